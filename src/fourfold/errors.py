@@ -1,0 +1,72 @@
+"""What fourfold raises and warns, and how its messages spell an option."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from contextvars import ContextVar
+from itertools import islice
+
+
+class InputError(ValueError):
+    """The input cannot be evaluated. The message names the cause and the fix."""
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A metric is 0/0 on these rows, so its value is NaN."""
+
+
+on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
+
+_FLAGS = {
+    "y_true": "label",
+    "y_pred": "prediction",
+    "y_score": "score",
+    "weights": "weight",
+    "counts": "count",
+    "metrics": "metric",
+}
+_NO_VALUE = object()
+
+
+def option(name: str, value: object = _NO_VALUE) -> str:
+    """Spell an option as the reader would type it: `positive='fraud'` or `--positive fraud`."""
+    if not on_command_line.get():
+        return f"{name}=" if value is _NO_VALUE else f"{name}={value!r}"
+    flag = "--" + _FLAGS.get(name, name).replace("_", "-")
+    if value is _NO_VALUE or value is True:
+        return flag
+    import shlex
+
+    values = value if isinstance(value, list) else [value]
+    return " ".join(f"{flag} {shlex.quote(str(each))}" for each in values)
+
+
+def shown(value: object, limit: int = 60) -> str:
+    """A user's value, quoted and cut to a length that fits in a message."""
+    text = repr(value)
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def listed(values: Iterable[object], limit: int = 8) -> str:
+    """Users' values in prose: `'a', 'b' and 'c'`."""
+    rest = iter(values)
+    words = [shown(value) for value in islice(rest, limit)]
+    if more := sum(1 for _ in rest):
+        words.append(f"{more:,} more")
+    return joined(words)
+
+
+def joined(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def warn_undefined(message: str) -> None:
+    """Warn at the line that called into fourfold, however deep the cause lies."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "fourfold":
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, UndefinedMetricWarning, stacklevel=level)

@@ -1,0 +1,56 @@
+"""One column of input, in the form that every container and file is reduced to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+
+
+def position(row: int) -> str:
+    return f"position {row}"
+
+
+class Column(NamedTuple):
+    # As a message names it: "y_true" or "column 'label'".
+    name: str
+    # Numbers or booleans, one entry (or one row of a matrix) for each case. With `levels`, indexes into them.
+    values: Array
+    # The distinct Python values of a column that is not numeric. Some may be unused.
+    levels: Sequence[Any] | None = None
+    # True where the entry is absent, whatever `values` holds there. A NaN is absent without being marked.
+    absent: Array | None = None
+    # Says where a row is, as a message names it: "position 3" or "row 4 of scores.csv".
+    place: Callable[[int], str] = position
+    # The pandas index, if the column came with one.
+    row_index: Any = None
+    # The names of a matrix's columns, if it came with any.
+    headers: Sequence[Any] | None = None
+
+    def value(self, row: int) -> Any:
+        """The entry at a row, as a plain Python value."""
+        entry = self.values[row]
+        return entry.tolist() if self.levels is None else self.levels[entry]
+
+    def take(self, rows: Array) -> Column:
+        """The given rows. Messages still name their original places."""
+        place = self.place
+        return self._replace(
+            values=self.values[rows],
+            absent=None if self.absent is None else self.absent[rows],
+            place=lambda row: place(int(rows[row])),
+            row_index=None,
+        )
+
+    def missing(self) -> Array | None:
+        """Marks the rows with no value, or gives None if all have one."""
+        marks = self.absent
+        # The minimum is NaN if any entry is, and costs no temporary array.
+        if self.values.dtype.kind == "f" and self.values.size and np.isnan(self.values.min()):
+            marks = np.isnan(self.values) if marks is None else marks | np.isnan(self.values)
+        if marks is None or not marks.any():
+            return None
+        return marks if marks.ndim == 1 else marks.any(axis=1)

@@ -1,0 +1,63 @@
+"""Runs numbered tasks on threads that live for one call, so that fork and concurrent callers are safe."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from fourfold.errors import InputError
+
+T = TypeVar("T")
+
+# The work is cut by size alone, never by thread count, so sums round the same way on any machine.
+CHUNK_ROWS = 1 << 17
+
+_inside = threading.local()
+
+
+def thread_count() -> int:
+    """FOURFOLD_THREADS if it is set, and otherwise the CPUs that this process may run on."""
+    setting = os.environ.get("FOURFOLD_THREADS", "").strip()
+    if not setting:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not setting.isdecimal() or int(setting) < 1:
+        raise InputError(f"FOURFOLD_THREADS is {setting!r}. Set it to a whole number from 1 up, or unset it.")
+    return int(setting)
+
+
+def run(task: Callable[[int], T], count: int) -> list[T]:
+    """`[task(0), ..., task(count - 1)]`. A task that calls this again stays on its own thread."""
+    if count == 1:
+        return [task(0)]
+    if getattr(_inside, "task", False):
+        return [task(number) for number in range(count)]
+    waiting = iter(range(count))
+    results: dict[int, T] = {}
+    failures: list[BaseException] = []
+
+    def work() -> None:
+        _inside.task = True
+        try:
+            for number in waiting:
+                if failures:
+                    break
+                results[number] = task(number)
+        except BaseException as failure:
+            failures.append(failure)
+        finally:
+            _inside.task = False
+
+    helpers = [threading.Thread(target=work) for _ in range(min(thread_count(), count) - 1)]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    if failures:
+        raise failures[0]
+    return [results[number] for number in range(count)]
+
+
+def run_chunks(task: Callable[[slice], T], rows: int, size: int = CHUNK_ROWS) -> list[T]:
+    """`task` on each run of `size` rows."""
+    return run(lambda number: task(slice(number * size, (number + 1) * size)), max(1, -(-rows // size)))
