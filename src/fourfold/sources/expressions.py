@@ -1,0 +1,117 @@
+"""The SQL that yields each cleaned column of a scan as numbers or codes. Nothing here fetches the rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fourfold.errors import InputError, option, shown
+from fourfold.sources.engine import Engine, literal
+from fourfold.sources.number_text import number_sql
+from fourfold.sources.scan import Field, Scan
+from fourfold.sources.table import Role
+
+SAMPLE_ROWS = 2048
+MOST_LABELS = 1_000_000
+# Codes that index no level.
+EMPTY, UNSEEN = -1, -2
+
+_SAMPLE_CELLS = 100_000
+_STORED_NUMBER = re.compile("BOOLEAN|FLOAT|DOUBLE|U?(TINYINT|SMALLINT|INTEGER|BIGINT)")
+_STORED_NUMBERS = re.compile(rf"({_STORED_NUMBER.pattern})\[[0-9]*\]")
+_PLAIN_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
+# Up to this many comparisons are quicker than a look-up.
+_FEW_LEVELS = 8
+
+
+class Expression(NamedTuple):
+    """SQL for one column of a scan.
+
+    kind      a row holds                 where it is empty  where it does not fit
+    stored    the file's own number       NULL
+    number    a DOUBLE, parsed from text  NaN                NULL
+    integer   a BIGINT, parsed from text  NULL               NULL
+    code      an index into `levels`      EMPTY              UNSEEN
+    vector    a list of DOUBLE or FLOAT   NULL
+    """
+
+    kind: str
+    sql: str
+    levels: Sequence[str] = ()
+
+
+def text_sql(field: Field) -> str:
+    if field.type == "VARCHAR":
+        return field.sql
+    return f"to_json({field.sql})::VARCHAR" if field.type.endswith("]") else f"{field.sql}::VARCHAR"
+
+
+def select(scan: Scan, expressions: Sequence[str]) -> str:
+    return f"SELECT {', '.join(f'{sql} AS v{at}' for at, sql in enumerate(expressions))} {scan.rows}"
+
+
+def from_sample(engine: Engine, scan: Scan, wanted: Sequence[tuple[Field, Role]]) -> list[Expression]:
+    """Expressions that suit the first rows, and so usually read the file in one pass.
+
+    Each marks the rows that it does not suit, so a poor sample costs time and never changes a value.
+    """
+    texts = [field for field, _ in wanted if not _STORED_NUMBER.fullmatch(field.type)]
+    samples: dict[Field, list[str]] = {}
+    if texts:
+        limit = min(SAMPLE_ROWS, max(50, _SAMPLE_CELLS // len(texts)))
+        rows = engine.rows(f"{select(scan, [*map(text_sql, texts)])} LIMIT {limit}")
+        samples = {field: [row[at] for row in rows if row[at] is not None] for at, field in enumerate(texts)}
+    return [_expression(scan, field, role, samples.get(field)) for field, role in wanted]
+
+
+def _expression(scan: Scan, field: Field, role: Role, sample: list[str] | None) -> Expression:
+    if sample is None:
+        return Expression("stored", field.sql)
+    text = text_sql(field)
+    if role == "number" and _STORED_NUMBERS.fullmatch(field.type):
+        return Expression("vector", field.sql if field.type.startswith("FLOAT") else f"{field.sql}::DOUBLE[]")
+    if role == "number" and sample and all(cell.lstrip().startswith("[") for cell in sample):
+        return Expression("vector", f"TRY_CAST({text} AS DOUBLE[])")
+    if role == "number":
+        return Expression("number", number_sql(text, sample, scan.decimal_mark))
+    if role == "key" and all(map(_PLAIN_INTEGER.fullmatch, sample)):
+        return integers(field)
+    # The positives are often too rare, or sorted too late, to be in the sample.
+    usual = ["0", "1"] if role == "label" else []
+    levels = sorted({*(cell for cell in sample if "\0" not in cell), *usual})
+    return _coded(text, levels, f"ENUM({', '.join(map(literal, levels))})")
+
+
+def integers(field: Field, sql_type: str = "BIGINT") -> Expression:
+    """Whole numbers, from text that is written the one way that they print: 7, and never 007 or 7.0."""
+    text = text_sql(field)
+    number = f"TRY_CAST({text} AS {sql_type})"
+    return Expression("integer", f"CASE WHEN {number}::VARCHAR = trim({text}) THEN {number} END")
+
+
+def all_levels(engine: Engine, scan: Scan, field: Field, role: Role) -> Expression:
+    """Codes that suit every row, at the cost of a pass over the file."""
+    text, distinct, enum = text_sql(field), engine.new_name("distinct"), engine.new_name("levels")
+    engine.execute(
+        f"CREATE TEMP TABLE {distinct} AS SELECT DISTINCT v0 FROM ({select(scan, [text])}) WHERE v0 NOTNULL"
+    )
+    ((count,),) = engine.rows(f"SELECT count(*) FROM {distinct}")
+    if role == "label" and count > MOST_LABELS:
+        raise InputError(
+            f"Column {shown(field.name)} of {scan.name} has {count:,} different values, and labels may have "
+            f"{MOST_LABELS:,}. If it holds scores, name it with {option('y_score')}."
+        )
+    engine.execute(f"CREATE TYPE {enum} AS ENUM (FROM {distinct} ORDER BY v0); DROP TABLE {distinct}")
+    ((levels,),) = engine.rows(f"SELECT enum_range(NULL::{enum})") if count else [([],)]
+    return _coded(text, levels, enum)
+
+
+def _coded(text: str, levels: list[str], enum: str) -> Expression:
+    if len(levels) <= _FEW_LEVELS:
+        cases = " ".join(f"WHEN {text} = {literal(level)} THEN {code}" for code, level in enumerate(levels))
+        sql = f"CASE {cases} WHEN {text} IS NULL THEN {EMPTY} ELSE {UNSEEN} END"
+    else:
+        code = f"COALESCE(enum_code(TRY_CAST({text} AS {enum}))::INTEGER, {UNSEEN})"
+        sql = f"CASE WHEN {text} IS NULL THEN {EMPTY} ELSE {code} END"
+    return Expression("code", f"({sql})::{'TINYINT' if len(levels) < 128 else 'INTEGER'}", levels)

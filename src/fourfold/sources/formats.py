@@ -1,0 +1,73 @@
+"""Tells a file's format from its content, since names mislead and standard input has none."""
+
+from __future__ import annotations
+
+import re
+from contextlib import closing
+
+from fourfold.errors import InputError
+from fourfold.sources.delimited import scan_delimited
+from fourfold.sources.engine import Engine
+from fourfold.sources.json_files import scan_json
+from fourfold.sources.scan import Field, Scan
+from fourfold.sources.spreadsheets import scan_workbook
+from fourfold.sources.stored import StoredFile, in_utf8, lines, needs_recoding, store
+
+_HEAD_LINES = 200
+_HEAD_CHARACTERS = 1 << 22
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
+_OTHER_FORMATS = {
+    b"\x93NUMPY": "a NumPy file",
+    b"ARROW1": "an Arrow (Feather) file",
+    b"\x80\x04\x95": "a pickle",
+    b"\x80\x05\x95": "a pickle",
+    b"SQLite format": "an SQLite database",
+    b"%PDF-": "a PDF",
+}
+
+
+def scan_file(engine: Engine, path: str, encoding: str | None) -> Scan:
+    """Describe a file. One with nothing in it has no fields."""
+    file = store(engine, path)
+    with open(file.path, "rb") as stream:
+        start = stream.read(16)
+    if start.startswith(b"PAR1\x15") or (start.startswith(b"PAR1") and path.endswith(".parquet")):
+        return _scan_parquet(engine, file)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return scan_workbook(engine, file)
+    for magic, kind in _OTHER_FORMATS.items():
+        if start.startswith(magic):
+            raise InputError(f"{file.name} is {kind}. Save the table as CSV, Parquet, JSON or xlsx.")
+    if encoding is not None and needs_recoding(encoding):
+        file = in_utf8(engine, file, encoding)
+    if file.compression == "zstd" and path.endswith(".json.zst"):
+        return scan_json(engine, file, ["["])
+    head = _head(engine, file)
+    text = "".join(head)
+    if "\0" in text[:100]:
+        raise UnicodeError  # UTF-16 without its byte-order mark is valid UTF-8, full of zeros
+    if not text.strip():
+        return Scan(file.name, [], "")
+    if _JSON_START.match(text):
+        return scan_json(
+            engine, in_utf8(engine, file, "utf-8") if start.startswith(b"\xef\xbb\xbf") else file, head
+        )
+    return scan_delimited(engine, file, head)
+
+
+def _head(engine: Engine, file: StoredFile) -> list[str]:
+    head, size = [], 0
+    with closing(lines(engine, file, _HEAD_CHARACTERS)) as source:
+        for line in source:
+            head.append(line)
+            size += len(line)
+            if len(head) == _HEAD_LINES or size >= _HEAD_CHARACTERS:
+                break
+    return head
+
+
+def _scan_parquet(engine: Engine, file: StoredFile) -> Scan:
+    rows = f"FROM read_parquet({file.sql}, hive_partitioning = false, binary_as_string = true)"
+    described = engine.rows(f"DESCRIBE {rows}")
+    fields = [Field(name, '"' + name.replace('"', '""') + '"', kind) for name, kind, *_ in described]
+    return Scan(file.name, fields, rows)

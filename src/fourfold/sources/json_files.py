@@ -1,0 +1,83 @@
+"""Scans JSON Lines and JSON. Values are read as text, so a late value of another type is no failure."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from fourfold.errors import InputError, listed
+from fourfold.sources.engine import Engine, literal
+from fourfold.sources.scan import Field, Scan
+from fourfold.sources.stored import StoredFile, lines
+
+_SAMPLE = 20_000
+_MOST_FIELDS = 50_000
+
+
+def scan_json(engine: Engine, file: StoredFile, head: list[str]) -> Scan:
+    filled = [line.strip() for line in head if line.strip()]
+    if filled[0].startswith("["):
+        return _scan_records(engine, file, "array")
+    if sum(line.startswith("{") for line in head) > 1 and filled[0].endswith("}"):
+        return _scan_records(engine, file, "newline_delimited")
+    return _scan_document(engine, file)
+
+
+def _scan_records(engine: Engine, file: StoredFile, layout: str) -> Scan:
+    records = f"read_json_objects({file.text_arguments}, format = '{layout}')"
+    keys = engine.rows(f"SELECT json_keys(json) FROM {records} LIMIT {_SAMPLE}")
+    names = list(dict.fromkeys(name for (row,) in keys for name in row or ()))
+    if keys and not 0 < len(names) <= _MOST_FIELDS:
+        raise _not_a_table(file)
+    # JSON pointers, unlike column names, tell "Label" from "label".
+    pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
+    fields = [Field(name, f"(json ->> {literal(at)})") for name, at in zip(names, pointers, strict=True)]
+    return Scan(file.name, fields, f"FROM {records}")
+
+
+def _not_a_table(file: StoredFile) -> InputError:
+    return InputError(
+        f'{file.name} holds no table. It needs one object for each row, such as {{"label": 1, "score": 0.9}}.'
+    )
+
+
+def _scan_document(engine: Engine, file: StoredFile) -> Scan:
+    """A file that is one object, or objects that span lines. It is read whole."""
+    text = "".join(lines(engine, file)).strip()
+    try:
+        document, end = json.JSONDecoder().raw_decode(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{file.name} is not valid JSON at line {error.lineno:,}: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise _not_a_table(file) from None
+    if end < len(text):
+        return _scan_records(engine, file, "unstructured")
+    copy = StoredFile(file.name, engine.scratch_file())
+    with open(copy.path, "w", encoding="utf-8") as stream:
+        stream.writelines(json.dumps(record) + "\n" for record in _records(document, file))
+    return _scan_records(engine, copy, "newline_delimited")
+
+
+def _records(document: dict[str, Any], file: StoredFile) -> list[dict[str, Any]]:
+    """The rows of an object, in each of the forms that pandas writes and that people wrap rows in."""
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    wrapped = [key for key, value in lists.items() if value and isinstance(value[0], dict)]
+    if len(wrapped) > 1:
+        raise InputError(f"{file.name} holds several tables: {listed(wrapped)}. Save one by itself.")
+    if wrapped:
+        return lists[wrapped[0]]
+    try:
+        if {"columns", "data"} <= lists.keys():
+            return [dict(zip(map(str, lists["columns"]), row, strict=True)) for row in lists["data"]]
+        if lists:
+            return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    except (TypeError, ValueError):
+        raise InputError(f"The lists in {file.name} differ in length, so they are not a table.") from None
+    if not document or not all(isinstance(value, dict) for value in document.values()):
+        return [document]
+    inner = list(dict.fromkeys(key for value in document.values() for key in value))
+    # Row numbers, or else the longer side, are the rows.
+    numbered = [all(map(str.isdigit, keys)) for keys in (inner, document)]
+    if (numbered[0], len(inner)) >= (numbered[1], len(document)):
+        return [{name: column.get(key) for name, column in document.items()} for key in inner]
+    return [{"id": key, **record} for key, record in document.items()]

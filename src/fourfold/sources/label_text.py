@@ -1,0 +1,56 @@
+"""What the text of one label cell can stand for."""
+
+import json
+import re
+import unicodedata
+from decimal import Decimal
+
+_BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
+# A leading zero (007) or a bare exponent (1e3) marks a code. A comma with three digits could group thousands.
+_NUMBER = re.compile(
+    r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]*(e[+-]?[0-9]{1,2})?|e[+-][0-9]{1,2}|,([0-9]{1,2}|[0-9]{4,}))?", re.I
+)
+_QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+# NumPy puts only spaces between a list's items, and NumPy 2 wraps its scalars in their type's name.
+_ITEM = re.compile(rf"""np\.\w+\(({_QUOTED}|[^()]*+)\)|({_QUOTED}|[^,\s\[\]][^,\[\]]*+)""")
+
+
+def trimmed(text: str) -> str:
+    """Without the differences that nobody can see."""
+    return unicodedata.normalize("NFC", text.replace("\u200b", "").replace("\ufeff", "").strip())
+
+
+def as_boolean(text: str) -> bool | None:
+    return _BOOLEANS.get(text.lower())
+
+
+def as_number(text: str) -> int | float | None:
+    text = text.replace("\N{MINUS SIGN}", "-")
+    if not _NUMBER.fullmatch(text):
+        return None
+    number = Decimal(text.replace(",", "."))
+    return int(number) if number == int(number) else float(number)
+
+
+def as_list(text: str) -> list[str] | None:
+    """The items of a cell such as ["a","b"], ['a', 'b'], ['a' 'b'], [a, b] or [1 2]."""
+    if not (text.startswith("[") and text.endswith("]")):
+        return None
+    inside = text[1:-1]
+    if re.fullmatch(r"[-0-9.\s]*", inside):
+        return inside.split()
+    if _ITEM.sub("", inside).replace(",", "").strip():
+        return None
+    items = (trimmed(_unquoted(wrapped or plain)) for wrapped, plain in _ITEM.findall(inside))
+    return [item for item in items if item]
+
+
+def _unquoted(item: str) -> str:
+    if not re.fullmatch(_QUOTED, item):
+        return "" if item.strip() == "null" else item
+    if "\\" in item:
+        try:
+            return json.loads(item)
+        except ValueError:
+            return re.sub(r"""\\(['"\\])""", r"\1", item[1:-1])
+    return item[1:-1]

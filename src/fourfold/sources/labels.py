@@ -1,0 +1,202 @@
+"""Makes the truth and the predicted labels agree on how each class is written.
+
+The truth decides whether the classes are numbers, booleans or text. A prediction that is none of
+them stays the text that it is, so junk in one answer never changes how the others are read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.errors import InputError, listed, option, shown
+from fourfold.inputs.column import Column
+from fourfold.sources.label_text import as_boolean, as_list, as_number, trimmed
+from fourfold.sources.levels import as_text, present, replace_levels, used_levels, with_levels
+from fourfold.sources.number_text import MISSING_WORDS
+
+Reading = Callable[[str], Any]
+# The labels in one cell: a list for a list-valued cell, and None for an empty cell or an unused level.
+Cell = str | list[str] | None
+
+
+class Cleaned(NamedTuple):
+    columns: list[Column]
+    label: Callable[[Any], Any]
+    notes: list[str]
+
+
+def clean_labels(columns: list[Column], fold_case: bool) -> Cleaned:
+    """Clean label columns that came from files. The first is the truth."""
+    if any(column.levels is not None for column in columns):
+        columns = [column if _is_plain(column, columns[0]) else with_levels(column) for column in columns]
+    cells = [_cells(column) for column in columns]
+    if cells and (truth_lists := _lists(cells[0])):
+        cells = [truth_lists, *([_as_items(cell) for cell in other] for other in cells[1:])]
+    else:
+        cells[1:] = [_lists(other) or other for other in cells[1:]]
+    texts = [_texts(column_cells) for column_cells in cells] or [[]]
+    notes: list[str] = []
+    read = _typed_reading(texts[0])
+    if read is None:
+        read, notes = _text_reading(columns, texts, fold_case)
+    cleaned = [_apply(read, column, each) for column, each in zip(columns, cells, strict=True)]
+
+    def label(value: Any) -> Any:
+        if not isinstance(value, str | int | float | np.number | np.bool_):
+            return value
+        result = read(trimmed(as_text(value)))
+        # A number that is no text label stays a number, for the message that will name it.
+        return (
+            value if isinstance(result, str) and not isinstance(value, str) and not known(result) else result
+        )
+
+    def known(text: str) -> bool:
+        return any(text == read(each) for column_texts in texts for each in column_texts)
+
+    return Cleaned(cleaned, label, notes)
+
+
+def fold_labels(columns: list[Column], fold_case: bool) -> Cleaned:
+    """Label columns that came from a frame: nothing changes but case, and that only on request."""
+    texts = [[text for text in _flat(column.levels or ()) if isinstance(text, str)] for column in columns]
+    spellings, notes = _case_spellings(columns, texts, True) if fold_case and columns else ({}, [])
+
+    def label(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(label, value))
+        return spellings.get(value.casefold(), value) if isinstance(value, str) else value
+
+    if notes:
+        columns = [replace_levels(c, [*map(label, c.levels)]) if c.levels else c for c in columns]
+    return Cleaned(columns, label, notes)
+
+
+def _is_plain(column: Column, truth: Column) -> bool:
+    """Whether a column of stored numbers can stay as it is."""
+    return column.levels is None and (column is truth or truth.levels is None)
+
+
+def _cells(column: Column) -> list[Cell]:
+    if column.levels is not None:
+        levels = zip(column.levels, used_levels(column), strict=True)
+        return [trimmed(as_text(level)) or None if used else None for level, used in levels]
+    # Of stored numbers, only their kind and range bear on how the other columns are read.
+    values = present(column)
+    return [as_text(end.item()) for end in (values.min(), values.max())] if values.size else []
+
+
+def _as_items(cell: Cell) -> Cell:
+    if not isinstance(cell, str):
+        return cell
+    items = as_list(cell)
+    return [cell] if items is None else items
+
+
+def _lists(cells: list[Cell]) -> list[Cell] | None:
+    """The cells as lists, if all are lists and not just names in brackets, such as [PAD]."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    if any(as_list(text) is None for text in texts):
+        return None
+    if all(as_list(text) == [text[1:-1]] and as_number(text[1:-1]) is None for text in texts):
+        return None
+    return [_as_items(cell) for cell in cells]
+
+
+def _flat(cells: Iterable[Any]) -> list[Any]:
+    return [item for cell in cells for item in (cell if isinstance(cell, list | tuple) else [cell])]
+
+
+def _texts(cells: list[Cell]) -> list[str]:
+    return [text for text in dict.fromkeys(_flat(cells)) if text is not None]
+
+
+def _typed_reading(truth: list[str]) -> Reading | None:
+    """How to read labels as numbers or booleans, if the truth holds nothing else."""
+    numbers = [as_number(text) for text in truth]
+    binary = all(n in (0, 1) or as_boolean(text) is not None for text, n in zip(truth, numbers, strict=True))
+    fractions = [number for number in numbers if isinstance(number, float)]
+    # 1.1 beside 1.10 are codes, such as the sections of a standard.
+    if not binary and (None in numbers or len(set(fractions)) < len(fractions)):
+        return None
+    two_valued = bool if None in numbers else int
+
+    def read(text: str) -> Any:
+        number = as_number(text)
+        if binary and (answer := as_boolean(text) if number is None else number) in (0, 1):
+            return two_valued(answer or 0)
+        return text if number is None else number
+
+    return read
+
+
+def _text_reading(
+    columns: list[Column], texts: list[list[str]], fold_case: bool
+) -> tuple[Reading, list[str]]:
+    spellings, notes = _case_spellings(columns, texts, fold_case)
+    # Among text labels, 1 and 1.0 are still one class, in the truth's shortest spelling.
+    by_number = sorted(texts[0], key=lambda text: (len(text), text), reverse=True)
+    wholes = {number: text for text in by_number if isinstance(number := as_number(text), int)}
+    words = [text for text in texts[0] if as_number(text) is None and as_boolean(text) is None]
+    if words and len(words) < len(texts[0]) and all(word.lower() in MISSING_WORDS for word in words):
+        notes.append(
+            f"In {columns[0].name}, {listed(words)} counts as a class. If it means that the label is "
+            "missing, leave those cells empty."
+        )
+
+    def read(text: str) -> str:
+        if wholes and isinstance(number := as_number(text), int):
+            return wholes.get(number, text)
+        return spellings.get(text.casefold(), text) if fold_case else text
+
+    return read, notes
+
+
+def _case_spellings(
+    columns: list[Column], texts: list[list[str]], fold_case: bool
+) -> tuple[dict[str, str], list[str]]:
+    """The one spelling of each label, by its folded form. The truth's spelling wins, then lower case."""
+    spellings: dict[str, str] = {}
+    homes: dict[str, str] = {}
+    truth = {text.casefold() for text in texts[0]}
+    folded: dict[str, str] = {}
+    for column, column_texts in zip(columns, texts, strict=True):
+        for text in sorted(column_texts, reverse=True):
+            key = text.casefold()
+            first, home = spellings.setdefault(key, text), homes.setdefault(key, column.name)
+            if first != text and fold_case:
+                folded[text] = first
+            elif first != text and key in truth:
+                where = "" if home == column.name else f" in {column.name}"
+                raise InputError(
+                    f"The labels {shown(first)} in {home} and {shown(text)}{where} differ only by case. "
+                    f"If they are one class, add {option('fold_case', True)}. If not, rename one."
+                )
+    if not folded:
+        return spellings, []
+    text, first = next(iter(folded.items()))
+    return spellings, [f"Labels that differ only by case count as one: {shown(text)} is {shown(first)}."]
+
+
+def _apply(read: Reading, column: Column, cells: list[Cell]) -> Column:
+    if column.levels is None:
+        return column
+    values = [tuple(map(read, c)) if isinstance(c, list) else c if c is None else read(c) for c in cells]
+    column = replace_levels(column, values)
+    return _as_numbers(column, column.levels or [])
+
+
+def _as_numbers(column: Column, levels: Sequence[Any]) -> Column:
+    """Plain numbers or booleans in place of codes, if one array type holds every level exactly."""
+    if not levels or not all(isinstance(level, int | float) for level in levels):
+        return column
+    numbers = np.array(levels)
+    if numbers.dtype.kind == "O" or numbers.tolist() != list(levels):
+        return column
+    if numbers.dtype.kind == "i" and numbers.min() >= -128 and numbers.max() < 128:
+        numbers = numbers.astype(np.int8)
+    if numbers.dtype == column.values.dtype and list(levels) == list(range(len(levels))):
+        return column._replace(levels=None)
+    return column._replace(values=numbers[column.values], levels=None)

@@ -1,0 +1,65 @@
+"""Finds columns by name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from fourfold.errors import InputError, listed, shown
+
+
+class Guess(NamedTuple):
+    """The columns whose names leave no doubt. Each is None if there is no such column, or several."""
+
+    truth: str | None
+    score: str | None
+    prediction: str | None
+
+
+# Compared without case, spaces, hyphens or underscores.
+_USUAL_NAMES = {
+    "truth": "label labels ytrue y truth true groundtruth gold goldlabel target actual truelabel trueclass "
+    "actuallabel actualclass 标签 真实标签 真实值",
+    "score": "score scores yscore yprob yproba prob proba probability predprob predproba ypredprob ypredproba "
+    "predictedprobability 分数 得分 概率 预测概率",
+    "prediction": "prediction predictions ypred yhat pred preds predicted predlabel predclass predictedlabel "
+    "predictedclass 预测 预测标签",
+}
+_ROLES = {name: role for role, names in _USUAL_NAMES.items() for name in names.split()}
+
+
+def usual_role(name: str) -> str | None:
+    return _ROLES.get(re.sub("[_-]", "", loose(name)))
+
+
+def guess_columns(columns: Iterable[str]) -> Guess:
+    found: dict[str | None, list[str]] = {role: [] for role in Guess._fields}
+    for column in columns:
+        found.get(usual_role(column), []).append(column)
+    return Guess(*(names[0] if len(names) == 1 else None for names in found.values()))
+
+
+def loose(name: str) -> str:
+    """A name without its case and spaces."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def find(name: str, columns: Sequence[str], where: str) -> int:
+    """The position of the column with this name, or else with this name apart from case and spaces."""
+    matches = [index for index, column in enumerate(columns) if column == name]
+    if len(matches) > 1:
+        raise InputError(f"{where} has {len(matches)} columns named {shown(name)}. Rename all but one.")
+    wanted = loose(name)
+    matches = matches or [index for index, column in enumerate(columns) if loose(column) == wanted]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        alike = listed(columns[index] for index in matches)
+        raise InputError(f"{shown(name)} could be any of the columns {alike} of {where}. Name one exactly.")
+    import difflib
+
+    by_loose_name = {loose(column): column for column in columns}
+    close = difflib.get_close_matches(wanted, by_loose_name, n=1)
+    hint = f" Did you mean {shown(by_loose_name[close[0]])}?" if close else ""
+    present = f"Its columns are {listed(columns, 40)}." if columns else "It has no columns."
+    raise InputError(f"{where} has no column {shown(name)}.{hint} {present}")

@@ -1,0 +1,66 @@
+"""Chooses the kind of table for what the user passed, and cleans up after it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from fourfold.errors import InputError, option
+from fourfold.sources.frames import Frame
+from fourfold.sources.joining import Join
+from fourfold.sources.table import Table
+
+if TYPE_CHECKING:
+    from fourfold.sources.engine import Engine
+
+
+@contextmanager
+def open_table(
+    data: Any,
+    *,
+    join: Any = None,
+    on: str | None = None,
+    encoding: str | None = None,
+    fold_case: bool = False,
+    memory_limit: str | int | None = None,
+    progress: Callable[[str, float | None], None] | None = None,
+) -> Iterator[Table]:
+    """Open files or a frame. Columns that were read stay valid after the table is closed."""
+    if join is not None and on is None:
+        raise InputError(f"{option('join')} needs {option('on')} to name the ID column of both tables.")
+    if join is None and on is not None:
+        raise InputError(f"{option('on')} needs {option('join')} to name the second table.")
+    if [*_paths(data), *_paths(join)].count("-") > 1:
+        raise InputError("Standard input (-) can be read only once. Save one of the tables as a file.")
+
+    with ExitStack() as cleanup:
+
+        @cache
+        def engine() -> Engine:
+            from fourfold.sources.engine import Engine
+
+            return cleanup.enter_context(Engine(memory_limit, progress))
+
+        def table_of(source: Any, argument: str) -> Table:
+            if not (paths := _paths(source)):
+                return Frame(source, argument)
+            from fourfold.sources.files import Files
+
+            return Files(engine(), paths, encoding)
+
+        table = table_of(data, "data")
+        if on is not None:
+            table = Join(table, table_of(join, "join"), on)
+        table.fold_case = fold_case
+        yield table
+
+
+def _paths(source: Any) -> list[str]:
+    """The paths in an argument, or none if it holds anything else."""
+    items = source if isinstance(source, list | tuple) else [source]
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return [os.fsdecode(item) for item in items]
+    return []

@@ -1,0 +1,30 @@
+"""One file, described as SQL. Each format makes a Scan; nothing after that knows the format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Field(NamedTuple):
+    name: str
+    sql: str
+    # DuckDB's name for the type.
+    type: str = "VARCHAR"
+
+
+class Scan(NamedTuple):
+    # As messages name the file.
+    name: str
+    fields: list[Field]
+    # A FROM clause, with its WHERE, that yields the file's data rows in order.
+    rows: str
+    notes: tuple[str, ...] = ()
+    # For a column of numbers whose own values do not show it.
+    decimal_mark: str = "."
+    # If DuckDB cannot parse the file: gives a scan of a regular copy, or raises an error that says where.
+    repair: Callable[[], Scan] | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [field.name for field in self.fields]

@@ -1,0 +1,74 @@
+"""The view of a file, several files, a frame or a join that the rest of fourfold uses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+
+from fourfold.errors import counted, joined
+from fourfold.inputs.column import Column
+from fourfold.sources.labels import clean_labels, fold_labels
+from fourfold.sources.names import find
+
+Role = Literal["label", "number", "key"]
+
+
+class Request(NamedTuple):
+    column: str
+    role: Role
+
+
+class Loaded(NamedTuple):
+    labels: dict[str, Column]
+    numbers: dict[str, Column]
+    keys: dict[str, Column]
+    # Turns a label that the user typed or passed into the form that the label columns hold.
+    label: Callable[[Any], Any]
+
+
+class Table:
+    """Named columns. A subclass fetches them; labels are cleaned here, wherever each came from."""
+
+    def __init__(self, columns: list[str], origin: list[str], *, from_file: bool) -> None:
+        self.columns = columns
+        self.origin = origin
+        self.notes: list[str] = []
+        self.from_file = from_file
+        self.fold_case = False
+
+    @property
+    def name(self) -> str:
+        """The table as a message names it."""
+        if len(self.origin) > 2:
+            return f"{self.origin[0]} (with {counted(len(self.origin) - 1, 'more file')})"
+        return " with ".join(self.origin) if self.from_file else f"the {joined(self.origin)}"
+
+    def resolve(self, name: str) -> str:
+        """The real name of a column."""
+        return self.columns[find(str(name), self.columns, self.name)]
+
+    def read(
+        self,
+        *,
+        labels: Iterable[str] = (),
+        numbers: Iterable[str] = (),
+        keys: Iterable[str] = (),
+        drop_unmatched: bool = False,
+    ) -> Loaded:
+        """Load columns, in the table's row order. The first of `labels` is the truth."""
+        roles: dict[Role, Iterable[str]] = {"label": labels, "number": numbers, "key": keys}
+        asked = [{name: Request(self.resolve(name), role) for name in roles[role]} for role in roles]
+        requests = list(dict.fromkeys(request for group in asked for request in group.values()))
+        fetched = dict(zip(requests, self.fetch(requests, drop_unmatched), strict=True)) if requests else {}
+        raw, *others = ({name: fetched[request] for name, request in group.items()} for group in asked)
+        clean = clean_labels if self.from_file else fold_labels
+        cleaned = clean(list(raw.values()), self.fold_case)
+        self.add_notes(cleaned.notes)
+        return Loaded(dict(zip(raw, cleaned.columns, strict=True)), others[0], others[1], cleaned.label)
+
+    def add_notes(self, notes: Iterable[str]) -> None:
+        self.notes[:] = dict.fromkeys([*self.notes, *notes])
+
+    def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
+        """One column for each request. Numbers and keys are final; labels are as they were written."""
+        raise NotImplementedError
