@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import csv
+import os
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from fourfold.errors import InputError, counted, shown
 from fourfold.sources.engine import Engine, literal
-from fourfold.sources.layout import Layout, Row, extent, find_layout, is_number, records
+from fourfold.sources.layout import (
+    HEAD_LINES,
+    Layout,
+    Row,
+    extent,
+    find_layout,
+    is_number,
+    records,
+    refuse_total,
+    usual_names,
+)
 from fourfold.sources.number_text import decimal_mark
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.stored import StoredFile, lines
 
+_TAIL_BYTES = 1 << 16
 _LONGEST_LINE = 2_000_000  # DuckDB's default, in bytes
 
 
@@ -22,11 +34,12 @@ def scan_delimited(engine: Engine, file: StoredFile, head: list[str]) -> Scan:
     if not any(layout.header):
         return Scan(file.name, [], "")
 
+    refuse_total(file.name, layout, next(records([_last_line(file, head)], layout.delimiter, layout.escape)))
+
     def repair() -> Scan:
         return scan_rows(engine, file.name, layout, _checked_rows(engine, file, layout))
 
-    # DuckDB would keep the quotes of a value that several spaces precede, and it counts a title's lines
-    # differently if the title has quotes or the line ends are mixed.
+    # DuckDB would keep the quotes of a value that several spaces precede, and miscount a title's rows.
     padded = re.compile(f'(^|{re.escape(layout.delimiter)})  +"')
     if any(map(padded.search, head)) or any("\n" in cell for row in layout.above for cell in row):
         return repair()
@@ -35,19 +48,31 @@ def scan_delimited(engine: Engine, file: StoredFile, head: list[str]) -> Scan:
     return _scan(file, layout, options)._replace(repair=repair)
 
 
+def _last_line(file: StoredFile, head: list[str]) -> str:
+    """The last line with anything in it, if it can be had without decompressing the whole file."""
+    ending = head if len(head) < HEAD_LINES else []
+    if file.compression == "none":
+        with open(file.path, "rb") as stream:
+            stream.seek(max(0, os.path.getsize(file.path) - _TAIL_BYTES))
+            ending = stream.read().decode(errors="replace").splitlines()
+    return next((line for line in reversed(ending) if line.strip(',;|" \t\n')), "")
+
+
 def scan_rows(engine: Engine, name: str, layout: Layout, rows: Iterable[Row]) -> Scan:
     """Scan data rows that Python has split into cells, through a regular copy."""
     file = StoredFile(name, engine.scratch_file())
     width, longest = len(layout.header), _LONGEST_LINE
     with open(file.path, "w", encoding="utf-8", newline="") as stream:
-        writer = csv.writer(stream, quoting=csv.QUOTE_ALL)
+        # DuckDB learns the line end from the first one that it meets, so that one must be outside quotes.
+        stream.write("header\n")
+        writer = csv.writer(stream, quoting=csv.QUOTE_ALL, lineterminator="\n")
         for count, row in enumerate(rows, 1):
             characters = writer.writerow(row if len(row) == width else [*row, *[""] * width][:width])
             longest = max(longest, 4 * characters)
             if count % 100_000 == 0:
                 engine.report()
     sizes = f"max_line_size = {longest}, buffer_size = {4 * longest}"
-    return _scan(file, layout, f"""delim = ',', escape = '"', new_line = '\\r\\n', header = false, {sizes}""")
+    return _scan(file, layout, f"""delim = ',', escape = '"', skip = 1, header = false, {sizes}""")
 
 
 def _scan(file: StoredFile, layout: Layout, options: str) -> Scan:
@@ -59,20 +84,28 @@ def _scan(file: StoredFile, layout: Layout, options: str) -> Scan:
         )
     cells = [f"c{index}" for index in range(len(header))]
     types = ", ".join(f"'{cell}': 'VARCHAR'" for cell in cells)
-    # Empty rows are no data, nor is the header where files were concatenated. One comparison clears most rows.
-    whole_row = f"regexp_replace(concat({', '.join(cells)}), '[\\s\\pZ\\x{{feff}}\\x1a]', '', 'g')"
-    last = extent(header) - 1
-    is_data = f"""CASE WHEN c{last} >= '!' AND c{last} < '\x80' AND c{last} <> {literal(header[last])} THEN true
-        ELSE {whole_row} NOT IN ('', {literal("".join("".join(header).split()))}) END"""
     reader = f"""read_csv({file.text_arguments}, auto_detect = false, columns = {{{types}}},
-        quote = '"', comment = '', strict_mode = true, {options})"""
+        quote = '"', comment = '', {options})"""
     # NumPy's savetxt puts "# " before the header.
     names = [header[0].removeprefix("# "), *header[1:]]
     fields = [Field(name or f"column{at + 1}", cells[at]) for at, name in enumerate(names)]
     mark = decimal_mark(cell for row in layout.below[:100] for cell in row[:50] if len(cell) < 40)
-    return Scan(
-        file.name, fields, f"FROM {reader} WHERE {is_data}", _title_notes(file.name, layout), mark or "."
-    )
+    rows = f"FROM {reader} WHERE {_is_data(layout, cells)}"
+    return Scan(file.name, fields, rows, _title_notes(file.name, layout), mark or ".")
+
+
+def _is_data(layout: Layout, cells: list[str]) -> str:
+    """SQL that passes over empty rows, and over the header where it recurs in concatenated files."""
+    last = extent(layout.header) - 1
+    # Cheap tests of one cell clear nearly every row.
+    surely = f"(c{last} >= '!' OR ltrim(c{last}) >= '!')"
+    no_data = [""]
+    # Under columns named A and B, the row A,B could be two labels.
+    if usual_names(layout.header) >= 2 or any(is_number(cell) for row in layout.below[:5] for cell in row):
+        surely += f" AND NOT contains(c{last}, {literal(layout.header[last])})"
+        no_data.append("".join("".join(layout.header).split()))
+    row = rf"regexp_replace(concat({', '.join(cells)}), '[\s\pZ\x{{feff}}\x1a]', '', 'g')"
+    return f"CASE WHEN {surely} THEN true ELSE {row} NOT IN ({', '.join(map(literal, no_data))}) END"
 
 
 def _title_notes(name: str, layout: Layout) -> tuple[str, ...]:
@@ -97,11 +130,7 @@ def _checked_rows(engine: Engine, file: StoredFile, layout: Layout) -> Iterator[
                 continue
             count += 1
             if len(row) < named or (len(row) > width and extent(row) > width):
-                fix = (
-                    "Complete or remove it."
-                    if len(row) < named
-                    else f"Quote any value that has {delimiter!r} in it."
-                )
+                fix = "Complete or remove it." if len(row) < named else f"Quote values with {delimiter!r}."
                 raise InputError(
                     f"Row {count:,} of {file.name} has {counted(len(row), 'value')}, but the header names "
                     f"{counted(named, 'column')}: {shown(delimiter.join(row))}. {fix}"

@@ -125,10 +125,8 @@ class Engine:
 
 
 def _not_utf8(file: str) -> InputError:
-    examples = ", ".join(option("encoding", name) for name in ("gbk", "utf-16"))
-    return InputError(
-        f"{file} is not UTF-8 text. Name its encoding, such as {examples} or {option('encoding', 'windows-1252')}."
-    )
+    gbk, utf16, windows = (option("encoding", name) for name in ("gbk", "utf-16", "windows-1252"))
+    return InputError(f"{file} is not UTF-8 text. Name its encoding, such as {gbk}, {utf16} or {windows}.")
 
 
 def _explained(error: duckdb.Error, file: str) -> InputError:
@@ -144,4 +142,6 @@ def _explained(error: duckdb.Error, file: str) -> InputError:
     # DuckDB's first line has the cause, between the error's class and advice on options that we do not have.
     cause = re.sub(r"^[\w ]*Error: ", "", message.partition("\n")[0])
     cause = re.sub(r"""( in)?( file)? (["'])(/|\w:\\).*?\3""", "", cause).partition(" Try ")[0]
+    if cause.startswith("Malformed JSON"):
+        return MalformedError(f"{file} is not valid JSON{cause.removeprefix('Malformed JSON').rstrip(' .')}.")
     return MalformedError(f"{file} is damaged or cut short, so it cannot be read: {cause.strip(' .')}.")

@@ -39,6 +39,8 @@ class Expression(NamedTuple):
     kind: str
     sql: str
     levels: Sequence[str] = ()
+    # For a number: SQL that knows every spelling, but takes far longer to plan.
+    thorough: str = ""
 
 
 def text_sql(field: Field) -> str:
@@ -74,7 +76,8 @@ def _expression(scan: Scan, field: Field, role: Role, sample: list[str] | None) 
     if role == "number" and sample and all(cell.lstrip().startswith("[") for cell in sample):
         return Expression("vector", f"TRY_CAST({text} AS DOUBLE[])")
     if role == "number":
-        return Expression("number", number_sql(text, sample, scan.decimal_mark))
+        quick, thorough = number_sql(text, sample, scan.decimal_mark)
+        return Expression("number", quick, thorough=thorough)
     if role == "key" and all(map(_PLAIN_INTEGER.fullmatch, sample)):
         return integers(field)
     # The positives are often too rare, or sorted too late, to be in the sample.

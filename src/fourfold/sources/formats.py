@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from contextlib import closing
 
-from fourfold.errors import InputError
+from fourfold.errors import InputError, shown
 from fourfold.sources.delimited import scan_delimited
 from fourfold.sources.engine import Engine
-from fourfold.sources.json_files import scan_json
+from fourfold.sources.json_files import scan_json, scan_records
+from fourfold.sources.layout import HEAD_LINES
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.spreadsheets import scan_workbook
-from fourfold.sources.stored import StoredFile, in_utf8, lines, needs_recoding, store
+from fourfold.sources.stored import StoredFile, has_byte_order_mark, in_utf8, lines, needs_recoding, store
 
-_HEAD_LINES = 200
 _HEAD_CHARACTERS = 1 << 22
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
 _OTHER_FORMATS = {
@@ -40,17 +40,20 @@ def scan_file(engine: Engine, path: str, encoding: str | None) -> Scan:
             raise InputError(f"{file.name} is {kind}. Save the table as CSV, Parquet, JSON or xlsx.")
     if encoding is not None and needs_recoding(encoding):
         file = in_utf8(engine, file, encoding)
-    if file.compression == "zstd" and path.endswith(".json.zst"):
-        return scan_json(engine, file, ["["])
+    if file.compression == "zstd" and ".json" in file.name:
+        # JSON can be one endless line, and only DuckDB's line reader sees inside this file.
+        return scan_records(engine, file, "auto")
     head = _head(engine, file)
     text = "".join(head)
-    if "\0" in text[:100]:
+    if "\0" in text[:4] or text[:100].count("\0") > 25:
         raise UnicodeError  # UTF-16 without its byte-order mark is valid UTF-8, full of zeros
     if not text.strip():
         return Scan(file.name, [], "")
     if _JSON_START.match(text):
-        return scan_json(
-            engine, in_utf8(engine, file, "utf-8") if start.startswith(b"\xef\xbb\xbf") else file, head
+        return scan_json(engine, in_utf8(engine, file, "utf-8") if has_byte_order_mark(file) else file, head)
+    if re.search(r"\.(jsonl?|ndjson)(\.\w{2,3})?$", file.name, re.I) and "{" in text:
+        raise InputError(
+            f"{file.name} starts with {shown(text.split()[0])}, which is not JSON. Remove what is not data."
         )
     return scan_delimited(engine, file, head)
 
@@ -61,7 +64,7 @@ def _head(engine: Engine, file: StoredFile) -> list[str]:
         for line in source:
             head.append(line)
             size += len(line)
-            if len(head) == _HEAD_LINES or size >= _HEAD_CHARACTERS:
+            if len(head) == HEAD_LINES or size >= _HEAD_CHARACTERS:
                 break
     return head
 

@@ -47,7 +47,8 @@ class Join(Table):
         return resolved
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
-        ids, fetched = [], {}
+        ids = []
+        fetched: dict[Request, Column] = {}
         for index, side in enumerate(self._sides):
             ours = [request for request in requests if self._homes[request.column][0] == index]
             theirs = [Request(self._homes[request.column][1], request.role) for request in ours]

@@ -17,13 +17,13 @@ _MOST_FIELDS = 50_000
 def scan_json(engine: Engine, file: StoredFile, head: list[str]) -> Scan:
     filled = [line.strip() for line in head if line.strip()]
     if filled[0].startswith("["):
-        return _scan_records(engine, file, "array")
+        return scan_records(engine, file, "array")
     if sum(line.startswith("{") for line in head) > 1 and filled[0].endswith("}"):
-        return _scan_records(engine, file, "newline_delimited")
+        return scan_records(engine, file, "newline_delimited")
     return _scan_document(engine, file)
 
 
-def _scan_records(engine: Engine, file: StoredFile, layout: str) -> Scan:
+def scan_records(engine: Engine, file: StoredFile, layout: str) -> Scan:
     records = f"read_json_objects({file.text_arguments}, format = '{layout}')"
     keys = engine.rows(f"SELECT json_keys(json) FROM {records} LIMIT {_SAMPLE}")
     names = list(dict.fromkeys(name for (row,) in keys for name in row or ()))
@@ -51,11 +51,11 @@ def _scan_document(engine: Engine, file: StoredFile) -> Scan:
     except (RecursionError, ValueError):
         raise _not_a_table(file) from None
     if end < len(text):
-        return _scan_records(engine, file, "unstructured")
+        return scan_records(engine, file, "unstructured")
     copy = StoredFile(file.name, engine.scratch_file())
     with open(copy.path, "w", encoding="utf-8") as stream:
         stream.writelines(json.dumps(record) + "\n" for record in _records(document, file))
-    return _scan_records(engine, copy, "newline_delimited")
+    return scan_records(engine, copy, "newline_delimited")
 
 
 def _records(document: dict[str, Any], file: StoredFile) -> list[dict[str, Any]]:

@@ -5,11 +5,15 @@ import re
 import unicodedata
 from decimal import Decimal
 
+from fourfold.sources.number_text import ASCII_FORMS, OTHER_FORMS
+
+_TO_ASCII = str.maketrans(OTHER_FORMS, ASCII_FORMS)
 _BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
 # A leading zero (007) or a bare exponent (1e3) marks a code. A comma with three digits could group thousands.
 _NUMBER = re.compile(
     r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]*(e[+-]?[0-9]{1,2})?|e[+-][0-9]{1,2}|,([0-9]{1,2}|[0-9]{4,}))?", re.I
 )
+_INVISIBLE = re.compile("[\\0\u200b\ufeff]")
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 # NumPy puts only spaces between a list's items, and NumPy 2 wraps its scalars in their type's name.
 _ITEM = re.compile(rf"""np\.\w+\(({_QUOTED}|[^()]*+)\)|({_QUOTED}|[^,\s\[\]][^,\[\]]*+)""")
@@ -17,7 +21,7 @@ _ITEM = re.compile(rf"""np\.\w+\(({_QUOTED}|[^()]*+)\)|({_QUOTED}|[^,\s\[\]][^,\
 
 def trimmed(text: str) -> str:
     """Without the differences that nobody can see."""
-    return unicodedata.normalize("NFC", text.replace("\u200b", "").replace("\ufeff", "").strip())
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text).strip())
 
 
 def as_boolean(text: str) -> bool | None:
@@ -25,7 +29,7 @@ def as_boolean(text: str) -> bool | None:
 
 
 def as_number(text: str) -> int | float | None:
-    text = text.replace("\N{MINUS SIGN}", "-")
+    text = text.translate(_TO_ASCII)
     if not _NUMBER.fullmatch(text):
         return None
     number = Decimal(text.replace(",", "."))

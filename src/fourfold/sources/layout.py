@@ -8,16 +8,18 @@ from __future__ import annotations
 
 import csv
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from fourfold.errors import InputError, shown
 from fourfold.sources.names import usual_role
 
+HEAD_LINES = 200
 # In order of preference, where two fit equally well: commas also occur inside numbers and titles.
 _DELIMITERS = "\t;|,"
 _TITLE_ROWS = 50
+_TOTAL = re.compile("(grand )?totals?|sum|summe|gesamt|average|mean|合计|总计|合計|平均", re.I)
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?%?")
 
 Row = list[str]
@@ -34,7 +36,7 @@ class Layout(NamedTuple):
 
 def records(lines: Iterable[str], delimiter: str, escape: str, *, strict: bool = False) -> Iterator[Row]:
     # The module's limit is 128 kB, and a language model's answer can be longer.
-    csv.field_size_limit(max(csv.field_size_limit(), min(sys.maxsize, 2**31 - 1)))
+    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
     return csv.reader(
         lines,
         delimiter=delimiter,
@@ -78,7 +80,7 @@ def _fit(layout: Layout) -> tuple[bool, int]:
     width = len(layout.header)
     if width < 2:
         return False, 0
-    return _usual_names(layout.header) >= 2, 1 + sum(len(row) == width for row in layout.below)
+    return usual_names(layout.header) >= 2, 1 + sum(len(row) == width for row in layout.below)
 
 
 def is_number(cell: str) -> bool:
@@ -90,8 +92,22 @@ def extent(row: Row) -> int:
     return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
 
 
-def _usual_names(row: Row) -> int:
+def usual_names(row: Row) -> int:
     return len({role for cell in row if len(cell) < 40 and (role := usual_role(cell))})
+
+
+def refuse_total(file: str, layout: Layout, last: Row) -> None:
+    """A spreadsheet's closing row of sums would otherwise count as one more case."""
+    filled = [(at, cell.strip()) for at, cell in enumerate(last[: len(layout.header)]) if cell.strip()]
+    if len(filled) < 2 or not _TOTAL.fullmatch(filled[0][1].rstrip(":")):
+        return
+    (at, word), *sums = filled
+    column = [row[at] for row in layout.below if len(row) > at]
+    among_classes = usual_role(layout.header[at]) and not any(map(is_number, column))
+    if all(is_number(cell) for _, cell in sums) and column.count(word) <= 1 and not among_classes:
+        raise InputError(
+            f"The last row of {file}, which starts {shown(word)}, sums up the others. Remove it."
+        )
 
 
 def header_row(rows: list[Row]) -> int:
@@ -103,8 +119,8 @@ def header_row(rows: list[Row]) -> int:
     usual = Counter(extent(rows[index]) for index in filled if index >= tabular[0])
     width = max(usual, key=lambda cells: (usual[cells], cells))
     wide = next((index for index in tabular if extent(rows[index]) >= width), tabular[0])
-    named = next((index for index in tabular if _usual_names(rows[index]) >= 2), None)
+    named = next((index for index in tabular if usual_names(rows[index]) >= 2), None)
     # A title can be as wide as the table ("Model A, second run"), but it does not name its columns.
-    if named is not None and (named <= wide or (named - wide <= 5 and not _usual_names(rows[wide]))):
+    if named is not None and (named <= wide or (named - wide <= 5 and not usual_names(rows[wide]))):
         return named
-    return tabular[0] if any(map(is_number, rows[wide])) and not _usual_names(rows[wide]) else wide
+    return tabular[0] if any(map(is_number, rows[wide])) and not usual_names(rows[wide]) else wide

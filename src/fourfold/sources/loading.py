@@ -32,6 +32,10 @@ _EXACT_FLOATS = 2.0**53
 def load(engine: Engine, scan: Scan, wanted: Sequence[tuple[Field, Role]]) -> list[Column]:
     expressions = from_sample(engine, scan, wanted)
     arrays = engine.arrays(select(scan, [_first_pass(expression) for expression in expressions]))
+    again = {at: each.thorough for at, each in enumerate(expressions) if np.ma.is_masked(arrays[at])}
+    if again := {at: sql for at, sql in again.items() if sql}:
+        for at, array in zip(again, engine.arrays(select(scan, [*again.values()])), strict=True):
+            arrays[at] = array
     return [
         _Loader(engine, scan, field, role).finish(expression, array)
         for (field, role), expression, array in zip(wanted, expressions, arrays, strict=True)
@@ -74,6 +78,9 @@ class _Loader:
     def _text_at(self, row: int) -> str:
         return self.engine.rows(f"{select(self.scan, [text_sql(self.field)])} LIMIT 1 OFFSET {row}")[0][0]
 
+    def _found(self, text: str, row: int) -> str:
+        return f"Column {shown(self.field.name)} has {shown(text)} at {self.blank.place(row)}"
+
     def _only_empty(self, nulls: Array | None) -> bool:
         if nulls is None:
             return True
@@ -88,7 +95,7 @@ class _Loader:
         column = self.blank._replace(values=values, levels=expression.levels, absent=absent)
         if self.role == "label":
             return column
-        return replace_levels(column, [level.strip() or None for level in expression.levels])
+        return replace_levels(column, [level.rstrip("\0").strip() or None for level in expression.levels])
 
     def _numbers(self, array: Array) -> Column:
         if (bad := _nulls(array)) is not None:
@@ -109,11 +116,11 @@ class _Loader:
     def _not_a_number(self, bad: Array) -> InputError:
         row, others = int(bad.argmax()), int(bad.sum()) - 1
         text = self._text_at(row)
-        found = f"Column {shown(self.field.name)} has {shown(text)} at {self.blank.place(row)}"
+        found = self._found(text, row)
         if AMBIGUOUS.fullmatch(bare := text.strip().rstrip("% ")):
             return InputError(
-                f"{found}, which could be {bare[:-4]}{bare[-3:]} or {bare[:-4]}.{bare[-3:]}. Write the column "
-                "with one kind of decimal mark, and no thousands separators."
+                f"{found}, which could be {bare[:-4]}{bare[-3:]} or {bare[:-4]}.{bare[-3:]}. Write the "
+                "column with one kind of decimal mark, and no thousands separators."
             )
         more = f" (nor are the values in {others:,} more of its rows)" if others else ""
         return InputError(f"{found}, which is not a number{more}. Correct it, or leave the cell empty.")
@@ -126,8 +133,8 @@ class _Loader:
         if odd.any() and not self._only_empty(odd):
             row = int((odd & self._fetch(f"COALESCE(trim({text_sql(self.field)}), '') <> ''")).argmax())
             raise InputError(
-                f"Column {shown(self.field.name)} has {shown(self._text_at(row))} at {self.blank.place(row)}. "
-                f"Each row needs a list of {width or 'as many'} numbers, separated by commas."
+                f"{self._found(self._text_at(row), row)}. Each row needs a list of "
+                f"{width or 'as many'} numbers, separated by commas."
             )
         flat = self._fetch(f"unnest({expression.sql})")
         values = np.full((len(sizes), width or 1), np.nan, flat.dtype)

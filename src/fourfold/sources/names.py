@@ -20,8 +20,8 @@ class Guess(NamedTuple):
 _USUAL_NAMES = {
     "truth": "label labels ytrue y truth true groundtruth gold goldlabel target actual truelabel trueclass "
     "actuallabel actualclass 标签 真实标签 真实值",
-    "score": "score scores yscore yprob yproba prob proba probability predprob predproba ypredprob ypredproba "
-    "predictedprobability 分数 得分 概率 预测概率",
+    "score": "score scores yscore yprob yproba prob proba probability predprob predproba ypredprob "
+    "ypredproba predictedprobability 分数 得分 概率 预测概率",
     "prediction": "prediction predictions ypred yhat pred preds predicted predlabel predclass predictedlabel "
     "predictedclass 预测 预测标签",
 }

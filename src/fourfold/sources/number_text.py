@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
+# What an East Asian keyboard types, and the typographer's minus.
+ASCII_FORMS = "0123456789.,%+--"
+OTHER_FORMS = "".join(chr(ord(sign) + 0xFEE0) for sign in ASCII_FORMS[:-1]) + "\N{MINUS SIGN}"
 
 _LEAD = "[+-]?[1-9][0-9]{0,2}"
 # The one shape that depends on the writer's country: 1,234 and 1.234.
@@ -31,34 +34,41 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return max(proofs, key=proofs.__getitem__) if any(proofs.values()) else None
 
 
-def number_sql(text: str, sample: list[str], usual_mark: str) -> str:
-    """A DOUBLE from a text expression: NaN where it is missing, NULL where it is no number or ambiguous."""
+def number_sql(text: str, sample: list[str], usual_mark: str) -> tuple[str, str]:
+    """A quick and a thorough way to a DOUBLE from a text expression.
+
+    Each gives NaN where the value is missing, and NULL where it cannot read it.
+    """
     mark = decimal_mark(sample) or usual_mark
     other = _OTHER_MARK[mark]
-    quick = f"TRY_CAST({text} AS DOUBLE)"
+    plain = text
+    if sample and sample[0].endswith("%"):
+        # An exponent, unlike a division, makes 7% the very same float as 0.07.
+        plain = f"CASE WHEN suffix({text}, '%') THEN replace({text}, '%', 'e-2') END"
     if mark == ",":
-        quick = f"CASE WHEN NOT contains({text}, '.') THEN TRY_CAST(replace({text}, ',', '.') AS DOUBLE) END"
+        plain = f"CASE WHEN NOT contains({text}, '.') THEN replace({plain}, ',', '.') END"
+    # COALESCE tries each reading only on the rows that those before it left.
+    empty = f"CASE WHEN {text} IS NULL OR {text} = 'NA' THEN 'nan'::DOUBLE END"
+    quick = f"COALESCE(TRY_CAST({plain} AS DOUBLE), {empty})"
     groups = re.search(f"^{_grouped(other)}$", "\n".join(_bare(sample)), re.M)
+    return quick, f"COALESCE({quick}, {_any_spelling(text, other, groups_thousands=bool(groups))})"
 
-    signed = f"replace({text}, '\N{MINUS SIGN}', '-')"
-    bare = rf"regexp_replace({signed}, '^[\s\pZ]+|[\s\pZ]*[%\x{{ff05}}]?[\s\pZ]*$', '', 'g')"
-    digits = rf"""CASE
-        WHEN regexp_full_match({bare}, '{_LEAD}[{other}][0-9]{{3}}')
-            THEN {f"replace({bare}, '{other}', '')" if groups else "NULL"}
+
+def _any_spelling(text: str, other_mark: str, *, groups_thousands: bool) -> str:
+    plain = f"translate({text}, '{OTHER_FORMS}', '{ASCII_FORMS}')"
+    bare = rf"regexp_replace({plain}, '^[\s\pZ]+|[\s\pZ]*%?[\s\pZ]*$', '', 'g')"
+    gap = r"[\pZ\x27\x{2019}]"
+    digits = f"""CASE
+        WHEN regexp_full_match({bare}, '{_LEAD}[{other_mark}][0-9]{{3}}')
+            THEN {f"replace({bare}, '{other_mark}', '')" if groups_thousands else "NULL"}
         WHEN regexp_full_match({bare}, '{_grouped(",")}') THEN replace({bare}, ',', '')
         WHEN regexp_full_match({bare}, '{_grouped(".")}') THEN replace({bare}, '.', '')
-        WHEN regexp_full_match({bare}, '{_LEAD}([\pZ''’][0-9]{{3}})+([.,][0-9]*)?')
-            THEN regexp_replace({bare}, '[\pZ''’]', '', 'g')
-        ELSE {bare} END"""  # noqa: RUF001
-    # An exponent, unlike a division, makes 7% the very same float as 0.07.
-    exponent = rf"CASE WHEN regexp_matches({text}, '[%\x{{ff05}}]') THEN 'e-2' ELSE '' END"
+        WHEN regexp_full_match({bare}, '{_LEAD}({gap}[0-9]{{3}})+([.,][0-9]*)?')
+            THEN regexp_replace({bare}, '{gap}', '', 'g')
+        ELSE {bare} END"""
+    exponent = f"CASE WHEN contains({plain}, '%') THEN 'e-2' ELSE '' END"
     missing = ", ".join(f"'{word}'" for word in MISSING_WORDS)
-    percent = f"""CASE WHEN suffix({text}, '%') AND NOT contains({text}, '{other}')
-        THEN TRY_CAST(replace(replace({text}, ',', '.'), '%', 'e-2') AS DOUBLE) END"""
-    thorough = f"""CASE
-        WHEN {text} IS NULL OR lower({bare}) IN ({missing}) THEN 'nan'::DOUBLE
+    return f"""CASE
+        WHEN lower({bare}) IN ({missing}) THEN 'nan'::DOUBLE
         WHEN lower({bare}) IN ('true', 'false') THEN (lower({bare}) = 'true')::DOUBLE
         ELSE TRY_CAST(replace({digits}, ',', '.') || {exponent} AS DOUBLE) END"""
-    # COALESCE tries each reading only on the rows that those before it left.
-    readings = [percent, quick] if sample and sample[0].endswith("%") else [quick]
-    return f"COALESCE({', '.join(readings)}, {thorough})"

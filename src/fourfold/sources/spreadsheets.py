@@ -5,13 +5,11 @@ from __future__ import annotations
 from fourfold.errors import InputError, listed, shown
 from fourfold.sources.delimited import scan_rows
 from fourfold.sources.engine import Engine
-from fourfold.sources.layout import Layout, Row, header_row
+from fourfold.sources.layout import HEAD_LINES, Layout, Row, header_row, refuse_total
 from fourfold.sources.levels import as_text
 from fourfold.sources.names import usual_role
 from fourfold.sources.scan import Scan
 from fourfold.sources.stored import StoredFile
-
-_HEAD_ROWS = 200
 
 
 def scan_workbook(engine: Engine, file: StoredFile) -> Scan:
@@ -25,7 +23,9 @@ def scan_workbook(engine: Engine, file: StoredFile) -> Scan:
         return sum(map(bool, header)) > 1, any(map(usual_role, header))
 
     chosen = max(sheets, key=promise)
-    scan = scan_rows(engine, file.name, sheets[chosen], sheets[chosen].below)
+    layout = sheets[chosen]
+    refuse_total(file.name, layout, next(filter(any, reversed(layout.below)), []))
+    scan = scan_rows(engine, file.name, layout, layout.below)
     if others := [name for name in sheets if name != chosen]:
         return scan._replace(
             notes=(f"Read the sheet {shown(chosen)} of {file.name}, not {listed(others)}.", *scan.notes)
@@ -34,7 +34,7 @@ def scan_workbook(engine: Engine, file: StoredFile) -> Scan:
 
 
 def _layout(rows: list[Row]) -> Layout:
-    at = header_row(rows[:_HEAD_ROWS])
+    at = header_row(rows[:HEAD_LINES])
     return Layout(",", '"', rows[:at], rows[at], rows[at + 1 :])
 
 

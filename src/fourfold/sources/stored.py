@@ -98,6 +98,8 @@ def store(engine: Engine, path: str) -> StoredFile:
         start = stream.read(8)
     compression = next((kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, start)), "none")
     file = StoredFile(name, path, compression)
+    if compression == "zstd" and not _zstd_is_whole(path):
+        raise _cut_short(file)
     if compression in ("bzip2", "xz"):
         with opened(file, "rb") as stream:
             return StoredFile(name, _copy(engine, stream))
@@ -117,7 +119,45 @@ def opened(file: StoredFile, mode: str, **options: Any) -> Iterator[Any]:
         with _OPENERS[file.compression](file.path, mode, **options) as stream:
             yield stream
     except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile):
-        raise InputError(f"{file.name} is damaged or cut short, so it cannot be decompressed.") from None
+        raise _cut_short(file) from None
+
+
+def _cut_short(file: StoredFile) -> InputError:
+    return InputError(f"{file.name} is damaged or cut short, so it cannot be decompressed.")
+
+
+def _zstd_is_whole(path: str) -> bool:
+    """Whether the last frame ends where the file does. DuckDB reads half a zstd file without complaint."""
+    end = os.path.getsize(path)
+    with open(path, "rb") as stream:
+
+        def number(size: int) -> int:
+            return int.from_bytes(stream.read(size), "little")
+
+        while stream.tell() < end:
+            if number(4) >> 4 == 0x184D2A5:  # a skippable frame
+                stream.seek(number(4), os.SEEK_CUR)
+                continue
+            flags = number(1)
+            one_segment, has_checksum = flags >> 5 & 1, flags >> 2 & 1
+            window, dictionary = 1 - one_segment, (0, 1, 2, 4)[flags & 3]
+            stream.seek(window + dictionary + (one_segment, 2, 4, 8)[flags >> 6], os.SEEK_CUR)
+            is_last = 0
+            while not is_last:
+                if stream.tell() + 3 > end:
+                    return False
+                block = number(3)
+                is_last, is_one_repeated_byte = block & 1, block >> 1 & 3 == 1
+                stream.seek(1 if is_one_repeated_byte else block >> 3, os.SEEK_CUR)
+            stream.seek(4 * has_checksum, os.SEEK_CUR)
+        return stream.tell() == end
+
+
+def has_byte_order_mark(file: StoredFile) -> bool:
+    if file.compression == "zstd":
+        return False
+    with opened(file, "rb") as stream:
+        return stream.read(3) == codecs.BOM_UTF8
 
 
 def in_utf8(engine: Engine, file: StoredFile, encoding: str) -> StoredFile:
@@ -138,7 +178,7 @@ def in_utf8(engine: Engine, file: StoredFile, encoding: str) -> StoredFile:
                 engine.report()
     except UnicodeError:
         raise InputError(
-            f"{file.name} is not {encoding} text. Give {option('encoding')} the encoding that it was saved in."
+            f"{file.name} is not {encoding} text. Give {option('encoding')} the one that it was saved in."
         ) from None
     return StoredFile(file.name, path)
 
@@ -148,18 +188,18 @@ def needs_recoding(encoding: str) -> bool:
         "".encode(encoding)
     except (LookupError, ValueError):
         raise InputError(
-            f"{option('encoding')} needs an encoding such as gbk, utf-16 or windows-1252, not {shown(encoding)}."
+            f"{option('encoding')} needs a name such as gbk, utf-16 or windows-1252, not {shown(encoding)}."
         ) from None
     return not codecs.lookup(encoding).name.startswith("utf-8")
 
 
-def lines(engine: Engine, file: StoredFile, longest: int = -1) -> Generator[str]:
+def lines(engine: Engine, file: StoredFile, longest: int = -1) -> Generator[str, None, None]:
     """The lines of a text file, each ending in a line feed. Any longer than `longest` may come in pieces."""
     if file.compression != "zstd":
         with opened(file, "rt", encoding="utf-8-sig") as stream:
             yield from iter(lambda: stream.readline(longest), "")
         return
-    # Python has no zstd before 3.14, so DuckDB reads the file as one column, split by a mark that no text has.
+    # Python has no zstd before 3.14, so DuckDB reads the file as one column: no text has this delimiter.
     options = "auto_detect = false, header = false, quote = '', escape = '', strict_mode = false"
     column = f"delim = {literal(chr(28) + chr(29) + chr(30))}, columns = {{'line': 'VARCHAR'}}"
     with engine.connection.cursor() as cursor:
