@@ -1,0 +1,119 @@
+"""How good is a classifier, really? Exact metrics with honest error bars."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+from fourfold.errors import InputError, UndefinedMetricWarning
+from fourfold.functions.of_labels import (
+    accuracy,
+    balanced_accuracy,
+    confusion,
+    error_rate,
+    f1,
+    fbeta,
+    fnr,
+    fpr,
+    jaccard,
+    kappa,
+    mcc,
+    negative_likelihood_ratio,
+    npv,
+    npv_at_prevalence,
+    positive_likelihood_ratio,
+    ppv_at_prevalence,
+    precision,
+    prevalence,
+    recall,
+    specificity,
+    youden_j,
+)
+from fourfold.functions.of_scores import (
+    average_precision,
+    brier,
+    calibration_error,
+    calibration_intercept,
+    calibration_slope,
+    equal_error_rate,
+    ks,
+    log_loss,
+    net_benefit,
+    partial_auc,
+    ranking,
+    roc_auc,
+)
+from fourfold.summaries.confusion import Confusion
+from fourfold.summaries.ranking import Ranking
+from fourfold.version import __version__
+
+# These load on first use, which keeps `import fourfold` close to the cost of NumPy alone.
+_LAZY = {
+    "evaluate": "fourfold.evaluation.evaluate",
+    "compare": "fourfold.evaluation.compare",
+    "Evaluation": "fourfold.evaluation.results",
+    "Comparison": "fourfold.evaluation.results",
+    "Estimate": "fourfold.evaluation.estimates",
+    "Difference": "fourfold.evaluation.estimates",
+}
+
+if TYPE_CHECKING:
+    from fourfold.evaluation.compare import compare
+    from fourfold.evaluation.estimates import Difference, Estimate
+    from fourfold.evaluation.evaluate import evaluate
+    from fourfold.evaluation.results import Comparison, Evaluation
+else:
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module 'fourfold' has no attribute {name!r}")
+        return getattr(_import_module(_LAZY[name]), name)
+
+    def __dir__():
+        return __all__
+
+
+__all__ = [
+    "Comparison",
+    "Confusion",
+    "Difference",
+    "Estimate",
+    "Evaluation",
+    "InputError",
+    "Ranking",
+    "UndefinedMetricWarning",
+    "__version__",
+    "accuracy",
+    "average_precision",
+    "balanced_accuracy",
+    "brier",
+    "calibration_error",
+    "calibration_intercept",
+    "calibration_slope",
+    "compare",
+    "confusion",
+    "equal_error_rate",
+    "error_rate",
+    "evaluate",
+    "f1",
+    "fbeta",
+    "fnr",
+    "fpr",
+    "jaccard",
+    "kappa",
+    "ks",
+    "log_loss",
+    "mcc",
+    "negative_likelihood_ratio",
+    "net_benefit",
+    "npv",
+    "npv_at_prevalence",
+    "partial_auc",
+    "positive_likelihood_ratio",
+    "ppv_at_prevalence",
+    "precision",
+    "prevalence",
+    "ranking",
+    "recall",
+    "roc_auc",
+    "specificity",
+    "youden_j",
+]

@@ -65,8 +65,12 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 
 def warn_undefined(message: str) -> None:
+    warn(message, UndefinedMetricWarning)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called into fourfold, however deep the cause lies."""
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "fourfold":
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, UndefinedMetricWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

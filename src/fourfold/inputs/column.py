@@ -53,4 +53,4 @@ class Column(NamedTuple):
             marks = np.isnan(self.values) if marks is None else marks | np.isnan(self.values)
         if marks is None or not marks.any():
             return None
-        return marks if marks.ndim == 1 else marks.any(axis=1)
+        return marks if marks.ndim == 1 else np.asarray(marks.any(axis=1))

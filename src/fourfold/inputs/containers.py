@@ -197,7 +197,9 @@ def _from_torch(values: Any, name: str) -> Column:
         raise InputError(f"{name} is a tensor on {values.device}. Move it with .cpu() first.")
     tensor = values.detach()
     # NumPy has no bfloat16; float32 holds each of its values exactly.
-    return _from_array(np.asarray((tensor.float() if "bfloat" in str(tensor.dtype) else tensor).numpy()), name)
+    return _from_array(
+        np.asarray((tensor.float() if "bfloat" in str(tensor.dtype) else tensor).numpy()), name
+    )
 
 
 _LIBRARY_READERS = {

@@ -1,5 +1,28 @@
-"""The compiled loops, and the code that spreads them over threads."""
+"""The compiled loops, and the code that spreads them over threads. Nothing here checks its input."""
 
 from fourfold.kernels._objects import encode_objects
+from fourfold.kernels._ranges import score_keys, sweep_table
+from fourfold.kernels._resample import REPLICATES_PER_SWEEP, draw_units, sweep_replicates
+from fourfold.kernels.counting import as_flags, count_cells, totals, unit_scale
+from fourfold.kernels.ranking import Places, choose_splitters, locate, sweep_rows, tabulate
+from fourfold.kernels.threads import run, run_chunks
 
-__all__ = ["encode_objects"]
+__all__ = [
+    "REPLICATES_PER_SWEEP",
+    "Places",
+    "as_flags",
+    "choose_splitters",
+    "count_cells",
+    "draw_units",
+    "encode_objects",
+    "locate",
+    "run",
+    "run_chunks",
+    "score_keys",
+    "sweep_replicates",
+    "sweep_rows",
+    "sweep_table",
+    "tabulate",
+    "totals",
+    "unit_scale",
+]

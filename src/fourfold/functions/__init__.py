@@ -1,0 +1,1 @@
+"""The functions that take rows and give one summary or one number."""

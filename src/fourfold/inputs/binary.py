@@ -1,0 +1,143 @@
+"""Decides which of two labels is positive, and marks the rows that have it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.errors import InputError, listed, option, shown
+from fourfold.inputs.column import Column
+from fourfold.inputs.labels import (
+    check_types,
+    first_labels,
+    in_order,
+    refuse_scores,
+    rows_with,
+    undeclared_error,
+)
+
+
+class Marks(NamedTuple):
+    positive: Any
+    negative: Any  # None if no row has it
+    # uint8, with 1 for positive: the truth, then each column of predictions
+    flags: list[Array]
+    # For each column of predictions, how often each answer outside the classes was given
+    invalid: list[dict[Any, int]]
+
+
+def zero_one_flags(column: Column) -> Array | None:
+    """The column as bytes, if it is the usual case: integers or booleans, all 0 or 1."""
+    if column.levels is not None or column.values.dtype.kind == "f":
+        return None
+    values = column.values
+    return kernels.as_flags(values if values.flags.c_contiguous and values.flags.aligned else values.copy())
+
+
+def mark_positives(
+    truth: Column, predictions: Sequence[Column] = (), positive: Any = None, classes: list[Any] | None = None
+) -> Marks:
+    positive = _plain(positive)
+    columns = [truth, *predictions]
+    if classes is None and (positive is None or positive == 1):
+        usual = [flags for column in columns if (flags := zero_one_flags(column)) is not None]
+        if len(usual) == len(columns):
+            labels = (True, False) if truth.values.dtype.kind == "b" else (1, 0)
+            return Marks(*labels, usual, [{} for _ in predictions])
+
+    check_types(truth)
+    for column in predictions:
+        check_types(truth, column, declared=classes is not None)
+    labels_found = _two_labels(columns) if classes is None else _declared_pair(truth, classes)
+    positive = _choose_positive(columns, labels_found, positive)
+    negative = next((label for label in labels_found if label != positive), None)
+    marks = [rows_with(column, positive) for column in columns]
+    invalid: list[dict[Any, int]] = [{} for _ in predictions]
+    if classes is not None:
+        for number, column in enumerate(predictions):
+            refuse_scores(column, False, classes)
+            strays = ~(marks[number + 1] | rows_with(column, negative))
+            # An answer that is neither class is wrong, whichever the truth is.
+            marks[number + 1][strays] = ~marks[0][strays]
+            invalid[number] = _tally(column, strays)
+    return Marks(positive, negative, [mark.view(np.uint8) for mark in marks], invalid)
+
+
+def _plain(positive: Any) -> Any:
+    positive = positive.item() if getattr(positive, "ndim", None) == 0 else positive
+    if isinstance(positive, list | set | dict | np.ndarray) or positive != positive:
+        raise InputError(f"{option('positive')} must be one label, not {shown(positive)}.")
+    return positive
+
+
+def _tally(column: Column, rows: Array) -> dict[Any, int]:
+    values, counts = np.unique(column.values[rows], return_counts=True)
+    names = values.tolist() if column.levels is None else [column.levels[code] for code in values]
+    return dict(sorted(zip(names, counts.tolist(), strict=True), key=lambda pair: (-pair[1], str(pair[0]))))
+
+
+def _two_labels(columns: list[Column]) -> list[Any]:
+    labels: list[Any] = []
+    for column in columns:
+        is_truth = column is columns[0]
+        found = first_labels(column, 3)
+        if not is_truth or len(found) > 2:
+            refuse_scores(column, is_truth, labels)
+        strays = [label for label in found if label not in labels]
+        if len(labels) + len(strays) > 2:
+            raise _third_label(column, is_truth, labels, found)
+        labels += strays
+    return in_order(labels)
+
+
+def _third_label(column: Column, is_truth: bool, labels: list[Any], found: dict[Any, int]) -> InputError:
+    # Blame the rarest of the three, which is the likeliest to be the mistake.
+    candidates = [label for label in found if label not in labels]
+    stray = min(reversed(candidates), key=lambda label: int(rows_with(column, label).sum()))
+    others = in_order([*labels, *(label for label in candidates if label != stray)])[:2]
+    fix = (
+        "For more classes, pass predicted labels or a score for each class, with no positive class."
+        if is_truth
+        else f"To count it as a wrong answer, declare the two classes: {option('classes', others)}."
+    )
+    return InputError(
+        f"{column.name} has the label {shown(stray)} at {column.place(found[stray])}, a third beside "
+        f"{listed(others)}, but a binary problem has two. {fix}"
+    )
+
+
+def _declared_pair(truth: Column, classes: list[Any]) -> list[Any]:
+    if len(classes) != 2:
+        raise InputError(
+            f"{option('classes')} lists {len(classes):,} labels, but one column of scores or a positive "
+            "class makes a binary problem, which has two."
+        )
+    for label, row in first_labels(truth, 3).items():
+        if label not in classes:
+            raise undeclared_error(truth, row, classes)
+    return classes
+
+
+def _choose_positive(columns: list[Column], labels: list[Any], positive: Any) -> Any:
+    has = f"{columns[0].name} has the label{'s' if len(labels) > 1 else ''} {listed(labels)}"
+    if positive is None:
+        if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
+            return True if isinstance(labels[0], bool) else 1
+        raise InputError(f"{has}. Say which one is positive, such as {option('positive', labels[0])}.")
+    if positive in labels:
+        return labels[labels.index(positive)]
+    only = labels[0]
+    # A batch may hold negatives alone, but a label of another type or case is a slip.
+    plausible = (
+        len(labels) == 1
+        and isinstance(only, Number) == isinstance(positive, Number)
+        and str(only).strip().casefold() != str(positive).strip().casefold()
+    )
+    if not plausible:
+        raise InputError(f"{option('positive', positive)} matches no label: {has}. Choose one of those.")
+    return positive

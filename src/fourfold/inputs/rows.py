@@ -1,0 +1,163 @@
+"""Lines columns up into complete rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fourfold.arrays import Array, Values
+from fourfold.errors import InputError, counted, option, shown, warn
+from fourfold.inputs.column import Column
+from fourfold.inputs.containers import as_column
+from fourfold.inputs.keys import group_rows
+from fourfold.inputs.numbers import as_numbers
+from fourfold.inputs.sampling import Sampling
+
+Missing: TypeAlias = Literal["error", "drop"]
+
+# The kernels count the rows of one score range in 32 bits.
+MOST_ROWS = 2**32 - 1
+
+
+class Rows(NamedTuple):
+    columns: list[Column]  # those that were required, then those that may have gaps
+    sampling: Sampling
+    dropped: int  # rows left out because a value was missing
+
+
+def gather(
+    required: Sequence[Column],
+    *,
+    weights: Values = None,
+    counts: Values = None,
+    cluster: Values = None,
+    missing: Missing = "error",
+    optional: Sequence[Column] = (),
+) -> Rows:
+    """Check that columns line up and are complete, and remove the rows that weigh nothing."""
+    if missing not in ("error", "drop"):
+        raise InputError(f"{option('missing')} must be 'error' or 'drop', not {shown(missing)}.")
+    given = {"weights": weights, "counts": counts, "cluster": cluster}
+    design = {name: as_column(values, name) for name, values in given.items() if values is not None}
+    columns = [*required, *optional]
+    _check_alignment([*columns, *design.values()])
+
+    # A row of weight zero is as good as deleted, so nothing else in it is checked.
+    weightless = None
+    for name in sorted(design.keys() - {"cluster"}):
+        design[name], zeros = _checked_amounts(design[name], whole=name == "counts")
+        weightless = _either(weightless, zeros)
+    incomplete = None
+    for column in (*required, *design.values()):
+        gaps = column.missing()
+        if gaps is not None and weightless is not None:
+            gaps = gaps & ~weightless
+        if gaps is not None and gaps.any():
+            if missing == "error":
+                raise missing_error(column, int(gaps.argmax()), int(gaps.sum()))
+            incomplete = _either(incomplete, gaps)
+
+    unwanted = _either(weightless, incomplete)
+    if unwanted is not None:
+        kept = np.flatnonzero(~unwanted)
+        if not len(kept):
+            raise InputError(
+                "The total weight is zero, so nothing is left to evaluate. Give some rows a weight above 0."
+                if incomplete is None
+                else "Every row has a missing value, so nothing is left to evaluate."
+            )
+        columns = [column.take(kept) for column in columns]
+        design = {name: column.take(kept) for name, column in design.items()}
+    dropped = 0 if incomplete is None else int(incomplete.sum())
+    return Rows(columns, _sampling(len(columns[0].values), design), dropped)
+
+
+def missing_error(column: Column, first: int, count: int) -> InputError:
+    more = f" and in {counted(count - 1, 'more row')}" if count > 1 else ""
+    return InputError(
+        f"{column.name} has a missing value (empty or NaN) at {column.place(first)}{more}. "
+        f"Fill it in, or leave such rows out with {option('missing', 'drop')}."
+    )
+
+
+def dropped_note(dropped: int) -> str:
+    return f"Dropped {counted(dropped, 'row')} with a missing value."
+
+
+def reported(rows: Rows) -> Rows:
+    """For a caller that returns a bare value, and so has no notes in which to say what was dropped."""
+    if rows.dropped:
+        warn(dropped_note(rows.dropped))
+    return rows
+
+
+def _either(first: Array | None, second: Array | None) -> Array | None:
+    return second if first is None else first if second is None else first | second
+
+
+def _check_alignment(columns: list[Column]) -> None:
+    first, rows = columns[0], len(columns[0].values)
+    for column in columns[1:]:
+        if len(column.values) != rows:
+            raise InputError(
+                f"The lengths differ: {first.name} has {counted(rows, 'row')} and {column.name} has "
+                f"{len(column.values):,}. Pass one value of each for every row."
+            )
+    if rows == 0:
+        raise InputError(f"{first.name} has no rows, so there is nothing to evaluate.")
+    if rows > MOST_ROWS:
+        raise InputError(
+            f"{first.name} has more than {MOST_ROWS:,} rows. Summarise it in parts and add them."
+        )
+    indexed = [column for column in columns if column.row_index is not None]
+    for number, column in enumerate(indexed):
+        for earlier in indexed[:number]:
+            _check_index_order(earlier, column)
+
+
+def _check_index_order(first: Column, second: Column) -> None:
+    a, b = first.row_index, second.row_index
+    if not a.equals(b) and a.isin(b).all() and b.isin(a).all():
+        raise InputError(
+            f"The pandas indexes of {first.name} and {second.name} have the same entries in another order, "
+            f"from {first.place(int(np.argmax(a != b)))} on. Match rows by index with .reindex(), "
+            "or by position with .to_numpy()."
+        )
+
+
+def _checked_amounts(column: Column, whole: bool) -> tuple[Column, Array | None]:
+    """Weights or counts as float64, and the rows where they are zero."""
+    amounts = np.require(as_numbers(column), np.float64, ["C", "A"])
+    if column.absent is not None:
+        amounts = np.where(column.absent, np.nan, amounts)
+    least, most = np.fmin.reduce(amounts), np.fmax.reduce(amounts)
+    bad = None
+    if least < 0:
+        bad, fault = amounts < 0, "negative"
+    elif most == np.inf:
+        bad, fault = amounts == np.inf, "infinite"
+    elif whole and (fractional := amounts % 1 > 0).any():
+        bad, fault = fractional, "fractional"
+    if bad is not None:
+        row = int(bad.argmax())
+        noun, fix = ("count", "whole numbers") if whole else ("weight", "finite numbers")
+        hint = f" Sampling weights go in {option('weights')}." if fault == "fractional" else ""
+        raise InputError(
+            f"{column.name} has the {fault} {noun} {shown(column.value(row))} at {column.place(row)}. "
+            f"Use {fix} from 0 up.{hint}"
+        )
+    # Counts are summed as float64, which holds whole numbers exactly up to 2^53.
+    limit = 2.0**53 if whole else np.finfo(float).max
+    if most > limit / len(amounts) and np.nansum(amounts / limit) > 1:
+        raise InputError(f"The total of {column.name} is above {limit:.3g}. Divide them all by a constant.")
+    return column._replace(values=amounts, levels=None), amounts == 0 if least == 0 else None
+
+
+def _sampling(rows: int, design: dict[str, Column]) -> Sampling:
+    if not design:
+        return Sampling(rows)
+    weights, counts = (design[name].values if name in design else None for name in ("weights", "counts"))
+    clusters = group_rows(design["cluster"]) if "cluster" in design else (None, None)
+    return Sampling(rows, weights, counts, *clusters)

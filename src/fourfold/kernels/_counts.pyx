@@ -1,0 +1,109 @@
+"""Single passes that check, count and total rows."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+ctypedef fused Word:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+ctypedef fused Code:
+    uint8_t
+    int32_t
+    int64_t
+
+cdef extern from *:
+    """
+    #include "dispatch.h"
+    VECTORISED static void count_any(const void*, const void*, int, Py_ssize_t, uint64_t*);
+    VECTORISED static uint64_t narrow_any(const void*, int, Py_ssize_t, uint8_t*);
+    """
+
+
+cdef inline void count_words(const Word* truth, const Word* predicted, Py_ssize_t size, uint64_t* out) noexcept nogil:
+    cdef Py_ssize_t start = 0, i, stop
+    cdef Word both, true, called, bits = 0
+    # Sums stay in the labels' own width, which packs the most into a vector. A byte can count 128 rows.
+    cdef Py_ssize_t stride = 128 if Word is uint8_t else 32768
+    while start < size:
+        stop = min(size, start + stride)
+        both = true = called = 0
+        for i in range(start, stop):
+            both += truth[i] & predicted[i]
+            true += truth[i]
+            called += predicted[i]
+            bits |= truth[i] | predicted[i]
+        out[0] += both
+        out[1] += true
+        out[2] += called
+        start = stop
+    out[3] = bits
+
+
+cdef void count_any "count_any"(
+    const void* truth, const void* predicted, int width, Py_ssize_t size, uint64_t* out
+) noexcept nogil:
+    if width == 1:
+        count_words(<uint8_t*>truth, <uint8_t*>predicted, size, out)
+    elif width == 2:
+        count_words(<uint16_t*>truth, <uint16_t*>predicted, size, out)
+    elif width == 4:
+        count_words(<uint32_t*>truth, <uint32_t*>predicted, size, out)
+    else:
+        count_words(<uint64_t*>truth, <uint64_t*>predicted, size, out)
+
+
+def count_ones(const uint8_t[::1] truth, const uint8_t[::1] predicted, int width):
+    """Given the bytes of two integer arrays: the ones in both, in each, and the OR of all entries."""
+    cdef uint64_t[4] out = [0, 0, 0, 0]
+    with nogil:
+        count_any(&truth[0], &predicted[0], width, truth.shape[0] // width, out)
+    return out[0], out[1], out[2], out[3]
+
+
+cdef inline uint64_t narrow_words(const Word* labels, Py_ssize_t size, uint8_t* out) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef Word bits = 0
+    for i in range(size):
+        out[i] = <uint8_t>labels[i]
+        bits |= labels[i]
+    return bits
+
+
+cdef uint64_t narrow_any "narrow_any"(const void* labels, int width, Py_ssize_t size, uint8_t* out) noexcept nogil:
+    if width == 2:
+        return narrow_words(<uint16_t*>labels, size, out)
+    if width == 4:
+        return narrow_words(<uint32_t*>labels, size, out)
+    return narrow_words(<uint64_t*>labels, size, out)
+
+
+def narrow(const uint8_t[::1] labels, uint8_t[::1] out):
+    """Given the bytes of a wider integer array: copy each entry to one byte, and return the OR of them all."""
+    cdef uint64_t bits
+    with nogil:
+        bits = narrow_any(&labels[0], labels.shape[0] // out.shape[0], out.shape[0], &out[0])
+    return bits
+
+
+def add_counts(const Code[::1] codes, int64_t[::1] counts):
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(codes.shape[0]):
+            counts[codes[i]] += 1
+
+
+def add_weights(
+    const Code[::1] codes, const double[::1] weights, const double[::1] counts, double scale, double[:, ::1] sums
+):
+    """Add each row's scaled weight to sums[code, 0] and its square to sums[code, 1], `counts` times over."""
+    cdef Py_ssize_t i
+    cdef double weight, mass
+    cdef bint repeated = counts is not None
+    with nogil:
+        for i in range(codes.shape[0]):
+            weight = weights[i] * scale
+            mass = weight * counts[i] if repeated else weight
+            sums[codes[i], 0] += mass
+            sums[codes[i], 1] += mass * weight

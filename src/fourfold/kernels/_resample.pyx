@@ -1,0 +1,104 @@
+"""The Poisson bootstrap. A draw is a hash of the seed, the unit and the replicate, so none is stored."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+from fourfold.kernels._sweep cimport pairs_below, precision_credit
+
+cdef enum:
+    LANES = 64
+
+REPLICATES_PER_SWEEP = LANES
+
+cdef extern from *:
+    """
+    #include "dispatch.h"
+    VECTORISED static void draw_all(uint64_t, uint32_t, Py_ssize_t, double*);
+    VECTORISED static void sweep_lanes(
+        uint64_t, Py_ssize_t, Py_ssize_t, const int64_t*, const uint8_t*, const int64_t*, const double*, double*);
+    """
+
+
+cdef inline uint64_t mix(uint64_t seed, uint64_t number) noexcept nogil:
+    """The SplitMix64 generator's output at a position."""
+    cdef uint64_t x = seed + number * 0x9E3779B97F4A7C15ULL
+    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL
+    x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL
+    return x ^ (x >> 31)
+
+
+cdef inline uint32_t replicate_key(uint64_t seed, Py_ssize_t replicate) noexcept nogil:
+    return <uint32_t>mix(seed, ~(<uint64_t>replicate))
+
+
+cdef inline int32_t draw(uint64_t unit_key, uint32_t key) noexcept nogil:
+    """A Poisson(1) count, in 32-bit arithmetic so that replicates run side by side in vector lanes."""
+    cdef uint32_t x = (<uint32_t>unit_key ^ key) * 0x9E3779B1U
+    x = ((x ^ (x >> 16)) + <uint32_t>(unit_key >> 32)) * 0x85EBCA6BU
+    x = (x ^ (x >> 15)) * 0xC2B2AE35U
+    cdef int32_t u = x >> 1
+    # 2^31 times P(count > k), for k from 0 to 9. The chance of more than 10 is 1e-8.
+    return (
+        (u < 1357468564) + (u < 567453479) + (u < 172445937) + (u < 40776756) + (u < 7859461)
+        + (u < 1276002) + (u < 178759) + (u < 22010) + (u < 2416) + (u < 239)
+    )
+
+
+cdef void draw_all "draw_all"(uint64_t seed, uint32_t key, Py_ssize_t size, double* out) noexcept nogil:
+    cdef Py_ssize_t unit
+    for unit in range(size):
+        out[unit] = draw(mix(seed, unit), key)
+
+
+def draw_units(uint64_t seed, Py_ssize_t replicate, double[::1] out):
+    """How many times each unit is in a replicate."""
+    with nogil:
+        draw_all(seed, replicate_key(seed, replicate), out.shape[0], &out[0])
+
+
+cdef void sweep_lanes "sweep_lanes"(
+    uint64_t seed, Py_ssize_t first, Py_ssize_t size,
+    const int64_t* blocks, const uint8_t* truth, const int64_t* units, const double* masses, double* out,
+) noexcept nogil:
+    cdef uint32_t[LANES] keys
+    cdef double[2][LANES] tied
+    cdef double[LANES] tp, fp, wins, losses, credit
+    cdef Py_ssize_t row, lane, label
+    cdef uint64_t unit_key
+    cdef double mass
+    cdef int seen = 0
+    for lane in range(LANES):
+        keys[lane] = replicate_key(seed, first + lane)
+        tied[0][lane] = tied[1][lane] = tp[lane] = fp[lane] = wins[lane] = losses[lane] = credit[lane] = 0
+    for row in range(size):
+        unit_key, mass, label = mix(seed, units[row]), masses[row], truth[row]
+        for lane in range(LANES):
+            tied[label][lane] += mass * draw(unit_key, keys[lane])
+        seen |= label
+        if row + 1 < size and blocks[row + 1] == blocks[row]:
+            continue
+        if seen:
+            for lane in range(LANES):
+                losses[lane] += pairs_below(tied[1][lane], fp[lane], tied[0][lane])
+                wins[lane] += pairs_below(tied[0][lane], tp[lane], tied[1][lane])
+                tp[lane] += tied[1][lane]
+                fp[lane] += tied[0][lane]
+                credit[lane] += precision_credit(tied[1][lane], tp[lane], fp[lane])
+                tied[0][lane] = tied[1][lane] = 0
+        else:
+            for lane in range(LANES):
+                wins[lane] += pairs_below(tied[0][lane], tp[lane], 0)
+                fp[lane] += tied[0][lane]
+                tied[0][lane] = 0
+        seen = 0
+    for lane in range(LANES):
+        out[4 * lane], out[4 * lane + 1] = wins[lane], losses[lane]
+        out[4 * lane + 2], out[4 * lane + 3] = credit[lane], tp[lane]
+
+
+def sweep_replicates(
+    uint64_t seed, Py_ssize_t first, const int64_t[::1] blocks, const uint8_t[::1] truth,
+    const int64_t[::1] units, const double[::1] masses, double[:, ::1] out,
+):
+    """Wins, losses, precision credit and positives of rows in score order, for replicates from `first` on."""
+    with nogil:
+        sweep_lanes(seed, first, blocks.shape[0], &blocks[0], &truth[0], &units[0], &masses[0], &out[0, 0])

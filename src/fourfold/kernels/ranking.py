@@ -1,0 +1,94 @@
+"""Ranks rows by score. `truth` is uint8 zeros and ones; scores are float64, float32, int64 or uint64."""
+
+from collections.abc import Callable
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.kernels._ranges import Ranges, score_keys
+from fourfold.kernels.counting import unit_scale
+from fourfold.kernels.threads import CHUNK_ROWS, run
+
+# A range of this many rows is sorted within a core's own cache.
+RANGE_ROWS = 1 << 14
+# Past this, scattering to so many places at once costs more than the smaller ranges save.
+MOST_RANGES = 2048
+SAMPLE_PER_RANGE = 16
+MOST_CHUNKS = 64
+HALFWAY = np.array([2**63 - 1], np.uint64)
+
+
+def choose_splitters(sample_keys: Array, ranges: int) -> Array:
+    """Rising keys that cut a sample into even ranges. A score that would fill a range gets its own."""
+    ordered = np.sort(sample_keys)
+    step = max(1, len(ordered) // ranges)
+    cuts = ordered[step::step]
+    heavy = cuts[(cuts == ordered[step - step // 2 - 1 :: step][: len(cuts)]) & (cuts > 0)]
+    splitters = np.sort(np.concatenate([cuts, heavy - np.uint64(1), HALFWAY]))
+    # No key lies beyond the largest, so that one splits nothing.
+    return splitters[splitters != np.append(splitters[1:], np.uint64(2**64 - 1))]
+
+
+def _split(truth: Array, scores: Array, weights: Array | None = None, numbered: bool = False) -> Ranges:
+    rows = len(scores)
+    ranges = min(rows // RANGE_ROWS, MOST_RANGES)
+    splitters = HALFWAY
+    if ranges > 1:
+        # Steps of the golden ratio spread the sample evenly and follow no period in the data.
+        picks = (np.arange(ranges * SAMPLE_PER_RANGE) * 0.6180339887498949 % 1 * rows).astype(np.intp)
+        splitters = choose_splitters(score_keys(scores[picks]), ranges)
+    chunk_rows = max(CHUNK_ROWS, -(-rows // MOST_CHUNKS))
+    group_ranges = len(splitters) // -(-rows // chunk_rows) + 1
+    scale = 1.0 if weights is None else unit_scale(weights.max())
+    job = Ranges(truth, scores, weights, scale, numbered, splitters, chunk_rows, group_ranges)
+    run(job.count, job.chunks)
+    job.plan()
+    run(job.scatter, job.chunks)
+    return job
+
+
+def sweep_rows(truth: Array, scores: Array, weights: Array | None) -> list[tuple[float, float, float, float]]:
+    """Wins, losses, precision credit and positives of each group of ranges. No table is kept."""
+    job = _split(truth, scores, weights)
+    return run(job.sweep, job.groups)
+
+
+def _sorted(job: Ranges) -> tuple[int, Callable[..., None]]:
+    """Sort all groups. Gives the number of distinct scores, and a function that writes them out."""
+    places = [0, *accumulate(run(job.sort, job.groups))]
+
+    def write(writer: Callable[..., None], *outputs: Array) -> None:
+        run(lambda group: writer(group, places[group], *outputs), job.groups)
+
+    return places[-1], write
+
+
+def tabulate(truth: Array, scores: Array, weights: Array | None) -> tuple[Array, Array, Array | None]:
+    """The distinct scores, highest first; the positive and negative mass at each; and, if weighted, norms."""
+    job = _split(truth, scores, weights)
+    size, write = _sorted(job)
+    distinct = np.empty(size, scores.dtype)
+    if weights is None:
+        counts = np.empty((2, size), np.int64)
+        write(job.write_counts, distinct, counts)
+        return distinct, counts, None
+    masses, norms = np.empty((2, size)), np.empty((2, size))
+    write(job.write_masses, distinct, masses, norms)
+    return distinct, masses, norms
+
+
+class Places(NamedTuple):
+    scores: Array  # distinct, highest first
+    blocks: Array  # each row's index among them
+    order: Array  # the rows, highest score first
+
+
+def locate(scores: Array) -> Places:
+    """Where each row stands among the distinct scores."""
+    job = _split(np.zeros(len(scores), np.uint8), scores, numbered=True)
+    size, write = _sorted(job)
+    places = Places(np.empty(size, scores.dtype), *np.empty((2, len(scores)), np.int64))
+    write(job.write_places, *places)
+    return places

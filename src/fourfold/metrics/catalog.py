@@ -1,0 +1,14 @@
+"""Every metric, by its one name, in the order that reports use."""
+
+from fourfold.metrics import probabilities, ranks
+from fourfold.metrics.counts import COUNT_METRICS
+from fourfold.metrics.metric import Metric
+from fourfold.metrics.spans import ScoreMetric
+
+SCORE_METRICS: dict[str, ScoreMetric] = {
+    metric.name: metric
+    for module in (ranks, probabilities)
+    for metric in vars(module).values()
+    if isinstance(metric, ScoreMetric)
+}
+BINARY_METRICS: dict[str, Metric] = {**COUNT_METRICS, **SCORE_METRICS}

@@ -1,0 +1,231 @@
+"""The metrics of a 2x2 table. Each formula broadcasts over classes, thresholds, slices and replicates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.metrics.metric import HIGHER, LOWER, NEITHER, Metric
+
+CELLS = ("tp", "fp", "fn", "tn")
+POSITIVES, NEGATIVES = "positives", "negatives"
+CALLED, CLEARED = "predicted positives", "predicted negatives"
+MARGINS = {POSITIVES: "tp fn", NEGATIVES: "fp tn", CALLED: "tp fp", CLEARED: "fn tn"}
+ALL = "tp fp fn tn"
+
+
+def mask(cells: str) -> Array:
+    return np.array([cell in cells.split() for cell in CELLS], float)
+
+
+def margins(cells: Array) -> dict[str, float]:
+    return {name: float(cells @ mask(members)) for name, members in MARGINS.items()}
+
+
+def rescaled(cells: Array) -> Array:
+    """Tables brought to a total near 1 by a power of two, which rounds nothing."""
+    return np.ldexp(cells, -np.frexp(cells.sum(axis=-1, keepdims=True))[1])
+
+
+def from_rates(prevalence: Any, recall: Any, fpr: Any) -> Array:
+    """The table, in shares, that has these rates."""
+    tp, fp = prevalence * recall, (1 - prevalence) * fpr
+    return np.stack(np.broadcast_arrays(tp, fp, prevalence * (1 - recall), (1 - prevalence) * (1 - fpr)), -1)
+
+
+class CountMetric(Metric):
+    """A function of TP, FP, FN and TN that multiplying all four by a constant does not change."""
+
+    formula: Callable[..., Any]
+    among: str | None = None  # if the metric is a proportion, the cells of its denominator
+    beats_constants: bool = False  # its baseline is the better of always saying yes and always saying no
+
+    def _apply(self, cells: Array) -> Any:
+        arguments = () if self.parameter is None else (self.argument,)
+        columns = cells if cells.ndim == 1 else np.moveaxis(cells, -1, 0)
+        with np.errstate(all="ignore"):
+            return self.formula(*columns, *arguments)
+
+    def __call__(self, cells: Array) -> Any:
+        """The metric of each table in an array whose last axis is TP, FP, FN, TN."""
+        return np.minimum(np.maximum(self._apply(rescaled(cells)), self.bounds[0]), self.bounds[1])
+
+    def gradient(self, shares: Array) -> Array:
+        """The influence of a row in each cell. A tiny imaginary step gives derivatives with no rounding."""
+        step = 1e-100
+        return self._apply(shares[..., None, :] + 1j * step * np.eye(4)).imag / step
+
+    def baseline(self, cells: Array) -> Any:
+        """What a classifier with no skill scores: by default, random answers at this one's rate of yes."""
+        share = prevalence(cells)
+        if self.beats_constants:
+            best = np.fmax if self.better == HIGHER else np.fmin
+            return best(self(from_rates(share, 0, 0)), self(from_rates(share, 1, 1)))
+        rate = (cells[..., 0] + cells[..., 1]) / cells.sum(axis=-1)
+        guessed = self(from_rates(share, rate, rate))
+        # Rounding would show the 0 of an MCC as 1e-17.
+        return np.round(np.where(np.isnan(guessed), self(from_rates(share, 0.5, 0.5)), guessed), 15) + 0.0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The formula's name now stands for the metric, so pickle could not find the formula by it.
+        return _lookup, (self.name, self.argument)
+
+
+COUNT_METRICS: dict[str, CountMetric] = {}
+
+
+def _lookup(name: str, argument: Any) -> CountMetric:
+    return COUNT_METRICS[name] if argument is None else COUNT_METRICS[name].given(argument)
+
+
+def count_metric(**declared: Any) -> Callable[[Callable[..., Any]], CountMetric]:
+    def register(formula: Callable[..., Any]) -> CountMetric:
+        metric = COUNT_METRICS[formula.__name__] = CountMetric()
+        vars(metric).update(declared, name=formula.__name__, meaning=formula.__doc__, formula=formula)
+        return metric
+
+    return register
+
+
+@count_metric(main=True, among=ALL, beats_constants=True)
+def accuracy(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """The share of all rows that are classified correctly."""
+    return (tp + tn) / (tp + fp + fn + tn)
+
+
+@count_metric(better=LOWER, among=ALL, beats_constants=True)
+def error_rate(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """The share of all rows that are classified wrongly."""
+    return (fp + fn) / (tp + fp + fn + tn)
+
+
+@count_metric(main=True, among=MARGINS[CALLED], needs=(CALLED,))
+def precision(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """Of the rows called positive, the share that are (positive predictive value)."""
+    return tp / (tp + fp)
+
+
+@count_metric(main=True, among=MARGINS[POSITIVES], needs=(POSITIVES,))
+def recall(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """Of the positive rows, the share that are found (sensitivity)."""
+    return tp / (tp + fn)
+
+
+@count_metric(main=True, needs=(POSITIVES, CALLED), beats_constants=True)
+def f1(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """The harmonic mean of precision and recall."""
+    return fbeta.formula(tp, fp, fn, tn, 1)
+
+
+@count_metric(main=True, needs=(POSITIVES, CALLED), beats_constants=True, parameter="beta")
+def fbeta(tp: Any, fp: Any, fn: Any, tn: Any, beta: float) -> Any:
+    """Like F1, with recall counting beta times as much as precision."""
+    return (1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp)
+
+
+@count_metric(main=True, among=MARGINS[NEGATIVES], needs=(NEGATIVES,))
+def specificity(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """Of the negative rows, the share that are called negative."""
+    return tn / (tn + fp)
+
+
+@count_metric(main=True, among=MARGINS[CLEARED], needs=(CLEARED,))
+def npv(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """Of the rows called negative, the share that are (negative predictive value)."""
+    return tn / (tn + fn)
+
+
+@count_metric(better=LOWER, among=MARGINS[NEGATIVES], needs=(NEGATIVES,))
+def fpr(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """Of the negative rows, the share that are called positive (false positive rate)."""
+    return fp / (fp + tn)
+
+
+@count_metric(better=LOWER, among=MARGINS[POSITIVES], needs=(POSITIVES,))
+def fnr(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """Of the positive rows, the share that are missed (false negative rate)."""
+    return fn / (fn + tp)
+
+
+@count_metric(main=True, needs=(POSITIVES, NEGATIVES))
+def balanced_accuracy(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """The mean of each class's recall, so that a rare class counts as much as a common one."""
+    return (recall.formula(tp, fp, fn, tn) + specificity.formula(tp, fp, fn, tn)) / 2
+
+
+@count_metric(main=True, bounds=(-1.0, 1.0), needs=tuple(MARGINS))
+def mcc(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """The correlation between truth and prediction (Matthews): 0 for guessing, 1 for perfect."""
+    # (tp·tn − fp·fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)), as a difference of two products of ratios:
+    # nothing can underflow, and a perfect table gives exactly 1.
+    return _geometric_mean(tp, tp + fp, tp + fn) * _geometric_mean(tn, tn + fp, tn + fn) - _geometric_mean(
+        fp, tp + fp, tn + fp
+    ) * _geometric_mean(fn, tp + fn, tn + fn)
+
+
+def _geometric_mean(cell: Any, row: Any, column: Any) -> Any:
+    """√(cell/row × cell/column), in a form that has a derivative where the cell is 0."""
+    return cell / row * np.sqrt(row / column)
+
+
+@count_metric(bounds=(-1.0, 1.0), needs=tuple(MARGINS))
+def kappa(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """Agreement beyond chance (Cohen): 0 for guessing, 1 for perfect."""
+    return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
+
+
+@count_metric(among="tp fp fn", needs=(POSITIVES, CALLED), beats_constants=True)
+def jaccard(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """Of the rows that are positive or called so, the share that are both."""
+    return tp / (tp + fp + fn)
+
+
+@count_metric(bounds=(-1.0, 1.0), needs=(POSITIVES, NEGATIVES))
+def youden_j(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """Recall minus the false positive rate: 0 for guessing, 1 for perfect."""
+    return recall.formula(tp, fp, fn, tn) - fpr.formula(tp, fp, fn, tn)
+
+
+@count_metric(bounds=(0.0, math.inf), needs=(POSITIVES, NEGATIVES, CALLED))
+def positive_likelihood_ratio(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """The factor by which a positive call multiplies the odds of being positive."""
+    return recall.formula(tp, fp, fn, tn) / fpr.formula(tp, fp, fn, tn)
+
+
+@count_metric(bounds=(0.0, math.inf), better=LOWER, needs=(POSITIVES, NEGATIVES, CLEARED))
+def negative_likelihood_ratio(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """The factor by which a negative call multiplies the odds of being positive."""
+    return fnr.formula(tp, fp, fn, tn) / specificity.formula(tp, fp, fn, tn)
+
+
+@count_metric(better=NEITHER, among=ALL)
+def prevalence(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """The share of all rows that are positive."""
+    return (tp + fn) / (tp + fp + fn + tn)
+
+
+def _moved(tp: Any, fp: Any, fn: Any, tn: Any, share: float) -> tuple[Any, ...]:
+    up, down = share / (tp + fn), (1 - share) / (fp + tn)
+    return tp * up, fp * down, fn * up, tn * down
+
+
+@count_metric(main=True, needs=(POSITIVES, NEGATIVES, CALLED), parameter="prevalence")
+def ppv_at_prevalence(tp: Any, fp: Any, fn: Any, tn: Any, share: float) -> Any:
+    """The precision to expect where the positive class has another prevalence."""
+    return precision.formula(*_moved(tp, fp, fn, tn, share))
+
+
+@count_metric(main=True, needs=(POSITIVES, NEGATIVES, CLEARED), parameter="prevalence")
+def npv_at_prevalence(tp: Any, fp: Any, fn: Any, tn: Any, share: float) -> Any:
+    """The NPV to expect where the positive class has another prevalence."""
+    return npv.formula(*_moved(tp, fp, fn, tn, share))
+
+
+@count_metric(bounds=(-math.inf, 1.0), beats_constants=True, parameter="threshold")
+def net_benefit(tp: Any, fp: Any, fn: Any, tn: Any, threshold: Any) -> Any:
+    """True positives per row, less false positives at the exchange rate that the threshold implies."""
+    return (tp - fp * threshold / (1 - threshold)) / (tp + fp + fn + tn)

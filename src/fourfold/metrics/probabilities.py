@@ -1,0 +1,215 @@
+"""The metrics that read scores as probabilities."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.metrics.counts import NEGATIVES, POSITIVES
+from fourfold.metrics.metric import LOWER, NEITHER
+from fourfold.metrics.spans import ScoreMetric, Span, Spans, dot
+
+
+def _probabilities(span: Span) -> Array:
+    return span.scores.astype(np.float64, copy=False)
+
+
+class MeanLoss(ScoreMetric):
+    of_probabilities = True
+    better = LOWER
+    main = True
+
+    def losses(self, probabilities: Array) -> tuple[Array, Array]:
+        """The loss of a positive and of a negative row at each probability."""
+        raise NotImplementedError
+
+    def _losses(self, span: Span) -> tuple[Array, Array]:
+        of_positive, of_negative = self.losses(span.once(_probabilities))
+        # An infinite loss counts only where some row incurs it.
+        if np.isinf(of_positive.max() + of_negative.max()):
+            return np.where(span.positives > 0, of_positive, 0), np.where(span.negatives > 0, of_negative, 0)
+        return of_positive, of_negative
+
+    def terms(self, span: Span) -> Any:
+        of_positive, of_negative = self._losses(span)
+        return (dot(span.positives, of_positive) + dot(span.negatives, of_negative), span.whole)
+
+    def combine(self, terms: Array) -> float:
+        return terms[:, 0].sum() / terms[0, 1]
+
+    def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
+        mean = self.combine(terms)
+        of_positive, of_negative = self._losses(span)
+        return (of_positive - mean) / span.whole, (of_negative - mean) / span.whole
+
+    def baseline(self, prevalence: float) -> float:
+        if not 0 < prevalence < 1:
+            return 0.0
+        of_positive, of_negative = self.losses(np.array(prevalence))
+        return float(prevalence * of_positive + (1 - prevalence) * of_negative)
+
+
+class LogLoss(MeanLoss):
+    name = "log_loss"
+    meaning = "The mean of -log(the probability given to the true class); confident mistakes cost most."
+    bounds = (0.0, math.inf)
+
+    def losses(self, probabilities: Array) -> tuple[Array, Array]:
+        return -np.log(probabilities), -np.log1p(-probabilities)
+
+
+class Brier(MeanLoss):
+    name = "brier"
+    meaning = "The mean squared gap between the probability and the outcome."
+
+    def losses(self, probabilities: Array) -> tuple[Array, Array]:
+        return np.square(1 - probabilities), np.square(probabilities)
+
+
+def bin_edges(bins: int) -> Array:
+    """The inner edges of equal bins over [0, 1]."""
+    return np.arange(1, bins) / bins
+
+
+def find_bins(span: Span, edges: Array) -> Any:
+    """Each block's bin; one number if all share it. Like a threshold, an edge belongs to the bin above."""
+    edges = edges.astype(span.scores.dtype) if span.scores.dtype.kind == "f" else edges
+    first, last = np.searchsorted(edges, [span.scores.min(), span.scores.max()], side="right")
+    return first if first == last else np.searchsorted(edges, span.scores, side="right")
+
+
+def bin_totals(span: Span, edges: Array) -> Array:
+    """Three rows: each bin's share of the mass, of positives, and of the positives that its scores expect."""
+    bins, mass = find_bins(span, edges), span.positives + span.negatives
+    totals = np.zeros((3, len(edges) + 1))
+    for row, amounts in zip(totals, (mass, span.positives, mass * span.once(_probabilities)), strict=True):
+        if np.ndim(bins):
+            row[:] = np.bincount(bins, amounts, len(row))
+        else:
+            row[bins] = amounts.sum()
+    return totals / span.whole
+
+
+class CalibrationError(ScoreMetric):
+    name = "calibration_error"
+    meaning = "The mean gap between predicted and observed rates, over ten equal bins of probability."
+    of_probabilities = True
+    better = LOWER
+    BINS = 10
+
+    def terms(self, span: Span) -> Any:
+        _, observed, expected = bin_totals(span, bin_edges(self.BINS))
+        return observed - expected
+
+    def combine(self, terms: Array) -> float:
+        return np.abs(terms.sum(axis=0)).sum()
+
+    def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
+        signs = np.where(terms.sum(axis=0) < 0, -1.0, 1.0)[find_bins(span, bin_edges(self.BINS))]
+        of_negative = (-signs * span.once(_probabilities) - self.combine(terms)) / span.whole
+        return of_negative + signs / span.whole, of_negative
+
+    def baseline(self, prevalence: float) -> float:
+        return 0.0
+
+
+def _logits(span: Span) -> Array:
+    probabilities = span.once(_probabilities)
+    return np.log(probabilities) - np.log1p(-probabilities)
+
+
+class Recalibration(ScoreMetric):
+    """A coefficient of the logistic regression of the outcome on the scores' log odds."""
+
+    of_probabilities = True
+    by_default = False
+    bounds = (-math.inf, math.inf)
+    better = NEITHER
+    needs = (POSITIVES, NEGATIVES)
+    free: int  # how many of (intercept, slope) are fitted; the last of them is the metric
+    line = np.array([0.0, 1.0])
+    inverse_information = np.zeros((0, 0))
+
+    def _fitted(self, span: Span, line: Array) -> tuple[Array, Array, Array]:
+        logits = span.once(_logits)
+        linear = line[0] + line[1] * logits
+        return np.stack([np.ones_like(logits), logits])[: self.free], linear, 1 / (1 + np.exp(-linear))
+
+    def _likelihood(self, spans: Spans, line: Array) -> tuple[float, Array, Array]:
+        def read(span: Span) -> tuple[Any, Array, Array]:
+            features, linear, fitted = self._fitted(span, line)
+            mass = span.positives + span.negatives
+            return (
+                dot(span.positives, linear) - dot(mass, np.logaddexp(0, linear)),
+                np.einsum("ij,j", features, span.positives - mass * fitted),
+                np.einsum("ij,kj,j", features, features, mass * fitted * (1 - fitted)),
+            )
+
+        height, slope, information = (np.sum(parts, axis=0) for parts in zip(*spans.map(read), strict=True))
+        return height, slope, information
+
+    def prepared(self, spans: Spans) -> Self:
+        """Newton's method, halving a step that overshoots. Separated classes never converge."""
+        ready = copy.copy(self)
+        ready.line = np.full(2, np.nan)
+        # A free slope starts flat, where the curvature is sound however extreme the scores are.
+        line, step, best = np.array([0.0, 1.0 if self.free == 1 else 0.0]), np.zeros(2), -math.inf
+        for _ in range(100):
+            with np.errstate(all="ignore"):
+                height, slope, information = self._likelihood(spans, line + step)
+            if not np.isfinite(height):
+                break
+            if height < best - 1e-12:
+                step /= 2
+                continue
+            line, best = line + step, height
+            if np.linalg.det(information) <= 1e-12 * np.prod(np.diag(information)):
+                break
+            step[: self.free] = np.linalg.solve(information, slope)
+            if np.abs(step).max() < 1e-9:
+                ready.line, ready.inverse_information = line + step, np.linalg.inv(information)
+                break
+            step *= min(1, 10 / np.abs(step).max())
+        return ready
+
+    def terms(self, span: Span) -> Any:
+        return (self.line[self.free - 1], min(span.all_positives, span.all_negatives))
+
+    def combine(self, terms: Array) -> float:
+        return terms[0, 0] if terms[0, 1] > 0 else math.nan
+
+    def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
+        features, _, fitted = self._fitted(span, self.line)
+        lever = np.einsum("i,ij", self.inverse_information[-1], features)
+        return lever * (1 - fitted), lever * -fitted
+
+    def why_undefined(self, margins: dict[str, float]) -> str:
+        if any(margins.get(name) == 0 for name in self.needs):
+            return super().why_undefined(margins)
+        return "no line fits: some scores are exactly 0 or 1, all are equal, or they separate the classes"
+
+    def baseline(self, prevalence: float) -> float:
+        return 0.0
+
+
+class CalibrationSlope(Recalibration):
+    name = "calibration_slope"
+    meaning = "1 if the probabilities are spread correctly; below 1 they are too extreme, above 1 too timid."
+    free = 2
+
+
+class CalibrationIntercept(Recalibration):
+    name = "calibration_intercept"
+    meaning = "0 if the probabilities are right on average; below 0 they are too high, above 0 too low."
+    free = 1
+
+
+log_loss = LogLoss()
+brier = Brier()
+calibration_error = CalibrationError()
+calibration_slope = CalibrationSlope()
+calibration_intercept = CalibrationIntercept()

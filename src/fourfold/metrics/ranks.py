@@ -1,0 +1,204 @@
+"""The metrics that depend on the order of the scores alone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.metrics.counts import NEGATIVES, POSITIVES
+from fourfold.metrics.metric import LOWER
+from fourfold.metrics.spans import ScoreMetric, Span, dot
+
+
+def sweep(span: Span) -> tuple[float, float, float, float]:
+    return kernels.sweep_table(span.positives, span.negatives, span.tp_above, span.fp_above)
+
+
+class SweptMetric(ScoreMetric):
+    """Its first terms are the kernels' wins, losses, precision credit and positives, so it needs no table."""
+
+    main = True
+
+    def of_sums(self, wins: Any, losses: Any, credit: Any, positives: Any) -> Any:
+        raise NotImplementedError
+
+    def combine(self, terms: Array) -> float:
+        return self.of_sums(*terms.sum(axis=0)[:4])
+
+
+class RocAuc(SweptMetric):
+    name = "roc_auc"
+    meaning = "The chance that a random positive scores higher than a random negative."
+    needs = (POSITIVES, NEGATIVES)
+
+    def terms(self, span: Span) -> Any:
+        return span.once(sweep)
+
+    def of_sums(self, wins: Any, losses: Any, credit: Any, positives: Any) -> Any:
+        return wins / (wins + losses)
+
+    def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
+        # DeLong's placements: the share of the other class that each row is ranked correctly against.
+        auc = self.combine(terms)
+        of_positive = 1 - (span.fp - span.negatives / 2) / span.all_negatives
+        of_negative = (span.tp - span.positives / 2) / span.all_positives
+        return (of_positive - auc) / span.all_positives, (of_negative - auc) / span.all_negatives
+
+    def baseline(self, prevalence: float) -> float:
+        return 0.5
+
+
+def _precision_slopes(span: Span) -> tuple[Array, Array, Array]:
+    """Precision at each block, and what a positive adds and a negative takes from that block's credit."""
+    called = span.tp + span.fp + np.finfo(float).tiny
+    precision, weight = span.tp / called, span.positives / called
+    return precision, weight * (1 - precision), weight * precision
+
+
+class AveragePrecision(SweptMetric):
+    name = "average_precision"
+    meaning = "Precision, averaged over the thresholds at which each positive is found."
+    needs = (POSITIVES,)
+
+    def terms(self, span: Span) -> Any:
+        _, gains, costs = _precision_slopes(span)
+        return (*span.once(sweep), gains.sum(), costs.sum())
+
+    def of_sums(self, wins: Any, losses: Any, credit: Any, positives: Any) -> Any:
+        return credit / positives
+
+    def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
+        # A row moves the precision of its own block and of every block below it.
+        precision, gains, costs = _precision_slopes(span)
+        later_gains, later_costs = terms[span.number + 1 :, 4:].sum(axis=0)
+        gain = np.cumsum(gains[::-1])[::-1] + (later_gains - self.combine(terms))
+        cost = np.cumsum(costs[::-1])[::-1] + later_costs
+        return (precision + gain) / span.all_positives, cost / -span.all_positives
+
+    def baseline(self, prevalence: float) -> float:
+        return prevalence
+
+
+def _inside(room: Array, width: Array) -> Array:
+    """The part of each block that fits, given its width and the room left where it starts."""
+    return np.where(room > 0, np.minimum(room / width, 1), 0)
+
+
+class PartialAuc(ScoreMetric):
+    name = "partial_auc"
+    meaning = "The area under the ROC curve up to a false positive rate; at best, that rate."
+    needs = (POSITIVES, NEGATIVES)
+    parameter = "max_fpr"
+    main = True
+
+    def given(self, argument: Any) -> PartialAuc:
+        chosen = super().given(argument)
+        chosen.bounds = (0.0, chosen.argument)
+        return chosen
+
+    def _pieces(self, span: Span) -> tuple[Array, Array, Array, Array]:
+        width = span.negatives / span.all_negatives
+        room = self.argument - (span.fp - span.negatives) / span.all_negatives
+        inside = _inside(room, width)
+        height = (span.tp - span.positives * (1 - inside / 2)) / span.all_positives
+        return inside, width, room, height
+
+    def terms(self, span: Span) -> Any:
+        inside, width, _, height = self._pieces(span)
+        return dot(inside * width, height), dot(inside, span.positives) / span.all_positives
+
+    def combine(self, terms: Array) -> float:
+        return terms[:, 0].sum()
+
+    def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
+        area, top = terms.sum(axis=0)
+        inside, width, room, height = self._pieces(span)
+        of_positive = inside * (room - inside * width / 2)
+        of_negative = inside * (height - top) + self.argument * top
+        return (of_positive - area) / span.all_positives, (of_negative - area) / span.all_negatives
+
+    def baseline(self, prevalence: float) -> float:
+        return self.argument**2 / 2
+
+    def standardized(self, area: float) -> float:
+        """McClish's rescaling, on which guessing scores 0.5 and a perfect ranking 1."""
+        chance = self.baseline(0.5)
+        return (1 + (area - chance) / (self.argument - chance)) / 2
+
+
+class KolmogorovSmirnov(ScoreMetric):
+    name = "ks"
+    meaning = "The widest gap between the two classes' score distributions (Kolmogorov-Smirnov)."
+    needs = (POSITIVES, NEGATIVES)
+
+    def terms(self, span: Span) -> Any:
+        tpr, fpr = span.tp / span.all_positives, span.fp / span.all_negatives
+        # Of gaps that differ by rounding alone, take the first, however the table is cut into spans.
+        widest = np.round(np.abs(tpr - fpr), 13).argmax()
+        return tpr[widest], fpr[widest], widest
+
+    def combine(self, terms: Array) -> float:
+        return np.abs(terms[:, 0] - terms[:, 1]).max()
+
+    def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
+        holder = np.round(np.abs(terms[:, 0] - terms[:, 1]), 13).argmax()
+        tpr, fpr, block = terms[holder]
+        above = np.arange(len(span.scores)) <= block if span.number == holder else float(span.number < holder)
+        sign = 1 if tpr >= fpr else -1
+        return sign * (above - tpr) / span.all_positives, sign * (fpr - above) / span.all_negatives
+
+    def baseline(self, prevalence: float) -> float:
+        return 0.0
+
+
+class EqualErrorRate(ScoreMetric):
+    name = "equal_error_rate"
+    meaning = "The error rate where false positive and false negative rates are equal."
+    needs = (POSITIVES, NEGATIVES)
+    better = LOWER
+    # The ROC curve's slope is read between the points where the two rates differ by this much.
+    WINDOW = 0.05
+
+    def _above(self, span: Span, gap: float) -> Any:
+        """The part of each block that lies above the point where FNR - FPR falls to `gap`."""
+        start = 1 - gap - span.tp_above / span.all_positives - span.fp_above / span.all_negatives
+        width = span.once(_roc_steps)
+        if start <= 0 or start > width.sum():
+            return float(start > 0)
+        return _inside(start - (np.cumsum(width) - width), width)
+
+    def terms(self, span: Span) -> Any:
+        window = self._above(span, -self.WINDOW) - self._above(span, self.WINDOW)
+        return (
+            (self._above(span, 0) * span.negatives).sum() / span.all_negatives,
+            (window * span.positives).sum() / span.all_positives,
+        )
+
+    def combine(self, terms: Array) -> float:
+        rate, rise = terms.sum(axis=0)
+        return np.nan if np.isnan(rise) else rate
+
+    def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
+        rate, rise = terms.sum(axis=0)
+        steepness, above = rise / (2 * self.WINDOW), self._above(span, 0)
+        return (
+            (1 - steepness) * (1 - above - rate) / span.all_positives,
+            steepness * (above - rate) / span.all_negatives,
+        )
+
+    def baseline(self, prevalence: float) -> float:
+        return 0.5
+
+
+def _roc_steps(span: Span) -> Array:
+    return span.positives / span.all_positives + span.negatives / span.all_negatives
+
+
+roc_auc = RocAuc()
+average_precision = AveragePrecision()
+partial_auc = PartialAuc()
+ks = KolmogorovSmirnov()
+equal_error_rate = EqualErrorRate()

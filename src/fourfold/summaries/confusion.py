@@ -1,0 +1,154 @@
+"""The binary confusion table."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self, overload
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.errors import warn_undefined
+from fourfold.inputs.numbers import check_number
+from fourfold.metrics import counts
+from fourfold.metrics.counts import CELLS, CountMetric
+from fourfold.summaries.tally import Tally
+
+
+def count_value(metric: CountMetric, cells: Array) -> float:
+    """A metric of one table, with a warning if it is undefined."""
+    value = float(metric(cells))
+    if math.isnan(value):
+        warn_undefined(f"{metric.name} is undefined: {metric.why_undefined(counts.margins(cells))}.")
+    return value
+
+
+class _Attribute:
+    def __init__(self, metric: CountMetric) -> None:
+        self._metric, self.__doc__ = metric, metric.meaning
+
+    @overload
+    def __get__(self, table: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, table: Confusion, owner: type) -> float: ...
+    def __get__(self, table: Confusion | None, owner: type) -> Self | float:
+        return self if table is None else count_value(self._metric, table._tally.cells)
+
+
+class Confusion:
+    """True and false positives and negatives, and every metric of those four counts.
+
+    Build one with `confusion()` or `Ranking.at()`, or type it in. Tables of other rows add with `+`.
+    `evaluate(table)` gives the metrics with intervals.
+
+    >>> table = Confusion(tp=26, fp=14, fn=15, tn=58)
+    >>> table.precision
+    0.65
+    >>> (table + table).tp
+    52
+    """
+
+    __slots__ = ("_tally",)
+    _tally: Tally
+
+    def __init__(self, *, tp: float, fp: float, fn: float, tn: float) -> None:
+        typed = zip(CELLS, (tp, fp, fn, tn), strict=True)
+        cells = [check_number(name, count, 0, math.inf, ends="[)") for name, count in typed]
+        whole = all(count == int(count) for count in cells) and sum(cells) < 2**63
+        self._tally = Tally(np.array(cells, np.int64 if whole else float), round(sum(cells)))
+
+    @classmethod
+    def _of(cls, tally: Tally) -> Self:
+        table = cls.__new__(cls)
+        table._tally = tally
+        return table
+
+    @property
+    def tp(self) -> float:
+        """Positives called positive. Each count is an int, or a float if the rows are weighted."""
+        return self._tally.cells.item(0)
+
+    @property
+    def fp(self) -> float:
+        """Negatives called positive."""
+        return self._tally.cells.item(1)
+
+    @property
+    def fn(self) -> float:
+        """Positives called negative."""
+        return self._tally.cells.item(2)
+
+    @property
+    def tn(self) -> float:
+        """Negatives called negative."""
+        return self._tally.cells.item(3)
+
+    @property
+    def matrix(self) -> Array:
+        """`[[tn, fp], [fn, tp]]`: rows are the truth and columns the prediction, negative first."""
+        return self._tally.cells[[3, 1, 2, 0]].reshape(2, 2)
+
+    @property
+    def rows(self) -> int:
+        """How many rows were counted."""
+        return self._tally.rows
+
+    @property
+    def positive(self) -> Any:
+        """The positive label, or None for a table that was typed in."""
+        return self._tally.labels[0]
+
+    accuracy = _Attribute(counts.accuracy)
+    error_rate = _Attribute(counts.error_rate)
+    precision = _Attribute(counts.precision)
+    recall = _Attribute(counts.recall)
+    f1 = _Attribute(counts.f1)
+    specificity = _Attribute(counts.specificity)
+    npv = _Attribute(counts.npv)
+    fpr = _Attribute(counts.fpr)
+    fnr = _Attribute(counts.fnr)
+    balanced_accuracy = _Attribute(counts.balanced_accuracy)
+    mcc = _Attribute(counts.mcc)
+    kappa = _Attribute(counts.kappa)
+    jaccard = _Attribute(counts.jaccard)
+    youden_j = _Attribute(counts.youden_j)
+    positive_likelihood_ratio = _Attribute(counts.positive_likelihood_ratio)
+    negative_likelihood_ratio = _Attribute(counts.negative_likelihood_ratio)
+    prevalence = _Attribute(counts.prevalence)
+
+    def fbeta(self, beta: float) -> float:
+        """Like F1, with recall counting `beta` times as much as precision."""
+        return count_value(counts.fbeta.given(beta), self._tally.cells)
+
+    def ppv_at_prevalence(self, prevalence: float) -> float:
+        """The precision that this recall and specificity give at another prevalence."""
+        return count_value(counts.ppv_at_prevalence.given(prevalence), self._tally.cells)
+
+    def npv_at_prevalence(self, prevalence: float) -> float:
+        """The NPV that this recall and specificity give at another prevalence."""
+        return count_value(counts.npv_at_prevalence.given(prevalence), self._tally.cells)
+
+    def net_benefit(self, threshold: float) -> float:
+        """True positives per row, less false positives weighted by the odds of this threshold of risk."""
+        return count_value(counts.net_benefit.given(threshold), self._tally.cells)
+
+    def __add__(self, other: Confusion) -> Confusion:
+        if not isinstance(other, Confusion):
+            return NotImplemented
+        return Confusion._of(self._tally.merge(other._tally))
+
+    def __radd__(self, other: int) -> Confusion:
+        # sum() starts from 0.
+        return self if other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Confusion) and bool((self._tally.cells == other._tally.cells).all())
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._tally.cells.tolist()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Confusion._of, (self._tally,)
+
+    def __repr__(self) -> str:
+        return f"Confusion(tp={self.tp}, fp={self.fp}, fn={self.fn}, tn={self.tn})"

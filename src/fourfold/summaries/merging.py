@@ -1,0 +1,51 @@
+"""The checks and steps that all summaries share when they are added."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.errors import InputError, listed, option, shown
+from fourfold.inputs.containers import as_column
+from fourfold.inputs.keys import group_rows
+
+Labels = tuple[Any, Any]  # positive and negative; None where unknown
+
+
+def merged_labels(first: Labels, second: Labels) -> Labels:
+    (positive, negative), (other_positive, other_negative) = first, second
+    if None not in (positive, other_positive) and positive != other_positive:
+        raise InputError(
+            f"These summaries have different positive classes, {shown(positive)} and {shown(other_positive)}. "
+            f"Build both with the same {option('positive')}."
+        )
+    # 0 and -1 are both the usual negative, and a batch of ones does not show which is in use.
+    if None not in (negative, other_negative) and {negative, other_negative} not in ({negative}, {0, -1}):
+        raise InputError(
+            f"Together these summaries have the labels {listed([positive, negative, other_negative])}, "
+            "but a binary problem has two. Correct the labels of one."
+        )
+    return (
+        other_positive if positive is None else positive,
+        other_negative if negative is None else negative,
+    )
+
+
+def merged_clusters(names_of_each: Sequence[Array | None]) -> tuple[list[Array], Array]:
+    """Where each summary's clusters stand among the clusters of all, and the names of those."""
+    parts = [names for names in names_of_each if names is not None]
+    if len(parts) < len(names_of_each):
+        raise InputError(f"Only some of these summaries have clusters. Build all with {option('cluster')}.")
+    for part in parts:
+        if isinstance(part.item(0), Number) != isinstance(parts[0].item(0), Number):
+            raise InputError(
+                f"One summary names its clusters like {shown(parts[0].item(0))} and another like "
+                f"{shown(part.item(0))}. Use one type for all."
+            )
+    joined = np.concatenate(parts, dtype=None if len({part.dtype for part in parts}) == 1 else object)
+    codes, names = group_rows(as_column(joined, "cluster"))
+    return np.split(codes, np.cumsum([len(part) for part in parts[:-1]])), names

@@ -1,0 +1,213 @@
+"""The ranking that scores give to the rows of two classes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from fourfold.arrays import Array, Values
+from fourfold.errors import InputError, counted, option, shown, warn_undefined
+from fourfold.inputs.containers import as_column
+from fourfold.inputs.numbers import as_numbers, check_whole, not_probabilities
+from fourfold.metrics import counts, probabilities, ranks
+from fourfold.metrics.counts import NEGATIVES, POSITIVES, CountMetric
+from fourfold.metrics.curves import (
+    DetCurve,
+    GainCurve,
+    NetBenefitCurve,
+    PrCurve,
+    ReliabilityCurve,
+    RocCurve,
+    with_top,
+)
+from fourfold.metrics.spans import ScoreMetric, Spans
+from fourfold.summaries import table_curves
+from fourfold.summaries.confusion import Confusion
+from fourfold.summaries.score_merge import merge_tables
+from fourfold.summaries.score_table import ScoreTable
+
+
+def warn_if_undefined(metric: ScoreMetric, value: float, positives: float, negatives: float) -> float:
+    if math.isnan(value):
+        reason = metric.why_undefined({POSITIVES: positives, NEGATIVES: negatives})
+        warn_undefined(f"{metric.name} is undefined: {reason}.")
+    return value
+
+
+def score_value(metric: ScoreMetric, spans: Spans) -> float:
+    """A metric of one ranking, with a warning if it is undefined."""
+    return warn_if_undefined(metric, metric(spans), *spans.totals)
+
+
+class Ranking:
+    """How many positives and negatives have each distinct score: all that any threshold or curve needs.
+
+    Build one with `ranking()`. Rankings of other rows add with `+`, and `evaluate(ranking)` gives the
+    metrics with intervals. A curve's `points=` thins it to about that many points, each still exact.
+
+    >>> import fourfold as ff
+    >>> ranked = ff.ranking([1, 0, 1, 0], [0.9, 0.6, 0.4, 0.1])
+    >>> ranked.roc_auc
+    0.75
+    >>> ranked.at(0.5)
+    Confusion(tp=1, fp=1, fn=1, tn=1)
+    """
+
+    __slots__ = ("_table",)
+    _table: ScoreTable
+
+    def __init__(self) -> None:
+        raise TypeError("Build a Ranking with fourfold.ranking(y_true, y_score).")
+
+    @classmethod
+    def _of(cls, table: ScoreTable) -> Self:
+        ranking = cls.__new__(cls)
+        ranking._table = table
+        return ranking
+
+    @property
+    def rows(self) -> int:
+        """How many rows were ranked."""
+        return self._table.rows
+
+    @property
+    def positive(self) -> Any:
+        """The positive label."""
+        return self._table.labels[0]
+
+    def at(self, threshold: float) -> Confusion:
+        """The confusion table when `score >= threshold` means positive."""
+        return Confusion._of(self._table.split(self._table.blocks_from(threshold)))
+
+    @property
+    def roc_auc(self) -> float:
+        """The chance that a random positive scores higher than a random negative. A tie counts half."""
+        return self._value(ranks.roc_auc)
+
+    @property
+    def average_precision(self) -> float:
+        """The sum, over thresholds, of precision times the rise in recall."""
+        return self._value(ranks.average_precision)
+
+    def partial_auc(self, max_fpr: float, *, standardized: bool = False) -> float:
+        """The area under the ROC curve up to `max_fpr`. Standardized, guessing scores 0.5 and perfect 1."""
+        metric = ranks.partial_auc.given(max_fpr)
+        return metric.standardized(self._value(metric)) if standardized else self._value(metric)
+
+    @property
+    def ks(self) -> float:
+        """The largest gap between the true and false positive rates."""
+        return self._value(ranks.ks)
+
+    @property
+    def equal_error_rate(self) -> float:
+        """The false positive rate where the ROC curve has an equal false negative rate."""
+        return self._value(ranks.equal_error_rate)
+
+    @property
+    def log_loss(self) -> float:
+        """The mean of -log(the probability of the true class). Nothing is clipped."""
+        return self._value(probabilities.log_loss)
+
+    @property
+    def brier(self) -> float:
+        """The mean of (probability - outcome)²."""
+        return self._value(probabilities.brier)
+
+    @property
+    def calibration_error(self) -> float:
+        """The mean gap between predicted and observed rates, over ten equal bins of probability."""
+        return self._value(probabilities.calibration_error)
+
+    @property
+    def calibration_slope(self) -> float:
+        """The slope of a logistic regression of the outcome on the scores' log odds. The ideal is 1."""
+        return self._value(probabilities.calibration_slope)
+
+    @property
+    def calibration_intercept(self) -> float:
+        """That regression's intercept with the slope held at 1. The ideal is 0."""
+        return self._value(probabilities.calibration_intercept)
+
+    def roc_curve(self, *, points: int | None = None) -> RocCurve:
+        """False and true positive rates at each threshold."""
+        thresholds, cells = self._cells(points, "roc_curve", counts.fpr, counts.recall)
+        return RocCurve(counts.fpr(cells), counts.recall(cells), with_top(thresholds))
+
+    def det_curve(self, *, points: int | None = None) -> DetCurve:
+        """False positive and false negative rates at each threshold."""
+        thresholds, cells = self._cells(points, "det_curve", counts.fpr, counts.fnr)
+        return DetCurve(counts.fpr(cells), counts.fnr(cells), with_top(thresholds))
+
+    def pr_curve(self, *, points: int | None = None) -> PrCurve:
+        """Precision and recall at each threshold."""
+        thresholds, cells = self._cells(points, "pr_curve", counts.recall)
+        return PrCurve(counts.precision(cells[1:]), counts.recall(cells[1:]), thresholds)
+
+    def gain_curve(self, *, points: int | None = None) -> GainCurve:
+        """The share of rows called positive, the recall and the lift at each threshold."""
+        thresholds, cells = self._cells(points, "gain_curve", counts.recall)
+        called = cells[1:, 0] + cells[1:, 1]
+        share, gain = called / called[-1], counts.recall(cells[1:])
+        return GainCurve(share, gain, gain / share, thresholds)
+
+    def reliability_curve(
+        self, bins: int = 10, *, strategy: Literal["uniform", "quantile"] = "uniform", level: float = 0.95
+    ) -> ReliabilityCurve:
+        """Observed against predicted rates, in bins of equal width or (`"quantile"`) of equal mass."""
+        self._require_probabilities("reliability_curve")
+        if strategy not in ("uniform", "quantile"):
+            raise InputError(f"{option('strategy')} must be 'uniform' or 'quantile', not {shown(strategy)}.")
+        return table_curves.reliability(self._table, check_whole("bins", bins, 1, 1000), strategy, level)
+
+    def net_benefit_curve(self, thresholds: Values = None) -> NetBenefitCurve:
+        """The decision curve, by default at thresholds from 0.01 to 0.99."""
+        self._require_probabilities("net_benefit_curve")
+        risks = (
+            np.arange(1, 100) / 100 if thresholds is None else as_numbers(as_column(thresholds, "thresholds"))
+        )
+        return table_curves.net_benefit(self._table, risks)
+
+    def _cells(self, points: int | None, curve: str, *rates: CountMetric) -> tuple[Array, Array]:
+        table = self._table
+        kept = (
+            None if points is None else table_curves.thinned(table, check_whole("points", points, 2, 10**9))
+        )
+        thresholds, cells = table_curves.cells_at(table, kept)
+        for rate in rates:
+            if np.isnan(rate(cells[-1])):
+                warn_undefined(f"{curve} is undefined: {rate.why_undefined(counts.margins(cells[-1]))}.")
+        return thresholds, cells
+
+    def _value(self, metric: ScoreMetric) -> float:
+        if metric.of_probabilities:
+            self._require_probabilities(metric.name)
+        return score_value(metric, self._table.spans())
+
+    def _require_probabilities(self, name: str) -> None:
+        if where := self._table.outside_unit_range():
+            raise not_probabilities(name, where)
+
+    def __add__(self, other: Ranking) -> Ranking:
+        if not isinstance(other, Ranking):
+            return NotImplemented
+        return Ranking._of(merge_tables([self._table, other._table]))
+
+    def __radd__(self, other: int) -> Ranking:
+        # sum() starts from 0.
+        return self if other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Ranking)
+            and np.array_equal(self._table.scores, other._table.scores)
+            and np.array_equal(self._table.masses, other._table.masses)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ranking._of, (self._table,)
+
+    def __repr__(self) -> str:
+        return f"<Ranking of {counted(self.rows, 'row')} with {counted(len(self._table.scores), 'distinct score')}>"

@@ -1,0 +1,103 @@
+"""The four cells of a binary table, with what is needed to tell how they vary."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.inputs.binary import mark_positives
+from fourfold.inputs.column import Column
+from fourfold.inputs.sampling import Sampling
+from fourfold.summaries.merging import Labels, merged_clusters, merged_labels
+
+
+class Tally(NamedTuple):
+    cells: Array  # TP, FP, FN and TN: int64, or float64 if weighted
+    rows: int
+    labels: Labels = (None, None)
+    # As uncertainty.tables defines it. None where each unit of each cell is one independent case.
+    known_gram: Array | None = None
+    # Each cluster's own cells, kept because a cluster may go on in a summary that is added later
+    cluster_names: Array | None = None
+    cluster_cells: Array | None = None
+
+    @property
+    def shares(self) -> Array:
+        return self.cells / (self.cells.sum() or 1)
+
+    @property
+    def gram(self) -> Array:
+        if self.known_gram is None:
+            return np.diag(self.shares / (self.cells.sum() or 1))
+        return self.known_gram
+
+    def merge(self, other: Tally) -> Tally:
+        cells, rows = self.cells + other.cells, self.rows + other.rows
+        labels = merged_labels(self.labels, other.labels)
+        if not (self.cells.any() and other.cells.any()):
+            return (self if self.cells.any() else other)._replace(labels=labels)
+        if self.cluster_names is not None or other.cluster_names is not None:
+            (mine, theirs), names = merged_clusters([self.cluster_names, other.cluster_names])
+            by_cluster = np.zeros((len(names), 4), cells.dtype)
+            by_cluster[mine] = self.cluster_cells
+            by_cluster[theirs] += other.cluster_cells
+            return _of_clusters(by_cluster, names, rows, labels)
+        if self.known_gram is None and other.known_gram is None:
+            return Tally(cells, rows, labels)
+        mine, theirs = (part.gram * (part.cells.sum() / cells.sum()) ** 2 for part in (self, other))
+        return Tally(cells, rows, labels, mine + theirs)
+
+
+def _of_clusters(by_cluster: Array, names: Array | None, rows: int, labels: Labels) -> Tally:
+    cells = by_cluster.sum(axis=0)
+    shares = by_cluster / cells.sum()
+    return Tally(cells, rows, labels, np.einsum("ui,uj", shares, shares), names, by_cluster)
+
+
+def of_cells(cells: Array, norms: Array | None, rows: int, labels: Labels) -> Tally:
+    """For independent rows. `norms` is the root of each cell's sum of squared weights."""
+    return Tally(cells, rows, labels, None if norms is None else np.diag((norms / (cells.sum() or 1)) ** 2))
+
+
+def cell_codes(truth: Array, predicted: Array) -> Array:
+    """Each row's place in TP, FP, FN, TN."""
+    return 3 - 2 * predicted - truth
+
+
+def tally_flags(truth: Array, predicted: Array, sampling: Sampling, labels: Labels) -> Tally:
+    rows, weights, counts, clusters, names = sampling
+    if weights is None and counts is None and clusters is None:
+        return Tally(np.array(kernels.count_cells(truth, predicted)), rows, labels)
+    codes = cell_codes(truth, predicted)
+    if clusters is None or names is None:
+        return of_cells(*sampling.totals(codes, 4), rows, labels)
+    by_cluster, _ = sampling.totals(clusters * 4 + codes, len(names) * 4)
+    return _of_clusters(by_cluster.reshape(-1, 4), names, rows, labels)
+
+
+def tally_zeros_and_ones(truth: Column, predicted: Column, sampling: Sampling) -> Tally | None:
+    """The commonest case, checked and counted in one pass: plain rows of one integer type, all 0 or 1."""
+    a, b = truth.values, predicted.values
+    if (
+        sampling.weights is sampling.counts is sampling.clusters is None
+        and truth.levels is predicted.levels is None
+        and a.dtype == b.dtype
+        and a.dtype.kind != "f"
+        and a.ndim == b.ndim == 1
+        and a.flags.c_contiguous & a.flags.aligned & b.flags.c_contiguous & b.flags.aligned
+        and (cells := kernels.count_cells(a, b))
+    ):
+        return Tally(np.array(cells), sampling.rows, (True, False) if a.dtype.kind == "b" else (1, 0))
+    return None
+
+
+def tally_labels(
+    truth: Column, predicted: Column, sampling: Sampling, positive: Any, classes: list[Any] | None
+) -> Tally:
+    if positive is None and classes is None and (tally := tally_zeros_and_ones(truth, predicted, sampling)):
+        return tally
+    marks = mark_positives(truth, [predicted], positive, classes)
+    return tally_flags(marks.flags[0], marks.flags[1], sampling, (marks.positive, marks.negative))

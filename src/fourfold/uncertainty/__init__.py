@@ -1,0 +1,1 @@
+"""Error bars: variances from influence values, score-type intervals, tests and the bootstrap."""
