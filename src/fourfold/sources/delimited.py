@@ -132,8 +132,8 @@ def _checked_rows(engine: Engine, file: StoredFile, layout: Layout) -> Iterator[
             if len(row) < named or (len(row) > width and extent(row) > width):
                 fix = "Complete or remove it." if len(row) < named else f"Quote values with {delimiter!r}."
                 raise InputError(
-                    f"Row {count:,} of {file.name} has {counted(len(row), 'value')}, but the header names "
-                    f"{counted(named, 'column')}: {shown(delimiter.join(row))}. {fix}"
+                    f"Row {count:,} of {file.name} has {counted(len(row), 'value')}, but the header "
+                    f"names {counted(named, 'column')}: {shown(delimiter.join(row))}. {fix}"
                 )
             yield row
     except csv.Error:

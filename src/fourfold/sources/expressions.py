@@ -6,6 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from fourfold.arrays import Array
 from fourfold.errors import InputError, option, shown
 from fourfold.sources.engine import Engine, literal
 from fourfold.sources.number_text import number_sql
@@ -21,24 +24,26 @@ _SAMPLE_CELLS = 100_000
 _STORED_NUMBER = re.compile("BOOLEAN|FLOAT|DOUBLE|U?(TINYINT|SMALLINT|INTEGER|BIGINT)")
 _STORED_NUMBERS = re.compile(rf"({_STORED_NUMBER.pattern})\[[0-9]*\]")
 _PLAIN_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
-# Up to this many comparisons are quicker than a look-up.
-_FEW_LEVELS = 8
+# Up to this many comparisons cost less than another pass over the file.
+_FEW_LEVELS = 16
 
 
 class Expression(NamedTuple):
     """SQL for one column of a scan.
 
-    kind      a row holds                 where it is empty  where it does not fit
-    stored    the file's own number       NULL
-    number    a DOUBLE, parsed from text  NaN                NULL
-    integer   a BIGINT, parsed from text  NULL               NULL
-    code      an index into `levels`      EMPTY              UNSEEN
-    vector    a list of DOUBLE or FLOAT   NULL
+    kind     a row holds                  where it is empty  where it does not fit
+    stored   the file's own number        NULL
+    number   a DOUBLE, parsed from text   NaN                NULL
+    integer  a BIGINT, parsed from text   NULL               NULL
+    code     an index into `levels`       EMPTY              UNSEEN
+    hash     `hashes[i]` for `levels[i]`  NULL
+    vector   a list of DOUBLE or FLOAT    NULL               NULL
     """
 
     kind: str
     sql: str
     levels: Sequence[str] = ()
+    hashes: Array | None = None
     # For a number: SQL that knows every spelling, but takes far longer to plan.
     thorough: str = ""
 
@@ -64,10 +69,10 @@ def from_sample(engine: Engine, scan: Scan, wanted: Sequence[tuple[Field, Role]]
         limit = min(SAMPLE_ROWS, max(50, _SAMPLE_CELLS // len(texts)))
         rows = engine.rows(f"{select(scan, [*map(text_sql, texts)])} LIMIT {limit}")
         samples = {field: [row[at] for row in rows if row[at] is not None] for at, field in enumerate(texts)}
-    return [_expression(scan, field, role, samples.get(field)) for field, role in wanted]
+    return [_expression(engine, scan, field, role, samples.get(field)) for field, role in wanted]
 
 
-def _expression(scan: Scan, field: Field, role: Role, sample: list[str] | None) -> Expression:
+def _expression(engine: Engine, scan: Scan, field: Field, role: Role, sample: list[str] | None) -> Expression:
     if sample is None:
         return Expression("stored", field.sql)
     text = text_sql(field)
@@ -82,8 +87,8 @@ def _expression(scan: Scan, field: Field, role: Role, sample: list[str] | None) 
         return integers(field)
     # The positives are often too rare, or sorted too late, to be in the sample.
     usual = ["0", "1"] if role == "label" else []
-    levels = sorted({*(cell for cell in sample if "\0" not in cell), *usual})
-    return _coded(text, levels, f"ENUM({', '.join(map(literal, levels))})")
+    levels = sorted({*sample, *usual})
+    return _few_levels(text, levels) if len(levels) <= _FEW_LEVELS else all_levels(engine, scan, field, role)
 
 
 def integers(field: Field, sql_type: str = "BIGINT") -> Expression:
@@ -94,27 +99,32 @@ def integers(field: Field, sql_type: str = "BIGINT") -> Expression:
 
 
 def all_levels(engine: Engine, scan: Scan, field: Field, role: Role) -> Expression:
-    """Codes that suit every row, at the cost of a pass over the file."""
-    text, distinct, enum = text_sql(field), engine.new_name("distinct"), engine.new_name("levels")
-    engine.execute(
-        f"CREATE TEMP TABLE {distinct} AS SELECT DISTINCT v0 FROM ({select(scan, [text])}) WHERE v0 NOTNULL"
-    )
+    """An expression that suits every row, at the cost of a pass over the file."""
+    text, distinct = text_sql(field), engine.new_name("distinct")
+    query = f"SELECT DISTINCT v0 FROM ({select(scan, [text])}) WHERE v0 IS NOT NULL"
+    engine.execute(f"CREATE TEMP TABLE {distinct} AS {query}")
     ((count,),) = engine.rows(f"SELECT count(*) FROM {distinct}")
     if role == "label" and count > MOST_LABELS:
         raise InputError(
             f"Column {shown(field.name)} of {scan.name} has {count:,} different values, and labels may have "
             f"{MOST_LABELS:,}. If it holds scores, name it with {option('y_score')}."
         )
-    engine.execute(f"CREATE TYPE {enum} AS ENUM (FROM {distinct} ORDER BY v0); DROP TABLE {distinct}")
-    ((levels,),) = engine.rows(f"SELECT enum_range(NULL::{enum})") if count else [([],)]
-    return _coded(text, levels, enum)
+    # Hashes, because casting to an ENUM of a million levels takes DuckDB several seconds.
+    # They stand for the texts exactly: no two levels are allowed to share one.
+    salt = ""
+    while True:
+        texts, hashes = engine.arrays(f"SELECT v0, hash(v0 || '{salt}') FROM {distinct} ORDER BY v0")
+        if np.diff(np.sort(hashes)).all():
+            break
+        salt += "."
+    engine.execute(f"DROP TABLE {distinct}")
+    if count <= _FEW_LEVELS:
+        return _few_levels(text, texts.tolist())
+    sql = f"CASE WHEN {text} IS NOT NULL THEN hash({text} || '{salt}') END"
+    return Expression("hash", sql, texts.tolist(), hashes)
 
 
-def _coded(text: str, levels: list[str], enum: str) -> Expression:
-    if len(levels) <= _FEW_LEVELS:
-        cases = " ".join(f"WHEN {text} = {literal(level)} THEN {code}" for code, level in enumerate(levels))
-        sql = f"CASE {cases} WHEN {text} IS NULL THEN {EMPTY} ELSE {UNSEEN} END"
-    else:
-        code = f"COALESCE(enum_code(TRY_CAST({text} AS {enum}))::INTEGER, {UNSEEN})"
-        sql = f"CASE WHEN {text} IS NULL THEN {EMPTY} ELSE {code} END"
-    return Expression("code", f"({sql})::{'TINYINT' if len(levels) < 128 else 'INTEGER'}", levels)
+def _few_levels(text: str, levels: list[str]) -> Expression:
+    cases = " ".join(f"WHEN {text} = {literal(level)} THEN {code}" for code, level in enumerate(levels))
+    sql = f"(CASE {cases} WHEN {text} IS NULL THEN {EMPTY} ELSE {UNSEEN} END)::TINYINT"
+    return Expression("code", sql, levels)

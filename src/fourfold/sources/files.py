@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from urllib.parse import unquote
 
-from fourfold.errors import InputError, listed
+from fourfold.errors import InputError, counted, listed
 from fourfold.inputs.column import Column
 from fourfold.sources.engine import Engine, MalformedError, literal
 from fourfold.sources.formats import scan_file
@@ -55,7 +55,8 @@ class Files(Table):
         for index, found in enumerate(positions):
             parts.append(self._load(index, found, requests))
             if len(self.scans) > 1:
-                self.engine.report((index + 1) / len(self.scans))
+                with self.engine.reading(counted(len(self.scans), "file")):
+                    self.engine.report((index + 1) / len(self.scans))
         parts = [part for part in parts if len(part[0].values)] or parts[:1]
         if len(parts) == 1:
             return parts[0]

@@ -52,9 +52,7 @@ def scan_file(engine: Engine, path: str, encoding: str | None) -> Scan:
     if _JSON_START.match(text):
         return scan_json(engine, in_utf8(engine, file, "utf-8") if has_byte_order_mark(file) else file, head)
     if re.search(r"\.(jsonl?|ndjson)(\.\w{2,3})?$", file.name, re.I) and "{" in text:
-        raise InputError(
-            f"{file.name} starts with {shown(text.split()[0])}, which is not JSON. Remove what is not data."
-        )
+        raise InputError(f"{file.name} starts with {shown(text.split()[0])}, which is not JSON. Remove that.")
     return scan_delimited(engine, file, head)
 
 
@@ -72,5 +70,12 @@ def _head(engine: Engine, file: StoredFile) -> list[str]:
 def _scan_parquet(engine: Engine, file: StoredFile) -> Scan:
     rows = f"FROM read_parquet({file.sql}, hive_partitioning = false, binary_as_string = true)"
     described = engine.rows(f"DESCRIBE {rows}")
-    fields = [Field(name, '"' + name.replace('"', '""') + '"', kind) for name, kind, *_ in described]
+    # DuckDB ignores case, so it renames the second of "Score" and "score" to "score_1".
+    real = {name for (name,) in engine.rows(f"SELECT name FROM parquet_schema({file.sql})")}
+    fields = [
+        Field(
+            name if name in real else re.sub("_[0-9]+$", "", name), '"' + name.replace('"', '""') + '"', kind
+        )
+        for name, kind, *_ in described
+    ]
     return Scan(file.name, fields, rows)

@@ -27,7 +27,7 @@ class Frame(Table):
         else:
             raise InputError(
                 f"{option(argument)} needs a file's path, a list of paths, a dict of columns, or a pandas, "
-                f"Polars or Arrow frame with columns. It got a {type(data).__name__}."
+                f"Polars or Arrow frame with columns. It got {shown(type(data))}."
             )
         super().__init__([str(key) for key in keys], [origin], from_file=False)
         self._data = data

@@ -76,16 +76,27 @@ def fold_labels(columns: list[Column], fold_case: bool) -> Cleaned:
 
 def _is_plain(column: Column, truth: Column) -> bool:
     """Whether a column of stored numbers can stay as it is."""
-    return column.levels is None and (column is truth or truth.levels is None)
+    if column.levels is not None:
+        return False
+    if column is truth or truth.levels is None:
+        return True
+    # Fractions are likely scores in the wrong place, and would each become a level.
+    return column.values.dtype.kind == "f" and bool((present(column) != np.floor(present(column))).any())
 
 
 def _cells(column: Column) -> list[Cell]:
     if column.levels is not None:
         levels = zip(column.levels, used_levels(column), strict=True)
-        return [trimmed(as_text(level)) or None if used else None for level, used in levels]
+        return [_cell(level) if used else None for level, used in levels]
     # Of stored numbers, only their kind and range bear on how the other columns are read.
     values = present(column)
     return [as_text(end.item()) for end in (values.min(), values.max())] if values.size else []
+
+
+def _cell(level: Any) -> Cell:
+    if isinstance(level, tuple):
+        return [trimmed(as_text(item)) for item in level]
+    return trimmed(as_text(level)) or None
 
 
 def _as_items(cell: Cell) -> Cell:
@@ -100,7 +111,8 @@ def _lists(cells: list[Cell]) -> list[Cell] | None:
     texts = [cell for cell in cells if isinstance(cell, str)]
     if any(as_list(text) is None for text in texts):
         return None
-    if all(as_list(text) == [text[1:-1]] and as_number(text[1:-1]) is None for text in texts):
+    names = sum(as_list(text) == [text[1:-1]] and as_number(text[1:-1]) is None for text in texts)
+    if names == sum(cell is not None for cell in cells):
         return None
     return [_as_items(cell) for cell in cells]
 

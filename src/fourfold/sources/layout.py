@@ -55,25 +55,20 @@ def find_layout(lines: list[str]) -> Layout:
 
 
 def _layout(lines: list[str], delimiter: str) -> Layout:
-    escape = '"'
-    if any('\\"' in line for line in lines) and _regular(lines, delimiter, "\\") > _regular(
-        lines, delimiter, '"'
-    ):
-        escape = "\\"
+    backslashed = any('\\"' in line for line in lines) and not _is_regular(lines, delimiter, '"')
+    escape = "\\" if backslashed and _is_regular(lines, delimiter, "\\") else '"'
     rows = [[cell.strip() for cell in row] for row in records(lines, delimiter, escape)]
     at = header_row(rows)
     return Layout(delimiter, escape, rows[:at], rows[at], rows[at + 1 :])
 
 
-def _regular(lines: list[str], delimiter: str, escape: str) -> int:
-    """How many rows come before the first misplaced quote."""
-    count = 0
+def _is_regular(lines: list[str], delimiter: str, escape: str) -> bool:
+    """Whether no quote is misplaced. The lines may well end inside a quoted value."""
     try:
-        for _ in records(lines, delimiter, escape, strict=True):
-            count += 1
-    except csv.Error:
-        pass
-    return count
+        list(records(lines, delimiter, escape, strict=True))
+    except csv.Error as error:
+        return "end of data" in str(error)
+    return True
 
 
 def _fit(layout: Layout) -> tuple[bool, int]:
@@ -105,9 +100,7 @@ def refuse_total(file: str, layout: Layout, last: Row) -> None:
     column = [row[at] for row in layout.below if len(row) > at]
     among_classes = usual_role(layout.header[at]) and not any(map(is_number, column))
     if all(is_number(cell) for _, cell in sums) and column.count(word) <= 1 and not among_classes:
-        raise InputError(
-            f"The last row of {file}, which starts {shown(word)}, sums up the others. Remove it."
-        )
+        raise InputError(f"The last row of {file} ({shown(word)}) sums up the others. Remove it.")
 
 
 def header_row(rows: list[Row]) -> int:

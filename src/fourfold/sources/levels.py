@@ -9,6 +9,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.column import Column
+from fourfold.kernels import encode_objects
 
 _FEW = 8
 
@@ -64,11 +65,13 @@ def as_text(value: Any) -> str:
 def share_levels(columns: Sequence[Column]) -> list[Column]:
     """The columns as codes into one list of texts, so that the number 7 is the text '7'."""
     coded = [with_levels(column) for column in columns]
-    codes: dict[str, int] = {}
-    tables = [[codes.setdefault(as_text(level), len(codes)) for level in c.levels or ()] for c in coded]
-    levels = list(codes)
+    texts = [level if type(level) is str else as_text(level) for c in coded for level in c.levels or ()]
+    codes, levels = encode_objects(np.array(texts, object))
+    tables = np.split(codes, np.cumsum([len(column.levels or ()) for column in coded])[:-1])
     return [
-        column._replace(values=np.array(table or [0], code_type(len(levels)))[column.values], levels=levels)
+        column._replace(
+            values=np.append(table, 0).astype(code_type(len(levels)))[column.values], levels=levels
+        )
         for column, table in zip(coded, tables, strict=True)
     ]
 

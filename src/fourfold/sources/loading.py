@@ -9,6 +9,7 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.errors import InputError, shown
 from fourfold.inputs.column import Column
+from fourfold.kernels.threads import run_chunks
 from fourfold.sources.engine import Engine
 from fourfold.sources.expressions import (
     EMPTY,
@@ -20,7 +21,7 @@ from fourfold.sources.expressions import (
     select,
     text_sql,
 )
-from fourfold.sources.levels import replace_levels
+from fourfold.sources.levels import code_type, replace_levels
 from fourfold.sources.number_text import AMBIGUOUS
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.table import Role
@@ -50,6 +51,20 @@ def _nulls(array: Array) -> Array | None:
     return np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
 
 
+def _positions(hashes: Array, known: Array) -> Array:
+    order = np.argsort(known).astype(code_type(len(known)))
+    ordered = known[order]
+    codes = np.empty(len(hashes), order.dtype)
+
+    def look_up(rows: slice) -> None:
+        codes[rows] = order[np.searchsorted(ordered, np.ma.filled(hashes[rows], ordered[0]))]
+
+    run_chunks(look_up, len(hashes))
+    if (nulls := _nulls(hashes)) is not None:
+        codes[nulls] = EMPTY
+    return codes
+
+
 class _Loader:
     """Turns one fetched array into a Column, and reads the column again if the sample misled."""
 
@@ -65,7 +80,7 @@ class _Loader:
             return self._numbers(array)
         if expression.kind == "vector":
             return self._matrix(expression, array)
-        if expression.kind == "code" and not (array.size and array.min() == UNSEEN):
+        if expression.kind == "hash" or (expression.kind == "code" and array.min(initial=0) != UNSEEN):
             return self._codes(expression, array)
         if expression.kind == "stored" or (expression.kind == "integer" and self._only_empty(_nulls(array))):
             return self._plain(array)
@@ -90,12 +105,15 @@ class _Loader:
         return self.blank._replace(values=np.ma.filled(array, 0), absent=_nulls(array))
 
     def _codes(self, expression: Expression, codes: Array) -> Column:
+        if expression.hashes is not None:
+            codes = _positions(codes, expression.hashes)
         absent = codes == EMPTY if codes.size and codes.min() < 0 else None
         values = codes if absent is None else np.maximum(codes, 0)
         column = self.blank._replace(values=values, levels=expression.levels, absent=absent)
         if self.role == "label":
             return column
-        return replace_levels(column, [level.rstrip("\0").strip() or None for level in expression.levels])
+        trimmed = [level.rstrip("\0").strip() or None for level in expression.levels]
+        return column if trimmed == expression.levels else replace_levels(column, trimmed)
 
     def _numbers(self, array: Array) -> Column:
         if (bad := _nulls(array)) is not None:

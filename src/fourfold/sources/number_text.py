@@ -44,7 +44,7 @@ def number_sql(text: str, sample: list[str], usual_mark: str) -> tuple[str, str]
     plain = text
     if sample and sample[0].endswith("%"):
         # An exponent, unlike a division, makes 7% the very same float as 0.07.
-        plain = f"CASE WHEN suffix({text}, '%') THEN replace({text}, '%', 'e-2') END"
+        plain = f"CASE WHEN suffix({text}, '%') THEN rtrim({text}, ' %') || 'e-2' END"
     if mark == ",":
         plain = f"CASE WHEN NOT contains({text}, '.') THEN replace({plain}, ',', '.') END"
     # COALESCE tries each reading only on the rows that those before it left.

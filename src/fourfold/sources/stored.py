@@ -202,7 +202,5 @@ def lines(engine: Engine, file: StoredFile, longest: int = -1) -> Generator[str,
     # Python has no zstd before 3.14, so DuckDB reads the file as one column: no text has this delimiter.
     options = "auto_detect = false, header = false, quote = '', escape = '', strict_mode = false"
     column = f"delim = {literal(chr(28) + chr(29) + chr(30))}, columns = {{'line': 'VARCHAR'}}"
-    with engine.connection.cursor() as cursor:
-        cursor.execute(f"FROM read_csv({file.text_arguments}, {column}, {options})")
-        while batch := cursor.fetchmany(2048):
-            yield from (f"{line or ''}\n" for (line,) in batch)
+    for (line,) in engine.each_row(f"FROM read_csv({file.text_arguments}, {column}, {options})"):
+        yield f"{line or ''}\n"

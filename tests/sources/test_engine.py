@@ -1,0 +1,104 @@
+"""What reading leaves behind, loads and reports."""
+
+import _thread
+import errno
+import gzip
+import subprocess
+import sys
+import tempfile
+
+import duckdb
+import pytest
+from table_reading import read, refusal, written
+
+from fourfold.sources import stored
+from fourfold.sources.engine import Engine
+
+ENDLESS = "SELECT sum(hash(range)) FROM range(1000000000000)"
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    (folder := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder
+
+
+def test_copies_are_removed_after_success_and_error(tmp_path, scratch):
+    path = written(tmp_path / "a.csv", "label,score\n1,0.5\n".encode("utf-16"))
+    copies = []
+    assert read(path, encoding="utf-16", progress=lambda *_: copies.extend(scratch.glob("*/*"))) == [
+        [1],
+        [0.5],
+    ]
+    assert copies
+    assert "has no column" in refusal(path, ["other"], encoding="utf-16")
+    assert not list(scratch.iterdir())
+
+
+def test_ctrl_c_stops_a_query_and_cleans_up(scratch):
+    reports = []
+
+    def press_ctrl_c(what, fraction):
+        reports.append(what)
+        _thread.interrupt_main()
+
+    with pytest.raises(KeyboardInterrupt), Engine(None, press_ctrl_c) as engine, engine.reading("a.csv"):
+        engine.rows(ENDLESS)
+    assert reports == ["Reading a.csv"]
+    assert not list(scratch.iterdir())
+
+
+def test_progress_counts_files(tmp_path):
+    reports = []
+    paths = [written(tmp_path / name, "label,score\n1,0.5\n") for name in "ab"]
+    read(paths, progress=lambda *report: reports.append(report))
+    assert [fraction for what, fraction in reports if what == "Reading 2 files"] == [0.5, 1]
+
+
+def test_nothing_is_ever_downloaded():
+    with Engine(None, None) as engine:
+        settings = (
+            "current_setting('autoinstall_known_extensions'), current_setting('autoload_known_extensions')"
+        )
+        assert engine.rows(f"SELECT {settings}") == [(False, False)]
+
+
+def test_memory_limits(tmp_path):
+    path = written(tmp_path / "a.gz", gzip.compress(b"label,score\n" + b"1,0.5\n" * 1000))
+    for limit in ("500MB", "1.5 GiB", "1g", 10**9):
+        assert read(path, memory_limit=limit)[1] == [0.5] * 1000
+    assert "needs a size such as 500MB" in refusal(path, memory_limit="plenty")
+    assert "Raise memory_limit=" in refusal(path, memory_limit="1KB")
+
+
+def test_a_full_disk(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(stored.shutil, "copyfileobj", full)
+    path = written(tmp_path / "a.xz", stored.lzma.compress(b"label,score\n1,0.5\n"))
+    assert "The disk for temporary files is full" in refusal(path)
+
+
+def test_an_ordinary_file_is_fetched_in_one_pass(tmp_path, monkeypatch):
+    queries, run = [], Engine._run
+    monkeypatch.setattr(Engine, "_run", lambda engine, query: queries.append(query) or run(engine, query))
+    path = written(tmp_path / "a.csv", "label,score,user\n" + "0,0.5,7\n" * 5000 + "1,NA,8\n")
+    assert [column[-1] for column in read(path, keys=["user"])] == [1, None, 8]
+    assert len(queries) == 2  # the sample, and the pass
+
+
+def test_libraries_load_only_when_needed(tmp_path):
+    written(tmp_path / "a.csv", "label,score\n" + "".join(f"class {n},0.5\n" for n in range(50)))
+    duckdb.sql(f"COPY (SELECT 'a' AS label, 1 AS score) TO '{tmp_path / 'a.parquet'}'")
+    program = """if True:
+        import sys
+        from fourfold.sources import open_table
+        for data in ({"label": [1], "score": [1]}, ["a.csv", "a.parquet"]):
+            with open_table(data) as table:
+                table.read(labels=["label"], numbers=["score"])
+            print(*sorted({"duckdb", "pandas", "polars", "pyarrow"} & set(sys.modules)) or ["none"])
+    """
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.split() == ["none", "duckdb"], done.stderr
