@@ -59,7 +59,8 @@ def ranking(
     array([1.  , 0.5 , 0.67, 0.5 ])
     """
     options = {"positive": positive, "classes": classes, "weights": weights, "counts": counts}
-    return Ranking._of(tabulate(*_scored(y_true, y_score, cluster=cluster, missing=missing, **options)[:4]))
+    truth, scores, sampling, labels, _ = _scored(y_true, y_score, cluster=cluster, missing=missing, **options)
+    return Ranking._of(tabulate(truth, scores, sampling, labels).detached())
 
 
 def _require_probabilities(name: str, rows: _Scored) -> None:

@@ -24,6 +24,7 @@ class Metric:
     bounds: tuple[float, float] = (0.0, 1.0)
     better: int = HIGHER
     main: bool = False  # shown in a report unless other metrics are asked for
+    by_default: bool = True  # a report computes it without being asked
     needs: tuple[str, ...] = ()  # the counts that leave it undefined when they are zero
     parameter: str | None = None  # the option that it takes, if any
     argument: Any = None  # that option's value

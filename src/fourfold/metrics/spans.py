@@ -85,7 +85,6 @@ class ScoreMetric(Metric):
     """A metric of scores, in two passes: `terms` of each span give the value, and then each row's influence."""
 
     of_probabilities = False  # it needs scores in [0, 1], and no order among them
-    by_default = True  # a report computes it without being asked
 
     def prepared(self, spans: Spans) -> Self:
         """The metric, ready for `terms`. One that fits a model does so here."""

@@ -38,6 +38,14 @@ class ScoreTable(NamedTuple):
     def clustered(self) -> bool:
         return self.members is not None and self.members.sampling.clusters is not None
 
+    def detached(self) -> ScoreTable:
+        """Fit to hand out: with its rows only if clusters need them, and with no view of a caller's array."""
+        if self.members is None or not self.clustered:
+            return self._replace(members=None)
+        truth, blocks, (rows, *arrays) = self.members
+        copies = (None if array is None else np.array(array) for array in arrays)
+        return self._replace(members=Members(truth.copy(), blocks, Sampling(rows, *copies)))
+
     def spans(self) -> Spans:
         return Spans(self.scores, self.masses)
 
@@ -131,21 +139,11 @@ def of_places(
 def tabulate(truth: Array, scores: Array, sampling: Sampling, labels: Labels) -> ScoreTable:
     rows, weights, counts, clusters, _ = sampling
     if clusters is not None or (weights is not None and counts is not None):
-        table = of_places(truth, kernels.locate(sortable(scores)), scores.dtype, sampling, labels)
-        # The flags may be a view of the caller's array, which a summary must outlive unchanged.
-        members = None if clusters is None else _owned(table.members)
-        return table._replace(members=members)
+        return of_places(truth, kernels.locate(sortable(scores)), scores.dtype, sampling, labels)
     distinct, masses, norms = kernels.tabulate(truth, sortable(scores), sampling.masses)
     if counts is not None:
         masses, norms = masses.astype(np.int64), None
     return ScoreTable(restored(distinct, scores.dtype), masses, norms, rows, labels)
-
-
-def _owned(members: Members | None) -> Members:
-    assert members is not None
-    rows, *arrays = members.sampling
-    weights, counts, clusters, names = (None if array is None else np.array(array) for array in arrays)
-    return Members(members.truth.copy(), members.blocks, Sampling(rows, weights, counts, clusters, names))
 
 
 def restored(distinct: Array, dtype: np.dtype[Any]) -> Array:

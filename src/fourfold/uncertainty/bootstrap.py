@@ -35,6 +35,11 @@ class Resampler:
         draws = draws if clusters is None else draws[clusters]
         return Sampling(rows, weights, draws if counts is None else draws * counts)
 
+    def totals(self, codes: Array, size: int) -> Array:
+        """The mass of each code in each replicate."""
+        found = kernels.run(lambda number: self.replicate(number).totals(codes, size)[0], self.replicates)
+        return np.stack(found)
+
     def sweeps(self, truth: Array, places: kernels.Places) -> Array:
         """Each replicate's wins, losses, precision credit and positives, many replicates to a pass."""
         order, clusters, masses = places.order, self._sampling.clusters, self._sampling.masses
@@ -54,4 +59,4 @@ def percentiles(values: Array, level: float) -> tuple[Any, Any]:
     if not len(defined):
         return np.nan, np.nan
     outside = max(int((len(defined) + 1) * (1 - level) / 2 + 1e-9) - 1, 0)
-    return defined[outside], defined[-1 - outside]
+    return float(defined[outside]), float(defined[-1 - outside])

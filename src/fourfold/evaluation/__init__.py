@@ -1,0 +1,1 @@
+"""Whole evaluations and comparisons: every metric, with its error bars, slices and notes."""

@@ -1,0 +1,74 @@
+"""Gives tasks their estimates, by formula or by the bootstrap."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.errors import InputError, joined, option
+from fourfold.evaluation.estimates import Estimate
+from fourfold.evaluation.options import Options
+from fourfold.evaluation.selection import OwnMetric
+from fourfold.evaluation.task import Task
+from fourfold.uncertainty.bootstrap import Resampler, percentiles
+
+
+class Assessment(NamedTuple):
+    task: Task
+    estimates: dict[str, Estimate]
+    replicates: dict[str, Array]  # for the metrics that were bootstrapped
+    notes: list[str]
+
+
+def assess(tasks: Sequence[Task], options: Options) -> list[Assessment]:
+    """For one task, or for the slices of one."""
+    resampling = options.interval == "bootstrap"
+    by_formula = type(tasks[0]).estimates(tasks, options.level, "auto" if resampling else options.interval)
+    return [_completed(task, estimates, options) for task, estimates in zip(tasks, by_formula, strict=True)]
+
+
+def _completed(task: Task, estimates: dict[str, Estimate], options: Options) -> Assessment:
+    own = {name: Estimate(task.own_value(m)) for name, m in task.metrics.items() if isinstance(m, OwnMetric)}
+    estimates = {name: own.get(name) or estimates[name] for name in task.metrics}
+    names = [] if options.interval is None else list(estimates if options.interval == "bootstrap" else own)
+    replicates, notes = {}, []
+    if names:
+        if task.sampling is None:
+            raise InputError(
+                "The bootstrap draws rows, and this input holds none. Pass the rows, or use "
+                f"{option('interval', None)} for a function of your own and the default intervals for the rest."
+            )
+        replicates = task.replicates(names, Resampler(task.sampling, options.replicates, options.seed))
+        estimates |= {name: _bootstrapped(estimates[name], replicates[name], options.level) for name in names}
+        notes = _replicate_notes(estimates, replicates)
+    return Assessment(task, estimates, replicates, task.notes(estimates) + notes)
+
+
+def _bootstrapped(estimate: Estimate, replicates: Array, level: float) -> Estimate:
+    low, high = percentiles(replicates, level)
+    # Every replicate of a perfect sample is perfect, so there the interval by formula stays.
+    if math.isnan(estimate.value) or not low < high:
+        return estimate
+    return replace(estimate, low=min(low, estimate.value), high=max(high, estimate.value), method="bootstrap")
+
+
+def _replicate_notes(estimates: dict[str, Estimate], replicates: dict[str, Array]) -> list[str]:
+    defined = [name for name in replicates if not math.isnan(estimates[name].value)]
+    flat = [name for name in defined if estimates[name].method != "bootstrap"]
+    gaps = {name: share for name in defined if (share := np.isnan(replicates[name]).mean()) > 0.01}
+    notes = []
+    if flat:
+        notes.append(
+            f"The bootstrap replicates of {joined(flat)} do not vary, so the default interval is given if there is one."
+        )
+    if gaps:
+        notes.append(
+            f"Up to {max(gaps.values()):.0%} of the bootstrap replicates leave {joined(list(gaps))} undefined, and "
+            "are left out. The default intervals are safer with so few rows."
+        )
+    return notes

@@ -1,0 +1,89 @@
+"""Says in plain words what the numbers of a binary report could hide."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+from fourfold.errors import joined, option
+from fourfold.evaluation.estimates import Estimate
+from fourfold.metrics import counts
+from fourfold.metrics.metric import Metric
+from fourfold.summaries.tally import Tally
+from fourfold.uncertainty.influence import Sizes
+
+FEW_UNITS = 30
+
+_INFINITE = {
+    "positive_likelihood_ratio": "there are no false positives",
+    "negative_likelihood_ratio": "there are no true negatives",
+    "log_loss": "some row gives its true class a probability of exactly 0",
+}
+
+
+def notes(
+    tally: Tally,
+    has_predictions: bool,
+    clustered: bool,
+    metrics: Mapping[str, Metric],
+    estimates: Mapping[str, Estimate],
+) -> list[str]:
+    found = _against_commonest(tally) if has_predictions else []
+    found += undefined_notes(metrics, estimates, counts.margins(tally.cells))
+    if "roc_auc" in estimates and estimates["roc_auc"].high < 0.5:
+        found.append(
+            "roc_auc is clearly below 0.5: negatives tend to score higher. Scores are never flipped, so check "
+            f"that they are for the positive class, or change {option('positive')}."
+        )
+    if any(estimate.method for estimate in estimates.values()):
+        found += _too_few(tally, clustered)
+    return found
+
+
+def undefined_notes(
+    metrics: Mapping[str, Metric], estimates: Mapping[str, Estimate], margins: dict[str, float]
+) -> list[str]:
+    """One note for each reason that a value is not a finite number."""
+    names_by_reason: dict[str, list[str]] = {}
+    for name, estimate in estimates.items():
+        if math.isnan(estimate.value):
+            names_by_reason.setdefault(f"undefined: {metrics[name].why_undefined(margins)}", []).append(name)
+        elif math.isinf(estimate.value) and name in _INFINITE:
+            names_by_reason[f"infinite: {_INFINITE[name]}"] = [name]
+    return [
+        f"{joined(names)} {'are' if names[1:] else 'is'} {why}." for why, names in names_by_reason.items()
+    ]
+
+
+def commonest_note(accuracy: float, baseline: float, answer: str) -> str:
+    # Six digits, since 0.99999 against 1 is the very point.
+    return (
+        f"Accuracy ({accuracy:.6g}) is no better than always answering the commonest class, {answer} "
+        f"({baseline:.6g}). Judge this model by recall, precision or MCC instead."
+    )
+
+
+def _against_commonest(tally: Tally) -> list[str]:
+    tp, fp, fn, tn = tally.cells.tolist()
+    says_yes = tp + fn > fp + tn
+    # Against a constant answer, only the rows answered otherwise can gain or lose.
+    gained, lost = (tn, fn) if says_yes else (tp, fp)
+    if gained > lost * (1 + 1e-12):
+        return []
+    label = tally.labels[0 if says_yes else 1]
+    answer = ("positive" if says_yes else "negative") if label is None else repr(label)
+    return [commonest_note(counts.accuracy(tally.cells), counts.accuracy.baseline(tally.cells), answer)]
+
+
+def _too_few(tally: Tally, clustered: bool) -> list[str]:
+    sizes = Sizes.of_table(tally.shares, tally.gram)
+    scarce = [(float(n), side) for n, side in zip(sizes, ("positive", "negative"), strict=False) if n]
+    scarce = [(round(size), side) for size, side in scarce if round(size) < FEW_UNITS]
+    if not scarce:
+        return []
+    if clustered:
+        amounts = "the equivalent of " + joined([f"{n} cluster{'s' * (n != 1)} with {s}s" for n, s in scarce])
+    else:
+        amounts = joined([f"{n} {side}{'s' * (n != 1)}" for n, side in scarce])
+        amounts = amounts if tally.cells.dtype.kind == "i" else f"the equivalent of {amounts}"
+    return [f"With only {amounts}, too few for precise results, the intervals are wide and approximate."]

@@ -1,0 +1,156 @@
+"""Paired differences between a baseline and its challengers, and the sentence that sums each up."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.errors import joined
+from fourfold.evaluation.assessment import Assessment
+from fourfold.evaluation.estimates import Difference, Estimate
+from fourfold.evaluation.options import Options
+from fourfold.evaluation.selection import OwnMetric
+from fourfold.evaluation.slices import FEWEST_TESTED, tested_metrics
+from fourfold.evaluation.task import Task
+from fourfold.metrics.metric import NEITHER, Metric
+from fourfold.uncertainty import paired
+from fourfold.uncertainty.bootstrap import percentiles
+
+
+def differences(baseline: Assessment, challenger: Assessment, options: Options) -> dict[str, Difference]:
+    """For each metric that both models have. Prevalence belongs to the rows, not to a model."""
+    names = [name for name in baseline.estimates if name in challenger.estimates and name != "prevalence"]
+    found = {
+        name: Difference(challenger.estimates[name].value - baseline.estimates[name].value) for name in names
+    }
+    if options.interval is None:
+        return found
+    pending = [name for name in names if math.isfinite(found[name].value)]
+    for name in pending:
+        if name in baseline.replicates:
+            with np.errstate(invalid="ignore"):
+                found[name] = _bootstrapped(
+                    found[name], challenger.replicates[name] - baseline.replicates[name], options
+                )
+    task = baseline.task
+    pending = [
+        name
+        for name in pending
+        if found[name].method is None and not isinstance(task.metrics[name], OwnMetric)
+    ]
+    for name, pairing in task.pair(challenger.task, pending).items():
+        freedom = max(task.units(name) - 1, 1) if task.clustered else math.inf
+        both = baseline.estimates[name], challenger.estimates[name]
+        found[name] = _by_formula(task.metrics[name], *both, pairing, freedom, options.level)
+    return found
+
+
+def _bootstrapped(difference: Difference, replicates: Array, options: Options) -> Difference:
+    low, high = percentiles(replicates, options.level)
+    if not low < high:
+        return difference
+    value, p_value = difference.value, paired.bootstrap_p(replicates)
+    return Difference(value, min(low, value), max(high, value), p_value, "bootstrap", p_value)
+
+
+def _by_formula(
+    metric: Metric, before: Estimate, after: Estimate, pairing: paired.Pairing, freedom: float, level: float
+) -> Difference:
+    value, error = after.value - before.value, math.sqrt(pairing.variance + pairing.padding)
+    method = "delong" if metric.name == "roc_auc" else "influence"
+    critical = paired.critical_value(level, freedom)
+    below = above = critical * error
+    if math.isnan(error):
+        return Difference(value)
+    if error < 1e-14 and (abs(value) > 1e-12 or before.value in metric.bounds):
+        # Perfect samples show no variation, yet prove no equality: combine the two models' own intervals.
+        below = math.hypot(after.value - after.low, before.high - before.value)
+        above = math.hypot(after.high - after.value, before.value - before.low)
+        error, method = (below if value > 0 else above) / critical, "mover"
+    p_value = paired.two_sided_p(value / error, freedom) if error >= 1e-14 else 1.0
+    if pairing.discordance is not None:
+        p_value, method = paired.mcnemar(pairing.discordance)
+    span = metric.bounds[1] - metric.bounds[0]
+    return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
+
+
+def corrected(by_challenger: Sequence[dict[str, Difference]]) -> list[dict[str, Difference]]:
+    """With Holm's correction across the challengers, metric by metric."""
+    result = [dict(each) for each in by_challenger]
+    for name in dict.fromkeys(name for each in result for name in each):
+        holders = [each for each in result if name in each]
+        for each, p_value in zip(
+            holders, paired.holm([each[name].raw_p_value for each in holders]), strict=True
+        ):
+            each[name] = replace(each[name], p_value=p_value)
+    return result
+
+
+def verdict(baseline: str, challenger: str, task: Task, found: dict[str, Difference], level: float) -> str:
+    directed = [
+        name for name in task.selection.main if name in found and task.metrics[name].better != NEITHER
+    ]
+    preferred = [] if task.selection.asked else task.leading()
+    defined = [
+        name for name in (*preferred, *directed, *found) if name in found and math.isfinite(found[name].value)
+    ]
+    if not defined:
+        return f"{challenger} cannot be compared with {baseline}: no metric is defined for both."
+    lead, difference = defined[0], found[defined[0]]
+    if math.isnan(difference.p_value):
+        return (
+            f"{challenger} differs from {baseline} by {difference.value:+.3g} in {lead}, with no test made."
+        )
+    test = "p < 0.001" if difference.p_value < 0.001 else f"p = {difference.p_value:.2g}"
+    limits = f"{difference.low:+.3g} to {difference.high:+.3g}"
+    figures = f"{difference.value:+.3g}, {level * 100:g}% interval {limits}, {test}"
+    side = _side(task.metrics[lead], difference) if difference.p_value < 1 - level else None
+    # A clear move on another metric belongs in the same sentence, but there are many to choose from.
+    others = [name for name in directed if name != lead]
+    adjusted = paired.holm([found[name].p_value for name in others])
+    moves: dict[str, list[str]] = {}
+    for name, p_value in zip(others, adjusted, strict=True):
+        if p_value < 1 - level and (other := _side(task.metrics[name], found[name])) != side:
+            moves.setdefault(other, []).append(name)
+    rest = " and ".join(f"{way} on {joined(names)}" for way, names in moves.items())
+    if side is not None:
+        return (
+            f"{challenger} is clearly {side} than {baseline} on {lead} ({figures}){rest and f', but {rest}'}."
+        )
+    ending = f", but it is clearly {rest}" if rest else ", which does not show that they are equal"
+    return f"{challenger} shows no clear difference from {baseline} on {lead} ({figures}){ending}."
+
+
+def _side(metric: Metric, difference: Difference) -> str:
+    if metric.better == NEITHER:
+        return "higher" if difference.value > 0 else "lower"
+    return "better" if difference.value * metric.better > 0 else "worse"
+
+
+def regressions(
+    tasks: Sequence[Task], by_slice: Sequence[Sequence[dict[str, Difference]]], level: float
+) -> list[list[list[str]]]:
+    """For each slice and challenger, the metrics on which it is clearly worse than the baseline there.
+
+    The tests are one-sided, with Bonferroni's correction over slices, challengers and metrics.
+    """
+    names = tested_metrics(tasks[0])
+    tests = [
+        (number, challenger, name, found[name], units)
+        for number, (task, challengers) in enumerate(zip(tasks, by_slice, strict=True))
+        for name in names
+        if (units := task.units(name)) > FEWEST_TESTED - 0.5
+        for challenger, found in enumerate(challengers)
+        if name in found and not math.isnan(found[name].raw_p_value)
+    ]
+    flags: list[list[list[str]]] = [[[] for _ in challengers] for challengers in by_slice]
+    for number, challenger, name, difference, units in tests:
+        # Student's tail, turned into the p-value that a normal test gives at the same statistic.
+        bar = paired.two_sided_p(paired.critical_value(1 - min(2 * (1 - level) / len(tests), 0.5), units - 1))
+        if difference.raw_p_value < bar and _side(tasks[0].metrics[name], difference) == "worse":
+            flags[number][challenger].append(name)
+    return flags

@@ -1,0 +1,66 @@
+"""A number with its error bar."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+def _limits(low: float, high: float, sign: str = "") -> str:
+    return "" if math.isnan(low) else f" [{low:{sign}.4g}, {high:{sign}.4g}]"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A metric's value and interval. An undefined value is NaN, as are the limits where there are none."""
+
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+    method: str | None = None  # how the interval was made
+    baseline: float = math.nan  # what a classifier with no skill scores
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __str__(self) -> str:
+        return "undefined" if math.isnan(self.value) else f"{self.value:.4g}{_limits(self.low, self.high)}"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A challenger's metric minus the baseline's, on the same rows."""
+
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+    p_value: float = math.nan  # two-sided, with Holm's correction for the number of challengers
+    method: str | None = None
+    raw_p_value: float = math.nan  # before that correction
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __str__(self) -> str:
+        if math.isnan(self.value):
+            return "undefined"
+        test = "" if math.isnan(self.p_value) else f", p = {self.p_value:.2g}"
+        return f"{self.value:+.4g}{_limits(self.low, self.high, '+')}{test}"
+
+
+def estimates_of(values: Any, limits: Any, baselines: Any) -> list[Estimate]:
+    """From arrays of values and baselines, and the lows, highs and methods or None."""
+    low, high, method = limits or (np.nan, np.nan, None)
+    # The limits come from shares and the value from counts, so they may differ in the last bit.
+    columns = np.broadcast_arrays(
+        values, np.minimum(low, values), np.maximum(high, values), np.asarray(method, object), baselines
+    )
+    return [
+        Estimate(value, low, high, method, baseline)
+        if low <= value <= high
+        else Estimate(value, baseline=baseline)
+        for value, low, high, method, baseline in zip(*(column.tolist() for column in columns), strict=True)
+    ]

@@ -1,0 +1,100 @@
+"""Everything about one model, in one call."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fourfold.arrays import Values
+from fourfold.errors import InputError, option
+from fourfold.evaluation.binary_setup import summary_task
+from fourfold.evaluation.columns import Model
+from fourfold.evaluation.options import Interval, MetricChoice, Options
+from fourfold.evaluation.reports import Study, Subject, evaluation_of, study_rows
+from fourfold.evaluation.results import Evaluation
+from fourfold.inputs.rows import Missing
+from fourfold.summaries.confusion import Confusion
+from fourfold.summaries.ranking import Ranking
+
+ROW_OPTIONS = ("positive", "classes", "weights", "counts", "cluster", "by", "query", "data")
+
+
+def evaluate(
+    y_true: Values,
+    y_pred: Values = None,
+    y_score: Values = None,
+    *,
+    positive: Any = None,
+    classes: Values = None,
+    threshold: float | None = None,
+    weights: Values = None,
+    counts: Values = None,
+    cluster: Values = None,
+    by: Values = None,
+    query: Values = None,
+    missing: Missing = "error",
+    metrics: MetricChoice = None,
+    average: str | None = None,
+    beta: float | None = None,
+    k: int | None = None,
+    max_fpr: float | None = None,
+    prevalence: float | None = None,
+    level: float = 0.95,
+    interval: Interval | None = "auto",
+    replicates: int = 1000,
+    seed: int = 0,
+    data: Any = None,
+    join: Any = None,
+    on: str | None = None,
+    encoding: str | None = None,
+    fold_case: bool = False,
+    memory_limit: str | int | None = None,
+) -> Evaluation:
+    """Measure a model: each metric with its interval and no-skill baseline, and notes on what could mislead.
+
+    Args:
+        y_true: The true labels, or a summary (such as a `Confusion`) in place of all the rows.
+        y_pred: The predicted labels.
+        y_score: Scores, higher for more positive; for many classes, a column for each.
+        positive: The positive label. Not needed for 0 and 1, -1 and 1, or booleans.
+        classes: The classes, in the order of the score columns. Other predictions count as wrong.
+        threshold: `score >= threshold` means positive. By default 0.5, if the scores lie in [0, 1].
+        weights: Sampling weights. Their scale does not matter.
+        counts: How many identical cases each row stands for.
+        cluster: What makes rows dependent, such as a customer or patient.
+        by: One or more columns to slice by.
+        query: The search query or user that each row was ranked for.
+        missing: "drop" leaves incomplete rows out and says how many; by default they are an error.
+        metrics: The metrics' names, "all", or your own functions of the `Ranking` (else the `Confusion`).
+        average: How to average over classes.
+        beta: Adds `fbeta`.
+        k: The cut-off of the metrics at k.
+        max_fpr: Adds `partial_auc`.
+        prevalence: Adds `ppv_at_prevalence` and `npv_at_prevalence`.
+        level: The confidence level of the intervals.
+        interval: "auto", "exact" (Clopper-Pearson), "delong", "bootstrap" or None.
+        replicates: How many bootstrap replicates to draw.
+        seed: The bootstrap's seed.
+        data: A path, glob, list of paths or frame. The other arguments then name its columns.
+        join: A second file or frame, matched with `data` by the ID column `on`.
+        on: That ID column.
+        encoding: The encoding of text files, if not UTF-8.
+        fold_case: Treat labels that differ only by case as one.
+        memory_limit: The memory that reading files may use, such as "1GB".
+
+    >>> result = evaluate(Confusion(tp=26, fp=14, fn=15, tn=58))
+    >>> print(result["recall"])
+    0.6341 [0.4812, 0.7641]
+    """
+    options = Options(**{name: value for name, value in locals().items() if not name.startswith("y_")})
+    if isinstance(y_true, Confusion | Ranking):
+        if y_pred is not None or y_score is not None:
+            raise InputError(
+                "A summary already holds the predictions. Pass it alone, or pass the true labels."
+            )
+        options.refuse(ROW_OPTIONS, "a summary has no rows, so it must be given when the summary is built")
+        return evaluation_of(
+            Study([Subject("", *summary_task(y_true, options), [])], [], {}, [], []), options
+        )
+    if y_pred is None and y_score is None:
+        raise InputError(f"Give predicted labels as {option('y_pred')}, or scores as {option('y_score')}.")
+    return evaluation_of(study_rows(y_true, [Model("", y_pred, y_score)], options), options)

@@ -1,0 +1,15 @@
+"""Tells from the input which shape of problem it is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fourfold.evaluation.binary_setup import binary_tasks
+from fourfold.evaluation.columns import Inputs
+from fourfold.evaluation.options import Options
+from fourfold.evaluation.task import Task
+
+
+def make_tasks(inputs: Inputs, options: Options) -> Sequence[tuple[Task, list[str]]]:
+    """A task for each model, with the notes that hold for all its rows."""
+    return binary_tasks(inputs, options)

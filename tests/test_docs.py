@@ -1,0 +1,81 @@
+"""Every example in the README, the docs and the docstrings runs, and prints what is shown."""
+
+import doctest
+import importlib
+import os
+import pkgutil
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fourfold
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+BLOCK = re.compile(r"^```(python|pycon|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+
+
+def run_console(block):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for command, shown in COMMAND.findall(block):
+        done = subprocess.run(
+            command,
+            shell=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            env=os.environ | {"PATH": path, "COLUMNS": "80", "NO_COLOR": "1"},
+        )
+        assert "Traceback" not in done.stdout
+        if shown.strip():
+            assert doctest.OutputChecker().check_output(shown, done.stdout, FLAGS), (
+                f"$ {command}\n{done.stdout}"
+            )
+        else:
+            assert done.returncode == 0, f"$ {command}\n{done.stdout}"
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.stem
+)
+def test_page(page, tmp_path, monkeypatch):
+    text = page.read_text("utf-8")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for language, block in BLOCK.findall(text):
+        if language == "python":
+            exec(compile(block, page.name, "exec"), names)
+        elif language == "console":
+            run_console(block)
+        else:
+            test = doctest.DocTestParser().get_doctest(block, names, page.name, page.name, 0)
+            assert doctest.DocTestRunner(optionflags=FLAGS).run(test, clear_globs=False).failed == 0
+            names = test.globs
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def modules_with_examples():
+    for found in pkgutil.walk_packages(fourfold.__path__, "fourfold."):
+        source = Path(found.module_finder.find_spec(found.name).origin)
+        if source.suffix == ".py" and ">>>" in source.read_text("utf-8"):
+            yield found.name
+
+
+@pytest.mark.parametrize("name", list(modules_with_examples()))
+def test_docstrings(name):
+    result = doctest.testmod(importlib.import_module(name), optionflags=FLAGS)
+    assert result.attempted > 0
+    assert result.failed == 0
