@@ -12,3 +12,9 @@ SCORE_METRICS: dict[str, ScoreMetric] = {
     if isinstance(metric, ScoreMetric)
 }
 BINARY_METRICS: dict[str, Metric] = {**COUNT_METRICS, **SCORE_METRICS}
+METRICS_BY_KIND: dict[str, dict[str, Metric]] = {"binary": BINARY_METRICS}
+
+
+def describe(name: str, kind: str) -> Metric | None:
+    """The metric that a result of some kind reports under a name; None for a user's own function."""
+    return METRICS_BY_KIND[kind].get(name)
