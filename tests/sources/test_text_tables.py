@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import re
 
 import pytest
 from table_reading import load, read, refusal, written
@@ -25,6 +26,8 @@ SAME_AS_CLEAN = {
     "padded title": "Results,,\n,,\nid,label,score\na,1,0.9\nb,0,0.25\nc,0,0.07\n,,\n",
     "title with a comma": "Model A, second run\nlabel,score\n1,0.9\n0,0.25\n0,0.07\n",
     "title on two lines": '"Model\nA",\nlabel,score\n1,0.9\n0,0.25\n0,0.07\n',
+    "title with another line end": "Results\nlabel,score\r\n1,0.9\r\n0,0.25\r\n0,0.07\r\n",
+    "header on two lines": '"case\nnumber",label,score\r\n1,1,0.9\r\n2,0,0.25\r\n3,0,0.07\r\n',
     "empty rows": "\n\nlabel,score\n1,0.9\n\n,\n0,0.25\n   \n , \n0,0.07\n\n",
     "spaces": " label , score \n 1 , 0.9 \n0\u00a0,\u00a00.25\n0,\t0.07\n",
     "spaces before quotes": 'label,   "score"\n  "1",   "0.9"\n"0" , 0.25\n0,0.07\n',
@@ -50,6 +53,11 @@ def test_a_skipped_title_is_noted(tmp_path, monkeypatch):
     loaded, notes = load("a.csv", ["类别"], ["把握"])
     assert loaded.labels["类别"].value(0) == "猫"
     assert notes == ["Skipped 2 lines above the header of a.csv, starting '季度报告'."]
+
+
+def test_a_title_as_wide_as_a_table_with_unusual_names(tmp_path):
+    path = written(tmp_path / "a.csv", "Exported,2024-01-01\n\noutcome,risk\n1,0.5\n")
+    assert read(path, ["outcome"], ["risk"]) == [[1], [0.5]]
 
 
 def test_hash_and_apostrophe_are_ordinary_characters(tmp_path):
@@ -120,6 +128,7 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path, seed):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=chance.choice(",;\t|"), quoting=chance.choice([0, csv.QUOTE_ALL]))
     writer.writerows([*title, ["aa", "bb", "cc"], *rows])
-    path = written(tmp_path / "a.txt", text.getvalue().replace("\r\n", chance.choice(["\n", "\r\n"])))
+    ends = chance.choice([["\n"], ["\r\n"], ["\r"], ["\n", "\r\n", "\r\r\n"]])
+    path = written(tmp_path / "a.txt", re.sub("\r\n", lambda _: chance.choice(ends), text.getvalue()))
     middle, first, last = read(path, [], ["bb"], ["aa", "cc"])
     assert [list(row) for row in zip(first, middle, last, strict=True)] == rows

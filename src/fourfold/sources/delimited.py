@@ -39,13 +39,23 @@ def scan_delimited(engine: Engine, file: StoredFile, head: list[str]) -> Scan:
     def repair() -> Scan:
         return scan_rows(engine, file.name, layout, _checked_rows(engine, file, layout))
 
-    # DuckDB would keep the quotes of a value that several spaces precede, and miscount a title's rows.
-    padded = re.compile(f'(^|{re.escape(layout.delimiter)})  +"')
-    if any(map(padded.search, head)) or any("\n" in cell for row in layout.above for cell in row):
+    if _misleads_duckdb(head, layout):
         return repair()
     dialect = f"delim = {literal(layout.delimiter)}, escape = {literal(layout.escape)}"
     options = f"{dialect}, skip = {len(layout.above)}, header = true"
     return _scan(file, layout, options)._replace(repair=repair)
+
+
+def _misleads_duckdb(head: list[str], layout: Layout) -> bool:
+    """Whether DuckDB would misread the file and raise no error."""
+    top = head[: len(layout.above) + 1]
+    line_ends = {line[len(line.rstrip("\r\n")) :] for line in top}
+    # It can skip data rows along with a title or header whose line ends are unusual.
+    if len(line_ends) > 1 or any(line.count('"') % 2 for line in top):
+        return True
+    # It keeps the quotes of a value that several spaces precede.
+    padded = re.compile(f'(^|{re.escape(layout.delimiter)})  +"')
+    return any(map(padded.search, head))
 
 
 def _last_line(file: StoredFile, head: list[str]) -> str:
@@ -55,7 +65,7 @@ def _last_line(file: StoredFile, head: list[str]) -> str:
         with open(file.path, "rb") as stream:
             stream.seek(max(0, os.path.getsize(file.path) - _TAIL_BYTES))
             ending = stream.read().decode(errors="replace").splitlines()
-    return next((line for line in reversed(ending) if line.strip(',;|" \t\n')), "")
+    return next((line for line in reversed(ending) if line.strip(',;|" \t\r\n')), "")
 
 
 def scan_rows(engine: Engine, name: str, layout: Layout, rows: Iterable[Row]) -> Scan:
@@ -71,7 +81,8 @@ def scan_rows(engine: Engine, name: str, layout: Layout, rows: Iterable[Row]) ->
             longest = max(longest, 4 * characters)
             if count % 100_000 == 0:
                 engine.report()
-    sizes = f"max_line_size = {longest}, buffer_size = {4 * longest}"
+    # The parallel reader guesses where rows start, and gives up if quoted values hold lines that look like rows.
+    sizes = f"max_line_size = {longest}, buffer_size = {4 * longest}, parallel = false"
     return _scan(file, layout, f"""delim = ',', escape = '"', skip = 1, header = false, {sizes}""")
 
 
@@ -121,7 +132,7 @@ def _checked_rows(engine: Engine, file: StoredFile, layout: Layout) -> Iterator[
     source = lines(engine, file)
     for _ in islice(records(source, delimiter, layout.escape), len(layout.above) + 1):
         pass
-    after_quote = re.compile(f'" +(?={re.escape(delimiter)}|$)')
+    after_quote = re.compile(f'(?<!")" +(?={re.escape(delimiter)}|\\r|$)')
     text = (after_quote.sub('"', line) if '" ' in line and delimiter != " " else line for line in source)
     count = 0
     try:
@@ -130,7 +141,11 @@ def _checked_rows(engine: Engine, file: StoredFile, layout: Layout) -> Iterator[
                 continue
             count += 1
             if len(row) < named or (len(row) > width and extent(row) > width):
-                fix = "Complete or remove it." if len(row) < named else f"Quote values with {delimiter!r}."
+                fix = (
+                    "Complete or remove it."
+                    if len(row) < named
+                    else f"Quote any value that holds {delimiter!r}."
+                )
                 raise InputError(
                     f"Row {count:,} of {file.name} has {counted(len(row), 'value')}, but the header "
                     f"names {counted(named, 'column')}: {shown(delimiter.join(row))}. {fix}"

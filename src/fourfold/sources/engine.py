@@ -149,5 +149,7 @@ def _explained(error: duckdb.Error, file: str) -> InputError:
     cause = re.sub(r"^[\w ]*Error: ", "", message.partition("\n")[0])
     cause = re.sub(r"""( in)?( file)? (["'])(/|\w:\\).*?\3""", "", cause).partition(" Try ")[0]
     if cause.startswith("Malformed JSON"):
-        return MalformedError(f"{file} is not valid JSON{cause.removeprefix('Malformed JSON').rstrip(' .')}.")
+        # The line that DuckDB names can be one too far.
+        place = re.sub(r"^Malformed JSON,?( at byte \d+ in)?", "", cause).replace("record/value", "record")
+        return MalformedError(f"{file} is not valid JSON near{place.rstrip(' .')}.")
     return MalformedError(f"{file} is damaged or cut short, so it cannot be read: {cause.strip(' .')}.")

@@ -61,7 +61,7 @@ def select(scan: Scan, expressions: Sequence[str]) -> str:
 def from_sample(engine: Engine, scan: Scan, wanted: Sequence[tuple[Field, Role]]) -> list[Expression]:
     """Expressions that suit the first rows, and so usually read the file in one pass.
 
-    Each marks the rows that it does not suit, so a poor sample costs time and never changes a value.
+    Each marks the rows that it does not suit, so that those columns can be read again.
     """
     texts = [field for field, _ in wanted if not _STORED_NUMBER.fullmatch(field.type)]
     samples: dict[Field, list[str]] = {}
@@ -85,10 +85,11 @@ def _expression(engine: Engine, scan: Scan, field: Field, role: Role, sample: li
         return Expression("number", quick, thorough=thorough)
     if role == "key" and all(map(_PLAIN_INTEGER.fullmatch, sample)):
         return integers(field)
+    if len(seen := set(sample)) > _FEW_LEVELS:
+        return all_levels(engine, scan, field, role)
     # The positives are often too rare, or sorted too late, to be in the sample.
     usual = ["0", "1"] if role == "label" else []
-    levels = sorted({*sample, *usual})
-    return _few_levels(text, levels) if len(levels) <= _FEW_LEVELS else all_levels(engine, scan, field, role)
+    return _few_levels(text, sorted({*seen, *usual}))
 
 
 def integers(field: Field, sql_type: str = "BIGINT") -> Expression:

@@ -103,6 +103,10 @@ def refuse_total(file: str, layout: Layout, last: Row) -> None:
         raise InputError(f"The last row of {file} ({shown(word)}) sums up the others. Remove it.")
 
 
+def _starts_table(rows: list[Row]) -> bool:
+    return [any(map(is_number, row)) for row in rows] == [False, True]
+
+
 def header_row(rows: list[Row]) -> int:
     """The position of the row that names the columns. Only rows that cannot be data are passed over."""
     filled = [index for index, row in enumerate(rows) if any(row)]
@@ -116,4 +120,8 @@ def header_row(rows: list[Row]) -> int:
     # A title can be as wide as the table ("Model A, second run"), but it does not name its columns.
     if named is not None and (named <= wide or (named - wide <= 5 and not usual_names(rows[wide]))):
         return named
+    after = next((index for index in tabular if index > wide), wide)
+    # Nor is it followed by an empty row, a row of words and a row with numbers.
+    if after > wide + 1 and not usual_names(rows[wide]) and _starts_table(rows[after : after + 2]):
+        return after
     return tabular[0] if any(map(is_number, rows[wide])) and not usual_names(rows[wide]) else wide

@@ -194,9 +194,9 @@ def needs_recoding(encoding: str) -> bool:
 
 
 def lines(engine: Engine, file: StoredFile, longest: int = -1) -> Generator[str, None, None]:
-    """The lines of a text file, each ending in a line feed. Any longer than `longest` may come in pieces."""
+    """The lines of a text file, with their line ends. Any longer than `longest` may come in pieces."""
     if file.compression != "zstd":
-        with opened(file, "rt", encoding="utf-8-sig") as stream:
+        with opened(file, "rt", encoding="utf-8-sig", newline="") as stream:
             yield from iter(lambda: stream.readline(longest), "")
         return
     # Python has no zstd before 3.14, so DuckDB reads the file as one column: no text has this delimiter.
