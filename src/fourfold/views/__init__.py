@@ -1,0 +1,1 @@
+"""Shows results. A view sees plain data only, so it cannot compute."""

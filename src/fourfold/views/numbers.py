@@ -1,0 +1,101 @@
+"""How every view prints a number. None and NaN both mean undefined."""
+
+from __future__ import annotations
+
+import math
+
+UNDEFINED = "undefined"
+
+
+def is_undefined(value: float | None) -> bool:
+    return value is None or math.isnan(value)
+
+
+def number(value: float | None, places: int = 4, *, signed: bool = False) -> str:
+    """A metric to `places` decimals, or more where rounding would pass it off as 0 or 1.
+
+    >>> [number(value) for value in (0.5, 0.99999, 0.00001, 2e-9, 12345.6, None)]
+    ['0.5000', '0.99999', '0.00001', '2e-09', '12,346', 'undefined']
+    """
+    if value is None or math.isnan(value):
+        return UNDEFINED
+    sign = "-" if value < 0 else "+" if signed and value > 0 else ""
+    return sign + _magnitude(abs(value), places)
+
+
+def _magnitude(size: float, places: int) -> str:
+    if math.isinf(size):
+        return "inf"
+    if 0 < size < 1e-6 or size >= 1e9:
+        return f"{size:.2g}"
+    if size >= 10:
+        return f"{size:,.{max(places + 1 - len(str(int(size))), 0)}f}"
+    gap = min(size, 1 - size)
+    if 0 < gap < 10.0**-places:
+        # Two significant digits of the distance from 0 or 1.
+        return f"{size:.{min(1 - math.floor(math.log10(gap)), 16)}f}".rstrip("0")
+    return f"{size:.{places}f}"
+
+
+def interval(low: float | None, high: float | None, places: int = 4, *, signed: bool = False) -> str:
+    """`[low, high]`, with the digits that it takes to tell them apart. Empty if there is no interval.
+
+    >>> interval(0.48123, 0.76409), interval(0.912341, 0.912344), interval(None, None)
+    ('[0.4812, 0.7641]', '[0.912341, 0.912344]', '')
+    """
+    if is_undefined(low):
+        return ""
+    places = places_between(low, high, places)
+    # JSON has no infinity, so an upper limit that is absent beside a lower one is infinite.
+    top = math.inf if high is None else high
+    return f"[{number(low, places, signed=signed)}, {number(top, places, signed=signed)}]"
+
+
+def places_between(first: float | None, second: float | None, places: int = 4) -> int:
+    """The fewest decimals, from `places` up, at which two different numbers print differently."""
+    while first != second and places < 17 and number(first, places) == number(second, places) != UNDEFINED:
+        places += 1
+    return places
+
+
+def count(value: float) -> str:
+    """A number of rows, or a sum of weights.
+
+    >>> count(1234567), count(2.0), count(1234.5678), count(0.000012)
+    ('1,234,567', '2', '1,234.6', '1.2e-05')
+    """
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:,.0f}" if 1e4 <= value < 1e15 else f"{value:,.5g}"
+
+
+def p_value(value: float | None) -> str:
+    """
+    >>> p_value(0.04997), p_value(0.3127), p_value(1e-9), p_value(None)
+    ('0.04997', '0.31', '<0.001', '')
+    """
+    if value is None or math.isnan(value):
+        return ""
+    if value < 0.001:
+        return "<0.001"
+    # Rounding must not move a p-value onto one of the customary bars.
+    texts = (f"{value:.{digits}g}" for digits in range(2, 18))
+    return next(text for text in texts if float(text) == value or float(text) not in (0.01, 0.05, 0.1, 1))
+
+
+def exact(value: float) -> str:
+    """A threshold, with the digits that give the same table when typed back in.
+
+    >>> exact(0.5), exact(0.1 + 0.2), exact(3.0)
+    ('0.5', '0.30000000000000004', '3')
+    """
+    return str(value).removesuffix(".0")
+
+
+def percent(share: float) -> str:
+    """A confidence level.
+
+    >>> percent(0.95), percent(0.9999999)
+    ('95%', '99.99999%')
+    """
+    return f"{share * 100:.14g}%"
