@@ -1,0 +1,199 @@
+"""Populations whose metrics are known, and the ways to sample them.
+
+Negatives score N(0, 1), and positives N(shift, spread²). No true value comes from the library.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit, ndtr, ndtri
+
+from fourfold.inputs.sampling import Sampling
+
+MAX_FPR = 0.2
+
+
+class Population(NamedTuple):
+    prevalence: float
+    auc: float  # before any rounding
+    spread: float = 1.0
+    tied: bool = False  # scores are rounded down to whole numbers, which leaves about eight values
+    overconfidence: float = 1.0  # multiplies the log odds of `probabilities`
+
+    @property
+    def shift(self):
+        return ndtri(self.auc) * math.hypot(1, self.spread)
+
+    def scores(self, truth, noise):
+        scores = np.where(truth, self.shift + self.spread * noise, noise)
+        return np.floor(scores) if self.tied else scores
+
+    def probabilities(self, scores):
+        """Calibrated, if the spread and the overconfidence are 1."""
+        return expit(self.overconfidence * (logit(self.prevalence) + self.shift * (scores - self.shift / 2)))
+
+    def rates(self, threshold):
+        """Recall and the false positive rate."""
+        return ndtr((self.shift - threshold) / self.spread), ndtr(-threshold)
+
+    def thresholds(self):
+        """Where recall equals specificity, and where it equals precision."""
+        shares = np.array([self.prevalence, 1 - self.prevalence])
+        strict = brentq(lambda threshold: shares @ self.rates(threshold) - self.prevalence, -20, 20)
+        both = np.array([self.shift / (1 + self.spread), strict])
+        return np.round(both) if self.tied else both
+
+    def count_truths(self, threshold):
+        (recall, fpr), p = self.rates(threshold), self.prevalence
+        tp, fp, fn, tn = p * recall, (1 - p) * fpr, p * (1 - recall), (1 - p) * (1 - fpr)
+        return {
+            "accuracy": tp + tn,
+            "precision": tp / (tp + fp),
+            "recall": recall,
+            "f1": 2 * tp / (2 * tp + fp + fn),
+            "specificity": 1 - fpr,
+            "npv": tn / (tn + fn),
+            "balanced_accuracy": (recall + 1 - fpr) / 2,
+            "mcc": (tp * tn - fp * fn) / math.sqrt((tp + fp) * p * (1 - p) * (tn + fn)),
+        }
+
+    def _grid(self):
+        """Falling scores; the rates at each; and the share of each class between it and the one before."""
+        grid = np.arange(40, -30, -1.0 if self.tied else -2e-4)
+        tpr, fpr = self.rates(grid)
+        return grid, tpr, fpr, np.diff(tpr, prepend=0), np.diff(fpr, prepend=0)
+
+    def rank_truths(self):
+        (_, tpr, fpr, found, alarms), p = self._grid(), self.prevalence
+        areas = alarms * (tpr - found / 2)
+        return {
+            "roc_auc": areas.sum(),
+            "average_precision": (found * p * tpr / (p * tpr + (1 - p) * fpr)).sum(),
+            "partial_auc": np.interp(MAX_FPR, fpr, areas.cumsum()),
+            "ks": np.abs(tpr - fpr).max(),
+            "equal_error_rate": np.interp(1, tpr + fpr, fpr),
+        }
+
+    def probability_truths(self):
+        grid, _, _, found, alarms = self._grid()
+        positives, negatives = self.prevalence * found, (1 - self.prevalence) * alarms
+        p = self.probabilities(grid + 1e-4).clip(1e-300, 1 - 1e-16)
+        gaps = np.bincount((p * 10).astype(int), positives * (1 - p) - negatives * p)
+        odds = logit(p)
+        return {
+            "log_loss": -(positives * np.log(p) + negatives * np.log1p(-p)).sum(),
+            "brier": (positives * (1 - p) ** 2 + negatives * p**2).sum(),
+            # What the grid leaves of a calibrated model's error is no error.
+            "calibration_error": 0.0 if self.overconfidence == 1 else np.abs(gaps).sum(),
+            "calibration_slope": 1 / self.overconfidence,
+            "calibration_intercept": brentq(
+                lambda a: (positives - (positives + negatives) * expit(a + odds)).sum(), -20, 20
+            ),
+        }
+
+
+class Sample(NamedTuple):
+    truth: np.ndarray
+    scores: np.ndarray
+    sampling: Sampling
+
+
+def _labels(rng, positives, negatives):
+    return np.repeat(np.uint8([1, 0]), [rng.poisson(positives), rng.poisson(negatives)])
+
+
+def _negatives(population, positives):
+    return positives * (1 / population.prevalence - 1)
+
+
+def _sample(rng, population, truth, weights=None):
+    scores = population.scores(truth, rng.standard_normal(len(truth)))
+    return Sample(truth, scores, Sampling(len(truth), weights))
+
+
+def plain(rng, population, positives):
+    """A random sample, with this many positives on average."""
+    return _sample(rng, population, _labels(rng, positives, _negatives(population, positives)))
+
+
+def condensed(rng, population, positives, threshold):
+    """`plain`, with the negatives between one positive and the next counted in one row.
+
+    ROC AUC, average precision, the table and their intervals cannot tell the difference.
+    """
+    negatives = _negatives(population, positives)
+    if negatives < 1000 + 5 * positives:
+        return plain(rng, population, positives)
+    found = population.scores(True, rng.standard_normal(rng.poisson(positives)))
+    edges = np.arange(-9.0, 10) if population.tied else np.sort(np.append(found, [-40, threshold, 40]))
+    between = rng.poisson(negatives * np.diff(ndtr(edges)))
+    places = edges[:-1] if population.tied else (edges[:-1] + edges[1:]) / 2
+    counts = np.append(np.ones(len(found)), between[between > 0])
+    truth = (np.arange(len(counts)) < len(found)).view(np.uint8)
+    return Sample(truth, np.append(found, places[between > 0]), Sampling(len(counts), None, counts))
+
+
+def fixed(rng, population, positives):
+    """Each class has a set size."""
+    truth = np.repeat(np.uint8([1, 0]), [positives, round(_negatives(population, positives))])
+    return _sample(rng, population, truth)
+
+
+def downsampled(rng, population, positives, kept=5):
+    """All positives, and about `kept` negatives for each, or half of them if that is fewer."""
+    negatives = _negatives(population, positives)
+    weight = max(negatives / (kept * positives), 2.0)
+    truth = _labels(rng, positives, negatives / weight)
+    return _sample(rng, population, truth, np.where(truth, 1.0, weight))
+
+
+def stratified(rng, population, positives):
+    """`downsampled`, and half of the rows of each class come from a group that was sampled at a fifth the rate."""
+    truth, scores, sampling = downsampled(rng, population, positives)
+    weights = sampling.weights * rng.choice([1.0, 5.0], len(truth))
+    return Sample(truth, scores, sampling._replace(weights=weights))
+
+
+def hard_negatives(rng, population, positives):
+    """All positives, the highest negatives (about as many), and a sample of the other negatives."""
+    negatives = _negatives(population, positives)
+    top = min(positives / negatives, 0.25)
+    weight = max(negatives * (1 - top) / (4 * positives), 2.0)
+    sizes = rng.poisson([positives, negatives * top, negatives * (1 - top) / weight])
+    low, high = np.repeat([0, 1 - top, 0], sizes), np.repeat([1, 1, 1 - top], sizes)
+    truth = np.repeat(np.uint8([1, 0, 0]), sizes)
+    scores = population.scores(truth, ndtri(rng.uniform(low, high)))
+    return Sample(truth, scores, Sampling(len(truth), np.repeat([1, 1, weight], sizes)))
+
+
+def shared_noise(rng, clusters, likeness):
+    """Standard normal, with this correlation within a cluster."""
+    common = rng.standard_normal(clusters[-1] + 1)[clusters]
+    return math.sqrt(likeness) * common + math.sqrt(1 - likeness) * rng.standard_normal(len(clusters))
+
+
+def _clustered(rng, population, truth, clusters, weights, likeness):
+    scores = population.scores(truth, shared_noise(rng, clusters, likeness))
+    return Sample(truth, scores, Sampling(len(truth), weights, None, clusters, np.arange(clusters[-1] + 1)))
+
+
+def pure_clusters(rng, population, positives, weighted=False):
+    """`positives` clusters of positives, and others of negatives. Sizes vary around four rows."""
+    negatives = _negatives(population, positives)
+    weight = max(negatives / (2 * positives), 1.0) if weighted else 1.0
+    labels = _labels(rng, positives, negatives / weight)
+    clusters = np.repeat(np.arange(len(labels)), rng.geometric(1 / 4, len(labels)))
+    truth = labels[clusters]
+    weights = np.where(truth, 1.0, weight) * rng.choice([1, 2], len(labels))[clusters] if weighted else None
+    return _clustered(rng, population, truth, clusters, weights, 0.7)
+
+
+def mixed_clusters(rng, population, positives):
+    """Customers with ten rows and a risk of their own. About `positives` of them have each class."""
+    a, b = 2 * population.prevalence, 2 * (1 - population.prevalence)
+    customers = round(positives / (1 - math.prod((b + row) / (a + b + row) for row in range(10))))
+    clusters = np.repeat(np.arange(customers), 10)
+    truth = (rng.random(len(clusters)) < rng.beta(a, b, customers)[clusters]).view(np.uint8)
+    return _clustered(rng, population, truth, clusters, None, 0.5)
