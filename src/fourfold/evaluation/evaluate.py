@@ -36,6 +36,7 @@ def evaluate(
     average: str | None = None,
     beta: float | None = None,
     k: int | None = None,
+    weight_by: str | None = None,
     max_fpr: float | None = None,
     prevalence: float | None = None,
     level: float = 0.95,
@@ -67,7 +68,8 @@ def evaluate(
         metrics: The metrics' names, "all", or your own functions of the `Ranking` (else the `Confusion`).
         average: How to average over classes.
         beta: Adds `fbeta`.
-        k: The cut-off of the metrics at k.
+        k: The cut-off of the metrics at k; with `query`, 10 by default.
+        weight_by: How queries count in `grouped_auc`: by "rows" (the default), "positives" or "equal".
         max_fpr: Adds `partial_auc`.
         prevalence: Adds `ppv_at_prevalence` and `npv_at_prevalence`.
         level: The confidence level of the intervals.

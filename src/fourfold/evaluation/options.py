@@ -35,6 +35,7 @@ class Options:
     average: str | None = None
     beta: float | None = None
     k: int | None = None
+    weight_by: str | None = None
     max_fpr: float | None = None
     prevalence: float | None = None
     # How sure
@@ -72,6 +73,6 @@ class Options:
 
     def recorded(self) -> dict[str, Any]:
         """The settings that a report keeps, so that it can be made again."""
-        names = ["average", "beta", "k", "max_fpr", "prevalence", "missing", "interval"]
+        names = ["average", "beta", "k", "weight_by", "max_fpr", "prevalence", "missing", "interval"]
         names += ["replicates", "seed"] if self.interval == "bootstrap" else []
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}

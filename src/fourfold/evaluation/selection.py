@@ -10,7 +10,7 @@ from fourfold.errors import InputError, joined, option, shown
 from fourfold.evaluation.options import Options, Statistic
 from fourfold.metrics.metric import NEITHER, Metric
 
-OPTIONAL_PARAMETERS = ("beta", "k", "max_fpr", "prevalence")
+OPTIONAL_PARAMETERS = ("beta", "k", "weight_by", "max_fpr", "prevalence")
 
 
 class OwnMetric(Metric):

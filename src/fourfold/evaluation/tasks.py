@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from fourfold.evaluation.binary_setup import binary_tasks
 from fourfold.evaluation.columns import Inputs
 from fourfold.evaluation.options import Options
+from fourfold.evaluation.queries import query_tasks
 from fourfold.evaluation.task import Task
 
 
 def make_tasks(inputs: Inputs, options: Options) -> Sequence[tuple[Task, list[str]]]:
     """A task for each model, with the notes that hold for all its rows."""
+    if inputs.query is not None:
+        return query_tasks(inputs, options)
     return binary_tasks(inputs, options)

@@ -1,7 +1,7 @@
 """The compiled loops, and the code that spreads them over threads. Nothing here checks its input."""
 
 from fourfold.kernels._objects import encode_objects
-from fourfold.kernels._ranges import score_keys, sweep_table
+from fourfold.kernels._ranges import score_keys, sweep_lists, sweep_table
 from fourfold.kernels._resample import REPLICATES_PER_SWEEP, draw_units, sweep_replicates
 from fourfold.kernels.counting import as_flags, count_cells, totals, unit_scale
 from fourfold.kernels.ranking import Places, choose_splitters, locate, sweep_rows, tabulate
@@ -19,6 +19,7 @@ __all__ = [
     "run",
     "run_chunks",
     "score_keys",
+    "sweep_lists",
     "sweep_replicates",
     "sweep_rows",
     "sweep_table",

@@ -99,6 +99,22 @@ def sweep_table(const double[::1] positives, const double[::1] negatives, double
     return sweep.wins, sweep.losses, sweep.credit, sweep.positives
 
 
+def sweep_lists(const double[::1] positives, const double[::1] negatives, const int64_t[::1] starts):
+    """A row of the same four sums for each of many tables that lie end to end."""
+    sums = np.empty((starts.shape[0], 4))
+    cdef double[:, ::1] out = sums
+    cdef Py_ssize_t table, block, last = starts.shape[0] - 1
+    cdef Sweep sweep
+    with nogil:
+        for table in range(last + 1):
+            sweep = Sweep(0, 0, 0, 0, 0, 0)
+            for block in range(starts[table], positives.shape[0] if table == last else starts[table + 1]):
+                add_block(&sweep, positives[block], negatives[block])
+            out[table, 0], out[table, 1] = sweep.wins, sweep.losses
+            out[table, 2], out[table, 3] = sweep.credit, sweep.positives
+    return sums
+
+
 cdef struct Block:
     double positives, negatives, positive_squares, negative_squares
 

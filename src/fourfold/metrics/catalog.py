@@ -3,6 +3,7 @@
 from fourfold.metrics import probabilities, ranks
 from fourfold.metrics.counts import COUNT_METRICS
 from fourfold.metrics.metric import Metric
+from fourfold.metrics.queries import QUERY_METRICS
 from fourfold.metrics.spans import ScoreMetric
 
 SCORE_METRICS: dict[str, ScoreMetric] = {
@@ -12,7 +13,7 @@ SCORE_METRICS: dict[str, ScoreMetric] = {
     if isinstance(metric, ScoreMetric)
 }
 BINARY_METRICS: dict[str, Metric] = {**COUNT_METRICS, **SCORE_METRICS}
-METRICS_BY_KIND: dict[str, dict[str, Metric]] = {"binary": BINARY_METRICS}
+METRICS_BY_KIND: dict[str, dict[str, Metric]] = {"binary": BINARY_METRICS, "query": {**QUERY_METRICS}}
 
 
 def describe(name: str, kind: str) -> Metric | None:

@@ -1,0 +1,109 @@
+"""Metrics of the ranked list of each search query or user, averaged over the queries."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal, TypedDict, Unpack
+
+from fourfold.arrays import Values
+from fourfold.errors import InputError, warn_undefined
+from fourfold.inputs.containers import as_column
+from fourfold.inputs.keys import group_rows
+from fourfold.inputs.numbers import as_numbers
+from fourfold.inputs.relevance import read_relevance
+from fourfold.inputs.rows import Missing, gather, reported
+from fourfold.metrics import queries
+from fourfold.summaries.query_lists import QueryLists, why_no_positions
+
+
+class QueryOptions(TypedDict, total=False):
+    positive: Any
+    weights: Values
+    counts: Values
+    missing: Missing
+
+
+def _measure(
+    metric: queries.QueryMetric, y_true: Values, y_score: Values, query: Values, **options: Any
+) -> float:
+    positive = options.pop("positive", None)
+    columns = [as_column(y_true, "y_true"), as_column(y_score, "y_score"), as_column(query, "query")]
+    (truth, scores, keys), sampling, _ = reported(gather(columns, **options))
+    codes, _ = group_rows(keys)
+    if metric.counts_positions and (reason := why_no_positions(sampling, codes)):
+        raise InputError(f"{metric.name} cannot be measured: {reason}.")
+    value = (
+        QueryLists.of_rows(read_relevance(truth, positive), as_numbers(scores), codes, sampling)
+        .measure(metric)
+        .mean()
+    )
+    if math.isnan(value):
+        warn_undefined(f"{metric.name} is undefined: {metric.why_undefined({})}.")
+    return value
+
+
+def grouped_auc(
+    y_true: Values,
+    y_score: Values,
+    *,
+    query: Values,
+    weight_by: Literal["rows", "positives", "equal"] = "rows",
+    **options: Unpack[QueryOptions],
+) -> float:
+    """The mean of each query's ROC AUC. Queries with rows of one class only are skipped.
+
+    >>> grouped_auc([1, 0, 1, 0], [0.9, 0.8, 0.2, 0.1], query=["a", "a", "b", "b"])
+    1.0
+    """
+    return _measure(queries.grouped_auc.given(weight_by), y_true, y_score, query, **options)
+
+
+def precision_at_k(
+    y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
+) -> float:
+    """The share of a query's top `k` places that hold a relevant row."""
+    return _measure(queries.precision_at_k.given(k), y_true, y_score, query, **options)
+
+
+def recall_at_k(
+    y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
+) -> float:
+    """The share of a query's relevant rows, among those supplied, that are in its top `k`."""
+    return _measure(queries.recall_at_k.given(k), y_true, y_score, query, **options)
+
+
+def fbeta_at_k(
+    y_true: Values,
+    y_score: Values,
+    *,
+    query: Values,
+    k: int,
+    beta: float = 1,
+    **options: Unpack[QueryOptions],
+) -> float:
+    """F-beta of each query's top `k`."""
+    return _measure(queries.fbeta_at_k.given(k).with_beta(beta), y_true, y_score, query, **options)
+
+
+def mean_average_precision(
+    y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]
+) -> float:
+    """Precision at the place of each relevant row, averaged within a query and then over queries."""
+    return _measure(queries.mean_average_precision, y_true, y_score, query, **options)
+
+
+def mrr(y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]) -> float:
+    """The mean of one over the place of a query's first relevant row."""
+    return _measure(queries.mrr, y_true, y_score, query, **options)
+
+
+def ndcg(y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]) -> float:
+    """Normalised discounted cumulative gain of whole lists. A row's gain is its grade in `y_true`."""
+    return _measure(queries.ndcg, y_true, y_score, query, **options)
+
+
+def ndcg_at_k(
+    y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
+) -> float:
+    """Normalised discounted cumulative gain of each query's top `k`."""
+    return _measure(queries.ndcg_at_k.given(k), y_true, y_score, query, **options)
