@@ -1,0 +1,123 @@
+"""Numbers the classes of true and predicted labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.errors import InputError, option
+from fourfold.inputs.column import Column
+from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.labels import check_types, first_labels, in_order, refuse_scores, undeclared_error
+
+MOST_CLASSES = 100_000
+# The first rows usually show every class, which saves a pass over the rest.
+GLANCE = 1 << 12
+
+
+def check_class_count(count: int, name: str, is_truth: bool = True) -> None:
+    if count > MOST_CLASSES:
+        fix = "" if is_truth else f" To count free text as wrong answers, list the {option('classes')}."
+        raise InputError(
+            f"{name} has {count:,} distinct labels, and the limit is {MOST_CLASSES:,} classes. "
+            f"Check that it holds labels, and not IDs or measurements.{fix}"
+        )
+
+
+def _highest(values: Array) -> int:
+    """The largest of some integers or booleans, where a negative one counts as huge."""
+    bits = values.view(f"u{values.itemsize}")
+    highest = int(max(kernels.run_chunks(lambda part: bits[part].max(), len(bits), 1 << 20)))
+    return 2**64 if values.dtype.kind == "i" and highest > np.iinfo(values.dtype).max else highest
+
+
+def has_many_labels(columns: Sequence[Column]) -> bool:
+    """Whether the columns together hold more than two labels."""
+    if any(len(first_labels(c._replace(values=c.values[:GLANCE]), 3)) > 2 for c in columns):
+        return True
+    if all(c.levels is None and c.values.dtype.kind != "f" and _highest(c.values) <= 1 for c in columns):
+        return False
+    return len({label for column in columns for label in first_labels(column, 3)}) > 2
+
+
+class Coded(NamedTuple):
+    """A column as indexes into its labels."""
+
+    codes: Array  # int32 or int64
+    labels: Array
+    used: Array  # the indexes that some row has
+
+    @property
+    def found(self) -> list[Any]:
+        return self.labels[self.used].tolist()
+
+    def recoded(self, places: Sequence[int]) -> Array:
+        """Each row's place, given one for each label found."""
+        if np.array_equal(self.used, places):
+            return self.codes
+        table = np.zeros(len(self.labels), np.int32)
+        table[self.used] = places
+        return table[self.codes]
+
+
+def coded(column: Column) -> Coded:
+    values = column.values
+    if column.levels is not None:
+        labels = np.fromiter(column.levels, object, len(column.levels))
+    elif values.dtype.kind in "iu" and (highest := _highest(values)) < max(GLANCE, len(values)):
+        labels = np.arange(highest + 1)
+    else:
+        codes, labels = group_numbers(values)
+        if labels.dtype.kind == "f" and (np.abs(labels) < 2**53).all() and not (labels % 1).any():
+            labels = labels.astype(np.int64)
+        return Coded(codes, labels, np.arange(len(labels)))
+    codes = np.require(values, np.int64 if values.itemsize > 4 else np.int32, ["C", "A"])
+    sizes, _ = kernels.totals(codes[: 16 * GLANCE], len(labels))
+    if not sizes.all() and len(codes) > 16 * GLANCE:
+        sizes, _ = kernels.totals(codes, len(labels))
+    return Coded(codes, labels, np.flatnonzero(sizes))
+
+
+def true_labels(truth: Column, declared: Sequence[Any] | None = None) -> Coded:
+    check_types(truth)
+    refuse_scores(truth, True, declared or ())
+    labels = coded(truth)
+    check_class_count(len(labels.used), truth.name)
+    return labels
+
+
+def true_codes(truth: Column, labels: Coded, classes: Sequence[Any]) -> Array:
+    """Each row's index among the classes."""
+    index = {label: place for place, label in enumerate(classes)}
+    places = [index.get(label, -1) for label in labels.found]
+    codes = labels.recoded(places)
+    if min(places) < 0:
+        raise undeclared_error(truth, int(codes.argmin()), classes)
+    return codes
+
+
+class ClassCodes(NamedTuple):
+    classes: list[Any]
+    invalid: list[Any]  # the answers outside declared classes
+    truth: Array  # indexes into `classes`
+    predicted: Array  # indexes into `classes + invalid`
+
+
+def class_codes(truth: Column, predicted: Column, declared: list[Any] | None = None) -> ClassCodes:
+    """Where no classes are declared, they are the labels of both columns, in order."""
+    true = true_labels(truth, declared)
+    check_types(truth, predicted, declared=declared is not None)
+    refuse_scores(predicted, False, declared or ())
+    answers = coded(predicted)
+    if declared is None:
+        check_class_count(len(answers.used), predicted.name, is_truth=False)
+    classes = declared or in_order(list(dict.fromkeys([*true.found, *answers.found])))
+    check_class_count(len(classes), option("classes") if declared else f"{truth.name} with {predicted.name}")
+    index = {label: place for place, label in enumerate(classes)}
+    places = [index.setdefault(label, len(index)) for label in answers.found]
+    invalid = list(index)[len(classes) :]
+    return ClassCodes(classes, invalid, true_codes(truth, true, classes), answers.recoded(places))

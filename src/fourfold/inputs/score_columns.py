@@ -1,0 +1,158 @@
+"""Finds which column of a matrix belongs to which class."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from numbers import Number
+from os.path import commonprefix
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.errors import InputError, counted, listed, option, shown
+from fourfold.inputs.classes import true_codes, true_labels
+from fourfold.inputs.column import Column
+from fourfold.inputs.labels import in_order
+from fourfold.inputs.numbers import as_numbers
+
+# Probabilities rounded to two decimals may miss a sum of 1 by this much for each class, and in all.
+ROUNDING, MOST_ROUNDING = 0.005, 0.05
+
+
+def column_names(matrix: Column) -> list[Any] | None:
+    """The headers, unless they are only the positions that pandas gives to unnamed columns."""
+    headers = None if matrix.headers is None else list(matrix.headers)
+    return None if headers is None or headers == list(range(len(headers))) else headers
+
+
+def stems(headers: Sequence[Any]) -> Iterator[list[str]]:
+    """The headers with ever more cut off of the start and the end that all share."""
+    texts = [str(header) for header in headers]
+    start, end = len(commonprefix(texts)), len(commonprefix([text[::-1] for text in texts]))
+    for head in range(start + 1):
+        for tail in range(end + 1):
+            yield [text[head : len(text) - tail] for text in texts]
+
+
+def _number(text: str) -> Any:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for parse in (int, float):
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    return None
+
+
+def named_classes(headers: Sequence[Any], labels: Sequence[Any]) -> list[Any] | None:
+    """The class that each header names, such as "cat" for "p_cat", if every label has one."""
+    if set(labels) <= set(headers) and len(set(headers)) == len(headers):
+        return list(headers)
+    numeric = all(isinstance(label, Number) for label in labels)
+    for spell in [_number] if numeric else [str, str.casefold]:
+        known = {label if numeric else spell(str(label)): label for label in labels}
+        for texts in stems(headers):
+            keys = [spell(text) for text in texts]
+            if len(known) == len(labels) and known.keys() <= set(keys) - {None}:
+                names = [
+                    known.get(key, key if numeric else text) for key, text in zip(keys, texts, strict=True)
+                ]
+                if None not in names and len(set(names)) == len(names):
+                    return names
+    return None
+
+
+def column_classes(matrix: Column, labels: Sequence[Any], declared: list[Any] | None) -> list[Any]:
+    """The class of each column: by name, else by the declared order, else by number."""
+    width, headers = matrix.values.shape[1], column_names(matrix)
+    if declared is not None:
+        if len(declared) != width:
+            raise InputError(
+                f"{matrix.name} has {counted(width, 'column')}, but there are {len(declared):,} classes: "
+                f"{listed(declared)}. Give one column for each class."
+            )
+        named = None if headers is None else named_classes(headers, declared)
+        if headers is not None and named is None:
+            _refuse_misplaced(matrix, headers, declared)
+        return named or declared
+    if headers is not None:
+        if named := named_classes(headers, labels):
+            return named
+        raise InputError(
+            f"The names of {matrix.name}, {listed(headers)}, do not cover the labels {listed(in_order(labels))}. "
+            f"Name a column after each class, or give the columns' classes in order as {option('classes')}."
+        )
+    if all(isinstance(label, Number) for label in labels):
+        if len(labels) == width:
+            return in_order(labels)
+        if set(labels) <= set(range(width)):
+            return list(range(width))
+    raise InputError(
+        f"{matrix.name} has {counted(width, 'column')} with no names, and the labels are "
+        f"{listed(in_order(labels))}. Give the columns' classes in order as {option('classes')}, "
+        "such as a scikit-learn model's classes_."
+    )
+
+
+def _refuse_misplaced(matrix: Column, headers: list[Any], classes: list[Any]) -> None:
+    """Binding by position must not contradict the names that do match."""
+    places = {str(label): place for place, label in enumerate(classes) if not isinstance(label, Number)}
+    for texts in stems(headers):
+        for place, text in enumerate(texts):
+            if places.get(text, place) != place:
+                raise InputError(
+                    f"In {matrix.name}, {shown(headers[place])} names a class, but stands in the place of "
+                    f"{shown(classes[place])}. Name every column after its class: {listed(classes)}."
+                )
+
+
+def in_class_order(values: Array, columns: Sequence[Any], classes: Sequence[Any]) -> Array:
+    if list(columns) == list(classes):
+        return values
+    places = {label: place for place, label in enumerate(columns)}
+    return values[:, [places[label] for label in classes]]
+
+
+class ClassScores(NamedTuple):
+    classes: list[Any]
+    truth: Array  # indexes into `classes`
+    scores: Array  # a column for each class, in that order
+
+
+def class_scores(truth: Column, scores: Column, declared: list[Any] | None = None) -> ClassScores:
+    if scores.values.ndim == 1:
+        raise InputError(
+            f"{scores.name} has one score for each row, but many classes need a column for each class. "
+            f"For one class against another, leave out {option('average')}."
+        )
+    values, labels = as_numbers(scores), true_labels(truth, declared)
+    columns = column_classes(scores, labels.found, declared)
+    classes = declared or in_order(columns)
+    return ClassScores(classes, true_codes(truth, labels, classes), in_class_order(values, columns, classes))
+
+
+def unnormalised(column: Column, scores: Array) -> str | None:
+    """Says which row first fails to sum to 1, beyond what rounding explains."""
+    sums = scores.sum(axis=1, dtype=np.float64)
+    off = np.abs(sums - 1) > min(ROUNDING * scores.shape[1], MOST_ROUNDING) + 1e-6
+    row = int(off.argmax())
+    return (
+        f"the scores at {column.place(row)} of {column.name} sum to {sums[row]:.4g}, not 1"
+        if off[row]
+        else None
+    )
+
+
+def top_classes(scores: Array, classes: Sequence[Any]) -> tuple[Array, int]:
+    """Each row's class of highest score, and how many rows have several.
+
+    A tie goes to the label that sorts first, so the order of the columns does not matter.
+    """
+    top = scores.argmax(axis=1)
+    best = scores == np.take_along_axis(scores, top[:, None], axis=1)
+    tied = np.flatnonzero(np.count_nonzero(best, axis=1) > 1)
+    order = in_class_order(np.arange(len(classes))[None], classes, in_order(classes))[0]
+    top[tied] = order[best[tied][:, order].argmax(axis=1)]
+    return top, len(tied)
