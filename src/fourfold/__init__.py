@@ -3,7 +3,7 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from fourfold.errors import InputError, UndefinedMetricWarning
+from fourfold.errors import InputError, UndefinedMetricWarning, UnmetGoalWarning
 from fourfold.functions.of_labels import (
     accuracy,
     balanced_accuracy,
@@ -53,6 +53,7 @@ from fourfold.functions.of_scores import (
 )
 from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.ranking import Ranking
+from fourfold.summaries.threshold_choice import ThresholdChoice
 from fourfold.version import __version__
 
 # These load on first use, which keeps `import fourfold` close to the cost of NumPy alone.
@@ -89,7 +90,9 @@ __all__ = [
     "Evaluation",
     "InputError",
     "Ranking",
+    "ThresholdChoice",
     "UndefinedMetricWarning",
+    "UnmetGoalWarning",
     "__version__",
     "accuracy",
     "average_precision",

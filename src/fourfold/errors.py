@@ -15,6 +15,10 @@ class UndefinedMetricWarning(UserWarning):
     """A metric is 0/0 on these rows, so its value is NaN."""
 
 
+class UnmetGoalWarning(UserWarning):
+    """No threshold keeps the constraints that were asked for, so the threshold is NaN."""
+
+
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
 _FLAGS = {

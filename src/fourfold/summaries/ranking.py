@@ -27,6 +27,7 @@ from fourfold.summaries import table_curves
 from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.score_merge import merge_tables
 from fourfold.summaries.score_table import ScoreTable
+from fourfold.summaries.threshold_choice import ThresholdChoice, choose
 
 
 def warn_if_undefined(metric: ScoreMetric, value: float, positives: float, negatives: float) -> float:
@@ -80,6 +81,45 @@ class Ranking:
     def at(self, threshold: float) -> Confusion:
         """The confusion table when `score >= threshold` means positive."""
         return Confusion._of(self._table.split(self._table.blocks_from(threshold)))
+
+    def choose_threshold(
+        self,
+        *,
+        maximize: str | None = None,
+        beta: float | None = None,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        min_specificity: float | None = None,
+        max_alert_rate: float | None = None,
+        max_alerts: float | None = None,
+        confidence: float | None = None,
+    ) -> ThresholdChoice:
+        """The best threshold among those that keep every constraint.
+
+        Constraints alone maximize recall, except that `min_recall` alone maximizes specificity. Ties go to
+        the highest threshold; for precision and specificity, to the lowest, which finds more positives.
+        If no threshold will do, `.threshold` is NaN, with an `UnmetGoalWarning`.
+
+        Args:
+            maximize: A metric of the confusion table, such as "f1", "youden_j" or "mcc".
+            beta: Maximize F-beta.
+            fp_cost: The cost of a false positive. With `fn_cost`, minimize the total cost.
+            fn_cost: The cost of a false negative.
+            min_precision: The least precision to accept.
+            min_recall: The least recall to accept.
+            min_specificity: The least specificity to accept.
+            max_alert_rate: The largest share of rows to call positive.
+            max_alerts: The most cases to call positive, out of as many as were ranked.
+            confidence: The chance that the constraints hold in the population, not just on these rows.
+
+        >>> import fourfold as ff
+        >>> ff.ranking([1, 0, 1, 0], [0.9, 0.6, 0.4, 0.1]).choose_threshold(maximize="f1").threshold
+        0.4
+        """
+        options = {name: value for name, value in locals().items() if name != "self"}
+        return choose(self._table, options)
 
     @property
     def roc_auc(self) -> float:
