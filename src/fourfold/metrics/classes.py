@@ -127,7 +127,7 @@ def _others(shares: Array) -> Array:
     return rest
 
 
-def mcc(pairs: Pairs) -> Fitted:
+def mcc(pairs: Pairs, limit: float = 1) -> Fitted:
     """Gorodkin's correlation: the covariance of the true and predicted indicators over their spreads."""
     t, p = pairs[:2]
     shares, true, predicted = pairs.shares()
@@ -135,11 +135,11 @@ def mcc(pairs: Pairs) -> Fitted:
     chance, wrong = dot(true, not_predicted), shares[t != p].sum()
     of_true, of_predicted = dot(true, not_true), dot(predicted, not_predicted)
     with np.errstate(all="ignore"):
-        spread = of_true * np.sqrt(of_predicted / of_true)
+        spread = abs(of_true) * np.sqrt(of_predicted / of_true)
         value = (chance - wrong) / spread if spread > 0 else np.nan
         covariance = not_predicted[t] + not_true[p] - (t != p) - (2 * chance - wrong)
         spreads = not_true[t] / of_true + not_predicted[p] / of_predicted - 2
-        return Fitted(float(np.clip(value, -1, 1)), covariance / spread - value * spreads, 2 * spread)
+        return Fitted(float(np.clip(value, -limit, limit)), covariance / spread - value * spreads, 2 * spread)
 
 
 def _mean_distances(shares: Array, positions: Array, power: int) -> Array:
@@ -156,7 +156,7 @@ def _mean_distances(shares: Array, positions: Array, power: int) -> Array:
     return sums
 
 
-def kappa(pairs: Pairs, power: int = 0) -> Fitted:
+def kappa(pairs: Pairs, power: int = 0, limit: float = 1) -> Fitted:
     """1 - observed / chance disagreement, where a mistake costs its distance to a power: 0, 1 or 2.
 
     An invalid answer costs as much as the worst mistake.
@@ -175,7 +175,7 @@ def kappa(pairs: Pairs, power: int = 0) -> Fitted:
     with np.errstate(all="ignore"):
         ratio = observed / chance
         influence = (ratio * (to_predicted[t] + to_true[p] - chance) - costs) / chance
-    return Fitted(float(np.clip(1 - ratio, -1, 1)), influence, 2 * chance)
+    return Fitted(float(np.clip(1 - ratio, -limit, limit)), influence, 2 * chance)
 
 
 def top_k_credit(truth: Array, scores: Array, k: int) -> Array:
