@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-
-def _limits(low: float, high: float, sign: str = "") -> str:
-    return "" if math.isnan(low) else f" [{low:{sign}.4g}, {high:{sign}.4g}]"
+from fourfold.views import numbers
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Estimate:
         return self.value
 
     def __str__(self) -> str:
-        return "undefined" if math.isnan(self.value) else f"{self.value:.4g}{_limits(self.low, self.high)}"
+        return f"{numbers.number(self.value)} {numbers.interval(self.low, self.high)}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,10 @@ class Difference:
         return self.value
 
     def __str__(self) -> str:
-        if math.isnan(self.value):
-            return "undefined"
-        test = "" if math.isnan(self.p_value) else f", p = {self.p_value:.2g}"
-        return f"{self.value:+.4g}{_limits(self.low, self.high, '+')}{test}"
+        text = (
+            f"{numbers.number(self.value, signed=True)} {numbers.interval(self.low, self.high, signed=True)}"
+        )
+        return text.rstrip() if math.isnan(self.p_value) else f"{text}, {numbers.p_clause(self.p_value)}"
 
 
 def estimates_of(values: Any, limits: Any, baselines: Any) -> list[Estimate]:

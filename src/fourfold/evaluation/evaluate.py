@@ -65,7 +65,7 @@ def evaluate(
         by: One or more columns to slice by.
         query: The search query or user that each row was ranked for.
         missing: "drop" leaves incomplete rows out and says how many; by default they are an error.
-        metrics: The metrics' names, "all", or your own functions of the `Ranking` (else the `Confusion`).
+        metrics: The metrics' names, "all", "default", or your own functions of the `Ranking` (else the `Confusion`).
         average: How to average over classes.
         beta: Adds `fbeta`.
         k: The cut-off of the metrics at k; with `query`, 10 by default.

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fourfold.errors import joined, shown
 from fourfold.evaluation.estimates import Difference, Estimate
 from fourfold.version import __version__
+
+if TYPE_CHECKING:
+    from fourfold.evaluation.gates import Checks
+    from fourfold.views.document import Section
 
 SCHEMA = 1
 
@@ -57,12 +61,61 @@ class _Result:
             else {}
         )
 
+    def _data(self) -> dict[str, Any]:
+        """As `to_dict`, but with NaN, infinity and labels as they are."""
+        heading = {"schema": SCHEMA, "kind": self.kind, "level": self.level}
+        return heading | self._body() | {"main_metrics": self._main} | self._record | {"version": __version__}
+
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON data, with None for a value that is undefined or infinite."""
-        heading = {"schema": SCHEMA, "kind": self.kind, "level": self.level}
-        return strict(
-            heading | self._body() | {"main_metrics": self._main} | self._record | {"version": __version__}
-        )
+        return strict(self._data())
+
+    def to_markdown(self) -> str:
+        """The printed report as GitHub's Markdown, such as for a pull request."""
+        from fourfold.views.markup import to_markdown
+
+        return to_markdown(self._sections())
+
+    def to_pandas(self) -> Any:
+        """A pandas frame with a row for each metric of each slice, model and class."""
+        from fourfold.views.tidy import tidy_columns, to_pandas
+
+        return to_pandas(tidy_columns(self._data()))
+
+    def to_polars(self) -> Any:
+        """As `to_pandas`, but a Polars frame."""
+        from fourfold.views.tidy import tidy_columns, to_polars
+
+        return to_polars(tidy_columns(self._data()))
+
+    def check(self, *conditions: str, each_slice: str | Sequence[str] = ()) -> Checks:
+        """Test requirements such as "recall >= 0.8" or "roc_auc.low > 0.9". An undefined value fails.
+
+        In a comparison they are about each challenger's difference from the baseline.
+        Those in `each_slice` must hold in every slice.
+
+        >>> from fourfold import Confusion, evaluate
+        >>> evaluate(Confusion(tp=26, fp=14, fn=15, tn=58)).check("recall >= 0.8").failures
+        ['FAIL recall >= 0.8: 0.6341, which is 0.1659 below the limit']
+        """
+        from fourfold.evaluation.gates import check
+
+        return check(self._data(), conditions, [each_slice] if isinstance(each_slice, str) else each_slice)
+
+    def _sections(self) -> list[Section]:
+        from fourfold.views.contents import sections_of
+
+        return sections_of(self._data())
+
+    def __repr__(self) -> str:
+        from fourfold.views.terminal import to_text
+
+        return to_text(self._sections())
+
+    def _repr_html_(self) -> str:
+        from fourfold.views.markup import to_notebook
+
+        return to_notebook(self._sections())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Result) and self.to_dict() == other.to_dict()
@@ -96,7 +149,7 @@ class Evaluation(_Result, Mapping[str, Estimate]):
         return {
             "rows": self.rows,
             **self._details,
-            "metrics": {name: asdict(estimate) for name, estimate in self.items()},
+            "metrics": {name: dict(vars(estimate)) for name, estimate in self.items()},
             "notes": self.notes,
             **({} if self.worse is None else {"worse": self.worse}),
             **self._slice_bodies(self.slices),
@@ -135,7 +188,7 @@ class Comparison(_Result, Mapping[str, dict[str, Difference]]):
             "baseline": self.baseline,
             "models": {name: model._body() for name, model in self.models.items()},
             "differences": {
-                challenger: {name: asdict(difference) for name, difference in found.items()}
+                challenger: {name: dict(vars(difference)) for name, difference in found.items()}
                 for challenger, found in self.items()
             },
             "verdicts": self.verdicts,

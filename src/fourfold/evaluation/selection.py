@@ -48,6 +48,9 @@ def select(
         has_argument = metric.parameter is None or arguments[metric.parameter] is not None
         return has_argument and metric.name not in unavailable
 
+    def defaults() -> dict[str, Metric]:
+        return {m.name: ready(m) for m in known.values() if possible(m) and m.by_default}
+
     chosen: dict[str, Metric] = {}
     wishes = _wishes(options.metrics)
     for name, function in wishes:
@@ -59,6 +62,8 @@ def select(
             chosen[name] = OwnMetric(name, function)
         elif name == "all":
             chosen |= {metric.name: ready(metric) for metric in known.values() if possible(metric)}
+        elif name == "default":
+            chosen |= defaults()
         elif name in unavailable:
             raise InputError(f"{name} cannot be measured: {unavailable[name]}.")
         elif name in known:
@@ -66,9 +71,12 @@ def select(
         else:
             raise unknown_metric(name, [name for name in known if name not in unavailable])
     if not wishes:
-        chosen = {m.name: ready(m) for m in known.values() if possible(m) and m.by_default}
+        chosen = defaults()
     _refuse_unused(chosen, known, unavailable, options)
-    return Selection(chosen, [name for name, metric in chosen.items() if wishes or metric.main], bool(wishes))
+    named = {name for name, _ in wishes}
+    asked = bool(named) and "default" not in named
+    main = [name for name, metric in chosen.items() if asked or metric.main or {name, "all"} & named]
+    return Selection(chosen, main, asked)
 
 
 def unknown_metric(name: str, names: list[str]) -> InputError:

@@ -29,6 +29,9 @@ def open_table(
     progress: Callable[[str, float | None], None] | None = None,
 ) -> Iterator[Table]:
     """Open files or a frame. Columns that were read stay valid after the table is closed."""
+    if isinstance(data, Table):  # opened by the caller, who will also close it
+        yield data
+        return
     if join is not None and on is None:
         raise InputError(f"{option('join')} needs {option('on')} to name the ID column of both tables.")
     if join is None and on is not None:

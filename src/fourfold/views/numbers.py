@@ -83,6 +83,14 @@ def p_value(value: float | None) -> str:
     return next(text for text in texts if float(text) == value or float(text) not in (0.01, 0.05, 0.1, 1))
 
 
+def p_clause(value: float) -> str:
+    """
+    >>> p_clause(0.3127), p_clause(1e-9)
+    ('p = 0.31', 'p < 0.001')
+    """
+    return f"p = {p_value(value)}".replace("= <", "< ")
+
+
 def exact(value: float) -> str:
     """A threshold, with the digits that give the same table when typed back in.
 

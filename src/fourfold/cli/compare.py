@@ -1,0 +1,103 @@
+"""`fourfold compare`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fourfold.cli.columns import Names, choose_truth, is_column, named, one_or_many
+from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
+from fourfold.cli.reporting import Report
+from fourfold.errors import InputError, counted, shown
+
+if TYPE_CHECKING:
+    from fourfold.sources import Table
+
+COMPARE_EXAMPLES = """Examples:
+
+fourfold compare test.csv --label y --score old --score new
+
+fourfold compare test.csv --score old --score new --threshold new=0.4
+
+fourfold compare digits.csv --label digit --score 'a=a_*' --score 'b=b_*'
+
+fourfold compare test.csv --score a --score b --require 'roc_auc.low > 0'"""
+
+
+def compare(
+    context: typer.Context,
+    *,
+    label: Label = None,
+    score: Annotated[
+        list[str] | None,
+        flag(COLUMNS, "COL", "One model's scores: a column, a pattern for many classes, or NAME=either."),
+    ] = None,
+    prediction: Annotated[
+        list[str] | None, flag(COLUMNS, "COL", "One model's predicted labels: a column, or NAME=column.")
+    ] = None,
+    threshold: Annotated[
+        list[str] | None, flag(COLUMNS, "T", "Positive means score >= T. NAME=T sets it for one model.")
+    ] = None,
+    by: By = None,
+    query: Query = None,
+    rows: Rows,
+    measures: Measures,
+    report: Report,
+    source: Source,
+) -> None:
+    """Test whether other models beat a baseline on the same rows.
+
+    Each --score or --prediction is one model, and the first is the baseline. Requirements are about the
+    change: the other model's metric minus the baseline's.
+    """
+    import fourfold
+
+    options = source.options() | rows.options() | measures.options(report.required_metrics())
+    report.check_paths(source.paths())
+    with source.opened() as table:
+        models = {"prediction": _models(table, prediction), "score": _models(table, score)}
+        # The parser keeps flags in the order of their first use.
+        names = [name for kind in context.params if kind in models for name in models[kind]]
+        truth = choose_truth(table, source, label, models["prediction"], models["score"])
+        options |= {"data": table, "by": named(table, by) or None, "query": query}
+        options["threshold"] = _thresholds(
+            threshold or [], [n for n in models["score"] if n not in models["prediction"]]
+        )
+        in_order = dict.fromkeys(names) | models["prediction"]
+        result = fourfold.compare(truth, in_order, models["score"], **options)
+    report.deliver(result)
+
+
+def _models(table: "Table", typed: list[str] | None) -> dict[str, Names]:
+    """Each model's columns, by its name."""
+    models: dict[str, Names] = {}
+    for entry in typed or []:
+        name, is_named, columns = ("", "", entry) if is_column(table, entry) else entry.partition("=")
+        found = named(table, [columns if is_named else entry])
+        if not (is_named and name):
+            name = found[0] if len(found) == 1 else entry.strip("*_-. ") or entry
+        if name in models:
+            raise InputError(f"The model {shown(name)} is given twice. Give each model once.")
+        models[name] = one_or_many(found)
+    return models
+
+
+def _thresholds(typed: list[str], scored: list[str]) -> dict[str, float] | float | None:
+    """From one T for all the models with scores, one T for each in order, or NAME=T."""
+    pairs = [entry.rpartition("=") for entry in typed]
+    try:
+        unnamed = [float(value) for name, _, value in pairs if not name]
+        by_name = {name: float(value) for name, _, value in pairs if name}
+    except ValueError:
+        raise InputError(
+            f"--threshold takes a number or NAME=number, not {shown(' '.join(typed))}."
+        ) from None
+    if not typed or not scored:
+        return unnamed[0] if unnamed else by_name or None
+    if len(unnamed) <= 1 and len(by_name) == len(typed) - len(unnamed):
+        return {name: value for name in scored for value in unnamed} | by_name
+    if len(unnamed) == len(typed) == len(scored):
+        return dict(zip(scored, unnamed, strict=True))
+    raise InputError(
+        f"It is unclear which of the {len(typed)} thresholds goes with which of the "
+        f"{counted(len(scored), 'model')} with scores. Give each once, as --threshold NAME=T."
+    )

@@ -1,0 +1,54 @@
+"""`fourfold evaluate`"""
+
+from typing import Annotated
+
+from fourfold.cli.columns import choose_columns, named
+from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
+from fourfold.cli.reporting import Report
+
+EVALUATE_EXAMPLES = """Examples:
+
+fourfold evaluate predictions.csv
+
+fourfold evaluate logs.parquet --label fraud --score model --by country
+
+fourfold evaluate digits.csv --label digit --score 'p_*' --html report.html
+
+fourfold evaluate test.csv --require 'recall >= 0.8' --format markdown"""
+
+
+def evaluate(
+    *,
+    label: Label = None,
+    score: Annotated[
+        list[str] | None,
+        flag(
+            COLUMNS,
+            "COL",
+            "Scores, higher for positive. For many classes, repeat it or give a pattern: 'p_*'.",
+        ),
+    ] = None,
+    prediction: Annotated[list[str] | None, flag(COLUMNS, "COL", "Predicted labels.")] = None,
+    threshold: Annotated[
+        float | None, flag(COLUMNS, "T", "Positive means score >= T. For scores from 0 to 1, 0.5 by default.")
+    ] = None,
+    by: By = None,
+    query: Query = None,
+    rows: Rows,
+    measures: Measures,
+    report: Report,
+    source: Source,
+) -> None:
+    """Measure one model: its metrics, how sure they are, and what could mislead.
+
+    Columns with usual names, such as label and score, need no flags.
+    """
+    import fourfold
+
+    options = source.options() | rows.options() | measures.options(report.required_metrics())
+    report.check_paths(source.paths())
+    with source.opened() as table:
+        columns = choose_columns(table, source, label, prediction, score)
+        options |= {"data": table, "threshold": threshold, "by": named(table, by) or None, "query": query}
+        result = fourfold.evaluate(*columns, **options)
+    report.deliver(result)

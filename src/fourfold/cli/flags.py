@@ -1,0 +1,154 @@
+"""The flags that commands share, in groups. A command takes a group as one parameter (see `running.command`)."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from fourfold import progress
+from fourfold.errors import InputError, shown
+
+if TYPE_CHECKING:
+    from fourfold.sources import Table
+
+COLUMNS, READING, ROWS, METRICS, INTERVALS, OUTPUT = (
+    "Columns",
+    "Reading files",
+    "What the rows mean",
+    "Metrics",
+    "Intervals",
+    "Output and requirements",
+)
+
+
+def flag(panel: str, metavar: str | None, help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **settings)
+
+
+Label = Annotated[
+    list[str] | None, flag(COLUMNS, "COL", "The true labels. Several 0/1 columns make a multi-label problem.")
+]
+By = Annotated[list[str] | None, flag(COLUMNS, "COL", "Slice the results by this column. Repeatable.")]
+Query = Annotated[str | None, flag(COLUMNS, "COL", "The search query or user that each row was ranked for.")]
+Level = Annotated[float, flag(INTERVALS, "P", "The confidence level.")]
+
+
+@dataclass
+class Source:
+    """Where the rows are."""
+
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...",
+            help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx files, folders or patterns; - is standard input.",
+            show_default=False,
+        ),
+    ]
+    join: Annotated[
+        list[str] | None, flag(READING, "FILE", "A second table, matched by the column --on.")
+    ] = None
+    on: Annotated[str | None, flag(READING, "COL", "The ID column of both tables.")] = None
+    encoding: Annotated[str | None, flag(READING, "NAME", "If text is not UTF-8: gbk, utf-16, cp1252...")] = (
+        None
+    )
+    fold_case: Annotated[
+        bool, flag(READING, None, "Treat labels that differ only by case as one.", "--fold-case")
+    ] = False
+    memory_limit: Annotated[str | None, flag(READING, "SIZE", "The memory to stay within, such as 1GB.")] = (
+        None
+    )
+
+    def options(self) -> dict[str, Any]:
+        """As `evaluate` takes them, without `data`."""
+        return {name: value for name, value in asdict(self).items() if name != "files"}
+
+    @contextmanager
+    def opened(self) -> Iterator["Table"]:
+        """The table, which `data=` accepts. Standard input can be read only once, so it is opened only once."""
+        from fourfold.sources import open_table
+
+        with open_table(self.files, progress=progress.listener.get(), **self.options()) as table:
+            yield table
+
+    def paths(self) -> list[str]:
+        """Every file that will be read."""
+        from fourfold.sources.stored import expand
+
+        return [path for given in (*self.files, *(self.join or [])) for path in expand(given)]
+
+
+@dataclass
+class Rows:
+    """What the rows mean."""
+
+    positive: Annotated[
+        str | None, flag(ROWS, "LABEL", "The positive class. Not needed for 0/1, -1/1 or true/false.")
+    ] = None
+    classes: Annotated[
+        list[str] | None, flag(ROWS, "A,B,C", "The classes. Any other prediction is wrong. Repeatable.")
+    ] = None
+    weight: Annotated[str | None, flag(ROWS, "COL", "Sampling weights. Their scale does not matter.")] = None
+    count: Annotated[str | None, flag(ROWS, "COL", "How many identical cases each row stands for.")] = None
+    cluster: Annotated[str | None, flag(ROWS, "COL", "What makes rows dependent, such as a customer.")] = None
+    missing: Annotated[
+        Literal["error", "drop"], flag(ROWS, "HOW", "For incomplete rows: error, or drop and count them.")
+    ] = "error"
+
+    def options(self) -> dict[str, Any]:
+        # Where the flag is repeated, each is one class, so that a name may hold a comma.
+        classes = comma_lists(self.classes) if self.classes and len(self.classes) == 1 else self.classes
+        return {
+            "positive": self.positive,
+            "classes": classes or None,
+            "weights": self.weight,
+            "counts": self.count,
+            "cluster": self.cluster,
+            "missing": self.missing,
+        }
+
+
+@dataclass
+class Measures:
+    """What to measure, and how surely."""
+
+    metric: Annotated[
+        list[str] | None, flag(METRICS, "NAME", "A metric to show, or 'all', or 'default'. Repeatable.")
+    ] = None
+    average: Annotated[str | None, flag(METRICS, "HOW", "Over classes: macro, micro or weighted.")] = None
+    beta: Annotated[float | None, flag(METRICS, "B", "Adds fbeta, where recall counts B times as much.")] = (
+        None
+    )
+    k: Annotated[int | None, flag(METRICS, "N", "The cut-off of the metrics at k.", "--k", "-k")] = None
+    max_fpr: Annotated[
+        float | None, flag(METRICS, "P", "Adds partial_auc, up to this false positive rate.")
+    ] = None
+    prevalence: Annotated[float | None, flag(METRICS, "P", "Adds PPV and NPV at this prevalence.")] = None
+    level: Level = 0.95
+    interval: Annotated[
+        Literal["auto", "exact", "delong", "bootstrap", "none"],
+        flag(INTERVALS, "HOW", "auto, exact, delong, bootstrap or none."),
+    ] = "auto"
+    replicates: Annotated[int, flag(INTERVALS, "N", "How many bootstrap replicates to draw.")] = 1000
+    seed: Annotated[int, flag(INTERVALS, "N", "The bootstrap's seed.")] = 0
+
+    def options(self, required: list[str] | None = None) -> dict[str, Any]:
+        """`required` are the metrics that requirements name: they are measured in any case."""
+        options = asdict(self)
+        chosen = comma_lists(options.pop("metric"))
+        metrics = [*(chosen or ["default"]), *required] if required else chosen
+        return options | {
+            "metrics": metrics or None,
+            "interval": None if self.interval == "none" else self.interval,
+        }
+
+
+def comma_lists(values: list[str] | None) -> list[str]:
+    entries = [entry.strip() for value in values or [] for entry in value.split(",")]
+    if "" in entries:
+        raise InputError(
+            f"The list {shown(' '.join(values or []))} has an empty entry. Remove the stray comma."
+        )
+    return entries

@@ -1,0 +1,109 @@
+"""What every command shares: its streams, its progress bar, and how it ends."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import typer
+
+from fourfold.cli.progress_bar import hide_progress, progress_bar
+from fourfold.errors import InputError, on_command_line
+from fourfold.views.document import printable
+
+REQUIREMENT_FAILED, BAD_INPUT = 1, 2
+# Python's own status for an uncaught error is 1, which CI would take for a failed requirement.
+INTERNAL_ERROR = 70
+
+
+def run(app: typer.Typer) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Leave by way of an exception, so that scratch files and drafts are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="fourfold")
+    except Exception as error:
+        sys.__excepthook__(type(error), error, error.__traceback__)
+        tell("This is a bug in fourfold. Please report it, with the lines above.")
+        sys.exit(INTERNAL_ERROR)
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Prepare a function for Typer: an InputError becomes a message and status 2, and messages name flags.
+
+    A parameter whose type is a dataclass is a group of flags: each of its fields becomes one.
+    """
+    parameters = inspect.signature(function, eval_str=True).parameters.values()
+    groups = {
+        each.name: (each.annotation, inspect.signature(each.annotation, eval_str=True).parameters)
+        for each in parameters
+        if dataclasses.is_dataclass(each.annotation) and isinstance(each.annotation, type)
+    }
+    flags = [
+        flag.replace(kind=flag.KEYWORD_ONLY)
+        for each in parameters
+        for flag in (groups[each.name][1].values() if each.name in groups else [each])
+    ]
+
+    def with_flags(**given: Any) -> None:
+        with _as_command():
+            for name, (group, fields) in groups.items():
+                given[name] = group(**{field: given.pop(field) for field in fields})
+            function(**given)
+
+    with_flags.__name__, with_flags.__doc__ = function.__name__, function.__doc__
+    with_flags.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    with_flags.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    return with_flags
+
+
+@contextmanager
+def _as_command() -> Iterator[None]:
+    token = on_command_line.set(True)
+    try:
+        with warnings.catch_warnings(), progress_bar():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            yield
+    except InputError as error:
+        tell(f"Error: {error}")
+        raise typer.Exit(BAD_INPUT) from None
+    except MemoryError:
+        tell("Error: The rows do not fit in memory. Give --memory-limit, such as --memory-limit 1GB.")
+        raise typer.Exit(BAD_INPUT) from None
+    finally:
+        on_command_line.reset(token)
+
+
+def tell(message: str) -> None:
+    """Say something that is no result, on stderr."""
+    _write(sys.stderr, "\n".join(map(printable, message.split("\n"))) + "\n")
+
+
+def emit(text: str) -> None:
+    """Print a result, on stdout."""
+    _write(sys.stdout, text if text.endswith("\n") else text + "\n")
+
+
+def _write(stream: IO[str] | None, text: str) -> None:
+    hide_progress()
+    if stream is None:
+        return
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError as error:
+        # Python flushes again as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # A reader that has seen enough, such as `head`, changes neither the files nor the exit status.
+        if not isinstance(error, BrokenPipeError) and stream is sys.stdout:
+            raise InputError(f"Cannot write the result: {error.strerror}.") from error

@@ -1,0 +1,116 @@
+"""Sets a report in fixed-width text. Names may be shortened to fit; numbers never are."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from typing import IO
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.text import Text
+
+from fourfold.views.document import Bullets, Cell, Paragraph, Section, Table, Tone, printable
+
+STYLES: dict[Tone, str] = {"plain": "", "strong": "bold", "quiet": "dim", "good": "green", "bad": "bold red"}
+USUAL_WIDTH, LEAST_WIDTH, PROSE_WIDTH = 80, 40, 100
+GAP = 2
+# The widest that a column head may be; at 100 columns, the least that a row name is shortened to.
+NAME_WIDTH = 28
+
+
+def console_for(stream: IO[str]) -> Console:
+    """Plain and 80 columns wide unless it is a terminal, so that redirected output is the same anywhere."""
+    plain = not stream.isatty() or bool(os.environ.get("NO_COLOR"))
+    width = None if stream.isatty() or "COLUMNS" in os.environ else USUAL_WIDTH
+    return Console(file=stream, width=width, color_system=None if plain else "auto", force_jupyter=False)
+
+
+def to_text(sections: Sequence[Section], stream: IO[str] | None = None) -> str:
+    """The report as it should be written to `stream`; without one, as plain text."""
+    console = console_for(stream or io.StringIO())
+    with console.capture() as capture:
+        for line in _lines(sections, console, max(console.width, LEAST_WIDTH)):
+            line.rstrip()
+            console.print(line, soft_wrap=True)
+    return capture.get().strip("\n")
+
+
+def _lines(sections: Sequence[Section], console: Console, width: int) -> Iterator[Text]:
+    def wrapped(text: str, tone: Tone, indent: int = 0) -> list[Text]:
+        return list(Text(printable(text), STYLES[tone]).wrap(console, min(width, PROSE_WIDTH) - indent))
+
+    for title, blocks in sections:
+        yield Text()
+        if title:
+            yield from wrapped(title, "strong")
+        for block in blocks:
+            if isinstance(block, Paragraph):
+                yield from wrapped(*block)
+            elif isinstance(block, Bullets):
+                for item in block.items:
+                    for number, line in enumerate(wrapped(item, "plain", 2)):
+                        yield Text("  " if number else "- ") + line
+            else:
+                yield from _table(block, width)
+
+
+def _table(table: Table, width: int) -> Iterator[Text]:
+    header = [Cell(_shortened(printable(name), NAME_WIDTH)) for name in table.header]
+    rows = [[Cell(printable(text), aside, tone) for text, aside, tone in row] for row in table.cells()]
+    inline = [[Cell(f"{text} {aside}".rstrip(), "", tone) for text, aside, tone in row] for row in rows]
+    if _span(_widths([header, *inline])) <= width:
+        rows = inline
+    widths = _widths([header, *rows])
+    widths[1:] = [min(each, max(width - NAME_WIDTH - GAP, NAME_WIDTH)) for each in widths[1:]]
+    widths[0] = min(widths[0], max(width - _span(widths[1:]) - GAP, NAME_WIDTH * width // 100))
+    for number, columns in enumerate(_parts(widths, width)):
+        if number:
+            yield Text()
+        shape = [(column, widths[column], table.align[column]) for column in columns]
+        yield _row(header, shape)
+        yield Text("─" * _span([widths[column] for column in columns]), STYLES["quiet"])
+        for row in rows:
+            yield _row(row, shape)
+            if any(row[column].aside for column in columns):
+                yield _row([Cell(cell.aside, tone="quiet") for cell in row], shape)
+
+
+def _parts(widths: list[int], width: int) -> list[list[int]]:
+    """The columns of each part of a table that is too wide. Every part repeats the first column."""
+    parts = [[0]]
+    for column in range(1, len(widths)):
+        if parts[-1][1:] and _span([widths[each] for each in (*parts[-1], column)]) > width:
+            parts.append([0])
+        parts[-1].append(column)
+    return parts
+
+
+def _row(cells: list[Cell], shape: list[tuple[int, int, str]]) -> Text:
+    line = Text()
+    for column, width, align in shape:
+        text = _shortened(cells[column].text, width)
+        padding = " " * (width - cell_len(text))
+        before, after = (padding, "") if align == "r" else ("", padding)
+        line.append(before).append(text, STYLES[cells[column].tone]).append(after + " " * GAP)
+    return line
+
+
+def _widths(rows: list[list[Cell]]) -> list[int]:
+    return [
+        max(max(cell_len(cell.text), cell_len(cell.aside)) for cell in column)
+        for column in zip(*rows, strict=True)
+    ]
+
+
+def _span(widths: Sequence[int]) -> int:
+    return sum(widths) + GAP * (len(widths) - 1)
+
+
+def _shortened(text: str, width: int) -> str:
+    """Without its middle, since long names tend to differ at one end or the other."""
+    if cell_len(text) <= width:
+        return text
+    tail = text[-(width // 3) :]
+    return set_cell_size(text, width - 1 - cell_len(tail)).rstrip() + "…" + tail
