@@ -1,0 +1,57 @@
+"""scikit-learn's classification metrics, with its names, signatures and conventions, on fourfold's core.
+
+Change `from sklearn.metrics import` to `from fourfold.compat import`. scikit-learn itself is never imported.
+"""
+
+from fourfold.compat.agreement import (
+    accuracy_score,
+    balanced_accuracy_score,
+    cohen_kappa_score,
+    confusion_matrix,
+    hamming_loss,
+    matthews_corrcoef,
+    zero_one_loss,
+)
+from fourfold.compat.areas import average_precision_score, roc_auc_score
+from fourfold.compat.curves import auc, det_curve, precision_recall_curve, roc_curve
+from fourfold.compat.losses import brier_score_loss, log_loss
+from fourfold.compat.per_class import (
+    f1_score,
+    fbeta_score,
+    jaccard_score,
+    multilabel_confusion_matrix,
+    precision_recall_fscore_support,
+    precision_score,
+    recall_score,
+)
+from fourfold.compat.report import classification_report
+from fourfold.compat.top_k import top_k_accuracy_score
+from fourfold.errors import UndefinedMetricWarning
+
+__all__ = [
+    "UndefinedMetricWarning",
+    "accuracy_score",
+    "auc",
+    "average_precision_score",
+    "balanced_accuracy_score",
+    "brier_score_loss",
+    "classification_report",
+    "cohen_kappa_score",
+    "confusion_matrix",
+    "det_curve",
+    "f1_score",
+    "fbeta_score",
+    "hamming_loss",
+    "jaccard_score",
+    "log_loss",
+    "matthews_corrcoef",
+    "multilabel_confusion_matrix",
+    "precision_recall_curve",
+    "precision_recall_fscore_support",
+    "precision_score",
+    "recall_score",
+    "roc_auc_score",
+    "roc_curve",
+    "top_k_accuracy_score",
+    "zero_one_loss",
+]
