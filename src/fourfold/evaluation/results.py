@@ -13,8 +13,14 @@ from fourfold.evaluation.estimates import Difference, Estimate
 from fourfold.version import __version__
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from fourfold.evaluation.gates import Checks
+    from fourfold.summaries.sketch import Sketch
+    from fourfold.views.charts.data import Pictures
     from fourfold.views.document import Section
+    from fourfold.views.output import AnyPath
+    from fourfold.views.plots import Kind
 
 SCHEMA = 1
 
@@ -76,6 +82,36 @@ class _Result:
 
         return to_markdown(self._sections())
 
+    def to_html(self, path: AnyPath | None = None) -> str:
+        """The report as one HTML page that works offline. It is also written to `path`, if there is one."""
+        from fourfold.views.html import render
+        from fourfold.views.output import write_whole
+
+        page = render(self._data(), self._pictures())
+        if path is not None:
+            write_whole(path, page)
+        return page
+
+    def plot(self, kind: Kind, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+        """Draw a chart with Matplotlib, on `ax` or in a new figure. A comparison overlays its models.
+
+        `kind` is "roc", "pr", "det", "gain", "lift", "scores", "calibration", "net_benefit", "confusion"
+        or "slices". `label` names this result, for when several share the axes.
+        """
+        from fourfold.views.plots import draw_plot
+
+        return draw_plot(kind, self._data(), self._pictures, ax, label)
+
+    def _save_plot(self, kind: str, path: AnyPath) -> None:
+        from fourfold.views.plots import save_plot
+
+        save_plot(kind, self._data(), self._pictures, path)
+
+    def _pictures(self) -> Pictures:
+        from fourfold.evaluation.charts import pictures_of
+
+        return pictures_of(getattr(self, "models", {"": self}), self._record.get("options", {}))
+
     def to_pandas(self) -> Any:
         """A pandas frame with a row for each metric of each slice, model and class."""
         from fourfold.views.tidy import tidy_columns, to_pandas
@@ -133,6 +169,7 @@ class Evaluation(_Result, Mapping[str, Estimate]):
     worse: list[str] | None = None
     _estimates: dict[str, Estimate]
     _details: dict[str, Any]
+    _sketch: Sketch | None = None  # what charts are drawn from; made from `ranking` when first needed
 
     def __getitem__(self, name: str) -> Estimate:
         if name not in self._estimates:

@@ -1,0 +1,124 @@
+"""Turns a result's summaries into the small, plain data that reports and plots are drawn from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.metrics import counts
+from fourfold.metrics.counts import COUNT_METRICS, CountMetric
+from fourfold.summaries.ranking import Ranking
+from fourfold.summaries.sketch import Sketch, sketch_table
+from fourfold.summaries.sketch_marks import RISKS
+from fourfold.uncertainty.tables import TableIntervals
+from fourfold.views.charts.data import Histogram, NetBenefit, Picture, Pictures, Series
+
+if TYPE_CHECKING:
+    from fourfold.evaluation.results import Evaluation
+
+
+class _ShareCalled(CountMetric):
+    name, among = "share", counts.ALL
+    formula = staticmethod(lambda tp, fp, fn, tn: (tp + fp) / (tp + fp + fn + tn))
+
+
+class _Lift(CountMetric):
+    name, bounds = "lift", (0.0, np.inf)
+    formula = staticmethod(lambda *cells: counts.recall.formula(*cells) / _ShareCalled.formula(*cells))
+
+
+CURVE_AXES = (counts.recall, counts.precision, counts.fpr, counts.fnr, _ShareCalled(), _Lift())
+
+
+def pictures_of(models: Mapping[str, Evaluation], options: Mapping[str, Any]) -> Pictures:
+    """A picture of each model that has scores."""
+    found = {}
+    for name, model in models.items():
+        threshold = model._details.get("threshold")
+        if model._sketch is None and isinstance(model.ranking, Ranking):
+            model._sketch = sketch_table(model.ranking._table, threshold, model.level)
+        if model._sketch is not None:
+            methods = [estimate.method for estimate in model.values() if estimate.method]
+            measure = Measure(model.level if methods else None, any("clopper" in each for each in methods))
+            found[name] = picture_of(model._sketch, threshold, _moving_metrics(model._main, options), measure)
+    return found
+
+
+def _moving_metrics(main: Sequence[str], options: Mapping[str, Any]) -> list[CountMetric]:
+    """The report's metrics that a threshold moves; the usual ones if it has none."""
+    usable = {
+        name: metric if metric.parameter is None else metric.given(options[metric.parameter])
+        for name, metric in COUNT_METRICS.items()
+        if name != "prevalence" and (metric.parameter is None or metric.parameter in options)
+    }
+    return [usable[name] for name in main if name in usable] or [m for m in usable.values() if m.main]
+
+
+class Measure:
+    """Gives tables their metrics, with the intervals that `evaluate` gives by formula."""
+
+    def __init__(self, level: float | None, exact: bool) -> None:
+        self.level, self.exact = level, exact
+
+    def __call__(self, metrics: Sequence[CountMetric], cells: Array, grams: Array) -> dict[str, Series]:
+        shares = cells / cells.sum(axis=-1, keepdims=True)
+        intervals = None if self.level is None else TableIntervals(shares, grams, self.level, self.exact)
+        found = {}
+        for metric in metrics:
+            value = metric(cells)
+            low, high = (np.nan, np.nan) if intervals is None else intervals.of(metric)[:2]
+            found[metric.name] = Series(value, np.minimum(low, value), np.maximum(high, value))
+        return found
+
+
+def picture_of(
+    sketch: Sketch, threshold: float | None, moving: Sequence[CountMetric], measure: Measure
+) -> Picture:
+    cells, kept = sketch.cells, _distinct_tables(sketch, threshold)
+    thresholds = [sketch.marks.thresholds[stop] for stop in kept]
+    reliability = sketch.reliability
+    if reliability is not None and measure.level is None:
+        reliability = reliability._replace(low=reliability.low * np.nan, high=reliability.high * np.nan)
+    return Picture(
+        thresholds=thresholds,
+        own=None if threshold is None else thresholds.index(threshold),
+        cells=cells[kept],
+        series=measure([*CURVE_AXES, *moving], cells[kept], sketch.grams[kept]),
+        moving=[metric.name for metric in moving],
+        prevalence=float(counts.prevalence(cells[-1])),
+        level=measure.level,
+        histogram=_histogram(sketch),
+        reliability=reliability,
+        net_benefit=_net_benefit(sketch, measure) if sketch.marks.are_probabilities else None,
+    )
+
+
+def _distinct_tables(sketch: Sketch, own: float | None) -> list[int]:
+    """Of thresholds that give the same table, the report's own, or else the one that is shortest to write."""
+    thresholds = sketch.marks.thresholds
+    runs = np.split(np.arange(len(thresholds)), np.flatnonzero(sketch.masses.any(axis=0)))
+    return [
+        min(run.tolist(), key=lambda stop: (thresholds[stop] != own, len(repr(thresholds[stop]))))
+        for run in runs
+        if len(run)
+    ]
+
+
+def _histogram(sketch: Sketch) -> Histogram:
+    thresholds, edges, lowest, highest = sketch.marks
+    bars = [sum(edge <= threshold for edge in edges[1:-1]) for threshold in thresholds]
+    sides = (np.bincount(bars, masses, len(edges) - 1) for masses in sketch.masses)
+    positives, negatives = (side / (side.sum() or 1) for side in sides)
+    return Histogram(np.array(edges), positives, negatives, lowest < edges[0] or highest > edges[-1])
+
+
+def _net_benefit(sketch: Sketch, measure: Measure) -> NetBenefit:
+    cells, points, treat_all = sketch.cells, [], []
+    for risk in RISKS:
+        metric, stop = counts.net_benefit.given(risk), sketch.marks.thresholds.index(risk)
+        points.append(measure([metric], cells[stop], sketch.grams[stop])[metric.name])
+        treat_all.append(metric(cells[-1]))
+    return NetBenefit(np.array(RISKS), Series(*np.array(points).T), np.array(treat_all))

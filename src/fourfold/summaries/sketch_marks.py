@@ -1,0 +1,102 @@
+"""Chooses the thresholds at which a ranking is counted for its pictures.
+
+They are short decimals, and the counting comes after the rounding, so a printed threshold is exact.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Context, Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.numbers import cutoff
+from fourfold.metrics.curves import stops
+from fourfold.metrics.spans import Span
+
+POINTS = 300
+RISKS = [percent / 100 for percent in range(1, 100)]
+# Beyond this, the width of an axis would overflow.
+WIDEST = 1e300
+
+
+class Landmarks(NamedTuple):
+    """What the first pass keeps of a span."""
+
+    scores: Array
+    depths: Array  # the mean of the two classes' shares that score at least as high
+    lowest: Any
+
+
+class Marks(NamedTuple):
+    thresholds: list[float]  # highest first; the last is reached by every score
+    edges: list[float]  # of the histogram, rising; each is among the thresholds
+    lowest: float
+    highest: float
+
+    @property
+    def are_probabilities(self) -> bool:
+        return self.lowest >= 0 and self.highest <= 1
+
+
+def landmarks(span: Span) -> Landmarks:
+    size, is_first = len(span.scores), span.tp_above + span.fp_above == 0
+    is_whole = is_first and span.tp[-1] + span.fp[-1] >= span.whole * (1 - 1e-12)
+    kept = np.arange(size) if is_whole and size <= POINTS else stops(span, POINTS)
+    kept = np.union1d(kept, [0]) if is_first else kept
+    sides = ((span.tp, span.all_positives), (span.fp, span.all_negatives))
+    depths = np.mean([above[kept] / total for above, total in sides if total], axis=0)
+    return Landmarks(span.scores[kept], depths, span.scores[-1])
+
+
+def choose_marks(found: Sequence[Landmarks], rows: int, threshold: float | None) -> Marks:
+    """From the landmarks of every span, in order."""
+    scores = np.concatenate([*(each.scores for each in found), [found[-1].lowest]])
+    depths = np.concatenate([*(each.depths for each in found), [1]])
+    distinct = np.unique(scores)[::-1].tolist()
+    edges = _edges(scores, depths, rows)
+    below = [*distinct[1:], -math.inf]
+    wanted = {_shortened(score, lower, scores.dtype) for score, lower in zip(distinct, below, strict=True)}
+    marks = Marks([], edges, distinct[-1], distinct[0])
+    wanted |= {
+        *edges,
+        *(RISKS if marks.are_probabilities else []),
+        *([] if threshold is None else [threshold]),
+    }
+    return marks._replace(thresholds=sorted(wanted, reverse=True))
+
+
+def _shortened(score: float, lower: float, dtype: np.dtype[Any]) -> float:
+    """A short decimal that `score` reaches and `lower` does not."""
+    if dtype.kind == "f" and math.isfinite(score):
+        printed = Decimal(str(dtype.type(score)))
+        for digits in range(3, 18):
+            short = float(Context(digits, ROUND_FLOOR).plus(printed))
+            if lower < cutoff(short, dtype) <= score:
+                return short + 0.0
+    return score
+
+
+def _edges(scores: Array, depths: Array, rows: int) -> list[float]:
+    finite = np.isfinite(scores)
+    if not finite.any():
+        return [-1.0, 0.0, 1.0]
+    values, depths = np.clip(scores[finite].astype(float), -WIDEST, WIDEST), depths[finite]
+    low, high = float(values[-1]), float(values[0])
+    # A few far scores would squeeze all the others into one bar.
+    top, bottom = values[np.minimum(np.searchsorted(depths, [0.01, 0.99]), len(values) - 1)].tolist()
+    if 0 < 5 * (top - bottom) < high - low:
+        low, high = bottom, top
+    if scores.dtype.kind != "f":
+        high += 1
+    if high - low <= max(abs(low) * 1e-9, 1 / WIDEST):
+        low, high = (0, 1) if 0 <= low <= 1 else (low - abs(low) / 10 - 1, high + abs(high) / 10 + 1)
+    least = (high - low) / min(max(2 * math.sqrt(rows), 10), 50)
+    unit = Decimal(10) ** math.floor(math.log10(least))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least * (1 - 1e-9))
+    step = step if scores.dtype.kind == "f" else max(step, Decimal(1))
+    first, last = math.floor(Decimal(repr(low)) / step), math.ceil(Decimal(repr(high)) / step)
+    return [float(number * step) for number in range(first, last + 1)]

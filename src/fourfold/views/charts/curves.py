@@ -1,0 +1,214 @@
+"""The charts of scores. Each takes a result's data and pictures, and overlays its models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.errors import InputError, option
+from fourfold.views import numbers
+from fourfold.views.charts.data import Picture, Pictures, Series
+from fourfold.views.charts.shapes import Axis, Band, Chart, Cursor, Line, guide, short
+from fourfold.views.charts.tables import Report, models_of
+
+FPR, RECALL = Axis("False positive rate"), Axis("Recall (true positive rate)")
+SHARE = Axis("Share of rows called positive")
+
+
+class Unavailable(InputError):
+    """The result lacks what a chart needs. A report leaves that chart out."""
+
+
+def _having(
+    pictures: Pictures, has: Callable[[Picture], bool], needs: str
+) -> Iterator[tuple[int, str, Picture]]:
+    """The pictures that a chart can show, each with the style that it has in every chart."""
+    if not pictures:
+        raise Unavailable(f"This plot needs a model's scores. Give them as {option('y_score')}.")
+    if not any(has(picture) for picture in pictures.values()):
+        raise Unavailable(f"This plot needs {needs}.")
+    return ((style, name, each) for style, (name, each) in enumerate(pictures.items()) if has(each))
+
+
+def _label(report: Report, name: str, metric: str | None) -> str:
+    model = models_of(report).get(name)
+    metrics = model["metrics"] if model else {}
+    if model is None:
+        metrics = next((c["metrics"] for c in report.get("per_class", []) if str(c["class"]) == name), {})
+    if metric not in metrics:
+        return short(name, 30) or "Model"
+    found = metrics[metric]
+    figures = (
+        f"{metric} {numbers.number(found['value'], 3)} {numbers.interval(found['low'], found['high'], 3)}"
+    )
+    return (f"{short(name, 30)}: {figures}" if name else figures).strip()
+
+
+def _envelope(x: Series, y: Series) -> Band | None:
+    """The area swept by the box of the two intervals, as the threshold moves along the curve."""
+    known = np.isfinite([x.low, x.high, y.low, y.high]).all(axis=0)
+    if not known.any():
+        return None
+    lefts, rights = np.minimum.accumulate(x.low[known][::-1])[::-1], np.maximum.accumulate(x.high[known])
+    grid = np.union1d(lefts, rights)
+    covers = (lefts <= grid[:, None]) & (grid[:, None] <= rights)
+
+    def top(heights: Array) -> Array:
+        between = [np.interp(grid, side, heights) for side in (lefts, rights)]
+        return np.max([np.where(covers, heights, -np.inf).max(axis=1), *between], axis=0)
+
+    return Band(grid, -top(-y.low[known]), top(y.high[known]))
+
+
+def _traced(
+    report: Report, pictures: Pictures, across: str, up: str, metric: str | None, start: float | None
+) -> tuple[list[Line], list[Cursor]]:
+    """Two metrics against each other as the threshold falls, from the height `start`, if there is one."""
+
+    def defined(picture: Picture) -> Array:
+        return np.isfinite(picture.series[across].value + picture.series[up].value)
+
+    lines, cursors = [], []
+    needs = "both positive and negative rows" if across == "fpr" else "some positive rows"
+    for style, name, picture in _having(pictures, lambda each: bool(defined(each).any()), needs):
+        x, y = picture.series[across], picture.series[up]
+        cursors.append(Cursor(name, style, x.value, y.value, picture.own))
+        xs, ys = np.array(x)[:, defined(picture)], np.array(y)[:, defined(picture)]
+        if up == "precision":
+            # Each precision holds back to the recall before it, so that the area is average precision.
+            xs, ys = (
+                np.insert(np.repeat(xs, 2, axis=1)[:, :-1], 0, xs[:, 0] * 0, axis=1),
+                np.repeat(ys, 2, axis=1),
+            )
+        elif start is not None:
+            xs, ys = np.insert(xs, 0, xs[:, 0] * 0, axis=1), np.insert(ys, 0, ys[:, 0] * 0 + start, axis=1)
+        lines.append(
+            Line(_label(report, name, metric), style, xs[0], ys[0], _envelope(Series(*xs), Series(*ys)))
+        )
+    return lines, cursors
+
+
+def _level_guides(report: Report, pictures: Pictures, label: str) -> list[Line]:
+    shares = {picture.prevalence for picture in pictures.values()}
+    shared = next(iter(pictures)) in models_of(report)
+    return [guide(label, [0, 1], [max(shares)] * 2)] if shared else []
+
+
+def roc(report: Report, pictures: Pictures) -> Chart:
+    lines, cursors = _traced(report, pictures, "fpr", "recall", "roc_auc", 0)
+    caption = "Positives found against false alarms, at every threshold. The top left corner is perfect."
+    return Chart("ROC curve", caption, FPR, RECALL, lines, [guide("No skill", [0, 1], [0, 1])], cursors)
+
+
+def precision_recall(report: Report, pictures: Pictures) -> Chart:
+    lines, cursors = _traced(report, pictures, "recall", "precision", "average_precision", None)
+    caption = "How many calls are right, as more of the positives are found. The top right corner is perfect."
+    guides = _level_guides(report, pictures, "No skill")
+    return Chart("Precision and recall", caption, Axis("Recall"), Axis("Precision"), lines, guides, cursors)
+
+
+def det(report: Report, pictures: Pictures) -> Chart:
+    lines, cursors = _traced(report, pictures, "fpr", "fnr", "equal_error_rate", 1)
+    rates = np.concatenate([[0.01], *(side for line in lines for side in (line.x, line.y))])
+    low = max(10.0 ** math.floor(math.log10(rates[rates > 0].min())), 1e-5)
+    x, y = (Axis(f"False {side} rate", low, 0.9, probit=True) for side in ("positive", "negative"))
+    caption = "The two error rates on normal scales. The bottom left corner is perfect."
+    return Chart("DET curve", caption, x, y, lines, [guide("No skill", [0.1, 0.9], [0.9, 0.1])], cursors)
+
+
+def gain(report: Report, pictures: Pictures) -> Chart:
+    lines, cursors = _traced(report, pictures, "share", "recall", None, 0)
+    caption = "How many of the positives are found by acting on the highest scores only."
+    guides = [guide("No skill", [0, 1], [0, 1])]
+    return Chart("Gain", caption, SHARE, Axis("Share of positives found"), lines, guides, cursors)
+
+
+def lift(report: Report, pictures: Pictures) -> Chart:
+    lines, cursors = _traced(report, pictures, "share", "lift", None, None)
+    y = Axis("Lift over choosing at random", 0, 1.15 * max(line.y.max() for line in lines))
+    caption = "How many times richer in positives the highest scores are than all the rows."
+    return Chart("Lift", caption, SHARE, y, lines, [guide("No skill", [0, 1], [1, 1])], cursors)
+
+
+def _rule(style: int, name: str, picture: Picture) -> Cursor:
+    return Cursor(name, style, np.array(picture.thresholds, float), None, picture.own)
+
+
+def scores(report: Report, pictures: Pictures) -> Chart:
+    shown = list(_having(pictures, lambda _: True, ""))
+    histograms = [picture.histogram for picture in pictures.values()]
+    widths = [each.edges[1] - each.edges[0] for each in histograms]
+    # Shares of bars that differ in width cannot be compared.
+    densities = not np.allclose(widths, widths[0], atol=0)
+    lines = []
+    for (style, name, picture), width in zip(shown, widths, strict=True):
+        edges, positives, negatives, _ = picture.histogram
+        for side, heights in enumerate((positives, -negatives)):
+            x, y = np.repeat(edges, 2), np.pad(np.repeat(heights / (width if densities else 1), 2), 1)
+            if len(shown) == 1:
+                lines.append(Line(("Positives", "Negatives")[side], side, x, y, filled=True))
+            else:
+                lines.append(Line("" if side else short(name, 30), style, x, y))
+    top = 1.08 * max(np.abs(line.y).max() for line in lines)
+    is_open = any(each.open_ended for each in histograms)
+    x_axis = Axis(
+        "Score" + " (the outer bars hold all beyond)" * is_open,
+        min(each.edges[0] for each in histograms),
+        max(each.edges[-1] for each in histograms),
+    )
+    y_label = f"{'Density' if densities else 'Share'} of negatives ↓, of positives ↑"
+    caption = "Positives above the line and negatives below. The less they overlap, the better."
+    rules = [_rule(*each) for each in shown]
+    y_axis = Axis(y_label, -top, top, mirrored=True)
+    return Chart("Score distributions", caption, x_axis, y_axis, lines, [], rules)
+
+
+PROBABILITIES = "probabilities, but the scores leave [0, 1]. Convert the scores first"
+
+
+def calibration(report: Report, pictures: Pictures) -> Chart:
+    lines = []
+    for style, name, picture in _having(pictures, lambda each: each.reliability is not None, PROBABILITIES):
+        assert picture.reliability is not None
+        predicted, observed, low, high, _ = picture.reliability
+        band = None if picture.level is None else Band(predicted, low, high)
+        lines.append(Line(_label(report, name, "brier"), style, predicted, observed, band, dotted=True))
+    reach = max(max(line.x.max(), (line.band.high if line.band else line.y).max()) for line in lines)
+    top = 1.1 * reach if 0 < reach < 0.5 else 1
+    x, y = Axis("Predicted probability", 0, top), Axis("Observed share of positives", 0, top)
+    caption = "Whether a score of 0.8 comes true 80% of the time. Below the diagonal, scores are too high."
+    return Chart("Calibration", caption, x, y, lines, [guide("Perfect", [0, 1], [0, 1])], [])
+
+
+def net_benefit(report: Report, pictures: Pictures) -> Chart:
+    lines, rules, guides = [], [], []
+    for style, name, picture in _having(pictures, lambda each: each.net_benefit is not None, PROBABILITIES):
+        assert picture.net_benefit is not None
+        risks, model, treat_all = picture.net_benefit
+        band = None if picture.level is None else Band(risks, model.low, model.high)
+        lines.append(Line(_label(report, name, None), style, risks, model.value, band))
+        rules.append(_rule(style, name, picture))
+        guides = [guide("Act on all", risks, treat_all)] if name in models_of(report) else []
+    top = 1.2 * max(picture.prevalence for picture in pictures.values()) or 0.1
+    caption = (
+        "True positives per row, less the cost of false alarms. A useful model lies above the grey lines."
+    )
+    guides.append(guide("Act on none", [0, 1], [0, 0], style=1))
+    x, y = Axis("Threshold probability"), Axis("Net benefit", -top / 5, top)
+    return Chart("Net benefit", caption, x, y, lines, guides, rules)
+
+
+CURVES: dict[str, Callable[[Any, Pictures], Chart]] = {
+    "roc": roc,
+    "pr": precision_recall,
+    "det": det,
+    "gain": gain,
+    "lift": lift,
+    "scores": scores,
+    "calibration": calibration,
+    "net_benefit": net_benefit,
+}

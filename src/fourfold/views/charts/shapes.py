@@ -1,0 +1,69 @@
+"""A chart as axes, lines and words, in the units of its data."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes do the same in grey print.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8a6d3b")
+DASHES = ((), (4, 1.5), (1, 1.5), (5, 1.5, 1, 1.5), (8, 2), (2, 2), (5, 1.5, 1, 1.5, 1, 1.5), (3, 3))
+GREY = "#6b7480"
+
+
+class Axis(NamedTuple):
+    label: str
+    low: float = 0.0
+    high: float = 1.0
+    probit: bool = False
+    mirrored: bool = False  # both directions count up from zero
+
+
+class Band(NamedTuple):
+    x: Array
+    low: Array
+    high: Array
+
+
+class Line(NamedTuple):
+    label: str
+    style: int  # its place in COLOURS and DASHES
+    x: Array
+    y: Array
+    band: Band | None = None
+    dotted: bool = False  # it joins measured points, and the band is a whisker on each
+    filled: bool = False  # down to zero
+
+
+class Cursor(NamedTuple):
+    """Where each of a model's thresholds lies: a point, or with no `y` an upright rule."""
+
+    model: str
+    style: int
+    x: Array
+    y: Array | None
+    own: int | None
+
+
+class Chart(NamedTuple):
+    title: str
+    caption: str
+    x: Axis
+    y: Axis
+    lines: list[Line]
+    guides: list[Line]  # what no skill, or perfection, would look like
+    cursors: list[Cursor]
+
+
+def guide(label: str, x: Any, y: Any, style: int = 0) -> Line:
+    return Line(label, style, np.asarray(x, float), np.asarray(y, float))
+
+
+def short(text: Any, limit: int = 60) -> str:
+    """A user's label on one line, cut in the middle, since long names often differ only at the end."""
+    line = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", str(text))
+    return line if len(line) <= limit else f"{line[: limit * 2 // 3]}…{line[1 - (limit + 2) // 3 :]}"

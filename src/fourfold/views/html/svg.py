@@ -1,0 +1,77 @@
+"""Turns a chart's data into the coordinates of its SVG."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.views.charts.shapes import COLOURS, DASHES, Axis, Band, Chart, Cursor
+
+WIDTH, HEIGHT = 360, 290
+LEFT, RIGHT, TOP, BOTTOM = 54, 346, 8, 248
+
+
+def palette() -> str:
+    return "".join(
+        f".s{style}{{--ink:{colour};--dash:{' '.join(str(2 * step) for step in dashes) or 'none'}}}\n"
+        for style, (colour, dashes) in enumerate(zip(COLOURS, DASHES, strict=True))
+    )
+
+
+def style_class(style: int) -> str:
+    return f"s{style % len(COLOURS)}"
+
+
+def _shares(axis: Axis, values: Any, beyond: float) -> Array:
+    with np.errstate(over="ignore"):
+        return np.clip((np.asarray(values, float) - axis.low) / (axis.high - axis.low), -beyond, 1 + beyond)
+
+
+def across(chart: Chart, values: Any, beyond: float = 100) -> Array:
+    return np.round(LEFT + _shares(chart.x, values, beyond) * (RIGHT - LEFT), 1)
+
+
+def down(chart: Chart, values: Any, beyond: float = 100) -> Array:
+    return np.round(BOTTOM - _shares(chart.y, values, beyond) * (BOTTOM - TOP), 1)
+
+
+def points(chart: Chart, x: Array, y: Array) -> list[tuple[float, float]]:
+    pairs = np.stack([across(chart, x), down(chart, y)], axis=1)
+    pairs = pairs[np.isfinite(pairs).all(axis=1)]
+    return pairs[np.diff(pairs, axis=0, prepend=np.nan).any(axis=1)].tolist()
+
+
+def path(chart: Chart, x: Array, y: Array) -> str:
+    return " ".join(f"{left:g},{top:g}" for left, top in points(chart, x, y))
+
+
+def outline(chart: Chart, band: Band) -> str:
+    return path(chart, np.append(band.x, band.x[::-1]), np.append(band.high, band.low[::-1]))
+
+
+def whiskers(chart: Chart, band: Band) -> str:
+    ends = zip(across(chart, band.x), down(chart, band.low), down(chart, band.high), strict=True)
+    return "".join(f"M{x:g},{low:g}V{high:g}" for x, low, high in ends if math.isfinite(low + high))
+
+
+def places(chart: Chart, cursor: Cursor) -> list[str]:
+    """The cursor's translation at each threshold; out of sight where its point is undefined."""
+    x = across(chart, cursor.x, beyond=0)
+    y = np.zeros(len(x)) if cursor.y is None else down(chart, cursor.y, beyond=0)
+    return [f"{left:g} {top:g}" for left, top in np.nan_to_num([x, y], nan=-99).T]
+
+
+def ticks(axis: Axis) -> list[tuple[float, str]]:
+    """Round values, fewer where they take many digits to write."""
+    for most in (6, 3, 1.5):
+        least = (axis.high - axis.low) / most
+        unit = 10.0 ** math.floor(math.log10(least))
+        step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor >= least)
+        numbers = range(math.ceil(axis.low / step - 1e-6), math.floor(axis.high / step + 1e-6) + 1)
+        found = [(n * step, f"{(abs(n) if axis.mirrored else n) * step:.12g}") for n in numbers]
+        if sum(len(text) + 2 for _, text in found) <= 46:
+            break
+    return found

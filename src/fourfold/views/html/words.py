@@ -1,0 +1,175 @@
+"""Says a result's figures in plain words."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from fourfold.errors import counted, joined
+from fourfold.metrics.catalog import describe
+from fourfold.metrics.metric import LOWER
+from fourfold.views import numbers
+from fourfold.views.charts.shapes import short
+from fourfold.views.charts.tables import Report, models_of
+
+KINDS = {"binary": "Binary", "multiclass": "Multi-class", "multilabel": "Multi-label", "query": "Per-query"}
+LONGEST_SENTENCE = 2000
+MOST_LISTED = 20
+
+
+def heading(report: Report) -> str:
+    return f"{KINDS[report['kind']]} {'comparison' if 'models' in report else 'evaluation'}"
+
+
+def title(report: Report) -> str:
+    if "models" in report:
+        baseline, *challengers = (short(name, 40) for name in report["models"])
+        return f"{joined(challengers) if len(challengers) < 4 else f'{len(challengers)} models'} against {baseline}"
+    given = report.get("input", {})
+    answers, truth = given.get("y_score", given.get("y_pred")), given.get("y_true")
+    if isinstance(answers, str) and isinstance(truth, str):
+        return f"How well {short(answers, 40)} predicts {short(truth, 40)}"
+    return "How good is this model?"
+
+
+def facts(report: Report) -> list[str]:
+    model = next(iter(models_of(report).values()))
+    found = [counted(report["rows"], "row")]
+    if report["kind"] == "binary":
+        weighted = "" if isinstance(model["positives"], int) else " by weight"
+        label = "" if model["positive"] is None else f" (label {short(model['positive'], 40)})"
+        found.append(f"{numbers.count(model['positives'])} positive{weighted}{label}")
+    elif report["kind"] == "query":
+        found += [
+            counted(model["queries"], "query", "queries"),
+            *([f"k = {model['k']}"] if model["k"] else []),
+        ]
+    else:
+        nouns = ("class", "classes") if report["kind"] == "multiclass" else ("label", "labels")
+        found += [counted(len(model["classes"]), *nouns), f"{model['average']} average"]
+    if report.get("threshold") is not None:
+        found.append(f"threshold {numbers.exact(report['threshold'])}")
+    return found
+
+
+def findings(report: Report) -> list[str]:
+    if "verdicts" in report:
+        return list(report["verdicts"].values())
+    said = [sentence for say in (_ranks, _finds, _is_right, _confuses) if (sentence := say(report))]
+    return said or [_stands(report, name) for name in report["main_metrics"][:2]]
+
+
+def _known(report: Report, name: str) -> dict[str, Any] | None:
+    estimate = report["metrics"].get(name)
+    return None if estimate is None or numbers.is_undefined(estimate["value"]) else estimate
+
+
+def _percent(share: float) -> str:
+    """To a tenth, or closer where that would read as none or all."""
+    gap = min(share, 1 - share)
+    return (
+        f"{100 * share:.{-1 - math.floor(math.log10(gap)) if 0 < gap < 0.001 else 1}f}".removesuffix(".0")
+        + "%"
+    )
+
+
+def _share(estimate: dict[str, Any], of: str) -> str:
+    low, high = estimate["low"], estimate["high"]
+    limits = "" if numbers.is_undefined(low) else f" (plausibly {_percent(low)} to {_percent(high)})"
+    return f"{_percent(estimate['value'])} of {of}{limits}"
+
+
+def _ranks(report: Report) -> str | None:
+    if report["kind"] == "binary" and (auc := _known(report, "roc_auc")):
+        return f"A positive outscores a negative in {_share(auc, 'pairs')}. Guessing would manage 50%."
+    if auc := _known(report, "grouped_auc"):
+        return f"Within a query, a relevant row outscores an irrelevant one in {_share(auc, 'pairs')}."
+    return None
+
+
+def _finds(report: Report) -> str | None:
+    if report["kind"] != "binary" or not report["confusion"]:
+        return None
+    tp, fp = (numbers.count(report["confusion"][cell]) for cell in ("tp", "fp"))
+    positives, negatives = numbers.count(report["positives"]), numbers.count(report["negatives"])
+    threshold = report["threshold"]
+    opening = "The model" if threshold is None else f"At the threshold {numbers.exact(threshold)}, the model"
+    weighted = "" if isinstance(report["positives"], int) else ", by weight"
+    return f"{opening} finds {tp} of {positives} positives, and wrongly flags {fp} of {negatives} negatives{weighted}."
+
+
+def _is_right(report: Report) -> str | None:
+    if not (accuracy := _known(report, "accuracy")):
+        return None
+    how = "gets every label right" if report["kind"] == "multilabel" else "is right"
+    sentence = f"{'It' if report['kind'] == 'binary' else 'The model'} {how} on {_share(accuracy, 'rows')}."
+    if report["kind"] == "multilabel" or numbers.is_undefined(accuracy["baseline"]):
+        return sentence
+    return f"{sentence} Always answering the commonest class would get {_percent(accuracy['baseline'])}."
+
+
+def _confuses(report: Report) -> str | None:
+    if not report.get("most_confused"):
+        return None
+    worst = report["most_confused"][0]
+    return (
+        f"Its commonest mistake is to answer “{short(worst['predicted'])}” when the truth is "
+        f"“{short(worst['true'])}” (count: {numbers.count(worst['count'])})."
+    )
+
+
+def _stands(report: Report, name: str) -> str:
+    estimate = report["metrics"][name]
+    figures = (
+        f"{numbers.number(estimate['value'], 3)} {numbers.interval(estimate['low'], estimate['high'], 3)}"
+    )
+    baseline = estimate["baseline"]
+    against = (
+        "" if numbers.is_undefined(baseline) else f", against {numbers.number(baseline, 3)} with no skill"
+    )
+    return f"The model's {short(name)} is {figures.strip()}{against}."
+
+
+def meaning(name: str, kind: str) -> str:
+    metric = describe(name, kind)
+    if metric is None:
+        return "A function of your own."
+    return metric.meaning + " Lower is better." * (metric.better == LOWER)
+
+
+def record(report: Report) -> list[tuple[str, str]]:
+    """What it takes to make the report again."""
+    entries = report.get("input") or {"data": "values in memory"}
+    entries = entries | {"rows": numbers.count(report["rows"])}
+    for key in ("positive", "threshold"):
+        by_model = {
+            name: model[key] for name, model in models_of(report).items() if model.get(key) is not None
+        }
+        if by_model:
+            entries[key] = by_model if len(set(by_model.values())) > 1 else next(iter(by_model.values()))
+    entries |= report.get("options", {}) | {
+        "level": report["level"],
+        "version": f"fourfold {report['version']}",
+    }
+    return [(key, _listed(value)) for key, value in entries.items()]
+
+
+def _listed(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name}: {_listed(entry)}" for name, entry in value.items()]
+    if not isinstance(value, list):
+        return short(value, 300)
+    more = f" and {len(value) - MOST_LISTED:,} more" if len(value) > MOST_LISTED else ""
+    return ", ".join(short(entry, 300) for entry in value[:MOST_LISTED]) + more
+
+
+def methods(report: Report) -> dict[str, list[str]]:
+    """The metrics whose intervals each method made."""
+    found: dict[str, dict[str, None]] = {}
+    groups = [("", model["metrics"]) for model in models_of(report).values()]
+    groups += [(" (difference)", each) for each in report.get("differences", {}).values()]
+    for suffix, group in groups:
+        for name, figures in group.items():
+            if figures["method"]:
+                found.setdefault(figures["method"] + suffix, {})[short(name)] = None
+    return {method: list(names) for method, names in found.items()}

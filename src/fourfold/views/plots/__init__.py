@@ -1,0 +1,80 @@
+"""Matplotlib figures. Matplotlib itself loads only when one is drawn."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+
+from fourfold.errors import InputError, joined, shown
+from fourfold.views.charts.curves import CURVES
+from fourfold.views.charts.data import Pictures
+from fourfold.views.charts.tables import Report
+from fourfold.views.output import AnyPath, write_whole
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Kind: TypeAlias = Literal[
+    "roc", "pr", "det", "gain", "lift", "scores", "calibration", "net_benefit", "confusion", "slices"
+]
+KINDS: tuple[str, ...] = get_args(Kind)
+# Without its date, a file depends on the result alone.
+FORMATS: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+def check_plot(kind: str, path: AnyPath | None = None) -> None:
+    """Refuse, before any work, a plot that could not be drawn or saved."""
+    if kind not in KINDS:
+        raise InputError(f"There is no plot {shown(kind)}. The plots are {joined(list(KINDS))}.")
+    if path is not None and _format(path) not in FORMATS:
+        raise InputError(f"Cannot tell the format of {path}. End its name with .png, .svg or .pdf.")
+    if find_spec("matplotlib") is None:
+        raise InputError("Plots need Matplotlib. Install it with: pip install 'fourfold[plot]'")
+
+
+def _format(path: AnyPath) -> str:
+    return Path(path).suffix[1:].lower()
+
+
+def _prepared(
+    kind: str, report: Report, pictures: Callable[[], Pictures], label: str | None = None
+) -> tuple[tuple[float, float], Callable[[Axes], None]]:
+    """A figure's size in inches, and what draws it. A refusal comes first, and leaves no empty figure."""
+    from fourfold.views.plots import curves, matrices, slices
+
+    if kind in CURVES:
+        return curves.prepare(CURVES[kind](report, pictures()), label)
+    return matrices.prepare(report, label) if kind == "confusion" else slices.prepare(report, label)
+
+
+def draw_plot(
+    kind: str, report: Report, pictures: Callable[[], Pictures], ax: Axes | None, label: str | None
+) -> Axes:
+    check_plot(kind)
+    size, draw = _prepared(kind, report, pictures, label)
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(figsize=size, layout="constrained")
+    draw(ax)
+    return ax
+
+
+def save_plot(kind: str, report: Report, pictures: Callable[[], Pictures], path: AnyPath) -> None:
+    """As PNG, SVG or PDF, by the path's suffix. It needs no display."""
+    check_plot(kind, path)
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    size, draw = _prepared(kind, report, pictures)
+    figure, image = Figure(figsize=size, layout="constrained"), io.BytesIO()
+    draw(figure.add_subplot())
+    # Journals refuse Type 3 fonts, which are Matplotlib's default.
+    with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fourfold"}):
+        figure.savefig(
+            image, format=_format(path), dpi=300, metadata=FORMATS[_format(path)], bbox_inches="tight"
+        )
+    write_whole(path, image.getvalue())

@@ -1,0 +1,83 @@
+"""Draws a chart of scores on Matplotlib axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, NullLocator
+from scipy.special import ndtr, ndtri
+
+from fourfold.views.charts.shapes import GREY, Axis, Chart, Cursor, Line, short
+from fourfold.views.plots.style import add_legend, colour, dashes, literal, marker, tidy
+
+PROBIT_TICKS = (1e-5, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8)
+# Keeps a line along the edge of the unit square clear of the frame.
+MARGIN = 0.015
+
+
+def prepare(chart: Chart, label: str | None) -> tuple[tuple[float, float], Callable[[Axes], None]]:
+    return (4.4, 4.2), partial(_draw, chart, label)
+
+
+def _draw(chart: Chart, label: str | None, ax: Axes) -> None:
+    # A second result on the same axes goes on with the next colours, and keeps the first in view.
+    taken = len({line.get_color() for line in ax.lines if line.get_gid() == "model"})
+    for name, axis in (("x", chart.x), ("y", chart.y)):
+        _set_axis(ax, name, axis, widen=bool(taken))
+    for line in chart.guides:
+        style = ":" if line.style else (0, (3, 3))
+        ax.plot(line.x, line.y, color=GREY, linewidth=0.9, linestyle=style, label=line.label, gid="guide")
+    for line in chart.lines:
+        words = line.label if label is None or not line.label else f"{short(label)}: {line.label}"
+        _draw_line(ax, line._replace(style=line.style + taken, label=literal(words.removesuffix(": Model"))))
+    for cursor in chart.cursors:
+        _draw_cursor(ax, cursor._replace(style=cursor.style + taken), alone=len(chart.cursors) == 1)
+    tidy(ax)
+    add_legend(ax, loc="best")
+
+
+def _set_axis(ax: Axes, name: str, axis: Axis, widen: bool) -> None:
+    ruler, margin = getattr(ax, f"{name}axis"), 0 if axis.probit else MARGIN * (axis.high - axis.low)
+    low, high = axis.low - margin, axis.high + margin
+    if widen:
+        low, high = min(low, *ruler.get_view_interval()), max(high, *ruler.get_view_interval())
+    if axis.probit:
+        getattr(ax, f"set_{name}scale")("function", functions=(_probit, ndtr))
+        ruler.set_ticks(PROBIT_TICKS, [f"{tick * 100:g}%" for tick in PROBIT_TICKS], usetex=False)
+        ruler.set_minor_locator(NullLocator())
+    if axis.mirrored:
+        ruler.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(round(value / high, 12) * high):g}"))
+    ax.set(**{f"{name}label": axis.label, f"{name}lim": (low, high)})
+
+
+def _probit(rates: Any) -> Any:
+    return ndtri(np.clip(rates, 1e-12, 1 - 1e-12))
+
+
+def _draw_line(ax: Axes, line: Line) -> None:
+    ink, band = colour(line.style), line.band
+    look: dict[str, Any] = {"linestyle": "-" if line.filled else dashes(line.style), "linewidth": 1.6}
+    if line.dotted:
+        look |= {"marker": marker(line.style), "markersize": 4, "linewidth": 1.1}
+    if line.filled:
+        ax.fill_between(line.x, line.y, color=ink, alpha=0.3, linewidth=0)
+    if band is not None and line.dotted:
+        ax.vlines(band.x, band.low, band.high, color=ink, alpha=0.55, linewidth=1)
+    elif band is not None:
+        ax.fill_between(band.x, band.low, band.high, color=ink, alpha=0.14, linewidth=0)
+    ax.plot(line.x, line.y, color=ink, label=line.label, gid="model", **look)
+
+
+def _draw_cursor(ax: Axes, cursor: Cursor, alone: bool) -> None:
+    if cursor.own is None:
+        return
+    x, ink = cursor.x[cursor.own], colour(cursor.style)
+    if cursor.y is not None:
+        look = {"markersize": 6, "markeredgecolor": "white", "zorder": 3}
+        ax.plot(x, cursor.y[cursor.own], marker(cursor.style), color=ink, gid="threshold", **look)  # type: ignore[arg-type]
+    elif np.isfinite(x):
+        ax.axvline(x, color="#222222" if alone else ink, linewidth=0.8, gid="threshold")

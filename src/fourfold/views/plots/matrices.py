@@ -1,0 +1,67 @@
+"""Draws confusion matrices, side by side for a comparison."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+
+from fourfold.errors import InputError, option
+from fourfold.views import numbers
+from fourfold.views.charts.shapes import COLOURS, short
+from fourfold.views.charts.tables import Matrix, Report, matrix_of, models_of
+from fourfold.views.plots.style import as_typed, literal
+
+MOST_NUMBERED = 20
+SHADES = LinearSegmentedColormap.from_list("fourfold", ["#f6f8fa", COLOURS[0]])
+
+
+def prepare(report: Report, label: str | None) -> tuple[tuple[float, float], Callable[[Axes], None]]:
+    models = models_of(report).items()
+    matrices = {name or label or "": matrix for name, model in models if (matrix := matrix_of(model))}
+    if not matrices:
+        raise InputError(
+            f"This result has no confusion matrix to plot. Scores outside [0, 1] need {option('threshold')}."
+            if report["kind"] == "binary"
+            else "A confusion matrix is plotted for up to 100 classes, with one class to a row of the data."
+        )
+    classes = max(len(matrix.predicted) for matrix in matrices.values())
+    side = max(2.4, 0.45 * classes if classes <= MOST_NUMBERED else max(7, 0.12 * classes))
+    return (1 + side * len(matrices), 1 + side), partial(_draw, matrices)
+
+
+def _draw(matrices: dict[str, Matrix], ax: Axes) -> None:
+    left, places, names, titles = 0.0, [], [], []
+    true = next(iter(matrices.values())).true
+    numbered = len(true) <= MOST_NUMBERED
+    for name, matrix in matrices.items():
+        shades, width = matrix.shades, len(matrix.predicted)
+        x, y = left + np.arange(width + 1), np.arange(len(true) + 1)
+        ax.pcolormesh(x, y, shades, cmap=SHADES, vmin=0, vmax=1, edgecolor="white", linewidth=1.0 * numbered)
+        for (row, column), shade in np.ndenumerate(shades) if numbered else ():
+            count = numbers.count(matrix.counts[row][column])
+            ink = "white" if shade > 0.75 else "#111111" if shade else "#8a929c"
+            size = (
+                "medium" if len(true) <= 3 and len(count) < 10 else "small" if len(count) < 5 else "xx-small"
+            )
+            ax.text(x[column] + 0.5, row + 0.5, count, ha="center", va="center", color=ink, fontsize=size)
+        if name:
+            place = (left + width / 2, 0)
+            words = literal(short(name, 30))
+            titles.append(ax.annotate(words, place, (0, 5), textcoords="offset points", ha="center"))
+        places += list(x[:-1] + 0.5)
+        names += matrix.predicted
+        left += width * 1.12
+    slanted = max(map(len, names)) * len(true) > 24
+    font = {"fontsize": "medium" if len(true) <= 10 else "small" if len(true) <= 40 else "xx-small"}
+    turn = {"rotation": 45 if numbered else 90, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    ax.set_xticks(places, [literal(short(name, 24)) for name in names], **font, **turn)
+    ax.set_yticks(np.arange(len(true)) + 0.5, [literal(short(name, 24)) for name in true], **font)
+    ax.set(xlabel="Predicted", ylabel="True", xlim=(0, places[-1] + 0.5), ylim=(len(true), 0), aspect="equal")
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+    ax.grid(False)
+    as_typed([*titles, *ax.get_xticklabels(), *ax.get_yticklabels()])

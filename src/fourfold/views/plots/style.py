@@ -1,0 +1,82 @@
+"""The look that all figures share, and users' text shown as it was typed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from matplotlib import font_manager, rcParams
+from matplotlib.axes import Axes
+from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
+
+from fourfold.views.charts.shapes import COLOURS, DASHES
+
+MARKERS = "osD^vPXh"
+
+
+def colour(style: int) -> str:
+    return COLOURS[style % len(COLOURS)]
+
+
+def dashes(style: int) -> Any:
+    pattern = DASHES[style % len(DASHES)]
+    return (0, pattern) if pattern else "-"
+
+
+def marker(style: int) -> str:
+    return MARKERS[style % len(MARKERS)]
+
+
+def literal(text: str) -> str:
+    """Matplotlib reads $...$ as mathematics, and keeps a label that starts with _ out of the legend."""
+    return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
+
+
+@cache
+def _families_for(characters: frozenset[str], usual: str) -> list[str]:
+    """Installed fonts that have the characters which the usual font lacks, such as Chinese ones."""
+
+    def lacking(path: str, wanted: Iterable[str]) -> set[str]:
+        font = FT2Font(path)
+        return {character for character in wanted if not font.get_char_index(ord(character))}
+
+    missing, families = lacking(usual, characters), []
+    regular = [
+        font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight == 400
+    ]
+    for font in sorted(regular, key=lambda font: ("Sans" not in font.name, font.name)):
+        if missing and "Last Resort" not in font.name and (left := lacking(font.fname, missing)) != missing:
+            missing = left
+            families.append(font.name)
+    return families
+
+
+def as_typed(texts: Iterable[Text]) -> None:
+    """For texts that hold the output of `literal`, whatever the user's own settings are."""
+    texts = list(texts)
+    characters = frozenset(c for text in texts for c in text.get_text() if not c.isascii())
+    fallbacks = _families_for(characters, font_manager.findfont(font_manager.FontProperties()))
+    for text in texts:
+        text.set(usetex=False, parse_math=True, fontfamily=[*rcParams["font.family"], *fallbacks])
+
+
+def tidy(ax: Axes, grid: Any = "both") -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis=grid, color="#e6e8eb", linewidth=0.6)
+    ax.set_axisbelow(True)
+
+
+def add_legend(ax: Axes, **placement: Any) -> None:
+    """Of all that is on the axes, with the guides last and named once."""
+    entries = sorted(
+        zip(*ax.get_legend_handles_labels(), strict=True), key=lambda e: e[0].get_gid() == "guide"
+    )
+    unique = {
+        label if handle.get_gid() == "guide" else id(handle): (handle, label) for handle, label in entries
+    }
+    if unique:
+        handles, labels = zip(*unique.values(), strict=True)
+        legend = ax.legend(handles, labels, fontsize="small", edgecolor="none", framealpha=0.85, **placement)
+        as_typed(legend.get_texts())
