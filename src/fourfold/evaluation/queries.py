@@ -98,7 +98,8 @@ class QueryTask(Task):
             if 0 < count < self.sampling.rows:
                 groups.setdefault((count, QUERY_METRICS[name].skips), []).append(name)
         found = [
-            f"{joined(names)} skip{'s' * (len(names) == 1)} {count:,} of {self.sampling.rows:,} queries, for having {why}."
+            f"{joined(names)} skip{'s' * (len(names) == 1)} {count:,} of {self.sampling.rows:,} queries, "
+            f"for having {why}."
             for (count, why), names in groups.items()
         ]
         fewest = min(

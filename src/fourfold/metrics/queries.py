@@ -41,8 +41,8 @@ class Lists(NamedTuple):
 
     def shuffled(self) -> Lists:
         """The lists of a model that ties every row, whose expected credit is that of a random order."""
-        totals = (self.total(column) for column in (self.relevant, self.others, self.gains))
-        return Lists(np.arange(len(self.starts)), *totals, self.ideal)
+        relevant, others, gains = map(self.total, (self.relevant, self.others, self.gains))
+        return Lists(np.arange(len(self.starts)), relevant, others, gains, self.ideal)
 
 
 def _sum_over_positions(worth: Callable[[Array], Array], above: Array, sizes: Array) -> Array:

@@ -1,0 +1,81 @@
+"""What only a fresh process shows: memory, import time and the whole command."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.timing import Row, binary_data, faster, slower, timed
+
+ROOT = Path(__file__).parents[1]
+
+# Writing 5 to clear_refs resets Linux's record of the peak, so that making the data does not count.
+PEAK = """
+import re, pathlib, {module}
+from benchmarks.timing import binary_data
+def bytes_of(field):
+    return 1024 * int(re.search(field + r":\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+truth, scores = binary_data(10_000_000)
+pathlib.Path("/proc/self/clear_refs").write_text("5")
+before = bytes_of("VmRSS")
+{module}.{function}(truth, scores)
+print((bytes_of("VmHWM") - before) / len(truth))
+"""
+SCRIPT = """
+import sys, pandas
+from sklearn import metrics
+frame = pandas.read_csv(sys.argv[1])
+truth, scores = frame[sys.argv[2]], frame[sys.argv[3]]
+metrics.average_precision_score(truth, scores)
+metrics.classification_report(truth, (scores >= 0.5).astype(int))
+print(metrics.roc_auc_score(truth, scores))
+"""
+
+
+def python(*arguments):
+    return subprocess.run(
+        [sys.executable, *arguments], cwd=ROOT, check=True, capture_output=True, text=True
+    ).stdout
+
+
+def memory():
+    ours = float(python("-c", PEAK.format(module="fourfold", function="roc_auc")))
+    theirs = float(python("-c", PEAK.format(module="sklearn.metrics", function="roc_auc_score")))
+    work = "ROC AUC, 10M rows, extra bytes a row"
+    yield Row(work, f"{ours:.1f}", "scikit-learn", f"{theirs:.1f}", theirs / ours)
+    yield Row(work, f"{ours:.1f}", "the budget", "12", ours / 12, 1, at_most=True)
+
+
+def imports():
+    def seconds(module):
+        program = (
+            f"import time; start = time.perf_counter(); import {module}; print(time.perf_counter() - start)"
+        )
+        found = []
+        return timed(lambda: found.append(float(python("-c", program))), budget=3)._replace(
+            seconds=min(found)
+        )
+
+    yield slower("`import fourfold`", seconds("fourfold"), "`import numpy`", seconds("numpy"), 1.5)
+
+
+def whole_command(work, path, label, score):
+    command = ["-m", "fourfold", "evaluate", path, "--label", label, "--score", score]
+    answer = json.loads(python(*command, "--format", "json"))["metrics"]["roc_auc"]["value"]
+    ours = timed(lambda: python(*command), budget=3)._replace(answer=answer)
+    theirs = timed(lambda: float(python("-c", SCRIPT, path, label, score)), budget=3)
+    return faster(work, ours, "pandas and scikit-learn script", theirs)
+
+
+def command():
+    yield whole_command("Whole command, the example file", "examples/breast_cancer.csv", "malignant", "full")
+    with tempfile.TemporaryDirectory() as folder:
+        path = str(Path(folder, "scores.csv"))
+        pl.DataFrame(list(binary_data(10_000_000)), schema=["label", "score"]).write_csv(path)
+        yield whole_command("Whole command, a 10M-row CSV", path, "label", "score")
+
+
+SECTIONS = {"memory": memory, "imports": imports, "command": command}

@@ -1,0 +1,94 @@
+"""The data, the clock and the table that the speed benchmarks share."""
+
+import os
+import platform
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Row(NamedTuple):
+    work: str
+    ours: str
+    against: str
+    theirs: str
+    ratio: float
+    target: float | None = None  # None where the row is only for information
+    at_most: bool = False
+
+    @property
+    def met(self):
+        return self.target is None or (
+            self.ratio <= self.target if self.at_most else self.ratio >= self.target
+        )
+
+    def __str__(self):
+        goal = "" if self.target is None else f"{'≤' if self.at_most else '≥'} {self.target:g}"
+        cells = [
+            self.work,
+            self.ours,
+            self.against,
+            self.theirs,
+            f"{self.ratio:.3g}",
+            goal + " MISSED" * (not self.met),
+        ]
+        return f"| {' | '.join(cells)} |"
+
+
+HEADER = "| Work | fourfold | Against | That | Ratio | Target |\n|---|--:|---|--:|--:|---|"
+
+
+class Timed(NamedTuple):
+    seconds: float
+    answer: object
+
+    def __str__(self):
+        unit, factor = ("s", 1) if self.seconds >= 1 else ("ms", 1e3) if self.seconds >= 1e-3 else ("µs", 1e6)
+        return f"{self.seconds * factor:.3g} {unit}"
+
+
+def timed(work, budget=1.5):
+    """The best of as many runs as fit in the budget of seconds, and of at least two."""
+    times = []
+    while len(times) < 2 or sum(times) < budget:
+        start = time.perf_counter()
+        answer = work()
+        times.append(time.perf_counter() - start)
+    return Timed(min(times), answer)
+
+
+def faster(work, ours, peer, theirs, target=None, tolerance=1e-9):
+    """How many times faster fourfold is, once the answers are seen to agree."""
+    np.testing.assert_allclose(
+        ours.answer, theirs.answer, rtol=0, atol=tolerance, err_msg=f"{work} and {peer}"
+    )
+    return Row(work, str(ours), peer, str(theirs), theirs.seconds / ours.seconds, target)
+
+
+def slower(work, ours, base_name, base, limit=None):
+    """How many times longer something takes than its yardstick."""
+    return Row(work, str(ours), base_name, str(base), ours.seconds / base.seconds, limit, at_most=True)
+
+
+def binary_data(rows, prevalence=0.3, seed=0):
+    """int64 labels, and float64 scores of sigmoid(N(0, 1) + 1.5 y - 1)."""
+    random = np.random.default_rng(seed)
+    truth = (random.random(rows) < prevalence).astype(np.int64)
+    return truth, 1 / (1 + np.exp(-random.normal(1.5 * truth - 1)))
+
+
+def machine(packages):
+    from fourfold.kernels.threads import thread_count
+
+    cpuinfo = Path("/proc/cpuinfo")
+    names = (
+        [line for line in cpuinfo.read_text().splitlines() if "model name" in line]
+        if cpuinfo.exists()
+        else []
+    )
+    cpu = names[0].split(":")[1].strip() if names else platform.processor()
+    versions = ", ".join(f"{package} {version(package)}" for package in packages)
+    return f"{cpu}, {os.cpu_count()} cores, threads: {thread_count()}. Python {platform.python_version()}, {versions}."

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from fourfold import kernels
+from fourfold.inputs.sampling import Sampling
+from fourfold.kernels.counting import STREAM_ROWS
+from fourfold.uncertainty.bootstrap import Resampler
+
+SIZES = [1, 63, 128, 129, 32768, 32769, 70_000, STREAM_ROWS, STREAM_ROWS + 1]
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "i8"])
+@pytest.mark.parametrize("share", [0.4, 1])
+def test_cells_and_flags(dtype, share):
+    for size in SIZES:
+        truth, predicted = np.random.default_rng(size).random((2, size)) < share
+        expected = tuple(
+            int(((truth == t) & (predicted == p)).sum()) for t, p in [(1, 1), (0, 1), (1, 0), (0, 0)]
+        )
+        assert kernels.count_cells(truth.astype(dtype), predicted.astype(dtype)) == expected
+        np.testing.assert_array_equal(kernels.as_flags(truth.astype(dtype)), truth)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "stray"),
+    [("i1", -1), ("u1", 2), ("i2", 256), ("i4", 1 << 16), ("i8", 1 << 32), ("i8", -(2**63))],
+)
+def test_any_other_label_is_seen_wherever_it_is(dtype, stray):
+    for size in SIZES:
+        for place in (0, size // 2, size - 1):
+            clean, labels = np.zeros((2, size), dtype)
+            labels[place] = stray
+            assert kernels.as_flags(labels) is None
+            assert kernels.count_cells(clean, labels) is kernels.count_cells(labels, clean) is None
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "i8"])
+@pytest.mark.parametrize("size", [1, 1000, 2 * STREAM_ROWS + 1])
+def test_totals(dtype, size):
+    random = np.random.default_rng(size)
+    codes, weights, counts = (
+        random.integers(0, 7, size).astype(dtype),
+        random.random(size),
+        random.integers(0, 4, size) * 1.0,
+    )
+    np.testing.assert_array_equal(kernels.totals(codes, 9)[0], np.bincount(codes, minlength=9), strict=True)
+    masses, norms = kernels.totals(codes, 9, weights * 1e200, counts)
+    np.testing.assert_allclose(masses / 1e200, np.bincount(codes, weights * counts, 9))
+    np.testing.assert_allclose((norms / 1e200) ** 2, np.bincount(codes, weights**2 * counts, 9))
+
+
+def test_objects_are_numbered_in_order_of_appearance():
+    codes, levels = kernels.encode_objects(np.array(["b", None, "a", "b", 3], object))
+    assert (codes.tolist(), levels) == ([0, 1, 2, 0, 3], ["b", None, "a", 3])
+
+
+@pytest.mark.parametrize("size", [1, 500])
+def test_replicates_side_by_side_equal_replicates_one_at_a_time(size):
+    random = np.random.default_rng(0)
+    truth, places = (random.random(size) < 0.3).astype(np.uint8), kernels.locate(random.random(size).round(2))
+    resampler = Resampler(Sampling(size), kernels.REPLICATES_PER_SWEEP + 3, seed=1)
+    for number, found in enumerate(resampler.sweeps(truth, places)):
+        draws = resampler.replicate(number).counts
+        masses = (np.bincount(places.blocks, draws * (truth == side)) for side in (1, 0))
+        np.testing.assert_allclose(found, kernels.sweep_table(*masses, 0, 0))
