@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+import click
 
 from fourfold.cli.columns import Names, choose_truth, is_column, named, one_or_many
 from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
@@ -12,19 +12,15 @@ from fourfold.errors import InputError, counted, shown
 if TYPE_CHECKING:
     from fourfold.sources import Table
 
-COMPARE_EXAMPLES = """Examples:
-
+COMPARE_EXAMPLES = """
 fourfold compare test.csv --label y --score old --score new
-
 fourfold compare test.csv --score old --score new --threshold new=0.4
-
 fourfold compare digits.csv --label digit --score 'a=a_*' --score 'b=b_*'
-
-fourfold compare test.csv --score a --score b --require 'roc_auc.low > 0'"""
+fourfold compare test.csv --score a --score b --require 'roc_auc.low > 0'
+"""
 
 
 def compare(
-    context: typer.Context,
     *,
     label: Label = None,
     score: Annotated[
@@ -56,7 +52,9 @@ def compare(
     with source.opened() as table:
         models = {"prediction": _models(table, prediction), "score": _models(table, score)}
         # The parser keeps flags in the order of their first use.
-        names = [name for kind in context.params if kind in models for name in models[kind]]
+        names = [
+            name for kind in click.get_current_context().params if kind in models for name in models[kind]
+        ]
         truth = choose_truth(table, source, label, models["prediction"], models["score"])
         options |= {"data": table, "by": named(table, by) or None, "query": query}
         options["threshold"] = _thresholds(

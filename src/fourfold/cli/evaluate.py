@@ -6,15 +6,12 @@ from fourfold.cli.columns import choose_columns, named
 from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
 from fourfold.cli.reporting import Report
 
-EVALUATE_EXAMPLES = """Examples:
-
+EVALUATE_EXAMPLES = """
 fourfold evaluate predictions.csv
-
 fourfold evaluate logs.parquet --label fraud --score model --by country
-
 fourfold evaluate digits.csv --label digit --score 'p_*' --html report.html
-
-fourfold evaluate test.csv --require 'recall >= 0.8' --format markdown"""
+fourfold evaluate test.csv --require 'recall >= 0.8' --format markdown
+"""
 
 
 def evaluate(
@@ -41,6 +38,7 @@ def evaluate(
 ) -> None:
     """Measure one model: its metrics, how sure they are, and what could mislead.
 
+    FILE is CSV, TSV, JSON, JSON Lines, Parquet or xlsx, a folder or pattern of them, or - for standard input.
     Columns with usual names, such as label and score, need no flags.
     """
     import fourfold

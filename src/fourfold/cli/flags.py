@@ -1,13 +1,12 @@
-"""The flags that commands share, in groups. A command takes a group as one parameter (see `running.command`)."""
+"""The flags that commands share, in groups. A command takes a group as one parameter (see `commands.command`)."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
-
 from fourfold import progress
+from fourfold.cli.commands import flag as flag
 from fourfold.errors import InputError, shown
 
 if TYPE_CHECKING:
@@ -23,10 +22,6 @@ COLUMNS, READING, ROWS, METRICS, INTERVALS, OUTPUT = (
 )
 
 
-def flag(panel: str, metavar: str | None, help: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **settings)
-
-
 Label = Annotated[
     list[str] | None, flag(COLUMNS, "COL", "The true labels. Several 0/1 columns make a multi-label problem.")
 ]
@@ -39,14 +34,7 @@ Level = Annotated[float, flag(INTERVALS, "P", "The confidence level.")]
 class Source:
     """Where the rows are."""
 
-    files: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="FILE...",
-            help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx files, folders or patterns; - is standard input.",
-            show_default=False,
-        ),
-    ]
+    files: Annotated[list[str], flag(None, "FILE...", "")]
     join: Annotated[
         list[str] | None, flag(READING, "FILE", "A second table, matched by the column --on.")
     ] = None
@@ -54,9 +42,7 @@ class Source:
     encoding: Annotated[str | None, flag(READING, "NAME", "If text is not UTF-8: gbk, utf-16, cp1252...")] = (
         None
     )
-    fold_case: Annotated[
-        bool, flag(READING, None, "Treat labels that differ only by case as one.", "--fold-case")
-    ] = False
+    fold_case: Annotated[bool, flag(READING, None, "Treat labels that differ only by case as one.")] = False
     memory_limit: Annotated[str | None, flag(READING, "SIZE", "The memory to stay within, such as 1GB.")] = (
         None
     )
@@ -121,7 +107,7 @@ class Measures:
     beta: Annotated[float | None, flag(METRICS, "B", "Adds fbeta, where recall counts B times as much.")] = (
         None
     )
-    k: Annotated[int | None, flag(METRICS, "N", "The cut-off of the metrics at k.", "--k", "-k")] = None
+    k: Annotated[int | None, flag(METRICS, "N", "The cut-off of the metrics at k.", "-k", "--k")] = None
     max_fpr: Annotated[
         float | None, flag(METRICS, "P", "Adds partial_auc, up to this false positive rate.")
     ] = None

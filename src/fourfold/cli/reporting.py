@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
-
 from fourfold.cli.flags import OUTPUT, flag
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
 from fourfold.views.output import check_outputs, write_whole
@@ -63,7 +61,7 @@ class Report:
             # A person who reads the table on a terminal has just seen these.
             if self.format != "table" or self.output or not (sys.stdout and sys.stdout.isatty()):
                 tell("\n".join(failure_lines(data["checks"])))
-            raise typer.Exit(REQUIREMENT_FAILED)
+            sys.exit(REQUIREMENT_FAILED)
 
 
 def as_json(data: dict[str, Any]) -> str:

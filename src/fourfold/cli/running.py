@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import dataclasses
-import inspect
 import io
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO
 
-import typer
+import click
 
 from fourfold.cli.progress_bar import hide_progress, progress_bar
 from fourfold.errors import InputError, on_command_line
@@ -24,7 +22,7 @@ REQUIREMENT_FAILED, BAD_INPUT = 1, 2
 INTERNAL_ERROR = 70
 
 
-def run(app: typer.Typer) -> None:
+def run(app: click.Command) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -38,37 +36,9 @@ def run(app: typer.Typer) -> None:
         sys.exit(INTERNAL_ERROR)
 
 
-def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Prepare a function for Typer: an InputError becomes a message and status 2, and messages name flags.
-
-    A parameter whose type is a dataclass is a group of flags: each of its fields becomes one.
-    """
-    parameters = inspect.signature(function, eval_str=True).parameters.values()
-    groups = {
-        each.name: (each.annotation, inspect.signature(each.annotation, eval_str=True).parameters)
-        for each in parameters
-        if dataclasses.is_dataclass(each.annotation) and isinstance(each.annotation, type)
-    }
-    flags = [
-        flag.replace(kind=flag.KEYWORD_ONLY)
-        for each in parameters
-        for flag in (groups[each.name][1].values() if each.name in groups else [each])
-    ]
-
-    def with_flags(**given: Any) -> None:
-        with _as_command():
-            for name, (group, fields) in groups.items():
-                given[name] = group(**{field: given.pop(field) for field in fields})
-            function(**given)
-
-    with_flags.__name__, with_flags.__doc__ = function.__name__, function.__doc__
-    with_flags.__annotations__ = {flag.name: flag.annotation for flag in flags}
-    with_flags.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
-    return with_flags
-
-
 @contextmanager
-def _as_command() -> Iterator[None]:
+def as_command() -> Iterator[None]:
+    """Messages name flags, and an InputError ends the run with its message and status 2."""
     token = on_command_line.set(True)
     try:
         with warnings.catch_warnings(), progress_bar():
@@ -76,10 +46,12 @@ def _as_command() -> Iterator[None]:
             yield
     except InputError as error:
         tell(f"Error: {error}")
-        raise typer.Exit(BAD_INPUT) from None
+        sys.exit(BAD_INPUT)
     except MemoryError:
         tell("Error: The rows do not fit in memory. Give --memory-limit, such as --memory-limit 1GB.")
-        raise typer.Exit(BAD_INPUT) from None
+        sys.exit(BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     finally:
         on_command_line.reset(token)
 
