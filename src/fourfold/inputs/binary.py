@@ -76,7 +76,8 @@ def _plain(positive: Any) -> Any:
 
 
 def _tally(column: Column, rows: Array) -> dict[Any, int]:
-    values, counts = np.unique(column.values[rows], return_counts=True)
+    values, places = np.unique(column.values[rows], return_inverse=True)
+    counts = np.bincount(places, None if column.repeats is None else column.repeats[rows]).astype(np.int64)
     names = values.tolist() if column.levels is None else [column.levels[code] for code in values]
     return dict(sorted(zip(names, counts.tolist(), strict=True), key=lambda pair: (-pair[1], str(pair[0]))))
 
@@ -98,7 +99,7 @@ def _two_labels(columns: list[Column]) -> list[Any]:
 def _third_label(column: Column, is_truth: bool, labels: list[Any], found: dict[Any, int]) -> InputError:
     # Blame the rarest of the three, which is the likeliest to be the mistake.
     candidates = [label for label in found if label not in labels]
-    stray = min(reversed(candidates), key=lambda label: int(rows_with(column, label).sum()))
+    stray = min(reversed(candidates), key=lambda label: column.number_of(rows_with(column, label)))
     others = in_order([*labels, *(label for label in candidates if label != stray)])[:2]
     fix = (
         "For more classes, pass predicted labels or a score for each class, with no positive class."

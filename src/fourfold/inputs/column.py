@@ -29,6 +29,8 @@ class Column(NamedTuple):
     row_index: Any = None
     # The names of a matrix's columns, if it came with any.
     headers: Sequence[Any] | None = None
+    # Where a few rows stand in for a table too large to hold: how many rows each is like, in this column.
+    repeats: Array | None = None
 
     def value(self, row: int) -> Any:
         """The entry at a row, as a plain Python value."""
@@ -43,7 +45,12 @@ class Column(NamedTuple):
             absent=None if self.absent is None else self.absent[rows],
             place=lambda row: place(int(rows[row])),
             row_index=None,
+            repeats=None if self.repeats is None else self.repeats[rows],
         )
+
+    def number_of(self, marked: Array) -> int:
+        """How many rows a mask marks."""
+        return int(marked.sum() if self.repeats is None else self.repeats[marked].sum())
 
     def missing(self) -> Array | None:
         """Marks the rows with no value, or gives None if all have one."""

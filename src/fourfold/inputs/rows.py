@@ -56,7 +56,7 @@ def gather(
             gaps = gaps & ~weightless
         if gaps is not None and gaps.any():
             if missing == "error":
-                raise missing_error(column, int(gaps.argmax()), int(gaps.sum()))
+                raise missing_error(column, int(gaps.argmax()), column.number_of(gaps))
             incomplete = _either(incomplete, gaps)
 
     unwanted = _either(weightless, incomplete)
@@ -70,7 +70,7 @@ def gather(
             )
         columns = [column.take(kept) for column in columns]
         design = {name: column.take(kept) for name, column in design.items()}
-    dropped = 0 if incomplete is None else int(incomplete.sum())
+    dropped = 0 if incomplete is None else required[0].number_of(incomplete)
     return Rows(columns, _sampling(len(columns[0].values), design), dropped)
 
 

@@ -21,7 +21,7 @@ from fourfold.kernels.threads import thread_count
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.1
-_DISK_FULL = (
+DISK_FULL = (
     "The disk for temporary files is full. Free some space, or set TMPDIR to a folder on another disk."
 )
 
@@ -42,6 +42,8 @@ class Engine:
         self._memory_limit = memory_limit
         self._progress = progress
         self._numbers = count()
+        self._quiet = False
+        self.memory_bytes: int | None = None  # the limit, if one was given
         self._file = "the input"
 
     def __enter__(self) -> Self:
@@ -72,6 +74,9 @@ class Engine:
             raise InputError(
                 f"{option('memory_limit')} needs a size such as 500MB or 2GB, not {shown(limit)}."
             )
+        ((self.memory_bytes,),) = self.connection.execute(
+            "SELECT parse_formatted_bytes(?)", [size]
+        ).fetchall()
         self.connection.execute(f"SET memory_limit = {literal(size)}")
 
     def new_name(self, kind: str) -> str:
@@ -112,20 +117,20 @@ class Engine:
         return running.result()
 
     def report(self, fraction: float | None = None) -> None:
-        if self._progress:
+        if self._progress and not self._quiet:
             self._progress(f"Reading {self._file}", fraction)
 
     @contextmanager
-    def reading(self, file: str) -> Iterator[None]:
+    def reading(self, file: str, quietly: bool = False) -> Iterator[None]:
         """Name the file being read, in progress reports and in whatever goes wrong."""
-        self._file = file
+        self._file, self._quiet = file, quietly
         try:
             yield
         except UnicodeError:
             raise _not_utf8(file) from None
         except OSError as error:
             reason = f"{file} cannot be read: {error.strerror or error}."
-            raise InputError(_DISK_FULL if error.errno in (errno.ENOSPC, errno.EDQUOT) else reason) from None
+            raise InputError(DISK_FULL if error.errno in (errno.ENOSPC, errno.EDQUOT) else reason) from None
         except duckdb.Error as error:
             raise _explained(error, file) from None
 
@@ -142,7 +147,7 @@ def _explained(error: duckdb.Error, file: str) -> InputError:
             f"Reading {file} needs more memory than it may use. Raise {option('memory_limit')}."
         )
     if "No space left" in message:
-        return InputError(_DISK_FULL)
+        return InputError(DISK_FULL)
     if re.search("invalid unicode|invalid utf-?8", message, re.I):
         return _not_utf8(file)
     # DuckDB's first line has the cause, between the error's class and advice on options that we do not have.

@@ -67,7 +67,7 @@ def from_sample(engine: Engine, scan: Scan, wanted: Sequence[tuple[Field, Role]]
     samples: dict[Field, list[str]] = {}
     if texts:
         limit = min(SAMPLE_ROWS, max(50, _SAMPLE_CELLS // len(texts)))
-        rows = engine.rows(f"{select(scan, [*map(text_sql, texts)])} LIMIT {limit}")
+        rows = engine.rows(f"{select(scan.whole or scan, [*map(text_sql, texts)])} LIMIT {limit}")
         samples = {field: [row[at] for row in rows if row[at] is not None] for at, field in enumerate(texts)}
     return [_expression(engine, scan, field, role, samples.get(field)) for field, role in wanted]
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from urllib.parse import unquote
 
 from fourfold.errors import InputError, counted, listed
 from fourfold.inputs.column import Column
-from fourfold.sources.engine import Engine, MalformedError, literal
+from fourfold.sources.engine import Engine, MalformedError, Result, literal
+from fourfold.sources.expressions import select, text_sql
 from fourfold.sources.formats import scan_file
 from fourfold.sources.levels import same_kind, stacked
 from fourfold.sources.loading import load
@@ -70,17 +71,33 @@ class Files(Table):
         return columns
 
     def _load(self, index: int, positions: list[int], requests: Sequence[Request]) -> list[Column]:
+        fields = self.scans[index].fields
+        wanted = [(fields[at], request.role) for at, request in zip(positions, requests, strict=True)]
+        return self.query(index, lambda scan: load(self.engine, scan, wanted))
+
+    def query(self, index: int, read: Callable[[Scan], Result]) -> Result:
+        """Read one file, from a regular copy if DuckDB cannot parse it as it is."""
         scan = self.scans[index]
-        wanted = [(scan.fields[at], request.role) for at, request in zip(positions, requests, strict=True)]
         try:
             with self.engine.reading(scan.name):
-                return load(self.engine, scan, wanted)
+                return read(scan)
         except MalformedError:
             if scan.repair is None:
                 raise
         with self.engine.reading(scan.name):
-            self.scans[index] = scan.repair()._replace(fields=scan.fields)
-        return self._load(index, positions, requests)
+            self.scans[index] = scan.repair()._replace(fields=scan.fields, rows_at_most=scan.rows_at_most)
+        return self.query(index, read)
+
+    def width(self, columns: Sequence[str]) -> int:
+        """How many numbers these columns hold in the first row, where a list counts as its items."""
+
+        def measure(scan: Scan) -> int:
+            texts = [text_sql(scan.fields[find(column, scan.columns, scan.name)]) for column in columns]
+            rows = self.engine.rows(f"{select(scan, texts)} LIMIT 1")
+            cells = [cell or "" for row in rows for cell in row]
+            return len(columns) + sum(cell.count(",") for cell in cells if cell.lstrip().startswith("["))
+
+        return self.query(0, measure) if columns else 0
 
 
 def _with_partitions(scan: Scan, pattern: str, path: str) -> Scan:

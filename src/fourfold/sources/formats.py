@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import closing
 
@@ -15,6 +16,7 @@ from fourfold.sources.spreadsheets import scan_workbook
 from fourfold.sources.stored import StoredFile, has_byte_order_mark, in_utf8, lines, needs_recoding, store
 
 _HEAD_CHARACTERS = 1 << 22
+_MOST_COMPRESSION = 50
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
 _OTHER_FORMATS = {
     b"\x93NUMPY": "a NumPy file",
@@ -42,7 +44,7 @@ def scan_file(engine: Engine, path: str, encoding: str | None) -> Scan:
         file = in_utf8(engine, file, encoding)
     if file.compression == "zstd" and ".json" in file.name:
         # JSON can be one endless line, and only DuckDB's line reader sees inside this file.
-        return scan_records(engine, file, "auto")
+        return scan_records(engine, file, "auto")._replace(rows_at_most=_estimated_rows(file, []))
     head = _head(engine, file)
     text = "".join(head)
     if "\0" in text[:4] or text[:100].count("\0") > 25:
@@ -50,10 +52,18 @@ def scan_file(engine: Engine, path: str, encoding: str | None) -> Scan:
     if not text.strip():
         return Scan(file.name, [], "")
     if _JSON_START.match(text):
-        return scan_json(engine, in_utf8(engine, file, "utf-8") if has_byte_order_mark(file) else file, head)
+        scan = scan_json(engine, in_utf8(engine, file, "utf-8") if has_byte_order_mark(file) else file, head)
+        return scan._replace(rows_at_most=_estimated_rows(file, text.split("{")))
     if re.search(r"\.(jsonl?|ndjson)(\.\w{2,3})?$", file.name, re.I) and "{" in text:
         raise InputError(f"{file.name} starts with {shown(text.split()[0])}, which is not JSON. Remove that.")
-    return scan_delimited(engine, file, head)
+    return scan_delimited(engine, file, head)._replace(rows_at_most=_estimated_rows(file, head[1:]))
+
+
+def _estimated_rows(file: StoredFile, first_rows: list[str]) -> float:
+    """Twice as many as there would be if all were as long as the median of the first."""
+    lengths = sorted(map(len, first_rows)) or [1]
+    size = os.path.getsize(file.path) * (1 if file.compression == "none" else _MOST_COMPRESSION)
+    return 2 * size / max(1, lengths[len(lengths) // 2])
 
 
 def _head(engine: Engine, file: StoredFile) -> list[str]:
@@ -78,4 +88,5 @@ def _scan_parquet(engine: Engine, file: StoredFile) -> Scan:
         )
         for name, kind, *_ in described
     ]
-    return Scan(file.name, fields, rows)
+    ((count,),) = engine.rows(f"SELECT num_rows FROM parquet_file_metadata({file.sql})")
+    return Scan(file.name, fields, rows, rows_at_most=count, parquet=file.sql)

@@ -37,7 +37,7 @@ class Frame(Table):
         data = self._data
         if hasattr(type(data), "collect"):
             data = data.select(list(dict.fromkeys(request.column for request in requests))).collect()
-        columns = [_column(data[self._keys[request.column]], request) for request in requests]
+        columns = [frame_column(data[self._keys[request.column]], request) for request in requests]
         for column in columns:
             if len(column.values) != len(columns[0].values):
                 raise InputError(
@@ -53,7 +53,7 @@ def _column_keys(frame: Any, library: str) -> list[Any]:
     return list(getattr(frame, "column_names" if library == "Arrow" else "columns", []))
 
 
-def _column(values: Any, request: Request) -> Column:
+def frame_column(values: Any, request: Request) -> Column:
     name = f"column {shown(request.column)}"
     cells = _list_cells(values)
     if cells is None:

@@ -70,14 +70,11 @@ class _Loader:
 
     def __init__(self, engine: Engine, scan: Scan, field: Field, role: Role) -> None:
         self.engine, self.scan, self.field, self.role = engine, scan, field, role
-        file = scan.name
-        self.blank = Column(
-            f"column {shown(field.name)}", np.empty(0), place=lambda row: f"row {row + 1:,} of {file}"
-        )
+        self.blank = Column(f"column {shown(field.name)}", np.empty(0), place=scan.place)
 
     def finish(self, expression: Expression, array: Array) -> Column:
         if expression.kind == "number":
-            return self._numbers(array)
+            return self._numbers(expression, array)
         if expression.kind == "vector":
             return self._matrix(expression, array)
         if expression.kind == "hash" or (expression.kind == "code" and array.min(initial=0) != UNSEEN):
@@ -115,9 +112,9 @@ class _Loader:
         trimmed = [level.rstrip("\0").strip() or None for level in expression.levels]
         return column if trimmed == expression.levels else replace_levels(column, trimmed)
 
-    def _numbers(self, array: Array) -> Column:
+    def _numbers(self, expression: Expression, array: Array) -> Column:
         if (bad := _nulls(array)) is not None:
-            raise self._not_a_number(bad)
+            raise self._not_a_number(expression, bad)
         values = np.ma.getdata(array)
         # A NaN makes both ends NaN, and then fails the comparisons.
         if not values.size or (values.min() > -_EXACT_FLOATS and values.max() < _EXACT_FLOATS):
@@ -131,8 +128,11 @@ class _Loader:
                 return self._plain(whole.astype(np.int64) if signed else whole)
         return self.blank._replace(values=values, absent=empty if empty.any() else None)
 
-    def _not_a_number(self, bad: Array) -> InputError:
+    def _not_a_number(self, expression: Expression, bad: Array) -> InputError:
         row, others = int(bad.argmax()), int(bad.sum()) - 1
+        if self.scan.whole is not None:
+            every = select(self.scan.whole, [expression.thorough])
+            ((others,),) = self.engine.rows(f"SELECT count(*) - count(v0) - 1 FROM ({every})")
         text = self._text_at(row)
         found = self._found(text, row)
         if AMBIGUOUS.fullmatch(bare := text.strip().rstrip("% ")):

@@ -24,6 +24,16 @@ class Scan(NamedTuple):
     decimal_mark: str = "."
     # If DuckDB cannot parse the file: gives a scan of a regular copy, or raises an error that says where.
     repair: Callable[[], Scan] | None = None
+    # Exact for Parquet, and a generous estimate for text. 0 for a format that is read whole in any case.
+    rows_at_most: float = 0
+    # For Parquet, the path as SQL.
+    parquet: str | None = None
+    # For a window on a file: the scan of all its rows, and how many come before the window.
+    whole: Scan | None = None
+    first_row: int = 0
+
+    def place(self, row: int) -> str:
+        return f"row {self.first_row + row + 1:,} of {self.name}"
 
     @property
     def columns(self) -> list[str]:
