@@ -13,8 +13,10 @@ from fourfold.functions.of_labels import (
     fbeta,
     fnr,
     fpr,
+    hamming_loss,
     jaccard,
     kappa,
+    linear_kappa,
     mcc,
     negative_likelihood_ratio,
     npv,
@@ -23,6 +25,7 @@ from fourfold.functions.of_labels import (
     ppv_at_prevalence,
     precision,
     prevalence,
+    quadratic_kappa,
     recall,
     specificity,
     youden_j,
@@ -50,7 +53,11 @@ from fourfold.functions.of_scores import (
     partial_auc,
     ranking,
     roc_auc,
+    roc_auc_ovo,
+    top_k_accuracy,
 )
+from fourfold.summaries.class_confusion import ClassConfusion
+from fourfold.summaries.class_ranking import ClassRanking
 from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.ranking import Ranking
 from fourfold.summaries.threshold_choice import ThresholdChoice
@@ -83,6 +90,8 @@ else:
 
 
 __all__ = [
+    "ClassConfusion",
+    "ClassRanking",
     "Comparison",
     "Confusion",
     "Difference",
@@ -112,9 +121,11 @@ __all__ = [
     "fnr",
     "fpr",
     "grouped_auc",
+    "hamming_loss",
     "jaccard",
     "kappa",
     "ks",
+    "linear_kappa",
     "log_loss",
     "mcc",
     "mean_average_precision",
@@ -131,10 +142,13 @@ __all__ = [
     "precision",
     "precision_at_k",
     "prevalence",
+    "quadratic_kappa",
     "ranking",
     "recall",
     "recall_at_k",
     "roc_auc",
+    "roc_auc_ovo",
     "specificity",
+    "top_k_accuracy",
     "youden_j",
 ]

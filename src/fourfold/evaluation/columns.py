@@ -12,6 +12,7 @@ from fourfold.errors import InputError, option, shown
 from fourfold.evaluation.options import Options
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column, as_table, side_by_side
+from fourfold.inputs.label_sets import as_labels
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.rows import dropped_note, gather
 from fourfold.inputs.sampling import Sampling
@@ -140,9 +141,9 @@ def _slice_columns(by: Values) -> dict[str, Column]:
 def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
     def read(values: Values, argument: str, model: Model) -> Column | None:
         name = argument if len(models) == 1 else f"{argument}[{model.name!r}]"
-        return None if values is None else as_table(values, name)
+        return None if values is None else (as_labels if argument == "y_pred" else as_table)(values, name)
 
-    truth = as_table(y_true, "y_true")
+    truth = as_labels(y_true, "y_true")
     answers = [
         (read(model.predicted, "y_pred", model), read(model.scores, "y_score", model)) for model in models
     ]

@@ -7,11 +7,14 @@ from typing import Any
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option
 from fourfold.evaluation.binary_setup import summary_task
+from fourfold.evaluation.class_setup import class_summary_task
 from fourfold.evaluation.columns import Model
 from fourfold.evaluation.options import Interval, MetricChoice, Options
 from fourfold.evaluation.reports import Study, Subject, evaluation_of, study_rows
 from fourfold.evaluation.results import Evaluation
 from fourfold.inputs.rows import Missing
+from fourfold.summaries.class_confusion import ClassConfusion
+from fourfold.summaries.class_ranking import ClassRanking
 from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.ranking import Ranking
 
@@ -66,7 +69,7 @@ def evaluate(
         query: The search query or user that each row was ranked for.
         missing: "drop" leaves incomplete rows out and says how many; by default they are an error.
         metrics: The metrics' names, "all", "default", or your own functions of the `Ranking` (else the `Confusion`).
-        average: How to average over classes.
+        average: Over classes: "macro" (the default), "micro", "weighted" or, for multi-label rows, "samples".
         beta: Adds `fbeta`.
         k: The cut-off of the metrics at k; with `query`, 10 by default.
         weight_by: How queries count in `grouped_auc`: by "rows" (the default), "positives" or "equal".
@@ -88,15 +91,18 @@ def evaluate(
     0.6341 [0.4812, 0.7641]
     """
     options = Options(**{name: value for name, value in locals().items() if not name.startswith("y_")})
-    if isinstance(y_true, Confusion | Ranking):
+    if isinstance(y_true, Confusion | Ranking | ClassConfusion | ClassRanking):
         if y_pred is not None or y_score is not None:
             raise InputError(
                 "A summary already holds the predictions. Pass it alone, or pass the true labels."
             )
         options.refuse(ROW_OPTIONS, "a summary has no rows, so it must be given when the summary is built")
-        return evaluation_of(
-            Study([Subject("", *summary_task(y_true, options), [])], [], {}, [], []), options
+        made = (
+            summary_task(y_true, options)
+            if isinstance(y_true, Confusion | Ranking)
+            else class_summary_task(y_true, options)
         )
+        return evaluation_of(Study([Subject("", *made, [])], [], {}, [], []), options)
     if y_pred is None and y_score is None:
         raise InputError(f"Give predicted labels as {option('y_pred')}, or scores as {option('y_score')}.")
     return evaluation_of(study_rows(y_true, [Model("", y_pred, y_score)], options), options)

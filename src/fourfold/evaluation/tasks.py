@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from fourfold.evaluation.binary_setup import binary_tasks
+from fourfold.evaluation.class_setup import class_tasks, has_many_classes
 from fourfold.evaluation.columns import Inputs
 from fourfold.evaluation.options import Options
 from fourfold.evaluation.queries import query_tasks
@@ -15,4 +16,6 @@ def make_tasks(inputs: Inputs, options: Options) -> Sequence[tuple[Task, list[st
     """A task for each model, with the notes that hold for all its rows."""
     if inputs.query is not None:
         return query_tasks(inputs, options)
+    if has_many_classes(inputs, options):
+        return class_tasks(inputs, options)
     return binary_tasks(inputs, options)

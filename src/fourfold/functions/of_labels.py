@@ -2,16 +2,51 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol, TypedDict, Unpack
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack
 
 from fourfold.arrays import Values
-from fourfold.inputs.containers import as_column
+from fourfold.errors import InputError, option
+from fourfold.inputs.classes import has_many_labels, has_usual_positive, third_label_hint
+from fourfold.inputs.column import Column
+from fourfold.inputs.label_sets import as_labels, is_multilabel
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.rows import Missing, gather, reported
+from fourfold.inputs.sampling import Sampling
+from fourfold.metrics import classes as class_formulas
 from fourfold.metrics import counts as formulas
+from fourfold.metrics.classes import WHOLE_METRICS
 from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.metric import Metric
+from fourfold.summaries.class_answers import refuse_positive, tally_classes
+from fourfold.summaries.class_confusion import ClassConfusion, tally_value
 from fourfold.summaries.confusion import Confusion, count_value
-from fourfold.summaries.tally import tally_labels
+from fourfold.summaries.pair_tally import PairTally
+from fourfold.summaries.tally import Tally, tally_labels, tally_zeros_and_ones
+
+Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
+
+
+def _rows(y_true: Values, y_pred: Values, **options: Any) -> tuple[Column, Column, Sampling]:
+    columns = [as_labels(y_true, "y_true"), as_labels(y_pred, "y_pred")]
+    (truth, predicted), sampling, _ = reported(gather(columns, **options))
+    return truth, predicted, sampling
+
+
+def _binary(
+    rows: tuple[Column, Column, Sampling], positive: Any, declared: list[Any] | None, needs_positive: bool
+) -> Tally | None:
+    """The 2x2 table, or None for rows that are counted class by class."""
+    if positive is None and declared is None and (tally := tally_zeros_and_ones(*rows)):
+        return tally
+    columns = rows[:2]
+    if is_multilabel(*columns):
+        refuse_positive(positive)
+        return None
+    if positive is None:
+        many = has_many_labels(columns) if declared is None else len(declared) > 2
+        if many or not (needs_positive or has_usual_positive(columns, declared)):
+            return None
+    return tally_labels(*rows, positive, declared)
 
 
 def confusion(
@@ -24,29 +59,74 @@ def confusion(
     counts: Values = None,
     cluster: Values = None,
     missing: Missing = "error",
-) -> Confusion:
+) -> Confusion | ClassConfusion:
     """Count the predicted labels against the true ones.
+
+    Where there is a positive class, given or implied by labels such as 0 and 1, this is a 2x2 `Confusion`.
+    Otherwise it is a `ClassConfusion`, which treats all classes alike.
 
     >>> confusion(["spam", "ham", "spam"], ["spam", "ham", "ham"], positive="spam")
     Confusion(tp=1, fp=0, fn=1, tn=1)
+    >>> confusion(["cat", "dog", "fox"], ["cat", "dog", "dog"]).most_confused()
+    [('fox', 'dog', 1)]
     """
-    columns = [as_column(y_true, "y_true"), as_column(y_pred, "y_pred")]
-    (truth, predicted), sampling, _ = reported(
-        gather(columns, weights=weights, counts=counts, cluster=cluster, missing=missing)
-    )
-    return Confusion._of(tally_labels(truth, predicted, sampling, positive, declared_classes(classes)))
+    rows = _rows(y_true, y_pred, weights=weights, counts=counts, cluster=cluster, missing=missing)
+    declared = declared_classes(classes)
+    if tally := _binary(rows, positive, declared, needs_positive=False):
+        return Confusion._of(tally)
+    return ClassConfusion._of(tally_classes(*rows, declared))
 
 
-def _measure(metric: CountMetric, y_true: Values, y_pred: Values, **options: Any) -> float:
-    return count_value(metric, confusion(y_true, y_pred, **options)._tally.cells)
+def average_hint() -> str:
+    return f"Pass one, such as {option('average', 'macro')}."
 
 
-class LabelOptions(TypedDict, total=False):
-    positive: Any
+def refuse_both(positive: Any, average: Any) -> None:
+    if positive is not None and average is not None:
+        raise InputError(
+            f"{option('positive')} picks one class and {option('average')} takes them all. Leave one out."
+        )
+
+
+def _measure(
+    metric: Metric,
+    y_true: Values,
+    y_pred: Values,
+    *,
+    positive: Any = None,
+    classes: Values = None,
+    average: Average | None = None,
+    **options: Any,
+) -> float:
+    rows, declared = _rows(y_true, y_pred, **options), declared_classes(classes)
+    if average is None and isinstance(metric, CountMetric):
+        tally = _binary(rows, positive, declared, needs_positive=metric.name not in WHOLE_METRICS)
+        if tally is not None:
+            return count_value(metric, tally.cells)
+    refuse_both(positive, average)
+    refuse_positive(positive)
+    by_class = tally_classes(*rows, declared)
+    fix = average_hint()
+    if (
+        average is None
+        and declared is None
+        and isinstance(by_class, PairTally)
+        and len(by_class.classes) == 3
+    ):
+        fix += third_label_hint(rows[:2], by_class.classes)
+    return tally_value(by_class, metric, average, fix)
+
+
+class RowOptions(TypedDict, total=False):
     classes: Values
     weights: Values
     counts: Values
     missing: Missing
+
+
+class LabelOptions(RowOptions, total=False):
+    positive: Any
+    average: Average | None
 
 
 class LabelFunction(Protocol):
@@ -59,6 +139,7 @@ class LabelFunction(Protocol):
         *,
         positive: Any = None,
         classes: Values = None,
+        average: Average | None = None,
         weights: Values = None,
         counts: Values = None,
         missing: Missing = "error",
@@ -72,12 +153,13 @@ def _function(metric: CountMetric) -> LabelFunction:
         *,
         positive: Any = None,
         classes: Values = None,
+        average: Average | None = None,
         weights: Values = None,
         counts: Values = None,
         missing: Missing = "error",
     ) -> float:
         options = {"positive": positive, "classes": classes, "weights": weights, "counts": counts}
-        return _measure(metric, y_true, y_pred, missing=missing, **options)
+        return _measure(metric, y_true, y_pred, average=average, missing=missing, **options)
 
     # These let the function pickle, and show its own name in help().
     measure.__name__ = measure.__qualname__ = metric.name
@@ -121,3 +203,29 @@ def npv_at_prevalence(
 ) -> float:
     """The NPV that this recall and specificity give at another prevalence."""
     return _measure(formulas.npv_at_prevalence.given(prevalence), y_true, y_pred, **options)
+
+
+def linear_kappa(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
+    """Agreement beyond chance on ordered classes, where a mistake costs its distance.
+
+    `classes` gives the order. Without it the labels must be numbers, whose differences are the distances.
+    """
+    return _measure(WHOLE_METRICS["linear_kappa"], y_true, y_pred, **options)
+
+
+def quadratic_kappa(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
+    """As `linear_kappa`, where a mistake costs its squared distance.
+
+    >>> round(quadratic_kappa([1, 2, 3, 3], [1, 3, 3, 2]), 3)
+    0.636
+    """
+    return _measure(WHOLE_METRICS["quadratic_kappa"], y_true, y_pred, **options)
+
+
+def hamming_loss(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
+    """The share of all labels of all rows that are wrong. With one label to a row, the error rate.
+
+    >>> hamming_loss([{"news", "sport"}, {"news"}], [{"news"}, {"news"}])
+    0.25
+    """
+    return _measure(class_formulas.hamming_loss, y_true, y_pred, **options)

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol, TypedDict, Unpack
+from typing import Any, NamedTuple, Protocol, Unpack
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Values
+from fourfold.functions.of_labels import Average, LabelOptions, RowOptions, average_hint, refuse_both
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
-from fourfold.inputs.containers import as_column
+from fourfold.inputs.containers import as_column, as_table
+from fourfold.inputs.label_sets import as_labels, is_multilabel
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.numbers import as_numbers, cutoff, not_probabilities, outside_unit_range, sortable
 from fourfold.inputs.rows import Missing, gather, reported
 from fourfold.inputs.sampling import Sampling
+from fourfold.metrics import class_scores, probabilities, ranks
 from fourfold.metrics import counts as count_metrics
-from fourfold.metrics import probabilities, ranks
+from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Spans
+from fourfold.summaries.class_answers import rank_classes, refuse_positive
+from fourfold.summaries.class_ranking import ClassRanking, is_averaged, matrix_value
 from fourfold.summaries.confusion import count_value
 from fourfold.summaries.merging import Labels
 from fourfold.summaries.ranking import Ranking, score_value, warn_if_undefined
@@ -33,13 +38,20 @@ class _Scored(NamedTuple):
     column: Column
 
 
-def _scored(
-    y_true: Values, y_score: Values, *, positive: Any = None, classes: Values = None, **options: Any
-) -> _Scored:
-    columns = [as_column(y_true, "y_true"), as_column(y_score, "y_score")]
+def _rows(y_true: Values, y_score: Values, **options: Any) -> tuple[Column, Column, Sampling]:
+    columns = [as_labels(y_true, "y_true"), as_table(y_score, "y_score")]
     (truth, scores), sampling, _ = reported(gather(columns, **options))
-    marks = mark_positives(truth, (), positive, declared_classes(classes))
-    return _Scored(marks.flags[0], as_numbers(scores), sampling, (marks.positive, marks.negative), scores)
+    return truth, scores, sampling
+
+
+def _is_binary(truth: Column, scores: Column, positive: Any) -> bool:
+    return not is_multilabel(truth) and (scores.values.ndim == 1 or positive is not None)
+
+
+def _scored(truth: Column, scores: Column, sampling: Sampling, positive: Any, classes: Values) -> _Scored:
+    marks = mark_positives(as_column(truth, "y_true"), (), positive, declared_classes(classes))
+    values = as_numbers(as_column(scores, "y_score"))
+    return _Scored(marks.flags[0], values, sampling, (marks.positive, marks.negative), scores)
 
 
 def ranking(
@@ -52,15 +64,19 @@ def ranking(
     counts: Values = None,
     cluster: Values = None,
     missing: Missing = "error",
-) -> Ranking:
+) -> Ranking | ClassRanking:
     """Sort the rows by score, once, for any number of metrics, curves and thresholds.
+
+    One score for each row gives a `Ranking`, and a column for each class a `ClassRanking`.
 
     >>> ranking([1, 0, 1, 0], [0.9, 0.6, 0.4, 0.1]).pr_curve().precision.round(2)
     array([1.  , 0.5 , 0.67, 0.5 ])
     """
-    options = {"positive": positive, "classes": classes, "weights": weights, "counts": counts}
-    truth, scores, sampling, labels, _ = _scored(y_true, y_score, cluster=cluster, missing=missing, **options)
-    return Ranking._of(tabulate(truth, scores, sampling, labels).detached())
+    rows = _rows(y_true, y_score, weights=weights, counts=counts, cluster=cluster, missing=missing)
+    if _is_binary(*rows[:2], positive):
+        return Ranking._of(tabulate(*_scored(*rows, positive, classes)[:4]).detached())
+    refuse_positive(positive)
+    return ClassRanking._of(rank_classes(*rows, declared_classes(classes)).detached())
 
 
 def _require_probabilities(name: str, rows: _Scored) -> None:
@@ -68,7 +84,7 @@ def _require_probabilities(name: str, rows: _Scored) -> None:
         raise not_probabilities(name, where)
 
 
-def _measure(metric: ScoreMetric, rows: _Scored) -> float:
+def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
     truth, scores, sampling, labels, _ = rows
     if isinstance(metric, ranks.SweptMetric):
         value = metric.value(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
@@ -81,12 +97,31 @@ def _measure(metric: ScoreMetric, rows: _Scored) -> float:
     return score_value(metric, Spans(scores, masses if sampling.masses is None else masses * sampling.masses))
 
 
-class ScoreOptions(TypedDict, total=False):
-    positive: Any
-    classes: Values
-    weights: Values
-    counts: Values
-    missing: Missing
+def _measure(
+    metric: Metric,
+    y_true: Values,
+    y_score: Values,
+    *,
+    positive: Any = None,
+    classes: Values = None,
+    average: Average | None = None,
+    **options: Any,
+) -> float:
+    truth, scores, sampling = _rows(y_true, y_score, **options)
+    if average is None and isinstance(metric, ScoreMetric) and _is_binary(truth, scores, positive):
+        return _binary_value(metric, _scored(truth, scores, sampling, positive, classes))
+    refuse_both(positive, average)
+    refuse_positive(positive)
+    if (
+        average is None
+        and scores.values.shape[1:] == (2,)
+        and not is_multilabel(truth)
+        and is_averaged(metric, multilabel=False)
+    ):
+        # Two columns are most often a binary model's probabilities, passed whole. This says which to pass.
+        as_column(scores, "y_score")
+    matrix = rank_classes(truth, scores, sampling, declared_classes(classes))
+    return matrix_value(matrix, metric, average, average_hint(), scores)
 
 
 class ScoreFunction(Protocol):
@@ -99,6 +134,7 @@ class ScoreFunction(Protocol):
         *,
         positive: Any = None,
         classes: Values = None,
+        average: Average | None = None,
         weights: Values = None,
         counts: Values = None,
         missing: Missing = "error",
@@ -112,12 +148,13 @@ def _function(metric: ScoreMetric) -> ScoreFunction:
         *,
         positive: Any = None,
         classes: Values = None,
+        average: Average | None = None,
         weights: Values = None,
         counts: Values = None,
         missing: Missing = "error",
     ) -> float:
         options = {"positive": positive, "classes": classes, "weights": weights, "counts": counts}
-        return _measure(metric, _scored(y_true, y_score, missing=missing, **options))
+        return _measure(metric, y_true, y_score, average=average, missing=missing, **options)
 
     # These let the function pickle, and show its own name in help().
     measure.__name__ = measure.__qualname__ = metric.name
@@ -142,19 +179,34 @@ def partial_auc(
     *,
     max_fpr: float,
     standardized: bool = False,
-    **options: Unpack[ScoreOptions],
+    **options: Unpack[LabelOptions],
 ) -> float:
     """The area under the ROC curve up to `max_fpr`. Standardized, guessing scores 0.5 and perfect 1."""
     metric = ranks.partial_auc.given(max_fpr)
-    area = _measure(metric, _scored(y_true, y_score, **options))
+    area = _measure(metric, y_true, y_score, **options)
     return metric.standardized(area) if standardized else area
 
 
 def net_benefit(
-    y_true: Values, y_score: Values, *, threshold: float, **options: Unpack[ScoreOptions]
+    y_true: Values, y_score: Values, *, threshold: float, positive: Any = None, **options: Unpack[RowOptions]
 ) -> float:
     """True positives per row at a threshold of risk, less false positives weighted by its odds."""
-    metric, rows = count_metrics.net_benefit.given(threshold), _scored(y_true, y_score, **options)
+    metric, classes = count_metrics.net_benefit.given(threshold), options.pop("classes", None)
+    rows = _scored(*_rows(y_true, y_score, **options), positive, classes)
     _require_probabilities(metric.name, rows)
     called = (rows.scores >= cutoff(threshold, rows.scores.dtype)).view(np.uint8)
     return count_value(metric, tally_flags(rows.truth, called, rows.sampling, rows.labels).cells)
+
+
+def roc_auc_ovo(y_true: Values, y_score: Values, **options: Unpack[RowOptions]) -> float:
+    """The mean ROC AUC over all pairs of classes (Hand and Till), from a column of scores for each class."""
+    return _measure(class_scores.roc_auc_ovo, y_true, y_score, **options)
+
+
+def top_k_accuracy(y_true: Values, y_score: Values, *, k: int, **options: Unpack[RowOptions]) -> float:
+    """The share of rows whose true class is among the `k` highest scores. A tie earns its expected credit.
+
+    >>> top_k_accuracy([0, 1, 2], [[0.6, 0.3, 0.1], [0.5, 0.3, 0.2], [0.4, 0.3, 0.3]], k=2)
+    0.8333333333333334
+    """
+    return _measure(class_scores.top_k_accuracy.given(k), y_true, y_score, **options)

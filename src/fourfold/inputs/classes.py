@@ -9,10 +9,17 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.errors import InputError, option
+from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_numbers
-from fourfold.inputs.labels import check_types, first_labels, in_order, refuse_scores, undeclared_error
+from fourfold.inputs.labels import (
+    check_types,
+    first_labels,
+    in_order,
+    refuse_scores,
+    rows_with,
+    undeclared_error,
+)
 
 MOST_CLASSES = 100_000
 # The first rows usually show every class, which saves a pass over the rest.
@@ -42,6 +49,20 @@ def has_many_labels(columns: Sequence[Column]) -> bool:
     if all(c.levels is None and c.values.dtype.kind != "f" and _highest(c.values) <= 1 for c in columns):
         return False
     return len({label for column in columns for label in first_labels(column, 3)}) > 2
+
+
+def has_usual_positive(columns: Sequence[Column], declared: list[Any] | None) -> bool:
+    """Whether at most two labels are ones that imply which is positive."""
+    labels = set(declared or (label for column in columns for label in first_labels(column, 2)))
+    return labels <= {0, 1} or labels <= {-1, 1}
+
+
+def third_label_hint(columns: Sequence[Column], labels: list[Any]) -> str:
+    """Points at the rarest of three labels, which may be a slip in a binary problem."""
+    stray = min(reversed(labels), key=lambda label: sum(int(rows_with(c, label).sum()) for c in columns))
+    column = next(column for column in columns if rows_with(column, stray).any())
+    place = column.place(int(rows_with(column, stray).argmax()))
+    return f" If this is a binary problem, correct the third label: {column.name} has the label {shown(stray)} at {place}."
 
 
 class Coded(NamedTuple):

@@ -32,6 +32,10 @@ class Sampling(NamedTuple):
             clusters, names = used.blocks, names[used.scores]
         return Sampling(len(rows), weights, counts, clusters, names)
 
+    def copy(self) -> Sampling:
+        """With no view of a caller's array."""
+        return Sampling(self.rows, *(None if array is None else np.array(array) for array in self[1:]))
+
     def totals(self, codes: Array, size: int) -> tuple[Array, Array | None]:
         """The mass of each code and, if weighted, the root of its sum of squared weights."""
         return kernels.totals(codes, size, self.weights, self.counts)

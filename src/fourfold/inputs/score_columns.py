@@ -125,7 +125,7 @@ def class_scores(truth: Column, scores: Column, declared: list[Any] | None = Non
     if scores.values.ndim == 1:
         raise InputError(
             f"{scores.name} has one score for each row, but many classes need a column for each class. "
-            f"For one class against another, leave out {option('average')}."
+            f"Pass them all or, for a binary problem, use a binary metric with no {option('average')}."
         )
     values, labels = as_numbers(scores), true_labels(truth, declared)
     columns = column_classes(scores, labels.found, declared)

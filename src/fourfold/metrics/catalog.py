@@ -1,6 +1,6 @@
 """Every metric, by its one name, in the order that reports use."""
 
-from fourfold.metrics import probabilities, ranks
+from fourfold.metrics import class_scores, classes, counts, probabilities, ranks
 from fourfold.metrics.counts import COUNT_METRICS
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.queries import QUERY_METRICS
@@ -13,7 +13,34 @@ SCORE_METRICS: dict[str, ScoreMetric] = {
     if isinstance(metric, ScoreMetric)
 }
 BINARY_METRICS: dict[str, Metric] = {**COUNT_METRICS, **SCORE_METRICS}
-METRICS_BY_KIND: dict[str, dict[str, Metric]] = {"binary": BINARY_METRICS, "query": {**QUERY_METRICS}}
+
+
+def _named(*metrics: Metric) -> dict[str, Metric]:
+    return {metric.name: metric for metric in metrics}
+
+
+_AVERAGED = _named(counts.precision, counts.recall, counts.f1, counts.fbeta, counts.jaccard)
+_RANKED = _named(ranks.roc_auc, ranks.average_precision)
+METRICS_BY_KIND: dict[str, dict[str, Metric]] = {
+    "binary": BINARY_METRICS,
+    "multiclass": {
+        "accuracy": classes.WHOLE_METRICS["accuracy"],
+        **_AVERAGED,
+        **_named(*map(classes.optional, (counts.specificity, counts.npv, counts.fpr, counts.fnr))),
+        **classes.WHOLE_METRICS,
+        **_RANKED,
+        **_named(class_scores.roc_auc_ovo, class_scores.log_loss, class_scores.brier),
+        **_named(class_scores.top_k_accuracy),
+    },
+    "multilabel": {
+        **classes.WHOLE_LABEL_METRICS,
+        **_AVERAGED,
+        **_named(*map(classes.optional, (counts.specificity, counts.balanced_accuracy, counts.mcc))),
+        **_RANKED,
+        **_named(probabilities.log_loss, probabilities.brier),
+    },
+    "query": {**QUERY_METRICS},
+}
 
 
 def describe(name: str, kind: str) -> Metric | None:

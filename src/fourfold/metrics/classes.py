@@ -204,6 +204,13 @@ def whole_metric(like: Metric | None = None, **declared: Any) -> WholeMetric:
     return metric
 
 
+def optional(metric: CountMetric) -> CountMetric:
+    """The metric, which a report on many classes gives only when asked."""
+    chosen = CountMetric()
+    vars(chosen).update(vars(metric), by_default=False)
+    return chosen
+
+
 def _linear_kappa(pairs: Pairs) -> Fitted:
     return kappa(pairs, 1)
 

@@ -30,12 +30,55 @@ class _Attribute:
     @overload
     def __get__(self, table: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, table: Confusion, owner: type) -> float: ...
-    def __get__(self, table: Confusion | None, owner: type) -> Self | float:
-        return self if table is None else count_value(self._metric, table._tally.cells)
+    def __get__(self, table: CountMetrics, owner: type) -> float: ...
+    def __get__(self, table: CountMetrics | None, owner: type) -> Self | float:
+        return self if table is None else table._value(self._metric)
 
 
-class Confusion:
+class CountMetrics:
+    """The count metrics as attributes, for tables of two classes or of many."""
+
+    __slots__ = ()
+
+    def _value(self, metric: CountMetric) -> float:
+        raise NotImplementedError
+
+    accuracy = _Attribute(counts.accuracy)
+    error_rate = _Attribute(counts.error_rate)
+    precision = _Attribute(counts.precision)
+    recall = _Attribute(counts.recall)
+    f1 = _Attribute(counts.f1)
+    specificity = _Attribute(counts.specificity)
+    npv = _Attribute(counts.npv)
+    fpr = _Attribute(counts.fpr)
+    fnr = _Attribute(counts.fnr)
+    balanced_accuracy = _Attribute(counts.balanced_accuracy)
+    mcc = _Attribute(counts.mcc)
+    kappa = _Attribute(counts.kappa)
+    jaccard = _Attribute(counts.jaccard)
+    youden_j = _Attribute(counts.youden_j)
+    positive_likelihood_ratio = _Attribute(counts.positive_likelihood_ratio)
+    negative_likelihood_ratio = _Attribute(counts.negative_likelihood_ratio)
+    prevalence = _Attribute(counts.prevalence)
+
+    def fbeta(self, beta: float) -> float:
+        """Like F1, with recall counting `beta` times as much as precision."""
+        return self._value(counts.fbeta.given(beta))
+
+    def ppv_at_prevalence(self, prevalence: float) -> float:
+        """The precision that this recall and specificity give at another prevalence."""
+        return self._value(counts.ppv_at_prevalence.given(prevalence))
+
+    def npv_at_prevalence(self, prevalence: float) -> float:
+        """The NPV that this recall and specificity give at another prevalence."""
+        return self._value(counts.npv_at_prevalence.given(prevalence))
+
+    def net_benefit(self, threshold: float) -> float:
+        """True positives per row, less false positives weighted by the odds of this threshold of risk."""
+        return self._value(counts.net_benefit.given(threshold))
+
+
+class Confusion(CountMetrics):
     """True and false positives and negatives, and every metric of those four counts.
 
     Build one with `confusion()` or `Ranking.at()`, or type it in. Tables of other rows add with `+`.
@@ -98,39 +141,8 @@ class Confusion:
         """The positive label, or None for a table that was typed in."""
         return self._tally.labels[0]
 
-    accuracy = _Attribute(counts.accuracy)
-    error_rate = _Attribute(counts.error_rate)
-    precision = _Attribute(counts.precision)
-    recall = _Attribute(counts.recall)
-    f1 = _Attribute(counts.f1)
-    specificity = _Attribute(counts.specificity)
-    npv = _Attribute(counts.npv)
-    fpr = _Attribute(counts.fpr)
-    fnr = _Attribute(counts.fnr)
-    balanced_accuracy = _Attribute(counts.balanced_accuracy)
-    mcc = _Attribute(counts.mcc)
-    kappa = _Attribute(counts.kappa)
-    jaccard = _Attribute(counts.jaccard)
-    youden_j = _Attribute(counts.youden_j)
-    positive_likelihood_ratio = _Attribute(counts.positive_likelihood_ratio)
-    negative_likelihood_ratio = _Attribute(counts.negative_likelihood_ratio)
-    prevalence = _Attribute(counts.prevalence)
-
-    def fbeta(self, beta: float) -> float:
-        """Like F1, with recall counting `beta` times as much as precision."""
-        return count_value(counts.fbeta.given(beta), self._tally.cells)
-
-    def ppv_at_prevalence(self, prevalence: float) -> float:
-        """The precision that this recall and specificity give at another prevalence."""
-        return count_value(counts.ppv_at_prevalence.given(prevalence), self._tally.cells)
-
-    def npv_at_prevalence(self, prevalence: float) -> float:
-        """The NPV that this recall and specificity give at another prevalence."""
-        return count_value(counts.npv_at_prevalence.given(prevalence), self._tally.cells)
-
-    def net_benefit(self, threshold: float) -> float:
-        """True positives per row, less false positives weighted by the odds of this threshold of risk."""
-        return count_value(counts.net_benefit.given(threshold), self._tally.cells)
+    def _value(self, metric: CountMetric) -> float:
+        return count_value(metric, self._tally.cells)
 
     def __add__(self, other: Confusion) -> Confusion:
         if not isinstance(other, Confusion):

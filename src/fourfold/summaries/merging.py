@@ -12,6 +12,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_rows
+from fourfold.inputs.sampling import Sampling
 
 Labels = tuple[Any, Any]  # positive and negative; None where unknown
 
@@ -49,3 +50,21 @@ def merged_clusters(names_of_each: Sequence[Array | None]) -> tuple[list[Array],
     joined = np.concatenate(parts, dtype=None if len({part.dtype for part in parts}) == 1 else object)
     codes, names = group_rows(as_column(joined, "cluster"))
     return np.split(codes, np.cumsum([len(part) for part in parts[:-1]])), names
+
+
+def joined_sampling(parts: Sequence[Sampling]) -> Sampling:
+    """The rows of each part, one after another."""
+    codes = names = None
+    if any(part.clusters is not None for part in parts):
+        places, names = merged_clusters([part.cluster_names for part in parts])
+        codes = np.concatenate([new[part.clusters] for new, part in zip(places, parts, strict=True)])
+
+    def joined(amounts: list[Array | None]) -> Array | None:
+        if all(amount is None for amount in amounts):
+            return None
+        return np.concatenate(
+            [np.ones(p.rows) if a is None else a for p, a in zip(parts, amounts, strict=True)]
+        )
+
+    weights, counts = joined([part.weights for part in parts]), joined([part.counts for part in parts])
+    return Sampling(sum(part.rows for part in parts), weights, counts, codes, names)

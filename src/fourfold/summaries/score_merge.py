@@ -11,7 +11,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.summaries.merging import merged_clusters, merged_labels
+from fourfold.summaries.merging import joined_sampling, merged_labels
 from fourfold.summaries.score_table import Members, ScoreTable, of_members, restored
 
 
@@ -20,7 +20,7 @@ def merge_tables(tables: Sequence[ScoreTable]) -> ScoreTable:
     labels = tables[0].labels
     for table in tables[1:]:
         labels = merged_labels(labels, table.labels)
-    scores = _joined_scores([table.scores for table in tables])
+    scores = joined_scores([table.scores for table in tables])
     places = kernels.locate(sortable(scores))
     distinct, blocks = restored(places.scores, scores.dtype), places.blocks
     if any(table.clustered for table in tables):
@@ -38,10 +38,14 @@ def merge_tables(tables: Sequence[ScoreTable]) -> ScoreTable:
     return ScoreTable(distinct, merged, norms, sum(table.rows for table in tables), labels)
 
 
-def _joined_scores(parts: list[Array]) -> Array:
+def joined_scores(parts: list[Array]) -> Array:
     joined = np.concatenate(parts)
     for part in parts:
-        if joined.dtype.kind == "f" and part.dtype.kind != "f" and max(int(part[0]), -int(part[-1])) > 2**53:
+        if (
+            joined.dtype.kind == "f"
+            and part.dtype.kind != "f"
+            and max(int(part.max()), -int(part.min())) > 2**53
+        ):
             raise InputError(
                 f"One ranking has {part.dtype} scores too large to merge exactly with the other's dtype. "
                 "Give both the same dtype."
@@ -50,20 +54,8 @@ def _joined_scores(parts: list[Array]) -> Array:
 
 
 def _joined_members(tables: Sequence[ScoreTable], blocks: Array) -> Members:
-    names_of = [table.members.sampling.cluster_names if table.members else None for table in tables]
-    clusters, names = merged_clusters(names_of)
+    sampling = joined_sampling([table.members.sampling if table.members else Sampling(0) for table in tables])
     parts = [table.members for table in tables if table.members]
     starts = np.cumsum([0, *(len(table.scores) for table in tables)])
-
-    def joined(field: str) -> Array | None:
-        amounts = [getattr(part.sampling, field) for part in parts]
-        if all(amount is None for amount in amounts):
-            return None
-        return np.concatenate(
-            [np.ones(len(p.truth)) if a is None else a for p, a in zip(parts, amounts, strict=True)]
-        )
-
-    truth = np.concatenate([part.truth for part in parts])
-    codes = np.concatenate([new[part.sampling.clusters] for new, part in zip(clusters, parts, strict=True)])
     moved = np.concatenate([blocks[start + part.blocks] for start, part in zip(starts, parts, strict=False)])
-    return Members(truth, moved, Sampling(len(truth), joined("weights"), joined("counts"), codes, names))
+    return Members(np.concatenate([part.truth for part in parts]), moved, sampling)

@@ -42,9 +42,8 @@ class ScoreTable(NamedTuple):
         """Fit to hand out: with its rows only if clusters need them, and with no view of a caller's array."""
         if self.members is None or not self.clustered:
             return self._replace(members=None)
-        truth, blocks, (rows, *arrays) = self.members
-        copies = (None if array is None else np.array(array) for array in arrays)
-        return self._replace(members=Members(truth.copy(), blocks, Sampling(rows, *copies)))
+        truth, blocks, sampling = self.members
+        return self._replace(members=Members(truth.copy(), blocks, sampling.copy()))
 
     def spans(self) -> Spans:
         return Spans(self.scores, self.masses)

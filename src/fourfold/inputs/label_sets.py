@@ -1,0 +1,240 @@
+"""Reads rows that may have several labels: indicator matrices, dense or sparse, and lists of labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array, Values
+from fourfold.errors import InputError, listed, option, shown
+from fourfold.inputs.classes import check_class_count, class_codes, true_codes, true_labels
+from fourfold.inputs.column import Column
+from fourfold.inputs.containers import as_table
+from fourfold.inputs.labels import in_order
+from fourfold.inputs.numbers import as_numbers
+from fourfold.inputs.score_columns import column_classes, column_names, in_class_order, named_classes, stems
+
+_CONTAINERS = (list, tuple, set, frozenset, np.ndarray)
+
+
+class _SparseRows(Sequence[Any]):
+    """A SciPy matrix as the levels of a column, so that its rows can be lined up and dropped like others."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix.tocsr(copy=True)
+        self.matrix.sum_duplicates()
+        self.matrix.eliminate_zeros()
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def __getitem__(self, row: Any) -> Any:
+        return tuple(self.matrix[[row]].indices.tolist())
+
+
+def as_labels(values: Values, name: str) -> Column:
+    """One label for each row, or several."""
+    if hasattr(values, "tocsr") and values.ndim == 2:
+        return Column(name, np.arange(values.shape[0]), _SparseRows(values))
+    try:
+        return as_table(values, name)
+    except InputError:
+        cells = _list_cells(values)
+        if cells is None:
+            raise
+    return as_table(cells, name)._replace(row_index=values.index if hasattr(values, "iloc") else None)
+
+
+def _list_cells(values: Any) -> Array | None:
+    """The rows as tuples, if each is a container or missing."""
+    for method in ("to_pylist", "to_list", "tolist"):
+        values = getattr(values, method)() if hasattr(values, method) else values
+    if not isinstance(values, list | tuple) or not all(
+        isinstance(cell, _CONTAINERS) or cell is None or (isinstance(cell, float) and cell != cell)
+        for cell in values
+    ):
+        return None
+    cells = (tuple(cell) if isinstance(cell, _CONTAINERS) else None for cell in values)
+    return np.fromiter(cells, object, len(values))
+
+
+def _is_listed(column: Column) -> bool:
+    return column.levels is not None and (
+        column.values.ndim == 2 or isinstance(column.value(0), tuple | frozenset)
+    )
+
+
+def is_multilabel(truth: Column, predicted: Column | None = None) -> bool:
+    if truth.values.ndim == 2 or _is_listed(truth) or (predicted is not None and _is_listed(predicted)):
+        return True
+    if predicted is not None and predicted.values.ndim == 2:
+        raise InputError(
+            f"{predicted.name} has the shape {predicted.values.shape}, but {truth.name} has one label for each "
+            f"row. Pass one predicted label for each row, or evaluate the columns as {option('y_score')}."
+        )
+    return False
+
+
+class _Items(NamedTuple):
+    """All the labels of all rows, one after another."""
+
+    rows: Array
+    labels: Column
+    matrix: Column | None = None  # for an indicator matrix, its shape and names; `labels` are then positions
+
+
+def _items(rows: Array, labels: Column, source: Column, width: int | None = None) -> _Items:
+    labels = labels._replace(name=source.name, place=lambda item: source.place(int(rows[item])))
+    if (gaps := labels.missing()) is not None:
+        raise InputError(
+            f"{source.name} has a missing value among the labels at {labels.place(int(gaps.argmax()))}. Remove it."
+        )
+    return _Items(rows, labels, None if width is None else source._replace(values=np.empty((0, width))))
+
+
+def _indicators(column: Column, rows: Array, places: Array, entries: Array, width: int) -> _Items:
+    if (entries != 1).any():
+        bad = int((entries != 1).argmax())
+        raise InputError(
+            f"{column.name} has {shown(entries[bad].item())} at {column.place(int(rows[bad]))}, but a matrix of "
+            f"labels holds only 0 and 1. Scores go in {option('y_score')}, after the true labels; to list each "
+            "row's labels, use sets."
+        )
+    return _items(rows, Column("", places), column, width)
+
+
+def _read(column: Column, beside_lists: bool) -> _Items:
+    values, levels = column.values, column.levels
+    if isinstance(levels, _SparseRows):
+        found = levels.matrix[values].tocoo()
+        return _indicators(column, found.row.astype(np.int64), found.col, found.data, found.shape[1])
+    if levels is not None and values.ndim == 1 and _is_listed(column):
+        cells = [tuple(cell) if isinstance(cell, _CONTAINERS) else (cell,) for cell in levels]
+        if len({len(cell) for cell in cells}) > 1 or len(cells[0]) < 2 or set(chain(*cells)) - {0, 1}:
+            return _listed_items(column, cells)
+        values, levels = np.array(cells, bool)[values], None
+    if values.ndim == 1:
+        return _items(np.arange(len(values)), column, column)
+    # Lists that happen to be equally long arrive as a matrix.
+    whole = values.dtype.kind != "f"
+    if levels is not None or not values.size or (beside_lists and whole and (values >> 1).any()):
+        rows = np.repeat(np.arange(len(values)), values.shape[1])
+        return _items(rows, Column("", values.reshape(-1), levels), column)
+    rows, places = np.divmod(np.flatnonzero(values != 0), values.shape[1])
+    return _indicators(column, rows, places, values[rows, places], values.shape[1])
+
+
+def _listed_items(column: Column, cells: list[tuple[Any, ...]]) -> _Items:
+    sizes = np.array([len(cell) for cell in cells])
+    flat = as_table(np.fromiter(chain.from_iterable(cells), object, int(sizes.sum())), column.name)
+    rows, picks = spread(np.cumsum(sizes) - sizes, sizes, column.values)
+    return _items(rows, flat.take(picks), column)
+
+
+def spread(starts: Array, sizes: Array, chosen: Array) -> tuple[Array, Array]:
+    """For the items of some runs in a flat array: each one's index among `chosen`, and its place."""
+    lengths = sizes[chosen]
+    owners = np.repeat(np.arange(len(chosen)), lengths)
+    return owners, np.arange(len(owners)) + (starts[chosen] - (np.cumsum(lengths) - lengths))[owners]
+
+
+class LabelSets(NamedTuple):
+    classes: list[Any]
+    invalid: list[Any]  # the answers outside declared classes
+    declared: bool  # by the user, or by the columns of a matrix
+    # Each label's row, and its index into `classes + invalid`. A label may be listed twice in a row.
+    truth: tuple[Array, Array]
+    predicted: tuple[Array, Array] | None
+    scores: Array | None  # a column for each class
+
+
+def label_sets(
+    truth: Column, predicted: Column | None, scores: Column | None, declared: list[Any] | None
+) -> LabelSets:
+    if scores is not None and scores.values.ndim == 1:
+        raise InputError(
+            f"{truth.name} has several labels for each row, so {scores.name} needs a column for each label."
+        )
+    lists = any(
+        c is not None and _is_listed(c) and not isinstance(c.levels, _SparseRows) for c in (truth, predicted)
+    )
+    true = _read(truth, lists)
+    answers = None if predicted is None else _read(predicted, lists)
+    matrices = [m for m in (true.matrix, answers and answers.matrix, scores) if m is not None]
+    classes = declared or _implied_classes(true, matrices)
+
+    def bound(matrix: Column) -> list[Any]:
+        assert classes is not None
+        if declared is None and true.matrix is not None:
+            return _matching_truth(matrix, true.matrix, classes)
+        return column_classes(matrix, (), classes)
+
+    def named(items: _Items) -> Column:
+        if items.matrix is None:
+            return items.labels
+        return items.labels._replace(levels=bound(items.matrix))
+
+    fixed = classes is not None
+    found, invalid, true_places, places = _coded(named(true), answers and named(answers), classes)
+    return LabelSets(
+        found,
+        invalid,
+        fixed,
+        (true.rows, true_places),
+        None if answers is None else (answers.rows, places),
+        None if scores is None else in_class_order(as_numbers(scores), bound(scores), found),
+    )
+
+
+def _implied_classes(true: _Items, matrices: list[Column]) -> list[Any] | None:
+    if not matrices:
+        return None
+    if true.matrix is None:
+        labels = true_labels(true.labels).found if len(true.rows) else []
+        return in_order(column_classes(matrices[0], labels, None))
+    width = true.matrix.values.shape[1]
+    check_class_count(width, true.matrix.name)
+    names = next((n for m in matrices if (n := column_names(m)) and len(n) == width), list(range(width)))
+    if len(set(names)) < width:
+        raise InputError(f"The columns {listed(names)} include one name twice. Give each label one column.")
+    return names
+
+
+def _matching_truth(matrix: Column, truth: Column, classes: list[Any]) -> list[Any]:
+    """Two tables match by what their names have in common: "is_cat" with "p_cat"."""
+    headers = column_names(matrix)
+    if headers is None or headers == classes or len(headers) != len(classes):
+        return column_classes(matrix._replace(headers=None), (), classes)
+    for cores in stems(classes):
+        if len(set(cores)) == len(cores) and (names := named_classes(headers, cores)):
+            by_core = dict(zip(cores, classes, strict=True))
+            return [by_core[name] for name in names]
+    raise InputError(
+        f"The names of {matrix.name}, {listed(headers)}, do not match those of {truth.name}, {listed(classes)}. "
+        f"Rename them, or match the columns in order by listing {option('classes')}."
+    )
+
+
+def _coded(
+    true: Column, answers: Column | None, classes: list[Any] | None
+) -> tuple[list[Any], list[Any], Array, Array]:
+    """As `class_codes`, where either side may have no label at all."""
+    none = np.zeros(0, np.int64)
+    if answers is None or not len(answers.values):
+        if not len(true.values) and classes is None:
+            raise InputError(
+                f"No row has any label, so the labels are unknown. List them as {option('classes')}."
+            )
+        if not len(true.values):
+            return classes or [], [], none, none
+        labels = true_labels(true, classes)
+        classes = classes or in_order(labels.found)
+        return classes, [], true_codes(true, labels, classes), none
+    if len(true.values):
+        return class_codes(true, answers, classes)
+    stand_in = Column(true.name, np.zeros(1, np.int64), classes) if classes else answers
+    found = class_codes(stand_in, answers, classes)
+    return found.classes, found.invalid, none, found.predicted
