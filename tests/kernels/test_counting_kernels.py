@@ -63,3 +63,13 @@ def test_replicates_side_by_side_equal_replicates_one_at_a_time(size):
         draws = resampler.replicate(number).counts
         masses = (np.bincount(places.blocks, draws * (truth == side)) for side in (1, 0))
         np.testing.assert_allclose(found, kernels.sweep_table(*masses, 0, 0))
+
+
+@pytest.mark.parametrize("size", [1, 7, 8, 1001])
+def test_span_sums(size):
+    weights, values = np.random.default_rng(size).random((2, size))
+    np.testing.assert_allclose(kernels.running_total(values, 3), 3 + values.cumsum())
+    np.testing.assert_allclose(
+        kernels.running_total(values, 3, backward=True), 3 + values[::-1].cumsum()[::-1]
+    )
+    assert kernels.weighted_squares(weights, values) == pytest.approx(weights @ values**2)

@@ -44,7 +44,7 @@ class Area(NamedTuple):
             return math.nan
         truth, scores = np.ascontiguousarray(truth), sortable(scores)
         if isinstance(self.metric, ranks.SweptMetric):
-            return self.metric.value(kernels.sweep_rows(truth, scores, weights))
+            return self.metric.of_sweeps(kernels.sweep_rows(truth, scores, weights))
         spans = Spans(*kernels.tabulate(truth, scores, weights)[:2])
         return self.metric.standardized(self.metric(spans)) if all(spans.totals) else math.nan
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -56,8 +57,9 @@ class Column(NamedTuple):
         """Marks the rows with no value, or gives None if all have one."""
         marks = self.absent
         # The minimum is NaN if any entry is, and costs no temporary array.
-        if self.values.dtype.kind == "f" and self.values.size and np.isnan(self.values.min()):
-            marks = np.isnan(self.values) if marks is None else marks | np.isnan(self.values)
+        values = self.values
+        if values.dtype.kind == "f" and values.size and math.isnan(np.minimum.reduce(values, axis=None)):
+            marks = np.isnan(values) if marks is None else marks | np.isnan(values)
         if marks is None or not marks.any():
             return None
         return marks if marks.ndim == 1 else np.asarray(marks.any(axis=1))

@@ -18,6 +18,8 @@ NUMERIC_KINDS = "biuf"
 
 def as_column(values: Values, name: str) -> Column:
     """One value for each row. A matrix of one column counts as that column."""
+    if type(values) is np.ndarray and values.ndim == 1:
+        return _from_array(values, name)
     column = as_table(values, name)
     if column.values.ndim == 1:
         return column

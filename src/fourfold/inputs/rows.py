@@ -39,9 +39,14 @@ def gather(
     """Check that columns line up and are complete, and remove the rows that weigh nothing."""
     if missing not in ("error", "drop"):
         raise InputError(f"{option('missing')} must be 'error' or 'drop', not {shown(missing)}.")
+    columns = [*required, *optional]
+    if weights is counts is cluster is None:
+        # The usual input, for which the steps below would cost more than a small sort.
+        _check_alignment(columns)
+        if not any(column.missing() is not None for column in required):
+            return Rows(columns, Sampling(len(columns[0].values)), 0)
     given = {"weights": weights, "counts": counts, "cluster": cluster}
     design = {name: as_column(values, name) for name, values in given.items() if values is not None}
-    columns = [*required, *optional]
     _check_alignment([*columns, *design.values()])
 
     # A row of weight zero is as good as deleted, so nothing else in it is checked.
@@ -156,8 +161,6 @@ def _checked_amounts(column: Column, whole: bool) -> tuple[Column, Array | None]
 
 
 def _sampling(rows: int, design: dict[str, Column]) -> Sampling:
-    if not design:
-        return Sampling(rows)
     weights, counts = (design[name].values if name in design else None for name in ("weights", "counts"))
     clusters = group_rows(design["cluster"]) if "cluster" in design else (None, None)
     return Sampling(rows, weights, counts, *clusters)

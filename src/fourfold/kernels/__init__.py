@@ -3,6 +3,7 @@
 from fourfold.kernels._objects import encode_objects
 from fourfold.kernels._ranges import score_keys, sweep_lists, sweep_table
 from fourfold.kernels._resample import REPLICATES_PER_SWEEP, draw_units, sweep_replicates
+from fourfold.kernels._sums import running_total, weighted_squares
 from fourfold.kernels.counting import as_flags, count_cells, totals, unit_scale
 from fourfold.kernels.ranking import Places, choose_splitters, locate, sweep_rows, tabulate
 from fourfold.kernels.threads import run, run_chunks
@@ -18,6 +19,7 @@ __all__ = [
     "locate",
     "run",
     "run_chunks",
+    "running_total",
     "score_keys",
     "sweep_lists",
     "sweep_replicates",
@@ -26,4 +28,5 @@ __all__ = [
     "tabulate",
     "totals",
     "unit_scale",
+    "weighted_squares",
 ]

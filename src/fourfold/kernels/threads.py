@@ -60,4 +60,6 @@ def run(task: Callable[[int], T], count: int) -> list[T]:
 
 def run_chunks(task: Callable[[slice], T], rows: int, size: int = CHUNK_ROWS) -> list[T]:
     """`task` on each run of `size` rows."""
-    return run(lambda number: task(slice(number * size, (number + 1) * size)), max(1, -(-rows // size)))
+    if rows <= size:
+        return [task(slice(0, size))]
+    return run(lambda number: task(slice(number * size, (number + 1) * size)), -(-rows // size))

@@ -44,7 +44,7 @@ class MeanLoss(ScoreMetric):
     def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
         mean = self.combine(terms)
         of_positive, of_negative = self._losses(span)
-        return (of_positive - mean) / span.whole, (of_negative - mean) / span.whole
+        return (of_positive - mean) * (1 / span.whole), (of_negative - mean) * (1 / span.whole)
 
     def baseline(self, prevalence: float) -> float:
         if not 0 < prevalence < 1:
@@ -110,7 +110,7 @@ class CalibrationError(ScoreMetric):
 
     def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
         signs = np.where(terms.sum(axis=0) < 0, -1.0, 1.0)[find_bins(span, bin_edges(self.BINS))]
-        of_negative = (-signs * span.once(_probabilities) - self.combine(terms)) / span.whole
+        of_negative = span.once(_probabilities) * (-signs / span.whole) - self.combine(terms) / span.whole
         return of_negative + signs / span.whole, of_negative
 
     def baseline(self, prevalence: float) -> float:

@@ -28,6 +28,13 @@ class SweptMetric(ScoreMetric):
     def combine(self, terms: Array) -> float:
         return self.of_sums(*terms.sum(axis=0)[:4])
 
+    def of_sweeps(self, sweeps: list[tuple[float, float, float, float]]) -> float:
+        """The value from `kernels.sweep_rows`, in plain floats: NumPy would slow a small input by a fifth."""
+        try:
+            return min(self.of_sums(*map(sum, zip(*sweeps, strict=True))), 1.0)
+        except ZeroDivisionError:
+            return float("nan")
+
 
 class RocAuc(SweptMetric):
     name = "roc_auc"
@@ -43,9 +50,10 @@ class RocAuc(SweptMetric):
     def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
         # DeLong's placements: the share of the other class that each row is ranked correctly against.
         auc = self.combine(terms)
-        of_positive = 1 - (span.fp - span.negatives / 2) / span.all_negatives
-        of_negative = (span.tp - span.positives / 2) / span.all_positives
-        return (of_positive - auc) / span.all_positives, (of_negative - auc) / span.all_negatives
+        per_pair = 1 / (span.all_positives * span.all_negatives)
+        of_positive = (1 - auc) * span.all_negatives - span.fp + 0.5 * span.negatives
+        of_negative = span.tp - 0.5 * span.positives - auc * span.all_positives
+        return of_positive * per_pair, of_negative * per_pair
 
     def baseline(self, prevalence: float) -> float:
         return 0.5
@@ -55,7 +63,8 @@ def _precision_slopes(span: Span) -> tuple[Array, Array, Array]:
     """Precision at each block, and what a positive adds and a negative takes from that block's credit."""
     called = span.tp + span.fp + np.finfo(float).tiny
     precision, weight = span.tp / called, span.positives / called
-    return precision, weight * (1 - precision), weight * precision
+    costs = weight * precision
+    return precision, weight - costs, costs
 
 
 class AveragePrecision(SweptMetric):
@@ -74,8 +83,8 @@ class AveragePrecision(SweptMetric):
         # A row moves the precision of its own block and of every block below it.
         precision, gains, costs = _precision_slopes(span)
         later_gains, later_costs = terms[span.number + 1 :, 4:].sum(axis=0)
-        gain = np.cumsum(gains[::-1])[::-1] + (later_gains - self.combine(terms))
-        cost = np.cumsum(costs[::-1])[::-1] + later_costs
+        gain = kernels.running_total(gains, later_gains - self.combine(terms), backward=True)
+        cost = kernels.running_total(costs, later_costs, backward=True)
         return (precision + gain) / span.all_positives, cost / -span.all_positives
 
     def baseline(self, prevalence: float) -> float:
@@ -129,22 +138,26 @@ class PartialAuc(ScoreMetric):
         return (1 + (area - chance) / (self.argument - chance)) / 2
 
 
+def _first_widest(gaps: Array) -> Any:
+    """Of gaps that differ by rounding alone it takes the first, however the table is cut into spans."""
+    widths = np.abs(gaps)
+    return (widths >= widths.max() - 1e-13).argmax()
+
+
 class KolmogorovSmirnov(ScoreMetric):
     name = "ks"
     meaning = "The widest gap between the two classes' score distributions (Kolmogorov-Smirnov)."
     needs = (POSITIVES, NEGATIVES)
 
     def terms(self, span: Span) -> Any:
-        tpr, fpr = span.tp / span.all_positives, span.fp / span.all_negatives
-        # Of gaps that differ by rounding alone, take the first, however the table is cut into spans.
-        widest = np.round(np.abs(tpr - fpr), 13).argmax()
-        return tpr[widest], fpr[widest], widest
+        widest = _first_widest(span.tp / span.all_positives - span.fp / span.all_negatives)
+        return span.tp[widest] / span.all_positives, span.fp[widest] / span.all_negatives, widest
 
     def combine(self, terms: Array) -> float:
         return np.abs(terms[:, 0] - terms[:, 1]).max()
 
     def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
-        holder = np.round(np.abs(terms[:, 0] - terms[:, 1]), 13).argmax()
+        holder = _first_widest(terms[:, 0] - terms[:, 1])
         tpr, fpr, block = terms[holder]
         above = np.arange(len(span.scores)) <= block if span.number == holder else float(span.number < holder)
         sign = 1 if tpr >= fpr else -1
@@ -165,16 +178,16 @@ class EqualErrorRate(ScoreMetric):
     def _above(self, span: Span, gap: float) -> Any:
         """The part of each block that lies above the point where FNR - FPR falls to `gap`."""
         start = 1 - gap - span.tp_above / span.all_positives - span.fp_above / span.all_negatives
-        width = span.once(_roc_steps)
-        if start <= 0 or start > width.sum():
+        if start <= 0 or 1 - gap > span.tp[-1] / span.all_positives + span.fp[-1] / span.all_negatives:
             return float(start > 0)
-        return _inside(start - (np.cumsum(width) - width), width)
+        width = span.once(_roc_steps)
+        return _inside(width - kernels.running_total(width, -start), width)
 
     def terms(self, span: Span) -> Any:
         window = self._above(span, -self.WINDOW) - self._above(span, self.WINDOW)
         return (
-            (self._above(span, 0) * span.negatives).sum() / span.all_negatives,
-            (window * span.positives).sum() / span.all_positives,
+            _part(self._above(span, 0), span.negatives) / span.all_negatives,
+            _part(window, span.positives) / span.all_positives,
         )
 
     def combine(self, terms: Array) -> float:
@@ -191,6 +204,10 @@ class EqualErrorRate(ScoreMetric):
 
     def baseline(self, prevalence: float) -> float:
         return 0.5
+
+
+def _part(shares: Any, masses: Array) -> Any:
+    return dot(shares, masses) if np.ndim(shares) else shares * masses.sum()
 
 
 def _roc_steps(span: Span) -> Array:

@@ -28,8 +28,8 @@ class Span:
         self.number = number
         self.scores = scores
         self.scale = kernels.unit_scale(totals[0] + totals[1])
-        self.positives, self.negatives = masses * self.scale
-        self.tp_above, self.fp_above = (np.float64(mass * self.scale) for mass in above)
+        self.positives, self.negatives = (np.multiply(side, self.scale, dtype=float) for side in masses)
+        self.tp_above, self.fp_above = np.float64(above[0] * self.scale), np.float64(above[1] * self.scale)
         self.all_positives, self.all_negatives = (np.float64(mass * self.scale) for mass in totals)
         self.whole = self.all_positives + self.all_negatives
         self._shared: dict[Callable[[Span], Any], Any] = {}
@@ -51,11 +51,11 @@ class Span:
 
 
 def _tp(span: Span) -> Array:
-    return span.tp_above + np.cumsum(span.positives)
+    return kernels.running_total(span.positives, span.tp_above)
 
 
 def _fp(span: Span) -> Array:
-    return span.fp_above + np.cumsum(span.negatives)
+    return kernels.running_total(span.negatives, span.fp_above)
 
 
 class Spans:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.metrics.counts import ALL, MARGINS, NEGATIVES, POSITIVES
 from fourfold.metrics.spans import ScoreMetric, Span, Spans
@@ -47,8 +48,11 @@ class Fit(NamedTuple):
         if not math.isfinite(self.value):
             return math.nan, math.nan
         of_positive, of_negative = (
-            np.einsum("i,i,i", square, values, values) if np.ndim(values) else square.sum() * values**2
-            for square, values in zip(squares, self.influence(span, sizes), strict=True)
+            (kernels.weighted_squares(square, values) if np.ndim(values) else square.sum() * values**2)
+            * (span.whole * _stretch(size)) ** 2
+            for square, values, size in zip(
+                squares, self.metric.influence(span, self.terms), sizes, strict=False
+            )
         )
         return of_positive, of_negative
 
