@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from fourfold.cli.flags import Source, comma_lists
@@ -28,7 +29,7 @@ class Chosen(NamedTuple):
 def is_column(table: Table, typed: str) -> bool:
     from fourfold.sources.names import loose
 
-    return loose(typed) in map(loose, table.columns)
+    return typed in table.columns or loose(typed) in map(loose, table.columns)
 
 
 def named(table: Table, typed: list[str] | None) -> list[str]:
@@ -41,9 +42,8 @@ def named(table: Table, typed: list[str] | None) -> list[str]:
                 if "*" in name and not is_column(table, name)
                 else [table.resolve(name)]
             )
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"The column {shown(twice)} is named twice. Name it once.")
+    if twice := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(f"The column {shown(twice[0])} is named twice. Name it once.")
     return names
 
 
@@ -142,6 +142,12 @@ def _example(table: Table, found: dict[str, list[str]], models: int) -> dict[str
     example = found | {"y_true": found["y_true"] or [labels.pop(0) if labels else "COLUMN"]}
     if found["y_pred"] or found["y_score"]:
         return example
+    # Three or more columns of scores with one prefix are likely a score for each class.
+    prefixes = Counter(re.sub(r"[^\W_]+$", "", column) for column in scores)
+    if (
+        patterns := [f"{prefix}*" for prefix, size in prefixes.items() if prefix and size > 2]
+    ) and models == 1:
+        return example | {"y_score": patterns[:1]}
     if len(scores) < models <= len(labels):
         return example | {"y_pred": labels[:models]}
     return example | {"y_score": [*scores, *["COLUMN"] * models][:models]}

@@ -5,6 +5,7 @@ from typing import Annotated
 from fourfold.cli.columns import choose_columns, named
 from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
 from fourfold.cli.reporting import Report
+from fourfold.cli.wrong_rows import WrongRows
 
 EVALUATE_EXAMPLES = """
 fourfold evaluate predictions.csv
@@ -34,9 +35,10 @@ def evaluate(
     rows: Rows,
     measures: Measures,
     report: Report,
+    wrong: WrongRows,
     source: Source,
 ) -> None:
-    """Measure one model: its metrics, how sure they are, and what could mislead.
+    """Measure one model, with error bars and warnings.
 
     FILE is CSV, TSV, JSON, JSON Lines, Parquet or xlsx, a folder or pattern of them, or - for standard input.
     Columns with usual names, such as label and score, need no flags.
@@ -44,9 +46,12 @@ def evaluate(
     import fourfold
 
     options = source.options() | rows.options() | measures.options(report.required_metrics())
-    report.check_paths(source.paths())
+    wrong.check(options)
+    report.check_paths(source.paths(), wrong.wrong_rows)
     with source.opened() as table:
         columns = choose_columns(table, source, label, prediction, score)
         options |= {"data": table, "threshold": threshold, "by": named(table, by) or None, "query": query}
         result = fourfold.evaluate(*columns, **options)
+        if wrong.wrong_rows is not None:
+            report.attach(wrong.wrong_rows, *wrong.export(result.kind, columns, options))
     report.deliver(result)

@@ -3,10 +3,13 @@
 import sys
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from fourfold import progress
 from fourfold.cli.flags import OUTPUT, flag
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
+from fourfold.errors import InputError, joined
 from fourfold.views.output import check_outputs, write_whole
 
 if TYPE_CHECKING:
@@ -22,6 +25,15 @@ class Report:
     output: Annotated[
         str | None, flag(OUTPUT, "FILE", "Write that to a file, not to standard output.", "--output", "-o")
     ] = None
+    html: Annotated[str | None, flag(OUTPUT, "FILE", "Also write a report with charts, as one page.")] = None
+    plot: Annotated[
+        list[str] | None,
+        flag(
+            OUTPUT,
+            "FILE",
+            "Also save the chart that the name says, such as roc.png, or KIND=FILE. Repeatable.",
+        ),
+    ] = None
     require: Annotated[
         list[str] | None,
         flag(OUTPUT, "EXPR", "Exit with status 1 unless this holds, such as 'recall >= 0.8'. Repeatable."),
@@ -29,6 +41,30 @@ class Report:
     require_each_slice: Annotated[
         list[str] | None, flag(OUTPUT, "EXPR", "The same, for every slice of --by. Repeatable.")
     ] = None
+
+    def __post_init__(self) -> None:
+        self._attached: list[tuple[str, str, str]] = []
+
+    @cached_property
+    def plots(self) -> list[tuple[str, str]]:
+        """The kind and path of each chart."""
+        if not self.plot:
+            return []
+        from fourfold.views.plots import KINDS, check_plot
+
+        plots = []
+        for entry in self.plot:
+            kind, is_named, path = entry.partition("=")
+            if not (is_named and kind.isidentifier()):
+                kind, path = Path(entry).stem.lower(), entry
+                if kind not in KINDS:
+                    raise InputError(
+                        f"The name {entry} does not say which chart to draw. Write --plot KIND=FILE, such as "
+                        f"--plot roc=figure.png. The kinds are {joined(list(KINDS))}."
+                    )
+            check_plot(kind, path)
+            plots.append((kind, path))
+        return plots
 
     @cached_property
     def conditions(self) -> "list[Condition]":
@@ -40,7 +76,25 @@ class Report:
         return [condition.metric for condition in self.conditions]
 
     def check_paths(self, inputs: list[str], *more_outputs: str | None) -> None:
-        check_outputs([path for path in (self.output, *more_outputs) if path is not None], inputs)
+        outputs = [self.output, self.html, *(path for _, path in self.plots), *more_outputs]
+        check_outputs([path for path in outputs if path is not None], inputs)
+
+    def attach(self, path: str, text: str, summary: str) -> None:
+        """Have `deliver` write one more file, so that none is written for a run that is then refused."""
+        self._attached.append((path, text, summary))
+
+    def _write_files(self, result: "Evaluation | Comparison") -> None:
+        for kind, path in self.plots:
+            progress.listener.get()(f"Drawing {path}", None)
+            result._save_plot(kind, path)
+            tell(f"Wrote {path}")
+        if self.html is not None:
+            progress.listener.get()(f"Writing {self.html}", None)
+            result.to_html(self.html)
+            tell(f"Wrote {self.html}")
+        for path, text, summary in self._attached:
+            write_whole(path, text)
+            tell(f"Wrote {path}: {summary}")
 
     def deliver(self, result: "Evaluation | Comparison") -> None:
         """Print or write the result, and end with status 1 if it fails a requirement."""
@@ -50,6 +104,7 @@ class Report:
         if self.conditions:
             checks = result.check(*(self.require or []), each_slice=self.require_each_slice or [])
             data |= {"passed": checks.passed, "checks": checks._entries}
+        self._write_files(result)
         text = _formatted(data, self.format, on_screen=self.output is None)
         if self.output is None:
             emit(text)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fourfold.views.document import Data, printable, slice_name
 
 _FIGURES = {"value", "low", "high", "p_value", "baseline"}
-_FORMULA_STARTS = ("=", "+", "-", "@")
+# A negative number is no formula.
+_FORMULA = re.compile(r"\s*(?:[=+@]|-(?![0-9]+(?:\.[0-9]+)?\Z))")
 
 
 def tidy_columns(result: Data) -> dict[str, list[Any]]:
@@ -99,4 +101,4 @@ def _inert(value: Any) -> Any:
     if value is None or isinstance(value, int | float):
         return value
     text = printable(str(value))
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -1,0 +1,45 @@
+"""The flags that export the rows which a model gets wrong."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from fourfold.cli.columns import Chosen, named
+from fourfold.cli.commands import flag
+from fourfold.errors import InputError, counted
+
+PANEL = "Wrong rows"
+USUAL_LIMIT = 100
+
+
+@dataclass
+class WrongRows:
+    wrong_rows: Annotated[
+        str | None, flag(PANEL, "FILE", "Write the most confidently wrong rows to this CSV file.")
+    ] = None
+    wrong_limit: Annotated[int | None, flag(PANEL, "N", f"How many. Default: {USUAL_LIMIT}.")] = None
+    id: Annotated[list[str] | None, flag(PANEL, "COL", "A column to copy beside each row. Repeatable.")] = (
+        None
+    )
+
+    def check(self, options: dict[str, Any]) -> None:
+        if self.wrong_rows is None and (self.wrong_limit is not None or self.id):
+            raise InputError(
+                "--id and --wrong-limit are for the file of wrong rows. Name it: --wrong-rows FILE."
+            )
+        if self.wrong_limit is not None and self.wrong_limit < 1:
+            raise InputError(f"--wrong-limit must be 1 or more, not {self.wrong_limit}.")
+        if self.wrong_rows is not None and options["memory_limit"]:
+            raise InputError("--wrong-rows holds its columns in memory, so it cannot keep to --memory-limit.")
+
+    def export(self, kind: str, columns: Chosen, options: dict[str, Any]) -> tuple[str, str]:
+        """The file's text, and a few words on what it holds. `options` are those of `evaluate`."""
+        from fourfold.evaluation.columns import Model
+        from fourfold.evaluation.mistakes import mistakes
+        from fourfold.evaluation.options import Options
+        from fourfold.views.tidy import to_csv
+
+        carried = named(options["data"], self.id or ([options["on"]] if options["on"] else []))
+        model, limit = Model("", columns.y_pred, columns.y_score), self.wrong_limit or USUAL_LIMIT
+        found = mistakes(kind, columns.y_true, model, replace(Options(**options), by=carried or None), limit)
+        some = f"the {limit:,} most confident of " if columns.y_score else f"the first {limit:,} of "
+        return to_csv(found.columns), some * (limit < found.total) + counted(found.total, "wrong row")
