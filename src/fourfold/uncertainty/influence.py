@@ -10,9 +10,9 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.metrics.counts import ALL, MARGINS, NEGATIVES, POSITIVES
+from fourfold.metrics.counts import ALL, MARGINS, NEGATIVES, POSITIVES, prevalence
 from fourfold.metrics.spans import ScoreMetric, Span, Spans
-from fourfold.uncertainty.tables import effective_size
+from fourfold.uncertainty.tables import contrast_size, effective_size, prevalence_size
 
 
 class Sizes(NamedTuple):
@@ -21,11 +21,23 @@ class Sizes(NamedTuple):
     positives: Any
     negatives: Any
     rows: Any
+    prevalence: Any = math.nan  # the positives' share of the mass
 
     @classmethod
     def of_table(cls, shares: Array, gram: Array) -> Sizes:
         groups = (MARGINS[POSITIVES], MARGINS[NEGATIVES], ALL)
-        return cls(*(effective_size(shares, gram, cells) for cells in groups))
+        positives, negatives, rows = (effective_size(shares, gram, cells) for cells in groups)
+        return cls(positives, negatives, rows, prevalence(shares))
+
+    @property
+    def of_contrast(self) -> Any:
+        """The size behind a difference between the classes."""
+        return contrast_size(self.positives, self.negatives)
+
+    @property
+    def of_mean(self) -> Any:
+        """The size behind a mean over all rows."""
+        return prevalence_size(self.prevalence, self.positives, self.negatives, self.rows)
 
 
 class Fit(NamedTuple):

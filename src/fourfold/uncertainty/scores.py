@@ -6,7 +6,7 @@ variance at such a value comes from a model, rescaled to the variance that was m
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
 from typing import Any
 
 import numpy as np
@@ -14,27 +14,32 @@ import numpy as np
 from fourfold.metrics import probabilities, ranks
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.uncertainty.influence import Reading
-from fourfold.uncertainty.proportions import equivalent_size, variance_ratio, wilson, z_score
+from fourfold.uncertainty.proportions import PRIOR_EVENTS, equivalent_size, variance_ratio, wilson, z_score
+from fourfold.uncertainty.ranked import auc_limits, precision_limits
+
+# Until the sample shows otherwise, a loss varies this many times its mean. An exponential loss has 2, and an
+# overconfident model's mistakes cost more.
+LOSS_DISPERSION = 3.0
+# The widest of many gaps is too wide on average, by an amount that falls as size^(-2/3). This is its factor.
+KS_BIAS = 1.2
+# Noise in ten bins adds up to about this many standard errors of calibration error, even where there is none.
+CALIBRATION_NOISE = 2.0
 
 
 def score_limits(
     metric: ScoreMetric, reading: Reading, level: float, delong: bool = False
 ) -> tuple[Any, Any, str]:
     """The lower and upper limits, and the method's name."""
+    method: Any = "score"
     with np.errstate(all="ignore"):
         if isinstance(metric, probabilities.Recalibration):
             (low, high), method = wald(reading.value, reading.variance, level), "sandwich"
-        elif isinstance(metric, ranks.RocAuc):
-            (low, high), method = _auc(reading, level), "score"
-            if delong:
-                low, high, method = _delong(reading, level, low, high)
-        elif isinstance(metric, probabilities.LogLoss):
-            (low, high), method = (
-                mean_loss(reading.value, reading.variance, reading.sizes.rows, level),
-                "score",
-            )
         else:
-            (low, high), method = _bounded(metric, reading, level), "score"
+            low, high = _LIMITS.get(metric.name, lambda *both: _bounded(*both, metric.bounds[1]))(
+                reading, level
+            )
+        if delong and isinstance(metric, ranks.RocAuc):
+            low, high, method = _delong(reading, level, low, high)
         return (
             np.clip(low, metric.bounds[0], reading.value),
             np.clip(high, reading.value, metric.bounds[1]),
@@ -58,43 +63,66 @@ def _delong(reading: Reading, level: float, low: Any, high: Any) -> tuple[Any, A
     )
 
 
-def invert(value: Any, variance_at: Callable[[Any], Any], level: float) -> tuple[Any, Any]:
-    """The true values in [0, 1], on each side of an estimate, from which it is z standard errors away."""
-    z_squared = z_score(level) ** 2
-    inner = np.stack([value, value]).astype(float)
-    outer = np.stack([np.zeros_like(inner[0]), np.ones_like(inner[0])])
-    for _ in range(52):
-        middle = (inner + outer) / 2
-        within = (middle - value) ** 2 <= z_squared * variance_at(middle)
-        inner, outer = np.where(within, middle, inner), np.where(within, outer, middle)
-    return outer[0], outer[1]
-
-
-def _auc(reading: Reading, level: float) -> tuple[Any, Any]:
-    auc, (m, n, _) = reading.value, reading.sizes
-
-    def newcombe(theta: Any) -> Any:
-        shared = (1 - theta) / (2 - theta) + theta / (1 + theta)
-        return theta * (1 - theta) * (1 + ((m + n) / 2 - 1) * shared) / (m * n)
-
-    events = np.minimum(m, n) * np.minimum(auc, 1 - auc)
-    ratio = variance_ratio(reading.variance, newcombe(auc), events)
-    return invert(auc, lambda theta: ratio * newcombe(theta), level)
-
-
-def _bounded(metric: ScoreMetric, reading: Reading, level: float) -> tuple[Any, Any]:
+def _bounded(reading: Reading, level: float, top: float = 1.0) -> tuple[Any, Any]:
     """Wilson's interval, at the number of rows that would give a proportion the same variance."""
-    top, sizes = metric.bounds[1], reading.sizes
-    units = sizes.rows if metric.of_probabilities else np.minimum(sizes.positives, sizes.negatives)
-    units = sizes.positives if isinstance(metric, ranks.AveragePrecision) else units
-    share = reading.value / top
+    share, units = reading.value / top, np.minimum(reading.sizes.positives, reading.sizes.negatives)
     low, high = wilson(share, equivalent_size(share, reading.variance / top**2, units), level)
     return low * top, high * top
 
 
-def mean_loss(value: Any, variance: Any, units: Any, level: float) -> tuple[Any, Any]:
-    """For a mean of losses with no upper bound, whose variance grows in step with the mean."""
-    assumed = 2 / units
-    spread = z_score(level) ** 2 * assumed * variance_ratio(variance, assumed * value, units * value)
-    high = value + spread / 2 + np.sqrt(spread * (value + spread / 4))
-    return value**2 / high, high
+def _ks(reading: Reading, level: float) -> tuple[Any, Any]:
+    size, (low, high) = reading.sizes.of_contrast, _bounded(reading, level)
+    # The Kolmogorov-Smirnov test's critical value: a smaller gap could be all noise.
+    noise = np.sqrt(math.log(2 / (1 - level)) / (2 * size))
+    return np.where(reading.value > noise, low - KS_BIAS * (1 - reading.value) * size ** (-2 / 3), 0.0), high
+
+
+def _brier(reading: Reading, level: float) -> tuple[Any, Any]:
+    value, rows = reading.value, reading.sizes.rows
+    assumed = value * (1 - value) / rows
+    ratio = variance_ratio(reading.variance, assumed, reading.sizes.of_mean * np.minimum(value, 1 - value))
+    # The cases that were not seen can only pull a mean toward the middle, so the other side needs no prior.
+    measured = np.fmin(reading.variance / assumed, ratio)
+    low, _ = wilson(value, rows / np.where(value > 0.5, ratio, measured), level)
+    return np.where(value > 0, low, 0.0), wilson(value, rows / ratio, level)[1]
+
+
+def _calibration_error(reading: Reading, level: float) -> tuple[Any, Any]:
+    """The variance allows for a few mistakes that were not seen, and the lower limit for the noise in the bins."""
+    value, sizes = reading.value, reading.sizes
+    guarded = np.sqrt(reading.variance + np.divide(PRIOR_EVENTS, sizes.rows * sizes.of_mean))
+    margin = z_score(level) * guarded
+    low = np.sqrt(np.maximum(np.maximum(value - margin, 0) ** 2 - (CALIBRATION_NOISE * guarded) ** 2, 0))
+    return low, value + margin
+
+
+def mean_loss(value: Any, variance: Any, units: Any, level: float, events: Any = None) -> tuple[Any, Any]:
+    """For a mean of losses with no upper bound, whose variance grows in step with the mean.
+
+    `events` is how many rows' worth of loss inform the variance.
+    """
+    assumed = LOSS_DISPERSION / units
+    guarded = assumed * variance_ratio(variance, assumed * value, units * value if events is None else events)
+
+    def upper(slope: Any) -> Any:
+        spread = z_score(level) ** 2 * slope
+        return value + spread / 2 + np.sqrt(spread * (value + spread / 4))
+
+    # The two roots multiply to the value squared. Losses that were not seen cannot lower the mean.
+    measured = np.divide(variance, value)
+    return np.where(value > 0, value**2 / upper(measured), 0.0), upper(np.fmax(guarded, measured))
+
+
+def _log_loss(reading: Reading, level: float) -> tuple[Any, Any]:
+    value, sizes = reading.value, reading.sizes
+    return mean_loss(value, reading.variance, sizes.rows, level, sizes.of_mean * value)
+
+
+_LIMITS = {
+    ranks.roc_auc.name: auc_limits,
+    ranks.average_precision.name: precision_limits,
+    ranks.ks.name: _ks,
+    probabilities.log_loss.name: _log_loss,
+    probabilities.brier.name: _brier,
+    probabilities.calibration_error.name: _calibration_error,
+}

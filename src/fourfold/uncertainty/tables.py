@@ -32,6 +32,19 @@ def effective_size(shares: Array, gram: Array, cells: str) -> Any:
     return (shares * members).sum(axis=-1) ** 2 / np.where(squares > 0, squares, np.inf)
 
 
+def contrast_size(positives: Any, negatives: Any) -> Any:
+    return np.divide(positives * negatives, positives + negatives)
+
+
+def prevalence_size(prevalence: Any, positives: Any, negatives: Any, rows: Any) -> Any:
+    """The plain rows that would show the prevalence as precisely as these units do.
+
+    Where one class is down-sampled, that is far more than Kish's count of all the rows.
+    """
+    size = np.divide(contrast_size(positives, negatives), prevalence * (1 - prevalence))
+    return np.where(np.isfinite(size) & (size > 0), size, rows)
+
+
 def is_plain(shares: Array, gram: Array) -> bool:
     """Whether the tables vary as those of equally weighted, independent rows do."""
     per_row = gram.sum(axis=(-2, -1))[..., None, None]
@@ -63,6 +76,10 @@ class TableIntervals:
     def _proportion(self, metric: CountMetric) -> tuple[Any, Any]:
         share, size = metric(self._shares), effective_size(self._shares, self._gram, str(metric.among))
         if not self._plain:
+            if metric is counts.prevalence:
+                sides = (counts.MARGINS[side] for side in (counts.POSITIVES, counts.NEGATIVES))
+                positives, negatives = (effective_size(self._shares, self._gram, cells) for cells in sides)
+                size = prevalence_size(share, positives, negatives, size)
             gradient = metric.gradient(self._shares)
             size = equivalent_size(share, covariance(gradient, self._gram, gradient), size)
         return self._limits(share, size, self._level)
