@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fourfold import progress
 from fourfold.arrays import Values
@@ -16,6 +17,9 @@ from fourfold.inputs.label_sets import as_labels
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.rows import dropped_note, gather
 from fourfold.inputs.sampling import Sampling
+
+if TYPE_CHECKING:
+    from fourfold.sources import Table
 
 
 class Model(NamedTuple):
@@ -44,13 +48,17 @@ class Inputs:
 def load(y_true: Values, models: list[Model], options: Options) -> Inputs:
     if options.data is None:
         return _gathered(y_true, models, options)
+    with opened(options) as table:
+        return _from_table(table, y_true, models, options)
+
+
+def opened(options: Options) -> AbstractContextManager[Table]:
     from fourfold.sources import open_table
 
     reading = {
         name: getattr(options, name) for name in ("join", "on", "encoding", "fold_case", "memory_limit")
     }
-    with open_table(options.data, progress=progress.listener.get(), **reading) as table:
-        return _from_table(table, y_true, models, options)
+    return open_table(options.data, progress=progress.listener.get(), **reading)
 
 
 def column_names(argument: str, given: Any, several: bool = False) -> list[str]:

@@ -37,6 +37,24 @@ class Study(NamedTuple):
 
 
 def study_rows(y_true: Any, models: list[Model], options: Options) -> Study:
+    if options.data is None:
+        return _study_in_memory(y_true, models, options)
+    from fourfold.evaluation.scaled.choosing import chosen
+
+    with chosen(y_true, models, options) as way:
+        if isinstance(way, Options):
+            return _study_in_memory(y_true, models, way)
+        from fourfold.evaluation.scaled.study import measure
+
+        inputs, slice_keys, measured = measure(way, y_true, models, options)
+    subjects = [
+        Subject(model.name, whole, notes, slices)
+        for model, ((whole, *slices), notes) in zip(models, measured, strict=True)
+    ]
+    return Study(subjects, inputs.notes, inputs.record, list(inputs.by), slice_keys)
+
+
+def _study_in_memory(y_true: Any, models: list[Model], options: Options) -> Study:
     inputs = load(y_true, models, options)
     progress.listener.get()("Measuring", None)
     slicing = slice_rows(inputs.by) if inputs.by else None
@@ -57,6 +75,7 @@ def _evaluation(assessment: Assessment, options: Options, notes: Sequence[str] =
         notes=[*notes, *assessment.notes],
         confusion=confusion,
         ranking=ranking,
+        _sketch=getattr(ranking, "_sketch", None),
         _main=task.selection.main,
         _estimates=assessment.estimates,
         _details=task.details(),

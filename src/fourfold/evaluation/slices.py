@@ -37,10 +37,14 @@ class Slicing(NamedTuple):
 
 def check_slice_count(count: int, columns: Sequence[str]) -> None:
     if count > MOST_SLICES:
-        raise InputError(
-            f"Slicing by {joined(list(columns))} gives {count:,} slices, and the limit is {MOST_SLICES:,}. "
-            f"Bin the values, or, for a column of IDs, use {option('cluster')} or {option('query')}."
-        )
+        raise too_many_slices(f"{count:,}", columns)
+
+
+def too_many_slices(count: str, columns: Sequence[str]) -> InputError:
+    return InputError(
+        f"Slicing by {joined(list(columns))} gives {count} slices, and the limit is {MOST_SLICES:,}. "
+        f"Bin the values, or, for a column of IDs, use {option('cluster')} or {option('query')}."
+    )
 
 
 def _coded(column: Column) -> tuple[Array, list[Any]]:

@@ -87,6 +87,21 @@ def missing_error(column: Column, first: int, count: int) -> InputError:
     )
 
 
+def no_rows_error(name: str) -> InputError:
+    return InputError(f"{name} has no rows, so there is nothing to evaluate.")
+
+
+def total_limit(whole: bool) -> float:
+    # Counts are summed as float64, which holds whole numbers exactly up to 2^53.
+    return 2.0**53 if whole else float(np.finfo(float).max)
+
+
+def total_error(name: str, whole: bool) -> InputError:
+    return InputError(
+        f"The total of {name} is above {total_limit(whole):.3g}. Divide them all by a constant."
+    )
+
+
 def dropped_note(dropped: int) -> str:
     return f"Dropped {counted(dropped, 'row')} with a missing value."
 
@@ -111,7 +126,7 @@ def _check_alignment(columns: list[Column]) -> None:
                 f"{len(column.values):,}. Pass one value of each for every row."
             )
     if rows == 0:
-        raise InputError(f"{first.name} has no rows, so there is nothing to evaluate.")
+        raise no_rows_error(first.name)
     if rows > MOST_ROWS:
         raise InputError(
             f"{first.name} has more than {MOST_ROWS:,} rows. Summarise it in parts and add them."
@@ -153,10 +168,9 @@ def _checked_amounts(column: Column, whole: bool) -> tuple[Column, Array | None]
             f"{column.name} has the {fault} {noun} {shown(column.value(row))} at {column.place(row)}. "
             f"Use {fix} from 0 up.{hint}"
         )
-    # Counts are summed as float64, which holds whole numbers exactly up to 2^53.
-    limit = 2.0**53 if whole else np.finfo(float).max
+    limit = total_limit(whole)
     if most > limit / len(amounts) and np.nansum(amounts / limit) > 1:
-        raise InputError(f"The total of {column.name} is above {limit:.3g}. Divide them all by a constant.")
+        raise total_error(column.name, whole)
     return column._replace(values=amounts, levels=None), amounts == 0 if least == 0 else None
 
 

@@ -17,16 +17,16 @@ from fourfold.sources.table import Request, Table
 
 class Join(Table):
     def __init__(self, first: Table, second: Table, on: str) -> None:
-        self._sides = (first, second)
-        self._ids = [side.resolve(on) for side in self._sides]
-        prefixes = [PurePath(side.origin[0]).name.partition(".")[0] for side in self._sides]
+        self.sides = (first, second)
+        self._ids = [side.resolve(on) for side in self.sides]
+        prefixes = [PurePath(side.origin[0]).name.partition(".")[0] for side in self.sides]
         if loose(prefixes[0]) == loose(prefixes[1]) or not all(map(str.isidentifier, prefixes)):
             prefixes = ["data", "join"]
         shared = {*map(loose, first.columns)} & {*map(loose, second.columns)}
         # For each of our names: the side that holds the column, and its name there.
         self._homes = {self._ids[0]: (0, self._ids[0])}
         self._doubles: dict[str, list[str]] = {}
-        for index, side in enumerate(self._sides):
+        for index, side in enumerate(self.sides):
             for column in (column for column in side.columns if column != self._ids[index]):
                 name = f"{prefixes[index]}.{column}" if loose(column) in shared else column
                 self._homes[name] = (index, column)
@@ -39,17 +39,17 @@ class Join(Table):
     def resolve(self, name: str) -> str:
         if name not in self._homes and (choices := self._doubles.get(loose(str(name)))):
             raise InputError(
-                f"Both {self._sides[0].name} and {self._sides[1].name} have a column {shown(name)}. "
+                f"Both {self.sides[0].name} and {self.sides[1].name} have a column {shown(name)}. "
                 f"Say which: {' or '.join(map(shown, choices))}."
             )
         index, column = self._homes[resolved := super().resolve(name)]
-        self._sides[index].resolve(column)  # refuses a name that its table has twice
+        self.sides[index].resolve(column)  # refuses a name that its table has twice
         return resolved
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
         ids = []
         fetched: dict[Request, Column] = {}
-        for index, side in enumerate(self._sides):
+        for index, side in enumerate(self.sides):
             ours = [request for request in requests if self._homes[request.column][0] == index]
             theirs = [Request(self._homes[request.column][1], request.role) for request in ours]
             id_column, *columns = side.fetch([Request(self._ids[index], "key"), *theirs], drop_unmatched)
@@ -87,8 +87,8 @@ class Join(Table):
             if count := int(alone.sum()):
                 examples = listed(column.value(row) for row in np.flatnonzero(alone)[:3])
                 sentences.append(
-                    f"{counted(count, 'ID')} of {self._sides[index].name} {'is' if count == 1 else 'are'} "
-                    f"not in {self._sides[1 - index].name} ({'such as ' * (count > 3)}{examples})."
+                    f"{counted(count, 'ID')} of {self.sides[index].name} {'is' if count == 1 else 'are'} "
+                    f"not in {self.sides[1 - index].name} ({'such as ' * (count > 3)}{examples})."
                 )
         facts, matched = " ".join(sentences), len(rows[0])
         if not matched:

@@ -75,12 +75,12 @@ class ScoreTable(NamedTuple):
         whole = self.split(0)
         return Sizes.of_table(whole.shares, whole.gram)
 
-    def squares(self, span: Span) -> Array:
+    def squares(self, span: Span, blocks: slice | None = None) -> Array:
         """The sum of squared shares of the positives and of the negatives in each block of a span."""
-        per_mass = span.scale / span.whole
+        per_mass, blocks = span.scale / span.whole, blocks or Spans.blocks(span)
         if self.norms is None:
-            return self.masses[:, Spans.blocks(span)] * per_mass**2
-        return np.square(self.norms[:, Spans.blocks(span)] * per_mass)
+            return self.masses[:, blocks] * per_mass**2
+        return np.square(self.norms[:, blocks] * per_mass)
 
     def row_influence(self, fit: Fit, sizes: Sizes) -> Array:
         assert self.members is not None

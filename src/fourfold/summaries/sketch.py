@@ -101,7 +101,10 @@ def _with_clusters(sketch: Sketch, members: Members, band_of_block: Array) -> Sk
     codes = np.asarray(sampling.clusters, np.int64) * size + band_of_block[blocks]
     pairs, places = np.unique(codes, return_inverse=True)
     positives, negatives = (np.bincount(places, sampling.shares() * (truth == side)) for side in (1, 0))
-    grams = cluster_grams(pairs // size, pairs % size, positives, negatives, size)
+    return with_grams(sketch, cluster_grams(pairs // size, pairs % size, positives, negatives, size))
+
+
+def with_grams(sketch: Sketch, grams: Array) -> Sketch:
     # Rounding leaves a trace in a cell that has been emptied.
     filled = sketch.cells > 0
     return sketch._replace(grams=grams * filled[:, :, None] * filled[:, None, :])

@@ -42,10 +42,11 @@ class Marks(NamedTuple):
         return self.lowest >= 0 and self.highest <= 1
 
 
-def landmarks(span: Span) -> Landmarks:
+def landmarks(span: Span, every: bool = False) -> Landmarks:
+    """`every` keeps each score, for a short ranking that lies in several spans."""
     size, is_first = len(span.scores), span.tp_above + span.fp_above == 0
     is_whole = is_first and span.tp[-1] + span.fp[-1] >= span.whole * (1 - 1e-12)
-    kept = np.arange(size) if is_whole and size <= POINTS else stops(span, POINTS)
+    kept = np.arange(size) if every or (is_whole and size <= POINTS) else stops(span, POINTS)
     kept = np.union1d(kept, [0]) if is_first else kept
     sides = ((span.tp, span.all_positives), (span.fp, span.all_negatives))
     depths = np.mean([above[kept] / total for above, total in sides if total], axis=0)

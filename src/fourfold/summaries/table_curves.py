@@ -76,11 +76,8 @@ def _bin_squares(table: ScoreTable, blocks_from_edge: Array) -> Array:
     if table.members is not None and table.clustered:
         truth, blocks, sampling = table.members
         row_bins = np.repeat(np.arange(bins), -np.diff(bounds))[::-1][blocks]
-        units, places = np.unique(np.asarray(sampling.clusters) * bins + row_bins, return_inverse=True)
-        positives, negatives = (np.bincount(places, sampling.shares() * (truth == side)) for side in (1, 0))
-        for row, terms in zip(squares, (positives**2, negatives**2, positives * negatives), strict=True):
-            row[:] = np.bincount(units % bins, terms, bins)
-        return squares
+        positives, negatives = (sampling.shares() * (truth == side) for side in (1, 0))
+        return cluster_bin_squares(np.asarray(sampling.clusters), row_bins, positives, negatives, bins)
     for number in range(bins):
         part = slice(bounds[number + 1], bounds[number])
         if table.norms is None:
@@ -88,3 +85,11 @@ def _bin_squares(table: ScoreTable, blocks_from_edge: Array) -> Array:
         else:
             squares[:2, number] = np.square(table.norms[:, part] / whole).sum(axis=1)
     return squares
+
+
+def cluster_bin_squares(clusters: Array, bins: Array, positives: Array, negatives: Array, size: int) -> Array:
+    """From the shares of positives and of negatives that clusters have in bins."""
+    units, places = np.unique(clusters * size + bins, return_inverse=True)
+    positives, negatives = np.bincount(places, positives), np.bincount(places, negatives)
+    terms = positives**2, negatives**2, positives * negatives
+    return np.array([np.bincount(units % size, each, size) for each in terms])

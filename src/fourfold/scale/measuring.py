@@ -1,0 +1,135 @@
+"""Score metrics and their variances, for many rankings in each pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.metrics.spans import ScoreMetric, Span, Spans
+from fourfold.scale.backend import Group
+from fourfold.scale.job import Job
+from fourfold.scale.rankings import Key, Piece, Rankings
+from fourfold.scale.units import Entries, Sums
+from fourfold.uncertainty.influence import Fit, Reading, Sizes
+
+Fits = dict[Key, list[Fit]]
+# Other work that shares a pass, and so its sort
+Rider = Callable[[Piece], Any]
+
+
+class _UnansweredError(Exception):
+    """Carries what a metric wants read from each span next."""
+
+
+class _Replay:
+    """Spans that answer from the passes made so far, so that one more pass serves every ranking's next step."""
+
+    def __init__(self, answers: list[list[Any]]) -> None:
+        self._answers = iter(answers)
+
+    def map(self, read: Callable[[Span], Any]) -> list[Any]:
+        if (answer := next(self._answers, None)) is None:
+            raise _UnansweredError(read)
+        return answer
+
+
+def _prepared(
+    rankings: Rankings, metrics: Mapping[Key, Sequence[ScoreMetric]]
+) -> dict[Key, list[ScoreMetric]]:
+    ready = {key: list(each) for key, each in metrics.items()}
+    pending: dict[tuple[Key, int], list[list[Any]]] = {
+        (k, n): [] for k in ready for n in range(len(ready[k]))
+    }
+    while True:
+        reads: dict[Key, dict[int, Callable[[Span], Any]]] = {}
+        for (key, number), answers in list(pending.items()):
+            try:
+                ready[key][number] = metrics[key][number].prepared(cast(Spans, _Replay(answers)))
+                del pending[key, number]
+            except _UnansweredError as question:
+                reads.setdefault(key, {})[number] = question.args[0]
+        if not reads:
+            return ready
+
+        def ask(piece: Piece, reads: Any = reads) -> dict[int, Any]:
+            return {number: read(piece.span) for number, read in reads[piece.key].items()}
+
+        for key, by_span in rankings.map("Fitting", ask, reads.__contains__).items():
+            for number in reads[key]:
+                pending[key, number].append([each[number] for each in by_span])
+
+
+def fit_rankings(
+    rankings: Rankings, metrics: Mapping[Key, Sequence[ScoreMetric]], rider: Rider = lambda _: None
+) -> tuple[Fits, dict[Key, list[Any]]]:
+    """The first pass: each metric's terms, and so its value."""
+    ready = _prepared(rankings, metrics)
+
+    def read(piece: Piece) -> tuple[list[Array], Any]:
+        return [np.array(metric.terms(piece.span), float) for metric in ready[piece.key]], rider(piece)
+
+    found, fits = rankings.map("Ranking", read, ready.__contains__), {}
+    for key, by_span in found.items():
+        tables = map(np.array, zip(*(terms for terms, _ in by_span), strict=True))
+        fits[key] = [Fit(m, terms, m.value(terms)) for m, terms in zip(ready[key], tables, strict=True)]
+    return fits, {key: [extra for _, extra in by_span] for key, by_span in found.items()}
+
+
+def read_variances(
+    rankings: Rankings, fits: Fits, sizes: Mapping[Key, Sizes], rider: Rider = lambda _: None
+) -> tuple[dict[Key, list[Reading]], dict[Key, list[Any]]]:
+    """The second pass, for independent rows. A ranking with an empty list of fits is visited for the rider."""
+
+    def read(piece: Piece) -> tuple[Array, Any]:
+        variances = [fit.variances(piece.span, sizes[piece.key], piece.squares) for fit in fits[piece.key]]
+        return np.array(variances).reshape(-1, 2), rider(piece)
+
+    found, readings = rankings.map("Measuring the uncertainty", read, fits.__contains__), {}
+    for key, by_span in found.items():
+        sums = zip(fits[key], np.sum([variances for variances, _ in by_span], axis=0), strict=True)
+        readings[key] = [Reading(fit.value, a + b, a, b, sizes[key]) for fit, (a, b) in sums]
+    return readings, {key: [extra for _, extra in by_span] for key, by_span in found.items()}
+
+
+def influence_entries(
+    job: Job, rankings: Rankings, fits: Fits, sizes: Mapping[Key, Sizes], names: Sequence[str]
+) -> Callable[[Group], Iterator[Entries]]:
+    """Each row's share times its influence on each named metric, in the slot 2 × layer + truth."""
+    sorter, clustered = rankings.sorter, job.clustered
+
+    def entries(group: Group) -> Iterator[Entries]:
+        for piece in sorter.pieces(group, fits.__contains__, members=True):
+            assert piece.table.members is not None
+            assert piece.units is not None
+            (layer, scope), span, (truth, blocks, sampling) = piece.key, piece.span, piece.table.members
+            shares = (1 if sampling.masses is None else sampling.masses) * (span.scale / span.whole)
+            if sampling.counts is not None and not clustered:
+                shares = shares / np.sqrt(sampling.counts)
+            amounts, table = np.zeros((len(truth), len(names))), np.empty((len(span.scores), 2))
+            for fit in fits[piece.key]:
+                if np.isfinite(fit.value):
+                    with np.errstate(all="ignore"):
+                        table[:, 1], table[:, 0] = fit.influence(span, sizes[piece.key])
+                    amounts[:, names.index(fit.metric.name)] = shares * table[blocks, truth]
+            yield Entries(scope, piece.units, 2 * layer + truth.astype(np.int64), amounts)
+
+    return entries
+
+
+def by_layer(sums: Sums, layers: int) -> tuple[Array, Array]:
+    """The units' sums by layer and metric; and the variances from all rows, the positives and the negatives."""
+    negatives, positives = (
+        sums.table(2 * layers).reshape(-1, layers, 2, sums.amounts.shape[1]).transpose(2, 0, 1, 3)
+    )
+    both = positives + negatives
+    return both, np.stack(
+        [np.einsum("ulm,ulm->lm", each, each) for each in (both, positives, negatives)], axis=-1
+    )
+
+
+def unit_reading(fit: Fit, variances: Array, sizes: Sizes) -> Reading:
+    total, positives, negatives = variances if np.isfinite(fit.value) else np.full(3, np.nan)
+    return Reading(fit.value, total, positives, negatives, sizes)

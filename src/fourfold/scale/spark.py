@@ -1,0 +1,167 @@
+"""Runs on Spark, through the DataFrame API alone, so that Spark Connect works too.
+
+Records cross the cluster as one binary value for each batch and group, so the JVM never handles them singly.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import pickle
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark import StorageLevel, TaskContext
+from pyspark.errors import PythonException
+
+from fourfold import progress
+from fourfold.errors import InputError, shown
+from fourfold.inputs.column import Column, position
+from fourfold.scale.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
+from fourfold.sources.frames import frame_column
+from fourfold.sources.table import Request, Table
+
+GROUP_ROWS = 1 << 19
+BATCH_BYTES = 1 << 24
+GROUPS_PER_TASK = 8
+# A row's number is its partition's, followed by this many bits for its place there.
+_PLACE_BITS = 40
+
+
+class Spark(Backend):
+    where = "on a Spark DataFrame"
+    way_out = "pass the rows in memory, as from .toArrow()"
+
+    def __init__(self, frame: Any) -> None:
+        self.table = Table(list(frame.columns), ["Spark DataFrame"], from_file=False)
+        self.group_rows = GROUP_ROWS
+        self._frame = frame
+        self.partitions = 1  # of the frame, once a pass has shown them
+
+    def batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
+        chosen = [self._column(request.column).alias(f"c{at}") for at, request in enumerate(requests)]
+        return Distributed(
+            self, self._frame.select(chosen), functools.partial(_batches, list(requests), BATCH_BYTES)
+        )
+
+    def _column(self, name: str) -> Any:
+        column = self._frame["`" + name.replace("`", "``") + "`"]
+        if self._frame.schema[name].dataType.simpleString() != "vector":
+            return column
+        from pyspark.ml.functions import vector_to_array
+
+        return vector_to_array(column)
+
+    def place(self, row: int) -> str:
+        return position(row)
+
+
+class Distributed(Dataset[Item]):
+    def __init__(self, spark: Spark, frame: Any, items: Callable[[Iterable[Any]], Iterator[Item]]) -> None:
+        self._spark, self._frame, self._items = spark, frame, items
+
+    def _mapped(self, work: Callable[[Iterator[Item]], Iterator[Any]], schema: str) -> Any:
+        items = self._items
+
+        def on_executor(arrow_batches: Iterable[Any]) -> Iterator[Any]:
+            # Spark gives each task one core.
+            os.environ.setdefault("FOURFOLD_THREADS", "1")
+            return work(items(arrow_batches))
+
+        return self._frame.mapInArrow(on_executor, schema)
+
+    def reduce(
+        self, doing: str, read: Callable[[Item], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result | None:
+        def fold(items: Iterator[Item]) -> Iterator[Any]:
+            results = map(read, items)
+            if (first := next(results, None)) is not None:
+                folded = pickle.dumps(functools.reduce(merge, results, first))
+                yield pa.record_batch({"result": pa.array([folded], pa.binary())})
+
+        progress.listener.get()(doing, None)
+        try:
+            rows = self._mapped(fold, "result binary").collect()
+        except PythonException as error:
+            if refusal := re.search(r"fourfold\.errors\.InputError: (.*)", str(error)):
+                raise InputError(refusal[1]) from None
+            raise
+        self._spark.partitions = max(self._spark.partitions, len(rows))
+        return functools.reduce(merge, (pickle.loads(row.result) for row in rows)) if rows else None
+
+    @contextmanager
+    def shuffle(
+        self,
+        doing: str,
+        route: Callable[[Item], Iterable[Routed]],
+        dtype: np.dtype[Any],
+        groups: int,
+        reused: bool = False,
+    ) -> Iterator[Dataset[Group]]:
+        def scatter(items: Iterator[Item]) -> Iterator[Any]:
+            for item in items:
+                for numbers, data, bounds in map(pieces, route(item)):
+                    buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
+                    blobs = pa.Array.from_buffers(pa.binary(), len(numbers), buffers)
+                    yield pa.record_batch({"number": numbers.astype(np.int64), "records": blobs})
+
+        tasks = min(groups, max(self._spark.partitions, groups // GROUPS_PER_TASK))
+        frame = self._mapped(scatter, "number long, records binary")
+        frame = frame.repartition(tasks, "number").sortWithinPartitions("number")
+        try:
+            stored = frame.persist(StorageLevel.DISK_ONLY) if reused else frame
+            yield Distributed(self._spark, stored, functools.partial(_groups, dtype))
+        finally:
+            if reused:
+                frame.unpersist()
+
+
+def _batches(requests: list[Request], size: int, arrow_batches: Iterable[Any]) -> Iterator[Batch]:
+    context = TaskContext.get()
+    assert context is not None
+    first = context.partitionId() << _PLACE_BITS
+    for table in _joined(arrow_batches, size):
+        columns = [_column(values, request) for values, request in zip(table.columns, requests, strict=True)]
+        yield Batch(columns, first)
+        first += len(table)
+
+
+def _joined(arrow_batches: Iterable[Any], size: int) -> Iterator[Any]:
+    """Spark's batches are too small to cut into a piece for each range."""
+    waiting, held = [], 0
+    for batch in filter(len, arrow_batches):
+        waiting.append(batch)
+        if (held := held + batch.nbytes) >= size:
+            yield pa.Table.from_batches(waiting)
+            waiting, held = [], 0
+    if waiting:
+        yield pa.Table.from_batches(waiting)
+
+
+def _column(values: Any, request: Request) -> Column:
+    if request.role == "number" and pa.types.is_list(values.type) and not values.null_count:
+        lists = values.combine_chunks()
+        lengths, flat = np.asarray(lists.value_lengths()), lists.flatten()
+        if lengths.min() == lengths.max() > 1 and pa.types.is_floating(flat.type):
+            matrix = np.asarray(flat, np.float64).reshape(len(lists), -1)
+            return Column(f"column {shown(request.column)}", matrix)
+    return frame_column(values, request)
+
+
+def _groups(dtype: np.dtype[Any], arrow_batches: Iterable[Any]) -> Iterator[Group]:
+    def runs() -> Iterator[tuple[int, Any]]:
+        for batch in filter(len, arrow_batches):
+            numbers, blobs = np.asarray(batch["number"]), batch["records"].cast(pa.large_binary())
+            _, offsets, data = blobs.buffers()
+            bounds = np.frombuffer(offsets, np.int64)[blobs.offset :]
+            starts = np.flatnonzero(np.diff(numbers, prepend=-1))
+            for start, end in zip(starts, [*starts[1:], len(numbers)], strict=True):
+                yield int(numbers[start]), data[bounds[start] : bounds[end]]
+
+    for number, parts in groupby(runs(), key=lambda run: run[0]):
+        yield Group(number, np.frombuffer(b"".join(data for _, data in parts), dtype))

@@ -1,0 +1,172 @@
+"""The cases that memory, disk and Spark must all answer alike."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+
+import fourfold as ff
+from fourfold.evaluation.charts import pictures_of
+
+ROWS = 3000
+
+
+def _with_gaps(values, gaps):
+    return pa.array(values, mask=gaps)
+
+
+def table(rows=ROWS, seed=0):
+    """One table with a column for every case."""
+    rng = np.random.default_rng(seed)
+    y = (rng.random(rows) < 0.3).astype(np.int64)
+    user = rng.integers(0, rows // 8, rows)
+
+    def scores(skill):
+        return 1 / (1 + np.exp(-(rng.normal(size=rows) + skill * y - 1 + np.sin(user))))
+
+    def gaps(share):
+        return rng.random(rows) < share
+
+    old, new = scores(1.0), scores(1.5)
+    animals = np.array(["cat", "dog", "fox", "owl"])
+    kind = rng.choice(4, rows, p=[0.5, 0.3, 0.19, 0.01])
+    logits = [rng.normal(size=(rows, 4)) + skill * (kind[:, None] == np.arange(4)) for skill in (1, 1.4)]
+    first, second = (np.exp(each) / np.exp(each).sum(axis=1, keepdims=True) for each in logits)
+    query = rng.integers(0, rows // 12, rows)
+    columns = {
+        "y": y,
+        "word": np.where(y, "fraud", "ok"),
+        "gappy_y": _with_gaps(y, gaps(0.02)),
+        "old": old,
+        "new": new,
+        "single": new.astype(np.float32),
+        "rounded": new.round(1),
+        "dominant": np.where(gaps(0.85), 0.25, new),
+        "constant": np.full(rows, 0.5),
+        "small": new / 10,
+        "margin": np.where(gaps(0.01), np.inf, np.log(new / (1 - new))),
+        "huge": 2**62 + (new * 500).astype(np.int64),
+        "gappy": _with_gaps(new, gaps(0.05)),
+        "said": (old > 0.5).astype(np.int64),
+        "said_too": (new > 0.5).astype(np.int64),
+        "answer": np.where(gaps(0.03), rng.choice(["?", "maybe"], rows), np.where(new > 0.5, "fraud", "ok")),
+        "w": rng.lognormal(size=rows) * ~gaps(0.05),
+        "tiny_w": rng.lognormal(size=rows) * 1e-200,
+        "n": rng.integers(0, 5, rows),
+        "user": user,
+        "name": np.where(gaps(0.5), "the same one", np.char.add("u", user.astype(str))),
+        "region": _with_gaps(rng.choice(["north", "south", "west"], rows, p=[0.8, 0.19, 0.01]), gaps(0.03)),
+        "day": rng.integers(0, 3, rows),
+        "animal": animals[kind],
+        "guess": animals[first.argmax(axis=1)],
+        "guess_too": np.where(gaps(0.02), "yeti", animals[second.argmax(axis=1)]),
+        "kind": kind,
+        "kind_guess": first.argmax(axis=1),
+        "vector": first.tolist(),
+        "vector_too": second.round(2).tolist(),
+        **{f"p_{name}": first[:, place] for place, name in enumerate(animals)},
+        "query": query,
+        "query_text": np.char.add("q", query.astype(str)),
+        "query_w": 1 + query % 3,
+        "searcher": query // 4,
+        "grade": y * rng.integers(1, 4, rows),
+        # Each is wrong somewhere
+        "third": np.where(np.arange(rows) % 700 == 650, "unsure", np.where(y, "fraud", "ok")),
+        "negative_w": np.where(np.arange(rows) == rows - 7, -1.0, 1.0),
+        "zero_w": np.zeros(rows),
+        "vast_w": np.full(rows, 1e306),
+    }
+    return pa.table(columns)
+
+
+def evaluate(y_true="y", **options):
+    return ff.evaluate, {"y_true": y_true, **options}
+
+
+def compare(y_true="y", **options):
+    return ff.compare, {"y_true": y_true, **options}
+
+
+CASES = {
+    "plain": evaluate(y_score="new"),
+    "all metrics": evaluate(y_score="new", metrics="all", max_fpr=0.2, beta=2, prevalence=0.01, by="day"),
+    "no intervals": evaluate(y_score="new", interval=None, cluster="user", by="day"),
+    "count metrics alone": evaluate(y_score="new", metrics=["f1"], interval="exact", cluster="user"),
+    "float32 at a threshold": evaluate(y_score="single", threshold=0.7, interval="delong"),
+    "few scores": evaluate(y_score="rounded", weights="w", counts="n"),
+    "dominant score": evaluate(y_score="dominant", by="region"),
+    "one score": evaluate(y_score="constant"),
+    "small scores": evaluate(y_score="small"),
+    "small scores in clusters": evaluate(y_score="small", cluster="user", counts="n"),
+    "infinite margins": evaluate(y_score="margin"),
+    "large integers": evaluate(y_score="huge", threshold=2**62 + 250, cluster="user"),
+    "tiny weights": evaluate(y_score="dominant", weights="tiny_w"),
+    "dropped rows": evaluate("gappy_y", y_score="gappy", missing="drop", weights="w"),
+    "labels": evaluate(y_pred="said", weights="w", by=["region", "day"]),
+    "invalid answers": evaluate("word", y_pred="answer", positive="fraud", classes=["fraud", "ok"]),
+    "labels and scores": evaluate("word", y_pred="word", y_score="new", positive="ok"),
+    "clusters": evaluate(y_score="dominant", cluster="name", weights="w", by="region"),
+    "paired": compare(y_score=["old", "dominant", "single"], counts="n", by="day"),
+    "paired clusters": compare(y_score=["old", "new"], cluster="user", weights="w"),
+    "paired labels": compare(y_pred=["said", "said_too"], by="region"),
+    "labels against scores": compare(y_pred=["said"], y_score=["old", "margin"], threshold={"margin": 0}),
+    "a model against itself": compare(y_score={"a": "new", "b": "new"}),
+}
+
+BAD_INPUT = {
+    "gap in the labels": evaluate("gappy_y", y_score="gappy"),
+    "gap in the scores": evaluate(y_score="gappy", weights="w"),
+    "no positive": evaluate("word", y_score="new"),
+    "third label": evaluate("third", y_score="new", positive="fraud"),
+    "third answer": evaluate("word", y_pred="answer", positive="fraud"),
+    "scores as labels": evaluate(y_pred="new"),
+    "text against numbers": evaluate(y_pred="word"),
+    "text as scores": evaluate(y_score="word"),
+    "negative weight": evaluate(y_score="new", weights="negative_w"),
+    "fractional count": evaluate(y_score="new", counts="w"),
+    "no weight": evaluate(y_score="new", weights="zero_w"),
+    "too much weight": evaluate(y_score="new", weights="vast_w"),
+    "not probabilities": evaluate(y_score="margin", metrics=["brier"]),
+}
+
+
+def run(case, data, **more):
+    function, options = case
+    return function(**options, data=data, **more)
+
+
+def differences(found, expected, path=""):
+    """Where two results differ: counts and text at all, and other numbers by more than 1e-12."""
+    if isinstance(expected, dict) and isinstance(found, dict) and list(found) == list(expected):
+        return [each for key in expected for each in differences(found[key], expected[key], f"{path}/{key}")]
+    if isinstance(expected, list) and isinstance(found, list) and len(found) == len(expected):
+        pairs = enumerate(zip(found, expected, strict=True))
+        return [each for at, pair in pairs for each in differences(*pair, f"{path}/{at}")]
+    if isinstance(expected, float) and isinstance(found, float):
+        # The bands of clustered charts come from a running sum over all thresholds, which rounds more.
+        close = 1e-9 if path.startswith("/charts") else 1e-12
+        alike = (
+            math.isclose(found, expected, rel_tol=close, abs_tol=close) or np.isnan([found, expected]).all()
+        )
+    else:
+        alike = type(found) is type(expected) and found == expected
+    return [] if alike else [f"{path}: {found!r:.300} is not {expected!r:.300}"]
+
+
+def plain(value):
+    """Chart data as lists and dicts."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def everything(result):
+    """All that a result shows, apart from the name of its input."""
+    shown = result.to_dict()
+    del shown["input"]["data"]
+    models = result.models if isinstance(result, ff.Comparison) else {"": result}
+    return shown | {"charts": plain(pictures_of(models, shown["options"]))}
