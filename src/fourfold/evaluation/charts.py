@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -63,14 +64,14 @@ class Measure:
     def __init__(self, level: float | None, exact: bool) -> None:
         self.level, self.exact = level, exact
 
-    def __call__(self, metrics: Sequence[CountMetric], cells: Array, grams: Array) -> dict[str, Series]:
+    def __call__(self, metrics: Sequence[CountMetric], cells: Array, grams: Array) -> list[Series]:
         shares = cells / cells.sum(axis=-1, keepdims=True)
         intervals = None if self.level is None else TableIntervals(shares, grams, self.level, self.exact)
-        found = {}
+        found = []
         for metric in metrics:
             value = metric(cells)
             low, high = (np.nan, np.nan) if intervals is None else intervals.of(metric)[:2]
-            found[metric.name] = Series(value, np.minimum(low, value), np.maximum(high, value))
+            found.append(Series(value, np.minimum(low, value), np.maximum(high, value)))
         return found
 
 
@@ -79,19 +80,18 @@ def picture_of(
 ) -> Picture:
     cells, kept = sketch.cells, _distinct_tables(sketch, threshold)
     thresholds = [sketch.marks.thresholds[stop] for stop in kept]
-    reliability = sketch.reliability
-    if reliability is not None and measure.level is None:
-        reliability = reliability._replace(low=reliability.low * np.nan, high=reliability.high * np.nan)
+    metrics = {metric.name: metric for metric in (*CURVE_AXES, *moving)}
+    series = measure(list(metrics.values()), cells[kept], sketch.grams[kept])
     return Picture(
         thresholds=thresholds,
         own=None if threshold is None else thresholds.index(threshold),
         cells=cells[kept],
-        series=measure([*CURVE_AXES, *moving], cells[kept], sketch.grams[kept]),
+        series=dict(zip(metrics, series, strict=True)),
         moving=[metric.name for metric in moving],
         prevalence=float(counts.prevalence(cells[-1])),
         level=measure.level,
         histogram=_histogram(sketch),
-        reliability=reliability,
+        reliability=sketch.reliability,
         net_benefit=_net_benefit(sketch, measure) if sketch.marks.are_probabilities else None,
     )
 
@@ -109,16 +109,16 @@ def _distinct_tables(sketch: Sketch, own: float | None) -> list[int]:
 
 def _histogram(sketch: Sketch) -> Histogram:
     thresholds, edges, lowest, highest = sketch.marks
-    bars = [sum(edge <= threshold for edge in edges[1:-1]) for threshold in thresholds]
+    bars = [bisect_right(edges, threshold, 1, len(edges) - 1) - 1 for threshold in thresholds]
     sides = (np.bincount(bars, masses, len(edges) - 1) for masses in sketch.masses)
     positives, negatives = (side / (side.sum() or 1) for side in sides)
     return Histogram(np.array(edges), positives, negatives, lowest < edges[0] or highest > edges[-1])
 
 
 def _net_benefit(sketch: Sketch, measure: Measure) -> NetBenefit:
-    cells, points, treat_all = sketch.cells, [], []
-    for risk in RISKS:
-        metric, stop = counts.net_benefit.given(risk), sketch.marks.thresholds.index(risk)
-        points.append(measure([metric], cells[stop], sketch.grams[stop])[metric.name])
-        treat_all.append(metric(cells[-1]))
-    return NetBenefit(np.array(RISKS), Series(*np.array(points).T), np.array(treat_all))
+    cells, risks = sketch.cells, np.array(RISKS)
+    stops = [sketch.marks.thresholds.index(risk) for risk in RISKS]
+    # Each risk is a metric of its own, wanted at its own threshold only.
+    every = measure([counts.net_benefit.given(risk) for risk in RISKS], cells[stops], sketch.grams[stops])
+    model = Series(*np.diagonal(np.array(every), axis1=0, axis2=2))
+    return NetBenefit(risks, model, counts.net_benefit.formula(*cells[-1], risks))

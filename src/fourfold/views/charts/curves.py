@@ -14,9 +14,12 @@ from fourfold.views import numbers
 from fourfold.views.charts.data import Picture, Pictures, Series
 from fourfold.views.charts.shapes import Axis, Band, Chart, Cursor, Line, guide, short
 from fourfold.views.charts.tables import Report, models_of
+from fourfold.views.document import label
 
 FPR, RECALL = Axis("False positive rate"), Axis("Recall (true positive rate)")
 SHARE = Axis("Share of rows called positive")
+# More bands than this would hide each other and the lines.
+MOST_BANDS = 4
 
 
 class Unavailable(InputError):
@@ -28,17 +31,19 @@ def _having(
 ) -> Iterator[tuple[int, str, Picture]]:
     """The pictures that a chart can show, each with the style that it has in every chart."""
     if not pictures:
-        raise Unavailable(f"This plot needs a model's scores. Give them as {option('y_score')}.")
+        raise Unavailable(
+            f"This plot needs scores ({option('y_score')}) of a binary problem, or of one model with many classes."
+        )
     if not any(has(picture) for picture in pictures.values()):
         raise Unavailable(f"This plot needs {needs}.")
     return ((style, name, each) for style, (name, each) in enumerate(pictures.items()) if has(each))
 
 
 def _label(report: Report, name: str, metric: str | None) -> str:
-    model = models_of(report).get(name)
-    metrics = model["metrics"] if model else {}
-    if model is None:
-        metrics = next((c["metrics"] for c in report.get("per_class", []) if str(c["class"]) == name), {})
+    if report["kind"] == "binary":
+        metrics = models_of(report)[name]["metrics"]
+    else:
+        metrics = next(each["metrics"] for each in report["per_class"] if label(each["class"]) == name)
     if metric not in metrics:
         return short(name, 30) or "Model"
     found = metrics[metric]
@@ -86,16 +91,9 @@ def _traced(
             )
         elif start is not None:
             xs, ys = np.insert(xs, 0, xs[:, 0] * 0, axis=1), np.insert(ys, 0, ys[:, 0] * 0 + start, axis=1)
-        lines.append(
-            Line(_label(report, name, metric), style, xs[0], ys[0], _envelope(Series(*xs), Series(*ys)))
-        )
+        band = _envelope(Series(*xs), Series(*ys)) if len(pictures) <= MOST_BANDS else None
+        lines.append(Line(_label(report, name, metric), style, xs[0], ys[0], band))
     return lines, cursors
-
-
-def _level_guides(report: Report, pictures: Pictures, label: str) -> list[Line]:
-    shares = {picture.prevalence for picture in pictures.values()}
-    shared = next(iter(pictures)) in models_of(report)
-    return [guide(label, [0, 1], [max(shares)] * 2)] if shared else []
 
 
 def roc(report: Report, pictures: Pictures) -> Chart:
@@ -107,7 +105,9 @@ def roc(report: Report, pictures: Pictures) -> Chart:
 def precision_recall(report: Report, pictures: Pictures) -> Chart:
     lines, cursors = _traced(report, pictures, "recall", "precision", "average_precision", None)
     caption = "How many calls are right, as more of the positives are found. The top right corner is perfect."
-    guides = _level_guides(report, pictures, "No skill")
+    # Models share one prevalence; classes do not.
+    prevalence = next(iter(pictures.values())).prevalence
+    guides = [guide("No skill", [0, 1], [prevalence] * 2)] if report["kind"] == "binary" else []
     return Chart("Precision and recall", caption, Axis("Recall"), Axis("Precision"), lines, guides, cursors)
 
 
@@ -175,7 +175,7 @@ def calibration(report: Report, pictures: Pictures) -> Chart:
     for style, name, picture in _having(pictures, lambda each: each.reliability is not None, PROBABILITIES):
         assert picture.reliability is not None
         predicted, observed, low, high, _ = picture.reliability
-        band = None if picture.level is None else Band(predicted, low, high)
+        band = Band(predicted, low, high) if picture.level and len(pictures) <= MOST_BANDS else None
         lines.append(Line(_label(report, name, "brier"), style, predicted, observed, band, dotted=True))
     reach = max(max(line.x.max(), (line.band.high if line.band else line.y).max()) for line in lines)
     top = 1.1 * reach if 0 < reach < 0.5 else 1
@@ -189,10 +189,10 @@ def net_benefit(report: Report, pictures: Pictures) -> Chart:
     for style, name, picture in _having(pictures, lambda each: each.net_benefit is not None, PROBABILITIES):
         assert picture.net_benefit is not None
         risks, model, treat_all = picture.net_benefit
-        band = None if picture.level is None else Band(risks, model.low, model.high)
+        band = Band(risks, model.low, model.high) if picture.level and len(pictures) <= MOST_BANDS else None
         lines.append(Line(_label(report, name, None), style, risks, model.value, band))
         rules.append(_rule(style, name, picture))
-        guides = [guide("Act on all", risks, treat_all)] if name in models_of(report) else []
+        guides = [guide("Act on all", risks, treat_all)] if report["kind"] == "binary" else []
     top = 1.2 * max(picture.prevalence for picture in pictures.values()) or 0.1
     caption = (
         "True positives per row, less the cost of false alarms. A useful model lies above the grey lines."

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.views.document import printable
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes do the same in grey print.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8a6d3b")
-DASHES = ((), (4, 1.5), (1, 1.5), (5, 1.5, 1, 1.5), (8, 2), (2, 2), (5, 1.5, 1, 1.5, 1, 1.5), (3, 3))
+# The first seven are Okabe and Ito's colours for colour-blind readers. Dashes tell lines apart in grey print.
+_STYLES = (
+    ("#0072b2", ()),
+    ("#d55e00", (4, 1.5)),
+    ("#009e73", (1, 1.5)),
+    ("#cc79a7", (5, 1.5, 1, 1.5)),
+    ("#e69f00", (8, 2)),
+    ("#56b4e9", (2, 2)),
+    ("#222222", (5, 1.5, 1, 1.5, 1, 1.5)),
+    ("#882255", (3, 3)),
+    ("#999933", (2, 1, 1, 1)),
+    ("#332288", (1, 3)),
+)
+COLOURS, DASHES = zip(*_STYLES, strict=True)
 GREY = "#6b7480"
 
 
@@ -46,7 +57,7 @@ class Cursor(NamedTuple):
     style: int
     x: Array
     y: Array | None
-    own: int | None
+    own: int | None  # the report's threshold among them
 
 
 class Chart(NamedTuple):
@@ -65,5 +76,5 @@ def guide(label: str, x: Any, y: Any, style: int = 0) -> Line:
 
 def short(text: Any, limit: int = 60) -> str:
     """A user's label on one line, cut in the middle, since long names often differ only at the end."""
-    line = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", str(text))
+    line = printable(str(text))
     return line if len(line) <= limit else f"{line[: limit * 2 // 3]}…{line[1 - (limit + 2) // 3 :]}"

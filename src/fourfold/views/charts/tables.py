@@ -10,6 +10,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.views.charts.shapes import short
+from fourfold.views.document import label
 
 Report: TypeAlias = dict[str, Any]
 
@@ -40,7 +41,7 @@ def row_shades(counts: Array) -> Array:
 
 def class_names(model: Report) -> list[str]:
     """The positive and the negative class."""
-    return [side if model[side] is None else short(model[side]) for side in ("positive", "negative")]
+    return [side if model[side] is None else short(label(model[side])) for side in ("positive", "negative")]
 
 
 def matrix_of(model: Report) -> Matrix | None:
@@ -50,7 +51,7 @@ def matrix_of(model: Report) -> Matrix | None:
     if "tp" in table:
         names = class_names(model)
         return Matrix(names, names, [[table["tp"], table["fn"]], [table["fp"], table["tn"]]])
-    names = [short(name) for name in table["classes"]]
+    names = [short(label(name)) for name in table["classes"]]
     if not any(table["invalid"]):
         return Matrix(names, names, table["matrix"])
     rows = [[*row, invalid] for row, invalid in zip(table["matrix"], table["invalid"], strict=True)]
@@ -80,7 +81,7 @@ def slice_metrics(report: Report, most: int) -> list[str]:
 
 
 def slice_label(part: Report) -> str:
-    return short(", ".join("(missing)" if value is None else str(value) for value in part["slice"].values()))
+    return short(", ".join(label(value) for value in part["slice"].values()))
 
 
 def slice_columns(report: Report) -> str:

@@ -17,10 +17,12 @@ from fourfold.views.charts.curves import CURVES, Unavailable
 from fourfold.views.charts.data import Pictures
 from fourfold.views.charts.shapes import short
 from fourfold.views.charts.tables import Report
+from fourfold.views.document import label
 from fourfold.views.html import bars, svg, words
 from fourfold.views.html.sliders import shade, slider_of
 
 CHARTS = ("roc", "pr", "scores", "calibration", "net_benefit", "gain")
+CLASS_CHARTS = ("roc", "pr", "calibration")
 # These keep a report small, and short enough to read.
 MOST_SLICES, MOST_CLASSES, MOST_IN_MATRIX = 50, 50, 25
 
@@ -35,7 +37,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(short=short, count=numbers.count, shade=shade, digest=_digest)
-    environment.globals.update(numbers=numbers, tables=tables, bars=bars, words=words, describe=describe)
+    environment.globals.update(
+        numbers=numbers, tables=tables, bars=bars, words=words, describe=describe, label=label
+    )
     environment.globals.update(
         MOST_SLICES=MOST_SLICES, MOST_CLASSES=MOST_CLASSES, MOST_IN_MATRIX=MOST_IN_MATRIX, svg=svg
     )
@@ -52,15 +56,15 @@ def _asset(name: str) -> str:
 
 
 def render(report: Report, pictures: Pictures) -> str:
-    charts = {}
-    for kind in CHARTS:
+    is_binary, charts = report["kind"] == "binary", {}
+    for kind in CHARTS if is_binary else CLASS_CHARTS:
         with suppress(Unavailable):
             charts[kind] = CURVES[kind](report, pictures)
     models = tables.models_of(report)
     sliders = {
         name: slider_of(number, name, picture, charts)
         for number, (name, picture) in enumerate(pictures.items())
-        if name in models
+        if is_binary
     }
     return (
         _environment()

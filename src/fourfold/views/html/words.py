@@ -23,12 +23,12 @@ def heading(report: Report) -> str:
 
 def title(report: Report) -> str:
     if "models" in report:
-        baseline, *challengers = (short(name, 40) for name in report["models"])
+        baseline, *challengers = (f"“{short(name, 40)}”" for name in report["models"])
         return f"{joined(challengers) if len(challengers) < 4 else f'{len(challengers)} models'} against {baseline}"
     given = report.get("input", {})
     answers, truth = given.get("y_score", given.get("y_pred")), given.get("y_true")
     if isinstance(answers, str) and isinstance(truth, str):
-        return f"How well {short(answers, 40)} predicts {short(truth, 40)}"
+        return f"How well “{short(answers, 40)}” predicts “{short(truth, 40)}”"
     return "How good is this model?"
 
 
@@ -67,10 +67,8 @@ def _known(report: Report, name: str) -> dict[str, Any] | None:
 def _percent(share: float) -> str:
     """To a tenth, or closer where that would read as none or all."""
     gap = min(share, 1 - share)
-    return (
-        f"{100 * share:.{-1 - math.floor(math.log10(gap)) if 0 < gap < 0.001 else 1}f}".removesuffix(".0")
-        + "%"
-    )
+    places = -1 - math.floor(math.log10(gap)) if 0 < gap < 0.001 else int(gap > 0)
+    return f"{share:.{min(places, 14)}%}"
 
 
 def _share(estimate: dict[str, Any], of: str) -> str:
@@ -147,6 +145,7 @@ def record(report: Report) -> list[tuple[str, str]]:
         }
         if by_model:
             entries[key] = by_model if len(set(by_model.values())) > 1 else next(iter(by_model.values()))
+    entries |= {} if methods(report) else {"interval": "none"}
     entries |= report.get("options", {}) | {
         "level": report["level"],
         "version": f"fourfold {report['version']}",
@@ -156,7 +155,7 @@ def record(report: Report) -> list[tuple[str, str]]:
 
 def _listed(value: Any) -> str:
     if isinstance(value, dict):
-        value = [f"{name}: {_listed(entry)}" for name, entry in value.items()]
+        value = [name if name == entry else f"{name}: {_listed(entry)}" for name, entry in value.items()]
     if not isinstance(value, list):
         return short(value, 300)
     more = f" and {len(value) - MOST_LISTED:,} more" if len(value) > MOST_LISTED else ""

@@ -46,7 +46,7 @@ def _prepared(
     from fourfold.views.plots import curves, matrices, slices
 
     if kind in CURVES:
-        return curves.prepare(CURVES[kind](report, pictures()), label)
+        return curves.prepare(CURVES[kind](report, pictures()), report, label)
     return matrices.prepare(report, label) if kind == "confusion" else slices.prepare(report, label)
 
 

@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 from scipy.special import ndtr, ndtri
 
+from fourfold.views import numbers
 from fourfold.views.charts.shapes import GREY, Axis, Chart, Cursor, Line, short
+from fourfold.views.charts.tables import Report, models_of
 from fourfold.views.plots.style import add_legend, colour, dashes, literal, marker, tidy
 
 PROBIT_TICKS = (1e-5, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8)
@@ -19,11 +22,13 @@ PROBIT_TICKS = (1e-5, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8)
 MARGIN = 0.015
 
 
-def prepare(chart: Chart, label: str | None) -> tuple[tuple[float, float], Callable[[Axes], None]]:
-    return (4.4, 4.2), partial(_draw, chart, label)
+def prepare(
+    chart: Chart, report: Report, label: str | None
+) -> tuple[tuple[float, float], Callable[[Axes], None]]:
+    return (4.4, 4.2), partial(_draw, chart, report, label)
 
 
-def _draw(chart: Chart, label: str | None, ax: Axes) -> None:
+def _draw(chart: Chart, report: Report, label: str | None, ax: Axes) -> None:
     # A second result on the same axes goes on with the next colours, and keeps the first in view.
     taken = len({line.get_color() for line in ax.lines if line.get_gid() == "model"})
     for name, axis in (("x", chart.x), ("y", chart.y)):
@@ -36,8 +41,24 @@ def _draw(chart: Chart, label: str | None, ax: Axes) -> None:
         _draw_line(ax, line._replace(style=line.style + taken, label=literal(words.removesuffix(": Model"))))
     for cursor in chart.cursors:
         _draw_cursor(ax, cursor._replace(style=cursor.style + taken), alone=len(chart.cursors) == 1)
+    _explain(ax, chart, report)
     tidy(ax)
     add_legend(ax, loc="best")
+
+
+def _explain(ax: Axes, chart: Chart, report: Report) -> None:
+    """Legend entries for the bands and the threshold's mark, so that the figure stands without a caption."""
+    if any(line.band for line in chart.lines):
+        look = {"linewidth": 1, "alpha": 0.55} if chart.lines[0].dotted else {"linewidth": 7, "alpha": 0.2}
+        words = f"Pointwise {numbers.percent(report['level'])} interval"
+        ax.add_line(Line2D([], [], color=GREY, label=words, gid="guide", solid_capstyle="butt", **look))  # type: ignore[arg-type]
+    if marked := [cursor for cursor in chart.cursors if cursor.own is not None]:
+        thresholds = {models_of(report)[cursor.model]["threshold"] for cursor in marked}
+        words = (
+            f"Threshold {numbers.exact(*thresholds)}" if len(thresholds) == 1 else "Each model's threshold"
+        )
+        symbol = "|" if marked[0].y is None else "o"
+        ax.add_line(Line2D([], [], color=GREY, linestyle="", marker=symbol, label=words, gid="guide"))
 
 
 def _set_axis(ax: Axes, name: str, axis: Axis, widen: bool) -> None:
