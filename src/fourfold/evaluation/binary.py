@@ -18,7 +18,7 @@ from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import counts
 from fourfold.metrics.counts import CELLS, CountMetric, mask
-from fourfold.metrics.ranks import SweptMetric
+from fourfold.metrics.ranks import SweptMetric, average_precision
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.merging import Labels
@@ -28,6 +28,7 @@ from fourfold.summaries.tally import Tally, cell_codes, tally_flags
 from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.influence import Fit, Reading, Sizes, fit_all
 from fourfold.uncertainty.paired import Pairing, paired_tables
+from fourfold.uncertainty.ranked import has_heavy_negatives, precision_understatement
 from fourfold.uncertainty.scores import score_limits
 from fourfold.uncertainty.tables import TableIntervals, effective_size
 
@@ -60,6 +61,7 @@ class BinaryTask(Task):
         self.sampling = None if source is None else source.sampling
         self.places: kernels.Places | None = None
         self._fits: dict[str, Fit] | None = None
+        self._readings: dict[str, Reading] | None = None
 
     @classmethod
     def of_rows(cls, plan: Plan, source: BinaryRows) -> Self:
@@ -88,9 +90,11 @@ class BinaryTask(Task):
         return self._fits
 
     def readings(self) -> dict[str, Reading]:
-        fits = self.fits()
-        found = self.table.readings(list(fits.values()), self.sizes) if fits and self.table else []
-        return dict(zip(fits, found, strict=True))
+        if self._readings is None:
+            fits = self.fits()
+            found = self.table.readings(list(fits.values()), self.sizes) if fits and self.table else []
+            self._readings = dict(zip(fits, found, strict=True))
+        return self._readings
 
     @classmethod
     def estimates(
@@ -201,6 +205,11 @@ class BinaryTask(Task):
                 by_cluster = np.einsum("ui,uj", both, both)
             found |= paired_tables(of_counts, *sampling.totals(joint, 16), by_cluster)
         return found
+
+    def understatement(self, challenger: Self, name: str) -> float:
+        if name != average_precision.name or not has_heavy_negatives(self.sizes):
+            return 1.0
+        return precision_understatement(self.readings()[name], challenger.readings()[name])
 
     def units(self, name: str) -> float:
         metric = self.metrics[name]

@@ -11,8 +11,11 @@ from fourfold.metrics import counts
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.tally import Tally
 from fourfold.uncertainty.influence import Sizes
+from fourfold.uncertainty.ranked import excess_weight
 
 FEW_UNITS = 30
+# From here on, down-sampling raises average precision by more than about 0.01.
+HEAVY_NEGATIVE = 0.04
 
 _INFINITE = {
     "positive_likelihood_ratio": "there are no false positives",
@@ -35,6 +38,8 @@ def notes(
             "roc_auc is clearly below 0.5: negatives tend to score higher. Scores are never flipped, so check "
             f"that they are for the positive class, or change {option('positive')}."
         )
+    if "average_precision" in estimates and tally.cells.dtype.kind == "f":
+        found += _heavy_negatives(tally)
     if any(estimate.method for estimate in estimates.values()):
         found += _too_few(tally, clustered)
     return found
@@ -73,6 +78,19 @@ def _against_commonest(tally: Tally) -> list[str]:
     label = tally.labels[0 if says_yes else 1]
     answer = ("positive" if says_yes else "negative") if label is None else repr(label)
     return [commonest_note(counts.accuracy(tally.cells), counts.accuracy.baseline(tally.cells), answer)]
+
+
+def _heavy_negatives(tally: Tally) -> list[str]:
+    sizes = Sizes.of_table(tally.shares, tally.gram)
+    excess = excess_weight(sizes)
+    # Unless a negative weighs well over twice a positive, the note on small samples says enough.
+    if not (sizes.positives and excess > max(HEAVY_NEGATIVE, 1.5 / sizes.positives)):
+        return []
+    return [
+        f"average_precision is likely too high: a typical negative weighs as much as "
+        f"{1 + excess * sizes.positives:,.0f} positives, so few of the top-scoring negatives were sampled. "
+        "Keep more negatives, or go by the lower limit of the default interval."
+    ]
 
 
 def _too_few(tally: Tally, clustered: bool) -> list[str]:

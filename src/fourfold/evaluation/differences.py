@@ -45,6 +45,7 @@ def differences(baseline: Assessment, challenger: Assessment, options: Options) 
     for name, pairing in task.pair(challenger.task, pending).items():
         freedom = max(task.units(name) - 1, 1) if task.clustered else math.inf
         both = baseline.estimates[name], challenger.estimates[name]
+        pairing = pairing._replace(variance=pairing.variance * task.understatement(challenger.task, name))
         found[name] = _by_formula(task.metrics[name], *both, pairing, freedom, options.level)
     return found
 
@@ -73,7 +74,9 @@ def _by_formula(
         error, method = (below if value > 0 else above) / critical, "mover"
     p_value = paired.two_sided_p(value / error, freedom) if error >= 1e-14 else 1.0
     if pairing.discordance is not None:
-        p_value, method = paired.mcnemar(pairing.discordance)
+        p_value, method = paired.mcnemar(pairing.discordance, pairing.padding)
+        nearer = paired.agreeing_reach(abs(value), below if value > 0 else above, p_value, level)
+        below, above = (nearer, above) if value > 0 else (below, nearer)
     span = metric.bounds[1] - metric.bounds[0]
     return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
 

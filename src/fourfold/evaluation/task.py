@@ -130,6 +130,10 @@ class Task(ABC):
                 for name in names
             }
 
+    def understatement(self, challenger: Self, name: str) -> float:
+        """The factor by which the variance from `pair` is known to fall short."""
+        return 1.0
+
     def discordance(self, challenger: Self) -> Discordance | None:
         before, after = self.correct(), challenger.correct()
         if before is None or after is None or self.sampling is None:

@@ -82,13 +82,24 @@ def paired_tables(
     return found
 
 
-def mcnemar(found: Discordance) -> tuple[float, str]:
-    """The two-sided p-value and the form's name. Summing by cluster first gives Obuchowski's form."""
+def mcnemar(found: Discordance, padding: float = 0.0) -> tuple[float, str]:
+    """The two-sided p-value and the form's name. Weights and clusters enter through the variance."""
     if found.counts is not None and sum(found.counts) < EXACT_BELOW:
         total = sum(found.counts)
         tail = sum(math.comb(total, k) for k in range(min(found.counts) + 1)) / 2**total
         return min(1.0, 2 * tail), "mcnemar-exact"
-    return (two_sided_p(found.gain / math.sqrt(found.variance)) if found.variance > 1e-28 else 1.0), "mcnemar"
+    variance = found.variance
+    # Weights and clusters have no exact form. With the padding, too, it takes six wins to none to be clear.
+    if found.counts is None and variance < EXACT_BELOW * padding / 2:
+        variance += padding
+    return (two_sided_p(found.gain / math.sqrt(variance)) if variance > 1e-28 else 1.0), "mcnemar"
+
+
+def agreeing_reach(distance: float, reach: float, p_value: float, level: float) -> float:
+    """How far an interval reaches toward 0: as given, unless it would then contradict the test."""
+    if (reach < distance) == (p_value < 1 - level) or p_value >= 1:
+        return reach
+    return distance * z_score(level) / z_score(1 - max(p_value, 1e-15))
 
 
 def two_sided_p(statistic: float, freedom: float = math.inf) -> float:

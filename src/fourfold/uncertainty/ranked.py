@@ -24,6 +24,8 @@ UNSEEN_HEAVY = 0.45
 # A light negative on top costs little where precision is low anyway, and is unlikely where it is nearly
 # perfect. Its allowance shrinks with these powers of the value and of its distance from 1.
 LIGHT_POWERS = 0.8, 0.5
+# How much of the heavy allowance a paired test needs, for about 5% of false alarms
+PAIRED_UNSEEN = 1.1
 
 
 def _student(units: Any, level: float) -> Any:
@@ -69,11 +71,16 @@ def _cost(precision: Any, weight: Any) -> Any:
 
 def excess_weight(sizes: Sizes) -> Any:
     """How much more a typical negative weighs than a typical positive, in units of all the positives."""
-    negative = np.divide(1 - sizes.prevalence, sizes.prevalence * sizes.negatives)
-    return np.fmax(negative - np.divide(1, sizes.positives), 0)
+    with np.errstate(all="ignore"):
+        negative = np.divide(1 - sizes.prevalence, sizes.prevalence * sizes.negatives)
+        return np.fmax(negative - np.divide(1, sizes.positives), 0)
 
 
-def heavy_negative_error(precision: Any, sizes: Sizes) -> Any:
+def has_heavy_negatives(sizes: Sizes) -> bool:
+    return bool(excess_weight(sizes) * sizes.positives > 1e-6)
+
+
+def _heavy_error(precision: Any, sizes: Sizes) -> Any:
     """Down-sampling leaves few negatives among the top scores, and often none. No variance can show those."""
     return UNSEEN_HEAVY * _cost(precision, excess_weight(sizes))
 
@@ -86,5 +93,12 @@ def precision_limits(reading: Reading, level: float) -> tuple[Any, Any]:
         value, m / variance_ratio(measured, value * (1 - value) / m, m * (1 - value), prior), level
     )
     light = UNSEEN_LIGHT * value ** LIGHT_POWERS[0] * (1 - value) ** LIGHT_POWERS[1]
-    unseen = light * _cost(value, np.divide(1, m)) + heavy_negative_error(value, reading.sizes)
+    unseen = light * _cost(value, np.divide(1, m)) + _heavy_error(value, reading.sizes)
     return value - np.hypot(value - low, z_score(level) * unseen), high
+
+
+def precision_understatement(first: Reading, second: Reading) -> float:
+    """A difference's variance misses the unseen heavy negatives in the same proportion as each model's own."""
+    seen = first.variance + second.variance
+    unseen = _heavy_error((first.value + second.value) / 2, first.sizes) ** 2
+    return float(1 + PAIRED_UNSEEN * unseen / seen) if seen > 1e-28 else 1.0

@@ -7,6 +7,7 @@ variance g' gram g, whatever the weights and clusters. Leading axes run over cla
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -19,6 +20,8 @@ from fourfold.uncertainty.proportions import clopper_pearson, equivalent_size, w
 
 # Every table is set by these three proportions.
 RATES = (counts.prevalence, counts.recall, counts.fpr)
+# The ways in which two or three of the rates can move together
+JOINT_MOVES = np.array([way for way in itertools.product((-1.0, 0.0, 1.0), repeat=3) if way.count(0) < 2])
 
 
 def covariance(first: Array, gram: Array, second: Array) -> Any:
@@ -57,7 +60,8 @@ class TableIntervals:
         self._limits, self._name = (clopper_pearson, "clopper-pearson") if exact else (wilson, "wilson")
         self._plain = is_plain(shares, gram)
         with np.errstate(all="ignore"):
-            self._moved, self._correlation = self._move_rates()
+            self._correlation = self._correlate_rates()
+            self._moved, self._moved_together = self._move_rates()
 
     def of(self, metric: CountMetric) -> tuple[Any, Any, str]:
         """The lower and upper limits, and the method's name."""
@@ -85,23 +89,30 @@ class TableIntervals:
         return self._limits(share, size, self._level)
 
     def _move_rates(self) -> tuple[Array, Array]:
-        """The tables with one rate at a time moved to each of its limits, and the rates' correlations."""
+        """The tables with one rate at a time at each of its limits, and with several part of the way there."""
         # A rate with no rows behind it could be anything.
-        rates = [np.nan_to_num(rate(self._shares), nan=0.5) for rate in RATES]
-        moved = []
-        for number, rate in enumerate(RATES):
-            limits = np.stack([np.nan_to_num(x, nan=end) for end, x in enumerate(self._proportion(rate))])
-            moved.append(from_rates(*(limits if other == number else rates[other] for other in range(3))))
+        rates = np.stack([np.nan_to_num(rate(self._shares), nan=0.5) for rate in RATES], -1)[..., None, :]
+        limits = np.stack([np.stack(self._proportion(rate)) for rate in RATES], -1)[..., None, :]
+        low, high = np.nan_to_num(limits[0], nan=0), np.nan_to_num(limits[1], nan=1)
+        alone = np.where(np.eye(3, dtype=bool), np.stack([low, high]), rates)
+        # Each joint move ends on the ellipsoid that the rates' intervals and correlations outline.
+        steps = np.einsum("wa,...ab->...wb", JOINT_MOVES, self._correlation)
+        steps /= np.sqrt(np.maximum(np.einsum("...wb,wb->...w", steps, JOINT_MOVES), 1e-12))[..., None]
+        together = np.clip(rates + steps * np.where(steps > 0, high - rates, rates - low), low, high)
+        return from_rates(*np.moveaxis(alone, -1, 0)), from_rates(*np.moveaxis(together, -1, 0))
+
+    def _correlate_rates(self) -> Array:
         gradients = np.stack([rate.gradient(self._shares) for rate in RATES], axis=-2)
         joint = np.einsum("...ai,...ij,...bj->...ab", gradients, self._gram, gradients)
         errors = np.sqrt(np.einsum("...aa->...a", joint))
         correlation = joint / errors[..., None] / errors[..., None, :]
         known = np.isfinite(correlation) & (np.minimum(errors[..., None], errors[..., None, :]) > 1e-14)
-        return np.stack(moved, axis=-2), np.where(known, np.clip(correlation, -1, 1), np.eye(3))
+        return np.where(known, np.clip(correlation, -1, 1), np.eye(3))
 
     def _recovered(self, metric: CountMetric, value: Array) -> tuple[Any, Any]:
         """Square and add what each rate's limits do to the metric, as Newcombe does for a difference."""
         reached = metric(self._moved)  # by limit, table and rate
+        together = metric(self._moved_together)
         is_ratio = metric.bounds == (0, math.inf)
         centre = np.log(value) if is_ratio else value
         shifts = (np.log(reached) if is_ratio else reached) - np.expand_dims(centre, -1)
@@ -113,5 +124,7 @@ class TableIntervals:
             limit = np.exp(limit) if is_ratio else limit
             # A ratio of 0 or infinity has no log to add to: the one rate that moves it sets the limit.
             furthest = extreme(extreme.reduce(reached, axis=(0, -1)), value)
-            limits.append(np.where(np.isfinite(centre) & np.isfinite(moves).all(axis=-1), limit, furthest))
+            limit = np.where(np.isfinite(centre) & np.isfinite(moves).all(axis=-1), limit, furthest)
+            # In a small sample, one rate's move can matter only once another has moved too.
+            limits.append(extreme(limit, extreme.reduce(together, axis=-1)))
         return limits[0], limits[1]
