@@ -108,6 +108,11 @@ def test_log_loss_clips_by_the_dtype_that_scikit_learn_sees(container):
     assert compare("log_loss", [0, 1], container(np.zeros(2, np.float32)), tolerance=1e-6).value > 7
 
 
+@pytest.mark.parametrize(("excess", "warns"), [(2e-8, False), (3e-8, True)])
+def test_how_far_probabilities_may_miss_a_sum_of_one(excess, warns):
+    assert bool(compare("log_loss", [0, 1, 2, 0], PROBA * (1 + excess)).warned) == warns
+
+
 def test_the_old_name_of_y_proba():
     assert compare("log_loss", [0, 1, 2, 0], y_pred=PROBA).warned
     assert compare("log_loss", [0, 1, 2, 0], PROBA, y_pred=PROBA).error

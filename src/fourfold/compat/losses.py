@@ -41,7 +41,7 @@ def _true_columns(target: Target, proba: Array, labels: Values) -> Array:
     """Each row's true column, or the indicator matrix that stands for them."""
     if proba.ndim == 2:
         sums = proba.sum(axis=1)
-        if not np.allclose(sums, 1, rtol=np.sqrt(np.finfo(proba.dtype).eps), atol=0):
+        if not np.allclose(sums, 1, rtol=np.sqrt(np.finfo(proba.dtype).eps)):
             warn(
                 f"The y_prob values do not sum to one: the rows add up to between {sums.min()} and {sums.max()}."
             )

@@ -192,7 +192,7 @@ def read_pairs(y_true: Values, y_pred: Values, sample_weight: Values) -> Pairs:
 
 def _zeros_and_ones(truth: Column, predicted: Column) -> Pairs | None:
     """The commonest case, checked and counted in one pass."""
-    if truth.values.dtype == object:
+    if truth.values.dtype == object or is_sparse(truth.values) or is_sparse(predicted.values):
         return None
     tally = tally_zeros_and_ones(truth, predicted, Sampling(truth.values.shape[0]))
     if tally is None:
