@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -170,6 +171,14 @@ class Evaluation(_Result, Mapping[str, Estimate]):
     _estimates: dict[str, Estimate]
     _details: dict[str, Any]
     _sketch: Sketch | None = None  # what charts are drawn from; made from `ranking` when first needed
+
+    @cached_property
+    def per_class(self) -> dict[Any, dict[str, Estimate]]:
+        """For many classes or labels, each one's metrics against the rest."""
+        return {
+            row["class"]: {name: Estimate(**fields) for name, fields in row["metrics"].items()}
+            for row in self._details.get("per_class", ())
+        }
 
     def __getitem__(self, name: str) -> Estimate:
         if name not in self._estimates:

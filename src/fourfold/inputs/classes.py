@@ -62,7 +62,8 @@ def third_label_hint(columns: Sequence[Column], labels: list[Any]) -> str:
     stray = min(reversed(labels), key=lambda label: sum(int(rows_with(c, label).sum()) for c in columns))
     column = next(column for column in columns if rows_with(column, stray).any())
     place = column.place(int(rows_with(column, stray).argmax()))
-    return f" If this is a binary problem, correct the third label: {column.name} has the label {shown(stray)} at {place}."
+    where = f"{column.name} has the label {shown(stray)} at {place}"
+    return f" If this is a binary problem, correct the third label: {where}."
 
 
 class Coded(NamedTuple):

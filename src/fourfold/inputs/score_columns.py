@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from numbers import Number
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,10 +26,14 @@ def column_names(matrix: Column) -> list[Any] | None:
     return None if headers is None or headers == list(range(len(headers))) else headers
 
 
+def _shared_start(texts: list[str]) -> int:
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
+
+
 def stems(headers: Sequence[Any]) -> Iterator[list[str]]:
     """The headers with ever more cut off of the start and the end that all share."""
     texts = [str(header) for header in headers]
-    start, end = len(commonprefix(texts)), len(commonprefix([text[::-1] for text in texts]))
+    start, end = _shared_start(texts), _shared_start([text[::-1] for text in texts])
     for head in range(start + 1):
         for tail in range(end + 1):
             yield [text[head : len(text) - tail] for text in texts]

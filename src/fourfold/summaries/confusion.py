@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Self, overload
+from typing import Any, Self, cast, overload
 
 import numpy as np
 
@@ -147,6 +147,11 @@ class Confusion(CountMetrics):
     def __add__(self, other: Confusion) -> Confusion:
         if not isinstance(other, Confusion):
             return NotImplemented
+        if {table._tally.negative_seen for table in (self, other)} == {0, -1}:
+            # Parts of rows labelled -1, 0 and 1 can each look binary.
+            from fourfold.summaries.class_confusion import ClassConfusion, merge_confusions
+
+            return cast(Confusion, ClassConfusion._of(merge_confusions([self, other])))
         return Confusion._of(self._tally.merge(other._tally))
 
     def __radd__(self, other: int) -> Confusion:

@@ -34,9 +34,15 @@ class Tally(NamedTuple):
             return np.diag(self.shares / (self.cells.sum() or 1))
         return self.known_gram
 
+    @property
+    def negative_seen(self) -> Any:
+        """The negative label, if any row has it."""
+        return self.labels[1] if self.cells[1:].any() else None
+
     def merge(self, other: Tally) -> Tally:
         cells, rows = self.cells + other.cells, self.rows + other.rows
-        labels = merged_labels(self.labels, other.labels)
+        first, second = (other, self) if self.negative_seen is None else (self, other)
+        labels = merged_labels(first.labels, second.labels)
         if not (self.cells.any() and other.cells.any()):
             return (self if self.cells.any() else other)._replace(labels=labels)
         if self.cluster_names is not None or other.cluster_names is not None:
