@@ -103,11 +103,16 @@ class Measures:
     metric: Annotated[
         list[str] | None, flag(METRICS, "NAME", "A metric to show, or 'all', or 'default'. Repeatable.")
     ] = None
-    average: Annotated[str | None, flag(METRICS, "HOW", "Over classes: macro, micro or weighted.")] = None
+    average: Annotated[
+        str | None, flag(METRICS, "HOW", "Over classes: macro, micro, weighted or (multi-label) samples.")
+    ] = None
     beta: Annotated[float | None, flag(METRICS, "B", "Adds fbeta, where recall counts B times as much.")] = (
         None
     )
     k: Annotated[int | None, flag(METRICS, "N", "The cut-off of the metrics at k.", "-k", "--k")] = None
+    weight_by: Annotated[
+        str | None, flag(METRICS, "HOW", "How queries count in grouped_auc: rows, positives or equal.")
+    ] = None
     max_fpr: Annotated[
         float | None, flag(METRICS, "P", "Adds partial_auc, up to this false positive rate.")
     ] = None

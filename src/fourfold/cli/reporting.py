@@ -1,6 +1,7 @@
 """The flags that say where a result goes and what it must meet, and the code that obeys them."""
 
 import sys
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from fourfold import progress
 from fourfold.cli.flags import OUTPUT, flag
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
 from fourfold.errors import InputError, joined
-from fourfold.views.output import check_outputs, write_whole
+from fourfold.views.output import check_outputs, replacing, write_whole
 
 if TYPE_CHECKING:
     from fourfold.evaluation.conditions import Condition
@@ -84,16 +85,19 @@ class Report:
         self._attached.append((path, text, summary))
 
     def _write_files(self, result: "Evaluation | Comparison") -> None:
-        for kind, path in self.plots:
-            progress.listener.get()(f"Drawing {path}", None)
-            result._save_plot(kind, path)
-            tell(f"Wrote {path}")
-        if self.html is not None:
-            progress.listener.get()(f"Writing {self.html}", None)
-            result.to_html(self.html)
-            tell(f"Wrote {self.html}")
-        for path, text, summary in self._attached:
-            write_whole(path, text)
+        """None takes its place until all are ready: a chart may yet be refused."""
+        with ExitStack() as drafts:
+            for kind, path in self.plots:
+                progress.listener.get()(f"Drawing {path}", None)
+                result._save_plot(kind, drafts.enter_context(replacing(path)))
+            if self.html is not None:
+                progress.listener.get()(f"Writing {self.html}", None)
+                result.to_html(drafts.enter_context(replacing(self.html)))
+            for path, text, _ in self._attached:
+                write_whole(drafts.enter_context(replacing(path)), text)
+        for written in filter(None, [*(path for _, path in self.plots), self.html]):
+            tell(f"Wrote {written}")
+        for path, _, summary in self._attached:
             tell(f"Wrote {path}: {summary}")
 
     def deliver(self, result: "Evaluation | Comparison") -> None:

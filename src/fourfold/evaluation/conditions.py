@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-import operator
 import re
-import unicodedata
 from decimal import Decimal
 from typing import NamedTuple
 
 from fourfold.errors import InputError, shown
 
 LONGEST = 500
+ROUNDING = 1e-15
 FIELDS = ("value", "low", "high", "p_value")
 EVERY_CLASS = "*"
 
-_COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
+_COMPARISONS = (">=", ">", "<=", "<")
 _SUBJECT = re.compile(r"(?P<metric>[^\W\d]\w*) *(?:\[(?P<label>.*)\])? *(?:\.(?P<field>\w+))?", re.DOTALL)
 _NUMBER = re.compile(
     r"(?P<digits>[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,3})?) *(?P<percent>%)?", re.I | re.A
@@ -23,8 +22,10 @@ _NUMBER = re.compile(
 _FORM = (
     "Write a metric, one of >=, >, <= and <, and a number, such as 'recall >= 0.8' or 'roc_auc.low > 0.9'."
 )
-# As word processors and chat programs spell them
-_SYMBOLS = str.maketrans({"≥": ">=", "≤": "<=", "−": "-", "–": "-"})
+# As word processors and Chinese keyboards spell them
+_SYMBOLS = str.maketrans(
+    {"≥": ">=", "≤": "<=", "−": "-", "–": "-", "\uff1e": ">", "\uff1c": "<", "\uff1d": "="}
+)
 
 
 class Condition(NamedTuple):
@@ -36,11 +37,17 @@ class Condition(NamedTuple):
 
     def holds(self, value: float) -> bool:
         """Never for NaN."""
-        return _COMPARISONS[self.comparison](value, self.limit)
+        return self.margin(value) >= 0 if "=" in self.comparison else self.margin(value) > 0
 
     def margin(self, value: float) -> float:
         """How far a value is on the right side of the limit."""
+        if abs(value - self.limit) <= self.rounding():
+            return 0.0
         return value - self.limit if self.comparison[0] == ">" else self.limit - value
+
+    def rounding(self) -> float:
+        """Within this, a value equals the limit: 0.7 - 1 is below -0.3 in floats alone."""
+        return ROUNDING * (self.limit if self.field == "p_value" else max(abs(self.limit), 1))
 
     def __str__(self) -> str:
         label = "" if self.label is None else f"[{self.label}]"
@@ -56,7 +63,7 @@ def parse(text: str) -> Condition:
         raise refusal(f"it must be text of at most {LONGEST} characters. {_FORM}")
     # A class may be called anything, so only the text after it is searched and tidied.
     head, bracket, tail = text.rpartition("]")
-    subject, *rest = re.split("([<>=!]+)", unicodedata.normalize("NFKC", tail).translate(_SYMBOLS))
+    subject, *rest = re.split("([<>=!]+)", tail.translate(_SYMBOLS))
     if not rest:
         raise refusal(
             f"it compares nothing. {_FORM} In a shell, keep the quotes: > would redirect the output."

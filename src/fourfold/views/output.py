@@ -21,7 +21,7 @@ def replacing(path: AnyPath) -> Iterator[Path]:
         if _is_stream(target):
             yield target
             return
-        target = target.resolve()
+        target = Path(os.path.realpath(target))
         draft = target.with_name(f".fourfold-{os.urandom(6).hex()}{Path(path).suffix[:16]}")
         try:
             yield draft
@@ -66,6 +66,8 @@ def _checked(path: AnyPath) -> Path:
         raise InputError(f"Cannot write {name}: it is a folder. Name a file in it.")
     if not os.path.isdir(target.parent):
         raise InputError(f"Cannot write {name}: there is no folder {target.parent}. Create it first.")
+    if os.path.islink(os.path.realpath(target)):
+        raise InputError(f"Cannot write {name}: it is a link that leads back to itself.")
     if not os.access(target if os.path.exists(target) else target.parent, os.W_OK):
         raise InputError(f"Cannot write {name}: permission denied.")
     return target

@@ -10,7 +10,7 @@ from fourfold.views.document import Cell, Data, Paragraph, Section, Table, label
 MOST_CLASSES, SOME_CLASSES = 30, 15
 LARGEST_MATRIX = 12
 MOST_PAIRS = 10
-_COLUMNS = ("precision", "recall", "f1")
+MOST_COLUMNS = 3
 
 
 def class_sections(result: Data) -> list[Section]:
@@ -29,10 +29,8 @@ def _per_class(result: Data) -> Section:
     classes, footer = result["per_class"], []
     noun, plural = ("class", "classes") if result["kind"] == "multiclass" else ("label", "labels")
     title = f"Each {noun}"
-    if not any(each["metrics"].keys() & _COLUMNS for each in classes[:1]):
-        names = list(classes[0]["metrics"]) if classes else []
-    else:
-        names = list(_COLUMNS)
+    measured = list(classes[0]["metrics"]) if classes else []
+    names = ([name for name in measured if name in result["main_metrics"]] or measured)[:MOST_COLUMNS]
     if len(classes) > MOST_CLASSES:
         title = f"The {SOME_CLASSES} {plural} with the most errors, of {len(classes):,}"
         classes = sorted(classes, key=_errors, reverse=True)[:SOME_CLASSES]
@@ -44,6 +42,7 @@ def _per_class(result: Data) -> Section:
     rows += [
         [Cell(f"{average} avg", tone="strong"), "", *(estimate_cell(found.get(name)) for name in names)]
         for average, found in (result.get("averages") or {}).items()
+        if found.keys() & names
     ]
     table = Table([noun, "support", *names], rows, "lr" + "l" * len(names))
     return Section(title + with_intervals(table, result), [table, *footer])

@@ -1,0 +1,29 @@
+"""A report on a chosen threshold."""
+
+from __future__ import annotations
+
+from fourfold.views import numbers
+from fourfold.views.contents.evaluation import about_rows, fourfold_table
+from fourfold.views.document import Bullets, Cell, Data, Paragraph, Section, Table
+
+
+def threshold_sections(choice: Data) -> list[Section]:
+    """From `ThresholdChoice.to_dict()`, with the "input" and the labels that the command adds."""
+    threshold, cells = choice["printed_threshold"], choice["confusion"]
+    sides = {"positives": cells["tp"] + cells["fn"], "negatives": cells["fp"] + cells["tn"]}
+    verdict = (
+        Paragraph(f"Threshold: {threshold}", "good")
+        if choice["met"]
+        else Paragraph(f"The goal cannot be met. The closest threshold is {threshold}.", "bad")
+    )
+    opening = [*about_rows(choice | sides, "binary"), Paragraph(f"Goal: {choice['goal']['description']}")]
+    figures: list[list[Cell | str]] = [
+        ["cost per case" if name == "cost" else name, Cell(numbers.number(found["value"]), tone="strong")]
+        for name, found in choice["metrics"].items()
+    ]
+    return [
+        Section(f"Threshold for {choice['input']['y_score']}", [*opening, verdict]),
+        Section(f"Confusion table, where score >= {threshold} is positive", [fourfold_table(cells)]),
+        Section("Metrics on these rows (optimistic)", [Table(["metric", "value"], figures, "lr")]),
+        Section("Notes", [Bullets(choice["notes"])]),
+    ]

@@ -1,0 +1,101 @@
+"""What only a real process shows: pipes, signals, terminals and imports."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from command_line import SMALL
+
+import fourfold
+
+pty = pytest.importorskip("pty")
+
+COMMAND = [sys.executable, "-m", "fourfold"]
+EVALUATE = [*COMMAND, "evaluate", "small.csv", "--label", "label", "--score", "score"]
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in ("NO_COLOR", "COLUMNS")} | {
+    "TERM": "xterm"
+}
+
+
+def finished(command, **settings):
+    settings = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": ENVIRONMENT} | settings
+    return subprocess.run(command, encoding="utf-8", timeout=120, **settings)
+
+
+def read_terminal(screen, until=None):
+    seen = b""
+    while until is None or until not in seen:
+        try:
+            piece = os.read(screen, 4096)
+        except OSError:  # Linux's way to say that the other end is closed
+            break
+        if not piece:
+            break
+        seen += piece
+    return seen
+
+
+def test_version():
+    assert finished([*COMMAND, "--version"]).stdout == f"fourfold {fourfold.__version__}\n"
+
+
+def test_a_plain_run_loads_nothing_heavy():
+    done = finished([sys.executable, "-X", "importtime", *EVALUATE[1:]])
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert "duckdb" in loaded
+    assert loaded.isdisjoint({"scipy", "pandas", "polars", "pyarrow", "matplotlib", "jinja2", "pygments"})
+
+
+@pytest.mark.parametrize(("flags", "status"), [([], 0), (["--require", "recall > 0.9"], 1)])
+def test_a_closed_pipe_is_quiet_and_keeps_the_status(flags, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = finished([*EVALUATE, *flags], stdout=writer)
+    os.close(writer)
+    assert done.returncode == status
+    assert [line for line in done.stderr.splitlines() if not line.startswith("FAIL")] == []
+
+
+def test_output_is_utf8_whatever_the_locale(folder):
+    (folder / "small.csv").write_text(SMALL.replace("north", "北京"), "utf-8")
+    assert (
+        "北京"
+        in finished([*EVALUATE, "--by", "site"], env=ENVIRONMENT | {"PYTHONIOENCODING": "ascii"}).stdout
+    )
+
+
+@pytest.mark.parametrize(("setting", "styled"), [({}, True), ({"NO_COLOR": "1"}, False)])
+def test_a_terminal_gets_styles_unless_no_color_is_set(setting, styled):
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(EVALUATE, stdout=terminal, env=ENVIRONMENT | setting):
+        os.close(terminal)
+        seen = read_terminal(screen)
+    os.close(screen)
+    assert b"roc_auc" in seen
+    assert (b"\x1b[" in seen) == styled
+
+
+def test_long_work_shows_progress_and_ctrl_c_ends_it_quietly(folder):
+    (scratch := folder / "scratch").mkdir()
+    screen, terminal = pty.openpty()
+    slow = [*EVALUATE, "--interval", "bootstrap", "--replicates", "1000000", "--metric", "brier", "-o", "out"]
+    with subprocess.Popen(slow, stderr=terminal, env=ENVIRONMENT | {"TMPDIR": str(scratch)}) as process:
+        os.close(terminal)
+        seen = read_terminal(screen, until=b"Bootstrapping")
+        process.send_signal(signal.SIGINT)
+        seen += read_terminal(screen)
+    os.close(screen)
+    assert process.returncode == 130
+    assert b"Bootstrapping" in seen
+    assert b"Traceback" not in seen
+    assert b"\x1b[?25h" in seen  # the cursor is back
+    assert sorted(path.name for path in folder.rglob("*")) == ["scratch", "small.csv"]
+
+
+def test_a_bug_is_not_mistaken_for_a_failed_requirement():
+    program = "import fourfold, fourfold.cli; fourfold.evaluate = lambda *a, **k: 1 / 0; fourfold.cli.main()"
+    done = finished([sys.executable, "-c", program, *EVALUATE[3:]])
+    assert done.returncode == 70
+    assert "ZeroDivisionError" in done.stderr

@@ -1,0 +1,56 @@
+import os
+import stat
+
+import pytest
+
+from fourfold import InputError
+from fourfold.views.output import check_outputs, replacing, write_whole
+
+
+def write_half(path, fault):
+    with replacing(path) as draft:
+        draft.write_text("half")
+        raise fault
+
+
+@pytest.mark.parametrize(
+    ("fault", "seen"), [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(28, "No space left"), InputError)]
+)
+def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path, fault, seen):
+    (path := tmp_path / "report.html").write_text("old")
+    with pytest.raises(seen):
+        write_half(path, fault)
+    assert path.read_text() == "old"
+    assert os.listdir(tmp_path) == ["report.html"]
+
+
+def test_a_link_and_the_permissions_survive(tmp_path):
+    (real := tmp_path / "real").write_text("old")
+    real.chmod(0o640)
+    (link := tmp_path / "link").symlink_to(real)
+    write_whole(link, "猫")
+    assert link.is_symlink()
+    assert real.read_bytes() == b"\xe7\x8c\xab"
+    assert stat.S_IMODE(real.stat().st_mode) == 0o640
+
+
+def test_a_named_pipe_is_written_to_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    write_whole(pipe, b"result")
+    assert os.read(reader, 100) == b"result"
+    os.close(reader)
+    assert pipe.is_fifo()
+
+
+def test_a_loop_of_links_is_bad_input(tmp_path):
+    (link := tmp_path / "loop").symlink_to(link)
+    with pytest.raises(InputError, match="Cannot write"):
+        write_whole(link, "text")
+
+
+def test_two_names_of_a_file_that_is_yet_to_be_written_collide(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "new")
+    check_outputs([tmp_path / "link", tmp_path / "other"])
+    with pytest.raises(InputError, match="another output"):
+        check_outputs([tmp_path / "link", tmp_path / "new"])
