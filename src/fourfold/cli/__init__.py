@@ -6,6 +6,7 @@ from fourfold.cli.commands import command
 from fourfold.cli.compare import COMPARE_EXAMPLES, compare
 from fourfold.cli.evaluate import EVALUATE_EXAMPLES, evaluate
 from fourfold.cli.running import run
+from fourfold.cli.threshold import THRESHOLD_EXAMPLES, threshold
 from fourfold.version import __version__
 
 
@@ -21,6 +22,7 @@ def app() -> None:
 
 app.add_command(command(evaluate, EVALUATE_EXAMPLES))
 app.add_command(command(compare, COMPARE_EXAMPLES))
+app.add_command(command(threshold, THRESHOLD_EXAMPLES))
 
 
 def main() -> None:

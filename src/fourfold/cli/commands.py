@@ -58,7 +58,9 @@ def _parameter(parameter: inspect.Parameter) -> click.Parameter:
         (kind,) = set(get_args(kind)) - {NoneType}
     is_list, default = get_origin(kind) is list, parameter.default
     kind = get_args(kind)[0] if is_list else kind
-    kind = click.Choice(get_args(kind)) if get_origin(kind) is Literal else kind
+    kind = (
+        click.Choice(get_args(kind)) if get_origin(kind) is Literal else _Number() if kind is float else kind
+    )
 
     def value(_: click.Context, __: click.Parameter, given: tuple[Any, ...]) -> Any:
         if not given:
@@ -77,6 +79,18 @@ def _parameter(parameter: inspect.Parameter) -> click.Parameter:
     return _Option(
         panel, names, type=kind, multiple=True, required=required, metavar=metavar, help=help, callback=value
     )
+
+
+def number(text: str) -> float:
+    """A whole number that a float would round stays an int, for a threshold among int64 scores."""
+    rounded = float(text)
+    return int(text) if text.removeprefix("-").isdecimal() and 2**53 <= abs(rounded) <= 2**64 else rounded
+
+
+class _Number(click.types.FloatParamType):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        super().convert(value, param, ctx)
+        return number(str(value))
 
 
 class _Option(click.Option):

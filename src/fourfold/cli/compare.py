@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import click
 
 from fourfold.cli.columns import Names, choose_truth, is_column, named, one_or_many
+from fourfold.cli.commands import number
 from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
 from fourfold.cli.reporting import Report
 from fourfold.errors import InputError, counted, shown
@@ -83,8 +84,8 @@ def _thresholds(typed: list[str], scored: list[str]) -> dict[str, float] | float
     """From one T for all the models with scores, one T for each in order, or NAME=T."""
     pairs = [entry.rpartition("=") for entry in typed]
     try:
-        unnamed = [float(value) for name, _, value in pairs if not name]
-        by_name = {name: float(value) for name, _, value in pairs if name}
+        unnamed = [number(value) for name, _, value in pairs if not name]
+        by_name = {name: number(value) for name, _, value in pairs if name}
     except ValueError:
         raise InputError(
             f"--threshold takes a number or NAME=number, not {shown(' '.join(typed))}."

@@ -109,7 +109,7 @@ class Report:
             checks = result.check(*(self.require or []), each_slice=self.require_each_slice or [])
             data |= {"passed": checks.passed, "checks": checks._entries}
         self._write_files(result)
-        text = _formatted(data, self.format, on_screen=self.output is None)
+        text = formatted(data, self.format, on_screen=self.output is None)
         if self.output is None:
             emit(text)
         else:
@@ -134,7 +134,7 @@ def as_json(data: dict[str, Any]) -> str:
     return re.sub("[\x7f-\x9f\ud800-\udfff]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def _formatted(data: dict[str, Any], form: Format, *, on_screen: bool) -> str:
+def formatted(data: dict[str, Any], form: Format, *, on_screen: bool) -> str:
     if form == "json":
         return as_json(data)
     if form == "csv":

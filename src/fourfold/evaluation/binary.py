@@ -25,6 +25,7 @@ from fourfold.summaries.merging import Labels
 from fourfold.summaries.ranking import Ranking
 from fourfold.summaries.score_table import ScoreTable, of_places, tabulate
 from fourfold.summaries.tally import Tally, cell_codes, tally_flags
+from fourfold.summaries.threshold_choice import OPTIMISTIC, ThresholdChoice
 from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.influence import Fit, Reading, Sizes, fit_all
 from fourfold.uncertainty.paired import Pairing, paired_tables
@@ -41,6 +42,7 @@ class Plan(NamedTuple):
     has_predictions: bool  # predicted labels, or scores with a threshold
     threshold: float | None = None
     keeps_members: bool = False  # pairing and the bootstrap need each row's place in the ranking
+    choice: ThresholdChoice | None = None  # where the threshold came from, if it was tuned
 
 
 class BinaryRows(NamedTuple):
@@ -123,7 +125,8 @@ class BinaryTask(Task):
         return [{name: column[number] for name, column in columns.items()} for number in range(len(tasks))]
 
     def notes(self, estimates: dict[str, Estimate]) -> list[str]:
-        return binary_notes.notes(
+        tuned_here = self.plan.choice is not None and self.plan.choice._tuned_on(self.tally)
+        return [OPTIMISTIC] * tuned_here + binary_notes.notes(
             self.tally, self.plan.has_predictions, self.clustered, self.metrics, estimates
         )
 

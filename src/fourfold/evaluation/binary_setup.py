@@ -20,6 +20,7 @@ from fourfold.metrics.counts import COUNT_METRICS
 from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.merging import Labels
 from fourfold.summaries.ranking import Ranking
+from fourfold.summaries.threshold_choice import ThresholdChoice, usable_threshold
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -42,7 +43,10 @@ def make_plan(
         raise InputError(
             f"{option('threshold')} applies to scores, but the predicted labels are given. Omit one."
         )
-    if threshold is not None:
+    choice = threshold if isinstance(threshold, ThresholdChoice) else None
+    if choice is not None:
+        threshold = usable_threshold(choice)
+    elif threshold is not None:
         threshold = check_number("threshold", threshold)
     elif has_scores and not has_labels and outside is None:
         threshold = DEFAULT_THRESHOLD
@@ -72,7 +76,9 @@ def make_plan(
     resampled = options.interval == "bootstrap" or any(
         isinstance(m, OwnMetric) for m in selection.metrics.values()
     )
-    plan = Plan(selection, labels, has_labels or threshold is not None, threshold, paired or resampled)
+    plan = Plan(
+        selection, labels, has_labels or threshold is not None, threshold, paired or resampled, choice
+    )
     return plan, [] if selection.asked else notes
 
 

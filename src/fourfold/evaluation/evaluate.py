@@ -17,6 +17,7 @@ from fourfold.summaries.class_confusion import ClassConfusion
 from fourfold.summaries.class_ranking import ClassRanking
 from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.ranking import Ranking
+from fourfold.summaries.threshold_choice import ThresholdChoice
 
 ROW_OPTIONS = ("positive", "classes", "weights", "counts", "cluster", "by", "query", "data")
 
@@ -28,7 +29,7 @@ def evaluate(
     *,
     positive: Any = None,
     classes: Values = None,
-    threshold: float | None = None,
+    threshold: float | ThresholdChoice | None = None,
     weights: Values = None,
     counts: Values = None,
     cluster: Values = None,
@@ -62,6 +63,7 @@ def evaluate(
         positive: The positive label. Not needed for 0 and 1, -1 and 1, or booleans.
         classes: The classes, in the order of the score columns. Other predictions count as wrong.
         threshold: `score >= threshold` means positive. By default 0.5, if the scores lie in [0, 1].
+            Pass what `choose_threshold` returns, and a note says if these are the rows it was tuned on.
         weights: Sampling weights. Their scale does not matter.
         counts: How many identical cases each row stands for.
         cluster: What makes rows dependent, such as a customer or patient.

@@ -10,9 +10,9 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.metrics.counts import mask
-from fourfold.metrics.spans import SPAN_BLOCKS
+from fourfold.metrics.spans import SPAN_BLOCKS, dot
 from fourfold.summaries.score_table import Members, ScoreTable
-from fourfold.uncertainty.guarantees import Evidence, burst
+from fourfold.uncertainty.guarantees import Evidence, heavy_cluster
 
 Formula = Callable[[Any, Any, Any, Any], Any]  # of TP, FP, FN and TN
 
@@ -63,19 +63,24 @@ def evidence_of(table: ScoreTable, good_cells: str, bad_cells: str) -> Evidence:
     unseen = scale
     if squares is not None:
         # A down-sampled class shows how heavy its rows are even where none of them is an error.
-        can_be_bad = sides[1].reshape(2, 2).any(axis=0)
-        unseen = float((squares.sum(axis=1) / (totals * scale))[can_be_bad].max())
+        can_be_bad = np.flatnonzero(sides[1].reshape(2, 2).any(axis=0))
+        unseen = max(_heavy_row(table.masses[side] * scale, squares[side]) for side in can_be_bad)
     if table.members is not None and table.clustered:
-        of_good, of_bad, products = _cluster_sums(table.members, len(table.scores), sides, scale)
-        return Evidence(
-            good, bad, of_good, np.where(bad > 0, of_bad, 0), products, max(unseen, burst(bad, of_bad))
-        )
+        of_good, of_bad, products, cubes = _cluster_sums(table.members, len(table.scores), sides, scale)
+        unseen = max(unseen, heavy_cluster(bad, of_bad, cubes))
+        return Evidence(good, bad, of_good, of_bad, unseen, products, cubes)
     of_good, of_bad = (good * scale, bad * scale) if squares is None else sums(squares, 1.0)
-    return Evidence(good, bad, of_good, of_bad, None, unseen)
+    return Evidence(good, bad, of_good, of_bad, unseen)
+
+
+def _heavy_row(masses: Array, squares: Array) -> float:
+    """The mean weight of a class's rows, each counting as much as it adds to the variance."""
+    weights = np.divide(squares, masses, out=np.zeros_like(squares), where=masses > 0)
+    return float(dot(weights, squares) / (squares.sum() or 1))
 
 
 def _cluster_sums(members: Members, blocks: int, sides: tuple[Array, Array], scale: float) -> list[Array]:
-    """Over clusters, the sums of good², bad² and good × bad at each cut, by moving one row at a time."""
+    """Over clusters, the sums of good², bad², good × bad and bad³ at each cut, by moving one row at a time."""
     sampling = members.sampling
     assert sampling.clusters is not None
     order = kernels.locate(-(sampling.clusters.astype(np.int64) * blocks + members.blocks)).order
@@ -85,16 +90,18 @@ def _cluster_sums(members: Members, blocks: int, sides: tuple[Array, Array], sca
     lengths = np.diff(firsts, append=len(order))
 
     def follow(side: Array) -> tuple[Array, Array, Array]:
-        """Each cluster's mass on a side at the first cut; and for each row, that mass after it and its step."""
+        """Each cluster's mass on a side at the first cut; and that mass before and after each of its rows moves."""
         initial = np.add.reduceat(side[2:][negative] * masses, firsts)
         steps = (side[:2] - side[2:])[negative] * masses
-        running = np.cumsum(steps)
-        running += np.repeat(initial - (running[firsts] - steps[firsts]), lengths)
-        return initial, running, steps
+        after = np.cumsum(steps)
+        after += np.repeat(initial - (after[firsts] - steps[firsts]), lengths)
+        return initial, after - steps, after
+
+    def total(term: Callable[[Array, Array], Array]) -> Array:
+        initial, before, after = map(term, good, bad)
+        changes = np.bincount(places, after - before, blocks)
+        return np.maximum(np.cumsum(np.concatenate([[initial.sum()], changes])), 0)
 
     good, bad = map(follow, sides)
-    found = []
-    for (first_a, a, step_a), (first_b, b, step_b) in ((good, good), (bad, bad), (good, bad)):
-        changes = np.bincount(places, a * step_b + (b - step_b) * step_a, blocks)
-        found.append(np.maximum(np.cumsum(np.concatenate([[(first_a * first_b).sum()], changes])), 0))
-    return found
+    terms = (lambda g, b: g * g, lambda g, b: b * b, lambda g, b: g * b, lambda g, b: b * b * b)
+    return [total(term) for term in terms]

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.uncertainty.proportions import z_score
 
 # The most cuts that a search for precision tests, in each of an even and a geometric spacing
 STEPS = 2048
-# Each start of that search has this many times the true positives of the one before.
-START_RATIO = 2.0
+# A cut is clearly short of a goal when it is this many standard errors beyond the two-sided limit.
+CLEARLY = 1.0
 # How many clusters with errors it takes to show how many errors come together
 CLUSTERS_SEEN = 30
 
@@ -29,8 +30,10 @@ class Evidence(NamedTuple):
     bad: Array
     good_squares: Array
     bad_squares: Array
-    products: Array | None  # None if no unit holds both good and bad rows
     unseen: float  # the mass of one more bad unit, which the sample may have missed by luck
+    # Only for clusters, which hold both good and bad rows, and whose bad mass depends on the cut
+    products: Array | None = None
+    bad_cubes: Array | None = None
 
     def p_values(self, goal: float, cuts: Any) -> Any:
         """Against a proportion below the goal. For plain rows this is the exact binomial test.
@@ -41,7 +44,10 @@ class Evidence(NamedTuple):
         from scipy.special import betainc
 
         with np.errstate(all="ignore"):
-            unseen = np.fmax(self.unseen, self.bad_squares[cuts] / self.bad[cuts])
+            unseen = self.unseen
+            if self.bad_cubes is not None:
+                seen = self.bad_cubes[cuts] / np.maximum(self.bad_squares[cuts], unseen**2)
+                unseen = np.maximum(unseen, seen)
             good, bad = self.good[cuts], self.bad[cuts] + unseen
             # Relative variances, whose inverses are the gammas' shapes
             of_good, of_bad = self.good_squares[cuts] / good**2, (self.bad_squares[cuts] + unseen**2) / bad**2
@@ -56,13 +62,13 @@ class Evidence(NamedTuple):
             return np.where(good > 0, betainc(1 / of_good, 1 / of_bad, edge), 1.0)
 
 
-def burst(bad: Array, bad_squares: Array) -> float:
-    """The bad mass of a typical cluster that has any, at the mildest cut where enough clusters do."""
+def heavy_cluster(bad: Array, squares: Array, cubes: Array) -> float:
+    """The bad mass of a cluster of the size that drives the variance, at the mildest cut where enough have any."""
     step = 1 if bad[-1] > bad[0] else -1
-    bad, bad_squares = bad[::step], bad_squares[::step]
-    enough = (bad > 0) & (bad**2 >= CLUSTERS_SEEN * bad_squares)
+    bad, squares, cubes = bad[::step], squares[::step], cubes[::step]
+    enough = (squares > 0) & (bad**2 >= CLUSTERS_SEEN * squares)
     cut = enough.argmax() if enough.any() else -1
-    return float(bad_squares[cut] / bad[cut])
+    return float(cubes[cut] / squares[cut])
 
 
 def certify_monotone(evidence: Evidence, goal: float, risk: float) -> Array:
@@ -79,38 +85,61 @@ def certify_monotone(evidence: Evidence, goal: float, risk: float) -> Array:
 
 
 def certify_precision(evidence: Evidence, goal: float, risk: float) -> Array:
-    """Fixed-sequence tests down the ranking, from several starts that share the risk.
+    """Precision can rise and fall, so all cuts are tested, at a level that allows for the number of tests.
 
-    A run that reaches the next start hands its risk on, so a clear case spends nearly all of it at the end.
-    A run that fails loses only its own: too few rows, or a poor patch, at the top does not end the search.
+    Only the cuts in doubt count toward that number: those after the last that has passed, up to the last
+    that is not clearly short of the goal. Each pass thus raises the level for the cuts after it.
     """
-    found = evidence.good
-    starts = _starts(evidence, goal, risk)
-    first = found[np.searchsorted(found, 0, side="right")]
-    wanted = [starts, np.linspace(first, found[-1], STEPS), np.geomspace(first, found[-1], STEPS)]
-    cuts = np.unique(np.searchsorted(found, np.minimum(np.concatenate(wanted), found[-1])))
+    found, passed = evidence.good, np.zeros(len(evidence.good), bool)
+    cuts = _candidates(found)
+    surplus = (1 - goal) * found[cuts] - goal * evidence.bad[cuts]
+    if not (surplus > 0).any():
+        return passed
+    variance = (1 - goal) ** 2 * evidence.good_squares[cuts] + goal**2 * evidence.bad_squares[cuts]
+    last = cuts[surplus >= -(CLEARLY + z_score(1 - risk)) * np.sqrt(variance)][-1]
+    cuts = cuts[surplus > 0]
     p_values = evidence.p_values(goal, cuts)
-    begins = np.searchsorted(cuts, np.searchsorted(found, starts))
-    passed, held = np.zeros(len(found), bool), 0.0
-    for begin, end in zip(begins, [*begins[1:], len(cuts)], strict=True):
-        held += risk / len(starts)
-        run = np.logical_and.accumulate(p_values[begin:end] <= held)
-        passed[cuts[begin:end]] = run
-        held = held if run.all() else 0.0
+    # In units, not in mass: a heavy false positive must be rarer to leave the same precision.
+    unit = evidence.good_squares[-1] / found[-1]
+    chance = goal * evidence.unseen / (goal * evidence.unseen + (1 - goal) * unit)
+    reached = 0
+    while (p_values[cuts > reached] <= risk).any():
+        level = band_level(found[reached] / unit, found[last] / unit, chance, risk)
+        newly = cuts[(cuts > reached) & (p_values <= level)]
+        if not len(newly):
+            break
+        passed[newly], reached = True, newly[-1]
     return passed
 
 
-def _starts(evidence: Evidence, goal: float, risk: float) -> Array:
-    """The masses of true positives at which runs start. They do not depend on how precise any cut is."""
-    whole = evidence.good[-1]
-    unit = evidence.good_squares[-1] / whole
-    # The least that could pass, with no false positive at all
-    gain = math.log1p(unit * (1 - goal) / (evidence.unseen * goal))
-    least = unit * -math.log(risk) / gain if gain else math.inf
-    first = max(FIRST * least, unit)
-    if first * START_RATIO > whole * LAST:
-        return np.array([min(first, math.sqrt(least * whole), whole)])
-    return first * START_RATIO ** np.arange(1 + int(math.log(whole * LAST / first, START_RATIO)))
+def _candidates(found: Array) -> Array:
+    if len(found) <= 2 * STEPS:
+        return np.arange(len(found))
+    first, whole = found[np.searchsorted(found, 0, side="right")], found[-1]
+    wanted = np.concatenate([np.linspace(first, whole, STEPS), np.geomspace(first, whole, STEPS)])
+    return np.unique(np.searchsorted(found, np.minimum(wanted, whole)))
 
 
-FIRST, LAST = 2.0, 0.9
+def band_level(first: float, last: float, chance: float, risk: float) -> float:
+    """The level at which to repeat a binomial test, at each success from `first` to `last`, for a total risk.
+
+    The worst case is that every test's hypothesis just holds: each trial succeeds with `chance`. The first
+    look errs at the level itself. Later looks add the chance that a standardized random walk reaches z,
+    less what is missed between looks. The constants are fitted to the exact recursion in the tests.
+    """
+    from scipy.special import btdtrib, exp1, ndtri
+
+    def overall(level: float) -> float:
+        # There is one look for each number of failures that could pass, and at most one for each success.
+        looks = (max(1.0, min(n, btdtrib(max(n, 1.0), level, chance))) for n in (first, last))
+        z = max(-ndtri(level), 0.1)
+        early, late = (z / 2 / math.sqrt(count) for count in looks)
+        span = max(exp1(late) - exp1(early), 0.0)
+        # Over a long span the chance grows in step with it, and over a short one with its root.
+        growth = 1.07 * math.hypot((z + 0.5 / z) * span, math.sqrt(2 * span) * math.exp(-2 * early))
+        return level + growth * math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+
+    level = risk
+    for _ in range(4):
+        level *= risk / overall(level)
+    return level

@@ -7,10 +7,13 @@ from fourfold.views.contents.classes import class_sections
 from fourfold.views.contents.comparison import comparison_sections
 from fourfold.views.contents.evaluation import confusion_sections, metric_section, opening
 from fourfold.views.contents.slices import slice_sections
+from fourfold.views.contents.threshold import threshold_sections
 from fourfold.views.document import Bullets, Data, Section
 
 
 def sections_of(result: Data) -> list[Section]:
+    if result["kind"] == "threshold":
+        return threshold_sections(result)
     if "differences" in result:
         body = comparison_sections(result)
     elif "per_class" in result:

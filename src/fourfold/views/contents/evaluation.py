@@ -24,11 +24,16 @@ def opening(result: Data) -> Section:
         title += f" of {_some(list(result['differences']))} with {result['baseline']}"
     elif answers := [_some(source[role]) for role in ("y_score", "y_pred") if role in source]:
         title += f" of {joined(answers)}"
-    lines = [_rows_line(result["models"][result["baseline"]] if is_comparison else result, result["kind"])]
+    model = result["models"][result["baseline"]] if is_comparison else result
+    return Section(title, about_rows(model, result["kind"], source))
+
+
+def about_rows(model: Data, kind: str, source: Data) -> list[Paragraph]:
+    lines = [_rows_line(model, kind)]
     if "y_true" in source:
         sampling = "".join(f", {words} {source[role]}" for role, words in _SAMPLING.items() if role in source)
         lines.insert(0, f"Truth: {_some(source['y_true'])} in {_some(source['data'])}{sampling}")
-    return Section(title, [Paragraph(line) for line in lines])
+    return [Paragraph(line) for line in lines]
 
 
 def _some(names: Any) -> str:
@@ -57,17 +62,18 @@ def _rows_line(model: Data, kind: str) -> str:
 def confusion_sections(result: Data) -> list[Section]:
     if not result.get("confusion"):
         return []
-    tp, fp, fn, tn = (
-        f"{numbers.count(result['confusion'][name])} {name.upper()}" for name in ("tp", "fp", "fn", "tn")
-    )
     threshold = result["threshold"]
-    table = Table(
+    rule = "" if threshold is None else f", where score >= {numbers.exact(threshold)} is positive"
+    return [Section(f"Confusion table{rule}", [fourfold_table(result["confusion"])])]
+
+
+def fourfold_table(cells: Data) -> Table:
+    tp, fp, fn, tn = (f"{numbers.count(cells[name])} {name.upper()}" for name in ("tp", "fp", "fn", "tn"))
+    return Table(
         ["", "predicted positive", "predicted negative"],
         [["truly positive", tp, fn], ["truly negative", fp, tn]],
         "lrr",
     )
-    rule = "" if threshold is None else f", where score >= {numbers.exact(threshold)} is positive"
-    return [Section(f"Confusion table{rule}", [table])]
 
 
 def interval_head(result: Data) -> str:

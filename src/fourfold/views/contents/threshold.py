@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from fourfold.views import numbers
 from fourfold.views.contents.evaluation import about_rows, fourfold_table
 from fourfold.views.document import Bullets, Cell, Data, Paragraph, Section, Table
@@ -16,7 +18,8 @@ def threshold_sections(choice: Data) -> list[Section]:
         if choice["met"]
         else Paragraph(f"The goal cannot be met. The closest threshold is {threshold}.", "bad")
     )
-    opening = [*about_rows(choice | sides, "binary"), Paragraph(f"Goal: {choice['goal']['description']}")]
+    opening = about_rows(choice | sides, "binary", choice["input"])
+    opening.append(Paragraph(f"Goal: {choice['goal']['description']}"))
     figures: list[list[Cell | str]] = [
         ["cost per case" if name == "cost" else name, Cell(numbers.number(found["value"]), tone="strong")]
         for name, found in choice["metrics"].items()
@@ -27,3 +30,16 @@ def threshold_sections(choice: Data) -> list[Section]:
         Section("Metrics on these rows (optimistic)", [Table(["metric", "value"], figures, "lr")]),
         Section("Notes", [Bullets(choice["notes"])]),
     ]
+
+
+def threshold_columns(choice: Data) -> dict[str, list[Any]]:
+    """One row, for a CSV file. Unlike JSON, that can hold an infinite threshold."""
+    closest = choice["closest_threshold"]
+    closest = float(choice["printed_threshold"]) if closest is None else closest
+    row = {
+        "threshold": closest if choice["met"] else None,
+        "met": choice["met"],
+        "closest_threshold": closest,
+    }
+    row |= choice["confusion"] | {name: found["value"] for name, found in choice["metrics"].items()}
+    return {name: [value] for name, value in row.items()}
