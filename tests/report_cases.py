@@ -38,6 +38,20 @@ SCORE_KINDS = {
     "unsigned": np.uint64(2**64 - 200) + (MARGINS * 9 + 60).astype(np.uint64),
 }
 
+ANIMALS = np.array(["bird", "cat", "dog", "fish", "horse"])
+SPECIES = rng.choice(5, ROWS, p=[0.1, 0.35, 0.3, 0.2, 0.05])
+LOGITS = rng.normal(size=(ROWS, 5)) + 2 * np.eye(5)[SPECIES]
+CHANCES = np.exp(LOGITS) / np.exp(LOGITS).sum(axis=1, keepdims=True)
+ANSWERS = np.where(rng.random(ROWS) < 0.03, "no idea", ANIMALS[LOGITS.argmax(axis=1)])
+TAGS = rng.random((ROWS, 5)) < CHANCES + 0.1
+
+
+def many_classes(count, rows):
+    draw = np.random.default_rng(count)
+    truth = np.arange(rows) % count
+    return ff.evaluate(truth, np.where(draw.random(rows) < 0.7, truth, draw.integers(0, count, rows)))
+
+
 PAIR = {"old": SCORES, "new": BETTER}
 CASES = {
     **{name: lambda s=scores: ff.evaluate(TRUTH, y_score=s) for name, scores in SCORE_KINDS.items()},
@@ -62,6 +76,15 @@ CASES = {
     ),
     "queries": lambda: ff.evaluate(TRUTH, y_score=SCORES, query=CLUSTERS, by=CLUSTERS % 2),
     "query comparison": lambda: ff.compare(TRUTH, y_score=PAIR, query=CLUSTERS),
+    "classes": lambda: ff.evaluate(ANIMALS[SPECIES], y_score=CHANCES, classes=ANIMALS, by=GROUPS),
+    "one slice of classes": lambda: result("classes").slices["east"],
+    "class answers": lambda: ff.evaluate(ANIMALS[SPECIES], ANSWERS, classes=ANIMALS, weights=WEIGHTS),
+    "class comparison": lambda: ff.compare(
+        SPECIES, y_score={"old": LOGITS.round(), "new": CHANCES}, by=GROUPS
+    ),
+    "25 classes": lambda: many_classes(25, 2000),
+    "labels of a row": lambda: ff.evaluate(TAGS, y_score=CHANCES, by=GROUPS),
+    "label margins": lambda: ff.evaluate(TAGS, y_score=LOGITS),
 }
 
 

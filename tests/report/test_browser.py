@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from chromium import find_chromium, running_chromium
-from report_cases import BETTER, CASES, MARGINS, SCORE_KINDS, SCORES, TRUTH, result
+from report_cases import BETTER, CASES, CHANCES, MARGINS, SCORE_KINDS, SCORES, SPECIES, TRUTH, result
 
 import fourfold as ff
 
@@ -136,6 +136,16 @@ def test_markup_in_labels_is_shown_as_text(show):
     text = page.locator("body").inner_text()
     assert [label for label in (yes, no, group, old, new, column) if label not in text] == []
     assert old in page.title()
+    assert page.locator("img, u").count() == 0
+    assert page.evaluate(SIDEWAYS) == 0
+
+
+def test_markup_in_classes_and_answers_is_shown_as_text(show):
+    names = np.array(["<u>a</u>", "</svg><u>b", "' onload='c", "<u>d", "e" * 300])
+    answers = np.where(TRUTH, "<img src=x>", names[SPECIES])
+    page = show(ff.evaluate(names[SPECIES], answers, CHANCES, classes=names), viewport=PHONE)
+    text = page.locator("#classes").inner_text()
+    assert [label for label in (*names[:4], "<img src=x>") if label not in text] == []
     assert page.locator("img, u").count() == 0
     assert page.evaluate(SIDEWAYS) == 0
 

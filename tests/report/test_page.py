@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from report_cases import CASES, SCORES, TRUTH, result
+from report_cases import CASES, SCORES, TRUTH, many_classes, result
 
 import fourfold as ff
 
@@ -44,6 +44,23 @@ def test_the_findings_are_plain_words():
     assert "26 true positives 15 false negatives" in text
 
 
+def test_many_classes_name_their_worst():
+    truth, answers = (
+        ["cat"] * 4 + ["dog"] * 3 + ["owl"],
+        ["cat", "dog", "dog", "?", "dog", "dog", "cat", "owl"],
+    )
+    text = words_of(ff.evaluate(truth, answers, classes=["cat", "dog", "owl"]).to_html())
+    assert "Recall is lowest for “cat”: the model finds 25.0% of its rows" in text
+    assert "answer “dog” when the truth is “cat” (count: 2)" in text
+    assert "cat dog owl (invalid) cat 1 2 0 1 dog 1 2 0 0 owl 0 0 1 0" in text
+
+
+def test_twenty_thousand_classes_give_a_short_page():
+    page = many_classes(20_000, 40_000).to_html()
+    assert len(page.encode()) < 200_000
+    assert "The 50 of 20,000 with the most mistakes" in words_of(page)
+
+
 def test_nearly_all_is_not_shown_as_all():
     text = words_of(ff.evaluate(ff.Confusion(tp=10**6, fp=1, fn=1, tn=10**6)).to_html())
     assert "right on 99.9999" in text
@@ -58,6 +75,7 @@ def test_a_chart_is_left_out_when_it_would_mean_nothing():
     assert charts_of("margins") == ["roc", "pr", "scores", "gain"]
     assert charts_of("no positives") == ["scores", "calibration", "net_benefit"]
     assert charts_of("labels") == []
+    assert charts_of("classes") == ["roc", "pr", "calibration"]
 
 
 def test_the_record_tells_how_to_make_it_again():

@@ -8,7 +8,21 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
-from report_cases import BETTER, CASES, GROUPS, MARGINS, SCORES, TRUTH, result
+from matplotlib.font_manager import fontManager
+from matplotlib.ft2font import FT2Font
+from report_cases import (
+    ANIMALS,
+    BETTER,
+    CASES,
+    CHANCES,
+    GROUPS,
+    MARGINS,
+    SCORE_KINDS,
+    SCORES,
+    SPECIES,
+    TRUTH,
+    result,
+)
 from sklearn import calibration, metrics
 
 import fourfold as ff
@@ -52,6 +66,16 @@ def test_curves_are_scikit_learns():
     )
 
 
+def test_many_classes_have_a_curve_each_and_scikit_learns_matrix():
+    ax = drawn(result("classes"), "roc")
+    areas = [np.trapezoid(line[:, 1], line[:, 0]) for line in models_on(ax)]
+    expected = metrics.roc_auc_score(SPECIES, CHANCES, multi_class="ovr", average=None)
+    assert areas == pytest.approx(expected, abs=1e-3)
+    assert [words.partition(":")[0] for words in legend_of(ax)[:5]] == list(ANIMALS)
+    counts = [int(text.get_text()) for text in drawn(result("classes"), "confusion").texts]
+    assert counts == metrics.confusion_matrix(SPECIES, CHANCES.argmax(axis=1)).ravel().tolist()
+
+
 def test_gain_lift_and_net_benefit_by_hand():
     shown = ff.evaluate([1, 0, 1, 0], y_score=[0.9, 0.6, 0.4, 0.1])
     assert models_on(drawn(shown, "gain"))[0][-4:].tolist() == [[0.25, 0.5], [0.5, 0.5], [0.75, 1], [1, 1]]
@@ -80,7 +104,7 @@ def test_slices_show_each_value_and_interval():
 def test_a_comparison_overlays_its_models_with_bands():
     ax = drawn(result("comparison"), "roc")
     assert len(models_on(ax)) == len(ax.collections) == 2
-    assert legend_of(ax)[1].startswith(f"new: roc_auc {metrics.roc_auc_score(TRUTH, BETTER):.3f} [")
+    assert legend_of(ax)[1].startswith(f"new: AUC {metrics.roc_auc_score(TRUTH, BETTER):.3f} [")
     assert "Pointwise 95% interval" in legend_of(ax)
     assert len(drawn(result("comparison without intervals"), "roc").collections) == 0
 
@@ -94,7 +118,8 @@ def test_results_share_axes_in_different_colours():
 @pytest.mark.parametrize("case", CASES)
 def test_every_result_is_drawn_or_refused_with_a_reason(case):
     ax = Figure().add_subplot()
-    for kind in KINDS:
+    # Only these axes depend on the scores' values.
+    for kind in ("scores", "det") if case in SCORE_KINDS else KINDS:
         try:
             result(case).plot(kind, ax=ax)
         except ff.InputError:
@@ -112,6 +137,8 @@ def test_every_result_is_drawn_or_refused_with_a_reason(case):
         ("margins", "calibration", "needs probabilities"),
         ("margins", "confusion", "need threshold="),
         ("probabilities", "slices", "with by="),
+        ("class comparison", "roc", "one model with many classes"),
+        ("labels of a row", "confusion", "one class to a row"),
         ("probabilities", "auc", "The plots are roc, pr"),
     ],
 )
@@ -139,10 +166,8 @@ def test_labels_are_text_not_mathematics(kind, tmp_path):
 
 @pytest.mark.parametrize("name", ["\N{MATHEMATICAL SCRIPT CAPITAL A}", "猫和狗"])
 def test_a_font_is_found_for_other_scripts(name, tmp_path):
-    from matplotlib.font_manager import findSystemFonts
-    from matplotlib.ft2font import FT2Font
-
-    if name == "猫和狗" and not any(FT2Font(path).get_char_index(ord(name[0])) for path in findSystemFonts()):
+    fonts = [font.fname for font in fontManager.ttflist if "Last Resort" not in font.name]
+    if not any(FT2Font(path).get_char_index(ord(name[0])) for path in fonts):
         pytest.skip("No Chinese font is installed.")
     # Matplotlib warns of each glyph that it cannot find, and a warning fails the test.
     shown = ff.compare(np.where(TRUTH, name, "b"), y_score={name: SCORES, "b": BETTER}, positive=name)

@@ -11,11 +11,14 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.metrics import counts
 from fourfold.metrics.counts import COUNT_METRICS, CountMetric
+from fourfold.summaries.class_ranking import ClassRanking
 from fourfold.summaries.ranking import Ranking
+from fourfold.summaries.score_matrix import ScoreMatrix
 from fourfold.summaries.sketch import Sketch, sketch_table
 from fourfold.summaries.sketch_marks import RISKS
 from fourfold.uncertainty.tables import TableIntervals
 from fourfold.views.charts.data import Histogram, NetBenefit, Picture, Pictures, Series
+from fourfold.views.document import label
 
 if TYPE_CHECKING:
     from fourfold.evaluation.results import Evaluation
@@ -32,30 +35,45 @@ class _Lift(CountMetric):
 
 
 CURVE_AXES = (counts.recall, counts.precision, counts.fpr, counts.fnr, _ShareCalled(), _Lift())
+MOST_CLASS_CURVES = 10
 
 
 def pictures_of(models: Mapping[str, Evaluation], options: Mapping[str, Any]) -> Pictures:
-    """A picture of each model that has scores."""
+    """A picture of each binary model that has scores or, for one model of many classes, of the largest."""
     found = {}
     for name, model in models.items():
+        methods = [estimate.method for estimate in model.values() if estimate.method]
+        measure = Measure(model.level if methods else None, any("clopper" in each for each in methods))
+        if isinstance(model.ranking, ClassRanking) and len(models) == 1:
+            return _class_pictures(model.ranking._matrix, model.level, measure)
         threshold = model._details.get("threshold")
         if model._sketch is None and isinstance(model.ranking, Ranking):
             model._sketch = sketch_table(model.ranking._table, threshold, model.level)
         if model._sketch is not None:
-            methods = [estimate.method for estimate in model.values() if estimate.method]
-            measure = Measure(model.level if methods else None, any("clopper" in each for each in methods))
             found[name] = picture_of(model._sketch, threshold, _moving_metrics(model._main, options), measure)
     return found
 
 
+def _class_pictures(matrix: ScoreMatrix, level: float, measure: Measure) -> Pictures:
+    """Each class against the rest."""
+    largest = np.sort(np.argsort(-matrix.supports, kind="stable")[:MOST_CLASS_CURVES])
+    return {
+        label(matrix.classes[place]): picture_of(
+            sketch_table(matrix.table(place), None, level), None, [], measure
+        )
+        for place in largest.tolist()
+        if matrix.supports[place]
+    }
+
+
 def _moving_metrics(main: Sequence[str], options: Mapping[str, Any]) -> list[CountMetric]:
-    """The report's metrics that a threshold moves; the usual ones if it has none."""
+    """The usual metrics of a table, and any others that the report was asked for."""
     usable = {
         name: metric if metric.parameter is None else metric.given(options[metric.parameter])
         for name, metric in COUNT_METRICS.items()
         if name != "prevalence" and (metric.parameter is None or metric.parameter in options)
     }
-    return [usable[name] for name in main if name in usable] or [m for m in usable.values() if m.main]
+    return [metric for name, metric in usable.items() if metric.main or name in main]
 
 
 class Measure:

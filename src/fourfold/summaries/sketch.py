@@ -62,7 +62,9 @@ def find_bands(scores: Array, cutoffs: list[Any]) -> tuple[int, Array]:
 def band_sums(span: Span, cutoffs: list[Any], squares: Array) -> tuple[int, Array]:
     """A span's first band, and its two masses and two sums of squared shares in the bands from there on."""
     first, bands = find_bands(span.scores, cutoffs)
-    sums = np.array([np.bincount(bands, amounts) for amounts in (span.positives, span.negatives, *squares)])
+    sums: Array = np.array(
+        [np.bincount(bands, amounts) for amounts in (span.positives, span.negatives, *squares)]
+    )
     sums[:2] /= span.scale
     return first, sums
 

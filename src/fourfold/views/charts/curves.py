@@ -18,6 +18,7 @@ from fourfold.views.document import label
 
 FPR, RECALL = Axis("False positive rate"), Axis("Recall (true positive rate)")
 SHARE = Axis("Share of rows called positive")
+IN_LEGENDS = {"roc_auc": "AUC", "average_precision": "AP", "equal_error_rate": "EER", "brier": "Brier"}
 # More bands than this would hide each other and the lines.
 MOST_BANDS = 4
 
@@ -44,12 +45,10 @@ def _label(report: Report, name: str, metric: str | None) -> str:
         metrics = models_of(report)[name]["metrics"]
     else:
         metrics = next(each["metrics"] for each in report["per_class"] if label(each["class"]) == name)
-    if metric not in metrics:
+    if metric is None or metric not in metrics:
         return short(name, 30) or "Model"
     found = metrics[metric]
-    figures = (
-        f"{metric} {numbers.number(found['value'], 3)} {numbers.interval(found['low'], found['high'], 3)}"
-    )
+    figures = f"{IN_LEGENDS[metric]} {numbers.number(found['value'], 3)} {numbers.interval(found['low'], found['high'], 3)}"
     return (f"{short(name, 30)}: {figures}" if name else figures).strip()
 
 

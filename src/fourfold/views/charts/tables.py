@@ -15,7 +15,12 @@ from fourfold.views.document import label
 Report: TypeAlias = dict[str, Any]
 
 # As a rule these do not move with a slice's share of positives, so slices can be compared on them.
-PREFERRED = {"binary": ("roc_auc", "recall", "specificity"), "multiclass": ("accuracy",)}
+PREFERRED = {
+    "binary": ("roc_auc", "recall", "specificity"),
+    "multiclass": ("accuracy", "roc_auc"),
+    "multilabel": ("hamming_loss", "roc_auc"),
+    "query": ("ndcg_at_k", "grouped_auc"),
+}
 
 
 def models_of(report: Report) -> dict[str, Report]:
@@ -76,7 +81,7 @@ def slice_metrics(report: Report, most: int) -> list[str]:
     """Those on which some slice stands out come first."""
     main: Sequence[str] = report["main_metrics"] or list(next(iter(models_of(report).values()))["metrics"])
     flags = Counter(name for part in report["slices"] for name in flagged(part))
-    preferred = [name for name in PREFERRED.get(report["kind"], ()) if name in main]
+    preferred = [name for name in PREFERRED[report["kind"]] if name in main]
     return list(dict.fromkeys([*(name for name, _ in flags.most_common()), *preferred, *main]))[:most]
 
 
@@ -89,8 +94,13 @@ def slice_columns(report: Report) -> str:
 
 
 def chosen_classes(model: Report, most: int) -> list[Report]:
-    """All in their own order, or, of too many, those with the most mistakes."""
+    """All in their own order, or, of too many, those with the most mistakes (with no predictions, rows)."""
     classes: list[Report] = model["per_class"]
     if len(classes) <= most:
         return classes
-    return sorted(classes, key=lambda each: -each["confusion"]["fp"] - each["confusion"]["fn"])[:most]
+    return sorted(classes, key=_weight, reverse=True)[:most]
+
+
+def _weight(entry: Report) -> float:
+    table = entry["confusion"]
+    return table["fp"] + table["fn"] if table else entry["support"]

@@ -11,6 +11,7 @@ from fourfold.metrics.metric import LOWER
 from fourfold.views import numbers
 from fourfold.views.charts.shapes import short
 from fourfold.views.charts.tables import Report, models_of
+from fourfold.views.document import label
 
 KINDS = {"binary": "Binary", "multiclass": "Multi-class", "multilabel": "Multi-label", "query": "Per-query"}
 LONGEST_SENTENCE = 2000
@@ -37,8 +38,8 @@ def facts(report: Report) -> list[str]:
     found = [counted(report["rows"], "row")]
     if report["kind"] == "binary":
         weighted = "" if isinstance(model["positives"], int) else " by weight"
-        label = "" if model["positive"] is None else f" (label {short(model['positive'], 40)})"
-        found.append(f"{numbers.count(model['positives'])} positive{weighted}{label}")
+        named = "" if model["positive"] is None else f" (label {short(model['positive'], 40)})"
+        found.append(f"{numbers.count(model['positives'])} positive{weighted}{named}")
     elif report["kind"] == "query":
         found += [
             counted(model["queries"], "query", "queries"),
@@ -55,7 +56,11 @@ def facts(report: Report) -> list[str]:
 def findings(report: Report) -> list[str]:
     if "verdicts" in report:
         return list(report["verdicts"].values())
-    said = [sentence for say in (_ranks, _finds, _is_right, _confuses) if (sentence := say(report))]
+    said = [
+        sentence
+        for say in (_ranks, _finds, _is_right, _misses, _confuses, _tops)
+        if (sentence := say(report))
+    ]
     return said or [_stands(report, name) for name in report["main_metrics"][:2]]
 
 
@@ -106,13 +111,28 @@ def _is_right(report: Report) -> str | None:
     return f"{sentence} Always answering the commonest class would get {_percent(accuracy['baseline'])}."
 
 
+def _misses(report: Report) -> str | None:
+    known = [each for each in report.get("per_class", []) if _known(each, "recall")]
+    weakest = min(known, key=lambda each: each["metrics"]["recall"]["value"], default=None)
+    if weakest is None or weakest["metrics"]["recall"]["value"] == 1:
+        return None
+    found = _share(weakest["metrics"]["recall"], "its rows")
+    return f"Recall is lowest for “{short(label(weakest['class']))}”: the model finds {found}."
+
+
+def _tops(report: Report) -> str | None:
+    if not (recall := _known(report, "recall_at_k")):
+        return None
+    return f"On average, a query's top {report['k']} holds {_share(recall, 'its relevant rows')}."
+
+
 def _confuses(report: Report) -> str | None:
     if not report.get("most_confused"):
         return None
     worst = report["most_confused"][0]
     return (
-        f"Its commonest mistake is to answer “{short(worst['predicted'])}” when the truth is "
-        f"“{short(worst['true'])}” (count: {numbers.count(worst['count'])})."
+        f"Its commonest mistake is to answer “{short(label(worst['predicted']))}” when the truth is "
+        f"“{short(label(worst['true']))}” (count: {numbers.count(worst['count'])})."
     )
 
 

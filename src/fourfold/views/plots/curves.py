@@ -39,8 +39,9 @@ def _draw(chart: Chart, report: Report, label: str | None, ax: Axes) -> None:
     for line in chart.lines:
         words = line.label if label is None or not line.label else f"{short(label)}: {line.label}"
         _draw_line(ax, line._replace(style=line.style + taken, label=literal(words.removesuffix(": Model"))))
+    places = {cursor.x[cursor.own] for cursor in chart.cursors if cursor.own is not None}
     for cursor in chart.cursors:
-        _draw_cursor(ax, cursor._replace(style=cursor.style + taken), alone=len(chart.cursors) == 1)
+        _draw_cursor(ax, cursor._replace(style=cursor.style + taken), shared=len(places) == 1)
     _explain(ax, chart, report)
     tidy(ax)
     add_legend(ax, loc="best")
@@ -49,9 +50,11 @@ def _draw(chart: Chart, report: Report, label: str | None, ax: Axes) -> None:
 def _explain(ax: Axes, chart: Chart, report: Report) -> None:
     """Legend entries for the bands and the threshold's mark, so that the figure stands without a caption."""
     if any(line.band for line in chart.lines):
-        look = {"linewidth": 1, "alpha": 0.55} if chart.lines[0].dotted else {"linewidth": 7, "alpha": 0.2}
+        width, alpha = (1, 0.55) if chart.lines[0].dotted else (7, 0.2)
         words = f"Pointwise {numbers.percent(report['level'])} interval"
-        ax.add_line(Line2D([], [], color=GREY, label=words, gid="guide", solid_capstyle="butt", **look))  # type: ignore[arg-type]
+        ax.add_line(
+            Line2D([], [], width, color=GREY, alpha=alpha, label=words, gid="guide", solid_capstyle="butt")
+        )
     if marked := [cursor for cursor in chart.cursors if cursor.own is not None]:
         thresholds = {models_of(report)[cursor.model]["threshold"] for cursor in marked}
         words = (
@@ -93,12 +96,12 @@ def _draw_line(ax: Axes, line: Line) -> None:
     ax.plot(line.x, line.y, color=ink, label=line.label, gid="model", **look)
 
 
-def _draw_cursor(ax: Axes, cursor: Cursor, alone: bool) -> None:
+def _draw_cursor(ax: Axes, cursor: Cursor, shared: bool) -> None:
     if cursor.own is None:
         return
     x, ink = cursor.x[cursor.own], colour(cursor.style)
     if cursor.y is not None:
-        look = {"markersize": 6, "markeredgecolor": "white", "zorder": 3}
-        ax.plot(x, cursor.y[cursor.own], marker(cursor.style), color=ink, gid="threshold", **look)  # type: ignore[arg-type]
+        look: dict[str, Any] = {"markersize": 6, "markeredgecolor": "white", "zorder": 3}
+        ax.plot(x, cursor.y[cursor.own], marker(cursor.style), color=ink, gid="threshold", **look)
     elif np.isfinite(x):
-        ax.axvline(x, color="#222222" if alone else ink, linewidth=0.8, gid="threshold")
+        ax.axvline(x, color=GREY if shared else ink, linewidth=0.8, gid="threshold")

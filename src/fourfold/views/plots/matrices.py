@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -47,7 +48,7 @@ def _draw(matrices: dict[str, Matrix], ax: Axes) -> None:
             size = (
                 "medium" if len(true) <= 3 and len(count) < 10 else "small" if len(count) < 5 else "xx-small"
             )
-            ax.text(x[column] + 0.5, row + 0.5, count, ha="center", va="center", color=ink, fontsize=size)
+            ax.text(left + column + 0.5, row + 0.5, count, ha="center", va="center", color=ink, fontsize=size)
         if name:
             place = (left + width / 2, 0)
             words = literal(short(name, 30))
@@ -56,8 +57,12 @@ def _draw(matrices: dict[str, Matrix], ax: Axes) -> None:
         names += matrix.predicted
         left += width * 1.12
     slanted = max(map(len, names)) * len(true) > 24
-    font = {"fontsize": "medium" if len(true) <= 10 else "small" if len(true) <= 40 else "xx-small"}
-    turn = {"rotation": 45 if numbered else 90, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    font: dict[str, Any] = {
+        "fontsize": "medium" if len(true) <= 10 else "small" if len(true) <= 40 else "xx-small"
+    }
+    turn: dict[str, Any] = (
+        {"rotation": 45 if numbered else 90, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    )
     ax.set_xticks(places, [literal(short(name, 24)) for name in names], **font, **turn)
     ax.set_yticks(np.arange(len(true)) + 0.5, [literal(short(name, 24)) for name in true], **font)
     ax.set(xlabel="Predicted", ylabel="True", xlim=(0, places[-1] + 0.5), ylim=(len(true), 0), aspect="equal")

@@ -78,5 +78,5 @@ def add_legend(ax: Axes, **placement: Any) -> None:
     }
     if unique:
         handles, labels = zip(*unique.values(), strict=True)
-        legend = ax.legend(handles, labels, fontsize="small", edgecolor="none", framealpha=0.85, **placement)
+        legend = ax.legend(handles, labels, fontsize="small", edgecolor="none", framealpha=0.7, **placement)
         as_typed(legend.get_texts())

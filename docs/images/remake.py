@@ -1,0 +1,48 @@
+"""Remakes the pictures in this folder. From the repository's root:
+
+PYTHONPATH=tests python docs/images/remake.py
+"""
+
+import io
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from chromium import running_chromium
+from matplotlib.figure import Figure
+from PIL import Image
+
+import fourfold as ff
+
+HERE = Path(__file__).parent
+DATA = "examples/breast_cancer.csv"
+
+
+def save_small(png, name):
+    Image.open(io.BytesIO(png)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(
+        HERE / name, optimize=True
+    )
+
+
+def report():
+    metrics = ["roc_auc", "accuracy", "precision", "recall"]
+    result = ff.evaluate("malignant", y_score="simple", by="size", metrics=metrics, data=DATA)
+    with TemporaryDirectory() as folder, running_chromium() as browser:
+        result.to_html(path := Path(folder, "report.html"))
+        page = browser.new_page(viewport={"width": 1200, "height": 800}, offline=True)
+        page.goto(path.as_uri())
+        chart = page.locator("#chart-roc").bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1200, "height": chart["y"] + chart["height"] + 16}
+        save_small(page.screenshot(full_page=True, clip=clip), "report.png")
+
+
+def plots():
+    result = ff.compare("malignant", y_score=["simple", "full"], data=DATA)
+    figure, png = Figure(figsize=(12, 4), layout="constrained"), io.BytesIO()
+    for kind, ax in zip(["roc", "pr", "net_benefit"], figure.subplots(1, 3), strict=True):
+        result.plot(kind, ax=ax)
+    figure.savefig(png, dpi=100)
+    save_small(png.getvalue(), "plots.png")
+
+
+report()
+plots()
