@@ -18,7 +18,7 @@ from fourfold.evaluation.slices import FEWEST_TESTED, tested_metrics
 from fourfold.evaluation.task import Task
 from fourfold.metrics.metric import NEITHER, Metric
 from fourfold.uncertainty import paired
-from fourfold.uncertainty.bootstrap import percentiles
+from fourfold.uncertainty.bootstrap import has_width, percentiles
 
 
 def differences(baseline: Assessment, challenger: Assessment, options: Options) -> dict[str, Difference]:
@@ -43,7 +43,9 @@ def differences(baseline: Assessment, challenger: Assessment, options: Options) 
         if found[name].method is None and not isinstance(task.metrics[name], OwnMetric)
     ]
     for name, pairing in task.pair(challenger.task, pending).items():
-        freedom = max(task.units(name) - 1, 1) if task.clustered else math.inf
+        freedom = math.inf
+        if task.clustered:
+            freedom = max(min(task.units(name), challenger.task.units(name)) - 1, 1)
         both = baseline.estimates[name], challenger.estimates[name]
         pairing = pairing._replace(variance=pairing.variance * task.understatement(challenger.task, name))
         found[name] = _by_formula(task.metrics[name], *both, pairing, freedom, options.level)
@@ -52,7 +54,7 @@ def differences(baseline: Assessment, challenger: Assessment, options: Options) 
 
 def _bootstrapped(difference: Difference, replicates: Array, options: Options) -> Difference:
     low, high = percentiles(replicates, options.level)
-    if not low < high:
+    if not has_width(low, high):
         return difference
     value, p_value = difference.value, paired.bootstrap_p(replicates)
     return Difference(value, min(low, value), max(high, value), p_value, "bootstrap", p_value)
@@ -152,8 +154,18 @@ def regressions(
     ]
     flags: list[list[list[str]]] = [[[] for _ in challengers] for challengers in by_slice]
     for number, challenger, name, difference, units in tests:
-        # Student's tail, turned into the p-value that a normal test gives at the same statistic.
-        bar = paired.two_sided_p(paired.critical_value(1 - min(2 * (1 - level) / len(tests), 0.5), units - 1))
-        if difference.raw_p_value < bar and _side(tasks[0].metrics[name], difference) == "worse":
+        bar = min(2 * (1 - level) / len(tests), 0.5)
+        if difference.method == "bootstrap" or not tasks[number].clustered:
+            # Student's tail, turned into the p-value that a normal test gives at the same statistic.
+            bar = paired.two_sided_p(paired.critical_value(1 - bar, units - 1))
+        if _side(tasks[0].metrics[name], difference) == "worse" and _tail(difference, level) < bar:
             flags[number][challenger].append(name)
     return flags
+
+
+def _tail(difference: Difference, level: float) -> float:
+    """The p-value. Counting replicates cannot give a very small one, so theirs is read from the interval."""
+    if difference.method != "bootstrap":
+        return difference.raw_p_value
+    reach = max(difference.high - difference.value, difference.value - difference.low)
+    return paired.two_sided_p(difference.value / reach * paired.critical_value(level))
