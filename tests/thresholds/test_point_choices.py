@@ -200,4 +200,4 @@ def test_only_the_rows_that_a_choice_was_tuned_on_are_marked_optimistic():
     assert marked(choice)
     assert marked(same)
     assert marked(ff.compare(truth, y_score={"a": scores[::-1], "b": scores}, threshold={"b": choice}))
-    assert not marked(ff.evaluate(truth[::-1], y_score=scores, threshold=choice))
+    assert not marked(ff.evaluate([1, 0, 0, 1, 0, 1], y_score=scores, threshold=choice))

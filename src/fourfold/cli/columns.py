@@ -123,7 +123,8 @@ def _as_typed(models: dict[str, Names]) -> list[str]:
 def _unknown_columns(table: Table, source: Source, command: str, found: dict[str, list[str]]) -> InputError:
     lacks_answers = not (found["y_pred"] or found["y_score"])
     wanted = ["the true labels (--label)"] * (not found["y_true"])
-    wanted += ["the scores (--score) or predicted labels (--prediction)"] * lacks_answers
+    or_labels = "" if command == "threshold" else " or predicted labels (--prediction)"
+    wanted += [f"the scores (--score){or_labels}"] * lacks_answers
     example = _example(table, found, models=2 if command == "compare" else 1)
     reading = [option(name, value) for name, value in source.options().items() if value]
     words = ["fourfold", command, *map(shlex.quote, source.files), *reading]

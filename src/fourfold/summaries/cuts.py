@@ -48,35 +48,47 @@ def _both_sides(masses: Array) -> tuple[Array, Array]:
 
 def evidence_of(table: ScoreTable, good_cells: str, bad_cells: str) -> Evidence:
     """What the rows say, at each cut, about the proportion good / (good + bad)."""
-    totals = table.masses.sum(axis=1)
-    scale = kernels.unit_scale(totals.sum())
     sides = mask(good_cells), mask(bad_cells)
-
-    def sums(masses: Array, factor: float) -> list[Array]:
-        def of(side: Array) -> Formula:
-            return lambda *cells: sum(cell for cell, used in zip(cells, side, strict=True) if used)
-
-        return [at_cuts(of(side), masses, factor) for side in sides]
-
-    good, bad = sums(table.masses, scale)
-    squares = None if table.norms is None else np.square(table.norms * scale)
-    unseen = scale
-    if squares is not None:
+    scale = unseen = 1.0 if table.norms is None else kernels.unit_scale(table.masses.sum())
+    good, bad = (_running_sum(table.masses, side, scale) for side in sides)
+    if table.norms is not None:
         # A down-sampled class shows how heavy its rows are even where none of them is an error.
-        can_be_bad = np.flatnonzero(sides[1].reshape(2, 2).any(axis=0))
-        unseen = max(_heavy_row(table.masses[side] * scale, squares[side]) for side in can_be_bad)
+        can_be_bad = np.flatnonzero(sides[1][:2] + sides[1][2:])
+        unseen = max(_heavy_row(table.masses[row], table.norms[row], scale) for row in can_be_bad)
     if table.members is not None and table.clustered:
         of_good, of_bad, products, cubes = _cluster_sums(table.members, len(table.scores), sides, scale)
         unseen = max(unseen, heavy_cluster(bad, of_bad, cubes))
         return Evidence(good, bad, of_good, of_bad, unseen, products, cubes)
-    of_good, of_bad = (good * scale, bad * scale) if squares is None else sums(squares, 1.0)
+    if table.norms is None:
+        return Evidence(good, bad, good, bad, unseen)
+    of_good, of_bad = (_running_sum(table.norms, side, scale, power=2) for side in sides)
     return Evidence(good, bad, of_good, of_bad, unseen)
 
 
-def _heavy_row(masses: Array, squares: Array) -> float:
+def _running_sum(amounts: Array, side: Array, scale: float, power: int = 1) -> Array:
+    """At each cut, the total in the cells that `side` marks: all called positive, or all not."""
+    sums, called = np.zeros(amounts.shape[1] + 1), side[:2].any()
+    terms = sums[1:] if called else sums[:-1]
+
+    def fill(part: slice) -> None:
+        for row in np.flatnonzero(side[:2] + side[2:]):
+            terms[part] += (amounts[row, part] * scale) ** power
+
+    kernels.run_chunks(fill, len(terms))
+    ordered = terms if called else terms[::-1]
+    np.cumsum(ordered, out=ordered)
+    return sums
+
+
+def _heavy_row(masses: Array, norms: Array, scale: float) -> float:
     """The mean weight of a class's rows, each counting as much as it adds to the variance."""
-    weights = np.divide(squares, masses, out=np.zeros_like(squares), where=masses > 0)
-    return float(dot(weights, squares) / (squares.sum() or 1))
+
+    def sums(part: slice) -> tuple[float, float]:
+        squares, mass = np.square(norms[part] * scale), masses[part] * scale
+        return dot(squares, squares / np.where(mass > 0, mass, 1)), squares.sum()
+
+    cubes, squares = np.sum(kernels.run_chunks(sums, len(masses)), axis=0)
+    return float(cubes / (squares or 1))
 
 
 def _cluster_sums(members: Members, blocks: int, sides: tuple[Array, Array], scale: float) -> list[Array]:
@@ -85,23 +97,37 @@ def _cluster_sums(members: Members, blocks: int, sides: tuple[Array, Array], sca
     assert sampling.clusters is not None
     order = kernels.locate(-(sampling.clusters.astype(np.int64) * blocks + members.blocks)).order
     clusters, negative, places = sampling.clusters[order], 1 - members.truth[order], members.blocks[order]
-    masses = scale if sampling.masses is None else sampling.masses[order] * scale
+    weighted = sampling.masses
+    masses = np.broadcast_to(scale, len(order)) if weighted is None else weighted[order] * scale
     firsts = np.flatnonzero(np.diff(clusters, prepend=-1))
-    lengths = np.diff(firsts, append=len(order))
+    # Whole clusters at a time, so that the work stays in cache and rounding stays small.
+    edges = np.append(firsts, len(order))
+    bounds = np.unique(np.searchsorted(edges, [*range(0, len(order), SPAN_BLOCKS), len(order)]))
+    changes = np.empty((4, len(order)))
 
-    def follow(side: Array) -> tuple[Array, Array, Array]:
-        """Each cluster's mass on a side at the first cut; and that mass before and after each of its rows moves."""
-        initial = np.add.reduceat(side[2:][negative] * masses, firsts)
-        steps = (side[:2] - side[2:])[negative] * masses
-        after = np.cumsum(steps)
-        after += np.repeat(initial - (after[firsts] - steps[firsts]), lengths)
-        return initial, after - steps, after
+    def follow(number: int) -> Array:
+        """Notes what moving each of some clusters' rows changes, and gives their sums at the first cut."""
+        starts = edges[bounds[number] : bounds[number + 1] + 1]
+        part, lengths, starts = slice(starts[0], starts[-1]), np.diff(starts), starts[:-1] - starts[0]
+        states = []
+        for side in sides:
+            initial = np.add.reduceat(side[2:][negative[part]] * masses[part], starts)
+            steps = (side[:2] - side[2:])[negative[part]] * masses[part]
+            after = np.cumsum(steps)
+            after += np.repeat(initial - (after[starts] - steps[starts]), lengths)
+            states.append((initial, after - steps, after))
+        at_first, before, after = (
+            np.stack([g * g, b * b, g * b, b * b * b]) for g, b in zip(*states, strict=True)
+        )
+        changes[:, part] = after - before
+        return at_first.sum(axis=1)
 
-    def total(term: Callable[[Array, Array], Array]) -> Array:
-        initial, before, after = map(term, good, bad)
-        changes = np.bincount(places, after - before, blocks)
-        return np.maximum(np.cumsum(np.concatenate([[initial.sum()], changes])), 0)
+    at_first = np.sum(kernels.run(follow, len(bounds) - 1), axis=0)
+    places += 1
 
-    good, bad = map(follow, sides)
-    terms = (lambda g, b: g * g, lambda g, b: b * b, lambda g, b: g * b, lambda g, b: b * b * b)
-    return [total(term) for term in terms]
+    def total(term: int) -> Array:
+        sums = np.bincount(places, changes[term], blocks + 1).astype(float, copy=False)
+        sums[0] = at_first[term]
+        return np.maximum(np.cumsum(sums, out=sums), 0, out=sums)
+
+    return [total(term) for term in range(4)]
