@@ -10,7 +10,7 @@ import sys
 import time
 
 # Each is a module of benchmarks.simulation with `tables(seed, effort)`, which yields `Table`s.
-SECTIONS = ["coverage"]
+SECTIONS = ["coverage", "others", "comparison", "slices"]
 # The methods' constants were tuned on other seeds.
 SEED = 2026
 

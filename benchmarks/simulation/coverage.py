@@ -79,19 +79,21 @@ class Cell(NamedTuple):
         return {name: np.nanmean(found) for name, found in hits.items()}
 
 
-def tables(seed, effort, designs=DESIGNS):
+def tables(seed, effort):
     trials = round(TRIALS * effort)
     ranks = Table(
-        f"Coverage in %: the lowest, mean and highest cell. {trials:,} trials a cell (error {chance_error(trials)}).",
+        f"Coverage in %: the lowest, mean and highest cell. {trials:,} trials a cell (error {chance_error(trials)}), "
+        f"and three times that for plain samples of {LARGE:,} positives.",
         ["Design", "Positives", "Cells", *RANKS],
     )
     counts = Table(
         "Coverage in % of the count metrics: the mean of the same cells.", ["Design", "Positives", *COUNTS]
     )
-    for design in designs:
+    for design in DESIGNS:
         for positives in design.positives:
-            found = {cell: cell.coverage(seed, trials) for cell in design.cells(positives)}
-            most = 0.97 if positives >= LARGE and design.draw is None else 1.0
+            # A large plain sample has a target on both sides, which leaves less room for chance.
+            most, times = (0.97, 3) if positives >= LARGE and design.draw is None else (1.0, 1)
+            found = {cell: cell.coverage(seed, trials * times) for cell in design.cells(positives)}
             spreads = []
             for name in RANKS:
                 rates = {cell: each[name] for cell, each in found.items()}

@@ -13,6 +13,8 @@ from scipy.special import expit, logit, ndtr, ndtri
 from fourfold.inputs.sampling import Sampling
 
 MAX_FPR = 0.2
+# The correlation of scores within a cluster and class
+LIKENESS = 0.6
 
 
 class Population(NamedTuple):
@@ -61,17 +63,17 @@ class Population(NamedTuple):
 
     def _grid(self):
         """Falling scores; the rates at each; and the share of each class between it and the one before."""
-        grid = np.arange(40, -30, -1.0 if self.tied else -2e-4)
+        grid = np.arange(25, -15, -1.0 if self.tied else -2e-4)
         tpr, fpr = self.rates(grid)
         return grid, tpr, fpr, np.diff(tpr, prepend=0), np.diff(fpr, prepend=0)
 
     def rank_truths(self):
-        (_, tpr, fpr, found, alarms), p = self._grid(), self.prevalence
-        areas = alarms * (tpr - found / 2)
+        (_, tpr, fpr, found, _), p = self._grid(), self.prevalence
+        early = np.minimum(fpr, MAX_FPR)
         return {
-            "roc_auc": areas.sum(),
+            "roc_auc": np.trapezoid(tpr, fpr),
             "average_precision": (found * p * tpr / (p * tpr + (1 - p) * fpr)).sum(),
-            "partial_auc": np.interp(MAX_FPR, fpr, areas.cumsum()),
+            "partial_auc": np.trapezoid(np.interp(early, fpr, tpr), early),
             "ks": np.abs(tpr - fpr).max(),
             "equal_error_rate": np.interp(1, tpr + fpr, fpr),
         }
@@ -168,14 +170,14 @@ def hard_negatives(rng, population, positives):
     return Sample(truth, scores, Sampling(len(truth), np.repeat([1, 1, weight], sizes)))
 
 
-def shared_noise(rng, clusters, likeness):
-    """Standard normal, with this correlation within a cluster."""
+def shared_noise(rng, clusters):
+    """Standard normal, but alike within a cluster."""
     common = rng.standard_normal(clusters[-1] + 1)[clusters]
-    return math.sqrt(likeness) * common + math.sqrt(1 - likeness) * rng.standard_normal(len(clusters))
+    return math.sqrt(LIKENESS) * common + math.sqrt(1 - LIKENESS) * rng.standard_normal(len(clusters))
 
 
-def _clustered(rng, population, truth, clusters, weights, likeness):
-    scores = population.scores(truth, shared_noise(rng, clusters, likeness))
+def _clustered(rng, population, truth, clusters, weights):
+    scores = population.scores(truth, shared_noise(rng, clusters))
     return Sample(truth, scores, Sampling(len(truth), weights, None, clusters, np.arange(clusters[-1] + 1)))
 
 
@@ -187,7 +189,7 @@ def pure_clusters(rng, population, positives, weighted=False):
     clusters = np.repeat(np.arange(len(labels)), rng.geometric(1 / 4, len(labels)))
     truth = labels[clusters]
     weights = np.where(truth, 1.0, weight) * rng.choice([1, 2], len(labels))[clusters] if weighted else None
-    return _clustered(rng, population, truth, clusters, weights, 0.7)
+    return _clustered(rng, population, truth, clusters, weights)
 
 
 def mixed_clusters(rng, population, positives):
@@ -196,4 +198,4 @@ def mixed_clusters(rng, population, positives):
     customers = round(positives / (1 - math.prod((b + row) / (a + b + row) for row in range(10))))
     clusters = np.repeat(np.arange(customers), 10)
     truth = (rng.random(len(clusters)) < rng.beta(a, b, customers)[clusters]).view(np.uint8)
-    return _clustered(rng, population, truth, clusters, None, 0.5)
+    return _clustered(rng, population, truth, clusters, None)

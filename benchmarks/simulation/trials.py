@@ -24,9 +24,9 @@ def batches(trials):
     return [min(BATCH, trials - start) for start in range(0, trials, BATCH)]
 
 
-def covered(tasks, truths, interval="auto"):
+def covered(tasks, truths):
     """For each metric, 1 or 0 for each task as its interval holds the true value; NaN if it has no value."""
-    estimates = BinaryTask.estimates(tasks, 0.95, interval)
+    estimates = BinaryTask.estimates(tasks, 0.95, "auto")
     return {
         name: [np.nan if np.isnan(e[name].value) else e[name].low <= truth <= e[name].high for e in estimates]
         for name, truth in truths.items()

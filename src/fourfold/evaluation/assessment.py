@@ -15,7 +15,7 @@ from fourfold.evaluation.estimates import Estimate
 from fourfold.evaluation.options import Options
 from fourfold.evaluation.selection import OwnMetric
 from fourfold.evaluation.task import Task
-from fourfold.uncertainty.bootstrap import Resampler, percentiles
+from fourfold.uncertainty.bootstrap import Resampler, has_width, percentiles
 
 
 class Assessment(NamedTuple):
@@ -52,7 +52,7 @@ def _completed(task: Task, estimates: dict[str, Estimate], options: Options) -> 
 def _bootstrapped(estimate: Estimate, replicates: Array, level: float) -> Estimate:
     low, high = percentiles(replicates, level)
     # Every replicate of a perfect sample is perfect, so there the interval by formula stays.
-    if math.isnan(estimate.value) or not low < high:
+    if math.isnan(estimate.value) or not has_width(low, high):
         return estimate
     return replace(estimate, low=min(low, estimate.value), high=max(high, estimate.value), method="bootstrap")
 

@@ -25,6 +25,8 @@ from fourfold.uncertainty.proportions import clopper_pearson, z_score
 MOST_SLICES = 10_000
 # The tests reach far into the tails, where an approximation from fewer units than this cannot be trusted.
 FEWEST_TESTED = 10
+# These come out too high on few rows, so the errors of many small slices do not cancel.
+FLATTERING = ("average_precision", "ks")
 
 
 class Slicing(NamedTuple):
@@ -145,6 +147,8 @@ def _below_rest(
 
         rest = of_the_rest(weights * value) / of_the_rest(weights)
         rest_reach = np.sqrt(of_the_rest((weights * (value - low) * stretch) ** 2)) / of_the_rest(weights)
+        if metric.name in FLATTERING:
+            rest_reach = np.maximum(rest_reach, of_the_rest(weights * (value - low)) / of_the_rest(weights))
         return rest - value > np.hypot(reach, rest_reach)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -60,3 +61,8 @@ def percentiles(values: Array, level: float) -> tuple[Any, Any]:
         return np.nan, np.nan
     outside = max(int((len(defined) + 1) * (1 - level) / 2 + 1e-9) - 1, 0)
     return float(defined[outside]), float(defined[-1 - outside])
+
+
+def has_width(low: float, high: float) -> bool:
+    """Whether replicates differ by more than rounding."""
+    return low < high and not math.isclose(low, high, rel_tol=1e-12, abs_tol=1e-14)

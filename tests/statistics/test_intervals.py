@@ -1,0 +1,129 @@
+"""What holds for every interval, whatever the rows."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from scored_rows import EVERYTHING, assert_same_limits, scored_rows
+
+import fourfold as ff
+from fourfold.metrics.catalog import BINARY_METRICS
+
+TRUTH, SCORES, _ = scored_rows()
+RNG = np.random.default_rng(2)
+WEIGHTS, COUNTS, CLUSTERS = RNG.uniform(0.2, 5, 120), RNG.integers(0, 4, 120), RNG.integers(0, 35, 120)
+DESIGNS = {
+    "plain": {},
+    "weights": {"weights": WEIGHTS},
+    "clusters": {"cluster": CLUSTERS},
+    "both": {"weights": WEIGHTS, "cluster": CLUSTERS},
+}
+each_design = pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
+
+
+def measured(truth=TRUTH, scores=SCORES, **options):
+    return ff.evaluate(truth, y_score=scores, **EVERYTHING, **options)
+
+
+def assert_sound(result):
+    for name, estimate in result.items():
+        if math.isfinite(estimate.value):
+            floor, ceiling = (0, 0.3) if name == "partial_auc" else BINARY_METRICS[name].bounds
+            assert floor <= estimate.low <= estimate.value <= estimate.high <= ceiling, name
+            assert estimate.high - estimate.low > 1e-6, name
+            assert estimate.method, name
+
+
+@each_design
+def test_counts_are_repeated_rows(design):
+    repeated = {option: values.repeat(COUNTS) for option, values in design.items()}
+    expected = measured(TRUTH.repeat(COUNTS), SCORES.repeat(COUNTS), **repeated)
+    assert_same_limits(measured(counts=COUNTS, **design), expected)
+
+
+@pytest.mark.parametrize("interval", ["auto", "exact", "delong"])
+@pytest.mark.parametrize("design", [{"cluster": np.arange(120)}, {"weights": np.full(120, 0.3)}])
+def test_singleton_clusters_and_constant_weights_are_plain_rows(design, interval):
+    assert_same_limits(measured(interval=interval, **design), measured(interval=interval))
+
+
+def test_copies_within_a_cluster_add_nothing():
+    copies = measured(TRUTH.repeat(7), SCORES.repeat(7), cluster=np.arange(120).repeat(7))
+    assert_same_limits(copies, measured())
+
+
+@pytest.mark.parametrize("scale", [1e-200, 7, 1e200])
+@pytest.mark.parametrize("more", [{}, {"cluster": CLUSTERS}, {"counts": COUNTS}, {"interval": "bootstrap"}])
+def test_the_scale_of_weights_changes_nothing(scale, more):
+    more = more | {"replicates": 20}
+    assert_same_limits(measured(weights=WEIGHTS * scale, **more), measured(weights=WEIGHTS, **more))
+
+
+@each_design
+def test_a_higher_level_is_wider(design):
+    narrow, wide = measured(level=0.8, **design), measured(level=0.99, **design)
+    for name in narrow:
+        assert wide[name].low <= narrow[name].low < narrow[name].high < wide[name].high, name
+
+
+@each_design
+@pytest.mark.parametrize("interval", ["auto", "exact", "delong", "bootstrap"])
+@pytest.mark.parametrize(
+    "scores",
+    [TRUTH * 1.0, 0.1 + 0.8 * TRUTH, 0.9 - 0.8 * TRUTH, 1.0 - TRUTH, np.full(120, 0.5), np.zeros(120)],
+    ids=["certain", "perfect", "reversed", "certain and wrong", "constant", "zero"],
+)
+def test_extreme_samples_have_width(design, interval, scores):
+    assert_sound(measured(scores=scores, interval=interval, replicates=20, **design))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_tiny_samples_stay_in_range(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(1, 9)
+    design = {"weights": rng.lognormal(0, 2, rows), "cluster": rng.integers(0, 3, rows)}
+    chosen = {option: values for option, values in design.items() if rng.random() < 0.5}
+    assert_sound(measured(rng.integers(0, 2, rows), rng.integers(0, 5, rows) / 4, **chosen))
+
+
+def test_every_small_table_has_intervals():
+    for tp, fp, fn, tn in itertools.product([0, 1, 30], repeat=4):
+        if tp + fp + fn + tn:
+            assert_sound(ff.evaluate(ff.Confusion(tp=tp, fp=fp, fn=fn, tn=tn), beta=2, prevalence=0.1))
+
+
+def test_youden_j_has_newcombes_interval_for_a_difference():
+    # statsmodels: confint_proportions_2indep(56, 70, 48, 80, method="newcomb")
+    found = ff.evaluate(ff.Confusion(tp=56, fn=14, fp=48, tn=32))["youden_j"]
+    assert (found.low, found.high) == pytest.approx((0.0524, 0.3339), abs=5e-5)
+
+
+def test_large_samples_reach_the_normal_interval():
+    result = measured(counts=np.full(120, 10**6))
+    for name, estimate in result.items():
+        assert estimate.value - estimate.low == pytest.approx(estimate.high - estimate.value, rel=0.1), name
+    delong = measured(counts=np.full(120, 10**6), interval="delong")["roc_auc"]
+    assert result["roc_auc"].high - result["roc_auc"].low == pytest.approx(delong.high - delong.low, rel=1e-5)
+
+
+def test_noise_alone_proves_no_miscalibration_and_no_gap():
+    rng = np.random.default_rng(0)
+    scores = rng.random(500)
+    calibrated, useless = measured(rng.random(500) < scores, scores), measured(rng.random(500) < 0.5, scores)
+    assert calibrated["calibration_error"].low == 0 < calibrated["calibration_error"].value
+    assert useless["ks"].low == 0 < useless["ks"].value
+    assert min(useless["calibration_error"].low, calibrated["ks"].low) > 0.1
+
+
+def test_notes_name_what_is_scarce():
+    assert not any("too few" in note for note in measured().notes)
+    assert any(
+        f"only {TRUTH[:20].sum()} positives" in note for note in measured(TRUTH[:20], SCORES[:20]).notes
+    )
+    assert any("clusters with positives" in note for note in measured(cluster=CLUSTERS % 5).notes)
+
+
+def test_heavy_negatives_get_a_note():
+    assert any("as much as 50 positives" in note for note in measured(weights=np.where(TRUTH, 1, 50)).notes)
+    assert not any("too high" in note for note in measured(weights=WEIGHTS).notes)
