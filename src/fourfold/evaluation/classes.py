@@ -79,7 +79,7 @@ class ClassTask(Task):
     @cached_property
     def findings(self) -> ScoreFindings | None:
         chosen = [metric for metric in self.metrics.values() if reads_scores(metric)]
-        return self.matrix and score_findings(self.matrix, chosen, self.plan.average)
+        return None if self.matrix is None else score_findings(self.matrix, chosen, self.plan.average)
 
     def measure(self, metric: Metric, average: str | None = None) -> Measure:
         if reads_scores(metric):

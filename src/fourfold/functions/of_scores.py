@@ -87,7 +87,7 @@ def _require_probabilities(name: str, rows: _Scored) -> None:
 def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
     truth, scores, sampling, labels, _ = rows
     if isinstance(metric, ranks.SweptMetric):
-        value = metric.value(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
+        value = metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
         return value if value == value else warn_if_undefined(metric, value, truth.max(), 1 - truth.min())
     if not metric.of_probabilities:
         return score_value(metric, tabulate(truth, scores, sampling, labels).spans())

@@ -62,9 +62,10 @@ def _list_cells(values: Any) -> Array | None:
 
 
 def _is_listed(column: Column) -> bool:
-    return column.levels is not None and (
-        column.values.ndim == 2 or isinstance(column.value(0), tuple | frozenset)
-    )
+    levels = column.levels
+    if levels is None:
+        return False
+    return column.values.ndim == 2 or any(isinstance(level, tuple | frozenset) for level in levels)
 
 
 def is_multilabel(truth: Column, predicted: Column | None = None) -> bool:

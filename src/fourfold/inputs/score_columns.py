@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from numbers import Number
 from typing import Any, NamedTuple
@@ -55,7 +55,8 @@ def named_classes(headers: Sequence[Any], labels: Sequence[Any]) -> list[Any] | 
     if set(labels) <= set(headers) and len(set(headers)) == len(headers):
         return list(headers)
     numeric = all(isinstance(label, Number) for label in labels)
-    for spell in [_number] if numeric else [str, str.casefold]:
+    spellings: list[Callable[[str], Any]] = [_number] if numeric else [str, str.casefold]
+    for spell in spellings:
         known = {label if numeric else spell(str(label)): label for label in labels}
         for texts in stems(headers):
             keys = [spell(text) for text in texts]
@@ -137,10 +138,15 @@ def class_scores(truth: Column, scores: Column, declared: list[Any] | None = Non
     return ClassScores(classes, true_codes(truth, labels, classes), in_class_order(values, columns, classes))
 
 
+def row_sums(scores: Array) -> tuple[Array, Array]:
+    """Each row's sum, and whether it is too far from 1."""
+    sums = scores.sum(axis=1, dtype=np.float64)
+    return sums, np.abs(sums - 1) > min(ROUNDING * scores.shape[1], MOST_ROUNDING) + 1e-6
+
+
 def unnormalised(column: Column, scores: Array) -> str | None:
     """Says which row first fails to sum to 1, beyond what rounding explains."""
-    sums = scores.sum(axis=1, dtype=np.float64)
-    off = np.abs(sums - 1) > min(ROUNDING * scores.shape[1], MOST_ROUNDING) + 1e-6
+    sums, off = row_sums(scores)
     row = int(off.argmax())
     return (
         f"the scores at {column.place(row)} of {column.name} sum to {sums[row]:.4g}, not 1"

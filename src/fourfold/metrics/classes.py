@@ -29,7 +29,7 @@ def check_average(average: Any, choices: tuple[str, ...] = AVERAGES) -> str:
 
 def occurring(cells: Array) -> Array:
     """Marks the tables whose class is in the truth or among the predictions."""
-    return cells[:, :3].any(axis=1)
+    return np.asarray(cells[:, :3].any(axis=1))
 
 
 def support(cells: Array) -> Array:
@@ -52,7 +52,7 @@ def mean_of_defined(values: Array, sizes: Any = 1.0) -> Any:
     """The mean along the last axis, weighted by sizes, of the values that are not NaN."""
     sizes = np.where(np.isnan(values), 0.0, sizes)
     with np.errstate(all="ignore"):
-        sizes = sizes / sizes.max(axis=-1, keepdims=True)
+        sizes = counts.rescaled(sizes)
         return (np.where(sizes > 0, values, 0) * sizes).sum(axis=-1) / sizes.sum(axis=-1)
 
 

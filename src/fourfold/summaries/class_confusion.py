@@ -212,8 +212,10 @@ class ClassConfusion(CountMetrics):
         return self._of(merge_confusions([self, other]), self._average)
 
     def __radd__(self, other: Confusion | int) -> ClassConfusion:
+        if isinstance(other, Confusion):
+            return self + other
         # sum() starts from 0.
-        return self if other == 0 else self.__add__(other)  # type: ignore[arg-type]
+        return self if other == 0 else NotImplemented
 
     def _counts(self) -> list[Any]:
         tally = self._tally

@@ -158,13 +158,13 @@ class ClassTally(ABC):
 
     def value(self, metric: Metric, average: str) -> float:
         """`average` applies to a count metric; the others read all classes at once."""
+        metric, average = _as_average(metric, average)
         if isinstance(metric, CountMetric) and average in formulas.AVERAGES:
             return formulas.averaged(metric, self.cells, average)
         return self.fit(metric, average).value
 
     def fit(self, metric: Metric, average: str) -> Fitted:
-        if metric.name == counts.balanced_accuracy.name and isinstance(metric, WholeMetric):
-            metric, average = counts.recall, "macro"
+        metric, average = _as_average(metric, average)
         if not isinstance(metric, CountMetric):
             return formulas.mean(
                 {"accuracy": self.correct, "error_rate": ~self.correct}[metric.name], self.masses
@@ -205,6 +205,12 @@ class ClassTally(ABC):
         rate = np.minimum(self.shares[:, TP] + self.shares[:, FP], 1)
         guessed = counts.from_rates(counts.prevalence(self.cells), rate, rate)
         return round(formulas.averaged(metric, guessed, average), 15) + 0.0
+
+
+def _as_average(metric: Metric, average: str) -> tuple[Metric, str]:
+    """With one label to a row, balanced accuracy is macro recall."""
+    is_balanced = metric is formulas.WHOLE_METRICS[counts.balanced_accuracy.name]
+    return (counts.recall, "macro") if is_balanced else (metric, average)
 
 
 def marks_of(entries: Array, labels: Array, is_true: Array, is_predicted: Array) -> Marks:

@@ -19,7 +19,7 @@ from fourfold.metrics.classes import Fitted, WholeMetric
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.class_merging import check_truth, merged_naming
-from fourfold.summaries.class_tally import FP, TN, ClassTally, Marks, Naming, marks_of
+from fourfold.summaries.class_tally import FN, FP, TN, ClassTally, Marks, Naming, marks_of
 from fourfold.summaries.merging import joined_sampling
 
 
@@ -73,7 +73,10 @@ class LabelTally(ClassTally):
 
     def fit(self, metric: Metric, average: str) -> Fitted:
         if metric.name == formulas.hamming_loss.name:
-            return formulas.mean(counts.error_rate(self.row_cells), self.masses)
+            # Whole numbers are summed, and divided only at the end.
+            mistakes, size = self.row_cells[:, FP] + self.row_cells[:, FN], len(self.classes)
+            value, influence, _ = formulas.mean(np.minimum(mistakes, size), self.masses)
+            return Fitted(value / size, influence / size)
         if isinstance(metric, CountMetric) and average == "samples":
             return formulas.mean(formulas.class_values(metric, self.row_cells), self.masses)
         return super().fit(metric, average)

@@ -48,7 +48,7 @@ def _read(
     ]
 
 
-def _units(metric: ScoreMetric, sizes: Sizes) -> Array:
+def units_behind(metric: ScoreMetric, sizes: Sizes) -> Array:
     if NEGATIVES in metric.needs:
         return np.minimum(sizes.positives, sizes.negatives)
     return sizes.positives if metric.needs else sizes.rows
@@ -76,7 +76,7 @@ def _by_class(
         weights, pull = formulas.class_weights(stack.value, prevalences, average)
         pulls = np.einsum("ij,j", matrix.truth, pull) if matrix.multilabel else pull[matrix.truth]
         influence = total / sizes[~np.isnan(stack.value)].sum() + pulls
-        units = averaged_units(weights, _units(metric, stack.sizes), rows)
+        units = averaged_units(weights, units_behind(metric, stack.sizes), rows)
         fitted.append(Fitted(matrix.averaged(stack.value, average), influence, units / rows))
     return stacks, fitted
 
@@ -85,7 +85,7 @@ def _micro(matrix: ScoreMatrix, metrics: Sequence[ScoreMetric], rows: float) -> 
     fitted = []
     for metric, (reading, influence) in zip(metrics, _read(metrics, *matrix.flattened()), strict=True):
         by_cell = np.full(matrix.scores.shape, np.nan) if influence is None else influence
-        trials = min(float(_units(metric, reading.sizes)) / rows, 1)
+        trials = min(float(units_behind(metric, reading.sizes)) / rows, 1)
         fitted.append(Fitted(reading.value, by_cell.reshape(matrix.scores.shape).mean(axis=1), trials))
     return fitted
 
@@ -100,7 +100,7 @@ def _one_vs_one(matrix: ScoreMatrix, rows: float) -> Fitted:
     )
 
 
-def _baseline(matrix: ScoreMatrix, metric: Metric, values: Array | None, average: str) -> float:
+def no_skill(matrix: ScoreMatrix, metric: Metric, values: Array | None, average: str) -> float:
     if isinstance(metric, RowMetric):
         return metric.baseline(matrix.prevalences)
     if not isinstance(metric, ScoreMetric) or metric is ranks.roc_auc or values is None:
@@ -132,7 +132,7 @@ def score_findings(matrix: ScoreMatrix, metrics: Sequence[Metric], average: str)
         for metric in metrics:
             value, influence, trials = fits[metric.name]
             values = per_class[metric.name].value if metric.name in per_class else None
-            baseline = _baseline(matrix, metric, values, average)
+            baseline = no_skill(matrix, metric, values, average)
             measures[metric.name] = Measure(value, sampling.variance(influence), trials * rows, baseline)
     influences = {name: fit.influence for name, fit in fits.items()}
     return ScoreFindings(matrix.supports, matrix.prevalences, measures, per_class, influences)

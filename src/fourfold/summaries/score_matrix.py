@@ -165,7 +165,7 @@ class ScoreMatrix:
 def binary_value(metric: ScoreMetric, truth: Array, scores: Array, sampling: Sampling) -> float:
     """One metric of binary rows, by the shortest way."""
     if isinstance(metric, ranks.SweptMetric):
-        return metric.value(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
+        return metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
     plain = sampling._replace(clusters=None, cluster_names=None)
     return metric(tabulate(truth, scores, plain, (None, None)).spans())
 

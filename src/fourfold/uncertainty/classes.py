@@ -10,9 +10,11 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.metrics import probabilities, ranks
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.influence import Reading, Sizes
-from fourfold.uncertainty.proportions import clopper_pearson, equivalent_size, wilson
-from fourfold.uncertainty.scores import mean_loss, score_limits
+from fourfold.uncertainty.proportions import clopper_pearson, equivalent_size, variance_ratio, wilson
+from fourfold.uncertainty.scores import mean_loss, wald
+
+# A row's placement among the others varies about half as much as a yes or no with the same mean.
+AUC_TRIALS_PER_ROW = 2.0
 
 
 class Measure(NamedTuple):
@@ -30,15 +32,22 @@ def averaged_units(weights: Array, units: Array, rows: float) -> float:
         return float(np.minimum(1 / (weights**2 / np.maximum(units, 1)).sum(), rows))
 
 
+def _mean_auc(value: Any, variance: Any, units: Any, level: float, delong: bool) -> tuple[Any, Any, Any]:
+    """A mean of AUCs is steadier than any one of them, so the binary interval's guards would be too wide."""
+    trials = AUC_TRIALS_PER_ROW * units
+    ratio = variance_ratio(variance, value * (1 - value) / trials, units * np.minimum(value, 1 - value))
+    plain = delong & (variance > 1e-28)
+    limits = np.where(plain, wald(value, variance, level), wilson(value, trials / ratio, level))
+    return np.maximum(limits[0], 0), np.minimum(limits[1], 1), np.where(plain, "delong", "score")
+
+
 def measure_limits(metric: Metric, measure: Measure, level: float, interval: str) -> tuple[Any, Any, Any]:
     """The lower and upper limits, and the method's name."""
     value, variance, units, _ = measure
     floor, ceiling = metric.bounds
     with np.errstate(all="ignore"):
         if metric.name.startswith(ranks.roc_auc.name):
-            # Each row is a positive of one class and a negative of the others.
-            reading = Reading(value, variance, variance / 2, variance / 2, Sizes(units / 2, units / 2, units))
-            return score_limits(ranks.roc_auc, reading, level, delong=interval == "delong")
+            return _mean_auc(value, variance, units, level, delong=interval == "delong")
         if metric.name == probabilities.log_loss.name:
             low, high = mean_loss(value, variance, units, level)
             return low, high, "score"

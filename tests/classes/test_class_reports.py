@@ -1,0 +1,240 @@
+"""Intervals, comparisons, slices and notes."""
+
+import json
+
+import numpy as np
+import pytest
+from class_data import Rows, assert_same, multiclass, multilabel, numbers, report
+from scipy import stats
+from sklearn import metrics as sk
+
+import fourfold as ff
+from fourfold.evaluation.columns import Model
+from fourfold.evaluation.options import Options
+from fourfold.evaluation.reports import study_rows
+from fourfold.metrics.catalog import describe
+from fourfold.uncertainty.bootstrap import Resampler
+
+CASES = pytest.mark.parametrize(
+    ("make", "average"),
+    [(make, average) for make in (multiclass, multilabel) for average in ("macro", "micro", "weighted")]
+    + [(multilabel, "samples")],
+)
+
+
+def task_of(rows, **options):
+    options = Options(metrics="all", k=2 if rows.truth.ndim == 1 else None, **options)
+    return study_rows(rows.truth, [Model("", rows.predicted, rows.scores)], options).subjects[0].task
+
+
+@CASES
+def test_influence_is_the_derivative_by_a_rows_weight(make, average):
+    rows = make(1, rows=600 if average != "samples" else 60)
+    if make is multiclass:
+        rows.predicted[5:9] = 77
+    declared = {"classes": range(4), "average": average}
+    task = task_of(rows, weights=rows.weights, **declared)
+    names, step = list(task.metrics), 1e-6
+    for row in (4, 5, 20, 33):
+        nudge = np.eye(len(rows.truth))[row] * step * rows.weights.sum()
+        up, down = (
+            task_of(rows, weights=rows.weights + way * nudge, **declared).values(names) for way in (1, -1)
+        )
+        for name, slope in zip(names, np.subtract(up, down) / (2 * step), strict=True):
+            # The influence on a score metric is stretched a little, so that variances divide by n - 1.
+            slack = (
+                0.02 if name in ("roc_auc", "roc_auc_ovo", "average_precision", "log_loss", "brier") else 1e-6
+            )
+            assert task.influence(name)[row] == pytest.approx(slope, rel=slack, abs=slack / 5), name
+
+
+@CASES
+@pytest.mark.parametrize("clustered", [False, True])
+def test_a_replicate_is_the_metric_of_the_rows_drawn(make, average, clustered):
+    rows = make(2)
+    cluster = np.arange(len(rows.truth)) // 2 if clustered else None
+    task = task_of(rows, average=average, weights=rows.weights, cluster=cluster)
+    names, resampler = list(task.metrics), Resampler(task.sampling, 3, seed=5)
+    replicates = task.replicates(names, resampler)
+    drawn = task_of(rows, average=average, weights=rows.weights, counts=resampler.replicate(2).counts)
+    assert [replicates[name][2] for name in names] == pytest.approx(drawn.values(names), rel=1e-6)
+
+
+@pytest.mark.parametrize("make", [multiclass, multilabel])
+def test_formula_and_bootstrap_agree_on_many_rows(make):
+    rows = make(3, rows=1500)
+    by_formula, resampled = report(rows), report(rows, interval="bootstrap", replicates=300)
+    for name, estimate in by_formula.items():
+        assert resampled[name].method == "bootstrap"
+        assert resampled[name].high - resampled[name].low == pytest.approx(
+            estimate.high - estimate.low, rel=0.2
+        )
+
+
+@pytest.mark.parametrize(("interval", "method"), [("auto", "wilson"), ("exact", "exact")])
+def test_accuracy_has_the_interval_of_a_proportion(interval, method):
+    rows = multiclass(4)
+    expected = stats.binomtest(int((rows.truth == rows.predicted).sum()), 120).proportion_ci(method=method)
+    estimate = report(rows, interval=interval)["accuracy"]
+    assert (estimate.low, estimate.high) == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize("shift", [0, 1], ids=["perfect", "hopeless"])
+@pytest.mark.parametrize("interval", ["auto", "delong", "bootstrap"])
+def test_intervals_have_width_and_stay_in_range(shift, interval):
+    truth = np.arange(12) % 3
+    scores = 0.1 + 0.7 * np.eye(3)[(truth + shift) % 3]
+    for labels in (truth, np.eye(3)[truth]):
+        result = ff.evaluate(labels, y_score=scores, metrics="all", interval=interval, replicates=30)
+        for key, (value, low, high) in numbers(result).items():
+            floor, ceiling = describe(key if isinstance(key, str) else key[1], result.kind).bounds
+            assert np.isnan(value) or floor <= low <= value <= high <= ceiling, key
+            assert np.isnan(value) or high - low > 1e-6, key
+
+
+def test_macro_intervals_cover_the_truth():
+    rng, names = np.random.default_rng(11), ["f1", "roc_auc"]
+
+    def draw(rows):
+        truth = rng.choice(3, rows, p=[0.6, 0.3, 0.1])
+        return truth, rng.normal(size=(rows, 3)) + 1.5 * np.eye(3)[truth]
+
+    truth, scores = draw(200_000)
+    exact = [
+        sk.f1_score(truth, scores.argmax(axis=1), average="macro"),
+        sk.roc_auc_score(np.eye(3)[truth], scores),
+    ]
+    options, covered = Options(metrics=names), []
+    for _ in range(300):
+        truth, scores = draw(150)
+        task = study_rows(truth, [Model("", None, scores)], options).subjects[0].task
+        (found,) = task.estimates([task], 0.95, "auto")
+        covered.append(
+            [found[n].low <= value <= found[n].high for n, value in zip(names, exact, strict=True)]
+        )
+    assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.035)
+
+
+def test_accuracy_is_compared_by_mcnemar():
+    truth = np.arange(60) % 3
+    old, new = truth.copy(), truth.copy()
+    old[:12], new[9:14] = (truth[:12] + 1) % 3, (truth[9:14] + 2) % 3
+    difference = ff.compare(truth, y_pred={"old": old, "new": new})["new"]["accuracy"]
+    assert (difference.value, difference.method) == (pytest.approx(7 / 60), "mcnemar-exact")
+    assert difference.p_value == pytest.approx(stats.binomtest(2, 11).pvalue)
+
+
+@pytest.mark.parametrize("make", [multiclass, multilabel])
+def test_paired_differences_agree_with_the_bootstrap(make):
+    rows = make(5, rows=1200)
+    blurred = (rows.scores + rows.scores[::-1]) / 2
+    arguments = {"y_score": {"old": blurred, "new": rows.scores}, "metrics": ["f1", "roc_auc", "brier"]}
+    by_formula = ff.compare(rows.truth, **arguments)["new"]
+    resampled = ff.compare(rows.truth, interval="bootstrap", replicates=300, **arguments)["new"]
+    for name, difference in by_formula.items():
+        width = resampled[name].high - resampled[name].low
+        assert difference.high - difference.low == pytest.approx(width, rel=0.2)
+    assert by_formula["roc_auc"].p_value < 0.001
+
+
+@pytest.mark.parametrize("make", [multiclass, multilabel])
+def test_a_slice_is_the_evaluation_of_its_rows(make):
+    rows = make(6)
+    group = np.arange(len(rows.truth)) % 3
+    for key, part in report(rows, by=group, weights=rows.weights).slices.items():
+        chosen = Rows(*(column[group == key] for column in rows))
+        assert_same(part, report(chosen, weights=chosen.weights))
+
+
+def test_a_slice_lists_its_own_classes_and_a_bad_one_is_flagged():
+    truth = np.arange(300) % 5
+    predicted, group = np.where(truth == 4, 3, truth), np.where(truth < 3, "good", "bad")
+    result = ff.evaluate(truth, predicted, by=group)
+    assert [part.worse for part in result.slices.values()] == [["accuracy"], []]
+    assert result.to_dict()["slices"][0]["confusion"] == {
+        "classes": [3, 4],
+        "matrix": [[60, 0], [60, 0]],
+        "invalid": [0, 0],
+    }
+
+
+def test_a_function_of_the_summary_is_bootstrapped():
+    rows = multiclass(7)
+    result = ff.evaluate(
+        rows.truth, rows.predicted, metrics={"worst": lambda t: min(t[c].recall for c in t)}, replicates=50
+    )
+    assert result["worst"].value == pytest.approx(
+        sk.recall_score(rows.truth, rows.predicted, average=None).min()
+    )
+    assert result["worst"].low < result["worst"].high
+
+
+def test_the_json_of_many_classes():
+    truth, predicted = list("aaabbc"), ["a", "b", "b", "b", "no idea", "a"]
+    data = json.loads(
+        json.dumps(ff.evaluate(truth, predicted, classes=list("abc")).to_dict(), allow_nan=False)
+    )
+    assert (data["kind"], data["average"], data["classes"]) == ("multiclass", "macro", list("abc"))
+    assert data["confusion"]["matrix"] == [[1, 2, 0], [0, 1, 0], [1, 0, 0]]
+    assert data["confusion"]["invalid"] == [0, 1, 0]
+    assert data["most_confused"] == [
+        {"true": "a", "predicted": "b", "count": 2},
+        {"true": "c", "predicted": "a", "count": 1},
+    ]
+    assert data["invalid"] == [{"answer": "no idea", "count": 1}]
+    assert data["per_class"][1]["confusion"] == {"tp": 1, "fp": 2, "fn": 1, "tn": 2}
+    assert data["per_class"][2]["metrics"]["precision"]["value"] is None
+    assert data["averages"]["macro"]["f1"] == data["metrics"]["f1"]
+    assert data["averages"]["weighted"]["recall"]["value"] == pytest.approx(1 / 3)
+
+
+def test_baselines_are_what_a_constant_model_scores():
+    truth = multiclass(8).truth
+    result = ff.evaluate(truth, y_score=np.tile(np.bincount(truth) / len(truth), (len(truth), 1)), k=2)
+    for name in (
+        "accuracy",
+        "balanced_accuracy",
+        "roc_auc",
+        "average_precision",
+        "log_loss",
+        "brier",
+        "top_k_accuracy",
+    ):
+        assert result[name].baseline == pytest.approx(result[name].value), name
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "options", "note"),
+    [
+        ("aaaabc", "aaaaaa", {}, "no better than always answering the commonest class, 'a'"),
+        ("aaaabc", "aaaaaa", {}, "Never predicted, so counted as 0 in the average of precision: 'b' and 'c'"),
+        (
+            "abcc",
+            "abc?",
+            {},
+            "'?'. To count such answers as invalid instead, list the real classes as classes=",
+        ),
+        ("abcc", "abc?", {"classes": list("abc")}, "count as wrong in 1 row (25%): '?' (1)"),
+        ("abcc", "abc?", {"classes": list("abc"), "weights": [1, 1, 1, 7]}, "in 70% of the weight"),
+        ("abc", "abc", {"classes": list("abcd")}, "left out of every average: 'd'"),
+        ("abc", "abc", {}, "fewer than 10 true rows for 'a', 'b' and 'c'"),
+        (range(500), range(500), {}, "Check that the labels are not IDs"),
+        (np.eye(3), np.eye(3), {}, "exactly one true label"),
+    ],
+)
+def test_notes(truth, predicted, options, note):
+    assert note in " ".join(ff.evaluate(list(truth), list(predicted), **options).notes)
+
+
+def test_a_sound_report_has_no_notes():
+    assert report(multiclass(9, rows=400)).notes == []
+
+
+def test_multilabel_scores_get_a_threshold_only_if_they_are_probabilities():
+    truth, _, scores, _ = multilabel(10)
+    for threshold, used in ((None, 0.5), (0.7, 0.7)):
+        result = ff.evaluate(truth, y_score=scores, threshold=threshold)
+        assert result["f1"].value == pytest.approx(sk.f1_score(truth, scores >= used, average="macro"))
+    result = ff.evaluate(truth, y_score=scores * 9, by=np.arange(80) % 2)
+    assert list(result) == ["roc_auc", "average_precision"]
+    assert "No threshold was used" in str(result)
