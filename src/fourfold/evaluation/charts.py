@@ -13,9 +13,9 @@ from fourfold.metrics import counts
 from fourfold.metrics.counts import COUNT_METRICS, CountMetric
 from fourfold.summaries.class_ranking import ClassRanking
 from fourfold.summaries.ranking import Ranking
-from fourfold.summaries.score_matrix import ScoreMatrix
-from fourfold.summaries.sketch import Sketch, sketch_table
+from fourfold.summaries.sketch import Sketch, pictured_classes, sketch_table
 from fourfold.summaries.sketch_marks import RISKS
+from fourfold.summaries.thinned import ThinnedClassRanking
 from fourfold.uncertainty.tables import TableIntervals
 from fourfold.views.charts.data import Histogram, NetBenefit, Picture, Pictures, Series
 from fourfold.views.document import label
@@ -35,7 +35,6 @@ class _Lift(CountMetric):
 
 
 CURVE_AXES = (counts.recall, counts.precision, counts.fpr, counts.fnr, _ShareCalled(), _Lift())
-MOST_CLASS_CURVES = 10
 
 
 def pictures_of(models: Mapping[str, Evaluation], options: Mapping[str, Any]) -> Pictures:
@@ -44,8 +43,9 @@ def pictures_of(models: Mapping[str, Evaluation], options: Mapping[str, Any]) ->
     for name, model in models.items():
         methods = [estimate.method for estimate in model.values() if estimate.method]
         measure = Measure(model.level if methods else None, any("clopper" in each for each in methods))
-        if isinstance(model.ranking, ClassRanking) and len(models) == 1:
-            return _class_pictures(model.ranking._matrix, model.level, measure)
+        if isinstance(model.ranking, ClassRanking | ThinnedClassRanking) and len(models) == 1:
+            sketches = _class_sketches(model.ranking, model.level)
+            return {label(each): picture_of(sketch, None, [], measure) for each, sketch in sketches.items()}
         threshold = model._details.get("threshold")
         if model._sketch is None and isinstance(model.ranking, Ranking):
             model._sketch = sketch_table(model.ranking._table, threshold, model.level)
@@ -54,16 +54,13 @@ def pictures_of(models: Mapping[str, Evaluation], options: Mapping[str, Any]) ->
     return found
 
 
-def _class_pictures(matrix: ScoreMatrix, level: float, measure: Measure) -> Pictures:
+def _class_sketches(ranking: ClassRanking | ThinnedClassRanking, level: float) -> dict[Any, Sketch]:
     """Each class against the rest."""
-    largest = np.sort(np.argsort(-matrix.supports, kind="stable")[:MOST_CLASS_CURVES])
-    return {
-        label(matrix.classes[place]): picture_of(
-            sketch_table(matrix.table(place), None, level), None, [], measure
-        )
-        for place in largest.tolist()
-        if matrix.supports[place]
-    }
+    if isinstance(ranking, ThinnedClassRanking):
+        return {name: each._sketch for name, each in ranking.items()}
+    matrix = ranking._matrix
+    places = pictured_classes(matrix.supports)
+    return {matrix.classes[place]: sketch_table(matrix.table(place), None, level) for place in places}
 
 
 def _moving_metrics(main: Sequence[str], options: Mapping[str, Any]) -> list[CountMetric]:

@@ -23,6 +23,7 @@ from fourfold.summaries.sketch_marks import Marks, choose_marks, landmarks
 
 # Below this highest score, equal bins over [0, 1] would leave too few points to show a line.
 SMALL_SCORES = 0.3
+MOST_CLASS_CURVES = 10
 
 
 class Sketch(NamedTuple):
@@ -43,6 +44,12 @@ def _split(by_band: Array) -> Array:
     # Summed from the bottom, since a difference from the total would lose a light row.
     np.cumsum(by_band[:, :0:-1], axis=1, out=sides[2:, -2::-1])
     return sides.T
+
+
+def pictured_classes(supports: Array) -> list[int]:
+    """The places of the largest classes, in order."""
+    largest = np.sort(np.argsort(-supports, kind="stable")[:MOST_CLASS_CURVES])
+    return [place for place in largest.tolist() if supports[place]]
 
 
 def cutoffs_of(marks: Marks, dtype: np.dtype[Any]) -> list[Any]:

@@ -47,8 +47,8 @@ def _label(report: Report, name: str, metric: str | None) -> str:
         metrics = next(each["metrics"] for each in report["per_class"] if label(each["class"]) == name)
     if metric is None or metric not in metrics:
         return short(name, 30) or "Model"
-    found = metrics[metric]
-    figures = f"{IN_LEGENDS[metric]} {numbers.number(found['value'], 3)} {numbers.interval(found['low'], found['high'], 3)}"
+    value, low, high = (metrics[metric][key] for key in ("value", "low", "high"))
+    figures = f"{IN_LEGENDS[metric]} {numbers.number(value, 3)} {numbers.interval(low, high, 3)}"
     return (f"{short(name, 30)}: {figures}" if name else figures).strip()
 
 

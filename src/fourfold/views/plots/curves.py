@@ -52,9 +52,7 @@ def _explain(ax: Axes, chart: Chart, report: Report) -> None:
     if any(line.band for line in chart.lines):
         width, alpha = (1, 0.55) if chart.lines[0].dotted else (7, 0.2)
         words = f"Pointwise {numbers.percent(report['level'])} interval"
-        ax.add_line(
-            Line2D([], [], width, color=GREY, alpha=alpha, label=words, gid="guide", solid_capstyle="butt")
-        )
+        ax.add_line(Line2D([], [], color=GREY, linewidth=width, alpha=alpha, label=words, gid="guide"))
     if marked := [cursor for cursor in chart.cursors if cursor.own is not None]:
         thresholds = {models_of(report)[cursor.model]["threshold"] for cursor in marked}
         words = (
