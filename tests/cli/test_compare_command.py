@@ -29,6 +29,7 @@ def test_the_table_has_the_verdict_both_values_and_the_change():
     ("flags", "baseline"),
     [
         ("--score new --score score", "new"),
+        ("--score new,score", "new"),
         ("--score score --prediction perfect=label", "score"),
         ("--prediction perfect=label --score score", "perfect"),
     ],

@@ -125,6 +125,7 @@ def test_another_encoding(folder):
         ("--label site", "--positive"),
         ("--score 'p_*'", "No column of small.csv matches 'p_*'"),
         ("--score score --score SCORE", "'score' is named twice"),
+        ("--score score --score new", "use fourfold compare"),
         ("--metric auc", "Did you mean roc_auc?"),
         ("--metric recall,", "empty entry"),
         ("--level 95", "--level"),

@@ -58,6 +58,22 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_status(flags, status):
     assert [line for line in done.stderr.splitlines() if not line.startswith("FAIL")] == []
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_gets_a_message():
+    with open("/dev/full", "w") as full:
+        done = finished(EVALUATE, stdout=full, env=ENVIRONMENT | {"PYTHONUNBUFFERED": "1"})
+    assert (done.returncode, done.stderr) == (2, "Error: Cannot write the result: No space left on device.\n")
+
+
+def test_files_that_the_shell_opened_are_not_replaced(folder):
+    (folder / "log").write_text("earlier\n")
+    with open("small.csv") as rows, open("log", "a") as log:
+        piped = [*COMMAND, "evaluate", "-", "-o"]
+        assert "is also an input" in finished([*piped, "small.csv"], stdin=rows).stderr
+        finished([*piped, "/dev/stdout"], stdin=rows, stdout=log)
+    assert (folder / "log").read_text("utf-8").startswith("earlier\nBinary evaluation")
+
+
 def test_output_is_utf8_whatever_the_locale(folder):
     (folder / "small.csv").write_text(SMALL.replace("north", "北京"), "utf-8")
     assert (

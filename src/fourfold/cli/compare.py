@@ -52,6 +52,9 @@ def compare(
     report.check_paths(source.paths())
     with source.opened() as table:
         models = {"prediction": _models(table, prediction), "score": _models(table, score)}
+        if len(typed := [*(score or []), *(prediction or [])]) == 1 and "=" not in typed[0]:
+            # One model is no comparison, so a lone list or pattern is a column for each model.
+            models["score" if score else "prediction"] = {column: column for column in named(table, typed)}
         # The parser keeps flags in the order of their first use.
         names = [
             name for kind in click.get_current_context().params if kind in models for name in models[kind]

@@ -6,6 +6,7 @@ from fourfold.cli.columns import choose_columns, named
 from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
 from fourfold.cli.reporting import Report
 from fourfold.cli.wrong_rows import WrongRows
+from fourfold.errors import InputError
 
 EVALUATE_EXAMPLES = """
 fourfold evaluate predictions.csv
@@ -51,7 +52,12 @@ def evaluate(
     with source.opened() as table:
         columns = choose_columns(table, source, label, prediction, score)
         options |= {"data": table, "threshold": threshold, "by": named(table, by) or None, "query": query}
-        result = fourfold.evaluate(*columns, **options)
+        try:
+            result = fourfold.evaluate(*columns, **options)
+        except InputError as error:
+            if len(score or []) > 1 and "--classes" in str(error):
+                raise InputError(f"{error} If each --score is a model, use fourfold compare.") from error
+            raise
         if wrong.wrong_rows is not None:
             report.attach(wrong.wrong_rows, *wrong.export(result.kind, columns, options))
     report.deliver(result)

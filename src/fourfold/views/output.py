@@ -12,13 +12,16 @@ from fourfold.errors import InputError
 
 AnyPath = str | os.PathLike[str]
 
+# These may lead to an ordinary file, which the shell holds open.
+_OPEN_FILES = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
+
 
 @contextmanager
 def replacing(path: AnyPath) -> Iterator[Path]:
     """Yield a draft beside `path`, with the same suffix, which takes its place if the block succeeds."""
     target = _checked(path)
     try:
-        if _is_stream(target):
+        if _is_stream(target) or str(target).startswith(_OPEN_FILES):
             yield target
             return
         target = Path(os.path.realpath(target))
@@ -36,8 +39,9 @@ def replacing(path: AnyPath) -> Iterator[Path]:
 
 def write_whole(path: AnyPath, content: str | bytes) -> None:
     """Text is written as UTF-8."""
-    with replacing(path) as draft:
-        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+    # A draft is new, so appending matters only to a stream, which must keep what it has.
+    with replacing(path) as draft, draft.open("ab") as file:
+        file.write(content.encode(errors="replace") if isinstance(content, str) else content)
 
 
 def check_outputs(outputs: Iterable[AnyPath], inputs: Iterable[AnyPath] = ()) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Iterator, Sequence
-from typing import IO
+from typing import IO, Any
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -29,12 +29,13 @@ def console_for(stream: IO[str]) -> Console:
 
 def to_text(sections: Sequence[Section], stream: IO[str] | None = None) -> str:
     """The report as it should be written to `stream`; without one, as plain text."""
-    console = console_for(stream or io.StringIO())
-    with console.capture() as capture:
-        for line in _lines(sections, console, max(console.width, LEAST_WIDTH)):
-            line.rstrip()
-            console.print(line, soft_wrap=True)
-    return capture.get().strip("\n")
+    target, text = console_for(stream or io.StringIO()), io.StringIO()
+    styles: Any = target.color_system
+    console = Console(file=text, color_system=styles, force_jupyter=False)
+    for line in _lines(sections, console, max(target.width, LEAST_WIDTH)):
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+    return text.getvalue().strip("\n")
 
 
 def _lines(sections: Sequence[Section], console: Console, width: int) -> Iterator[Text]:
