@@ -14,16 +14,20 @@ from fourfold.uncertainty.proportions import variance_ratio, wilson, z_score
 # about what happens where the scarcer class has twice the spread of the other.
 AUC_PRIOR_RATIO = 1.5
 AUC_PRIOR_EVENTS = 1.0
+# Where a few badly ranked rows carry the variance, it rises toward 0.5 faster than the model's, by this share.
+AUC_SKEW = 0.5
 # The binomial variance counts as this many events, divided by the positives. It must fade that fast, since
 # it is far too high for a low average precision.
 PRECISION_PRIOR = 30.0
 # For each standard error, how many unseen negatives may lie among the top scores: of a positive's weight,
 # and of the weight beyond that. The second is smaller because one heavy negative can undo most of the value.
-UNSEEN_LIGHT = 1.85
+UNSEEN_LIGHT = 1.95
 UNSEEN_HEAVY = 0.45
 # A light negative on top costs little where precision is low anyway, and is unlikely where it is nearly
 # perfect. Its allowance shrinks with these powers of the value and of its distance from 1.
-LIGHT_POWERS = 0.8, 0.5
+LIGHT_POWERS = 0.8, 0.55
+# Negatives that bring more than this share of the variance have a long tail, and the allowance grows this fast.
+USUAL_NEGATIVE_SHARE, LONG_TAIL_GROWTH = 0.6, 6.0
 # How much of the heavy allowance a paired test needs, for about 5% of false alarms
 PAIRED_UNSEEN = 1.1
 
@@ -58,7 +62,14 @@ def auc_limits(reading: Reading, level: float) -> tuple[Any, Any]:
     ratio = np.fmax(
         *(variance_ratio(measured, assumed(auc), events, prior) for prior in (AUC_PRIOR_EVENTS, 0))
     )
-    return _invert(auc, lambda theta: ratio * assumed(theta), level)
+    at_estimate = assumed(auc)
+    skew = AUC_SKEW * np.clip(np.nan_to_num(np.divide(measured, at_estimate), posinf=0), 0, 1)
+
+    def variance_at(theta: Any) -> Any:
+        variance = assumed(theta)
+        return ratio * (variance + skew * np.maximum(variance - at_estimate, 0))
+
+    return _invert(auc, variance_at, level)
 
 
 def _cost(precision: Any, weight: Any) -> Any:
@@ -93,6 +104,8 @@ def precision_limits(reading: Reading, level: float) -> tuple[Any, Any]:
         value, m / variance_ratio(measured, value * (1 - value) / m, m * (1 - value), prior), level
     )
     light = UNSEEN_LIGHT * value ** LIGHT_POWERS[0] * (1 - value) ** LIGHT_POWERS[1]
+    share = np.divide(reading.from_negatives, reading.from_positives + reading.from_negatives + 1e-28)
+    light *= 1 + LONG_TAIL_GROWTH * np.fmax(share - USUAL_NEGATIVE_SHARE, 0)
     unseen = light * _cost(value, np.divide(1, m)) + _heavy_error(value, reading.sizes)
     return value - np.hypot(value - low, z_score(level) * unseen), high
 
