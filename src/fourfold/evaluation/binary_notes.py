@@ -12,6 +12,7 @@ from fourfold.metrics.metric import Metric
 from fourfold.summaries.tally import Tally
 from fourfold.uncertainty.influence import Sizes
 from fourfold.uncertainty.ranked import excess_weight
+from fourfold.views.numbers import number
 
 FEW_UNITS = 30
 # From here on, down-sampling raises average precision by more than about 0.01.
@@ -61,10 +62,9 @@ def undefined_notes(
 
 
 def commonest_note(accuracy: float, baseline: float, answer: str) -> str:
-    # Six digits, since 0.99999 against 1 is the very point.
     return (
-        f"Accuracy ({accuracy:.6g}) is no better than always answering the commonest class, {answer} "
-        f"({baseline:.6g}). Judge this model by recall, precision or MCC instead."
+        f"Accuracy ({number(accuracy)}) is no better than always answering the commonest class, {answer} "
+        f"({number(baseline)}). Judge this model by recall, precision or MCC instead."
     )
 
 

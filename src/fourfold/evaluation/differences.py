@@ -19,6 +19,7 @@ from fourfold.evaluation.task import Task
 from fourfold.metrics.metric import NEITHER, Metric
 from fourfold.uncertainty import paired
 from fourfold.uncertainty.bootstrap import has_width, percentiles
+from fourfold.views import numbers
 
 
 def differences(baseline: Assessment, challenger: Assessment, options: Options) -> dict[str, Difference]:
@@ -106,13 +107,14 @@ def verdict(baseline: str, challenger: str, task: Task, found: dict[str, Differe
     if not defined:
         return f"{challenger} cannot be compared with {baseline}: no metric is defined for both."
     lead, difference = defined[0], found[defined[0]]
+    change, low, high = (
+        numbers.number(x, signed=True) for x in (difference.value, difference.low, difference.high)
+    )
     if math.isnan(difference.p_value):
-        return (
-            f"{challenger} differs from {baseline} by {difference.value:+.3g} in {lead}, with no test made."
-        )
-    test = "p < 0.001" if difference.p_value < 0.001 else f"p = {difference.p_value:.2g}"
-    limits = f"{difference.low:+.3g} to {difference.high:+.3g}"
-    figures = f"{difference.value:+.3g}, {level * 100:g}% interval {limits}, {test}"
+        return f"{challenger} differs from {baseline} by {change} in {lead}, with no test made."
+    figures = (
+        f"{change}, {numbers.percent(level)} interval {low} to {high}, {numbers.p_clause(difference.p_value)}"
+    )
     side = _side(task.metrics[lead], difference) if difference.p_value < 1 - level else None
     # A clear move on another metric belongs in the same sentence, but there are many to choose from.
     others = [name for name in directed if name != lead]
