@@ -9,6 +9,7 @@ import fourfold as ff
 from fourfold.evaluation.charts import pictures_of
 
 ROWS = 3000
+ANIMALS = ["owl", "cat", "dog", "fox"]
 
 
 def _with_gaps(values, gaps):
@@ -111,6 +112,21 @@ CASES = {
     "paired labels": compare(y_pred=["said", "said_too"], by="region"),
     "labels against scores": compare(y_pred=["said"], y_score=["old", "margin"], threshold={"margin": 0}),
     "a model against itself": compare(y_score={"a": "new", "b": "new"}),
+    "classes": evaluate("animal", y_pred="guess", by="region", beta=2),
+    "invalid classes": evaluate("animal", y_pred="guess_too", classes=ANIMALS, weights="w", metrics="all"),
+    "class scores": evaluate("animal", y_score=[f"p_{name}" for name in ANIMALS], by="region", k=2),
+    "class vectors": evaluate("kind", y_score="vector_too", average="weighted", weights="w", counts="n"),
+    "classes without intervals": evaluate("kind", y_score="vector", interval=None),
+    "class clusters": evaluate("kind", y_score="vector", cluster="name", weights="w", by="day"),
+    "paired classes": compare("animal", y_pred=["guess", "guess_too"], by="region", counts="n"),
+    "paired micro": compare("kind", y_score=["vector", "vector_too"], average="micro", counts="n"),
+    "paired class clusters": compare(
+        "kind", y_pred=["kind_guess"], y_score=["vector", "vector_too"], cluster="user", average="weighted"
+    ),
+    "queries": evaluate(y_score="rounded", query="query_text", k=3, by="region"),
+    "graded queries": evaluate("grade", y_score="new", query="query", weights="query_w", metrics="all"),
+    "uneven queries": evaluate(y_score="new", query="query", weights="w", weight_by="equal", by="day"),
+    "paired queries": compare(y_score=["old", "single"], query="query", cluster="searcher", by="day"),
 }
 
 BAD_INPUT = {
@@ -127,6 +143,9 @@ BAD_INPUT = {
     "no weight": evaluate(y_score="new", weights="zero_w"),
     "too much weight": evaluate(y_score="new", weights="vast_w"),
     "not probabilities": evaluate(y_score="margin", metrics=["brier"]),
+    "undeclared class": evaluate("animal", y_pred="guess", classes=["cat", "dog", "fox"]),
+    "columns of other classes": evaluate("animal", y_score=["p_cat", "p_dog"]),
+    "query in two clusters": evaluate(y_score="new", query="query", cluster="user"),
 }
 
 

@@ -1,12 +1,7 @@
-import os
-import shutil
-import sys
-import warnings
-
 import pyarrow.parquet as pq
 import pytest
-
 import scale_cases
+
 from fourfold.scale import disk
 
 

@@ -1,9 +1,9 @@
 """The same cases through memory, disk and Spark."""
 
 import pytest
+from scale_cases import BAD_INPUT, CASES, differences, everything, run
 
 from fourfold import InputError
-from scale_cases import BAD_INPUT, CASES, differences, everything, run
 
 
 @pytest.fixture(params=["disk"])

@@ -35,6 +35,15 @@ class QueryRows(NamedTuple):
     sampling: Sampling
 
 
+def clusters_of_queries(clusters: Array, queries: Array) -> Array:
+    if (shared := of_each_query(clusters, queries)) is None:
+        raise InputError(
+            f"Some query has rows in two clusters. With {option('query')}, {option('cluster')} groups whole "
+            "queries, such as those of one user."
+        )
+    return shared
+
+
 class QueryTask(Task):
     kind = "query"
     sampling: Sampling
@@ -54,12 +63,7 @@ class QueryTask(Task):
     @classmethod
     def of_rows(cls, selection: Selection, source: QueryRows) -> Self:
         lists, rows = QueryLists.of_rows(*source), source.sampling
-        clusters = None if rows.clusters is None else of_each_query(rows.clusters, source.queries)
-        if rows.clusters is not None and clusters is None:
-            raise InputError(
-                f"Some query has rows in two clusters. With {option('query')}, {option('cluster')} groups whole "
-                "queries, such as those of one user."
-            )
+        clusters = None if rows.clusters is None else clusters_of_queries(rows.clusters, source.queries)
         metrics = {
             name: metric for name, metric in selection.metrics.items() if isinstance(metric, QueryMetric)
         }

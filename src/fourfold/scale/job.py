@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.inputs.column import Column
 from fourfold.inputs.rows import total_error, total_limit
 from fourfold.inputs.sampling import Sampling
 from fourfold.scale.backend import Backend, Batch, Dataset, Result, Routed
-from fourfold.scale.ranges import Layout
+from fourfold.scale.ranges import Layer, Layout
 from fourfold.scale.rankings import Rankings
 from fourfold.scale.rows import WHOLE, Coder, Rows, changed_error
 from fourfold.scale.survey import Survey
 from fourfold.scale.units import Entries, Key, Sums, UnitSums
 
-# Each layer's truth, as uint8, and scores
-Layers = Callable[[Rows], Iterator[tuple[Array, Array]]]
+Layers = Callable[[Rows], Iterable[Layer]]
 
 
 class Totals(NamedTuple):
@@ -111,14 +111,28 @@ class Job:
         read: Callable[[Sums], dict[Key, Any]],
     ) -> dict[Key, Any]:
         """`shape` is the number of entries for each row and scope, and of amounts in each."""
-        return self.unit_sums(self.batches, self.each(entries_of), (self.entries * shape[0], shape[1]), read)
+        if self.clustered:
+            return self.unit_sums(
+                self.batches, self.each(entries_of), (self.entries * shape[0], shape[1]), read
+            )
+        step = max(1, self.group_rows // shape[0])
+
+        def in_parts(rows: Rows) -> Iterator[Iterable[Entries]]:
+            return (entries_of(rows.part(start, step)) for start in range(0, rows.sampling.rows, step))
+
+        return self.unit_sums.in_place(self.batches, self.each(in_parts), shape[1], read)
+
+    def sample(self) -> Rows:
+        def coded(parts: Iterable[list[Column]]) -> list[Rows]:
+            return [rows for columns in parts if (rows := self.coder(Batch(columns, 0))) is not None]
+
+        # Where complete rows are rare, the sample may have none.
+        return _stacked(coded(self._found.sample) or coded([self._found.witnesses]))
 
     @contextmanager
     def rankings(self, layers_of: Layers, with_units: bool) -> Iterator[Rankings]:
-        # The witnesses make sure that the sample has a complete row.
-        coded = (self.coder(Batch(columns, 0)) for columns in (self._found.witnesses, *self._found.sample))
-        sample = _stacked([rows for rows in coded if rows is not None])
-        layout = Layout(sample, list(layers_of(sample)), self.coder.unit_width if with_units else None)
+        sample = self.sample()
+        layout = Layout(sample, layers_of(sample), self.coder.unit_width if with_units else None)
 
         def route(rows: Rows) -> Iterator[Routed]:
             return layout.route(rows, layers_of(rows))

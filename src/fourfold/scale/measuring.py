@@ -15,6 +15,8 @@ from fourfold.scale.rankings import Key, Piece, Rankings
 from fourfold.scale.units import Entries, Sums
 from fourfold.uncertainty.influence import Fit, Reading, Sizes
 
+SHARE = ""
+
 Fits = dict[Key, list[Fit]]
 # Other work that shares a pass, and so its sort
 Rider = Callable[[Piece], Any]
@@ -97,7 +99,10 @@ def read_variances(
 def influence_entries(
     job: Job, rankings: Rankings, fits: Fits, sizes: Mapping[Key, Sizes], names: Sequence[str]
 ) -> Callable[[Group], Iterator[Entries]]:
-    """Each row's share times its influence on each named metric, in the slot 2 × layer + truth."""
+    """Each row's share times its influence on each named metric, in the slot 2 × layer + truth.
+
+    The name SHARE stands for an influence of 1.
+    """
     sorter, clustered = rankings.sorter, job.clustered
 
     def entries(group: Group) -> Iterator[Entries]:
@@ -109,6 +114,8 @@ def influence_entries(
             if sampling.counts is not None and not clustered:
                 shares = shares / np.sqrt(sampling.counts)
             amounts, table = np.zeros((len(truth), len(names))), np.empty((len(span.scores), 2))
+            if SHARE in names:
+                amounts[:, names.index(SHARE)] = shares
             for fit in fits[piece.key]:
                 if np.isfinite(fit.value):
                     with np.errstate(all="ignore"):
@@ -119,15 +126,16 @@ def influence_entries(
     return entries
 
 
-def by_layer(sums: Sums, layers: int) -> tuple[Array, Array]:
-    """The units' sums by layer and metric; and the variances from all rows, the positives and the negatives."""
-    negatives, positives = (
-        sums.table(2 * layers).reshape(-1, layers, 2, sums.amounts.shape[1]).transpose(2, 0, 1, 3)
-    )
-    both = positives + negatives
-    return both, np.stack(
-        [np.einsum("ulm,ulm->lm", each, each) for each in (both, positives, negatives)], axis=-1
-    )
+def by_class(sums: Sums, layers: int) -> tuple[Array, Array]:
+    """The sums of the positives and of the negatives, each by unit, layer and metric."""
+    table = sums.table(2 * layers)
+    return table[:, 1::2], table[:, ::2]
+
+
+def class_variances(positives: Array, negatives: Array) -> Array:
+    """By layer and metric: from all rows, from the positives and from the negatives."""
+    sides = positives + negatives, positives, negatives
+    return np.stack([np.einsum("ulm,ulm->lm", side, side) for side in sides], axis=-1)
 
 
 def unit_reading(fit: Fit, variances: Array, sizes: Sizes) -> Reading:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,15 +55,31 @@ class Ranges:
         return np.searchsorted(self._cuts, places)
 
 
-class Layout:
-    """Where the rows of every ranking go. A layer is one model's scores for one class."""
+class Layer(NamedTuple):
+    """Binary rows to be ranked: one model's scores, for one class. Those with one number rank together."""
 
-    def __init__(self, sample: Rows, layers: Sequence[tuple[Array, Array]], unit_width: int | None) -> None:
+    number: int
+    truth: Array  # uint8
+    scores: Array
+
+
+class Layout:
+    """Where the rows of every ranking go."""
+
+    def __init__(self, sample: Rows, layers: Iterable[Layer], unit_width: int | None) -> None:
         """From a sample of rows with their layers. `unit_width` is None if rows need not keep their units."""
-        self.dtypes = [scores.dtype for _, scores in layers]
+        by_number: dict[int, list[Array]] = {}
+        for layer in layers:
+            by_number.setdefault(layer.number, []).append(layer.scores)
+        columns = [by_number[number] for number in range(len(by_number))]
+        self.dtypes = [each[0].dtype for each in columns]
         self._ranges = [
-            Ranges(kernels.score_keys(sortable(scores)), scopes, unit_width is not None)
-            for _, scores in layers
+            Ranges(
+                kernels.score_keys(sortable(np.concatenate(each))),
+                np.tile(scopes, len(each)),
+                unit_width is not None,
+            )
+            for each in columns
             for scopes in sample.scopings()
         ]
         counts = np.concatenate([each.groups for each in self._ranges])
@@ -80,14 +96,15 @@ class Layout:
         fields += [("unit", "u8", (unit_width,))] * (unit_width is not None)
         self.dtype = np.dtype(fields)
 
-    def route(self, rows: Rows, layers: Iterator[tuple[Array, Array]]) -> Iterator[Routed]:
-        plans = zip(self._ranges, self._starts, strict=False)
+    def route(self, rows: Rows, layers: Iterable[Layer]) -> Iterator[Routed]:
+        scopings = rows.scopings()
         size, weights, counts, _, _ = rows.sampling
-        for truth, scores in layers:
+        for number, truth, scores in layers:
             wide = scores.astype(_widest(scores.dtype), order="C", copy=False)
             keys = kernels.score_keys(sortable(wide))
             fields = {"score": wide.view(np.uint64), "truth": truth, "weight": weights, "count": counts}
-            for scopes, (ranges, start) in zip(rows.scopings(), plans, strict=False):
+            for at, scopes in enumerate(scopings, number * len(scopings)):
+                ranges, start = self._ranges[at], self._starts[at]
                 records = as_records(self.dtype, size, scope=scopes, unit=rows.units, **fields)
                 found, firsts = ranges.find(keys, scopes), start + np.cumsum(ranges.groups) - ranges.groups
                 if ranges.tied.any() and (tied := ranges.tied[found]).any():

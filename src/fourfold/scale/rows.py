@@ -40,6 +40,14 @@ class Rows(NamedTuple):
     units: Array  # the cluster, or else the row's own number
     queries: Array | None
 
+    def part(self, start: int, size: int) -> Rows:
+        def cut(array: Array | None) -> Any:
+            return None if array is None else array[start : start + size]
+
+        truth, predicted, scores, (_, weights, counts, _, _), *others = self
+        sampling = Sampling(len(cut(truth)), cut(weights), cut(counts))
+        return Rows(cut(truth), [*map(cut, predicted)], [*map(cut, scores)], sampling, *map(cut, others))
+
     def scopings(self) -> list[Array]:
         """Each row's scope: as part of the whole, and then as part of its slice."""
         whole = np.full(self.sampling.rows, WHOLE, np.uint16)

@@ -12,7 +12,7 @@ from fourfold.inputs.numbers import sortable
 from fourfold.metrics.probabilities import bin_edges, bin_totals, find_bins
 from fourfold.metrics.spans import Span
 from fourfold.scale.job import Job, Layers
-from fourfold.scale.rankings import Piece
+from fourfold.scale.rankings import Key, Piece
 from fourfold.scale.rows import WHOLE, Rows
 from fourfold.scale.units import Entries, Sums
 from fourfold.summaries import sketch
@@ -104,35 +104,58 @@ class Draft(NamedTuple):
         return bands * BINS + np.searchsorted(edges, scores, side="right")
 
 
-def cluster_sums(
-    job: Job, layers_of: Layers, drafts: Sequence[Draft], whole: float
-) -> list[tuple[Array, Array]]:
-    """For each layer, what `Draft.finished` needs of the clusters."""
-    sizes = [len(draft.cutoffs) for draft in drafts]
-    stride = max(sizes) * BINS
+class Sketcher:
+    """Sketches some layers' rankings of all the rows. `glimpse` rides on the first pass, and `count` on a second."""
+
+    def __init__(self, thresholds: dict[int, float | None]) -> None:
+        self._thresholds = thresholds  # by layer
+        self._drafts: dict[int, Draft] = {}
+        self.keys = {(layer, WHOLE) for layer in thresholds}
+
+    def glimpse(self, piece: Piece) -> Glimpse | None:
+        return glimpse(piece.span) if piece.key in self.keys else None
+
+    def draft(self, glimpses: dict[Key, list[Any]], rows: int) -> None:
+        for layer, threshold in self._thresholds.items():
+            self._drafts[layer] = Draft.of(glimpses[layer, WHOLE], rows, threshold)
+
+    def count(self, piece: Piece) -> Any:
+        return self._drafts[piece.key[0]].count(piece) if piece.key in self.keys else None
+
+    def finish(
+        self, job: Job, layers_of: Layers, counted: dict[Key, list[Any]], cells: Array, level: float
+    ) -> dict[int, sketch.Sketch]:
+        """`cells` are those of any table of all the rows."""
+        clustered = _cluster_sums(job, layers_of, self._drafts, cells.sum()) if job.clustered else {}
+        return {
+            layer: draft.finished(counted[layer, WHOLE], cells, level, clustered.get(layer))
+            for layer, draft in self._drafts.items()
+        }
+
+
+def _cluster_sums(
+    job: Job, layers_of: Layers, drafts: dict[int, Draft], whole: float
+) -> dict[int, tuple[Array, Array]]:
+    stride = max(len(draft.cutoffs) for draft in drafts.values()) * BINS
 
     def entries(rows: Rows) -> Iterator[Entries]:
         shares = (1 if rows.sampling.masses is None else rows.sampling.masses) / whole
-        for layer, (truth, scores) in enumerate(layers_of(rows)):
-            amounts = np.column_stack([shares * truth, shares * (1 - truth)])
-            yield Entries(WHOLE, rows.units, layer * stride + drafts[layer].slots(scores), amounts)
+        for layer, truth, scores in layers_of(rows):
+            if layer in drafts:
+                amounts = np.column_stack([shares * truth, shares * (1 - truth)])
+                yield Entries(WHOLE, rows.units, layer * stride + drafts[layer].slots(scores), amounts)
 
     def read(sums: Sums) -> dict[tuple[int, str], Array]:
         found = {}
-        for layer, size in enumerate(sizes):
-            own = sums.slots // stride == layer
-            units, amounts, (bands, bins) = (
-                sums.units[own],
-                sums.amounts[own],
-                np.divmod(sums.slots[own] % stride, BINS),
-            )
+        for layer, draft in drafts.items():
+            own, size = sums.slots // stride == layer, len(draft.cutoffs)
+            units, (bands, bins) = sums.units[own], np.divmod(sums.slots[own] % stride, BINS)
+            positives, negatives = sums.amounts[own].T
             pairs, places = np.unique(units * size + bands, return_inverse=True)
-            sides = (np.bincount(places, side) for side in amounts.T)
-            found[layer, "grams"] = sketch.cluster_grams(
-                pairs // size, pairs % size, next(sides), next(sides), size
-            )
-            found[layer, "bins"] = cluster_bin_squares(units, bins, amounts[:, 0], amounts[:, 1], BINS)
+            by_band = np.bincount(places, positives), np.bincount(places, negatives)
+            found[layer, "grams"] = sketch.cluster_grams(pairs // size, pairs % size, *by_band, size)
+            found[layer, "bins"] = cluster_bin_squares(units, bins, positives, negatives, BINS)
         return found
 
     found = job.by_unit(entries, (len(drafts), 2), read)
-    return [(found[layer, "grams"], found[layer, "bins"]) for layer in range(len(drafts))]
+    return {layer: (found[layer, "grams"], found[layer, "bins"]) for layer in drafts}

@@ -15,6 +15,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column, position
 from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.score_columns import row_sums
 from fourfold.scale.backend import Backend, Batch, Dataset
 from fourfold.sources.label_text import trimmed
 from fourfold.sources.levels import same_kind, stacked
@@ -116,6 +117,13 @@ def _number_kinds(column: Column) -> Array:
     return kinds
 
 
+def _matrix_kinds(scores: Array) -> Array:
+    """Sets apart the rows that do not sum to 1, and those whose highest score is shared."""
+    with np.errstate(all="ignore"):
+        tied = np.count_nonzero(scores == scores.max(axis=1, keepdims=True), axis=1) > 1
+        return 2 * row_sums(scores)[1] + tied
+
+
 def _witnessed(
     roles: Roles, columns: list[Column], positions: Array | None
 ) -> tuple[list[Column], Array, set[str]]:
@@ -139,6 +147,10 @@ def _witnessed(
         return value_codes(column) if request.role == "label" else _number_kinds(column)
 
     found = [witness(traits(c, r), c.repeats) for c, r in zip(columns, roles.requests, strict=True)]
+    for places in roles.scores:
+        parts = [columns[at] for at in places if columns[at].levels is None]
+        if parts[1:] or (parts and parts[0].values.ndim == 2):
+            witness(_matrix_kinds(np.column_stack([part.values for part in parts])), None)
     if roles.by:
         witness(combination_codes([columns[at] for at in roles.by]), None, "slices")
     kept, witnesses = np.unique(np.concatenate(chosen)), []

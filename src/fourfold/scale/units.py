@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.keys import group_numbers
-from fourfold.scale.backend import Dataset, Group, Item, Routed, as_records
+from fourfold.scale.backend import Dataset, Item, Routed, as_records
 
 Key = TypeVar("Key")
 
@@ -87,11 +87,30 @@ def _summed(units: Array, scopes: Any, slots: Array, amounts: Array) -> tuple[Ar
     return rows, np.column_stack([np.bincount(codes, column) for column in amounts.T])
 
 
+def _read_sums(records: Array, read: Callable[[Sums], dict[Key, Any]]) -> dict[Key, Any]:
+    found: dict[Key, Any] = {}
+    for scope, part in by_scope(records):
+        units, slots = key_numbers(part["unit"]), part["slot"].astype(np.int64)
+        rows, sums = _summed(units, scope, slots, part["sum"])
+        with np.errstate(all="ignore"):
+            added(found, read(Sums(scope, units[rows], slots[rows], sums)))
+    return found
+
+
+def _records(entries: Entries, dtype: np.dtype[Any]) -> Array:
+    scopes, units, slots, amounts = entries
+    return as_records(dtype, len(units), unit=units, scope=scopes, slot=slots, sum=amounts)
+
+
 class UnitSums(NamedTuple):
-    """The shuffle that brings each unit's entries together. Summing them first keeps a huge cluster small."""
+    """Brings each unit's entries together, and totals what is read from them."""
 
     key_width: int
     group_rows: int
+
+    def _dtype(self, amounts: int) -> np.dtype[Any]:
+        unit, sums = ("unit", "u8", (self.key_width,)), ("sum", "f8", (amounts,))
+        return np.dtype([unit, ("scope", "u2"), ("slot", "u4"), sums])
 
     def __call__(
         self,
@@ -100,30 +119,35 @@ class UnitSums(NamedTuple):
         shape: tuple[int, int],
         read: Callable[[Sums], dict[Key, Any]],
     ) -> dict[Key, Any]:
-        """The total of what is read from each group. `shape` is the most entries, and the amounts in each."""
-        entries, width = shape
-        dtype = np.dtype(
-            [("unit", "u8", (self.key_width,)), ("scope", "u2"), ("slot", "u4"), ("sum", "f8", (width,))]
-        )
-        groups = 1 + entries * max(width, 8) // (8 * self.group_rows)
+        """By a shuffle. `shape` is the most entries that there can be, and the amounts in each."""
+        dtype, groups = self._dtype(shape[1]), 1 + shape[0] * max(shape[1], 8) // (8 * self.group_rows)
 
         def route(item: Item) -> Iterator[Routed]:
             for scopes, units, slots, amounts in entries_of(item):
+                # Summing before the shuffle keeps a huge cluster small.
                 rows, sums = _summed(key_numbers(units), scopes, slots, amounts)
-                scope = scopes[rows] if np.ndim(scopes) else scopes
-                records = as_records(
-                    dtype, len(rows), unit=units[rows], scope=scope, slot=slots[rows], sum=sums
-                )
-                yield spread(records["unit"], groups), records
-
-        def read_group(group: Group) -> dict[Key, Any]:
-            found: dict[Key, Any] = {}
-            for scope, records in by_scope(group.records):
-                units, slots = key_numbers(records["unit"]), records["slot"].astype(np.int64)
-                rows, sums = _summed(units, scope, slots, records["sum"])
-                with np.errstate(all="ignore"):
-                    added(found, read(Sums(scope, units[rows], slots[rows], sums)))
-            return found
+                summed = Entries(scopes[rows] if np.ndim(scopes) else scopes, units[rows], slots[rows], sums)
+                yield spread(summed.units, groups), _records(summed, dtype)
 
         with dataset.shuffle("Gathering the units", route, dtype, groups) as gathered:
-            return gathered.reduce("Summing by unit", read_group, added) or {}
+            return (
+                gathered.reduce("Summing by unit", lambda group: _read_sums(group.records, read), added) or {}
+            )
+
+    def in_place(
+        self,
+        dataset: Dataset[Item],
+        parts_of: Callable[[Item], Iterable[Iterable[Entries]]],
+        amounts: int,
+        read: Callable[[Sums], dict[Key, Any]],
+    ) -> dict[Key, Any]:
+        """Where each part of an item has all the entries of its units."""
+        dtype = self._dtype(amounts)
+
+        def read_item(item: Item) -> dict[Key, Any]:
+            found: dict[Key, Any] = {}
+            for part in parts_of(item):
+                added(found, _read_sums(np.concatenate([_records(each, dtype) for each in part]), read))
+            return found
+
+        return dataset.reduce("Measuring the uncertainty", read_item, added) or {}

@@ -14,6 +14,8 @@ from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics.queries import Lists, PerQuery, QueryMetric
 
+UNEVEN_WEIGHTS = "it counts places in a list, so all rows of a query need the same weight"
+
 
 def _ranked(flags: Array, scores: Array, queries: Array, amounts: Array | None) -> tuple[Array, Array, Array]:
     """Each query's first block, and each block's relevant and other mass."""
@@ -51,7 +53,7 @@ def why_no_positions(sampling: Sampling, queries: Array) -> str | None:
     if sampling.counts is not None:
         return f"it counts places in a list, so it needs a row for each result in place of {option('counts')}"
     if sampling.weights is not None and of_each_query(sampling.weights, queries) is None:
-        return "it counts places in a list, so all rows of a query need the same weight"
+        return UNEVEN_WEIGHTS
     return None
 
 

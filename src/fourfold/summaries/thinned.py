@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.errors import InputError, counted, option, shown
+from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.numbers import cutoff, not_probabilities
 from fourfold.metrics.curves import DetCurve, GainCurve, NetBenefitCurve, PrCurve, ReliabilityCurve, RocCurve
 from fourfold.summaries.confusion import Confusion
@@ -86,4 +86,13 @@ class ThinnedRanking:
     def __repr__(self) -> str:
         return (
             f"<Ranking of {counted(self.rows, 'row')}, thinned to {counted(len(self._cutoffs), 'threshold')}>"
+        )
+
+
+class ThinnedClassRanking(dict[Any, ThinnedRanking]):
+    """Each of the largest classes against the rest, by its label."""
+
+    def __missing__(self, label: Any) -> ThinnedRanking:
+        raise KeyError(
+            f"{shown(label)} has no curves. Only the largest classes keep theirs: {listed(self, 10)}."
         )

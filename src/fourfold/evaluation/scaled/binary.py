@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +11,18 @@ from fourfold.arrays import Array
 from fourfold.evaluation.binary import BinaryTask, Plan
 from fourfold.evaluation.columns import Inputs
 from fourfold.evaluation.options import Options
+from fourfold.evaluation.scaled.summed import Made, Summed
 from fourfold.evaluation.task import Summaries
 from fourfold.inputs.labels import rows_with
 from fourfold.inputs.numbers import cutoff
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.scale import measuring, sketching
+from fourfold.scale import measuring
 from fourfold.scale.job import Job, Totals
-from fourfold.scale.rankings import Key, Piece, Rankings
+from fourfold.scale.ranges import Layer
+from fourfold.scale.rankings import Key, Rankings
 from fourfold.scale.rows import WHOLE, Rows
+from fourfold.scale.sketching import Sketcher
 from fourfold.scale.units import Entries, Sums
 from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.tally import Tally, cell_codes, of_cells
@@ -28,27 +31,19 @@ from fourfold.uncertainty.influence import Fit, Reading
 from fourfold.uncertainty.paired import Pairing, paired_tables
 
 
-class SummedBinaryTask(BinaryTask):
+class SummedBinaryTask(Summed, BinaryTask):
     def __init__(self, plan: Plan, tally: Tally, clustered: bool) -> None:
         super().__init__(plan, tally, None)
-        self._clustered = clustered
+        self.in_clusters, self.pairings = clustered, {}
         self.fitted: dict[str, Fit] = {}
         self.read: dict[str, Reading] = {}
-        self.pairings: dict[str, Pairing] = {}  # with the baseline
         self.ranking: ThinnedRanking | None = None
-
-    @property
-    def clustered(self) -> bool:
-        return self._clustered
 
     def fits(self) -> dict[str, Fit]:
         return self.fitted
 
     def readings(self) -> dict[str, Reading]:
         return self.read
-
-    def pair(self, challenger: Self, names: Sequence[str]) -> dict[str, Pairing]:
-        return {name: challenger.pairings[name] for name in names}
 
     def summaries(self) -> Summaries:
         return Summaries(Confusion._of(self.tally) if self.plan.has_predictions else None, self.ranking)
@@ -77,9 +72,9 @@ class Calls(NamedTuple):
         cells = list(self.cells(rows))
         return (4 * cells[0] + own for own in cells)
 
-    def layers(self, rows: Rows) -> Iterator[tuple[Array, Array]]:
-        truth = self.truth[rows.truth]
-        return ((truth, scores) for scores in rows.scores if scores is not None)
+    def layers(self, rows: Rows) -> Iterator[Layer]:
+        truth, columns = self.truth[rows.truth], (scores for scores in rows.scores if scores is not None)
+        return (Layer(number, truth, scores) for number, scores in enumerate(columns))
 
 
 def _calls(witnessed: Sequence[BinaryTask], inputs: Inputs) -> Calls:
@@ -95,9 +90,9 @@ def _calls(witnessed: Sequence[BinaryTask], inputs: Inputs) -> Calls:
 
 
 def binary_tasks(
-    job: Job, witnessed: Sequence[BinaryTask], inputs: Inputs, options: Options
-) -> list[list[SummedBinaryTask]]:
-    """By model and scope."""
+    job: Job, made: Sequence[tuple[BinaryTask, list[str]]], inputs: Inputs, options: Options
+) -> Made:
+    witnessed, notes = zip(*made, strict=True)
     calls = _calls(witnessed, inputs)
     joints = job.totals(calls.joint_cells, 16)
     grams = _cluster_grams(job, calls, joints[0].masses.sum(axis=1)) if job.clustered else None
@@ -114,7 +109,7 @@ def binary_tasks(
             fits = _rank(job, rankings, calls, scored, options)
             if with_units:
                 _sum_influences(job, rankings, scored, fits, paired)
-    return tasks
+    return list(zip(tasks, notes, strict=True))
 
 
 def _cluster_grams(job: Job, calls: Calls, wholes: Array) -> dict[int, Array]:
@@ -168,34 +163,21 @@ def _rank(
     metrics = {
         key: [m for m in task.metrics.values() if isinstance(m, ScoreMetric)] for key, task in tasks.items()
     }
-    fits, glimpses = measuring.fit_rankings(
-        rankings, metrics, lambda piece: sketching.glimpse(piece.span) if piece.key[1] == WHOLE else None
-    )
-    drafts = [
-        sketching.Draft.of(glimpses[layer, WHOLE], task.rows, task.plan.threshold)
-        for layer, task in enumerate(wholes)
-    ]
-
-    def count(piece: Piece) -> Any:
-        return drafts[piece.key[0]].count(piece) if piece.key[1] == WHOLE else None
-
+    sketcher = Sketcher({layer: task.plan.threshold for layer, task in enumerate(wholes)})
+    fits, glimpses = measuring.fit_rankings(rankings, metrics, sketcher.glimpse)
+    sketcher.draft(glimpses, wholes[0].rows)
     by_rows = options.interval is not None and not job.clustered
-    wanted = fits if by_rows else {(layer, WHOLE): [] for layer in range(len(wholes))}
-    readings, counted = measuring.read_variances(
-        rankings, wanted, {key: tasks[key].sizes for key in wanted}, count
-    )
+    wanted = fits if by_rows else {key: [] for key in sketcher.keys}
+    sizes = {key: tasks[key].sizes for key in wanted}
+    readings, counted = measuring.read_variances(rankings, wanted, sizes, sketcher.count)
     for key, task in tasks.items():
         task.fitted = {fit.metric.name: fit for fit in fits[key]}
         task.read = dict(zip(task.fitted, readings.get(key, []), strict=by_rows))
-    mass = wholes[0].tally.cells.sum()
-    clustered = (
-        sketching.cluster_sums(job, calls.layers, drafts, mass) if job.clustered else [None] * len(drafts)
-    )
-    for layer, (task, draft, sums) in enumerate(zip(wholes, drafts, clustered, strict=True)):
-        sketch = draft.finished(counted[layer, WHOLE], task.tally.cells, options.level, sums)
-        task.ranking = ThinnedRanking(
-            sketch, rankings.sorter.layout.dtypes[layer], task.rows, task.plan.labels
-        )
+    for layer, sketch in sketcher.finish(
+        job, calls.layers, counted, wholes[0].tally.cells, options.level
+    ).items():
+        task, dtype = wholes[layer], rankings.sorter.layout.dtypes[layer]
+        task.ranking = ThinnedRanking(sketch, dtype, task.rows, task.plan.labels)
     return fits
 
 
@@ -210,7 +192,8 @@ def _sum_influences(
     sizes = {key: task.sizes for key, task in tasks.items()}
 
     def read(sums: Sums) -> dict[int, Array]:
-        both, variances = measuring.by_layer(sums, layers)
+        positives, negatives = measuring.by_class(sums, layers)
+        both, variances = positives + negatives, measuring.class_variances(positives, negatives)
         return {sums.scope: np.dstack([variances, np.square(both - both[:, :1]).sum(axis=0)])}
 
     entries = measuring.influence_entries(job, rankings, fits, sizes, names)

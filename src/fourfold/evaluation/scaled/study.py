@@ -2,33 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from fourfold.errors import option, shown
-from fourfold.evaluation.binary import BinaryTask
+from fourfold.errors import InputError, option, shown
 from fourfold.evaluation.columns import Inputs, Model, load
 from fourfold.evaluation.options import Options
 from fourfold.evaluation.scaled.binary import binary_tasks
 from fourfold.evaluation.scaled.choosing import refusal, roles_of
+from fourfold.evaluation.scaled.classes import class_tasks
+from fourfold.evaluation.scaled.queries import query_tasks
+from fourfold.evaluation.scaled.summed import Made
 from fourfold.evaluation.selection import OwnMetric
 from fourfold.evaluation.slices import slice_rows, too_many_slices
-from fourfold.evaluation.task import Task
 from fourfold.evaluation.tasks import make_tasks
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.rows import no_rows_error
+from fourfold.metrics.class_scores import roc_auc_ovo
 from fourfold.scale.backend import Backend
 from fourfold.scale.job import Job
 from fourfold.scale.rows import Coder
 from fourfold.scale.survey import MOST_WITNESSES, Miniature, survey
 
+_BY_KIND: dict[str, Callable[..., Made]] = {
+    "binary": binary_tasks,
+    "multiclass": class_tasks,
+    "query": query_tasks,
+}
+
 
 class Measured(NamedTuple):
     inputs: Inputs  # of the witnesses; its notes and record hold for all the rows
     slice_keys: list[tuple[Any, ...]]
-    # For each model: its task on the whole, then on each slice; and its notes
-    models: list[tuple[Sequence[Task], list[str]]]
+    models: Made
 
 
 def measure(backend: Backend, y_true: Any, models: list[Model], options: Options) -> Measured:
@@ -36,7 +43,7 @@ def measure(backend: Backend, y_true: Any, models: list[Model], options: Options
     if options.interval == "bootstrap":
         raise refusal(option("interval", "bootstrap"), backend, "Use the default intervals")
     if any(len(labels) > 1 for labels in (roles.truth, *roles.predicted)):
-        raise refusal("Multi-label input", backend, "Evaluate one label at a time")
+        raise _multilabel(backend)
     batches = backend.batches(roles.requests)
     found = survey(batches, roles, backend.group_rows)
     if found is None:
@@ -45,16 +52,21 @@ def measure(backend: Backend, y_true: Any, models: list[Model], options: Options
     if "slices" in found.crowded:
         raise too_many_slices(f"over {MOST_WITNESSES:,}", list(inputs.by))
     slicing = slice_rows(inputs.by) if inputs.by else None
-    witnessed, notes = zip(*make_tasks(inputs, options), strict=True)
+    witnessed = make_tasks(inputs, options)
+    first, metrics = witnessed[0][0], [metric for task, _ in witnessed for metric in task.metrics.values()]
     if found.crowded:
         raise refusal(f"A column with more than {MOST_WITNESSES:,} distinct labels", backend, "Group them")
-    if any(isinstance(metric, OwnMetric) for metric in witnessed[0].metrics.values()):
+    if any(isinstance(metric, OwnMetric) for metric in metrics):
         raise refusal(f"A function of your own in {option('metrics')}", backend)
+    if first.kind == "multilabel":
+        raise _multilabel(backend)
+    if roc_auc_ovo in metrics:
+        raise refusal(roc_auc_ovo.name, backend, f"Name the others in {option('metrics')}")
     dtypes = [None if model.scores is None else as_numbers(model.scores).dtype for model in inputs.models]
     job = Job(backend, batches, found, Coder(roles, found, slicing.rows if slicing else [], dtypes))
-    tasks: Sequence[Sequence[Task]]
-    if isinstance(witnessed[0], BinaryTask):
-        tasks = binary_tasks(job, witnessed, inputs, options)
-    else:
-        raise refusal("Multi-label input", backend, "Evaluate one label at a time")
-    return Measured(inputs, slicing.keys if slicing else [], list(zip(tasks, notes, strict=True)))
+    made = _BY_KIND[first.kind](job, witnessed, inputs, options)
+    return Measured(inputs, slicing.keys if slicing else [], made)
+
+
+def _multilabel(backend: Backend) -> InputError:
+    return refusal("Multi-label input", backend, "Evaluate one label at a time")

@@ -1,0 +1,144 @@
+"""The first pass over rows of many classes: their confusion matrices, and the sums of the metrics of one row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.evaluation.classes import MulticlassTask
+from fourfold.evaluation.columns import Inputs, Model
+from fourfold.inputs.classes import true_labels
+from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.score_columns import column_classes, in_class_order, top_classes
+from fourfold.metrics.class_scores import RowMetric
+from fourfold.scale.job import Job, Totals
+from fourfold.scale.rows import WHOLE, Rows
+from fourfold.summaries.class_tally import Naming
+from fourfold.summaries.pair_tally import PairTally
+
+
+class Answers(NamedTuple):
+    """One model on some rows."""
+
+    true: Array
+    predicted: Array
+    scores: Array | None  # in the order of the classes
+    ties: int
+
+
+class Reader(NamedTuple):
+    """How rows turn into one model's answers."""
+
+    model: int
+    naming: Naming
+    true: Array  # of each witness
+    predicted: Array
+    columns: Array | None  # each class's column of scores
+    row_metrics: list[RowMetric]
+
+    @classmethod
+    def of(cls, number: int, model: Model, witnessed: MulticlassTask, inputs: Inputs) -> Reader:
+        assert witnessed.source is not None
+        (naming, true, predicted, _), columns = witnessed.source, None
+        if model.scores is not None:
+            given = column_classes(
+                model.scores, true_labels(inputs.truth, inputs.classes).found, inputs.classes
+            )
+            columns = in_class_order(np.arange(len(given))[None], given, naming.classes)[0]
+        row_metrics = [metric for metric in witnessed.metrics.values() if isinstance(metric, RowMetric)]
+        return cls(number, naming, true.astype(np.int64), predicted, columns, row_metrics)
+
+    def __call__(self, rows: Rows) -> Answers:
+        given, scores = rows.predicted[self.model], rows.scores[self.model]
+        scores = None if scores is None else scores[:, self.columns]
+        if given is not None:
+            return Answers(self.true[rows.truth], self.predicted[given], scores, 0)
+        assert scores is not None
+        top, ties = top_classes(scores, self.naming.classes)
+        return Answers(self.true[rows.truth], top, scores, ties)
+
+    @property
+    def width(self) -> int:
+        return len(self.naming.classes) + len(self.naming.invalid)
+
+    def cells(self, answers: Answers, scopes: Array) -> Array:
+        """One number for each row's scope, true class and answer."""
+        return (scopes.astype(np.int64) * self.width + answers.true) * self.width + answers.predicted
+
+    def row_values(self, answers: Answers) -> Iterator[Array]:
+        assert answers.scores is not None or not self.row_metrics
+        return (metric.of_rows(answers.true, np.asarray(answers.scores)) for metric in self.row_metrics)
+
+
+class Counted(NamedTuple):
+    """Of one model."""
+
+    cells: Array  # those that have rows, rising
+    masses: Array
+    norms: Array | None
+    row_sums: Array  # by row metric and scope: mass times value, where the heaviest weight counts as about 1
+    ties: int
+    # By whether the baseline is right, times 2, plus whether this model is: with weights, and without
+    rights: Totals
+    cases: Totals
+
+    def merge(self, other: Counted) -> Counted:
+        places, cells = group_numbers(np.append(self.cells, other.cells))
+        mine, theirs = places[: len(self.cells)], places[len(self.cells) :]
+        masses, norms = np.zeros(len(cells), self.masses.dtype), None
+        masses[mine] = self.masses
+        masses[theirs] += other.masses
+        if self.norms is not None and other.norms is not None:
+            norms = np.zeros(len(cells))
+            norms[mine] = self.norms
+            norms[theirs] = np.hypot(norms[theirs], other.norms)
+        sums = self.row_sums + other.row_sums, self.ties + other.ties
+        return Counted(
+            cells, masses, norms, *sums, self.rights.merge(other.rights), self.cases.merge(other.cases)
+        )
+
+    def entries(self, reader: Reader, scope: int) -> slice:
+        return slice(*np.searchsorted(self.cells, np.array([scope, scope + 1]) * reader.width**2).tolist())
+
+    def tally(self, reader: Reader, scope: int, rows: int) -> PairTally:
+        own = self.entries(reader, scope)
+        true, predicted = np.divmod(self.cells[own] % reader.width**2, reader.width)
+        norms = None if self.norms is None else self.norms[own]
+        return PairTally(reader.naming, rows, self.masses[own], true, predicted, norms)
+
+
+def count_classes(job: Job, readers: list[Reader], scale: float) -> list[Counted]:
+    """`scale` brings the heaviest weight near 1."""
+    size = job.scopes
+
+    def read(rows: Rows) -> list[Counted]:
+        scopings, found, first_right = rows.scopings(), [], None
+        scaled = scale * (1 if rows.sampling.masses is None else rows.sampling.masses)
+        for reader in readers:
+            answers = reader(rows)
+            parts: list[Any] = []
+            for scopes in scopings:
+                places, cells = group_numbers(reader.cells(answers, scopes))
+                parts.append((cells, *rows.sampling.totals(places, len(cells))))
+            cells, masses, norms = (
+                None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)
+            )
+            sums = [
+                sum(np.bincount(scopes, scaled * values, size) for scopes in scopings)
+                for values in reader.row_values(answers)
+            ]
+            right = (answers.true == answers.predicted).view(np.uint8)
+            first_right = right if first_right is None else first_right
+            unweighted = rows._replace(sampling=rows.sampling._replace(weights=None))
+            rights = (Totals.of(each, 2 * first_right + right, size, 4) for each in (rows, unweighted))
+            found.append(
+                Counted(np.asarray(cells), np.asarray(masses), norms, np.array(sums), answers.ties, *rights)
+            )
+        return found
+
+    counted = job.reduce(read, lambda first, second: [a.merge(b) for a, b in zip(first, second, strict=True)])
+    job.check_total(counted[0].rights.masses[WHOLE])
+    return counted
