@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from fourfold import InputError
-from fourfold.views.output import check_outputs, replacing, write_whole
+from fourfold.output import check_outputs, replacing, write_whole
 
 
 def write_half(path, fault):

@@ -11,7 +11,7 @@ from fourfold import progress
 from fourfold.cli.flags import OUTPUT, flag
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
 from fourfold.errors import InputError, joined
-from fourfold.views.output import check_outputs, replacing, write_whole
+from fourfold.output import check_outputs, replacing, write_whole
 
 if TYPE_CHECKING:
     from fourfold.evaluation.conditions import Condition

@@ -10,7 +10,7 @@ from fourfold.cli.flags import COLUMNS, OUTPUT, Rows, Source, flag
 from fourfold.cli.reporting import formatted
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
 from fourfold.errors import InputError, UnmetGoalWarning
-from fourfold.views.output import check_outputs, write_whole
+from fourfold.output import check_outputs, write_whole
 
 THRESHOLD_EXAMPLES = """
 fourfold threshold tuning.csv --maximize f1

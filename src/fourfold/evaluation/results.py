@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from fourfold.evaluation.gates import Checks
+    from fourfold.output import AnyPath
     from fourfold.summaries.sketch import Sketch
     from fourfold.views.charts.data import Pictures
     from fourfold.views.document import Section
-    from fourfold.views.output import AnyPath
     from fourfold.views.plots import Kind
 
 SCHEMA = 1
@@ -85,8 +85,8 @@ class _Result:
 
     def to_html(self, path: AnyPath | None = None) -> str:
         """The report as one HTML page that works offline. It is also written to `path`, if there is one."""
+        from fourfold.output import write_whole
         from fourfold.views.html import render
-        from fourfold.views.output import write_whole
 
         page = render(self._data(), self._pictures())
         if path is not None:

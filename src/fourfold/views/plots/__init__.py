@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from fourfold.errors import InputError, joined, shown
+from fourfold.output import AnyPath, write_whole
 from fourfold.views.charts.curves import CURVES
 from fourfold.views.charts.data import Pictures
 from fourfold.views.charts.tables import Report
-from fourfold.views.output import AnyPath, write_whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -49,16 +49,16 @@ def check_outputs(outputs: Iterable[AnyPath], inputs: Iterable[AnyPath] = ()) ->
 
     `inputs` are files, not patterns; "-" is standard input.
     """
-    taken = {_identity(0 if path == "-" else path): "an input" for path in inputs}
+    taken = {identity(0 if path == "-" else path): "an input" for path in inputs}
     for path in outputs:
         target = _checked(path)
         if _is_stream(target):
             continue
-        if role := taken.get(identity := _identity(target)):
+        if role := taken.get(key := identity(target)):
             raise InputError(
                 f"{os.fspath(path)} is also {role}, and would be overwritten. Choose another name."
             )
-        taken[identity] = "another output"
+        taken[key] = "another output"
 
 
 def _checked(path: AnyPath) -> Path:
@@ -82,7 +82,7 @@ def _is_stream(path: Path) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
-def _identity(file: AnyPath | int) -> object:
+def identity(file: AnyPath | int) -> object:
     """The same for every name of one file, hard and symbolic links included."""
     with suppress(OSError):
         status = os.stat(file)
