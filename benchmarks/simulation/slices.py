@@ -50,34 +50,31 @@ DESIGNS = [
 ]
 
 
-def flags(design, seed, trials, paired, bad=False):
-    """For each report, which slices are flagged. With `bad`, the first really is worse."""
+def flags(design, seed, trials, bad=False):
+    """Which slices are flagged, by trial, by `evaluate` or `compare`, and by slice. With `bad`, the first is worse."""
     usual, worse = Population(design.prevalence, design.auc), Population(design.prevalence, BAD_AUC)
-    rng, options = stream(seed, (design.name, design.slices, paired, bad)), Options()
-    plan, threshold = plan_for(list(design.metrics), paired), usual.thresholds()[0]
+    rng, options = stream(seed, (design.name, design.slices, bad)), Options()
+    plan, threshold = plan_for(list(design.metrics), paired=True), usual.thresholds()[0]
+    sizes, models = np.resize(design.positives, design.slices), [usual] * design.slices
+    if bad:
+        sizes[0], models[0] = BAD_POSITIVES, worse
 
-    def assessed(samples):
-        return assess([task_of(plan, sample, threshold) for sample in samples], options)
-
-    for _ in range(trials):
-        sizes, models = list(np.resize(design.positives, design.slices)), [usual] * design.slices
-        if bad:
-            sizes[0], models[0] = BAD_POSITIVES, worse
-        if not paired:
-            samples = [design.draw(rng, *each) for each in zip(models, sizes, strict=True)]
-            yield [bool(names) for names in worse_than_rest(assessed(samples), options)]
-            continue
-        samples = [design.draw(rng, usual, size) for size in sizes]
-        before = assessed(samples)
-        after = assessed(rival(rng, s, usual, model) for s, model in zip(samples, models, strict=True))
+    def trial():
+        old = [design.draw(rng, usual, size) for size in sizes]
+        new = [rival(rng, sample, usual, model) for sample, model in zip(old, models, strict=True)]
+        both = assess([task_of(plan, sample, threshold) for sample in old + new], options)
+        before, after = both[: design.slices], both[design.slices :]
         found = [[differences(*pair, options)] for pair in zip(before, after, strict=True)]
-        yield [bool(names) for (names,) in regressions([each.task for each in before], found, options.level)]
+        regressed = [names for (names,) in regressions([each.task for each in before], found, options.level)]
+        return [list(map(bool, names)) for names in (worse_than_rest(after, options), regressed)]
+
+    return np.array([trial() for _ in range(trials)])
 
 
 def tables(seed, effort):
     table = Table(
         f"Reports in % that flag any slice when all are alike, and that find one with a roc_auc of {BAD_AUC} "
-        f"and {BAD_POSITIVES} positives (a fifth of the trials).",
+        f"and {BAD_POSITIVES} positives (a tenth of the trials).",
         [
             "Design",
             "Slices",
@@ -89,13 +86,13 @@ def tables(seed, effort):
         ],
     )
     for design in DESIGNS:
-        trials, cells = max(round(design.trials * effort), 5), []
-        for paired in (False, True):
-            alarms = np.mean([any(each) for each in flags(design, seed, trials, paired)])
-            found = np.mean([each[0] for each in flags(design, seed, trials // 5, paired, bad=True)])
+        trials, cells = max(round(design.trials * effort), 10), []
+        alarms = flags(design, seed, trials).any(axis=2).mean(axis=0)
+        found = flags(design, seed, trials // 10, bad=True)[:, :, 0].mean(axis=0)
+        for command, false, true in zip(("evaluate", "compare"), alarms, found, strict=True):
             cells += [
-                table.checked(f"False flags ({design.name}, {paired=})", alarms, most=MOST),
-                percent(found),
+                table.checked(f"False flags of {command} ({design.name})", false, most=MOST),
+                percent(true),
             ]
         table.add(design.name, f"{design.slices:,}", f"{trials:,}", *cells)
     yield table

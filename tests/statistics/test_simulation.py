@@ -40,11 +40,10 @@ def test_ignoring_clusters_raises_false_alarms():
     assert comparison.false_alarms(comparison.NAIVE, SEED, 100, ["roc_auc"])["roc_auc"] > 0.15
 
 
-@pytest.mark.parametrize("paired", [False, True])
-def test_slice_flags(paired):
+def test_slice_flags():
     design = slices.Design("Mixed sizes", 6, (12, 40), 0.2, 100)
-    assert np.mean([any(each) for each in slices.flags(design, SEED, 100, paired)]) <= 0.09
-    assert np.mean([each[0] for each in slices.flags(design, SEED, 10, paired, bad=True)]) >= 0.9
+    assert slices.flags(design, SEED, 100).any(axis=2).mean(axis=0).max() <= 0.09
+    assert slices.flags(design, SEED, 10, bad=True)[:, :, 0].mean(axis=0).min() >= 0.9
 
 
 @pytest.mark.parametrize("traits", [(), (2.0,), (1.0, True)])

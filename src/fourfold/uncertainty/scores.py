@@ -7,6 +7,7 @@ variance at such a value comes from a model, rescaled to the variance that was m
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,10 @@ def score_limits(
     with np.errstate(all="ignore"):
         if isinstance(metric, probabilities.Recalibration):
             (low, high), method = wald(reading.value, reading.variance, level), "sandwich"
+        elif metric.name in _LIMITS:
+            low, high = _LIMITS[metric.name](reading, level)
         else:
-            low, high = _LIMITS.get(metric.name, lambda *both: _bounded(*both, metric.bounds[1]))(
-                reading, level
-            )
+            low, high = _bounded(reading, level, metric.bounds[1])
         if delong and isinstance(metric, ranks.RocAuc):
             low, high, method = _delong(reading, level, low, high)
         return (
@@ -118,7 +119,7 @@ def _log_loss(reading: Reading, level: float) -> tuple[Any, Any]:
     return mean_loss(value, reading.variance, sizes.rows, level, sizes.of_mean * value)
 
 
-_LIMITS = {
+_LIMITS: dict[str, Callable[[Reading, float], tuple[Any, Any]]] = {
     ranks.roc_auc.name: auc_limits,
     ranks.average_precision.name: precision_limits,
     ranks.ks.name: _ks,
