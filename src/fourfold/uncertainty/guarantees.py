@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.uncertainty.proportions import z_score
 
 # The most cuts that a search for precision tests, in each of an even and a geometric spacing
 STEPS = 2048
@@ -90,13 +89,15 @@ def certify_precision(evidence: Evidence, goal: float, risk: float) -> Array:
     Only the cuts in doubt count toward that number: those after the last that has passed, up to the last
     that is not clearly short of the goal. Each pass thus raises the level for the cuts after it.
     """
+    from scipy.special import ndtri
+
     found, passed = evidence.good, np.zeros(len(evidence.good), bool)
     cuts = _candidates(found)
     surplus = (1 - goal) * found[cuts] - goal * evidence.bad[cuts]
     if not (surplus > 0).any():
         return passed
     variance = (1 - goal) ** 2 * evidence.good_squares[cuts] + goal**2 * evidence.bad_squares[cuts]
-    last = cuts[surplus >= -(CLEARLY + z_score(1 - risk)) * np.sqrt(variance)][-1]
+    last = cuts[surplus >= (ndtri(risk / 2) - CLEARLY) * np.sqrt(variance)][-1]
     cuts = cuts[surplus > 0]
     p_values = evidence.p_values(goal, cuts)
     # In units, not in mass: a heavy false positive must be rarer to leave the same precision.
