@@ -207,7 +207,12 @@ def test_baselines_are_what_a_constant_model_scores():
     ("truth", "predicted", "options", "note"),
     [
         ("aaaabc", "aaaaaa", {}, "no better than always answering the commonest class, 'a'"),
-        ("aaaabc", "aaaaaa", {}, "Never predicted, so counted as 0 in the average of precision: 'b' and 'c'"),
+        (
+            "aaaabc",
+            "aaaaaa",
+            {},
+            "Never predicted, so counted as 0 in the average of precision: classes 'b' and 'c'",
+        ),
         (
             "abcc",
             "abc?",
@@ -216,8 +221,8 @@ def test_baselines_are_what_a_constant_model_scores():
         ),
         ("abcc", "abc?", {"classes": list("abc")}, "count as wrong in 1 row (25%): '?' (1)"),
         ("abcc", "abc?", {"classes": list("abc"), "weights": [1, 1, 1, 7]}, "in 70% of the weight"),
-        ("abc", "abc", {"classes": list("abcd")}, "left out of every average: 'd'"),
-        ("abc", "abc", {}, "fewer than 10 true rows for 'a', 'b' and 'c'"),
+        ("abc", "abc", {"classes": list("abcd")}, "left out of every average: class 'd'"),
+        ("abc", "abc", {}, "fewer than 10 true rows for classes 'a', 'b' and 'c'"),
         (range(500), range(500), {}, "Check that the labels are not IDs"),
         (np.eye(3), np.eye(3), {}, "exactly one true label"),
     ],

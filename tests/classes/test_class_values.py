@@ -165,21 +165,21 @@ def test_accuracy_counts_rows_and_balanced_accuracy_classes():
 
 
 def test_a_class_in_neither_column_is_left_out_and_named():
-    with pytest.warns(ff.UndefinedMetricWarning, match="leaves out 3"):
+    with pytest.warns(ff.UndefinedMetricWarning, match="leaves out class 3"):
         assert ff.f1([0, 1, 2, 1], [0, 1, 2, 1], classes=[0, 1, 2, 3], average="macro") == 1
 
 
 def test_a_label_with_no_positives_is_left_out_and_named():
     truth, scores = [[1, 0, 0], [0, 1, 0], [1, 1, 0]], [[0.9, 0.2, 0.1], [0.3, 0.8, 0.2], [0.7, 0.6, 0.3]]
-    with pytest.warns(ff.UndefinedMetricWarning, match="leaves out 2"):
+    with pytest.warns(ff.UndefinedMetricWarning, match="leaves out class 2"):
         assert ff.average_precision(truth, scores, average="macro") == 1
 
 
 def test_ignoring_a_class_never_pays():
     truth, predicted = list("aabbc"), list("aabbd")
-    with pytest.warns(ff.UndefinedMetricWarning, match="no credit for 'c'"):
+    with pytest.warns(ff.UndefinedMetricWarning, match="no credit for class 'c'"):
         assert ff.precision(truth, predicted, average="macro") == 0.5
-    with pytest.warns(ff.UndefinedMetricWarning, match="leaves out 'd'"):
+    with pytest.warns(ff.UndefinedMetricWarning, match="leaves out class 'd'"):
         assert ff.recall(truth, predicted, average="macro") == close(Fraction(2, 3))
     assert ff.f1(truth, predicted, average="macro") == 0.5
 

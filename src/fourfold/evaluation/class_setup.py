@@ -107,7 +107,10 @@ def _multiclass(
     threshold: Any,
     average: str | None = None,
 ) -> Made:
-    _refuse_threshold(threshold, "with many classes, the prediction is the class of highest score")
+    _refuse_threshold(
+        threshold,
+        "the prediction is the class of highest score, unless only the positive class's scores are given",
+    )
     ties = 0
     if rows is None:
         assert matrix is not None

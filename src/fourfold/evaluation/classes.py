@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fourfold import kernels
+from fourfold import kernels, progress
 from fourfold.arrays import Array
 from fourfold.evaluation import class_details, class_notes
 from fourfold.evaluation.estimates import Estimate, estimates_of
@@ -160,6 +160,7 @@ class ClassTask(Task):
         }
 
         def replicate(number: int) -> list[float]:
+            progress.listener.get()("Bootstrapping", number / resampler.replicates)
             sampling = resampler.replicate(number)
             if not np.any(sampling.counts):
                 return [np.nan] * (len(of_labels) + len(means))

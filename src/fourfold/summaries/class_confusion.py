@@ -19,6 +19,7 @@ from fourfold.summaries.class_tally import FN, FP, TN, TP, ClassTally
 from fourfold.summaries.confusion import Confusion, CountMetrics
 from fourfold.summaries.label_tally import LabelTally, merge_label_tallies
 from fourfold.summaries.pair_tally import PairTally, merge_pairs, pairs_of_binary
+from fourfold.summaries.saveable import Saveable
 
 MOST_MATRIX_CLASSES = 5_000
 
@@ -43,7 +44,9 @@ def place_of(label: Any, classes: list[Any]) -> int:
 
 
 def some_of(classes: Sequence[Any], marks: Array) -> str:
-    return listed(classes[place] for place in np.flatnonzero(marks).tolist())
+    # The noun keeps a label such as 2 from reading as a count.
+    chosen = [classes[place] for place in np.flatnonzero(marks).tolist()]
+    return f"{'classes' if chosen[1:] else 'class'} {listed(chosen)}"
 
 
 def warn_of_gaps(
@@ -93,7 +96,7 @@ def tally_value(tally: ClassTally, metric: Metric, average: str | None, fix: str
     return warn_of_gaps(metric.name, value, None if by_row else tally.classes, left & counts_here, unearned)
 
 
-class ClassConfusion(CountMetrics):
+class ClassConfusion(CountMetrics, Saveable):
     """The predicted against the true labels of many classes, with one or several labels to a row.
 
     Build one with `confusion()`. Those of other rows add with `+`, whichever classes each has met, and
