@@ -66,6 +66,12 @@ def test_nearly_all_is_not_shown_as_all():
     assert "right on 99.9999" in text
 
 
+def test_a_value_has_as_many_decimals_as_its_narrow_interval():
+    text = words_of(ff.evaluate(ff.Confusion(tp=0, fp=0, fn=4919, tn=3_995_081)).to_html())
+    assert "accuracy 0.9988 [0.9987, 0.9988] no skill 0.9988" in text
+    assert "99.88% of rows (plausibly 99.87% to 99.88%)" in text
+
+
 def test_infinite_is_not_called_undefined():
     assert "log_loss inf" in words_of(result("zeros").to_html())
 

@@ -169,9 +169,11 @@ def test_a_font_is_found_for_other_scripts(name, tmp_path):
     fonts = [font.fname for font in fontManager.ttflist if "Last Resort" not in font.name]
     if not any(FT2Font(path).get_char_index(ord(name[0])) for path in fonts):
         pytest.skip("No Chinese font is installed.")
-    # Matplotlib warns of each glyph that it cannot find, and a warning fails the test.
-    shown = ff.compare(np.where(TRUTH, name, "b"), y_score={name: SCORES, "b": BETTER}, positive=name)
-    for kind in ("roc", "confusion"):
+    # Matplotlib warns of each glyph that it cannot find and of labels with no room, and a warning fails the test.
+    long = name * 20
+    truth = np.where(TRUTH, long, "b")
+    shown = ff.compare(truth, y_score={long: SCORES, "b": BETTER}, positive=long, by=truth)
+    for kind in ("roc", "confusion", "slices"):
         shown._save_plot(kind, tmp_path / f"{kind}.pdf")
         assert name in svg_of(drawn(shown, kind), tmp_path)
 

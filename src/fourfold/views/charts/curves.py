@@ -10,9 +10,8 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
-from fourfold.views import numbers
 from fourfold.views.charts.data import Picture, Pictures, Series
-from fourfold.views.charts.shapes import Axis, Band, Chart, Cursor, Line, guide, short
+from fourfold.views.charts.shapes import Axis, Band, Chart, Cursor, Line, guide, printed, short
 from fourfold.views.charts.tables import Report, models_of
 from fourfold.views.document import label
 
@@ -47,8 +46,7 @@ def _label(report: Report, name: str, metric: str | None) -> str:
         metrics = next(each["metrics"] for each in report["per_class"] if label(each["class"]) == name)
     if metric is None or metric not in metrics:
         return short(name, 30) or "Model"
-    value, low, high = (metrics[metric][key] for key in ("value", "low", "high"))
-    figures = f"{IN_LEGENDS[metric]} {numbers.number(value, 3)} {numbers.interval(low, high, 3)}"
+    figures = " ".join([IN_LEGENDS[metric], *printed(*(metrics[metric][key] for key in Series._fields))])
     return (f"{short(name, 30)}: {figures}" if name else figures).strip()
 
 

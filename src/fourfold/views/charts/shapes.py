@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.views import numbers
 from fourfold.views.document import printable
 
 # The first seven are Okabe and Ito's colours for colour-blind readers. Dashes tell lines apart in grey print.
@@ -72,6 +73,17 @@ class Chart(NamedTuple):
 
 def guide(label: str, x: Any, y: Any, style: int = 0) -> Line:
     return Line(label, style, np.asarray(x, float), np.asarray(y, float))
+
+
+def places_for(low: float, high: float) -> int:
+    """Three decimals, or as many as a narrow interval takes."""
+    return numbers.places_between(low, high, 3)
+
+
+def printed(value: float, low: float, high: float, signed: bool = False) -> tuple[str, str]:
+    """A value and its interval to the same decimals, so that rounding cannot put it outside."""
+    places = places_for(low, high)
+    return numbers.number(value, places, signed=signed), numbers.interval(low, high, places, signed=signed)
 
 
 def short(text: Any, limit: int = 60) -> str:

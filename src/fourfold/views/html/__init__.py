@@ -15,7 +15,7 @@ from fourfold.views import numbers
 from fourfold.views.charts import tables
 from fourfold.views.charts.curves import CURVES, Unavailable
 from fourfold.views.charts.data import Pictures
-from fourfold.views.charts.shapes import short
+from fourfold.views.charts.shapes import places_for, printed, short
 from fourfold.views.charts.tables import Report
 from fourfold.views.document import label
 from fourfold.views.html import bars, svg, words
@@ -37,11 +37,10 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(short=short, count=numbers.count, shade=shade, digest=_digest)
+    environment.globals.update(numbers=numbers, tables=tables, bars=bars, svg=svg, words=words)
+    environment.globals.update(describe=describe, label=label, places_for=places_for, printed=printed)
     environment.globals.update(
-        numbers=numbers, tables=tables, bars=bars, words=words, describe=describe, label=label
-    )
-    environment.globals.update(
-        MOST_SLICES=MOST_SLICES, MOST_CLASSES=MOST_CLASSES, MOST_IN_MATRIX=MOST_IN_MATRIX, svg=svg
+        MOST_SLICES=MOST_SLICES, MOST_CLASSES=MOST_CLASSES, MOST_IN_MATRIX=MOST_IN_MATRIX
     )
     return environment
 

@@ -9,11 +9,10 @@ import numpy as np
 from fourfold.metrics.counts import CELLS
 from fourfold.views import numbers
 from fourfold.views.charts.data import Picture
-from fourfold.views.charts.shapes import Chart
+from fourfold.views.charts.shapes import Chart, printed
 from fourfold.views.charts.tables import row_shades
 from fourfold.views.html import svg
 
-PLACES = 3
 # The confusion matrix has a row of TP and FN above a row of FP and TN.
 READING_ORDER = [0, 2, 1, 3]
 
@@ -38,11 +37,8 @@ def slider_of(number: int, name: str, picture: Picture, charts: dict[str, Chart]
     for cell, counts, shares in zip(CELLS, picture.cells.T.tolist(), shades.T, strict=True):
         stops[cell], stops[f"{cell}.shade"] = list(map(numbers.count, counts)), list(map(shade, shares))
     for metric in picture.moving:
-        values, lows, highs = (column.tolist() for column in picture.series[metric])
-        stops[metric] = [numbers.number(value, PLACES) for value in values]
-        stops[f"{metric}.interval"] = [
-            numbers.interval(*pair, PLACES) for pair in zip(lows, highs, strict=True)
-        ]
+        pairs = [printed(*figures) for figures in np.transpose(picture.series[metric]).tolist()]
+        stops[metric], stops[f"{metric}.interval"] = map(list, zip(*pairs, strict=True))
     for kind, chart in charts.items():
         stops |= {f"{kind}.place": svg.places(chart, each) for each in chart.cursors if each.model == name}
     last = len(picture.thresholds) - 1

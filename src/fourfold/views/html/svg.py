@@ -75,3 +75,12 @@ def ticks(axis: Axis) -> list[tuple[float, str]]:
         if sum(len(text) + 2 for _, text in found) <= 46:
             break
     return found
+
+
+def narrow(tick: str) -> str:
+    """For the margin beside a chart, where 0.0005 has no room."""
+    return (
+        tick
+        if len(tick) <= 5
+        else min(tick, np.format_float_scientific(float(tick), trim="-", exp_digits=1), key=len)
+    )

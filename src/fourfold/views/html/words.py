@@ -9,7 +9,7 @@ from fourfold.errors import counted, joined
 from fourfold.metrics.catalog import describe
 from fourfold.metrics.metric import LOWER
 from fourfold.views import numbers
-from fourfold.views.charts.shapes import short
+from fourfold.views.charts.shapes import places_for, printed, short
 from fourfold.views.charts.tables import Report, models_of
 from fourfold.views.document import label
 
@@ -69,17 +69,19 @@ def _known(report: Report, name: str) -> dict[str, Any] | None:
     return None if estimate is None or numbers.is_undefined(estimate["value"]) else estimate
 
 
-def _percent(share: float) -> str:
-    """To a tenth, or closer where that would read as none or all."""
-    gap = min(share, 1 - share)
-    places = -1 - math.floor(math.log10(gap)) if 0 < gap < 0.001 else int(gap > 0)
+def _percent(estimate: dict[str, Any], key: str) -> str:
+    """To the interval's digits, or closer where that would read as none or all."""
+    share = estimate[key]
+    gap, places = min(share, 1 - share), places_for(estimate["low"], estimate["high"]) - 2
+    places = max(places, -1 - math.floor(math.log10(gap))) if gap > 0 else 0
     return f"{share:.{min(places, 14)}%}"
 
 
 def _share(estimate: dict[str, Any], of: str) -> str:
-    low, high = estimate["low"], estimate["high"]
-    limits = "" if numbers.is_undefined(low) else f" (plausibly {_percent(low)} to {_percent(high)})"
-    return f"{_percent(estimate['value'])} of {of}{limits}"
+    said = f"{_percent(estimate, 'value')} of {of}"
+    if numbers.is_undefined(estimate["low"]):
+        return said
+    return f"{said} (plausibly {_percent(estimate, 'low')} to {_percent(estimate, 'high')})"
 
 
 def _ranks(report: Report) -> str | None:
@@ -108,7 +110,7 @@ def _is_right(report: Report) -> str | None:
     sentence = f"{'It' if report['kind'] == 'binary' else 'The model'} {how} on {_share(accuracy, 'rows')}."
     if report["kind"] == "multilabel" or numbers.is_undefined(accuracy["baseline"]):
         return sentence
-    return f"{sentence} Always answering the commonest class would get {_percent(accuracy['baseline'])}."
+    return f"{sentence} Always answering the commonest class would get {_percent(accuracy, 'baseline')}."
 
 
 def _misses(report: Report) -> str | None:
@@ -138,9 +140,7 @@ def _confuses(report: Report) -> str | None:
 
 def _stands(report: Report, name: str) -> str:
     estimate = report["metrics"][name]
-    figures = (
-        f"{numbers.number(estimate['value'], 3)} {numbers.interval(estimate['low'], estimate['high'], 3)}"
-    )
+    figures = " ".join(printed(estimate["value"], estimate["low"], estimate["high"]))
     baseline = estimate["baseline"]
     against = (
         "" if numbers.is_undefined(baseline) else f", against {numbers.number(baseline, 3)} with no skill"

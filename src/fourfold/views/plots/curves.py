@@ -15,7 +15,7 @@ from scipy.special import ndtr, ndtri
 from fourfold.views import numbers
 from fourfold.views.charts.shapes import GREY, Axis, Chart, Cursor, Line, short
 from fourfold.views.charts.tables import Report, models_of
-from fourfold.views.plots.style import add_legend, colour, dashes, literal, marker, tidy
+from fourfold.views.plots.style import add_legend, colour, dashes, inches, literal, marker, tidy
 
 PROBIT_TICKS = (1e-5, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8)
 # Keeps a line along the edge of the unit square clear of the frame.
@@ -25,7 +25,8 @@ MARGIN = 0.015
 def prepare(
     chart: Chart, report: Report, label: str | None
 ) -> tuple[tuple[float, float], Callable[[Axes], None]]:
-    return (4.4, 4.2), partial(_draw, chart, report, label)
+    legend = inches(short(label or "") + line.label for line in chart.lines)
+    return (max(4.4, 1.4 + legend), 4.2), partial(_draw, chart, report, label)
 
 
 def _draw(chart: Chart, report: Report, label: str | None, ax: Axes) -> None:

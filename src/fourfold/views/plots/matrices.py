@@ -14,7 +14,7 @@ from fourfold.errors import InputError, option
 from fourfold.views import numbers
 from fourfold.views.charts.shapes import COLOURS, short
 from fourfold.views.charts.tables import Matrix, Report, matrix_of, models_of
-from fourfold.views.plots.style import as_typed, literal
+from fourfold.views.plots.style import as_typed, inches, literal
 
 MOST_NUMBERED = 20
 SHADES = LinearSegmentedColormap.from_list("fourfold", ["#f6f8fa", COLOURS[0]])
@@ -31,7 +31,8 @@ def prepare(report: Report, label: str | None) -> tuple[tuple[float, float], Cal
         )
     classes = max(len(matrix.predicted) for matrix in matrices.values())
     side = max(2.4, 0.45 * classes if classes <= MOST_NUMBERED else max(7, 0.12 * classes))
-    return (1 + side * len(matrices), 1 + side), partial(_draw, matrices)
+    margin = 0.8 + inches(short(name, 24) for matrix in matrices.values() for name in matrix.true)
+    return (margin + side * len(matrices), margin + side), partial(_draw, matrices)
 
 
 def _draw(matrices: dict[str, Matrix], ax: Axes) -> None:
@@ -56,7 +57,7 @@ def _draw(matrices: dict[str, Matrix], ax: Axes) -> None:
         places += list(x[:-1] + 0.5)
         names += matrix.predicted
         left += width * 1.12
-    slanted = max(map(len, names)) * len(true) > 24
+    slanted = inches(names) > max(1.8 / len(true), 0.25)
     font: dict[str, Any] = {
         "fontsize": "medium" if len(true) <= 10 else "small" if len(true) <= 40 else "xx-small"
     }

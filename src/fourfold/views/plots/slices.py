@@ -13,7 +13,7 @@ from fourfold.views import numbers
 from fourfold.views.charts import tables
 from fourfold.views.charts.shapes import short
 from fourfold.views.charts.tables import Report, models_of
-from fourfold.views.plots.style import add_legend, as_typed, colour, literal, marker, tidy
+from fourfold.views.plots.style import add_legend, as_typed, colour, inches, literal, marker, tidy
 
 MOST_SHOWN = 30
 
@@ -23,7 +23,9 @@ def prepare(report: Report, label: str | None) -> tuple[tuple[float, float], Cal
         raise InputError(f"This result has no slices to plot. Name what to slice by with {option('by')}.")
     parts = tables.chosen_slices(report, MOST_SHOWN)
     height = 1.3 + len(parts) * (0.14 + 0.12 * len(models_of(report)))
-    return (5.6, height), partial(_draw, report, parts, label)
+    names = inches(short(tables.slice_label(part), 30) for part in parts)
+    legend = sum(0.6 + inches([short(name, 30)]) for name in list(models_of(report))[:3])
+    return (1.2 + names + max(4, legend + 1), height), partial(_draw, report, parts, label)
 
 
 def _draw(report: Report, parts: list[Report], label: str | None, ax: Axes) -> None:

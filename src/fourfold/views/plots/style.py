@@ -10,6 +10,7 @@ from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
+from rich.cells import cell_len
 
 from fourfold.views.charts.shapes import COLOURS, DASHES
 
@@ -27,6 +28,11 @@ def dashes(style: int) -> Any:
 
 def marker(style: int) -> str:
     return MARKERS[style % len(MARKERS)]
+
+
+def inches(labels: Iterable[str]) -> float:
+    """Roughly how wide the longest is, so that a new figure leaves room for it."""
+    return 0.075 * max(map(cell_len, labels), default=0)
 
 
 def literal(text: str) -> str:
