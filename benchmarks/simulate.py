@@ -10,7 +10,7 @@ import sys
 import time
 
 # Each is a module of benchmarks.simulation with `tables(seed, effort)`, which yields `Table`s.
-SECTIONS = ["coverage", "others", "comparison", "slices"]
+SECTIONS = ["coverage", "others", "comparison", "slices", "thresholds"]
 # The methods' constants were tuned on other seeds.
 SEED = 2026
 
