@@ -29,7 +29,7 @@ LIGHT_POWERS = 0.8, 0.55
 # Negatives that bring more than this share of the variance have a long tail, and the allowance grows this fast.
 USUAL_NEGATIVE_SHARE, LONG_TAIL_GROWTH = 0.6, 6.0
 # How much of the heavy allowance a paired test needs, for about 5% of false alarms
-PAIRED_UNSEEN = 1.1
+PAIRED_UNSEEN = 0.85
 
 
 def _student(units: Any, level: float) -> Any:
