@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,7 +33,8 @@ class Standing(NamedTuple):
     tie: tuple[Array, Array | None] | None
 
 
-class Piece(NamedTuple):
+@dataclass
+class Piece:
     """One range of one ranking, sorted."""
 
     key: Key
@@ -39,12 +42,9 @@ class Piece(NamedTuple):
     table: ScoreTable
     units: Array | None  # of the table's members, if it has them
 
-    @property
+    @cached_property
     def squares(self) -> Array:
-        return self.span.once(self._squares)
-
-    def _squares(self, span: Span) -> Array:
-        return self.table.squares(span, slice(None))
+        return self.table.squares(self.span, slice(None))
 
 
 class Sorter(NamedTuple):

@@ -64,7 +64,7 @@ class Draft(NamedTuple):
             edges = bin_edges(BINS)
         return cls(marks, sketch.cutoffs_of(marks, found[0].scores.dtype), edges)
 
-    def count(self, piece: Piece) -> tuple[tuple[int, Array], Array | None]:
+    def sums(self, piece: Piece) -> tuple[tuple[int, Array], Array | None]:
         """The second pass: the sums in each band, and the totals and the squares in each bin."""
         span, squares, by_bin = piece.span, piece.squares, None
         if self.edges is not None:
@@ -120,7 +120,7 @@ class Sketcher:
             self._drafts[layer] = Draft.of(glimpses[layer, WHOLE], rows, threshold)
 
     def count(self, piece: Piece) -> Any:
-        return self._drafts[piece.key[0]].count(piece) if piece.key in self.keys else None
+        return self._drafts[piece.key[0]].sums(piece) if piece.key in self.keys else None
 
     def finish(
         self, job: Job, layers_of: Layers, counted: dict[Key, list[Any]], cells: Array, level: float

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
@@ -87,6 +88,12 @@ class Files(Table):
         with self.engine.reading(scan.name):
             self.scans[index] = scan.repair()._replace(fields=scan.fields, rows_at_most=scan.rows_at_most)
         return self.query(index, read)
+
+    def opening(self, rows: int) -> Table:
+        first, scan = copy.copy(self), self.scans[0]
+        if sum(each.rows_at_most for each in self.scans) > rows:
+            first.scans = [scan._replace(rows=f"FROM (SELECT * {scan.rows} LIMIT {rows})", repair=None)]
+        return first
 
     def width(self, columns: Sequence[str]) -> int:
         """How many numbers these columns hold in the first row, where a list counts as its items."""

@@ -66,6 +66,10 @@ class Table:
         self.add_notes(cleaned.notes)
         return Loaded(dict(zip(raw, cleaned.columns, strict=True)), others[0], others[1], cleaned.label)
 
+    def opening(self, rows: int) -> Table:
+        """For a look at the columns: a table of at least the first rows, which is quick to read."""
+        return self
+
     def add_notes(self, notes: Iterable[str]) -> None:
         self.notes[:] = dict.fromkeys([*self.notes, *notes])
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from fourfold.errors import InputError, option
-from fourfold.evaluation.columns import Model, column_names, opened
+from fourfold.evaluation.columns import Inputs, Model, column_names, load, opened
 from fourfold.evaluation.options import Options
 from fourfold.scale.backend import Backend
 from fourfold.scale.survey import Roles
@@ -51,6 +51,14 @@ def chosen(y_true: Any, models: list[Model], options: Options) -> Iterator[Backe
         if table.from_file:
             disk = _disk(table, roles_of(table, y_true, models, options).requests)
         yield disk or replace(options, data=table)
+
+
+def load_all(what: str, y_true: Any, models: list[Model], options: Options) -> Inputs:
+    """For work that needs every row in memory."""
+    with chosen(y_true, models, options) as way:
+        if not isinstance(way, Options):
+            raise refusal(what, way, "Use a part of the rows")
+        return load(y_true, models, way)
 
 
 def _spark(options: Options) -> Backend:

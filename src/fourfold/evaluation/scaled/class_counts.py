@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -110,6 +110,14 @@ class Counted(NamedTuple):
         return PairTally(reader.naming, rows, self.masses[own], true, predicted, norms)
 
 
+def _cell_totals(rows: Rows, by_scoping: list[Array]) -> tuple[Array, Array, Array | None]:
+    parts = [
+        (cells, *rows.sampling.totals(places, len(cells))) for places, cells in map(group_numbers, by_scoping)
+    ]
+    cells, masses, norms = zip(*parts, strict=True)
+    return np.concatenate(cells), np.concatenate(masses), None if norms[0] is None else np.concatenate(norms)
+
+
 def count_classes(job: Job, readers: list[Reader], scale: float) -> list[Counted]:
     """`scale` brings the heaviest weight near 1."""
     size = job.scopes
@@ -119,13 +127,7 @@ def count_classes(job: Job, readers: list[Reader], scale: float) -> list[Counted
         scaled = scale * (1 if rows.sampling.masses is None else rows.sampling.masses)
         for reader in readers:
             answers = reader(rows)
-            parts: list[Any] = []
-            for scopes in scopings:
-                places, cells = group_numbers(reader.cells(answers, scopes))
-                parts.append((cells, *rows.sampling.totals(places, len(cells))))
-            cells, masses, norms = (
-                None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)
-            )
+            cells, masses, norms = _cell_totals(rows, [reader.cells(answers, scopes) for scopes in scopings])
             sums = [
                 sum(np.bincount(scopes, scaled * values, size) for scopes in scopings)
                 for values in reader.row_values(answers)
@@ -134,9 +136,7 @@ def count_classes(job: Job, readers: list[Reader], scale: float) -> list[Counted
             first_right = right if first_right is None else first_right
             unweighted = rows._replace(sampling=rows.sampling._replace(weights=None))
             rights = (Totals.of(each, 2 * first_right + right, size, 4) for each in (rows, unweighted))
-            found.append(
-                Counted(np.asarray(cells), np.asarray(masses), norms, np.array(sums), answers.ties, *rights)
-            )
+            found.append(Counted(cells, masses, norms, np.array(sums), answers.ties, *rights))
         return found
 
     counted = job.reduce(read, lambda first, second: [a.merge(b) for a, b in zip(first, second, strict=True)])

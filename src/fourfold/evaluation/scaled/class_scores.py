@@ -116,7 +116,7 @@ def rank_classes(
             entries = measuring.influence_entries(job, rankings, fits, sizes, names)
             averaging = Averaging.of(everyone, values)
             variances = job.unit_sums(
-                rankings.groups, entries, (job.entries * values.shape[1], len(names)), averaging
+                rankings.groups, entries, (job.entries * values.shape[1], len(names)), averaging.read
             )
     sketches = sketcher.finish(job, layers, counted_bands, wholes[0]._tally.cells[0], wholes[0].plan.level)
     for model, whole, places in zip(models, wholes, pictured, strict=True):
@@ -164,7 +164,7 @@ class Averaging(NamedTuple):
                 )
         return cls(weights, pulls, [model.numbers for model, scope, _ in everyone if scope == WHOLE])
 
-    def __call__(self, sums: Sums) -> dict[Any, Array]:
+    def read(self, sums: Sums) -> dict[Any, Array]:
         (positives, negatives), scope = measuring.by_class(sums, self.weights.shape[1]), sums.scope
         terms = (positives + negatives)[..., :-1] * self.weights[scope] + positives[..., -1:] * self.pulls[
             scope
