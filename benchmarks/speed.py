@@ -6,10 +6,10 @@ python -m benchmarks.speed [SECTION...]
 import argparse
 import sys
 
-from benchmarks import speed_binary, speed_process, speed_shapes
+from benchmarks import speed_batches, speed_binary, speed_process, speed_shapes
 from benchmarks.timing import HEADER, machine
 
-SECTIONS = speed_binary.SECTIONS | speed_shapes.SECTIONS | speed_process.SECTIONS
+SECTIONS = speed_binary.SECTIONS | speed_shapes.SECTIONS | speed_process.SECTIONS | speed_batches.SECTIONS
 
 
 def main():

@@ -65,6 +65,9 @@ from fourfold.version import __version__
 
 # These load on first use, which keeps `import fourfold` close to the cost of NumPy alone.
 _LAZY = {
+    "Accumulator": "fourfold.batches.accumulator",
+    "merge": "fourfold.batches.merge",
+    "load": "fourfold.summaries.saved.files",
     "evaluate": "fourfold.evaluation.evaluate",
     "compare": "fourfold.evaluation.compare",
     "Evaluation": "fourfold.evaluation.results",
@@ -74,10 +77,13 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
+    from fourfold.batches.accumulator import Accumulator
+    from fourfold.batches.merge import merge
     from fourfold.evaluation.compare import compare
     from fourfold.evaluation.estimates import Difference, Estimate
     from fourfold.evaluation.evaluate import evaluate
     from fourfold.evaluation.results import Comparison, Evaluation
+    from fourfold.summaries.saved.files import load
 else:
 
     def __getattr__(name):
@@ -90,6 +96,7 @@ else:
 
 
 __all__ = [
+    "Accumulator",
     "ClassConfusion",
     "ClassRanking",
     "Comparison",
@@ -126,9 +133,11 @@ __all__ = [
     "kappa",
     "ks",
     "linear_kappa",
+    "load",
     "log_loss",
     "mcc",
     "mean_average_precision",
+    "merge",
     "mrr",
     "ndcg",
     "ndcg_at_k",

@@ -158,7 +158,7 @@ def _look(table: Table, column: str) -> str | None:
     import numpy as np
 
     try:
-        read = table.read(keys=[column]).keys[column]
+        read = table.opening(10_000).read(keys=[column]).keys[column]
     except InputError:
         return None
     values = read.values[:10_000]

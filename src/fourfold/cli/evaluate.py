@@ -5,6 +5,7 @@ from typing import Annotated
 from fourfold.cli.columns import choose_columns, named
 from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
 from fourfold.cli.reporting import Report
+from fourfold.cli.summaries import evaluate_summaries, names_summaries
 from fourfold.cli.wrong_rows import WrongRows
 from fourfold.errors import InputError
 
@@ -42,13 +43,19 @@ def evaluate(
     """Measure one model, with error bars and warnings.
 
     FILE is CSV, TSV, JSON, JSON Lines, Parquet or xlsx, a folder or pattern of them, or - for standard input.
-    Columns with usual names, such as label and score, need no flags.
+    Columns with usual names, such as label and score, need no flags. FILE may also be saved summaries.
     """
     import fourfold
 
     options = source.options() | rows.options() | measures.options(report.required_metrics())
     wrong.check(options)
     report.check_paths(source.paths(), wrong.wrong_rows)
+    if names_summaries(source):
+        of_rows = {"label": label, "score": score, "prediction": prediction, "by": by, "query": query}
+        of_rows |= {"wrong_rows": wrong.wrong_rows}
+        wanted = measures.options(report.required_metrics())
+        report.deliver(evaluate_summaries(source, rows, of_rows, threshold=threshold, **wanted))
+        return
     with source.opened() as table:
         columns = choose_columns(table, source, label, prediction, score)
         options |= {"data": table, "threshold": threshold, "by": named(table, by) or None, "query": query}

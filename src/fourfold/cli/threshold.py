@@ -99,12 +99,13 @@ def _text(choice: dict[str, Any], form: Format, *, on_screen: bool) -> str:
 
 def _chosen(y_true: str, y_score: str, given: dict[str, Any], goal: Goal) -> dict[str, Any]:
     from fourfold.evaluation.binary_setup import binary_tasks
-    from fourfold.evaluation.columns import Model, load
+    from fourfold.evaluation.columns import Model
     from fourfold.evaluation.options import Options
+    from fourfold.evaluation.scaled.choosing import load_all
     from fourfold.summaries.threshold_choice import choose
 
     options = Options(**given)
-    inputs = load(y_true, [Model("", None, y_score)], options)
+    inputs = load_all("Choosing a threshold", y_true, [Model("", None, y_score)], options)
     ((task, _),) = binary_tasks(inputs, options)
     assert task.table is not None
     with warnings.catch_warnings(action="ignore", category=UnmetGoalWarning):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from fourfold.arrays import Values
+from fourfold.batches.accumulator import Accumulator
 from fourfold.errors import InputError, option
 from fourfold.evaluation.binary_setup import summary_task
 from fourfold.evaluation.class_setup import class_summary_task
@@ -57,7 +58,7 @@ def evaluate(
     """Measure a model: each metric with its interval and no-skill baseline, and notes on what could mislead.
 
     Args:
-        y_true: The true labels, or a summary (such as a `Confusion`) in place of all the rows.
+        y_true: The true labels, or a summary (such as a `Confusion`) or an `Accumulator` in place of all the rows.
         y_pred: The predicted labels.
         y_score: Scores, higher for more positive; for many classes, a column for each.
         positive: The positive label. Not needed for 0 and 1, -1 and 1, or booleans.
@@ -93,6 +94,7 @@ def evaluate(
     0.6341 [0.4812, 0.7641]
     """
     options = Options(**{name: value for name, value in locals().items() if not name.startswith("y_")})
+    y_true, row_notes = y_true._noted_summary() if isinstance(y_true, Accumulator) else (y_true, [])
     if isinstance(y_true, Confusion | Ranking | ClassConfusion | ClassRanking):
         if y_pred is not None or y_score is not None:
             raise InputError(
@@ -104,7 +106,7 @@ def evaluate(
             if isinstance(y_true, Confusion | Ranking)
             else class_summary_task(y_true, options)
         )
-        return evaluation_of(Study([Subject("", *made, [])], [], {}, [], []), options)
+        return evaluation_of(Study([Subject("", made[0], made[1], [])], row_notes, {}, [], []), options)
     if y_pred is None and y_score is None:
         raise InputError(f"Give predicted labels as {option('y_pred')}, or scores as {option('y_score')}.")
     return evaluation_of(study_rows(y_true, [Model("", y_pred, y_score)], options), options)

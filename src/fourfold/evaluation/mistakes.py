@@ -10,8 +10,9 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.evaluation.binary_setup import binary_tasks
-from fourfold.evaluation.columns import Inputs, Model, load
+from fourfold.evaluation.columns import Inputs, Model
 from fourfold.evaluation.options import Options
+from fourfold.evaluation.scaled.choosing import load_all
 from fourfold.inputs.column import Column
 
 
@@ -26,7 +27,7 @@ def mistakes(kind: str, y_true: Any, model: Model, options: Options, limit: int)
         raise InputError(
             f"{option('wrong_rows')} needs one true class and one answer to a row. Leave it out."
         )
-    inputs = load(y_true, [model], options)
+    inputs = load_all(option("wrong_rows"), y_true, [model], options)
     rows, total, answers = (_binary if kind == "binary" else _multiclass)(inputs, options, limit)
     places = [
         re.fullmatch(r"row ([\d,]+) of (.*)", inputs.truth.place(row), re.DOTALL) for row in rows.tolist()

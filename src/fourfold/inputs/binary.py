@@ -42,7 +42,7 @@ def zero_one_flags(column: Column) -> Array | None:
 def mark_positives(
     truth: Column, predictions: Sequence[Column] = (), positive: Any = None, classes: list[Any] | None = None
 ) -> Marks:
-    positive = _plain(positive)
+    positive = one_label(positive)
     columns = [truth, *predictions]
     if classes is None and (positive is None or positive == 1):
         usual = [flags for column in columns if (flags := zero_one_flags(column)) is not None]
@@ -68,7 +68,7 @@ def mark_positives(
     return Marks(positive, negative, [mark.view(np.uint8) for mark in marks], invalid)
 
 
-def _plain(positive: Any) -> Any:
+def one_label(positive: Any) -> Any:
     positive = positive.item() if getattr(positive, "ndim", None) == 0 else positive
     if isinstance(positive, list | set | dict | np.ndarray) or positive != positive:
         raise InputError(f"{option('positive')} must be one label, not {shown(positive)}.")

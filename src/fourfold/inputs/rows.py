@@ -35,11 +35,13 @@ def gather(
     cluster: Values = None,
     missing: Missing = "error",
     optional: Sequence[Column] = (),
+    may_be_empty: bool = False,
 ) -> Rows:
     """Check that columns line up and are complete, and remove the rows that weigh nothing."""
-    if missing not in ("error", "drop"):
-        raise InputError(f"{option('missing')} must be 'error' or 'drop', not {shown(missing)}.")
+    check_missing(missing)
     columns = [*required, *optional]
+    if may_be_empty and not len(columns[0].values) and not any(len(column.values) for column in columns):
+        return Rows(columns, Sampling(0), 0)
     if weights is counts is cluster is None:
         # The usual input, for which the steps below would cost more than a small sort.
         _check_alignment(columns)
@@ -67,6 +69,8 @@ def gather(
     unwanted = _either(weightless, incomplete)
     if unwanted is not None:
         kept = np.flatnonzero(~unwanted)
+        if not len(kept) and may_be_empty:
+            return Rows(columns, Sampling(0), 0 if incomplete is None else required[0].number_of(incomplete))
         if not len(kept):
             raise InputError(
                 "The total weight is zero, so nothing is left to evaluate. Give some rows a weight above 0."
@@ -77,6 +81,11 @@ def gather(
         design = {name: column.take(kept) for name, column in design.items()}
     dropped = 0 if incomplete is None else required[0].number_of(incomplete)
     return Rows(columns, _sampling(len(columns[0].values), design), dropped)
+
+
+def check_missing(missing: Missing) -> None:
+    if missing not in ("error", "drop"):
+        raise InputError(f"{option('missing')} must be 'error' or 'drop', not {shown(missing)}.")
 
 
 def missing_error(column: Column, first: int, count: int) -> InputError:

@@ -1,5 +1,6 @@
 """The compiled loops, and the code that spreads them over threads. Nothing here checks its input."""
 
+from fourfold.kernels._counts import count_batch
 from fourfold.kernels._objects import encode_objects
 from fourfold.kernels._ranges import score_keys, sweep_lists, sweep_table
 from fourfold.kernels._resample import REPLICATES_PER_SWEEP, draw_units, sweep_replicates
@@ -13,6 +14,7 @@ __all__ = [
     "Places",
     "as_flags",
     "choose_splitters",
+    "count_batch",
     "count_cells",
     "draw_units",
     "encode_objects",

@@ -25,6 +25,7 @@ from fourfold.summaries.class_confusion import (
     warn_of_gaps,
 )
 from fourfold.summaries.ranking import Ranking
+from fourfold.summaries.saveable import Saveable
 from fourfold.summaries.score_matrix import ScoreMatrix, merge_matrices
 
 # With one label to a row, these read the whole row, and not each class against the rest.
@@ -77,7 +78,7 @@ def matrix_value(
     return value
 
 
-class ClassRanking:
+class ClassRanking(Saveable):
     """The true labels of some rows, with a score for each class.
 
     Build one with `ranking()`. Those of other rows add with `+`, and `evaluate(ranking)` gives the metrics

@@ -12,6 +12,7 @@ from fourfold.errors import warn_undefined
 from fourfold.inputs.numbers import check_number
 from fourfold.metrics import counts
 from fourfold.metrics.counts import CELLS, CountMetric
+from fourfold.summaries.saveable import Saveable
 from fourfold.summaries.tally import Tally
 
 
@@ -78,7 +79,7 @@ class CountMetrics:
         return self._value(counts.net_benefit.given(threshold))
 
 
-class Confusion(CountMetrics):
+class Confusion(CountMetrics, Saveable):
     """True and false positives and negatives, and every metric of those four counts.
 
     Build one with `confusion()` or `Ranking.at()`, or type it in. Tables of other rows add with `+`.

@@ -25,6 +25,7 @@ from fourfold.metrics.curves import (
 from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.summaries import table_curves
 from fourfold.summaries.confusion import Confusion
+from fourfold.summaries.saveable import Saveable
 from fourfold.summaries.score_merge import merge_tables
 from fourfold.summaries.score_table import ScoreTable
 from fourfold.summaries.threshold_choice import ThresholdChoice, choose
@@ -42,7 +43,7 @@ def score_value(metric: ScoreMetric, spans: Spans) -> float:
     return warn_if_undefined(metric, metric(spans), *spans.totals)
 
 
-class Ranking:
+class Ranking(Saveable):
     """How many positives and negatives have each distinct score: all that any threshold or curve needs.
 
     Build one with `ranking()`. Rankings of other rows add with `+`, and `evaluate(ranking)` gives the

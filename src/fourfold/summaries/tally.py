@@ -50,14 +50,14 @@ class Tally(NamedTuple):
             by_cluster = np.zeros((len(names), 4), cells.dtype)
             by_cluster[mine] = self.cluster_cells
             by_cluster[theirs] += other.cluster_cells
-            return _of_clusters(by_cluster, names, rows, labels)
+            return of_clusters(by_cluster, names, rows, labels)
         if self.known_gram is None and other.known_gram is None:
             return Tally(cells, rows, labels)
         mine, theirs = (part.gram * (part.cells.sum() / cells.sum()) ** 2 for part in (self, other))
         return Tally(cells, rows, labels, mine + theirs)
 
 
-def _of_clusters(by_cluster: Array, names: Array | None, rows: int, labels: Labels) -> Tally:
+def of_clusters(by_cluster: Array, names: Array | None, rows: int, labels: Labels) -> Tally:
     cells = by_cluster.sum(axis=0)
     shares = by_cluster / cells.sum()
     return Tally(cells, rows, labels, np.einsum("ui,uj", shares, shares), names, by_cluster)
@@ -81,7 +81,7 @@ def tally_flags(truth: Array, predicted: Array, sampling: Sampling, labels: Labe
     if clusters is None or names is None:
         return of_cells(*sampling.totals(codes, 4), rows, labels)
     by_cluster, _ = sampling.totals(clusters * 4 + codes, len(names) * 4)
-    return _of_clusters(by_cluster.reshape(-1, 4), names, rows, labels)
+    return of_clusters(by_cluster.reshape(-1, 4), names, rows, labels)
 
 
 def tally_zeros_and_ones(truth: Column, predicted: Column, sampling: Sampling) -> Tally | None:

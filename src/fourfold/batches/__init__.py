@@ -1,0 +1,1 @@
+"""Rows that come in parts: batches one after another, and summaries of shards."""

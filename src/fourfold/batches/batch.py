@@ -1,0 +1,52 @@
+"""Checked rows that wait to be summarised."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.inputs.classes import coded
+from fourfold.inputs.column import Column
+from fourfold.inputs.containers import from_codes
+from fourfold.inputs.sampling import Sampling
+from fourfold.summaries.merging import joined_sampling
+
+
+class Batch(NamedTuple):
+    truth: Column
+    answers: Column  # predicted labels or scores
+    sampling: Sampling
+
+
+def own_copy(column: Column) -> Column:
+    """With no view of a caller's array, and nothing that cannot be pickled."""
+    return Column(column.name, column.values.copy(), column.levels)
+
+
+def column_of(labels: Sequence[Any]) -> Column:
+    """One row for each label."""
+    return from_codes("y_true", np.arange(len(labels)), labels)
+
+
+def joined_batches(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    truth, answers, samplings = zip(*batches, strict=True)
+    return Batch(_joined_columns(truth), _joined_columns(answers), joined_sampling(samplings))
+
+
+def _joined_columns(columns: Sequence[Column]) -> Column:
+    if all(column.levels is None for column in columns):
+        return Column(columns[0].name, np.concatenate([column.values for column in columns]))
+    index: dict[Any, int] = {}
+    parts = []
+    for column in columns:
+        if column.levels is None:
+            numbers = coded(column)
+            codes, levels = numbers.codes, numbers.labels.tolist()
+        else:
+            codes, levels = column.values, column.levels
+        parts.append(np.array([index.setdefault(level, len(index)) for level in levels], np.int32)[codes])
+    return Column(columns[0].name, np.concatenate(parts), list(index))

@@ -1,0 +1,67 @@
+"""Keeps rows that may have several labels. Each batch is summarised as it comes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Self
+
+from fourfold.batches.store import BATCH_ROWS, Store
+from fourfold.errors import InputError
+from fourfold.inputs.column import Column
+from fourfold.inputs.sampling import Sampling
+from fourfold.summaries.class_answers import rank_classes, refuse_positive, tally_classes
+from fourfold.summaries.class_confusion import ClassConfusion
+from fourfold.summaries.class_merging import merged_naming
+from fourfold.summaries.class_ranking import ClassRanking
+from fourfold.summaries.class_tally import Naming
+from fourfold.summaries.many import merged
+from fourfold.summaries.saved import Summary
+
+Sets = ClassConfusion | ClassRanking
+
+
+def _naming(part: Sets) -> Naming:
+    return part._tally.naming if isinstance(part, ClassConfusion) else part._matrix.naming
+
+
+class LabelSets(Store[Sets]):
+    holds = "several predicted labels to a row"
+    naming: Naming | None = None  # of the first batch
+
+    def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> Sets:
+        return ClassConfusion._of(tally_classes(truth, answers, sampling, self.known.classes))
+
+    def _check(self, naming: Naming) -> None:
+        self.naming = self.naming or naming
+        if naming.declared != self.naming.declared:
+            raise InputError("Some rows list their labels and others are a matrix. Give each row a set.")
+        merged_naming([self.naming, naming])
+
+    def add(self, truth: Column, answers: Column, sampling: Sampling) -> None:
+        refuse_positive(self.known.positive)
+        part = self.summarised(truth, answers, sampling)
+        self._check(_naming(part))
+        self.keep(part)
+
+    def absorb(self, other: Self) -> None:
+        self._check(_naming(other.parts[0]))
+        super().absorb(other)
+
+    def entries(self, part: Sets) -> int:
+        return part.rows + BATCH_ROWS
+
+    def merged(self, parts: Sequence[Sets]) -> Sets:
+        whole = merged(parts)
+        assert isinstance(whole, Sets)
+        return whole
+
+    def summary(self, rows: int) -> Summary:
+        return self.whole()
+
+
+class LabelScores(LabelSets):
+    holds = "scores for several labels to a row"
+    takes_scores = True
+
+    def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> Sets:
+        return ClassRanking._of(rank_classes(truth, answers, sampling, self.known.classes).detached())

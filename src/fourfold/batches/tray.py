@@ -1,0 +1,69 @@
+"""The shortest way in, for NumPy batches that are like the one before."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.batches.batch import Batch
+from fourfold.inputs.column import Column
+from fourfold.inputs.sampling import Sampling
+
+# Labels are counted while still in a core's cache. Scores are kept, and cost least to allocate in large pieces.
+FIRST_CELLS, MOST_LABELS, MOST_SCORES = 1 << 12, 1 << 17, 1 << 21
+
+
+class Tray:
+    """Collects integer labels, with integer predictions or float scores."""
+
+    def __init__(self, truth: Array, answers: Array) -> None:
+        self._width = answers.shape[1:]
+        self._dtypes = truth.dtype, answers.dtype
+        self._are_scores = answers.dtype.kind == "f"
+        self._size = FIRST_CELLS // answers[0].size
+        self._most = (MOST_SCORES if self._are_scores else MOST_LABELS) // answers[0].size
+        self._truth, self._answers = truth[:0].copy(), answers[:0].copy()
+        self.rows = 0
+
+    def suits(self, truth: Array, answers: Array) -> bool:
+        return (
+            (truth.dtype, answers.dtype) == self._dtypes
+            and truth.ndim == 1
+            and answers.shape == truth.shape + self._width
+        )
+
+    def accepts(self, truth: Array, answers: Array, known: range) -> bool:
+        """Whether a batch is surely good. Any other needs the full checks."""
+        if not (self.suits(truth, answers) and 0 < len(truth) <= self._most and within(truth, known)):
+            return False
+        if not self._are_scores:
+            return within(answers, known)
+        least = answers.item(answers.argmin())  # NaN, if there is one
+        return least == least
+
+    def has_room(self, rows: int) -> bool:
+        return not self.rows or self.rows + rows <= len(self._truth)
+
+    def put(self, truth: Array, answers: Array) -> None:
+        start, stop = self.rows, self.rows + len(truth)
+        if stop > len(self._truth):
+            self._size = min(self._most, 2 * max(self._size, stop))
+            self._answers = np.empty((self._size, *self._width), answers.dtype)
+            self._truth = np.empty(self._size, truth.dtype)
+        self._truth[start:stop], self._answers[start:stop] = truth, answers
+        self.rows = stop
+
+    def emptied(self) -> Batch:
+        """The rows, in arrays that the tray will not write to again."""
+        truth, answers = self._truth[: self.rows], self._answers[: self.rows]
+        if 4 * self.rows < 3 * len(self._truth):
+            truth, answers = truth.copy(), answers.copy()
+        else:
+            self._truth, self._answers = truth[:0].copy(), answers[:0].copy()
+        self.rows = 0
+        return Batch(Column("y_true", truth), Column("y_score", answers), Sampling(len(truth)))
+
+
+def within(labels: Array, known: range) -> bool:
+    # On a short array, argmin costs a fifth of what min does.
+    return labels.item(labels.argmin()) in known and labels.item(labels.argmax()) in known

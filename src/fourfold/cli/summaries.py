@@ -1,0 +1,106 @@
+"""`fourfold summarize` and `fourfold merge`, and the saved summaries that `fourfold evaluate` reads."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from fourfold import progress
+from fourfold.cli.columns import choose_columns
+from fourfold.cli.flags import COLUMNS, Label, Rows, Source, flag
+from fourfold.cli.running import tell
+from fourfold.errors import InputError, counted, option
+from fourfold.output import check_outputs
+
+if TYPE_CHECKING:
+    from fourfold.evaluation.results import Evaluation
+    from fourfold.summaries.saved import Summary
+
+SUMMARIZE_EXAMPLES = """
+fourfold summarize monday.csv -o monday.ffs
+fourfold summarize shard.parquet --label fraud --score model --cluster user -o shard.ffs
+"""
+MERGE_EXAMPLES = """
+fourfold merge monday.ffs tuesday.ffs -o both.ffs
+fourfold merge 'days/*.ffs' -o month.ffs
+"""
+
+Output = Annotated[str, flag("Output", "FILE", "The summary to write, such as day.ffs.", "--output", "-o")]
+
+
+def summarize(
+    *,
+    label: Label = None,
+    score: Annotated[
+        list[str] | None,
+        flag(COLUMNS, "COL", "Scores. For many classes, repeat it or give a pattern: 'p_*'."),
+    ] = None,
+    prediction: Annotated[list[str] | None, flag(COLUMNS, "COL", "Predicted labels.")] = None,
+    output: Output,
+    rows: Rows,
+    source: Source,
+) -> None:
+    """Save a summary of rows, to merge and evaluate later.
+
+    FILE is any table that `fourfold evaluate` reads. A summary is of scores or of predicted labels.
+    """
+    from fourfold.evaluation.options import Options
+    from fourfold.evaluation.summarizing import summarize_table
+
+    if score and prediction:
+        raise InputError("A summary is of --score or of --prediction. Make a summary of each.")
+    check_outputs([output], source.paths())
+    with source.opened() as table:
+        truth, predicted, scores = choose_columns(
+            table, source, label, prediction, score, command="summarize"
+        )
+        if predicted and scores:
+            tell("Using the scores. For a summary of the predicted labels, give --prediction.")
+        options = Options(data=table, **source.options(), **rows.options())
+        summary, notes = summarize_table(truth, None if scores else predicted, scores, options)
+    for note in notes:
+        tell(f"Note: {note}")
+    _save(summary, output)
+
+
+def merge(*, files: Annotated[list[str], flag(None, "SUMMARY...", "")], output: Output) -> None:
+    """Merge saved summaries into one.
+
+    SUMMARY is a file from `fourfold summarize`, or a folder or pattern of them.
+    """
+    import fourfold
+
+    check_outputs([output], Source(files).paths())
+    progress.listener.get()("Merging", None)
+    _save(fourfold.merge(files), output)
+
+
+def _save(summary: "Summary", path: str) -> None:
+    summary.save(path)
+    tell(f"Wrote {path}: a summary of {counted(summary.rows, 'row')}")
+
+
+def names_summaries(source: Source) -> bool:
+    from fourfold.summaries.saved.files import is_summary
+
+    paths = Source(source.files).paths()
+    saved = [path for path in paths if is_summary(path)]
+    if saved and len(saved) < len(paths):
+        other = next(path for path in paths if not is_summary(path))
+        raise InputError(
+            f"{saved[0]} is a saved summary, and {other} is not. Run fourfold summarize on it first."
+        )
+    return bool(saved)
+
+
+def evaluate_summaries(source: Source, rows: Rows, of_rows: dict[str, Any], **options: Any) -> "Evaluation":
+    """`of_rows` are the other flags that need rows, which are refused."""
+    import fourfold
+
+    given = of_rows | source.options() | asdict(rows) | {"missing": rows.missing != "error"}
+    if name := next((name for name, value in given.items() if value not in (None, False)), None):
+        raise InputError(
+            f"{option(name)} does not apply to a saved summary, which has no columns or rows to choose from. "
+            "Leave it out, or evaluate the table."
+        )
+    result = fourfold.evaluate(fourfold.merge(source.files), **options)
+    result._record["input"] = {"data": source.files}
+    return result

@@ -1,0 +1,43 @@
+"""Reduces the columns of a file to a summary."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fourfold import progress
+from fourfold.errors import InputError
+from fourfold.evaluation.columns import Model, load
+from fourfold.evaluation.options import Options
+from fourfold.evaluation.scaled.choosing import chosen
+from fourfold.functions.of_labels import confusion
+from fourfold.functions.of_scores import ranking
+from fourfold.inputs.column import Column
+from fourfold.inputs.containers import as_column
+from fourfold.summaries.saved import Summary
+
+
+def summarize_table(y_true: Any, y_pred: Any, y_score: Any, options: Options) -> tuple[Summary, list[str]]:
+    """The summary, and the notes about its rows."""
+    models = [Model("", y_pred, y_score)]
+    with chosen(y_true, models, options) as way:
+        if not isinstance(way, Options):
+            raise InputError(
+                "A summary is made in memory, and these rows do not fit. Summarize fewer at a time and merge "
+                "the summaries, or raise --memory-limit."
+            )
+        inputs = load(y_true, models, way)
+    progress.listener.get()("Summarizing", None)
+    (model,), (_, weights, counts, clusters, names) = inputs.models, inputs.sampling
+    cluster: Column | None = None
+    if clusters is not None and names is not None:
+        cluster = as_column(names, "cluster").take(clusters)
+    summary = (ranking if y_pred is None else confusion)(
+        inputs.truth,
+        model.scores if y_pred is None else model.predicted,
+        positive=inputs.positive,
+        classes=inputs.classes,
+        weights=weights,
+        counts=counts,
+        cluster=cluster,
+    )
+    return summary, inputs.notes

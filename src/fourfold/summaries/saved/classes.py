@@ -1,0 +1,94 @@
+"""The fields of `ClassConfusion` and `ClassRanking`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fourfold.summaries.class_confusion import ClassConfusion
+from fourfold.summaries.class_ranking import ClassRanking
+from fourfold.summaries.class_tally import FN, FP, Naming
+from fourfold.summaries.label_tally import LabelTally, tally_label_sets
+from fourfold.summaries.pair_tally import PairTally, group_pairs
+from fourfold.summaries.saved.container import require
+from fourfold.summaries.saved.fields import (
+    Fields,
+    Reader,
+    cluster_fields,
+    naming_fields,
+    narrowed,
+    sampling_fields,
+)
+from fourfold.summaries.score_matrix import ScoreMatrix
+
+
+def _width(naming: Naming) -> int:
+    return len(naming.classes) + len(naming.invalid)
+
+
+def class_confusion_fields(summary: ClassConfusion) -> Fields:
+    tally = summary._tally
+    names = naming_fields(tally.naming, summary._average)
+    if isinstance(tally, PairTally):
+        return {
+            "kind": "multiclass_confusion",
+            "rows": tally.rows,
+            **names,
+            "truth": narrowed(tally.true),
+            "predicted": narrowed(tally.predicted),
+            "totals": narrowed(tally.masses),
+            # The square of a tiny weight may have been rounded to nothing.
+            "weight_norms": None if tally.norms is None else np.where(tally.norms, tally.norms, tally.masses),
+            **cluster_fields(tally.cluster_names, tally.clusters),
+        }
+    rows, labels, cells = tally.marks
+    fields = {"kind": "multilabel_confusion", **names, **sampling_fields(tally.sampling)}
+    for side, kept in (("truth", cells != FP), ("predicted", cells != FN)):
+        fields[f"{side}_lengths"] = narrowed(np.bincount(rows[kept], minlength=tally.rows))
+        fields[side] = narrowed(labels[kept])
+    return fields
+
+
+def read_multiclass_confusion(fields: Reader) -> ClassConfusion:
+    naming, masses = fields.naming(), fields.amounts("totals", None)
+    require(len(masses) and masses.all(), "totals must be above 0")
+    true = fields.indexes("truth", len(masses), len(naming.classes))
+    predicted = fields.indexes("predicted", len(masses), _width(naming))
+    clusters, names = fields.clusters(len(masses))
+    entries, *_ = group_pairs(naming, true, predicted, clusters)
+    require(entries.max() + 1 == len(masses), "each cell must be listed once")
+    norms, rows = fields.norms(masses), fields.rows(masses, len(masses))
+    require(norms is None or (norms >= masses * 2.0**-32).all() & norms.all(), "a norm is too small")
+    tally = PairTally(naming, rows, masses, true, predicted, norms, clusters, names)
+    return ClassConfusion._of(tally, fields.average(tally.averages))
+
+
+def read_multilabel_confusion(fields: Reader) -> ClassConfusion:
+    naming, rows, sides = fields.naming(), None, []
+    for side, size in (("truth", len(naming.classes)), ("predicted", _width(naming))):
+        lengths = fields.indexes(f"{side}_lengths", rows, size + 1)
+        labels, rows = fields.indexes(side, int(lengths.sum()), size), len(lengths)
+        sides.append((np.repeat(np.arange(rows), lengths), labels))
+    tally: LabelTally = tally_label_sets(naming, sides[0], sides[1], fields.sampling(rows or 0))
+    return ClassConfusion._of(tally, fields.average(tally.averages))
+
+
+def class_ranking_fields(summary: ClassRanking) -> Fields:
+    matrix = summary._matrix
+    return {
+        "kind": "multilabel_ranking" if matrix.multilabel else "multiclass_ranking",
+        **naming_fields(matrix.naming, summary._average),
+        "truth": matrix.truth if matrix.multilabel else narrowed(matrix.truth),
+        "scores": matrix.scores,
+        **sampling_fields(matrix.sampling),
+    }
+
+
+def read_class_ranking(fields: Reader, multilabel: bool) -> ClassRanking:
+    naming = fields.naming()
+    size = len(naming.classes)
+    require(naming.declared and not naming.invalid and size > 1, "scores need two or more fixed classes")
+    scores = fields.array("scores", None, size)
+    rows = len(scores)
+    truth = fields.flags("truth", rows, size) if multilabel else fields.indexes("truth", rows, size)
+    matrix = ScoreMatrix(naming, truth, scores, fields.sampling(rows))
+    return ClassRanking._of(matrix, fields.average(matrix.averages))

@@ -1,0 +1,122 @@
+"""The bytes of a file: a preamble, a JSON header, arrays and a checksum."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import struct
+from typing import IO, Any
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.errors import InputError, shown
+from fourfold.version import __version__
+
+# The first byte is not text, and the line ends show a transfer that changed them.
+SIGNATURE = b"\x89FFS\r\n\x1a\n"
+VERSION = 1
+PREAMBLE = struct.Struct("<8sQQQ")  # signature, version, size of the file, size of the header
+CHECKSUM_SIZE = hashlib.sha256().digest_size
+TYPES = {
+    name: np.dtype(name).newbyteorder("<")
+    for name in (
+        *("bool", "float16", "float32", "float64"),
+        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    )
+}
+
+
+class Broken(Exception):
+    """A file with the right checksum breaks a rule of the format. The message says which."""
+
+
+def require(condition: Any, rule: str) -> None:
+    if not condition:
+        raise Broken(rule)
+
+
+def write_fields(stream: IO[bytes], fields: dict[str, Any]) -> None:
+    """Fields are arrays or JSON values."""
+    arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+    header = {name: value for name, value in fields.items() if name not in arrays}
+    header["arrays"] = [{"name": n, "type": a.dtype.name, "shape": a.shape} for n, a in arrays.items()]
+    text = json.dumps(header, allow_nan=False).encode()
+    size = PREAMBLE.size + len(text) + sum(array.nbytes for array in arrays.values()) + CHECKSUM_SIZE
+    checksum = hashlib.sha256()
+
+    def put(piece: Any) -> None:
+        checksum.update(piece)
+        stream.write(piece)
+
+    put(PREAMBLE.pack(SIGNATURE, VERSION, size, len(text)) + text)
+    for array in arrays.values():
+        put(np.ascontiguousarray(array, TYPES[array.dtype.name]).reshape(-1).view(np.uint8))
+    stream.write(checksum.digest())
+
+
+def read_fields(stream: IO[bytes], name: str) -> tuple[dict[str, Any], bytes]:
+    """The fields and the checksum. Nothing is allocated on the word of the file."""
+    preamble = stream.read(PREAMBLE.size)
+    if not SIGNATURE.startswith(preamble[: len(SIGNATURE)]):
+        raise InputError(
+            f"{name} is not a saved summary, or its start is damaged. Make one with save() or `fourfold summarize`."
+        )
+    if len(preamble) < PREAMBLE.size:
+        raise InputError(f"{name} is {'cut short' if preamble else 'empty'}. Copy or save it again.")
+    _, version, size, header_size = PREAMBLE.unpack(preamble)
+    rest = memoryview(stream.read())
+    if (found := len(preamble) + len(rest)) != size:
+        fault = "cut short" if found < size else "too long"
+        raise InputError(
+            f"{name} is {fault} or damaged: it has {found:,} bytes, and should have {size:,}. "
+            "Copy or save it again."
+        )
+    body, checksum = rest[:-CHECKSUM_SIZE], hashlib.sha256(preamble)
+    checksum.update(body)
+    if checksum.digest() != rest[-CHECKSUM_SIZE:]:
+        raise InputError(f"{name} is damaged: its checksum does not match. Copy or save it again.")
+    if version > VERSION:
+        raise InputError(
+            f"{name} is in version {version} of the format, and fourfold {__version__} reads up to version "
+            f"{VERSION}. Upgrade fourfold."
+        )
+    require(version > 0, "there is no version 0")
+    require(header_size <= len(body), "the header must end within the file")
+    fields = _header(bytes(body[:header_size]))
+    _add_arrays(fields, fields.pop("arrays", None), body[header_size:])
+    return fields, checksum.digest()
+
+
+def _header(text: bytes) -> dict[str, Any]:
+    try:
+        header = json.loads(text.decode())
+    except (ValueError, RecursionError):
+        header = None
+    require(isinstance(header, dict), "the header must be a JSON object")
+    return header
+
+
+def _add_arrays(fields: dict[str, Any], entries: Any, data: memoryview) -> None:
+    require(isinstance(entries, list), "the header must list the arrays")
+    for entry in entries:
+        match entry:
+            case {"name": str(name), "type": str(kind), "shape": [*shape]} if (
+                name not in fields
+                and kind in TYPES
+                and len(shape) in (1, 2)
+                and all(type(length) is int and 0 <= length < 2**48 for length in shape)
+            ):
+                size = math.prod(shape) * TYPES[kind].itemsize
+            case _:
+                raise Broken(f"the array {shown(entry)} must have a new name, a known type and a shape")
+        require(size <= len(data), f"{shown(name)} must end within the file")
+        fields[name], data = _array(data[:size], kind, shape), data[size:]
+    require(not len(data), "the arrays must fill the file")
+
+
+def _array(data: memoryview, kind: str, shape: list[int]) -> Array:
+    require(kind != "bool" or np.frombuffer(data, np.uint8).max(initial=0) <= 1, "a bool must be 0 or 1")
+    # The copy is aligned and in this machine's byte order, as the kernels need.
+    return np.frombuffer(data, TYPES[kind]).astype(kind).reshape(shape)

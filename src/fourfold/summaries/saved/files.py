@@ -1,0 +1,83 @@
+"""Saves and loads summaries of every kind."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from fourfold.errors import InputError, listed, shown
+from fourfold.output import AnyPath, replacing
+from fourfold.summaries.class_confusion import ClassConfusion
+from fourfold.summaries.class_ranking import ClassRanking
+from fourfold.summaries.confusion import Confusion
+from fourfold.summaries.ranking import Ranking
+from fourfold.summaries.saved import Summary, binary, classes
+from fourfold.summaries.saved.container import SIGNATURE, Broken, read_fields, require, write_fields
+from fourfold.summaries.saved.fields import Fields, Reader
+
+SUFFIX = ".ffs"
+
+_WRITERS: dict[type, Callable[[Any], Fields]] = {
+    Confusion: binary.confusion_fields,
+    Ranking: binary.ranking_fields,
+    ClassConfusion: classes.class_confusion_fields,
+    ClassRanking: classes.class_ranking_fields,
+}
+_READERS: dict[str, Callable[[Reader], Summary]] = {
+    "confusion": binary.read_confusion,
+    "ranking": binary.read_ranking,
+    "multiclass_confusion": classes.read_multiclass_confusion,
+    "multilabel_confusion": classes.read_multilabel_confusion,
+    "multiclass_ranking": partial(classes.read_class_ranking, multilabel=False),
+    "multilabel_ranking": partial(classes.read_class_ranking, multilabel=True),
+}
+
+
+def _name(path: AnyPath) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"A saved summary needs a path, not {shown(path)}.")
+    return os.fspath(path)
+
+
+def save(summary: object, path: AnyPath) -> None:
+    fields = next(write for kind, write in _WRITERS.items() if isinstance(summary, kind))(summary)
+    with replacing(_name(path)) as draft, open(draft, "wb") as stream:
+        write_fields(stream, {name: value for name, value in fields.items() if value is not None})
+        if draft.is_file():
+            # Otherwise a power cut could leave the new name on an unwritten file.
+            stream.flush()
+            os.fsync(stream.fileno())
+
+
+def load(path: AnyPath) -> Summary:
+    """Read a summary that `save()` or `fourfold summarize` wrote. Nothing in the file is run as code."""
+    return read(_name(path))[0]
+
+
+def read(name: str) -> tuple[Summary, bytes]:
+    """The summary in a file, and its checksum."""
+    try:
+        with open(os.path.expanduser(name), "rb") as stream:
+            found, checksum = read_fields(stream, name)
+        fields = Reader(found)
+        kind = fields.value("kind", str)
+        require(kind in _READERS, f"kind must be one of {listed(_READERS)}")
+        summary = _READERS[kind](fields)
+        fields.finish()
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
+    except Broken as rule:
+        raise InputError(f"{name} is not a valid summary: {rule}. Make it again from the rows.") from None
+    return summary, checksum
+
+
+def is_summary(path: str) -> bool:
+    """By its name or its first bytes. A pipe is left unread, since it can be read only once."""
+    if path.endswith(SUFFIX):
+        return True
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as stream:
+        return stream.read(len(SIGNATURE)) == SIGNATURE
