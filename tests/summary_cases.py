@@ -101,9 +101,16 @@ def report(summary):
         return dict(leaves(ff.evaluate(summary).to_dict()))
 
 
+def roughly(values):
+    return {
+        path: pytest.approx(value, rel=1e-7, abs=1e-9) if isinstance(value, float) else value
+        for path, value in values.items()
+    }
+
+
 def assert_same(found, expected):
     """The same counts, and the same report: intervals, labels and notes included."""
     assert type(found) is type(expected)
     assert found == expected
     assert found.rows == expected.rows
-    assert report(found) == pytest.approx(report(expected), rel=1e-7, abs=1e-9)
+    assert report(found) == roughly(report(expected))
