@@ -1,7 +1,9 @@
 """The data, the clock and the table that the speed benchmarks share."""
 
+import argparse
 import os
 import platform
+import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -92,3 +94,19 @@ def machine(packages):
     cpu = names[0].split(":")[1].strip() if names else platform.processor()
     versions = ", ".join(f"{package} {version(package)}" for package in packages)
     return f"{cpu}, {os.cpu_count()} cores, threads: {thread_count()}. Python {platform.python_version()}, {versions}."
+
+
+def run_sections(description, sections, packages):
+    """Print the rows of the sections that the command line names, and fail if a target is missed."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of: {', '.join(sections)}")
+    chosen = parser.parse_args().sections or sections
+    if unknown := set(chosen) - set(sections):
+        parser.error(f"no section {unknown.pop()}")
+    print(machine(packages), HEADER, sep="\n\n")
+    missed = 0
+    for name in chosen:
+        for row in sections[name]():
+            print(row, flush=True)
+            missed += not row.met
+    sys.exit(f"Targets missed: {missed}" if missed else 0)
