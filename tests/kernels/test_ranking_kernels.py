@@ -98,3 +98,38 @@ def test_a_heavy_tie_gets_a_range_of_its_own():
     fullest = np.bincount(ranges).argmax()
     assert len(np.unique(keys[ranges == fullest])) == 1
     assert np.sort(np.bincount(ranges))[-2] <= 200
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint16, np.int32, np.int64])
+def test_the_short_way_gives_the_same_bits(shape, dtype):
+    for size in SIZES[:-3]:
+        random = np.random.default_rng(size)
+        truth, scores = random.random(size) < 0.3, SHAPES[shape](random, size)
+        is_usual = scores.dtype.kind == "f" and size < 2 * ranking.RANGE_ROWS
+        expected = kernels.sweep_rows(truth.view(np.uint8), scores, None)[0] if is_usual else None
+        assert kernels.sweep_short(truth.astype(dtype), scores) == expected
+
+
+TRUTH, SCORES = np.array([0, 1, 1, 0]), np.array([0.1, 0.4, 0.2, 0.3])
+
+
+@pytest.mark.parametrize(
+    ("truth", "scores"),
+    [
+        *(
+            (labels, SCORES)
+            for labels in (TRUTH * 2, -TRUTH, TRUTH << 40, TRUTH * 1.0, TRUTH[:3], TRUTH[::-1])
+        ),
+        *((TRUTH.astype(dtype), SCORES) for dtype in (">i8", "M8[s]", object)),
+        *((TRUTH, SCORES.astype(dtype)) for dtype in (">f8", "f2", "g")),
+        *((TRUTH, np.array([0.1, 0.2, 0.3, gap], dtype)) for gap in (np.nan, -np.nan) for dtype in "df"),
+        (TRUTH, np.ma.masked_less(SCORES, 0.2)),
+        (TRUTH, np.frombuffer(b"." + SCORES.tobytes(), offset=1)),
+        (TRUTH, SCORES[:, None]),
+        (TRUTH[:0], SCORES[:0]),
+        (np.array(1), np.array(0.5)),
+    ],
+)
+def test_the_short_way_declines_anything_unusual(truth, scores):
+    assert kernels.sweep_short(truth, scores) is None

@@ -153,6 +153,14 @@ def _function(metric: ScoreMetric) -> ScoreFunction:
         counts: Values = None,
         missing: Missing = "error",
     ) -> float:
+        if (
+            isinstance(metric, ranks.SweptMetric)
+            and positive is classes is average is weights is counts is None
+            and missing == "error"
+            and (sums := kernels.sweep_short(y_true, y_score))
+            and sums[0] + sums[1]  # both classes occur
+        ):
+            return metric.of_sweeps([sums])
         options = {"positive": positive, "classes": classes, "weights": weights, "counts": counts}
         return _measure(metric, y_true, y_score, average=average, missing=missing, **options)
 

@@ -1,4 +1,4 @@
-"""The compiled loops, and the code that spreads them over threads. Nothing here checks its input."""
+"""The compiled loops, and the code that spreads them over threads. Callers check the input."""
 
 from fourfold.kernels._counts import count_batch
 from fourfold.kernels._objects import encode_objects
@@ -6,7 +6,7 @@ from fourfold.kernels._ranges import score_keys, sweep_lists, sweep_table
 from fourfold.kernels._resample import REPLICATES_PER_SWEEP, draw_units, sweep_replicates
 from fourfold.kernels._sums import running_total, weighted_squares
 from fourfold.kernels.counting import as_flags, count_cells, totals, unit_scale
-from fourfold.kernels.ranking import Places, choose_splitters, locate, sweep_rows, tabulate
+from fourfold.kernels.ranking import Places, choose_splitters, locate, sweep_rows, sweep_short, tabulate
 from fourfold.kernels.threads import run, run_chunks
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "sweep_lists",
     "sweep_replicates",
     "sweep_rows",
+    "sweep_short",
     "sweep_table",
     "tabulate",
     "totals",

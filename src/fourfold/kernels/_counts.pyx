@@ -3,6 +3,8 @@
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+from fourfold.kernels._buffers cimport is_plain_integers
+
 ctypedef fused Word:
     uint8_t
     uint16_t
@@ -63,29 +65,16 @@ def count_ones(const uint8_t[::1] truth, const uint8_t[::1] predicted, int width
     return out[0], out[1], out[2], out[3]
 
 
-cdef bint is_plain(Py_buffer* view) noexcept:
-    """One dimension of native integers or booleans, with no gaps."""
-    return (
-        view.ndim == 1
-        and view.shape[0] > 0
-        and view.format[0] in b"?bBhHiIlLqQ"
-        and view.strides[0] == view.itemsize
-        and <size_t>view.buf % view.itemsize == 0
-    )
-
-
 def count_batch(truth, predicted):
-    """The rows, and the ones in both and in each, of two arrays alike that hold only 0 and 1. Otherwise None.
-
-    It checks its input itself: on a short batch, doing that in Python would cost more than the counting.
-    """
+    """The rows, and the ones in both and in each, of two arrays alike that hold only 0 and 1. Otherwise None."""
     cdef Py_buffer first, second
     cdef uint64_t[4] out = [0, 0, 0, 2]
     cdef Py_ssize_t rows = 0
     PyObject_GetBuffer(truth, &first, PyBUF_RECORDS_RO)
     try:
         PyObject_GetBuffer(predicted, &second, PyBUF_RECORDS_RO)
-        if is_plain(&first) and is_plain(&second) and first.itemsize == second.itemsize and first.len == second.len:
+        alike = first.itemsize == second.itemsize and first.len == second.len
+        if alike and is_plain_integers(&first) and is_plain_integers(&second):
             rows = first.shape[0]
             count_any(first.buf, second.buf, first.itemsize, rows, out)
         PyBuffer_Release(&second)

@@ -6,11 +6,13 @@ start of its range, doubled, plus its label. One splitter always halves the key 
 
 import numpy as np
 
-from libc.math cimport sqrt
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport INT64_MAX, UINT64_MAX, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
+from fourfold.kernels._buffers cimport is_plain, is_plain_integers
 from fourfold.kernels._sort cimport Bare, Item, Loaded, bit_length, counters_needed, float_key, sort_items
 from fourfold.kernels._sweep cimport Sweep, add_block
 
@@ -145,6 +147,58 @@ cdef inline Py_ssize_t read_block(
         block.positives = positives
         block.negatives = at - start - positives
     return at
+
+
+cdef inline uint64_t label_at(Py_buffer* truth, Py_ssize_t row) noexcept:
+    if truth.itemsize == 8:
+        return (<uint64_t*>truth.buf)[row]
+    if truth.itemsize == 4:
+        return (<uint32_t*>truth.buf)[row]
+    return (<uint16_t*>truth.buf)[row] if truth.itemsize == 2 else (<uint8_t*>truth.buf)[row]
+
+
+cdef sweep_halves(Py_buffer* truth, Py_buffer* scores):
+    """The two ranges of the halving splitter fill one array from both ends."""
+    cdef Py_ssize_t rows = scores.shape[0], row, at, stop, front = 0, back = rows - 1
+    cdef Bare* items = <Bare*>malloc(2 * rows * sizeof(Bare) + counters_needed(rows) * sizeof(uint32_t))
+    if items == NULL:
+        raise MemoryError
+    cdef uint64_t* keys = <uint64_t*>(items + rows)
+    cdef uint64_t key, label, unusual = 0, highest = float_key(INFINITY), span = float_key(-INFINITY) - highest
+    cdef Sweep sweep = Sweep(0, 0, 0, 0, 0, 0)
+    cdef Block block
+    make_keys(<char*>scores.buf, FLOAT64 if scores.itemsize == 8 else FLOAT32, 0, rows, keys)
+    for row in range(rows):
+        key, label = keys[row], label_at(truth, row)
+        unusual |= (label >> 1) | (key - highest > span)  # NaN's keys lie beyond the infinities'
+        items[front].key = items[back].key = (key << 1) | label
+        front += 1 - (key >> 63)
+        back -= key >> 63
+    if not unusual:
+        with nogil:
+            for row in range(2):
+                at, stop = front * row, rows if row else front
+                sort_range(items + at, keys, <uint32_t*>(keys + rows), stop - at, False)
+                while at < stop:
+                    at = read_block(items, at, stop, 1, &block)
+                    add_block(&sweep, block.positives, block.negatives)
+    free(items)
+    return None if unusual else (sweep.wins, sweep.losses, sweep.credit, sweep.positives)
+
+
+def sweep_plain(truth, scores):
+    """The four sums of plain arrays of 0 and 1 and of floats, with no NaN. For any other numbers, None."""
+    cdef Py_buffer labels, values
+    PyObject_GetBuffer(truth, &labels, PyBUF_RECORDS_RO)
+    try:
+        PyObject_GetBuffer(scores, &values, PyBUF_RECORDS_RO)
+        try:
+            if is_plain_integers(&labels) and values.format[0] in b"df" and is_plain(&values):
+                return sweep_halves(&labels, &values) if labels.shape[0] == values.shape[0] else None
+        finally:
+            PyBuffer_Release(&values)
+    finally:
+        PyBuffer_Release(&labels)
 
 
 cdef class Ranges:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.kernels._ranges import Ranges, score_keys
+from fourfold.kernels._ranges import Ranges, score_keys, sweep_plain
 from fourfold.kernels.counting import unit_scale
 from fourfold.kernels.threads import CHUNK_ROWS, run
 
@@ -53,6 +53,13 @@ def sweep_rows(truth: Array, scores: Array, weights: Array | None) -> list[tuple
     """Wins, losses, precision credit and positives of each group of ranges. No table is kept."""
     job = _split(truth, scores, weights)
     return run(job.sweep, job.groups)
+
+
+def sweep_short(truth: object, scores: object) -> tuple[float, float, float, float] | None:
+    """The same sums straight from a caller's short arrays, or None if they need the usual checks."""
+    if type(truth) is not np.ndarray or type(scores) is not np.ndarray or scores.size >= 2 * RANGE_ROWS:
+        return None
+    return sweep_plain(truth, scores) if truth.dtype.kind in "biu" and scores.dtype.char in "df" else None
 
 
 def _sorted(job: Ranges) -> tuple[int, Callable[..., None]]:
