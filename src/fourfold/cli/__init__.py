@@ -1,5 +1,8 @@
 """The `fourfold` command. Each command loads what it needs when it runs, so that start-up stays short."""
 
+import atexit
+import gc
+
 import click
 
 from fourfold.cli.commands import command
@@ -29,4 +32,7 @@ app.add_command(command(merge, MERGE_EXAMPLES))
 
 
 def main() -> None:
+    # Searching the libraries for garbage, as they load and again at exit, is a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     run(app)
