@@ -3,12 +3,20 @@
 python -m benchmarks.speed [SECTION...]
 """
 
+import compileall
+import os
+
+import fourfold
 from benchmarks import speed_batches, speed_binary, speed_process, speed_shapes
 from benchmarks.timing import run_sections
 
 SECTIONS = speed_binary.SECTIONS | speed_shapes.SECTIONS | speed_process.SECTIONS | speed_batches.SECTIONS
 
 if __name__ == "__main__":
+    # An install compiles the bytecode, as it did the peers'. An editable one may not have.
+    compileall.compile_dir(fourfold.__path__[0], quiet=1)
+    # Without a deep stack, rapidstats' Poisson bootstrap crashes.
+    os.environ.setdefault("RUST_MIN_STACK", str(1 << 28))
     run_sections(
         __doc__, SECTIONS, ["numpy", "scikit-learn", "rapidstats", "scors", "polars-ds", "pandas", "duckdb"]
     )

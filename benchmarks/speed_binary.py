@@ -27,9 +27,9 @@ def auc_peers(truth, scores):
 def auc():
     truth, scores = binary_data(ROWS)
     ours, work = timed(lambda: ff.roc_auc(truth, scores)), "ROC AUC, 10M rows"
-    yield faster(work, ours, "scikit-learn", timed(lambda: sk.roc_auc_score(truth, scores)), 40)
+    yield faster(work, ours, "scikit-learn", timed(lambda: sk.roc_auc_score(truth, scores)), 80)
     for peer, theirs in auc_peers(truth, scores).items():
-        yield faster(work, ours, peer, theirs, 8, tolerance=1e-6)
+        yield faster(work, ours, peer, theirs, 15, tolerance=1e-6)
     drop_in = timed(lambda: compat.roc_auc_score(truth, scores))
     assert abs(drop_in.answer - ours.answer) < 1e-12
     yield slower(
@@ -62,7 +62,7 @@ def f1():
     reading = timed(
         lambda: run_chunks(lambda part: (truth[part].max(), predicted[part].max()), ROWS, 1 << 20)
     )
-    yield slower(work, ours, "reading both arrays once", reading)
+    yield slower(work, ours, "reading both arrays once", reading, 1.5)
     drop_in = timed(lambda: compat.f1_score(truth, predicted))
     assert abs(drop_in.answer - ours.answer) < 1e-12
     yield slower("`compat.f1_score`, 10M rows", drop_in, "`f1`", timed(lambda: ff.f1(truth, predicted)), 1.2)
@@ -73,7 +73,7 @@ def small():
     predicted = (scores >= 0.5).astype(np.int64)
     ours, work = timed(lambda: ff.roc_auc(truth, scores)), "ROC AUC, 1,000 rows"
     yield faster(work, ours, "scikit-learn", timed(lambda: sk.roc_auc_score(truth, scores)), 30)
-    yield faster(work, ours, "scors", auc_peers(truth, scores)["scors"])
+    yield faster(work, ours, "scors", auc_peers(truth, scores)["scors"], 1)
     ours, theirs = timed(lambda: ff.f1(truth, predicted)), timed(lambda: sk.f1_score(truth, predicted))
     yield faster("F1, 1,000 rows", ours, "scikit-learn", theirs, 30)
 
@@ -121,7 +121,7 @@ def intervals():
     ]
     theirs = min(timed(lambda peer=peer: peer.roc_auc(truth, scores)[::2]) for peer in peers)
     yield faster(
-        "AUC bootstrap, 1,000 x 100k rows", timed(resample), "rapidstats", theirs, 50, tolerance=5e-4
+        "AUC bootstrap, 1,000 x 100k rows", timed(resample), "rapidstats", theirs, 100, tolerance=5e-4
     )
 
     truth, scores = binary_data(ROWS)

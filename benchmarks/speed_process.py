@@ -62,20 +62,22 @@ def imports():
     yield slower("`import fourfold`", seconds("fourfold"), "`import numpy`", seconds("numpy"), 1.5)
 
 
-def whole_command(work, path, label, score):
+def whole_command(work, path, label, score, target):
     command = ["-m", "fourfold", "evaluate", path, "--label", label, "--score", score]
     answer = json.loads(python(*command, "--format", "json"))["metrics"]["roc_auc"]["value"]
     ours = timed(lambda: python(*command), budget=3)._replace(answer=answer)
     theirs = timed(lambda: float(python("-c", SCRIPT, path, label, score)), budget=3)
-    return faster(work, ours, "pandas and scikit-learn script", theirs)
+    return faster(work, ours, "pandas and scikit-learn script", theirs, target)
 
 
 def command():
-    yield whole_command("Whole command, the example file", "examples/breast_cancer.csv", "malignant", "full")
+    yield whole_command(
+        "Whole command, the example file", "examples/breast_cancer.csv", "malignant", "full", 4
+    )
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "scores.csv"))
         pl.DataFrame(list(binary_data(10_000_000)), schema=["label", "score"]).write_csv(path)
-        yield whole_command("Whole command, a 10M-row CSV", path, "label", "score")
+        yield whole_command("Whole command, a 10M-row CSV", path, "label", "score", 8)
 
 
 SECTIONS = {"memory": memory, "imports": imports, "command": command}
