@@ -136,7 +136,7 @@ def test_parts_that_each_look_binary_add_up_to_three_classes():
         (lambda: ff.confusion(list("abc"), list("abc"), classes=list("cba")), "the same classes="),
         (lambda: ff.confusion([{"a"}, set()], [{"a"}, set()]), "another has several"),
         (lambda: ff.confusion(list("abc"), list("abc"), cluster=[1, 1, 2]), "Only some"),
-        (lambda: ff.Confusion(tp=1, fp=1, fn=1, tn=1), "does not name both"),
+        (lambda: ff.Confusion(tp=1, fp=1, fn=1, tn=1), "positive class against the rest"),
     ],
 )
 def test_summaries_that_do_not_belong_together_are_refused(other, message):

@@ -39,6 +39,12 @@ def zero_one_flags(column: Column) -> Array | None:
     return kernels.as_flags(values if values.flags.c_contiguous and values.flags.aligned else values.copy())
 
 
+def zero_one_labels(truth: Column, has_zero: bool) -> tuple[Any, Any]:
+    """The positive and the negative label. Ones alone do not show whether the negative is 0 or -1."""
+    one, zero = (True, False) if truth.values.dtype.kind == "b" else (1, 0)
+    return one, zero if has_zero else None
+
+
 def mark_positives(
     truth: Column, predictions: Sequence[Column] = (), positive: Any = None, classes: list[Any] | None = None
 ) -> Marks:
@@ -47,8 +53,9 @@ def mark_positives(
     if classes is None and (positive is None or positive == 1):
         usual = [flags for column in columns if (flags := zero_one_flags(column)) is not None]
         if len(usual) == len(columns):
-            labels = (True, False) if truth.values.dtype.kind == "b" else (1, 0)
-            return Marks(*labels, usual, [{} for _ in predictions])
+            # argmin stops at the first 0.
+            has_zero = any(not flags[flags.view(bool).argmin()] for flags in usual)
+            return Marks(*zero_one_labels(truth, has_zero), usual, [{} for _ in predictions])
 
     check_types(truth)
     for column in predictions:
@@ -116,7 +123,8 @@ def _declared_pair(truth: Column, classes: list[Any]) -> list[Any]:
     if len(classes) != 2:
         raise InputError(
             f"{option('classes')} lists {len(classes):,} labels, but one column of scores or a positive "
-            "class makes a binary problem, which has two."
+            f"class makes a binary problem, which has two. For more classes, give {option('y_pred')} alone, "
+            "or a column of scores for each."
         )
     for label, row in first_labels(truth, 3).items():
         if label not in classes:

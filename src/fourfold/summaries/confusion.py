@@ -148,7 +148,7 @@ class Confusion(CountMetrics, Saveable):
     def __add__(self, other: Confusion) -> Confusion:
         if not isinstance(other, Confusion):
             return NotImplemented
-        if {table._tally.negative_seen for table in (self, other)} == {0, -1}:
+        if {table._tally.labels for table in (self, other)} == {(1, 0), (1, -1)}:
             # Parts of rows labelled -1, 0 and 1 can each look binary.
             from fourfold.summaries.class_confusion import ClassConfusion, merge_confusions
 

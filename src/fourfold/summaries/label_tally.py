@@ -20,7 +20,7 @@ from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.class_merging import check_truth, merged_naming
 from fourfold.summaries.class_tally import FN, FP, TN, ClassTally, Marks, Naming, marks_of
-from fourfold.summaries.merging import joined_sampling
+from fourfold.summaries.merging import check_total, joined_sampling
 
 
 @dataclass(eq=False)
@@ -104,6 +104,7 @@ def tally_label_sets(
 
 def merge_label_tallies(parts: Sequence[LabelTally]) -> LabelTally:
     naming, places = merged_naming([part.naming for part in parts])
+    check_total([part.masses for part in parts])
     starts = np.cumsum([0, *(len(part.masses) for part in parts[:-1])])
     marks = Marks(
         np.concatenate([part.marks.entries + start for start, part in zip(starts, parts, strict=True)]),

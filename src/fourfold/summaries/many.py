@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from fourfold.errors import InputError
-from fourfold.inputs.rows import total_error, total_limit
 from fourfold.summaries.class_confusion import ClassConfusion, merge_confusions
 from fourfold.summaries.class_ranking import ClassRanking
-from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.ranking import Ranking
 from fourfold.summaries.saved import Summary
 from fourfold.summaries.score_matrix import merge_matrices
@@ -22,25 +20,6 @@ def _made_from(summary: Summary) -> str:
     return "a score for each class" if isinstance(summary, ClassRanking) else "predicted labels"
 
 
-def _check_total(parts: Sequence[Summary]) -> None:
-    total, whole = 0.0, True
-    for part in parts:
-        if isinstance(part, ClassRanking):
-            masses, weighted = part._matrix.masses, part._matrix.sampling.weights is not None
-        else:
-            masses = (
-                part._table.masses
-                if isinstance(part, Ranking)
-                else part._tally.cells
-                if isinstance(part, Confusion)
-                else part._tally.masses
-            )
-            weighted = masses.dtype.kind == "f"
-        total, whole = total + float(masses.sum()), whole and not weighted
-    if total > total_limit(whole):
-        raise total_error("their counts" if whole else "their weights", whole)
-
-
 def merged(parts: Sequence[Any]) -> Summary:
     first, *rest = parts
     if not rest:
@@ -49,7 +28,6 @@ def merged(parts: Sequence[Any]) -> Summary:
         raise InputError(
             f"One summary is of {_made_from(first)} and another of {_made_from(other)}. Build all alike."
         )
-    _check_total(parts)
     if isinstance(first, Ranking):
         return Ranking._of(merge_tables([part._table for part in parts]))
     if isinstance(first, ClassRanking):

@@ -12,6 +12,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_rows
+from fourfold.inputs.rows import total_error, total_limit
 from fourfold.inputs.sampling import Sampling
 
 Labels = tuple[Any, Any]  # positive and negative; None where unknown
@@ -24,8 +25,7 @@ def merged_labels(first: Labels, second: Labels) -> Labels:
             f"These summaries have different positive classes, {shown(positive)} and {shown(other_positive)}. "
             f"Build both with the same {option('positive')}."
         )
-    # 0 and -1 are both the usual negative, and a batch of ones does not show which is in use.
-    if None not in (negative, other_negative) and {negative, other_negative} not in ({negative}, {0, -1}):
+    if None not in (negative, other_negative) and negative != other_negative:
         raise InputError(
             f"Together these summaries have the labels {listed([positive, negative, other_negative])}, "
             "but a binary problem has two. Correct the labels of one."
@@ -34,6 +34,13 @@ def merged_labels(first: Labels, second: Labels) -> Labels:
         other_positive if positive is None else positive,
         other_negative if negative is None else negative,
     )
+
+
+def check_total(masses: Sequence[Array]) -> None:
+    """Parts that are each within the limit may not be so together."""
+    whole = all(part.dtype.kind != "f" for part in masses)
+    if sum(float(part.sum()) for part in masses) > total_limit(whole):
+        raise total_error("their counts" if whole else "their weights", whole)
 
 
 def merged_clusters(names_of_each: Sequence[Array | None]) -> tuple[list[Array], Array]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.errors import InputError
+from fourfold.errors import InputError, option
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
@@ -20,7 +20,7 @@ from fourfold.metrics.classes import Fitted, WholeMetric
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.class_merging import check_truth, merged_naming
 from fourfold.summaries.class_tally import FN, FP, TP, ClassTally, Marks, Naming
-from fourfold.summaries.merging import merged_clusters
+from fourfold.summaries.merging import check_total, merged_clusters
 from fourfold.summaries.tally import Tally
 
 # Up to this many cells, counting into a square table is quicker than sorting.
@@ -159,6 +159,7 @@ def merge_pairs(parts: Sequence[PairTally]) -> PairTally:
     true = np.concatenate([new[part.true] for new, part in zip(places, parts, strict=True)])
     predicted = np.concatenate([new[part.predicted] for new, part in zip(places, parts, strict=True)])
     check_truth(naming, true)
+    check_total([part.masses for part in parts])
     masses = np.concatenate([part.masses for part in parts])
     joined = PairTally(naming, sum(part.rows for part in parts), masses, true, predicted)
     if any(part.norms is not None for part in parts):
@@ -176,10 +177,11 @@ def pairs_of_binary(tally: Tally) -> PairTally:
     # As indexes into the positive and the negative label
     true, predicted = cells % 2, cells // 2
     labels = [tally.labels[side] for side in np.union1d(true, predicted)]
-    if None in labels or not labels:
+    # Other labels were given a positive class, and may hide invalid answers among the wrong ones.
+    if None in labels or not labels or tally.labels not in ((1, 0), (1, -1), (1, None)):
         raise InputError(
-            "This table does not name both of its labels, so it cannot join a summary of many classes. "
-            "Build it from the rows, with no positive class."
+            "One summary is of a positive class against the rest, and another treats all classes alike. "
+            f"Build both from rows, with the same {option('positive')} or with none."
         )
     classes, masses = in_order(labels), by_cluster[clusters, cells]
     places = np.array([classes.index(label) if label in classes else 0 for label in tally.labels])

@@ -22,7 +22,7 @@ from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.class_merging import merged_naming
 from fourfold.summaries.class_tally import Naming
-from fourfold.summaries.merging import joined_sampling
+from fourfold.summaries.merging import check_total, joined_sampling
 from fourfold.summaries.score_merge import joined_scores
 from fourfold.summaries.score_table import ScoreTable, tabulate
 
@@ -65,7 +65,8 @@ class ScoreMatrix:
 
     @cached_property
     def masses(self) -> Array:
-        return np.ones(self.sampling.rows, np.int64) if self.sampling.masses is None else self.sampling.masses
+        masses = np.ones(self.sampling.rows) if self.sampling.masses is None else self.sampling.masses
+        return masses.astype(np.int64) if self.sampling.weights is None else masses
 
     @cached_property
     def supports(self) -> Array:
@@ -174,6 +175,7 @@ def merge_matrices(parts: Sequence[ScoreMatrix]) -> ScoreMatrix:
     if len({part.multilabel for part in parts}) > 1:
         raise InputError("One summary has one label for each row and another has several. Build both alike.")
     naming, places = merged_naming([part.naming for part in parts])
+    check_total([part.masses for part in parts])
     truth = [
         in_class_order(part.truth, part.classes, naming.classes) if part.multilabel else new[part.truth]
         for new, part in zip(places, parts, strict=True)

@@ -11,7 +11,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.summaries.merging import joined_sampling, merged_labels
+from fourfold.summaries.merging import check_total, joined_sampling, merged_labels
 from fourfold.summaries.score_table import Members, ScoreTable, of_members, restored
 
 
@@ -20,6 +20,7 @@ def merge_tables(tables: Sequence[ScoreTable]) -> ScoreTable:
     labels = tables[0].labels
     for table in tables[1:]:
         labels = merged_labels(labels, table.labels)
+    check_total([table.masses for table in tables])
     scores = joined_scores([table.scores for table in tables])
     places = kernels.locate(sortable(scores))
     distinct, blocks = restored(places.scores, scores.dtype), places.blocks

@@ -8,10 +8,10 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.inputs.binary import mark_positives
+from fourfold.inputs.binary import mark_positives, zero_one_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
-from fourfold.summaries.merging import Labels, merged_clusters, merged_labels
+from fourfold.summaries.merging import Labels, check_total, merged_clusters, merged_labels
 
 
 class Tally(NamedTuple):
@@ -34,15 +34,10 @@ class Tally(NamedTuple):
             return np.diag(self.shares / (self.cells.sum() or 1))
         return self.known_gram
 
-    @property
-    def negative_seen(self) -> Any:
-        """The negative label, if any row has it."""
-        return self.labels[1] if self.cells[1:].any() else None
-
     def merge(self, other: Tally) -> Tally:
+        check_total([self.cells, other.cells])
         cells, rows = self.cells + other.cells, self.rows + other.rows
-        first, second = (other, self) if self.negative_seen is None else (self, other)
-        labels = merged_labels(first.labels, second.labels)
+        labels = merged_labels(self.labels, other.labels)
         if not (self.cells.any() and other.cells.any()):
             return (self if self.cells.any() else other)._replace(labels=labels)
         if self.cluster_names is not None or other.cluster_names is not None:
@@ -96,7 +91,7 @@ def tally_zeros_and_ones(truth: Column, predicted: Column, sampling: Sampling) -
         and a.flags.c_contiguous & a.flags.aligned & b.flags.c_contiguous & b.flags.aligned
         and (cells := kernels.count_cells(a, b))
     ):
-        return Tally(np.array(cells), sampling.rows, (True, False) if a.dtype.kind == "b" else (1, 0))
+        return Tally(np.array(cells), sampling.rows, zero_one_labels(truth, cells[0] < sampling.rows))
     return None
 
 

@@ -1,4 +1,4 @@
-"""The saved format, which docs/batches.md describes. Every release reads the files of all earlier ones."""
+"""The saved format, which docs/format.md describes. Every release reads the files of all earlier ones."""
 
 from typing import TypeAlias
 
