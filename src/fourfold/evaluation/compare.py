@@ -8,14 +8,48 @@ from typing import Any
 from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option
 from fourfold.evaluation.columns import Model
-from fourfold.evaluation.options import Options
+from fourfold.evaluation.options import Interval, MetricChoice, Options
 from fourfold.evaluation.reports import comparison_of, study_rows
 from fourfold.evaluation.results import Comparison
+from fourfold.inputs.rows import Missing
+from fourfold.summaries.threshold_choice import ThresholdChoice
 
 Models = Mapping[str, Values] | Sequence[str] | None
+Threshold = float | ThresholdChoice
 
 
-def compare(y_true: Values, y_pred: Models = None, y_score: Models = None, **options: Any) -> Comparison:
+def compare(
+    y_true: Values,
+    y_pred: Models = None,
+    y_score: Models = None,
+    *,
+    positive: Any = None,
+    classes: Values = None,
+    threshold: Threshold | Mapping[str, Threshold] | None = None,
+    weights: Values = None,
+    counts: Values = None,
+    cluster: Values = None,
+    by: Values = None,
+    query: Values = None,
+    missing: Missing = "error",
+    metrics: MetricChoice = None,
+    average: str | None = None,
+    beta: float | None = None,
+    k: int | None = None,
+    weight_by: str | None = None,
+    max_fpr: float | None = None,
+    prevalence: float | None = None,
+    level: float = 0.95,
+    interval: Interval | None = "auto",
+    replicates: int = 1000,
+    seed: int = 0,
+    data: Any = None,
+    join: Any = None,
+    on: str | None = None,
+    encoding: str | None = None,
+    fold_case: bool = False,
+    memory_limit: str | int | None = None,
+) -> Comparison:
     """Compare models on the same rows: paired differences from the first, with intervals and p-values.
 
     `y_pred` and `y_score` map each model's name to its answers. With `data=`, a list of column names will do.
@@ -26,7 +60,7 @@ def compare(y_true: Values, y_pred: Models = None, y_score: Models = None, **opt
     >>> result["new"]["accuracy"].p_value
     0.5
     """
-    checked = Options(**options)
+    checked = Options.of_call(locals())
     labels, scores = _by_name(y_pred, "y_pred", checked), _by_name(y_score, "y_score", checked)
     models = [Model(name, labels.get(name), scores.get(name)) for name in labels | scores]
     if len(models) < 2:

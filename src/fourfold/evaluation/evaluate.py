@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from os import PathLike
 from typing import Any
 
 from fourfold.arrays import Values
@@ -10,10 +11,9 @@ from fourfold.errors import InputError, option
 from fourfold.evaluation.binary_setup import summary_task
 from fourfold.evaluation.class_setup import class_summary_task
 from fourfold.evaluation.columns import Model
-from fourfold.evaluation.options import Interval, MetricChoice, Options
+from fourfold.evaluation.options import Interval, MetricChoice, Missing, Options
 from fourfold.evaluation.reports import Study, Subject, evaluation_of, study_rows
 from fourfold.evaluation.results import Evaluation
-from fourfold.inputs.rows import Missing
 from fourfold.summaries.class_confusion import ClassConfusion
 from fourfold.summaries.class_ranking import ClassRanking
 from fourfold.summaries.confusion import Confusion
@@ -71,6 +71,7 @@ def evaluate(
         by: One or more columns to slice by.
         query: The search query or user that each row was ranked for.
         missing: "drop" leaves incomplete rows out and says how many; by default they are an error.
+            With `classes`, "invalid" counts an empty prediction as a wrong answer.
         metrics: The metrics' names, "all", "default", or your own functions of the `Ranking` (else the `Confusion`).
         average: Over classes: "macro" (the default), "micro", "weighted" or, for multi-label rows, "samples".
         beta: Adds `fbeta`.
@@ -93,7 +94,7 @@ def evaluate(
     >>> print(result["recall"])
     0.6341 [0.4812, 0.7641]
     """
-    options = Options(**{name: value for name, value in locals().items() if not name.startswith("y_")})
+    options = Options.of_call(locals())
     y_true, row_notes = y_true._noted_summary() if isinstance(y_true, Accumulator) else (y_true, [])
     if isinstance(y_true, Confusion | Ranking | ClassConfusion | ClassRanking):
         if y_pred is not None or y_score is not None:
@@ -108,5 +109,9 @@ def evaluate(
         )
         return evaluation_of(Study([Subject("", made[0], made[1], [])], row_notes, {}, [], []), options)
     if y_pred is None and y_score is None:
-        raise InputError(f"Give predicted labels as {option('y_pred')}, or scores as {option('y_score')}.")
+        saved = isinstance(y_true, str | PathLike) and data is None
+        raise InputError(
+            f"Give predicted labels as {option('y_pred')}, or scores as {option('y_score')}."
+            + " For a saved summary, pass fourfold.load(path)." * saved
+        )
     return evaluation_of(study_rows(y_true, [Model("", y_pred, y_score)], options), options)

@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias, get_args
 from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.numbers import check_number, check_whole
-from fourfold.inputs.rows import Missing
 
 Interval: TypeAlias = Literal["auto", "delong", "exact", "bootstrap"]
+Missing: TypeAlias = Literal["error", "drop", "invalid"]
 Statistic: TypeAlias = Callable[[Any], float]
 MetricChoice: TypeAlias = str | Sequence[str | Statistic] | Mapping[str, Statistic] | None
 
@@ -51,6 +51,10 @@ class Options:
     fold_case: bool = False
     memory_limit: str | int | None = None
 
+    @classmethod
+    def of_call(cls, arguments: Mapping[str, Any]) -> Options:
+        return cls(**{name: value for name, value in arguments.items() if not name.startswith("y_")})
+
     def __post_init__(self) -> None:
         self.level = check_number("level", self.level, 0, 1, ends="()")
         self.replicates = check_whole("replicates", self.replicates, 2, MOST_REPLICATES)
@@ -58,6 +62,15 @@ class Options:
         if self.interval is not None and self.interval not in get_args(Interval):
             choices = listed([*get_args(Interval), None]).replace(" and ", " or ")
             raise InputError(f"{option('interval')} must be {choices}, not {shown(self.interval)}.")
+        if self.missing not in get_args(Missing):
+            raise InputError(
+                f"{option('missing')} must be 'error', 'drop' or 'invalid', not {shown(self.missing)}."
+            )
+        if self.missing == "invalid" and self.classes is None:
+            raise InputError(
+                f"{option('missing', 'invalid')} counts an empty prediction as an answer outside the classes. "
+                f"List them as {option('classes')}."
+            )
         if self.data is None:
             for name in ("join", "on", "encoding", "fold_case", "memory_limit"):
                 if getattr(self, name) is not None and getattr(self, name) is not False:
@@ -74,5 +87,6 @@ class Options:
     def recorded(self) -> dict[str, Any]:
         """The settings that a report keeps, so that it can be made again."""
         names = ["average", "beta", "k", "weight_by", "max_fpr", "prevalence", "missing", "interval"]
+        names += ["encoding", "fold_case"] if self.fold_case else ["encoding"]
         names += ["replicates", "seed"] if self.interval == "bootstrap" else []
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, overload
 
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option
@@ -49,6 +49,31 @@ def _binary(
     return tally_labels(*rows, positive, declared)
 
 
+class SummaryOptions(TypedDict, total=False):
+    weights: Values
+    counts: Values
+    cluster: Values
+    missing: Missing
+
+
+# The rows decide which class comes back. Type checkers are told the likelier, so that callers need no cast.
+@overload
+def confusion(
+    y_true: Values, y_pred: Values, *, positive: Any = None, **options: Unpack[SummaryOptions]
+) -> Confusion | Any: ...
+@overload
+def confusion(
+    y_true: Values,
+    y_pred: Values,
+    *,
+    classes: Values,
+    positive: None = None,
+    **options: Unpack[SummaryOptions],
+) -> ClassConfusion | Any: ...
+@overload
+def confusion(
+    y_true: Values, y_pred: Values, *, classes: Values, positive: Any, **options: Unpack[SummaryOptions]
+) -> Confusion: ...
 def confusion(
     y_true: Values,
     y_pred: Values,

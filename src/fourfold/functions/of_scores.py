@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol, Unpack
+from typing import Any, NamedTuple, Protocol, Unpack, overload
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Values
-from fourfold.functions.of_labels import Average, LabelOptions, RowOptions, average_hint, refuse_both
+from fourfold.functions.of_labels import (
+    Average,
+    LabelOptions,
+    RowOptions,
+    SummaryOptions,
+    average_hint,
+    refuse_both,
+)
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column, as_table
@@ -54,6 +61,23 @@ def _scored(truth: Column, scores: Column, sampling: Sampling, positive: Any, cl
     return _Scored(marks.flags[0], values, sampling, (marks.positive, marks.negative), scores)
 
 
+@overload
+def ranking(
+    y_true: Values, y_score: Values, *, positive: Any = None, **options: Unpack[SummaryOptions]
+) -> Ranking | Any: ...
+@overload
+def ranking(
+    y_true: Values,
+    y_score: Values,
+    *,
+    classes: Values,
+    positive: None = None,
+    **options: Unpack[SummaryOptions],
+) -> ClassRanking | Any: ...
+@overload
+def ranking(
+    y_true: Values, y_score: Values, *, classes: Values, positive: Any, **options: Unpack[SummaryOptions]
+) -> Ranking: ...
 def ranking(
     y_true: Values,
     y_score: Values,
