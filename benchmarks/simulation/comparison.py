@@ -38,12 +38,11 @@ class Design(NamedTuple):
     draw: object
     positives: int
     prevalence: float
-    least: float = 0.03  # with very few positives, a test of counts cannot use all of its 5%
+    auc: float = AUC  # the baseline's
     drops_clusters: bool = False
 
 
 DESIGNS = [
-    Design("Plain", populations.plain, 10, 0.05, least=0),
     Design("Plain", populations.plain, 100, 0.05),
     Design("Plain", populations.plain, 500, 0.5),
     Design("Negatives down-sampled", populations.downsampled, 200, 0.01),
@@ -51,6 +50,14 @@ DESIGNS = [
     Design("Ten rows a customer", populations.mixed_clusters, 50, 0.3),
     Design("Ten rows a customer", populations.mixed_clusters, 200, 0.3),
     Design("Clusters and weights", partial(populations.pure_clusters, weighted=True), 100, 0.1),
+]
+# Here some tests are known to use less than 3 of their 5%. Only the upper target is checked.
+CAUTIOUS = [
+    Design("Plain", populations.plain, 5, 0.05),
+    Design("Plain", populations.plain, 10, 0.05),
+    Design("Plain, AUC 0.7", populations.plain, 10, 0.05, 0.7),
+    Design("Plain, AUC 0.7", populations.plain, 100, 0.05, 0.7),
+    Design("Highest negatives all kept", populations.hard_negatives, 200, 0.01),
 ]
 NAIVE = Design(
     "Ten rows a customer, without `cluster=`", populations.mixed_clusters, 200, 0.3, drops_clusters=True
@@ -68,7 +75,7 @@ def rival(rng, sample, population, other):
 
 def compared(design, auc, seed, trials, metrics=METRICS):
     """Each trial's differences from a baseline to a challenger with this AUC."""
-    models = Population(design.prevalence, AUC), Population(design.prevalence, auc)
+    models = Population(design.prevalence, design.auc), Population(design.prevalence, auc)
     rng, plan, options = (
         stream(seed, (design.name, design.positives, auc)),
         plan_for(metrics, True),
@@ -90,24 +97,30 @@ def compared(design, auc, seed, trials, metrics=METRICS):
 
 def false_alarms(design, seed, trials, metrics=METRICS):
     alarms = defaultdict(list)
-    for found in compared(design, AUC, seed, trials, metrics):
+    for found in compared(design, design.auc, seed, trials, metrics):
         for name, difference in found.items():
             alarms[name].append(difference.p_value < 0.05)
     return {name: np.mean(alarms[name]) for name in metrics}
 
 
-def tables(seed, effort):
-    trials = round(TRIALS * effort)
-    equal = Table(
-        f"False alarms in % for equal models, at p < 0.05. {trials:,} trials a row (error {chance_error(trials)}).",
+def _alarm_table(what, designs, least, seed, trials):
+    table = Table(
+        f"False alarms in % {what}, at p < 0.05. {trials:,} trials a row (error {chance_error(trials)}).",
         ["Design", "Positives", *METRICS],
     )
-    for design in DESIGNS:
+    for design in designs:
         rates, where = false_alarms(design, seed, trials), f"{design.name}, {design.positives} positives"
-        shown = (equal.checked(f"{name} ({where})", rates[name], design.least, 0.07) for name in METRICS)
-        equal.add(design.name, design.positives, *shown)
+        shown = (table.checked(f"{name} ({where})", rates[name], least, 0.07) for name in METRICS)
+        table.add(design.name, design.positives, *shown)
+    return table
+
+
+def tables(seed, effort):
+    trials = round(TRIALS * effort)
+    equal = _alarm_table("for equal models", DESIGNS, 0.03, seed, trials)
     equal.add(NAIVE.name, NAIVE.positives, *map(percent, false_alarms(NAIVE, seed, trials).values()))
     yield equal
+    yield _alarm_table("where the tests are cautious", CAUTIOUS, 0, seed, trials)
 
     unequal = Table(
         f"A roc_auc of {BETTER_AUC} against {AUC}, in %. {trials:,} trials a row.",

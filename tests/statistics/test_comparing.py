@@ -69,6 +69,18 @@ def test_a_model_does_not_differ_from_itself(design):
     assert {(each.value, each.p_value) for each in differences(new=OLD, **design).values()} == {(0, 1)}
 
 
+def test_one_positive_proves_no_better_ranking():
+    truth, old = np.arange(200) == 0, np.linspace(0.01, 0.99, 200)
+    found = differences(truth, np.where(truth, 0.6, old), np.where(truth, 0.9, old))["roc_auc"]
+    assert found.low < 0 < found.value
+    assert found.p_value > 0.05
+
+
+def test_one_cluster_proves_no_difference():
+    rows = (np.tile(values, 50) for values in (TRUTH, OLD, NEW))
+    assert min(each.p_value for each in differences(*rows, cluster=np.zeros(10_000, int)).values()) > 0.05
+
+
 def test_two_perfect_models_are_not_shown_equal():
     found = differences(old=0.2 + 0.6 * TRUTH, new=0.1 + 0.8 * TRUTH)
     for name in ("roc_auc", "average_precision", "accuracy", "f1", "mcc"):

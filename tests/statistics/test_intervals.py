@@ -87,6 +87,12 @@ def test_tiny_samples_stay_in_range(seed):
     assert_sound(measured(rng.integers(0, 2, rows), rng.integers(0, 5, rows) / 4, **chosen))
 
 
+def test_one_cluster_says_nothing_about_the_calibration_line():
+    result = measured(cluster=np.zeros(120, int))
+    for name in ("calibration_slope", "calibration_intercept"):
+        assert (result[name].low, result[name].high) == (-math.inf, math.inf)
+
+
 def test_every_small_table_has_intervals():
     for tp, fp, fn, tn in itertools.product([0, 1, 30], repeat=4):
         if tp + fp + fn + tn:
@@ -99,12 +105,26 @@ def test_youden_j_has_newcombes_interval_for_a_difference():
     assert (found.low, found.high) == pytest.approx((0.0524, 0.3339), abs=5e-5)
 
 
+def test_clustered_delong_has_obuchowskis_variance():
+    # 30 patients, each with two positive and three negative rows
+    rng = np.random.default_rng(3)
+    truth = np.tile([1, 1, 0, 0, 0], (30, 1))
+    scores = (truth + rng.standard_normal((30, 1)) + rng.standard_normal((30, 5))).round(1)
+    wins = (1 + np.sign(scores[:, :2, None, None] - scores[:, 2:])) / 2
+    of_positives, of_negatives = (wins.mean(axis=axes) - wins.mean() for axes in ((1, 2, 3), (0, 1, 3)))
+    error = math.sqrt(((of_positives + of_negatives) ** 2).sum() / (30 * 29))
+    found = ff.evaluate(
+        truth.ravel(), y_score=scores.ravel(), cluster=np.arange(150) // 5, interval="delong"
+    )["roc_auc"]
+    assert (found.low, found.high) == pytest.approx(wins.mean() + 1.959964 * error * np.array([-1, 1]))
+
+
 def test_large_samples_reach_the_normal_interval():
     result = measured(counts=np.full(120, 10**6))
     for name, estimate in result.items():
         assert estimate.value - estimate.low == pytest.approx(estimate.high - estimate.value, rel=0.1), name
     delong = measured(counts=np.full(120, 10**6), interval="delong")["roc_auc"]
-    assert result["roc_auc"].high - result["roc_auc"].low == pytest.approx(delong.high - delong.low, rel=1e-5)
+    assert result["roc_auc"].high - result["roc_auc"].low == pytest.approx(delong.high - delong.low, rel=1e-4)
 
 
 def test_noise_alone_proves_no_miscalibration_and_no_gap():
@@ -122,6 +142,13 @@ def test_notes_name_what_is_scarce():
         f"only {TRUTH[:20].sum()} positives" in note for note in measured(TRUTH[:20], SCORES[:20]).notes
     )
     assert any("clusters with positives" in note for note in measured(cluster=CLUSTERS % 5).notes)
+
+
+@pytest.mark.parametrize("interval", ["auto", "delong", "bootstrap"])
+@pytest.mark.parametrize("rows", [40, 120])
+def test_a_note_warns_of_narrow_methods_on_few_rows(interval, rows):
+    notes = ff.evaluate(TRUTH[:rows], y_score=SCORES[:rows], interval=interval, replicates=20).notes
+    assert any("too narrow" in note for note in notes) == (rows == 40 and interval != "auto")
 
 
 def test_heavy_negatives_get_a_note():

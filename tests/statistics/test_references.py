@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import fourfold as ff
 from fourfold.uncertainty.paired import holm
@@ -16,7 +17,6 @@ ROWS, PROC = (
     for name in ("rows.csv", "proc.csv")
 )
 STATSMODELS = json.loads((FOLDER / "statsmodels.json").read_text())
-Z = 1.959963984540054
 each_case = pytest.mark.parametrize("proc", PROC, ids=PROC["case"])
 
 
@@ -38,9 +38,18 @@ def test_delong_interval(proc, level, suffix):
 @each_case
 def test_delong_test(proc):
     truth, old, new = rows_of(proc["case"])
-    found = ff.compare(truth, y_score={"old": old, "new": new})["new"]["roc_auc"]
+    found, default = (
+        ff.compare(truth, y_score={"old": old, "new": new}, interval=interval)["new"]["roc_auc"]
+        for interval in ("delong", "auto")
+    )
     expected = proc["p"], proc["difference_low"], proc["difference_high"]
     assert (found.p_value, found.low, found.high) == pytest.approx(expected, rel=1e-10)
+    if (fewest := np.bincount(truth).min()) >= 20:
+        assert default == found
+    else:
+        freedom = (fewest - 1) / (1 - fewest / 20)
+        assert default.p_value == pytest.approx(2 * stats.t.sf(stats.norm.isf(proc["p"] / 2), freedom))
+        assert (default.method, found.method) == ("delong-t", "delong")
 
 
 @each_case
@@ -84,4 +93,5 @@ def test_calibration_line(case, name):
     assert found.value == pytest.approx(expected["value"], rel=1e-8)
     # The robust error divides by n; ours divides each class's part by its own n - 1.
     least, most = sorted(math.sqrt(n / (n - 1)) for n in np.bincount(truth))
-    assert least - 1e-7 <= (found.high - found.low) / (2 * Z) / expected["error"] <= most + 1e-7
+    critical = stats.t.isf(0.025, np.bincount(truth).min() - 1)
+    assert least - 1e-7 <= (found.high - found.low) / (2 * critical) / expected["error"] <= most + 1e-7

@@ -30,10 +30,15 @@ def test_large_samples_are_not_over_covered():
     assert 0.93 <= min(found.values()) <= max(found.values()) <= 0.972
 
 
-@pytest.mark.parametrize("design", [comparison.DESIGNS[place] for place in (1, 3, 5)], ids=lambda d: d.name)
+@pytest.mark.parametrize("design", [comparison.DESIGNS[place] for place in (0, 2, 4)], ids=lambda d: d.name)
 def test_false_alarms(design):
     rates = comparison.false_alarms(design, SEED, 500, ["roc_auc", "average_precision", "accuracy"])
     assert 0.02 <= min(rates.values()) <= max(rates.values()) <= 0.08
+
+
+def test_few_positives_raise_no_extra_alarms():
+    design = comparison.Design("Plain", populations.plain, 4, 0.05, auc=0.7)
+    assert comparison.false_alarms(design, SEED, 400, ["roc_auc"])["roc_auc"] <= 0.08
 
 
 def test_ignoring_clusters_raises_false_alarms():

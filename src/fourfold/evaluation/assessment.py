@@ -11,6 +11,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, joined, option
+from fourfold.evaluation.binary_notes import FEW_UNITS
 from fourfold.evaluation.estimates import Estimate
 from fourfold.evaluation.options import Options
 from fourfold.evaluation.selection import OwnMetric
@@ -46,7 +47,19 @@ def _completed(task: Task, estimates: dict[str, Estimate], options: Options) -> 
         replicates = task.replicates(names, Resampler(task.sampling, options.replicates, options.seed))
         estimates |= {name: _bootstrapped(estimates[name], replicates[name], options.level) for name in names}
         notes = _replicate_notes(estimates, replicates)
+    if options.interval in ("delong", "bootstrap"):
+        notes += _narrow_notes(task, estimates)
     return Assessment(task, estimates, replicates, task.notes(estimates) + notes)
+
+
+def _narrow_notes(task: Task, estimates: dict[str, Estimate]) -> list[str]:
+    names = [name for name, estimate in estimates.items() if estimate.method in ("delong", "bootstrap")]
+    if not any(task.units(name) < FEW_UNITS - 0.5 for name in names if name in task.selection.main):
+        return []
+    return [
+        f"On so small a sample, {estimates[names[0]].method} intervals are often too narrow. "
+        "The default intervals are safer."
+    ]
 
 
 def _bootstrapped(estimate: Estimate, replicates: Array, level: float) -> Estimate:
@@ -69,6 +82,6 @@ def _replicate_notes(estimates: dict[str, Estimate], replicates: dict[str, Array
     if gaps:
         notes.append(
             f"Up to {max(gaps.values()):.0%} of the bootstrap replicates leave {joined(list(gaps))} undefined, and "
-            "are left out. The default intervals are safer with so few rows."
+            "are left out."
         )
     return notes

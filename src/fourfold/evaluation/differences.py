@@ -19,6 +19,7 @@ from fourfold.evaluation.task import Task
 from fourfold.metrics.metric import NEITHER, Metric
 from fourfold.uncertainty import paired
 from fourfold.uncertainty.bootstrap import has_width, percentiles
+from fourfold.uncertainty.proportions import is_single, z_score
 from fourfold.views import numbers
 
 
@@ -44,12 +45,13 @@ def differences(baseline: Assessment, challenger: Assessment, options: Options) 
         if found[name].method is None and not isinstance(task.metrics[name], OwnMetric)
     ]
     for name, pairing in task.pair(challenger.task, pending).items():
-        freedom = math.inf
-        if task.clustered:
-            freedom = max(min(task.units(name), challenger.task.units(name)) - 1, 1)
+        units = min(task.units(name), challenger.task.units(name))
+        # Padding already guards a few rows, and DeLong's test is given as published if it is asked for.
+        as_normal = pairing.padding > 0 or (options.interval == "delong" and name == "roc_auc")
+        freedom = math.inf if as_normal and not task.clustered else paired.freedom_of(units, task.clustered)
         both = baseline.estimates[name], challenger.estimates[name]
         pairing = pairing._replace(variance=pairing.variance * task.understatement(challenger.task, name))
-        found[name] = _by_formula(task.metrics[name], *both, pairing, freedom, options.level)
+        found[name] = _by_formula(task.metrics[name], *both, pairing, units, freedom, options.level)
     return found
 
 
@@ -62,19 +64,24 @@ def _bootstrapped(difference: Difference, replicates: Array, options: Options) -
 
 
 def _by_formula(
-    metric: Metric, before: Estimate, after: Estimate, pairing: paired.Pairing, freedom: float, level: float
+    metric: Metric,
+    before: Estimate,
+    after: Estimate,
+    pairing: paired.Pairing,
+    units: float,
+    freedom: float,
+    level: float,
 ) -> Difference:
     value, error = after.value - before.value, math.sqrt(pairing.variance + pairing.padding)
-    method = "delong" if metric.name == "roc_auc" else "influence"
-    critical = paired.critical_value(level, freedom)
-    below = above = critical * error
+    method = ("delong" if metric.name == "roc_auc" else "influence") + "-t" * math.isfinite(freedom)
+    below = above = paired.critical_value(level, freedom) * error
     if math.isnan(error):
         return Difference(value)
-    if error < 1e-14 and (abs(value) > 1e-12 or before.value in metric.bounds):
-        # Perfect samples show no variation, yet prove no equality: combine the two models' own intervals.
+    if is_single(units) or (error < 1e-14 and (abs(value) > 1e-12 or before.value in metric.bounds)):
+        # One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals.
         below = math.hypot(after.value - after.low, before.high - before.value)
         above = math.hypot(after.high - after.value, before.value - before.low)
-        error, method = (below if value > 0 else above) / critical, "mover"
+        error, method, freedom = (below if value > 0 else above) / z_score(level), "mover", math.inf
     p_value = paired.two_sided_p(value / error, freedom) if error >= 1e-14 else 1.0
     if pairing.discordance is not None:
         p_value, method = paired.mcnemar(pairing.discordance, pairing.padding)
@@ -157,9 +164,10 @@ def regressions(
     flags: list[list[list[str]]] = [[[] for _ in challengers] for challengers in by_slice]
     for number, challenger, name, difference, units in tests:
         bar = min(2 * (1 - level) / len(tests), 0.5)
-        if difference.method == "bootstrap" or not tasks[number].clustered:
-            # Student's tail, turned into the p-value that a normal test gives at the same statistic.
-            bar = paired.two_sided_p(paired.critical_value(1 - bar, units - 1))
+        by_student = str(difference.method).endswith("-t")
+        freedom = paired.freedom_of(units, tasks[number].clustered) if by_student else math.inf
+        # Student's full tail, turned into the p-value that this test gives at the same statistic.
+        bar = paired.two_sided_p(paired.critical_value(1 - bar, units - 1), freedom)
         if _side(tasks[0].metrics[name], difference) == "worse" and _tail(difference, level) < bar:
             flags[number][challenger].append(name)
     return flags

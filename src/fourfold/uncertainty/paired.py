@@ -17,6 +17,8 @@ from fourfold.uncertainty.tables import covariance
 BY_MCNEMAR = ("accuracy", "error_rate")
 # With fewer disagreements than this, the chi-squared form of McNemar's test is too rough.
 EXACT_BELOW = 25
+# With fewer independent rows than this, a normal test at 5% can raise over 6.5% of false alarms.
+STUDENT_BELOW = 20
 
 
 class Discordance(NamedTuple):
@@ -100,6 +102,12 @@ def agreeing_reach(distance: float, reach: float, p_value: float, level: float) 
     if (reach < distance) == (p_value < 1 - level) or p_value >= 1:
         return reach
     return distance * z_score(level) / z_score(1 - max(p_value, 1e-15))
+
+
+def freedom_of(units: float, clustered: bool) -> float:
+    """Student's degrees of freedom. For rows they rise to infinity, so that the test joins the normal one."""
+    fading = 1 if clustered else 1 - units / STUDENT_BELOW
+    return max(units - 1, 1) / fading if fading > 1e-9 else math.inf
 
 
 def two_sided_p(statistic: float, freedom: float = math.inf) -> float:

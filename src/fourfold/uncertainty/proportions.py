@@ -17,6 +17,11 @@ def z_score(level: float) -> float:
     return -NormalDist().inv_cdf((1 - level) / 2)
 
 
+def is_single(units: Any) -> Any:
+    """Whether an effective number of units is too small to show any variation between them."""
+    return units < 1.5
+
+
 def wilson(share: Any, size: Any, level: float) -> tuple[Any, Any]:
     spread = z_score(level) ** 2 / size
 

@@ -15,7 +15,14 @@ import numpy as np
 from fourfold.metrics import probabilities, ranks
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.uncertainty.influence import Reading
-from fourfold.uncertainty.proportions import PRIOR_EVENTS, equivalent_size, variance_ratio, wilson, z_score
+from fourfold.uncertainty.proportions import (
+    PRIOR_EVENTS,
+    equivalent_size,
+    is_single,
+    variance_ratio,
+    wilson,
+    z_score,
+)
 from fourfold.uncertainty.ranked import auc_limits, precision_limits
 
 # Until the sample shows otherwise, a loss varies this many times its mean. An exponential loss has 2, and an
@@ -34,7 +41,7 @@ def score_limits(
     method: Any = "score"
     with np.errstate(all="ignore"):
         if isinstance(metric, probabilities.Recalibration):
-            (low, high), method = wald(reading.value, reading.variance, level), "sandwich"
+            (low, high), method = _sandwich(reading, level), "sandwich"
         elif metric.name in _LIMITS:
             low, high = _LIMITS[metric.name](reading, level)
         else:
@@ -51,6 +58,16 @@ def score_limits(
 def wald(value: Any, variance: Any, level: float) -> tuple[Any, Any]:
     margin = z_score(level) * np.sqrt(variance)
     return value - margin, value + margin
+
+
+def _sandwich(reading: Reading, level: float) -> tuple[Any, Any]:
+    """Student's interval with the robust variance. Where that shows no variation, any value is possible."""
+    from scipy.special import stdtrit
+
+    units = np.minimum(reading.sizes.positives, reading.sizes.negatives)
+    margin = -stdtrit(np.maximum(units - 1, 1), (1 - level) / 2) * np.sqrt(reading.variance)
+    margin = np.where(is_single(units) | (reading.variance < 1e-28), np.inf, margin)
+    return reading.value - margin, reading.value + margin
 
 
 def _delong(reading: Reading, level: float, low: Any, high: Any) -> tuple[Any, Any, Any]:
