@@ -1,11 +1,12 @@
-"""Coverage of the other score metrics, and of the intervals that are not the default. These have no target."""
+"""Coverage of the other score metrics, the other intervals, and scores that are not normal. These have no target."""
 
 from collections import defaultdict
-from itertools import product
+from itertools import product, starmap
 
 import numpy as np
 
 from benchmarks.simulation import populations
+from benchmarks.simulation.coverage import RANKS
 from benchmarks.simulation.populations import Population
 from benchmarks.simulation.table import Table, chance_error, percent, stream
 from benchmarks.simulation.trials import batches, covered, plan_for, task_of
@@ -27,6 +28,23 @@ DESIGNS = [
 ]
 # AUC, and overconfidence
 MODELS = list(product((0.6, 0.9, 0.98), (1.0, 1.5)))
+
+
+# The shares of positives and of negatives that score as the other class does
+STRAYS = 0.05, 0.005
+
+
+class WithStrays(Population):
+    """A mixture, which no constant was tuned on."""
+
+    def rates(self, threshold):
+        recall, fpr = super().rates(threshold)
+        return recall + STRAYS[0] * (fpr - recall), fpr + STRAYS[1] * (recall - fpr)
+
+    def sample(self, rng, positives):
+        sample = populations.plain(rng, self, positives)
+        strays = rng.random(len(sample.truth)) < np.where(sample.truth, *STRAYS)
+        return sample._replace(scores=self.scores(sample.truth ^ strays, rng.standard_normal(len(strays))))
 
 
 def runs(seed, trials, design, auc, overconfidence):
@@ -55,13 +73,13 @@ def _other_metrics(seed, trials):
                 hits[name, design, model] += found
     for name in METRICS:
         rates = [[np.nanmean(hits[name, design, model]) for model in MODELS] for design in DESIGNS]
-        table.add(name, *(f"{percent(min(each))} / {percent(np.mean(each))}" for each in rates))
+        table.add(name, *map(_lowest_and_mean, rates))
     return table
 
 
 def _against_delong(seed, trials):
     table = Table(
-        f"Coverage in % of roc_auc with 10 positives and 1,000 negatives. "
+        f"Coverage in % (and mean width) of roc_auc with 10 positives and 1,000 negatives. "
         f"{trials:,} trials (error {chance_error(trials)}).",
         ["AUC", "Default", "DeLong", "Bootstrap"],
     )
@@ -69,14 +87,38 @@ def _against_delong(seed, trials):
     for auc in (0.6, 0.9, 0.98):
         population, rng = Population(10 / 1010, auc), stream(seed, ("delong", auc))
         tasks = [task_of(plan, populations.fixed(rng, population, 10), 0.5) for _ in range(trials)]
-        rates = []
+        cells = []
         for interval in ("auto", "delong", "bootstrap"):
             found = [each.estimates["roc_auc"] for each in assess(tasks, Options(interval=interval))]
-            rates.append(np.mean([each.low <= auc <= each.high for each in found]))
-        table.add(auc, *map(percent, rates))
+            low, high = np.transpose([(each.low, each.high) for each in found])
+            cells.append(f"{percent(np.mean((low <= auc) & (auc <= high)))} ({np.mean(high - low):.2f})")
+        table.add(auc, *cells)
     return table
+
+
+def _with_strays(seed, trials):
+    table = Table(
+        f"Coverage in % with stray scores: the lowest and the mean of 4 cells. "
+        f"{trials:,} trials a cell (error {chance_error(trials)}).",
+        ["Positives", *RANKS],
+    )
+    plan = plan_for(RANKS)
+    for positives in (10, 30, 100, 1000):
+        cells = []
+        for population in starmap(WithStrays, product((0.05, 0.5), (0.9, 0.98))):
+            rng, truths = stream(seed, (positives, population)), population.rank_truths()
+            samples = ((population.sample(rng, positives) for _ in range(size)) for size in batches(trials))
+            hits = [covered([task_of(plan, sample, 0.5) for sample in batch], truths) for batch in samples]
+            cells.append([np.nanmean(np.concatenate([each[name] for each in hits])) for name in RANKS])
+        table.add(positives, *map(_lowest_and_mean, np.transpose(cells)))
+    return table
+
+
+def _lowest_and_mean(rates):
+    return f"{percent(min(rates))} / {percent(np.mean(rates))}"
 
 
 def tables(seed, effort):
     yield _against_delong(seed, round(2 * TRIALS * effort))
+    yield _with_strays(seed, round(TRIALS * effort))
     yield _other_metrics(seed, round(TRIALS * effort))

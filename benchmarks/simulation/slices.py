@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
+import fourfold as ff
 from benchmarks.simulation import populations
 from benchmarks.simulation.comparison import rival
 from benchmarks.simulation.populations import Population
@@ -45,8 +47,8 @@ DESIGNS = [
     ),
     Design("Negatives down-sampled", 10, (30,), 0.01, 500, draw=populations.stratified),
     Design("Ten rows a customer", 10, (20,), 0.3, 500, draw=populations.mixed_clusters),
-    Design("Mixed sizes", 100, (3, 10, 30, 100), 0.1, 200),
-    Design("Small", 1000, (15,), 0.2, 50),
+    Design("Mixed sizes", 100, (3, 10, 30, 100), 0.1, 400),
+    Design("Small", 1000, (15,), 0.2, 100),
 ]
 
 
@@ -69,6 +71,39 @@ def flags(design, seed, trials, bad=False):
         return [list(map(bool, names)) for names in (worse_than_rest(after, options), regressed)]
 
     return np.array([trial() for _ in range(trials)])
+
+
+def _classes(rng, slices):
+    """The truth, two equal models, and the options."""
+    truth = rng.choice(4, len(slices), p=[0.5, 0.3, 0.15, 0.05])
+    models = softmax(2 * np.eye(4)[truth] + rng.standard_normal((2, len(slices), 4)), axis=-1)
+    return truth, models, {"by": slices, "classes": range(4)}
+
+
+def _queries(rng, slices):
+    truth = rng.random(10 * len(slices)) < 0.2
+    models = 1.5 * truth + rng.standard_normal((2, len(truth)))
+    return truth, models, {"by": slices.repeat(10), "query": np.arange(len(truth)) // 10}
+
+
+def _other_shapes(seed, trials):
+    table = Table(
+        "Reports in % that flag any of 10 slices that are alike.",
+        ["Problem", "Trials", "evaluate", "compare"],
+    )
+    for name, draw, sizes in (
+        ("Four classes, 30 to 300 rows a slice", _classes, (30, 100, 300)),
+        ("12 to 100 queries a slice, of ten rows", _queries, (12, 30, 100)),
+    ):
+        rng, slices, alarms = stream(seed, name), np.arange(10).repeat(np.resize(sizes, 10)), []
+        for _ in range(trials):
+            truth, (old, new), options = draw(rng, slices)
+            alone = ff.evaluate(truth, y_score=new, **options).slices.values()
+            paired = ff.compare(truth, y_score={"old": old, "new": new}, **options).slices.values()
+            alarms.append([any(part.worse for part in alone), any(part.worse["new"] for part in paired)])
+        rates = np.mean(alarms, axis=0)
+        table.add(name, trials, *(table.checked(f"False flags ({name})", rate, most=MOST) for rate in rates))
+    return table
 
 
 def tables(seed, effort):
@@ -96,3 +131,4 @@ def tables(seed, effort):
             ]
         table.add(design.name, f"{design.slices:,}", f"{trials:,}", *cells)
     yield table
+    yield _other_shapes(seed, max(round(300 * effort), 10))
