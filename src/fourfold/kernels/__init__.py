@@ -6,7 +6,15 @@ from fourfold.kernels._ranges import score_keys, sweep_lists, sweep_table
 from fourfold.kernels._resample import REPLICATES_PER_SWEEP, draw_units, sweep_replicates
 from fourfold.kernels._sums import running_total, weighted_squares
 from fourfold.kernels.counting import as_flags, count_cells, totals, unit_scale
-from fourfold.kernels.ranking import Places, choose_splitters, locate, sweep_rows, sweep_short, tabulate
+from fourfold.kernels.ranking import (
+    Places,
+    choose_splitters,
+    locate,
+    sample_rows,
+    sweep_rows,
+    sweep_short,
+    tabulate,
+)
 from fourfold.kernels.threads import run, run_chunks
 
 __all__ = [
@@ -22,6 +30,7 @@ __all__ = [
     "run",
     "run_chunks",
     "running_total",
+    "sample_rows",
     "score_keys",
     "sweep_lists",
     "sweep_replicates",

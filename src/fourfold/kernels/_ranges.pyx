@@ -14,7 +14,7 @@ from libc.string cimport memcpy
 
 from fourfold.kernels._buffers cimport is_plain, is_plain_integers
 from fourfold.kernels._sort cimport Bare, Item, Loaded, bit_length, counters_needed, float_key, sort_items
-from fourfold.kernels._sweep cimport Sweep, add_block
+from fourfold.kernels._sweep cimport Sweep, add_block, add_negatives
 
 cdef enum:
     BATCH = 256  # keys are made this many at a time, so that the loops over them vectorise
@@ -219,7 +219,7 @@ cdef class Ranges:
     cdef uint64_t* splitters
     cdef uint64_t* floors
     cdef uint16_t* lookup
-    cdef uint64_t lookup_low, lookup_span
+    cdef uint64_t lookup_low, last_cell
     cdef int lookup_shift, first_step
     cdef uint16_t* codes  # each row's range, doubled, plus its label
     cdef char* items
@@ -287,17 +287,19 @@ cdef class Ranges:
         elif last > 0 and self.splitters[0] == <uint64_t>INT64_MAX:
             first = 1
         self.lookup_low = self.splitters[first]
-        self.lookup_span = self.splitters[last] - self.lookup_low
-        self.lookup_shift = max(0, bit_length(self.lookup_span) - LOOKUP_BITS)
-        cdef Py_ssize_t cells = (self.lookup_span >> self.lookup_shift) + 1
-        self.lookup = <uint16_t*>zeroed(cells, sizeof(uint16_t))
+        cdef uint64_t span = self.splitters[last] - self.lookup_low
+        self.lookup_shift = max(0, bit_length(span) - LOOKUP_BITS)
+        cdef Py_ssize_t cells = (span >> self.lookup_shift) + 1
+        self.lookup = <uint16_t*>zeroed(cells + 1, sizeof(uint16_t))
         cdef Py_ssize_t cell, r = 0, crowd = 0
         for cell in range(1, cells):
             while self.splitters[r] < self.lookup_low + (<uint64_t>cell << self.lookup_shift):
                 r += 1
             self.lookup[cell] = r
             crowd = max(crowd, r - self.lookup[cell - 1])
-        crowd = max(crowd, self.ranges - 1 - r)
+        # One more cell takes all later keys. Where no cell holds two splitters, one comparison finds the range.
+        self.last_cell, self.lookup[cells] = cells, last + 1
+        crowd = max(crowd, last + 1 - r)
         self.first_step = 1 << (bit_length(crowd) - 1)
 
     def count(self, Py_ssize_t chunk):
@@ -312,7 +314,7 @@ cdef class Ranges:
         cdef const uint16_t* lookup = self.lookup
         cdef const uint8_t* truth = self.truth
         cdef uint16_t* codes = self.codes
-        cdef uint64_t low = self.lookup_low, span = self.lookup_span
+        cdef uint64_t low = self.lookup_low, last_cell = self.last_cell
         cdef int shift = self.lookup_shift
         cdef uint32_t step, code
         with nogil:
@@ -320,7 +322,7 @@ cdef class Ranges:
                 size = min(<Py_ssize_t>BATCH, stop - start)
                 make_keys(self.scores, self.kind, start, size, keys)
                 for i in range(size):
-                    found[i] = lookup[min(max(keys[i], low) - low, span) >> shift]
+                    found[i] = lookup[min((max(keys[i], low) - low) >> shift, last_cell)]
                 # A binary search of fixed depth has no branch to mispredict.
                 step = self.first_step
                 while step > 1:
@@ -453,6 +455,25 @@ cdef void scatter_chunk(Ranges self, Item* items, Py_ssize_t chunk) noexcept nog
         start += size
 
 
+cdef bint sweep_untied(Bare* items, Py_ssize_t size, uint32_t* places, Sweep* total) noexcept nogil:
+    """Where no scores tie, each run of negatives can be one block. Gives False, and adds nothing, if some do."""
+    cdef Py_ssize_t i, positives = 0, passed = 0
+    cdef Sweep sweep = total[0]
+    for i in range(size):
+        PREFETCH(items + i + size)  # the next range
+        if i and (items[i].key ^ items[i - 1].key) <= 1:
+            return False
+        places[positives] = i
+        positives += items[i].key & 1
+    for i in range(positives):
+        add_negatives(&sweep, places[i] - passed)
+        add_block(&sweep, 1, 0)
+        passed = places[i] + 1
+    add_negatives(&sweep, size - passed)
+    total[0] = sweep
+    return True
+
+
 cdef Py_ssize_t sort_group(Ranges self, Item* items, Py_ssize_t group, Sweep* total) except -1:
     """Sort each range and, while it is still in cache, sweep it or else count its distinct scores."""
     cdef Py_ssize_t r, at, stop, size, largest = 1, distinct = 0
@@ -472,6 +493,9 @@ cdef Py_ssize_t sort_group(Ranges self, Item* items, Py_ssize_t group, Sweep* to
             if self.floors[r] != self.splitters[r]:
                 sort_range(items + at, spare, <uint32_t*>(spare + largest), size, self.loaded)
             if total:
+                if Item is Bare:
+                    if size <= largest and sweep_untied(items + at, size, <uint32_t*>spare, &sweep):
+                        continue
                 while at < stop:
                     PREFETCH(items + at + size)  # the next range
                     at = read_block(items, at, stop, self.scale, &block)

@@ -25,3 +25,9 @@ cdef inline void add_block(Sweep* sweep, double positives, double negatives) noe
     sweep.fp += negatives
     sweep.credit += precision_credit(positives, sweep.tp, sweep.fp)
     sweep.positives += positives
+
+
+cdef inline void add_negatives(Sweep* sweep, double negatives) noexcept nogil:
+    """A block with no positives needs no division."""
+    sweep.wins += pairs_below(negatives, sweep.tp, 0)
+    sweep.fp += negatives

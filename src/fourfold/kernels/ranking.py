@@ -20,6 +20,11 @@ MOST_CHUNKS = 64
 HALFWAY = np.array([2**63 - 1], np.uint64)
 
 
+def sample_rows(rows: int, size: int) -> Array:
+    """Steps of the golden ratio spread a sample evenly and follow no period in the data."""
+    return (np.arange(size) * 0.6180339887498949 % 1 * rows).astype(np.intp)
+
+
 def choose_splitters(sample_keys: Array, ranges: int) -> Array:
     """Rising keys that cut a sample into even ranges. A score that would fill a range gets its own."""
     ordered = np.sort(sample_keys)
@@ -36,9 +41,7 @@ def _split(truth: Array, scores: Array, weights: Array | None = None, numbered: 
     ranges = min(rows // RANGE_ROWS, MOST_RANGES)
     splitters = HALFWAY
     if ranges > 1:
-        # Steps of the golden ratio spread the sample evenly and follow no period in the data.
-        picks = (np.arange(ranges * SAMPLE_PER_RANGE) * 0.6180339887498949 % 1 * rows).astype(np.intp)
-        splitters = choose_splitters(score_keys(scores[picks]), ranges)
+        splitters = choose_splitters(score_keys(scores[sample_rows(rows, ranges * SAMPLE_PER_RANGE)]), ranges)
     chunk_rows = max(CHUNK_ROWS, -(-rows // MOST_CHUNKS))
     group_ranges = len(splitters) // -(-rows // chunk_rows) + 1
     scale = 1.0 if weights is None else unit_scale(weights.max())
