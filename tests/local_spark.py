@@ -1,8 +1,13 @@
-"""Starts Spark on this machine alone."""
+"""Runs Spark on this machine alone, with every port on loopback and every file in a temporary folder."""
 
 import os
 import shutil
 import sys
+import tempfile
+import warnings
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
 
 LOOPBACK = "127.0.0.1"
 
@@ -12,19 +17,40 @@ def why_no_spark():
     return None if shutil.which(java) else "Spark needs Java 17 or later, and there is no java on the PATH"
 
 
-def start(master, folder, connect=False, **settings):
+@contextmanager
+def running_spark(master, settings=None):
+    """A session in a new JVM, which ends with the context."""
+    import pyspark
     from pyspark.sql import SparkSession
 
-    os.environ.update(SPARK_LOCAL_IP=LOOPBACK, SPARK_LOCAL_HOSTNAME=LOOPBACK, PYSPARK_PYTHON=sys.executable)
-    settings = {
-        "spark.driver.host": LOOPBACK,
-        "spark.driver.bindAddress": LOOPBACK,
-        "spark.connect.grpc.binding.address": LOOPBACK,
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.local.dir": str(folder),
-        "spark.sql.warehouse.dir": os.path.join(folder, "warehouse"),
-        **settings,
-    }
-    builder = SparkSession.builder.remote(master) if connect else SparkSession.builder.master(master)
-    return builder.config(map=settings).getOrCreate()
+    with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+        # Executors keep their files under SPARK_HOME, which would be the installed package.
+        for name in ("bin", "jars", "python"):
+            Path(home, name).symlink_to(Path(pyspark.__file__).with_name(name))
+        os.environ.update(
+            SPARK_HOME=home,
+            SPARK_LOCAL_DIRS=home,
+            SPARK_LOCAL_IP=LOOPBACK,
+            SPARK_LOCAL_HOSTNAME=LOOPBACK,
+            SPARK_SCALA_VERSION="2.13",
+            PYSPARK_PYTHON=sys.executable,
+        )
+        local = {
+            "spark.driver.host": LOOPBACK,
+            "spark.driver.bindAddress": LOOPBACK,
+            "spark.connect.grpc.binding.address": LOOPBACK,
+            "spark.connect.grpc.binding.port": "0",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.sql.warehouse.dir": os.path.join(home, "warehouse"),
+        }
+        session = SparkSession.builder.master(master).config(map=local | (settings or {})).getOrCreate()
+        try:
+            yield session
+        finally:
+            session.stop()
+            gateway, pyspark.SparkContext._gateway = pyspark.SparkContext._gateway, None
+            pyspark.SparkContext._jvm = None
+            gateway.shutdown()
+            gateway.proc.communicate()  # the JVM ends when its input does

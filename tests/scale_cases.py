@@ -1,9 +1,11 @@
 """The cases that memory, disk and Spark must all answer alike."""
 
 import math
+import re
 
 import numpy as np
 import pyarrow as pa
+import pytest
 
 import fourfold as ff
 from fourfold.evaluation.charts import pictures_of
@@ -65,6 +67,8 @@ def table(rows=ROWS, seed=0):
         "kind_guess": first.argmax(axis=1),
         "vector": first.tolist(),
         "vector_too": second.round(2).tolist(),
+        "gappy_vector": pa.array(first.tolist(), mask=np.arange(rows) // 1300 == 1),
+        "gappy_guess": _with_gaps(animals[first.argmax(axis=1)], np.arange(rows) < 1300),
         **{f"p_{name}": first[:, place] for place, name in enumerate(animals)},
         "query": query,
         "query_text": np.char.add("q", query.astype(str)),
@@ -105,6 +109,7 @@ CASES = {
     "dropped rows": evaluate("gappy_y", y_score="gappy", missing="drop", weights="w"),
     "labels": evaluate(y_pred="said", weights="w", by=["region", "day"]),
     "invalid answers": evaluate("word", y_pred="answer", positive="fraud", classes=["fraud", "ok"]),
+    "empty binary answers": evaluate(y_pred="gappy_y", classes=[0, 1], missing="invalid", by="day"),
     "labels and scores": evaluate("word", y_pred="word", y_score="new", positive="ok"),
     "clusters": evaluate(y_score="dominant", cluster="name", weights="w", by="region"),
     "paired": compare(y_score=["old", "dominant", "single"], counts="n", by="day"),
@@ -117,6 +122,8 @@ CASES = {
     "class scores": evaluate("animal", y_score=[f"p_{name}" for name in ANIMALS], by="region", k=2),
     "class vectors": evaluate("kind", y_score="vector_too", average="weighted", weights="w", counts="n"),
     "classes without intervals": evaluate("kind", y_score="vector", interval=None),
+    "batches of gaps": evaluate("kind", y_score="gappy_vector", missing="drop", metrics=["log_loss"]),
+    "empty answers": evaluate("animal", y_pred="gappy_guess", classes=ANIMALS, missing="invalid"),
     "class clusters": evaluate("kind", y_score="vector", cluster="name", weights="w", by="day"),
     "paired classes": compare("animal", y_pred=["guess", "guess_too"], by="region", counts="n"),
     "paired micro": compare("kind", y_score=["vector", "vector_too"], average="micro", counts="n"),
@@ -148,10 +155,24 @@ BAD_INPUT = {
     "query in two clusters": evaluate(y_score="new", query="query", cluster="user"),
 }
 
+# By the words that open the refusal
+REFUSED = {
+    "interval='bootstrap'": evaluate(y_score="new", interval="bootstrap", replicates=100),
+    "A function of your own": evaluate(y_pred="said", metrics=[lambda table: table.tp], replicates=100),
+    "Multi-label input": evaluate(["y", "said"], y_pred=["said", "said_too"], classes=["a", "b"]),
+    "roc_auc_ovo": evaluate("kind", y_score="vector", metrics=["roc_auc_ovo"]),
+}
+
 
 def run(case, data, **more):
     function, options = case
     return function(**options, data=data, **more)
+
+
+def message_of(case, data):
+    with pytest.raises(ff.InputError) as caught:
+        run(case, data)
+    return str(caught.value)
 
 
 def differences(found, expected, path=""):
@@ -189,3 +210,14 @@ def everything(result):
     del shown["input"]["data"]
     models = result.models if isinstance(result, ff.Comparison) else {"": result}
     return shown | {"charts": plain(pictures_of(models, shown["options"]))}
+
+
+def page_words(result):
+    """The HTML report's text. Its digits are left to `everything`, since rounding can turn the last one."""
+    text = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", result.to_html(), flags=re.DOTALL)
+    return re.findall(r"[^\W\d]+", text.replace(result.to_dict()["input"]["data"][0], ""))
+
+
+def assert_alike(found, expected):
+    assert differences(everything(found), everything(expected))[:10] == []
+    assert page_words(found) == page_words(expected)

@@ -1,6 +1,7 @@
 import pyarrow.parquet as pq
 import pytest
 import scale_cases
+from local_spark import running_spark, why_no_spark
 
 from fourfold.scale import disk
 
@@ -21,6 +22,29 @@ def parquet(rows, tmp_path_factory):
 def on_disk(monkeypatch):
     """Sends even a few rows through the disk, in many batches and ranges."""
     monkeypatch.setattr(disk, "FEWEST_ROWS", 256)
-    monkeypatch.setattr(disk, "MOST_ROWS", 400)
+    monkeypatch.setattr(disk, "MOST_ROWS", 600)
     monkeypatch.setattr(disk.Disk, "is_needed", lambda *_: True)
     return monkeypatch
+
+
+@pytest.fixture(scope="module")
+def spark(request):
+    """A module names its master in MASTER, and may add SETTINGS."""
+    if reason := why_no_spark():
+        pytest.skip(reason)
+    settings = {
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "500",
+        # With so few rows, compiling costs more than it saves.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.sql.codegen.wholeStage": "false",
+    }
+    with running_spark(request.module.MASTER, settings | request.module.SETTINGS) as session:
+        yield session
+
+
+@pytest.fixture
+def in_small_parts(monkeypatch):
+    """Gives even a few rows on Spark many batches and ranges."""
+    monkeypatch.setattr("fourfold.scale.spark.GROUP_ROWS", 600)
+    monkeypatch.setattr("fourfold.scale.spark.BATCH_BYTES", 10_000)

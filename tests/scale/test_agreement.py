@@ -1,17 +1,39 @@
-"""The same cases through memory, disk and Spark."""
+"""The same cases through memory, disk and Spark; and then what only Spark can get wrong."""
 
+import re
+import tracemalloc
+
+import numpy as np
+import pyarrow as pa
 import pytest
-from scale_cases import BAD_INPUT, CASES, differences, everything, run
+from scale_cases import BAD_INPUT, CASES, REFUSED, assert_alike, evaluate, message_of, run
+from sklearn.metrics import average_precision_score, roc_auc_score
 
-from fourfold import InputError
+import fourfold as ff
+
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+
+MASTER = "local[2,2]"  # two cores, and two attempts at each task
+SETTINGS = {"spark.driver.maxResultSize": "2m"}
 
 
-@pytest.fixture(params=["disk"])
-def both(request):
+@pytest.fixture(scope="module")
+def whole_frame(spark, rows):
+    return spark.createDataFrame(rows).localCheckpoint()
+
+
+@pytest.fixture
+def frame(whole_frame, in_small_parts):
+    return whole_frame
+
+
+@pytest.fixture(params=["disk", "spark"])
+def both(request, rows, parquet):
     """Gives a function of `data` its answer at scale, and its answer in memory."""
-    parquet = request.getfixturevalue("parquet")
 
     def answers(answer):
+        if request.param == "spark":
+            return answer(request.getfixturevalue("frame")), answer(rows)
         expected = answer(parquet)
         request.getfixturevalue("on_disk")
         return answer(parquet), expected
@@ -21,15 +43,147 @@ def both(request):
 
 @pytest.mark.parametrize("name", CASES)
 def test_results_agree(both, name):
-    assert differences(*both(lambda data: everything(run(CASES[name], data))))[:10] == []
+    assert_alike(*both(lambda data: run(CASES[name], data)))
 
 
 @pytest.mark.parametrize("name", BAD_INPUT)
 def test_errors_agree(both, name):
-    def message(data):
-        with pytest.raises(InputError) as caught:
-            run(BAD_INPUT[name], data)
-        return str(caught.value)
-
-    found, expected = both(message)
+    found, expected = both(lambda data: message_of(BAD_INPUT[name], data))
     assert found == expected
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_needs_every_row_is_refused_by_name(both, name):
+    def attempt(data):
+        try:
+            return run(REFUSED[name], data)
+        except ff.InputError as error:
+            return str(error)
+
+    refusal, in_memory = both(attempt)
+    assert isinstance(in_memory, ff.Evaluation)
+    assert re.match(rf"{re.escape(name)}.* does not work on (files that are too large|a Spark)", refusal)
+
+
+def test_each_point_of_a_thinned_curve_is_exact(both, rows):
+    thinned, _ = both(lambda data: run(CASES["plain"], data).ranking)
+    truth, scores, curve = np.array(rows["y"]) == 1, np.array(rows["new"]), thinned.roc_curve()
+    called = scores >= curve.thresholds[:, None]
+    assert 100 < len(called) < 1000
+    np.testing.assert_allclose(curve.tpr, called[:, truth].mean(axis=1), rtol=0, atol=1e-15)
+    np.testing.assert_allclose(curve.fpr, called[:, ~truth].mean(axis=1), rtol=0, atol=1e-15)
+    assert thinned.at(0.37).tp == (truth & (scores >= 0.37)).sum()
+    with pytest.raises(ff.InputError, match=r"not counted at 0\.3712345"):
+        thinned.at(0.3712345)
+    with pytest.raises(AttributeError, match="choose_threshold needs every score"):
+        thinned.choose_threshold(min_recall=0.5)
+
+
+def test_retried_tasks_change_nothing(spark, frame, rows, monkeypatch, tmp_path):
+    from pyspark import TaskContext
+
+    mapped = type(frame).mapInArrow
+
+    def map_and_fail_once(self, work, schema):
+        def flaky(batches):
+            yield from work(batches)
+            task = TaskContext.get()
+            if task.attemptNumber() == task.partitionId() == 0:
+                (tmp_path / str(task.stageId())).touch()
+                raise OSError("This task is lost, after all its output.")
+
+        return mapped(self, flaky, schema)
+
+    monkeypatch.setattr(type(frame), "mapInArrow", map_and_fail_once)
+    assert_alike(run(CASES["paired"], frame), run(CASES["paired"], rows))
+    assert len(list(tmp_path.iterdir())) >= 5
+
+
+def test_empty_partitions_change_nothing(frame, rows):
+    # Two labels fill two partitions at most, and each has one class alone.
+    assert_alike(run(CASES["plain"], frame.repartition(5, "y")), run(CASES["plain"], rows))
+
+
+def test_no_rows(frame, rows):
+    assert message_of(CASES["plain"], frame.where("y > 1")) == message_of(CASES["plain"], rows[:0])
+
+
+def test_the_driver_never_holds_the_rows(spark):
+    size = 1_500_000
+    # Two rows in three share one score. The others alone are twice what a job may send to the driver.
+    score = "if(id % 3 = 0, (id * 7919 % 1000003 + id % 2 * 200000) / 1200003, 0.25d) as score"
+    many = spark.range(size).selectExpr("id % 2 as y", score)
+    spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 10_000)
+    ff.evaluate("y", y_score="score", data=many.limit(10))  # so that imports are not counted
+    tracemalloc.start()
+    try:
+        result = ff.evaluate("y", y_score="score", data=many)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+        spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 500)
+    assert peak < size
+    ids = np.arange(size)
+    scores = np.where(ids % 3 == 0, (ids * 7919 % 1000003 + ids % 2 * 200000) / 1200003, 0.25)
+    assert result["roc_auc"].value == pytest.approx(roc_auc_score(ids % 2, scores), abs=1e-12)
+    assert result["average_precision"].value == pytest.approx(
+        average_precision_score(ids % 2, scores), abs=1e-12
+    )
+
+
+def test_nothing_stays_cached(spark, frame):
+    def cached():
+        return set(spark.sparkContext._jsc.getPersistentRDDs())
+
+    before = cached()
+    run(CASES["plain"], frame)
+    message_of(BAD_INPUT["query in two clusters"], frame)
+    assert cached() == before
+
+
+@pytest.mark.parametrize(
+    ("steady_passes", "changed"), [(1, {"new": [0.5]}), (2, {"new": [0.5]}), (2, {"y": [7]})]
+)
+def test_rows_that_change_between_passes_are_refused(frame, tmp_path, steady_passes, changed):
+    def grow(batches):
+        yield from batches
+        if (passes := len(list(tmp_path.iterdir()))) >= steady_passes:
+            yield pa.record_batch({"y": [1], "new": [0.1]} | changed)
+        (tmp_path / str(passes)).touch()
+
+    columns = frame.select("y", "new").coalesce(1)
+    assert "changed between two passes" in message_of(
+        CASES["plain"], columns.mapInArrow(grow, columns.schema)
+    )
+
+
+def test_spark_types_and_odd_names(frame, rows):
+    typed = frame.selectExpr(
+        "y = 1 as `is.it`",
+        "cast(rounded as decimal(2, 1)) as `a``score`",
+        "date_add(date '2026-01-01', cast(day as int)) as day",
+    )
+    case = evaluate("is.it", y_score="a`score", by="day")
+    assert_alike(run(case, typed), run(case, typed.toArrow()))
+
+
+def test_the_vectors_of_mllib(frame, rows):
+    from pyspark.ml.functions import array_to_vector
+
+    case = evaluate("kind", y_score="vector", interval=None)
+    assert_alike(run(case, frame.withColumn("vector", array_to_vector("vector"))), run(case, rows))
+
+
+def test_score_lists_of_two_lengths(spark):
+    ragged = pa.table({"y": [0, 1, 2, 1], "p": [[0.2, 0.3, 0.5]] * 2 + [[0.5, 0.5]] * 2})
+    for partitions in (1, 2):
+        data = spark.createDataFrame(ragged).coalesce(partitions)
+        assert "differ in length" in message_of(evaluate(y_score="p"), data)
+
+
+@pytest.mark.parametrize(
+    "given", [{"memory_limit": "1GB"}, {"encoding": "gbk"}, {"join": "a.csv", "on": "id"}]
+)
+def test_options_for_files_are_refused(frame, given):
+    with pytest.raises(ff.InputError, match=f"{next(iter(given))}.*Spark"):
+        run(CASES["plain"], frame, **given)

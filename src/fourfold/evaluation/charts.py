@@ -13,7 +13,8 @@ from fourfold.metrics import counts
 from fourfold.metrics.counts import COUNT_METRICS, CountMetric
 from fourfold.summaries.class_ranking import ClassRanking
 from fourfold.summaries.ranking import Ranking
-from fourfold.summaries.sketch import Sketch, pictured_classes, sketch_table
+from fourfold.summaries.sketch import Sketch, pictured_classes
+from fourfold.summaries.sketch_draft import sketch_table
 from fourfold.summaries.sketch_marks import RISKS
 from fourfold.summaries.thinned import ThinnedClassRanking
 from fourfold.uncertainty.tables import TableIntervals

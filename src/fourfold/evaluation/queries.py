@@ -44,6 +44,11 @@ def clusters_of_queries(clusters: Array, queries: Array) -> Array:
     return shared
 
 
+def bessel_factor(units: float) -> float:
+    """Makes a variance divide by n - 1."""
+    return units / max(units - 1, 0.5)
+
+
 class QueryTask(Task):
     kind = "query"
     sampling: Sampling
@@ -137,9 +142,7 @@ class QueryTask(Task):
 
     def influence(self, name: str) -> Array:
         values, weights = each = self.measured[name]
-        units = self.units(name)
-        # The stretch makes the variance divide by n - 1.
-        return weights * (values - each.mean()) / weights.mean() * np.sqrt(units / max(units - 1, 0.5))
+        return weights * (values - each.mean()) / weights.mean() * np.sqrt(bessel_factor(self.units(name)))
 
     def units(self, name: str) -> float:
         return self.sampling.effective_size(self.measured[name].weights)

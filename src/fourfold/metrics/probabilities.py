@@ -75,23 +75,28 @@ def bin_edges(bins: int) -> Array:
     return np.arange(1, bins) / bins
 
 
-def find_bins(span: Span, edges: Array) -> Any:
-    """Each block's bin; one number if all share it. Like a threshold, an edge belongs to the bin above."""
-    edges = edges.astype(span.scores.dtype) if span.scores.dtype.kind == "f" else edges
-    first, last = np.searchsorted(edges, [span.scores.min(), span.scores.max()], side="right")
-    return first if first == last else np.searchsorted(edges, span.scores, side="right")
+def find_bins(scores: Array, edges: Array) -> Any:
+    """Each score's bin; one number if all share it. Like a threshold, an edge belongs to the bin above."""
+    edges = edges.astype(scores.dtype) if scores.dtype.kind == "f" else edges
+    first, last = np.searchsorted(edges, [scores.min(), scores.max()], side="right")
+    return first if first == last else np.searchsorted(edges, scores, side="right")
+
+
+def bin_sums(span: Span, edges: Array, *amounts: Array) -> Array:
+    """A row for each array of the blocks' amounts."""
+    bins, sums = find_bins(span.scores, edges), np.zeros((len(amounts), len(edges) + 1))
+    for row, own in zip(sums, amounts, strict=True):
+        if np.ndim(bins):
+            row[:] = np.bincount(bins, own, len(row))
+        else:
+            row[bins] = own.sum()
+    return sums
 
 
 def bin_totals(span: Span, edges: Array) -> Array:
     """Three rows: each bin's share of the mass, of positives, and of the positives that its scores expect."""
-    bins, mass = find_bins(span, edges), span.positives + span.negatives
-    totals = np.zeros((3, len(edges) + 1))
-    for row, amounts in zip(totals, (mass, span.positives, mass * span.once(_probabilities)), strict=True):
-        if np.ndim(bins):
-            row[:] = np.bincount(bins, amounts, len(row))
-        else:
-            row[bins] = amounts.sum()
-    return totals / span.whole
+    mass = span.positives + span.negatives
+    return bin_sums(span, edges, mass, span.positives, mass * span.once(_probabilities)) / span.whole
 
 
 class CalibrationError(ScoreMetric):
@@ -109,7 +114,7 @@ class CalibrationError(ScoreMetric):
         return np.abs(terms.sum(axis=0)).sum()
 
     def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
-        signs = np.where(terms.sum(axis=0) < 0, -1.0, 1.0)[find_bins(span, bin_edges(self.BINS))]
+        signs = np.where(terms.sum(axis=0) < 0, -1.0, 1.0)[find_bins(span.scores, bin_edges(self.BINS))]
         of_negative = span.once(_probabilities) * (-signs / span.whole) - self.combine(terms) / span.whole
         return of_negative + signs / span.whole, of_negative
 

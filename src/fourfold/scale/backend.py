@@ -85,6 +85,5 @@ def as_records(dtype: np.dtype[Any], rows: int, **fields: Any) -> Array:
     return records
 
 
-def field(records: Array, name: str) -> Array | None:
-    """A contiguous copy of a field, if the records have it."""
-    return records[name].copy() if name in (records.dtype.names or ()) else None
+def has_field(records: Array, name: str) -> bool:
+    return name in (records.dtype.names or ())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -59,7 +60,7 @@ class Job:
         self.entries = found.rows * min(self.scopes, 2)
         self.unit_sums = UnitSums(coder.unit_width, backend.group_rows)
         self.rows = np.zeros(0, np.int64)  # in each scope, after `reduce`
-        self._found = found
+        self._found, self._mass = found, math.nan
 
     def reduce(self, read: Callable[[Rows], Result], merge: Callable[[Result, Result], Result]) -> Result:
         coder = self.coder
@@ -95,10 +96,11 @@ class Job:
 
     def check_total(self, masses: Array) -> None:
         roles = self.coder.roles
+        with np.errstate(over="ignore"):
+            self._mass = masses.sum(dtype=float)
         for at in (roles.weights or roles.counts)[:1]:
-            with np.errstate(over="ignore"):
-                if masses.sum(dtype=float) > total_limit(whole=not roles.weights):
-                    raise total_error(self._found.witnesses[at].name, whole=not roles.weights)
+            if self._mass > total_limit(whole=not roles.weights):
+                raise total_error(self._found.witnesses[at].name, whole=not roles.weights)
 
     def each(self, work: Callable[[Rows], Iterable[Result]]) -> Callable[[Batch], Iterable[Result]]:
         coder = self.coder
@@ -141,7 +143,10 @@ class Job:
             "Splitting by score", self.each(route), layout.dtype, len(layout.layers), True
         )
         with shuffle as groups:
-            yield Rankings(groups, layout)
+            rankings = Rankings(groups, layout)
+            if not math.isclose(sum(rankings.totals.get((0, WHOLE), [])), self._mass, rel_tol=1e-11):
+                raise changed_error()
+            yield rankings
 
 
 def _stacked(parts: Sequence[Rows]) -> Rows:

@@ -12,8 +12,8 @@ from fourfold.metrics.spans import ScoreMetric, Span, Spans
 from fourfold.scale.backend import Group
 from fourfold.scale.job import Job
 from fourfold.scale.rankings import Key, Piece, Rankings
-from fourfold.scale.units import Entries, Sums
-from fourfold.uncertainty.influence import Fit, Reading, Sizes
+from fourfold.scale.units import Entries, Sums, unit_shares
+from fourfold.uncertainty.influence import Fit, Reading, Sizes, fits_of, readings_of
 
 SHARE = ""
 
@@ -73,11 +73,12 @@ def fit_rankings(
     def read(piece: Piece) -> tuple[list[Array], Any]:
         return [np.array(metric.terms(piece.span), float) for metric in ready[piece.key]], rider(piece)
 
-    found, fits = rankings.map("Ranking", read, ready.__contains__), {}
-    for key, by_span in found.items():
-        tables = map(np.array, zip(*(terms for terms, _ in by_span), strict=True))
-        fits[key] = [Fit(m, terms, m.value(terms)) for m, terms in zip(ready[key], tables, strict=True)]
-    return fits, {key: [extra for _, extra in by_span] for key, by_span in found.items()}
+    terms, ridden = _apart(rankings.map("Ranking", read, ready.__contains__))
+    return {key: fits_of(ready[key], by_span) for key, by_span in terms.items()}, ridden
+
+
+def _apart(pairs: dict[Key, list[Any]]) -> Iterator[dict[Key, list[Any]]]:
+    return ({key: [pair[side] for pair in by_span] for key, by_span in pairs.items()} for side in (0, 1))
 
 
 def read_variances(
@@ -89,11 +90,8 @@ def read_variances(
         variances = [fit.variances(piece.span, sizes[piece.key], piece.squares) for fit in fits[piece.key]]
         return np.array(variances).reshape(-1, 2), rider(piece)
 
-    found, readings = rankings.map("Measuring the uncertainty", read, fits.__contains__), {}
-    for key, by_span in found.items():
-        sums = zip(fits[key], np.sum([variances for variances, _ in by_span], axis=0), strict=True)
-        readings[key] = [Reading(fit.value, a + b, a, b, sizes[key]) for fit, (a, b) in sums]
-    return readings, {key: [extra for _, extra in by_span] for key, by_span in found.items()}
+    variances, ridden = _apart(rankings.map("Measuring the uncertainty", read, fits.__contains__))
+    return {key: readings_of(fits[key], by_span, sizes[key]) for key, by_span in variances.items()}, ridden
 
 
 def influence_entries(
@@ -110,9 +108,7 @@ def influence_entries(
             assert piece.table.members is not None
             assert piece.units is not None
             (layer, scope), span, (truth, blocks, sampling) = piece.key, piece.span, piece.table.members
-            shares = (1 if sampling.masses is None else sampling.masses) * (span.scale / span.whole)
-            if sampling.counts is not None and not clustered:
-                shares = shares / np.sqrt(sampling.counts)
+            shares = unit_shares(sampling, span.whole / span.scale, clustered)
             amounts, table = np.zeros((len(truth), len(names))), np.empty((len(span.scores), 2))
             if SHARE in names:
                 amounts[:, names.index(SHARE)] = shares

@@ -12,7 +12,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.scale.backend import Routed, as_records
+from fourfold.scale.backend import Routed, as_records, has_field
 from fourfold.scale.rows import Rows
 from fourfold.scale.survey import SAMPLE_PER_GROUP
 from fourfold.scale.units import key_numbers, members, spread
@@ -109,7 +109,7 @@ class Layout:
                 found, firsts = ranges.find(keys, scopes), start + np.cumsum(ranges.groups) - ranges.groups
                 if ranges.tied.any() and (tied := ranges.tied[found]).any():
                     kept, totalled = _totalled(records[tied], found[tied])
-                    turn = spread(totalled["unit"], ranges.groups[kept]) if has_units(totalled) else 0
+                    turn = spread(totalled["unit"], ranges.groups[kept]) if has_field(totalled, "unit") else 0
                     yield firsts[kept] + turn, totalled
                     records, found = records[~tied], found[~tied]
                 if len(records):
@@ -124,21 +124,17 @@ def _widest(dtype: np.dtype[Any]) -> Any:
     return np.float64 if dtype.kind == "f" else np.uint64 if dtype == np.uint64 else np.int64
 
 
-def has_units(records: Array) -> bool:
-    return "unit" in (records.dtype.names or ())
-
-
 def sampling_of(records: Array) -> Sampling:
-    names = records.dtype.names or ()
     return Sampling(
-        len(records), *(records[name].copy() if name in names else None for name in ("weight", "count"))
+        len(records),
+        *(records[name].copy() if has_field(records, name) else None for name in ("weight", "count")),
     )
 
 
 def _totalled(records: Array, ranges: Array) -> tuple[Array, Array]:
     """One record for each range, class and unit, with the same mass and the same sum of squared weights."""
     codes = 2 * ranges + records["truth"]
-    if has_units(records):
+    if has_field(records, "unit"):
         codes = key_numbers(records["unit"]) * (int(codes.max()) + 1) + codes
     rows = members(codes := group_numbers(codes)[0])
     masses, norms = sampling_of(records).totals(codes, len(rows))

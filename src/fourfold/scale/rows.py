@@ -107,9 +107,12 @@ class Coder:
             scopes[members] = scope
         self._labels = {at: Lookup([at], witnesses, numbers) for at in _flat([roles.truth, *roles.predicted])}
         self._slices = Lookup(roles.by, witnesses, scopes) if roles.by else None
-        self._widths = {at: 1 if witnesses[at].levels is None else 2 for at in (*roles.cluster, *roles.query)}
-        self.unit_width = self._widths[roles.cluster[0]] if roles.cluster else 1
-        self.query_width = self._widths[roles.query[0]] if roles.query else 0
+        # None for text
+        self._key_types = {at: c.values.dtype if c.levels is None else None for at, c in enumerate(witnesses)}
+        self.unit_width, self.query_width = (
+            2 if places and self._key_types[places[0]] is None else 1
+            for places in (roles.cluster, roles.query)
+        )
 
     def __call__(self, batch: Batch) -> Rows | None:
         """None if no row is complete."""
@@ -126,7 +129,7 @@ class Coder:
             return np.require(as_numbers(columns[places[0]]), np.float64, ["C", "A"]) if places else None
 
         def keys(places: list[int]) -> Array:
-            return _keys(columns[places[0]], self._widths[places[0]])
+            return _keys(columns[places[0]], self._key_types[places[0]])
 
         return Rows(
             truth=self._labels[roles.truth[0]](columns),
@@ -145,10 +148,10 @@ def _flat(groups: list[list[int]]) -> list[int]:
     return [at for group in groups for at in group]
 
 
-def _keys(column: Column, width: int) -> Array:
+def _keys(column: Column, dtype: np.dtype[Any] | None) -> Array:
     """A number stands for itself, and text for its 128-bit hash, which no two texts share in practice."""
-    if width == 1:
-        return kernels.score_keys(sortable(column.values))[:, None]
+    if dtype is not None:
+        return kernels.score_keys(sortable(column.values.astype(dtype, copy=False)))[:, None]
     column = with_levels(column)
     texts = (as_text(level).encode(errors="surrogatepass") for level in column.levels or ())
     hashes = b"".join([blake2b(text, digest_size=16).digest() for text in texts])

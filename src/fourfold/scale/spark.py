@@ -8,7 +8,6 @@ from __future__ import annotations
 import functools
 import os
 import pickle
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -17,11 +16,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
-from pyspark.errors import PythonException
 
 from fourfold import progress
-from fourfold.errors import InputError, shown
-from fourfold.inputs.column import Column, position
+from fourfold.errors import InputError
+from fourfold.inputs.column import position
 from fourfold.scale.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
 from fourfold.sources.frames import frame_column
 from fourfold.sources.table import Request, Table
@@ -31,6 +29,8 @@ BATCH_BYTES = 1 << 24
 GROUPS_PER_TASK = 8
 # A row's number is its partition's, followed by this many bits for its place there.
 _PLACE_BITS = 40
+# Bad input travels as a result, and in a shuffle as this group: Spark would retry a task that raised it.
+_REFUSAL = -1
 
 
 class Spark(Backend):
@@ -65,15 +65,18 @@ class Distributed(Dataset[Item]):
     def __init__(self, spark: Spark, frame: Any, items: Callable[[Iterable[Any]], Iterator[Item]]) -> None:
         self._spark, self._frame, self._items = spark, frame, items
 
-    def _mapped(self, work: Callable[[Iterator[Item]], Iterator[Any]], schema: str) -> Any:
+    def _mapped(self, work: Callable[[Iterator[Item]], Iterator[Any]]) -> Any:
         items = self._items
 
         def on_executor(arrow_batches: Iterable[Any]) -> Iterator[Any]:
             # Spark gives each task one core.
             os.environ.setdefault("FOURFOLD_THREADS", "1")
-            return work(items(arrow_batches))
+            try:
+                yield from work(items(arrow_batches))
+            except InputError as error:
+                yield _pickled(_REFUSAL, error)
 
-        return self._frame.mapInArrow(on_executor, schema)
+        return self._frame.mapInArrow(on_executor, "number long, records binary")
 
     def reduce(
         self, doing: str, read: Callable[[Item], Result], merge: Callable[[Result, Result], Result]
@@ -81,18 +84,14 @@ class Distributed(Dataset[Item]):
         def fold(items: Iterator[Item]) -> Iterator[Any]:
             results = map(read, items)
             if (first := next(results, None)) is not None:
-                folded = pickle.dumps(functools.reduce(merge, results, first))
-                yield pa.record_batch({"result": pa.array([folded], pa.binary())})
+                yield _pickled(0, functools.reduce(merge, results, first))
 
         progress.listener.get()(doing, None)
-        try:
-            rows = self._mapped(fold, "result binary").collect()
-        except PythonException as error:
-            if refusal := re.search(r"fourfold\.errors\.InputError: (.*)", str(error)):
-                raise InputError(refusal[1]) from None
-            raise
+        rows = self._mapped(fold).collect()
+        if refusal := next((row for row in rows if row.number == _REFUSAL), None):
+            raise pickle.loads(refusal.records)
         self._spark.partitions = max(self._spark.partitions, len(rows))
-        return functools.reduce(merge, (pickle.loads(row.result) for row in rows)) if rows else None
+        return functools.reduce(merge, (pickle.loads(row.records) for row in rows)) if rows else None
 
     @contextmanager
     def shuffle(
@@ -111,8 +110,7 @@ class Distributed(Dataset[Item]):
                     yield pa.record_batch({"number": numbers.astype(np.int64), "records": blobs})
 
         tasks = min(groups, max(self._spark.partitions, groups // GROUPS_PER_TASK))
-        frame = self._mapped(scatter, "number long, records binary")
-        frame = frame.repartition(tasks, "number").sortWithinPartitions("number")
+        frame = self._mapped(scatter).repartition(tasks, "number").sortWithinPartitions("number")
         try:
             stored = frame.persist(StorageLevel.DISK_ONLY) if reused else frame
             yield Distributed(self._spark, stored, functools.partial(_groups, dtype))
@@ -121,12 +119,16 @@ class Distributed(Dataset[Item]):
                 frame.unpersist()
 
 
+def _pickled(number: int, value: Any) -> Any:
+    return pa.record_batch({"number": [number], "records": pa.array([pickle.dumps(value)], pa.binary())})
+
+
 def _batches(requests: list[Request], size: int, arrow_batches: Iterable[Any]) -> Iterator[Batch]:
     context = TaskContext.get()
     assert context is not None
     first = context.partitionId() << _PLACE_BITS
     for table in _joined(arrow_batches, size):
-        columns = [_column(values, request) for values, request in zip(table.columns, requests, strict=True)]
+        columns = [frame_column(*each) for each in zip(table.columns, requests, strict=True)]
         yield Batch(columns, first)
         first += len(table)
 
@@ -143,25 +145,18 @@ def _joined(arrow_batches: Iterable[Any], size: int) -> Iterator[Any]:
         yield pa.Table.from_batches(waiting)
 
 
-def _column(values: Any, request: Request) -> Column:
-    if request.role == "number" and pa.types.is_list(values.type) and not values.null_count:
-        lists = values.combine_chunks()
-        lengths, flat = np.asarray(lists.value_lengths()), lists.flatten()
-        if lengths.min() == lengths.max() > 1 and pa.types.is_floating(flat.type):
-            matrix = np.asarray(flat, np.float64).reshape(len(lists), -1)
-            return Column(f"column {shown(request.column)}", matrix)
-    return frame_column(values, request)
-
-
 def _groups(dtype: np.dtype[Any], arrow_batches: Iterable[Any]) -> Iterator[Group]:
     def runs() -> Iterator[tuple[int, Any]]:
         for batch in filter(len, arrow_batches):
             numbers, blobs = np.asarray(batch["number"]), batch["records"].cast(pa.large_binary())
             _, offsets, data = blobs.buffers()
             bounds = np.frombuffer(offsets, np.int64)[blobs.offset :]
-            starts = np.flatnonzero(np.diff(numbers, prepend=-1))
+            starts = np.flatnonzero(np.diff(numbers, prepend=_REFUSAL - 1))
             for start, end in zip(starts, [*starts[1:], len(numbers)], strict=True):
                 yield int(numbers[start]), data[bounds[start] : bounds[end]]
 
     for number, parts in groupby(runs(), key=lambda run: run[0]):
-        yield Group(number, np.frombuffer(b"".join(data for _, data in parts), dtype))
+        joined = b"".join(data for _, data in parts)
+        if number == _REFUSAL:
+            raise pickle.loads(joined)  # the first of them
+        yield Group(number, np.frombuffer(joined, dtype))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column, position
@@ -40,6 +41,7 @@ class Roles(NamedTuple):
     cluster: list[int]
     by: list[int]
     from_file: bool
+    keeps_empty_answers: bool
 
     def tidied(self, columns: list[Column]) -> list[Column]:
         """In a file, a label of spaces alone is a gap."""
@@ -50,7 +52,8 @@ class Roles(NamedTuple):
 
     def states(self, columns: list[Column]) -> Array:
         """For each row: KEPT, WEIGHTLESS, or INCOMPLETE plus the number of the first argument that it lacks."""
-        answers = [argument for pair in zip(self.predicted, self.scores, strict=True) for argument in pair]
+        predicted = [[] if self.keeps_empty_answers else places for places in self.predicted]
+        answers = [argument for pair in zip(predicted, self.scores, strict=True) for argument in pair]
         arguments = [self.truth, *answers, self.query, self.weights, self.counts, self.cluster]
         states = np.zeros(len(columns[0].values), np.int16)
         for number in reversed(range(len(arguments))):
@@ -170,9 +173,18 @@ def _detached(column: Column, rows: Array) -> Column:
     return column._replace(values=codes, levels=[column.levels[code] for code in used.tolist()])
 
 
+def _widened(piece: Column, shape: tuple[int, ...]) -> Column:
+    """A batch with gaps alone cannot tell how many scores a row has."""
+    if piece.values.shape[1:] == shape:
+        return piece
+    if (gaps := piece.missing()) is None or not gaps.all():
+        raise InputError(f"The rows of {piece.name} differ in length. Give each row as many scores.")
+    return piece._replace(values=np.full((len(gaps), *shape), np.nan), levels=None, absent=None)
+
+
 def _one_kind(pieces: list[Column], request: Request) -> list[Column]:
-    if len({piece.values.shape[1:] for piece in pieces}) > 1:
-        raise InputError(f"The rows of {pieces[0].name} differ in length. Give each row as many scores.")
+    shape = max(piece.values.shape[1:] for piece in pieces)
+    pieces = [_widened(piece, shape) for piece in pieces]
     if all(piece.levels is not None for piece in pieces):
         levels = {level: None for piece in pieces for level in piece.levels or ()}
         codes = {level: code for code, level in enumerate(levels)}
@@ -203,8 +215,7 @@ def survey(batches: Dataset[Batch], roles: Roles, group_rows: int) -> Survey | N
     def read(batch: Batch) -> Survey:
         columns = roles.tidied(batch.columns)
         rows = len(columns[0].values)
-        # Steps of the golden ratio spread the sample evenly and follow no period in the data.
-        picks = (np.arange(-(-rows // step)) * 0.6180339887498949 % 1 * rows).astype(np.intp)
+        picks = kernels.sample_rows(rows, -(-rows // step))
         return Survey(rows, *_witnessed(roles, columns, None), [[_detached(c, picks) for c in columns]])
 
     def merge(before: Survey, after: Survey) -> Survey:

@@ -9,7 +9,8 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.keys import group_numbers
-from fourfold.scale.backend import Dataset, Item, Routed, as_records
+from fourfold.inputs.sampling import Sampling
+from fourfold.scale.backend import Dataset, Item, Routed, as_records, has_field
 
 Key = TypeVar("Key")
 
@@ -37,7 +38,7 @@ def spread(keys: Array, groups: Any) -> Array:
 
 
 def by_scope(records: Array) -> Iterator[tuple[int, Array]]:
-    scopes = records["scope"] if "scope" in (records.dtype.names or ()) else np.zeros(1, int)
+    scopes = records["scope"] if has_field(records, "scope") else np.zeros(1, int)
     if scopes.min() == scopes.max():
         yield int(scopes[0]), records
         return
@@ -50,6 +51,12 @@ def added(sums: dict[Key, Any], more: dict[Key, Any]) -> dict[Key, Any]:
     for key, amount in more.items():
         sums[key] = sums[key] + amount if key in sums else amount
     return sums
+
+
+def unit_shares(sampling: Sampling, wholes: Any, clustered: bool) -> Array:
+    """What `Sampling.unit_sums` multiplies each row's value by, where these rows are a part of the whole."""
+    shares = (np.ones(sampling.rows) if sampling.masses is None else sampling.masses) / wholes
+    return shares if clustered or sampling.counts is None else shares / np.sqrt(sampling.counts)
 
 
 class Entries(NamedTuple):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from fourfold.arrays import Array
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_table
@@ -55,6 +57,8 @@ def _column_keys(frame: Any, library: str) -> list[Any]:
 
 def frame_column(values: Any, request: Request) -> Column:
     name = f"column {shown(request.column)}"
+    if request.role == "number" and (matrix := _arrow_matrix(values)) is not None:
+        return as_table(matrix, name)
     cells = _list_cells(values)
     if cells is None:
         return as_table(values, name)
@@ -67,6 +71,19 @@ def frame_column(values: Any, request: Request) -> Column:
             cell = tuple(item.item() if isinstance(item, np.generic) else item for item in items)
         tuples[row] = cell
     return as_table(tuples, name)
+
+
+def _arrow_matrix(values: Any) -> Array | None:
+    """An Arrow column of lists of floats that are equally long, with NaN for a gap. None for any other."""
+    if not re.match(r"(\w+_)?list<\w+: (double|float)\b", str(getattr(values, "type", ""))):
+        return None
+    lists = values.combine_chunks() if hasattr(values, "chunks") else values
+    lengths = np.asarray(lists.value_lengths().drop_null())
+    if not lengths.any() or lengths.min() < lengths.max():
+        return None
+    matrix = np.full((len(lists), lengths[0]), np.nan)
+    matrix[np.asarray(lists.is_valid())] = np.asarray(lists.flatten()).reshape(-1, lengths[0])
+    return matrix
 
 
 def _list_cells(values: Any) -> list[Any] | None:

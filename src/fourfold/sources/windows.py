@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from fourfold.inputs.column import Column
@@ -44,10 +45,8 @@ def has_more_rows(files: Files, limit: int) -> bool:
             return int(scan.rows_at_most)
         return files.engine.rows(f"SELECT count(*) FROM (SELECT 1 {scan.rows} LIMIT {limit + 1})")[0][0]
 
-    for index in range(len(files.scans)):
-        if (limit := limit - files.query(index, count)) < 0:
-            return True
-    return False
+    counts = (files.query(index, count) for index in range(len(files.scans)))
+    return any(rows > limit for rows in accumulate(counts))
 
 
 def seekable(files: Files, requests: Sequence[Request], window_rows: int) -> list[Seekable]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,9 +52,24 @@ def why_no_positions(sampling: Sampling, queries: Array) -> str | None:
     """Says why these rows have no definite places in their lists, or gives None if they have."""
     if sampling.counts is not None:
         return f"it counts places in a list, so it needs a row for each result in place of {option('counts')}"
-    if sampling.weights is not None and of_each_query(sampling.weights, queries) is None:
+    if Weighing.of(sampling, queries).uneven:
         return UNEVEN_WEIGHTS
     return None
+
+
+class Weighing(NamedTuple):
+    """What the weights of some rows are like."""
+
+    heaviest: float = 1.0
+    uneven: bool = False  # they differ within some query
+
+    @classmethod
+    def of(cls, sampling: Sampling, queries: Array) -> Weighing:
+        weights = sampling.weights
+        return cls() if weights is None else cls(weights.max(), of_each_query(weights, queries) is None)
+
+    def __add__(self, other: Any) -> Weighing:
+        return Weighing(max(self.heaviest, other.heaviest), self.uneven or other.uneven)
 
 
 class QueryLists(NamedTuple):
@@ -63,15 +78,21 @@ class QueryLists(NamedTuple):
 
     @classmethod
     def of_rows(cls, relevance: Relevance, scores: Array, queries: Array, sampling: Sampling) -> QueryLists:
+        return cls.of_part(relevance, scores, queries, sampling, Weighing.of(sampling, queries))
+
+    @classmethod
+    def of_part(
+        cls, relevance: Relevance, scores: Array, queries: Array, sampling: Sampling, weighing: Weighing
+    ) -> QueryLists:
+        """Some whole queries, with what the weights of all the queries are like."""
         rows, weights, counts, _, _ = sampling
-        weights = None if weights is None else weights * kernels.unit_scale(weights.max())
-        masses = Sampling(rows, weights, counts).masses
-        if why_no_positions(sampling, queries) is None:
+        weights = None if weights is None else weights * kernels.unit_scale(weighing.heaviest)
+        if counts is None and not weighing.uneven:
             return cls(
                 rank_lists(relevance, scores, queries),
                 None if weights is None else of_each_query(weights, queries),
             )
-        return cls(rank_lists(relevance, scores, queries, masses), None)
+        return cls(rank_lists(relevance, scores, queries, Sampling(rows, weights, counts).masses), None)
 
     def measure(self, metric: QueryMetric) -> PerQuery:
         return PerQuery.of(metric, self.lists, self.weights)

@@ -15,7 +15,7 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.metrics.spans import Span, Spans
 from fourfold.summaries.merging import Labels
 from fourfold.summaries.tally import Tally, of_cells, tally_flags
-from fourfold.uncertainty.influence import Fit, Reading, Sizes
+from fourfold.uncertainty.influence import Fit, Reading, Sizes, readings_of
 
 
 class Members(NamedTuple):
@@ -101,8 +101,7 @@ class ScoreTable(NamedTuple):
             squares = self.squares(span)
             return [fit.variances(span, sizes, squares) for fit in fits]
 
-        sums = np.sum(self.spans().map(variances), axis=0)
-        return [Reading(fit.value, a + b, a, b, sizes) for fit, (a, b) in zip(fits, sums, strict=True)]
+        return readings_of(fits, self.spans().map(variances), sizes)
 
     def _clustered_reading(self, fit: Fit, sizes: Sizes, members: Members) -> Reading:
         if not np.isfinite(fit.value):

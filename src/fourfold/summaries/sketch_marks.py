@@ -43,11 +43,9 @@ class Marks(NamedTuple):
 
 
 def landmarks(span: Span, every: bool = False) -> Landmarks:
-    """`every` keeps each score, for a short ranking that lies in several spans."""
-    size, is_first = len(span.scores), span.tp_above + span.fp_above == 0
-    is_whole = is_first and span.tp[-1] + span.fp[-1] >= span.whole * (1 - 1e-12)
-    kept = np.arange(size) if every or (is_whole and size <= POINTS) else stops(span, POINTS)
-    kept = np.union1d(kept, [0]) if is_first else kept
+    """`every` keeps each score, for a ranking as short as a picture."""
+    kept = np.arange(len(span.scores)) if every else stops(span, POINTS)
+    kept = np.union1d(kept, [0]) if span.tp_above + span.fp_above == 0 else kept
     sides = ((span.tp, span.all_positives), (span.fp, span.all_negatives))
     depths = np.mean([above[kept] / total for above, total in sides if total], axis=0)
     return Landmarks(span.scores[kept], depths, span.scores[-1])

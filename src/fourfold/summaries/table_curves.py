@@ -28,11 +28,16 @@ def cells_at(table: ScoreTable, blocks: Array | None = None) -> tuple[Array, Arr
     scores, masses = table.scores.copy() if blocks is None else table.scores[blocks], table.masses
     if blocks is not None:
         masses = np.add.reduceat(masses, np.insert(blocks[:-1] + 1, 0, 0), axis=1)
-    cells = np.zeros((4, len(scores) + 1), masses.dtype)
+    return scores, running_cells(masses)
+
+
+def running_cells(masses: Array) -> Array:
+    """The table above all blocks, and then the table after each."""
+    cells = np.zeros((4, masses.shape[1] + 1), masses.dtype)
     np.cumsum(masses, axis=1, out=cells[:2, 1:])
     # Summed from the bottom, since a difference from the total would lose a light row.
     np.cumsum(masses[:, ::-1], axis=1, out=cells[2:, -2::-1])
-    return scores, cells.T
+    return cells.T
 
 
 def net_benefit(table: ScoreTable, risks: Array) -> NetBenefitCurve:

@@ -76,7 +76,11 @@ def _stretch(size: float) -> float:
 def fit_all(metrics: Sequence[ScoreMetric], spans: Spans) -> list[Fit]:
     """One pass for all metrics."""
     ready = [metric.prepared(spans) for metric in metrics]
-    by_span = spans.map(lambda span: [metric.terms(span) for metric in ready])
+    return fits_of(ready, spans.map(lambda span: [metric.terms(span) for metric in ready]))
+
+
+def fits_of(ready: Sequence[ScoreMetric], by_span: Sequence[Any]) -> list[Fit]:
+    """From each span's terms for each metric."""
     tables = [np.array(terms, float) for terms in zip(*by_span, strict=True)]
     return [Fit(metric, terms, metric.value(terms)) for metric, terms in zip(ready, tables, strict=True)]
 
@@ -95,3 +99,9 @@ class Reading(NamedTuple):
     def stack(cls, readings: Sequence[Reading]) -> Reading:
         *numbers, sizes = map(np.array, zip(*readings, strict=True))
         return cls(numbers[0], numbers[1], numbers[2], numbers[3], Sizes(*sizes.T))
+
+
+def readings_of(fits: Sequence[Fit], by_span: Sequence[Any], sizes: Sizes) -> list[Reading]:
+    """For independent rows, from each span's `variances` for each fit."""
+    sums = np.sum(by_span, axis=0)
+    return [Reading(fit.value, a + b, a, b, sizes) for fit, (a, b) in zip(fits, sums, strict=True)]

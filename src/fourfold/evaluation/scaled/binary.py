@@ -23,7 +23,7 @@ from fourfold.scale.ranges import Layer
 from fourfold.scale.rankings import Key, Rankings
 from fourfold.scale.rows import WHOLE, Rows
 from fourfold.scale.sketching import Sketcher
-from fourfold.scale.units import Entries, Sums
+from fourfold.scale.units import Entries, Sums, unit_shares
 from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.tally import Tally, cell_codes, of_cells
 from fourfold.summaries.thinned import ThinnedRanking
@@ -117,12 +117,10 @@ def _cluster_grams(job: Job, calls: Calls, wholes: Array) -> dict[int, Array]:
     models = len(calls.thresholds)
 
     def entries(rows: Rows) -> Iterator[Entries]:
-        masses = 1 if rows.sampling.masses is None else rows.sampling.masses
         for model, cells in enumerate(calls.cells(rows)):
             for scopes in rows.scopings():
-                yield Entries(
-                    scopes, rows.units, 4 * model + cells.astype(int), (masses / wholes[scopes])[:, None]
-                )
+                shares = unit_shares(rows.sampling, wholes[scopes], clustered=True)
+                yield Entries(scopes, rows.units, 4 * model + cells.astype(int), shares[:, None])
 
     def read(sums: Sums) -> dict[int, Array]:
         shares = sums.table(4 * models)[..., 0]

@@ -32,7 +32,19 @@ def roles_of(table: Table, y_true: Any, models: list[Model], options: Options) -
     scores = [places("y_score", model.scores, "number", several=True) for model in models]
     weights, counts = of_option("weights", "number"), of_option("counts", "number")
     cluster, query, by = (of_option(name, "key") for name in ("cluster", "query", "by"))
-    return Roles([*requests], truth, predicted, scores, query, weights, counts, cluster, by, table.from_file)
+    return Roles(
+        [*requests],
+        truth,
+        predicted,
+        scores,
+        query,
+        weights,
+        counts,
+        cluster,
+        by,
+        table.from_file,
+        options.missing == "invalid",
+    )
 
 
 def refusal(what: str, backend: Backend, instead: str = "Leave it out") -> InputError:
@@ -65,7 +77,9 @@ def _spark(options: Options) -> Backend:
     try:
         from fourfold.scale.spark import Spark
     except ImportError as error:
-        raise InputError(f"A Spark DataFrame needs {error.name}. Install fourfold[spark].") from None
+        raise InputError(
+            f"A Spark DataFrame needs {error.name}. Install it with: pip install 'fourfold[spark]'"
+        ) from None
     options.refuse(["join", "on"], "Spark joins DataFrames itself, with .join()")
     options.refuse(["encoding", "memory_limit"], "Spark reads the rows, and sets its own limits")
     backend = Spark(options.data)

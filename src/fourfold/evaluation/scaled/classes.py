@@ -26,7 +26,7 @@ from fourfold.inputs.score_columns import top_classes
 from fourfold.metrics.metric import Metric
 from fourfold.scale.job import Job
 from fourfold.scale.rows import WHOLE, Rows
-from fourfold.scale.units import Entries, Sums
+from fourfold.scale.units import Entries, Sums, unit_shares
 from fourfold.summaries.pair_tally import PairTally
 from fourfold.summaries.score_findings import ScoreFindings
 from fourfold.summaries.tally import Tally
@@ -123,14 +123,11 @@ def _unit_squares(
     ]
 
     def entries(rows: Rows) -> Iterator[Entries]:
-        masses = 1 if rows.sampling.masses is None else rows.sampling.masses
-        if rows.sampling.counts is not None and not clustered:
-            masses = masses / np.sqrt(rows.sampling.counts)
         for model, reader in enumerate(readers):
             answers = reader(rows)
             values = list(reader.row_values(answers))
             for scopes in rows.scopings():
-                shares, start = masses / wholes[scopes], model * stride
+                shares, start = unit_shares(rows.sampling, wholes[scopes], clustered), model * stride
                 slots = start + np.searchsorted(cells[model], reader.cells(answers, scopes))
                 yield Entries(scopes, rows.units, slots, shares[:, None])
                 for slot, (own, mean) in enumerate(

@@ -7,30 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.evaluation.columns import Inputs
 from fourfold.evaluation.options import Options
-from fourfold.evaluation.queries import QueryTask, clusters_of_queries, select_query_metrics
+from fourfold.evaluation.queries import QueryTask, bessel_factor, clusters_of_queries, select_query_metrics
 from fourfold.evaluation.scaled.summed import Made, Summed
 from fourfold.evaluation.selection import Selection
 from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics.queries import PerQuery, QueryMetric
-from fourfold.scale.backend import Dataset, Group, Routed, as_records
+from fourfold.scale.backend import Dataset, Group, Routed, as_records, has_field
 from fourfold.scale.job import Job
 from fourfold.scale.ranges import sampling_of
 from fourfold.scale.rows import WHOLE, Rows
 from fourfold.scale.survey import SAMPLE_PER_GROUP
 from fourfold.scale.units import Entries, Sums, UnitSums, added, by_scope, key_numbers, members, spread
-from fourfold.summaries.query_lists import (
-    UNEVEN_WEIGHTS,
-    QueryLists,
-    of_each_query,
-    rank_lists,
-    why_no_positions,
-)
+from fourfold.summaries.query_lists import UNEVEN_WEIGHTS, QueryLists, Weighing, why_no_positions
 from fourfold.uncertainty.paired import Pairing
 
 # A query is never split, so one may be only a few times the size of a group.
@@ -59,32 +52,17 @@ def _in_scopes(group: Group) -> Iterator[tuple[int, Array, Array]]:
     """Each scope's records, and their queries numbered from 0."""
     for scope, records in [
         (WHOLE, group.records),
-        *(by_scope(group.records) if _has(group, "scope") else ()),
+        *(by_scope(group.records) if has_field(group.records, "scope") else ()),
     ]:
         yield scope, records, key_numbers(records["query"])
-
-
-def _has(group: Group, name: str) -> bool:
-    return name in (group.records.dtype.names or ())
-
-
-class Weighing(NamedTuple):
-    """What the weights of a scope's rows are like."""
-
-    heaviest: float
-    uneven: bool  # they differ within some query
-
-    def __add__(self, other: Any) -> Weighing:
-        return Weighing(max(self.heaviest, other.heaviest), self.uneven or other.uneven)
 
 
 def _inspect(group: Group) -> dict[int, Weighing]:
     found = {}
     for scope, records, queries in _in_scopes(group):
-        if scope == WHOLE and _has(group, "unit"):
+        if scope == WHOLE and has_field(group.records, "unit"):
             clusters_of_queries(key_numbers(records["unit"]), queries)
-        if (weights := sampling_of(records).weights) is not None:
-            found[scope] = Weighing(weights.max(), of_each_query(weights, queries) is None)
+        found[scope] = Weighing.of(sampling_of(records), queries)
     return found
 
 
@@ -98,18 +76,10 @@ class Lister(NamedTuple):
 
     def lists(self, scope: int, records: Array, queries: Array) -> Iterator[QueryLists]:
         """For each model. How weights count is decided for the whole scope, and not for these rows alone."""
-        relevance, (rows, weights, counts, _, _) = self.relevance.take(records["truth"]), sampling_of(records)
-        masses, of_queries = counts, None
-        if weights is not None:
-            weights = weights * kernels.unit_scale(self.weighings[scope].heaviest)
-            if counts is None and not self.weighings[scope].uneven:
-                of_queries = of_each_query(weights, queries)
-            else:
-                masses = Sampling(rows, weights, counts).masses
+        relevance, sampling = self.relevance.take(records["truth"]), sampling_of(records)
+        weighing = self.weighings.get(scope, Weighing())
         for model in range(self.models):
-            yield QueryLists(
-                rank_lists(relevance, records[f"score{model}"].copy(), queries, masses), of_queries
-            )
+            yield QueryLists.of_part(relevance, records[f"score{model}"].copy(), queries, sampling, weighing)
 
     def totals(self, group: Group) -> dict[int, Array]:
         """By model and metric: queries, those skipped, their weight, and the weighted value and baseline."""
@@ -133,7 +103,7 @@ class Lister(NamedTuple):
     def entries(self, group: Group, means: dict[int, Array]) -> Iterator[Entries]:
         """Each query's weight, and its weight times its distance from the mean, in its model's slot."""
         for scope, records, queries in _in_scopes(group):
-            units = records["unit" if _has(group, "unit") else "query"][members(queries)]
+            units = records["unit" if has_field(group.records, "unit") else "query"][members(queries)]
             for model, lists in enumerate(self.lists(scope, records, queries)):
                 values, weights = np.array([lists.measure(metric) for metric in self.metrics]).transpose(
                     1, 2, 0
@@ -232,8 +202,7 @@ def _task(job: Job, selection: Selection, scope: int, totals: Array, squares: Ar
         _, skipped, weight, value, baseline = sums
         with np.errstate(all="ignore"):
             size = task.sizes[name] = float(weight**2 / of_weights) if weight else 0.0
-            # The stretch makes the variance divide by n - 1.
-            stretch = size / max(size - 1, 0.5) / weight**2
+            stretch = bessel_factor(size) / weight**2
             task.measured[name] = PerQuery(
                 np.array([min(value / weight, 1) if weight else 0.0]), np.array([weight])
             )
