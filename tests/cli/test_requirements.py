@@ -1,3 +1,4 @@
+import decimal
 import math
 import random
 from collections import Counter
@@ -76,7 +77,7 @@ def test_a_comparison_is_checked_on_the_change_of_every_challenger():
     line = "compare small.csv --score score --score new"
     run(line, "--require", "accuracy > 0.29", "--require", "accuracy.p_value < 0.3")
     done = run(line, "--score", "same=score", "--require", "accuracy >= 0.1", status=1)
-    assert done.stderr.endswith("for same: the change is 0.0000, which is 0.1000 below the limit\n")
+    assert done.stderr.endswith("for same minus score: 0.0000, which is 0.1000 below the limit\n")
     assert "for new" not in done.stderr
 
 
@@ -153,6 +154,18 @@ def test_spellings(text, expected):
 def test_refusals(text):
     with pytest.raises(ff.InputError, match="Cannot read the requirement"):
         parse(text)
+
+
+def test_a_percentage_is_exact_whatever_the_decimal_context():
+    with decimal.localcontext(prec=2):
+        assert parse("recall > 87.5%").limit == 0.875
+    assert parse("recall > 0.57e2%").limit == 0.57
+
+
+def test_a_class_named_star_does_not_hide_the_others():
+    result = ff.evaluate(["*", "+", "-"], ["*", "-", "-"])
+    assert not result.check("recall[*] > 0.5")
+    assert result.check("recall['*'] > 0.5")
 
 
 def test_random_text_is_refused_or_means_what_it_prints():

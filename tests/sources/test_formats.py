@@ -18,6 +18,7 @@ import pytest
 import zstandard
 from table_reading import load, read, refusal, written
 
+import fourfold as ff
 from fourfold.sources import open_table
 
 CSV = b"Title\n\nlabel,score\n1,0.9\n0,0.25\n"
@@ -236,3 +237,11 @@ def test_a_partitioned_folder(tmp_path):
 )
 def test_paths_that_name_no_file(path, words):
     assert words in refusal(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "gbk", "utf-8-sig"])
+@pytest.mark.parametrize("text", ["y,p\n猫,猫\n狗,猫\n", '{"y": "猫", "p": "猫"}\n{"y": "狗", "p": "猫"}\n'])
+def test_zstd_holds_any_encoding(tmp_path, text, encoding):
+    (path := tmp_path / "a.zst").write_bytes(zstandard.compress(text.encode(encoding)))
+    result = ff.evaluate("y", "p", positive="猫", data=path, encoding=encoding)
+    assert result.confusion == ff.Confusion(tp=1, fp=1, fn=0, tn=0)

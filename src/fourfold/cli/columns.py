@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fourfold.sources import Table
 
 Names = str | list[str] | None
-MOST_INSPECTED = 8
+MOST_INSPECTED = 30
 
 
 class Chosen(NamedTuple):
@@ -129,6 +129,7 @@ def _unknown_columns(table: Table, source: Source, command: str, found: dict[str
     reading = [option(name, value) for name, value in source.options().items() if value]
     words = ["fourfold", command, *map(shlex.quote, source.files), *reading]
     words += [option(role, names) for role, names in example.items() if names]
+    words += ["-o summary.ffs"] * (command == "summarize")
     return InputError(
         f"Say which column holds {', and which '.join(wanted)}.\n{_columns_of(table)}\n"
         f"For example:\n  {' '.join(words)}"
@@ -139,7 +140,9 @@ def _example(table: Table, found: dict[str, list[str]], models: int) -> dict[str
     """Fills the gaps with columns whose values look the part. It is only ever shown, never acted on."""
     unused = [c for c in table.columns if not any(c in names for names in found.values())]
     looks = {column: _look(table, column) for column in unused[:MOST_INSPECTED]}
-    labels, scores = ([c for c in looks if looks[c] == role] for role in ("label", "score"))
+    # The likeliest truth has the fewest classes, and the likeliest scores are probabilities.
+    labels = sorted((c for c in looks if looks[c].classes), key=lambda c: len(looks[c].classes))
+    scores = sorted((c for c in looks if looks[c].fractional), key=lambda c: not looks[c].probabilities)
     example = found | {"y_true": found["y_true"] or [labels.pop(0) if labels else "COLUMN"]}
     if found["y_pred"] or found["y_score"]:
         return example
@@ -149,25 +152,33 @@ def _example(table: Table, found: dict[str, list[str]], models: int) -> dict[str
         patterns := [f"{prefix}*" for prefix, size in prefixes.items() if prefix and size > 2]
     ) and models == 1:
         return example | {"y_score": patterns[:1]}
-    if len(scores) < models <= len(labels):
-        return example | {"y_pred": labels[:models]}
+    classes = _look(table, example["y_true"][0]).classes
+    answers = [column for column in looks if column in labels and looks[column].classes & classes]
+    if len(answers) >= models and (len(scores) < models or len(classes) > 2):
+        return example | {"y_pred": answers[:models]}
     return example | {"y_score": [*scores, *["COLUMN"] * models][:models]}
 
 
-def _look(table: Table, column: str) -> str | None:
+class _Look(NamedTuple):
+    classes: frozenset[object] = frozenset()  # its values, if they are few enough to be labels
+    fractional: bool = False
+    probabilities: bool = False
+
+
+def _look(table: Table, column: str) -> _Look:
     import numpy as np
 
+    from fourfold.sources.levels import as_text, present, with_levels
+
     try:
-        read = table.opening(10_000).read(keys=[column]).keys[column]
+        read = with_levels(table.opening(10_000).read(keys=[column]).keys[column])
     except InputError:
-        return None
-    values = read.values[:10_000]
-    if read.levels is not None:
-        if any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*%?", str(level)) for level in read.levels[:100]):
-            return "score"
-    elif values.dtype.kind == "f" and np.any(np.nan_to_num(values) % 1):
-        return "score"
-    return "label" if 2 <= len(np.unique(values)) <= max(len(values) // 2, 2) else None
+        return _Look()
+    codes, levels = present(read)[:10_000], read.levels or ()
+    texts = [as_text(levels[code]) for code in np.unique(codes).tolist()]
+    if fractions := [text for text in texts if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*%?", text)]:
+        return _Look(fractional=True, probabilities=all(re.match(r"0?[.,]|.*%", text) for text in fractions))
+    return _Look(frozenset(texts) if 2 <= len(texts) <= max(len(codes) // 2, 2) else frozenset())
 
 
 def _columns_of(table: Table) -> str:

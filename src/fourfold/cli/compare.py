@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 COMPARE_EXAMPLES = """
 fourfold compare test.csv --label y --score old --score new
 fourfold compare test.csv --score old --score new --threshold new=0.4
+fourfold compare a.csv --join b.csv --on id --label a.y --score a.p,b.p
 fourfold compare digits.csv --label digit --score 'a=a_*' --score 'b=b_*'
 fourfold compare test.csv --score a --score b --require 'roc_auc.low > 0'
 """
@@ -26,7 +27,11 @@ def compare(
     label: Label = None,
     score: Annotated[
         list[str] | None,
-        flag(COLUMNS, "COL", "One model's scores: a column, a pattern for many classes, or NAME=either."),
+        flag(
+            COLUMNS,
+            "COL",
+            "One model's scores: a column, or a pattern for many classes. NAME=COL renames the model.",
+        ),
     ] = None,
     prediction: Annotated[
         list[str] | None, flag(COLUMNS, "COL", "One model's predicted labels: a column, or NAME=column.")
@@ -60,6 +65,11 @@ def compare(
             name for kind in click.get_current_context().params if kind in models for name in models[kind]
         ]
         truth = choose_truth(table, source, label, models["prediction"], models["score"])
+        if len({*names}) == 1 and len(source.files) > 1:
+            raise InputError(
+                "The files are read one after another, as the rows of one model. If each holds a model, match "
+                "them by an ID column: FIRST --join SECOND --on ID, and name each model's column."
+            )
         options |= {"data": table, "by": named(table, by) or None, "query": query}
         options["threshold"] = _thresholds(
             threshold or [], [n for n in models["score"] if n not in models["prediction"]]

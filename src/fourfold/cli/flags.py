@@ -36,16 +36,17 @@ class Source:
 
     files: Annotated[list[str], flag(None, "FILE...", "")]
     join: Annotated[
-        list[str] | None, flag(READING, "FILE", "A second table, matched by the column --on.")
+        list[str] | None,
+        flag(READING, "FILE", "A second table, matched by the column --on. Several files are its parts."),
     ] = None
     on: Annotated[str | None, flag(READING, "COL", "The ID column of both tables.")] = None
     encoding: Annotated[str | None, flag(READING, "NAME", "If text is not UTF-8: gbk, utf-16, cp1252...")] = (
         None
     )
     fold_case: Annotated[bool, flag(READING, None, "Treat labels that differ only by case as one.")] = False
-    memory_limit: Annotated[str | None, flag(READING, "SIZE", "The memory to stay within, such as 1GB.")] = (
-        None
-    )
+    memory_limit: Annotated[
+        str | None, flag(READING, "SIZE", "Larger input goes through the disk. Default: half the memory.")
+    ] = None
 
     def options(self) -> dict[str, Any]:
         """As `evaluate` takes them, without `data`."""
@@ -74,13 +75,16 @@ class Rows:
         str | None, flag(ROWS, "LABEL", "The positive class. Not needed for 0/1, -1/1 or true/false.")
     ] = None
     classes: Annotated[
-        list[str] | None, flag(ROWS, "A,B,C", "The classes. Any other prediction is wrong. Repeatable.")
+        list[str] | None, flag(ROWS, "A,B,C", "The classes. Any other prediction is invalid, and wrong.")
     ] = None
     weight: Annotated[str | None, flag(ROWS, "COL", "Sampling weights. Their scale does not matter.")] = None
     count: Annotated[str | None, flag(ROWS, "COL", "How many identical cases each row stands for.")] = None
-    cluster: Annotated[str | None, flag(ROWS, "COL", "What makes rows dependent, such as a customer.")] = None
+    cluster: Annotated[
+        str | None, flag(ROWS, "COL", "The customer, patient or other source of several rows.")
+    ] = None
     missing: Annotated[
-        Literal["error", "drop"], flag(ROWS, "HOW", "For incomplete rows: error, or drop and count them.")
+        Literal["error", "drop", "invalid"],
+        flag(ROWS, "HOW", "For incomplete rows: error, drop, or invalid (an empty prediction is wrong)."),
     ] = "error"
 
     def options(self) -> dict[str, Any]:
@@ -122,12 +126,17 @@ class Measures:
         Literal["auto", "exact", "delong", "bootstrap", "none"],
         flag(INTERVALS, "HOW", "auto, exact, delong, bootstrap or none."),
     ] = "auto"
-    replicates: Annotated[int, flag(INTERVALS, "N", "How many bootstrap replicates to draw.")] = 1000
-    seed: Annotated[int, flag(INTERVALS, "N", "The bootstrap's seed.")] = 0
+    replicates: Annotated[int | None, flag(INTERVALS, "N", "For --interval bootstrap. Default: 1000.")] = None
+    seed: Annotated[int | None, flag(INTERVALS, "N", "For --interval bootstrap. Default: 0.")] = None
 
     def options(self, required: list[str] | None = None) -> dict[str, Any]:
         """`required` are the metrics that requirements name: they are measured in any case."""
         options = asdict(self)
+        for name in ("replicates", "seed"):
+            if options[name] is None:
+                del options[name]
+            elif self.interval != "bootstrap":
+                raise InputError(f"--{name} is for the bootstrap. Add --interval bootstrap, or leave it out.")
         chosen = comma_lists(options.pop("metric"))
         metrics = [*(chosen or ["default"]), *required] if required else chosen
         return options | {

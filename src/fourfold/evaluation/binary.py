@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -80,7 +81,7 @@ class BinaryTask(Task):
     def clustered(self) -> bool:
         return self.tally.cluster_names is not None
 
-    @property
+    @cached_property
     def sizes(self) -> Sizes:
         return Sizes.of_table(self.tally.shares, self.tally.gram)
 
@@ -129,6 +130,9 @@ class BinaryTask(Task):
         return [OPTIMISTIC] * tuned_here + binary_notes.notes(
             self.tally, self.plan.has_predictions, self.clustered, self.metrics, estimates
         )
+
+    def margins(self) -> dict[str, float]:
+        return counts.margins(self.tally.cells)
 
     def summaries(self) -> Summaries:
         return Summaries(

@@ -32,7 +32,7 @@ def notes(
     metrics: Mapping[str, Metric],
     estimates: Mapping[str, Estimate],
 ) -> list[str]:
-    found = _against_commonest(tally) if has_predictions else []
+    found = _against_commonest(tally) if has_predictions and "accuracy" in estimates else []
     found += undefined_notes(metrics, estimates, counts.margins(tally.cells))
     if "roc_auc" in estimates and estimates["roc_auc"].high < 0.5:
         found.append(

@@ -31,7 +31,7 @@ def notes(
     metrics: Mapping[str, Metric],
     estimates: Mapping[str, Estimate],
 ) -> list[str]:
-    found = _against_commonest(tally) if isinstance(tally, PairTally) else []
+    found = _against_commonest(tally) if isinstance(tally, PairTally) and "accuracy" in estimates else []
     if tally is not None:
         found += _invalid(tally) + _left_out(tally)
     elif supports is not None and not supports.all():
@@ -65,13 +65,19 @@ def _invalid(tally: ClassTally) -> list[str]:
     mass, whole = tally.masses[entries].sum(), tally.masses.sum()
     is_count = tally.masses.dtype.kind == "i"
     answers = [
-        f"{shown(answer, 30)} ({f'{count:,}' if is_count else f'{count / whole * 100:.3g}%'})"
+        f"{_quoted(answer)} ({f'{count:,}' if is_count else f'{count / whole * 100:.3g}%'})"
         for answer, count in list(invalid.items())[:8]
     ]
     more = f" and {len(invalid) - len(answers):,} more" if len(invalid) > len(answers) else ""
     share = f"{mass / whole * 100:.3g}%"
     rows = f"{counted(int(mass), 'row')} ({share})" if is_count else f"{share} of the weight"
     return [f"Invalid answers, outside the classes, count as wrong in {rows}: {', '.join(answers)}{more}."]
+
+
+def _quoted(answer: Any) -> str:
+    if answer == "":
+        return "empty"
+    return shown(answer[:27] + "..." if isinstance(answer, str) and len(answer) > 30 else answer)
 
 
 def _left_out(tally: ClassTally) -> list[str]:

@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from fourfold import progress
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option, shown
@@ -47,7 +49,7 @@ class Inputs:
 
 def load(y_true: Values, models: list[Model], options: Options) -> Inputs:
     if options.data is None:
-        return _gathered(y_true, models, options)
+        return replace(_gathered(y_true, models, options), record=_sampling_record(options))
     with opened(options) as table:
         return _from_table(table, y_true, models, options)
 
@@ -131,6 +133,16 @@ def record_of(origin: list[str], y_true: Any, models: list[Model], options: Opti
     return {name: value for name, value in record.items() if value is not None}
 
 
+def _sampling_record(options: Options) -> dict[str, str]:
+    """For values in memory. A report must still say that its rows were weighted or clustered."""
+    given = {role: getattr(options, role) for role in ("weights", "counts", "cluster")}
+    return {
+        role: str(getattr(values, "name", None) or "an array")
+        for role, values in given.items()
+        if values is not None
+    }
+
+
 def _slice_columns(by: Values) -> dict[str, Column]:
     if by is None:
         return {}
@@ -146,6 +158,22 @@ def _slice_columns(by: Values) -> dict[str, Column]:
     return {str(getattr(by, "name", None) or "by"): as_column(by, "by")}
 
 
+def _one_label_a_row(column: Column) -> bool:
+    return column.values.ndim == 1 and not any(isinstance(level, tuple) for level in column.levels or ())
+
+
+def _with_empty_answers(predicted: Column) -> Column:
+    """A gap becomes the answer "", which is then invalid like any other that is outside the classes."""
+    if (gaps := predicted.missing()) is None or not _one_label_a_row(predicted):
+        return predicted
+    from fourfold.sources.levels import replace_levels, with_levels
+
+    coded = with_levels(predicted)
+    levels = [*(coded.levels or ()), ""]
+    codes = np.where(gaps, len(levels) - 1, coded.values.astype(np.intp))
+    return replace_levels(coded._replace(values=codes, absent=None), levels)
+
+
 def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
     def read(values: Values, argument: str, model: Model) -> Column | None:
         name = argument if len(models) == 1 else f"{argument}[{model.name!r}]"
@@ -155,6 +183,8 @@ def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
     answers = [
         (read(model.predicted, "y_pred", model), read(model.scores, "y_score", model)) for model in models
     ]
+    if options.missing == "invalid":
+        answers = [(labels and _with_empty_answers(labels), scores) for labels, scores in answers]
     query = None if options.query is None else as_column(options.query, "query")
     by = _slice_columns(options.by)
     rows = gather(
@@ -162,8 +192,9 @@ def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
         weights=options.weights,
         counts=options.counts,
         cluster=options.cluster,
-        missing=options.missing,
+        missing="drop" if options.missing == "drop" else "error",
         optional=list(by.values()),
+        answers=[labels for labels, _ in answers if labels and _one_label_a_row(labels)],
     )
     kept = iter(rows.columns)
     return Inputs(

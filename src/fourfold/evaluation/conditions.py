@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from decimal import Decimal
 from typing import NamedTuple
 
 from fourfold.errors import InputError, shown
@@ -17,7 +16,7 @@ EVERY_CLASS = "*"
 _COMPARISONS = (">=", ">", "<=", "<")
 _SUBJECT = re.compile(r"(?P<metric>[^\W\d]\w*) *(?:\[(?P<label>.*)\])? *(?:\.(?P<field>\w+))?", re.DOTALL)
 _NUMBER = re.compile(
-    r"(?P<digits>[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,3})?) *(?P<percent>%)?", re.I | re.A
+    r"(?P<digits>[-+]?(?:\d+(?:\.\d*)?|\.\d+))(?:e(?P<exponent>[-+]?\d{1,3}))? *(?P<percent>%)?", re.I | re.A
 )
 _FORM = (
     "Write a metric, one of >=, >, <= and <, and a number, such as 'recall >= 0.8' or 'roc_auc.low > 0.9'."
@@ -72,15 +71,16 @@ def parse(text: str) -> Condition:
         raise refusal("it has more than one comparison. Give each as a requirement of its own.")
     comparison, limit = rest
     if comparison not in _COMPARISONS:
-        raise refusal(f"{comparison} is no comparison here. {_FORM}")
+        raise refusal(f"{comparison} is not supported. {_FORM}")
     if not (named := _SUBJECT.fullmatch((head + bracket + subject).strip())):
         raise refusal(f"it does not start with a metric's name alone. {_FORM}")
     if (field := (named["field"] or "value").lower()) not in FIELDS:
         raise refusal(f"after the dot comes low, high or, in a comparison, p_value; not {shown(field)}.")
     if not (number := _NUMBER.fullmatch(limit.strip())):
         raise refusal(f"{shown(limit.strip())} is not a number such as 0.8, -0.01 or 80%.")
-    # In decimal, so that 7% is exactly the float that 0.07 is.
-    value = float(Decimal(number["digits"]) / 100 if number["percent"] else number["digits"])
+    # A percentage moves the point, so that 7% is exactly the float that 0.07 is.
+    exponent = int(number["exponent"] or 0) - (2 if number["percent"] else 0)
+    value = float(f"{number['digits']}e{exponent}")
     if math.isinf(value):
         raise refusal(f"{shown(limit.strip())} is too large.")
     label = named["label"] and named["label"].strip()

@@ -24,6 +24,14 @@ class Estimate:
     def __float__(self) -> float:
         return self.value
 
+    def __format__(self, spec: str) -> str:
+        """A format applies to the value and to its limits.
+
+        >>> f"{Estimate(0.8113, 0.7533, 0.8583):.0%}"
+        '81% [75%, 86%]'
+        """
+        return _formatted(self, spec)
+
     def __str__(self) -> str:
         return f"{numbers.number(self.value)} {numbers.interval(self.low, self.high)}".rstrip()
 
@@ -42,11 +50,21 @@ class Difference:
     def __float__(self) -> float:
         return self.value
 
+    def __format__(self, spec: str) -> str:
+        return _formatted(self, spec)
+
     def __str__(self) -> str:
         text = (
             f"{numbers.number(self.value, signed=True)} {numbers.interval(self.low, self.high, signed=True)}"
         )
         return text.rstrip() if math.isnan(self.p_value) else f"{text}, {numbers.p_clause(self.p_value)}"
+
+
+def _formatted(found: Estimate | Difference, spec: str) -> str:
+    if not spec or math.isnan(found.value):
+        return str(found)
+    limits = "" if math.isnan(found.low) else f" [{found.low:{spec}}, {found.high:{spec}}]"
+    return f"{found.value:{spec}}{limits}"
 
 
 def estimates_of(values: Any, limits: Any, baselines: Any) -> list[Estimate]:

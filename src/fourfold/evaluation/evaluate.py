@@ -83,12 +83,12 @@ def evaluate(
         interval: "auto", "exact" (Clopper-Pearson), "delong", "bootstrap" or None.
         replicates: How many bootstrap replicates to draw.
         seed: The bootstrap's seed.
-        data: A path, glob, list of paths or frame. The other arguments then name its columns.
+        data: A path, glob, list of paths, frame or Spark DataFrame. The other arguments then name its columns.
         join: A second file or frame, matched with `data` by the ID column `on`.
         on: That ID column.
         encoding: The encoding of text files, if not UTF-8.
         fold_case: Treat labels that differ only by case as one.
-        memory_limit: The memory that reading files may use, such as "1GB".
+        memory_limit: Files that need more than this, such as "1GB", go through the disk. Default: half the memory.
 
     >>> result = evaluate(Confusion(tp=26, fp=14, fn=15, tn=58))
     >>> print(result["recall"])

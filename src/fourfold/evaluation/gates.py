@@ -11,7 +11,7 @@ from fourfold.errors import InputError, joined, listed, option, shown
 from fourfold.evaluation.conditions import EVERY_CLASS, Condition, parse
 from fourfold.metrics.catalog import describe
 from fourfold.views.contents.checks import check_sections, failure_lines
-from fourfold.views.document import Data
+from fourfold.views.document import Data, undefined_reason
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,7 +69,7 @@ def _refuse_senseless(condition: Condition, result: Data) -> None:
         if condition.metric not in metrics:
             raise refusal(
                 f"{condition.metric} is not among the metrics here, which are {joined(list(metrics))}. "
-                f"{option('metrics')} adds others"
+                f"Add it to {option('metrics')}"
             )
     metric = describe(condition.metric, result["kind"])
     low, high = (-math.inf, math.inf) if metric is None else metric.bounds
@@ -82,8 +82,10 @@ def _refuse_senseless(condition: Condition, result: Data) -> None:
 
 def _classes(typed: str, part: Data) -> list[Data]:
     entries = part["per_class"]
+    if typed == EVERY_CLASS:
+        return entries
     exact = [entry for entry in entries if str(entry["class"]) == typed]
-    return exact or [e for e in entries if typed == EVERY_CLASS or str(e["class"]) == typed.strip("'\"")]
+    return exact or [entry for entry in entries if str(entry["class"]) == typed.strip("'\"")]
 
 
 def _subjects(condition: Condition, part: Data) -> Iterator[tuple[str | None, Any, Data]]:
@@ -107,20 +109,18 @@ def _entries(condition: Condition, part: Data) -> Iterator[Data]:
             "metric": condition.metric,
             "field": condition.field,
             "model": model,
+            "versus": part.get("baseline"),
             "class": label,
             "slice": part.get("slice"),
             "value": value,
             "limit": condition.limit,
             "margin": condition.margin(value),
-            "reason": _why_undefined(condition, found, part["notes"]) if math.isnan(value) else None,
+            "reason": _why_undefined(condition, found, part, model) if math.isnan(value) else None,
         }
 
 
-def _why_undefined(condition: Condition, found: Data, notes: list[str]) -> str:
+def _why_undefined(condition: Condition, found: Data, part: Data, model: str | None) -> str:
     if not math.isnan(found.get("value", math.nan)):
         return f"it has no {'p-value' if condition.field == 'p_value' else 'interval'} on these rows"
-    for note in notes:
-        subjects, says_why, reason = note.partition(" undefined: ")
-        if says_why and condition.metric in subjects.replace(",", "").split():
-            return f"undefined, as {reason.rstrip('.')}"
-    return "undefined on these rows"
+    reason = undefined_reason(part, condition.metric, model) if condition.label is None else None
+    return f"undefined, as {reason}" if reason else "undefined on these rows"

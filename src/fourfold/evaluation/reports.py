@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -78,6 +79,11 @@ def _evaluation(assessment: Assessment, options: Options, notes: Sequence[str] =
         _sketch=getattr(ranking, "_sketch", None),
         _main=task.selection.main,
         _estimates=assessment.estimates,
+        _undefined={
+            name: task.metrics[name].why_undefined(task.margins())
+            for name, estimate in assessment.estimates.items()
+            if math.isnan(estimate.value)
+        },
         _details=task.details(),
     )
 

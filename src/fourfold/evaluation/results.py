@@ -9,8 +9,9 @@ from functools import cached_property
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
-from fourfold.errors import joined, shown
+from fourfold.errors import joined, listed, shown
 from fourfold.evaluation.estimates import Difference, Estimate
+from fourfold.evaluation.selection import did_you_mean
 from fourfold.version import __version__
 
 if TYPE_CHECKING:
@@ -169,6 +170,7 @@ class Evaluation(_Result, Mapping[str, Estimate]):
     # On a slice, the metrics on which it is clearly worse than the other slices
     worse: list[str] | None = None
     _estimates: dict[str, Estimate]
+    _undefined: dict[str, str]  # why, for each metric that is NaN
     _details: dict[str, Any]
     _sketch: Sketch | None = None  # what charts are drawn from; made from `ranking` when first needed
 
@@ -182,7 +184,8 @@ class Evaluation(_Result, Mapping[str, Estimate]):
 
     def __getitem__(self, name: str) -> Estimate:
         if name not in self._estimates:
-            raise KeyError(f"{shown(name)} was not measured. This result has {joined(list(self))}.")
+            hint = did_you_mean(str(name), list(self))
+            raise KeyError(f"{shown(name)} was not measured.{hint} This result has {joined(list(self))}.")
         return self._estimates[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -196,6 +199,7 @@ class Evaluation(_Result, Mapping[str, Estimate]):
             "rows": self.rows,
             **self._details,
             "metrics": {name: dict(vars(estimate)) for name, estimate in self.items()},
+            "undefined": self._undefined,
             "notes": self.notes,
             **({} if self.worse is None else {"worse": self.worse}),
             **self._slice_bodies(self.slices),
@@ -217,8 +221,8 @@ class Comparison(_Result, Mapping[str, dict[str, Difference]]):
     def __getitem__(self, challenger: str) -> dict[str, Difference]:
         if challenger not in self._differences:
             raise KeyError(
-                f"{shown(challenger)} is no challenger. These are {joined(list(self))}; "
-                "each model's own metrics are in .models."
+                f"{shown(challenger)} is not one of the challengers ({listed(self)}). For a difference, write "
+                "result[challenger][metric]; for a model's own value, result.models[model][metric]."
             )
         return self._differences[challenger]
 

@@ -11,6 +11,8 @@ from fourfold.evaluation.options import Options, Statistic
 from fourfold.metrics.metric import NEITHER, Metric
 
 OPTIONAL_PARAMETERS = ("beta", "k", "weight_by", "max_fpr", "prevalence")
+# Giving one of these is asking for its metrics, whichever others are named.
+ADDING_PARAMETERS = ("beta", "max_fpr", "prevalence")
 
 
 class OwnMetric(Metric):
@@ -72,6 +74,9 @@ def select(
             raise unknown_metric(name, [name for name in known if name not in unavailable])
     if not wishes:
         chosen = defaults()
+    for parameter in ADDING_PARAMETERS:
+        if getattr(options, parameter) is not None and all(m.parameter != parameter for m in chosen.values()):
+            chosen |= {m.name: ready(m) for m in known.values() if m.parameter == parameter and possible(m)}
     _refuse_unused(chosen, known, unavailable, options)
     named = {name for name, _ in wishes}
     asked = bool(named) and "default" not in named
@@ -79,7 +84,7 @@ def select(
     return Selection(chosen, main, asked)
 
 
-def unknown_metric(name: str, names: list[str]) -> InputError:
+def did_you_mean(name: str, names: list[str]) -> str:
     import difflib
 
     spelled = {
@@ -88,9 +93,20 @@ def unknown_metric(name: str, names: list[str]) -> InputError:
         "sensitivity": "recall",
         "tpr": "recall",
         "ppv": "precision",
+        "tnr": "specificity",
+        "ap": "average_precision",
+        "auprc": "average_precision",
+        "pr_auc": "average_precision",
+        "ece": "calibration_error",
+        "lr+": "positive_likelihood_ratio",
+        "lr-": "negative_likelihood_ratio",
     }
-    close = difflib.get_close_matches(spelled.get(name.lower(), name.lower()), names, n=1)
-    hint = f" Did you mean {close[0]}?" if close else ""
+    close = difflib.get_close_matches(spelled.get(name.lower(), name.lower()), names, n=1, cutoff=0.7)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def unknown_metric(name: str, names: list[str]) -> InputError:
+    hint = did_you_mean(name, names)
     return InputError(f"There is no metric {shown(name)} here.{hint} The metrics are {joined(names)}.")
 
 

@@ -87,6 +87,10 @@ class Task(ABC):
         """The metrics that a comparison's verdict is about, in order of preference."""
         return ["roc_auc", "accuracy", *self.watched()]
 
+    def margins(self) -> dict[str, float]:
+        """The counts that metrics divide by, so that an undefined one can name the count that is empty."""
+        return {}
+
     def correct(self) -> Array | None:
         """Which rows are classified correctly, where accuracy is the share of those."""
         return None

@@ -36,8 +36,12 @@ def gather(
     missing: Missing = "error",
     optional: Sequence[Column] = (),
     may_be_empty: bool = False,
+    answers: Sequence[Column] = (),
 ) -> Rows:
-    """Check that columns line up and are complete, and remove the rows that weigh nothing."""
+    """Check that columns line up and are complete, and remove the rows that weigh nothing.
+
+    `answers` are those of `required` whose gaps the caller could count as invalid answers.
+    """
     check_missing(missing)
     columns = [*required, *optional]
     if may_be_empty and not len(columns[0].values) and not any(len(column.values) for column in columns):
@@ -63,7 +67,8 @@ def gather(
             gaps = gaps & ~weightless
         if gaps is not None and gaps.any():
             if missing == "error":
-                raise missing_error(column, int(gaps.argmax()), column.number_of(gaps))
+                is_answer = any(column is each for each in answers)
+                raise missing_error(column, int(gaps.argmax()), column.number_of(gaps), is_answer)
             incomplete = _either(incomplete, gaps)
 
     unwanted = _either(weightless, incomplete)
@@ -88,11 +93,12 @@ def check_missing(missing: Missing) -> None:
         raise InputError(f"{option('missing')} must be 'error' or 'drop', not {shown(missing)}.")
 
 
-def missing_error(column: Column, first: int, count: int) -> InputError:
+def missing_error(column: Column, first: int, count: int, is_answer: bool = False) -> InputError:
     more = f" and in {counted(count - 1, 'more row')}" if count > 1 else ""
+    as_wrong = f" If the model gave no answer, count it as wrong with {option('missing', 'invalid')}."
     return InputError(
         f"{column.name} has a missing value (empty or NaN) at {column.place(first)}{more}. "
-        f"Fill it in, or leave such rows out with {option('missing', 'drop')}."
+        f"Fill it in, or leave such rows out with {option('missing', 'drop')}.{as_wrong * is_answer}"
     )
 
 

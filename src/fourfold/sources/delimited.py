@@ -37,7 +37,7 @@ def scan_delimited(engine: Engine, file: StoredFile, head: list[str]) -> Scan:
     refuse_total(file.name, layout, next(records([_last_line(file, head)], layout.delimiter, layout.escape)))
 
     def repair() -> Scan:
-        return scan_rows(engine, file.name, layout, _checked_rows(engine, file, layout))
+        return scan_rows(engine, file.name, layout, _checked_rows(file, layout))
 
     if _misleads_duckdb(head, layout):
         return repair()
@@ -126,10 +126,10 @@ def _title_notes(name: str, layout: Layout) -> tuple[str, ...]:
     return (f"Skipped {counted(len(title), 'line')} above the header of {name}, starting {shown(title[0])}.",)
 
 
-def _checked_rows(engine: Engine, file: StoredFile, layout: Layout) -> Iterator[Row]:
+def _checked_rows(file: StoredFile, layout: Layout) -> Iterator[Row]:
     """The data rows of a file that DuckDB finds irregular. Harmless faults pass, and others are named."""
     delimiter, width, named = layout.delimiter, len(layout.header), extent(layout.header)
-    source = lines(engine, file)
+    source = lines(file)
     for _ in islice(records(source, delimiter, layout.escape), len(layout.above) + 1):
         pass
     after_quote = re.compile(f'(?<!")" +(?={re.escape(delimiter)}|\\r|$)')

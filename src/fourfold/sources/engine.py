@@ -92,12 +92,6 @@ class Engine:
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self._run(lambda: self.connection.execute(sql).fetchall())
 
-    def each_row(self, sql: str) -> Iterator[tuple[Any, ...]]:
-        """Stream a result. No other query may run until the last row that is wanted."""
-        self.execute(sql)
-        while batch := self._run(lambda: self.connection.fetchmany(2048)):
-            yield from batch
-
     def arrays(self, sql: str) -> list[Array]:
         """A result's columns. One that has NULLs is a masked array."""
         columns: dict[str, Any] = self._run(lambda: self.connection.sql(sql).fetchnumpy())

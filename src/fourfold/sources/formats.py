@@ -9,11 +9,12 @@ from contextlib import closing
 from fourfold.errors import InputError, shown
 from fourfold.sources.delimited import scan_delimited
 from fourfold.sources.engine import Engine
-from fourfold.sources.json_files import scan_json, scan_records
+from fourfold.sources.json_files import scan_json
 from fourfold.sources.layout import HEAD_LINES
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.spreadsheets import scan_workbook
 from fourfold.sources.stored import StoredFile, has_byte_order_mark, in_utf8, lines, needs_recoding, store
+from fourfold.summaries.saved.container import SIGNATURE
 
 _HEAD_CHARACTERS = 1 << 22
 _MOST_COMPRESSION = 50
@@ -37,15 +38,17 @@ def scan_file(engine: Engine, path: str, encoding: str | None) -> Scan:
         return _scan_parquet(engine, file)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return scan_workbook(engine, file)
+    if start.startswith(SIGNATURE):
+        raise InputError(
+            f"{file.name} is a saved summary, not a table. Give its file name to fourfold evaluate, threshold or "
+            "merge or, in Python, to fourfold.load()."
+        )
     for magic, kind in _OTHER_FORMATS.items():
         if start.startswith(magic):
             raise InputError(f"{file.name} is {kind}. Save the table as CSV, Parquet, JSON or xlsx.")
     if encoding is not None and needs_recoding(encoding):
         file = in_utf8(engine, file, encoding)
-    if file.compression == "zstd" and ".json" in file.name:
-        # JSON can be one endless line, and only DuckDB's line reader sees inside this file.
-        return scan_records(engine, file, "auto")._replace(rows_at_most=_estimated_rows(file, []))
-    head = _head(engine, file)
+    head = _head(file)
     text = "".join(head)
     if "\0" in text[:4] or text[:100].count("\0") > 25:
         raise UnicodeError  # UTF-16 without its byte-order mark is valid UTF-8, full of zeros
@@ -66,9 +69,9 @@ def _estimated_rows(file: StoredFile, first_rows: list[str]) -> float:
     return 2 * size / max(1, lengths[len(lengths) // 2])
 
 
-def _head(engine: Engine, file: StoredFile) -> list[str]:
+def _head(file: StoredFile) -> list[str]:
     head, size = [], 0
-    with closing(lines(engine, file, _HEAD_CHARACTERS)) as source:
+    with closing(lines(file, _HEAD_CHARACTERS)) as source:
         for line in source:
             head.append(line)
             size += len(line)

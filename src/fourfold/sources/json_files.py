@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from fourfold.errors import InputError, listed
@@ -11,6 +13,8 @@ from fourfold.sources.scan import Field, Scan
 from fourfold.sources.stored import StoredFile, lines
 
 _SAMPLE = 20_000
+_NESTED_SAMPLE = 100
+_DEEPEST = 5
 _MOST_FIELDS = 50_000
 
 
@@ -29,10 +33,28 @@ def scan_records(engine: Engine, file: StoredFile, layout: str) -> Scan:
     names = list(dict.fromkeys(name for (row,) in keys for name in row or ()))
     if keys and not 0 < len(names) <= _MOST_FIELDS:
         raise _not_a_table(file)
-    # JSON pointers, unlike column names, tell "Label" from "label".
-    pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
-    fields = [Field(name, f"(json ->> {literal(at)})") for name, at in zip(names, pointers, strict=True)]
-    return Scan(file.name, fields, f"FROM {records}")
+    paths: dict[str, tuple[str, ...]] = {name: (name,) for name in names}
+    for (text,) in engine.rows(f"SELECT json FROM {records} LIMIT {_NESTED_SAMPLE}"):
+        # DuckDB reads some JSON that Python refuses. Such a row adds no names.
+        with suppress(ValueError, RecursionError):
+            for path in _paths(json.loads(text)):
+                paths.setdefault(".".join(path), path)
+    fields = [Field(name, f"(json ->> {literal(_pointer(path))})") for name, path in paths.items()]
+    return Scan(file.name, fields[:_MOST_FIELDS], f"FROM {records}")
+
+
+def _paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """The keys that lead to each value in an object, and in the objects inside it."""
+    if isinstance(value, dict) and len(above) < _DEEPEST:
+        for key, entry in value.items():
+            yield from _paths(entry, (*above, key))
+    elif above:
+        yield above
+
+
+def _pointer(path: tuple[str, ...]) -> str:
+    """JSON pointers, unlike column names, tell "Label" from "label"."""
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
 
 
 def _not_a_table(file: StoredFile) -> InputError:
@@ -43,7 +65,7 @@ def _not_a_table(file: StoredFile) -> InputError:
 
 def _scan_document(engine: Engine, file: StoredFile) -> Scan:
     """A file that is one object, or objects that span lines. It is read whole."""
-    text = "".join(lines(engine, file)).strip()
+    text = "".join(lines(file)).strip()
     try:
         document, end = json.JSONDecoder().raw_decode(text)
     except json.JSONDecodeError as error:

@@ -14,6 +14,7 @@ import sys
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import IO, Any, NamedTuple
 
 from fourfold.errors import InputError, option, shown
@@ -115,10 +116,15 @@ def _copy(engine: Engine, source: IO[bytes]) -> str:
 
 @contextmanager
 def opened(file: StoredFile, mode: str, **options: Any) -> Iterator[Any]:
+    opener: Any = _OPENERS.get(file.compression)
+    damage: tuple[type[Exception], ...] = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
+    if file.compression == "zstd":  # loaded only here, to keep it out of every run's start-up
+        zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+        opener, damage = zstd.open, (EOFError, zstd.ZstdError)
     try:
-        with _OPENERS[file.compression](file.path, mode, **options) as stream:
+        with opener(file.path, mode, **options) as stream:
             yield stream
-    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile):
+    except damage:
         raise _cut_short(file) from None
 
 
@@ -154,18 +160,12 @@ def _zstd_is_whole(path: str) -> bool:
 
 
 def has_byte_order_mark(file: StoredFile) -> bool:
-    if file.compression == "zstd":
-        return False
     with opened(file, "rb") as stream:
         return stream.read(3) == codecs.BOM_UTF8
 
 
 def in_utf8(engine: Engine, file: StoredFile, encoding: str) -> StoredFile:
     """A UTF-8 copy of a text file, with no byte-order mark."""
-    if file.compression == "zstd":
-        raise InputError(
-            f"{file.name} is compressed with zstd, which must hold plain UTF-8. Decompress it first."
-        )
     path = engine.scratch_file()
     try:
         with (
@@ -193,14 +193,7 @@ def needs_recoding(encoding: str) -> bool:
     return not codecs.lookup(encoding).name.startswith("utf-8")
 
 
-def lines(engine: Engine, file: StoredFile, longest: int = -1) -> Generator[str, None, None]:
+def lines(file: StoredFile, longest: int = -1) -> Generator[str, None, None]:
     """The lines of a text file, with their line ends. Any longer than `longest` may come in pieces."""
-    if file.compression != "zstd":
-        with opened(file, "rt", encoding="utf-8-sig", newline="") as stream:
-            yield from iter(lambda: stream.readline(longest), "")
-        return
-    # Python has no zstd before 3.14, so DuckDB reads the file as one column: no text has this delimiter.
-    options = "auto_detect = false, header = false, quote = '', escape = '', strict_mode = false"
-    column = f"delim = {literal(chr(28) + chr(29) + chr(30))}, columns = {{'line': 'VARCHAR'}}"
-    for (line,) in engine.each_row(f"FROM read_csv({file.text_arguments}, {column}, {options})"):
-        yield f"{line or ''}\n"
+    with opened(file, "rt", encoding="utf-8-sig", newline="") as stream:
+        yield from iter(lambda: stream.readline(longest), "")

@@ -63,5 +63,13 @@ def label(value: object) -> str:
     return "(missing)" if value is None else str(value) or "(empty)"
 
 
+def undefined_reason(part: Data, metric: str, challenger: str | None = None) -> str | None:
+    """Why a metric has no value, or a challenger's difference on it has none."""
+    models = (
+        [part] if challenger is None else [part["models"][name] for name in (part["baseline"], challenger)]
+    )
+    return next((model["undefined"][metric] for model in models if metric in model["undefined"]), None)
+
+
 def slice_name(where: Data) -> str:
     return ", ".join(f"{column}={label(value)}" for column, value in where.items())

@@ -48,7 +48,7 @@ def _lines(group: list[Data]) -> list[str]:
 
 def _line(outcome: str, check: Data, scope: str = "") -> str:
     places = [
-        *([] if check["model"] is None else [f"for {check['model']}"]),
+        *([] if check["model"] is None else [f"for {check['model']} minus {check['versus']}"]),
         *([] if check["class"] is None else [f"for class {label(check['class'])}"]),
         *([] if check["slice"] is None else [f"in {slice_name(check['slice'])}"]),
     ]
@@ -58,7 +58,7 @@ def _line(outcome: str, check: Data, scope: str = "") -> str:
     is_difference = check["model"] is not None and check["field"] != "p_value"
     digits = numbers.places_between(check["value"], check["limit"])
     value = numbers.number(check["value"], digits, signed=is_difference)
-    found = f"{opening}: {'the change is ' * (is_difference and check['field'] == 'value')}{value}"
+    found = f"{opening}: {value}"
     if check["passed"]:
         return found
     if check["margin"] == 0:

@@ -8,6 +8,8 @@ from fourfold.views.contents.evaluation import estimate_cell, interval_head
 from fourfold.views.document import Cell, Data, Paragraph, Section, Table, label
 
 MOST_CLASSES, SOME_CLASSES = 30, 15
+# More than this, such as a language model's stray answers, would bury the real classes.
+MOST_NEVER_TRUE = 3
 LARGEST_MATRIX = 12
 MOST_PAIRS = 10
 MOST_COLUMNS = 3
@@ -31,10 +33,13 @@ def _per_class(result: Data) -> Section:
     title = f"Each {noun}"
     measured = list(classes[0]["metrics"]) if classes else []
     names = ([name for name in measured if name in result["main_metrics"]] or measured)[:MOST_COLUMNS]
+    if (never_true := sum(not entry["support"] for entry in classes)) > MOST_NEVER_TRUE:
+        classes = [entry for entry in classes if entry["support"]]
+        footer = [Paragraph(f"Not listed: {never_true:,} {plural} with no true rows. See the notes.")]
     if len(classes) > MOST_CLASSES:
         title = f"The {SOME_CLASSES} {plural} with the most errors, of {len(classes):,}"
         classes = sorted(classes, key=_errors, reverse=True)[:SOME_CLASSES]
-        footer = [Paragraph(f"{full_listing()} lists them all.", "quiet")]
+        footer.append(Paragraph(f"{full_listing()} lists them all.", "quiet"))
     rows: list[list[Cell | str]] = [
         [label(c["class"]), numbers.count(c["support"]), *(estimate_cell(c["metrics"].get(n)) for n in names)]
         for c in classes

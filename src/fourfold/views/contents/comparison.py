@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fourfold.errors import joined
 from fourfold.views import numbers
-from fourfold.views.contents.evaluation import interval_head, other_metrics
+from fourfold.views.contents.evaluation import interval_head, metric_footer
 from fourfold.views.document import Cell, Data, Paragraph, Section, Table
 
 
@@ -16,7 +16,7 @@ def comparison_sections(result: Data) -> list[Section]:
             Section("", [Paragraph(result["verdicts"][challenger], "strong")]),
             Section("", [_differences(result, challenger, names), *_methods(differences, names)]),
         ]
-    footer = other_metrics(differences, result)
+    footer = metric_footer(differences, result)
     if len(result["differences"]) > 1 and _methods(differences, names):
         footer.insert(0, Paragraph("Each p has Holm's correction for the number of challengers.", "quiet"))
     return [*sections[:-1], Section("", [*sections[-1].blocks, *footer])]
@@ -51,9 +51,8 @@ def _differences(result: Data, challenger: str, names: list[str]) -> Table:
         ]
         rows.append(row)
     # Long names would split the table, and the sentence above it says which model is which.
-    heads = (
-        models if all(len(model.encode(errors="replace")) <= 8 for model in models) else ["baseline", "other"]
-    )
+    is_short = all(len(model.encode(errors="replace")) <= len("challenger") for model in models)
+    heads = models if is_short else ["baseline", "challenger"]
     return Table(
         ["metric", *heads, "change", interval_head(result), "p"], rows, "lrrrlr"
     ).without_empty_columns()

@@ -15,6 +15,12 @@ _KINDS = {
     "query": "Per-query",
 }
 _SAMPLING = {"weights": "weighted by", "counts": "counted by", "cluster": "clustered by"}
+# A table that is pasted elsewhere must still say what these metrics were given.
+_SETTINGS = {
+    "beta": "Beta is",
+    "max_fpr": "partial_auc ends at a false positive rate of",
+    "prevalence": "The assumed prevalence is",
+}
 
 
 def opening(result: Data) -> Section:
@@ -30,10 +36,15 @@ def opening(result: Data) -> Section:
 
 def about_rows(model: Data, kind: str, source: Data) -> list[Paragraph]:
     lines = [_rows_line(model, kind)]
+    if sampling := ", ".join(sampling_words(source)):
+        lines.append(sampling[0].upper() + sampling[1:])
     if "y_true" in source:
-        sampling = "".join(f", {words} {source[role]}" for role, words in _SAMPLING.items() if role in source)
-        lines.insert(0, f"Truth: {_some(source['y_true'])} in {_some(source['data'])}{sampling}")
+        lines.insert(0, f"Truth: {_some(source['y_true'])} in {_some(source['data'])}")
     return [Paragraph(line) for line in lines]
+
+
+def sampling_words(source: Data) -> list[str]:
+    return [f"{words} {source[role]}" for role, words in _SAMPLING.items() if role in source]
 
 
 def _some(names: Any) -> str:
@@ -95,13 +106,15 @@ def metric_section(result: Data) -> Section:
         )
     table = Table(["metric", "value", interval_head(result), "no skill", "method"], rows, "lrlrl")
     title = f"Metrics, with {result['average']} averages" if result.get("average") else "Metrics"
-    return Section(title, [table.without_empty_columns(), *other_metrics(result["metrics"], result)])
+    return Section(title, [table.without_empty_columns(), *metric_footer(result["metrics"], result)])
 
 
-def other_metrics(measured: Data, result: Data) -> list[Paragraph]:
+def metric_footer(measured: Data, result: Data) -> list[Paragraph]:
     others = [name for name in measured if name not in result["main_metrics"]]
     text = f"{option('metrics', 'all')} shows the others, such as {joined(others[:2])}."
-    return [Paragraph(text, "quiet")] if others else []
+    settings = result.get("options", {})
+    lines = [f"{words} {settings[name]:g}." for name, words in _SETTINGS.items() if name in settings]
+    return [Paragraph(line, "quiet") for line in lines + [text] * bool(others)]
 
 
 def estimate_cell(found: Data | None, *, signed: bool = False, worse: bool = False) -> Cell:

@@ -6,7 +6,7 @@ from fourfold.errors import counted, joined
 from fourfold.views import numbers
 from fourfold.views.contents.classes import full_listing, with_intervals
 from fourfold.views.contents.evaluation import estimate_cell
-from fourfold.views.document import Bullets, Cell, Data, Paragraph, Section, Table, label
+from fourfold.views.document import Bullets, Cell, Data, Paragraph, Section, Table, label, undefined_reason
 
 MOST_SLICES, SOME_SLICES = 30, 20
 MOST_REASONS = 5
@@ -25,7 +25,7 @@ def slice_sections(result: Data) -> list[Section]:
     by = joined(list(slices[0]["slice"]))
     if "differences" not in result:
         parts = [part | {"worse": part.get("worse") or []} for part in slices]
-        return [_section(f"Slices by {by}", result, parts, signed=False)]
+        return [_section(f"Slices by {by}", result, parts)]
     return [
         _section(
             f"{name} minus {result['baseline']}, by {by}",
@@ -34,13 +34,14 @@ def slice_sections(result: Data) -> list[Section]:
                 p | {"metrics": p["differences"][name], "worse": p.get("worse", {}).get(name, [])}
                 for p in slices
             ],
-            signed=True,
+            name,
         )
         for name in result["differences"]
     ]
 
 
-def _section(title: str, result: Data, slices: list[Data], *, signed: bool) -> Section:
+def _section(title: str, result: Data, slices: list[Data], challenger: str | None = None) -> Section:
+    signed = challenger is not None
     flagged = [part for part in slices if part["worse"]]
     rest = [part for part in slices if not part["worse"]]
     footer = []
@@ -62,7 +63,9 @@ def _section(title: str, result: Data, slices: list[Data], *, signed: bool) -> S
         for part in shown
     ]
     table = Table([", ".join(slices[0]["slice"]), "rows", *names], rows, "lr" + "l" * len(names))
-    return Section(title + with_intervals(table, result), [table, *_reasons(shown, names), *footer])
+    return Section(
+        title + with_intervals(table, result), [table, *_reasons(shown, names, challenger), *footer]
+    )
 
 
 def _name(part: Data) -> str:
@@ -77,16 +80,15 @@ def _metrics_to_show(result: Data, slices: list[Data]) -> list[str]:
     return list(dict.fromkeys([*main, *(name for part in slices for name in part["worse"])]))
 
 
-def _reasons(slices: list[Data], names: list[str]) -> list[Bullets]:
+def _reasons(slices: list[Data], names: list[str], challenger: str | None) -> list[Bullets]:
     """Why the values that the table shows as undefined are so."""
     holders: dict[str, dict[str, None]] = {}
     for part in slices:
-        for note in part["notes"]:
-            subjects, found, reason = note.partition(" undefined: ")
-            if found and not set(subjects.replace(",", "").split()).isdisjoint(names):
+        for name in names:
+            if reason := undefined_reason(part, name, challenger):
                 holders.setdefault(reason, {})[_name(part)] = None
     items = [
-        f"Undefined in {'; '.join(who) if len(who) <= 3 else counted(len(who), 'slice')}: {reason}"
+        f"Undefined in {'; '.join(who) if len(who) <= 3 else counted(len(who), 'slice')}: {reason}."
         for reason, who in holders.items()
     ]
     return [Bullets(items[:MOST_REASONS])] if items else []

@@ -11,6 +11,7 @@ from fourfold.metrics.metric import LOWER
 from fourfold.views import numbers
 from fourfold.views.charts.shapes import places_for, printed, short
 from fourfold.views.charts.tables import Report, models_of
+from fourfold.views.contents.evaluation import sampling_words
 from fourfold.views.document import label
 
 KINDS = {"binary": "Binary", "multiclass": "Multi-class", "multilabel": "Multi-label", "query": "Per-query"}
@@ -50,7 +51,7 @@ def facts(report: Report) -> list[str]:
         found += [counted(len(model["classes"]), *nouns), f"{model['average']} average"]
     if report.get("threshold") is not None:
         found.append(f"threshold {numbers.exact(report['threshold'])}")
-    return found
+    return found + [short(words) for words in sampling_words(report.get("input", {}))]
 
 
 def findings(report: Report) -> list[str]:
@@ -157,7 +158,7 @@ def meaning(name: str, kind: str) -> str:
 
 def record(report: Report) -> list[tuple[str, str]]:
     """What it takes to make the report again."""
-    entries = report.get("input") or {"data": "values in memory"}
+    entries = {"data": "values in memory"} | report.get("input", {})
     entries = entries | {"rows": numbers.count(report["rows"])}
     for key in ("positive", "threshold"):
         by_model = {
