@@ -17,7 +17,7 @@ from fourfold.batches import of_scores, store, tray
 def little_room(monkeypatch):
     """Makes a few rows go through every step that millions do."""
     monkeypatch.setattr(store, "WAITING_ROWS", 200)
-    for name, cells in (("FIRST_CELLS", 3), ("MOST_LABELS", 12), ("MOST_SCORES", 24)):
+    for name, cells in (("MOST_LABELS", 12), ("MOST_SCORES", 24)):
         monkeypatch.setattr(tray, name, cells)
 
 

@@ -157,8 +157,11 @@ class Accumulator:
             warn(note)
         return summary
 
+    def _notes(self) -> list[str]:
+        return [dropped_note(self._dropped)] if self._dropped else []
+
     def _noted_summary(self) -> tuple[Summary, list[str]]:
-        notes = [dropped_note(self._dropped)] if self._dropped else []
+        notes = self._notes()
         if self._store is None:
             raise InputError(" ".join(["This accumulator has no rows yet. Add some with update().", *notes]))
         self._store.drain()

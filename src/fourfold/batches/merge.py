@@ -10,7 +10,7 @@ from typing import Any
 from fourfold.batches.accumulator import Accumulator
 from fourfold.errors import InputError, shown, warn
 from fourfold.output import AnyPath, identity
-from fourfold.summaries.many import merged
+from fourfold.summaries.many import is_weighted, merged
 from fourfold.summaries.saved import Summary
 from fourfold.summaries.saved.files import read
 
@@ -37,6 +37,10 @@ def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary
             paths = expand(os.fspath(part))
             summaries += map(files.load, paths)
             names += paths
+        elif isinstance(part, Accumulator) and not part.rows:
+            # A worker may have got no rows, or have dropped them all.
+            for note in part._notes():
+                warn(note)
         elif isinstance(part, Summary | Accumulator):
             summaries.append(part.summary() if isinstance(part, Accumulator) else part)
             names.append(f"the summary at position {number}")
@@ -45,10 +49,14 @@ def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary
     if not summaries:
         raise InputError("There are no summaries to merge. Pass one or more.")
     try:
-        return merged(summaries)
+        whole = merged(summaries)
     except InputError as error:
         first, last, reason = _conflict(summaries, error)
         raise InputError(f"Cannot merge {names[first]} with {names[last]}. {reason}") from None
+    example = {is_weighted(summary): name for summary, name in zip(summaries, names, strict=True)}
+    if len(example) > 1:
+        warn(f"There are weights in {example[True]} and none in {example[False]}, whose rows each weigh 1.")
+    return whole
 
 
 class _Files:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.batches.batch import Batch
 from fourfold.batches.known_labels import Blame
@@ -17,6 +16,7 @@ from fourfold.inputs.classes import coded, has_usual_positive
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
+from fourfold.kernels import count_batch, totals
 from fourfold.summaries.class_confusion import ClassConfusion
 from fourfold.summaries.class_tally import Naming
 from fourfold.summaries.confusion import Confusion
@@ -24,8 +24,6 @@ from fourfold.summaries.merging import Labels
 from fourfold.summaries.pair_tally import PairTally, merge_pairs, tally_pairs
 from fourfold.summaries.saved import Summary
 from fourfold.summaries.tally import Tally, cell_codes, of_cells, tally_flags
-
-ZERO_AND_ONE = range(2)
 
 
 class PredictedLabels(Store[PairTally]):
@@ -39,6 +37,7 @@ class PredictedLabels(Store[PairTally]):
             self.known.sides()
         # Of batches of 0 and 1 that are counted at once: the rows, and the ones in both and in each
         self._ones = (0, 0, 0, 0)
+        self._ones_dtypes: tuple[np.dtype[Any], ...] = ()  # of the last checked batch, if it was of that kind
 
     def check_labels(self, new: list[Any], blame: Blame) -> None:
         (self.known.check if self.known.positive is None else self.known.check_binary)(new, blame)
@@ -46,15 +45,16 @@ class PredictedLabels(Store[PairTally]):
     def add(self, truth: Column, answers: Column, sampling: Sampling) -> None:
         if new := self.known.checked(truth, answers, self.check_labels):
             self.known.add(new)
+        dtypes = truth.values.dtype, answers.values.dtype
+        are_ones = self.known.run == range(2) and all(dtype.kind != "f" for dtype in dtypes)
+        self._ones_dtypes = dtypes if are_ones else ()
         self.take_checked(truth, answers, sampling)
 
     def take_plain(self, truth: Array, answers: Array) -> bool:
-        if self.known.run == ZERO_AND_ONE and truth.dtype.kind in "iub" and answers.dtype.kind in "iub":
-            found = kernels.count_batch(truth, answers)
-            if found is not None:
-                ones = self._ones
-                self._ones = ones[0] + found[0], ones[1] + found[1], ones[2] + found[2], ones[3] + found[3]
-                return True
+        if (truth.dtype, answers.dtype) == self._ones_dtypes and (found := count_batch(truth, answers)):
+            ones = self._ones
+            self._ones = ones[0] + found[0], ones[1] + found[1], ones[2] + found[2], ones[3] + found[3]
+            return True
         return super().take_plain(truth, answers)
 
     def drain(self) -> None:
@@ -103,5 +103,5 @@ def _binary_tally(pairs: PairTally, labels: Labels) -> Tally:
     )
     if pairs.norms is None or pairs.clusters is not None:
         return tally
-    _, norms = kernels.totals(cell_codes(*flags), 4, pairs.norms)
+    _, norms = totals(cell_codes(*flags), 4, pairs.norms)
     return of_cells(tally.cells, norms, pairs.rows, labels)

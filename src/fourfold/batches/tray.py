@@ -10,7 +10,7 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
 
 # Labels are counted while still in a core's cache. Scores are kept, and cost least to allocate in large pieces.
-FIRST_CELLS, MOST_LABELS, MOST_SCORES = 1 << 12, 1 << 17, 1 << 21
+MOST_LABELS, MOST_SCORES = 1 << 17, 1 << 21
 
 
 class Tray:
@@ -20,10 +20,9 @@ class Tray:
         self._width = answers.shape[1:]
         self._dtypes = truth.dtype, answers.dtype
         self._are_scores = answers.dtype.kind == "f"
-        self._size = FIRST_CELLS // answers[0].size
         self._most = (MOST_SCORES if self._are_scores else MOST_LABELS) // answers[0].size
-        self._truth, self._answers = truth[:0].copy(), answers[:0].copy()
-        self.rows = 0
+        self._truth = self._answers = np.empty(0)
+        self.rows = self._last_rows = 0
 
     def suits(self, truth: Array, answers: Array) -> bool:
         return (
@@ -46,10 +45,10 @@ class Tray:
 
     def put(self, truth: Array, answers: Array) -> None:
         start, stop = self.rows, self.rows + len(truth)
-        if stop > len(self._truth):
-            self._size = min(self._most, 2 * max(self._size, stop))
-            self._answers = np.empty((self._size, *self._width), answers.dtype)
-            self._truth = np.empty(self._size, truth.dtype)
+        if not start:
+            size = min(self._most, 4 * max(self._last_rows, stop))
+            self._truth = np.empty(size, truth.dtype)
+            self._answers = np.empty((size, *self._width), answers.dtype)
         self._truth[start:stop], self._answers[start:stop] = truth, answers
         self.rows = stop
 
@@ -58,9 +57,8 @@ class Tray:
         truth, answers = self._truth[: self.rows], self._answers[: self.rows]
         if 4 * self.rows < 3 * len(self._truth):
             truth, answers = truth.copy(), answers.copy()
-        else:
-            self._truth, self._answers = truth[:0].copy(), answers[:0].copy()
-        self.rows = 0
+        self._truth = self._answers = np.empty(0)
+        self._last_rows, self.rows = self.rows, 0
         return Batch(Column("y_true", truth), Column("y_score", answers), Sampling(len(truth)))
 
 

@@ -13,6 +13,7 @@ from fourfold.functions.of_labels import confusion
 from fourfold.functions.of_scores import ranking
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
+from fourfold.summaries.class_confusion import ClassConfusion
 from fourfold.summaries.saved import Summary
 
 
@@ -40,4 +41,9 @@ def summarize_table(y_true: Any, y_pred: Any, y_score: Any, options: Options) ->
         counts=counts,
         cluster=cluster,
     )
-    return summary, inputs.notes
+    notes = list(inputs.notes)
+    if options.fold_case and options.classes is None and isinstance(summary, ClassConfusion):
+        notes.append(
+            "Another summary may spell these classes differently. To fix the spelling, give --classes."
+        )
+    return summary, notes

@@ -20,6 +20,12 @@ def _made_from(summary: Summary) -> str:
     return "a score for each class" if isinstance(summary, ClassRanking) else "predicted labels"
 
 
+def is_weighted(summary: Summary) -> bool:
+    if isinstance(summary, ClassRanking):
+        return summary._matrix.sampling.weights is not None
+    return (summary._table.masses if isinstance(summary, Ranking) else summary._tally.cells).dtype.kind == "f"
+
+
 def merged(parts: Sequence[Any]) -> Summary:
     first, *rest = parts
     if not rest:

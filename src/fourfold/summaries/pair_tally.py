@@ -40,12 +40,17 @@ class PairTally(ClassTally):
     clusters: Array | None = None
     cluster_names: Array | None = None
 
+    @property
+    def nonzero_norms(self) -> Array | None:
+        """The square of a tiny weight may have been rounded to nothing."""
+        return None if self.norms is None else np.where(self.norms, self.norms, self.masses)
+
     @cached_property
     def sampling(self) -> Sampling:
         weights, counts = None, self.masses * 1.0
-        if self.norms is not None:
+        if (norms := self.nonzero_norms) is not None:
             # So many cases of this one weight have the entry's mass and its sum of squares.
-            weights, counts = self.norms * (self.norms / self.masses), (self.masses / self.norms) ** 2
+            weights, counts = norms * (norms / self.masses), (self.masses / norms) ** 2
         return Sampling(len(counts), weights, counts, self.clusters, self.cluster_names)
 
     @cached_property
@@ -122,6 +127,9 @@ def tally_pairs(naming: Naming, true: Array, predicted: Array, sampling: Samplin
     if sampling.clusters is not None or size > min(DENSE_CELLS, 16 * sampling.rows):
         entries, true, predicted, clusters = group_pairs(naming, true, predicted, sampling.clusters)
         masses, norms = sampling.totals(entries, len(true))
+        if norms is not None:
+            # Each entry has a row, though a weight that is tiny beside the largest may be rounded to nothing.
+            masses = np.maximum(masses, np.finfo(float).smallest_subnormal)
         return PairTally(
             naming, sampling.rows, masses, true, predicted, norms, clusters, sampling.cluster_names
         )
@@ -183,6 +191,8 @@ def pairs_of_binary(tally: Tally) -> PairTally:
             "One summary is of a positive class against the rest, and another treats all classes alike. "
             f"Build both from rows, with the same {option('positive')} or with none."
         )
+    # Among many classes, 1.0 goes by the name 1.
+    labels = [int(label) if isinstance(label, float) else label for label in labels]
     classes, masses = in_order(labels), by_cluster[clusters, cells]
     places = np.array([classes.index(label) if label in classes else 0 for label in tally.labels])
     pairs = PairTally(Naming(classes, []), tally.rows, masses, places[true], places[predicted])

@@ -31,7 +31,7 @@ class Tally(NamedTuple):
     @property
     def gram(self) -> Array:
         if self.known_gram is None:
-            return np.diag(self.shares / (self.cells.sum() or 1))
+            return np.diag(self.shares / max(self.cells.sum(), 1e-300))
         return self.known_gram
 
     def merge(self, other: Tally) -> Tally:

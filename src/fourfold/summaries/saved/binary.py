@@ -25,6 +25,11 @@ from fourfold.summaries.tally import Tally, of_clusters
 MOST_TYPED_CASES = 2.0**63 - 1024
 
 
+def _are_filled(columns: Array) -> bool:
+    # A weight that is tiny beside the largest may have been rounded to nothing.
+    return bool(columns.any() if columns.dtype.kind == "f" else columns.any(axis=0).all())
+
+
 def confusion_fields(summary: Confusion) -> Fields:
     tally = summary._tally
     fields = {"kind": "confusion", "rows": tally.rows, **side_fields(tally.labels)}
@@ -37,7 +42,7 @@ def read_confusion(fields: Reader) -> Confusion:
     if fields.has("cluster_names"):
         names = fields.cluster_names()
         cells = fields.amounts("totals", len(names), 4)
-        require(cells.any(axis=1).all(), "each cluster must have a row")
+        require(_are_filled(cells.T), "each cluster must have a row")
         return Confusion._of(of_clusters(cells, names, fields.rows(cells, len(names)), fields.sides()))
     cells = fields.amounts("totals", 4, most_cases=MOST_TYPED_CASES)
     tally = Tally(cells, fields.rows(cells, int(cells.dtype.kind != "f" and cells.any())), fields.sides())
@@ -81,9 +86,7 @@ def read_ranking(fields: Reader) -> Ranking:
         return Ranking._of(tabulate(truth, scores, fields.sampling(len(scores)), labels))
     require(len(scores) and (scores[1:] < scores[:-1]).all(), "scores must be distinct, highest first")
     masses = fields.amounts("totals", 2, len(scores))
-    # A weight that is tiny beside the largest may have been rounded to nothing.
-    filled = masses.any() if masses.dtype.kind == "f" else masses.any(axis=0).all()
-    require(filled, "each score must have a row")
+    require(_are_filled(masses), "each score must have a row")
     return Ranking._of(
         ScoreTable(scores, masses, fields.norms(masses), fields.rows(masses, len(scores)), labels)
     )

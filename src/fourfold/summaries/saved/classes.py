@@ -7,7 +7,7 @@ import numpy as np
 from fourfold.summaries.class_confusion import ClassConfusion
 from fourfold.summaries.class_ranking import ClassRanking
 from fourfold.summaries.class_tally import FN, FP, Naming
-from fourfold.summaries.label_tally import LabelTally, tally_label_sets
+from fourfold.summaries.label_tally import tally_label_sets
 from fourfold.summaries.pair_tally import PairTally, group_pairs
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.fields import (
@@ -36,8 +36,7 @@ def class_confusion_fields(summary: ClassConfusion) -> Fields:
             "truth": narrowed(tally.true),
             "predicted": narrowed(tally.predicted),
             "totals": narrowed(tally.masses),
-            # The square of a tiny weight may have been rounded to nothing.
-            "weight_norms": None if tally.norms is None else np.where(tally.norms, tally.norms, tally.masses),
+            "weight_norms": tally.nonzero_norms,
             **cluster_fields(tally.cluster_names, tally.clusters),
         }
     rows, labels, cells = tally.marks
@@ -68,7 +67,11 @@ def read_multilabel_confusion(fields: Reader) -> ClassConfusion:
         lengths = fields.indexes(f"{side}_lengths", rows, size + 1)
         labels, rows = fields.indexes(side, int(lengths.sum()), size), len(lengths)
         sides.append((np.repeat(np.arange(rows), lengths), labels))
-    tally: LabelTally = tally_label_sets(naming, sides[0], sides[1], fields.sampling(rows or 0))
+    tally = tally_label_sets(naming, sides[0], sides[1], fields.sampling(rows or 0))
+    for (_, labels), other in zip(sides, (FP, FN), strict=True):
+        require(
+            np.count_nonzero(tally.marks.cells != other) == len(labels), "a row must list each label once"
+        )
     return ClassConfusion._of(tally, fields.average(tally.averages))
 
 

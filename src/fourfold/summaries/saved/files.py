@@ -58,6 +58,8 @@ def load(path: AnyPath) -> Summary:
 
 def read(name: str) -> tuple[Summary, bytes]:
     """The summary in a file, and its checksum."""
+    if name == "-":
+        raise InputError("A saved summary cannot be read from -. Name its file.")
     try:
         with open(os.path.expanduser(name), "rb") as stream:
             found, checksum = read_fields(stream, name)
@@ -66,6 +68,8 @@ def read(name: str) -> tuple[Summary, bytes]:
         require(kind in _READERS, f"kind must be one of {listed(_READERS)}")
         summary = _READERS[kind](fields)
         fields.finish()
+    except IsADirectoryError:
+        raise InputError(f"{name} is a folder. To read all the summaries in it, use merge().") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
     except Broken as rule:
