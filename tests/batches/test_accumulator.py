@@ -1,6 +1,8 @@
 import copy
 import pickle
 import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
@@ -33,6 +35,18 @@ def test_pickled_workers_add_up(shape, design):
     workers = [accumulated(pieces(shard, 4), **options) for shard in pieces(columns, 17)]
     total = sum(pickle.loads(pickle.dumps(worker)) for worker in [ff.Accumulator(**options), *workers])
     assert_same(total.summary(), one_call(columns, options))
+
+
+def test_accumulators_come_back_from_worker_processes():
+    columns, _ = case("scores", "weights+counts+cluster")
+    with ProcessPoolExecutor(1, get_context("spawn")) as workers:
+        total = ff.merge(workers.map(accumulated, [pieces(shard, 7) for shard in pieces(columns, 20)]))
+    assert_same(total, one_call(columns, {}))
+
+
+def test_wide_batches_are_gathered_in_few_pieces():
+    seen = accumulated([{"y_true": np.arange(1000) % 3, "y_score": np.ones((1000, 3))}] * 100)
+    assert len(seen._store.waiting + seen._store.rows) < 8
 
 
 @pytest.mark.parametrize("shape", sorted(set(SHAPES) - {"matrix_from_one"}))

@@ -5,7 +5,7 @@ from typing import Annotated
 from fourfold.cli.columns import choose_columns, named
 from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
 from fourfold.cli.reporting import Report
-from fourfold.cli.summaries import evaluate_summaries, names_summaries
+from fourfold.cli.summaries import saved_summary
 from fourfold.cli.wrong_rows import WrongRows
 from fourfold.errors import InputError
 
@@ -48,13 +48,15 @@ def evaluate(
     import fourfold
 
     options = source.options() | rows.options() | measures.options(report.required_metrics())
-    wrong.check(options)
+    wrong.check()
     report.check_paths(source.paths(), wrong.wrong_rows)
-    if names_summaries(source):
-        of_rows = {"label": label, "score": score, "prediction": prediction, "by": by, "query": query}
-        of_rows |= {"wrong_rows": wrong.wrong_rows}
-        wanted = measures.options(report.required_metrics())
-        report.deliver(evaluate_summaries(source, rows, of_rows, threshold=threshold, **wanted))
+    of_rows = {"label": label, "score": score, "prediction": prediction, "by": by, "query": query}
+    if (summary := saved_summary(source, rows, wrong_rows=wrong.wrong_rows, **of_rows)) is not None:
+        result = fourfold.evaluate(
+            summary, threshold=threshold, **measures.options(report.required_metrics())
+        )
+        result._record["input"] = {"data": source.files}
+        report.deliver(result)
         return
     with source.opened() as table:
         columns = choose_columns(table, source, label, prediction, score)

@@ -1,4 +1,4 @@
-"""`fourfold summarize` and `fourfold merge`, and the saved summaries that `fourfold evaluate` reads."""
+"""`fourfold summarize` and `fourfold merge`, and the saved summaries that other commands read."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +11,6 @@ from fourfold.errors import InputError, counted, option
 from fourfold.output import check_outputs
 
 if TYPE_CHECKING:
-    from fourfold.evaluation.results import Evaluation
     from fourfold.summaries.saved import Summary
 
 SUMMARIZE_EXAMPLES = """
@@ -78,29 +77,23 @@ def _save(summary: "Summary", path: str) -> None:
     tell(f"Wrote {path}: a summary of {counted(summary.rows, 'row')}")
 
 
-def names_summaries(source: Source) -> bool:
+def saved_summary(source: Source, rows: Rows, **of_rows: Any) -> "Summary | None":
+    """The merged files, or None if they are tables. `of_rows` are the other flags that only a table takes."""
+    import fourfold
     from fourfold.summaries.saved.files import is_summary
 
-    paths = Source(source.files).paths()
-    saved = [path for path in paths if is_summary(path)]
-    if saved and len(saved) < len(paths):
-        other = next(path for path in paths if not is_summary(path))
+    # Of the summaries, and of the tables
+    first = {is_summary(path): path for path in reversed(Source(source.files).paths())}
+    if True not in first:
+        return None
+    if False in first:
         raise InputError(
-            f"{saved[0]} is a saved summary, and {other} is not. Run fourfold summarize on it first."
+            f"{first[True]} is a saved summary, and {first[False]} is not. Name summaries alone, or tables alone."
         )
-    return bool(saved)
-
-
-def evaluate_summaries(source: Source, rows: Rows, of_rows: dict[str, Any], **options: Any) -> "Evaluation":
-    """`of_rows` are the other flags that need rows, which are refused."""
-    import fourfold
-
     given = of_rows | source.options() | asdict(rows) | {"missing": rows.missing != "error"}
     if name := next((name for name, value in given.items() if value not in (None, False)), None):
         raise InputError(
             f"{option(name)} does not apply to a saved summary, which has no columns or rows to choose from. "
-            "Leave it out, or evaluate the table."
+            "Leave it out, or name the table."
         )
-    result = fourfold.evaluate(fourfold.merge(source.files), **options)
-    result._record["input"] = {"data": source.files}
-    return result
+    return fourfold.merge(source.files)

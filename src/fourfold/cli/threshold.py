@@ -3,14 +3,18 @@
 import sys
 import warnings
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fourfold.cli.columns import choose_columns
 from fourfold.cli.flags import COLUMNS, OUTPUT, Rows, Source, flag
 from fourfold.cli.reporting import formatted
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
+from fourfold.cli.summaries import saved_summary
 from fourfold.errors import InputError, UnmetGoalWarning
 from fourfold.output import check_outputs, write_whole
+
+if TYPE_CHECKING:
+    from fourfold.summaries.score_table import ScoreTable
 
 THRESHOLD_EXAMPLES = """
 fourfold threshold tuning.csv --maximize f1
@@ -57,22 +61,21 @@ def threshold(
     """Choose the threshold that serves a goal best.
 
     Constraints alone maximize recall, except that --min-recall alone maximizes specificity.
-    If no threshold keeps them, the closest is shown and the exit status is 1.
+    If no threshold keeps them, the closest is shown and the exit status is 1. FILE may also be saved summaries.
     """
     from fourfold.summaries.goals import goal_of
+    from fourfold.summaries.ranking import Ranking
 
     # A mistyped goal should not have to wait for a large file.
     goal_of(asdict(goal), 1)
     check_outputs([] if output is None else [output], source.paths())
-    with source.opened() as table:
-        y_true, _, y_score = choose_columns(
-            table, source, label, None, score, command="threshold", scores_only=True
-        )
-        if not (isinstance(y_true, str) and isinstance(y_score, str)):
-            raise InputError(
-                "A threshold is for two classes. Give one --label column and one --score column."
-            )
-        choice = _chosen(y_true, y_score, source.options() | rows.options() | {"data": table}, goal)
+    summary = saved_summary(source, rows, label=label, score=score)
+    if summary is None:
+        choice = _chosen(*_read(label, score, rows, source), goal)
+    elif isinstance(summary, Ranking):
+        choice = _chosen(summary._table, {"data": source.files}, [], goal)
+    else:
+        raise InputError("A threshold needs one score for each row. Summarize one --score column.")
     text = _text(choice, format, on_screen=output is None)
     if output is not None:
         # Written even if empty, so that an earlier run's threshold is not left to be taken for this one's.
@@ -97,19 +100,35 @@ def _text(choice: dict[str, Any], form: Format, *, on_screen: bool) -> str:
     return formatted(choice, form, on_screen=on_screen)
 
 
-def _chosen(y_true: str, y_score: str, given: dict[str, Any], goal: Goal) -> dict[str, Any]:
+def _read(
+    label: list[str] | None, score: list[str] | None, rows: Rows, source: Source
+) -> tuple["ScoreTable", dict[str, Any], list[str]]:
+    """The scores of a table, with the record of the input and the notes about it."""
     from fourfold.evaluation.binary_setup import binary_tasks
     from fourfold.evaluation.columns import Model
     from fourfold.evaluation.options import Options
     from fourfold.evaluation.scaled.choosing import load_all
-    from fourfold.summaries.threshold_choice import choose
 
-    options = Options(**given)
-    inputs = load_all("Choosing a threshold", y_true, [Model("", None, y_score)], options)
+    with source.opened() as table:
+        y_true, _, y_score = choose_columns(
+            table, source, label, None, score, command="threshold", scores_only=True
+        )
+        if not (isinstance(y_true, str) and isinstance(y_score, str)):
+            raise InputError(
+                "A threshold is for two classes. Give one --label column and one --score column."
+            )
+        options = Options(data=table, **source.options(), **rows.options())
+        inputs = load_all("Choosing a threshold", y_true, [Model("", None, y_score)], options)
     ((task, _),) = binary_tasks(inputs, options)
     assert task.table is not None
+    return task.table, inputs.record, inputs.notes
+
+
+def _chosen(table: "ScoreTable", record: dict[str, Any], notes: list[str], goal: Goal) -> dict[str, Any]:
+    from fourfold.summaries.threshold_choice import choose
+
     with warnings.catch_warnings(action="ignore", category=UnmetGoalWarning):
-        choice = choose(task.table, asdict(goal)).to_dict()
-    positive, negative = task.table.labels
-    notes = [*choice["notes"], *inputs.notes]
-    return choice | {"notes": notes, "positive": positive, "negative": negative, "input": inputs.record}
+        choice = choose(table, asdict(goal)).to_dict()
+    positive, negative = table.labels
+    notes = [*choice["notes"], *notes]
+    return choice | {"notes": notes, "positive": positive, "negative": negative, "input": record}

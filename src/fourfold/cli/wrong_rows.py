@@ -21,15 +21,13 @@ class WrongRows:
         None
     )
 
-    def check(self, options: dict[str, Any]) -> None:
+    def check(self) -> None:
         if self.wrong_rows is None and (self.wrong_limit is not None or self.id):
             raise InputError(
                 "--id and --wrong-limit are for the file of wrong rows. Name it: --wrong-rows FILE."
             )
         if self.wrong_limit is not None and self.wrong_limit < 1:
             raise InputError(f"--wrong-limit must be 1 or more, not {self.wrong_limit}.")
-        if self.wrong_rows is not None and options["memory_limit"]:
-            raise InputError("--wrong-rows holds its columns in memory, so it cannot keep to --memory-limit.")
 
     def export(self, kind: str, columns: Chosen, options: dict[str, Any]) -> tuple[str, str]:
         """The file's text, and a few words on what it holds. `options` are those of `evaluate`."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.errors import InputError, joined, option
+from fourfold.errors import InputError, joined, on_command_line
 from fourfold.evaluation.binary_notes import FEW_UNITS
 from fourfold.evaluation.estimates import Estimate
 from fourfold.evaluation.options import Options
@@ -41,8 +41,8 @@ def _completed(task: Task, estimates: dict[str, Estimate], options: Options) -> 
     if names:
         if task.sampling is None:
             raise InputError(
-                "The bootstrap draws rows, and this input holds none. Pass the rows, or use "
-                f"{option('interval', None)} for a function of your own and the default intervals for the rest."
+                "The bootstrap draws rows, and this input holds none. Pass the rows, or use the default intervals."
+                + " For a function of your own, pass interval=None." * (not on_command_line.get())
             )
         replicates = task.replicates(names, Resampler(task.sampling, options.replicates, options.seed))
         estimates |= {name: _bootstrapped(estimates[name], replicates[name], options.level) for name in names}

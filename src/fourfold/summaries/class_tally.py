@@ -33,7 +33,8 @@ class Naming(NamedTuple):
     ordered: bool = False  # the user gave their order
 
     def why_unordered(self) -> str | None:
-        if self.ordered or all(isinstance(label, Real) and -1e300 < label < 1e300 for label in self.classes):
+        are_numbers = all(isinstance(label, Real) for label in self.classes)
+        if self.ordered or (are_numbers and max(map(abs, self.classes)) < 1e300):
             return None
         return f"it needs the order of {listed(self.classes)}. List them in order as {option('classes')}"
 
