@@ -1,6 +1,5 @@
 """The `fourfold` command. Each command loads what it needs when it runs, so that start-up stays short."""
 
-import atexit
 import gc
 
 import click
@@ -32,7 +31,7 @@ app.add_command(command(merge, MERGE_EXAMPLES))
 
 
 def main() -> None:
-    # Searching the libraries for garbage, as they load and again at exit, is a fifth of a short run.
+    # Searching the libraries for garbage, as they load and again at exit, is much of a short run.
+    gc.freeze()
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     run(app)
