@@ -10,9 +10,11 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -62,6 +64,10 @@ def check(result, expected):
         np.testing.assert_allclose(result["metrics"][name]["value"], value, rtol=0, atol=1e-12, err_msg=name)
 
 
+def peak_bytes(status):
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+
+
 def on_disk(rows):
     """The time and the peak memory of the whole command."""
     with tempfile.TemporaryDirectory() as folder:
@@ -74,7 +80,7 @@ def on_disk(rows):
         seconds = time.perf_counter() - start
     assert done.returncode == 0, done.stderr
     check(json.loads(done.stdout), expected)
-    return Timed(seconds, None), 1024 * int(re.search(r"VmHWM:\s*(\d+)", done.stderr)[1])
+    return Timed(seconds, None), peak_bytes(done.stderr)
 
 
 def disk():
@@ -96,34 +102,60 @@ def on_spark(rows):
             yield session, session.read.parquet(data), expected
 
 
+def report(frame):
+    return ff.evaluate("label", y_score="score", data=frame)
+
+
 def against_mllib(millions, target):
     from pyspark.ml.evaluation import BinaryClassificationEvaluator
 
-    with on_spark(millions * 10**6) as (session, frame, expected):
+    with on_spark(millions * 10**6) as (_, frame, expected):
         evaluator = BinaryClassificationEvaluator(rawPredictionCol="score")
-        ours = timed(lambda: ff.evaluate("label", y_score="score", data=frame), budget=20)
-        shuffled = shuffled_bytes(session, lambda: ff.evaluate("label", y_score="score", data=frame))
-        theirs = timed(lambda: evaluator.evaluate(frame), budget=20)
+        ours = timed(lambda: report(frame), budget=25)
+        theirs = timed(lambda: evaluator.evaluate(frame), budget=25)
     check(ours.answer.to_dict(), expected)
-    ours, work = ours._replace(answer=ours.answer["roc_auc"].value), f"Spark, {millions}M rows"
+    ours = ours._replace(answer=ours.answer["roc_auc"].value)
     # MLlib keeps about 1,000 points of the curve, so its area is only near the true one.
-    yield faster(f"{work}, default report", ours, "MLlib, AUC alone", theirs, target, tolerance=1e-4)
-    each = shuffled / millions / 1e6
-    yield Row(f"{work}, shuffled bytes a row", f"{each:.1f}", "a score and a label", "9", each / 9)
+    yield faster(f"Spark, {millions}M rows, default report", ours, "MLlib, AUC alone", theirs, target, 1e-4)
 
 
-def shuffled_bytes(session, work):
-    def so_far():
+def spark_sizes(rows=10**7, ranges=500):
+    """What the estimate for larger tables rests on. Each is set against the 16 bytes of a row."""
+    from fourfold.scale import spark
+
+    def status(_):
+        yield pa.record_batch({"status": [Path("/proc/self/status").read_text()]})
+
+    with on_spark(rows) as (session, frame, expected):
+        check(report(frame).to_dict(), expected)
         context = session.sparkContext._jsc.sc()
         context.listenerBus().waitUntilEmpty()
-        return context.statusStore().executorSummary("driver").totalShuffleWrite()
+        shuffled = context.statusStore().executorSummary("driver").totalShuffleWrite() / rows
+        # Spark reuses its Python workers, so these are the ones that did the work.
+        workers = session.range(8, numPartitions=8).mapInArrow(status, "status string").collect()
+        worker = max(peak_bytes(each.status) for each in workers)
+        # The driver's memory follows the number of ranges, so small ranges stand in for many rows.
+        stood_for = ranges * spark.GROUP_ROWS
+        with mock.patch.object(spark, "GROUP_ROWS", rows // ranges):
+            tracemalloc.start()
+            check(report(frame).to_dict(), expected)
+            driver = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+    yield Row("Spark, shuffled for each row", f"{shuffled:.1f} B", "a row", "16 B", shuffled / 16)
+    for work, size, of in (
+        ("peak of a Python worker", worker, rows),
+        (f"driver's allocations for {ranges} ranges", driver, stood_for),
+    ):
+        whole = f"{16 * of / 1e6:,.0f} MB"
+        yield Row(f"Spark, {work}", f"{size / 1e6:.3g} MB", f"{of / 1e6:.0f}M rows", whole, size / (16 * of))
 
-    before = so_far()
-    work()
-    return so_far() - before
 
-
-SECTIONS = {"disk": disk, "spark-1m": lambda: against_mllib(1, 1), "spark-10m": lambda: against_mllib(10, 5)}
+SECTIONS = {
+    "disk": disk,
+    "spark-1m": lambda: against_mllib(1, target=1),
+    "spark-10m": lambda: against_mllib(10, target=5),
+    "spark-sizes": spark_sizes,
+}
 
 if __name__ == "__main__":
     run_sections(__doc__, SECTIONS, ["numpy", "duckdb", "pyarrow", "pyspark"])

@@ -12,9 +12,17 @@ from unittest import mock
 LOOPBACK = "127.0.0.1"
 
 
-def why_no_spark():
+def spark_for_tests(master, settings=None):
+    """Skips the test if there is no Java."""
+    import pytest
+
     java = os.path.join(os.environ["JAVA_HOME"], "bin", "java") if "JAVA_HOME" in os.environ else "java"
-    return None if shutil.which(java) else "Spark needs Java 17 or later, and there is no java on the PATH"
+    if not shutil.which(java):
+        pytest.skip("Spark needs Java 17 or later, and there is no java on the PATH")
+    # With so few rows, compiling costs more than it saves.
+    quick_start = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    brief = {f"spark.{process}.extraJavaOptions": quick_start for process in ("driver", "executor")}
+    return running_spark(master, brief | {"spark.sql.codegen.wholeStage": "false"} | (settings or {}))
 
 
 @contextmanager

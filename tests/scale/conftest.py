@@ -1,7 +1,7 @@
 import pyarrow.parquet as pq
 import pytest
 import scale_cases
-from local_spark import running_spark, why_no_spark
+from local_spark import spark_for_tests
 
 from fourfold.scale import disk
 
@@ -29,17 +29,9 @@ def on_disk(monkeypatch):
 
 @pytest.fixture(scope="module")
 def spark(request):
-    """A module names its master in MASTER, and may add SETTINGS."""
-    if reason := why_no_spark():
-        pytest.skip(reason)
-    settings = {
-        "spark.sql.execution.arrow.maxRecordsPerBatch": "500",
-        # With so few rows, compiling costs more than it saves.
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-        "spark.sql.codegen.wholeStage": "false",
-    }
-    with running_spark(request.module.MASTER, settings | request.module.SETTINGS) as session:
+    """A module names its MASTER and its SETTINGS."""
+    settings = {"spark.sql.execution.arrow.maxRecordsPerBatch": "500"} | request.module.SETTINGS
+    with spark_for_tests(request.module.MASTER, settings) as session:
         yield session
 
 

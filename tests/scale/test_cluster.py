@@ -21,7 +21,8 @@ def frame(request, spark, parquet, in_small_parts, monkeypatch):
         return
     from pyspark.sql.connect.session import SparkSession
 
-    port = spark._jvm.org.apache.spark.sql.connect.service.SparkConnectService.localPort()
+    service = getattr(spark._jvm, "org.apache.spark.sql.connect.service.SparkConnectService$")
+    port = getattr(service, "MODULE$").localPort()
     monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
     client = SparkSession(f"sc://{LOOPBACK}:{port}")
     client.conf.set("spark.sql.files.maxPartitionBytes", half)
