@@ -256,3 +256,10 @@ def test_many_rows_cross_every_chunk():
         sk.roc_auc_score(truth, scores, multi_class="ovr")
     )
     assert ff.brier(truth, scores) == close(sk.brier_score_loss(truth, scores))
+
+
+def test_rounding_never_takes_hamming_loss_past_one():
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        truth = random.integers(0, 2, (12, 7))
+        assert 1 - 1e-15 < ff.hamming_loss(truth, 1 - truth, weights=random.random(12)) <= 1

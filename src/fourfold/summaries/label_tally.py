@@ -76,7 +76,7 @@ class LabelTally(ClassTally):
             # Whole numbers are summed, and divided only at the end.
             mistakes, size = self.row_cells[:, FP] + self.row_cells[:, FN], len(self.classes)
             value, influence, _ = formulas.mean(np.minimum(mistakes, size), self.masses)
-            return Fitted(value / size, influence / size)
+            return Fitted(min(value / size, 1.0), influence / size)
         if isinstance(metric, CountMetric) and average == "samples":
             return formulas.mean(formulas.class_values(metric, self.row_cells), self.masses)
         return super().fit(metric, average)
