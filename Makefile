@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard $(addprefix src/fourfold/kernels/*.,pyx pxd h))
 
-.PHONY: demo test lint test-sanitized test-installs benchmark simulate clean
+.PHONY: demo test lint test-sanitized test-installs test-oldest benchmark simulate clean
 
 demo: .venv/has-base
 	$(BIN)/fourfold evaluate examples/breast_cancer.csv --label malignant --score full
@@ -21,6 +21,9 @@ test-sanitized: .venv/has-dev
 
 test-installs: .venv/has-dev
 	sh .ci/installs.sh $(BIN)/python
+
+test-oldest:
+	sh .ci/versions.sh $(PYTHON) oldest
 
 benchmark: .venv/has-benchmark
 	$(BIN)/python -m benchmarks.speed

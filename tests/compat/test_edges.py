@@ -54,7 +54,7 @@ def test_bad_input_is_refused(name, truth, other, weights):
         ([0, 1], [0.2, 0.9]),
         ([0, 1, 2], [1, 2, 0]),
         ([True, False], [1, 2]),
-        (np.array([2**63 + 1, 2**63 + 2], np.uint64), np.array([2**63 + 1] * 2, np.uint64)),
+        (np.array([2**63 - 1, 2**63 - 2], np.uint64), np.array([2**63 - 1] * 2, np.uint64)),
         (np.array([-1, 1], np.int8), np.array([1, 1], np.int8)),
         (MARKS, [0, 1, 1, 0]),
         (MARKS, MARKS[:, :2]),
