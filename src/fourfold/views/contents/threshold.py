@@ -25,7 +25,7 @@ def threshold_sections(choice: Data) -> list[Section]:
         for name, found in choice["metrics"].items()
     ]
     return [
-        Section(f"Threshold for {choice['input']['y_score']}", [*opening, verdict]),
+        Section(f"Threshold for {choice['input'].get('y_score', 'a saved summary')}", [*opening, verdict]),
         Section(f"Confusion table, where score >= {threshold} is positive", [fourfold_table(cells)]),
         Section("Metrics on these rows (optimistic)", [Table(["metric", "value"], figures, "lr")]),
         Section("Notes", [Bullets(choice["notes"])]),
