@@ -25,10 +25,10 @@ def cut(truth, predicted, scores, size):
     ]
 
 
-def against_one_call(work, truth, predicted=None, scores=None):
+def against_one_call(work, truth, predicted=None, scores=None, finish=lambda summary: summary):
     call, answers = (ff.confusion, predicted) if scores is None else (ff.ranking, scores)
     batches = cut(truth, predicted, scores, BATCH)
-    ours, whole = timed(lambda: accumulated(batches)), timed(lambda: call(truth, answers))
+    ours, whole = timed(lambda: finish(accumulated(batches))), timed(lambda: finish(call(truth, answers)))
     assert ours.answer == whole.answer, work
     return slower(f"10,000 batches of 1,000 rows, {work}", ours, f"one {call.__name__}()", whole, 5)
 
@@ -40,7 +40,12 @@ def batches():
     yield against_one_call("distinct scores", truth, scores=scores)
     yield against_one_call("1,001 tied scores", truth, scores=scores.round(3))
     matrix = np.random.default_rng(0).random((ROWS, 3), np.float32)
-    yield against_one_call("scores of 3 classes", truth + (scores > 0.8), scores=matrix)
+    three = truth + (scores > 0.8)
+    # Here the one call only checks and copies the rows. They are sorted when a metric is asked for.
+    yield against_one_call("scores of 3 classes", three, scores=matrix)
+    yield against_one_call(
+        "scores of 3 classes, with ROC AUC", three, scores=matrix, finish=lambda r: r.average("macro").roc_auc
+    )
 
     few, many = (cut(truth[:rows], None, scores[:rows], 1) for rows in (20_000, 200_000))
     base, ours = timed(lambda: accumulated(few)), timed(lambda: accumulated(many))

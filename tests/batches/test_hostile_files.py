@@ -129,11 +129,13 @@ A = np.array
         ("multiclass_ranking", {"classes": [0, 1, {"float": "inf"}]}),
         ("multiclass_confusion", {"classes": [0, 1, 10**400]}),
         ("multiclass_ranking", {"weight": A([1.0] * 7 + [1e200])}),
+        ("multiclass_ranking", {"weight": A([1.0] * 6 + [1e-200, 1])}),
     ],
 )
 def test_extreme_but_valid_contents(name, changes, path):
     path.write_bytes(packed(frozen_fields(name) | changes))
     assert is_accepted(path)
+    assert "</html>" in ff.evaluate(ff.load(path)).to_html()
 
 
 @pytest.mark.parametrize(

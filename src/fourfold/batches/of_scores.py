@@ -25,6 +25,8 @@ from fourfold.summaries.saved import Summary
 from fourfold.summaries.score_merge import joined_scores, merge_tables
 from fourfold.summaries.score_table import ScoreTable, tabulate
 
+DISTINCT_GROWTH = 32
+
 
 class _Scores(Store[Part]):
     takes_scores = True
@@ -104,7 +106,9 @@ class BinaryScores(_Scores[ScoreTable]):
             self.rows, self._row_count = [], 0
             self.keep(table)
         else:
-            self._next_try = GROWTH * sampling.rows
+            # Scores with hardly a tie are far from repeating, and a sort that finds so is wasted.
+            hardly_tied = len(table.scores) > 0.99 * sampling.rows
+            self._next_try = (DISTINCT_GROWTH if hardly_tied else GROWTH) * sampling.rows
         return table
 
     def entries(self, part: ScoreTable) -> int:

@@ -68,8 +68,8 @@ def reliability_of_bins(totals: Array, squares: Array, whole: float, level: floa
     (share, positives, expected), (of_positives, of_negatives, crossed) = totals, squares
     rate = np.minimum(positives / share, 1)
     variance = (1 - rate) ** 2 * of_positives + rate**2 * of_negatives - 2 * rate * (1 - rate) * crossed
-    units = share**2 / (of_positives + of_negatives + 2 * crossed)
     with np.errstate(all="ignore"):
+        units = share**2 / (of_positives + of_negatives + 2 * crossed)
         low, high = wilson(rate, equivalent_size(rate, variance / share**2, units), level)
     return ReliabilityCurve(np.minimum(expected / share, 1), rate, low, high, share * whole)
 
