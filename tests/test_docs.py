@@ -8,9 +8,11 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from local_spark import spark_for_tests
 
 import fourfold
 
@@ -42,15 +44,24 @@ def run_console(block):
             assert done.returncode == 0, f"$ {command}\n{done.stdout}"
 
 
+@pytest.fixture
+def start_spark():
+    """A page's `getOrCreate()` then finds a session on loopback."""
+    with ExitStack() as stack:
+        yield lambda: stack.enter_context(spark_for_tests("local[2]"))
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.stem
 )
-def test_page(page, tmp_path, monkeypatch):
+def test_page(page, tmp_path, monkeypatch, start_spark):
     text = page.read_text("utf-8")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
     for language, block in BLOCK.findall(text):
+        if "import SparkSession" in block:
+            start_spark()
         if language == "python":
             exec(compile(block, page.name, "exec"), names)
         elif language == "console":
