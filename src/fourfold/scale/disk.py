@@ -19,7 +19,7 @@ from fourfold import kernels, progress
 from fourfold.errors import InputError, option
 from fourfold.kernels.threads import thread_count
 from fourfold.scale.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
-from fourfold.scale.memory import default_limit, rows_within
+from fourfold.scale.memory import default_limit, reuse_freed_memory, rows_within
 from fourfold.sources.engine import DISK_FULL
 from fourfold.sources.files import Files
 from fourfold.sources.table import Request
@@ -56,6 +56,7 @@ class Disk(Backend):
         return rows_within(limit, self._files.width(numbers), len(requests) - len(numbers))
 
     def batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
+        reuse_freed_memory()
         size = max(1, min(self._rows_within(self._limit // (2 * self.workers), requests), MOST_ROWS))
         self._parts = seekable(self._files, requests, size)
         self._starts = [0, *accumulate(part.rows for part in self._parts)]

@@ -6,6 +6,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 # Where the system does not say how much it has
 ASSUMED_MEMORY = 8 * 10**9
 # The in-memory path's peak for each row, rounded up: for the row itself, a score, and any other column.
@@ -36,3 +38,8 @@ def cgroup_limits(membership: Path, root: Path) -> list[int]:
 def rows_within(limit: int, scores: int, others: int) -> int:
     """How many rows of so many columns can be evaluated in memory."""
     return limit // (ROW_BYTES + scores * SCORE_BYTES + others * OTHER_BYTES)
+
+
+def reuse_freed_memory() -> None:
+    """Once glibc has freed a block this large, it keeps smaller ones for reuse, and they fault in only once."""
+    np.empty(30_000_000, np.uint8)

@@ -21,6 +21,7 @@ from fourfold import progress
 from fourfold.errors import InputError
 from fourfold.inputs.column import position
 from fourfold.scale.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
+from fourfold.scale.memory import reuse_freed_memory
 from fourfold.sources.frames import frame_column
 from fourfold.sources.table import Request, Table
 
@@ -71,6 +72,7 @@ class Distributed(Dataset[Item]):
         def on_executor(arrow_batches: Iterable[Any]) -> Iterator[Any]:
             # Spark gives each task one core.
             os.environ.setdefault("FOURFOLD_THREADS", "1")
+            reuse_freed_memory()
             try:
                 yield from work(items(arrow_batches))
             except InputError as error:
