@@ -4,6 +4,8 @@ PYTHONPATH=tests python docs/images/remake.py
 """
 
 import io
+import re
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,5 +46,18 @@ def plots():
     save_small(png.getvalue(), "plots.png")
 
 
+def diagnostic_study():
+    """By the guide's own code."""
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (HERE.parent / "guides/diagnostic-study.md").read_text("utf-8"), re.S
+    )
+    study = ff.compare("malignant", y_score=["simple", "full"], data=DATA)
+    with TemporaryDirectory() as folder, chdir(folder):
+        exec(code, {"study": study})
+        png = Path("figure1.png").read_bytes()
+    save_small(png, "diagnostic-study.png")
+
+
 report()
 plots()
+diagnostic_study()

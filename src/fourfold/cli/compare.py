@@ -49,7 +49,7 @@ def compare(
     """Test whether other models beat a baseline on the same rows.
 
     Each --score or --prediction is one model, and the first is the baseline. Requirements are about the
-    change: the other model's metric minus the baseline's.
+    change: the challenger's metric minus the baseline's.
     """
     import fourfold
 

@@ -128,7 +128,7 @@ def _wishes(metrics: Any) -> list[tuple[str, Statistic | None]]:
 
 
 def _is_ours(function: Any) -> bool:
-    return getattr(function, "__module__", "").startswith("fourfold.functions")
+    return str(getattr(function, "__module__", "")).startswith("fourfold.functions")
 
 
 def _refuse_unused(
