@@ -106,7 +106,7 @@ def test_frames_give_the_result_of_their_columns(frame):
         ({"metrics": ["auc"]}, "Did you mean roc_auc"),
         ({"metrics": []}, "must list names"),
         ({"metrics": ["fbeta"]}, "fbeta needs beta="),
-        ({"metrics": ["f1"], "beta": 2}, "beta= does not apply"),
+        ({"metrics": ["f1"], "weight_by": "rows"}, "weight_by= does not apply"),
         ({"metrics": ["brier"], "y_score": SCORES + 1}, "needs probabilities"),
         ({"metrics": ["roc_auc"], "y_score": None, "y_pred": TRUTH}, "it needs scores"),
         ({"y_pred": TRUTH, "threshold": 0.3}, "applies to scores"),
