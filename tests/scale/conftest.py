@@ -23,6 +23,8 @@ def on_disk(monkeypatch):
     """Sends even a few rows through the disk, in many batches and ranges."""
     monkeypatch.setattr(disk, "FEWEST_ROWS", 256)
     monkeypatch.setattr(disk, "MOST_ROWS", 600)
+    monkeypatch.setattr(disk, "MOST_BUFFERED", 20_000)
+    monkeypatch.setattr(disk, "ROUNDS_IN_WINDOW", 1)
     monkeypatch.setattr(disk.Disk, "is_needed", lambda *_: True)
     return monkeypatch
 

@@ -187,3 +187,7 @@ def test_score_lists_of_two_lengths(spark):
 def test_options_for_files_are_refused(frame, given):
     with pytest.raises(ff.InputError, match=f"{next(iter(given))}.*Spark"):
         run(CASES["plain"], frame, **given)
+
+
+def test_a_stream_is_refused(spark):
+    assert "streaming DataFrame" in message_of(CASES["plain"], spark.readStream.format("rate").load())

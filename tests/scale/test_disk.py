@@ -95,6 +95,7 @@ def test_commands_that_need_every_row_are_refused_only_past_the_limit(large, tmp
     for command, name in {
         f"threshold {FLAGS} --min-recall 0.9": "Choosing a threshold",
         f"evaluate {FLAGS} {wrong}": "--wrong-rows",
+        f"summarize {FLAGS} -o {tmp_path / 'day.fourfold'}": "Making a summary",
         f"evaluate {FLAGS} --interval bootstrap --replicates 100": "--interval bootstrap",
     }.items():
         message = refusal(f"{command} {TOO_SMALL}", large)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from fourfold import progress
-from fourfold.errors import InputError
-from fourfold.evaluation.columns import Model, load
+from fourfold.evaluation.columns import Model
 from fourfold.evaluation.options import Options
-from fourfold.evaluation.scaled.choosing import chosen
+from fourfold.evaluation.scaled.choosing import load_all
 from fourfold.functions.of_labels import confusion
 from fourfold.functions.of_scores import ranking
 from fourfold.inputs.column import Column
@@ -20,13 +19,8 @@ from fourfold.summaries.saved import Summary
 def summarize_table(y_true: Any, y_pred: Any, y_score: Any, options: Options) -> tuple[Summary, list[str]]:
     """The summary, and the notes about its rows."""
     models = [Model("", y_pred, y_score)]
-    with chosen(y_true, models, options) as way:
-        if not isinstance(way, Options):
-            raise InputError(
-                "A summary is made in memory, and these rows do not fit. Summarize fewer at a time and merge "
-                "the summaries, or raise --memory-limit."
-            )
-        inputs = load(y_true, models, way)
+    instead = "Summarize fewer at a time and merge the summaries"
+    inputs = load_all("Making a summary", y_true, models, options, instead)
     progress.listener.get()("Summarizing", None)
     (model,), (_, weights, counts, clusters, names) = inputs.models, inputs.sampling
     cluster: Column | None = None

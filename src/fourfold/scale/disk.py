@@ -7,10 +7,11 @@ import os
 import shutil
 import threading
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice, pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,9 @@ from fourfold.sources.windows import Seekable, has_more_rows, seekable
 RECORD_BYTES = 800
 # Larger batches and groups gain no speed, and smaller ones lose much.
 FEWEST_ROWS, MOST_ROWS = 1 << 15, 1 << 20
+MOST_BUFFERED = 1 << 28
+# Every query visits all the row groups of its file, so one reads several batches for each worker.
+ROUNDS_IN_WINDOW = 3
 
 
 class Disk(Backend):
@@ -41,6 +45,7 @@ class Disk(Backend):
         self.way_out = f"raise {option('memory_limit')}"
         self.workers = max(1, min(thread_count(), limit // (RECORD_BYTES * FEWEST_ROWS)))
         self.group_rows = _bounded(limit // (RECORD_BYTES * self.workers))
+        self.buffer_bytes = min(limit // 8, MOST_BUFFERED)
         self._parts: list[Seekable] = []
 
     def is_needed(self, requests: Sequence[Request]) -> bool:
@@ -61,15 +66,20 @@ class Disk(Backend):
         self._parts = seekable(self._files, requests, size)
         self._starts = [0, *accumulate(part.rows for part in self._parts)]
 
-        def read(part: Seekable, offset: int, start: int) -> Batch:
-            return Batch(part.window(self._engine, start, size), offset + start)
+        def of_window(part: Seekable, offset: int, start: int, rows: int) -> Iterator[Batch]:
+            columns = part.window(self._engine, start, rows)
+            for at in range(0, found := len(columns[0].values), size):
+                own = np.arange(at, min(at + size, found))
+                yield Batch([column.take(own) for column in columns], offset + start + at)
 
-        windows = [
-            partial(read, part, offset, start)
-            for part, offset in zip(self._parts, self._starts, strict=False)
-            for start in range(0, part.rows, size)
-        ]
-        return Stored(self, windows)
+        def read() -> Iterator[Batch]:
+            for part, offset in zip(self._parts, self._starts, strict=False):
+                # Each batch of a window would carry all the window's distinct texts.
+                rows = size if part.has_text_keys else size * self.workers * ROUNDS_IN_WINDOW
+                for start in range(0, part.rows, rows):
+                    yield from of_window(part, offset, start, rows)
+
+        return Stored(self, read, sum(-(-part.rows // size) for part in self._parts))
 
     def place(self, row: int) -> str:
         number = bisect_right(self._starts, row) - 1
@@ -94,8 +104,8 @@ def _bounded(rows: int) -> int:
 
 
 class Stored(Dataset[Item]):
-    def __init__(self, disk: Disk, loaders: Sequence[Callable[[], Item]]) -> None:
-        self._disk, self._loaders = disk, loaders
+    def __init__(self, disk: Disk, load: Callable[[], Iterator[Item]], count: int) -> None:
+        self._disk, self._load, self._count = disk, load, count
 
     def _each(self, doing: str, work: Callable[[Item], Result]) -> Iterator[Result]:
         """In order. This thread loads a few items, since DuckDB's connection is its own, and all work on them."""
@@ -103,9 +113,10 @@ class Stored(Dataset[Item]):
         def at_once(items: list[Item]) -> list[Result]:
             return kernels.run(lambda number: work(items[number]), len(items))
 
-        for start in range(0, len(self._loaders), self._disk.workers):
-            progress.listener.get()(doing, start / len(self._loaders))
-            yield from at_once([load() for load in self._loaders[start : start + self._disk.workers]])
+        items = self._load()
+        for start in range(0, self._count, self._disk.workers):
+            progress.listener.get()(doing, start / self._count)
+            yield from at_once([*islice(items, self._disk.workers)])
 
     def reduce(
         self, doing: str, read: Callable[[Item], Result], merge: Callable[[Result, Result], Result]
@@ -125,19 +136,47 @@ class Stored(Dataset[Item]):
         reused: bool = False,
     ) -> Iterator[Dataset[Group]]:
         with self._disk.scratch_folder() as folder:
-            writing = threading.Lock()
+            files = GroupFiles(folder, self._disk.buffer_bytes)
 
             def scatter(item: Item) -> None:
                 for routed in route(item):
-                    numbers, data, bounds = pieces(routed)
-                    with writing:
-                        for number, start, end in zip(numbers.tolist(), bounds, bounds[1:], strict=False):
-                            with open(os.path.join(folder, str(number)), "ab") as file:
-                                file.write(data[start:end].data)
-
-            def load(number: int) -> Group:
-                return Group(number, np.fromfile(os.path.join(folder, str(number)), dtype))
+                    files.add(routed)
 
             for _ in self._each(doing, scatter):
                 pass
-            yield Stored(self._disk, [partial(load, n) for n in sorted(map(int, os.listdir(folder)))])
+            numbers = files.finished()
+            yield Stored(self._disk, lambda: (files.load(number, dtype) for number in numbers), len(numbers))
+
+
+class GroupFiles:
+    """A file for each group. Records wait in memory, since one batch has few for each of many groups."""
+
+    def __init__(self, folder: str, buffer_bytes: int) -> None:
+        self._folder, self._buffer_bytes, self._lock = Path(folder), buffer_bytes, threading.Lock()
+        self._waiting: defaultdict[int, bytearray] = defaultdict(bytearray)
+        self._held = 0
+
+    def add(self, routed: Routed) -> None:
+        numbers, data, bounds = pieces(routed)
+        view = data.data
+        with self._lock:
+            for number, (start, end) in zip(numbers.tolist(), pairwise(bounds.tolist()), strict=True):
+                self._waiting[number] += view[start:end]
+            self._held += len(data)
+            if self._held > self._buffer_bytes:
+                self._write()
+
+    def _write(self) -> None:
+        while self._waiting:
+            number, data = self._waiting.popitem()
+            with open(self._folder / str(number), "ab") as file:
+                file.write(data)
+        self._held = 0
+
+    def finished(self) -> list[int]:
+        """The groups that received any record."""
+        self._write()
+        return sorted(map(int, os.listdir(self._folder)))
+
+    def load(self, number: int, dtype: np.dtype[Any]) -> Group:
+        return Group(number, np.fromfile(self._folder / str(number), dtype))

@@ -48,6 +48,10 @@ class Expression(NamedTuple):
     thorough: str = ""
 
 
+def is_number(field: Field) -> bool:
+    return bool(_STORED_NUMBER.fullmatch(field.type))
+
+
 def text_sql(field: Field) -> str:
     if field.type == "VARCHAR":
         return field.sql
@@ -63,7 +67,7 @@ def from_sample(engine: Engine, scan: Scan, wanted: Sequence[tuple[Field, Role]]
 
     Each marks the rows that it does not suit, so that those columns can be read again.
     """
-    texts = [field for field, _ in wanted if not _STORED_NUMBER.fullmatch(field.type)]
+    texts = [field for field, _ in wanted if not is_number(field)]
     samples: dict[Field, list[str]] = {}
     if texts:
         limit = min(SAMPLE_ROWS, max(50, _SAMPLE_CELLS // len(texts)))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fourfold.inputs.column import Column
 from fourfold.sources.engine import Engine, literal
+from fourfold.sources.expressions import is_number
 from fourfold.sources.files import Files
 from fourfold.sources.loading import load
 from fourfold.sources.names import find
@@ -27,6 +28,10 @@ class Seekable(NamedTuple):
     scan: Scan
     wanted: list[tuple[Field, Role]]
     rows: int
+
+    @property
+    def has_text_keys(self) -> bool:
+        return any(role == "key" and not is_number(field) for field, role in self.wanted)
 
     def window(self, engine: Engine, start: int, size: int) -> list[Column]:
         """Some rows. The file's first rows still decide how numbers are spelled."""

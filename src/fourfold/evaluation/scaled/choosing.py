@@ -65,11 +65,13 @@ def chosen(y_true: Any, models: list[Model], options: Options) -> Iterator[Backe
         yield disk or replace(options, data=table)
 
 
-def load_all(what: str, y_true: Any, models: list[Model], options: Options) -> Inputs:
+def load_all(
+    what: str, y_true: Any, models: list[Model], options: Options, instead: str = "Use a part of the rows"
+) -> Inputs:
     """For work that needs every row in memory."""
     with chosen(y_true, models, options) as way:
         if not isinstance(way, Options):
-            raise refusal(what, way, "Use a part of the rows")
+            raise refusal(what, way, instead)
         return load(y_true, models, way)
 
 
@@ -82,6 +84,8 @@ def _spark(options: Options) -> Backend:
         ) from None
     options.refuse(["join", "on"], "Spark joins DataFrames itself, with .join()")
     options.refuse(["encoding", "memory_limit"], "Spark reads the rows, and sets its own limits")
+    if options.data.isStreaming:
+        raise InputError("A streaming DataFrame has no last row. Evaluate the table that it is written to.")
     backend = Spark(options.data)
     backend.table.fold_case = options.fold_case
     return backend
