@@ -34,6 +34,7 @@ def count_metrics(tp, fp, fn, tn):
         "positive_likelihood_ratio": ratio(tp * (fp + tn), fp * (tp + fn)),
         "negative_likelihood_ratio": ratio(fn * (fp + tn), tn * (tp + fn)),
         "prevalence": (tp + fn) / total,
+        "alert_rate": (tp + fp) / total,
     }
 
 

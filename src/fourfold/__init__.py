@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from fourfold.errors import InputError, UndefinedMetricWarning, UnmetGoalWarning
 from fourfold.functions.of_labels import (
     accuracy,
+    alert_rate,
     balanced_accuracy,
     confusion,
     error_rate,
@@ -111,6 +112,7 @@ __all__ = [
     "UnmetGoalWarning",
     "__version__",
     "accuracy",
+    "alert_rate",
     "average_precision",
     "balanced_accuracy",
     "brier",

@@ -200,7 +200,7 @@ def test_baselines_are_what_a_constant_model_scores():
         "brier",
         "top_k_accuracy",
     ):
-        assert result[name].baseline == pytest.approx(result[name].value), name
+        assert result[name].no_skill == pytest.approx(result[name].value), name
 
 
 @pytest.mark.parametrize(

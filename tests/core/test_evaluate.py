@@ -21,7 +21,7 @@ def test_answering_no_to_everything_is_exposed():
     truth = np.zeros(10_000_000, np.uint8)
     truth[:100] = 1
     result = ff.evaluate(truth, np.zeros_like(truth))
-    assert (result["accuracy"].value, result["accuracy"].baseline) == (0.99999, 0.99999)
+    assert (result["accuracy"].value, result["accuracy"].no_skill) == (0.99999, 0.99999)
     assert (result["recall"].value, result["f1"].value) == (0, 0)
     assert math.isnan(result["precision"].value)
     assert "no better than always answering the commonest class" in result.notes[0]
@@ -48,7 +48,7 @@ def test_baselines_are_what_no_skill_scores():
         "log_loss": sk.log_loss(TRUTH, constant),
         "brier": sk.brier_score_loss(TRUTH, constant),
     }
-    assert {name: result[name].baseline for name in expected} == pytest.approx(expected, abs=1e-14)
+    assert {name: result[name].no_skill for name in expected} == pytest.approx(expected, abs=1e-14)
 
 
 def test_scores_that_are_no_probabilities_get_no_default_threshold():

@@ -83,7 +83,7 @@ def over_all_tie_breaks(name, grades, scores):
 def test_ties_earn_the_mean_of_all_orders(name, top_grade):
     grades, scores, query = searches(1, queries=25, longest=6, top_grade=top_grade, levels=3)
     result = ff.evaluate(grades, y_score=scores, query=query, k=K)
-    for found, given in ((call(name, grades, scores, query), scores), (result[name].baseline, scores * 0)):
+    for found, given in ((call(name, grades, scores, query), scores), (result[name].no_skill, scores * 0)):
         each = [over_all_tie_breaks(name, grades[query == q], given[query == q]) for q in range(25)]
         assert found == pytest.approx(float(np.mean([v for v in each if v is not None])), abs=1e-13)
     assert result[name].value == call(name, grades, scores, query)

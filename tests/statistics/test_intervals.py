@@ -152,5 +152,6 @@ def test_a_note_warns_of_narrow_methods_on_few_rows(interval, rows):
 
 
 def test_heavy_negatives_get_a_note():
-    assert any("as much as 50 positives" in note for note in measured(weights=np.where(TRUTH, 1, 50)).notes)
+    (note,) = (note for note in measured(weights=np.where(TRUTH, 1, 50)).notes if "50 positives" in note)
+    assert "average_precision is likely too high and the intervals of the calibration line" in note
     assert not any("too high" in note for note in measured(weights=WEIGHTS).notes)

@@ -95,3 +95,22 @@ def test_calibration_line(case, name):
     least, most = sorted(math.sqrt(n / (n - 1)) for n in np.bincount(truth))
     critical = stats.t.isf(0.025, np.bincount(truth).min() - 1)
     assert least - 1e-7 <= (found.high - found.low) / (2 * critical) / expected["error"] <= most + 1e-7
+
+
+@pytest.mark.parametrize("case", STATSMODELS["calibration"])
+@pytest.mark.parametrize("name", ["calibration_slope", "calibration_intercept"])
+def test_certain_scores_leave_the_calibration_line_alone_unless_they_are_wrong(case, name):
+    truth, scores, _ = rows_of(case)
+    scores = np.append(scores, [1, 1, 0])
+    found = ff.evaluate(np.append(truth, [1, 1, 0]), y_score=scores, metrics=name)[name]
+    assert found.value == pytest.approx(STATSMODELS["calibration"][case][name]["value"], rel=1e-8)
+    assert found.low < found.value < found.high
+    with pytest.warns(ff.UndefinedMetricWarning, match="exactly 0 or 1 is wrong"):
+        assert math.isnan(getattr(ff, name)(np.append(truth, [1, 0, 0]), scores))
+
+
+def test_a_falling_calibration_line_cannot_fit_a_certain_score():
+    truth, scores = [1, 1, 0, 0, 1, 0], [0.2, 0.3, 0.4, 0.8, 0.6, 0.7]
+    assert ff.calibration_slope(truth, scores) < 0
+    with pytest.warns(ff.UndefinedMetricWarning):
+        assert math.isnan(ff.calibration_slope([*truth, 1], [*scores, 1]))

@@ -112,17 +112,19 @@ class BinaryTask(Task):
         for name, metric in tasks[0].metrics.items():
             limits: Any = None
             if isinstance(metric, CountMetric):
-                values, baselines = metric(cells), metric.baseline(cells)
+                values, no_skill_values = metric(cells), metric.no_skill(cells)
                 limits = interval and tables.of(metric)
             elif isinstance(metric, ScoreMetric):
                 values = np.array([task.fits()[name].value for task in tasks])
-                baselines = np.array([metric.baseline(share) for share in counts.prevalence(cells).tolist()])
+                no_skill_values = np.array(
+                    [metric.no_skill(share) for share in counts.prevalence(cells).tolist()]
+                )
                 if interval is not None:
                     stacked = Reading.stack([each[name] for each in readings])
                     limits = score_limits(metric, stacked, level, delong=interval == "delong")
             else:
                 continue
-            columns[name] = estimates_of(values, limits, baselines)
+            columns[name] = estimates_of(values, limits, no_skill_values)
         return [{name: column[number] for name, column in columns.items()} for number in range(len(tasks))]
 
     def notes(self, estimates: dict[str, Estimate]) -> list[str]:

@@ -39,8 +39,8 @@ def notes(
             "roc_auc is clearly below 0.5: negatives tend to score higher. Scores are never flipped, so check "
             f"that they are for the positive class, or change {option('positive')}."
         )
-    if "average_precision" in estimates and tally.cells.dtype.kind == "f":
-        found += _heavy_negatives(tally)
+    if tally.cells.dtype.kind == "f":
+        found += _heavy_negatives(tally, estimates)
     if any(estimate.method for estimate in estimates.values()):
         found += _too_few(tally, clustered)
     return found
@@ -61,10 +61,10 @@ def undefined_notes(
     ]
 
 
-def commonest_note(accuracy: float, baseline: float, answer: str) -> str:
+def commonest_note(accuracy: float, no_skill: float, answer: str) -> str:
     return (
         f"Accuracy ({number(accuracy)}) is no better than always answering the commonest class, {answer} "
-        f"({number(baseline)}). Judge this model by recall, precision or MCC instead."
+        f"({number(no_skill)}). Judge this model by recall, precision or MCC instead."
     )
 
 
@@ -77,19 +77,23 @@ def _against_commonest(tally: Tally) -> list[str]:
         return []
     label = tally.labels[0 if says_yes else 1]
     answer = ("positive" if says_yes else "negative") if label is None else repr(label)
-    return [commonest_note(counts.accuracy(tally.cells), counts.accuracy.baseline(tally.cells), answer)]
+    return [commonest_note(counts.accuracy(tally.cells), counts.accuracy.no_skill(tally.cells), answer)]
 
 
-def _heavy_negatives(tally: Tally) -> list[str]:
+def _heavy_negatives(tally: Tally, estimates: Mapping[str, Estimate]) -> list[str]:
+    harms = ["average_precision is likely too high"] * ("average_precision" in estimates)
+    if any(estimate.method == "sandwich" for estimate in estimates.values()):
+        harms.append("the intervals of the calibration line may be too narrow")
+    if not harms:
+        return []
     sizes = Sizes.of_table(tally.shares, tally.gram)
     excess = excess_weight(sizes)
     # Unless a negative weighs well over twice a positive, the note on small samples says enough.
     if not (sizes.positives and excess > max(HEAVY_NEGATIVE, 1.5 / sizes.positives)):
         return []
     return [
-        f"average_precision is likely too high: a typical negative weighs as much as "
-        f"{1 + excess * sizes.positives:,.0f} positives, so few of the top-scoring negatives were sampled. "
-        "Keep more negatives, or go by the lower limit of the default interval."
+        f"A typical negative weighs as much as {1 + excess * sizes.positives:,.0f} positives. Unless the "
+        f"top-scoring negatives were all kept, {joined(harms)}. Keep more of those negatives."
     ]
 
 

@@ -50,12 +50,12 @@ def per_class(
         for metric in (*HEADLINE, metrics.get("fbeta")):
             if isinstance(metric, CountMetric):
                 limits = tables and tables.of(metric)
-                columns[metric.name] = estimates_of(metric(cells), limits, metric.baseline(cells))
+                columns[metric.name] = estimates_of(metric(cells), limits, metric.no_skill(cells))
     for ranked in (ranks.roc_auc, ranks.average_precision):
         if findings is not None and (reading := findings.per_class.get(ranked.name)) is not None:
             limits = interval and score_limits(ranked, reading, level, delong=interval == "delong")
-            baselines = np.array([ranked.baseline(share) for share in findings.prevalences.tolist()])
-            found = estimates_of(reading.value, limits, baselines)
+            no_skill_values = np.array([ranked.no_skill(share) for share in findings.prevalences.tolist()])
+            found = estimates_of(reading.value, limits, no_skill_values)
             columns[ranked.name] = [found[place] for place in kept]
     return [
         {

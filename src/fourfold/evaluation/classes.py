@@ -212,7 +212,7 @@ class ClassTask(Task):
 def _estimated(metric: Metric, measures: list[Measure], level: float, interval: str | None) -> list[Estimate]:
     stack = Measure(*np.array(measures, float).T)
     return estimates_of(
-        stack.value, interval and measure_limits(metric, stack, level, interval), stack.baseline
+        stack.value, interval and measure_limits(metric, stack, level, interval), stack.no_skill
     )
 
 

@@ -19,7 +19,7 @@ class Estimate:
     low: float = math.nan
     high: float = math.nan
     method: str | None = None  # how the interval was made
-    baseline: float = math.nan  # what a classifier with no skill scores
+    no_skill: float = math.nan  # what a classifier with no skill scores
 
     def __float__(self) -> float:
         return self.value
@@ -67,16 +67,16 @@ def _formatted(found: Estimate | Difference, spec: str) -> str:
     return f"{found.value:{spec}}{limits}"
 
 
-def estimates_of(values: Any, limits: Any, baselines: Any) -> list[Estimate]:
-    """From arrays of values and baselines, and the lows, highs and methods or None."""
+def estimates_of(values: Any, limits: Any, no_skill_values: Any) -> list[Estimate]:
+    """From arrays of values and no-skill values, and the lows, highs and methods or None."""
     low, high, method = limits or (np.nan, np.nan, None)
     # The limits come from shares and the value from counts, so they may differ in the last bit.
     columns = np.broadcast_arrays(
-        values, np.minimum(low, values), np.maximum(high, values), np.asarray(method, object), baselines
+        values, np.minimum(low, values), np.maximum(high, values), np.asarray(method, object), no_skill_values
     )
     return [
-        Estimate(value, low, high, method, baseline)
+        Estimate(value, low, high, method, no_skill)
         if low <= value <= high
-        else Estimate(value, baseline=baseline)
-        for value, low, high, method, baseline in zip(*(column.tolist() for column in columns), strict=True)
+        else Estimate(value, no_skill=no_skill)
+        for value, low, high, method, no_skill in zip(*(column.tolist() for column in columns), strict=True)
     ]

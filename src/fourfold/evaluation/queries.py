@@ -59,11 +59,11 @@ class QueryTask(Task):
         rows: int,
         sampling: Sampling,
         measured: dict[str, PerQuery],
-        baselines: dict[str, float],
+        no_skill_values: dict[str, float],
         source: QueryRows | None = None,
     ) -> None:
         self.selection, self.rows, self.sampling = selection, rows, sampling
-        self.measured, self.baselines, self.source = measured, baselines, source
+        self.measured, self.no_skill_values, self.source = measured, no_skill_values, source
 
     @classmethod
     def of_rows(cls, selection: Selection, source: QueryRows) -> Self:
@@ -77,7 +77,7 @@ class QueryTask(Task):
             rows.rows,
             Sampling(len(lists.lists.starts), None, None, clusters, rows.cluster_names),
             {name: lists.measure(metric) for name, metric in metrics.items()},
-            {name: lists.baseline(metric) for name, metric in metrics.items()},
+            {name: lists.no_skill(metric) for name, metric in metrics.items()},
             source,
         )
 
@@ -93,7 +93,7 @@ class QueryTask(Task):
             with np.errstate(all="ignore"):
                 size = equivalent_size(value, self.variance(name), np.float64(self.units(name)))
                 limits = (*wilson(value, size, level), "score")
-        return estimates_of(value, limits, self.baselines[name])[0]
+        return estimates_of(value, limits, self.no_skill_values[name])[0]
 
     def variance(self, name: str) -> float:
         return self.sampling.variance(self.influence(name))
@@ -135,7 +135,7 @@ class QueryTask(Task):
         return self.of_rows(self.selection, taken)
 
     def resampled(self, sampling: Sampling) -> Self:
-        return type(self)(self.selection, self.rows, sampling, self.measured, self.baselines)
+        return type(self)(self.selection, self.rows, sampling, self.measured, self.no_skill_values)
 
     def values(self, names: Sequence[str]) -> list[float]:
         return [self.measured[name].mean(self.sampling.counts) for name in names]

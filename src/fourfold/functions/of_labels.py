@@ -209,6 +209,7 @@ youden_j = _function(formulas.youden_j)
 positive_likelihood_ratio = _function(formulas.positive_likelihood_ratio)
 negative_likelihood_ratio = _function(formulas.negative_likelihood_ratio)
 prevalence = _function(formulas.prevalence)
+alert_rate = _function(formulas.alert_rate)
 
 
 def fbeta(y_true: Values, y_pred: Values, *, beta: float, **options: Unpack[LabelOptions]) -> float:

@@ -23,7 +23,7 @@ class RowMetric(WholeMetric):
         """From each row's class, as an index among the columns."""
         raise NotImplementedError
 
-    def baseline(self, prevalences: Array) -> float:
+    def no_skill(self, prevalences: Array) -> float:
         """What a model scores that gives every row the classes' prevalences."""
         raise NotImplementedError
 
@@ -41,7 +41,7 @@ class LogLoss(RowMetric):
         with np.errstate(divide="ignore"):
             return probabilities.log_loss.losses(_own(truth, scores))[0] + 0.0
 
-    def baseline(self, prevalences: Array) -> float:
+    def no_skill(self, prevalences: Array) -> float:
         seen = prevalences[prevalences > 0]
         return float(dot(seen, -np.log(seen))) + 0.0
 
@@ -62,7 +62,7 @@ class Brier(RowMetric):
         gaps[np.arange(len(truth)), truth] -= 1
         return np.einsum("ij,ij->i", gaps, gaps) * _brier_scale(scores.shape[1])
 
-    def baseline(self, prevalences: Array) -> float:
+    def no_skill(self, prevalences: Array) -> float:
         return float(dot(prevalences, 1 - prevalences)) * _brier_scale(len(prevalences))
 
 
@@ -77,7 +77,7 @@ class TopKAccuracy(RowMetric):
     def of_rows(self, truth: Array, scores: Array) -> Array:
         return top_k_credit(truth, scores, self.argument)
 
-    def baseline(self, prevalences: Array) -> float:
+    def no_skill(self, prevalences: Array) -> float:
         return min(float(np.sort(prevalences)[-self.argument :].sum()), 1.0)
 
 

@@ -42,7 +42,9 @@ class CountMetric(Metric):
 
     formula: Callable[..., Any]
     among: str | None = None  # if the metric is a proportion, the cells of its denominator
-    beats_constants: bool = False  # its baseline is the better of always saying yes and always saying no
+    beats_constants: bool = (
+        False  # its no-skill value is the better of always saying yes and always saying no
+    )
 
     def _apply(self, cells: Array) -> Any:
         arguments = () if self.parameter is None else (self.argument,)
@@ -59,13 +61,13 @@ class CountMetric(Metric):
         step = 1e-100
         return self._apply(shares[..., None, :] + 1j * step * np.eye(4)).imag / step
 
-    def baseline(self, cells: Array) -> Any:
+    def no_skill(self, cells: Array) -> Any:
         """What a classifier with no skill scores: by default, random answers at this one's rate of yes."""
         share = prevalence(cells)
         if self.beats_constants:
             best = np.fmax if self.better == HIGHER else np.fmin
             return best(self(from_rates(share, 0, 0)), self(from_rates(share, 1, 1)))
-        rate = (cells[..., 0] + cells[..., 1]) / cells.sum(axis=-1)
+        rate = alert_rate(cells)
         guessed = self(from_rates(share, rate, rate))
         # Rounding would show the 0 of an MCC as 1e-17.
         return np.round(np.where(np.isnan(guessed), self(from_rates(share, 0.5, 0.5)), guessed), 15) + 0.0
@@ -206,6 +208,12 @@ def negative_likelihood_ratio(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
 def prevalence(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     """The share of all rows that are positive."""
     return (tp + fn) / (tp + fp + fn + tn)
+
+
+@count_metric(better=NEITHER, among=ALL)
+def alert_rate(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """The share of all rows that are called positive."""
+    return (tp + fp) / (tp + fp + fn + tn)
 
 
 def _moved(tp: Any, fp: Any, fn: Any, tn: Any, share: float) -> tuple[Any, ...]:

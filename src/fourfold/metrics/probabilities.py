@@ -46,7 +46,7 @@ class MeanLoss(ScoreMetric):
         of_positive, of_negative = self._losses(span)
         return (of_positive - mean) * (1 / span.whole), (of_negative - mean) * (1 / span.whole)
 
-    def baseline(self, prevalence: float) -> float:
+    def no_skill(self, prevalence: float) -> float:
         if not 0 < prevalence < 1:
             return 0.0
         of_positive, of_negative = self.losses(np.array(prevalence))
@@ -118,13 +118,23 @@ class CalibrationError(ScoreMetric):
         of_negative = span.once(_probabilities) * (-signs / span.whole) - self.combine(terms) / span.whole
         return of_negative + signs / span.whole, of_negative
 
-    def baseline(self, prevalence: float) -> float:
+    def no_skill(self, prevalence: float) -> float:
         return 0.0
 
 
 def _logits(span: Span) -> Array:
     probabilities = span.once(_probabilities)
     return np.log(probabilities) - np.log1p(-probabilities)
+
+
+def _uncertain(span: Span) -> tuple[Array, Array, Array]:
+    """Log odds, positives and negatives, with nothing left of a block that is scored 0 or 1 and is right.
+
+    Any rising line fits such a block perfectly, so it adds nothing to the likelihood.
+    """
+    logits = span.once(_logits)
+    right = np.isinf(logits) & (np.where(logits > 0, span.negatives, span.positives) == 0)
+    return np.where(right, 0, logits), span.positives * ~right, span.negatives * ~right
 
 
 class Recalibration(ScoreMetric):
@@ -140,17 +150,18 @@ class Recalibration(ScoreMetric):
     inverse_information = np.zeros((0, 0))
 
     def _fitted(self, span: Span, line: Array) -> tuple[Array, Array, Array]:
-        logits = span.once(_logits)
+        logits = span.once(_uncertain)[0]
         linear = line[0] + line[1] * logits
         return np.stack([np.ones_like(logits), logits])[: self.free], linear, 1 / (1 + np.exp(-linear))
 
     def _likelihood(self, spans: Spans, line: Array) -> tuple[float, Array, Array]:
         def read(span: Span) -> tuple[Any, Array, Array]:
             features, linear, fitted = self._fitted(span, line)
-            mass = span.positives + span.negatives
+            _, positives, negatives = span.once(_uncertain)
+            mass = positives + negatives
             return (
-                dot(span.positives, linear) - dot(mass, np.logaddexp(0, linear)),
-                np.einsum("ij,j", features, span.positives - mass * fitted),
+                dot(positives, linear) - dot(mass, np.logaddexp(0, linear)),
+                np.einsum("ij,j", features, positives - mass * fitted),
                 np.einsum("ij,kj,j", features, features, mass * fitted * (1 - fitted)),
             )
 
@@ -182,22 +193,23 @@ class Recalibration(ScoreMetric):
         return ready
 
     def terms(self, span: Span) -> Any:
-        return (self.line[self.free - 1], min(span.all_positives, span.all_negatives))
+        contradicted = self.line[1] <= 0 and np.isinf(span.once(_logits)).any()
+        return (self.line[self.free - 1], 0 if contradicted else min(span.all_positives, span.all_negatives))
 
     def combine(self, terms: Array) -> float:
-        return terms[0, 0] if terms[0, 1] > 0 else math.nan
+        return terms[0, 0] if terms[:, 1].min() > 0 else math.nan
 
     def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
         features, _, fitted = self._fitted(span, self.line)
-        lever = np.einsum("i,ij", self.inverse_information[-1], features)
+        lever = np.einsum("i,ij", self.inverse_information[-1], features) * np.isfinite(span.once(_logits))
         return lever * (1 - fitted), lever * -fitted
 
     def why_undefined(self, margins: dict[str, float]) -> str:
         if any(margins.get(name) == 0 for name in self.needs):
             return super().why_undefined(margins)
-        return "no line fits: some scores are exactly 0 or 1, all are equal, or they separate the classes"
+        return "a score of exactly 0 or 1 is wrong, all scores are equal, or they separate the classes"
 
-    def baseline(self, prevalence: float) -> float:
+    def no_skill(self, prevalence: float) -> float:
         return 0.0
 
 

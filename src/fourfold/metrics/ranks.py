@@ -55,7 +55,7 @@ class RocAuc(SweptMetric):
         of_negative = span.tp - 0.5 * span.positives - auc * span.all_positives
         return of_positive * per_pair, of_negative * per_pair
 
-    def baseline(self, prevalence: float) -> float:
+    def no_skill(self, prevalence: float) -> float:
         return 0.5
 
 
@@ -87,7 +87,7 @@ class AveragePrecision(SweptMetric):
         cost = kernels.running_total(costs, later_costs, backward=True)
         return (precision + gain) / span.all_positives, cost / -span.all_positives
 
-    def baseline(self, prevalence: float) -> float:
+    def no_skill(self, prevalence: float) -> float:
         return prevalence
 
 
@@ -129,12 +129,12 @@ class PartialAuc(ScoreMetric):
         of_negative = inside * (height - top) + self.argument * top
         return (of_positive - area) / span.all_positives, (of_negative - area) / span.all_negatives
 
-    def baseline(self, prevalence: float) -> float:
+    def no_skill(self, prevalence: float) -> float:
         return self.argument**2 / 2
 
     def standardized(self, area: float) -> float:
         """McClish's rescaling, on which guessing scores 0.5 and a perfect ranking 1."""
-        chance = self.baseline(0.5)
+        chance = self.no_skill(0.5)
         return (1 + (area - chance) / (self.argument - chance)) / 2
 
 
@@ -163,7 +163,7 @@ class KolmogorovSmirnov(ScoreMetric):
         sign = 1 if tpr >= fpr else -1
         return sign * (above - tpr) / span.all_positives, sign * (fpr - above) / span.all_negatives
 
-    def baseline(self, prevalence: float) -> float:
+    def no_skill(self, prevalence: float) -> float:
         return 0.0
 
 
@@ -202,7 +202,7 @@ class EqualErrorRate(ScoreMetric):
             steepness * (above - rate) / span.all_negatives,
         )
 
-    def baseline(self, prevalence: float) -> float:
+    def no_skill(self, prevalence: float) -> float:
         return 0.5
 
 

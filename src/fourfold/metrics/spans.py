@@ -102,7 +102,7 @@ class ScoreMetric(Metric):
         """The value's derivative by the mass of a positive and of a negative row in each block."""
         raise NotImplementedError
 
-    def baseline(self, prevalence: float) -> float:
+    def no_skill(self, prevalence: float) -> float:
         """What a classifier with no skill scores."""
         raise NotImplementedError
 

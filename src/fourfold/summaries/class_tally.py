@@ -68,7 +68,7 @@ class ClassTally(ABC):
     def marks(self) -> Marks: ...
 
     @abstractmethod
-    def baseline(self, metric: WholeMetric) -> float: ...
+    def no_skill(self, metric: WholeMetric) -> float: ...
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -194,10 +194,10 @@ class ClassTally(ABC):
 
     def measure(self, metric: Metric, average: str) -> Measure:
         value, influence, trials = self.fit(metric, average)
-        baseline = (
-            self.baseline(metric) if isinstance(metric, WholeMetric) else self._guessed(metric, average)
+        no_skill = (
+            self.no_skill(metric) if isinstance(metric, WholeMetric) else self._guessed(metric, average)
         )
-        return Measure(value, self.sampling.variance(influence), trials * self.effective_rows, baseline)
+        return Measure(value, self.sampling.variance(influence), trials * self.effective_rows, no_skill)
 
     def _guessed(self, metric: Any, average: str) -> float:
         """What random answers score that name each class as often as this model does."""

@@ -61,6 +61,7 @@ class CountMetrics:
     positive_likelihood_ratio = _Attribute(counts.positive_likelihood_ratio)
     negative_likelihood_ratio = _Attribute(counts.negative_likelihood_ratio)
     prevalence = _Attribute(counts.prevalence)
+    alert_rate = _Attribute(counts.alert_rate)
 
     def fbeta(self, beta: float) -> float:
         """Like F1, with recall counting `beta` times as much as precision."""

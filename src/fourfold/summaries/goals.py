@@ -19,11 +19,6 @@ MAXIMIZABLE = [
 ]
 
 
-def alert_rate(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    """The share of all rows that are called positive."""
-    return (tp + fp) / (tp + fp + fn + tn)
-
-
 class Constraint(NamedTuple):
     """A floor under the proportion good / (good + bad), or a cap on its complement."""
 
@@ -43,10 +38,11 @@ class Constraint(NamedTuple):
         return f"{self.measure} {'<=' if self.is_cap else '>='} {self.limit:,.15g}"
 
 
+_BUDGET = Constraint("alert_rate", counts.alert_rate.formula, MARGINS[CLEARED], MARGINS[CALLED], is_cap=True)
 # Where they conflict, the earlier are kept and a later one gives way.
 _CONSTRAINTS = {
-    "max_alerts": Constraint("alerts", alert_rate, MARGINS[CLEARED], MARGINS[CALLED], is_cap=True),
-    "max_alert_rate": Constraint("alert_rate", alert_rate, MARGINS[CLEARED], MARGINS[CALLED], is_cap=True),
+    "max_alerts": _BUDGET._replace(measure="alerts"),
+    "max_alert_rate": _BUDGET,
     "min_specificity": Constraint("specificity", counts.specificity.formula, "tn", "fp"),
     "min_recall": Constraint("recall", counts.recall.formula, "tp", "fn"),
     "min_precision": Constraint("precision", counts.precision.formula, "tp", "fp"),

@@ -81,10 +81,10 @@ class LabelTally(ClassTally):
             return formulas.mean(formulas.class_values(metric, self.row_cells), self.masses)
         return super().fit(metric, average)
 
-    def baseline(self, metric: WholeMetric) -> float:
+    def no_skill(self, metric: WholeMetric) -> float:
         """For the best constant answer. Where each row must be right as a whole, none is worked out."""
         if metric.name == formulas.hamming_loss.name:
-            return float(counts.error_rate.baseline(self.cells).mean())
+            return float(counts.error_rate.no_skill(self.cells).mean())
         return np.nan
 
 

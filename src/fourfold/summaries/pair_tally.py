@@ -78,7 +78,7 @@ class PairTally(ClassTally):
         predicted = np.minimum(self.predicted, size)
         return metric.of_pairs(formulas.Pairs(self.true, predicted, self.masses, size, positions))
 
-    def baseline(self, metric: WholeMetric) -> float:
+    def no_skill(self, metric: WholeMetric) -> float:
         supports = formulas.support(self.shares)
         commonest = min(float(supports.max()), 1.0)
         by_name = {"accuracy": commonest, "error_rate": 1 - commonest}

@@ -97,5 +97,5 @@ class QueryLists(NamedTuple):
     def measure(self, metric: QueryMetric) -> PerQuery:
         return PerQuery.of(metric, self.lists, self.weights)
 
-    def baseline(self, metric: QueryMetric) -> float:
+    def no_skill(self, metric: QueryMetric) -> float:
         return PerQuery.of(metric, self.lists.shuffled(), self.weights).mean()

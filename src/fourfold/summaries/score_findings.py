@@ -100,15 +100,15 @@ def _one_vs_one(matrix: ScoreMatrix, rows: float) -> Fitted:
     )
 
 
-def no_skill(matrix: ScoreMatrix, metric: Metric, values: Array | None, average: str) -> float:
+def no_skill_of(matrix: ScoreMatrix, metric: Metric, values: Array | None, average: str) -> float:
     if isinstance(metric, RowMetric):
-        return metric.baseline(matrix.prevalences)
+        return metric.no_skill(matrix.prevalences)
     if not isinstance(metric, ScoreMetric) or metric is ranks.roc_auc or values is None:
         return 0.5
     if average in ("micro", "samples"):
-        return metric.baseline(float(matrix.prevalences.mean())) if average == "micro" else np.nan
+        return metric.no_skill(float(matrix.prevalences.mean())) if average == "micro" else np.nan
     weights, _ = formulas.class_weights(values, matrix.supports, average)
-    return float(dot(weights, np.array([metric.baseline(share) for share in matrix.prevalences.tolist()])))
+    return float(dot(weights, np.array([metric.no_skill(share) for share in matrix.prevalences.tolist()])))
 
 
 def score_findings(matrix: ScoreMatrix, metrics: Sequence[Metric], average: str) -> ScoreFindings:
@@ -132,7 +132,7 @@ def score_findings(matrix: ScoreMatrix, metrics: Sequence[Metric], average: str)
         for metric in metrics:
             value, influence, trials = fits[metric.name]
             values = per_class[metric.name].value if metric.name in per_class else None
-            baseline = no_skill(matrix, metric, values, average)
-            measures[metric.name] = Measure(value, sampling.variance(influence), trials * rows, baseline)
+            no_skill = no_skill_of(matrix, metric, values, average)
+            measures[metric.name] = Measure(value, sampling.variance(influence), trials * rows, no_skill)
     influences = {name: fit.influence for name, fit in fits.items()}
     return ScoreFindings(matrix.supports, matrix.prevalences, measures, per_class, influences)

@@ -11,7 +11,7 @@ import numpy as np
 from fourfold.errors import InputError, UnmetGoalWarning, joined, option, warn
 from fourfold.metrics import counts
 from fourfold.summaries.confusion import Confusion
-from fourfold.summaries.goals import Goal, alert_rate, goal_of
+from fourfold.summaries.goals import Goal, goal_of
 from fourfold.summaries.score_table import ScoreTable
 from fourfold.summaries.tally import Tally
 from fourfold.summaries.threshold_search import Search, Shortfall
@@ -91,8 +91,8 @@ def choose(table: ScoreTable, options: dict[str, Any]) -> ThresholdChoice:
     notes = [_unmet(goal, shortfall, text)] if shortfall else []
     if shortfall:
         warn(notes[0], UnmetGoalWarning)
-    formulas = {name: counts.COUNT_METRICS[name].formula for name in ("precision", "recall", "specificity")}
-    formulas |= {"alert_rate": alert_rate, goal.objective: goal.formula}
+    shown = (counts.precision, counts.recall, counts.specificity, counts.alert_rate)
+    formulas = {metric.name: metric.formula for metric in shown} | {goal.objective: goal.formula}
     with np.errstate(all="ignore"):
         figures = {name: float(formula(*counts.rescaled(tally.cells))) for name, formula in formulas.items()}
     return ThresholdChoice(

@@ -23,7 +23,7 @@ class Measure(NamedTuple):
     value: Any
     variance: Any
     units: Any  # the independent trials behind the value, which set the width where the rows do not vary
-    baseline: Any
+    no_skill: Any
 
 
 def averaged_units(weights: Array, units: Array, rows: float) -> float:

@@ -10,7 +10,7 @@ from typing import Any
 
 from fourfold.views.document import Data, printable, slice_name
 
-_FIGURES = {"value", "low", "high", "p_value", "baseline"}
+_FIGURES = {"value", "low", "high", "p_value", "no_skill"}
 # A negative number is no formula.
 _FORMULA = re.compile(r"\s*(?:[=+@]|-(?![0-9]+(?:\.[0-9]+)?\Z))")
 
@@ -25,7 +25,7 @@ def tidy_columns(result: Data) -> dict[str, list[Any]]:
         *(["class", "average"] if "per_class" in first else []),
         *("metric", "value", "low", "high"),
         *(["p_value"] if is_comparison else []),
-        *("method", "baseline", "rows"),
+        *("method", "no_skill", "rows"),
         *(["support"] if "per_class" in first else []),
         *(["worse"] if slices else []),
     ]

@@ -19,7 +19,7 @@ from fourfold.scale.rankings import Key
 from fourfold.scale.rows import WHOLE, Rows
 from fourfold.scale.sketching import Sketcher
 from fourfold.scale.units import Sums
-from fourfold.summaries.score_findings import UNDEFINED, no_skill, units_behind
+from fourfold.summaries.score_findings import UNDEFINED, no_skill_of, units_behind
 from fourfold.summaries.score_matrix import ScoreMatrix
 from fourfold.summaries.sketch import pictured_classes
 from fourfold.summaries.tally import of_cells
@@ -183,7 +183,7 @@ def _add_findings(
     assert findings is not None
     size = len(findings.supports)
     stack = findings.per_class[metric.name] = Reading.stack(readings[:size])
-    # One row for each class, with that class's mass, has all that an average and a baseline ask of a matrix.
+    # One row for each class, with that class's mass, has all that an average and a no-skill value ask of a matrix.
     matrix = ScoreMatrix(
         task._tally.naming, np.arange(size), np.zeros((size, 0)), Sampling(size, findings.supports * 1.0)
     )
@@ -195,5 +195,5 @@ def _add_findings(
             value = matrix.averaged(stack.value, average)
             units = averaged_units(weights, units_behind(metric, stack.sizes), rows)
         findings.measures[metric.name] = Measure(
-            value, variance, units, no_skill(matrix, metric, stack.value, average)
+            value, variance, units, no_skill_of(matrix, metric, stack.value, average)
         )

@@ -243,7 +243,7 @@ def _finish(
         prevalences = np.minimum(supports / tally.masses.sum(), 1)
         measures = {
             m.name: Measure(
-                mean, squares.get(m.name, [np.nan])[0], tally.effective_rows, m.baseline(prevalences)
+                mean, squares.get(m.name, [np.nan])[0], tally.effective_rows, m.no_skill(prevalences)
             )
             for m, mean in zip(reader.row_metrics, means.tolist(), strict=True)
         }

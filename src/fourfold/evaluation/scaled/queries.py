@@ -82,16 +82,16 @@ class Lister(NamedTuple):
             yield QueryLists.of_part(relevance, records[f"score{model}"].copy(), queries, sampling, weighing)
 
     def totals(self, group: Group) -> dict[int, Array]:
-        """By model and metric: queries, those skipped, their weight, and the weighted value and baseline."""
+        """By model and metric: queries, those skipped, their weight, and the weighted value and no-skill value."""
 
         def sums(lists: QueryLists, guessed: QueryLists, metric: QueryMetric) -> list[Any]:
-            (values, weights), (baselines, _) = lists.measure(metric), guessed.measure(metric)
+            (values, weights), (guesses, _) = lists.measure(metric), guessed.measure(metric)
             return [
                 len(values),
                 (weights == 0).sum(),
                 weights.sum(),
                 (weights * values).sum(),
-                (weights * baselines).sum(),
+                (weights * guesses).sum(),
             ]
 
         def of_model(lists: QueryLists) -> list[list[Any]]:
@@ -199,14 +199,14 @@ def _task(job: Job, selection: Selection, scope: int, totals: Array, squares: Ar
     for name, sums, (of_weights, of_distances, of_differences) in zip(
         selection.metrics, totals, squares.T, strict=True
     ):
-        _, skipped, weight, value, baseline = sums
+        _, skipped, weight, value, no_skill = sums
         with np.errstate(all="ignore"):
             size = task.sizes[name] = float(weight**2 / of_weights) if weight else 0.0
             stretch = bessel_factor(size) / weight**2
             task.measured[name] = PerQuery(
                 np.array([min(value / weight, 1) if weight else 0.0]), np.array([weight])
             )
-            task.baselines[name], task.skips[name] = float(baseline / weight), int(skipped)
+            task.no_skill_values[name], task.skips[name] = float(no_skill / weight), int(skipped)
             task.variances[name] = float(of_distances * stretch)
             task.pairings[name] = Pairing(float(of_differences * stretch))
     return task

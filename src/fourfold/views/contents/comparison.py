@@ -54,7 +54,7 @@ def _differences(result: Data, challenger: str, names: list[str]) -> Table:
     is_short = all(len(model.encode(errors="replace")) <= len("challenger") for model in models)
     heads = models if is_short else ["baseline", "challenger"]
     return Table(
-        ["metric", *heads, "change", interval_head(result), "p"], rows, "lrrrlr"
+        ["metric", *heads, "difference", interval_head(result), "p"], rows, "lrrrlr"
     ).without_empty_columns()
 
 

@@ -100,7 +100,7 @@ def metric_section(result: Data) -> Section:
                 name,
                 Cell(numbers.number(found["value"]), tone="strong"),
                 numbers.interval(found["low"], found["high"]),
-                "" if numbers.is_undefined(found["baseline"]) else numbers.number(found["baseline"]),
+                "" if numbers.is_undefined(found["no_skill"]) else numbers.number(found["no_skill"]),
                 Cell(found["method"] or "", tone="quiet"),
             ]
         )

@@ -22,7 +22,7 @@ class Bar(NamedTuple):
 
 
 def _finite(group: Iterable[Figures]) -> list[float]:
-    values = (each.get(key) for each in group for key in ("value", "low", "high", "baseline"))
+    values = (each.get(key) for each in group for key in ("value", "low", "high", "no_skill"))
     return [value for value in values if value is not None and math.isfinite(value)]
 
 

@@ -109,9 +109,9 @@ def _is_right(report: Report) -> str | None:
         return None
     how = "gets every label right" if report["kind"] == "multilabel" else "is right"
     sentence = f"{'It' if report['kind'] == 'binary' else 'The model'} {how} on {_share(accuracy, 'rows')}."
-    if report["kind"] == "multilabel" or numbers.is_undefined(accuracy["baseline"]):
+    if report["kind"] == "multilabel" or numbers.is_undefined(accuracy["no_skill"]):
         return sentence
-    return f"{sentence} Always answering the commonest class would get {_percent(accuracy, 'baseline')}."
+    return f"{sentence} Always answering the commonest class would get {_percent(accuracy, 'no_skill')}."
 
 
 def _misses(report: Report) -> str | None:
@@ -142,9 +142,9 @@ def _confuses(report: Report) -> str | None:
 def _stands(report: Report, name: str) -> str:
     estimate = report["metrics"][name]
     figures = " ".join(printed(estimate["value"], estimate["low"], estimate["high"]))
-    baseline = estimate["baseline"]
+    no_skill = estimate["no_skill"]
     against = (
-        "" if numbers.is_undefined(baseline) else f", against {numbers.number(baseline, 3)} with no skill"
+        "" if numbers.is_undefined(no_skill) else f", against {numbers.number(no_skill, 3)} with no skill"
     )
     return f"The model's {short(name)} is {figures.strip()}{against}."
 
