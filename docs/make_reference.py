@@ -8,6 +8,7 @@ import typing
 from pathlib import Path
 
 import fourfold
+from fourfold.evaluation.gates import Checks
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.counts import CountMetric
 
@@ -111,7 +112,7 @@ def api_page():
     table = [f"| {', '.join(names)} | `{shown}` |" for shown, names in by_signature.items()]
     lines += ["### One number", "Each returns one [metric](metrics.md) as a float."]
     lines += ["\n".join(["| Functions | Arguments |", "|---|---|", *table]), "## Classes"]
-    for name, cls in public.items():
+    for name, cls in sorted((public | {"Checks": Checks}).items()):
         if inspect.isclass(cls):
             rows = [f"| `{member}` | {text} |" for member, text in members(cls) if text]
             fields = [f"`{member}`" for member, text in members(cls) if not text]

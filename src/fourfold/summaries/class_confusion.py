@@ -19,7 +19,6 @@ from fourfold.summaries.class_tally import FN, FP, TN, TP, ClassTally
 from fourfold.summaries.confusion import Confusion, CountMetrics
 from fourfold.summaries.label_tally import LabelTally, merge_label_tallies
 from fourfold.summaries.pair_tally import PairTally, merge_pairs, pairs_of_binary
-from fourfold.summaries.saveable import Saveable
 
 MOST_MATRIX_CLASSES = 5_000
 
@@ -96,7 +95,7 @@ def tally_value(tally: ClassTally, metric: Metric, average: str | None, fix: str
     return warn_of_gaps(metric.name, value, None if by_row else tally.classes, left & counts_here, unearned)
 
 
-class ClassConfusion(CountMetrics, Saveable):
+class ClassConfusion(CountMetrics):
     """The predicted against the true labels of many classes, with one or several labels to a row.
 
     Build one with `confusion()`. Those of other rows add with `+`, whichever classes each has met, and
@@ -215,10 +214,7 @@ class ClassConfusion(CountMetrics, Saveable):
         return self._of(merge_confusions([self, other]), self._average)
 
     def __radd__(self, other: Confusion | int) -> ClassConfusion:
-        if isinstance(other, Confusion):
-            return self + other
-        # sum() starts from 0.
-        return self if other == 0 else NotImplemented
+        return self + other if isinstance(other, Confusion) else super().__radd__(other)
 
     def _counts(self) -> list[Any]:
         tally = self._tally

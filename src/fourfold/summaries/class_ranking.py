@@ -16,6 +16,7 @@ from fourfold.metrics import class_scores, probabilities, ranks
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
+from fourfold.summaries.base import BaseSummary
 from fourfold.summaries.class_answers import answers_at, top_answers
 from fourfold.summaries.class_confusion import (
     ClassConfusion,
@@ -25,7 +26,6 @@ from fourfold.summaries.class_confusion import (
     warn_of_gaps,
 )
 from fourfold.summaries.ranking import Ranking
-from fourfold.summaries.saveable import Saveable
 from fourfold.summaries.score_matrix import ScoreMatrix, merge_matrices
 
 # With one label to a row, these read the whole row, and not each class against the rest.
@@ -78,7 +78,7 @@ def matrix_value(
     return value
 
 
-class ClassRanking(Saveable):
+class ClassRanking(BaseSummary):
     """The true labels of some rows, with a score for each class.
 
     Build one with `ranking()`. Those of other rows add with `+`, and `evaluate(ranking)` gives the metrics
@@ -172,10 +172,6 @@ class ClassRanking(Saveable):
         if not isinstance(other, ClassRanking):
             return NotImplemented
         return self._of(merge_matrices([self._matrix, other._matrix]), self._average)
-
-    def __radd__(self, other: int) -> ClassRanking:
-        # sum() starts from 0.
-        return self if other == 0 else NotImplemented
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ClassRanking) or self.classes != other.classes:

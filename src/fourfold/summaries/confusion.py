@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Self, cast, overload
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fourfold.errors import warn_undefined
 from fourfold.inputs.numbers import check_number
 from fourfold.metrics import counts
 from fourfold.metrics.counts import CELLS, CountMetric
-from fourfold.summaries.saveable import Saveable
+from fourfold.summaries.base import BaseSummary, MetricAttribute
 from fourfold.summaries.tally import Tally
 
 
@@ -24,44 +24,29 @@ def count_value(metric: CountMetric, cells: Array) -> float:
     return value
 
 
-class _Attribute:
-    def __init__(self, metric: CountMetric) -> None:
-        self._metric, self.__doc__ = metric, metric.meaning
-
-    @overload
-    def __get__(self, table: None, owner: type) -> Self: ...
-    @overload
-    def __get__(self, table: CountMetrics, owner: type) -> float: ...
-    def __get__(self, table: CountMetrics | None, owner: type) -> Self | float:
-        return self if table is None else table._value(self._metric)
-
-
-class CountMetrics:
+class CountMetrics(BaseSummary):
     """The count metrics as attributes, for tables of two classes or of many."""
 
     __slots__ = ()
 
-    def _value(self, metric: CountMetric) -> float:
-        raise NotImplementedError
-
-    accuracy = _Attribute(counts.accuracy)
-    error_rate = _Attribute(counts.error_rate)
-    precision = _Attribute(counts.precision)
-    recall = _Attribute(counts.recall)
-    f1 = _Attribute(counts.f1)
-    specificity = _Attribute(counts.specificity)
-    npv = _Attribute(counts.npv)
-    fpr = _Attribute(counts.fpr)
-    fnr = _Attribute(counts.fnr)
-    balanced_accuracy = _Attribute(counts.balanced_accuracy)
-    mcc = _Attribute(counts.mcc)
-    kappa = _Attribute(counts.kappa)
-    jaccard = _Attribute(counts.jaccard)
-    youden_j = _Attribute(counts.youden_j)
-    positive_likelihood_ratio = _Attribute(counts.positive_likelihood_ratio)
-    negative_likelihood_ratio = _Attribute(counts.negative_likelihood_ratio)
-    prevalence = _Attribute(counts.prevalence)
-    alert_rate = _Attribute(counts.alert_rate)
+    accuracy = MetricAttribute(counts.accuracy)
+    error_rate = MetricAttribute(counts.error_rate)
+    precision = MetricAttribute(counts.precision)
+    recall = MetricAttribute(counts.recall)
+    f1 = MetricAttribute(counts.f1)
+    specificity = MetricAttribute(counts.specificity)
+    npv = MetricAttribute(counts.npv)
+    fpr = MetricAttribute(counts.fpr)
+    fnr = MetricAttribute(counts.fnr)
+    balanced_accuracy = MetricAttribute(counts.balanced_accuracy)
+    mcc = MetricAttribute(counts.mcc)
+    kappa = MetricAttribute(counts.kappa)
+    jaccard = MetricAttribute(counts.jaccard)
+    youden_j = MetricAttribute(counts.youden_j)
+    positive_likelihood_ratio = MetricAttribute(counts.positive_likelihood_ratio)
+    negative_likelihood_ratio = MetricAttribute(counts.negative_likelihood_ratio)
+    prevalence = MetricAttribute(counts.prevalence)
+    alert_rate = MetricAttribute(counts.alert_rate)
 
     def fbeta(self, beta: float) -> float:
         """Like F1, with recall counting `beta` times as much as precision."""
@@ -80,7 +65,7 @@ class CountMetrics:
         return self._value(counts.net_benefit.given(threshold))
 
 
-class Confusion(CountMetrics, Saveable):
+class Confusion(CountMetrics):
     """True and false positives and negatives, and every metric of those four counts.
 
     Build one with `confusion()` or `Ranking.at()`, or type it in. Tables of other rows add with `+`.
@@ -155,10 +140,6 @@ class Confusion(CountMetrics, Saveable):
 
             return cast(Confusion, ClassConfusion._of(merge_confusions([self, other])))
         return Confusion._of(self._tally.merge(other._tally))
-
-    def __radd__(self, other: int) -> Confusion:
-        # sum() starts from 0.
-        return self if other == 0 else NotImplemented
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Confusion) and bool((self._tally.cells == other._tally.cells).all())

@@ -24,8 +24,8 @@ from fourfold.metrics.curves import (
 )
 from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.summaries import table_curves
+from fourfold.summaries.base import BaseSummary, MetricAttribute
 from fourfold.summaries.confusion import Confusion
-from fourfold.summaries.saveable import Saveable
 from fourfold.summaries.score_merge import merge_tables
 from fourfold.summaries.score_table import ScoreTable
 from fourfold.summaries.threshold_choice import ThresholdChoice, choose
@@ -43,7 +43,7 @@ def score_value(metric: ScoreMetric, spans: Spans) -> float:
     return warn_if_undefined(metric, metric(spans), *spans.totals)
 
 
-class Ranking(Saveable):
+class Ranking(BaseSummary):
     """How many positives and negatives have each distinct score: all that any threshold or curve needs.
 
     Build one with `ranking()`. Rankings of other rows add with `+`, and `evaluate(ranking)` gives the
@@ -122,55 +122,20 @@ class Ranking(Saveable):
         options = {name: value for name, value in locals().items() if name != "self"}
         return choose(self._table, options)
 
-    @property
-    def roc_auc(self) -> float:
-        """The chance that a random positive scores higher than a random negative. A tie counts half."""
-        return self._value(ranks.roc_auc)
-
-    @property
-    def average_precision(self) -> float:
-        """The sum, over thresholds, of precision times the rise in recall."""
-        return self._value(ranks.average_precision)
+    roc_auc = MetricAttribute(ranks.roc_auc)
+    average_precision = MetricAttribute(ranks.average_precision)
+    ks = MetricAttribute(ranks.ks)
+    equal_error_rate = MetricAttribute(ranks.equal_error_rate)
+    log_loss = MetricAttribute(probabilities.log_loss)
+    brier = MetricAttribute(probabilities.brier)
+    calibration_error = MetricAttribute(probabilities.calibration_error)
+    calibration_slope = MetricAttribute(probabilities.calibration_slope)
+    calibration_intercept = MetricAttribute(probabilities.calibration_intercept)
 
     def partial_auc(self, max_fpr: float, *, standardized: bool = False) -> float:
         """The area under the ROC curve up to `max_fpr`. Standardized, guessing scores 0.5 and perfect 1."""
         metric = ranks.partial_auc.given(max_fpr)
         return metric.standardized(self._value(metric)) if standardized else self._value(metric)
-
-    @property
-    def ks(self) -> float:
-        """The largest gap between the true and false positive rates."""
-        return self._value(ranks.ks)
-
-    @property
-    def equal_error_rate(self) -> float:
-        """The false positive rate where the ROC curve has an equal false negative rate."""
-        return self._value(ranks.equal_error_rate)
-
-    @property
-    def log_loss(self) -> float:
-        """The mean of -log(the probability of the true class). Nothing is clipped."""
-        return self._value(probabilities.log_loss)
-
-    @property
-    def brier(self) -> float:
-        """The mean of (probability - outcome)²."""
-        return self._value(probabilities.brier)
-
-    @property
-    def calibration_error(self) -> float:
-        """The mean gap between predicted and observed rates, over ten equal bins of probability."""
-        return self._value(probabilities.calibration_error)
-
-    @property
-    def calibration_slope(self) -> float:
-        """The slope of a logistic regression of the outcome on the scores' log odds. The ideal is 1."""
-        return self._value(probabilities.calibration_slope)
-
-    @property
-    def calibration_intercept(self) -> float:
-        """That regression's intercept with the slope held at 1. The ideal is 0."""
-        return self._value(probabilities.calibration_intercept)
 
     def roc_curve(self, *, points: int | None = None) -> RocCurve:
         """False and true positive rates at each threshold."""
@@ -235,10 +200,6 @@ class Ranking(Saveable):
         if not isinstance(other, Ranking):
             return NotImplemented
         return Ranking._of(merge_tables([self._table, other._table]))
-
-    def __radd__(self, other: int) -> Ranking:
-        # sum() starts from 0.
-        return self if other == 0 else NotImplemented
 
     def __eq__(self, other: object) -> bool:
         return (
