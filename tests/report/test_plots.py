@@ -201,3 +201,10 @@ def test_without_matplotlib_the_report_works_and_a_plot_says_what_to_install():
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.strip() == "<!doctype html>"
     assert "InputError: Plots need Matplotlib. Install it with: pip install 'fourfold[plot]'" in done.stderr
+
+
+def test_one_towering_bar_does_not_flatten_the_other_class():
+    scores = np.append(np.full(1000, 0.001), np.linspace(0, 1, 100))
+    ax = ff.evaluate(np.arange(1100) >= 1000, y_score=scores).plot("scores", ax=Figure().subplots())
+    assert max(ax.get_ylim()) < 0.1
+    assert ax.get_ylabel().endswith("(cut)")

@@ -150,15 +150,20 @@ def scores(report: Report, pictures: Pictures) -> Chart:
                 lines.append(Line(("Positives", "Negatives")[side], side, x, y, filled=True))
             else:
                 lines.append(Line("" if side else short(name, 30), style, x, y))
-    top = 1.08 * max(np.abs(line.y).max() for line in lines)
+    # With rare positives, nearly all negatives share one bar, which would flatten the rest.
+    heights = np.concatenate([line.y for line in lines])
+    lower, higher = sorted([heights.max(), -heights.min()])
+    is_cut = bool(higher > 3 * lower > 0)
+    top = 1.25 * lower if is_cut else 1.08 * higher
     is_open = any(each.open_ended for each in histograms)
     x_axis = Axis(
         "Score" + " (the outer bars hold all beyond)" * is_open,
         min(each.edges[0] for each in histograms),
         max(each.edges[-1] for each in histograms),
     )
-    y_label = f"{'Density' if densities else 'Share'} of negatives ↓, of positives ↑"
+    y_label = f"{'Density' if densities else 'Share'} of negatives ↓, of positives ↑" + " (cut)" * is_cut
     caption = "Positives above the line and negatives below. The less they overlap, the better."
+    caption += " The tallest bars are cut off." * is_cut
     rules = [_rule(*each) for each in shown]
     y_axis = Axis(y_label, -top, top, mirrored=True)
     return Chart("Score distributions", caption, x_axis, y_axis, lines, [], rules)
