@@ -73,11 +73,12 @@ def _by_formula(
     level: float,
 ) -> Difference:
     value, error = after.value - before.value, math.sqrt(pairing.variance + pairing.padding)
+    error = 0.0 if error < 1e-14 else error  # rounding alone, between models that agree on every unit
     method = ("delong" if metric.name == "roc_auc" else "influence") + "-t" * math.isfinite(freedom)
     below = above = paired.critical_value(level, freedom) * error
     if math.isnan(error):
         return Difference(value)
-    if is_single(units) or (error < 1e-14 and (abs(value) > 1e-12 or before.value in metric.bounds)):
+    if is_single(units) or (error == 0 and (abs(value) > 1e-12 or before.value in metric.bounds)):
         # One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals.
         below = math.hypot(after.value - after.low, before.high - before.value)
         above = math.hypot(after.high - after.value, before.value - before.low)

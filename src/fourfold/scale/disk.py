@@ -27,7 +27,7 @@ from fourfold.sources.table import Request
 from fourfold.sources.windows import Seekable, has_more_rows, seekable
 
 # The memory set aside for each record of a group. It covers a range of twice the planned size.
-RECORD_BYTES = 800
+RECORD_BYTES = 1200
 # Larger batches and groups gain no speed, and smaller ones lose much.
 FEWEST_ROWS, MOST_ROWS = 1 << 15, 1 << 20
 MOST_BUFFERED = 1 << 28
@@ -45,7 +45,7 @@ class Disk(Backend):
         self.way_out = f"raise {option('memory_limit')}"
         self.workers = max(1, min(thread_count(), limit // (RECORD_BYTES * FEWEST_ROWS)))
         self.group_rows = _bounded(limit // (RECORD_BYTES * self.workers))
-        self.buffer_bytes = min(limit // 8, MOST_BUFFERED)
+        self.buffer_bytes = min(limit // 12, MOST_BUFFERED)
         self._parts: list[Seekable] = []
 
     def is_needed(self, requests: Sequence[Request]) -> bool:
@@ -62,7 +62,7 @@ class Disk(Backend):
 
     def batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
         reuse_freed_memory()
-        size = max(1, min(self._rows_within(self._limit // (2 * self.workers), requests), MOST_ROWS))
+        size = max(1, min(self._rows_within(self._limit // (3 * self.workers), requests), MOST_ROWS))
         self._parts = seekable(self._files, requests, size)
         self._starts = [0, *accumulate(part.rows for part in self._parts)]
 
