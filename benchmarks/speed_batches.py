@@ -4,7 +4,7 @@ import numpy as np
 
 import fourfold as ff
 from benchmarks.speed_shapes import class_labels
-from benchmarks.timing import binary_data, slower, timed
+from benchmarks.timing import binary_data, in_turns, slower
 
 ROWS, BATCH = 10_000_000, 1_000
 
@@ -28,7 +28,7 @@ def cut(truth, predicted, scores, size):
 def against_one_call(work, truth, predicted=None, scores=None, finish=lambda summary: summary):
     call, answers = (ff.confusion, predicted) if scores is None else (ff.ranking, scores)
     batches = cut(truth, predicted, scores, BATCH)
-    ours, whole = timed(lambda: finish(accumulated(batches))), timed(lambda: finish(call(truth, answers)))
+    ours, whole = in_turns(lambda: finish(accumulated(batches)), lambda: finish(call(truth, answers)))
     assert ours.answer == whole.answer, work
     return slower(f"10,000 batches of 1,000 rows, {work}", ours, f"one {call.__name__}()", whole, 5)
 
@@ -48,7 +48,7 @@ def batches():
     )
 
     few, many = (cut(truth[:rows], None, scores[:rows], 1) for rows in (20_000, 200_000))
-    base, ours = timed(lambda: accumulated(few)), timed(lambda: accumulated(many))
+    base, ours = in_turns(lambda: accumulated(few), lambda: accumulated(many))
     yield slower("200,000 batches of one score", ours, "20,000 of them", base, 12)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.timing import Row, binary_data, faster, slower, timed
+from benchmarks.timing import Row, binary_data, faster, in_turns, slower, timed
 
 ROOT = Path(__file__).parents[1]
 
@@ -65,9 +65,10 @@ def imports():
 def whole_command(work, path, label, score, target):
     command = ["-m", "fourfold", "evaluate", path, "--label", label, "--score", score]
     answer = json.loads(python(*command, "--format", "json"))["metrics"]["roc_auc"]["value"]
-    ours = timed(lambda: python(*command), budget=3)._replace(answer=answer)
-    theirs = timed(lambda: float(python("-c", SCRIPT, path, label, score)), budget=3)
-    return faster(work, ours, "pandas and scikit-learn script", theirs, target)
+    ours, theirs = in_turns(
+        lambda: python(*command), lambda: float(python("-c", SCRIPT, path, label, score)), budget=3
+    )
+    return faster(work, ours._replace(answer=answer), "pandas and scikit-learn script", theirs, target)
 
 
 def command():

@@ -37,7 +37,7 @@ def queries():
     yield faster(work, ours, "polars-ds", timed(by_polars), 20)
     with duckdb.connect() as database:
         database.register("frame", frame)
-        yield faster(work, ours, "DuckDB SQL", timed(lambda: database.sql(GROUPED_AUC).fetchone()[0]))
+        yield faster(work, ours, "DuckDB SQL", timed(lambda: database.sql(GROUPED_AUC).fetchall()[0][0]))
 
 
 def class_labels(rows):

@@ -52,14 +52,20 @@ class Timed(NamedTuple):
         return f"{self.seconds * factor:.3g} {unit}"
 
 
-def timed(work, budget=1.5):
-    """The best of as many runs as fit in the budget of seconds, and of at least two."""
+def timed(work, budget=1.5, fewest=2):
+    """The best of as many runs as fit in the budget of seconds."""
     times = []
-    while len(times) < 2 or sum(times) < budget:
+    while len(times) < fewest or sum(times) < budget:
         start = time.perf_counter()
         answer = work()
         times.append(time.perf_counter() - start)
     return Timed(min(times), answer)
+
+
+def in_turns(*works, turns=3, budget=1.0):
+    """Each one's best time. They take turns, so that a slow spell of the machine does not fall on one alone."""
+    rounds = [[timed(work, budget, fewest=1) for work in works] for _ in range(turns)]
+    return [min(times, key=lambda each: each.seconds) for times in zip(*rounds, strict=True)]
 
 
 def faster(work, ours, peer, theirs, target=None, tolerance=1e-9):

@@ -34,6 +34,9 @@ from fourfold.uncertainty.ranked import has_heavy_negatives, precision_understat
 from fourfold.uncertainty.scores import score_limits
 from fourfold.uncertainty.tables import TableIntervals, effective_size
 
+# On smaller slices, threads spend longer waiting for the interpreter than working.
+THREADED_SLICE_ROWS = 30_000
+
 
 class Plan(NamedTuple):
     """What is decided once for all the rows, and holds in each slice."""
@@ -87,17 +90,23 @@ class BinaryTask(Task):
 
     def fits(self) -> dict[str, Fit]:
         if self._fits is None:
-            metrics = [metric for metric in self.metrics.values() if isinstance(metric, ScoreMetric)]
-            fits = fit_all(metrics, self.table.spans()) if metrics and self.table else []
-            self._fits = {fit.metric.name: fit for fit in fits}
-        return self._fits
+            self._fit(with_variances=False)
+        return self._fits or {}
 
     def readings(self) -> dict[str, Reading]:
         if self._readings is None:
-            fits = self.fits()
-            found = self.table.readings(list(fits.values()), self.sizes) if fits and self.table else []
+            self._fit(with_variances=True)
+        return self._readings or {}
+
+    def _fit(self, with_variances: bool) -> None:
+        metrics = [metric for metric in self.metrics.values() if isinstance(metric, ScoreMetric)]
+        if not metrics or self.table is None:
+            return
+        spans = self.table.spans()
+        self._fits = fits = self._fits or {fit.metric.name: fit for fit in fit_all(metrics, spans)}
+        if with_variances:
+            found = self.table.readings(list(fits.values()), spans, self.sizes)
             self._readings = dict(zip(fits, found, strict=True))
-        return self._readings
 
     @classmethod
     def estimates(
@@ -107,7 +116,10 @@ class BinaryTask(Task):
         if interval is not None:
             shares, grams = np.stack([t.tally.shares for t in tasks]), np.stack([t.tally.gram for t in tasks])
             tables = TableIntervals(shares, grams, level, exact=interval == "exact")
-            readings = kernels.run(lambda number: tasks[number].readings(), len(tasks))
+            if sum(task.rows for task in tasks) >= THREADED_SLICE_ROWS * len(tasks):
+                readings = kernels.run(lambda number: tasks[number].readings(), len(tasks))
+            else:
+                readings = [task.readings() for task in tasks]
         columns = {}
         for name, metric in tasks[0].metrics.items():
             limits: Any = None
@@ -130,7 +142,7 @@ class BinaryTask(Task):
     def notes(self, estimates: dict[str, Estimate]) -> list[str]:
         tuned_here = self.plan.choice is not None and self.plan.choice._tuned_on(self.tally)
         return [OPTIMISTIC] * tuned_here + binary_notes.notes(
-            self.tally, self.plan.has_predictions, self.clustered, self.metrics, estimates
+            self.tally, self.sizes, self.plan.has_predictions, self.clustered, self.metrics, estimates
         )
 
     def margins(self) -> dict[str, float]:
@@ -156,7 +168,10 @@ class BinaryTask(Task):
     def take(self, rows: Array) -> Self:
         truth, predicted, scores, sampling = self._source
         taken = BinaryRows(
-            truth[rows], predicted[rows], None if scores is None else scores[rows], sampling.take(rows)
+            truth.take(rows),
+            predicted.take(rows),
+            None if scores is None else scores[rows],
+            sampling.take(rows),
         )
         return self.of_rows(self.plan, taken)
 

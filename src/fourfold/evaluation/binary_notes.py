@@ -27,6 +27,7 @@ _INFINITE = {
 
 def notes(
     tally: Tally,
+    sizes: Sizes,
     has_predictions: bool,
     clustered: bool,
     metrics: Mapping[str, Metric],
@@ -40,9 +41,9 @@ def notes(
             f"that they are for the positive class, or change {option('positive')}."
         )
     if tally.cells.dtype.kind == "f":
-        found += _heavy_negatives(tally, estimates)
+        found += _heavy_negatives(sizes, estimates)
     if any(estimate.method for estimate in estimates.values()):
-        found += _too_few(tally, clustered)
+        found += _too_few(tally, sizes, clustered)
     return found
 
 
@@ -80,13 +81,12 @@ def _against_commonest(tally: Tally) -> list[str]:
     return [commonest_note(counts.accuracy(tally.cells), counts.accuracy.no_skill(tally.cells), answer)]
 
 
-def _heavy_negatives(tally: Tally, estimates: Mapping[str, Estimate]) -> list[str]:
+def _heavy_negatives(sizes: Sizes, estimates: Mapping[str, Estimate]) -> list[str]:
     harms = ["average_precision is likely too high"] * ("average_precision" in estimates)
     if any(estimate.method == "sandwich" for estimate in estimates.values()):
         harms.append("the intervals of the calibration line may be too narrow")
     if not harms:
         return []
-    sizes = Sizes.of_table(tally.shares, tally.gram)
     excess = excess_weight(sizes)
     # Unless a negative weighs well over twice a positive, the note on small samples says enough.
     if not (sizes.positives and excess > max(HEAVY_NEGATIVE, 1.5 / sizes.positives)):
@@ -97,8 +97,7 @@ def _heavy_negatives(tally: Tally, estimates: Mapping[str, Estimate]) -> list[st
     ]
 
 
-def _too_few(tally: Tally, clustered: bool) -> list[str]:
-    sizes = Sizes.of_table(tally.shares, tally.gram)
+def _too_few(tally: Tally, sizes: Sizes, clustered: bool) -> list[str]:
     scarce = [(float(n), side) for n, side in zip(sizes, ("positive", "negative"), strict=False) if n]
     scarce = [(round(size), side) for size, side in scarce if round(size) < FEW_UNITS]
     if not scarce:

@@ -77,10 +77,7 @@ def slice_rows(by: dict[str, Column]) -> Slicing:
         codes, pairs = group_numbers(codes * len(names) + more_codes)
         check_slice_count(len(pairs), list(by))
         keys = [(*keys[pair // len(names)], names[pair % len(names)]) for pair in pairs.tolist()]
-    sizes, _ = kernels.totals(codes, len(keys))
-    # NumPy sorts 16-bit integers by radix, in linear time.
-    order = np.argsort(codes.astype(np.uint16), kind="stable")
-    return Slicing(keys, np.split(order, np.cumsum(sizes)[:-1]))
+    return Slicing(keys, kernels.rows_by_code(codes, len(keys)))
 
 
 def tested_metrics(task: Task) -> list[str]:

@@ -113,10 +113,11 @@ def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
     if isinstance(metric, ranks.SweptMetric):
         value = metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
         return value if value == value else warn_if_undefined(metric, value, truth.max(), 1 - truth.min())
-    if not metric.of_probabilities:
+    if metric.of_probabilities:
+        _require_probabilities(metric.name, rows)
+    if metric.needs_order:
         return score_value(metric, tabulate(truth, scores, sampling, labels).spans())
-    _require_probabilities(metric.name, rows)
-    # Order is of no use to these metrics, so each row stands as a block of its own.
+    # Each row stands as a block of its own.
     masses = np.stack([truth, 1 - truth])
     return score_value(metric, Spans(scores, masses if sampling.masses is None else masses * sampling.masses))
 

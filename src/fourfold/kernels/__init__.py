@@ -5,7 +5,7 @@ from fourfold.kernels._objects import encode_objects
 from fourfold.kernels._ranges import score_keys, sweep_lists, sweep_table
 from fourfold.kernels._resample import REPLICATES_PER_SWEEP, draw_units, sweep_replicates
 from fourfold.kernels._sums import running_total, weighted_squares
-from fourfold.kernels.counting import as_flags, count_cells, totals, unit_scale
+from fourfold.kernels.counting import as_flags, count_cells, rows_by_code, totals, unit_scale
 from fourfold.kernels.ranking import (
     Places,
     choose_splitters,
@@ -27,6 +27,7 @@ __all__ = [
     "draw_units",
     "encode_objects",
     "locate",
+    "rows_by_code",
     "run",
     "run_chunks",
     "running_total",

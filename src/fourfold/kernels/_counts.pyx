@@ -115,6 +115,15 @@ def add_counts(const Code[::1] codes, int64_t[::1] counts):
             counts[codes[i]] += 1
 
 
+def list_rows(const int64_t[::1] codes, int64_t[::1] places, int64_t[::1] order):
+    """Write each row's number at its code's place in `order`, and move that place on."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(codes.shape[0]):
+            order[places[codes[i]]] = i
+            places[codes[i]] += 1
+
+
 def add_weights(
     const Code[::1] codes, const double[::1] weights, const double[::1] counts, double scale, double[:, ::1] sums
 ):

@@ -64,32 +64,36 @@ cdef void sweep_lanes "sweep_lanes"(
     cdef double[LANES] tp, fp, wins, losses, credit
     cdef Py_ssize_t row, lane, label
     cdef uint64_t unit_key
-    cdef double mass
-    cdef int seen = 0
+    cdef double mass, drawn
+    cdef bint goes_on, in_tie = False
     for lane in range(LANES):
         keys[lane] = replicate_key(seed, first + lane)
         tied[0][lane] = tied[1][lane] = tp[lane] = fp[lane] = wins[lane] = losses[lane] = credit[lane] = 0
     for row in range(size):
         unit_key, mass, label = mix(seed, units[row]), masses[row], truth[row]
-        for lane in range(LANES):
-            tied[label][lane] += mass * draw(unit_key, keys[lane])
-        seen |= label
-        if row + 1 < size and blocks[row + 1] == blocks[row]:
-            continue
-        if seen:
+        goes_on = row + 1 < size and blocks[row + 1] == blocks[row]
+        if in_tie or goes_on:
             for lane in range(LANES):
+                tied[label][lane] += mass * draw(unit_key, keys[lane])
+            in_tie = goes_on
+            for lane in range(0 if in_tie else LANES):
                 losses[lane] += pairs_below(tied[1][lane], fp[lane], tied[0][lane])
                 wins[lane] += pairs_below(tied[0][lane], tp[lane], tied[1][lane])
                 tp[lane] += tied[1][lane]
                 fp[lane] += tied[0][lane]
                 credit[lane] += precision_credit(tied[1][lane], tp[lane], fp[lane])
                 tied[0][lane] = tied[1][lane] = 0
+        elif label:
+            for lane in range(LANES):
+                drawn = mass * draw(unit_key, keys[lane])
+                losses[lane] += pairs_below(drawn, fp[lane], 0)
+                tp[lane] += drawn
+                credit[lane] += precision_credit(drawn, tp[lane], fp[lane])
         else:
             for lane in range(LANES):
-                wins[lane] += pairs_below(tied[0][lane], tp[lane], 0)
-                fp[lane] += tied[0][lane]
-                tied[0][lane] = 0
-        seen = 0
+                drawn = mass * draw(unit_key, keys[lane])
+                wins[lane] += pairs_below(drawn, tp[lane], 0)
+                fp[lane] += drawn
     for lane in range(LANES):
         out[4 * lane], out[4 * lane + 1] = wins[lane], losses[lane]
         out[4 * lane + 2], out[4 * lane + 3] = credit[lane], tp[lane]

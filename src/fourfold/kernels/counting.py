@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.kernels._counts import add_counts, add_weights, count_ones, narrow
+from fourfold.kernels._counts import add_counts, add_weights, count_ones, list_rows, narrow
 from fourfold.kernels.threads import run_chunks
 
 # These loops run at the speed of memory, so a thread pays for itself only on a large piece.
@@ -68,3 +68,11 @@ def totals(
     for other in others:
         sums += other
     return (sums, None) if weights is None else (sums[:, 0] / scale, np.sqrt(sums[:, 1]) / scale)
+
+
+def rows_by_code(codes: Array, size: int) -> list[Array]:
+    """For each int64 code below `size`, its rows in rising order."""
+    counts, _ = totals(codes, size)
+    places, order = np.cumsum(counts) - counts, np.empty(len(codes), np.int64)
+    list_rows(codes, places, order)
+    return np.split(order, places[:-1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,11 @@ MARGINS = {POSITIVES: "tp fn", NEGATIVES: "fp tn", CALLED: "tp fp", CLEARED: "fn
 ALL = "tp fp fn tn"
 
 
+@cache
 def mask(cells: str) -> Array:
-    return np.array([cell in cells.split() for cell in CELLS], float)
+    marks = np.array([cell in cells.split() for cell in CELLS], float)
+    marks.flags.writeable = False
+    return marks
 
 
 def margins(cells: Array) -> dict[str, float]:

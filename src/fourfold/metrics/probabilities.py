@@ -20,6 +20,7 @@ def _probabilities(span: Span) -> Array:
 
 class MeanLoss(ScoreMetric):
     of_probabilities = True
+    needs_order = False
     better = LOWER
     main = True
 
@@ -35,7 +36,7 @@ class MeanLoss(ScoreMetric):
         return of_positive, of_negative
 
     def terms(self, span: Span) -> Any:
-        of_positive, of_negative = self._losses(span)
+        of_positive, of_negative = span.once(self._losses)
         return (dot(span.positives, of_positive) + dot(span.negatives, of_negative), span.whole)
 
     def combine(self, terms: Array) -> float:
@@ -43,7 +44,7 @@ class MeanLoss(ScoreMetric):
 
     def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
         mean = self.combine(terms)
-        of_positive, of_negative = self._losses(span)
+        of_positive, of_negative = span.once(self._losses)
         return (of_positive - mean) * (1 / span.whole), (of_negative - mean) * (1 / span.whole)
 
     def no_skill(self, prevalence: float) -> float:
@@ -75,22 +76,29 @@ def bin_edges(bins: int) -> Array:
     return np.arange(1, bins) / bins
 
 
-def find_bins(scores: Array, edges: Array) -> Any:
-    """Each score's bin; one number if all share it. Like a threshold, an edge belongs to the bin above."""
-    edges = edges.astype(scores.dtype) if scores.dtype.kind == "f" else edges
-    first, last = np.searchsorted(edges, [scores.min(), scores.max()], side="right")
-    return first if first == last else np.searchsorted(edges, scores, side="right")
+def _rounded(edges: Array, scores: Array) -> Array:
+    """Like a threshold, an edge is rounded to the scores' dtype, and belongs to the bin above."""
+    return edges.astype(scores.dtype) if scores.dtype.kind == "f" else edges
+
+
+def find_bins(scores: Array, edges: Array) -> Array:
+    """The bins of scores in any order."""
+    return np.searchsorted(_rounded(edges, scores), scores, side="right")
+
+
+def bin_sizes(span: Span, edges: Array) -> Array:
+    """How many of a span's blocks each bin has, from the highest bin down."""
+    rising = span.scores[::-1]
+    return np.diff(rising.searchsorted(_rounded(edges, rising)), prepend=0, append=len(rising))[::-1]
 
 
 def bin_sums(span: Span, edges: Array, *amounts: Array) -> Array:
     """A row for each array of the blocks' amounts."""
-    bins, sums = find_bins(span.scores, edges), np.zeros((len(amounts), len(edges) + 1))
-    for row, own in zip(sums, amounts, strict=True):
-        if np.ndim(bins):
-            row[:] = np.bincount(bins, own, len(row))
-        else:
-            row[bins] = own.sum()
-    return sums
+    sizes, sums = bin_sizes(span, edges), np.zeros((len(amounts), len(edges) + 1))
+    filled = sizes > 0
+    starts = (sizes.cumsum() - sizes)[filled]
+    sums[:, filled] = [np.add.reduceat(own, starts) for own in amounts]
+    return sums[:, ::-1]
 
 
 def bin_totals(span: Span, edges: Array) -> Array:
@@ -114,7 +122,8 @@ class CalibrationError(ScoreMetric):
         return np.abs(terms.sum(axis=0)).sum()
 
     def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
-        signs = np.where(terms.sum(axis=0) < 0, -1.0, 1.0)[find_bins(span.scores, bin_edges(self.BINS))]
+        by_bin = np.where(terms.sum(axis=0) < 0, -1.0, 1.0)
+        signs = by_bin[::-1].repeat(bin_sizes(span, bin_edges(self.BINS)))
         of_negative = span.once(_probabilities) * (-signs / span.whole) - self.combine(terms) / span.whole
         return of_negative + signs / span.whole, of_negative
 
@@ -141,7 +150,7 @@ class Recalibration(ScoreMetric):
     """A coefficient of the logistic regression of the outcome on the scores' log odds."""
 
     of_probabilities = True
-    by_default = False
+    needs_order = by_default = False
     bounds = (-math.inf, math.inf)
     better = NEITHER
     needs = (POSITIVES, NEGATIVES)

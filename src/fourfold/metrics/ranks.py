@@ -73,7 +73,7 @@ class AveragePrecision(SweptMetric):
     needs = (POSITIVES,)
 
     def terms(self, span: Span) -> Any:
-        _, gains, costs = _precision_slopes(span)
+        _, gains, costs = span.once(_precision_slopes)
         return (*span.once(sweep), gains.sum(), costs.sum())
 
     def of_sums(self, wins: Any, losses: Any, credit: Any, positives: Any) -> Any:
@@ -81,7 +81,7 @@ class AveragePrecision(SweptMetric):
 
     def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
         # A row moves the precision of its own block and of every block below it.
-        precision, gains, costs = _precision_slopes(span)
+        precision, gains, costs = span.once(_precision_slopes)
         later_gains, later_costs = terms[span.number + 1 :, 4:].sum(axis=0)
         gain = kernels.running_total(gains, later_gains - self.combine(terms), backward=True)
         cost = kernels.running_total(costs, later_costs, backward=True)
@@ -177,11 +177,14 @@ class EqualErrorRate(ScoreMetric):
 
     def _above(self, span: Span, gap: float) -> Any:
         """The part of each block that lies above the point where FNR - FPR falls to `gap`."""
-        start = 1 - gap - span.tp_above / span.all_positives - span.fp_above / span.all_negatives
-        if start <= 0 or 1 - gap > span.tp[-1] / span.all_positives + span.fp[-1] / span.all_negatives:
-            return float(start > 0)
-        width = span.once(_roc_steps)
-        return _inside(width - kernels.running_total(width, -start), width)
+        point, start = 1 - gap, _distance(span, span.tp_above, span.fp_above)
+        if not start < point <= _distance(span, span.tp[-1], span.fp[-1]):
+            return float(start < point)
+        ends, shares = span.once(_distances), np.zeros(len(span.scores))
+        block = ends.searchsorted(point)
+        before = ends[block - 1] if block else start
+        shares[:block], shares[block] = 1, (point - before) / (ends[block] - before)
+        return shares
 
     def terms(self, span: Span) -> Any:
         window = self._above(span, -self.WINDOW) - self._above(span, self.WINDOW)
@@ -210,8 +213,13 @@ def _part(shares: Any, masses: Array) -> Any:
     return dot(shares, masses) if np.ndim(shares) else shares * masses.sum()
 
 
-def _roc_steps(span: Span) -> Array:
-    return span.positives / span.all_positives + span.negatives / span.all_negatives
+def _distance(span: Span, tp: Any, fp: Any) -> Any:
+    """TPR + FPR, which rises from 0 to 2 along the ROC curve."""
+    return tp / span.all_positives + fp / span.all_negatives
+
+
+def _distances(span: Span) -> Array:
+    return _distance(span, span.tp, span.fp)
 
 
 roc_auc = RocAuc()

@@ -16,7 +16,8 @@ from fourfold.metrics.metric import Metric
 
 T = TypeVar("T")
 
-SPAN_BLOCKS = 1 << 15
+# Shorter spans leave threads waiting for the interpreter, and longer ones overflow the cache.
+SPAN_BLOCKS = 1 << 17
 
 
 class Span:
@@ -66,6 +67,8 @@ class Spans:
         sums = np.add.reduceat(masses, np.arange(0, len(scores), SPAN_BLOCKS), axis=1)
         self._above = np.vstack([[0, 0], np.cumsum(sums, axis=1).T]).tolist()
         self.totals: list[float] = self._above[-1]
+        # A short table keeps its span, so that a second pass reuses the work of the first.
+        self._only = self._span(0) if len(self._above) == 2 else None
 
     @staticmethod
     def blocks(span: Span) -> slice:
@@ -73,18 +76,21 @@ class Spans:
 
     def map(self, read: Callable[[Span], T]) -> list[T]:
         def visit(number: int) -> T:
-            part = slice(number * SPAN_BLOCKS, (number + 1) * SPAN_BLOCKS)
-            span = Span(number, self._scores[part], self._masses[:, part], self._above[number], self.totals)
             with np.errstate(all="ignore"):
-                return read(span)
+                return read(self._only or self._span(number))
 
         return kernels.run(visit, len(self._above) - 1)
+
+    def _span(self, number: int) -> Span:
+        part = slice(number * SPAN_BLOCKS, (number + 1) * SPAN_BLOCKS)
+        return Span(number, self._scores[part], self._masses[:, part], self._above[number], self.totals)
 
 
 class ScoreMetric(Metric):
     """A metric of scores, in two passes: `terms` of each span give the value, and then each row's influence."""
 
-    of_probabilities = False  # it needs scores in [0, 1], and no order among them
+    of_probabilities = False  # it needs scores in [0, 1]
+    needs_order = True
 
     def prepared(self, spans: Spans) -> Self:
         """The metric, ready for `terms`. One that fits a model does so here."""

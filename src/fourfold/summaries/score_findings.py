@@ -41,10 +41,11 @@ def _read(
 ) -> list[tuple[Reading, Array | None]]:
     """Each metric of binary rows, and each row's influence on it if it is finite."""
     table = of_places(truth, kernels.locate(sortable(scores)), scores.dtype, sampling, (None, None))
-    fits, sizes = fit_all(metrics, table.spans()), table.sizes()
+    spans, sizes = table.spans(), table.sizes()
+    fits = fit_all(metrics, spans)
     return [
         (reading, table.row_influence(fit, sizes) if np.isfinite(fit.value) else None)
-        for fit, reading in zip(fits, table.readings(fits, sizes), strict=True)
+        for fit, reading in zip(fits, table.readings(fits, spans, sizes), strict=True)
     ]
 
 

@@ -92,8 +92,8 @@ class ScoreTable(NamedTuple):
         self.spans().map(fill)
         return table.reshape(-1)[2 * self.members.blocks + self.members.truth]
 
-    def readings(self, fits: Sequence[Fit], sizes: Sizes) -> list[Reading]:
-        """Each metric's value with its variance."""
+    def readings(self, fits: Sequence[Fit], spans: Spans, sizes: Sizes) -> list[Reading]:
+        """Each metric's value with its variance. `spans` are those that the metrics were fitted on."""
         if self.members is not None and self.clustered:
             return [self._clustered_reading(fit, sizes, self.members) for fit in fits]
 
@@ -101,7 +101,7 @@ class ScoreTable(NamedTuple):
             squares = self.squares(span)
             return [fit.variances(span, sizes, squares) for fit in fits]
 
-        return readings_of(fits, self.spans().map(variances), sizes)
+        return readings_of(fits, spans.map(variances), sizes)
 
     def _clustered_reading(self, fit: Fit, sizes: Sizes, members: Members) -> Reading:
         if not np.isfinite(fit.value):
