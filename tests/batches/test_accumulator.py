@@ -11,7 +11,6 @@ from sklearn import metrics as sk
 from summary_cases import SHAPES, accumulated, assert_same, case, every_case, one_call, pieces
 
 import fourfold as ff
-from fourfold import kernels
 from fourfold.batches import of_scores, store, tray
 
 
@@ -278,12 +277,3 @@ def test_each_distinct_score_is_sorted_only_a_few_times(monkeypatch, little_room
             seen.summary()
     # The four results need 10,000.
     assert 10_000 <= sum(sizes) < 14_000
-
-
-@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint16, np.int32, np.int64])
-def test_the_counting_kernel_checks_its_own_input(dtype):
-    truth, predicted = np.array([[1, 1, 0, 0, 1], [1, 0, 1, 0, 0]], dtype)
-    assert kernels.count_batch(truth, predicted) == (5, 1, 3, 2)
-    for other in (predicted[:4], predicted[::-1], predicted[None], predicted * 1.0, predicted - 1):
-        assert kernels.count_batch(truth, other) is None
-    assert kernels.count_batch(truth[:0], predicted[:0]) is None

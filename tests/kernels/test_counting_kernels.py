@@ -73,3 +73,27 @@ def test_span_sums(size):
         kernels.running_total(values, 3, backward=True), 3 + values[::-1].cumsum()[::-1]
     )
     assert kernels.weighted_squares(weights, values) == pytest.approx(weights @ values**2)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.int64])
+@pytest.mark.parametrize("classes", [1, 2, 3, kernels.PairCounter.MOST_CLASSES])
+def test_the_pair_counter_checks_its_own_input(dtype, classes):
+    truth, predicted = np.random.default_rng(0).integers(0, classes, (2, 300)).astype(dtype)
+    counter = kernels.PairCounter(np.zeros((classes, classes), np.int64), truth.dtype, predicted.dtype)
+    assert counter.add(truth, predicted)
+    assert counter.add(truth, predicted)
+    strays = [np.append(predicted[1:], stray).astype(dtype) for stray in (-1, classes, -128)]
+    for other in (predicted[:4], predicted[::-1], predicted[None], predicted * 1.0, *strays):
+        assert not counter.add(truth, other)
+        assert not counter.add(other, truth)
+    assert not counter.add(truth[:0], predicted[:0])
+    expected = np.zeros((classes, classes), int)
+    np.add.at(expected, (truth, predicted), 2)
+    np.testing.assert_array_equal(counter.matrix, expected)
+
+
+def test_rows_by_code():
+    codes = np.random.default_rng(0).choice([0, 1, 3], 500)
+    for code, rows in enumerate(kernels.rows_by_code(codes, 5)):
+        np.testing.assert_array_equal(rows, np.flatnonzero(codes == code))
+    assert code == 4

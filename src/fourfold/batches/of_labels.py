@@ -16,7 +16,7 @@ from fourfold.inputs.classes import coded, has_usual_positive
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
-from fourfold.kernels import count_batch, totals
+from fourfold.kernels import PairCounter, totals
 from fourfold.summaries.class_confusion import ClassConfusion
 from fourfold.summaries.class_tally import Naming
 from fourfold.summaries.confusion import Confusion
@@ -35,9 +35,11 @@ class PredictedLabels(Store[PairTally]):
         super().__init__(positive, classes)
         if positive is not None and classes is not None:
             self.known.sides()
-        # Of batches of 0 and 1 that are counted at once: the rows, and the ones in both and in each
-        self._ones = (0, 0, 0, 0)
-        self._ones_dtypes: tuple[np.dtype[Any], ...] = ()  # of the last checked batch, if it was of that kind
+        # Counts at once the batches that are like the last checked one
+        self._counter: PairCounter | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_counter": None}
 
     def check_labels(self, new: list[Any], blame: Blame) -> None:
         (self.known.check if self.known.positive is None else self.known.check_binary)(new, blame)
@@ -45,26 +47,28 @@ class PredictedLabels(Store[PairTally]):
     def add(self, truth: Column, answers: Column, sampling: Sampling) -> None:
         if new := self.known.checked(truth, answers, self.check_labels):
             self.known.add(new)
-        dtypes = truth.values.dtype, answers.values.dtype
-        are_ones = self.known.run == range(2) and all(dtype.kind != "f" for dtype in dtypes)
-        self._ones_dtypes = dtypes if are_ones else ()
         self.take_checked(truth, answers, sampling)
+        dtypes, run = (truth.values.dtype, answers.values.dtype), self.known.run
+        countable = run.start == 0 < run.stop <= PairCounter.MOST_CLASSES and sampling.masses is None
+        self._counter = None
+        if (
+            countable
+            and truth.levels is answers.levels is None
+            and all(dtype.kind != "f" for dtype in dtypes)
+        ):
+            self._counter = PairCounter(np.zeros((run.stop, run.stop), np.int64), *dtypes)
 
     def take_plain(self, truth: Array, answers: Array) -> bool:
-        if (truth.dtype, answers.dtype) == self._ones_dtypes and (found := count_batch(truth, answers)):
-            ones = self._ones
-            self._ones = ones[0] + found[0], ones[1] + found[1], ones[2] + found[2], ones[3] + found[3]
-            return True
-        return super().take_plain(truth, answers)
+        counter = self._counter
+        return (counter is not None and counter.add(truth, answers)) or super().take_plain(truth, answers)
 
     def drain(self) -> None:
         super().drain()
-        rows, tp, positives, called = self._ones
-        if rows:
-            cells = np.array([tp, called - tp, positives - tp, rows - positives - called + tp], float)
-            filled, self._ones = np.flatnonzero(cells), (0, 0, 0, 0)
-            truth, predicted = Column("y_true", 1 - filled % 2), Column("y_pred", 1 - filled // 2)
-            self.wait(Batch(truth, predicted, Sampling(len(filled), counts=cells[filled])))
+        if self._counter is not None and (matrix := self._counter.matrix).any():
+            true, predicted = matrix.nonzero()
+            sampling = Sampling(len(true), counts=matrix[true, predicted] * 1.0)
+            matrix[:] = 0
+            self.wait(Batch(Column("y_true", true), Column("y_pred", predicted), sampling))
 
     def reduce(self, batch: Batch) -> None:
         true, answers, declared = coded(batch.truth), coded(batch.answers), self.known.classes

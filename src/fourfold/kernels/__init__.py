@@ -1,6 +1,6 @@
 """The compiled loops, and the code that spreads them over threads. Callers check the input."""
 
-from fourfold.kernels._counts import count_batch
+from fourfold.kernels._counts import PairCounter
 from fourfold.kernels._objects import encode_objects
 from fourfold.kernels._ranges import score_keys, sweep_lists, sweep_table
 from fourfold.kernels._resample import REPLICATES_PER_SWEEP, draw_units, sweep_replicates
@@ -19,10 +19,10 @@ from fourfold.kernels.threads import run, run_chunks
 
 __all__ = [
     "REPLICATES_PER_SWEEP",
+    "PairCounter",
     "Places",
     "as_flags",
     "choose_splitters",
-    "count_batch",
     "count_cells",
     "draw_units",
     "encode_objects",

@@ -21,6 +21,7 @@ cdef extern from *:
     #include "dispatch.h"
     VECTORISED static void count_any(const void*, const void*, int, Py_ssize_t, uint64_t*);
     VECTORISED static uint64_t narrow_any(const void*, int, Py_ssize_t, uint8_t*);
+    VECTORISED static int pair_any(const void*, const void*, int, Py_ssize_t, uint64_t, int64_t*);
     """
 
 
@@ -65,22 +66,77 @@ def count_ones(const uint8_t[::1] truth, const uint8_t[::1] predicted, int width
     return out[0], out[1], out[2], out[3]
 
 
-def count_batch(truth, predicted):
-    """The rows, and the ones in both and in each, of two arrays alike that hold only 0 and 1. Otherwise None."""
-    cdef Py_buffer first, second
-    cdef uint64_t[4] out = [0, 0, 0, 2]
-    cdef Py_ssize_t rows = 0
-    PyObject_GetBuffer(truth, &first, PyBUF_RECORDS_RO)
-    try:
-        PyObject_GetBuffer(predicted, &second, PyBUF_RECORDS_RO)
-        alike = first.itemsize == second.itemsize and first.len == second.len
-        if alike and is_plain_integers(&first) and is_plain_integers(&second):
-            rows = first.shape[0]
-            count_any(first.buf, second.buf, first.itemsize, rows, out)
-        PyBuffer_Release(&second)
-    finally:
-        PyBuffer_Release(&first)
-    return (rows, out[0], out[1], out[2]) if out[3] <= 1 else None
+cdef inline bint pair_words(
+    const Word* truth, const Word* predicted, Py_ssize_t rows, uint64_t classes, int64_t* cells
+) noexcept:
+    cdef Py_ssize_t i
+    cdef Word highest = 0
+    for i in range(rows):
+        highest = max(highest, max(truth[i], predicted[i]))
+    if highest >= classes:
+        return False
+    for i in range(rows):
+        cells[truth[i] * classes + predicted[i]] += 1
+    return True
+
+
+cdef int pair_any "pair_any"(
+    const void* truth, const void* predicted, int width, Py_ssize_t rows, uint64_t classes, int64_t* cells
+) noexcept:
+    if width == 1:
+        return pair_words(<uint8_t*>truth, <uint8_t*>predicted, rows, classes, cells)
+    if width == 2:
+        return pair_words(<uint16_t*>truth, <uint16_t*>predicted, rows, classes, cells)
+    if width == 4:
+        return pair_words(<uint32_t*>truth, <uint32_t*>predicted, rows, classes, cells)
+    return pair_words(<uint64_t*>truth, <uint64_t*>predicted, rows, classes, cells)
+
+
+cdef class PairCounter:
+    """Adds batches of integer labels, from 0 up, to a square int64 matrix with a row for each true label."""
+
+    cdef readonly object matrix
+    cdef object truth_dtype, predicted_dtype
+    cdef int64_t[:, ::1] cells
+
+    # Read without their sign, negative labels of any width lie at or above this.
+    MOST_CLASSES = 128
+
+    def __init__(self, matrix, truth_dtype, predicted_dtype):
+        self.cells = self.matrix = matrix
+        self.truth_dtype, self.predicted_dtype = truth_dtype, predicted_dtype
+
+    def add(self, truth, predicted):
+        """Gives False, and counts nothing, unless the arrays are plain, alike and within the classes."""
+        if truth.dtype != self.truth_dtype or predicted.dtype != self.predicted_dtype:
+            return False
+        cdef Py_buffer first, second
+        PyObject_GetBuffer(truth, &first, PyBUF_RECORDS_RO)
+        try:
+            PyObject_GetBuffer(predicted, &second, PyBUF_RECORDS_RO)
+            counted = self.count(&first, &second)
+            PyBuffer_Release(&second)
+        finally:
+            PyBuffer_Release(&first)
+        return counted
+
+    cdef bint count(self, Py_buffer* truth, Py_buffer* predicted) noexcept:
+        if not (is_plain_integers(truth) and is_plain_integers(predicted)):
+            return False
+        if truth.itemsize != predicted.itemsize or truth.len != predicted.len:
+            return False
+        cdef Py_ssize_t rows = truth.shape[0]
+        if self.cells.shape[0] != 2:
+            return pair_any(truth.buf, predicted.buf, truth.itemsize, rows, self.cells.shape[0], &self.cells[0, 0])
+        cdef uint64_t[4] ones = [0, 0, 0, 0]
+        count_any(truth.buf, predicted.buf, truth.itemsize, rows, ones)
+        if ones[3] > 1:
+            return False
+        self.cells[1, 1] += ones[0]
+        self.cells[1, 0] += ones[1] - ones[0]
+        self.cells[0, 1] += ones[2] - ones[0]
+        self.cells[0, 0] += rows - ones[1] - ones[2] + ones[0]
+        return True
 
 
 cdef inline uint64_t narrow_words(const Word* labels, Py_ssize_t size, uint8_t* out) noexcept nogil:
