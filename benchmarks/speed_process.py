@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.timing import Row, binary_data, faster, in_turns, slower, timed
+from benchmarks.timing import Row, Timed, binary_data, faster, in_turns, slower
 
 ROOT = Path(__file__).parents[1]
 
@@ -50,16 +50,14 @@ def memory():
 
 
 def imports():
-    def seconds(module):
+    def took(module):
         program = (
             f"import time; start = time.perf_counter(); import {module}; print(time.perf_counter() - start)"
         )
-        found = []
-        return timed(lambda: found.append(float(python("-c", program))), budget=3)._replace(
-            seconds=min(found)
-        )
+        return Timed(float(python("-c", program)), None)
 
-    yield slower("`import fourfold`", seconds("fourfold"), "`import numpy`", seconds("numpy"), 1.5)
+    ours, theirs = map(min, zip(*((took("fourfold"), took("numpy")) for _ in range(30)), strict=True))
+    yield slower("`import fourfold`", ours, "`import numpy`", theirs, 1.5)
 
 
 def whole_command(work, path, label, score, target):

@@ -31,16 +31,6 @@ from fourfold.functions.of_labels import (
     specificity,
     youden_j,
 )
-from fourfold.functions.of_queries import (
-    fbeta_at_k,
-    grouped_auc,
-    mean_average_precision,
-    mrr,
-    ndcg,
-    ndcg_at_k,
-    precision_at_k,
-    recall_at_k,
-)
 from fourfold.functions.of_scores import (
     average_precision,
     brier,
@@ -61,20 +51,28 @@ from fourfold.summaries.class_confusion import ClassConfusion
 from fourfold.summaries.class_ranking import ClassRanking
 from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.ranking import Ranking
-from fourfold.summaries.threshold_choice import ThresholdChoice
 from fourfold.version import __version__
 
 # These load on first use, which keeps `import fourfold` close to the cost of NumPy alone.
 _LAZY = {
-    "Accumulator": "fourfold.batches.accumulator",
-    "merge": "fourfold.batches.merge",
-    "load": "fourfold.summaries.saved.files",
-    "evaluate": "fourfold.evaluation.evaluate",
-    "compare": "fourfold.evaluation.compare",
-    "Evaluation": "fourfold.evaluation.results",
-    "Comparison": "fourfold.evaluation.results",
-    "Estimate": "fourfold.evaluation.estimates",
-    "Difference": "fourfold.evaluation.estimates",
+    "batches.accumulator": ["Accumulator"],
+    "batches.merge": ["merge"],
+    "evaluation.compare": ["compare"],
+    "evaluation.estimates": ["Difference", "Estimate"],
+    "evaluation.evaluate": ["evaluate"],
+    "evaluation.results": ["Comparison", "Evaluation"],
+    "functions.of_queries": [
+        "fbeta_at_k",
+        "grouped_auc",
+        "mean_average_precision",
+        "mrr",
+        "ndcg",
+        "ndcg_at_k",
+        "precision_at_k",
+        "recall_at_k",
+    ],
+    "summaries.saved.files": ["load"],
+    "summaries.threshold_choice": ["ThresholdChoice"],
 }
 
 if TYPE_CHECKING:
@@ -84,13 +82,25 @@ if TYPE_CHECKING:
     from fourfold.evaluation.estimates import Difference, Estimate
     from fourfold.evaluation.evaluate import evaluate
     from fourfold.evaluation.results import Comparison, Evaluation
+    from fourfold.functions.of_queries import (
+        fbeta_at_k,
+        grouped_auc,
+        mean_average_precision,
+        mrr,
+        ndcg,
+        ndcg_at_k,
+        precision_at_k,
+        recall_at_k,
+    )
     from fourfold.summaries.saved.files import load
+    from fourfold.summaries.threshold_choice import ThresholdChoice
 else:
 
     def __getattr__(name):
-        if name not in _LAZY:
-            raise AttributeError(f"module 'fourfold' has no attribute {name!r}")
-        return getattr(_import_module(_LAZY[name]), name)
+        for module, names in _LAZY.items():
+            if name in names:
+                return globals().setdefault(name, getattr(_import_module(f"fourfold.{module}"), name))
+        raise AttributeError(f"module 'fourfold' has no attribute {name!r}")
 
     def __dir__():
         return __all__

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -28,7 +28,9 @@ from fourfold.summaries.base import BaseSummary, MetricAttribute
 from fourfold.summaries.confusion import Confusion
 from fourfold.summaries.score_merge import merge_tables
 from fourfold.summaries.score_table import ScoreTable
-from fourfold.summaries.threshold_choice import ThresholdChoice, choose
+
+if TYPE_CHECKING:
+    from fourfold.summaries.threshold_choice import ThresholdChoice
 
 
 def warn_if_undefined(metric: ScoreMetric, value: float, positives: float, negatives: float) -> float:
@@ -120,6 +122,8 @@ class Ranking(BaseSummary):
         0.4
         """
         options = {name: value for name, value in locals().items() if name != "self"}
+        from fourfold.summaries.threshold_choice import choose
+
         return choose(self._table, options)
 
     roc_auc = MetricAttribute(ranks.roc_auc)
