@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.kernels.counting import STREAM_ROWS
+from fourfold.kernels.threads import run_chunks
 
 
 def position(row: int) -> str:
@@ -55,10 +57,13 @@ class Column(NamedTuple):
 
     def missing(self) -> Array | None:
         """Marks the rows with no value, or gives None if all have one."""
-        marks = self.absent
-        # The minimum is NaN if any entry is, and costs no temporary array.
-        values = self.values
-        if values.dtype.kind == "f" and values.size and math.isnan(np.minimum.reduce(values, axis=None)):
+        marks, values = self.absent, self.values
+
+        def has_nan(part: slice) -> bool:
+            # The minimum is NaN if any entry is, and costs no temporary array.
+            return math.isnan(np.minimum.reduce(values[part], axis=None))
+
+        if values.dtype.kind == "f" and values.size and any(run_chunks(has_nan, len(values), STREAM_ROWS)):
             marks = np.isnan(values) if marks is None else marks | np.isnan(values)
         if marks is None or not marks.any():
             return None
