@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 import tempfile
 import warnings
@@ -53,11 +54,13 @@ def running_spark(master, settings=None):
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.warehouse.dir": os.path.join(home, "warehouse"),
         }
+        on_interrupt = signal.getsignal(signal.SIGINT)
         session = SparkSession.builder.master(master).config(map=local | (settings or {})).getOrCreate()
         try:
             yield session
         finally:
             session.stop()
+            signal.signal(signal.SIGINT, on_interrupt)  # PySpark 4.0 leaves its own handler behind
             gateway, pyspark.SparkContext._gateway = pyspark.SparkContext._gateway, None
             pyspark.SparkContext._jvm = None
             gateway.shutdown()
