@@ -145,7 +145,7 @@ def intervals():
     yield faster("`evaluate` with intervals, 10M rows", ours, "scikit-learn, no intervals", theirs, 10)
     expected = sk.roc_auc_score(truth[groups == 7], scores[groups == 7])
     assert abs(sliced.answer.slices[7]["roc_auc"].value - expected) < 1e-12
-    yield slower("The same in 1,000 slices", sliced, "no slices", ours, 5)
+    yield slower("`evaluate` in 1,000 slices", sliced, "no slices", ours, 5)
 
 
 SECTIONS = {section.__name__: section for section in (auc, ranking, f1, small, awkward, large, intervals)}

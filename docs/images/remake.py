@@ -58,6 +58,23 @@ def diagnostic_study():
     save_small(png, "diagnostic-study.png")
 
 
+def speed():
+    """From the first table of speed.md."""
+    page = (HERE.parent / "speed.md").read_text("utf-8").split("## Against peers")[1].split("\n## ")[0]
+    cells = [line.replace("`", "").split(" | ") for line in page.splitlines() if line.startswith("| ")][1:]
+    bars = sorted((float(ratio), f"{work[2:]}: {peer}") for work, _, peer, _, ratio, _ in cells)
+    figure, png = Figure(figsize=(10, 6), layout="constrained"), io.BytesIO()
+    ax = figure.subplots()
+    ratios, names = zip(*bars, strict=True)
+    ax.bar_label(ax.barh(names, ratios, color="#0072b2"), fmt="%.3g×", padding=3)
+    ax.set(xscale="log", xlim=(1, 1000), xlabel="Times faster than the peer")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.spines[["top", "right"]].set_visible(False)
+    figure.savefig(png, dpi=100)
+    save_small(png.getvalue(), "speed.png")
+
+
+speed()
 report()
 plots()
 diagnostic_study()
