@@ -8,10 +8,9 @@ from typing import Any
 from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option
 from fourfold.evaluation.columns import Model
-from fourfold.evaluation.options import Interval, MetricChoice, Options
+from fourfold.evaluation.options import Interval, MetricChoice, Missing, Options
 from fourfold.evaluation.reports import comparison_of, study_rows
 from fourfold.evaluation.results import Comparison
-from fourfold.inputs.rows import Missing
 from fourfold.summaries.threshold_choice import ThresholdChoice
 
 Models = Mapping[str, Values] | Sequence[str] | None

@@ -46,9 +46,7 @@ class CountMetric(Metric):
 
     formula: Callable[..., Any]
     among: str | None = None  # if the metric is a proportion, the cells of its denominator
-    beats_constants: bool = (
-        False  # its no-skill value is the better of always saying yes and always saying no
-    )
+    beats_constants: bool = False  # its no-skill value is the better of always yes and always no
 
     def _apply(self, cells: Array) -> Any:
         arguments = () if self.parameter is None else (self.argument,)
