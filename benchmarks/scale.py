@@ -121,7 +121,7 @@ def against_mllib(millions, target):
 
 def spark_sizes(rows=10**7, ranges=500):
     """What the estimate for larger tables rests on. Each is set against the 16 bytes of a row."""
-    from fourfold.scale import spark
+    from fourfold.measure.distributed import spark
 
     def status(_):
         yield pa.record_batch({"status": [Path("/proc/self/status").read_text()]})

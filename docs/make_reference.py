@@ -8,7 +8,7 @@ import typing
 from pathlib import Path
 
 import fourfold
-from fourfold.evaluation.gates import Checks
+from fourfold.analysis.gates import Checks
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.counts import CountMetric
 

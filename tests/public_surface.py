@@ -11,8 +11,8 @@ from click.testing import CliRunner
 
 import fourfold as ff
 from fourfold import compat
+from fourfold.analysis.gates import Checks
 from fourfold.cli import app
-from fourfold.evaluation.gates import Checks
 from fourfold.metrics import curves
 from fourfold.metrics.catalog import METRICS_BY_KIND
 

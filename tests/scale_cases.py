@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import fourfold as ff
-from fourfold.evaluation.charts import pictures_of
+from fourfold.analysis.charts import pictures_of
 
 ROWS = 3000
 ANIMALS = ["owl", "cat", "dog", "fox"]

@@ -13,8 +13,8 @@ from benchmarks.simulation.table import Table, chance_error, percent, stream
 from benchmarks.simulation.trials import batches, plan_for, task_of
 from fourfold.evaluation.assessment import assess
 from fourfold.evaluation.differences import differences
-from fourfold.evaluation.options import Options
 from fourfold.inputs.sampling import Sampling
+from fourfold.options import Options
 
 TRIALS = 2000
 METRICS = [

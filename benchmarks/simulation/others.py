@@ -11,7 +11,7 @@ from benchmarks.simulation.populations import Population
 from benchmarks.simulation.table import Table, chance_error, percent, stream
 from benchmarks.simulation.trials import batches, covered, plan_for, task_of
 from fourfold.evaluation.assessment import assess
-from fourfold.evaluation.options import Options
+from fourfold.options import Options
 
 TRIALS = 1000
 METRICS = [

@@ -13,8 +13,8 @@ from benchmarks.simulation.table import Table, percent, stream
 from benchmarks.simulation.trials import plan_for, task_of
 from fourfold.evaluation.assessment import assess
 from fourfold.evaluation.differences import differences, regressions
-from fourfold.evaluation.options import Options
 from fourfold.evaluation.slices import worse_than_rest
+from fourfold.options import Options
 
 WATCHED = ["roc_auc", "recall", "specificity"]
 BAD_AUC, BAD_POSITIVES = 0.65, 100

@@ -10,7 +10,7 @@ from benchmarks.simulation import populations
 from benchmarks.simulation.populations import Population
 from benchmarks.simulation.table import Table, chance_error, percent, stream
 from fourfold import Ranking, UnmetGoalWarning
-from fourfold.summaries.score_table import tabulate
+from fourfold.summaries.binary.score_table import tabulate
 
 TRIALS = 2000
 LEAST = 0.94

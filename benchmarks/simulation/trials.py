@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.simulation.populations import MAX_FPR
 from fourfold.evaluation.binary import BinaryRows, BinaryTask
 from fourfold.evaluation.binary_setup import make_plan
-from fourfold.evaluation.options import Options
+from fourfold.options import Options
 
 BATCH = 100
 

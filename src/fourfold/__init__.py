@@ -47,20 +47,20 @@ from fourfold.functions.of_scores import (
     roc_auc_ovo,
     top_k_accuracy,
 )
-from fourfold.summaries.class_confusion import ClassConfusion
-from fourfold.summaries.class_ranking import ClassRanking
-from fourfold.summaries.confusion import Confusion
-from fourfold.summaries.ranking import Ranking
+from fourfold.results.class_confusion import ClassConfusion
+from fourfold.results.class_ranking import ClassRanking
+from fourfold.results.confusion import Confusion
+from fourfold.results.ranking import Ranking
 from fourfold.version import __version__
 
 # These load on first use, which keeps `import fourfold` close to the cost of NumPy alone.
 _LAZY = {
     "batches.accumulator": ["Accumulator"],
     "batches.merge": ["merge"],
-    "evaluation.compare": ["compare"],
-    "evaluation.estimates": ["Difference", "Estimate"],
-    "evaluation.evaluate": ["evaluate"],
-    "evaluation.results": ["Comparison", "Evaluation"],
+    "api.compare": ["compare"],
+    "analysis.estimates": ["Difference", "Estimate"],
+    "api.evaluate": ["evaluate"],
+    "results.evaluation": ["Comparison", "Evaluation"],
     "functions.of_queries": [
         "fbeta_at_k",
         "grouped_auc",
@@ -72,16 +72,15 @@ _LAZY = {
         "recall_at_k",
     ],
     "summaries.saved.files": ["load"],
-    "summaries.threshold_choice": ["ThresholdChoice"],
+    "results.threshold_choice": ["ThresholdChoice"],
 }
 
 if TYPE_CHECKING:
+    from fourfold.analysis.estimates import Difference, Estimate
+    from fourfold.api.compare import compare
+    from fourfold.api.evaluate import evaluate
     from fourfold.batches.accumulator import Accumulator
     from fourfold.batches.merge import merge
-    from fourfold.evaluation.compare import compare
-    from fourfold.evaluation.estimates import Difference, Estimate
-    from fourfold.evaluation.evaluate import evaluate
-    from fourfold.evaluation.results import Comparison, Evaluation
     from fourfold.functions.of_queries import (
         fbeta_at_k,
         grouped_auc,
@@ -92,8 +91,9 @@ if TYPE_CHECKING:
         precision_at_k,
         recall_at_k,
     )
+    from fourfold.results.evaluation import Comparison, Evaluation
+    from fourfold.results.threshold_choice import ThresholdChoice
     from fourfold.summaries.saved.files import load
-    from fourfold.summaries.threshold_choice import ThresholdChoice
 else:
 
     def __getattr__(name):

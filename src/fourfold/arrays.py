@@ -1,5 +1,6 @@
-"""Names for the array types that annotations share."""
+"""Names for the types that annotations share."""
 
+from collections.abc import Hashable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,3 +8,6 @@ import numpy as np
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 # A list, NumPy array, pandas, Polars or Arrow column, or CPU tensor; with data=, a column's name.
 Values: TypeAlias = Any
+
+# A class, or a slice's value: text, a number or a boolean
+Label: TypeAlias = Hashable

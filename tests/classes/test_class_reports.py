@@ -9,10 +9,10 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import fourfold as ff
-from fourfold.evaluation.columns import Model
-from fourfold.evaluation.options import Options
 from fourfold.evaluation.reports import study_rows
+from fourfold.measure.columns import Model
 from fourfold.metrics.catalog import describe
+from fourfold.options import Options
 from fourfold.uncertainty.bootstrap import Resampler
 
 CASES = pytest.mark.parametrize(

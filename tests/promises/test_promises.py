@@ -8,8 +8,8 @@ import pytest
 from public_surface import SURFACES, current, recorded
 
 import fourfold as ff
-from fourfold.evaluation.options import Options
 from fourfold.metrics.catalog import METRICS_BY_KIND
+from fourfold.options import Options
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -6,8 +6,8 @@ from report_cases import CLUSTERS, SCORE_KINDS, SCORES, TRUTH, WEIGHTS, result
 
 import fourfold as ff
 from fourfold.metrics import spans
-from fourfold.views import numbers
 from fourfold.views.charts.curves import CURVES
+from fourfold.wording import numbers
 
 
 def picture_of(evaluation):

@@ -3,7 +3,7 @@ import pytest
 import scale_cases
 from local_spark import spark_for_tests
 
-from fourfold.scale import disk
+from fourfold.measure.distributed import disk
 
 
 @pytest.fixture(scope="session")
@@ -40,5 +40,5 @@ def spark(request):
 @pytest.fixture
 def in_small_parts(monkeypatch):
     """Gives even a few rows on Spark many batches and ranges."""
-    monkeypatch.setattr("fourfold.scale.spark.GROUP_ROWS", 600)
-    monkeypatch.setattr("fourfold.scale.spark.BATCH_BYTES", 10_000)
+    monkeypatch.setattr("fourfold.measure.distributed.spark.GROUP_ROWS", 600)
+    monkeypatch.setattr("fourfold.measure.distributed.spark.BATCH_BYTES", 10_000)

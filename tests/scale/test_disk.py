@@ -19,8 +19,8 @@ from scale_cases import BAD_INPUT, CASES, assert_alike, differences, evaluate, m
 
 import fourfold as ff
 from fourfold import progress
-from fourfold.scale import disk, memory, rankings
-from fourfold.summaries.thinned import ThinnedRanking
+from fourfold.measure.distributed import disk, memory, rankings
+from fourfold.results.thinned import ThinnedRanking
 
 FLAGS = "--label y --score score"
 TOO_SMALL = "--memory-limit 30MB"

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scored_rows import EVERYTHING, scored_rows
 
-from fourfold.evaluation.columns import Model
-from fourfold.evaluation.options import Options
 from fourfold.evaluation.reports import study_rows
+from fourfold.measure.columns import Model
 from fourfold.metrics import ranks, spans
 from fourfold.metrics.catalog import BINARY_METRICS, SCORE_METRICS
+from fourfold.options import Options
 
 ROWS, STEP = 40, 1e-6
 

@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 import fourfold as ff
 from benchmarks.simulation import thresholds as simulation
-from fourfold.summaries import cuts
+from fourfold.thresholds import cuts
 from fourfold.uncertainty import guarantees
 
 GOALS = [{"min_precision": 0.8}, {"min_recall": 0.8}, {"min_specificity": 0.9}, {"max_alert_rate": 0.2}]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import fourfold as ff
-from fourfold.summaries import cuts
+from fourfold.thresholds import cuts
 
 # Each is to be made highest. None is 0/0 while some row is called positive.
 MEASURES = {

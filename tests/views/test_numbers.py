@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fourfold as ff
-from fourfold.views import numbers
+from fourfold.wording import numbers
 
 GENERATOR = np.random.default_rng(0)
 GAPS = (10 ** GENERATOR.uniform(-15.9, 0, 3000)).tolist()

@@ -10,7 +10,7 @@ from typing import Any
 from fourfold.batches.accumulator import Accumulator
 from fourfold.errors import InputError, shown, warn
 from fourfold.output import AnyPath, identity
-from fourfold.summaries.many import is_weighted, merged
+from fourfold.results.merging import is_weighted, merged
 from fourfold.summaries.saved import Summary
 from fourfold.summaries.saved.files import read
 

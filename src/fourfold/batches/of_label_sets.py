@@ -9,12 +9,12 @@ from fourfold.batches.store import BATCH_ROWS, Store
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
-from fourfold.summaries.class_answers import rank_classes, refuse_positive, tally_classes
-from fourfold.summaries.class_confusion import ClassConfusion
-from fourfold.summaries.class_merging import merged_naming
-from fourfold.summaries.class_ranking import ClassRanking
-from fourfold.summaries.class_tally import Naming
-from fourfold.summaries.many import merged
+from fourfold.results.class_confusion import ClassConfusion
+from fourfold.results.class_ranking import ClassRanking
+from fourfold.results.merging import merged
+from fourfold.summaries.classes.answers import rank_classes, refuse_positive, tally_classes
+from fourfold.summaries.classes.merging import merged_naming
+from fourfold.summaries.classes.tally import Naming
 from fourfold.summaries.saved import Summary
 
 Sets = ClassConfusion | ClassRanking

@@ -17,13 +17,13 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
 from fourfold.kernels import PairCounter, totals
-from fourfold.summaries.class_confusion import ClassConfusion
-from fourfold.summaries.class_tally import Naming
-from fourfold.summaries.confusion import Confusion
+from fourfold.results.class_confusion import ClassConfusion
+from fourfold.results.confusion import Confusion
+from fourfold.summaries.binary.tally import Tally, cell_codes, of_cells, tally_flags
+from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs, tally_pairs
+from fourfold.summaries.classes.tally import Naming
 from fourfold.summaries.merging import Labels
-from fourfold.summaries.pair_tally import PairTally, merge_pairs, tally_pairs
 from fourfold.summaries.saved import Summary
-from fourfold.summaries.tally import Tally, cell_codes, of_cells, tally_flags
 
 
 class PredictedLabels(Store[PairTally]):

@@ -18,12 +18,12 @@ from fourfold.inputs.labels import in_order, rows_with
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_columns import column_classes, column_names, in_class_order
-from fourfold.summaries.class_answers import rank_classes
-from fourfold.summaries.class_ranking import ClassRanking
-from fourfold.summaries.ranking import Ranking
+from fourfold.results.class_ranking import ClassRanking
+from fourfold.results.ranking import Ranking
+from fourfold.summaries.binary.score_merge import joined_scores, merge_tables
+from fourfold.summaries.binary.score_table import ScoreTable, tabulate
+from fourfold.summaries.classes.answers import rank_classes
 from fourfold.summaries.saved import Summary
-from fourfold.summaries.score_merge import joined_scores, merge_tables
-from fourfold.summaries.score_table import ScoreTable, tabulate
 
 DISTINCT_GROWTH = 32
 

@@ -14,8 +14,8 @@ from fourfold.errors import InputError, joined
 from fourfold.output import check_outputs, replacing, write_whole
 
 if TYPE_CHECKING:
-    from fourfold.evaluation.conditions import Condition
-    from fourfold.evaluation.results import Comparison, Evaluation
+    from fourfold.analysis.conditions import Condition
+    from fourfold.results.evaluation import Comparison, Evaluation
 
 Format = Literal["table", "json", "markdown", "csv"]
 
@@ -69,7 +69,7 @@ class Report:
 
     @cached_property
     def conditions(self) -> "list[Condition]":
-        from fourfold.evaluation.conditions import parse
+        from fourfold.analysis.conditions import parse
 
         return [parse(text) for text in (*(self.require or []), *(self.require_each_slice or []))]
 
@@ -127,7 +127,7 @@ def as_json(data: dict[str, Any]) -> str:
     import json
     import re
 
-    from fourfold.evaluation.results import strict
+    from fourfold.results.evaluation import strict
 
     text = json.dumps(strict(data), indent=2, ensure_ascii=False, allow_nan=False)
     # JSON lets these control codes through, and a terminal would act on them.

@@ -41,8 +41,8 @@ def summarize(
 
     FILE is any table that `fourfold evaluate` reads. A summary is of scores or of predicted labels.
     """
-    from fourfold.evaluation.options import Options
-    from fourfold.evaluation.summarizing import summarize_table
+    from fourfold.api.summarizing import summarize_table
+    from fourfold.options import Options
 
     if score and prediction:
         raise InputError("A summary is of --score or of --prediction. Make a summary of each.")

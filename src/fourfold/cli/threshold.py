@@ -14,7 +14,7 @@ from fourfold.errors import InputError, UnmetGoalWarning
 from fourfold.output import check_outputs, write_whole
 
 if TYPE_CHECKING:
-    from fourfold.summaries.score_table import ScoreTable
+    from fourfold.summaries.binary.score_table import ScoreTable
 
 THRESHOLD_EXAMPLES = """
 fourfold threshold tuning.csv --maximize f1
@@ -63,8 +63,8 @@ def threshold(
     Constraints alone maximize recall, except that --min-recall alone maximizes specificity.
     If no threshold keeps them, the closest is shown and the exit status is 1. FILE may also be saved summaries.
     """
-    from fourfold.summaries.goals import goal_of
-    from fourfold.summaries.ranking import Ranking
+    from fourfold.results.ranking import Ranking
+    from fourfold.thresholds.goals import goal_of
 
     # A mistyped goal should not have to wait for a large file.
     goal_of(asdict(goal), 1)
@@ -105,9 +105,9 @@ def _read(
 ) -> tuple["ScoreTable", dict[str, Any], list[str]]:
     """The scores of a table, with the record of the input and the notes about it."""
     from fourfold.evaluation.binary_setup import binary_tasks
-    from fourfold.evaluation.columns import Model
-    from fourfold.evaluation.options import Options
-    from fourfold.evaluation.scaled.choosing import load_all
+    from fourfold.measure.backends import load_all
+    from fourfold.measure.columns import Model
+    from fourfold.options import Options
 
     with source.opened() as table:
         y_true, _, y_score = choose_columns(
@@ -125,7 +125,7 @@ def _read(
 
 
 def _chosen(table: "ScoreTable", record: dict[str, Any], notes: list[str], goal: Goal) -> dict[str, Any]:
-    from fourfold.summaries.threshold_choice import choose
+    from fourfold.results.threshold_choice import choose
 
     with warnings.catch_warnings(action="ignore", category=UnmetGoalWarning):
         choice = choose(table, asdict(goal)).to_dict()

@@ -31,9 +31,9 @@ class WrongRows:
 
     def export(self, kind: str, columns: Chosen, options: dict[str, Any]) -> tuple[str, str]:
         """The file's text, and a few words on what it holds. `options` are those of `evaluate`."""
-        from fourfold.evaluation.columns import Model
-        from fourfold.evaluation.mistakes import mistakes
-        from fourfold.evaluation.options import Options
+        from fourfold.api.mistakes import mistakes
+        from fourfold.measure.columns import Model
+        from fourfold.options import Options
         from fourfold.views.tidy import to_csv
 
         carried = named(options["data"], self.id or ([options["on"]] if options["on"] else []))

@@ -23,7 +23,7 @@ from fourfold.compat.targets import (
 from fourfold.errors import InputError, listed
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
-from fourfold.summaries.tally import tally_zeros_and_ones
+from fourfold.summaries.binary.tally import tally_zeros_and_ones
 
 
 class Cells(NamedTuple):

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.analysis.estimates import Estimate
 from fourfold.arrays import Array
 from fourfold.errors import InputError, joined, on_command_line
 from fourfold.evaluation.binary_notes import FEW_UNITS
-from fourfold.evaluation.estimates import Estimate
-from fourfold.evaluation.options import Options
-from fourfold.evaluation.selection import OwnMetric
 from fourfold.evaluation.task import Task
+from fourfold.measure.selection import OwnMetric
+from fourfold.options import Options
 from fourfold.uncertainty.bootstrap import Resampler, has_width, percentiles
 
 

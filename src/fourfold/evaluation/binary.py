@@ -9,24 +9,24 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fourfold import kernels
+from fourfold.analysis.estimates import Estimate, estimates_of
 from fourfold.arrays import Array
 from fourfold.evaluation import binary_notes
-from fourfold.evaluation.estimates import Estimate, estimates_of
-from fourfold.evaluation.options import Interval
-from fourfold.evaluation.selection import Selection
 from fourfold.evaluation.task import Summaries, Task
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
+from fourfold.measure.selection import Selection
 from fourfold.metrics import counts
 from fourfold.metrics.counts import CELLS, CountMetric, mask
 from fourfold.metrics.ranks import SweptMetric, average_precision
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.summaries.confusion import Confusion
+from fourfold.options import Interval
+from fourfold.results.confusion import Confusion
+from fourfold.results.ranking import Ranking
+from fourfold.results.threshold_choice import OPTIMISTIC, ThresholdChoice
+from fourfold.summaries.binary.score_table import ScoreTable, of_places, tabulate
+from fourfold.summaries.binary.tally import Tally, cell_codes, tally_flags
 from fourfold.summaries.merging import Labels
-from fourfold.summaries.ranking import Ranking
-from fourfold.summaries.score_table import ScoreTable, of_places, tabulate
-from fourfold.summaries.tally import Tally, cell_codes, tally_flags
-from fourfold.summaries.threshold_choice import OPTIMISTIC, ThresholdChoice
 from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.influence import Fit, Reading, Sizes, fit_all
 from fourfold.uncertainty.paired import Pairing, paired_tables

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
+from fourfold.analysis.estimates import Estimate
 from fourfold.errors import joined, option
-from fourfold.evaluation.estimates import Estimate
 from fourfold.metrics import counts
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.tally import Tally
+from fourfold.summaries.binary.tally import Tally
 from fourfold.uncertainty.influence import Sizes
 from fourfold.uncertainty.ranked import excess_weight
-from fourfold.views.numbers import number
+from fourfold.wording.numbers import number
 
 FEW_UNITS = 30
 # From here on, down-sampling raises average precision by more than about 0.01.

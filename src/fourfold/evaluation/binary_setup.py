@@ -9,18 +9,18 @@ import numpy as np
 
 from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.evaluation.binary import BinaryRows, BinaryTask, Plan
-from fourfold.evaluation.columns import Inputs, Model
-from fourfold.evaluation.options import Options
-from fourfold.evaluation.selection import OwnMetric, select
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.numbers import as_numbers, check_number, cutoff, outside_unit_range
+from fourfold.measure.columns import Inputs, Model
+from fourfold.measure.selection import OwnMetric, select
 from fourfold.metrics.catalog import BINARY_METRICS, SCORE_METRICS
 from fourfold.metrics.counts import COUNT_METRICS
-from fourfold.summaries.confusion import Confusion
+from fourfold.options import Options
+from fourfold.results.confusion import Confusion
+from fourfold.results.ranking import Ranking
+from fourfold.results.threshold_choice import ThresholdChoice, usable_threshold
 from fourfold.summaries.merging import Labels
-from fourfold.summaries.ranking import Ranking
-from fourfold.summaries.threshold_choice import ThresholdChoice, usable_threshold
 
 DEFAULT_THRESHOLD = 0.5
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.analysis.estimates import estimates_of
 from fourfold.arrays import Array
-from fourfold.evaluation.estimates import estimates_of
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts, ranks
 from fourfold.metrics.counts import CELLS, CountMetric
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.class_tally import ClassTally
-from fourfold.summaries.pair_tally import PairTally
+from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.score_findings import ScoreFindings
 from fourfold.uncertainty.scores import score_limits
 from fourfold.uncertainty.tables import TableIntervals

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.analysis.estimates import Estimate
 from fourfold.arrays import Array
 from fourfold.errors import counted, option, shown
 from fourfold.evaluation.binary_notes import commonest_note, undefined_notes
-from fourfold.evaluation.estimates import Estimate
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.class_confusion import some_of
-from fourfold.summaries.class_tally import FP, TP, ClassTally
-from fourfold.summaries.label_tally import LabelTally
-from fourfold.summaries.pair_tally import PairTally
+from fourfold.results.class_confusion import some_of
+from fourfold.summaries.classes.label_tally import LabelTally
+from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.tally import FP, TP, ClassTally
 
 FEW_ROWS = 10
 # Past this many classes, mostly of one row each, the labels look like IDs.

@@ -7,17 +7,19 @@ from typing import Any
 from fourfold.errors import InputError, counted, listed, option
 from fourfold.evaluation.binary_setup import DEFAULT_THRESHOLD, threshold_of
 from fourfold.evaluation.classes import ClassPlan, ClassTask, MulticlassTask, MultilabelTask, reads_scores
-from fourfold.evaluation.columns import Inputs
-from fourfold.evaluation.options import Options
-from fourfold.evaluation.selection import select
 from fourfold.inputs.classes import has_many_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.label_sets import is_multilabel
 from fourfold.inputs.numbers import check_number
 from fourfold.inputs.score_columns import column_names
+from fourfold.measure.columns import Inputs
+from fourfold.measure.selection import select
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.catalog import METRICS_BY_KIND
-from fourfold.summaries.class_answers import (
+from fourfold.options import Options
+from fourfold.results.class_confusion import ClassConfusion
+from fourfold.results.class_ranking import ClassRanking, why_not_probabilities
+from fourfold.summaries.classes.answers import (
     PairRows,
     answers_at,
     read_classes,
@@ -25,11 +27,9 @@ from fourfold.summaries.class_answers import (
     refuse_positive,
     top_answers,
 )
-from fourfold.summaries.class_confusion import ClassConfusion
-from fourfold.summaries.class_ranking import ClassRanking, why_not_probabilities
-from fourfold.summaries.class_tally import ClassTally, Naming
-from fourfold.summaries.pair_tally import PairTally
-from fourfold.summaries.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tally import ClassTally, Naming
 
 Made = tuple[ClassTask, list[str]]
 

@@ -11,27 +11,27 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fourfold import kernels, progress
+from fourfold.analysis.estimates import Estimate, estimates_of
 from fourfold.arrays import Array
 from fourfold.evaluation import class_details, class_notes
-from fourfold.evaluation.estimates import Estimate, estimates_of
-from fourfold.evaluation.options import Interval
-from fourfold.evaluation.selection import OwnMetric, Selection
 from fourfold.evaluation.task import Summaries, Task
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
+from fourfold.measure.selection import OwnMetric, Selection
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.class_scores import RowMetric, roc_auc_ovo
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.summaries.class_answers import PairRows
-from fourfold.summaries.class_confusion import ClassConfusion
-from fourfold.summaries.class_ranking import ClassRanking
-from fourfold.summaries.class_tally import ClassTally
-from fourfold.summaries.label_tally import LabelTally
-from fourfold.summaries.pair_tally import group_pairs
+from fourfold.options import Interval
+from fourfold.results.class_confusion import ClassConfusion
+from fourfold.results.class_ranking import ClassRanking
+from fourfold.summaries.classes.answers import PairRows
+from fourfold.summaries.classes.label_tally import LabelTally
+from fourfold.summaries.classes.pair_tally import group_pairs
+from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
+from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.score_findings import ScoreFindings, score_findings
-from fourfold.summaries.score_matrix import ClassColumn, ScoreMatrix
 from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.classes import Measure, measure_limits
 from fourfold.uncertainty.paired import Pairing

@@ -8,19 +8,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.arrays import Array
 from fourfold.errors import joined
 from fourfold.evaluation.assessment import Assessment
-from fourfold.evaluation.estimates import Difference, Estimate
-from fourfold.evaluation.options import Options
-from fourfold.evaluation.selection import OwnMetric
 from fourfold.evaluation.slices import FEWEST_TESTED, tested_metrics
 from fourfold.evaluation.task import Task
+from fourfold.measure.selection import OwnMetric
 from fourfold.metrics.metric import NEITHER, Metric
+from fourfold.options import Options
 from fourfold.uncertainty import paired
 from fourfold.uncertainty.bootstrap import has_width, percentiles
 from fourfold.uncertainty.proportions import is_single, z_score
-from fourfold.views import numbers
+from fourfold.wording import numbers
 
 
 def differences(baseline: Assessment, challenger: Assessment, options: Options) -> dict[str, Difference]:

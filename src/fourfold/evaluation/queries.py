@@ -8,20 +8,20 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fourfold.analysis.estimates import Estimate, estimates_of
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, joined, option
 from fourfold.evaluation.binary_notes import FEW_UNITS, undefined_notes
-from fourfold.evaluation.columns import Inputs
-from fourfold.evaluation.estimates import Estimate, estimates_of
-from fourfold.evaluation.options import Interval, Options
-from fourfold.evaluation.selection import OwnMetric, Selection, select
 from fourfold.evaluation.task import Summaries, Task
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_numbers, group_rows
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.relevance import Relevance, read_relevance
 from fourfold.inputs.sampling import Sampling
+from fourfold.measure.columns import Inputs
+from fourfold.measure.selection import OwnMetric, Selection, select
 from fourfold.metrics.queries import QUERY_METRICS, FbetaAtK, PerQuery, QueryMetric
+from fourfold.options import Interval, Options
 from fourfold.summaries.query_lists import QueryLists, of_each_query, why_no_positions
 from fourfold.uncertainty.proportions import equivalent_size, wilson
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from fourfold import progress
 from fourfold.errors import InputError, joined, option
 from fourfold.evaluation.assessment import Assessment, assess
-from fourfold.evaluation.columns import Model, load
 from fourfold.evaluation.differences import corrected, differences, regressions, verdict
-from fourfold.evaluation.options import Options
-from fourfold.evaluation.results import Comparison, Evaluation, slice_key
 from fourfold.evaluation.slices import flag_note, slice_rows, worse_than_rest
 from fourfold.evaluation.task import Task
 from fourfold.evaluation.tasks import make_tasks
+from fourfold.measure.columns import Model, load
+from fourfold.options import Options
+from fourfold.results.evaluation import Comparison, Evaluation, slice_key
 
 
 class Subject(NamedTuple):
@@ -40,7 +40,7 @@ class Study(NamedTuple):
 def study_rows(y_true: Any, models: list[Model], options: Options) -> Study:
     if options.data is None:
         return _study_in_memory(y_true, models, options)
-    from fourfold.evaluation.scaled.choosing import chosen
+    from fourfold.measure.backends import chosen
 
     with chosen(y_true, models, options) as way:
         if isinstance(way, Options):

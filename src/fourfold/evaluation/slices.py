@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold import kernels
+from fourfold.analysis.estimates import Estimate
 from fourfold.arrays import Array
 from fourfold.errors import InputError, joined, option
 from fourfold.evaluation.assessment import Assessment
-from fourfold.evaluation.estimates import Estimate
-from fourfold.evaluation.options import Options
-from fourfold.evaluation.selection import OwnMetric
 from fourfold.evaluation.task import Task
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_numbers, group_rows
 from fourfold.inputs.labels import in_order
+from fourfold.measure.selection import OwnMetric
 from fourfold.metrics.metric import HIGHER, NEITHER, Metric
+from fourfold.options import Options
 from fourfold.uncertainty.proportions import clopper_pearson, z_score
 
 MOST_SLICES = 10_000

@@ -10,13 +10,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from fourfold import progress
+from fourfold.analysis.estimates import Estimate
 from fourfold.arrays import Array
 from fourfold.errors import UndefinedMetricWarning
-from fourfold.evaluation.estimates import Estimate
-from fourfold.evaluation.options import Interval
-from fourfold.evaluation.selection import OwnMetric, Selection
 from fourfold.inputs.sampling import Sampling
+from fourfold.measure.selection import OwnMetric, Selection
 from fourfold.metrics.metric import Metric
+from fourfold.options import Interval
 from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.paired import BY_MCNEMAR, Discordance, Pairing, discordance
 

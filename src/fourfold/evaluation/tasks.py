@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from fourfold.evaluation.binary_setup import binary_tasks
 from fourfold.evaluation.class_setup import class_tasks, has_many_classes
-from fourfold.evaluation.columns import Inputs
-from fourfold.evaluation.options import Options
 from fourfold.evaluation.queries import query_tasks
 from fourfold.evaluation.task import Task
+from fourfold.measure.columns import Inputs
+from fourfold.options import Options
 
 
 def make_tasks(inputs: Inputs, options: Options) -> Sequence[tuple[Task, list[str]]]:

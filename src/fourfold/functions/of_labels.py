@@ -17,11 +17,11 @@ from fourfold.metrics import counts as formulas
 from fourfold.metrics.classes import WHOLE_METRICS
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.class_answers import refuse_positive, tally_classes
-from fourfold.summaries.class_confusion import ClassConfusion, tally_value
-from fourfold.summaries.confusion import Confusion, count_value
-from fourfold.summaries.pair_tally import PairTally
-from fourfold.summaries.tally import Tally, tally_labels, tally_zeros_and_ones
+from fourfold.results.class_confusion import ClassConfusion, tally_value
+from fourfold.results.confusion import Confusion, count_value
+from fourfold.summaries.binary.tally import Tally, tally_labels, tally_zeros_and_ones
+from fourfold.summaries.classes.answers import refuse_positive, tally_classes
+from fourfold.summaries.classes.pair_tally import PairTally
 
 Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
 

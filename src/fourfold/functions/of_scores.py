@@ -28,13 +28,13 @@ from fourfold.metrics import class_scores, probabilities, ranks
 from fourfold.metrics import counts as count_metrics
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Spans
-from fourfold.summaries.class_answers import rank_classes, refuse_positive
-from fourfold.summaries.class_ranking import ClassRanking, is_averaged, matrix_value
-from fourfold.summaries.confusion import count_value
+from fourfold.results.class_ranking import ClassRanking, is_averaged, matrix_value
+from fourfold.results.confusion import count_value
+from fourfold.results.ranking import Ranking, score_value, warn_if_undefined
+from fourfold.summaries.binary.score_table import tabulate
+from fourfold.summaries.binary.tally import tally_flags
+from fourfold.summaries.classes.answers import rank_classes, refuse_positive
 from fourfold.summaries.merging import Labels
-from fourfold.summaries.ranking import Ranking, score_value, warn_if_undefined
-from fourfold.summaries.score_table import tabulate
-from fourfold.summaries.tally import tally_flags
 
 
 class _Scored(NamedTuple):

@@ -1,10 +1,14 @@
 """Every metric, by its one name, in the order that reports use."""
 
+from typing import Literal, TypeAlias
+
 from fourfold.metrics import class_scores, classes, counts, probabilities, ranks
 from fourfold.metrics.counts import COUNT_METRICS
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.queries import QUERY_METRICS
 from fourfold.metrics.spans import ScoreMetric
+
+Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "query"]
 
 SCORE_METRICS: dict[str, ScoreMetric] = {
     metric.name: metric

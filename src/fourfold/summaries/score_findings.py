@@ -18,8 +18,8 @@ from fourfold.metrics.classes import Fitted
 from fourfold.metrics.counts import NEGATIVES
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, dot
-from fourfold.summaries.score_matrix import ClassColumn, ScoreMatrix
-from fourfold.summaries.score_table import of_places
+from fourfold.summaries.binary.score_table import of_places
+from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
 from fourfold.uncertainty.classes import Measure, averaged_units
 from fourfold.uncertainty.influence import Reading, Sizes, fit_all
 

@@ -9,24 +9,24 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.evaluation.binary import BinaryTask, Plan
-from fourfold.evaluation.columns import Inputs
-from fourfold.evaluation.options import Options
 from fourfold.evaluation.scaled.summed import Made, Summed
 from fourfold.evaluation.task import Summaries
 from fourfold.inputs.labels import rows_with
 from fourfold.inputs.numbers import cutoff
+from fourfold.measure.columns import Inputs
+from fourfold.measure.distributed import measuring
+from fourfold.measure.distributed.job import Job, Totals
+from fourfold.measure.distributed.ranges import Layer
+from fourfold.measure.distributed.rankings import Key, Rankings
+from fourfold.measure.distributed.rows import WHOLE, Rows
+from fourfold.measure.distributed.sketching import Sketcher
+from fourfold.measure.distributed.units import Entries, Sums, unit_shares
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.scale import measuring
-from fourfold.scale.job import Job, Totals
-from fourfold.scale.ranges import Layer
-from fourfold.scale.rankings import Key, Rankings
-from fourfold.scale.rows import WHOLE, Rows
-from fourfold.scale.sketching import Sketcher
-from fourfold.scale.units import Entries, Sums, unit_shares
-from fourfold.summaries.confusion import Confusion
-from fourfold.summaries.tally import Tally, cell_codes, of_cells
-from fourfold.summaries.thinned import ThinnedRanking
+from fourfold.options import Options
+from fourfold.results.confusion import Confusion
+from fourfold.results.thinned import ThinnedRanking
+from fourfold.summaries.binary.tally import Tally, cell_codes, of_cells
 from fourfold.uncertainty.influence import Fit, Reading
 from fourfold.uncertainty.paired import Pairing, paired_tables
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.evaluation.classes import MulticlassTask
-from fourfold.evaluation.columns import Inputs, Model
 from fourfold.inputs.classes import true_labels
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.score_columns import column_classes, in_class_order, top_classes
+from fourfold.measure.columns import Inputs, Model
+from fourfold.measure.distributed.job import Job, Totals
+from fourfold.measure.distributed.rows import WHOLE, Rows
 from fourfold.metrics.class_scores import RowMetric
-from fourfold.scale.job import Job, Totals
-from fourfold.scale.rows import WHOLE, Rows
-from fourfold.summaries.class_tally import Naming
-from fourfold.summaries.pair_tally import PairTally
+from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.tally import Naming
 
 
 class Answers(NamedTuple):

@@ -10,20 +10,20 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.evaluation.scaled.class_counts import Counted, Reader
 from fourfold.inputs.sampling import Sampling
+from fourfold.measure.distributed import measuring
+from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.ranges import Layer
+from fourfold.measure.distributed.rankings import Key
+from fourfold.measure.distributed.rows import WHOLE, Rows
+from fourfold.measure.distributed.sketching import Sketcher
+from fourfold.measure.distributed.units import Sums
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.scale import measuring
-from fourfold.scale.job import Job
-from fourfold.scale.ranges import Layer
-from fourfold.scale.rankings import Key
-from fourfold.scale.rows import WHOLE, Rows
-from fourfold.scale.sketching import Sketcher
-from fourfold.scale.units import Sums
+from fourfold.results.thinned import ThinnedClassRanking, ThinnedRanking
+from fourfold.summaries.binary.tally import of_cells
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.score_findings import UNDEFINED, no_skill_of, units_behind
-from fourfold.summaries.score_matrix import ScoreMatrix
-from fourfold.summaries.sketch import pictured_classes
-from fourfold.summaries.tally import of_cells
-from fourfold.summaries.thinned import ThinnedClassRanking, ThinnedRanking
+from fourfold.summaries.sketches.sketch import pictured_classes
 from fourfold.uncertainty.classes import Measure, averaged_units
 from fourfold.uncertainty.influence import Reading, Sizes
 from fourfold.uncertainty.paired import Pairing

@@ -15,22 +15,22 @@ from fourfold.errors import InputError
 from fourfold.evaluation.class_details import HEADLINE
 from fourfold.evaluation.class_setup import tie_note
 from fourfold.evaluation.classes import ClassPlan, MulticlassTask, reads_scores
-from fourfold.evaluation.columns import Inputs
-from fourfold.evaluation.options import Options
 from fourfold.evaluation.scaled.class_counts import Counted, Reader, count_classes
 from fourfold.evaluation.scaled.class_scores import rank_classes
 from fourfold.evaluation.scaled.summed import Made, Summed
 from fourfold.evaluation.task import Summaries
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_columns import top_classes
+from fourfold.measure.columns import Inputs
+from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.rows import WHOLE, Rows
+from fourfold.measure.distributed.units import Entries, Sums, unit_shares
 from fourfold.metrics.metric import Metric
-from fourfold.scale.job import Job
-from fourfold.scale.rows import WHOLE, Rows
-from fourfold.scale.units import Entries, Sums, unit_shares
-from fourfold.summaries.pair_tally import PairTally
+from fourfold.options import Options
+from fourfold.results.thinned import ThinnedClassRanking
+from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.score_findings import ScoreFindings
-from fourfold.summaries.tally import Tally
-from fourfold.summaries.thinned import ThinnedClassRanking
 from fourfold.uncertainty.classes import Measure
 from fourfold.uncertainty.paired import BY_MCNEMAR, Discordance, Pairing
 

@@ -9,20 +9,29 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
-from fourfold.evaluation.columns import Inputs
-from fourfold.evaluation.options import Options
 from fourfold.evaluation.queries import QueryTask, bessel_factor, clusters_of_queries, select_query_metrics
 from fourfold.evaluation.scaled.summed import Made, Summed
-from fourfold.evaluation.selection import Selection
 from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
+from fourfold.measure.columns import Inputs
+from fourfold.measure.distributed.backend import Dataset, Group, Routed, as_records, has_field
+from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.ranges import sampling_of
+from fourfold.measure.distributed.rows import WHOLE, Rows
+from fourfold.measure.distributed.survey import SAMPLE_PER_GROUP
+from fourfold.measure.distributed.units import (
+    Entries,
+    Sums,
+    UnitSums,
+    added,
+    by_scope,
+    key_numbers,
+    members,
+    spread,
+)
+from fourfold.measure.selection import Selection
 from fourfold.metrics.queries import PerQuery, QueryMetric
-from fourfold.scale.backend import Dataset, Group, Routed, as_records, has_field
-from fourfold.scale.job import Job
-from fourfold.scale.ranges import sampling_of
-from fourfold.scale.rows import WHOLE, Rows
-from fourfold.scale.survey import SAMPLE_PER_GROUP
-from fourfold.scale.units import Entries, Sums, UnitSums, added, by_scope, key_numbers, members, spread
+from fourfold.options import Options
 from fourfold.summaries.query_lists import UNEVEN_WEIGHTS, QueryLists, Weighing, why_no_positions
 from fourfold.uncertainty.paired import Pairing
 

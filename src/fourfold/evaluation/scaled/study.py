@@ -7,23 +7,23 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fourfold.errors import InputError, option, shown
-from fourfold.evaluation.columns import Inputs, Model, load
-from fourfold.evaluation.options import Options
 from fourfold.evaluation.scaled.binary import binary_tasks
-from fourfold.evaluation.scaled.choosing import refusal, roles_of
 from fourfold.evaluation.scaled.classes import class_tasks
 from fourfold.evaluation.scaled.queries import query_tasks
 from fourfold.evaluation.scaled.summed import Made
-from fourfold.evaluation.selection import OwnMetric
 from fourfold.evaluation.slices import slice_rows, too_many_slices
 from fourfold.evaluation.tasks import make_tasks
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.rows import no_rows_error
+from fourfold.measure.backends import refusal, roles_of
+from fourfold.measure.columns import Inputs, Model, load
+from fourfold.measure.distributed.backend import Backend
+from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.rows import Coder
+from fourfold.measure.distributed.survey import MOST_WITNESSES, Miniature, survey
+from fourfold.measure.selection import OwnMetric
 from fourfold.metrics.class_scores import roc_auc_ovo
-from fourfold.scale.backend import Backend
-from fourfold.scale.job import Job
-from fourfold.scale.rows import Coder
-from fourfold.scale.survey import MOST_WITNESSES, Miniature, survey
+from fourfold.options import Options
 
 _BY_KIND: dict[str, Callable[..., Made]] = {
     "binary": binary_tasks,

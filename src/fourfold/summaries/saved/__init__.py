@@ -2,9 +2,9 @@
 
 from typing import TypeAlias
 
-from fourfold.summaries.class_confusion import ClassConfusion
-from fourfold.summaries.class_ranking import ClassRanking
-from fourfold.summaries.confusion import Confusion
-from fourfold.summaries.ranking import Ranking
+from fourfold.results.class_confusion import ClassConfusion
+from fourfold.results.class_ranking import ClassRanking
+from fourfold.results.confusion import Confusion
+from fourfold.results.ranking import Ranking
 
 Summary: TypeAlias = Confusion | Ranking | ClassConfusion | ClassRanking

@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.summaries.confusion import Confusion
-from fourfold.summaries.ranking import Ranking
+from fourfold.results.confusion import Confusion
+from fourfold.results.ranking import Ranking
+from fourfold.summaries.binary.score_table import ScoreTable, tabulate
+from fourfold.summaries.binary.tally import Tally, of_clusters
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.fields import (
     NEGLIGIBLE,
@@ -18,8 +20,6 @@ from fourfold.summaries.saved.fields import (
     sampling_fields,
     side_fields,
 )
-from fourfold.summaries.score_table import ScoreTable, tabulate
-from fourfold.summaries.tally import Tally, of_clusters
 
 # A table that is typed in may count up to the largest int64. This is the last float below that.
 MOST_TYPED_CASES = 2.0**63 - 1024

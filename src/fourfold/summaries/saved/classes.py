@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from fourfold.summaries.class_confusion import ClassConfusion
-from fourfold.summaries.class_ranking import ClassRanking
-from fourfold.summaries.class_tally import FN, FP, Naming
-from fourfold.summaries.label_tally import tally_label_sets
-from fourfold.summaries.pair_tally import PairTally, group_pairs
+from fourfold.results.class_confusion import ClassConfusion
+from fourfold.results.class_ranking import ClassRanking
+from fourfold.summaries.classes.label_tally import tally_label_sets
+from fourfold.summaries.classes.pair_tally import PairTally, group_pairs
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tally import FN, FP, Naming
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.fields import (
     Fields,
@@ -18,7 +19,6 @@ from fourfold.summaries.saved.fields import (
     narrowed,
     sampling_fields,
 )
-from fourfold.summaries.score_matrix import ScoreMatrix
 
 
 def _width(naming: Naming) -> int:

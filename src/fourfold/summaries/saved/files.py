@@ -9,10 +9,10 @@ from typing import Any
 
 from fourfold.errors import InputError, listed, shown
 from fourfold.output import AnyPath, replacing
-from fourfold.summaries.class_confusion import ClassConfusion
-from fourfold.summaries.class_ranking import ClassRanking
-from fourfold.summaries.confusion import Confusion
-from fourfold.summaries.ranking import Ranking
+from fourfold.results.class_confusion import ClassConfusion
+from fourfold.results.class_ranking import ClassRanking
+from fourfold.results.confusion import Confusion
+from fourfold.results.ranking import Ranking
 from fourfold.summaries.saved import Summary, binary, classes
 from fourfold.summaries.saved.container import SIGNATURE, Broken, read_fields, require, write_fields
 from fourfold.summaries.saved.fields import Fields, Reader

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.views import numbers
 from fourfold.views.document import printable
+from fourfold.wording import numbers
 
 # The first seven are Okabe and Ito's colours for colour-blind readers. Dashes tell lines apart in grey print.
 _STYLES = (

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from fourfold.errors import counted
-from fourfold.views import numbers
 from fourfold.views.document import Bullets, Data, Paragraph, Section, label, slice_name
+from fourfold.wording import numbers
 
 MOST_FAILURES = 10
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from fourfold.errors import option
-from fourfold.views import numbers
 from fourfold.views.contents.evaluation import estimate_cell, interval_head
 from fourfold.views.document import Cell, Data, Paragraph, Section, Table, label
+from fourfold.wording import numbers
 
 MOST_CLASSES, SOME_CLASSES = 30, 15
 # More than this, such as a language model's stray answers, would bury the real classes.

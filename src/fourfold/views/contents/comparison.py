@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from fourfold.errors import joined
-from fourfold.views import numbers
 from fourfold.views.contents.evaluation import interval_head, metric_footer
 from fourfold.views.document import Cell, Data, Paragraph, Section, Table
+from fourfold.wording import numbers
 
 
 def comparison_sections(result: Data) -> list[Section]:

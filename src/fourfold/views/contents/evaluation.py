@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from fourfold.errors import counted, joined, option
-from fourfold.views import numbers
 from fourfold.views.document import Cell, Data, Paragraph, Section, Table, label
+from fourfold.wording import numbers
 
 _KINDS = {
     "binary": "Binary",

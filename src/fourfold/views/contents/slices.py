@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from fourfold.errors import counted, joined
-from fourfold.views import numbers
 from fourfold.views.contents.classes import full_listing, with_intervals
 from fourfold.views.contents.evaluation import estimate_cell
 from fourfold.views.document import Bullets, Cell, Data, Paragraph, Section, Table, label, undefined_reason
+from fourfold.wording import numbers
 
 MOST_SLICES, SOME_SLICES = 30, 20
 MOST_REASONS = 5

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from fourfold.views import numbers
 from fourfold.views.contents.evaluation import about_rows, fourfold_table
 from fourfold.views.document import Bullets, Cell, Data, Paragraph, Section, Table
+from fourfold.wording import numbers
 
 
 def threshold_sections(choice: Data) -> list[Section]:

@@ -11,7 +11,6 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fourfold.metrics.catalog import describe
-from fourfold.views import numbers
 from fourfold.views.charts import tables
 from fourfold.views.charts.curves import CURVES, Unavailable
 from fourfold.views.charts.data import Pictures
@@ -20,6 +19,7 @@ from fourfold.views.charts.tables import Report
 from fourfold.views.document import label
 from fourfold.views.html import bars, svg, words
 from fourfold.views.html.sliders import shade, slider_of
+from fourfold.wording import numbers
 
 CHARTS = ("roc", "pr", "scores", "calibration", "net_benefit", "gain")
 CLASS_CHARTS = ("roc", "pr", "calibration")

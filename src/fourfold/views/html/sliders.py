@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.metrics.counts import CELLS
-from fourfold.views import numbers
 from fourfold.views.charts.data import Picture
 from fourfold.views.charts.shapes import Chart, printed
 from fourfold.views.charts.tables import row_shades
 from fourfold.views.html import svg
+from fourfold.wording import numbers
 
 # The confusion matrix has a row of TP and FN above a row of FP and TN.
 READING_ORDER = [0, 2, 1, 3]

@@ -8,11 +8,11 @@ from typing import Any
 from fourfold.errors import counted, joined
 from fourfold.metrics.catalog import describe
 from fourfold.metrics.metric import LOWER
-from fourfold.views import numbers
 from fourfold.views.charts.shapes import places_for, printed, short
 from fourfold.views.charts.tables import Report, models_of
 from fourfold.views.contents.evaluation import sampling_words
 from fourfold.views.document import label
+from fourfold.wording import numbers
 
 KINDS = {"binary": "Binary", "multiclass": "Multi-class", "multilabel": "Multi-label", "query": "Per-query"}
 LONGEST_SENTENCE = 2000

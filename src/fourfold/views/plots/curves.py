@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 from scipy.special import ndtr, ndtri
 
-from fourfold.views import numbers
 from fourfold.views.charts.shapes import GREY, Axis, Chart, Cursor, Line, short
 from fourfold.views.charts.tables import Report, models_of
 from fourfold.views.plots.style import add_legend, colour, dashes, inches, literal, marker, tidy
+from fourfold.wording import numbers
 
 PROBIT_TICKS = (1e-5, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8)
 # Keeps a line along the edge of the unit square clear of the frame.

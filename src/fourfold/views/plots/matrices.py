@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from fourfold.errors import InputError, option
-from fourfold.views import numbers
 from fourfold.views.charts.shapes import COLOURS, short
 from fourfold.views.charts.tables import Matrix, Report, matrix_of, models_of
 from fourfold.views.plots.style import as_typed, inches, literal
+from fourfold.wording import numbers
 
 MOST_NUMBERED = 20
 SHADES = LinearSegmentedColormap.from_list("fourfold", ["#f6f8fa", COLOURS[0]])

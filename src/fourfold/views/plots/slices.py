@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fourfold.errors import InputError, option
-from fourfold.views import numbers
 from fourfold.views.charts import tables
 from fourfold.views.charts.shapes import short
 from fourfold.views.charts.tables import Report, models_of
 from fourfold.views.plots.style import add_legend, as_typed, colour, inches, literal, marker, tidy
+from fourfold.wording import numbers
 
 MOST_SHOWN = 30
 

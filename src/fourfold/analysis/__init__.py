@@ -1,0 +1,1 @@
+"""Turns a record of statistics into a report: intervals, tests, flags and notes."""

@@ -1,0 +1,138 @@
+"""What an evaluation or a comparison found, as typed data. Every view and every public result reads this.
+
+A report may have thousands of slices, of which a reader sees a few. So groups and models are protocols, whose
+members are worked out when they are first read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeAlias
+
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.arrays import Label
+from fourfold.measure.provenance import Provenance
+from fourfold.metrics.catalog import Kind
+from fourfold.metrics.metric import Metric
+from fourfold.summaries.bundle import Summaries
+
+
+class Cells(NamedTuple):
+    """Each is an int, or a float if the rows are weighted."""
+
+    tp: float
+    fp: float
+    fn: float
+    tn: float
+
+
+class BinaryDetails(NamedTuple):
+    positive: Label | None
+    negative: Label | None
+    positives: float
+    negatives: float
+    threshold: float | None
+    confusion: Cells | None  # None for scores with no threshold
+
+
+class ClassRow(NamedTuple):
+    """One class against the rest."""
+
+    label: Label
+    support: float
+    confusion: Cells | None
+    estimates: dict[str, Estimate]
+
+
+class ConfusionMatrix(NamedTuple):
+    classes: list[Label]
+    matrix: list[list[float]]  # a row for each true class
+    invalid: list[float]  # each true class's invalid answers
+
+
+class ConfusedPair(NamedTuple):
+    true: Label
+    predicted: Label
+    mass: float
+
+
+class ClassDetails(NamedTuple):
+    average: str
+    per_class: list[ClassRow]
+    averages: dict[str, dict[str, Estimate]]  # by average, then by metric
+    invalid: dict[Label, float]  # the commonest answers outside the classes
+    # With one label to a row. Of very many classes there is no matrix.
+    confusion: ConfusionMatrix | None
+    most_confused: list[ConfusedPair]
+    threshold: float | None  # with several labels to a row
+
+
+class QueryDetails(NamedTuple):
+    queries: int
+    skipped: dict[str, int]  # by metric
+    k: int | None
+
+
+Details: TypeAlias = BinaryDetails | ClassDetails | QueryDetails
+
+
+class ModelReport(Protocol):
+    """One model on all the rows, or on one slice."""
+
+    @property
+    def rows(self) -> int: ...
+    @property
+    def estimates(self) -> Mapping[str, Estimate]: ...
+    @property
+    def undefined(self) -> Mapping[str, str]:
+        """Why, for each metric that is NaN."""
+
+    @property
+    def notes(self) -> Sequence[str]: ...
+    @property
+    def details(self) -> Details: ...
+    @property
+    def summaries(self) -> Summaries: ...
+
+
+class GroupReport(Protocol):
+    """All the models on all the rows, or on one slice."""
+
+    @property
+    def key(self) -> tuple[Label | None, ...]:
+        """A slice's value in each column of `by`, with None for a missing one. Empty for all the rows."""
+
+    @property
+    def rows(self) -> int: ...
+    @property
+    def models(self) -> Mapping[str, ModelReport]:
+        """The baseline comes first. An evaluation has one model, whose name is empty."""
+
+    @property
+    def differences(self) -> Mapping[str, Mapping[str, Difference]]:
+        """By challenger, then by metric."""
+
+    @property
+    def verdicts(self) -> Mapping[str, str]: ...
+    @property
+    def notes(self) -> Sequence[str]:
+        """Those about the rows, about each model and about the slices, each said once."""
+
+    @property
+    def worse(self) -> Mapping[str, list[str]] | None:
+        """On a slice: for the one model, or for each challenger, the metrics on which it is clearly worse."""
+
+
+@dataclass(frozen=True)
+class Report:
+    kind: Kind
+    level: float
+    metrics: Mapping[str, Metric]  # the definition of each metric that some model has, by its name here
+    main: Sequence[str]  # those that a table shows
+    main_of: Mapping[str, Sequence[str]]  # the same for each model on its own
+    whole: GroupReport
+    by: Sequence[str]
+    slices: Sequence[GroupReport]
+    provenance: Provenance
+    settings: Mapping[str, str | float | bool]  # the options that it takes to make the report again

@@ -1,0 +1,90 @@
+"""Whether other models beat a baseline on the same rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fourfold.arrays import Values
+from fourfold.errors import InputError, listed, option
+from fourfold.evaluation.reports import comparison_of, study_rows
+from fourfold.measure.columns import Model
+from fourfold.options import Interval, MetricChoice, Missing, Options
+from fourfold.results.evaluation import Comparison
+from fourfold.results.threshold_choice import ThresholdChoice
+
+Models = Mapping[str, Values] | Sequence[str] | None
+Threshold = float | ThresholdChoice
+
+
+def compare(
+    y_true: Values,
+    y_pred: Models = None,
+    y_score: Models = None,
+    *,
+    positive: Any = None,
+    classes: Values = None,
+    threshold: Threshold | Mapping[str, Threshold] | None = None,
+    weights: Values = None,
+    counts: Values = None,
+    cluster: Values = None,
+    by: Values = None,
+    query: Values = None,
+    missing: Missing = "error",
+    metrics: MetricChoice = None,
+    average: str | None = None,
+    beta: float | None = None,
+    k: int | None = None,
+    weight_by: str | None = None,
+    max_fpr: float | None = None,
+    prevalence: float | None = None,
+    level: float = 0.95,
+    interval: Interval | None = "auto",
+    replicates: int = 1000,
+    seed: int = 0,
+    data: Any = None,
+    join: Any = None,
+    on: str | None = None,
+    encoding: str | None = None,
+    fold_case: bool = False,
+    memory_limit: str | int | None = None,
+) -> Comparison:
+    """Compare models on the same rows: paired differences from the first, with intervals and p-values.
+
+    `y_pred` and `y_score` map each model's name to its answers. With `data=`, a list of column names will do.
+    The options are those of `evaluate`, and `threshold` may also map each model's name to its own.
+
+    >>> truth = [1, 1, 1, 0, 0, 0]
+    >>> result = compare(truth, y_pred={"old": [1, 0, 0, 0, 0, 1], "new": [1, 1, 0, 0, 0, 0]})
+    >>> result["new"]["accuracy"].p_value
+    0.5
+    """
+    checked = Options.of_call(locals())
+    labels, scores = _by_name(y_pred, "y_pred", checked), _by_name(y_score, "y_score", checked)
+    models = [Model(name, labels.get(name), scores.get(name)) for name in labels | scores]
+    if len(models) < 2:
+        raise InputError(
+            f"A comparison needs two or more models, the baseline first. Give them as {option('y_score')} "
+            f"or {option('y_pred')}."
+        )
+    return comparison_of(study_rows(y_true, models, checked), checked)
+
+
+def _by_name(models: Any, argument: str, options: Options) -> dict[str, Values]:
+    if models is None:
+        return {}
+    if hasattr(models, "columns") and not hasattr(models, "column_names"):
+        models = {name: models[name] for name in models.columns}
+    if isinstance(models, Mapping):
+        names, answers = [str(name) for name in models], list(models.values())
+    elif (
+        options.data is not None
+        and isinstance(models, list | tuple)
+        and all(isinstance(m, str) for m in models)
+    ):
+        names = answers = list(models)
+    else:
+        raise InputError(f"{argument} must map each model's name to its answers: {{'old': ..., 'new': ...}}.")
+    if len(set(names)) < len(names):
+        raise InputError(f"The models {listed(names)} include one name twice. Give each model once.")
+    return dict(zip(names, answers, strict=True))

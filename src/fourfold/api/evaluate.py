@@ -1,0 +1,117 @@
+"""Everything about one model, in one call."""
+
+from __future__ import annotations
+
+from os import PathLike
+from typing import Any
+
+from fourfold.arrays import Values
+from fourfold.batches.accumulator import Accumulator
+from fourfold.errors import InputError, option
+from fourfold.evaluation.binary_setup import summary_task
+from fourfold.evaluation.class_setup import class_summary_task
+from fourfold.evaluation.reports import Study, Subject, evaluation_of, study_rows
+from fourfold.measure.columns import Model
+from fourfold.options import Interval, MetricChoice, Missing, Options
+from fourfold.results.class_confusion import ClassConfusion
+from fourfold.results.class_ranking import ClassRanking
+from fourfold.results.confusion import Confusion
+from fourfold.results.evaluation import Evaluation
+from fourfold.results.ranking import Ranking
+from fourfold.results.threshold_choice import ThresholdChoice
+
+ROW_OPTIONS = ("positive", "classes", "weights", "counts", "cluster", "by", "query", "data")
+
+
+def evaluate(
+    y_true: Values,
+    y_pred: Values = None,
+    y_score: Values = None,
+    *,
+    positive: Any = None,
+    classes: Values = None,
+    threshold: float | ThresholdChoice | None = None,
+    weights: Values = None,
+    counts: Values = None,
+    cluster: Values = None,
+    by: Values = None,
+    query: Values = None,
+    missing: Missing = "error",
+    metrics: MetricChoice = None,
+    average: str | None = None,
+    beta: float | None = None,
+    k: int | None = None,
+    weight_by: str | None = None,
+    max_fpr: float | None = None,
+    prevalence: float | None = None,
+    level: float = 0.95,
+    interval: Interval | None = "auto",
+    replicates: int = 1000,
+    seed: int = 0,
+    data: Any = None,
+    join: Any = None,
+    on: str | None = None,
+    encoding: str | None = None,
+    fold_case: bool = False,
+    memory_limit: str | int | None = None,
+) -> Evaluation:
+    """Measure a model: each metric with its interval and no-skill baseline, and notes on what could mislead.
+
+    Args:
+        y_true: The true labels, or a summary (such as a `Confusion`) or an `Accumulator` in place of all the rows.
+        y_pred: The predicted labels.
+        y_score: Scores, higher for more positive; for many classes, a column for each.
+        positive: The positive label. Not needed for 0 and 1, -1 and 1, or booleans.
+        classes: The classes, in the order of the score columns. Other predictions count as wrong.
+        threshold: `score >= threshold` means positive. By default 0.5, if the scores lie in [0, 1].
+            Pass what `choose_threshold` returns, and a note says if these are the rows it was tuned on.
+        weights: Sampling weights. Their scale does not matter.
+        counts: How many identical cases each row stands for.
+        cluster: What makes rows dependent, such as a customer or patient.
+        by: One or more columns to slice by.
+        query: The search query or user that each row was ranked for.
+        missing: "drop" leaves incomplete rows out and says how many; by default they are an error.
+            With `classes`, "invalid" counts an empty prediction as a wrong answer.
+        metrics: The metrics' names, "all", "default", or your own functions of the `Ranking` (else the `Confusion`).
+        average: Over classes: "macro" (the default), "micro", "weighted" or, for multi-label rows, "samples".
+        beta: Adds `fbeta`.
+        k: The cut-off of the metrics at k; with `query`, 10 by default.
+        weight_by: How queries count in `grouped_auc`: by "rows" (the default), "positives" or "equal".
+        max_fpr: Adds `partial_auc`.
+        prevalence: Adds `ppv_at_prevalence` and `npv_at_prevalence`.
+        level: The confidence level of the intervals.
+        interval: "auto", "exact" (Clopper-Pearson), "delong", "bootstrap" or None.
+        replicates: How many bootstrap replicates to draw.
+        seed: The bootstrap's seed.
+        data: A path, glob, list of paths, frame or Spark DataFrame. The other arguments then name its columns.
+        join: A second file or frame, matched with `data` by the ID column `on`.
+        on: That ID column.
+        encoding: The encoding of text files, if not UTF-8.
+        fold_case: Treat labels that differ only by case as one.
+        memory_limit: Files that need more than this, such as "1GB", go through the disk. Default: half the memory.
+
+    >>> result = evaluate(Confusion(tp=26, fp=14, fn=15, tn=58))
+    >>> print(result["recall"])
+    0.6341 [0.4812, 0.7641]
+    """
+    options = Options.of_call(locals())
+    y_true, row_notes = y_true._noted_summary() if isinstance(y_true, Accumulator) else (y_true, [])
+    if isinstance(y_true, Confusion | Ranking | ClassConfusion | ClassRanking):
+        if y_pred is not None or y_score is not None:
+            raise InputError(
+                "A summary already holds the predictions. Pass it alone, or pass the true labels."
+            )
+        options.refuse(ROW_OPTIONS, "a summary has no rows, so it must be given when the summary is built")
+        made = (
+            summary_task(y_true, options)
+            if isinstance(y_true, Confusion | Ranking)
+            else class_summary_task(y_true, options)
+        )
+        return evaluation_of(Study([Subject("", made[0], made[1], [])], row_notes, {}, [], []), options)
+    if y_pred is None and y_score is None:
+        saved = isinstance(y_true, str | PathLike) and data is None
+        raise InputError(
+            f"Give predicted labels as {option('y_pred')}, or scores as {option('y_score')}."
+            + " For a saved summary, pass fourfold.load(path)." * saved
+        )
+    return evaluation_of(study_rows(y_true, [Model("", y_pred, y_score)], options), options)

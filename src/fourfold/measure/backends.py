@@ -1,0 +1,103 @@
+"""Chooses between memory, disk and Spark."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from fourfold.errors import InputError, option
+from fourfold.measure.columns import Inputs, Model, column_names, load, opened
+from fourfold.measure.distributed.backend import Backend
+from fourfold.measure.distributed.survey import Roles
+from fourfold.options import Options
+from fourfold.sources.joining import Join
+from fourfold.sources.table import Request, Role, Table
+
+
+def roles_of(table: Table, y_true: Any, models: list[Model], options: Options) -> Roles:
+    requests: dict[Request, int] = {}
+
+    def places(argument: str, given: Any, role: Role, several: bool = False) -> list[int]:
+        wanted = [Request(table.resolve(name), role) for name in column_names(argument, given, several)]
+        return [requests.setdefault(request, len(requests)) for request in wanted]
+
+    def of_option(name: str, role: Role) -> list[int]:
+        return places(option(name), getattr(options, name), role, several=name == "by")
+
+    truth = places("y_true", y_true, "label", several=True)
+    predicted = [places("y_pred", model.predicted, "label", several=True) for model in models]
+    scores = [places("y_score", model.scores, "number", several=True) for model in models]
+    weights, counts = of_option("weights", "number"), of_option("counts", "number")
+    cluster, query, by = (of_option(name, "key") for name in ("cluster", "query", "by"))
+    return Roles(
+        [*requests],
+        truth,
+        predicted,
+        scores,
+        query,
+        weights,
+        counts,
+        cluster,
+        by,
+        table.from_file,
+        options.missing == "invalid",
+    )
+
+
+def refusal(what: str, backend: Backend, instead: str = "Leave it out") -> InputError:
+    return InputError(f"{what} does not work {backend.where}. {instead}, or {backend.way_out}.")
+
+
+@contextmanager
+def chosen(y_true: Any, models: list[Model], options: Options) -> Iterator[Backend | Options]:
+    """A back end, if the rows cannot be loaded; or else options whose `data` is open and ready to load."""
+    spark = sys.modules.get("pyspark.sql")
+    if spark is not None and isinstance(options.data, spark.DataFrame):
+        yield _spark(options)
+        return
+    with opened(options) as table:
+        disk = None
+        if table.from_file:
+            disk = _disk(table, roles_of(table, y_true, models, options).requests)
+        yield disk or replace(options, data=table)
+
+
+def load_all(
+    what: str, y_true: Any, models: list[Model], options: Options, instead: str = "Use a part of the rows"
+) -> Inputs:
+    """For work that needs every row in memory."""
+    with chosen(y_true, models, options) as way:
+        if not isinstance(way, Options):
+            raise refusal(what, way, instead)
+        return load(y_true, models, way)
+
+
+def _spark(options: Options) -> Backend:
+    try:
+        from fourfold.measure.distributed.spark import Spark
+    except ImportError as error:
+        raise InputError(
+            f"A Spark DataFrame needs {error.name}. Install it with: pip install 'fourfold[spark]'"
+        ) from None
+    options.refuse(["join", "on"], "Spark joins DataFrames itself, with .join()")
+    options.refuse(["encoding", "memory_limit"], "Spark reads the rows, and sets its own limits")
+    if options.data.isStreaming:
+        raise InputError("A streaming DataFrame has no last row. Evaluate the table that it is written to.")
+    backend = Spark(options.data)
+    backend.table.fold_case = options.fold_case
+    return backend
+
+
+def _disk(table: Table, requests: list[Request]) -> Backend | None:
+    from fourfold.measure.distributed.disk import Disk
+    from fourfold.sources.files import Files
+
+    if isinstance(table, Files):
+        return disk if (disk := Disk(table)).is_needed(requests) else None
+    for side in table.sides if isinstance(table, Join) else ():
+        if isinstance(side, Files) and not (disk := Disk(side)).holds(requests):
+            raise refusal(option("join"), disk, "Join the tables into one file first")
+    return None

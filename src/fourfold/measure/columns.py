@@ -1,0 +1,212 @@
+"""Finds the columns that `evaluate` and `compare` were given, in memory or by name in `data=`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from fourfold import progress
+from fourfold.arrays import Values
+from fourfold.errors import InputError, option, shown
+from fourfold.inputs.column import Column
+from fourfold.inputs.containers import as_column, as_table, side_by_side
+from fourfold.inputs.label_sets import as_labels
+from fourfold.inputs.labels import declared_classes
+from fourfold.inputs.rows import dropped_note, gather
+from fourfold.inputs.sampling import Sampling
+from fourfold.options import Options
+
+if TYPE_CHECKING:
+    from fourfold.sources import Table
+
+
+class Model(NamedTuple):
+    """One model's answers: as the caller gave them, or as columns."""
+
+    name: str
+    predicted: Any
+    scores: Any
+
+
+@dataclass
+class Inputs:
+    """Complete, aligned rows."""
+
+    truth: Column
+    models: list[Model]
+    sampling: Sampling
+    by: dict[str, Column]
+    query: Column | None
+    positive: Any
+    classes: list[Any] | None
+    notes: list[str] = field(default_factory=list)
+    record: dict[str, Any] = field(default_factory=dict)  # the files and the names of the columns
+
+
+def load(y_true: Values, models: list[Model], options: Options) -> Inputs:
+    if options.data is None:
+        return replace(_gathered(y_true, models, options), record=_sampling_record(options))
+    with opened(options) as table:
+        return _from_table(table, y_true, models, options)
+
+
+def opened(options: Options) -> AbstractContextManager[Table]:
+    from fourfold.sources import open_table
+
+    reading = {
+        name: getattr(options, name) for name in ("join", "on", "encoding", "fold_case", "memory_limit")
+    }
+    return open_table(options.data, progress=progress.listener.get(), **reading)
+
+
+def column_names(argument: str, given: Any, several: bool = False) -> list[str]:
+    """The columns that an argument names."""
+    if given is None:
+        return []
+    names = list(given) if several and isinstance(given, list | tuple) else [given]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(f"With {option('data')}, {argument} must name a column, not be {shown(given)}.")
+    return names
+
+
+def _from_table(table: Any, y_true: Any, models: list[Model], options: Options) -> Inputs:
+    def names(argument: str, several: bool = False) -> list[str]:
+        return column_names(option(argument), getattr(options, argument), several)
+
+    predicted = [column_names("y_pred", model.predicted, several=True) for model in models]
+    scores = [column_names("y_score", model.scores, several=True) for model in models]
+    truth = column_names("y_true", y_true, several=True)
+    loaded = table.read(
+        labels=[name for group in (truth, *predicted) for name in group],
+        numbers=[name for group in (*scores, names("weights"), names("counts")) for name in group],
+        keys=[*names("cluster"), *names("query"), *names("by", several=True)],
+        drop_unmatched=options.missing == "drop",
+    )
+
+    def together(role: str, columns: dict[str, Column], group: list[str]) -> Column | None:
+        headers = [table.resolve(name) for name in group]
+        return side_by_side(f"the {role} columns", [columns[n] for n in group], headers) if group else None
+
+    classes = declared_classes(options.classes)
+    in_memory = replace(
+        options,
+        positive=None if options.positive is None else loaded.label(options.positive),
+        classes=None if classes is None else [loaded.label(label) for label in classes],
+        weights=loaded.numbers.get(options.weights),
+        counts=loaded.numbers.get(options.counts),
+        cluster=loaded.keys.get(options.cluster),
+        query=loaded.keys.get(options.query),
+        by={table.resolve(name): loaded.keys[name] for name in names("by", several=True)} or None,
+    )
+    columns = [
+        Model(
+            model.name,
+            together("prediction", loaded.labels, labels),
+            together("score", loaded.numbers, numbers),
+        )
+        for model, labels, numbers in zip(models, predicted, scores, strict=True)
+    ]
+    inputs = _gathered(together("label", loaded.labels, truth), columns, in_memory)
+    inputs.notes[:0] = table.notes
+    inputs.record = record_of(table.origin, y_true, models, options)
+    return inputs
+
+
+def record_of(origin: list[str], y_true: Any, models: list[Model], options: Options) -> dict[str, Any]:
+    def by_model(answers: list[Any]) -> Any:
+        given = {
+            model.name: column for model, column in zip(models, answers, strict=True) if column is not None
+        }
+        return answers[0] if len(models) == 1 else given or None
+
+    record = {
+        "data": origin,
+        "y_true": y_true,
+        "y_pred": by_model([model.predicted for model in models]),
+        "y_score": by_model([model.scores for model in models]),
+        **{name: getattr(options, name) for name in ("weights", "counts", "cluster", "by", "query", "on")},
+    }
+    return {name: value for name, value in record.items() if value is not None}
+
+
+def _sampling_record(options: Options) -> dict[str, str]:
+    """For values in memory. A report must still say that its rows were weighted or clustered."""
+    given = {role: getattr(options, role) for role in ("weights", "counts", "cluster")}
+    return {
+        role: str(getattr(values, "name", None) or "an array")
+        for role, values in given.items()
+        if values is not None
+    }
+
+
+def _slice_columns(by: Values) -> dict[str, Column]:
+    if by is None:
+        return {}
+    if hasattr(by, "column_names") or hasattr(by, "columns"):
+        by = {name: by[name] for name in (by.column_names if hasattr(by, "column_names") else by.columns)}
+    if isinstance(by, Mapping):
+        return {str(name): as_column(values, f"by[{name!r}]") for name, values in by.items()}
+    if isinstance(by, list | tuple) and by and getattr(by[0], "ndim", 0) == 1:
+        return {
+            str(getattr(each, "name", None) or f"by{n}"): as_column(each, "by")
+            for n, each in enumerate(by, 1)
+        }
+    return {str(getattr(by, "name", None) or "by"): as_column(by, "by")}
+
+
+def _one_label_a_row(column: Column) -> bool:
+    return column.values.ndim == 1 and not any(isinstance(level, tuple) for level in column.levels or ())
+
+
+def _with_empty_answers(predicted: Column) -> Column:
+    """A gap becomes the answer "", which is then invalid like any other that is outside the classes."""
+    if (gaps := predicted.missing()) is None or not _one_label_a_row(predicted):
+        return predicted
+    from fourfold.sources.levels import replace_levels, with_levels
+
+    coded = with_levels(predicted)
+    levels = [*(coded.levels or ()), ""]
+    codes = np.where(gaps, len(levels) - 1, coded.values.astype(np.intp))
+    return replace_levels(coded._replace(values=codes, absent=None), levels)
+
+
+def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
+    def read(values: Values, argument: str, model: Model) -> Column | None:
+        name = argument if len(models) == 1 else f"{argument}[{model.name!r}]"
+        return None if values is None else (as_labels if argument == "y_pred" else as_table)(values, name)
+
+    truth = as_labels(y_true, "y_true")
+    answers = [
+        (read(model.predicted, "y_pred", model), read(model.scores, "y_score", model)) for model in models
+    ]
+    if options.missing == "invalid":
+        answers = [(labels and _with_empty_answers(labels), scores) for labels, scores in answers]
+    query = None if options.query is None else as_column(options.query, "query")
+    by = _slice_columns(options.by)
+    rows = gather(
+        [column for column in (truth, *(c for pair in answers for c in pair), query) if column is not None],
+        weights=options.weights,
+        counts=options.counts,
+        cluster=options.cluster,
+        missing="drop" if options.missing == "drop" else "error",
+        optional=list(by.values()),
+        answers=[labels for labels, _ in answers if labels and _one_label_a_row(labels)],
+    )
+    kept = iter(rows.columns)
+    return Inputs(
+        truth=next(kept),
+        models=[
+            Model(model.name, *(None if column is None else next(kept) for column in pair))
+            for model, pair in zip(models, answers, strict=True)
+        ],
+        query=None if query is None else next(kept),
+        by={name: next(kept) for name in by},
+        sampling=rows.sampling,
+        positive=options.positive,
+        classes=declared_classes(options.classes),
+        notes=[dropped_note(rows.dropped)] if rows.dropped else [],
+    )

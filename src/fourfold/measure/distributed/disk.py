@@ -1,0 +1,182 @@
+"""Runs on one machine: DuckDB reads the files a window at a time, and each group is a temporary file."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+import threading
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate, islice, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fourfold import kernels, progress
+from fourfold.errors import InputError, option
+from fourfold.kernels.threads import thread_count
+from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
+from fourfold.measure.distributed.memory import default_limit, reuse_freed_memory, rows_within
+from fourfold.sources.engine import DISK_FULL
+from fourfold.sources.files import Files
+from fourfold.sources.table import Request
+from fourfold.sources.windows import Seekable, has_more_rows, seekable
+
+# The memory set aside for each record of a group. It covers a range of twice the planned size.
+RECORD_BYTES = 1200
+# Larger batches and groups gain no speed, and smaller ones lose much.
+FEWEST_ROWS, MOST_ROWS = 1 << 15, 1 << 20
+MOST_BUFFERED = 1 << 28
+# Every query visits all the row groups of its file, so one reads several batches for each worker.
+ROUNDS_IN_WINDOW = 3
+
+
+class Disk(Backend):
+    where = "on files that are too large for the memory limit"
+
+    def __init__(self, files: Files) -> None:
+        self.table = self._files = files
+        limit = files.engine.memory_bytes or default_limit()
+        self._limit, self._engine = limit, files.engine
+        self.way_out = f"raise {option('memory_limit')}"
+        self.workers = max(1, min(thread_count(), limit // (RECORD_BYTES * FEWEST_ROWS)))
+        self.group_rows = _bounded(limit // (RECORD_BYTES * self.workers))
+        self.buffer_bytes = min(limit // 12, MOST_BUFFERED)
+        self._parts: list[Seekable] = []
+
+    def is_needed(self, requests: Sequence[Request]) -> bool:
+        return has_more_rows(self._files, self._rows_within(self._limit, requests))
+
+    def holds(self, requests: Sequence[Request]) -> bool:
+        """Whether the rows fit in memory once a join has given them these columns."""
+        numbers = sum(request.role == "number" for request in requests)
+        return not has_more_rows(self._files, rows_within(self._limit, numbers, len(requests) - numbers + 1))
+
+    def _rows_within(self, limit: int, requests: Sequence[Request]) -> int:
+        numbers = [request.column for request in requests if request.role == "number"]
+        return rows_within(limit, self._files.width(numbers), len(requests) - len(numbers))
+
+    def batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
+        reuse_freed_memory()
+        size = max(1, min(self._rows_within(self._limit // (3 * self.workers), requests), MOST_ROWS))
+        self._parts = seekable(self._files, requests, size)
+        self._starts = [0, *accumulate(part.rows for part in self._parts)]
+
+        def of_window(part: Seekable, offset: int, start: int, rows: int) -> Iterator[Batch]:
+            columns = part.window(self._engine, start, rows)
+            for at in range(0, found := len(columns[0].values), size):
+                own = np.arange(at, min(at + size, found))
+                yield Batch([column.take(own) for column in columns], offset + start + at)
+
+        def read() -> Iterator[Batch]:
+            for part, offset in zip(self._parts, self._starts, strict=False):
+                # Each batch of a window would carry all the window's distinct texts.
+                rows = size if part.has_text_keys else size * self.workers * ROUNDS_IN_WINDOW
+                for start in range(0, part.rows, rows):
+                    yield from of_window(part, offset, start, rows)
+
+        return Stored(self, read, sum(-(-part.rows // size) for part in self._parts))
+
+    def place(self, row: int) -> str:
+        number = bisect_right(self._starts, row) - 1
+        return self._parts[number].scan.place(row - self._starts[number])
+
+    @contextmanager
+    def scratch_folder(self) -> Iterator[str]:
+        folder = self._engine.scratch_file()
+        try:
+            os.mkdir(folder)
+            yield folder
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise InputError(DISK_FULL) from None
+            raise
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _bounded(rows: int) -> int:
+    return max(FEWEST_ROWS, min(rows, MOST_ROWS))
+
+
+class Stored(Dataset[Item]):
+    def __init__(self, disk: Disk, load: Callable[[], Iterator[Item]], count: int) -> None:
+        self._disk, self._load, self._count = disk, load, count
+
+    def _each(self, doing: str, work: Callable[[Item], Result]) -> Iterator[Result]:
+        """In order. This thread loads a few items, since DuckDB's connection is its own, and all work on them."""
+
+        def at_once(items: list[Item]) -> list[Result]:
+            return kernels.run(lambda number: work(items[number]), len(items))
+
+        items = self._load()
+        for start in range(0, self._count, self._disk.workers):
+            progress.listener.get()(doing, start / self._count)
+            yield from at_once([*islice(items, self._disk.workers)])
+
+    def reduce(
+        self, doing: str, read: Callable[[Item], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result | None:
+        merged = None
+        for result in self._each(doing, read):
+            merged = result if merged is None else merge(merged, result)
+        return merged
+
+    @contextmanager
+    def shuffle(
+        self,
+        doing: str,
+        route: Callable[[Item], Iterable[Routed]],
+        dtype: np.dtype[Any],
+        groups: int,
+        reused: bool = False,
+    ) -> Iterator[Dataset[Group]]:
+        with self._disk.scratch_folder() as folder:
+            files = GroupFiles(folder, self._disk.buffer_bytes)
+
+            def scatter(item: Item) -> None:
+                for routed in route(item):
+                    files.add(routed)
+
+            for _ in self._each(doing, scatter):
+                pass
+            numbers = files.finished()
+            yield Stored(self._disk, lambda: (files.load(number, dtype) for number in numbers), len(numbers))
+
+
+class GroupFiles:
+    """A file for each group. Records wait in memory, since one batch has few for each of many groups."""
+
+    def __init__(self, folder: str, buffer_bytes: int) -> None:
+        self._folder, self._buffer_bytes, self._lock = Path(folder), buffer_bytes, threading.Lock()
+        self._waiting: defaultdict[int, bytearray] = defaultdict(bytearray)
+        self._held = 0
+
+    def add(self, routed: Routed) -> None:
+        numbers, data, bounds = pieces(routed)
+        view = data.data
+        with self._lock:
+            for number, (start, end) in zip(numbers.tolist(), pairwise(bounds.tolist()), strict=True):
+                self._waiting[number] += view[start:end]
+            self._held += len(data)
+            if self._held > self._buffer_bytes:
+                self._write()
+
+    def _write(self) -> None:
+        while self._waiting:
+            number, data = self._waiting.popitem()
+            with open(self._folder / str(number), "ab") as file:
+                file.write(data)
+        self._held = 0
+
+    def finished(self) -> list[int]:
+        """The groups that received any record."""
+        self._write()
+        return sorted(map(int, os.listdir(self._folder)))
+
+    def load(self, number: int, dtype: np.dtype[Any]) -> Group:
+        return Group(number, np.fromfile(self._folder / str(number), dtype))

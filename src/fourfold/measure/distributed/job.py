@@ -1,0 +1,170 @@
+"""The passes over a table that has been surveyed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.column import Column
+from fourfold.inputs.rows import total_error, total_limit
+from fourfold.inputs.sampling import Sampling
+from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Result, Routed
+from fourfold.measure.distributed.ranges import Layer, Layout
+from fourfold.measure.distributed.rankings import Rankings
+from fourfold.measure.distributed.rows import WHOLE, Coder, Rows, changed_error
+from fourfold.measure.distributed.survey import Survey
+from fourfold.measure.distributed.units import Entries, Key, Sums, UnitSums
+
+Layers = Callable[[Rows], Iterable[Layer]]
+
+
+class Totals(NamedTuple):
+    """By scope and code. `norms` is the root of the sum of squared weights, or None if there are no weights."""
+
+    masses: Array
+    norms: Array | None
+
+    @classmethod
+    def of(cls, rows: Rows, codes: Array, scopes: int, size: int) -> Totals:
+        masses, norms = (_of_scope(each, size) for each in rows.sampling.totals(codes, size))
+        if rows.slices is not None:
+            more = rows.sampling.totals(
+                (rows.slices.astype(np.int64) - 1) * size + codes, (scopes - 1) * size
+            )
+            masses = np.vstack([masses, _of_scope(more[0], size)])
+            norms = None if norms is None else np.vstack([norms, _of_scope(more[1], size)])
+        return cls(masses, norms)
+
+    def merge(self, other: Totals) -> Totals:
+        norms = None if self.norms is None or other.norms is None else np.hypot(self.norms, other.norms)
+        return Totals(self.masses + other.masses, norms)
+
+    def within(self, scope: int) -> tuple[Array, Array | None]:
+        return self.masses[scope], None if self.norms is None else self.norms[scope]
+
+
+def _of_scope(totals: Array | None, size: int) -> Any:
+    return None if totals is None else totals.reshape(-1, size)
+
+
+class Job:
+    def __init__(self, backend: Backend, batches: Dataset[Batch], found: Survey, coder: Coder) -> None:
+        self.batches, self.coder, self.group_rows = batches, coder, backend.group_rows
+        self.clustered, self.scopes = bool(coder.roles.cluster), coder.scopes
+        # The most entries that one for each row in each of its scopes makes
+        self.entries = found.rows * min(self.scopes, 2)
+        self.unit_sums = UnitSums(coder.unit_width, backend.group_rows)
+        self.rows = np.zeros(0, np.int64)  # in each scope, after `reduce`
+        self._found, self._mass = found, math.nan
+
+    def reduce(self, read: Callable[[Rows], Result], merge: Callable[[Result, Result], Result]) -> Result:
+        coder = self.coder
+
+        def read_batch(batch: Batch) -> tuple[int, Array, list[Result]]:
+            if (rows := coder(batch)) is None:
+                return len(batch.columns[0].values), np.zeros(coder.scopes, np.int64), []
+            plain = rows._replace(sampling=Sampling(rows.sampling.rows))
+            counted = Totals.of(plain, np.zeros(rows.sampling.rows, np.uint8), coder.scopes, 1)
+            with np.errstate(over="ignore"):  # a total that is too large is refused by name later
+                return len(batch.columns[0].values), counted.masses[:, 0], [read(rows)]
+
+        def merge_batches(first: Any, second: Any) -> tuple[int, Array, list[Result]]:
+            both = [*first[2], *second[2]]
+            with np.errstate(over="ignore"):
+                return first[0] + second[0], first[1] + second[1], [merge(*both)] if both[1:] else both
+
+        merged = self.batches.reduce("Counting", read_batch, merge_batches)
+        if merged is None or merged[0] != self._found.rows or not merged[1].all():
+            raise changed_error()
+        self.rows = merged[1]
+        return merged[2][0]
+
+    def totals(self, codes_of: Callable[[Rows], Iterable[Array]], size: int) -> list[Totals]:
+        """For each array of codes below `size`."""
+        scopes = self.scopes
+        found = self.reduce(
+            lambda rows: [Totals.of(rows, codes, scopes, size) for codes in codes_of(rows)],
+            lambda first, second: [a.merge(b) for a, b in zip(first, second, strict=True)],
+        )
+        self.check_total(found[0].masses[WHOLE])
+        return found
+
+    def check_total(self, masses: Array) -> None:
+        roles = self.coder.roles
+        with np.errstate(over="ignore"):
+            self._mass = masses.sum(dtype=float)
+        for at in (roles.weights or roles.counts)[:1]:
+            if self._mass > total_limit(whole=not roles.weights):
+                raise total_error(self._found.witnesses[at].name, whole=not roles.weights)
+
+    def each(self, work: Callable[[Rows], Iterable[Result]]) -> Callable[[Batch], Iterable[Result]]:
+        coder = self.coder
+        return lambda batch: () if (rows := coder(batch)) is None else work(rows)
+
+    def by_unit(
+        self,
+        entries_of: Callable[[Rows], Iterable[Entries]],
+        shape: tuple[int, int],
+        read: Callable[[Sums], dict[Key, Any]],
+    ) -> dict[Key, Any]:
+        """`shape` is the number of entries for each row and scope, and of amounts in each."""
+        if self.clustered:
+            return self.unit_sums(
+                self.batches, self.each(entries_of), (self.entries * shape[0], shape[1]), read
+            )
+        step = max(1, self.group_rows // shape[0])
+
+        def in_parts(rows: Rows) -> Iterator[Iterable[Entries]]:
+            return (entries_of(rows.part(start, step)) for start in range(0, rows.sampling.rows, step))
+
+        return self.unit_sums.in_place(self.batches, self.each(in_parts), shape[1], read)
+
+    def sample(self) -> Rows:
+        def coded(parts: Iterable[list[Column]]) -> list[Rows]:
+            return [rows for columns in parts if (rows := self.coder(Batch(columns, 0))) is not None]
+
+        # Where complete rows are rare, the sample may have none.
+        return _stacked(coded(self._found.sample) or coded([self._found.witnesses]))
+
+    @contextmanager
+    def rankings(self, layers_of: Layers, with_units: bool) -> Iterator[Rankings]:
+        sample = self.sample()
+        layout = Layout(sample, layers_of(sample), self.coder.unit_width if with_units else None)
+
+        def route(rows: Rows) -> Iterator[Routed]:
+            return layout.route(rows, layers_of(rows))
+
+        shuffle = self.batches.shuffle(
+            "Splitting by score", self.each(route), layout.dtype, len(layout.layers), True
+        )
+        with shuffle as groups:
+            rankings = Rankings(groups, layout)
+            if not math.isclose(sum(rankings.totals.get((0, WHOLE), [])), self._mass, rel_tol=1e-11):
+                raise changed_error()
+            yield rankings
+
+
+def _stacked(parts: Sequence[Rows]) -> Rows:
+    def joined(arrays: Sequence[Array | None]) -> Any:
+        return None if arrays[0] is None else np.concatenate([each for each in arrays if each is not None])
+
+    truth, predicted, scores, samplings, slices, units, queries = zip(*parts, strict=True)
+    sizes, *amounts = zip(*samplings, strict=True)
+    predicted_by_model, scores_by_model = (
+        [*map(joined, zip(*each, strict=True))] for each in (predicted, scores)
+    )
+    sampling = Sampling(sum(sizes), *map(joined, amounts))
+    return Rows(
+        joined(truth),
+        predicted_by_model,
+        scores_by_model,
+        sampling,
+        joined(slices),
+        joined(units),
+        joined(queries),
+    )

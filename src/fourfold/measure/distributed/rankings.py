@@ -1,0 +1,123 @@
+"""Rankings whose ranges lie in the groups of a shuffle. Each is sorted alone, knowing the mass above it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.inputs.numbers import sortable
+from fourfold.measure.distributed.backend import Dataset, Group, Result
+from fourfold.measure.distributed.ranges import Layout, sampling_of
+from fourfold.measure.distributed.units import added, by_scope
+from fourfold.metrics.spans import Span
+from fourfold.summaries.binary.score_table import ScoreTable, of_places, tabulate
+
+# A ranking's layer and scope
+Key: TypeAlias = tuple[int, int]
+_NO_LABELS = (None, None)
+
+
+class Standing(NamedTuple):
+    """Where a range stands in its ranking."""
+
+    number: int
+    above: list[float]
+    totals: list[float]
+    # For a tie, which several groups may share: the whole range's masses and norms
+    tie: tuple[Array, Array | None] | None
+
+
+@dataclass
+class Piece:
+    """One range of one ranking, sorted."""
+
+    key: Key
+    span: Span
+    table: ScoreTable
+    units: Array | None  # of the table's members, if it has them
+
+    @cached_property
+    def squares(self) -> Array:
+        return self.table.squares(self.span, slice(None))
+
+
+class Sorter(NamedTuple):
+    """What a worker needs to turn a group into pieces."""
+
+    layout: Layout
+    standings: dict[tuple[int, int], Standing]  # by scope and the first group of the range
+
+    def pieces(self, group: Group, wanted: Callable[[Key], bool], members: bool = False) -> Iterator[Piece]:
+        layer, leader = int(self.layout.layers[group.number]), int(self.layout.leaders[group.number])
+        for scope, records in by_scope(group.records):
+            if not wanted((layer, scope)):
+                continue
+            number, above, totals, tie = self.standings[scope, leader]
+            truth, scores = records["truth"].copy(), self.layout.scores(group.number, records)
+            if members:
+                places = kernels.locate(sortable(scores))
+                table = of_places(truth, places, scores.dtype, sampling_of(records), _NO_LABELS)
+            else:
+                table = tabulate(truth, scores, sampling_of(records), _NO_LABELS)
+            if tie is not None:
+                table = table._replace(masses=tie[0], norms=tie[1])
+            span = Span(number, table.scores, table.masses, above, totals)
+            yield Piece((layer, scope), span, table, records["unit"] if members else None)
+
+
+class Rankings:
+    def __init__(self, groups: Dataset[Group], layout: Layout) -> None:
+        def total(group: Group) -> dict[tuple[int, int], list[tuple[Array, Array | None]]]:
+            leader = int(layout.leaders[group.number])
+            return {
+                (scope, leader): [sampling_of(records).totals(1 - records["truth"], 2)]
+                for scope, records in by_scope(group.records)
+            }
+
+        ranges: dict[Key, dict[int, tuple[Array, Array | None]]] = {}
+        for (scope, leader), parts in sorted(
+            (groups.reduce("Counting the ranges", total, added) or {}).items()
+        ):
+            masses, norms = zip(*parts, strict=True)
+            whole = (
+                np.sum(masses, axis=0)[:, None],
+                None if norms[0] is None else np.hypot.reduce(norms)[:, None],
+            )
+            ranges.setdefault((int(layout.layers[leader]), scope), {})[leader] = whole
+        self.groups, self.sorter = groups, Sorter(layout, {})
+        # The positive and the negative mass of each ranking
+        self.totals: dict[Key, list[float]] = {}
+        for (layer, scope), by_leader in ranges.items():
+            passed = np.cumsum([[0, 0], *(masses[:, 0] for masses, _ in by_leader.values())], axis=0).tolist()
+            totals = self.totals[layer, scope] = passed[-1]
+            for number, (leader, whole) in enumerate(by_leader.items()):
+                tie = whole if layout.tied[leader] else None
+                self.sorter.standings[scope, leader] = Standing(number, passed[number], totals, tie)
+
+    def map(
+        self, doing: str, read: Callable[[Piece], Result], wanted: Callable[[Key], bool] = lambda _: True
+    ) -> dict[Key, list[Result]]:
+        """What is read from each range of each ranking, highest scores first."""
+        sorter = self.sorter
+
+        def read_group(group: Group) -> dict[tuple[Key, int], Any]:
+            with np.errstate(all="ignore"):
+                return {(piece.key, piece.span.number): read(piece) for piece in sorter.pieces(group, wanted)}
+
+        # The groups that share a tie all give the same answer.
+        found = self.groups.reduce(doing, read_group, _united) or {}
+        results: dict[Key, list[Result]] = {}
+        for key, number in sorted(found):
+            results.setdefault(key, []).append(found[key, number])
+        return results
+
+
+def _united(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
+    first.update(second)
+    return first

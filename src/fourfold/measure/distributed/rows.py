@@ -1,0 +1,158 @@
+"""Turns each batch into the complete rows that the witnesses stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.errors import InputError
+from fourfold.inputs.column import Column
+from fourfold.inputs.numbers import as_numbers, sortable
+from fourfold.inputs.sampling import Sampling
+from fourfold.measure.distributed.backend import Batch
+from fourfold.measure.distributed.survey import KEPT, Roles, Survey, combination_codes, first_rows
+from fourfold.sources.levels import as_text, with_levels
+
+# A scope is the whole table or one slice of it. The slices are numbered from 1.
+WHOLE = 0
+
+
+def changed_error() -> InputError:
+    return InputError(
+        "The rows changed between two passes over them. Let whatever writes the files finish; for a Spark "
+        "DataFrame that samples or draws random numbers, .checkpoint() it or save it first."
+    )
+
+
+class Rows(NamedTuple):
+    # A label is given as a witness that has it, counted among those that were kept.
+    truth: Array
+    predicted: list[Array | None]  # for each model
+    scores: list[Array | None]
+    sampling: Sampling  # with no clusters
+    slices: Array | None  # each row's scope
+    # Keys have a row of one or two uint64 for each row.
+    units: Array  # the cluster, or else the row's own number
+    queries: Array | None
+
+    def part(self, start: int, size: int) -> Rows:
+        def cut(array: Array | None) -> Any:
+            return None if array is None else array[start : start + size]
+
+        truth, predicted, scores, (_, weights, counts, _, _), *others = self
+        sampling = Sampling(len(cut(truth)), cut(weights), cut(counts))
+        return Rows(cut(truth), [*map(cut, predicted)], [*map(cut, scores)], sampling, *map(cut, others))
+
+    def scopings(self) -> list[Array]:
+        """Each row's scope: as part of the whole, and then as part of its slice."""
+        whole = np.full(self.sampling.rows, WHOLE, np.uint16)
+        return [whole] if self.slices is None else [whole, self.slices]
+
+
+def _spelled(columns: Sequence[Column], rows: Array) -> list[tuple[str | None, ...]]:
+    """The values of some rows as text, since one batch may hold as a number what another holds as text."""
+
+    def texts(column: Column) -> list[str | None]:
+        gaps = column.missing()
+        return [
+            None if gaps is not None and gaps[row] else as_text(column.value(row)) for row in rows.tolist()
+        ]
+
+    return list(zip(*map(texts, columns), strict=True))
+
+
+class Lookup:
+    """Gives a row the answer of the witness that has the same values in some columns."""
+
+    def __init__(self, places: list[int], witnesses: list[Column], answers: Array) -> None:
+        self._places, self._dtype = places, answers.dtype
+        values = _spelled([witnesses[at] for at in places], np.arange(len(answers)))
+        self._answers = dict(zip(values, answers.tolist(), strict=True))
+
+    def __call__(self, columns: list[Column]) -> Array:
+        chosen = [columns[at] for at in self._places]
+        used, rows = first_rows(codes := combination_codes(chosen))
+        table = np.zeros(used[-1] + 1, self._dtype)
+        try:
+            table[used] = [self._answers[values] for values in _spelled(chosen, rows)]
+        except KeyError:
+            raise changed_error() from None
+        return table[codes]
+
+
+def _kept(roles: Roles, columns: list[Column]) -> tuple[list[Column], Array]:
+    states = roles.states(columns)
+    if not states.any():
+        return columns, np.arange(len(states))
+    rows = np.flatnonzero(states == KEPT)
+    return [column.take(rows) for column in columns], rows
+
+
+class Coder:
+    """Small enough to send to every worker."""
+
+    def __init__(
+        self, roles: Roles, found: Survey, slices: Sequence[Array], dtypes: Sequence[np.dtype[Any] | None]
+    ) -> None:
+        """`slices` lists the witnesses in each slice, and `dtypes` gives that of each model's scores."""
+        self.roles, self.dtypes, self.scopes = roles, list(dtypes), 1 + len(slices)
+        witnesses, kept = _kept(roles, found.witnesses)
+        numbers, scopes = np.arange(len(kept), dtype=np.int32), np.zeros(len(kept), np.uint16)
+        for scope, members in enumerate(slices, 1):
+            scopes[members] = scope
+        self._labels = {at: Lookup([at], witnesses, numbers) for at in _flat([roles.truth, *roles.predicted])}
+        self._slices = Lookup(roles.by, witnesses, scopes) if roles.by else None
+        # None for text
+        self._key_types = {at: c.values.dtype if c.levels is None else None for at, c in enumerate(witnesses)}
+        self.unit_width, self.query_width = (
+            2 if places and self._key_types[places[0]] is None else 1
+            for places in (roles.cluster, roles.query)
+        )
+
+    def __call__(self, batch: Batch) -> Rows | None:
+        """None if no row is complete."""
+        roles = self.roles
+        columns, kept = _kept(roles, roles.tidied(batch.columns))
+        if not len(kept):
+            return None
+
+        def scores(places: list[int], dtype: Any) -> Array:
+            parts = [as_numbers(columns[at]) for at in places]
+            return (np.column_stack(parts) if parts[1:] else parts[0]).astype(dtype, copy=False)
+
+        def amounts(places: list[int]) -> Array | None:
+            return np.require(as_numbers(columns[places[0]]), np.float64, ["C", "A"]) if places else None
+
+        def keys(places: list[int]) -> Array:
+            return _keys(columns[places[0]], self._key_types[places[0]])
+
+        return Rows(
+            truth=self._labels[roles.truth[0]](columns),
+            predicted=[self._labels[at[0]](columns) if at else None for at in roles.predicted],
+            scores=[
+                scores(*each) if each[0] else None for each in zip(roles.scores, self.dtypes, strict=True)
+            ],
+            sampling=Sampling(len(kept), amounts(roles.weights), amounts(roles.counts)),
+            slices=None if self._slices is None else self._slices(columns),
+            units=keys(roles.cluster) if roles.cluster else (kept + batch.first).view(np.uint64)[:, None],
+            queries=keys(roles.query) if roles.query else None,
+        )
+
+
+def _flat(groups: list[list[int]]) -> list[int]:
+    return [at for group in groups for at in group]
+
+
+def _keys(column: Column, dtype: np.dtype[Any] | None) -> Array:
+    """A number stands for itself, and text for its 128-bit hash, which no two texts share in practice."""
+    if dtype is not None:
+        return kernels.score_keys(sortable(column.values.astype(dtype, copy=False)))[:, None]
+    column = with_levels(column)
+    texts = (as_text(level).encode(errors="surrogatepass") for level in column.levels or ())
+    hashes = b"".join([blake2b(text, digest_size=16).digest() for text in texts])
+    return np.frombuffer(hashes, np.uint64).reshape(-1, 2)[column.values]

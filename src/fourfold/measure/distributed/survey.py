@@ -1,0 +1,253 @@
+"""The first pass: finds a few rows that show everything which the checks and the plan depend on.
+
+These witnesses are the first row with each label, slice, gap and kind of number. The in-memory code runs on
+them as on any table, so it raises the errors and makes the choices that it would with all the rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.errors import InputError
+from fourfold.inputs.column import Column, position
+from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.score_columns import row_sums
+from fourfold.measure.distributed.backend import Backend, Batch, Dataset
+from fourfold.sources.label_text import trimmed
+from fourfold.sources.levels import same_kind, stacked
+from fourfold.sources.table import Request, Table
+
+SAMPLE_PER_GROUP = 64
+# Of one column's labels, or of slices. More would not be a few rows.
+MOST_WITNESSES = 100_000
+KEPT, WEIGHTLESS, INCOMPLETE = 0, 1, 2
+
+
+class Roles(NamedTuple):
+    """What the requested columns are for, each named by its place among the requests."""
+
+    requests: list[Request]
+    truth: list[int]
+    predicted: list[list[int]]  # for each model
+    scores: list[list[int]]
+    query: list[int]
+    weights: list[int]
+    counts: list[int]
+    cluster: list[int]
+    by: list[int]
+    from_file: bool
+    keeps_empty_answers: bool
+
+    def tidied(self, columns: list[Column]) -> list[Column]:
+        """In a file, a label of spaces alone is a gap."""
+        return [
+            _without_blanks(column) if self.from_file and request.role == "label" else column
+            for column, request in zip(columns, self.requests, strict=True)
+        ]
+
+    def states(self, columns: list[Column]) -> Array:
+        """For each row: KEPT, WEIGHTLESS, or INCOMPLETE plus the number of the first argument that it lacks."""
+        predicted = [[] if self.keeps_empty_answers else places for places in self.predicted]
+        answers = [argument for pair in zip(predicted, self.scores, strict=True) for argument in pair]
+        arguments = [self.truth, *answers, self.query, self.weights, self.counts, self.cluster]
+        states = np.zeros(len(columns[0].values), np.int16)
+        for number in reversed(range(len(arguments))):
+            for at in arguments[number]:
+                if (gaps := columns[at].missing()) is not None:
+                    states[gaps] = INCOMPLETE + number
+        for column in (columns[at] for at in (*self.weights, *self.counts)):
+            if column.levels is None and column.values.ndim == 1:
+                zeros = column.values == 0
+                states[zeros if column.absent is None else zeros & ~column.absent] = WEIGHTLESS
+        return states
+
+
+def _without_blanks(column: Column) -> Column:
+    blank = [isinstance(level, str) and not trimmed(level) for level in column.levels or ()]
+    if not any(blank):
+        return column
+    gaps = np.array(blank)[column.values]
+    return column._replace(absent=gaps if column.absent is None else gaps | column.absent)
+
+
+class Survey(NamedTuple):
+    rows: int
+    witnesses: list[Column]  # with `repeats`
+    positions: Array
+    crowded: set[str]  # "labels" or "slices", if there were too many to keep a witness of each
+    sample: list[list[Column]]  # rows from which ranges are chosen
+
+
+def value_codes(column: Column) -> Array:
+    """A small number for each distinct value, and 0 for a gap."""
+    gaps = column.missing()
+    values = column.values if gaps is None else np.where(gaps, column.values.dtype.type(0), column.values)
+    codes = group_numbers(values.view(np.uint8) if values.dtype == bool else values)[0] + 1
+    return codes if gaps is None else np.where(gaps, 0, codes)
+
+
+def combination_codes(columns: Sequence[Column]) -> Array:
+    codes = value_codes(columns[0])
+    for more in map(value_codes, columns[1:]):
+        codes = group_numbers(codes * (more.max() + 1) + more)[0]
+    return codes
+
+
+def first_rows(codes: Array) -> tuple[Array, Array]:
+    """The codes that occur, and the first row with each."""
+    used = np.flatnonzero(np.bincount(codes))
+    if len(used) <= 8:
+        return used, np.array([(codes == code).argmax() for code in used.tolist()])
+    rows = np.full(used[-1] + 1, len(codes))
+    np.minimum.at(rows, codes, np.arange(len(codes)))
+    return used, rows[used]
+
+
+def _number_kinds(column: Column) -> Array:
+    """Sets apart the numbers that some check refuses, and the largest."""
+    values = column.values
+    kinds = np.zeros(len(values), np.uint8)
+    if column.levels is None and values.dtype != bool:
+        largest = np.fmax.reduce(values, axis=None)
+        marks = (values < 0, values > 1, np.isinf(values), values != np.floor(values), values == largest)
+        for bit, marked in enumerate(marks):
+            kinds |= (marked if marked.ndim == 1 else marked.any(axis=1)).view(np.uint8) << bit
+    return kinds
+
+
+def _matrix_kinds(scores: Array) -> Array:
+    """Sets apart the rows that do not sum to 1, and those whose highest score is shared."""
+    with np.errstate(all="ignore"):
+        tied = np.count_nonzero(scores == scores.max(axis=1, keepdims=True), axis=1) > 1
+        return 2 * row_sums(scores)[1] + tied
+
+
+def _witnessed(
+    roles: Roles, columns: list[Column], positions: Array | None
+) -> tuple[list[Column], Array, set[str]]:
+    states = roles.states(columns)
+    state_count, chosen, crowded = int(states.max()) + 1, [], set()
+
+    def witness(codes: Array, repeats: Array | None, of: str = "labels") -> tuple[Array, Array]:
+        """The first row with each code in each state, and how many rows it stands for."""
+        codes = codes if state_count == 1 else codes.astype(np.int64) * state_count + states
+        used, rows = first_rows(codes)
+        earliest = np.argsort(rows)[:MOST_WITNESSES]
+        if len(earliest) < len(rows):
+            crowded.add(of)
+        chosen.append(rows[earliest])
+        return rows[earliest], np.bincount(codes, repeats)[used[earliest]]
+
+    def traits(column: Column, request: Request) -> Array:
+        if request.role == "key":
+            gaps = column.missing()
+            return np.zeros(len(states), np.uint8) if gaps is None else gaps.view(np.uint8)
+        return value_codes(column) if request.role == "label" else _number_kinds(column)
+
+    found = [witness(traits(c, r), c.repeats) for c, r in zip(columns, roles.requests, strict=True)]
+    for places in roles.scores:
+        parts = [columns[at] for at in places if columns[at].levels is None]
+        if parts[1:] or (parts and parts[0].values.ndim == 2):
+            witness(_matrix_kinds(np.column_stack([part.values for part in parts])), None)
+    if roles.by:
+        witness(combination_codes([columns[at] for at in roles.by]), None, "slices")
+    kept, witnesses = np.unique(np.concatenate(chosen)), []
+    for column, (rows, counts) in zip(columns, found, strict=True):
+        repeats = np.zeros(len(kept), np.int64)
+        repeats[np.searchsorted(kept, rows)] = counts
+        witnesses.append(_detached(column, kept)._replace(repeats=repeats))
+    return witnesses, kept if positions is None else positions[kept], crowded
+
+
+def _detached(column: Column, rows: Array) -> Column:
+    """Some rows, with nothing of the others."""
+    column = column.take(rows)._replace(place=position)
+    if not column.levels:
+        return column
+    used, codes = np.unique(column.values, return_inverse=True)
+    return column._replace(values=codes, levels=[column.levels[code] for code in used.tolist()])
+
+
+def _widened(piece: Column, shape: tuple[int, ...]) -> Column:
+    """A batch with gaps alone cannot tell how many scores a row has."""
+    if piece.values.shape[1:] == shape:
+        return piece
+    if (gaps := piece.missing()) is None or not gaps.all():
+        raise InputError(f"The rows of {piece.name} differ in length. Give each row as many scores.")
+    return piece._replace(values=np.full((len(gaps), *shape), np.nan), levels=None, absent=None)
+
+
+def _one_kind(pieces: list[Column], request: Request) -> list[Column]:
+    shape = max(piece.values.shape[1:] for piece in pieces)
+    pieces = [_widened(piece, shape) for piece in pieces]
+    if all(piece.levels is not None for piece in pieces):
+        levels = {level: None for piece in pieces for level in piece.levels or ()}
+        codes = {level: code for code, level in enumerate(levels)}
+        tables = (np.array([codes[level] for level in piece.levels or ()] or [0]) for piece in pieces)
+        return [
+            p._replace(values=t[p.values], levels=list(levels)) for p, t in zip(pieces, tables, strict=True)
+        ]
+    if request.role != "number" or any(piece.levels is not None for piece in pieces):
+        return same_kind(pieces)
+    # Text is read as integers only in the windows where a float would round it.
+    integers = [piece.values.dtype for piece in pieces if piece.values.dtype in (np.int64, np.uint64)]
+    if integers and len({piece.values.dtype for piece in pieces}) > 1:
+        with np.errstate(invalid="ignore"):
+            for dtype in sorted(integers, key=str):
+                whole = [p._replace(values=p.values.astype(dtype), absent=p.missing()) for p in pieces]
+                if all(_same_numbers(*pair) for pair in zip(pieces, whole, strict=True)):
+                    return whole
+    return pieces
+
+
+def _same_numbers(before: Column, after: Column) -> bool:
+    return before.values.ndim == 1 and bool(((before.values == after.values) | np.isnan(before.values)).all())
+
+
+def survey(batches: Dataset[Batch], roles: Roles, group_rows: int) -> Survey | None:
+    step = max(1, group_rows // SAMPLE_PER_GROUP)
+
+    def read(batch: Batch) -> Survey:
+        columns = roles.tidied(batch.columns)
+        rows = len(columns[0].values)
+        picks = kernels.sample_rows(rows, -(-rows // step))
+        return Survey(rows, *_witnessed(roles, columns, None), [[_detached(c, picks) for c in columns]])
+
+    def merge(before: Survey, after: Survey) -> Survey:
+        columns = [
+            stacked(_one_kind([first, second], request))._replace(
+                repeats=np.append(np.asarray(first.repeats), np.asarray(second.repeats))
+            )
+            for first, second, request in zip(before.witnesses, after.witnesses, roles.requests, strict=True)
+        ]
+        witnesses, positions, crowded = _witnessed(
+            roles, columns, np.append(before.positions, after.positions + before.rows)
+        )
+        before.sample.extend(after.sample)
+        crowded |= before.crowded | after.crowded
+        return Survey(before.rows + after.rows, witnesses, positions, crowded, before.sample)
+
+    return batches.reduce("Checking the rows", read, merge)
+
+
+class Miniature(Table):
+    """The witnesses, as a table whose messages name their places in the whole."""
+
+    def __init__(self, backend: Backend, roles: Roles, found: Survey) -> None:
+        whole = backend.table
+        super().__init__(whole.columns, whole.origin, from_file=whole.from_file)
+        self.notes, self.fold_case = whole.notes, whole.fold_case
+
+        def place(row: int) -> str:
+            return backend.place(int(found.positions[row]))
+
+        columns = (column._replace(place=place) for column in found.witnesses)
+        self._columns = dict(zip(roles.requests, columns, strict=True))
+
+    def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
+        return [self._columns[request] for request in requests]

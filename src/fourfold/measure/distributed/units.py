@@ -1,0 +1,160 @@
+"""Sums values by independent unit: by cluster, or by row where several rankings must be paired."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.sampling import Sampling
+from fourfold.measure.distributed.backend import Dataset, Item, Routed, as_records, has_field
+
+Key = TypeVar("Key")
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def key_numbers(keys: Array) -> Array:
+    """Numbers the distinct keys from 0."""
+    codes = group_numbers(keys[:, 0].copy())[0]
+    if keys.shape[1] > 1 and not np.array_equal(keys[members(codes), 1][codes], keys[:, 1]):
+        codes = group_numbers(codes * len(codes) + group_numbers(keys[:, 1].copy())[0])[0]
+    return codes
+
+
+def members(codes: Array) -> Array:
+    """A row for each code, where codes run from 0 with no gap."""
+    rows = np.empty(codes.max() + 1, np.intp)
+    rows[codes] = np.arange(len(codes))
+    return rows
+
+
+def spread(keys: Array, groups: Any) -> Array:
+    """A group for each key, the same on every machine."""
+    return ((keys[:, 0] * _GOLDEN) >> np.uint64(32)).astype(np.int64) * groups >> 32
+
+
+def by_scope(records: Array) -> Iterator[tuple[int, Array]]:
+    scopes = records["scope"] if has_field(records, "scope") else np.zeros(1, int)
+    if scopes.min() == scopes.max():
+        yield int(scopes[0]), records
+        return
+    ordered = records[np.argsort(scopes, kind="stable")]
+    for part in np.split(ordered, np.flatnonzero(np.diff(ordered["scope"])) + 1):
+        yield int(part["scope"][0]), part
+
+
+def added(sums: dict[Key, Any], more: dict[Key, Any]) -> dict[Key, Any]:
+    for key, amount in more.items():
+        sums[key] = sums[key] + amount if key in sums else amount
+    return sums
+
+
+def unit_shares(sampling: Sampling, wholes: Any, clustered: bool) -> Array:
+    """What `Sampling.unit_sums` multiplies each row's value by, where these rows are a part of the whole."""
+    shares = (np.ones(sampling.rows) if sampling.masses is None else sampling.masses) / wholes
+    return shares if clustered or sampling.counts is None else shares / np.sqrt(sampling.counts)
+
+
+class Entries(NamedTuple):
+    """Amounts to be summed wherever the scope, the unit and the slot all agree."""
+
+    scopes: Any  # one for each entry, or one for all
+    units: Array
+    slots: Array
+    amounts: Array  # a row for each entry
+
+
+class Sums(NamedTuple):
+    """All the entries of some units in one scope, in order of unit and then of slot."""
+
+    scope: int
+    units: Array  # numbered from 0
+    slots: Array
+    amounts: Array
+
+    def table(self, slots: int) -> Array:
+        """By unit, slot and amount."""
+        dense = np.zeros((self.units[-1] + 1, slots, self.amounts.shape[1]))
+        dense[self.units, self.slots] = self.amounts
+        return dense
+
+
+def _summed(units: Array, scopes: Any, slots: Array, amounts: Array) -> tuple[Array, Array]:
+    """One entry of each sum, and the sums."""
+    if np.ndim(scopes):
+        units = group_numbers(units * (int(scopes.max()) + 1) + scopes)[0]
+    codes = group_numbers(units * (int(slots.max()) + 1) + slots)[0]
+    rows = members(codes)
+    if len(rows) == len(codes):
+        return rows, amounts[rows]
+    return rows, np.column_stack([np.bincount(codes, column) for column in amounts.T])
+
+
+def _read_sums(records: Array, read: Callable[[Sums], dict[Key, Any]]) -> dict[Key, Any]:
+    found: dict[Key, Any] = {}
+    for scope, part in by_scope(records):
+        units, slots = key_numbers(part["unit"]), part["slot"].astype(np.int64)
+        rows, sums = _summed(units, scope, slots, part["sum"])
+        with np.errstate(all="ignore"):
+            added(found, read(Sums(scope, units[rows], slots[rows], sums)))
+    return found
+
+
+def _records(entries: Entries, dtype: np.dtype[Any]) -> Array:
+    scopes, units, slots, amounts = entries
+    return as_records(dtype, len(units), unit=units, scope=scopes, slot=slots, sum=amounts)
+
+
+class UnitSums(NamedTuple):
+    """Brings each unit's entries together, and totals what is read from them."""
+
+    key_width: int
+    group_rows: int
+
+    def _dtype(self, amounts: int) -> np.dtype[Any]:
+        unit, sums = ("unit", "u8", (self.key_width,)), ("sum", "f8", (amounts,))
+        return np.dtype([unit, ("scope", "u2"), ("slot", "u4"), sums])
+
+    def __call__(
+        self,
+        dataset: Dataset[Item],
+        entries_of: Callable[[Item], Iterable[Entries]],
+        shape: tuple[int, int],
+        read: Callable[[Sums], dict[Key, Any]],
+    ) -> dict[Key, Any]:
+        """By a shuffle. `shape` is the most entries that there can be, and the amounts in each."""
+        dtype, groups = self._dtype(shape[1]), 1 + shape[0] * max(shape[1], 8) // (8 * self.group_rows)
+
+        def route(item: Item) -> Iterator[Routed]:
+            for scopes, units, slots, amounts in entries_of(item):
+                # Summing before the shuffle keeps a huge cluster small.
+                rows, sums = _summed(key_numbers(units), scopes, slots, amounts)
+                summed = Entries(scopes[rows] if np.ndim(scopes) else scopes, units[rows], slots[rows], sums)
+                yield spread(summed.units, groups), _records(summed, dtype)
+
+        with dataset.shuffle("Gathering the units", route, dtype, groups) as gathered:
+            return (
+                gathered.reduce("Summing by unit", lambda group: _read_sums(group.records, read), added) or {}
+            )
+
+    def in_place(
+        self,
+        dataset: Dataset[Item],
+        parts_of: Callable[[Item], Iterable[Iterable[Entries]]],
+        amounts: int,
+        read: Callable[[Sums], dict[Key, Any]],
+    ) -> dict[Key, Any]:
+        """Where each part of an item has all the entries of its units."""
+        dtype = self._dtype(amounts)
+
+        def read_item(item: Item) -> dict[Key, Any]:
+            found: dict[Key, Any] = {}
+            for part in parts_of(item):
+                added(found, _read_sums(np.concatenate([_records(each, dtype) for each in part]), read))
+            return found
+
+        return dataset.reduce("Measuring the uncertainty", read_item, added) or {}

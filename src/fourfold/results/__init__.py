@@ -1,0 +1,1 @@
+"""The objects that users hold: summaries, evaluations, comparisons and chosen thresholds."""

@@ -1,0 +1,190 @@
+"""The rankings that a matrix of scores gives, one for each class."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from fourfold.errors import InputError, counted, listed, shown, warn_undefined
+from fourfold.inputs.column import Column
+from fourfold.inputs.numbers import not_probabilities, outside_unit_range
+from fourfold.inputs.score_columns import unnormalised
+from fourfold.metrics import class_scores, probabilities, ranks
+from fourfold.metrics import classes as formulas
+from fourfold.metrics.metric import Metric
+from fourfold.metrics.spans import ScoreMetric
+from fourfold.results.class_confusion import (
+    ClassConfusion,
+    average_needed,
+    average_refused,
+    place_of,
+    warn_of_gaps,
+)
+from fourfold.results.ranking import Ranking
+from fourfold.results.summary import BaseSummary
+from fourfold.summaries.classes.answers import answers_at, top_answers
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices
+
+# With one label to a row, these read the whole row, and not each class against the rest.
+OF_WHOLE_ROWS = {metric.name: metric for metric in (class_scores.log_loss, class_scores.brier)}
+
+
+def is_averaged(metric: Metric, multilabel: bool) -> bool:
+    return isinstance(metric, ScoreMetric) and (multilabel or metric.name not in OF_WHOLE_ROWS)
+
+
+def why_not_probabilities(matrix: ScoreMatrix, source: Column | None, summed: bool) -> str | None:
+    """`source` says where the scores came from, and `summed` whether each row must sum to 1."""
+    source = source or Column("y_score", matrix.scores)
+    return outside_unit_range(source, matrix.scores) or (
+        unnormalised(source, matrix.scores) if summed else None
+    )
+
+
+def matrix_value(
+    matrix: ScoreMatrix, metric: Metric, average: str | None, fix: str, source: Column | None = None
+) -> float:
+    """A metric of many classes, with a warning where it meets 0/0. `fix` says how to give an average."""
+    if not matrix.multilabel:
+        metric = OF_WHOLE_ROWS.get(metric.name, metric)
+    if isinstance(metric, ScoreMetric):
+        if average is None:
+            one_hot = " If each row has just one class, pass y_true.argmax(axis=1)." * matrix.multilabel
+            raise average_needed(metric.name, matrix.classes, matrix.averages, fix + one_hot)
+        formulas.check_average(average, matrix.averages)
+    elif matrix.multilabel:
+        raise InputError(f"{metric.name} needs one label for each row.")
+    elif average is not None:
+        raise average_refused(metric.name)
+    if getattr(metric, "of_probabilities", False) and (
+        where := why_not_probabilities(matrix, source, not isinstance(metric, ScoreMetric))
+    ):
+        raise not_probabilities(metric.name, where)
+    if isinstance(metric, ScoreMetric) and average == "samples":
+        values = matrix.row_values(metric)
+        return warn_of_gaps(
+            metric.name, float(formulas.mean_of_defined(values, matrix.masses)), None, np.isnan(values)
+        )
+    if isinstance(metric, ScoreMetric) and average != "micro":
+        values = matrix.class_values(metric)
+        left = np.isnan(values) & ((matrix.supports > 0) | (average == "macro"))
+        return warn_of_gaps(metric.name, matrix.averaged(values, str(average)), matrix.classes, left)
+    value = matrix.value(metric, str(average))
+    if math.isnan(value):
+        warn_undefined(f"{metric.name} is undefined: {metric.why_undefined({})}.")
+    return value
+
+
+class ClassRanking(BaseSummary):
+    """The true labels of some rows, with a score for each class.
+
+    Build one with `ranking()`. Those of other rows add with `+`, and `evaluate(ranking)` gives the metrics
+    with intervals. `ranking[label]` is that class against the rest, with its curves and thresholds.
+
+    >>> import fourfold as ff
+    >>> ranked = ff.ranking([0, 1, 2], [[0.6, 0.3, 0.1], [0.5, 0.4, 0.1], [0.2, 0.5, 0.3]])
+    >>> ranked.top_k_accuracy(2), ranked[1].roc_auc, round(ranked.average("macro").roc_auc, 3)
+    (1.0, 0.5, 0.833)
+    """
+
+    __slots__ = ("_average", "_matrix")
+    _matrix: ScoreMatrix
+    _average: str | None
+
+    def __init__(self) -> None:
+        raise TypeError("Build a ClassRanking with fourfold.ranking(y_true, y_score).")
+
+    @classmethod
+    def _of(cls, matrix: ScoreMatrix, average: str | None = None) -> Self:
+        ranking = cls.__new__(cls)
+        ranking._matrix, ranking._average = matrix, average
+        return ranking
+
+    def average(self, average: str) -> Self:
+        """The same scores, whose metrics are "macro", "micro", "weighted" or "samples" averages."""
+        return self._of(self._matrix, formulas.check_average(average, self._matrix.averages))
+
+    @property
+    def classes(self) -> list[Any]:
+        """As declared, or else the classes of the columns, in order."""
+        return list(self._matrix.classes)
+
+    @property
+    def rows(self) -> int:
+        """How many rows were scored."""
+        return self._matrix.sampling.rows
+
+    def top(self) -> ClassConfusion:
+        """The confusion when each row is given its class of highest score; in a tie, the label that sorts first."""
+        if self._matrix.multilabel:
+            raise InputError("Rows may have several labels here, so use .at(threshold).")
+        return ClassConfusion._of(top_answers(self._matrix)[0].tally(), self._average)
+
+    def at(self, threshold: float) -> ClassConfusion:
+        """The confusion when each row is given every label with `score >= threshold`."""
+        return ClassConfusion._of(answers_at(self._matrix, threshold), self._average)
+
+    @property
+    def roc_auc(self) -> float:
+        """The average ROC AUC of each class against the rest."""
+        return self._value(ranks.roc_auc)
+
+    @property
+    def roc_auc_ovo(self) -> float:
+        """The mean ROC AUC over all pairs of classes (Hand and Till)."""
+        return self._value(class_scores.roc_auc_ovo)
+
+    @property
+    def average_precision(self) -> float:
+        """The average, over classes, of each one's average precision against the rest."""
+        return self._value(ranks.average_precision)
+
+    @property
+    def log_loss(self) -> float:
+        """The mean of -log(the probability of the true class). Nothing is clipped or rescaled."""
+        return self._value(probabilities.log_loss)
+
+    @property
+    def brier(self) -> float:
+        """The mean of the squared gaps between the probabilities and the outcome, summed over classes."""
+        return self._value(probabilities.brier)
+
+    def top_k_accuracy(self, k: int) -> float:
+        """The share of rows whose true class is among the `k` highest scores. A tie earns its expected credit."""
+        return self._value(class_scores.top_k_accuracy.given(k))
+
+    def _value(self, metric: Metric) -> float:
+        name, matrix = metric.name, self._matrix
+        average = self._average if is_averaged(metric, matrix.multilabel) else None
+        fix = f"Use .average('macro').{name} or, for one class, [{shown(matrix.classes[0])}].{name}."
+        return matrix_value(matrix, metric, average, fix)
+
+    def __getitem__(self, label: Any) -> Ranking:
+        return Ranking._of(self._matrix.table(place_of(label, self._matrix.classes)).detached())
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._matrix.classes)
+
+    def __add__(self, other: ClassRanking) -> ClassRanking:
+        if not isinstance(other, ClassRanking):
+            return NotImplemented
+        return self._of(merge_matrices([self._matrix, other._matrix]), self._average)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ClassRanking) or self.classes != other.classes:
+            return False
+        mine, theirs = self._matrix, other._matrix
+        return all(
+            np.array_equal(getattr(mine, part), getattr(theirs, part))
+            for part in ("truth", "scores", "masses")
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ClassRanking._of, (self._matrix, self._average)
+
+    def __repr__(self) -> str:
+        classes = counted(len(self._matrix.classes), "class", "classes")
+        return f"<ClassRanking of {counted(self.rows, 'row')} with {classes}: {listed(self._matrix.classes)}>"

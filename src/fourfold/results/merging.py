@@ -1,0 +1,49 @@
+"""Merges any number of summaries at once, where `+` would sort again for each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from fourfold.errors import InputError
+from fourfold.results.class_confusion import ClassConfusion, merge_confusions
+from fourfold.results.class_ranking import ClassRanking
+from fourfold.results.ranking import Ranking
+from fourfold.summaries.binary.score_merge import merge_tables
+from fourfold.summaries.classes.score_matrix import merge_matrices
+from fourfold.summaries.saved import Summary
+
+
+def _made_from(summary: Summary) -> str:
+    if isinstance(summary, Ranking):
+        return "one score for each row"
+    return "a score for each class" if isinstance(summary, ClassRanking) else "predicted labels"
+
+
+def is_weighted(summary: Summary) -> bool:
+    if isinstance(summary, ClassRanking):
+        return summary._matrix.sampling.weights is not None
+    return (summary._table.masses if isinstance(summary, Ranking) else summary._tally.cells).dtype.kind == "f"
+
+
+def merged(parts: Sequence[Any]) -> Summary:
+    first, *rest = parts
+    if not rest:
+        return first
+    if other := next((part for part in rest if _made_from(part) != _made_from(first)), None):
+        raise InputError(
+            f"One summary is of {_made_from(first)} and another of {_made_from(other)}. Build all alike."
+        )
+    if isinstance(first, Ranking):
+        return Ranking._of(merge_tables([part._table for part in parts]))
+    if isinstance(first, ClassRanking):
+        return ClassRanking._of(merge_matrices([part._matrix for part in parts]), first._average)
+    if of_classes := [part for part in parts if isinstance(part, ClassConfusion)]:
+        return ClassConfusion._of(merge_confusions(parts), of_classes[0]._average)
+    return _added(parts)
+
+
+def _added(parts: Sequence[Any]) -> Any:
+    """By halves, so that no cluster is copied once for each part."""
+    half = len(parts) // 2
+    return _added(parts[:half]) + _added(parts[half:]) if half else parts[0]

@@ -1,0 +1,98 @@
+"""What is left of a ranking that was too large to keep."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fourfold.errors import InputError, counted, listed, option, shown
+from fourfold.inputs.numbers import cutoff, not_probabilities
+from fourfold.metrics.curves import DetCurve, GainCurve, NetBenefitCurve, PrCurve, ReliabilityCurve, RocCurve
+from fourfold.results.confusion import Confusion
+from fourfold.results.ranking import Ranking
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.merging import Labels
+from fourfold.summaries.sketches.sketch import Sketch, cutoffs_of
+
+
+class ThinnedRanking:
+    """The exact counts at a few hundred thresholds, from rows on disk or on Spark.
+
+    Its curves are those of a `Ranking`, with a point for each of those thresholds.
+    """
+
+    def __init__(self, sketch: Sketch, dtype: np.dtype[Any], rows: int, labels: Labels) -> None:
+        self.rows, self.positive = rows, labels[0]
+        self._sketch, self._labels, self._dtype = sketch, labels, dtype
+        self._cutoffs = cutoffs_of(sketch.marks, dtype)
+        filled = np.flatnonzero(sketch.masses.any(axis=0))
+        # Each band stands at its own threshold, so the curves' points are exact at the thresholds shown.
+        scores = np.array([max(self._cutoffs[band], sketch.marks.lowest) for band in filled], dtype)
+        self._bands = Ranking._of(ScoreTable(scores, sketch.masses[:, filled], None, rows, labels))
+
+    def at(self, threshold: float) -> Confusion:
+        """The confusion table at a threshold of the curves, or at 0.01, 0.02 and so on for probabilities."""
+        least, marks = cutoff(threshold, self._dtype), self._sketch.marks
+        if least <= marks.lowest:
+            least = self._cutoffs[-1]
+        if least not in self._cutoffs:
+            raise InputError(
+                f"These rows were not counted at {shown(threshold)}. Take a threshold from a curve, or evaluate "
+                f"them again with {option('threshold', threshold)}."
+            )
+        stop = self._cutoffs.index(least)
+        return Confusion._of(
+            Tally(self._sketch.cells[stop], self.rows, self._labels, self._sketch.grams[stop])
+        )
+
+    def roc_curve(self, *, points: int | None = None) -> RocCurve:
+        return self._bands.roc_curve(points=points)
+
+    def det_curve(self, *, points: int | None = None) -> DetCurve:
+        return self._bands.det_curve(points=points)
+
+    def pr_curve(self, *, points: int | None = None) -> PrCurve:
+        return self._bands.pr_curve(points=points)
+
+    def gain_curve(self, *, points: int | None = None) -> GainCurve:
+        return self._bands.gain_curve(points=points)
+
+    def net_benefit_curve(self) -> NetBenefitCurve:
+        """At thresholds from 0.01 to 0.99."""
+        self._require_probabilities("net_benefit_curve")
+        return self._bands.net_benefit_curve()
+
+    def reliability_curve(self) -> ReliabilityCurve:
+        """In ten bins of equal width, or of equal mass if every score is small."""
+        self._require_probabilities("reliability_curve")
+        assert self._sketch.reliability is not None
+        return self._sketch.reliability
+
+    def _require_probabilities(self, name: str) -> None:
+        marks = self._sketch.marks
+        if not marks.are_probabilities:
+            raise not_probabilities(name, f"the scores run from {marks.lowest:.4g} to {marks.highest:.4g}")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(Ranking, name):
+            raise AttributeError(name)
+        raise AttributeError(
+            f"{name} needs every score, and rows on disk or on Spark leave only their curves. "
+            "Their exact metrics are in the result, such as result['roc_auc']."
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Ranking of {counted(self.rows, 'row')}, thinned to {counted(len(self._cutoffs), 'threshold')}>"
+        )
+
+
+class ThinnedClassRanking(dict[Any, ThinnedRanking]):
+    """Each of the largest classes against the rest, by its label."""
+
+    def __missing__(self, label: Any) -> ThinnedRanking:
+        raise KeyError(
+            f"{shown(label)} has no curves. Only the largest classes keep theirs: {listed(self, 10)}."
+        )

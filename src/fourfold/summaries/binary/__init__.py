@@ -1,0 +1,1 @@
+"""The table and the ranking of two classes."""

@@ -1,0 +1,62 @@
+"""Merges score tables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.errors import InputError
+from fourfold.inputs.numbers import sortable
+from fourfold.inputs.sampling import Sampling
+from fourfold.summaries.binary.score_table import Members, ScoreTable, of_members, restored
+from fourfold.summaries.merging import check_total, joined_sampling, merged_labels
+
+
+def merge_tables(tables: Sequence[ScoreTable]) -> ScoreTable:
+    """One table from many, with one sort."""
+    labels = tables[0].labels
+    for table in tables[1:]:
+        labels = merged_labels(labels, table.labels)
+    check_total([table.masses for table in tables])
+    scores = joined_scores([table.scores for table in tables])
+    places = kernels.locate(sortable(scores))
+    distinct, blocks = restored(places.scores, scores.dtype), places.blocks
+    if any(table.clustered for table in tables):
+        return of_members(distinct, _joined_members(tables, blocks), labels)
+
+    def totals(parts: Array) -> Array:
+        return np.stack([np.bincount(blocks, side, len(distinct)) for side in parts])
+
+    masses = np.concatenate([table.masses for table in tables], axis=1)
+    merged, norms = totals(masses).astype(masses.dtype), None
+    if any(table.norms is not None for table in tables):
+        parts = np.concatenate([np.sqrt(t.masses) if t.norms is None else t.norms for t in tables], axis=1)
+        scale = kernels.unit_scale(parts.max())
+        norms = np.sqrt(totals(np.square(parts * scale))) / scale
+    return ScoreTable(distinct, merged, norms, sum(table.rows for table in tables), labels)
+
+
+def joined_scores(parts: list[Array]) -> Array:
+    joined = np.concatenate(parts)
+    for part in parts:
+        if (
+            joined.dtype.kind == "f"
+            and part.dtype.kind != "f"
+            and max(int(part.max()), -int(part.min())) > 2**53
+        ):
+            raise InputError(
+                f"One ranking has {part.dtype} scores too large to merge exactly with the other's dtype. "
+                "Give both the same dtype."
+            )
+    return joined
+
+
+def _joined_members(tables: Sequence[ScoreTable], blocks: Array) -> Members:
+    sampling = joined_sampling([table.members.sampling if table.members else Sampling(0) for table in tables])
+    parts = [table.members for table in tables if table.members]
+    starts = np.cumsum([0, *(len(table.scores) for table in tables)])
+    moved = np.concatenate([blocks[start + part.blocks] for start, part in zip(starts, parts, strict=False)])
+    return Members(np.concatenate([part.truth for part in parts]), moved, sampling)

@@ -1,0 +1,149 @@
+"""The positive and negative mass at each distinct score, with what is needed to tell how they vary."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.inputs.numbers import cutoff, sortable
+from fourfold.inputs.sampling import Sampling
+from fourfold.metrics.spans import Span, Spans
+from fourfold.summaries.binary.tally import Tally, of_cells, tally_flags
+from fourfold.summaries.merging import Labels
+from fourfold.uncertainty.influence import Fit, Reading, Sizes, readings_of
+
+
+class Members(NamedTuple):
+    """The rows behind a table. Clusters, pairing and the bootstrap need them."""
+
+    truth: Array
+    blocks: Array  # each row's index among the distinct scores
+    sampling: Sampling
+
+
+class ScoreTable(NamedTuple):
+    scores: Array  # distinct, highest first, in the input's dtype
+    masses: Array  # a row for positives and a row for negatives: int64, or float64 if weighted
+    norms: Array | None  # likewise, the root of the sum of squared weights; None if unweighted
+    rows: int
+    labels: Labels
+    members: Members | None = None
+
+    @property
+    def clustered(self) -> bool:
+        return self.members is not None and self.members.sampling.clusters is not None
+
+    def detached(self) -> ScoreTable:
+        """Fit to hand out: with its rows only if clusters need them, and with no view of a caller's array."""
+        if self.members is None or not self.clustered:
+            return self._replace(members=None)
+        truth, blocks, sampling = self.members
+        return self._replace(members=Members(truth.copy(), blocks, sampling.copy()))
+
+    def spans(self) -> Spans:
+        return Spans(self.scores, self.masses)
+
+    def outside_unit_range(self) -> str | None:
+        """Says that the scores leave [0, 1], or gives None if they could all be probabilities."""
+        low, high = self.scores[-1], self.scores[0]
+        return None if low >= 0 and high <= 1 else f"the scores run from {low:.4g} to {high:.4g}"
+
+    def blocks_from(self, threshold: float) -> int:
+        """How many blocks score at least the threshold."""
+        least = cutoff(threshold, self.scores.dtype)
+        return bisect_left(range(len(self.scores)), True, key=lambda block: self.scores[block] < least)
+
+    def split(self, blocks: int) -> Tally:
+        """The table that calling the top blocks positive gives."""
+        if self.members is not None and self.clustered:
+            called = (self.members.blocks < blocks).view(np.uint8)
+            return tally_flags(self.members.truth, called, self.members.sampling, self.labels)
+        cells = np.concatenate([self.masses[:, :blocks].sum(axis=1), self.masses[:, blocks:].sum(axis=1)])
+        if self.norms is None:
+            return Tally(cells, self.rows, self.labels)
+        scale = kernels.unit_scale(cells.sum())
+        sides = (self.norms[:, :blocks] * scale, self.norms[:, blocks:] * scale)
+        squares = np.concatenate([np.einsum("ij,ij->i", side, side) for side in sides])
+        return of_cells(cells, np.sqrt(squares) / scale, self.rows, self.labels)
+
+    def sizes(self) -> Sizes:
+        whole = self.split(0)
+        return Sizes.of_table(whole.shares, whole.gram)
+
+    def squares(self, span: Span, blocks: slice | None = None) -> Array:
+        """The sum of squared shares of the positives and of the negatives in each block of a span."""
+        per_mass, blocks = span.scale / span.whole, blocks or Spans.blocks(span)
+        if self.norms is None:
+            return self.masses[:, blocks] * per_mass**2
+        return np.square(self.norms[:, blocks] * per_mass)
+
+    def row_influence(self, fit: Fit, sizes: Sizes) -> Array:
+        assert self.members is not None
+        table = np.empty((len(self.scores), 2))
+
+        def fill(span: Span) -> None:
+            table[Spans.blocks(span), 1], table[Spans.blocks(span), 0] = fit.influence(span, sizes)
+
+        self.spans().map(fill)
+        return table.reshape(-1)[2 * self.members.blocks + self.members.truth]
+
+    def readings(self, fits: Sequence[Fit], spans: Spans, sizes: Sizes) -> list[Reading]:
+        """Each metric's value with its variance. `spans` are those that the metrics were fitted on."""
+        if self.members is not None and self.clustered:
+            return [self._clustered_reading(fit, sizes, self.members) for fit in fits]
+
+        def variances(span: Span) -> list[tuple[float, float]]:
+            squares = self.squares(span)
+            return [fit.variances(span, sizes, squares) for fit in fits]
+
+        return readings_of(fits, spans.map(variances), sizes)
+
+    def _clustered_reading(self, fit: Fit, sizes: Sizes, members: Members) -> Reading:
+        if not np.isfinite(fit.value):
+            return Reading(fit.value, np.nan, np.nan, np.nan, sizes)
+        influence, sampling = self.row_influence(fit, sizes), members.sampling
+        both, positives = sampling.unit_sums(influence), sampling.unit_sums(influence * members.truth)
+        total, first, second = (np.square(sums).sum() for sums in (both, positives, both - positives))
+        return Reading(fit.value, total, first, second, sizes)
+
+    def resampled(self, sampling: Sampling) -> ScoreTable:
+        """The table of a bootstrap replicate, with no new sort."""
+        assert self.members is not None
+        table = of_members(self.scores, self.members._replace(sampling=sampling), self.labels)
+        drawn = np.flatnonzero(table.masses[0] + table.masses[1])
+        norms = None if table.norms is None else table.norms.take(drawn, axis=1)
+        return ScoreTable(self.scores[drawn], table.masses.take(drawn, axis=1), norms, self.rows, self.labels)
+
+
+def of_members(scores: Array, members: Members, labels: Labels) -> ScoreTable:
+    size = len(scores)
+    masses, norms = members.sampling.totals(members.blocks + np.where(members.truth, 0, size), 2 * size)
+    norms = None if norms is None else norms.reshape(2, size)
+    return ScoreTable(scores, masses.reshape(2, size), norms, members.sampling.rows, labels, members)
+
+
+def of_places(
+    truth: Array, places: kernels.Places, dtype: Any, sampling: Sampling, labels: Labels
+) -> ScoreTable:
+    """A table that keeps its members."""
+    return of_members(restored(places.scores, dtype), Members(truth, places.blocks, sampling), labels)
+
+
+def tabulate(truth: Array, scores: Array, sampling: Sampling, labels: Labels) -> ScoreTable:
+    rows, weights, counts, clusters, _ = sampling
+    if clusters is not None or (weights is not None and counts is not None):
+        return of_places(truth, kernels.locate(sortable(scores)), scores.dtype, sampling, labels)
+    distinct, masses, norms = kernels.tabulate(truth, sortable(scores), sampling.masses)
+    if counts is not None:
+        masses, norms = masses.astype(np.int64), None
+    return ScoreTable(restored(distinct, scores.dtype), masses, norms, rows, labels)
+
+
+def restored(distinct: Array, dtype: np.dtype[Any]) -> Array:
+    """Floats go back to their own dtype, since a threshold is rounded to that."""
+    return distinct.astype(dtype, copy=False) if dtype.kind == "f" else distinct

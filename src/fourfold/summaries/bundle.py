@@ -1,0 +1,31 @@
+"""The summaries that one model leaves of some rows."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Label
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tally import ClassTally
+from fourfold.summaries.merging import Labels
+from fourfold.summaries.sketches.sketch import Sketch
+
+
+class SketchedRanking(NamedTuple):
+    """What rows on disk or on Spark leave of a ranking."""
+
+    sketch: Sketch
+    dtype: np.dtype[Any]  # of the scores
+    rows: int
+    labels: Labels
+
+
+class Summaries(NamedTuple):
+    confusion: Tally | ClassTally | None = None
+    # Of many classes on disk or on Spark, the largest ones keep a sketch each.
+    ranking: ScoreTable | ScoreMatrix | SketchedRanking | dict[Label, SketchedRanking] | None = None
+    average: str | None = None  # over classes

@@ -1,0 +1,1 @@
+"""The tallies and the score matrix of many classes or labels."""

@@ -1,0 +1,115 @@
+"""Reduces checked columns of many classes to summaries."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.errors import InputError, option
+from fourfold.inputs.classes import class_codes
+from fourfold.inputs.column import Column
+from fourfold.inputs.label_sets import is_multilabel, label_sets
+from fourfold.inputs.numbers import cutoff
+from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.score_columns import class_scores, top_classes
+from fourfold.summaries.classes.label_tally import LabelTally, tally_label_sets
+from fourfold.summaries.classes.pair_tally import PairTally, tally_pairs
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tally import ClassTally, Naming
+
+
+class PairRows(NamedTuple):
+    """Rows with one true and one predicted label."""
+
+    naming: Naming
+    true: Array
+    predicted: Array
+    sampling: Sampling
+
+    def tally(self) -> PairTally:
+        return tally_pairs(*self)
+
+    def take(self, rows: Array) -> PairRows:
+        return PairRows(self.naming, self.true[rows], self.predicted[rows], self.sampling.take(rows))
+
+
+def refuse_positive(positive: Any) -> None:
+    if positive is not None:
+        raise InputError(
+            f"{option('positive')} is for two classes with one label and one score to a row, and here each "
+            "class has its turn. Leave it out, or pass that class's column alone."
+        )
+
+
+def read_classes(
+    truth: Column,
+    predicted: Column | None,
+    scores: Column | None,
+    sampling: Sampling,
+    declared: list[Any] | None,
+) -> tuple[PairRows | None, ScoreMatrix | None]:
+    """For one label to a row. Score columns declare the classes for the predictions too."""
+    rows = matrix = None
+    ordered = declared is not None
+    if scores is not None:
+        bound = class_scores(truth, scores, declared)
+        declared = bound.classes
+        matrix = ScoreMatrix(Naming(declared, [], True, ordered), bound.truth, bound.scores, sampling)
+    if predicted is not None:
+        classes, invalid, *codes = class_codes(truth, predicted, declared)
+        rows = PairRows(Naming(classes, invalid, declared is not None, ordered), codes[0], codes[1], sampling)
+    return rows, matrix
+
+
+def read_label_sets(
+    truth: Column,
+    predicted: Column | None,
+    scores: Column | None,
+    sampling: Sampling,
+    declared: list[Any] | None,
+) -> tuple[LabelTally | None, ScoreMatrix | None]:
+    """For several labels to a row."""
+    sets = label_sets(truth, predicted, scores, declared)
+    naming, tally, matrix = Naming(sets.classes, sets.invalid, sets.declared), None, None
+    if sets.predicted is not None:
+        tally = tally_label_sets(naming, sets.truth, sets.predicted, sampling)
+    if sets.scores is not None:
+        indicators = np.zeros(sets.scores.shape, bool)
+        indicators[sets.truth] = True
+        matrix = ScoreMatrix(naming._replace(invalid=[]), indicators, sets.scores, sampling)
+    return tally, matrix
+
+
+def tally_classes(
+    truth: Column, predicted: Column, sampling: Sampling, declared: list[Any] | None
+) -> ClassTally:
+    read = read_label_sets if is_multilabel(truth, predicted) else read_classes
+    answers, _ = read(truth, predicted, None, sampling, declared)
+    assert answers is not None
+    return answers.tally() if isinstance(answers, PairRows) else answers
+
+
+def rank_classes(
+    truth: Column, scores: Column, sampling: Sampling, declared: list[Any] | None
+) -> ScoreMatrix:
+    read = read_label_sets if is_multilabel(truth) else read_classes
+    _, matrix = read(truth, None, scores, sampling, declared)
+    assert matrix is not None
+    return matrix
+
+
+def top_answers(matrix: ScoreMatrix) -> tuple[PairRows, int]:
+    """Each row's class of highest score as its prediction, and how many rows have several."""
+    top, ties = top_classes(matrix.scores, matrix.classes)
+    return PairRows(matrix.naming, matrix.truth, top, matrix.sampling), ties
+
+
+def answers_at(matrix: ScoreMatrix, threshold: float) -> LabelTally:
+    """Each label whose score reaches the threshold as predicted."""
+    called = matrix.scores >= cutoff(threshold, matrix.scores.dtype)
+    true, predicted = (
+        np.divmod(np.flatnonzero(m), len(matrix.classes)) for m in (matrix.indicators(), called)
+    )
+    return tally_label_sets(matrix.naming, true, predicted, matrix.sampling)

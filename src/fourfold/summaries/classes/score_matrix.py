@@ -1,0 +1,184 @@
+"""Rows with a score for each class, and what their metrics and intervals need."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.errors import InputError
+from fourfold.inputs.numbers import sortable
+from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.score_columns import in_class_order
+from fourfold.metrics import classes as formulas
+from fourfold.metrics import ranks
+from fourfold.metrics.class_scores import RowMetric
+from fourfold.metrics.metric import Metric
+from fourfold.metrics.spans import ScoreMetric
+from fourfold.summaries.binary.score_merge import joined_scores
+from fourfold.summaries.binary.score_table import ScoreTable, tabulate
+from fourfold.summaries.classes.merging import merged_naming
+from fourfold.summaries.classes.tally import Naming
+from fourfold.summaries.merging import check_total, joined_sampling
+
+T = TypeVar("T")
+
+# Columns are copied out this many at a time, so that each line of memory is read once.
+COLUMNS_AT_ONCE = 8
+CELLS_IN_CACHE = 1 << 15
+
+
+class ClassColumn(NamedTuple):
+    """One class against the rest."""
+
+    place: int
+    truth: Array
+    scores: Array
+
+
+@dataclass(eq=False)
+class ScoreMatrix:
+    """It keeps the rows. They take less room than a table of distinct scores for each class would, and the
+    variance of an average over classes depends on which scores share a row."""
+
+    naming: Naming
+    truth: Array  # each row's index among the classes or, for several labels to a row, a boolean matrix
+    scores: Array
+    sampling: Sampling
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.naming.classes
+
+    @property
+    def multilabel(self) -> bool:
+        return self.truth.ndim == 2
+
+    @property
+    def averages(self) -> tuple[str, ...]:
+        return formulas.LABEL_AVERAGES if self.multilabel else formulas.AVERAGES
+
+    @cached_property
+    def masses(self) -> Array:
+        masses = np.ones(self.sampling.rows) if self.sampling.masses is None else self.sampling.masses
+        return masses.astype(np.int64) if self.sampling.weights is None else masses
+
+    @cached_property
+    def supports(self) -> Array:
+        """The mass of each class's true rows."""
+        rows, labels = np.nonzero(self.truth) if self.multilabel else (slice(None), self.truth)
+        sums = np.bincount(labels, self.masses[rows], len(self.classes))
+        return sums.astype(np.int64) if self.sampling.weights is None else sums
+
+    @property
+    def prevalences(self) -> Array:
+        return np.minimum(self.supports / self.masses.sum(), 1)
+
+    def indicators(self) -> Array:
+        return self.truth if self.multilabel else self.truth[:, None] == np.arange(len(self.classes))
+
+    def flags(self, place: int) -> Array:
+        marks = self.truth[:, place].copy() if self.multilabel else self.truth == place
+        return marks.view(np.uint8)
+
+    def table(self, place: int) -> ScoreTable:
+        return tabulate(self.flags(place), self.scores[:, place], self.sampling, (self.classes[place], None))
+
+    def take(self, rows: Array) -> ScoreMatrix:
+        return ScoreMatrix(self.naming, self.truth[rows], self.scores[rows], self.sampling.take(rows))
+
+    def detached(self) -> ScoreMatrix:
+        """With no view of a caller's array."""
+        return ScoreMatrix(self.naming, self.truth.copy(), self.scores.copy(), self.sampling.copy())
+
+    def by_columns(self, read: Callable[[list[ClassColumn]], T], needs_positives: bool = True) -> list[T]:
+        """`read` on a few classes at a time, on threads."""
+        places = np.flatnonzero(self.supports) if needs_positives else np.arange(len(self.classes))
+        step = CELLS_IN_CACHE // COLUMNS_AT_ONCE
+
+        def visit(part: slice) -> T:
+            chosen = places[part]
+            columns = np.empty((len(chosen), len(self.scores)), self.scores.dtype)
+            for start in range(0, len(self.scores), step):
+                columns[:, start : start + step] = self.scores[start : start + step, chosen].T
+            return read(
+                [ClassColumn(p, self.flags(p), c) for p, c in zip(chosen.tolist(), columns, strict=True)]
+            )
+
+        return kernels.run_chunks(visit, len(places), COLUMNS_AT_ONCE)
+
+    def flattened(self) -> tuple[Array, Array, Sampling]:
+        """Every row's every class as a binary row of its own, as a micro average reads them."""
+        rows, width = self.scores.shape
+        weights, counts = (None if a is None else np.repeat(a, width) for a in self.sampling[1:3])
+        truth = np.ascontiguousarray(self.indicators()).reshape(-1).view(np.uint8)
+        return truth, self.scores.reshape(-1), Sampling(rows * width, weights, counts)
+
+    def balanced(self) -> ScoreMatrix:
+        """With the same mass in each class. Its AUC against the rest is then the mean AUC against each."""
+        weights = 1.0 if self.sampling.weights is None else self.sampling.weights
+        return replace(self, sampling=self.sampling._replace(weights=weights / self.supports[self.truth]))
+
+    def class_values(self, metric: ScoreMetric) -> Array:
+        """Each class against the rest."""
+        values = np.full(len(self.classes), np.nan)
+
+        def read(columns: list[ClassColumn]) -> None:
+            for place, truth, scores in columns:
+                values[place] = binary_value(metric, truth, scores, self.sampling)
+
+        self.by_columns(read, bool(metric.needs))
+        return values
+
+    def row_values(self, metric: RowMetric | ScoreMetric) -> Array:
+        """What each row scores alone."""
+        if isinstance(metric, ScoreMetric):
+            plain, truth = Sampling(len(self.classes)), np.ascontiguousarray(self.truth).view(np.uint8)
+            return np.array(
+                [binary_value(metric, *row, plain) for row in zip(truth, self.scores, strict=True)]
+            )
+        step = max(1, 4 * CELLS_IN_CACHE // len(self.classes))
+        return np.concatenate(
+            kernels.run_chunks(
+                lambda part: metric.of_rows(self.truth[part], self.scores[part]), len(self.truth), step
+            )
+        )
+
+    def value(self, metric: Metric, average: str) -> float:
+        """`average` applies to a binary metric; the others read all classes at once."""
+        if isinstance(metric, RowMetric) or (isinstance(metric, ScoreMetric) and average == "samples"):
+            return float(formulas.mean_of_defined(self.row_values(metric), self.masses))
+        if not isinstance(metric, ScoreMetric):
+            return self.balanced().value(ranks.roc_auc, "macro")
+        if average == "micro":
+            return binary_value(metric, *self.flattened())
+        return self.averaged(self.class_values(metric), average)
+
+    def averaged(self, values: Array, average: str) -> float:
+        return float(formulas.mean_of_defined(values, self.supports if average == "weighted" else 1.0))
+
+
+def binary_value(metric: ScoreMetric, truth: Array, scores: Array, sampling: Sampling) -> float:
+    """One metric of binary rows, by the shortest way."""
+    if isinstance(metric, ranks.SweptMetric):
+        return metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
+    plain = sampling._replace(clusters=None, cluster_names=None)
+    return metric(tabulate(truth, scores, plain, (None, None)).spans())
+
+
+def merge_matrices(parts: Sequence[ScoreMatrix]) -> ScoreMatrix:
+    if len({part.multilabel for part in parts}) > 1:
+        raise InputError("One summary has one label for each row and another has several. Build both alike.")
+    naming, places = merged_naming([part.naming for part in parts])
+    check_total([part.masses for part in parts])
+    truth = [
+        in_class_order(part.truth, part.classes, naming.classes) if part.multilabel else new[part.truth]
+        for new, part in zip(places, parts, strict=True)
+    ]
+    scores = joined_scores([in_class_order(part.scores, part.classes, naming.classes) for part in parts])
+    return ScoreMatrix(naming, np.concatenate(truth), scores, joined_sampling([p.sampling for p in parts]))

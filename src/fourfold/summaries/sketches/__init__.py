@@ -1,0 +1,1 @@
+"""A ranking cut down to the few hundred thresholds that its charts need."""

@@ -1,0 +1,167 @@
+"""Makes a sketch in two passes over spans, whether they are in memory, on disk or on Spark.
+
+A `glimpse` of each span leads to a `Draft`, and the draft's `sums` of each lead to the sketch.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.numbers import sortable
+from fourfold.metrics.probabilities import bin_edges, bin_sums, bin_totals, find_bins
+from fourfold.metrics.spans import Span
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.table_curves import cluster_bin_squares, reliability_of_bins, running_cells
+from fourfold.summaries.sketches.marks import POINTS, Landmarks, Marks, choose_marks, landmarks
+from fourfold.summaries.sketches.sketch import Sketch, cutoffs_of
+
+BINS = 10
+# Below this highest score, equal bins over [0, 1] would leave too few points to show a line.
+SMALL_SCORES = 0.3
+
+
+class Glimpse(NamedTuple):
+    """What the first pass keeps of a span."""
+
+    blocks: int
+    thinned: Landmarks
+    every: Landmarks | None  # in case the whole ranking is as short as a picture
+    quantiles: dict[int, Any]  # the inner edges of bins of equal mass that lie in it
+
+
+def glimpse(span: Span) -> Glimpse:
+    masses = span.positives + span.negatives
+    below = span.whole - span.tp[-1] - span.fp[-1]
+    targets, quantiles = bin_edges(BINS) * span.whole, {}
+    # With a margin for rounding: of the spans that claim an edge, the lowest has it.
+    near = (targets >= below - 1e-9) & (targets <= below + masses.sum() + 1e-9)
+    if near.any():
+        places = np.searchsorted(below + np.cumsum(masses[::-1]), targets, side="right")
+        quantiles = {int(n): span.scores[~places[n]] for n in np.flatnonzero(near & (places < len(masses)))}
+    every = landmarks(span, every=True) if len(masses) <= POINTS else None
+    return Glimpse(len(masses), landmarks(span), every, quantiles)
+
+
+class SpanSums(NamedTuple):
+    """What the second pass keeps of a span."""
+
+    first_band: int
+    by_band: Array  # the two classes' masses, and their sums of squared shares
+    by_bin: Array | None  # `bin_totals`, and those sums of squares
+
+
+class Draft(NamedTuple):
+    """The thresholds and bins of a sketch, before anything is counted."""
+
+    marks: Marks
+    cutoffs: list[Any]
+    edges: Array | None  # of the reliability curve's bins; None unless the scores are probabilities
+
+    @classmethod
+    def of(cls, glimpses: Sequence[Glimpse], rows: int, threshold: float | None) -> Draft:
+        is_short = sum(each.blocks for each in glimpses) <= POINTS
+        found = [each.every if is_short and each.every else each.thinned for each in glimpses]
+        marks, edges = choose_marks(found, rows, threshold), None
+        if marks.are_probabilities and marks.highest < SMALL_SCORES:
+            quantiles = {n: edge for each in glimpses for n, edge in each.quantiles.items()}
+            edges = np.unique([*quantiles.values()])
+        elif marks.are_probabilities:
+            edges = bin_edges(BINS)
+        return cls(marks, cutoffs_of(marks, found[0].scores.dtype), edges)
+
+    def _bands_within(self, scores: Array) -> tuple[int, Array]:
+        """The band of the highest score, and the falling cutoffs that part it from the lowest."""
+        first, last = (
+            bisect_left(self.cutoffs, True, key=lambda least: bool(least <= score))
+            for score in (scores.max().item(), scores.min().item())
+        )
+        return first, np.array(self.cutoffs[first:last], scores.dtype)
+
+    def sums(self, span: Span, squares: Array) -> SpanSums:
+        first, cutoffs = self._bands_within(span.scores)
+        ends = len(span.scores) - np.searchsorted(span.scores[::-1], cutoffs)
+        bands = np.repeat(np.arange(len(ends) + 1), np.diff(ends, prepend=0, append=len(span.scores)))
+        by_band: Array = np.array([np.bincount(bands, a) for a in (span.positives, span.negatives, *squares)])
+        by_band[:2] /= span.scale
+        if self.edges is None:
+            return SpanSums(first, by_band, None)
+        by_bin = np.vstack([bin_totals(span, self.edges), bin_sums(span, self.edges, *squares)])
+        return SpanSums(first, by_band, by_bin)
+
+    def slots(self, scores: Array) -> Array:
+        """Each score's band and bin, as one number."""
+        scores = scores if scores.dtype.kind == "f" else sortable(scores)
+        first, cutoffs = self._bands_within(scores)
+        bands = first + len(cutoffs) - np.searchsorted(cutoffs[::-1], scores, side="right")
+        return bands * BINS + (0 if self.edges is None else find_bins(scores, self.edges))
+
+    def cluster_sums(self, clusters: Array, slots: Array, shares: Array) -> tuple[Array, Array]:
+        """The Gram matrix at each threshold and the squares in each bin, from shares of the two classes."""
+        size, (bands, bins) = len(self.cutoffs), np.divmod(slots, BINS)
+        pairs, places = np.unique(clusters * size + bands, return_inverse=True)
+        positives, negatives = shares.T
+        by_band = np.bincount(places, positives), np.bincount(places, negatives)
+        return (
+            _cluster_grams(pairs // size, pairs % size, *by_band, size),
+            cluster_bin_squares(clusters, bins, positives, negatives, BINS),
+        )
+
+    def finished(
+        self, sums: Sequence[SpanSums], whole: np.generic, level: float, clustered: Sequence[Array] | None
+    ) -> Sketch:
+        """`whole` is the total mass, whose type the sketch's masses take. `clustered` is from `cluster_sums`."""
+        totals, reliability = np.zeros((4, len(self.cutoffs))), None
+        for first, by_band, _ in sums:
+            totals[:, first : first + by_band.shape[1]] += by_band
+        if self.edges is not None:
+            # Independent rows have no product of positives and negatives.
+            by_bin = np.pad(np.sum([np.asarray(each.by_bin) for each in sums], axis=0), [(0, 1), (0, 0)])
+            squares, used = by_bin[3:] if clustered is None else clustered[1], np.flatnonzero(by_bin[0])
+            reliability = reliability_of_bins(by_bin[:3, used], squares[:, used], whole.item(), level)
+        if clustered is None:
+            grams = running_cells(totals[2:])[1:, :, None] * np.eye(4)
+        else:
+            # Rounding leaves a trace in a cell that has been emptied.
+            filled = running_cells(totals[:2])[1:] > 0
+            grams = clustered[0] * filled[:, :, None] * filled[:, None, :]
+        return Sketch(self.marks, totals[:2].astype(whole.dtype), grams, reliability)
+
+
+def class_shares(shares: Array | float, truth: Array) -> Array:
+    """Each row's share as a positive and as a negative."""
+    return np.column_stack([shares * truth, shares * (1 - truth)])
+
+
+def _cluster_grams(clusters: Array, bands: Array, positives: Array, negatives: Array, size: int) -> Array:
+    """From the shares that each cluster has in each of its bands, sorted by cluster and then by band."""
+    opens = np.diff(clusters, prepend=-1) != 0
+    starts, owners = np.flatnonzero(opens), np.cumsum(opens) - 1
+    moved = np.stack([positives, negatives])
+    wholes, called = np.add.reduceat(moved, starts, axis=1), np.cumsum(moved, axis=1)
+    called -= (called - moved)[:, starts][:, owners]
+    after, steps = [*called, *(wholes[:, owners] - called)], [*moved, *-moved]
+    grams = np.zeros((size, 4, 4))
+    grams[:, 2:, 2:] = np.einsum("iu,ju", wholes, wholes)
+    # Passing a band changes the outer product of just the clusters that have rows in it.
+    for i, j in combinations_with_replacement(range(4), 2):
+        change = after[i] * steps[j] + steps[i] * after[j] - steps[i] * steps[j]
+        grams[:, i, j] += np.cumsum(np.bincount(bands, change, size))
+        grams[:, j, i] = grams[:, i, j]
+    return grams
+
+
+def sketch_table(table: ScoreTable, threshold: float | None, level: float) -> Sketch:
+    spans, clustered = table.spans(), None
+    draft = Draft.of(spans.map(glimpse), table.rows, threshold)
+    if table.members is not None and table.clustered:
+        truth, blocks, sampling = table.members
+        clusters, shares = np.asarray(sampling.clusters, np.int64), class_shares(sampling.shares(), truth)
+        clustered = draft.cluster_sums(clusters, draft.slots(table.scores)[blocks], shares)
+    sums = spans.map(lambda span: draft.sums(span, table.squares(span)))
+    return draft.finished(sums, table.masses.sum(), level, clustered)

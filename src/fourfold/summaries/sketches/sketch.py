@@ -1,0 +1,40 @@
+"""All that the pictures of a ranking need: its exact tables at a few hundred thresholds.
+
+A band is the scores between two neighbouring thresholds.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.numbers import cutoff
+from fourfold.metrics.curves import ReliabilityCurve
+from fourfold.summaries.binary.table_curves import running_cells
+from fourfold.summaries.sketches.marks import Marks
+
+MOST_CLASS_CURVES = 10
+
+
+class Sketch(NamedTuple):
+    marks: Marks
+    masses: Array  # of positives and of negatives, in the band that each threshold closes
+    grams: Array  # of the table at each threshold, as uncertainty.tables defines it
+    reliability: ReliabilityCurve | None  # None unless the scores are probabilities
+
+    @property
+    def cells(self) -> Array:
+        """TP, FP, FN and TN at each threshold."""
+        return running_cells(self.masses)[1:]
+
+
+def pictured_classes(supports: Array) -> list[int]:
+    """The places of the largest classes, in order."""
+    largest = np.sort(np.argsort(-supports, kind="stable")[:MOST_CLASS_CURVES])
+    return [place for place in largest.tolist() if supports[place]]
+
+
+def cutoffs_of(marks: Marks, dtype: np.dtype[Any]) -> list[Any]:
+    return [cutoff(threshold, dtype) for threshold in marks.thresholds]

@@ -1,0 +1,1 @@
+"""Finds the threshold that serves a goal."""

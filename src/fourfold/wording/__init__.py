@@ -1,0 +1,1 @@
+"""How numbers and notes are put to a reader."""
