@@ -205,7 +205,7 @@ def test_several_files_line_up_by_name(tmp_path):
     given = ["part*.csv", tmp_path / "last.parquet", "part2.csv"]
     assert read(given, keys=["user"]) == [[1, 0, None, 1], [0.5, 0.25, 1, 0.75], ["7", "007", None, "7"]]
     loaded, notes = load(given, ["label"])
-    assert [loaded.labels["label"].place(row) for row in (0, 1, 2)] == [
+    assert [str(loaded.labels["label"].place(row)) for row in (0, 1, 2)] == [
         "row 1 of part2.csv", "row 1 of part10.csv", "row 2 of part10.csv",
     ]  # fmt: skip
     assert notes == ["part2.csv was named more than once, and read once.", "There is nothing in 'part3.csv'."]

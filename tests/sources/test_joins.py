@@ -38,7 +38,7 @@ def test_labels_agree_across_the_files_and_keep_their_places(files):
     loaded, notes = load(**options, labels=["label", "pred"], keys=["id"])
     assert cells(loaded.labels["pred"]) == [True, False]
     assert cells(loaded.keys["id"]) == ["a", "b"]
-    assert loaded.labels["pred"].place(0) == "row 2 of answers.csv"
+    assert str(loaded.labels["pred"].place(0)) == "row 2 of answers.csv"
     assert notes == []
 
 

@@ -62,7 +62,7 @@ def test_labels_agree_across_columns(table, truth, predicted, expected):
 def test_plain_labels_are_a_plain_array(table):
     column = load(table(label=["1", "0"]), ["label"])[0].labels["label"]
     assert (column.name, column.levels, column.absent) == ("column 'label'", None, None)
-    assert column.place(1) == "row 2 of a.csv"
+    assert str(column.place(1)) == "row 2 of a.csv"
 
 
 def test_levels_hold_only_labels_that_occur(table):

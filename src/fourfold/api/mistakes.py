@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,12 +28,10 @@ def mistakes(kind: str, y_true: Any, model: Model, options: Options, limit: int)
         )
     inputs = load_all(option("wrong_rows"), y_true, [model], options)
     rows, total, answers = (_binary if kind == "binary" else _multiclass)(inputs, options, limit)
-    places = [
-        re.fullmatch(r"row ([\d,]+) of (.*)", inputs.truth.place(row), re.DOTALL) for row in rows.tolist()
-    ]
+    places = [inputs.truth.place(row) for row in rows.tolist()]
     columns: dict[str, list[Any]] = {
-        "file": [place and place[2] for place in places],
-        "row": [place and int(place[1].replace(",", "")) for place in places],
+        "file": [place.file for place in places],
+        "row": [None if place.file is None else place.row for place in places],
         "true": _cells(inputs.truth, rows),
         **answers,
     }

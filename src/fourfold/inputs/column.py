@@ -13,8 +13,19 @@ from fourfold.kernels.counting import STREAM_ROWS
 from fourfold.kernels.threads import run_chunks
 
 
-def position(row: int) -> str:
-    return f"position {row}"
+class Place(NamedTuple):
+    """Where a row is. It prints as a message names it: "row 4 of scores.csv" or "position 3"."""
+
+    file: str | None
+    # Among a file's data rows, from 1. Without a file, the index from 0.
+    row: int
+
+    def __str__(self) -> str:
+        return f"position {self.row}" if self.file is None else f"row {self.row:,} of {self.file}"
+
+
+def position(row: int) -> Place:
+    return Place(None, row)
 
 
 class Column(NamedTuple):
@@ -26,8 +37,8 @@ class Column(NamedTuple):
     levels: Sequence[Any] | None = None
     # True where the entry is absent, whatever `values` holds there. A NaN is absent without being marked.
     absent: Array | None = None
-    # Says where a row is, as a message names it: "position 3" or "row 4 of scores.csv".
-    place: Callable[[int], str] = position
+    # Says where a row came from.
+    place: Callable[[int], Place] = position
     # The pandas index, if the column came with one.
     row_index: Any = None
     # The names of a matrix's columns, if it came with any.

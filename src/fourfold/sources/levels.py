@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.inputs.column import Column
+from fourfold.inputs.column import Column, Place
 from fourfold.kernels import encode_objects
 
 _FEW = 8
@@ -91,7 +91,7 @@ def stacked(columns: Sequence[Column]) -> Column:
     starts = np.cumsum([0, *(len(column.values) for column in columns)])
     places = [column.place for column in columns]
 
-    def place(row: int) -> str:
+    def place(row: int) -> Place:
         part = int(np.searchsorted(starts, row, side="right")) - 1
         return places[part](row - int(starts[part]))
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from fourfold.inputs.column import Place
+
 
 class Field(NamedTuple):
     name: str
@@ -32,8 +34,8 @@ class Scan(NamedTuple):
     whole: Scan | None = None
     first_row: int = 0
 
-    def place(self, row: int) -> str:
-        return f"row {self.first_row + row + 1:,} of {self.name}"
+    def place(self, row: int) -> Place:
+        return Place(self.name, self.first_row + row + 1)
 
     @property
     def columns(self) -> list[str]:

@@ -20,7 +20,7 @@ from fourfold.measure.columns import Inputs, Model, load
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.rows import Coder
-from fourfold.measure.distributed.survey import MOST_WITNESSES, Miniature, survey
+from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES, RepresentativeRows, survey
 from fourfold.measure.selection import OwnMetric
 from fourfold.metrics.class_scores import roc_auc_ovo
 from fourfold.options import Options
@@ -48,14 +48,16 @@ def measure(backend: Backend, y_true: Any, models: list[Model], options: Options
     found = survey(batches, roles, backend.group_rows)
     if found is None:
         raise no_rows_error(f"column {shown(roles.requests[0].column)}")
-    inputs = load(y_true, models, replace(options, data=Miniature(backend, roles, found)))
+    inputs = load(y_true, models, replace(options, data=RepresentativeRows(backend, roles, found)))
     if "slices" in found.crowded:
-        raise too_many_slices(f"over {MOST_WITNESSES:,}", list(inputs.by))
+        raise too_many_slices(f"over {MOST_REPRESENTATIVES:,}", list(inputs.by))
     slicing = slice_rows(inputs.by) if inputs.by else None
     witnessed = make_tasks(inputs, options)
     first, metrics = witnessed[0][0], [metric for task, _ in witnessed for metric in task.metrics.values()]
     if found.crowded:
-        raise refusal(f"A column with more than {MOST_WITNESSES:,} distinct labels", backend, "Group them")
+        raise refusal(
+            f"A column with more than {MOST_REPRESENTATIVES:,} distinct labels", backend, "Group them"
+        )
     if any(isinstance(metric, OwnMetric) for metric in metrics):
         raise refusal(f"A function of your own in {option('metrics')}", backend)
     if first.kind == "multilabel":

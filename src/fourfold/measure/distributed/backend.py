@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.inputs.column import Column
+from fourfold.inputs.column import Column, Place
 from fourfold.sources.table import Request, Table
 
 Item = TypeVar("Item")
@@ -61,8 +61,8 @@ class Backend(ABC):
     def batches(self, requests: Sequence[Request]) -> Dataset[Batch]: ...
 
     @abstractmethod
-    def place(self, row: int) -> str:
-        """Where a row of the whole table is, as a message names it."""
+    def place(self, row: int) -> Place:
+        """Where a row of the whole table came from."""
 
 
 def pieces(routed: Routed) -> tuple[Array, Array, Array]:

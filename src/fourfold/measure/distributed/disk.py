@@ -18,6 +18,7 @@ import numpy as np
 
 from fourfold import kernels, progress
 from fourfold.errors import InputError, option
+from fourfold.inputs.column import Place
 from fourfold.kernels.threads import thread_count
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
 from fourfold.measure.distributed.memory import default_limit, reuse_freed_memory, rows_within
@@ -81,7 +82,7 @@ class Disk(Backend):
 
         return Stored(self, read, sum(-(-part.rows // size) for part in self._parts))
 
-    def place(self, row: int) -> str:
+    def place(self, row: int) -> Place:
         number = bisect_right(self._starts, row) - 1
         return self._parts[number].scan.place(row - self._starts[number])
 

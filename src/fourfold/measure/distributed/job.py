@@ -100,7 +100,7 @@ class Job:
             self._mass = masses.sum(dtype=float)
         for at in (roles.weights or roles.counts)[:1]:
             if self._mass > total_limit(whole=not roles.weights):
-                raise total_error(self._found.witnesses[at].name, whole=not roles.weights)
+                raise total_error(self._found.representatives[at].name, whole=not roles.weights)
 
     def each(self, work: Callable[[Rows], Iterable[Result]]) -> Callable[[Batch], Iterable[Result]]:
         coder = self.coder
@@ -129,7 +129,7 @@ class Job:
             return [rows for columns in parts if (rows := self.coder(Batch(columns, 0))) is not None]
 
         # Where complete rows are rare, the sample may have none.
-        return _stacked(coded(self._found.sample) or coded([self._found.witnesses]))
+        return _stacked(coded(self._found.sample) or coded([self._found.representatives]))
 
     @contextmanager
     def rankings(self, layers_of: Layers, with_units: bool) -> Iterator[Rankings]:

@@ -101,7 +101,7 @@ class Coder:
     ) -> None:
         """`slices` lists the witnesses in each slice, and `dtypes` gives that of each model's scores."""
         self.roles, self.dtypes, self.scopes = roles, list(dtypes), 1 + len(slices)
-        witnesses, kept = _kept(roles, found.witnesses)
+        witnesses, kept = _kept(roles, found.representatives)
         numbers, scopes = np.arange(len(kept), dtype=np.int32), np.zeros(len(kept), np.uint16)
         for scope, members in enumerate(slices, 1):
             scopes[members] = scope

@@ -19,7 +19,7 @@ from pyspark import StorageLevel, TaskContext
 
 from fourfold import progress
 from fourfold.errors import InputError
-from fourfold.inputs.column import position
+from fourfold.inputs.column import Place, position
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
 from fourfold.measure.distributed.memory import reuse_freed_memory
 from fourfold.sources.frames import frame_column
@@ -58,7 +58,7 @@ class Spark(Backend):
 
         return vector_to_array(column)
 
-    def place(self, row: int) -> str:
+    def place(self, row: int) -> Place:
         return position(row)
 
 

@@ -1,7 +1,7 @@
 """The first pass: finds a few rows that show everything which the checks and the plan depend on.
 
-These witnesses are the first row with each label, slice, gap and kind of number. The in-memory code runs on
-them as on any table, so it raises the errors and makes the choices that it would with all the rows.
+These representatives are the first row with each label, slice, gap and kind of number. The in-memory code
+runs on them as on any table, so it raises the errors and makes the choices that it would with all the rows.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError
-from fourfold.inputs.column import Column, position
+from fourfold.inputs.column import Column, Place, position
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.score_columns import row_sums
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset
@@ -24,7 +24,7 @@ from fourfold.sources.table import Request, Table
 
 SAMPLE_PER_GROUP = 64
 # Of one column's labels, or of slices. More would not be a few rows.
-MOST_WITNESSES = 100_000
+MOST_REPRESENTATIVES = 100_000
 KEPT, WEIGHTLESS, INCOMPLETE = 0, 1, 2
 
 
@@ -77,9 +77,9 @@ def _without_blanks(column: Column) -> Column:
 
 class Survey(NamedTuple):
     rows: int
-    witnesses: list[Column]  # with `repeats`
+    representatives: list[Column]  # with `repeats`
     positions: Array
-    crowded: set[str]  # "labels" or "slices", if there were too many to keep a witness of each
+    crowded: set[str]  # "labels" or "slices", if there were too many to keep a row of each
     sample: list[list[Column]]  # rows from which ranges are chosen
 
 
@@ -127,17 +127,17 @@ def _matrix_kinds(scores: Array) -> Array:
         return 2 * row_sums(scores)[1] + tied
 
 
-def _witnessed(
+def _representatives(
     roles: Roles, columns: list[Column], positions: Array | None
 ) -> tuple[list[Column], Array, set[str]]:
     states = roles.states(columns)
     state_count, chosen, crowded = int(states.max()) + 1, [], set()
 
-    def witness(codes: Array, repeats: Array | None, of: str = "labels") -> tuple[Array, Array]:
+    def choose(codes: Array, repeats: Array | None, of: str = "labels") -> tuple[Array, Array]:
         """The first row with each code in each state, and how many rows it stands for."""
         codes = codes if state_count == 1 else codes.astype(np.int64) * state_count + states
         used, rows = first_rows(codes)
-        earliest = np.argsort(rows)[:MOST_WITNESSES]
+        earliest = np.argsort(rows)[:MOST_REPRESENTATIVES]
         if len(earliest) < len(rows):
             crowded.add(of)
         chosen.append(rows[earliest])
@@ -149,19 +149,19 @@ def _witnessed(
             return np.zeros(len(states), np.uint8) if gaps is None else gaps.view(np.uint8)
         return value_codes(column) if request.role == "label" else _number_kinds(column)
 
-    found = [witness(traits(c, r), c.repeats) for c, r in zip(columns, roles.requests, strict=True)]
+    found = [choose(traits(c, r), c.repeats) for c, r in zip(columns, roles.requests, strict=True)]
     for places in roles.scores:
         parts = [columns[at] for at in places if columns[at].levels is None]
         if parts[1:] or (parts and parts[0].values.ndim == 2):
-            witness(_matrix_kinds(np.column_stack([part.values for part in parts])), None)
+            choose(_matrix_kinds(np.column_stack([part.values for part in parts])), None)
     if roles.by:
-        witness(combination_codes([columns[at] for at in roles.by]), None, "slices")
-    kept, witnesses = np.unique(np.concatenate(chosen)), []
+        choose(combination_codes([columns[at] for at in roles.by]), None, "slices")
+    kept, representatives = np.unique(np.concatenate(chosen)), []
     for column, (rows, counts) in zip(columns, found, strict=True):
         repeats = np.zeros(len(kept), np.int64)
         repeats[np.searchsorted(kept, rows)] = counts
-        witnesses.append(_detached(column, kept)._replace(repeats=repeats))
-    return witnesses, kept if positions is None else positions[kept], crowded
+        representatives.append(_detached(column, kept)._replace(repeats=repeats))
+    return representatives, kept if positions is None else positions[kept], crowded
 
 
 def _detached(column: Column, rows: Array) -> Column:
@@ -216,37 +216,39 @@ def survey(batches: Dataset[Batch], roles: Roles, group_rows: int) -> Survey | N
         columns = roles.tidied(batch.columns)
         rows = len(columns[0].values)
         picks = kernels.sample_rows(rows, -(-rows // step))
-        return Survey(rows, *_witnessed(roles, columns, None), [[_detached(c, picks) for c in columns]])
+        return Survey(rows, *_representatives(roles, columns, None), [[_detached(c, picks) for c in columns]])
 
     def merge(before: Survey, after: Survey) -> Survey:
         columns = [
             stacked(_one_kind([first, second], request))._replace(
                 repeats=np.append(np.asarray(first.repeats), np.asarray(second.repeats))
             )
-            for first, second, request in zip(before.witnesses, after.witnesses, roles.requests, strict=True)
+            for first, second, request in zip(
+                before.representatives, after.representatives, roles.requests, strict=True
+            )
         ]
-        witnesses, positions, crowded = _witnessed(
+        representatives, positions, crowded = _representatives(
             roles, columns, np.append(before.positions, after.positions + before.rows)
         )
         before.sample.extend(after.sample)
         crowded |= before.crowded | after.crowded
-        return Survey(before.rows + after.rows, witnesses, positions, crowded, before.sample)
+        return Survey(before.rows + after.rows, representatives, positions, crowded, before.sample)
 
     return batches.reduce("Checking the rows", read, merge)
 
 
-class Miniature(Table):
-    """The witnesses, as a table whose messages name their places in the whole."""
+class RepresentativeRows(Table):
+    """The representatives, as a table whose messages name their places in the whole."""
 
     def __init__(self, backend: Backend, roles: Roles, found: Survey) -> None:
         whole = backend.table
         super().__init__(whole.columns, whole.origin, from_file=whole.from_file)
         self.notes, self.fold_case = whole.notes, whole.fold_case
 
-        def place(row: int) -> str:
+        def place(row: int) -> Place:
             return backend.place(int(found.positions[row]))
 
-        columns = (column._replace(place=place) for column in found.witnesses)
+        columns = (column._replace(place=place) for column in found.representatives)
         self._columns = dict(zip(roles.requests, columns, strict=True))
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
