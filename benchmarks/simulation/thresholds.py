@@ -10,6 +10,7 @@ from benchmarks.simulation import populations
 from benchmarks.simulation.populations import Population
 from benchmarks.simulation.table import Table, chance_error, percent, stream
 from fourfold import Ranking, UnmetGoalWarning
+from fourfold.results.summary import holding
 from fourfold.summaries.binary.score_table import tabulate
 
 TRIALS = 2000
@@ -86,7 +87,7 @@ class Cell(NamedTuple):
         with warnings.catch_warnings(action="ignore", category=UnmetGoalWarning):
             for trial in range(trials):
                 sample = DRAWS[self.draw](rng, self.population, self.positives)
-                ranking = Ranking._of(tabulate(*sample, (1, 0)))
+                ranking = holding(Ranking, tabulate(*sample, (1, 0)))
                 chosen[:, :, trial] = [
                     [ranking.choose_threshold(**{name: limit}, confidence=c).threshold for c in (None, 0.95)]
                     for name, limit in self.goals

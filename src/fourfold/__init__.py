@@ -47,9 +47,8 @@ from fourfold.functions.of_scores import (
     roc_auc_ovo,
     top_k_accuracy,
 )
-from fourfold.results.class_confusion import ClassConfusion
 from fourfold.results.class_ranking import ClassRanking
-from fourfold.results.confusion import Confusion
+from fourfold.results.confusion import ClassConfusion, Confusion
 from fourfold.results.ranking import Ranking
 from fourfold.version import __version__
 
@@ -71,7 +70,7 @@ _LAZY = {
         "precision_at_k",
         "recall_at_k",
     ],
-    "summaries.saved.files": ["load"],
+    "results.loading": ["load"],
     "results.threshold_choice": ["ThresholdChoice"],
 }
 
@@ -92,8 +91,8 @@ if TYPE_CHECKING:
         recall_at_k,
     )
     from fourfold.results.evaluation import Comparison, Evaluation
+    from fourfold.results.loading import load
     from fourfold.results.threshold_choice import ThresholdChoice
-    from fourfold.summaries.saved.files import load
 else:
 
     def __getattr__(name):

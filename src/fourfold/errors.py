@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 from itertools import islice
 
@@ -66,6 +66,11 @@ def joined(words: list[str]) -> str:
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def some_classes(labels: Sequence[object]) -> str:
+    # The noun keeps a label such as 2 from reading as a count.
+    return f"{'classes' if labels[1:] else 'class'} {listed(labels)}"
 
 
 def warn_undefined(message: str) -> None:

@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 
 import fourfold as ff
 from benchmarks.simulation import thresholds as simulation
+from fourfold.results.summary import core_of
 from fourfold.thresholds import cuts
 from fourfold.uncertainty import guarantees
 
@@ -109,7 +110,7 @@ def test_down_sampled_precision_has_the_exact_conditional_test():
     tp = np.cumsum(truth[np.argsort(-scores)])
     # Of the sampled rows, a precision of 0.8 leaves 0.8 positives to 0.2 / 4 negatives.
     expected = stats.binom.sf(tp - 1, np.arange(1, 301), 0.8 / 0.85)
-    found = cuts.evidence_of(ranking._table, "tp", "fp").p_values(0.8, np.arange(1, 301))
+    found = cuts.evidence_of(core_of(ranking), "tp", "fp").p_values(0.8, np.arange(1, 301))
     np.testing.assert_allclose(found, expected, rtol=1e-9)
 
 
@@ -118,7 +119,7 @@ def test_sums_over_clusters_are_those_of_a_recount(sides, monkeypatch):
     monkeypatch.setattr(cuts, "SPAN_BLOCKS", 16)
     rng, (truth, scores) = np.random.default_rng(1), sample(200)
     scores, weights, clusters = scores.round(1), rng.uniform(1, 3, 200), rng.integers(0, 25, 200)
-    found = cuts.evidence_of(ff.ranking(truth, scores, weights=weights, cluster=clusters)._table, *sides)
+    found = cuts.evidence_of(core_of(ff.ranking(truth, scores, weights=weights, cluster=clusters)), *sides)
     weights = weights / 2 ** math.frexp(weights.sum())[1]
     for cut, threshold in enumerate([math.inf, *np.unique(scores)[::-1]]):
         cells = np.where(scores >= threshold, np.where(truth, "tp", "fp"), np.where(truth, "fn", "tn"))

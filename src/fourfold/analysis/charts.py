@@ -13,7 +13,8 @@ from fourfold.metrics import counts
 from fourfold.metrics.counts import COUNT_METRICS, CountMetric
 from fourfold.results.class_ranking import ClassRanking
 from fourfold.results.ranking import Ranking
-from fourfold.results.thinned import ThinnedClassRanking
+from fourfold.results.summary import core_of
+from fourfold.results.thinned import ThinnedClassRanking, sketched
 from fourfold.summaries.sketches.draft import sketch_table
 from fourfold.summaries.sketches.marks import RISKS
 from fourfold.summaries.sketches.sketch import Sketch, pictured_classes
@@ -49,7 +50,7 @@ def pictures_of(models: Mapping[str, Evaluation], options: Mapping[str, Any]) ->
             return {label(each): picture_of(sketch, None, [], measure) for each, sketch in sketches.items()}
         threshold = model._details.get("threshold")
         if model._sketch is None and isinstance(model.ranking, Ranking):
-            model._sketch = sketch_table(model.ranking._table, threshold, model.level)
+            model._sketch = sketch_table(core_of(model.ranking), threshold, model.level)
         if model._sketch is not None:
             found[name] = picture_of(model._sketch, threshold, _moving_metrics(model._main, options), measure)
     return found
@@ -58,8 +59,8 @@ def pictures_of(models: Mapping[str, Evaluation], options: Mapping[str, Any]) ->
 def _class_sketches(ranking: ClassRanking | ThinnedClassRanking, level: float) -> dict[Any, Sketch]:
     """Each class against the rest."""
     if isinstance(ranking, ThinnedClassRanking):
-        return {name: each._sketch for name, each in ranking.items()}
-    matrix = ranking._matrix
+        return {name: sketched(each).sketch for name, each in ranking.items()}
+    matrix = core_of(ranking)
     places = pictured_classes(matrix.supports)
     return {matrix.classes[place]: sketch_table(matrix.table(place), None, level) for place in places}
 

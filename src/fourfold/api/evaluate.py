@@ -13,9 +13,8 @@ from fourfold.evaluation.class_setup import class_summary_task
 from fourfold.evaluation.reports import Study, Subject, evaluation_of, study_rows
 from fourfold.measure.columns import Model
 from fourfold.options import Interval, MetricChoice, Missing, Options
-from fourfold.results.class_confusion import ClassConfusion
 from fourfold.results.class_ranking import ClassRanking
-from fourfold.results.confusion import Confusion
+from fourfold.results.confusion import ClassConfusion, Confusion
 from fourfold.results.evaluation import Evaluation
 from fourfold.results.ranking import Ranking
 from fourfold.results.threshold_choice import ThresholdChoice

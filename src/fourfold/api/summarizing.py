@@ -12,8 +12,8 @@ from fourfold.inputs.containers import as_column
 from fourfold.measure.backends import load_all
 from fourfold.measure.columns import Model
 from fourfold.options import Options
-from fourfold.results.class_confusion import ClassConfusion
-from fourfold.summaries.saved import Summary
+from fourfold.results.confusion import ClassConfusion
+from fourfold.results.wrapping import Summary
 
 
 def summarize_table(y_true: Any, y_pred: Any, y_score: Any, options: Options) -> tuple[Summary, list[str]]:

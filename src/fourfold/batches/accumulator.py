@@ -20,7 +20,7 @@ from fourfold.inputs.label_sets import as_labels, is_multilabel
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.rows import Missing, check_missing, dropped_note, gather, total_error, total_limit
 from fourfold.inputs.sampling import Sampling
-from fourfold.summaries.saved import Summary
+from fourfold.results.wrapping import Summary
 
 
 class _Design(NamedTuple):

@@ -11,7 +11,7 @@ from fourfold.batches.accumulator import Accumulator
 from fourfold.errors import InputError, shown, warn
 from fourfold.output import AnyPath, identity
 from fourfold.results.merging import is_weighted, merged
-from fourfold.summaries.saved import Summary
+from fourfold.results.wrapping import Summary, wrap
 from fourfold.summaries.saved.files import read
 
 
@@ -70,12 +70,12 @@ class _Files:
         if (earlier := self._by_identity.get(identity(path))) is not None:
             twice = f"{path} is given twice" if earlier == path else f"{earlier} and {path} are the same file"
             raise InputError(f"{twice}, so its rows would count twice. Name it once.")
-        summary, checksum = read(path)
+        saved = read(path)
         # Two small shards may well have the same counts, so this is no error.
-        if (earlier := self._by_checksum.setdefault(checksum, path)) != path:
+        if (earlier := self._by_checksum.setdefault(saved.checksum, path)) != path:
             warn(f"{earlier} and {path} have the same content. If one is a copy, its rows count twice.")
         self._by_identity[identity(path)] = path
-        return summary
+        return wrap(saved.core, saved.average)
 
 
 def _conflict(parts: Sequence[Summary], error: InputError) -> tuple[int, int, InputError]:

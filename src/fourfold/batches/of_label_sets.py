@@ -9,19 +9,23 @@ from fourfold.batches.store import BATCH_ROWS, Store
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
-from fourfold.results.class_confusion import ClassConfusion
 from fourfold.results.class_ranking import ClassRanking
+from fourfold.results.confusion import ClassConfusion
 from fourfold.results.merging import merged
+from fourfold.results.summary import core_of, holding
+from fourfold.results.wrapping import Summary
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive, tally_classes
 from fourfold.summaries.classes.merging import merged_naming
-from fourfold.summaries.classes.tally import Naming
-from fourfold.summaries.saved import Summary
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tally import ClassTally, Naming
 
 Sets = ClassConfusion | ClassRanking
 
 
 def _naming(part: Sets) -> Naming:
-    return part._tally.naming if isinstance(part, ClassConfusion) else part._matrix.naming
+    core = core_of(part)
+    assert isinstance(core, ClassTally | ScoreMatrix)
+    return core.naming
 
 
 class LabelSets(Store[Sets]):
@@ -29,7 +33,7 @@ class LabelSets(Store[Sets]):
     naming: Naming | None = None  # of the first batch
 
     def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> Sets:
-        return ClassConfusion._of(tally_classes(truth, answers, sampling, self.known.classes))
+        return holding(ClassConfusion, tally_classes(truth, answers, sampling, self.known.classes))
 
     def _check(self, naming: Naming) -> None:
         self.naming = self.naming or naming
@@ -64,4 +68,4 @@ class LabelScores(LabelSets):
     takes_scores = True
 
     def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> Sets:
-        return ClassRanking._of(rank_classes(truth, answers, sampling, self.known.classes).detached())
+        return holding(ClassRanking, rank_classes(truth, answers, sampling, self.known.classes).detached())

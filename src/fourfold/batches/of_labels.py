@@ -17,13 +17,13 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
 from fourfold.kernels import PairCounter, totals
-from fourfold.results.class_confusion import ClassConfusion
-from fourfold.results.confusion import Confusion
+from fourfold.results.confusion import ClassConfusion, Confusion
+from fourfold.results.summary import holding
+from fourfold.results.wrapping import Summary
 from fourfold.summaries.binary.tally import Tally, cell_codes, of_cells, tally_flags
 from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs, tally_pairs
 from fourfold.summaries.classes.tally import Naming
 from fourfold.summaries.merging import Labels
-from fourfold.summaries.saved import Summary
 
 
 class PredictedLabels(Store[PairTally]):
@@ -91,8 +91,8 @@ class PredictedLabels(Store[PairTally]):
         self.settle()
         pairs, known = replace(self.whole(), rows=rows), self.known
         if known.positive is None and not has_usual_positive((), list(known.labels)):
-            return ClassConfusion._of(pairs)
-        return Confusion._of(_binary_tally(pairs, known.sides()))
+            return holding(ClassConfusion, pairs)
+        return holding(Confusion, _binary_tally(pairs, known.sides()))
 
 
 def _binary_tally(pairs: PairTally, labels: Labels) -> Tally:

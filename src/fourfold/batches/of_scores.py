@@ -20,10 +20,11 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_columns import column_classes, column_names, in_class_order
 from fourfold.results.class_ranking import ClassRanking
 from fourfold.results.ranking import Ranking
+from fourfold.results.summary import holding
+from fourfold.results.wrapping import Summary
 from fourfold.summaries.binary.score_merge import joined_scores, merge_tables
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.classes.answers import rank_classes
-from fourfold.summaries.saved import Summary
 
 DISTINCT_GROWTH = 32
 
@@ -124,7 +125,7 @@ class BinaryScores(_Scores[ScoreTable]):
             table = self.whole()
         elif self.parts:
             table = merge_tables([*self.parts, table])
-        return Ranking._of(table._replace(labels=self.known.sides()))
+        return holding(Ranking, table._replace(labels=self.known.sides()))
 
 
 class ClassScores(_Scores[None]):
@@ -191,4 +192,4 @@ class ClassScores(_Scores[None]):
         self.rows = [joined_batches(self.rows)]
         truth, scores, sampling = self.rows[0]
         scores = scores._replace(headers=self.columns.headers)
-        return ClassRanking._of(rank_classes(truth, scores, sampling, self.known.classes))
+        return holding(ClassRanking, rank_classes(truth, scores, sampling, self.known.classes))

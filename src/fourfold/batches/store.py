@@ -16,7 +16,7 @@ from fourfold.batches.tray import Tray
 from fourfold.errors import shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
-from fourfold.summaries.saved import Summary
+from fourfold.results.wrapping import Summary
 
 Part = TypeVar("Part")
 

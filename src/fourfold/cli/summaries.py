@@ -11,7 +11,7 @@ from fourfold.errors import InputError, counted, option
 from fourfold.output import check_outputs
 
 if TYPE_CHECKING:
-    from fourfold.summaries.saved import Summary
+    from fourfold.results.wrapping import Summary
 
 SUMMARIZE_EXAMPLES = """
 fourfold summarize monday.csv -o monday.ffs

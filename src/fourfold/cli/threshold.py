@@ -12,6 +12,7 @@ from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
 from fourfold.cli.summaries import saved_summary
 from fourfold.errors import InputError, UnmetGoalWarning
 from fourfold.output import check_outputs, write_whole
+from fourfold.results.summary import core_of
 
 if TYPE_CHECKING:
     from fourfold.summaries.binary.score_table import ScoreTable
@@ -73,7 +74,7 @@ def threshold(
     if summary is None:
         choice = _chosen(*_read(label, score, rows, source), goal)
     elif isinstance(summary, Ranking):
-        choice = _chosen(summary._table, {"data": source.files}, [], goal)
+        choice = _chosen(core_of(summary), {"data": source.files}, [], goal)
     else:
         raise InputError("A threshold needs one score for each row. Summarize one --score column.")
     text = _text(choice, format, on_screen=output is None)

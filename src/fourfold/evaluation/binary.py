@@ -23,6 +23,7 @@ from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Interval
 from fourfold.results.confusion import Confusion
 from fourfold.results.ranking import Ranking
+from fourfold.results.summary import holding
 from fourfold.results.threshold_choice import OPTIMISTIC, ThresholdChoice
 from fourfold.summaries.binary.score_table import ScoreTable, of_places, tabulate
 from fourfold.summaries.binary.tally import Tally, cell_codes, tally_flags
@@ -150,8 +151,8 @@ class BinaryTask(Task):
 
     def summaries(self) -> Summaries:
         return Summaries(
-            Confusion._of(self.tally) if self.plan.has_predictions else None,
-            None if self.table is None else Ranking._of(self.table.detached()),
+            holding(Confusion, self.tally) if self.plan.has_predictions else None,
+            None if self.table is None else holding(Ranking, self.table.detached()),
         )
 
     def details(self) -> dict[str, Any]:

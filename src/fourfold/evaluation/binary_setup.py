@@ -19,6 +19,7 @@ from fourfold.metrics.counts import COUNT_METRICS
 from fourfold.options import Options
 from fourfold.results.confusion import Confusion
 from fourfold.results.ranking import Ranking
+from fourfold.results.summary import core_of
 from fourfold.results.threshold_choice import ThresholdChoice, usable_threshold
 from fourfold.summaries.merging import Labels
 
@@ -133,14 +134,14 @@ def binary_tasks(inputs: Inputs, options: Options) -> list[tuple[BinaryTask, lis
 
 def summary_task(summary: Confusion | Ranking, options: Options) -> tuple[BinaryTask, list[str]]:
     if isinstance(summary, Confusion):
-        tally = summary._tally
+        tally = core_of(summary)
         if not tally.cells.any():
             raise InputError("All four counts are zero, so there is nothing to evaluate.")
         plan, notes = make_plan(
             options, tally.labels, options.threshold, has_labels=True, has_scores=False, outside=None
         )
         return BinaryTask(plan, tally, None), notes
-    table = summary._table
+    table = core_of(summary)
     plan, notes = make_plan(
         options,
         table.labels,

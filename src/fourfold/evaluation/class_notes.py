@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from fourfold.analysis.estimates import Estimate
 from fourfold.arrays import Array
-from fourfold.errors import counted, option, shown
+from fourfold.errors import counted, option, shown, some_classes
 from fourfold.evaluation.binary_notes import commonest_note, undefined_notes
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.metric import Metric
-from fourfold.results.class_confusion import some_of
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import FP, TP, ClassTally
@@ -35,7 +35,9 @@ def notes(
     if tally is not None:
         found += _invalid(tally) + _left_out(tally)
     elif supports is not None and not supports.all():
-        found.append(f"Left out of the averages, with no true rows: {some_of(classes, supports == 0)}.")
+        found.append(
+            f"Left out of the averages, with no true rows: {some_classes([*compress(classes, supports == 0)])}."
+        )
     if isinstance(tally, LabelTally):
         found += _about_label_sets(tally, average)
     found += undefined_notes(metrics, estimates, {})
@@ -92,7 +94,9 @@ def _left_out(tally: ClassTally) -> list[str]:
         ),
         (is_true & ~is_given, "Never predicted, so counted as 0 in the average of precision: {}."),
     )
-    return [text.format(some_of(tally.classes, marks)) for marks, text in cases if marks.any()]
+    return [
+        text.format(some_classes([*compress(tally.classes, marks)])) for marks, text in cases if marks.any()
+    ]
 
 
 def _about_label_sets(tally: LabelTally, average: str) -> list[str]:
@@ -120,6 +124,6 @@ def _too_few(tally: ClassTally) -> list[str]:
         return ["Most rows have a true label that no other row has. Check that the labels are not IDs."]
     amount = "fewer than" if tally.masses.dtype.kind == "i" and unit == "rows" else "the equivalent of under"
     return [
-        f"With {amount} {FEW_ROWS} true {unit} for {some_of(tally.classes, scarce)}, macro averages are "
-        "rough and their intervals approximate."
+        f"With {amount} {FEW_ROWS} true {unit} for {some_classes([*compress(tally.classes, scarce)])}, "
+        "macro averages are rough and their intervals approximate."
     ]

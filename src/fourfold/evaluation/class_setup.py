@@ -17,8 +17,9 @@ from fourfold.measure.selection import select
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.options import Options
-from fourfold.results.class_confusion import ClassConfusion
-from fourfold.results.class_ranking import ClassRanking, why_not_probabilities
+from fourfold.results.class_ranking import ClassRanking
+from fourfold.results.confusion import ClassConfusion
+from fourfold.results.summary import average_of, core_of
 from fourfold.summaries.classes.answers import (
     PairRows,
     answers_at,
@@ -28,7 +29,7 @@ from fourfold.summaries.classes.answers import (
     top_answers,
 )
 from fourfold.summaries.classes.pair_tally import PairTally
-from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
 from fourfold.summaries.classes.tally import ClassTally, Naming
 
 Made = tuple[ClassTask, list[str]]
@@ -172,11 +173,11 @@ def class_tasks(inputs: Inputs, options: Options) -> list[Made]:
 
 
 def class_summary_task(summary: ClassConfusion | ClassRanking, options: Options) -> Made:
-    average = summary._average
+    average = average_of(summary)
     if isinstance(summary, ClassRanking):
-        make = _multilabel if summary._matrix.multilabel else _multiclass
-        return make(None, summary._matrix, None, options, options.threshold, average)
-    tally = summary._tally
+        make = _multilabel if core_of(summary).multilabel else _multiclass
+        return make(None, core_of(summary), None, options, options.threshold, average)
+    tally = core_of(summary)
     if not isinstance(tally, PairTally):
         return _multilabel(tally, None, None, options, options.threshold, average)
     _refuse_threshold(options.threshold, "the predicted labels are given")

@@ -24,8 +24,9 @@ from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Interval
-from fourfold.results.class_confusion import ClassConfusion
 from fourfold.results.class_ranking import ClassRanking
+from fourfold.results.confusion import ClassConfusion
+from fourfold.results.summary import holding
 from fourfold.summaries.classes.answers import PairRows
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import group_pairs
@@ -109,8 +110,8 @@ class ClassTask(Task):
 
     def summaries(self) -> Summaries:
         return Summaries(
-            self.tally and ClassConfusion._of(self.tally, self.plan.average),
-            self.matrix and ClassRanking._of(self.matrix.detached(), self.plan.average),
+            self.tally and holding(ClassConfusion, self.tally, self.plan.average),
+            self.matrix and holding(ClassRanking, self.matrix.detached(), self.plan.average),
         )
 
     def details(self) -> dict[str, Any]:

@@ -17,8 +17,9 @@ from fourfold.metrics import counts as formulas
 from fourfold.metrics.classes import WHOLE_METRICS
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
-from fourfold.results.class_confusion import ClassConfusion, tally_value
-from fourfold.results.confusion import Confusion, count_value
+from fourfold.results.class_values import tally_value
+from fourfold.results.confusion import ClassConfusion, Confusion, count_value
+from fourfold.results.summary import holding
 from fourfold.summaries.binary.tally import Tally, tally_labels, tally_zeros_and_ones
 from fourfold.summaries.classes.answers import refuse_positive, tally_classes
 from fourfold.summaries.classes.pair_tally import PairTally
@@ -98,8 +99,8 @@ def confusion(
     rows = _rows(y_true, y_pred, weights=weights, counts=counts, cluster=cluster, missing=missing)
     declared = declared_classes(classes)
     if tally := _binary(rows, positive, declared, needs_positive=False):
-        return Confusion._of(tally)
-    return ClassConfusion._of(tally_classes(*rows, declared))
+        return holding(Confusion, tally)
+    return holding(ClassConfusion, tally_classes(*rows, declared))
 
 
 def average_hint() -> str:

@@ -31,6 +31,7 @@ from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.results.class_ranking import ClassRanking, is_averaged, matrix_value
 from fourfold.results.confusion import count_value
 from fourfold.results.ranking import Ranking, score_value, warn_if_undefined
+from fourfold.results.summary import holding
 from fourfold.summaries.binary.score_table import tabulate
 from fourfold.summaries.binary.tally import tally_flags
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive
@@ -98,9 +99,9 @@ def ranking(
     """
     rows = _rows(y_true, y_score, weights=weights, counts=counts, cluster=cluster, missing=missing)
     if _is_binary(*rows[:2], positive):
-        return Ranking._of(tabulate(*_scored(*rows, positive, classes)[:4]).detached())
+        return holding(Ranking, tabulate(*_scored(*rows, positive, classes)[:4]).detached())
     refuse_positive(positive)
-    return ClassRanking._of(rank_classes(*rows, declared_classes(classes)).detached())
+    return holding(ClassRanking, rank_classes(*rows, declared_classes(classes)).detached())
 
 
 def _require_probabilities(name: str, rows: _Scored) -> None:

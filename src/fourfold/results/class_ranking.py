@@ -10,23 +10,22 @@ import numpy as np
 
 from fourfold.errors import InputError, counted, listed, shown, warn_undefined
 from fourfold.inputs.column import Column
-from fourfold.inputs.numbers import not_probabilities, outside_unit_range
-from fourfold.inputs.score_columns import unnormalised
+from fourfold.inputs.numbers import not_probabilities
 from fourfold.metrics import class_scores, probabilities, ranks
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.results.class_confusion import (
-    ClassConfusion,
+from fourfold.results.class_values import (
     average_needed,
     average_refused,
     place_of,
     warn_of_gaps,
 )
+from fourfold.results.confusion import ClassConfusion
 from fourfold.results.ranking import Ranking
-from fourfold.results.summary import BaseSummary
+from fourfold.results.summary import BaseSummary, holding
 from fourfold.summaries.classes.answers import answers_at, top_answers
-from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices, why_not_probabilities
 
 # With one label to a row, these read the whole row, and not each class against the rest.
 OF_WHOLE_ROWS = {metric.name: metric for metric in (class_scores.log_loss, class_scores.brier)}
@@ -34,14 +33,6 @@ OF_WHOLE_ROWS = {metric.name: metric for metric in (class_scores.log_loss, class
 
 def is_averaged(metric: Metric, multilabel: bool) -> bool:
     return isinstance(metric, ScoreMetric) and (multilabel or metric.name not in OF_WHOLE_ROWS)
-
-
-def why_not_probabilities(matrix: ScoreMatrix, source: Column | None, summed: bool) -> str | None:
-    """`source` says where the scores came from, and `summed` whether each row must sum to 1."""
-    source = source or Column("y_score", matrix.scores)
-    return outside_unit_range(source, matrix.scores) or (
-        unnormalised(source, matrix.scores) if summed else None
-    )
 
 
 def matrix_value(
@@ -78,7 +69,7 @@ def matrix_value(
     return value
 
 
-class ClassRanking(BaseSummary):
+class ClassRanking(BaseSummary[ScoreMatrix]):
     """The true labels of some rows, with a score for each class.
 
     Build one with `ranking()`. Those of other rows add with `+`, and `evaluate(ranking)` gives the metrics
@@ -90,42 +81,34 @@ class ClassRanking(BaseSummary):
     (1.0, 0.5, 0.833)
     """
 
-    __slots__ = ("_average", "_matrix")
-    _matrix: ScoreMatrix
-    _average: str | None
+    __slots__ = ()
 
     def __init__(self) -> None:
         raise TypeError("Build a ClassRanking with fourfold.ranking(y_true, y_score).")
 
-    @classmethod
-    def _of(cls, matrix: ScoreMatrix, average: str | None = None) -> Self:
-        ranking = cls.__new__(cls)
-        ranking._matrix, ranking._average = matrix, average
-        return ranking
-
     def average(self, average: str) -> Self:
         """The same scores, whose metrics are "macro", "micro", "weighted" or "samples" averages."""
-        return self._of(self._matrix, formulas.check_average(average, self._matrix.averages))
+        return holding(type(self), self._core, formulas.check_average(average, self._core.averages))
 
     @property
     def classes(self) -> list[Any]:
         """As declared, or else the classes of the columns, in order."""
-        return list(self._matrix.classes)
+        return list(self._core.classes)
 
     @property
     def rows(self) -> int:
         """How many rows were scored."""
-        return self._matrix.sampling.rows
+        return self._core.sampling.rows
 
     def top(self) -> ClassConfusion:
         """The confusion when each row is given its class of highest score; in a tie, the label that sorts first."""
-        if self._matrix.multilabel:
+        if self._core.multilabel:
             raise InputError("Rows may have several labels here, so use .at(threshold).")
-        return ClassConfusion._of(top_answers(self._matrix)[0].tally(), self._average)
+        return holding(ClassConfusion, top_answers(self._core)[0].tally(), self._average)
 
     def at(self, threshold: float) -> ClassConfusion:
         """The confusion when each row is given every label with `score >= threshold`."""
-        return ClassConfusion._of(answers_at(self._matrix, threshold), self._average)
+        return holding(ClassConfusion, answers_at(self._core, threshold), self._average)
 
     @property
     def roc_auc(self) -> float:
@@ -157,34 +140,31 @@ class ClassRanking(BaseSummary):
         return self._value(class_scores.top_k_accuracy.given(k))
 
     def _value(self, metric: Metric) -> float:
-        name, matrix = metric.name, self._matrix
+        name, matrix = metric.name, self._core
         average = self._average if is_averaged(metric, matrix.multilabel) else None
         fix = f"Use .average('macro').{name} or, for one class, [{shown(matrix.classes[0])}].{name}."
         return matrix_value(matrix, metric, average, fix)
 
     def __getitem__(self, label: Any) -> Ranking:
-        return Ranking._of(self._matrix.table(place_of(label, self._matrix.classes)).detached())
+        return holding(Ranking, self._core.table(place_of(label, self._core.classes)).detached())
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._matrix.classes)
+        return iter(self._core.classes)
 
     def __add__(self, other: ClassRanking) -> ClassRanking:
         if not isinstance(other, ClassRanking):
             return NotImplemented
-        return self._of(merge_matrices([self._matrix, other._matrix]), self._average)
+        return holding(type(self), merge_matrices([self._core, other._core]), self._average)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ClassRanking) or self.classes != other.classes:
             return False
-        mine, theirs = self._matrix, other._matrix
+        mine, theirs = self._core, other._core
         return all(
             np.array_equal(getattr(mine, part), getattr(theirs, part))
             for part in ("truth", "scores", "masses")
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ClassRanking._of, (self._matrix, self._average)
-
     def __repr__(self) -> str:
-        classes = counted(len(self._matrix.classes), "class", "classes")
-        return f"<ClassRanking of {counted(self.rows, 'row')} with {classes}: {listed(self._matrix.classes)}>"
+        classes = counted(len(self._core.classes), "class", "classes")
+        return f"<ClassRanking of {counted(self.rows, 'row')} with {classes}: {listed(self._core.classes)}>"

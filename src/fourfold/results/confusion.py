@@ -1,19 +1,28 @@
-"""The binary confusion table."""
+"""Confusion tables, of two classes and of many. Each kind can give the other."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any, Self, cast
 
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.errors import warn_undefined
-from fourfold.inputs.numbers import check_number
+from fourfold.errors import InputError, counted, listed, option, shown, warn_undefined
+from fourfold.inputs.numbers import check_number, check_whole
+from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
 from fourfold.metrics.counts import CELLS, CountMetric
-from fourfold.results.summary import BaseSummary, MetricAttribute
+from fourfold.metrics.metric import Metric
+from fourfold.results.class_values import place_of, tally_value
+from fourfold.results.summary import BaseSummary, C, MetricAttribute, core_of, holding
 from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.classes.label_tally import LabelTally, merge_label_tallies
+from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs, pairs_of_binary
+from fourfold.summaries.classes.tally import FN, FP, TN, TP, ClassTally
+
+MOST_MATRIX_CLASSES = 5_000
 
 
 def count_value(metric: CountMetric, cells: Array) -> float:
@@ -24,7 +33,7 @@ def count_value(metric: CountMetric, cells: Array) -> float:
     return value
 
 
-class CountMetrics(BaseSummary):
+class CountMetrics(BaseSummary[C]):
     """The count metrics as attributes, for tables of two classes or of many."""
 
     __slots__ = ()
@@ -65,7 +74,7 @@ class CountMetrics(BaseSummary):
         return self._value(counts.net_benefit.given(threshold))
 
 
-class Confusion(CountMetrics):
+class Confusion(CountMetrics[Tally]):
     """True and false positives and negatives, and every metric of those four counts.
 
     Build one with `confusion()` or `Ranking.at()`, or type it in. Tables of other rows add with `+`.
@@ -78,77 +87,205 @@ class Confusion(CountMetrics):
     52
     """
 
-    __slots__ = ("_tally",)
-    _tally: Tally
+    __slots__ = ()
 
     def __init__(self, *, tp: float, fp: float, fn: float, tn: float) -> None:
         typed = zip(CELLS, (tp, fp, fn, tn), strict=True)
         cells = [check_number(name, count, 0, math.inf, ends="[)") for name, count in typed]
         whole = all(count == int(count) for count in cells) and sum(cells) < 2**63
-        self._tally = Tally(np.array(cells, np.int64 if whole else float), round(sum(cells)))
-
-    @classmethod
-    def _of(cls, tally: Tally) -> Self:
-        table = cls.__new__(cls)
-        table._tally = tally
-        return table
+        self._core = Tally(np.array(cells, np.int64 if whole else float), round(sum(cells)))
+        self._average = None
 
     @property
     def tp(self) -> float:
         """Positives called positive. Each count is an int, or a float if the rows are weighted."""
-        return self._tally.cells.item(0)
+        return self._core.cells.item(0)
 
     @property
     def fp(self) -> float:
         """Negatives called positive."""
-        return self._tally.cells.item(1)
+        return self._core.cells.item(1)
 
     @property
     def fn(self) -> float:
         """Positives called negative."""
-        return self._tally.cells.item(2)
+        return self._core.cells.item(2)
 
     @property
     def tn(self) -> float:
         """Negatives called negative."""
-        return self._tally.cells.item(3)
+        return self._core.cells.item(3)
 
     @property
     def matrix(self) -> Array:
         """`[[tn, fp], [fn, tp]]`: rows are the truth and columns the prediction, negative first."""
-        return self._tally.cells[[3, 1, 2, 0]].reshape(2, 2)
+        return self._core.cells[[3, 1, 2, 0]].reshape(2, 2)
 
     @property
     def rows(self) -> int:
         """How many rows were counted."""
-        return self._tally.rows
+        return self._core.rows
 
     @property
     def positive(self) -> Any:
         """The positive label, or None for a table that was typed in."""
-        return self._tally.labels[0]
+        return self._core.labels[0]
 
     def _value(self, metric: CountMetric) -> float:
-        return count_value(metric, self._tally.cells)
+        return count_value(metric, self._core.cells)
 
     def __add__(self, other: Confusion) -> Confusion:
         if not isinstance(other, Confusion):
             return NotImplemented
-        if {table._tally.labels for table in (self, other)} == {(1, 0), (1, -1)}:
+        if {self._core.labels, other._core.labels} == {(1, 0), (1, -1)}:
             # Parts of rows labelled -1, 0 and 1 can each look binary.
-            from fourfold.results.class_confusion import ClassConfusion, merge_confusions
-
-            return cast(Confusion, ClassConfusion._of(merge_confusions([self, other])))
-        return Confusion._of(self._tally.merge(other._tally))
+            return cast(Confusion, holding(ClassConfusion, merge_confusions([self, other])))
+        return holding(Confusion, self._core.merge(other._core))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Confusion) and bool((self._tally.cells == other._tally.cells).all())
+        return isinstance(other, Confusion) and bool((self._core.cells == other._core.cells).all())
 
     def __hash__(self) -> int:
-        return hash(tuple(self._tally.cells.tolist()))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Confusion._of, (self._tally,)
+        return hash(tuple(self._core.cells.tolist()))
 
     def __repr__(self) -> str:
         return f"Confusion(tp={self.tp}, fp={self.fp}, fn={self.fn}, tn={self.tn})"
+
+
+class ClassConfusion(CountMetrics[ClassTally]):
+    """The predicted against the true labels of many classes, with one or several labels to a row.
+
+    Build one with `confusion()`. Those of other rows add with `+`, whichever classes each has met, and
+    `evaluate(table)` gives the metrics with intervals. `table[label]` is that class against the rest.
+
+    >>> import fourfold as ff
+    >>> table = ff.confusion(["cat", "dog", "fox", "dog"], ["cat", "dog", "fox", "cat"])
+    >>> table.accuracy, table["dog"].recall, round(table.average("macro").f1, 3)
+    (0.75, 0.5, 0.778)
+    """
+
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        raise TypeError("Build a ClassConfusion with fourfold.confusion(y_true, y_pred).")
+
+    def average(self, average: str) -> Self:
+        """The same table, whose metrics are "macro", "micro", "weighted" or "samples" averages."""
+        return holding(type(self), self._core, formulas.check_average(average, self._core.averages))
+
+    def _value(self, metric: Metric) -> float:
+        label, name = self.classes[0], metric.name
+        fix = (
+            f"Use .average('macro').{name} or, for one class, [{shown(label)}].{name}. For a binary table, "
+            f"say which class is positive, such as {option('positive', label)}."
+        )
+        average = None if name in self._core.whole_metrics else self._average
+        return tally_value(self._core, metric, average, fix)
+
+    @property
+    def classes(self) -> list[Any]:
+        """As declared, or else the labels that occur, in order."""
+        return list(self._core.classes)
+
+    @property
+    def rows(self) -> int:
+        """How many rows were counted."""
+        return self._core.rows
+
+    @property
+    def tp(self) -> Array:
+        """For each class, its rows that were given it."""
+        return self._core.cells[:, TP].copy()
+
+    @property
+    def fp(self) -> Array:
+        """For each class, the other rows that were given it."""
+        return self._core.cells[:, FP].copy()
+
+    @property
+    def fn(self) -> Array:
+        """For each class, its rows that were not given it."""
+        return self._core.cells[:, FN].copy()
+
+    @property
+    def tn(self) -> Array:
+        """For each class, the other rows that were not given it."""
+        return self._core.cells[:, TN].copy()
+
+    @property
+    def invalid(self) -> dict[Any, float]:
+        """How often each answer outside the declared classes was given, commonest first."""
+        return self._core.invalid()
+
+    @property
+    def matrix(self) -> Array:
+        """Rows are the truth and columns the prediction. Invalid answers are in `invalid`, and not here."""
+        if len(self._core.classes) > MOST_MATRIX_CLASSES:
+            raise InputError(
+                f"A matrix of {len(self._core.classes):,} classes is too large: the limit is "
+                f"{MOST_MATRIX_CLASSES:,}. Use .most_confused(), which lists the cells that hold any rows."
+            )
+        return self._pairs("matrix").matrix(self.classes)[:, :-1]
+
+    def most_confused(self, limit: int = 10) -> list[tuple[Any, Any, float]]:
+        """The commonest mistakes, each as the true class, the predicted class and the count."""
+        return self._pairs("most_confused").most_confused(check_whole("limit", limit, 1, 2**62))
+
+    @property
+    def hamming_loss(self) -> float:
+        """The share of all labels of all rows that are wrong."""
+        return self._value(formulas.hamming_loss)
+
+    @property
+    def linear_kappa(self) -> float:
+        """Agreement beyond chance on ordered classes, where a mistake costs its distance."""
+        return self._value(formulas.WHOLE_METRICS["linear_kappa"])
+
+    @property
+    def quadratic_kappa(self) -> float:
+        """Agreement beyond chance on ordered classes, where a mistake costs its squared distance."""
+        return self._value(formulas.WHOLE_METRICS["quadratic_kappa"])
+
+    def _pairs(self, name: str) -> PairTally:
+        if not isinstance(self._core, PairTally):
+            raise InputError(f"{name} needs one label for each row. Use [label] for one label's own table.")
+        return self._core
+
+    def __getitem__(self, label: Any) -> Confusion:
+        return holding(Confusion, self._core.table(place_of(label, self._core.classes)))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._core.classes)
+
+    def __add__(self, other: ClassConfusion | Confusion) -> ClassConfusion:
+        if not isinstance(other, ClassConfusion | Confusion):
+            return NotImplemented
+        return holding(type(self), merge_confusions([self, other]), self._average)
+
+    def __radd__(self, other: Confusion | int) -> ClassConfusion:
+        return self + other if isinstance(other, Confusion) else super().__radd__(other)
+
+    def _counts(self) -> list[Any]:
+        tally = self._core
+        cells = tally.pooled() if isinstance(tally, PairTally) else None
+        mistakes = None if cells is None else set(cells.most_confused(len(cells.masses)))
+        return [tally.classes, tally.cells.tolist(), tally.invalid(), mistakes]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ClassConfusion) and self._counts() == other._counts()
+
+    def __repr__(self) -> str:
+        noun = ("class", "classes") if isinstance(self._core, PairTally) else ("label", "labels")
+        classes = counted(len(self._core.classes), *noun)
+        return f"<ClassConfusion of {counted(self.rows, 'row')} with {classes}: {listed(self._core.classes)}>"
+
+
+def merge_confusions(parts: Sequence[ClassConfusion | Confusion]) -> ClassTally:
+    tallies = [pairs_of_binary(core_of(p)) if isinstance(p, Confusion) else core_of(p) for p in parts]
+    pairs = [tally for tally in tallies if isinstance(tally, PairTally)]
+    sets = [tally for tally in tallies if isinstance(tally, LabelTally)]
+    if pairs and sets:
+        raise InputError(
+            "One summary has one label for each row and another has several. Give each row's labels as a set."
+        )
+    return merge_pairs(pairs) if pairs else merge_label_tallies(sets)

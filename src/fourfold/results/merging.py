@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from fourfold.errors import InputError
-from fourfold.results.class_confusion import ClassConfusion, merge_confusions
 from fourfold.results.class_ranking import ClassRanking
+from fourfold.results.confusion import ClassConfusion, merge_confusions
 from fourfold.results.ranking import Ranking
+from fourfold.results.summary import average_of, core_of, holding
+from fourfold.results.wrapping import Summary
 from fourfold.summaries.binary.score_merge import merge_tables
-from fourfold.summaries.classes.score_matrix import merge_matrices
-from fourfold.summaries.saved import Summary
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices
 
 
 def _made_from(summary: Summary) -> str:
@@ -21,9 +23,10 @@ def _made_from(summary: Summary) -> str:
 
 
 def is_weighted(summary: Summary) -> bool:
-    if isinstance(summary, ClassRanking):
-        return summary._matrix.sampling.weights is not None
-    return (summary._table.masses if isinstance(summary, Ranking) else summary._tally.cells).dtype.kind == "f"
+    core = core_of(summary)
+    if isinstance(core, ScoreMatrix):
+        return core.sampling.weights is not None
+    return (core.masses if isinstance(core, ScoreTable) else core.cells).dtype.kind == "f"
 
 
 def merged(parts: Sequence[Any]) -> Summary:
@@ -35,11 +38,11 @@ def merged(parts: Sequence[Any]) -> Summary:
             f"One summary is of {_made_from(first)} and another of {_made_from(other)}. Build all alike."
         )
     if isinstance(first, Ranking):
-        return Ranking._of(merge_tables([part._table for part in parts]))
+        return holding(Ranking, merge_tables([core_of(part) for part in parts]))
     if isinstance(first, ClassRanking):
-        return ClassRanking._of(merge_matrices([part._matrix for part in parts]), first._average)
+        return holding(ClassRanking, merge_matrices([core_of(part) for part in parts]), average_of(first))
     if of_classes := [part for part in parts if isinstance(part, ClassConfusion)]:
-        return ClassConfusion._of(merge_confusions(parts), of_classes[0]._average)
+        return holding(ClassConfusion, merge_confusions(parts), average_of(of_classes[0]))
     return _added(parts)
 
 

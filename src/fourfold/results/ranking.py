@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from fourfold.metrics.curves import (
 )
 from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.results.confusion import Confusion
-from fourfold.results.summary import BaseSummary, MetricAttribute
+from fourfold.results.summary import BaseSummary, MetricAttribute, holding
 from fourfold.summaries.binary import table_curves
 from fourfold.summaries.binary.score_merge import merge_tables
 from fourfold.summaries.binary.score_table import ScoreTable
@@ -45,7 +45,7 @@ def score_value(metric: ScoreMetric, spans: Spans) -> float:
     return warn_if_undefined(metric, metric(spans), *spans.totals)
 
 
-class Ranking(BaseSummary):
+class Ranking(BaseSummary[ScoreTable]):
     """How many positives and negatives have each distinct score: all that any threshold or curve needs.
 
     Build one with `ranking()`. Rankings of other rows add with `+`, and `evaluate(ranking)` gives the
@@ -59,31 +59,24 @@ class Ranking(BaseSummary):
     Confusion(tp=1, fp=1, fn=1, tn=1)
     """
 
-    __slots__ = ("_table",)
-    _table: ScoreTable
+    __slots__ = ()
 
     def __init__(self) -> None:
         raise TypeError("Build a Ranking with fourfold.ranking(y_true, y_score).")
 
-    @classmethod
-    def _of(cls, table: ScoreTable) -> Self:
-        ranking = cls.__new__(cls)
-        ranking._table = table
-        return ranking
-
     @property
     def rows(self) -> int:
         """How many rows were ranked."""
-        return self._table.rows
+        return self._core.rows
 
     @property
     def positive(self) -> Any:
         """The positive label."""
-        return self._table.labels[0]
+        return self._core.labels[0]
 
     def at(self, threshold: float) -> Confusion:
         """The confusion table when `score >= threshold` means positive."""
-        return Confusion._of(self._table.split(self._table.blocks_from(threshold)))
+        return holding(Confusion, self._core.split(self._core.blocks_from(threshold)))
 
     def choose_threshold(
         self,
@@ -124,7 +117,7 @@ class Ranking(BaseSummary):
         options = {name: value for name, value in locals().items() if name != "self"}
         from fourfold.results.threshold_choice import choose
 
-        return choose(self._table, options)
+        return choose(self._core, options)
 
     roc_auc = MetricAttribute(ranks.roc_auc)
     average_precision = MetricAttribute(ranks.average_precision)
@@ -170,7 +163,7 @@ class Ranking(BaseSummary):
         self._require_probabilities("reliability_curve")
         if strategy not in ("uniform", "quantile"):
             raise InputError(f"{option('strategy')} must be 'uniform' or 'quantile', not {shown(strategy)}.")
-        return table_curves.reliability(self._table, check_whole("bins", bins, 1, 1000), strategy, level)
+        return table_curves.reliability(self._core, check_whole("bins", bins, 1, 1000), strategy, level)
 
     def net_benefit_curve(self, thresholds: Values = None) -> NetBenefitCurve:
         """The decision curve, by default at thresholds from 0.01 to 0.99."""
@@ -178,10 +171,10 @@ class Ranking(BaseSummary):
         risks = (
             np.arange(1, 100) / 100 if thresholds is None else as_numbers(as_column(thresholds, "thresholds"))
         )
-        return table_curves.net_benefit(self._table, risks)
+        return table_curves.net_benefit(self._core, risks)
 
     def _cells(self, points: int | None, curve: str, *rates: CountMetric) -> tuple[Array, Array]:
-        table = self._table
+        table = self._core
         kept = (
             None if points is None else table_curves.thinned(table, check_whole("points", points, 2, 10**9))
         )
@@ -194,26 +187,23 @@ class Ranking(BaseSummary):
     def _value(self, metric: ScoreMetric) -> float:
         if metric.of_probabilities:
             self._require_probabilities(metric.name)
-        return score_value(metric, self._table.spans())
+        return score_value(metric, self._core.spans())
 
     def _require_probabilities(self, name: str) -> None:
-        if where := self._table.outside_unit_range():
+        if where := self._core.outside_unit_range():
             raise not_probabilities(name, where)
 
     def __add__(self, other: Ranking) -> Ranking:
         if not isinstance(other, Ranking):
             return NotImplemented
-        return Ranking._of(merge_tables([self._table, other._table]))
+        return holding(Ranking, merge_tables([self._core, other._core]))
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Ranking)
-            and np.array_equal(self._table.scores, other._table.scores)
-            and np.array_equal(self._table.masses, other._table.masses)
+            and np.array_equal(self._core.scores, other._core.scores)
+            and np.array_equal(self._core.masses, other._core.masses)
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Ranking._of, (self._table,)
-
     def __repr__(self) -> str:
-        return f"<Ranking of {counted(self.rows, 'row')} with {counted(len(self._table.scores), 'distinct score')}>"
+        return f"<Ranking of {counted(self.rows, 'row')} with {counted(len(self._core.scores), 'distinct score')}>"

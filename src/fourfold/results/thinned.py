@@ -11,10 +11,11 @@ from fourfold.inputs.numbers import cutoff, not_probabilities
 from fourfold.metrics.curves import DetCurve, GainCurve, NetBenefitCurve, PrCurve, ReliabilityCurve, RocCurve
 from fourfold.results.confusion import Confusion
 from fourfold.results.ranking import Ranking
+from fourfold.results.summary import holding
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.merging import Labels
-from fourfold.summaries.sketches.sketch import Sketch, cutoffs_of
+from fourfold.summaries.bundle import SketchedRanking
+from fourfold.summaries.sketches.sketch import cutoffs_of
 
 
 class ThinnedRanking:
@@ -23,18 +24,19 @@ class ThinnedRanking:
     Its curves are those of a `Ranking`, with a point for each of those thresholds.
     """
 
-    def __init__(self, sketch: Sketch, dtype: np.dtype[Any], rows: int, labels: Labels) -> None:
+    def __init__(self, core: SketchedRanking) -> None:
+        sketch, dtype, rows, labels = core.sketch, core.dtype, core.rows, core.labels
         self.rows, self.positive = rows, labels[0]
-        self._sketch, self._labels, self._dtype = sketch, labels, dtype
+        self._core, self._sketch = core, sketch
         self._cutoffs = cutoffs_of(sketch.marks, dtype)
         filled = np.flatnonzero(sketch.masses.any(axis=0))
         # Each band stands at its own threshold, so the curves' points are exact at the thresholds shown.
         scores = np.array([max(self._cutoffs[band], sketch.marks.lowest) for band in filled], dtype)
-        self._bands = Ranking._of(ScoreTable(scores, sketch.masses[:, filled], None, rows, labels))
+        self._bands = holding(Ranking, ScoreTable(scores, sketch.masses[:, filled], None, rows, labels))
 
     def at(self, threshold: float) -> Confusion:
         """The confusion table at a threshold of the curves, or at 0.01, 0.02 and so on for probabilities."""
-        least, marks = cutoff(threshold, self._dtype), self._sketch.marks
+        least, marks = cutoff(threshold, self._core.dtype), self._sketch.marks
         if least <= marks.lowest:
             least = self._cutoffs[-1]
         if least not in self._cutoffs:
@@ -43,8 +45,8 @@ class ThinnedRanking:
                 f"them again with {option('threshold', threshold)}."
             )
         stop = self._cutoffs.index(least)
-        return Confusion._of(
-            Tally(self._sketch.cells[stop], self.rows, self._labels, self._sketch.grams[stop])
+        return holding(
+            Confusion, Tally(self._sketch.cells[stop], self.rows, self._core.labels, self._sketch.grams[stop])
         )
 
     def roc_curve(self, *, points: int | None = None) -> RocCurve:
@@ -87,6 +89,10 @@ class ThinnedRanking:
         return (
             f"<Ranking of {counted(self.rows, 'row')}, thinned to {counted(len(self._cutoffs), 'threshold')}>"
         )
+
+
+def sketched(ranking: ThinnedRanking) -> SketchedRanking:
+    return ranking._core
 
 
 class ThinnedClassRanking(dict[Any, ThinnedRanking]):

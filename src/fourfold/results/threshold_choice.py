@@ -11,6 +11,7 @@ import numpy as np
 from fourfold.errors import InputError, UnmetGoalWarning, joined, option, warn
 from fourfold.metrics import counts
 from fourfold.results.confusion import Confusion
+from fourfold.results.summary import core_of, holding
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.thresholds.goals import Goal, goal_of
@@ -63,7 +64,7 @@ class ThresholdChoice:
 
     def _tuned_on(self, tally: Tally) -> bool:
         """Whether a table at this threshold is, to all appearances, of the same rows."""
-        mine = self.confusion._tally
+        mine = core_of(self.confusion)
         return mine.rows == tally.rows and np.allclose(mine.shares, tally.shares, rtol=1e-9, atol=0)
 
 
@@ -98,7 +99,7 @@ def choose(table: ScoreTable, options: dict[str, Any]) -> ThresholdChoice:
     return ThresholdChoice(
         met=shortfall is None,
         closest_threshold=threshold,
-        confusion=Confusion._of(tally),
+        confusion=holding(Confusion, tally),
         notes=[*notes, *_cautions(goal, tally, shortfall is None), OPTIMISTIC],
         _text=text,
         _goal={"description": goal.words(), "objective": goal.objective, **goal.given},

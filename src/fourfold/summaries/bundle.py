@@ -14,6 +14,9 @@ from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.merging import Labels
 from fourfold.summaries.sketches.sketch import Sketch
 
+# What a public summary holds, and what a saved file does.
+Core = Tally | ClassTally | ScoreTable | ScoreMatrix
+
 
 class SketchedRanking(NamedTuple):
     """What rows on disk or on Spark leave of a ranking."""

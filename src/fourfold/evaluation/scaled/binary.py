@@ -25,8 +25,10 @@ from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
 from fourfold.results.confusion import Confusion
+from fourfold.results.summary import holding
 from fourfold.results.thinned import ThinnedRanking
 from fourfold.summaries.binary.tally import Tally, cell_codes, of_cells
+from fourfold.summaries.bundle import SketchedRanking
 from fourfold.uncertainty.influence import Fit, Reading
 from fourfold.uncertainty.paired import Pairing, paired_tables
 
@@ -46,7 +48,7 @@ class SummedBinaryTask(Summed, BinaryTask):
         return self.read
 
     def summaries(self) -> Summaries:
-        return Summaries(Confusion._of(self.tally) if self.plan.has_predictions else None, self.ranking)
+        return Summaries(holding(Confusion, self.tally) if self.plan.has_predictions else None, self.ranking)
 
 
 class Calls(NamedTuple):
@@ -175,7 +177,7 @@ def _rank(
         job, calls.layers, counted, wholes[0].tally.cells, options.level
     ).items():
         task, dtype = wholes[layer], rankings.sorter.layout.dtypes[layer]
-        task.ranking = ThinnedRanking(sketch, dtype, task.rows, task.plan.labels)
+        task.ranking = ThinnedRanking(SketchedRanking(sketch, dtype, task.rows, task.plan.labels))
     return fits
 
 

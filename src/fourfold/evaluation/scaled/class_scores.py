@@ -21,6 +21,7 @@ from fourfold.metrics import classes as formulas
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.results.thinned import ThinnedClassRanking, ThinnedRanking
 from fourfold.summaries.binary.tally import of_cells
+from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.score_findings import UNDEFINED, no_skill_of, units_behind
 from fourfold.summaries.sketches.sketch import pictured_classes
@@ -124,7 +125,9 @@ def rank_classes(
         whole.ranking = ThinnedClassRanking(
             (
                 labels[place],
-                ThinnedRanking(sketches[model.first + place], dtype, whole.rows, (labels[place], None)),
+                ThinnedRanking(
+                    SketchedRanking(sketches[model.first + place], dtype, whole.rows, (labels[place], None))
+                ),
             )
             for place in places
         )

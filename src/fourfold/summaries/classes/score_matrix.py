@@ -12,9 +12,10 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError
-from fourfold.inputs.numbers import sortable
+from fourfold.inputs.column import Column
+from fourfold.inputs.numbers import outside_unit_range, sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.inputs.score_columns import in_class_order
+from fourfold.inputs.score_columns import in_class_order, unnormalised
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import ranks
 from fourfold.metrics.class_scores import RowMetric
@@ -182,3 +183,11 @@ def merge_matrices(parts: Sequence[ScoreMatrix]) -> ScoreMatrix:
     ]
     scores = joined_scores([in_class_order(part.scores, part.classes, naming.classes) for part in parts])
     return ScoreMatrix(naming, np.concatenate(truth), scores, joined_sampling([p.sampling for p in parts]))
+
+
+def why_not_probabilities(matrix: ScoreMatrix, source: Column | None, summed: bool) -> str | None:
+    """`source` says where the scores came from, and `summed` whether each row must sum to 1."""
+    source = source or Column("y_score", matrix.scores)
+    return outside_unit_range(source, matrix.scores) or (
+        unnormalised(source, matrix.scores) if summed else None
+    )

@@ -5,8 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.results.confusion import Confusion
-from fourfold.results.ranking import Ranking
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.binary.tally import Tally, of_clusters
 from fourfold.summaries.saved.container import require
@@ -30,25 +28,24 @@ def _are_filled(columns: Array) -> bool:
     return bool(columns.any() if columns.dtype.kind == "f" else columns.any(axis=0).all())
 
 
-def confusion_fields(summary: Confusion) -> Fields:
-    tally = summary._tally
+def confusion_fields(tally: Tally) -> Fields:
     fields = {"kind": "confusion", "rows": tally.rows, **side_fields(tally.labels)}
     if tally.cluster_cells is None:
         return fields | {"totals": narrowed(tally.cells), "share_products": tally.known_gram}
     return fields | {"totals": narrowed(tally.cluster_cells), **cluster_fields(tally.cluster_names)}
 
 
-def read_confusion(fields: Reader) -> Confusion:
+def read_confusion(fields: Reader) -> Tally:
     if fields.has("cluster_names"):
         names = fields.cluster_names()
         cells = fields.amounts("totals", len(names), 4)
         require(_are_filled(cells.T), "each cluster must have a row")
-        return Confusion._of(of_clusters(cells, names, fields.rows(cells, len(names)), fields.sides()))
+        return of_clusters(cells, names, fields.rows(cells, len(names)), fields.sides())
     cells = fields.amounts("totals", 4, most_cases=MOST_TYPED_CASES)
     tally = Tally(cells, fields.rows(cells, int(cells.dtype.kind != "f" and cells.any())), fields.sides())
     if fields.has("share_products"):
         tally = tally._replace(known_gram=_products(fields.amounts("share_products", 4, 4), tally.shares))
-    return Confusion._of(tally)
+    return tally
 
 
 def _products(gram: Array, shares: Array) -> Array:
@@ -64,8 +61,7 @@ def _products(gram: Array, shares: Array) -> Array:
     return gram
 
 
-def ranking_fields(summary: Ranking) -> Fields:
-    table = summary._table
+def ranking_fields(table: ScoreTable) -> Fields:
     fields = {"kind": "ranking", "rows": table.rows, **side_fields(table.labels)}
     if table.members is None or not table.clustered:
         return fields | {
@@ -77,16 +73,14 @@ def ranking_fields(summary: Ranking) -> Fields:
     return fields | {"truth": truth.astype(bool), "scores": table.scores[blocks], **sampling_fields(sampling)}
 
 
-def read_ranking(fields: Reader) -> Ranking:
+def read_ranking(fields: Reader) -> ScoreTable:
     scores, labels = fields.array("scores", None), fields.sides()
     require(scores.dtype.kind == "f" or scores.itemsize == 8, "scores must be floats, int64 or uint64")
     require(labels[0] is not None, "positive must be given")
     if fields.has("cluster_names"):
         truth = fields.flags("truth", len(scores)).view(np.uint8)
-        return Ranking._of(tabulate(truth, scores, fields.sampling(len(scores)), labels))
+        return tabulate(truth, scores, fields.sampling(len(scores)), labels)
     require(len(scores) and (scores[1:] < scores[:-1]).all(), "scores must be distinct, highest first")
     masses = fields.amounts("totals", 2, len(scores))
     require(_are_filled(masses), "each score must have a row")
-    return Ranking._of(
-        ScoreTable(scores, masses, fields.norms(masses), fields.rows(masses, len(scores)), labels)
-    )
+    return ScoreTable(scores, masses, fields.norms(masses), fields.rows(masses, len(scores)), labels)

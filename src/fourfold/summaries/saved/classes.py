@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from fourfold.results.class_confusion import ClassConfusion
-from fourfold.results.class_ranking import ClassRanking
 from fourfold.summaries.classes.label_tally import tally_label_sets
 from fourfold.summaries.classes.pair_tally import PairTally, group_pairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.classes.tally import FN, FP, Naming
+from fourfold.summaries.classes.tally import FN, FP, ClassTally, Naming
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.fields import (
     Fields,
@@ -25,9 +23,8 @@ def _width(naming: Naming) -> int:
     return len(naming.classes) + len(naming.invalid)
 
 
-def class_confusion_fields(summary: ClassConfusion) -> Fields:
-    tally = summary._tally
-    names = naming_fields(tally.naming, summary._average)
+def class_confusion_fields(tally: ClassTally, average: str | None) -> Fields:
+    names = naming_fields(tally.naming, average)
     if isinstance(tally, PairTally):
         return {
             "kind": "multiclass_confusion",
@@ -47,7 +44,7 @@ def class_confusion_fields(summary: ClassConfusion) -> Fields:
     return fields
 
 
-def read_multiclass_confusion(fields: Reader) -> ClassConfusion:
+def read_multiclass_confusion(fields: Reader) -> ClassTally:
     naming, masses = fields.naming(), fields.amounts("totals", None)
     require(len(masses) and masses.all(), "totals must be above 0")
     true = fields.indexes("truth", len(masses), len(naming.classes))
@@ -57,11 +54,10 @@ def read_multiclass_confusion(fields: Reader) -> ClassConfusion:
     require(entries.max() + 1 == len(masses), "each cell must be listed once")
     norms, rows = fields.norms(masses), fields.rows(masses, len(masses))
     require(norms is None or (norms >= masses * 2.0**-32).all() & norms.all(), "a norm is too small")
-    tally = PairTally(naming, rows, masses, true, predicted, norms, clusters, names)
-    return ClassConfusion._of(tally, fields.average(tally.averages))
+    return PairTally(naming, rows, masses, true, predicted, norms, clusters, names)
 
 
-def read_multilabel_confusion(fields: Reader) -> ClassConfusion:
+def read_multilabel_confusion(fields: Reader) -> ClassTally:
     naming, rows, sides = fields.naming(), None, []
     for side, size in (("truth", len(naming.classes)), ("predicted", _width(naming))):
         lengths = fields.indexes(f"{side}_lengths", rows, size + 1)
@@ -72,26 +68,24 @@ def read_multilabel_confusion(fields: Reader) -> ClassConfusion:
         require(
             np.count_nonzero(tally.marks.cells != other) == len(labels), "a row must list each label once"
         )
-    return ClassConfusion._of(tally, fields.average(tally.averages))
+    return tally
 
 
-def class_ranking_fields(summary: ClassRanking) -> Fields:
-    matrix = summary._matrix
+def class_ranking_fields(matrix: ScoreMatrix, average: str | None) -> Fields:
     return {
         "kind": "multilabel_ranking" if matrix.multilabel else "multiclass_ranking",
-        **naming_fields(matrix.naming, summary._average),
+        **naming_fields(matrix.naming, average),
         "truth": matrix.truth if matrix.multilabel else narrowed(matrix.truth),
         "scores": matrix.scores,
         **sampling_fields(matrix.sampling),
     }
 
 
-def read_class_ranking(fields: Reader, multilabel: bool) -> ClassRanking:
+def read_class_ranking(fields: Reader, multilabel: bool) -> ScoreMatrix:
     naming = fields.naming()
     size = len(naming.classes)
     require(naming.declared and not naming.invalid and size > 1, "scores need two or more fixed classes")
     scores = fields.array("scores", None, size)
     rows = len(scores)
     truth = fields.flags("truth", rows, size) if multilabel else fields.indexes("truth", rows, size)
-    matrix = ScoreMatrix(naming, truth, scores, fields.sampling(rows))
-    return ClassRanking._of(matrix, fields.average(matrix.averages))
+    return ScoreMatrix(naming, truth, scores, fields.sampling(rows))

@@ -5,27 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 from fourfold.errors import InputError, listed, shown
 from fourfold.output import AnyPath, replacing
-from fourfold.results.class_confusion import ClassConfusion
-from fourfold.results.class_ranking import ClassRanking
-from fourfold.results.confusion import Confusion
-from fourfold.results.ranking import Ranking
-from fourfold.summaries.saved import Summary, binary, classes
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.bundle import Core
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.saved import binary, classes
 from fourfold.summaries.saved.container import SIGNATURE, Broken, read_fields, require, write_fields
 from fourfold.summaries.saved.fields import Fields, Reader
 
 SUFFIX = ".ffs"
 
-_WRITERS: dict[type, Callable[[Any], Fields]] = {
-    Confusion: binary.confusion_fields,
-    Ranking: binary.ranking_fields,
-    ClassConfusion: classes.class_confusion_fields,
-    ClassRanking: classes.class_ranking_fields,
-}
-_READERS: dict[str, Callable[[Reader], Summary]] = {
+_READERS: dict[str, Callable[[Reader], Core]] = {
     "confusion": binary.read_confusion,
     "ranking": binary.read_ranking,
     "multiclass_confusion": classes.read_multiclass_confusion,
@@ -35,14 +29,30 @@ _READERS: dict[str, Callable[[Reader], Summary]] = {
 }
 
 
+class SavedSummary(NamedTuple):
+    core: Core
+    average: str | None
+    checksum: bytes
+
+
 def _name(path: AnyPath) -> str:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"A saved summary needs a path, not {shown(path)}.")
     return os.fspath(path)
 
 
-def save(summary: object, path: AnyPath) -> None:
-    fields = next(write for kind, write in _WRITERS.items() if isinstance(summary, kind))(summary)
+def _fields(core: Core, average: str | None) -> Fields:
+    if isinstance(core, Tally):
+        return binary.confusion_fields(core)
+    if isinstance(core, ScoreTable):
+        return binary.ranking_fields(core)
+    if isinstance(core, ScoreMatrix):
+        return classes.class_ranking_fields(core, average)
+    return classes.class_confusion_fields(core, average)
+
+
+def save(core: Core, average: str | None, path: AnyPath) -> None:
+    fields = _fields(core, average)
     with replacing(_name(path)) as draft, open(draft, "wb") as stream:
         write_fields(stream, {name: value for name, value in fields.items() if value is not None})
         if draft.is_file():
@@ -51,13 +61,8 @@ def save(summary: object, path: AnyPath) -> None:
             os.fsync(stream.fileno())
 
 
-def load(path: AnyPath) -> Summary:
-    """Read a summary that `save()` or `fourfold summarize` wrote. Nothing in the file is run as code."""
-    return read(_name(path))[0]
-
-
-def read(name: str) -> tuple[Summary, bytes]:
-    """The summary in a file, and its checksum."""
+def read(path: AnyPath) -> SavedSummary:
+    name = _name(path)
     if name == "-":
         raise InputError("A saved summary cannot be read from -. Name its file.")
     try:
@@ -66,7 +71,8 @@ def read(name: str) -> tuple[Summary, bytes]:
         fields = Reader(found)
         kind = fields.value("kind", str)
         require(kind in _READERS, f"kind must be one of {listed(_READERS)}")
-        summary = _READERS[kind](fields)
+        core = _READERS[kind](fields)
+        average = None if isinstance(core, Tally | ScoreTable) else fields.average(core.averages)
         fields.finish()
     except IsADirectoryError:
         raise InputError(f"{name} is a folder. To read all the summaries in it, use merge().") from None
@@ -74,7 +80,7 @@ def read(name: str) -> tuple[Summary, bytes]:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
     except Broken as rule:
         raise InputError(f"{name} is not a valid summary: {rule}. Make it again from the rows.") from None
-    return summary, checksum
+    return SavedSummary(core, average, checksum)
 
 
 def is_summary(path: str) -> bool:

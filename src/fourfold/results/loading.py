@@ -1,0 +1,11 @@
+"""Opens a saved summary."""
+
+from fourfold.output import AnyPath
+from fourfold.results.wrapping import Summary, wrap
+from fourfold.summaries.saved.files import read
+
+
+def load(path: AnyPath) -> Summary:
+    """Read a summary that `save()` or `fourfold summarize` wrote. Nothing in the file is run as code."""
+    saved = read(path)
+    return wrap(saved.core, saved.average)
