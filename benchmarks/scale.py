@@ -23,7 +23,7 @@ from scipy.special import expit, ndtri
 
 import fourfold as ff
 from benchmarks.timing import Row, Timed, faster, run_sections, slower, timed
-from tests.local_spark import running_spark
+from tests.support.local_spark import running_spark
 
 GROUP_ROWS = 250_000
 MEMORY_LIMIT, PEAK_BUDGET = "500MB", 750e6

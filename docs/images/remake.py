@@ -1,6 +1,6 @@
 """Remakes the pictures in this folder. From the repository's root:
 
-PYTHONPATH=tests python docs/images/remake.py
+PYTHONPATH=tests/support python docs/images/remake.py
 """
 
 import io

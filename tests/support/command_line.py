@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from fourfold.cli import app
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 # At 0.5, `score` has TP 3, FP 1, FN 2 and TN 4, and orders 19 of the 25 pairs rightly. `new` is perfect.
 SMALL = """\

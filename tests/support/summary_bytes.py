@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-VERSION_1 = Path(__file__).parent / "batches" / "version1"
+VERSION_1 = Path(__file__).parents[1] / "batches" / "version1"
 FROZEN = sorted(path.stem for path in VERSION_1.glob("*.ffs"))
 
 
