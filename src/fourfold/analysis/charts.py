@@ -68,9 +68,9 @@ def _class_sketches(ranking: ClassRanking | ThinnedClassRanking, level: float) -
 def _moving_metrics(main: Sequence[str], options: Mapping[str, Any]) -> list[CountMetric]:
     """The usual metrics of a table, and any others that the report was asked for."""
     usable = {
-        name: metric if metric.parameter is None else metric.given(options[metric.parameter])
+        name: metric if metric.parameter is None else metric.given(options[metric.parameter.name])
         for name, metric in COUNT_METRICS.items()
-        if name != "prevalence" and (metric.parameter is None or metric.parameter in options)
+        if name != "prevalence" and (metric.parameter is None or metric.parameter.name in options)
     }
     return [metric for name, metric in usable.items() if metric.main or name in main]
 

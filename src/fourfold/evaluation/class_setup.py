@@ -70,7 +70,7 @@ def class_plan(
     for name, metric in known.items():
         if reads_scores(metric) and not has_scores:
             unavailable[name] = f"it needs a score for each class, as {option('y_score')}"
-        elif outside and getattr(metric, "of_probabilities", False):
+        elif outside and metric.of_probabilities:
             unavailable[name] = f"it needs probabilities, but {outside}"
         elif not reads_scores(metric) and not has_predictions:
             unavailable[name] = f"the scores are not probabilities, so it needs a {option('threshold')}"

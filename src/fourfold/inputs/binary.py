@@ -68,11 +68,16 @@ def mark_positives(
     if classes is not None:
         for number, column in enumerate(predictions):
             refuse_scores(column, False, classes)
-            strays = ~(marks[number + 1] | rows_with(column, negative))
-            # An answer that is neither class is wrong, whichever the truth is.
-            marks[number + 1][strays] = ~marks[0][strays]
+            says_positive, says_negative = marks[number + 1], rows_with(column, negative)
+            strays = ~(says_positive | says_negative)
+            marks[number + 1] = binary_calls(marks[0], says_positive, says_negative)
             invalid[number] = _tally(column, strays)
     return Marks(positive, negative, [mark.view(np.uint8) for mark in marks], invalid)
+
+
+def binary_calls(truth: Array, says_positive: Array, says_negative: Array) -> Array:
+    """Which rows count as called positive. An answer that is neither class is wrong, whichever the truth is."""
+    return np.where(truth, says_positive, ~says_negative)
 
 
 def one_label(positive: Any) -> Any:

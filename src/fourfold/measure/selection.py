@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from fourfold.errors import InputError, joined, option, shown
 from fourfold.metrics.metric import NEITHER, Metric
+from fourfold.metrics.names import did_you_mean as did_you_mean
 from fourfold.options import Options, Statistic
 
 OPTIONAL_PARAMETERS = ("beta", "k", "weight_by", "max_fpr", "prevalence")
@@ -24,7 +25,7 @@ class OwnMetric(Metric):
     def __init__(self, name: str, function: Statistic) -> None:
         self.name, self.function, self.meaning = name, function, "A function of your own."
 
-    def why_undefined(self, margins: dict[str, float]) -> str:
+    def why_undefined(self, margins: Mapping[str, float]) -> str:
         return "the function returned NaN"
 
 
@@ -44,10 +45,10 @@ def select(
     arguments = {name: getattr(options, name) for name in OPTIONAL_PARAMETERS} | arguments
 
     def ready(metric: Metric) -> Metric:
-        return metric if metric.parameter is None else metric.given(arguments[metric.parameter])
+        return metric if metric.parameter is None else metric.given(arguments.get(metric.parameter.name))
 
     def possible(metric: Metric) -> bool:
-        has_argument = metric.parameter is None or arguments[metric.parameter] is not None
+        has_argument = metric.parameter is None or arguments.get(metric.parameter.name) is not None
         return has_argument and metric.name not in unavailable
 
     def defaults() -> dict[str, Metric]:
@@ -75,8 +76,8 @@ def select(
     if not wishes:
         chosen = defaults()
     for parameter in ADDING_PARAMETERS:
-        if getattr(options, parameter) is not None and all(m.parameter != parameter for m in chosen.values()):
-            chosen |= {m.name: ready(m) for m in known.values() if m.parameter == parameter and possible(m)}
+        if getattr(options, parameter) is not None and all(_option(m) != parameter for m in chosen.values()):
+            chosen |= {m.name: ready(m) for m in known.values() if _option(m) == parameter and possible(m)}
     _refuse_unused(chosen, known, unavailable, options)
     named = {name for name, _ in wishes}
     asked = bool(named) and "default" not in named
@@ -84,25 +85,8 @@ def select(
     return Selection(chosen, main, asked)
 
 
-def did_you_mean(name: str, names: list[str]) -> str:
-    import difflib
-
-    spelled = {
-        "auc": "roc_auc",
-        "auroc": "roc_auc",
-        "sensitivity": "recall",
-        "tpr": "recall",
-        "ppv": "precision",
-        "tnr": "specificity",
-        "ap": "average_precision",
-        "auprc": "average_precision",
-        "pr_auc": "average_precision",
-        "ece": "calibration_error",
-        "lr+": "positive_likelihood_ratio",
-        "lr-": "negative_likelihood_ratio",
-    }
-    close = difflib.get_close_matches(spelled.get(name.lower(), name.lower()), names, n=1, cutoff=0.7)
-    return f" Did you mean {close[0]}?" if close else ""
+def _option(metric: Metric) -> str | None:
+    return metric.parameter.name if metric.parameter else None
 
 
 def unknown_metric(name: str, names: list[str]) -> InputError:
@@ -135,8 +119,8 @@ def _refuse_unused(
     chosen: dict[str, Metric], known: Mapping[str, Metric], unavailable: Mapping[str, str], options: Options
 ) -> None:
     for parameter in OPTIONAL_PARAMETERS:
-        if not any(metric.parameter == parameter for metric in chosen.values()):
-            users = [name for name, metric in known.items() if metric.parameter == parameter]
+        if not any(_option(metric) == parameter for metric in chosen.values()):
+            users = [name for name, metric in known.items() if _option(metric) == parameter]
             because = "no metric of this kind of input takes it"
             if users:
                 because = unavailable.get(

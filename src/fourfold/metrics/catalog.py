@@ -47,6 +47,21 @@ METRICS_BY_KIND: dict[str, dict[str, Metric]] = {
 }
 
 
+# The metrics on which slices are tested, unless the user chose some. These do not fall merely because a slice
+# has few positives, as precision does, or few rows of each class, as a macro average of counts does.
+WATCHED: dict[Kind, tuple[str, ...]] = {
+    "binary": ("roc_auc", "recall", "specificity"),
+    "multiclass": ("accuracy", "roc_auc"),
+    "multilabel": ("hamming_loss", "roc_auc"),
+    "query": ("ndcg_at_k", "grouped_auc"),
+}
+# The metrics that a comparison's verdict is about, in order of preference
+LEADING = WATCHED | {
+    "binary": ("roc_auc", "accuracy", "recall", "specificity"),
+    "multilabel": ("f1", "roc_auc"),
+}
+
+
 def describe(name: str, kind: str) -> Metric | None:
     """The metric that a result of some kind reports under a name; None for a user's own function."""
     return METRICS_BY_KIND[kind].get(name)

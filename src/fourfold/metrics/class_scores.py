@@ -10,6 +10,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.numbers import check_whole
 from fourfold.metrics import probabilities, ranks
 from fourfold.metrics.classes import WholeMetric, top_k_credit, whole_metric
+from fourfold.metrics.metric import Parameter
 from fourfold.metrics.spans import dot
 
 
@@ -69,10 +70,7 @@ class Brier(RowMetric):
 class TopKAccuracy(RowMetric):
     name = "top_k_accuracy"
     meaning = "The share of rows whose true class is among the k highest scores."
-    parameter = "k"
-
-    def checked(self, argument: Any) -> Any:
-        return check_whole("k", argument, 1, 10**9)
+    parameter = Parameter("k", 1, 10**9, whole=True, example="5")
 
     def of_rows(self, truth: Array, scores: Array) -> Array:
         return top_k_credit(truth, scores, self.argument)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -192,7 +192,7 @@ class WholeMetric(Metric):
     ordinal = False  # it needs the classes in order
     reason = "it is 0/0 on these rows"
 
-    def why_undefined(self, margins: dict[str, float]) -> str:
+    def why_undefined(self, margins: Mapping[str, float]) -> str:
         return self.reason
 
 

@@ -10,13 +10,18 @@ from typing import Any
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.metrics.metric import HIGHER, LOWER, NEITHER, Metric
+from fourfold.metrics.metric import HIGHER, LOWER, NEITHER, Family, Metric, Parameter
 
 CELLS = ("tp", "fp", "fn", "tn")
 POSITIVES, NEGATIVES = "positives", "negatives"
 CALLED, CLEARED = "predicted positives", "predicted negatives"
 MARGINS = {POSITIVES: "tp fn", NEGATIVES: "fp tn", CALLED: "tp fp", CLEARED: "fn tn"}
 ALL = "tp fp fn tn"
+
+BETA = Parameter("beta", 0, 1e100, example="2", adds_metrics=True)
+PREVALENCE = Parameter("prevalence", 0, 1, example="0.01", adds_metrics=True)
+# It also decides the table, which all the metrics of a report share.
+THRESHOLD = Parameter("threshold", 0, 1, "[)")
 
 
 @cache
@@ -44,6 +49,7 @@ def from_rates(prevalence: Any, recall: Any, fpr: Any) -> Array:
 class CountMetric(Metric):
     """A function of TP, FP, FN and TN that multiplying all four by a constant does not change."""
 
+    family = Family.TABLE
     formula: Callable[..., Any]
     among: str | None = None  # if the metric is a proportion, the cells of its denominator
     beats_constants: bool = False  # its no-skill value is the better of always yes and always no
@@ -76,14 +82,14 @@ class CountMetric(Metric):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The formula's name now stands for the metric, so pickle could not find the formula by it.
-        return _lookup, (self.name, self.argument)
+        return _restored, (self.formula.__name__, {k: v for k, v in vars(self).items() if k != "formula"})
 
 
 COUNT_METRICS: dict[str, CountMetric] = {}
 
 
-def _lookup(name: str, argument: Any) -> CountMetric:
-    return COUNT_METRICS[name] if argument is None else COUNT_METRICS[name].given(argument)
+def _restored(formula: str, declared: dict[str, object]) -> CountMetric:
+    return COUNT_METRICS[formula].variant(**declared)
 
 
 def count_metric(**declared: Any) -> Callable[[Callable[..., Any]], CountMetric]:
@@ -95,13 +101,13 @@ def count_metric(**declared: Any) -> Callable[[Callable[..., Any]], CountMetric]
     return register
 
 
-@count_metric(main=True, among=ALL, beats_constants=True)
+@count_metric(main=True, among=ALL, beats_constants=True, test="mcnemar")
 def accuracy(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     """The share of all rows that are classified correctly."""
     return (tp + tn) / (tp + fp + fn + tn)
 
 
-@count_metric(better=LOWER, among=ALL, beats_constants=True)
+@count_metric(better=LOWER, among=ALL, beats_constants=True, test="mcnemar")
 def error_rate(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     """The share of all rows that are classified wrongly."""
     return (fp + fn) / (tp + fp + fn + tn)
@@ -125,7 +131,7 @@ def f1(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     return fbeta.formula(tp, fp, fn, tn, 1)
 
 
-@count_metric(main=True, needs=(POSITIVES, CALLED), beats_constants=True, parameter="beta")
+@count_metric(main=True, needs=(POSITIVES, CALLED), beats_constants=True, parameter=BETA)
 def fbeta(tp: Any, fp: Any, fn: Any, tn: Any, beta: float) -> Any:
     """Like F1, with recall counting beta times as much as precision."""
     return (1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp)
@@ -194,19 +200,19 @@ def youden_j(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     return recall.formula(tp, fp, fn, tn) - fpr.formula(tp, fp, fn, tn)
 
 
-@count_metric(bounds=(0.0, math.inf), needs=(POSITIVES, NEGATIVES, CALLED))
+@count_metric(bounds=(0.0, math.inf), needs=(POSITIVES, NEGATIVES, CALLED), infinite_when="there are no false positives")
 def positive_likelihood_ratio(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     """The factor by which a positive call multiplies the odds of being positive."""
     return recall.formula(tp, fp, fn, tn) / fpr.formula(tp, fp, fn, tn)
 
 
-@count_metric(bounds=(0.0, math.inf), better=LOWER, needs=(POSITIVES, NEGATIVES, CLEARED))
+@count_metric(bounds=(0.0, math.inf), better=LOWER, needs=(POSITIVES, NEGATIVES, CLEARED), infinite_when="there are no true negatives")
 def negative_likelihood_ratio(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     """The factor by which a negative call multiplies the odds of being positive."""
     return fnr.formula(tp, fp, fn, tn) / specificity.formula(tp, fp, fn, tn)
 
 
-@count_metric(better=NEITHER, among=ALL)
+@count_metric(better=NEITHER, among=ALL, of_model=False)
 def prevalence(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     """The share of all rows that are positive."""
     return (tp + fn) / (tp + fp + fn + tn)
@@ -223,19 +229,19 @@ def _moved(tp: Any, fp: Any, fn: Any, tn: Any, share: float) -> tuple[Any, ...]:
     return tp * up, fp * down, fn * up, tn * down
 
 
-@count_metric(main=True, needs=(POSITIVES, NEGATIVES, CALLED), parameter="prevalence")
+@count_metric(main=True, needs=(POSITIVES, NEGATIVES, CALLED), parameter=PREVALENCE)
 def ppv_at_prevalence(tp: Any, fp: Any, fn: Any, tn: Any, share: float) -> Any:
     """The precision to expect where the positive class has another prevalence."""
     return precision.formula(*_moved(tp, fp, fn, tn, share))
 
 
-@count_metric(main=True, needs=(POSITIVES, NEGATIVES, CLEARED), parameter="prevalence")
+@count_metric(main=True, needs=(POSITIVES, NEGATIVES, CLEARED), parameter=PREVALENCE)
 def npv_at_prevalence(tp: Any, fp: Any, fn: Any, tn: Any, share: float) -> Any:
     """The NPV to expect where the positive class has another prevalence."""
     return npv.formula(*_moved(tp, fp, fn, tn, share))
 
 
-@count_metric(bounds=(-math.inf, 1.0), beats_constants=True, parameter="threshold")
+@count_metric(bounds=(-math.inf, 1.0), beats_constants=True, of_probabilities=True, parameter=THRESHOLD)
 def net_benefit(tp: Any, fp: Any, fn: Any, tn: Any, threshold: Any) -> Any:
     """True positives per row, less false positives at the exchange rate that the threshold implies."""
     return (tp - fp * threshold / (1 - threshold)) / (tp + fp + fn + tn)

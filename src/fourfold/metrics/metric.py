@@ -1,50 +1,101 @@
-"""What every metric declares about itself."""
+"""What every metric declares about itself. Nothing elsewhere keeps a list of metrics' names."""
 
 from __future__ import annotations
 
-from typing import Any, Self
+import math
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from fourfold.errors import InputError, joined, option
-from fourfold.inputs.numbers import check_number
+from fourfold.errors import InputError, joined, listed, option, shown
+from fourfold.inputs.numbers import check_number, check_whole
 
 HIGHER, LOWER, NEITHER = 1, -1, 0
 
-# The options that metrics take, with the range of each.
-PARAMETERS: dict[str, tuple[float, float, str]] = {
-    "beta": (0, 1e100, "()"),
-    "max_fpr": (0, 1, "(]"),
-    "prevalence": (0, 1, "()"),
-    "threshold": (0, 1, "[)"),
-}
+
+class Family(Enum):
+    """How a metric varies between samples, which decides its interval. See `uncertainty/intervals.py`."""
+
+    # Of two classes
+    TABLE = auto()  # any function of a 2x2 table
+    AUC = auto()  # the ROC AUC, stretched over the metric's range
+    AVERAGE_PRECISION = auto()
+    WIDEST_GAP = auto()
+    LOG_LOSS = auto()
+    BRIER = auto()
+    BINNED_GAP = auto()
+    COEFFICIENT = auto()  # of a logistic regression
+    # Of many classes
+    PROPORTION = auto()
+    MEAN_AUC = auto()
+    MEAN_LOSS = auto()
+    # Of any input
+    BOUNDED = auto()  # it varies like a proportion of its range, least near either end
+    BOOTSTRAP = auto()  # nothing is known of it
+
+
+# The paired test: McNemar's needs a share of rows that are right, and DeLong's an AUC.
+Test: TypeAlias = Literal["influence", "delong", "mcnemar"]
+
+
+class Parameter(NamedTuple):
+    """What a metric is given: a number in a range, or one of some words."""
+
+    name: str  # also that of the option, if there is one
+    low: float = -math.inf
+    high: float = math.inf
+    ends: str = "()"  # as brackets do, it says which limits are allowed
+    whole: bool = False
+    words: tuple[str, ...] = ()
+    example: str = ""  # a value to suggest in the metric's name; empty if it cannot go there
+    adds_metrics: bool = False  # giving the option is asking for its metrics
+
+    def checked(self, argument: object) -> float | str:
+        if self.whole:
+            return check_whole(self.name, argument, int(self.low), int(self.high))
+        if not self.words:
+            return check_number(self.name, argument, self.low, self.high, ends=self.ends)
+        if not isinstance(argument, str) or argument not in self.words:
+            choices = listed(self.words).replace(" and ", " or ")
+            raise InputError(f"{option(self.name)} must be {choices}, not {shown(argument)}.")
+        return argument
 
 
 class Metric:
     name: str
     meaning: str  # one line, for a reader who has not met the metric
+    family: Family  # with no default, since another family's interval would be wrong in silence
+    test: Test = "influence"
     bounds: tuple[float, float] = (0.0, 1.0)
     better: int = HIGHER
     main: bool = False  # shown in a report unless other metrics are asked for
     by_default: bool = True  # a report computes it without being asked
+    of_model: bool = True  # False if it describes the rows alone
+    of_scores: bool = False  # it reads scores, and not predicted labels
+    of_probabilities: bool = False  # it needs scores in [0, 1]
+    flatters: bool = False  # it comes out too high on few rows
     needs: tuple[str, ...] = ()  # the counts that leave it undefined when they are zero
-    parameter: str | None = None  # the option that it takes, if any
-    argument: Any = None  # that option's value
+    undefined_when: str = "it is 0/0 on these rows"  # if none of those is
+    infinite_when: str | None = None
+    parameter: Parameter | None = None
+    argument: Any = None  # that parameter's value
 
-    def given(self, argument: Any) -> Self:
-        """The metric with its option set."""
+    def variant(self, **declared: object) -> Self:
+        """A copy that differs in some declarations."""
+        copy = type(self).__new__(type(self))
+        vars(copy).update(vars(self), **declared)
+        return copy
+
+    def given(self, argument: object) -> Self:
+        """The metric with its parameter set."""
         assert self.parameter is not None
         if argument is None:
-            raise InputError(f"{self.name} needs {option(self.parameter)}.")
-        chosen = type(self)()
-        vars(chosen).update(vars(self), argument=self.checked(argument))
-        return chosen
+            raise InputError(f"{self.name} needs {option(self.parameter.name)}.")
+        return self.variant(argument=self.parameter.checked(argument))
 
-    def checked(self, argument: Any) -> Any:
-        low, high, ends = PARAMETERS[str(self.parameter)]
-        return check_number(str(self.parameter), argument, low, high, ends=ends)
-
-    def why_undefined(self, margins: dict[str, float]) -> str:
+    def why_undefined(self, margins: Mapping[str, float]) -> str:
         empty = [f"no {name}" for name in self.needs if margins.get(name) == 0]
-        return "there are " + joined(empty) if empty else "it is 0/0 on these rows"
+        return "there are " + joined(empty) if empty else self.undefined_when
 
     def __repr__(self) -> str:
         return f"<metric {self.name}>"

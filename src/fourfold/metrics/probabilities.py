@@ -10,7 +10,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.metrics.counts import NEGATIVES, POSITIVES
-from fourfold.metrics.metric import LOWER, NEITHER
+from fourfold.metrics.metric import LOWER, NEITHER, Family
 from fourfold.metrics.spans import ScoreMetric, Span, Spans, dot
 
 
@@ -57,6 +57,8 @@ class MeanLoss(ScoreMetric):
 class LogLoss(MeanLoss):
     name = "log_loss"
     meaning = "The mean of -log(the probability given to the true class); confident mistakes cost most."
+    family = Family.LOG_LOSS
+    infinite_when = "some row gives its true class a probability of exactly 0"
     bounds = (0.0, math.inf)
 
     def losses(self, probabilities: Array) -> tuple[Array, Array]:
@@ -66,6 +68,7 @@ class LogLoss(MeanLoss):
 class Brier(MeanLoss):
     name = "brier"
     meaning = "The mean squared gap between the probability and the outcome."
+    family = Family.BRIER
 
     def losses(self, probabilities: Array) -> tuple[Array, Array]:
         return np.square(1 - probabilities), np.square(probabilities)
@@ -110,6 +113,7 @@ def bin_totals(span: Span, edges: Array) -> Array:
 class CalibrationError(ScoreMetric):
     name = "calibration_error"
     meaning = "The mean gap between predicted and observed rates, over ten equal bins of probability."
+    family = Family.BINNED_GAP
     of_probabilities = True
     better = LOWER
     BINS = 10
@@ -154,6 +158,8 @@ class Recalibration(ScoreMetric):
     bounds = (-math.inf, math.inf)
     better = NEITHER
     needs = (POSITIVES, NEGATIVES)
+    family = Family.COEFFICIENT
+    undefined_when = "a score of exactly 0 or 1 is wrong, all scores are equal, or they separate the classes"
     free: int  # how many of (intercept, slope) are fitted; the last of them is the metric
     line = np.array([0.0, 1.0])
     inverse_information = np.zeros((0, 0))
@@ -212,11 +218,6 @@ class Recalibration(ScoreMetric):
         features, _, fitted = self._fitted(span, self.line)
         lever = np.einsum("i,ij", self.inverse_information[-1], features) * np.isfinite(span.once(_logits))
         return lever * (1 - fitted), lever * -fitted
-
-    def why_undefined(self, margins: dict[str, float]) -> str:
-        if any(margins.get(name) == 0 for name in self.needs):
-            return super().why_undefined(margins)
-        return "a score of exactly 0 or 1 is wrong, all scores are equal, or they separate the classes"
 
     def no_skill(self, prevalence: float) -> float:
         return 0.0

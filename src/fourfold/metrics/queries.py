@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,8 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.numbers import check_whole
 from fourfold.metrics import counts, ranks
-from fourfold.metrics.metric import Metric
+from fourfold.metrics.metric import Family, Metric, Parameter
 
-WEIGHT_BY = ("rows", "positives", "equal")
 
 
 class Lists(NamedTuple):
@@ -52,7 +51,8 @@ def _sum_over_positions(worth: Callable[[Array], Array], above: Array, sizes: Ar
 
 
 class QueryMetric(Metric):
-    main = True
+    family = Family.BOUNDED
+    of_scores = main = True
     skips = "no relevant row"  # why a query has no value
     counts_positions = True  # so each row must be one unweighted result
 
@@ -63,7 +63,7 @@ class QueryMetric(Metric):
         """How much each query counts in the mean."""
         return 1.0
 
-    def why_undefined(self, margins: dict[str, float]) -> str:
+    def why_undefined(self, margins: Mapping[str, float]) -> str:
         return f"every query has {self.skips}"
 
 
@@ -72,14 +72,7 @@ class GroupedAuc(QueryMetric):
     meaning = "The chance that a relevant row outranks an irrelevant row of the same query."
     skips = "rows of one class only"
     counts_positions = False
-    parameter = "weight_by"
-
-    def checked(self, argument: Any) -> Any:
-        if argument not in WEIGHT_BY:
-            raise InputError(
-                f"{option('weight_by')} must be 'rows', 'positives' or 'equal', not {shown(argument)}."
-            )
-        return argument
+    parameter = Parameter("weight_by", words=("rows", "positives", "equal"), example="equal")
 
     def of_each(self, lists: Lists) -> Array:
         return ranks.roc_auc.of_sums(
@@ -93,10 +86,7 @@ class GroupedAuc(QueryMetric):
 
 
 class AtK(QueryMetric):
-    parameter = "k"
-
-    def checked(self, argument: Any) -> Any:
-        return check_whole("k", argument, 1, 2**31)
+    parameter = Parameter("k", 1, 2**31, whole=True, example="10")
 
     def table(self, lists: Lists) -> tuple[Array, Array, Array, int]:
         """TP, FP, FN and TN when the top k places are called relevant. An empty place is a false positive."""
@@ -128,7 +118,7 @@ class FbetaAtK(AtK):
 
     def with_beta(self, beta: float) -> FbetaAtK:
         chosen = FbetaAtK()
-        vars(chosen).update(vars(self), beta=counts.fbeta.checked(beta))
+        vars(chosen).update(vars(self), beta=counts.BETA.checked(beta))
         return chosen
 
     def of_each(self, lists: Lists) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.metrics.counts import NEGATIVES, POSITIVES
-from fourfold.metrics.metric import LOWER
+from fourfold.metrics.metric import LOWER, Family, Parameter
 from fourfold.metrics.spans import ScoreMetric, Span, dot
 
 
@@ -39,6 +39,7 @@ class SweptMetric(ScoreMetric):
 class RocAuc(SweptMetric):
     name = "roc_auc"
     meaning = "The chance that a random positive scores higher than a random negative."
+    family, test = Family.AUC, "delong"
     needs = (POSITIVES, NEGATIVES)
 
     def terms(self, span: Span) -> Any:
@@ -70,6 +71,8 @@ def _precision_slopes(span: Span) -> tuple[Array, Array, Array]:
 class AveragePrecision(SweptMetric):
     name = "average_precision"
     meaning = "Precision, averaged over the thresholds at which each positive is found."
+    family = Family.AVERAGE_PRECISION
+    flatters = True
     needs = (POSITIVES,)
 
     def terms(self, span: Span) -> Any:
@@ -100,7 +103,8 @@ class PartialAuc(ScoreMetric):
     name = "partial_auc"
     meaning = "The area under the ROC curve up to a false positive rate; at best, that rate."
     needs = (POSITIVES, NEGATIVES)
-    parameter = "max_fpr"
+    family = Family.BOUNDED
+    parameter = Parameter("max_fpr", 0, 1, "(]", example="0.1", adds_metrics=True)
     main = True
 
     def given(self, argument: Any) -> PartialAuc:
@@ -147,6 +151,8 @@ def _first_widest(gaps: Array) -> Any:
 class KolmogorovSmirnov(ScoreMetric):
     name = "ks"
     meaning = "The widest gap between the two classes' score distributions (Kolmogorov-Smirnov)."
+    family = Family.WIDEST_GAP
+    flatters = True
     needs = (POSITIVES, NEGATIVES)
 
     def terms(self, span: Span) -> Any:
@@ -170,6 +176,7 @@ class KolmogorovSmirnov(ScoreMetric):
 class EqualErrorRate(ScoreMetric):
     name = "equal_error_rate"
     meaning = "The error rate where false positive and false negative rates are equal."
+    family = Family.BOUNDED
     needs = (POSITIVES, NEGATIVES)
     better = LOWER
     # The ROC curve's slope is read between the points where the two rates differ by this much.

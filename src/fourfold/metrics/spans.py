@@ -89,7 +89,7 @@ class Spans:
 class ScoreMetric(Metric):
     """A metric of scores, in two passes: `terms` of each span give the value, and then each row's influence."""
 
-    of_probabilities = False  # it needs scores in [0, 1]
+    of_scores = True
     needs_order = True
 
     def prepared(self, spans: Spans) -> Self:

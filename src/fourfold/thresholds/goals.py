@@ -15,7 +15,7 @@ from fourfold.thresholds.cuts import Formula
 MAXIMIZABLE = [
     name
     for name, metric in COUNT_METRICS.items()
-    if metric.better == HIGHER and metric.bounds[1] == 1 and metric.parameter in (None, "beta")
+    if metric.better == HIGHER and metric.bounds[1] == 1 and metric.parameter in (None, counts.BETA)
 ]
 
 

@@ -41,7 +41,7 @@ def running_cells(masses: Array) -> Array:
 
 
 def net_benefit(table: ScoreTable, risks: Array) -> NetBenefitCurve:
-    risks = np.array([counts.net_benefit.checked(risk) for risk in risks], float)
+    risks = np.array([counts.THRESHOLD.checked(risk) for risk in risks], float)
     called = np.array([table.blocks_from(risk) for risk in risks], np.int64)
     ends = np.unique(np.append(called[called > 0], len(table.scores)))
     _, cells = cells_at(table, ends - 1)

@@ -1,0 +1,57 @@
+"""Reads a metric's name, which may hold its parameter: `fbeta(2)`, `grouped_auc(equal)`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+_WITH_ARGUMENT = re.compile(r"\s*(\w+)\s*\(\s*['\"]?([^()'\"]*?)['\"]?\s*\)\s*")
+_OTHER_SPELLINGS = {
+    "auc": "roc_auc",
+    "auroc": "roc_auc",
+    "sensitivity": "recall",
+    "tpr": "recall",
+    "ppv": "precision",
+    "tnr": "specificity",
+    "ap": "average_precision",
+    "auprc": "average_precision",
+    "pr_auc": "average_precision",
+    "ece": "calibration_error",
+    "lr+": "positive_likelihood_ratio",
+    "lr-": "negative_likelihood_ratio",
+}
+
+
+class MetricName(NamedTuple):
+    base: str
+    argument: float | str | None = None
+
+    def __str__(self) -> str:
+        return self.base if self.argument is None else f"{self.base}({self.argument})"
+
+
+def parse_name(text: str) -> MetricName:
+    if not (found := _WITH_ARGUMENT.fullmatch(text)):
+        return MetricName(text)
+    with suppress(ValueError):
+        number = float(found[2])
+        return MetricName(found[1], int(number) if number.is_integer() and abs(number) < 2**53 else number)
+    return MetricName(found[1], found[2])
+
+
+def canonical(text: str) -> str:
+    """The one spelling that results use.
+
+    >>> canonical("fbeta( 2.0 )"), canonical("recall_at_specificity(.90)"), canonical("f1")
+    ('fbeta(2)', 'recall_at_specificity(0.9)', 'f1')
+    """
+    return str(parse_name(text))
+
+
+def did_you_mean(name: str, names: Sequence[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(_OTHER_SPELLINGS.get(name.lower(), name.lower()), names, 1, 0.7)
+    return f" Did you mean {close[0]}?" if close else ""
