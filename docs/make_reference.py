@@ -40,7 +40,7 @@ def metrics_page():
             shown = f"**`{name}`**" if metric.main and metric.by_default else f"`{name}`"
             meaning = metric.meaning + (formula(metric) if kind == "binary" else "")
             limits = " to ".join(f"{end:g}".replace("inf", "∞") for end in metric.bounds)
-            takes = f"`{metric.parameter}=`" if metric.parameter else ""
+            takes = f"`{metric.parameter.name}=`" if metric.parameter else ""
             table.append(f"| {shown} | {meaning} | {limits} | {BETTER[metric.better]} | {takes} |")
         lines += [f"## {title}", "\n".join(table)]
     return "\n\n".join(lines) + "\n"

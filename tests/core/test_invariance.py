@@ -14,7 +14,7 @@ TRUTH, SCORES, WEIGHTS = oracles.sample(0, 400, decimals=2)
 
 
 def argument(name):
-    parameter = BINARY_METRICS[name].parameter
+    parameter = getattr(BINARY_METRICS[name].parameter, "name", None)
     return {} if parameter is None else {parameter: ARGUMENTS[parameter]}
 
 

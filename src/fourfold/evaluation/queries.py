@@ -123,7 +123,14 @@ class QueryTask(Task):
         return Summaries()
 
     def details(self) -> dict[str, Any]:
-        k = next((metric.argument for metric in self.metrics.values() if metric.parameter and metric.parameter.name == "k"), None)
+        k = next(
+            (
+                metric.argument
+                for metric in self.metrics.values()
+                if metric.parameter and metric.parameter.name == "k"
+            ),
+            None,
+        )
         return {"queries": self.sampling.rows, "skipped_queries": self.skipped(), "k": k}
 
     def take(self, rows: Array) -> Self:

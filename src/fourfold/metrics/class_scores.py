@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.inputs.numbers import check_whole
 from fourfold.metrics import probabilities, ranks
 from fourfold.metrics.classes import WholeMetric, top_k_credit, whole_metric
 from fourfold.metrics.metric import Parameter

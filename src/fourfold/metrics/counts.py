@@ -200,13 +200,20 @@ def youden_j(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     return recall.formula(tp, fp, fn, tn) - fpr.formula(tp, fp, fn, tn)
 
 
-@count_metric(bounds=(0.0, math.inf), needs=(POSITIVES, NEGATIVES, CALLED), infinite_when="there are no false positives")
+@count_metric(
+    bounds=(0.0, math.inf), needs=(POSITIVES, NEGATIVES, CALLED), infinite_when="there are no false positives"
+)
 def positive_likelihood_ratio(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     """The factor by which a positive call multiplies the odds of being positive."""
     return recall.formula(tp, fp, fn, tn) / fpr.formula(tp, fp, fn, tn)
 
 
-@count_metric(bounds=(0.0, math.inf), better=LOWER, needs=(POSITIVES, NEGATIVES, CLEARED), infinite_when="there are no true negatives")
+@count_metric(
+    bounds=(0.0, math.inf),
+    better=LOWER,
+    needs=(POSITIVES, NEGATIVES, CLEARED),
+    infinite_when="there are no true negatives",
+)
 def negative_likelihood_ratio(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     """The factor by which a negative call multiplies the odds of being positive."""
     return fnr.formula(tp, fp, fn, tn) / specificity.formula(tp, fp, fn, tn)

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.errors import InputError, option, shown
-from fourfold.inputs.numbers import check_whole
 from fourfold.metrics import counts, ranks
 from fourfold.metrics.metric import Family, Metric, Parameter
-
 
 
 class Lists(NamedTuple):

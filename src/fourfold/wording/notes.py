@@ -94,7 +94,9 @@ def skipped_queries(names: list[str], skipped: int, queries: int, having: str) -
 
 @note
 def not_finite(names: list[str], is_nan: bool, because: str) -> str:
-    return f"{joined(names)} {'are' if names[1:] else 'is'} {'undefined' if is_nan else 'infinite'}: {because}."
+    return (
+        f"{joined(names)} {'are' if names[1:] else 'is'} {'undefined' if is_nan else 'infinite'}: {because}."
+    )
 
 
 @note
