@@ -16,8 +16,9 @@ from fourfold.errors import InputError, counted, option, shown, warn
 from fourfold.inputs.binary import one_label
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_table
-from fourfold.inputs.label_sets import as_labels, is_multilabel
+from fourfold.inputs.label_sets import as_labels
 from fourfold.inputs.labels import declared_classes
+from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.rows import Missing, check_missing, dropped_note, gather, total_error, total_limit
 from fourfold.inputs.sampling import Sampling
 from fourfold.results.wrapping import Summary
@@ -131,11 +132,21 @@ class Accumulator:
         self._dropped += dropped
 
     def _shape(self, truth: Column, answers: Column, are_scores: bool) -> type[Store[Any]]:
+        predicted, scores = ([], [answers]) if are_scores else ([answers], [])
+        kind = kind_of(
+            truth,
+            predicted,
+            scores,
+            positive=self._positive,
+            classes=self._classes,
+            average=None,
+            policy=Policy.BATCH,
+        )
+        if kind == "multilabel":
+            return LabelScores if are_scores else LabelSets
         if not are_scores:
-            return LabelSets if is_multilabel(truth, answers) else PredictedLabels
-        if is_multilabel(truth):
-            return LabelScores
-        return BinaryScores if answers.values.ndim == 1 or self._positive is not None else ClassScores
+            return PredictedLabels
+        return BinaryScores if kind == "binary" else ClassScores
 
     def _store_for(self, shape: type[Store[Any]]) -> Store[Any]:
         if self._store is None:

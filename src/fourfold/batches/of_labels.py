@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.batches.batch import Batch
+from fourfold.batches.batch import Batch, column_of
 from fourfold.batches.known_labels import Blame
 from fourfold.batches.store import Store
-from fourfold.inputs.classes import coded, has_usual_positive
+from fourfold.inputs.binary import binary_calls
+from fourfold.inputs.classes import coded
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order
+from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.sampling import Sampling
 from fourfold.kernels import PairCounter, totals
 from fourfold.results.confusion import ClassConfusion, Confusion
@@ -90,7 +92,17 @@ class PredictedLabels(Store[PairTally]):
     def summary(self, rows: int) -> Summary:
         self.settle()
         pairs, known = replace(self.whole(), rows=rows), self.known
-        if known.positive is None and not has_usual_positive((), list(known.labels)):
+        labels = list(known.labels)
+        kind = kind_of(
+            column_of(labels),
+            [],
+            [],
+            positive=known.positive,
+            classes=labels,
+            average=None,
+            policy=Policy.SUMMARY,
+        )
+        if kind != "binary":
             return holding(ClassConfusion, pairs)
         return holding(Confusion, _binary_tally(pairs, known.sides()))
 
@@ -98,8 +110,8 @@ class PredictedLabels(Store[PairTally]):
 def _binary_tally(pairs: PairTally, labels: Labels) -> Tally:
     is_positive = np.array([label == labels[0] for label in pairs.classes + pairs.naming.invalid])
     truth = is_positive[pairs.true]
-    # An answer that is neither class is wrong, whichever the truth is.
-    called = np.where(pairs.predicted < len(pairs.classes), is_positive[pairs.predicted], ~truth)
+    says_positive = is_positive[pairs.predicted]
+    called = binary_calls(truth, says_positive, ~says_positive & (pairs.predicted < len(pairs.classes)))
     flags = truth.view(np.uint8), called.view(np.uint8)
     weights, counts = (None, pairs.masses * 1.0) if pairs.norms is None else (pairs.masses, None)
     tally = tally_flags(

@@ -7,10 +7,10 @@ from typing import Any
 from fourfold.errors import InputError, counted, listed, option
 from fourfold.evaluation.binary_setup import DEFAULT_THRESHOLD, threshold_of
 from fourfold.evaluation.classes import ClassPlan, ClassTask, MulticlassTask, MultilabelTask, reads_scores
-from fourfold.inputs.classes import has_many_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.label_sets import is_multilabel
 from fourfold.inputs.numbers import check_number
+from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.score_columns import column_names
 from fourfold.measure.columns import Inputs
 from fourfold.measure.selection import select
@@ -41,14 +41,18 @@ def _is_multilabel(inputs: Inputs) -> bool:
 
 def has_many_classes(inputs: Inputs, options: Options) -> bool:
     """Two true labels make a binary problem, where a third among the predictions is an error."""
-    widths = {model.scores.values.ndim for model in inputs.models if model.scores is not None}
-    if _is_multilabel(inputs):
-        return True
-    if inputs.positive is not None or widths == {1}:
-        return False
-    if widths or options.average is not None:
-        return True
-    return has_many_labels([inputs.truth]) if inputs.classes is None else len(inputs.classes) > 2
+    predicted = [model.predicted for model in inputs.models if model.predicted is not None]
+    scores = [model.scores for model in inputs.models if model.scores is not None]
+    kind = kind_of(
+        inputs.truth,
+        predicted,
+        scores,
+        positive=inputs.positive,
+        classes=inputs.classes,
+        average=options.average,
+        policy=Policy.REPORT,
+    )
+    return kind != "binary"
 
 
 def class_plan(

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, overload
 
-from fourfold.arrays import Values
+from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, option
-from fourfold.inputs.classes import has_many_labels, has_usual_positive, third_label_hint
+from fourfold.inputs.classes import third_label_hint
 from fourfold.inputs.column import Column
-from fourfold.inputs.label_sets import as_labels, is_multilabel
+from fourfold.inputs.label_sets import as_labels
 from fourfold.inputs.labels import declared_classes
+from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.rows import Missing, gather, reported
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as class_formulas
@@ -34,20 +35,20 @@ def _rows(y_true: Values, y_pred: Values, **options: Any) -> tuple[Column, Colum
 
 
 def _binary(
-    rows: tuple[Column, Column, Sampling], positive: Any, declared: list[Any] | None, needs_positive: bool
+    rows: tuple[Column, Column, Sampling],
+    positive: Label,
+    declared: list[Label] | None,
+    average: str | None,
+    policy: Policy,
 ) -> Tally | None:
     """The 2x2 table, or None for rows that are counted class by class."""
-    if positive is None and declared is None and (tally := tally_zeros_and_ones(*rows)):
+    if positive is None and declared is None and average is None and (tally := tally_zeros_and_ones(*rows)):
         return tally
-    columns = rows[:2]
-    if is_multilabel(*columns):
-        refuse_positive(positive)
-        return None
-    if positive is None:
-        many = has_many_labels(columns) if declared is None else len(declared) > 2
-        if many or not (needs_positive or has_usual_positive(columns, declared)):
-            return None
-    return tally_labels(*rows, positive, declared)
+    truth, predicted, _ = rows
+    kind = kind_of(
+        truth, [predicted], [], positive=positive, classes=declared, average=average, policy=policy
+    )
+    return tally_labels(*rows, positive, declared) if kind == "binary" else None
 
 
 class SummaryOptions(TypedDict, total=False):
@@ -98,8 +99,9 @@ def confusion(
     """
     rows = _rows(y_true, y_pred, weights=weights, counts=counts, cluster=cluster, missing=missing)
     declared = declared_classes(classes)
-    if tally := _binary(rows, positive, declared, needs_positive=False):
+    if tally := _binary(rows, positive, declared, None, Policy.SUMMARY):
         return holding(Confusion, tally)
+    refuse_positive(positive)
     return holding(ClassConfusion, tally_classes(*rows, declared))
 
 
@@ -125,9 +127,9 @@ def _measure(
     **options: Any,
 ) -> float:
     rows, declared = _rows(y_true, y_pred, **options), declared_classes(classes)
-    if average is None and isinstance(metric, CountMetric):
-        tally = _binary(rows, positive, declared, needs_positive=metric.name not in WHOLE_METRICS)
-        if tally is not None:
+    if isinstance(metric, CountMetric):
+        policy = Policy.SUMMARY if metric.name in WHOLE_METRICS else Policy.METRIC
+        if tally := _binary(rows, positive, declared, average, policy):
             return count_value(metric, tally.cells)
     refuse_both(positive, average)
     refuse_positive(positive)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, Unpack, overload
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.functions.of_labels import (
     Average,
     LabelOptions,
@@ -22,6 +22,7 @@ from fourfold.inputs.containers import as_column, as_table
 from fourfold.inputs.label_sets import as_labels, is_multilabel
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.numbers import as_numbers, cutoff, not_probabilities, outside_unit_range, sortable
+from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.rows import Missing, gather, reported
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import class_scores, probabilities, ranks
@@ -52,8 +53,11 @@ def _rows(y_true: Values, y_score: Values, **options: Any) -> tuple[Column, Colu
     return truth, scores, sampling
 
 
-def _is_binary(truth: Column, scores: Column, positive: Any) -> bool:
-    return not is_multilabel(truth) and (scores.values.ndim == 1 or positive is not None)
+def _is_binary(truth: Column, scores: Column, positive: Label, average: str | None = None) -> bool:
+    kind = kind_of(
+        truth, [], [scores], positive=positive, classes=None, average=average, policy=Policy.METRIC
+    )
+    return kind == "binary"
 
 
 def _scored(truth: Column, scores: Column, sampling: Sampling, positive: Any, classes: Values) -> _Scored:
@@ -134,7 +138,7 @@ def _measure(
     **options: Any,
 ) -> float:
     truth, scores, sampling = _rows(y_true, y_score, **options)
-    if average is None and isinstance(metric, ScoreMetric) and _is_binary(truth, scores, positive):
+    if isinstance(metric, ScoreMetric) and _is_binary(truth, scores, positive, average):
         return _binary_value(metric, _scored(truth, scores, sampling, positive, classes))
     refuse_both(positive, average)
     refuse_positive(positive)

@@ -51,12 +51,6 @@ def has_many_labels(columns: Sequence[Column]) -> bool:
     return len({label for column in columns for label in first_labels(column, 3)}) > 2
 
 
-def has_usual_positive(columns: Sequence[Column], declared: list[Any] | None) -> bool:
-    """Whether at most two labels are ones that imply which is positive."""
-    labels = set(declared or (label for column in columns for label in first_labels(column, 2)))
-    return labels <= {0, 1} or labels <= {-1, 1}
-
-
 def third_label_hint(columns: Sequence[Column], labels: list[Any]) -> str:
     """Points at the rarest of three labels, which may be a slip in a binary problem."""
     stray = min(reversed(labels), key=lambda label: sum(int(rows_with(c, label).sum()) for c in columns))
