@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+DType: TypeAlias = np.dtype[Any]
+Array: TypeAlias = np.ndarray[Any, DType]
 # A list, NumPy array, pandas, Polars or Arrow column, or CPU tensor; with data=, a column's name.
 Values: TypeAlias = Any
 

@@ -15,8 +15,8 @@ from fourfold.results.class_ranking import ClassRanking
 from fourfold.results.ranking import Ranking
 from fourfold.results.summary import core_of
 from fourfold.results.thinned import ThinnedClassRanking, sketched
-from fourfold.summaries.sketches.draft import sketch_table
-from fourfold.summaries.sketches.marks import RISKS
+from fourfold.summaries.sketches.grid import RISKS
+from fourfold.summaries.sketches.plan import sketch_table
 from fourfold.summaries.sketches.sketch import Sketch, pictured_classes
 from fourfold.uncertainty.tables import TableIntervals
 from fourfold.views.charts.data import Histogram, NetBenefit, Picture, Pictures, Series
@@ -96,7 +96,7 @@ def picture_of(
     sketch: Sketch, threshold: float | None, moving: Sequence[CountMetric], measure: Measure
 ) -> Picture:
     cells, kept = sketch.cells, _distinct_tables(sketch, threshold)
-    thresholds = [sketch.marks.thresholds[stop] for stop in kept]
+    thresholds = [sketch.grid.thresholds[stop] for stop in kept]
     metrics = {metric.name: metric for metric in (*CURVE_AXES, *moving)}
     series = measure(list(metrics.values()), cells[kept], sketch.grams[kept])
     return Picture(
@@ -109,13 +109,13 @@ def picture_of(
         level=measure.level,
         histogram=_histogram(sketch),
         reliability=sketch.reliability,
-        net_benefit=_net_benefit(sketch, measure) if sketch.marks.are_probabilities else None,
+        net_benefit=_net_benefit(sketch, measure) if sketch.grid.are_probabilities else None,
     )
 
 
 def _distinct_tables(sketch: Sketch, own: float | None) -> list[int]:
     """Of thresholds that give the same table, the report's own, or else the one that is shortest to write."""
-    thresholds = sketch.marks.thresholds
+    thresholds = sketch.grid.thresholds
     runs = np.split(np.arange(len(thresholds)), np.flatnonzero(sketch.masses.any(axis=0)))
     return [
         min(run.tolist(), key=lambda stop: (thresholds[stop] != own, len(repr(thresholds[stop]))))
@@ -125,7 +125,7 @@ def _distinct_tables(sketch: Sketch, own: float | None) -> list[int]:
 
 
 def _histogram(sketch: Sketch) -> Histogram:
-    thresholds, edges, lowest, highest = sketch.marks
+    thresholds, edges, lowest, highest = sketch.grid
     bars = [bisect_right(edges, threshold, 1, len(edges) - 1) - 1 for threshold in thresholds]
     sides = (np.bincount(bars, masses, len(edges) - 1) for masses in sketch.masses)
     positives, negatives = (side / (side.sum() or 1) for side in sides)
@@ -134,7 +134,7 @@ def _histogram(sketch: Sketch) -> Histogram:
 
 def _net_benefit(sketch: Sketch, measure: Measure) -> NetBenefit:
     cells, risks = sketch.cells, np.array(RISKS)
-    stops = [sketch.marks.thresholds.index(risk) for risk in RISKS]
+    stops = [sketch.grid.thresholds.index(risk) for risk in RISKS]
     # Each risk is a metric of its own, wanted at its own threshold only.
     every = measure([counts.net_benefit.given(risk) for risk in RISKS], cells[stops], sketch.grams[stops])
     model = Series(*np.diagonal(np.array(every), axis1=0, axis2=2))

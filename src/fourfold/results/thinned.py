@@ -28,16 +28,16 @@ class ThinnedRanking:
         sketch, dtype, rows, labels = core.sketch, core.dtype, core.rows, core.labels
         self.rows, self.positive = rows, labels[0]
         self._core, self._sketch = core, sketch
-        self._cutoffs = cutoffs_of(sketch.marks, dtype)
+        self._cutoffs = cutoffs_of(sketch.grid, dtype)
         filled = np.flatnonzero(sketch.masses.any(axis=0))
         # Each band stands at its own threshold, so the curves' points are exact at the thresholds shown.
-        scores = np.array([max(self._cutoffs[band], sketch.marks.lowest) for band in filled], dtype)
+        scores = np.array([max(self._cutoffs[band], sketch.grid.lowest) for band in filled], dtype)
         self._bands = holding(Ranking, ScoreTable(scores, sketch.masses[:, filled], None, rows, labels))
 
     def at(self, threshold: float) -> Confusion:
         """The confusion table at a threshold of the curves, or at 0.01, 0.02 and so on for probabilities."""
-        least, marks = cutoff(threshold, self._core.dtype), self._sketch.marks
-        if least <= marks.lowest:
+        least, grid = cutoff(threshold, self._core.dtype), self._sketch.grid
+        if least <= grid.lowest:
             least = self._cutoffs[-1]
         if least not in self._cutoffs:
             raise InputError(
@@ -73,9 +73,9 @@ class ThinnedRanking:
         return self._sketch.reliability
 
     def _require_probabilities(self, name: str) -> None:
-        marks = self._sketch.marks
-        if not marks.are_probabilities:
-            raise not_probabilities(name, f"the scores run from {marks.lowest:.4g} to {marks.highest:.4g}")
+        grid = self._sketch.grid
+        if not grid.are_probabilities:
+            raise not_probabilities(name, f"the scores run from {grid.lowest:.4g} to {grid.highest:.4g}")
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(Ranking, name):

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from fourfold.arrays import Label
+from fourfold.arrays import DType, Label
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
@@ -22,7 +20,7 @@ class SketchedRanking(NamedTuple):
     """What rows on disk or on Spark leave of a ranking."""
 
     sketch: Sketch
-    dtype: np.dtype[Any]  # of the scores
+    dtype: DType  # of the scores
     rows: int
     labels: Labels
 

@@ -10,7 +10,7 @@ from fourfold.measure.distributed.job import Job, Layers
 from fourfold.measure.distributed.rankings import Key, Piece
 from fourfold.measure.distributed.rows import WHOLE, Rows
 from fourfold.measure.distributed.units import Entries, Sums, unit_shares
-from fourfold.summaries.sketches.draft import BINS, Draft, Glimpse, SpanSums, class_shares, glimpse
+from fourfold.summaries.sketches.plan import BINS, SketchPlan, SpanOutline, SpanSums, class_shares, outline
 from fourfold.summaries.sketches.sketch import Sketch
 
 
@@ -19,15 +19,15 @@ class Sketcher:
 
     def __init__(self, thresholds: dict[int, float | None]) -> None:
         self._thresholds = thresholds  # by layer
-        self._drafts: dict[int, Draft] = {}
+        self._drafts: dict[int, SketchPlan] = {}
         self.keys = {(layer, WHOLE) for layer in thresholds}
 
-    def glimpse(self, piece: Piece) -> Glimpse | None:
-        return glimpse(piece.span) if piece.key in self.keys else None
+    def glimpse(self, piece: Piece) -> SpanOutline | None:
+        return outline(piece.span) if piece.key in self.keys else None
 
     def draft(self, glimpses: dict[Key, list[Any]], rows: int) -> None:
         for layer, threshold in self._thresholds.items():
-            self._drafts[layer] = Draft.of(glimpses[layer, WHOLE], rows, threshold)
+            self._drafts[layer] = SketchPlan.of(glimpses[layer, WHOLE], rows, threshold)
 
     def count(self, piece: Piece) -> SpanSums | None:
         return self._drafts[piece.key[0]].sums(piece.span, piece.squares) if piece.key in self.keys else None
@@ -44,7 +44,7 @@ class Sketcher:
 
 
 def _cluster_sums(
-    job: Job, layers_of: Layers, drafts: dict[int, Draft], whole: float
+    job: Job, layers_of: Layers, drafts: dict[int, SketchPlan], whole: float
 ) -> dict[int, tuple[Array, Array]]:
     stride = max(len(draft.cutoffs) for draft in drafts.values()) * BINS
 

@@ -5,21 +5,21 @@ A band is the scores between two neighbouring thresholds.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, DType
 from fourfold.inputs.numbers import cutoff
 from fourfold.metrics.curves import ReliabilityCurve
 from fourfold.summaries.binary.table_curves import running_cells
-from fourfold.summaries.sketches.marks import Marks
+from fourfold.summaries.sketches.grid import Grid
 
 MOST_CLASS_CURVES = 10
 
 
 class Sketch(NamedTuple):
-    marks: Marks
+    grid: Grid
     masses: Array  # of positives and of negatives, in the band that each threshold closes
     grams: Array  # of the table at each threshold, as uncertainty.tables defines it
     reliability: ReliabilityCurve | None  # None unless the scores are probabilities
@@ -36,5 +36,5 @@ def pictured_classes(supports: Array) -> list[int]:
     return [place for place in largest.tolist() if supports[place]]
 
 
-def cutoffs_of(marks: Marks, dtype: np.dtype[Any]) -> list[Any]:
-    return [cutoff(threshold, dtype) for threshold in marks.thresholds]
+def cutoffs_of(grid: Grid, dtype: DType) -> list[float]:
+    return [cutoff(threshold, dtype) for threshold in grid.thresholds]

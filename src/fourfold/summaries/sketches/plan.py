@@ -1,6 +1,7 @@
 """Makes a sketch in two passes over spans, whether they are in memory, on disk or on Spark.
 
-A `glimpse` of each span leads to a `Draft`, and the draft's `sums` of each lead to the sketch.
+The first pass takes an `outline` of each span, and a `SketchPlan` chooses thresholds and bins from those.
+The second takes the plan's `sums` of each span, which add up to the sketch.
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from fourfold.metrics.probabilities import bin_edges, bin_sums, bin_totals, find
 from fourfold.metrics.spans import Span
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import cluster_bin_squares, reliability_of_bins, running_cells
-from fourfold.summaries.sketches.marks import POINTS, Landmarks, Marks, choose_marks, landmarks
+from fourfold.summaries.sketches.grid import POINTS, CurvePoints, Grid, choose_grid, curve_points
 from fourfold.summaries.sketches.sketch import Sketch, cutoffs_of
 
 BINS = 10
@@ -26,16 +27,16 @@ BINS = 10
 SMALL_SCORES = 0.3
 
 
-class Glimpse(NamedTuple):
+class SpanOutline(NamedTuple):
     """What the first pass keeps of a span."""
 
     blocks: int
-    thinned: Landmarks
-    every: Landmarks | None  # in case the whole ranking is as short as a picture
-    quantiles: dict[int, Any]  # the inner edges of bins of equal mass that lie in it
+    thinned: CurvePoints
+    every: CurvePoints | None  # in case the whole ranking is as short as a picture
+    quantiles: dict[int, float]  # the inner edges of bins of equal mass that lie in it
 
 
-def glimpse(span: Span) -> Glimpse:
+def outline(span: Span) -> SpanOutline:
     masses = span.positives + span.negatives
     below = span.whole - span.tp[-1] - span.fp[-1]
     targets, quantiles = bin_edges(BINS) * span.whole, {}
@@ -44,8 +45,8 @@ def glimpse(span: Span) -> Glimpse:
     if near.any():
         places = np.searchsorted(below + np.cumsum(masses[::-1]), targets, side="right")
         quantiles = {int(n): span.scores[~places[n]] for n in np.flatnonzero(near & (places < len(masses)))}
-    every = landmarks(span, every=True) if len(masses) <= POINTS else None
-    return Glimpse(len(masses), landmarks(span), every, quantiles)
+    every = curve_points(span, every=True) if len(masses) <= POINTS else None
+    return SpanOutline(len(masses), curve_points(span), every, quantiles)
 
 
 class SpanSums(NamedTuple):
@@ -56,24 +57,24 @@ class SpanSums(NamedTuple):
     by_bin: Array | None  # `bin_totals`, and those sums of squares
 
 
-class Draft(NamedTuple):
+class SketchPlan(NamedTuple):
     """The thresholds and bins of a sketch, before anything is counted."""
 
-    marks: Marks
-    cutoffs: list[Any]
+    grid: Grid
+    cutoffs: list[float]  # the grid's thresholds in the dtype of the scores
     edges: Array | None  # of the reliability curve's bins; None unless the scores are probabilities
 
     @classmethod
-    def of(cls, glimpses: Sequence[Glimpse], rows: int, threshold: float | None) -> Draft:
-        is_short = sum(each.blocks for each in glimpses) <= POINTS
-        found = [each.every if is_short and each.every else each.thinned for each in glimpses]
-        marks, edges = choose_marks(found, rows, threshold), None
-        if marks.are_probabilities and marks.highest < SMALL_SCORES:
-            quantiles = {n: edge for each in glimpses for n, edge in each.quantiles.items()}
+    def of(cls, outlines: Sequence[SpanOutline], rows: int, threshold: float | None) -> SketchPlan:
+        is_short = sum(each.blocks for each in outlines) <= POINTS
+        found = [each.every if is_short and each.every else each.thinned for each in outlines]
+        grid, edges = choose_grid(found, rows, threshold), None
+        if grid.are_probabilities and grid.highest < SMALL_SCORES:
+            quantiles = {n: edge for each in outlines for n, edge in each.quantiles.items()}
             edges = np.unique([*quantiles.values()])
-        elif marks.are_probabilities:
+        elif grid.are_probabilities:
             edges = bin_edges(BINS)
-        return cls(marks, cutoffs_of(marks, found[0].scores.dtype), edges)
+        return cls(grid, cutoffs_of(grid, found[0].scores.dtype), edges)
 
     def _bands_within(self, scores: Array) -> tuple[int, Array]:
         """The band of the highest score, and the falling cutoffs that part it from the lowest."""
@@ -117,8 +118,8 @@ class Draft(NamedTuple):
     ) -> Sketch:
         """`whole` is the total mass, whose type the sketch's masses take. `clustered` is from `cluster_sums`."""
         totals, reliability = np.zeros((4, len(self.cutoffs))), None
-        for first, by_band, _ in sums:
-            totals[:, first : first + by_band.shape[1]] += by_band
+        for each in sums:
+            totals[:, each.first_band : each.first_band + each.by_band.shape[1]] += each.by_band
         if self.edges is not None:
             # Independent rows have no product of positives and negatives.
             by_bin = np.pad(np.sum([np.asarray(each.by_bin) for each in sums], axis=0), [(0, 1), (0, 0)])
@@ -130,7 +131,7 @@ class Draft(NamedTuple):
             # Rounding leaves a trace in a cell that has been emptied.
             filled = running_cells(totals[:2])[1:] > 0
             grams = clustered[0] * filled[:, :, None] * filled[:, None, :]
-        return Sketch(self.marks, totals[:2].astype(whole.dtype), grams, reliability)
+        return Sketch(self.grid, totals[:2].astype(whole.dtype), grams, reliability)
 
 
 def class_shares(shares: Array | float, truth: Array) -> Array:
@@ -158,10 +159,10 @@ def _cluster_grams(clusters: Array, bands: Array, positives: Array, negatives: A
 
 def sketch_table(table: ScoreTable, threshold: float | None, level: float) -> Sketch:
     spans, clustered = table.spans(), None
-    draft = Draft.of(spans.map(glimpse), table.rows, threshold)
+    plan = SketchPlan.of(spans.map(outline), table.rows, threshold)
     if table.members is not None and table.clustered:
         truth, blocks, sampling = table.members
         clusters, shares = np.asarray(sampling.clusters, np.int64), class_shares(sampling.shares(), truth)
-        clustered = draft.cluster_sums(clusters, draft.slots(table.scores)[blocks], shares)
-    sums = spans.map(lambda span: draft.sums(span, table.squares(span)))
-    return draft.finished(sums, table.masses.sum(), level, clustered)
+        clustered = plan.cluster_sums(clusters, plan.slots(table.scores)[blocks], shares)
+    sums = spans.map(lambda span: plan.sums(span, table.squares(span)))
+    return plan.finished(sums, table.masses.sum(), level, clustered)

@@ -8,11 +8,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from decimal import ROUND_FLOOR, Context, Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, DType
 from fourfold.inputs.numbers import cutoff
 from fourfold.metrics.curves import stops
 from fourfold.metrics.spans import Span
@@ -23,15 +23,17 @@ RISKS = [percent / 100 for percent in range(1, 100)]
 WIDEST = 1e300
 
 
-class Landmarks(NamedTuple):
-    """What the first pass keeps of a span."""
+class CurvePoints(NamedTuple):
+    """Some scores of a span, spread evenly along its ROC curve."""
 
     scores: Array
     depths: Array  # the mean of the two classes' shares that score at least as high
-    lowest: Any
+    lowest: float  # of the whole span
 
 
-class Marks(NamedTuple):
+class Grid(NamedTuple):
+    """Where a sketch counts, and the range of the scores."""
+
     thresholds: list[float]  # highest first; the last is reached by every score
     edges: list[float]  # of the histogram, rising; each is among the thresholds
     lowest: float
@@ -42,33 +44,33 @@ class Marks(NamedTuple):
         return self.lowest >= 0 and self.highest <= 1
 
 
-def landmarks(span: Span, every: bool = False) -> Landmarks:
+def curve_points(span: Span, every: bool = False) -> CurvePoints:
     """`every` keeps each score, for a ranking as short as a picture."""
     kept = np.arange(len(span.scores)) if every else stops(span, POINTS)
     kept = np.union1d(kept, [0]) if span.tp_above + span.fp_above == 0 else kept
     sides = ((span.tp, span.all_positives), (span.fp, span.all_negatives))
     depths = np.mean([above[kept] / total for above, total in sides if total], axis=0)
-    return Landmarks(span.scores[kept], depths, span.scores[-1])
+    return CurvePoints(span.scores[kept], depths, span.scores[-1])
 
 
-def choose_marks(found: Sequence[Landmarks], rows: int, threshold: float | None) -> Marks:
-    """From the landmarks of every span, in order."""
+def choose_grid(found: Sequence[CurvePoints], rows: int, threshold: float | None) -> Grid:
+    """From the points of every span, in order."""
     scores = np.concatenate([*(each.scores for each in found), [found[-1].lowest]])
     depths = np.concatenate([*(each.depths for each in found), [1]])
     distinct = np.unique(scores)[::-1].tolist()
     edges = _edges(scores, depths, rows)
     below = [*distinct[1:], -math.inf]
     wanted = {_shortened(score, lower, scores.dtype) for score, lower in zip(distinct, below, strict=True)}
-    marks = Marks([], edges, distinct[-1], distinct[0])
+    grid = Grid([], edges, distinct[-1], distinct[0])
     wanted |= {
         *edges,
-        *(RISKS if marks.are_probabilities else []),
+        *(RISKS if grid.are_probabilities else []),
         *([] if threshold is None else [threshold]),
     }
-    return marks._replace(thresholds=sorted(wanted, reverse=True))
+    return grid._replace(thresholds=sorted(wanted, reverse=True))
 
 
-def _shortened(score: float, lower: float, dtype: np.dtype[Any]) -> float:
+def _shortened(score: float, lower: float, dtype: DType) -> float:
     """A short decimal that `score` reaches and `lower` does not."""
     if dtype.kind == "f" and math.isfinite(score):
         printed = Decimal(str(dtype.type(score)))
