@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -58,6 +59,7 @@ class Accumulator:
     """Takes rows a batch at a time, and gives what one call on all of them would.
 
     `evaluate(accumulator)` and `summary()` work at any time. Accumulators add with `+`, and can be pickled.
+    Several threads may update one.
 
     Args:
         positive: The positive label. Not needed for 0 and 1, -1 and 1, or booleans.
@@ -74,13 +76,15 @@ class Accumulator:
     def __init__(self, *, positive: Any = None, classes: Values = None, missing: Missing = "error") -> None:
         check_missing(missing)
         self._positive, self._classes, self._missing = one_label(positive), declared_classes(classes), missing
+        self._lock = threading.Lock()
         self.reset()
 
     def reset(self) -> None:
         """Forget all rows, as at the start of an epoch. The options stay."""
-        self._store: Store[Any] | None = None
-        self._design = _Design()
-        self._rows = self._dropped = 0
+        with self._lock:
+            self._store: Store[Any] | None = None
+            self._design = _Design()
+            self._rows = self._dropped = 0
 
     @property
     def rows(self) -> int:
@@ -101,12 +105,17 @@ class Accumulator:
 
         What is kept is copied, so buffers may be reused. A batch that raises an `InputError` changes nothing.
         """
-        store = self._store
-        if store is not None and weights is counts is cluster is self._design.cluster is None:
-            given, other = (y_score, y_pred) if store.takes_scores else (y_pred, y_score)
-            if other is None and type(y_true) is type(given) is ndarray and store.take_plain(y_true, given):
-                self._rows += len(y_true)
-                return
+        with self._lock:
+            store = self._store
+            if store is not None and weights is counts is cluster is self._design.cluster is None:
+                given, other = (y_score, y_pred) if store.takes_scores else (y_pred, y_score)
+                if (
+                    other is None
+                    and type(y_true) is type(given) is ndarray
+                    and store.take_plain(y_true, given)
+                ):
+                    self._rows += len(y_true)
+                    return
         if (y_pred is None) == (y_score is None):
             raise InputError(
                 f"Give either predicted labels as {option('y_pred')} or scores as {option('y_score')}. "
@@ -121,15 +130,16 @@ class Accumulator:
             missing=self._missing,
             may_be_empty=True,
         )
-        if sampling.rows:
-            design = self._design
-            if not (weights is counts is cluster is design.cluster is None):
-                design, sampling = self._design_with(_Design.of(sampling)), sampling.copy()
-            store = self._store_for(self._shape(truth, answers, are_scores=y_pred is None))
-            store.add(truth, answers, sampling)
-            self._store, self._design = store, design
-        self._rows += sampling.rows
-        self._dropped += dropped
+        with self._lock:
+            if sampling.rows:
+                design = self._design
+                if not (weights is counts is cluster is design.cluster is None):
+                    design, sampling = self._design_with(_Design.of(sampling)), sampling.copy()
+                store = self._store_for(self._shape(truth, answers, are_scores=y_pred is None))
+                store.add(truth, answers, sampling)
+                self._store, self._design = store, design
+            self._rows += sampling.rows
+            self._dropped += dropped
 
     def _shape(self, truth: Column, answers: Column, are_scores: bool) -> type[Store[Any]]:
         predicted, scores = ([], [answers]) if are_scores else ([answers], [])
@@ -172,26 +182,38 @@ class Accumulator:
         return [dropped_note(self._dropped)] if self._dropped else []
 
     def _noted_summary(self) -> tuple[Summary, list[str]]:
-        notes = self._notes()
-        if self._store is None:
-            raise InputError(" ".join(["This accumulator has no rows yet. Add some with update().", *notes]))
-        self._store.drain()
-        return self._store.summary(self._rows), notes
+        with self._lock:
+            notes = self._notes()
+            if self._store is None:
+                raise InputError(
+                    " ".join(["This accumulator has no rows yet. Add some with update().", *notes])
+                )
+            self._store.drain()
+            return self._store.summary(self._rows), notes
 
     def _absorb(self, other: Accumulator) -> None:
-        if other._store is not None:
-            self._design = self._design_with(other._design)
-            self._store = self._store_for(type(other._store))
-            self._store.drain()
-            other._store.drain()
-            self._store.absorb(other._store)
-        self._rows += other._rows
-        self._dropped += other._dropped
+        """Only for an accumulator that no other thread has yet."""
+        with other._lock:
+            if other._store is not None:
+                self._design = self._design_with(other._design)
+                self._store = self._store_for(type(other._store))
+                self._store.drain()
+                other._store.drain()
+                self._store.absorb(other._store)
+            self._rows += other._rows
+            self._dropped += other._dropped
 
     def __copy__(self) -> Accumulator:
         twin = Accumulator(positive=self._positive, classes=self._classes, missing=self._missing)
         twin._absorb(self)
         return twin
+
+    def __getstate__(self) -> dict[str, object]:
+        # Of a copy, since another thread may add rows while these are written.
+        return {name: value for name, value in vars(self.__copy__()).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def __add__(self, other: Accumulator) -> Accumulator:
         if not isinstance(other, Accumulator):

@@ -10,6 +10,7 @@ import numpy as np
 from fourfold.inputs.classes import coded
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import from_codes
+from fourfold.inputs.precision import common_numbers
 from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.merging import joined_sampling
 
@@ -38,14 +39,16 @@ def joined_batches(batches: Sequence[Batch]) -> Batch:
 
 
 def _joined_columns(columns: Sequence[Column]) -> Column:
-    if all(column.levels is None for column in columns):
-        return Column(columns[0].name, np.concatenate([column.values for column in columns]))
+    if all(column.levels is None for column in columns) and (
+        numbers := common_numbers([c.values for c in columns])
+    ):
+        return Column(columns[0].name, np.concatenate(numbers).view(numbers[0].dtype))
     index: dict[Any, int] = {}
     parts = []
     for column in columns:
         if column.levels is None:
-            numbers = coded(column)
-            codes, levels = numbers.codes, numbers.labels.tolist()
+            found = coded(column)
+            codes, levels = found.codes, found.labels.tolist()
         else:
             codes, levels = column.values, column.levels
         parts.append(np.array([index.setdefault(level, len(index)) for level in levels], np.int32)[codes])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label, Values
 from fourfold.kernels.counting import STREAM_ROWS
 from fourfold.kernels.threads import run_chunks
 
@@ -34,17 +34,19 @@ class Column(NamedTuple):
     # Numbers or booleans, one entry (or one row of a matrix) for each case. With `levels`, indexes into them.
     values: Array
     # The distinct Python values of a column that is not numeric. Some may be unused.
-    levels: Sequence[Any] | None = None
+    levels: Sequence[Label] | None = None
     # True where the entry is absent, whatever `values` holds there. A NaN is absent without being marked.
     absent: Array | None = None
     # Says where a row came from.
     place: Callable[[int], Place] = position
     # The pandas index, if the column came with one.
-    row_index: Any = None
+    row_index: Values = None
     # The names of a matrix's columns, if it came with any.
-    headers: Sequence[Any] | None = None
+    headers: Sequence[Label] | None = None
     # Where a few rows stand in for a table too large to hold: how many rows each is like, in this column.
     repeats: Array | None = None
+    # An ordered categorical's labels, from lowest to highest.
+    scale: Sequence[Label] | None = None
 
     def value(self, row: int) -> Any:
         """The entry at a row, as a plain Python value."""

@@ -10,9 +10,10 @@ import numpy as np
 
 from fourfold.arrays import Array, Values
 from fourfold.errors import InputError, listed, option, shown
+from fourfold.inputs.cells import as_tuples, is_absent, is_list, list_cells
 from fourfold.inputs.classes import check_class_count, class_codes, true_codes, true_labels
 from fourfold.inputs.column import Column
-from fourfold.inputs.containers import as_table
+from fourfold.inputs.containers import as_cells
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.score_columns import column_classes, column_names, in_class_order, named_classes, stems
@@ -40,25 +41,18 @@ def as_labels(values: Values, name: str) -> Column:
     if hasattr(values, "tocsr") and values.ndim == 2:
         return Column(name, np.arange(values.shape[0]), _SparseRows(values))
     try:
-        return as_table(values, name)
+        return as_cells(values, name)
     except InputError:
-        cells = _list_cells(values)
+        cells = _list_cells(values, name)
         if cells is None:
             raise
-    return as_table(cells, name)._replace(row_index=values.index if hasattr(values, "iloc") else None)
+    return as_cells(cells, name)._replace(row_index=values.index if hasattr(values, "iloc") else None)
 
 
-def _list_cells(values: Any) -> Array | None:
+def _list_cells(values: Values, name: str) -> Array | None:
     """The rows as tuples, if each is a container or missing."""
-    for method in ("to_pylist", "to_list", "tolist"):
-        values = getattr(values, method)() if hasattr(values, method) else values
-    if not isinstance(values, list | tuple) or not all(
-        isinstance(cell, _CONTAINERS) or cell is None or (isinstance(cell, float) and cell != cell)
-        for cell in values
-    ):
-        return None
-    cells = (tuple(cell) if isinstance(cell, _CONTAINERS) else None for cell in values)
-    return np.fromiter(cells, object, len(values))
+    cells = list_cells(values, name)
+    return as_tuples(cells) if cells and all(is_list(c) or is_absent(c) for c in cells) else None
 
 
 def _is_listed(column: Column) -> bool:
@@ -130,7 +124,7 @@ def _read(column: Column, beside_lists: bool) -> _Items:
 
 def _listed_items(column: Column, cells: list[tuple[Any, ...]]) -> _Items:
     sizes = np.array([len(cell) for cell in cells])
-    flat = as_table(np.fromiter(chain.from_iterable(cells), object, int(sizes.sum())), column.name)
+    flat = as_cells(np.fromiter(chain.from_iterable(cells), object, int(sizes.sum())), column.name)
     rows, picks = spread(np.cumsum(sizes) - sizes, sizes, column.values)
     return _items(rows, flat.take(picks), column)
 

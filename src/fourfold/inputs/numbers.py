@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from numbers import Number, Real
-from typing import Any
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Values
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
+from fourfold.inputs.precision import rounded_to
 
 
 def as_numbers(column: Column) -> Array:
@@ -32,7 +32,10 @@ def as_numbers(column: Column) -> Array:
 
 
 def _as_float64(column: Column, values: Array) -> Array:
-    rounded = values.astype(np.float64)
+    try:
+        rounded = values.astype(np.float64)
+    except (OverflowError, TypeError):
+        raise InputError(f"{column.name} has numbers that no float64 holds. Convert it first.") from None
     if len(np.unique(rounded)) < len(np.unique(values)):
         raise InputError(
             f"{column.name} has values that differ only beyond the precision of float64. "
@@ -63,18 +66,17 @@ def not_probabilities(metric: str, where: str) -> InputError:
     return InputError(f"{metric} needs probabilities in [0, 1], but {where}. Convert the scores first.")
 
 
-def cutoff(threshold: Any, dtype: np.dtype[Any]) -> Any:
+def cutoff(threshold: object, dtype: np.dtype[np.generic]) -> float:
     """The value to compare scores of this dtype with, so that `score >= cutoff` means positive."""
-    threshold = check_number("threshold", threshold)
+    least = check_number("threshold", threshold)
     if dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            return dtype.type(threshold)
+        return rounded_to(dtype, least)
     # Comparing int64 with a float would round the scores.
-    return threshold if math.isinf(threshold) else math.ceil(threshold)
+    return least if math.isinf(least) else math.ceil(least)
 
 
 def check_number(
-    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, ends: str = "[]"
+    name: str, value: Values, low: float = -math.inf, high: float = math.inf, *, ends: str = "[]"
 ) -> float:
     """An option's value, if it lies in a range. `ends` says, as brackets do, which limits are allowed."""
     number = value.item() if getattr(value, "ndim", None) == 0 else value
@@ -92,7 +94,7 @@ def check_number(
     raise InputError(f"{option(name)} must be a number{' and'.join(bounds)}, not {shown(value)}.")
 
 
-def check_whole(name: str, value: Any, low: int, high: int) -> int:
+def check_whole(name: str, value: object, low: int, high: int) -> int:
     if isinstance(value, int | np.integer) and not isinstance(value, bool) and low <= value <= high:
         return int(value)
     raise InputError(f"{option(name)} must be a whole number from {low:,} to {high:,}, not {shown(value)}.")

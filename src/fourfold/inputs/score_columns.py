@@ -40,8 +40,8 @@ def stems(headers: Sequence[Any]) -> Iterator[list[str]]:
 
 
 def _number(text: str) -> Any:
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
+    if text.lower() in ("true", "false", "yes", "no"):
+        return text.lower() in ("true", "yes")
     for parse in (int, float):
         try:
             return parse(text)

@@ -10,6 +10,7 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError
 from fourfold.inputs.numbers import sortable
+from fourfold.inputs.precision import common_numbers
 from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.binary.score_table import Members, ScoreTable, of_members, restored
 from fourfold.summaries.merging import check_total, joined_sampling, merged_labels
@@ -40,18 +41,15 @@ def merge_tables(tables: Sequence[ScoreTable]) -> ScoreTable:
 
 
 def joined_scores(parts: list[Array]) -> Array:
-    joined = np.concatenate(parts)
+    as_floats = np.result_type(*(part.dtype for part in parts)).kind == "f"
     for part in parts:
-        if (
-            joined.dtype.kind == "f"
-            and part.dtype.kind != "f"
-            and max(int(part.max()), -int(part.min())) > 2**53
-        ):
+        if as_floats and part.dtype.kind != "f" and max(int(part.max()), -int(part.min())) > 2**53:
             raise InputError(
                 f"One ranking has {part.dtype} scores too large to merge exactly with the other's dtype. "
                 "Give both the same dtype."
             )
-    return joined
+    parts = common_numbers(parts) or parts
+    return np.concatenate(parts).view(parts[0].dtype)
 
 
 def _joined_members(tables: Sequence[ScoreTable], blocks: Array) -> Members:

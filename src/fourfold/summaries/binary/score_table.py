@@ -146,4 +146,4 @@ def tabulate(truth: Array, scores: Array, sampling: Sampling, labels: Labels) ->
 
 def restored(distinct: Array, dtype: np.dtype[Any]) -> Array:
     """Floats go back to their own dtype, since a threshold is rounded to that."""
-    return distinct.astype(dtype, copy=False) if dtype.kind == "f" else distinct
+    return distinct.astype(dtype, copy=False).view(dtype) if dtype.kind == "f" else distinct

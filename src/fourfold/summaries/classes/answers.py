@@ -52,14 +52,16 @@ def read_classes(
 ) -> tuple[PairRows | None, ScoreMatrix | None]:
     """For one label to a row. Score columns declare the classes for the predictions too."""
     rows = matrix = None
-    ordered = declared is not None
+    ordered, scale = declared is not None, truth.scale or (predicted and predicted.scale)
     if scores is not None:
         bound = class_scores(truth, scores, declared)
         declared = bound.classes
-        matrix = ScoreMatrix(Naming(declared, [], True, ordered), bound.truth, bound.scores, sampling)
+        matrix = ScoreMatrix(Naming(declared, [], True, ordered, scale), bound.truth, bound.scores, sampling)
     if predicted is not None:
         classes, invalid, *codes = class_codes(truth, predicted, declared)
-        rows = PairRows(Naming(classes, invalid, declared is not None, ordered), codes[0], codes[1], sampling)
+        rows = PairRows(
+            Naming(classes, invalid, declared is not None, ordered, scale), codes[0], codes[1], sampling
+        )
     return rows, matrix
 
 

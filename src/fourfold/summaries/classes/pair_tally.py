@@ -73,8 +73,7 @@ class PairTally(ClassTally):
         if metric.ordinal and (reason := self.naming.why_unordered()):
             raise InputError(f"{metric.name} cannot be measured: {reason}.")
         if metric.ordinal and not self.naming.ordered:
-            # A grade that these rows happen to lack still lies between its neighbours.
-            positions = np.array(self.classes, float)
+            positions = self.naming.positions()
         predicted = np.minimum(self.predicted, size)
         return metric.of_pairs(formulas.Pairs(self.true, predicted, self.masses, size, positions))
 

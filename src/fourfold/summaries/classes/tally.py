@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
@@ -31,10 +32,20 @@ class Naming(NamedTuple):
     invalid: list[Any]  # answers outside the classes; their codes follow those of the classes
     declared: bool = False  # the classes are fixed, by the user or by the columns of a matrix
     ordered: bool = False  # the user gave their order
+    scale: Sequence[Any] | None = None  # of an ordered categorical, from lowest to highest
+
+    def positions(self) -> Array | None:
+        """Where each class stands on an ordered scale, if that is known."""
+        if self.ordered:
+            return np.arange(len(self.classes), dtype=float)
+        # A grade that these rows happen to lack still lies between its neighbours.
+        if all(isinstance(label, Real) for label in self.classes) and max(map(abs, self.classes)) < 1e300:
+            return np.array(self.classes, float)
+        grades = {label: grade for grade, label in enumerate(self.scale or ())}
+        return np.array([*map(grades.get, self.classes)], float) if grades.keys() >= {*self.classes} else None
 
     def why_unordered(self) -> str | None:
-        are_numbers = all(isinstance(label, Real) for label in self.classes)
-        if self.ordered or (are_numbers and max(map(abs, self.classes)) < 1e300):
+        if self.positions() is not None:
             return None
         return f"it needs the order of {listed(self.classes)}. List them in order as {option('classes')}"
 

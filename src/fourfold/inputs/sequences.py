@@ -1,0 +1,180 @@
+"""Reads lists and NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from fourfold.arrays import Array, Label, Values
+from fourfold.errors import InputError, shown
+from fourfold.inputs.cells import is_absent, is_array_type, is_list, plain, to_numpy
+from fourfold.inputs.column import Column
+from fourfold.inputs.precision import EXACT_INTEGERS, common_numbers, same_numbers
+from fourfold.kernels import encode_objects
+
+NUMERIC_KINDS = "biuf"
+# NumPy can mix these without changing a float.
+_WIDEST = {bool, int, float, complex, np.int64, np.float64}
+
+
+def _absent(column: Column) -> Array:
+    return np.zeros(column.values.shape, bool) if column.absent is None else column.absent
+
+
+def from_masked(values: Values, name: str) -> Column:
+    column = from_array(np.asarray(values.data), name)
+    return column._replace(absent=np.ma.getmaskarray(values) | _absent(column))
+
+
+def from_sequence(values: Values, name: str) -> Column:
+    try:
+        items = values if isinstance(values, Sequence) else list(values)
+    except TypeError:
+        raise InputError(f"{name} is {shown(values)}, but needs to be a list, array or column.") from None
+    kinds = set() if items and isinstance(items[0], str) else set(map(type, items))
+    if any(is_array_type(kind) or issubclass(kind, list | tuple | Mapping) for kind in kinds):
+        items = [plain(item, name) for item in items]
+        if any(map(is_list, items)):
+            return _from_rows(items, name)
+        kinds = set(map(type, items))
+    if not items or kinds <= _WIDEST or len(kinds) == 1:
+        array = np.asarray(items) if kinds or not items else None
+        if array is not None and array.dtype.kind in "biufcmM" and not _may_be_rounded(array, kinds):
+            return from_array(array.view(items[0].dtype) if np.ndarray in kinds else array, name)
+    # NumPy would turn the 1 and the NaN of ["a", 1, nan] into text, and 2**60 + 1 beside a NaN into a float.
+    return _from_objects(np.fromiter(items, object, len(items)), name)
+
+
+def _may_be_rounded(array: Array, kinds: Set[type]) -> bool:
+    return (
+        bool(kinds & {int, np.int64})
+        and array.dtype.kind == "f"
+        and bool((np.abs(array) >= EXACT_INTEGERS).any())
+    )
+
+
+def _from_rows(rows: Sequence[Any], name: str) -> Column:
+    """A matrix. A row that is None or NaN is absent."""
+    filled = np.array([is_list(row) or not is_absent(row) for row in rows])
+    present = rows if filled.all() else [row for row, keep in zip(rows, filled, strict=True) if keep]
+    if any(isinstance(row, set | frozenset) for row in present):
+        raise InputError(f"{name} holds lists or other containers. Give each row one value.")
+    if all(isinstance(row, np.ndarray) and row.dtype.kind in NUMERIC_KINDS for row in present):
+        present = common_numbers(present) or [row.astype(object) for row in present]
+    try:
+        matrix = np.asarray(present)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length. Give each row as many values.") from None
+    if matrix.dtype.kind in "US" or (isinstance(present[0], list) and _may_be_rounded(matrix, {int})):
+        matrix = np.array(present, object)
+    elif isinstance(present[0], np.ndarray) and present[0].dtype == matrix.dtype:
+        matrix = matrix.view(present[0].dtype)
+    column = from_array(matrix, name)
+    if filled.all():
+        return column
+    column = column.take(np.maximum(np.cumsum(filled) - 1, 0))._replace(place=column.place)
+    absent = _absent(column)
+    absent[~filled] = True
+    return column._replace(absent=absent)
+
+
+def from_array(array: Array, name: str) -> Column:
+    if array.dtype.type.__module__ != "numpy":
+        array = to_numpy(array, name)
+    kind = array.dtype.kind
+    if kind in NUMERIC_KINDS:
+        return Column(name, array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("=")))
+    if kind == "c" or array.dtype.names:
+        raise InputError(f"{name} has the dtype {array.dtype}. Pass real numbers, booleans or text.")
+    if kind in "mM":
+        moments, codes = np.unique(array, return_inverse=True)
+        return Column(name, codes.reshape(array.shape), [str(m) for m in moments], np.isnat(array))
+    if kind == "S":
+        with suppress(UnicodeDecodeError):  # then they are binary IDs
+            array = np.strings.decode(array)
+    return _from_objects(np.ascontiguousarray(array, dtype=object), name)
+
+
+def _from_objects(objects: Array, name: str) -> Column:
+    flat = objects.reshape(-1)
+    with suppress(TypeError):
+        codes, levels = encode_objects(flat)
+        # Tensors can be hashed, but by their identity.
+        if not any(map(is_array_type, set(map(type, levels)))):
+            return from_codes(name, codes.reshape(objects.shape), levels)
+    cells: list[Any] = [plain(cell, name) for cell in flat]
+    arrays = [cell for cell in cells if isinstance(cell, np.ndarray) and not cell.ndim]
+    scalars = (cell[()] if isinstance(cell, np.ndarray) and not cell.ndim else cell for cell in cells)
+    try:
+        codes, levels = encode_objects(np.fromiter(scalars, object, len(cells)))
+    except TypeError:
+        raise InputError(f"{name} holds lists or other containers. Give each row one value.") from None
+    column = from_codes(name, codes.reshape(objects.shape), levels)
+    if arrays and arrays[0].dtype == column.values.dtype:
+        return column._replace(values=column.values.view(arrays[0].dtype))
+    return column
+
+
+def from_codes(name: str, codes: Array, levels: Sequence[Label]) -> Column:
+    """A column given as indexes into its distinct values, where -1 marks an absent entry."""
+    unusable = np.array([*map(is_absent, levels), True])
+    absent = None
+    if unusable[:-1].any() or (codes.size and codes.min() < 0):
+        absent = unusable[codes]
+        codes = np.where(absent, 0, (np.cumsum(~unusable) - 1)[codes])
+        levels = [level for level, skip in zip(levels, unusable, strict=False) if not skip]
+    if (numbers := _exact_numbers(levels or [0])) is not None:
+        return Column(name, numbers[codes], None, absent)
+    return Column(name, codes, [v.item() if isinstance(v, np.generic) else v for v in levels], absent)
+
+
+def _exact_numbers(levels: Sequence[Any]) -> Array | None:
+    """Distinct values as an array, if they are numbers that stay distinct in one."""
+    kinds = set(map(type, levels))
+    if not all(
+        issubclass(kind, Number | np.bool_)
+        and not issubclass(kind, complex | np.complexfloating | np.timedelta64)
+        for kind in kinds
+    ):
+        return None
+    groups = [[at for at, level in enumerate(levels) if type(level) is kind] for kind in kinds]
+    arrays = [_of_one_type([levels[at] for at in group]) for group in groups]
+    parts = [array for array in arrays if array is not None]
+    if len(parts) < len(arrays) or (common := common_numbers(parts)) is None:
+        return None
+    numbers = np.empty(len(levels), common[0].dtype)
+    for group, part in zip(groups, common, strict=True):
+        numbers[group] = part
+    return numbers if len(np.unique(numbers)) == len(levels) else None
+
+
+def _of_one_type(numbers: list[Any]) -> Array | None:
+    if isinstance(numbers[0], bool | float | np.generic):
+        return np.array(numbers)
+    is_large = EXACT_INTEGERS <= max(map(abs, numbers)) < np.inf
+    if not (isinstance(numbers[0], int) or (is_large and all(number == int(number) for number in numbers))):
+        return np.array(numbers, float)  # decimals and fractions
+    for whole in (np.int64, np.uint64):
+        with suppress(OverflowError):
+            return np.array([*map(int, numbers)], whole)
+    return None
+
+
+def side_by_side(name: str, columns: Sequence[Column], headers: Sequence[Label]) -> Column:
+    """Several columns as one matrix."""
+    if len(columns) == 1:
+        return columns[0]
+    if not columns or any(column.levels is not None for column in columns):
+        raise InputError(f"{name} is a table, so it needs columns that all hold numbers.")
+    columns = same_numbers(columns)
+    marked = any(column.absent is not None for column in columns)
+    return columns[0]._replace(
+        name=name,
+        values=np.column_stack([column.values for column in columns]).view(columns[0].values.dtype),
+        absent=np.column_stack([_absent(column) for column in columns]) if marked else None,
+        headers=list(headers),
+    )
