@@ -11,15 +11,15 @@ from sklearn import metrics as sk
 from summary_cases import SHAPES, accumulated, assert_same, case, every_case, one_call, pieces
 
 import fourfold as ff
-from fourfold.batches import of_scores, store, tray
+from fourfold.batches import buffer, of_scores, store
 
 
 @pytest.fixture
 def little_room(monkeypatch):
     """Makes a few rows go through every step that millions do."""
-    monkeypatch.setattr(store, "WAITING_ROWS", 200)
+    monkeypatch.setattr(store, "QUEUED_ROWS", 200)
     for name, cells in (("MOST_LABELS", 12), ("MOST_SCORES", 24)):
-        monkeypatch.setattr(tray, name, cells)
+        monkeypatch.setattr(buffer, name, cells)
 
 
 @every_case
@@ -81,11 +81,11 @@ def test_buffers_may_be_reused(shape, design):
         columns["cluster"] = np.arange(60) % 6
     seen, buffers = ff.Accumulator(**options), {name: c[:6].copy() for name, c in columns.items()}
     for batch in pieces(columns, 6):
-        for name, buffer in buffers.items():
-            buffer[:] = batch[name]
+        for name, reused in buffers.items():
+            reused[:] = batch[name]
         seen.update(**buffers)
-        for buffer in buffers.values():
-            buffer[:] = buffer[0]
+        for reused in buffers.values():
+            reused[:] = reused[0]
     assert_same(seen.summary(), one_call(columns, options))
 
 

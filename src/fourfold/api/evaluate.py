@@ -6,7 +6,7 @@ from os import PathLike
 from typing import Any
 
 from fourfold.arrays import Values
-from fourfold.batches.accumulator import Accumulator
+from fourfold.batches.accumulator import Accumulator, noted_summary
 from fourfold.errors import InputError, option
 from fourfold.evaluation.binary_setup import summary_task
 from fourfold.evaluation.class_setup import class_summary_task
@@ -94,7 +94,7 @@ def evaluate(
     0.6341 [0.4812, 0.7641]
     """
     options = Options.of_call(locals())
-    y_true, row_notes = y_true._noted_summary() if isinstance(y_true, Accumulator) else (y_true, [])
+    y_true, row_notes = noted_summary(y_true) if isinstance(y_true, Accumulator) else (y_true, [])
     if isinstance(y_true, Confusion | Ranking | ClassConfusion | ClassRanking):
         if y_pred is not None or y_score is not None:
             raise InputError(

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import threading
 from numbers import Number
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from numpy import ndarray
 
-from fourfold.arrays import Values
-from fourfold.batches.of_label_sets import LabelScores, LabelSets
-from fourfold.batches.of_labels import PredictedLabels
-from fourfold.batches.of_scores import BinaryScores, ClassScores
+from fourfold.arrays import Label, Values
+from fourfold.batches.of_label_sets import LabelSetScoreStore, LabelSetStore
+from fourfold.batches.of_labels import LabelStore
+from fourfold.batches.of_scores import ClassScoreStore, ScoreStore
 from fourfold.batches.store import Store
 from fourfold.errors import InputError, counted, option, shown, warn
 from fourfold.inputs.binary import one_label
@@ -24,19 +24,23 @@ from fourfold.inputs.rows import Missing, check_missing, dropped_note, gather, t
 from fourfold.inputs.sampling import Sampling
 from fourfold.results.wrapping import Summary
 
+AnyStore: TypeAlias = Store[Any]
+
 
 class _Design(NamedTuple):
     """How the rows so far were sampled."""
 
     weights: float = 0.0  # their total
     counts: float = 0.0
-    cluster: Any = None  # the name of one, if there are clusters
+    cluster: Label = None  # the name of one, if there are clusters
 
     @classmethod
     def of(cls, sampling: Sampling) -> _Design:
-        _, weights, counts, _, names = sampling
-        totals = (0.0 if amounts is None else float(amounts.sum()) for amounts in (weights, counts))
-        return cls(next(totals), next(totals), None if names is None else names.item(0))
+        weights, counts = (
+            0.0 if each is None else float(each.sum()) for each in (sampling.weights, sampling.counts)
+        )
+        names = sampling.cluster_names
+        return cls(weights, counts, None if names is None else names.item(0))
 
     def beside(self, other: _Design) -> _Design:
         if (self.cluster is None) != (other.cluster is None):
@@ -73,7 +77,7 @@ class Accumulator:
     0.75
     """
 
-    def __init__(self, *, positive: Any = None, classes: Values = None, missing: Missing = "error") -> None:
+    def __init__(self, *, positive: Label = None, classes: Values = None, missing: Missing = "error") -> None:
         check_missing(missing)
         self._positive, self._classes, self._missing = one_label(positive), declared_classes(classes), missing
         self._lock = threading.Lock()
@@ -82,7 +86,7 @@ class Accumulator:
     def reset(self) -> None:
         """Forget all rows, as at the start of an epoch. The options stay."""
         with self._lock:
-            self._store: Store[Any] | None = None
+            self._store: AnyStore | None = None
             self._design = _Design()
             self._rows = self._dropped = 0
 
@@ -112,7 +116,7 @@ class Accumulator:
                 if (
                     other is None
                     and type(y_true) is type(given) is ndarray
-                    and store.take_plain(y_true, given)
+                    and store.try_fast_path(y_true, given)
                 ):
                     self._rows += len(y_true)
                     return
@@ -141,7 +145,7 @@ class Accumulator:
             self._rows += sampling.rows
             self._dropped += dropped
 
-    def _shape(self, truth: Column, answers: Column, are_scores: bool) -> type[Store[Any]]:
+    def _shape(self, truth: Column, answers: Column, are_scores: bool) -> type[AnyStore]:
         predicted, scores = ([], [answers]) if are_scores else ([answers], [])
         kind = kind_of(
             truth,
@@ -153,12 +157,12 @@ class Accumulator:
             policy=Policy.BATCH,
         )
         if kind == "multilabel":
-            return LabelScores if are_scores else LabelSets
+            return LabelSetScoreStore if are_scores else LabelSetStore
         if not are_scores:
-            return PredictedLabels
-        return BinaryScores if kind == "binary" else ClassScores
+            return LabelStore
+        return ScoreStore if kind == "binary" else ClassScoreStore
 
-    def _store_for(self, shape: type[Store[Any]]) -> Store[Any]:
+    def _store_for(self, shape: type[AnyStore]) -> AnyStore:
         if self._store is None:
             return shape(self._positive, self._classes)
         if type(self._store) is not shape:
@@ -188,7 +192,7 @@ class Accumulator:
                 raise InputError(
                     " ".join(["This accumulator has no rows yet. Add some with update().", *notes])
                 )
-            self._store.drain()
+            self._store.flush()
             return self._store.summary(self._rows), notes
 
     def _absorb(self, other: Accumulator) -> None:
@@ -197,8 +201,8 @@ class Accumulator:
             if other._store is not None:
                 self._design = self._design_with(other._design)
                 self._store = self._store_for(type(other._store))
-                self._store.drain()
-                other._store.drain()
+                self._store.flush()
+                other._store.flush()
                 self._store.absorb(other._store)
             self._rows += other._rows
             self._dropped += other._dropped
@@ -236,3 +240,13 @@ class Accumulator:
     def __repr__(self) -> str:
         holds = "" if self._store is None else f" with {self._store.holds}"
         return f"<Accumulator of {counted(self._rows, 'row')}{holds}>"
+
+
+# These two are functions because a public method would be a promise to users.
+def noted_summary(accumulator: Accumulator) -> tuple[Summary, list[str]]:
+    """The summary, with the notes that `summary()` would give as warnings."""
+    return accumulator._noted_summary()
+
+
+def notes_of(accumulator: Accumulator) -> list[str]:
+    return accumulator._notes()

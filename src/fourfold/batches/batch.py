@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.arrays import Label
 from fourfold.inputs.classes import coded
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import from_codes
@@ -15,7 +16,7 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.merging import joined_sampling
 
 
-class Batch(NamedTuple):
+class CheckedBatch(NamedTuple):
     truth: Column
     answers: Column  # predicted labels or scores
     sampling: Sampling
@@ -26,16 +27,16 @@ def own_copy(column: Column) -> Column:
     return Column(column.name, column.values.copy(), column.levels)
 
 
-def column_of(labels: Sequence[Any]) -> Column:
+def column_of(labels: Sequence[Label]) -> Column:
     """One row for each label."""
     return from_codes("y_true", np.arange(len(labels)), labels)
 
 
-def joined_batches(batches: Sequence[Batch]) -> Batch:
+def joined_batches(batches: Sequence[CheckedBatch]) -> CheckedBatch:
     if len(batches) == 1:
         return batches[0]
     truth, answers, samplings = zip(*batches, strict=True)
-    return Batch(_joined_columns(truth), _joined_columns(answers), joined_sampling(samplings))
+    return CheckedBatch(_joined_columns(truth), _joined_columns(answers), joined_sampling(samplings))
 
 
 def _joined_columns(columns: Sequence[Column]) -> Column:
@@ -43,7 +44,7 @@ def _joined_columns(columns: Sequence[Column]) -> Column:
         numbers := common_numbers([c.values for c in columns])
     ):
         return Column(columns[0].name, np.concatenate(numbers).view(numbers[0].dtype))
-    index: dict[Any, int] = {}
+    index: dict[Label, int] = {}
     parts = []
     for column in columns:
         if column.levels is None:

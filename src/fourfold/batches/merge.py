@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import cast
 
-from fourfold.batches.accumulator import Accumulator
+from fourfold.batches.accumulator import Accumulator, notes_of
 from fourfold.errors import InputError, shown, warn
 from fourfold.output import AnyPath, identity
-from fourfold.results.merging import is_weighted, merged
+from fourfold.results.confusion import Confusion
+from fourfold.results.summary import average_of, core_of
 from fourfold.results.wrapping import Summary, wrap
+from fourfold.summaries.bundle import Core
+from fourfold.summaries.cores import is_weighted, merge_cores
 from fourfold.summaries.saved.files import read
 
 
@@ -26,10 +29,10 @@ def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary
     Confusion(tp=1, fp=1, fn=1, tn=1)
     """
     single = isinstance(parts, str | bytes | os.PathLike | Summary) or not isinstance(parts, Iterable)
-    given: Any = [parts] if single else parts
+    given = [parts] if single else cast(Iterable[object], parts)
     names: list[str] = []
     summaries: list[Summary] = []
-    files = _Files()
+    files = _FileLoader()
     for number, part in enumerate(given):
         if isinstance(part, str | os.PathLike):
             from fourfold.sources.stored import expand
@@ -39,7 +42,7 @@ def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary
             names += paths
         elif isinstance(part, Accumulator) and not part.rows:
             # A worker may have got no rows, or have dropped them all.
-            for note in part._notes():
+            for note in notes_of(part):
                 warn(note)
         elif isinstance(part, Summary | Accumulator):
             summaries.append(part.summary() if isinstance(part, Accumulator) else part)
@@ -48,18 +51,22 @@ def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary
             raise InputError(f"Only summaries and their files can be merged, not {shown(part)}.")
     if not summaries:
         raise InputError("There are no summaries to merge. Pass one or more.")
+    cores: list[Core] = [core_of(summary) for summary in summaries]
     try:
-        whole = merged(summaries)
+        whole = merge_cores(cores)
     except InputError as error:
-        first, last, reason = _conflict(summaries, error)
+        first, last, reason = _conflict(cores, error)
         raise InputError(f"Cannot merge {names[first]} with {names[last]}. {reason}") from None
-    example = {is_weighted(summary): name for summary, name in zip(summaries, names, strict=True)}
+    example = {is_weighted(core): name for core, name in zip(cores, names, strict=True)}
     if len(example) > 1:
         warn(f"There are weights in {example[True]} and none in {example[False]}, whose rows each weigh 1.")
-    return whole
+    # As with +, the first summary of many classes says how they are averaged.
+    return wrap(
+        whole, next((average_of(each) for each in summaries if not isinstance(each, Confusion)), None)
+    )
 
 
-class _Files:
+class _FileLoader:
     """Loads files, and sees that no rows are counted twice."""
 
     def __init__(self) -> None:
@@ -78,13 +85,13 @@ class _Files:
         return wrap(saved.core, saved.average)
 
 
-def _conflict(parts: Sequence[Summary], error: InputError) -> tuple[int, int, InputError]:
+def _conflict(parts: Sequence[Core], error: InputError) -> tuple[int, int, InputError]:
     """The ends of the shortest run of parts that first fails to merge, and why it does."""
     errors = {(0, len(parts) - 1): error}
 
     def fails(first: int, last: int) -> bool:
         try:
-            merged(parts[first : last + 1])
+            merge_cores(parts[first : last + 1])
         except InputError as found:
             errors[first, last] = found
         return (first, last) in errors

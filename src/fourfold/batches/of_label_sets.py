@@ -2,38 +2,29 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, TypeVar
 
 from fourfold.batches.store import BATCH_ROWS, Store
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
-from fourfold.results.class_ranking import ClassRanking
-from fourfold.results.confusion import ClassConfusion
-from fourfold.results.merging import merged
-from fourfold.results.summary import core_of, holding
-from fourfold.results.wrapping import Summary
+from fourfold.results.wrapping import Summary, wrap
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive, tally_classes
 from fourfold.summaries.classes.merging import merged_naming
-from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices
 from fourfold.summaries.classes.tally import ClassTally, Naming
+from fourfold.summaries.cores import merge_class_tallies
 
-Sets = ClassConfusion | ClassRanking
-
-
-def _naming(part: Sets) -> Naming:
-    core = core_of(part)
-    assert isinstance(core, ClassTally | ScoreMatrix)
-    return core.naming
+Part = TypeVar("Part", ClassTally, ScoreMatrix)
 
 
-class LabelSets(Store[Sets]):
-    holds = "several predicted labels to a row"
+class _StoreOfSets(Store[Part]):
     naming: Naming | None = None  # of the first batch
 
-    def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> Sets:
-        return holding(ClassConfusion, tally_classes(truth, answers, sampling, self.known.classes))
+    @abstractmethod
+    def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> Part: ...
 
     def _check(self, naming: Naming) -> None:
         self.naming = self.naming or naming
@@ -44,28 +35,39 @@ class LabelSets(Store[Sets]):
     def add(self, truth: Column, answers: Column, sampling: Sampling) -> None:
         refuse_positive(self.known.positive)
         part = self.summarised(truth, answers, sampling)
-        self._check(_naming(part))
-        self.keep(part)
+        self._check(part.naming)
+        self.add_part(part)
 
     def absorb(self, other: Self) -> None:
-        self._check(_naming(other.parts[0]))
+        self._check(other.parts[0].naming)
         super().absorb(other)
 
-    def entries(self, part: Sets) -> int:
+    def summary(self, rows: int) -> Summary:
+        return wrap(self.merge_parts())
+
+
+class LabelSetStore(_StoreOfSets[ClassTally]):
+    holds = "several predicted labels to a row"
+
+    def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> ClassTally:
+        return tally_classes(truth, answers, sampling, self.known.classes)
+
+    def entries(self, part: ClassTally) -> int:
         return part.rows + BATCH_ROWS
 
-    def merged(self, parts: Sequence[Sets]) -> Sets:
-        whole = merged(parts)
-        assert isinstance(whole, Sets)
-        return whole
-
-    def summary(self, rows: int) -> Summary:
-        return self.whole()
+    def merged(self, parts: Sequence[ClassTally]) -> ClassTally:
+        return merge_class_tallies(parts)
 
 
-class LabelScores(LabelSets):
+class LabelSetScoreStore(_StoreOfSets[ScoreMatrix]):
     holds = "scores for several labels to a row"
     takes_scores = True
 
-    def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> Sets:
-        return holding(ClassRanking, rank_classes(truth, answers, sampling, self.known.classes).detached())
+    def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> ScoreMatrix:
+        return rank_classes(truth, answers, sampling, self.known.classes).detached()
+
+    def entries(self, part: ScoreMatrix) -> int:
+        return part.sampling.rows + BATCH_ROWS
+
+    def merged(self, parts: Sequence[ScoreMatrix]) -> ScoreMatrix:
+        return merge_matrices(parts)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from fourfold.arrays import Array
-from fourfold.batches.batch import Batch, column_of
-from fourfold.batches.known_labels import Blame
+from fourfold.arrays import Array, Label
+from fourfold.batches.batch import CheckedBatch, column_of
+from fourfold.batches.known_labels import Locate
 from fourfold.batches.store import Store
 from fourfold.inputs.binary import binary_calls
 from fourfold.inputs.classes import coded
@@ -28,29 +27,29 @@ from fourfold.summaries.classes.tally import Naming
 from fourfold.summaries.merging import Labels
 
 
-class PredictedLabels(Store[PairTally]):
+class LabelStore(Store[PairTally]):
     """Counts each pair of labels, and leaves it to the result to tell two classes from many."""
 
     holds = "predicted labels"
 
-    def __init__(self, positive: Any, classes: list[Any] | None) -> None:
+    def __init__(self, positive: Label, classes: list[Label] | None) -> None:
         super().__init__(positive, classes)
         if positive is not None and classes is not None:
-            self.known.sides()
+            self.known.binary_labels()
         # Counts at once the batches that are like the last checked one
         self._counter: PairCounter | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return super().__getstate__() | {"_counter": None}
 
-    def check_labels(self, new: list[Any], blame: Blame) -> None:
-        (self.known.check if self.known.positive is None else self.known.check_binary)(new, blame)
+    def check_labels(self, new: list[Label], locate: Locate) -> None:
+        (self.known.check if self.known.positive is None else self.known.check_binary)(new, locate)
 
     def add(self, truth: Column, answers: Column, sampling: Sampling) -> None:
         if new := self.known.checked(truth, answers, self.check_labels):
             self.known.add(new)
-        self.take_checked(truth, answers, sampling)
-        dtypes, run = (truth.values.dtype, answers.values.dtype), self.known.run
+        self.add_checked(truth, answers, sampling)
+        dtypes, run = (truth.values.dtype, answers.values.dtype), self.known.integers
         countable = run.start == 0 < run.stop <= PairCounter.MOST_CLASSES and sampling.masses is None
         self._counter = None
         if (
@@ -60,28 +59,28 @@ class PredictedLabels(Store[PairTally]):
         ):
             self._counter = PairCounter(np.zeros((run.stop, run.stop), np.int64), *dtypes)
 
-    def take_plain(self, truth: Array, answers: Array) -> bool:
+    def try_fast_path(self, truth: Array, answers: Array) -> bool:
         counter = self._counter
-        return (counter is not None and counter.add(truth, answers)) or super().take_plain(truth, answers)
+        return (counter is not None and counter.add(truth, answers)) or super().try_fast_path(truth, answers)
 
-    def drain(self) -> None:
-        super().drain()
+    def flush(self) -> None:
+        super().flush()
         if self._counter is not None and (matrix := self._counter.matrix).any():
             true, predicted = matrix.nonzero()
             sampling = Sampling(len(true), counts=matrix[true, predicted] * 1.0)
             matrix[:] = 0
-            self.wait(Batch(Column("y_true", true), Column("y_pred", predicted), sampling))
+            self.enqueue(CheckedBatch(Column("y_true", true), Column("y_pred", predicted), sampling))
 
-    def reduce(self, batch: Batch) -> None:
+    def reduce(self, batch: CheckedBatch) -> None:
         true, answers, declared = coded(batch.truth), coded(batch.answers), self.known.classes
         classes = declared or in_order(list(dict.fromkeys(true.found + answers.found)))
         index = {label: place for place, label in enumerate(classes)}
-        codes = [
+        true_codes, answer_codes = [
             column.recoded([index.setdefault(label, len(index)) for label in column.found])
             for column in (true, answers)
         ]
         naming = Naming(classes, list(index)[len(classes) :], bool(declared), bool(declared))
-        self.keep(tally_pairs(naming, codes[0], codes[1], batch.sampling))
+        self.add_part(tally_pairs(naming, true_codes, answer_codes, batch.sampling))
 
     def entries(self, part: PairTally) -> int:
         return len(part.masses) + len(part.classes)
@@ -90,8 +89,8 @@ class PredictedLabels(Store[PairTally]):
         return merge_pairs(parts)
 
     def summary(self, rows: int) -> Summary:
-        self.settle()
-        pairs, known = replace(self.whole(), rows=rows), self.known
+        self.reduce_queue()
+        pairs, known = replace(self.merge_parts(), rows=rows), self.known
         labels = list(known.labels)
         kind = kind_of(
             column_of(labels),
@@ -104,11 +103,12 @@ class PredictedLabels(Store[PairTally]):
         )
         if kind != "binary":
             return holding(ClassConfusion, pairs)
-        return holding(Confusion, _binary_tally(pairs, known.sides()))
+        return holding(Confusion, _binary_tally(pairs, known.binary_labels()))
 
 
 def _binary_tally(pairs: PairTally, labels: Labels) -> Tally:
-    is_positive = np.array([label == labels[0] for label in pairs.classes + pairs.naming.invalid])
+    positive, _ = labels
+    is_positive = np.array([label == positive for label in pairs.classes + pairs.naming.invalid])
     truth = is_positive[pairs.true]
     says_positive = is_positive[pairs.predicted]
     called = binary_calls(truth, says_positive, ~says_positive & (pairs.predicted < len(pairs.classes)))

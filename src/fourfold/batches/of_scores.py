@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from fourfold.batches.batch import Batch, joined_batches
-from fourfold.batches.known_labels import Blame
+from fourfold.arrays import DType, Label
+from fourfold.batches.batch import CheckedBatch, joined_batches
+from fourfold.batches.known_labels import Locate
 from fourfold.batches.store import GROWTH, Part, Store
 from fourfold.errors import InputError, counted, listed, option
 from fourfold.inputs.column import Column
@@ -26,19 +27,20 @@ from fourfold.summaries.binary.score_merge import joined_scores, merge_tables
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.classes.answers import rank_classes
 
+# Scores with hardly a tie are sorted again only once their number has grown by this factor.
 DISTINCT_GROWTH = 32
 
 
-class _Scores(Store[Part]):
+class _StoreOfScores(Store[Part]):
     takes_scores = True
 
-    def __init__(self, positive: Any, classes: list[Any] | None) -> None:
+    def __init__(self, positive: Label, classes: list[Label] | None) -> None:
         super().__init__(positive, classes)
-        self.rows: list[Batch] = []
+        self.rows: list[CheckedBatch] = []
         # For each dtype met, the score of greatest size: enough to tell if all can be joined exactly.
-        self.extremes: dict[np.dtype[Any], Any] = {}
+        self.extremes: dict[DType, int] = {}
 
-    def _extremes_with(self, others: dict[np.dtype[Any], Any]) -> dict[np.dtype[Any], Any]:
+    def _extremes_with(self, others: dict[DType, int]) -> dict[DType, int]:
         extremes = self.extremes | {
             dtype: max(score, self.extremes.get(dtype, 0), key=abs) for dtype, score in others.items()
         }
@@ -60,38 +62,39 @@ class _Scores(Store[Part]):
         self.extremes = self._extremes_with(other.extremes)
         if other.rows:
             # Rows keep their order.
-            self.settle()
+            self.reduce_queue()
             self.rows += other.rows
         super().absorb(other)
 
 
-class BinaryScores(_Scores[ScoreTable]):
+class ScoreStore(_StoreOfScores[ScoreTable]):
     """Tied scores shrink to a table. Distinct ones stay as rows, which take less room and are sorted once."""
 
     holds = "one score for each row"
 
-    def __init__(self, positive: Any, classes: list[Any] | None) -> None:
+    def __init__(self, positive: Label, classes: list[Label] | None) -> None:
         super().__init__(positive, classes)
         if classes is not None:
-            self.known.sides()
-        self._row_count = self._next_try = 0
+            self.known.binary_labels()
+        self._row_count = 0
+        self._next_try = 0  # the row count at which to look for ties again
 
-    def check_labels(self, new: list[Any], blame: Blame) -> None:
-        self.known.check_binary(new, blame)
+    def check_labels(self, new: list[Label], locate: Locate) -> None:
+        self.known.check_binary(new, locate)
 
     def add(self, truth: Column, answers: Column, sampling: Sampling) -> None:
-        self.take_checked(truth, self._admit(truth, as_column(answers, "y_score")), sampling)
+        self.add_checked(truth, self._admit(truth, as_column(answers, "y_score")), sampling)
 
-    def kept(self, batch: Batch) -> Batch:
+    def compact(self, batch: CheckedBatch) -> CheckedBatch:
         flags = rows_with(batch.truth, 1 if self.known.positive is None else self.known.positive)
-        return Batch(Column("y_true", flags.view(np.uint8)), batch.answers, batch.sampling)
+        return CheckedBatch(Column("y_true", flags.view(np.uint8)), batch.answers, batch.sampling)
 
     def absorb(self, other: Self) -> None:
         self._next_try += other._next_try
         super().absorb(other)
         self._row_count = sum(batch.sampling.rows for batch in self.rows)
 
-    def reduce(self, batch: Batch) -> None:
+    def reduce(self, batch: CheckedBatch) -> None:
         self.rows.append(batch)
         self._row_count += batch.sampling.rows
         # With clusters, a table would keep its rows as well.
@@ -105,7 +108,7 @@ class BinaryScores(_Scores[ScoreTable]):
         table = tabulate(truth.values, scores.values, sampling, (None, None)).detached()
         if 2 * len(table.scores) <= sampling.rows and not table.clustered:
             self.rows, self._row_count = [], 0
-            self.keep(table)
+            self.add_part(table)
         else:
             # Scores with hardly a tie are far from repeating, and a sort that finds so is wasted.
             hardly_tied = len(table.scores) > 0.99 * sampling.rows
@@ -119,28 +122,28 @@ class BinaryScores(_Scores[ScoreTable]):
         return merge_tables(parts)
 
     def summary(self, rows: int) -> Summary:
-        self.settle()
+        self.reduce_queue()
         table = self._sort() if self.rows else None
         if table is None or not self.rows:
-            table = self.whole()
+            table = self.merge_parts()
         elif self.parts:
             table = merge_tables([*self.parts, table])
-        return holding(Ranking, table._replace(labels=self.known.sides()))
+        return holding(Ranking, table._replace(labels=self.known.binary_labels()))
 
 
-class ClassScores(_Scores[None]):
+class ClassScoreStore(_StoreOfScores[None]):
     """Keeps the rows. Which column is which class may depend on labels to come, so the result decides."""
 
     holds = "a score for each class"
     columns: Column | None = None  # no rows: only the width and the names
 
-    def check_labels(self, new: list[Any], blame: Blame) -> None:
-        self.known.check(new, blame)
+    def check_labels(self, new: list[Label], locate: Locate) -> None:
+        self.known.check(new, locate)
         assert self.columns is not None
         labels, width = [*self.known.labels, *new], self.columns.values.shape[1]
         if len(labels) > width:
             raise InputError(
-                f"{blame(new[-1])}, which makes {len(labels):,} classes, {listed(in_order(labels))}, but the "
+                f"{locate(new[-1])}, which makes {len(labels):,} classes, {listed(in_order(labels))}, but the "
                 f"scores have {counted(width, 'column')}. Correct the label, or list the {option('classes')}."
             )
         # Missing classes may yet explain any numbers but a far negative one, such as the padding label -100.
@@ -172,7 +175,7 @@ class ClassScores(_Scores[None]):
             self.columns = Column(answers.name, np.empty(shape), headers=column_names(answers))
             if self.known.classes is not None:
                 column_classes(self.columns, (), self.known.classes)
-        self.take_checked(truth, self._admit(truth, self._aligned(answers)), sampling)
+        self.add_checked(truth, self._admit(truth, self._aligned(answers)), sampling)
 
     def absorb(self, other: Self) -> None:
         assert other.columns is not None
@@ -183,12 +186,12 @@ class ClassScores(_Scores[None]):
             )
         super().absorb(other)
 
-    def reduce(self, batch: Batch) -> None:
+    def reduce(self, batch: CheckedBatch) -> None:
         self.rows.append(batch)
 
     def summary(self, rows: int) -> Summary:
         assert self.columns is not None
-        self.settle()
+        self.reduce_queue()
         self.rows = [joined_batches(self.rows)]
         truth, scores, sampling = self.rows[0]
         scores = scores._replace(headers=self.columns.headers)

@@ -9,7 +9,7 @@ import numpy as np
 from fourfold.arrays import Array, Values
 from fourfold.compat.exceptions import WeightSumError, warn_undefined
 from fourfold.compat.numbers import check_total, total
-from fourfold.compat.outcomes import Indicators, Pairs, read_outcomes, read_pairs
+from fourfold.compat.outcomes import Indicators, LabelPairs, read_outcomes, read_pairs
 from fourfold.compat.parameters import MULTILABEL, NONE, checked, one_of
 from fourfold.compat.targets import read_listed
 from fourfold.errors import warn
@@ -48,7 +48,7 @@ def hamming_loss(y_true: Values, y_pred: Values, *, sample_weight: Values = None
         return total(wrong, weights) / (weights.sum() * len(outcomes.classes))
 
 
-def _square(y_true: Values, y_pred: Values, sample_weight: Values, labels: Values = None) -> Pairs:
+def _square(y_true: Values, y_pred: Values, sample_weight: Values, labels: Values = None) -> LabelPairs:
     """The rows that a confusion matrix would count."""
     pairs = read_pairs(y_true, y_pred, sample_weight).among(None if labels is None else read_listed(labels))
     if len(pairs.classes) == 1:
@@ -96,11 +96,11 @@ def balanced_accuracy_score(
         return float((mean - chance) / (1 - chance))
 
 
-def _entries(pairs: Pairs) -> classes.Pairs:
+def _entries(pairs: LabelPairs) -> classes.Pairs:
     return classes.Pairs(pairs.truth, pairs.predicted, pairs.mass, len(pairs.classes))
 
 
-def _limit(pairs: Pairs) -> float:
+def _limit(pairs: LabelPairs) -> float:
     """Only rounding takes MCC or kappa past 1, unless some mass is negative."""
     return math.inf if pairs.mass.min() < 0 else 1
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.compat.curves import auc, count_steps, precision_recall_points, roc_points
 from fourfold.compat.exceptions import UnsupportedAverageError, warn_undefined
 from fourfold.compat.numbers import one_column, read_scores, read_weights, total
@@ -204,7 +204,7 @@ def average_precision_score(
     y_score: Values,
     *,
     average: str | None = "macro",
-    pos_label: Any = 1,
+    pos_label: Label = 1,
     sample_weight: Values = None,
 ) -> Any:
     """Precision, averaged over the thresholds at which each positive is found."""

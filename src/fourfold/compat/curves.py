@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.compat.exceptions import warn_undefined
 from fourfold.compat.numbers import check_lengths, one_column, read_numbers, read_scores, read_weights
 from fourfold.compat.parameters import checked
@@ -72,7 +72,7 @@ def count_steps(truth: Array, scores: Array, weights: Array | None) -> Steps:
     return Steps(tp, fp, distinct.astype(scores.dtype, copy=False))
 
 
-def _read(y_true: Values, y_score: Values, pos_label: Any, sample_weight: Values) -> tuple[Target, Steps]:
+def _read(y_true: Values, y_score: Values, pos_label: Label, sample_weight: Values) -> tuple[Target, Steps]:
     target = read_target(y_true, "y_true", BINARY, *([] if pos_label is None else [MULTICLASS]))
     scores = one_column(read_scores(y_score, "y_score", target.rows), "y_score")
     weights = read_weights(sample_weight, target.rows)
@@ -110,7 +110,7 @@ def roc_curve(
     y_true: Values,
     y_score: Values,
     *,
-    pos_label: Any = None,
+    pos_label: Label = None,
     sample_weight: Values = None,
     drop_intermediate: bool = True,
 ) -> Curve:
@@ -124,7 +124,7 @@ def precision_recall_curve(
     y_true: Values,
     y_score: Values,
     *,
-    pos_label: Any = None,
+    pos_label: Label = None,
     sample_weight: Values = None,
     drop_intermediate: bool = False,
 ) -> Curve:
@@ -137,7 +137,7 @@ def precision_recall_curve(
 def det_curve(
     y_true: Values,
     y_score: Values,
-    pos_label: Any = None,
+    pos_label: Label = None,
     sample_weight: Values = None,
     drop_intermediate: bool = False,
 ) -> Curve:

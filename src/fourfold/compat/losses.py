@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from fourfold.arrays import Array, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.compat.numbers import column_dtypes, read_scores, read_weights, total
 from fourfold.compat.parameters import ARRAY, NONE, TEXT, checked
 from fourfold.compat.targets import (
@@ -108,7 +106,7 @@ def brier_score_loss(
     y_proba: Values,
     *,
     sample_weight: Values = None,
-    pos_label: Any = None,
+    pos_label: Label = None,
     labels: Values = None,
     scale_by_half: bool | str = "auto",
 ) -> float:
@@ -133,7 +131,7 @@ def _squared_gaps(truth: Array, proba: Array) -> Array:
     return probabilities.brier.losses(np.subtract(proba, truth, dtype=float))[1]
 
 
-def _positives(target: Target, pos_label: Any) -> Array:
+def _positives(target: Target, pos_label: Label) -> Array:
     if target.kind != BINARY:
         raise InputError(f"y_true is {target.kind}, so y_proba needs a column for each class.")
     if pos_label is None:

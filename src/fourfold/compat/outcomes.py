@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.binary.tally import tally_zeros_and_ones
 
 
-class Cells(NamedTuple):
+class CellArrays(NamedTuple):
     """A 2x2 table for each class, or for each row."""
 
     tp: Array
@@ -35,18 +35,18 @@ class Cells(NamedTuple):
     tn: Array
 
     @classmethod
-    def of(cls, tp: Array, fp: Array, fn: Array, whole: Any) -> Cells:
+    def of(cls, tp: Array, fp: Array, fn: Array, whole: Array | float) -> CellArrays:
         return cls(tp, fp, fn, whole - tp - fp - fn)
 
     @property
     def support(self) -> Array:
         return self.tp + self.fn
 
-    def pooled(self) -> Cells:
-        return Cells(*(cell.sum(keepdims=True) for cell in self))
+    def pooled(self) -> CellArrays:
+        return CellArrays(*(cell.sum(keepdims=True) for cell in self))
 
 
-class Pairs(NamedTuple):
+class LabelPairs(NamedTuple):
     """One label a row. An entry is a true and a predicted class, with the mass of the rows it stands for."""
 
     classes: Array  # those of either column, rising
@@ -66,7 +66,7 @@ class Pairs(NamedTuple):
     def _totals(self, codes: Array, mass: Array, size: int) -> Array:
         return np.bincount(codes, mass, size).astype(self.mass.dtype)
 
-    def by_class(self, labels: Array | None = None) -> Cells:
+    def by_class(self, labels: Array | None = None) -> CellArrays:
         right = self.truth == self.predicted
         hits, misses = self.mass * right, self.mass * ~right
         # The spare last slot stays empty, and stands for each label that never occurs.
@@ -74,17 +74,21 @@ class Pairs(NamedTuple):
         chosen = slice(-1) if labels is None else places(*_comparable(labels, self.classes))
         parts = (self.truth, hits), (self.predicted, misses), (self.truth, misses)
         tp, fp, fn = (self._totals(codes, mass, size)[chosen] for codes, mass in parts)
-        cells = Cells.of(tp, fp, fn, self.mass.sum())
+        cells = CellArrays.of(tp, fp, fn, self.mass.sum())
         # scikit-learn's counts are also floats when no row is right, and its report then prints them so.
-        return cells if right.any() and not self.weighted else Cells(*(cell.astype(float) for cell in cells))
+        return (
+            cells
+            if right.any() and not self.weighted
+            else CellArrays(*(cell.astype(float) for cell in cells))
+        )
 
-    def by_row(self, labels: Array | None) -> Cells:
+    def by_row(self, labels: Array | None) -> CellArrays:
         raise InputError(
             "Samplewise metrics are not available for one label a row. Pass indicator matrices, "
             "or count by class, such as with average='macro'."
         )
 
-    def among(self, labels: Array | None) -> Pairs:
+    def among(self, labels: Array | None) -> LabelPairs:
         """The entries of which both classes are listed, numbered as the list is."""
         if labels is None:
             return self
@@ -96,7 +100,7 @@ class Pairs(NamedTuple):
                 f"The classes are {listed(self.classes.tolist())}."
             )
         kept = (truth >= 0) & (predicted >= 0)
-        return Pairs(labels, truth[kept], predicted[kept], self.mass[kept], self.weighted)
+        return LabelPairs(labels, truth[kept], predicted[kept], self.mass[kept], self.weighted)
 
     def matrix(self) -> Array:
         size = len(self.classes)
@@ -114,8 +118,8 @@ class Indicators(NamedTuple):
     """Any number of labels a row, as two matrices that are both dense or both sparse."""
 
     classes: Array
-    truth: Any
-    predicted: Any
+    truth: Values
+    predicted: Values
     weights: Array | None
 
     @property
@@ -125,7 +129,7 @@ class Indicators(NamedTuple):
     def mistakes(self) -> tuple[Array, Array | None]:
         return (self.truth != self.predicted).sum(axis=1), self.weights
 
-    def _marks(self, labels: Array | None) -> tuple[Any, Any, Any]:
+    def _cell_masks(self, labels: Array | None) -> tuple[Values, Values, Values]:
         """Where the true positives, false positives and false negatives are."""
         truth, predicted = self.truth != 0, self.predicted != 0
         if labels is not None:
@@ -138,25 +142,25 @@ class Indicators(NamedTuple):
             truth, predicted = truth[:, columns], predicted[:, columns]
         return truth * predicted, predicted > truth, truth > predicted
 
-    def by_class(self, labels: Array | None = None) -> Cells:
-        marked = self._marks(labels)
+    def by_class(self, labels: Array | None = None) -> CellArrays:
+        marked = self._cell_masks(labels)
         if self.weights is None:
             tp, fp, fn = (marks.sum(axis=0) for marks in marked)
-            return Cells.of(tp, fp, fn, self.truth.shape[0])
+            return CellArrays.of(tp, fp, fn, self.truth.shape[0])
         # Whole weights give floats, as in scikit-learn, unless there is nothing to add up.
         weights = self.weights.astype(float) if any(marks.sum() for marks in marked) else self.weights
         tp, fp, fn = (
             weights @ marks if is_sparse(marks) else np.einsum("i,ij", weights, marks) for marks in marked
         )
-        return Cells.of(tp, fp, fn, weights.sum())
+        return CellArrays.of(tp, fp, fn, weights.sum())
 
-    def by_row(self, labels: Array | None) -> Cells:
-        tp, fp, fn = (marks.sum(axis=1) for marks in self._marks(labels))
-        cells = Cells.of(tp, fp, fn, len(self.classes if labels is None else labels))
-        return cells if self.weights is None else Cells(*(cell * self.weights for cell in cells))
+    def by_row(self, labels: Array | None) -> CellArrays:
+        tp, fp, fn = (marks.sum(axis=1) for marks in self._cell_masks(labels))
+        cells = CellArrays.of(tp, fp, fn, len(self.classes if labels is None else labels))
+        return cells if self.weights is None else CellArrays(*(cell * self.weights for cell in cells))
 
 
-Outcomes = Pairs | Indicators
+Outcomes = LabelPairs | Indicators
 
 
 def read_outcomes(y_true: Values, y_pred: Values, sample_weight: Values) -> Outcomes:
@@ -183,14 +187,14 @@ def read_outcomes(y_true: Values, y_pred: Values, sample_weight: Values) -> Outc
     )
 
 
-def read_pairs(y_true: Values, y_pred: Values, sample_weight: Values) -> Pairs:
+def read_pairs(y_true: Values, y_pred: Values, sample_weight: Values) -> LabelPairs:
     outcomes = read_outcomes(y_true, y_pred, sample_weight)
     if isinstance(outcomes, Indicators):
         raise InputError(f"{INDICATOR} is not supported by this metric. {fix_for(INDICATOR)}")
     return outcomes
 
 
-def _zeros_and_ones(truth: Column, predicted: Column) -> Pairs | None:
+def _zeros_and_ones(truth: Column, predicted: Column) -> LabelPairs | None:
     """The commonest case, checked and counted in one pass."""
     if truth.values.dtype == object or is_sparse(truth.values) or is_sparse(predicted.values):
         return None
@@ -201,13 +205,13 @@ def _zeros_and_ones(truth: Column, predicted: Column) -> Pairs | None:
     classes = np.array([0, 1], truth.values.dtype)
     if np.count_nonzero(cells) == 1 and not fp + fn:
         only = np.zeros(1, np.int64)
-        return Pairs(truth.values[:1], only, only, cells[cells > 0], False)
-    return Pairs(
+        return LabelPairs(truth.values[:1], only, only, cells[cells > 0], False)
+    return LabelPairs(
         classes, np.array([1, 0, 1, 0])[cells > 0], np.array([1, 1, 0, 0])[cells > 0], cells[cells > 0], False
     )
 
 
-def _pairs(truth: Target, predicted: Target, weights: Array | None) -> Pairs:
+def _pairs(truth: Target, predicted: Target, weights: Array | None) -> LabelPairs:
     if (truth.classes.dtype == object) != (predicted.classes.dtype == object):
         raise InputError(
             f"Mix of label input types (string and number): y_true has {listed(truth.classes.tolist(), 3)}, "
@@ -217,7 +221,7 @@ def _pairs(truth: Target, predicted: Target, weights: Array | None) -> Pairs:
     classes = np.sort(np.concatenate([truth.classes, unseen])) if len(unseen) else truth.classes
     rows, columns, mass = _entries(truth, predicted, weights)
     rows, columns = places(truth.classes, classes)[rows], places(predicted.classes, classes)[columns]
-    return Pairs(classes, rows, columns, mass, weights is not None)
+    return LabelPairs(classes, rows, columns, mass, weights is not None)
 
 
 def _entries(truth: Target, predicted: Target, weights: Array | None) -> tuple[Array, Array, Array]:

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 class Rule(NamedTuple):
     wanted: str
-    accepts: Callable[[Any], Any]
+    accepts: Callable[[Any], object]
 
     def __or__(self, other: Rule) -> Rule:
         return Rule(
@@ -27,13 +27,13 @@ class Rule(NamedTuple):
         )
 
 
-def is_sparse(values: Any) -> bool:
+def is_sparse(values: object) -> bool:
     # Whoever holds a sparse matrix has loaded the module already.
     module = sys.modules.get("scipy.sparse")
     return module is not None and module.issparse(values)
 
 
-def _is_array(value: Any) -> bool:
+def _is_array(value: object) -> bool:
     sized = hasattr(value, "__len__") or hasattr(value, "shape") or hasattr(value, "__array__")
     return sized and not np.isscalar(value) and not is_sparse(value)
 
@@ -42,7 +42,7 @@ def one_of(*words: str) -> Rule:
     return Rule(" or ".join(map(repr, words)), lambda value: isinstance(value, str) and value in words)
 
 
-def number(wanted: str, test: Callable[[Any], Any], kind: type = Real) -> Rule:
+def number(wanted: str, test: Callable[[Any], object], kind: type = Real) -> Rule:
     return Rule(wanted, lambda value: isinstance(value, kind) and test(value))
 
 

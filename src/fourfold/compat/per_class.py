@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fourfold.arrays import Array, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.compat.exceptions import InvalidParameterError, warn_undefined
 from fourfold.compat.numbers import total
-from fourfold.compat.outcomes import Cells, Indicators, Outcomes, read_outcomes
+from fourfold.compat.outcomes import CellArrays, Indicators, Outcomes, read_outcomes
 from fourfold.compat.parameters import MULTILABEL, ZERO_OR_ONE, checked
 from fourfold.compat.targets import BINARY, INDICATOR, check_positive, read_listed
 from fourfold.errors import InputError, shown, warn
@@ -23,7 +23,7 @@ ALL_THREE = ("precision", "recall", "f-score")
 class Ratio(NamedTuple):
     name: str
     lacking: str  # what there is none of when its denominator is zero
-    formula: Callable[..., Any]
+    formula: Callable[..., Array]
 
 
 PRECISION = Ratio("precision", "predicted", counts.precision.formula)
@@ -41,16 +41,16 @@ def f_score(beta: float) -> Ratio:
 class Tables(NamedTuple):
     """The tables that an average runs over, and the weight of each."""
 
-    cells: Cells
+    cells: CellArrays
     weights: Array | None
     average: str | None
 
     @classmethod
-    def of_classes(cls, cells: Cells, average: str | None) -> Tables:
+    def of_classes(cls, cells: CellArrays, average: str | None) -> Tables:
         weights = cells.support if average == "weighted" else None
         return cls(cells.pooled() if average == "micro" else cells, weights, average)
 
-    def each(self, ratio: Ratio, zero_division: Any, warn_for: Collection[str]) -> Array:
+    def each(self, ratio: Ratio, zero_division: float | str, warn_for: Collection[str]) -> Array:
         with np.errstate(all="ignore"):
             values = ratio.formula(*self.cells)
         undefined = ~np.isfinite(values)
@@ -65,7 +65,7 @@ class Tables(NamedTuple):
                 )
         return values
 
-    def score(self, ratio: Ratio, zero_division: Any, warn_for: Collection[str]) -> Any:
+    def score(self, ratio: Ratio, zero_division: float | str, warn_for: Collection[str]) -> Any:
         """The average of the values that are not NaN, unweighted if their weights add up to zero."""
         values = self.each(ratio, zero_division, warn_for)
         if self.average is None:
@@ -85,7 +85,12 @@ def tables_of(outcomes: Outcomes, labels: Array | None, average: str | None) -> 
 
 
 def _read(
-    y_true: Values, y_pred: Values, labels: Values, pos_label: Any, average: str | None, sample_weight: Values
+    y_true: Values,
+    y_pred: Values,
+    labels: Values,
+    pos_label: Label,
+    average: str | None,
+    sample_weight: Values,
 ) -> Tables:
     outcomes = read_outcomes(y_true, y_pred, sample_weight)
     if average != "binary":
@@ -114,7 +119,7 @@ def precision_recall_fscore_support(
     *,
     beta: float = 1.0,
     labels: Values = None,
-    pos_label: Any = 1,
+    pos_label: Label = 1,
     average: str | None = None,
     warn_for: Collection[str] = ALL_THREE,
     sample_weight: Values = None,
@@ -128,7 +133,7 @@ def precision_recall_fscore_support(
     return precision, recall, f, tables.cells.support if average is None else None
 
 
-class ScoreFunction(Protocol):
+class RatioFunction(Protocol):
     __name__: str
 
     def __call__(
@@ -137,20 +142,20 @@ class ScoreFunction(Protocol):
         y_pred: Values,
         *,
         labels: Values = None,
-        pos_label: Any = 1,
+        pos_label: Label = 1,
         average: str | None = "binary",
         sample_weight: Values = None,
         zero_division: float | str = "warn",
     ) -> Any: ...
 
 
-def _function(ratio: Ratio, name: str, meaning: str) -> ScoreFunction:
+def _function(ratio: Ratio, name: str, meaning: str) -> RatioFunction:
     def score(
         y_true: Values,
         y_pred: Values,
         *,
         labels: Values = None,
-        pos_label: Any = 1,
+        pos_label: Label = 1,
         average: str | None = "binary",
         sample_weight: Values = None,
         zero_division: float | str = "warn",
@@ -176,7 +181,7 @@ def fbeta_score(
     *,
     beta: float,
     labels: Values = None,
-    pos_label: Any = 1,
+    pos_label: Label = 1,
     average: str | None = "binary",
     sample_weight: Values = None,
     zero_division: float | str = "warn",
@@ -192,7 +197,7 @@ def jaccard_score(
     y_pred: Values,
     *,
     labels: Values = None,
-    pos_label: Any = 1,
+    pos_label: Label = 1,
     average: str | None = "binary",
     sample_weight: Values = None,
     zero_division: float | str = "warn",

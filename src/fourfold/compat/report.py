@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from fourfold.arrays import Array, Values
+import numpy as np
+
+from fourfold.arrays import Array, Label, Values
 from fourfold.compat.exceptions import InvalidParameterError
 from fourfold.compat.outcomes import Outcomes, read_outcomes
 from fourfold.compat.parameters import MULTILABEL, checked
@@ -14,7 +16,14 @@ from fourfold.errors import InputError, warn
 
 HEADINGS = ("precision", "recall", "f1-score", "support")
 # A name, then a value for each heading
-Line = tuple[Any, Any, Any, Any, Any]
+
+
+class ReportLine(NamedTuple):
+    name: Label
+    precision: float | None  # None, like recall, in the line of the accuracy
+    recall: float | None
+    f1: float
+    support: float
 
 
 @checked(**MULTILABEL)
@@ -34,21 +43,24 @@ def classification_report(
     chosen = None if labels is None else read_listed(labels)
     names = _names(outcomes.classes if chosen is None else chosen, target_names, declared=labels is not None)
 
-    def scores(tables: Tables) -> tuple[Any, Any, Any]:
+    def scores(tables: Tables) -> tuple[Values, Values, Values]:
         precision, recall, f1 = (
             tables.score(r, zero_division, ALL_THREE) for r in (PRECISION, RECALL, f_score(1))
         )
         return precision, recall, f1
 
     cells = outcomes.by_class(chosen)
-    classes = list(zip(names, *scores(Tables.of_classes(cells, None)), cells.support, strict=False))
+    by_class = zip(names, *scores(Tables.of_classes(cells, None)), cells.support, strict=False)
+    classes = [ReportLine(*line) for line in by_class]
     averages = {f"{name} avg": Tables.of_classes(cells, name) for name in ("micro", "macro", "weighted")}
     if outcomes.kind == INDICATOR:
         averages["samples avg"] = tables_of(outcomes, chosen, "samples")
-    summary: list[Line] = [(name, *scores(tables), cells.support.sum()) for name, tables in averages.items()]
+    summary = [ReportLine(name, *scores(tables), cells.support.sum()) for name, tables in averages.items()]
     if _covers_every_row(outcomes, chosen):
-        _, precision, _, f1, support = summary[0]
-        summary[0] = ("accuracy", None, None, precision if output_dict else f1, support)
+        micro = summary[0]
+        accuracy = micro.precision if output_dict else micro.f1
+        assert accuracy is not None
+        summary[0] = ReportLine("accuracy", None, None, accuracy, micro.support)
     return _as_dict(classes, summary) if output_dict else _as_text(classes, summary, names, int(digits))
 
 
@@ -59,7 +71,7 @@ def _covers_every_row(outcomes: Outcomes, labels: Array | None) -> bool:
     )
 
 
-def _names(labels: Array, target_names: Values, declared: bool) -> list[Any]:
+def _names(labels: Array, target_names: Values, declared: bool) -> list[Label]:
     if target_names is None:
         return [str(label) for label in labels]
     if len(target_names) != len(labels):
@@ -75,22 +87,24 @@ def _names(labels: Array, target_names: Values, declared: bool) -> list[Any]:
     return list(target_names)
 
 
-def _as_dict(classes: list[Line], summary: list[Line]) -> dict[Any, Any]:
+def _as_dict(classes: list[ReportLine], summary: list[ReportLine]) -> dict[Label, object]:
     return {
-        name: values[2] if values[0] is None else dict(zip(HEADINGS, map(float, values), strict=True))
-        for name, *values in classes + summary
+        line.name: line.f1
+        if line.precision is None
+        else dict(zip(HEADINGS, np.array(line[1:], float).tolist(), strict=True))
+        for line in classes + summary
     }
 
 
-def _as_text(classes: list[Line], summary: list[Line], names: list[Any], digits: int) -> str:
+def _as_text(classes: list[ReportLine], summary: list[ReportLine], names: Values, digits: int) -> str:
     if not all(isinstance(name, str) for name in names):
         raise InvalidParameterError("target_names must all be text to be printed. Convert them with str().")
     width = max(*map(len, names), len("weighted avg"), digits)
 
-    def row(name: str, *entries: Any) -> str:
+    def row(name: Label, *entries: object) -> str:
         return f"{name:>{width}} " + "".join(f" {entry:>9}" for entry in entries) + "\n"
 
-    def block(lines: list[Line]) -> str:
+    def block(lines: list[ReportLine]) -> str:
         return "".join(
             row(name, *("" if value is None else f"{value:.{digits}f}" for value in values), support)
             for name, *values, support in lines

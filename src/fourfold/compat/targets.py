@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.compat.exceptions import InvalidParameterError
 from fourfold.compat.numbers import check_finite, is_read_as_float
 from fourfold.compat.parameters import is_sparse
@@ -38,7 +38,7 @@ class Target(NamedTuple):
     def rows(self) -> int:
         return int(self.values.shape[0])
 
-    def rows_of(self, label: Any) -> Array:
+    def rows_of(self, label: Label) -> Array:
         """Bytes that mark the rows with a label."""
         classes = self.classes.tolist()
         if label not in classes:
@@ -155,7 +155,7 @@ def places(labels: Array, among: Array) -> Array:
     return np.array([place.get(label, -1) for label in labels.tolist()], np.int64)
 
 
-def check_positive(pos_label: Any, classes: Array) -> None:
+def check_positive(pos_label: Label, classes: Array) -> None:
     """With one class alone, any other label may be the positive one."""
     if len(classes) > 1 and pos_label not in classes.tolist():
         raise InputError(

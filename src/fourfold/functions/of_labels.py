@@ -28,7 +28,9 @@ from fourfold.summaries.classes.pair_tally import PairTally
 Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
 
 
-def _rows(y_true: Values, y_pred: Values, **options: Any) -> tuple[Column, Column, Sampling]:
+def _rows(
+    y_true: Values, y_pred: Values, **options: Unpack[SummaryOptions]
+) -> tuple[Column, Column, Sampling]:
     columns = [as_labels(y_true, "y_true"), as_labels(y_pred, "y_pred")]
     (truth, predicted), sampling, _ = reported(gather(columns, **options))
     return truth, predicted, sampling
@@ -61,7 +63,7 @@ class SummaryOptions(TypedDict, total=False):
 # The rows decide which class comes back. Type checkers are told the likelier, so that callers need no cast.
 @overload
 def confusion(
-    y_true: Values, y_pred: Values, *, positive: Any = None, **options: Unpack[SummaryOptions]
+    y_true: Values, y_pred: Values, *, positive: Label = None, **options: Unpack[SummaryOptions]
 ) -> Confusion | Any: ...
 @overload
 def confusion(
@@ -74,13 +76,13 @@ def confusion(
 ) -> ClassConfusion | Any: ...
 @overload
 def confusion(
-    y_true: Values, y_pred: Values, *, classes: Values, positive: Any, **options: Unpack[SummaryOptions]
+    y_true: Values, y_pred: Values, *, classes: Values, positive: Label, **options: Unpack[SummaryOptions]
 ) -> Confusion: ...
 def confusion(
     y_true: Values,
     y_pred: Values,
     *,
-    positive: Any = None,
+    positive: Label = None,
     classes: Values = None,
     weights: Values = None,
     counts: Values = None,
@@ -109,7 +111,7 @@ def average_hint() -> str:
     return f"Pass one, such as {option('average', 'macro')}."
 
 
-def refuse_both(positive: Any, average: Any) -> None:
+def refuse_both(positive: Label, average: str | None) -> None:
     if positive is not None and average is not None:
         raise InputError(
             f"{option('positive')} picks one class and {option('average')} takes them all. Leave one out."
@@ -121,10 +123,10 @@ def _measure(
     y_true: Values,
     y_pred: Values,
     *,
-    positive: Any = None,
+    positive: Label = None,
     classes: Values = None,
     average: Average | None = None,
-    **options: Any,
+    **options: Unpack[SummaryOptions],
 ) -> float:
     rows, declared = _rows(y_true, y_pred, **options), declared_classes(classes)
     if isinstance(metric, CountMetric):
@@ -153,7 +155,7 @@ class RowOptions(TypedDict, total=False):
 
 
 class LabelOptions(RowOptions, total=False):
-    positive: Any
+    positive: Label
     average: Average | None
 
 
@@ -165,7 +167,7 @@ class LabelFunction(Protocol):
         y_true: Values,
         y_pred: Values,
         *,
-        positive: Any = None,
+        positive: Label = None,
         classes: Values = None,
         average: Average | None = None,
         weights: Values = None,
@@ -179,15 +181,24 @@ def _function(metric: CountMetric) -> LabelFunction:
         y_true: Values,
         y_pred: Values,
         *,
-        positive: Any = None,
+        positive: Label = None,
         classes: Values = None,
         average: Average | None = None,
         weights: Values = None,
         counts: Values = None,
         missing: Missing = "error",
     ) -> float:
-        options = {"positive": positive, "classes": classes, "weights": weights, "counts": counts}
-        return _measure(metric, y_true, y_pred, average=average, missing=missing, **options)
+        return _measure(
+            metric,
+            y_true,
+            y_pred,
+            positive=positive,
+            classes=classes,
+            average=average,
+            weights=weights,
+            counts=counts,
+            missing=missing,
+        )
 
     # These let the function pickle, and show its own name in help().
     measure.__name__ = measure.__qualname__ = metric.name

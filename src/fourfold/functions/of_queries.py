@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack
 
-from fourfold.arrays import Values
+from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, warn_undefined
+from fourfold.functions.of_labels import SummaryOptions
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_rows
 from fourfold.inputs.numbers import as_numbers
@@ -17,16 +18,21 @@ from fourfold.summaries.query_lists import QueryLists, why_no_positions
 
 
 class QueryOptions(TypedDict, total=False):
-    positive: Any
+    positive: Label
     weights: Values
     counts: Values
     missing: Missing
 
 
 def _measure(
-    metric: queries.QueryMetric, y_true: Values, y_score: Values, query: Values, **options: Any
+    metric: queries.QueryMetric,
+    y_true: Values,
+    y_score: Values,
+    query: Values,
+    *,
+    positive: Label = None,
+    **options: Unpack[SummaryOptions],
 ) -> float:
-    positive = options.pop("positive", None)
     columns = [as_column(y_true, "y_true"), as_column(y_score, "y_score"), as_column(query, "query")]
     (truth, scores, keys), sampling, _ = reported(gather(columns, **options))
     codes, _ = group_rows(keys)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol, Unpack, overload
+from typing import Any, NamedTuple, Protocol, Unpack, cast, overload
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from fourfold.results.class_ranking import ClassRanking, is_averaged, matrix_val
 from fourfold.results.confusion import count_value
 from fourfold.results.ranking import Ranking, score_value, warn_if_undefined
 from fourfold.results.summary import holding
-from fourfold.summaries.binary.score_table import tabulate
+from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.binary.tally import tally_flags
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive
 from fourfold.summaries.merging import Labels
@@ -44,10 +44,15 @@ class _Scored(NamedTuple):
     scores: Array
     sampling: Sampling
     labels: Labels
-    column: Column
+    column: Column  # of the scores, for messages
+
+    def table(self) -> ScoreTable:
+        return tabulate(self.truth, self.scores, self.sampling, self.labels)
 
 
-def _rows(y_true: Values, y_score: Values, **options: Any) -> tuple[Column, Column, Sampling]:
+def _rows(
+    y_true: Values, y_score: Values, **options: Unpack[SummaryOptions]
+) -> tuple[Column, Column, Sampling]:
     columns = [as_labels(y_true, "y_true"), as_table(y_score, "y_score")]
     (truth, scores), sampling, _ = reported(gather(columns, **options))
     return truth, scores, sampling
@@ -60,7 +65,7 @@ def _is_binary(truth: Column, scores: Column, positive: Label, average: str | No
     return kind == "binary"
 
 
-def _scored(truth: Column, scores: Column, sampling: Sampling, positive: Any, classes: Values) -> _Scored:
+def _scored(truth: Column, scores: Column, sampling: Sampling, positive: Label, classes: Values) -> _Scored:
     marks = mark_positives(as_column(truth, "y_true"), (), positive, declared_classes(classes))
     values = as_numbers(as_column(scores, "y_score"))
     return _Scored(marks.flags[0], values, sampling, (marks.positive, marks.negative), scores)
@@ -68,7 +73,7 @@ def _scored(truth: Column, scores: Column, sampling: Sampling, positive: Any, cl
 
 @overload
 def ranking(
-    y_true: Values, y_score: Values, *, positive: Any = None, **options: Unpack[SummaryOptions]
+    y_true: Values, y_score: Values, *, positive: Label = None, **options: Unpack[SummaryOptions]
 ) -> Ranking | Any: ...
 @overload
 def ranking(
@@ -81,13 +86,13 @@ def ranking(
 ) -> ClassRanking | Any: ...
 @overload
 def ranking(
-    y_true: Values, y_score: Values, *, classes: Values, positive: Any, **options: Unpack[SummaryOptions]
+    y_true: Values, y_score: Values, *, classes: Values, positive: Label, **options: Unpack[SummaryOptions]
 ) -> Ranking: ...
 def ranking(
     y_true: Values,
     y_score: Values,
     *,
-    positive: Any = None,
+    positive: Label = None,
     classes: Values = None,
     weights: Values = None,
     counts: Values = None,
@@ -101,11 +106,13 @@ def ranking(
     >>> ranking([1, 0, 1, 0], [0.9, 0.6, 0.4, 0.1]).pr_curve().precision.round(2)
     array([1.  , 0.5 , 0.67, 0.5 ])
     """
-    rows = _rows(y_true, y_score, weights=weights, counts=counts, cluster=cluster, missing=missing)
-    if _is_binary(*rows[:2], positive):
-        return holding(Ranking, tabulate(*_scored(*rows, positive, classes)[:4]).detached())
+    truth, scores, sampling = _rows(
+        y_true, y_score, weights=weights, counts=counts, cluster=cluster, missing=missing
+    )
+    if _is_binary(truth, scores, positive):
+        return holding(Ranking, _scored(truth, scores, sampling, positive, classes).table().detached())
     refuse_positive(positive)
-    return holding(ClassRanking, rank_classes(*rows, declared_classes(classes)).detached())
+    return holding(ClassRanking, rank_classes(truth, scores, sampling, declared_classes(classes)).detached())
 
 
 def _require_probabilities(name: str, rows: _Scored) -> None:
@@ -114,14 +121,14 @@ def _require_probabilities(name: str, rows: _Scored) -> None:
 
 
 def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
-    truth, scores, sampling, labels, _ = rows
+    truth, scores, sampling = rows.truth, rows.scores, rows.sampling
     if isinstance(metric, ranks.SweptMetric):
         value = metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
         return value if value == value else warn_if_undefined(metric, value, truth.max(), 1 - truth.min())
     if metric.of_probabilities:
         _require_probabilities(metric.name, rows)
     if metric.needs_order:
-        return score_value(metric, tabulate(truth, scores, sampling, labels).spans())
+        return score_value(metric, rows.table().spans())
     # Each row stands as a block of its own.
     masses = np.stack([truth, 1 - truth])
     return score_value(metric, Spans(scores, masses if sampling.masses is None else masses * sampling.masses))
@@ -132,10 +139,10 @@ def _measure(
     y_true: Values,
     y_score: Values,
     *,
-    positive: Any = None,
+    positive: Label = None,
     classes: Values = None,
     average: Average | None = None,
-    **options: Any,
+    **options: Unpack[SummaryOptions],
 ) -> float:
     truth, scores, sampling = _rows(y_true, y_score, **options)
     if isinstance(metric, ScoreMetric) and _is_binary(truth, scores, positive, average):
@@ -162,7 +169,7 @@ class ScoreFunction(Protocol):
         y_true: Values,
         y_score: Values,
         *,
-        positive: Any = None,
+        positive: Label = None,
         classes: Values = None,
         average: Average | None = None,
         weights: Values = None,
@@ -176,7 +183,7 @@ def _function(metric: ScoreMetric) -> ScoreFunction:
         y_true: Values,
         y_score: Values,
         *,
-        positive: Any = None,
+        positive: Label = None,
         classes: Values = None,
         average: Average | None = None,
         weights: Values = None,
@@ -191,8 +198,17 @@ def _function(metric: ScoreMetric) -> ScoreFunction:
             and sums[0] + sums[1]  # both classes occur
         ):
             return metric.of_sweeps([sums])
-        options = {"positive": positive, "classes": classes, "weights": weights, "counts": counts}
-        return _measure(metric, y_true, y_score, average=average, missing=missing, **options)
+        return _measure(
+            metric,
+            y_true,
+            y_score,
+            positive=positive,
+            classes=classes,
+            average=average,
+            weights=weights,
+            counts=counts,
+            missing=missing,
+        )
 
     # These let the function pickle, and show its own name in help().
     measure.__name__ = measure.__qualname__ = metric.name
@@ -226,11 +242,16 @@ def partial_auc(
 
 
 def net_benefit(
-    y_true: Values, y_score: Values, *, threshold: float, positive: Any = None, **options: Unpack[RowOptions]
+    y_true: Values,
+    y_score: Values,
+    *,
+    threshold: float,
+    positive: Label = None,
+    **options: Unpack[RowOptions],
 ) -> float:
     """True positives per row at a threshold of risk, less false positives weighted by its odds."""
     metric, classes = count_metrics.net_benefit.given(threshold), options.pop("classes", None)
-    rows = _scored(*_rows(y_true, y_score, **options), positive, classes)
+    rows = _scored(*_rows(y_true, y_score, **cast(SummaryOptions, options)), positive, classes)
     _require_probabilities(metric.name, rows)
     called = (rows.scores >= cutoff(threshold, rows.scores.dtype)).view(np.uint8)
     return count_value(metric, tally_flags(rows.truth, called, rows.sampling, rows.labels).cells)

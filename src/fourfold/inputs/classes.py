@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_numbers
@@ -23,7 +23,7 @@ from fourfold.inputs.labels import (
 
 MOST_CLASSES = 100_000
 # The first rows usually show every class, which saves a pass over the rest.
-GLANCE = 1 << 12
+FIRST_ROWS = 1 << 12
 
 
 def check_class_count(count: int, name: str, is_truth: bool = True) -> None:
@@ -44,14 +44,14 @@ def _highest(values: Array) -> int:
 
 def has_many_labels(columns: Sequence[Column]) -> bool:
     """Whether the columns together hold more than two labels."""
-    if any(len(first_labels(c._replace(values=c.values[:GLANCE]), 3)) > 2 for c in columns):
+    if any(len(first_labels(c._replace(values=c.values[:FIRST_ROWS]), 3)) > 2 for c in columns):
         return True
     if all(c.levels is None and c.values.dtype.kind != "f" and _highest(c.values) <= 1 for c in columns):
         return False
     return len({label for column in columns for label in first_labels(column, 3)}) > 2
 
 
-def third_label_hint(columns: Sequence[Column], labels: list[Any]) -> str:
+def third_label_hint(columns: Sequence[Column], labels: list[Label]) -> str:
     """Points at the rarest of three labels, which may be a slip in a binary problem."""
     stray = min(reversed(labels), key=lambda label: sum(int(rows_with(c, label).sum()) for c in columns))
     column = next(column for column in columns if rows_with(column, stray).any())
@@ -68,7 +68,7 @@ class Coded(NamedTuple):
     used: Array  # the indexes that some row has
 
     @property
-    def found(self) -> list[Any]:
+    def found(self) -> list[Label]:
         return self.labels[self.used].tolist()
 
     def recoded(self, places: Sequence[int]) -> Array:
@@ -84,7 +84,7 @@ def coded(column: Column) -> Coded:
     values = column.values
     if column.levels is not None:
         labels = np.fromiter(column.levels, object, len(column.levels))
-    elif values.dtype.kind in "iu" and (highest := _highest(values)) < max(GLANCE, len(values)):
+    elif values.dtype.kind in "iu" and (highest := _highest(values)) < max(FIRST_ROWS, len(values)):
         labels = np.arange(highest + 1)
     else:
         codes, labels = group_numbers(values)
@@ -92,13 +92,13 @@ def coded(column: Column) -> Coded:
             labels = labels.astype(np.int64)
         return Coded(codes, labels, np.arange(len(labels)))
     codes = np.require(values, np.int64 if values.itemsize > 4 else np.int32, ["C", "A"])
-    sizes, _ = kernels.totals(codes[: 16 * GLANCE], len(labels))
-    if not sizes.all() and len(codes) > 16 * GLANCE:
+    sizes, _ = kernels.totals(codes[: 16 * FIRST_ROWS], len(labels))
+    if not sizes.all() and len(codes) > 16 * FIRST_ROWS:
         sizes, _ = kernels.totals(codes, len(labels))
     return Coded(codes, labels, np.flatnonzero(sizes))
 
 
-def true_labels(truth: Column, declared: Sequence[Any] | None = None) -> Coded:
+def true_labels(truth: Column, declared: Sequence[Label] | None = None) -> Coded:
     check_types(truth)
     refuse_scores(truth, True, declared or ())
     labels = coded(truth)
@@ -106,7 +106,7 @@ def true_labels(truth: Column, declared: Sequence[Any] | None = None) -> Coded:
     return labels
 
 
-def true_codes(truth: Column, labels: Coded, classes: Sequence[Any]) -> Array:
+def true_codes(truth: Column, labels: Coded, classes: Sequence[Label]) -> Array:
     """Each row's index among the classes."""
     index = {label: place for place, label in enumerate(classes)}
     places = [index.get(label, -1) for label in labels.found]
@@ -117,13 +117,13 @@ def true_codes(truth: Column, labels: Coded, classes: Sequence[Any]) -> Array:
 
 
 class ClassCodes(NamedTuple):
-    classes: list[Any]
-    invalid: list[Any]  # the answers outside declared classes
+    classes: list[Label]
+    invalid: list[Label]  # the answers outside declared classes
     truth: Array  # indexes into `classes`
     predicted: Array  # indexes into `classes + invalid`
 
 
-def class_codes(truth: Column, predicted: Column, declared: list[Any] | None = None) -> ClassCodes:
+def class_codes(truth: Column, predicted: Column, declared: list[Label] | None = None) -> ClassCodes:
     """Where no classes are declared, they are the labels of both columns, in order."""
     true = true_labels(truth, declared)
     check_types(truth, predicted, declared=declared is not None)

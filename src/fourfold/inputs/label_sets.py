@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.cells import as_tuples, is_absent, is_list, list_cells
 from fourfold.inputs.classes import check_class_count, class_codes, true_codes, true_labels
@@ -21,10 +21,10 @@ from fourfold.inputs.score_columns import column_classes, column_names, in_class
 _CONTAINERS = (list, tuple, set, frozenset, np.ndarray)
 
 
-class _SparseRows(Sequence[Any]):
+class _SparseRows(Sequence[Label]):
     """A SciPy matrix as the levels of a column, so that its rows can be lined up and dropped like others."""
 
-    def __init__(self, matrix: Any) -> None:
+    def __init__(self, matrix: Values) -> None:
         self.matrix = matrix.tocsr(copy=True)
         self.matrix.sum_duplicates()
         self.matrix.eliminate_zeros()
@@ -32,7 +32,7 @@ class _SparseRows(Sequence[Any]):
     def __len__(self) -> int:
         return self.matrix.shape[0]
 
-    def __getitem__(self, row: Any) -> Any:
+    def __getitem__(self, row: int) -> Label:  # type: ignore[override]  # rows are never sliced
         return tuple(self.matrix[[row]].indices.tolist())
 
 
@@ -122,7 +122,7 @@ def _read(column: Column, beside_lists: bool) -> _Items:
     return _indicators(column, rows, places, values[rows, places], values.shape[1])
 
 
-def _listed_items(column: Column, cells: list[tuple[Any, ...]]) -> _Items:
+def _listed_items(column: Column, cells: list[tuple[Label, ...]]) -> _Items:
     sizes = np.array([len(cell) for cell in cells])
     flat = as_cells(np.fromiter(chain.from_iterable(cells), object, int(sizes.sum())), column.name)
     rows, picks = spread(np.cumsum(sizes) - sizes, sizes, column.values)
@@ -137,8 +137,8 @@ def spread(starts: Array, sizes: Array, chosen: Array) -> tuple[Array, Array]:
 
 
 class LabelSets(NamedTuple):
-    classes: list[Any]
-    invalid: list[Any]  # the answers outside declared classes
+    classes: list[Label]
+    invalid: list[Label]  # the answers outside declared classes
     declared: bool  # by the user, or by the columns of a matrix
     # Each label's row, and its index into `classes + invalid`. A label may be listed twice in a row.
     truth: tuple[Array, Array]
@@ -147,7 +147,7 @@ class LabelSets(NamedTuple):
 
 
 def label_sets(
-    truth: Column, predicted: Column | None, scores: Column | None, declared: list[Any] | None
+    truth: Column, predicted: Column | None, scores: Column | None, declared: list[Label] | None
 ) -> LabelSets:
     if scores is not None and scores.values.ndim == 1:
         raise InputError(
@@ -161,7 +161,7 @@ def label_sets(
     matrices = [m for m in (true.matrix, answers and answers.matrix, scores) if m is not None]
     classes = declared or _implied_classes(true, matrices)
 
-    def bound(matrix: Column) -> list[Any]:
+    def bound(matrix: Column) -> list[Label]:
         assert classes is not None
         if declared is None and true.matrix is not None:
             return _matching_truth(matrix, true.matrix, classes)
@@ -184,7 +184,7 @@ def label_sets(
     )
 
 
-def _implied_classes(true: _Items, matrices: list[Column]) -> list[Any] | None:
+def _implied_classes(true: _Items, matrices: list[Column]) -> list[Label] | None:
     if not matrices:
         return None
     if true.matrix is None:
@@ -192,21 +192,22 @@ def _implied_classes(true: _Items, matrices: list[Column]) -> list[Any] | None:
         return in_order(column_classes(matrices[0], labels, None))
     width = true.matrix.values.shape[1]
     check_class_count(width, true.matrix.name)
-    names = next((n for m in matrices if (n := column_names(m)) and len(n) == width), list(range(width)))
+    positions: list[Label] = list(range(width))
+    names = next((n for m in matrices if (n := column_names(m)) and len(n) == width), positions)
     if len(set(names)) < width:
         raise InputError(f"The columns {listed(names)} include one name twice. Give each label one column.")
     return names
 
 
-def _matching_truth(matrix: Column, truth: Column, classes: list[Any]) -> list[Any]:
+def _matching_truth(matrix: Column, truth: Column, classes: list[Label]) -> list[Label]:
     """Two tables match by what their names have in common: "is_cat" with "p_cat"."""
     headers = column_names(matrix)
     if headers is None or headers == classes or len(headers) != len(classes):
         return column_classes(matrix._replace(headers=None), (), classes)
-    for cores in stems(classes):
-        if len(set(cores)) == len(cores) and (names := named_classes(headers, cores)):
-            by_core = dict(zip(cores, classes, strict=True))
-            return [by_core[name] for name in names]
+    for texts in stems(classes):
+        if len(set(texts)) == len(texts) and (names := named_classes(headers, texts)):
+            by_stem: dict[Label, Label] = dict(zip(texts, classes, strict=True))
+            return [by_stem[name] for name in names]
     raise InputError(
         f"The names of {matrix.name}, {listed(headers)}, do not match those of {truth.name}, {listed(classes)}. "
         f"Rename them, or match the columns in order by listing {option('classes')}."
@@ -214,8 +215,8 @@ def _matching_truth(matrix: Column, truth: Column, classes: list[Any]) -> list[A
 
 
 def _coded(
-    true: Column, answers: Column | None, classes: list[Any] | None
-) -> tuple[list[Any], list[Any], Array, Array]:
+    true: Column, answers: Column | None, classes: list[Label] | None
+) -> tuple[list[Label], list[Label], Array, Array]:
     """As `class_codes`, where either side may have no label at all."""
     none = np.zeros(0, np.int64)
     if answers is None or not len(answers.values):

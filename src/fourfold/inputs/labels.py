@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from numbers import Number
-from typing import Any
 
 import numpy as np
 
-from fourfold.arrays import Array, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 
 
-def first_labels(column: Column, limit: int) -> dict[Any, int]:
+def first_labels(column: Column, limit: int) -> dict[Label, int]:
     """Up to `limit` distinct labels, each with the first row that has it. It makes one pass for each."""
     found = {column.value(0): 0}
     unseen = column.values != column.values[0]
@@ -25,7 +24,7 @@ def first_labels(column: Column, limit: int) -> dict[Any, int]:
     return found
 
 
-def rows_with(column: Column, label: Any) -> Array:
+def rows_with(column: Column, label: Label) -> Array:
     if column.levels is None:
         if not isinstance(label, Number):
             return np.zeros(len(column.values), bool)
@@ -33,12 +32,12 @@ def rows_with(column: Column, label: Any) -> Array:
     return np.array([level == label for level in column.levels])[column.values]
 
 
-def in_order(labels: Sequence[Any]) -> list[Any]:
+def in_order(labels: Sequence[Label]) -> list[Label]:
     """Numbers by value, then everything else by its text."""
     return sorted(labels, key=lambda label: (0, label) if isinstance(label, Number) else (1, str(label)))
 
 
-def declared_classes(classes: Values) -> list[Any] | None:
+def declared_classes(classes: Values) -> list[Label] | None:
     if classes is None:
         return None
     if isinstance(classes, str):
@@ -54,7 +53,7 @@ def declared_classes(classes: Values) -> list[Any] | None:
     return declared
 
 
-def undeclared_error(truth: Column, row: int, classes: Sequence[Any]) -> InputError:
+def undeclared_error(truth: Column, row: int, classes: Sequence[Label]) -> InputError:
     return InputError(
         f"{truth.name} has the label {shown(truth.value(row))} at {truth.place(row)}, which is not one of "
         f"the declared classes {listed(classes)}. Correct it, or add it to {option('classes')}."
@@ -95,7 +94,7 @@ def _types_differ(
     )
 
 
-def refuse_scores(column: Column, is_truth: bool, known: Sequence[Any] = ()) -> None:
+def refuse_scores(column: Column, is_truth: bool, known: Sequence[Label] = ()) -> None:
     """Refuse fractional values, other than known labels: they are scores in the wrong place."""
     values = column.values
     if values.dtype.kind != "f":

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.binary import mark_positives, zero_one_flags
 from fourfold.inputs.column import Column
@@ -21,7 +21,7 @@ class Relevance(NamedTuple):
         return Relevance(self.flags[rows], None if self.grades is None else self.grades[rows])
 
 
-def read_relevance(truth: Column, positive: Any, classes: list[Any] | None = None) -> Relevance:
+def read_relevance(truth: Column, positive: Label, classes: list[Label] | None = None) -> Relevance:
     if positive is None and classes is None and truth.levels is None:
         if (flags := zero_one_flags(truth)) is not None:
             return Relevance(flags, None)

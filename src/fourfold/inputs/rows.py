@@ -21,7 +21,7 @@ Missing: TypeAlias = Literal["error", "drop"]
 MOST_ROWS = 2**32 - 1
 
 
-class Rows(NamedTuple):
+class GatheredRows(NamedTuple):
     columns: list[Column]  # those that were required, then those that may have gaps
     sampling: Sampling
     dropped: int  # rows left out because a value was missing
@@ -37,7 +37,7 @@ def gather(
     optional: Sequence[Column] = (),
     may_be_empty: bool = False,
     answers: Sequence[Column] = (),
-) -> Rows:
+) -> GatheredRows:
     """Check that columns line up and are complete, and remove the rows that weigh nothing.
 
     `answers` are those of `required` whose gaps the caller could count as invalid answers.
@@ -45,12 +45,12 @@ def gather(
     check_missing(missing)
     columns = [*required, *optional]
     if may_be_empty and not len(columns[0].values) and not any(len(column.values) for column in columns):
-        return Rows(columns, Sampling(0), 0)
+        return GatheredRows(columns, Sampling(0), 0)
     if weights is counts is cluster is None:
         # The usual input, for which the steps below would cost more than a small sort.
         _check_alignment(columns)
         if not any(column.missing() is not None for column in required):
-            return Rows(columns, Sampling(len(columns[0].values)), 0)
+            return GatheredRows(columns, Sampling(len(columns[0].values)), 0)
     given = {"weights": weights, "counts": counts, "cluster": cluster}
     design = {name: as_column(values, name) for name, values in given.items() if values is not None}
     _check_alignment([*columns, *design.values()])
@@ -75,7 +75,9 @@ def gather(
     if unwanted is not None:
         kept = np.flatnonzero(~unwanted)
         if not len(kept) and may_be_empty:
-            return Rows(columns, Sampling(0), 0 if incomplete is None else required[0].number_of(incomplete))
+            return GatheredRows(
+                columns, Sampling(0), 0 if incomplete is None else required[0].number_of(incomplete)
+            )
         if not len(kept):
             raise InputError(
                 "The total weight is zero, so nothing is left to evaluate. Give some rows a weight above 0."
@@ -85,7 +87,7 @@ def gather(
         columns = [column.take(kept) for column in columns]
         design = {name: column.take(kept) for name, column in design.items()}
     dropped = 0 if incomplete is None else required[0].number_of(incomplete)
-    return Rows(columns, _sampling(len(columns[0].values), design), dropped)
+    return GatheredRows(columns, _sampling(len(columns[0].values), design), dropped)
 
 
 def check_missing(missing: Missing) -> None:
@@ -121,7 +123,7 @@ def dropped_note(dropped: int) -> str:
     return f"Dropped {counted(dropped, 'row')} with a missing value."
 
 
-def reported(rows: Rows) -> Rows:
+def reported(rows: GatheredRows) -> GatheredRows:
     """For a caller that returns a bare value, and so has no notes in which to say what was dropped."""
     if rows.dropped:
         warn(dropped_note(rows.dropped))

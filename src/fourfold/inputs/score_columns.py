@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from numbers import Number
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.classes import true_codes, true_labels
 from fourfold.inputs.column import Column
@@ -20,7 +20,7 @@ from fourfold.inputs.numbers import as_numbers
 ROUNDING, MOST_ROUNDING = 0.005, 0.05
 
 
-def column_names(matrix: Column) -> list[Any] | None:
+def column_names(matrix: Column) -> list[Label] | None:
     """The headers, unless they are only the positions that pandas gives to unnamed columns."""
     headers = None if matrix.headers is None else list(matrix.headers)
     return None if headers is None or headers == list(range(len(headers))) else headers
@@ -30,7 +30,7 @@ def _shared_start(texts: list[str]) -> int:
     return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
 
 
-def stems(headers: Sequence[Any]) -> Iterator[list[str]]:
+def stems(headers: Sequence[Label]) -> Iterator[list[str]]:
     """The headers with ever more cut off of the start and the end that all share."""
     texts = [str(header) for header in headers]
     start, end = _shared_start(texts), _shared_start([text[::-1] for text in texts])
@@ -39,7 +39,7 @@ def stems(headers: Sequence[Any]) -> Iterator[list[str]]:
             yield [text[head : len(text) - tail] for text in texts]
 
 
-def _number(text: str) -> Any:
+def _number(text: str) -> float | None:
     if text.lower() in ("true", "false", "yes", "no"):
         return text.lower() in ("true", "yes")
     for parse in (int, float):
@@ -50,12 +50,12 @@ def _number(text: str) -> Any:
     return None
 
 
-def named_classes(headers: Sequence[Any], labels: Sequence[Any]) -> list[Any] | None:
+def named_classes(headers: Sequence[Label], labels: Sequence[Label]) -> list[Label] | None:
     """The class that each header names, such as "cat" for "p_cat", if every label has one."""
     if set(labels) <= set(headers) and len(set(headers)) == len(headers):
         return list(headers)
     numeric = all(isinstance(label, Number) for label in labels)
-    spellings: list[Callable[[str], Any]] = [_number] if numeric else [str, str.casefold]
+    spellings: list[Callable[[str], Label]] = [_number] if numeric else [str, str.casefold]
     for spell in spellings:
         known = {label if numeric else spell(str(label)): label for label in labels}
         for texts in stems(headers):
@@ -69,7 +69,7 @@ def named_classes(headers: Sequence[Any], labels: Sequence[Any]) -> list[Any] | 
     return None
 
 
-def column_classes(matrix: Column, labels: Sequence[Any], declared: list[Any] | None) -> list[Any]:
+def column_classes(matrix: Column, labels: Sequence[Label], declared: list[Label] | None) -> list[Label]:
     """The class of each column: by name, else by the declared order, else by number."""
     width, headers = matrix.values.shape[1], column_names(matrix)
     if declared is not None:
@@ -101,7 +101,7 @@ def column_classes(matrix: Column, labels: Sequence[Any], declared: list[Any] | 
     )
 
 
-def _refuse_misplaced(matrix: Column, headers: list[Any], classes: list[Any]) -> None:
+def _refuse_misplaced(matrix: Column, headers: list[Label], classes: list[Label]) -> None:
     """Binding by position must not contradict the names that do match."""
     places = {str(label): place for place, label in enumerate(classes) if not isinstance(label, Number)}
     for texts in stems(headers):
@@ -113,7 +113,7 @@ def _refuse_misplaced(matrix: Column, headers: list[Any], classes: list[Any]) ->
                 )
 
 
-def in_class_order(values: Array, columns: Sequence[Any], classes: Sequence[Any]) -> Array:
+def in_class_order(values: Array, columns: Sequence[Label], classes: Sequence[Label]) -> Array:
     if list(columns) == list(classes):
         return values
     places = {label: place for place, label in enumerate(columns)}
@@ -121,12 +121,12 @@ def in_class_order(values: Array, columns: Sequence[Any], classes: Sequence[Any]
 
 
 class ClassScores(NamedTuple):
-    classes: list[Any]
+    classes: list[Label]
     truth: Array  # indexes into `classes`
     scores: Array  # a column for each class, in that order
 
 
-def class_scores(truth: Column, scores: Column, declared: list[Any] | None = None) -> ClassScores:
+def class_scores(truth: Column, scores: Column, declared: list[Label] | None = None) -> ClassScores:
     if scores.values.ndim == 1:
         raise InputError(
             f"{scores.name} has one score for each row, but many classes need a column for each class. "
@@ -155,7 +155,7 @@ def unnormalised(column: Column, scores: Array) -> str | None:
     )
 
 
-def top_classes(scores: Array, classes: Sequence[Any]) -> tuple[Array, int]:
+def top_classes(scores: Array, classes: Sequence[Label]) -> tuple[Array, int]:
     """Each row's class of highest score, and how many rows have several.
 
     A tie goes to the label that sorts first, so the order of the columns does not matter.

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from fourfold.arrays import Label
 from fourfold.errors import InputError, counted, listed, shown, warn_undefined
 from fourfold.inputs.column import Column
 from fourfold.inputs.numbers import not_probabilities
@@ -91,7 +92,7 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
         return holding(type(self), self._core, formulas.check_average(average, self._core.averages))
 
     @property
-    def classes(self) -> list[Any]:
+    def classes(self) -> list[Label]:
         """As declared, or else the classes of the columns, in order."""
         return list(self._core.classes)
 
@@ -145,10 +146,10 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
         fix = f"Use .average('macro').{name} or, for one class, [{shown(matrix.classes[0])}].{name}."
         return matrix_value(matrix, metric, average, fix)
 
-    def __getitem__(self, label: Any) -> Ranking:
+    def __getitem__(self, label: Label) -> Ranking:
         return holding(Ranking, self._core.table(place_of(label, self._core.classes)).detached())
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Label]:
         return iter(self._core.classes)
 
     def __add__(self, other: ClassRanking) -> ClassRanking:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, counted, joined, listed, option, shown, some_classes, warn_undefined
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
@@ -20,7 +19,7 @@ from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 
 
-def average_needed(name: str, classes: Sequence[Any], choices: Sequence[str], fix: str) -> InputError:
+def average_needed(name: str, classes: Sequence[Label], choices: Sequence[str], fix: str) -> InputError:
     return InputError(
         f"There are {len(classes):,} classes, {listed(classes)}, so {name} needs an average over them: "
         f"{listed(choices).replace(' and ', ' or ')}. {fix}"
@@ -33,16 +32,19 @@ def average_refused(name: str) -> InputError:
     )
 
 
-def place_of(label: Any, classes: list[Any]) -> int:
+def place_of(label: Label, classes: list[Label]) -> int:
     if label not in classes:
         raise KeyError(f"{shown(label)} is not one of the classes {listed(classes)}.")
     return classes.index(label)
 
 
 def warn_of_gaps(
-    name: str, value: float, classes: Sequence[Any] | None, left: Array, unearned: Any = False
+    name: str, value: float, classes: Sequence[Label] | None, left: Array, unearned: Array | None = None
 ) -> float:
-    """Say where an average met 0/0: in which classes or, with none given, in how many rows."""
+    """Say where an average met 0/0: in which classes or, with none given, in how many rows.
+
+    `left` flags those left out of the average, and `unearned` those that got its worst value.
+    """
 
     def where(marks: Array) -> str:
         if classes is None:
@@ -50,11 +52,8 @@ def warn_of_gaps(
         return some_classes(list(compress(classes, marks)))
 
     clauses = [f"leaves out {where(left)}, with no case to judge it on"] if left.any() else []
-    clauses += (
-        [f"gives no credit for {where(unearned)}, where the predictions make it 0/0"]
-        if np.any(unearned)
-        else []
-    )
+    if unearned is not None and unearned.any():
+        clauses.append(f"gives no credit for {where(unearned)}, where the predictions make it 0/0")
     if math.isnan(value):
         warn_undefined(f"{name} is undefined: it is 0/0 throughout.")
     elif clauses:

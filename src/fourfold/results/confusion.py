@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, Self, cast
+from collections.abc import Iterator
+from typing import Self, cast
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, counted, listed, option, shown, warn_undefined
 from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.metrics import classes as formulas
@@ -16,11 +16,11 @@ from fourfold.metrics import counts
 from fourfold.metrics.counts import CELLS, CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.results.class_values import place_of, tally_value
-from fourfold.results.summary import BaseSummary, C, MetricAttribute, core_of, holding
+from fourfold.results.summary import BaseSummary, C, MetricAttribute, holding
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.classes.label_tally import LabelTally, merge_label_tallies
-from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs, pairs_of_binary
+from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import FN, FP, TN, TP, ClassTally
+from fourfold.summaries.cores import merge_class_tallies, merge_cores
 
 MOST_MATRIX_CLASSES = 5_000
 
@@ -127,7 +127,7 @@ class Confusion(CountMetrics[Tally]):
         return self._core.rows
 
     @property
-    def positive(self) -> Any:
+    def positive(self) -> Label:
         """The positive label, or None for a table that was typed in."""
         return self._core.labels[0]
 
@@ -137,10 +137,13 @@ class Confusion(CountMetrics[Tally]):
     def __add__(self, other: Confusion) -> Confusion:
         if not isinstance(other, Confusion):
             return NotImplemented
-        if {self._core.labels, other._core.labels} == {(1, 0), (1, -1)}:
-            # Parts of rows labelled -1, 0 and 1 can each look binary.
-            return cast(Confusion, holding(ClassConfusion, merge_confusions([self, other])))
-        return holding(Confusion, self._core.merge(other._core))
+        both = merge_cores([self._core, other._core])
+        # Tables of the labels 1 and 0, and of 1 and -1, together have three classes.
+        return (
+            holding(Confusion, both)
+            if isinstance(both, Tally)
+            else cast(Confusion, holding(ClassConfusion, both))
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Confusion) and bool((self._core.cells == other._core.cells).all())
@@ -183,7 +186,7 @@ class ClassConfusion(CountMetrics[ClassTally]):
         return tally_value(self._core, metric, average, fix)
 
     @property
-    def classes(self) -> list[Any]:
+    def classes(self) -> list[Label]:
         """As declared, or else the labels that occur, in order."""
         return list(self._core.classes)
 
@@ -213,7 +216,7 @@ class ClassConfusion(CountMetrics[ClassTally]):
         return self._core.cells[:, TN].copy()
 
     @property
-    def invalid(self) -> dict[Any, float]:
+    def invalid(self) -> dict[Label, float]:
         """How often each answer outside the declared classes was given, commonest first."""
         return self._core.invalid()
 
@@ -227,7 +230,7 @@ class ClassConfusion(CountMetrics[ClassTally]):
             )
         return self._pairs("matrix").matrix(self.classes)[:, :-1]
 
-    def most_confused(self, limit: int = 10) -> list[tuple[Any, Any, float]]:
+    def most_confused(self, limit: int = 10) -> list[tuple[Label, Label, float]]:
         """The commonest mistakes, each as the true class, the predicted class and the count."""
         return self._pairs("most_confused").most_confused(check_whole("limit", limit, 1, 2**62))
 
@@ -251,21 +254,21 @@ class ClassConfusion(CountMetrics[ClassTally]):
             raise InputError(f"{name} needs one label for each row. Use [label] for one label's own table.")
         return self._core
 
-    def __getitem__(self, label: Any) -> Confusion:
+    def __getitem__(self, label: Label) -> Confusion:
         return holding(Confusion, self._core.table(place_of(label, self._core.classes)))
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Label]:
         return iter(self._core.classes)
 
     def __add__(self, other: ClassConfusion | Confusion) -> ClassConfusion:
         if not isinstance(other, ClassConfusion | Confusion):
             return NotImplemented
-        return holding(type(self), merge_confusions([self, other]), self._average)
+        return holding(type(self), merge_class_tallies([self._core, other._core]), self._average)
 
     def __radd__(self, other: Confusion | int) -> ClassConfusion:
         return self + other if isinstance(other, Confusion) else super().__radd__(other)
 
-    def _counts(self) -> list[Any]:
+    def _counts(self) -> list[object]:
         tally = self._core
         cells = tally.pooled() if isinstance(tally, PairTally) else None
         mistakes = None if cells is None else set(cells.most_confused(len(cells.masses)))
@@ -278,14 +281,3 @@ class ClassConfusion(CountMetrics[ClassTally]):
         noun = ("class", "classes") if isinstance(self._core, PairTally) else ("label", "labels")
         classes = counted(len(self._core.classes), *noun)
         return f"<ClassConfusion of {counted(self.rows, 'row')} with {classes}: {listed(self._core.classes)}>"
-
-
-def merge_confusions(parts: Sequence[ClassConfusion | Confusion]) -> ClassTally:
-    tallies = [pairs_of_binary(core_of(p)) if isinstance(p, Confusion) else core_of(p) for p in parts]
-    pairs = [tally for tally in tallies if isinstance(tally, PairTally)]
-    sets = [tally for tally in tallies if isinstance(tally, LabelTally)]
-    if pairs and sets:
-        raise InputError(
-            "One summary has one label for each row and another has several. Give each row's labels as a set."
-        )
-    return merge_pairs(pairs) if pairs else merge_label_tallies(sets)

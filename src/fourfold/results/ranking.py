@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from fourfold.arrays import Array, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, option, shown, warn_undefined
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.numbers import as_numbers, check_whole, not_probabilities
@@ -70,7 +70,7 @@ class Ranking(BaseSummary[ScoreTable]):
         return self._core.rows
 
     @property
-    def positive(self) -> Any:
+    def positive(self) -> Label:
         """The positive label."""
         return self._core.labels[0]
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NoReturn
 
 import numpy as np
 
+from fourfold.arrays import Label
 from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.numbers import cutoff, not_probabilities
 from fourfold.metrics.curves import DetCurve, GainCurve, NetBenefitCurve, PrCurve, ReliabilityCurve, RocCurve
@@ -77,7 +78,7 @@ class ThinnedRanking:
         if not grid.are_probabilities:
             raise not_probabilities(name, f"the scores run from {grid.lowest:.4g} to {grid.highest:.4g}")
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(Ranking, name):
             raise AttributeError(name)
         raise AttributeError(
@@ -95,10 +96,10 @@ def sketched(ranking: ThinnedRanking) -> SketchedRanking:
     return ranking._core
 
 
-class ThinnedClassRanking(dict[Any, ThinnedRanking]):
+class ThinnedClassRanking(dict[Label, ThinnedRanking]):
     """Each of the largest classes against the rest, by its label."""
 
-    def __missing__(self, label: Any) -> ThinnedRanking:
+    def __missing__(self, label: Label) -> ThinnedRanking:
         raise KeyError(
             f"{shown(label)} has no curves. Only the largest classes keep theirs: {listed(self, 10)}."
         )

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from numbers import Number
-from typing import Any
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_rows
 from fourfold.inputs.rows import total_error, total_limit
 from fourfold.inputs.sampling import Sampling
 
-Labels = tuple[Any, Any]  # positive and negative; None where unknown
+Labels = tuple[Label, Label]  # positive and negative; None where unknown
 
 
 def merged_labels(first: Labels, second: Labels) -> Labels:

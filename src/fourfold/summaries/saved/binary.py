@@ -11,8 +11,8 @@ from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.fields import (
     NEGLIGIBLE,
     ROUNDING,
+    FieldReader,
     Fields,
-    Reader,
     cluster_fields,
     narrowed,
     sampling_fields,
@@ -29,13 +29,13 @@ def _are_filled(columns: Array) -> bool:
 
 
 def confusion_fields(tally: Tally) -> Fields:
-    fields = {"kind": "confusion", "rows": tally.rows, **side_fields(tally.labels)}
+    fields: Fields = {"kind": "confusion", "rows": tally.rows, **side_fields(tally.labels)}
     if tally.cluster_cells is None:
         return fields | {"totals": narrowed(tally.cells), "share_products": tally.known_gram}
     return fields | {"totals": narrowed(tally.cluster_cells), **cluster_fields(tally.cluster_names)}
 
 
-def read_confusion(fields: Reader) -> Tally:
+def read_confusion(fields: FieldReader) -> Tally:
     if fields.has("cluster_names"):
         names = fields.cluster_names()
         cells = fields.amounts("totals", len(names), 4)
@@ -62,7 +62,7 @@ def _products(gram: Array, shares: Array) -> Array:
 
 
 def ranking_fields(table: ScoreTable) -> Fields:
-    fields = {"kind": "ranking", "rows": table.rows, **side_fields(table.labels)}
+    fields: Fields = {"kind": "ranking", "rows": table.rows, **side_fields(table.labels)}
     if table.members is None or not table.clustered:
         return fields | {
             "scores": table.scores,
@@ -73,7 +73,7 @@ def ranking_fields(table: ScoreTable) -> Fields:
     return fields | {"truth": truth.astype(bool), "scores": table.scores[blocks], **sampling_fields(sampling)}
 
 
-def read_ranking(fields: Reader) -> ScoreTable:
+def read_ranking(fields: FieldReader) -> ScoreTable:
     scores, labels = fields.array("scores", None), fields.sides()
     require(scores.dtype.kind == "f" or scores.itemsize == 8, "scores must be floats, int64 or uint64")
     require(labels[0] is not None, "positive must be given")

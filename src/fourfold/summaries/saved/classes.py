@@ -10,8 +10,8 @@ from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import FN, FP, ClassTally, Naming
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.fields import (
+    FieldReader,
     Fields,
-    Reader,
     cluster_fields,
     naming_fields,
     narrowed,
@@ -44,7 +44,7 @@ def class_confusion_fields(tally: ClassTally, average: str | None) -> Fields:
     return fields
 
 
-def read_multiclass_confusion(fields: Reader) -> ClassTally:
+def read_multiclass_confusion(fields: FieldReader) -> ClassTally:
     naming, masses = fields.naming(), fields.amounts("totals", None)
     require(len(masses) and masses.all(), "totals must be above 0")
     true = fields.indexes("truth", len(masses), len(naming.classes))
@@ -57,7 +57,7 @@ def read_multiclass_confusion(fields: Reader) -> ClassTally:
     return PairTally(naming, rows, masses, true, predicted, norms, clusters, names)
 
 
-def read_multilabel_confusion(fields: Reader) -> ClassTally:
+def read_multilabel_confusion(fields: FieldReader) -> ClassTally:
     naming, rows, sides = fields.naming(), None, []
     for side, size in (("truth", len(naming.classes)), ("predicted", _width(naming))):
         lengths = fields.indexes(f"{side}_lengths", rows, size + 1)
@@ -81,7 +81,7 @@ def class_ranking_fields(matrix: ScoreMatrix, average: str | None) -> Fields:
     }
 
 
-def read_class_ranking(fields: Reader, multilabel: bool) -> ScoreMatrix:
+def read_class_ranking(fields: FieldReader, multilabel: bool) -> ScoreMatrix:
     naming = fields.naming()
     size = len(naming.classes)
     require(naming.declared and not naming.invalid and size > 1, "scores need two or more fixed classes")

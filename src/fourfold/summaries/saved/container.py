@@ -6,7 +6,7 @@ import hashlib
 import json
 import math
 import struct
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -28,16 +28,16 @@ TYPES = {
 }
 
 
-class Broken(Exception):
+class BrokenRule(Exception):
     """A file with the right checksum breaks a rule of the format. The message says which."""
 
 
-def require(condition: Any, rule: str) -> None:
+def require(condition: object, rule: str) -> None:
     if not condition:
-        raise Broken(rule)
+        raise BrokenRule(rule)
 
 
-def write_fields(stream: IO[bytes], fields: dict[str, Any]) -> None:
+def write_fields(stream: IO[bytes], fields: dict[str, object]) -> None:
     """Fields are arrays or JSON values."""
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     header = {name: value for name, value in fields.items() if name not in arrays}
@@ -46,17 +46,17 @@ def write_fields(stream: IO[bytes], fields: dict[str, Any]) -> None:
     size = PREAMBLE.size + len(text) + sum(array.nbytes for array in arrays.values()) + CHECKSUM_SIZE
     checksum = hashlib.sha256()
 
-    def put(piece: Any) -> None:
+    def put(piece: bytes | memoryview) -> None:
         checksum.update(piece)
         stream.write(piece)
 
     put(PREAMBLE.pack(SIGNATURE, VERSION, size, len(text)) + text)
     for array in arrays.values():
-        put(np.ascontiguousarray(array, TYPES[array.dtype.name]).reshape(-1).view(np.uint8))
+        put(np.ascontiguousarray(array, TYPES[array.dtype.name]).reshape(-1).view(np.uint8).data)
     stream.write(checksum.digest())
 
 
-def read_fields(stream: IO[bytes], name: str) -> tuple[dict[str, Any], bytes]:
+def read_fields(stream: IO[bytes], name: str) -> tuple[dict[str, object], bytes]:
     """The fields and the checksum. Nothing is allocated on the word of the file."""
     preamble = stream.read(PREAMBLE.size)
     if not SIGNATURE.startswith(preamble[: len(SIGNATURE)]):
@@ -89,7 +89,7 @@ def read_fields(stream: IO[bytes], name: str) -> tuple[dict[str, Any], bytes]:
     return fields, checksum.digest()
 
 
-def _header(text: bytes) -> dict[str, Any]:
+def _header(text: bytes) -> dict[str, object]:
     try:
         header = json.loads(text.decode())
     except (ValueError, RecursionError):
@@ -98,8 +98,9 @@ def _header(text: bytes) -> dict[str, Any]:
     return header
 
 
-def _add_arrays(fields: dict[str, Any], entries: Any, data: memoryview) -> None:
-    require(isinstance(entries, list), "the header must list the arrays")
+def _add_arrays(fields: dict[str, object], entries: object, data: memoryview) -> None:
+    if not isinstance(entries, list):
+        raise BrokenRule("the header must list the arrays")
     for entry in entries:
         match entry:
             case {"name": str(name), "type": str(kind), "shape": [*shape]} if (
@@ -110,7 +111,7 @@ def _add_arrays(fields: dict[str, Any], entries: Any, data: memoryview) -> None:
             ):
                 size = math.prod(shape) * TYPES[kind].itemsize
             case _:
-                raise Broken(f"the array {shown(entry)} must have a new name, a known type and a shape")
+                raise BrokenRule(f"the array {shown(entry)} must have a new name, a known type and a shape")
         require(size <= len(data), f"{shown(name)} must end within the file")
         fields[name], data = _array(data[:size], kind, shape), data[size:]
     require(not len(data), "the arrays must fill the file")

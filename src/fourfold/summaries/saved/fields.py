@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from numbers import Number
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.errors import listed
 from fourfold.inputs.classes import MOST_CLASSES
 from fourfold.inputs.labels import in_order
@@ -18,7 +18,8 @@ from fourfold.summaries.merging import Labels
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.labels import label_from_json, label_to_json
 
-Fields = dict[str, Any]
+T = TypeVar("T")
+Fields = dict[str, object]  # arrays and JSON values
 # What rounding may add to a sum, as a share of it; and the share of a total whose square underflows.
 ROUNDING, NEGLIGIBLE = 1e-6, 1e-150
 
@@ -31,7 +32,8 @@ def narrowed(amounts: Array) -> Array:
 
 
 def side_fields(labels: Labels) -> Fields:
-    return {"positive": label_to_json(labels[0]), "negative": label_to_json(labels[1])}
+    positive, negative = map(label_to_json, labels)
+    return {"positive": positive, "negative": negative}
 
 
 def naming_fields(naming: Naming, average: str | None) -> Fields:
@@ -62,7 +64,7 @@ def sampling_fields(sampling: Sampling) -> Fields:
     }
 
 
-class Reader:
+class FieldReader:
     """Hands out each field once, checked."""
 
     def __init__(self, fields: Fields) -> None:
@@ -74,10 +76,10 @@ class Reader:
     def finish(self) -> None:
         require(not self._fields, f"it must not have {listed(self._fields)}")
 
-    def value(self, name: str, kind: type) -> Any:
+    def value(self, name: str, kind: type[T]) -> T:
         value = self._fields.pop(name, None)
         require(type(value) is kind, f"{name} must be given, as {kind.__name__}")
-        return value
+        return cast(T, value)
 
     def array(self, name: str, *shape: int | None) -> Array:
         """None stands for any length."""
@@ -134,7 +136,7 @@ class Reader:
         require(negative is None or positive not in (None, negative), "positive must differ from negative")
         return positive, negative
 
-    def _labels(self, name: str) -> list[Any]:
+    def _labels(self, name: str) -> list[Label]:
         labels = [*map(label_from_json, self.value(name, list))]
         require(labels and None not in labels, f"{name} must list labels")
         return labels
@@ -187,7 +189,8 @@ class Reader:
                 f"{name} must be {'float64' if kind == 'f' else 'integers'} above 0",
             )
             design.append(None if amounts is None else amounts.astype(np.float64, copy=False))
-        sampling = Sampling(rows, design[0], design[1], *self.clusters(rows))
+        weights, counts = design
+        sampling = Sampling(rows, weights, counts, *self.clusters(rows))
         with np.errstate(over="ignore"):
             masses = sampling.masses
             require(masses is None or np.isfinite(masses.sum()), "the total of weight × count is too large")

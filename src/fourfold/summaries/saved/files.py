@@ -14,12 +14,12 @@ from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import Core
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.saved import binary, classes
-from fourfold.summaries.saved.container import SIGNATURE, Broken, read_fields, require, write_fields
-from fourfold.summaries.saved.fields import Fields, Reader
+from fourfold.summaries.saved.container import SIGNATURE, BrokenRule, read_fields, require, write_fields
+from fourfold.summaries.saved.fields import FieldReader, Fields
 
 SUFFIX = ".ffs"
 
-_READERS: dict[str, Callable[[Reader], Core]] = {
+_READERS: dict[str, Callable[[FieldReader], Core]] = {
     "confusion": binary.read_confusion,
     "ranking": binary.read_ranking,
     "multiclass_confusion": classes.read_multiclass_confusion,
@@ -68,7 +68,7 @@ def read(path: AnyPath) -> SavedSummary:
     try:
         with open(os.path.expanduser(name), "rb") as stream:
             found, checksum = read_fields(stream, name)
-        fields = Reader(found)
+        fields = FieldReader(found)
         kind = fields.value("kind", str)
         require(kind in _READERS, f"kind must be one of {listed(_READERS)}")
         core = _READERS[kind](fields)
@@ -78,7 +78,7 @@ def read(path: AnyPath) -> SavedSummary:
         raise InputError(f"{name} is a folder. To read all the summaries in it, use merge().") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
-    except Broken as rule:
+    except BrokenRule as rule:
         raise InputError(f"{name} is not a valid summary: {rule}. Make it again from the rows.") from None
     return SavedSummary(core, average, checksum)
 

@@ -1,11 +1,11 @@
-"""The shortest way in, for NumPy batches that are like the one before."""
+"""Copies NumPy batches that are like the one before into one array, with the fewest checks."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.batches.batch import Batch
+from fourfold.batches.batch import CheckedBatch
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
 
@@ -13,7 +13,7 @@ from fourfold.inputs.sampling import Sampling
 MOST_LABELS, MOST_SCORES = 1 << 17, 1 << 21
 
 
-class Tray:
+class BatchBuffer:
     """Collects integer labels, with integer predictions or float scores."""
 
     def __init__(self, truth: Array, answers: Array) -> None:
@@ -24,7 +24,7 @@ class Tray:
         self._truth = self._answers = np.empty(0)
         self.rows = self._last_rows = 0
 
-    def suits(self, truth: Array, answers: Array) -> bool:
+    def fits(self, truth: Array, answers: Array) -> bool:
         return (
             (truth.dtype, answers.dtype) == self._dtypes
             and truth.ndim == 1
@@ -33,7 +33,7 @@ class Tray:
 
     def accepts(self, truth: Array, answers: Array, known: range) -> bool:
         """Whether a batch is surely good. Any other needs the full checks."""
-        if not (self.suits(truth, answers) and 0 < len(truth) <= self._most and within(truth, known)):
+        if not (self.fits(truth, answers) and 0 < len(truth) <= self._most and within(truth, known)):
             return False
         if not self._are_scores:
             return within(answers, known)
@@ -52,14 +52,14 @@ class Tray:
         self._truth[start:stop], self._answers[start:stop] = truth, answers
         self.rows = stop
 
-    def emptied(self) -> Batch:
-        """The rows, in arrays that the tray will not write to again."""
+    def take_rows(self) -> CheckedBatch:
+        """The rows, in arrays that the buffer will not write to again."""
         truth, answers = self._truth[: self.rows], self._answers[: self.rows]
         if 4 * self.rows < 3 * len(self._truth):
             truth, answers = truth.copy(), answers.copy()
         self._truth = self._answers = np.empty(0)
         self._last_rows, self.rows = self.rows, 0
-        return Batch(Column("y_true", truth), Column("y_score", answers), Sampling(len(truth)))
+        return CheckedBatch(Column("y_true", truth), Column("y_score", answers), Sampling(len(truth)))
 
 
 def within(labels: Array, known: range) -> bool:
