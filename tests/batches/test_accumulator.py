@@ -45,7 +45,7 @@ def test_accumulators_come_back_from_worker_processes():
 
 def test_wide_batches_are_gathered_in_few_pieces():
     seen = accumulated([{"y_true": np.arange(1000) % 3, "y_score": np.ones((1000, 3))}] * 100)
-    assert len(seen._store.waiting + seen._store.rows) < 8
+    assert len(seen._store.queue + seen._store.rows) < 8
 
 
 @pytest.mark.parametrize("shape", sorted(set(SHAPES) - {"matrix_from_one"}))
