@@ -7,10 +7,16 @@ import compileall
 import os
 
 import fourfold
-from benchmarks import speed_batches, speed_binary, speed_process, speed_shapes
+from benchmarks import speed_batches, speed_binary, speed_process, speed_reports, speed_shapes
 from benchmarks.timing import run_sections
 
-SECTIONS = speed_binary.SECTIONS | speed_shapes.SECTIONS | speed_process.SECTIONS | speed_batches.SECTIONS
+SECTIONS = (
+    speed_binary.SECTIONS
+    | speed_shapes.SECTIONS
+    | speed_process.SECTIONS
+    | speed_batches.SECTIONS
+    | speed_reports.SECTIONS
+)
 
 if __name__ == "__main__":
     # An install compiles the bytecode, as it did the peers'. An editable one may not have.
