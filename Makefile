@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard $(addprefix src/fourfold/kernels/*.,pyx pxd h))
 
-.PHONY: demo test lint test-sanitized test-installs test-oldest benchmark simulate clean
+.PHONY: demo test test-quick lint test-sanitized test-installs test-oldest benchmark simulate clean
 
 demo: .venv/has-base
 	$(BIN)/fourfold evaluate examples/breast_cancer.csv --label malignant --score full
 
 test: .venv/has-test
 	$(BIN)/pytest
+
+test-quick: .venv/has-test
+	$(BIN)/pytest -m "not (spark or browser or simulation or slow)"
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

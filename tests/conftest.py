@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -7,6 +8,22 @@ def pytest_addoption(parser):
     parser.addoption(
         "--values-only", action="store_true", help="in tests/frozen, ignore intervals, tests and notes"
     )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that uses the `spark` or `browser` fixture gets the marker of that name."""
+    for item in items:
+        for name in {"spark", "browser"}.intersection(item.fixturenames):
+            item.add_marker(name)
+
+
+@pytest.fixture
+def ctrl_c():
+    """A shell starts background jobs with SIGINT ignored, and their children inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.hookimpl(wrapper=True)

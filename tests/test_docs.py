@@ -51,9 +51,16 @@ def start_spark():
         yield lambda: stack.enter_context(spark_for_tests("local[2]"))
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.stem
-)
+def pages_with_examples():
+    for page in PAGES:
+        if BLOCK.search(text := page.read_text("utf-8")):
+            yield pytest.param(
+                page, id=page.stem, marks=[pytest.mark.spark] * ("import SparkSession" in text)
+            )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", list(pages_with_examples()))
 def test_page(page, tmp_path, monkeypatch, start_spark):
     text = page.read_text("utf-8")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

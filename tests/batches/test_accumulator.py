@@ -23,12 +23,14 @@ def little_room(monkeypatch):
 
 
 @every_case
+@pytest.mark.slow
 def test_single_rows_equal_one_call(shape, design, little_room):
     columns, options = case(shape, design)
     assert_same(accumulated(pieces(columns, 1), **options).summary(), one_call(columns, options))
 
 
 @every_case
+@pytest.mark.slow
 def test_pickled_workers_add_up(shape, design):
     columns, options = case(shape, design)
     workers = [accumulated(pieces(shard, 4), **options) for shard in pieces(columns, 17)]
@@ -253,6 +255,7 @@ def test_accumulators_that_do_not_belong_together(options, batch, message):
 
 @pytest.mark.parametrize("design", ["plain", "weights"])
 @pytest.mark.parametrize("shape", ["binary", "classes", "tied_float32"])
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(shape, design):
     batch, _ = case(shape, design, rows=5_000)
     tracemalloc.start()

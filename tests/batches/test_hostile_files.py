@@ -111,6 +111,7 @@ def is_accepted(path):
     return True
 
 
+@pytest.mark.slow
 def test_seeded_mutations_are_refused_or_sound(path):
     chance, outcomes = random.Random(0), []
     for _ in range(600):
@@ -224,6 +225,7 @@ def test_nothing_is_allocated_on_the_word_of_a_file(layout, path):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_seeded_damage_under_a_right_checksum(path):
     chance, outcomes = random.Random(0), []
     for _ in range(300):

@@ -159,6 +159,7 @@ def test_files_give_what_arrays_give(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_twenty_thousand_classes_need_no_square():
     rng = np.random.default_rng(8)
     truth = np.tile(np.arange(20_000), 3)

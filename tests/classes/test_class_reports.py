@@ -92,6 +92,7 @@ def test_intervals_have_width_and_stay_in_range(shift, interval):
             assert np.isnan(value) or high - low > 1e-6, key
 
 
+@pytest.mark.simulation
 def test_macro_intervals_cover_the_truth():
     rng, names = np.random.default_rng(11), ["f1", "roc_auc"]
 

@@ -10,6 +10,8 @@ from command_line import SMALL
 
 import fourfold
 
+pytestmark = pytest.mark.slow
+
 pty = pytest.importorskip("pty")
 
 COMMAND = [sys.executable, "-m", "fourfold"]
@@ -93,7 +95,7 @@ def test_a_terminal_gets_styles_unless_no_color_is_set(setting, styled):
     assert (b"\x1b[" in seen) == styled
 
 
-def test_long_work_shows_progress_and_ctrl_c_ends_it_quietly(folder):
+def test_long_work_shows_progress_and_ctrl_c_ends_it_quietly(folder, ctrl_c):
     (scratch := folder / "scratch").mkdir()
     screen, terminal = pty.openpty()
     slow = [*EVALUATE, "--interval", "bootstrap", "--replicates", "1000000", "--metric", "brier", "-o", "out"]

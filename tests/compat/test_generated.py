@@ -12,6 +12,8 @@ from scikit_learn_twin import FUNCTIONS, compare
 
 from fourfold import compat
 
+pytestmark = pytest.mark.slow
+
 # Set COMPAT_CALLS for a longer search.
 CALLS = int(os.environ.get("COMPAT_CALLS", "150"))
 NAMES = [

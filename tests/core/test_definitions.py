@@ -24,6 +24,7 @@ SCORE_ORACLES = [
 
 
 @pytest.mark.parametrize("name", oracles.count_metrics(1, 1, 1, 1))
+@pytest.mark.slow
 def test_count_metrics_on_every_small_table(name):
     for cells in itertools.product([0, 1, 3, 10], repeat=4):
         if not any(cells):

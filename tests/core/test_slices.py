@@ -16,7 +16,7 @@ DEVICE = np.arange(6000) // 2000
 @pytest.mark.parametrize("interval", ["auto", "bootstrap"])
 def test_a_slice_is_the_report_of_its_rows(interval):
     design = {"weights": WEIGHTS, "cluster": np.arange(6000) // 9}
-    options = {"metrics": ["roc_auc", "f1", "recall"], "interval": interval, "replicates": 100}
+    options = {"metrics": ["roc_auc", "f1", "recall"], "interval": interval, "replicates": 1000}
     result = ff.evaluate(TRUTH, y_score=SCORES, by=COUNTRY, **design, **options)
     assert list(result.slices) == ["br", "de", "fr", "jp"]
     for country, part in result.slices.items():
@@ -30,7 +30,9 @@ def test_a_slice_is_the_report_of_its_rows(interval):
         )
         for name, found in part.items():
             # The bootstrap numbers a slice's clusters in its own way, so it draws others.
-            tolerance = 1e-12 if interval == "auto" else 0.04
+            width = alone[name].high - alone[name].low
+            assert width > 0.02
+            tolerance = 1e-12 if interval == "auto" else 0.12 * width
             assert (found.low, found.high) == pytest.approx(
                 (alone[name].low, alone[name].high), abs=tolerance
             )

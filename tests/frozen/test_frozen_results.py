@@ -7,6 +7,8 @@ import math
 import pytest
 from frozen_cases import CASES, RESULTS, asks_for_all_metrics, outcome
 
+pytestmark = pytest.mark.slow
+
 # What depends on the method of an interval or a test, and so is left out by --values-only
 UNCERTAINTY = {"low", "high", "method", "p_value", "raw_p_value", "verdicts", "worse", "notes"}
 # Where metrics="all" may list more metrics than it once did

@@ -70,6 +70,7 @@ def check_all_kernels(scores, random):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_each_size(shape):
     for size in SIZES:
         random = np.random.default_rng(size)

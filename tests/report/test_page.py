@@ -23,6 +23,7 @@ def charts_of(case):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_every_result_has_a_whole_page(case):
     page = result(case).to_html()
     assert not re.search(r"\b(nan|None)\b|https?:", page[page.index("<body>") :])
@@ -55,6 +56,7 @@ def test_many_classes_name_their_worst():
     assert "cat dog owl (invalid) cat 1 2 0 1 dog 1 2 0 0 owl 0 0 1 0" in text
 
 
+@pytest.mark.slow
 def test_twenty_thousand_classes_give_a_short_page():
     page = many_classes(20_000, 40_000).to_html()
     assert len(page.encode()) < 200_000
@@ -105,6 +107,7 @@ def test_it_is_written_whole_and_the_same_each_time(tmp_path):
         result("labels").to_html(tmp_path / "absent" / "report.html")
 
 
+@pytest.mark.slow
 def test_the_most_slices_with_long_names_stay_under_a_megabyte_and_the_bad_one_is_shown():
     rng = np.random.default_rng(1)
     groups = np.concatenate([np.repeat(np.arange(100), 500), np.full(300, 9999), np.arange(100, 9999)])

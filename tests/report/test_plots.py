@@ -28,6 +28,8 @@ from sklearn import calibration, metrics
 import fourfold as ff
 from fourfold.views.plots import KINDS
 
+pytestmark = pytest.mark.slow
+
 matplotlib.use("agg")
 
 

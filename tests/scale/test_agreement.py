@@ -11,7 +11,10 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import fourfold as ff
 
-pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
+]
 
 MASTER = "local[2,2]"  # two cores, and two attempts at each task
 SETTINGS = {"spark.driver.maxResultSize": "2m"}
@@ -27,7 +30,7 @@ def frame(whole_frame, in_small_parts):
     return whole_frame
 
 
-@pytest.fixture(params=["disk", "spark"])
+@pytest.fixture(params=["disk", pytest.param("spark", marks=pytest.mark.spark)])
 def both(request, rows, parquet):
     """Gives a function of `data` its answer at scale, and its answer in memory."""
 

@@ -22,6 +22,8 @@ from fourfold import progress
 from fourfold.measure.distributed import disk, memory, rankings
 from fourfold.results.thinned import ThinnedRanking
 
+pytestmark = pytest.mark.slow
+
 FLAGS = "--label y --score score"
 TOO_SMALL = "--memory-limit 30MB"
 

@@ -36,7 +36,7 @@ def test_copies_are_removed_after_success_and_error(tmp_path, scratch):
     assert not list(scratch.iterdir())
 
 
-def test_ctrl_c_stops_a_query_and_cleans_up(scratch):
+def test_ctrl_c_stops_a_query_and_cleans_up(scratch, ctrl_c):
     reports = []
 
     def press_ctrl_c(what, fraction):
@@ -89,6 +89,7 @@ def test_an_ordinary_file_is_fetched_in_one_pass(tmp_path, monkeypatch):
     assert len(queries) == 2  # the sample, and the pass
 
 
+@pytest.mark.slow
 def test_libraries_load_only_when_needed(tmp_path):
     written(tmp_path / "a.csv", "label,score\n" + "".join(f"class {n},0.5\n" for n in range(50)))
     duckdb.sql(f"COPY (SELECT 'a' AS label, 1 AS score) TO '{tmp_path / 'a.parquet'}'")

@@ -69,6 +69,7 @@ def _in_scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", FILES)
+@pytest.mark.slow
 def test_formats(tmp_path, name):
     assert read(written(tmp_path / name, FILES[name])) == CLEAN
 
@@ -91,6 +92,7 @@ def test_a_named_pipe(tmp_path):
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, zstandard.compress, bz2.compress, lzma.compress])
+@pytest.mark.slow
 def test_half_a_compressed_file_is_refused(tmp_path, compress):
     scores = np.random.default_rng(0).random(20_000)
     packed = compress(("label,score\n" + "".join(f"1,{score}\n" for score in scores)).encode())

@@ -10,6 +10,8 @@ from benchmarks.simulation.table import Table
 from benchmarks.simulation.trials import plan_for, task_of
 from fourfold.evaluation.binary import BinaryTask
 
+pytestmark = pytest.mark.simulation
+
 SEED = 7
 
 

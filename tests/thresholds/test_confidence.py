@@ -170,6 +170,7 @@ def test_a_long_ranking_loses_little_to_the_grid(monkeypatch):
     ],
     ids=lambda cell: f"{cell.name}, {cell.draw}",
 )
+@pytest.mark.simulation
 def test_the_constraint_holds_in_repeated_samples(cell):
     # 300 trials have an error of 1.3 points. The full simulation holds the bar at 94%.
     for naive, confident in cell.outcomes(seed=0, trials=300).values():
@@ -179,6 +180,7 @@ def test_the_constraint_holds_in_repeated_samples(cell):
         assert confident.gained > 0.7 * naive.gained
 
 
+@pytest.mark.simulation
 def test_the_search_is_allowed_for_where_every_threshold_just_fails():
     (outcomes,) = simulation.Cell("Flat", simulation.FLAT, "plain", 1000).outcomes(0, 300).values()
     assert outcomes[0].held < 0.1
