@@ -71,6 +71,7 @@ _LAZY = {
         "recall_at_k",
     ],
     "results.loading": ["load"],
+    "sources.source": ["source"],
     "results.threshold_choice": ["ThresholdChoice"],
 }
 
@@ -93,6 +94,7 @@ if TYPE_CHECKING:
     from fourfold.results.evaluation import Comparison, Evaluation
     from fourfold.results.loading import load
     from fourfold.results.threshold_choice import ThresholdChoice
+    from fourfold.sources.source import source
 else:
 
     def __getattr__(name):
@@ -168,6 +170,7 @@ __all__ = [
     "recall_at_k",
     "roc_auc",
     "roc_auc_ovo",
+    "source",
     "specificity",
     "top_k_accuracy",
     "youden_j",

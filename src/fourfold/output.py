@@ -31,6 +31,9 @@ def replacing(path: AnyPath) -> Iterator[Path]:
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
+        except InputError as error:
+            # Whatever wrote the draft knows it only by its hidden name.
+            raise InputError(str(error).replace(str(draft), os.fspath(path))) from error.__cause__
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

@@ -3,6 +3,7 @@
 import _thread
 import errno
 import gzip
+import lzma
 import subprocess
 import sys
 import tempfile
@@ -77,7 +78,7 @@ def test_a_full_disk(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(stored.shutil, "copyfileobj", full)
-    path = written(tmp_path / "a.xz", stored.lzma.compress(b"label,score\n1,0.5\n"))
+    path = written(tmp_path / "a.xz", lzma.compress(b"label,score\n1,0.5\n"))
     assert "The disk for temporary files is full" in refusal(path)
 
 

@@ -93,8 +93,10 @@ def test_labels_that_differ_by_case_are_refused_or_folded(table):
     assert notes == ["Labels that differ only by case count as one: 'cat' is 'Cat'."]
 
 
-def test_na_among_numeric_labels_is_noted(table):
-    assert "'NA' counts as a class" in load(table(label=["1", "0", "NA"]), ["label"])[1][0]
+def test_na_is_missing_among_numbers_and_noted_where_it_could_be_an_answer(table):
+    assert read(table(label=["1", "0", "NA", "None"]), ["label"], []) == [[1, 0, None, None]]
+    assert read(table(label=["[1, 2]", "NA"]), ["label"], []) == [[(1, 2), None]]
+    assert "'N/A' counts as a class" in load(table(label=["yes", "no", "N/A"]), ["label"])[1][0]
 
 
 @pytest.mark.parametrize("late", [["rare", ""], [f"class {n}" for n in range(300)] + [""]])

@@ -35,7 +35,7 @@ def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary
     files = _FileLoader()
     for number, part in enumerate(given):
         if isinstance(part, str | os.PathLike):
-            from fourfold.sources.stored import expand
+            from fourfold.sources.paths import expand
 
             paths = expand(os.fspath(part))
             summaries += map(files.load, paths)

@@ -126,7 +126,7 @@ def _unknown_columns(table: Table, source: Source, command: str, found: dict[str
     or_labels = "" if command == "threshold" else " or predicted labels (--prediction)"
     wanted += [f"the scores (--score){or_labels}"] * lacks_answers
     example = _example(table, found, models=2 if command == "compare" else 1)
-    reading = [option(name, value) for name, value in source.options().items() if value]
+    reading = [option(name, value) for name, value in source.flags().items()]
     words = ["fourfold", command, *map(shlex.quote, source.files), *reading]
     words += [option(role, names) for role, names in example.items() if names]
     words += ["-o summary.ffs"] * (command == "summarize")

@@ -40,6 +40,11 @@ class Source:
         flag(READING, "FILE", "A second table, matched by the column --on. Several files are its parts."),
     ] = None
     on: Annotated[str | None, flag(READING, "COL", "The ID column of both tables.")] = None
+    sheet: Annotated[str | None, flag(READING, "NAME", "The sheet of a workbook.")] = None
+    na: Annotated[list[str] | None, flag(READING, "CODE", "Codes for a missing value, such as .,999.")] = None
+    columns: Annotated[
+        list[str] | None, flag(READING, "A,B,C", "The names of the columns, if FILE has no header.")
+    ] = None
     encoding: Annotated[str | None, flag(READING, "NAME", "If text is not UTF-8: gbk, utf-16, cp1252...")] = (
         None
     )
@@ -48,23 +53,41 @@ class Source:
         str | None, flag(READING, "SIZE", "Larger input goes through the disk. Default: half the memory.")
     ] = None
 
+    def flags(self) -> dict[str, object]:
+        """Those that were given."""
+        return {name: value for name, value in asdict(self).items() if name != "files" and value}
+
     def options(self) -> dict[str, Any]:
         """As `evaluate` takes them, without `data`."""
-        return {name: value for name, value in asdict(self).items() if name != "files"}
+        of_files = ("files", "sheet", "na", "columns")
+        return {name: value for name, value in asdict(self).items() if name not in of_files}
 
     @contextmanager
     def opened(self) -> Iterator["Table"]:
         """The table, which `data=` accepts. Standard input can be read only once, so it is opened only once."""
         from fourfold.sources import open_table
+        from fourfold.sources.source import source
 
-        with open_table(self.files, progress=progress.listener.get(), **self.options()) as table:
+        na = [code for typed in self.na or [] for code in typed.split(",")]
+        # --sheet is for whichever of the two tables is a workbook.
+        for_join = _names_workbook(self.join or [])
+        sheet = self.sheet if _names_workbook(self.files) or not for_join else None
+        data = source(self.files, sheet=sheet, na=na, columns=comma_lists(self.columns) or None)
+        join = self.join and source(self.join, sheet=self.sheet if for_join else None, na=na)
+        options = self.options()
+        options["join"] = join
+        with open_table(data, progress=progress.listener.get(), **options) as table:
             yield table
 
     def paths(self) -> list[str]:
         """Every file that will be read."""
-        from fourfold.sources.stored import expand
+        from fourfold.sources.paths import expand
 
         return [path for given in (*self.files, *(self.join or [])) for path in expand(given)]
+
+
+def _names_workbook(paths: list[str]) -> bool:
+    return any(path.lower().endswith((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")) for path in paths)
 
 
 @dataclass

@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 from typing import IO
 
 import click
@@ -20,20 +21,36 @@ from fourfold.views.document import printable
 REQUIREMENT_FAILED, BAD_INPUT = 1, 2
 # Python's own status for an uncaught error is 1, which CI would take for a failed requirement.
 INTERNAL_ERROR = 70
+_ENDING_SIGNALS = [
+    getattr(signal, name)
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGBREAK")
+    if hasattr(signal, name)
+]
 
 
 def run(app: click.Command) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # Leave by way of an exception, so that scratch files and drafts are removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in _ENDING_SIGNALS:
+        # nohup has SIGHUP ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _leave)
     try:
-        app(prog_name="fourfold")
+        # On Windows, Click would expand a pattern of columns, such as 'p_*', into the names of files.
+        app(prog_name="fourfold", windows_expand_args=False)
     except Exception as error:
         sys.__excepthook__(type(error), error, error.__traceback__)
         tell("This is a bug in fourfold. Please report it, with the lines above.")
         sys.exit(INTERNAL_ERROR)
+
+
+def _leave(number: int, _: FrameType | None) -> None:
+    """By way of an exception, so that scratch files and drafts are removed."""
+    # A terminal that closes sends SIGHUP twice.
+    for each in _ENDING_SIGNALS:
+        signal.signal(each, signal.SIG_IGN)
+    sys.exit(128 + number)
 
 
 @contextmanager

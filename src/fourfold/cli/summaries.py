@@ -90,7 +90,7 @@ def saved_summary(source: Source, rows: Rows, **of_rows: Any) -> "Summary | None
         raise InputError(
             f"{first[True]} is a saved summary, and {first[False]} is not. Name summaries alone, or tables alone."
         )
-    given = of_rows | source.options() | asdict(rows) | {"missing": rows.missing != "error"}
+    given = of_rows | source.flags() | asdict(rows) | {"missing": rows.missing != "error"}
     if name := next((name for name, value in given.items() if value not in (None, False)), None):
         raise InputError(
             f"{option(name)} does not apply to a saved summary, which has no columns or rows to choose from. "

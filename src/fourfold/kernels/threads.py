@@ -3,8 +3,10 @@
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
+from fourfold.control_groups import cpu_quota
 from fourfold.errors import InputError
 
 T = TypeVar("T")
@@ -16,10 +18,11 @@ _inside = threading.local()
 
 
 def thread_count() -> int:
-    """FOURFOLD_THREADS if it is set, and otherwise the CPUs that this process may run on."""
+    """FOURFOLD_THREADS if it is set, and otherwise the CPUs that this process may run on, within its quota."""
     setting = os.environ.get("FOURFOLD_THREADS", "").strip()
     if not setting:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return min(cpus, cpu_quota() or cpus)
     if not setting.isdecimal() or int(setting) < 1:
         raise InputError(f"FOURFOLD_THREADS is {setting!r}. Set it to a whole number from 1 up, or unset it.")
     return int(setting)
@@ -47,9 +50,11 @@ def run(task: Callable[[int], T], count: int) -> list[T]:
         finally:
             _inside.task = False
 
-    helpers = [threading.Thread(target=work) for _ in range(min(thread_count(), count) - 1)]
-    for helper in helpers:
-        helper.start()
+    helpers = []
+    with suppress(RuntimeError):  # the system allows no more threads
+        for _ in range(min(thread_count(), count) - 1):
+            (helper := threading.Thread(target=work)).start()
+            helpers.append(helper)
     work()
     for helper in helpers:
         helper.join()

@@ -56,11 +56,13 @@ def load(y_true: Values, models: list[Model], options: Options) -> Inputs:
 
 def opened(options: Options) -> AbstractContextManager[Table]:
     from fourfold.sources import open_table
+    from fourfold.sources.labels import Declared
 
     reading = {
         name: getattr(options, name) for name in ("join", "on", "encoding", "fold_case", "memory_limit")
     }
-    return open_table(options.data, progress=progress.listener.get(), **reading)
+    declared = Declared.of(declared_classes(options.classes), options.positive, options.missing)
+    return open_table(options.data, progress=progress.listener.get(), declared=declared, **reading)
 
 
 def column_names(argument: str, given: Any, several: bool = False) -> list[str]:

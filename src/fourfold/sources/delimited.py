@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import csv
-import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from fourfold.errors import InputError, counted, shown
+from fourfold.errors import InputError, counted, option, shown
 from fourfold.sources.engine import Engine, literal
 from fourfold.sources.layout import (
-    HEAD_LINES,
-    Layout,
     Row,
+    TextLayout,
     extent,
     find_layout,
     is_number,
+    named_layout,
     records,
     refuse_total,
     usual_names,
@@ -25,16 +24,15 @@ from fourfold.sources.number_text import decimal_mark
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.stored import StoredFile, lines
 
-_TAIL_BYTES = 1 << 16
 _LONGEST_LINE = 2_000_000  # DuckDB's default, in bytes
 
 
-def scan_delimited(engine: Engine, file: StoredFile, head: list[str]) -> Scan:
-    layout = find_layout(head)
+def scan_delimited(engine: Engine, file: StoredFile, head: list[str], names: Sequence[str] | None) -> Scan:
+    layout = find_layout(head) if names is None else named_layout(file.name, head, names)
     if not any(layout.header):
         return Scan(file.name, [], "")
 
-    refuse_total(file.name, layout, next(records([_last_line(file, head)], layout.delimiter, layout.escape)))
+    refuse_total(file.name, layout, next(records([_last_line(file)], layout.delimiter, layout.escape)))
 
     def repair() -> Scan:
         return scan_rows(engine, file.name, layout, _checked_rows(file, layout))
@@ -42,11 +40,11 @@ def scan_delimited(engine: Engine, file: StoredFile, head: list[str]) -> Scan:
     if _misleads_duckdb(head, layout):
         return repair()
     dialect = f"delim = {literal(layout.delimiter)}, escape = {literal(layout.escape)}"
-    options = f"{dialect}, skip = {len(layout.above)}, header = true"
+    options = f"{dialect}, skip = {len(layout.above)}, header = {layout.has_header}"
     return _scan(file, layout, options)._replace(repair=repair)
 
 
-def _misleads_duckdb(head: list[str], layout: Layout) -> bool:
+def _misleads_duckdb(head: list[str], layout: TextLayout) -> bool:
     """Whether DuckDB would misread the file and raise no error."""
     top = head[: len(layout.above) + 1]
     line_ends = {line[len(line.rstrip("\r\n")) :] for line in top}
@@ -58,17 +56,12 @@ def _misleads_duckdb(head: list[str], layout: Layout) -> bool:
     return any(map(padded.search, head))
 
 
-def _last_line(file: StoredFile, head: list[str]) -> str:
-    """The last line with anything in it, if it can be had without decompressing the whole file."""
-    ending = head if len(head) < HEAD_LINES else []
-    if file.compression == "none":
-        with open(file.path, "rb") as stream:
-            stream.seek(max(0, os.path.getsize(file.path) - _TAIL_BYTES))
-            ending = stream.read().decode(errors="replace").splitlines()
+def _last_line(file: StoredFile) -> str:
+    ending = file.ending.decode(errors="replace").splitlines()
     return next((line for line in reversed(ending) if line.strip(',;|" \t\r\n')), "")
 
 
-def scan_rows(engine: Engine, name: str, layout: Layout, rows: Iterable[Row]) -> Scan:
+def scan_rows(engine: Engine, name: str, layout: TextLayout, rows: Iterable[Row]) -> Scan:
     """Scan data rows that Python has split into cells, through a regular copy."""
     file = StoredFile(name, engine.scratch_file())
     width, longest = len(layout.header), _LONGEST_LINE
@@ -86,12 +79,12 @@ def scan_rows(engine: Engine, name: str, layout: Layout, rows: Iterable[Row]) ->
     return _scan(file, layout, f"""delim = ',', escape = '"', skip = 1, header = false, {sizes}""")
 
 
-def _scan(file: StoredFile, layout: Layout, options: str) -> Scan:
+def _scan(file: StoredFile, layout: TextLayout, options: str) -> Scan:
     header = layout.header
-    if all(map(is_number, header)):
+    if layout.has_header and all(map(is_number, header)):
         raise InputError(
             f"{file.name} starts with the numbers {shown(layout.delimiter.join(header))} where the names of "
-            "its columns should be. Add a first row such as label,score."
+            f"its columns should be. Add a first row such as label,score, or name them with {option('columns')}."
         )
     cells = [f"c{index}" for index in range(len(header))]
     types = ", ".join(f"'{cell}': 'VARCHAR'" for cell in cells)
@@ -105,32 +98,33 @@ def _scan(file: StoredFile, layout: Layout, options: str) -> Scan:
     return Scan(file.name, fields, rows, _title_notes(file.name, layout), mark or ".")
 
 
-def _is_data(layout: Layout, cells: list[str]) -> str:
+def _is_data(layout: TextLayout, cells: list[str]) -> str:
     """SQL that passes over empty rows, and over the header where it recurs in concatenated files."""
     last = extent(layout.header) - 1
     # Cheap tests of one cell clear nearly every row.
     surely = f"(c{last} >= '!' OR ltrim(c{last}) >= '!')"
     no_data = [""]
     # Under columns named A and B, the row A,B could be two labels.
-    if usual_names(layout.header) >= 2 or any(is_number(cell) for row in layout.below[:5] for cell in row):
+    has_numbers = any(is_number(cell) for row in layout.below[:5] for cell in row)
+    if layout.has_header and (usual_names(layout.header) >= 2 or has_numbers):
         surely += f" AND NOT contains(c{last}, {literal(layout.header[last])})"
         no_data.append("".join("".join(layout.header).split()))
     row = rf"regexp_replace(concat({', '.join(cells)}), '[\s\pZ\x{{feff}}\x1a]', '', 'g')"
     return f"CASE WHEN {surely} THEN true ELSE {row} NOT IN ({', '.join(map(literal, no_data))}) END"
 
 
-def _title_notes(name: str, layout: Layout) -> tuple[str, ...]:
+def _title_notes(name: str, layout: TextLayout) -> tuple[str, ...]:
     title = [" ".join(filter(None, row)) for row in layout.above if any(row)]
     if not title:
         return ()
     return (f"Skipped {counted(len(title), 'line')} above the header of {name}, starting {shown(title[0])}.",)
 
 
-def _checked_rows(file: StoredFile, layout: Layout) -> Iterator[Row]:
+def _checked_rows(file: StoredFile, layout: TextLayout) -> Iterator[Row]:
     """The data rows of a file that DuckDB finds irregular. Harmless faults pass, and others are named."""
     delimiter, width, named = layout.delimiter, len(layout.header), extent(layout.header)
     source = lines(file)
-    for _ in islice(records(source, delimiter, layout.escape), len(layout.above) + 1):
+    for _ in islice(records(source, delimiter, layout.escape), len(layout.above) + layout.has_header):
         pass
     after_quote = re.compile(f'(?<!")" +(?={re.escape(delimiter)}|\\r|$)')
     text = (after_quote.sub('"', line) if '" ' in line and delimiter != " " else line for line in source)

@@ -21,9 +21,18 @@ from fourfold.kernels.threads import thread_count
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.1
-DISK_FULL = (
+# Each of DuckDB's threads holds buffers of its own, of 32 MB for CSV and JSON.
+_THREAD_BYTES = 128_000_000
+_DISK_FULL = (
     "The disk for temporary files is full. Free some space, or set TMPDIR to a folder on another disk."
 )
+# Why a temporary file cannot be written, by the system's error number
+NO_ROOM = {
+    errno.ENOSPC: _DISK_FULL,
+    errno.EDQUOT: _DISK_FULL,
+    errno.EFBIG: "A temporary file is larger than the system allows. Raise the limit (ulimit -f), or set TMPDIR "
+    "to a folder on another disk.",
+}
 
 
 class MalformedError(InputError):
@@ -49,18 +58,18 @@ class Engine:
     def __enter__(self) -> Self:
         with self.reading("the input"), ExitStack() as cleanup:
             self._folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fourfold-"))
-            settings: dict[str, Any] = {
+            settings: dict[str, str | bool | int | float | list[str]] = {
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
                 "temp_directory": os.path.join(self._folder, "spill"),
-                "threads": thread_count(),
             }
             self.connection = cleanup.enter_context(duckdb.connect(config=settings))
             self.connection.execute("SET enable_progress_bar_print = false")
             self.connection.execute(f"SET enable_progress_bar = {self._progress is not None}")
             if self._memory_limit is not None:
                 self._limit_memory(self._memory_limit)
+            self._limit_threads()
             self._worker = cleanup.enter_context(ThreadPoolExecutor(1))
             self._cleanup = cleanup.pop_all()
         return self
@@ -78,6 +87,23 @@ class Engine:
             "SELECT parse_formatted_bytes(?)", [size]
         ).fetchall()
         self.connection.execute(f"SET memory_limit = {literal(size)}")
+
+    def _limit_threads(self) -> None:
+        """DuckDB's own number allows for a container's quota, but not for an affinity mask or a memory limit."""
+        ((threads,),) = self.connection.execute("SELECT current_setting('threads')").fetchall()
+        threads = min(threads, thread_count())
+        if self.memory_bytes is not None:
+            threads = min(threads, max(1, self.memory_bytes // _THREAD_BYTES))
+        self.connection.execute(f"SET threads = {threads}")
+
+    @contextmanager
+    def temporary(self) -> Iterator[None]:
+        """The tables and types that are created inside are dropped afterwards."""
+        self.connection.begin()
+        try:
+            yield
+        finally:
+            self.connection.rollback()
 
     def new_name(self, kind: str) -> str:
         return f"{kind}_{next(self._numbers)}"
@@ -124,7 +150,7 @@ class Engine:
             raise _not_utf8(file) from None
         except OSError as error:
             reason = f"{file} cannot be read: {error.strerror or error}."
-            raise InputError(DISK_FULL if error.errno in (errno.ENOSPC, errno.EDQUOT) else reason) from None
+            raise InputError(NO_ROOM.get(error.errno or 0, reason)) from None
         except duckdb.Error as error:
             raise _explained(error, file) from None
 
@@ -140,8 +166,9 @@ def _explained(error: duckdb.Error, file: str) -> InputError:
         return InputError(
             f"Reading {file} needs more memory than it may use. Raise {option('memory_limit')}."
         )
-    if "No space left" in message:
-        return InputError(DISK_FULL)
+    for number, explanation in NO_ROOM.items():
+        if os.strerror(number) in message:
+            return InputError(explanation)
     if re.search("invalid unicode|invalid utf-?8", message, re.I):
         return _not_utf8(file)
     # DuckDB's first line has the cause, between the error's class and advice on options that we do not have.

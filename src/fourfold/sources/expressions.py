@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
 from fourfold.errors import InputError, option, shown
 from fourfold.sources.engine import Engine, literal
-from fourfold.sources.number_text import number_sql
+from fourfold.sources.number_text import are_lists, list_sql, number_sql
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.table import Role
 
@@ -26,6 +25,8 @@ _STORED_NUMBERS = re.compile(rf"({_STORED_NUMBER.pattern})\[[0-9]*\]")
 _PLAIN_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 # Up to this many comparisons cost less than another pass over the file.
 _FEW_LEVELS = 16
+# Beyond this many, casting to an ENUM costs more than a pass of its own with a join.
+_MOST_IN_ENUM = 2**15 - 1
 
 
 class Expression(NamedTuple):
@@ -36,15 +37,15 @@ class Expression(NamedTuple):
     number   a DOUBLE, parsed from text   NaN                NULL
     integer  a BIGINT, parsed from text   NULL               NULL
     code     an index into `levels`       EMPTY              UNSEEN
-    hash     `hashes[i]` for `levels[i]`  NULL
+    lookup   text, with its code in `table`  NULL
     vector   a list of DOUBLE or FLOAT    NULL               NULL
     """
 
     kind: str
     sql: str
     levels: Sequence[str] = ()
-    hashes: Array | None = None
-    # For a number: SQL that knows every spelling, but takes far longer to plan.
+    table: str = ""
+    # For a number or vector: SQL that knows every spelling, but takes far longer to plan.
     thorough: str = ""
 
 
@@ -82,8 +83,8 @@ def _expression(engine: Engine, scan: Scan, field: Field, role: Role, sample: li
     text = text_sql(field)
     if role == "number" and _STORED_NUMBERS.fullmatch(field.type):
         return Expression("vector", field.sql if field.type.startswith("FLOAT") else f"{field.sql}::DOUBLE[]")
-    if role == "number" and sample and all(cell.lstrip().startswith("[") for cell in sample):
-        return Expression("vector", f"TRY_CAST({text} AS DOUBLE[])")
+    if role == "number" and are_lists(sample):
+        return Expression("vector", f"TRY_CAST({text} AS DOUBLE[])", thorough=list_sql(text))
     if role == "number":
         quick, thorough = number_sql(text, sample, scan.decimal_mark)
         return Expression("number", quick, thorough=thorough)
@@ -104,9 +105,10 @@ def integers(field: Field, sql_type: str = "BIGINT") -> Expression:
 
 
 def all_levels(engine: Engine, scan: Scan, field: Field, role: Role) -> Expression:
-    """An expression that suits every row, at the cost of a pass over the file."""
+    """An expression that suits every row, at the cost of a pass over the file. It needs `engine.temporary()`."""
     text, distinct = text_sql(field), engine.new_name("distinct")
-    query = f"SELECT DISTINCT v0 FROM ({select(scan, [text])}) WHERE v0 IS NOT NULL"
+    values = f"SELECT DISTINCT v0 FROM ({select(scan, [text])}) WHERE v0 IS NOT NULL"
+    query = f"SELECT v0, (row_number() OVER (ORDER BY v0) - 1)::INTEGER AS code FROM ({values})"
     engine.execute(f"CREATE TEMP TABLE {distinct} AS {query}")
     ((count,),) = engine.rows(f"SELECT count(*) FROM {distinct}")
     if role == "label" and count > MOST_LABELS:
@@ -114,19 +116,15 @@ def all_levels(engine: Engine, scan: Scan, field: Field, role: Role) -> Expressi
             f"Column {shown(field.name)} of {scan.name} has {count:,} different values, and labels may have "
             f"{MOST_LABELS:,}. If it holds scores, name it with {option('y_score')}."
         )
-    # Hashes, because casting to an ENUM of a million levels takes DuckDB several seconds.
-    # They stand for the texts exactly: no two levels are allowed to share one.
-    salt = ""
-    while True:
-        texts, hashes = engine.arrays(f"SELECT v0, hash(v0 || '{salt}') FROM {distinct} ORDER BY v0")
-        if np.diff(np.sort(hashes)).all():
-            break
-        salt += "."
-    engine.execute(f"DROP TABLE {distinct}")
+    texts, codes = engine.arrays(f"SELECT v0, code FROM {distinct}")
+    levels = texts[np.argsort(codes)].tolist()
     if count <= _FEW_LEVELS:
-        return _few_levels(text, texts.tolist())
-    sql = f"CASE WHEN {text} IS NOT NULL THEN hash({text} || '{salt}') END"
-    return Expression("hash", sql, texts.tolist(), hashes)
+        return _few_levels(text, levels)
+    if count > _MOST_IN_ENUM:
+        return Expression("lookup", text, levels, distinct)
+    enum = engine.new_name("levels")
+    engine.execute(f"CREATE TYPE {enum} AS ENUM (SELECT v0 FROM {distinct} ORDER BY code)")
+    return Expression("code", f"COALESCE(enum_code({text}::{enum})::SMALLINT, {EMPTY})::SMALLINT", levels)
 
 
 def _few_levels(text: str, levels: list[str]) -> Expression:

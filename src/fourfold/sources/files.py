@@ -4,58 +4,121 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import PurePath
+from typing import NamedTuple
 from urllib.parse import unquote
 
-from fourfold.errors import InputError, counted, listed
+import numpy as np
+
+from fourfold.errors import InputError, counted, listed, option
 from fourfold.inputs.column import Column
+from fourfold.inputs.precision import same_numbers
 from fourfold.sources.engine import Engine, MalformedError, Result, literal
-from fourfold.sources.expressions import select, text_sql
+from fourfold.sources.fields import as_meant, nested_field
 from fourfold.sources.formats import scan_file
 from fourfold.sources.levels import same_kind, stacked
-from fourfold.sources.loading import load
+from fourfold.sources.loading import Wanted, load
 from fourfold.sources.names import find, loose
+from fourfold.sources.paths import display_name, expand, is_bookkeeping, refuse_versioned_tables
 from fourfold.sources.scan import Field, Scan
-from fourfold.sources.stored import display_name, expand
+from fourfold.sources.source import FileSource
 from fourfold.sources.table import Request, Table
 
 
+class _File(NamedTuple):
+    path: str
+    typed: str  # the path, folder or pattern that it was found by
+    source: FileSource
+    version: tuple[int, ...] | None
+
+
+def _version(path: str) -> tuple[int, ...] | None:
+    """Differs once a file is written to or replaced. None for a stream, which is read only once."""
+    if path == "-" or not os.path.isfile(path):
+        return None
+    status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 class Files(Table):
-    def __init__(self, engine: Engine, given: list[str], encoding: str | None) -> None:
-        super().__init__([], [display_name(path) for path in given], from_file=True)
+    def __init__(self, engine: Engine, sources: list[FileSource], encoding: str | None) -> None:
+        super().__init__([], [display_name(path) for s in sources for path in s.paths], from_file=True)
         self.engine = engine
         self.scans: list[Scan] = []
-        seen, empty = set(), []
-        for pattern in given:
-            for path in expand(pattern):
-                name = display_name(path)
-                if (real := os.path.realpath(path)) in seen:
-                    self.add_notes([f"{name} was named more than once, and read once."])
-                    continue
-                seen.add(real)
-                with engine.reading(name):
-                    scan = scan_file(engine, path, encoding)
-                if scan.fields:
-                    self._add(_with_partitions(scan, pattern, path))
-                else:
-                    empty.append(name)
+        self._files: list[_File] = []
+        empty, workbooks = [], set()
+        for file in self._found(sources):
+            with engine.reading(display_name(file.path)), _unchanged(file):
+                scan = scan_file(engine, file.path, encoding, file.source)
+            workbooks |= {file.source} if scan.is_sheet else set()
+            if scan.fields:
+                self._add(file, _with_partitions(scan, file.typed, file.path))
+            else:
+                empty.append(scan.name)
+        if stray := [source for source in sources if source.sheet is not None and source not in workbooks]:
+            raise InputError(f"{option('sheet')} is for a workbook, and {stray[0].paths[0]} is not one.")
         if not self.scans:
             raise InputError(f"{self.name} is empty.")
         if empty:
             self.add_notes([f"There is nothing in {listed(empty)}."])
 
-    def _add(self, scan: Scan) -> None:
+    def _found(self, sources: list[FileSource]) -> list[_File]:
+        named = [(typed, source) for source in sources for typed in source.paths]
+        # A shell expands a pattern into names, without knowing which are data.
+        shared = set.intersection(*({*PurePath(typed).parts} for typed, _ in named))
+        if skipped := [
+            typed for typed, _ in named if is_bookkeeping(typed, shared) and os.path.exists(typed)
+        ]:
+            self.add_notes([f"Skipped {listed(map(display_name, skipped))}: not part of the table."])
+        files: dict[tuple[str, str | None], _File] = {}
+        for typed, source in (each for each in named if each[0] not in skipped):
+            for path in expand(typed):
+                file = _File(path, typed, source, _version(path))
+                if files.setdefault((os.path.realpath(path), source.sheet), file) is not file:
+                    self.add_notes([f"{display_name(path)} was named more than once, and read once."])
+        # One file that is named outright is meant as it is.
+        refuse_versioned_tables(f.path for f in files.values() if len(files) > 1 or f.path != f.typed)
+        return list(files.values())
+
+    def _add(self, file: _File, scan: Scan) -> None:
         known = {*map(loose, self.columns)}
         self.columns += [column for column in scan.columns if loose(column) not in known]
         self.scans.append(scan)
+        self._files.append(file)
         self.add_notes(scan.notes)
 
+    def discover(self, name: str) -> None:
+        if "." not in name and "[" not in name:
+            return
+        for index, scan in enumerate(self.scans):
+            if loose(name) not in map(loose, scan.columns) and (
+                field := self.query(index, partial(nested_field, self.engine, name=name))
+            ):
+                scan.fields.append(field)
+                self.columns += [] if loose(name) in map(loose, self.columns) else [name]
+
+    def wanted(self, requests: Sequence[Request]) -> list[list[Wanted]]:
+        """What to read from each file."""
+
+        def of_each_file(request: Request) -> list[Wanted]:
+            fields = [
+                as_meant(
+                    scan.fields[find(request.column, scan.columns, scan.name)], request.role, file.source
+                )
+                for scan, file in zip(self.scans, self._files, strict=False)
+            ]
+            floats = np.result_type(*{field.float_type for field in fields})
+            return [Wanted(field, request.role, floats) for field in fields]
+
+        return [list(each) for each in zip(*map(of_each_file, requests), strict=True)]
+
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
-        positions = [[find(r.column, scan.columns, scan.name) for r in requests] for scan in self.scans]
         parts = []
-        for index, found in enumerate(positions):
-            parts.append(self._load(index, found, requests))
+        for index, wanted in enumerate(self.wanted(requests)):
+            parts.append(self.query(index, partial(load, self.engine, wanted=wanted)))
             if len(self.scans) > 1:
                 with self.engine.reading(counted(len(self.scans), "file")):
                     self.engine.report((index + 1) / len(self.scans))
@@ -68,25 +131,27 @@ class Files(Table):
             pieces = [part.pop(0) for part in parts]
             if len({piece.values.shape[1:] for piece in pieces}) > 1:
                 raise InputError(f"The files differ in how many scores {pieces[0].name} has in a row.")
-            columns.append(stacked(pieces if request.role == "number" else same_kind(pieces)))
+            columns.append(stacked(same_numbers(pieces) if request.role == "number" else same_kind(pieces)))
         return columns
 
-    def _load(self, index: int, positions: list[int], requests: Sequence[Request]) -> list[Column]:
-        fields = self.scans[index].fields
-        wanted = [(fields[at], request.role) for at, request in zip(positions, requests, strict=True)]
-        return self.query(index, lambda scan: load(self.engine, scan, wanted))
+    @contextmanager
+    def unchanged(self, index: int) -> Iterator[None]:
+        """Refuse what was read from a file that is no longer the one that was opened."""
+        with _unchanged(self._files[index]):
+            yield
 
     def query(self, index: int, read: Callable[[Scan], Result]) -> Result:
         """Read one file, from a regular copy if DuckDB cannot parse it as it is."""
         scan = self.scans[index]
-        try:
+        with self.unchanged(index):
+            try:
+                with self.engine.reading(scan.name):
+                    return read(scan)
+            except MalformedError:
+                if scan.repair is None:
+                    raise
             with self.engine.reading(scan.name):
-                return read(scan)
-        except MalformedError:
-            if scan.repair is None:
-                raise
-        with self.engine.reading(scan.name):
-            self.scans[index] = scan.repair()._replace(fields=scan.fields, rows_at_most=scan.rows_at_most)
+                self.scans[index] = scan.repair()._replace(fields=scan.fields, rows_at_most=scan.rows_at_most)
         return self.query(index, read)
 
     def opening(self, rows: int) -> Table:
@@ -95,16 +160,22 @@ class Files(Table):
             first.scans = [scan._replace(rows=f"FROM (SELECT * {scan.rows} LIMIT {rows})", repair=None)]
         return first
 
-    def width(self, columns: Sequence[str]) -> int:
-        """How many numbers these columns hold in the first row, where a list counts as its items."""
 
-        def measure(scan: Scan) -> int:
-            texts = [text_sql(scan.fields[find(column, scan.columns, scan.name)]) for column in columns]
-            rows = self.engine.rows(f"{select(scan, texts)} LIMIT 1")
-            cells = [cell or "" for row in rows for cell in row]
-            return len(columns) + sum(cell.count(",") for cell in cells if cell.lstrip().startswith("["))
+@contextmanager
+def _unchanged(file: _File) -> Iterator[None]:
+    def check() -> None:
+        if file.version is not None and _version(file.path) != file.version:
+            raise InputError(
+                f"{display_name(file.path)} changed while it was being read. Let whatever writes it finish, "
+                "or evaluate a copy."
+            ) from None
 
-        return self.query(0, measure) if columns else 0
+    try:
+        yield
+    except Exception:
+        check()  # the likelier cause
+        raise
+    check()
 
 
 def _with_partitions(scan: Scan, pattern: str, path: str) -> Scan:

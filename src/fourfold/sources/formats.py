@@ -2,50 +2,70 @@
 
 from __future__ import annotations
 
-import os
 import re
 from contextlib import closing
 
-from fourfold.errors import InputError, shown
+from fourfold.errors import InputError, option, shown
 from fourfold.sources.delimited import scan_delimited
 from fourfold.sources.engine import Engine
 from fourfold.sources.json_files import scan_json
 from fourfold.sources.layout import HEAD_LINES
-from fourfold.sources.scan import Field, Scan
+from fourfold.sources.parquet import scan_parquet
+from fourfold.sources.scan import Scan
+from fourfold.sources.source import FileSource
 from fourfold.sources.spreadsheets import scan_workbook
-from fourfold.sources.stored import StoredFile, has_byte_order_mark, in_utf8, lines, needs_recoding, store
+from fourfold.sources.stored import (
+    StoredFile,
+    decompressed,
+    has_byte_order_mark,
+    in_utf8,
+    lines,
+    needs_recoding,
+    opened,
+    store,
+)
 from fourfold.summaries.saved.container import SIGNATURE
 
 _HEAD_CHARACTERS = 1 << 22
-_MOST_COMPRESSION = 50
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
+_IN_PANDAS = (
+    "Read it with pandas.{}(), and pass that frame to fourfold.evaluate() as data= or save it as Parquet."
+)
+_UNPACK, _SAVE = "Unpack it first.", "Save the table as CSV, Parquet, JSON or xlsx."
+# By how they start: what they are, and the way forward.
 _OTHER_FORMATS = {
-    b"\x93NUMPY": "a NumPy file",
-    b"ARROW1": "an Arrow (Feather) file",
-    b"\x80\x04\x95": "a pickle",
-    b"\x80\x05\x95": "a pickle",
-    b"SQLite format": "an SQLite database",
-    b"%PDF-": "a PDF",
+    rb"\$FL[23]@": ("an SPSS file", _IN_PANDAS.format("read_spss")),
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01[\x00\x01]": ("a Stata file", _IN_PANDAS.format("read_stata")),
+    rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB": ("a SAS file", _IN_PANDAS.format("read_sas")),
+    rb"ARROW1|FEA1|\xff{4}": ("an Arrow (Feather) file", _IN_PANDAS.format("read_feather")),
+    rb"\x80[\x02-\x05]": ("a pickle", _IN_PANDAS.format("read_pickle")),
+    rb"\x89HDF": ("an HDF5 file", _IN_PANDAS.format("read_hdf")),
+    rb".{257}ustar[\x00 ][0 ]": ("a tar archive", _UNPACK),
+    rb"7z\xbc\xaf|Rar!\x1a": ("a 7z or RAR archive", _UNPACK),
+    rb"\x04\x22\x4d\x18|\xff\x06\x00\x00sNaPpY": ("compressed with LZ4 or Snappy", _UNPACK),
+    rb"\x1f\x8b": ("compressed twice", _UNPACK),
+    rb"RD[AX][23]\n|X\n\x00{3}": ("an R data file", _SAVE),
+    rb"Obj\x01": ("an Avro file", _SAVE),
+    rb"MATLAB \d\.\d MAT": ("a MATLAB file", _SAVE),
+    rb"\x93NUMPY": ("a NumPy file", _SAVE),
+    rb"SQLite format": ("an SQLite database", _SAVE),
+    rb".{8}DUCK.\x00": ("a DuckDB database", _SAVE),
+    rb"%PDF-": ("a PDF", _SAVE),
+    rb"\x89PNG|\xff\xd8\xff": ("an image", _SAVE),
 }
 
 
-def scan_file(engine: Engine, path: str, encoding: str | None) -> Scan:
+def scan_file(engine: Engine, path: str, encoding: str | None, source: FileSource) -> Scan:
     """Describe a file. One with nothing in it has no fields."""
     file = store(engine, path)
-    with open(file.path, "rb") as stream:
-        start = stream.read(16)
+    with opened(file) as stream:
+        start = stream.read(512)
     if start.startswith(b"PAR1\x15") or (start.startswith(b"PAR1") and path.endswith(".parquet")):
-        return _scan_parquet(engine, file)
+        _refuse_names(file, source)
+        return scan_parquet(engine, decompressed(engine, file))
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return scan_workbook(engine, file)
-    if start.startswith(SIGNATURE):
-        raise InputError(
-            f"{file.name} is a saved summary, not a table. Give its file name to fourfold evaluate, threshold or "
-            "merge or, in Python, to fourfold.load()."
-        )
-    for magic, kind in _OTHER_FORMATS.items():
-        if start.startswith(magic):
-            raise InputError(f"{file.name} is {kind}. Save the table as CSV, Parquet, JSON or xlsx.")
+        return scan_workbook(engine, decompressed(engine, file), source)._replace(is_sheet=True)
+    _refuse_other_formats(file, start)
     if encoding is not None and needs_recoding(encoding):
         file = in_utf8(engine, file, encoding)
     head = _head(file)
@@ -55,18 +75,20 @@ def scan_file(engine: Engine, path: str, encoding: str | None) -> Scan:
     if not text.strip():
         return Scan(file.name, [], "")
     if _JSON_START.match(text):
+        _refuse_names(file, source)
         scan = scan_json(engine, in_utf8(engine, file, "utf-8") if has_byte_order_mark(file) else file, head)
         return scan._replace(rows_at_most=_estimated_rows(file, text.split("{")))
     if re.search(r"\.(jsonl?|ndjson)(\.\w{2,3})?$", file.name, re.I) and "{" in text:
         raise InputError(f"{file.name} starts with {shown(text.split()[0])}, which is not JSON. Remove that.")
-    return scan_delimited(engine, file, head)._replace(rows_at_most=_estimated_rows(file, head[1:]))
+    return scan_delimited(engine, file, head, source.columns)._replace(
+        rows_at_most=_estimated_rows(file, head[1:])
+    )
 
 
 def _estimated_rows(file: StoredFile, first_rows: list[str]) -> float:
     """Twice as many as there would be if all were as long as the median of the first."""
     lengths = sorted(map(len, first_rows)) or [1]
-    size = os.path.getsize(file.path) * (1 if file.compression == "none" else _MOST_COMPRESSION)
-    return 2 * size / max(1, lengths[len(lengths) // 2])
+    return 2 * file.size / max(1, lengths[len(lengths) // 2])
 
 
 def _head(file: StoredFile) -> list[str]:
@@ -80,16 +102,20 @@ def _head(file: StoredFile) -> list[str]:
     return head
 
 
-def _scan_parquet(engine: Engine, file: StoredFile) -> Scan:
-    rows = f"FROM read_parquet({file.sql}, hive_partitioning = false, binary_as_string = true)"
-    described = engine.rows(f"DESCRIBE {rows}")
-    # DuckDB ignores case, so it renames the second of "Score" and "score" to "score_1".
-    real = {name for (name,) in engine.rows(f"SELECT name FROM parquet_schema({file.sql})")}
-    fields = [
-        Field(
-            name if name in real else re.sub("_[0-9]+$", "", name), '"' + name.replace('"', '""') + '"', kind
+def _refuse_other_formats(file: StoredFile, start: bytes) -> None:
+    if start.startswith(SIGNATURE):
+        raise InputError(
+            f"{file.name} is a saved summary, not a table. Give its file name to fourfold evaluate, threshold or "
+            "merge or, in Python, to fourfold.load()."
         )
-        for name, kind, *_ in described
-    ]
-    ((count,),) = engine.rows(f"SELECT num_rows FROM parquet_file_metadata({file.sql})")
-    return Scan(file.name, fields, rows, rows_at_most=count, parquet=file.sql)
+    # A header may well start with ORCID.
+    if start.startswith(b"ORC") and file.ending[-4:-1] == b"ORC":
+        raise InputError(f"{file.name} is an ORC file. {_IN_PANDAS.format('read_orc')}")
+    for magic, (kind, way) in _OTHER_FORMATS.items():
+        if re.match(magic, start, re.DOTALL):
+            raise InputError(f"{file.name} is {kind}. {way}")
+
+
+def _refuse_names(file: StoredFile, source: FileSource) -> None:
+    if source.columns:
+        raise InputError(f"{file.name} names its own columns. Leave out {option('columns')}.")

@@ -36,6 +36,17 @@ class Join(Table):
         super().__init__(list(self._homes), first.origin + second.origin, from_file=from_file)
         self.add_notes(first.notes + second.notes)
 
+    def discover(self, name: str) -> None:
+        for index, side in enumerate(self.sides):
+            side.discover(name)
+            if (
+                name in side.columns
+                and name not in (*self._homes, *self._ids)
+                and loose(name) not in self._doubles
+            ):
+                self._homes[name] = (index, name)
+                self.columns.append(name)
+
     def resolve(self, name: str) -> str:
         if name not in self._homes and (choices := self._doubles.get(loose(str(name)))):
             raise InputError(

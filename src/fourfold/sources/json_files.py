@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -39,11 +39,11 @@ def scan_records(engine: Engine, file: StoredFile, layout: str) -> Scan:
         with suppress(ValueError, RecursionError):
             for path in _paths(json.loads(text)):
                 paths.setdefault(".".join(path), path)
-    fields = [Field(name, f"(json ->> {literal(_pointer(path))})") for name, path in paths.items()]
+    fields = [Field(name, f"(json ->> {literal(json_pointer(path))})") for name, path in paths.items()]
     return Scan(file.name, fields[:_MOST_FIELDS], f"FROM {records}")
 
 
-def _paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+def _paths(value: object, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     """The keys that lead to each value in an object, and in the objects inside it."""
     if isinstance(value, dict) and len(above) < _DEEPEST:
         for key, entry in value.items():
@@ -52,7 +52,7 @@ def _paths(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]
         yield above
 
 
-def _pointer(path: tuple[str, ...]) -> str:
+def json_pointer(path: Sequence[str]) -> str:
     """JSON pointers, unlike column names, tell "Label" from "label"."""
     return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
 
@@ -80,7 +80,7 @@ def _scan_document(engine: Engine, file: StoredFile) -> Scan:
     return scan_records(engine, copy, "newline_delimited")
 
 
-def _records(document: dict[str, Any], file: StoredFile) -> list[dict[str, Any]]:
+def _records(document: dict[str, Any], file: StoredFile) -> list[dict[str, object]]:
     """The rows of an object, in each of the forms that pandas writes and that people wrap rows in."""
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
     wrapped = [key for key, value in lists.items() if value and isinstance(value[0], dict)]

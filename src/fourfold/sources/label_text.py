@@ -5,7 +5,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from fourfold.sources.number_text import ASCII_FORMS, OTHER_FORMS
+from fourfold.sources.number_text import ASCII_FORMS, OTHER_FORMS, WRAPPED
 
 _TO_ASCII = str.maketrans(OTHER_FORMS, ASCII_FORMS)
 _BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
@@ -22,6 +22,16 @@ _ITEM = re.compile(rf"""np\.\w+\(({_QUOTED}|[^()]*+)\)|({_QUOTED}|[^,\s\[\]][^,\
 def trimmed(text: str) -> str:
     """Without the differences that nobody can see."""
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text).strip())
+
+
+def unwrapped(text: str) -> str:
+    """The number, boolean or list in a printed tensor, such as the 1 of tensor(1). Other text as it is."""
+    if "(" not in text or not (match := re.fullmatch(WRAPPED, text)):
+        return text
+    inner = match[1]
+    return (
+        inner if inner.startswith("[") or as_number(inner) is not None or inner in ("True", "False") else text
+    )
 
 
 def as_boolean(text: str) -> bool | None:
@@ -45,7 +55,7 @@ def as_list(text: str) -> list[str] | None:
         return inside.split()
     if _ITEM.sub("", inside).replace(",", "").strip():
         return None
-    items = (trimmed(_unquoted(wrapped or plain)) for wrapped, plain in _ITEM.findall(inside))
+    items = (unwrapped(trimmed(_unquoted(wrapped or plain))) for wrapped, plain in _ITEM.findall(inside))
     return [item for item in items if item]
 
 

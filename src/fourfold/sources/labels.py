@@ -11,26 +11,70 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fourfold.arrays import Label
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
-from fourfold.sources.label_text import as_boolean, as_list, as_number, trimmed
+from fourfold.sources.label_text import as_boolean, as_list, as_number, trimmed, unwrapped
 from fourfold.sources.levels import as_text, present, replace_levels, used_levels, with_levels
 from fourfold.sources.number_text import MISSING_WORDS
 
-Reading = Callable[[str], Any]
+Reading = Callable[[str], Label]
 # The labels in one cell: a list for a list-valued cell, and None for an empty cell or an unused level.
 Cell = str | list[str] | None
 
 
 class Cleaned(NamedTuple):
     columns: list[Column]
-    label: Callable[[Any], Any]
+    label: Callable[[Label], Label]
     notes: list[str]
 
 
-def clean_labels(columns: list[Column], fold_case: bool) -> Cleaned:
+class Declared(NamedTuple):
+    """What the options say about words such as NA among labels."""
+
+    # The classes and the positive label, as text in lower case
+    labels: frozenset[str] = frozenset()
+    # Whether a prediction outside the classes is a wrong answer, even if it is such a word
+    counts_any_answer: bool = False
+
+    @classmethod
+    def of(cls, classes: Sequence[Label] | None, positive: Label, missing: str) -> Declared:
+        named = [*(classes or ()), *([] if positive is None else [positive])]
+        return cls(
+            frozenset(trimmed(as_text(label)).lower() for label in named), bool(classes) and missing != "drop"
+        )
+
+
+def missing_words(truth: Iterable[str], declared: Declared) -> set[str]:
+    """The words, in lower case, that mark a missing label: none if the true labels are words themselves."""
+    others: list[Cell] = [
+        text for text in (unwrapped(trimmed(t)) for t in truth) if text.lower() not in MISSING_WORDS
+    ]
+    words = {text.lower() for text in _texts(others) if as_number(text) is None} - {"true", "false"}
+    if not others or (words - {"yes", "no"} and not _lists(others)):
+        return set()
+    # Beside yes and no, these two can be a third answer.
+    return {*MISSING_WORDS} - declared.labels - ({"n/a", "none"} if words & {"yes", "no"} else set())
+
+
+def without_words(columns: list[Column], words: set[str], declared: Declared) -> list[Column]:
+    """Label columns, of which the first is the truth, with gaps in place of the words."""
+
+    def cleared(column: Column) -> Column:
+        levels = column.levels or ()
+        kept = [None if isinstance(each, str) and trimmed(each).lower() in words else each for each in levels]
+        return replace_levels(column, kept) if None in kept else column
+
+    return [
+        c if not words or (at and declared.counts_any_answer) else cleared(c) for at, c in enumerate(columns)
+    ]
+
+
+def clean_labels(columns: list[Column], fold_case: bool, declared: Declared) -> Cleaned:
     """Clean label columns that came from files. The first is the truth."""
     if any(column.levels is not None for column in columns):
+        truth = [cell if isinstance(cell, str) else "[]" for cell in _cells(columns[0]) if cell is not None]
+        columns = without_words(columns, missing_words(truth, declared), declared)
         columns = [column if _is_plain(column, columns[0]) else with_levels(column) for column in columns]
     cells = [_cells(column) for column in columns]
     if cells and (truth_lists := _lists(cells[0])):
@@ -44,14 +88,13 @@ def clean_labels(columns: list[Column], fold_case: bool) -> Cleaned:
         read, notes = _text_reading(columns, texts, fold_case)
     cleaned = [_apply(read, column, each) for column, each in zip(columns, cells, strict=True)]
 
-    def label(value: Any) -> Any:
+    def label(value: Label) -> Label:
         if not isinstance(value, str | int | float | np.number | np.bool_):
             return value
-        result = read(trimmed(as_text(value)))
+        result = read(unwrapped(trimmed(as_text(value))))
         # A number that is no text label stays a number, for the message that will name it.
-        return (
-            value if isinstance(result, str) and not isinstance(value, str) and not known(result) else result
-        )
+        is_unknown = isinstance(result, str) and not isinstance(value, str) and not known(result)
+        return value if is_unknown else result
 
     def known(text: str) -> bool:
         return any(text == read(each) for column_texts in texts for each in column_texts)
@@ -64,7 +107,7 @@ def fold_labels(columns: list[Column], fold_case: bool) -> Cleaned:
     texts = [[text for text in _flat(column.levels or ()) if isinstance(text, str)] for column in columns]
     spellings, notes = _case_spellings(columns, texts, True) if fold_case and columns else ({}, [])
 
-    def label(value: Any) -> Any:
+    def label(value: Label) -> Label:
         if isinstance(value, tuple):
             return tuple(map(label, value))
         return spellings.get(value.casefold(), value) if isinstance(value, str) else value
@@ -93,10 +136,10 @@ def _cells(column: Column) -> list[Cell]:
     return [as_text(end.item()) for end in (values.min(), values.max())] if values.size else []
 
 
-def _cell(level: Any) -> Cell:
+def _cell(level: Label) -> Cell:
     if isinstance(level, tuple):
         return [trimmed(as_text(item)) for item in level]
-    return trimmed(as_text(level)) or None
+    return unwrapped(trimmed(as_text(level))) or None
 
 
 def _as_items(cell: Cell) -> Cell:
@@ -135,7 +178,7 @@ def _typed_reading(truth: list[str]) -> Reading | None:
         return None
     two_valued = bool if None in numbers else int
 
-    def read(text: str) -> Any:
+    def read(text: str) -> Label:
         number = as_number(text)
         if binary and (answer := as_boolean(text) if number is None else number) in (0, 1):
             return two_valued(answer or 0)
@@ -155,7 +198,7 @@ def _text_reading(
     if words and len(words) < len(texts[0]) and all(word.lower() in MISSING_WORDS for word in words):
         notes.append(
             f"In {columns[0].name}, {listed(words)} counts as a class. If it means that the label is "
-            "missing, leave those cells empty."
+            f"missing, leave those cells empty or name it with {option('na')}."
         )
 
     def read(text: str) -> str:
@@ -200,7 +243,7 @@ def _apply(read: Reading, column: Column, cells: list[Cell]) -> Column:
     return _as_numbers(column, column.levels or [])
 
 
-def _as_numbers(column: Column, levels: Sequence[Any]) -> Column:
+def _as_numbers(column: Column, levels: Sequence[Label]) -> Column:
     """Plain numbers or booleans in place of codes, if one array type holds every level exactly."""
     if not levels or not all(isinstance(level, int | float) for level in levels):
         return column

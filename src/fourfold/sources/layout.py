@@ -9,11 +9,11 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from fourfold.errors import InputError, shown
-from fourfold.sources.names import usual_role
+from fourfold.errors import InputError, counted, option, shown
+from fourfold.sources.names import loose, usual_role
 
 HEAD_LINES = 200
 # In order of preference, where two fit equally well: commas also occur inside numbers and titles.
@@ -25,13 +25,15 @@ _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?%?")
 Row = list[str]
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     delimiter: str
     # What precedes a quote inside a quoted value: another quote or, as Spark writes it, a backslash.
     escape: str
     above: list[Row]
     header: Row
     below: list[Row]
+    # If not, `header` holds the names that the user gave.
+    has_header: bool = True
 
 
 def records(lines: Iterable[str], delimiter: str, escape: str, *, strict: bool = False) -> Iterator[Row]:
@@ -46,20 +48,53 @@ def records(lines: Iterable[str], delimiter: str, escape: str, *, strict: bool =
     )
 
 
-def find_layout(lines: list[str]) -> Layout:
+def find_layout(lines: list[str]) -> TextLayout:
     layouts = [_layout(lines, d) for d in _DELIMITERS if d == "," or any(d in line for line in lines)]
     best = max(layouts, key=_fit)
-    if len(best.header) == 1 and _fit(spaced := _layout(lines, " "))[1] == len(best.below) + 1:
-        return spaced
+    if len(best.header) == 1:
+        spaced = _layout(lines, " ")
+        width = extent(spaced.header)
+        if width > 1 and all(extent(row) == width for row in spaced.below if any(row)):
+            return spaced
     return best
 
 
-def _layout(lines: list[str], delimiter: str) -> Layout:
+def named_layout(file: str, lines: list[str], names: Sequence[str]) -> TextLayout:
+    """For a file with no header."""
+    layouts = [_layout(lines, delimiter) for delimiter in f"{_DELIMITERS} "]
+    best = max(layouts, key=lambda each: sum(extent(row) == len(names) for row in _all_rows(each)))
+    if not any(extent(row) == len(names) for row in _all_rows(best)):
+        best = find_layout(lines)
+    return with_names(file, best, names)
+
+
+def _all_rows(layout: TextLayout) -> list[Row]:
+    return [*layout.above, layout.header, *layout.below]
+
+
+def with_names(file: str, layout: TextLayout, names: Sequence[str]) -> TextLayout:
+    """The same rows, of which none is a header."""
+    rows = _all_rows(layout)
+    first = next(filter(any, rows), [])
+    if [*map(loose, first)] == [*map(loose, names)]:
+        return layout
+    start = f"{file} starts with {shown(layout.delimiter.join(first))}"
+    if usual_names(first) >= 2 or {*map(loose, first)} >= {*map(loose, names)}:
+        raise InputError(f"{start}, which is a header. Leave out {option('columns')}.")
+    if not extent(first) <= len(names) <= len(first):
+        raise InputError(
+            f"{start}, which is {counted(extent(first), 'value')}, but {option('columns')} has "
+            f"{counted(len(names), 'name')}. Name every column."
+        )
+    return layout._replace(above=[], header=list(names), below=rows, has_header=False)
+
+
+def _layout(lines: list[str], delimiter: str) -> TextLayout:
     backslashed = any('\\"' in line for line in lines) and not _is_regular(lines, delimiter, '"')
     escape = "\\" if backslashed and _is_regular(lines, delimiter, "\\") else '"'
     rows = [[cell.strip() for cell in row] for row in records(lines, delimiter, escape)]
     at = header_row(rows)
-    return Layout(delimiter, escape, rows[:at], rows[at], rows[at + 1 :])
+    return TextLayout(delimiter, escape, rows[:at], rows[at], rows[at + 1 :])
 
 
 def _is_regular(lines: list[str], delimiter: str, escape: str) -> bool:
@@ -71,7 +106,7 @@ def _is_regular(lines: list[str], delimiter: str, escape: str) -> bool:
     return True
 
 
-def _fit(layout: Layout) -> tuple[bool, int]:
+def _fit(layout: TextLayout) -> tuple[bool, int]:
     width = len(layout.header)
     if width < 2:
         return False, 0
@@ -91,7 +126,7 @@ def usual_names(row: Row) -> int:
     return len({role for cell in row if len(cell) < 40 and (role := usual_role(cell))})
 
 
-def refuse_total(file: str, layout: Layout, last: Row) -> None:
+def refuse_total(file: str, layout: TextLayout, last: Row) -> None:
     """A spreadsheet's closing row of sums would otherwise count as one more case."""
     filled = [(at, cell.strip()) for at, cell in enumerate(last[: len(layout.header)]) if cell.strip()]
     if len(filled) < 2 or not _TOTAL.fullmatch(filled[0][1].rstrip(":")):

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.inputs.column import Column, Place
 from fourfold.kernels import encode_objects
 
 _FEW = 8
 
 
-def code_type(levels: int) -> np.dtype[Any]:
+def code_type(levels: int) -> np.dtype[np.generic]:
     """The narrowest signed integer that can index this many levels."""
     return np.min_scalar_type(-levels - 1)
 
@@ -42,7 +41,7 @@ def with_levels(column: Column) -> Column:
     return column._replace(values=codes, levels=levels.tolist(), absent=column.missing())
 
 
-def replace_levels(column: Column, replacements: Sequence[Any]) -> Column:
+def replace_levels(column: Column, replacements: Sequence[Label]) -> Column:
     """Give each level a new value. Equal values merge, and None makes its rows absent."""
     codes = {
         level: code for code, level in enumerate(dict.fromkeys(r for r in replacements if r is not None))
@@ -57,8 +56,11 @@ def replace_levels(column: Column, replacements: Sequence[Any]) -> Column:
     return column._replace(values=values, levels=list(codes), absent=absent)
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """A value as a text file would hold it."""
+    if isinstance(value, bytes):
+        text = value.decode(errors="surrogateescape")
+        return text if text.isprintable() and text == text.strip() else f"0x{value.hex()}"
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, shown
 from fourfold.inputs.column import Column
-from fourfold.kernels.threads import run_chunks
+from fourfold.inputs.precision import EXACT_INTEGERS, inexact_error, widened
 from fourfold.sources.engine import Engine
 from fourfold.sources.expressions import (
     EMPTY,
@@ -21,48 +22,52 @@ from fourfold.sources.expressions import (
     select,
     text_sql,
 )
-from fourfold.sources.levels import code_type, replace_levels
-from fourfold.sources.number_text import AMBIGUOUS
+from fourfold.sources.levels import replace_levels
+from fourfold.sources.number_text import AMBIGUOUS, is_missing_sql
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.table import Role
 
-# From here on, a float no longer holds every whole number.
-_EXACT_FLOATS = 2.0**53
+
+class Wanted(NamedTuple):
+    field: Field
+    role: Role
+    # The type that its floats take: the widest among the files of the table.
+    floats: np.dtype[np.generic]
 
 
-def load(engine: Engine, scan: Scan, wanted: Sequence[tuple[Field, Role]]) -> list[Column]:
-    expressions = from_sample(engine, scan, wanted)
-    arrays = engine.arrays(select(scan, [_first_pass(expression) for expression in expressions]))
-    again = {at: each.thorough for at, each in enumerate(expressions) if np.ma.is_masked(arrays[at])}
-    if again := {at: sql for at, sql in again.items() if sql}:
-        for at, array in zip(again, engine.arrays(select(scan, [*again.values()])), strict=True):
-            arrays[at] = array
-    return [
-        _Loader(engine, scan, field, role).finish(expression, array)
-        for (field, role), expression, array in zip(wanted, expressions, arrays, strict=True)
-    ]
+def load(engine: Engine, scan: Scan, wanted: Sequence[Wanted]) -> list[Column]:
+    with engine.temporary():
+        expressions = from_sample(engine, scan, [(each.field, each.role) for each in wanted])
+        arrays = engine.arrays(select(scan, [_first_pass(expression) for expression in expressions]))
+        again = {
+            at: each.thorough
+            for at, each in enumerate(expressions)
+            if each.kind == "number" and np.ma.is_masked(arrays[at])
+        }
+        if again:
+            for at, array in zip(again, engine.arrays(select(scan, [*again.values()])), strict=True):
+                arrays[at] = array
+        return [
+            _in_common_type(_Loader(engine, scan, each.field, each.role).finish(expression, array), each)
+            for each, expression, array in zip(wanted, expressions, arrays, strict=True)
+        ]
 
 
 def _first_pass(expression: Expression) -> str:
+    if expression.kind == "lookup":
+        return "false"  # it takes a pass of its own
     return f"len({expression.sql})" if expression.kind == "vector" else expression.sql
+
+
+def _in_common_type(column: Column, wanted: Wanted) -> Column:
+    if column.values.dtype.kind != "f":
+        return column
+    stored = column.values.astype(wanted.field.float_type, copy=False)
+    return column._replace(values=widened(stored, wanted.floats))
 
 
 def _nulls(array: Array) -> Array | None:
     return np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
-
-
-def _positions(hashes: Array, known: Array) -> Array:
-    order = np.argsort(known).astype(code_type(len(known)))
-    ordered = known[order]
-    codes = np.empty(len(hashes), order.dtype)
-
-    def look_up(rows: slice) -> None:
-        codes[rows] = order[np.searchsorted(ordered, np.ma.filled(hashes[rows], ordered[0]))]
-
-    run_chunks(look_up, len(hashes))
-    if (nulls := _nulls(hashes)) is not None:
-        codes[nulls] = EMPTY
-    return codes
 
 
 class _Loader:
@@ -77,12 +82,25 @@ class _Loader:
             return self._numbers(expression, array)
         if expression.kind == "vector":
             return self._matrix(expression, array)
-        if expression.kind == "hash" or (expression.kind == "code" and array.min(initial=0) != UNSEEN):
+        if expression.kind == "lookup":
+            return self._codes(expression, self._looked_up(expression))
+        if expression.kind == "code" and array.min(initial=0) != UNSEEN:
             return self._codes(expression, array)
         if expression.kind == "stored" or (expression.kind == "integer" and self._only_empty(_nulls(array))):
             return self._plain(array)
         expression = all_levels(self.engine, self.scan, self.field, self.role)
-        return self._codes(expression, self._fetch(expression.sql))
+        codes = self._looked_up(expression) if expression.kind == "lookup" else self._fetch(expression.sql)
+        return self._codes(expression, codes)
+
+    def _looked_up(self, expression: Expression) -> Array:
+        # A join does not keep the order of the rows.
+        numbered = select(self.scan, [expression.sql, "row_number() OVER () - 1"])
+        rows, found = self.engine.arrays(
+            f"SELECT v1, COALESCE(code, {EMPTY}) FROM ({numbered}) LEFT JOIN {expression.table} USING (v0)"
+        )
+        codes = np.empty_like(found)
+        codes[rows] = found
+        return codes
 
     def _fetch(self, sql: str) -> Array:
         return self.engine.arrays(select(self.scan, [sql]))[0]
@@ -102,8 +120,6 @@ class _Loader:
         return self.blank._replace(values=np.ma.filled(array, 0), absent=_nulls(array))
 
     def _codes(self, expression: Expression, codes: Array) -> Column:
-        if expression.hashes is not None:
-            codes = _positions(codes, expression.hashes)
         absent = codes == EMPTY if codes.size and codes.min() < 0 else None
         values = codes if absent is None else np.maximum(codes, 0)
         column = self.blank._replace(values=values, levels=expression.levels, absent=absent)
@@ -117,15 +133,23 @@ class _Loader:
             raise self._not_a_number(expression, bad)
         values = np.ma.getdata(array)
         # A NaN makes both ends NaN, and then fails the comparisons.
-        if not values.size or (values.min() > -_EXACT_FLOATS and values.max() < _EXACT_FLOATS):
+        if not values.size or (values.min() > -EXACT_INTEGERS and values.max() < EXACT_INTEGERS):
             return self._plain(values)
         empty = np.isnan(values)
         filled = values[~empty]
-        if filled.size and _EXACT_FLOATS <= np.abs(filled).max() <= 2.0**64 and (filled % 1 == 0).all():
-            whole = self._fetch(integers(self.field, "UBIGINT" if filled.min() >= 0 else "BIGINT").sql)
-            if np.array_equal(np.ma.getmaskarray(whole), empty):
-                signed = np.ma.filled(whole, 0).max() < 2**63
-                return self._plain(whole.astype(np.int64) if signed else whole)
+        if (large := (np.abs(values) >= EXACT_INTEGERS) & np.isfinite(values)).any():
+            number = integers(self.field, "HUGEINT").sql
+            if np.isfinite(filled).all() and not (filled % 1).any():
+                kind = "UBIGINT" if filled.min() >= 0 else "BIGINT"
+                whole = self._fetch(f"TRY_CAST({number} AS {kind})")
+                if not np.ma.getmaskarray(whole)[large].any():
+                    whole = np.where(
+                        large, np.ma.getdata(whole), np.where(large | empty, 0, values).astype(whole.dtype)
+                    )
+                    whole = whole.astype(np.int64) if whole.max() < 2**63 else whole
+                    return self.blank._replace(values=whole, absent=empty if empty.any() else None)
+            if self._fetch(f"COALESCE(TRY_CAST({number}::DOUBLE AS HUGEINT) <> {number}, false)").any():
+                raise inexact_error(f"{self.blank.name} of {self.scan.name}")
         return self.blank._replace(values=values, absent=empty if empty.any() else None)
 
     def _not_a_number(self, expression: Expression, bad: Array) -> InputError:
@@ -147,14 +171,25 @@ class _Loader:
         """A list of scores in each row, one for each class."""
         sizes = np.ma.filled(lengths, 0)
         width = int(sizes.max(initial=0) and sizes[(sizes > 0).argmax()])
-        odd = sizes != width
-        if odd.any() and not self._only_empty(odd):
-            row = int((odd & self._fetch(f"COALESCE(trim({text_sql(self.field)}), '') <> ''")).argmax())
+        if (odd := sizes != max(width, 1)).any():
+            odd &= ~self._fetch(is_missing_sql(text_sql(self.field)))
+        if not odd.any():
+            flat = self._fetch(f"unnest({expression.sql})")
+            # In a stored list, NULL is a missing item. From text, it is one that could not be read.
+            if expression.thorough:
+                odd[sizes > 0] = np.ma.getmaskarray(flat).reshape(-1, width or 1).any(axis=1)
+        if odd.any() and expression.thorough and expression.sql != expression.thorough:
+            return self._matrix(
+                expression._replace(sql=expression.thorough), self._fetch(f"len({expression.thorough})")
+            )
+        if odd.any():
+            row = int(odd.argmax())
             raise InputError(
                 f"{self._found(self._text_at(row), row)}. Each row needs a list of "
-                f"{width or 'as many'} numbers, separated by commas."
+                f"{width or 'as many'} numbers, separated by commas or spaces."
             )
-        flat = self._fetch(f"unnest({expression.sql})")
-        values = np.full((len(sizes), width or 1), np.nan, flat.dtype)
-        values[sizes > 0] = np.ma.filled(flat, np.nan).reshape(-1, width or 1)
+        values = np.ma.filled(flat, np.nan).reshape(-1, width or 1)
+        if not sizes.all():
+            rows, values = values, np.full((len(sizes), width or 1), np.nan, flat.dtype)
+            values[sizes > 0] = rows
         return self.blank._replace(values=values if width > 1 else values[:, 0])

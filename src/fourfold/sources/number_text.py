@@ -11,6 +11,10 @@ OTHER_FORMS = "".join(chr(ord(sign) + 0xFEE0) for sign in ASCII_FORMS[:-1]) + "\
 _LEAD = "[+-]?[1-9][0-9]{0,2}"
 # The one shape that depends on the writer's country: 1,234 and 1.234.
 AMBIGUOUS = re.compile(f"{_LEAD}[.,][0-9]{{3}}")
+# How Python prints a value of NumPy, PyTorch, TensorFlow, JAX or MLlib: tensor(0.9, device='cuda:0').
+_WRAPPER = r"(?:tensor|tf\.Tensor|[aA]rray|(?:np|numpy)\.\w+|DenseVector)"
+WRAPPED = _WRAPPER + r"\(([^,()\[\]]*|\[[^()]*\])(?:,(?:[^()]|\([^()]*\))*)?\)"
+_MISSING_SQL = ", ".join(f"'{word}'" for word in MISSING_WORDS)
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -51,7 +55,34 @@ def number_sql(text: str, sample: list[str], usual_mark: str) -> tuple[str, str]
     empty = f"CASE WHEN {text} IS NULL OR {text} = 'NA' THEN 'nan'::DOUBLE END"
     quick = f"COALESCE(TRY_CAST({plain} AS DOUBLE), {empty})"
     groups = re.search(f"^{_grouped(other)}$", "\n".join(_bare(sample)), re.M)
-    return quick, f"COALESCE({quick}, {_any_spelling(text, other, groups_thousands=bool(groups))})"
+    unwrapped = f"CASE WHEN contains({text}, '(') THEN TRY_CAST({_unwrapped(text)} AS DOUBLE) END"
+    return (
+        quick,
+        f"COALESCE({quick}, {unwrapped}, {_any_spelling(text, other, groups_thousands=bool(groups))})",
+    )
+
+
+def _unwrapped(text: str) -> str:
+    return f"regexp_replace({text}, '{WRAPPED}', '\\1', 'g')"
+
+
+def is_missing_sql(text: str) -> str:
+    return f"lower(COALESCE(trim({text}), '')) IN ({_MISSING_SQL})"
+
+
+def are_lists(sample: list[str]) -> bool:
+    filled = [text for text in sample if text.strip().lower() not in MISSING_WORDS]
+    return bool(filled) and all(re.match(r"\s*([\w.]*\()?\[|\s*\([^()]*,", text) for text in filled)
+
+
+def list_sql(text: str) -> str:
+    """The numbers of a list as Python or NumPy prints it. NaN for a missing item, and NULL for a bad one."""
+    inside = rf"regexp_extract({_unwrapped(text)}, '(?s)^\s*[\[(]+\s*(.*?)[\s,]*[\])]+\s*$', 1)"
+    # Where there are commas, spaces separate nothing: [0,1 0,9] is not four numbers.
+    items = rf"""CASE WHEN contains({inside}, ',') THEN string_split({inside}, ',')
+        ELSE regexp_split_to_array(nullif({inside}, ''), '\s+') END"""
+    number = f"CASE WHEN {is_missing_sql('item')} THEN 'nan'::DOUBLE ELSE TRY_CAST(item AS DOUBLE) END"
+    return f"list_transform({items}, lambda item: {number})"
 
 
 def _any_spelling(text: str, other_mark: str, *, groups_thousands: bool) -> str:
@@ -67,8 +98,7 @@ def _any_spelling(text: str, other_mark: str, *, groups_thousands: bool) -> str:
             THEN regexp_replace({bare}, '{gap}', '', 'g')
         ELSE {bare} END"""
     exponent = f"CASE WHEN contains({plain}, '%') THEN 'e-2' ELSE '' END"
-    missing = ", ".join(f"'{word}'" for word in MISSING_WORDS)
     return f"""CASE
-        WHEN lower({bare}) IN ({missing}) THEN 'nan'::DOUBLE
+        WHEN lower({bare}) IN ({_MISSING_SQL}) THEN 'nan'::DOUBLE
         WHEN lower({bare}) IN ('true', 'false') THEN (lower({bare}) = 'true')::DOUBLE
         ELSE TRY_CAST(replace({digits}, ',', '.') || {exponent} AS DOUBLE) END"""

@@ -13,6 +13,13 @@ class Field(NamedTuple):
     sql: str
     # DuckDB's name for the type.
     type: str = "VARCHAR"
+    # DuckDB reads it as FLOAT.
+    is_float16: bool = False
+
+    @property
+    def float_type(self) -> str:
+        """NumPy's name for the type of its fractions."""
+        return "float16" if self.is_float16 else "float32" if self.type.startswith("FLOAT") else "float64"
 
 
 class Scan(NamedTuple):
@@ -30,6 +37,7 @@ class Scan(NamedTuple):
     rows_at_most: float = 0
     # For Parquet, the path as SQL.
     parquet: str | None = None
+    is_sheet: bool = False
     # For a window on a file: the scan of all its rows, and how many come before the window.
     whole: Scan | None = None
     first_row: int = 0

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from fourfold.arrays import Label
 from fourfold.errors import counted, joined
 from fourfold.inputs.column import Column
-from fourfold.sources.labels import clean_labels, fold_labels
+from fourfold.sources.labels import Declared, clean_labels, fold_labels
 from fourfold.sources.names import find
 
 Role = Literal["label", "number", "key"]
@@ -23,7 +24,7 @@ class Loaded(NamedTuple):
     numbers: dict[str, Column]
     keys: dict[str, Column]
     # Turns a label that the user typed or passed into the form that the label columns hold.
-    label: Callable[[Any], Any]
+    label: Callable[[Label], Label]
 
 
 class Table:
@@ -35,6 +36,7 @@ class Table:
         self.notes: list[str] = []
         self.from_file = from_file
         self.fold_case = False
+        self.declared = Declared()
 
     @property
     def name(self) -> str:
@@ -45,7 +47,11 @@ class Table:
 
     def resolve(self, name: str) -> str:
         """The real name of a column."""
+        self.discover(str(name))
         return self.columns[find(str(name), self.columns, self.name)]
+
+    def discover(self, name: str) -> None:
+        """Add a column of this name, if it is that of a value inside another column."""
 
     def read(
         self,
@@ -61,8 +67,10 @@ class Table:
         requests = list(dict.fromkeys(request for group in asked for request in group.values()))
         fetched = dict(zip(requests, self.fetch(requests, drop_unmatched), strict=True)) if requests else {}
         raw, *others = ({name: fetched[request] for name, request in group.items()} for group in asked)
-        clean = clean_labels if self.from_file else fold_labels
-        cleaned = clean(list(raw.values()), self.fold_case)
+        if self.from_file:
+            cleaned = clean_labels(list(raw.values()), self.fold_case, self.declared)
+        else:
+            cleaned = fold_labels(list(raw.values()), self.fold_case)
         self.add_notes(cleaned.notes)
         return Loaded(dict(zip(raw, cleaned.columns, strict=True)), others[0], others[1], cleaned.label)
 

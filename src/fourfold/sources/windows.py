@@ -2,42 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 from fourfold.inputs.column import Column
 from fourfold.sources.engine import Engine, literal
-from fourfold.sources.expressions import is_number
+from fourfold.sources.expressions import is_number, select, text_sql
 from fourfold.sources.files import Files
-from fourfold.sources.loading import load
-from fourfold.sources.names import find
-from fourfold.sources.scan import Field, Scan
-from fourfold.sources.table import Request, Role
+from fourfold.sources.loading import Wanted, load
+from fourfold.sources.number_text import are_lists
+from fourfold.sources.scan import Scan
+from fourfold.sources.table import Request
 
 # DuckDB's own numbering of a Parquet file's rows. A filter on it skips whole row groups.
 ROW_NUMBER = "file_row_number"
 # Each window decodes its row group from the start, so a far larger group is cheaper to copy.
 _MOST_WINDOWS_IN_GROUP = 16
+_SAMPLE_CELLS = 2000
+_STRING_BYTES = 60  # what Python needs for a string, besides its characters
 
 
 class Seekable(NamedTuple):
     """The wanted columns of one file, in a form that can be read from any row."""
 
     scan: Scan
-    wanted: list[tuple[Field, Role]]
+    wanted: list[Wanted]
     rows: int
+    # Entered for each read. It refuses a file that has changed.
+    guard: Callable[[], AbstractContextManager[None]]
 
     @property
     def has_text_keys(self) -> bool:
-        return any(role == "key" and not is_number(field) for field, role in self.wanted)
+        return any(each.role == "key" and not is_number(each.field) for each in self.wanted)
 
     def window(self, engine: Engine, start: int, size: int) -> list[Column]:
         """Some rows. The file's first rows still decide how numbers are spelled."""
         rows = f"{self.scan.rows} WHERE {ROW_NUMBER} >= {start} AND {ROW_NUMBER} < {start + size}"
-        with engine.reading(self.scan.name, quietly=True):
+        with self.guard(), engine.reading(self.scan.name, quietly=True):
             return load(engine, self.scan._replace(rows=rows, whole=self.scan, first_row=start), self.wanted)
+
+    def texts(self, engine: Engine, at: int, most: int) -> list[str]:
+        """Up to so many of a wanted column's distinct values."""
+        values = select(self.scan, [text_sql(self.wanted[at].field)])
+        with self.guard(), engine.reading(self.scan.name):
+            return [
+                text for (text,) in engine.rows(f"SELECT DISTINCT v0 FROM ({values}) LIMIT {most}") if text
+            ]
+
+
+class RowSize(NamedTuple):
+    """What a row holds, going by the first rows."""
+
+    numbers: int  # where a list counts as its items
+    others: int
+    text_bytes: int  # of labels and keys. A text that several rows share is counted once.
+
+
+def row_size(files: Files, requests: Sequence[Request]) -> RowSize:
+    def measure(wanted: list[Wanted], scan: Scan) -> RowSize:
+        numbers = sum(each.role == "number" for each in wanted)
+        others, text_bytes = len(wanted) - numbers, 0
+        texts = [each for each in wanted if not is_number(each.field)]
+        sql = select(scan, [text_sql(each.field) for each in texts])
+        rows = files.engine.rows(f"{sql} LIMIT {max(10, _SAMPLE_CELLS // len(texts))}") if texts else []
+        for each, cells in zip(texts, zip(*rows, strict=True), strict=False):
+            distinct = [cell for cell in dict.fromkeys(cells) if cell]
+            if each.role != "key" and are_lists(distinct):
+                items = max(len(re.findall(r"[^\s,\[\]]+", cell)) for cell in distinct)
+                numbers += items - 1 if each.role == "number" else 0
+                others += items if each.role == "label" else 0
+            if each.role == "number":
+                continue
+            text_bytes += sum(len(cell.encode()) + _STRING_BYTES for cell in distinct) // len(cells)
+        return RowSize(numbers, others, text_bytes)
+
+    # The first file with rows stands for all.
+    index = next((at for at, scan in enumerate(files.scans) if scan.rows_at_most), 0)
+    return files.query(index, partial(measure, files.wanted(requests)[index]))
 
 
 def has_more_rows(files: Files, limit: int) -> bool:
@@ -56,21 +101,23 @@ def has_more_rows(files: Files, limit: int) -> bool:
 
 def seekable(files: Files, requests: Sequence[Request], window_rows: int) -> list[Seekable]:
     files.engine.execute("SET parquet_metadata_cache = true")
-    prepare = partial(_seekable, files.engine, requests, window_rows)
-    return [files.query(index, prepare) for index in range(len(files.scans))]
+    return [
+        files.query(index, partial(_seekable, files, index, wanted, window_rows))
+        for index, wanted in enumerate(files.wanted(requests))
+    ]
 
 
-def _seekable(engine: Engine, requests: Sequence[Request], window_rows: int, scan: Scan) -> Seekable:
-    fields = [scan.fields[find(request.column, scan.columns, scan.name)] for request in requests]
-    if not _can_seek(engine, scan, window_rows):
-        path = literal(engine.scratch_file())
-        columns = ", ".join(f"{field.sql} AS c{at}" for at, field in enumerate(fields))
-        layout = f"FORMAT parquet, ROW_GROUP_SIZE {max(2048, window_rows // 8)}"
-        ((rows,),) = engine.rows(f"COPY (SELECT {columns} {scan.rows}) TO {path} ({layout})")
-        fields = [field._replace(sql=f"c{at}") for at, field in enumerate(fields)]
-        scan = scan._replace(rows=f"FROM read_parquet({path}, hive_partitioning = false)", rows_at_most=rows)
-    wanted = [(field, request.role) for field, request in zip(fields, requests, strict=True)]
-    return Seekable(scan, wanted, int(scan.rows_at_most))
+def _seekable(files: Files, index: int, wanted: list[Wanted], window_rows: int, scan: Scan) -> Seekable:
+    engine = files.engine
+    if _can_seek(engine, scan, window_rows):
+        return Seekable(scan, wanted, int(scan.rows_at_most), partial(files.unchanged, index))
+    path = literal(engine.scratch_file())
+    columns = ", ".join(f"{each.field.sql} AS c{at}" for at, each in enumerate(wanted))
+    layout = f"FORMAT parquet, ROW_GROUP_SIZE {max(2048, window_rows // 8)}"
+    ((rows,),) = engine.rows(f"COPY (SELECT {columns} {scan.rows}) TO {path} ({layout})")
+    wanted = [each._replace(field=each.field._replace(sql=f"c{at}")) for at, each in enumerate(wanted)]
+    scan = scan._replace(rows=f"FROM read_parquet({path}, hive_partitioning = false)", rows_at_most=rows)
+    return Seekable(scan, wanted, rows, nullcontext)
 
 
 def _can_seek(engine: Engine, scan: Scan, window_rows: int) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import shutil
 import threading
@@ -12,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,10 +20,13 @@ from fourfold.inputs.column import Place
 from fourfold.kernels.threads import thread_count
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
 from fourfold.measure.distributed.memory import default_limit, reuse_freed_memory, rows_within
-from fourfold.sources.engine import DISK_FULL
+from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES
+from fourfold.sources.engine import NO_ROOM
+from fourfold.sources.expressions import is_number
 from fourfold.sources.files import Files
+from fourfold.sources.labels import missing_words, without_words
 from fourfold.sources.table import Request
-from fourfold.sources.windows import Seekable, has_more_rows, seekable
+from fourfold.sources.windows import RowSize, Seekable, has_more_rows, row_size, seekable
 
 # The memory set aside for each record of a group. It covers a range of twice the planned size.
 RECORD_BYTES = 1200
@@ -55,20 +56,34 @@ class Disk(Backend):
     def holds(self, requests: Sequence[Request]) -> bool:
         """Whether the rows fit in memory once a join has given them these columns."""
         numbers = sum(request.role == "number" for request in requests)
-        return not has_more_rows(self._files, rows_within(self._limit, numbers, len(requests) - numbers + 1))
+        size = RowSize(numbers, len(requests) - numbers + 1, 0)
+        return not has_more_rows(self._files, rows_within(self._limit, size))
 
     def _rows_within(self, limit: int, requests: Sequence[Request]) -> int:
-        numbers = [request.column for request in requests if request.role == "number"]
-        return rows_within(limit, self._files.width(numbers), len(requests) - len(numbers))
+        return rows_within(limit, row_size(self._files, requests))
+
+    def _missing_words(self, labels: list[int]) -> set[str]:
+        """Whether NA is a missing label depends on all the true labels, which no one batch shows."""
+        if all(is_number(part.wanted[at].field) for part in self._parts for at in labels):
+            return set()
+        texts = {
+            text for part in self._parts for text in part.texts(self._engine, labels[0], MOST_REPRESENTATIVES)
+        }
+        return missing_words(texts, self._files.declared)
 
     def batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
         reuse_freed_memory()
         size = max(1, min(self._rows_within(self._limit // (3 * self.workers), requests), MOST_ROWS))
         self._parts = seekable(self._files, requests, size)
         self._starts = [0, *accumulate(part.rows for part in self._parts)]
+        labels = [at for at, request in enumerate(requests) if request.role == "label"]
+        words = self._missing_words(labels)
 
         def of_window(part: Seekable, offset: int, start: int, rows: int) -> Iterator[Batch]:
             columns = part.window(self._engine, start, rows)
+            cleared = without_words([columns[at] for at in labels], words, self._files.declared)
+            for at, column in zip(labels, cleared, strict=True):
+                columns[at] = column
             for at in range(0, found := len(columns[0].values), size):
                 own = np.arange(at, min(at + size, found))
                 yield Batch([column.take(own) for column in columns], offset + start + at)
@@ -93,9 +108,8 @@ class Disk(Backend):
             os.mkdir(folder)
             yield folder
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise InputError(DISK_FULL) from None
-            raise
+            reason = f"The temporary files cannot be used: {error.strerror}. Set TMPDIR to another folder."
+            raise InputError(NO_ROOM.get(error.errno or 0, reason)) from None
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -132,7 +146,7 @@ class Stored(Dataset[Item]):
         self,
         doing: str,
         route: Callable[[Item], Iterable[Routed]],
-        dtype: np.dtype[Any],
+        dtype: np.dtype[np.void],
         groups: int,
         reused: bool = False,
     ) -> Iterator[Dataset[Group]]:
@@ -179,5 +193,5 @@ class GroupFiles:
         self._write()
         return sorted(map(int, os.listdir(self._folder)))
 
-    def load(self, number: int, dtype: np.dtype[Any]) -> Group:
+    def load(self, number: int, dtype: np.dtype[np.void]) -> Group:
         return Group(number, np.fromfile(self._folder / str(number), dtype))

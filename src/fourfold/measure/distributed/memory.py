@@ -5,13 +5,21 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+from fourfold.control_groups import MEMBERSHIP, ROOT, group_folders
+
+if TYPE_CHECKING:
+    from fourfold.sources.windows import RowSize
 
 # Where the system does not say how much it has
 ASSUMED_MEMORY = 8 * 10**9
 # The in-memory path's peak for each row, rounded up: for the row itself, a score, and any other column.
 ROW_BYTES, SCORE_BYTES, OTHER_BYTES = 48, 80, 32
+# A text is held by Python, and by DuckDB as it reads, sorts and looks it up.
+TEXT_COPIES = 4
 
 
 def default_limit() -> int:
@@ -19,25 +27,24 @@ def default_limit() -> int:
     physical = ASSUMED_MEMORY
     if hasattr(os, "sysconf"):
         physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([physical, *cgroup_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))]) // 2
+    return min([physical, *cgroup_limits(MEMBERSHIP, ROOT)]) // 2
 
 
-def cgroup_limits(membership: Path, root: Path) -> list[int]:
+def cgroup_limits(membership: str, root: str) -> list[int]:
     """The memory limits of this process's control group and of those above it, in versions 1 and 2."""
     limits = []
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        _, controllers, group = line.split(":", 2)
-        if controllers in ("", "memory"):
-            for folder in (Path(group), *Path(group).parents):
-                name = "memory.limit_in_bytes" if controllers else "memory.max"
-                with suppress(OSError, ValueError):  # no such file, or the word "max"
-                    limits.append(int(root.joinpath(controllers, *folder.parts[1:], name).read_text()))
+    for folder in group_folders("memory", membership, root):
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):  # no such file, or the word "max"
+                limits.append(int(Path(folder, name).read_text()))
     return limits
 
 
-def rows_within(limit: int, scores: int, others: int) -> int:
-    """How many rows of so many columns can be evaluated in memory."""
-    return limit // (ROW_BYTES + scores * SCORE_BYTES + others * OTHER_BYTES)
+def rows_within(limit: int, row: RowSize) -> int:
+    """How many such rows can be evaluated in memory."""
+    return limit // (
+        ROW_BYTES + row.numbers * SCORE_BYTES + row.others * OTHER_BYTES + row.text_bytes * TEXT_COPIES
+    )
 
 
 def reuse_freed_memory() -> None:

@@ -16,6 +16,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column, Place, position
 from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.precision import same_numbers
 from fourfold.inputs.score_columns import row_sums
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset
 from fourfold.sources.label_text import trimmed
@@ -44,11 +45,16 @@ class Roles(NamedTuple):
     keeps_empty_answers: bool
 
     def tidied(self, columns: list[Column]) -> list[Column]:
-        """In a file, a label of spaces alone is a gap."""
-        return [
+        """In a file, a label of spaces alone is a gap. A model's columns of scores take one type."""
+        columns = [
             _without_blanks(column) if self.from_file and request.role == "label" else column
             for column, request in zip(columns, self.requests, strict=True)
         ]
+        for places in self.scores:
+            if places[1:] and all(columns[at].levels is None for at in places):
+                for at, column in zip(places, same_numbers([columns[at] for at in places]), strict=True):
+                    columns[at] = column
+        return columns
 
     def states(self, columns: list[Column]) -> Array:
         """For each row: KEPT, WEIGHTLESS, or INCOMPLETE plus the number of the first argument that it lacks."""
@@ -114,7 +120,10 @@ def _number_kinds(column: Column) -> Array:
     kinds = np.zeros(len(values), np.uint8)
     if column.levels is None and values.dtype != bool:
         largest = np.fmax.reduce(values, axis=None)
-        marks = (values < 0, values > 1, np.isinf(values), values != np.floor(values), values == largest)
+        marks = [values < 0, values > 1, np.isinf(values), values != np.floor(values), values == largest]
+        if values.dtype.kind in "iu" and values.itemsize == 8:
+            with np.errstate(invalid="ignore"):
+                marks.append(values.astype(float).astype(values.dtype) != values)
         for bit, marked in enumerate(marks):
             kinds |= (marked if marked.ndim == 1 else marked.any(axis=1)).view(np.uint8) << bit
     return kinds
@@ -194,19 +203,7 @@ def _one_kind(pieces: list[Column], request: Request) -> list[Column]:
         ]
     if request.role != "number" or any(piece.levels is not None for piece in pieces):
         return same_kind(pieces)
-    # Text is read as integers only in the windows where a float would round it.
-    integers = [piece.values.dtype for piece in pieces if piece.values.dtype in (np.int64, np.uint64)]
-    if integers and len({piece.values.dtype for piece in pieces}) > 1:
-        with np.errstate(invalid="ignore"):
-            for dtype in sorted(integers, key=str):
-                whole = [p._replace(values=p.values.astype(dtype), absent=p.missing()) for p in pieces]
-                if all(_same_numbers(*pair) for pair in zip(pieces, whole, strict=True)):
-                    return whole
-    return pieces
-
-
-def _same_numbers(before: Column, after: Column) -> bool:
-    return before.values.ndim == 1 and bool(((before.values == after.values) | np.isnan(before.values)).all())
+    return same_numbers(pieces)
 
 
 def survey(batches: Dataset[Batch], roles: Roles, group_rows: int) -> Survey | None:
@@ -243,7 +240,7 @@ class RepresentativeRows(Table):
     def __init__(self, backend: Backend, roles: Roles, found: Survey) -> None:
         whole = backend.table
         super().__init__(whole.columns, whole.origin, from_file=whole.from_file)
-        self.notes, self.fold_case = whole.notes, whole.fold_case
+        self.notes, self.fold_case, self.declared = whole.notes, whole.fold_case, whole.declared
 
         def place(row: int) -> Place:
             return backend.place(int(found.positions[row]))
