@@ -8,9 +8,9 @@ import typing
 from pathlib import Path
 
 import fourfold
-from fourfold.analysis.gates import Checks
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.counts import CountMetric
+from fourfold.results.checks import Checks
 
 NOTICE = "<!-- Written by make_reference.py. Change the source and run that. -->"
 KINDS = {"binary": "Binary", "multiclass": "Many classes", "multilabel": "Many labels", "query": "Queries"}

@@ -11,10 +11,10 @@ from click.testing import CliRunner
 
 import fourfold as ff
 from fourfold import compat
-from fourfold.analysis.gates import Checks
 from fourfold.cli import app
 from fourfold.metrics import curves
 from fourfold.metrics.catalog import METRICS_BY_KIND
+from fourfold.results.checks import Checks
 
 RECORDS = Path(__file__).with_name("promises")
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -11,6 +11,10 @@ class InputError(ValueError):
     """The input cannot be evaluated. The message names the cause and the fix."""
 
 
+class UnmatchedScoresError(InputError):
+    """Columns of scores cannot be matched with the classes. They may be several models."""
+
+
 class UndefinedMetricWarning(UserWarning):
     """A metric is 0/0 on these rows, so its value is NaN."""
 

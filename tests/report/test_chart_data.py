@@ -11,7 +11,7 @@ from fourfold.wording import numbers
 
 
 def picture_of(evaluation):
-    return evaluation._pictures()[""]
+    return evaluation._pictures[""]
 
 
 def counted_at(printed, truth, scores, weights=1):
@@ -110,14 +110,14 @@ def test_small_probabilities_get_ten_calibration_points():
 @pytest.mark.parametrize("kind", ["roc", "pr", "det", "gain", "lift"])
 @pytest.mark.parametrize("case", ["probabilities", "ties", "weights and clusters"])
 def test_a_band_holds_its_line(kind, case):
-    (line,) = CURVES[kind](result(case)._data(), result(case)._pictures()).lines
+    (line,) = CURVES[kind](result(case)._report, result(case)._pictures).lines
     assert (np.interp(line.x, line.band.x, line.band.low) <= line.y + 1e-9).all()
     assert (np.interp(line.x, line.band.x, line.band.high) >= line.y - 1e-9).all()
 
 
 def test_the_roc_band_holds_both_intervals_of_a_threshold():
     evaluation = result("probabilities")
-    band = CURVES["roc"](evaluation._data(), evaluation._pictures()).lines[0].band
+    band = CURVES["roc"](evaluation._report, evaluation._pictures).lines[0].band
     fpr, recall = evaluation["fpr"], evaluation["recall"]
     assert np.interp(fpr.low, band.x, band.high) == pytest.approx(recall.high, abs=0.02)
     assert np.interp(fpr.low, band.x, band.high) >= recall.high - 1e-9

@@ -26,6 +26,7 @@ from report_cases import (
 from sklearn import calibration, metrics
 
 import fourfold as ff
+from fourfold.results.evaluation import save_plot
 from fourfold.views.plots import KINDS
 
 pytestmark = pytest.mark.slow
@@ -176,7 +177,7 @@ def test_a_font_is_found_for_other_scripts(name, tmp_path):
     truth = np.where(TRUTH, long, "b")
     shown = ff.compare(truth, y_score={long: SCORES, "b": BETTER}, positive=long, by=truth)
     for kind in ("roc", "confusion", "slices"):
-        shown._save_plot(kind, tmp_path / f"{kind}.pdf")
+        save_plot(shown, kind, tmp_path / f"{kind}.pdf")
         assert name in svg_of(drawn(shown, kind), tmp_path)
 
 
@@ -184,14 +185,14 @@ def test_a_font_is_found_for_other_scripts(name, tmp_path):
 def test_saving_gives_the_same_file_each_time(suffix, start, tmp_path):
     paths = [tmp_path / f"{name}.{suffix}" for name in ("first", "second")]
     for path in paths:
-        result("comparison")._save_plot("det", path)
+        save_plot(result("comparison"), "det", path)
     assert paths[0].read_bytes().startswith(start)
     assert paths[0].read_bytes() == paths[1].read_bytes()
 
 
 def test_another_format_is_refused(tmp_path):
     with pytest.raises(ff.InputError, match=r"\.png, \.svg or \.pdf"):
-        result("ties")._save_plot("roc", tmp_path / "roc.gif")
+        save_plot(result("ties"), "roc", tmp_path / "roc.gif")
     assert list(tmp_path.iterdir()) == []
 
 

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pytest
 
 import fourfold as ff
-from fourfold.analysis.charts import pictures_of
 
 ROWS = 3000
 ANIMALS = ["owl", "cat", "dog", "fox"]
@@ -208,8 +207,7 @@ def everything(result):
     """All that a result shows, apart from the name of its input."""
     shown = result.to_dict()
     del shown["input"]["data"]
-    models = result.models if isinstance(result, ff.Comparison) else {"": result}
-    return shown | {"charts": plain(pictures_of(models, shown["options"]))}
+    return shown | {"charts": plain(result._pictures)}
 
 
 def page_words(result):

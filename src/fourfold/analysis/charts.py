@@ -1,29 +1,64 @@
-"""Turns a result's summaries into the small, plain data that reports and plots are drawn from."""
+"""The numbers behind the charts of scores. They are a few hundred, however many rows there are."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.analysis.parts import challengers
+from fourfold.analysis.report import BinaryDetails, Report
+from fourfold.arrays import Array, Label
 from fourfold.metrics import counts
 from fourfold.metrics.counts import COUNT_METRICS, CountMetric
-from fourfold.results.class_ranking import ClassRanking
-from fourfold.results.ranking import Ranking
-from fourfold.results.summary import core_of
-from fourfold.results.thinned import ThinnedClassRanking, sketched
+from fourfold.metrics.curves import ReliabilityCurve
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.bundle import SketchedRanking
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.sketches.grid import RISKS
 from fourfold.summaries.sketches.plan import sketch_table
 from fourfold.summaries.sketches.sketch import Sketch, pictured_classes
 from fourfold.uncertainty.tables import TableIntervals
-from fourfold.views.charts.data import Histogram, NetBenefit, Picture, Pictures, Series
-from fourfold.views.document import label
+from fourfold.wording.labels import label
 
-if TYPE_CHECKING:
-    from fourfold.results.evaluation import Evaluation
+
+class Series(NamedTuple):
+    """A metric at each threshold, with its interval. NaN stands for what is undefined."""
+
+    value: Array
+    low: Array
+    high: Array
+
+
+class Histogram(NamedTuple):
+    edges: Array
+    positives: Array  # each bar's share of its class
+    negatives: Array
+    open_ended: bool  # the outer bars also hold scores beyond the edges
+
+
+class NetBenefit(NamedTuple):
+    risks: Array
+    model: Series
+    treat_all: Array
+
+
+class Picture(NamedTuple):
+    thresholds: list[float]  # highest first; the last calls every row positive
+    own: int | None  # where the report's threshold stands among them, if it has one
+    cells: Array  # TP, FP, FN and TN at each
+    series: dict[str, Series]
+    moving: dict[str, str]  # the series that the slider shows, and what each means
+    prevalence: float
+    level: float | None  # None if there are no intervals
+    histogram: Histogram
+    reliability: ReliabilityCurve | None  # this and the next need probabilities
+    net_benefit: NetBenefit | None
+
+
+Pictures: TypeAlias = dict[str, Picture]  # by model, or by the name of a class
 
 
 class _ShareCalled(CountMetric):
@@ -39,43 +74,44 @@ class _Lift(CountMetric):
 CURVE_AXES = (counts.recall, counts.precision, counts.fpr, counts.fnr, _ShareCalled(), _Lift())
 
 
-def pictures_of(models: Mapping[str, Evaluation], options: Mapping[str, Any]) -> Pictures:
+def pictures_of(report: Report) -> Pictures:
     """A picture of each binary model that has scores or, for one model of many classes, of the largest."""
     found = {}
-    for name, model in models.items():
-        methods = [estimate.method for estimate in model.values() if estimate.method]
-        measure = Measure(model.level if methods else None, any("clopper" in each for each in methods))
-        if isinstance(model.ranking, ClassRanking | ThinnedClassRanking) and len(models) == 1:
-            sketches = _class_sketches(model.ranking, model.level)
-            return {label(each): picture_of(sketch, None, [], measure) for each, sketch in sketches.items()}
-        threshold = model._details.get("threshold")
-        if model._sketch is None and isinstance(model.ranking, Ranking):
-            model._sketch = sketch_table(core_of(model.ranking), threshold, model.level)
-        if model._sketch is not None:
-            found[name] = picture_of(model._sketch, threshold, _moving_metrics(model._main, options), measure)
+    for name, model in report.whole.models.items():
+        methods = [estimate.method for estimate in model.estimates.values() if estimate.method]
+        measure = _Measure(report.level if methods else None, "clopper-pearson" in methods)
+        ranking, details = model.summaries.ranking, model.details
+        if isinstance(ranking, ScoreMatrix | dict) and not challengers(report):
+            sketches = _class_sketches(ranking, report.level)
+            return {label(each): _picture(sketch, None, [], measure) for each, sketch in sketches.items()}
+        if isinstance(ranking, ScoreTable | SketchedRanking) and isinstance(details, BinaryDetails):
+            sketch = (
+                sketch_table(ranking, details.threshold, report.level)
+                if isinstance(ranking, ScoreTable)
+                else ranking.sketch
+            )
+            found[name] = _picture(sketch, details.threshold, _moving_metrics(report, name), measure)
     return found
 
 
-def _class_sketches(ranking: ClassRanking | ThinnedClassRanking, level: float) -> dict[Any, Sketch]:
+def _class_sketches(ranking: ScoreMatrix | dict[Label, SketchedRanking], level: float) -> dict[Label, Sketch]:
     """Each class against the rest."""
-    if isinstance(ranking, ThinnedClassRanking):
-        return {name: sketched(each).sketch for name, each in ranking.items()}
-    matrix = core_of(ranking)
-    places = pictured_classes(matrix.supports)
-    return {matrix.classes[place]: sketch_table(matrix.table(place), None, level) for place in places}
+    if isinstance(ranking, dict):
+        return {name: each.sketch for name, each in ranking.items()}
+    places = pictured_classes(ranking.supports)
+    return {ranking.classes[place]: sketch_table(ranking.table(place), None, level) for place in places}
 
 
-def _moving_metrics(main: Sequence[str], options: Mapping[str, Any]) -> list[CountMetric]:
+def _moving_metrics(report: Report, model: str) -> list[CountMetric]:
     """The usual metrics of a table, and any others that the report was asked for."""
-    usable = {
-        name: metric if metric.parameter is None else metric.given(options[metric.parameter.name])
-        for name, metric in COUNT_METRICS.items()
-        if name != "prevalence" and (metric.parameter is None or metric.parameter.name in options)
+    usual = {
+        name: metric for name, metric in COUNT_METRICS.items() if metric.main and metric.parameter is None
     }
-    return [metric for name, metric in usable.items() if metric.main or name in main]
+    metrics = usual | {name: report.metrics[name] for name in report.main_of[model]}
+    return [metric for metric in metrics.values() if isinstance(metric, CountMetric) and metric.of_model]
 
 
-class Measure:
+class _Measure:
     """Gives tables their metrics, with the intervals that `evaluate` gives by formula."""
 
     def __init__(self, level: float | None, exact: bool) -> None:
@@ -92,8 +128,8 @@ class Measure:
         return found
 
 
-def picture_of(
-    sketch: Sketch, threshold: float | None, moving: Sequence[CountMetric], measure: Measure
+def _picture(
+    sketch: Sketch, threshold: float | None, moving: Sequence[CountMetric], measure: _Measure
 ) -> Picture:
     cells, kept = sketch.cells, _distinct_tables(sketch, threshold)
     thresholds = [sketch.grid.thresholds[stop] for stop in kept]
@@ -104,7 +140,7 @@ def picture_of(
         own=None if threshold is None else thresholds.index(threshold),
         cells=cells[kept],
         series=dict(zip(metrics, series, strict=True)),
-        moving=[metric.name for metric in moving],
+        moving={metric.name: metric.meaning for metric in moving},
         prevalence=float(counts.prevalence(cells[-1])),
         level=measure.level,
         histogram=_histogram(sketch),
@@ -132,7 +168,7 @@ def _histogram(sketch: Sketch) -> Histogram:
     return Histogram(np.array(edges), positives, negatives, lowest < edges[0] or highest > edges[-1])
 
 
-def _net_benefit(sketch: Sketch, measure: Measure) -> NetBenefit:
+def _net_benefit(sketch: Sketch, measure: _Measure) -> NetBenefit:
     cells, risks = sketch.cells, np.array(RISKS)
     stops = [sketch.grid.thresholds.index(risk) for risk in RISKS]
     # Each risk is a metric of its own, wanted at its own threshold only.

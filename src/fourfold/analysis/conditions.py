@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from fourfold.errors import InputError, shown
+from fourfold.metrics.names import canonical
 
 LONGEST = 500
 ROUNDING = 1e-15
@@ -14,7 +15,9 @@ FIELDS = ("value", "low", "high", "p_value")
 EVERY_CLASS = "*"
 
 _COMPARISONS = (">=", ">", "<=", "<")
-_SUBJECT = re.compile(r"(?P<metric>[^\W\d]\w*) *(?:\[(?P<label>.*)\])? *(?:\.(?P<field>\w+))?", re.DOTALL)
+_SUBJECT = re.compile(
+    r"(?P<metric>[^\W\d]\w*(?: *\([^()]*\))?) *(?:\[(?P<label>.*)\])? *(?:\.(?P<field>\w+))?", re.DOTALL
+)
 _NUMBER = re.compile(
     r"(?P<digits>[-+]?(?:\d+(?:\.\d*)?|\.\d+))(?:e(?P<exponent>[-+]?\d{1,3}))? *(?P<percent>%)?", re.I | re.A
 )
@@ -86,4 +89,4 @@ def parse(text: str) -> Condition:
     label = named["label"] and named["label"].strip()
     if label == "":
         raise refusal("the brackets are empty. Name a class, or write [*] for every class.")
-    return Condition(named["metric"], label, field, comparison, value)
+    return Condition(canonical(named["metric"]), label, field, comparison, value)

@@ -7,7 +7,7 @@ import click
 from fourfold.cli.columns import Names, choose_truth, is_column, named, one_or_many
 from fourfold.cli.commands import number
 from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
-from fourfold.cli.reporting import Report
+from fourfold.cli.reporting import Reporting
 from fourfold.errors import InputError, counted, shown
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def compare(
     query: Query = None,
     rows: Rows,
     measures: Measures,
-    report: Report,
+    report: Reporting,
     source: Source,
 ) -> None:
     """Test whether other models beat a baseline on the same rows.

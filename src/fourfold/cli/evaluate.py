@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fourfold.cli.columns import choose_columns, named
 from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
-from fourfold.cli.reporting import Report
+from fourfold.cli.reporting import Reporting
 from fourfold.cli.summaries import saved_summary
 from fourfold.cli.wrong_rows import WrongRows
-from fourfold.errors import InputError
+from fourfold.errors import InputError, UnmatchedScoresError
 
 EVALUATE_EXAMPLES = """
 fourfold evaluate predictions.csv
@@ -36,7 +36,7 @@ def evaluate(
     query: Query = None,
     rows: Rows,
     measures: Measures,
-    report: Report,
+    report: Reporting,
     wrong: WrongRows,
     source: Source,
 ) -> None:
@@ -46,6 +46,7 @@ def evaluate(
     Columns with usual names, such as label and score, need no flags. FILE may also be saved summaries.
     """
     import fourfold
+    from fourfold.results.evaluation import read_from
 
     options = source.options() | rows.options() | measures.options(report.required_metrics())
     wrong.check()
@@ -55,16 +56,15 @@ def evaluate(
         result = fourfold.evaluate(
             summary, threshold=threshold, **measures.options(report.required_metrics())
         )
-        result._record["input"] = {"data": source.files}
-        report.deliver(result)
+        report.deliver(read_from(result, source.files))
         return
     with source.opened() as table:
         columns = choose_columns(table, source, label, prediction, score)
         options |= {"data": table, "threshold": threshold, "by": named(table, by) or None, "query": query}
         try:
             result = fourfold.evaluate(*columns, **options)
-        except InputError as error:
-            if len(score or []) > 1 and "--classes" in str(error):
+        except UnmatchedScoresError as error:
+            if len(score or []) > 1:
                 raise InputError(f"{error} If each --score is a model, use fourfold compare.") from error
             raise
         if wrong.wrong_rows is not None:

@@ -5,23 +5,22 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from fourfold import progress
 from fourfold.cli.flags import OUTPUT, flag
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
 from fourfold.errors import InputError, joined
 from fourfold.output import check_outputs, replacing, write_whole
+from fourfold.results.result import Format, formatted
 
 if TYPE_CHECKING:
     from fourfold.analysis.conditions import Condition
     from fourfold.results.evaluation import Comparison, Evaluation
 
-Format = Literal["table", "json", "markdown", "csv"]
-
 
 @dataclass
-class Report:
+class Reporting:
     format: Annotated[Format, flag(OUTPUT, "FORM", "table, json, markdown or csv.")] = "table"
     output: Annotated[
         str | None, flag(OUTPUT, "FILE", "Write that to a file, not to standard output.", "--output", "-o")
@@ -86,10 +85,12 @@ class Report:
 
     def _write_files(self, result: "Evaluation | Comparison") -> None:
         """None takes its place until all are ready: a chart may yet be refused."""
+        from fourfold.results.evaluation import save_plot
+
         with ExitStack() as drafts:
             for kind, path in self.plots:
                 progress.listener.get()(f"Drawing {path}", None)
-                result._save_plot(kind, drafts.enter_context(replacing(path)))
+                save_plot(result, kind, drafts.enter_context(replacing(path)))
             if self.html is not None:
                 progress.listener.get()(f"Writing {self.html}", None)
                 result.to_html(drafts.enter_context(replacing(self.html)))
@@ -102,51 +103,26 @@ class Report:
 
     def deliver(self, result: "Evaluation | Comparison") -> None:
         """Print or write the result, and end with status 1 if it fails a requirement."""
-        from fourfold.views.contents.checks import failure_lines
+        from fourfold.results.evaluation import with_checks
 
-        data = result._data()
+        shown, failures = result, list[str]()
         if self.conditions:
-            checks = result.check(*(self.require or []), each_slice=self.require_each_slice or [])
-            data |= {"passed": checks.passed, "checks": checks._entries}
+            shown, failures = with_checks(result, self.require or [], self.require_each_slice or [])
         self._write_files(result)
-        text = formatted(data, self.format, on_screen=self.output is None)
-        if self.output is None:
-            emit(text)
-        else:
-            write_whole(self.output, text.rstrip("\n") + "\n")
-        for note in data["notes"] if self.format == "csv" else []:
+        put(formatted(shown, self.format, sys.stdout if self.output is None else None), self.output)
+        for note in result.notes if self.format == "csv" else []:
             tell(f"Note: {note}")
-        if not data.get("passed", True):
+        if failures:
             # A person who reads the table on a terminal has just seen these.
             if self.format != "table" or self.output or not (sys.stdout and sys.stdout.isatty()):
-                tell("\n".join(failure_lines(data["checks"])))
+                tell("\n".join(failures))
             sys.exit(REQUIREMENT_FAILED)
 
 
-def as_json(data: dict[str, Any]) -> str:
-    import json
-    import re
-
-    from fourfold.results.evaluation import strict
-
-    text = json.dumps(strict(data), indent=2, ensure_ascii=False, allow_nan=False)
-    # JSON lets these control codes through, and a terminal would act on them.
-    return re.sub("[\x7f-\x9f\ud800-\udfff]", lambda found: f"\\u{ord(found[0]):04x}", text)
-
-
-def formatted(data: dict[str, Any], form: Format, *, on_screen: bool) -> str:
-    if form == "json":
-        return as_json(data)
-    if form == "csv":
-        from fourfold.views.tidy import tidy_columns, to_csv
-
-        return to_csv(tidy_columns(data))
-    from fourfold.views.contents import sections_of
-
-    if form == "markdown":
-        from fourfold.views.markup import to_markdown
-
-        return to_markdown(sections_of(data))
-    from fourfold.views.terminal import to_text
-
-    return to_text(sections_of(data), sys.stdout if on_screen else None)
+def put(text: str, output: str | None) -> None:
+    """Into the file, if one is named, and otherwise on standard output."""
+    if output is not None:
+        # Written even if empty, so that an earlier run's result is not left to be taken for this one's.
+        write_whole(output, text and text.rstrip("\n") + "\n")
+    elif text:
+        emit(text)

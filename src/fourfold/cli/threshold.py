@@ -3,18 +3,19 @@
 import sys
 import warnings
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from fourfold.cli.columns import choose_columns
 from fourfold.cli.flags import COLUMNS, OUTPUT, Rows, Source, flag
-from fourfold.cli.reporting import formatted
-from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
+from fourfold.cli.reporting import put
+from fourfold.cli.running import REQUIREMENT_FAILED, tell
 from fourfold.cli.summaries import saved_summary
 from fourfold.errors import InputError, UnmetGoalWarning
-from fourfold.output import check_outputs, write_whole
-from fourfold.results.summary import core_of
+from fourfold.output import check_outputs
+from fourfold.results.result import formatted
 
 if TYPE_CHECKING:
+    from fourfold.measure.provenance import Provenance
     from fourfold.summaries.binary.score_table import ScoreTable
 
 THRESHOLD_EXAMPLES = """
@@ -64,7 +65,11 @@ def threshold(
     Constraints alone maximize recall, except that --min-recall alone maximizes specificity.
     If no threshold keeps them, the closest is shown and the exit status is 1. FILE may also be saved summaries.
     """
+    from fourfold.measure.provenance import Provenance
     from fourfold.results.ranking import Ranking
+    from fourfold.results.summary import core_of
+    from fourfold.results.threshold_choice import ThresholdChoice
+    from fourfold.thresholds.choice import choose
     from fourfold.thresholds.goals import goal_of
 
     # A mistyped goal should not have to wait for a large file.
@@ -72,42 +77,36 @@ def threshold(
     check_outputs([] if output is None else [output], source.paths())
     summary = saved_summary(source, rows, label=label, score=score)
     if summary is None:
-        choice = _chosen(*_read(label, score, rows, source), goal)
+        table, provenance, notes = _read(label, score, rows, source)
     elif isinstance(summary, Ranking):
-        choice = _chosen(core_of(summary), {"data": source.files}, [], goal)
+        table, provenance, notes = core_of(summary), Provenance(data=source.files), []
     else:
         raise InputError("A threshold needs one score for each row. Summarize one --score column.")
-    text = _text(choice, format, on_screen=output is None)
-    if output is not None:
-        # Written even if empty, so that an earlier run's threshold is not left to be taken for this one's.
-        write_whole(output, text and text.rstrip("\n") + "\n")
-    elif text:
-        emit(text)
-    for note in choice["notes"] if format in ("csv", "value") else []:
+    with warnings.catch_warnings(action="ignore", category=UnmetGoalWarning):
+        choice = choose(table, asdict(goal))
+    choice.notes.extend(notes)
+    if format == "value":
+        put(choice.printed if choice.met else "", output)
+    else:
+        put(
+            formatted(ThresholdChoice(choice, provenance), format, sys.stdout if output is None else None),
+            output,
+        )
+    for note in choice.notes if format in ("csv", "value") else []:
         tell(f"Note: {note}")
-    if not choice["met"]:
-        tell(f"Failed: the goal cannot be met: {choice['goal']['description']}.")
+    if not choice.met:
+        tell(f"Failed: the goal cannot be met: {choice.goal}.")
         sys.exit(REQUIREMENT_FAILED)
-
-
-def _text(choice: dict[str, Any], form: Format, *, on_screen: bool) -> str:
-    if form == "value":
-        return choice["printed_threshold"] if choice["met"] else ""
-    if form == "csv":
-        from fourfold.views.contents.threshold import threshold_columns
-        from fourfold.views.tidy import to_csv
-
-        return to_csv(threshold_columns(choice))
-    return formatted(choice, form, on_screen=on_screen)
 
 
 def _read(
     label: list[str] | None, score: list[str] | None, rows: Rows, source: Source
-) -> tuple["ScoreTable", dict[str, Any], list[str]]:
-    """The scores of a table, with the record of the input and the notes about it."""
+) -> tuple["ScoreTable", "Provenance", list[str]]:
+    """The scores of a table, where they came from, and the notes about them."""
     from fourfold.evaluation.binary_setup import binary_tasks
     from fourfold.measure.backends import load_all
     from fourfold.measure.columns import Model
+    from fourfold.measure.provenance import Provenance
     from fourfold.options import Options
 
     with source.opened() as table:
@@ -122,14 +121,4 @@ def _read(
         inputs = load_all("Choosing a threshold", y_true, [Model("", None, y_score)], options)
     ((task, _),) = binary_tasks(inputs, options)
     assert task.table is not None
-    return task.table, inputs.record, inputs.notes
-
-
-def _chosen(table: "ScoreTable", record: dict[str, Any], notes: list[str], goal: Goal) -> dict[str, Any]:
-    from fourfold.results.threshold_choice import choose
-
-    with warnings.catch_warnings(action="ignore", category=UnmetGoalWarning):
-        choice = choose(table, asdict(goal)).to_dict()
-    positive, negative = table.labels
-    notes = [*choice["notes"], *notes]
-    return choice | {"notes": notes, "positive": positive, "negative": negative, "input": record}
+    return task.table, Provenance(**inputs.record), inputs.notes

@@ -24,7 +24,7 @@ from fourfold.options import Interval
 from fourfold.results.confusion import Confusion
 from fourfold.results.ranking import Ranking
 from fourfold.results.summary import holding
-from fourfold.results.threshold_choice import OPTIMISTIC, ThresholdChoice
+from fourfold.results.threshold_choice import ThresholdChoice, tuning_table
 from fourfold.summaries.binary.score_table import ScoreTable, of_places, tabulate
 from fourfold.summaries.binary.tally import Tally, cell_codes, tally_flags
 from fourfold.summaries.merging import Labels
@@ -34,6 +34,7 @@ from fourfold.uncertainty.paired import Pairing, paired_tables
 from fourfold.uncertainty.ranked import has_heavy_negatives, precision_understatement
 from fourfold.uncertainty.scores import score_limits
 from fourfold.uncertainty.tables import TableIntervals, effective_size
+from fourfold.wording.notes import tuned_here
 
 # On smaller slices, threads spend longer waiting for the interpreter than working.
 THREADED_SLICE_ROWS = 30_000
@@ -141,8 +142,13 @@ class BinaryTask(Task):
         return [{name: column[number] for name, column in columns.items()} for number in range(len(tasks))]
 
     def notes(self, estimates: dict[str, Estimate]) -> list[str]:
-        tuned_here = self.plan.choice is not None and self.plan.choice._tuned_on(self.tally)
-        return [OPTIMISTIC] * tuned_here + binary_notes.notes(
+        tuned = None if self.plan.choice is None else tuning_table(self.plan.choice)
+        is_tuned = (
+            tuned is not None
+            and tuned.rows == self.tally.rows
+            and np.allclose(tuned.shares, self.tally.shares, rtol=1e-9, atol=0)
+        )
+        return [str(tuned_here())] * is_tuned + binary_notes.notes(
             self.tally, self.sizes, self.plan.has_predictions, self.clustered, self.metrics, estimates
         )
 

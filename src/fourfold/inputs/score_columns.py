@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, counted, listed, option, shown
+from fourfold.errors import InputError, UnmatchedScoresError, counted, listed, option, shown
 from fourfold.inputs.classes import true_codes, true_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order
@@ -85,7 +85,7 @@ def column_classes(matrix: Column, labels: Sequence[Label], declared: list[Label
     if headers is not None:
         if named := named_classes(headers, labels):
             return named
-        raise InputError(
+        raise UnmatchedScoresError(
             f"The names of {matrix.name}, {listed(headers)}, do not cover the labels {listed(in_order(labels))}. "
             f"Name a column after each class, or give the columns' classes in order as {option('classes')}."
         )
@@ -94,7 +94,7 @@ def column_classes(matrix: Column, labels: Sequence[Label], declared: list[Label
             return in_order(labels)
         if set(labels) <= set(range(width)):
             return list(range(width))
-    raise InputError(
+    raise UnmatchedScoresError(
         f"{matrix.name} has {counted(width, 'column')} with no names, and the labels are "
         f"{listed(in_order(labels))}. Give the columns' classes in order as {option('classes')}, "
         "such as a scikit-learn model's classes_."

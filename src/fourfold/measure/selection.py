@@ -28,6 +28,10 @@ class OwnMetric(Metric):
     def why_undefined(self, margins: Mapping[str, float]) -> str:
         return "the function returned NaN"
 
+    def __getstate__(self) -> dict[str, str]:
+        # A pickled result has no use for the function, which may be a lambda.
+        return {"name": self.name, "meaning": self.meaning}
+
 
 class Selection(NamedTuple):
     metrics: dict[str, Metric]

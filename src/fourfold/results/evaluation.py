@@ -1,100 +1,102 @@
-"""What `evaluate` and `compare` return."""
+"""What `evaluate` and `compare` return. They hold a report, and read from it only what is asked for."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cached_property
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
+from fourfold.analysis import parts
 from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.report import ClassDetails, GroupReport, Report
+from fourfold.arrays import Label
 from fourfold.errors import joined, listed, shown
-from fourfold.measure.selection import did_you_mean
-from fourfold.version import __version__
+from fourfold.measure.provenance import Provenance
+from fourfold.metrics.catalog import Kind
+from fourfold.metrics.names import canonical, did_you_mean
+from fourfold.results.result import Result
+from fourfold.results.wrapping import AnyRanking, public_confusion, public_ranking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from fourfold.analysis.gates import Checks
+    from fourfold.analysis.charts import Pictures
+    from fourfold.analysis.gates import Check
     from fourfold.output import AnyPath
-    from fourfold.summaries.sketches.sketch import Sketch
-    from fourfold.views.charts.data import Pictures
-    from fourfold.views.document import Section
-    from fourfold.views.plots import Kind
+    from fourfold.results.checks import Checks
+    from fourfold.results.confusion import ClassConfusion, Confusion
+    from fourfold.views.document import Medium, Section
+    from fourfold.views.plots import PlotKind
+    from fourfold.views.schema import Json
+    from fourfold.views.tidy import Columns
 
-SCHEMA = 1
-
-
-def strict(value: Any) -> Any:
-    """Plain JSON: a number that is not finite becomes null, and a label of another type becomes text."""
-    if isinstance(value, dict):
-        return {str(key): strict(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [strict(entry) for entry in value]
-    if value is None or isinstance(value, bool | str):
-        return value
-    if isinstance(value, Integral):
-        return int(value)
-    if isinstance(value, Real):
-        return float(value) if math.isfinite(value) else None
-    return str(value)
+SliceKey: TypeAlias = Label | tuple[Label | None, ...] | None
+Found = TypeVar("Found")
+Reported = TypeVar("Reported", bound="ReportResult")
 
 
-def slice_key(values: tuple[Any, ...]) -> Any:
-    return values[0] if len(values) == 1 else values
+class _ByMetric(dict[str, Found]):
+    """Finds `fbeta(2)` under any of its spellings."""
+
+    def __missing__(self, name: str) -> Found:
+        if (spelled := canonical(str(name))) not in self:
+            raise KeyError(name)
+        return self[spelled]
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
-class _Result:
-    kind: str  # "binary", "multiclass", "multilabel" or "query"
-    rows: int
-    level: float
-    notes: list[str]
-    by: list[str] = field(default_factory=list)  # the columns that `slices` is keyed by
-    _main: list[str]
-    _record: dict[str, Any] = field(default_factory=dict)
+class ReportResult(Result):
+    """A report or, given `group`, one of its slices."""
 
-    def _body(self) -> dict[str, Any]:
-        raise NotImplementedError
+    _checks: Sequence[Check] = ()  # shown with the report, on the command line
 
-    def _slice_bodies(self, slices: Mapping[Any, _Result]) -> dict[str, Any]:
-        def where(key: Any) -> dict[str, Any]:
-            return dict(zip(self.by, key if self.by[1:] else [key], strict=True))
+    def __init__(self, report: Report, group: GroupReport | None = None) -> None:
+        self._source, self._slice = report, group
 
-        return (
-            {"slices": [{"slice": where(key), **part._body()} for key, part in slices.items()]}
-            if self.by
-            else {}
-        )
+    @property
+    def _group(self) -> GroupReport:
+        return self._source.whole if self._slice is None else self._slice
 
-    def _data(self) -> dict[str, Any]:
-        """As `to_dict`, but with NaN, infinity and labels as they are."""
-        heading = {"schema": SCHEMA, "kind": self.kind, "level": self.level}
-        return heading | self._body() | {"main_metrics": self._main} | self._record | {"version": __version__}
+    @cached_property
+    def _report(self) -> Report:
+        return self._source if self._slice is None else parts.of_group(self._source, self._slice)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The result as strict JSON data, with None for a value that is undefined or infinite."""
-        return strict(self._data())
+    @cached_property
+    def _pictures(self) -> Pictures:
+        from fourfold.analysis.charts import pictures_of
 
-    def to_markdown(self) -> str:
-        """The printed report as GitHub's Markdown, such as for a pull request."""
-        from fourfold.views.markup import to_markdown
+        return pictures_of(self._report)
 
-        return to_markdown(self._sections())
+    @property
+    def kind(self) -> Kind:
+        """One of "binary", "multiclass", "multilabel" and "query"."""
+        return self._source.kind
 
-    def to_html(self, path: AnyPath | None = None) -> str:
-        """The report as one HTML page that works offline. It is also written to `path`, if there is one."""
-        from fourfold.output import write_whole
-        from fourfold.views.html import render
+    @property
+    def rows(self) -> int:
+        return self._group.rows
 
-        page = render(self._data(), self._pictures())
-        if path is not None:
-            write_whole(path, page)
-        return page
+    @property
+    def level(self) -> float:
+        return self._source.level
 
-    def plot(self, kind: Kind, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    @cached_property
+    def notes(self) -> list[str]:
+        """What could mislead a reader of these figures."""
+        return list(self._report.whole.notes)
+
+    @cached_property
+    def by(self) -> list[str]:
+        """The columns that `slices` is keyed by."""
+        return list(self._report.by)
+
+    @cached_property
+    def slices(self) -> dict[SliceKey, Self]:
+        """A result for each value of `by`, or for each tuple of values if there are several columns."""
+        report, is_tuple, result = self._report, len(self.by) > 1, type(self)
+        return {part.key if is_tuple else part.key[0]: result(report, part) for part in report.slices}
+
+    def plot(self, kind: PlotKind, *, ax: Axes | None = None, label: str | None = None) -> Axes:
         """Draw a chart with Matplotlib, on `ax` or in a new figure. A comparison overlays its models.
 
         `kind` is "roc", "pr", "det", "gain", "lift", "scores", "calibration", "net_benefit", "confusion"
@@ -102,29 +104,7 @@ class _Result:
         """
         from fourfold.views.plots import draw_plot
 
-        return draw_plot(kind, self._data(), self._pictures, ax, label)
-
-    def _save_plot(self, kind: str, path: AnyPath) -> None:
-        from fourfold.views.plots import save_plot
-
-        save_plot(kind, self._data(), self._pictures, path)
-
-    def _pictures(self) -> Pictures:
-        from fourfold.analysis.charts import pictures_of
-
-        return pictures_of(getattr(self, "models", {"": self}), self._record.get("options", {}))
-
-    def to_pandas(self) -> Any:
-        """A pandas frame with a row for each metric of each slice, model and class."""
-        from fourfold.views.tidy import tidy_columns, to_pandas
-
-        return to_pandas(tidy_columns(self._data()))
-
-    def to_polars(self) -> Any:
-        """As `to_pandas`, but a Polars frame."""
-        from fourfold.views.tidy import tidy_columns, to_polars
-
-        return to_polars(tidy_columns(self._data()))
+        return draw_plot(kind, self._report, lambda: self._pictures, ax, label)
 
     def check(self, *conditions: str, each_slice: str | Sequence[str] = ()) -> Checks:
         """Test requirements such as "recall >= 0.8" or "roc_auc.low > 0.9". An undefined value fails.
@@ -137,112 +117,129 @@ class _Result:
         ['FAIL recall >= 0.8: 0.6341, which is 0.1659 below the limit']
         """
         from fourfold.analysis.gates import check
+        from fourfold.results.checks import Checks
 
-        return check(self._data(), conditions, [each_slice] if isinstance(each_slice, str) else each_slice)
+        return Checks(
+            check(self._report, conditions, [each_slice] if isinstance(each_slice, str) else each_slice)
+        )
 
-    def _sections(self) -> list[Section]:
-        from fourfold.views.contents import sections_of
+    def _json(self) -> Json:
+        from fourfold.views.schema import report_json
 
-        return sections_of(self._data())
+        return report_json(self._report, self._checks)
 
-    def __repr__(self) -> str:
-        from fourfold.views.terminal import to_text
+    def _sections(self, medium: Medium) -> list[Section]:
+        from fourfold.views.contents.checks import check_sections
+        from fourfold.views.contents.report import report_sections
 
-        return to_text(self._sections())
+        pictures = self._pictures if medium.is_page else {}
+        return [*report_sections(self._report, pictures, medium), *check_sections(self._checks)]
 
-    def _repr_html_(self) -> str:
-        from fourfold.views.markup import to_notebook
+    def _columns(self) -> Columns:
+        from fourfold.views.tidy import report_columns
 
-        return to_notebook(self._sections())
+        return report_columns(self._report)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Result) and self.to_dict() == other.to_dict()
+    def __reduce__(self) -> tuple[type[Self], tuple[Report]]:
+        return type(self), (parts.worked_out(self._report),)
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
-class Evaluation(_Result, Mapping[str, Estimate]):
+class Evaluation(ReportResult, Mapping[str, Estimate]):
     """One model's metrics by name, each an `Estimate`."""
 
-    confusion: Any  # None where there are no predicted labels and no threshold
-    ranking: Any  # None where there are no scores
-    # Keyed by the value of `by`, or by a tuple of values for several columns
-    slices: dict[Any, Evaluation] = field(default_factory=dict)
-    # On a slice, the metrics on which it is clearly worse than the other slices
-    worse: list[str] | None = None
-    _estimates: dict[str, Estimate]
-    _undefined: dict[str, str]  # why, for each metric that is NaN
-    _details: dict[str, Any]
-    _sketch: Sketch | None = None  # what charts are drawn from; made from `ranking` when first needed
+    @cached_property
+    def confusion(self) -> Confusion | ClassConfusion | None:
+        """None where there are no predicted labels and no threshold."""
+        return public_confusion(self._group.models[""].summaries)
 
     @cached_property
-    def per_class(self) -> dict[Any, dict[str, Estimate]]:
+    def ranking(self) -> AnyRanking | None:
+        """None where there are no scores."""
+        return public_ranking(self._group.models[""].summaries)
+
+    @cached_property
+    def per_class(self) -> dict[Label, dict[str, Estimate]]:
         """For many classes or labels, each one's metrics against the rest."""
-        return {
-            row["class"]: {name: Estimate(**fields) for name, fields in row["metrics"].items()}
-            for row in self._details.get("per_class", ())
-        }
+        details = self._group.models[""].details
+        rows = details.per_class if isinstance(details, ClassDetails) else []
+        return {row.label: _ByMetric(row.estimates) for row in rows}
+
+    @property
+    def worse(self) -> list[str] | None:
+        """On a slice, the metrics on which it is clearly worse than the other slices."""
+        return None if self._group.worse is None else parts.worse_on(self._group, "")
 
     def __getitem__(self, name: str) -> Estimate:
-        if name not in self._estimates:
+        estimates = self._group.models[""].estimates
+        if (spelled := name if name in estimates else canonical(str(name))) not in estimates:
             hint = did_you_mean(str(name), list(self))
             raise KeyError(f"{shown(name)} was not measured.{hint} This result has {joined(list(self))}.")
-        return self._estimates[name]
+        return estimates[spelled]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._estimates)
+        return iter(self._group.models[""].estimates)
 
     def __len__(self) -> int:
-        return len(self._estimates)
-
-    def _body(self) -> dict[str, Any]:
-        return {
-            "rows": self.rows,
-            **self._details,
-            "metrics": {name: dict(vars(estimate)) for name, estimate in self.items()},
-            "undefined": self._undefined,
-            "notes": self.notes,
-            **({} if self.worse is None else {"worse": self.worse}),
-            **self._slice_bodies(self.slices),
-        }
+        return len(self._group.models[""].estimates)
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
-class Comparison(_Result, Mapping[str, dict[str, Difference]]):
+class Comparison(ReportResult, Mapping[str, dict[str, Difference]]):
     """For each challenger by name, its `Difference` from the baseline on each metric."""
 
-    baseline: str
-    models: dict[str, Evaluation]  # the baseline first
-    verdicts: dict[str, str]  # one sentence for each challenger
-    slices: dict[Any, Comparison] = field(default_factory=dict)
-    # On a slice, for each challenger, the metrics on which it clearly regresses there
-    worse: dict[str, list[str]] | None = None
-    _differences: dict[str, dict[str, Difference]]
+    @property
+    def baseline(self) -> str:
+        return parts.baseline(self._source)
+
+    @cached_property
+    def models(self) -> dict[str, Evaluation]:
+        """Each model on its own, the baseline first."""
+        return {
+            name: Evaluation(parts.of_model(self._source, self._group, name)) for name in self._group.models
+        }
+
+    @cached_property
+    def verdicts(self) -> dict[str, str]:
+        """One sentence for each challenger."""
+        return dict(self._group.verdicts)
+
+    @cached_property
+    def worse(self) -> dict[str, list[str]] | None:
+        """On a slice, for each challenger, the metrics on which it clearly regresses there."""
+        return None if self._group.worse is None else dict(self._group.worse)
 
     def __getitem__(self, challenger: str) -> dict[str, Difference]:
-        if challenger not in self._differences:
+        if challenger not in self._group.differences:
             raise KeyError(
                 f"{shown(challenger)} is not one of the challengers ({listed(self)}). For a difference, write "
                 "result[challenger][metric]; for a model's own value, result.models[model][metric]."
             )
-        return self._differences[challenger]
+        return _ByMetric(self._group.differences[challenger])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._differences)
+        return iter(parts.challengers(self._source))
 
     def __len__(self) -> int:
-        return len(self._differences)
+        return len(parts.challengers(self._source))
 
-    def _body(self) -> dict[str, Any]:
-        return {
-            "rows": self.rows,
-            "baseline": self.baseline,
-            "models": {name: model._body() for name, model in self.models.items()},
-            "differences": {
-                challenger: {name: dict(vars(difference)) for name, difference in found.items()}
-                for challenger, found in self.items()
-            },
-            "verdicts": self.verdicts,
-            "notes": self.notes,
-            **({} if self.worse is None else {"worse": self.worse}),
-            **self._slice_bodies(self.slices),
-        }
+
+def read_from(result: Reported, files: Sequence[str]) -> Reported:
+    """The result of saved summaries, naming their files."""
+    return type(result)(replace(result._report, provenance=Provenance(data=files)))
+
+
+def with_checks(
+    result: Reported, overall: Sequence[str], each_slice: Sequence[str]
+) -> tuple[Reported, list[str]]:
+    """The result with the outcome of requirements as a part of it, and sentences on those that failed."""
+    from fourfold.analysis.gates import check
+    from fourfold.views.contents.checks import failure_lines
+
+    checked = type(result)(result._report)
+    checked._checks = check(result._report, overall, each_slice)
+    return checked, failure_lines(checked._checks)
+
+
+def save_plot(result: ReportResult, kind: str, path: AnyPath) -> None:
+    from fourfold.views import plots
+
+    plots.save_plot(kind, result._report, lambda: result._pictures, path)

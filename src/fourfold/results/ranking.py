@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -25,12 +25,10 @@ from fourfold.metrics.curves import (
 from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.results.confusion import Confusion
 from fourfold.results.summary import BaseSummary, MetricAttribute, holding
+from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary import table_curves
 from fourfold.summaries.binary.score_merge import merge_tables
 from fourfold.summaries.binary.score_table import ScoreTable
-
-if TYPE_CHECKING:
-    from fourfold.results.threshold_choice import ThresholdChoice
 
 
 def warn_if_undefined(metric: ScoreMetric, value: float, positives: float, negatives: float) -> float:
@@ -115,9 +113,9 @@ class Ranking(BaseSummary[ScoreTable]):
         0.4
         """
         options = {name: value for name, value in locals().items() if name != "self"}
-        from fourfold.results.threshold_choice import choose
+        from fourfold.thresholds.choice import choose
 
-        return choose(self._core, options)
+        return ThresholdChoice(choose(self._core, options))
 
     roc_auc = MetricAttribute(ranks.roc_auc)
     average_precision = MetricAttribute(ranks.average_precision)

@@ -1,75 +1,74 @@
-"""A chosen threshold, and what there is to say about it."""
+"""What `choose_threshold` returns."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from fourfold.errors import InputError, UnmetGoalWarning, joined, option, warn
-from fourfold.metrics import counts
+from fourfold.errors import InputError
 from fourfold.results.confusion import Confusion
-from fourfold.results.summary import core_of, holding
-from fourfold.summaries.binary.score_table import ScoreTable
-from fourfold.summaries.binary.tally import Tally
-from fourfold.thresholds.goals import Goal, goal_of
-from fourfold.thresholds.search import Search, Shortfall
-from fourfold.uncertainty.guarantees import CLUSTERS_SEEN
-from fourfold.uncertainty.influence import Sizes
+from fourfold.results.result import Result
+from fourfold.results.summary import holding
 
-OPTIMISTIC = (
-    "The threshold was tuned on these rows, so the figures at it are optimistic. Measure it on other rows."
-)
+if TYPE_CHECKING:
+    from fourfold.measure.provenance import Provenance
+    from fourfold.summaries.binary.tally import Tally
+    from fourfold.thresholds.choice import Choice
+    from fourfold.views.document import Medium, Section
+    from fourfold.views.schema import Json
+    from fourfold.views.tidy import Columns
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class ThresholdChoice:
-    """What `Ranking.choose_threshold` found. Pass it to `evaluate` as `threshold=`."""
+class ThresholdChoice(Result):
+    """What `Ranking.choose_threshold` found. Pass it to `evaluate` as `threshold=`, or print it."""
 
-    met: bool  # whether some threshold keeps every constraint
-    closest_threshold: float  # the threshold if the goal was met, and otherwise the one that comes closest
-    confusion: Confusion  # there, on the rows that it was tuned on
-    notes: list[str]
-    _text: str
-    _goal: dict[str, Any]
-    _figures: dict[str, float]
+    def __init__(self, choice: Choice, provenance: Provenance | None = None) -> None:
+        self._choice, self._provenance = choice, provenance
+
+    @property
+    def met(self) -> bool:
+        """Whether some threshold keeps every constraint."""
+        return self._choice.met
 
     @property
     def threshold(self) -> float:
         """The lowest score to call positive. NaN if the goal was not met."""
         return self.closest_threshold if self.met else math.nan
 
-    def to_dict(self) -> dict[str, Any]:
-        """The choice as strict JSON data, with None for a value that is undefined or infinite."""
-        return {
-            "schema": 1,
-            "kind": "threshold",
-            "rows": self.confusion.rows,
-            "goal": dict(self._goal),
-            "met": self.met,
-            "threshold": _finite(self.threshold),
-            "closest_threshold": _finite(self.closest_threshold),
-            "printed_threshold": self._text,
-            "confusion": {cell: getattr(self.confusion, cell) for cell in counts.CELLS},
-            "metrics": {name: {"value": _finite(value)} for name, value in self._figures.items()},
-            "optimistic": True,
-            "notes": list(self.notes),
-        }
+    @property
+    def closest_threshold(self) -> float:
+        """The threshold if the goal was met, and otherwise the one that comes closest."""
+        return self._choice.closest
+
+    @cached_property
+    def confusion(self) -> Confusion:
+        """The table at `closest_threshold`, on the rows that it was tuned on."""
+        return holding(Confusion, self._choice.table)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._choice.notes
+
+    def _json(self) -> Json:
+        from fourfold.views.schema import choice_json
+
+        return choice_json(self._choice, self._provenance)
+
+    def _sections(self, medium: Medium) -> list[Section]:
+        from fourfold.views.contents.threshold import choice_sections
+
+        return choice_sections(self._choice, self._provenance)
+
+    def _columns(self) -> Columns:
+        from fourfold.views.tidy import choice_columns
+
+        return choice_columns(self._choice)
 
     def __repr__(self) -> str:
-        found = f"{self._text} for" if self.met else f"not met (closest: {self._text}):"
-        return f"<ThresholdChoice {found} {self._goal['description']}>"
-
-    def _tuned_on(self, tally: Tally) -> bool:
-        """Whether a table at this threshold is, to all appearances, of the same rows."""
-        mine = core_of(self.confusion)
-        return mine.rows == tally.rows and np.allclose(mine.shares, tally.shares, rtol=1e-9, atol=0)
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
+        printed = self._choice.printed
+        found = f"{printed} for" if self.met else f"not met (closest: {printed}):"
+        return f"<ThresholdChoice {found} {self._choice.goal}>"
 
 
 def usable_threshold(choice: ThresholdChoice) -> float:
@@ -78,94 +77,6 @@ def usable_threshold(choice: ThresholdChoice) -> float:
     return choice.threshold
 
 
-def choose(table: ScoreTable, options: dict[str, Any]) -> ThresholdChoice:
-    positives, negatives = table.masses.sum(axis=1).tolist()
-    goal = goal_of(options, positives + negatives)
-    if not (positives and negatives):
-        raise InputError(
-            f"These rows have no {'negatives' if positives else 'positives'}, and a threshold is chosen to "
-            f"separate two classes. Add rows of the other class, or check {option('positive')}."
-        )
-    cut, shortfall = Search(table, goal).run()
-    threshold = table.scores.item(cut - 1) if cut else math.inf
-    text, tally = printed(threshold, table), table.split(cut)
-    notes = [_unmet(goal, shortfall, text)] if shortfall else []
-    if shortfall:
-        warn(notes[0], UnmetGoalWarning)
-    shown = (counts.precision, counts.recall, counts.specificity, counts.alert_rate)
-    formulas = {metric.name: metric.formula for metric in shown} | {goal.objective: goal.formula}
-    with np.errstate(all="ignore"):
-        figures = {name: float(formula(*counts.rescaled(tally.cells))) for name, formula in formulas.items()}
-    return ThresholdChoice(
-        met=shortfall is None,
-        closest_threshold=threshold,
-        confusion=holding(Confusion, tally),
-        notes=[*notes, *_cautions(goal, tally, shortfall is None), OPTIMISTIC],
-        _text=text,
-        _goal={"description": goal.words(), "objective": goal.objective, **goal.given},
-        _figures=figures,
-    )
-
-
-def printed(threshold: float, table: ScoreTable) -> str:
-    """The threshold, cut to the fewest digits that call the same rows positive. Its whole part stays."""
-    if isinstance(threshold, int) or math.isinf(threshold):
-        return str(threshold)
-    from decimal import ROUND_FLOOR, Context, Decimal
-
-    # From the shortest text that gives this float back in its own dtype: float32 0.7, not 0.699999988.
-    shortest, cut = Decimal(str(table.scores.dtype.type(threshold))), table.blocks_from(threshold)
-    whole_digits = shortest.adjusted() + 1 if 1 <= abs(threshold) < 1e16 else 1
-    for digits in range(whole_digits, 18):
-        rounded = float(Context(digits, ROUND_FLOOR).create_decimal(shortest))
-        if math.isfinite(rounded) and table.blocks_from(rounded) == cut:
-            threshold = rounded
-            break
-    return repr(threshold + 0.0).removesuffix(".0")
-
-
-def _unmet(goal: Goal, shortfall: Shortfall, text: str) -> str:
-    missed, best = shortfall
-    kept = [each.words() for each in goal.constraints[: goal.constraints.index(missed)]]
-    wanted = missed.words() + (f" together with {joined(kept)}" if kept else "")
-    some = "" if missed.measure in ("precision", "recall") else " that calls any row positive"
-    if goal.confidence is None:
-        # Enough digits that a near miss does not read as the goal itself
-        near = next((d for d in range(4, 17) if float(f"{best:.{d}g}") != missed.limit), 17)
-        figure = f"{float(f'{best:.{near}g}') if missed.per == 1 else best:,.15g}"
-        return f"No threshold{some} gives {wanted}. The closest is {text}, with {missed.measure} {figure}."
-    said = f"No threshold{some} can be shown to give {wanted} with {goal.confidence * 100:.10g}% confidence."
-    if math.isnan(best):
-        return f"{said} These rows are too few to promise any {missed.measure}; the closest is {text}."
-    instead = missed._replace(limit=float(f"{best:.7g}")).words()
-    return f"{said} The most that these rows support is {instead}, at {text}."
-
-
-def _cautions(goal: Goal, tally: Tally, met: bool) -> list[str]:
-    tp, fp, fn, tn = tally.cells.tolist()
-    notes = []
-    if not tp:
-        notes.append(f"At this threshold no {'positive is found' if fp else 'row is called positive'}.")
-    elif not fn and not tn:
-        notes.append("At this threshold every row is called positive.")
-    if met and goal.constraints and goal.confidence is None:
-        notes.append(
-            "The goal is met on these rows only, and new rows may well miss it. "
-            f"Give {option('confidence', 0.95)} to allow for that."
-        )
-    if "max_alerts" in goal.given and tally.cells.dtype.kind == "f":
-        notes.append(
-            "Alerts are counted by weight, so a row's weight must be the number of cases it stands for."
-        )
-    if "max_alerts" in goal.given and goal.confidence is not None:
-        notes.append(
-            f"The budget holds for the mean number of alerts in {tp + fp + fn + tn:,.10g} new cases. "
-            "A single batch may exceed it."
-        )
-    if goal.confidence is not None and tally.cluster_names is not None:
-        sizes = Sizes.of_table(tally.shares, tally.gram)
-        if (fewest := round(float(min(sizes.positives, sizes.negatives)))) < CLUSTERS_SEEN:
-            notes.append(
-                f"One class has the equivalent of only {fewest} clusters, so the confidence is rough."
-            )
-    return notes
+def tuning_table(choice: ThresholdChoice) -> Tally:
+    """The table on the rows that the threshold was tuned on."""
+    return choice._choice.table

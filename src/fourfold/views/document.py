@@ -1,41 +1,107 @@
-"""What a text report consists of, before it is set for a terminal, Markdown or a notebook."""
+"""What a report consists of, before it is set for a terminal, Markdown, a notebook or an HTML page."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-Data: TypeAlias = dict[str, Any]  # a result, or a part of one, as `to_dict` gives it
+if TYPE_CHECKING:
+    from fourfold.analysis.charts import Picture
+    from fourfold.analysis.estimates import Difference, Estimate
+    from fourfold.views.charts.shapes import Chart
+
 Tone: TypeAlias = Literal["plain", "strong", "quiet", "good", "bad"]
+# How the page lays a table out. "cards" and "pairs" take the first two columns.
+Look: TypeAlias = Literal["plain", "grid", "differences", "cards", "pairs", "fourfold", "matrix"]
 
 # Control codes, line separators, surrogates and the marks that reverse the direction of text
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Limit(NamedTuple):
+    """A list of up to `whole` entries is shown whole. Of a longer one, `chosen` are shown."""
+
+    whole: int
+    chosen: int
+
+
+class Medium(NamedTuple):
+    """How much room a report has."""
+
+    is_page: bool  # with findings, charts, every metric, and the record of how it was made
+    slices: Limit
+    classes: Limit
+    class_metrics: int
+    matrix_classes: int
+    model_name: int  # the longest that may head a column
+
+
+TEXT = Medium(False, Limit(30, 20), Limit(30, 15), class_metrics=3, matrix_classes=12, model_name=10)
+PAGE = Medium(True, Limit(50, 50), Limit(50, 50), class_metrics=6, matrix_classes=25, model_name=30)
+
+
+class Figure(NamedTuple):
+    """A value and its interval, as numbers, as a bar, or as both."""
+
+    found: Estimate | Difference
+    scale: tuple[float, float] | None = None  # the ends of the bar, if there is one
+    mark: float | None = None  # what to judge the value by
+    mark_name: str = ""
+    signed: bool = False
+    numbers: bool = True
+
+
+class Tint(NamedTuple):
+    """A count in a confusion matrix."""
+
+    mass: float
+    share: float  # of its row
+    gloss: str = ""
+    part: str = ""  # "tp", "fp", "fn" or "tn", by which a slider moves it
+
+
+class Term(NamedTuple):
+    """A name, and a few words about it."""
+
+    name: str
+    gloss: str = ""
+    role: Literal["metric", "class", "slice"] = "metric"
 
 
 class Cell(NamedTuple):
     text: str
     aside: str = ""  # such as an interval: after the text, or under it where space is short
     tone: Tone = "plain"
+    drawn: Figure | Tint | Term | None = None  # what the page shows in place of the text
+
+
+def _cells(row: Sequence[Cell | str]) -> list[Cell]:
+    return [Cell(each) if isinstance(each, str) else each for each in row]
 
 
 class Table(NamedTuple):
     """The first column names the rows."""
 
-    header: Sequence[str]
+    header: Sequence[Cell | str]
     rows: Sequence[Sequence[Cell | str]]
     align: str  # "l" or "r" for each column
+    look: Look = "plain"
+    totals: int = 0  # how many rows at the end sum up the others
+
+    def heads(self) -> list[Cell]:
+        return _cells(self.header)
 
     def cells(self) -> list[list[Cell]]:
-        return [[Cell(each) if isinstance(each, str) else each for each in row] for row in self.rows]
+        return [_cells(row) for row in self.rows]
 
     def without_empty_columns(self) -> Table:
         rows = self.cells()
         kept = [n for n in range(len(self.header)) if n == 0 or any(row[n].text for row in rows)]
-        return Table(
-            [self.header[n] for n in kept],
-            [[row[n] for n in kept] for row in rows],
-            "".join(self.align[n] for n in kept),
+        return self._replace(
+            header=[self.header[n] for n in kept],
+            rows=[[row[n] for n in kept] for row in rows],
+            align="".join(self.align[n] for n in kept),
         )
 
 
@@ -46,11 +112,56 @@ class Paragraph(NamedTuple):
 
 class Bullets(NamedTuple):
     items: Sequence[str]
+    look: Literal["plain", "findings", "notes"] = "plain"
+
+
+class Caption(NamedTuple):
+    """Explains what is drawn, so text leaves it out."""
+
+    text: str
+
+
+class Beside(NamedTuple):
+    """Small sections side by side. In text they follow each other."""
+
+    sections: Sequence[Section]
+
+
+class Slider(NamedTuple):
+    """Moves one model's threshold, and with it a 2x2 table, some metrics and a point on each chart."""
+
+    model: str
+    label: str
+    picture: Picture
+    start: int  # the picture's threshold at which `table` stands
+    table: Table
+
+
+class Curves(NamedTuple):
+    charts: Mapping[str, Chart]
+    sliders: Sequence[Slider] = ()
+
+
+Block: TypeAlias = "Table | Paragraph | Bullets | Caption | Beside | Curves"
 
 
 class Section(NamedTuple):
+    """The first of a report gives it its title."""
+
     title: str
-    blocks: Sequence[Table | Paragraph | Bullets]
+    blocks: Sequence[Block]
+    topic: str = ""  # its link at the top of the page; without one it continues the section before
+
+
+def text_blocks(blocks: Sequence[Block]) -> Iterator[Table | Paragraph | Bullets]:
+    """What is left where nothing can be drawn."""
+    for block in blocks:
+        if isinstance(block, Beside):
+            for section in block.sections:
+                yield Paragraph(section.title, "strong")
+                yield from text_blocks(section.blocks)
+        elif isinstance(block, Table | Paragraph | Bullets):
+            yield block
 
 
 def printable(text: str) -> str:
@@ -58,18 +169,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def label(value: object) -> str:
-    """A class, or a slice's value."""
-    return "(missing)" if value is None else str(value) or "(empty)"
-
-
-def undefined_reason(part: Data, metric: str, challenger: str | None = None) -> str | None:
-    """Why a metric has no value, or a challenger's difference on it has none."""
-    models = (
-        [part] if challenger is None else [part["models"][name] for name in (part["baseline"], challenger)]
-    )
-    return next((model["undefined"][metric] for model in models if metric in model["undefined"]), None)
-
-
-def slice_name(where: Data) -> str:
-    return ", ".join(f"{column}={label(value)}" for column, value in where.items())
+def short(text: object, limit: int = 60) -> str:
+    """A user's label on one line, cut in the middle, since long names often differ only at the end."""
+    line = printable(str(text))
+    return line if len(line) <= limit else f"{line[: limit * 2 // 3]}…{line[1 - (limit + 2) // 3 :]}"

@@ -6,7 +6,7 @@ import html
 import re
 from collections.abc import Sequence
 
-from fourfold.views.document import Bullets, Cell, Paragraph, Section, Table, printable
+from fourfold.views.document import Bullets, Cell, Paragraph, Section, Table, printable, text_blocks
 
 # An underscore inside a word, as in roc_auc, is plain text already, as is a bracket that opens no link.
 _INLINE = re.compile(r"[\\`*<&|~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]|#(?=#*$)")
@@ -17,10 +17,10 @@ _LINKED = re.compile(r"@(?=\w)|#(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)")
 
 def to_markdown(sections: Sequence[Section]) -> str:
     parts = []
-    for number, (title, blocks) in enumerate(sections):
-        if title:
-            parts.append(f"{'####' if number else '###'} {_escaped(title)}")
-        for block in blocks:
+    for number, section in enumerate(sections):
+        if section.title:
+            parts.append(f"{'####' if number else '###'} {_escaped(section.title)}")
+        for block in text_blocks(section.blocks):
             if isinstance(block, Paragraph):
                 parts.append(_stressed(Cell(block.text, tone=block.tone), _line(block.text)))
             elif isinstance(block, Bullets):
@@ -44,7 +44,7 @@ def _stressed(cell: Cell, text: str) -> str:
 
 def _markdown_table(table: Table) -> str:
     rows = [
-        [_escaped(name) for name in table.header],
+        [_escaped(head.text) for head in table.heads()],
         ["--:" if align == "r" else ":--" for align in table.align],
         *([f"{_stressed(c, _escaped(c.text))} {c.aside}".rstrip() for c in row] for row in table.cells()),
     ]
@@ -53,17 +53,17 @@ def _markdown_table(table: Table) -> str:
 
 def to_notebook(sections: Sequence[Section]) -> str:
     parts = []
-    for title, blocks in sections:
-        if title:
-            parts.append(f"<h4>{_html(Cell(title))}</h4>")
-        for block in blocks:
+    for section in sections:
+        if section.title:
+            parts.append(f"<h4>{_html(Cell(section.title))}</h4>")
+        for block in text_blocks(section.blocks):
             if isinstance(block, Paragraph):
                 parts.append(f"<p>{_html(Cell(block.text, tone=block.tone))}</p>")
             elif isinstance(block, Bullets):
                 parts.append(f"<ul>{''.join(f'<li>{_html(Cell(item))}</li>' for item in block.items)}</ul>")
             else:
                 rows = "".join(_html_row("td", row, block.align) for row in block.cells())
-                head = _html_row("th", [Cell(name) for name in block.header], block.align)
+                head = _html_row("th", block.heads(), block.align)
                 parts.append(f"<table><thead>{head}</thead><tbody>{rows}</tbody></table>")
     # Without these classes, MathJax would typeset whatever stands between two dollar signs.
     return '<div class="tex2jax_ignore mathjax_ignore">' + "\n".join(parts) + "</div>"

@@ -11,7 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from fourfold.views.document import Bullets, Cell, Paragraph, Section, Table, Tone, printable
+from fourfold.views.document import Bullets, Cell, Paragraph, Section, Table, Tone, printable, text_blocks
 
 STYLES: dict[Tone, str] = {"plain": "", "strong": "bold", "quiet": "dim", "good": "green", "bad": "bold red"}
 USUAL_WIDTH, LEAST_WIDTH, PROSE_WIDTH = 80, 40, 100
@@ -24,15 +24,20 @@ def console_for(stream: IO[str]) -> Console:
     """Plain and 80 columns wide unless it is a terminal, so that redirected output is the same anywhere."""
     plain = not stream.isatty() or bool(os.environ.get("NO_COLOR"))
     width = None if stream.isatty() or "COLUMNS" in os.environ else USUAL_WIDTH
-    return Console(file=stream, width=width, color_system=None if plain else "auto", force_jupyter=False)
+    console = Console(file=stream, width=width, color_system=None if plain else "auto", force_jupyter=False)
+    # Some containers and CI runners set COLUMNS=0 for a width that they do not know.
+    console.width = console.width or USUAL_WIDTH
+    return console
 
 
 def to_text(sections: Sequence[Section], stream: IO[str] | None = None) -> str:
     """The report as it should be written to `stream`; without one, as plain text."""
     target, text = console_for(stream or io.StringIO()), io.StringIO()
     styles: Any = target.color_system
-    console = Console(file=text, color_system=styles, force_jupyter=False)
-    for line in _lines(sections, console, max(target.width, LEAST_WIDTH)):
+    console = Console(
+        file=text, width=max(target.width, LEAST_WIDTH), color_system=styles, force_jupyter=False
+    )
+    for line in _lines(sections, console, console.width):
         line.rstrip()
         console.print(line, soft_wrap=True)
     return text.getvalue().strip("\n")
@@ -42,13 +47,13 @@ def _lines(sections: Sequence[Section], console: Console, width: int) -> Iterato
     def wrapped(text: str, tone: Tone, indent: int = 0) -> list[Text]:
         return list(Text(printable(text), STYLES[tone]).wrap(console, min(width, PROSE_WIDTH) - indent))
 
-    for title, blocks in sections:
+    for section in sections:
         yield Text()
-        if title:
-            yield from wrapped(title, "strong")
-        for block in blocks:
+        if section.title:
+            yield from wrapped(section.title, "strong")
+        for block in text_blocks(section.blocks):
             if isinstance(block, Paragraph):
-                yield from wrapped(*block)
+                yield from wrapped(block.text, block.tone)
             elif isinstance(block, Bullets):
                 for item in block.items:
                     for number, line in enumerate(wrapped(item, "plain", 2)):
@@ -58,9 +63,9 @@ def _lines(sections: Sequence[Section], console: Console, width: int) -> Iterato
 
 
 def _table(table: Table, width: int) -> Iterator[Text]:
-    header = [Cell(_shortened(printable(name), NAME_WIDTH)) for name in table.header]
-    rows = [[Cell(printable(text), aside, tone) for text, aside, tone in row] for row in table.cells()]
-    inline = [[Cell(f"{text} {aside}".rstrip(), "", tone) for text, aside, tone in row] for row in rows]
+    header = [Cell(_shortened(printable(head.text), NAME_WIDTH)) for head in table.heads()]
+    rows = [[cell._replace(text=printable(cell.text)) for cell in row] for row in table.cells()]
+    inline = [[Cell(f"{cell.text} {cell.aside}".rstrip(), "", cell.tone) for cell in row] for row in rows]
     if _span(_widths([header, *inline])) <= width:
         rows = inline
     widths = _widths([header, *rows])

@@ -5,71 +5,94 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, TypeAlias
 
-from fourfold.views.document import Data, printable, slice_name
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.parts import baseline, challengers, first_model
+from fourfold.analysis.report import Cells, ClassDetails, GroupReport, ModelReport, Report
+from fourfold.views.document import printable
+from fourfold.wording.labels import slice_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+    from fourfold.thresholds.choice import Choice
+
+Columns: TypeAlias = dict[str, list[object]]  # with None where a value does not apply or is undefined
+Row: TypeAlias = dict[str, object]
 
 _FIGURES = {"value", "low", "high", "p_value", "no_skill"}
 # A negative number is no formula.
 _FORMULA = re.compile(r"\s*(?:[=+@]|-(?![0-9]+(?:\.[0-9]+)?\Z))")
 
 
-def tidy_columns(result: Data) -> dict[str, list[Any]]:
-    """Each column's values, with None where one does not apply or is undefined."""
-    slices, is_comparison = result.get("slices", []), "differences" in result
-    first = result["models"][result["baseline"]] if is_comparison else result
+def report_columns(report: Report) -> Columns:
+    is_comparison = bool(challengers(report))
+    has_classes = isinstance(first_model(report).details, ClassDetails)
+    by = [f"by_{column}" for column in report.by]
     names = [
-        *(["slice", *(f"by_{column}" for column in slices[0]["slice"])] if slices else []),
+        *(["slice", *by] if by else []),
         *(["model", "versus"] if is_comparison else []),
-        *(["class", "average"] if "per_class" in first else []),
+        *(["class", "average"] if has_classes else []),
         *("metric", "value", "low", "high"),
         *(["p_value"] if is_comparison else []),
         *("method", "no_skill", "rows"),
-        *(["support"] if "per_class" in first else []),
-        *(["worse"] if slices else []),
+        *(["support"] if has_classes else []),
+        *(["worse"] if by else []),
     ]
-    rows = list(_rows(result))
-    for part in slices:
-        where = {"slice": slice_name(part["slice"])} | {f"by_{c}": v for c, v in part["slice"].items()}
-        rows += [where | row for row in _rows(part)]
+    rows = list(_group_rows(report, report.whole))
+    for part in report.slices:
+        where: Row = {"slice": slice_name(report.by, part.key), **dict(zip(by, part.key, strict=True))}
+        rows += [where | row for row in _group_rows(report, part)]
     return {name: [_absent_if_nan(row.get(name)) for row in rows] for name in names}
 
 
-def _absent_if_nan(value: Any) -> Any:
+def choice_columns(choice: Choice) -> Columns:
+    """One row. Unlike JSON, it can hold an infinite threshold."""
+    row: Row = {
+        "threshold": choice.closest if choice.met else None,
+        "met": choice.met,
+        "closest_threshold": choice.closest,
+        **Cells(*choice.table.cells.tolist())._asdict(),
+        **choice.values,
+    }
+    return {name: [_absent_if_nan(value)] for name, value in row.items()}
+
+
+def _absent_if_nan(value: object) -> object:
     return None if value != value else value
 
 
-def _rows(part: Data) -> Iterator[Data]:
-    if "differences" not in part:
-        yield from _model_rows(part)
-        return
-    for name, model in part["models"].items():
-        yield from ({"model": name} | row for row in _model_rows(model))
-    for name, differences in part["differences"].items():
-        worse = part["worse"][name] if "worse" in part else None
-        yield from _metric_rows(
-            differences, {"model": name, "versus": part["baseline"], "rows": part["rows"]}, worse
-        )
+def _group_rows(report: Report, group: GroupReport) -> Iterator[Row]:
+    worse = group.worse or {}
+    for name, model in group.models.items():
+        # In a comparison it is the differences that are flagged.
+        yield from _model_rows(model, name, None if group.differences else worse.get(name))
+    for name, differences in group.differences.items():
+        shared: Row = {"model": name, "versus": baseline(report), "rows": group.rows}
+        yield from _metric_rows(differences, shared, worse.get(name))
 
 
-def _model_rows(model: Data) -> Iterator[Data]:
-    size = {"rows": model["rows"]}
-    yield from _metric_rows(model["metrics"], size, model.get("worse"))
-    for average, metrics in (model.get("averages") or {}).items():
-        yield from _metric_rows(metrics, size | {"average": average})
-    for entry in model.get("per_class") or []:
-        yield from _metric_rows(
-            entry["metrics"], size | {"class": entry["class"], "support": entry["support"]}
-        )
+def _model_rows(model: ModelReport, name: str, worse: list[str] | None) -> Iterator[Row]:
+    shared: Row = {"model": name, "rows": model.rows}
+    yield from _metric_rows(model.estimates, shared, worse)
+    if isinstance(details := model.details, ClassDetails):
+        for average, estimates in details.averages.items():
+            yield from _metric_rows(estimates, shared | {"average": average})
+        for row in details.per_class:
+            yield from _metric_rows(row.estimates, shared | {"class": row.label, "support": row.support})
 
 
-def _metric_rows(metrics: Data, shared: Data, worse: list[str] | None = None) -> Iterator[Data]:
-    for name, found in metrics.items():
-        yield shared | found | {"metric": name, "worse": None if worse is None else name in worse}
+def _metric_rows(
+    figures: Mapping[str, Estimate | Difference], shared: Row, worse: list[str] | None = None
+) -> Iterator[Row]:
+    for name, found in figures.items():
+        yield shared | vars(found) | {"metric": name, "worse": None if worse is None else name in worse}
 
 
-def to_pandas(columns: dict[str, list[Any]]) -> Any:
+def to_pandas(columns: Columns) -> pd.DataFrame:
     import pandas as pd
 
     # Plain inference would turn whole-number labels into floats, for the sake of the gaps between them.
@@ -81,7 +104,7 @@ def to_pandas(columns: dict[str, list[Any]]) -> Any:
     )
 
 
-def to_polars(columns: dict[str, list[Any]]) -> Any:
+def to_polars(columns: Columns) -> pl.DataFrame:
     import polars as pl
 
     return pl.DataFrame(
@@ -89,15 +112,15 @@ def to_polars(columns: dict[str, list[Any]]) -> Any:
     )
 
 
-def to_csv(columns: dict[str, list[Any]]) -> str:
+def to_csv(columns: Columns) -> str:
     """Numbers keep every digit. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    rows: Iterable[Iterable[Any]] = [columns, *zip(*columns.values(), strict=True)]
+    rows: Iterable[Iterable[object]] = [columns, *zip(*columns.values(), strict=True)]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
     return text.getvalue()
 
 
-def _inert(value: Any) -> Any:
+def _inert(value: object) -> object:
     if value is None or isinstance(value, int | float):
         return value
     text = printable(str(value))

@@ -51,6 +51,12 @@ def interval(low: float | None, high: float | None, places: int = 4, *, signed: 
     return f"[{number(low, places, signed=signed)}, {number(top, places, signed=signed)}]"
 
 
+def with_interval(value: float, low: float, high: float, signed: bool = False) -> tuple[str, str]:
+    """A value and its interval to the same decimals, three or more, so that rounding cannot put it outside."""
+    places = places_between(low, high, 3)
+    return number(value, places, signed=signed), interval(low, high, places, signed=signed)
+
+
 def places_between(first: float | None, second: float | None, places: int = 4) -> int:
     """The fewest decimals, from `places` up, at which two different numbers print differently."""
     while first != second and places < 17 and number(first, places) == number(second, places) != UNDEFINED:

@@ -1,19 +1,22 @@
-"""The charts of scores. Each takes a result's data and pictures, and overlays its models."""
+"""The charts of scores. Each takes a report and its pictures, and overlays its models."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
+from fourfold.analysis.charts import Picture, Pictures, Series
+from fourfold.analysis.estimates import Estimate
+from fourfold.analysis.parts import first_model
+from fourfold.analysis.report import ClassDetails, Report
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
-from fourfold.views.charts.data import Picture, Pictures, Series
-from fourfold.views.charts.shapes import Axis, Band, Chart, Cursor, Line, guide, printed, short
-from fourfold.views.charts.tables import Report, models_of
-from fourfold.views.document import label
+from fourfold.views.charts.shapes import Axis, Band, Chart, Cursor, Line, guide
+from fourfold.views.document import short
+from fourfold.wording import numbers
+from fourfold.wording.labels import label
 
 FPR, RECALL = Axis("False positive rate"), Axis("Recall (true positive rate)")
 SHARE = Axis("Share of rows called positive")
@@ -40,13 +43,15 @@ def _having(
 
 
 def _label(report: Report, name: str, metric: str | None) -> str:
-    if report["kind"] == "binary":
-        metrics = models_of(report)[name]["metrics"]
+    if isinstance(details := first_model(report).details, ClassDetails):
+        estimates: Mapping[str, Estimate] = next(
+            row.estimates for row in details.per_class if label(row.label) == name
+        )
     else:
-        metrics = next(each["metrics"] for each in report["per_class"] if label(each["class"]) == name)
-    if metric is None or metric not in metrics:
+        estimates = report.whole.models[name].estimates
+    if metric is None or (found := estimates.get(metric)) is None:
         return short(name, 30) or "Model"
-    figures = " ".join([IN_LEGENDS[metric], *printed(*(metrics[metric][key] for key in Series._fields))])
+    figures = " ".join([IN_LEGENDS[metric], *numbers.with_interval(found.value, found.low, found.high)])
     return (f"{short(name, 30)}: {figures}" if name else figures).strip()
 
 
@@ -104,7 +109,7 @@ def precision_recall(report: Report, pictures: Pictures) -> Chart:
     caption = "How many calls are right, as more of the positives are found. The top right corner is perfect."
     # Models share one prevalence; classes do not.
     prevalence = next(iter(pictures.values())).prevalence
-    guides = [guide("No skill", [0, 1], [prevalence] * 2)] if report["kind"] == "binary" else []
+    guides = [guide("No skill", [0, 1], [prevalence] * 2)] if report.kind == "binary" else []
     return Chart("Precision and recall", caption, Axis("Recall"), Axis("Precision"), lines, guides, cursors)
 
 
@@ -194,7 +199,7 @@ def net_benefit(report: Report, pictures: Pictures) -> Chart:
         band = Band(risks, model.low, model.high) if picture.level and len(pictures) <= MOST_BANDS else None
         lines.append(Line(_label(report, name, None), style, risks, model.value, band))
         rules.append(_rule(style, name, picture))
-        guides = [guide("Act on all", risks, treat_all)] if report["kind"] == "binary" else []
+        guides = [guide("Act on all", risks, treat_all)] if report.kind == "binary" else []
     top = 1.2 * max(picture.prevalence for picture in pictures.values()) or 0.1
     caption = (
         "True positives per row, less the cost of false alarms. A useful model lies above the grey lines."
@@ -204,7 +209,7 @@ def net_benefit(report: Report, pictures: Pictures) -> Chart:
     return Chart("Net benefit", caption, x, y, lines, guides, rules)
 
 
-CURVES: dict[str, Callable[[Any, Pictures], Chart]] = {
+CURVES: dict[str, Callable[[Report, Pictures], Chart]] = {
     "roc": roc,
     "pr": precision_recall,
     "det": det,

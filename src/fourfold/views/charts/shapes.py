@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fourfold.arrays import Array
-from fourfold.views.document import printable
-from fourfold.wording import numbers
 
 # The first seven are Okabe and Ito's colours for colour-blind readers. Dashes tell lines apart in grey print.
 _STYLES = (
@@ -71,22 +70,5 @@ class Chart(NamedTuple):
     cursors: list[Cursor]
 
 
-def guide(label: str, x: Any, y: Any, style: int = 0) -> Line:
+def guide(label: str, x: ArrayLike, y: ArrayLike, style: int = 0) -> Line:
     return Line(label, style, np.asarray(x, float), np.asarray(y, float))
-
-
-def places_for(low: float, high: float) -> int:
-    """Three decimals, or as many as a narrow interval takes."""
-    return numbers.places_between(low, high, 3)
-
-
-def printed(value: float, low: float, high: float, signed: bool = False) -> tuple[str, str]:
-    """A value and its interval to the same decimals, so that rounding cannot put it outside."""
-    places = places_for(low, high)
-    return numbers.number(value, places, signed=signed), numbers.interval(low, high, places, signed=signed)
-
-
-def short(text: Any, limit: int = 60) -> str:
-    """A user's label on one line, cut in the middle, since long names often differ only at the end."""
-    line = printable(str(text))
-    return line if len(line) <= limit else f"{line[: limit * 2 // 3]}…{line[1 - (limit + 2) // 3 :]}"

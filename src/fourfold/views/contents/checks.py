@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
+from fourfold.analysis.gates import Check
 from fourfold.errors import counted
-from fourfold.views.document import Bullets, Data, Paragraph, Section, label, slice_name
+from fourfold.views.document import Bullets, Paragraph, Section
 from fourfold.wording import numbers
+from fourfold.wording.labels import label, slice_name
 
 MOST_FAILURES = 10
 
 
-def check_sections(checks: list[Data]) -> list[Section]:
+def check_sections(checks: Sequence[Check]) -> list[Section]:
     if not checks:
         return []
     groups = _grouped(checks)
-    failed = sum(not all(check["passed"] for check in group) for group in groups)
+    failed = sum(not all(check.passed for check in group) for group in groups)
     total = counted(len(groups), "requirement")
     verdict = (
         Paragraph(f"Failed {failed} of {total}", "bad") if failed else Paragraph(f"Passed {total}", "good")
@@ -21,47 +26,47 @@ def check_sections(checks: list[Data]) -> list[Section]:
     return [Section("", [verdict, Bullets([line for group in groups for line in _lines(group)])])]
 
 
-def failure_lines(checks: list[Data]) -> list[str]:
-    groups = [group for group in _grouped(checks) if not all(check["passed"] for check in group)]
+def failure_lines(checks: Sequence[Check]) -> list[str]:
+    groups = [group for group in _grouped(checks) if not all(check.passed for check in group)]
     return [line for group in groups for line in _lines(group)]
 
 
-def _grouped(checks: list[Data]) -> list[list[Data]]:
+def _grouped(checks: Sequence[Check]) -> list[list[Check]]:
     """The checks of each condition, which has one for each slice, class and challenger that it covers."""
-    groups: dict[tuple[str, bool], list[Data]] = {}
+    groups: dict[tuple[str, bool], list[Check]] = {}
     for check in checks:
-        groups.setdefault((check["condition"], check["slice"] is None), []).append(check)
+        groups.setdefault((str(check.condition), bool(check.where)), []).append(check)
     return list(groups.values())
 
 
-def _lines(group: list[Data]) -> list[str]:
-    closest_first = sorted(group, key=lambda c: (numbers.is_undefined(c["margin"]), c["margin"] or 0))
-    failures = [check for check in closest_first if not check["passed"]]
+def _lines(group: list[Check]) -> list[str]:
+    closest_first = sorted(group, key=lambda check: (math.isnan(check.margin), check.margin))
+    failures = [check for check in closest_first if not check.passed]
     if not failures:
         everywhere = f" in all {len(group):,} cases; the closest is" if group[1:] else ""
         return [_line("pass", closest_first[0], everywhere)]
     lines = [_line("FAIL", check) for check in failures[:MOST_FAILURES]]
     if more := len(failures) - len(lines):
-        lines.append(f"FAIL {group[0]['condition']} in {counted(more, 'more case')}")
+        lines.append(f"FAIL {group[0].condition} in {counted(more, 'more case')}")
     return lines
 
 
-def _line(outcome: str, check: Data, scope: str = "") -> str:
+def _line(outcome: str, check: Check, scope: str = "") -> str:
+    condition = check.condition
     places = [
-        *([] if check["model"] is None else [f"for {check['model']} minus {check['versus']}"]),
-        *([] if check["class"] is None else [f"for class {label(check['class'])}"]),
-        *([] if check["slice"] is None else [f"in {slice_name(check['slice'])}"]),
+        *([] if check.challenger is None else [f"for {check.challenger} minus {check.baseline}"]),
+        *([] if check.label is None else [f"for class {label(check.label)}"]),
+        *([f"in {slice_name(check.where, check.where.values())}"] if check.where else []),
     ]
-    opening = " ".join([f"{outcome} {check['condition']}{scope}", *places])
-    if numbers.is_undefined(check["value"]):
-        return f"{opening}: {check['reason']}"
-    is_difference = check["model"] is not None and check["field"] != "p_value"
-    digits = numbers.places_between(check["value"], check["limit"])
-    value = numbers.number(check["value"], digits, signed=is_difference)
-    found = f"{opening}: {value}"
-    if check["passed"]:
+    opening = " ".join([f"{outcome} {condition}{scope}", *places])
+    if math.isnan(check.value):
+        return f"{opening}: {check.reason}"
+    is_difference = check.challenger is not None and condition.field != "p_value"
+    digits = numbers.places_between(check.value, condition.limit)
+    found = f"{opening}: {numbers.number(check.value, digits, signed=is_difference)}"
+    if check.passed:
         return found
-    if check["margin"] == 0:
+    if check.margin == 0:
         return f"{found}, which equals the limit"
-    side = "above" if check["value"] > check["limit"] else "below"
-    return f"{found}, which is {numbers.number(-check['margin'], digits)} {side} the limit"
+    side = "above" if check.value > condition.limit else "below"
+    return f"{found}, which is {numbers.number(-check.margin, digits)} {side} the limit"

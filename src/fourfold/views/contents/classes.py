@@ -2,82 +2,107 @@
 
 from __future__ import annotations
 
-from fourfold.errors import option
-from fourfold.views.contents.evaluation import estimate_cell, interval_head
-from fourfold.views.document import Cell, Data, Paragraph, Section, Table, label
-from fourfold.wording import numbers
+from collections.abc import Mapping
 
-MOST_CLASSES, SOME_CLASSES = 30, 15
+from fourfold.analysis.estimates import Estimate
+from fourfold.analysis.report import ClassDetails, ClassRow, Report
+from fourfold.views.charts.matrices import Matrix, matrix_of
+from fourfold.views.contents.figures import estimate_cell, full_listing, metric_heads, with_intervals
+from fourfold.views.contents.opening import class_nouns
+from fourfold.views.document import Beside, Caption, Cell, Medium, Paragraph, Section, Table, Tint
+from fourfold.wording import numbers
+from fourfold.wording.labels import label
+
 # More than this, such as a language model's stray answers, would bury the real classes.
 MOST_NEVER_TRUE = 3
-LARGEST_MATRIX = 12
-MOST_PAIRS = 10
-MOST_COLUMNS = 3
+MOST_MISTAKES = 10
 
 
-def class_sections(result: Data) -> list[Section]:
-    sections = [_per_class(result)]
-    if result.get("confusion") and len(result["classes"]) <= LARGEST_MATRIX:
-        sections.append(_matrix(result["confusion"]))
-    elif pairs := result.get("most_confused"):
-        rows = [[label(p["true"]), label(p["predicted"]), numbers.count(p["count"])] for p in pairs]
-        sections.append(
-            Section("Most confused", [Table(["true", "predicted", "count"], rows[:MOST_PAIRS], "llr")])
-        )
+def class_sections(report: Report, medium: Medium) -> list[Section]:
+    sections = []
+    for name, model in report.whole.models.items():
+        if isinstance(details := model.details, ClassDetails):
+            of = f" of {name}" if name else ""
+            sections.append(_per_class(report, name, details, medium))
+            if not medium.is_page:
+                sections += _mistakes(details, medium)[:1]
+            elif mistakes := _mistakes(details, medium):
+                sections.append(Section(f"Mistakes{of}", [Beside(mistakes)]))
     return sections
 
 
-def _per_class(result: Data) -> Section:
-    classes, footer = result["per_class"], []
-    noun, plural = ("class", "classes") if result["kind"] == "multiclass" else ("label", "labels")
+def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium) -> Section:
+    classes, footer = details.per_class, []
+    noun, plural = class_nouns(report.kind)
     title = f"Each {noun}"
-    measured = list(classes[0]["metrics"]) if classes else []
-    names = ([name for name in measured if name in result["main_metrics"]] or measured)[:MOST_COLUMNS]
-    if (never_true := sum(not entry["support"] for entry in classes)) > MOST_NEVER_TRUE:
-        classes = [entry for entry in classes if entry["support"]]
+    measured = list(classes[0].estimates) if classes else []
+    names = ([name for name in measured if name in report.main_of[model]] or measured)[: medium.class_metrics]
+    if (never_true := sum(not row.support for row in classes)) > MOST_NEVER_TRUE:
+        classes = [row for row in classes if row.support]
         footer = [Paragraph(f"Not listed: {never_true:,} {plural} with no true rows. See the notes.")]
-    if len(classes) > MOST_CLASSES:
-        title = f"The {SOME_CLASSES} {plural} with the most errors, of {len(classes):,}"
-        classes = sorted(classes, key=_errors, reverse=True)[:SOME_CLASSES]
-        footer.append(Paragraph(f"{full_listing()} lists them all.", "quiet"))
+    if len(classes) > medium.classes.whole:
+        most = "errors" if classes[0].confusion else "rows"
+        title = f"The {medium.classes.chosen} {plural} with the most {most}, of {len(classes):,}"
+        classes = sorted(classes, key=_errors, reverse=True)[: medium.classes.chosen]
+        footer.append(Paragraph(full_listing(), "quiet"))
+
+    def cells(estimates: Mapping[str, Estimate]) -> list[Cell]:
+        return [estimate_cell(estimates.get(name), (0, 1)) for name in names]
+
     rows: list[list[Cell | str]] = [
-        [label(c["class"]), numbers.count(c["support"]), *(estimate_cell(c["metrics"].get(n)) for n in names)]
-        for c in classes
+        [label(row.label), numbers.count(row.support), *cells(row.estimates)] for row in classes
     ]
     rows += [
-        [Cell(f"{average} avg", tone="strong"), "", *(estimate_cell(found.get(name)) for name in names)]
-        for average, found in (result.get("averages") or {}).items()
-        if found.keys() & names
+        [Cell(f"{average} avg", tone="strong"), "", *cells(estimates)]
+        for average, estimates in details.averages.items()
+        if estimates.keys() & names
     ]
-    table = Table([noun, "support", *names], rows, "lr" + "l" * len(names))
-    return Section(title + with_intervals(table, result), [table, *footer])
+    table = Table(
+        [noun, "support", *metric_heads(names)],
+        rows,
+        "lr" + "l" * len(names),
+        "grid",
+        len(rows) - len(classes),
+    )
+    title += f", for {model}" * bool(model) + with_intervals(table, report)
+    return Section(title, [table, *footer], plural.capitalize())
 
 
-def _errors(entry: Data) -> float:
-    cells = entry.get("confusion")
-    return cells["fp"] + cells["fn"] if cells else entry["support"]
+def _errors(row: ClassRow) -> float:
+    return row.confusion.fp + row.confusion.fn if row.confusion else row.support
 
 
-def _matrix(confusion: Data) -> Section:
-    names, invalid = [label(each) for each in confusion["classes"]], confusion.get("invalid") or []
+def _mistakes(details: ClassDetails, medium: Medium) -> list[Section]:
+    """The fullest account first."""
+    sections = []
+    if len(details.per_class) <= medium.matrix_classes and (matrix := matrix_of(details)):
+        key = Caption("Each cell is shaded by its share of its row.")
+        sections.append(
+            Section("Confusion matrix, with a column for each prediction", [key, _heat_map(matrix)])
+        )
+    if pairs := details.most_confused[:MOST_MISTAKES]:
+        rows = [[label(pair.true), label(pair.predicted), numbers.count(pair.mass)] for pair in pairs]
+        sections.append(Section("Most confused", [Table(["true", "predicted", "count"], rows, "llr")]))
+    # In text, a note names them.
+    if medium.is_page and (answers := list(details.invalid.items())[:MOST_MISTAKES]):
+        rows = [[label(answer), numbers.count(mass)] for answer, mass in answers]
+        sections.append(Section("Invalid answers", [Table(["answer", "count"], rows, "lr")]))
+    return sections
+
+
+def _heat_map(matrix: Matrix) -> Table:
     rows: list[list[Cell | str]] = []
-    for row, (name, counts) in enumerate(zip(names, confusion["matrix"], strict=True)):
-        counts = [*counts, invalid[row]] if any(invalid) else counts
+    for row, (name, counts, shares) in enumerate(
+        zip(matrix.true, matrix.counts, matrix.shades.tolist(), strict=True)
+    ):
         cells = (
-            Cell(numbers.count(count), tone="strong" if column == row else "plain" if count else "quiet")
-            for column, count in enumerate(counts)
+            Cell(
+                numbers.count(mass),
+                "",
+                "strong" if column == row else "plain" if mass else "quiet",
+                Tint(mass, share),
+            )
+            for column, (mass, share) in enumerate(zip(counts, shares, strict=True))
         )
         rows.append([name, *cells])
-    header = ["true", *names, *(["(invalid)"] if any(invalid) else [])]
-    table = Table(header, rows, "l" + "r" * (len(header) - 1))
-    return Section("Confusion matrix, with a column for each prediction", [table])
-
-
-def with_intervals(table: Table, result: Data) -> str:
-    has_intervals = any(cell.aside for row in table.cells() for cell in row)
-    return f", with {interval_head(result)}s" if has_intervals else ""
-
-
-def full_listing() -> str:
-    flag = option("format", "csv")
-    return flag if flag.startswith("--") else "to_pandas()"
+    return Table(["true", *matrix.predicted], rows, "l" + "r" * len(matrix.predicted), "matrix")

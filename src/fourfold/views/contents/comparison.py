@@ -1,67 +1,97 @@
-"""The parts of a report on several models."""
+"""The tables of each challenger's differences from the baseline."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.parts import baseline
+from fourfold.analysis.report import Report
 from fourfold.errors import joined
-from fourfold.views.contents.evaluation import interval_head, metric_footer
-from fourfold.views.document import Cell, Data, Paragraph, Section, Table
+from fourfold.views.contents.figures import around_zero, has_intervals, interval_head, metric_cell
+from fourfold.views.contents.metrics import averaging, metric_footer
+from fourfold.views.document import Block, Caption, Cell, Figure, Medium, Paragraph, Section, Table
 from fourfold.wording import numbers
 
 
-def comparison_sections(result: Data) -> list[Section]:
-    sections = _tables(result["models"]) if result["kind"] == "binary" else []
-    for challenger, differences in result["differences"].items():
-        names = [name for name in result["main_metrics"] if name in differences]
-        sections += [
-            Section("", [Paragraph(result["verdicts"][challenger], "strong")]),
-            Section("", [_differences(result, challenger, names), *_methods(differences, names)]),
-        ]
-    footer = metric_footer(differences, result)
-    if len(result["differences"]) > 1 and _methods(differences, names):
-        footer.insert(0, Paragraph("Each p has Holm's correction for the number of challengers.", "quiet"))
-    return [*sections[:-1], Section("", [*sections[-1].blocks, *footer])]
+def difference_sections(report: Report, medium: Medium) -> list[Section]:
+    sections, everyone = [], report.whole.differences
+    key = "Each difference is the challenger minus the baseline, on the same rows."
+    if has_intervals(report):
+        key += " Where its interval crosses the upright mark at zero, the data cannot tell the two apart."
+    for number, (challenger, differences) in enumerate(everyone.items(), 1):
+        names = [name for name in report.main if name in differences]
+        methods = _methods(differences, names)
+        blocks: list[Block] = [Caption(key + averaging(report))] if number == 1 else []
+        blocks += [_table(report, challenger, names, medium), *methods]
+        if number == len(everyone):
+            if number > 1 and methods:
+                blocks.append(
+                    Paragraph("Each p has Holm's correction for the number of challengers.", "quiet")
+                )
+            blocks += metric_footer(report, differences, medium)
+        if medium.is_page:
+            # There the verdicts are the findings, above.
+            sections.append(Section(f"Metrics of {challenger} and {baseline(report)}", blocks, "Metrics"))
+        else:
+            verdict = Paragraph(report.whole.verdicts[challenger], "strong")
+            sections += [Section("", [verdict]), Section("", blocks)]
+    return sections
 
 
-def _tables(models: Data) -> list[Section]:
-    cells = ("tp", "fp", "fn", "tn")
+def other_differences(report: Report, medium: Medium) -> list[Section]:
+    """These include the metrics that only one of the two models has."""
+    sections, models = [], report.whole.models
+    for challenger, differences in report.whole.differences.items():
+        measured = {**models[baseline(report)].estimates, **models[challenger].estimates}
+        if names := [name for name in measured if not (name in report.main and name in differences)]:
+            title = f"More metrics of {challenger} and {baseline(report)}"
+            sections.append(Section(title, [_table(report, challenger, names, medium)], "More metrics"))
+    return sections
+
+
+def _table(report: Report, challenger: str, names: list[str], medium: Medium) -> Table:
+    models, differences = [baseline(report), challenger], report.whole.differences[challenger]
     rows = [
         [
-            name,
-            "" if model["threshold"] is None else numbers.exact(model["threshold"]),
-            *(numbers.count(model["confusion"][cell]) for cell in cells),
+            metric_cell(report.metrics[name], name),
+            *(_own_cell(report.whole.models[model].estimates.get(name)) for model in models),
+            *_difference_cells(differences.get(name), report.level),
         ]
-        for name, model in models.items()
-        if model["confusion"]
+        for name in names
     ]
-    table = Table(["model", "threshold", *map(str.upper, cells)], rows, "lrrrrr")
-    return [Section("", [table.without_empty_columns()])] if rows else []
+    # Long names would split the table, and the words above it say which model is which.
+    is_short = all(len(model.encode(errors="replace")) <= medium.model_name for model in models)
+    header = [
+        "metric",
+        *(models if is_short else ["baseline", "challenger"]),
+        "difference",
+        interval_head(report),
+        "p",
+    ]
+    return Table(header, rows, "lrrrlr", "differences").without_empty_columns()
 
 
-def _differences(result: Data, challenger: str, names: list[str]) -> Table:
-    models, rows = [result["baseline"], challenger], []
-    for name in names:
-        found = result["differences"][challenger][name]
-        clear = not numbers.is_undefined(found["p_value"]) and found["p_value"] < 1 - result["level"]
-        row: list[Cell | str] = [
-            name,
-            *(numbers.number(result["models"][model]["metrics"][name]["value"]) for model in models),
-            Cell(numbers.number(found["value"], signed=True), tone="strong" if clear else "plain"),
-            numbers.interval(found["low"], found["high"], signed=True),
-            numbers.p_value(found["p_value"]),
-        ]
-        rows.append(row)
-    # Long names would split the table, and the sentence above it says which model is which.
-    is_short = all(len(model.encode(errors="replace")) <= len("challenger") for model in models)
-    heads = models if is_short else ["baseline", "challenger"]
-    return Table(
-        ["metric", *heads, "difference", interval_head(result), "p"], rows, "lrrrlr"
-    ).without_empty_columns()
+def _own_cell(found: Estimate | None) -> Cell:
+    return Cell("–") if found is None else Cell(numbers.number(found.value), drawn=Figure(found))
 
 
-def _methods(differences: Data, names: list[str]) -> list[Paragraph]:
+def _difference_cells(found: Difference | None, level: float) -> list[Cell]:
+    if found is None:
+        return [Cell("")] * 3
+    value, bar = Figure(found, signed=True), Figure(found, around_zero([found]), 0, numbers=False)
+    is_clear = found.p_value < 1 - level
+    return [
+        Cell(numbers.number(found.value, signed=True), tone="strong" if is_clear else "plain", drawn=value),
+        Cell(numbers.interval(found.low, found.high, signed=True), drawn=bar),
+        Cell(numbers.p_value(found.p_value)),
+    ]
+
+
+def _methods(differences: Mapping[str, Difference], names: list[str]) -> list[Paragraph]:
     users: dict[str, list[str]] = {}
     for name in names:
-        if method := differences[name]["method"]:
+        if method := differences[name].method:
             users.setdefault(method, []).append(name)
     if not users:
         return []

@@ -1,92 +1,126 @@
-"""The part of a report on slices: those that stand out come first."""
+"""The part of a report on slices: those that stand out come first.
+
+There may be thousands, so only the metrics of those that are shown are read.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.parts import baseline, challengers, why_undefined, worse_on
+from fourfold.analysis.report import GroupReport, Report
 from fourfold.errors import counted, joined
-from fourfold.views.contents.classes import full_listing, with_intervals
-from fourfold.views.contents.evaluation import estimate_cell
-from fourfold.views.document import Bullets, Cell, Data, Paragraph, Section, Table, label, undefined_reason
+from fourfold.metrics.catalog import LEADING, WATCHED
+from fourfold.views.contents.figures import (
+    around_zero,
+    estimate_cell,
+    full_listing,
+    has_intervals,
+    metric_heads,
+    whole_range,
+    with_intervals,
+)
+from fourfold.views.document import (
+    Block,
+    Bullets,
+    Caption,
+    Cell,
+    Limit,
+    Medium,
+    Paragraph,
+    Section,
+    Table,
+    Term,
+)
 from fourfold.wording import numbers
+from fourfold.wording.labels import label
 
-MOST_SLICES, SOME_SLICES = 30, 20
 MOST_REASONS = 5
-# Up to this many main metrics are all shown. Of more, three are, in this order of preference.
-FEW_METRICS = 6
-_PREFERRED = {
-    "binary": ["roc_auc", "recall", "specificity", "accuracy"],
-    "multiclass": ["accuracy", "f1", "roc_auc"],
-    "multilabel": ["f1", "precision", "recall"],
-}
+SLICE_METRICS = Limit(6, 3)
 
 
-def slice_sections(result: Data) -> list[Section]:
-    if not (slices := result.get("slices")):
-        return []
-    by = joined(list(slices[0]["slice"]))
-    if "differences" not in result:
-        parts = [part | {"worse": part.get("worse") or []} for part in slices]
-        return [_section(f"Slices by {by}", result, parts)]
-    return [
-        _section(
-            f"{name} minus {result['baseline']}, by {by}",
-            result,
-            [
-                p | {"metrics": p["differences"][name], "worse": p.get("worse", {}).get(name, [])}
-                for p in slices
-            ],
-            name,
-        )
-        for name in result["differences"]
-    ]
-
-
-def _section(title: str, result: Data, slices: list[Data], challenger: str | None = None) -> Section:
-    signed = challenger is not None
-    flagged = [part for part in slices if part["worse"]]
-    rest = [part for part in slices if not part["worse"]]
-    footer = []
-    if len(slices) > MOST_SLICES:
-        flagged, rest = (sorted(group, key=lambda part: -part["rows"]) for group in (flagged, rest))
-        shown = [*flagged, *rest][:SOME_SLICES]
-        order = f"the flagged ones ({len(flagged):,} in all), then the largest" if flagged else "the largest"
-        text = f"{len(shown)} of {len(slices):,} slices: {order}. {full_listing()} lists them all."
-        footer = [Paragraph(text, "quiet")]
-    else:
-        shown = [*flagged, *rest]
-    names = _metrics_to_show(result, shown)
-    rows: list[list[Cell | str]] = [
-        [
-            _name(part),
-            numbers.count(part["rows"]),
-            *(estimate_cell(part["metrics"].get(n), signed=signed, worse=n in part["worse"]) for n in names),
-        ]
-        for part in shown
-    ]
-    table = Table([", ".join(slices[0]["slice"]), "rows", *names], rows, "lr" + "l" * len(names))
-    return Section(
-        title + with_intervals(table, result), [table, *_reasons(shown, names, challenger), *footer]
+def chosen_slices(report: Report, models: Sequence[str], limit: Limit) -> Sequence[GroupReport]:
+    """All in their own order or, of too many, those where one of the models stands out and then the largest."""
+    if len(report.slices) <= limit.whole:
+        return report.slices
+    ranked = sorted(
+        report.slices, key=lambda part: (not any(worse_on(part, name) for name in models), -part.rows)
     )
+    return ranked[: limit.chosen]
 
 
-def _name(part: Data) -> str:
-    return ", ".join(map(label, part["slice"].values()))
+def watched_first(report: Report, names: Sequence[str]) -> list[str]:
+    first = [name for name in (*WATCHED[report.kind], *LEADING[report.kind]) if name in names]
+    return list(dict.fromkeys([*first, *names]))
 
 
-def _metrics_to_show(result: Data, slices: list[Data]) -> list[str]:
-    main = [name for name in result["main_metrics"] if name in slices[0]["metrics"]]
-    if len(main) > FEW_METRICS:
-        preferred = [name for name in _PREFERRED.get(result["kind"], []) if name in main]
-        main = list(dict.fromkeys([*preferred, *main]))[:3]
-    return list(dict.fromkeys([*main, *(name for part in slices for name in part["worse"])]))
+def slice_label(part: GroupReport) -> str:
+    return ", ".join(map(label, part.key))
 
 
-def _reasons(slices: list[Data], names: list[str], challenger: str | None) -> list[Bullets]:
+def slice_sections(report: Report, medium: Medium) -> list[Section]:
+    return [_section(report, model, medium) for model in challengers(report) or [""]] if report.slices else []
+
+
+def _figures(group: GroupReport, model: str) -> Mapping[str, Estimate | Difference]:
+    """A challenger's differences, or the estimates of an evaluation's model."""
+    return group.differences[model] if model in group.differences else group.models[model].estimates
+
+
+def _section(report: Report, model: str, medium: Medium) -> Section:
+    is_comparison, by = bool(challengers(report)), joined(list(report.by))
+    shown = sorted(chosen_slices(report, [model], medium.slices), key=lambda part: not worse_on(part, model))
+    names = [name for name in report.main if name in _figures(report.whole, model)]
+    if len(names) > SLICE_METRICS.whole:
+        names = watched_first(report, names)[: SLICE_METRICS.chosen]
+    names = list(dict.fromkeys([*names, *(name for part in shown for name in worse_on(part, model))]))
+    table = _table(report, model, [*shown, report.whole] if medium.is_page else shown, names)
+    key = f"The upright mark is {'zero' if is_comparison else 'the value on all rows'}."
+    if has_intervals(report):
+        key += (
+            f" A slice is flagged ▼ only when it is worse than {'the baseline' if is_comparison else 'the rest'} by "
+            "more than chance, allowing for how many slices there are."
+        )
+    blocks: list[Block] = [Caption(key), table, *_reasons(shown, model, names)]
+    if len(shown) < len(report.slices):
+        flagged = sum(bool(worse_on(part, model)) for part in report.slices)
+        order = f"the flagged ones ({flagged:,} in all), then the largest" if flagged else "the largest"
+        blocks.append(
+            Paragraph(f"{len(shown)} of {len(report.slices):,} slices: {order}. {full_listing()}", "quiet")
+        )
+    title = f"{model} minus {baseline(report)}, by {by}" if is_comparison else f"Slices by {by}"
+    return Section(title + with_intervals(table, report), blocks, "Slices")
+
+
+def _table(report: Report, model: str, groups: Sequence[GroupReport], names: list[str]) -> Table:
+    rows: list[list[Cell | str]] = []
+    for group in groups:
+        name, worse = slice_label(group) if group.key else "All rows", worse_on(group, model)
+        flag = f"▼ worse on {', '.join(worse)}" if worse else ""
+        rows.append([Cell(name, drawn=Term(name, flag, "slice")), numbers.count(group.rows)])
+    for name in names:
+        overall, column = (
+            _figures(report.whole, model)[name],
+            [_figures(group, model)[name] for group in groups],
+        )
+        if isinstance(overall, Difference):
+            scale, mark = around_zero(column), 0.0
+        else:
+            scale, mark = whole_range(report.metrics[name], column), overall.value
+        for row, group, found in zip(rows, groups, column, strict=True):
+            row.append(estimate_cell(found, scale, mark, worse=name in worse_on(group, model)))
+    header = [Cell(", ".join(report.by)), Cell("rows"), *metric_heads(names)]
+    return Table(header, rows, "lr" + "l" * len(names), "grid", totals=int(groups[-1] is report.whole))
+
+
+def _reasons(slices: Sequence[GroupReport], model: str, names: list[str]) -> list[Bullets]:
     """Why the values that the table shows as undefined are so."""
     holders: dict[str, dict[str, None]] = {}
     for part in slices:
         for name in names:
-            if reason := undefined_reason(part, name, challenger):
-                holders.setdefault(reason, {})[_name(part)] = None
+            if reason := why_undefined(part, model, name):
+                holders.setdefault(reason, {})[slice_label(part)] = None
     items = [
         f"Undefined in {'; '.join(who) if len(who) <= 3 else counted(len(who), 'slice')}: {reason}."
         for reason, who in holders.items()

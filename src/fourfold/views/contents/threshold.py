@@ -2,44 +2,41 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from fourfold.views.contents.evaluation import about_rows, fourfold_table
-from fourfold.views.document import Bullets, Cell, Data, Paragraph, Section, Table
+from fourfold.analysis.estimates import Estimate
+from fourfold.analysis.report import BinaryDetails, Cells
+from fourfold.measure.provenance import Provenance
+from fourfold.thresholds.choice import Choice
+from fourfold.views.contents.confusion import confusion_title, fourfold_table
+from fourfold.views.contents.opening import about_rows
+from fourfold.views.document import Bullets, Cell, Figure, Paragraph, Section, Table, Term
 from fourfold.wording import numbers
 
 
-def threshold_sections(choice: Data) -> list[Section]:
-    """From `ThresholdChoice.to_dict()`, with the "input" and the labels that the command adds."""
-    threshold, cells = choice["printed_threshold"], choice["confusion"]
-    sides = {"positives": cells["tp"] + cells["fn"], "negatives": cells["fp"] + cells["tn"]}
-    verdict = (
-        Paragraph(f"Threshold: {threshold}", "good")
-        if choice["met"]
-        else Paragraph(f"The goal cannot be met. The closest threshold is {threshold}.", "bad")
+def choice_sections(choice: Choice, source: Provenance | None) -> list[Section]:
+    cells, (positive, negative) = Cells(*choice.table.cells.tolist()), choice.table.labels
+    details = BinaryDetails(
+        positive, negative, cells.tp + cells.fn, cells.fp + cells.tn, choice.closest, cells
     )
-    opening = about_rows(choice | sides, "binary", choice["input"])
-    opening.append(Paragraph(f"Goal: {choice['goal']['description']}"))
-    figures: list[list[Cell | str]] = [
-        ["cost per case" if name == "cost" else name, Cell(numbers.number(found["value"]), tone="strong")]
-        for name, found in choice["metrics"].items()
+    opening = [
+        *about_rows("binary", choice.table.rows, details, source or Provenance()),
+        Paragraph(f"Goal: {choice.goal}"),
+        Paragraph(f"Threshold: {choice.printed}", "good")
+        if choice.met
+        else Paragraph(f"The goal cannot be met. The closest threshold is {choice.printed}.", "bad"),
+    ]
+    values = {"cost per case" if name == "cost" else name: value for name, value in choice.values.items()}
+    rows = [
+        [
+            Cell(name, drawn=Term(name)),
+            Cell(numbers.number(value), tone="strong", drawn=Figure(Estimate(value))),
+        ]
+        for name, value in values.items()
     ]
     return [
-        Section(f"Threshold for {choice['input'].get('y_score', 'a saved summary')}", [*opening, verdict]),
-        Section(f"Confusion table, where score >= {threshold} is positive", [fourfold_table(cells)]),
-        Section("Metrics on these rows (optimistic)", [Table(["metric", "value"], figures, "lr")]),
-        Section("Notes", [Bullets(choice["notes"])]),
+        Section(
+            f"Threshold for {'a ranking' if source is None else source.y_score or 'a saved summary'}", opening
+        ),
+        Section(confusion_title(choice.printed), [fourfold_table(details, cells)]),
+        Section("Metrics on these rows (optimistic)", [Table(["metric", "value"], rows, "lr", "cards")]),
+        Section("Notes", [Bullets(choice.notes, "notes")]),
     ]
-
-
-def threshold_columns(choice: Data) -> dict[str, list[Any]]:
-    """One row, for a CSV file. Unlike JSON, that can hold an infinite threshold."""
-    closest = choice["closest_threshold"]
-    closest = float(choice["printed_threshold"]) if closest is None else closest
-    row = {
-        "threshold": closest if choice["met"] else None,
-        "met": choice["met"],
-        "closest_threshold": closest,
-    }
-    row |= choice["confusion"] | {name: found["value"] for name, found in choice["metrics"].items()}
-    return {name: [value] for name, value in row.items()}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -25,16 +24,16 @@ def style_class(style: int) -> str:
     return f"s{style % len(COLOURS)}"
 
 
-def _shares(axis: Axis, values: Any, beyond: float) -> Array:
+def _shares(axis: Axis, values: Array | float, beyond: float) -> Array:
     with np.errstate(over="ignore"):
         return np.clip((np.asarray(values, float) - axis.low) / (axis.high - axis.low), -beyond, 1 + beyond)
 
 
-def across(chart: Chart, values: Any, beyond: float = 100) -> Array:
+def across(chart: Chart, values: Array | float, beyond: float = 100) -> Array:
     return np.round(LEFT + _shares(chart.x, values, beyond) * (RIGHT - LEFT), 1)
 
 
-def down(chart: Chart, values: Any, beyond: float = 100) -> Array:
+def down(chart: Chart, values: Array | float, beyond: float = 100) -> Array:
     return np.round(BOTTOM - _shares(chart.y, values, beyond) * (BOTTOM - TOP), 1)
 
 
@@ -84,3 +83,10 @@ def narrow(tick: str) -> str:
         if len(tick) <= 5
         else min(tick, np.format_float_scientific(float(tick), trim="-", exp_digits=1), key=len)
     )
+
+
+def along_bar(value: float | None, scale: tuple[float, float] | None) -> float | None:
+    """In percent of the bar's width."""
+    if value is None or scale is None or math.isnan(value) or not 0 < scale[1] - scale[0] < math.inf:
+        return None
+    return round(100 * min(max((value - scale[0]) / (scale[1] - scale[0]), 0), 1), 1)

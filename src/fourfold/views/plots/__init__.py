@@ -8,19 +8,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
+from fourfold.analysis.charts import Pictures
+from fourfold.analysis.report import Report
 from fourfold.errors import InputError, joined, shown
 from fourfold.output import AnyPath, write_whole
 from fourfold.views.charts.curves import CURVES
-from fourfold.views.charts.data import Pictures
-from fourfold.views.charts.tables import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Kind: TypeAlias = Literal[
+PlotKind: TypeAlias = Literal[
     "roc", "pr", "det", "gain", "lift", "scores", "calibration", "net_benefit", "confusion", "slices"
 ]
-KINDS: tuple[str, ...] = get_args(Kind)
+KINDS: tuple[str, ...] = get_args(PlotKind)
 # Without its date, a file depends on the result alone.
 FORMATS: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 

@@ -12,8 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 from scipy.special import ndtr, ndtri
 
-from fourfold.views.charts.shapes import GREY, Axis, Chart, Cursor, Line, short
-from fourfold.views.charts.tables import Report, models_of
+from fourfold.analysis.report import BinaryDetails, Report
+from fourfold.arrays import Array
+from fourfold.views.charts.shapes import GREY, Axis, Chart, Cursor, Line
+from fourfold.views.document import short
 from fourfold.views.plots.style import add_legend, colour, dashes, inches, literal, marker, tidy
 from fourfold.wording import numbers
 
@@ -52,10 +54,15 @@ def _explain(ax: Axes, chart: Chart, report: Report) -> None:
     """Legend entries for the bands and the threshold's mark, so that the figure stands without a caption."""
     if any(line.band for line in chart.lines):
         width, alpha = (1, 0.55) if chart.lines[0].dotted else (7, 0.2)
-        words = f"Pointwise {numbers.percent(report['level'])} interval"
+        words = f"Pointwise {numbers.percent(report.level)} interval"
         ax.add_line(Line2D([], [], color=GREY, linewidth=width, alpha=alpha, label=words, gid="guide"))
     if marked := [cursor for cursor in chart.cursors if cursor.own is not None]:
-        thresholds = {models_of(report)[cursor.model]["threshold"] for cursor in marked}
+        models = [report.whole.models[cursor.model].details for cursor in marked]
+        thresholds = {
+            each.threshold
+            for each in models
+            if isinstance(each, BinaryDetails) and each.threshold is not None
+        }
         words = (
             f"Threshold {numbers.exact(*thresholds)}" if len(thresholds) == 1 else "Each model's threshold"
         )
@@ -77,7 +84,7 @@ def _set_axis(ax: Axes, name: str, axis: Axis, widen: bool) -> None:
     ax.set(**{f"{name}label": axis.label, f"{name}lim": (low, high)})
 
 
-def _probit(rates: Any) -> Any:
+def _probit(rates: Array) -> Array:
     return ndtri(np.clip(rates, 1e-12, 1 - 1e-12))
 
 

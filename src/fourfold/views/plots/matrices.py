@@ -10,9 +10,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
+from fourfold.analysis.report import Report
 from fourfold.errors import InputError, option
-from fourfold.views.charts.shapes import COLOURS, short
-from fourfold.views.charts.tables import Matrix, Report, matrix_of, models_of
+from fourfold.views.charts.matrices import Matrix, matrix_of
+from fourfold.views.charts.shapes import COLOURS
+from fourfold.views.document import short
 from fourfold.views.plots.style import as_typed, inches, literal
 from fourfold.wording import numbers
 
@@ -21,12 +23,12 @@ SHADES = LinearSegmentedColormap.from_list("fourfold", ["#f6f8fa", COLOURS[0]])
 
 
 def prepare(report: Report, label: str | None) -> tuple[tuple[float, float], Callable[[Axes], None]]:
-    models = models_of(report).items()
-    matrices = {name or label or "": matrix for name, model in models if (matrix := matrix_of(model))}
+    models = report.whole.models.items()
+    matrices = {name or label or "": matrix for name, model in models if (matrix := matrix_of(model.details))}
     if not matrices:
         raise InputError(
             f"This result has no confusion matrix to plot. Scores outside [0, 1] need {option('threshold')}."
-            if report["kind"] == "binary"
+            if report.kind == "binary"
             else "A confusion matrix is plotted for up to 100 classes, with one class to a row of the data."
         )
     classes = max(len(matrix.predicted) for matrix in matrices.values())

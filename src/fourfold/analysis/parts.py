@@ -1,0 +1,87 @@
+"""Picks the parts of a report, and copies them as plain records."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.report import Details, GroupReport, ModelReport, Report
+from fourfold.arrays import Label
+from fourfold.measure.provenance import Provenance
+from fourfold.summaries.bundle import Summaries
+
+
+class ModelRecord(NamedTuple):
+    """A `ModelReport` with nothing left to work out."""
+
+    rows: int
+    estimates: Mapping[str, Estimate]
+    undefined: Mapping[str, str]
+    notes: Sequence[str]
+    details: Details
+    summaries: Summaries
+
+
+class GroupRecord(NamedTuple):
+    """The same for a `GroupReport`."""
+
+    key: tuple[Label | None, ...]
+    rows: int
+    models: Mapping[str, ModelReport]
+    differences: Mapping[str, Mapping[str, Difference]]
+    verdicts: Mapping[str, str]
+    notes: Sequence[str]
+    worse: Mapping[str, list[str]] | None
+
+
+def baseline(report: Report) -> str:
+    """The first model's name. Of an evaluation, that is the only model."""
+    return next(iter(report.whole.models))
+
+
+def challengers(report: Report) -> list[str]:
+    """An evaluation has none."""
+    return list(report.whole.models)[1:]
+
+
+def first_model(report: Report) -> ModelReport:
+    return report.whole.models[baseline(report)]
+
+
+def worse_on(group: GroupReport, model: str) -> list[str]:
+    return (group.worse or {}).get(model, [])
+
+
+def why_undefined(group: GroupReport, model: str, metric: str) -> str | None:
+    """Why a model has no value on a metric, or a challenger no difference."""
+    reasons = (group.models[name].undefined.get(metric) for name in (next(iter(group.models)), model))
+    return next(filter(None, reasons), None)
+
+
+def of_group(report: Report, group: GroupReport) -> Report:
+    """A report on one slice alone."""
+    return replace(report, whole=group, by=(), slices=(), provenance=Provenance(), settings={})
+
+
+def of_model(report: Report, group: GroupReport, name: str) -> Report:
+    """An evaluation of one model of a comparison."""
+    model, main = group.models[name], report.main_of[name]
+    alone = GroupRecord(group.key, model.rows, {"": model}, {}, {}, model.notes, None)
+    return replace(of_group(report, alone), main=main, main_of={"": main})
+
+
+def worked_out(report: Report) -> Report:
+    """A copy that no longer refers to the rows, and so can be pickled."""
+
+    def copied(group: GroupReport) -> GroupRecord:
+        models = {
+            name: ModelRecord._make(getattr(model, field) for field in ModelRecord._fields)
+            for name, model in group.models.items()
+        }
+        return GroupRecord._make(getattr(group, field) for field in GroupRecord._fields)._replace(
+            models=models
+        )
+
+    return replace(report, whole=copied(report.whole), slices=[copied(part) for part in report.slices])

@@ -1,0 +1,102 @@
+"""What every result can do, given its JSON, its sections and its table."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+    from fourfold.output import AnyPath
+    from fourfold.views.document import Medium, Section
+    from fourfold.views.schema import Json
+    from fourfold.views.tidy import Columns
+
+Format: TypeAlias = Literal["table", "json", "markdown", "csv"]
+
+
+class Result(ABC):
+    """The views load on first use, since most results are only read for their numbers."""
+
+    @abstractmethod
+    def _json(self) -> Json:
+        """As `to_dict`, but with NaN, infinity and labels as they are."""
+
+    @abstractmethod
+    def _sections(self, medium: Medium) -> list[Section]:
+        """What a report says, for the terminal, Markdown, a notebook and the HTML page."""
+
+    @abstractmethod
+    def _columns(self) -> Columns:
+        """The table for frames and CSV."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON data, with None for a value that is undefined or infinite."""
+        from fourfold.views.schema import strict
+
+        return strict(self._json())
+
+    def to_markdown(self) -> str:
+        """The printed report as GitHub's Markdown, such as for a pull request."""
+        from fourfold.views.document import TEXT
+        from fourfold.views.markup import to_markdown
+
+        return to_markdown(self._sections(TEXT))
+
+    def to_html(self, path: AnyPath | None = None) -> str:
+        """The report as one HTML page that works offline. It is also written to `path`, if there is one."""
+        from fourfold.output import write_whole
+        from fourfold.views.document import PAGE
+        from fourfold.views.html import to_page
+
+        page = to_page(self._sections(PAGE))
+        if path is not None:
+            write_whole(path, page)
+        return page
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The table of `--format csv`. A report has a row for each metric of each slice, model and class."""
+        from fourfold.views.tidy import to_pandas
+
+        return to_pandas(self._columns())
+
+    def to_polars(self) -> pl.DataFrame:
+        """As `to_pandas`, but a Polars frame."""
+        from fourfold.views.tidy import to_polars
+
+        return to_polars(self._columns())
+
+    def __str__(self) -> str:
+        return formatted(self, "table")
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        from fourfold.views.document import TEXT
+        from fourfold.views.markup import to_notebook
+
+        return to_notebook(self._sections(TEXT))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Result) and self.to_dict() == other.to_dict()
+
+
+def formatted(result: Result, form: Format, stream: IO[str] | None = None) -> str:
+    """A table gets the width and the colours of the `stream` that it is meant for."""
+    if form == "json":
+        from fourfold.views.schema import to_json
+
+        return to_json(result._json())
+    if form == "csv":
+        from fourfold.views.tidy import to_csv
+
+        return to_csv(result._columns())
+    if form == "markdown":
+        return result.to_markdown()
+    from fourfold.views.document import TEXT
+    from fourfold.views.terminal import to_text
+
+    return to_text(result._sections(TEXT), stream)

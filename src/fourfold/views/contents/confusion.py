@@ -1,0 +1,120 @@
+"""The 2x2 tables of a report, and the curves and sliders that show them at other thresholds."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from fourfold.analysis.charts import Picture, Pictures
+from fourfold.analysis.parts import challengers, first_model
+from fourfold.analysis.report import BinaryDetails, Cells, ClassDetails, Report
+from fourfold.views.charts.curves import CURVES, Unavailable
+from fourfold.views.charts.matrices import binary_matrix
+from fourfold.views.contents.figures import interval_head
+from fourfold.views.document import (
+    Beside,
+    Block,
+    Caption,
+    Cell,
+    Curves,
+    Medium,
+    Section,
+    Slider,
+    Table,
+    Term,
+    Tint,
+)
+from fourfold.wording import numbers
+
+CHARTS = ("roc", "pr", "scores", "calibration", "net_benefit", "gain")
+CLASS_CHARTS = ("roc", "pr", "calibration")
+_CELLS = {"tp": "true positives", "fn": "false negatives", "fp": "false positives", "tn": "true negatives"}
+
+
+def fourfold_table(details: BinaryDetails, cells: Cells) -> Table:
+    matrix = binary_matrix(details, cells)
+    tp, fn, fp, tn = (
+        Cell(f"{numbers.count(mass)} {part.upper()}", drawn=Tint(mass, share, gloss, part))
+        for (part, gloss), mass, share in zip(
+            _CELLS.items(),
+            [*matrix.counts[0], *matrix.counts[1]],
+            matrix.shades.ravel().tolist(),
+            strict=True,
+        )
+    )
+
+    def heads(words: str) -> list[Cell]:
+        sides = zip(("positive", "negative"), matrix.true, strict=True)
+        return [Cell(f"{words} {side}", drawn=Term(name, words, "class")) for side, name in sides]
+
+    positive, negative = heads("truly")
+    return Table(["", *heads("predicted")], [[positive, tp, fn], [negative, fp, tn]], "lrr", "fourfold")
+
+
+def confusion_title(threshold: str | None) -> str:
+    return "Confusion table" + ("" if threshold is None else f", where score >= {threshold} is positive")
+
+
+def _binary_models(report: Report) -> dict[str, BinaryDetails]:
+    found = {name: model.details for name, model in report.whole.models.items()}
+    return {name: details for name, details in found.items() if isinstance(details, BinaryDetails)}
+
+
+def _threshold(details: BinaryDetails) -> str | None:
+    return None if details.threshold is None else numbers.exact(details.threshold)
+
+
+def confusion_sections(report: Report, pictures: Pictures, medium: Medium) -> list[Section]:
+    """Of the models whose table is not the one that a slider starts at."""
+    models = [
+        (name, details, details.confusion)
+        for name, details in _binary_models(report).items()
+        if details.confusion and (name not in pictures or pictures[name].own is None)
+    ]
+    if not models:
+        return []
+    key = Caption("Each cell is shaded by its share of its row.")
+    if not challengers(report):
+        ((_, details, cells),) = models
+        return [
+            Section(confusion_title(_threshold(details)), [key, fourfold_table(details, cells)], "Confusion")
+        ]
+    if medium.is_page:
+        tables = [Section(name, [fourfold_table(details, cells)]) for name, details, cells in models]
+        return [Section("Confusion tables", [key, Beside(tables)], "Confusion")]
+    rows = [[name, _threshold(details) or "", *map(numbers.count, cells)] for name, details, cells in models]
+    table = Table(["model", "threshold", *map(str.upper, Cells._fields)], rows, "lrrrrr")
+    return [Section("", [table.without_empty_columns()])]
+
+
+def curve_sections(report: Report, pictures: Pictures) -> list[Section]:
+    charts = {}
+    for kind in CHARTS if report.kind == "binary" else CLASS_CHARTS:
+        with suppress(Unavailable):
+            charts[kind] = CURVES[kind](report, pictures)
+    if not charts:
+        return []
+    bands: list[Block] = []
+    if any(line.band for chart in charts.values() for line in chart.lines):
+        bands.append(
+            Caption(
+                f"Bands and whiskers show {interval_head(report)}s for one threshold or bin at a time, by formula. "
+                "They are not a guarantee for a whole curve, or for a threshold picked because it looks best here."
+            )
+        )
+    if isinstance(details := first_model(report).details, ClassDetails):
+        key = "Each class against all the others, by its own column of scores."
+        key += f" These are the {len(pictures)} largest." * (len(pictures) < len(details.per_class))
+        return [Section("Curves", [Caption(key), Curves(charts), *bands], "Curves")]
+    key = "A row is called positive when its score is at least the threshold. The counts are exact at every stop."
+    if any(picture.own is None for picture in pictures.values()):
+        key += " Where the report applies no threshold, the middle stop is shown as an example."
+    models = _binary_models(report)
+    sliders = [_slider(name, models[name], picture) for name, picture in pictures.items()]
+    title = "Threshold and curves"
+    return [Section(title, [Caption(key), Curves(charts, sliders), *bands], title)]
+
+
+def _slider(name: str, details: BinaryDetails, picture: Picture) -> Slider:
+    start = len(picture.thresholds) // 2 if picture.own is None else picture.own
+    table = fourfold_table(details, Cells(*picture.cells[start].tolist()))
+    return Slider(name, "threshold" if name else "Threshold", picture, start, table)

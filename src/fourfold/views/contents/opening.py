@@ -1,0 +1,62 @@
+"""The head of a report: what was measured, on which rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from fourfold.analysis.parts import baseline, challengers, first_model
+from fourfold.analysis.report import BinaryDetails, Details, QueryDetails, Report
+from fourfold.errors import counted, joined
+from fourfold.measure.provenance import Provenance
+from fourfold.metrics.catalog import Kind
+from fourfold.views.document import Paragraph, Section
+from fourfold.wording import numbers
+from fourfold.wording.labels import label
+
+_KINDS = {"binary": "Binary", "multiclass": "Multi-class", "multilabel": "Multi-label", "query": "Per-query"}
+
+
+def opening(report: Report) -> Section:
+    source, title = report.provenance, f"{_KINDS[report.kind]} evaluation"
+    if names := challengers(report):
+        title = f"{_KINDS[report.kind]} comparison of {_some(names)} with {baseline(report)}"
+    elif answers := [_some(columns) for columns in (source.y_score, source.y_pred) if columns is not None]:
+        title += f" of {joined(answers)}"
+    return Section(title, about_rows(report.kind, report.whole.rows, first_model(report).details, source))
+
+
+def about_rows(kind: Kind, rows: int, details: Details, source: Provenance) -> list[Paragraph]:
+    lines = [_rows_line(kind, rows, details)]
+    roles = {"weighted": source.weights, "counted": source.counts, "clustered": source.cluster}
+    if sampling := ", ".join(f"{how} by {column}" for how, column in roles.items() if column is not None):
+        lines.append(sampling[0].upper() + sampling[1:])
+    if source.y_true is not None and source.data is not None:
+        lines.insert(0, f"Truth: {_some(source.y_true)} in {_some(source.data)}")
+    return [Paragraph(line) for line in lines]
+
+
+def class_nouns(kind: Kind) -> tuple[str, str]:
+    return ("class", "classes") if kind == "multiclass" else ("label", "labels")
+
+
+def _some(names: str | Iterable[str]) -> str:
+    names = [names] if isinstance(names, str) else list(names)
+    return joined(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2:,} more"])
+
+
+def _rows_line(kind: Kind, rows: int, details: Details) -> str:
+    size = counted(rows, "row")
+    if isinstance(details, QueryDetails):
+        cut_off = f", k = {details.k}" if details.k else ""
+        return f"{size} in {counted(details.queries, 'query', 'queries')}{cut_off}"
+    if not isinstance(details, BinaryDetails):
+        return f"{size}, {counted(len(details.per_class), *class_nouns(kind))}"
+    sides = [
+        f"{numbers.count(mass)} {side}" + ("" if name is None else f" ({label(name)})")
+        for side, mass, name in (
+            ("positive", details.positives, details.positive),
+            ("negative", details.negatives, details.negative),
+        )
+    ]
+    by_row = isinstance(details.positives, int) and details.positives + details.negatives == rows
+    return f"{size}{':' if by_row else ', which stand for'} {joined(sides)}"

@@ -1,0 +1,41 @@
+"""The order of the parts of an evaluation or a comparison."""
+
+from __future__ import annotations
+
+from fourfold.analysis.charts import Pictures
+from fourfold.analysis.parts import challengers
+from fourfold.analysis.report import Report
+from fourfold.views.contents.classes import class_sections
+from fourfold.views.contents.comparison import difference_sections, other_differences
+from fourfold.views.contents.confusion import confusion_sections, curve_sections
+from fourfold.views.contents.findings import findings
+from fourfold.views.contents.metrics import metric_section, other_metrics
+from fourfold.views.contents.opening import opening
+from fourfold.views.contents.record import record_section
+from fourfold.views.contents.slices import slice_sections
+from fourfold.views.document import Bullets, Medium, Section
+
+
+def report_sections(report: Report, pictures: Pictures, medium: Medium) -> list[Section]:
+    """A page is read from its top, so there the notes come early. A terminal leaves its last lines in view."""
+    is_comparison, notes = bool(challengers(report)), Bullets(report.whole.notes, "notes")
+    metrics = difference_sections(report, medium) if is_comparison else [metric_section(report, medium)]
+    confusion = confusion_sections(report, pictures, medium)
+    # In text, a comparison keeps to its differences.
+    classes = class_sections(report, medium) if medium.is_page or not is_comparison else []
+    slices = slice_sections(report, medium)
+    noted = [Section("Notes", [notes])] if notes.items else []
+    if not medium.is_page:
+        return [opening(report), *confusion, *metrics, *classes, *slices, *noted]
+    return [
+        opening(report),
+        Section("Findings", [Bullets(findings(report), "findings")]),
+        *noted,
+        *metrics,
+        *confusion,
+        *classes,
+        *curve_sections(report, pictures),
+        *slices,
+        *(other_differences(report, medium) if is_comparison else other_metrics(report)),
+        record_section(report),
+    ]

@@ -1,0 +1,181 @@
+"""Results as JSON, schema 1. Programs rely on every key here."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.parts import baseline, challengers, worse_on
+from fourfold.analysis.report import (
+    BinaryDetails,
+    Cells,
+    Details,
+    GroupReport,
+    ModelReport,
+    QueryDetails,
+    Report,
+)
+from fourfold.measure.provenance import Provenance
+from fourfold.version import __version__
+
+if TYPE_CHECKING:
+    from fourfold.analysis.gates import Check
+    from fourfold.thresholds.choice import Choice
+
+SCHEMA = 1
+Json: TypeAlias = dict[str, object]
+
+
+def strict(value: object) -> Any:
+    """Plain JSON: a number that is not finite becomes null, and a label of another type becomes text."""
+    if isinstance(value, dict):
+        return {str(key): strict(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(entry) for entry in value]
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        return float(value) if math.isfinite(value) else None
+    return str(value)
+
+
+def to_json(data: Json) -> str:
+    text = json.dumps(strict(data), indent=2, ensure_ascii=False, allow_nan=False)
+    # JSON lets these control codes through, and a terminal would act on them.
+    return re.sub("[\x7f-\x9f\ud800-\udfff]", lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def report_json(report: Report, checks: Sequence[Check] = ()) -> Json:
+    data: Json = {
+        "schema": SCHEMA,
+        "kind": report.kind,
+        "level": report.level,
+        **_group(report, report.whole),
+    }
+    if report.by:
+        data["slices"] = [
+            {"slice": dict(zip(report.by, part.key, strict=True)), **_group(report, part)}
+            for part in report.slices
+        ]
+    data["main_metrics"] = report.main
+    # One slice, or one model of a comparison, has no settings of its own.
+    if report.settings:
+        data |= {"input": given(report.provenance), "options": dict(report.settings)}
+    data["version"] = __version__
+    if checks:
+        data |= {"passed": all(check.passed for check in checks), "checks": list(map(_check, checks))}
+    return data
+
+
+def given(provenance: Provenance) -> Json:
+    return {role: names for role, names in provenance._asdict().items() if names is not None}
+
+
+def _group(report: Report, group: GroupReport) -> Json:
+    if not challengers(report):
+        flags = {} if group.worse is None else {"worse": worse_on(group, "")}
+        return {**_model(report, group.models[""]), "notes": group.notes, **flags}
+    return {
+        "rows": group.rows,
+        "baseline": baseline(report),
+        "models": {
+            name: _model(report, model) | {"notes": model.notes} for name, model in group.models.items()
+        },
+        "differences": {name: _figures(found) for name, found in group.differences.items()},
+        "verdicts": dict(group.verdicts),
+        "notes": group.notes,
+        **({} if group.worse is None else {"worse": dict(group.worse)}),
+    }
+
+
+def _model(report: Report, model: ModelReport) -> Json:
+    return {
+        "rows": model.rows,
+        **_details(report, model.details),
+        "metrics": _figures(model.estimates),
+        "undefined": dict(model.undefined),
+    }
+
+
+def _figures(found: Mapping[str, Estimate | Difference]) -> Json:
+    return {name: vars(each) for name, each in found.items()}
+
+
+def _cells(cells: Cells | None) -> Json | None:
+    return None if cells is None else cells._asdict()
+
+
+def _details(report: Report, details: Details) -> Json:
+    if isinstance(details, BinaryDetails):
+        return details._asdict() | {"confusion": _cells(details.confusion)}
+    if isinstance(details, QueryDetails):
+        return {"queries": details.queries, "skipped_queries": details.skipped, "k": details.k}
+    data: Json = {
+        "average": details.average,
+        "classes": [row.label for row in details.per_class],
+        "per_class": [
+            {
+                "class": row.label,
+                "support": row.support,
+                "confusion": _cells(row.confusion),
+                "metrics": _figures(row.estimates),
+            }
+            for row in details.per_class
+        ],
+        "averages": {average: _figures(found) for average, found in details.averages.items()},
+        "invalid": [{"answer": answer, "count": count} for answer, count in details.invalid.items()],
+    }
+    if report.kind == "multilabel":
+        return data | {"threshold": details.threshold}
+    return data | {
+        "confusion": None if details.confusion is None else details.confusion._asdict(),
+        "most_confused": [
+            {"true": pair.true, "predicted": pair.predicted, "count": pair.mass}
+            for pair in details.most_confused
+        ],
+    }
+
+
+def _check(check: Check) -> Json:
+    return {
+        "condition": str(check.condition),
+        "passed": check.passed,
+        "metric": check.condition.metric,
+        "field": check.condition.field,
+        "model": check.challenger,
+        "versus": check.baseline,
+        "class": check.label,
+        "slice": check.where or None,
+        "value": check.value,
+        "limit": check.condition.limit,
+        "margin": check.margin,
+        "reason": check.reason,
+    }
+
+
+def choice_json(choice: Choice, provenance: Provenance | None) -> Json:
+    data: Json = {
+        "schema": SCHEMA,
+        "kind": "threshold",
+        "rows": choice.table.rows,
+        "goal": {"description": choice.goal, "objective": choice.objective, **choice.options},
+        "met": choice.met,
+        "threshold": choice.closest if choice.met else None,
+        "closest_threshold": choice.closest,
+        "printed_threshold": choice.printed,
+        "confusion": _cells(Cells(*choice.table.cells.tolist())),
+        "metrics": {name: {"value": value} for name, value in choice.values.items()},
+        "optimistic": True,
+        "notes": choice.notes,
+    }
+    if provenance is not None:
+        positive, negative = choice.table.labels
+        data |= {"positive": positive, "negative": negative, "input": given(provenance)}
+    return data
