@@ -12,6 +12,7 @@ import fourfold as ff
 @pytest.mark.parametrize("shape", sorted(set(SHAPES) - {"matrix_from_one"}))
 @pytest.mark.parametrize("design", ["plain", "weights", "weights+counts+cluster"])
 @pytest.mark.filterwarnings("ignore:.*have the same content")
+@pytest.mark.slow
 def test_merged_files_equal_one_call(shape, design, tmp_path):
     columns, options = case(shape, design)
     for number, shard in enumerate(pieces(columns, 5)):

@@ -32,6 +32,7 @@ def refusal(path, content):
 
 
 @every_case
+@pytest.mark.slow
 def test_a_round_trip_changes_nothing(shape, design, path):
     summary = one_call(*case(shape, design))
     assert_same(reloaded(summary, path), summary)

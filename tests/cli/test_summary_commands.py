@@ -7,6 +7,8 @@ from summary_cases import leaves, roughly
 
 import fourfold as ff
 
+pytestmark = pytest.mark.slow
+
 
 def write_shards(text):
     header, *rows = text.splitlines(keepends=True)

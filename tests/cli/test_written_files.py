@@ -4,6 +4,8 @@ import os
 import pytest
 from command_line import SMALL, refusal, run
 
+pytestmark = pytest.mark.slow
+
 
 def rows_of(path):
     with path.open(encoding="utf-8", newline="") as file:

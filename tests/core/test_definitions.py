@@ -90,6 +90,7 @@ def test_score_metrics_equal_exact_fractions(size, decimals, weighted):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("size", [300, SPAN_BLOCKS, SPAN_BLOCKS + 1, 3 * SPAN_BLOCKS + 5])
+@pytest.mark.slow
 def test_metrics_and_curves_equal_scikit_learns(size, weighted):
     truth, scores, weights = oracles.sample(1, size, 2 if size == 300 else None)
     weights = weights if weighted else None

@@ -9,6 +9,8 @@ from fourfold.metrics import spans
 from fourfold.views.charts.curves import CURVES
 from fourfold.wording import numbers
 
+pytestmark = pytest.mark.slow
+
 
 def picture_of(evaluation):
     return evaluation._pictures[""]

@@ -26,6 +26,8 @@ from fourfold import progress
 from fourfold.measure.distributed import disk
 from fourfold.sources import expressions, open_table
 
+pytestmark = pytest.mark.slow
+
 BIG = 2**60
 CSV = b"label,score\n1,0.9\n0,0.25\n"
 CLEAN = [[1, 0], [0.9, 0.25]]

@@ -128,6 +128,7 @@ def test_faults_are_named(tmp_path, name, content, words):
     [("gbk", "垃圾邮件"), ("utf-16", "猫"), ("utf-16-le", "a"), ("windows-1252", "caf\u00e9")],
 )
 @pytest.mark.parametrize("clean_rows", [0, 5000])
+@pytest.mark.slow
 def test_encodings(tmp_path, encoding, label, clean_rows):
     path = written(
         tmp_path / "a.csv", ("label,score\r\n" + "x,1\r\n" * clean_rows + f"{label},1\r\n").encode(encoding)

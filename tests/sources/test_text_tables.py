@@ -117,6 +117,7 @@ def test_names_and_values_never_become_sql(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_whatever_the_csv_module_writes_is_read_back(tmp_path, seed):
     chance = random.Random(seed)
 

@@ -168,6 +168,7 @@ def test_a_slice_of_high_loss_is_the_bad_one():
 
 
 @pytest.mark.parametrize("options", [{}, {"interval": "bootstrap", "replicates": 99}])
+@pytest.mark.slow
 def test_compare_flags_a_regression_and_no_gain(options):
     truth, good, broken, slices = sliced_rows()
     for old, new, expected in ((good, broken, [7]), (broken, good, [])):

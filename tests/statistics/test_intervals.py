@@ -74,6 +74,7 @@ def test_a_higher_level_is_wider(design):
     [TRUTH * 1.0, 0.1 + 0.8 * TRUTH, 0.9 - 0.8 * TRUTH, 1.0 - TRUTH, np.full(120, 0.5), np.zeros(120)],
     ids=["certain", "perfect", "reversed", "certain and wrong", "constant", "zero"],
 )
+@pytest.mark.slow
 def test_extreme_samples_have_width(design, interval, scores):
     assert_sound(measured(scores=scores, interval=interval, replicates=20, **design))
 

@@ -25,6 +25,7 @@ ALL_METRICS = "--metric all --beta 2 --max-fpr 0.3 --prevalence 0.1 --threshold 
 @pytest.mark.parametrize(
     "names", [names for size in (1, 2, 3) for names in itertools.combinations(FLAGS, size)], ids="+".join
 )
+@pytest.mark.slow
 def test_each_command_agrees_with_the_library(names, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pq.write_table(pa.table({"label": TRUTH, "old": OLD, "new": NEW, **COLUMNS}), "rows.parquet")
