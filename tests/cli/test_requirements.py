@@ -221,3 +221,18 @@ def test_random_text_is_refused_or_means_what_it_prints():
         except ff.InputError:
             outcomes["refused"] += 1
     assert min(outcomes[key] for key in (True, False, "refused")) >= 10
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "recall_at_specificity(.90).low > 0.3",
+            Condition("recall_at_specificity(0.9)", None, "low", ">", 0.3),
+        ),
+        ("fbeta(2.0)[cat (1)] >= 50%", Condition("fbeta(2)", "cat (1)", "value", ">=", 0.5)),
+        ("grouped_auc (equal) > 0.5", Condition("grouped_auc(equal)", None, "value", ">", 0.5)),
+    ],
+)
+def test_a_metric_may_carry_its_parameter(text, expected):
+    assert parse(text) == expected == parse(str(expected))

@@ -60,7 +60,7 @@ def test_many_classes_name_their_worst():
 def test_twenty_thousand_classes_give_a_short_page():
     page = many_classes(20_000, 40_000).to_html()
     assert len(page.encode()) < 200_000
-    assert "The 50 classes with the most errors, of " in words_of(page)
+    assert "The 50 classes with the most errors, of 20,000" in words_of(page)
 
 
 def test_nearly_all_is_not_shown_as_all():

@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import fourfold as ff
-from fourfold.views.document import Bullets, Paragraph, Section, Table
+from fourfold.views.document import Bullets, Paragraph, Section, TextTable
 from fourfold.views.markup import to_markdown, to_notebook
 from fourfold.views.terminal import to_text
 from fourfold.views.tidy import to_csv
@@ -78,7 +78,7 @@ class Page(HTMLParser):
 
 
 def everywhere(text):
-    return [Section(text, [Paragraph(text), Bullets([text]), Table([text, "n"], [[text, "1"]], "lr")])]
+    return [Section(text, [Paragraph(text), Bullets([text]), TextTable([text, "n"], [[text, "1"]], "lr")])]
 
 
 @pytest.mark.parametrize("text", MARKUP)

@@ -108,7 +108,9 @@ def _moving_metrics(report: Report, model: str) -> list[CountMetric]:
         name: metric for name, metric in COUNT_METRICS.items() if metric.main and metric.parameter is None
     }
     metrics = usual | {name: report.metrics[name] for name in report.main_of[model]}
-    return [metric for metric in metrics.values() if isinstance(metric, CountMetric) and metric.of_model]
+    of_table = [metric for metric in metrics.values() if isinstance(metric, CountMetric) and metric.of_model]
+    # One whose parameter is the report's threshold would be wrong at every other.
+    return [metric for metric in of_table if not metric.parameter or metric.parameter.name != "threshold"]
 
 
 class _Measure:

@@ -1,5 +1,6 @@
 """The flags that say where a result goes and what it must meet, and the code that obeys them."""
 
+import os
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -52,6 +53,8 @@ class Reporting:
             return []
         from fourfold.views.plots import KINDS, check_plot
 
+        # A file needs no backend, and Matplotlib will not load with one that it lacks, such as a notebook's.
+        os.environ.pop("MPLBACKEND", None)
         plots = []
         for entry in self.plot:
             kind, is_named, path = entry.partition("=")

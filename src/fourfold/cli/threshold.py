@@ -30,7 +30,7 @@ BEST, KEEP = "What to make best", "Constraints"
 
 
 @dataclass
-class Goal:
+class GoalFlags:
     maximize: Annotated[str | None, flag(BEST, "NAME", "A metric, such as f1, youden_j or mcc.")] = None
     beta: Annotated[float | None, flag(BEST, "B", "F-beta, where recall counts B times as much.")] = None
     fp_cost: Annotated[float | None, flag(BEST, "C", "The cost of a false positive, for least cost.")] = None
@@ -49,7 +49,7 @@ def threshold(
     *,
     label: Annotated[list[str] | None, flag(COLUMNS, "COL", "The true labels.")] = None,
     score: Annotated[list[str] | None, flag(COLUMNS, "COL", "Scores, higher for positive.")] = None,
-    goal: Goal,
+    goal: GoalFlags,
     rows: Rows,
     format: Annotated[
         Format,

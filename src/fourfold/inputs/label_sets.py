@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.errors import InputError, listed, option, shown
+from fourfold.errors import InputError, UnmatchedScoresError, listed, option, shown
 from fourfold.inputs.cells import as_tuples, is_absent, is_list, list_cells
 from fourfold.inputs.classes import check_class_count, class_codes, true_codes, true_labels
 from fourfold.inputs.column import Column
@@ -208,7 +208,7 @@ def _matching_truth(matrix: Column, truth: Column, classes: list[Label]) -> list
         if len(set(texts)) == len(texts) and (names := named_classes(headers, texts)):
             by_stem: dict[Label, Label] = dict(zip(texts, classes, strict=True))
             return [by_stem[name] for name in names]
-    raise InputError(
+    raise UnmatchedScoresError(
         f"The names of {matrix.name}, {listed(headers)}, do not match those of {truth.name}, {listed(classes)}. "
         f"Rename them, or match the columns in order by listing {option('classes')}."
     )

@@ -80,7 +80,7 @@ def _cells(row: Sequence[Cell | str]) -> list[Cell]:
     return [Cell(each) if isinstance(each, str) else each for each in row]
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """The first column names the rows."""
 
     header: Sequence[Cell | str]
@@ -95,7 +95,7 @@ class Table(NamedTuple):
     def cells(self) -> list[list[Cell]]:
         return [_cells(row) for row in self.rows]
 
-    def without_empty_columns(self) -> Table:
+    def without_empty_columns(self) -> TextTable:
         rows = self.cells()
         kept = [n for n in range(len(self.header)) if n == 0 or any(row[n].text for row in rows)]
         return self._replace(
@@ -134,7 +134,7 @@ class Slider(NamedTuple):
     label: str
     picture: Picture
     start: int  # the picture's threshold at which `table` stands
-    table: Table
+    table: TextTable
 
 
 class Curves(NamedTuple):
@@ -142,7 +142,7 @@ class Curves(NamedTuple):
     sliders: Sequence[Slider] = ()
 
 
-Block: TypeAlias = "Table | Paragraph | Bullets | Caption | Beside | Curves"
+Block: TypeAlias = "TextTable | Paragraph | Bullets | Caption | Beside | Curves"
 
 
 class Section(NamedTuple):
@@ -153,14 +153,14 @@ class Section(NamedTuple):
     topic: str = ""  # its link at the top of the page; without one it continues the section before
 
 
-def text_blocks(blocks: Sequence[Block]) -> Iterator[Table | Paragraph | Bullets]:
+def text_blocks(blocks: Sequence[Block]) -> Iterator[TextTable | Paragraph | Bullets]:
     """What is left where nothing can be drawn."""
     for block in blocks:
         if isinstance(block, Beside):
             for section in block.sections:
                 yield Paragraph(section.title, "strong")
                 yield from text_blocks(section.blocks)
-        elif isinstance(block, Table | Paragraph | Bullets):
+        elif isinstance(block, TextTable | Paragraph | Bullets):
             yield block
 
 

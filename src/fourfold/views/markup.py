@@ -6,7 +6,7 @@ import html
 import re
 from collections.abc import Sequence
 
-from fourfold.views.document import Bullets, Cell, Paragraph, Section, Table, printable, text_blocks
+from fourfold.views.document import Bullets, Cell, Paragraph, Section, TextTable, printable, text_blocks
 
 # An underscore inside a word, as in roc_auc, is plain text already, as is a bracket that opens no link.
 _INLINE = re.compile(r"[\\`*<&|~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]|#(?=#*$)")
@@ -42,7 +42,7 @@ def _stressed(cell: Cell, text: str) -> str:
     return f"**{text}**" if text and cell.tone in ("strong", "bad") else text
 
 
-def _markdown_table(table: Table) -> str:
+def _markdown_table(table: TextTable) -> str:
     rows = [
         [_escaped(head.text) for head in table.heads()],
         ["--:" if align == "r" else ":--" for align in table.align],

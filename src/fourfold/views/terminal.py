@@ -11,7 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from fourfold.views.document import Bullets, Cell, Paragraph, Section, Table, Tone, printable, text_blocks
+from fourfold.views.document import Bullets, Cell, Paragraph, Section, TextTable, Tone, printable, text_blocks
 
 STYLES: dict[Tone, str] = {"plain": "", "strong": "bold", "quiet": "dim", "good": "green", "bad": "bold red"}
 USUAL_WIDTH, LEAST_WIDTH, PROSE_WIDTH = 80, 40, 100
@@ -62,7 +62,7 @@ def _lines(sections: Sequence[Section], console: Console, width: int) -> Iterato
                 yield from _table(block, width)
 
 
-def _table(table: Table, width: int) -> Iterator[Text]:
+def _table(table: TextTable, width: int) -> Iterator[Text]:
     header = [Cell(_shortened(printable(head.text), NAME_WIDTH)) for head in table.heads()]
     rows = [[cell._replace(text=printable(cell.text)) for cell in row] for row in table.cells()]
     inline = [[Cell(f"{cell.text} {cell.aside}".rstrip(), "", cell.tone) for cell in row] for row in rows]

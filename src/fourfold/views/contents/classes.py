@@ -9,7 +9,7 @@ from fourfold.analysis.report import ClassDetails, ClassRow, Report
 from fourfold.views.charts.matrices import Matrix, matrix_of
 from fourfold.views.contents.figures import estimate_cell, full_listing, metric_heads, with_intervals
 from fourfold.views.contents.opening import class_nouns
-from fourfold.views.document import Beside, Caption, Cell, Medium, Paragraph, Section, Table, Tint
+from fourfold.views.document import Beside, Caption, Cell, Medium, Paragraph, Section, TextTable, Tint
 from fourfold.wording import numbers
 from fourfold.wording.labels import label
 
@@ -57,7 +57,7 @@ def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium
         for average, estimates in details.averages.items()
         if estimates.keys() & names
     ]
-    table = Table(
+    table = TextTable(
         [noun, "support", *metric_heads(names)],
         rows,
         "lr" + "l" * len(names),
@@ -82,15 +82,15 @@ def _mistakes(details: ClassDetails, medium: Medium) -> list[Section]:
         )
     if pairs := details.most_confused[:MOST_MISTAKES]:
         rows = [[label(pair.true), label(pair.predicted), numbers.count(pair.mass)] for pair in pairs]
-        sections.append(Section("Most confused", [Table(["true", "predicted", "count"], rows, "llr")]))
+        sections.append(Section("Most confused", [TextTable(["true", "predicted", "count"], rows, "llr")]))
     # In text, a note names them.
     if medium.is_page and (answers := list(details.invalid.items())[:MOST_MISTAKES]):
         rows = [[label(answer), numbers.count(mass)] for answer, mass in answers]
-        sections.append(Section("Invalid answers", [Table(["answer", "count"], rows, "lr")]))
+        sections.append(Section("Invalid answers", [TextTable(["answer", "count"], rows, "lr")]))
     return sections
 
 
-def _heat_map(matrix: Matrix) -> Table:
+def _heat_map(matrix: Matrix) -> TextTable:
     rows: list[list[Cell | str]] = []
     for row, (name, counts, shares) in enumerate(
         zip(matrix.true, matrix.counts, matrix.shades.tolist(), strict=True)
@@ -105,4 +105,4 @@ def _heat_map(matrix: Matrix) -> Table:
             for column, (mass, share) in enumerate(zip(counts, shares, strict=True))
         )
         rows.append([name, *cells])
-    return Table(["true", *matrix.predicted], rows, "l" + "r" * len(matrix.predicted), "matrix")
+    return TextTable(["true", *matrix.predicted], rows, "l" + "r" * len(matrix.predicted), "matrix")

@@ -10,7 +10,7 @@ from fourfold.analysis.report import Report
 from fourfold.errors import joined
 from fourfold.views.contents.figures import around_zero, has_intervals, interval_head, metric_cell
 from fourfold.views.contents.metrics import averaging, metric_footer
-from fourfold.views.document import Block, Caption, Cell, Figure, Medium, Paragraph, Section, Table
+from fourfold.views.document import Block, Caption, Cell, Figure, Medium, Paragraph, Section, TextTable
 from fourfold.wording import numbers
 
 
@@ -50,7 +50,7 @@ def other_differences(report: Report, medium: Medium) -> list[Section]:
     return sections
 
 
-def _table(report: Report, challenger: str, names: list[str], medium: Medium) -> Table:
+def _table(report: Report, challenger: str, names: list[str], medium: Medium) -> TextTable:
     models, differences = [baseline(report), challenger], report.whole.differences[challenger]
     rows = [
         [
@@ -69,7 +69,7 @@ def _table(report: Report, challenger: str, names: list[str], medium: Medium) ->
         interval_head(report),
         "p",
     ]
-    return Table(header, rows, "lrrrlr", "differences").without_empty_columns()
+    return TextTable(header, rows, "lrrrlr", "differences").without_empty_columns()
 
 
 def _own_cell(found: Estimate | None) -> Cell:

@@ -19,8 +19,8 @@ from fourfold.views.document import (
     Medium,
     Section,
     Slider,
-    Table,
     Term,
+    TextTable,
     Tint,
 )
 from fourfold.wording import numbers
@@ -30,7 +30,7 @@ CLASS_CHARTS = ("roc", "pr", "calibration")
 _CELLS = {"tp": "true positives", "fn": "false negatives", "fp": "false positives", "tn": "true negatives"}
 
 
-def fourfold_table(details: BinaryDetails, cells: Cells) -> Table:
+def fourfold_table(details: BinaryDetails, cells: Cells) -> TextTable:
     matrix = binary_matrix(details, cells)
     tp, fn, fp, tn = (
         Cell(f"{numbers.count(mass)} {part.upper()}", drawn=Tint(mass, share, gloss, part))
@@ -47,7 +47,7 @@ def fourfold_table(details: BinaryDetails, cells: Cells) -> Table:
         return [Cell(f"{words} {side}", drawn=Term(name, words, "class")) for side, name in sides]
 
     positive, negative = heads("truly")
-    return Table(["", *heads("predicted")], [[positive, tp, fn], [negative, fp, tn]], "lrr", "fourfold")
+    return TextTable(["", *heads("predicted")], [[positive, tp, fn], [negative, fp, tn]], "lrr", "fourfold")
 
 
 def confusion_title(threshold: str | None) -> str:
@@ -82,7 +82,7 @@ def confusion_sections(report: Report, pictures: Pictures, medium: Medium) -> li
         tables = [Section(name, [fourfold_table(details, cells)]) for name, details, cells in models]
         return [Section("Confusion tables", [key, Beside(tables)], "Confusion")]
     rows = [[name, _threshold(details) or "", *map(numbers.count, cells)] for name, details, cells in models]
-    table = Table(["model", "threshold", *map(str.upper, Cells._fields)], rows, "lrrrrr")
+    table = TextTable(["model", "threshold", *map(str.upper, Cells._fields)], rows, "lrrrrr")
     return [Section("", [table.without_empty_columns()])]
 
 

@@ -10,7 +10,7 @@ from fourfold.analysis.parts import first_model
 from fourfold.analysis.report import Report
 from fourfold.errors import option
 from fourfold.metrics.metric import LOWER, Metric
-from fourfold.views.document import Cell, Figure, Table, Term
+from fourfold.views.document import Cell, Figure, Term, TextTable
 from fourfold.wording import numbers
 
 Scale = tuple[float, float]
@@ -70,7 +70,7 @@ def interval_head(report: Report) -> str:
     return f"{numbers.percent(report.level)} interval"
 
 
-def with_intervals(table: Table, report: Report) -> str:
+def with_intervals(table: TextTable, report: Report) -> str:
     """For the title of a table of `estimate_cell`s."""
     return (
         f", with {interval_head(report)}s" if any(cell.aside for row in table.cells() for cell in row) else ""

@@ -10,7 +10,7 @@ from fourfold.analysis.report import ClassDetails, Report
 from fourfold.errors import joined, option
 from fourfold.metrics.metric import NEITHER
 from fourfold.views.contents.figures import has_intervals, interval_head, metric_cell, whole_range
-from fourfold.views.document import Caption, Cell, Figure, Medium, Paragraph, Section, Table
+from fourfold.views.document import Caption, Cell, Figure, Medium, Paragraph, Section, TextTable
 from fourfold.wording import numbers
 
 # A table that is pasted elsewhere must still say what these options were.
@@ -48,7 +48,7 @@ def averaging(report: Report) -> str:
     )
 
 
-def _table(report: Report, names: Iterable[str]) -> Table:
+def _table(report: Report, names: Iterable[str]) -> TextTable:
     rows: list[list[Cell | str]] = []
     for name in names:
         metric, found = report.metrics[name], first_model(report).estimates[name]
@@ -65,7 +65,7 @@ def _table(report: Report, names: Iterable[str]) -> Table:
             ]
         )
     header = ["metric", "value", interval_head(report), "no skill", "method"]
-    return Table(header, rows, "lrlrl", "cards").without_empty_columns()
+    return TextTable(header, rows, "lrlrl", "cards").without_empty_columns()
 
 
 def metric_footer(report: Report, measured: Iterable[str], medium: Medium) -> list[Paragraph]:

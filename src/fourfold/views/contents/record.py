@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import Report
 from fourfold.version import __version__
-from fourfold.views.document import Beside, Section, Table, short
+from fourfold.views.document import Beside, Section, TextTable, short
 from fourfold.views.schema import given
 from fourfold.wording import numbers
 
@@ -32,7 +32,7 @@ def record_section(report: Report) -> Section:
         "How the intervals were made": [[method, ", ".join(names)] for method, names in methods.items()],
     }
     sections = [
-        Section(title, [Table(["", ""], rows, "ll", "pairs")]) for title, rows in parts.items() if rows
+        Section(title, [TextTable(["", ""], rows, "ll", "pairs")]) for title, rows in parts.items() if rows
     ]
     return Section("Record", [Beside(sections)], "Record")
 

@@ -30,8 +30,8 @@ from fourfold.views.document import (
     Medium,
     Paragraph,
     Section,
-    Table,
     Term,
+    TextTable,
 )
 from fourfold.wording import numbers
 from fourfold.wording.labels import label
@@ -93,7 +93,7 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
     return Section(title + with_intervals(table, report), blocks, "Slices")
 
 
-def _table(report: Report, model: str, groups: Sequence[GroupReport], names: list[str]) -> Table:
+def _table(report: Report, model: str, groups: Sequence[GroupReport], names: list[str]) -> TextTable:
     rows: list[list[Cell | str]] = []
     for group in groups:
         name, worse = slice_label(group) if group.key else "All rows", worse_on(group, model)
@@ -111,7 +111,7 @@ def _table(report: Report, model: str, groups: Sequence[GroupReport], names: lis
         for row, group, found in zip(rows, groups, column, strict=True):
             row.append(estimate_cell(found, scale, mark, worse=name in worse_on(group, model)))
     header = [Cell(", ".join(report.by)), Cell("rows"), *metric_heads(names)]
-    return Table(header, rows, "lr" + "l" * len(names), "grid", totals=int(groups[-1] is report.whole))
+    return TextTable(header, rows, "lr" + "l" * len(names), "grid", totals=int(groups[-1] is report.whole))
 
 
 def _reasons(slices: Sequence[GroupReport], model: str, names: list[str]) -> list[Bullets]:

@@ -8,7 +8,7 @@ from fourfold.measure.provenance import Provenance
 from fourfold.thresholds.choice import Choice
 from fourfold.views.contents.confusion import confusion_title, fourfold_table
 from fourfold.views.contents.opening import about_rows
-from fourfold.views.document import Bullets, Cell, Figure, Paragraph, Section, Table, Term
+from fourfold.views.document import Bullets, Cell, Figure, Paragraph, Section, Term, TextTable
 from fourfold.wording import numbers
 
 
@@ -37,6 +37,6 @@ def choice_sections(choice: Choice, source: Provenance | None) -> list[Section]:
             f"Threshold for {'a ranking' if source is None else source.y_score or 'a saved summary'}", opening
         ),
         Section(confusion_title(choice.printed), [fourfold_table(details, cells)]),
-        Section("Metrics on these rows (optimistic)", [Table(["metric", "value"], rows, "lr", "cards")]),
+        Section("Metrics on these rows (optimistic)", [TextTable(["metric", "value"], rows, "lr", "cards")]),
         Section("Notes", [Bullets(choice.notes, "notes")]),
     ]

@@ -71,9 +71,9 @@ def save_plot(kind: str, report: Report, pictures: Callable[[], Pictures], path:
 
     size, draw = _prepared(kind, report, pictures)
     figure, image = Figure(figsize=size, layout="constrained"), io.BytesIO()
-    draw(figure.add_subplot())
-    # Journals refuse Type 3 fonts, which are Matplotlib's default.
-    with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fourfold"}):
+    # Journals refuse Type 3 fonts, which are Matplotlib's default. LaTeX may be absent, and reads % as a comment.
+    with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fourfold", "text.usetex": False}):
+        draw(figure.add_subplot())
         figure.savefig(
             image, format=_format(path), dpi=300, metadata=FORMATS[_format(path)], bbox_inches="tight"
         )
