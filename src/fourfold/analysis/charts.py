@@ -79,7 +79,7 @@ def pictures_of(report: Report) -> Pictures:
     found = {}
     for name, model in report.whole.models.items():
         methods = [estimate.method for estimate in model.estimates.values() if estimate.method]
-        measure = _Measure(report.level if methods else None, "clopper-pearson" in methods)
+        measure = _TableSeries(report.level if methods else None, "clopper-pearson" in methods)
         ranking, details = model.summaries.ranking, model.details
         if isinstance(ranking, ScoreMatrix | dict) and not challengers(report):
             sketches = _class_sketches(ranking, report.level)
@@ -113,7 +113,7 @@ def _moving_metrics(report: Report, model: str) -> list[CountMetric]:
     return [metric for metric in of_table if not metric.parameter or metric.parameter.name != "threshold"]
 
 
-class _Measure:
+class _TableSeries:
     """Gives tables their metrics, with the intervals that `evaluate` gives by formula."""
 
     def __init__(self, level: float | None, exact: bool) -> None:
@@ -131,7 +131,7 @@ class _Measure:
 
 
 def _picture(
-    sketch: Sketch, threshold: float | None, moving: Sequence[CountMetric], measure: _Measure
+    sketch: Sketch, threshold: float | None, moving: Sequence[CountMetric], measure: _TableSeries
 ) -> Picture:
     cells, kept = sketch.cells, _distinct_tables(sketch, threshold)
     thresholds = [sketch.grid.thresholds[stop] for stop in kept]
@@ -170,7 +170,7 @@ def _histogram(sketch: Sketch) -> Histogram:
     return Histogram(np.array(edges), positives, negatives, lowest < edges[0] or highest > edges[-1])
 
 
-def _net_benefit(sketch: Sketch, measure: _Measure) -> NetBenefit:
+def _net_benefit(sketch: Sketch, measure: _TableSeries) -> NetBenefit:
     cells, risks = sketch.cells, np.array(RISKS)
     stops = [sketch.grid.thresholds.index(risk) for risk in RISKS]
     # Each risk is a metric of its own, wanted at its own threshold only.
