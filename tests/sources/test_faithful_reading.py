@@ -81,6 +81,12 @@ def test_ids_on_which_duckdbs_hash_collides(monkeypatch, most_in_enum):
     assert read(saved("a.csv", id=ids), [], join="b.csv", on="id") == [list(range(1000))]
 
 
+def test_unusual_numbers_keep_their_rows_across_row_groups():
+    scores = [f"{n} %" if n % 7 else "null" for n in range(3000)]
+    pq.write_table(pa.table({"score": scores}), "a.parquet", row_group_size=1000)
+    assert read("a.parquet", []) == [[n / 100 if n % 7 else None for n in range(3000)]]
+
+
 def test_a_lookup_keeps_the_order_of_many_row_groups():
     ids = np.random.default_rng(0).integers(50_000, size=300_000).astype(str)
     pq.write_table(pa.table({"id": np.strings.add("u", ids)}), "a.parquet", row_group_size=10_000)
