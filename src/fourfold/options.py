@@ -2,54 +2,67 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from functools import cache
+from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
 
-from fourfold.arrays import Values
+from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.numbers import check_number, check_whole
 
 Interval: TypeAlias = Literal["auto", "delong", "exact", "bootstrap"]
 Missing: TypeAlias = Literal["error", "drop", "invalid"]
-Statistic: TypeAlias = Callable[[Any], float]
-MetricChoice: TypeAlias = str | Sequence[str | Statistic] | Mapping[str, Statistic] | None
+OwnFunction: TypeAlias = Callable[[Any], float]  # of a public summary
+MetricChoice: TypeAlias = str | Sequence[str | OwnFunction] | Mapping[str, OwnFunction] | None
 
 MOST_REPLICATES = 1_000_000
 
 
+class Use(enum.Flag):
+    """What an option is for. Every list of options is made from these, so that a new one is declared once."""
+
+    ROWS = enum.auto()  # it is about rows, so a summary refuses it
+    NUMBERS = enum.auto()  # it is a column of numbers
+    KEYS = enum.auto()  # it is one or more columns that group the rows
+    SAMPLING = enum.auto()  # that column says how the rows were sampled
+    PARAMETER = enum.auto()  # it gives the metrics that take it their argument
+    READING = enum.auto()  # it says how to read `data`
+    RECORDED = enum.auto()  # a report keeps its value, so that it can be made again
+    BOOTSTRAP = enum.auto()  # it matters to the bootstrap alone
+
+
 @dataclass
 class Options:
-    # What the rows mean
-    positive: Any = None
-    classes: Values = None
-    threshold: Any = None
-    weights: Values = None
-    counts: Values = None
-    cluster: Values = None
-    by: Values = None
-    query: Values = None
-    missing: Missing = "error"
-    # What to measure
+    """In the order in which a report lists them."""
+
+    positive: Annotated[Label | None, Use.ROWS] = None
+    classes: Annotated[Values, Use.ROWS] = None
+    threshold: Any = None  # a number or a chosen threshold, or one for each model
+    weights: Annotated[Values, Use.ROWS | Use.NUMBERS | Use.SAMPLING] = None
+    counts: Annotated[Values, Use.ROWS | Use.NUMBERS | Use.SAMPLING] = None
+    cluster: Annotated[Values, Use.ROWS | Use.KEYS | Use.SAMPLING] = None
+    by: Annotated[Values, Use.ROWS | Use.KEYS] = None
+    query: Annotated[Values, Use.ROWS | Use.KEYS] = None
     metrics: MetricChoice = None
-    average: str | None = None
-    beta: float | None = None
-    k: int | None = None
-    weight_by: str | None = None
-    max_fpr: float | None = None
-    prevalence: float | None = None
-    # How sure
+    average: Annotated[str | None, Use.RECORDED] = None
+    beta: Annotated[float | None, Use.PARAMETER | Use.RECORDED] = None
+    k: Annotated[int | None, Use.PARAMETER | Use.RECORDED] = None
+    weight_by: Annotated[str | None, Use.PARAMETER | Use.RECORDED] = None
+    max_fpr: Annotated[float | None, Use.PARAMETER | Use.RECORDED] = None
+    prevalence: Annotated[float | None, Use.PARAMETER | Use.RECORDED] = None
+    missing: Annotated[Missing, Use.RECORDED] = "error"
     level: float = 0.95
-    interval: Interval | None = "auto"
-    replicates: int = 1000
-    seed: int = 0
-    # Where the columns are
-    data: Any = None
-    join: Any = None
-    on: str | None = None
-    encoding: str | None = None
-    fold_case: bool = False
-    memory_limit: str | int | None = None
+    interval: Annotated[Interval | None, Use.RECORDED] = "auto"
+    data: Annotated[Any, Use.ROWS] = None
+    join: Annotated[Any, Use.READING] = None
+    on: Annotated[str | None, Use.READING] = None
+    encoding: Annotated[str | None, Use.READING | Use.RECORDED] = None
+    fold_case: Annotated[bool, Use.READING | Use.RECORDED] = False
+    memory_limit: Annotated[str | int | None, Use.READING] = None
+    replicates: Annotated[int, Use.BOOTSTRAP | Use.RECORDED] = 1000
+    seed: Annotated[int, Use.BOOTSTRAP | Use.RECORDED] = 0
 
     @classmethod
     def of_call(cls, arguments: Mapping[str, Any]) -> Options:
@@ -71,12 +84,13 @@ class Options:
                 f"{option('missing', 'invalid')} counts an empty prediction as an answer outside the classes. "
                 f"List them as {option('classes')}."
             )
-        if self.data is None:
-            for name in ("join", "on", "encoding", "fold_case", "memory_limit"):
-                if getattr(self, name) is not None and getattr(self, name) is not False:
-                    raise InputError(
-                        f"{option(name)} applies to a file or frame. Pass one as {option('data')}."
-                    )
+        for name in self.given(Use.READING) if self.data is None else ():
+            raise InputError(f"{option(name)} applies to a file or frame. Pass one as {option('data')}.")
+
+    def given(self, use: Use) -> dict[str, Any]:
+        """Those of some use that are set."""
+        values = {name: getattr(self, name) for name in options_for(use)}
+        return {name: value for name, value in values.items() if value is not None and value is not False}
 
     def refuse(self, names: Sequence[str], because: str) -> None:
         """An option is never accepted and then ignored."""
@@ -84,9 +98,18 @@ class Options:
             if getattr(self, name) is not None:
                 raise InputError(f"{option(name)} does not apply here: {because}. Leave it out.")
 
-    def recorded(self) -> dict[str, Any]:
-        """The settings that a report keeps, so that it can be made again."""
-        names = ["average", "beta", "k", "weight_by", "max_fpr", "prevalence", "missing", "interval"]
-        names += ["encoding", "fold_case"] if self.fold_case else ["encoding"]
-        names += ["replicates", "seed"] if self.interval == "bootstrap" else []
-        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+    def recorded(self) -> dict[str, str | float | bool]:
+        idle = () if self.interval == "bootstrap" else options_for(Use.BOOTSTRAP)
+        return {name: value for name, value in self.given(Use.RECORDED).items() if name not in idle}
+
+
+@cache
+def _uses() -> dict[str, Use]:
+    hints = get_type_hints(Options, include_extras=True).items()
+    return {name: get_args(hint)[1] for name, hint in hints if get_origin(hint) is Annotated}
+
+
+@cache
+def options_for(use: Use) -> tuple[str, ...]:
+    """The names of the options that have any of these uses."""
+    return tuple(name for name, own in _uses().items() if own & use)

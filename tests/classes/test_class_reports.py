@@ -9,8 +9,8 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import fourfold as ff
-from fourfold.evaluation.reports import study_rows
-from fourfold.measure.columns import Model
+from fourfold.measure.columns import Model, load
+from fourfold.measure.memory.reading import read_answers
 from fourfold.metrics.catalog import describe
 from fourfold.options import Options
 from fourfold.uncertainty.bootstrap import Resampler
@@ -22,9 +22,14 @@ CASES = pytest.mark.parametrize(
 )
 
 
-def task_of(rows, **options):
+def answers_of(rows, **options):
     options = Options(metrics="all", k=2 if rows.truth.ndim == 1 else None, **options)
-    return study_rows(rows.truth, [Model("", rows.predicted, rows.scores)], options).subjects[0].task
+    return read_answers(load(rows.truth, [Model("", rows.predicted, rows.scores)], options), options)[0]
+
+
+def values_of(rows, **options):
+    found, _ = answers_of(rows, **options).measure_alone(with_entries=False)
+    return {name: float(statistic.value) for name, statistic in found.metrics.items()}
 
 
 @CASES
@@ -33,19 +38,19 @@ def test_influence_is_the_derivative_by_a_rows_weight(make, average):
     if make is multiclass:
         rows.predicted[5:9] = 77
     declared = {"classes": range(4), "average": average}
-    task = task_of(rows, weights=rows.weights, **declared)
-    names, step = list(task.metrics), 1e-6
+    found, influences = answers_of(rows, weights=rows.weights, **declared).measure_alone(with_entries=True)
+    names, step = list(found.metrics), 1e-6
     for row in (4, 5, 20, 33):
         nudge = np.eye(len(rows.truth))[row] * step * rows.weights.sum()
         up, down = (
-            task_of(rows, weights=rows.weights + way * nudge, **declared).values(names) for way in (1, -1)
+            [*values_of(rows, weights=rows.weights + way * nudge, **declared).values()] for way in (1, -1)
         )
         for name, slope in zip(names, np.subtract(up, down) / (2 * step), strict=True):
             # The influence on a score metric is stretched a little, so that variances divide by n - 1.
             slack = (
                 0.02 if name in ("roc_auc", "roc_auc_ovo", "average_precision", "log_loss", "brier") else 1e-6
             )
-            assert task.influence(name)[row] == pytest.approx(slope, rel=slack, abs=slack / 5), name
+            assert influences.of_rows(name)[row] == pytest.approx(slope, rel=slack, abs=slack / 5), name
 
 
 @CASES
@@ -53,11 +58,11 @@ def test_influence_is_the_derivative_by_a_rows_weight(make, average):
 def test_a_replicate_is_the_metric_of_the_rows_drawn(make, average, clustered):
     rows = make(2)
     cluster = np.arange(len(rows.truth)) // 2 if clustered else None
-    task = task_of(rows, average=average, weights=rows.weights, cluster=cluster)
-    names, resampler = list(task.metrics), Resampler(task.sampling, 3, seed=5)
-    replicates = task.replicates(names, resampler)
-    drawn = task_of(rows, average=average, weights=rows.weights, counts=resampler.replicate(2).counts)
-    assert [replicates[name][2] for name in names] == pytest.approx(drawn.values(names), rel=1e-6)
+    answers = answers_of(rows, average=average, weights=rows.weights, cluster=cluster)
+    metrics, resampler = list(answers.plan.selection.metrics.values()), Resampler(answers.sampling, 3, seed=5)
+    replicates = answers.replicates(metrics, Options(replicates=3, seed=5), None)
+    drawn = values_of(rows, average=average, weights=rows.weights, counts=resampler.replicate(2).counts)
+    assert {name: values[2] for name, values in replicates.items()} == pytest.approx(drawn, rel=1e-6)
 
 
 @pytest.mark.parametrize("make", [multiclass, multilabel])
@@ -105,11 +110,10 @@ def test_macro_intervals_cover_the_truth():
         sk.f1_score(truth, scores.argmax(axis=1), average="macro"),
         sk.roc_auc_score(np.eye(3)[truth], scores),
     ]
-    options, covered = Options(metrics=names), []
+    covered = []
     for _ in range(300):
         truth, scores = draw(150)
-        task = study_rows(truth, [Model("", None, scores)], options).subjects[0].task
-        (found,) = task.estimates([task], 0.95, "auto")
+        found = ff.evaluate(truth, y_score=scores, metrics=names)
         covered.append(
             [found[n].low <= value <= found[n].high for n, value in zip(names, exact, strict=True)]
         )

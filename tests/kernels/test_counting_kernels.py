@@ -62,16 +62,18 @@ def test_replicates_side_by_side_equal_replicates_one_at_a_time(size):
     for number, found in enumerate(resampler.sweeps(truth, places)):
         draws = resampler.replicate(number).counts
         masses = (np.bincount(places.blocks, draws * (truth == side)) for side in (1, 0))
-        np.testing.assert_allclose(found, kernels.sweep_table(*masses, 0, 0))
+        np.testing.assert_allclose(found, kernels.sweep_tables(*masses, np.zeros(1, np.int64))[0])
 
 
 @pytest.mark.parametrize("size", [1, 7, 8, 1001])
 def test_span_sums(size):
     weights, values = np.random.default_rng(size).random((2, size))
-    np.testing.assert_allclose(kernels.running_total(values, 3), 3 + values.cumsum())
-    np.testing.assert_allclose(
-        kernels.running_total(values, 3, backward=True), 3 + values[::-1].cumsum()[::-1]
-    )
+    starts = np.unique([0, size // 3, size // 2])
+    runs, initial = np.split(values, starts[1:]), starts + 3.0
+    forward = [start + run.cumsum() for start, run in zip(initial, runs, strict=True)]
+    backward = [start + run[::-1].cumsum()[::-1] for start, run in zip(initial, runs, strict=True)]
+    np.testing.assert_allclose(kernels.running_total(values, starts, initial, False), np.hstack(forward))
+    np.testing.assert_allclose(kernels.running_total(values, starts, initial, True), np.hstack(backward))
     assert kernels.weighted_squares(weights, values) == pytest.approx(weights @ values**2)
 
 
@@ -92,8 +94,21 @@ def test_the_pair_counter_checks_its_own_input(dtype, classes):
     np.testing.assert_array_equal(counter.matrix, expected)
 
 
-def test_rows_by_code():
+def test_order_by_code():
     codes = np.random.default_rng(0).choice([0, 1, 3], 500)
-    for code, rows in enumerate(kernels.rows_by_code(codes, 5)):
-        np.testing.assert_array_equal(rows, np.flatnonzero(codes == code))
-    assert code == 4
+    order, sizes = kernels.order_by_code(codes, 5)
+    np.testing.assert_array_equal(order, np.argsort(codes, kind="stable"))
+    np.testing.assert_array_equal(sizes, np.bincount(codes, minlength=5))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.uint64])
+def test_runs_are_sorted_apart(dtype):
+    random, sizes = np.random.default_rng(0), [1, 2, 30, 1, 5000, 3]
+    scores = random.integers(-40, 40, sum(sizes)).astype(dtype)
+    starts = np.cumsum([0, *sizes[:-1]])
+    distinct, blocks, firsts = kernels.locate_runs(scores, starts)
+    expected = [np.unique(run)[::-1] for run in np.split(scores, starts[1:])]
+    np.testing.assert_array_equal(distinct, np.concatenate(expected))
+    np.testing.assert_array_equal(firsts, np.cumsum([0, *map(len, expected[:-1])]))
+    np.testing.assert_array_equal(distinct[blocks], scores)
+    np.testing.assert_array_equal(np.minimum.reduceat(blocks, starts), firsts)

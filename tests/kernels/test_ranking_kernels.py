@@ -60,10 +60,7 @@ def check_all_kernels(scores, random):
         scale = 1 if given is None else kernels.unit_scale(given.max())
         swept = np.sum(kernels.sweep_rows(truth, scores, given), axis=0) / [scale**2, scale**2, scale, scale]
         np.testing.assert_allclose(swept, expected, rtol=1e-10, atol=1e-10)
-        np.testing.assert_allclose(
-            kernels.sweep_table(positives, negatives, 0, 0), expected, rtol=1e-10, atol=1e-10
-        )
-        twice = kernels.sweep_lists(
+        twice = kernels.sweep_tables(
             np.tile(positives, 2), np.tile(negatives, 2), np.array([0, len(positives)])
         )
         np.testing.assert_allclose(twice, [expected] * 2, rtol=1e-10, atol=1e-10)

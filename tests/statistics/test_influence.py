@@ -4,18 +4,29 @@ import numpy as np
 import pytest
 from scored_rows import EVERYTHING, scored_rows
 
-from fourfold.evaluation.reports import study_rows
-from fourfold.measure.columns import Model
+import fourfold as ff
+from fourfold.measure.columns import Model, load
+from fourfold.measure.memory.ranking import MeasuredRanking
+from fourfold.measure.memory.reading import binary_answers
 from fourfold.metrics import ranks, spans
 from fourfold.metrics.catalog import BINARY_METRICS, SCORE_METRICS
+from fourfold.metrics.counts import CountMetric
 from fourfold.options import Options
+from fourfold.summaries.binary.tally import tables_of
+from fourfold.uncertainty.units import Units
 
 ROWS, STEP = 40, 1e-6
 
 
-def task_of(truth, scores, weights):
-    options = Options(weights=weights, interval="bootstrap", **EVERYTHING)
-    return study_rows(truth, [Model("", None, scores)], options).subjects[0].task
+def influences(truth, scores, weights):
+    options = Options(weights=weights, **EVERYTHING)
+    (answers,) = binary_answers(load(truth, [Model("", None, scores)], options), options)
+    tables, chosen = tables_of(answers.cells, Units(answers.sampling)), answers.plan.selection
+    ranking = MeasuredRanking(
+        chosen.of_type(spans.ScoreMetric), answers.table(with_members=True), tables.sizes
+    )
+    of_counts = {m.name: m.gradient(tables.shares)[answers.cells] for m in chosen.of_type(CountMetric)}
+    return of_counts | {name: ranking.influence(name) for name in ranking.terms}
 
 
 @pytest.mark.parametrize("decimals", [1, 6], ids=["tied", "distinct"])
@@ -27,10 +38,12 @@ def test_influence_is_the_derivative(decimals, span_blocks, monkeypatch):
     monkeypatch.setattr(ranks.EqualErrorRate, "WINDOW", 1e-5)
     truth, scores, _ = scored_rows(ROWS, seed=3, decimals=decimals)
     weights = np.random.default_rng(1).uniform(0.5, 3, ROWS)
-    task, names = task_of(truth, scores, weights), list(BINARY_METRICS)
+    found, names = influences(truth, scores, weights), list(BINARY_METRICS)
 
     def moved(row, step):
-        return np.array(task_of(truth, scores, weights + step * (np.arange(ROWS) == row)).values(names))
+        nudged = weights + step * (np.arange(ROWS) == row)
+        result = ff.evaluate(truth, y_score=scores, weights=nudged, interval=None, **EVERYTHING)
+        return np.array([result[name].value for name in names])
 
     slopes = (
         np.array([moved(row, STEP) - moved(row, -STEP) for row in range(ROWS)]) / (2 * STEP) * weights.sum()
@@ -41,6 +54,4 @@ def test_influence_is_the_derivative(decimals, span_blocks, monkeypatch):
     for name, expected in zip(names, slopes.T, strict=True):
         stretch = np.sqrt(sizes / (sizes - 1))[truth] if name in SCORE_METRICS else 1
         assert np.abs(expected).max() > 0.01, name
-        np.testing.assert_allclose(
-            task.influence(name), expected * stretch, rtol=1e-4, atol=1e-5, err_msg=name
-        )
+        np.testing.assert_allclose(found[name], expected * stretch, rtol=1e-4, atol=1e-5, err_msg=name)

@@ -20,6 +20,7 @@ from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.sketches.grid import RISKS
 from fourfold.summaries.sketches.plan import sketch_table
 from fourfold.summaries.sketches.sketch import Sketch, pictured_classes
+from fourfold.uncertainty.intervals import NO_LIMITS
 from fourfold.uncertainty.tables import TableIntervals
 from fourfold.wording.labels import label
 
@@ -121,13 +122,13 @@ class _TableSeries:
 
     def __call__(self, metrics: Sequence[CountMetric], cells: Array, grams: Array) -> list[Series]:
         shares = cells / cells.sum(axis=-1, keepdims=True)
-        intervals = None if self.level is None else TableIntervals(shares, grams, self.level, self.exact)
-        found = []
-        for metric in metrics:
-            value = metric(cells)
-            low, high = (np.nan, np.nan) if intervals is None else intervals.of(metric)[:2]
-            found.append(Series(value, np.minimum(low, value), np.maximum(high, value)))
-        return found
+        limits = [NO_LIMITS] * len(metrics)
+        if self.level is not None:
+            limits = TableIntervals(shares, grams, self.level, self.exact).of_all(metrics)
+        pairs = zip(counts.values_of(metrics, counts.rescaled(cells)), limits, strict=True)
+        return [
+            Series(value, np.minimum(own.low, value), np.maximum(own.high, value)) for value, own in pairs
+        ]
 
 
 def _picture(

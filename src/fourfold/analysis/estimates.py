@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from fourfold.wording import numbers
 
@@ -65,18 +62,3 @@ def _formatted(found: Estimate | Difference, spec: str) -> str:
         return str(found)
     limits = "" if math.isnan(found.low) else f" [{found.low:{spec}}, {found.high:{spec}}]"
     return f"{found.value:{spec}}{limits}"
-
-
-def estimates_of(values: Any, limits: Any, no_skill_values: Any) -> list[Estimate]:
-    """From arrays of values and no-skill values, and the lows, highs and methods or None."""
-    low, high, method = limits or (np.nan, np.nan, None)
-    # The limits come from shares and the value from counts, so they may differ in the last bit.
-    columns = np.broadcast_arrays(
-        values, np.minimum(low, values), np.maximum(high, values), np.asarray(method, object), no_skill_values
-    )
-    return [
-        Estimate(value, low, high, method, no_skill)
-        if low <= value <= high
-        else Estimate(value, no_skill=no_skill)
-        for value, low, high, method, no_skill in zip(*(column.tolist() for column in columns), strict=True)
-    ]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fourfold.arrays import Values
+from fourfold.api.studies import report_on_rows
+from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, option
-from fourfold.evaluation.reports import comparison_of, study_rows
 from fourfold.measure.columns import Model
 from fourfold.options import Interval, MetricChoice, Missing, Options
 from fourfold.results.evaluation import Comparison
@@ -22,7 +22,7 @@ def compare(
     y_pred: Models = None,
     y_score: Models = None,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     classes: Values = None,
     threshold: Threshold | Mapping[str, Threshold] | None = None,
     weights: Values = None,
@@ -67,7 +67,7 @@ def compare(
             f"A comparison needs two or more models, the baseline first. Give them as {option('y_score')} "
             f"or {option('y_pred')}."
         )
-    return comparison_of(study_rows(y_true, models, checked), checked)
+    return Comparison(report_on_rows(y_true, models, checked))
 
 
 def _by_name(models: Any, argument: str, options: Options) -> dict[str, Values]:

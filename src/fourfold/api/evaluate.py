@@ -5,21 +5,18 @@ from __future__ import annotations
 from os import PathLike
 from typing import Any
 
-from fourfold.arrays import Values
+from fourfold.api.studies import report_on_rows, report_on_summary
+from fourfold.arrays import Label, Values
 from fourfold.batches.accumulator import Accumulator, noted_summary
 from fourfold.errors import InputError, option
-from fourfold.evaluation.binary_setup import summary_task
-from fourfold.evaluation.class_setup import class_summary_task
-from fourfold.evaluation.reports import Study, Subject, evaluation_of, study_rows
 from fourfold.measure.columns import Model
-from fourfold.options import Interval, MetricChoice, Missing, Options
+from fourfold.options import Interval, MetricChoice, Missing, Options, Use, options_for
 from fourfold.results.class_ranking import ClassRanking
 from fourfold.results.confusion import ClassConfusion, Confusion
 from fourfold.results.evaluation import Evaluation
 from fourfold.results.ranking import Ranking
 from fourfold.results.threshold_choice import ThresholdChoice
-
-ROW_OPTIONS = ("positive", "classes", "weights", "counts", "cluster", "by", "query", "data")
+from fourfold.results.wrapping import unwrap
 
 
 def evaluate(
@@ -27,7 +24,7 @@ def evaluate(
     y_pred: Values = None,
     y_score: Values = None,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     classes: Values = None,
     threshold: float | ThresholdChoice | None = None,
     weights: Values = None,
@@ -100,17 +97,14 @@ def evaluate(
             raise InputError(
                 "A summary already holds the predictions. Pass it alone, or pass the true labels."
             )
-        options.refuse(ROW_OPTIONS, "a summary has no rows, so it must be given when the summary is built")
-        made = (
-            summary_task(y_true, options)
-            if isinstance(y_true, Confusion | Ranking)
-            else class_summary_task(y_true, options)
+        options.refuse(
+            options_for(Use.ROWS), "a summary has no rows, so it must be given when the summary is built"
         )
-        return evaluation_of(Study([Subject("", made[0], made[1], [])], row_notes, {}, [], []), options)
+        return Evaluation(report_on_summary(unwrap(y_true), row_notes, options))
     if y_pred is None and y_score is None:
         saved = isinstance(y_true, str | PathLike) and data is None
         raise InputError(
             f"Give predicted labels as {option('y_pred')}, or scores as {option('y_score')}."
             + " For a saved summary, pass fourfold.load(path)." * saved
         )
-    return evaluation_of(study_rows(y_true, [Model("", y_pred, y_score)], options), options)
+    return Evaluation(report_on_rows(y_true, [Model("", y_pred, y_score)], options))

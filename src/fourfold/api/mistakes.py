@@ -8,10 +8,10 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
-from fourfold.evaluation.binary_setup import binary_tasks
 from fourfold.inputs.column import Column
 from fourfold.measure.backends import load_all
 from fourfold.measure.columns import Inputs, Model
+from fourfold.measure.memory.reading import binary_answers
 from fourfold.options import Options
 
 
@@ -51,22 +51,21 @@ def _most_confident(wrong: Array, confidence: Array | None, limit: int) -> Array
 
 
 def _binary(inputs: Inputs, options: Options, limit: int) -> tuple[Array, int, dict[str, list[Any]]]:
-    ((task, _),) = binary_tasks(inputs, options)
-    if not task.plan.has_predictions:
+    (found,) = binary_answers(inputs, options)
+    if not found.plan.has_predictions:
         raise InputError(
             f"No row is right or wrong until these scores have a {option('threshold')}. Give one."
         )
-    assert task.source is not None
-    truth, predicted, scores, _ = task.source
+    truth, predicted, scores = found.truth, found.predicted, found.scores
     wrong, confidence = np.flatnonzero(truth != predicted), None
     if scores is not None:
-        middle = _point_of_doubt(scores, task.plan.threshold)
+        middle = _point_of_doubt(scores, found.plan.threshold)
         confidence = (scores[wrong].astype(float) - middle) * np.where(truth[wrong], -1, 1)
     rows = _most_confident(wrong, confidence, limit)
     if (given := inputs.models[0].predicted) is not None:
         answers = {"predicted": _cells(given, rows)}
     else:
-        positive, negative = task.plan.labels
+        positive, negative = found.plan.labels
         other = f"not {positive}" if negative is None else negative
         answers = {"predicted": [positive if flag else other for flag in predicted[rows]]}
     return rows, len(wrong), answers | ({} if scores is None else {"score": scores[rows].tolist()})

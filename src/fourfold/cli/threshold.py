@@ -103,10 +103,9 @@ def _read(
     label: list[str] | None, score: list[str] | None, rows: Rows, source: Source
 ) -> tuple["ScoreTable", "Provenance", list[str]]:
     """The scores of a table, where they came from, and the notes about them."""
-    from fourfold.evaluation.binary_setup import binary_tasks
     from fourfold.measure.backends import load_all
     from fourfold.measure.columns import Model
-    from fourfold.measure.provenance import Provenance
+    from fourfold.measure.memory.reading import binary_answers
     from fourfold.options import Options
 
     with source.opened() as table:
@@ -119,6 +118,6 @@ def _read(
             )
         options = Options(data=table, **source.options(), **rows.options())
         inputs = load_all("Choosing a threshold", y_true, [Model("", None, y_score)], options)
-    ((task, _),) = binary_tasks(inputs, options)
-    assert task.table is not None
-    return task.table, Provenance(**inputs.record), inputs.notes
+    ranked = binary_answers(inputs, options)[0].table()
+    assert ranked is not None
+    return ranked, inputs.provenance, inputs.notes

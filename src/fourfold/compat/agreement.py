@@ -96,8 +96,8 @@ def balanced_accuracy_score(
         return float((mean - chance) / (1 - chance))
 
 
-def _entries(pairs: LabelPairs) -> classes.Pairs:
-    return classes.Pairs(pairs.truth, pairs.predicted, pairs.mass, len(pairs.classes))
+def _entries(pairs: LabelPairs) -> classes.MatrixCells:
+    return classes.MatrixCells(pairs.truth, pairs.predicted, pairs.mass, len(pairs.classes))
 
 
 def _limit(pairs: LabelPairs) -> float:
@@ -114,7 +114,7 @@ def matthews_corrcoef(y_true: Values, y_pred: Values, *, sample_weight: Values =
         if not (sizes * (sizes.sum() - sizes)).sum():
             return 0.0
     check_total(pairs.mass)
-    return classes.mcc(_entries(pairs), _limit(pairs)).value
+    return float(classes.mcc(_entries(pairs), _limit(pairs)).value)
 
 
 @checked()
@@ -132,10 +132,10 @@ def cohen_kappa_score(
     if not pairs.mass.sum():
         cause = "`y2` contains no labels that count: no weight is left on rows with both labels listed"
     else:
-        fitted = classes.kappa(_entries(pairs), [None, "linear", "quadratic"].index(weights), _limit(pairs))
+        found = classes.kappa(_entries(pairs), [None, "linear", "quadratic"].index(weights), _limit(pairs))
         # Negative masses can cancel the disagreement that chance gives, all but for rounding.
-        if abs(fitted.trials) > (1e-13 if pairs.mass.min() < 0 else 0):
-            return fitted.value
+        if abs(float(found.trials)) > (1e-13 if pairs.mass.min() < 0 else 0):
+            return float(found.value)
         cause = "`y1`, `y2` and `labels` have only one label in common"
     warn_undefined(f"{cause}, so kappa is undefined. It takes replace_undefined_by={replace_undefined_by}.")
     return replace_undefined_by

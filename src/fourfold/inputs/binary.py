@@ -22,7 +22,7 @@ from fourfold.inputs.labels import (
 )
 
 
-class Marks(NamedTuple):
+class Sides(NamedTuple):
     positive: Any
     negative: Any  # None if no row has it
     # uint8, with 1 for positive: the truth, then each column of predictions
@@ -47,7 +47,7 @@ def zero_one_labels(truth: Column, has_zero: bool) -> tuple[Any, Any]:
 
 def mark_positives(
     truth: Column, predictions: Sequence[Column] = (), positive: Any = None, classes: list[Any] | None = None
-) -> Marks:
+) -> Sides:
     positive = one_label(positive)
     columns = [truth, *predictions]
     if classes is None and (positive is None or positive == 1):
@@ -55,7 +55,7 @@ def mark_positives(
         if len(usual) == len(columns):
             # argmin stops at the first 0.
             has_zero = any(not flags[flags.view(bool).argmin()] for flags in usual)
-            return Marks(*zero_one_labels(truth, has_zero), usual, [{} for _ in predictions])
+            return Sides(*zero_one_labels(truth, has_zero), usual, [{} for _ in predictions])
 
     check_types(truth)
     for column in predictions:
@@ -72,7 +72,7 @@ def mark_positives(
             strays = ~(says_positive | says_negative)
             marks[number + 1] = binary_calls(marks[0], says_positive, says_negative)
             invalid[number] = _tally(column, strays)
-    return Marks(positive, negative, [mark.view(np.uint8) for mark in marks], invalid)
+    return Sides(positive, negative, [mark.view(np.uint8) for mark in marks], invalid)
 
 
 def binary_calls(truth: Array, says_positive: Array, says_negative: Array) -> Array:

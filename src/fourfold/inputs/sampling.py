@@ -44,21 +44,3 @@ class Sampling(NamedTuple):
         """Each row's part of the whole mass."""
         masses = self.masses
         return np.full(self.rows, 1 / self.rows) if masses is None else masses / masses.sum()
-
-    def unit_sums(self, values: Array) -> Array:
-        """Totals of share × value for the independent units: the clusters, or else the cases.
-
-        If the values are a metric's influence values, the squares of these add up to its variance.
-        """
-        terms = self.shares() * values
-        if self.clusters is not None:
-            return np.bincount(self.clusters, terms)
-        return terms if self.counts is None else terms / np.sqrt(self.counts)
-
-    def variance(self, influence: Array) -> float:
-        return float(np.square(self.unit_sums(influence)).sum())
-
-    def effective_size(self, members: Array) -> float:
-        """Kish's count of equal, independent units among the rows that `members` marks."""
-        squares = self.variance(members)
-        return float((self.shares() * members).sum() ** 2 / squares) if squares else 0.0

@@ -2,10 +2,10 @@
 
 from fourfold.kernels._counts import PairCounter
 from fourfold.kernels._objects import encode_objects
-from fourfold.kernels._ranges import score_keys, sweep_lists, sweep_table
+from fourfold.kernels._ranges import locate_runs, score_keys, sweep_tables
 from fourfold.kernels._resample import REPLICATES_PER_SWEEP, draw_units, sweep_replicates
 from fourfold.kernels._sums import running_total, weighted_squares
-from fourfold.kernels.counting import as_flags, count_cells, rows_by_code, totals, unit_scale
+from fourfold.kernels.counting import as_flags, count_cells, order_by_code, totals, unit_scale
 from fourfold.kernels.ranking import (
     Places,
     choose_splitters,
@@ -27,17 +27,17 @@ __all__ = [
     "draw_units",
     "encode_objects",
     "locate",
-    "rows_by_code",
+    "locate_runs",
+    "order_by_code",
     "run",
     "run_chunks",
     "running_total",
     "sample_rows",
     "score_keys",
-    "sweep_lists",
     "sweep_replicates",
     "sweep_rows",
     "sweep_short",
-    "sweep_table",
+    "sweep_tables",
     "tabulate",
     "totals",
     "unit_scale",

@@ -91,30 +91,58 @@ def score_keys(scores):
     return keys
 
 
-def sweep_table(const double[::1] positives, const double[::1] negatives, double tp, double fp):
-    """Wins, losses, precision credit and positives of a sorted table that has `tp` and `fp` above it."""
-    cdef Sweep sweep = Sweep(tp, fp, 0, 0, 0, 0)
-    cdef Py_ssize_t block
-    with nogil:
-        for block in range(positives.shape[0]):
-            add_block(&sweep, positives[block], negatives[block])
-    return sweep.wins, sweep.losses, sweep.credit, sweep.positives
-
-
-def sweep_lists(const double[::1] positives, const double[::1] negatives, const int64_t[::1] starts):
-    """A row of the same four sums for each of many tables that lie end to end."""
+def sweep_tables(
+    const double[::1] positives, const double[::1] negatives, const int64_t[::1] starts, double tp=0, double fp=0
+):
+    """Wins, losses, precision credit and positives of sorted tables, end to end, with `tp` and `fp` above each."""
     sums = np.empty((starts.shape[0], 4))
     cdef double[:, ::1] out = sums
     cdef Py_ssize_t table, block, last = starts.shape[0] - 1
     cdef Sweep sweep
     with nogil:
         for table in range(last + 1):
-            sweep = Sweep(0, 0, 0, 0, 0, 0)
+            sweep = Sweep(tp, fp, 0, 0, 0, 0)
             for block in range(starts[table], positives.shape[0] if table == last else starts[table + 1]):
                 add_block(&sweep, positives[block], negatives[block])
             out[table, 0], out[table, 1] = sweep.wins, sweep.losses
             out[table, 2], out[table, 3] = sweep.credit, sweep.positives
     return sums
+
+
+def locate_runs(scores, const int64_t[::1] starts):
+    """Sorts each run of rows alone. Gives the distinct scores, each row's index among them, and each run's first."""
+    cdef const uint64_t[::1] keys = score_keys(scores)
+    cdef Py_ssize_t rows = keys.shape[0], last = starts.shape[0] - 1, place = 0, run, row, at, size, front, back
+    cdef Py_ssize_t largest = np.diff(starts, append=rows).max()
+    distinct, blocks, firsts = np.empty(rows, scores.dtype), np.empty(rows, np.int64), np.empty(last + 1, np.int64)
+    cdef int64_t[::1] block_of = blocks, first_of = firsts
+    cdef char* out = address(distinct)
+    cdef Kind kind = KINDS[scores.dtype]
+    cdef Loaded* items = <Loaded*>malloc(2 * largest * sizeof(Loaded) + counters_needed(largest) * sizeof(uint32_t))
+    if items == NULL:
+        raise MemoryError
+    cdef Loaded* spare = items + largest
+    with nogil:
+        for run in range(last + 1):
+            size = (rows if run == last else starts[run + 1]) - starts[run]
+            front, back = 0, size - 1
+            # The sort reads 63 bits of a key, so the top bit first parts the rows in two.
+            for row in range(starts[run], starts[run] + size):
+                items[front].key = items[back].key = keys[row] << 1
+                items[front].load.row = items[back].load.row = row
+                front += 1 - (keys[row] >> 63)
+                back -= keys[row] >> 63
+            sort_range(items, spare, <uint32_t*>(spare + largest), front, True)
+            sort_range(items + front, spare, <uint32_t*>(spare + largest), size - front, True)
+            first_of[run] = place
+            for at in range(size):
+                row = items[at].load.row
+                if at == 0 or keys[row] != keys[items[at - 1].load.row]:
+                    store_score(out, kind, place, keys[row])
+                    place += 1
+                block_of[row] = place - 1
+    free(items)
+    return distinct[:place], blocks, firsts
 
 
 cdef struct Block:

@@ -2,21 +2,26 @@
 
 import numpy as np
 
+from libc.stdint cimport int64_t
 
-def running_total(const double[::1] values, double start, bint backward=False):
-    """`start` plus the values up to and including each place, or from the end back to it."""
+
+def running_total(const double[::1] values, const int64_t[::1] starts, const double[::1] initial, bint backward):
+    """Within each run that begins at one of `starts`: its initial amount plus the values so far."""
     totals = np.empty(values.shape[0])
     cdef double[::1] out = totals
-    cdef Py_ssize_t i
+    cdef Py_ssize_t run, i, stop, last = starts.shape[0] - 1
+    cdef double total
     with nogil:
-        if backward:
-            for i in range(values.shape[0] - 1, -1, -1):
-                start += values[i]
-                out[i] = start
-        else:
-            for i in range(values.shape[0]):
-                start += values[i]
-                out[i] = start
+        for run in range(last + 1):
+            total, stop = initial[run], values.shape[0] if run == last else starts[run + 1]
+            if backward:
+                for i in range(stop - 1, starts[run] - 1, -1):
+                    total += values[i]
+                    out[i] = total
+            else:
+                for i in range(starts[run], stop):
+                    total += values[i]
+                    out[i] = total
     return totals
 
 

@@ -70,9 +70,9 @@ def totals(
     return (sums, None) if weights is None else (sums[:, 0] / scale, np.sqrt(sums[:, 1]) / scale)
 
 
-def rows_by_code(codes: Array, size: int) -> list[Array]:
-    """For each int64 code below `size`, its rows in rising order."""
+def order_by_code(codes: Array, size: int) -> tuple[Array, Array]:
+    """The rows in order of their int64 codes, which are below `size`, and how many have each. It is stable."""
     counts, _ = totals(codes, size)
-    places, order = np.cumsum(counts) - counts, np.empty(len(codes), np.int64)
-    list_rows(codes, places, order)
-    return np.split(order, places[:-1])
+    order = np.empty(len(codes), np.int64)
+    list_rows(codes, np.cumsum(counts) - counts, order)
+    return order, counts

@@ -6,45 +6,30 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
+from fourfold.arrays import Values
 from fourfold.errors import InputError, option
-from fourfold.measure.columns import Inputs, Model, column_names, load, opened
+from fourfold.measure.columns import Inputs, Model, column_names, load, opened, option_columns
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.survey import Roles
-from fourfold.options import Options
+from fourfold.options import Options, Use
 from fourfold.sources.joining import Join
 from fourfold.sources.table import Request, Role, Table
 
 
-def roles_of(table: Table, y_true: Any, models: list[Model], options: Options) -> Roles:
+def roles_of(table: Table, y_true: Values, models: list[Model], options: Options) -> Roles:
     requests: dict[Request, int] = {}
 
-    def places(argument: str, given: Any, role: Role, several: bool = False) -> list[int]:
-        wanted = [Request(table.resolve(name), role) for name in column_names(argument, given, several)]
-        return [requests.setdefault(request, len(requests)) for request in wanted]
+    def places(names: list[str], role: Role) -> list[int]:
+        return [requests.setdefault(Request(table.resolve(name), role), len(requests)) for name in names]
 
-    def of_option(name: str, role: Role) -> list[int]:
-        return places(option(name), getattr(options, name), role, several=name == "by")
-
-    truth = places("y_true", y_true, "label", several=True)
-    predicted = [places("y_pred", model.predicted, "label", several=True) for model in models]
-    scores = [places("y_score", model.scores, "number", several=True) for model in models]
-    weights, counts = of_option("weights", "number"), of_option("counts", "number")
-    cluster, query, by = (of_option(name, "key") for name in ("cluster", "query", "by"))
-    return Roles(
-        [*requests],
-        truth,
-        predicted,
-        scores,
-        query,
-        weights,
-        counts,
-        cluster,
-        by,
-        table.from_file,
-        options.missing == "invalid",
-    )
+    truth = places(column_names("y_true", y_true, several=True), "label")
+    predicted = [places(column_names("y_pred", model.predicted, several=True), "label") for model in models]
+    scores = [places(column_names("y_score", model.scores, several=True), "number") for model in models]
+    others = {name: places(group, "number") for name, group in option_columns(options, Use.NUMBERS).items()}
+    others |= {name: places(group, "key") for name, group in option_columns(options, Use.KEYS).items()}
+    flags = {"from_file": table.from_file, "keeps_empty_answers": options.missing == "invalid"}
+    return Roles([*requests], truth, predicted, scores, **others, **flags)  # type: ignore[arg-type]
 
 
 def refusal(what: str, backend: Backend, instead: str = "Leave it out") -> InputError:
@@ -52,7 +37,7 @@ def refusal(what: str, backend: Backend, instead: str = "Leave it out") -> Input
 
 
 @contextmanager
-def chosen(y_true: Any, models: list[Model], options: Options) -> Iterator[Backend | Options]:
+def chosen(y_true: Values, models: list[Model], options: Options) -> Iterator[Backend | Options]:
     """A back end, if the rows cannot be loaded; or else options whose `data` is open and ready to load."""
     spark = sys.modules.get("pyspark.sql")
     if spark is not None and isinstance(options.data, spark.DataFrame):
@@ -66,7 +51,7 @@ def chosen(y_true: Any, models: list[Model], options: Options) -> Iterator[Backe
 
 
 def load_all(
-    what: str, y_true: Any, models: list[Model], options: Options, instead: str = "Use a part of the rows"
+    what: str, y_true: Values, models: list[Model], options: Options, instead: str = "Use a part of the rows"
 ) -> Inputs:
     """For work that needs every row in memory."""
     with chosen(y_true, models, options) as way:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fourfold import progress
-from fourfold.arrays import Values
+from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column, as_table, side_by_side
@@ -18,7 +18,8 @@ from fourfold.inputs.label_sets import as_labels
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.rows import dropped_note, gather
 from fourfold.inputs.sampling import Sampling
-from fourfold.options import Options
+from fourfold.measure.provenance import Provenance
+from fourfold.options import Options, Use, options_for
 
 if TYPE_CHECKING:
     from fourfold.sources import Table
@@ -28,8 +29,8 @@ class Model(NamedTuple):
     """One model's answers: as the caller gave them, or as columns."""
 
     name: str
-    predicted: Any
-    scores: Any
+    predicted: Values
+    scores: Values
 
 
 @dataclass
@@ -41,15 +42,15 @@ class Inputs:
     sampling: Sampling
     by: dict[str, Column]
     query: Column | None
-    positive: Any
-    classes: list[Any] | None
+    positive: Label | None
+    classes: list[Label] | None
     notes: list[str] = field(default_factory=list)
-    record: dict[str, Any] = field(default_factory=dict)  # the files and the names of the columns
+    provenance: Provenance = field(default_factory=Provenance)
 
 
 def load(y_true: Values, models: list[Model], options: Options) -> Inputs:
     if options.data is None:
-        return replace(_gathered(y_true, models, options), record=_sampling_record(options))
+        return replace(_gathered(y_true, models, options), provenance=_sampling_provenance(options))
     with opened(options) as table:
         return _from_table(table, y_true, models, options)
 
@@ -58,9 +59,7 @@ def opened(options: Options) -> AbstractContextManager[Table]:
     from fourfold.sources import open_table
     from fourfold.sources.labels import Declared
 
-    reading = {
-        name: getattr(options, name) for name in ("join", "on", "encoding", "fold_case", "memory_limit")
-    }
+    reading = options.given(Use.READING)
     declared = Declared.of(declared_classes(options.classes), options.positive, options.missing)
     return open_table(options.data, progress=progress.listener.get(), declared=declared, **reading)
 
@@ -75,17 +74,22 @@ def column_names(argument: str, given: Any, several: bool = False) -> list[str]:
     return names
 
 
-def _from_table(table: Any, y_true: Any, models: list[Model], options: Options) -> Inputs:
-    def names(argument: str, several: bool = False) -> list[str]:
-        return column_names(option(argument), getattr(options, argument), several)
+def option_columns(options: Options, use: Use) -> dict[str, list[str]]:
+    """The columns that each option of some use names. Only `by` may name several."""
+    return {
+        name: column_names(option(name), getattr(options, name), name == "by") for name in options_for(use)
+    }
 
+
+def _from_table(table: Table, y_true: Values, models: list[Model], options: Options) -> Inputs:
     predicted = [column_names("y_pred", model.predicted, several=True) for model in models]
     scores = [column_names("y_score", model.scores, several=True) for model in models]
     truth = column_names("y_true", y_true, several=True)
+    numbers, keys = option_columns(options, Use.NUMBERS), option_columns(options, Use.KEYS)
     loaded = table.read(
         labels=[name for group in (truth, *predicted) for name in group],
-        numbers=[name for group in (*scores, names("weights"), names("counts")) for name in group],
-        keys=[*names("cluster"), *names("query"), *names("by", several=True)],
+        numbers=[name for group in (*scores, *numbers.values()) for name in group],
+        keys=[name for group in keys.values() for name in group],
         drop_unmatched=options.missing == "drop",
     )
 
@@ -98,12 +102,10 @@ def _from_table(table: Any, y_true: Any, models: list[Model], options: Options) 
         options,
         positive=None if options.positive is None else loaded.label(options.positive),
         classes=None if classes is None else [loaded.label(label) for label in classes],
-        weights=loaded.numbers.get(options.weights),
-        counts=loaded.numbers.get(options.counts),
-        cluster=loaded.keys.get(options.cluster),
-        query=loaded.keys.get(options.query),
-        by={table.resolve(name): loaded.keys[name] for name in names("by", several=True)} or None,
+        by={table.resolve(name): loaded.keys[name] for name in keys.pop("by")} or None,
     )
+    for found, named in ((loaded.numbers, numbers), (loaded.keys, keys)):
+        vars(in_memory).update({name: found[group[0]] for name, group in named.items() if group})
     columns = [
         Model(
             model.name,
@@ -114,35 +116,28 @@ def _from_table(table: Any, y_true: Any, models: list[Model], options: Options) 
     ]
     inputs = _gathered(together("label", loaded.labels, truth), columns, in_memory)
     inputs.notes[:0] = table.notes
-    inputs.record = record_of(table.origin, y_true, models, options)
+    inputs.provenance = _provenance(table.origin, y_true, models, options)
     return inputs
 
 
-def record_of(origin: list[str], y_true: Any, models: list[Model], options: Options) -> dict[str, Any]:
-    def by_model(answers: list[Any]) -> Any:
-        given = {
-            model.name: column for model, column in zip(models, answers, strict=True) if column is not None
-        }
-        return answers[0] if len(models) == 1 else given or None
+def _provenance(origin: list[str], y_true: Values, models: list[Model], options: Options) -> Provenance:
+    def by_model(answers: dict[str, Values]) -> Values:
+        given = {name: columns for name, columns in answers.items() if columns is not None}
+        return answers[models[0].name] if len(models) == 1 else given or None
 
-    record = {
-        "data": origin,
-        "y_true": y_true,
-        "y_pred": by_model([model.predicted for model in models]),
-        "y_score": by_model([model.scores for model in models]),
-        **{name: getattr(options, name) for name in ("weights", "counts", "cluster", "by", "query", "on")},
-    }
-    return {name: value for name, value in record.items() if value is not None}
+    predicted, scores = (
+        by_model({m.name: m.predicted for m in models}),
+        by_model({m.name: m.scores for m in models}),
+    )
+    return Provenance(
+        origin, y_true, predicted, scores, on=options.on, **options.given(Use.NUMBERS | Use.KEYS)
+    )
 
 
-def _sampling_record(options: Options) -> dict[str, str]:
+def _sampling_provenance(options: Options) -> Provenance:
     """For values in memory. A report must still say that its rows were weighted or clustered."""
-    given = {role: getattr(options, role) for role in ("weights", "counts", "cluster")}
-    return {
-        role: str(getattr(values, "name", None) or "an array")
-        for role, values in given.items()
-        if values is not None
-    }
+    given = options.given(Use.SAMPLING).items()
+    return Provenance(**{role: str(getattr(values, "name", None) or "an array") for role, values in given})
 
 
 def _slice_columns(by: Values) -> dict[str, Column]:

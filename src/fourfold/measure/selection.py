@@ -4,130 +4,148 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from fourfold.errors import InputError, joined, option, shown
-from fourfold.metrics.metric import NEITHER, Metric
-from fourfold.metrics.names import did_you_mean as did_you_mean
-from fourfold.options import Options, Statistic
+from fourfold.metrics.metric import NEITHER, Family, Metric
+from fourfold.metrics.names import MetricName, did_you_mean, parse_name
+from fourfold.options import MetricChoice, Options, OwnFunction, Use, options_for
 
-OPTIONAL_PARAMETERS = ("beta", "k", "weight_by", "max_fpr", "prevalence")
-# Giving one of these is asking for its metrics, whichever others are named.
-ADDING_PARAMETERS = ("beta", "max_fpr", "prevalence")
+M = TypeVar("M", bound=Metric)
 
 
 class OwnMetric(Metric):
-    """A user's function of a summary. Its interval is always a bootstrap."""
+    """A user's function of a summary."""
 
+    meaning = "A function of your own."
+    family = Family.BOOTSTRAP
     bounds = (-math.inf, math.inf)
     better = NEITHER
+    undefined_when = "the function returned NaN"
 
-    def __init__(self, name: str, function: Statistic) -> None:
-        self.name, self.function, self.meaning = name, function, "A function of your own."
-
-    def why_undefined(self, margins: Mapping[str, float]) -> str:
-        return "the function returned NaN"
+    def __init__(self, name: str, function: OwnFunction) -> None:
+        self.name, self.function = name, function
 
     def __getstate__(self) -> dict[str, str]:
-        # A pickled result has no use for the function, which may be a lambda.
-        return {"name": self.name, "meaning": self.meaning}
+        # A result keeps its metrics, and must pickle even if the function is a lambda.
+        return {"name": self.name}
 
 
 class Selection(NamedTuple):
     metrics: dict[str, Metric]
     main: list[str]  # those that a table shows
     asked: bool  # whether the user named them
+    bootstrapped: list[str]  # those whose intervals come from the bootstrap
+
+    def of_type(self, kind: type[M]) -> list[M]:
+        return [metric for metric in self.metrics.values() if isinstance(metric, kind)]
 
 
 def select(
-    known: Mapping[str, Metric], unavailable: Mapping[str, str], options: Options, **arguments: Any
+    known: Mapping[str, Metric], unavailable: Mapping[str, str], options: Options, **defaults: object
 ) -> Selection:
-    """From the metrics of a kind of task, given why some cannot be had for this input.
+    """From the metrics of a kind of problem, given why some cannot be had for this input.
 
-    A metric's argument comes from the option of the same name, unless `arguments` has one.
+    A metric's argument comes from its name, else from `defaults`, else from its option.
     """
-    arguments = {name: getattr(options, name) for name in OPTIONAL_PARAMETERS} | arguments
+    arguments = {name: getattr(options, name) for name in options_for(Use.PARAMETER)} | defaults
+    possible = {
+        name: metric
+        for name, metric in known.items()
+        if name not in unavailable
+        and (metric.parameter is None or arguments.get(metric.parameter.name) is not None)
+    }
 
     def ready(metric: Metric) -> Metric:
-        return metric if metric.parameter is None else metric.given(arguments.get(metric.parameter.name))
-
-    def possible(metric: Metric) -> bool:
-        has_argument = metric.parameter is None or arguments.get(metric.parameter.name) is not None
-        return has_argument and metric.name not in unavailable
-
-    def defaults() -> dict[str, Metric]:
-        return {m.name: ready(m) for m in known.values() if possible(m) and m.by_default}
+        if metric.parameter is None:
+            return metric
+        if metric.parameter.name not in arguments:
+            raise _needs_argument(metric)
+        return metric.given(arguments[metric.parameter.name])
 
     chosen: dict[str, Metric] = {}
-    wishes = _wishes(options.metrics)
-    for name, function in wishes:
+    requests = _requests(options.metrics)
+    for name, function in requests or [(MetricName("default"), None)]:
         if function is not None:
-            if name in known or name in chosen:
+            if name.base in known or name.base in chosen:
                 raise InputError(
-                    f"Two metrics are called {shown(name)}. Name yours with a dict: {{'name': f}}."
+                    f"Two metrics are called {shown(name.base)}. Name yours with a dict: {{'name': f}}."
                 )
-            chosen[name] = OwnMetric(name, function)
-        elif name == "all":
-            chosen |= {metric.name: ready(metric) for metric in known.values() if possible(metric)}
-        elif name == "default":
-            chosen |= defaults()
-        elif name in unavailable:
-            raise InputError(f"{name} cannot be measured: {unavailable[name]}.")
-        elif name in known:
-            chosen[name] = ready(known[name])
+            chosen[name.base] = OwnMetric(name.base, function)
+        elif str(name) in ("all", "default"):
+            chosen |= {n: ready(m) for n, m in possible.items() if m.by_default or name.base == "all"}
+        elif name.base in unavailable:
+            raise InputError(f"{name} cannot be measured: {unavailable[name.base]}.")
+        elif name.base in known:
+            metric = known[name.base]
+            chosen[str(name)] = ready(metric) if name.argument is None else _named(metric, name)
         else:
-            raise unknown_metric(name, [name for name in known if name not in unavailable])
-    if not wishes:
-        chosen = defaults()
-    for parameter in ADDING_PARAMETERS:
-        if getattr(options, parameter) is not None and all(_option(m) != parameter for m in chosen.values()):
-            chosen |= {m.name: ready(m) for m in known.values() if _option(m) == parameter and possible(m)}
-    _refuse_unused(chosen, known, unavailable, options)
-    named = {name for name, _ in wishes}
+            names = [each for each in known if each not in unavailable]
+            hint = did_you_mean(name.base, names)
+            raise InputError(
+                f"There is no metric {shown(str(name))} here.{hint} The metrics are {joined(names)}."
+            )
+    for parameter in options_for(Use.PARAMETER):
+        # A metric with its argument in its name is not among the known names, and so takes no option.
+        takers = [name for name, m in known.items() if m.parameter and m.parameter.name == parameter]
+        if getattr(options, parameter) is not None and not chosen.keys() & takers:
+            added = [
+                m for name in takers if (m := possible.get(name)) and m.parameter and m.parameter.adds_metrics
+            ]
+            chosen |= {metric.name: ready(metric) for metric in added}
+            if not added:
+                options.refuse([parameter], _why_unused(takers, unavailable))
+    named = {str(name) for name, _ in requests}
     asked = bool(named) and "default" not in named
     main = [name for name, metric in chosen.items() if asked or metric.main or {name, "all"} & named]
-    return Selection(chosen, main, asked)
+    own = [name for name, metric in chosen.items() if metric.family is Family.BOOTSTRAP and options.interval]
+    return Selection(chosen, main, asked, list(chosen) if options.interval == "bootstrap" else own)
 
 
-def _option(metric: Metric) -> str | None:
-    return metric.parameter.name if metric.parameter else None
+def _why_unused(takers: list[str], unavailable: Mapping[str, str]) -> str:
+    if not takers:
+        return "no metric of this kind of input takes it"
+    return unavailable.get(takers[0], f"it is for {joined(takers)}, which {option('metrics')} omits")
 
 
-def unknown_metric(name: str, names: list[str]) -> InputError:
-    hint = did_you_mean(name, names)
-    return InputError(f"There is no metric {shown(name)} here.{hint} The metrics are {joined(names)}.")
+def _needs_argument(metric: Metric) -> InputError:
+    assert metric.parameter is not None
+    example = option("metrics", [f"{metric.name}({metric.parameter.example})"])
+    return InputError(f"{metric.name} needs its {metric.parameter.name} in its name, such as {example}.")
 
 
-def _wishes(metrics: Any) -> list[tuple[str, Statistic | None]]:
+def _named(metric: Metric, name: MetricName) -> Metric:
+    parameter = metric.parameter
+    if parameter is None:
+        raise InputError(f"{name.base} takes no parameter. Write {name.base} in place of {shown(str(name))}.")
+    if not parameter.example:
+        raise InputError(
+            f"{name.base} takes its {parameter.name} from {option(parameter.name)}, not from its name."
+        )
+    try:
+        return metric.given(name.argument).variant(name=str(name))
+    except InputError:
+        raise InputError(
+            f"Cannot measure {shown(str(name))}: the {parameter.name} must be {parameter.allowed}, "
+            f"as in {name.base}({parameter.example})."
+        ) from None
+
+
+def _requests(metrics: MetricChoice) -> list[tuple[MetricName, OwnFunction | None]]:
     if metrics is None:
         return []
+    pairs: list[tuple[object, OwnFunction | None]]
     if isinstance(metrics, Mapping):
-        wishes = list(metrics.items())
+        pairs = list(metrics.items())
     else:
         entries = metrics if isinstance(metrics, list | tuple) else [metrics]
-        wishes = [
-            (getattr(e, "__name__", e), e if callable(e) and not _is_ours(e) else None) for e in entries
-        ]
-    if not wishes or not all(isinstance(name, str) and (f is None or callable(f)) for name, f in wishes):
+        pairs = [(getattr(e, "__name__", e), e if callable(e) and not _is_ours(e) else None) for e in entries]
+    if not pairs or not all(isinstance(name, str) and (f is None or callable(f)) for name, f in pairs):
         raise InputError(
             f"{option('metrics')} must list names or functions of a summary, not {shown(metrics)}."
         )
-    return wishes
+    return [(parse_name(str(name)) if f is None else MetricName(str(name)), f) for name, f in pairs]
 
 
-def _is_ours(function: Any) -> bool:
+def _is_ours(function: object) -> bool:
     return str(getattr(function, "__module__", "")).startswith("fourfold.functions")
-
-
-def _refuse_unused(
-    chosen: dict[str, Metric], known: Mapping[str, Metric], unavailable: Mapping[str, str], options: Options
-) -> None:
-    for parameter in OPTIONAL_PARAMETERS:
-        if not any(_option(metric) == parameter for metric in chosen.values()):
-            users = [name for name, metric in known.items() if _option(metric) == parameter]
-            because = "no metric of this kind of input takes it"
-            if users:
-                because = unavailable.get(
-                    users[0], f"it is for {joined(users)}, which {option('metrics')} omits"
-                )
-            options.refuse([parameter], because)

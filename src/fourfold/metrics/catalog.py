@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from fourfold.metrics import class_scores, classes, counts, probabilities, ranks
 from fourfold.metrics.counts import COUNT_METRICS
-from fourfold.metrics.metric import Metric
+from fourfold.metrics.metric import Family, Metric
 from fourfold.metrics.queries import QUERY_METRICS
 from fourfold.metrics.spans import ScoreMetric
 
@@ -23,14 +23,21 @@ def _named(*metrics: Metric) -> dict[str, Metric]:
     return {metric.name: metric for metric in metrics}
 
 
-_AVERAGED = _named(counts.precision, counts.recall, counts.f1, counts.fbeta, counts.jaccard)
-_RANKED = _named(ranks.roc_auc, ranks.average_precision)
-METRICS_BY_KIND: dict[str, dict[str, Metric]] = {
+def _averaged(
+    *metrics: Metric, family: Family = Family.BOUNDED, by_default: bool = True
+) -> dict[str, Metric]:
+    """Binary metrics as averages over classes, which vary in another way."""
+    return _named(*(metric.variant(family=family, by_default=by_default) for metric in metrics))
+
+
+_COUNTED = _averaged(counts.precision, counts.recall, counts.f1, counts.fbeta, counts.jaccard)
+_RANKED = _averaged(ranks.roc_auc, family=Family.MEAN_AUC) | _averaged(ranks.average_precision)
+METRICS_BY_KIND: dict[Kind, dict[str, Metric]] = {
     "binary": BINARY_METRICS,
     "multiclass": {
         "accuracy": classes.WHOLE_METRICS["accuracy"],
-        **_AVERAGED,
-        **_named(*map(classes.optional, (counts.specificity, counts.npv, counts.fpr, counts.fnr))),
+        **_COUNTED,
+        **_averaged(counts.specificity, counts.npv, counts.fpr, counts.fnr, by_default=False),
         **classes.WHOLE_METRICS,
         **_RANKED,
         **_named(class_scores.roc_auc_ovo, class_scores.log_loss, class_scores.brier),
@@ -38,14 +45,16 @@ METRICS_BY_KIND: dict[str, dict[str, Metric]] = {
     },
     "multilabel": {
         **classes.WHOLE_LABEL_METRICS,
-        **_AVERAGED,
-        **_named(*map(classes.optional, (counts.specificity, counts.balanced_accuracy, counts.mcc))),
+        **_COUNTED,
+        **_averaged(counts.specificity, counts.balanced_accuracy, counts.mcc, by_default=False),
         **_RANKED,
-        **_named(probabilities.log_loss, probabilities.brier),
+        **_averaged(probabilities.log_loss, family=Family.MEAN_LOSS),
+        **_averaged(probabilities.brier),
     },
     "query": {**QUERY_METRICS},
 }
-
+# A report on many classes gives these for each class, and under every average, whichever others it has.
+HEADLINE = [_COUNTED[name] for name in ("precision", "recall", "f1")]
 
 # The metrics on which slices are tested, unless the user chose some. These do not fall merely because a slice
 # has few positives, as precision does, or few rows of each class, as a macro average of counts does.
@@ -62,6 +71,6 @@ LEADING = WATCHED | {
 }
 
 
-def describe(name: str, kind: str) -> Metric | None:
+def describe(name: str, kind: Kind) -> Metric | None:
     """The metric that a result of some kind reports under a name; None for a user's own function."""
     return METRICS_BY_KIND[kind].get(name)

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option, shown
+from fourfold.inputs.groups import ONE_GROUP, Groups, dot
 from fourfold.metrics import counts
-from fourfold.metrics.counts import MARGINS, NEGATIVES, POSITIVES, CountMetric, mask
-from fourfold.metrics.metric import LOWER, Metric
-from fourfold.metrics.spans import dot
+from fourfold.metrics.counts import FN, FP, NEGATIVES, POSITIVES, TN, TP, CountMetric, as_tables
+from fourfold.metrics.metric import LOWER, Family, Metric
 
 AVERAGES = ("macro", "micro", "weighted")
 # With several labels to a row, each row has a table of its own, and those can be averaged too.
 LABEL_AVERAGES = (*AVERAGES, "samples")
 
 
-def check_average(average: Any, choices: tuple[str, ...] = AVERAGES) -> str:
+def check_average(average: object, choices: tuple[str, ...] = AVERAGES) -> str:
     if not isinstance(average, str) or average not in choices:
         allowed = listed(choices).replace(" and ", " or ")
         raise InputError(f"{option('average')} must be {allowed} for this input, not {shown(average)}.")
@@ -29,26 +30,14 @@ def check_average(average: Any, choices: tuple[str, ...] = AVERAGES) -> str:
 
 def occurring(cells: Array) -> Array:
     """Marks the tables whose class is in the truth or among the predictions."""
-    return np.asarray(cells[:, :3].any(axis=1))
+    return (cells[..., TP] > 0) | (cells[..., FP] > 0) | (cells[..., FN] > 0)
 
 
 def support(cells: Array) -> Array:
-    return cells[:, 0] + cells[:, 2]
+    return cells[..., TP] + cells[..., FN]
 
 
-def class_values(metric: CountMetric, cells: Array) -> Array:
-    """Each table's value as an average counts it. NaN leaves the table out.
-
-    Where only the predictions make a value 0/0, it earns nothing, so that ignoring a class never pays.
-    """
-    values, judged = metric(cells), occurring(cells)
-    for margin in {POSITIVES, NEGATIVES}.intersection(metric.needs):
-        judged &= ~np.isnan(values) | (cells @ mask(MARGINS[margin]) > 0)
-    nothing = 1.0 if metric.bounds == (0, math.inf) else 0.0
-    return np.where(judged, np.where(np.isnan(values), nothing, values), np.nan)
-
-
-def mean_of_defined(values: Array, sizes: Any = 1.0) -> Any:
+def mean_of_defined(values: Array, sizes: Array | float = 1.0) -> Array:
     """The mean along the last axis, weighted by sizes, of the values that are not NaN."""
     sizes = np.where(np.isnan(values), 0.0, sizes)
     with np.errstate(all="ignore"):
@@ -56,206 +45,304 @@ def mean_of_defined(values: Array, sizes: Any = 1.0) -> Any:
         return (np.where(sizes > 0, values, 0) * sizes).sum(axis=-1) / sizes.sum(axis=-1)
 
 
-def class_weights(values: Array, supports: Array, average: str) -> tuple[Array, Array]:
-    """Each class's part in a macro or weighted average, and the average's derivative by its support."""
-    sizes = np.where(np.isnan(values), 0.0, supports if average == "weighted" else 1.0)
-    with np.errstate(all="ignore"):
-        pull = np.where(sizes > 0, values - mean_of_defined(values, sizes), 0) / sizes.sum()
-        return sizes / sizes.sum(), pull if average == "weighted" else np.zeros(len(values))
+class Averaged(NamedTuple):
+    """A macro or weighted average over the last axis."""
+
+    value: Array
+    weights: Array  # each class's part in it
+    pulls: Array  # its derivative by each class's support
+
+    @classmethod
+    def of(cls, values: Array, supports: Array, average: str) -> Averaged:
+        sizes = np.where(np.isnan(values), 0.0, supports if average == "weighted" else 1.0)
+        value, total, pulls = (
+            mean_of_defined(values, sizes),
+            sizes.sum(-1, keepdims=True),
+            np.zeros(sizes.shape),
+        )
+        with np.errstate(all="ignore"):
+            if average == "weighted":
+                pulls = np.where(sizes > 0, values - value[..., None], 0) / total
+            return cls(value, sizes / total, pulls)
 
 
-def pooled(cells: Array) -> Array:
-    """The one table that a micro average reads."""
-    return cells[occurring(cells)].sum(axis=0, dtype=float)
+class ClassTables:
+    """TP, FP, FN and TN of each class against the rest. Leading axes run over groups."""
+
+    def __init__(self, cells: Array) -> None:
+        # Every class's table has the whole mass, so one power of two brings them all near 1.
+        self.cells = cells * np.ldexp(
+            1.0, np.minimum(-np.frexp(cells[..., :1, :].sum(-1, keepdims=True))[1], 1000)
+        )
+        self.occurring, self.support = occurring(self.cells), support(self.cells)
+
+    @cached_property
+    def pooled(self) -> Array:
+        """The one table that a micro average reads."""
+        return (self.cells * self.occurring[..., None]).sum(axis=-2)
+
+    def values(self, metric: CountMetric) -> Array:
+        """Each table's value as an average counts it. NaN leaves the table out.
+
+        Where only the predictions make a value 0/0, it earns nothing, so that ignoring a class never pays.
+        """
+        values, judged = metric.of_shares(self.cells), self.occurring
+        undefined = np.isnan(values)
+        if POSITIVES in metric.needs:
+            judged = judged & (~undefined | (self.support > 0))
+        if NEGATIVES in metric.needs:
+            judged = judged & (~undefined | (self.cells[..., FP] + self.cells[..., TN] > 0))
+        nothing = 1.0 if metric.bounds == (0, math.inf) else 0.0
+        return np.where(judged, np.where(undefined, nothing, values), np.nan)
+
+    def average(self, metric: CountMetric, average: str) -> Array:
+        if average == "micro":
+            return metric(self.pooled)
+        return mean_of_defined(self.values(metric), self.support if average == "weighted" else 1.0)
 
 
-def averaged(metric: CountMetric, cells: Array, average: str) -> float:
-    """A count metric over classes, from a row of TP, FP, FN and TN for each."""
-    if average == "micro":
-        return float(metric(pooled(cells)))
-    sizes = support(cells) if average == "weighted" else 1.0
-    return float(mean_of_defined(class_values(metric, cells), sizes))
+def class_values(metric: CountMetric, cells: Array) -> Array:
+    return ClassTables(cells).values(metric)
 
 
-def averaged_gradient(metric: CountMetric, shares: Array, average: str) -> Array:
-    """The derivative of `averaged` by each cell of each class."""
+class AverageGradient(NamedTuple):
+    value: Array
+    gradient: Array  # by each cell of each class, as a share of the mass
+    weights: Array | None  # each class's part in the average; None for a micro average
+
+
+def average_gradient(metric: CountMetric, tables: ClassTables, average: str) -> AverageGradient:
+    whole = tables.cells[..., :1, :].sum(axis=-1)
     with np.errstate(all="ignore"):
         if average == "micro":
-            return np.outer(occurring(shares), metric.gradient(pooled(shares)))
-        weights, pull = class_weights(class_values(metric, shares), support(shares), average)
-        varies = (weights > 0) & ~np.isnan(metric(shares))
-        gradient = np.outer(pull, mask(MARGINS[POSITIVES]))
-        gradient[varies] += weights[varies, None] * metric.gradient(shares[varies])
-        return gradient
+            slopes = metric.gradient(tables.pooled / whole)[..., None, :]
+            return AverageGradient(metric(tables.pooled), tables.occurring[..., None] * slopes, None)
+        value, weights, pulls = Averaged.of(tables.values(metric), tables.support / whole, average)
+        slopes = np.moveaxis(metric.gradient(tables.cells), -1, 0)
+        varies = (weights > 0) & ~np.isnan(metric.of_shares(tables.cells))
+        gradient = np.where(varies, slopes * (weights * whole), 0)
+        gradient[[TP, FN]] += pulls
+        return AverageGradient(value, as_tables(gradient), weights)
 
 
-class Fitted(NamedTuple):
-    value: float
+class Linearized(NamedTuple):
+    """A metric's value in each group, and how the entries move it."""
+
+    value: Array
     influence: Array  # for each entry, the value's derivative by that entry's share of the mass
     # Seen as a proportion of its range, the metric rests on this many trials for each independent row.
-    trials: float = 1.0
+    trials: Array | float = 1.0
 
 
-def mean(values: Array, masses: Array) -> Fitted:
+def mean(values: Array, masses: Array, groups: Groups = ONE_GROUP) -> Linearized:
     """The mean of the entries' values, leaving out those that are NaN."""
-    value, defined = float(mean_of_defined(values, masses)), ~np.isnan(values)
-    part = masses[defined].sum() / masses.sum()
+    defined, scaled = ~np.isnan(values), np.ldexp(masses, groups.each(-np.frexp(groups.total(masses))[1]))
+    sizes = scaled * defined
     with np.errstate(all="ignore"):
-        return Fitted(value, np.where(defined, values - value, 0) / part, part)
+        value = groups.total(np.where(sizes > 0, values, 0) * sizes) / groups.total(sizes)
+        part = groups.total(sizes) / groups.total(scaled)
+        return Linearized(value, np.where(defined, values - groups.each(value), 0) / groups.each(part), part)
 
 
-class Pairs(NamedTuple):
-    """The cells of a confusion matrix, in any order. A cell may be listed more than once."""
+class MatrixCells(NamedTuple):
+    """The cells of a confusion matrix, in any order within each group. A cell may be listed more than once."""
 
     true: Array  # indexes below `size`
     predicted: Array  # likewise, or `size` itself for an invalid answer
     masses: Array
     size: int
     positions: Array | None = None  # where each class stands on an ordered scale
+    groups: Groups = ONE_GROUP
 
     def shares(self) -> tuple[Array, Array, Array]:
         """The part of the mass in each cell, in each true class and in each predicted class."""
-        shares = self.masses / self.masses.sum()
-        true, predicted = (np.bincount(side, shares, self.size + 1) for side in self[:2])
+        shares = self.masses / self.groups.each(self.groups.total(self.masses))
+        true, predicted = (
+            self.groups.totals_by(side, shares, self.size + 1) for side in (self.true, self.predicted)
+        )
         return shares, true, predicted
+
+    def of_class(self, by_class: Array, side: Array) -> Array:
+        """For each cell, the value of its true or its predicted class."""
+        return by_class.reshape(-1)[self.groups.flat(side, self.size + 1)]
 
 
 def _others(shares: Array) -> Array:
     """For each class, the share of all the others. 1 - share would lose a tiny rest."""
-    rest, largest = shares.sum() - shares, shares.argmax()
-    rest[largest] = np.delete(shares, largest).sum()
-    return rest
+    largest = np.arange(shares.shape[-1]) == shares.argmax(axis=-1)[..., None]
+    return np.where(largest, dot(shares, ~largest)[..., None], shares.sum(axis=-1, keepdims=True) - shares)
 
 
-def mcc(pairs: Pairs, limit: float = 1) -> Fitted:
+def mcc(cells: MatrixCells, limit: float = 1) -> Linearized:
     """Gorodkin's correlation: the covariance of the true and predicted indicators over their spreads."""
-    t, p = pairs[:2]
-    shares, true, predicted = pairs.shares()
+    t, p, each, at = cells.true, cells.predicted, cells.groups.each, cells.of_class
+    shares, true, predicted = cells.shares()
     not_true, not_predicted = _others(true), _others(predicted)
-    chance, wrong = dot(true, not_predicted), shares[t != p].sum()
+    chance, wrong = dot(true, not_predicted), cells.groups.total(shares * (t != p))
     of_true, of_predicted = dot(true, not_true), dot(predicted, not_predicted)
     with np.errstate(all="ignore"):
         spread = abs(of_true) * np.sqrt(of_predicted / of_true)
-        value = (chance - wrong) / spread if spread > 0 else np.nan
-        covariance = not_predicted[t] + not_true[p] - (t != p) - (2 * chance - wrong)
-        spreads = not_true[t] / of_true + not_predicted[p] / of_predicted - 2
-        return Fitted(float(np.clip(value, -limit, limit)), covariance / spread - value * spreads, 2 * spread)
+        value = np.where(spread > 0, (chance - wrong) / spread, np.nan)
+        covariance = at(not_predicted, t) + at(not_true, p) - (t != p) - each(2 * chance - wrong)
+        spreads = at(not_true, t) / each(of_true) + at(not_predicted, p) / each(of_predicted) - 2
+        influence = covariance / each(spread) - each(value) * spreads
+    return Linearized(np.clip(value, -limit, limit), influence, 2 * spread)
 
 
 def _mean_distances(shares: Array, positions: Array, power: int) -> Array:
     """The sum of share × distance^power from each class to all classes, with no square table."""
-    mass = shares.sum()
     if power == 2:
         # Measured from the commonest class, a lone class gives exactly 0.
-        offsets = positions - positions[shares.argmax()]
-        return mass * offsets**2 - 2 * offsets * dot(shares, offsets) + dot(shares, offsets**2)
+        offsets = positions - positions[shares.argmax(axis=-1)][..., None]
+        mass, first, second = ((shares * offsets**n).sum(axis=-1, keepdims=True) for n in range(3))
+        return mass * offsets**2 - 2 * offsets * first + second
     order = np.argsort(positions)
-    gaps, ordered, sums = np.diff(positions[order]), shares[order], np.zeros(len(shares))
-    sums[order[1:]] += np.cumsum(gaps * np.cumsum(ordered)[:-1])
-    sums[order[-2::-1]] += np.cumsum(gaps[::-1] * np.cumsum(ordered[::-1])[:-1])
+    gaps, ordered, sums = np.diff(positions[order]), shares[..., order], np.zeros(shares.shape)
+    sums[..., order[1:]] += np.cumsum(gaps * ordered.cumsum(axis=-1)[..., :-1], axis=-1)
+    sums[..., order[-2::-1]] += np.cumsum(gaps[::-1] * ordered[..., ::-1].cumsum(axis=-1)[..., :-1], axis=-1)
     return sums
 
 
-def kappa(pairs: Pairs, power: int = 0, limit: float = 1) -> Fitted:
+def kappa(cells: MatrixCells, power: int = 0, limit: float = 1) -> Linearized:
     """1 - observed / chance disagreement, where a mistake costs its distance to a power: 0, 1 or 2.
 
     An invalid answer costs as much as the worst mistake.
     """
-    t, p = pairs[:2]
-    shares, true, predicted = pairs.shares()
+    t, p, each, at = cells.true, cells.predicted, cells.groups.each, cells.of_class
+    shares, true, predicted = cells.shares()
     if power == 0:
         costs, to_predicted, to_true = (t != p) * 1.0, _others(predicted), _others(true)
     else:
-        places = np.arange(pairs.size) if pairs.positions is None else pairs.positions
+        places = np.arange(cells.size) if cells.positions is None else cells.positions
         places = (places - places.min()) / (np.ptp(places) or 1)
-        costs = np.where(p < pairs.size, np.abs(places[t] - places.take(p, mode="clip")) ** power, 1)
-        to_predicted = np.append(_mean_distances(predicted[:-1], places, power) + predicted[-1], 0)
-        to_true = np.append(_mean_distances(true[:-1], places, power), 1)
-    observed, chance = dot(shares, costs), dot(true, to_predicted)
+        costs = np.where(p < cells.size, np.abs(places[t] - places.take(p, mode="clip")) ** power, 1)
+        to_predicted, to_true = np.zeros(true.shape), np.ones(true.shape)
+        to_predicted[..., :-1] = _mean_distances(predicted[..., :-1], places, power) + predicted[..., -1:]
+        to_true[..., :-1] = _mean_distances(true[..., :-1], places, power)
+    observed, chance = cells.groups.dot(shares, costs), dot(true, to_predicted)
     with np.errstate(all="ignore"):
         ratio = observed / chance
-        influence = (ratio * (to_predicted[t] + to_true[p] - chance) - costs) / chance
-    return Fitted(float(np.clip(1 - ratio, -limit, limit)), influence, 2 * chance)
-
-
-def top_k_credit(truth: Array, scores: Array, k: int) -> Array:
-    """For each row, the chance that its true class is among the top k when ties are broken at random."""
-    own = np.take_along_axis(scores, truth[:, None], axis=1)
-    above, tied = np.count_nonzero(scores > own, axis=1), np.count_nonzero(scores == own, axis=1)
-    return np.clip((k - above) / tied, 0, 1)
+        influence = (each(ratio) * (at(to_predicted, t) + at(to_true, p) - each(chance)) - costs) / each(
+            chance
+        )
+    return Linearized(np.clip(1 - ratio, -limit, limit), influence, 2 * chance)
 
 
 class WholeMetric(Metric):
     """A metric of all classes at once, which takes no average."""
 
-    of_pairs: Callable[[Pairs], Fitted] | None = None
+    family = Family.BOUNDED
     ordinal = False  # it needs the classes in order
-    reason = "it is 0/0 on these rows"
-
-    def why_undefined(self, margins: Mapping[str, float]) -> str:
-        return self.reason
-
-
-def whole_metric(like: Metric | None = None, **declared: Any) -> WholeMetric:
-    metric = WholeMetric()
-    for field in ("name", "meaning", "bounds", "better", "main") if like else ():
-        setattr(metric, field, getattr(like, field))
-    vars(metric).update(declared)
-    return metric
+    same_as: tuple[CountMetric, str] | None = None  # a count metric and its average, if it is just that
+    # With one label to a row, it reads the confusion matrix. With several, each row's own table over the labels.
+    of_matrix: Callable[[MatrixCells], Linearized]
+    of_row_tables: Callable[[Array, int, Array, Groups], Linearized]
+    no_skill: Callable[[Array], Array | float]  # of each class's share of the rows
 
 
-def optional(metric: CountMetric) -> CountMetric:
-    """The metric, which a report on many classes gives only when asked."""
-    chosen = CountMetric()
-    vars(chosen).update(vars(metric), by_default=False)
-    return chosen
+def whole_metric(like: Metric | None = None, **declared: object) -> WholeMetric:
+    shared = ("name", "meaning", "bounds", "better", "main", "test") if like else ()
+    return WholeMetric().variant(**{field: getattr(like, field) for field in shared} | declared)
 
 
-def _linear_kappa(pairs: Pairs) -> Fitted:
-    return kappa(pairs, 1)
+def _accuracy(cells: MatrixCells, right: bool = True) -> Linearized:
+    return mean((cells.true == cells.predicted) == right, cells.masses, cells.groups)
 
 
-def _quadratic_kappa(pairs: Pairs) -> Fitted:
-    return kappa(pairs, 2)
+def _commonest(prevalences: Array) -> Array:
+    return np.minimum(prevalences.max(axis=-1), 1)
 
 
-_ONE_CLASS = "the truth and the predictions hold one and the same class"
-_ORDINAL: dict[str, Any] = {"ordinal": True, "by_default": False, "reason": _ONE_CLASS}
+def _all_but_commonest(prevalences: Array) -> Array:
+    return 1 - _commonest(prevalences)
 
+
+def _one_class_of_all(prevalences: Array) -> Array:
+    return 1 / np.count_nonzero(prevalences, axis=-1)
+
+
+def _always(value: float, prevalences: Array) -> float:
+    return value
+
+
+_AGREEMENT = {
+    "no_skill": partial(_always, 0.0),
+    "undefined_when": "the truth and the predictions hold one and the same class",
+}
+_ORDINAL = _AGREEMENT | {"ordinal": True, "by_default": False}
 WHOLE_METRICS = {
     metric.name: metric
     for metric in (
-        whole_metric(counts.accuracy),
-        whole_metric(counts.error_rate),
-        whole_metric(counts.balanced_accuracy),
-        whole_metric(counts.mcc, of_pairs=mcc, reason="the truth or the predictions hold only one class"),
-        whole_metric(counts.kappa, of_pairs=kappa, reason=_ONE_CLASS),
+        whole_metric(counts.accuracy, family=Family.PROPORTION, of_matrix=_accuracy, no_skill=_commonest),
+        whole_metric(
+            counts.error_rate,
+            family=Family.PROPORTION,
+            of_matrix=partial(_accuracy, right=False),
+            no_skill=_all_but_commonest,
+        ),
+        whole_metric(counts.balanced_accuracy, same_as=(counts.recall, "macro"), no_skill=_one_class_of_all),
+        whole_metric(
+            counts.mcc,
+            of_matrix=mcc,
+            **_AGREEMENT | {"undefined_when": "the truth or the predictions hold only one class"},
+        ),
+        whole_metric(counts.kappa, of_matrix=kappa, **_AGREEMENT),
         whole_metric(
             counts.kappa,
             name="linear_kappa",
             meaning="Agreement beyond chance on ordered classes, where a mistake costs its distance.",
-            of_pairs=_linear_kappa,
+            of_matrix=partial(kappa, power=1),
             **_ORDINAL,
         ),
         whole_metric(
             counts.kappa,
             name="quadratic_kappa",
             meaning="Agreement beyond chance on ordered classes, where a mistake costs its squared distance.",
-            of_pairs=_quadratic_kappa,
+            of_matrix=partial(kappa, power=2),
             **_ORDINAL,
         ),
     )
 }
+
+
+def _subset_accuracy(
+    cells: Array, labels: int, masses: Array, groups: Groups, right: bool = True
+) -> Linearized:
+    return mean((cells[:, FP] + cells[:, FN] == 0) == right, masses, groups)
+
+
+def _hamming_loss(cells: Array, labels: int, masses: Array, groups: Groups) -> Linearized:
+    # Whole numbers are summed, and divided only at the end.
+    mistakes = mean(np.minimum(cells[:, FP] + cells[:, FN], labels), masses, groups)
+    return Linearized(np.minimum(mistakes.value / labels, 1), mistakes.influence / labels)
+
+
+def _best_constants(prevalences: Array) -> Array:
+    return np.minimum(prevalences, 1 - prevalences).mean(axis=-1)
+
+
 hamming_loss = whole_metric(
     name="hamming_loss",
     meaning="The share of all labels of all rows that are wrong.",
     better=LOWER,
     main=True,
+    of_row_tables=_hamming_loss,
+    no_skill=_best_constants,
 )
+# The best constant answer for whole rows would take a search, and is not worked out.
+_OF_WHOLE_ROWS = {"family": Family.PROPORTION, "no_skill": partial(_always, math.nan)}
 WHOLE_LABEL_METRICS = {
     "accuracy": whole_metric(
-        counts.accuracy, meaning="The share of rows whose labels are all correct (subset accuracy)."
+        counts.accuracy,
+        meaning="The share of rows whose labels are all correct (subset accuracy).",
+        of_row_tables=_subset_accuracy,
+        **_OF_WHOLE_ROWS,
     ),
-    "error_rate": whole_metric(counts.error_rate, meaning="The share of rows with any label wrong."),
+    "error_rate": whole_metric(
+        counts.error_rate,
+        meaning="The share of rows with any label wrong.",
+        of_row_tables=partial(_subset_accuracy, right=False),
+        **_OF_WHOLE_ROWS,
+    ),
     "hamming_loss": hamming_loss,
 }

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from fourfold.arrays import Array
 from fourfold.metrics.metric import HIGHER, LOWER, NEITHER, Family, Metric, Parameter
 
 CELLS = ("tp", "fp", "fn", "tn")
+TP, FP, FN, TN = range(4)
 POSITIVES, NEGATIVES = "positives", "negatives"
 CALLED, CLEARED = "predicted positives", "predicted negatives"
 MARGINS = {POSITIVES: "tp fn", NEGATIVES: "fp tn", CALLED: "tp fp", CLEARED: "fn tn"}
@@ -40,49 +40,73 @@ def rescaled(cells: Array) -> Array:
     return np.ldexp(cells, -np.frexp(cells.sum(axis=-1, keepdims=True))[1])
 
 
-def from_rates(prevalence: Any, recall: Any, fpr: Any) -> Array:
+def from_rates(prevalence: Array, recall: Array | float, fpr: Array | float) -> Array:
     """The table, in shares, that has these rates."""
-    tp, fp = prevalence * recall, (1 - prevalence) * fpr
-    return np.stack(np.broadcast_arrays(tp, fp, prevalence * (1 - recall), (1 - prevalence) * (1 - fpr)), -1)
+    rest = 1 - prevalence
+    return as_tables([prevalence * recall, rest * fpr, prevalence * (1 - recall), rest * (1 - fpr)])
+
+
+def as_tables(cells: Sequence[Array] | Array) -> Array:
+    """From the four cells of some tables. Each cell stays contiguous, which makes formulas several times as fast."""
+    stack = np.asarray(cells)
+    return stack.transpose(*range(1, stack.ndim), 0)
+
+
+def _cells_of(tables: Array) -> Array:
+    return tables.transpose(-1, *range(tables.ndim - 1))
 
 
 class CountMetric(Metric):
     """A function of TP, FP, FN and TN that multiplying all four by a constant does not change."""
 
     family = Family.TABLE
-    formula: Callable[..., Any]
+    formula: Callable[..., Array]
     among: str | None = None  # if the metric is a proportion, the cells of its denominator
     beats_constants: bool = False  # its no-skill value is the better of always yes and always no
 
-    def _apply(self, cells: Array) -> Any:
-        arguments = () if self.parameter is None else (self.argument,)
-        columns = cells if cells.ndim == 1 else np.moveaxis(cells, -1, 0)
-        with np.errstate(all="ignore"):
-            return self.formula(*columns, *arguments)
+    def of_cells(self, *cells: Array) -> Array:
+        return self.formula(*cells) if self.parameter is None else self.formula(*cells, self.argument)
 
-    def __call__(self, cells: Array) -> Any:
-        """The metric of each table in an array whose last axis is TP, FP, FN, TN."""
-        return np.minimum(np.maximum(self._apply(rescaled(cells)), self.bounds[0]), self.bounds[1])
+    def of_shares(self, shares: Array) -> Array:
+        """The metric of each table in an array whose last axis is TP, FP, FN and TN, with a total near 1."""
+        with np.errstate(all="ignore"):
+            return np.minimum(np.maximum(self.of_cells(*_cells_of(shares)), self.bounds[0]), self.bounds[1])
+
+    def __call__(self, cells: Array) -> Array:
+        """The same at any scale."""
+        return self.of_shares(rescaled(cells))
 
     def gradient(self, shares: Array) -> Array:
         """The influence of a row in each cell. A tiny imaginary step gives derivatives with no rounding."""
-        step = 1e-100
-        return self._apply(shares[..., None, :] + 1j * step * np.eye(4)).imag / step
+        step, cells = 1e-100, list(_cells_of(shares))
+        with np.errstate(all="ignore"):
+            moved = (self.of_cells(*cells[:n], cells[n] + 1j * step, *cells[n + 1 :]) for n in range(4))
+            return as_tables([value.imag / step for value in moved])
 
-    def no_skill(self, cells: Array) -> Any:
-        """What a classifier with no skill scores: by default, random answers at this one's rate of yes."""
-        share = prevalence(cells)
-        if self.beats_constants:
-            best = np.fmax if self.better == HIGHER else np.fmin
-            return best(self(from_rates(share, 0, 0)), self(from_rates(share, 1, 1)))
-        rate = alert_rate(cells)
-        guessed = self(from_rates(share, rate, rate))
-        # Rounding would show the 0 of an MCC as 1e-17.
-        return np.round(np.where(np.isnan(guessed), self(from_rates(share, 0.5, 0.5)), guessed), 15) + 0.0
-
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # The formula's name now stands for the metric, so pickle could not find the formula by it.
         return _restored, (self.formula.__name__, {k: v for k, v in vars(self).items() if k != "formula"})
+
+
+def values_of(metrics: Sequence[CountMetric], shares: Array) -> Array:
+    """By metric and table. One call for all spares a small report most of its time."""
+    cells, axes = tuple(_cells_of(shares)), (1,) * (shares.ndim - 1)
+    floors, ceilings = np.array([metric.bounds for metric in metrics]).T.reshape(2, -1, *axes)
+    with np.errstate(all="ignore"):
+        return np.minimum(np.maximum([metric.of_cells(*cells) for metric in metrics], floors), ceilings)
+
+
+def no_skill_values(metrics: Sequence[CountMetric], cells: Array) -> Array:
+    """By metric and table, what a classifier with no skill scores: by default, random answers at this rate of yes."""
+    share, rate = values_of([prevalence, alert_rate], rescaled(cells))
+    rates = np.array([0 * rate, 0 * rate + 1, rate, 0 * rate + 0.5])
+    never, always, guessed, tossed = values_of(metrics, from_rates(share, rates, rates)).swapaxes(0, 1)
+    # Rounding would show the 0 of an MCC as 1e-17.
+    found = np.where(np.isnan(guessed), tossed, guessed).round(15) + 0.0
+    for number, metric in enumerate(metrics):
+        if metric.beats_constants:
+            found[number] = (np.fmax if metric.better == HIGHER else np.fmin)(never[number], always[number])
+    return found
 
 
 COUNT_METRICS: dict[str, CountMetric] = {}
@@ -92,8 +116,8 @@ def _restored(formula: str, declared: dict[str, object]) -> CountMetric:
     return COUNT_METRICS[formula].variant(**declared)
 
 
-def count_metric(**declared: Any) -> Callable[[Callable[..., Any]], CountMetric]:
-    def register(formula: Callable[..., Any]) -> CountMetric:
+def count_metric(**declared: object) -> Callable[[Callable[..., Array]], CountMetric]:
+    def register(formula: Callable[..., Array]) -> CountMetric:
         metric = COUNT_METRICS[formula.__name__] = CountMetric()
         vars(metric).update(declared, name=formula.__name__, meaning=formula.__doc__, formula=formula)
         return metric
@@ -102,73 +126,73 @@ def count_metric(**declared: Any) -> Callable[[Callable[..., Any]], CountMetric]
 
 
 @count_metric(main=True, among=ALL, beats_constants=True, test="mcnemar")
-def accuracy(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The share of all rows that are classified correctly."""
     return (tp + tn) / (tp + fp + fn + tn)
 
 
 @count_metric(better=LOWER, among=ALL, beats_constants=True, test="mcnemar")
-def error_rate(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def error_rate(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The share of all rows that are classified wrongly."""
     return (fp + fn) / (tp + fp + fn + tn)
 
 
 @count_metric(main=True, among=MARGINS[CALLED], needs=(CALLED,))
-def precision(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def precision(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the rows called positive, the share that are (positive predictive value)."""
     return tp / (tp + fp)
 
 
 @count_metric(main=True, among=MARGINS[POSITIVES], needs=(POSITIVES,))
-def recall(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def recall(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the positive rows, the share that are found (sensitivity)."""
     return tp / (tp + fn)
 
 
 @count_metric(main=True, needs=(POSITIVES, CALLED), beats_constants=True)
-def f1(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def f1(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The harmonic mean of precision and recall."""
     return fbeta.formula(tp, fp, fn, tn, 1)
 
 
 @count_metric(main=True, needs=(POSITIVES, CALLED), beats_constants=True, parameter=BETA)
-def fbeta(tp: Any, fp: Any, fn: Any, tn: Any, beta: float) -> Any:
+def fbeta(tp: Array, fp: Array, fn: Array, tn: Array, beta: float) -> Array:
     """Like F1, with recall counting beta times as much as precision."""
     return (1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp)
 
 
 @count_metric(main=True, among=MARGINS[NEGATIVES], needs=(NEGATIVES,))
-def specificity(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def specificity(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the negative rows, the share that are called negative."""
     return tn / (tn + fp)
 
 
 @count_metric(main=True, among=MARGINS[CLEARED], needs=(CLEARED,))
-def npv(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def npv(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the rows called negative, the share that are (negative predictive value)."""
     return tn / (tn + fn)
 
 
 @count_metric(better=LOWER, among=MARGINS[NEGATIVES], needs=(NEGATIVES,))
-def fpr(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def fpr(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the negative rows, the share that are called positive (false positive rate)."""
     return fp / (fp + tn)
 
 
 @count_metric(better=LOWER, among=MARGINS[POSITIVES], needs=(POSITIVES,))
-def fnr(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def fnr(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the positive rows, the share that are missed (false negative rate)."""
     return fn / (fn + tp)
 
 
 @count_metric(main=True, needs=(POSITIVES, NEGATIVES))
-def balanced_accuracy(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def balanced_accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The mean of each class's recall, so that a rare class counts as much as a common one."""
     return (recall.formula(tp, fp, fn, tn) + specificity.formula(tp, fp, fn, tn)) / 2
 
 
 @count_metric(main=True, bounds=(-1.0, 1.0), needs=tuple(MARGINS))
-def mcc(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def mcc(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The correlation between truth and prediction (Matthews): 0 for guessing, 1 for perfect."""
     # (tp·tn − fp·fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)), as a difference of two products of ratios:
     # nothing can underflow, and a perfect table gives exactly 1.
@@ -177,25 +201,25 @@ def mcc(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     ) * _geometric_mean(fn, tp + fn, tn + fn)
 
 
-def _geometric_mean(cell: Any, row: Any, column: Any) -> Any:
+def _geometric_mean(cell: Array, row: Array, column: Array) -> Array:
     """√(cell/row × cell/column), in a form that has a derivative where the cell is 0."""
     return cell / row * np.sqrt(row / column)
 
 
 @count_metric(bounds=(-1.0, 1.0), needs=tuple(MARGINS))
-def kappa(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def kappa(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Agreement beyond chance (Cohen): 0 for guessing, 1 for perfect."""
     return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
 
 
 @count_metric(among="tp fp fn", needs=(POSITIVES, CALLED), beats_constants=True)
-def jaccard(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def jaccard(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the rows that are positive or called so, the share that are both."""
     return tp / (tp + fp + fn)
 
 
 @count_metric(bounds=(-1.0, 1.0), needs=(POSITIVES, NEGATIVES))
-def youden_j(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def youden_j(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Recall minus the false positive rate: 0 for guessing, 1 for perfect."""
     return recall.formula(tp, fp, fn, tn) - fpr.formula(tp, fp, fn, tn)
 
@@ -203,7 +227,7 @@ def youden_j(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
 @count_metric(
     bounds=(0.0, math.inf), needs=(POSITIVES, NEGATIVES, CALLED), infinite_when="there are no false positives"
 )
-def positive_likelihood_ratio(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def positive_likelihood_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The factor by which a positive call multiplies the odds of being positive."""
     return recall.formula(tp, fp, fn, tn) / fpr.formula(tp, fp, fn, tn)
 
@@ -214,41 +238,41 @@ def positive_likelihood_ratio(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     needs=(POSITIVES, NEGATIVES, CLEARED),
     infinite_when="there are no true negatives",
 )
-def negative_likelihood_ratio(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def negative_likelihood_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The factor by which a negative call multiplies the odds of being positive."""
     return fnr.formula(tp, fp, fn, tn) / specificity.formula(tp, fp, fn, tn)
 
 
 @count_metric(better=NEITHER, among=ALL, of_model=False)
-def prevalence(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def prevalence(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The share of all rows that are positive."""
     return (tp + fn) / (tp + fp + fn + tn)
 
 
 @count_metric(better=NEITHER, among=ALL)
-def alert_rate(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def alert_rate(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The share of all rows that are called positive."""
     return (tp + fp) / (tp + fp + fn + tn)
 
 
-def _moved(tp: Any, fp: Any, fn: Any, tn: Any, share: float) -> tuple[Any, ...]:
+def _moved(tp: Array, fp: Array, fn: Array, tn: Array, share: float) -> tuple[Array, ...]:
     up, down = share / (tp + fn), (1 - share) / (fp + tn)
     return tp * up, fp * down, fn * up, tn * down
 
 
 @count_metric(main=True, needs=(POSITIVES, NEGATIVES, CALLED), parameter=PREVALENCE)
-def ppv_at_prevalence(tp: Any, fp: Any, fn: Any, tn: Any, share: float) -> Any:
+def ppv_at_prevalence(tp: Array, fp: Array, fn: Array, tn: Array, share: float) -> Array:
     """The precision to expect where the positive class has another prevalence."""
     return precision.formula(*_moved(tp, fp, fn, tn, share))
 
 
 @count_metric(main=True, needs=(POSITIVES, NEGATIVES, CLEARED), parameter=PREVALENCE)
-def npv_at_prevalence(tp: Any, fp: Any, fn: Any, tn: Any, share: float) -> Any:
+def npv_at_prevalence(tp: Array, fp: Array, fn: Array, tn: Array, share: float) -> Array:
     """The NPV to expect where the positive class has another prevalence."""
     return npv.formula(*_moved(tp, fp, fn, tn, share))
 
 
 @count_metric(bounds=(-math.inf, 1.0), beats_constants=True, of_probabilities=True, parameter=THRESHOLD)
-def net_benefit(tp: Any, fp: Any, fn: Any, tn: Any, threshold: Any) -> Any:
+def net_benefit(tp: Array, fp: Array, fn: Array, tn: Array, threshold: Array) -> Array:
     """True positives per row, less false positives at the exchange rate that the threshold implies."""
     return (tp - fp * threshold / (1 - threshold)) / (tp + fp + fn + tn)

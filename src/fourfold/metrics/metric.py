@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from fourfold.errors import InputError, joined, listed, option, shown
 from fourfold.inputs.numbers import check_number, check_whole
+from fourfold.metrics.names import parse_name
 
 HIGHER, LOWER, NEITHER = 1, -1, 0
 
@@ -50,14 +51,21 @@ class Parameter(NamedTuple):
     example: str = ""  # a value to suggest in the metric's name; empty if it cannot go there
     adds_metrics: bool = False  # giving the option is asking for its metrics
 
+    @property
+    def allowed(self) -> str:
+        if self.words:
+            return listed(self.words).replace(" and ", " or ")
+        if self.whole:
+            return f"a whole number from {self.low:,} to {self.high:,}"
+        return f"a number in {self.ends[0]}{self.low:g}, {self.high:g}{self.ends[1]}"
+
     def checked(self, argument: object) -> float | str:
         if self.whole:
             return check_whole(self.name, argument, int(self.low), int(self.high))
         if not self.words:
             return check_number(self.name, argument, self.low, self.high, ends=self.ends)
         if not isinstance(argument, str) or argument not in self.words:
-            choices = listed(self.words).replace(" and ", " or ")
-            raise InputError(f"{option(self.name)} must be {choices}, not {shown(argument)}.")
+            raise InputError(f"{option(self.name)} must be {self.allowed}, not {shown(argument)}.")
         return argument
 
 
@@ -79,6 +87,10 @@ class Metric:
     infinite_when: str | None = None
     parameter: Parameter | None = None
     argument: Any = None  # that parameter's value
+
+    @property
+    def has_argument_in_name(self) -> bool:
+        return parse_name(self.name).argument is not None
 
     def variant(self, **declared: object) -> Self:
         """A copy that differs in some declarations."""

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import copy
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.metrics.counts import NEGATIVES, POSITIVES
 from fourfold.metrics.metric import LOWER, NEITHER, Family
-from fourfold.metrics.spans import ScoreMetric, Span, Spans, dot
+from fourfold.metrics.spans import ScoreMetric, Span, SpanReader, Terms
 
 
 def _probabilities(span: Span) -> Array:
@@ -35,23 +34,23 @@ class MeanLoss(ScoreMetric):
             return np.where(span.positives > 0, of_positive, 0), np.where(span.negatives > 0, of_negative, 0)
         return of_positive, of_negative
 
-    def terms(self, span: Span) -> Any:
+    def terms(self, span: Span) -> Terms:
+        (of_positive, of_negative), dot = span.once(self._losses), span.groups.dot
+        return dot(span.positives, of_positive) + dot(span.negatives, of_negative), span.whole
+
+    def combine(self, terms: Array) -> Array:
+        return terms[:, 0].sum(axis=0) / terms[0, 1]
+
+    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
+        mean, per_mass = span.each(self.combine(terms)), span.each(1 / span.whole)
         of_positive, of_negative = span.once(self._losses)
-        return (dot(span.positives, of_positive) + dot(span.negatives, of_negative), span.whole)
+        return (of_positive - mean) * per_mass, (of_negative - mean) * per_mass
 
-    def combine(self, terms: Array) -> float:
-        return terms[:, 0].sum() / terms[0, 1]
-
-    def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
-        mean = self.combine(terms)
-        of_positive, of_negative = span.once(self._losses)
-        return (of_positive - mean) * (1 / span.whole), (of_negative - mean) * (1 / span.whole)
-
-    def no_skill(self, prevalence: float) -> float:
-        if not 0 < prevalence < 1:
-            return 0.0
-        of_positive, of_negative = self.losses(np.array(prevalence))
-        return float(prevalence * of_positive + (1 - prevalence) * of_negative)
+    def no_skill(self, prevalence: Array) -> Array:
+        with np.errstate(all="ignore"):
+            of_positive, of_negative = self.losses(prevalence)
+            mean = prevalence * of_positive + (1 - prevalence) * of_negative
+        return np.where((prevalence > 0) & (prevalence < 1), mean, 0.0)
 
 
 class LogLoss(MeanLoss):
@@ -90,24 +89,29 @@ def find_bins(scores: Array, edges: Array) -> Array:
 
 
 def bin_sizes(span: Span, edges: Array) -> Array:
-    """How many of a span's blocks each bin has, from the highest bin down."""
+    """How many blocks each bin has, group after group, from the highest bin down."""
+    if span.groups.shape:
+        bins = span.groups.flat(len(edges) - find_bins(span.scores, edges), len(edges) + 1)
+        return np.bincount(bins, minlength=span.groups.count * (len(edges) + 1))
     rising = span.scores[::-1]
-    return np.diff(rising.searchsorted(_rounded(edges, rising)), prepend=0, append=len(rising))[::-1]
+    bounds = np.concatenate([[0], rising.searchsorted(_rounded(edges, rising)), [len(rising)]])
+    return (bounds[1:] - bounds[:-1])[::-1]
 
 
-def bin_sums(span: Span, edges: Array, *amounts: Array) -> Array:
-    """A row for each array of the blocks' amounts."""
-    sizes, sums = bin_sizes(span, edges), np.zeros((len(amounts), len(edges) + 1))
-    filled = sizes > 0
+def bin_sums(span: Span, edges: Array, *amounts: Array, sizes: Array | None = None) -> Array:
+    """By array of the blocks' amounts, by group and by bin."""
+    sizes = bin_sizes(span, edges) if sizes is None else sizes
+    sums, filled = np.zeros((len(amounts), len(sizes))), sizes > 0
     starts = (sizes.cumsum() - sizes)[filled]
     sums[:, filled] = [np.add.reduceat(own, starts) for own in amounts]
-    return sums[:, ::-1]
+    return sums.reshape(len(amounts), *span.groups.shape, -1)[..., ::-1]
 
 
-def bin_totals(span: Span, edges: Array) -> Array:
+def bin_totals(span: Span, edges: Array, sizes: Array | None = None) -> Array:
     """Three rows: each bin's share of the mass, of positives, and of the positives that its scores expect."""
     mass = span.positives + span.negatives
-    return bin_sums(span, edges, mass, span.positives, mass * span.once(_probabilities)) / span.whole
+    sums = bin_sums(span, edges, mass, span.positives, mass * span.once(_probabilities), sizes=sizes)
+    return sums / span.whole[..., None]
 
 
 class CalibrationError(ScoreMetric):
@@ -116,22 +120,25 @@ class CalibrationError(ScoreMetric):
     family = Family.BINNED_GAP
     of_probabilities = True
     better = LOWER
-    BINS = 10
+    EDGES = bin_edges(10)
 
-    def terms(self, span: Span) -> Any:
-        _, observed, expected = bin_totals(span, bin_edges(self.BINS))
-        return observed - expected
+    def _sizes(self, span: Span) -> Array:
+        return bin_sizes(span, self.EDGES)
 
-    def combine(self, terms: Array) -> float:
-        return np.abs(terms.sum(axis=0)).sum()
+    def terms(self, span: Span) -> Terms:
+        _, observed, expected = bin_totals(span, self.EDGES, span.once(self._sizes))
+        return (observed - expected).T
 
-    def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
-        by_bin = np.where(terms.sum(axis=0) < 0, -1.0, 1.0)
-        signs = by_bin[::-1].repeat(bin_sizes(span, bin_edges(self.BINS)))
-        of_negative = span.once(_probabilities) * (-signs / span.whole) - self.combine(terms) / span.whole
-        return of_negative + signs / span.whole, of_negative
+    def combine(self, terms: Array) -> Array:
+        return np.abs(terms.sum(axis=0)).sum(axis=0)
 
-    def no_skill(self, prevalence: float) -> float:
+    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
+        by_bin = np.where(terms.sum(axis=0) < 0, -1.0, 1.0) / span.whole
+        signs = by_bin[::-1].T.reshape(-1).repeat(span.once(self._sizes))
+        of_negative = span.each(-self.combine(terms) / span.whole) - span.once(_probabilities) * signs
+        return of_negative + signs, of_negative
+
+    def no_skill(self, prevalence: Array) -> float:
         return 0.0
 
 
@@ -161,65 +168,75 @@ class Recalibration(ScoreMetric):
     family = Family.COEFFICIENT
     undefined_when = "a score of exactly 0 or 1 is wrong, all scores are equal, or they separate the classes"
     free: int  # how many of (intercept, slope) are fitted; the last of them is the metric
-    line = np.array([0.0, 1.0])
-    inverse_information = np.zeros((0, 0))
+    # Once prepared, for each group: the intercept and slope, and the metric's row of the inverse information
+    line: Array
+    lever: Array
 
     def _fitted(self, span: Span, line: Array) -> tuple[Array, Array, Array]:
         logits = span.once(_uncertain)[0]
-        linear = line[0] + line[1] * logits
+        linear = span.each(line[..., 0]) + span.each(line[..., 1]) * logits
         return np.stack([np.ones_like(logits), logits])[: self.free], linear, 1 / (1 + np.exp(-linear))
 
-    def _likelihood(self, spans: Spans, line: Array) -> tuple[float, Array, Array]:
-        def read(span: Span) -> tuple[Any, Array, Array]:
-            features, linear, fitted = self._fitted(span, line)
+    def _likelihood(self, spans: SpanReader, line: Array) -> list[Array]:
+        """Its log, its gradient and the information, with the groups along the first axis."""
+
+        def read(span: Span) -> tuple[Array, Array, Array]:
+            (features, linear, fitted), dot = self._fitted(span, line), span.groups.dot
             _, positives, negatives = span.once(_uncertain)
             mass = positives + negatives
             return (
                 dot(positives, linear) - dot(mass, np.logaddexp(0, linear)),
-                np.einsum("ij,j", features, positives - mass * fitted),
-                np.einsum("ij,kj,j", features, features, mass * fitted * (1 - fitted)),
+                dot(features, positives - mass * fitted).T,
+                dot(features[:, None], features * (mass * fitted * (1 - fitted))).T,
             )
 
-        height, slope, information = (np.sum(parts, axis=0) for parts in zip(*spans.map(read), strict=True))
-        return height, slope, information
+        return [np.sum(parts, axis=0) for parts in zip(*spans.map(read), strict=True)]
 
-    def prepared(self, spans: Spans) -> Self:
+    def prepared(self, spans: SpanReader) -> Self:
         """Newton's method, halving a step that overshoots. Separated classes never converge."""
-        ready = copy.copy(self)
-        ready.line = np.full(2, np.nan)
         # A free slope starts flat, where the curvature is sound however extreme the scores are.
-        line, step, best = np.array([0.0, 1.0 if self.free == 1 else 0.0]), np.zeros(2), -math.inf
+        line, step = np.array([0.0, 1.0 if self.free == 1 else 0.0]), np.zeros(2)
+        found, lever, unit = np.full(2, np.nan), np.full(self.free, np.nan), np.eye(self.free)
+        best, searching = np.array(-math.inf), np.array(True)
         for _ in range(100):
             with np.errstate(all="ignore"):
                 height, slope, information = self._likelihood(spans, line + step)
-            if not np.isfinite(height):
+                overshot = searching & np.isfinite(height) & (height < best - 1e-12)
+                curved = np.linalg.det(information) > 1e-12 * np.einsum("...ii->...i", information).prod(-1)
+            advancing = searching & np.isfinite(height) & ~overshot & curved
+            line, best = np.where(advancing[..., None], line + step, line), np.where(advancing, height, best)
+            inverse = np.linalg.inv(np.where(advancing[..., None, None], information, unit))
+            newton = np.zeros(line.shape)
+            newton[..., : self.free] = np.einsum(
+                "...ij,...j", inverse, np.where(advancing[..., None], slope, 0)
+            )
+            length = np.abs(newton).max(axis=-1, keepdims=True)
+            arrived = advancing[..., None] & (length < 1e-9)
+            found, lever = (
+                np.where(arrived, line + newton, found),
+                np.where(arrived, inverse[..., -1, :], lever),
+            )
+            step = np.where(overshot[..., None], step / 2, newton * (10 / np.maximum(length, 10)))
+            if not (searching := overshot | (advancing & ~arrived[..., 0])).any():
                 break
-            if height < best - 1e-12:
-                step /= 2
-                continue
-            line, best = line + step, height
-            if np.linalg.det(information) <= 1e-12 * np.prod(np.diag(information)):
-                break
-            step[: self.free] = np.linalg.solve(information, slope)
-            if np.abs(step).max() < 1e-9:
-                ready.line, ready.inverse_information = line + step, np.linalg.inv(information)
-                break
-            step *= min(1, 10 / np.abs(step).max())
-        return ready
+        return self.variant(line=found, lever=lever)
 
-    def terms(self, span: Span) -> Any:
-        contradicted = self.line[1] <= 0 and np.isinf(span.once(_logits)).any()
-        return (self.line[self.free - 1], 0 if contradicted else min(span.all_positives, span.all_negatives))
+    def terms(self, span: Span) -> Terms:
+        contradicted = (self.line[..., 1] <= 0) & span.groups.highest(np.isinf(span.once(_logits)))
+        return self.line[..., self.free - 1], ~contradicted * np.minimum(
+            span.all_positives, span.all_negatives
+        )
 
-    def combine(self, terms: Array) -> float:
-        return terms[0, 0] if terms[:, 1].min() > 0 else math.nan
+    def combine(self, terms: Array) -> Array:
+        return np.where(terms[:, 1].min(axis=0) > 0, terms[0, 0], np.nan)
 
-    def influence(self, span: Span, terms: Array) -> tuple[Any, Any]:
+    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
         features, _, fitted = self._fitted(span, self.line)
-        lever = np.einsum("i,ij", self.inverse_information[-1], features) * np.isfinite(span.once(_logits))
+        pulls = (feature * span.each(pull) for feature, pull in zip(features, self.lever.T, strict=True))
+        lever = np.isfinite(span.once(_logits)) * sum(pulls)
         return lever * (1 - fitted), lever * -fitted
 
-    def no_skill(self, prevalence: float) -> float:
+    def no_skill(self, prevalence: Array) -> float:
         return 0.0
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
+from fourfold.inputs.groups import Segments
 from fourfold.metrics import counts, ranks
 from fourfold.metrics.metric import Family, Metric, Parameter
 
@@ -16,19 +17,19 @@ from fourfold.metrics.metric import Family, Metric, Parameter
 class Lists(NamedTuple):
     """Blocks of tied rows, query after query, each query's highest score first."""
 
-    starts: Array  # each query's first block
+    queries: Segments
     relevant: Array  # by block
     others: Array  # by block
     gains: Array  # each block's total relevance grade
     ideal: Lists | None = None  # the same rows in the best order; None if every grade is 0 or 1
 
     def total(self, by_block: Array) -> Array:
-        return np.add.reduceat(by_block, self.starts)
+        return self.queries.total(by_block)
 
     def before(self, by_block: Array) -> Array:
         """For each block, the total of the blocks above it in its query."""
         passed = np.cumsum(by_block) - by_block
-        return passed - np.repeat(passed[self.starts], np.diff(self.starts, append=len(by_block)))
+        return passed - self.queries.each(passed[self.queries.starts])
 
     def positions(self) -> tuple[Array, Array]:
         """How many rows of its query rank above each block, and how many are in it."""
@@ -38,7 +39,7 @@ class Lists(NamedTuple):
     def shuffled(self) -> Lists:
         """The lists of a model that ties every row, whose expected credit is that of a random order."""
         relevant, others, gains = map(self.total, (self.relevant, self.others, self.gains))
-        return Lists(np.arange(len(self.starts)), relevant, others, gains, self.ideal)
+        return Lists(Segments(np.arange(len(gains)), len(gains)), relevant, others, gains, self.ideal)
 
 
 def _sum_over_positions(worth: Callable[[Array], Array], above: Array, sizes: Array) -> Array:
@@ -73,7 +74,7 @@ class GroupedAuc(QueryMetric):
 
     def of_each(self, lists: Lists) -> Array:
         return ranks.roc_auc.of_sums(
-            *kernels.sweep_lists(lists.relevant * 1.0, lists.others * 1.0, lists.starts).T
+            *kernels.sweep_tables(lists.relevant * 1.0, lists.others * 1.0, lists.queries.starts).T
         )
 
     def importance(self, lists: Lists) -> Array | float:
@@ -114,9 +115,7 @@ class FbetaAtK(AtK):
     beta = 1.0
 
     def with_beta(self, beta: float) -> FbetaAtK:
-        chosen = FbetaAtK()
-        vars(chosen).update(vars(self), beta=counts.BETA.checked(beta))
-        return chosen
+        return self.variant(beta=counts.BETA.checked(beta))
 
     def of_each(self, lists: Lists) -> Array:
         return counts.fbeta.formula(*self.table(lists), self.beta)
@@ -144,9 +143,9 @@ class MeanReciprocalRank(QueryMetric):
     def of_each(self, lists: Lists) -> Array:
         above, sizes = lists.positions()
         first = np.flatnonzero((lists.relevant > 0) & (lists.before(lists.relevant) == 0))
-        values = np.full(len(lists.starts), np.nan)
+        values = np.full(lists.queries.count, np.nan)
         if len(first):
-            queries = np.searchsorted(lists.starts, first, side="right") - 1
+            queries = np.searchsorted(lists.queries.starts, first, side="right") - 1
             values[queries] = _expected_reciprocal(above[first], sizes[first], lists.relevant[first])
         return values
 

@@ -69,7 +69,7 @@ def tally_value(tally: ClassTally, metric: Metric, average: str | None, fix: str
         if average is not None:
             raise average_refused(metric.name)
         if math.isnan(value := tally.value(whole, "")):
-            warn_undefined(f"{whole.name} is undefined: {whole.reason}.")
+            warn_undefined(f"{whole.name} is undefined: {whole.undefined_when}.")
         return value
     if not isinstance(metric, CountMetric):
         raise InputError(f"{metric.name} needs one label for each row.")

@@ -13,13 +13,13 @@ from fourfold.errors import InputError, counted, listed, option, shown, warn_und
 from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
-from fourfold.metrics.counts import CELLS, CountMetric
+from fourfold.metrics.counts import CELLS, FN, FP, TN, TP, CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.results.class_values import place_of, tally_value
 from fourfold.results.summary import BaseSummary, C, MetricAttribute, holding
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.pair_tally import PairTally
-from fourfold.summaries.classes.tally import FN, FP, TN, TP, ClassTally
+from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.cores import merge_class_tallies, merge_cores
 
 MOST_MATRIX_CLASSES = 5_000

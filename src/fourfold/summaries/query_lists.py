@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.errors import option
+from fourfold.errors import InputError, option
+from fourfold.inputs.groups import Segments
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
@@ -17,28 +18,28 @@ from fourfold.metrics.queries import Lists, PerQuery, QueryMetric
 UNEVEN_WEIGHTS = "it counts places in a list, so all rows of a query need the same weight"
 
 
-def _ranked(flags: Array, scores: Array, queries: Array, amounts: Array | None) -> tuple[Array, Array, Array]:
-    """Each query's first block, and each block's relevant and other mass."""
+def _ranked(flags: Array, scores: Array, queries: Array, amounts: Array | None) -> Lists:
+    """With a gain of 1 for each relevant row."""
     places = kernels.locate(sortable(scores))
     distinct = len(places.scores)
     # One integer orders rows by query and then by score; the highest comes first.
     keys, masses, _ = kernels.tabulate(flags, -(queries * distinct + places.blocks), amounts)
-    return np.searchsorted(-keys, np.arange(-keys[-1] // distinct + 1) * distinct), masses[0], masses[1]
+    starts = np.searchsorted(-keys, np.arange(-keys[-1] // distinct + 1) * distinct)
+    return Lists(Segments(starts, len(keys)), masses[0], masses[1], masses[0])
 
 
 def rank_lists(relevance: Relevance, scores: Array, queries: Array, masses: Array | None = None) -> Lists:
     """`queries` numbers the queries from 0 with no gap. With `masses`, the lists serve grouped AUC alone."""
     flags, grades = relevance
-    starts, relevant, others = _ranked(flags, scores, queries, masses)
+    lists = _ranked(flags, scores, queries, masses)
     if grades is None or masses is not None:
-        return Lists(starts, relevant, others, relevant)
+        return lists
 
-    def graded(by: Array, *counted: Array) -> Lists:
-        return Lists(counted[0], counted[1], counted[2], _ranked(flags, by, queries, grades)[1])
+    def gains(order: Array) -> Array:
+        return _ranked(flags, order, queries, grades).gains
 
-    return graded(scores, starts, relevant, others)._replace(
-        ideal=graded(grades, *_ranked(flags, grades, queries, None))
-    )
+    ideal = _ranked(flags, grades, queries, None)._replace(gains=gains(grades))
+    return lists._replace(gains=gains(scores), ideal=ideal)
 
 
 def of_each_query(values: Array, queries: Array) -> Array | None:
@@ -46,6 +47,15 @@ def of_each_query(values: Array, queries: Array) -> Array | None:
     shared = np.empty(queries.max() + 1, values.dtype)
     shared[queries] = values
     return shared if np.array_equal(shared[queries], values) else None
+
+
+def clusters_of_queries(clusters: Array, queries: Array) -> Array:
+    if (shared := of_each_query(clusters, queries)) is None:
+        raise InputError(
+            f"Some query has rows in two clusters. With {option('query')}, {option('cluster')} groups whole "
+            "queries, such as those of one user."
+        )
+    return shared
 
 
 def why_no_positions(sampling: Sampling, queries: Array) -> str | None:
@@ -68,7 +78,7 @@ class Weighing(NamedTuple):
         weights = sampling.weights
         return cls() if weights is None else cls(weights.max(), of_each_query(weights, queries) is None)
 
-    def __add__(self, other: Any) -> Weighing:
+    def merge(self, other: Weighing) -> Weighing:
         return Weighing(max(self.heaviest, other.heaviest), self.uneven or other.uneven)
 
 
@@ -97,5 +107,5 @@ class QueryLists(NamedTuple):
     def measure(self, metric: QueryMetric) -> PerQuery:
         return PerQuery.of(metric, self.lists, self.weights)
 
-    def no_skill(self, metric: QueryMetric) -> float:
-        return PerQuery.of(metric, self.lists.shuffled(), self.weights).mean()
+    def shuffled(self) -> QueryLists:
+        return self._replace(lists=self.lists.shuffled())

@@ -14,7 +14,7 @@ from fourfold.summaries.binary.tally import Tally
 from fourfold.thresholds.goals import Goal, goal_of
 from fourfold.thresholds.search import Search, Shortfall
 from fourfold.uncertainty.guarantees import CLUSTERS_SEEN
-from fourfold.uncertainty.influence import Sizes
+from fourfold.uncertainty.tables import Sizes
 from fourfold.wording.notes import tuned_here
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
+from fourfold.inputs.groups import dot
 from fourfold.metrics.counts import mask
-from fourfold.metrics.spans import SPAN_BLOCKS, dot
+from fourfold.metrics.spans import SPAN_BLOCKS
 from fourfold.summaries.binary.score_table import Members, ScoreTable
 from fourfold.uncertainty.guarantees import Evidence, heavy_cluster
 
@@ -83,7 +84,7 @@ def _running_sum(amounts: Array, side: Array, scale: float, power: int = 1) -> A
 def _heavy_row(masses: Array, norms: Array, scale: float) -> float:
     """The mean weight of a class's rows, each counting as much as it adds to the variance."""
 
-    def sums(part: slice) -> tuple[float, float]:
+    def sums(part: slice) -> tuple[Array, Array]:
         squares, mass = np.square(norms[part] * scale), masses[part] * scale
         return dot(squares, squares / np.where(mass > 0, mass, 1)), squares.sum()
 

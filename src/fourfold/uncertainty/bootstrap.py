@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -54,7 +53,7 @@ class Resampler:
         return sums.reshape(-1, 4)[: self.replicates]
 
 
-def percentiles(values: Array, level: float) -> tuple[Any, Any]:
+def percentiles(values: Array, level: float) -> tuple[float, float]:
     """The middle `level` of the replicates in which the metric is defined, rounded outward."""
     defined = np.sort(values[~np.isnan(values)])
     if not len(defined):

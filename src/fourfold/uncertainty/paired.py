@@ -4,97 +4,82 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.inputs.sampling import Sampling
-from fourfold.metrics.counts import MARGINS, NEGATIVES, POSITIVES, CountMetric, mask
+from fourfold.metrics.counts import FN, FP, MARGINS, NEGATIVES, POSITIVES, TN, TP, CountMetric, mask
+from fourfold.uncertainty.means import NO_VARIANCE
 from fourfold.uncertainty.proportions import z_score
+from fourfold.uncertainty.statistic import Discordance, Paired
 from fourfold.uncertainty.tables import covariance
 
-BY_MCNEMAR = ("accuracy", "error_rate")
 # With fewer disagreements than this, the chi-squared form of McNemar's test is too rough.
 EXACT_BELOW = 25
 # With fewer independent rows than this, a normal test at 5% can raise over 6.5% of false alarms.
 STUDENT_BELOW = 20
 
 
-class Discordance(NamedTuple):
-    """The rows that one model gets right and the other wrong."""
-
-    gain: float  # the challenger's net gain, as a share of the mass
-    variance: float  # of that gain, if the models are equal
-    counts: tuple[int, int] | None  # the cases won and lost, if they are equally weighted and independent
-
-
-class Pairing(NamedTuple):
-    variance: float
-    # For counts: what one more disagreement in each class would add. It keeps a handful from looking sure.
-    padding: float = 0.0
-    discordance: Discordance | None = None
-
-
-def discordance(before: Array, after: Array, sampling: Sampling) -> Discordance:
-    change = after.astype(np.int8) - before.astype(np.int8)
-    weights, counts = sampling.weights, None
-    if sampling.clusters is None and (weights is None or weights.min() == weights.max()):
-        cases = np.bincount(change + 1, sampling.counts, 3)
-        counts = (int(cases[2]), int(cases[0]))
-    return Discordance(float((sampling.shares() * change).sum()), sampling.variance(change), counts)
+def discordance(masses: Array, cases: Array, countable: Array, variance: Array) -> Discordance:
+    """From the mass and the cases by whether the baseline is right, times 2, plus whether the challenger is."""
+    won, lost = (np.where(countable, np.round(cases[..., place]), np.nan) for place in (1, 2))
+    return Discordance((masses[..., 1] - masses[..., 2]) / masses.sum(axis=-1), variance, won, lost)
 
 
 def paired_tables(
     metrics: Sequence[CountMetric], joint: Array, norms: Array | None, by_cluster: Array | None
-) -> dict[str, Pairing]:
-    """For the count metrics of two binary models.
+) -> dict[str, Paired]:
+    """For the count metrics of two binary models. Leading axes run over groups.
 
     `joint` is the mass of each pair of cells (the baseline's times 4, plus the challenger's), and `norms` the
     root of its squared weights. `by_cluster` is the 8x8 Gram matrix of both tables' shares, if there are clusters.
     """
-    whole = joint.sum()
-    shares = joint.reshape(4, 4) / whole
-    squares = shares / whole if norms is None else (norms.reshape(4, 4) / whole) ** 2
-    tables = shares.sum(axis=1), shares.sum(axis=0)
+    whole = joint.sum(axis=-1, keepdims=True)
+    shares, squares = joint / whole, joint / whole / whole if norms is None else (norms / whole) ** 2
+    per_case = squares.sum(axis=-1, keepdims=True)
+    square_shares, square_squares = (each.reshape(*each.shape[:-1], 4, 4) for each in (shares, squares))
+    tables = np.array([square_shares.sum(axis=-1), square_shares.sum(axis=-2)])
 
-    def variance(before: Array, after: Array) -> float:
+    def variance(before: Array, after: Array) -> Array:
         if by_cluster is None:
-            return float((squares * (after - before[:, None]) ** 2).sum())
-        change = np.concatenate([-before, after])
-        return max(float(covariance(change, by_cluster, change)), 0.0)
+            return (square_squares * (after[..., None, :] - before[..., None]) ** 2).sum(axis=(-2, -1))
+        change = np.concatenate([-before, after], axis=-1)
+        return np.maximum(covariance(change, by_cluster, change), 0.0)
 
     with np.errstate(all="ignore"):
         # The share of a typical positive and of a typical negative row
-        sides = np.array([mask(MARGINS[POSITIVES]), mask(MARGINS[NEGATIVES])])
-        typical = np.nan_to_num(sides @ squares.sum(axis=1) / (sides @ tables[0]), nan=squares.sum())
-        right, counts = mask("tp tn"), None
-        if by_cluster is None and np.allclose(squares, shares * squares.sum(), rtol=1e-9, atol=0):
-            cases = shares / squares.sum()
-            counts = round((1 - right) @ cases @ right), round(right @ cases @ (1 - right))
-        disagreements = Discordance(float(right @ (tables[1] - tables[0])), variance(right, right), counts)
+        sides = np.array([mask(MARGINS[POSITIVES]), mask(MARGINS[NEGATIVES])]).T
+        typical = (square_squares.sum(axis=-1) @ sides) / (tables[0] @ sides)
+        typical = np.where(np.isnan(typical), per_case, typical)
+        right = mask("tp tn")
+        by_rights = shares @ np.eye(4)[(2 * right[:, None] + right).astype(int).reshape(-1)]
+        countable = np.isclose(squares, shares * per_case, rtol=1e-9, atol=0).all(axis=-1) & (
+            by_cluster is None
+        )
+        disagreements = discordance(by_rights, by_rights / per_case, countable, variance(right, right))
         found = {}
         for metric in metrics:
-            before, after = (metric.gradient(table) for table in tables)
-            flips = ((before + after) / 2)[[0, 3]] - ((before + after) / 2)[[2, 1]]
-            test = disagreements if metric.name in BY_MCNEMAR else None
-            found[metric.name] = Pairing(
-                variance(before, after), float(np.square(flips * typical).sum()), test
+            before, after = metric.gradient(tables)
+            flips = (before + after)[..., [TP, TN]] / 2 - (before + after)[..., [FN, FP]] / 2
+            test = disagreements if metric.test == "mcnemar" else None
+            found[metric.name] = Paired(
+                variance(before, after), np.square(flips * typical).sum(axis=-1), test
             )
     return found
 
 
-def mcnemar(found: Discordance, padding: float = 0.0) -> tuple[float, str]:
+def mcnemar(found: Discordance, group: int, padding: float) -> tuple[float, str]:
     """The two-sided p-value and the form's name. Weights and clusters enter through the variance."""
-    if found.counts is not None and sum(found.counts) < EXACT_BELOW:
-        total = sum(found.counts)
-        tail = sum(math.comb(total, k) for k in range(min(found.counts) + 1)) / 2**total
+    gain, variance, won, lost = (
+        float(each[group]) for each in (found.gain, found.variance, found.won, found.lost)
+    )
+    if won + lost < EXACT_BELOW:
+        tail = sum(math.comb(int(won + lost), k) for k in range(int(min(won, lost)) + 1)) / 2 ** (won + lost)
         return min(1.0, 2 * tail), "mcnemar-exact"
-    variance = found.variance
     # Weights and clusters have no exact form. With the padding, too, it takes six wins to none to be clear.
-    if found.counts is None and variance < EXACT_BELOW * padding / 2:
+    if math.isnan(won) and variance < EXACT_BELOW * padding / 2:
         variance += padding
-    return (two_sided_p(found.gain / math.sqrt(variance)) if variance > 1e-28 else 1.0), "mcnemar"
+    return (two_sided_p(gain / math.sqrt(variance)) if variance > NO_VARIANCE else 1.0), "mcnemar"
 
 
 def agreeing_reach(distance: float, reach: float, p_value: float, level: float) -> float:

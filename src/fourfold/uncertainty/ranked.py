@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from fourfold.uncertainty.influence import Reading, Sizes
-from fourfold.uncertainty.proportions import variance_ratio, wilson, z_score
+from fourfold.arrays import Array
+from fourfold.uncertainty.means import NO_VARIANCE, or_delong
+from fourfold.uncertainty.proportions import Confidence, Limits, variance_ratio, wilson, z_score
+from fourfold.uncertainty.statistic import Statistic
+from fourfold.uncertainty.tables import Sizes
+
+Real = TypeVar("Real", float, Array)
 
 # Until the sample shows otherwise, the AUC varies this many times as much as in Newcombe's model. That is
 # about what happens where the scarcer class has twice the spread of the other.
@@ -32,47 +37,56 @@ USUAL_NEGATIVE_SHARE, LONG_TAIL_GROWTH = 0.6, 6.0
 PAIRED_UNSEEN = 0.85
 
 
-def _student(units: Any, level: float) -> Any:
+def _student(units: Array, level: float) -> Array:
     """About (t/z)²: a variance that was measured on few units is itself unsure."""
     return 1 + (z_score(level) ** 2 + 1) / (2 * units)
 
 
-def _invert(value: Any, variance_at: Callable[[Any], Any], level: float) -> tuple[Any, Any]:
-    """The true values in [0, 1], on each side of an estimate, from which it is z standard errors away."""
-    z_squared = z_score(level) ** 2
-    inner = np.stack([value, value]).astype(float)
-    outer = np.stack([np.zeros_like(inner[0]), np.ones_like(inner[0])])
-    for _ in range(52):
+def _edge(is_within: Callable[[Real], Real], inner: Real, outer: Real) -> Real:
+    """Bisects between a point that is within an interval and one that may not be."""
+    for _ in range(44):
         middle = (inner + outer) / 2
-        within = (middle - value) ** 2 <= z_squared * variance_at(middle)
-        inner, outer = np.where(within, middle, inner), np.where(within, outer, middle)
-    return outer[0], outer[1]
+        within = is_within(middle)
+        inner, outer = inner + within * (middle - inner), middle + within * (outer - middle)
+    return outer
 
 
-def auc_limits(reading: Reading, level: float) -> tuple[Any, Any]:
+def _newcombe(theta: Real, per_pair: Real, others: Real) -> Real:
+    """The variance of the AUC in his method 5."""
+    return per_pair * theta * (1 - theta) * (1 + others * ((1 - theta) / (2 - theta) + theta / (1 + theta)))
+
+
+def _inverted(auc: Real, reach: Real, skew: Real, per_pair: Real, others: Real) -> tuple[Real, Real]:
+    at_estimate = _newcombe(auc, per_pair, others)
+
+    def is_within(theta: Real) -> Real:
+        variance = _newcombe(theta, per_pair, others)
+        rise = variance - at_estimate
+        return (theta - auc) ** 2 <= reach * (variance + skew * (rise + abs(rise)) / 2)
+
+    return _edge(is_within, auc, 0 * auc), _edge(is_within, auc, 0 * auc + 1)
+
+
+def auc(found: Statistic, confidence: Confidence) -> Limits:
     """Newcombe's score interval, with his variance rescaled to the measured one, and never below it."""
-    auc, m, n = reading.value, reading.sizes.positives, reading.sizes.negatives
-    fewest = np.minimum(m, n)
-
-    def assumed(theta: Any) -> Any:
-        shared = (1 - theta) / (2 - theta) + theta / (1 + theta)
-        return AUC_PRIOR_RATIO * theta * (1 - theta) * (1 + ((m + n) / 2 - 1) * shared) / (m * n)
-
-    measured, events = reading.variance * _student(fewest, level), fewest * np.minimum(auc, 1 - auc)
-    ratio = np.fmax(
-        *(variance_ratio(measured, assumed(auc), events, prior) for prior in (AUC_PRIOR_EVENTS, 0))
+    value, m, n = found.value, found.class_sizes.positives, found.class_sizes.negatives
+    model = AUC_PRIOR_RATIO / (m * n), (m + n) / 2 - 1
+    assumed, measured = (
+        _newcombe(value, *model),
+        found.known_variance * _student(found.units, confidence.level),
     )
-    at_estimate = assumed(auc)
-    skew = AUC_SKEW * np.clip(np.nan_to_num(np.divide(measured, at_estimate), posinf=0), 0, 1)
+    events = found.units * np.minimum(value, 1 - value)
+    ratio = np.fmax(*(variance_ratio(measured, assumed, events, prior) for prior in (AUC_PRIOR_EVENTS, 0)))
+    skew = AUC_SKEW * np.where(assumed > 0, np.minimum(measured / assumed, 1), 0)
+    inputs: tuple[Array, ...] = value, z_score(confidence.level) ** 2 * ratio, skew, *model
+    # On one number, plain floats are twenty times as fast as NumPy.
+    low, high = _inverted(*(each.item() for each in inputs)) if value.size == 1 else _inverted(*inputs)
+    return or_delong(
+        Limits(np.reshape(low, value.shape), np.reshape(high, value.shape), "score"), found, confidence
+    )
 
-    def variance_at(theta: Any) -> Any:
-        variance = assumed(theta)
-        return ratio * (variance + skew * np.maximum(variance - at_estimate, 0))
 
-    return _invert(auc, variance_at, level)
-
-
-def _cost(precision: Any, weight: Any) -> Any:
+def _cost(precision: Array, weight: Array) -> Array:
     """What average precision loses to one more negative on top, if all its credit was earned there.
 
     The weight is in units of all the positives together.
@@ -80,38 +94,37 @@ def _cost(precision: Any, weight: Any) -> Any:
     return np.where(weight > 0, weight * np.log1p(np.divide(precision, weight)), 0.0)
 
 
-def excess_weight(sizes: Sizes) -> Any:
+def excess_weight(sizes: Sizes) -> Array:
     """How much more a typical negative weighs than a typical positive, in units of all the positives."""
     with np.errstate(all="ignore"):
         negative = np.divide(1 - sizes.prevalence, sizes.prevalence * sizes.negatives)
         return np.fmax(negative - np.divide(1, sizes.positives), 0)
 
 
-def has_heavy_negatives(sizes: Sizes) -> bool:
-    return bool(excess_weight(sizes) * sizes.positives > 1e-6)
-
-
-def _heavy_error(precision: Any, sizes: Sizes) -> Any:
+def _heavy_error(precision: Array, sizes: Sizes) -> Array:
     """Down-sampling leaves few negatives among the top scores, and often none. No variance can show those."""
     return UNSEEN_HEAVY * _cost(precision, excess_weight(sizes))
 
 
-def precision_limits(reading: Reading, level: float) -> tuple[Any, Any]:
+def average_precision(found: Statistic, confidence: Confidence) -> Limits:
     """Wilson's interval at an equivalent size, reaching further down for the negatives that were not seen."""
-    value, m = reading.value, reading.sizes.positives
-    measured, prior = reading.variance * _student(m, level), np.divide(PRECISION_PRIOR, m)
-    low, high = wilson(
-        value, m / variance_ratio(measured, value * (1 - value) / m, m * (1 - value), prior), level
-    )
+    assert found.from_positives is not None
+    assert found.from_negatives is not None
+    value, m, level = found.value, found.class_sizes.positives, confidence.level
+    measured = found.known_variance * _student(m, level)
+    ratio = variance_ratio(measured, value * (1 - value) / m, m * (1 - value), PRECISION_PRIOR / m)
+    low, high = wilson(value, m / ratio, level)
     light = UNSEEN_LIGHT * value ** LIGHT_POWERS[0] * (1 - value) ** LIGHT_POWERS[1]
-    share = np.divide(reading.from_negatives, reading.from_positives + reading.from_negatives + 1e-28)
+    share = found.from_negatives / (found.from_positives + found.from_negatives + NO_VARIANCE)
     light *= 1 + LONG_TAIL_GROWTH * np.fmax(share - USUAL_NEGATIVE_SHARE, 0)
-    unseen = light * _cost(value, np.divide(1, m)) + _heavy_error(value, reading.sizes)
-    return value - np.hypot(value - low, z_score(level) * unseen), high
+    unseen = light * _cost(value, 1 / m) + _heavy_error(value, found.class_sizes)
+    return Limits(value - np.hypot(value - low, z_score(level) * unseen), high, "score")
 
 
-def precision_understatement(first: Reading, second: Reading) -> float:
+def precision_understatement(first: Statistic, second: Statistic) -> Array:
     """A difference's variance misses the unseen heavy negatives in the same proportion as each model's own."""
-    seen = first.variance + second.variance
-    unseen = _heavy_error((first.value + second.value) / 2, first.sizes) ** 2
-    return float(1 + PAIRED_UNSEEN * unseen / seen) if seen > 1e-28 else 1.0
+    sizes, seen = first.class_sizes, first.known_variance + second.known_variance
+    with np.errstate(all="ignore"):
+        unseen = _heavy_error((first.value + second.value) / 2, sizes) ** 2
+        is_heavy = excess_weight(sizes) * sizes.positives > 1e-6
+        return np.where(is_heavy & (seen > NO_VARIANCE), 1 + PAIRED_UNSEEN * unseen / seen, 1.0)

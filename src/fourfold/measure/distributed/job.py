@@ -16,11 +16,11 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Result, Routed
 from fourfold.measure.distributed.ranges import Layer, Layout
 from fourfold.measure.distributed.rankings import Rankings
-from fourfold.measure.distributed.rows import WHOLE, Coder, Rows, changed_error
+from fourfold.measure.distributed.rows import WHOLE, BatchRows, Coder, changed_error
 from fourfold.measure.distributed.survey import Survey
 from fourfold.measure.distributed.units import Entries, Key, Sums, UnitSums
 
-Layers = Callable[[Rows], Iterable[Layer]]
+Layers = Callable[[BatchRows], Iterable[Layer]]
 
 
 class Totals(NamedTuple):
@@ -30,7 +30,7 @@ class Totals(NamedTuple):
     norms: Array | None
 
     @classmethod
-    def of(cls, rows: Rows, codes: Array, scopes: int, size: int) -> Totals:
+    def of(cls, rows: BatchRows, codes: Array, scopes: int, size: int) -> Totals:
         masses, norms = (_of_scope(each, size) for each in rows.sampling.totals(codes, size))
         if rows.slices is not None:
             more = rows.sampling.totals(
@@ -62,7 +62,9 @@ class Job:
         self.rows = np.zeros(0, np.int64)  # in each scope, after `reduce`
         self._found, self._mass = found, math.nan
 
-    def reduce(self, read: Callable[[Rows], Result], merge: Callable[[Result, Result], Result]) -> Result:
+    def reduce(
+        self, read: Callable[[BatchRows], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
         coder = self.coder
 
         def read_batch(batch: Batch) -> tuple[int, Array, list[Result]]:
@@ -84,7 +86,7 @@ class Job:
         self.rows = merged[1]
         return merged[2][0]
 
-    def totals(self, codes_of: Callable[[Rows], Iterable[Array]], size: int) -> list[Totals]:
+    def totals(self, codes_of: Callable[[BatchRows], Iterable[Array]], size: int) -> list[Totals]:
         """For each array of codes below `size`."""
         scopes = self.scopes
         found = self.reduce(
@@ -102,13 +104,13 @@ class Job:
             if self._mass > total_limit(whole=not roles.weights):
                 raise total_error(self._found.representatives[at].name, whole=not roles.weights)
 
-    def each(self, work: Callable[[Rows], Iterable[Result]]) -> Callable[[Batch], Iterable[Result]]:
+    def each(self, work: Callable[[BatchRows], Iterable[Result]]) -> Callable[[Batch], Iterable[Result]]:
         coder = self.coder
         return lambda batch: () if (rows := coder(batch)) is None else work(rows)
 
     def by_unit(
         self,
-        entries_of: Callable[[Rows], Iterable[Entries]],
+        entries_of: Callable[[BatchRows], Iterable[Entries]],
         shape: tuple[int, int],
         read: Callable[[Sums], dict[Key, Any]],
     ) -> dict[Key, Any]:
@@ -119,13 +121,13 @@ class Job:
             )
         step = max(1, self.group_rows // shape[0])
 
-        def in_parts(rows: Rows) -> Iterator[Iterable[Entries]]:
+        def in_parts(rows: BatchRows) -> Iterator[Iterable[Entries]]:
             return (entries_of(rows.part(start, step)) for start in range(0, rows.sampling.rows, step))
 
         return self.unit_sums.in_place(self.batches, self.each(in_parts), shape[1], read)
 
-    def sample(self) -> Rows:
-        def coded(parts: Iterable[list[Column]]) -> list[Rows]:
+    def sample(self) -> BatchRows:
+        def coded(parts: Iterable[list[Column]]) -> list[BatchRows]:
             return [rows for columns in parts if (rows := self.coder(Batch(columns, 0))) is not None]
 
         # Where complete rows are rare, the sample may have none.
@@ -136,7 +138,7 @@ class Job:
         sample = self.sample()
         layout = Layout(sample, layers_of(sample), self.coder.unit_width if with_units else None)
 
-        def route(rows: Rows) -> Iterator[Routed]:
+        def route(rows: BatchRows) -> Iterator[Routed]:
             return layout.route(rows, layers_of(rows))
 
         shuffle = self.batches.shuffle(
@@ -149,7 +151,7 @@ class Job:
             yield rankings
 
 
-def _stacked(parts: Sequence[Rows]) -> Rows:
+def _stacked(parts: Sequence[BatchRows]) -> BatchRows:
     def joined(arrays: Sequence[Array | None]) -> Any:
         return None if arrays[0] is None else np.concatenate([each for each in arrays if each is not None])
 
@@ -159,7 +161,7 @@ def _stacked(parts: Sequence[Rows]) -> Rows:
         [*map(joined, zip(*each, strict=True))] for each in (predicted, scores)
     )
     sampling = Sampling(sum(sizes), *map(joined, amounts))
-    return Rows(
+    return BatchRows(
         joined(truth),
         predicted_by_model,
         scores_by_model,

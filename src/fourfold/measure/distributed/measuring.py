@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +11,16 @@ from fourfold.arrays import Array
 from fourfold.measure.distributed.backend import Group
 from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.rankings import Key, Piece, Rankings
-from fourfold.measure.distributed.units import Entries, Sums, unit_shares
-from fourfold.metrics.spans import ScoreMetric, Span, Spans
-from fourfold.uncertainty.influence import Fit, Reading, Sizes, fits_of, readings_of
+from fourfold.measure.distributed.units import Entries, Sums
+from fourfold.metrics.spans import ScoreMetric, Span
+from fourfold.uncertainty.influence import RankingTerms, span_variances
+from fourfold.uncertainty.tables import Sizes
+from fourfold.uncertainty.units import unit_shares
 
 SHARE = ""
-
-Fits = dict[Key, list[Fit]]
-# Other work that shares a pass, and so its sort
-Rider = Callable[[Piece], Any]
+TermsByRanking = dict[Key, list[RankingTerms]]
+# Other work that is done in the same pass, so that it needs no sort of its own
+AlsoRead = Callable[[Piece], object]
 
 
 class _UnansweredError(Exception):
@@ -49,7 +50,7 @@ def _prepared(
         reads: dict[Key, dict[int, Callable[[Span], Any]]] = {}
         for (key, number), answers in list(pending.items()):
             try:
-                ready[key][number] = metrics[key][number].prepared(cast(Spans, _Replay(answers)))
+                ready[key][number] = metrics[key][number].prepared(_Replay(answers))
                 del pending[key, number]
             except _UnansweredError as question:
                 reads.setdefault(key, {})[number] = question.args[0]
@@ -64,38 +65,41 @@ def _prepared(
                 pending[key, number].append([each[number] for each in by_span])
 
 
-def fit_rankings(
-    rankings: Rankings, metrics: Mapping[Key, Sequence[ScoreMetric]], rider: Rider = lambda _: None
-) -> tuple[Fits, dict[Key, list[Any]]]:
-    """The first pass: each metric's terms, and so its value."""
+def first_pass(
+    rankings: Rankings, metrics: Mapping[Key, Sequence[ScoreMetric]], also: AlsoRead
+) -> tuple[TermsByRanking, dict[Key, list[Any]]]:
+    """Each metric's terms, and so its value."""
     ready = _prepared(rankings, metrics)
 
-    def read(piece: Piece) -> tuple[list[Array], Any]:
-        return [np.array(metric.terms(piece.span), float) for metric in ready[piece.key]], rider(piece)
+    def read(piece: Piece) -> tuple[list[Array], object]:
+        return [np.array(metric.terms(piece.span), float) for metric in ready[piece.key]], also(piece)
 
-    terms, ridden = _apart(rankings.map("Ranking", read, ready.__contains__))
-    return {key: fits_of(ready[key], by_span) for key, by_span in terms.items()}, ridden
+    terms, others = _apart(rankings.map("Ranking", read, ready.__contains__))
+    found = {
+        key: [RankingTerms.of(*pair) for pair in zip(ready[key], zip(*by_span, strict=True), strict=True)]
+        for key, by_span in terms.items()
+    }
+    return found, others
 
 
 def _apart(pairs: dict[Key, list[Any]]) -> Iterator[dict[Key, list[Any]]]:
     return ({key: [pair[side] for pair in by_span] for key, by_span in pairs.items()} for side in (0, 1))
 
 
-def read_variances(
-    rankings: Rankings, fits: Fits, sizes: Mapping[Key, Sizes], rider: Rider = lambda _: None
-) -> tuple[dict[Key, list[Reading]], dict[Key, list[Any]]]:
-    """The second pass, for independent rows. A ranking with an empty list of fits is visited for the rider."""
+def second_pass(
+    rankings: Rankings, terms: TermsByRanking, sizes: Mapping[Key, Sizes], also: AlsoRead
+) -> tuple[dict[Key, Array], dict[Key, list[Any]]]:
+    """The variances of independent rows, by metric. A ranking with no metrics is visited for `also` alone."""
 
-    def read(piece: Piece) -> tuple[Array, Any]:
-        variances = [fit.variances(piece.span, sizes[piece.key], piece.squares) for fit in fits[piece.key]]
-        return np.array(variances).reshape(-1, 2), rider(piece)
+    def read(piece: Piece) -> tuple[Array, object]:
+        return span_variances(terms[piece.key], piece.span, sizes[piece.key], piece.squares), also(piece)
 
-    variances, ridden = _apart(rankings.map("Measuring the uncertainty", read, fits.__contains__))
-    return {key: readings_of(fits[key], by_span, sizes[key]) for key, by_span in variances.items()}, ridden
+    variances, others = _apart(rankings.map("Measuring the uncertainty", read, terms.__contains__))
+    return {key: np.sum(by_span, axis=0) for key, by_span in variances.items()}, others
 
 
 def influence_entries(
-    job: Job, rankings: Rankings, fits: Fits, sizes: Mapping[Key, Sizes], names: Sequence[str]
+    job: Job, rankings: Rankings, terms: TermsByRanking, sizes: Mapping[Key, Sizes], names: Sequence[str]
 ) -> Callable[[Group], Iterator[Entries]]:
     """Each row's share times its influence on each named metric, in the slot 2 × layer + truth.
 
@@ -104,36 +108,25 @@ def influence_entries(
     sorter, clustered = rankings.sorter, job.clustered
 
     def entries(group: Group) -> Iterator[Entries]:
-        for piece in sorter.pieces(group, fits.__contains__, members=True):
+        for piece in sorter.pieces(group, terms.__contains__, members=True):
             assert piece.table.members is not None
             assert piece.units is not None
-            (layer, scope), span, (truth, blocks, sampling) = piece.key, piece.span, piece.table.members
-            shares = unit_shares(sampling, span.whole / span.scale, clustered)
-            amounts, table = np.zeros((len(truth), len(names))), np.empty((len(span.scores), 2))
+            (layer, scope), span, rows = piece.key, piece.span, piece.table.members
+            shares = unit_shares(rows.sampling, span.whole / span.scale, clustered)
+            amounts, by_block = np.zeros((len(rows.truth), len(names))), np.empty((len(span.scores), 2))
             if SHARE in names:
                 amounts[:, names.index(SHARE)] = shares
-            for fit in fits[piece.key]:
-                if np.isfinite(fit.value):
+            for found in terms[piece.key]:
+                if np.isfinite(found.value):
                     with np.errstate(all="ignore"):
-                        table[:, 1], table[:, 0] = fit.influence(span, sizes[piece.key])
-                    amounts[:, names.index(fit.metric.name)] = shares * table[blocks, truth]
-            yield Entries(scope, piece.units, 2 * layer + truth.astype(np.int64), amounts)
+                        by_block[:, 1], by_block[:, 0] = found.influence(span, sizes[piece.key])
+                    amounts[:, names.index(found.metric.name)] = shares * by_block[rows.blocks, rows.truth]
+            yield Entries(scope, piece.units, 2 * layer + rows.truth.astype(np.int64), amounts)
 
     return entries
 
 
 def by_class(sums: Sums, layers: int) -> tuple[Array, Array]:
-    """The sums of the positives and of the negatives, each by unit, layer and metric."""
+    """The sums of the positives and of the negatives, each by layer, metric and unit."""
     table = sums.table(2 * layers)
-    return table[:, 1::2], table[:, ::2]
-
-
-def class_variances(positives: Array, negatives: Array) -> Array:
-    """By layer and metric: from all rows, from the positives and from the negatives."""
-    sides = positives + negatives, positives, negatives
-    return np.stack([np.einsum("ulm,ulm->lm", side, side) for side in sides], axis=-1)
-
-
-def unit_reading(fit: Fit, variances: Array, sizes: Sizes) -> Reading:
-    total, positives, negatives = variances if np.isfinite(fit.value) else np.full(3, np.nan)
-    return Reading(fit.value, total, positives, negatives, sizes)
+    return table[1::2], table[::2]

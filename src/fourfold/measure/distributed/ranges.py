@@ -13,12 +13,13 @@ from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Routed, as_records, has_field
-from fourfold.measure.distributed.rows import Rows
+from fourfold.measure.distributed.rows import BatchRows
 from fourfold.measure.distributed.survey import SAMPLE_PER_GROUP
-from fourfold.measure.distributed.units import key_numbers, members, spread
+from fourfold.measure.distributed.units import key_numbers, spread
+from fourfold.uncertainty.units import one_of_each
 
 
-class Ranges:
+class ScoreRanges:
     """The ranges of one column of scores, in order of scope and then of falling score.
 
     A range may hold many small slices. A score that would fill a range has its own, which is `tied`.
@@ -66,7 +67,7 @@ class Layer(NamedTuple):
 class Layout:
     """Where the rows of every ranking go."""
 
-    def __init__(self, sample: Rows, layers: Iterable[Layer], unit_width: int | None) -> None:
+    def __init__(self, sample: BatchRows, layers: Iterable[Layer], unit_width: int | None) -> None:
         """From a sample of rows with their layers. `unit_width` is None if rows need not keep their units."""
         by_number: dict[int, list[Array]] = {}
         for layer in layers:
@@ -74,7 +75,7 @@ class Layout:
         columns = [by_number[number] for number in range(len(by_number))]
         self.dtypes = [each[0].dtype for each in columns]
         self._ranges = [
-            Ranges(
+            ScoreRanges(
                 kernels.score_keys(sortable(np.concatenate(each))),
                 np.tile(scopes, len(each)),
                 unit_width is not None,
@@ -96,7 +97,7 @@ class Layout:
         fields += [("unit", "u8", (unit_width,))] * (unit_width is not None)
         self.dtype = np.dtype(fields)
 
-    def route(self, rows: Rows, layers: Iterable[Layer]) -> Iterator[Routed]:
+    def route(self, rows: BatchRows, layers: Iterable[Layer]) -> Iterator[Routed]:
         scopings = rows.scopings()
         size, weights, counts, _, _ = rows.sampling
         for number, truth, scores in layers:
@@ -136,7 +137,7 @@ def _totalled(records: Array, ranges: Array) -> tuple[Array, Array]:
     codes = 2 * ranges + records["truth"]
     if has_field(records, "unit"):
         codes = key_numbers(records["unit"]) * (int(codes.max()) + 1) + codes
-    rows = members(codes := group_numbers(codes)[0])
+    rows = one_of_each(codes := group_numbers(codes)[0])
     masses, norms = sampling_of(records).totals(codes, len(rows))
     totalled = records[rows]
     if norms is None:

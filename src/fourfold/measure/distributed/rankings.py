@@ -9,14 +9,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.inputs.numbers import sortable
 from fourfold.measure.distributed.backend import Dataset, Group, Result
 from fourfold.measure.distributed.ranges import Layout, sampling_of
 from fourfold.measure.distributed.units import added, by_scope
 from fourfold.metrics.spans import Span
-from fourfold.summaries.binary.score_table import ScoreTable, of_places, tabulate
+from fourfold.summaries.binary.score_table import ScoreTable, table_with_members, tabulate
 
 # A ranking's layer and scope
 Key: TypeAlias = tuple[int, int]
@@ -61,8 +59,7 @@ class Sorter(NamedTuple):
             number, above, totals, tie = self.standings[scope, leader]
             truth, scores = records["truth"].copy(), self.layout.scores(group.number, records)
             if members:
-                places = kernels.locate(sortable(scores))
-                table = of_places(truth, places, scores.dtype, sampling_of(records), _NO_LABELS)
+                table = table_with_members(truth, scores, sampling_of(records))
             else:
                 table = tabulate(truth, scores, sampling_of(records), _NO_LABELS)
             if tie is not None:

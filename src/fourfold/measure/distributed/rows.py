@@ -1,4 +1,4 @@
-"""Turns each batch into the complete rows that the witnesses stand for."""
+"""Turns each batch into the complete rows that the representatives stand for."""
 
 from __future__ import annotations
 
@@ -29,8 +29,8 @@ def changed_error() -> InputError:
     )
 
 
-class Rows(NamedTuple):
-    # A label is given as a witness that has it, counted among those that were kept.
+class BatchRows(NamedTuple):
+    # A label is given as a representative row that has it, counted among those that were kept.
     truth: Array
     predicted: list[Array | None]  # for each model
     scores: list[Array | None]
@@ -40,13 +40,13 @@ class Rows(NamedTuple):
     units: Array  # the cluster, or else the row's own number
     queries: Array | None
 
-    def part(self, start: int, size: int) -> Rows:
+    def part(self, start: int, size: int) -> BatchRows:
         def cut(array: Array | None) -> Any:
             return None if array is None else array[start : start + size]
 
         truth, predicted, scores, (_, weights, counts, _, _), *others = self
         sampling = Sampling(len(cut(truth)), cut(weights), cut(counts))
-        return Rows(cut(truth), [*map(cut, predicted)], [*map(cut, scores)], sampling, *map(cut, others))
+        return BatchRows(cut(truth), [*map(cut, predicted)], [*map(cut, scores)], sampling, *map(cut, others))
 
     def scopings(self) -> list[Array]:
         """Each row's scope: as part of the whole, and then as part of its slice."""
@@ -67,11 +67,11 @@ def _spelled(columns: Sequence[Column], rows: Array) -> list[tuple[str | None, .
 
 
 class Lookup:
-    """Gives a row the answer of the witness that has the same values in some columns."""
+    """Gives a row the answer of the representative row that has the same values in some columns."""
 
-    def __init__(self, places: list[int], witnesses: list[Column], answers: Array) -> None:
+    def __init__(self, places: list[int], representatives: list[Column], answers: Array) -> None:
         self._places, self._dtype = places, answers.dtype
-        values = _spelled([witnesses[at] for at in places], np.arange(len(answers)))
+        values = _spelled([representatives[at] for at in places], np.arange(len(answers)))
         self._answers = dict(zip(values, answers.tolist(), strict=True))
 
     def __call__(self, columns: list[Column]) -> Array:
@@ -99,22 +99,26 @@ class Coder:
     def __init__(
         self, roles: Roles, found: Survey, slices: Sequence[Array], dtypes: Sequence[np.dtype[Any] | None]
     ) -> None:
-        """`slices` lists the witnesses in each slice, and `dtypes` gives that of each model's scores."""
+        """`slices` lists the representatives in each slice, and `dtypes` gives that of each model's scores."""
         self.roles, self.dtypes, self.scopes = roles, list(dtypes), 1 + len(slices)
-        witnesses, kept = _kept(roles, found.representatives)
+        representatives, kept = _kept(roles, found.representatives)
         numbers, scopes = np.arange(len(kept), dtype=np.int32), np.zeros(len(kept), np.uint16)
         for scope, members in enumerate(slices, 1):
             scopes[members] = scope
-        self._labels = {at: Lookup([at], witnesses, numbers) for at in _flat([roles.truth, *roles.predicted])}
-        self._slices = Lookup(roles.by, witnesses, scopes) if roles.by else None
+        self._labels = {
+            at: Lookup([at], representatives, numbers) for at in _flat([roles.truth, *roles.predicted])
+        }
+        self._slices = Lookup(roles.by, representatives, scopes) if roles.by else None
         # None for text
-        self._key_types = {at: c.values.dtype if c.levels is None else None for at, c in enumerate(witnesses)}
+        self._key_types = {
+            at: c.values.dtype if c.levels is None else None for at, c in enumerate(representatives)
+        }
         self.unit_width, self.query_width = (
             2 if places and self._key_types[places[0]] is None else 1
             for places in (roles.cluster, roles.query)
         )
 
-    def __call__(self, batch: Batch) -> Rows | None:
+    def __call__(self, batch: Batch) -> BatchRows | None:
         """None if no row is complete."""
         roles = self.roles
         columns, kept = _kept(roles, roles.tidied(batch.columns))
@@ -131,7 +135,7 @@ class Coder:
         def keys(places: list[int]) -> Array:
             return _keys(columns[places[0]], self._key_types[places[0]])
 
-        return Rows(
+        return BatchRows(
             truth=self._labels[roles.truth[0]](columns),
             predicted=[self._labels[at[0]](columns) if at else None for at in roles.predicted],
             scores=[

@@ -1,4 +1,4 @@
-"""Sums values by independent unit: by cluster, or by row where several rankings must be paired."""
+"""Brings the entries of each independent unit to one worker: of a cluster, or of a row in several rankings."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.keys import group_numbers
-from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Dataset, Item, Routed, as_records, has_field
+from fourfold.uncertainty.units import one_of_each, sum_by_unit
 
 Key = TypeVar("Key")
 
@@ -20,16 +20,9 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 def key_numbers(keys: Array) -> Array:
     """Numbers the distinct keys from 0."""
     codes = group_numbers(keys[:, 0].copy())[0]
-    if keys.shape[1] > 1 and not np.array_equal(keys[members(codes), 1][codes], keys[:, 1]):
+    if keys.shape[1] > 1 and not np.array_equal(keys[one_of_each(codes), 1][codes], keys[:, 1]):
         codes = group_numbers(codes * len(codes) + group_numbers(keys[:, 1].copy())[0])[0]
     return codes
-
-
-def members(codes: Array) -> Array:
-    """A row for each code, where codes run from 0 with no gap."""
-    rows = np.empty(codes.max() + 1, np.intp)
-    rows[codes] = np.arange(len(codes))
-    return rows
 
 
 def spread(keys: Array, groups: Any) -> Array:
@@ -53,16 +46,10 @@ def added(sums: dict[Key, Any], more: dict[Key, Any]) -> dict[Key, Any]:
     return sums
 
 
-def unit_shares(sampling: Sampling, wholes: Any, clustered: bool) -> Array:
-    """What `Sampling.unit_sums` multiplies each row's value by, where these rows are a part of the whole."""
-    shares = (np.ones(sampling.rows) if sampling.masses is None else sampling.masses) / wholes
-    return shares if clustered or sampling.counts is None else shares / np.sqrt(sampling.counts)
-
-
 class Entries(NamedTuple):
     """Amounts to be summed wherever the scope, the unit and the slot all agree."""
 
-    scopes: Any  # one for each entry, or one for all
+    scopes: Array | int  # one for each entry, or one for all
     units: Array
     slots: Array
     amounts: Array  # a row for each entry
@@ -77,21 +64,18 @@ class Sums(NamedTuple):
     amounts: Array
 
     def table(self, slots: int) -> Array:
-        """By unit, slot and amount."""
-        dense = np.zeros((self.units[-1] + 1, slots, self.amounts.shape[1]))
-        dense[self.units, self.slots] = self.amounts
+        """By slot, amount and unit."""
+        dense = np.zeros((slots, self.amounts.shape[1], self.units[-1] + 1))
+        dense[self.slots, :, self.units] = self.amounts
         return dense
 
 
-def _summed(units: Array, scopes: Any, slots: Array, amounts: Array) -> tuple[Array, Array]:
+def _summed(units: Array, scopes: Array | int, slots: Array, amounts: Array) -> tuple[Array, Array]:
     """One entry of each sum, and the sums."""
-    if np.ndim(scopes):
+    if isinstance(scopes, np.ndarray):
         units = group_numbers(units * (int(scopes.max()) + 1) + scopes)[0]
-    codes = group_numbers(units * (int(slots.max()) + 1) + slots)[0]
-    rows = members(codes)
-    if len(rows) == len(codes):
-        return rows, amounts[rows]
-    return rows, np.column_stack([np.bincount(codes, column) for column in amounts.T])
+    entries, sums = sum_by_unit(units, slots, amounts.T)
+    return entries, sums.T
 
 
 def _read_sums(records: Array, read: Callable[[Sums], dict[Key, Any]]) -> dict[Key, Any]:
@@ -133,7 +117,9 @@ class UnitSums(NamedTuple):
             for scopes, units, slots, amounts in entries_of(item):
                 # Summing before the shuffle keeps a huge cluster small.
                 rows, sums = _summed(key_numbers(units), scopes, slots, amounts)
-                summed = Entries(scopes[rows] if np.ndim(scopes) else scopes, units[rows], slots[rows], sums)
+                summed = Entries(
+                    scopes[rows] if isinstance(scopes, np.ndarray) else scopes, units[rows], slots[rows], sums
+                )
                 yield spread(summed.units, groups), _records(summed, dtype)
 
         with dataset.shuffle("Gathering the units", route, dtype, groups) as gathered:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array
+from fourfold.arrays import Array, DType
+from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.numbers import cutoff, sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics.spans import Span, Spans
 from fourfold.summaries.binary.tally import Tally, of_cells, tally_flags
 from fourfold.summaries.merging import Labels
-from fourfold.uncertainty.influence import Fit, Reading, Sizes, readings_of
 
 
 class Members(NamedTuple):
@@ -33,10 +32,15 @@ class ScoreTable(NamedTuple):
     rows: int
     labels: Labels
     members: Members | None = None
+    groups: Groups = ONE_GROUP  # of the blocks, where the tables of several groups lie end to end
 
     @property
     def clustered(self) -> bool:
         return self.members is not None and self.members.sampling.clusters is not None
+
+    @property
+    def weighted(self) -> bool:
+        return self.masses.dtype.kind == "f"
 
     def detached(self) -> ScoreTable:
         """Fit to hand out: with its rows only if clusters need them, and with no view of a caller's array."""
@@ -46,7 +50,7 @@ class ScoreTable(NamedTuple):
         return self._replace(members=Members(truth.copy(), blocks, sampling.copy()))
 
     def spans(self) -> Spans:
-        return Spans(self.scores, self.masses)
+        return Spans(self.scores, self.masses, self.groups)
 
     def outside_unit_range(self) -> str | None:
         """Says that the scores leave [0, 1], or gives None if they could all be probabilities."""
@@ -71,45 +75,12 @@ class ScoreTable(NamedTuple):
         squares = np.concatenate([np.einsum("ij,ij->i", side, side) for side in sides])
         return of_cells(cells, np.sqrt(squares) / scale, self.rows, self.labels)
 
-    def sizes(self) -> Sizes:
-        whole = self.split(0)
-        return Sizes.of_table(whole.shares, whole.gram)
-
     def squares(self, span: Span, blocks: slice | None = None) -> Array:
         """The sum of squared shares of the positives and of the negatives in each block of a span."""
-        per_mass, blocks = span.scale / span.whole, blocks or Spans.blocks(span)
+        per_mass, blocks = span.each(span.scale / span.whole), blocks or Spans.blocks(span)
         if self.norms is None:
             return self.masses[:, blocks] * per_mass**2
         return np.square(self.norms[:, blocks] * per_mass)
-
-    def row_influence(self, fit: Fit, sizes: Sizes) -> Array:
-        assert self.members is not None
-        table = np.empty((len(self.scores), 2))
-
-        def fill(span: Span) -> None:
-            table[Spans.blocks(span), 1], table[Spans.blocks(span), 0] = fit.influence(span, sizes)
-
-        self.spans().map(fill)
-        return table.reshape(-1)[2 * self.members.blocks + self.members.truth]
-
-    def readings(self, fits: Sequence[Fit], spans: Spans, sizes: Sizes) -> list[Reading]:
-        """Each metric's value with its variance. `spans` are those that the metrics were fitted on."""
-        if self.members is not None and self.clustered:
-            return [self._clustered_reading(fit, sizes, self.members) for fit in fits]
-
-        def variances(span: Span) -> list[tuple[float, float]]:
-            squares = self.squares(span)
-            return [fit.variances(span, sizes, squares) for fit in fits]
-
-        return readings_of(fits, spans.map(variances), sizes)
-
-    def _clustered_reading(self, fit: Fit, sizes: Sizes, members: Members) -> Reading:
-        if not np.isfinite(fit.value):
-            return Reading(fit.value, np.nan, np.nan, np.nan, sizes)
-        influence, sampling = self.row_influence(fit, sizes), members.sampling
-        both, positives = sampling.unit_sums(influence), sampling.unit_sums(influence * members.truth)
-        total, first, second = (np.square(sums).sum() for sums in (both, positives, both - positives))
-        return Reading(fit.value, total, first, second, sizes)
 
     def resampled(self, sampling: Sampling) -> ScoreTable:
         """The table of a bootstrap replicate, with no new sort."""
@@ -127,23 +98,32 @@ def of_members(scores: Array, members: Members, labels: Labels) -> ScoreTable:
     return ScoreTable(scores, masses.reshape(2, size), norms, members.sampling.rows, labels, members)
 
 
-def of_places(
-    truth: Array, places: kernels.Places, dtype: Any, sampling: Sampling, labels: Labels
+def table_with_members(
+    truth: Array, scores: Array, sampling: Sampling, labels: Labels = (None, None), groups: Groups = ONE_GROUP
 ) -> ScoreTable:
-    """A table that keeps its members."""
+    if groups is ONE_GROUP:
+        return of_places(truth, kernels.locate(sortable(scores)), scores.dtype, sampling, labels)
+    distinct, blocks, starts = kernels.locate_runs(sortable(scores), groups.starts)
+    table = of_members(restored(distinct, scores.dtype), Members(truth, blocks, sampling), labels)
+    return table._replace(groups=Segments(starts, len(distinct)))
+
+
+def of_places(
+    truth: Array, places: kernels.Places, dtype: DType, sampling: Sampling, labels: Labels
+) -> ScoreTable:
     return of_members(restored(places.scores, dtype), Members(truth, places.blocks, sampling), labels)
 
 
 def tabulate(truth: Array, scores: Array, sampling: Sampling, labels: Labels) -> ScoreTable:
     rows, weights, counts, clusters, _ = sampling
     if clusters is not None or (weights is not None and counts is not None):
-        return of_places(truth, kernels.locate(sortable(scores)), scores.dtype, sampling, labels)
+        return table_with_members(truth, scores, sampling, labels)
     distinct, masses, norms = kernels.tabulate(truth, sortable(scores), sampling.masses)
     if counts is not None:
         masses, norms = masses.astype(np.int64), None
     return ScoreTable(restored(distinct, scores.dtype), masses, norms, rows, labels)
 
 
-def restored(distinct: Array, dtype: np.dtype[Any]) -> Array:
+def restored(distinct: Array, dtype: DType) -> Array:
     """Floats go back to their own dtype, since a threshold is rounded to that."""
     return distinct.astype(dtype, copy=False).view(dtype) if dtype.kind == "f" else distinct

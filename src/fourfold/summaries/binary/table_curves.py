@@ -12,6 +12,7 @@ from fourfold.metrics.probabilities import bin_edges, bin_totals
 from fourfold.metrics.spans import Spans
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.uncertainty.proportions import equivalent_size, wilson
+from fourfold.uncertainty.units import gram_by_slot, sum_by_unit
 
 
 def thinned(table: ScoreTable, points: int) -> Array:
@@ -94,7 +95,5 @@ def _bin_squares(table: ScoreTable, blocks_from_edge: Array) -> Array:
 
 def cluster_bin_squares(clusters: Array, bins: Array, positives: Array, negatives: Array, size: int) -> Array:
     """From the shares of positives and of negatives that clusters have in bins."""
-    units, places = np.unique(clusters * size + bins, return_inverse=True)
-    positives, negatives = np.bincount(places, positives), np.bincount(places, negatives)
-    terms = positives**2, negatives**2, positives * negatives
-    return np.array([np.bincount(units % size, each, size) for each in terms])
+    entries, sums = sum_by_unit(clusters, bins, np.array([positives, negatives]))
+    return gram_by_slot(sums, bins[entries], size)[:, [0, 1, 0], [0, 1, 1]].T

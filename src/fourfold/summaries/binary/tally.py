@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.inputs.binary import mark_positives, zero_one_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.merging import Labels, check_total, merged_clusters, merged_labels
+from fourfold.uncertainty.tables import Tables
+from fourfold.uncertainty.units import Units, gram
 
 
 class Tally(NamedTuple):
@@ -25,14 +27,24 @@ class Tally(NamedTuple):
     cluster_cells: Array | None = None
 
     @property
+    def weighted(self) -> bool:
+        return self.cells.dtype.kind == "f"
+
+    @property
+    def clustered(self) -> bool:
+        return self.cluster_names is not None
+
+    @property
+    def tables(self) -> Tables:
+        return Tables.of_cases(self.cells) if self.known_gram is None else Tables(self.cells, self.known_gram)
+
+    @property
     def shares(self) -> Array:
-        return self.cells / (self.cells.sum() or 1)
+        return self.tables.shares
 
     @property
     def gram(self) -> Array:
-        if self.known_gram is None:
-            return np.diag(self.shares / max(self.cells.sum(), 1e-300))
-        return self.known_gram
+        return self.tables.gram
 
     def merge(self, other: Tally) -> Tally:
         check_total([self.cells, other.cells])
@@ -54,13 +66,14 @@ class Tally(NamedTuple):
 
 def of_clusters(by_cluster: Array, names: Array | None, rows: int, labels: Labels) -> Tally:
     cells = by_cluster.sum(axis=0)
-    shares = by_cluster / cells.sum()
-    return Tally(cells, rows, labels, np.einsum("ui,uj", shares, shares), names, by_cluster)
+    return Tally(
+        cells, rows, labels, gram(np.divide(by_cluster.T, cells.sum(), order="C")), names, by_cluster
+    )
 
 
 def of_cells(cells: Array, norms: Array | None, rows: int, labels: Labels) -> Tally:
     """For independent rows. `norms` is the root of each cell's sum of squared weights."""
-    return Tally(cells, rows, labels, None if norms is None else np.diag((norms / (cells.sum() or 1)) ** 2))
+    return Tally(cells, rows, labels, None if norms is None else Tables.of_cases(cells, norms).gram)
 
 
 def cell_codes(truth: Array, predicted: Array) -> Array:
@@ -77,6 +90,21 @@ def tally_flags(truth: Array, predicted: Array, sampling: Sampling, labels: Labe
         return of_cells(*sampling.totals(codes, 4), rows, labels)
     by_cluster, _ = sampling.totals(clusters * 4 + codes, len(names) * 4)
     return of_clusters(by_cluster.reshape(-1, 4), names, rows, labels)
+
+
+def grouped_totals(codes: Array, size: int, units: Units) -> tuple[Array, Array | None]:
+    """As `Sampling.totals`, for each group."""
+    groups = units.groups
+    masses, norms = units.sampling.totals(groups.flat(codes, size), groups.count * size)
+    return masses.reshape(*groups.shape, size), None if norms is None else norms.reshape(*groups.shape, size)
+
+
+def tables_of(codes: Array, units: Units) -> Tables:
+    """Each group's table, from its rows' `cell_codes`."""
+    cells, norms = grouped_totals(codes, 4, units)
+    if units.clusters is None:
+        return Tables.of_cases(cells, norms)
+    return Tables(cells, gram(units.cluster_shares(codes, 4), units.unit_groups))
 
 
 def tally_zeros_and_ones(truth: Column, predicted: Column, sampling: Sampling) -> Tally | None:
@@ -96,7 +124,7 @@ def tally_zeros_and_ones(truth: Column, predicted: Column, sampling: Sampling) -
 
 
 def tally_labels(
-    truth: Column, predicted: Column, sampling: Sampling, positive: Any, classes: list[Any] | None
+    truth: Column, predicted: Column, sampling: Sampling, positive: Label | None, classes: list[Label] | None
 ) -> Tally:
     if positive is None and classes is None and (tally := tally_zeros_and_ones(truth, predicted, sampling)):
         return tally

@@ -29,10 +29,7 @@ class PairRows(NamedTuple):
     sampling: Sampling
 
     def tally(self) -> PairTally:
-        return tally_pairs(*self)
-
-    def take(self, rows: Array) -> PairRows:
-        return PairRows(self.naming, self.true[rows], self.predicted[rows], self.sampling.take(rows))
+        return tally_pairs(self.naming, self.true, self.predicted, self.sampling)
 
 
 def refuse_positive(positive: Any) -> None:

@@ -10,16 +10,16 @@ from typing import Self
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.label_sets import spread
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
-from fourfold.metrics import counts
-from fourfold.metrics.classes import Fitted, WholeMetric
-from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.classes import Linearized, WholeMetric
+from fourfold.metrics.counts import FP, TN, CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.classes.merging import check_truth, merged_naming
-from fourfold.summaries.classes.tally import FN, FP, TN, ClassTally, Marks, Naming, marks_of
+from fourfold.summaries.classes.tally import ClassTally, Naming, Placements
 from fourfold.summaries.merging import check_total, joined_sampling
 
 
@@ -30,22 +30,24 @@ class LabelTally(ClassTally):
     averages = formulas.LABEL_AVERAGES
     whole_metrics = formulas.WHOLE_LABEL_METRICS
 
-    row_marks: Marks  # in the order of the rows
+    row_placements: Placements  # in the order of the rows
     row_sampling: Sampling
 
     @classmethod
-    def of_marks(cls, naming: Naming, marks: Marks, sampling: Sampling) -> Self:
+    def of_rows(
+        cls, naming: Naming, placements: Placements, sampling: Sampling, groups: Groups = ONE_GROUP
+    ) -> Self:
         masses = np.ones(sampling.rows) if sampling.masses is None else sampling.masses
         masses = masses.astype(np.int64 if sampling.weights is None else float)
-        return cls(naming, sampling.rows, masses, marks, sampling)
+        return cls(naming, sampling.rows, masses, placements, sampling, groups=groups)
 
     @property
     def sampling(self) -> Sampling:
         return self.row_sampling
 
     @property
-    def marks(self) -> Marks:
-        return self.row_marks
+    def placements(self) -> Placements:
+        return self.row_placements
 
     def reweighted(self, masses: Array) -> Self:
         replicate = replace(self, masses=masses)
@@ -54,51 +56,41 @@ class LabelTally(ClassTally):
 
     @cached_property
     def _runs(self) -> tuple[Array, Array]:
-        sizes = np.bincount(self.marks.entries, minlength=len(self.masses))
+        sizes = np.bincount(self.placements.entries, minlength=len(self.masses))
         return np.cumsum(sizes) - sizes, sizes
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:
         entries, picks = spread(*self._runs, rows)
-        marks = Marks(entries, self.marks.labels[picks], self.marks.cells[picks])
-        return self.of_marks(self.naming, marks, self.sampling.take(rows))
+        placements = Placements(entries, self.placements.labels[picks], self.placements.cells[picks])
+        return self.of_rows(self.naming, placements, sampling, groups)
 
     @cached_property
     def row_cells(self) -> Array:
         """Each row's own table, over the labels. An invalid answer is a false positive here."""
-        entries, labels, cells = self.marks
+        entries, labels, cells = self.placements
         size, rows = len(self.classes), len(self.masses)
         tables = np.bincount(entries * 4 + cells, minlength=4 * rows).reshape(rows, 4)
         tables[:, TN] = size - np.bincount(entries[labels < size], minlength=rows)
         return tables
 
-    def fit(self, metric: Metric, average: str) -> Fitted:
-        if metric.name == formulas.hamming_loss.name:
-            # Whole numbers are summed, and divided only at the end.
-            mistakes, size = self.row_cells[:, FP] + self.row_cells[:, FN], len(self.classes)
-            value, influence, _ = formulas.mean(np.minimum(mistakes, size), self.masses)
-            return Fitted(min(value / size, 1.0), influence / size)
-        if isinstance(metric, CountMetric) and average == "samples":
-            return formulas.mean(formulas.class_values(metric, self.row_cells), self.masses)
-        return super().fit(metric, average)
-
-    def no_skill(self, metric: WholeMetric) -> float:
-        """For the best constant answer. Where each row must be right as a whole, none is worked out."""
-        if metric.name == formulas.hamming_loss.name:
-            return float(counts.error_rate.no_skill(self.cells).mean())
-        return np.nan
+    def _of_entries(self, metric: Metric) -> Linearized:
+        if isinstance(metric, CountMetric):
+            return formulas.mean(formulas.class_values(metric, self.row_cells), self.masses, self.groups)
+        assert isinstance(metric, WholeMetric)
+        return metric.of_row_tables(self.row_cells, len(self.classes), self.masses, self.groups)
 
 
 def tally_label_sets(
     naming: Naming, truth: tuple[Array, Array], predicted: tuple[Array, Array], sampling: Sampling
 ) -> LabelTally:
     """From the row and the index of each true and each predicted label."""
-    width = len(naming.classes) + len(naming.invalid)
+    width = naming.width
     keys = np.concatenate([rows * width + labels for rows, labels in (truth, predicted)])
     places, keys = group_numbers(keys) if len(keys) else (keys, keys)
     is_true, is_predicted = np.zeros((2, len(keys)), bool)
     is_true[places[: len(truth[0])]] = is_predicted[places[len(truth[0]) :]] = True
-    return LabelTally.of_marks(
-        naming, marks_of(keys // width, keys % width, is_true, is_predicted), sampling.copy()
+    return LabelTally.of_rows(
+        naming, Placements.of(keys // width, keys % width, is_true, is_predicted), sampling.copy()
     )
 
 
@@ -106,10 +98,10 @@ def merge_label_tallies(parts: Sequence[LabelTally]) -> LabelTally:
     naming, places = merged_naming([part.naming for part in parts])
     check_total([part.masses for part in parts])
     starts = np.cumsum([0, *(len(part.masses) for part in parts[:-1])])
-    marks = Marks(
-        np.concatenate([part.marks.entries + start for start, part in zip(starts, parts, strict=True)]),
-        np.concatenate([new[part.marks.labels] for new, part in zip(places, parts, strict=True)]),
-        np.concatenate([part.marks.cells for part in parts]),
+    placements = Placements(
+        np.concatenate([part.placements.entries + start for start, part in zip(starts, parts, strict=True)]),
+        np.concatenate([new[part.placements.labels] for new, part in zip(places, parts, strict=True)]),
+        np.concatenate([part.placements.cells for part in parts]),
     )
-    check_truth(naming, marks.labels[marks.cells != FP])
-    return LabelTally.of_marks(naming, marks, joined_sampling([part.sampling for part in parts]))
+    check_truth(naming, placements.labels[placements.cells != FP])
+    return LabelTally.of_rows(naming, placements, joined_sampling([part.sampling for part in parts]))

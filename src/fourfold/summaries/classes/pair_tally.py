@@ -5,23 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option
+from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
-from fourfold.metrics.classes import Fitted, WholeMetric
+from fourfold.metrics.classes import Linearized, MatrixCells, WholeMetric
+from fourfold.metrics.counts import FN, FP, TP
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.merging import check_truth, merged_naming
-from fourfold.summaries.classes.tally import FN, FP, TP, ClassTally, Marks, Naming
+from fourfold.summaries.classes.tally import ClassTally, Naming, Placements
 from fourfold.summaries.merging import check_total, merged_clusters
+from fourfold.uncertainty.units import one_of_each
 
 # Up to this many cells, counting into a square table is quicker than sorting.
 DENSE_CELLS = 1 << 20
@@ -54,10 +57,10 @@ class PairTally(ClassTally):
         return Sampling(len(counts), weights, counts, self.clusters, self.cluster_names)
 
     @cached_property
-    def marks(self) -> Marks:
+    def placements(self) -> Placements:
         right = self.true == self.predicted
         wrong = np.flatnonzero(~right)
-        return Marks(
+        return Placements(
             np.concatenate([np.arange(len(right)), wrong]),
             np.concatenate([self.true, self.predicted[wrong]]),
             np.concatenate([np.where(right, TP, FN), np.full(len(wrong), FP)]),
@@ -66,28 +69,21 @@ class PairTally(ClassTally):
     def reweighted(self, masses: Array) -> Self:
         return replace(self, masses=masses)
 
-    def fit(self, metric: Metric, average: str) -> Fitted:
-        if not isinstance(metric, WholeMetric) or metric.of_pairs is None:
-            return super().fit(metric, average)
+    def _of_entries(self, metric: Metric) -> Linearized:
+        assert isinstance(metric, WholeMetric)
         size, positions = len(self.classes), None
         if metric.ordinal and (reason := self.naming.why_unordered()):
             raise InputError(f"{metric.name} cannot be measured: {reason}.")
         if metric.ordinal and not self.naming.ordered:
             positions = self.naming.positions()
         predicted = np.minimum(self.predicted, size)
-        return metric.of_pairs(formulas.Pairs(self.true, predicted, self.masses, size, positions))
-
-    def no_skill(self, metric: WholeMetric) -> float:
-        supports = formulas.support(self.shares)
-        commonest = min(float(supports.max()), 1.0)
-        by_name = {"accuracy": commonest, "error_rate": 1 - commonest}
-        return (by_name | {"balanced_accuracy": 1 / np.count_nonzero(supports)}).get(metric.name, 0.0)
+        return metric.of_matrix(MatrixCells(self.true, predicted, self.masses, size, positions, self.groups))
 
     def pooled(self) -> PairTally:
         """With each cell listed once, whatever the clusters."""
         return self if self.clusters is None else _grouped(replace(self, clusters=None, cluster_names=None))
 
-    def matrix(self, shown: list[Any]) -> Array:
+    def matrix(self, shown: list[Label]) -> Array:
         """Truth by rows and predictions by columns, with the invalid answers in one last column.
 
         `shown` has every class that occurs, and perhaps more.
@@ -98,7 +94,7 @@ class PairTally(ClassTally):
         np.add.at(matrix, (places[self.true], places[self.predicted]), self.masses)
         return matrix
 
-    def most_confused(self, limit: int) -> list[tuple[Any, Any, Any]]:
+    def most_confused(self, limit: int) -> list[tuple[Label, Label, float]]:
         cells = self.pooled()
         wrong = np.flatnonzero(~cells.correct & (cells.predicted < len(self.classes)) & (cells.masses > 0))
         top = wrong[np.argsort(-cells.masses[wrong], kind="stable")[:limit]].tolist()
@@ -111,7 +107,7 @@ def group_pairs(
     naming: Naming, true: Array, predicted: Array, clusters: Array | None
 ) -> tuple[Array, Array, Array, Array | None]:
     """Each row's entry, and each entry's true label, predicted label and cluster."""
-    width = len(naming.classes) + len(naming.invalid)
+    width = naming.width
     entries, pairs = group_numbers(true.astype(np.int64, copy=False) * width + predicted)
     if clusters is not None:
         entries, keys = group_numbers(clusters * len(pairs) + entries)
@@ -119,19 +115,31 @@ def group_pairs(
     return entries, pairs // width, pairs % width, clusters
 
 
+def tally_entries(
+    naming: Naming, true: Array, predicted: Array, sampling: Sampling, groups: Groups = ONE_GROUP
+) -> tuple[PairTally, Array]:
+    """The tally, and each row's entry in it."""
+    owners = sampling.clusters
+    if owners is None and groups is not ONE_GROUP:
+        owners = groups.flat(np.zeros(1, np.int64), 1)
+    entries, true, predicted, owners = group_pairs(naming, true, predicted, owners)
+    masses, norms = sampling.totals(entries, len(true))
+    if norms is not None:
+        # Each entry has a row, though a weight that is tiny beside the largest may be rounded to nothing.
+        masses = np.maximum(masses, np.finfo(float).smallest_subnormal)
+    clusters = None if sampling.clusters is None else owners
+    groups = groups if groups is ONE_GROUP else groups.of_parts(one_of_each(entries))
+    tally = PairTally(
+        naming, sampling.rows, masses, true, predicted, norms, clusters, sampling.cluster_names, groups=groups
+    )
+    return tally, entries
+
+
 def tally_pairs(naming: Naming, true: Array, predicted: Array, sampling: Sampling) -> PairTally:
     """From each row's index among the classes, and among the classes and invalid answers."""
-    width = len(naming.classes) + len(naming.invalid)
-    size = len(naming.classes) * width
+    width, size = naming.width, len(naming.classes) * naming.width
     if sampling.clusters is not None or size > min(DENSE_CELLS, 16 * sampling.rows):
-        entries, true, predicted, clusters = group_pairs(naming, true, predicted, sampling.clusters)
-        masses, norms = sampling.totals(entries, len(true))
-        if norms is not None:
-            # Each entry has a row, though a weight that is tiny beside the largest may be rounded to nothing.
-            masses = np.maximum(masses, np.finfo(float).smallest_subnormal)
-        return PairTally(
-            naming, sampling.rows, masses, true, predicted, norms, clusters, sampling.cluster_names
-        )
+        return tally_entries(naming, true, predicted, sampling)[0]
     if sampling.weights is None and sampling.counts is None:
         # A piece at a time, the codes of the pairs stay in cache.
         pieces = kernels.run_chunks(

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column
+from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.numbers import outside_unit_range, sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_columns import in_class_order, unnormalised
@@ -51,9 +52,10 @@ class ScoreMatrix:
     truth: Array  # each row's index among the classes or, for several labels to a row, a boolean matrix
     scores: Array
     sampling: Sampling
+    groups: Groups = ONE_GROUP  # of the rows
 
     @property
-    def classes(self) -> list[Any]:
+    def classes(self) -> list[Label]:
         return self.naming.classes
 
     @property
@@ -72,13 +74,15 @@ class ScoreMatrix:
     @cached_property
     def supports(self) -> Array:
         """The mass of each class's true rows."""
-        rows, labels = np.nonzero(self.truth) if self.multilabel else (slice(None), self.truth)
-        sums = np.bincount(labels, self.masses[rows], len(self.classes))
+        rows, labels = np.nonzero(self.truth) if self.multilabel else (np.arange(len(self.truth)), self.truth)
+        size, groups = len(self.classes), self.groups
+        places = groups.flat(labels, size, rows if self.multilabel else None)
+        sums = np.bincount(places, self.masses[rows], groups.count * size).reshape(*groups.shape, size)
         return sums.astype(np.int64) if self.sampling.weights is None else sums
 
     @property
     def prevalences(self) -> Array:
-        return np.minimum(self.supports / self.masses.sum(), 1)
+        return np.minimum(self.supports / self.groups.total(self.masses)[..., None], 1)
 
     def indicators(self) -> Array:
         return self.truth if self.multilabel else self.truth[:, None] == np.arange(len(self.classes))
@@ -90,8 +94,16 @@ class ScoreMatrix:
     def table(self, place: int) -> ScoreTable:
         return tabulate(self.flags(place), self.scores[:, place], self.sampling, (self.classes[place], None))
 
-    def take(self, rows: Array) -> ScoreMatrix:
-        return ScoreMatrix(self.naming, self.truth[rows], self.scores[rows], self.sampling.take(rows))
+    def take(self, rows: Array, sampling: Sampling, groups: Groups = ONE_GROUP) -> ScoreMatrix:
+        return ScoreMatrix(self.naming, self.truth[rows], self.scores[rows], sampling, groups)
+
+    def of_own_class(self, by_class: Array) -> Array:
+        """For each row, its group's value for its true class, or their sum over its labels."""
+        if self.multilabel:
+            return np.einsum(
+                "ij,ji->i" if self.groups.shape else "ij,j", self.truth, self.groups.each(by_class.T)
+            )
+        return by_class.reshape(-1)[self.groups.flat(self.truth, len(self.classes))]
 
     def detached(self) -> ScoreMatrix:
         """With no view of a caller's array."""
@@ -99,7 +111,9 @@ class ScoreMatrix:
 
     def by_columns(self, read: Callable[[list[ClassColumn]], T], needs_positives: bool = True) -> list[T]:
         """`read` on a few classes at a time, on threads."""
-        places = np.flatnonzero(self.supports) if needs_positives else np.arange(len(self.classes))
+        places = np.flatnonzero(
+            self.supports.reshape(-1, len(self.classes)).any(axis=0) | (not needs_positives)
+        )
         step = CELLS_IN_CACHE // COLUMNS_AT_ONCE
 
         def visit(part: slice) -> T:
@@ -123,7 +137,9 @@ class ScoreMatrix:
     def balanced(self) -> ScoreMatrix:
         """With the same mass in each class. Its AUC against the rest is then the mean AUC against each."""
         weights = 1.0 if self.sampling.weights is None else self.sampling.weights
-        return replace(self, sampling=self.sampling._replace(weights=weights / self.supports[self.truth]))
+        return replace(
+            self, sampling=self.sampling._replace(weights=weights / self.of_own_class(self.supports))
+        )
 
     def class_values(self, metric: ScoreMetric) -> Array:
         """Each class against the rest."""

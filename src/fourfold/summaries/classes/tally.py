@@ -4,45 +4,61 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from fourfold.arrays import Array
-from fourfold.errors import listed, option
-from fourfold.inputs.keys import group_numbers
+from fourfold.arrays import Array, Label
+from fourfold.errors import InputError, listed, option
+from fourfold.inputs.groups import ONE_GROUP, Groups, dot
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
-from fourfold.metrics.classes import Fitted, WholeMetric
-from fourfold.metrics.counts import MARGINS, NEGATIVES, POSITIVES, CountMetric
+from fourfold.metrics.classes import ClassTables, Linearized, WholeMetric
+from fourfold.metrics.counts import (
+    FN,
+    FP,
+    MARGINS,
+    NEGATIVES,
+    POSITIVES,
+    TN,
+    TP,
+    CountMetric,
+    as_tables,
+    mask,
+)
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.binary.tally import Tally, cell_codes, tally_flags
-from fourfold.uncertainty.classes import Measure, averaged_units
-from fourfold.uncertainty.tables import effective_size
-
-TP, FP, FN, TN = range(4)
+from fourfold.uncertainty.means import averaged_units
+from fourfold.uncertainty.statistic import Statistic
+from fourfold.uncertainty.tables import units_in
+from fourfold.uncertainty.units import Units, effective_size, gram_by_slot, sum_by_unit
 
 
 class Naming(NamedTuple):
-    classes: list[Any]
-    invalid: list[Any]  # answers outside the classes; their codes follow those of the classes
+    classes: list[Label]
+    invalid: list[Label]  # answers outside the classes; their codes follow those of the classes
     declared: bool = False  # the classes are fixed, by the user or by the columns of a matrix
     ordered: bool = False  # the user gave their order
-    scale: Sequence[Any] | None = None  # of an ordered categorical, from lowest to highest
+    scale: Sequence[Label] | None = None  # of an ordered categorical, from lowest to highest
 
     def positions(self) -> Array | None:
         """Where each class stands on an ordered scale, if that is known."""
         if self.ordered:
             return np.arange(len(self.classes), dtype=float)
         # A grade that these rows happen to lack still lies between its neighbours.
-        if all(isinstance(label, Real) for label in self.classes) and max(map(abs, self.classes)) < 1e300:
+        if all(isinstance(label, Real) and abs(label) < 1e300 for label in self.classes):
             return np.array(self.classes, float)
         grades = {label: grade for grade, label in enumerate(self.scale or ())}
         return np.array([*map(grades.get, self.classes)], float) if grades.keys() >= {*self.classes} else None
+
+    @property
+    def width(self) -> int:
+        """How many codes there are."""
+        return len(self.classes) + len(self.invalid)
 
     def why_unordered(self) -> str | None:
         if self.positions() is not None:
@@ -50,12 +66,28 @@ class Naming(NamedTuple):
         return f"it needs the order of {listed(self.classes)}. List them in order as {option('classes')}"
 
 
-class Marks(NamedTuple):
+class Placements(NamedTuple):
     """Where entries stand in the classes' tables. In every table not listed, an entry is a true negative."""
 
     entries: Array
     labels: Array  # indexes into the classes, and then into the invalid answers
     cells: Array  # TP, FP or FN
+
+    @classmethod
+    def of(cls, entries: Array, labels: Array, is_true: Array, is_predicted: Array) -> Placements:
+        return cls(entries, labels, cell_codes(is_true.view(np.uint8), is_predicted.view(np.uint8)))
+
+
+class ClusterSums(NamedTuple):
+    """What is left of clusters that were too many to keep."""
+
+    grams: Array
+    effective_rows: Array
+    variances: dict[tuple[str, str, object], Array]  # by `variance_key`
+
+
+def variance_key(metric: Metric, average: str) -> tuple[str, str, object]:
+    return metric.name, average, metric.argument
 
 
 @dataclass(eq=False)
@@ -68,6 +100,10 @@ class ClassTally(ABC):
     naming: Naming
     rows: int
     masses: Array  # of each entry: int64, or float64 if weighted
+    groups: Groups = field(
+        default=ONE_GROUP, kw_only=True
+    )  # of the entries; they lead the axes of every array
+    cluster_sums: ClusterSums | None = field(default=None, kw_only=True)
 
     @property
     @abstractmethod
@@ -76,33 +112,65 @@ class ClassTally(ABC):
 
     @property
     @abstractmethod
-    def marks(self) -> Marks: ...
+    def placements(self) -> Placements: ...
 
     @abstractmethod
-    def no_skill(self, metric: WholeMetric) -> float: ...
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    def _of_entries(self, metric: Metric) -> Linearized:
+        """A metric that is no average over classes."""
 
     @abstractmethod
     def reweighted(self, masses: Array) -> Self:
         """The same entries in a bootstrap replicate. It gives values only."""
 
+    def __getstate__(self) -> dict[str, object]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
     @property
-    def classes(self) -> list[Any]:
+    def classes(self) -> list[Label]:
         return self.naming.classes
+
+    @property
+    def clustered(self) -> bool:
+        return self.cluster_sums is not None or self.sampling.clusters is not None
+
+    @property
+    def weighted(self) -> bool:
+        return self.sampling.weights is not None
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.sampling, self.groups)
+
+    @property
+    def effective_rows(self) -> Array:
+        return (self.cluster_sums or self.units).effective_rows
+
+    @cached_property
+    def mass(self) -> Array:
+        return self.groups.total(self.masses)
+
+    @cached_property
+    def _places(self) -> Array:
+        """Of each placement, in a flattened array by cell, group and label."""
+        (entries, labels, cells), width = self.placements, self.naming.width
+        return cells.astype(np.int64) * (self.groups.count * width) + self.groups.flat(labels, width, entries)
 
     def _summed(self, amounts: Array) -> Array:
         """The entries' amounts in the four cells of each class, and then of each invalid answer."""
-        entries, labels, cells = self.marks
-        size, whole = len(self.classes) + len(self.naming.invalid), amounts.sum()
-        sums = np.zeros((size, 4), amounts.dtype)
-        np.add.at(sums.reshape(-1), labels * 4 + cells, amounts[entries])
-        sums[:, TN] = whole - sums.sum(axis=1)
-        # The difference loses a light rest beside a heavy class, and leaves rounding in place of a 0.
-        for label in np.flatnonzero(sums[:, TN] < whole / 4) if amounts.dtype.kind == "f" else ():
-            sums[label, TN] = np.delete(amounts, entries[labels == label]).sum()
-        return sums
+        (entries, labels, _), groups, width = self.placements, self.groups, self.naming.width
+        sums = np.bincount(self._places, amounts[entries], 4 * groups.count * width)
+        sums, whole = (
+            sums.astype(amounts.dtype, copy=False).reshape(4, *groups.shape, width),
+            groups.total(amounts),
+        )
+        sums[TN] = whole[..., None] - sums.sum(axis=0)
+        if amounts.dtype.kind == "f":
+            # The difference loses a light rest beside a heavy class, and leaves rounding in place of a 0.
+            for label in np.flatnonzero((sums[TN] < whole[..., None] / 4).reshape(-1, width).any(axis=0)):
+                rest = amounts.copy()
+                rest[entries[labels == label]] = 0
+                sums[TN, ..., label] = groups.total(rest)
+        return as_tables(sums)
 
     @cached_property
     def _all_cells(self) -> Array:
@@ -111,119 +179,126 @@ class ClassTally(ABC):
     @property
     def cells(self) -> Array:
         """TP, FP, FN and TN of each class against the rest."""
-        return self._all_cells[: len(self.classes)]
+        return self._all_cells[..., : len(self.classes), :]
 
-    @property
+    @cached_property
     def shares(self) -> Array:
-        return self.cells / self.masses.sum()
+        return self.cells / self.mass[..., None, None]
 
-    def invalid(self) -> dict[Any, Any]:
+    @cached_property
+    def _tables(self) -> ClassTables:
+        return ClassTables(self.cells)
+
+    def invalid(self) -> dict[Label, float]:
         """The mass of each invalid answer, commonest first."""
         given = zip(self.naming.invalid, self._all_cells[len(self.classes) :, FP].tolist(), strict=True)
         return dict(sorted((pair for pair in given if pair[1]), key=lambda pair: (-pair[1], str(pair[0]))))
 
     @cached_property
-    def grams(self) -> Array:
-        """For each class, as `uncertainty.tables` defines it."""
-        size, sampling = len(self.classes), self.sampling
-        totals = sampling.unit_sums(np.ones(len(self.masses)))
-        if sampling.clusters is None:
-            return self._summed(totals**2)[:size, :, None] * np.eye(4)
-        entries, labels, cells = (part[self.marks.labels < size] for part in self.marks)
-        grams = np.zeros((size, 4, 4))
-        grams[:, TN, TN] = np.square(totals).sum()
-        if len(entries):
-            # Only the clusters that meet a class have more than true negatives in its table.
-            places, meetings = group_numbers(sampling.clusters[entries] * size + labels)
-            clusters, owners = np.divmod(meetings, size)
-            parts = np.bincount(places * 4 + cells, sampling.shares()[entries], 4 * len(meetings)).reshape(
-                -1, 4
-            )
-            parts[:, TN] = np.maximum(totals[clusters] - parts.sum(axis=1), 0)
-            grams[:, TN, TN] -= np.bincount(owners, totals[clusters] ** 2, size)
-            for first, second in np.ndindex(4, 4):
-                grams[:, first, second] += np.bincount(owners, parts[:, first] * parts[:, second], size)
-        has_mass = self.cells > 0
-        return np.maximum(grams, 0) * has_mass[:, :, None] * has_mass[:, None, :]
+    def _squares(self) -> Array:
+        """The diagonal of each Gram matrix, which is all of it if there are no clusters."""
+        if not self.weighted:
+            return self.shares / self.mass[..., None, None]
+        return self._summed(self.units.shares**2)[..., : len(self.classes), :]
 
     @cached_property
-    def effective_rows(self) -> float:
-        return self.sampling.effective_size(np.ones(len(self.masses)))
+    def grams(self) -> Array:
+        """For each class, as `uncertainty.tables` defines it."""
+        if self.cluster_sums is not None:
+            return self.cluster_sums.grams
+        units, size, is_class = self.units, len(self.classes), self.placements.labels < len(self.classes)
+        if units.clusters is None:
+            return self._squares[..., None] * np.eye(4)
+        entries, labels, cells = (part[is_class] for part in self.placements)
+        grams = np.zeros((*self.groups.shape, size, 4, 4))
+        grams[..., TN, TN] = units.variance(1.0)[..., None]
+        if len(entries):
+            # Only the clusters that meet a class have more than true negatives in its table.
+            amounts = units.shares[entries] * (cells == np.arange(4)[:, None])
+            kept, parts = sum_by_unit(units.clusters[entries], labels, amounts)
+            wholes = units.sums(1.0)[units.clusters[entries[kept]]]
+            parts[TN] = np.maximum(wholes - parts.sum(axis=0), 0)
+            slots, flat = self.groups.flat(labels[kept], size, entries[kept]), grams.reshape(-1, 4, 4)
+            flat[:, TN, TN] -= np.bincount(slots, wholes**2, len(flat))
+            flat += gram_by_slot(parts, slots, len(flat))
+        has_mass = self.cells > 0
+        return np.maximum(grams, 0) * has_mass[..., None] * has_mass[..., None, :]
 
     @cached_property
     def correct(self) -> Array:
         """Marks the entries with no mistake."""
         right = np.ones(len(self.masses), bool)
-        right[self.marks.entries[self.marks.cells != TP]] = False
+        right[self.placements.entries[self.placements.cells != TP]] = False
         return right
 
     def table(self, place: int) -> Tally:
         """One class against the rest."""
         labels = (self.classes[place], None)
         if self.sampling.clusters is None:
-            gram = self.grams[place] if self.masses.dtype.kind == "f" else None
+            gram = self.grams[place] if self.weighted or self.clustered else None
             return Tally(self.cells[place].copy(), self.rows, labels, gram)
-        cells, own = np.full(len(self.masses), TN), self.marks.labels == place
-        cells[self.marks.entries[own]] = self.marks.cells[own]
+        cells, own = np.full(len(self.masses), TN), self.placements.labels == place
+        cells[self.placements.entries[own]] = self.placements.cells[own]
         flags = (np.isin(cells, side).view(np.uint8) for side in ((TP, FN), (TP, FP)))
         return tally_flags(next(flags), next(flags), self.sampling, labels)._replace(rows=self.rows)
 
     def value(self, metric: Metric, average: str) -> float:
         """`average` applies to a count metric; the others read all classes at once."""
-        metric, average = _as_average(metric, average)
-        if isinstance(metric, CountMetric) and average in formulas.AVERAGES:
-            return formulas.averaged(metric, self.cells, average)
-        return self.fit(metric, average).value
+        if averaged := _as_average(metric, average):
+            return float(self._tables.average(*averaged))
+        return float(self._of_entries(metric).value)
 
-    def fit(self, metric: Metric, average: str) -> Fitted:
-        metric, average = _as_average(metric, average)
-        if not isinstance(metric, CountMetric):
-            return formulas.mean(
-                {"accuracy": self.correct, "error_rate": ~self.correct}[metric.name], self.masses
-            )
-        gradient = formulas.averaged_gradient(metric, self.shares, average)
-        gains = np.vstack([gradient - gradient[:, [TN]], np.zeros((len(self.naming.invalid), 4))])
-        entries, labels, cells = self.marks
-        influence = gradient[:, TN].sum() + np.bincount(entries, gains[labels, cells], len(self.masses))
-        return Fitted(
-            self.value(metric, average), influence, self._units(metric, average) / self.effective_rows
+    def linearized(self, metric: Metric, average: str) -> Linearized:
+        if not (averaged := _as_average(metric, average)):
+            return self._of_entries(metric)
+        value, gradient, weights = formulas.average_gradient(averaged[0], self._tables, averaged[1])
+        by_cell, gains = np.moveaxis(gradient, -1, 0), np.zeros((4, *self.groups.shape, self.naming.width))
+        np.subtract(by_cell[:TN], by_cell[TN], out=gains[:TN, ..., : len(self.classes)])
+        influence = np.bincount(self.placements.entries, gains.reshape(-1)[self._places], len(self.masses))
+        units, rows = self._scarcest_units(averaged[0]), self.effective_rows
+        trials = (
+            np.minimum(units.sum(axis=-1), rows) if weights is None else averaged_units(weights, units, rows)
         )
+        return Linearized(value, influence + self.groups.each(by_cell[TN].sum(axis=-1)), trials / rows)
 
     def class_units(self, cells: str) -> Array:
         """For each class, the effective number of independent units in some of its cells."""
-        return effective_size(self.shares, self.grams, cells)
+        if self.clustered:
+            return units_in(self.shares, self.grams, cells)[0]
+        return effective_size(dot(self.shares, mask(cells)), dot(self._squares, mask(cells)))
 
-    def _units(self, metric: CountMetric, average: str) -> float:
-        groups = [MARGINS[POSITIVES], MARGINS[NEGATIVES]] if NEGATIVES in metric.needs else ["tp fp fn"]
-        groups = [metric.among] if metric.among else groups
-        units = np.min([self.class_units(cells) for cells in groups], axis=0)
-        if average == "micro":
-            return min(float(units.sum()), self.effective_rows)
-        values = formulas.class_values(metric, self.cells)
-        weights, _ = formulas.class_weights(values, formulas.support(self.cells), average)
-        return averaged_units(weights, units, self.effective_rows)
+    def _scarcest_units(self, metric: CountMetric) -> Array:
+        if metric.among is None and NEGATIVES in metric.needs:
+            return np.minimum(self.class_units(MARGINS[POSITIVES]), self.class_units(MARGINS[NEGATIVES]))
+        return self.class_units(metric.among or "tp fp fn")
 
-    def measure(self, metric: Metric, average: str) -> Measure:
-        value, influence, trials = self.fit(metric, average)
-        no_skill = (
-            self.no_skill(metric) if isinstance(metric, WholeMetric) else self._guessed(metric, average)
-        )
-        return Measure(value, self.sampling.variance(influence), trials * self.effective_rows, no_skill)
+    def statistic(self, metric: Metric, average: str, found: Linearized | None = None) -> Statistic:
+        """`found` spares the work of `linearized`, if that has been done."""
+        found, rows = found or self.linearized(metric, average), self.effective_rows
+        if self.cluster_sums is None:
+            variance = self.units.variance(found.influence)
+        elif (key := variance_key(metric, average)) in self.cluster_sums.variances:
+            variance = self.cluster_sums.variances[key]
+        else:
+            raise InputError(f"The clusters of these rows are gone. Ask for {metric.name} with the rows.")
+        no_skill = self._no_skill(metric, average) + np.zeros(self.groups.shape)
+        return Statistic.of_mean(found.value, no_skill, variance, found.trials * rows, rows, self.mass)
 
-    def _guessed(self, metric: Any, average: str) -> float:
-        """What random answers score that name each class as often as this model does."""
-        if average not in formulas.AVERAGES:
-            return np.nan
-        rate = np.minimum(self.shares[:, TP] + self.shares[:, FP], 1)
-        guessed = counts.from_rates(counts.prevalence(self.cells), rate, rate)
-        return round(formulas.averaged(metric, guessed, average), 15) + 0.0
+    @cached_property
+    def _guessed(self) -> ClassTables:
+        """Of random answers that name each class as often as this model does."""
+        rate = np.minimum(self.shares[..., TP] + self.shares[..., FP], 1)
+        return ClassTables(counts.from_rates(counts.prevalence.of_shares(self.shares), rate, rate))
 
-
-def _as_average(metric: Metric, average: str) -> tuple[Metric, str]:
-    """With one label to a row, balanced accuracy is macro recall."""
-    is_balanced = metric is formulas.WHOLE_METRICS[counts.balanced_accuracy.name]
-    return (counts.recall, "macro") if is_balanced else (metric, average)
+    def _no_skill(self, metric: Metric, average: str) -> Array | float:
+        if isinstance(metric, WholeMetric):
+            return metric.no_skill(formulas.support(self.shares))
+        averaged = _as_average(metric, average)
+        return self._guessed.average(*averaged).round(15) + 0.0 if averaged else np.nan
 
 
-def marks_of(entries: Array, labels: Array, is_true: Array, is_predicted: Array) -> Marks:
-    return Marks(entries, labels, cell_codes(is_true.view(np.uint8), is_predicted.view(np.uint8)))
+def _as_average(metric: Metric, average: str) -> tuple[CountMetric, str] | None:
+    """The count metric and its average over classes, if the metric is one."""
+    if isinstance(metric, CountMetric):
+        return (metric, average) if average in formulas.AVERAGES else None
+    return metric.same_as if isinstance(metric, WholeMetric) else None

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from fourfold.metrics.counts import FN, FP
 from fourfold.summaries.classes.label_tally import tally_label_sets
 from fourfold.summaries.classes.pair_tally import PairTally, group_pairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.classes.tally import FN, FP, ClassTally, Naming
+from fourfold.summaries.classes.tally import ClassTally, Naming
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.fields import (
     FieldReader,
@@ -36,7 +37,7 @@ def class_confusion_fields(tally: ClassTally, average: str | None) -> Fields:
             "weight_norms": tally.nonzero_norms,
             **cluster_fields(tally.cluster_names, tally.clusters),
         }
-    rows, labels, cells = tally.marks
+    rows, labels, cells = tally.placements
     fields = {"kind": "multilabel_confusion", **names, **sampling_fields(tally.sampling)}
     for side, kept in (("truth", cells != FP), ("predicted", cells != FN)):
         fields[f"{side}_lengths"] = narrowed(np.bincount(rows[kept], minlength=tally.rows))
@@ -66,7 +67,8 @@ def read_multilabel_confusion(fields: FieldReader) -> ClassTally:
     tally = tally_label_sets(naming, sides[0], sides[1], fields.sampling(rows or 0))
     for (_, labels), other in zip(sides, (FP, FN), strict=True):
         require(
-            np.count_nonzero(tally.marks.cells != other) == len(labels), "a row must list each label once"
+            np.count_nonzero(tally.placements.cells != other) == len(labels),
+            "a row must list each label once",
         )
     return tally
 

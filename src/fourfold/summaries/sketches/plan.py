@@ -114,7 +114,7 @@ class SketchPlan(NamedTuple):
         )
 
     def finished(
-        self, sums: Sequence[SpanSums], whole: np.generic, level: float, clustered: Sequence[Array] | None
+        self, sums: Sequence[SpanSums], whole: Array, level: float, clustered: Sequence[Array] | None
     ) -> Sketch:
         """`whole` is the total mass, whose type the sketch's masses take. `clustered` is from `cluster_sums`."""
         totals, reliability = np.zeros((4, len(self.cutoffs))), None

@@ -8,19 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.evaluation.classes import MulticlassTask
 from fourfold.inputs.classes import true_labels
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.score_columns import column_classes, in_class_order, top_classes
-from fourfold.measure.columns import Inputs, Model
+from fourfold.measure.columns import Inputs
 from fourfold.measure.distributed.job import Job, Totals
-from fourfold.measure.distributed.rows import WHOLE, Rows
+from fourfold.measure.distributed.rows import WHOLE, BatchRows
+from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.metrics.class_scores import RowMetric
+from fourfold.summaries.classes.answers import PairRows
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import Naming
 
 
-class Answers(NamedTuple):
+class BatchAnswers(NamedTuple):
     """One model on some rows."""
 
     true: Array
@@ -29,51 +30,48 @@ class Answers(NamedTuple):
     ties: int
 
 
-class Reader(NamedTuple):
+class ClassReader(NamedTuple):
     """How rows turn into one model's answers."""
 
     model: int
     naming: Naming
-    true: Array  # of each witness
+    true: Array  # of each representative row
     predicted: Array
     columns: Array | None  # each class's column of scores
     row_metrics: list[RowMetric]
 
     @classmethod
-    def of(cls, number: int, model: Model, witnessed: MulticlassTask, inputs: Inputs) -> Reader:
-        assert witnessed.source is not None
-        (naming, true, predicted, _), columns = witnessed.source, None
-        if model.scores is not None:
-            given = column_classes(
-                model.scores, true_labels(inputs.truth, inputs.classes).found, inputs.classes
-            )
-            columns = in_class_order(np.arange(len(given))[None], given, naming.classes)[0]
-        row_metrics = [metric for metric in witnessed.metrics.values() if isinstance(metric, RowMetric)]
-        return cls(number, naming, true.astype(np.int64), predicted, columns, row_metrics)
+    def of(cls, number: int, sample: ClassAnswers, inputs: Inputs) -> ClassReader:
+        """`sample` is of the representative rows."""
+        rows, scores, columns = sample.labels, inputs.models[number].scores, None
+        assert isinstance(rows, PairRows)
+        if scores is not None:
+            given = column_classes(scores, true_labels(inputs.truth, inputs.classes).found, inputs.classes)
+            columns = in_class_order(np.arange(len(given))[None], given, rows.naming.classes)[0]
+        row_metrics = sample.plan.selection.of_type(RowMetric)
+        return cls(number, rows.naming, rows.true.astype(np.int64), rows.predicted, columns, row_metrics)
 
-    def __call__(self, rows: Rows) -> Answers:
+    def __call__(self, rows: BatchRows) -> BatchAnswers:
         given, scores = rows.predicted[self.model], rows.scores[self.model]
         scores = None if scores is None else scores[:, self.columns]
         if given is not None:
-            return Answers(self.true[rows.truth], self.predicted[given], scores, 0)
+            return BatchAnswers(self.true[rows.truth], self.predicted[given], scores, 0)
         assert scores is not None
         top, ties = top_classes(scores, self.naming.classes)
-        return Answers(self.true[rows.truth], top, scores, ties)
+        return BatchAnswers(self.true[rows.truth], top, scores, ties)
 
-    @property
-    def width(self) -> int:
-        return len(self.naming.classes) + len(self.naming.invalid)
-
-    def cells(self, answers: Answers, scopes: Array) -> Array:
+    def cells(self, answers: BatchAnswers, scopes: Array) -> Array:
         """One number for each row's scope, true class and answer."""
-        return (scopes.astype(np.int64) * self.width + answers.true) * self.width + answers.predicted
+        return (
+            scopes.astype(np.int64) * self.naming.width + answers.true
+        ) * self.naming.width + answers.predicted
 
-    def row_values(self, answers: Answers) -> Iterator[Array]:
+    def row_values(self, answers: BatchAnswers) -> Iterator[Array]:
         assert answers.scores is not None or not self.row_metrics
         return (metric.of_rows(answers.true, np.asarray(answers.scores)) for metric in self.row_metrics)
 
 
-class Counted(NamedTuple):
+class ClassCounts(NamedTuple):
     """Of one model."""
 
     cells: Array  # those that have rows, rising
@@ -85,7 +83,7 @@ class Counted(NamedTuple):
     rights: Totals
     cases: Totals
 
-    def merge(self, other: Counted) -> Counted:
+    def merge(self, other: ClassCounts) -> ClassCounts:
         places, cells = group_numbers(np.append(self.cells, other.cells))
         mine, theirs = places[: len(self.cells)], places[len(self.cells) :]
         masses, norms = np.zeros(len(cells), self.masses.dtype), None
@@ -96,21 +94,23 @@ class Counted(NamedTuple):
             norms[mine] = self.norms
             norms[theirs] = np.hypot(norms[theirs], other.norms)
         sums = self.row_sums + other.row_sums, self.ties + other.ties
-        return Counted(
+        return ClassCounts(
             cells, masses, norms, *sums, self.rights.merge(other.rights), self.cases.merge(other.cases)
         )
 
-    def entries(self, reader: Reader, scope: int) -> slice:
-        return slice(*np.searchsorted(self.cells, np.array([scope, scope + 1]) * reader.width**2).tolist())
+    def entries(self, reader: ClassReader, scope: int) -> slice:
+        return slice(
+            *np.searchsorted(self.cells, np.array([scope, scope + 1]) * reader.naming.width**2).tolist()
+        )
 
-    def tally(self, reader: Reader, scope: int, rows: int) -> PairTally:
+    def tally(self, reader: ClassReader, scope: int, rows: int) -> PairTally:
         own = self.entries(reader, scope)
-        true, predicted = np.divmod(self.cells[own] % reader.width**2, reader.width)
+        true, predicted = np.divmod(self.cells[own] % reader.naming.width**2, reader.naming.width)
         norms = None if self.norms is None else self.norms[own]
         return PairTally(reader.naming, rows, self.masses[own], true, predicted, norms)
 
 
-def _cell_totals(rows: Rows, by_scoping: list[Array]) -> tuple[Array, Array, Array | None]:
+def _cell_totals(rows: BatchRows, by_scoping: list[Array]) -> tuple[Array, Array, Array | None]:
     parts = [
         (cells, *rows.sampling.totals(places, len(cells))) for places, cells in map(group_numbers, by_scoping)
     ]
@@ -118,11 +118,11 @@ def _cell_totals(rows: Rows, by_scoping: list[Array]) -> tuple[Array, Array, Arr
     return np.concatenate(cells), np.concatenate(masses), None if norms[0] is None else np.concatenate(norms)
 
 
-def count_classes(job: Job, readers: list[Reader], scale: float) -> list[Counted]:
+def count_classes(job: Job, readers: list[ClassReader], scale: float) -> list[ClassCounts]:
     """`scale` brings the heaviest weight near 1."""
     size = job.scopes
 
-    def read(rows: Rows) -> list[Counted]:
+    def read(rows: BatchRows) -> list[ClassCounts]:
         scopings, found, first_right = rows.scopings(), [], None
         scaled = scale * (1 if rows.sampling.masses is None else rows.sampling.masses)
         for reader in readers:
@@ -136,7 +136,7 @@ def count_classes(job: Job, readers: list[Reader], scale: float) -> list[Counted
             first_right = right if first_right is None else first_right
             unweighted = rows._replace(sampling=rows.sampling._replace(weights=None))
             rights = (Totals.of(each, 2 * first_right + right, size, 4) for each in (rows, unweighted))
-            found.append(Counted(cells, masses, norms, np.array(sums), answers.ties, *rights))
+            found.append(ClassCounts(cells, masses, norms, np.array(sums), answers.ties, *rights))
         return found
 
     counted = job.reduce(read, lambda first, second: [a.merge(b) for a, b in zip(first, second, strict=True)])

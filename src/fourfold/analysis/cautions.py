@@ -1,0 +1,174 @@
+"""Finds what a reader must be told about one model in one group. `wording/notes.py` has the words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.analysis.estimates import Estimate
+from fourfold.arrays import Array, Label
+from fourfold.errors import shown
+from fourfold.measure.plans import Plan
+from fourfold.measure.record import ModelStatistics, QueryCounts
+from fourfold.metrics import classes as formulas
+from fourfold.metrics import counts, ranks
+from fourfold.metrics.counts import FP, TP
+from fourfold.metrics.metric import Family
+from fourfold.metrics.queries import QueryMetric
+from fourfold.summaries.classes.label_tally import LabelTally
+from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.tally import ClassTally
+from fourfold.uncertainty.ranked import excess_weight
+from fourfold.uncertainty.tables import Sizes, Tables
+from fourfold.wording import notes
+from fourfold.wording.notes import Note
+
+FEW_UNITS, FEW_OF_A_CLASS = 30, 10
+# From here on, down-sampling raises average precision by more than about 0.01.
+HEAVY_NEGATIVE = 0.04
+# Past this many classes, mostly of one row each, the labels look like IDs.
+SUSPECT_CLASSES = 100
+
+
+def plan_notes(plan: Plan) -> list[Note]:
+    """Those that hold for all the rows, and are not repeated in each slice."""
+    found = [*plan.notes, *([notes.tied_top(plan.ties)] if plan.ties else [])]
+    return found + [notes.assumed_columns(plan.classes)] * plan.assumes_columns
+
+
+class Cautions(NamedTuple):
+    plan: Plan
+    found: ModelStatistics
+    group: int
+    rows: int
+    estimates: Mapping[str, Estimate]
+    undefined: Mapping[str, str]  # why, for each metric that is NaN
+    clustered: bool
+    weighted: bool
+
+    @property
+    def _has_intervals(self) -> bool:
+        return any(estimate.method for estimate in self.estimates.values())
+
+    def of_binary(self, tables: Tables) -> Iterator[Note]:
+        tuned = self.plan.tuned_on
+        # The same table is, to all appearances, of the same rows.
+        if tuned and tuned.rows == self.rows and np.allclose(tuned.shares, tables.shares, rtol=1e-9, atol=0):
+            yield notes.tuned_here()
+        if accuracy := self.estimates.get(counts.accuracy.name):
+            tp, fp, fn, tn = tables.cells.tolist()
+            says_yes = tp + fn > fp + tn
+            # Against a constant answer, only the rows answered otherwise can gain or lose.
+            gained, lost = (tn, fn) if says_yes else (tp, fp)
+            if gained <= lost * (1 + 1e-12):
+                label = self.plan.labels[0 if says_yes else 1]
+                answer = ("positive" if says_yes else "negative") if label is None else repr(label)
+                yield notes.no_better_than_commonest(accuracy.value, accuracy.no_skill, answer)
+        yield from self._of_values()
+        sizes = tables.sizes
+        if self.weighted:
+            yield from self._of_heavy_negatives(sizes)
+        sides = {"positive": float(sizes.positives), "negative": float(sizes.negatives)}
+        scarce = {side: round(size) for side, size in sides.items() if size and round(size) < FEW_UNITS}
+        if scarce and self._has_intervals:
+            yield notes.few_cases(scarce, self.clustered, self.weighted)
+
+    def _of_heavy_negatives(self, sizes: Sizes) -> Iterator[Note]:
+        metrics = self.plan.selection.metrics
+        of_precision = any(metric.family is Family.AVERAGE_PRECISION for metric in metrics.values())
+        of_calibration = any(estimate.method == "sandwich" for estimate in self.estimates.values())
+        excess, positives = float(excess_weight(sizes)), float(sizes.positives)
+        # Unless a negative weighs well over twice a positive, the note on small samples says enough.
+        if (of_precision or of_calibration) and positives and excess > max(HEAVY_NEGATIVE, 1.5 / positives):
+            yield notes.heavy_negatives(1 + excess * positives, of_precision, of_calibration)
+
+    def _of_values(self) -> Iterator[Note]:
+        names_by_reason: dict[tuple[bool, str], list[str]] = {}
+        for name, estimate in self.estimates.items():
+            if name in self.undefined:
+                names_by_reason.setdefault((True, self.undefined[name]), []).append(name)
+            elif math.isinf(estimate.value) and (why := self.plan.selection.metrics[name].infinite_when):
+                names_by_reason[False, why] = [name]
+        yield from (notes.not_finite(names, *reason) for reason, names in names_by_reason.items())
+        if (auc := self.estimates.get(ranks.roc_auc.name)) and auc.high < 0.5:
+            yield notes.reversed_scores(self.plan.kind == "binary")
+
+    def _classes(self, marked: Array) -> list[Label]:
+        return [self.plan.classes[place] for place in np.flatnonzero(marked).tolist()]
+
+    def of_classes(self, tally: ClassTally | None) -> Iterator[Note]:
+        if tally is not None:
+            yield from self._of_answers(tally)
+        elif self.found.by_class and (absent := self._classes(self.found.by_class.supports[self.group] == 0)):
+            yield notes.never_true(absent)
+        if isinstance(tally, LabelTally):
+            true_labels = formulas.support(tally.row_cells)
+            if (true_labels == 1).all():
+                yield notes.one_label_each()
+            if self.plan.average == "samples" and (empty := int((true_labels == 0).sum())):
+                yield notes.unlabelled_rows(empty)
+        yield from self._of_values()
+        if tally is not None and self._has_intervals:
+            sizes = tally.class_units(counts.MARGINS[counts.POSITIVES]).round()
+            if not self.clustered and (sizes == 1).sum() > max(SUSPECT_CLASSES, self.rows / 2):
+                yield notes.labels_like_ids()
+            elif scarce := self._classes((sizes > 0) & (sizes < FEW_OF_A_CLASS)):
+                yield notes.scarce_classes(scarce, FEW_OF_A_CLASS, self.clustered, self.weighted)
+
+    def _of_answers(self, tally: ClassTally) -> Iterator[Note]:
+        cells, whole = tally.cells, tally.mass.item()
+        supports, right = formulas.support(cells), cells[:, TP].sum()
+        if isinstance(tally, PairTally) and counts.accuracy.name in self.estimates:
+            commonest = int(supports.argmax())
+            if right <= supports[commonest] * (1 + 1e-12):
+                answer = shown(tally.classes[commonest])
+                yield notes.no_better_than_commonest(right / whole, supports[commonest] / whole, answer)
+        if invalid := tally.invalid():
+            entries = np.unique(tally.placements.entries[tally.placements.labels >= len(tally.classes)])
+            yield notes.invalid_answers(invalid, tally.masses[entries].sum(), whole, self.weighted)
+        is_true, is_given = supports > 0, cells[:, TP] + cells[:, FP] > 0
+        if classes := self._classes(~is_true & ~is_given):
+            yield notes.never_seen(classes)
+        if classes := self._classes(~is_true & is_given):
+            yield notes.only_predicted(classes, tally.naming.declared)
+        if classes := self._classes(is_true & ~is_given):
+            yield notes.never_predicted(classes)
+
+    def of_queries(self, counted: QueryCounts) -> Iterator[Note]:
+        queries = counted.queries.item(self.group)
+        names_by_cause: dict[tuple[int, str], list[str]] = {}
+        for metric in self.plan.selection.of_type(QueryMetric):
+            if 0 < (skipped := counted.skipped[metric.name].item(self.group)) < queries:
+                names_by_cause.setdefault((skipped, metric.skips), []).append(metric.name)
+        for (skipped, having), names in names_by_cause.items():
+            yield notes.skipped_queries(names, skipped, queries, having)
+        sizes = [round(self._units(name)) for name, estimate in self.estimates.items() if estimate.method]
+        if sizes and min(sizes) < FEW_UNITS:
+            yield notes.few_queries(min(sizes), self.clustered)
+        yield from self._of_values()
+
+    def _units(self, name: str) -> float:
+        return self.found.metrics[name].units.item(self.group)
+
+    def of_methods(self, interval: str | None) -> Iterator[Note]:
+        """On the bootstrap and DeLong's interval."""
+        gaps = {
+            name: np.isnan(replicates[self.group]).mean()
+            for name in self.estimates
+            if (replicates := self.found.metrics[name].replicates) is not None and name not in self.undefined
+        }
+        if constant := [name for name in gaps if self.estimates[name].method != "bootstrap"]:
+            yield notes.constant_replicates(constant)
+        if frequent := [name for name, share in gaps.items() if share > 0.01]:
+            yield notes.undefined_replicates(frequent, max(gaps.values()))
+        if interval in ("delong", "bootstrap"):
+            names = [
+                name
+                for name, estimate in self.estimates.items()
+                if estimate.method in ("delong", "bootstrap")
+            ]
+            if any(self._units(name) < FEW_UNITS - 0.5 for name in names if name in self.plan.selection.main):
+                yield notes.narrow_on_few(str(self.estimates[names[0]].method))

@@ -1,0 +1,133 @@
+"""Paired differences between a baseline and its challengers, and the sentence that sums each up."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fourfold.analysis.estimates import Difference
+from fourfold.analysis.models import ModelAnalysis
+from fourfold.errors import joined
+from fourfold.measure.plans import Plan
+from fourfold.metrics.catalog import LEADING
+from fourfold.metrics.metric import NEITHER, Family, Metric
+from fourfold.uncertainty import paired
+from fourfold.uncertainty.bootstrap import has_width, percentiles
+from fourfold.uncertainty.proportions import is_single, z_score
+from fourfold.uncertainty.ranked import precision_understatement
+from fourfold.wording import numbers
+
+
+def difference_of(
+    metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int
+) -> Difference:
+    """Before any correction for the number of challengers."""
+    before, after = baseline.found.metrics[metric.name], challenger.found.metrics[metric.name]
+    value = after.value.item(group) - before.value.item(group)
+    if baseline.setting.interval is None or not math.isfinite(value):
+        return Difference(value)
+    if before.replicates is not None and after.replicates is not None:
+        with np.errstate(invalid="ignore"):
+            replicates = after.replicates[group] - before.replicates[group]
+        low, high = percentiles(replicates, baseline.setting.level)
+        if has_width(low, high):
+            p_value = paired.bootstrap_p(replicates)
+            return Difference(value, min(low, value), max(high, value), p_value, "bootstrap", p_value)
+    return (
+        Difference(value)
+        if metric.family is Family.BOOTSTRAP
+        else _by_formula(metric, baseline, challenger, group)
+    )
+
+
+def _by_formula(metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int) -> Difference:
+    setting, pairing = baseline.setting, challenger.found.paired[metric.name]
+    before, after, level = (
+        baseline.found.metrics[metric.name],
+        challenger.found.metrics[metric.name],
+        setting.level,
+    )
+    variance, padding = pairing.variance.item(group), pairing.padding.item(group)
+    if metric.family is Family.AVERAGE_PRECISION:
+        variance *= float(precision_understatement(before.of_group(group), after.of_group(group)))
+    value, error = after.value.item(group) - before.value.item(group), math.sqrt(variance + padding)
+    if math.isnan(error):
+        return Difference(value)
+    error = 0.0 if error < 1e-14 else error  # rounding alone, between models that agree on every unit
+    units = min(before.units.item(group), after.units.item(group))
+    # Padding already guards a few rows, and DeLong's test is given as published if it is asked for.
+    as_normal = padding > 0 or setting.interval == metric.test == "delong"
+    freedom = math.inf if as_normal and not setting.clustered else paired.freedom_of(units, setting.clustered)
+    method = ("delong" if metric.test == "delong" else "influence") + "-t" * math.isfinite(freedom)
+    below = above = paired.critical_value(level, freedom) * error
+    if is_single(units) or (error == 0 and (abs(value) > 1e-12 or before.value.item(group) in metric.bounds)):
+        # One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals.
+        old, new = (model.table.of_group(group)[metric.name] for model in (baseline, challenger))
+        below = math.hypot(new.value - new.low, old.high - old.value)
+        above = math.hypot(new.high - new.value, old.value - old.low)
+        error, method, freedom = (below if value > 0 else above) / z_score(level), "mover", math.inf
+    p_value = paired.two_sided_p(value / error, freedom) if error >= 1e-14 else 1.0
+    if pairing.discordance is not None:
+        p_value, method = paired.mcnemar(pairing.discordance, group, padding)
+        nearer = paired.agreeing_reach(abs(value), below if value > 0 else above, p_value, level)
+        below, above = (nearer, above) if value > 0 else (below, nearer)
+    span = metric.bounds[1] - metric.bounds[0]
+    return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
+
+
+def corrected(by_challenger: dict[str, dict[str, Difference]]) -> dict[str, dict[str, Difference]]:
+    """With Holm's correction across the challengers, metric by metric."""
+    result = {challenger: dict(found) for challenger, found in by_challenger.items()}
+    for name in dict.fromkeys(name for found in result.values() for name in found) if len(result) > 1 else ():
+        holders = [found for found in result.values() if name in found]
+        for found, p_value in zip(
+            holders, paired.holm([each[name].raw_p_value for each in holders]), strict=True
+        ):
+            found[name] = replace(found[name], p_value=p_value)
+    return result
+
+
+def verdict(baseline: str, challenger: str, plan: Plan, found: dict[str, Difference], level: float) -> str:
+    directed = [
+        name
+        for name in plan.selection.main
+        if name in found and plan.selection.metrics[name].better != NEITHER
+    ]
+    preferred = [] if plan.selection.asked else list(LEADING[plan.kind])
+    defined = [
+        name for name in (*preferred, *directed, *found) if name in found and math.isfinite(found[name].value)
+    ]
+    if not defined:
+        return f"{challenger} cannot be compared with {baseline}: no metric is defined for both."
+    lead, difference = defined[0], found[defined[0]]
+    change, low, high = (
+        numbers.number(x, signed=True) for x in (difference.value, difference.low, difference.high)
+    )
+    if math.isnan(difference.p_value):
+        return f"{challenger} differs from {baseline} by {change} in {lead}, with no test made."
+    figures = (
+        f"{change}, {numbers.percent(level)} interval {low} to {high}, {numbers.p_clause(difference.p_value)}"
+    )
+    side = side_of(plan.selection.metrics[lead], difference) if difference.p_value < 1 - level else None
+    # A clear move on another metric belongs in the same sentence, but there are many to choose from.
+    others = [name for name in directed if name != lead]
+    adjusted = paired.holm([found[name].p_value for name in others])
+    moves: dict[str, list[str]] = {}
+    for name, p_value in zip(others, adjusted, strict=True):
+        if p_value < 1 - level and (other := side_of(plan.selection.metrics[name], found[name])) != side:
+            moves.setdefault(other, []).append(name)
+    rest = " and ".join(f"{way} on {joined(names)}" for way, names in moves.items())
+    if side is not None:
+        return (
+            f"{challenger} is clearly {side} than {baseline} on {lead} ({figures}){rest and f', but {rest}'}."
+        )
+    ending = f", but it is clearly {rest}" if rest else ", which does not show that they are equal"
+    return f"{challenger} shows no clear difference from {baseline} on {lead} ({figures}){ending}."
+
+
+def side_of(metric: Metric, difference: Difference) -> str:
+    if metric.better == NEITHER:
+        return "higher" if difference.value > 0 else "lower"
+    return "better" if difference.value * metric.better > 0 else "worse"

@@ -1,0 +1,124 @@
+"""Finds the slices that stand out by more than chance.
+
+The tests are one-sided. Bonferroni's correction over slices, metrics and challengers keeps the chance of any
+false flag below 1 - level.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fourfold.analysis.differences import difference_of, side_of
+from fourfold.analysis.estimates import Difference
+from fourfold.analysis.estimation import EstimateTable
+from fourfold.analysis.models import ModelAnalysis
+from fourfold.arrays import Array
+from fourfold.measure.plans import Plan
+from fourfold.metrics.catalog import WATCHED
+from fourfold.metrics.metric import HIGHER, NEITHER, Metric
+from fourfold.uncertainty import paired
+from fourfold.uncertainty.proportions import Confidence, clopper_pearson, z_score
+
+# The tests reach far into the tails, where an approximation from fewer units than this cannot be trusted.
+FEWEST_TESTED = 10
+
+# The metrics on which a slice is clearly worse, by its number
+Flags = dict[int, list[str]]
+
+
+def tested_metrics(plan: Plan) -> dict[str, Metric]:
+    metrics = plan.selection.metrics
+    names = plan.selection.main if plan.selection.asked else WATCHED[plan.kind]
+    return {name: metrics[name] for name in names if name in metrics and metrics[name].better != NEITHER}
+
+
+def worse_than_rest(model: ModelAnalysis) -> Flags:
+    """Where a model is clearly worse than in the other slices together."""
+    flags: Flags = {}
+    metrics, found, level = tested_metrics(model.plan), model.found, model.setting.level
+    if model.setting.interval is None or len(model.rows) < 2 or not metrics:
+        return flags
+    table = model.table
+    if model.setting.confidence != Confidence(level):
+        table = EstimateTable(metrics, found.metrics, found.tables, Confidence(level))
+    testable = {
+        n: np.isfinite(found.metrics[n].value) & (found.metrics[n].units > FEWEST_TESTED - 0.5)
+        for n in metrics
+    }
+    tests = sum(int(marked.sum()) for marked in testable.values())
+    for name, metric in metrics.items() if tests else ():
+        row = table.names.index(name)
+        figures = table.values[row], table.lows[row], table.highs[row]
+        worse = _below_rest(metric, *figures, found.metrics[name].mass, level, (1 - level) / tests)
+        for number in np.flatnonzero(worse & testable[name]).tolist():
+            flags.setdefault(number, []).append(name)
+    return flags
+
+
+def _below_rest(
+    metric: Metric, value: Array, low: Array, high: Array, masses: Array, level: float, chance: float
+) -> Array:
+    floor, ceiling = metric.bounds
+    if metric.better != HIGHER:
+        value, low, high, floor, ceiling = -value, -high, -low, -ceiling, -floor
+    z, far_level = z_score(level), 1 - 2 * min(chance, 0.25)
+    stretch = z_score(far_level) / z
+    with np.errstate(all="ignore"):
+        reach = (high - value) * stretch
+        if math.isfinite(ceiling - floor):
+            # Read the interval as Wilson's to get a number of trials, whose exact tail is safer than a normal one.
+            share, top = (value - floor) / (ceiling - floor), (high - floor) / (ceiling - floor)
+            trials = z**2 * top * (1 - top) / (top - share) ** 2
+            reach = (clopper_pearson(share, trials, far_level)[1] - share) * (ceiling - floor)
+        known = np.isfinite(value) & np.isfinite(low)
+        weights = np.where(known, masses / masses.max(), 0)
+
+        def of_the_rest(terms: Array) -> Array:
+            terms = np.where(known, terms, 0)
+            return terms.sum() - terms
+
+        rest = of_the_rest(weights * value) / of_the_rest(weights)
+        rest_reach = np.sqrt(of_the_rest((weights * (value - low) * stretch) ** 2)) / of_the_rest(weights)
+        if metric.flatters:
+            # The errors of many small slices then do not cancel.
+            rest_reach = np.maximum(rest_reach, of_the_rest(weights * (value - low)) / of_the_rest(weights))
+        return rest - value > np.hypot(reach, rest_reach)
+
+
+def regressions(baseline: ModelAnalysis, challengers: Sequence[ModelAnalysis]) -> list[Flags]:
+    """For each challenger, where it is clearly worse than the baseline."""
+    flags: list[Flags] = [{} for _ in challengers]
+    level, tests = baseline.setting.level, []
+    for name, metric in tested_metrics(baseline.plan).items():
+        units = baseline.found.metrics[name].units
+        for own, challenger in zip(flags, challengers, strict=True):
+            for group in (
+                np.flatnonzero(units > FEWEST_TESTED - 0.5).tolist()
+                if name in challenger.found.metrics
+                else ()
+            ):
+                difference = difference_of(metric, baseline, challenger, group)
+                if not math.isnan(difference.raw_p_value):
+                    tests.append((own, group, metric, difference, units.item(group)))
+    bar = min(2 * (1 - level) / max(len(tests), 1), 0.5)
+    for own, group, metric, difference, size in tests:
+        if side_of(metric, difference) == "worse":
+            by_student = str(difference.method).endswith("-t")
+            freedom = paired.freedom_of(size, baseline.setting.clustered) if by_student else math.inf
+            # Student's full tail, turned into the p-value that this test gives at the same statistic.
+            if _tail(difference, level) < paired.two_sided_p(
+                paired.critical_value(1 - bar, size - 1), freedom
+            ):
+                own.setdefault(group, []).append(metric.name)
+    return flags
+
+
+def _tail(difference: Difference, level: float) -> float:
+    """The p-value. Counting replicates cannot give a very small one, so theirs is read from the interval."""
+    if difference.method != "bootstrap":
+        return difference.raw_p_value
+    reach = max(difference.high - difference.value, difference.value - difference.low)
+    return paired.two_sided_p(difference.value / reach * paired.critical_value(level))

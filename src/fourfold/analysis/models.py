@@ -1,0 +1,107 @@
+"""One model's part of a report."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+from fourfold.analysis.cautions import Cautions, plan_notes
+from fourfold.analysis.details import binary_details, class_details, query_details
+from fourfold.analysis.estimates import Estimate
+from fourfold.analysis.estimation import EstimateTable
+from fourfold.analysis.report import Details
+from fourfold.arrays import Array
+from fourfold.measure.plans import Plan
+from fourfold.measure.record import ModelStatistics, combined
+from fourfold.metrics import counts
+from fourfold.summaries.bundle import Summaries
+from fourfold.summaries.classes.tally import ClassTally
+from fourfold.uncertainty.proportions import Confidence
+from fourfold.uncertainty.tables import Tables
+
+
+class Setting:
+    """What holds for every model and group of a report."""
+
+    def __init__(self, level: float, interval: str | None, clustered: bool, weighted: bool) -> None:
+        self.level, self.interval, self.clustered, self.weighted = level, interval, clustered, weighted
+        self.confidence = (
+            None if interval is None else Confidence(level, interval == "exact", interval == "delong")
+        )
+
+
+class ModelAnalysis:
+    """One model in all the groups of a record."""
+
+    def __init__(
+        self, plan: Plan, found: ModelStatistics, rows: Array, setting: Setting, of_slices: bool
+    ) -> None:
+        self.plan, self.found, self.rows, self.setting, self.of_slices = plan, found, rows, setting, of_slices
+        self.table = EstimateTable(plan.selection.metrics, found.metrics, found.tables, setting.confidence)
+
+
+class ModelInGroup:
+    """A `ModelReport`."""
+
+    def __init__(self, model: ModelAnalysis, group: int) -> None:
+        self.model, self.group = model, group
+
+    @property
+    def rows(self) -> int:
+        return self.model.rows.item(self.group)
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        return self.model.table.of_group(self.group)
+
+    @cached_property
+    def summaries(self) -> Summaries:
+        return self.model.found.summaries_of(self.group)
+
+    @property
+    def _tables(self) -> Tables | None:
+        tables = self.model.found.tables
+        return tables and Tables(tables.cells[self.group], tables.gram[self.group])
+
+    @property
+    def _tally(self) -> ClassTally | None:
+        return tally if isinstance(tally := self.summaries.confusion, ClassTally) else None
+
+    @cached_property
+    def undefined(self) -> dict[str, str]:
+        names, tables = (
+            [name for name, each in self.estimates.items() if math.isnan(each.value)],
+            self._tables,
+        )
+        margins = counts.margins(tables.cells) if names and tables else {}
+        return {name: self.model.plan.selection.metrics[name].why_undefined(margins) for name in names}
+
+    @cached_property
+    def details(self) -> Details:
+        plan, found = self.model.plan, self.model.found
+        if tables := self._tables:
+            return binary_details(plan, tables.cells)
+        if found.queries:
+            return query_details(plan, found.queries, self.group)
+        scores = combined([found.by_class], lambda arrays: arrays[0][self.group])
+        return class_details(plan, self._tally, scores, self.model.setting.confidence, self.model.of_slices)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        plan, found, setting = self.model.plan, self.model.found, self.model.setting
+        cautions = Cautions(
+            plan,
+            found,
+            self.group,
+            self.rows,
+            self.estimates,
+            self.undefined,
+            setting.clustered,
+            setting.weighted,
+        )
+        if tables := self._tables:
+            own = cautions.of_binary(tables)
+        else:
+            own = cautions.of_queries(found.queries) if found.queries else cautions.of_classes(self._tally)
+        once = [] if self.model.of_slices else plan_notes(plan)
+        return [str(note) for note in [*once, *own, *cautions.of_methods(setting.interval)]]

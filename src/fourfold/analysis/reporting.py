@@ -1,0 +1,149 @@
+"""Makes the report of a study."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from fourfold.analysis.differences import corrected, difference_of, verdict
+from fourfold.analysis.estimates import Difference
+from fourfold.analysis.flags import Flags, regressions, worse_than_rest
+from fourfold.analysis.models import ModelAnalysis, ModelInGroup, Setting
+from fourfold.analysis.report import Report
+from fourfold.arrays import Label
+from fourfold.errors import InputError, option
+from fourfold.measure.plans import Plan
+from fourfold.measure.record import Slices, Statistics, Study
+from fourfold.metrics.metric import Metric
+from fourfold.options import Options
+from fourfold.wording import notes
+from fourfold.wording.labels import slice_name
+
+
+def shared_metrics(baseline: Plan, challenger: Plan) -> list[Metric]:
+    others = challenger.selection.metrics
+    return [
+        metric for name, metric in baseline.selection.metrics.items() if name in others and metric.of_model
+    ]
+
+
+class ModelsInGroup:
+    """A `GroupReport`. Its notes stand between `opening` and `closing`."""
+
+    def __init__(
+        self,
+        models: dict[str, ModelAnalysis],
+        group: int,
+        key: tuple[Label | None, ...] = (),
+        flags: dict[str, Flags] | None = None,
+        opening: Sequence[str] = (),
+        closing: Sequence[str] = (),
+    ) -> None:
+        self._models, self._group, self.key, self._flags = models, group, key, flags
+        self._opening, self._closing = opening, closing
+
+    @property
+    def rows(self) -> int:
+        return next(iter(self._models.values())).rows.item(self._group)
+
+    @property
+    def worse(self) -> dict[str, list[str]] | None:
+        return {name: own.get(self._group, []) for name, own in self._flags.items()} if self._flags else None
+
+    @cached_property
+    def models(self) -> dict[str, ModelInGroup]:
+        return {name: ModelInGroup(model, self._group) for name, model in self._models.items()}
+
+    @cached_property
+    def differences(self) -> dict[str, dict[str, Difference]]:
+        (_, baseline), *challengers = self._models.items()
+        return corrected(
+            {
+                name: {
+                    metric.name: difference_of(metric, baseline, model, self._group)
+                    for metric in shared_metrics(baseline.plan, model.plan)
+                }
+                for name, model in challengers
+            }
+        )
+
+    @cached_property
+    def verdicts(self) -> dict[str, str]:
+        first, baseline = next(iter(self._models.items()))
+        level = baseline.setting.level
+        return {
+            name: verdict(first, name, baseline.plan, found, level)
+            for name, found in self.differences.items()
+        }
+
+    @cached_property
+    def notes(self) -> list[str]:
+        holders: dict[str, list[str]] = {}
+        for name, model in self.models.items():
+            for note in model.notes:
+                holders.setdefault(note, []).append(name)
+        own = [
+            note if len(who) == len(self.models) else str(notes.for_models(who, note))
+            for note, who in holders.items()
+        ]
+        return [*self._opening, *own, *self._closing]
+
+
+def _analyses(study: Study, found: Statistics, setting: Setting) -> dict[str, ModelAnalysis]:
+    pairs = zip(study.plans.items(), found.models, strict=True)
+    return {
+        name: ModelAnalysis(plan, own, found.rows, setting, found is not study.whole)
+        for (name, plan), own in pairs
+    }
+
+
+def _of_slices(study: Study, slices: Slices, setting: Setting) -> tuple[list[ModelsInGroup], list[str]]:
+    """Each slice's report, and the notes on those that stand out."""
+    models = _analyses(study, slices.statistics, setting)
+    first, *others = models
+    flags = {first: worse_than_rest(models[first])} if not others else {}
+    if others:
+        flags = dict(zip(others, regressions(models[first], [models[name] for name in others]), strict=True))
+    found = [
+        notes.worse_slices(
+            [(slice_name(slices.by, slices.keys[group]), own[group]) for group in sorted(own)],
+            len(slices.keys),
+            (name, first) if others else None,
+        )
+        for name, own in flags.items()
+        if own
+    ]
+    return [ModelsInGroup(models, group, key, flags) for group, key in enumerate(slices.keys)], [
+        *map(str, found)
+    ]
+
+
+def report_of(study: Study, options: Options) -> Report:
+    (first, baseline), *challengers = study.plans.items()
+    compared = set()
+    for name, plan in challengers:
+        if not (shared := shared_metrics(baseline, plan)):
+            raise InputError(
+                f"{first} and {name} have no metric in common. Give both as scores or both "
+                f"as labels, or give the scores a {option('threshold')}."
+            )
+        compared |= {metric.name for metric in shared}
+    setting = Setting(options.level, options.interval, study.clustered, study.weighted)
+    slices, closing = _of_slices(study, study.slices, setting) if study.slices else ([], [])
+    whole = ModelsInGroup(_analyses(study, study.whole, setting), 0, opening=study.notes, closing=closing)
+    # Only slices wait until they are read.
+    _ = whole.notes, whole.verdicts, [model.details for model in whole.models.values()]
+    return Report(
+        kind=baseline.kind,
+        level=options.level,
+        metrics={
+            name: metric for plan in study.plans.values() for name, metric in plan.selection.metrics.items()
+        },
+        main=[name for name in baseline.selection.main if not challengers or name in compared],
+        main_of={name: plan.selection.main for name, plan in study.plans.items()},
+        whole=whole,
+        by=study.slices.by if study.slices else [],
+        slices=slices,
+        provenance=study.provenance,
+        settings=options.recorded(),
+    )

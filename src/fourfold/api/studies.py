@@ -1,0 +1,64 @@
+"""The way from a call's arguments to its report."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from fourfold.analysis.report import Report
+from fourfold.analysis.reporting import report_of
+from fourfold.arrays import Values
+from fourfold.errors import UndefinedMetricWarning
+from fourfold.measure.columns import Model, load
+from fourfold.measure.memory.study import study_rows, study_summary
+from fourfold.measure.plans import TunedThreshold
+from fourfold.measure.record import Study
+from fourfold.measure.selection import OwnMetric
+from fourfold.options import Options
+from fourfold.results.threshold_choice import ThresholdChoice, tuning_table, usable_threshold
+from fourfold.results.wrapping import public_confusion, public_ranking
+from fourfold.summaries.bundle import Summaries
+
+
+def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Report:
+    return report_of(_study(y_true, models, with_plain_thresholds(options)), options)
+
+
+def report_on_summary(summaries: Summaries, notes: Sequence[str], options: Options) -> Report:
+    study = study_summary(summaries, with_plain_thresholds(options), _call_own)
+    return report_of(study._replace(notes=notes), options)
+
+
+def _study(y_true: Values, models: list[Model], options: Options) -> Study:
+    if options.data is None:
+        return study_rows(load(y_true, models, options), options, _call_own)
+    from fourfold.measure.backends import chosen
+
+    with chosen(y_true, models, options) as way:
+        if isinstance(way, Options):
+            return study_rows(load(y_true, models, way), way, _call_own)
+        from fourfold.measure.distributed.study import study_unloaded
+
+        return study_unloaded(way, y_true, models, options)
+
+
+def with_plain_thresholds(options: Options) -> Options:
+    """A chosen threshold becomes its number, and the table by which the rows that it was tuned on are known."""
+
+    def plain(given: object) -> object:
+        if isinstance(given, Mapping):
+            return {name: plain(each) for name, each in given.items()}
+        return (
+            TunedThreshold(usable_threshold(given), tuning_table(given))
+            if isinstance(given, ThresholdChoice)
+            else given
+        )
+
+    return options if options.threshold is None else replace(options, threshold=plain(options.threshold))
+
+
+def _call_own(metric: OwnMetric, summaries: Summaries) -> float:
+    summary = public_confusion(summaries) if summaries.ranking is None else public_ranking(summaries)
+    with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
+        return float(metric.function(summary))

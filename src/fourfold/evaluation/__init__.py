@@ -1,1 +1,0 @@
-"""Whole evaluations and comparisons: every metric, with its error bars, slices and notes."""

@@ -1,0 +1,199 @@
+"""Measures two classes in passes over the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.binary import binary_calls
+from fourfold.inputs.labels import rows_with
+from fourfold.inputs.numbers import cutoff
+from fourfold.measure.assembly import plain_pairing, table_statistics
+from fourfold.measure.columns import Inputs
+from fourfold.measure.distributed import measuring
+from fourfold.measure.distributed.job import Job, Totals
+from fourfold.measure.distributed.ranges import Layer
+from fourfold.measure.distributed.rankings import Key, Rankings
+from fourfold.measure.distributed.rows import WHOLE, BatchRows
+from fourfold.measure.distributed.sketching import Sketcher
+from fourfold.measure.distributed.units import Entries, Sums
+from fourfold.measure.memory.binary import BinaryAnswers
+from fourfold.measure.plans import Plan
+from fourfold.measure.record import ModelInScopes, ModelStatistics
+from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.spans import ScoreMetric
+from fourfold.options import Options
+from fourfold.summaries.binary.tally import cell_codes, of_cells
+from fourfold.summaries.bundle import SketchedRanking, Summaries
+from fourfold.uncertainty.paired import paired_tables
+from fourfold.uncertainty.tables import Sizes
+from fourfold.uncertainty.units import class_variances, gram, sum_of_squares, unit_shares
+
+
+class Calls(NamedTuple):
+    """How rows turn into the cells of each model's table."""
+
+    truth: Array  # of each representative row
+    # For each model with predicted labels, each such row's call if the truth is negative and if it is positive
+    answers: list[Array | None]
+    thresholds: list[float | None]
+
+    @classmethod
+    def of(cls, models: Sequence[BinaryAnswers], inputs: Inputs) -> Calls:
+        answers: list[Array | None] = []
+        for model, columns in zip(models, inputs.models, strict=True):
+            says = (rows_with(columns.predicted, label)[:, None] for label in model.plan.labels)
+            answers.append(
+                None if columns.predicted is None else binary_calls(np.arange(2), *says).view(np.uint8)
+            )
+        return cls(models[0].truth, answers, [model.plan.threshold for model in models])
+
+    def cells(self, rows: BatchRows) -> Iterator[Array]:
+        truth = self.truth[rows.truth]
+        by_model = zip(self.answers, self.thresholds, rows.predicted, rows.scores, strict=True)
+        for answers, threshold, predicted, scores in by_model:
+            called = np.zeros_like(truth)
+            if answers is not None:
+                called = answers[predicted, truth]
+            elif threshold is not None and scores is not None:
+                called = (scores >= cutoff(threshold, scores.dtype)).view(np.uint8)
+            yield cell_codes(truth, called)
+
+    def joint_cells(self, rows: BatchRows) -> Iterator[Array]:
+        """Each model's cells beside the baseline's."""
+        cells = list(self.cells(rows))
+        return (4 * cells[0] + own for own in cells)
+
+    def layers(self, rows: BatchRows) -> Iterator[Layer]:
+        truth, columns = self.truth[rows.truth], (scores for scores in rows.scores if scores is not None)
+        return (Layer(number, truth, scores) for number, scores in enumerate(columns))
+
+
+def measure_binary(
+    job: Job, models: Sequence[BinaryAnswers], inputs: Inputs, options: Options
+) -> list[ModelInScopes]:
+    calls = Calls.of(models, inputs)
+    joints = job.totals(calls.joint_cells, 16)
+    grams = _cluster_grams(job, calls, joints[0].masses.sum(axis=1)) if job.clustered else None
+    found = [
+        ModelInScopes(
+            model.plan, [_counted(job, model.plan, n, joints[n], scope, grams) for scope in range(job.scopes)]
+        )
+        for n, model in enumerate(models)
+    ]
+    if scored := [number for number, model in enumerate(models) if model.scores is not None]:
+        # Score metrics are paired only if the baseline has them.
+        paired = options.interval is not None and scored[0] == 0 and len(scored) > 1
+        with_units = paired or (job.clustered and options.interval is not None)
+        with job.rankings(calls.layers, with_units) as rankings:
+            ranked = _with_scores(
+                job, rankings, calls, [found[number] for number in scored], options, with_units
+            )
+        for number, model in zip(scored, ranked, strict=True):
+            found[number] = model
+    return found
+
+
+def _cluster_grams(job: Job, calls: Calls, wholes: Array) -> dict[int, Array]:
+    """By scope, the Gram matrix of the clusters' shares in all models' cells."""
+    models = len(calls.thresholds)
+
+    def entries(rows: BatchRows) -> Iterator[Entries]:
+        for model, cells in enumerate(calls.cells(rows)):
+            for scopes in rows.scopings():
+                shares = unit_shares(rows.sampling, wholes[scopes], clustered=True)
+                yield Entries(scopes, rows.units, 4 * model + cells.astype(int), shares[:, None])
+
+    return job.by_unit(entries, (models, 1), lambda sums: {sums.scope: gram(sums.table(4 * models)[:, 0])})
+
+
+def _counted(
+    job: Job, plan: Plan, model: int, joint: Totals, scope: int, grams: dict[int, Array] | None
+) -> ModelStatistics:
+    """All but the metrics of scores."""
+    masses, norms = joint.within(scope)
+    own_norms = None if norms is None else np.hypot.reduce(norms.reshape(4, 4))
+    tally, both = (
+        of_cells(masses.reshape(4, 4).sum(axis=0), own_norms, int(job.rows[scope]), plan.labels),
+        None,
+    )
+    if grams is not None:
+        cells = [*range(4), *range(4 * model, 4 * model + 4)]
+        both = grams[scope][np.ix_(cells, cells)]
+        tally = tally._replace(known_gram=both[4:, 4:])
+    metrics, tables = plan.selection.of_type(CountMetric), tally.tables
+    paired = paired_tables(metrics, masses, norms, both) if model else {}
+    summaries = Summaries(tally if plan.has_predictions else None)
+    return ModelStatistics(table_statistics(metrics, tables, tables.sizes), paired, [summaries], tables)
+
+
+def _with_scores(
+    job: Job,
+    rankings: Rankings,
+    calls: Calls,
+    scored: list[ModelInScopes],
+    options: Options,
+    with_units: bool,
+) -> list[ModelInScopes]:
+    """Each of these models is a layer of the rankings."""
+    counted = {
+        (layer, scope): own for layer, model in enumerate(scored) for scope, own in enumerate(model.scopes)
+    }
+    tables = {key: own.tables for key, own in counted.items() if own.tables}
+    sizes, masses = (
+        {key: own.sizes for key, own in tables.items()},
+        {key: own.cells.sum() for key, own in tables.items()},
+    )
+    metrics = {(layer, scope): scored[layer].plan.selection.of_type(ScoreMetric) for layer, scope in counted}
+    sketcher, rows = (
+        Sketcher({layer: model.plan.threshold for layer, model in enumerate(scored)}),
+        int(job.rows[WHOLE]),
+    )
+    terms, outlines = measuring.first_pass(rankings, metrics, sketcher.outline)
+    sketcher.plan(outlines, rows)
+    by_rows = options.interval is not None and not job.clustered
+    wanted = terms if by_rows else {key: [] for key in sketcher.keys}
+    of_rows, bands = measuring.second_pass(rankings, wanted, sizes, sketcher.count)
+    sketches = sketcher.finish(job, calls.layers, bands, masses[0, WHOLE], options.level)
+    of_units = _unit_variances(job, rankings, terms, sizes, len(scored)) if with_units else {}
+
+    def completed(key: Key) -> ModelStatistics:
+        (layer, scope), own = key, counted[key]
+        statistics, paired, summaries = dict(own.metrics), dict(own.paired), own.summaries_of(0)
+        for number, found in enumerate(terms[key]):
+            name, variances = found.metric.name, of_rows[key][number] if by_rows else None
+            if with_units:
+                variances = variances if by_rows else of_units[key][name][:3]
+                paired[name] = plain_pairing(of_units[key][name][3])
+            statistics[name] = found.statistic(sizes[key], masses[key], variances)
+        if scope == WHOLE:
+            dtype, labels = rankings.sorter.layout.dtypes[layer], scored[layer].plan.labels
+            summaries = summaries._replace(ranking=SketchedRanking(sketches[layer], dtype, rows, labels))
+        return own._replace(metrics=statistics, paired=paired, summaries=[summaries])
+
+    return [
+        model._replace(scopes=[completed((layer, scope)) for scope in range(job.scopes)])
+        for layer, model in enumerate(scored)
+    ]
+
+
+def _unit_variances(
+    job: Job, rankings: Rankings, terms: measuring.TermsByRanking, sizes: dict[Key, Sizes], layers: int
+) -> dict[Key, dict[str, Array]]:
+    """For each metric: its `class_variances`, and then the variance of its difference from the first layer's."""
+    if not (names := list(dict.fromkeys(found.metric.name for each in terms.values() for found in each))):
+        return {}
+
+    def read(sums: Sums) -> dict[int, Array]:
+        positives, negatives = measuring.by_class(sums, layers)
+        both = positives + negatives
+        return {
+            sums.scope: np.dstack([*class_variances(positives, negatives), sum_of_squares(both - both[:1])])
+        }
+
+    entries = measuring.influence_entries(job, rankings, terms, sizes, names)
+    found = job.unit_sums(rankings.groups, entries, (job.entries * layers, len(names)), read)
+    return {(layer, scope): dict(zip(names, found[scope][layer], strict=True)) for layer, scope in terms}

@@ -1,0 +1,178 @@
+"""Measures ranked lists. A shuffle brings each query's rows together, and the in-memory code measures each group."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.errors import InputError, option
+from fourfold.inputs.relevance import Relevance
+from fourfold.measure.assembly import QueryTotals
+from fourfold.measure.distributed.backend import Dataset, Group, Routed, as_records, has_field
+from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.ranges import sampling_of
+from fourfold.measure.distributed.rows import WHOLE, BatchRows
+from fourfold.measure.distributed.survey import SAMPLE_PER_GROUP
+from fourfold.measure.distributed.units import Entries, Sums, UnitSums, added, by_scope, key_numbers, spread
+from fourfold.measure.memory.queries import QueryAnswers
+from fourfold.measure.plans import query_plan
+from fourfold.measure.record import ModelInScopes, ModelStatistics, QueryCounts
+from fourfold.metrics.queries import QueryMetric
+from fourfold.options import Options
+from fourfold.summaries.bundle import Summaries
+from fourfold.summaries.query_lists import (
+    UNEVEN_WEIGHTS,
+    QueryLists,
+    Weighing,
+    clusters_of_queries,
+    why_no_positions,
+)
+from fourfold.uncertainty.units import one_of_each, sum_of_squares
+
+# A query is never split, so one may be only a few times the size of a group.
+MOST_GROUPS_IN_QUERY = 2
+
+
+def _in_scopes(group: Group) -> Iterator[tuple[int, Array, Array]]:
+    """Each scope's records, and their queries numbered from 0."""
+    for scope, records in [
+        (WHOLE, group.records),
+        *(by_scope(group.records) if has_field(group.records, "scope") else ()),
+    ]:
+        yield scope, records, key_numbers(records["query"])
+
+
+def _inspect(group: Group) -> Weighing:
+    queries = key_numbers(group.records["query"])
+    if has_field(group.records, "unit"):
+        clusters_of_queries(key_numbers(group.records["unit"]), queries)
+    return Weighing.of(sampling_of(group.records), queries)
+
+
+class Lister(NamedTuple):
+    """Measures the queries of a group."""
+
+    relevance: Relevance  # of each representative row
+    metrics: list[QueryMetric]
+    models: int
+    weighing: Weighing  # of all the rows
+
+    def lists(self, records: Array, queries: Array) -> Iterator[QueryLists]:
+        relevance, sampling = self.relevance.take(records["truth"]), sampling_of(records)
+        for model in range(self.models):
+            yield QueryLists.of_part(
+                relevance, records[f"score{model}"].copy(), queries, sampling, self.weighing
+            )
+
+    def totals(self, group: Group) -> dict[int, Array]:
+        """By scope, model and metric: the number of queries, and their `QueryTotals`."""
+
+        def of_model(lists: QueryLists) -> list[tuple[Array | int, ...]]:
+            guessed, count = lists.shuffled(), lists.lists.queries.count
+            return [(count, *QueryTotals.of(lists.measure(m), guessed.measure(m))) for m in self.metrics]
+
+        return {scope: np.array([*map(of_model, self.lists(*part))]) for scope, *part in _in_scopes(group)}
+
+    def entries(self, group: Group, means: dict[int, Array]) -> Iterator[Entries]:
+        """Each query's weight, and its weight times its distance from the mean, in its model's slot."""
+        for scope, records, queries in _in_scopes(group):
+            units = records["unit" if has_field(group.records, "unit") else "query"][one_of_each(queries)]
+            for model, lists in enumerate(self.lists(records, queries)):
+                values, weights = np.array([lists.measure(metric) for metric in self.metrics]).transpose(
+                    1, 2, 0
+                )
+                amounts = np.hstack([weights, weights * (values - means[scope][model])])
+                yield Entries(scope, units, np.full(len(units), model), amounts)
+
+
+def _record_type(sample: BatchRows, job: Job) -> np.dtype[Any]:
+    fields: list[tuple[Any, ...]] = [("query", "u8", (job.coder.query_width,)), ("truth", "i4")]
+    fields += [(f"score{model}", dtype) for model, dtype in enumerate(job.coder.dtypes)]
+    fields += [("scope", "u2")] * (sample.slices is not None)
+    fields += [("weight", "f8")] * (sample.sampling.weights is not None)
+    fields += [("count", "f8")] * (sample.sampling.counts is not None)
+    fields += [("unit", "u8", (job.coder.unit_width,))] * job.clustered
+    return np.dtype(fields)
+
+
+def _check_query_sizes(sample: BatchRows, job: Job) -> None:
+    assert sample.queries is not None
+    hits, limit = np.bincount(key_numbers(sample.queries)).max(), MOST_GROUPS_IN_QUERY * job.group_rows
+    rows = int(hits / sample.sampling.rows * job.rows[WHOLE])
+    if hits >= SAMPLE_PER_GROUP and rows > limit:
+        raise InputError(
+            f"One query has about {rows:,} rows, and here a query may have {limit:,}. "
+            f"To measure a few large groups, use {option('by')} in place of {option('query')}."
+        )
+
+
+def measure_queries(job: Job, models: Sequence[QueryAnswers], options: Options) -> list[ModelInScopes]:
+    first, plan, sample = models[0], models[0].plan, job.sample()
+    job.totals(lambda rows: [np.zeros(rows.sampling.rows, np.uint8)], 1)
+    _check_query_sizes(sample, job)
+    dtype, groups = _record_type(sample, job), 1 + int(job.rows[WHOLE]) // job.group_rows
+
+    def route(rows: BatchRows) -> Iterator[Routed]:
+        assert rows.queries is not None
+        fields = {f"score{model}": scores for model, scores in enumerate(rows.scores)}
+        fields |= {"query": rows.queries, "truth": rows.truth, "scope": rows.slices, "unit": rows.units}
+        yield (
+            spread(rows.queries, groups),
+            as_records(
+                dtype, rows.sampling.rows, weight=rows.sampling.weights, count=rows.sampling.counts, **fields
+            ),
+        )
+
+    with job.batches.shuffle(
+        "Gathering the queries", job.each(route), dtype, groups, reused=True
+    ) as gathered:
+        weighing = None
+        if job.clustered or sample.sampling.weights is not None:
+            weighing = gathered.reduce("Checking the queries", _inspect, Weighing.merge)
+        if weighing and weighing.uneven and not why_no_positions(first.sampling, first.queries):
+            plan = query_plan(options, UNEVEN_WEIGHTS, graded=first.relevance.grades is not None)
+        lister = Lister(
+            first.relevance, plan.selection.of_type(QueryMetric), len(models), weighing or Weighing()
+        )
+        totals = gathered.reduce("Ranking", lister.totals, added) or {}
+        means = {scope: np.nan_to_num(QueryTotals(*sums.T[1:]).mean.T) for scope, sums in totals.items()}
+        squares = _unit_squares(
+            job, gathered, lister, means, int(sum(sums[0, 0, 0] for sums in totals.values()))
+        )
+    return [
+        ModelInScopes(
+            plan, [_statistics(lister, totals[s][model], squares[s][:, model]) for s in range(job.scopes)]
+        )
+        for model in range(len(models))
+    ]
+
+
+def _unit_squares(
+    job: Job, gathered: Dataset[Group], lister: Lister, means: dict[int, Array], queries: int
+) -> dict[int, Array]:
+    """By model and metric, the units' squared weights, distances, and differences from the baseline."""
+
+    def read(sums: Sums) -> dict[int, Array]:
+        weights, distances = np.split(sums.table(lister.models), 2, axis=1)
+        return {sums.scope: sum_of_squares(np.array([weights, distances, distances - distances[:1]]))}
+
+    amounts = 2 * len(lister.metrics)
+    if job.clustered:
+        shape = queries * lister.models, amounts
+        return job.unit_sums(gathered, lambda group: lister.entries(group, means), shape, read)
+    by_query = UnitSums(job.coder.query_width, job.group_rows)
+    return by_query.in_place(gathered, lambda group: [lister.entries(group, means)], amounts, read)
+
+
+def _statistics(lister: Lister, totals: Array, squares: Array) -> ModelStatistics:
+    metrics, paired, skipped = {}, {}, {}
+    for metric, sums, of_units in zip(lister.metrics, totals, squares.T, strict=True):
+        found = QueryTotals(*sums[1:])
+        metrics[metric.name], paired[metric.name] = found.statistic(of_units)
+        skipped[metric.name] = found.skipped.astype(int)
+    return ModelStatistics(
+        metrics, paired, [Summaries()], queries=QueryCounts(totals[0, 0].astype(int), skipped)
+    )

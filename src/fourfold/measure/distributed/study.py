@@ -1,0 +1,87 @@
+"""Checks and measures rows that are not loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fourfold.arrays import Values
+from fourfold.errors import InputError, option, shown
+from fourfold.inputs.numbers import as_numbers
+from fourfold.inputs.rows import no_rows_error
+from fourfold.measure.backends import refusal, roles_of
+from fourfold.measure.columns import Inputs, Model, load
+from fourfold.measure.distributed.backend import Backend
+from fourfold.measure.distributed.binary import measure_binary
+from fourfold.measure.distributed.classes import measure_classes
+from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.queries import measure_queries
+from fourfold.measure.distributed.rows import WHOLE, Coder
+from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES, RepresentativeRows, survey
+from fourfold.measure.memory.answers import Answers
+from fourfold.measure.memory.binary import BinaryAnswers
+from fourfold.measure.memory.classes import ClassAnswers
+from fourfold.measure.memory.queries import QueryAnswers
+from fourfold.measure.memory.reading import read_answers
+from fourfold.measure.record import ModelInScopes, Slices, Statistics, Study, stacked
+from fourfold.measure.selection import OwnMetric
+from fourfold.measure.slices import slice_rows, too_many_slices
+from fourfold.metrics.class_scores import roc_auc_ovo
+from fourfold.options import Options
+
+
+def study_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Study:
+    """A few representative rows are read as any rows in memory are. That checks the input and makes the plans."""
+    roles = roles_of(backend.table, y_true, models, options)
+    if options.interval == "bootstrap":
+        raise refusal(option("interval", "bootstrap"), backend, "Use the default intervals")
+    if any(len(labels) > 1 for labels in (roles.truth, *roles.predicted)):
+        raise _multilabel(backend)
+    batches = backend.batches(roles.requests)
+    found = survey(batches, roles, backend.group_rows)
+    if found is None:
+        raise no_rows_error(f"column {shown(roles.requests[0].column)}")
+    inputs = load(y_true, models, replace(options, data=RepresentativeRows(backend, roles, found)))
+    if "slices" in found.crowded:
+        raise too_many_slices(f"over {MOST_REPRESENTATIVES:,}", list(inputs.by))
+    slicing = slice_rows(inputs.by) if inputs.by else None
+    answers = read_answers(inputs, options)
+    metrics = [metric for each in answers for metric in each.plan.selection.metrics.values()]
+    if found.crowded:
+        raise refusal(
+            f"A column with more than {MOST_REPRESENTATIVES:,} distinct labels", backend, "Group them"
+        )
+    if any(isinstance(metric, OwnMetric) for metric in metrics):
+        raise refusal(f"A function of your own in {option('metrics')}", backend)
+    if answers[0].plan.kind == "multilabel":
+        raise _multilabel(backend)
+    if roc_auc_ovo in metrics:
+        raise refusal(roc_auc_ovo.name, backend, f"Name the others in {option('metrics')}")
+    dtypes = [None if model.scores is None else as_numbers(model.scores).dtype for model in inputs.models]
+    job = Job(backend, batches, found, Coder(roles, found, slicing.rows() if slicing else [], dtypes))
+    measured = _measure(job, answers, inputs, options)
+
+    def of_scopes(scopes: slice) -> Statistics:
+        return Statistics(job.rows[scopes], tuple(stacked(model.scopes[scopes]) for model in measured))
+
+    return Study(
+        {model.name: own.plan for model, own in zip(models, measured, strict=True)},
+        of_scopes(slice(WHOLE + 1)),
+        slicing and Slices(slicing.by, slicing.keys, of_scopes(slice(WHOLE + 1, None))),
+        clustered=job.clustered,
+        weighted=inputs.sampling.weights is not None,
+        notes=inputs.notes,
+        provenance=inputs.provenance,
+    )
+
+
+def _measure(job: Job, answers: Sequence[Answers], inputs: Inputs, options: Options) -> list[ModelInScopes]:
+    if binary := [each for each in answers if isinstance(each, BinaryAnswers)]:
+        return measure_binary(job, binary, inputs, options)
+    if classes := [each for each in answers if isinstance(each, ClassAnswers)]:
+        return measure_classes(job, classes, inputs, options)
+    return measure_queries(job, [each for each in answers if isinstance(each, QueryAnswers)], options)
+
+
+def _multilabel(backend: Backend) -> InputError:
+    return refusal("Multi-label input", backend, "Evaluate one label at a time")

@@ -1,0 +1,1 @@
+"""Measures rows that are in memory."""

@@ -1,0 +1,160 @@
+"""Measures the rows of two classes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.inputs.groups import ONE_GROUP, Groups
+from fourfold.inputs.numbers import sortable
+from fourfold.inputs.sampling import Sampling
+from fourfold.measure.assembly import plain_pairing, table_statistics
+from fourfold.measure.memory.answers import Answers, CallOwn, by_replicate
+from fourfold.measure.memory.ranking import MeasuredRanking
+from fourfold.measure.plans import Plan
+from fourfold.measure.record import ModelStatistics
+from fourfold.measure.selection import OwnMetric
+from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.metric import Metric
+from fourfold.metrics.ranks import SweptMetric
+from fourfold.metrics.spans import ScoreMetric
+from fourfold.options import Options
+from fourfold.summaries.binary.score_table import ScoreTable, of_places, table_with_members, tabulate
+from fourfold.summaries.binary.tally import Tally, cell_codes, grouped_totals, tables_of, tally_flags
+from fourfold.summaries.bundle import Summaries
+from fourfold.uncertainty.bootstrap import Resampler
+from fourfold.uncertainty.influence import first_pass
+from fourfold.uncertainty.paired import paired_tables
+from fourfold.uncertainty.statistic import Paired
+from fourfold.uncertainty.tables import Tables
+from fourfold.uncertainty.units import Units, gram
+
+
+def binary_summaries(plan: Plan, tally: Tally, table: ScoreTable | None) -> Summaries:
+    return Summaries(tally if plan.has_predictions else None, table and table.detached())
+
+
+def measure_tables(
+    plan: Plan, tables: Tables, table: ScoreTable | None, units: Units, with_variances: bool
+) -> tuple[ModelStatistics, MeasuredRanking | None]:
+    sizes = tables.sizes
+    metrics, ranking = table_statistics(plan.selection.of_type(CountMetric), tables, sizes), None
+    if table is not None:
+        ranking = MeasuredRanking(plan.selection.of_type(ScoreMetric), table, sizes)
+        metrics |= ranking.statistics(units, tables.cells.sum(axis=-1), with_variances)
+    return ModelStatistics(metrics, {}, [], tables), ranking
+
+
+@dataclass(frozen=True)
+class BinaryAnswers(Answers):
+    truth: Array
+    predicted: Array  # all zero where the plan has no predictions
+    scores: Array | None
+
+    @property
+    def cells(self) -> Array:
+        return cell_codes(self.truth, self.predicted)
+
+    def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:
+        scores = None if self.scores is None else self.scores[rows]
+        return type(self)(
+            self.plan, sampling, groups, self.truth.take(rows), self.predicted.take(rows), scores
+        )
+
+    @cached_property
+    def _places(self) -> kernels.Places:
+        """The one sort that serves the value and all its bootstrap replicates."""
+        assert self.scores is not None
+        return kernels.locate(sortable(self.scores))
+
+    def table(self, with_members: bool = False) -> ScoreTable | None:
+        if self.scores is None:
+            return None
+        if self.plan.selection.bootstrapped and self.groups is ONE_GROUP:
+            return of_places(self.truth, self._places, self.scores.dtype, self.sampling, self.plan.labels)
+        if with_members or self.groups is not ONE_GROUP:
+            return table_with_members(self.truth, self.scores, self.sampling, self.plan.labels, self.groups)
+        return tabulate(self.truth, self.scores, self.sampling, self.plan.labels)
+
+    def _tally(self, sampling: Sampling) -> Tally:
+        return tally_flags(self.truth, self.predicted, sampling, self.plan.labels)
+
+    def summaries(self) -> Summaries:
+        return binary_summaries(self.plan, self._tally(self.sampling), self.table())
+
+    @classmethod
+    def measure(cls, models: Sequence[Self], with_variances: bool) -> list[ModelStatistics]:
+        baseline, pairs = models[0], with_variances and len(models) > 1
+        units, found, first_ranking = Units(baseline.sampling, baseline.groups), [], None
+        for model in models:
+            table, tally = (
+                model.table(pairs),
+                model._tally(model.sampling) if model.groups is ONE_GROUP else None,
+            )
+            tables = tables_of(model.cells, units) if tally is None else tally.tables
+            own, ranking = measure_tables(model.plan, tables, table, units, with_variances)
+            if model is baseline:
+                first_ranking = ranking
+            elif pairs:
+                own = own._replace(
+                    paired=baseline._pair_tables(model, units) | _pair(first_ranking, ranking, units)
+                )
+            found.append(
+                own if tally is None else own._replace(summaries=[binary_summaries(model.plan, tally, table)])
+            )
+        return found
+
+    def _pair_tables(self, challenger: Self, units: Units) -> dict[str, Paired]:
+        shared = challenger.plan.selection.metrics
+        if not (metrics := [m for m in self.plan.selection.of_type(CountMetric) if m.name in shared]):
+            return {}
+        before, after, by_cluster = self.cells, challenger.cells, None
+        if units.clusters is not None:
+            by_cluster = gram(
+                np.vstack([units.cluster_shares(cells, 4) for cells in (before, after)]), units.unit_groups
+            )
+        return paired_tables(metrics, *grouped_totals(4 * before + after, 16, units), by_cluster)
+
+    def replicates(self, metrics: Sequence[Metric], options: Options, call_own: CallOwn) -> dict[str, Array]:
+        resampler = Resampler(self.sampling, options.replicates, options.seed)
+        found: dict[str, Array] = {}
+        swept = [metric for metric in metrics if isinstance(metric, SweptMetric)]
+        if swept and self.scores is not None and resampler.draws_units:
+            sums = resampler.sweeps(self.truth, self._places).T
+            with np.errstate(all="ignore"):
+                found |= {metric.name: np.clip(metric.of_sums(*sums), *metric.bounds) for metric in swept}
+        if of_counts := [metric for metric in metrics if isinstance(metric, CountMetric)]:
+            cells = resampler.totals(self.cells, 4)
+            found |= {metric.name: metric(cells) for metric in of_counts}
+        of_scores = [
+            metric for metric in metrics if isinstance(metric, ScoreMetric) and metric.name not in found
+        ]
+        own = [metric for metric in metrics if isinstance(metric, OwnMetric)]
+        table = self.table(with_members=True) if of_scores or own else None
+
+        def values(sampling: Sampling) -> list[float]:
+            drawn = table and table.resampled(sampling)
+            built_in = [float(each.value) for each in first_pass(of_scores, drawn.spans())] if drawn else []
+            summaries = binary_summaries(self.plan, self._tally(sampling), drawn) if own else Summaries()
+            return [*built_in, *(call_own(metric, summaries) for metric in own)]
+
+        return found | by_replicate([*of_scores, *own], resampler, values)
+
+
+def _pair(
+    baseline: MeasuredRanking | None, challenger: MeasuredRanking | None, units: Units
+) -> dict[str, Paired]:
+    if baseline is None or challenger is None:
+        return {}
+    with np.errstate(all="ignore"):
+        return {
+            name: plain_pairing(units.variance(challenger.influence(name) - baseline.influence(name)))
+            for name in baseline.terms
+            if name in challenger.terms
+        }

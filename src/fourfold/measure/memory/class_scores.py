@@ -1,0 +1,136 @@
+"""The metrics of a score matrix, and the rows' influence on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.groups import ONE_GROUP, Segments
+from fourfold.measure.assembly import ClassMix
+from fourfold.measure.memory.ranking import MeasuredRanking
+from fourfold.measure.record import ClassStatistics
+from fourfold.metrics import classes as formulas
+from fourfold.metrics import ranks
+from fourfold.metrics.class_scores import RowMetric
+from fourfold.metrics.classes import Averaged
+from fourfold.metrics.metric import Metric
+from fourfold.metrics.spans import ScoreMetric
+from fourfold.summaries.binary.score_table import table_with_members
+from fourfold.summaries.binary.tally import cell_codes, tables_of
+from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
+from fourfold.uncertainty.statistic import Statistic
+from fourfold.uncertainty.units import Units
+
+
+class MeasuredMatrix(NamedTuple):
+    metrics: dict[str, Statistic]
+    by_class: ClassStatistics
+    influences: dict[str, Array]  # of each row, which pairs two models
+
+
+class _Measured(NamedTuple):
+    statistic: Statistic
+    influence: Array
+
+
+def _of_binary(metrics: Sequence[ScoreMetric], truth: Array, scores: Array, units: Units) -> list[_Measured]:
+    """A row has no influence on a value that is not finite."""
+    table = table_with_members(truth, scores, units.sampling, groups=units.groups)
+    ranking = MeasuredRanking(metrics, table, tables_of(cell_codes(truth, truth), units).sizes)
+    measured = []
+    for name, found in ranking.statistics(units, units.mass).items():
+        influence, finite = ranking.influence(name), np.isfinite(found.value)
+        measured.append(
+            _Measured(found, influence if finite.all() else np.where(units.groups.each(finite), influence, 0))
+        )
+    return measured
+
+
+def _against_rest(
+    matrix: ScoreMatrix, metrics: Sequence[ScoreMetric], average: str, mix: ClassMix
+) -> list[_Measured]:
+    """Each class's own statistics, and the rows' influence on their macro or weighted average."""
+    units, each = Units(matrix.sampling, matrix.groups), matrix.groups.each
+    sizes = mix.prevalences if average == "weighted" else np.ones(mix.prevalences.shape)
+    by_place: list[dict[int, Statistic]] = [{} for _ in metrics]
+
+    def read(columns: list[ClassColumn]) -> Array:
+        sums = np.zeros((len(metrics), matrix.sampling.rows))
+        for column in columns:
+            for number, found in enumerate(_of_binary(metrics, column.truth, column.scores, units)):
+                by_place[number][column.place] = found.statistic
+                sums[number] += each(sizes[..., column.place]) * found.influence
+        return sums
+
+    sums, measured = np.asarray(sum(matrix.by_columns(read, all(metric.needs for metric in metrics)))), []
+    for metric, found, total in zip(metrics, by_place, sums, strict=True):
+        by_class = mix.by_class(metric, found)
+        pulls = matrix.of_own_class(Averaged.of(by_class.value, mix.prevalences, average).pulls)
+        measured.append(
+            _Measured(by_class, total / each((sizes * ~np.isnan(by_class.value)).sum(axis=-1)) + pulls)
+        )
+    return measured
+
+
+def _pooled(matrix: ScoreMatrix, metrics: Sequence[ScoreMetric]) -> list[_Measured]:
+    """Of every row's every class in one ranking."""
+    (truth, scores, sampling), width = matrix.flattened(), len(matrix.classes)
+    groups = ONE_GROUP if matrix.groups is ONE_GROUP else Segments(matrix.groups.starts * width, len(truth))
+    found = _of_binary(metrics, truth, scores, Units(sampling, groups))
+    return [_Measured(each.statistic, each.influence.reshape(-1, width).mean(axis=1)) for each in found]
+
+
+def _one_against_one(matrix: ScoreMatrix, mix: ClassMix, units: Units) -> _Measured:
+    ((by_class, influence),) = _against_rest(matrix.balanced(), [ranks.roc_auc], "macro", mix)
+    # More mass in one row is taken from the rest of its class, since each class's total is held.
+    groups, prevalences = matrix.groups, mix.prevalences
+    shares = matrix.masses / groups.each(mix.mass)
+    means = groups.totals_by(matrix.truth, shares * influence, len(matrix.classes)) / prevalences
+    influence = (influence - matrix.of_own_class(means)) / matrix.of_own_class(prevalences)
+    influence /= groups.each(np.count_nonzero(prevalences, axis=-1))
+    return _Measured(mix.averaged(ranks.roc_auc, by_class, "macro", units.variance(influence)), influence)
+
+
+def _of_rows(matrix: ScoreMatrix, metric: RowMetric | ScoreMetric, mix: ClassMix, units: Units) -> _Measured:
+    value, influence, trials = formulas.mean(matrix.row_values(metric), matrix.masses, matrix.groups)
+    no_skill = metric.no_skill(mix.prevalences)
+    # What a row's own ranking scores by chance depends on its labels, unless it is a constant.
+    no_skill = no_skill if isinstance(metric, RowMetric) or isinstance(no_skill, float) else np.nan
+    return _Measured(
+        mix.statistic(value, no_skill, units.variance(influence), trials * mix.effective_rows), influence
+    )
+
+
+def measure_matrix(matrix: ScoreMatrix, metrics: Sequence[Metric], average: str) -> MeasuredMatrix:
+    units = Units(matrix.sampling, matrix.groups)
+    mix = ClassMix(matrix.prevalences, units.effective_rows, units.mass)
+    binary = [metric for metric in metrics if isinstance(metric, ScoreMetric)]
+    found: dict[str, _Measured] = {}
+    with np.errstate(all="ignore"):
+        classes = (
+            dict(zip(binary, _against_rest(matrix, binary, average, mix), strict=True)) if binary else {}
+        )
+        pooled = (
+            dict(zip(binary, _pooled(matrix, binary), strict=True)) if binary and average == "micro" else {}
+        )
+        for metric in metrics:
+            if isinstance(metric, RowMetric) or (isinstance(metric, ScoreMetric) and average == "samples"):
+                found[metric.name] = _of_rows(matrix, metric, mix, units)
+            elif not isinstance(metric, ScoreMetric):
+                found[metric.name] = _one_against_one(matrix, mix, units)
+            elif pooled:
+                own, influence = pooled[metric]
+                found[metric.name] = _Measured(mix.micro(metric, own, units.variance(influence)), influence)
+            else:
+                own, influence = classes[metric]
+                found[metric.name] = _Measured(
+                    mix.averaged(metric, own, average, units.variance(influence)), influence
+                )
+    return MeasuredMatrix(
+        {name: each.statistic for name, each in found.items()},
+        ClassStatistics(matrix.supports, {metric.name: each.statistic for metric, each in classes.items()}),
+        {name: each.influence for name, each in found.items()},
+    )

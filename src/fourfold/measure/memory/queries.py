@@ -1,0 +1,81 @@
+"""Measures ranked lists. The units of their intervals are the queries, or clusters of those."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.groups import ONE_GROUP, Groups
+from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.relevance import Relevance
+from fourfold.inputs.sampling import Sampling
+from fourfold.measure.assembly import QueryTotals
+from fourfold.measure.memory.answers import Answers, CallOwn, by_replicate
+from fourfold.measure.record import ModelStatistics, QueryCounts
+from fourfold.metrics.metric import Metric
+from fourfold.metrics.queries import QueryMetric
+from fourfold.options import Options
+from fourfold.summaries.bundle import Summaries
+from fourfold.summaries.query_lists import QueryLists, Weighing, clusters_of_queries
+from fourfold.uncertainty.bootstrap import Resampler
+from fourfold.uncertainty.units import Units, one_of_each
+
+
+@dataclass(frozen=True)
+class QueryAnswers(Answers):
+    relevance: Relevance
+    scores: Array
+    queries: Array  # numbered from 0 with no gap. A query that lies in several groups is a new one in each.
+    weighing: Weighing  # of all the rows
+
+    def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:
+        queries = group_numbers(groups.flat(self.queries[rows], len(self.queries)))[0]
+        return type(self)(
+            self.plan, sampling, groups, self.relevance.take(rows), self.scores[rows], queries, self.weighing
+        )
+
+    def summaries(self) -> Summaries:
+        return Summaries()
+
+    def _lists(self) -> QueryLists:
+        return QueryLists.of_part(self.relevance, self.scores, self.queries, self.sampling, self.weighing)
+
+    def _units(self) -> Units:
+        clusters = self.sampling.clusters
+        clusters = None if clusters is None else clusters_of_queries(clusters, self.queries)
+        groups = ONE_GROUP if self.groups is ONE_GROUP else self.groups.of_parts(one_of_each(self.queries))
+        return Units(
+            Sampling(int(self.queries.max()) + 1, None, None, clusters, self.sampling.cluster_names), groups
+        )
+
+    @classmethod
+    def measure(cls, models: Sequence[Self], with_variances: bool) -> list[ModelStatistics]:
+        units, found = models[0]._units(), []
+        baseline: dict[str, Array] = {}
+        for model in models:
+            lists, metrics, paired, skipped = model._lists(), {}, {}, {}
+            guessed = lists.shuffled()
+            for metric in model.plan.selection.of_type(QueryMetric):
+                values, weights = each = lists.measure(metric)
+                totals = QueryTotals.of(each, guessed.measure(metric), units.groups)
+                distances = weights * (values - units.groups.each(totals.mean))
+                changes = distances - baseline.setdefault(metric.name, distances)
+                squares = [
+                    units.variance(amounts) * units.mass**2.0 for amounts in (weights, distances, changes)
+                ]
+                (metrics[metric.name], paired[metric.name]), skipped[metric.name] = (
+                    totals.statistic(squares),
+                    totals.skipped,
+                )
+            counts = QueryCounts(np.asarray(units.mass), skipped)
+            found.append(ModelStatistics(metrics, paired, [Summaries()] * units.groups.count, queries=counts))
+        return found
+
+    def replicates(self, metrics: Sequence[Metric], options: Options, call_own: CallOwn) -> dict[str, Array]:
+        lists, resampler = self._lists(), Resampler(self._units().sampling, options.replicates, options.seed)
+        measured = [lists.measure(metric) for metric in metrics if isinstance(metric, QueryMetric)]
+        return by_replicate(metrics, resampler, lambda drawn: [each.mean(drawn.counts) for each in measured])

@@ -1,0 +1,187 @@
+"""Reads each model's columns as the answers to one kind of problem, with a plan for them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fourfold.errors import InputError, listed, option
+from fourfold.inputs.binary import mark_positives
+from fourfold.inputs.column import Column
+from fourfold.inputs.containers import as_column
+from fourfold.inputs.groups import ONE_GROUP
+from fourfold.inputs.keys import group_rows
+from fourfold.inputs.numbers import as_numbers, cutoff, outside_unit_range
+from fourfold.inputs.problem import Policy, kind_of
+from fourfold.inputs.relevance import read_relevance
+from fourfold.inputs.score_columns import column_names
+from fourfold.measure.columns import Inputs
+from fourfold.measure.memory.answers import Answers
+from fourfold.measure.memory.binary import BinaryAnswers
+from fourfold.measure.memory.classes import ClassAnswers
+from fourfold.measure.memory.queries import QueryAnswers
+from fourfold.measure.plans import (
+    TunedThreshold,
+    binary_plan,
+    class_plan,
+    query_plan,
+    refuse_threshold,
+    threshold_for,
+)
+from fourfold.options import Options
+from fourfold.summaries.classes.answers import (
+    PairRows,
+    answers_at,
+    read_classes,
+    read_label_sets,
+    refuse_positive,
+    top_answers,
+)
+from fourfold.summaries.classes.label_tally import LabelTally
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
+from fourfold.summaries.query_lists import Weighing, why_no_positions
+from fourfold.wording import notes
+
+Threshold = float | TunedThreshold | None
+
+
+def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
+    if inputs.query is not None:
+        return _query_answers(inputs, inputs.query, options)
+    kind = kind_of(
+        inputs.truth,
+        [model.predicted for model in inputs.models if model.predicted is not None],
+        [model.scores for model in inputs.models if model.scores is not None],
+        positive=inputs.positive,
+        classes=inputs.classes,
+        average=options.average,
+        policy=Policy.REPORT,
+    )
+    if kind == "binary":
+        return binary_answers(inputs, options)
+    refuse_positive(inputs.positive)
+    found = []
+    for model, threshold in zip(inputs.models, _thresholds(inputs, options), strict=True):
+        columns = inputs.truth, model.predicted, model.scores, inputs.sampling, inputs.classes
+        if kind == "multilabel":
+            found.append(multilabel_answers(*read_label_sets(*columns), model.scores, options, threshold))
+        else:
+            found.append(multiclass_answers(*read_classes(*columns), model.scores, options, threshold))
+    return found
+
+
+def _thresholds(inputs: Inputs, options: Options) -> list[Threshold]:
+    given, names = options.threshold, [model.name for model in inputs.models]
+    if not isinstance(given, Mapping):
+        return [given] * len(names)
+    if strays := [name for name in given if name not in names]:
+        raise InputError(f"{option('threshold')} names {listed(strays)}, but the models are {listed(names)}.")
+    return [given.get(name) for name in names]
+
+
+def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
+    predictions = [
+        as_column(model.predicted, "y_pred") for model in inputs.models if model.predicted is not None
+    ]
+    sides = mark_positives(as_column(inputs.truth, "y_true"), predictions, inputs.positive, inputs.classes)
+    truth, *flags = sides.flags
+    given, found = zip(flags, sides.invalid, strict=True), []
+    for model, threshold in zip(inputs.models, _thresholds(inputs, options), strict=True):
+        scores, outside = None, None
+        if model.scores is not None:
+            scores = as_numbers(as_column(model.scores, "y_score"))
+            outside = outside_unit_range(model.scores, scores)
+        plan = binary_plan(
+            options,
+            (sides.positive, sides.negative),
+            threshold,
+            has_labels=model.predicted is not None,
+            has_scores=scores is not None,
+            outside=outside,
+        )
+        if model.predicted is not None:
+            predicted, invalid = next(given)
+            plan = (
+                plan._replace(notes=[*plan.notes, notes.invalid_binary_answers(invalid)]) if invalid else plan
+            )
+        elif scores is not None and plan.threshold is not None:
+            predicted = (scores >= cutoff(plan.threshold, scores.dtype)).view(np.uint8)
+        else:
+            predicted = np.zeros_like(truth)
+        found.append(BinaryAnswers(plan, inputs.sampling, ONE_GROUP, truth, predicted, scores))
+    return found
+
+
+def multiclass_answers(
+    rows: PairRows | None,
+    matrix: ScoreMatrix | None,
+    source: Column | None,
+    options: Options,
+    threshold: Threshold,
+    average: str | None = None,
+) -> ClassAnswers:
+    """`source` is the column that the scores came from, and `average` is a summary's own."""
+    because = (
+        "the prediction is the class of highest score, unless only the positive class's scores are given"
+    )
+    refuse_threshold(threshold, because)
+    ties = 0
+    if rows is None:
+        assert matrix is not None
+        rows, ties = top_answers(matrix)
+    outside = None if matrix is None else why_not_probabilities(matrix, source, summed=True)
+    plan = class_plan(
+        "multiclass", options, rows.naming, average, has_scores=matrix is not None, outside=outside
+    )
+    in_doubt = bool(
+        matrix and source and not (column_names(source) or matrix.naming.ordered or matrix.supports[0])
+    )
+    return ClassAnswers(
+        plan._replace(ties=ties, assumes_columns=in_doubt), rows.sampling, ONE_GROUP, rows, matrix
+    )
+
+
+def multilabel_answers(
+    tally: LabelTally | None,
+    matrix: ScoreMatrix | None,
+    source: Column | None,
+    options: Options,
+    given: Threshold,
+    average: str | None = None,
+) -> ClassAnswers:
+    outside, threshold = None if matrix is None else why_not_probabilities(matrix, source, summed=False), None
+    if tally is not None:
+        refuse_threshold(given, "the predicted labels are given")
+    elif matrix is not None and (threshold := threshold_for(given, outside)) is not None:
+        tally = answers_at(matrix, threshold)
+    either = tally or matrix
+    assert either is not None
+    plan = class_plan(
+        "multilabel",
+        options,
+        either.naming,
+        average,
+        has_scores=matrix is not None,
+        outside=outside,
+        has_predictions=tally is not None,
+    )
+    return ClassAnswers(plan._replace(threshold=threshold), either.sampling, ONE_GROUP, tally, matrix)
+
+
+def _query_answers(inputs: Inputs, query: Column, options: Options) -> list[QueryAnswers]:
+    if any(model.predicted is not None for model in inputs.models):
+        raise InputError(
+            f"{option('query')} ranks rows by {option('y_score')}. Leave {option('y_pred')} out."
+        )
+    (queries, _), sampling = group_rows(query), inputs.sampling
+    relevance = read_relevance(as_column(inputs.truth, "y_true"), inputs.positive, inputs.classes)
+    plan = query_plan(options, why_no_positions(sampling, queries), graded=relevance.grades is not None)
+    weighing, scores = (
+        Weighing.of(sampling, queries),
+        (as_column(model.scores, "y_score") for model in inputs.models),
+    )
+    return [
+        QueryAnswers(plan, sampling, ONE_GROUP, relevance, as_numbers(each), queries, weighing)
+        for each in scores
+    ]

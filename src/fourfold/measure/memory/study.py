@@ -1,0 +1,202 @@
+"""Makes the record of rows in memory, or of a summary. Small slices are measured many at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from fourfold import kernels, progress
+from fourfold.arrays import Array
+from fourfold.errors import InputError, on_command_line
+from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
+from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.sampling import Sampling
+from fourfold.measure.columns import Inputs
+from fourfold.measure.memory.answers import Answers, CallOwn
+from fourfold.measure.memory.binary import binary_summaries, measure_tables
+from fourfold.measure.memory.reading import multiclass_answers, multilabel_answers, read_answers
+from fourfold.measure.plans import Plan, binary_plan, class_plan, refuse_threshold
+from fourfold.measure.record import ModelStatistics, Slices, Statistics, Study, concatenated, stacked
+from fourfold.measure.selection import OwnMetric
+from fourfold.measure.slices import Slicing, slice_rows
+from fourfold.options import Options
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.bundle import Summaries
+from fourfold.summaries.classes.label_tally import LabelTally
+from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tally import ClassTally
+from fourfold.uncertainty.statistic import Statistic
+from fourfold.uncertainty.units import Units
+
+# A batch of slices with this many rows, and this many tables of a class in a slice, stays in a core's cache.
+BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 15
+
+
+def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
+    progress.listener.get()("Measuring", None)
+    slicing = slice_rows(inputs.by) if inputs.by else None
+    models = dict(zip((model.name for model in inputs.models), read_answers(inputs, options), strict=True))
+    return _study(models, slicing, options, call_own)._replace(
+        notes=inputs.notes, provenance=inputs.provenance
+    )
+
+
+def _study(named: dict[str, Answers], slicing: Slicing | None, options: Options, call_own: CallOwn) -> Study:
+    models, slices = list(named.values()), None
+    sampling = models[0].sampling
+    whole = _completed(_measure(models, options), models, None, options, call_own)
+    if slicing is not None:
+        batches = list(_batches(slicing, len(models[0].plan.classes)))
+        parts = kernels.run(lambda number: _measure(_taken(models, *batches[number]), options), len(batches))
+        slices = Slices(
+            slicing.by, slicing.keys, _completed(concatenated(parts), models, slicing, options, call_own)
+        )
+    plans = {name: model.plan for name, model in named.items()}
+    return Study(plans, whole, slices, sampling.clusters is not None, sampling.weights is not None)
+
+
+def _batches(slicing: Slicing, classes: int) -> Iterator[tuple[Array, Groups]]:
+    """The rows of consecutive slices. A large slice is a batch of its own."""
+    bounds, first = slicing.bounds, 0
+    while first < len(slicing.keys):
+        fitting = int(np.searchsorted(bounds, bounds[first] + BATCH_ROWS, side="right")) - 1
+        stop = max(first + 1, min(fitting, first + BATCH_TABLES // max(classes, 1)))
+        rows = slicing.order[bounds[first] : bounds[stop]]
+        yield (
+            rows,
+            ONE_GROUP if stop == first + 1 else Segments(bounds[first:stop] - bounds[first], len(rows)),
+        )
+        first = stop
+
+
+def _taken(models: Sequence[Answers], rows: Array, groups: Groups = ONE_GROUP) -> list[Answers]:
+    sampling = models[0].sampling
+    if groups is ONE_GROUP or sampling.clusters is None or sampling.cluster_names is None:
+        sampling = sampling.take(rows)
+    else:
+        # A cluster that lies in several groups is a unit of its own in each.
+        names = sampling.cluster_names
+        clusters, keys = group_numbers(groups.flat(sampling.clusters[rows], len(names)))
+        plain = sampling._replace(clusters=None, cluster_names=None).take(rows)
+        sampling = plain._replace(clusters=clusters, cluster_names=names[keys % len(names)])
+    return [model.take(rows, sampling, groups) for model in models]
+
+
+def _summaries_of_run(model: Answers, start: int, size: int) -> Summaries:
+    return _taken([model], np.arange(start, start + size))[0].summaries()
+
+
+def _measure(models: Sequence[Answers], options: Options) -> Statistics:
+    groups, rows = models[0].groups, models[0].groups.sizes(models[0].sampling.rows)
+    found = type(models[0]).measure(models, with_variances=options.interval is not None)
+    if groups is ONE_GROUP:
+        return stacked([Statistics(rows, tuple(found))])
+    runs = list(zip(groups.starts.tolist(), rows.tolist(), strict=True))
+    return Statistics(
+        rows,
+        tuple(
+            own
+            if own.summaries
+            else own._replace(summaries=[partial(_summaries_of_run, model, *run) for run in runs])
+            for model, own in zip(models, found, strict=True)
+        ),
+    )
+
+
+def _effective_rows(summaries: Summaries) -> Array:
+    source = summaries.confusion or summaries.ranking
+    assert isinstance(source, ClassTally | ScoreMatrix)
+    return Units(source.sampling).effective_rows
+
+
+def _with_own_metrics(found: ModelStatistics, plan: Plan, call_own: CallOwn) -> ModelStatistics:
+    if not (own := plan.selection.of_type(OwnMetric)):
+        return found
+    groups = [found.summaries_of(group) for group in range(len(found.summaries))]
+    values = np.array([[call_own(metric, summaries) for metric in own] for summaries in groups]).T
+    unknown = np.full(len(groups), np.nan)
+    units = np.array([*map(_effective_rows, groups)]) if found.tables is None else found.tables.sizes.rows
+    more = {
+        metric.name: Statistic(value, unknown, units, unknown)
+        for metric, value in zip(own, values, strict=True)
+    }
+    return found._replace(metrics=found.metrics | more)
+
+
+def _completed(
+    found: Statistics, models: Sequence[Answers], slicing: Slicing | None, options: Options, call_own: CallOwn
+) -> Statistics:
+    """With the user's own metrics and the bootstrap, which take one group at a time."""
+    completed = []
+    for model, own in zip(models, found.models, strict=True):
+        own = _with_own_metrics(own, model.plan, call_own)
+        if metrics := [model.plan.selection.metrics[name] for name in model.plan.selection.bootstrapped]:
+            groups = [model] if slicing is None else (_taken([model], rows)[0] for rows in slicing.rows())
+            drawn = stacked([group.replicates(metrics, options, call_own) for group in groups])
+            own = own._replace(
+                metrics={n: each._replace(replicates=drawn.get(n)) for n, each in own.metrics.items()}
+            )
+        completed.append(own)
+    return found._replace(models=tuple(completed))
+
+
+def study_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> Study:
+    summary, average, threshold = (
+        summaries.confusion or summaries.ranking,
+        summaries.average,
+        options.threshold,
+    )
+    # These two keep their rows.
+    if isinstance(summary, LabelTally):
+        return _study(
+            {"": multilabel_answers(summary, None, None, options, threshold, average)},
+            None,
+            options,
+            call_own,
+        )
+    if isinstance(summary, ScoreMatrix):
+        read = multilabel_answers if summary.multilabel else multiclass_answers
+        return _study({"": read(None, summary, None, options, threshold, average)}, None, options, call_own)
+    assert isinstance(summary, PairTally | Tally | ScoreTable)
+    if isinstance(summary, PairTally):
+        refuse_threshold(threshold, "the predicted labels are given")
+        plan = class_plan("multiclass", options, summary.naming, average, has_scores=False)
+        metrics = [metric for metric in plan.selection.metrics.values() if not isinstance(metric, OwnMetric)]
+        statistics = {metric.name: summary.statistic(metric, plan.average) for metric in metrics}
+        found = ModelStatistics(statistics, {}, [Summaries(summary, None, plan.average)])
+    else:
+        plan, found = _of_binary_summary(summary, options)
+    if plan.selection.bootstrapped:
+        raise InputError(
+            "The bootstrap draws rows, and this input holds none. Pass the rows, or use the default intervals."
+            + " For a function of your own, pass interval=None." * (not on_command_line.get())
+        )
+    whole = Statistics(np.array([summary.rows]), (_with_own_metrics(stacked([found]), plan, call_own),))
+    return Study({"": plan}, whole, None, summary.clustered, summary.weighted)
+
+
+def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[Plan, ModelStatistics]:
+    sampling = Sampling(summary.rows)
+    if isinstance(summary, Tally):
+        if not summary.cells.any():
+            raise InputError("All four counts are zero, so there is nothing to evaluate.")
+        plan = binary_plan(options, summary.labels, options.threshold, has_labels=True, has_scores=False)
+        tally, table = summary, None
+    else:
+        outside, sampling = (
+            summary.outside_unit_range(),
+            summary.members.sampling if summary.members else sampling,
+        )
+        plan = binary_plan(
+            options, summary.labels, options.threshold, has_labels=False, has_scores=True, outside=outside
+        )
+        tally, table = (
+            summary.split(0 if plan.threshold is None else summary.blocks_from(plan.threshold)),
+            summary,
+        )
+    found, _ = measure_tables(plan, tally.tables, table, Units(sampling), options.interval is not None)
+    return plan, found._replace(summaries=[binary_summaries(plan, tally, table)])

@@ -1,0 +1,100 @@
+"""The record of statistics: all that is kept of the rows, by model, metric and group.
+
+Memory and the disk and Spark engine each produce it, and `analysis` only reads it. A group is all the rows, or
+one slice of them. Every array's first axis runs over the groups.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fourfold.arrays import Array, Label
+from fourfold.measure.plans import Plan
+from fourfold.measure.provenance import Provenance
+from fourfold.summaries.bundle import Summaries
+from fourfold.uncertainty.statistic import Paired, Statistic
+from fourfold.uncertainty.tables import Tables
+
+Record = TypeVar("Record")
+
+
+class ClassStatistics(NamedTuple):
+    """Each class's scores against the rest. The last axis runs over the classes."""
+
+    supports: Array  # the mass of its true rows
+    metrics: dict[str, Statistic]
+
+
+class QueryCounts(NamedTuple):
+    queries: Array
+    skipped: dict[str, Array]  # by metric
+
+
+class ModelStatistics(NamedTuple):
+    metrics: dict[str, Statistic]
+    paired: dict[str, Paired]  # against the baseline, which is the first model
+    # For each group. Those of a small slice are built when they are asked for.
+    summaries: list[Summaries | Callable[[], Summaries]]
+    tables: Tables | None = None  # of a binary problem
+    by_class: ClassStatistics | None = None
+    queries: QueryCounts | None = None
+
+    def summaries_of(self, group: int) -> Summaries:
+        found = self.summaries[group]
+        return found if isinstance(found, Summaries) else found()
+
+
+class ModelInScopes(NamedTuple):
+    """One model as the engine for disk and Spark finds it, before its groups are stacked."""
+
+    plan: Plan
+    scopes: list[ModelStatistics]  # of all the rows, and then of each slice
+
+
+class Statistics(NamedTuple):
+    rows: Array
+    models: tuple[ModelStatistics, ...]
+
+
+class Slices(NamedTuple):
+    by: list[str]
+    keys: list[tuple[Label | None, ...]]  # each slice's value in each of those columns
+    statistics: Statistics
+
+
+class Study(NamedTuple):
+    plans: dict[str, Plan]  # by model
+    whole: Statistics  # of one group
+    slices: Slices | None
+    clustered: bool
+    weighted: bool
+    notes: Sequence[str] = ()  # about the rows
+    provenance: Provenance = Provenance()
+
+
+def combined(parts: Sequence[Record], join: Callable[[Sequence[Any]], Array]) -> Record:
+    """One record from several of the same form, with `join` applied to the arrays in each place."""
+    first: Any = parts[0]
+    found: Any
+    if first is None or isinstance(first, np.ndarray | np.generic | float | int):
+        found = None if first is None else join(parts)
+    elif isinstance(first, tuple):
+        fields = [combined(each, join) for each in zip(*parts, strict=True)]
+        found = tuple(fields) if type(first) is tuple else type(first)(*fields)
+    elif isinstance(first, dict):
+        found = {name: combined([part[name] for part in parts], join) for name in first}  # type: ignore[index]
+    else:
+        found = [entry for part in parts for entry in part]  # type: ignore[attr-defined]
+    return found
+
+
+def stacked(groups: Sequence[Record]) -> Record:
+    """From the records of single groups, which have no group axis."""
+    return combined(groups, np.array)
+
+
+def concatenated(parts: Sequence[Record]) -> Record:
+    return combined(parts, np.concatenate)

@@ -1,0 +1,120 @@
+"""Sums by independent unit: by cluster, or else by case. Every variance in the project is made here.
+
+Each row's influence on a metric is multiplied by its share of the mass and summed within its unit. The squares of
+those sums add up to the metric's variance, and their products to the covariance of two metrics.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.groups import ONE_GROUP, Groups
+from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.sampling import Sampling
+
+
+def unit_shares(sampling: Sampling, wholes: Array | float, clustered: bool) -> Array:
+    """What each row's influence is multiplied by. A row with a count is that many units, unless it has a cluster."""
+    masses = sampling.masses
+    shares = np.broadcast_to(np.divide(1, wholes), sampling.rows) if masses is None else masses / wholes
+    return shares if clustered or sampling.counts is None else shares / np.sqrt(sampling.counts)
+
+
+def one_of_each(codes: Array) -> Array:
+    """An entry with each code, where codes run from 0 with no gap."""
+    entries = np.empty(codes.max() + 1, np.intp)
+    entries[codes] = np.arange(len(codes))
+    return entries
+
+
+def sum_by_unit(units: Array, slots: Array, amounts: Array) -> tuple[Array, Array]:
+    """Adds the entries that share a unit and a slot, such as a class or a bin. `amounts` has a row for each kind.
+
+    Gives one entry of each sum, in order of unit and then of slot, and the sums.
+    """
+    codes = group_numbers(units * (int(slots.max()) + 1) + slots)[0]
+    entries = one_of_each(codes)
+    if len(entries) == len(codes):
+        return entries, amounts[:, entries]
+    return entries, np.array([np.bincount(codes, row) for row in amounts])
+
+
+def sum_of_squares(sums: Array, groups: Groups = ONE_GROUP) -> Array:
+    """From the units' sums, along the last axis."""
+    return groups.dot(sums, sums)
+
+
+def gram(sums: Array, groups: Groups = ONE_GROUP) -> Array:
+    """The sums of products, over the units, of each pair of rows of `sums`."""
+    products = np.empty((*groups.shape, len(sums), len(sums)))
+    for i, j in combinations_with_replacement(range(len(sums)), 2):
+        products[..., i, j] = products[..., j, i] = groups.dot(sums[i], sums[j])
+    return products
+
+
+def gram_by_slot(sums: Array, slots: Array, size: int) -> Array:
+    """The same for each slot below `size`, from the sums of the units that have anything in it."""
+    products = np.empty((size, len(sums), len(sums)))
+    for i, j in combinations_with_replacement(range(len(sums)), 2):
+        products[:, i, j] = products[:, j, i] = np.bincount(slots, sums[i] * sums[j], size)
+    return products
+
+
+def class_variances(positives: Array, negatives: Array, groups: Groups = ONE_GROUP) -> Array:
+    """From the units' sums in each class: the variance, and that from the positives and the negatives alone."""
+    return np.array([sum_of_squares(sums, groups) for sums in (positives + negatives, positives, negatives)])
+
+
+def effective_size(total: Array, squares: Array) -> Array:
+    """Kish's count of equal, independent units, from their total share and its sum of squares."""
+    return total**2 / np.where(squares > 0, squares, np.inf)
+
+
+class Units:
+    """The units of rows in memory. With several groups, a cluster lies in one, and is numbered in their order."""
+
+    def __init__(self, sampling: Sampling, groups: Groups = ONE_GROUP) -> None:
+        self.sampling, self.groups, self.clusters = sampling, groups, sampling.clusters
+
+    @cached_property
+    def mass(self) -> Array:
+        masses = self.sampling.masses
+        return self.groups.sizes(self.sampling.rows) if masses is None else self.groups.total(masses)
+
+    @cached_property
+    def shares(self) -> Array:
+        return unit_shares(self.sampling, self.groups.each(self.mass), self.clusters is not None)
+
+    @cached_property
+    def unit_groups(self) -> Groups:
+        """The groups of what `sums` gives."""
+        if self.clusters is None or self.groups is ONE_GROUP:
+            return self.groups
+        return self.groups.of_parts(one_of_each(self.clusters))
+
+    def sums(self, influence: Array | float) -> Array:
+        terms = self.shares * influence
+        return terms if self.clusters is None else np.bincount(self.clusters, terms)
+
+    def sums_by_class(self, influence: Array, truth: Array) -> tuple[Array, Array]:
+        both, positives = self.sums(influence), self.sums(influence * truth)
+        return positives, both - positives
+
+    def variance(self, influence: Array | float) -> Array:
+        return sum_of_squares(self.sums(influence), self.unit_groups)
+
+    @cached_property
+    def effective_rows(self) -> Array:
+        return 1 / self.variance(1.0)
+
+    def cluster_shares(self, codes: Array, size: int) -> Array:
+        """By code and cluster."""
+        assert self.clusters is not None
+        clusters = int(self.clusters.max()) + 1
+        places = codes.astype(np.int64) * clusters + self.clusters
+        masses, _ = self.sampling.totals(places, size * clusters)
+        return masses.reshape(size, clusters) / self.unit_groups.each(self.mass)
