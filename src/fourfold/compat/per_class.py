@@ -38,7 +38,7 @@ def f_score(beta: float) -> Ratio:
     return Ratio("f-score", "true nor predicted", lambda *cells: counts.fbeta.formula(*cells, float(beta)))
 
 
-class Tables(NamedTuple):
+class AveragedCells(NamedTuple):
     """The tables that an average runs over, and the weight of each."""
 
     cells: CellArrays
@@ -46,7 +46,7 @@ class Tables(NamedTuple):
     average: str | None
 
     @classmethod
-    def of_classes(cls, cells: CellArrays, average: str | None) -> Tables:
+    def of_classes(cls, cells: CellArrays, average: str | None) -> AveragedCells:
         weights = cells.support if average == "weighted" else None
         return cls(cells.pooled() if average == "micro" else cells, weights, average)
 
@@ -77,11 +77,11 @@ class Tables(NamedTuple):
         return total(values[kept], weights, normalize=True)
 
 
-def tables_of(outcomes: Outcomes, labels: Array | None, average: str | None) -> Tables:
+def tables_of(outcomes: Outcomes, labels: Array | None, average: str | None) -> AveragedCells:
     if average == "samples":
         weights = outcomes.weights if isinstance(outcomes, Indicators) else None
-        return Tables(outcomes.by_row(labels), weights, average)
-    return Tables.of_classes(outcomes.by_class(labels), average)
+        return AveragedCells(outcomes.by_row(labels), weights, average)
+    return AveragedCells.of_classes(outcomes.by_class(labels), average)
 
 
 def _read(
@@ -91,7 +91,7 @@ def _read(
     pos_label: Label,
     average: str | None,
     sample_weight: Values,
-) -> Tables:
+) -> AveragedCells:
     outcomes = read_outcomes(y_true, y_pred, sample_weight)
     if average != "binary":
         if pos_label not in (None, 1):

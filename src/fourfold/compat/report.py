@@ -10,7 +10,7 @@ from fourfold.arrays import Array, Label, Values
 from fourfold.compat.exceptions import InvalidParameterError
 from fourfold.compat.outcomes import Outcomes, read_outcomes
 from fourfold.compat.parameters import MULTILABEL, checked
-from fourfold.compat.per_class import ALL_THREE, PRECISION, RECALL, Tables, f_score, tables_of
+from fourfold.compat.per_class import ALL_THREE, PRECISION, RECALL, AveragedCells, f_score, tables_of
 from fourfold.compat.targets import INDICATOR, read_listed
 from fourfold.errors import InputError, warn
 
@@ -43,16 +43,18 @@ def classification_report(
     chosen = None if labels is None else read_listed(labels)
     names = _names(outcomes.classes if chosen is None else chosen, target_names, declared=labels is not None)
 
-    def scores(tables: Tables) -> tuple[Values, Values, Values]:
+    def scores(tables: AveragedCells) -> tuple[Values, Values, Values]:
         precision, recall, f1 = (
             tables.score(r, zero_division, ALL_THREE) for r in (PRECISION, RECALL, f_score(1))
         )
         return precision, recall, f1
 
     cells = outcomes.by_class(chosen)
-    by_class = zip(names, *scores(Tables.of_classes(cells, None)), cells.support, strict=False)
+    by_class = zip(names, *scores(AveragedCells.of_classes(cells, None)), cells.support, strict=False)
     classes = [ReportLine(*line) for line in by_class]
-    averages = {f"{name} avg": Tables.of_classes(cells, name) for name in ("micro", "macro", "weighted")}
+    averages = {
+        f"{name} avg": AveragedCells.of_classes(cells, name) for name in ("micro", "macro", "weighted")
+    }
     if outcomes.kind == INDICATOR:
         averages["samples avg"] = tables_of(outcomes, chosen, "samples")
     summary = [ReportLine(name, *scores(tables), cells.support.sum()) for name, tables in averages.items()]
