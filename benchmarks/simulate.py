@@ -1,6 +1,6 @@
 """Checks the intervals and tests by simulation: `python -m benchmarks.simulate [SECTION ...]`.
 
-Prints Markdown tables, and exits with 1 if a target is missed.
+Prints Markdown tables, and exits with 1 if a target is missed by more than chance.
 """
 
 import argparse
@@ -9,8 +9,14 @@ import os
 import sys
 import time
 
-# Each is a module of benchmarks.simulation with `tables(seed, effort)`, which yields `Table`s.
-SECTIONS = ["coverage", "others", "comparison", "slices", "thresholds"]
+# Each is a function of (seed, effort) that yields `Table`s, in this module of benchmarks.simulation.
+SECTIONS = {
+    **dict.fromkeys(["plain", "clusters", "classes", "queries", "small", "held_out", "limits"], "coverage"),
+    **dict.fromkeys(["comparison", "margins", "slices"], "comparison"),
+    "thresholds": "thresholds",
+}
+# The thresholds have a page of their own, and run only when they are named.
+BY_DEFAULT = [section for section in SECTIONS if section != "thresholds"]
 # The methods' constants were tuned on other seeds.
 SEED = 2026
 
@@ -26,10 +32,10 @@ def main() -> int:
     # The samples are small, so threads would only wait for each other.
     os.environ.setdefault("FOURFOLD_THREADS", "1")
     misses = []
-    for section in arguments.sections or SECTIONS:
+    for section in arguments.sections or BY_DEFAULT:
         start = time.process_time()
-        module = importlib.import_module(f"benchmarks.simulation.{section}")
-        for table in module.tables(arguments.seed, arguments.effort):
+        module = importlib.import_module(f"benchmarks.simulation.{SECTIONS[section]}")
+        for table in getattr(module, section)(arguments.seed, arguments.effort):
             print(table, end="\n\n", flush=True)
             misses += table.misses
         print(f"{section}: {time.process_time() - start:.0f} s of CPU", file=sys.stderr)

@@ -1,134 +1,165 @@
-"""How often `compare` calls two equally good models different, and how often it finds a better one."""
+"""How often `compare` and the slice flags raise a false alarm, and how often they find what is there."""
 
-import math
-from collections import defaultdict
-from functools import partial
-from typing import NamedTuple
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
+from scipy.stats import multinomial
 
-from benchmarks.simulation import populations
-from benchmarks.simulation.populations import Population, shared_noise
-from benchmarks.simulation.table import Table, chance_error, percent, stream
-from benchmarks.simulation.trials import batches, plan_for, task_of
-from fourfold.evaluation.assessment import assess
-from fourfold.evaluation.differences import differences
-from fourfold.inputs.sampling import Sampling
-from fourfold.options import Options
+import fourfold as ff
+from benchmarks.simulation import designs, populations
+from benchmarks.simulation.designs import Design
+from benchmarks.simulation.populations import Population
+from benchmarks.simulation.problems import Classes, Clustered, Normal, Queries, zipf
+from benchmarks.simulation.table import Table, percent, stream, trials_note
+from benchmarks.simulation.trials import alarms, stacked
 
-TRIALS = 2000
-METRICS = [
-    "roc_auc",
-    "average_precision",
-    "accuracy",
-    "precision",
-    "recall",
-    "f1",
-    "mcc",
-    "log_loss",
-    "brier",
-]
-AUC, BETTER_AUC = 0.85, 0.88
-# The correlation of two models' scores within a class
-AGREEMENT = 0.6
+TRIALS = 600
+MOST_ALARMS, MOST_WRONG_PASSES = 0.07, 0.035
+BINARY = ("roc_auc", "average_precision", "accuracy", "recall", "f1", "brier")
+OF_QUERIES = ("ndcg_at_k", "precision_at_k", "mrr")
 
 
-class Design(NamedTuple):
-    name: str
-    draw: object
-    positives: int
-    prevalence: float
-    auc: float = AUC  # the baseline's
-    drops_clusters: bool = False
-
-
-DESIGNS = [
-    Design("Plain", populations.plain, 100, 0.05),
-    Design("Plain", populations.plain, 500, 0.5),
-    Design("Negatives down-sampled", populations.downsampled, 200, 0.01),
-    Design("Two sampling rates as well", populations.stratified, 200, 0.2),
-    Design("Ten rows a customer", populations.mixed_clusters, 50, 0.3),
-    Design("Ten rows a customer", populations.mixed_clusters, 200, 0.3),
-    Design("Clusters and weights", partial(populations.pure_clusters, weighted=True), 100, 0.1),
-]
-# Here some tests are known to use less than 3 of their 5%. Only the upper target is checked.
-CAUTIOUS = [
-    Design("Plain", populations.plain, 5, 0.05),
-    Design("Plain", populations.plain, 10, 0.05),
-    Design("Plain, AUC 0.7", populations.plain, 10, 0.05, 0.7),
-    Design("Plain, AUC 0.7", populations.plain, 100, 0.05, 0.7),
-    Design("Highest negatives all kept", populations.hard_negatives, 200, 0.01),
-]
-NAIVE = Design(
-    "Ten rows a customer, without `cluster=`", populations.mixed_clusters, 200, 0.3, drops_clusters=True
-)
-
-
-def rival(rng, sample, population, other):
-    """Another model's scores on the same rows. Its own errors, too, are alike within a cluster."""
-    truth, scores, sampling = sample
-    clusters = sampling.clusters
-    own = rng.standard_normal(len(truth)) if clusters is None else shared_noise(rng, clusters)
-    noise = AGREEMENT * (scores - population.shift * truth) + math.sqrt(1 - AGREEMENT**2) * own
-    return sample._replace(scores=other.scores(truth, noise))
-
-
-def compared(design, auc, seed, trials, metrics=METRICS):
-    """Each trial's differences from a baseline to a challenger with this AUC."""
-    models = Population(design.prevalence, design.auc), Population(design.prevalence, auc)
-    rng, plan, options = (
-        stream(seed, (design.name, design.positives, auc)),
-        plan_for(metrics, True),
-        Options(),
-    )
-    threshold = models[0].probabilities(models[0].thresholds().mean())
-    for size in batches(trials):
-        tasks = []
-        for _ in range(size):
-            first = design.draw(rng, models[0], design.positives)
-            for model, (truth, scores, sampling) in zip(
-                models, (first, rival(rng, first, *models)), strict=True
-            ):
-                sampling = Sampling(len(truth)) if design.drops_clusters else sampling
-                tasks.append(task_of(plan, (truth, model.probabilities(scores), sampling), threshold))
-        assessed = assess(tasks, options)
-        yield from (differences(*assessed[place : place + 2], options) for place in range(0, 2 * size, 2))
-
-
-def false_alarms(design, seed, trials, metrics=METRICS):
-    alarms = defaultdict(list)
-    for found in compared(design, design.auc, seed, trials, metrics):
-        for name, difference in found.items():
-            alarms[name].append(difference.p_value < 0.05)
-    return {name: np.mean(alarms[name]) for name in metrics}
-
-
-def _alarm_table(what, designs, least, seed, trials):
+def _alarm_table(title, chosen, seed, trials):
     table = Table(
-        f"False alarms in % {what}, at p < 0.05. {trials:,} trials a row (error {chance_error(trials)}).",
-        ["Design", "Positives", *METRICS],
+        f"{title}: false alarms at p < 0.05 between equal models, and the power to tell a better one. "
+        f"{trials_note(trials)} The power has a third of them.",
+        ["Design", "First metric", "False alarms", "Power", "Most false alarms of any metric"],
+        trials,
     )
-    for design in designs:
-        rates, where = false_alarms(design, seed, trials), f"{design.name}, {design.positives} positives"
-        shown = (table.checked(f"{name} ({where})", rates[name], least, 0.07) for name in METRICS)
-        table.add(design.name, design.positives, *shown)
+    for design in chosen:
+        options = {"metrics": OF_QUERIES if isinstance(design.problem, Queries) else BINARY} | design.options
+        rng, first = stream(seed, design.name), options["metrics"][0]
+        false = alarms(design.problem, rng, trials, **options)
+        power = alarms(design.problem, rng, trials // 3, 1, **options | {"metrics": (first,)})[first]
+        shown = {
+            name: table.rate(f"{name} ({design.name})", rate, most=MOST_ALARMS)
+            for name, rate in false.items()
+        }
+        worst = max(false, key=false.get)
+        table.add(design.name, first, shown[first], percent(power), f"{worst} {shown[worst]}")
     return table
 
 
-def tables(seed, effort):
+def comparison(seed, effort):
     trials = round(TRIALS * effort)
-    equal = _alarm_table("for equal models", DESIGNS, 0.03, seed, trials)
-    equal.add(NAIVE.name, NAIVE.positives, *map(percent, false_alarms(NAIVE, seed, trials).values()))
-    yield equal
-    yield _alarm_table("where the tests are cautious", CAUTIOUS, 0, seed, trials)
-
-    unequal = Table(
-        f"A roc_auc of {BETTER_AUC} against {AUC}, in %. {trials:,} trials a row.",
-        ["Design", "Positives", "The interval holds the difference", "Found better"],
+    tuned = [*designs.PAIRED, *designs.CLUSTERS[::2], *designs.CLASSES[::2], *designs.QUERIES[:3]]
+    yield _alarm_table("Two models", tuned, seed, trials)
+    kept = designs.HELD_OUT
+    yield _alarm_table(
+        "Held out",
+        [*kept["plain"][1:3], *kept["clusters"], *kept["classes"][:4], kept["queries"][0]],
+        seed,
+        trials,
     )
-    for design in DESIGNS:
-        found = [each["roc_auc"] for each in compared(design, BETTER_AUC, seed, trials, ["roc_auc"])]
-        held = np.mean([each.low <= BETTER_AUC - AUC <= each.high for each in found if each.method])
-        wins = np.mean([each.p_value < 0.05 and each.value > 0 for each in found])
-        unequal.add(design.name, design.positives, percent(held), percent(wins))
-    yield unequal
+
+
+def wrong_passes(cases, margin, gained):
+    """The exact chance that the lower limit clears a margin that the challenger truly loses.
+
+    It wins the share `gained` of the cases. Each outcome that matters is a slice, whose rows are counts.
+    """
+    outcomes = np.array(
+        [
+            (won, lost, cases - won - lost)
+            for won, lost in product(range(60), range(90))
+            if won + lost <= cases
+        ]
+    )
+    chances = multinomial.pmf(outcomes, cases, [gained, gained + margin, 1 - 2 * gained - margin])
+    outcomes, chances = outcomes[chances > 1e-6], chances[chances > 1e-6]
+    old, new = (np.tile(answers, len(outcomes)) for answers in ([0, 1, 1], [1, 0, 1]))
+    found = ff.compare(
+        np.ones(outcomes.size, int),
+        y_pred={"old": old, "new": new},
+        counts=outcomes.ravel(),
+        by=np.arange(outcomes.size) // 3,
+        metrics=["recall"],
+    )
+    return chances @ [part["new"]["recall"].low > -margin for part in found.slices.values()]
+
+
+def margins(seed, effort):
+    shares = (0, 0.01, 0.03, 0.1)
+    table = Table(
+        "Wrong passes of `recall.low > -margin` by a model that truly loses the margin, where 2.5 is right. These "
+        "are exact, and the highest for models that also win 0, 1, 3 or 10% of the cases. Specificity and accuracy "
+        "have the same interval.",
+        ["Cases", "Margin 0.02", "Margin 0.05", "Margin 0.1"],
+    )
+    for cases in (40, 60, 100, 150, 250):
+        worst = {
+            margin: max(wrong_passes(cases, margin, each) for each in shares) for margin in (0.02, 0.05, 0.1)
+        }
+        table.add(
+            cases,
+            *(table.rate(f"{cases} cases at {m}", rate, most=MOST_WRONG_PASSES) for m, rate in worst.items()),
+        )
+    yield table
+
+
+def _normal(positives, prevalence=0.2, sample=populations.plain):
+    return [Normal(Population(prevalence, 0.9), each, sample) for each in positives]
+
+
+def _of_rows(problem, rows):
+    return [replace(problem, rows=each) for each in rows]
+
+
+# Each has a problem for each slice. The first slice is the one that may be worse.
+SLICED = [
+    Design("2 slices of 100 positives", _normal([100, 100])),
+    Design("30 slices of 3 to 100 positives", _normal([100, 30, 10, 3, 15] * 6)),
+    Design(
+        "The same, F1 and average precision", _normal([100, 30, 10, 3, 15] * 6), ("f1", "average_precision")
+    ),
+    Design("6 slices, two sampling rates", _normal([100, 30] * 3, 0.01, populations.stratified)),
+    Design(
+        "4 slices of 12 unequal clusters",
+        [Clustered(tuple((150 * zipf(12)).astype(int)), 1.8, 0.3, 0.2, 0.1, 20)] * 4,
+    ),
+    Design(
+        "50 classes, 6 slices of 100 to 3,000 rows",
+        _of_rows(Classes(tuple(zipf(50)), 3.0, 0), [1000, 3000, 300, 100, 100, 100]),
+        designs.MACRO,
+    ),
+    Design("6 slices of 12 to 100 queries", [Queries(each, 1.5, 0.15, 12) for each in (100, 30, 12) * 2]),
+]
+HELD_OUT_SLICED = [
+    Design(
+        "Held out: 150 even classes, 5 slices",
+        _of_rows(Classes((1,) * 150, 3.5, 0), [1500, 4000, 400, 200, 200]),
+        ("f1",),
+    ),
+]
+# The bad slice's gain: an AUC of 0.9 falls to 0.79
+WORSE = -4
+
+
+def flags(design, rng, bad=False):
+    """Which slices `evaluate` flags in one report, and which `compare` does."""
+    problem = design.problem[0]
+    samples = [each.draw(rng, (0, WORSE if bad and not n else 0)) for n, each in enumerate(design.problem)]
+    columns, (old, new) = stacked(samples)
+    options = columns | problem.options | design.options
+    alone = ff.evaluate(**{problem.argument: new}, **options).slices.values()
+    paired = ff.compare(**{problem.argument: {"old": old, "new": new}}, **options).slices.values()
+    return np.array([[bool(part.worse) for part in alone], [bool(part.worse["new"]) for part in paired]])
+
+
+def slices(seed, effort):
+    trials = max(round(TRIALS * effort / 3), 10)
+    table = Table(
+        f"Reports that flag any slice when all are alike, and that find a worse one. {trials_note(trials)} "
+        "The power has a fifth of them.",
+        ["Design", "evaluate: false", "evaluate: power", "compare: false", "compare: power"],
+        trials,
+    )
+    for design in SLICED + HELD_OUT_SLICED:
+        rng, cells = stream(seed, design.name), []
+        false = np.mean([flags(design, rng).any(axis=1) for _ in range(trials)], axis=0)
+        power = np.mean([flags(design, rng, bad=True)[:, 0] for _ in range(trials // 5)], axis=0)
+        for rate, found in zip(false, power, strict=True):
+            cells += [table.rate(f"False flags ({design.name})", rate, most=MOST_ALARMS), percent(found)]
+        table.add(design.name, *cells)
+    yield table

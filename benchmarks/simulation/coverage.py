@@ -1,113 +1,167 @@
-"""How often the default 95% intervals of the main metrics hold the true value."""
-
-from collections import defaultdict
-from functools import partial
-from itertools import product
-from typing import NamedTuple
+"""How often the 95% intervals hold the true value, and how wide they are."""
 
 import numpy as np
 
-from benchmarks.simulation import populations
+from benchmarks.simulation import designs, populations
 from benchmarks.simulation.populations import Population
-from benchmarks.simulation.table import Table, chance_error, percent, stream
-from benchmarks.simulation.trials import batches, covered, plan_for, task_of
+from benchmarks.simulation.problems import Normal, Real
+from benchmarks.simulation.table import Table, percent, stream, trials_note
+from benchmarks.simulation.trials import coverage, evaluations, judged
 
-TRIALS = 2000
-RANKS = ["roc_auc", "average_precision"]
-COUNTS = ["accuracy", "precision", "recall", "f1", "specificity", "npv", "balanced_accuracy", "mcc"]
-PREVALENCES, AUCS = (0.005, 0.05, 0.5), (0.6, 0.9, 0.98)
-LARGE = 1000
-
-
-class Design(NamedTuple):
-    name: str
-    draw: object  # None for a plain sample
-    least: float
-    positives: tuple = (10, 100)
-    prevalences: tuple = (0.005, 0.5)
-    traits: tuple = ()  # the population's further fields
-
-    def cells(self, positives):
-        return [Cell(self, positives, *pair) for pair in product(self.prevalences, AUCS)]
+COUNTS = ("accuracy", "precision", "recall", "f1", "specificity", "npv", "balanced_accuracy", "mcc")
+LEAST, WIDEST = 0.92, 1.4
+LEAST_PLAIN, OVER_PUBLISHED = 0.93, 1.25
+TRIALS = 1000
 
 
-DESIGNS = [
-    Design("Plain", None, 0.93, (10, 30, 100, LARGE), PREVALENCES),
-    Design("Positives twice as spread", None, 0.93, traits=(2.0,)),
-    Design("Negatives twice as spread", None, 0.93, traits=(0.5,)),
-    Design("Tied scores", None, 0.93, traits=(1.0, True)),
-    Design("Negatives down-sampled", populations.downsampled, 0.92, (10, 100, LARGE), (0.005, 0.05)),
-    Design("Two sampling rates as well", populations.stratified, 0.92),
-    Design("Highest negatives all kept", populations.hard_negatives, 0.92, prevalences=(0.005,)),
-    Design("Clusters of one class", populations.pure_clusters, 0.92, (50,), (0.05, 0.5)),
-    Design("Mixed clusters", populations.mixed_clusters, 0.92, (50,), (0.05, 0.5)),
-    Design(
-        "Clusters and weights", partial(populations.pure_clusters, weighted=True), 0.92, (50,), PREVALENCES
+def small(seed, effort):
+    trials = round(TRIALS * effort / 2)
+    table = Table(
+        f"Small samples: the lowest coverage of a cell, then the mean coverage (width). {trials_note(trials, 'cell')}",
+        ["Design", "Positives", *designs.AREAS, "Metrics of counts"],
+        trials,
+    )
+    for design in designs.SMALL:
+        for positives in design.positives:
+            where, rng = f"{design.name}, {positives}", stream(seed, (design.name, positives))
+            cells = [
+                coverage(cell, rng, trials, metrics=designs.AREAS + COUNTS)
+                for cell in design.cells(positives)
+            ]
+            groups = [[cell[name] for cell in cells] for name in designs.AREAS]
+            # Coverage of a count metric jumps with the counts, so its floor is for the mean of the cells.
+            lowest = [min(each.rate for each in group) for group in groups]
+            lowest.append(min(np.mean([cell[name].rate for cell in cells]) for name in COUNTS))
+            groups.append([cell[name] for cell in cells for name in COUNTS])
+            shown = [
+                f"{table.rate(where, low, design.least)}, {percent(np.mean([each.rate for each in group]))} "
+                f"({np.median([each.ratio for each in group]):.2f})"
+                for low, group in zip(lowest, groups, strict=True)
+            ]
+            table.add(design.name, positives, *shown)
+    yield table
+
+
+def _against_published(title, chosen, seed, trials):
+    table = Table(
+        f"{title}: coverage (width), and the width over that of the published interval, where that covers "
+        f"{LEAST_PLAIN:.0%}. {trials_note(trials)}",
+        ["Design", *(f"{name}{part}" for name in designs.AREAS for part in ("", ", published", ", over it"))],
+        trials,
+    )
+    for design in chosen:
+        own, published = (
+            coverage(design.problem, stream(seed, design.name), trials, interval, **design.options)
+            for interval in ("auto", "published")
+        )
+        cells = []
+        for name in designs.AREAS:
+            where, other = f"{name} ({design.name})", published[name]
+            over = (
+                table.ratio(where, own[name].width / other.width, OVER_PUBLISHED)
+                if other.rate >= LEAST_PLAIN
+                else ""
+            )
+            cells += [table.coverage(where, own[name], LEAST_PLAIN), table.coverage(where, other), over]
+        table.add(design.name, *cells)
+    return table
+
+
+def _by_metric(title, chosen, shown, seed, trials):
+    table = Table(
+        f"{title}: coverage (width). {trials_note(trials)}",
+        ["Design", *shown, "Lowest of any metric", "Widest", "Missed"],
+        trials,
+    )
+    for design in chosen:
+        found = coverage(design.problem, stream(seed, design.name), trials, **design.options)
+        cells = {
+            name: table.coverage(f"{name} ({design.name})", own, LEAST, WIDEST) for name, own in found.items()
+        }
+        lowest, widest = min(found, key=lambda n: found[n].rate), max(found, key=lambda n: found[n].ratio)
+        table.add(
+            design.name,
+            *(cells.get(name, "") for name in shown),
+            *(f"{name} {cells[name]}" for name in (lowest, widest)),
+            f"{sum('*' in cell for cell in cells.values())} of {len(cells)}",
+        )
+    return table
+
+
+_SHOWN = {
+    "clusters": ("roc_auc", "average_precision", "log_loss", "recall", "f1"),
+    "classes": designs.MACRO + designs.AREAS,
+    "queries": ("precision_at_k", "recall_at_k", "ndcg_at_k", "mrr"),
+}
+
+
+def plain(seed, effort):
+    yield _against_published("Plain rows", designs.PLAIN, seed, round(TRIALS * effort))
+
+
+def clusters(seed, effort):
+    yield _by_metric("Large clusters", designs.CLUSTERS, _SHOWN["clusters"], seed, round(TRIALS * effort))
+
+
+def classes(seed, effort):
+    yield _by_metric(
+        "Averages over classes", designs.CLASSES, _SHOWN["classes"], seed, round(TRIALS * effort)
+    )
+
+
+def queries(seed, effort):
+    yield _by_metric("Queries", designs.QUERIES, _SHOWN["queries"], seed, round(TRIALS * effort))
+
+
+def held_out(seed, effort):
+    trials = round(TRIALS * effort)
+    yield _against_published("Held out, plain rows", designs.HELD_OUT["plain"], seed, trials)
+    for kind, shown in _SHOWN.items():
+        yield _by_metric(f"Held out, {kind}", designs.HELD_OUT[kind], shown, seed, trials)
+
+
+def _heavy_weights(spread):
+    return lambda rng, population, positives: populations.uneven(rng, population, positives, spread)
+
+
+_LINE = ("log_loss", "calibration_slope", "calibration_intercept")
+_WEIGHED = ("roc_auc", "recall", "f1")
+LIMITS = [
+    ("Log-normal weights, spread 1", Normal(Population(0.3, 0.9), 150, _heavy_weights(1)), _WEIGHED),
+    ("Log-normal weights, spread 2", Normal(Population(0.3, 0.9), 150, _heavy_weights(2)), _WEIGHED),
+    ("Calibrated scores", Normal(Population(0.3, 0.95), 100, as_probabilities=True), _LINE),
+    (
+        "Scores three times too sure",
+        Normal(Population(0.3, 0.95, overconfidence=3), 100, as_probabilities=True),
+        _LINE,
+    ),
+    ("Diabetes: high, naive Bayes, 200 rows", Real("diabetes: high", "naive Bayes", 200), _LINE),
+    (
+        "Breast cancer: malignant, boosting, 200 rows",
+        Real("breast cancer: malignant", "boosting", 200),
+        _LINE,
+    ),
+    (
+        "Breast cancer: malignant, naive Bayes, 200 rows",
+        Real("breast cancer: malignant", "naive Bayes", 200),
+        _LINE,
     ),
 ]
 
 
-class Cell(NamedTuple):
-    design: Design
-    positives: int
-    prevalence: float
-    auc: float
-
-    def __repr__(self):
-        return f"{self.design.name}, {self.positives} positives, prevalence {self.prevalence}, AUC {self.auc}"
-
-    @property
-    def population(self):
-        return Population(self.prevalence, self.auc, *self.design.traits)
-
-    def runs(self, seed, trials):
-        """Batches of tasks with their true values: half of them at each of two thresholds."""
-        rng, population, plan = stream(seed, self), self.population, plan_for(RANKS + COUNTS)
-        of_ranks = population.rank_truths()
-        for threshold in population.thresholds():
-            draw = self.design.draw or partial(populations.condensed, threshold=threshold)
-            for size in batches(trials // 2):
-                samples = (draw(rng, population, self.positives) for _ in range(size))
-                tasks = [task_of(plan, sample, threshold) for sample in samples]
-                yield tasks, of_ranks | population.count_truths(threshold)
-
-    def coverage(self, seed, trials):
-        hits = defaultdict(list)
-        for tasks, truths in self.runs(seed, trials):
-            for name, found in covered(tasks, truths).items():
-                hits[name] += found
-        return {name: np.nanmean(found) for name, found in hits.items()}
-
-
-def tables(seed, effort):
-    trials = round(TRIALS * effort)
-    ranks = Table(
-        f"Coverage in %: the lowest, mean and highest cell. {trials:,} trials a cell (error {chance_error(trials)}), "
-        f"and three times that for plain samples of {LARGE:,} positives.",
-        ["Design", "Positives", "Cells", *RANKS],
+def limits(seed, effort):
+    trials = round(TRIALS * effort / 2)
+    table = Table(
+        f"Where no method is known to hold: coverage (width), and the reports with a note that says so. "
+        f"{trials_note(trials)}",
+        ["Design", "Coverage", "Noted"],
+        trials,
     )
-    counts = Table(
-        "Coverage in % of the count metrics: the mean of the same cells.", ["Design", "Positives", *COUNTS]
-    )
-    for design in DESIGNS:
-        for positives in design.positives:
-            # A large plain sample has a target on both sides, which leaves less room for chance.
-            most, times = (0.97, 3) if positives >= LARGE and design.draw is None else (1.0, 1)
-            found = {cell: cell.coverage(seed, trials * times) for cell in design.cells(positives)}
-            spreads = []
-            for name in RANKS:
-                rates = {cell: each[name] for cell, each in found.items()}
-                shown = {
-                    c: ranks.checked(f"{name} ({c})", rate, design.least, most) for c, rate in rates.items()
-                }
-                low, high = min(rates, key=rates.get), max(rates, key=rates.get)
-                spreads.append(f"{shown[low]} / {percent(np.mean(list(rates.values())))} / {shown[high]}")
-            ranks.add(design.name, positives, len(found), *spreads)
-            means = {name: np.mean([each[name] for each in found.values()]) for name in COUNTS}
-            where = f"{design.name}, {positives} positives"
-            counts.add(
-                design.name,
-                positives,
-                *(counts.checked(f"{n} ({where})", means[n], design.least, most) for n in means),
-            )
-    return [ranks, counts]
+    for name, problem, metrics in LIMITS:
+        results = list(evaluations(problem, stream(seed, name), trials, metrics=metrics))
+        found = judged(results, problem.truths(metrics=metrics))
+        noted = np.mean([any("may be too narrow" in note for note in each.notes) for each in results])
+        table.add(
+            name, ", ".join(f"{n} {table.coverage(n, own)}" for n, own in found.items()), percent(noted)
+        )
+    yield table

@@ -4,13 +4,12 @@ Negatives score N(0, 1), and positives N(shift, spread²). No true value comes f
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtr, ndtri
-
-from fourfold.inputs.sampling import Sampling
 
 MAX_FPR = 0.2
 # The correlation of scores within a cluster and class
@@ -40,15 +39,12 @@ class Population(NamedTuple):
         """Recall and the false positive rate."""
         return ndtr((self.shift - threshold) / self.spread), ndtr(-threshold)
 
-    def thresholds(self):
-        """Where recall equals specificity, and where it equals precision."""
-        shares = np.array([self.prevalence, 1 - self.prevalence])
-        strict = brentq(lambda threshold: shares @ self.rates(threshold) - self.prevalence, -20, 20)
-        both = np.array([self.shift / (1 + self.spread), strict])
-        return np.round(both) if self.tied else both
+    @property
+    def threshold(self):
+        return _threshold(self)
 
-    def count_truths(self, threshold):
-        (recall, fpr), p = self.rates(threshold), self.prevalence
+    def count_truths(self):
+        (recall, fpr), p = self.rates(self.threshold), self.prevalence
         tp, fp, fn, tn = p * recall, (1 - p) * fpr, p * (1 - recall), (1 - p) * (1 - fpr)
         return {
             "accuracy": tp + tn,
@@ -63,7 +59,7 @@ class Population(NamedTuple):
 
     def _grid(self):
         """Falling scores; the rates at each; and the share of each class between it and the one before."""
-        grid = np.arange(25, -15, -1.0 if self.tied else -2e-4)
+        grid = np.arange(25, -15, -1.0 if self.tied else -1e-3)
         tpr, fpr = self.rates(grid)
         return grid, tpr, fpr, np.diff(tpr, prepend=0), np.diff(fpr, prepend=0)
 
@@ -81,7 +77,7 @@ class Population(NamedTuple):
     def probability_truths(self):
         grid, _, _, found, alarms = self._grid()
         positives, negatives = self.prevalence * found, (1 - self.prevalence) * alarms
-        p = self.probabilities(grid + 1e-4).clip(1e-300, 1 - 1e-16)
+        p = self.probabilities(grid + 5e-4).clip(1e-300, 1 - 1e-16)
         gaps = np.bincount((p * 10).astype(int), positives * (1 - p) - negatives * p)
         odds = logit(p)
         return {
@@ -96,10 +92,37 @@ class Population(NamedTuple):
         }
 
 
+@lru_cache(typed=True)
+def _threshold(population):
+    """Midway between where recall equals specificity and where it equals precision."""
+    shares = np.array([population.prevalence, 1 - population.prevalence])
+    strict = brentq(lambda threshold: shares @ population.rates(threshold) - population.prevalence, -20, 20)
+    middle = (population.shift / (1 + population.spread) + strict) / 2
+    return float(round(middle) if population.tied else middle)
+
+
+class WithStrays(Population):
+    """Some positives and negatives score as the other class does."""
+
+    SHARES = 0.05, 0.005
+
+    def rates(self, threshold):
+        recall, fpr = super().rates(threshold)
+        return recall + self.SHARES[0] * (fpr - recall), fpr + self.SHARES[1] * (recall - fpr)
+
+
+def with_strays(rng, population, positives):
+    sample = plain(rng, population, positives)
+    strays = rng.random(len(sample.truth)) < np.where(sample.truth, *population.SHARES)
+    return sample._replace(scores=population.scores(sample.truth ^ strays, rng.standard_normal(len(strays))))
+
+
 class Sample(NamedTuple):
     truth: np.ndarray
     scores: np.ndarray
-    sampling: Sampling
+    weights: np.ndarray | None = None
+    counts: np.ndarray | None = None
+    cluster: np.ndarray | None = None
 
 
 def _labels(rng, positives, negatives):
@@ -112,7 +135,7 @@ def _negatives(population, positives):
 
 def _sample(rng, population, truth, weights=None):
     scores = population.scores(truth, rng.standard_normal(len(truth)))
-    return Sample(truth, scores, Sampling(len(truth), weights))
+    return Sample(truth, scores, weights)
 
 
 def plain(rng, population, positives):
@@ -120,21 +143,22 @@ def plain(rng, population, positives):
     return _sample(rng, population, _labels(rng, positives, _negatives(population, positives)))
 
 
-def condensed(rng, population, positives, threshold):
+def condensed(rng, population, positives):
     """`plain`, with the negatives between one positive and the next counted in one row.
 
     ROC AUC, average precision, the table and their intervals cannot tell the difference.
     """
     negatives = _negatives(population, positives)
-    if negatives < 1000 + 5 * positives:
+    if negatives < 5 * positives:
         return plain(rng, population, positives)
+    threshold = population.threshold
     found = population.scores(True, rng.standard_normal(rng.poisson(positives)))
     edges = np.arange(-9.0, 10) if population.tied else np.sort(np.append(found, [-40, threshold, 40]))
     between = rng.poisson(negatives * np.diff(ndtr(edges)))
     places = edges[:-1] if population.tied else (edges[:-1] + edges[1:]) / 2
     counts = np.append(np.ones(len(found)), between[between > 0])
     truth = (np.arange(len(counts)) < len(found)).view(np.uint8)
-    return Sample(truth, np.append(found, places[between > 0]), Sampling(len(counts), None, counts))
+    return Sample(truth, np.append(found, places[between > 0]), counts=counts)
 
 
 def fixed(rng, population, positives):
@@ -153,9 +177,14 @@ def downsampled(rng, population, positives, kept=5):
 
 def stratified(rng, population, positives):
     """`downsampled`, and half of the rows of each class come from a group that was sampled at a fifth the rate."""
-    truth, scores, sampling = downsampled(rng, population, positives)
-    weights = sampling.weights * rng.choice([1.0, 5.0], len(truth))
-    return Sample(truth, scores, sampling._replace(weights=weights))
+    sample = downsampled(rng, population, positives)
+    return sample._replace(weights=sample.weights * rng.choice([1.0, 5.0], len(sample.truth)))
+
+
+def uneven(rng, population, positives, spread=1.0):
+    """Every row has a weight of its own, from a log-normal distribution."""
+    sample = plain(rng, population, positives)
+    return sample._replace(weights=rng.lognormal(0, spread, len(sample.truth)))
 
 
 def hard_negatives(rng, population, positives):
@@ -167,7 +196,7 @@ def hard_negatives(rng, population, positives):
     low, high = np.repeat([0, 1 - top, 0], sizes), np.repeat([1, 1, 1 - top], sizes)
     truth = np.repeat(np.uint8([1, 0, 0]), sizes)
     scores = population.scores(truth, ndtri(rng.uniform(low, high)))
-    return Sample(truth, scores, Sampling(len(truth), np.repeat([1, 1, weight], sizes)))
+    return Sample(truth, scores, np.repeat([1, 1, weight], sizes))
 
 
 def shared_noise(rng, clusters):
@@ -178,7 +207,7 @@ def shared_noise(rng, clusters):
 
 def _clustered(rng, population, truth, clusters, weights):
     scores = population.scores(truth, shared_noise(rng, clusters))
-    return Sample(truth, scores, Sampling(len(truth), weights, None, clusters, np.arange(clusters[-1] + 1)))
+    return Sample(truth, scores, weights, cluster=clusters)
 
 
 def pure_clusters(rng, population, positives, weighted=False):

@@ -9,9 +9,8 @@ import numpy as np
 from benchmarks.simulation import populations
 from benchmarks.simulation.populations import Population
 from benchmarks.simulation.table import Table, chance_error, percent, stream
-from fourfold import Ranking, UnmetGoalWarning
-from fourfold.results.summary import holding
-from fourfold.summaries.binary.score_table import tabulate
+from fourfold import UnmetGoalWarning
+from fourfold import ranking as ranking_of
 
 TRIALS = 2000
 LEAST = 0.94
@@ -27,16 +26,10 @@ PRECISION = ("min_precision", 0.9)
 GOALS = (PRECISION, ("min_recall", 0.9), ("min_specificity", 0.95), ("max_alert_rate", 0.1))
 
 
-def uneven(rng, population, positives):
-    """Every row has a weight of its own, from a log-normal distribution."""
-    sample = populations.plain(rng, population, positives)
-    return sample._replace(sampling=sample.sampling._replace(weights=rng.lognormal(size=len(sample.truth))))
-
-
 DRAWS = {
     "plain": populations.plain,
     "down-sampled": partial(populations.downsampled, kept=10),
-    "uneven weights": uneven,
+    "uneven weights": populations.uneven,
     "clusters": populations.pure_clusters,
     "mixed clusters": populations.mixed_clusters,
     "clusters, down-sampled": partial(populations.pure_clusters, weighted=True),
@@ -87,7 +80,9 @@ class Cell(NamedTuple):
         with warnings.catch_warnings(action="ignore", category=UnmetGoalWarning):
             for trial in range(trials):
                 sample = DRAWS[self.draw](rng, self.population, self.positives)
-                ranking = holding(Ranking, tabulate(*sample, (1, 0)))
+                ranking = ranking_of(
+                    sample.truth, sample.scores, weights=sample.weights, cluster=sample.cluster
+                )
                 chosen[:, :, trial] = [
                     [ranking.choose_threshold(**{name: limit}, confidence=c).threshold for c in (None, 0.95)]
                     for name, limit in self.goals
@@ -116,7 +111,7 @@ CELLS = [
 ]
 
 
-def tables(seed, effort, cells=CELLS):
+def thresholds(seed, effort, cells=CELLS):
     trials = round(TRIALS * effort)
     table = Table(
         f"Thresholds, in %. {trials:,} trials a row (error {chance_error(trials)}).",
@@ -132,7 +127,7 @@ def tables(seed, effort, cells=CELLS):
             table.add(
                 *where,
                 percent(naive.held),
-                table.checked(f"holding {where}", sure.held, LEAST),
+                table.rate(f"holding {where}", sure.held, LEAST),
                 *("" if np.isnan(rate) else percent(rate) for rate in others),
             )
     return [table]
