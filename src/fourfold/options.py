@@ -57,7 +57,7 @@ class Options:
     interval: Annotated[Interval | None, Use.RECORDED] = "auto"
     data: Annotated[Any, Use.ROWS] = None
     join: Annotated[Any, Use.READING] = None
-    on: Annotated[str | None, Use.READING] = None
+    on: Annotated[str | Sequence[str] | None, Use.READING] = None
     encoding: Annotated[str | None, Use.READING | Use.RECORDED] = None
     fold_case: Annotated[bool, Use.READING | Use.RECORDED] = False
     memory_limit: Annotated[str | int | None, Use.READING] = None

@@ -79,7 +79,7 @@ def test_a_frame_joins_a_file(files):
     assert read(**options, labels=["label", "pred"], numbers=[]) == [[("a",), ()], [("a",), ("b",)]]
 
 
-def test_join_and_on_go_together():
-    assert refusal("a.csv", join="b.csv").startswith("join= needs on=")
+def test_join_and_on_go_together(files):
+    assert refusal(**files("id,label\n1,1\n", "id,score\n1,1\n") | {"on": None}).startswith("join= needs on=")
     assert refusal("a.csv", on="id").startswith("on= needs join=")
     assert "only once" in refusal("-", join="-", on="id")

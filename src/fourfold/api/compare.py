@@ -44,7 +44,7 @@ def compare(
     seed: int = 0,
     data: Any = None,
     join: Any = None,
-    on: str | None = None,
+    on: str | Sequence[str] | None = None,
     encoding: str | None = None,
     fold_case: bool = False,
     memory_limit: str | int | None = None,

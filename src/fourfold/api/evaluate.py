@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
@@ -46,7 +47,7 @@ def evaluate(
     seed: int = 0,
     data: Any = None,
     join: Any = None,
-    on: str | None = None,
+    on: str | Sequence[str] | None = None,
     encoding: str | None = None,
     fold_case: bool = False,
     memory_limit: str | int | None = None,
@@ -57,7 +58,7 @@ def evaluate(
         y_true: The true labels, or a summary (such as a `Confusion`) or an `Accumulator` in place of all the rows.
         y_pred: The predicted labels.
         y_score: Scores, higher for more positive; for many classes, a column for each.
-        positive: The positive label. Not needed for 0 and 1, -1 and 1, or booleans.
+        positive: The positive label. Not needed for 0 and 1, -1 and 1, or booleans. Among grades, the lowest relevant.
         classes: The classes, in the order of the score columns. Other predictions count as wrong.
         threshold: `score >= threshold` means positive. By default 0.5, if the scores lie in [0, 1].
             Pass what `choose_threshold` returns, and a note says if these are the rows it was tuned on.
@@ -80,8 +81,8 @@ def evaluate(
         replicates: How many bootstrap replicates to draw.
         seed: The bootstrap's seed.
         data: A path, glob, list of paths, frame or Spark DataFrame. The other arguments then name its columns.
-        join: A second file or frame, matched with `data` by the ID column `on`.
-        on: That ID column.
+        join: A second file or frame, matched with `data` by the ID column `on`. With `query`, unmatched rows count.
+        on: That ID column, or a list of them. TREC files need none.
         encoding: The encoding of text files, if not UTF-8.
         fold_case: Treat labels that differ only by case as one.
         memory_limit: Files that need more than this, such as "1GB", go through the disk. Default: half the memory.

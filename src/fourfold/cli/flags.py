@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fourfold import progress
@@ -39,11 +40,16 @@ class Source:
         list[str] | None,
         flag(READING, "FILE", "A second table, matched by the column --on. Several files are its parts."),
     ] = None
-    on: Annotated[str | None, flag(READING, "COL", "The ID column of both tables.")] = None
+    on: Annotated[
+        list[str] | None, flag(READING, "COL", "The ID column of both tables, or several: a,b.")
+    ] = None
     sheet: Annotated[str | None, flag(READING, "NAME", "The sheet of a workbook.")] = None
     na: Annotated[list[str] | None, flag(READING, "CODE", "Codes for a missing value, such as .,999.")] = None
     columns: Annotated[
         list[str] | None, flag(READING, "A,B,C", "The names of the columns, if FILE has no header.")
+    ] = None
+    label_separator: Annotated[
+        str | None, flag(READING, "TEXT", "What stands between the labels in one cell, such as '|'.")
     ] = None
     encoding: Annotated[str | None, flag(READING, "NAME", "If text is not UTF-8: gbk, utf-16, cp1252...")] = (
         None
@@ -59,8 +65,9 @@ class Source:
 
     def options(self) -> dict[str, Any]:
         """As `evaluate` takes them, without `data`."""
-        of_files = ("files", "sheet", "na", "columns")
-        return {name: value for name, value in asdict(self).items() if name not in of_files}
+        of_files = ("files", "sheet", "na", "columns", "label_separator")
+        options = {name: value for name, value in asdict(self).items() if name not in of_files}
+        return options | {"on": self.on[0] if self.on and len(self.on) == 1 else self.on or None}
 
     @contextmanager
     def opened(self) -> Iterator["Table"]:
@@ -72,8 +79,9 @@ class Source:
         # --sheet is for whichever of the two tables is a workbook.
         for_join = _names_workbook(self.join or [])
         sheet = self.sheet if _names_workbook(self.files) or not for_join else None
-        data = source(self.files, sheet=sheet, na=na, columns=comma_lists(self.columns) or None)
-        join = self.join and source(self.join, sheet=self.sheet if for_join else None, na=na)
+        of_cells = partial(source, na=na, label_separator=self.label_separator)
+        data = of_cells(self.files, sheet=sheet, columns=comma_lists(self.columns) or None)
+        join = self.join and of_cells(self.join, sheet=self.sheet if for_join else None)
         options = self.options()
         options["join"] = join
         with open_table(data, progress=progress.listener.get(), **options) as table:

@@ -36,7 +36,7 @@ class WrongRows:
         from fourfold.options import Options
         from fourfold.views.tidy import to_csv
 
-        carried = named(options["data"], self.id or ([options["on"]] if options["on"] else []))
+        carried = named(options["data"], self.id or getattr(options["data"], "on", []))
         model, limit = Model("", columns.y_pred, columns.y_score), self.wrong_limit or USUAL_LIMIT
         found = mistakes(kind, columns.y_true, model, replace(Options(**options), by=carried or None), limit)
         some = f"the {limit:,} most confident of " if columns.y_score else f"the first {limit:,} of "

@@ -47,6 +47,8 @@ class Column(NamedTuple):
     repeats: Array | None = None
     # An ordered categorical's labels, from lowest to highest.
     scale: Sequence[Label] | None = None
+    # True for the rows of a join that only the other table has. `values` holds a stand-in there.
+    lacking: Array | None = None
 
     def value(self, row: int) -> Any:
         """The entry at a row, as a plain Python value."""
@@ -61,6 +63,7 @@ class Column(NamedTuple):
             absent=None if self.absent is None else self.absent[rows],
             place=lambda row: place(int(rows[row])),
             row_index=None,
+            lacking=None if self.lacking is None else self.lacking[rows],
             repeats=None if self.repeats is None else self.repeats[rows],
         )
 

@@ -14,6 +14,7 @@ from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.survey import Roles
 from fourfold.options import Options, Use
 from fourfold.sources.joining import Join
+from fourfold.sources.names import QUERY
 from fourfold.sources.table import Request, Role, Table
 
 
@@ -48,6 +49,14 @@ def chosen(y_true: Values, models: list[Model], options: Options) -> Iterator[Ba
         if table.from_file:
             disk = _disk(table, roles_of(table, y_true, models, options).requests)
         yield disk or replace(options, data=table)
+
+
+def with_implied_columns(options: Options) -> Options:
+    """Spells out what an open join says itself: its ID columns and, for TREC files, the query."""
+    if not isinstance(table := options.data, Join):
+        return options
+    query = QUERY if table.trec and options.query is None else options.query
+    return replace(options, query=query, on=table.on if table.on[1:] or not options.on else options.on)
 
 
 def load_all(

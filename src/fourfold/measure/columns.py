@@ -46,6 +46,7 @@ class Inputs:
     classes: list[Label] | None
     notes: list[str] = field(default_factory=list)
     provenance: Provenance = field(default_factory=Provenance)
+    is_trec_run: bool = False
 
 
 def load(y_true: Values, models: list[Model], options: Options) -> Inputs:
@@ -86,6 +87,10 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
     scores = [column_names("y_score", model.scores, several=True) for model in models]
     truth = column_names("y_true", y_true, several=True)
     numbers, keys = option_columns(options, Use.NUMBERS), option_columns(options, Use.KEYS)
+    if keys["query"] and options.join is not None:
+        from fourfold.sources.retrieval import with_both_sides
+
+        table = with_both_sides(table, keys["query"][0], truth[0], [n for group in scores for n in group])
     loaded = table.read(
         labels=[name for group in (truth, *predicted) for name in group],
         numbers=[name for group in (*scores, *numbers.values()) for name in group],
@@ -115,7 +120,7 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         for model, labels, numbers in zip(models, predicted, scores, strict=True)
     ]
     inputs = _gathered(together("label", loaded.labels, truth), columns, in_memory)
-    inputs.notes[:0] = table.notes
+    inputs.notes[:0], inputs.is_trec_run = table.notes, table.trec == "run"
     inputs.provenance = _provenance(table.origin, y_true, models, options)
     return inputs
 

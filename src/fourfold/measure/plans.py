@@ -155,4 +155,4 @@ def query_plan(options: Options, no_positions: str | None, graded: bool) -> Plan
     else:
         options.refuse(["beta"], "it is for fbeta_at_k, which is not measured")
     found = [notes.no_positions(no_positions)] if no_positions and not selection.asked else []
-    return Plan("query", selection, found + [notes.graded_labels()] * graded)
+    return Plan("query", selection, found + [notes.graded_labels(options.positive)] * graded)

@@ -21,4 +21,4 @@ class Provenance(NamedTuple):
     cluster: str | None = None
     by: ColumnNames | None = None
     query: str | None = None
-    on: str | None = None
+    on: ColumnNames | None = None

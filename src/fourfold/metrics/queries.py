@@ -22,6 +22,11 @@ class Lists(NamedTuple):
     others: Array  # by block
     gains: Array  # each block's total relevance grade
     ideal: Lists | None = None  # the same rows in the best order; None if every grade is 0 or 1
+    missed: Array | int = 0  # by query, the relevant rows that are not in its list
+    counts_every_query: bool = False  # one with no relevant row scores 0
+
+    def all_relevant(self) -> Array:
+        return self.total(self.relevant) + self.missed
 
     def total(self, by_block: Array) -> Array:
         return self.queries.total(by_block)
@@ -39,7 +44,8 @@ class Lists(NamedTuple):
     def shuffled(self) -> Lists:
         """The lists of a model that ties every row, whose expected credit is that of a random order."""
         relevant, others, gains = map(self.total, (self.relevant, self.others, self.gains))
-        return Lists(Segments(np.arange(len(gains)), len(gains)), relevant, others, gains, self.ideal)
+        queries = Segments(np.arange(len(gains)), len(gains))
+        return self._replace(queries=queries, relevant=relevant, others=others, gains=gains)
 
 
 def _sum_over_positions(worth: Callable[[Array], Array], above: Array, sizes: Array) -> Array:
@@ -90,7 +96,7 @@ class AtK(QueryMetric):
         """TP, FP, FN and TN when the top k places are called relevant. An empty place is a false positive."""
         above, sizes = lists.positions()
         hits = lists.total(lists.relevant * np.clip(self.argument - above, 0, sizes) / sizes)
-        return hits, self.argument - hits, lists.total(lists.relevant) - hits, 0
+        return hits, self.argument - hits, lists.all_relevant() - hits, 0
 
 
 class PrecisionAtK(AtK):
@@ -133,7 +139,7 @@ class MeanAveragePrecision(QueryMetric):
         precisions = (
             lists.before(lists.relevant) + 1 - density * (above + 1)
         ) * reciprocals + density * sizes
-        return lists.total(lists.relevant / sizes * precisions) / lists.total(lists.relevant)
+        return lists.total(lists.relevant / sizes * precisions) / lists.all_relevant()
 
 
 class MeanReciprocalRank(QueryMetric):
@@ -143,7 +149,7 @@ class MeanReciprocalRank(QueryMetric):
     def of_each(self, lists: Lists) -> Array:
         above, sizes = lists.positions()
         first = np.flatnonzero((lists.relevant > 0) & (lists.before(lists.relevant) == 0))
-        values = np.full(lists.queries.count, np.nan)
+        values = np.where(lists.all_relevant() > 0, 0.0, np.nan)
         if len(first):
             queries = np.searchsorted(lists.queries.starts, first, side="right") - 1
             values[queries] = _expected_reciprocal(above[first], sizes[first], lists.relevant[first])
@@ -175,7 +181,7 @@ class Ndcg(QueryMetric):
             above, sizes = ranked.positions()
             return ranked.total(ranked.gains / sizes * _sum_over_positions(discount, above, sizes))
 
-        relevant = lists.total(lists.relevant)
+        relevant = lists.all_relevant()
         best = gain(lists.ideal) if lists.ideal else _sum_over_positions(discount, 0 * relevant, relevant)
         return gain(lists) / best
 
@@ -212,6 +218,8 @@ class PerQuery(NamedTuple):
     def of(cls, metric: QueryMetric, lists: Lists, query_weights: Array | None) -> PerQuery:
         with np.errstate(all="ignore"):
             values = np.clip(metric.of_each(lists), 0, 1)
+        if lists.counts_every_query and metric.counts_positions:
+            values = np.nan_to_num(values)
         weights = metric.importance(lists) * (1.0 if query_weights is None else query_weights)
         skipped = np.isnan(values)
         return cls(np.where(skipped, 0, values), np.where(skipped, 0.0, weights))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from fourfold.errors import InputError, counted, option, shown
@@ -22,13 +22,16 @@ from fourfold.sources.layout import (
 )
 from fourfold.sources.number_text import decimal_mark
 from fourfold.sources.scan import Field, Scan
+from fourfold.sources.source import FileSource
 from fourfold.sources.stored import StoredFile, lines
 
 _LONGEST_LINE = 2_000_000  # DuckDB's default, in bytes
 
 
-def scan_delimited(engine: Engine, file: StoredFile, head: list[str], names: Sequence[str] | None) -> Scan:
-    layout = find_layout(head) if names is None else named_layout(file.name, head, names)
+def scan_delimited(engine: Engine, file: StoredFile, head: list[str], source: FileSource) -> Scan:
+    layout = find_layout(head) if source.columns is None else named_layout(file.name, head, source.columns)
+    # With only true and predicted labels, that is how a row with none of either is written.
+    layout = layout._replace(keeps_empty_rows=bool(source.label_separator) and len(layout.header) == 2)
     if not any(layout.header):
         return Scan(file.name, [], "")
 
@@ -103,14 +106,15 @@ def _is_data(layout: TextLayout, cells: list[str]) -> str:
     last = extent(layout.header) - 1
     # Cheap tests of one cell clear nearly every row.
     surely = f"(c{last} >= '!' OR ltrim(c{last}) >= '!')"
-    no_data = [""]
+    no_data = [] if layout.keeps_empty_rows else [""]
     # Under columns named A and B, the row A,B could be two labels.
     has_numbers = any(is_number(cell) for row in layout.below[:5] for cell in row)
     if layout.has_header and (usual_names(layout.header) >= 2 or has_numbers):
         surely += f" AND NOT contains(c{last}, {literal(layout.header[last])})"
         no_data.append("".join("".join(layout.header).split()))
     row = rf"regexp_replace(concat({', '.join(cells)}), '[\s\pZ\x{{feff}}\x1a]', '', 'g')"
-    return f"CASE WHEN {surely} THEN true ELSE {row} NOT IN ({', '.join(map(literal, no_data))}) END"
+    is_other = " AND ".join(f"{row} <> {literal(text)}" for text in no_data) or "true"
+    return f"CASE WHEN {surely} THEN true ELSE {is_other} END"
 
 
 def _title_notes(name: str, layout: TextLayout) -> tuple[str, ...]:
@@ -131,7 +135,7 @@ def _checked_rows(file: StoredFile, layout: TextLayout) -> Iterator[Row]:
     count = 0
     try:
         for row in records(text, delimiter, layout.escape, strict=True):
-            if not "".join(row).replace("\x1a", "").strip():
+            if not "".join(row).replace("\x1a", "").strip() and not (layout.keeps_empty_rows and row[1:]):
                 continue
             count += 1
             if len(row) < named or (len(row) > width and extent(row) > width):

@@ -27,7 +27,17 @@ def as_meant(field: Field, role: Role, source: FileSource) -> Field:
         field = field._replace(sql=items, type="VARCHAR[]")
     elif _MLLIB_VECTOR.fullmatch(field.type):
         field = field._replace(sql=_dense(field.sql), type="DOUBLE[]")
-    return _without_codes(field, source.na) if source.na else field
+    known = _without_codes(field, source.na) if source.na else field
+    if role == "label" and source.label_separator and not field.type.endswith("]"):
+        return _split(field, known, source.label_separator)
+    return known
+
+
+def _split(written: Field, known: Field, separator: str) -> Field:
+    """A list of labels. An empty cell has none, but one that holds a code for a missing value is missing."""
+    items = f"string_split({known.sql}::VARCHAR, {literal(separator)})"
+    sql = f"(CASE WHEN {written.sql} IS NULL THEN [] ELSE {items} END)"
+    return Field(written.name, sql, "VARCHAR[]")
 
 
 def _decoded(binary: str, role: Role) -> str:

@@ -62,6 +62,7 @@ class Files(Table):
             raise InputError(f"{option('sheet')} is for a workbook, and {stray[0].paths[0]} is not one.")
         if not self.scans:
             raise InputError(f"{self.name} is empty.")
+        self.trec = self.scans[0].trec
         if empty:
             self.add_notes([f"There is nothing in {listed(empty)}."])
 

@@ -24,6 +24,7 @@ from fourfold.sources.stored import (
     opened,
     store,
 )
+from fourfold.sources.trec import scan_trec, trec_format
 from fourfold.summaries.saved.container import SIGNATURE
 
 _HEAD_CHARACTERS = 1 << 22
@@ -80,9 +81,9 @@ def scan_file(engine: Engine, path: str, encoding: str | None, source: FileSourc
         return scan._replace(rows_at_most=_estimated_rows(file, text.split("{")))
     if re.search(r"\.(jsonl?|ndjson)(\.\w{2,3})?$", file.name, re.I) and "{" in text:
         raise InputError(f"{file.name} starts with {shown(text.split()[0])}, which is not JSON. Remove that.")
-    return scan_delimited(engine, file, head, source.columns)._replace(
-        rows_at_most=_estimated_rows(file, head[1:])
-    )
+    if not source.columns and (kind := trec_format(head)):
+        return scan_trec(engine, file, kind)._replace(rows_at_most=_estimated_rows(file, head))
+    return scan_delimited(engine, file, head, source)._replace(rows_at_most=_estimated_rows(file, head[1:]))
 
 
 def _estimated_rows(file: StoredFile, first_rows: list[str]) -> float:

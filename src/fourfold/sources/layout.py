@@ -34,6 +34,8 @@ class TextLayout(NamedTuple):
     below: list[Row]
     # If not, `header` holds the names that the user gave.
     has_header: bool = True
+    # Whether a row of empty cells is a case
+    keeps_empty_rows: bool = False
 
 
 def records(lines: Iterable[str], delimiter: str, escape: str, *, strict: bool = False) -> Iterator[Row]:

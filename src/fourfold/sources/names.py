@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from fourfold.errors import InputError, listed, shown
 
+# The ID columns of TREC files
+QUERY, DOCUMENT = "query", "doc"
+
 
 class Guess(NamedTuple):
     """The columns whose names leave no doubt. Each is None if there is no such column, or several."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from fourfold.errors import InputError, option
 from fourfold.sources.frames import Frame
 from fourfold.sources.joining import Join
 from fourfold.sources.labels import Declared
+from fourfold.sources.names import DOCUMENT, QUERY, loose
 from fourfold.sources.source import file_sources
 from fourfold.sources.table import Table
 
@@ -23,7 +24,7 @@ def open_table(
     data: object,
     *,
     join: object = None,
-    on: str | None = None,
+    on: str | Sequence[str] | None = None,
     encoding: str | None = None,
     fold_case: bool = False,
     memory_limit: str | int | None = None,
@@ -35,8 +36,6 @@ def open_table(
         data.declared = declared or data.declared
         yield data
         return
-    if join is not None and on is None:
-        raise InputError(f"{option('join')} needs {option('on')} to name the ID column of both tables.")
     if join is None and on is not None:
         raise InputError(f"{option('on')} needs {option('join')} to name the second table.")
     if [path for each in (*file_sources(data), *file_sources(join)) for path in each.paths].count("-") > 1:
@@ -58,7 +57,18 @@ def open_table(
             return Files(engine(), files, encoding)
 
         table = table_of(data, "data")
-        if on is not None:
-            table = Join(table, table_of(join, "join"), on)
+        if join is not None:
+            second = table_of(join, "join")
+            table = Join(table, second, _id_columns(on, table, second))
         table.fold_case, table.declared = fold_case, declared or Declared()
         yield table
+
+
+def _id_columns(on: str | Sequence[str] | None, first: Table, second: Table) -> Sequence[str]:
+    if on is None and (first.trec or second.trec):
+        return [QUERY, DOCUMENT]
+    names = [str(name) for name in (on if isinstance(on, list | tuple) else [on]) if name is not None]
+    if not names:
+        raise InputError(f"{option('join')} needs {option('on')} to name the ID column of both tables.")
+    known = {*map(loose, first.columns)}
+    return [part.strip() for name in names for part in ([name] if loose(name) in known else name.split(","))]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fourfold.inputs.column import Place
+from fourfold.sources.table import TrecFormat
 
 
 class Field(NamedTuple):
@@ -38,6 +39,7 @@ class Scan(NamedTuple):
     # For Parquet, the path as SQL.
     parquet: str | None = None
     is_sheet: bool = False
+    trec: TrecFormat | None = None
     # For a window on a file: the scan of all its rows, and how many come before the window.
     whole: Scan | None = None
     first_row: int = 0

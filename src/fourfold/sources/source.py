@@ -18,6 +18,7 @@ class FileSource:
     sheet: str | None = None
     na: tuple[str, ...] = ()
     columns: tuple[str, ...] | None = None
+    label_separator: str | None = None
 
 
 def source(
@@ -26,6 +27,7 @@ def source(
     sheet: str | None = None,
     na: str | float | Iterable[str | float] | None = None,
     columns: Iterable[str] | None = None,
+    label_separator: str | None = None,
 ) -> FileSource:
     """Say how to read files. Pass the result as `data=` or `join=`.
 
@@ -34,6 +36,7 @@ def source(
         sheet: The name of a workbook's sheet.
         na: Codes that mean a missing value, in every column that is read. 999 also matches 999.0.
         columns: The names of the columns, for a text file or sheet that has no header.
+        label_separator: What stands between a cell's labels, such as "|" in art|food. An empty cell has none.
 
     >>> import pathlib, fourfold as ff
     >>> _ = pathlib.Path("visits.txt").write_text("1 0.9\\n0 0.2\\n1 999\\n")
@@ -55,7 +58,11 @@ def source(
         and len({*names}) == len(names)
     ):
         raise InputError(f"{option('columns')} needs a list of different names, not {shown(columns)}.")
-    return FileSource(paths, sheet, tuple(str(code).strip() for code in codes), names or None)
+    if label_separator is not None and not (isinstance(label_separator, str) and label_separator):
+        raise InputError(f"{option('label_separator')} needs text such as '|', not {shown(label_separator)}.")
+    return FileSource(
+        paths, sheet, tuple(str(code).strip() for code in codes), names or None, label_separator
+    )
 
 
 def file_sources(data: object) -> list[FileSource]:

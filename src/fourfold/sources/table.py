@@ -12,6 +12,7 @@ from fourfold.sources.labels import Declared, clean_labels, fold_labels
 from fourfold.sources.names import find
 
 Role = Literal["label", "number", "key"]
+TrecFormat = Literal["run", "qrels"]
 
 
 class Request(NamedTuple):
@@ -37,6 +38,7 @@ class Table:
         self.from_file = from_file
         self.fold_case = False
         self.declared = Declared()
+        self.trec: TrecFormat | None = None  # of a join, that of either side
 
     @property
     def name(self) -> str:

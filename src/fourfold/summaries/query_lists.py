@@ -30,16 +30,26 @@ def _ranked(flags: Array, scores: Array, queries: Array, amounts: Array | None) 
 
 def rank_lists(relevance: Relevance, scores: Array, queries: Array, masses: Array | None = None) -> Lists:
     """`queries` numbers the queries from 0 with no gap. With `masses`, the lists serve grouped AUC alone."""
-    flags, grades = relevance
+    flags, grades, returned = relevance.flags, relevance.grades, relevance.returned
+    ideal = None
+    if grades is not None and masses is None:
+        ideal = _ranked(flags, grades, queries, None)._replace(gains=_gains(grades, grades, queries))
+    missed: Array | int = 0
+    if returned is not None:
+        missed = np.bincount(queries[~returned & (flags > 0)], minlength=queries.max() + 1)
+        # A query with nothing returned keeps its rows as a list in which none is relevant.
+        rows = np.flatnonzero(returned | (np.bincount(queries, returned) == 0)[queries])
+        flags, scores, queries = (flags & returned)[rows], scores[rows], queries[rows]
+        grades = None if grades is None else (grades * returned)[rows]
+        masses = None if masses is None else masses[rows]
     lists = _ranked(flags, scores, queries, masses)
-    if grades is None or masses is not None:
-        return lists
+    if grades is not None and ideal is not None:
+        lists = lists._replace(gains=_gains(grades, scores, queries), ideal=ideal)
+    return lists._replace(missed=missed, counts_every_query=relevance.counts_every_query)
 
-    def gains(order: Array) -> Array:
-        return _ranked(flags, order, queries, grades).gains
 
-    ideal = _ranked(flags, grades, queries, None)._replace(gains=gains(grades))
-    return lists._replace(gains=gains(scores), ideal=ideal)
+def _gains(grades: Array, scores: Array, queries: Array) -> Array:
+    return _ranked((grades > 0).view(np.uint8), scores, queries, grades).gains
 
 
 def of_each_query(values: Array, queries: Array) -> Array | None:

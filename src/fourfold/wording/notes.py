@@ -75,8 +75,11 @@ def assumed_columns(classes: Sequence[Label]) -> str:
 
 
 @note
-def graded_labels() -> str:
-    return "The labels are read as grades: nDCG uses them as gains, and any grade above 0 is relevant."
+def graded_labels(level: Label | None) -> str:
+    read = "The labels are read as grades: nDCG uses them as gains, and any grade"
+    if level is not None:
+        return f"{read} from {level} up is relevant."
+    return f"{read} above 0 is relevant. To ask for more, give the lowest relevant grade as {option('positive')}."
 
 
 @note

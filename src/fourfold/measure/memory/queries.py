@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.query_lists import QueryLists, Weighing, clusters_of_queries
 from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.units import Units, one_of_each
+from fourfold.wording.search_notes import unreturned_rows
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ class QueryAnswers(Answers):
         return type(self)(
             self.plan, sampling, groups, self.relevance.take(rows), self.scores[rows], queries, self.weighing
         )
+
+    def without(self, unreturned: Array) -> Self:
+        """Of a model that returned only the other rows."""
+        missed = int(self.relevance.flags[unreturned].sum())
+        plan = self.plan._replace(notes=[*self.plan.notes, *[unreturned_rows(missed)] * (missed > 0)])
+        return replace(self, plan=plan, relevance=self.relevance._replace(returned=~unreturned))
 
     def summaries(self) -> Summaries:
         return Summaries()

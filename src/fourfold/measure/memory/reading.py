@@ -176,12 +176,11 @@ def _query_answers(inputs: Inputs, query: Column, options: Options) -> list[Quer
         )
     (queries, _), sampling = group_rows(query), inputs.sampling
     relevance = read_relevance(as_column(inputs.truth, "y_true"), inputs.positive, inputs.classes)
+    relevance = relevance._replace(counts_every_query=inputs.is_trec_run)
     plan = query_plan(options, why_no_positions(sampling, queries), graded=relevance.grades is not None)
-    weighing, scores = (
-        Weighing.of(sampling, queries),
-        (as_column(model.scores, "y_score") for model in inputs.models),
-    )
-    return [
-        QueryAnswers(plan, sampling, ONE_GROUP, relevance, as_numbers(each), queries, weighing)
-        for each in scores
-    ]
+    weighing, found = Weighing.of(sampling, queries), []
+    for model in inputs.models:
+        scores = as_column(model.scores, "y_score")
+        answers = QueryAnswers(plan, sampling, ONE_GROUP, relevance, as_numbers(scores), queries, weighing)
+        found.append(answers if scores.lacking is None else answers.without(scores.lacking))
+    return found

@@ -1,0 +1,128 @@
+"""Joins relevance judgements with the rows that a search returned. A row that only one table has still counts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.errors import InputError, listed, option
+from fourfold.inputs.column import Column
+from fourfold.inputs.keys import group_rows
+from fourfold.sources.joining import Join, PairedRows
+from fourfold.sources.levels import as_text, same_kind, stacked
+from fourfold.sources.names import DOCUMENT
+from fourfold.sources.table import Request, Table
+from fourfold.wording import search_notes
+
+
+def with_both_sides(table: Table, query: str, truth: str, scores: Sequence[str]) -> Table:
+    """The table as ranked lists need it. That differs only if the truth and some scores are joined."""
+    if not isinstance(table, Join) or all(table.side_of(name) == table.side_of(truth) for name in scores):
+        return table
+    return _Retrieval(table, table.resolve(query), table.resolve(truth), [*map(table.resolve, scores)])
+
+
+class _Retrieval(Table):
+    def __init__(self, join: Join, query: str, truth: str, scores: list[str]) -> None:
+        super().__init__(join.columns, join.origin, from_file=join.from_file)
+        self.fold_case, self.declared, self.notes = join.fold_case, join.declared, join.notes
+        self._join, self._query, self._truth, self._scores = join, Request(query, "key"), truth, scores
+        self._judged = join.side_of(truth)
+        self._run = 1 - self._judged
+        self._names = join.sides[self._judged].name, join.sides[self._run].name
+        self.trec = join.sides[self._run].trec
+
+    def resolve(self, name: str) -> str:
+        return self._join.resolve(name)
+
+    def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
+        paired = self._join.paired(list(dict.fromkeys([*requests, self._query])))
+        rows = self._rows(paired, drop_unmatched)
+        query = self._key(paired, self._query, rows)
+        codes = group_rows(query)[0]
+        has_side = [np.bincount(codes, side >= 0)[codes] > 0 for side in rows]
+        for side, others in ((self._run, self._judged), (self._judged, self._run)):
+            if len(alone := np.flatnonzero(~has_side[others])):
+                firsts = alone[np.unique(codes[alone], return_index=True)[1]]
+                facts = [query.value(row) for row in firsts[:3]], len(firsts), self._names
+                shared = len(np.unique(codes[has_side[0] & has_side[1]])) if self.trec else None
+                word = search_notes.unjudged_queries if side == self._run else search_notes.unanswered_queries
+                self.add_notes([str(word(*facts, shared))])
+        if self.trec:
+            kept = has_side[0] & has_side[1]
+            rows, codes = rows[:, kept], codes[kept]
+            self.add_notes([str(search_notes.trec_rules(self._names[1]))])
+        if unjudged := int((rows[self._judged] < 0).sum()):
+            self.add_notes([str(search_notes.unjudged_rows(unjudged, self._names))])
+        return [self._column(paired, request, rows, codes, drop_unmatched) for request in requests]
+
+    def _rows(self, paired: PairedRows, drop_unmatched: bool) -> Array:
+        """For each side and each row of the result, that side's row, or -1 if it has none."""
+        partners, alone = paired.partners, paired.alone(1)
+        rows = np.array([np.r_[np.arange(len(partners)), np.full(len(alone), -1)], np.r_[partners, alone]])
+        if not (partners >= 0).any():
+            raise self._join.no_match(paired)
+        if self._query.column in self._join.on:
+            return rows
+        # A row of the other table alone belongs to no known query.
+        home = self._join.side_of(self._query.column)
+        if len(paired.alone(1 - home)):
+            facts = self._join.unmatched(paired, 1 - home)
+            if not drop_unmatched:
+                both = option("on", [self._query.column, *self._join.on])
+                raise InputError(
+                    f"{facts} Their query is unknown, and leaving them out would flatter the ranking. Give "
+                    f"both tables the column {listed([self._query.column])}, and join with {both}."
+                )
+            self.add_notes([str(search_notes.rows_of_no_query(facts))])
+        return rows[:, rows[home] >= 0]
+
+    def _key(self, paired: PairedRows, request: Request, rows: Array) -> Column:
+        if request.column not in self._join.on:
+            return paired.columns[request].take(rows[self._join.side_of(request.column)])
+        ours, theirs = same_kind([ids[self._join.on.index(request.column)] for ids in paired.ids])
+        return stacked([ours, theirs]).take(np.where(rows[0] >= 0, rows[0], len(ours.values) + rows[1]))
+
+    def _column(
+        self, paired: PairedRows, request: Request, rows: Array, queries: Array, drop: bool
+    ) -> Column:
+        if request.column in self._join.on and request.role == "key":
+            return self._key(paired, request, rows)
+        side = self._join.side_of(request.column)
+        own, lacking = paired.columns[request], rows[side] < 0
+        is_score = request.column in self._scores and request.role == "number"
+        if not is_score and request != Request(self._truth, "label"):
+            return _spread_over_queries(own, rows[side], queries)
+        gaps = own.missing()
+        if is_score and self.trec and side == self._run and gaps is None and DOCUMENT in self._join.on:
+            own = _ties_broken(own, paired.ids[side][self._join.on.index(DOCUMENT)])
+        if is_score and gaps is not None and self._scores[1:] and not drop:
+            # A table of several models' scores is empty where one of them did not return the row.
+            lacking = lacking | gaps[rows[side]]
+        stand_in = 0 if gaps is None else int(gaps.argmin())
+        column = own.take(np.where(lacking, stand_in, rows[side]))
+        return column._replace(lacking=lacking if lacking.any() else None)
+
+
+def _spread_over_queries(column: Column, rows: Array, queries: Array) -> Column:
+    """A row that the column's table lacks takes its query's value, if every query has just one."""
+    has = rows >= 0
+    of_query = np.full(queries.max() + 1, -1)
+    of_query[queries[has]] = rows[has]
+    if np.array_equal(column.values[of_query[queries[has]]], column.values[rows[has]]):
+        rows = np.where(has, rows, of_query[queries])
+    taken, unknown = column.take(np.maximum(rows, 0)), rows < 0
+    if not unknown.any():
+        return taken
+    return taken._replace(absent=unknown if taken.absent is None else unknown | taken.absent)
+
+
+def _ties_broken(scores: Column, documents: Column) -> Column:
+    """Numbers in trec_eval's order, in which the later name wins among equal scores."""
+    codes, names = group_rows(documents)
+    by_name = np.argsort(np.argsort(np.array([*map(as_text, names.tolist())], object), kind="stable"))
+    places = np.empty(len(codes))
+    places[np.lexsort((by_name[codes], scores.values))] = np.arange(len(codes))
+    return scores._replace(values=places / len(codes))

@@ -1,0 +1,18 @@
+"""Freezes trec_eval's answers. It needs pytrec_eval-terrier, and tests/support on the path."""
+
+import json
+from pathlib import Path
+from statistics import fmean
+
+import pytrec_eval
+from trec_cases import LEVELS, MEASURES, SEEDS, trec_case
+
+answers = {"pytrec_eval": pytrec_eval.__version__}
+for seed in SEEDS:
+    qrels, run = trec_case(seed)
+    for level in LEVELS:
+        by_query = pytrec_eval.RelevanceEvaluator(qrels, set(MEASURES.values()), level).evaluate(run).values()
+        answers[f"{seed} {level}"] = {
+            name: fmean(each[name] for each in by_query) for name in MEASURES.values()
+        }
+Path(__file__).with_name("trec_eval.json").write_text(json.dumps(answers, indent=1) + "\n")
