@@ -8,8 +8,10 @@ import typing
 from pathlib import Path
 
 import fourfold
+from fourfold.errors import joined
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.names import ALIASES
 from fourfold.results.checks import Checks
 
 NOTICE = "<!-- Written by make_reference.py. Change the source and run that. -->"
@@ -33,6 +35,8 @@ def metrics_page():
         "A metric has one name: its function, its attribute on a summary, its key in a result and in JSON, and its\n"
         "value for `--metric`. A report's table shows those in bold unless you choose others. For many classes or\n"
         "labels, a metric of one class is [averaged](classes.md).",
+        f"{joined([f'`{name}`' for name in ALIASES])} are other names of "
+        f"{joined([f'`{name}`' for name in ALIASES.values()])}.\nA result shows the name that you asked for.",
     ]
     for kind, title in KINDS.items():
         table = ["| Name | Meaning | Range | Better | Takes |", "|---|---|---|---|---|"]
@@ -95,7 +99,7 @@ def described(thing):
 
 def api_page():
     public = {name: getattr(fourfold, name) for name in fourfold.__all__ if not name.startswith("_")}
-    metrics = {name for named in METRICS_BY_KIND.values() for name in named}
+    metrics = {*ALIASES, *(name for named in METRICS_BY_KIND.values() for name in named)}
     lines = [
         "# API",
         NOTICE,

@@ -26,6 +26,7 @@ from fourfold.metrics import counts
 from fourfold.metrics.catalog import HEADLINE, SCORE_METRICS
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Family, Metric
+from fourfold.metrics.names import ALIASES
 from fourfold.metrics.queries import AtK
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
@@ -98,8 +99,10 @@ def _per_class(
     shown: dict[str, Metric] = {**metrics}
     tables = None
     if tally is not None and len(kept):
-        fbetas = [m for m in plan.selection.of_type(CountMetric) if m.parameter is counts.BETA]
-        counted = [m.variant(family=Family.TABLE) for m in (*HEADLINE, *fbetas) if isinstance(m, CountMetric)]
+        asked = [
+            m for m in plan.selection.of_type(CountMetric) if m.parameter is counts.BETA or m.name in ALIASES
+        ]
+        counted = [m.variant(family=Family.TABLE) for m in (*HEADLINE, *asked) if isinstance(m, CountMetric)]
         tables = Tables(tally.cells[kept], tally.grams[kept])
         statistics |= table_statistics(counted, tables, tables.sizes)
         shown = {**{metric.name: metric for metric in counted}, **metrics}

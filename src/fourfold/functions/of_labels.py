@@ -222,8 +222,13 @@ jaccard = _function(formulas.jaccard)
 youden_j = _function(formulas.youden_j)
 positive_likelihood_ratio = _function(formulas.positive_likelihood_ratio)
 negative_likelihood_ratio = _function(formulas.negative_likelihood_ratio)
+diagnostic_odds_ratio = _function(formulas.diagnostic_odds_ratio)
 prevalence = _function(formulas.prevalence)
 alert_rate = _function(formulas.alert_rate)
+sensitivity = _function(formulas.recall.called("sensitivity"))
+ppv = _function(formulas.precision.called("ppv"))
+dice = _function(formulas.f1.called("dice"))
+iou = _function(formulas.jaccard.called("iou"))
 
 
 def fbeta(y_true: Values, y_pred: Values, *, beta: float, **options: Unpack[LabelOptions]) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from fourfold.errors import InputError, joined, option, shown
 from fourfold.metrics.metric import NEITHER, Family, Metric
-from fourfold.metrics.names import MetricName, did_you_mean, parse_name
+from fourfold.metrics.names import ALIASES, MetricName, did_you_mean, parse_name
 from fourfold.options import MetricChoice, Options, OwnFunction, Use, options_for
 
 M = TypeVar("M", bound=Metric)
@@ -74,14 +74,14 @@ def select(
             chosen[name.base] = OwnMetric(name.base, function)
         elif str(name) in ("all", "default"):
             chosen |= {n: ready(m) for n, m in possible.items() if m.by_default or name.base == "all"}
-        elif name.base in unavailable:
-            raise InputError(f"{name} cannot be measured: {unavailable[name.base]}.")
-        elif name.base in known:
-            metric = known[name.base]
+        elif name.defined_as in unavailable:
+            raise InputError(f"{name} cannot be measured: {unavailable[name.defined_as]}.")
+        elif name.defined_as in known:
+            metric = known[name.defined_as].called(name.base)
             chosen[str(name)] = ready(metric) if name.argument is None else _named(metric, name)
         else:
             names = [each for each in known if each not in unavailable]
-            hint = did_you_mean(name.base, names)
+            hint = did_you_mean(name.base, [*names, *(each for each in ALIASES if ALIASES[each] in names)])
             raise InputError(
                 f"There is no metric {shown(str(name))} here.{hint} The metrics are {joined(names)}."
             )

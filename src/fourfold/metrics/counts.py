@@ -243,6 +243,17 @@ def negative_likelihood_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Arr
     return fnr.formula(tp, fp, fn, tn) / specificity.formula(tp, fp, fn, tn)
 
 
+@count_metric(
+    bounds=(0.0, math.inf),
+    by_default=False,
+    needs=tuple(MARGINS),
+    infinite_when="there are no false positives, or no false negatives",
+)
+def diagnostic_odds_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """The odds of a positive call among the positives, over those among the negatives: 1 for guessing."""
+    return tp * tn / (fp * fn)
+
+
 @count_metric(better=NEITHER, among=ALL, of_model=False)
 def prevalence(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The share of all rows that are positive."""

@@ -98,6 +98,10 @@ class Metric:
         vars(copy).update(vars(self), **declared)
         return copy
 
+    def called(self, name: str) -> Self:
+        """The metric under its own name or an alias."""
+        return self if name == self.name else self.variant(name=name)
+
     def given(self, argument: object) -> Self:
         """The metric with its parameter set."""
         assert self.parameter is not None

@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _WITH_ARGUMENT = re.compile(r"\s*(\w+)\s*\(\s*['\"]?([^()'\"]*?)['\"]?\s*\)\s*")
+# What other fields call some metrics. A result shows the name that was asked for.
+ALIASES = {"sensitivity": "recall", "ppv": "precision", "dice": "f1", "iou": "jaccard"}
 _OTHER_SPELLINGS = {
     "auc": "roc_auc",
     "auroc": "roc_auc",
-    "sensitivity": "recall",
     "tpr": "recall",
-    "ppv": "precision",
     "tnr": "specificity",
     "ap": "average_precision",
     "auprc": "average_precision",
@@ -27,6 +27,11 @@ _OTHER_SPELLINGS = {
 class MetricName(NamedTuple):
     base: str
     argument: float | str | None = None
+
+    @property
+    def defined_as(self) -> str:
+        """Its name in the catalog."""
+        return ALIASES.get(self.base, self.base)
 
     def __str__(self) -> str:
         return self.base if self.argument is None else f"{self.base}({self.argument})"
@@ -53,5 +58,6 @@ def canonical(text: str) -> str:
 def did_you_mean(name: str, names: Sequence[str]) -> str:
     import difflib
 
-    close = difflib.get_close_matches(_OTHER_SPELLINGS.get(name.lower(), name.lower()), names, 1, 0.7)
+    spellings = _OTHER_SPELLINGS | ALIASES
+    close = difflib.get_close_matches(spellings.get(name.lower(), name.lower()), names, 1, 0.7)
     return f" Did you mean {close[0]}?" if close else ""

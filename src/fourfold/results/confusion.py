@@ -54,8 +54,13 @@ class CountMetrics(BaseSummary[C]):
     youden_j = MetricAttribute(counts.youden_j)
     positive_likelihood_ratio = MetricAttribute(counts.positive_likelihood_ratio)
     negative_likelihood_ratio = MetricAttribute(counts.negative_likelihood_ratio)
+    diagnostic_odds_ratio = MetricAttribute(counts.diagnostic_odds_ratio)
     prevalence = MetricAttribute(counts.prevalence)
     alert_rate = MetricAttribute(counts.alert_rate)
+    sensitivity = MetricAttribute(counts.recall.called("sensitivity"))
+    ppv = MetricAttribute(counts.precision.called("ppv"))
+    dice = MetricAttribute(counts.f1.called("dice"))
+    iou = MetricAttribute(counts.jaccard.called("iou"))
 
     def fbeta(self, beta: float) -> float:
         """Like F1, with recall counting `beta` times as much as precision."""
