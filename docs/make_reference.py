@@ -45,6 +45,8 @@ def metrics_page():
             meaning = metric.meaning + (formula(metric) if kind == "binary" else "")
             limits = " to ".join(f"{end:g}".replace("inf", "∞") for end in metric.bounds)
             takes = f"`{metric.parameter.name}=`" if metric.parameter else ""
+            if metric.parameter and metric.parameter.example:
+                takes += f", or `{metric.name}({metric.parameter.example})`"
             table.append(f"| {shown} | {meaning} | {limits} | {BETTER[metric.better]} | {takes} |")
         lines += [f"## {title}", "\n".join(table)]
     return "\n\n".join(lines) + "\n"

@@ -15,6 +15,7 @@ from fourfold.metrics.spans import SPAN_BLOCKS
 SCORE_ORACLES = [
     "roc_auc",
     "average_precision",
+    "gini",
     "ks",
     "equal_error_rate",
     "brier",
@@ -72,7 +73,7 @@ def test_score_metrics_equal_exact_fractions(size, decimals, weighted):
     rows = oracles.weighted_rows(truth, scores, weights)
     ranking, report = (
         ff.ranking(truth, scores, weights=weights),
-        ff.evaluate(truth, y_score=scores, weights=weights),
+        ff.evaluate(truth, y_score=scores, weights=weights, metrics="all"),
     )
     for name in SCORE_ORACLES:
         found = getattr(ff, name)(truth, scores, weights=weights), getattr(ranking, name), report[name].value
@@ -81,6 +82,9 @@ def test_score_metrics_equal_exact_fractions(size, decimals, weighted):
         assert ranking.partial_auc(max_fpr) == pytest.approx(
             float(oracles.partial_auc(rows, max_fpr)), abs=1e-14
         )
+    for specificity in (0.1, 0.5, 0.75, 0.9):
+        expected = float(oracles.recall_at_specificity(rows, specificity))
+        assert ranking.recall_at_specificity(specificity) == pytest.approx(expected, abs=1e-13)
     for threshold in (-math.inf, *scores[:5], 0.5, math.inf):
         table = ranking.at(threshold)
         assert [table.tp, table.fp, table.fn, table.tn] == pytest.approx(

@@ -5,17 +5,17 @@ import pickle
 import numpy as np
 import oracles
 import pytest
+from scored_rows import example_name
 
 import fourfold as ff
 from fourfold.metrics.catalog import BINARY_METRICS, SCORE_METRICS
 
-ARGUMENTS = {"beta": 2, "max_fpr": 0.2, "prevalence": 0.05, "threshold": 0.5}
 TRUTH, SCORES, WEIGHTS = oracles.sample(0, 400, decimals=2)
 
 
 def argument(name):
-    parameter = getattr(BINARY_METRICS[name].parameter, "name", None)
-    return {} if parameter is None else {parameter: ARGUMENTS[parameter]}
+    parameter = BINARY_METRICS[name].parameter
+    return {} if parameter is None else {parameter.name: float(parameter.example or 0.5)}
 
 
 def by_function(name, rows=slice(None), labels=(0, 1), weights=WEIGHTS, **options):
@@ -92,9 +92,8 @@ def test_split_pickle_and_merge(name, design):
     assert merged.rows == 400
     assert by_attribute(name, merged) == same(by_attribute(name, whole))
     if name != "net_benefit":
-        found, expected = (
-            ff.evaluate(each, metrics=[name], **argument(name))[name] for each in (merged, whole)
-        )
+        name = example_name(BINARY_METRICS[name])
+        found, expected = (ff.evaluate(each, metrics=[name])[name] for each in (merged, whole))
         assert (found.low, found.high) == pytest.approx((expected.low, expected.high), rel=1e-9)
 
 

@@ -36,9 +36,12 @@ def test_influence_is_the_derivative(decimals, span_blocks, monkeypatch):
     monkeypatch.setenv("FOURFOLD_THREADS", "1")
     # Its slope is smoothed over a window on purpose; in a narrow one it is the derivative.
     monkeypatch.setattr(ranks.EqualErrorRate, "WINDOW", 1e-5)
+    monkeypatch.setattr(ranks.RecallAtSpecificity, "WINDOW", 1e-5)
     truth, scores, _ = scored_rows(ROWS, seed=3, decimals=decimals)
     weights = np.random.default_rng(1).uniform(0.5, 3, ROWS)
-    found, names = influences(truth, scores, weights), list(BINARY_METRICS)
+    found = influences(truth, scores, weights)
+    names = list(found)
+    assert len(names) == len(BINARY_METRICS)
 
     def moved(row, step):
         nudged = weights + step * (np.arange(ROWS) == row)
@@ -52,6 +55,6 @@ def test_influence_is_the_derivative(decimals, span_blocks, monkeypatch):
         [side.sum() ** 2 / (side**2).sum() for side in (weights[truth == 0], weights[truth == 1])]
     )
     for name, expected in zip(names, slopes.T, strict=True):
-        stretch = np.sqrt(sizes / (sizes - 1))[truth] if name in SCORE_METRICS else 1
+        stretch = np.sqrt(sizes / (sizes - 1))[truth] if name.partition("(")[0] in SCORE_METRICS else 1
         assert np.abs(expected).max() > 0.01, name
         np.testing.assert_allclose(found[name], expected * stretch, rtol=1e-4, atol=1e-5, err_msg=name)

@@ -29,7 +29,9 @@ def measured(truth=TRUTH, scores=SCORES, **options):
 def assert_sound(result):
     for name, estimate in result.items():
         if math.isfinite(estimate.value):
-            floor, ceiling = (0, 0.3) if name == "partial_auc" else BINARY_METRICS[name].bounds
+            floor, ceiling = (
+                (0, 0.3) if name == "partial_auc" else BINARY_METRICS[name.partition("(")[0]].bounds
+            )
             assert floor <= estimate.low <= estimate.value <= estimate.high <= ceiling, name
             assert estimate.high - estimate.low > 1e-6, name
             assert estimate.method, name

@@ -72,6 +72,18 @@ def partial_auc(rows, max_fpr):
     return area
 
 
+def gini(rows):
+    return 2 * roc_auc(rows) - 1
+
+
+def recall_at_specificity(rows, specificity):
+    """The highest point of the curve, with straight lines through ties, at that false positive rate."""
+    points, fpr = roc_points(rows), 1 - Fraction(str(specificity))
+    before = max(number for number, (x, _) in enumerate(points) if x <= fpr)
+    (x0, y0), (x1, y1) = points[before : before + 2]
+    return y0 + (y1 - y0) * (fpr - x0) / (x1 - x0)
+
+
 def ks(rows):
     return max(abs(tpr - fpr) for fpr, tpr in roc_points(rows))
 

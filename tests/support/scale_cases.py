@@ -83,6 +83,9 @@ def table(rows=ROWS, seed=0):
     return pa.table(columns)
 
 
+NAMED = ["gini", "recall_at_specificity(0.9)", "recall_at_specificity(0.5)", "fbeta(2)"]
+
+
 def evaluate(y_true="y", **options):
     return ff.evaluate, {"y_true": y_true, **options}
 
@@ -95,6 +98,8 @@ CASES = {
     "plain": evaluate(y_score="new"),
     "all metrics": evaluate(y_score="new", metrics="all", max_fpr=0.2, beta=2, prevalence=0.01, by="day"),
     "no intervals": evaluate(y_score="new", interval=None, cluster="user", by="day"),
+    "parameters in names": evaluate(y_score="new", metrics=NAMED, weights="w", by="day"),
+    "compared with parameters in names": compare(y_score=["old", "new"], metrics=NAMED, cluster="user"),
     "count metrics alone": evaluate(y_score="new", metrics=["f1"], interval="exact", cluster="user"),
     "float32 at a threshold": evaluate(y_score="single", threshold=0.7, interval="delong"),
     "few scores": evaluate(y_score="rounded", weights="w", counts="n"),

@@ -2,8 +2,29 @@
 
 import numpy as np
 
+from fourfold.metrics.catalog import BINARY_METRICS
+from fourfold.options import Use, options_for
+
+
+def example_name(metric):
+    """The metric's name in a report, with a typical argument if it needs one there."""
+    example = metric.parameter and metric.parameter.example
+    return f"{metric.name}({example})" if example else metric.name
+
+
+_WITH_NO_OPTION = [
+    example_name(metric)
+    for metric in BINARY_METRICS.values()
+    if metric.parameter and metric.parameter.name not in (*options_for(Use.PARAMETER), "threshold")
+]
 # Asks for every binary metric
-EVERYTHING = {"metrics": "all", "beta": 2, "max_fpr": 0.3, "prevalence": 0.1, "threshold": 0.45}
+EVERYTHING = {
+    "metrics": ["all", *_WITH_NO_OPTION],
+    "beta": 2,
+    "max_fpr": 0.3,
+    "prevalence": 0.1,
+    "threshold": 0.45,
+}
 
 
 def scored_rows(rows=120, seed=0, decimals=3):

@@ -218,6 +218,7 @@ def _function(metric: ScoreMetric) -> ScoreFunction:
 
 roc_auc = _function(ranks.roc_auc)
 average_precision = _function(ranks.average_precision)
+gini = _function(ranks.gini)
 ks = _function(ranks.ks)
 equal_error_rate = _function(ranks.equal_error_rate)
 log_loss = _function(probabilities.log_loss)
@@ -239,6 +240,13 @@ def partial_auc(
     metric = ranks.partial_auc.given(max_fpr)
     area = _measure(metric, y_true, y_score, **options)
     return metric.standardized(area) if standardized else area
+
+
+def recall_at_specificity(
+    y_true: Values, y_score: Values, *, specificity: float, **options: Unpack[LabelOptions]
+) -> float:
+    """The recall where the ROC curve has this specificity. Tied scores earn their expected credit."""
+    return _measure(ranks.recall_at_specificity.given(specificity), y_true, y_score, **options)
 
 
 def net_benefit(

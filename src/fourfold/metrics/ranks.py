@@ -65,6 +65,23 @@ class RocAuc(SweptMetric):
         return 0.5
 
 
+class Gini(RocAuc):
+    name = "gini"
+    meaning = "Twice the ROC AUC less 1 (Somers' D, the accuracy ratio): 0 for guessing, 1 for perfect."
+    bounds = (-1.0, 1.0)
+    main = by_default = False
+
+    def of_sums(self, wins: Sum, losses: Sum, credit: Sum, positives: Sum) -> Sum:
+        return (wins - losses) / (wins + losses)
+
+    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
+        of_positive, of_negative = roc_auc.influence(span, terms)
+        return 2 * of_positive, 2 * of_negative
+
+    def no_skill(self, prevalence: Array) -> float:
+        return 0.0
+
+
 def _precision_slopes(span: Span) -> tuple[Array, Array, Array]:
     """Precision at each block, and what a positive adds and a negative takes from that block's credit."""
     called = span.tp + span.fp + np.finfo(float).tiny
@@ -252,8 +269,41 @@ class EqualErrorRate(RocPoint):
         return 0.5
 
 
+class RecallAtSpecificity(RocPoint):
+    name = "recall_at_specificity"
+    meaning = "The recall where the ROC curve has the given specificity (sensitivity at that specificity)."
+    parameter = Parameter("specificity", 0, 1, example="0.9")
+    # The ROC curve's slope is read this far to each side, in log odds of the false positive rate.
+    WINDOW = 0.7
+
+    def position(self, tpr: Array, fpr: Array) -> Array:
+        return fpr
+
+    def terms(self, span: Span) -> Terms:
+        odds = (1 - self.argument) / self.argument * np.exp([-self.WINDOW, self.WINDOW])
+        before, at, after = (
+            self.rates_at(span, fpr) for fpr in np.insert(odds / (1 + odds), 1, 1 - self.argument)
+        )
+        return at[0], after[0] - before[0], at[1]
+
+    def combine(self, terms: Array) -> Array:
+        recall, _, fpr = terms.sum(axis=0)
+        return np.where(np.isnan(fpr), np.nan, recall)
+
+    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
+        # A negative above the threshold raises it, and so costs recall at the curve's slope.
+        (recall, rise, _), fpr = span.each(terms.sum(axis=0)), 1 - self.argument
+        slope, above = rise / (2 * self.WINDOW * fpr * (1 - fpr)), self.above(span, fpr)
+        return span.per_positive(above - recall), span.per_negative(slope * (fpr - above))
+
+    def no_skill(self, prevalence: Array) -> float:
+        return 1 - self.argument
+
+
 roc_auc = RocAuc()
+gini = Gini()
 average_precision = AveragePrecision()
 partial_auc = PartialAuc()
 ks = KolmogorovSmirnov()
 equal_error_rate = EqualErrorRate()
+recall_at_specificity = RecallAtSpecificity()

@@ -119,6 +119,7 @@ class Ranking(BaseSummary[ScoreTable]):
 
     roc_auc = MetricAttribute(ranks.roc_auc)
     average_precision = MetricAttribute(ranks.average_precision)
+    gini = MetricAttribute(ranks.gini)
     ks = MetricAttribute(ranks.ks)
     equal_error_rate = MetricAttribute(ranks.equal_error_rate)
     log_loss = MetricAttribute(probabilities.log_loss)
@@ -131,6 +132,10 @@ class Ranking(BaseSummary[ScoreTable]):
         """The area under the ROC curve up to `max_fpr`. Standardized, guessing scores 0.5 and perfect 1."""
         metric = ranks.partial_auc.given(max_fpr)
         return metric.standardized(self._value(metric)) if standardized else self._value(metric)
+
+    def recall_at_specificity(self, specificity: float) -> float:
+        """The recall where the ROC curve has this specificity. Tied scores earn their expected credit."""
+        return self._value(ranks.recall_at_specificity.given(specificity))
 
     def roc_curve(self, *, points: int | None = None) -> RocCurve:
         """False and true positive rates at each threshold."""
