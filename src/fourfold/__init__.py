@@ -77,6 +77,7 @@ _LAZY = {
         "precision_at_k",
         "recall_at_k",
     ],
+    "inputs.binning": ["bins", "period"],
     "results.loading": ["load"],
     "sources.source": ["source"],
     "results.threshold_choice": ["ThresholdChoice"],
@@ -98,6 +99,7 @@ if TYPE_CHECKING:
         precision_at_k,
         recall_at_k,
     )
+    from fourfold.inputs.binning import bins, period
     from fourfold.results.evaluation import Comparison, Evaluation
     from fourfold.results.loading import load
     from fourfold.results.threshold_choice import ThresholdChoice
@@ -133,6 +135,7 @@ __all__ = [
     "alert_rate",
     "average_precision",
     "balanced_accuracy",
+    "bins",
     "brier",
     "calibration_error",
     "calibration_intercept",
@@ -170,6 +173,7 @@ __all__ = [
     "npv",
     "npv_at_prevalence",
     "partial_auc",
+    "period",
     "positive_likelihood_ratio",
     "ppv",
     "ppv_at_prevalence",

@@ -25,7 +25,7 @@ class Use(enum.Flag):
 
     ROWS = enum.auto()  # it is about rows, so a summary refuses it
     NUMBERS = enum.auto()  # it is a column of numbers
-    KEYS = enum.auto()  # it is one or more columns that group the rows
+    KEYS = enum.auto()  # it is a column that groups the rows
     SAMPLING = enum.auto()  # that column says how the rows were sampled
     PARAMETER = enum.auto()  # it gives the metrics that take it their argument
     READING = enum.auto()  # it says how to read `data`
@@ -43,7 +43,8 @@ class Options:
     weights: Annotated[Values, Use.ROWS | Use.NUMBERS | Use.SAMPLING] = None
     counts: Annotated[Values, Use.ROWS | Use.NUMBERS | Use.SAMPLING] = None
     cluster: Annotated[Values, Use.ROWS | Use.KEYS | Use.SAMPLING] = None
-    by: Annotated[Values, Use.ROWS | Use.KEYS] = None
+    by: Annotated[Values, Use.ROWS] = None
+    by_each: Annotated[Values, Use.ROWS] = None
     query: Annotated[Values, Use.ROWS | Use.KEYS] = None
     metrics: MetricChoice = None
     average: Annotated[str | None, Use.RECORDED] = None
@@ -83,6 +84,10 @@ class Options:
             raise InputError(
                 f"{option('missing', 'invalid')} counts an empty prediction as an answer outside the classes. "
                 f"List them as {option('classes')}."
+            )
+        if self.by is not None and self.by_each is not None:
+            raise InputError(
+                f"{option('by')} crosses its columns, and {option('by_each')} takes each apart. Give one of them."
             )
         for name in self.given(Use.READING) if self.data is None else ():
             raise InputError(f"{option(name)} applies to a file or frame. Pass one as {option('data')}.")

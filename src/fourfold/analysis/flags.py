@@ -35,8 +35,8 @@ def tested_metrics(plan: Plan) -> dict[str, Metric]:
     return {name: metrics[name] for name in names if name in metrics and metrics[name].better != NEITHER}
 
 
-def worse_than_rest(model: ModelAnalysis) -> Flags:
-    """Where a model is clearly worse than in the other slices together."""
+def worse_than_rest(model: ModelAnalysis, partitions: Array) -> Flags:
+    """Where a model is clearly worse than in the other slices of the same partition together."""
     flags: Flags = {}
     metrics, found, level = tested_metrics(model.plan), model.found, model.setting.level
     if model.setting.interval is None or len(model.rows) < 2 or not metrics:
@@ -52,14 +52,23 @@ def worse_than_rest(model: ModelAnalysis) -> Flags:
     for name, metric in metrics.items() if tests else ():
         row = table.names.index(name)
         figures = table.values[row], table.lows[row], table.highs[row]
-        worse = _below_rest(metric, *figures, found.metrics[name].mass, level, (1 - level) / tests)
+        worse = _below_rest(
+            metric, *figures, found.metrics[name].mass, partitions, level, (1 - level) / tests
+        )
         for number in np.flatnonzero(worse & testable[name]).tolist():
             flags.setdefault(number, []).append(name)
     return flags
 
 
 def _below_rest(
-    metric: Metric, value: Array, low: Array, high: Array, masses: Array, level: float, chance: float
+    metric: Metric,
+    value: Array,
+    low: Array,
+    high: Array,
+    masses: Array,
+    partitions: Array,
+    level: float,
+    chance: float,
 ) -> Array:
     floor, ceiling = metric.bounds
     if metric.better != HIGHER:
@@ -78,7 +87,7 @@ def _below_rest(
 
         def of_the_rest(terms: Array) -> Array:
             terms = np.where(known, terms, 0)
-            return terms.sum() - terms
+            return np.bincount(partitions, terms)[partitions] - terms
 
         rest = of_the_rest(weights * value) / of_the_rest(weights)
         rest_reach = np.sqrt(of_the_rest((weights * (value - low) * stretch) ** 2)) / of_the_rest(weights)

@@ -54,7 +54,7 @@ def check(report: Report, overall: Sequence[str], each_slice: Sequence[str]) -> 
     for condition in dict.fromkeys(map(parse, each_slice)):
         _refuse_senseless(condition, report)
         for part in report.slices:
-            checks += _checks(condition, report, part, dict(zip(report.by, part.key, strict=True)))
+            checks += _checks(condition, report, part, report.where(part))
     return checks
 
 

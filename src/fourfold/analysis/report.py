@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.arrays import Label
 from fourfold.measure.provenance import Provenance
+from fourfold.measure.slices import UNARRANGED, Arrangement
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.bundle import Summaries
@@ -101,7 +102,10 @@ class GroupReport(Protocol):
 
     @property
     def key(self) -> tuple[Label | None, ...]:
-        """A slice's value in each column of `by`, with None for a missing one. Empty for all the rows."""
+        """A slice's value in each column of `by`, with None for a missing one. Empty for all the rows.
+
+        Where each column is sliced apart, it is a column's name and its value.
+        """
 
     @property
     def rows(self) -> int: ...
@@ -136,3 +140,8 @@ class Report:
     slices: Sequence[GroupReport]
     provenance: Provenance
     settings: Mapping[str, str | float | bool]  # the options that it takes to make the report again
+    arrangement: Arrangement = UNARRANGED
+
+    def where(self, part: GroupReport) -> dict[str, Label | None]:
+        """A slice's value in each column that defines it."""
+        return self.arrangement.where(self.by, part.key)

@@ -14,6 +14,7 @@ from fourfold.arrays import Label
 from fourfold.errors import InputError, option
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import Slices, Statistics, Study
+from fourfold.measure.slices import UNARRANGED
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
 from fourfold.wording import notes
@@ -101,12 +102,19 @@ def _of_slices(study: Study, slices: Slices, setting: Setting) -> tuple[list[Mod
     """Each slice's report, and the notes on those that stand out."""
     models = _analyses(study, slices.statistics, setting)
     first, *others = models
-    flags = {first: worse_than_rest(models[first])} if not others else {}
+    flags = (
+        {first: worse_than_rest(models[first], slices.arrangement.partitions(slices.keys))}
+        if not others
+        else {}
+    )
     if others:
         flags = dict(zip(others, regressions(models[first], [models[name] for name in others]), strict=True))
     found = [
         notes.worse_slices(
-            [(slice_name(slices.by, slices.keys[group]), own[group]) for group in sorted(own)],
+            [
+                (slice_name(slices.arrangement.where(slices.by, slices.keys[group])), own[group])
+                for group in sorted(own)
+            ],
             len(slices.keys),
             (name, first) if others else None,
         )
@@ -146,4 +154,5 @@ def report_of(study: Study, options: Options) -> Report:
         slices=slices,
         provenance=study.provenance,
         settings=options.recorded(),
+        arrangement=study.slices.arrangement if study.slices else UNARRANGED,
     )

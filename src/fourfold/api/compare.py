@@ -29,6 +29,7 @@ def compare(
     counts: Values = None,
     cluster: Values = None,
     by: Values = None,
+    by_each: Values = None,
     query: Values = None,
     missing: Missing = "error",
     metrics: MetricChoice = None,

@@ -32,6 +32,7 @@ def evaluate(
     counts: Values = None,
     cluster: Values = None,
     by: Values = None,
+    by_each: Values = None,
     query: Values = None,
     missing: Missing = "error",
     metrics: MetricChoice = None,
@@ -65,7 +66,8 @@ def evaluate(
         weights: Sampling weights. Their scale does not matter.
         counts: How many identical cases each row stands for.
         cluster: What makes rows dependent, such as a customer or patient.
-        by: One or more columns to slice by.
+        by: One or more columns to slice by, or `bins` or a `period` of them. Several are crossed.
+        by_each: The same, but each column is sliced apart, under one correction for all.
         query: The search query or user that each row was ranked for.
         missing: "drop" leaves incomplete rows out and says how many; by default they are an error.
             With `classes`, "invalid" counts an empty prediction as a wrong answer.

@@ -6,8 +6,9 @@ import click
 
 from fourfold.cli.columns import Names, choose_truth, is_column, named, one_or_many
 from fourfold.cli.commands import number
-from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
+from fourfold.cli.flags import COLUMNS, By, ByEach, Label, Measures, Query, Rows, Source, flag
 from fourfold.cli.reporting import Reporting
+from fourfold.cli.slices import slice_options
 from fourfold.errors import InputError, counted, shown
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def compare(
         list[str] | None, flag(COLUMNS, "T", "Positive means score >= T. NAME=T sets it for one model.")
     ] = None,
     by: By = None,
+    by_each: ByEach = None,
     query: Query = None,
     rows: Rows,
     measures: Measures,
@@ -70,7 +72,7 @@ def compare(
                 "The files are read one after another, as the rows of one model. If each holds a model, match "
                 "them by an ID column: FIRST --join SECOND --on ID, and name each model's column."
             )
-        options |= {"data": table, "by": named(table, by) or None, "query": query}
+        options |= {"data": table, "query": query} | slice_options(table, by, by_each)
         options["threshold"] = _thresholds(
             threshold or [], [n for n in models["score"] if n not in models["prediction"]]
         )

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from fourfold.cli.columns import choose_columns, named
-from fourfold.cli.flags import COLUMNS, By, Label, Measures, Query, Rows, Source, flag
+from fourfold.cli.columns import choose_columns
+from fourfold.cli.flags import COLUMNS, By, ByEach, Label, Measures, Query, Rows, Source, flag
 from fourfold.cli.reporting import Reporting
+from fourfold.cli.slices import slice_options
 from fourfold.cli.summaries import saved_summary
 from fourfold.cli.wrong_rows import WrongRows
 from fourfold.errors import InputError, UnmatchedScoresError
@@ -33,6 +34,7 @@ def evaluate(
         float | None, flag(COLUMNS, "T", "Positive means score >= T. For scores from 0 to 1, 0.5 by default.")
     ] = None,
     by: By = None,
+    by_each: ByEach = None,
     query: Query = None,
     rows: Rows,
     measures: Measures,
@@ -51,7 +53,14 @@ def evaluate(
     options = source.options() | rows.options() | measures.options(report.required_metrics())
     wrong.check()
     report.check_paths(source.paths(), wrong.wrong_rows)
-    of_rows = {"label": label, "score": score, "prediction": prediction, "by": by, "query": query}
+    of_rows = {
+        "label": label,
+        "score": score,
+        "prediction": prediction,
+        "by": by,
+        "by_each": by_each,
+        "query": query,
+    }
     if (summary := saved_summary(source, rows, wrong_rows=wrong.wrong_rows, **of_rows)) is not None:
         result = fourfold.evaluate(
             summary, threshold=threshold, **measures.options(report.required_metrics())
@@ -60,7 +69,7 @@ def evaluate(
         return
     with source.opened() as table:
         columns = choose_columns(table, source, label, prediction, score)
-        options |= {"data": table, "threshold": threshold, "by": named(table, by) or None, "query": query}
+        options |= {"data": table, "threshold": threshold, "query": query} | slice_options(table, by, by_each)
         try:
             result = fourfold.evaluate(*columns, **options)
         except UnmatchedScoresError as error:

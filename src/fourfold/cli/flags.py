@@ -26,7 +26,17 @@ COLUMNS, READING, ROWS, METRICS, INTERVALS, OUTPUT = (
 Label = Annotated[
     list[str] | None, flag(COLUMNS, "COL", "The true labels. Several 0/1 columns make a multi-label problem.")
 ]
-By = Annotated[list[str] | None, flag(COLUMNS, "COL", "Slice the results by this column. Repeatable.")]
+By = Annotated[
+    list[str] | None,
+    flag(
+        COLUMNS,
+        "COL",
+        "Slice by this column, its bins (age:40,65 or age:4) or periods (date:week). Repeatable.",
+    ),
+]
+ByEach = Annotated[
+    list[str] | None, flag(COLUMNS, "COL", "The same, with each column apart, and not crossed.")
+]
 Query = Annotated[str | None, flag(COLUMNS, "COL", "The search query or user that each row was ranked for.")]
 Level = Annotated[float, flag(INTERVALS, "P", "The confidence level.")]
 

@@ -38,6 +38,8 @@ class WrongRows:
 
         carried = named(options["data"], self.id or getattr(options["data"], "on", []))
         model, limit = Model("", columns.y_pred, columns.y_score), self.wrong_limit or USUAL_LIMIT
-        found = mistakes(kind, columns.y_true, model, replace(Options(**options), by=carried or None), limit)
+        found = mistakes(
+            kind, columns.y_true, model, replace(Options(**options), by=carried or None, by_each=None), limit
+        )
         some = f"the {limit:,} most confident of " if columns.y_score else f"the first {limit:,} of "
         return to_csv(found.columns), some * (limit < found.total) + counted(found.total, "wrong row")

@@ -12,6 +12,7 @@ from fourfold.errors import InputError, option
 from fourfold.measure.columns import Inputs, Model, column_names, load, opened, option_columns
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.survey import Roles
+from fourfold.measure.slice_columns import slice_columns
 from fourfold.options import Options, Use
 from fourfold.sources.joining import Join
 from fourfold.sources.names import QUERY
@@ -29,8 +30,11 @@ def roles_of(table: Table, y_true: Values, models: list[Model], options: Options
     scores = [places(column_names("y_score", model.scores, several=True), "number") for model in models]
     others = {name: places(group, "number") for name, group in option_columns(options, Use.NUMBERS).items()}
     others |= {name: places(group, "key") for name, group in option_columns(options, Use.KEYS).items()}
+    by = [column for column in slice_columns(options, table) if column.is_named]
+    others["by"] = [places([column.given], column.role)[0] for column in by]
+    binnings = {at: column.binning for at, column in zip(others["by"], by, strict=True) if column.binning}
     flags = {"from_file": table.from_file, "keeps_empty_answers": options.missing == "invalid"}
-    return Roles([*requests], truth, predicted, scores, **others, **flags)  # type: ignore[arg-type]
+    return Roles([*requests], truth, predicted, scores, **others, binnings=binnings, **flags)  # type: ignore[arg-type]
 
 
 def refusal(what: str, backend: Backend, instead: str = "Leave it out") -> InputError:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,6 +18,7 @@ from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.rows import dropped_note, gather
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.provenance import Provenance
+from fourfold.measure.slice_columns import slice_columns, slice_option, with_values
 from fourfold.options import Options, Use, options_for
 
 if TYPE_CHECKING:
@@ -76,10 +76,8 @@ def column_names(argument: str, given: Any, several: bool = False) -> list[str]:
 
 
 def option_columns(options: Options, use: Use) -> dict[str, list[str]]:
-    """The columns that each option of some use names. Only `by` may name several."""
-    return {
-        name: column_names(option(name), getattr(options, name), name == "by") for name in options_for(use)
-    }
+    """The column that each option of some use names, if it is given."""
+    return {name: column_names(option(name), getattr(options, name)) for name in options_for(use)}
 
 
 def _from_table(table: Table, y_true: Values, models: list[Model], options: Options) -> Inputs:
@@ -91,10 +89,12 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         from fourfold.sources.retrieval import with_both_sides
 
         table = with_both_sides(table, keys["query"][0], truth[0], [n for group in scores for n in group])
+    by = slice_columns(options, table)
+    sliced = {role: [c.given for c in by if c.is_named and c.role == role] for role in ("number", "key")}
     loaded = table.read(
         labels=[name for group in (truth, *predicted) for name in group],
-        numbers=[name for group in (*scores, *numbers.values()) for name in group],
-        keys=[name for group in keys.values() for name in group],
+        numbers=[name for group in (*scores, *numbers.values(), sliced["number"]) for name in group],
+        keys=[name for group in (*keys.values(), sliced["key"]) for name in group],
         drop_unmatched=options.missing == "drop",
     )
 
@@ -107,8 +107,8 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         options,
         positive=None if options.positive is None else loaded.label(options.positive),
         classes=None if classes is None else [loaded.label(label) for label in classes],
-        by={table.resolve(name): loaded.keys[name] for name in keys.pop("by")} or None,
     )
+    setattr(in_memory, slice_option(options), with_values(by, loaded) or None)
     for found, named in ((loaded.numbers, numbers), (loaded.keys, keys)):
         vars(in_memory).update({name: found[group[0]] for name, group in named.items() if group})
     columns = [
@@ -122,6 +122,10 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
     inputs = _gathered(together("label", loaded.labels, truth), columns, in_memory)
     inputs.notes[:0], inputs.is_trec_run = table.notes, table.trec == "run"
     inputs.provenance = _provenance(table.origin, y_true, models, options)
+    if by:
+        is_list = len(by) > 1 or isinstance(getattr(options, slice_option(options)), list | tuple)
+        typed: dict[str, Any] = {slice_option(options): [*map(str, by)] if is_list else str(by[0])}
+        inputs.provenance = inputs.provenance._replace(**typed)
     return inputs
 
 
@@ -143,21 +147,6 @@ def _sampling_provenance(options: Options) -> Provenance:
     """For values in memory. A report must still say that its rows were weighted or clustered."""
     given = options.given(Use.SAMPLING).items()
     return Provenance(**{role: str(getattr(values, "name", None) or "an array") for role, values in given})
-
-
-def _slice_columns(by: Values) -> dict[str, Column]:
-    if by is None:
-        return {}
-    if hasattr(by, "column_names") or hasattr(by, "columns"):
-        by = {name: by[name] for name in (by.column_names if hasattr(by, "column_names") else by.columns)}
-    if isinstance(by, Mapping):
-        return {str(name): as_column(values, f"by[{name!r}]") for name, values in by.items()}
-    if isinstance(by, list | tuple) and by and getattr(by[0], "ndim", 0) == 1:
-        return {
-            str(getattr(each, "name", None) or f"by{n}"): as_column(each, "by")
-            for n, each in enumerate(by, 1)
-        }
-    return {str(getattr(by, "name", None) or "by"): as_column(by, "by")}
 
 
 def _one_label_a_row(column: Column) -> bool:
@@ -188,14 +177,14 @@ def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
     if options.missing == "invalid":
         answers = [(labels and _with_empty_answers(labels), scores) for labels, scores in answers]
     query = None if options.query is None else as_column(options.query, "query")
-    by = _slice_columns(options.by)
+    by = slice_columns(options)
     rows = gather(
         [column for column in (truth, *(c for pair in answers for c in pair), query) if column is not None],
         weights=options.weights,
         counts=options.counts,
         cluster=options.cluster,
         missing="drop" if options.missing == "drop" else "error",
-        optional=list(by.values()),
+        optional=[column.read() for column in by],
         answers=[labels for labels, _ in answers if labels and _one_label_a_row(labels)],
     )
     kept = iter(rows.columns)
@@ -206,7 +195,7 @@ def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
             for model, pair in zip(models, answers, strict=True)
         ],
         query=None if query is None else next(kept),
-        by={name: next(kept) for name in by},
+        by={column.name: column.cut(next(kept), rows.sampling.masses) for column in by},
         sampling=rows.sampling,
         positive=options.positive,
         classes=declared_classes(options.classes),

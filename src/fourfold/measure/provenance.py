@@ -20,5 +20,6 @@ class Provenance(NamedTuple):
     counts: str | None = None
     cluster: str | None = None
     by: ColumnNames | None = None
+    by_each: ColumnNames | None = None
     query: str | None = None
     on: ColumnNames | None = None

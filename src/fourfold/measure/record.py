@@ -14,6 +14,7 @@ import numpy as np
 from fourfold.arrays import Array, Label
 from fourfold.measure.plans import Plan
 from fourfold.measure.provenance import Provenance
+from fourfold.measure.slices import Arrangement
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.statistic import Paired, Statistic
 from fourfold.uncertainty.tables import Tables
@@ -63,6 +64,7 @@ class Slices(NamedTuple):
     by: list[str]
     keys: list[tuple[Label | None, ...]]  # each slice's value in each of those columns
     statistics: Statistics
+    arrangement: Arrangement
 
 
 class Study(NamedTuple):

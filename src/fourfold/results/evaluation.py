@@ -92,9 +92,12 @@ class ReportResult(Result):
 
     @cached_property
     def slices(self) -> dict[SliceKey, Self]:
-        """A result for each value of `by`, or for each tuple of values if there are several columns."""
-        report, is_tuple, result = self._report, len(self.by) > 1, type(self)
-        return {part.key if is_tuple else part.key[0]: result(report, part) for part in report.slices}
+        """A result for each value of `by`, or for each tuple of values if there are several columns.
+
+        With `by_each`, a key is a column's name and its value.
+        """
+        report, result = self._report, type(self)
+        return {part.key if part.key[1:] else part.key[0]: result(report, part) for part in report.slices}
 
     def plot(self, kind: PlotKind, *, ax: Axes | None = None, label: str | None = None) -> Axes:
         """Draw a chart with Matplotlib, on `ax` or in a new figure. A comparison overlays its models.

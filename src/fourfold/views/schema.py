@@ -60,10 +60,7 @@ def report_json(report: Report, checks: Sequence[Check] = ()) -> Json:
         **_group(report, report.whole),
     }
     if report.by:
-        data["slices"] = [
-            {"slice": dict(zip(report.by, part.key, strict=True)), **_group(report, part)}
-            for part in report.slices
-        ]
+        data["slices"] = [{"slice": report.where(part), **_group(report, part)} for part in report.slices]
     data["main_metrics"] = report.main
     # One slice, or one model of a comparison, has no settings of its own.
     if report.settings:

@@ -44,9 +44,12 @@ def report_columns(report: Report) -> Columns:
     ]
     rows = list(_group_rows(report, report.whole))
     for part in report.slices:
-        where: Row = {"slice": slice_name(report.by, part.key), **dict(zip(by, part.key, strict=True))}
-        rows += [where | row for row in _group_rows(report, part)]
+        rows += [slice_cells(report.where(part)) | row for row in _group_rows(report, part)]
     return {name: [_absent_if_nan(row.get(name)) for row in rows] for name in names}
+
+
+def slice_cells(where: Mapping[str, object]) -> Row:
+    return {"slice": slice_name(where), **{f"by_{column}": value for column, value in where.items()}}
 
 
 def choice_columns(choice: Choice) -> Columns:

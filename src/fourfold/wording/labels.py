@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 
 def label(value: object) -> str:
@@ -10,5 +10,12 @@ def label(value: object) -> str:
     return "(missing)" if value is None else str(value) or "(empty)"
 
 
-def slice_name(columns: Iterable[str], key: Iterable[object]) -> str:
-    return ", ".join(f"{column}={label(value)}" for column, value in zip(columns, key, strict=True))
+def slice_name(where: Mapping[str, object]) -> str:
+    """
+    >>> slice_name({"sex": "F", "age": ">= 65"})
+    'sex=F, age >= 65'
+    """
+    named = ((column, label(value)) for column, value in where.items())
+    return ", ".join(
+        f"{column}{' ' if text.startswith(('< ', '>= ')) else '='}{text}" for column, text in named
+    )

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option, shown
+from fourfold.inputs.binning import Bins
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.rows import no_rows_error
 from fourfold.measure.backends import refusal, roles_of
@@ -25,6 +26,7 @@ from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.record import ModelInScopes, Slices, Statistics, Study, stacked
 from fourfold.measure.selection import OwnMetric
+from fourfold.measure.slice_columns import slice_columns
 from fourfold.measure.slices import slice_rows, too_many_slices
 from fourfold.metrics.class_scores import roc_auc_ovo
 from fourfold.options import Options
@@ -32,7 +34,10 @@ from fourfold.options import Options
 
 def study_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Study:
     """A few representative rows are read as any rows in memory are. That checks the input and makes the plans."""
+    _check_slices(backend, options)
     roles = roles_of(backend.table, y_true, models, options)
+    if any(at in roles.unsliced() or roles.by.count(at) > 1 for at in roles.binnings):
+        raise refusal("Binning a column that is also used in another way", backend, "Bin a copy of it")
     if options.interval == "bootstrap":
         raise refusal(option("interval", "bootstrap"), backend, "Use the default intervals")
     if any(len(labels) > 1 for labels in (roles.truth, *roles.predicted)):
@@ -67,12 +72,22 @@ def study_unloaded(backend: Backend, y_true: Values, models: list[Model], option
     return Study(
         {model.name: own.plan for model, own in zip(models, measured, strict=True)},
         of_scopes(slice(WHOLE + 1)),
-        slicing and Slices(slicing.by, slicing.keys, of_scopes(slice(WHOLE + 1, None))),
+        slicing and Slices(slicing.by, slicing.keys, of_scopes(slice(WHOLE + 1, None)), slicing.arrangement),
         clustered=job.clustered,
         weighted=inputs.sampling.weights is not None,
         notes=inputs.notes,
         provenance=inputs.provenance,
     )
+
+
+def _check_slices(backend: Backend, options: Options) -> None:
+    if options.by_each is not None:
+        raise refusal(option("by_each"), backend, f"Give {option('by')} one column at a time")
+    for column in slice_columns(options, backend.table):
+        if not column.is_named:
+            raise refusal(f"An array in {option('by')}", backend, "Name a column")
+        if isinstance(column.binning, Bins) and column.binning.quantiles:
+            raise refusal("Cutting bins at quantiles", backend, "List their edges")
 
 
 def _measure(job: Job, answers: Sequence[Answers], inputs: Inputs, options: Options) -> list[ModelInScopes]:

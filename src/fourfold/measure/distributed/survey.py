@@ -14,6 +14,7 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError
+from fourfold.inputs.binning import Binning
 from fourfold.inputs.column import Column, Place, position
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.precision import same_numbers
@@ -41,8 +42,14 @@ class Roles(NamedTuple):
     counts: list[int]
     cluster: list[int]
     by: list[int]
+    binnings: dict[int, Binning]  # of those among them that are cut into bins or periods
     from_file: bool
     keeps_empty_answers: bool
+
+    def unsliced(self) -> set[int]:
+        """The places of the columns that serve for something other than slicing."""
+        sampling = [self.query, self.weights, self.counts, self.cluster]
+        return {at for places in (self.truth, *self.predicted, *self.scores, *sampling) for at in places}
 
     def tidied(self, columns: list[Column]) -> list[Column]:
         """In a file, a label of spaces alone is a gap. A model's columns of scores take one type."""
@@ -50,6 +57,8 @@ class Roles(NamedTuple):
             _without_blanks(column) if self.from_file and request.role == "label" else column
             for column, request in zip(columns, self.requests, strict=True)
         ]
+        for at, binning in self.binnings.items():
+            columns[at] = binning.floored(columns[at])
         for places in self.scores:
             if places[1:] and all(columns[at].levels is None for at in places):
                 for at, column in zip(places, same_numbers([columns[at] for at in places]), strict=True):

@@ -38,7 +38,7 @@ BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 15
 
 def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
     progress.listener.get()("Measuring", None)
-    slicing = slice_rows(inputs.by) if inputs.by else None
+    slicing = slice_rows(inputs.by, options.by_each is not None) if inputs.by else None
     models = dict(zip((model.name for model in inputs.models), read_answers(inputs, options), strict=True))
     return _study(models, slicing, options, call_own)._replace(
         notes=inputs.notes, provenance=inputs.provenance
@@ -52,9 +52,8 @@ def _study(named: dict[str, Answers], slicing: Slicing | None, options: Options,
     if slicing is not None:
         batches = list(_batches(slicing, len(models[0].plan.classes)))
         parts = kernels.run(lambda number: _measure(_taken(models, *batches[number]), options), len(batches))
-        slices = Slices(
-            slicing.by, slicing.keys, _completed(concatenated(parts), models, slicing, options, call_own)
-        )
+        found = _completed(concatenated(parts), models, slicing, options, call_own)
+        slices = Slices(slicing.by, slicing.keys, found, slicing.arrangement)
     plans = {name: model.plan for name, model in named.items()}
     return Study(plans, whole, slices, sampling.clusters is not None, sampling.weights is not None)
 

@@ -56,7 +56,7 @@ def _line(outcome: str, check: Check, scope: str = "") -> str:
     places = [
         *([] if check.challenger is None else [f"for {check.challenger} minus {check.baseline}"]),
         *([] if check.label is None else [f"for class {label(check.label)}"]),
-        *([f"in {slice_name(check.where, check.where.values())}"] if check.where else []),
+        *([f"in {slice_name(check.where)}"] if check.where else []),
     ]
     opening = " ".join([f"{outcome} {condition}{scope}", *places])
     if math.isnan(check.value):

@@ -1,4 +1,4 @@
-"""The part of a report on slices: those that stand out come first.
+"""The part of a report on slices: those that stand out come first, unless they have an order of their own.
 
 There may be thousands, so only the metrics of those that are shown are read.
 """
@@ -37,17 +37,25 @@ from fourfold.wording import numbers
 from fourfold.wording.labels import label
 
 MOST_REASONS = 5
+MOST_ORDERED = 54  # a year of weeks, and a slice of missing values
 SLICE_METRICS = Limit(6, 3)
 
 
 def chosen_slices(report: Report, models: Sequence[str], limit: Limit) -> Sequence[GroupReport]:
-    """All in their own order or, of too many, those where one of the models stands out and then the largest."""
-    if len(report.slices) <= limit.whole:
-        return report.slices
+    """All of them or, of too many, those where one of the models stands out and then the largest.
+
+    Slices that have an order of their own keep it, and no period is left out.
+    """
+    slices, arrangement = report.slices, report.arrangement
+    if len(slices) <= (max(limit.whole, MOST_ORDERED) if arrangement.ordered else limit.whole):
+        return slices
+    if arrangement.starts is not None:
+        return slices
     ranked = sorted(
-        report.slices, key=lambda part: (not any(worse_on(part, name) for name in models), -part.rows)
-    )
-    return ranked[: limit.chosen]
+        range(len(slices)),
+        key=lambda at: (not any(worse_on(slices[at], name) for name in models), -slices[at].rows),
+    )[: limit.chosen]
+    return [slices[at] for at in (sorted(ranked) if arrangement.ordered else ranked)]
 
 
 def watched_first(report: Report, names: Sequence[str]) -> list[str]:
@@ -55,8 +63,14 @@ def watched_first(report: Report, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*first, *names]))
 
 
-def slice_label(part: GroupReport) -> str:
-    return ", ".join(map(label, part.key))
+def slice_label(report: Report, part: GroupReport) -> str:
+    return (
+        f"{part.key[0]}: {label(part.key[1])}" if report.arrangement.each else ", ".join(map(label, part.key))
+    )
+
+
+def slice_heading(report: Report) -> str:
+    return "subgroup" if report.arrangement.each else ", ".join(report.by)
 
 
 def slice_sections(report: Report, medium: Medium) -> list[Section]:
@@ -69,8 +83,13 @@ def _figures(group: GroupReport, model: str) -> Mapping[str, Estimate | Differen
 
 
 def _section(report: Report, model: str, medium: Medium) -> Section:
-    is_comparison, by = bool(challengers(report)), joined(list(report.by))
-    shown = sorted(chosen_slices(report, [model], medium.slices), key=lambda part: not worse_on(part, model))
+    is_comparison, by = (
+        bool(challengers(report)),
+        "each of " * (report.arrangement.each and len(report.by) > 1) + joined(list(report.by)),
+    )
+    shown = chosen_slices(report, [model], medium.slices)
+    if not report.arrangement.ordered:
+        shown = sorted(shown, key=lambda part: not worse_on(part, model))
     names = [name for name in report.main if name in _figures(report.whole, model)]
     if len(names) > SLICE_METRICS.whole:
         names = watched_first(report, names)[: SLICE_METRICS.chosen]
@@ -82,7 +101,7 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
             f" A slice is flagged ▼ only when it is worse than {'the baseline' if is_comparison else 'the rest'} by "
             "more than chance, allowing for how many slices there are."
         )
-    blocks: list[Block] = [Caption(key), table, *_reasons(shown, model, names)]
+    blocks: list[Block] = [Caption(key), table, *_reasons(report, shown, model, names)]
     if len(shown) < len(report.slices):
         flagged = sum(bool(worse_on(part, model)) for part in report.slices)
         order = f"the flagged ones ({flagged:,} in all), then the largest" if flagged else "the largest"
@@ -96,7 +115,7 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
 def _table(report: Report, model: str, groups: Sequence[GroupReport], names: list[str]) -> TextTable:
     rows: list[list[Cell | str]] = []
     for group in groups:
-        name, worse = slice_label(group) if group.key else "All rows", worse_on(group, model)
+        name, worse = slice_label(report, group) if group.key else "All rows", worse_on(group, model)
         flag = f"▼ worse on {', '.join(worse)}" if worse else ""
         rows.append([Cell(name, drawn=Term(name, flag, "slice")), numbers.count(group.rows)])
     for name in names:
@@ -110,17 +129,17 @@ def _table(report: Report, model: str, groups: Sequence[GroupReport], names: lis
             scale, mark = whole_range(report.metrics[name], column), overall.value
         for row, group, found in zip(rows, groups, column, strict=True):
             row.append(estimate_cell(found, scale, mark, worse=name in worse_on(group, model)))
-    header = [Cell(", ".join(report.by)), Cell("rows"), *metric_heads(names)]
+    header = [Cell(slice_heading(report)), Cell("rows"), *metric_heads(names)]
     return TextTable(header, rows, "lr" + "l" * len(names), "grid", totals=int(groups[-1] is report.whole))
 
 
-def _reasons(slices: Sequence[GroupReport], model: str, names: list[str]) -> list[Bullets]:
+def _reasons(report: Report, slices: Sequence[GroupReport], model: str, names: list[str]) -> list[Bullets]:
     """Why the values that the table shows as undefined are so."""
     holders: dict[str, dict[str, None]] = {}
     for part in slices:
         for name in names:
             if reason := why_undefined(part, model, name):
-                holders.setdefault(reason, {})[slice_label(part)] = None
+                holders.setdefault(reason, {})[slice_label(report, part)] = None
     items = [
         f"Undefined in {'; '.join(who) if len(who) <= 3 else counted(len(who), 'slice')}: {reason}."
         for reason, who in holders.items()

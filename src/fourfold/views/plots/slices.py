@@ -25,7 +25,7 @@ def prepare(report: Report, label: str | None) -> tuple[tuple[float, float], Cal
         raise InputError(f"This result has no slices to plot. Name what to slice by with {option('by')}.")
     parts = chosen_slices(report, list(report.whole.models), SHOWN)
     height = 1.3 + len(parts) * (0.14 + 0.12 * len(report.whole.models))
-    names = inches(short(slice_label(part), 30) for part in parts)
+    names = inches(short(slice_label(report, part), 30) for part in parts)
     legend = sum(0.6 + inches([short(name, 30)]) for name in list(report.whole.models)[:3])
     return (1.2 + names + max(4, legend + 1), height), partial(_draw, report, parts, label)
 
@@ -57,7 +57,7 @@ def _draw(report: Report, parts: Sequence[GroupReport], label: str | None, ax: A
             ax.text(0.01, place, numbers.UNDEFINED, look, transform=ax.get_yaxis_transform())
     marks = ["▼ " * (metric in _flagged(part)) for part in parts]
     names = [
-        f"{mark}{short(slice_label(part), 30)} ({part.rows:,})"
+        f"{mark}{short(slice_label(report, part), 30)} ({part.rows:,})"
         for mark, part in zip(marks, parts, strict=True)
     ]
     ax.set_yticks(range(len(parts)), [literal(name) for name in names], fontsize="small")

@@ -1,0 +1,46 @@
+"""Turns what was typed for --by and --by-each into columns, bins and periods."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from fourfold.cli.columns import is_column, named
+from fourfold.cli.commands import number
+from fourfold.errors import InputError, joined, shown
+
+if TYPE_CHECKING:
+    from fourfold.inputs.binning import Binning
+    from fourfold.sources import Table
+
+
+def slice_options(
+    table: Table, by: list[str] | None, by_each: list[str] | None
+) -> dict[str, list[str | Binning] | None]:
+    return {"by": _columns(table, by or []) or None, "by_each": _columns(table, by_each or []) or None}
+
+
+def _columns(table: Table, typed: list[str]) -> list[str | Binning]:
+    is_plain = {entry: ":" not in entry or is_column(table, entry) for entry in typed}
+    named(table, [entry for entry in typed if is_plain[entry]])  # refuses a column that is named twice
+    return [
+        column
+        for entry in typed
+        for column in (named(table, [entry]) if is_plain[entry] else [_binning(table, entry)])
+    ]
+
+
+def _binning(table: Table, typed: str) -> Binning:
+    from fourfold.inputs.binning import UNITS, bins, period
+
+    name, _, rule = typed.rpartition(":")
+    column = table.resolve(name)
+    if rule in UNITS:
+        return period(column, rule)  # type: ignore[arg-type]
+    try:
+        edges = int(rule) if rule.isdecimal() else [*map(number, rule.removesuffix(",").split(","))]
+    except ValueError:
+        raise InputError(
+            f"Cannot read {shown(typed)}. After the colon come edges (40,65 or, for one edge, 65,), a number of "
+            f"bins (4), or one of {joined(list(UNITS))}."
+        ) from None
+    return bins(column, edges)
