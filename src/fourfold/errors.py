@@ -49,6 +49,11 @@ def option(name: str, value: object = _NO_VALUE) -> str:
     return " ".join(f"{flag} {shlex.quote(str(each))}" for each in values)
 
 
+def blank(name: str, placeholder: str) -> str:
+    """An option whose value the reader must fill in: `positive=LABEL` or `--positive LABEL`."""
+    return f"{option(name)}{' ' * on_command_line.get()}{placeholder}"
+
+
 def shown(value: object, limit: int = 60) -> str:
     """A user's value, quoted and cut to a length that fits in a message."""
     text = repr(value)

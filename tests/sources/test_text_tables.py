@@ -83,7 +83,7 @@ def test_a_row_that_equals_the_header_is_data_if_it_could_be_labels(tmp_path):
         ("id,label,score\n1,1,0.5\n\n2,0\n3,1,0.2\n", "Row 2 of a.csv has 2 values"),
         ('label,score\nb,0.1\n"a,0.5\nb,0.2\n', "Row 2 of a.csv has a quote that is not closed"),
         ('label,score\n"a,0.5\nb,0.2\n"c",0.3\n', "Row 1 of a.csv has a quote that is not closed"),
-        ("1,0.5\n0,0.2\n", "Add a first row such as label,score"),
+        ("1,0.5\n0,0.2\n", "Add a first row that names them"),
         ("id,label,score\n1,1,0.5\n2,0,0.2\nTotal,1,0.7\n", "The last row of a.csv ('Total') sums up"),
         ("label,score,score\n1,0.5,0.6\n", "a.csv has 2 columns named 'score'"),
         ("label,Score,SCORE\n1,0.5,0.6\n", "could be any of the columns 'Score' and 'SCORE'"),

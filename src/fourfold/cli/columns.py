@@ -7,15 +7,16 @@ import shlex
 from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
+import click
+
 from fourfold.cli.flags import Source, comma_lists
 from fourfold.cli.running import tell
-from fourfold.errors import InputError, listed, option, shown
+from fourfold.errors import InputError, joined, listed, option, shown
 
 if TYPE_CHECKING:
     from fourfold.sources import Table
 
 Names = str | list[str] | None
-MOST_INSPECTED = 30
 
 
 class Chosen(NamedTuple):
@@ -81,6 +82,10 @@ def choose_columns(
     guess = guess_columns(c for c in table.columns if not any(c in names for names in given.values()))
     guessed = {} if label else {"y_true": guess.truth}
     if not (prediction or score):
+        # These flags are about scores.
+        scores_only |= any(
+            click.get_current_context().params.get(n) is not None for n in ("threshold", "query")
+        )
         guessed |= {"y_pred": None if scores_only else guess.prediction, "y_score": guess.score}
     found = given | {role: [name] for role, name in guessed.items() if name}
     if not found["y_true"] or not (found["y_pred"] or found["y_score"]):
@@ -121,64 +126,37 @@ def _as_typed(models: dict[str, Names]) -> list[str]:
 
 
 def _unknown_columns(table: Table, source: Source, command: str, found: dict[str, list[str]]) -> InputError:
+    from fourfold.cli.suggestions import BLANK, example
+
+    if table.trec and not source.join:
+        kind, other = ("a TREC run", "QRELS") if table.trec == "run" else ("TREC judgements", "RUN")
+        return InputError(f"{table.name} is {kind}. Name the other file too, with --join {other}.")
     lacks_answers = not (found["y_pred"] or found["y_score"])
     wanted = ["the true labels (--label)"] * (not found["y_true"])
     or_labels = "" if command == "threshold" else " or predicted labels (--prediction)"
     wanted += [f"the scores (--score){or_labels}"] * lacks_answers
-    example = _example(table, found, models=2 if command == "compare" else 1)
-    reading = [option(name, value) for name, value in source.flags().items()]
-    words = ["fourfold", command, *map(shlex.quote, source.files), *reading]
-    words += [option(role, names) for role, names in example.items() if names]
-    words += ["-o summary.ffs"] * (command == "summarize")
+    flags = _typed_flags()
+    values = example(table, found, click.get_current_context().params.get("positive"), command)
+    words = ["fourfold", command, *map(shlex.quote, source.files)]
+    words += [option(role, names) for role, names in values.items() if names]
+    blanks = [name for name in (BLANK, "LABEL") if any(name in names for names in values.values())]
     return InputError(
         f"Say which column holds {', and which '.join(wanted)}.\n{_columns_of(table)}\n"
-        f"For example:\n  {' '.join(words)}"
+        f"{f'Fill in {joined(blanks)}' if blanks else 'For example'}:\n  {' '.join([*words, *flags])}"
     )
 
 
-def _example(table: Table, found: dict[str, list[str]], models: int) -> dict[str, list[str]]:
-    """Fills the gaps with columns whose values look the part. It is only ever shown, never acted on."""
-    unused = [c for c in table.columns if not any(c in names for names in found.values())]
-    looks = {column: _look(table, column) for column in unused[:MOST_INSPECTED]}
-    # The likeliest truth has the fewest classes, and the likeliest scores are probabilities.
-    labels = sorted((c for c in looks if looks[c].classes), key=lambda c: len(looks[c].classes))
-    scores = sorted((c for c in looks if looks[c].fractional), key=lambda c: not looks[c].probabilities)
-    example = found | {"y_true": found["y_true"] or [labels.pop(0) if labels else "COLUMN"]}
-    if found["y_pred"] or found["y_score"]:
-        return example
-    # Three or more columns of scores with one prefix are likely a score for each class.
-    prefixes = Counter(re.sub(r"[^\W_]+$", "", column) for column in scores)
-    if (
-        patterns := [f"{prefix}*" for prefix, size in prefixes.items() if prefix and size > 2]
-    ) and models == 1:
-        return example | {"y_score": patterns[:1]}
-    classes = _look(table, example["y_true"][0]).classes
-    answers = [column for column in looks if column in labels and looks[column].classes & classes]
-    if len(answers) >= models and (len(scores) < models or len(classes) > 2):
-        return example | {"y_pred": answers[:models]}
-    return example | {"y_score": [*scores, *["COLUMN"] * models][:models]}
-
-
-class _Look(NamedTuple):
-    classes: frozenset[object] = frozenset()  # its values, if they are few enough to be labels
-    fractional: bool = False
-    probabilities: bool = False
-
-
-def _look(table: Table, column: str) -> _Look:
-    import numpy as np
-
-    from fourfold.sources.levels import as_text, present, with_levels
-
-    try:
-        read = with_levels(table.opening(10_000).read(keys=[column]).keys[column])
-    except InputError:
-        return _Look()
-    codes, levels = present(read)[:10_000], read.levels or ()
-    texts = [as_text(levels[code]) for code in np.unique(codes).tolist()]
-    if fractions := [text for text in texts if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*%?", text)]:
-        return _Look(fractional=True, probabilities=all(re.match(r"0?[.,]|.*%", text) for text in fractions))
-    return _Look(frozenset(texts) if 2 <= len(texts) <= max(len(codes) // 2, 2) else frozenset())
+def _typed_flags() -> list[str]:
+    """Those that do not name the truth or a model. Without them, the command would measure something else."""
+    context, words = click.get_current_context(), []
+    for flag in context.command.params:
+        name = str(flag.name)
+        is_typed = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
+        if is_typed and isinstance(flag, click.Option) and name not in ("label", "prediction", "score"):
+            given = context.params[name]
+            for value in given if isinstance(given, list) else [given]:
+                words += [flag.opts[0]] if flag.is_flag else [flag.opts[0], shlex.quote(str(value))]
+    return words
 
 
 def _columns_of(table: Table) -> str:

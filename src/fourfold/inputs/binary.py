@@ -12,6 +12,7 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
+from fourfold.inputs.hints import are_other_codes, positive_example, recoding_advice
 from fourfold.inputs.labels import (
     check_types,
     first_labels,
@@ -113,11 +114,17 @@ def _third_label(column: Column, is_truth: bool, labels: list[Any], found: dict[
     candidates = [label for label in found if label not in labels]
     stray = min(reversed(candidates), key=lambda label: column.number_of(rows_with(column, label)))
     others = in_order([*labels, *(label for label in candidates if label != stray)])[:2]
-    fix = (
-        "For more classes, pass predicted labels or a score for each class, with no positive class."
-        if is_truth
-        else f"To count it as a wrong answer, declare the two classes: {option('classes', others)}."
-    )
+    if is_truth:
+        fix = (
+            f"If it marks rows to leave out, name it with {option('ignore')}. For more classes, pass predicted "
+            "labels or a score for each class, with no positive class."
+        )
+    elif are_other_codes(labels, found):
+        fix = recoding_advice(in_order(labels), in_order(list(found)))
+    elif len(labels) < 2 or (isinstance(stray, Number) and not {*labels} <= {*found}):
+        fix = "Check that both columns write each class the same way."
+    else:
+        fix = f"To count it as a wrong answer, declare the two classes: {option('classes', others)}."
     return InputError(
         f"{column.name} has the label {shown(stray)} at {column.place(found[stray])}, a third beside "
         f"{listed(others)}, but a binary problem has two. {fix}"
@@ -142,7 +149,7 @@ def _choose_positive(columns: list[Column], labels: list[Any], positive: Any) ->
     if positive is None:
         if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
             return True if isinstance(labels[0], bool) else 1
-        raise InputError(f"{has}. Say which one is positive, such as {option('positive', labels[0])}.")
+        raise InputError(f"{has}. Say which one is positive, {positive_example(labels)}.")
     if positive in labels:
         return labels[labels.index(positive)]
     only = labels[0]

@@ -11,6 +11,7 @@ from fourfold import kernels
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
+from fourfold.inputs.hints import are_other_codes, recoding_advice
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.labels import (
     check_types,
@@ -53,6 +54,9 @@ def has_many_labels(columns: Sequence[Column]) -> bool:
 
 def third_label_hint(columns: Sequence[Column], labels: list[Label]) -> str:
     """Points at the rarest of three labels, which may be a slip in a binary problem."""
+    true, predicted = (in_order(list(first_labels(column, 3))) for column in columns)
+    if are_other_codes(true, predicted):
+        return f" But first: {recoding_advice(true, predicted)}"
     stray = min(reversed(labels), key=lambda label: sum(int(rows_with(c, label).sum()) for c in columns))
     column = next(column for column in columns if rows_with(column, stray).any())
     place = column.place(int(rows_with(column, stray).argmax()))

@@ -26,7 +26,7 @@ def as_column(values: Values, name: str) -> Column:
         return column
     raise InputError(
         f"{column.name} has the shape {column.values.shape}, but needs one value for each row. "
-        "If it holds a column for each class, pass the positive class's column, such as scores[:, 1]."
+        "If it holds a column for each class, pass the positive class's column: classes_ gives their order."
     )
 
 

@@ -56,7 +56,8 @@ def declared_classes(classes: Values) -> list[Label] | None:
 def undeclared_error(truth: Column, row: int, classes: Sequence[Label]) -> InputError:
     return InputError(
         f"{truth.name} has the label {shown(truth.value(row))} at {truth.place(row)}, which is not one of "
-        f"the declared classes {listed(classes)}. Correct it, or add it to {option('classes')}."
+        f"the declared classes {listed(classes)}. Correct it, add it to {option('classes')}, or leave its "
+        f"rows out with {option('ignore')}."
     )
 
 

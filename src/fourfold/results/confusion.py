@@ -9,7 +9,8 @@ from typing import Self, cast
 import numpy as np
 
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, counted, listed, option, shown, warn_undefined
+from fourfold.errors import InputError, counted, listed, shown, warn_undefined
+from fourfold.inputs.hints import positive_example
 from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
@@ -185,7 +186,7 @@ class ClassConfusion(CountMetrics[ClassTally]):
         label, name = self.classes[0], metric.name
         fix = (
             f"Use .average('macro').{name} or, for one class, [{shown(label)}].{name}. For a binary table, "
-            f"say which class is positive, such as {option('positive', label)}."
+            f"say which class is positive, {positive_example(self.classes)}."
         )
         average = None if name in self._core.whole_metrics else self._average
         return tally_value(self._core, metric, average, fix)

@@ -87,7 +87,7 @@ def _scan(file: StoredFile, layout: TextLayout, options: str) -> Scan:
     if layout.has_header and all(map(is_number, header)):
         raise InputError(
             f"{file.name} starts with the numbers {shown(layout.delimiter.join(header))} where the names of "
-            f"its columns should be. Add a first row such as label,score, or name them with {option('columns')}."
+            f"its columns should be. Add a first row that names them, or name them with {option('columns')}."
         )
     cells = [f"c{index}" for index in range(len(header))]
     types = ", ".join(f"'{cell}': 'VARCHAR'" for cell in cells)

@@ -62,7 +62,7 @@ def find(name: str, columns: Sequence[str], where: str) -> int:
     import difflib
 
     by_loose_name = {loose(column): column for column in columns}
-    close = difflib.get_close_matches(wanted, by_loose_name, n=1)
-    hint = f" Did you mean {shown(by_loose_name[close[0]])}?" if close else ""
+    close = difflib.get_close_matches(wanted, by_loose_name, n=2)
+    hint = f" Did you mean {' or '.join(shown(by_loose_name[each]) for each in close)}?" if close else ""
     present = f"Its columns are {listed(columns, 40)}." if columns else "It has no columns."
     raise InputError(f"{where} has no column {shown(name)}.{hint} {present}")

@@ -1,0 +1,184 @@
+"""The command to try when columns are not named. It names a column only on evidence, and else leaves a blank."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array
+from fourfold.errors import InputError
+from fourfold.inputs.hints import likely_positive
+from fourfold.inputs.score_columns import named_classes
+from fourfold.metrics.ranks import roc_auc
+from fourfold.sources import Table
+from fourfold.sources.label_text import as_boolean, as_number
+from fourfold.sources.levels import as_text, with_levels
+
+BLANK = "COLUMN"
+MOST_INSPECTED, ROWS_INSPECTED = 30, 10_000
+# Probabilities with a lower ROC AUC are not shown to be scores of the positive class.
+LEAST_AUC = 0.6
+
+# What the words in a column's name say that it holds
+_TRUE = re.compile(
+    r"true|truth|gt|gold|actual|obs|observed|target|expected|ref|reference|outcome|groundtruth"
+)
+_LABEL = re.compile(r"labels?|y|class")
+_PREDICTED = re.compile(r"pred\w*|pre|y?hat|ypred|output|estimated?|guess|model")
+_SCORE = re.compile(r"scores?|prob\w*|logits?")
+_NO_SCORE = re.compile(r"conf|confidence|weights?|loss|error|entropy|distance|rank|0|neg|negative")
+
+
+class _Look(NamedTuple):
+    name: str
+    texts: Array  # of the first rows, with "" for an empty cell
+    classes: list[str]  # its values, if they are few enough to be labels
+    numbers: Array | None  # if it holds fractions
+
+    def says(self, words: re.Pattern[str]) -> bool:
+        return any(
+            words.fullmatch(word.lower()) for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", self.name)
+        )
+
+    @property
+    def is_probability(self) -> bool:
+        return self.numbers is not None and not ((self.numbers < 0) | (self.numbers > 1)).any()
+
+
+def example(
+    table: Table, found: dict[str, list[str]], positive: str | None, command: str
+) -> dict[str, list[str]]:
+    """The values of options, where those in `found` are kept. They are only ever shown, never acted on."""
+    unused = [c for c in table.columns if not any(c in names for names in found.values())]
+    looks = [_look(table, column) for column in unused[:MOST_INSPECTED]]
+    given = [_look(table, name) for name in (*found["y_pred"], *found["y_score"])[:MOST_INSPECTED]]
+    truth = (
+        _look(table, found["y_true"][0])
+        if found["y_true"]
+        else _truth(looks, given, saw_all=len(unused) <= MOST_INSPECTED)
+    )
+    words = found | {"y_true": found["y_true"] or [truth.name if truth else BLANK]}
+    classes = truth.classes if truth else []
+    label = positive or likely_positive(classes)
+    if not (found["y_pred"] or found["y_score"]):
+        others = [look for look in looks if look is not truth]
+        words |= _answers(table, others, truth, label if label in classes else None, command)
+    is_binary = len(classes) == 2 and not any("*" in name for name in words["y_score"])
+    is_implied = {*classes} <= {"0", "1", "-1"} or None not in map(as_boolean, classes)
+    if is_binary and positive is None and not is_implied:
+        words["positive"] = [str(label or "LABEL")]
+    return words
+
+
+def _truth(looks: list[_Look], given: list[_Look], saw_all: bool) -> _Look | None:
+    labels = [look for look in looks if look.classes and not look.says(_PREDICTED)]
+    predicted = [look.classes for look in looks if look.says(_PREDICTED)] + [look.classes for look in given]
+
+    def is_scored(label: _Look) -> bool:
+        return len(label.classes) == 2 and any(_is_score(look, label, None) for look in (*looks, *given))
+
+    signs: list[Callable[[_Look], bool]] = [
+        lambda look: look.says(_TRUE),
+        lambda look: look.says(_LABEL),
+        lambda look: look.classes in predicted,
+        lambda look: bool(_class_columns([*looks, *given], look.classes)),
+        lambda look: saw_all and is_scored(look),
+        lambda look: saw_all and is_scored(look) and likely_positive(look.classes) is not None,
+        lambda look: saw_all and len(look.classes) == 2 and len(labels) == 1,
+    ]
+    left = labels
+    for sign in signs:
+        if len(shown := [look for look in left if sign(look)]) == 1:
+            return shown[0]
+        left = shown or left
+    return None
+
+
+def _class_columns(looks: list[_Look], classes: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Sets of scores with a column named after each class: by the names' shared start, each class's column."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    for look in (look for look in looks if look.numbers is not None):
+        if ends := [each for each in classes if look.name.casefold().endswith(each.casefold())]:
+            groups[look.name[: -len(max(ends, key=len))]].append(look.name)
+    named = {start: named_classes(names, classes) for start, names in groups.items() if names[1:]}
+    return {
+        start: dict(zip(map(str, own), groups[start], strict=True)) for start, own in named.items() if own
+    }
+
+
+def _answers(
+    table: Table, looks: list[_Look], truth: _Look | None, positive: object, command: str
+) -> dict[str, list[str]]:
+    models, classes = 2 if command == "compare" else 1, truth.classes if truth else []
+    sets = _class_columns(looks, classes)
+    if positive is not None:
+        scores = [columns[str(positive)] for columns in sets.values()]
+    else:
+        scores = [_all_of(table, start, [*columns.values()]) for start, columns in sets.items()]
+    if len(classes) <= 2:
+        in_sets = {name for columns in sets.values() for name in columns.values()}
+        scores += [
+            look.name for look in looks if look.name not in in_sets and _is_score(look, truth, positive)
+        ]
+    if len(scores) >= models:
+        return {"y_score": scores[:models]}
+    answers = [look.name for look in looks if truth and _is_prediction(look, truth)]
+    if len(answers) >= models and command != "threshold":
+        return {"y_pred": answers[:models]}
+    return {"y_score": [*scores, *[BLANK] * models][:models]}
+
+
+def _all_of(table: Table, start: str, columns: list[str]) -> str:
+    matching = [name for name in table.columns if name.casefold().startswith(start.casefold())]
+    return f"{start}*" if matching == columns else ",".join(columns)
+
+
+def _is_score(look: _Look, truth: _Look | None, positive: object) -> bool:
+    is_named = look.says(_SCORE) or look.says(_PREDICTED)
+    if look.numbers is None or look.says(_NO_SCORE) or not (is_named or look.is_probability):
+        return False
+    if truth is None or not truth.classes or len(truth.texts) != len(look.texts):
+        return is_named and look.is_probability
+    known = ~np.isnan(look.numbers) & (truth.texts != "")
+    flags = (truth.texts[known] == (truth.classes[0] if positive is None else positive)).view(np.uint8)
+    if flags.all() or not flags.any():
+        return False
+    auc = roc_auc.of_sweeps(kernels.sweep_rows(flags, look.numbers[known], None))
+    return (max(auc, 1 - auc) if positive is None else auc) >= (0.5 if is_named else LEAST_AUC)
+
+
+def _is_prediction(look: _Look, truth: _Look) -> bool:
+    """It shares classes that are words, is named so, or agrees with the truth far more than by chance."""
+    if look.numbers is not None or look.says(_TRUE) or len(look.texts) != len(truth.texts):
+        return False
+    shared = {*look.texts} & {*truth.classes}
+    if any(
+        look.says(_PREDICTED) or (as_number(each) is None and as_boolean(each) is None) for each in shared
+    ):
+        return True
+    chance = sum((look.texts == each).mean() * (truth.texts == each).mean() for each in truth.classes[:100])
+    return bool(chance and (look.texts == truth.texts).mean() >= chance + (1 - chance) / 3)
+
+
+def _look(table: Table, column: str) -> _Look:
+    try:
+        read = table.opening(ROWS_INSPECTED).read(keys=[column]).keys[column]
+    except InputError:
+        return _Look(column, np.empty(0, object), [], None)
+    read = with_levels(read.take(np.arange(min(len(read.values), ROWS_INSPECTED))))
+    gaps = read.missing()
+    cells = [
+        "" if gaps is not None and gaps[row] else as_text(read.value(row)) for row in range(len(read.values))
+    ]
+    numbers = {text: as_number(text.rstrip("% ")) for text in {*cells} - {""}}
+    if any(isinstance(number, float) for number in numbers.values()):
+        values = np.array([numbers.get(text) for text in cells], float)
+        return _Look(column, np.array(cells, object), [], values / (100 if "%" in cells[0] else 1))
+    texts = np.array([text if numbers.get(text) is None else str(numbers[text]) for text in cells], object)
+    classes = sorted({*texts} - {""})
+    return _Look(column, texts, classes if 2 <= len(classes) <= max(len(cells) // 2, 2) else [], None)
