@@ -79,18 +79,19 @@ class Study(NamedTuple):
 
 def combined(parts: Sequence[Record], join: Callable[[Sequence[Any]], Array]) -> Record:
     """One record from several of the same form, with `join` applied to the arrays in each place."""
-    first: Any = parts[0]
-    found: Any
-    if first is None or isinstance(first, np.ndarray | np.generic | float | int):
-        found = None if first is None else join(parts)
-    elif isinstance(first, tuple):
-        fields = [combined(each, join) for each in zip(*parts, strict=True)]
-        found = tuple(fields) if type(first) is tuple else type(first)(*fields)
-    elif isinstance(first, dict):
-        found = {name: combined([part[name] for part in parts], join) for name in first}  # type: ignore[index]
-    else:
-        found = [entry for part in parts for entry in part]  # type: ignore[attr-defined]
-    return found
+    return _combined(parts, join)
+
+
+def _combined(parts: Sequence[Any], join: Callable[[Sequence[Any]], Array]) -> Any:
+    first = parts[0]
+    if isinstance(first, tuple):
+        fields = [None if each[0] is None else _combined(each, join) for each in zip(*parts, strict=True)]
+        return tuple.__new__(type(first), fields)
+    if isinstance(first, dict):
+        return {name: _combined([part[name] for part in parts], join) for name in first}
+    if isinstance(first, list):
+        return [entry for part in parts for entry in part]
+    return None if first is None else join(parts)
 
 
 def stacked(groups: Sequence[Record]) -> Record:

@@ -14,6 +14,7 @@ from fourfold.metrics.counts import mask
 from fourfold.metrics.spans import SPAN_BLOCKS
 from fourfold.summaries.binary.score_table import Members, ScoreTable
 from fourfold.uncertainty.guarantees import Evidence, heavy_cluster
+from fourfold.uncertainty.running import running_products
 
 Formula = Callable[[Any, Any, Any, Any], Any]  # of TP, FP, FN and TN
 
@@ -92,43 +93,15 @@ def _heavy_row(masses: Array, norms: Array, scale: float) -> float:
     return float(cubes / (squares or 1))
 
 
-def _cluster_sums(members: Members, blocks: int, sides: tuple[Array, Array], scale: float) -> list[Array]:
-    """Over clusters, the sums of good², bad², good × bad and bad³ at each cut, by moving one row at a time."""
+def _cluster_sums(members: Members, blocks: int, sides: tuple[Array, Array], scale: float) -> Array:
+    """Over clusters, the sums of good², bad², good × bad and bad³ at each cut."""
     sampling = members.sampling
     assert sampling.clusters is not None
     order = kernels.locate(-(sampling.clusters.astype(np.int64) * blocks + members.blocks)).order
     clusters, negative, places = sampling.clusters[order], 1 - members.truth[order], members.blocks[order]
     weighted = sampling.masses
     masses = np.broadcast_to(scale, len(order)) if weighted is None else weighted[order] * scale
-    firsts = np.flatnonzero(np.diff(clusters, prepend=-1))
-    # Whole clusters at a time, so that the work stays in cache and rounding stays small.
-    edges = np.append(firsts, len(order))
-    bounds = np.unique(np.searchsorted(edges, [*range(0, len(order), SPAN_BLOCKS), len(order)]))
-    changes = np.empty((4, len(order)))
-
-    def follow(number: int) -> Array:
-        """Notes what moving each of some clusters' rows changes, and gives their sums at the first cut."""
-        starts = edges[bounds[number] : bounds[number + 1] + 1]
-        part, lengths, starts = slice(starts[0], starts[-1]), np.diff(starts), starts[:-1] - starts[0]
-        states = []
-        for side in sides:
-            initial = np.add.reduceat(side[2:][negative[part]] * masses[part], starts)
-            steps = (side[:2] - side[2:])[negative[part]] * masses[part]
-            after = np.cumsum(steps)
-            after += np.repeat(initial - (after[starts] - steps[starts]), lengths)
-            states.append((initial, after - steps, after))
-        at_first, before, after = (
-            np.stack([g * g, b * b, g * b, b * b * b]) for g, b in zip(*states, strict=True)
-        )
-        changes[:, part] = after - before
-        return at_first.sum(axis=1)
-
-    at_first = np.sum(kernels.run(follow, len(bounds) - 1), axis=0)
-    places += 1
-
-    def total(term: int) -> Array:
-        sums = np.bincount(places, changes[term], blocks + 1).astype(float, copy=False)
-        sums[0] = at_first[term]
-        return np.maximum(np.cumsum(sums, out=sums), 0, out=sums)
-
-    return [total(term) for term in range(4)]
+    called, cleared = np.array(sides)[:, :2], np.array(sides)[:, 2:]
+    first, steps = cleared[:, negative] * masses, (called - cleared)[:, negative] * masses
+    products = (0, 0), (1, 1), (0, 1), (1, 1, 1)
+    return running_products(clusters, places + 1, first, steps, products, blocks + 1)

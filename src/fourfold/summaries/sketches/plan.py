@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,8 @@ from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import cluster_bin_squares, reliability_of_bins, running_cells
 from fourfold.summaries.sketches.grid import POINTS, CurvePoints, Grid, choose_grid, curve_points
 from fourfold.summaries.sketches.sketch import Sketch, cutoffs_of
+from fourfold.uncertainty.running import running_products
+from fourfold.uncertainty.units import sum_by_unit
 
 BINS = 10
 # Below this highest score, equal bins over [0, 1] would leave too few points to show a line.
@@ -105,13 +106,9 @@ class SketchPlan(NamedTuple):
     def cluster_sums(self, clusters: Array, slots: Array, shares: Array) -> tuple[Array, Array]:
         """The Gram matrix at each threshold and the squares in each bin, from shares of the two classes."""
         size, (bands, bins) = len(self.cutoffs), np.divmod(slots, BINS)
-        pairs, places = np.unique(clusters * size + bands, return_inverse=True)
         positives, negatives = shares.T
-        by_band = np.bincount(places, positives), np.bincount(places, negatives)
-        return (
-            _cluster_grams(pairs // size, pairs % size, *by_band, size),
-            cluster_bin_squares(clusters, bins, positives, negatives, BINS),
-        )
+        by_bin = cluster_bin_squares(clusters, bins, positives, negatives, BINS)
+        return _cluster_grams(clusters, bands, np.array([positives, negatives]), size), by_bin
 
     def finished(
         self, sums: Sequence[SpanSums], whole: Array, level: float, clustered: Sequence[Array] | None
@@ -139,22 +136,12 @@ def class_shares(shares: Array | float, truth: Array) -> Array:
     return np.column_stack([shares * truth, shares * (1 - truth)])
 
 
-def _cluster_grams(clusters: Array, bands: Array, positives: Array, negatives: Array, size: int) -> Array:
-    """From the shares that each cluster has in each of its bands, sorted by cluster and then by band."""
-    opens = np.diff(clusters, prepend=-1) != 0
-    starts, owners = np.flatnonzero(opens), np.cumsum(opens) - 1
-    moved = np.stack([positives, negatives])
-    wholes, called = np.add.reduceat(moved, starts, axis=1), np.cumsum(moved, axis=1)
-    called -= (called - moved)[:, starts][:, owners]
-    after, steps = [*called, *(wholes[:, owners] - called)], [*moved, *-moved]
-    grams = np.zeros((size, 4, 4))
-    grams[:, 2:, 2:] = np.einsum("iu,ju", wholes, wholes)
-    # Passing a band changes the outer product of just the clusters that have rows in it.
-    for i, j in combinations_with_replacement(range(4), 2):
-        change = after[i] * steps[j] + steps[i] * after[j] - steps[i] * steps[j]
-        grams[:, i, j] += np.cumsum(np.bincount(bands, change, size))
-        grams[:, j, i] = grams[:, i, j]
-    return grams
+def _cluster_grams(clusters: Array, bands: Array, shares: Array, size: int) -> Array:
+    """From each class's shares, in the rows of `shares`. Passing a band moves them from FN and TN to TP and FP."""
+    entries, sums = sum_by_unit(clusters, bands, shares)
+    first, steps, pairs = np.vstack([0 * sums, sums]), np.vstack([sums, -sums]), list(np.ndindex(4, 4))
+    products = running_products(clusters[entries], bands[entries] + 1, first, steps, pairs, size + 1)
+    return products[:, 1:].T.reshape(size, 4, 4)
 
 
 def sketch_table(table: ScoreTable, threshold: float | None, level: float) -> Sketch:
