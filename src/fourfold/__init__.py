@@ -66,6 +66,7 @@ _LAZY = {
     "api.compare": ["compare"],
     "analysis.estimates": ["Difference", "Estimate"],
     "api.evaluate": ["evaluate"],
+    "api.scorer": ["scorer"],
     "results.evaluation": ["Comparison", "Evaluation"],
     "functions.of_queries": [
         "fbeta_at_k",
@@ -87,6 +88,7 @@ if TYPE_CHECKING:
     from fourfold.analysis.estimates import Difference, Estimate
     from fourfold.api.compare import compare
     from fourfold.api.evaluate import evaluate
+    from fourfold.api.scorer import scorer
     from fourfold.batches.accumulator import Accumulator
     from fourfold.batches.merge import merge
     from fourfold.functions.of_queries import (
@@ -187,6 +189,7 @@ __all__ = [
     "recall_at_specificity",
     "roc_auc",
     "roc_auc_ovo",
+    "scorer",
     "sensitivity",
     "source",
     "specificity",

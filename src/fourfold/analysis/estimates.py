@@ -4,22 +4,52 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from numbers import Real
+from typing import SupportsFloat, overload
 
 from fourfold.wording import numbers
 
 
+class _LikeValue:
+    """Orders, rounds and converts as its value does. Equality still takes every field."""
+
+    value: float
+
+    def __float__(self) -> float:
+        return self.value
+
+    @overload
+    def __round__(self, digits: None = None) -> int: ...
+    @overload
+    def __round__(self, digits: int) -> float: ...
+    def __round__(self, digits: int | None = None) -> float:
+        return round(self.value, digits)
+
+    def __lt__(self, other: SupportsFloat) -> bool:
+        return self.value < float(other) if isinstance(other, Real | _LikeValue) else NotImplemented
+
+    def __le__(self, other: SupportsFloat) -> bool:
+        return self.value <= float(other) if isinstance(other, Real | _LikeValue) else NotImplemented
+
+    def __gt__(self, other: SupportsFloat) -> bool:
+        return self.value > float(other) if isinstance(other, Real | _LikeValue) else NotImplemented
+
+    def __ge__(self, other: SupportsFloat) -> bool:
+        return self.value >= float(other) if isinstance(other, Real | _LikeValue) else NotImplemented
+
+
 @dataclass(frozen=True)
-class Estimate:
-    """A metric's value and interval. An undefined value is NaN, as are the limits where there are none."""
+class Estimate(_LikeValue):
+    """A metric's value and interval. An undefined value is NaN, as are the limits where there are none.
+
+    `<`, `>`, `round` and `float` take the value. A format such as `:.1%` applies to the value and its limits.
+    """
 
     value: float
     low: float = math.nan
     high: float = math.nan
     method: str | None = None  # how the interval was made
     no_skill: float = math.nan  # what a classifier with no skill scores
-
-    def __float__(self) -> float:
-        return self.value
 
     def __format__(self, spec: str) -> str:
         """A format applies to the value and to its limits.
@@ -34,8 +64,8 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Difference:
-    """A challenger's metric minus the baseline's, on the same rows."""
+class Difference(_LikeValue):
+    """A challenger's metric minus the baseline's, on the same rows. It orders and rounds as its value."""
 
     value: float
     low: float = math.nan
@@ -43,9 +73,6 @@ class Difference:
     p_value: float = math.nan  # two-sided, with Holm's correction for the number of challengers
     method: str | None = None
     raw_p_value: float = math.nan  # before that correction
-
-    def __float__(self) -> float:
-        return self.value
 
     def __format__(self, spec: str) -> str:
         return _formatted(self, spec)

@@ -7,13 +7,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fourfold.arrays import Label
-from fourfold.errors import InputError, option
+from fourfold.errors import InputError, option, shown
 from fourfold.inputs.numbers import check_number
 from fourfold.measure.selection import OwnMetric, Selection, select
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
 from fourfold.metrics.catalog import BINARY_METRICS, METRICS_BY_KIND, Kind
 from fourfold.metrics.classes import WholeMetric
+from fourfold.metrics.metric import Metric
+from fourfold.metrics.names import parse_name
 from fourfold.metrics.queries import QUERY_METRICS, FbetaAtK
 from fourfold.options import Options
 from fourfold.summaries.binary.tally import Tally
@@ -156,3 +158,18 @@ def query_plan(options: Options, no_positions: str | None, graded: bool) -> Plan
         options.refuse(["beta"], "it is for fbeta_at_k, which is not measured")
     found = [notes.no_positions(no_positions)] if no_positions and not selection.asked else []
     return Plan("query", selection, found + [notes.graded_labels(options.positive)] * graded)
+
+
+def lone_metric(name: str, options: Options) -> Metric:
+    """One metric with its argument, before the kind of problem is known."""
+    if not isinstance(name, str) or name in ("all", "default"):
+        raise InputError(f"Give the name of one metric, such as 'roc_auc', not {shown(name)}.")
+    options = replace(options, metrics=[name])
+    if parse_name(name).base in QUERY_METRICS:
+        return next(iter(query_plan(options, None, graded=False).selection.metrics.values()))
+    # Where kinds share a name, the binary metric stands for it.
+    known = {each: metric for named in reversed(METRICS_BY_KIND.values()) for each, metric in named.items()}
+    threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
+    metric, *added = select(known, {}, options, threshold=threshold).metrics.values()
+    options.refuse([each.parameter.name for each in added if each.parameter], f"{name} does not take it")
+    return metric

@@ -152,6 +152,9 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
     def __iter__(self) -> Iterator[Label]:
         return iter(self._core.classes)
 
+    def _ipython_key_completions_(self) -> list[Label]:
+        return list(self)
+
     def __add__(self, other: ClassRanking) -> ClassRanking:
         if not isinstance(other, ClassRanking):
             return NotImplemented

@@ -266,6 +266,9 @@ class ClassConfusion(CountMetrics[ClassTally]):
     def __iter__(self) -> Iterator[Label]:
         return iter(self._core.classes)
 
+    def _ipython_key_completions_(self) -> list[Label]:
+        return list(self)
+
     def __add__(self, other: ClassConfusion | Confusion) -> ClassConfusion:
         if not isinstance(other, ClassConfusion | Confusion):
             return NotImplemented

@@ -15,7 +15,7 @@ from fourfold.errors import joined, listed, shown
 from fourfold.measure.provenance import Provenance
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.names import canonical, did_you_mean
-from fourfold.results.result import Result
+from fourfold.results.result import LoggableResult
 from fourfold.results.wrapping import AnyRanking, public_confusion, public_ranking
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fourfold.results.checks import Checks
     from fourfold.results.confusion import ClassConfusion, Confusion
     from fourfold.views.document import Medium, Section
+    from fourfold.views.flat import Entry
     from fourfold.views.plots import PlotKind
     from fourfold.views.schema import Json
     from fourfold.views.tidy import Columns
@@ -45,7 +46,7 @@ class _ByMetric(dict[str, Found]):
         return self[spelled]
 
 
-class ReportResult(Result):
+class ReportResult(LoggableResult):
     """A report or, given `group`, one of its slices."""
 
     _checks: Sequence[Check] = ()  # shown with the report, on the command line
@@ -143,6 +144,11 @@ class ReportResult(Result):
 
         return report_columns(self._report)
 
+    def _entries(self) -> Iterator[Entry]:
+        from fourfold.views.flat import report_entries
+
+        return report_entries(self._report)
+
     def __reduce__(self) -> tuple[type[Self], tuple[Report]]:
         return type(self), (parts.worked_out(self._report),)
 
@@ -185,6 +191,9 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
     def __len__(self) -> int:
         return len(self._group.models[""].estimates)
 
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
 
 class Comparison(ReportResult, Mapping[str, dict[str, Difference]]):
     """For each challenger by name, its `Difference` from the baseline on each metric."""
@@ -223,6 +232,9 @@ class Comparison(ReportResult, Mapping[str, dict[str, Difference]]):
 
     def __len__(self) -> int:
         return len(parts.challengers(self._source))
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
 
 
 def read_from(result: Reported, files: Sequence[str]) -> Reported:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias
 
 if TYPE_CHECKING:
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 
     from fourfold.output import AnyPath
     from fourfold.views.document import Medium, Section
+    from fourfold.views.flat import Entry
     from fourfold.views.schema import Json
     from fourfold.views.tidy import Columns
 
@@ -82,6 +84,27 @@ class Result(ABC):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Result) and self.to_dict() == other.to_dict()
+
+
+class LoggableResult(Result):
+    """A result whose numbers an experiment tracker can follow from run to run."""
+
+    @abstractmethod
+    def _entries(self) -> Iterable[Entry]:
+        """Each number, with its place and name."""
+
+    def flat(self, *, prefix: str = "", intervals: bool = False) -> dict[str, float]:
+        """Every number as a float, under a key that MLflow and Hugging Face's Trainer accept.
+
+        `prefix` starts each key, and `intervals` adds keys that end in `_low` and `_high`. An undefined value is NaN.
+
+        >>> from fourfold import Confusion, evaluate
+        >>> evaluate(Confusion(tp=3, fp=1, fn=1, tn=5), metrics=["fbeta(2)"]).flat(prefix="val/")
+        {'val/fbeta_2': 0.75}
+        """
+        from fourfold.views.flat import flattened
+
+        return flattened(self._entries(), prefix, intervals)
 
 
 def formatted(result: Result, form: Format, stream: IO[str] | None = None) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from fourfold.errors import InputError
 from fourfold.results.confusion import Confusion
-from fourfold.results.result import Result
+from fourfold.results.result import LoggableResult
 from fourfold.results.summary import holding
 
 if TYPE_CHECKING:
@@ -16,11 +16,12 @@ if TYPE_CHECKING:
     from fourfold.summaries.binary.tally import Tally
     from fourfold.thresholds.choice import Choice
     from fourfold.views.document import Medium, Section
+    from fourfold.views.flat import Entry
     from fourfold.views.schema import Json
     from fourfold.views.tidy import Columns
 
 
-class ThresholdChoice(Result):
+class ThresholdChoice(LoggableResult):
     """What `Ranking.choose_threshold` found. Pass it to `evaluate` as `threshold=`, or print it."""
 
     def __init__(self, choice: Choice, provenance: Provenance | None = None) -> None:
@@ -64,6 +65,12 @@ class ThresholdChoice(Result):
         from fourfold.views.tidy import choice_columns
 
         return choice_columns(self._choice)
+
+    def _entries(self) -> list[Entry]:
+        from fourfold.views.flat import Entry
+
+        values = {"threshold": self.threshold, **self._choice.values}
+        return [Entry((), name, value) for name, value in values.items()]
 
     def __repr__(self) -> str:
         printed = self._choice.printed

@@ -1,0 +1,205 @@
+"""A metric as scikit-learn's `scoring=` takes it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, Self, TypedDict, Unpack
+
+import numpy as np
+
+from fourfold.api import responses
+from fourfold.api.evaluate import evaluate
+from fourfold.api.responses import Estimator, Features
+from fourfold.arrays import Label, Values
+from fourfold.errors import InputError, listed, option, shown, warn_undefined
+from fourfold.inputs.labels import declared_classes
+from fourfold.measure.plans import lone_metric
+from fourfold.metrics.catalog import BINARY_METRICS
+from fourfold.metrics.classes import WHOLE_METRICS
+from fourfold.metrics.metric import HIGHER, NEITHER
+from fourfold.metrics.names import parse_name
+from fourfold.metrics.queries import QueryMetric
+from fourfold.options import Options
+
+
+class ScorerOptions(TypedDict, total=False):
+    positive: Label
+    classes: Values
+    average: str
+    threshold: float
+    beta: float
+    k: int
+    weight_by: str
+    max_fpr: float
+    prevalence: float
+
+
+def scorer(name: str, **options: Unpack[ScorerOptions]) -> Scorer:
+    """A metric for scikit-learn's `scoring=`, in searches, cross-validation and threshold tuning.
+
+    Higher is always better, so a loss is negated. An undefined value scores the worst that the metric can take.
+    `name` may hold a parameter, as in "fbeta(2)". The options are those of `evaluate`; with `threshold`, labels
+    come from the estimator's probabilities in place of its `predict`.
+
+    >>> scorer("average_precision", positive="fraud")
+    fourfold.scorer('average_precision', positive='fraud')
+    """
+    if strays := [each for each in options if each not in ScorerOptions.__annotations__]:
+        raise InputError(
+            f"A scorer does not take {option(strays[0])}. Its options are "
+            f"{listed(ScorerOptions.__annotations__, 20)}. Weights come from scikit-learn, as sample_weight."
+        )
+    return Scorer(name, {each: value for each, value in options.items() if value is not None})
+
+
+class Scorer:
+    """Not made by `make_scorer`, whose function never learns the estimator's classes, and whose scorers share
+    one column of probabilities even if their positive classes differ.
+    """
+
+    def __init__(self, name: str, options: Mapping[str, Any]) -> None:
+        self._options, self._metric = dict(options), lone_metric(name, Options(**options))
+        metric = self._metric
+        if metric.better == NEITHER:
+            raise InputError(
+                f"Neither a higher nor a lower {metric.name} is better, so it cannot choose a model. "
+                "Use another metric, such as brier."
+            )
+        if "threshold" in options and metric.of_scores:
+            Options(**options).refuse(["threshold"], f"{metric.name} reads the scores themselves")
+        self._requests: dict[str, bool | str | None] = {"sample_weight": True}
+        if isinstance(metric, QueryMetric):
+            self._requests["query"] = True
+        # TunedThresholdClassifierCV reads these two and `_score_func`, and has no public way to be told.
+        self._sign = metric.better
+        self._kwargs = {"pos_label": options["positive"]} if "positive" in options else {}
+
+    @property
+    def _reads_scores(self) -> bool:
+        metric = self._metric
+        return metric.of_scores or metric.of_probabilities or "threshold" in self._options
+
+    def __call__(
+        self,
+        estimator: Estimator,
+        X: Features,
+        y_true: Values,
+        *,
+        sample_weight: Values = None,
+        query: Values = None,
+    ) -> float:
+        if isinstance(self._metric, QueryMetric):
+            answers = self._query_answers(estimator, X, query)
+        elif query is not None:
+            raise InputError(f"{option('query')} does not apply to {self._metric.name}. Leave it out.")
+        else:
+            answers = self._answers(estimator, X, y_true)
+        value, why = self._measured(y_true, sample_weight, answers)
+        if math.isnan(value):
+            warn_undefined(
+                f"{self._metric.name} is undefined: {why}. It is scored as {self._worst:g}, its worst."
+            )
+        return self._sign * (self._worst if math.isnan(value) else value)
+
+    def _score_func(
+        self, y_true: Values, y_pred: Values, *, sample_weight: Values = None, pos_label: Label = None
+    ) -> float:
+        """At one of many thresholds. The outermost often leave a metric undefined, which needs no warning."""
+        if self._reads_scores or isinstance(self._metric, QueryMetric):
+            raise InputError(
+                f"{self!r} does not read predicted labels, so it cannot tune a threshold. Use one such as f1."
+            )
+        classes = _with_others([] if pos_label is None else [pos_label], np.append(y_true, y_pred))
+        value, _ = self._measured(y_true, sample_weight, {"y_pred": y_pred} | self._problem(classes))
+        return self._worst if math.isnan(value) else value
+
+    @property
+    def _worst(self) -> float:
+        return self._metric.bounds[0 if self._sign == HIGHER else 1]
+
+    def _measured(self, y_true: Values, weights: Values, answers: Mapping[str, Any]) -> tuple[float, str]:
+        """The value, and why it is undefined if it is."""
+        name, options = self._metric.name, self._options | dict(answers)
+        result = evaluate(y_true, weights=weights, metrics=[name], interval=None, **options)
+        value = result[name].value
+        return value, result.to_dict()["undefined"][name] if math.isnan(value) else ""
+
+    def _problem(self, classes: list[Label]) -> dict[str, Any]:
+        """The options that keep the kind of problem the same in a fold that lacks some classes."""
+        options = self._options
+        if "positive" in options:
+            return {"classes": classes} if len(classes) == 2 else {}
+        implied = set(classes) <= {0, 1} or set(classes) <= {-1, 1}
+        is_whole = parse_name(self._metric.name).defined_as in WHOLE_METRICS
+        if "average" in options or len(classes) > 2 or (is_whole and not (implied and self._is_binary)):
+            return {"average": options.get("average", "macro")}
+        return {}
+
+    @property
+    def _is_binary(self) -> bool:
+        return parse_name(self._metric.name).defined_as in BINARY_METRICS
+
+    def _answers(self, estimator: Estimator, features: Features, y_true: Values) -> dict[str, Any]:
+        """As arguments of `evaluate`."""
+        if self._metric.of_probabilities:
+            responses.require_probabilities(estimator, self._metric.name)
+        if np.shape(y_true)[1:] not in ((), (1,)):
+            if self._reads_scores:
+                return {"y_score": responses.label_scores(estimator, features)}
+            return {"y_pred": estimator.predict(features)}
+        classes = declared_classes(self._options.get("classes")) or _with_others(
+            responses.trained_classes(estimator), y_true
+        )
+        problem = self._problem(classes)
+        if not self._reads_scores:
+            return problem | {"y_pred": estimator.predict(features)}
+        if "average" in problem or not self._is_binary:
+            return problem | {
+                "y_score": responses.class_scores(estimator, features, classes),
+                "classes": classes,
+            }
+        order_only = not self._metric.of_probabilities and "threshold" not in self._options
+        positive = self._options.get("positive", 1)
+        return problem | {"y_score": responses.positive_scores(estimator, features, positive, order_only)}
+
+    def _query_answers(self, estimator: Estimator, features: Features, query: Values) -> dict[str, Any]:
+        if query is None:
+            raise InputError(
+                f"{self._metric.name} needs each row's query. Turn on scikit-learn's metadata routing, "
+                "and pass query= to the search's fit."
+            )
+        classes = responses.trained_classes(estimator)
+        if len(classes) > 2:
+            # Grades, whose mean under the model's probabilities orders the rows
+            responses.require_probabilities(estimator, f"{self._metric.name} of a classifier of grades")
+            return {"y_score": estimator.predict_proba(features) @ classes, "query": query}
+        positive = self._options.get("positive", classes[-1] if classes else None)
+        return {"y_score": responses.positive_scores(estimator, features, positive, True), "query": query}
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """As scikit-learn's: False declines `sample_weight`, and a name takes it from other metadata."""
+        if strays := [name for name in requests if name not in self._requests]:
+            raise InputError(f"{self!r} takes {listed(self._requests)}, not {shown(strays[0])}.")
+        self._requests |= requests
+        return self
+
+    def get_metadata_routing(self) -> object:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing = MetadataRequest(owner=repr(self))
+        for name, alias in self._requests.items():
+            routing.score.add_request(param=name, alias=alias)
+        return routing
+
+    def _accept_sample_weight(self) -> bool:
+        """Searches ask this while metadata routing is off."""
+        return self._requests["sample_weight"] is not False
+
+    def __repr__(self) -> str:
+        options = "".join(f", {name}={shown(value)}" for name, value in self._options.items())
+        return f"fourfold.scorer({self._metric.name!r}{options})"
+
+
+def _with_others(classes: list[Label], labels: Values) -> list[Label]:
+    return list(dict.fromkeys([*classes, *np.unique(labels).tolist()]))
