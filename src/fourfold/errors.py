@@ -60,10 +60,10 @@ def shown(value: object, limit: int = 60) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
-def listed(values: Iterable[object], limit: int = 8) -> str:
+def listed(values: Iterable[object], limit: int = 8, longest: int = 60) -> str:
     """Users' values in prose: `'a', 'b' and 'c'`."""
     rest = iter(values)
-    words = [shown(value) for value in islice(rest, limit)]
+    words = [shown(value, longest) for value in islice(rest, limit)]
     if more := sum(1 for _ in rest):
         words.append(f"{more:,} more")
     return joined(words)
@@ -79,7 +79,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def some_classes(labels: Sequence[object]) -> str:
     # The noun keeps a label such as 2 from reading as a count.
-    return f"{'classes' if labels[1:] else 'class'} {listed(labels)}"
+    return f"{'classes' if labels[1:] else 'class'} {listed(labels, longest=200)}"
 
 
 def warn_undefined(message: str) -> None:

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pytest
-from chromium import find_chromium, running_chromium
 from report_cases import BETTER, CASES, CHANCES, MARGINS, SCORE_KINDS, SCORES, SPECIES, TRUTH, result
 
 import fourfold as ff
@@ -21,36 +20,6 @@ EVERY_STOP = """number => {
   }
   return found;
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if find_chromium() is None:
-        pytest.skip("The browser tests need Chromium on the PATH.")
-    with running_chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a result's report. Any console message, error, dialog or other request fails the test."""
-    trouble, path = [], tmp_path / "report.html"
-
-    def open_report(shown, page=None, **settings):
-        shown.to_html(path)
-        if page is None:
-            page = browser.new_page(offline=True, **settings)
-            page.on("console", lambda message: trouble.append(message.text))
-            page.on("pageerror", lambda error: trouble.append(error.message))
-            page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-            page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_report
-    for context in browser.contexts:
-        context.close()
-    assert trouble == []
 
 
 def test_every_report_opens_quietly_and_fits_a_phone(show):
@@ -84,7 +53,8 @@ def test_every_stop_shows_the_librarys_values(show, case, slider, scores):
             shown = float(stop[name].replace("undefined", "nan"))
             assert shown == pytest.approx(getattr(table, name), abs=0.000501, nan_ok=True)
     recall = ff.evaluate(ranking, threshold=thresholds[70])["recall"]
-    assert stops[70]["recall.interval"] == f"[{recall.low:.3f}, {recall.high:.3f}]"
+    places = len(stops[70]["recall"]) - 2
+    assert stops[70]["recall.interval"] == f"[{recall.low:.{places}f}, {recall.high:.{places}f}]"
 
 
 def point_on(page, chart):

@@ -52,7 +52,7 @@ def test_many_classes_name_their_worst():
     )
     text = words_of(ff.evaluate(truth, answers, classes=["cat", "dog", "owl"]).to_html())
     assert "Recall is lowest for “cat”: the model finds 25.0% of its rows" in text
-    assert "answer “dog” when the truth is “cat” (count: 2)" in text
+    assert "answer “dog” when the truth is “cat” (2 of 4 such rows)" in text
     assert "cat dog owl (invalid) cat 1 2 0 1 dog 1 2 0 0 owl 0 0 1 0" in text
 
 
@@ -60,7 +60,7 @@ def test_many_classes_name_their_worst():
 def test_twenty_thousand_classes_give_a_short_page():
     page = many_classes(20_000, 40_000).to_html()
     assert len(page.encode()) < 200_000
-    assert "The 50 classes with the most errors, of 20,000" in words_of(page)
+    assert "The 50 classes with the most errors or the lowest recall, of 20,000" in words_of(page)
 
 
 def test_nearly_all_is_not_shown_as_all():

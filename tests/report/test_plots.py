@@ -104,6 +104,25 @@ def test_slices_show_each_value_and_interval():
     assert [label.get_text().split()[0] for label in ax.get_yticklabels()] == list(shown.slices)
 
 
+def test_a_plot_takes_the_options_of_its_chart():
+    ax = drawn(result("probabilities"), "roc", log=True, xlim=(0.01, 0.5), bands=False)
+    assert (ax.get_xscale(), ax.get_xlim(), len(ax.collections)) == ("log", (0.01, 0.5), 0)
+    ax = drawn(ff.evaluate(ff.Confusion(tp=1, fp=2, fn=3, tn=8)), "confusion", shares=True)
+    assert [text.get_text() for text in ax.texts] == ["25%", "75%", "20%", "80%"]
+    shown = ff.evaluate(TRUTH, y_score=SCORES, by=GROUPS)
+    values = models_on(drawn(shown, "slices", metric="npv"))[0][:, 0]
+    assert values.tolist() == [part["npv"].value for part in shown.slices.values()]
+    for kind, options, reason in [
+        ("pr", {"log": True}, "no option 'log'. It takes xlim, ylim and bands"),
+        ("pr", {"xlim": 0.3}, "two numbers"),
+        ("pr", {"ylim": (0.3, 0.1)}, "ylim"),
+        ("roc", {"log": True, "xlim": (0, 1)}, "xlim"),
+        ("slices", {"metric": "gini"}, "not measured"),
+    ]:
+        with pytest.raises(ff.InputError, match=reason):
+            shown.plot(kind, **options)
+
+
 def test_a_comparison_overlays_its_models_with_bands():
     ax = drawn(result("comparison"), "roc")
     assert len(models_on(ax)) == len(ax.collections) == 2

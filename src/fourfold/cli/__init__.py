@@ -9,6 +9,7 @@ from fourfold.cli.compare import COMPARE_EXAMPLES, compare
 from fourfold.cli.evaluate import EVALUATE_EXAMPLES, evaluate
 from fourfold.cli.running import run
 from fourfold.cli.summaries import MERGE_EXAMPLES, SUMMARIZE_EXAMPLES, merge, summarize
+from fourfold.cli.table import TABLE_EXAMPLES, table
 from fourfold.cli.threshold import THRESHOLD_EXAMPLES, threshold
 from fourfold.version import __version__
 
@@ -26,6 +27,7 @@ def app() -> None:
 app.add_command(command(evaluate, EVALUATE_EXAMPLES))
 app.add_command(command(compare, COMPARE_EXAMPLES))
 app.add_command(command(threshold, THRESHOLD_EXAMPLES))
+app.add_command(command(table, TABLE_EXAMPLES))
 app.add_command(command(summarize, SUMMARIZE_EXAMPLES))
 app.add_command(command(merge, MERGE_EXAMPLES))
 

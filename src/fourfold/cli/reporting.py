@@ -13,7 +13,7 @@ from fourfold.cli.flags import OUTPUT, flag
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
 from fourfold.errors import InputError, joined
 from fourfold.output import check_outputs, replacing, write_whole
-from fourfold.results.result import Format, formatted
+from fourfold.results.result import Format, Style, formatted
 
 if TYPE_CHECKING:
     from fourfold.analysis.conditions import Condition
@@ -27,6 +27,9 @@ class Reporting:
         str | None, flag(OUTPUT, "FILE", "Write that to a file, not to standard output.", "--output", "-o")
     ] = None
     html: Annotated[str | None, flag(OUTPUT, "FILE", "Also write a report with charts, as one page.")] = None
+    style: Annotated[
+        Style, flag(OUTPUT, "STYLE", "report, or paper for Markdown and HTML tables as a journal sets them.")
+    ] = "report"
     plot: Annotated[
         list[str] | None,
         flag(
@@ -79,6 +82,8 @@ class Reporting:
         return [condition.metric for condition in self.conditions]
 
     def check_paths(self, inputs: list[str], *more_outputs: str | None) -> None:
+        if self.style == "paper" and self.format != "markdown" and self.html is None:
+            raise InputError("--style paper is for Markdown and HTML. Add --format markdown or --html FILE.")
         outputs = [self.output, self.html, *(path for _, path in self.plots), *more_outputs]
         check_outputs([path for path in outputs if path is not None], inputs)
 
@@ -96,7 +101,7 @@ class Reporting:
                 save_plot(result, kind, drafts.enter_context(replacing(path)))
             if self.html is not None:
                 progress.listener.get()(f"Writing {self.html}", None)
-                result.to_html(drafts.enter_context(replacing(self.html)))
+                result.to_html(drafts.enter_context(replacing(self.html)), style=self.style)
             for path, text, _ in self._attached:
                 write_whole(drafts.enter_context(replacing(path)), text)
         for written in filter(None, [*(path for _, path in self.plots), self.html]):
@@ -111,8 +116,11 @@ class Reporting:
         shown, failures = result, list[str]()
         if self.conditions:
             shown, failures = with_checks(result, self.require or [], self.require_each_slice or [])
-        self._write_files(result)
-        put(formatted(shown, self.format, sys.stdout if self.output is None else None), self.output)
+        self._write_files(shown)
+        put(
+            formatted(shown, self.format, sys.stdout if self.output is None else None, self.style),
+            self.output,
+        )
         for note in result.notes if self.format == "csv" else []:
             tell(f"Note: {note}")
         if failures:

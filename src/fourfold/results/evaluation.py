@@ -100,15 +100,20 @@ class ReportResult(LoggableResult):
         report, result = self._report, type(self)
         return {part.key if part.key[1:] else part.key[0]: result(report, part) for part in report.slices}
 
-    def plot(self, kind: PlotKind, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    def plot(
+        self, kind: PlotKind, *, ax: Axes | None = None, label: str | None = None, **options: object
+    ) -> Axes:
         """Draw a chart with Matplotlib, on `ax` or in a new figure. A comparison overlays its models.
 
         `kind` is "roc", "pr", "det", "gain", "lift", "scores", "calibration", "net_benefit", "confusion"
         or "slices". `label` names this result, for when several share the axes.
+
+        Each curve takes `xlim`, `ylim` and `bands=False`. "roc" takes `log`, "confusion" takes `shares=True`,
+        and "slices" takes `metric`.
         """
         from fourfold.views.plots import draw_plot
 
-        return draw_plot(kind, self._report, lambda: self._pictures, ax, label)
+        return draw_plot(kind, self._report, lambda: self._pictures, ax, label, options)
 
     def check(self, *conditions: str, each_slice: str | Sequence[str] = ()) -> Checks:
         """Test requirements such as "recall >= 0.8" or "roc_auc.low > 0.9". An undefined value fails.
@@ -133,11 +138,10 @@ class ReportResult(LoggableResult):
         return report_json(self._report, self._checks)
 
     def _sections(self, medium: Medium) -> list[Section]:
-        from fourfold.views.contents.checks import check_sections
         from fourfold.views.contents.report import report_sections
 
         pictures = self._pictures if medium.is_page else {}
-        return [*report_sections(self._report, pictures, medium), *check_sections(self._checks)]
+        return report_sections(self._report, pictures, medium, self._checks)
 
     def _columns(self) -> Columns:
         from fourfold.views.tidy import report_columns

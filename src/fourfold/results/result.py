@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias
 
+from fourfold.errors import InputError, option, shown
+
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from fourfold.views.tidy import Columns
 
 Format: TypeAlias = Literal["table", "json", "markdown", "csv"]
+Style: TypeAlias = Literal["report", "paper"]
 
 
 class Result(ABC):
@@ -40,20 +43,30 @@ class Result(ABC):
 
         return strict(self._json())
 
-    def to_markdown(self) -> str:
-        """The printed report as GitHub's Markdown, such as for a pull request."""
+    def _paper(self) -> list[Section]:
+        from fourfold.views.document import PAPER
+        from fourfold.views.paper import for_paper
+
+        return for_paper(self._sections(PAPER))
+
+    def to_markdown(self, *, style: Style = "report") -> str:
+        """The printed report as GitHub's Markdown. `style="paper"` sets its tables as a journal does."""
         from fourfold.views.document import TEXT
         from fourfold.views.markup import to_markdown
 
-        return to_markdown(self._sections(TEXT))
+        return to_markdown(self._paper() if _is_paper(style) else self._sections(TEXT))
 
-    def to_html(self, path: AnyPath | None = None) -> str:
-        """The report as one HTML page that works offline. It is also written to `path`, if there is one."""
+    def to_html(self, path: AnyPath | None = None, *, style: Style = "report") -> str:
+        """The report as one HTML page that works offline. It is also written to `path`, if there is one.
+
+        `style="paper"` gives plain tables, to paste into a word processor.
+        """
         from fourfold.output import write_whole
         from fourfold.views.document import PAGE
         from fourfold.views.html import to_page
+        from fourfold.views.markup import to_plain_page
 
-        page = to_page(self._sections(PAGE))
+        page = to_plain_page(self._paper()) if _is_paper(style) else to_page(self._sections(PAGE))
         if path is not None:
             write_whole(path, page)
         return page
@@ -107,7 +120,13 @@ class LoggableResult(Result):
         return flattened(self._entries(), prefix, intervals)
 
 
-def formatted(result: Result, form: Format, stream: IO[str] | None = None) -> str:
+def _is_paper(style: Style) -> bool:
+    if style not in ("report", "paper"):
+        raise InputError(f"{option('style')} must be 'report' or 'paper', not {shown(style)}.")
+    return style == "paper"
+
+
+def formatted(result: Result, form: Format, stream: IO[str] | None = None, style: Style = "report") -> str:
     """A table gets the width and the colours of the `stream` that it is meant for."""
     if form == "json":
         from fourfold.views.schema import to_json
@@ -118,7 +137,7 @@ def formatted(result: Result, form: Format, stream: IO[str] | None = None) -> st
 
         return to_csv(result._columns())
     if form == "markdown":
-        return result.to_markdown()
+        return result.to_markdown(style=style)
     from fourfold.views.document import TEXT
     from fourfold.views.terminal import to_text
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from os.path import commonprefix
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 Tone: TypeAlias = Literal["plain", "strong", "quiet", "good", "bad"]
 # How the page lays a table out. "cards" and "pairs" take the first two columns.
 Look: TypeAlias = Literal["plain", "grid", "differences", "cards", "pairs", "fourfold", "matrix"]
+# Sentences and tables hold a label whole, unless it is longer than this.
+LONGEST_LABEL = 500
 
 # Control codes, line separators, surrogates and the marks that reverse the direction of text
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -39,6 +43,8 @@ class Medium(NamedTuple):
 
 TEXT = Medium(False, Limit(30, 20), Limit(30, 15), class_metrics=3, matrix_classes=12, model_name=10)
 PAGE = Medium(True, Limit(50, 50), Limit(50, 50), class_metrics=6, matrix_classes=25, model_name=30)
+_ALL = Limit(1000, 1000)
+PAPER = Medium(False, _ALL, _ALL, class_metrics=6, matrix_classes=12, model_name=LONGEST_LABEL)
 
 
 class Figure(NamedTuple):
@@ -50,6 +56,7 @@ class Figure(NamedTuple):
     mark_name: str = ""
     signed: bool = False
     numbers: bool = True
+    places: int = 3  # the fewest decimals
 
 
 class Tint(NamedTuple):
@@ -169,7 +176,31 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def short(text: object, limit: int = 60) -> str:
+def short(text: object, limit: int = LONGEST_LABEL) -> str:
     """A user's label on one line, cut in the middle, since long names often differ only at the end."""
     line = printable(str(text))
     return line if len(line) <= limit else f"{line[: limit * 2 // 3]}…{line[1 - (limit + 2) // 3 :]}"
+
+
+def short_names(labels: Iterable[str], limit: int, cut: Callable[[str, int], str] = short) -> dict[str, str]:
+    """Each label cut to a length, so that no two are alike.
+
+    >>> list(short_names([f"Fracture of the {bone} bone, first visit" for bone in ("arm", "leg")], 24).values())
+    ['Fractu…arm bone,…t visit', 'Fractu…leg bone,…t visit']
+    """
+    alike: dict[str, list[str]] = {}
+    for text in dict.fromkeys(labels):
+        alike.setdefault(cut(text, limit), []).append(text)
+    names, taken = {}, Counter[str]()
+    for group in alike.values():
+        shared = commonprefix(group)  # noqa: RUF071 (these are not paths)
+        # From the start of the word in which they differ, if that is near
+        start = max(shared.rfind(" ") + 1, len(shared) - limit // 6)
+        for text in group:
+            name = cut(
+                f"{text[: limit // 4]}…{text[start:]}" if group[1:] and start > limit // 4 else text, limit
+            )
+            taken[name] += 1
+            number = f" ({taken[name]})"
+            names[text] = name if taken[name] == 1 else cut(name, limit - len(number)) + number
+    return names

@@ -69,6 +69,14 @@ def to_notebook(sections: Sequence[Section]) -> str:
     return '<div class="tex2jax_ignore mathjax_ignore">' + "\n".join(parts) + "</div>"
 
 
+def to_plain_page(sections: Sequence[Section]) -> str:
+    """With no layout that a word processor would lose."""
+    style = "table{border-collapse:collapse;border-block:solid}thead{border-bottom:1px solid}th,td{padding:2px 8px}"
+    title = _html(Cell(sections[0].title))
+    head = f'<meta charset="utf-8"><title>{title}</title><style>{style}</style>'
+    return f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n{to_notebook(sections)}\n</body></html>\n'
+
+
 def _html(cell: Cell) -> str:
     text = html.escape(printable(cell.text))
     tag = {"strong": "strong", "bad": "strong", "quiet": "small"}.get(cell.tone)

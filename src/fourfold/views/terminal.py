@@ -1,4 +1,4 @@
-"""Sets a report in fixed-width text. Names may be shortened to fit; numbers never are."""
+"""Sets a report in fixed-width text. Users' labels may be shortened to fit; numbers and metrics never are."""
 
 from __future__ import annotations
 
@@ -11,7 +11,18 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from fourfold.views.document import Bullets, Cell, Paragraph, Section, TextTable, Tone, printable, text_blocks
+from fourfold.views.document import (
+    Bullets,
+    Cell,
+    Paragraph,
+    Section,
+    Term,
+    TextTable,
+    Tone,
+    printable,
+    short_names,
+    text_blocks,
+)
 
 STYLES: dict[Tone, str] = {"plain": "", "strong": "bold", "quiet": "dim", "good": "green", "bad": "bold red"}
 USUAL_WIDTH, LEAST_WIDTH, PROSE_WIDTH = 80, 40, 100
@@ -63,14 +74,30 @@ def _lines(sections: Sequence[Section], console: Console, width: int) -> Iterato
 
 
 def _table(table: TextTable, width: int) -> Iterator[Text]:
-    header = [Cell(_shortened(printable(head.text), NAME_WIDTH)) for head in table.heads()]
-    rows = [[cell._replace(text=printable(cell.text)) for cell in row] for row in table.cells()]
-    inline = [[Cell(f"{cell.text} {cell.aside}".rstrip(), "", cell.tone) for cell in row] for row in rows]
+    header, *rows = (
+        [cell._replace(text=printable(cell.text)) for cell in row] for row in (table.heads(), *table.cells())
+    )
+    heads = short_names((head.text for head in header), NAME_WIDTH, _shortened)
+    header = [Cell(head.text if _is_metric(head) else heads[head.text], drawn=head.drawn) for head in header]
+    inline = [
+        [cell._replace(text=f"{cell.text} {cell.aside}".rstrip(), aside="") for cell in row] for row in rows
+    ]
     if _span(_widths([header, *inline])) <= width:
         rows = inline
     widths = _widths([header, *rows])
     widths[1:] = [min(each, max(width - NAME_WIDTH - GAP, NAME_WIDTH)) for each in widths[1:]]
     widths[0] = min(widths[0], max(width - _span(widths[1:]) - GAP, NAME_WIDTH * width // 100))
+    for row in (header, *rows):
+        widths = [
+            max(each, cell_len(cell.text) * _is_metric(cell)) for each, cell in zip(widths, row, strict=True)
+        ]
+    # A label in one column must not pass for another in the next.
+    texts = [cell.text for row in (header, *rows) for cell in row]
+    names = {each: short_names(texts, each, _shortened) for each in set(widths)}
+    header, *rows = (
+        [cell._replace(text=names[each][cell.text]) for each, cell in zip(widths, row, strict=True)]
+        for row in (header, *rows)
+    )
     for number, columns in enumerate(_parts(widths, width)):
         if number:
             yield Text()
@@ -81,6 +108,10 @@ def _table(table: TextTable, width: int) -> Iterator[Text]:
             yield _row(row, shape)
             if any(row[column].aside for column in columns):
                 yield _row([Cell(cell.aside, tone="quiet") for cell in row], shape)
+
+
+def _is_metric(cell: Cell) -> bool:
+    return isinstance(cell.drawn, Term) and cell.drawn.role == "metric"
 
 
 def _parts(widths: list[int], width: int) -> list[list[int]]:
@@ -96,7 +127,7 @@ def _parts(widths: list[int], width: int) -> list[list[int]]:
 def _row(cells: list[Cell], shape: list[tuple[int, int, str]]) -> Text:
     line = Text()
     for column, width, align in shape:
-        text = _shortened(cells[column].text, width)
+        text = cells[column].text
         padding = " " * (width - cell_len(text))
         before, after = (padding, "") if align == "r" else ("", padding)
         line.append(before).append(text, STYLES[cells[column].tone]).append(after + " " * GAP)
@@ -118,5 +149,5 @@ def _shortened(text: str, width: int) -> str:
     """Without its middle, since long names tend to differ at one end or the other."""
     if cell_len(text) <= width:
         return text
-    tail = text[-(width // 3) :]
+    tail = text[len(text) - width // 3 :]
     return set_cell_size(text, width - 1 - cell_len(tail)).rstrip() + "…" + tail

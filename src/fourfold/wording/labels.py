@@ -1,4 +1,4 @@
-"""How a class or a slice is named in text."""
+"""How a class, a slice or a metric is named in text."""
 
 from __future__ import annotations
 
@@ -19,3 +19,28 @@ def slice_name(where: Mapping[str, object]) -> str:
     return ", ".join(
         f"{column}{' ' if text.startswith(('< ', '>= ')) else '='}{text}" for column, text in named
     )
+
+
+_SPELLED = {
+    "iou": "IoU",
+    "ndcg": "nDCG",
+    "oe": "O:E",
+    "fbeta": "F-beta",
+    "brier": "Brier",
+    "youden": "Youden's",
+}
+_CAPITALS = {"auc", "f1", "fnr", "fpr", "ici", "j", "ks", "mcc", "mrr", "npv", "ovo", "ppv", "roc"}
+
+
+def metric_title(name: str) -> str:
+    """As a paper would print it.
+
+    >>> [metric_title(name) for name in ("roc_auc", "scaled_brier", "recall_at_specificity(0.9)")]
+    ['ROC AUC', 'Scaled Brier', 'Recall at specificity (0.9)']
+    """
+    base, bracket, argument = name.partition("(")
+    words = " ".join(
+        word.upper() if word in _CAPITALS else _SPELLED.get(word, word) for word in base.split("_")
+    )
+    capitalized = words if words.startswith("nDCG") else words[:1].upper() + words[1:]
+    return f"{capitalized} ({argument}" if bracket else capitalized

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 UNDEFINED = "undefined"
+# Anything smaller is written with an exponent.
+SMALLEST = 1e-6
 
 
 def is_undefined(value: float | None) -> bool:
@@ -26,7 +29,7 @@ def number(value: float | None, places: int = 4, *, signed: bool = False) -> str
 def _magnitude(size: float, places: int) -> str:
     if math.isinf(size):
         return "inf"
-    if 0 < size < 1e-6 or size >= 1e9:
+    if 0 < size < SMALLEST or size >= 1e9:
         return f"{size:.2g}"
     if size >= 10:
         return f"{size:,.{max(places + 1 - len(str(int(size))), 0)}f}"
@@ -51,10 +54,39 @@ def interval(low: float | None, high: float | None, places: int = 4, *, signed: 
     return f"[{number(low, places, signed=signed)}, {number(top, places, signed=signed)}]"
 
 
-def with_interval(value: float, low: float, high: float, signed: bool = False) -> tuple[str, str]:
-    """A value and its interval to the same decimals, three or more, so that rounding cannot put it outside."""
-    places = places_between(low, high, 3)
+def with_interval(
+    value: float, low: float, high: float, signed: bool = False, places: int = 3
+) -> tuple[str, str]:
+    """A value and its interval to the same decimals, so that rounding cannot put it outside."""
+    places = places_between(low, high, places)
     return number(value, places, signed=signed), interval(low, high, places, signed=signed)
+
+
+def shared_places(figures: Iterable[tuple[float, float, float]], places: int) -> int:
+    """The decimals at which some values, each with its limits, can all stand in one row.
+
+    >>> shared_places([(0.00136, 0.001, 0.002), (0.0019, 0.0012, 0.003), (0.00054, 0.0001, 0.001)], 3)
+    5
+    """
+    for value, low, high in figures:
+        if SMALLEST <= abs(value) < 1:
+            places = max(places, 1 - math.floor(math.log10(abs(value))))
+        for each in (value, low, high):
+            while SMALLEST <= min(abs(each), 1 - abs(each)) < 10.0**-places:
+                places += 1
+        places = places_between(low, high, places)
+    return places
+
+
+def places_off_round(value: float, places: int) -> int:
+    """The fewest decimals, from `places` up, at which a value does not pass for a whole percentage.
+
+    >>> [number(value, places_off_round(value, 3)) for value in (0.9496, 0.95, 0.9512)]
+    ['0.9496', '0.950', '0.951']
+    """
+    while abs(value - round(value, 2)) > 1e-9 and round(value, places) == round(value, 2) and abs(value) < 1:
+        places += 1
+    return places
 
 
 def places_between(first: float | None, second: float | None, places: int = 4) -> int:

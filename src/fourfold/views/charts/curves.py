@@ -14,7 +14,7 @@ from fourfold.analysis.report import ClassDetails, Report
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.views.charts.shapes import Axis, Band, Chart, Cursor, Line, guide
-from fourfold.views.document import short
+from fourfold.views.document import short_names
 from fourfold.wording import numbers
 from fourfold.wording.labels import label
 
@@ -23,6 +23,8 @@ SHARE = Axis("Share of rows called positive")
 IN_LEGENDS = {"roc_auc": "AUC", "average_precision": "AP", "equal_error_rate": "EER", "brier": "Brier"}
 # More bands than this would hide each other and the lines.
 MOST_BANDS = 4
+# Below this prevalence, all the thresholds of any use crowd the edge of a linear axis.
+RARE = 0.01
 
 
 class Unavailable(InputError):
@@ -42,7 +44,8 @@ def _having(
     return ((style, name, each) for style, (name, each) in enumerate(pictures.items()) if has(each))
 
 
-def _label(report: Report, name: str, metric: str | None) -> str:
+def _label(report: Report, pictures: Pictures, name: str, metric: str | None) -> str:
+    shown = short_names(pictures, 30)[name]
     if isinstance(details := first_model(report).details, ClassDetails):
         estimates: Mapping[str, Estimate] = next(
             row.estimates for row in details.per_class if label(row.label) == name
@@ -50,9 +53,9 @@ def _label(report: Report, name: str, metric: str | None) -> str:
     else:
         estimates = report.whole.models[name].estimates
     if metric is None or (found := estimates.get(metric)) is None:
-        return short(name, 30) or "Model"
+        return shown or "Model"
     figures = " ".join([IN_LEGENDS[metric], *numbers.with_interval(found.value, found.low, found.high)])
-    return (f"{short(name, 30)}: {figures}" if name else figures).strip()
+    return (f"{shown}: {figures}" if name else figures).strip()
 
 
 def _envelope(x: Series, y: Series) -> Band | None:
@@ -94,14 +97,27 @@ def _traced(
         elif start is not None:
             xs, ys = np.insert(xs, 0, xs[:, 0] * 0, axis=1), np.insert(ys, 0, ys[:, 0] * 0 + start, axis=1)
         band = _envelope(Series(*xs), Series(*ys)) if len(pictures) <= MOST_BANDS else None
-        lines.append(Line(_label(report, name, metric), style, xs[0], ys[0], band))
+        lines.append(Line(_label(report, pictures, name, metric), style, xs[0], ys[0], band))
     return lines, cursors
 
 
-def roc(report: Report, pictures: Pictures) -> Chart:
+def _are_rare(report: Report, pictures: Pictures) -> bool:
+    return report.kind == "binary" and all(0 < picture.prevalence < RARE for picture in pictures.values())
+
+
+def _log_axis(name: str, lowest: float, highest: float = 1.0) -> Axis:
+    return Axis(f"{name} (log scale)", 10.0 ** math.floor(math.log10(lowest)), highest, log=True)
+
+
+def roc(report: Report, pictures: Pictures, *, log: bool | None = None) -> Chart:
     lines, cursors = _traced(report, pictures, "fpr", "recall", "roc_auc", 0)
     caption = "Positives found against false alarms, at every threshold. The top left corner is perfect."
-    return Chart("ROC curve", caption, FPR, RECALL, lines, [guide("No skill", [0, 1], [0, 1])], cursors)
+    x, diagonal = FPR, np.array([0.0, 1.0])
+    if _are_rare(report, pictures) if log is None else log:
+        least = min(line.x[line.x > 0].min() for line in lines)
+        x = _log_axis(FPR.label, min(max(least, 1e-6), 0.01))
+        diagonal = np.geomspace(x.low, 1, 60)
+    return Chart("ROC curve", caption, x, RECALL, lines, [guide("No skill", diagonal, diagonal)], cursors)
 
 
 def precision_recall(report: Report, pictures: Pictures) -> Chart:
@@ -154,7 +170,7 @@ def scores(report: Report, pictures: Pictures) -> Chart:
             if len(shown) == 1:
                 lines.append(Line(("Positives", "Negatives")[side], side, x, y, filled=True))
             else:
-                lines.append(Line("" if side else short(name, 30), style, x, y))
+                lines.append(Line("" if side else _label(report, pictures, name, None), style, x, y))
     # With rare positives, nearly all negatives share one bar, which would flatten the rest.
     heights = np.concatenate([line.y for line in lines])
     lower, higher = sorted([heights.max(), -heights.min()])
@@ -183,7 +199,9 @@ def calibration(report: Report, pictures: Pictures) -> Chart:
         assert picture.reliability is not None
         predicted, observed, low, high, _ = picture.reliability
         band = Band(predicted, low, high) if picture.level and len(pictures) <= MOST_BANDS else None
-        lines.append(Line(_label(report, name, "brier"), style, predicted, observed, band, dotted=True))
+        lines.append(
+            Line(_label(report, pictures, name, "brier"), style, predicted, observed, band, dotted=True)
+        )
     reach = max(max(line.x.max(), (line.band.high if line.band else line.y).max()) for line in lines)
     top = 1.1 * reach if 0 < reach < 0.5 else 1
     x, y = Axis("Predicted probability", 0, top), Axis("Observed share of positives", 0, top)
@@ -197,7 +215,7 @@ def net_benefit(report: Report, pictures: Pictures) -> Chart:
         assert picture.net_benefit is not None
         risks, model, treat_all = picture.net_benefit
         band = Band(risks, model.low, model.high) if picture.level and len(pictures) <= MOST_BANDS else None
-        lines.append(Line(_label(report, name, None), style, risks, model.value, band))
+        lines.append(Line(_label(report, pictures, name, None), style, risks, model.value, band))
         rules.append(_rule(style, name, picture))
         guides = [guide("Act on all", risks, treat_all)] if report.kind == "binary" else []
     top = 1.2 * max(picture.prevalence for picture in pictures.values()) or 0.1
@@ -209,7 +227,8 @@ def net_benefit(report: Report, pictures: Pictures) -> Chart:
     return Chart("Net benefit", caption, x, y, lines, guides, rules)
 
 
-CURVES: dict[str, Callable[[Report, Pictures], Chart]] = {
+# A chart's keyword arguments are its options in `plot`.
+CURVES: dict[str, Callable[..., Chart]] = {
     "roc": roc,
     "pr": precision_recall,
     "det": det,

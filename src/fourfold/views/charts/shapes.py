@@ -32,6 +32,7 @@ class Axis(NamedTuple):
     high: float = 1.0
     probit: bool = False
     mirrored: bool = False  # both directions count up from zero
+    log: bool = False
 
 
 class Band(NamedTuple):

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.report import ClassDetails, ClassRow, Report
+from fourfold.metrics.classes import Averaged
 from fourfold.views.charts.matrices import Matrix, matrix_of
 from fourfold.views.contents.figures import estimate_cell, full_listing, metric_heads, with_intervals
 from fourfold.views.contents.opening import class_nouns
@@ -41,20 +44,23 @@ def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium
         classes = [row for row in classes if row.support]
         footer = [Paragraph(f"Not listed: {never_true:,} {plural} with no true rows. See the notes.")]
     if len(classes) > medium.classes.whole:
-        most = "errors" if classes[0].confusion else "rows"
-        title = f"The {medium.classes.chosen} {plural} with the most {most}, of {len(classes):,}"
-        classes = sorted(classes, key=_errors, reverse=True)[: medium.classes.chosen]
+        lowest, most = ("recall", "errors") if classes[0].confusion else (next(iter(names), ""), "rows")
+        how = f"the most {most}" + f" or the lowest {lowest}" * bool(lowest)
+        title = f"The {medium.classes.chosen} {plural} with {how}, of {len(classes):,}"
+        worst = weakest_first(classes, lowest)[: medium.classes.chosen // 2]
+        chosen = {row.label: row for row in (*worst, *sorted(classes, key=_errors, reverse=True))}
+        classes = list(chosen.values())[: medium.classes.chosen]
         footer.append(Paragraph(full_listing(), "quiet"))
 
     def cells(estimates: Mapping[str, Estimate]) -> list[Cell]:
-        return [estimate_cell(estimates.get(name), (0, 1)) for name in names]
+        return [estimate_cell(estimates[name], (0, 1)) if name in estimates else Cell("–") for name in names]
 
     rows: list[list[Cell | str]] = [
         [label(row.label), numbers.count(row.support), *cells(row.estimates)] for row in classes
     ]
     rows += [
         [Cell(f"{average} avg", tone="strong"), "", *cells(estimates)]
-        for average, estimates in details.averages.items()
+        for average, estimates in _averages(report, model, details).items()
         if estimates.keys() & names
     ]
     table = TextTable(
@@ -66,6 +72,28 @@ def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium
     )
     title += f", for {model}" * bool(model) + with_intervals(table, report)
     return Section(title, [table, *footer], plural.capitalize())
+
+
+def _averages(report: Report, model: str, details: ClassDetails) -> dict[str, dict[str, Estimate]]:
+    """Those of the headline metrics, and of the others as far as the classes' own values give them."""
+    found = {average: dict(estimates) for average, estimates in details.averages.items()}
+    supports, measured = (
+        np.array([row.support for row in details.per_class]),
+        report.whole.models[model].estimates,
+    )
+    for name in details.per_class[0].estimates.keys() & measured.keys() if details.per_class else ():
+        values = np.array([row.estimates[name].value for row in details.per_class])
+        found.setdefault(details.average, {}).setdefault(name, measured[name])
+        for average in ("macro", "weighted") if report.metrics[name].of_scores else ():
+            value = float(Averaged.of(values, supports, average).value)
+            found.setdefault(average, {}).setdefault(name, Estimate(value))
+    return found
+
+
+def weakest_first(classes: Sequence[ClassRow], metric: str) -> list[ClassRow]:
+    """Those that fall short of 1. Of equals, the larger class is the surer case, and comes first."""
+    short_of = [row for row in classes if metric in row.estimates and row.estimates[metric].value < 1]
+    return sorted(short_of, key=lambda row: (row.estimates[metric].value, -row.support))
 
 
 def _errors(row: ClassRow) -> float:

@@ -52,14 +52,21 @@ def other_differences(report: Report, medium: Medium) -> list[Section]:
 
 def _table(report: Report, challenger: str, names: list[str], medium: Medium) -> TextTable:
     models, differences = [baseline(report), challenger], report.whole.differences[challenger]
-    rows = [
-        [
-            metric_cell(report.metrics[name], name),
-            *(_own_cell(report.whole.models[model].estimates.get(name)) for model in models),
-            *_difference_cells(differences.get(name), report.level),
-        ]
-        for name in names
-    ]
+    rows = []
+    for name in names:
+        own, difference = (
+            [report.whole.models[model].estimates.get(name) for model in models],
+            differences.get(name),
+        )
+        figures = [(each.value, each.low, each.high) for each in (*own, difference) if each is not None]
+        places = numbers.shared_places(figures, 3 if medium.is_page else 4)
+        rows.append(
+            [
+                metric_cell(report.metrics[name], name),
+                *(_own_cell(found, places) for found in own),
+                *_difference_cells(difference, report.level, places),
+            ]
+        )
     # Long names would split the table, and the words above it say which model is which.
     is_short = all(len(model.encode(errors="replace")) <= medium.model_name for model in models)
     header = [
@@ -72,18 +79,29 @@ def _table(report: Report, challenger: str, names: list[str], medium: Medium) ->
     return TextTable(header, rows, "lrrrlr", "differences").without_empty_columns()
 
 
-def _own_cell(found: Estimate | None) -> Cell:
-    return Cell("–") if found is None else Cell(numbers.number(found.value), drawn=Figure(found))
+def _own_cell(found: Estimate | None, places: int) -> Cell:
+    return (
+        Cell("–")
+        if found is None
+        else Cell(numbers.number(found.value, places), drawn=Figure(found, places=places))
+    )
 
 
-def _difference_cells(found: Difference | None, level: float) -> list[Cell]:
+def _difference_cells(found: Difference | None, level: float, places: int) -> list[Cell]:
     if found is None:
         return [Cell("")] * 3
-    value, bar = Figure(found, signed=True), Figure(found, around_zero([found]), 0, numbers=False)
+    value, bar = (
+        Figure(found, signed=True, places=places),
+        Figure(found, around_zero([found]), 0, numbers=False),
+    )
     is_clear = found.p_value < 1 - level
     return [
-        Cell(numbers.number(found.value, signed=True), tone="strong" if is_clear else "plain", drawn=value),
-        Cell(numbers.interval(found.low, found.high, signed=True), drawn=bar),
+        Cell(
+            numbers.number(found.value, places, signed=True),
+            tone="strong" if is_clear else "plain",
+            drawn=value,
+        ),
+        Cell(numbers.interval(found.low, found.high, places, signed=True), drawn=bar),
         Cell(numbers.p_value(found.p_value)),
     ]
 

@@ -9,7 +9,7 @@ from fourfold.analysis.parts import challengers, first_model
 from fourfold.analysis.report import BinaryDetails, Cells, ClassDetails, Report
 from fourfold.views.charts.curves import CURVES, Unavailable
 from fourfold.views.charts.matrices import binary_matrix
-from fourfold.views.contents.figures import interval_head
+from fourfold.views.contents.figures import interval_head, reads_table
 from fourfold.views.document import (
     Beside,
     Block,
@@ -70,7 +70,7 @@ def confusion_sections(report: Report, pictures: Pictures, medium: Medium) -> li
         for name, details in _binary_models(report).items()
         if details.confusion and (name not in pictures or pictures[name].own is None)
     ]
-    if not models:
+    if not models or not reads_table(report):
         return []
     key = Caption("Each cell is shaded by its share of its row.")
     if not challengers(report):

@@ -66,6 +66,12 @@ def has_intervals(report: Report) -> bool:
     return any(estimate.method for estimate in first_model(report).estimates.values())
 
 
+def reads_table(report: Report) -> bool:
+    """Whether any main metric comes from predicted labels, or from scores at a threshold."""
+    metrics = (report.metrics[name] for name in report.main)
+    return any(metric.of_model and not metric.of_scores for metric in metrics)
+
+
 def interval_head(report: Report) -> str:
     return f"{numbers.percent(report.level)} interval"
 

@@ -10,7 +10,7 @@ from fourfold.analysis.report import ClassDetails, Report
 from fourfold.errors import joined, option
 from fourfold.metrics.metric import NEITHER
 from fourfold.views.contents.figures import has_intervals, interval_head, metric_cell, whole_range
-from fourfold.views.document import Caption, Cell, Figure, Medium, Paragraph, Section, TextTable
+from fourfold.views.document import TEXT, Caption, Cell, Figure, Medium, Paragraph, Section, TextTable
 from fourfold.wording import numbers
 
 # A table that is pasted elsewhere must still say what these options were.
@@ -54,7 +54,13 @@ def _table(report: Report, names: Iterable[str]) -> TextTable:
         metric, found = report.metrics[name], first_model(report).estimates[name]
         # Where no direction is better, no skill is nothing to judge by.
         mark = None if metric.better == NEITHER else found.no_skill
-        figure = Figure(found, whole_range(metric, [found]), mark, "no skill")
+        figure = Figure(
+            found,
+            whole_range(metric, [found]),
+            mark,
+            "no skill",
+            places=numbers.places_off_round(found.value, 3),
+        )
         rows.append(
             [
                 metric_cell(metric, name),
@@ -72,6 +78,6 @@ def metric_footer(report: Report, measured: Iterable[str], medium: Medium) -> li
     lines = [
         f"{words} {report.settings[name]:g}." for name, words in _SETTINGS.items() if name in report.settings
     ]
-    if not medium.is_page and (others := [name for name in measured if name not in report.main]):
+    if medium is TEXT and (others := [name for name in measured if name not in report.main]):
         lines.append(f"{option('metrics', 'all')} shows the others, such as {joined(others[:2])}.")
     return [Paragraph(line, "quiet") for line in lines]

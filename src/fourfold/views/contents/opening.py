@@ -25,6 +25,25 @@ def opening(report: Report) -> Section:
     return Section(title, about_rows(report.kind, report.whole.rows, first_model(report).details, source))
 
 
+def operating_point(report: Report) -> list[Paragraph]:
+    """What precision and accuracy must be read against."""
+    models = {name: model.details for name, model in report.whole.models.items()}
+    binary = {name: details for name, details in models.items() if isinstance(details, BinaryDetails)}
+    if not binary or not (mass := (first := binary[baseline(report)]).positives + first.negatives):
+        return []
+    line = f"Prevalence {100 * (first.positives / mass):.3g}%" + (
+        "" if isinstance(mass, int) else ", by weight"
+    )
+    thresholds = {
+        name: numbers.exact(own.threshold) for name, own in binary.items() if own.threshold is not None
+    }
+    if len(thresholds) == len(binary) and len(set(thresholds.values())) == 1:
+        line += f". Threshold {thresholds[baseline(report)]}"
+    elif thresholds:
+        line += f". Threshold {joined([f'{threshold} for {name}' for name, threshold in thresholds.items()])}"
+    return [Paragraph(line)]
+
+
 def about_rows(kind: Kind, rows: int, details: Details, source: Provenance) -> list[Paragraph]:
     lines = [_rows_line(kind, rows, details)]
     roles = {"weighted": source.weights, "counted": source.counts, "clustered": source.cluster}

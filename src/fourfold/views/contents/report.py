@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from fourfold.analysis.charts import Pictures
+from fourfold.analysis.gates import Check
 from fourfold.analysis.parts import challengers
 from fourfold.analysis.report import Report
+from fourfold.views.contents.checks import check_sections
 from fourfold.views.contents.classes import class_sections
 from fourfold.views.contents.comparison import difference_sections, other_differences
 from fourfold.views.contents.confusion import confusion_sections, curve_sections
 from fourfold.views.contents.findings import findings
 from fourfold.views.contents.metrics import metric_section, other_metrics
-from fourfold.views.contents.opening import opening
+from fourfold.views.contents.opening import opening, operating_point
 from fourfold.views.contents.record import record_section
 from fourfold.views.contents.slices import slice_sections
 from fourfold.views.document import Bullets, Medium, Section
 
 
-def report_sections(report: Report, pictures: Pictures, medium: Medium) -> list[Section]:
-    """A page is read from its top, so there the notes come early. A terminal leaves its last lines in view."""
+def report_sections(
+    report: Report, pictures: Pictures, medium: Medium, checks: Sequence[Check] = ()
+) -> list[Section]:
+    """A page is read from its top, so there the gate and the notes come early.
+
+    A terminal leaves its last lines in view."""
     is_comparison, notes = bool(challengers(report)), Bullets(report.whole.notes, "notes")
     metrics = difference_sections(report, medium) if is_comparison else [metric_section(report, medium)]
     confusion = confusion_sections(report, pictures, medium)
@@ -25,10 +33,12 @@ def report_sections(report: Report, pictures: Pictures, medium: Medium) -> list[
     classes = class_sections(report, medium) if medium.is_page or not is_comparison else []
     slices = slice_sections(report, medium)
     noted = [Section("Notes", [notes])] if notes.items else []
+    head, gate = opening(report), check_sections(checks)
     if not medium.is_page:
-        return [opening(report), *confusion, *metrics, *classes, *slices, *noted]
+        return [head, *confusion, *metrics, *classes, *slices, *noted, *gate]
     return [
-        opening(report),
+        head._replace(blocks=[*head.blocks, *operating_point(report)]),
+        *(section._replace(title="Requirements") for section in gate),
         Section("Findings", [Bullets(findings(report), "findings")]),
         *noted,
         *metrics,

@@ -10,9 +10,12 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fourfold.views.document import Section, short
+from fourfold.views.document import Section, TextTable, short, short_names
 from fourfold.views.html import sliders, svg
 from fourfold.wording import numbers
+
+# The digits that fit across an A4 page beside a matrix's row names, in the print style's small type
+PRINTED_DIGITS = 115
 
 
 @cache
@@ -27,8 +30,15 @@ def _environment() -> Environment:
     environment.filters.update(
         short=short, shade=sliders.shade, digest=_digest, kind=lambda node: type(node).__name__
     )
-    environment.globals.update(numbers=numbers, svg=svg, stops_of=sliders.stops_of)
+    environment.globals.update(
+        numbers=numbers, svg=svg, stops_of=sliders.stops_of, short_names=short_names, fits_paper=_fits_paper
+    )
     return environment
+
+
+def _fits_paper(matrix: TextTable) -> bool:
+    _, *columns = zip(*matrix.cells(), strict=True)
+    return sum(max(3, *(len(cell.text) for cell in column)) + 1 for column in columns) <= PRINTED_DIGITS
 
 
 def _digest(source: str) -> str:

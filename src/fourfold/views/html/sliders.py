@@ -47,7 +47,10 @@ def _stops(number: int, slider: Slider, charts: Mapping[str, Chart]) -> Stops:
     for cell, counts, shares in zip(CELLS, picture.cells.T.tolist(), shades.T, strict=True):
         parts[cell], parts[f"{cell}.shade"] = list(map(numbers.count, counts)), list(map(shade, shares))
     for metric in picture.moving:
-        pairs = [numbers.with_interval(*figures) for figures in np.transpose(picture.series[metric]).tolist()]
+        pairs = [
+            numbers.with_interval(value, low, high, places=numbers.places_off_round(value, 3))
+            for value, low, high in np.transpose(picture.series[metric]).tolist()
+        ]
         parts[metric], parts[f"{metric}.interval"] = map(list, zip(*pairs, strict=True))
     for kind, chart in charts.items():
         parts |= {

@@ -15,7 +15,8 @@ LEFT, RIGHT, TOP, BOTTOM = 54, 346, 8, 248
 
 def palette() -> str:
     return "".join(
-        f".s{style}{{--ink:{colour};--dash:{' '.join(str(2 * step) for step in dashes) or 'none'}}}\n"
+        f".s{style}{{--ink:color-mix(in srgb,{colour},#fff var(--lighten));"
+        f"--dash:{' '.join(str(2 * step) for step in dashes) or 'none'}}}\n"
         for style, (colour, dashes) in enumerate(zip(COLOURS, DASHES, strict=True))
     )
 
@@ -25,6 +26,9 @@ def style_class(style: int) -> str:
 
 
 def _shares(axis: Axis, values: Array | float, beyond: float) -> Array:
+    if axis.log:
+        # Zero stands at the edge.
+        return np.minimum(np.log(np.maximum(values, axis.low) / axis.low) / np.log(axis.high / axis.low), 1)
     with np.errstate(over="ignore"):
         return np.clip((np.asarray(values, float) - axis.low) / (axis.high - axis.low), -beyond, 1 + beyond)
 
@@ -65,6 +69,11 @@ def places(chart: Chart, cursor: Cursor) -> list[str]:
 
 def ticks(axis: Axis) -> list[tuple[float, str]]:
     """Round values, fewer where they take many digits to write."""
+    if axis.log:
+        powers = range(
+            math.floor(math.log10(axis.high) + 1e-9), math.ceil(math.log10(axis.low) - 1e-9) - 1, -1
+        )
+        return [(10.0**power, f"{10.0**power:g}") for power in powers[:: math.ceil(len(powers) / 6) or 1]]
     for most in (6, 3, 1.5):
         least = (axis.high - axis.low) / most
         unit = 10.0 ** math.floor(math.log10(least))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from fourfold.analysis.charts import Pictures
 from fourfold.analysis.report import Report
@@ -39,22 +39,36 @@ def _format(path: AnyPath) -> str:
     return Path(path).suffix[1:].lower()
 
 
+def _keywords(function: Callable[..., object]) -> list[str]:
+    return list(function.__kwdefaults__ or ())
+
+
 def _prepared(
-    kind: str, report: Report, pictures: Callable[[], Pictures], label: str | None = None
+    kind: str, report: Report, pictures: Callable[[], Pictures], label: str | None = None, /, **options: Any
 ) -> tuple[tuple[float, float], Callable[[Axes], None]]:
     """A figure's size in inches, and what draws it. A refusal comes first, and leaves no empty figure."""
     from fourfold.views.plots import curves, matrices, slices
 
-    if kind in CURVES:
-        return curves.prepare(CURVES[kind](report, pictures()), report, label)
-    return matrices.prepare(report, label) if kind == "confusion" else slices.prepare(report, label)
+    prepare = matrices.prepare if kind == "confusion" else slices.prepare
+    known = [*_keywords(CURVES[kind]), *_keywords(curves.prepare)] if kind in CURVES else _keywords(prepare)
+    if unknown := [name for name in options if name not in known]:
+        raise InputError(f"The plot {kind!r} has no option {shown(unknown[0])}. It takes {joined(known)}.")
+    if kind not in CURVES:
+        return prepare(report, label, **options)
+    own = {name: options.pop(name) for name in _keywords(CURVES[kind]) if name in options}
+    return curves.prepare(CURVES[kind](report, pictures(), **own), report, label, **options)
 
 
 def draw_plot(
-    kind: str, report: Report, pictures: Callable[[], Pictures], ax: Axes | None, label: str | None
+    kind: str,
+    report: Report,
+    pictures: Callable[[], Pictures],
+    ax: Axes | None,
+    label: str | None,
+    options: Mapping[str, object],
 ) -> Axes:
     check_plot(kind)
-    size, draw = _prepared(kind, report, pictures, label)
+    size, draw = _prepared(kind, report, pictures, label, **options)
     if ax is None:
         from matplotlib import pyplot
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,10 +14,14 @@ from scipy.special import ndtr, ndtri
 
 from fourfold.analysis.report import BinaryDetails, Report
 from fourfold.arrays import Array
+from fourfold.errors import InputError, shown
+from fourfold.inputs.numbers import check_number
 from fourfold.views.charts.shapes import GREY, Axis, Chart, Cursor, Line
 from fourfold.views.document import short
 from fourfold.views.plots.style import add_legend, colour, dashes, inches, literal, marker, tidy
 from fourfold.wording import numbers
+
+Limits: TypeAlias = tuple[float, float]
 
 PROBIT_TICKS = (1e-5, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8)
 # Keeps a line along the edge of the unit square clear of the frame.
@@ -25,10 +29,31 @@ MARGIN = 0.015
 
 
 def prepare(
-    chart: Chart, report: Report, label: str | None
+    chart: Chart,
+    report: Report,
+    label: str | None,
+    *,
+    xlim: Limits | None = None,
+    ylim: Limits | None = None,
+    bands: bool = True,
 ) -> tuple[tuple[float, float], Callable[[Axes], None]]:
-    legend = inches(short(label or "") + line.label for line in chart.lines)
+    chart = chart._replace(
+        x=_between(chart.x, "xlim", xlim),
+        y=_between(chart.y, "ylim", ylim),
+        lines=[line if bands else line._replace(band=None) for line in chart.lines],
+    )
+    legend = inches(short(label or "", 60) + line.label for line in chart.lines)
     return (max(4.4, 1.4 + legend), 4.2), partial(_draw, chart, report, label)
+
+
+def _between(axis: Axis, name: str, limits: Limits | None) -> Axis:
+    if limits is None:
+        return axis
+    if np.shape(limits) != (2,):
+        raise InputError(f"{name}= must be two numbers, such as (0, 0.3), not {shown(limits)}.")
+    least, most = 0 if axis.log or axis.probit else -np.inf, 1 if axis.probit else np.inf
+    low = check_number(name, limits[0], least, most, ends="()")
+    return axis._replace(low=low, high=check_number(name, limits[1], low, most, ends="()"))
 
 
 def _draw(chart: Chart, report: Report, label: str | None, ax: Axes) -> None:
@@ -40,7 +65,7 @@ def _draw(chart: Chart, report: Report, label: str | None, ax: Axes) -> None:
         style = ":" if line.style else (0, (3, 3))
         ax.plot(line.x, line.y, color=GREY, linewidth=0.9, linestyle=style, label=line.label, gid="guide")
     for line in chart.lines:
-        words = line.label if label is None or not line.label else f"{short(label)}: {line.label}"
+        words = line.label if label is None or not line.label else f"{short(label, 60)}: {line.label}"
         _draw_line(ax, line._replace(style=line.style + taken, label=literal(words.removesuffix(": Model"))))
     places = {cursor.x[cursor.own] for cursor in chart.cursors if cursor.own is not None}
     for cursor in chart.cursors:
@@ -71,7 +96,10 @@ def _explain(ax: Axes, chart: Chart, report: Report) -> None:
 
 
 def _set_axis(ax: Axes, name: str, axis: Axis, widen: bool) -> None:
-    ruler, margin = getattr(ax, f"{name}axis"), 0 if axis.probit else MARGIN * (axis.high - axis.low)
+    ruler, margin = (
+        getattr(ax, f"{name}axis"),
+        0 if axis.probit or axis.log else MARGIN * (axis.high - axis.low),
+    )
     low, high = axis.low - margin, axis.high + margin
     if widen:
         low, high = min(low, *ruler.get_view_interval()), max(high, *ruler.get_view_interval())
@@ -79,6 +107,8 @@ def _set_axis(ax: Axes, name: str, axis: Axis, widen: bool) -> None:
         getattr(ax, f"set_{name}scale")("function", functions=(_probit, ndtr))
         ruler.set_ticks(PROBIT_TICKS, [f"{tick * 100:g}%" for tick in PROBIT_TICKS], usetex=False)
         ruler.set_minor_locator(NullLocator())
+    if axis.log:
+        getattr(ax, f"set_{name}scale")("log")
     if axis.mirrored:
         ruler.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(round(value / high, 12) * high):g}"))
     ax.set(**{f"{name}label": axis.label, f"{name}lim": (low, high)})

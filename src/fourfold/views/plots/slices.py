@@ -11,33 +11,45 @@ from matplotlib.axes import Axes
 
 from fourfold.analysis.parts import first_model
 from fourfold.analysis.report import GroupReport, Report
-from fourfold.errors import InputError, option
+from fourfold.errors import InputError, joined, option, shown
+from fourfold.metrics.names import canonical
 from fourfold.views.contents.slices import chosen_slices, slice_label, watched_first
 from fourfold.views.document import Limit, short
 from fourfold.views.plots.style import add_legend, as_typed, colour, inches, literal, marker, tidy
 from fourfold.wording import numbers
+from fourfold.wording.labels import metric_title
 
 SHOWN = Limit(30, 30)
 
 
-def prepare(report: Report, label: str | None) -> tuple[tuple[float, float], Callable[[Axes], None]]:
+def prepare(
+    report: Report, label: str | None, *, metric: str | None = None
+) -> tuple[tuple[float, float], Callable[[Axes], None]]:
     if not report.slices:
         raise InputError(f"This result has no slices to plot. Name what to slice by with {option('by')}.")
+    metric = _chosen_metric(report, metric)
     parts = chosen_slices(report, list(report.whole.models), SHOWN)
     height = 1.3 + len(parts) * (0.14 + 0.12 * len(report.whole.models))
     names = inches(short(slice_label(report, part), 30) for part in parts)
     legend = sum(0.6 + inches([short(name, 30)]) for name in list(report.whole.models)[:3])
-    return (1.2 + names + max(4, legend + 1), height), partial(_draw, report, parts, label)
+    return (1.2 + names + max(4, legend + 1), height), partial(_draw, report, parts, metric, label)
 
 
 def _flagged(part: GroupReport) -> list[str]:
     return [name for names in (part.worse or {}).values() for name in names]
 
 
-def _draw(report: Report, parts: Sequence[GroupReport], label: str | None, ax: Axes) -> None:
-    flags = Counter(name for part in report.slices for name in _flagged(part))
-    usual = watched_first(report, report.main or list(first_model(report).estimates))
-    metric = flags.most_common(1)[0][0] if flags else usual[0]
+def _chosen_metric(report: Report, asked: str | None) -> str:
+    measured = list(first_model(report).estimates)
+    if asked is None:
+        flags = Counter(name for part in report.slices for name in _flagged(part))
+        return flags.most_common(1)[0][0] if flags else watched_first(report, report.main or measured)[0]
+    if (name := canonical(str(asked))) not in measured:
+        raise InputError(f"{shown(asked)} was not measured. This result has {joined(measured)}.")
+    return name
+
+
+def _draw(report: Report, parts: Sequence[GroupReport], metric: str, label: str | None, ax: Axes) -> None:
     models = {
         name: model.estimates[metric]
         for name, model in report.whole.models.items()
@@ -61,7 +73,7 @@ def _draw(report: Report, parts: Sequence[GroupReport], label: str | None, ax: A
         for mark, part in zip(marks, parts, strict=True)
     ]
     ax.set_yticks(range(len(parts)), [literal(name) for name in names], fontsize="small")
-    total, heading = len(report.slices), short(metric)
+    total, heading = len(report.slices), metric_title(short(metric))
     if any(overall.method for overall in models.values()):
         heading += f", with {numbers.percent(report.level)} intervals"
     heading += f"\n{len(parts)} of {total:,} slices" * (total > len(parts)) + "\n▼ clearly worse" * any(marks)
