@@ -205,12 +205,13 @@ def test_a_full_disk(large, scratch, monkeypatch, code):
 PAUSED = f"""
 import signal, time, fourfold.cli, {rankings.__name__} as rankings
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # and nohup this
 rankings.Rankings.map = lambda *_: print("waiting", flush=True) or time.sleep(60)
 fourfold.cli.main()
 """
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_scratch_files_go_after_a_signal(large, scratch, number):
     with subprocess.Popen(
         [sys.executable, "-c", PAUSED, "evaluate", large, *FLAGS.split(), *TOO_SMALL.split()],

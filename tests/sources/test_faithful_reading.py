@@ -81,10 +81,10 @@ def test_ids_on_which_duckdbs_hash_collides(monkeypatch, most_in_enum):
     assert read(saved("a.csv", id=ids), [], join="b.csv", on="id") == [list(range(1000))]
 
 
-def test_unusual_numbers_keep_their_rows_across_row_groups():
-    scores = [f"{n} %" if n % 7 else "null" for n in range(3000)]
+def test_gaps_keep_their_rows_across_row_groups():
+    scores = [None if n // 1300 == 1 else [n, 0.5] for n in range(3000)]
     pq.write_table(pa.table({"score": scores}), "a.parquet", row_group_size=1000)
-    assert read("a.parquet", []) == [[n / 100 if n % 7 else None for n in range(3000)]]
+    assert read("a.parquet", []) == [scores]
 
 
 def test_a_lookup_keeps_the_order_of_many_row_groups():
@@ -345,6 +345,11 @@ def test_binary_ids(anywhere, ids):
 @pytest.mark.parametrize("gap", ["\n", "  \n", "\n\n"])
 def test_blank_lines_between_spaced_rows(folder, gap):
     assert read(written(folder / "a.txt", f"label score\n1 0.9\n{gap}0   0.25 \n{gap}")) == CLEAN
+
+
+def test_quotation_marks_among_tokens(folder):
+    text = "word gold pred\n" + "the O O\n" * 300 + '" O O\nRome LOC O\n" O O\n"New York" LOC LOC\n'
+    assert read(written(folder / "a.txt", text), ["word"], [])[0][-4:] == ['"', "Rome", '"', "New York"]
 
 
 def archive(mode):

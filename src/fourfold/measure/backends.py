@@ -95,7 +95,9 @@ def _disk(table: Table, requests: list[Request]) -> Backend | None:
 
     if isinstance(table, Files):
         return disk if (disk := Disk(table)).is_needed(requests) else None
-    for side in table.sides if isinstance(table, Join) else ():
-        if isinstance(side, Files) and not (disk := Disk(side)).holds(requests):
-            raise refusal(option("join"), disk, "Join the tables into one file first")
+    if isinstance(table, Join):
+        for index, side in enumerate(table.sides):
+            own = table.requests_of(index, requests)
+            if isinstance(side, Files) and not (disk := Disk(side)).holds(requests, own):
+                raise refusal(option("join"), disk, "Join the tables into one file first")
     return None

@@ -54,6 +54,11 @@ def _misleads_duckdb(head: list[str], layout: TextLayout) -> bool:
     # It can skip data rows along with a title or header whose line ends are unusual.
     if len(line_ends) > 1 or any(line.count('"') % 2 for line in top):
         return True
+    # Among tokens, it takes all the rows between two quotation marks for one value.
+    if layout.delimiter == " " and any(
+        re.search("[^-+.,0-9eE]", cell) for row in layout.below for cell in row
+    ):
+        return True
     # It keeps the quotes of a value that several spaces precede.
     padded = re.compile(f'(^|{re.escape(layout.delimiter)})  +"')
     return any(map(padded.search, head))

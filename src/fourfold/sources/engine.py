@@ -57,7 +57,10 @@ class Engine:
 
     def __enter__(self) -> Self:
         with self.reading("the input"), ExitStack() as cleanup:
-            self._folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fourfold-"))
+            try:
+                self._folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fourfold-"))
+            except FileNotFoundError:
+                raise InputError("No folder takes temporary files. Set TMPDIR to one that does.") from None
             settings: dict[str, str | bool | int | float | list[str]] = {
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
@@ -89,6 +92,8 @@ class Engine:
             "SELECT parse_formatted_bytes(?)", [size]
         ).fetchall()
         self.connection.execute(f"SET memory_limit = {literal(size)}")
+        # Else DuckDB holds a whole row group's column at once, however large.
+        self.connection.execute("SET disable_parquet_prefetching = true")
 
     def _limit_threads(self) -> None:
         """DuckDB's own number allows for a container's quota, but not for an affinity mask or a memory limit."""

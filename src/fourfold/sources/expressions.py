@@ -37,6 +37,7 @@ class Expression(NamedTuple):
     number   a DOUBLE, parsed from text   NaN                NULL
     integer  a BIGINT, parsed from text   NULL               NULL
     code     an index into `levels`       EMPTY              UNSEEN
+    text     the text itself              NULL
     lookup   text, with its code in `table`  NULL
     vector   a list of DOUBLE or FLOAT    NULL               NULL
     """
@@ -91,6 +92,9 @@ def _expression(engine: Engine, scan: Scan, field: Field, role: Role, sample: li
     if role == "key" and all(map(_PLAIN_INTEGER.fullmatch, sample)):
         return integers(field)
     if len(seen := set(sample)) > _FEW_LEVELS:
+        # A window is small enough to fetch as text, which saves two passes over it.
+        if role == "key" and scan.whole is not None:
+            return Expression("text", text)
         return all_levels(engine, scan, field, role)
     # The positives are often too rare, or sorted too late, to be in the sample.
     usual = ["0", "1"] if role == "label" else []

@@ -80,14 +80,20 @@ class Join(Table):
     def side_of(self, name: str) -> int:
         return self._homes[self.resolve(name)][0]
 
+    def requests_of(self, index: int, requests: Sequence[Request]) -> list[Request]:
+        """What one side has to supply: its IDs, and then its share of the columns."""
+        homes = ((self._homes[request.column], request.role) for request in requests)
+        own = [Request(column, role) for (side, column), role in homes if side == index]
+        return [*(Request(name, "key") for name in self._ids[index]), *own]
+
     def paired(self, requests: Sequence[Request]) -> PairedRows:
         ids = []
         fetched: dict[Request, Column] = {}
         for index, side in enumerate(self.sides):
             ours = [request for request in requests if self._homes[request.column][0] == index]
-            theirs = [Request(self._homes[request.column][1], request.role) for request in ours]
-            keys = [Request(name, "key") for name in self._ids[index]]
-            distinct = list(dict.fromkeys([*keys, *theirs]))
+            needed = self.requests_of(index, requests)
+            keys, theirs = needed[: len(self.on)], needed[len(self.on) :]
+            distinct = list(dict.fromkeys(needed))
             found = dict(zip(distinct, side.fetch(distinct, False), strict=True))
             ids.append([found[key] for key in keys])
             for request, own in zip(ours, theirs, strict=True):

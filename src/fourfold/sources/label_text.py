@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 
 from fourfold.sources.number_text import ASCII_FORMS, OTHER_FORMS, WRAPPED
 
@@ -52,11 +53,16 @@ def as_list(text: str) -> list[str] | None:
         return None
     inside = text[1:-1]
     if re.fullmatch(r"[-0-9.\s]*", inside):
-        return inside.split()
+        return [*map(_item, inside.split())]
     if _ITEM.sub("", inside).replace(",", "").strip():
         return None
-    items = (unwrapped(trimmed(_unquoted(wrapped or plain))) for wrapped, plain in _ITEM.findall(inside))
-    return [item for item in items if item]
+    return [item for wrapped, plain in _ITEM.findall(inside) if (item := _item(wrapped or plain))]
+
+
+# Lists repeat their items, which then share one string too.
+@lru_cache(1 << 16)
+def _item(written: str) -> str:
+    return unwrapped(trimmed(_unquoted(written)))
 
 
 def _unquoted(item: str) -> str:

@@ -6,7 +6,9 @@ them stays the text that it is, so junk in one answer never changes how the othe
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,11 +49,10 @@ class Declared(NamedTuple):
 
 def missing_words(truth: Iterable[str], declared: Declared) -> set[str]:
     """The words, in lower case, that mark a missing label: none if the true labels are words themselves."""
-    others: list[Cell] = [
-        text for text in (unwrapped(trimmed(t)) for t in truth) if text.lower() not in MISSING_WORDS
-    ]
-    words = {text.lower() for text in _texts(others) if as_number(text) is None} - {"true", "false"}
-    if not others or (words - {"yes", "no"} and not _lists(others)):
+    texts = [unwrapped(trimmed(text)) for text in truth]
+    others = [text for text in texts if text.lower() not in MISSING_WORDS]
+    words = {text.lower() for text in others if as_number(text) is None} - {"true", "false"}
+    if not others or (words - {"yes", "no"} and not (len(others) < len(texts) and _lists([*others]))):
         return set()
     # Beside yes and no, these two can be a third answer.
     return {*MISSING_WORDS} - declared.labels - ({"n/a", "none"} if words & {"yes", "no"} else set())
@@ -86,7 +87,8 @@ def clean_labels(columns: list[Column], fold_case: bool, declared: Declared) -> 
     read = _typed_reading(texts[0])
     if read is None:
         read, notes = _text_reading(columns, texts, fold_case)
-    cleaned = [_apply(read, column, each) for column, each in zip(columns, cells, strict=True)]
+    cached = lru_cache(1 << 16)(read)
+    cleaned = [_apply(cached, column, each) for column, each in zip(columns, cells, strict=True)]
 
     def label(value: Label) -> Label:
         if not isinstance(value, str | int | float | np.number | np.bool_):
@@ -151,17 +153,20 @@ def _as_items(cell: Cell) -> Cell:
 
 def _lists(cells: list[Cell]) -> list[Cell] | None:
     """The cells as lists, if all are lists and not just names in brackets, such as [PAD]."""
-    texts = [cell for cell in cells if isinstance(cell, str)]
-    if any(as_list(text) is None for text in texts):
-        return None
-    names = sum(as_list(text) == [text[1:-1]] and as_number(text[1:-1]) is None for text in texts)
-    if names == sum(cell is not None for cell in cells):
-        return None
-    return [_as_items(cell) for cell in cells]
+    lists: list[Cell] = []
+    are_names = True
+    for cell in cells:
+        items = as_list(cell) if isinstance(cell, str) else cell
+        if cell is not None:
+            if items is None:
+                return None
+            are_names &= isinstance(cell, str) and items == [cell[1:-1]] and as_number(cell[1:-1]) is None
+        lists.append(items)
+    return None if are_names else lists
 
 
-def _flat(cells: Iterable[Any]) -> list[Any]:
-    return [item for cell in cells for item in (cell if isinstance(cell, list | tuple) else [cell])]
+def _flat(cells: Iterable[Any]) -> Iterator[Any]:
+    return chain.from_iterable(cell if isinstance(cell, list | tuple) else [cell] for cell in cells)
 
 
 def _texts(cells: list[Cell]) -> list[str]:

@@ -21,6 +21,7 @@ _DELIMITERS = "\t;|,"
 _TITLE_ROWS = 50
 _TOTAL = re.compile("(grand )?totals?|sum|summe|gesamt|average|mean|合计|总计|合計|平均", re.I)
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?%?")
+_LONE_QUOTE = re.compile(r'(?<!\S)"(?!\S)')
 
 Row = list[str]
 
@@ -41,6 +42,9 @@ class TextLayout(NamedTuple):
 def records(lines: Iterable[str], delimiter: str, escape: str, *, strict: bool = False) -> Iterator[Row]:
     # The module's limit is 128 kB, and a language model's answer can be longer.
     csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
+    if delimiter == " " and escape == '"':
+        # In a file of tokens, a quotation mark by itself is one of them.
+        lines = (_LONE_QUOTE.sub('""""', line) if line.count('"') == 1 else line for line in lines)
     return csv.reader(
         lines,
         delimiter=delimiter,

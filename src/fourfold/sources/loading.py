@@ -11,6 +11,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.precision import EXACT_INTEGERS, inexact_error, widened
+from fourfold.kernels import encode_objects
 from fourfold.sources.engine import Engine
 from fourfold.sources.expressions import (
     EMPTY,
@@ -82,6 +83,9 @@ class _Loader:
             return self._numbers(expression, array)
         if expression.kind == "vector":
             return self._matrix(expression, array)
+        if expression.kind == "text":
+            codes, levels = encode_objects(np.ma.filled(array, ""))
+            return self._codes(expression._replace(levels=levels), codes)
         if expression.kind == "lookup":
             return self._codes(expression, self._looked_up(expression))
         if expression.kind == "code" and array.min(initial=0) != UNSEEN:

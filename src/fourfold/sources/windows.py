@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -13,6 +14,7 @@ from fourfold.inputs.column import Column
 from fourfold.sources.engine import Engine, literal
 from fourfold.sources.expressions import is_number, select, text_sql
 from fourfold.sources.files import Files
+from fourfold.sources.label_text import as_list
 from fourfold.sources.loading import Wanted, load
 from fourfold.sources.number_text import are_lists
 from fourfold.sources.scan import Scan
@@ -23,6 +25,7 @@ ROW_NUMBER = "file_row_number"
 # Each window decodes its row group from the start, so a far larger group is cheaper to copy.
 _MOST_WINDOWS_IN_GROUP = 16
 _SAMPLE_CELLS = 2000
+_FEW_TEXTS = 16  # so few take no room to speak of, however many rows have them
 _STRING_BYTES = 60  # what Python needs for a string, besides its characters
 
 
@@ -55,33 +58,33 @@ class Seekable(NamedTuple):
 
 
 class RowSize(NamedTuple):
-    """What a row holds, going by the first rows."""
+    """What a row holds, going by the first rows. A list counts as its items."""
 
-    numbers: int  # where a list counts as its items
+    numbers: int
     others: int
-    text_bytes: int  # of labels and keys. A text that several rows share is counted once.
+    text_bytes: int = 0  # of labels and keys, where a text that several rows share is counted once
+    has_listed_labels: bool = False
 
 
 def row_size(files: Files, requests: Sequence[Request]) -> RowSize:
     def measure(wanted: list[Wanted], scan: Scan) -> RowSize:
-        numbers = sum(each.role == "number" for each in wanted)
-        others, text_bytes = len(wanted) - numbers, 0
+        items, text_bytes, listed = Counter(each.role for each in wanted), 0, False
         texts = [each for each in wanted if not is_number(each.field)]
         sql = select(scan, [text_sql(each.field) for each in texts])
-        rows = files.engine.rows(f"{sql} LIMIT {max(10, _SAMPLE_CELLS // len(texts))}") if texts else []
+        rows = files.engine.rows(f"{sql} LIMIT {max(50, _SAMPLE_CELLS // len(texts))}") if texts else []
         for each, cells in zip(texts, zip(*rows, strict=True), strict=False):
             distinct = [cell for cell in dict.fromkeys(cells) if cell]
             if each.role != "key" and are_lists(distinct):
-                items = max(len(re.findall(r"[^\s,\[\]]+", cell)) for cell in distinct)
-                numbers += items - 1 if each.role == "number" else 0
-                others += items if each.role == "label" else 0
-            if each.role == "number":
-                continue
-            text_bytes += sum(len(cell.encode()) + _STRING_BYTES for cell in distinct) // len(cells)
-        return RowSize(numbers, others, text_bytes)
+                most = max(len(re.findall(r"[^\s,\[\]]+", cell)) for cell in distinct)
+                items[each.role] += max(0, most - 1)
+                if each.role == "label":
+                    listed |= any(len(as_list(cell) or ()) > 1 for cell in distinct)
+            if each.role != "number" and len(distinct) > _FEW_TEXTS:
+                text_bytes += sum(len(cell.encode()) + _STRING_BYTES for cell in distinct) // len(cells)
+        return RowSize(items["number"], items["label"] + items["key"], text_bytes, listed)
 
-    # The first file with rows stands for all.
-    index = next((at for at, scan in enumerate(files.scans) if scan.rows_at_most), 0)
+    # The largest file stands for all.
+    index = max(range(len(files.scans)), key=lambda at: files.scans[at].rows_at_most)
     return files.query(index, partial(measure, files.wanted(requests)[index]))
 
 

@@ -6,7 +6,7 @@ import os
 import shutil
 import threading
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, islice, pairwise
@@ -53,10 +53,14 @@ class Disk(Backend):
     def is_needed(self, requests: Sequence[Request]) -> bool:
         return has_more_rows(self._files, self._rows_within(self._limit, requests))
 
-    def holds(self, requests: Sequence[Request]) -> bool:
-        """Whether the rows fit in memory once a join has given them these columns."""
-        numbers = sum(request.role == "number" for request in requests)
-        size = RowSize(numbers, len(requests) - numbers + 1, 0)
+    def holds(self, requests: Sequence[Request], own: Sequence[Request]) -> bool:
+        """Whether the rows fit in memory once a join has added the rest of `requests` to their `own` columns."""
+        size = row_size(self._files, list(dict.fromkeys(own)))
+        added = Counter(r.role for r in requests) - Counter(r.role for r in own)
+        # The other table has the IDs too.
+        size = RowSize(
+            size.numbers + added["number"], size.others + added.total() - added["number"], 2 * size.text_bytes
+        )
         return not has_more_rows(self._files, rows_within(self._limit, size))
 
     def _rows_within(self, limit: int, requests: Sequence[Request]) -> int:
@@ -72,6 +76,11 @@ class Disk(Backend):
         return missing_words(texts, self._files.declared)
 
     def batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
+        # Nearly every row may have a list of its own, so a survey of them would not stay small.
+        if row_size(self._files, requests).has_listed_labels:
+            raise InputError(
+                f"Multi-label input does not work {self.where}. Evaluate one label at a time, or {self.way_out}."
+            )
         reuse_freed_memory()
         size = max(1, min(self._rows_within(self._limit // (3 * self.workers), requests), MOST_ROWS))
         self._parts = seekable(self._files, requests, size)

@@ -11,11 +11,12 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
+from pyspark.sql import Column as SparkColumn
+from pyspark.sql import DataFrame
 
 from fourfold import progress
 from fourfold.errors import InputError
@@ -38,7 +39,7 @@ class Spark(Backend):
     where = "on a Spark DataFrame"
     way_out = "pass the rows in memory, as from .toArrow()"
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: DataFrame) -> None:
         self.table = Table(list(frame.columns), ["Spark DataFrame"], from_file=False)
         self.group_rows = GROUP_ROWS
         self._frame = frame
@@ -50,7 +51,7 @@ class Spark(Backend):
             self, self._frame.select(chosen), functools.partial(_batches, list(requests), BATCH_BYTES)
         )
 
-    def _column(self, name: str) -> Any:
+    def _column(self, name: str) -> SparkColumn:
         column = self._frame["`" + name.replace("`", "``") + "`"]
         if self._frame.schema[name].dataType.simpleString() != "vector":
             return column
@@ -63,13 +64,15 @@ class Spark(Backend):
 
 
 class Distributed(Dataset[Item]):
-    def __init__(self, spark: Spark, frame: Any, items: Callable[[Iterable[Any]], Iterator[Item]]) -> None:
+    def __init__(
+        self, spark: Spark, frame: DataFrame, items: Callable[[Iterable[pa.RecordBatch]], Iterator[Item]]
+    ) -> None:
         self._spark, self._frame, self._items = spark, frame, items
 
-    def _mapped(self, work: Callable[[Iterator[Item]], Iterator[Any]]) -> Any:
+    def _mapped(self, work: Callable[[Iterator[Item]], Iterator[pa.RecordBatch]]) -> DataFrame:
         items = self._items
 
-        def on_executor(arrow_batches: Iterable[Any]) -> Iterator[Any]:
+        def on_executor(arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             # Spark gives each task one core.
             os.environ.setdefault("FOURFOLD_THREADS", "1")
             reuse_freed_memory()
@@ -83,7 +86,7 @@ class Distributed(Dataset[Item]):
     def reduce(
         self, doing: str, read: Callable[[Item], Result], merge: Callable[[Result, Result], Result]
     ) -> Result | None:
-        def fold(items: Iterator[Item]) -> Iterator[Any]:
+        def fold(items: Iterator[Item]) -> Iterator[pa.RecordBatch]:
             results = map(read, items)
             if (first := next(results, None)) is not None:
                 yield _pickled(0, functools.reduce(merge, results, first))
@@ -100,11 +103,11 @@ class Distributed(Dataset[Item]):
         self,
         doing: str,
         route: Callable[[Item], Iterable[Routed]],
-        dtype: np.dtype[Any],
+        dtype: np.dtype[np.void],
         groups: int,
         reused: bool = False,
     ) -> Iterator[Dataset[Group]]:
-        def scatter(items: Iterator[Item]) -> Iterator[Any]:
+        def scatter(items: Iterator[Item]) -> Iterator[pa.RecordBatch]:
             for item in items:
                 for numbers, data, bounds in map(pieces, route(item)):
                     buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
@@ -121,11 +124,11 @@ class Distributed(Dataset[Item]):
                 frame.unpersist()
 
 
-def _pickled(number: int, value: Any) -> Any:
+def _pickled(number: int, value: object) -> pa.RecordBatch:
     return pa.record_batch({"number": [number], "records": pa.array([pickle.dumps(value)], pa.binary())})
 
 
-def _batches(requests: list[Request], size: int, arrow_batches: Iterable[Any]) -> Iterator[Batch]:
+def _batches(requests: list[Request], size: int, arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
     context = TaskContext.get()
     assert context is not None
     first = context.partitionId() << _PLACE_BITS
@@ -135,7 +138,7 @@ def _batches(requests: list[Request], size: int, arrow_batches: Iterable[Any]) -
         first += len(table)
 
 
-def _joined(arrow_batches: Iterable[Any], size: int) -> Iterator[Any]:
+def _joined(arrow_batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
     """Spark's batches are too small to cut into a piece for each range."""
     waiting, held = [], 0
     for batch in filter(len, arrow_batches):
@@ -147,8 +150,8 @@ def _joined(arrow_batches: Iterable[Any], size: int) -> Iterator[Any]:
         yield pa.Table.from_batches(waiting)
 
 
-def _groups(dtype: np.dtype[Any], arrow_batches: Iterable[Any]) -> Iterator[Group]:
-    def runs() -> Iterator[tuple[int, Any]]:
+def _groups(dtype: np.dtype[np.void], arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[Group]:
+    def runs() -> Iterator[tuple[int, pa.Buffer]]:
         for batch in filter(len, arrow_batches):
             numbers, blobs = np.asarray(batch["number"]), batch["records"].cast(pa.large_binary())
             _, offsets, data = blobs.buffers()
