@@ -177,6 +177,28 @@ def test_the_vectors_of_mllib(frame, rows):
     assert_alike(run(case, frame.withColumn("vector", array_to_vector("vector"))), run(case, rows))
 
 
+def test_spark_columns_are_not_arrays(frame):
+    for arguments in ({"y_true": frame.y}, {"y_score": frame.new}, {"by": frame.y}, {"cluster": frame}):
+        with pytest.raises(ff.InputError, match=r"is a Spark (Column|DataFrame).* data="):
+            ff.evaluate(**{"y_true": [0, 1], "y_score": [0.1, 0.9]} | arguments)
+
+
+def test_ids_and_vectors_of_sparks_types(spark):
+    from pyspark.ml.linalg import Vectors
+
+    scores = [Vectors.sparse(3, [0, 1], [0.75, 0.25]), Vectors.dense([0.25, 0.5, 0.25])]
+    assert ff.log_loss([0, 1], scores) == pytest.approx(-np.log(0.75 * 0.5) / 2)
+    data = spark.range(8).selectExpr(
+        "id % 2 as y",
+        "id as score",
+        f"cast({2**63}BD + id div 2 as decimal(20, 0)) as long",
+        "unhex(concat('ff0', id div 2)) as binary",
+        "concat('img_0042_slice0', id div 2, '.png') as text",
+    )
+    for name in ("long", "binary", "text"):
+        assert ff.evaluate("y", y_score="score", query=name, data=data)["grouped_auc"].value == 1
+
+
 def test_score_lists_of_two_lengths(spark):
     ragged = pa.table({"y": [0, 1, 2, 1], "p": [[0.2, 0.3, 0.5]] * 2 + [[0.5, 0.5]] * 2})
     for partitions in (1, 2):

@@ -38,7 +38,7 @@ class _SparseRows(Sequence[Label]):
 
 def as_labels(values: Values, name: str) -> Column:
     """One label for each row, or several."""
-    if hasattr(values, "tocsr") and values.ndim == 2:
+    if hasattr(type(values), "tocsr") and values.ndim == 2:
         return Column(name, np.arange(values.shape[0]), _SparseRows(values))
     try:
         return as_cells(values, name)

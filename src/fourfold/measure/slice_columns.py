@@ -50,7 +50,7 @@ def slice_columns(options: Options, table: Table | None = None) -> list[SliceCol
     argument = slice_option(options)
     if (by := getattr(options, argument)) is None:
         return []
-    if hasattr(by, "column_names") or hasattr(by, "columns"):
+    if hasattr(type(by), "column_names") or hasattr(type(by), "columns"):
         by = {name: by[name] for name in (by.column_names if hasattr(by, "column_names") else by.columns)}
     entries: list[tuple[str | None, Values, str]]
     if isinstance(by, Mapping):

@@ -64,26 +64,40 @@ def select(scan: Scan, expressions: Sequence[str]) -> str:
     return f"SELECT {', '.join(f'{sql} AS v{at}' for at, sql in enumerate(expressions))} {scan.rows}"
 
 
+def first_texts(
+    engine: Engine, scan: Scan, fields: Sequence[Field], most: int
+) -> list[tuple[str | None, ...]]:
+    """The first rows of some columns as text: fewer rows, where the columns are many."""
+    if not fields:
+        return []
+    limit = min(most, max(50, _SAMPLE_CELLS // len(fields)))
+    texts = ", ".join(text_sql(field._replace(sql=f"v{at}")) for at, field in enumerate(fields))
+    return engine.rows(f"SELECT {texts} FROM ({select(scan, [field.sql for field in fields])} LIMIT {limit})")
+
+
+def _is_vector(field: Field, role: Role) -> bool:
+    return role == "number" and bool(_STORED_NUMBERS.fullmatch(field.type))
+
+
 def from_sample(engine: Engine, scan: Scan, wanted: Sequence[tuple[Field, Role]]) -> list[Expression]:
     """Expressions that suit the first rows, and so usually read the file in one pass.
 
     Each marks the rows that it does not suit, so that those columns can be read again.
     """
-    texts = [field for field, _ in wanted if not is_number(field)]
-    samples: dict[Field, list[str]] = {}
-    if texts:
-        limit = min(SAMPLE_ROWS, max(50, _SAMPLE_CELLS // len(texts)))
-        rows = engine.rows(f"{select(scan.whole or scan, [*map(text_sql, texts)])} LIMIT {limit}")
-        samples = {field: [row[at] for row in rows if row[at] is not None] for at, field in enumerate(texts)}
+    texts = [field for field, role in wanted if not (is_number(field) or _is_vector(field, role))]
+    rows = first_texts(engine, scan.whole or scan, texts, SAMPLE_ROWS)
+    samples = {
+        field: [cell for row in rows if (cell := row[at]) is not None] for at, field in enumerate(texts)
+    }
     return [_expression(engine, scan, field, role, samples.get(field)) for field, role in wanted]
 
 
 def _expression(engine: Engine, scan: Scan, field: Field, role: Role, sample: list[str] | None) -> Expression:
+    if _is_vector(field, role):
+        return Expression("vector", field.sql if field.type.startswith("FLOAT") else f"{field.sql}::DOUBLE[]")
     if sample is None:
         return Expression("stored", field.sql)
     text = text_sql(field)
-    if role == "number" and _STORED_NUMBERS.fullmatch(field.type):
-        return Expression("vector", field.sql if field.type.startswith("FLOAT") else f"{field.sql}::DOUBLE[]")
     if role == "number" and are_lists(sample):
         return Expression("vector", f"TRY_CAST({text} AS DOUBLE[])", thorough=list_sql(text))
     if role == "number":

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from fourfold.inputs.column import Column
 from fourfold.sources.engine import Engine, literal
-from fourfold.sources.expressions import is_number, select, text_sql
+from fourfold.sources.expressions import first_texts, is_number, select, text_sql
 from fourfold.sources.files import Files
 from fourfold.sources.label_text import as_list
 from fourfold.sources.loading import Wanted, load
@@ -24,7 +24,6 @@ from fourfold.sources.table import Request
 ROW_NUMBER = "file_row_number"
 # Each window decodes its row group from the start, so a far larger group is cheaper to copy.
 _MOST_WINDOWS_IN_GROUP = 16
-_SAMPLE_CELLS = 2000
 _FEW_TEXTS = 16  # so few take no room to speak of, however many rows have them
 _STRING_BYTES = 60  # what Python needs for a string, besides its characters
 
@@ -70,8 +69,8 @@ def row_size(files: Files, requests: Sequence[Request]) -> RowSize:
     def measure(wanted: list[Wanted], scan: Scan) -> RowSize:
         items, text_bytes, listed = Counter(each.role for each in wanted), 0, False
         texts = [each for each in wanted if not is_number(each.field)]
-        sql = select(scan, [text_sql(each.field) for each in texts])
-        rows = files.engine.rows(f"{sql} LIMIT {max(50, _SAMPLE_CELLS // len(texts))}") if texts else []
+        has_lists = any(each.field.type.endswith("]") for each in texts)
+        rows = first_texts(files.engine, scan, [each.field for each in texts], 50 if has_lists else 2000)
         for each, cells in zip(texts, zip(*rows, strict=True), strict=False):
             distinct = [cell for cell in dict.fromkeys(cells) if cell]
             if each.role != "key" and are_lists(distinct):
