@@ -75,23 +75,23 @@ def test_work_is_done_where_no_thread_can_start(monkeypatch):
 
 
 def test_long_texts_and_lists_count_against_the_memory_limit(tmp_path):
-    random, rows, path = np.random.default_rng(0), 3000, tmp_path / "a.parquet"
+    random, rows, path = np.random.default_rng(0), 6000, tmp_path / "a.parquet"
     columns = {
         "y": random.integers(2, size=rows),
         "score": random.random(rows),
         "short": [f"u{n}" for n in range(rows)],
-        "long": [random.bytes(2000).hex() for _ in range(rows)],
-        "tags": list(random.integers(2, size=(rows, 400), dtype=np.int8)),
+        "long": [random.bytes(1000).hex() for _ in range(rows)],
     }
     pq.write_table(pa.table(columns), path)
     options = {"data": path, "memory_limit": "30MB"}
     for name, on_disk in {"short": False, "long": True}.items():
         result = ff.evaluate("y", y_score="score", cluster=name, **options)
         assert isinstance(result.ranking, ThinnedRanking) == on_disk
-    with pytest.raises(ff.InputError, match="Multi-label input does not work on files that are too large"):
-        ff.evaluate("tags", "tags", **options)
     with pytest.raises(ff.InputError, match="join= does not work on files that are too large"):
         ff.evaluate("y", y_score="p", join={"long": ["a"], "p": [1]}, on="long", **options)
+    pq.write_table(pa.table({"tags": list(random.integers(2, size=(20_000, 100), dtype=np.int8))}), path)
+    with pytest.raises(ff.InputError, match="Multi-label input does not work on files that are too large"):
+        ff.evaluate("tags", "tags", **options)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs resource limits")

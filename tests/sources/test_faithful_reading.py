@@ -111,6 +111,15 @@ def test_one_changed_byte_in_a_compressed_file(folder, compress):
     assert "damaged" in refusal(written(folder / "a", bytes(packed)))
 
 
+@pytest.mark.parametrize("compress", [bz2.compress, lzma.compress, gzip.compress])
+def test_a_short_last_stream_is_read_or_refused(folder, compress):
+    first, last = compress(CSV), compress(b"1,0.125\n")
+    for padding in (b"", bytes(4)):
+        assert read(written(folder / "a", first + padding + last + padding))[1] == [*CLEAN[1], 0.125]
+    for damaged in (b"?" + last[1:], last[:-3], last[:2]):
+        assert "damaged" in refusal(written(folder / "a", first + damaged))
+
+
 def test_compressed_files_of_every_format(folder):
     parquet = (folder / saved("a.parquet", label=CLEAN[0], score=CLEAN[1])).read_bytes()
     assert read(written(folder / "a.parquet.gz", gzip.compress(parquet))) == CLEAN
@@ -221,7 +230,7 @@ def test_blank_rows_are_noted_where_errors_cannot_be_told_from_them(monkeypatch)
 
 @pytest.mark.parametrize(
     ("one", "zero", "gap"),
-    [(1, 0, "NA"), ("1.0", "0.0", "nan"), ("TRUE", "FALSE", "NA"), ("Yes", "No", "NA")],
+    [(1, 0, "NA"), ("1.0", "0.0", "nan"), ("TRUE", "FALSE", "NA"), ("Yes", "No", "NA"), (1, 0, "#REF!")],
 )
 def test_na_among_labels_that_are_not_words(anywhere, one, zero, gap):
     data = saved(

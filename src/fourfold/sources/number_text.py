@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+MISSING_WORDS = ("", "na", "n/a", "<na>", "nan", "null", "none", "\\n", *_SPREADSHEET_ERRORS)
 # What an East Asian keyboard types, and the typographer's minus.
 ASCII_FORMS = "0123456789.,%+--"
 OTHER_FORMS = "".join(chr(ord(sign) + 0xFEE0) for sign in ASCII_FORMS[:-1]) + "\N{MINUS SIGN}"

@@ -13,11 +13,16 @@ import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import IO, NamedTuple
+from types import ModuleType
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from fourfold.errors import InputError, option, shown
 from fourfold.sources.engine import Engine, literal
 from fourfold.sources.paths import display_name
+
+if TYPE_CHECKING:
+    from bz2 import BZ2Decompressor
+    from lzma import LZMADecompressor
 
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b",
@@ -27,6 +32,7 @@ _COMPRESSIONS = {
 }
 _MODULES = {"gzip": "gzip", "bzip2": "bz2", "xz": "lzma"}
 _MODULES["zstd"] = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_DECOMPRESSORS = {"bzip2": "BZ2Decompressor", "xz": "LZMADecompressor"}
 _BLOCK = 1 << 22
 _ENDING = 1 << 16
 
@@ -87,8 +93,28 @@ def _verified(engine: Engine, file: StoredFile) -> StoredFile:
 def decompressed(engine: Engine, file: StoredFile) -> StoredFile:
     if file.compression == "none":
         return _plain(file.name, file.path)
-    with opened(file) as stream:
-        return _plain(file.name, _copy(engine, stream))
+    if file.compression not in _DECOMPRESSORS:
+        with opened(file) as stream:
+            return _plain(file.name, _copy(engine, stream))
+    path = engine.scratch_file()
+    with _decompressing(file) as module, open(file.path, "rb") as stored, open(path, "wb") as target:
+        target.writelines(_every_stream(stored, getattr(module, _DECOMPRESSORS[file.compression])))
+    return _plain(file.name, path)
+
+
+def _every_stream(stored: IO[bytes], new: type[BZ2Decompressor | LZMADecompressor]) -> Iterator[bytes]:
+    """`bz2.open` and `lzma.open` take damage early in a later stream for the end of the file, and lose its rows."""
+    data = b""
+    while data := data or stored.read(io.DEFAULT_BUFFER_SIZE):
+        # Zeros may pad a stream.
+        if data := data.lstrip(b"\0"):
+            stream = new()
+            while not stream.eof:
+                if stream.needs_input and not (data := data or stored.read(_ENDING)):
+                    raise EOFError
+                yield stream.decompress(data, _BLOCK)
+                data = b""
+            data = stream.unused_data
 
 
 def _plain(name: str, path: str) -> StoredFile:
@@ -112,19 +138,21 @@ def opened(file: StoredFile) -> Iterator[IO[bytes]]:
         if file.compression == "none":
             yield stored
             return
-        module = import_module(_MODULES[file.compression])
-        # Each module has its own errors for bad data. bz2's is an OSError that the system did not raise.
-        own = getattr(module, "ZstdError", None) or getattr(module, "LZMAError", zlib.error)
-        try:
-            with module.open(stored, "rb") as stream:
-                yield stream
-                # bz2 and lzma take a damaged start of a later stream for the end of the file.
-                if not stream.closed and not stream.read(1) and stored.read(1):
-                    raise EOFError
-        except (EOFError, OSError, own) as error:
-            if getattr(error, "errno", None):
-                raise
-            raise InputError(f"{file.name} is damaged or cut short, so it cannot be decompressed.") from None
+        with _decompressing(file) as module, module.open(stored, "rb") as stream:
+            yield stream
+
+
+@contextmanager
+def _decompressing(file: StoredFile) -> Iterator[ModuleType]:
+    module = import_module(_MODULES[file.compression])
+    # Each module has its own errors for bad data. bz2's is an OSError that the system did not raise.
+    own = getattr(module, "ZstdError", None) or getattr(module, "LZMAError", zlib.error)
+    try:
+        yield module
+    except (EOFError, OSError, own) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise InputError(f"{file.name} is damaged or cut short, so it cannot be decompressed.") from None
 
 
 @contextmanager
