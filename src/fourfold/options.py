@@ -27,6 +27,7 @@ class Use(enum.Flag):
     NUMBERS = enum.auto()  # it is a column of numbers
     KEYS = enum.auto()  # it is a column that groups the rows
     SAMPLING = enum.auto()  # that column says how the rows were sampled
+    TRAINING = enum.auto()  # that column says which trained model scored each row
     PARAMETER = enum.auto()  # it gives the metrics that take it their argument
     READING = enum.auto()  # it says how to read `data`
     RECORDED = enum.auto()  # a report keeps its value, so that it can be made again
@@ -46,6 +47,8 @@ class Options:
     by: Annotated[Values, Use.ROWS] = None
     by_each: Annotated[Values, Use.ROWS] = None
     query: Annotated[Values, Use.ROWS | Use.KEYS] = None
+    fold: Annotated[Values, Use.ROWS | Use.KEYS | Use.TRAINING] = None
+    run: Annotated[Values, Use.ROWS | Use.KEYS | Use.TRAINING] = None
     metrics: MetricChoice = None
     average: Annotated[str | None, Use.RECORDED] = None
     beta: Annotated[float | None, Use.PARAMETER | Use.RECORDED] = None

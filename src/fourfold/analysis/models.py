@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 from fourfold.analysis.cautions import Cautions, plan_notes
@@ -10,9 +11,10 @@ from fourfold.analysis.details import binary_details, class_details, query_detai
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.estimation import EstimateTable
 from fourfold.analysis.report import Details
+from fourfold.analysis.trainings import RowsPart, averaged_estimate, level_for_folds, training_notes_of
 from fourfold.arrays import Array
 from fourfold.measure.plans import Plan
-from fourfold.measure.record import ModelStatistics, combined
+from fourfold.measure.record import ModelStatistics, TrainingStatistics, combined
 from fourfold.metrics import counts
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.tally import ClassTally
@@ -34,10 +36,34 @@ class ModelAnalysis:
     """One model in all the groups of a record."""
 
     def __init__(
-        self, plan: Plan, found: ModelStatistics, rows: Array, setting: Setting, of_slices: bool
+        self,
+        plan: Plan,
+        found: ModelStatistics,
+        rows: Array,
+        setting: Setting,
+        of_slices: bool,
+        trainings: Sequence[TrainingStatistics] | None = None,
+        number: int = 0,
     ) -> None:
+        """`trainings` are those of each group, among whose models this one has the place `number`."""
+        self.trainings, self.number = trainings, number
         self.plan, self.found, self.rows, self.setting, self.of_slices = plan, found, rows, setting, of_slices
         self.table = EstimateTable(plan.selection.metrics, found.metrics, found.tables, setting.confidence)
+
+    def rows_part(self, name: str, group: int) -> RowsPart:
+        return RowsPart(
+            self.setting.level, self.found.metrics[name].units.item(group), self.setting.clustered
+        )
+
+    def estimates(self, group: int) -> dict[str, Estimate]:
+        pooled, metrics = self.table.of_group(group), self.plan.selection.metrics
+        if self.trainings is None:
+            return pooled
+        found = self.trainings[group].models[self.number]
+        return {
+            name: averaged_estimate(metrics[name], each, found[name], self.rows_part(name, group))
+            for name, each in pooled.items()
+        }
 
 
 class ModelInGroup:
@@ -52,7 +78,7 @@ class ModelInGroup:
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        return self.model.table.of_group(self.group)
+        return self.model.estimates(self.group)
 
     @cached_property
     def summaries(self) -> Summaries:
@@ -74,7 +100,12 @@ class ModelInGroup:
             self._tables,
         )
         margins = counts.margins(tables.cells) if names and tables else {}
-        return {name: self.model.plan.selection.metrics[name].why_undefined(margins) for name in names}
+        return {
+            name: self.model.plan.selection.metrics[name].why_undefined(margins)
+            if math.isnan(self.model.found.metrics[name].value.item(self.group))
+            else "some run has no value"
+            for name in names
+        }
 
     @cached_property
     def details(self) -> Details:
@@ -84,7 +115,12 @@ class ModelInGroup:
         if found.queries:
             return query_details(plan, found.queries, self.group)
         scores = combined([found.by_class], lambda arrays: arrays[0][self.group])
-        return class_details(plan, self._tally, scores, self.model.setting.confidence, self.model.of_slices)
+        confidence = self.model.setting.confidence
+        if confidence and self.model.trainings:
+            confidence = confidence._replace(
+                level=level_for_folds(self.model.trainings[self.group], confidence.level)
+            )
+        return class_details(plan, self._tally, scores, confidence, self.model.of_slices)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -104,4 +140,8 @@ class ModelInGroup:
         else:
             own = cautions.of_queries(found.queries) if found.queries else cautions.of_classes(self._tally)
         once = [] if self.model.of_slices else plan_notes(plan)
+        if self.model.trainings:
+            once += training_notes_of(
+                self.model.trainings[self.group], self.model.number, plan.selection.main
+            )
         return [str(note) for note in [*once, *own, *cautions.of_methods(setting.interval)]]

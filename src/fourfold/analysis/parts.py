@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import Details, GroupReport, ModelReport, Report
+from fourfold.analysis.report import Details, GroupReport, ModelReport, Report, TrainingReport
 from fourfold.arrays import Label
 from fourfold.measure.provenance import Provenance
 from fourfold.summaries.bundle import Summaries
@@ -34,6 +34,7 @@ class GroupRecord(NamedTuple):
     verdicts: Mapping[str, str]
     notes: Sequence[str]
     worse: Mapping[str, list[str]] | None
+    trainings: TrainingReport | None = None
 
 
 def baseline(report: Report) -> str:
@@ -69,6 +70,7 @@ def of_model(report: Report, group: GroupReport, name: str) -> Report:
     """An evaluation of one model of a comparison."""
     model, main = group.models[name], report.main_of[name]
     alone = GroupRecord(group.key, model.rows, {"": model}, {}, {}, model.notes, None)
+    alone = alone._replace(trainings=group.trainings and group.trainings.of_model(name))
     return replace(of_group(report, alone), main=main, main_of={"": main})
 
 

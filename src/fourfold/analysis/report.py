@@ -78,6 +78,44 @@ class QueryDetails(NamedTuple):
 Details: TypeAlias = BinaryDetails | ClassDetails | QueryDetails
 
 
+class Training(NamedTuple):
+    """One trained model's rows. None stands for what was not given."""
+
+    run: Label | None
+    fold: Label | None
+    rows: int
+
+
+class Luck(NamedTuple):
+    """The parts of a standard error, which add in squares."""
+
+    rows: float  # it would remain with any number of runs
+    runs: float
+
+
+class TrainingReport(NamedTuple):
+    trainings: Sequence[Training]
+    values: Mapping[str, Mapping[str, Sequence[float]]]  # by model, metric and training
+    is_averaged: bool  # False if the folds had to be pooled
+    # By model and metric, if there are several runs
+    luck: Mapping[str, Mapping[str, Luck]]
+    luck_of_differences: Mapping[str, Mapping[str, Luck]]
+
+    @property
+    def runs(self) -> int:
+        """0 if none were given."""
+        return len({each.run for each in self.trainings} - {None})
+
+    @property
+    def has_folds(self) -> bool:
+        return self.trainings[0].fold is not None
+
+    def of_model(self, name: str) -> TrainingReport:
+        return self._replace(
+            values={"": self.values[name]}, luck={"": self.luck[name]}, luck_of_differences={}
+        )
+
+
 class ModelReport(Protocol):
     """One model on all the rows, or on one slice."""
 
@@ -126,6 +164,10 @@ class GroupReport(Protocol):
     @property
     def worse(self) -> Mapping[str, list[str]] | None:
         """On a slice: for the one model, or for each challenger, the metrics on which it is clearly worse."""
+
+    @property
+    def trainings(self) -> TrainingReport | None:
+        """With folds or runs. The estimates and differences are then averages over those."""
 
 
 @dataclass(frozen=True)

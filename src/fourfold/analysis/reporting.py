@@ -9,7 +9,8 @@ from fourfold.analysis.differences import corrected, difference_of, verdict
 from fourfold.analysis.estimates import Difference
 from fourfold.analysis.flags import Flags, regressions, worse_than_rest
 from fourfold.analysis.models import ModelAnalysis, ModelInGroup, Setting
-from fourfold.analysis.report import Report
+from fourfold.analysis.report import Report, TrainingReport
+from fourfold.analysis.trainings import averaged_difference, training_report
 from fourfold.arrays import Label
 from fourfold.errors import InputError, option
 from fourfold.measure.plans import Plan
@@ -26,6 +27,26 @@ def shared_metrics(baseline: Plan, challenger: Plan) -> list[Metric]:
     return [
         metric for name, metric in baseline.selection.metrics.items() if name in others and metric.of_model
     ]
+
+
+def _difference(metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int) -> Difference:
+    pooled = difference_of(metric, baseline, challenger, group)
+    if challenger.trainings is None:
+        return pooled
+    found = challenger.trainings[group].paired[challenger.number][metric.name]
+    return averaged_difference(metric, pooled, found, baseline.rows_part(metric.name, group))
+
+
+def _upheld(flags: Flags, baseline: ModelAnalysis, challenger: ModelAnalysis) -> Flags:
+    """The regressions that are still clear with the luck of training, by Bonferroni's bound over the slices."""
+    metrics, bar = challenger.plan.selection.metrics, (1 - baseline.setting.level) / len(baseline.rows)
+    kept = {
+        group: [
+            name for name in names if _difference(metrics[name], baseline, challenger, group).p_value < bar
+        ]
+        for group, names in flags.items()
+    }
+    return {group: names for group, names in kept.items() if names}
 
 
 class ModelsInGroup:
@@ -61,12 +82,17 @@ class ModelsInGroup:
         return corrected(
             {
                 name: {
-                    metric.name: difference_of(metric, baseline, model, self._group)
+                    metric.name: _difference(metric, baseline, model, self._group)
                     for metric in shared_metrics(baseline.plan, model.plan)
                 }
                 for name, model in challengers
             }
         )
+
+    @cached_property
+    def trainings(self) -> TrainingReport | None:
+        found = next(iter(self._models.values())).trainings
+        return None if found is None else training_report(found[self._group], list(self._models))
 
     @cached_property
     def verdicts(self) -> dict[str, str]:
@@ -93,8 +119,8 @@ class ModelsInGroup:
 def _analyses(study: Study, found: Statistics, setting: Setting) -> dict[str, ModelAnalysis]:
     pairs = zip(study.plans.items(), found.models, strict=True)
     return {
-        name: ModelAnalysis(plan, own, found.rows, setting, found is not study.whole)
-        for (name, plan), own in pairs
+        name: ModelAnalysis(plan, own, found.rows, setting, found is not study.whole, found.trainings, number)
+        for number, ((name, plan), own) in enumerate(pairs)
     }
 
 
@@ -109,6 +135,8 @@ def _of_slices(study: Study, slices: Slices, setting: Setting) -> tuple[list[Mod
     )
     if others:
         flags = dict(zip(others, regressions(models[first], [models[name] for name in others]), strict=True))
+    if others and slices.statistics.trainings:
+        flags = {name: _upheld(own, models[first], models[name]) for name, own in flags.items()}
     found = [
         notes.worse_slices(
             [

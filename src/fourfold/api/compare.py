@@ -31,6 +31,8 @@ def compare(
     by: Values = None,
     by_each: Values = None,
     query: Values = None,
+    fold: Values = None,
+    run: Values = None,
     missing: Missing = "error",
     metrics: MetricChoice = None,
     average: str | None = None,

@@ -34,6 +34,8 @@ def evaluate(
     by: Values = None,
     by_each: Values = None,
     query: Values = None,
+    fold: Values = None,
+    run: Values = None,
     missing: Missing = "error",
     metrics: MetricChoice = None,
     average: str | None = None,
@@ -69,6 +71,9 @@ def evaluate(
         by: One or more columns to slice by, or `bins` or a `period` of them. Several are crossed.
         by_each: The same, but each column is sliced apart, under one correction for all.
         query: The search query or user that each row was ranked for.
+        fold: For out-of-fold predictions, each row's fold. Metrics are averaged over the folds.
+        run: The training, sample or repeat that gave each row. Each case has a row in each run, and
+            `cluster` names the case.
         missing: "drop" leaves incomplete rows out and says how many; by default they are an error.
             With `classes`, "invalid" counts an empty prediction as a wrong answer.
         metrics: The metrics' names, "all", "default", or your own functions of the `Ranking` (else the `Confusion`).

@@ -6,7 +6,7 @@ import click
 
 from fourfold.cli.columns import Names, choose_truth, is_column, named, one_or_many
 from fourfold.cli.commands import number
-from fourfold.cli.flags import COLUMNS, By, ByEach, Label, Measures, Query, Rows, Source, flag
+from fourfold.cli.flags import COLUMNS, By, ByEach, Fold, Label, Measures, Query, Rows, Run, Source, flag
 from fourfold.cli.reporting import Reporting
 from fourfold.cli.slices import slice_options
 from fourfold.errors import InputError, counted, shown
@@ -43,6 +43,8 @@ def compare(
     by: By = None,
     by_each: ByEach = None,
     query: Query = None,
+    fold: Fold = None,
+    run: Run = None,
     rows: Rows,
     measures: Measures,
     report: Reporting,
@@ -56,6 +58,7 @@ def compare(
     import fourfold
 
     options = source.options() | rows.options() | measures.options(report.required_metrics())
+    options |= {"fold": fold, "run": run}
     report.check_paths(source.paths())
     with source.opened() as table:
         models = {"prediction": _models(table, prediction), "score": _models(table, score)}

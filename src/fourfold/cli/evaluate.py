@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fourfold.cli.columns import choose_columns
-from fourfold.cli.flags import COLUMNS, By, ByEach, Label, Measures, Query, Rows, Source, flag
+from fourfold.cli.flags import COLUMNS, By, ByEach, Fold, Label, Measures, Query, Rows, Run, Source, flag
 from fourfold.cli.reporting import Reporting
 from fourfold.cli.slices import slice_options
 from fourfold.cli.summaries import saved_summary
@@ -36,6 +36,8 @@ def evaluate(
     by: By = None,
     by_each: ByEach = None,
     query: Query = None,
+    fold: Fold = None,
+    run: Run = None,
     rows: Rows,
     measures: Measures,
     report: Reporting,
@@ -52,6 +54,7 @@ def evaluate(
 
     options = source.options() | rows.options() | measures.options(report.required_metrics())
     wrong.check()
+    options |= {"fold": fold, "run": run}
     report.check_paths(source.paths(), wrong.wrong_rows)
     of_rows = {
         "label": label,
@@ -61,6 +64,7 @@ def evaluate(
         "by_each": by_each,
         "query": query,
     }
+    of_rows |= {"fold": fold, "run": run}
     if (summary := saved_summary(source, rows, wrong_rows=wrong.wrong_rows, **of_rows)) is not None:
         result = fourfold.evaluate(
             summary, threshold=threshold, **measures.options(report.required_metrics())

@@ -38,6 +38,11 @@ ByEach = Annotated[
     list[str] | None, flag(COLUMNS, "COL", "The same, with each column apart, and not crossed.")
 ]
 Query = Annotated[str | None, flag(COLUMNS, "COL", "The search query or user that each row was ranked for.")]
+Fold = Annotated[str | None, flag(COLUMNS, "COL", "For out-of-fold predictions, each row's fold.")]
+Run = Annotated[
+    str | None,
+    flag(COLUMNS, "COL", "The seed, sample or repeat that gave each row. --cluster names the case."),
+]
 Level = Annotated[float, flag(INTERVALS, "P", "The confidence level.")]
 
 

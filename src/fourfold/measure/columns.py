@@ -47,6 +47,7 @@ class Inputs:
     notes: list[str] = field(default_factory=list)
     provenance: Provenance = field(default_factory=Provenance)
     is_trec_run: bool = False
+    trainings: dict[str, Column] = field(default_factory=dict)  # "fold" and "run", where given
 
 
 def load(y_true: Values, models: list[Model], options: Options) -> Inputs:
@@ -145,7 +146,7 @@ def _provenance(origin: list[str], y_true: Values, models: list[Model], options:
 
 def _sampling_provenance(options: Options) -> Provenance:
     """For values in memory. A report must still say that its rows were weighted or clustered."""
-    given = options.given(Use.SAMPLING).items()
+    given = options.given(Use.SAMPLING | Use.TRAINING).items()
     return Provenance(**{role: str(getattr(values, "name", None) or "an array") for role, values in given})
 
 
@@ -178,8 +179,10 @@ def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
         answers = [(labels and _with_empty_answers(labels), scores) for labels, scores in answers]
     query = None if options.query is None else as_column(options.query, "query")
     by = slice_columns(options)
+    trainings = {name: as_column(values, name) for name, values in options.given(Use.TRAINING).items()}
+    required = (truth, *(c for pair in answers for c in pair), query, *trainings.values())
     rows = gather(
-        [column for column in (truth, *(c for pair in answers for c in pair), query) if column is not None],
+        [column for column in required if column is not None],
         weights=options.weights,
         counts=options.counts,
         cluster=options.cluster,
@@ -195,6 +198,7 @@ def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
             for model, pair in zip(models, answers, strict=True)
         ],
         query=None if query is None else next(kept),
+        trainings={name: next(kept) for name in trainings},
         by={column.name: column.cut(next(kept), rows.sampling.masses) for column in by},
         sampling=rows.sampling,
         positive=options.positive,

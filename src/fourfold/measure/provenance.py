@@ -22,4 +22,6 @@ class Provenance(NamedTuple):
     by: ColumnNames | None = None
     by_each: ColumnNames | None = None
     query: str | None = None
+    fold: str | None = None
+    run: str | None = None
     on: ColumnNames | None = None

@@ -18,6 +18,7 @@ from fourfold.measure.slices import Arrangement
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.statistic import Paired, Statistic
 from fourfold.uncertainty.tables import Tables
+from fourfold.uncertainty.trainings import Spread
 
 Record = TypeVar("Record")
 
@@ -57,7 +58,8 @@ class ModelInScopes(NamedTuple):
 
 class Statistics(NamedTuple):
     rows: Array
-    models: tuple[ModelStatistics, ...]
+    models: tuple[ModelStatistics, ...]  # with folds or runs, of their pooled rows
+    trainings: list[TrainingStatistics] | None = None
 
 
 class Slices(NamedTuple):
@@ -65,6 +67,25 @@ class Slices(NamedTuple):
     keys: list[tuple[Label | None, ...]]  # each slice's value in each of those columns
     statistics: Statistics
     arrangement: Arrangement
+
+
+class OverTrainings(NamedTuple):
+    """A metric, or a difference in it, averaged over folds and runs."""
+
+    value: float
+    by_training: Array  # NaN where a fold was not measured
+    is_averaged: bool  # over the folds, as opposed to measured on their pooled rows
+    spread: Spread
+
+
+class TrainingStatistics(NamedTuple):
+    """The folds and runs of one group."""
+
+    keys: list[tuple[Label | None, Label | None]]  # each training's run and fold
+    rows: Array
+    lacks_a_class: bool  # some fold does, so the folds were pooled
+    models: tuple[dict[str, OverTrainings], ...]
+    paired: tuple[dict[str, OverTrainings], ...]  # each model minus the baseline
 
 
 class Study(NamedTuple):

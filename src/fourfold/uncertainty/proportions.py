@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
@@ -38,6 +39,11 @@ def z_score(level: float) -> float:
     from statistics import NormalDist
 
     return -NormalDist().inv_cdf((1 - level) / 2)
+
+
+def level_of(z: float) -> float:
+    """The inverse of `z_score`, kept below 1."""
+    return min(math.erf(z / math.sqrt(2)), 1 - 1e-15)
 
 
 def is_single(units: Array | float) -> Array | bool:

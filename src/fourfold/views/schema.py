@@ -16,9 +16,11 @@ from fourfold.analysis.report import (
     Cells,
     Details,
     GroupReport,
+    Luck,
     ModelReport,
     QueryDetails,
     Report,
+    TrainingReport,
 )
 from fourfold.measure.provenance import Provenance
 from fourfold.version import __version__
@@ -75,7 +77,30 @@ def given(provenance: Provenance) -> Json:
     return {role: names for role, names in provenance._asdict().items() if names is not None}
 
 
+def trainings_json(found: TrainingReport) -> Json:
+    def by_model(entries: Mapping[str, Json]) -> Json:
+        return {"metrics": entries[""]} if "" in entries else {"models": dict(entries)}
+
+    def errors(luck: Mapping[str, Mapping[str, Luck]]) -> dict[str, Json]:
+        return {model: {name: each._asdict() for name, each in own.items()} for model, own in luck.items()}
+
+    each = [
+        training._asdict()
+        | by_model({model: {name: own[name][n] for name in own} for model, own in found.values.items()})
+        for n, training in enumerate(found.trainings)
+    ]
+    data: Json = {"trainings": each} | ({"folds_pooled": not found.is_averaged} if found.has_folds else {})
+    if found.runs > 1:
+        differences = {"differences": errors(found.luck_of_differences)} if found.luck_of_differences else {}
+        data["standard_errors"] = by_model(errors(found.luck)) | differences
+    return data
+
+
 def _group(report: Report, group: GroupReport) -> Json:
+    return _measured(report, group) | (trainings_json(group.trainings) if group.trainings else {})
+
+
+def _measured(report: Report, group: GroupReport) -> Json:
     if not challengers(report):
         flags = {} if group.worse is None else {"worse": worse_on(group, "")}
         return {**_model(report, group.models[""]), "notes": group.notes, **flags}

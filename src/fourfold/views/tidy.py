@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.parts import baseline, challengers, first_model
-from fourfold.analysis.report import Cells, ClassDetails, GroupReport, ModelReport, Report
+from fourfold.analysis.report import Cells, ClassDetails, GroupReport, ModelReport, Report, TrainingReport
 from fourfold.views.document import printable
 from fourfold.wording.labels import slice_name
 
@@ -29,11 +29,13 @@ _FORMULA = re.compile(r"\s*(?:[=+@]|-(?![0-9]+(?:\.[0-9]+)?\Z))")
 
 
 def report_columns(report: Report) -> Columns:
-    is_comparison = bool(challengers(report))
+    is_comparison, trainings = bool(challengers(report)), report.whole.trainings
     has_classes = isinstance(first_model(report).details, ClassDetails)
     by = [f"by_{column}" for column in report.by]
     names = [
         *(["slice", *by] if by else []),
+        *["run"] * bool(trainings and trainings.runs),
+        *["fold"] * bool(trainings and trainings.has_folds),
         *(["model", "versus"] if is_comparison else []),
         *(["class", "average"] if has_classes else []),
         *("metric", "value", "low", "high"),
@@ -76,6 +78,17 @@ def _group_rows(report: Report, group: GroupReport) -> Iterator[Row]:
     for name, differences in group.differences.items():
         shared: Row = {"model": name, "versus": baseline(report), "rows": group.rows}
         yield from _metric_rows(differences, shared, worse.get(name))
+    if group.trainings:
+        yield from training_rows(group.trainings)
+
+
+def training_rows(found: TrainingReport) -> Iterator[Row]:
+    """Only of the folds and runs that were measured one by one."""
+    for model, metrics in found.values.items():
+        for name, values in metrics.items():
+            if any(value == value for value in values):
+                for training, value in zip(found.trainings, values, strict=True):
+                    yield training._asdict() | {"model": model, "metric": name, "value": value}
 
 
 def _model_rows(model: ModelReport, name: str, worse: list[str] | None) -> Iterator[Row]:

@@ -29,7 +29,7 @@ from fourfold.measure.selection import OwnMetric
 from fourfold.measure.slice_columns import slice_columns
 from fourfold.measure.slices import slice_rows, too_many_slices
 from fourfold.metrics.class_scores import roc_auc_ovo
-from fourfold.options import Options
+from fourfold.options import Options, Use
 
 
 def study_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Study:
@@ -38,6 +38,8 @@ def study_unloaded(backend: Backend, y_true: Values, models: list[Model], option
     roles = roles_of(backend.table, y_true, models, options)
     if any(at in roles.unsliced() or roles.by.count(at) > 1 for at in roles.binnings):
         raise refusal("Binning a column that is also used in another way", backend, "Bin a copy of it")
+    for name in options.given(Use.TRAINING):
+        raise refusal(option(name), backend, f"See each {name} on its own with {option('by')}")
     if options.interval == "bootstrap":
         raise refusal(option("interval", "bootstrap"), backend, "Use the default intervals")
     if any(len(labels) > 1 for labels in (roles.truth, *roles.predicted)):

@@ -42,6 +42,8 @@ class Roles(NamedTuple):
     counts: list[int]
     cluster: list[int]
     by: list[int]
+    fold: list[int]
+    run: list[int]
     binnings: dict[int, Binning]  # of those among them that are cut into bins or periods
     from_file: bool
     keeps_empty_answers: bool

@@ -20,6 +20,7 @@ from fourfold.metrics.metric import Metric
 from fourfold.options import Options
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.bootstrap import Resampler
+from fourfold.uncertainty.units import Units
 
 # Gives a user's function the summary that it expects
 CallOwn: TypeAlias = Callable[[OwnMetric, Summaries], float]
@@ -37,6 +38,17 @@ class Answers(ABC):
     @abstractmethod
     def measure(cls, models: Sequence[Self], with_variances: bool) -> list[ModelStatistics]:
         """The built-in metrics of models on the same rows. Only a single group comes with its summaries."""
+
+    @abstractmethod
+    def linearized(self, with_variances: bool) -> tuple[ModelStatistics, Callable[[str], Array]]:
+        """This model's built-in metrics, and what gives the influence on one of them of each entry of `units`."""
+
+    def units(self) -> Units:
+        return Units(self.sampling, self.groups)
+
+    @abstractmethod
+    def classes_present(self) -> Array:
+        """By group and class, whether some row is truly of it."""
 
     @abstractmethod
     def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -109,6 +109,23 @@ class BinaryAnswers(Answers):
                 own if tally is None else own._replace(summaries=[binary_summaries(model.plan, tally, table)])
             )
         return found
+
+    def linearized(self, with_variances: bool) -> tuple[ModelStatistics, Callable[[str], Array]]:
+        units, cells = self.units(), self.cells
+        tables = self._tally(self.sampling).tables if self.groups is ONE_GROUP else tables_of(cells, units)
+        table = self.table(with_members=True) if self.plan.selection.of_type(ScoreMetric) else None
+        found, ranking = measure_tables(self.plan, tables, table, units, with_variances)
+
+        def influence(name: str) -> Array:
+            if isinstance(metric := self.plan.selection.metrics[name], CountMetric):
+                return metric.gradient(tables.shares).reshape(-1)[self.groups.flat(cells, 4)]
+            assert ranking is not None
+            return ranking.influence(name)
+
+        return found, influence
+
+    def classes_present(self) -> Array:
+        return self.groups.totals_by(self.truth, np.ones(len(self.truth)), 2) > 0
 
     def _pair_tables(self, challenger: Self, units: Units) -> dict[str, Paired]:
         shared = challenger.plan.selection.metrics

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -112,6 +112,14 @@ class ClassAnswers(Answers):
                     paired[name] = label_pairing(metric, baseline.metrics[name], variance, rights)
             found.append(own._replace(paired=paired))
         return found
+
+    def linearized(self, with_variances: bool) -> tuple[ModelStatistics, Callable[[str], Array]]:
+        found, influences = self.measure_alone(with_entries=True)
+        return found, influences.of_rows
+
+    def classes_present(self) -> Array:
+        tally = None if self.matrix else self._tally()[0]
+        return (formulas.support(tally.cells) if tally else cast(ScoreMatrix, self.matrix).supports) > 0
 
     def replicates(self, metrics: Sequence[Metric], options: Options, call_own: CallOwn) -> dict[str, Array]:
         resampler, found = Resampler(self.sampling, options.replicates, options.seed), {}

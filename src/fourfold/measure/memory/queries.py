@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -51,7 +51,7 @@ class QueryAnswers(Answers):
     def _lists(self) -> QueryLists:
         return QueryLists.of_part(self.relevance, self.scores, self.queries, self.sampling, self.weighing)
 
-    def _units(self) -> Units:
+    def units(self) -> Units:
         clusters = self.sampling.clusters
         clusters = None if clusters is None else clusters_of_queries(clusters, self.queries)
         groups = ONE_GROUP if self.groups is ONE_GROUP else self.groups.of_parts(one_of_each(self.queries))
@@ -61,7 +61,7 @@ class QueryAnswers(Answers):
 
     @classmethod
     def measure(cls, models: Sequence[Self], with_variances: bool) -> list[ModelStatistics]:
-        units, found = models[0]._units(), []
+        units, found = models[0].units(), []
         baseline: dict[str, Array] = {}
         for model in models:
             lists, metrics, paired, skipped = model._lists(), {}, {}, {}
@@ -82,7 +82,21 @@ class QueryAnswers(Answers):
             found.append(ModelStatistics(metrics, paired, [Summaries()] * units.groups.count, queries=counts))
         return found
 
+    def linearized(self, with_variances: bool) -> tuple[ModelStatistics, Callable[[str], Array]]:
+        (found,), units, lists = self.measure([self], with_variances), self.units(), self._lists()
+        metrics = {metric.name: metric for metric in self.plan.selection.of_type(QueryMetric)}
+
+        def influence(name: str) -> Array:
+            (values, weights), each = lists.measure(metrics[name]), units.groups.each
+            per_weight = units.mass / units.groups.total(weights)
+            return weights * (values - each(found.metrics[name].value)) * each(per_weight)
+
+        return found, influence
+
+    def classes_present(self) -> Array:
+        return np.ones((*self.groups.shape, 0), bool)
+
     def replicates(self, metrics: Sequence[Metric], options: Options, call_own: CallOwn) -> dict[str, Array]:
-        lists, resampler = self._lists(), Resampler(self._units().sampling, options.replicates, options.seed)
+        lists, resampler = self._lists(), Resampler(self.units().sampling, options.replicates, options.seed)
         measured = [lists.measure(metric) for metric in metrics if isinstance(metric, QueryMetric)]
         return by_replicate(metrics, resampler, lambda drawn: [each.mean(drawn.counts) for each in measured])

@@ -17,10 +17,12 @@ from fourfold.measure.columns import Inputs
 from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
 from fourfold.measure.memory.reading import multiclass_answers, multilabel_answers, read_answers
+from fourfold.measure.memory.trainings import measure_trainings
 from fourfold.measure.plans import Plan, binary_plan, class_plan, refuse_threshold
 from fourfold.measure.record import ModelStatistics, Slices, Statistics, Study, concatenated, stacked
 from fourfold.measure.selection import OwnMetric
 from fourfold.measure.slices import Slicing, slice_rows
+from fourfold.measure.trainings import read_trainings
 from fourfold.options import Options
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
@@ -38,11 +40,17 @@ BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 15
 
 def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
     progress.listener.get()("Measuring", None)
+    inputs, trainings = read_trainings(inputs)
     slicing = slice_rows(inputs.by, options.by_each is not None) if inputs.by else None
     models = dict(zip((model.name for model in inputs.models), read_answers(inputs, options), strict=True))
-    return _study(models, slicing, options, call_own)._replace(
-        notes=inputs.notes, provenance=inputs.provenance
-    )
+    study = _study(models, slicing, options, call_own)
+    if trainings is not None:
+        over = partial(measure_trainings, [*models.values()], trainings, call_own=call_own)
+        study = study._replace(whole=study.whole._replace(trainings=[over(np.arange(inputs.sampling.rows))]))
+        if slicing and study.slices:
+            found = study.slices.statistics._replace(trainings=[*map(over, slicing.rows())])
+            study = study._replace(slices=study.slices._replace(statistics=found))
+    return study._replace(notes=inputs.notes, provenance=inputs.provenance)
 
 
 def _study(named: dict[str, Answers], slicing: Slicing | None, options: Options, call_own: CallOwn) -> Study:

@@ -9,6 +9,7 @@ from fourfold.analysis.report import BinaryDetails, Details, QueryDetails, Repor
 from fourfold.errors import counted, joined
 from fourfold.measure.provenance import Provenance
 from fourfold.metrics.catalog import Kind
+from fourfold.views.contents.trainings import about_trainings
 from fourfold.views.document import Paragraph, Section
 from fourfold.wording import numbers
 from fourfold.wording.labels import label
@@ -22,7 +23,8 @@ def opening(report: Report) -> Section:
         title = f"{_KINDS[report.kind]} comparison of {_some(names)} with {baseline(report)}"
     elif answers := [_some(columns) for columns in (source.y_score, source.y_pred) if columns is not None]:
         title += f" of {joined(answers)}"
-    return Section(title, about_rows(report.kind, report.whole.rows, first_model(report).details, source))
+    lines = about_rows(report.kind, report.whole.rows, first_model(report).details, source)
+    return Section(title, [*lines, *about_trainings(report.whole.trainings)])
 
 
 def operating_point(report: Report) -> list[Paragraph]:

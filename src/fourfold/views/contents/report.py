@@ -17,6 +17,7 @@ from fourfold.views.contents.metrics import metric_section, other_metrics
 from fourfold.views.contents.opening import opening, operating_point
 from fourfold.views.contents.record import record_section
 from fourfold.views.contents.slices import slice_sections
+from fourfold.views.contents.trainings import training_sections
 from fourfold.views.document import Bullets, Medium, Section
 
 
@@ -31,7 +32,7 @@ def report_sections(
     confusion = confusion_sections(report, pictures, medium)
     # In text, a comparison keeps to its differences.
     classes = class_sections(report, medium) if medium.is_page or not is_comparison else []
-    slices = slice_sections(report, medium)
+    slices, metrics = slice_sections(report, medium), [*metrics, *training_sections(report, medium)]
     noted = [Section("Notes", [notes])] if notes.items else []
     head, gate = opening(report), check_sections(checks)
     if not medium.is_page:

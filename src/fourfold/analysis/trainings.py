@@ -1,0 +1,118 @@
+"""Turns the estimates and differences of the pooled rows into those of the average over folds and runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.report import Luck, Training, TrainingReport
+from fourfold.measure.record import OverTrainings, TrainingStatistics
+from fourfold.metrics.metric import Metric
+from fourfold.uncertainty.paired import critical_value, freedom_of
+from fourfold.uncertainty.proportions import level_of, z_score
+from fourfold.uncertainty.trainings import Spread
+from fourfold.wording import training_notes
+from fourfold.wording.notes import Note
+
+# Folds that scatter this many times as much as the rows explain, overlap included, are not a random split.
+UNEQUAL_FOLDS = 3.0
+
+
+class RowsPart(NamedTuple):
+    """How the interval of the pooled rows was made."""
+
+    level: float
+    units: float
+    clustered: bool
+
+    @property
+    def freedom(self) -> float:
+        return freedom_of(self.units, clustered=True) if self.clustered else math.inf
+
+    @property
+    def critical(self) -> float:
+        return critical_value(self.level, self.freedom)
+
+    def reaches(self, pooled: Estimate | Difference, spread: Spread) -> list[float]:
+        """The rows' margin below and above."""
+        sides = (pooled.value - pooled.low, pooled.high - pooled.value)
+        return [spread.widened(reach, self.critical) for reach in sides]
+
+
+def method_of(spread: Spread) -> str | None:
+    names = ["folds"] * bool(spread.folds) + ["runs"] * (spread.runs > 1)
+    return "-".join(names) or None
+
+
+def averaged_estimate(metric: Metric, pooled: Estimate, found: OverTrainings, rows: RowsPart) -> Estimate:
+    value, spread = found.value, found.spread
+    if not math.isfinite(value) or math.isnan(pooled.low):
+        return Estimate(value, no_skill=pooled.no_skill)
+    below, above = (float(spread.margin(reach, rows.level)) for reach in rows.reaches(pooled, spread))
+    # Many metrics are biased on a fold's few rows, which averaging does not cure. A plain ranking metric is not,
+    # and is the one that pooling harms.
+    is_biased = found.is_averaged and (metric.flatters or metric.of_probabilities or not metric.of_scores)
+    centres = (value, pooled.value) if is_biased else (value,)
+    low, high = max(min(centres) - below, metric.bounds[0]), min(max(centres) + above, metric.bounds[1])
+    return Estimate(value, low, high, method_of(spread) or pooled.method, pooled.no_skill)
+
+
+def averaged_difference(
+    metric: Metric, pooled: Difference, found: OverTrainings, rows: RowsPart
+) -> Difference:
+    value, spread = found.value, found.spread
+    if not math.isfinite(value) or math.isnan(pooled.low):
+        return Difference(value)
+    if (method := method_of(spread)) is None:
+        return replace(pooled, value=value)
+    reaches, span = rows.reaches(pooled, spread), metric.bounds[1] - metric.bounds[0]
+    below, above = (float(spread.margin(reach, rows.level)) for reach in reaches)
+    p_value = spread.p_value(abs(value), reaches[value < 0] / rows.critical, rows.freedom)
+    return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
+
+
+def level_for_folds(found: TrainingStatistics, level: float) -> float:
+    """The level at which an interval of the pooled rows is wide enough for the overlap of the training sets."""
+    overlap = next(iter(found.models[0].values())).spread.overlap
+    return level if overlap == 1 else level_of(z_score(level) * math.sqrt(overlap))
+
+
+def training_notes_of(found: TrainingStatistics, model: int, main: list[str]) -> Iterator[Note]:
+    own = found.models[model]
+    if found.lacks_a_class:
+        yield training_notes.folds_lack_a_class()
+    elif any(each.is_averaged for each in own.values()):
+        if names := [
+            name for name, each in own.items() if not each.is_averaged and math.isfinite(each.value)
+        ]:
+            yield training_notes.undefined_in_a_fold(names)
+        spreads = [own[name].spread for name in main if own[name].is_averaged]
+        if any(s.runs == 1 and s.between > UNEQUAL_FOLDS * s.overlap * s.of_rows > 0 for s in spreads):
+            yield training_notes.unequal_folds()
+
+
+def _luck(metrics: Mapping[str, OverTrainings]) -> dict[str, Luck]:
+    return {
+        name: Luck(math.sqrt(each.spread.from_rows), math.sqrt(each.spread.from_runs))
+        for name, each in metrics.items()
+        if each.spread.runs > 1 and math.isfinite(each.value) and not np.isnan(each.spread.of_pooled)
+    }
+
+
+def training_report(found: TrainingStatistics, names: list[str]) -> TrainingReport:
+    models = dict(zip(names, found.models, strict=True))
+    return TrainingReport(
+        [Training(*key, rows) for key, rows in zip(found.keys, found.rows.tolist(), strict=True)],
+        {
+            model: {name: each.by_training.tolist() for name, each in own.items()}
+            for model, own in models.items()
+        },
+        not found.lacks_a_class,
+        {model: _luck(own) for model, own in models.items()},
+        {model: _luck(own) for model, own in zip(names[1:], found.paired[1:], strict=False)},
+    )

@@ -1,0 +1,49 @@
+"""The notes on folds and runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fourfold.errors import joined, option
+from fourfold.wording.notes import note
+
+
+@note
+def matched_by_position() -> str:
+    return (
+        "The runs were taken to list the same cases in the same order. "
+        f"If they do not, give each case's ID as {option('cluster')}."
+    )
+
+
+@note
+def split_units(noun: str, has_runs: bool) -> str:
+    repeated = f" If the cross-validation was repeated, number the repeats as {option('run')}."
+    return (
+        f"Some {noun} has rows in several folds, so it was scored by a model that was trained on it. That "
+        f"flatters the figures, and no interval allows for it. Keep each {noun} in one fold."
+        + repeated
+        * (not has_runs)
+    )
+
+
+@note
+def folds_lack_a_class() -> str:
+    return (
+        "Some fold lacks a class, so the folds were pooled before they were measured. Pooling ranks the scores "
+        "of different models together, which tends to understate the ROC AUC of a weak one."
+    )
+
+
+@note
+def undefined_in_a_fold(names: Sequence[str]) -> str:
+    some = joined([*names] if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"])
+    return f"The folds were pooled for {some}, since some fold has no finite value."
+
+
+@note
+def unequal_folds() -> str:
+    return (
+        "The folds differ by more than their rows explain, and the intervals allow for that. "
+        f"If each fold is a site or a period, give it as {option('cluster')} too."
+    )
