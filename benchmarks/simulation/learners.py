@@ -4,7 +4,7 @@ import numpy as np
 import sklearn
 from sklearn.tree import DecisionTreeClassifier
 
-NEIGHBOURS = 7
+NEIGHBOURS, HIDDEN = 7, 20
 
 
 def linear(features, truth, train):
@@ -26,6 +26,12 @@ def tree(features, truth, train):
         model = DecisionTreeClassifier(min_samples_leaf=3, random_state=0)
         model.fit(features[train], truth[train], check_input=False)
     return model.tree_.predict(features[~train])[:, -1]
+
+
+def random_network(random, features, truth, train):
+    """One hidden layer, which keeps the weights that it was given at random."""
+    hidden = np.maximum(features @ random.normal(size=(features.shape[1], HIDDEN)), 0)
+    return linear(hidden, truth, train)
 
 
 LEARNERS = {"linear": linear, "tree": tree, "kNN": nearest}
