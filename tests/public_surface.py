@@ -86,11 +86,13 @@ def results():
     gated = "--by size --require recall>0.9 --require-each-slice recall.low>0.5"
     sampled = "--weight id --cluster id --beta 2 --interval bootstrap --replicates 20"
     labels = ff.evaluate([{"a"}, {"a", "b"}], y_score=[[0.9, 0.2], [0.4, 0.8]], classes=["a", "b"])
+    trained = {"y_true": [1, 0] * 8, "fold": [0, 0, 1, 1] * 4, "run": [0] * 8 + [1] * 8}
     return [
         ("binary", printed("evaluate", "breast_cancer.csv", f"{cancer} {gated}")),
         ("binary", printed("evaluate", "breast_cancer.csv", f"{cancer} {sampled} --threshold 2")),
         ("comparison", printed("compare", "breast_cancer.csv", f"{cancer} --score full {gated}")),
         ("query", printed("evaluate", "breast_cancer.csv", f"{cancer} --query size")),
+        ("binary", ff.evaluate(**trained, y_pred=[1, 0, 0, 0, 1, 1, 1, 0] * 2).to_dict()),
         (
             "threshold",
             printed("threshold", "breast_cancer.csv", f"{cancer} --min-recall 0.8 --confidence 0.9"),

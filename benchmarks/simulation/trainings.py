@@ -45,7 +45,9 @@ def digits(random, rows):
     images, labels = _digits()
     order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
     digit = random.integers(10, size=rows)
-    one, other = images[order[(np.cumsum(sizes) - sizes)[digit] + random.integers(sizes[digit], size=(2, rows))]]
+    one, other = images[
+        order[(np.cumsum(sizes) - sizes)[digit] + random.integers(sizes[digit], size=(2, rows))]
+    ]
     return digit % 2 == 1, [one[:, 18:28] / 8, other[:, 18:28] / 8, one[:, 18:38] / 8]
 
 
@@ -77,7 +79,9 @@ def cross_validated(random, source, learner, folds, repeats, **options):
 
 def nadeau_bengio(result, model, name, folds):
     """The p-value of the corrected resampled t-test."""
-    gains = np.array([each["models"][model][name] - each["models"]["first"][name] for each in result["trainings"]])
+    gains = np.array(
+        [each["models"][model][name] - each["models"]["first"][name] for each in result["trainings"]]
+    )
     error = np.sqrt(gains.var(ddof=1) * (1 / len(gains) + 1 / (folds - 1)))
     return 2 * student.sf(abs(gains.mean()) / error, len(gains) - 1) if error else 1.0
 
@@ -100,7 +104,11 @@ def folds(seed, effort):
         f"Cross-validation on {ROWS} rows. In brackets: the width over the needed width, and the power of Nadeau "
         f"and Bengio's test. {trials_note(trials)}",
         ["Data", "Learner", "Folds"]
-        + [f"{name}: {what}" for name in ("AUC", "Accuracy") for what in ("coverage", "false alarms", "power")],
+        + [
+            f"{name}: {what}"
+            for name in ("AUC", "Accuracy")
+            for what in ("coverage", "false alarms", "power")
+        ],
         trials,
     )
     for source, learner, scheme in product((noise, signal, digits), LEARNERS, SCHEMES):
@@ -154,9 +162,10 @@ def many_scores(random, rows):
 def queries(random, rows):
     rows *= 2
     truth, hard = (np.arange(rows) % 8 == 0) | (random.random(rows) < 0.15), random.normal(size=rows)
-    return {"y_true": truth, "query": np.arange(rows) // 8}, lambda skill: (
-        (1 + skill) * truth + hard + 0.4 * random.normal(size=rows)
-    )
+    return {
+        "y_true": truth,
+        "query": np.arange(rows) // 8,
+    }, lambda skill: (1 + skill) * truth + hard + 0.4 * random.normal(size=rows)
 
 
 STUDIES = {
@@ -173,7 +182,9 @@ def in_runs(columns, runs):
     """The long form: each case once in each run."""
     rows = len(columns["y_true"])
     columns = columns if "query" in columns else {"cluster": np.arange(rows)} | columns
-    return {name: np.tile(values, runs) for name, values in columns.items()} | {"run": np.repeat(range(runs), rows)}
+    return {name: np.tile(values, runs) for name, values in columns.items()} | {
+        "run": np.repeat(range(runs), rows)
+    }
 
 
 def compared_runs(random, title, runs, spread):
@@ -213,25 +224,28 @@ def _networks(random, runs, trials):
     results = []
     for _ in range(trials):
         truth, features = digits(random, CASES)
-        models = [np.concatenate([scores(truth, features, model) for _ in range(runs)]) for model in (0, 0, 2)]
+        models = [
+            np.concatenate([scores(truth, features, model) for _ in range(runs)]) for model in (0, 0, 2)
+        ]
         named = dict(zip(MODELS, models, strict=True))
         results.append(ff.compare(**in_runs({"y_true": truth}, runs), y_score=named, metrics=METRICS))
     return results, truths
 
 
 def runs(seed, effort):
-    trials = round(TRIALS * effort)
+    trials, of_metric = round(TRIALS * effort), ("Metric", "Coverage", "False alarms")
     table = Table(
         f"Several runs on the same cases. In brackets: the width over the needed width. {trials_note(trials)}",
-        ["Design", "Runs", "Their skill varies"]
-        + ["Metric", "Coverage", "False alarms", "Power", "Metric", "Coverage", "False alarms"],
+        ["Design", "Runs", "Their skill varies", *of_metric, "Power", *of_metric],
         trials,
     )
 
     def add(title, count, varies, results, truths):
         first, second = truths
         one, other = (_cells(table, f"{title}, {count}, {varies}", results, truths, name) for name in truths)
-        table.add(title, count, varies, first, *one, percent(_rejections(results, "better", first)), second, *other)
+        table.add(
+            title, count, varies, first, *one, percent(_rejections(results, "better", first)), second, *other
+        )
 
     for title in STUDIES:
         for count, spread in product((3, 5, 10) if title == "Binary" else (3, 10), (0, SPREAD)):

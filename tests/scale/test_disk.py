@@ -226,3 +226,9 @@ def test_scratch_files_go_after_a_signal(large, scratch, number):
         assert process.communicate() == ("", "")
     assert process.returncode == 128 + number
     assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["fold", "run"])
+def test_folds_and_runs_are_refused_by_name(large, name):
+    message = refusal(f"evaluate {FLAGS} --{name} other {TOO_SMALL}", large)
+    assert f"--{name} does not work on files that are too large" in message

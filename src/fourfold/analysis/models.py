@@ -51,9 +51,8 @@ class ModelAnalysis:
         self.table = EstimateTable(plan.selection.metrics, found.metrics, found.tables, setting.confidence)
 
     def rows_part(self, name: str, group: int) -> RowsPart:
-        return RowsPart(
-            self.setting.level, self.found.metrics[name].units.item(group), self.setting.clustered
-        )
+        setting, units = self.setting, self.found.metrics[name].units.item(group)
+        return RowsPart(setting.level, units, setting.clustered, setting.interval == "published")
 
     def estimates(self, group: int) -> dict[str, Estimate]:
         pooled, metrics = self.table.of_group(group), self.plan.selection.metrics
@@ -142,6 +141,9 @@ class ModelInGroup:
         once = [] if self.model.of_slices else plan_notes(plan)
         if self.model.trainings:
             once += training_notes_of(
-                self.model.trainings[self.group], self.model.number, plan.selection.main
+                self.model.trainings[self.group],
+                self.model.number,
+                plan.selection.main,
+                setting.interval == "published",
             )
         return [str(note) for note in [*once, *own, *cautions.of_methods(setting.interval)]]

@@ -49,6 +49,17 @@ def _upheld(flags: Flags, baseline: ModelAnalysis, challenger: ModelAnalysis) ->
     return {group: names for group, names in kept.items() if names}
 
 
+def _apart(flags: Flags, slices: ModelAnalysis, whole: ModelAnalysis) -> Flags:
+    """The slices that are still worse with the luck of training: their intervals leave out the overall value."""
+    overall = whole.estimates(0)
+    kept = {
+        group: [name for name in names if not own[name].low <= overall[name].value <= own[name].high]
+        for group, names in flags.items()
+        for own in [slices.estimates(group)]
+    }
+    return {group: names for group, names in kept.items() if names}
+
+
 class ModelsInGroup:
     """A `GroupReport`. Its notes stand between `opening` and `closing`."""
 
@@ -137,6 +148,8 @@ def _of_slices(study: Study, slices: Slices, setting: Setting) -> tuple[list[Mod
         flags = dict(zip(others, regressions(models[first], [models[name] for name in others]), strict=True))
     if others and slices.statistics.trainings:
         flags = {name: _upheld(own, models[first], models[name]) for name, own in flags.items()}
+    elif slices.statistics.trainings:
+        flags = {first: _apart(flags[first], models[first], _analyses(study, study.whole, setting)[first])}
     found = [
         notes.worse_slices(
             [

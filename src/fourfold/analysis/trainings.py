@@ -13,9 +13,9 @@ from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import Luck, Training, TrainingReport
 from fourfold.measure.record import OverTrainings, TrainingStatistics
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.paired import critical_value, freedom_of
+from fourfold.uncertainty.paired import critical_value, freedom_of, two_sided_p
 from fourfold.uncertainty.proportions import level_of, z_score
-from fourfold.uncertainty.trainings import Spread
+from fourfold.uncertainty.trainings import StudentTest, TrainingSpread, nadeau_bengio, obuchowski_rockette
 from fourfold.wording import training_notes
 from fourfold.wording.notes import Note
 
@@ -29,6 +29,7 @@ class RowsPart(NamedTuple):
     level: float
     units: float
     clustered: bool
+    published: bool
 
     @property
     def freedom(self) -> float:
@@ -38,21 +39,36 @@ class RowsPart(NamedTuple):
     def critical(self) -> float:
         return critical_value(self.level, self.freedom)
 
-    def reaches(self, pooled: Estimate | Difference, spread: Spread) -> list[float]:
+    def reaches(self, pooled: Estimate | Difference, spread: TrainingSpread) -> list[float]:
         """The rows' margin below and above."""
         sides = (pooled.value - pooled.low, pooled.high - pooled.value)
         return [spread.widened(reach, self.critical) for reach in sides]
 
 
-def method_of(spread: Spread) -> str | None:
+def method_of(spread: TrainingSpread) -> str | None:
     names = ["folds"] * bool(spread.folds) + ["runs"] * (spread.runs > 1)
-    return "-".join(names) or None
+    return "+".join(names) or None
+
+
+def _published(found: OverTrainings) -> StudentTest | None:
+    """None where the method needs folds that could not be measured, or would give an interval no width."""
+    if found.spread.folds:
+        test = nadeau_bengio(found.by_training, found.spread.folds) if found.is_averaged else None
+    else:
+        test = None if np.isnan(found.spread.of_pooled) else obuchowski_rockette(found.spread)
+    return test if test and test.error > 1e-14 else None
 
 
 def averaged_estimate(metric: Metric, pooled: Estimate, found: OverTrainings, rows: RowsPart) -> Estimate:
     value, spread = found.value, found.spread
     if not math.isfinite(value) or math.isnan(pooled.low):
         return Estimate(value, no_skill=pooled.no_skill)
+    if rows.published and method_of(spread):
+        if (test := _published(found)) is None:
+            return Estimate(value, no_skill=pooled.no_skill)
+        margin = critical_value(rows.level, test.freedom) * test.error
+        low, high = max(value - margin, metric.bounds[0]), min(value + margin, metric.bounds[1])
+        return Estimate(value, low, high, test.method, pooled.no_skill)
     below, above = (float(spread.margin(reach, rows.level)) for reach in rows.reaches(pooled, spread))
     # Many metrics are biased on a fold's few rows, which averaging does not cure. A plain ranking metric is not,
     # and is the one that pooling harms.
@@ -70,9 +86,16 @@ def averaged_difference(
         return Difference(value)
     if (method := method_of(spread)) is None:
         return replace(pooled, value=value)
-    reaches, span = rows.reaches(pooled, spread), metric.bounds[1] - metric.bounds[0]
-    below, above = (float(spread.margin(reach, rows.level)) for reach in reaches)
-    p_value = spread.p_value(abs(value), reaches[value < 0] / rows.critical, rows.freedom)
+    if not rows.published:
+        reaches = rows.reaches(pooled, spread)
+        below, above = (float(spread.margin(reach, rows.level)) for reach in reaches)
+        p_value = spread.p_value(abs(value), reaches[value < 0] / rows.critical, rows.freedom)
+    elif test := _published(found):
+        below = above = critical_value(rows.level, test.freedom) * test.error
+        p_value, method = two_sided_p(value / test.error, test.freedom), test.method
+    else:
+        return Difference(value)
+    span = metric.bounds[1] - metric.bounds[0]
     return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
 
 
@@ -82,16 +105,20 @@ def level_for_folds(found: TrainingStatistics, level: float) -> float:
     return level if overlap == 1 else level_of(z_score(level) * math.sqrt(overlap))
 
 
-def training_notes_of(found: TrainingStatistics, model: int, main: list[str]) -> Iterator[Note]:
-    own = found.models[model]
+def training_notes_of(
+    found: TrainingStatistics, model: int, main: list[str], published: bool
+) -> Iterator[Note]:
+    own = {name: each for name in main if math.isfinite((each := found.models[model][name]).value)}
+    if published and (
+        names := [n for n, each in own.items() if method_of(each.spread) and not _published(each)]
+    ):
+        yield training_notes.no_published_interval(names)
     if found.lacks_a_class:
         yield training_notes.folds_lack_a_class()
     elif any(each.is_averaged for each in own.values()):
-        if names := [
-            name for name, each in own.items() if not each.is_averaged and math.isfinite(each.value)
-        ]:
+        if names := [name for name, each in own.items() if not each.is_averaged]:
             yield training_notes.undefined_in_a_fold(names)
-        spreads = [own[name].spread for name in main if own[name].is_averaged]
+        spreads = [each.spread for each in own.values() if each.is_averaged]
         if any(s.runs == 1 and s.between > UNEQUAL_FOLDS * s.overlap * s.of_rows > 0 for s in spreads):
             yield training_notes.unequal_folds()
 

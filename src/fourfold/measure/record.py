@@ -18,7 +18,7 @@ from fourfold.measure.slices import Arrangement
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.statistic import Paired, Statistic
 from fourfold.uncertainty.tables import Tables
-from fourfold.uncertainty.trainings import Spread
+from fourfold.uncertainty.trainings import TrainingSpread
 
 Record = TypeVar("Record")
 
@@ -75,7 +75,7 @@ class OverTrainings(NamedTuple):
     value: float
     by_training: Array  # NaN where a fold was not measured
     is_averaged: bool  # over the folds, as opposed to measured on their pooled rows
-    spread: Spread
+    spread: TrainingSpread
 
 
 class TrainingStatistics(NamedTuple):

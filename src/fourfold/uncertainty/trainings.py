@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.uncertainty.paired import critical_value
+from fourfold.uncertainty.paired import critical_value, two_sided_p
 
 
-class Spread(NamedTuple):
+class TrainingSpread(NamedTuple):
     """Of a metric, or of a difference in it. The variances may be arrays, such as over pairs of models."""
 
     of_rows: Array  # the variance of the average, from the rows
@@ -74,6 +74,8 @@ class Spread(NamedTuple):
         """That at which the interval just reaches 0. `error` and `freedom` are those of the rows' part."""
         if distance < 1e-14:
             return 1.0
+        if not self.excess:
+            return two_sided_p(distance / error, freedom) if error else 0.0
         low, high = math.log(1e-15), 0.0
         for _ in range(32):
             middle = (low + high) / 2
@@ -81,6 +83,25 @@ class Spread(NamedTuple):
             is_clear = self.margin(critical_value(level, freedom) * error, level) < distance
             low, high = (low, middle) if is_clear else (middle, high)
         return math.exp(high)
+
+
+class StudentTest(NamedTuple):
+    error: float
+    freedom: float
+    method: str
+
+
+def nadeau_bengio(by_fold: Array, folds: float) -> StudentTest:
+    """The corrected resampled t-test, from the values of all the runs' folds."""
+    variance = by_fold.var(ddof=1) * (1 / len(by_fold) + 1 / (folds - 1))
+    return StudentTest(math.sqrt(variance), len(by_fold) - 1, "nadeau-bengio")
+
+
+def obuchowski_rockette(spread: TrainingSpread) -> StudentTest:
+    """With Hillis's degrees of freedom. The runs take the place of the readers of a diagnostic study."""
+    variance, between = float(spread.between + spread.from_rows), float(spread.between)
+    freedom = spread.freedom * (variance / between) ** 2 if between > 1e-30 else math.inf
+    return StudentTest(math.sqrt(variance), freedom, "obuchowski-rockette")
 
 
 def covariance_between(values: Array) -> Array:

@@ -8,6 +8,10 @@ from fourfold.errors import joined, option
 from fourfold.wording.notes import note
 
 
+def _some(names: Sequence[str]) -> str:
+    return joined([*names] if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"])
+
+
 @note
 def matched_by_position() -> str:
     return (
@@ -19,12 +23,11 @@ def matched_by_position() -> str:
 @note
 def split_units(noun: str, has_runs: bool) -> str:
     repeated = f" If the cross-validation was repeated, number the repeats as {option('run')}."
-    return (
+    leak = (
         f"Some {noun} has rows in several folds, so it was scored by a model that was trained on it. That "
         f"flatters the figures, and no interval allows for it. Keep each {noun} in one fold."
-        + repeated
-        * (not has_runs)
     )
+    return leak if has_runs else leak + repeated
 
 
 @note
@@ -37,8 +40,15 @@ def folds_lack_a_class() -> str:
 
 @note
 def undefined_in_a_fold(names: Sequence[str]) -> str:
-    some = joined([*names] if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"])
-    return f"The folds were pooled for {some}, since some fold has no finite value."
+    return f"The folds were pooled for {_some(names)}, since some fold has no finite value."
+
+
+@note
+def no_published_interval(names: Sequence[str]) -> str:
+    return (
+        f"There is no published interval for {_some(names)}: it needs a value from each fold or run, and those "
+        f"must vary. Leave {option('interval')} out to get one."
+    )
 
 
 @note

@@ -14,14 +14,14 @@ from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.record import OverTrainings, TrainingStatistics
 from fourfold.measure.selection import OwnMetric
 from fourfold.measure.trainings import Trainings
-from fourfold.uncertainty.trainings import Spread, covariance_between
+from fourfold.uncertainty.trainings import TrainingSpread, covariance_between
 from fourfold.uncertainty.units import Units
 
 # Folds are measured one by one only while their tables of each class stay fewer than this.
 MOST_TABLES = 1 << 20
 
 
-class Linearized(NamedTuple):
+class TrainingValues(NamedTuple):
     """One model's metric over the trainings."""
 
     by_run: Array
@@ -31,10 +31,10 @@ class Linearized(NamedTuple):
     influence: Array  # on the average
     pooled_influence: Array  # on the metric of all the rows as one sample
 
-    def minus(self, other: Linearized) -> Linearized:
+    def minus(self, other: TrainingValues) -> TrainingValues:
         with np.errstate(invalid="ignore"):
             by_run, is_alike = self.by_run - other.by_run, self.is_averaged == other.is_averaged
-            return Linearized(
+            return TrainingValues(
                 by_run,
                 self.by_training - other.by_training,
                 self.is_averaged and other.is_averaged,
@@ -115,24 +115,24 @@ class TrainingRows:
             self._lacks_a_class,
         )
 
-    def spread(self, of_rows: Array, in_runs: Array, of_pooled: Array, between: Array, count: int) -> Spread:
+    def spread(
+        self, of_rows: Array, in_runs: Array, of_pooled: Array, between: Array, count: int
+    ) -> TrainingSpread:
         """From the sums of squares over `units` and `units_in_runs`, and the scatter of `count` replicates."""
-        return Spread(of_rows, in_runs * self.runs, of_pooled, between, self.runs, self._folds, count - 1)
+        return TrainingSpread(
+            of_rows, in_runs * self.runs, of_pooled, between, self.runs, self._folds, count - 1
+        )
 
-    def summary(self, found: Linearized) -> OverTrainings:
+    def summary(self, found: TrainingValues) -> OverTrainings:
         with np.errstate(all="ignore"):
-            spread = self.spread(
-                self.units.variance(found.influence),
-                self.units_in_runs.variance(found.influence),
-                self.units.variance(found.pooled_influence),
-                covariance_between(found.replicates[None])[0, 0],
-                len(found.replicates),
-            )
-            if np.isnan(spread.of_rows):
-                spread = spread._replace(
-                    of_rows=np.zeros(()), of_one_run=np.zeros(()), of_pooled=np.array(np.nan)
+            between, count = covariance_between(found.replicates[None])[0, 0], len(found.replicates)
+            of_rows, in_runs = (units.variance(found.influence) for units in (self.units, self.units_in_runs))
+            if np.isnan(of_rows):  # a user's function has no influence values
+                spread = self.spread(np.zeros(()), np.zeros(()), of_rows, between * (self.runs > 1), count)
+            else:
+                spread = self.spread(
+                    of_rows, in_runs, self.units.variance(found.pooled_influence), between, count
                 )
-                spread = spread._replace(between=spread.between * (self.runs > 1))
             return OverTrainings(float(found.by_run.mean()), found.by_training, found.is_averaged, spread)
 
     def record(
@@ -150,7 +150,7 @@ class ModelOverTrainings(NamedTuple):
     runs_of: Array  # each training's run
     lacks_a_class: bool
 
-    def metric(self, name: str) -> Linearized:
+    def metric(self, name: str) -> TrainingValues:
         whole = self.pooled.metric(name)
         by_training, folds_in = np.full(len(self.runs_of), np.nan), np.bincount(self.runs_of)
         with np.errstate(all="ignore"):
@@ -162,11 +162,11 @@ class ModelOverTrainings(NamedTuple):
                     influence = influence + self.folds.each(by_training - by_run[self.runs_of])
                     influence *= self.folds.weighed(1 / (folds_in[self.runs_of] * len(by_run)))
                     replicates = by_run if len(by_run) > 1 else by_training
-                    return Linearized(by_run, by_training, True, replicates, influence, whole[1])
+                    return TrainingValues(by_run, by_training, True, replicates, influence, whole[1])
             by_run, influence = whole if self.runs is self.pooled else self.runs.metric(name)
             influence = influence * self.runs.weighed(np.full(len(by_run), 1 / len(by_run)))
         by_training = by_run if len(by_run) == len(by_training) else by_training
-        return Linearized(by_run, by_training, False, by_run, influence, whole[1])
+        return TrainingValues(by_run, by_training, False, by_run, influence, whole[1])
 
 
 def measure_trainings(
@@ -174,7 +174,7 @@ def measure_trainings(
 ) -> TrainingStatistics:
     """Each model on some rows, and each challenger's differences from the first."""
     layout = TrainingRows(models[0], trainings, rows, call_own)
-    baseline: dict[str, Linearized] = {}
+    baseline: dict[str, TrainingValues] = {}
     own, paired = [], []
     for number, model in enumerate(models):
         measured, alone, differences = layout.measured(model), {}, {}
