@@ -11,6 +11,7 @@ import fourfold as ff
 from benchmarks.simulation import thresholds as simulation
 from fourfold.results.summary import core_of
 from fourfold.thresholds import cuts
+from fourfold.thresholds.evidence import EvidenceReader
 from fourfold.uncertainty import guarantees
 
 GOALS = [{"min_precision": 0.8}, {"min_recall": 0.8}, {"min_specificity": 0.9}, {"max_alert_rate": 0.2}]
@@ -104,13 +105,18 @@ def test_an_unseen_false_positive_is_as_heavy_as_the_other_negatives():
         sure(ff.ranking(truth, np.arange(400), weights=np.where(truth, 1, 50)), min_precision=0.9)
 
 
+def evidence_of(ranking, good, bad):
+    every = cuts.TableCuts(core_of(ranking))
+    return EvidenceReader(every, good, bad).at(np.arange(every.blocks + 1))
+
+
 def test_down_sampled_precision_has_the_exact_conditional_test():
     truth, scores = sample(300)
     ranking = ff.ranking(truth, scores, weights=np.where(truth, 1, 4))
     tp = np.cumsum(truth[np.argsort(-scores)])
     # Of the sampled rows, a precision of 0.8 leaves 0.8 positives to 0.2 / 4 negatives.
     expected = stats.binom.sf(tp - 1, np.arange(1, 301), 0.8 / 0.85)
-    found = cuts.evidence_of(core_of(ranking), "tp", "fp").p_values(0.8, np.arange(1, 301))
+    found = evidence_of(ranking, "tp", "fp").p_values(0.8, np.arange(1, 301))
     np.testing.assert_allclose(found, expected, rtol=1e-9)
 
 
@@ -119,7 +125,7 @@ def test_sums_over_clusters_are_those_of_a_recount(sides, monkeypatch):
     monkeypatch.setattr(cuts, "SPAN_BLOCKS", 16)
     rng, (truth, scores) = np.random.default_rng(1), sample(200)
     scores, weights, clusters = scores.round(1), rng.uniform(1, 3, 200), rng.integers(0, 25, 200)
-    found = cuts.evidence_of(core_of(ff.ranking(truth, scores, weights=weights, cluster=clusters)), *sides)
+    found = evidence_of(ff.ranking(truth, scores, weights=weights, cluster=clusters), *sides)
     weights = weights / 2 ** math.frexp(weights.sum())[1]
     for cut, threshold in enumerate([math.inf, *np.unique(scores)[::-1]]):
         cells = np.where(scores >= threshold, np.where(truth, "tp", "fp"), np.where(truth, "fn", "tn"))

@@ -114,8 +114,9 @@ class Ranking(BaseSummary[ScoreTable]):
         """
         options = {name: value for name, value in locals().items() if name != "self"}
         from fourfold.thresholds.choice import choose
+        from fourfold.thresholds.cuts import TableCuts
 
-        return ThresholdChoice(choose(self._core, options))
+        return ThresholdChoice(choose(TableCuts(self._core), options))
 
     roc_auc = MetricAttribute(ranks.roc_auc)
     average_precision = MetricAttribute(ranks.average_precision)

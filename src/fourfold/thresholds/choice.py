@@ -11,6 +11,7 @@ from fourfold.errors import InputError, UnmetGoalWarning, joined, option, warn
 from fourfold.metrics import counts
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
+from fourfold.thresholds.cuts import Cuts
 from fourfold.thresholds.goals import Goal, goal_of
 from fourfold.thresholds.search import Search, Shortfall
 from fourfold.uncertainty.guarantees import CLUSTERS_SEEN
@@ -30,17 +31,19 @@ class Choice(NamedTuple):
     notes: list[str]
 
 
-def choose(table: ScoreTable, options: dict[str, Any]) -> Choice:
-    positives, negatives = table.masses.sum(axis=1).tolist()
+def choose(cuts: Cuts, options: dict[str, Any]) -> Choice:
+    positives, negatives = cuts.by_span.masses.sum(axis=1).tolist()
     goal = goal_of(options, positives + negatives)
     if not (positives and negatives):
         raise InputError(
             f"These rows have no {'negatives' if positives else 'positives'}, and a threshold is chosen to "
             f"separate two classes. Add rows of the other class, or check {option('positive')}."
         )
-    cut, shortfall = Search(table, goal).run()
-    threshold = table.scores.item(cut - 1) if cut else math.inf
-    text, tally = printed(threshold, table), table.split(cut)
+    cut, shortfall = Search(cuts, goal).run()
+    # The next score down decides how short the threshold can be printed.
+    table, (above, _) = cuts.coarse(np.array([cut, min(cut + 1, cuts.blocks)]))
+    threshold = table.scores.item(above - 1) if cut else math.inf
+    text, tally = printed(threshold, table), cuts.tally(cut)
     notes = [_unmet(goal, shortfall, text)] if shortfall else []
     if shortfall:
         warn(notes[0], UnmetGoalWarning)
@@ -57,7 +60,7 @@ def choose(table: ScoreTable, options: dict[str, Any]) -> Choice:
         printed=text,
         table=tally,
         values=figures,
-        notes=[*notes, *_cautions(goal, tally, shortfall is None), str(tuned_here())],
+        notes=[*notes, *_cautions(goal, tally, shortfall is None, cuts.clustered), str(tuned_here())],
     )
 
 
@@ -95,7 +98,7 @@ def _unmet(goal: Goal, shortfall: Shortfall, text: str) -> str:
     return f"{said} The most that these rows support is {instead}, at {text}."
 
 
-def _cautions(goal: Goal, tally: Tally, met: bool) -> list[str]:
+def _cautions(goal: Goal, tally: Tally, met: bool, clustered: bool) -> list[str]:
     tp, fp, fn, tn = tally.cells.tolist()
     notes = []
     if not tp:
@@ -116,7 +119,7 @@ def _cautions(goal: Goal, tally: Tally, met: bool) -> list[str]:
             f"The budget holds for the mean number of alerts in {tp + fp + fn + tn:,.10g} new cases. "
             "A single batch may exceed it."
         )
-    if goal.confidence is not None and tally.cluster_names is not None:
+    if goal.confidence is not None and clustered:
         sizes = Sizes.of_table(tally.shares, tally.gram)
         if (fewest := round(float(min(sizes.positives, sizes.negatives)))) < CLUSTERS_SEEN:
             notes.append(

@@ -1,107 +1,174 @@
-"""Reads a score table at every cut: with none of its blocks called positive, one, two, and so on to all."""
+"""Reads a ranking at its cuts: with none of its blocks called positive, one, two, and so on to all.
+
+It is read a span at a time, so the same search serves a table in memory and ranges on disk or on Spark.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.inputs.groups import dot
-from fourfold.metrics.counts import mask
 from fourfold.metrics.spans import SPAN_BLOCKS
-from fourfold.summaries.binary.score_table import Members, ScoreTable
-from fourfold.uncertainty.guarantees import Evidence, heavy_cluster
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.table_curves import running_cells
+from fourfold.summaries.binary.tally import Tally
 from fourfold.uncertainty.running import running_products
 
-Formula = Callable[[Any, Any, Any, Any], Any]  # of TP, FP, FN and TN
+T = TypeVar("T")
+Formula = Callable[[Array, Array, Array, Array], Array]  # of TP, FP, FN and TN
+# Which of those four cells count as good, and which as bad
+Sides = tuple[Array, Array]
 
 
-def at_cuts(formula: Formula, masses: Array, scale: float) -> Array:
-    """A formula of the scaled table at each cut. Only a span's tables exist at a time."""
-    sums = np.add.reduceat(masses, np.arange(0, masses.shape[1], SPAN_BLOCKS), axis=1) * scale
-    above, below = _both_sides(sums)
-    values = np.empty(masses.shape[1] + 1)
+class CutSpan(NamedTuple):
+    """Consecutive cuts, and the scaled table at each."""
 
-    def fill(number: int) -> None:
-        start = number * SPAN_BLOCKS
-        called, cleared = _both_sides(masses[:, start : start + SPAN_BLOCKS] * scale)
-        called += above[:, number, None]
-        cleared += below[:, number + 1, None]
+    first: int
+    cells: Array  # a row for each of TP, FP, FN and TN
+
+    @property
+    def cuts(self) -> Array:
+        return np.arange(self.first, self.first + self.cells.shape[1])
+
+    def values(self, formula: Formula) -> Array:
         with np.errstate(all="ignore"):
-            found = formula(called[0], called[1], cleared[0], cleared[1])
-        # A span's first cut is the last of the span before, which another thread may be writing.
-        skip = min(number, 1)
-        values[start + skip : start + len(found)] = found[skip:]
-
-    kernels.run(fill, sums.shape[1])
-    return values
+            return formula(*self.cells)
 
 
-def _both_sides(masses: Array) -> tuple[Array, Array]:
-    before, after = np.zeros((2, 2, masses.shape[1] + 1))
-    np.cumsum(masses, axis=1, out=before[:, 1:])
-    # Summed from the bottom, since a difference from the total would lose a light row.
-    np.cumsum(masses[:, ::-1], axis=1, out=after[:, -2::-1])
-    return before, after
+class Cuts(ABC):
+    """Making one reads every span once. A function that is given to it may run on another machine."""
+
+    def __init__(self, spans: int, mass: float, clustered: bool) -> None:
+        scale = self.scale = kernels.unit_scale(mass)
+        self.clustered = clustered
+
+        def outline(_: int, table: ScoreTable) -> tuple[int, ScoreTable, Array, float]:
+            size = len(table.scores)
+            return size, _merged(table, np.array([size]), scale), _cubes(table, scale), table.scores.item(0)
+
+        sizes, self._totals, cubes, tops = zip(*self.read(outline, range(spans)), strict=True)
+        self.starts, self.highest_score = np.cumsum([0, *sizes]), tops[0]  # the cut before each span, and the last
+        self.blocks = int(self.starts[-1])
+        self.by_span = _joined(self._totals)  # with a block for each span
+        self.cubes = np.sum(cubes, axis=0)  # of the scaled weights, in each class
+
+    @abstractmethod
+    def read(self, read: Callable[[int, ScoreTable], T], numbers: Sequence[int]) -> list[T]:
+        """What is read from each of these spans, given its number and its blocks. The numbers rise."""
+
+    @abstractmethod
+    def cluster_sums(self, cuts: Array, sides: Sides, scale: float) -> Array:
+        """`cluster_products` at these rising cuts."""
+
+    @abstractmethod
+    def tally(self, cut: int) -> Tally: ...
+
+    def spans_with(self, cuts: Array) -> list[int]:
+        return np.unique(np.searchsorted(self.starts[1:], cuts)).tolist()
+
+    def map(self, read: Callable[[CutSpan], T], numbers: Sequence[int]) -> list[T]:
+        starts, scale = self.starts, self.scale
+        around = running_cells(self.by_span.masses * scale)
+
+        def read_span(number: int, table: ScoreTable) -> T:
+            cells = running_cells(table.masses * scale).T
+            cells[:2] += around[number, :2, None]
+            cells[2:] += around[number + 1, 2:, None]
+            # The cut before a span belongs to the span above.
+            skip = min(number, 1)
+            return read(CutSpan(int(starts[number]) + skip, cells[:, skip:]))
+
+        return self.read(read_span, numbers)
+
+    def coarse(self, cuts: Array) -> tuple[ScoreTable, Array]:
+        """A short table that can still be cut at each of these cuts, and the cuts that they become there.
+
+        Each of its blocks stands at the lowest of the scores that were merged into it.
+        """
+        starts, scale, ends = self.starts, self.scale, np.union1d(cuts, self.starts)
+
+        def merge(number: int, table: ScoreTable) -> ScoreTable:
+            first, last = np.searchsorted(ends, starts[number : number + 2])
+            return _merged(table, ends[first + 1 : last + 1] - starts[number], scale)
+
+        opened = self.spans_with(np.setdiff1d(cuts, starts))
+        parts = dict(enumerate(self._totals)) | dict(zip(opened, self.read(merge, opened), strict=True))
+        return _joined([*parts.values()]), np.searchsorted(ends, cuts)
 
 
-def evidence_of(table: ScoreTable, good_cells: str, bad_cells: str) -> Evidence:
-    """What the rows say, at each cut, about the proportion good / (good + bad)."""
-    sides = mask(good_cells), mask(bad_cells)
-    scale = unseen = 1.0 if table.norms is None else kernels.unit_scale(table.masses.sum())
-    good, bad = (_running_sum(table.masses, side, scale) for side in sides)
-    if table.norms is not None:
-        # A down-sampled class shows how heavy its rows are even where none of them is an error.
-        can_be_bad = np.flatnonzero(sides[1][:2] + sides[1][2:])
-        unseen = max(_heavy_row(table.masses[row], table.norms[row], scale) for row in can_be_bad)
-    if table.members is not None and table.clustered:
-        of_good, of_bad, products, cubes = _cluster_sums(table.members, len(table.scores), sides, scale)
-        unseen = max(unseen, heavy_cluster(bad, of_bad, cubes))
-        return Evidence(good, bad, of_good, of_bad, unseen, products, cubes)
+def _merged(table: ScoreTable, ends: Array, scale: float) -> ScoreTable:
+    starts, norms = np.append(0, ends[:-1]), table.norms
+    if norms is not None:
+        norms = np.sqrt(np.add.reduceat(np.square(norms * scale), starts, axis=1)) / scale
+    masses = np.add.reduceat(table.masses, starts, axis=1)
+    return table._replace(scores=table.scores[ends - 1], masses=masses, norms=norms, members=None)
+
+
+def _joined(tables: Sequence[ScoreTable]) -> ScoreTable:
+    norms = [table.norms for table in tables if table.norms is not None]
+    return tables[0]._replace(
+        scores=np.concatenate([table.scores for table in tables]),
+        masses=np.hstack([table.masses for table in tables]),
+        norms=np.hstack(norms) if norms else None,
+    )
+
+
+def _cubes(table: ScoreTable, scale: float) -> Array:
+    """Rows that share a score are taken to weigh alike."""
     if table.norms is None:
-        return Evidence(good, bad, good, bad, unseen)
-    of_good, of_bad = (_running_sum(table.norms, side, scale, power=2) for side in sides)
-    return Evidence(good, bad, of_good, of_bad, unseen)
+        return np.zeros(2)
+    squares, masses = np.square(table.norms * scale), table.masses * scale
+    return np.array([*map(dot, squares, squares / np.where(masses > 0, masses, 1))])
 
 
-def _running_sum(amounts: Array, side: Array, scale: float, power: int = 1) -> Array:
-    """At each cut, the total in the cells that `side` marks: all called positive, or all not."""
-    sums, called = np.zeros(amounts.shape[1] + 1), side[:2].any()
-    terms = sums[1:] if called else sums[:-1]
+def cluster_products(
+    clusters: Array, cuts: Array, truth: Array, masses: Array, sides: Sides, size: int
+) -> Array:
+    """Over clusters, the sums of good², bad², good × bad and bad³ at each of `size` cuts.
 
-    def fill(part: slice) -> None:
-        for row in np.flatnonzero(side[:2] + side[2:]):
-            terms[part] += (amounts[row, part] * scale) ** power
-
-    kernels.run_chunks(fill, len(terms))
-    ordered = terms if called else terms[::-1]
-    np.cumsum(ordered, out=ordered)
-    return sums
-
-
-def _heavy_row(masses: Array, norms: Array, scale: float) -> float:
-    """The mean weight of a class's rows, each counting as much as it adds to the variance."""
-
-    def sums(part: slice) -> tuple[Array, Array]:
-        squares, mass = np.square(norms[part] * scale), masses[part] * scale
-        return dot(squares, squares / np.where(mass > 0, mass, 1)), squares.sum()
-
-    cubes, squares = np.sum(kernels.run_chunks(sums, len(masses)), axis=0)
-    return float(cubes / (squares or 1))
-
-
-def _cluster_sums(members: Members, blocks: int, sides: tuple[Array, Array], scale: float) -> Array:
-    """Over clusters, the sums of good², bad², good × bad and bad³ at each cut."""
-    sampling = members.sampling
-    assert sampling.clusters is not None
-    order = kernels.locate(-(sampling.clusters.astype(np.int64) * blocks + members.blocks)).order
-    clusters, negative, places = sampling.clusters[order], 1 - members.truth[order], members.blocks[order]
-    weighted = sampling.masses
-    masses = np.broadcast_to(scale, len(order)) if weighted is None else weighted[order] * scale
+    Entries come in order of cluster, and then of the first cut that calls each positive.
+    """
     called, cleared = np.array(sides)[:, :2], np.array(sides)[:, 2:]
-    first, steps = cleared[:, negative] * masses, (called - cleared)[:, negative] * masses
-    products = (0, 0), (1, 1), (0, 1), (1, 1, 1)
-    return running_products(clusters, places + 1, first, steps, products, blocks + 1)
+    first, steps = cleared[:, 1 - truth] * masses, (called - cleared)[:, 1 - truth] * masses
+    return running_products(clusters, cuts, first, steps, [(0, 0), (1, 1), (0, 1), (1, 1, 1)], size)
+
+
+class TableCuts(Cuts):
+    """Of a table in memory."""
+
+    def __init__(self, table: ScoreTable) -> None:
+        self._table = table
+        self._products: dict[bytes, Array] = {}
+        super().__init__(-(-len(table.scores) // SPAN_BLOCKS), table.masses.sum(), table.clustered)
+
+    def read(self, read: Callable[[int, ScoreTable], T], numbers: Sequence[int]) -> list[T]:
+        table = self._table
+
+        def read_span(at: int) -> T:
+            part = slice(numbers[at] * SPAN_BLOCKS, (numbers[at] + 1) * SPAN_BLOCKS)
+            norms = None if table.norms is None else table.norms[:, part]
+            span = table._replace(scores=table.scores[part], masses=table.masses[:, part], norms=norms)
+            return read(numbers[at], span)
+
+        return kernels.run(read_span, len(numbers)) if numbers else []
+
+    def cluster_sums(self, cuts: Array, sides: Sides, scale: float) -> Array:
+        # Summing at every cut costs no more than at a few, so it is done once for each proportion.
+        if (key := np.array(sides).tobytes()) not in self._products:
+            assert self._table.members is not None
+            truth, blocks, sampling = self._table.members
+            clusters, weighted = np.asarray(sampling.clusters), sampling.masses
+            order = kernels.locate(-(clusters.astype(np.int64) * self.blocks + blocks)).order
+            masses = np.broadcast_to(scale, len(order)) if weighted is None else weighted[order] * scale
+            entries = clusters[order], blocks[order] + 1, truth[order], masses
+            self._products = {key: cluster_products(*entries, sides, self.blocks + 1)}
+        return self._products[key][:, cuts]
+
+    def tally(self, cut: int) -> Tally:
+        return self._table.split(cut)

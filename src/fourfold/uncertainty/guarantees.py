@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Array
 
-# The most cuts that a search for precision tests, in each of an even and a geometric spacing
+# The most cuts that are tested at once, in each of an even and a geometric spacing
 STEPS = 2048
 # A cut is clearly short of a goal when it is this many standard errors beyond the two-sided limit.
 CLEARLY = 1.0
@@ -23,7 +24,7 @@ CLUSTERS_SEEN = 30
 
 
 class Evidence(NamedTuple):
-    """At each cut: the two masses, and their sums of squares and products over independent units."""
+    """At some cuts: the two masses, and their sums of squares and products over independent units."""
 
     good: Array
     bad: Array
@@ -70,21 +71,27 @@ def heavy_cluster(bad: Array, squares: Array, cubes: Array) -> float:
     return float(cubes[cut] / squares[cut])
 
 
-def certify_monotone(evidence: Evidence, goal: float, risk: float) -> Array:
-    """For a proportion that can only rise, or only fall, with the cut.
+def certify_monotone(read: Callable[[range], Evidence], cuts: range, goal: float, risk: float) -> int:
+    """How many of the cuts pass, from the safe end, for a proportion that can only fall along them.
 
-    Testing from the safe end until the first failure errs only if it passes the first cut that truly falls
-    short, so the search costs no risk.
+    Testing until the first failure errs only if it passes the first cut that truly falls short, so the search
+    costs no risk. Evidence is read at evenly spaced cuts, and then between the two around the first failure.
     """
-    passed = np.zeros(len(evidence.good), bool)
-    step = 1 if evidence.good[0] > evidence.good[-1] else -1
-    cuts = range(len(passed))[::step]
-    passed[::step][: bisect_left(cuts, True, key=lambda cut: not evidence.p_values(goal, cut) <= risk)] = True
+
+    def passing(tried: range) -> int:
+        evidence = read(tried)
+        return bisect_left(range(len(tried)), True, key=lambda at: not evidence.p_values(goal, at) <= risk)
+
+    passed, failed = 0, len(cuts)
+    while passed < failed:
+        stride = -(-(failed - passed) // (2 * STEPS))
+        reach = passing(cuts[passed:failed:stride]) * stride
+        passed, failed = passed + max(0, reach - stride + 1), min(failed, passed + reach)
     return passed
 
 
 def certify_precision(evidence: Evidence, goal: float, risk: float) -> Array:
-    """Precision can rise and fall, so all cuts are tested, at a level that allows for the number of tests.
+    """Precision can rise and fall, so all these cuts are tested, at a level that allows for the number of tests.
 
     Only the cuts in doubt count toward that number: those after the last that has passed, up to the last
     that is not clearly short of the goal. Each pass thus raises the level for the cuts after it.
@@ -92,13 +99,12 @@ def certify_precision(evidence: Evidence, goal: float, risk: float) -> Array:
     from scipy.special import ndtri
 
     found, passed = evidence.good, np.zeros(len(evidence.good), bool)
-    cuts = _candidates(found)
-    surplus = (1 - goal) * found[cuts] - goal * evidence.bad[cuts]
+    surplus = (1 - goal) * found - goal * evidence.bad
     if not (surplus > 0).any():
         return passed
-    variance = (1 - goal) ** 2 * evidence.good_squares[cuts] + goal**2 * evidence.bad_squares[cuts]
-    last = cuts[surplus >= (ndtri(risk / 2) - CLEARLY) * np.sqrt(variance)][-1]
-    cuts = cuts[surplus > 0]
+    variance = (1 - goal) ** 2 * evidence.good_squares + goal**2 * evidence.bad_squares
+    last = np.flatnonzero(surplus >= (ndtri(risk / 2) - CLEARLY) * np.sqrt(variance))[-1]
+    cuts = np.flatnonzero(surplus > 0)
     p_values = evidence.p_values(goal, cuts)
     # In units, not in mass: a heavy false positive must be rarer to leave the same precision.
     unit = evidence.good_squares[-1] / found[-1]
@@ -111,14 +117,6 @@ def certify_precision(evidence: Evidence, goal: float, risk: float) -> Array:
             break
         passed[newly], reached = True, newly[-1]
     return passed
-
-
-def _candidates(found: Array) -> Array:
-    if len(found) <= 2 * STEPS:
-        return np.arange(len(found))
-    first, whole = found[np.searchsorted(found, 0, side="right")], found[-1]
-    wanted = np.concatenate([np.linspace(first, whole, STEPS), np.geomspace(first, whole, STEPS)])
-    return np.unique(np.searchsorted(found, np.minimum(wanted, whole)))
 
 
 def band_level(first: float, last: float, chance: float, risk: float) -> float:

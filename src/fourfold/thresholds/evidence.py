@@ -1,0 +1,85 @@
+"""What a ranking's rows say about one proportion, good / (good + bad), at a few thousand cuts at a time."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.metrics.counts import mask
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.table_curves import running_cells
+from fourfold.thresholds.cuts import Cuts
+from fourfold.uncertainty import guarantees
+from fourfold.uncertainty.guarantees import Evidence, heavy_cluster
+
+# Values that differ by less than this part of their size differ by rounding alone.
+ROUNDING = 1e-12
+
+
+class EvidenceReader:
+    def __init__(self, cuts: Cuts, good_cells: str, bad_cells: str) -> None:
+        self._cuts, self._sides, norms = cuts, (mask(good_cells), mask(bad_cells)), cuts.by_span.norms
+        self._scale = self._unseen = 1.0 if norms is None else cuts.scale
+        if norms is not None:
+            # The mean weight of a class's rows, each counting as much as it adds to the variance. A down-sampled
+            # class shows how heavy its rows are even where none of them is an error.
+            squares = np.square(norms * cuts.scale).sum(axis=1)
+            self._unseen = (cuts.cubes / np.where(squares > 0, squares, 1))[_classes(self._sides[1])].max()
+        if cuts.clustered:
+            found = self.at(grid(cuts, bad_cells))
+            assert found.bad_cubes is not None
+            self._unseen = max(self._unseen, heavy_cluster(found.bad, found.bad_squares, found.bad_cubes))
+
+    def at(self, cuts: Array) -> Evidence:
+        """The cuts may come in any order."""
+        scale, (table, places) = self._scale, self._cuts.coarse(cuts)
+        good, bad = self._totals(table.masses * scale, places)
+        if self._cuts.clustered:
+            rising, order = np.unique(cuts, return_inverse=True)
+            of_good, of_bad, products, cubes = self._cuts.cluster_sums(rising, self._sides, scale)[:, order]
+            return Evidence(good, bad, of_good, of_bad, self._unseen, products, cubes)
+        if table.norms is None:
+            return Evidence(good, bad, good, bad, self._unseen)
+        of_good, of_bad = self._totals(np.square(table.norms * scale), places)
+        return Evidence(good, bad, of_good, of_bad, self._unseen)
+
+    def _totals(self, amounts: Array, places: Array) -> list[Array]:
+        cells = running_cells(amounts)[places]
+        return [cells[:, side > 0].sum(axis=1) for side in self._sides]
+
+
+def _classes(side: Array) -> Array:
+    """The rows of a table's masses that the marked cells draw on."""
+    return np.flatnonzero(side[:2] + side[2:])
+
+
+def grid(cuts: Cuts, cells: str) -> Array:
+    """Every cut if they are few. Otherwise both ends, and those at which the cells' mass takes each of some steps.
+
+    The steps are even and geometric. The cells are all called positive, or all not.
+    """
+    steps, starts = guarantees.STEPS, cuts.starts
+    if cuts.blocks < 2 * steps:
+        return np.arange(cuts.blocks + 1)
+    classes, step = _classes(mask(cells)), 1 if mask(cells)[:2].any() else -1
+
+    def rising(table: ScoreTable) -> Array:
+        return np.cumsum(table.masses[classes].sum(axis=0)[::step])
+
+    def lightest(_: int, table: ScoreTable) -> float:
+        masses = rising(table)
+        return float(masses[(masses > 0).argmax()])
+
+    reached, numbers = rising(cuts.by_span), np.arange(len(starts) - 1)[::step]
+    [first] = cuts.read(lightest, [numbers[(reached > 0).argmax()]])
+    wanted = np.append(np.linspace(first, reached[-1], steps), np.geomspace(first, reached[-1], steps))
+    # How sums of weights round must not decide which cut reaches a step.
+    wanted = np.minimum(wanted, reached[-1]) * (1 - ROUNDING * cuts.by_span.weighted)
+    places = np.searchsorted(reached, wanted)
+    owners, within = numbers[places], wanted - np.append(0, reached)[places]
+
+    def find(number: int, table: ScoreTable) -> Array:
+        blocks = 1 + np.searchsorted(rising(table)[:-1], within[owners == number])
+        return starts[number] + blocks if step == 1 else starts[number + 1] - blocks
+
+    return np.unique(np.concatenate([[0, cuts.blocks], *cuts.read(find, np.unique(owners).tolist())]))
