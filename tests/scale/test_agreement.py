@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pyarrow as pa
 import pytest
-from scale_cases import BAD_INPUT, CASES, REFUSED, assert_alike, evaluate, message_of, run
+from scale_cases import BAD_INPUT, CASES, REFUSED, assert_alike, differences, evaluate, message_of, run
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import fourfold as ff
@@ -78,8 +78,16 @@ def test_each_point_of_a_thinned_curve_is_exact(both, rows):
     assert thinned.at(0.37).tp == (truth & (scores >= 0.37)).sum()
     with pytest.raises(ff.InputError, match=r"not counted at 0\.3712345"):
         thinned.at(0.3712345)
-    with pytest.raises(AttributeError, match="choose_threshold needs every score"):
-        thinned.choose_threshold(min_recall=0.5)
+    with pytest.raises(AttributeError, match="save needs every score"):
+        thinned.save("ranking.ff")
+
+
+@pytest.mark.parametrize("name", ["weights", "clusters"])
+def test_thresholds_agree(both, name):
+    goal = {"min_recall": 0.3, "min_precision": 0.6, "confidence": 0.9}
+    found, expected = both(lambda data: run(CASES[name], data).ranking.choose_threshold(**goal))
+    assert expected.met
+    assert differences(found.to_dict(), expected.to_dict()) == []
 
 
 def test_retried_tasks_change_nothing(spark, frame, rows, monkeypatch, tmp_path):

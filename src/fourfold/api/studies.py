@@ -40,8 +40,11 @@ def _study(y_true: Values, models: list[Model], options: Options) -> Study:
             way = with_implied_columns(way)
             return study_rows(load(y_true, models, way), way, _call_own)
         from fourfold.measure.distributed.study import study_unloaded
+        from fourfold.measure.thresholding import RankingSource, with_source
 
-        return study_unloaded(way, y_true, models, options)
+        return with_source(
+            study_unloaded(way, y_true, models, options), RankingSource(y_true, models, options)
+        )
 
 
 def with_plain_thresholds(options: Options) -> Options:

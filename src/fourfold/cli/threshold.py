@@ -2,6 +2,8 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,7 +18,7 @@ from fourfold.results.result import formatted
 
 if TYPE_CHECKING:
     from fourfold.measure.provenance import Provenance
-    from fourfold.summaries.binary.score_table import ScoreTable
+    from fourfold.thresholds.cuts import Cuts
 
 THRESHOLD_EXAMPLES = """
 fourfold threshold tuning.csv --maximize f1
@@ -65,9 +67,6 @@ def threshold(
     Constraints alone maximize recall, except that --min-recall alone maximizes specificity.
     If no threshold keeps them, the closest is shown and the exit status is 1. FILE may also be saved summaries.
     """
-    from fourfold.measure.provenance import Provenance
-    from fourfold.results.ranking import Ranking
-    from fourfold.results.summary import core_of
     from fourfold.results.threshold_choice import ThresholdChoice
     from fourfold.thresholds.choice import choose
     from fourfold.thresholds.goals import goal_of
@@ -75,15 +74,11 @@ def threshold(
     # A mistyped goal should not have to wait for a large file.
     goal_of(asdict(goal), 1)
     check_outputs([] if output is None else [output], source.paths())
-    summary = saved_summary(source, rows, label=label, score=score)
-    if summary is None:
-        table, provenance, notes = _read(label, score, rows, source)
-    elif isinstance(summary, Ranking):
-        table, provenance, notes = core_of(summary), Provenance(data=source.files), []
-    else:
-        raise InputError("A threshold needs one score for each row. Summarize one --score column.")
-    with warnings.catch_warnings(action="ignore", category=UnmetGoalWarning):
-        choice = choose(table, asdict(goal))
+    with (
+        _opened(label, score, rows, source) as (cuts, provenance, notes),
+        warnings.catch_warnings(action="ignore", category=UnmetGoalWarning),
+    ):
+        choice = choose(cuts, asdict(goal))
     choice.notes.extend(notes)
     if format == "value":
         put(choice.printed if choice.met else "", output)
@@ -99,15 +94,24 @@ def threshold(
         sys.exit(REQUIREMENT_FAILED)
 
 
-def _read(
+@contextmanager
+def _opened(
     label: list[str] | None, score: list[str] | None, rows: Rows, source: Source
-) -> tuple["ScoreTable", "Provenance", list[str]]:
-    """The scores of a table, where they came from, and the notes about them."""
-    from fourfold.measure.backends import load_all
+) -> Iterator[tuple["Cuts", "Provenance", list[str]]]:
+    """The cuts of a table's or a summary's scores, where they came from, and the notes about them."""
     from fourfold.measure.columns import Model
-    from fourfold.measure.memory.reading import binary_answers
+    from fourfold.measure.provenance import Provenance
+    from fourfold.measure.thresholding import opened_cuts
     from fourfold.options import Options
+    from fourfold.results.ranking import Ranking
+    from fourfold.results.summary import core_of
+    from fourfold.thresholds.cuts import TableCuts
 
+    if (summary := saved_summary(source, rows, label=label, score=score)) is not None:
+        if not isinstance(summary, Ranking):
+            raise InputError("A threshold needs one score for each row. Summarize one --score column.")
+        yield TableCuts(core_of(summary)), Provenance(data=source.files), []
+        return
     with source.opened() as table:
         y_true, _, y_score = choose_columns(
             table, source, label, None, score, command="threshold", scores_only=True
@@ -117,7 +121,5 @@ def _read(
                 "A threshold is for two classes. Give one --label column and one --score column."
             )
         options = Options(data=table, **source.options(), **rows.options())
-        inputs = load_all("Choosing a threshold", y_true, [Model("", None, y_score)], options)
-    ranked = binary_answers(inputs, options)[0].table()
-    assert ranked is not None
-    return ranked, inputs.provenance, inputs.notes
+        with opened_cuts(y_true, Model("", None, y_score), options) as (cuts, inputs):
+            yield cuts, inputs.provenance, inputs.notes

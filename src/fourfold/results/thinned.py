@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from inspect import signature
 from typing import NoReturn
 
 import numpy as np
@@ -13,6 +14,7 @@ from fourfold.metrics.curves import DetCurve, GainCurve, NetBenefitCurve, PrCurv
 from fourfold.results.confusion import Confusion
 from fourfold.results.ranking import Ranking
 from fourfold.results.summary import holding
+from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import SketchedRanking
@@ -72,6 +74,23 @@ class ThinnedRanking:
         self._require_probabilities("reliability_curve")
         assert self._sketch.reliability is not None
         return self._sketch.reliability
+
+    def choose_threshold(self, **goal: float | str | None) -> ThresholdChoice:
+        """As `Ranking.choose_threshold`, among all the scores. It reads the rows again."""
+        from fourfold.measure.thresholding import RankingSource
+        from fourfold.thresholds.choice import choose
+        from fourfold.thresholds.goals import goal_of
+
+        # A mistyped goal should not have to wait for the rows.
+        signature(self._bands.choose_threshold).bind(**goal)
+        goal_of(goal, 1)
+        if not isinstance(source := self._core.source, RankingSource):
+            raise InputError(
+                "A threshold is chosen from the rows, and a pickled result does not know where they are. "
+                "Evaluate them again."
+            )
+        with source.cuts(self._core) as cuts:
+            return ThresholdChoice(choose(cuts, goal))
 
     def _require_probabilities(self, name: str) -> None:
         grid = self._sketch.grid

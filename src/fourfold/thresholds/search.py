@@ -123,7 +123,9 @@ class Search:
         self._keep_among(certified(best))
         return Shortfall(constraint, (round(1 - best, 7) if constraint.is_cap else best) * constraint.per)
 
-    def _safe_cuts(self, reader: EvidenceReader, risk: float, from_top: bool) -> Callable[[float], range | Array]:
+    def _safe_cuts(
+        self, reader: EvidenceReader, risk: float, from_top: bool
+    ) -> Callable[[float], range | Array]:
         """For a goal, the allowed cuts at which a proportion that moves one way is shown to reach it."""
         read = cache(lambda cuts: reader.at(np.arange(cuts.start, cuts.stop, cuts.step)))
         every, within = range(self._cuts.blocks + 1), self._range

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -51,12 +51,18 @@ class Sorter(NamedTuple):
     layout: Layout
     standings: dict[tuple[int, int], Standing]  # by scope and the first group of the range
 
-    def pieces(self, group: Group, wanted: Callable[[Key], bool], members: bool = False) -> Iterator[Piece]:
+    def pieces(
+        self,
+        group: Group,
+        wanted: Callable[[Key], bool],
+        members: bool = False,
+        spans: Container[int] | None = None,
+    ) -> Iterator[Piece]:
         layer, leader = int(self.layout.layers[group.number]), int(self.layout.leaders[group.number])
         for scope, records in by_scope(group.records):
-            if not wanted((layer, scope)):
-                continue
             number, above, totals, tie = self.standings[scope, leader]
+            if not wanted((layer, scope)) or (spans is not None and number not in spans):
+                continue
             truth, scores = records["truth"].copy(), self.layout.scores(group.number, records)
             if members:
                 table = table_with_members(truth, scores, sampling_of(records))
@@ -98,14 +104,21 @@ class Rankings:
                 self.sorter.standings[scope, leader] = Standing(number, passed[number], totals, tie)
 
     def map(
-        self, doing: str, read: Callable[[Piece], Result], wanted: Callable[[Key], bool] = lambda _: True
+        self,
+        doing: str,
+        read: Callable[[Piece], Result],
+        wanted: Callable[[Key], bool] = lambda _: True,
+        spans: Container[int] | None = None,
     ) -> dict[Key, list[Result]]:
-        """What is read from each range of each ranking, highest scores first."""
+        """What is read from each range of each ranking, highest scores first. `spans` numbers the ranges to read."""
         sorter = self.sorter
 
         def read_group(group: Group) -> dict[tuple[Key, int], Any]:
             with np.errstate(all="ignore"):
-                return {(piece.key, piece.span.number): read(piece) for piece in sorter.pieces(group, wanted)}
+                return {
+                    (piece.key, piece.span.number): read(piece)
+                    for piece in sorter.pieces(group, wanted, spans=spans)
+                }
 
         # The groups that share a tie all give the same answer.
         found = self.groups.reduce(doing, read_group, _united) or {}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option, shown
@@ -27,12 +28,26 @@ from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.record import ModelInScopes, Slices, Statistics, Study, stacked
 from fourfold.measure.selection import OwnMetric
 from fourfold.measure.slice_columns import slice_columns
-from fourfold.measure.slices import slice_rows, too_many_slices
+from fourfold.measure.slices import Slicing, slice_rows, too_many_slices
 from fourfold.metrics.class_scores import roc_auc_ovo
 from fourfold.options import Options, Use
 
 
-def study_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Study:
+class Surveyed(NamedTuple):
+    job: Job
+    # Of the representative rows
+    inputs: Inputs
+    answers: Sequence[Answers]
+    slicing: Slicing | None
+
+
+def surveyed(
+    backend: Backend,
+    y_true: Values,
+    models: list[Model],
+    options: Options,
+    read: Callable[[Inputs, Options], Sequence[Answers]] = read_answers,
+) -> Surveyed:
     """A few representative rows are read as any rows in memory are. That checks the input and makes the plans."""
     _check_slices(backend, options)
     roles = roles_of(backend.table, y_true, models, options)
@@ -52,7 +67,7 @@ def study_unloaded(backend: Backend, y_true: Values, models: list[Model], option
     if "slices" in found.crowded:
         raise too_many_slices(f"over {MOST_REPRESENTATIVES:,}", list(inputs.by))
     slicing = slice_rows(inputs.by) if inputs.by else None
-    answers = read_answers(inputs, options)
+    answers = read(inputs, options)
     metrics = [metric for each in answers for metric in each.plan.selection.metrics.values()]
     if found.crowded:
         raise refusal(
@@ -66,6 +81,11 @@ def study_unloaded(backend: Backend, y_true: Values, models: list[Model], option
         raise refusal(roc_auc_ovo.name, backend, f"Name the others in {option('metrics')}")
     dtypes = [None if model.scores is None else as_numbers(model.scores).dtype for model in inputs.models]
     job = Job(backend, batches, found, Coder(roles, found, slicing.rows() if slicing else [], dtypes))
+    return Surveyed(job, inputs, answers, slicing)
+
+
+def study_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Study:
+    job, inputs, answers, slicing = surveyed(backend, y_true, models, options)
     measured = _measure(job, answers, inputs, options)
 
     def of_scopes(scopes: slice) -> Statistics:

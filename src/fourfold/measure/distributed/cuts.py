@@ -1,0 +1,102 @@
+"""Lets the search for a threshold read a ranking whose spans are the ranges of a shuffle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from fourfold.arrays import Array, Label
+from fourfold.inputs.numbers import sortable
+from fourfold.measure.distributed.backend import Result
+from fourfold.measure.distributed.binary import Calls
+from fourfold.measure.distributed.class_counts import ClassReader
+from fourfold.measure.distributed.class_scores import ModelLayers
+from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.ranges import Layer
+from fourfold.measure.distributed.rankings import Piece, Rankings
+from fourfold.measure.distributed.rows import WHOLE, BatchRows
+from fourfold.measure.distributed.study import Surveyed
+from fourfold.measure.distributed.units import Entries, Sums
+from fourfold.measure.memory.binary import BinaryAnswers
+from fourfold.measure.memory.classes import ClassAnswers
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.merging import Labels
+from fourfold.thresholds.cuts import Cuts, Sides, cluster_products
+from fourfold.uncertainty.units import gram
+
+_KEY = 0, WHOLE
+
+
+@contextmanager
+def range_cuts(found: Surveyed, label: Label | None = None) -> Iterator[Cuts]:
+    """Of the one model's scores; with many classes, of those for one label."""
+    job, [answers] = found.job, found.answers
+    labels: Labels = label, None
+    if isinstance(answers, BinaryAnswers):
+        layers_of, place, labels = Calls.of([answers], found.inputs).layers, 0, answers.plan.labels
+    else:
+        assert isinstance(answers, ClassAnswers)
+        reader = ClassReader.of(0, answers, found.inputs)
+        layers_of, place = ModelLayers(reader, 0, "macro").layers, reader.naming.classes.index(label)
+
+    def layer_of(rows: BatchRows) -> Layer:
+        return next(layer for layer in layers_of(rows) if layer.number == place)._replace(number=0)
+
+    # Counting the rows lets the shuffle tell if they change.
+    job.totals(lambda rows: [layer_of(rows).truth], 2)
+    with job.rankings(lambda rows: [layer_of(rows)], with_units=False) as rankings:
+        yield RangeCuts(job, rankings, layer_of, labels)
+
+
+class RangeCuts(Cuts):
+    def __init__(
+        self, job: Job, rankings: Rankings, layer_of: Callable[[BatchRows], Layer], labels: Labels
+    ) -> None:
+        self._job, self._rankings, self._layer_of, self._labels = job, rankings, layer_of, labels
+        super().__init__(len(rankings.sorter.standings), sum(rankings.totals[_KEY]), job.clustered)
+
+    def read(self, read: Callable[[int, ScoreTable], Result], numbers: Sequence[int]) -> list[Result]:
+        rows, labels = int(self._job.rows[WHOLE]), self._labels
+
+        def read_piece(piece: Piece) -> Result:
+            return read(piece.span.number, piece.table._replace(rows=rows, labels=labels))
+
+        return self._rankings.map("Searching", read_piece, spans=set(numbers))[_KEY] if numbers else []
+
+    def cluster_sums(self, cuts: Array, sides: Sides, scale: float) -> Array:
+        size = len(cuts)
+
+        def read(sums: Sums) -> Array:
+            first_calls, negative = np.divmod(sums.slots, 2)
+            entries = sums.units, first_calls + 1, 1 - negative, sums.amounts[:, 0]
+            return cluster_products(*entries, sides, size + 2)[:, 1:-1]
+
+        return self._over_clusters(cuts, scale, read)
+
+    def tally(self, cut: int) -> Tally:
+        table, (place,) = self.coarse(np.array([cut]))
+        tally = table.split(place)
+        if not self.clustered:
+            return tally
+        # With one cut, the slots are TP, FP, FN and TN.
+        sums = self._over_clusters(np.array([cut]), self.scale, lambda sums: gram(sums.table(4)[:, 0]))
+        return tally._replace(known_gram=sums / (tally.cells.sum() * self.scale) ** 2)
+
+    def _over_clusters(self, cuts: Array, scale: float, read: Callable[[Sums], Array]) -> Array:
+        """Totals what is read from the clusters' scaled masses.
+
+        A row's slot is twice the number of these cuts that leave it uncalled, plus 1 for a negative.
+        """
+        (table, places), layer_of, size = self.coarse(cuts), self._layer_of, len(cuts)
+        lowest_called = sortable(table.scores[places[places > 0] - 1])[::-1]
+
+        def entries(rows: BatchRows) -> Iterator[Entries]:
+            (_, truth, scores), masses = layer_of(rows), rows.sampling.masses
+            uncalled = size - np.searchsorted(lowest_called, sortable(scores), side="right")
+            amounts = np.full(len(truth), scale) if masses is None else masses * scale
+            yield Entries(WHOLE, rows.units, 2 * uncalled + 1 - truth, amounts[:, None])
+
+        return self._job.by_unit(entries, (1, 1), lambda sums: {WHOLE: read(sums)})[WHOLE]
