@@ -15,6 +15,10 @@ class UnmatchedScoresError(InputError):
     """Columns of scores cannot be matched with the classes. They may be several models."""
 
 
+class UnnamedPositiveError(InputError):
+    """There are two labels, and nothing says which is positive."""
+
+
 class UndefinedMetricWarning(UserWarning):
     """A metric is 0/0 on these rows, so its value is NaN."""
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, option, shown
+from fourfold.inputs.meaning import Meaning, ScoreTypeName
 from fourfold.inputs.numbers import check_number, check_whole
 
 Interval: TypeAlias = Literal["auto", "delong", "exact", "bootstrap"]
@@ -17,6 +18,7 @@ Missing: TypeAlias = Literal["error", "drop", "invalid"]
 OwnFunction: TypeAlias = Callable[[Any], float]  # of a public summary
 MetricChoice: TypeAlias = str | Sequence[str | OwnFunction] | Mapping[str, OwnFunction] | None
 
+ScoreTypes: TypeAlias = ScoreTypeName | Mapping[str, ScoreTypeName] | None  # one, or one for each model
 MOST_REPLICATES = 1_000_000
 
 
@@ -40,7 +42,13 @@ class Options:
 
     positive: Annotated[Label | None, Use.ROWS] = None
     classes: Annotated[Values, Use.ROWS] = None
-    threshold: Any = None  # a number or a chosen threshold, or one for each model
+    threshold: Any = None  # a number or a chosen threshold, or one for each model or label
+    score_type: Annotated[ScoreTypes, Use.ROWS] = None
+    ignore: Annotated[Values, Use.ROWS] = None
+    abstain: Annotated[Values, Use.ROWS] = None
+    background: Annotated[Label | None, Use.ROWS] = None
+    flatten: Annotated[bool, Use.ROWS] = False
+    class_axis: Annotated[int | None, Use.ROWS] = None
     weights: Annotated[Values, Use.ROWS | Use.NUMBERS | Use.SAMPLING] = None
     counts: Annotated[Values, Use.ROWS | Use.NUMBERS | Use.SAMPLING] = None
     cluster: Annotated[Values, Use.ROWS | Use.KEYS | Use.SAMPLING] = None
@@ -95,6 +103,11 @@ class Options:
         for name in self.given(Use.READING) if self.data is None else ():
             raise InputError(f"{option(name)} applies to a file or frame. Pass one as {option('data')}.")
 
+    @property
+    def meaning(self) -> Meaning:
+        """Without the type of the scores, which is each model's own."""
+        return Meaning.of(None, self.ignore, self.abstain, self.background, self.flatten, self.class_axis)
+
     def given(self, use: Use) -> dict[str, Any]:
         """Those of some use that are set."""
         values = {name: getattr(self, name) for name in options_for(use)}
@@ -103,12 +116,16 @@ class Options:
     def refuse(self, names: Sequence[str], because: str) -> None:
         """An option is never accepted and then ignored."""
         for name in names:
-            if getattr(self, name) is not None:
+            if (value := getattr(self, name)) is not None and value is not False:
                 raise InputError(f"{option(name)} does not apply here: {because}. Leave it out.")
 
-    def recorded(self) -> dict[str, str | float | bool]:
+    def recorded(self) -> dict[str, object]:
         idle = () if self.interval == "bootstrap" else options_for(Use.BOOTSTRAP)
-        return {name: value for name, value in self.given(Use.RECORDED).items() if name not in idle}
+        found = {name: value for name, value in self.given(Use.RECORDED).items() if name not in idle}
+        meaning = self.meaning._asdict() | {"score_type": self.score_type}
+        return found | {
+            name: value for name, value in meaning.items() if value not in (None, ()) and value is not False
+        }
 
 
 @cache

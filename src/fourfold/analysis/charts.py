@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from fourfold.analysis.parts import challengers
-from fourfold.analysis.report import BinaryDetails, Report
+from fourfold.analysis.report import BinaryDetails, ModelReport, Report
 from fourfold.arrays import Array, Label
+from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics import counts
 from fourfold.metrics.counts import COUNT_METRICS, CountMetric
 from fourfold.metrics.curves import ReliabilityCurve
@@ -47,7 +48,7 @@ class NetBenefit(NamedTuple):
 
 
 class Picture(NamedTuple):
-    thresholds: list[float]  # highest first; the last calls every row positive
+    thresholds: list[float]  # in the user's units, strictest first; the last calls every row positive
     own: int | None  # where the report's threshold stands among them, if it has one
     cells: Array  # TP, FP, FN and TN at each
     series: dict[str, Series]
@@ -57,6 +58,7 @@ class Picture(NamedTuple):
     histogram: Histogram
     reliability: ReliabilityCurve | None  # this and the next need probabilities
     net_benefit: NetBenefit | None
+    score_type: ScoreType
 
 
 Pictures: TypeAlias = dict[str, Picture]  # by model, or by the name of a class
@@ -79,8 +81,7 @@ def pictures_of(report: Report) -> Pictures:
     """A picture of each binary model that has scores or, for one model of many classes, of the largest."""
     found = {}
     for name, model in report.whole.models.items():
-        methods = [estimate.method for estimate in model.estimates.values() if estimate.method]
-        measure = _TableSeries(report.level if methods else None, "clopper-pearson" in methods)
+        measure = _TableSeries.like(model, report.level)
         ranking, details = model.summaries.ranking, model.details
         if isinstance(ranking, ScoreMatrix | dict) and not challengers(report):
             sketches = _class_sketches(ranking, report.level)
@@ -92,6 +93,20 @@ def pictures_of(report: Report) -> Pictures:
                 else ranking.sketch
             )
             found[name] = _picture(sketch, details.threshold, _moving_metrics(report, name), measure)
+    return found
+
+
+def top_label_pictures(report: Report) -> Pictures:
+    """Of each model of many classes that has a confidence in its answers. The right ones are the positives."""
+    found = {}
+    for name, model in report.whole.models.items():
+        if (ranking := model.summaries.top_label) is not None:
+            sketch = (
+                sketch_table(ranking, None, report.level)
+                if isinstance(ranking, ScoreTable)
+                else ranking.sketch
+            )
+            found[name] = _picture(sketch, None, [], _TableSeries.like(model, report.level))
     return found
 
 
@@ -120,6 +135,11 @@ class _TableSeries:
     def __init__(self, level: float | None, exact: bool) -> None:
         self.level, self.exact = level, exact
 
+    @classmethod
+    def like(cls, model: ModelReport, level: float) -> _TableSeries:
+        methods = [estimate.method for estimate in model.estimates.values() if estimate.method]
+        return cls(level if methods else None, "clopper-pearson" in methods)
+
     def __call__(self, metrics: Sequence[CountMetric], cells: Array, grams: Array) -> list[Series]:
         shares = cells / cells.sum(axis=-1, keepdims=True)
         limits = [NO_LIMITS] * len(metrics)
@@ -134,8 +154,9 @@ class _TableSeries:
 def _picture(
     sketch: Sketch, threshold: float | None, moving: Sequence[CountMetric], measure: _TableSeries
 ) -> Picture:
-    cells, kept = sketch.cells, _distinct_tables(sketch, threshold)
-    thresholds = [sketch.grid.thresholds[stop] for stop in kept]
+    score_type = sketch.grid.score_type
+    cells, kept = sketch.cells, _distinct_tables(sketch, threshold and score_type.turned(threshold))
+    thresholds = [score_type.turned(sketch.grid.thresholds[stop]) for stop in kept]
     metrics = {metric.name: metric for metric in (*CURVE_AXES, *moving)}
     series = measure(list(metrics.values()), cells[kept], sketch.grams[kept])
     return Picture(
@@ -149,6 +170,7 @@ def _picture(
         histogram=_histogram(sketch),
         reliability=sketch.reliability,
         net_benefit=_net_benefit(sketch, measure) if sketch.grid.are_probabilities else None,
+        score_type=score_type,
     )
 
 
@@ -156,24 +178,33 @@ def _distinct_tables(sketch: Sketch, own: float | None) -> list[int]:
     """Of thresholds that give the same table, the report's own, or else the one that is shortest to write."""
     thresholds = sketch.grid.thresholds
     runs = np.split(np.arange(len(thresholds)), np.flatnonzero(sketch.masses.any(axis=0)))
-    return [
+    stops = [
         min(run.tolist(), key=lambda stop: (thresholds[stop] != own, len(repr(thresholds[stop]))))
         for run in runs
         if len(run)
     ]
+    # The log odds of a risk has too many digits to show.
+    long = {*sketch.grid.risks} - {own, 0.0} if sketch.grid.score_type is ScoreType.LOGIT else set()
+    return [stop for stop in stops if thresholds[stop] not in long or stop == stops[-1]]
 
 
 def _histogram(sketch: Sketch) -> Histogram:
-    thresholds, edges, lowest, highest = sketch.grid
+    thresholds, edges, lowest, highest, score_type = sketch.grid
     bars = [bisect_right(edges, threshold, 1, len(edges) - 1) - 1 for threshold in thresholds]
     sides = (np.bincount(bars, masses, len(edges) - 1) for masses in sketch.masses)
     positives, negatives = (side / (side.sum() or 1) for side in sides)
-    return Histogram(np.array(edges), positives, negatives, lowest < edges[0] or highest > edges[-1])
+    rising = slice(None, None, -1 if score_type is ScoreType.LOWER else 1)
+    return Histogram(
+        score_type.turned(np.array(edges))[rising],
+        positives[rising],
+        negatives[rising],
+        lowest < edges[0] or highest > edges[-1],
+    )
 
 
 def _net_benefit(sketch: Sketch, measure: _TableSeries) -> NetBenefit:
     cells, risks = sketch.cells, np.array(RISKS)
-    stops = [sketch.grid.thresholds.index(risk) for risk in RISKS]
+    stops = [sketch.grid.thresholds.index(risk) for risk in sketch.grid.risks]
     # Each risk is a metric of its own, wanted at its own threshold only.
     every = measure([counts.net_benefit.given(risk) for risk in RISKS], cells[stops], sketch.grams[stops])
     model = Series(*np.diagonal(np.array(every), axis1=0, axis2=2))

@@ -41,7 +41,9 @@ MOST_INVALID = 100
 def binary_details(plan: Plan, cells: Array) -> BinaryDetails:
     table = Cells(*cells.tolist())
     shown = table if plan.has_predictions else None
-    return BinaryDetails(*plan.labels, table.tp + table.fn, table.fp + table.tn, plan.threshold, shown)
+    return BinaryDetails(
+        *plan.labels, table.tp + table.fn, table.fp + table.tn, plan.threshold, shown, plan.score_type
+    )
 
 
 def query_details(plan: Plan, found: QueryCounts, group: int) -> QueryDetails:
@@ -113,6 +115,7 @@ def _per_class(
             supports.item(place),
             None if tally is None else Cells(*tally.cells[place].tolist()),
             table.of_group(number) if table else {},
+            plan.label_thresholds[place] if plan.label_thresholds else None,
         )
         for number, place in enumerate(kept.tolist())
     ]

@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.arrays import Label
+from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.provenance import Provenance
 from fourfold.measure.slices import UNARRANGED, Arrangement
 from fourfold.metrics.catalog import Kind
@@ -35,6 +36,7 @@ class BinaryDetails(NamedTuple):
     negatives: float
     threshold: float | None
     confusion: Cells | None  # None for scores with no threshold
+    score_type: ScoreType = ScoreType.UNSTATED
 
 
 class ClassRow(NamedTuple):
@@ -44,6 +46,7 @@ class ClassRow(NamedTuple):
     support: float
     confusion: Cells | None
     estimates: dict[str, Estimate]
+    threshold: float | None = None  # where each label was given its own
 
 
 class ConfusionMatrix(NamedTuple):
@@ -181,7 +184,7 @@ class Report:
     by: Sequence[str]
     slices: Sequence[GroupReport]
     provenance: Provenance
-    settings: Mapping[str, str | float | bool]  # the options that it takes to make the report again
+    settings: Mapping[str, object]  # the options that it takes to make the report again
     arrangement: Arrangement = UNARRANGED
 
     def where(self, part: GroupReport) -> dict[str, Label | None]:

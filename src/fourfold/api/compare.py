@@ -9,7 +9,7 @@ from fourfold.api.studies import report_on_rows
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, option
 from fourfold.measure.columns import Model
-from fourfold.options import Interval, MetricChoice, Missing, Options
+from fourfold.options import Interval, MetricChoice, Missing, Options, ScoreTypes
 from fourfold.results.evaluation import Comparison
 from fourfold.results.threshold_choice import ThresholdChoice
 
@@ -24,7 +24,13 @@ def compare(
     *,
     positive: Label | None = None,
     classes: Values = None,
-    threshold: Threshold | Mapping[str, Threshold] | None = None,
+    threshold: Threshold | Mapping[Any, Threshold | Mapping[Any, Threshold]] | None = None,
+    score_type: ScoreTypes = None,
+    ignore: Values = None,
+    abstain: Values = None,
+    background: Label | None = None,
+    flatten: bool = False,
+    class_axis: int | None = None,
     weights: Values = None,
     counts: Values = None,
     cluster: Values = None,
@@ -55,7 +61,7 @@ def compare(
     """Compare models on the same rows: paired differences from the first, with intervals and p-values.
 
     `y_pred` and `y_score` map each model's name to its answers. With `data=`, a list of column names will do.
-    The options are those of `evaluate`, and `threshold` may also map each model's name to its own.
+    The options are those of `evaluate`, and `threshold` and `score_type` may also map each model's name to its own.
 
     >>> truth = [1, 1, 1, 0, 0, 0]
     >>> result = compare(truth, y_pred={"old": [1, 0, 0, 0, 0, 1], "new": [1, 1, 0, 0, 0, 0]})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -10,6 +10,7 @@ from fourfold.api.studies import report_on_rows, report_on_summary
 from fourfold.arrays import Label, Values
 from fourfold.batches.accumulator import Accumulator, noted_summary
 from fourfold.errors import InputError, option
+from fourfold.inputs.meaning import ScoreTypeName
 from fourfold.measure.columns import Model
 from fourfold.options import Interval, MetricChoice, Missing, Options, Use, options_for
 from fourfold.results.class_ranking import ClassRanking
@@ -27,7 +28,13 @@ def evaluate(
     *,
     positive: Label | None = None,
     classes: Values = None,
-    threshold: float | ThresholdChoice | None = None,
+    threshold: float | ThresholdChoice | Mapping[Any, float | ThresholdChoice] | None = None,
+    score_type: ScoreTypeName | None = None,
+    ignore: Values = None,
+    abstain: Values = None,
+    background: Label | None = None,
+    flatten: bool = False,
+    class_axis: int | None = None,
     weights: Values = None,
     counts: Values = None,
     cluster: Values = None,
@@ -65,6 +72,14 @@ def evaluate(
         classes: The classes, in the order of the score columns. Other predictions count as wrong.
         threshold: `score >= threshold` means positive. By default 0.5, if the scores lie in [0, 1].
             Pass what `choose_threshold` returns, and a note says if these are the rows it was tuned on.
+            With several labels to a row, it may map each label to its own.
+        score_type: "probability", "logit", "confidence" (in the label of `y_pred`), or a marker for which "higher"
+            or "lower" is positive.
+        ignore: True labels whose rows are left out, such as -100. In a matrix of labels, they mask one cell.
+        abstain: Predicted labels that mean no answer. Metrics are of the other rows, beside `answer_rate`.
+        background: A class to leave out of averages. Mistakes to and from it still count.
+        flatten: Every element of a mask or sequence is a row, and the first axis is the default `cluster`.
+        class_axis: The axis of `y_score` that runs over the classes, where the shapes leave it in doubt.
         weights: Sampling weights. Their scale does not matter.
         counts: How many identical cases each row stands for.
         cluster: What makes rows dependent, such as a customer or patient.

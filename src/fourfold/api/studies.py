@@ -27,7 +27,7 @@ def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Rep
 
 def report_on_summary(summaries: Summaries, notes: Sequence[str], options: Options) -> Report:
     study = study_summary(summaries, with_plain_thresholds(options), _call_own)
-    return report_of(study._replace(notes=notes), options)
+    return report_of(study._replace(notes=[*notes, *study.notes]), options)
 
 
 def _study(y_true: Values, models: list[Model], options: Options) -> Study:

@@ -11,11 +11,12 @@ from fourfold.batches.accumulator import Accumulator, notes_of
 from fourfold.errors import InputError, shown, warn
 from fourfold.output import AnyPath, identity
 from fourfold.results.confusion import Confusion
-from fourfold.results.summary import average_of, core_of
+from fourfold.results.summary import average_of, core_of, set_aside_of
 from fourfold.results.wrapping import Summary, wrap
 from fourfold.summaries.bundle import Core
 from fourfold.summaries.cores import is_weighted, merge_cores
 from fourfold.summaries.saved.files import read
+from fourfold.summaries.set_aside import of_merged_summaries
 
 
 def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary:
@@ -62,7 +63,9 @@ def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary
         warn(f"There are weights in {example[True]} and none in {example[False]}, whose rows each weigh 1.")
     # As with +, the first summary of many classes says how they are averaged.
     return wrap(
-        whole, next((average_of(each) for each in summaries if not isinstance(each, Confusion)), None)
+        whole,
+        next((average_of(each) for each in summaries if not isinstance(each, Confusion)), None),
+        of_merged_summaries([*map(set_aside_of, summaries)]),
     )
 
 
@@ -82,7 +85,7 @@ class _FileLoader:
         if (earlier := self._by_checksum.setdefault(saved.checksum, path)) != path:
             warn(f"{earlier} and {path} have the same content. If one is a copy, its rows count twice.")
         self._by_identity[identity(path)] = path
-        return wrap(saved.core, saved.average)
+        return wrap(saved.core, saved.average, saved.set_aside)
 
 
 def _conflict(parts: Sequence[Core], error: InputError) -> tuple[int, int, InputError]:

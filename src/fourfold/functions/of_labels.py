@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, overload
+from typing import Any, Literal, Protocol, TypeAlias, Unpack, overload
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, option
+from fourfold.functions.rows import CalledRows, called_rows, check_background
 from fourfold.inputs.classes import third_label_hint
-from fourfold.inputs.column import Column
-from fourfold.inputs.label_sets import as_labels
-from fourfold.inputs.labels import declared_classes
+from fourfold.inputs.meaning import MeaningOptions
 from fourfold.inputs.problem import Policy, kind_of
-from fourfold.inputs.rows import Missing, gather, reported
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.rows import Missing
 from fourfold.metrics import classes as class_formulas
 from fourfold.metrics import counts as formulas
-from fourfold.metrics.classes import WHOLE_METRICS
+from fourfold.metrics.classes import WHOLE_METRICS, WholeMetric
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.results.class_values import tally_value
@@ -28,32 +26,19 @@ from fourfold.summaries.classes.pair_tally import PairTally
 Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
 
 
-def _rows(
-    y_true: Values, y_pred: Values, **options: Unpack[SummaryOptions]
-) -> tuple[Column, Column, Sampling]:
-    columns = [as_labels(y_true, "y_true"), as_labels(y_pred, "y_pred")]
-    (truth, predicted), sampling, _ = reported(gather(columns, **options))
-    return truth, predicted, sampling
-
-
-def _binary(
-    rows: tuple[Column, Column, Sampling],
-    positive: Label,
-    declared: list[Label] | None,
-    average: str | None,
-    policy: Policy,
-) -> Tally | None:
+def _binary(rows: CalledRows, average: str | None, policy: Policy) -> Tally | None:
     """The 2x2 table, or None for rows that are counted class by class."""
-    if positive is None and declared is None and average is None and (tally := tally_zeros_and_ones(*rows)):
+    truth, predicted, sampling, positive, declared, _ = rows
+    is_usual = average is None and positive is declared is truth.meaning.background is None
+    if is_usual and (tally := tally_zeros_and_ones(truth, predicted, sampling)):
         return tally
-    truth, predicted, _ = rows
     kind = kind_of(
         truth, [predicted], [], positive=positive, classes=declared, average=average, policy=policy
     )
-    return tally_labels(*rows, positive, declared) if kind == "binary" else None
+    return tally_labels(truth, predicted, sampling, positive, declared) if kind == "binary" else None
 
 
-class SummaryOptions(TypedDict, total=False):
+class SummaryOptions(MeaningOptions, total=False):
     weights: Values
     counts: Values
     cluster: Values
@@ -88,23 +73,37 @@ def confusion(
     counts: Values = None,
     cluster: Values = None,
     missing: Missing = "error",
+    **meaning: Unpack[MeaningOptions],
 ) -> Confusion | ClassConfusion:
     """Count the predicted labels against the true ones.
 
     Where there is a positive class, given or implied by labels such as 0 and 1, this is a 2x2 `Confusion`.
-    Otherwise it is a `ClassConfusion`, which treats all classes alike.
+    Otherwise it is a `ClassConfusion`, which treats all classes alike. `ignore`, `abstain`, `background`,
+    `flatten` and `class_axis` mean what they do in `evaluate`.
 
     >>> confusion(["spam", "ham", "spam"], ["spam", "ham", "ham"], positive="spam")
     Confusion(tp=1, fp=0, fn=1, tn=1)
     >>> confusion(["cat", "dog", "fox"], ["cat", "dog", "dog"]).most_confused()
     [('fox', 'dog', 1)]
     """
-    rows = _rows(y_true, y_pred, weights=weights, counts=counts, cluster=cluster, missing=missing)
-    declared = declared_classes(classes)
-    if tally := _binary(rows, positive, declared, None, Policy.SUMMARY):
-        return holding(Confusion, tally)
+    rows = called_rows(
+        y_true,
+        y_pred,
+        False,
+        positive=positive,
+        classes=classes,
+        weights=weights,
+        counts=counts,
+        cluster=cluster,
+        missing=missing,
+        **meaning,
+    )
+    if tally := _binary(rows, None, Policy.SUMMARY):
+        return holding(Confusion, tally, None, rows.set_aside)
     refuse_positive(positive)
-    return holding(ClassConfusion, tally_classes(*rows, declared))
+    by_class = tally_classes(rows.truth, rows.answers, rows.sampling, rows.classes)
+    check_background(rows, by_class.naming)
+    return holding(ClassConfusion, by_class, None, rows.set_aside)
 
 
 def average_hint() -> str:
@@ -118,28 +117,27 @@ def refuse_both(positive: Label, average: str | None) -> None:
         )
 
 
-def _measure(
-    metric: Metric,
-    y_true: Values,
-    y_pred: Values,
-    *,
-    positive: Label = None,
-    classes: Values = None,
-    average: Average | None = None,
-    **options: Unpack[SummaryOptions],
-) -> float:
-    rows, declared = _rows(y_true, y_pred, **options), declared_classes(classes)
+def _measure(metric: Metric, y_true: Values, y_pred: Values, **options: Unpack[LabelOptions]) -> float:
+    average = options.pop("average", None)
+    return _value(metric, called_rows(y_true, y_pred, False, **options), average)  # type: ignore[misc]  # average is gone
+
+
+def _value(metric: Metric, rows: CalledRows, average: Average | None) -> float:
     if isinstance(metric, CountMetric):
         policy = Policy.SUMMARY if metric.name in WHOLE_METRICS else Policy.METRIC
-        if tally := _binary(rows, positive, declared, average, policy):
+        if tally := _binary(rows, average, policy):
             return count_value(metric, tally.cells)
-    refuse_both(positive, average)
-    refuse_positive(positive)
-    by_class = tally_classes(*rows, declared)
+    refuse_both(rows.positive, average)
+    refuse_positive(rows.positive)
+    by_class = tally_classes(rows.truth, rows.answers, rows.sampling, rows.classes)
+    whole = by_class.whole_metrics.get(metric.name, metric)
+    check_background(
+        rows, by_class.naming, metric.name if isinstance(whole, WholeMetric) and not whole.same_as else None
+    )
     fix = average_hint()
     if (
         average is None
-        and declared is None
+        and rows.classes is None
         and isinstance(by_class, PairTally)
         and len(by_class.classes) == 3
     ):
@@ -147,7 +145,8 @@ def _measure(
     return tally_value(by_class, metric, average, fix)
 
 
-class RowOptions(TypedDict, total=False):
+class RowOptions(MeaningOptions, total=False):
+    sample_weight: Values
     classes: Values
     weights: Values
     counts: Values
@@ -156,6 +155,7 @@ class RowOptions(TypedDict, total=False):
 
 class LabelOptions(RowOptions, total=False):
     positive: Label
+    pos_label: Label
     average: Average | None
 
 
@@ -173,6 +173,9 @@ class LabelFunction(Protocol):
         weights: Values = None,
         counts: Values = None,
         missing: Missing = "error",
+        pos_label: Label = None,
+        sample_weight: Values = None,
+        **meaning: Unpack[MeaningOptions],
     ) -> float: ...
 
 
@@ -187,18 +190,24 @@ def _function(metric: CountMetric) -> LabelFunction:
         weights: Values = None,
         counts: Values = None,
         missing: Missing = "error",
+        pos_label: Label = None,
+        sample_weight: Values = None,
+        **meaning: Unpack[MeaningOptions],
     ) -> float:
-        return _measure(
-            metric,
+        rows = called_rows(
             y_true,
             y_pred,
+            False,
             positive=positive,
             classes=classes,
-            average=average,
             weights=weights,
             counts=counts,
             missing=missing,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+            **meaning,
         )
+        return _value(metric, rows, average)
 
     # These let the function pickle, and show its own name in help().
     measure.__name__ = measure.__qualname__ = metric.name

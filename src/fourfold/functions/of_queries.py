@@ -7,12 +7,15 @@ from typing import Literal, TypedDict, Unpack
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, warn_undefined
-from fourfold.functions.of_labels import SummaryOptions
+from fourfold.functions.rows import own_names
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_rows
+from fourfold.inputs.meaning import Meaning, ScoreTypeName
+from fourfold.inputs.meant_rows import gather_meant
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.relevance import read_relevance
-from fourfold.inputs.rows import Missing, gather, reported
+from fourfold.inputs.rows import Missing, reported
+from fourfold.inputs.score_reading import ScoreReading, require_predictions
 from fourfold.metrics import queries
 from fourfold.summaries.query_lists import QueryLists, why_no_positions
 
@@ -20,6 +23,15 @@ from fourfold.summaries.query_lists import QueryLists, why_no_positions
 class QueryOptions(TypedDict, total=False):
     positive: Label
     weights: Values
+    counts: Values
+    missing: Missing
+    score_type: ScoreTypeName | None
+    ignore: Values
+    pos_label: Label
+    sample_weight: Values
+
+
+class _OtherOptions(TypedDict, total=False):
     counts: Values
     missing: Missing
 
@@ -31,10 +43,21 @@ def _measure(
     query: Values,
     *,
     positive: Label = None,
-    **options: Unpack[SummaryOptions],
+    weights: Values = None,
+    score_type: ScoreTypeName | None = None,
+    ignore: Values = None,
+    pos_label: Label = None,
+    sample_weight: Values = None,
+    **options: Unpack[_OtherOptions],
 ) -> float:
+    positive, weights = own_names(positive, weights, pos_label, sample_weight)
+    meaning = Meaning.of(score_type, ignore)
+    require_predictions(meaning.score_type, False)
     columns = [as_column(y_true, "y_true"), as_column(y_score, "y_score"), as_column(query, "query")]
-    (truth, scores, keys), sampling, _ = reported(gather(columns, **options))
+    (truth, scores, keys), sampling, _ = reported(
+        gather_meant(columns, meaning, weights=weights, **options).rows
+    )
+    scores = ScoreReading(meaning.score_type).of_column(scores)
     codes, _ = group_rows(keys)
     if metric.counts_positions and (reason := why_no_positions(sampling, codes)):
         raise InputError(f"{metric.name} cannot be measured: {reason}.")

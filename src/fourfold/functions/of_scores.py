@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol, Unpack, cast, overload
+from typing import Any, NamedTuple, Protocol, Unpack, overload
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
+from fourfold.errors import InputError, UnnamedPositiveError, option
 from fourfold.functions.of_labels import (
     Average,
     LabelOptions,
@@ -16,14 +17,22 @@ from fourfold.functions.of_labels import (
     average_hint,
     refuse_both,
 )
+from fourfold.functions.rows import CalledRows, ScoreMeaning, called_rows, check_background
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
-from fourfold.inputs.containers import as_column, as_table
-from fourfold.inputs.label_sets import as_labels, is_multilabel
-from fourfold.inputs.labels import declared_classes
-from fourfold.inputs.numbers import as_numbers, cutoff, not_probabilities, outside_unit_range, sortable
+from fourfold.inputs.containers import as_column
+from fourfold.inputs.label_sets import is_multilabel
+from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.numbers import (
+    as_numbers,
+    check_number,
+    not_probabilities,
+    reaches,
+    sortable,
+    why_no_probabilities,
+)
 from fourfold.inputs.problem import Policy, kind_of
-from fourfold.inputs.rows import Missing, gather, reported
+from fourfold.inputs.rows import Missing
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import class_scores, probabilities, ranks
 from fourfold.metrics import counts as count_metrics
@@ -36,6 +45,7 @@ from fourfold.results.summary import holding
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.binary.tally import tally_flags
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.merging import Labels
 
 
@@ -46,34 +56,57 @@ class _Scored(NamedTuple):
     labels: Labels
     column: Column  # of the scores, for messages
 
+    @property
+    def score_type(self) -> ScoreType:
+        return self.column.meaning.score_type
+
     def table(self) -> ScoreTable:
-        return tabulate(self.truth, self.scores, self.sampling, self.labels)
+        return tabulate(self.truth, self.scores, self.sampling, self.labels)._replace(
+            score_type=self.score_type
+        )
 
 
-def _rows(
-    y_true: Values, y_score: Values, **options: Unpack[SummaryOptions]
-) -> tuple[Column, Column, Sampling]:
-    columns = [as_labels(y_true, "y_true"), as_table(y_score, "y_score")]
-    (truth, scores), sampling, _ = reported(gather(columns, **options))
-    return truth, scores, sampling
+class RankingOptions(SummaryOptions, ScoreMeaning, total=False):
+    pass
 
 
-def _is_binary(truth: Column, scores: Column, positive: Label, average: str | None = None) -> bool:
+class ScoreRowOptions(RowOptions, ScoreMeaning, total=False):
+    pass
+
+
+class ScoreOptions(LabelOptions, ScoreMeaning, total=False):
+    pass
+
+
+def _is_binary(rows: CalledRows, average: str | None = None) -> bool:
     kind = kind_of(
-        truth, [], [scores], positive=positive, classes=None, average=average, policy=Policy.METRIC
+        rows.truth,
+        [],
+        [rows.answers],
+        positive=rows.positive,
+        classes=None,
+        average=average,
+        policy=Policy.METRIC,
     )
     return kind == "binary"
 
 
-def _scored(truth: Column, scores: Column, sampling: Sampling, positive: Label, classes: Values) -> _Scored:
-    marks = mark_positives(as_column(truth, "y_true"), (), positive, declared_classes(classes))
-    values = as_numbers(as_column(scores, "y_score"))
-    return _Scored(marks.flags[0], values, sampling, (marks.positive, marks.negative), scores)
+def _scored(rows: CalledRows) -> _Scored:
+    marks = mark_positives(as_column(rows.truth, "y_true"), (), rows.positive, rows.classes)
+    values = as_numbers(as_column(rows.answers, "y_score"))
+    return _Scored(marks.flags[0], values, rows.sampling, (marks.positive, marks.negative), rows.answers)
+
+
+def _matrix(rows: CalledRows, unaveraged_metric: str | None = None) -> ScoreMatrix:
+    refuse_positive(rows.positive)
+    matrix = rank_classes(rows.truth, rows.answers, rows.sampling, rows.classes)
+    check_background(rows, matrix.naming, unaveraged_metric)
+    return matrix
 
 
 @overload
 def ranking(
-    y_true: Values, y_score: Values, *, positive: Label = None, **options: Unpack[SummaryOptions]
+    y_true: Values, y_score: Values, *, positive: Label = None, **options: Unpack[RankingOptions]
 ) -> Ranking | Any: ...
 @overload
 def ranking(
@@ -82,11 +115,11 @@ def ranking(
     *,
     classes: Values,
     positive: None = None,
-    **options: Unpack[SummaryOptions],
+    **options: Unpack[RankingOptions],
 ) -> ClassRanking | Any: ...
 @overload
 def ranking(
-    y_true: Values, y_score: Values, *, classes: Values, positive: Label, **options: Unpack[SummaryOptions]
+    y_true: Values, y_score: Values, *, classes: Values, positive: Label, **options: Unpack[RankingOptions]
 ) -> Ranking: ...
 def ranking(
     y_true: Values,
@@ -98,25 +131,35 @@ def ranking(
     counts: Values = None,
     cluster: Values = None,
     missing: Missing = "error",
+    **meaning: Unpack[ScoreMeaning],
 ) -> Ranking | ClassRanking:
     """Sort the rows by score, once, for any number of metrics, curves and thresholds.
 
-    One score for each row gives a `Ranking`, and a column for each class a `ClassRanking`.
+    One score for each row gives a `Ranking`, and a column for each class a `ClassRanking`. `score_type`,
+    `ignore` and the like mean what they do in `evaluate`, and a confidence needs `y_pred=`.
 
     >>> ranking([1, 0, 1, 0], [0.9, 0.6, 0.4, 0.1]).pr_curve().precision.round(2)
     array([1.  , 0.5 , 0.67, 0.5 ])
     """
-    truth, scores, sampling = _rows(
-        y_true, y_score, weights=weights, counts=counts, cluster=cluster, missing=missing
+    rows = called_rows(
+        y_true,
+        y_score,
+        True,
+        positive=positive,
+        classes=classes,
+        weights=weights,
+        counts=counts,
+        cluster=cluster,
+        missing=missing,
+        **meaning,
     )
-    if _is_binary(truth, scores, positive):
-        return holding(Ranking, _scored(truth, scores, sampling, positive, classes).table().detached())
-    refuse_positive(positive)
-    return holding(ClassRanking, rank_classes(truth, scores, sampling, declared_classes(classes)).detached())
+    if _is_binary(rows):
+        return holding(Ranking, _scored(rows).table().detached(), None, rows.set_aside)
+    return holding(ClassRanking, _matrix(rows).detached(), None, rows.set_aside)
 
 
 def _require_probabilities(name: str, rows: _Scored) -> None:
-    if where := outside_unit_range(rows.column, rows.scores):
+    if where := why_no_probabilities(rows.column, rows.scores, rows.score_type):
         raise not_probabilities(name, where)
 
 
@@ -131,34 +174,48 @@ def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
         return score_value(metric, rows.table().spans())
     # Each row stands as a block of its own.
     masses = np.stack([truth, 1 - truth])
-    return score_value(metric, Spans(scores, masses if sampling.masses is None else masses * sampling.masses))
+    return score_value(
+        metric,
+        Spans(
+            scores,
+            masses if sampling.masses is None else masses * sampling.masses,
+            score_type=rows.score_type,
+        ),
+    )
 
 
-def _measure(
-    metric: Metric,
-    y_true: Values,
-    y_score: Values,
-    *,
-    positive: Label = None,
-    classes: Values = None,
-    average: Average | None = None,
-    **options: Unpack[SummaryOptions],
-) -> float:
-    truth, scores, sampling = _rows(y_true, y_score, **options)
-    if isinstance(metric, ScoreMetric) and _is_binary(truth, scores, positive, average):
-        return _binary_value(metric, _scored(truth, scores, sampling, positive, classes))
-    refuse_both(positive, average)
-    refuse_positive(positive)
+def _measure(metric: Metric, y_true: Values, y_score: Values, **options: Unpack[ScoreOptions]) -> float:
+    average = options.pop("average", None)
+    return _value(metric, called_rows(y_true, y_score, True, **options), average)  # type: ignore[misc]  # average is gone
+
+
+def _value(metric: Metric, rows: CalledRows, average: Average | None) -> float:
+    if isinstance(metric, ScoreMetric) and _is_binary(rows, average):
+        try:
+            return _binary_value(metric, _scored(rows))
+        except UnnamedPositiveError as error:
+            raise InputError(
+                f"{error} In scikit-learn's make_scorer, write pos_label= in its place: that also picks the "
+                "class whose scores are passed."
+            ) from None
+    if rows.answers.meaning.score_type is ScoreType.CONFIDENCE:
+        raise InputError(
+            f"A confidence is one score for each row, and here {metric.name} needs a score for each class."
+            + f" Leave {option('average')} out." * isinstance(metric, ScoreMetric)
+        )
+    refuse_both(rows.positive, average)
+    refuse_positive(rows.positive)
     if (
         average is None
-        and scores.values.shape[1:] == (2,)
-        and not is_multilabel(truth)
+        and rows.answers.values.shape[1:] == (2,)
+        and not is_multilabel(rows.truth)
         and is_averaged(metric, multilabel=False)
     ):
         # Two columns are most often a binary model's probabilities, passed whole. This says which to pass.
-        as_column(scores, "y_score")
-    matrix = rank_classes(truth, scores, sampling, declared_classes(classes))
-    return matrix_value(matrix, metric, average, average_hint(), scores)
+        as_column(rows.answers, "y_score")
+    reads_rows = isinstance(metric, class_scores.RowMetric) or (average is None and metric.of_probabilities)
+    matrix = _matrix(rows, metric.name if reads_rows else None)
+    return matrix_value(matrix, metric, average, average_hint(), rows.answers)
 
 
 class ScoreFunction(Protocol):
@@ -175,6 +232,9 @@ class ScoreFunction(Protocol):
         weights: Values = None,
         counts: Values = None,
         missing: Missing = "error",
+        pos_label: Label = None,
+        sample_weight: Values = None,
+        **meaning: Unpack[ScoreMeaning],
     ) -> float: ...
 
 
@@ -189,26 +249,33 @@ def _function(metric: ScoreMetric) -> ScoreFunction:
         weights: Values = None,
         counts: Values = None,
         missing: Missing = "error",
+        pos_label: Label = None,
+        sample_weight: Values = None,
+        **meaning: Unpack[ScoreMeaning],
     ) -> float:
         if (
             isinstance(metric, ranks.SweptMetric)
-            and positive is classes is average is weights is counts is None
+            and positive is classes is average is weights is counts is pos_label is sample_weight is None
+            and not meaning
             and missing == "error"
             and (sums := kernels.sweep_short(y_true, y_score))
             and sums[0] + sums[1]  # both classes occur
         ):
             return metric.of_sweeps([sums])
-        return _measure(
-            metric,
+        rows = called_rows(
             y_true,
             y_score,
+            True,
             positive=positive,
             classes=classes,
-            average=average,
             weights=weights,
             counts=counts,
             missing=missing,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+            **meaning,
         )
+        return _value(metric, rows, average)
 
     # These let the function pickle, and show its own name in help().
     measure.__name__ = measure.__qualname__ = metric.name
@@ -234,7 +301,7 @@ def partial_auc(
     *,
     max_fpr: float,
     standardized: bool = False,
-    **options: Unpack[LabelOptions],
+    **options: Unpack[ScoreOptions],
 ) -> float:
     """The area under the ROC curve up to `max_fpr`. Standardized, guessing scores 0.5 and perfect 1."""
     metric = ranks.partial_auc.given(max_fpr)
@@ -243,7 +310,7 @@ def partial_auc(
 
 
 def recall_at_specificity(
-    y_true: Values, y_score: Values, *, specificity: float, **options: Unpack[LabelOptions]
+    y_true: Values, y_score: Values, *, specificity: float, **options: Unpack[ScoreOptions]
 ) -> float:
     """The recall where the ROC curve has this specificity. Tied scores earn their expected credit."""
     return _measure(ranks.recall_at_specificity.given(specificity), y_true, y_score, **options)
@@ -255,22 +322,26 @@ def net_benefit(
     *,
     threshold: float,
     positive: Label = None,
-    **options: Unpack[RowOptions],
+    pos_label: Label = None,
+    **options: Unpack[ScoreRowOptions],
 ) -> float:
     """True positives per row at a threshold of risk, less false positives weighted by its odds."""
-    metric, classes = count_metrics.net_benefit.given(threshold), options.pop("classes", None)
-    rows = _scored(*_rows(y_true, y_score, **cast(SummaryOptions, options)), positive, classes)
+    rows = _scored(called_rows(y_true, y_score, True, positive=positive, pos_label=pos_label, **options))
+    risk = threshold
+    if rows.score_type is ScoreType.LOGIT:
+        risk = float(rows.score_type.probabilities(np.array(check_number("threshold", threshold))))
+    metric = count_metrics.net_benefit.given(risk)
     _require_probabilities(metric.name, rows)
-    called = (rows.scores >= cutoff(threshold, rows.scores.dtype)).view(np.uint8)
+    called = reaches(rows.scores, threshold, rows.score_type).view(np.uint8)
     return count_value(metric, tally_flags(rows.truth, called, rows.sampling, rows.labels).cells)
 
 
-def roc_auc_ovo(y_true: Values, y_score: Values, **options: Unpack[RowOptions]) -> float:
+def roc_auc_ovo(y_true: Values, y_score: Values, **options: Unpack[ScoreRowOptions]) -> float:
     """The mean ROC AUC over all pairs of classes (Hand and Till), from a column of scores for each class."""
     return _measure(class_scores.roc_auc_ovo, y_true, y_score, **options)
 
 
-def top_k_accuracy(y_true: Values, y_score: Values, *, k: int, **options: Unpack[RowOptions]) -> float:
+def top_k_accuracy(y_true: Values, y_score: Values, *, k: int, **options: Unpack[ScoreRowOptions]) -> float:
     """The share of rows whose true class is among the `k` highest scores. A tie earns its expected credit.
 
     >>> top_k_accuracy([0, 1, 2], [[0.6, 0.3, 0.1], [0.5, 0.3, 0.2], [0.4, 0.3, 0.3]], k=2)

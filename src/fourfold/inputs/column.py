@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
+from fourfold.inputs.meaning import PLAIN, Meaning
 from fourfold.kernels.counting import STREAM_ROWS
 from fourfold.kernels.threads import run_chunks
 
@@ -49,6 +50,8 @@ class Column(NamedTuple):
     scale: Sequence[Label] | None = None
     # True for the rows of a join that only the other table has. `values` holds a stand-in there.
     lacking: Array | None = None
+    # What the user said of it, once that has been applied: the truth's background, and the scores' type.
+    meaning: Meaning = PLAIN
 
     def value(self, row: int) -> Any:
         """The entry at a row, as a plain Python value."""

@@ -10,6 +10,7 @@ import numpy as np
 from fourfold.arrays import Array, Values
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
+from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.precision import rounded_to
 
 
@@ -60,6 +61,20 @@ def outside_unit_range(column: Column, scores: Array) -> str | None:
         return None
     at = np.unravel_index(((scores < 0) | (scores > 1)).argmax(), scores.shape)
     return f"{column.name} has {shown(scores[at].item())} at {column.place(int(at[0]))}"
+
+
+def why_no_probabilities(column: Column, scores: Array, score_type: ScoreType) -> str | None:
+    """As `outside_unit_range`, where a stated type settles it."""
+    return (
+        outside_unit_range(column, scores)
+        if score_type is ScoreType.UNSTATED
+        else score_type.why_no_probabilities()
+    )
+
+
+def reaches(scores: Array, threshold: object, score_type: ScoreType) -> Array:
+    """Marks the scores that are positive at a threshold in the user's units."""
+    return scores >= cutoff(score_type.turned(check_number("threshold", threshold)), scores.dtype)
 
 
 def not_probabilities(metric: str, where: str) -> InputError:

@@ -7,10 +7,12 @@ from enum import Enum, auto
 from typing import Literal, TypeAlias
 
 from fourfold.arrays import Label
+from fourfold.errors import InputError, option
 from fourfold.inputs.classes import has_many_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.label_sets import is_multilabel
 from fourfold.inputs.labels import first_labels
+from fourfold.inputs.meaning import ScoreType
 
 ProblemKind: TypeAlias = Literal["binary", "multiclass", "multilabel"]
 
@@ -46,8 +48,18 @@ def kind_of(
     policy: Policy,
 ) -> ProblemKind:
     """`predicted` and `scores` hold a column for each model that has one."""
+    if predicted:
+        # A confidence in predicted labels says nothing of how many classes there are.
+        scores = [column for column in scores if column.meaning.score_type is not ScoreType.CONFIDENCE]
     if is_multilabel(truth) or any(is_multilabel(truth, column) for column in predicted):
         return "multilabel"
+    if truth.meaning.background is not None:
+        if positive is not None:
+            raise InputError(
+                f"{option('positive')} picks one class, and {option('background')} averages over all but one. "
+                "Leave one out."
+            )
+        return "multiclass"
     if average is not None and policy is not Policy.REPORT:
         return "multiclass"
     if positive is not None or (scores and all(column.values.ndim == 1 for column in scores)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -27,6 +27,16 @@ class GatheredRows(NamedTuple):
     dropped: int  # rows left out because a value was missing
 
 
+class GatherOptions(TypedDict, total=False):
+    weights: Values
+    counts: Values
+    cluster: Values
+    missing: Missing
+    optional: Sequence[Column]
+    may_be_empty: bool
+    answers: Sequence[Column]
+
+
 def gather(
     required: Sequence[Column],
     *,
@@ -37,8 +47,9 @@ def gather(
     optional: Sequence[Column] = (),
     may_be_empty: bool = False,
     answers: Sequence[Column] = (),
+    ignored: Array | None = None,
 ) -> GatheredRows:
-    """Check that columns line up and are complete, and remove the rows that weigh nothing.
+    """Check that columns line up and are complete, and remove the rows that weigh nothing or are `ignored`.
 
     `answers` are those of `required` whose gaps the caller could count as invalid answers.
     """
@@ -46,7 +57,7 @@ def gather(
     columns = [*required, *optional]
     if may_be_empty and not len(columns[0].values) and not any(len(column.values) for column in columns):
         return GatheredRows(columns, Sampling(0), 0)
-    if weights is counts is cluster is None:
+    if weights is counts is cluster is ignored is None:
         # The usual input, for which the steps below would cost more than a small sort.
         _check_alignment(columns)
         if not any(column.missing() is not None for column in required):
@@ -56,7 +67,7 @@ def gather(
     _check_alignment([*columns, *design.values()])
 
     # A row of weight zero is as good as deleted, so nothing else in it is checked.
-    weightless = None
+    weightless = ignored if ignored is not None and ignored.any() else None
     for name in sorted(design.keys() - {"cluster"}):
         design[name], zeros = _checked_amounts(design[name], whole=name == "counts")
         weightless = _either(weightless, zeros)

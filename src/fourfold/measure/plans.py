@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from fourfold.arrays import Label
 from fourfold.errors import InputError, option, shown
+from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import check_number
 from fourfold.measure.selection import OwnMetric, Selection, select
 from fourfold.metrics import classes as formulas
@@ -17,14 +20,14 @@ from fourfold.metrics.classes import WholeMetric
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.names import parse_name
 from fourfold.metrics.queries import QUERY_METRICS, FbetaAtK
+from fourfold.metrics.top_label import TOP_LABEL_METRICS, TopLabelMetric, answer_rate
 from fourfold.options import Options
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.tally import Naming
 from fourfold.summaries.merging import Labels
-from fourfold.wording import notes
+from fourfold.wording import meaning_notes, notes
 from fourfold.wording.notes import Note
 
-DEFAULT_THRESHOLD = 0.5
 DEFAULT_K = 10
 
 
@@ -38,13 +41,15 @@ class Plan(NamedTuple):
     selection: Selection
     notes: Sequence[Note]  # on what was left out, and how the input was read
     has_predictions: bool = True  # predicted labels, or scores with a threshold
-    threshold: float | None = None
+    threshold: float | None = None  # in the user's units
+    score_type: ScoreType = ScoreType.UNSTATED
     # Of two classes
     labels: Labels = (None, None)
     tuned_on: Tally | None = None
     # Of many
     classes: Sequence[Label] = ()
     average: str = ""
+    label_thresholds: Sequence[float] = ()  # for each class, where they were given one by one
     ties: int = 0  # the rows whose prediction is one of several classes that share the top score
     assumes_columns: bool = False  # the classes of the score columns are in doubt
 
@@ -54,11 +59,30 @@ def refuse_threshold(threshold: object, because: str) -> None:
         raise InputError(f"{option('threshold')} does not apply here: {because}. Leave it out.")
 
 
-def threshold_for(given: float | TunedThreshold | None, outside: str | None) -> float | None:
+def threshold_for(
+    given: float | TunedThreshold | None, outside: str | None, score_type: ScoreType
+) -> float | None:
     """For scores alone. `outside` says where they leave [0, 1], if they do."""
     if given is None:
-        return DEFAULT_THRESHOLD if outside is None else None
+        return score_type.default_threshold if outside is None else None
     return given.threshold if isinstance(given, TunedThreshold) else check_number("threshold", given)
+
+
+def _select(
+    known: Mapping[str, Metric], unavailable: dict[str, str], options: Options, **defaults: object
+) -> Selection:
+    """`answer_rates.py` adds the answer rate, which is of other rows."""
+    name = answer_rate.name
+    if name in known and options.abstain is None:
+        unavailable = unavailable | {
+            name: f"it needs the predictions that mean no answer, as {option('abstain')}"
+        }
+    found = select(known, unavailable, options, **defaults)
+    return found._replace(
+        metrics={each: metric for each, metric in found.metrics.items() if each != name},
+        main=[each for each in found.main if each != name],
+        bootstrapped=[each for each in found.bootstrapped if each != name],
+    )
 
 
 def binary_plan(
@@ -69,40 +93,48 @@ def binary_plan(
     has_labels: bool,
     has_scores: bool,
     outside: str | None = None,
+    score_type: ScoreType = ScoreType.UNSTATED,
 ) -> Plan:
     options.refuse(["average"], "a binary report has one positive class")
     if given is not None and has_labels:
         raise InputError(
             f"{option('threshold')} applies to scores, but the predicted labels are given. Omit one."
         )
-    threshold = None if has_labels else threshold_for(given, outside)
+    threshold = None if has_labels else threshold_for(given, outside, score_type)
+    risk = None if threshold is None else float(score_type.probabilities(np.array(threshold, float)))
     has_predictions, unavailable = has_labels or threshold is not None, {}
     for name, metric in BINARY_METRICS.items():
         if not has_scores and (metric.of_scores or metric.of_probabilities):
             unavailable[name] = f"it needs scores, as {option('y_score')}"
         elif outside and metric.of_probabilities:
             unavailable[name] = f"it needs probabilities in [0, 1], but {outside}"
-        elif metric.parameter is counts.THRESHOLD and (threshold is None or not 0 <= threshold < 1):
+        elif metric.parameter is counts.THRESHOLD and (risk is None or not 0 <= risk < 1):
             unavailable[name] = f"it needs scores alone, and a {option('threshold')} from 0 to below 1"
         elif not has_predictions and not metric.of_scores and metric.of_model:
             unavailable[name] = (
                 f"the scores are not probabilities, so there is no default threshold. Give {option('threshold')}"
             )
-    selection = select(BINARY_METRICS, unavailable, options, threshold=threshold)
+    selection = _select(METRICS_BY_KIND["binary"], unavailable, options, threshold=risk)
     return Plan(
         "binary",
         selection,
-        _left_out(selection, has_predictions, outside, is_binary=True),
+        _left_out(selection, has_predictions, outside, score_type, is_binary=True),
         has_predictions,
         threshold,
+        score_type,
         labels,
         tuned_on=given.table if isinstance(given, TunedThreshold) else None,
     )
 
 
 def _left_out(
-    selection: Selection, has_predictions: bool, outside: str | None, is_binary: bool
+    selection: Selection, has_predictions: bool, outside: str | None, score_type: ScoreType, is_binary: bool
 ) -> list[Note]:
+    if score_type is ScoreType.CONFIDENCE and is_binary:
+        return [meaning_notes.right_against_wrong()]
+    if score_type.is_marker:
+        note = meaning_notes.marker_without_threshold(score_type.value)
+        return [] if selection.asked or has_predictions else [note]
     found = [] if has_predictions else [notes.no_threshold(is_binary)]
     found += [notes.not_probabilities(is_binary, outside)] if outside else []
     return [] if selection.asked else found
@@ -117,13 +149,18 @@ def class_plan(
     has_scores: bool,
     outside: str | None = None,
     has_predictions: bool = True,
+    score_type: ScoreType = ScoreType.UNSTATED,
 ) -> Plan:
     """`average` is a summary's own, and `outside` says why the scores are not probabilities, if so."""
     known, unavailable = METRICS_BY_KIND[kind], {}
+    if kind == "multiclass" and score_type is not ScoreType.UNSTATED:
+        # A report of scores with no stated type keeps the metrics that it was released with.
+        known = known | {metric.name: metric.variant(by_default=True) for metric in TOP_LABEL_METRICS}
     choices = formulas.AVERAGES if kind == "multiclass" else formulas.LABEL_AVERAGES
     average = formulas.check_average(options.average or average or "macro", choices)
     for name, metric in known.items():
-        if metric.of_scores and not has_scores:
+        has_own = score_type is ScoreType.CONFIDENCE and isinstance(metric, TopLabelMetric)
+        if metric.of_scores and not (has_scores or has_own):
             unavailable[name] = f"it needs a score for each class, as {option('y_score')}"
         elif outside and metric.of_probabilities:
             unavailable[name] = f"it needs probabilities, but {outside}"
@@ -131,14 +168,26 @@ def class_plan(
             unavailable[name] = f"the scores are not probabilities, so it needs a {option('threshold')}"
         elif isinstance(metric, WholeMetric) and metric.ordinal and (reason := naming.why_unordered()):
             unavailable[name] = reason
-    selection = select(known, unavailable, options)
-    left_out = _left_out(selection, has_predictions, outside, is_binary=False)
-    return Plan(kind, selection, left_out, has_predictions, classes=naming.classes, average=average)
+    selection = _select(known, unavailable, options)
+    left_out = _left_out(selection, has_predictions, outside, score_type, is_binary=False)
+    if naming.background:
+        left_out.append(meaning_notes.background(naming.background))
+    if options.background is not None and options.meaning.background not in naming.background:
+        left_out.append(meaning_notes.absent_background(options.background, naming.classes))
+    return Plan(
+        kind,
+        selection,
+        left_out,
+        has_predictions,
+        score_type=score_type,
+        classes=naming.classes,
+        average=average,
+    )
 
 
 def query_plan(options: Options, no_positions: str | None, graded: bool) -> Plan:
     """`no_positions` says why the rows have no definite places in their lists, if so."""
-    options.refuse(["threshold", "average"], "queries are judged by the order of their rows")
+    options.refuse(["threshold", "average", "background"], "queries are judged by the order of their rows")
     if options.interval in ("delong", "exact"):
         raise InputError(
             f"{option('interval', options.interval)} does not apply to queries. Use auto or bootstrap."
@@ -169,7 +218,7 @@ def lone_metric(name: str, options: Options) -> Metric:
         return next(iter(query_plan(options, None, graded=False).selection.metrics.values()))
     # Where kinds share a name, the binary metric stands for it.
     known = {each: metric for named in reversed(METRICS_BY_KIND.values()) for each, metric in named.items()}
-    threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
+    threshold = ScoreType.PROBABILITY.default_threshold if options.threshold is None else options.threshold
     metric, *added = select(known, {}, options, threshold=threshold).metrics.values()
     options.refuse([each.parameter.name for each in added if each.parameter], f"{name} does not take it")
     return metric

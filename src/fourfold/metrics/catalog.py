@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from fourfold.metrics import class_scores, classes, counts, probabilities, ranks
+from fourfold.metrics import class_scores, classes, counts, probabilities, ranks, top_label
 from fourfold.metrics.counts import COUNT_METRICS
 from fourfold.metrics.metric import Family, Metric
 from fourfold.metrics.queries import QUERY_METRICS
@@ -33,7 +33,7 @@ def _averaged(
 _COUNTED = _averaged(counts.precision, counts.recall, counts.f1, counts.fbeta, counts.jaccard)
 _RANKED = _averaged(ranks.roc_auc, family=Family.MEAN_AUC) | _averaged(ranks.average_precision)
 METRICS_BY_KIND: dict[Kind, dict[str, Metric]] = {
-    "binary": BINARY_METRICS,
+    "binary": BINARY_METRICS | _named(top_label.answer_rate),
     "multiclass": {
         "accuracy": classes.WHOLE_METRICS["accuracy"],
         **_COUNTED,
@@ -41,7 +41,7 @@ METRICS_BY_KIND: dict[Kind, dict[str, Metric]] = {
         **classes.WHOLE_METRICS,
         **_RANKED,
         **_named(class_scores.roc_auc_ovo, class_scores.log_loss, class_scores.brier),
-        **_named(class_scores.top_k_accuracy),
+        **_named(class_scores.top_k_accuracy, *top_label.TOP_LABEL_METRICS, top_label.answer_rate),
     },
     "multilabel": {
         **classes.WHOLE_LABEL_METRICS,

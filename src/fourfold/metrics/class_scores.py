@@ -6,6 +6,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.groups import dot
+from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics import probabilities, ranks
 from fourfold.metrics.classes import whole_metric
 from fourfold.metrics.metric import Family, Metric, Parameter
@@ -17,7 +18,7 @@ class RowMetric(Metric):
     family = Family.BOUNDED
     of_scores = main = True
 
-    def of_rows(self, truth: Array, scores: Array) -> Array:
+    def of_rows(self, truth: Array, scores: Array, score_type: ScoreType) -> Array:
         """From each row's class, as an index among the columns."""
         raise NotImplementedError
 
@@ -36,9 +37,9 @@ class RowLogLoss(RowMetric):
     family, infinite_when = Family.MEAN_LOSS, probabilities.log_loss.infinite_when
     of_probabilities = True
 
-    def of_rows(self, truth: Array, scores: Array) -> Array:
+    def of_rows(self, truth: Array, scores: Array, score_type: ScoreType) -> Array:
         with np.errstate(divide="ignore"):
-            return probabilities.log_loss.losses(_own(truth, scores))[0] + 0.0
+            return probabilities.log_loss.losses_of(_own(truth, scores), score_type)[0] + 0.0
 
     def no_skill(self, prevalences: Array) -> Array:
         return dot(prevalences, -np.log(np.where(prevalences > 0, prevalences, 1))) + 0.0
@@ -55,8 +56,8 @@ class RowBrier(RowMetric):
     bounds, better = (0.0, 2.0), probabilities.brier.better
     of_probabilities = True
 
-    def of_rows(self, truth: Array, scores: Array) -> Array:
-        gaps = scores.astype(np.float64)
+    def of_rows(self, truth: Array, scores: Array, score_type: ScoreType = ScoreType.UNSTATED) -> Array:
+        gaps = np.array(score_type.probabilities(scores))
         gaps[np.arange(len(truth)), truth] -= 1
         return np.einsum("ij,ij->i", gaps, gaps) * _brier_scale(scores.shape[1])
 
@@ -69,7 +70,7 @@ class TopKAccuracy(RowMetric):
     meaning = "The share of rows whose true class is among the k highest scores."
     parameter = Parameter("k", 1, 10**9, whole=True, example="5")
 
-    def of_rows(self, truth: Array, scores: Array) -> Array:
+    def of_rows(self, truth: Array, scores: Array, score_type: ScoreType) -> Array:
         """The chance that the true class is among the top k when ties are broken at random."""
         own = np.take_along_axis(scores, truth[:, None], axis=1)
         above, tied = np.count_nonzero(scores > own, axis=1), np.count_nonzero(scores == own, axis=1)

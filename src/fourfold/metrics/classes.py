@@ -69,12 +69,13 @@ class Averaged(NamedTuple):
 class ClassTables:
     """TP, FP, FN and TN of each class against the rest. Leading axes run over groups."""
 
-    def __init__(self, cells: Array) -> None:
+    def __init__(self, cells: Array, averaged: Array | bool = True) -> None:
+        """`averaged` marks the classes that count in an average."""
         # Every class's table has the whole mass, so one power of two brings them all near 1.
         self.cells = cells * np.ldexp(
             1.0, np.minimum(-np.frexp(cells[..., :1, :].sum(-1, keepdims=True))[1], 1000)
         )
-        self.occurring, self.support = occurring(self.cells), support(self.cells)
+        self.occurring, self.support = occurring(self.cells) & averaged, support(self.cells)
 
     @cached_property
     def pooled(self) -> Array:

@@ -8,13 +8,14 @@ from typing import Self
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import NEGATIVES, POSITIVES
 from fourfold.metrics.metric import LOWER, NEITHER, Family
 from fourfold.metrics.spans import ScoreMetric, Span, SpanReader, Terms
 
 
-def _probabilities(span: Span) -> Array:
-    return span.scores.astype(np.float64, copy=False)
+def probabilities_of(span: Span) -> Array:
+    return span.score_type.probabilities(span.scores)
 
 
 class MeanLoss(ScoreMetric):
@@ -27,8 +28,15 @@ class MeanLoss(ScoreMetric):
         """The loss of a positive and of a negative row at each probability."""
         raise NotImplementedError
 
+    def losses_of_logits(self, logits: Array) -> tuple[Array, Array]:
+        return self.losses(ScoreType.LOGIT.probabilities(logits))
+
+    def losses_of(self, scores: Array, score_type: ScoreType) -> tuple[Array, Array]:
+        scores = scores.astype(np.float64, copy=False)
+        return self.losses_of_logits(scores) if score_type is ScoreType.LOGIT else self.losses(scores)
+
     def _losses(self, span: Span) -> tuple[Array, Array]:
-        of_positive, of_negative = self.losses(span.once(_probabilities))
+        of_positive, of_negative = self.losses_of(span.scores, span.score_type)
         # An infinite loss counts only where some row incurs it.
         if np.isinf(of_positive.max() + of_negative.max()):
             return np.where(span.positives > 0, of_positive, 0), np.where(span.negatives > 0, of_negative, 0)
@@ -63,6 +71,10 @@ class LogLoss(MeanLoss):
     def losses(self, probabilities: Array) -> tuple[Array, Array]:
         return -np.log(probabilities), -np.log1p(-probabilities)
 
+    def losses_of_logits(self, logits: Array) -> tuple[Array, Array]:
+        # A logit of 40 is a probability of 1 to a float, and still has a finite loss.
+        return np.logaddexp(0, -logits), np.logaddexp(0, logits)
+
 
 class Brier(MeanLoss):
     name = "brier"
@@ -89,7 +101,7 @@ def find_bins(scores: Array, edges: Array) -> Array:
 
 
 def bin_sizes(span: Span, edges: Array) -> Array:
-    """How many blocks each bin has, group after group, from the highest bin down."""
+    """How many blocks each bin has, group after group, from the highest bin down. `edges` are scores."""
     if span.groups.shape:
         bins = span.groups.flat(len(edges) - find_bins(span.scores, edges), len(edges) + 1)
         return np.bincount(bins, minlength=span.groups.count * (len(edges) + 1))
@@ -110,7 +122,7 @@ def bin_sums(span: Span, edges: Array, *amounts: Array, sizes: Array | None = No
 def bin_totals(span: Span, edges: Array, sizes: Array | None = None) -> Array:
     """Three rows: each bin's share of the mass, of positives, and of the positives that its scores expect."""
     mass = span.positives + span.negatives
-    sums = bin_sums(span, edges, mass, span.positives, mass * span.once(_probabilities), sizes=sizes)
+    sums = bin_sums(span, edges, mass, span.positives, mass * span.once(probabilities_of), sizes=sizes)
     return sums / span.whole[..., None]
 
 
@@ -123,7 +135,7 @@ class CalibrationError(ScoreMetric):
     EDGES = bin_edges(10)
 
     def _sizes(self, span: Span) -> Array:
-        return bin_sizes(span, self.EDGES)
+        return bin_sizes(span, span.score_type.at_probabilities(self.EDGES))
 
     def terms(self, span: Span) -> Terms:
         _, observed, expected = bin_totals(span, self.EDGES, span.once(self._sizes))
@@ -135,7 +147,7 @@ class CalibrationError(ScoreMetric):
     def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
         by_bin = np.where(terms.sum(axis=0) < 0, -1.0, 1.0) / span.whole
         signs = by_bin[::-1].T.reshape(-1).repeat(span.once(self._sizes))
-        of_negative = span.each(-self.combine(terms) / span.whole) - span.once(_probabilities) * signs
+        of_negative = span.each(-self.combine(terms) / span.whole) - span.once(probabilities_of) * signs
         return of_negative + signs, of_negative
 
     def no_skill(self, prevalence: Array) -> float:
@@ -143,7 +155,9 @@ class CalibrationError(ScoreMetric):
 
 
 def _logits(span: Span) -> Array:
-    probabilities = span.once(_probabilities)
+    if span.score_type is ScoreType.LOGIT:
+        return span.scores.astype(np.float64, copy=False)
+    probabilities = span.once(probabilities_of)
     return np.log(probabilities) - np.log1p(-probabilities)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups
+from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.metric import Metric
 
 T = TypeVar("T")
@@ -38,7 +39,9 @@ class Span:
         above: Sequence[float],
         totals: Sequence[float] | Array,
         groups: Groups = ONE_GROUP,
+        score_type: ScoreType = ScoreType.UNSTATED,
     ) -> None:
+        self.score_type = score_type
         self.number, self.scores, self.groups, self.each = number, scores, groups, groups.each
         self.scale: Array = np.ldexp(1.0, np.minimum(-np.frexp(totals[0] + totals[1])[1], 1000))
         self.positives, self.negatives = np.multiply(masses, self.each(self.scale), dtype=float)
@@ -86,8 +89,14 @@ class SpanReader(Protocol):
 class Spans:
     """A table in memory: scores, and a row of positive and a row of negative mass."""
 
-    def __init__(self, scores: Array, masses: Array, groups: Groups = ONE_GROUP) -> None:
-        self._scores, self._masses = scores, masses
+    def __init__(
+        self,
+        scores: Array,
+        masses: Array,
+        groups: Groups = ONE_GROUP,
+        score_type: ScoreType = ScoreType.UNSTATED,
+    ) -> None:
+        self._scores, self._masses, self._score_type = scores, masses, score_type
         self._above: list[Any]
         if groups is ONE_GROUP:
             sums = np.add.reduceat(masses, np.arange(0, len(scores), SPAN_BLOCKS), axis=1)
@@ -96,7 +105,11 @@ class Spans:
             self._above = [[0, 0], groups.total(masses)]
         self.totals = self._above[-1]
         # A short table keeps its span, so that a second pass reuses the work of the first.
-        self._only = Span(0, scores, masses, (0, 0), self.totals, groups) if len(self._above) == 2 else None
+        self._only = (
+            Span(0, scores, masses, (0, 0), self.totals, groups, score_type)
+            if len(self._above) == 2
+            else None
+        )
 
     @staticmethod
     def blocks(span: Span) -> slice:
@@ -111,7 +124,15 @@ class Spans:
 
     def _span(self, number: int) -> Span:
         part = slice(number * SPAN_BLOCKS, (number + 1) * SPAN_BLOCKS)
-        return Span(number, self._scores[part], self._masses[:, part], self._above[number], self.totals)
+        return Span(
+            number,
+            self._scores[part],
+            self._masses[:, part],
+            self._above[number],
+            self.totals,
+            ONE_GROUP,
+            self._score_type,
+        )
 
 
 class ScoreMetric(Metric):

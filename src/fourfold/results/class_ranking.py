@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from fourfold.arrays import Label
 from fourfold.errors import InputError, counted, listed, shown, warn_undefined
 from fourfold.inputs.column import Column
 from fourfold.inputs.numbers import not_probabilities
-from fourfold.metrics import class_scores, probabilities, ranks
+from fourfold.metrics import class_scores, probabilities, ranks, top_label
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
@@ -23,9 +23,9 @@ from fourfold.results.class_values import (
     warn_of_gaps,
 )
 from fourfold.results.confusion import ClassConfusion
-from fourfold.results.ranking import Ranking
-from fourfold.results.summary import BaseSummary, holding
-from fourfold.summaries.classes.answers import answers_at, top_answers
+from fourfold.results.ranking import Ranking, score_value
+from fourfold.results.summary import BaseSummary
+from fourfold.summaries.classes.answers import answers_at, confidence_table, top_answers
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices, why_not_probabilities
 
 # With one label to a row, these read the whole row, and not each class against the rest.
@@ -40,6 +40,12 @@ def matrix_value(
     matrix: ScoreMatrix, metric: Metric, average: str | None, fix: str, source: Column | None = None
 ) -> float:
     """A metric of many classes, with a warning where it meets 0/0. `fix` says how to give an average."""
+    if not matrix.multilabel and average is None and metric.name == top_label.calibration_error.name:
+        if where := why_not_probabilities(matrix, source, summed=True):
+            raise not_probabilities(metric.name, where)
+        rows, _ = top_answers(matrix)
+        table = confidence_table(rows.right, matrix.confidence_in(rows.predicted), matrix.sampling)
+        return score_value(top_label.calibration_error.binary, table.spans())
     if not matrix.multilabel:
         metric = OF_WHOLE_ROWS.get(metric.name, metric)
     if isinstance(metric, ScoreMetric):
@@ -62,7 +68,7 @@ def matrix_value(
         )
     if isinstance(metric, ScoreMetric) and average != "micro":
         values = matrix.class_values(metric)
-        left = np.isnan(values) & ((matrix.supports > 0) | (average == "macro"))
+        left = np.isnan(values) & ((matrix.supports > 0) | (average == "macro")) & matrix.naming.averaged
         return warn_of_gaps(metric.name, matrix.averaged(values, str(average)), matrix.classes, left)
     value = matrix.value(metric, str(average))
     if math.isnan(value):
@@ -89,7 +95,7 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
 
     def average(self, average: str) -> Self:
         """The same scores, whose metrics are "macro", "micro", "weighted" or "samples" averages."""
-        return holding(type(self), self._core, formulas.check_average(average, self._core.averages))
+        return self._like(type(self), self._core, formulas.check_average(average, self._core.averages))
 
     @property
     def classes(self) -> list[Label]:
@@ -105,11 +111,11 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
         """The confusion when each row is given its class of highest score; in a tie, the label that sorts first."""
         if self._core.multilabel:
             raise InputError("Rows may have several labels here, so use .at(threshold).")
-        return holding(ClassConfusion, top_answers(self._core)[0].tally(), self._average)
+        return self._like(ClassConfusion, top_answers(self._core)[0].tally(), self._average)
 
-    def at(self, threshold: float) -> ClassConfusion:
-        """The confusion when each row is given every label with `score >= threshold`."""
-        return holding(ClassConfusion, answers_at(self._core, threshold), self._average)
+    def at(self, threshold: float | Mapping[Label, float]) -> ClassConfusion:
+        """The confusion when each row is given every label with `score >= threshold`, or >= its own threshold."""
+        return self._like(ClassConfusion, answers_at(self._core, threshold), self._average)
 
     @property
     def roc_auc(self) -> float:
@@ -136,6 +142,11 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
         """The mean of the squared gaps between the probabilities and the outcome, summed over classes."""
         return self._value(probabilities.brier)
 
+    @property
+    def calibration_error(self) -> float:
+        """That of the top label's probability or, after `.average()`, the average of each class's own."""
+        return self._value(probabilities.calibration_error)
+
     def top_k_accuracy(self, k: int) -> float:
         """The share of rows whose true class is among the `k` highest scores. A tie earns its expected credit."""
         return self._value(class_scores.top_k_accuracy.given(k))
@@ -147,7 +158,7 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
         return matrix_value(matrix, metric, average, fix)
 
     def __getitem__(self, label: Label) -> Ranking:
-        return holding(Ranking, self._core.table(place_of(label, self._core.classes)).detached())
+        return self._like(Ranking, self._core.table(place_of(label, self._core.classes)).detached())
 
     def __iter__(self) -> Iterator[Label]:
         return iter(self._core.classes)
@@ -158,13 +169,13 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
     def __add__(self, other: ClassRanking) -> ClassRanking:
         if not isinstance(other, ClassRanking):
             return NotImplemented
-        return holding(type(self), merge_matrices([self._core, other._core]), self._average)
+        return self._with(other, type(self), merge_matrices([self._core, other._core]))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ClassRanking) or self.classes != other.classes:
             return False
         mine, theirs = self._core, other._core
-        return all(
+        return mine.score_type is theirs.score_type and all(
             np.array_equal(getattr(mine, part), getattr(theirs, part))
             for part in ("truth", "scores", "masses")
         )

@@ -83,5 +83,6 @@ def tally_value(tally: ClassTally, metric: Metric, average: str | None, fix: str
     left = np.isnan(formulas.class_values(metric, cells))
     # A class with no true rows weighs nothing in a weighted average anyway.
     counts_here = formulas.support(cells) > 0 if average == "weighted" else True
+    counts_here = counts_here if by_row else counts_here & tally.naming.averaged
     unearned = np.isnan(metric(cells)) & ~left & counts_here
     return warn_of_gaps(metric.name, value, None if by_row else tally.classes, left & counts_here, unearned)

@@ -17,11 +17,12 @@ from fourfold.metrics import counts
 from fourfold.metrics.counts import CELLS, FN, FP, TN, TP, CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.results.class_values import place_of, tally_value
-from fourfold.results.summary import BaseSummary, C, MetricAttribute, holding
+from fourfold.results.summary import BaseSummary, C, MetricAttribute
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.cores import merge_class_tallies, merge_cores
+from fourfold.summaries.set_aside import NOTHING
 
 MOST_MATRIX_CLASSES = 5_000
 
@@ -100,7 +101,7 @@ class Confusion(CountMetrics[Tally]):
         cells = [check_number(name, count, 0, math.inf, ends="[)") for name, count in typed]
         whole = all(count == int(count) for count in cells) and sum(cells) < 2**63
         self._core = Tally(np.array(cells, np.int64 if whole else float), round(sum(cells)))
-        self._average = None
+        self._average, self._set_aside = None, NOTHING
 
     @property
     def tp(self) -> float:
@@ -146,9 +147,9 @@ class Confusion(CountMetrics[Tally]):
         both = merge_cores([self._core, other._core])
         # Tables of the labels 1 and 0, and of 1 and -1, together have three classes.
         return (
-            holding(Confusion, both)
+            self._with(other, Confusion, both)
             if isinstance(both, Tally)
-            else cast(Confusion, holding(ClassConfusion, both))
+            else cast(Confusion, self._with(other, ClassConfusion, both))
         )
 
     def __eq__(self, other: object) -> bool:
@@ -180,7 +181,7 @@ class ClassConfusion(CountMetrics[ClassTally]):
 
     def average(self, average: str) -> Self:
         """The same table, whose metrics are "macro", "micro", "weighted" or "samples" averages."""
-        return holding(type(self), self._core, formulas.check_average(average, self._core.averages))
+        return self._like(type(self), self._core, formulas.check_average(average, self._core.averages))
 
     def _value(self, metric: Metric) -> float:
         label, name = self.classes[0], metric.name
@@ -261,7 +262,7 @@ class ClassConfusion(CountMetrics[ClassTally]):
         return self._core
 
     def __getitem__(self, label: Label) -> Confusion:
-        return holding(Confusion, self._core.table(place_of(label, self._core.classes)))
+        return self._like(Confusion, self._core.table(place_of(label, self._core.classes)))
 
     def __iter__(self) -> Iterator[Label]:
         return iter(self._core.classes)
@@ -272,7 +273,7 @@ class ClassConfusion(CountMetrics[ClassTally]):
     def __add__(self, other: ClassConfusion | Confusion) -> ClassConfusion:
         if not isinstance(other, ClassConfusion | Confusion):
             return NotImplemented
-        return holding(type(self), merge_class_tallies([self._core, other._core]), self._average)
+        return self._with(other, type(self), merge_class_tallies([self._core, other._core]))
 
     def __radd__(self, other: Confusion | int) -> ClassConfusion:
         return self + other if isinstance(other, Confusion) else super().__radd__(other)

@@ -24,7 +24,7 @@ from fourfold.metrics.curves import (
 )
 from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.results.confusion import Confusion
-from fourfold.results.summary import BaseSummary, MetricAttribute, holding
+from fourfold.results.summary import BaseSummary, MetricAttribute
 from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary import table_curves
 from fourfold.summaries.binary.score_merge import merge_tables
@@ -73,8 +73,8 @@ class Ranking(BaseSummary[ScoreTable]):
         return self._core.labels[0]
 
     def at(self, threshold: float) -> Confusion:
-        """The confusion table when `score >= threshold` means positive."""
-        return holding(Confusion, self._core.split(self._core.blocks_from(threshold)))
+        """The confusion table when `score >= threshold` means positive; for scores of the type "lower", `<=`."""
+        return self._like(Confusion, self._core.split(self._core.blocks_from(threshold)))
 
     def choose_threshold(
         self,
@@ -141,24 +141,24 @@ class Ranking(BaseSummary[ScoreTable]):
     def roc_curve(self, *, points: int | None = None) -> RocCurve:
         """False and true positive rates at each threshold."""
         thresholds, cells = self._cells(points, "roc_curve", counts.fpr, counts.recall)
-        return RocCurve(counts.fpr(cells), counts.recall(cells), with_top(thresholds))
+        return RocCurve(counts.fpr(cells), counts.recall(cells), self._shown(with_top(thresholds)))
 
     def det_curve(self, *, points: int | None = None) -> DetCurve:
         """False positive and false negative rates at each threshold."""
         thresholds, cells = self._cells(points, "det_curve", counts.fpr, counts.fnr)
-        return DetCurve(counts.fpr(cells), counts.fnr(cells), with_top(thresholds))
+        return DetCurve(counts.fpr(cells), counts.fnr(cells), self._shown(with_top(thresholds)))
 
     def pr_curve(self, *, points: int | None = None) -> PrCurve:
         """Precision and recall at each threshold."""
         thresholds, cells = self._cells(points, "pr_curve", counts.recall)
-        return PrCurve(counts.precision(cells[1:]), counts.recall(cells[1:]), thresholds)
+        return PrCurve(counts.precision(cells[1:]), counts.recall(cells[1:]), self._shown(thresholds))
 
     def gain_curve(self, *, points: int | None = None) -> GainCurve:
         """The share of rows called positive, the recall and the lift at each threshold."""
         thresholds, cells = self._cells(points, "gain_curve", counts.recall)
         called = cells[1:, 0] + cells[1:, 1]
         share, gain = called / called[-1], counts.recall(cells[1:])
-        return GainCurve(share, gain, gain / share, thresholds)
+        return GainCurve(share, gain, gain / share, self._shown(thresholds))
 
     def reliability_curve(
         self, bins: int = 10, *, strategy: Literal["uniform", "quantile"] = "uniform", level: float = 0.95
@@ -176,6 +176,10 @@ class Ranking(BaseSummary[ScoreTable]):
             np.arange(1, 100) / 100 if thresholds is None else as_numbers(as_column(thresholds, "thresholds"))
         )
         return table_curves.net_benefit(self._core, risks)
+
+    def _shown(self, thresholds: Array) -> Array:
+        """In the user's units."""
+        return self._core.score_type.turned(thresholds)
 
     def _cells(self, points: int | None, curve: str, *rates: CountMetric) -> tuple[Array, Array]:
         table = self._core
@@ -200,11 +204,12 @@ class Ranking(BaseSummary[ScoreTable]):
     def __add__(self, other: Ranking) -> Ranking:
         if not isinstance(other, Ranking):
             return NotImplemented
-        return holding(Ranking, merge_tables([self._core, other._core]))
+        return self._with(other, Ranking, merge_tables([self._core, other._core]))
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Ranking)
+            and self._core.score_type is other._core.score_type
             and np.array_equal(self._core.scores, other._core.scores)
             and np.array_equal(self._core.masses, other._core.masses)
         )

@@ -5,7 +5,10 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
+from fourfold.errors import InputError, option
+from fourfold.metrics import top_label
 from fourfold.metrics.metric import Metric
+from fourfold.summaries.set_aside import NOTHING, SetAside, of_merged_summaries
 
 if TYPE_CHECKING:
     from fourfold.summaries.bundle import Core
@@ -17,9 +20,25 @@ S = TypeVar("S", bound="BaseSummary[Core]")
 class BaseSummary(Generic[C]):
     """The public face of a core: a tally, table or matrix from `fourfold.summaries`."""
 
-    __slots__ = ("_average", "_core")
+    __slots__ = ("_average", "_core", "_set_aside")
     _core: C
     _average: str | None  # over classes
+    _set_aside: SetAside
+
+    @property
+    def answer_rate(self) -> float:
+        """The share of rows that were answered, where `abstain=` named the predictions that mean no answer."""
+        if (answers := self._set_aside.answers) is None:
+            raise InputError(f"answer_rate needs a summary that was built with {option('abstain')}.")
+        return answers.value(top_label.answer_rate, "")
+
+    def _like(self, kind: type[S], core: Core, average: str | None = None) -> S:
+        """Another summary of the same rows."""
+        return holding(kind, core, average, self._set_aside)
+
+    def _with(self, other: BaseSummary[Core], kind: type[S], core: Core) -> S:
+        """The summary of these rows and another's, around their merged core."""
+        return holding(kind, core, self._average, of_merged_summaries([self._set_aside, other._set_aside]))
 
     def _value(self, metric: Any) -> float:
         """A metric's value, with a warning if it is undefined."""
@@ -29,21 +48,21 @@ class BaseSummary(Generic[C]):
         """Write a file that `load()`, `merge()` and the commands read. It appears whole or not at all."""
         from fourfold.summaries.saved.files import save
 
-        save(self._core, self._average, path)
+        save(self._core, self._average, self._set_aside, path)
 
     def __radd__(self, other: int) -> Self:
         # sum() starts from 0.
         return self if other == 0 else NotImplemented
 
     def __reduce__(self) -> tuple[object, ...]:
-        return holding, (type(self), self._core, self._average)
+        return holding, (type(self), self._core, self._average, self._set_aside)
 
 
-# These three are functions because a public method would be a promise to users.
-def holding(kind: type[S], core: Core, average: str | None = None) -> S:
+# These are functions because a public method would be a promise to users.
+def holding(kind: type[S], core: Core, average: str | None = None, set_aside: SetAside = NOTHING) -> S:
     """A public summary of this class around a core."""
     summary = kind.__new__(kind)
-    summary._core, summary._average = core, average
+    summary._core, summary._average, summary._set_aside = core, average, set_aside
     return summary
 
 
@@ -53,6 +72,10 @@ def core_of(summary: BaseSummary[C]) -> C:
 
 def average_of(summary: BaseSummary[Core]) -> str | None:
     return summary._average
+
+
+def set_aside_of(summary: BaseSummary[Core]) -> SetAside:
+    return summary._set_aside
 
 
 class MetricAttribute:

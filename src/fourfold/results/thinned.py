@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold.arrays import Label
 from fourfold.errors import InputError, counted, listed, option, shown
-from fourfold.inputs.numbers import cutoff, not_probabilities
+from fourfold.inputs.numbers import check_number, cutoff, not_probabilities
 from fourfold.metrics.curves import DetCurve, GainCurve, NetBenefitCurve, PrCurve, ReliabilityCurve, RocCurve
 from fourfold.results.confusion import Confusion
 from fourfold.results.ranking import Ranking
@@ -35,11 +35,17 @@ class ThinnedRanking:
         filled = np.flatnonzero(sketch.masses.any(axis=0))
         # Each band stands at its own threshold, so the curves' points are exact at the thresholds shown.
         scores = np.array([max(self._cutoffs[band], sketch.grid.lowest) for band in filled], dtype)
-        self._bands = holding(Ranking, ScoreTable(scores, sketch.masses[:, filled], None, rows, labels))
+        self._bands = holding(
+            Ranking,
+            ScoreTable(
+                scores, sketch.masses[:, filled], None, rows, labels, score_type=sketch.grid.score_type
+            ),
+        )
 
     def at(self, threshold: float) -> Confusion:
         """The confusion table at a threshold of the curves, or at 0.01, 0.02 and so on for probabilities."""
-        least, grid = cutoff(threshold, self._core.dtype), self._sketch.grid
+        grid = self._sketch.grid
+        least = cutoff(grid.score_type.turned(check_number("threshold", threshold)), self._core.dtype)
         if least <= grid.lowest:
             least = self._cutoffs[-1]
         if least not in self._cutoffs:
@@ -95,7 +101,11 @@ class ThinnedRanking:
     def _require_probabilities(self, name: str) -> None:
         grid = self._sketch.grid
         if not grid.are_probabilities:
-            raise not_probabilities(name, f"the scores run from {grid.lowest:.4g} to {grid.highest:.4g}")
+            raise not_probabilities(
+                name,
+                grid.score_type.why_no_probabilities()
+                or f"the scores run from {grid.lowest:.4g} to {grid.highest:.4g}",
+            )
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(Ranking, name):

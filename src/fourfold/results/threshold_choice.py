@@ -34,7 +34,7 @@ class ThresholdChoice(LoggableResult):
 
     @property
     def threshold(self) -> float:
-        """The lowest score to call positive. NaN if the goal was not met."""
+        """The lowest score to call positive; of the type "lower", the highest. NaN if the goal was not met."""
         return self.closest_threshold if self.met else math.nan
 
     @property

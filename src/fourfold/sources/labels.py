@@ -16,6 +16,7 @@ import numpy as np
 from fourfold.arrays import Label
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
+from fourfold.inputs.meaning import PLAIN, Meaning
 from fourfold.sources.label_text import as_boolean, as_list, as_number, trimmed, unwrapped
 from fourfold.sources.levels import as_text, present, replace_levels, used_levels, with_levels
 from fourfold.sources.number_text import MISSING_WORDS
@@ -38,18 +39,24 @@ class Declared(NamedTuple):
     labels: frozenset[str] = frozenset()
     # Whether a prediction outside the classes is a wrong answer, even if it is such a word
     counts_any_answer: bool = False
+    # The true labels to ignore, likewise. They do not make the others text.
+    ignored: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, classes: Sequence[Label] | None, positive: Label, missing: str) -> Declared:
-        named = [*(classes or ()), *([] if positive is None else [positive])]
-        return cls(
-            frozenset(trimmed(as_text(label)).lower() for label in named), bool(classes) and missing != "drop"
-        )
+    def of(
+        cls, classes: Sequence[Label] | None, positive: Label, missing: str, meaning: Meaning = PLAIN
+    ) -> Declared:
+        def texts(labels: Sequence[Label]) -> frozenset[str]:
+            return frozenset(trimmed(as_text(label)).lower() for label in labels if label is not None)
+
+        named = [*(classes or ()), positive, *meaning.ignore, *meaning.abstain, meaning.background]
+        return cls(texts(named), bool(classes) and missing != "drop", texts(meaning.ignore))
 
 
 def missing_words(truth: Iterable[str], declared: Declared) -> set[str]:
     """The words, in lower case, that mark a missing label: none if the true labels are words themselves."""
     texts = [unwrapped(trimmed(text)) for text in truth]
+    texts = [text for text in texts if text.lower() not in declared.ignored]
     others = [text for text in texts if text.lower() not in MISSING_WORDS]
     words = {text.lower() for text in others if as_number(text) is None} - {"true", "false"}
     if not others or (words - {"yes", "no"} and not (len(others) < len(texts) and _lists([*others]))):
@@ -84,7 +91,7 @@ def clean_labels(columns: list[Column], fold_case: bool, declared: Declared) -> 
         cells[1:] = [_lists(other) or other for other in cells[1:]]
     texts = [_texts(column_cells) for column_cells in cells] or [[]]
     notes: list[str] = []
-    read = _typed_reading(texts[0])
+    read = _typed_reading([text for text in texts[0] if text.lower() not in declared.ignored])
     if read is None:
         read, notes = _text_reading(columns, texts, fold_case)
     cached = lru_cache(1 << 16)(read)

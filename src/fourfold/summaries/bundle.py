@@ -10,6 +10,7 @@ from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.merging import Labels
+from fourfold.summaries.set_aside import NOTHING, SetAside
 from fourfold.summaries.sketches.sketch import Sketch
 
 # What a public summary holds, and what a saved file does.
@@ -31,3 +32,6 @@ class Summaries(NamedTuple):
     # Of many classes on disk or on Spark, the largest ones keep a sketch each.
     ranking: ScoreTable | ScoreMatrix | SketchedRanking | dict[Label, SketchedRanking] | None = None
     average: str | None = None  # over classes
+    # Of many classes: the right answers against the wrong, by the confidence in them
+    top_label: ScoreTable | SketchedRanking | None = None
+    set_aside: SetAside = NOTHING

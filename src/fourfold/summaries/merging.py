@@ -11,6 +11,7 @@ from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_rows
+from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.rows import total_error, total_limit
 from fourfold.inputs.sampling import Sampling
 
@@ -33,6 +34,16 @@ def merged_labels(first: Labels, second: Labels) -> Labels:
         other_positive if positive is None else positive,
         other_negative if negative is None else negative,
     )
+
+
+def merged_score_type(types: Sequence[ScoreType]) -> ScoreType:
+    first, *others = dict.fromkeys(types)
+    if others:
+        raise InputError(
+            f"One summary has the score type {shown(first.value)} and another {shown(others[0].value)}. "
+            f"Build both with the same {option('score_type')}."
+        )
+    return first
 
 
 def check_total(masses: Sequence[Array]) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.errors import InputError, UnmetGoalWarning, joined, option, warn
+from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics import counts
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
@@ -29,6 +30,7 @@ class Choice(NamedTuple):
     table: Tally
     values: dict[str, float]  # of some metrics of the table
     notes: list[str]
+    score_type: ScoreType = ScoreType.UNSTATED
 
 
 def choose(cuts: Cuts, options: dict[str, Any]) -> Choice:
@@ -42,7 +44,7 @@ def choose(cuts: Cuts, options: dict[str, Any]) -> Choice:
     cut, shortfall = Search(cuts, goal).run()
     # The next score down decides how short the threshold can be printed.
     table, (above, _) = cuts.coarse(np.array([cut, min(cut + 1, cuts.blocks)]))
-    threshold = table.scores.item(above - 1) if cut else math.inf
+    threshold = table.score_type.turned(table.scores.item(above - 1) if cut else math.inf)
     text, tally = printed(threshold, table), cuts.tally(cut)
     notes = [_unmet(goal, shortfall, text)] if shortfall else []
     if shortfall:
@@ -61,6 +63,7 @@ def choose(cuts: Cuts, options: dict[str, Any]) -> Choice:
         table=tally,
         values=figures,
         notes=[*notes, *_cautions(goal, tally, shortfall is None, cuts.clustered), str(tuned_here())],
+        score_type=table.score_type,
     )
 
 
@@ -68,13 +71,14 @@ def printed(threshold: float, table: ScoreTable) -> str:
     """The threshold, cut to the fewest digits that call the same rows positive. Its whole part stays."""
     if isinstance(threshold, int) or math.isinf(threshold):
         return str(threshold)
-    from decimal import ROUND_FLOOR, Context, Decimal
+    from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
     # From the shortest text that gives this float back in its own dtype: float32 0.7, not 0.699999988.
     shortest, cut = Decimal(str(table.scores.dtype.type(threshold))), table.blocks_from(threshold)
     whole_digits = shortest.adjusted() + 1 if 1 <= abs(threshold) < 1e16 else 1
+    outward = ROUND_CEILING if table.score_type is ScoreType.LOWER else ROUND_FLOOR
     for digits in range(whole_digits, 18):
-        rounded = float(Context(digits, ROUND_FLOOR).create_decimal(shortest))
+        rounded = float(Context(digits, outward).create_decimal(shortest))
         if math.isfinite(rounded) and table.blocks_from(rounded) == cut:
             threshold = rounded
             break

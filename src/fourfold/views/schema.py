@@ -136,7 +136,9 @@ def _cells(cells: Cells | None) -> Json | None:
 
 def _details(report: Report, details: Details) -> Json:
     if isinstance(details, BinaryDetails):
-        return details._asdict() | {"confusion": _cells(details.confusion)}
+        found = details._asdict() | {"confusion": _cells(details.confusion)}
+        # Files give the type among the options, and only if it was stated.
+        return {name: value for name, value in found.items() if name != "score_type"}
     if isinstance(details, QueryDetails):
         return {"queries": details.queries, "skipped_queries": details.skipped, "k": details.k}
     data: Json = {
@@ -148,6 +150,7 @@ def _details(report: Report, details: Details) -> Json:
                 "support": row.support,
                 "confusion": _cells(row.confusion),
                 "metrics": _figures(row.estimates),
+                **({} if row.threshold is None else {"threshold": row.threshold}),
             }
             for row in details.per_class
         ],

@@ -10,6 +10,7 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.inputs.classes import true_labels
 from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.score_columns import column_classes, in_class_order, top_classes
 from fourfold.measure.columns import Inputs
 from fourfold.measure.distributed.job import Job, Totals
@@ -39,6 +40,7 @@ class ClassReader(NamedTuple):
     predicted: Array
     columns: Array | None  # each class's column of scores
     row_metrics: list[RowMetric]
+    score_type: ScoreType
 
     @classmethod
     def of(cls, number: int, sample: ClassAnswers, inputs: Inputs) -> ClassReader:
@@ -49,7 +51,15 @@ class ClassReader(NamedTuple):
             given = column_classes(scores, true_labels(inputs.truth, inputs.classes).found, inputs.classes)
             columns = in_class_order(np.arange(len(given))[None], given, rows.naming.classes)[0]
         row_metrics = sample.plan.selection.of_type(RowMetric)
-        return cls(number, rows.naming, rows.true.astype(np.int64), rows.predicted, columns, row_metrics)
+        return cls(
+            number,
+            rows.naming,
+            rows.true.astype(np.int64),
+            rows.predicted,
+            columns,
+            row_metrics,
+            sample.plan.score_type,
+        )
 
     def __call__(self, rows: BatchRows) -> BatchAnswers:
         given, scores = rows.predicted[self.model], rows.scores[self.model]
@@ -68,7 +78,10 @@ class ClassReader(NamedTuple):
 
     def row_values(self, answers: BatchAnswers) -> Iterator[Array]:
         assert answers.scores is not None or not self.row_metrics
-        return (metric.of_rows(answers.true, np.asarray(answers.scores)) for metric in self.row_metrics)
+        return (
+            metric.of_rows(answers.true, np.asarray(answers.scores), self.score_type)
+            for metric in self.row_metrics
+        )
 
 
 class ClassCounts(NamedTuple):

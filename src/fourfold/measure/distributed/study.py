@@ -50,6 +50,9 @@ def surveyed(
 ) -> Surveyed:
     """A few representative rows are read as any rows in memory are. That checks the input and makes the plans."""
     _check_slices(backend, options)
+    for name in ("score_type", "ignore", "abstain", "background", "flatten", "class_axis"):
+        if name in options.recorded():
+            raise refusal(option(name), backend)
     roles = roles_of(backend.table, y_true, models, options)
     if any(at in roles.unsliced() or roles.by.count(at) > 1 for at in roles.binnings):
         raise refusal("Binning a column that is also used in another way", backend, "Bin a copy of it")

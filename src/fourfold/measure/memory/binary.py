@@ -77,10 +77,12 @@ class BinaryAnswers(Answers):
         if self.scores is None:
             return None
         if self.plan.selection.bootstrapped and self.groups is ONE_GROUP:
-            return of_places(self.truth, self._places, self.scores.dtype, self.sampling, self.plan.labels)
-        if with_members or self.groups is not ONE_GROUP:
-            return table_with_members(self.truth, self.scores, self.sampling, self.plan.labels, self.groups)
-        return tabulate(self.truth, self.scores, self.sampling, self.plan.labels)
+            table = of_places(self.truth, self._places, self.scores.dtype, self.sampling, self.plan.labels)
+        elif with_members or self.groups is not ONE_GROUP:
+            table = table_with_members(self.truth, self.scores, self.sampling, self.plan.labels, self.groups)
+        else:
+            table = tabulate(self.truth, self.scores, self.sampling, self.plan.labels)
+        return table._replace(score_type=self.plan.score_type)
 
     def _tally(self, sampling: Sampling) -> Tally:
         return tally_flags(self.truth, self.predicted, sampling, self.plan.labels)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Segments
+from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.assembly import ClassMix
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.record import ClassStatistics
@@ -18,6 +19,7 @@ from fourfold.metrics.class_scores import RowMetric
 from fourfold.metrics.classes import Averaged
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
+from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.summaries.binary.score_table import table_with_members
 from fourfold.summaries.binary.tally import cell_codes, tables_of
 from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
@@ -36,9 +38,13 @@ class _Measured(NamedTuple):
     influence: Array
 
 
-def _of_binary(metrics: Sequence[ScoreMetric], truth: Array, scores: Array, units: Units) -> list[_Measured]:
+def _of_binary(
+    metrics: Sequence[ScoreMetric], truth: Array, scores: Array, units: Units, score_type: ScoreType
+) -> list[_Measured]:
     """A row has no influence on a value that is not finite."""
-    table = table_with_members(truth, scores, units.sampling, groups=units.groups)
+    table = table_with_members(truth, scores, units.sampling, groups=units.groups)._replace(
+        score_type=score_type
+    )
     ranking = MeasuredRanking(metrics, table, tables_of(cell_codes(truth, truth), units).sizes)
     measured = []
     for name, found in ranking.statistics(units, units.mass).items():
@@ -47,6 +53,20 @@ def _of_binary(metrics: Sequence[ScoreMetric], truth: Array, scores: Array, unit
             _Measured(found, influence if finite.all() else np.where(units.groups.each(finite), influence, 0))
         )
     return measured
+
+
+def measure_top_label(
+    metrics: Sequence[TopLabelMetric], right: Array, confidence: Array, units: Units
+) -> tuple[dict[str, Statistic], dict[str, Array]]:
+    """Each metric's statistics, and the rows' influence on it."""
+    with np.errstate(all="ignore"):
+        found = _of_binary(
+            [metric.binary for metric in metrics], right, confidence, units, ScoreType.CONFIDENCE
+        )
+    named = {metric.name: each for metric, each in zip(metrics, found, strict=True)}
+    return {name: each.statistic for name, each in named.items()}, {
+        name: each.influence for name, each in named.items()
+    }
 
 
 def _against_rest(
@@ -60,7 +80,9 @@ def _against_rest(
     def read(columns: list[ClassColumn]) -> Array:
         sums = np.zeros((len(metrics), matrix.sampling.rows))
         for column in columns:
-            for number, found in enumerate(_of_binary(metrics, column.truth, column.scores, units)):
+            for number, found in enumerate(
+                _of_binary(metrics, column.truth, column.scores, units, matrix.score_type)
+            ):
                 by_place[number][column.place] = found.statistic
                 sums[number] += each(sizes[..., column.place]) * found.influence
         return sums
@@ -77,9 +99,9 @@ def _against_rest(
 
 def _pooled(matrix: ScoreMatrix, metrics: Sequence[ScoreMetric]) -> list[_Measured]:
     """Of every row's every class in one ranking."""
-    (truth, scores, sampling), width = matrix.flattened(), len(matrix.classes)
+    (truth, scores, sampling), width = matrix.flattened(), int(matrix.naming.averaged.sum())
     groups = ONE_GROUP if matrix.groups is ONE_GROUP else Segments(matrix.groups.starts * width, len(truth))
-    found = _of_binary(metrics, truth, scores, Units(sampling, groups))
+    found = _of_binary(metrics, truth, scores, Units(sampling, groups), matrix.score_type)
     return [_Measured(each.statistic, each.influence.reshape(-1, width).mean(axis=1)) for each in found]
 
 
@@ -90,7 +112,7 @@ def _one_against_one(matrix: ScoreMatrix, mix: ClassMix, units: Units) -> _Measu
     shares = matrix.masses / groups.each(mix.mass)
     means = groups.totals_by(matrix.truth, shares * influence, len(matrix.classes)) / prevalences
     influence = (influence - matrix.of_own_class(means)) / matrix.of_own_class(prevalences)
-    influence /= groups.each(np.count_nonzero(prevalences, axis=-1))
+    influence /= groups.each(np.count_nonzero(prevalences * matrix.naming.averaged, axis=-1))
     return _Measured(mix.averaged(ranks.roc_auc, by_class, "macro", units.variance(influence)), influence)
 
 

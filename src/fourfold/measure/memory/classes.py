@@ -15,7 +15,7 @@ from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.assembly import label_pairing, plain_pairing
 from fourfold.measure.memory.answers import Answers, CallOwn, by_replicate
-from fourfold.measure.memory.class_scores import measure_matrix
+from fourfold.measure.memory.class_scores import measure_matrix, measure_top_label
 from fourfold.measure.record import ModelStatistics
 from fourfold.measure.selection import OwnMetric
 from fourfold.metrics import classes as formulas
@@ -23,10 +23,12 @@ from fourfold.metrics.class_scores import RowMetric
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric
+from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.options import Options
+from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import grouped_totals
 from fourfold.summaries.bundle import Summaries
-from fourfold.summaries.classes.answers import PairRows
+from fourfold.summaries.classes.answers import PairRows, confidence_table
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import tally_entries
 from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
@@ -53,6 +55,7 @@ class ModelInfluences(NamedTuple):
 class ClassAnswers(Answers):
     labels: PairRows | LabelTally | None  # None for scores with no threshold
     matrix: ScoreMatrix | None
+    confidence: Array | None = None  # the probability of each predicted label
 
     def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:
         labels = self.labels
@@ -60,9 +63,14 @@ class ClassAnswers(Answers):
             labels = PairRows(labels.naming, labels.true[rows], labels.predicted[rows], sampling)
         elif labels is not None:
             labels = labels.take(rows, sampling, groups)
-        return type(self)(
-            self.plan, sampling, groups, labels, self.matrix and self.matrix.take(rows, sampling, groups)
-        )
+        matrix = self.matrix and self.matrix.take(rows, sampling, groups)
+        confidence = None if self.confidence is None else self.confidence[rows]
+        return type(self)(self.plan, sampling, groups, labels, matrix, confidence)
+
+    def _top_label(self, sampling: Sampling, rows: Array | slice = slice(None)) -> ScoreTable | None:
+        if self.confidence is None or not isinstance(self.labels, PairRows):
+            return None
+        return confidence_table(self.labels.right[rows], self.confidence[rows], sampling).detached()
 
     def _tally(self, with_entries: bool = False) -> tuple[ClassTally | None, Array | None]:
         labels = self.labels
@@ -73,11 +81,18 @@ class ClassAnswers(Answers):
         return labels.tally(), None
 
     def summaries(self, tally: ClassTally | None = None) -> Summaries:
-        return Summaries(tally or self._tally()[0], self.matrix and self.matrix.detached(), self.plan.average)
+        return Summaries(
+            tally or self._tally()[0],
+            self.matrix and self.matrix.detached(),
+            self.plan.average,
+            self._top_label(self.sampling),
+        )
 
     def measure_alone(self, with_entries: bool) -> tuple[ModelStatistics, ModelInfluences]:
         (tally, entries), average = self._tally(with_entries), self.plan.average
-        metrics = [m for m in self.plan.selection.metrics.values() if not isinstance(m, OwnMetric)]
+        metrics = [
+            m for m in self.plan.selection.metrics.values() if not isinstance(m, OwnMetric | TopLabelMetric)
+        ]
         statistics, of_labels, of_scores, by_class = {}, {}, {}, None
         for metric in metrics:
             if tally is not None and not metric.of_scores:
@@ -89,6 +104,13 @@ class ClassAnswers(Answers):
         if self.matrix is not None:
             scored = measure_matrix(self.matrix, [metric for metric in metrics if metric.of_scores], average)
             statistics, by_class, of_scores = statistics | scored.metrics, scored.by_class, scored.influences
+        if tops := self.plan.selection.of_type(TopLabelMetric):
+            assert isinstance(self.labels, PairRows)
+            assert self.confidence is not None
+            more, influences = measure_top_label(
+                tops, self.labels.right, self.confidence, Units(self.sampling, self.groups)
+            )
+            statistics, of_scores = statistics | more, of_scores | influences
         own = ModelStatistics(
             statistics, {}, [self.summaries(tally)] if self.groups is ONE_GROUP else [], by_class=by_class
         )
@@ -145,6 +167,11 @@ class ClassAnswers(Answers):
             def value(metric: Metric) -> float:
                 if isinstance(metric, OwnMetric):
                     return call_own(metric, Summaries(counted, scored, average))
+                if isinstance(metric, TopLabelMetric):
+                    drawn = np.flatnonzero(np.asarray(sampling.counts))
+                    table = self._top_label(sampling.take(drawn), drawn)
+                    assert table is not None
+                    return metric.binary(table.spans())
                 if metric.name in by_row:
                     return float(formulas.mean_of_defined(by_row[metric.name], np.asarray(sampling.masses)))
                 source = scored if metric.of_scores else counted

@@ -6,16 +6,19 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, option
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import ONE_GROUP
 from fourfold.inputs.keys import group_rows
-from fourfold.inputs.numbers import as_numbers, cutoff, outside_unit_range
+from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.numbers import as_numbers, reaches, why_no_probabilities
 from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.relevance import read_relevance
 from fourfold.inputs.score_columns import column_names
+from fourfold.inputs.score_reading import chance_of_positive
 from fourfold.measure.columns import Inputs
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
@@ -29,10 +32,12 @@ from fourfold.measure.plans import (
     refuse_threshold,
     threshold_for,
 )
+from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.options import Options
 from fourfold.summaries.classes.answers import (
     PairRows,
     answers_at,
+    label_thresholds,
     read_classes,
     read_label_sets,
     refuse_positive,
@@ -44,6 +49,7 @@ from fourfold.summaries.query_lists import Weighing, why_no_positions
 from fourfold.wording import notes
 
 Threshold = float | TunedThreshold | None
+LabelThresholds = Mapping[Label, float | TunedThreshold]
 
 
 def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
@@ -62,19 +68,36 @@ def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
         return binary_answers(inputs, options)
     refuse_positive(inputs.positive)
     found = []
-    for model, threshold in zip(inputs.models, _thresholds(inputs, options), strict=True):
-        columns = inputs.truth, model.predicted, model.scores, inputs.sampling, inputs.classes
+    by_label = kind == "multilabel" and _names_labels(options.threshold, inputs)
+    thresholds = [options.threshold] * len(inputs.models) if by_label else _thresholds(inputs, options)
+    for model, threshold in zip(inputs.models, thresholds, strict=True):
+        scores, confidence = model.scores, None
+        if scores is not None and scores.meaning.score_type is ScoreType.CONFIDENCE and kind == "multiclass":
+            confidence, scores = scores.values, None
+        columns = inputs.truth, model.predicted, scores, inputs.sampling, inputs.classes
         if kind == "multilabel":
             found.append(multilabel_answers(*read_label_sets(*columns), model.scores, options, threshold))
         else:
-            found.append(multiclass_answers(*read_classes(*columns), model.scores, options, threshold))
+            found.append(
+                multiclass_answers(*read_classes(*columns), scores, options, threshold, confidence=confidence)
+            )
     return found
+
+
+def _names_labels(threshold: object, inputs: Inputs) -> bool:
+    """A mapping may name the models of a comparison, or else the labels."""
+    names = {model.name for model in inputs.models}
+    return isinstance(threshold, Mapping) and (len(names) == 1 or names.isdisjoint(threshold))
 
 
 def _thresholds(inputs: Inputs, options: Options) -> list[Threshold]:
     given, names = options.threshold, [model.name for model in inputs.models]
     if not isinstance(given, Mapping):
         return [given] * len(names)
+    if len(names) == 1:
+        raise InputError(
+            f"A {option('threshold')} for each label needs several labels to a row. Give one number."
+        )
     if strays := [name for name in given if name not in names]:
         raise InputError(f"{option('threshold')} names {listed(strays)}, but the models are {listed(names)}.")
     return [given.get(name) for name in names]
@@ -88,10 +111,15 @@ def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
     truth, *flags = sides.flags
     given, found = zip(flags, sides.invalid, strict=True), []
     for model, threshold in zip(inputs.models, _thresholds(inputs, options), strict=True):
-        scores, outside = None, None
+        scores, outside, score_type = None, None, ScoreType.UNSTATED
+        predicted, invalid = (None, {}) if model.predicted is None else next(given)
         if model.scores is not None:
             scores = as_numbers(as_column(model.scores, "y_score"))
-            outside = outside_unit_range(model.scores, scores)
+            if (
+                score_type := model.scores.meaning.score_type
+            ) is ScoreType.CONFIDENCE and predicted is not None:
+                scores, score_type = chance_of_positive(scores, predicted), ScoreType.PROBABILITY
+            outside = why_no_probabilities(model.scores, scores, score_type)
         plan = binary_plan(
             options,
             (sides.positive, sides.negative),
@@ -99,14 +127,14 @@ def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
             has_labels=model.predicted is not None,
             has_scores=scores is not None,
             outside=outside,
+            score_type=score_type,
         )
-        if model.predicted is not None:
-            predicted, invalid = next(given)
+        if predicted is not None:
             plan = (
                 plan._replace(notes=[*plan.notes, notes.invalid_binary_answers(invalid)]) if invalid else plan
             )
         elif scores is not None and plan.threshold is not None:
-            predicted = (scores >= cutoff(plan.threshold, scores.dtype)).view(np.uint8)
+            predicted = reaches(scores, plan.threshold, score_type).view(np.uint8)
         else:
             predicted = np.zeros_like(truth)
         found.append(BinaryAnswers(plan, inputs.sampling, ONE_GROUP, truth, predicted, scores))
@@ -120,6 +148,7 @@ def multiclass_answers(
     options: Options,
     threshold: Threshold,
     average: str | None = None,
+    confidence: Array | None = None,
 ) -> ClassAnswers:
     """`source` is the column that the scores came from, and `average` is a summary's own."""
     because = (
@@ -131,14 +160,29 @@ def multiclass_answers(
         assert matrix is not None
         rows, ties = top_answers(matrix)
     outside = None if matrix is None else why_not_probabilities(matrix, source, summed=True)
-    plan = class_plan(
-        "multiclass", options, rows.naming, average, has_scores=matrix is not None, outside=outside
+    score_type = (
+        ScoreType.CONFIDENCE
+        if confidence is not None
+        else matrix.score_type
+        if matrix
+        else ScoreType.UNSTATED
     )
+    plan = class_plan(
+        "multiclass",
+        options,
+        rows.naming,
+        average,
+        has_scores=matrix is not None,
+        outside=outside,
+        score_type=score_type,
+    )
+    if matrix is not None and plan.selection.of_type(TopLabelMetric):
+        confidence = matrix.confidence_in(rows.predicted)
     in_doubt = bool(
         matrix and source and not (column_names(source) or matrix.naming.ordered or matrix.supports[0])
     )
     return ClassAnswers(
-        plan._replace(ties=ties, assumes_columns=in_doubt), rows.sampling, ONE_GROUP, rows, matrix
+        plan._replace(ties=ties, assumes_columns=in_doubt), rows.sampling, ONE_GROUP, rows, matrix, confidence
     )
 
 
@@ -147,13 +191,24 @@ def multilabel_answers(
     matrix: ScoreMatrix | None,
     source: Column | None,
     options: Options,
-    given: Threshold,
+    given: Threshold | LabelThresholds,
     average: str | None = None,
 ) -> ClassAnswers:
     outside, threshold = None if matrix is None else why_not_probabilities(matrix, source, summed=False), None
+    score_type, by_label = matrix.score_type if matrix else ScoreType.UNSTATED, []
     if tally is not None:
         refuse_threshold(given, "the predicted labels are given")
-    elif matrix is not None and (threshold := threshold_for(given, outside)) is not None:
+    elif matrix is not None and isinstance(given, Mapping):
+        plain = {
+            label: own.threshold if isinstance(own, TunedThreshold) else own for label, own in given.items()
+        }
+        by_label = label_thresholds(plain, matrix.classes, threshold_for(None, outside, score_type))
+        tally = answers_at(matrix, plain)
+    elif (
+        matrix is not None
+        and not isinstance(given, Mapping)
+        and (threshold := threshold_for(given, outside, score_type)) is not None
+    ):
         tally = answers_at(matrix, threshold)
     either = tally or matrix
     assert either is not None
@@ -165,8 +220,15 @@ def multilabel_answers(
         has_scores=matrix is not None,
         outside=outside,
         has_predictions=tally is not None,
+        score_type=score_type,
     )
-    return ClassAnswers(plan._replace(threshold=threshold), either.sampling, ONE_GROUP, tally, matrix)
+    return ClassAnswers(
+        plan._replace(threshold=threshold, label_thresholds=by_label),
+        either.sampling,
+        ONE_GROUP,
+        tally,
+        matrix,
+    )
 
 
 def _query_answers(inputs: Inputs, query: Column, options: Options) -> list[QueryAnswers]:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from fourfold.errors import option
 from fourfold import kernels, progress
 from fourfold.arrays import Array
 from fourfold.errors import InputError, on_command_line
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.sampling import Sampling
+from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates
 from fourfold.measure.columns import Inputs
 from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
@@ -33,6 +36,7 @@ from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.units import Units
+from fourfold.wording import meaning_notes
 
 # A batch of slices with this many rows, and this many tables of a class in a slice, stays in a core's cache.
 BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 15
@@ -40,6 +44,8 @@ BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 15
 
 def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
     progress.listener.get()("Measuring", None)
+    if inputs.asked is not None:
+        options.refuse([*inputs.trainings], f"{option('abstain')} is for one training. Evaluate each apart")
     inputs, trainings = read_trainings(inputs)
     slicing = slice_rows(inputs.by, options.by_each is not None) if inputs.by else None
     models = dict(zip((model.name for model in inputs.models), read_answers(inputs, options), strict=True))
@@ -50,7 +56,12 @@ def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
         if slicing and study.slices:
             found = study.slices.statistics._replace(trainings=[*map(over, slicing.rows())])
             study = study._replace(slices=study.slices._replace(statistics=found))
-    return study._replace(notes=inputs.notes, provenance=inputs.provenance)
+    study = study._replace(notes=inputs.notes, provenance=inputs.provenance)
+    if (asked := inputs.asked) is None:
+        return study
+    rates: dict[str, Answers] = dict(zip(models, rate_answers(asked, options), strict=True))
+    slicing = slice_rows(asked.by, options.by_each is not None) if asked.by else None
+    return with_answer_rates(study, _study(rates, slicing, options, call_own))
 
 
 def _study(named: dict[str, Answers], slicing: Slicing | None, options: Options, call_own: CallOwn) -> Study:
@@ -152,6 +163,26 @@ def _completed(
 
 
 def study_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> Study:
+    aside = summaries.set_aside
+    # Which predictions meant no answer is forgotten, but the plan needs to know that some could.
+    study = _study_counted(summaries, replace(options, abstain=aside.answers and [None]), call_own)
+    are_cells = study.plans[""].kind == "multilabel"
+    notes = [meaning_notes.ignored_rows(aside.ignored, aside.ignored_labels, are_cells)] * bool(aside.ignored)
+    notes += [meaning_notes.loose_elements()] * (aside.loose_elements and options.interval is not None)
+    study = study._replace(notes=[*map(str, notes)])
+    if aside.answers is None:
+        return study
+    plan = rate_plan()
+    return with_answer_rates(study, _study_of(aside.answers, plan, _of_pairs(aside.answers, plan), call_own))
+
+
+def _of_pairs(summary: PairTally, plan: Plan) -> ModelStatistics:
+    metrics = [metric for metric in plan.selection.metrics.values() if not isinstance(metric, OwnMetric)]
+    statistics = {metric.name: summary.statistic(metric, plan.average) for metric in metrics}
+    return ModelStatistics(statistics, {}, [Summaries(summary, None, plan.average)])
+
+
+def _study_counted(summaries: Summaries, options: Options, call_own: CallOwn) -> Study:
     summary, average, threshold = (
         summaries.confusion or summaries.ranking,
         summaries.average,
@@ -172,9 +203,7 @@ def study_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> 
     if isinstance(summary, PairTally):
         refuse_threshold(threshold, "the predicted labels are given")
         plan = class_plan("multiclass", options, summary.naming, average, has_scores=False)
-        metrics = [metric for metric in plan.selection.metrics.values() if not isinstance(metric, OwnMetric)]
-        statistics = {metric.name: summary.statistic(metric, plan.average) for metric in metrics}
-        found = ModelStatistics(statistics, {}, [Summaries(summary, None, plan.average)])
+        found = _of_pairs(summary, plan)
     else:
         plan, found = _of_binary_summary(summary, options)
     if plan.selection.bootstrapped:
@@ -182,6 +211,12 @@ def study_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> 
             "The bootstrap draws rows, and this input holds none. Pass the rows, or use the default intervals."
             + " For a function of your own, pass interval=None." * (not on_command_line.get())
         )
+    return _study_of(summary, plan, found, call_own)
+
+
+def _study_of(
+    summary: PairTally | Tally | ScoreTable, plan: Plan, found: ModelStatistics, call_own: CallOwn
+) -> Study:
     whole = Statistics(np.array([summary.rows]), (_with_own_metrics(stacked([found]), plan, call_own),))
     return Study({"": plan}, whole, None, summary.clustered, summary.weighted)
 
@@ -199,7 +234,13 @@ def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[P
             summary.members.sampling if summary.members else sampling,
         )
         plan = binary_plan(
-            options, summary.labels, options.threshold, has_labels=False, has_scores=True, outside=outside
+            options,
+            summary.labels,
+            options.threshold,
+            has_labels=False,
+            has_scores=True,
+            outside=outside,
+            score_type=summary.score_type,
         )
         tally, table = (
             summary.split(0 if plan.threshold is None else summary.blocks_from(plan.threshold)),

@@ -13,12 +13,12 @@ from fourfold.inputs.numbers import sortable
 from fourfold.inputs.precision import common_numbers
 from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.binary.score_table import Members, ScoreTable, of_members, restored
-from fourfold.summaries.merging import check_total, joined_sampling, merged_labels
+from fourfold.summaries.merging import check_total, joined_sampling, merged_labels, merged_score_type
 
 
 def merge_tables(tables: Sequence[ScoreTable]) -> ScoreTable:
     """One table from many, with one sort."""
-    labels = tables[0].labels
+    labels, score_type = tables[0].labels, merged_score_type([table.score_type for table in tables])
     for table in tables[1:]:
         labels = merged_labels(labels, table.labels)
     check_total([table.masses for table in tables])
@@ -26,7 +26,7 @@ def merge_tables(tables: Sequence[ScoreTable]) -> ScoreTable:
     places = kernels.locate(sortable(scores))
     distinct, blocks = restored(places.scores, scores.dtype), places.blocks
     if any(table.clustered for table in tables):
-        return of_members(distinct, _joined_members(tables, blocks), labels)
+        return of_members(distinct, _joined_members(tables, blocks), labels)._replace(score_type=score_type)
 
     def totals(parts: Array) -> Array:
         return np.stack([np.bincount(blocks, side, len(distinct)) for side in parts])
@@ -37,7 +37,9 @@ def merge_tables(tables: Sequence[ScoreTable]) -> ScoreTable:
         parts = np.concatenate([np.sqrt(t.masses) if t.norms is None else t.norms for t in tables], axis=1)
         scale = kernels.unit_scale(parts.max())
         norms = np.sqrt(totals(np.square(parts * scale))) / scale
-    return ScoreTable(distinct, merged, norms, sum(table.rows for table in tables), labels)
+    return ScoreTable(
+        distinct, merged, norms, sum(table.rows for table in tables), labels, score_type=score_type
+    )
 
 
 def joined_scores(parts: list[Array]) -> Array:

@@ -10,7 +10,8 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array, DType
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
-from fourfold.inputs.numbers import cutoff, sortable
+from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.numbers import check_number, cutoff, sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics.spans import Span, Spans
 from fourfold.summaries.binary.tally import Tally, of_cells, tally_flags
@@ -33,6 +34,7 @@ class ScoreTable(NamedTuple):
     labels: Labels
     members: Members | None = None
     groups: Groups = ONE_GROUP  # of the blocks, where the tables of several groups lie end to end
+    score_type: ScoreType = ScoreType.UNSTATED
 
     @property
     def clustered(self) -> bool:
@@ -50,16 +52,18 @@ class ScoreTable(NamedTuple):
         return self._replace(members=Members(truth.copy(), blocks, sampling.copy()))
 
     def spans(self) -> Spans:
-        return Spans(self.scores, self.masses, self.groups)
+        return Spans(self.scores, self.masses, self.groups, self.score_type)
 
     def outside_unit_range(self) -> str | None:
-        """Says that the scores leave [0, 1], or gives None if they could all be probabilities."""
+        """Says why the scores give no probabilities, or gives None if they could."""
+        if self.score_type is not ScoreType.UNSTATED:
+            return self.score_type.why_no_probabilities()
         low, high = self.scores[-1], self.scores[0]
         return None if low >= 0 and high <= 1 else f"the scores run from {low:.4g} to {high:.4g}"
 
     def blocks_from(self, threshold: float) -> int:
-        """How many blocks score at least the threshold."""
-        least = cutoff(threshold, self.scores.dtype)
+        """How many blocks are positive at a threshold in the user's units."""
+        least = cutoff(self.score_type.turned(check_number("threshold", threshold)), self.scores.dtype)
         return bisect_left(range(len(self.scores)), True, key=lambda block: self.scores[block] < least)
 
     def split(self, blocks: int) -> Tally:
@@ -88,7 +92,9 @@ class ScoreTable(NamedTuple):
         table = of_members(self.scores, self.members._replace(sampling=sampling), self.labels)
         drawn = np.flatnonzero(table.masses[0] + table.masses[1])
         norms = None if table.norms is None else table.norms.take(drawn, axis=1)
-        return ScoreTable(self.scores[drawn], table.masses.take(drawn, axis=1), norms, self.rows, self.labels)
+        return self._replace(
+            scores=self.scores[drawn], masses=table.masses.take(drawn, axis=1), norms=norms, members=None
+        )
 
 
 def of_members(scores: Array, members: Members, labels: Labels) -> ScoreTable:

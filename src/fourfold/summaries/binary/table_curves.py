@@ -43,7 +43,9 @@ def running_cells(masses: Array) -> Array:
 
 def net_benefit(table: ScoreTable, risks: Array) -> NetBenefitCurve:
     risks = np.array([counts.THRESHOLD.checked(risk) for risk in risks], float)
-    called = np.array([table.blocks_from(risk) for risk in risks], np.int64)
+    called = np.array(
+        [table.blocks_from(risk) for risk in table.score_type.at_probabilities(risks)], np.int64
+    )
     ends = np.unique(np.append(called[called > 0], len(table.scores)))
     _, cells = cells_at(table, ends - 1)
     chosen = cells[np.searchsorted(ends, called, side="right")]
@@ -53,7 +55,7 @@ def net_benefit(table: ScoreTable, risks: Array) -> NetBenefitCurve:
 
 def reliability(table: ScoreTable, bins: int, strategy: str, level: float) -> ReliabilityCurve:
     level = check_number("level", level, 0, 1, ends="()")
-    edges = bin_edges(bins)
+    edges = table.score_type.at_probabilities(bin_edges(bins))
     if strategy == "quantile":
         rising = np.cumsum(table.masses.sum(axis=0)[::-1])
         edges = np.unique(table.scores[::-1][np.searchsorted(rising, edges * rising[-1], side="right")])

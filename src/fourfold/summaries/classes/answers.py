@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
-from fourfold.errors import InputError, option
+from fourfold.arrays import Array, Label
+from fourfold.errors import InputError, listed, option
 from fourfold.inputs.classes import class_codes
 from fourfold.inputs.column import Column
 from fourfold.inputs.label_sets import is_multilabel, label_sets
-from fourfold.inputs.numbers import cutoff
+from fourfold.inputs.meaning import RIGHT_AND_WRONG, ScoreType
+from fourfold.inputs.numbers import check_number, reaches
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_columns import class_scores, top_classes
+from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.classes.label_tally import LabelTally, tally_label_sets
 from fourfold.summaries.classes.pair_tally import PairTally, tally_pairs
-from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
 from fourfold.summaries.classes.tally import ClassTally, Naming
 
 
@@ -27,6 +30,10 @@ class PairRows(NamedTuple):
     true: Array
     predicted: Array
     sampling: Sampling
+
+    @property
+    def right(self) -> Array:
+        return (self.true == self.predicted).view(np.uint8)
 
     def tally(self) -> PairTally:
         return tally_pairs(self.naming, self.true, self.predicted, self.sampling)
@@ -53,12 +60,16 @@ def read_classes(
     if scores is not None:
         bound = class_scores(truth, scores, declared)
         declared = bound.classes
-        matrix = ScoreMatrix(Naming(declared, [], True, ordered, scale), bound.truth, bound.scores, sampling)
+        naming = Naming(declared, [], True, ordered, scale, truth.meaning.unaveraged(declared))
+        matrix = ScoreMatrix(
+            naming, bound.truth, bound.scores, sampling, score_type=scores.meaning.score_type
+        )
     if predicted is not None:
         classes, invalid, *codes = class_codes(truth, predicted, declared)
-        rows = PairRows(
-            Naming(classes, invalid, declared is not None, ordered, scale), codes[0], codes[1], sampling
+        naming = Naming(
+            classes, invalid, declared is not None, ordered, scale, truth.meaning.unaveraged(classes)
         )
+        rows = PairRows(naming, codes[0], codes[1], sampling)
     return rows, matrix
 
 
@@ -74,10 +85,16 @@ def read_label_sets(
     naming, tally, matrix = Naming(sets.classes, sets.invalid, sets.declared), None, None
     if sets.predicted is not None:
         tally = tally_label_sets(naming, sets.truth, sets.predicted, sampling)
-    if sets.scores is not None:
+    if scores is not None and sets.scores is not None:
         indicators = np.zeros(sets.scores.shape, bool)
         indicators[sets.truth] = True
-        matrix = ScoreMatrix(naming._replace(invalid=[]), indicators, sets.scores, sampling)
+        matrix = ScoreMatrix(
+            naming._replace(invalid=[]),
+            indicators,
+            sets.scores,
+            sampling,
+            score_type=scores.meaning.score_type,
+        )
     return tally, matrix
 
 
@@ -99,15 +116,51 @@ def rank_classes(
     return matrix
 
 
+def confidence_table(right: Array, confidence: Array, sampling: Sampling) -> ScoreTable:
+    """How the confidence in an answer ranks the right answers above the wrong."""
+    return tabulate(right, confidence, sampling, RIGHT_AND_WRONG)._replace(score_type=ScoreType.CONFIDENCE)
+
+
 def top_answers(matrix: ScoreMatrix) -> tuple[PairRows, int]:
     """Each row's class of highest score as its prediction, and how many rows have several."""
     top, ties = top_classes(matrix.scores, matrix.classes)
     return PairRows(matrix.naming, matrix.truth, top, matrix.sampling), ties
 
 
-def answers_at(matrix: ScoreMatrix, threshold: float) -> LabelTally:
-    """Each label whose score reaches the threshold as predicted."""
-    called = matrix.scores >= cutoff(threshold, matrix.scores.dtype)
+def label_thresholds(
+    given: Mapping[Label, float], classes: list[Label], default: float | None
+) -> list[float]:
+    """One for each class. On the command line every label is text, so its spelling will do."""
+    places = {str(label): at for at, label in enumerate(classes)} | {
+        label: at for at, label in enumerate(classes)
+    }
+    if strays := [label for label in given if label not in places]:
+        raise InputError(
+            f"{option('threshold')} names {listed(strays)}, but the labels are {listed(classes)}."
+        )
+    own = {places[label]: check_number("threshold", value) for label, value in given.items()}
+    if default is None and (rest := [label for at, label in enumerate(classes) if at not in own]):
+        raise InputError(
+            f"These scores have no default threshold. Add {listed(rest)} to {option('threshold')}."
+        )
+    return [own.get(at, default or 0.0) for at in range(len(classes))]
+
+
+def default_threshold(matrix: ScoreMatrix) -> float | None:
+    return None if why_not_probabilities(matrix, None, summed=False) else matrix.score_type.default_threshold
+
+
+def answers_at(matrix: ScoreMatrix, threshold: float | Mapping[Label, float]) -> LabelTally:
+    """Each label whose score reaches the threshold, or its own threshold, as predicted."""
+    if isinstance(threshold, Mapping):
+        each = zip(
+            matrix.scores.T,
+            label_thresholds(threshold, matrix.classes, default_threshold(matrix)),
+            strict=True,
+        )
+        called = np.column_stack([reaches(scores, own, matrix.score_type) for scores, own in each])
+    else:
+        called = reaches(matrix.scores, threshold, matrix.score_type)
     true, predicted = (
         np.divmod(np.flatnonzero(m), len(matrix.classes)) for m in (matrix.indicators(), called)
     )

@@ -35,7 +35,14 @@ def merged_naming(parts: Sequence[Naming]) -> tuple[Naming, list[Array]]:
     check_class_count(len(classes), "The sum of these summaries")
     index = {label: place for place, label in enumerate(dict.fromkeys(classes + labels))}
     places = [np.array([index[label] for label in part.classes + part.invalid]) for part in parts]
-    return first._replace(classes=classes, invalid=list(index)[len(classes) :]), places
+    background = tuple(label for label in classes if any(label in part.background for part in parts))
+    for label in background:
+        if any(label in part.classes and label not in part.background for part in parts):
+            raise InputError(
+                f"Only some of these summaries leave the class {shown(label)} out of their averages. "
+                f"Build all with the same {option('background')} and {option('ignore')}."
+            )
+    return first._replace(classes=classes, invalid=list(index)[len(classes) :], background=background), places
 
 
 def check_truth(naming: Naming, true: Array) -> None:

@@ -14,6 +14,7 @@ from fourfold.arrays import Array, Label
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column
 from fourfold.inputs.groups import ONE_GROUP, Groups
+from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import outside_unit_range, sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_columns import in_class_order, unnormalised
@@ -26,7 +27,7 @@ from fourfold.summaries.binary.score_merge import joined_scores
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.classes.merging import merged_naming
 from fourfold.summaries.classes.tally import Naming
-from fourfold.summaries.merging import check_total, joined_sampling
+from fourfold.summaries.merging import check_total, joined_sampling, merged_score_type
 
 T = TypeVar("T")
 
@@ -53,6 +54,7 @@ class ScoreMatrix:
     scores: Array
     sampling: Sampling
     groups: Groups = ONE_GROUP  # of the rows
+    score_type: ScoreType = ScoreType.UNSTATED
 
     @property
     def classes(self) -> list[Label]:
@@ -92,10 +94,17 @@ class ScoreMatrix:
         return marks.view(np.uint8)
 
     def table(self, place: int) -> ScoreTable:
-        return tabulate(self.flags(place), self.scores[:, place], self.sampling, (self.classes[place], None))
+        table = tabulate(self.flags(place), self.scores[:, place], self.sampling, (self.classes[place], None))
+        return table._replace(score_type=self.score_type)
+
+    def confidence_in(self, predicted: Array) -> Array:
+        """The probability that each row gives its predicted class."""
+        return confidence_in(self.scores, predicted, self.score_type)
 
     def take(self, rows: Array, sampling: Sampling, groups: Groups = ONE_GROUP) -> ScoreMatrix:
-        return ScoreMatrix(self.naming, self.truth[rows], self.scores[rows], sampling, groups)
+        return ScoreMatrix(
+            self.naming, self.truth[rows], self.scores[rows], sampling, groups, self.score_type
+        )
 
     def of_own_class(self, by_class: Array) -> Array:
         """For each row, its group's value for its true class, or their sum over its labels."""
@@ -107,13 +116,18 @@ class ScoreMatrix:
 
     def detached(self) -> ScoreMatrix:
         """With no view of a caller's array."""
-        return ScoreMatrix(self.naming, self.truth.copy(), self.scores.copy(), self.sampling.copy())
+        return ScoreMatrix(
+            self.naming,
+            self.truth.copy(),
+            self.scores.copy(),
+            self.sampling.copy(),
+            score_type=self.score_type,
+        )
 
     def by_columns(self, read: Callable[[list[ClassColumn]], T], needs_positives: bool = True) -> list[T]:
-        """`read` on a few classes at a time, on threads."""
-        places = np.flatnonzero(
-            self.supports.reshape(-1, len(self.classes)).any(axis=0) | (not needs_positives)
-        )
+        """`read` on a few classes at a time, on threads. A background is not among them."""
+        has_rows = self.supports.reshape(-1, len(self.classes)).any(axis=0)
+        places = np.flatnonzero((has_rows | (not needs_positives)) & self.naming.averaged)
         step = CELLS_IN_CACHE // COLUMNS_AT_ONCE
 
         def visit(part: slice) -> T:
@@ -129,10 +143,12 @@ class ScoreMatrix:
 
     def flattened(self) -> tuple[Array, Array, Sampling]:
         """Every row's every class as a binary row of its own, as a micro average reads them."""
-        rows, width = self.scores.shape
+        columns = self.naming.averaged if self.naming.background else slice(None)
+        scores = self.scores[:, columns]
+        rows, width = scores.shape
         weights, counts = (None if a is None else np.repeat(a, width) for a in self.sampling[1:3])
-        truth = np.ascontiguousarray(self.indicators()).reshape(-1).view(np.uint8)
-        return truth, self.scores.reshape(-1), Sampling(rows * width, weights, counts)
+        truth = np.ascontiguousarray(self.indicators()[:, columns]).reshape(-1).view(np.uint8)
+        return truth, scores.reshape(-1), Sampling(rows * width, weights, counts)
 
     def balanced(self) -> ScoreMatrix:
         """With the same mass in each class. Its AUC against the rest is then the mean AUC against each."""
@@ -147,7 +163,7 @@ class ScoreMatrix:
 
         def read(columns: list[ClassColumn]) -> None:
             for place, truth, scores in columns:
-                values[place] = binary_value(metric, truth, scores, self.sampling)
+                values[place] = binary_value(metric, truth, scores, self.sampling, self.score_type)
 
         self.by_columns(read, bool(metric.needs))
         return values
@@ -157,12 +173,17 @@ class ScoreMatrix:
         if isinstance(metric, ScoreMetric):
             plain, truth = Sampling(len(self.classes)), np.ascontiguousarray(self.truth).view(np.uint8)
             return np.array(
-                [binary_value(metric, *row, plain) for row in zip(truth, self.scores, strict=True)]
+                [
+                    binary_value(metric, *row, plain, self.score_type)
+                    for row in zip(truth, self.scores, strict=True)
+                ]
             )
         step = max(1, 4 * CELLS_IN_CACHE // len(self.classes))
         return np.concatenate(
             kernels.run_chunks(
-                lambda part: metric.of_rows(self.truth[part], self.scores[part]), len(self.truth), step
+                lambda part: metric.of_rows(self.truth[part], self.scores[part], self.score_type),
+                len(self.truth),
+                step,
             )
         )
 
@@ -173,19 +194,32 @@ class ScoreMatrix:
         if not isinstance(metric, ScoreMetric):
             return self.balanced().value(ranks.roc_auc, "macro")
         if average == "micro":
-            return binary_value(metric, *self.flattened())
+            return binary_value(metric, *self.flattened(), self.score_type)
         return self.averaged(self.class_values(metric), average)
 
     def averaged(self, values: Array, average: str) -> float:
         return float(formulas.mean_of_defined(values, self.supports if average == "weighted" else 1.0))
 
 
-def binary_value(metric: ScoreMetric, truth: Array, scores: Array, sampling: Sampling) -> float:
+def binary_value(
+    metric: ScoreMetric,
+    truth: Array,
+    scores: Array,
+    sampling: Sampling,
+    score_type: ScoreType = ScoreType.UNSTATED,
+) -> float:
     """One metric of binary rows, by the shortest way."""
     if isinstance(metric, ranks.SweptMetric):
         return metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
     plain = sampling._replace(clusters=None, cluster_names=None)
-    return metric(tabulate(truth, scores, plain, (None, None)).spans())
+    return metric(tabulate(truth, scores, plain, (None, None))._replace(score_type=score_type).spans())
+
+
+def confidence_in(scores: Array, predicted: Array, score_type: ScoreType) -> Array:
+    """From a column for each class. An answer that is no class has a probability of 0."""
+    own = scores[np.arange(len(predicted)), np.minimum(predicted, scores.shape[1] - 1)]
+    own = score_type.probabilities(own) if score_type is ScoreType.LOGIT else own
+    return np.where(predicted < scores.shape[1], own, 0)
 
 
 def merge_matrices(parts: Sequence[ScoreMatrix]) -> ScoreMatrix:
@@ -198,11 +232,17 @@ def merge_matrices(parts: Sequence[ScoreMatrix]) -> ScoreMatrix:
         for new, part in zip(places, parts, strict=True)
     ]
     scores = joined_scores([in_class_order(part.scores, part.classes, naming.classes) for part in parts])
-    return ScoreMatrix(naming, np.concatenate(truth), scores, joined_sampling([p.sampling for p in parts]))
+    sampling, score_type = (
+        joined_sampling([p.sampling for p in parts]),
+        merged_score_type([p.score_type for p in parts]),
+    )
+    return ScoreMatrix(naming, np.concatenate(truth), scores, sampling, score_type=score_type)
 
 
 def why_not_probabilities(matrix: ScoreMatrix, source: Column | None, summed: bool) -> str | None:
     """`source` says where the scores came from, and `summed` whether each row must sum to 1."""
+    if matrix.score_type is ScoreType.LOGIT or matrix.score_type.is_marker:
+        return matrix.score_type.why_no_probabilities()
     source = source or Column("y_score", matrix.scores)
     return outside_unit_range(source, matrix.scores) or (
         unnormalised(source, matrix.scores) if summed else None

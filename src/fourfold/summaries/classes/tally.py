@@ -44,6 +44,14 @@ class Naming(NamedTuple):
     declared: bool = False  # the classes are fixed, by the user or by the columns of a matrix
     ordered: bool = False  # the user gave their order
     scale: Sequence[Label] | None = None  # of an ordered categorical, from lowest to highest
+    background: tuple[Label, ...] = ()  # the classes that averages leave out
+
+    @property
+    def averaged(self) -> Array:
+        """Marks the other classes."""
+        marks = np.ones(len(self.classes), bool)
+        marks[[self.classes.index(label) for label in self.background]] = False
+        return marks
 
     def positions(self) -> Array | None:
         """Where each class stands on an ordered scale, if that is known."""
@@ -187,7 +195,7 @@ class ClassTally(ABC):
 
     @cached_property
     def _tables(self) -> ClassTables:
-        return ClassTables(self.cells)
+        return ClassTables(self.cells, self.naming.averaged)
 
     def invalid(self) -> dict[Label, float]:
         """The mass of each invalid answer, commonest first."""
@@ -257,7 +265,9 @@ class ClassTally(ABC):
         influence = np.bincount(self.placements.entries, gains.reshape(-1)[self._places], len(self.masses))
         units, rows = self._scarcest_units(averaged[0]), self.effective_rows
         trials = (
-            np.minimum(units.sum(axis=-1), rows) if weights is None else averaged_units(weights, units, rows)
+            np.minimum(dot(units, self.naming.averaged), rows)
+            if weights is None
+            else averaged_units(weights, units, rows)
         )
         return Linearized(value, influence + self.groups.each(by_cell[TN].sum(axis=-1)), trials / rows)
 
@@ -288,11 +298,15 @@ class ClassTally(ABC):
     def _guessed(self) -> ClassTables:
         """Of random answers that name each class as often as this model does."""
         rate = np.minimum(self.shares[..., TP] + self.shares[..., FP], 1)
-        return ClassTables(counts.from_rates(counts.prevalence.of_shares(self.shares), rate, rate))
+        return ClassTables(
+            counts.from_rates(counts.prevalence.of_shares(self.shares), rate, rate), self.naming.averaged
+        )
 
     def _no_skill(self, metric: Metric, average: str) -> Array | float:
         if isinstance(metric, WholeMetric):
-            return metric.no_skill(formulas.support(self.shares))
+            return metric.no_skill(
+                formulas.support(self.shares) * (self.naming.averaged if metric.same_as else 1)
+            )
         averaged = _as_average(metric, average)
         return self._guessed.average(*averaged).round(15) + 0.0 if averaged else np.nan
 

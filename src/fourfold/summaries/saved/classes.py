@@ -24,19 +24,21 @@ def _width(naming: Naming) -> int:
     return len(naming.classes) + len(naming.invalid)
 
 
+def pair_fields(tally: PairTally) -> Fields:
+    return {
+        "rows": tally.rows,
+        "truth": narrowed(tally.true),
+        "predicted": narrowed(tally.predicted),
+        "totals": narrowed(tally.masses),
+        "weight_norms": tally.nonzero_norms,
+        **cluster_fields(tally.cluster_names, tally.clusters),
+    }
+
+
 def class_confusion_fields(tally: ClassTally, average: str | None) -> Fields:
     names = naming_fields(tally.naming, average)
     if isinstance(tally, PairTally):
-        return {
-            "kind": "multiclass_confusion",
-            "rows": tally.rows,
-            **names,
-            "truth": narrowed(tally.true),
-            "predicted": narrowed(tally.predicted),
-            "totals": narrowed(tally.masses),
-            "weight_norms": tally.nonzero_norms,
-            **cluster_fields(tally.cluster_names, tally.clusters),
-        }
+        return {"kind": "multiclass_confusion", "rows": tally.rows, **names} | pair_fields(tally)
     rows, labels, cells = tally.placements
     fields = {"kind": "multilabel_confusion", **names, **sampling_fields(tally.sampling)}
     for side, kept in (("truth", cells != FP), ("predicted", cells != FN)):
@@ -46,7 +48,11 @@ def class_confusion_fields(tally: ClassTally, average: str | None) -> Fields:
 
 
 def read_multiclass_confusion(fields: FieldReader) -> ClassTally:
-    naming, masses = fields.naming(), fields.amounts("totals", None)
+    return read_pairs(fields, fields.naming())
+
+
+def read_pairs(fields: FieldReader, naming: Naming) -> PairTally:
+    masses = fields.amounts("totals", None)
     require(len(masses) and masses.all(), "totals must be above 0")
     true = fields.indexes("truth", len(masses), len(naming.classes))
     predicted = fields.indexes("predicted", len(masses), _width(naming))

@@ -16,7 +16,9 @@ from fourfold.version import __version__
 
 # The first byte is not text, and the line ends show a transfer that changed them.
 SIGNATURE = b"\x89FFS\r\n\x1a\n"
-VERSION = 1
+VERSION = 2
+# A file without these is written as version 1, which older releases can read.
+NEWER_FIELDS = {"score_type", "background", "ignored", "elements", "answers_rows"}
 PREAMBLE = struct.Struct("<8sQQQ")  # signature, version, size of the file, size of the header
 CHECKSUM_SIZE = hashlib.sha256().digest_size
 TYPES = {
@@ -50,7 +52,7 @@ def write_fields(stream: IO[bytes], fields: dict[str, object]) -> None:
         checksum.update(piece)
         stream.write(piece)
 
-    put(PREAMBLE.pack(SIGNATURE, VERSION, size, len(text)) + text)
+    put(PREAMBLE.pack(SIGNATURE, VERSION if NEWER_FIELDS & fields.keys() else 1, size, len(text)) + text)
     for array in arrays.values():
         put(np.ascontiguousarray(array, TYPES[array.dtype.name]).reshape(-1).view(np.uint8).data)
     stream.write(checksum.digest())
@@ -86,6 +88,7 @@ def read_fields(stream: IO[bytes], name: str) -> tuple[dict[str, object], bytes]
     require(header_size <= len(body), "the header must end within the file")
     fields = _header(bytes(body[:header_size]))
     _add_arrays(fields, fields.pop("arrays", None), body[header_size:])
+    require(version > 1 or not NEWER_FIELDS & fields.keys(), "version 1 cannot have a field of version 2")
     return fields, checksum.digest()
 
 

@@ -73,6 +73,11 @@ class FieldReader:
     def has(self, name: str) -> bool:
         return name in self._fields
 
+    def under(self, prefix: str) -> FieldReader:
+        """Takes the fields whose names start so."""
+        names = [name for name in self._fields if name.startswith(prefix)]
+        return FieldReader({name.removeprefix(prefix): self._fields.pop(name) for name in names})
+
     def finish(self) -> None:
         require(not self._fields, f"it must not have {listed(self._fields)}")
 
@@ -153,7 +158,9 @@ class FieldReader:
                 len({isinstance(c, Number) for c in classes}) == 1, "classes must not mix text and numbers"
             )
             require(classes == in_order(classes), "classes that are not fixed must be sorted")
-        return Naming(classes, invalid, fixed, ordered)
+        background = self._labels("background") if self.has("background") else []
+        require({*background} <= {*classes}, "the background must be among the classes")
+        return Naming(classes, invalid, fixed, ordered, background=tuple(background))
 
     def average(self, choices: tuple[str, ...]) -> str | None:
         average = self.value("average", str) if self.has("average") else None

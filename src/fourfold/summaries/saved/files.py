@@ -16,6 +16,8 @@ from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.saved import binary, classes
 from fourfold.summaries.saved.container import SIGNATURE, BrokenRule, read_fields, require, write_fields
 from fourfold.summaries.saved.fields import FieldReader, Fields
+from fourfold.summaries.saved.meaning import meaning_fields, read_set_aside, with_score_type
+from fourfold.summaries.set_aside import SetAside
 
 SUFFIX = ".ffs"
 
@@ -32,6 +34,7 @@ _READERS: dict[str, Callable[[FieldReader], Core]] = {
 class SavedSummary(NamedTuple):
     core: Core
     average: str | None
+    set_aside: SetAside
     checksum: bytes
 
 
@@ -51,8 +54,8 @@ def _fields(core: Core, average: str | None) -> Fields:
     return classes.class_confusion_fields(core, average)
 
 
-def save(core: Core, average: str | None, path: AnyPath) -> None:
-    fields = _fields(core, average)
+def save(core: Core, average: str | None, set_aside: SetAside, path: AnyPath) -> None:
+    fields = _fields(core, average) | meaning_fields(core, set_aside)
     with replacing(_name(path)) as draft, open(draft, "wb") as stream:
         write_fields(stream, {name: value for name, value in fields.items() if value is not None})
         if draft.is_file():
@@ -71,7 +74,7 @@ def read(path: AnyPath) -> SavedSummary:
         fields = FieldReader(found)
         kind = fields.value("kind", str)
         require(kind in _READERS, f"kind must be one of {listed(_READERS)}")
-        core = _READERS[kind](fields)
+        core, set_aside = with_score_type(_READERS[kind](fields), fields), read_set_aside(fields)
         average = None if isinstance(core, Tally | ScoreTable) else fields.average(core.averages)
         fields.finish()
     except IsADirectoryError:
@@ -80,7 +83,7 @@ def read(path: AnyPath) -> SavedSummary:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
     except BrokenRule as rule:
         raise InputError(f"{name} is not a valid summary: {rule}. Make it again from the rows.") from None
-    return SavedSummary(core, average, checksum)
+    return SavedSummary(core, average, set_aside, checksum)
 
 
 def is_summary(path: str) -> bool:

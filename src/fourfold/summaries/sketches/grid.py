@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array, DType
+from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import cutoff
 from fourfold.metrics.curves import stops
 from fourfold.metrics.spans import Span
@@ -29,6 +30,7 @@ class CurvePoints(NamedTuple):
     scores: Array
     depths: Array  # the mean of the two classes' shares that score at least as high
     lowest: float  # of the whole span
+    score_type: ScoreType
 
 
 class Grid(NamedTuple):
@@ -38,10 +40,19 @@ class Grid(NamedTuple):
     edges: list[float]  # of the histogram, rising; each is among the thresholds
     lowest: float
     highest: float
+    score_type: ScoreType = ScoreType.UNSTATED
 
     @property
     def are_probabilities(self) -> bool:
+        """Or their log odds."""
+        if self.score_type is not ScoreType.UNSTATED:
+            return not self.score_type.is_marker
         return self.lowest >= 0 and self.highest <= 1
+
+    @property
+    def risks(self) -> list[float]:
+        """The thresholds that stand for `RISKS`."""
+        return self.score_type.at_probabilities(np.array(RISKS)).tolist() if self.are_probabilities else []
 
 
 def curve_points(span: Span, every: bool = False) -> CurvePoints:
@@ -50,22 +61,22 @@ def curve_points(span: Span, every: bool = False) -> CurvePoints:
     kept = np.union1d(kept, [0]) if span.tp_above + span.fp_above == 0 else kept
     sides = ((span.tp, span.all_positives), (span.fp, span.all_negatives))
     depths = np.mean([above[kept] / total for above, total in sides if total], axis=0)
-    return CurvePoints(span.scores[kept], depths, span.scores[-1])
+    return CurvePoints(span.scores[kept], depths, span.scores[-1], span.score_type)
 
 
 def choose_grid(found: Sequence[CurvePoints], rows: int, threshold: float | None) -> Grid:
-    """From the points of every span, in order."""
+    """From the points of every span, in order. `threshold` is in the user's units."""
     scores = np.concatenate([*(each.scores for each in found), [found[-1].lowest]])
     depths = np.concatenate([*(each.depths for each in found), [1]])
     distinct = np.unique(scores)[::-1].tolist()
     edges = _edges(scores, depths, rows)
     below = [*distinct[1:], -math.inf]
     wanted = {_shortened(score, lower, scores.dtype) for score, lower in zip(distinct, below, strict=True)}
-    grid = Grid([], edges, distinct[-1], distinct[0])
+    grid = Grid([], edges, distinct[-1], distinct[0], found[0].score_type)
     wanted |= {
         *edges,
-        *(RISKS if grid.are_probabilities else []),
-        *([] if threshold is None else [threshold]),
+        *grid.risks,
+        *([] if threshold is None else [grid.score_type.turned(threshold)]),
     }
     return grid._replace(thresholds=sorted(wanted, reverse=True))
 

@@ -70,11 +70,11 @@ class SketchPlan(NamedTuple):
         is_short = sum(each.blocks for each in outlines) <= POINTS
         found = [each.every if is_short and each.every else each.thinned for each in outlines]
         grid, edges = choose_grid(found, rows, threshold), None
-        if grid.are_probabilities and grid.highest < SMALL_SCORES:
+        if grid.are_probabilities and grid.highest < grid.score_type.at_probabilities(np.array(SMALL_SCORES)):
             quantiles = {n: edge for each in outlines for n, edge in each.quantiles.items()}
             edges = np.unique([*quantiles.values()])
         elif grid.are_probabilities:
-            edges = bin_edges(BINS)
+            edges = grid.score_type.at_probabilities(bin_edges(BINS))
         return cls(grid, cutoffs_of(grid, found[0].scores.dtype), edges)
 
     def _bands_within(self, scores: Array) -> tuple[int, Array]:

@@ -55,18 +55,23 @@ def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium
     def cells(estimates: Mapping[str, Estimate]) -> list[Cell]:
         return [estimate_cell(estimates[name], (0, 1)) if name in estimates else Cell("–") for name in names]
 
-    rows: list[list[Cell | str]] = [
-        [label(row.label), numbers.count(row.support), *cells(row.estimates)] for row in classes
-    ]
+    def own(row: ClassRow) -> list[str]:
+        return [
+            numbers.count(row.support),
+            *([] if row.threshold is None else [numbers.exact(row.threshold)]),
+        ]
+
+    heads = ["support", *["threshold"] * any(row.threshold is not None for row in classes)]
+    rows: list[list[Cell | str]] = [[label(row.label), *own(row), *cells(row.estimates)] for row in classes]
     rows += [
-        [Cell(f"{average} avg", tone="strong"), "", *cells(estimates)]
+        [Cell(f"{average} avg", tone="strong"), *[""] * len(heads), *cells(estimates)]
         for average, estimates in _averages(report, model, details).items()
         if estimates.keys() & names
     ]
     table = TextTable(
-        [noun, "support", *metric_heads(names)],
+        [noun, *heads, *metric_heads(names)],
         rows,
-        "lr" + "l" * len(names),
+        "l" + "r" * len(heads) + "l" * len(names),
         "grid",
         len(rows) - len(classes),
     )

@@ -7,6 +7,8 @@ from contextlib import suppress
 from fourfold.analysis.charts import Picture, Pictures
 from fourfold.analysis.parts import challengers, first_model
 from fourfold.analysis.report import BinaryDetails, Cells, ClassDetails, Report
+from fourfold.errors import joined
+from fourfold.inputs.meaning import ScoreType
 from fourfold.views.charts.curves import CURVES, Unavailable
 from fourfold.views.charts.matrices import binary_matrix
 from fourfold.views.contents.figures import interval_head, reads_table
@@ -50,8 +52,10 @@ def fourfold_table(details: BinaryDetails, cells: Cells) -> TextTable:
     return TextTable(["", *heads("predicted")], [[positive, tp, fn], [negative, fp, tn]], "lrr", "fourfold")
 
 
-def confusion_title(threshold: str | None) -> str:
-    return "Confusion table" + ("" if threshold is None else f", where score >= {threshold} is positive")
+def confusion_title(threshold: str | None, relation: str) -> str:
+    return "Confusion table" + (
+        "" if threshold is None else f", where score {relation} {threshold} is positive"
+    )
 
 
 def _binary_models(report: Report) -> dict[str, BinaryDetails]:
@@ -76,7 +80,11 @@ def confusion_sections(report: Report, pictures: Pictures, medium: Medium) -> li
     if not challengers(report):
         ((_, details, cells),) = models
         return [
-            Section(confusion_title(_threshold(details)), [key, fourfold_table(details, cells)], "Confusion")
+            Section(
+                confusion_title(_threshold(details), details.score_type.relation),
+                [key, fourfold_table(details, cells)],
+                "Confusion",
+            )
         ]
     if medium.is_page:
         tables = [Section(name, [fourfold_table(details, cells)]) for name, details, cells in models]
@@ -105,7 +113,13 @@ def curve_sections(report: Report, pictures: Pictures) -> list[Section]:
         key = "Each class against all the others, by its own column of scores."
         key += f" These are the {len(pictures)} largest." * (len(pictures) < len(details.per_class))
         return [Section("Curves", [Caption(key), Curves(charts), *bands], "Curves")]
-    key = "A row is called positive when its score is at least the threshold. The counts are exact at every stop."
+    lower = [name for name, picture in pictures.items() if picture.score_type is ScoreType.LOWER]
+    rule = (
+        "at most"
+        if len(lower) == len(pictures)
+        else "at least" + f" (for {joined(lower)}, at most)" * bool(lower)
+    )
+    key = f"A row is called positive when its score is {rule} the threshold. The counts are exact at every stop."
     if any(picture.own is None for picture in pictures.values()):
         key += " Where the report applies no threshold, the middle stop is shown as an example."
     models = _binary_models(report)

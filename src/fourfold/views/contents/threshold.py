@@ -36,7 +36,9 @@ def choice_sections(choice: Choice, source: Provenance | None) -> list[Section]:
         Section(
             f"Threshold for {'a ranking' if source is None else source.y_score or 'a saved summary'}", opening
         ),
-        Section(confusion_title(choice.printed), [fourfold_table(details, cells)]),
+        Section(
+            confusion_title(choice.printed, choice.score_type.relation), [fourfold_table(details, cells)]
+        ),
         Section("Metrics on these rows (optimistic)", [TextTable(["metric", "value"], rows, "lr", "cards")]),
         Section("Notes", [Bullets(choice.notes, "notes")]),
     ]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import CELLS
 from fourfold.views.charts.matrices import row_shades
 from fourfold.views.charts.shapes import Chart
@@ -56,5 +57,7 @@ def _stops(number: int, slider: Slider, charts: Mapping[str, Chart]) -> Stops:
         parts |= {
             f"{kind}.place": svg.places(chart, each) for each in chart.cursors if each.model == slider.model
         }
+    if picture.score_type is ScoreType.LOWER:
+        return Stops(number, slider.start, parts)
     start = len(picture.thresholds) - 1 - slider.start
     return Stops(number, start, {part: shown[::-1] for part, shown in parts.items()})

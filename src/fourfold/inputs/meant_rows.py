@@ -1,0 +1,156 @@
+"""Leaves out the rows that are to be ignored, and sets apart those that a model did not answer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Number
+from typing import NamedTuple, Unpack
+
+import numpy as np
+
+from fourfold.arrays import Array, Label
+from fourfold.errors import InputError, listed, option, shown
+from fourfold.inputs.column import Column
+from fourfold.inputs.label_sets import is_multilabel
+from fourfold.inputs.labels import rows_with
+from fourfold.inputs.meaning import Meaning
+from fourfold.inputs.rows import GatheredRows, GatherOptions, gather
+from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sequences import from_codes
+
+
+class MeantRows(NamedTuple):
+    rows: GatheredRows  # those that every model answered
+    ignored: int = 0
+    # With `abstain`: the rows with those that were not answered, and which of them each prediction answers
+    asked: GatheredRows | None = None
+    answered: Sequence[Array] = ()
+
+
+def entries_among(column: Column, labels: Sequence[Label]) -> Array:
+    """Marks the entries that have one of the labels, where None stands for a missing value."""
+    values = column.values
+    gaps = np.isnan(values) if values.dtype.kind == "f" else np.zeros(values.shape, bool)
+    if column.absent is not None:
+        gaps |= column.absent if column.absent.ndim == values.ndim else column.absent[:, None]
+    marked = np.zeros(values.shape, bool)
+    for label in labels:
+        if label is not None and column.levels != []:
+            marked |= rows_with(column._replace(values=values.reshape(-1)), label).reshape(values.shape)
+    marked = marked | gaps if None in labels else marked & ~gaps
+    # Where a join added a row, its label is only a stand-in.
+    return marked if column.lacking is None else marked & ~column.lacking
+
+
+def refuse_slips(name: str, labels: Sequence[Label], column: Column) -> None:
+    """A label need not occur. But one that differs from a label there only by type or case is a slip."""
+    for label in labels:
+        spelling = str(label).strip().casefold()
+        if column.levels is not None:
+            near = [level for level in column.levels if str(level).strip().casefold() == spelling]
+        elif isinstance(label, str) and spelling.lstrip("-").isdecimal():
+            near = [int(spelling)] * bool((column.values == int(spelling)).any())
+        else:
+            continue
+        if label is not None and (strays := [each for each in near if each not in labels]):
+            raise InputError(
+                f"{column.name} has the label {shown(strays[0])}, which is not the same as {option(name, label)}. "
+                "Name it as it is written there."
+            )
+
+
+def _excused(column: Column, rows: Array) -> Column:
+    """With 0 in these rows, whose values are not needed."""
+    marks = rows if rows.ndim == column.values.ndim else rows[:, None]
+    values = np.where(marks, column.values.dtype.type(0), column.values).view(column.values.dtype)
+    absent = column.absent
+    return column._replace(
+        values=values, absent=None if absent is None else absent & ~(rows if absent.ndim == 1 else marks)
+    )
+
+
+def _without_unused_levels(column: Column) -> Column:
+    """With the one word among numbers gone, they are plain numbers again."""
+    if column.levels is None or not any(isinstance(level, Number) for level in column.levels):
+        return column
+    used, codes = np.unique(column.values, return_inverse=True)
+    plain = from_codes(column.name, codes, [column.levels[code] for code in used.tolist()])
+    return column._replace(values=plain.values, levels=plain.levels)
+
+
+def gather_meant(
+    required: Sequence[Column],
+    meaning: Meaning,
+    predicted: Sequence[Column] = (),
+    scores: Sequence[Column] = (),
+    **options: Unpack[GatherOptions],
+) -> MeantRows:
+    """As `gather`. The first column is the truth; `predicted` and `scores` say which others are answers."""
+    columns = [required[0]._replace(meaning=meaning), *required[1:]]
+    truth, rows_given = columns[0], len(columns[0].values)
+    labels, numbers = (
+        [at for at, column in enumerate(required) if any(column is each for each in some)]
+        for some in (predicted, scores)
+    )
+    if meaning.background is not None:
+        refuse_slips("background", [meaning.background], truth)
+        if is_multilabel(truth):
+            raise InputError(
+                f"{option('background')} is for one label to a row. For sequences or masks, add "
+                f"{option('flatten', True)}; with several labels to a row, leave that label out of the input."
+            )
+    if any(len(column.values) != rows_given for column in columns) or not (meaning.ignore or meaning.abstain):
+        return MeantRows(gather(columns, **options))
+    ignored = None
+    if meaning.ignore:
+        refuse_slips("ignore", meaning.ignore, truth)
+        if is_multilabel(truth):
+            raise InputError(
+                f"{option('ignore')} needs one label to a row. For sequences or masks, add {option('flatten', True)}."
+            )
+        ignored = entries_among(truth, meaning.ignore)
+        if ignored.all() and rows_given and not options.get("may_be_empty"):
+            raise InputError(f"Every row has a label of {option('ignore')}, so nothing is left to evaluate.")
+    silent = [_silent(truth, columns[at], meaning) for at in labels] if meaning.abstain else []
+    if meaning.abstain and not silent:
+        raise InputError(f"{option('abstain')} names predicted labels. Give them as {option('y_pred')}.")
+    if silent and (unanswered := np.logical_or.reduce(silent)).any():
+        for at in (*labels, *numbers):
+            if columns[at].missing() is not None:
+                columns[at] = _excused(columns[at], unanswered)
+    # The marks travel as columns, so that they lose the same rows as the others.
+    beside = [*options.pop("optional", ()), *(Column("", marks) for marks in silent)]
+    found = gather(columns, ignored=ignored, **{**options, "optional": beside})  # type: ignore[arg-type]
+    own = len(found.columns) - len(silent)
+    rows, answered = (
+        found._replace(columns=found.columns[:own]),
+        [~each.values for each in found.columns[own:]],
+    )
+    asked = rows if silent else None
+    if silent and rows.sampling.rows:
+        rows = _answered(rows, np.logical_and.reduce(answered), meaning, bool(options.get("may_be_empty")))
+    if rows.sampling.rows:
+        kept = [_without_unused_levels(c) if at in (0, *labels) else c for at, c in enumerate(rows.columns)]
+        rows = rows._replace(columns=kept)
+    return MeantRows(rows, 0 if ignored is None else truth.number_of(ignored), asked, answered)
+
+
+def _silent(truth: Column, predicted: Column, meaning: Meaning) -> Array:
+    if is_multilabel(truth, predicted):
+        raise InputError(
+            f"{option('abstain')} needs one label to a row. For sequences, add {option('flatten', True)}."
+        )
+    refuse_slips("abstain", meaning.abstain, predicted)
+    return entries_among(predicted, meaning.abstain)
+
+
+def _answered(rows: GatheredRows, marks: Array, meaning: Meaning, may_be_empty: bool) -> GatheredRows:
+    if marks.all():
+        return rows
+    if not marks.any() and not may_be_empty:
+        raise InputError(
+            f"No row is left to evaluate: each has a prediction that means no answer ({listed(meaning.abstain)})."
+        )
+    kept = np.flatnonzero(marks)
+    sampling = rows.sampling.take(kept) if len(kept) else Sampling(0)
+    return GatheredRows([column.take(kept) for column in rows.columns], sampling, rows.dropped)

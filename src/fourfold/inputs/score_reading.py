@@ -1,0 +1,193 @@
+"""Brings scores of any type to the form that the metrics read, in which higher is more positive."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Number
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array, Label
+from fourfold.errors import InputError, option
+from fourfold.inputs.binary import mark_positives
+from fourfold.inputs.column import Column
+from fourfold.inputs.label_sets import is_multilabel
+from fourfold.inputs.labels import in_order
+from fourfold.inputs.meaning import Meaning, ScoreType
+from fourfold.inputs.numbers import as_numbers, outside_unit_range
+from fourfold.inputs.precision import widened
+from fourfold.inputs.score_columns import column_classes, column_names
+
+CELLS_AT_ONCE = 1 << 16
+
+
+class ScoreReading(NamedTuple):
+    """What is done to every row of one model's scores, in memory or batch by batch."""
+
+    score_type: ScoreType = ScoreType.UNSTATED
+    is_softmax: bool = False
+    column: int | None = None  # the positive class's, where both classes have one
+
+    @classmethod
+    def of(
+        cls,
+        truth: Column,
+        scores: Column,
+        score_type: ScoreType,
+        positive: Label,
+        classes: list[Label] | None,
+    ) -> ScoreReading:
+        exclusive = scores.values.ndim == 2 and not is_multilabel(truth)
+        column = None
+        if exclusive and positive is not None and scores.values.shape[1] == 2:
+            sides = mark_positives(truth, (), positive, classes)
+            column = positive_column(scores, sides.positive, sides.negative, classes)
+        return cls(score_type, exclusive and score_type is ScoreType.LOGIT, column)
+
+    def of_values(self, values: Array) -> Array:
+        if self.is_softmax:
+            values = log_odds(values)
+        if self.column is not None:
+            values = values[:, self.column].copy()
+        if values.dtype.kind != "f" and self.score_type in (ScoreType.LOGIT, ScoreType.LOWER):
+            values = values.astype(np.float64 if self.score_type is ScoreType.LOGIT else np.int64)
+        return self.score_type.turned(values)
+
+    def of_column(self, scores: Column) -> Column:
+        if self == AS_GIVEN:
+            return scores
+        values = as_numbers(scores)
+        _check(scores, values, self)
+        return scores._replace(
+            values=self.of_values(values),
+            levels=None,
+            absent=None,
+            headers=scores.headers if self.column is None else None,
+            meaning=Meaning(self.score_type),
+        )
+
+
+AS_GIVEN = ScoreReading()
+
+
+def _check(scores: Column, values: Array, reading: ScoreReading) -> None:
+    score_type = reading.score_type
+    stated = option("score_type", score_type.value)
+    if score_type is ScoreType.CONFIDENCE and values.ndim == 2:
+        raise InputError(
+            f"{stated} means one score for each row, but {scores.name} has {values.shape[1]:,}. If they are "
+            f"the classes' probabilities, give {option('score_type', 'probability')}."
+        )
+    if score_type in (ScoreType.PROBABILITY, ScoreType.CONFIDENCE) and (
+        where := outside_unit_range(scores, values)
+    ):
+        raise InputError(
+            f"{stated} needs scores in [0, 1], but {where}. Divide percentages by 100; for log odds, give "
+            f"{option('score_type', 'logit')}."
+        )
+    if reading.is_softmax and not (finite := np.isfinite(values.max(axis=1))).all():
+        raise InputError(
+            f"The highest logit at {scores.place(int(finite.argmin()))} of {scores.name} is infinite, so that row "
+            "has no softmax. Pass finite logits."
+        )
+    too_large = values.dtype.kind in "iu" and max(int(values.max()), -int(values.min())) >= 2**63
+    if score_type is ScoreType.LOWER and too_large:
+        raise InputError(f"{stated} needs integers below 2^63 in size. Convert {scores.name} to floats.")
+
+
+def read_scores(
+    truth: Column, scores: Column, score_type: ScoreType, positive: Label, classes: list[Label] | None
+) -> Column:
+    return ScoreReading.of(truth, scores, score_type, positive, classes).of_column(scores)
+
+
+def positive_column(scores: Column, positive: Label, negative: Label, classes: list[Label] | None) -> int:
+    """Of two. Unnamed columns are in the sorted order of the labels, as `predict_proba` gives them."""
+    labels: Sequence[Label] = [positive] if negative is None else in_order([positive, negative])
+    if classes is None and column_names(scores) is None and len(labels) == 2:
+        return labels.index(positive)
+    return column_classes(scores, labels, classes).index(positive)
+
+
+def assumes_sorted_columns(scores: Column, reading: ScoreReading, positive: Label, classes: object) -> bool:
+    """Whether nothing but the alphabet said which of two columns is the positive class's."""
+    return reading.column is not None and not (
+        classes or column_names(scores) or isinstance(positive, Number)
+    )
+
+
+def log_odds(logits: Array) -> Array:
+    """Each class's log odds against the rest, from a softmax's inputs.
+
+    They rank a class's rows as the softmax does, and give its losses, but never round to a probability of 0 or 1.
+    """
+    found = np.empty(logits.shape)
+
+    def fill(part: slice) -> None:
+        with np.errstate(all="ignore"):
+            gaps = logits[part] - logits[part].max(axis=1, keepdims=True).astype(np.float64)
+            is_top = gaps == 0
+            tops, others = is_top.sum(axis=1, keepdims=True), np.where(is_top, -np.inf, gaps)
+            # Measured from the second highest, the others' sum cannot underflow.
+            second = np.nan_to_num(others.max(axis=1, keepdims=True), neginf=0)
+            terms = np.exp(others - second)
+            total = terms.sum(axis=1, keepdims=True)
+            of_top = -np.logaddexp(np.log(tops - 1), second + np.log(total))
+            found[part] = (
+                np.where(is_top, of_top, gaps - np.log(tops + (total - terms) * np.exp(second))) + 0.0
+            )
+
+    kernels.run_chunks(fill, len(logits), max(1, CELLS_AT_ONCE // logits.shape[1]))
+    return found
+
+
+def require_predictions(score_type: ScoreType, has_predictions: bool) -> None:
+    if score_type is ScoreType.CONFIDENCE and not has_predictions:
+        raise InputError(
+            f"{option('score_type', 'confidence')} is the probability of the predicted label. Give those labels "
+            f"as {option('y_pred')}."
+        )
+
+
+def chance_of_positive(confidence: Array, called: Array) -> Array:
+    """From the confidence in each binary call. The rounding makes 1 - 0.9 the 0.1 that a bin starts at."""
+    exact = widened(confidence, np.dtype(np.float64))
+    return np.where(called, exact, np.round(1 - exact, 15))
+
+
+def top_places(scores: Array, axis: int, classes: Sequence[Label]) -> Array | None:
+    """Each element's class of highest score along an axis, without moving the scores. None if any is NaN.
+
+    A tie goes to the label that sorts first.
+    """
+    size, places = len(classes), {label: place for place, label in enumerate(classes)}
+    order = np.array([places[label] for label in in_order(classes)], np.min_scalar_type(size))
+    planes = scores.reshape(int(np.prod(scores.shape[:axis])), size, -1)
+    items, _, width = planes.shape
+    if width < 16:
+        rows = np.moveaxis(planes, 1, 2).reshape(-1, size)
+        rows = rows if (order[1:] > order[:-1]).all() else rows[:, order]
+        # argmax stops at a NaN.
+        top = rows.argmax(axis=1)
+        return None if np.isnan(rows[np.arange(len(top)), top]).any() else order[top]
+    # NumPy's argmax is slow along any axis but the last, and its max is not. So the classes that reach the
+    # max each offer a number, higher for an earlier label, and a second max finds the winner.
+    offers = (size - np.argsort(order)).astype(order.dtype)[:, None]
+    best = np.empty((items, width), order.dtype)
+    across = min(width, max(256, 4 * CELLS_AT_ONCE // size))
+    down = max(1, 4 * CELLS_AT_ONCE // (size * width))
+    tiles = [(i, j) for i in range(0, items, down) for j in range(0, width, across)]
+
+    def fill(number: int) -> None:
+        i, j = tiles[number]
+        tile = planes[i : i + down, :, j : j + across]
+        reaches = (tile == tile.max(axis=1, keepdims=True)).view(np.uint8)
+        best[i : i + down, j : j + across] = (reaches * offers).max(axis=1)
+
+    kernels.run(fill, len(tiles))
+    if not best.all():
+        return None
+    ranks = size - best.reshape(-1)
+    return ranks if (order[1:] > order[:-1]).all() else order[ranks]

@@ -1,0 +1,91 @@
+"""The share of rows that each model answered. It is of other rows than the rest, so it is a study of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from fourfold.inputs.groups import ONE_GROUP
+from fourfold.measure.columns import Inputs
+from fourfold.measure.memory.classes import ClassAnswers
+from fourfold.measure.plans import Plan
+from fourfold.measure.record import ModelStatistics, Statistics, Study, combined
+from fourfold.measure.selection import Selection
+from fourfold.metrics.top_label import answer_rate
+from fourfold.options import Options
+from fourfold.summaries.bundle import Summaries
+from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.set_aside import ANSWERS, answer_rows
+from fourfold.wording import meaning_notes
+from fourfold.wording.labels import slice_name
+
+NAME = answer_rate.name
+
+
+def rate_plan(bootstrap: bool = False) -> Plan:
+    selection = Selection({NAME: answer_rate}, [NAME], True, [NAME] * bootstrap)
+    return Plan("multiclass", selection, [], classes=ANSWERS.classes, average="macro")
+
+
+def rate_answers(asked: Inputs, options: Options) -> list[ClassAnswers]:
+    plan, sampling = rate_plan(options.interval == "bootstrap"), asked.sampling
+    return [
+        ClassAnswers(plan, sampling, ONE_GROUP, answer_rows(marks, sampling), None)
+        for marks in asked.answered
+    ]
+
+
+def with_answer_rates(study: Study, rates: Study) -> Study:
+    """`rates` has the same models, and every slice that the study has."""
+    asked, answered = rates.whole.rows.item(), study.whole.rows.item()
+    notes = [meaning_notes.unanswered_rows(asked - answered, asked, len(study.plans))] * (asked > answered)
+    slices = study.slices
+    if slices and rates.slices:
+        places = {key: place for place, key in enumerate(rates.slices.keys)}
+        kept = [places.pop(key) for key in slices.keys]
+        slices = slices._replace(statistics=_beside(slices.statistics, rates.slices.statistics, kept))
+        if names := [slice_name(rates.slices.arrangement.where(slices.by, key)) for key in places]:
+            notes.append(meaning_notes.unanswered_slices(names))
+    own = next(iter(rates.plans.values())).selection
+    return study._replace(
+        plans={
+            name: plan._replace(selection=_led_by(own, plan.selection)) for name, plan in study.plans.items()
+        },
+        whole=_beside(study.whole, rates.whole, [0]),
+        slices=slices,
+        notes=[*study.notes, *map(str, notes)],
+    )
+
+
+def _led_by(first: Selection, rest: Selection) -> Selection:
+    return rest._replace(
+        metrics=first.metrics | rest.metrics,
+        main=first.main + rest.main,
+        bootstrapped=first.bootstrapped + rest.bootstrapped,
+    )
+
+
+def _beside(found: Statistics, rates: Statistics, groups: Sequence[int]) -> Statistics:
+    def joined(own: ModelStatistics, rate: ModelStatistics) -> ModelStatistics:
+        metrics, paired = combined(
+            [(rate.metrics, rate.paired)], lambda arrays: np.asarray(arrays[0])[groups]
+        )
+        # A summary can tell its answer rate only if it leaves out no row for another model's sake.
+        alone = len(found.models) == 1
+        return own._replace(
+            metrics=own.metrics | metrics,
+            paired=own.paired | paired,
+            summaries=[partial(_counting, own, at, rate, group) for at, group in enumerate(groups)]
+            if alone
+            else own.summaries,
+        )
+
+    return found._replace(models=tuple(map(joined, found.models, rates.models)))
+
+
+def _counting(own: ModelStatistics, at: int, rate: ModelStatistics, group: int) -> Summaries:
+    summaries, answers = own.summaries_of(at), rate.summaries_of(group).confusion
+    assert isinstance(answers, PairTally)
+    return summaries._replace(set_aside=summaries.set_aside._replace(answers=answers))

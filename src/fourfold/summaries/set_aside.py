@@ -1,0 +1,60 @@
+"""What a summary keeps of the rows that it does not count, and of how its rows were made."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array, Label
+from fourfold.errors import InputError, option
+from fourfold.inputs.meaning import Meaning
+from fourfold.inputs.meant_rows import MeantRows
+from fourfold.inputs.sampling import Sampling
+from fourfold.summaries.classes.answers import PairRows
+from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs
+from fourfold.summaries.classes.tally import Naming
+
+ANSWERS = Naming(["answered", "unanswered"], [], declared=True, ordered=True)
+
+
+def answer_rows(answered: Array, sampling: Sampling) -> PairRows:
+    """Rows that all ought to be answered, so that the accuracy on them is the answer rate."""
+    return PairRows(ANSWERS, np.zeros(len(answered), np.int32), (~answered).astype(np.int32), sampling)
+
+
+class SetAside(NamedTuple):
+    ignored: int = 0  # rows
+    ignored_labels: tuple[Label, ...] = ()
+    answers: PairTally | None = None  # the tally of `answer_rows`, if some predictions mean no answer
+    loose_elements: bool = False  # the rows are elements of sequences or images, and have no clusters
+
+    @classmethod
+    def of(cls, found: MeantRows, meaning: Meaning, are_elements: bool = False) -> SetAside:
+        asked, answers = found.asked, None
+        if asked is not None and asked.sampling.rows:
+            answers = answer_rows(found.answered[0], asked.sampling.copy()).tally()
+        loose = are_elements and found.rows.sampling.clusters is None
+        return cls(found.ignored, meaning.ignore if found.ignored else (), answers, loose)
+
+
+NOTHING = SetAside()
+
+
+def merge_set_aside(parts: Sequence[SetAside]) -> SetAside:
+    answers = [part.answers for part in parts if part.answers is not None]
+    return SetAside(
+        sum(part.ignored for part in parts),
+        tuple(dict.fromkeys(label for part in parts for label in part.ignored_labels)),
+        merge_pairs(answers) if answers else None,
+        any(part.loose_elements for part in parts),
+    )
+
+
+def of_merged_summaries(parts: Sequence[SetAside]) -> SetAside:
+    if len({part.answers is None for part in parts}) > 1:
+        raise InputError(
+            f"Only some of these summaries count the rows with no answer. Build all with {option('abstain')}."
+        )
+    return merge_set_aside(parts)
