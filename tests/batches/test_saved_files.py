@@ -152,8 +152,8 @@ def test_a_change_to_any_byte_is_noticed(path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    message = refusal(path, sealed(b"whatever version 2 holds", version=2))
-    assert "version 2 of the format" in message
+    message = refusal(path, sealed(b"whatever version 3 holds", version=3))
+    assert "version 3 of the format" in message
     assert "Upgrade fourfold" in message
 
 

@@ -11,7 +11,8 @@ from sklearn import metrics as sk
 import fourfold as ff
 from fourfold.measure.columns import Model, load
 from fourfold.measure.memory.reading import read_answers
-from fourfold.metrics.catalog import describe
+from fourfold.metrics.catalog import METRICS_BY_KIND, describe
+from fourfold.metrics.metric import Metric
 from fourfold.options import Options
 from fourfold.uncertainty.bootstrap import Resampler
 
@@ -47,9 +48,7 @@ def test_influence_is_the_derivative_by_a_rows_weight(make, average):
         )
         for name, slope in zip(names, np.subtract(up, down) / (2 * step), strict=True):
             # The influence on a score metric is stretched a little, so that variances divide by n - 1.
-            slack = (
-                0.02 if name in ("roc_auc", "roc_auc_ovo", "average_precision", "log_loss", "brier") else 1e-6
-            )
+            slack = 0.02 if METRICS_BY_KIND["multiclass"].get(name, Metric).of_scores else 1e-6
             assert influences.of_rows(name)[row] == pytest.approx(slope, rel=slack, abs=slack / 5), name
 
 

@@ -53,10 +53,15 @@ DRAWS = {"binary": binary, "multiclass": multiclass, "multilabel": multilabel, "
 def results():
     found = {}
     for kind, draw in DRAWS.items():
-        rows, metrics = draw(np.random.default_rng(0)), METRICS_BY_KIND[kind].values()
+        rows = draw(np.random.default_rng(0))
+        metrics = [metric for metric in METRICS_BY_KIND[kind].values() if metric.name != "answer_rate"]
         names = [example_name(metric).replace("top_k_accuracy(5)", "top_k_accuracy(2)") for metric in metrics]
         result = ff.evaluate(**rows, by=TRIAL.repeat(len(rows["y_true"]) // len(TRIAL)), metrics=names)
         found |= {(kind, metric.name): (result, name) for metric, name in zip(metrics, names, strict=True)}
+    for kind, classes in (("binary", 2), ("multiclass", 3)):
+        truth, predicted = np.random.default_rng(0).integers(0, [[classes], [classes + 1]], (2, len(TRIAL)))
+        result = ff.evaluate(truth, predicted, abstain=classes, by=TRIAL, metrics=["answer_rate", "accuracy"])
+        found[kind, "answer_rate"] = result, "answer_rate"
     return found
 
 

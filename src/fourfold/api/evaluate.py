@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 from fourfold.api.studies import report_on_rows, report_on_summary
 from fourfold.arrays import Label, Values
-from fourfold.batches.accumulator import Accumulator, noted_summary
+from fourfold.batches.accumulator import Accumulator, metrics_of, noted_summary
 from fourfold.errors import InputError, option
 from fourfold.inputs.meaning import ScoreTypeName
 from fourfold.measure.columns import Model
@@ -114,6 +115,8 @@ def evaluate(
     0.6341 [0.4812, 0.7641]
     """
     options = Options.of_call(locals())
+    if isinstance(y_true, Accumulator) and metrics is None:
+        options = replace(options, metrics=metrics_of(y_true))
     y_true, row_notes = noted_summary(y_true) if isinstance(y_true, Accumulator) else (y_true, [])
     if isinstance(y_true, Confusion | Ranking | ClassConfusion | ClassRanking):
         if y_pred is not None or y_score is not None:

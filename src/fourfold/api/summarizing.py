@@ -5,19 +5,29 @@ from __future__ import annotations
 from typing import Any
 
 from fourfold import progress
+from fourfold.errors import InputError, option
 from fourfold.functions.of_labels import confusion
 from fourfold.functions.of_scores import ranking
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
+from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.one_model import of_confidence
 from fourfold.measure.backends import load_all
 from fourfold.measure.columns import Model
 from fourfold.options import Options
 from fourfold.results.confusion import ClassConfusion
-from fourfold.results.wrapping import Summary
+from fourfold.results.summary import core_of
+from fourfold.results.wrapping import Summary, wrap
+from fourfold.summaries.set_aside import SetAside, answer_rows
 
 
 def summarize_table(y_true: Any, y_pred: Any, y_score: Any, options: Options) -> tuple[Summary, list[str]]:
     """The summary, and the notes about its rows."""
+    if options.flatten and options.cluster is None:
+        raise InputError(
+            f"With {option('flatten', True)}, a summary needs {option('cluster')}, an ID for each sequence or "
+            "image. Their numbers in this file would clash with those in the next."
+        )
     models = [Model("", y_pred, y_score)]
     instead = "Summarize fewer at a time and merge the summaries"
     inputs = load_all("Making a summary", y_true, models, options, instead)
@@ -26,11 +36,14 @@ def summarize_table(y_true: Any, y_pred: Any, y_score: Any, options: Options) ->
     cluster: Column | None = None
     if clusters is not None and names is not None:
         cluster = as_column(names, "cluster").take(clusters)
-    summary = (ranking if y_pred is None else confusion)(
-        inputs.truth,
-        model.scores if y_pred is None else model.predicted,
-        positive=inputs.positive,
-        classes=inputs.classes,
+    truth, scores, positive, classes = inputs.truth, model.scores, inputs.positive, inputs.classes
+    if scores is not None and scores.meaning.score_type is ScoreType.CONFIDENCE:
+        truth, scores, positive, classes = of_confidence(truth, model.predicted, scores, positive, classes)
+    summary = (confusion if scores is None else ranking)(
+        truth,
+        scores or model.predicted,
+        positive=positive,
+        classes=classes,
         weights=weights,
         counts=counts,
         cluster=cluster,
@@ -40,4 +53,6 @@ def summarize_table(y_true: Any, y_pred: Any, y_score: Any, options: Options) ->
         notes.append(
             "Another summary may spell these classes differently. To fix the spelling, give --classes."
         )
-    return summary, notes
+    asked, labels = inputs.asked, inputs.truth.meaning.ignore if inputs.ignored else ()
+    answers = None if asked is None else answer_rows(asked.answered[0], asked.sampling).tally()
+    return wrap(core_of(summary), None, SetAside(inputs.ignored, labels, answers)), notes

@@ -3,28 +3,40 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Number
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy import ndarray
 
 from fourfold.arrays import Label, Values
-from fourfold.batches.of_label_sets import LabelSetScoreStore, LabelSetStore
-from fourfold.batches.of_labels import LabelStore
-from fourfold.batches.of_scores import ClassScoreStore, ScoreStore
+from fourfold.batches.reading import BatchReader, need_scores
 from fourfold.batches.store import Store
-from fourfold.errors import InputError, counted, option, shown, warn
+from fourfold.errors import InputError, counted, listed, option, shown, warn
 from fourfold.inputs.binary import one_label
-from fourfold.inputs.column import Column
-from fourfold.inputs.containers import as_table
-from fourfold.inputs.label_sets import as_labels
 from fourfold.inputs.labels import declared_classes
-from fourfold.inputs.problem import Policy, kind_of
-from fourfold.inputs.rows import Missing, check_missing, dropped_note, gather, total_error, total_limit
+from fourfold.inputs.meaning import PLAIN, RIGHT_AND_WRONG, Meaning, ScoreType, ScoreTypeName
+from fourfold.inputs.rows import Missing, check_missing, dropped_note, total_error, total_limit
 from fourfold.inputs.sampling import Sampling
-from fourfold.results.wrapping import Summary
+from fourfold.results.summary import core_of
+from fourfold.results.wrapping import Summary, wrap
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.bundle import Core
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.set_aside import NOTHING, SetAside, merge_set_aside
+from fourfold.wording import meaning_notes
 
 AnyStore: TypeAlias = Store[Any]
+
+
+class _Form(NamedTuple):
+    """What every batch must share."""
+
+    store: type[AnyStore]
+    positive: Label
+    classes: list[Label] | None
 
 
 class _Design(NamedTuple):
@@ -69,6 +81,10 @@ class Accumulator:
         positive: The positive label. Not needed for 0 and 1, -1 and 1, or booleans.
         classes: The classes, in the order of the score columns. Other predictions count as wrong.
         missing: "drop" leaves incomplete rows out, and the result says how many.
+        metrics: What `evaluate` is to show. If all are of predicted labels, only counts are kept: scores become
+            the class of highest score, or are cut at the threshold.
+        threshold: For those cuts: a number or, with several labels to a row, one for each label.
+        score_type: This and the rest mean what they do in `evaluate`.
 
     >>> seen = Accumulator()
     >>> seen.update([1, 0], y_score=[0.9, 0.6])
@@ -77,9 +93,35 @@ class Accumulator:
     0.75
     """
 
-    def __init__(self, *, positive: Label = None, classes: Values = None, missing: Missing = "error") -> None:
+    def __init__(
+        self,
+        *,
+        positive: Label = None,
+        classes: Values = None,
+        missing: Missing = "error",
+        metrics: str | Sequence[str] | None = None,
+        threshold: float | Mapping[Label, float] | None = None,
+        score_type: ScoreTypeName | None = None,
+        ignore: Values = None,
+        abstain: Values = None,
+        background: Label = None,
+        flatten: bool = False,
+        class_axis: int | None = None,
+    ) -> None:
         check_missing(missing)
-        self._positive, self._classes, self._missing = one_label(positive), declared_classes(classes), missing
+        meaning = Meaning.of(score_type, ignore, abstain, background, flatten, class_axis)
+        self._metrics = None if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
+        keeps_scores = need_scores(self._metrics)
+        if keeps_scores and threshold is not None:
+            raise InputError(
+                f"This accumulator keeps the scores, so give {option('threshold')} to evaluate. To keep only counts, "
+                f"name metrics of predicted labels, such as {option('metrics', ['f1'])}."
+            )
+        self._reader = BatchReader(
+            one_label(positive), declared_classes(classes), missing, meaning, keeps_scores, threshold
+        )
+        # Only then may a batch go to the store unread.
+        self._is_plain = meaning == PLAIN and keeps_scores
         self._lock = threading.Lock()
         self.reset()
 
@@ -87,7 +129,8 @@ class Accumulator:
         """Forget all rows, as at the start of an epoch. The options stay."""
         with self._lock:
             self._store: AnyStore | None = None
-            self._design = _Design()
+            self._form: _Form | None = None
+            self._design, self._set_aside = _Design(), [NOTHING]
             self._rows = self._dropped = 0
 
     @property
@@ -111,7 +154,11 @@ class Accumulator:
         """
         with self._lock:
             store = self._store
-            if store is not None and weights is counts is cluster is self._design.cluster is None:
+            if (
+                store is not None
+                and self._is_plain
+                and weights is counts is cluster is self._design.cluster is None
+            ):
                 given, other = (y_score, y_pred) if store.takes_scores else (y_pred, y_score)
                 if (
                     other is None
@@ -120,55 +167,43 @@ class Accumulator:
                 ):
                     self._rows += len(y_true)
                     return
-        if (y_pred is None) == (y_score is None):
-            raise InputError(
-                f"Give either predicted labels as {option('y_pred')} or scores as {option('y_score')}. "
-                "To measure both, keep an accumulator for each."
-            )
-        answers = as_table(y_score, "y_score") if y_pred is None else as_labels(y_pred, "y_pred")
-        (truth, answers), sampling, dropped = gather(
-            [as_labels(y_true, "y_true"), answers],
-            weights=weights,
-            counts=counts,
-            cluster=cluster,
-            missing=self._missing,
-            may_be_empty=True,
+            known = [] if store is None or y_score is None else store.labels()
+        batch = self._reader.read(
+            y_true, y_pred, y_score, known, weights=weights, counts=counts, cluster=cluster
         )
+        sampling = batch.sampling
         with self._lock:
             if sampling.rows:
                 design = self._design
                 if not (weights is counts is cluster is design.cluster is None):
                     design, sampling = self._design_with(_Design.of(sampling)), sampling.copy()
-                store = self._store_for(self._shape(truth, answers, are_scores=y_pred is None))
-                store.add(truth, answers, sampling)
-                self._store, self._design = store, design
+                form = _Form(batch.store, batch.positive, batch.classes)
+                store = self._store_for(form)
+                store.add(batch.truth, batch.answers, sampling)
+                self._store, self._form, self._design = store, form, design
             self._rows += sampling.rows
-            self._dropped += dropped
+            self._dropped += batch.dropped
+            self._add_set_aside([] if batch.set_aside == NOTHING else [batch.set_aside])
 
-    def _shape(self, truth: Column, answers: Column, are_scores: bool) -> type[AnyStore]:
-        predicted, scores = ([], [answers]) if are_scores else ([answers], [])
-        kind = kind_of(
-            truth,
-            predicted,
-            scores,
-            positive=self._positive,
-            classes=self._classes,
-            average=None,
-            policy=Policy.BATCH,
-        )
-        if kind == "multilabel":
-            return LabelSetScoreStore if are_scores else LabelSetStore
-        if not are_scores:
-            return LabelStore
-        return ScoreStore if kind == "binary" else ClassScoreStore
+    def _add_set_aside(self, parts: list[SetAside]) -> None:
+        self._set_aside += parts
+        # Waiting for as many parts as the first has entries keeps the work linear in the clusters.
+        first = self._set_aside[0].answers
+        if len(self._set_aside) > (1 if first is None else len(first.masses)):
+            self._set_aside = [merge_set_aside(self._set_aside)]
 
-    def _store_for(self, shape: type[AnyStore]) -> AnyStore:
-        if self._store is None:
-            return shape(self._positive, self._classes)
-        if type(self._store) is not shape:
+    def _store_for(self, form: _Form) -> AnyStore:
+        if self._store is None or self._form is None:
+            return form.store(form.positive, form.classes)
+        if type(self._store) is not form.store:
             raise InputError(
-                f"This accumulator holds {self._store.holds}, and these rows have {shape.holds}. "
+                f"This accumulator holds {self._store.holds}, and these rows have {form.store.holds}. "
                 "Give every batch the same form, or keep an accumulator for each."
+            )
+        if form != self._form:
+            raise InputError(
+                f"These rows have scores for {listed(form.classes or ())}, and earlier rows for "
+                f"{listed(self._form.classes or ())}. Give every batch the same classes."
             )
         return self._store
 
@@ -188,27 +223,34 @@ class Accumulator:
     def _noted_summary(self) -> tuple[Summary, list[str]]:
         with self._lock:
             notes = self._notes()
-            if self._store is None:
+            if self._store is None or self._form is None:
                 raise InputError(
                     " ".join(["This accumulator has no rows yet. Add some with update().", *notes])
                 )
             self._store.flush()
-            return self._store.summary(self._rows), notes
+            summary, meaning = self._store.summary(self._rows), self._reader.meaning
+            core = _as_meant(core_of(summary), meaning, self._form)
+            if meaning.background is not None and not isinstance(core, Tally | ScoreTable):
+                absent = meaning.background not in core.naming.background
+                notes += [str(meaning_notes.absent_background(meaning.background, core.classes))] * absent
+            return wrap(core, None, merge_set_aside(self._set_aside)), notes
 
     def _absorb(self, other: Accumulator) -> None:
         """Only for an accumulator that no other thread has yet."""
         with other._lock:
-            if other._store is not None:
+            if other._store is not None and other._form is not None:
                 self._design = self._design_with(other._design)
-                self._store = self._store_for(type(other._store))
+                self._store, self._form = self._store_for(other._form), other._form
                 self._store.flush()
                 other._store.flush()
                 self._store.absorb(other._store)
             self._rows += other._rows
             self._dropped += other._dropped
+            self._add_set_aside(other._set_aside)
 
     def __copy__(self) -> Accumulator:
-        twin = Accumulator(positive=self._positive, classes=self._classes, missing=self._missing)
+        twin = Accumulator()
+        twin._reader, twin._metrics, twin._is_plain = self._reader, self._metrics, self._is_plain
         twin._absorb(self)
         return twin
 
@@ -219,11 +261,16 @@ class Accumulator:
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _lock=threading.Lock())
 
+    def _options(self) -> dict[str, object]:
+        """Those that say what the rows mean."""
+        positive, classes, _, meaning, _, threshold = self._reader
+        stated = meaning._asdict() | {"score_type": meaning.score_type.value}
+        return {"positive": positive, "classes": classes, "threshold": threshold, **stated}
+
     def __add__(self, other: Accumulator) -> Accumulator:
         if not isinstance(other, Accumulator):
             return NotImplemented
-        for name in ("positive", "classes"):
-            mine, theirs = (getattr(each, f"_{name}") for each in (self, other))
+        for (name, mine), theirs in zip(self._options().items(), other._options().values(), strict=True):
             if mine != theirs:
                 raise InputError(
                     f"One accumulator has {name}={shown(mine)} and the other {name}={shown(theirs)}. "
@@ -242,10 +289,28 @@ class Accumulator:
         return f"<Accumulator of {counted(self._rows, 'row')}{holds}>"
 
 
-# These two are functions because a public method would be a promise to users.
+def _as_meant(core: Core, meaning: Meaning, form: _Form) -> Core:
+    """A store keeps numbers alone. This adds the type of the scores, and the classes that averages leave out."""
+    score_type = meaning.score_type
+    if isinstance(core, ScoreTable):
+        is_chance = score_type is ScoreType.CONFIDENCE and form.classes != [*RIGHT_AND_WRONG]
+        return core._replace(score_type=ScoreType.PROBABILITY if is_chance else score_type)
+    if isinstance(core, Tally) or meaning == PLAIN:
+        return core
+    naming = core.naming._replace(background=meaning.unaveraged(core.classes))
+    if isinstance(core, ScoreMatrix):
+        return replace(core, naming=naming, score_type=score_type)
+    return replace(core, naming=naming)
+
+
+# These are functions because a public method would be a promise to users.
 def noted_summary(accumulator: Accumulator) -> tuple[Summary, list[str]]:
     """The summary, with the notes that `summary()` would give as warnings."""
     return accumulator._noted_summary()
+
+
+def metrics_of(accumulator: Accumulator) -> list[str] | None:
+    return accumulator._metrics
 
 
 def notes_of(accumulator: Accumulator) -> list[str]:

@@ -42,6 +42,11 @@ class KnownLabels:
             start -= 1
         self.integers = range(start, stop)
 
+    def absorb(self, other: KnownLabels, rule: Callable[[list[Label], Locate], None]) -> None:
+        if new := [label for label in other.labels if label not in self.labels]:
+            rule(new, lambda label: f"one accumulator has the label {shown(label)}")
+        self.add(new)
+
     def checked(
         self, truth: Column, predicted: Column | None, rule: Callable[[list[Label], Locate], None]
     ) -> list[Label]:

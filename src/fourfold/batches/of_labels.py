@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.batches.batch import CheckedBatch, column_of
-from fourfold.batches.known_labels import Locate
+from fourfold.batches.known_labels import KnownLabels, Locate
 from fourfold.batches.store import Store
 from fourfold.inputs.binary import binary_calls
 from fourfold.inputs.classes import coded
 from fourfold.inputs.column import Column
-from fourfold.inputs.labels import in_order
+from fourfold.inputs.labels import in_order, rows_with
 from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.sampling import Sampling
 from fourfold.kernels import PairCounter, totals
@@ -88,9 +89,12 @@ class LabelStore(Store[PairTally]):
     def merged(self, parts: Sequence[PairTally]) -> PairTally:
         return merge_pairs(parts)
 
-    def summary(self, rows: int) -> Summary:
+    def pairs(self, rows: int) -> PairTally:
         self.reduce_queue()
-        pairs, known = replace(self.merge_parts(), rows=rows), self.known
+        return replace(self.merge_parts(), rows=rows)
+
+    def summary(self, rows: int) -> Summary:
+        pairs, known = self.pairs(rows), self.known
         labels = list(known.labels)
         kind = kind_of(
             column_of(labels),
@@ -104,6 +108,41 @@ class LabelStore(Store[PairTally]):
         if kind != "binary":
             return holding(ClassConfusion, pairs)
         return holding(Confusion, _binary_tally(pairs, known.binary_labels()))
+
+
+class ClassStore(LabelStore):
+    """Treats all classes alike, even 0 and 1."""
+
+    holds = "a predicted class for each row"
+
+    def summary(self, rows: int) -> Summary:
+        return holding(ClassConfusion, self.pairs(rows))
+
+
+class CallStore(LabelStore):
+    """Counts binary calls as 1 and 0, since the negative label may be yet to come."""
+
+    holds = "scores cut at a threshold"
+
+    def __init__(self, positive: Label, classes: list[Label] | None) -> None:
+        super().__init__(1, [0, 1])
+        self.sides = KnownLabels(positive, classes)
+
+    def labels(self) -> list[Label]:
+        return list(self.sides.labels)
+
+    def add(self, truth: Column, answers: Column, sampling: Sampling) -> None:
+        self.sides.add(self.sides.checked(truth, None, self.sides.check_binary))
+        flags = rows_with(truth, 1 if self.sides.positive is None else self.sides.positive)
+        super().add(Column(truth.name, flags.view(np.uint8)), answers, sampling)
+
+    def absorb(self, other: Self) -> None:
+        self.sides.absorb(other.sides, self.sides.check_binary)
+        super().absorb(other)
+
+    def summary(self, rows: int) -> Summary:
+        tally = _binary_tally(self.pairs(rows), (1, 0))
+        return holding(Confusion, tally._replace(labels=self.sides.binary_labels()))
 
 
 def _binary_tally(pairs: PairTally, labels: Labels) -> Tally:

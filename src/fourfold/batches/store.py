@@ -19,7 +19,6 @@ from fourfold.arrays import Array, Label
 from fourfold.batches.batch import CheckedBatch, joined_batches, own_copy
 from fourfold.batches.buffer import BatchBuffer
 from fourfold.batches.known_labels import KnownLabels, Locate
-from fourfold.errors import shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
 from fourfold.results.wrapping import Summary
@@ -73,6 +72,10 @@ class Store(ABC, Generic[Part]):
     def merged(self, parts: Sequence[Part]) -> Part:
         raise NotImplementedError
 
+    def labels(self) -> list[Label]:
+        """Those met so far, as the user spells them."""
+        return list(self.known.labels)
+
     def check_labels(self, new: list[Label], locate: Locate) -> None:
         self.known.check(new, locate)
 
@@ -105,9 +108,7 @@ class Store(ABC, Generic[Part]):
 
     def absorb(self, other: Self) -> None:
         """Add the rows of another store. Flush both first, since buffers are not read here."""
-        if new := [label for label in other.known.labels if label not in self.known.labels]:
-            self.check_labels(new, lambda label: f"one accumulator has the label {shown(label)}")
-        self.known.add(new)
+        self.known.absorb(other.known, self.check_labels)
         for part in other.parts:
             self.add_part(part)
         for batch in other.queue:

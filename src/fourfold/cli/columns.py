@@ -87,12 +87,19 @@ def choose_columns(
             click.get_current_context().params.get(n) is not None for n in ("threshold", "query")
         )
         guessed |= {"y_pred": None if scores_only else guess.prediction, "y_score": guess.score}
+    if not prediction and _needs_predictions():
+        guessed["y_pred"] = guess.prediction
     found = given | {role: [name] for role, name in guessed.items() if name}
     if not found["y_true"] or not (found["y_pred"] or found["y_score"]):
         raise _unknown_columns(table, source, command, found)
     if chosen := [option(role, name) for role, name in guessed.items() if name]:
         tell(f"Going by the column names: {' '.join(chosen)}")
     return Chosen(**{role: one_or_many(names) for role, names in found.items()})
+
+
+def _needs_predictions() -> bool:
+    typed = click.get_current_context().params
+    return bool(typed.get("abstain")) or typed.get("score_type") == ["confidence"]
 
 
 def choose_truth(

@@ -3,7 +3,21 @@
 from typing import Annotated
 
 from fourfold.cli.columns import choose_columns
-from fourfold.cli.flags import COLUMNS, By, ByEach, Fold, Label, Measures, Query, Rows, Run, Source, flag
+from fourfold.cli.commands import number
+from fourfold.cli.flags import (
+    COLUMNS,
+    By,
+    ByEach,
+    Fold,
+    Label,
+    Measures,
+    Query,
+    Rows,
+    Run,
+    Source,
+    flag,
+    one_or_named,
+)
 from fourfold.cli.reporting import Reporting
 from fourfold.cli.slices import slice_options
 from fourfold.cli.summaries import saved_summary
@@ -31,7 +45,8 @@ def evaluate(
     ] = None,
     prediction: Annotated[list[str] | None, flag(COLUMNS, "COL", "Predicted labels.")] = None,
     threshold: Annotated[
-        float | None, flag(COLUMNS, "T", "Positive means score >= T. For scores from 0 to 1, 0.5 by default.")
+        list[str] | None,
+        flag(COLUMNS, "T", "Positive means score >= T; 0.5 for probabilities. LABEL=T sets one label's."),
     ] = None,
     by: By = None,
     by_each: ByEach = None,
@@ -53,6 +68,7 @@ def evaluate(
     from fourfold.results.evaluation import read_from
 
     options = source.options() | rows.options() | measures.options(report.required_metrics())
+    thresholds = one_or_named("--threshold", threshold, number)
     wrong.check()
     options |= {"fold": fold, "run": run}
     report.check_paths(source.paths(), wrong.wrong_rows)
@@ -67,13 +83,15 @@ def evaluate(
     of_rows |= {"fold": fold, "run": run}
     if (summary := saved_summary(source, rows, wrong_rows=wrong.wrong_rows, **of_rows)) is not None:
         result = fourfold.evaluate(
-            summary, threshold=threshold, **measures.options(report.required_metrics())
+            summary, threshold=thresholds, **measures.options(report.required_metrics())
         )
         report.deliver(read_from(result, source.files))
         return
     with source.opened() as table:
         columns = choose_columns(table, source, label, prediction, score)
-        options |= {"data": table, "threshold": threshold, "query": query} | slice_options(table, by, by_each)
+        options |= {"data": table, "threshold": thresholds, "query": query} | slice_options(
+            table, by, by_each
+        )
         try:
             result = fourfold.evaluate(*columns, **options)
         except UnmatchedScoresError as error:

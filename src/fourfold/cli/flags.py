@@ -1,10 +1,10 @@
 """The flags that commands share, in groups. A command takes a group as one parameter (see `commands.command`)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from fourfold import progress
 from fourfold.cli.commands import flag as flag
@@ -13,6 +13,7 @@ from fourfold.errors import InputError, shown
 if TYPE_CHECKING:
     from fourfold.sources import Table
 
+T = TypeVar("T")
 COLUMNS, READING, ROWS, METRICS, INTERVALS, OUTPUT = (
     "Columns",
     "Reading files",
@@ -132,6 +133,33 @@ class Rows:
         Literal["error", "drop", "invalid"],
         flag(ROWS, "HOW", "For incomplete rows: error, drop, or invalid (an empty prediction is wrong)."),
     ] = "error"
+    score_type: Annotated[
+        list[str] | None,
+        flag(ROWS, "TYPE", "probability, logit, confidence, higher or lower. MODEL=TYPE sets one model's."),
+    ] = None
+    ignore: Annotated[
+        list[str] | None, flag(ROWS, "LABEL", "Leave out rows with this true label; '' is none. Repeatable.")
+    ] = None
+    abstain: Annotated[
+        list[str] | None, flag(ROWS, "LABEL", "A prediction that means no answer; '' is none. Repeatable.")
+    ] = None
+    background: Annotated[str | None, flag(ROWS, "LABEL", "A class to leave out of averages.")] = None
+    flatten: Annotated[bool, flag(ROWS, None, "Cells hold lists, and each element is a row.")] = False
+    class_axis: Annotated[
+        int | None, flag(ROWS, "N", "In nested lists of scores, the axis of the classes. Rows are axis 0.")
+    ] = None
+
+    def _meaning(self) -> dict[str, object]:
+        """Those that were given."""
+        found = {
+            "score_type": one_or_named("--score-type", self.score_type, str),
+            "ignore": [label or None for label in self.ignore or []] or None,
+            "abstain": [label or None for label in self.abstain or []] or None,
+            "background": self.background,
+            "flatten": self.flatten or None,
+            "class_axis": self.class_axis,
+        }
+        return {name: value for name, value in found.items() if value is not None}
 
     def options(self) -> dict[str, Any]:
         # Where the flag is repeated, each is one class, so that a name may hold a comma.
@@ -143,6 +171,7 @@ class Rows:
             "counts": self.count,
             "cluster": self.cluster,
             "missing": self.missing,
+            **self._meaning(),
         }
 
 
@@ -189,6 +218,22 @@ class Measures:
             "metrics": metrics or None,
             "interval": None if self.interval == "none" else self.interval,
         }
+
+
+def one_or_named(name: str, typed: list[str] | None, read: Callable[[str], T]) -> T | dict[str, T] | None:
+    """Of a flag that takes one VALUE, or NAME=VALUE any number of times."""
+    pairs = [entry.rpartition("=") for entry in dict.fromkeys(typed or [])]
+    try:
+        found = {key: read(value) for key, _, value in pairs}
+    except ValueError:
+        raise InputError(
+            f"{name} takes a number or NAME=number, not {shown(' '.join(typed or []))}."
+        ) from None
+    if len(found) < len(pairs) or ("" in found and len(found) > 1):
+        raise InputError(
+            f"{name} takes one value, but is given more than once. To give several, name each: NAME=VALUE."
+        )
+    return found.get("", found or None)
 
 
 def comma_lists(values: list[str] | None) -> list[str]:

@@ -44,17 +44,19 @@ def summarize(
     from fourfold.api.summarizing import summarize_table
     from fourfold.options import Options
 
-    if score and prediction:
+    takes_both = bool(rows.abstain) or rows.score_type == ["confidence"]
+    if score and prediction and not takes_both:
         raise InputError("A summary is of --score or of --prediction. Make a summary of each.")
     check_outputs([output], source.paths())
     with source.opened() as table:
         truth, predicted, scores = choose_columns(
             table, source, label, prediction, score, command="summarize"
         )
-        if predicted and scores:
+        if predicted and scores and not takes_both:
+            predicted = None
             tell("Using the scores. For a summary of the predicted labels, give --prediction.")
         options = Options(data=table, **source.options(), **rows.options())
-        summary, notes = summarize_table(truth, None if scores else predicted, scores, options)
+        summary, notes = summarize_table(truth, predicted, scores, options)
     for note in notes:
         tell(f"Note: {note}")
     _save(summary, output)
@@ -91,7 +93,9 @@ def saved_summary(source: Source, rows: Rows, **of_rows: Any) -> "Summary | None
             f"{first[True]} is a saved summary, and {first[False]} is not. Name summaries alone, or tables alone."
         )
     given = of_rows | source.flags() | asdict(rows) | {"missing": rows.missing != "error"}
-    if name := next((name for name, value in given.items() if value not in (None, False)), None):
+    if name := next(
+        (name for name, value in given.items() if value is not None and value is not False), None
+    ):
         raise InputError(
             f"{option(name)} does not apply to a saved summary, which has no columns or rows to choose from. "
             "Leave it out, or name the table."

@@ -13,6 +13,7 @@ from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.rows import Missing
 from fourfold.metrics import classes as class_formulas
 from fourfold.metrics import counts as formulas
+from fourfold.metrics import top_label
 from fourfold.metrics.classes import WHOLE_METRICS, WholeMetric
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
@@ -283,3 +284,11 @@ def hamming_loss(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) 
     0.25
     """
     return _measure(class_formulas.hamming_loss, y_true, y_pred, **options)
+
+
+def answer_rate(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
+    """The share of rows whose prediction is not among the labels of `abstain`."""
+    answers = called_rows(y_true, y_pred, False, **options).set_aside.answers
+    if answers is None:
+        raise InputError(f"answer_rate needs the predictions that mean no answer, as {option('abstain')}.")
+    return answers.value(top_label.answer_rate, "")

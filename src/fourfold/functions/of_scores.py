@@ -34,7 +34,7 @@ from fourfold.inputs.numbers import (
 from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.rows import Missing
 from fourfold.inputs.sampling import Sampling
-from fourfold.metrics import class_scores, probabilities, ranks
+from fourfold.metrics import class_scores, probabilities, ranks, top_label
 from fourfold.metrics import counts as count_metrics
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Spans
@@ -348,3 +348,12 @@ def top_k_accuracy(y_true: Values, y_score: Values, *, k: int, **options: Unpack
     0.8333333333333334
     """
     return _measure(class_scores.top_k_accuracy.given(k), y_true, y_score, **options)
+
+
+def confidence_auc(y_true: Values, y_score: Values, **options: Unpack[ScoreRowOptions]) -> float:
+    """Among many classes, the chance that a right answer is given with more confidence than a wrong one."""
+    rows = called_rows(y_true, y_score, True, **options)
+    if rows.answers.meaning.score_type is ScoreType.CONFIDENCE:
+        return _value(ranks.roc_auc, rows, None)
+    metric = top_label.confidence_auc
+    return matrix_value(_matrix(rows, metric.name), metric, None, average_hint(), rows.answers)

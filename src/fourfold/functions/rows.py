@@ -70,8 +70,8 @@ def called_rows(
     if not stated:
         # Looking at the shapes first would slow the usual call.
         try:
-            answers = as_table(given, "y_score") if are_scores else as_labels(given, "y_pred")
-            columns = [as_labels(y_true, "y_true"), answers]
+            truth = as_labels(y_true, "y_true")
+            columns = [truth, as_table(given, "y_score") if are_scores else as_labels(given, "y_pred")]
         except InputError:
             if not has_elements(y_true, [given], PLAIN):
                 raise

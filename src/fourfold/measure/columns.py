@@ -54,6 +54,7 @@ class Inputs:
     provenance: Provenance = field(default_factory=Provenance)
     is_trec_run: bool = False
     trainings: dict[str, Column] = field(default_factory=dict)  # "fold" and "run", where given
+    ignored: int = 0  # rows
     readings: list[ScoreReading] = field(default_factory=list)  # what was done to each model's scores
     # With `abstain`: the rows with those that were not answered. Only that record has each model's `answered`.
     asked: Inputs | None = None
@@ -275,6 +276,7 @@ def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
         kept = np.flatnonzero(np.logical_and.reduce(found.answered))
         inputs.by = {name: column.take(kept) for name, column in inputs.asked.by.items()}
     if found.ignored:
+        inputs.ignored = found.ignored
         inputs.notes.append(
             str(meaning_notes.ignored_rows(found.ignored, meaning.ignore, truth.values.ndim == 2))
         )

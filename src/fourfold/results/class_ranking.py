@@ -40,12 +40,15 @@ def matrix_value(
     matrix: ScoreMatrix, metric: Metric, average: str | None, fix: str, source: Column | None = None
 ) -> float:
     """A metric of many classes, with a warning where it meets 0/0. `fix` says how to give an average."""
-    if not matrix.multilabel and average is None and metric.name == top_label.calibration_error.name:
+    top = next((each for each in top_label.TOP_LABEL_METRICS if each.name == metric.name), None)
+    if top is metric and matrix.multilabel:
+        raise InputError(f"{metric.name} needs one label to a row.")
+    if top is not None and not matrix.multilabel and average is None:
         if where := why_not_probabilities(matrix, source, summed=True):
             raise not_probabilities(metric.name, where)
         rows, _ = top_answers(matrix)
         table = confidence_table(rows.right, matrix.confidence_in(rows.predicted), matrix.sampling)
-        return score_value(top_label.calibration_error.binary, table.spans())
+        return score_value(top.binary, table.spans())
     if not matrix.multilabel:
         metric = OF_WHOLE_ROWS.get(metric.name, metric)
     if isinstance(metric, ScoreMetric):

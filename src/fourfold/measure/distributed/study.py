@@ -30,6 +30,7 @@ from fourfold.measure.selection import OwnMetric
 from fourfold.measure.slice_columns import slice_columns
 from fourfold.measure.slices import Slicing, slice_rows, too_many_slices
 from fourfold.metrics.class_scores import roc_auc_ovo
+from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.options import Options, Use
 
 
@@ -80,6 +81,10 @@ def surveyed(
         raise refusal(f"A function of your own in {option('metrics')}", backend)
     if answers[0].plan.kind == "multilabel":
         raise _multilabel(backend)
+    if any(each.column is not None for each in inputs.readings) or any(
+        isinstance(m, TopLabelMetric) for m in metrics
+    ):
+        raise refusal("This use of a column of scores for each class", backend)
     if roc_auc_ovo in metrics:
         raise refusal(roc_auc_ovo.name, backend, f"Name the others in {option('metrics')}")
     dtypes = [None if model.scores is None else as_numbers(model.scores).dtype for model in inputs.models]

@@ -8,10 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from fourfold.errors import option
 from fourfold import kernels, progress
 from fourfold.arrays import Array
-from fourfold.errors import InputError, on_command_line
+from fourfold.errors import InputError, on_command_line, option
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.sampling import Sampling

@@ -150,17 +150,20 @@ def default_threshold(matrix: ScoreMatrix) -> float | None:
     return None if why_not_probabilities(matrix, None, summed=False) else matrix.score_type.default_threshold
 
 
-def answers_at(matrix: ScoreMatrix, threshold: float | Mapping[Label, float]) -> LabelTally:
-    """Each label whose score reaches the threshold, or its own threshold, as predicted."""
+def called_at(matrix: ScoreMatrix, threshold: float | Mapping[Label, float]) -> Array:
+    """Marks the scores that reach the threshold, or their label's own."""
     if isinstance(threshold, Mapping):
         each = zip(
             matrix.scores.T,
             label_thresholds(threshold, matrix.classes, default_threshold(matrix)),
             strict=True,
         )
-        called = np.column_stack([reaches(scores, own, matrix.score_type) for scores, own in each])
-    else:
-        called = reaches(matrix.scores, threshold, matrix.score_type)
+        return np.column_stack([reaches(scores, own, matrix.score_type) for scores, own in each])
+    return reaches(matrix.scores, threshold, matrix.score_type)
+
+
+def answers_at(matrix: ScoreMatrix, threshold: float | Mapping[Label, float]) -> LabelTally:
+    called = called_at(matrix, threshold)
     true, predicted = (
         np.divmod(np.flatnonzero(m), len(matrix.classes)) for m in (matrix.indicators(), called)
     )
