@@ -65,12 +65,12 @@ class Estimate(_LikeValue):
 
 @dataclass(frozen=True)
 class Difference(_LikeValue):
-    """A challenger's metric minus the baseline's, on the same rows. It orders and rounds as its value."""
+    """A challenger's metric minus the baseline's, or a slice's minus another's. It orders and rounds as its value."""
 
     value: float
     low: float = math.nan
     high: float = math.nan
-    p_value: float = math.nan  # two-sided, with Holm's correction for the number of challengers
+    p_value: float = math.nan  # two-sided, with Holm's correction for the number of challengers or slices
     method: str | None = None
     raw_p_value: float = math.nan  # before that correction
 

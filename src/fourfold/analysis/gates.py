@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from fourfold.analysis.conditions import EVERY_CLASS, Condition, parse
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.parts import baseline, challengers, why_undefined
-from fourfold.analysis.report import ClassDetails, ClassRow, GroupReport, Report
+from fourfold.analysis.report import ClassDetails, ClassRow, Gap, GroupReport, Report
 from fourfold.arrays import Label
 from fourfold.errors import InputError, joined, listed, option, shown
+from fourfold.wording.labels import slice_name
 
 
 class Check(NamedTuple):
@@ -19,7 +21,7 @@ class Check(NamedTuple):
 
     condition: Condition
     challenger: str | None
-    baseline: str | None
+    baseline: str | None  # of a gap, the reference slice
     label: Label | None  # the class
     where: dict[str, Label | None]  # the slice's value in each column
     value: float
@@ -58,10 +60,38 @@ def check(report: Report, overall: Sequence[str], each_slice: Sequence[str]) -> 
     return checks
 
 
-def _refuse_senseless(condition: Condition, report: Report) -> None:
-    def refusal(reason: str) -> InputError:
-        return InputError(f"Cannot check {shown(str(condition))}: {reason}.")
+def check_gaps(report: Report, conditions: Sequence[str]) -> list[Check]:
+    """Each condition on each gap in its metric."""
+    if not conditions:
+        raise InputError("There is nothing to check. Give a requirement, such as 'fpr.high < 0.05'.")
+    tables, checks = {table.metric: table for table in report.gaps}, []
+    for condition in dict.fromkeys(map(parse, conditions)):
+        if condition.metric not in tables or condition.label is not None:
+            raise _refusal(condition, f"these are gaps in {joined(list(tables))}, over all classes")
+        if condition.field != "value" and "interval" not in report.settings:
+            raise _refusal(condition, f"it needs intervals. Leave out {option('interval')}")
+        _refuse_out_of_range(condition, *report.metrics[condition.metric].bounds, of_difference=True)
+        for gap in tables[condition.metric].gaps:
+            value = getattr(gap.difference, condition.field)
+            reason = why_no_gap(report, condition.metric, gap) if math.isnan(value) else None
+            where, reference = (report.where(report.slices[at]) for at in (gap.slice, gap.reference))
+            checks.append(Check(condition, None, slice_name(reference), None, where, value, reason))
+    return checks
 
+
+def why_no_gap(report: Report, metric: str, gap: Gap) -> str:
+    for part in (report.slices[gap.reference], report.slices[gap.slice]):
+        if cause := why_undefined(part, "", metric):
+            return f"undefined, as in {slice_name(report.where(part))} {cause}"
+    return "undefined on these rows"
+
+
+def _refusal(condition: Condition, reason: str) -> InputError:
+    return InputError(f"Cannot check {shown(str(condition))}: {reason}.")
+
+
+def _refuse_senseless(condition: Condition, report: Report) -> None:
+    refusal = partial(_refusal, condition)
     is_comparison = bool(challengers(report))
     if condition.field == "p_value" and not is_comparison:
         raise refusal("only a comparison has p-values")
@@ -82,11 +112,16 @@ def _refuse_senseless(condition: Condition, report: Report) -> None:
             )
     # Each class has its precision, recall and F1 even where the report lists none of them.
     low, high = report.metrics[condition.metric].bounds if condition.metric in report.metrics else (0, 1)
-    if is_comparison:
+    _refuse_out_of_range(condition, low, high, is_comparison)
+
+
+def _refuse_out_of_range(condition: Condition, low: float, high: float, of_difference: bool) -> None:
+    if of_difference:
         low, high = (0, 1) if condition.field == "p_value" else (low - high, high - low)
     if not low <= condition.limit <= high:
         hint = f". For a percentage, write {condition.limit:g}%" if high < condition.limit <= 100 else ""
-        raise refusal(f"the value is always from {low:g} to {high:g}, so this would test nothing{hint}")
+        reason = f"the value is always from {low:g} to {high:g}, so this would test nothing{hint}"
+        raise _refusal(condition, reason)
 
 
 def _class_rows(group: GroupReport) -> list[ClassRow]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import Details, GroupReport, ModelReport, Report, TrainingReport
 from fourfold.arrays import Label
 from fourfold.measure.provenance import Provenance
 from fourfold.summaries.bundle import Summaries
+
+SliceKey: TypeAlias = Label | tuple[Label | None, ...] | None
 
 
 class ModelRecord(NamedTuple):
@@ -51,6 +53,11 @@ def first_model(report: Report) -> ModelReport:
     return report.whole.models[baseline(report)]
 
 
+def slice_key(part: GroupReport) -> SliceKey:
+    """As users look a slice up: that of a single column is a bare value."""
+    return part.key if part.key[1:] else part.key[0]
+
+
 def worse_on(group: GroupReport, model: str) -> list[str]:
     return (group.worse or {}).get(model, [])
 
@@ -63,7 +70,16 @@ def why_undefined(group: GroupReport, model: str, metric: str) -> str | None:
 
 def of_group(report: Report, group: GroupReport) -> Report:
     """A report on one slice alone."""
-    return replace(report, whole=group, by=(), slices=(), provenance=Provenance(), settings={})
+    return replace(
+        report,
+        whole=group,
+        by=(),
+        slices=(),
+        slice_statistics=None,
+        gaps=(),
+        provenance=Provenance(),
+        settings={},
+    )
 
 
 def of_model(report: Report, group: GroupReport, name: str) -> Report:
@@ -71,7 +87,8 @@ def of_model(report: Report, group: GroupReport, name: str) -> Report:
     model, main = group.models[name], report.main_of[name]
     alone = GroupRecord(group.key, model.rows, {"": model}, {}, {}, model.notes, None)
     alone = alone._replace(trainings=group.trainings and group.trainings.of_model(name))
-    return replace(of_group(report, alone), main=main, main_of={"": main})
+    wrong = report.wrong and ({"": report.wrong[name]} if name in report.wrong else {})
+    return replace(of_group(report, alone), main=main, main_of={"": main}, wrong=wrong)
 
 
 def worked_out(report: Report) -> Report:
@@ -86,4 +103,5 @@ def worked_out(report: Report) -> Report:
             models=models
         )
 
-    return replace(report, whole=copied(report.whole), slices=[copied(part) for part in report.slices])
+    slices = [copied(part) for part in report.slices]
+    return replace(report, whole=copied(report.whole), slices=slices, wrong=None)

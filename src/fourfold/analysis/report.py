@@ -11,13 +11,16 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeAlias
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.arrays import Label
+from fourfold.arrays import Array, Label
 from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.provenance import Provenance
+from fourfold.measure.record import ModelStatistics
 from fourfold.measure.slices import UNARRANGED, Arrangement
+from fourfold.measure.wrong_rows import WrongRows
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.bundle import Summaries
+from fourfold.uncertainty.proportions import Confidence
 
 
 class Cells(NamedTuple):
@@ -173,6 +176,28 @@ class GroupReport(Protocol):
         """With folds or runs. The estimates and differences are then averages over those."""
 
 
+class SliceStatistics(NamedTuple):
+    """The part of the record that gaps are worked out from."""
+
+    found: ModelStatistics  # with no summaries
+    rows: Array
+    confidence: Confidence | None
+    clustered: bool
+
+
+class Gap(NamedTuple):
+    """One slice minus another, each by its place among the report's slices."""
+
+    slice: int
+    reference: int
+    difference: Difference
+
+
+class GapTable(NamedTuple):
+    metric: str
+    gaps: list[Gap]
+
+
 @dataclass(frozen=True)
 class Report:
     kind: Kind
@@ -186,6 +211,9 @@ class Report:
     provenance: Provenance
     settings: Mapping[str, object]  # the options that it takes to make the report again
     arrangement: Arrangement = UNARRANGED
+    slice_statistics: SliceStatistics | None = None  # of an evaluation
+    gaps: Sequence[GapTable] = ()  # those that were asked for
+    wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
 
     def where(self, part: GroupReport) -> dict[str, Label | None]:
         """A slice's value in each column that defines it."""

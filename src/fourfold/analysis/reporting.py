@@ -9,7 +9,7 @@ from fourfold.analysis.differences import corrected, difference_of, verdict
 from fourfold.analysis.estimates import Difference
 from fourfold.analysis.flags import Flags, regressions, worse_than_rest
 from fourfold.analysis.models import ModelAnalysis, ModelInGroup, Setting
-from fourfold.analysis.report import Report, TrainingReport
+from fourfold.analysis.report import Report, SliceStatistics, TrainingReport
 from fourfold.analysis.trainings import averaged_difference, training_report
 from fourfold.arrays import Label
 from fourfold.errors import InputError, option
@@ -167,6 +167,11 @@ def _of_slices(study: Study, slices: Slices, setting: Setting) -> tuple[list[Mod
     ]
 
 
+def _slice_statistics(slices: Slices, setting: Setting) -> SliceStatistics:
+    found = slices.statistics.models[0]._replace(summaries=[])
+    return SliceStatistics(found, slices.statistics.rows, setting.confidence, setting.clustered)
+
+
 def report_of(study: Study, options: Options) -> Report:
     (first, baseline), *challengers = study.plans.items()
     compared = set()
@@ -196,4 +201,8 @@ def report_of(study: Study, options: Options) -> Report:
         provenance=study.provenance,
         settings=options.recorded(),
         arrangement=study.slices.arrangement if study.slices else UNARRANGED,
+        slice_statistics=_slice_statistics(study.slices, setting)
+        if study.slices and not challengers
+        else None,
+        wrong=study.wrong,
     )

@@ -18,10 +18,11 @@ from fourfold.cli.flags import (
     flag,
     one_or_named,
 )
+from fourfold.cli.gaps import GapFlags
 from fourfold.cli.reporting import Reporting
 from fourfold.cli.slices import slice_options
 from fourfold.cli.summaries import saved_summary
-from fourfold.cli.wrong_rows import WrongRows
+from fourfold.cli.wrong_rows import WrongRowFlags
 from fourfold.errors import InputError, UnmatchedScoresError
 
 EVALUATE_EXAMPLES = """
@@ -56,7 +57,8 @@ def evaluate(
     rows: Rows,
     measures: Measures,
     report: Reporting,
-    wrong: WrongRows,
+    gaps: GapFlags,
+    wrong: WrongRowFlags,
     source: Source,
 ) -> None:
     """Measure one model, with error bars and warnings.
@@ -67,9 +69,12 @@ def evaluate(
     import fourfold
     from fourfold.results.evaluation import read_from
 
-    options = source.options() | rows.options() | measures.options(report.required_metrics())
-    thresholds = one_or_named("--threshold", threshold, number)
+    options = (
+        source.options() | rows.options() | measures.options([*report.required_metrics(), *gaps.metrics()])
+    )
     wrong.check()
+    gaps.check(has_slices=bool(by or by_each))
+    thresholds = one_or_named("--threshold", threshold, number)
     options |= {"fold": fold, "run": run}
     report.check_paths(source.paths(), wrong.wrong_rows)
     of_rows = {
@@ -100,4 +105,4 @@ def evaluate(
             raise
         if wrong.wrong_rows is not None:
             report.attach(wrong.wrong_rows, *wrong.export(result.kind, columns, options))
-    report.deliver(result)
+    report.deliver(gaps.added_to(result), gaps.require_each_gap or [])

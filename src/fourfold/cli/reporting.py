@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -109,13 +110,13 @@ class Reporting:
         for path, _, summary in self._attached:
             tell(f"Wrote {path}: {summary}")
 
-    def deliver(self, result: "Evaluation | Comparison") -> None:
+    def deliver(self, result: "Evaluation | Comparison", each_gap: Sequence[str] = ()) -> None:
         """Print or write the result, and end with status 1 if it fails a requirement."""
         from fourfold.results.evaluation import with_checks
 
         shown, failures = result, list[str]()
-        if self.conditions:
-            shown, failures = with_checks(result, self.require or [], self.require_each_slice or [])
+        if self.conditions or each_gap:
+            shown, failures = with_checks(result, self.require or [], self.require_each_slice or [], each_gap)
         self._write_files(shown)
         put(
             formatted(shown, self.format, sys.stdout if self.output is None else None, self.style),

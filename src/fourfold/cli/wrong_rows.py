@@ -12,7 +12,7 @@ USUAL_LIMIT = 100
 
 
 @dataclass
-class WrongRows:
+class WrongRowFlags:
     wrong_rows: Annotated[
         str | None, flag(PANEL, "FILE", "Write the most confidently wrong rows to this CSV file.")
     ] = None

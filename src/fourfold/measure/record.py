@@ -6,7 +6,7 @@ one slice of them. Every array's first axis runs over the groups.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from fourfold.arrays import Array, Label
 from fourfold.measure.plans import Plan
 from fourfold.measure.provenance import Provenance
 from fourfold.measure.slices import Arrangement
+from fourfold.measure.wrong_rows import WrongRows
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.statistic import Paired, Statistic
 from fourfold.uncertainty.tables import Tables
@@ -96,6 +97,7 @@ class Study(NamedTuple):
     weighted: bool
     notes: Sequence[str] = ()  # about the rows
     provenance: Provenance = Provenance()
+    wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
 
 
 def combined(parts: Sequence[Record], join: Callable[[Sequence[Any]], Array]) -> Record:

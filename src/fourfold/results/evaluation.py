@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from fourfold.analysis import parts
 from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.parts import SliceKey
 from fourfold.analysis.report import ClassDetails, GroupReport, Report
 from fourfold.arrays import Label
-from fourfold.errors import joined, listed, shown
+from fourfold.errors import InputError, joined, listed, shown
+from fourfold.inputs.numbers import check_whole
 from fourfold.measure.provenance import Provenance
+from fourfold.measure.wrong_rows import MOST_LISTED
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.names import canonical, did_you_mean
 from fourfold.results.result import LoggableResult
@@ -26,13 +29,13 @@ if TYPE_CHECKING:
     from fourfold.output import AnyPath
     from fourfold.results.checks import Checks
     from fourfold.results.confusion import ClassConfusion, Confusion
+    from fourfold.results.gaps import Gaps
     from fourfold.views.document import Medium, Section
     from fourfold.views.flat import Entry
     from fourfold.views.plots import PlotKind
     from fourfold.views.schema import Json
     from fourfold.views.tidy import Columns
 
-SliceKey: TypeAlias = Label | tuple[Label | None, ...] | None
 Found = TypeVar("Found")
 Reported = TypeVar("Reported", bound="ReportResult")
 
@@ -98,7 +101,7 @@ class ReportResult(LoggableResult):
         With `by_each`, a key is a column's name and its value.
         """
         report, result = self._report, type(self)
-        return {part.key if part.key[1:] else part.key[0]: result(report, part) for part in report.slices}
+        return {parts.slice_key(part): result(report, part) for part in report.slices}
 
     def plot(
         self, kind: PlotKind, *, ax: Axes | None = None, label: str | None = None, **options: object
@@ -182,6 +185,43 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
         """On a slice, the metrics on which it is clearly worse than the other slices."""
         return None if self._group.worse is None else parts.worse_on(self._group, "")
 
+    def gaps(self, metric: str, reference: SliceKey | Mapping[str, Label] = None) -> Gaps:
+        """For each other slice, its metric minus the reference's: a `Difference` with Holm's correction.
+
+        `reference` is a key of `slices`, by default the largest slice. With `by_each`, it maps columns to values.
+
+        >>> from fourfold import evaluate
+        >>> result = evaluate([1, 1, 1, 1], [1, 0, 1, 0], counts=[56, 14, 48, 32], by=["a", "a", "b", "b"])
+        >>> print(result.gaps("recall", reference="b")["a"])
+        +0.2000 [+0.0524, +0.3339], p = 0.0081
+        """
+        from fourfold.analysis.gaps import gap_table
+        from fourfold.results.gaps import Gaps
+
+        return Gaps(self._report, gap_table(self._report, metric, reference))
+
+    def mistakes(self, limit: int = 100) -> list[dict[str, object]]:
+        """The wrong rows, the most confident first, as `--wrong-rows` writes them. A slice lists its own.
+
+        `row` counts a file's data rows from 1. With no file, it is the position from 0.
+
+        >>> from fourfold import evaluate
+        >>> evaluate([0, 1, 1], y_score=[0.6, 0.1, 0.8]).mistakes(limit=1)
+        [{'file': None, 'row': 1, 'true': 1, 'predicted': 0, 'score': 0.1}]
+        """
+        limit, kept = check_whole("limit", limit, 1, MOST_LISTED), self._source.wrong
+        if self.kind not in ("binary", "multiclass"):
+            raise InputError("mistakes() needs one true class and one answer to a row.")
+        if kept is None:
+            raise InputError(
+                "This result keeps no rows: it is of a summary, was measured on disk or Spark, or was pickled. "
+                "For mistakes(), evaluate the rows, or a part of them, in memory."
+            )
+        if "" not in kept:
+            raise InputError("No row is right or wrong until these scores have a threshold=. Give one.")
+        table = kept[""].table(kept[""].worst(limit, self._group.key))
+        return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+
     def __getitem__(self, name: str) -> Estimate:
         estimates = self._group.models[""].estimates
         if (spelled := name if name in estimates else canonical(str(name))) not in estimates:
@@ -246,15 +286,28 @@ def read_from(result: Reported, files: Sequence[str]) -> Reported:
     return type(result)(replace(result._report, provenance=Provenance(data=files)))
 
 
+def with_gaps(result: Evaluation, metrics: Sequence[str], references: list[str]) -> Evaluation:
+    """The result with the gaps in some metrics as a part of it."""
+    from fourfold.analysis.gaps import gap_table
+
+    tables = {
+        table.metric: table for table in (gap_table(result._report, name, references) for name in metrics)
+    }
+    return Evaluation(replace(result._report, gaps=list(tables.values())))
+
+
 def with_checks(
-    result: Reported, overall: Sequence[str], each_slice: Sequence[str]
+    result: Reported, overall: Sequence[str], each_slice: Sequence[str], each_gap: Sequence[str] = ()
 ) -> tuple[Reported, list[str]]:
     """The result with the outcome of requirements as a part of it, and sentences on those that failed."""
-    from fourfold.analysis.gates import check
+    from fourfold.analysis.gates import check, check_gaps
     from fourfold.views.contents.checks import failure_lines
 
     checked = type(result)(result._report)
-    checked._checks = check(result._report, overall, each_slice)
+    checked._checks = [
+        *(check(result._report, overall, each_slice) if overall or each_slice else ()),
+        *(check_gaps(result._report, each_gap) if each_gap else ()),
+    ]
     return checked, failure_lines(checked._checks)
 
 

@@ -63,6 +63,8 @@ def report_json(report: Report, checks: Sequence[Check] = ()) -> Json:
     }
     if report.by:
         data["slices"] = [{"slice": report.where(part), **_group(report, part)} for part in report.slices]
+    if report.gaps:
+        data["gaps"] = _gaps(report)
     data["main_metrics"] = report.main
     # One slice, or one model of a comparison, has no settings of its own.
     if report.settings:
@@ -71,6 +73,30 @@ def report_json(report: Report, checks: Sequence[Check] = ()) -> Json:
     if checks:
         data |= {"passed": all(check.passed for check in checks), "checks": list(map(_check, checks))}
     return data
+
+
+def gaps_json(report: Report) -> Json:
+    return {
+        "schema": SCHEMA,
+        "kind": "gaps",
+        "level": report.level,
+        "gaps": _gaps(report),
+        "input": given(report.provenance),
+        "version": __version__,
+    }
+
+
+def _gaps(report: Report) -> list[Json]:
+    return [
+        {
+            "metric": table.metric,
+            "slice": report.where(report.slices[gap.slice]),
+            "reference": report.where(report.slices[gap.reference]),
+            **vars(gap.difference),
+        }
+        for table in report.gaps
+        for gap in table.gaps
+    ]
 
 
 def given(provenance: Provenance) -> Json:

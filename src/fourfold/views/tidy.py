@@ -37,9 +37,10 @@ def report_columns(report: Report) -> Columns:
         *["run"] * bool(trainings and trainings.runs),
         *["fold"] * bool(trainings and trainings.has_folds),
         *(["model", "versus"] if is_comparison else []),
+        *(["reference"] if report.gaps else []),
         *(["class", "average"] if has_classes else []),
         *("metric", "value", "low", "high"),
-        *(["p_value"] if is_comparison else []),
+        *(["p_value"] if is_comparison or report.gaps else []),
         *("method", "no_skill", "rows"),
         *(["support"] if has_classes else []),
         *(["worse"] if by else []),
@@ -47,7 +48,25 @@ def report_columns(report: Report) -> Columns:
     rows = list(_group_rows(report, report.whole))
     for part in report.slices:
         rows += [slice_cells(report.where(part)) | row for row in _group_rows(report, part)]
+    return as_columns([*rows, *_gap_rows(report)], names)
+
+
+def gap_columns(report: Report) -> Columns:
+    by = [f"by_{column}" for column in report.by]
+    names = ["slice", *by, "reference", "metric", "value", "low", "high", "p_value", "method", "rows"]
+    return as_columns(list(_gap_rows(report)), names)
+
+
+def as_columns(rows: list[Row], names: list[str]) -> Columns:
     return {name: [_absent_if_nan(row.get(name)) for row in rows] for name in names}
+
+
+def _gap_rows(report: Report) -> Iterator[Row]:
+    for table in report.gaps:
+        for gap in table.gaps:
+            part, reference = report.slices[gap.slice], slice_name(report.where(report.slices[gap.reference]))
+            shared: Row = {"reference": reference, "metric": table.metric, "rows": part.rows}
+            yield slice_cells(report.where(part)) | shared | vars(gap.difference)
 
 
 def slice_cells(where: Mapping[str, object]) -> Row:

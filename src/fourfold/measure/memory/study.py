@@ -18,6 +18,7 @@ from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_r
 from fourfold.measure.columns import Inputs
 from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
+from fourfold.measure.memory.mistakes import wrong_rows
 from fourfold.measure.memory.reading import multiclass_answers, multilabel_answers, read_answers
 from fourfold.measure.memory.trainings import measure_trainings
 from fourfold.measure.plans import Plan, binary_plan, class_plan, refuse_threshold
@@ -55,7 +56,12 @@ def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
         if slicing and study.slices:
             found = study.slices.statistics._replace(trainings=[*map(over, slicing.rows())])
             study = study._replace(slices=study.slices._replace(statistics=found))
-    study = study._replace(notes=inputs.notes, provenance=inputs.provenance)
+    wrong = {
+        given.name: found
+        for given in inputs.models
+        if (found := wrong_rows(models[given.name], inputs.truth, given.predicted, slicing))
+    }
+    study = study._replace(notes=inputs.notes, provenance=inputs.provenance, wrong=wrong)
     if (asked := inputs.asked) is None:
         return study
     rates: dict[str, Answers] = dict(zip(models, rate_answers(asked, options), strict=True))

@@ -33,9 +33,9 @@ def failure_lines(checks: Sequence[Check]) -> list[str]:
 
 def _grouped(checks: Sequence[Check]) -> list[list[Check]]:
     """The checks of each condition, which has one for each slice, class and challenger that it covers."""
-    groups: dict[tuple[str, bool], list[Check]] = {}
+    groups: dict[tuple[str, bool, bool], list[Check]] = {}
     for check in checks:
-        groups.setdefault((str(check.condition), bool(check.where)), []).append(check)
+        groups.setdefault((str(check.condition), bool(check.where), check.baseline is None), []).append(check)
     return list(groups.values())
 
 
@@ -57,11 +57,12 @@ def _line(outcome: str, check: Check, scope: str = "") -> str:
         *([] if check.challenger is None else [f"for {check.challenger} minus {check.baseline}"]),
         *([] if check.label is None else [f"for class {label(check.label)}"]),
         *([f"in {slice_name(check.where)}"] if check.where else []),
+        *([f"minus {check.baseline}"] if check.challenger is None and check.baseline else []),
     ]
     opening = " ".join([f"{outcome} {condition}{scope}", *places])
     if math.isnan(check.value):
         return f"{opening}: {check.reason}"
-    is_difference = check.challenger is not None and condition.field != "p_value"
+    is_difference = check.baseline is not None and condition.field != "p_value"
     digits = numbers.places_between(check.value, condition.limit)
     found = f"{opening}: {numbers.number(check.value, digits, signed=is_difference)}"
     if check.passed:

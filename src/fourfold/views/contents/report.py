@@ -13,6 +13,7 @@ from fourfold.views.contents.classes import class_sections
 from fourfold.views.contents.comparison import difference_sections, other_differences
 from fourfold.views.contents.confusion import confusion_sections, curve_sections
 from fourfold.views.contents.findings import findings
+from fourfold.views.contents.gaps import gap_sections
 from fourfold.views.contents.metrics import metric_section, other_metrics
 from fourfold.views.contents.opening import opening, operating_point
 from fourfold.views.contents.record import record_section
@@ -32,7 +33,8 @@ def report_sections(
     confusion = confusion_sections(report, pictures, medium)
     # In text, a comparison keeps to its differences.
     classes = class_sections(report, medium) if medium.is_page or not is_comparison else []
-    slices, metrics = slice_sections(report, medium), [*metrics, *training_sections(report, medium)]
+    slices = [*slice_sections(report, medium), *gap_sections(report)]
+    metrics = [*metrics, *training_sections(report, medium)]
     noted = [Section("Notes", [notes])] if notes.items else []
     head, gate = opening(report), check_sections(checks)
     if not medium.is_page:

@@ -1,0 +1,144 @@
+"""The difference of a metric between each slice and a reference slice."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.estimation import EstimateTable
+from fourfold.analysis.report import Gap, GapTable, Report, SliceStatistics
+from fourfold.arrays import Array
+from fourfold.errors import InputError, joined, listed, option, shown
+from fourfold.metrics.metric import Metric
+from fourfold.metrics.names import canonical, did_you_mean
+from fourfold.uncertainty.paired import holm, two_sided_p
+from fourfold.uncertainty.proportions import Confidence, z_score
+from fourfold.uncertainty.unpaired import Bounded, inverted_p, mover, welch
+from fourfold.wording.labels import label, slice_name
+
+# The normal quantiles at which each slice's interval is worked out, to find a gap's p-value between them
+SCORES = np.arange(0.25, 7.1, 0.25)
+
+
+def gap_table(report: Report, metric: str, reference: object = None) -> GapTable:
+    record, estimates = report.slice_statistics, report.whole.models[""].estimates
+    if record is None:
+        raise InputError(f"Gaps lie between slices, and there are none. Name a column with {option('by')}.")
+    if (name := metric if metric in estimates else canonical(str(metric))) not in estimates:
+        raise InputError(
+            f"{shown(metric)} was not measured.{did_you_mean(str(metric), list(estimates))} "
+            f"This result has {joined(list(estimates))}. Add others to {option('metrics')}."
+        )
+    references = _references(report, record, reference)
+    groups = np.flatnonzero(references != np.arange(len(references))).tolist()
+    if not groups:
+        raise InputError("Gaps need two or more slices, and every row lies in the same one.")
+    found = _differences(report.metrics[name], record, references)
+    adjusted = holm([found[group].raw_p_value for group in groups])
+    return GapTable(
+        name,
+        [
+            Gap(group, references.item(group), replace(found[group], p_value=p_value))
+            for group, p_value in zip(groups, adjusted, strict=True)
+        ],
+    )
+
+
+def _references(report: Report, record: SliceStatistics, given: object) -> Array:
+    """For each slice, the number of its reference: by default the largest slice of its partition."""
+    partitions = report.arrangement.partitions([part.key for part in report.slices])
+    references = np.empty(len(partitions), np.intp)
+    for partition in range(partitions[-1] + 1):
+        members = np.flatnonzero(partitions == partition)
+        references[members] = members[record.rows[members].argmax()]
+    if isinstance(given, Mapping):
+        given = list(given.items()) if report.arrangement.each else tuple(map(given.get, report.by))
+    named = [
+        _named(report, each) for each in (given if isinstance(given, list) else [given]) if each is not None
+    ]
+    if len(set(partitions[named].tolist())) < len(named):
+        raise InputError(
+            f"{option('reference')} names several slices of the same rows: {shown(given)}. Name one."
+        )
+    for number in named:
+        references[partitions == partitions[number]] = number
+    return references
+
+
+def _named(report: Report, given: object) -> int:
+    """A slice by its key or, as on the command line, by its printed name."""
+    names = [slice_name(report.where(part)) for part in report.slices]
+    values = [",".join(map(label, report.where(part).values())) for part in report.slices]
+    found = [at for at, part in enumerate(report.slices) if given in (part.key, part.key[1:] or part.key[0])]
+    if report.arrangement.each or not found:
+        typed = (at for at in range(len(names)) if str(given) in (names[at], values[at]))
+        found = found or list(typed)
+    if len(found) != 1:
+        choices = listed(names if report.arrangement.each else values)
+        fault = "could be several slices" if found else "is not one of the slices"
+        raise InputError(f"{option('reference', given)} {fault}. They are {choices}.")
+    return found[0]
+
+
+def _differences(metric: Metric, record: SliceStatistics, references: Array) -> list[Difference]:
+    """Each slice minus its reference, before any correction."""
+    confidence = record.confidence
+
+    def table(at: Confidence | None) -> EstimateTable:
+        return EstimateTable({metric.name: metric}, record.found.metrics, record.found.tables, at)
+
+    def gaps(found: Bounded) -> Bounded:
+        return mover(found, Bounded(*(each[references] for each in found)))
+
+    def toward_zero(gap: Bounded) -> Array:
+        with np.errstate(invalid="ignore"):
+            return np.where(gap.value > 0, gap.value - gap.low, gap.high - gap.value)
+
+    own = table(confidence)
+    estimates = [own.of_group(group)[metric.name] for group in range(len(references))]
+    gap = gaps(Bounded(*np.array([(each.value, each.low, each.high) for each in estimates]).T))
+    if confidence is None:
+        return [Difference(value) for value in gap.value.tolist()]
+    scores, reaches = [z_score(confidence.level)], [toward_zero(gap)]
+    # Replicates say little of the far tails, so a bootstrap interval is stretched in proportion.
+    for score in SCORES.tolist() if record.found.metrics[metric.name].replicates is None else ():
+        other = table(confidence._replace(level=1 - two_sided_p(score)))
+        scores.append(score)
+        reaches.append(toward_zero(gaps(Bounded(other.values[0], other.lows[0], other.highs[0]))))
+    order = np.argsort(scores)
+    by_slice, rising = np.array(reaches)[order].T, np.array(scores)[order]
+
+    def difference(group: int, reference: int) -> Difference:
+        value, low, high = (each.item(group) for each in gap)
+        methods = {estimates[group].method, estimates[reference].method}
+        if not math.isfinite(value) or None in methods:
+            return Difference(value)
+        if methods == {"delong"}:
+            pair = [group, reference]
+            units = record.found.metrics[metric.name].units if record.clustered else record.rows
+            return _unpaired_delong([estimates[at] for at in pair], metric, record, pair, units[pair])
+        p_value = inverted_p(abs(value), by_slice[group], rising)
+        return Difference(
+            value, low, high, p_value, "newcombe" if methods == {"wilson"} else "mover", p_value
+        )
+
+    return [difference(*pair) for pair in enumerate(references.tolist())]
+
+
+def _unpaired_delong(
+    estimates: list[Estimate], metric: Metric, record: SliceStatistics, pair: list[int], units: Array
+) -> Difference:
+    assert record.confidence is not None
+    value, variances = (
+        estimates[0].value - estimates[1].value,
+        record.found.metrics[metric.name].known_variance,
+    )
+    margin, p_value = welch(value, variances[pair], units, record.confidence.level)
+    span = metric.bounds[1] - metric.bounds[0]
+    return Difference(
+        value, max(value - margin, -span), min(value + margin, span), p_value, "delong-unpaired", p_value
+    )

@@ -1,0 +1,121 @@
+"""Finds the rows that a model gets wrong, and how sure of each it was."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.column import Column
+from fourfold.measure.memory.answers import Answers
+from fourfold.measure.memory.binary import BinaryAnswers
+from fourfold.measure.memory.classes import ClassAnswers
+from fourfold.measure.slices import Slicing
+from fourfold.measure.wrong_rows import MOST_LISTED, WrongRows
+from fourfold.summaries.classes.answers import PairRows
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+
+STEP_ROWS = 1 << 16
+
+
+def label_codes(answers: Answers) -> tuple[Array, Array] | None:
+    """Each row's true class and predicted class, if it has one of each."""
+    if isinstance(answers, BinaryAnswers) and answers.plan.has_predictions:
+        return answers.truth, answers.predicted
+    if isinstance(answers, ClassAnswers) and isinstance(answers.labels, PairRows):
+        return answers.labels.true, answers.labels.predicted
+    return None
+
+
+def wrong_rows(
+    answers: Answers,
+    truth: Column,
+    predicted: Column | None,
+    slicing: Slicing | None = None,
+    most: int = MOST_LISTED,
+) -> WrongRows | None:
+    """At least the `most` worst, of all the rows and of each slice. The columns are those that were given."""
+    if (codes := label_codes(answers)) is None:
+        return None
+    sureness, slices = _sureness(answers, *codes), {}
+    if slicing is None:
+        rows = _worst(*codes, sureness, most)
+    else:
+        rows = np.flatnonzero(is_wrong := codes[0] != codes[1])
+        places = np.flatnonzero(is_wrong[slicing.order])
+        entries = (np.cumsum(is_wrong) - 1)[slicing.order[places]]
+        bounds = np.searchsorted(places, slicing.bounds).tolist()
+        slices = {key: entries[bounds[at] : bounds[at + 1]] for at, key in enumerate(slicing.keys)}
+    columns = {"true": truth.take(rows), **_answers(answers, predicted, rows)}
+    return WrongRows(rows, columns, sureness and sureness(rows), slices)
+
+
+def _worst(true: Array, predicted: Array, sureness: Callable[[Array], Array] | None, most: int) -> Array:
+    """The worst `most` and some others. Without scores the first are the worst, so few rows need be read."""
+    parts, kept, bar = [], 0, None
+    for start in range(0, len(true), STEP_ROWS):
+        step = slice(start, start + STEP_ROWS)
+        rows = np.flatnonzero(true[step] != predicted[step]) + start
+        parts.append(rows if sureness is None or bar is None else rows[sureness(rows) > bar])
+        kept += len(parts[-1])
+        if sureness is None and kept >= most:
+            return np.concatenate(parts)[:most].copy()
+        if sureness is not None and kept >= 2 * most:
+            found = sureness(rows := np.concatenate(parts))
+            bar = np.partition(found, -most)[-most]
+            is_kept = found > bar
+            is_kept[np.flatnonzero(found == bar)[: most - is_kept.sum()]] = True
+            parts, kept = [rows[is_kept]], most
+    return np.concatenate(parts)
+
+
+def _sureness(answers: Answers, true: Array, predicted: Array) -> Callable[[Array], Array] | None:
+    """A function that says, for some wrong rows, how far the scores lean to the wrong answer."""
+    if isinstance(answers, BinaryAnswers) and (scores := answers.scores) is not None:
+        middle = _point_of_doubt(scores, answers.plan.threshold)
+        return lambda rows: (scores[rows].astype(float) - middle) * (1.0 - 2.0 * true[rows])
+    if isinstance(answers, ClassAnswers) and (matrix := answers.matrix) is not None:
+
+        def lead(rows: Array) -> Array:
+            with np.errstate(invalid="ignore"):
+                found = _scores_of(matrix, rows, predicted) - _scores_of(matrix, rows, true)
+            return np.where(np.isnan(found), -np.inf, found)
+
+        return lead
+    return None
+
+
+def _point_of_doubt(scores: Array, threshold: float | None) -> float:
+    """The score that says least. Probabilities count by what they give the wrong class, whatever the threshold."""
+    if scores.min() >= 0 and scores.max() <= 1:
+        return 0.5
+    if threshold is not None and np.isfinite(threshold):
+        return threshold
+    spread = scores[:: 1 + len(scores) // STEP_ROWS]
+    finite = spread[np.isfinite(spread)]
+    return float(np.median(finite)) if len(finite) else 0.0
+
+
+def _scores_of(matrix: ScoreMatrix, rows: Array, codes: Array) -> Array:
+    """NaN for an answer that is no class."""
+    is_class = codes[rows] < len(matrix.classes)
+    return np.where(is_class, matrix.scores[rows, np.where(is_class, codes[rows], 0)], np.nan)
+
+
+def _answers(answers: Answers, predicted: Column | None, rows: Array) -> dict[str, Column]:
+    if isinstance(answers, BinaryAnswers):
+        positive, negative = answers.plan.labels
+        names = [f"not {positive}" if negative is None else negative, positive]
+        called = Column("", answers.predicted[rows], names) if predicted is None else predicted.take(rows)
+        scores = {} if answers.scores is None else {"score": Column("", answers.scores[rows])}
+        return {"predicted": called, **scores}
+    assert isinstance(answers, ClassAnswers)
+    pairs = answers.labels
+    assert isinstance(pairs, PairRows)
+    found = {"predicted": Column("", pairs.predicted[rows], [*pairs.naming.classes, *pairs.naming.invalid])}
+    if (matrix := answers.matrix) is not None:
+        given = _scores_of(matrix, rows, pairs.predicted)
+        found["score"] = Column("", given, absent=np.isnan(given))
+        found["true_score"] = Column("", _scores_of(matrix, rows, pairs.true))
+    return found
