@@ -173,8 +173,9 @@ def roundest(low: float, high: float) -> float:
     if math.isfinite(low) and math.isfinite(high):
         top = math.floor(math.log10(max(abs(low), abs(high))))
         for power in range(top, top - 16, -1):
-            if low < (found := round(low / 2 + high / 2, -power)) <= high:
-                return float(found)
+            for found in (round(low / 2 + high / 2, -power), round(high, -power)):
+                if low < found <= high:
+                    return float(found)
     return float(high)
 
 

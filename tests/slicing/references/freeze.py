@@ -21,7 +21,7 @@ RATES = {
 def fairlearn_answers(rows, weights):
     given = {"y_true": rows.label, "y_pred": rows.called, "sensitive_features": rows.case}
     frame = fair.MetricFrame(
-        metrics=RATES, sample_params=dict.fromkeys(RATES, {"sample_weight": weights}), **given
+        metrics=RATES, sample_params={key: {"sample_weight": weights} for key in RATES}, **given
     )
     return {
         "by_group": frame.by_group.to_dict(),
