@@ -119,3 +119,14 @@ def test_the_command_line():
     )
     assert "FAIL" in run(COMMAND, "--require-each-gap", "fpr.high < 0.001", status=1).stdout
     assert "--gaps" in refusal(f"{COMMAND} --reference even")
+
+
+def test_with_folds_a_gap_lies_between_the_averages_that_the_slices_show():
+    frame = pd.read_csv(ROWS).assign(fold=lambda rows: rows.index % 3)
+    result = ff.evaluate("label", y_score="old", by="case", fold="fold", data=frame, metrics="roc_auc")
+    even = result.slices["even"]["roc_auc"]
+    for case, gap in result.gaps("roc_auc", "even").items():
+        own = result.slices[case]["roc_auc"]
+        assert gap.value == pytest.approx(own.value - even.value)
+        assert gap.high - gap.value == pytest.approx(math.hypot(own.high - own.value, even.value - even.low))
+        assert (gap.raw_p_value < 0.05) == (gap.low > 0 or gap.high < 0)

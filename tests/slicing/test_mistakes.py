@@ -53,3 +53,25 @@ def test_each_model_of_a_comparison_has_its_own():
 def test_refusals(result, words):
     with pytest.raises(ff.InputError, match=words):
         result().mistakes()
+
+
+def test_scores_are_in_their_owners_units():
+    def listed(*columns, **options):
+        return [(each["row"], each["score"]) for each in ff.evaluate(*columns, **options).mistakes()]
+
+    albumin = {"y_score": [29.0, 45.0, 20.0, 33.0], "score_type": "lower", "threshold": 30}
+    assert listed([0, 1, 1, 1], **albumin) == [(1, 45.0), (3, 33.0), (0, 29.0)]
+    assert listed([0, 1, 1], y_score=[0.2, -3.0, 1.0], score_type="logit") == [(1, -3.0), (0, 0.2)]
+    logits = np.log([[1, 6, 3], [1, 1, 8], [1, 1, 2]])
+    found = listed([0, 1, 2], y_score=logits, score_type="logit")
+    assert found == [(1, pytest.approx(0.8)), (0, pytest.approx(0.6))]
+    assert listed([0, 1, 2], [1, 2, 2], y_score=[0.5, 0.9, 1], score_type="confidence") == [
+        (1, 0.9),
+        (0, 0.5),
+    ]
+
+
+def test_ignored_and_unanswered_rows_are_no_mistakes():
+    result = ff.evaluate([-1, 1, 0, 1, 0], [0, 9, 0, 0, 1], ignore=-1, abstain=9, by=list("aaabb"))
+    assert [each["row"] for each in result.mistakes()] == [3, 4]
+    assert (result.slices["a"].mistakes(), len(result.slices["b"].mistakes())) == ([], 2)

@@ -37,7 +37,7 @@ def gap_table(report: Report, metric: str, reference: object = None) -> GapTable
     groups = np.flatnonzero(references != np.arange(len(references))).tolist()
     if not groups:
         raise InputError("Gaps need two or more slices, and every row lies in the same one.")
-    found = _differences(report.metrics[name], record, references)
+    found = _differences(report, report.metrics[name], record, references)
     adjusted = holm([found[group].raw_p_value for group in groups])
     return GapTable(
         name,
@@ -84,7 +84,9 @@ def _named(report: Report, given: object) -> int:
     return found[0]
 
 
-def _differences(metric: Metric, record: SliceStatistics, references: Array) -> list[Difference]:
+def _differences(
+    report: Report, metric: Metric, record: SliceStatistics, references: Array
+) -> list[Difference]:
     """Each slice minus its reference, before any correction."""
     confidence = record.confidence
 
@@ -98,14 +100,18 @@ def _differences(metric: Metric, record: SliceStatistics, references: Array) -> 
         with np.errstate(invalid="ignore"):
             return np.where(gap.value > 0, gap.value - gap.low, gap.high - gap.value)
 
-    own = table(confidence)
-    estimates = [own.of_group(group)[metric.name] for group in range(len(references))]
+    own, is_averaged = table(confidence), report.whole.trainings is not None
+    estimates = [
+        (part.models[""].estimates if is_averaged else own.of_group(group))[metric.name]
+        for group, part in enumerate(report.slices)
+    ]
     gap = gaps(Bounded(*np.array([(each.value, each.low, each.high) for each in estimates]).T))
     if confidence is None:
         return [Difference(value) for value in gap.value.tolist()]
     scores, reaches = [z_score(confidence.level)], [toward_zero(gap)]
-    # Replicates say little of the far tails, so a bootstrap interval is stretched in proportion.
-    for score in SCORES.tolist() if record.found.metrics[metric.name].replicates is None else ():
+    # Replicates, folds and runs say little of the far tails, so their intervals are stretched in proportion.
+    by_formula = record.found.metrics[metric.name].replicates is None and not is_averaged
+    for score in SCORES.tolist() if by_formula else ():
         other = table(confidence._replace(level=1 - two_sided_p(score)))
         scores.append(score)
         reaches.append(toward_zero(gaps(Bounded(other.values[0], other.lows[0], other.highs[0]))))

@@ -8,9 +8,11 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.column import Column
+from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
+from fourfold.measure.plans import Plan
 from fourfold.measure.slices import Slicing
 from fourfold.measure.wrong_rows import MOST_LISTED, WrongRows
 from fourfold.summaries.classes.answers import PairRows
@@ -73,7 +75,7 @@ def _worst(true: Array, predicted: Array, sureness: Callable[[Array], Array] | N
 def _sureness(answers: Answers, true: Array, predicted: Array) -> Callable[[Array], Array] | None:
     """A function that says, for some wrong rows, how far the scores lean to the wrong answer."""
     if isinstance(answers, BinaryAnswers) and (scores := answers.scores) is not None:
-        middle = _point_of_doubt(scores, answers.plan.threshold)
+        middle = _point_of_doubt(scores, answers.plan)
         return lambda rows: (scores[rows].astype(float) - middle) * (1.0 - 2.0 * true[rows])
     if isinstance(answers, ClassAnswers) and (matrix := answers.matrix) is not None:
 
@@ -83,15 +85,19 @@ def _sureness(answers: Answers, true: Array, predicted: Array) -> Callable[[Arra
             return np.where(np.isnan(found), -np.inf, found)
 
         return lead
+    if isinstance(answers, ClassAnswers) and (confidence := answers.confidence) is not None:
+        return lambda rows: confidence[rows].astype(float)
     return None
 
 
-def _point_of_doubt(scores: Array, threshold: float | None) -> float:
+def _point_of_doubt(scores: Array, plan: Plan) -> float:
     """The score that says least. Probabilities count by what they give the wrong class, whatever the threshold."""
-    if scores.min() >= 0 and scores.max() <= 1:
+    if plan.score_type is ScoreType.LOGIT:
+        return 0.0
+    if not plan.score_type.is_marker and scores.min() >= 0 and scores.max() <= 1:
         return 0.5
-    if threshold is not None and np.isfinite(threshold):
-        return threshold
+    if plan.threshold is not None and np.isfinite(plan.threshold):
+        return plan.score_type.turned(plan.threshold)
     spread = scores[:: 1 + len(scores) // STEP_ROWS]
     finite = spread[np.isfinite(spread)]
     return float(np.median(finite)) if len(finite) else 0.0
@@ -108,14 +114,22 @@ def _answers(answers: Answers, predicted: Column | None, rows: Array) -> dict[st
         positive, negative = answers.plan.labels
         names = [f"not {positive}" if negative is None else negative, positive]
         called = Column("", answers.predicted[rows], names) if predicted is None else predicted.take(rows)
-        scores = {} if answers.scores is None else {"score": Column("", answers.scores[rows])}
-        return {"predicted": called, **scores}
+        if answers.scores is None:
+            return {"predicted": called}
+        return {
+            "predicted": called,
+            "score": Column("", answers.plan.score_type.turned(answers.scores[rows])),
+        }
     assert isinstance(answers, ClassAnswers)
     pairs = answers.labels
     assert isinstance(pairs, PairRows)
     found = {"predicted": Column("", pairs.predicted[rows], [*pairs.naming.classes, *pairs.naming.invalid])}
     if (matrix := answers.matrix) is not None:
-        given = _scores_of(matrix, rows, pairs.predicted)
-        found["score"] = Column("", given, absent=np.isnan(given))
-        found["true_score"] = Column("", _scores_of(matrix, rows, pairs.true))
+        # Logits are held as log odds, which their owner would not recognise: those are given as the softmax.
+        kind = matrix.score_type
+        for name, codes in (("score", pairs.predicted), ("true_score", pairs.true)):
+            scores = kind.turned(kind.probabilities(_scores_of(matrix, rows, codes)))
+            found[name] = Column("", scores, absent=np.isnan(scores))
+    elif answers.confidence is not None:
+        found["score"] = Column("", answers.confidence[rows])
     return found

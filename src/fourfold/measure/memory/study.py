@@ -57,9 +57,9 @@ def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
             found = study.slices.statistics._replace(trainings=[*map(over, slicing.rows())])
             study = study._replace(slices=study.slices._replace(statistics=found))
     wrong = {
-        given.name: found
+        given.name: kept
         for given in inputs.models
-        if (found := wrong_rows(models[given.name], inputs.truth, given.predicted, slicing))
+        if (kept := wrong_rows(models[given.name], inputs.truth, given.predicted, slicing))
     }
     study = study._replace(notes=inputs.notes, provenance=inputs.provenance, wrong=wrong)
     if (asked := inputs.asked) is None:
