@@ -13,7 +13,7 @@ from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.meaning import Meaning, ScoreTypeName
 from fourfold.inputs.numbers import check_number, check_whole
 
-Interval: TypeAlias = Literal["auto", "delong", "exact", "bootstrap"]
+Interval: TypeAlias = Literal["auto", "published", "delong", "exact", "bootstrap"]
 Missing: TypeAlias = Literal["error", "drop", "invalid"]
 OwnFunction: TypeAlias = Callable[[Any], float]  # of a public summary
 MetricChoice: TypeAlias = str | Sequence[str | OwnFunction] | Mapping[str, OwnFunction] | None

@@ -108,8 +108,11 @@ def test_each_class_is_a_binary_problem(design):
         for name, estimate in estimates.items():
             expected = pytest.approx((binary[name].value, binary[name].low, binary[name].high))
             again = (table if name in table else ranked)[name]
-            assert (estimate.value, estimate.low, estimate.high) == expected
             assert (again.value, again.low, again.high) == expected
+            if "cluster" in design and name in table:
+                # The table of all classes takes the clusters to be of one size, which these nearly are.
+                expected = pytest.approx(expected.expected, abs=0.03)
+            assert (estimate.value, estimate.low, estimate.high) == expected
 
 
 def test_parts_with_other_invalid_answers_add_up():

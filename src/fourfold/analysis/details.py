@@ -31,7 +31,6 @@ from fourfold.metrics.queries import AtK
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.proportions import Confidence
-from fourfold.uncertainty.tables import Tables
 
 MOST_IN_MATRIX = 100
 MOST_CONFUSED = 20
@@ -105,7 +104,7 @@ def _per_class(
             m for m in plan.selection.of_type(CountMetric) if m.parameter is counts.BETA or m.name in ALIASES
         ]
         counted = [m.variant(family=Family.TABLE) for m in (*HEADLINE, *asked) if isinstance(m, CountMetric)]
-        tables = Tables(tally.cells[kept], tally.grams[kept])
+        tables = tally.class_tables.at(kept)
         statistics |= table_statistics(counted, tables, tables.sizes)
         shown = {**{metric.name: metric for metric in counted}, **metrics}
     table = EstimateTable(shown, statistics, tables, confidence) if shown and len(kept) else None

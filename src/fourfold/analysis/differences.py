@@ -11,12 +11,15 @@ from fourfold.analysis.estimates import Difference
 from fourfold.analysis.models import ModelAnalysis
 from fourfold.errors import joined
 from fourfold.measure.plans import Plan
+from fourfold.measure.record import combined
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER, Family, Metric
 from fourfold.uncertainty import paired
 from fourfold.uncertainty.bootstrap import has_width, percentiles
+from fourfold.uncertainty.methods import JACKKNIFED
 from fourfold.uncertainty.proportions import is_single, z_score
 from fourfold.uncertainty.ranked import precision_understatement
+from fourfold.uncertainty.statistic import Discordance
 from fourfold.wording import numbers
 
 
@@ -43,38 +46,58 @@ def difference_of(
 
 
 def _by_formula(metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int) -> Difference:
-    setting, pairing = baseline.setting, challenger.found.paired[metric.name]
-    before, after, level = (
-        baseline.found.metrics[metric.name],
-        challenger.found.metrics[metric.name],
-        setting.level,
-    )
-    variance, padding = pairing.variance.item(group), pairing.padding.item(group)
-    if metric.family is Family.AVERAGE_PRECISION:
-        variance *= float(precision_understatement(before.of_group(group), after.of_group(group)))
-    value, error = after.value.item(group) - before.value.item(group), math.sqrt(variance + padding)
-    if math.isnan(error):
-        return Difference(value)
+    level, pairing = baseline.setting.level, challenger.found.paired[metric.name]
+    before, after = (model.found.metrics[metric.name].value.item(group) for model in (baseline, challenger))
+    value, published = after - before, baseline.setting.interval == "published"
+    test = pairing.discordance and Discordance(*(field[group] for field in pairing.discordance))
+    if test and test.countable:
+        below = above = 0.0
+    else:
+        below, above, p_value, method = _by_variance(metric, baseline, challenger, group)
+        if math.isnan(below):
+            return Difference(value)
+    if test and (test.countable or not published):
+        up, down = (float(share) for share in (test.won, test.lost)[:: metric.better])
+        below = max(below, paired.tango_reach(up, down, float(test.rows), level))
+        above = max(above, paired.tango_reach(down, up, float(test.rows), level))
+        p_value, method = paired.mcnemar(test, pairing.padding.item(group), may_be_exact=not published)
+        nearer = paired.agreeing_reach(abs(value), below if value > 0 else above, p_value, level)
+        below, above = (nearer, above) if value > 0 else (below, nearer)
+    span = metric.bounds[1] - metric.bounds[0]
+    return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
+
+
+def _by_variance(
+    metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int
+) -> tuple[float, float, float, str]:
+    """How far the interval reaches below and above, the p-value and the method."""
+    setting, pairing, level = baseline.setting, challenger.found.paired[metric.name], baseline.setting.level
+    before, after = (model.found.metrics[metric.name] for model in (baseline, challenger))
+    variance, published = pairing.variance.item(group), setting.interval == "published"
+    padding = guard = 0.0 if published else pairing.padding.item(group)
+    if metric.family is Family.AVERAGE_PRECISION and not published:
+        pair = combined([(before, after)], lambda arrays: arrays[0][group])
+        guard = variance * (float(precision_understatement(*pair)) - 1)
+    value, error = after.value.item(group) - before.value.item(group), math.sqrt(variance + guard)
     error = 0.0 if error < 1e-14 else error  # rounding alone, between models that agree on every unit
     units = min(before.units.item(group), after.units.item(group))
     # Padding already guards a few rows, and DeLong's test is given as published if it is asked for.
-    as_normal = padding > 0 or setting.interval == metric.test == "delong"
+    as_normal = padding > 0 or published or setting.interval == metric.test == "delong"
     freedom = math.inf if as_normal and not setting.clustered else paired.freedom_of(units, setting.clustered)
-    method = ("delong" if metric.test == "delong" else "influence") + "-t" * math.isfinite(freedom)
+    method = "delong" if metric.test == "delong" else "influence"
+    if setting.clustered or math.isinf(freedom):
+        method += "-padded" * (guard > 0) + f"+{JACKKNIFED}" * setting.clustered
+    else:
+        method += "-t"
     below = above = paired.critical_value(level, freedom) * error
-    if is_single(units) or (error == 0 and (abs(value) > 1e-12 or before.value.item(group) in metric.bounds)):
+    alike = error == 0 and (abs(value) > 1e-12 or before.value.item(group) in metric.bounds)
+    if not math.isnan(error) and (is_single(units) or alike):
         # One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals.
         old, new = (model.table.of_group(group)[metric.name] for model in (baseline, challenger))
         below = math.hypot(new.value - new.low, old.high - old.value)
         above = math.hypot(new.high - new.value, old.value - old.low)
         error, method, freedom = (below if value > 0 else above) / z_score(level), "mover", math.inf
-    p_value = paired.two_sided_p(value / error, freedom) if error >= 1e-14 else 1.0
-    if pairing.discordance is not None:
-        p_value, method = paired.mcnemar(pairing.discordance, group, padding)
-        nearer = paired.agreeing_reach(abs(value), below if value > 0 else above, p_value, level)
-        below, above = (nearer, above) if value > 0 else (below, nearer)
-    span = metric.bounds[1] - metric.bounds[0]
-    return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
+    return below, above, paired.two_sided_p(value / error, freedom) if error >= 1e-14 else 1.0, method
 
 
 def corrected(by_challenger: dict[str, dict[str, Difference]]) -> dict[str, dict[str, Difference]]:

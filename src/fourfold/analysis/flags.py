@@ -20,7 +20,9 @@ from fourfold.measure.plans import Plan
 from fourfold.metrics.catalog import WATCHED
 from fourfold.metrics.metric import HIGHER, NEITHER, Metric
 from fourfold.uncertainty import paired
+from fourfold.uncertainty.methods import JACKKNIFED
 from fourfold.uncertainty.proportions import Confidence, clopper_pearson, z_score
+from fourfold.uncertainty.statistic import Statistic
 
 # The tests reach far into the tails, where an approximation from fewer units than this cannot be trusted.
 FEWEST_TESTED = 10
@@ -35,6 +37,16 @@ def tested_metrics(plan: Plan) -> dict[str, Metric]:
     return {name: metrics[name] for name in names if name in metrics and metrics[name].better != NEITHER}
 
 
+def _testable(found: Statistic) -> Array:
+    return np.isfinite(found.value) & (found.units > FEWEST_TESTED - 0.5)
+
+
+def untested(model: ModelAnalysis) -> dict[str, int]:
+    """For each metric that flags are raised on, how many slices are too small to be tested, if any are."""
+    names = tested_metrics(model.plan) if model.setting.interval is not None and len(model.rows) > 1 else ()
+    return {name: count for name in names if (count := int((~_testable(model.found.metrics[name])).sum()))}
+
+
 def worse_than_rest(model: ModelAnalysis, partitions: Array) -> Flags:
     """Where a model is clearly worse than in the other slices of the same partition together."""
     flags: Flags = {}
@@ -44,17 +56,12 @@ def worse_than_rest(model: ModelAnalysis, partitions: Array) -> Flags:
     table = model.table
     if model.setting.confidence != Confidence(level):
         table = EstimateTable(metrics, found.metrics, found.tables, Confidence(level))
-    testable = {
-        n: np.isfinite(found.metrics[n].value) & (found.metrics[n].units > FEWEST_TESTED - 0.5)
-        for n in metrics
-    }
+    testable = {name: _testable(found.metrics[name]) for name in metrics}
     tests = sum(int(marked.sum()) for marked in testable.values())
     for name, metric in metrics.items() if tests else ():
         row = table.names.index(name)
         figures = table.values[row], table.lows[row], table.highs[row]
-        worse = _below_rest(
-            metric, *figures, found.metrics[name].mass, partitions, level, (1 - level) / tests
-        )
+        worse = _below_rest(metric, *figures, found.metrics[name], partitions, level, (1 - level) / tests)
         for number in np.flatnonzero(worse & testable[name]).tolist():
             flags.setdefault(number, []).append(name)
     return flags
@@ -65,7 +72,7 @@ def _below_rest(
     value: Array,
     low: Array,
     high: Array,
-    masses: Array,
+    found: Statistic,
     partitions: Array,
     level: float,
     chance: float,
@@ -83,7 +90,7 @@ def _below_rest(
             trials = z**2 * top * (1 - top) / (top - share) ** 2
             reach = (clopper_pearson(share, trials, far_level)[1] - share) * (ceiling - floor)
         known = np.isfinite(value) & np.isfinite(low)
-        weights = np.where(known, masses / masses.max(), 0)
+        weights = np.where(known, found.mass / found.mass.max(), 0)
 
         def of_the_rest(terms: Array) -> Array:
             terms = np.where(known, terms, 0)
@@ -91,7 +98,7 @@ def _below_rest(
 
         rest = of_the_rest(weights * value) / of_the_rest(weights)
         rest_reach = np.sqrt(of_the_rest((weights * (value - low) * stretch) ** 2)) / of_the_rest(weights)
-        if metric.flatters:
+        if metric.flatters or (found.allowance is not None and np.any(found.allowance)):
             # The errors of many small slices then do not cancel.
             rest_reach = np.maximum(rest_reach, of_the_rest(weights * (value - low)) / of_the_rest(weights))
         return rest - value > np.hypot(reach, rest_reach)
@@ -115,7 +122,7 @@ def regressions(baseline: ModelAnalysis, challengers: Sequence[ModelAnalysis]) -
     bar = min(2 * (1 - level) / max(len(tests), 1), 0.5)
     for own, group, metric, difference, size in tests:
         if side_of(metric, difference) == "worse":
-            by_student = str(difference.method).endswith("-t")
+            by_student = str(difference.method).endswith(("-t", JACKKNIFED))
             freedom = paired.freedom_of(size, baseline.setting.clustered) if by_student else math.inf
             # Student's full tail, turned into the p-value that this test gives at the same statistic.
             if _tail(difference, level) < paired.two_sided_p(

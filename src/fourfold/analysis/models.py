@@ -27,9 +27,7 @@ class Setting:
 
     def __init__(self, level: float, interval: str | None, clustered: bool, weighted: bool) -> None:
         self.level, self.interval, self.clustered, self.weighted = level, interval, clustered, weighted
-        self.confidence = (
-            None if interval is None else Confidence(level, interval == "exact", interval == "delong")
-        )
+        self.confidence = None if interval is None else Confidence(level, interval)
 
 
 class ModelAnalysis:
@@ -86,7 +84,7 @@ class ModelInGroup:
     @property
     def _tables(self) -> Tables | None:
         tables = self.model.found.tables
-        return tables and Tables(tables.cells[self.group], tables.gram[self.group])
+        return tables and tables.at(self.group)
 
     @property
     def _tally(self) -> ClassTally | None:

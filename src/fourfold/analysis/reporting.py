@@ -7,7 +7,7 @@ from functools import cached_property
 
 from fourfold.analysis.differences import corrected, difference_of, verdict
 from fourfold.analysis.estimates import Difference
-from fourfold.analysis.flags import Flags, regressions, worse_than_rest
+from fourfold.analysis.flags import FEWEST_TESTED, Flags, regressions, untested, worse_than_rest
 from fourfold.analysis.models import ModelAnalysis, ModelInGroup, Setting
 from fourfold.analysis.report import Report, SliceStatistics, TrainingReport
 from fourfold.analysis.trainings import averaged_difference, training_report
@@ -162,6 +162,8 @@ def _of_slices(study: Study, slices: Slices, setting: Setting) -> tuple[list[Mod
         for name, own in flags.items()
         if own
     ]
+    if small := untested(models[first]):
+        found.append(notes.untested_slices(small, len(slices.keys), FEWEST_TESTED, study.clustered))
     return [ModelsInGroup(models, group, key, flags) for group, key in enumerate(slices.keys)], [
         *map(str, found)
     ]

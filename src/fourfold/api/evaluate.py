@@ -100,7 +100,8 @@ def evaluate(
         max_fpr: Adds `partial_auc`.
         prevalence: Adds `ppv_at_prevalence` and `npv_at_prevalence`.
         level: The confidence level of the intervals.
-        interval: "auto", "exact" (Clopper-Pearson), "delong", "bootstrap" or None.
+        interval: "auto", "published" (only methods that can be cited), "exact" (Clopper-Pearson),
+            "delong", "bootstrap" or None.
         replicates: How many bootstrap replicates to draw.
         seed: The bootstrap's seed.
         data: A path, glob, list of paths, frame or Spark DataFrame. The other arguments then name its columns.

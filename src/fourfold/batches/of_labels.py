@@ -156,7 +156,8 @@ def _binary_tally(pairs: PairTally, labels: Labels) -> Tally:
     tally = tally_flags(
         *flags, Sampling(pairs.rows, weights, counts, pairs.clusters, pairs.cluster_names), labels
     )
-    if pairs.norms is None or pairs.clusters is not None:
+    if pairs.norms is None:
         return tally
     _, norms = totals(cell_codes(*flags), 4, pairs.norms)
-    return of_cells(tally.cells, norms, pairs.rows, labels)
+    of_rows = of_cells(tally.cells, norms, pairs.rows, labels)
+    return of_rows if pairs.clusters is None else tally._replace(squares=of_rows.gram.diagonal())

@@ -198,8 +198,8 @@ class Measures:
     prevalence: Annotated[float | None, flag(METRICS, "P", "Adds PPV and NPV at this prevalence.")] = None
     level: Level = 0.95
     interval: Annotated[
-        Literal["auto", "exact", "delong", "bootstrap", "none"],
-        flag(INTERVALS, "HOW", "auto, exact, delong, bootstrap or none."),
+        Literal["auto", "published", "exact", "delong", "bootstrap", "none"],
+        flag(INTERVALS, "HOW", "auto, published, exact, delong, bootstrap or none."),
     ] = "auto"
     replicates: Annotated[int | None, flag(INTERVALS, "N", "For --interval bootstrap. Default: 1000.")] = None
     seed: Annotated[int | None, flag(INTERVALS, "N", "For --interval bootstrap. Default: 0.")] = None

@@ -17,15 +17,40 @@ from fourfold.metrics.metric import Metric
 from fourfold.metrics.queries import PerQuery
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.classes.tally import ClassTally
+from fourfold.uncertainty.averages import averaged_units, ranking_allowance
+from fourfold.uncertainty.clusters import Clustering, Leverage, Spread, bessel, paired_variance, unit_squares
 from fourfold.uncertainty.influence import RankingTerms
-from fourfold.uncertainty.means import averaged_units
+from fourfold.uncertainty.proportions import NO_VARIANCE
 from fourfold.uncertainty.statistic import Discordance, Paired, Statistic
-from fourfold.uncertainty.tables import Sizes, Tables, units_in
+from fourfold.uncertainty.tables import Sizes, Tables, covariance, units_in
 from fourfold.uncertainty.units import effective_size
 
 
-def table_statistics(metrics: Sequence[CountMetric], tables: Tables, sizes: Sizes) -> dict[str, Statistic]:
-    """The count metrics of two classes."""
+def table_squares(
+    metrics: Sequence[CountMetric], shares: Array, by_cluster: Array, groups: Groups = ONE_GROUP
+) -> dict[str, Array]:
+    """The fields of each metric's `Spread`, for one table or for the second of two less the first.
+
+    `shares` are by table, group and cell, and `by_cluster` is by table, cell and cluster.
+    """
+    found, signs = {}, np.array([-1, 1][-len(shares) :])
+    with np.errstate(all="ignore"):
+        for among in dict.fromkeys(metric.among or ALL for metric in metrics):
+            parts = np.einsum("c,tcu->u", mask(among), by_cluster)
+            leverage = Leverage(
+                np.nan_to_num(parts / groups.each(dot(shares, mask(among)).sum(axis=0))), groups
+            )
+            for metric in (each for each in metrics if (each.among or ALL) == among):
+                slopes = np.einsum("t,t...c->tc...", signs, metric.gradient(shares))
+                slopes = slopes[..., None] if groups is ONE_GROUP else groups.each(slopes)
+                found[metric.name] = leverage.spread(np.einsum("tcu,tcu->u", slopes, by_cluster))
+    return found
+
+
+def table_statistics(
+    metrics: Sequence[CountMetric], tables: Tables, sizes: Sizes, squares: Mapping[str, Array] | None = None
+) -> dict[str, Statistic]:
+    """The count metrics of two classes. Without `table_squares`, any clusters are taken to be equal."""
     if not metrics:
         return {}
     values = counts.values_of(metrics, counts.rescaled(tables.cells))
@@ -33,23 +58,47 @@ def table_statistics(metrics: Sequence[CountMetric], tables: Tables, sizes: Size
     denominators = list({metric.among or ALL for metric in metrics})
     units = dict(zip(denominators, units_in(tables.shares, tables.gram, *denominators), strict=True))
     masses = {cells: dot(tables.cells, mask(cells)) for cells in denominators}
-    return {
+    found = {
         m.name: Statistic(
             value, guessed, units[m.among] if m.among else sizes.behind(m), masses[m.among or ALL]
         )
         for m, value, guessed in zip(metrics, values, no_skill, strict=True)
     }
+    if sizes.of_rows is None:
+        return found
+    shares, of_rows = tables.shares, tables.of_rows.gram
+    for metric in metrics:
+        with np.errstate(all="ignore"):
+            own, slopes = found[metric.name], metric.gradient(shares)
+            rows = (
+                units_in(shares, of_rows, metric.among)[0] if metric.among else sizes.of_rows.behind(metric)
+            )
+            sums = (
+                squares[metric.name]
+                if squares
+                else Spread.of_equals(covariance(slopes, tables.gram, slopes), own.units)
+            )
+            found[metric.name] = own.in_clusters(sums, covariance(slopes, of_rows, slopes), rows)
+    return found
 
 
 def plain_pairing(variance: Array) -> Paired:
     return Paired(variance, np.zeros(np.shape(variance)))
 
 
-def label_pairing(metric: Metric, baseline: Statistic, variance: Array, rights: Discordance) -> Paired:
+def unit_pairing(squares: Array, found: Statistic) -> Paired:
+    """From the `unit_squares` of a difference in this statistic."""
+    inflation = 1 if found.clustering is None else found.clustering.inflation
+    return plain_pairing(paired_variance(squares) / inflation)
+
+
+def label_pairing(metric: Metric, baseline: Statistic, squares: Array, rights: Discordance) -> Paired:
     """For the predicted labels of many classes. One more disagreement each way keeps a handful from looking sure."""
     assert baseline.trials is not None
-    step = (metric.bounds[1] - metric.bounds[0]) / np.maximum(baseline.trials, 1)
-    return Paired(variance, 2 * step**2, rights if metric.test == "mcnemar" else None)
+    with np.errstate(all="ignore"):
+        trials = baseline.trials * (1 if baseline.clustering is None else baseline.clustering.worst)
+    step = (metric.bounds[1] - metric.bounds[0]) / np.maximum(trials, 1)
+    return Paired(paired_variance(squares), 2 * step**2, rights if metric.test == "mcnemar" else None)
 
 
 class ClassMix(NamedTuple):
@@ -58,42 +107,89 @@ class ClassMix(NamedTuple):
     prevalences: Array
     effective_rows: Array
     mass: Array
+    unclustered: Array | None  # with clusters, the effective rows as if there were none
 
     @classmethod
     def of_tally(cls, tally: ClassTally) -> ClassMix:
-        return cls(np.minimum(support(tally.shares), 1), tally.effective_rows, tally.mass)
+        unclustered = tally.units.of_rows.effective_rows if tally.clustered else None
+        return cls(np.minimum(support(tally.shares), 1), tally.effective_rows, tally.mass, unclustered)
 
-    def statistic(self, value: Array, no_skill: Array | float, variance: Array, trials: Array) -> Statistic:
+    def _statistic(self, value: Array, no_skill: Array | float, squares: Array, trials: Array) -> Statistic:
         no_skill = no_skill + np.zeros(np.shape(value))
-        return Statistic.of_mean(value, no_skill, variance, trials, self.effective_rows, self.mass)
+        return Statistic.of_mean(value, no_skill, squares[0], trials, self.effective_rows, self.mass)
+
+    def mean(
+        self,
+        value: Array,
+        no_skill: Array | float,
+        squares: Array,
+        row_variance: Array,
+        part: Array | float = 1.0,
+    ) -> Statistic:
+        """Over a part of the rows, from its `unit_squares` and its variance as if there were no clusters."""
+        found = self._statistic(value, no_skill, squares, part * self.effective_rows)
+        return (
+            found
+            if len(squares) == 1
+            else found.in_clusters(squares, row_variance, part * np.asarray(self.unclustered))
+        )
 
     def by_class(self, metric: ScoreMetric, found: Mapping[int, Statistic]) -> Statistic:
         """With the classes along the last axis, from the places of those that were measured."""
         zero = np.zeros(np.shape(self.mass))
-        absent = RankingTerms(metric, zero, zero + np.nan).statistic(
-            Sizes(zero, zero, zero, zero), zero, None
-        )
+        sizes = Sizes(zero, zero, zero, zero)
+        sizes = sizes if self.unclustered is None else sizes._replace(of_rows=sizes)
+        absent = RankingTerms(metric, zero, zero + np.nan).statistic(sizes, zero, None)
         parts = [found.get(place, absent) for place in range(self.prevalences.shape[-1])]
         stack = combined(parts, lambda arrays: np.array(arrays).T)
         return stack._replace(no_skill=metric.no_skill(self.prevalences) + np.zeros(self.prevalences.shape))
 
-    def averaged(self, metric: ScoreMetric, by_class: Statistic, average: str, variance: Array) -> Statistic:
+    def averaged(self, metric: ScoreMetric, by_class: Statistic, average: str, squares: Array) -> Statistic:
         """A macro or weighted average."""
-        value, weights, _ = Averaged.of(by_class.value, self.prevalences, average)
-        trials = averaged_units(weights, _trials(metric, by_class), self.effective_rows)
-        no_skill = metric.no_skill(self.prevalences)
-        return self.statistic(
-            value, dot(weights, no_skill) if isinstance(no_skill, np.ndarray) else no_skill, variance, trials
+        mean, sizes = Averaged.of(by_class.value, self.prevalences, average), by_class.class_sizes
+        units, no_skill = _trials(metric, sizes), metric.no_skill(self.prevalences)
+        no_skill = dot(mean.weights, no_skill) if isinstance(no_skill, np.ndarray) else no_skill
+        found = self._statistic(
+            mean.value, no_skill, squares, averaged_units(mean.weights, units, self.effective_rows)
         )
+        with np.errstate(all="ignore"):
+            if by_class.clustering is not None and sizes.of_rows is not None:
+                rows = _trials(metric, sizes.of_rows)
+                units = rows / by_class.clustering.seen
+                trials = averaged_units(mean.weights, rows, np.asarray(self.unclustered))
+                found = _like_its_classes(found, by_class.clustering, mean.weights, squares, trials)
+            if not metric.needs:
+                return found
+            return found._replace(allowance=ranking_allowance(metric, by_class.value, mean, units, average))
 
-    def micro(self, metric: ScoreMetric, pooled: Statistic, variance: Array) -> Statistic:
+    def micro(self, metric: ScoreMetric, pooled: Statistic, by_class: Statistic, squares: Array) -> Statistic:
         """From the ranking of every row's every class."""
-        trials = np.minimum(_trials(metric, pooled), self.effective_rows)
-        return self.statistic(pooled.value, metric.no_skill(self.prevalences.mean(axis=-1)), variance, trials)
+        cells, no_skill = _trials(metric, pooled.class_sizes), metric.no_skill(self.prevalences.mean(axis=-1))
+        if by_class.clustering is None:
+            return self._statistic(pooled.value, no_skill, squares, np.minimum(cells, self.effective_rows))
+        part = np.minimum(cells / np.asarray(self.unclustered), 1)
+        found = self._statistic(pooled.value, no_skill, squares, part * self.effective_rows)
+        with np.errstate(all="ignore"):
+            return _like_its_classes(
+                found, by_class.clustering, self.prevalences, squares, part * np.asarray(self.unclustered)
+            )
 
 
-def _trials(metric: ScoreMetric, found: Statistic) -> Array:
-    return found.class_sizes.positives if metric.needs and NEGATIVES not in metric.needs else found.units
+def _like_its_classes(
+    found: Statistic, classes: Clustering, weights: Array, squares: Array, rows: Array
+) -> Statistic:
+    """An average is taken to have the design effect of its classes, which spares summing it row by row."""
+    if len(squares) == 1:
+        return found
+    of_rows, of_clusters = (
+        np.nansum(weights**2 * each, axis=-1) for each in (classes.row_variance, classes.spread.sandwich)
+    )
+    row_variance = np.where(of_clusters > NO_VARIANCE, squares[0] * of_rows / of_clusters, of_rows)
+    return found.in_clusters(squares, row_variance, rows, corrected=True)
+
+
+def _trials(metric: ScoreMetric, sizes: Sizes) -> Array:
+    return sizes.positives if metric.needs and NEGATIVES not in metric.needs else sizes.behind(metric)
 
 
 class QueryTotals(NamedTuple):
@@ -101,11 +197,16 @@ class QueryTotals(NamedTuple):
 
     skipped: Array
     weight: Array
-    value: Array  # weighted, as is the next
+    value: Array  # weighted, as are the next three
     no_skill: Array
+    ceiling: Array
+    squared_ceiling: Array
+    squared_weight: Array
 
     @classmethod
-    def of(cls, found: PerQuery, guessed: PerQuery, groups: Groups = ONE_GROUP) -> QueryTotals:
+    def of(
+        cls, found: PerQuery, guessed: PerQuery, ceilings: Array | float, groups: Groups = ONE_GROUP
+    ) -> QueryTotals:
         """`guessed` is of a random order."""
         weights, total = found.weights, groups.total
         return cls(
@@ -113,6 +214,9 @@ class QueryTotals(NamedTuple):
             total(weights),
             total(weights * found.values),
             total(weights * guessed.values),
+            total(weights * ceilings),
+            total(weights * ceilings**2),
+            total(weights**2),
         )
 
     @property
@@ -120,14 +224,42 @@ class QueryTotals(NamedTuple):
         with np.errstate(all="ignore"):
             return np.minimum(self.value / self.weight, 1)
 
-    def statistic(self, squares: Sequence[Array] | Array) -> tuple[Statistic, Paired]:
-        """From the units' sums of squares: of weight, of weight × deviation, and of that less the baseline's."""
-        of_weights, of_distances, of_differences = squares
-        units = effective_size(self.weight, of_weights)
+    @property
+    def _highest_ceiling(self) -> Array:
+        """The queries' own if they share one. Otherwise it leaves room for others that allow more."""
+        mean = self.ceiling / self.weight
+        variance = self.squared_ceiling / self.weight - mean**2
+        highest = np.where(variance > 1e-12, np.minimum(mean + 3 * np.sqrt(variance), 1), mean.round(12))
+        return np.where(highest > 0, highest, 1)
+
+    def statistic(self, squares: Array, row_squares: Array) -> tuple[Statistic, Paired]:
+        """From `query_squares`, and each query's squared weight × distance from the mean."""
+        of_weights, of_distances, of_differences = np.moveaxis(squares, 1, 0)
+        units = effective_size(self.weight, of_weights[0])
         with np.errstate(all="ignore"):
-            # It makes the variance divide by n - 1.
-            factor = units / np.maximum(units - 1, 0.5) / self.weight**2
-            found = Statistic(
-                self.mean, self.no_skill / self.weight, units, self.weight, of_distances * factor
+            # It makes the variance divide by n - 1. Of a spread, it applies to the three sums of squares.
+            factor = bessel(units) / self.weight**2
+            of_distances, of_differences = (
+                np.array([*(each[:3] * factor), *each[3:]]) for each in (of_distances, of_differences)
             )
-            return found, plain_pairing(of_differences * factor)
+            found = Statistic(
+                self.mean,
+                self.no_skill / self.weight,
+                units,
+                self.weight,
+                of_distances[0],
+                ceiling=self._highest_ceiling,
+            )
+            if len(squares) > 1:
+                queries = effective_size(self.weight, self.squared_weight)
+                found = found.in_clusters(of_distances, row_squares * factor, queries, corrected=True)
+            return found, unit_pairing(of_differences, found)
+
+
+def query_squares(sums: Array, weight: Array | None, groups: Groups = ONE_GROUP) -> Array:
+    """The `unit_squares` of weight, of weight × distance from the mean, and of that less the baseline's.
+
+    `weight` is that of all the queries, if they are in clusters.
+    """
+    with np.errstate(all="ignore"):
+        return unit_squares(sums, None if weight is None else np.nan_to_num(sums[0] / weight), groups)

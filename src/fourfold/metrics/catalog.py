@@ -27,7 +27,8 @@ def _averaged(
     *metrics: Metric, family: Family = Family.BOUNDED, by_default: bool = True
 ) -> dict[str, Metric]:
     """Binary metrics as averages over classes, which vary in another way."""
-    return _named(*(metric.variant(family=family, by_default=by_default) for metric in metrics))
+    test = "delong" if family is Family.MEAN_AUC else "influence"
+    return _named(*(metric.variant(family=family, test=test, by_default=by_default) for metric in metrics))
 
 
 _COUNTED = _averaged(counts.precision, counts.recall, counts.f1, counts.fbeta, counts.jaccard)

@@ -13,7 +13,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.groups import ONE_GROUP, Groups, dot
 from fourfold.metrics import counts
-from fourfold.metrics.counts import FN, FP, NEGATIVES, POSITIVES, TN, TP, CountMetric, as_tables
+from fourfold.metrics.counts import FN, FP, NEGATIVES, POSITIVES, TN, TP, CountMetric
 from fourfold.metrics.metric import LOWER, Family, Metric
 
 AVERAGES = ("macro", "micro", "weighted")
@@ -106,24 +106,11 @@ def class_values(metric: CountMetric, cells: Array) -> Array:
     return ClassTables(cells).values(metric)
 
 
-class AverageGradient(NamedTuple):
-    value: Array
-    gradient: Array  # by each cell of each class, as a share of the mass
-    weights: Array | None  # each class's part in the average; None for a micro average
-
-
-def average_gradient(metric: CountMetric, tables: ClassTables, average: str) -> AverageGradient:
-    whole = tables.cells[..., :1, :].sum(axis=-1)
+def micro_gradient(metric: CountMetric, tables: ClassTables) -> Array:
+    """By each cell of each class, as a share of the mass."""
     with np.errstate(all="ignore"):
-        if average == "micro":
-            slopes = metric.gradient(tables.pooled / whole)[..., None, :]
-            return AverageGradient(metric(tables.pooled), tables.occurring[..., None] * slopes, None)
-        value, weights, pulls = Averaged.of(tables.values(metric), tables.support / whole, average)
-        slopes = np.moveaxis(metric.gradient(tables.cells), -1, 0)
-        varies = (weights > 0) & ~np.isnan(metric.of_shares(tables.cells))
-        gradient = np.where(varies, slopes * (weights * whole), 0)
-        gradient[[TP, FN]] += pulls
-        return AverageGradient(value, as_tables(gradient), weights)
+        slopes = metric.gradient(tables.pooled / tables.cells[..., :1, :].sum(axis=-1))
+        return tables.occurring[..., None] * slopes[..., None, :]
 
 
 class Linearized(NamedTuple):

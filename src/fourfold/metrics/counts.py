@@ -143,7 +143,7 @@ def precision(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     return tp / (tp + fp)
 
 
-@count_metric(main=True, among=MARGINS[POSITIVES], needs=(POSITIVES,))
+@count_metric(main=True, among=MARGINS[POSITIVES], needs=(POSITIVES,), test="mcnemar")
 def recall(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the positive rows, the share that are found (sensitivity)."""
     return tp / (tp + fn)
@@ -161,7 +161,7 @@ def fbeta(tp: Array, fp: Array, fn: Array, tn: Array, beta: float) -> Array:
     return (1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp)
 
 
-@count_metric(main=True, among=MARGINS[NEGATIVES], needs=(NEGATIVES,))
+@count_metric(main=True, among=MARGINS[NEGATIVES], needs=(NEGATIVES,), test="mcnemar")
 def specificity(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the negative rows, the share that are called negative."""
     return tn / (tn + fp)
@@ -173,13 +173,13 @@ def npv(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     return tn / (tn + fn)
 
 
-@count_metric(better=LOWER, among=MARGINS[NEGATIVES], needs=(NEGATIVES,))
+@count_metric(better=LOWER, among=MARGINS[NEGATIVES], needs=(NEGATIVES,), test="mcnemar")
 def fpr(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the negative rows, the share that are called positive (false positive rate)."""
     return fp / (fp + tn)
 
 
-@count_metric(better=LOWER, among=MARGINS[POSITIVES], needs=(POSITIVES,))
+@count_metric(better=LOWER, among=MARGINS[POSITIVES], needs=(POSITIVES,), test="mcnemar")
 def fnr(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the positive rows, the share that are missed (false negative rate)."""
     return fn / (fn + tp)

@@ -30,12 +30,14 @@ class Family(Enum):
     PROPORTION = auto()
     MEAN_AUC = auto()
     MEAN_LOSS = auto()
+    # Of queries
+    MEAN_OF_QUERIES = auto()
     # Of any input
     BOUNDED = auto()  # it varies like a proportion of its range, least near either end
     BOOTSTRAP = auto()  # nothing is known of it
 
 
-# The paired test: McNemar's needs a share of rows that are right, and DeLong's an AUC.
+# The paired test: McNemar's needs the share of some fixed rows that are right, and DeLong's an AUC.
 Test: TypeAlias = Literal["influence", "delong", "mcnemar"]
 
 

@@ -55,7 +55,7 @@ def _sum_over_positions(worth: Callable[[Array], Array], above: Array, sizes: Ar
 
 
 class QueryMetric(Metric):
-    family = Family.BOUNDED
+    family = Family.MEAN_OF_QUERIES
     of_scores = main = True
     skips = "no relevant row"  # why a query has no value
     counts_positions = True  # so each row must be one unweighted result
@@ -65,6 +65,10 @@ class QueryMetric(Metric):
 
     def importance(self, lists: Lists) -> Array | float:
         """How much each query counts in the mean."""
+        return 1.0
+
+    def ceilings(self, lists: Lists) -> Array | float:
+        """The most that any order could score in each query."""
         return 1.0
 
     def why_undefined(self, margins: Mapping[str, float]) -> str:
@@ -91,6 +95,12 @@ class GroupedAuc(QueryMetric):
 
 class AtK(QueryMetric):
     parameter = Parameter("k", 1, 2**31, whole=True, example="10")
+
+    def ceilings(self, lists: Lists) -> Array | float:
+        relevant = lists.all_relevant()
+        best = Lists(Segments(np.arange(len(relevant)), len(relevant)), relevant, 0 * relevant, relevant)
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(self.of_each(best))
 
     def table(self, lists: Lists) -> tuple[Array, Array, Array, int]:
         """TP, FP, FN and TN when the top k places are called relevant. An empty place is a false positive."""
@@ -172,6 +182,9 @@ class Ndcg(QueryMetric):
     name = "ndcg"
     meaning = "Relevance summed down a query's list with a falling discount, as a share of the best possible."
     main = False
+
+    def ceilings(self, lists: Lists) -> Array | float:
+        return 1.0
 
     def of_each(self, lists: Lists) -> Array:
         def discount(place: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.metrics.spans import ScoreMetric, Span, SpanReader, Terms
+from fourfold.uncertainty.clusters import Spread, bessel
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes
 
@@ -31,11 +32,16 @@ class RankingTerms(NamedTuple):
         up, down = span.each(np.sqrt(class_factors(span, sizes)))
         return of_positive * up, of_negative * down
 
-    def statistic(self, sizes: Sizes, mass: Array, variances: Array | None) -> Statistic:
-        """`variances` are that of the metric, and the parts of it from the positives and from the negatives."""
-        known = np.nan if variances is None else variances
-        total, from_positives, from_negatives = np.where([np.isfinite(self.value)] * 3, known, np.nan)
-        return Statistic(
+    def statistic(
+        self, sizes: Sizes, mass: Array, variances: Array | None, squares: Array | None = None
+    ) -> Statistic:
+        """`variances` are of independent rows: the metric's, and its parts from the positives and the negatives.
+
+        With clusters, `squares` are the fields of a `Spread`.
+        """
+        known, finite = np.nan if variances is None else variances, np.isfinite(self.value)
+        total, from_positives, from_negatives = np.where([finite] * 3, known, np.nan)
+        found = Statistic(
             self.value,
             no_skill=self.metric.no_skill(sizes.prevalence) + np.zeros(np.shape(self.value)),
             units=sizes.behind(self.metric),
@@ -45,11 +51,16 @@ class RankingTerms(NamedTuple):
             from_positives=from_positives,
             from_negatives=from_negatives,
         )
+        if sizes.of_rows is None:
+            return found
+        squares = np.where([finite] * len(Spread._fields), np.nan if squares is None else squares, np.nan)
+        rows = sizes.of_rows.behind(self.metric)
+        return found._replace(variance=squares[0]).in_clusters(squares, total, rows, corrected=True)
 
 
 def class_factors(span: Span, sizes: Sizes) -> Array:
     """What the squared influences of positives and of negatives are multiplied by: each class divides by n - 1."""
-    return span.whole**2 * (1 + 1 / (np.maximum([sizes.positives, sizes.negatives], 2) - 1))
+    return span.whole**2 * bessel(np.array([sizes.positives, sizes.negatives]))
 
 
 def first_pass(metrics: Sequence[ScoreMetric], spans: SpanReader) -> list[RankingTerms]:

@@ -6,8 +6,10 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.uncertainty.proportions import (
+    NO_VARIANCE,
     Confidence,
     Limits,
+    about_t,
     equivalent_size,
     variance_ratio,
     wilson,
@@ -15,62 +17,40 @@ from fourfold.uncertainty.proportions import (
 )
 from fourfold.uncertainty.statistic import Statistic
 
-# A row's placement among the others varies about half as much as a yes or no with the same mean.
-AUC_TRIALS_PER_ROW = 2.0
 # Until the sample shows otherwise, a loss varies this many times its mean. An exponential loss has 2, and an
 # overconfident model's mistakes cost more.
 LOSS_DISPERSION = 3.0
-# A variance below this is rounding alone.
-NO_VARIANCE = 1e-28
 
 
-def averaged_units(weights: Array, units: Array, rows: Array) -> Array:
-    """The trials behind an average of proportions. In a macro average, the scarcest classes decide."""
-    with np.errstate(all="ignore"):
-        return np.minimum(1 / (weights**2 / np.maximum(units, 1)).sum(axis=-1), rows)
-
-
-def _trials(found: Statistic) -> Array:
+def trials_of(found: Statistic) -> Array:
     return found.units if found.trials is None else found.trials
 
 
 def bounded(found: Statistic, confidence: Confidence) -> Limits:
     """Wilson's interval, at the number of rows that would give a proportion the same variance."""
-    size = equivalent_size(found.value, found.known_variance, _trials(found))
-    return Limits(*wilson(found.value, size, confidence.level), "score")
+    size = equivalent_size(found.value, found.known_variance, trials_of(found))
+    return Limits(*wilson(found.value, size, confidence.level), "wilson-scaled")
 
 
 def proportion(found: Statistic, confidence: Confidence) -> Limits:
-    units = _trials(found)
+    units = trials_of(found)
     size = equivalent_size(found.value, found.known_variance, units)
     plain = np.isclose(size, units, rtol=1e-9) & np.isclose(units, np.round(units), rtol=1e-9)
     limits, name = confidence.for_proportions
     return Limits(*limits(found.value, size, confidence.level), np.where(plain, name, f"{name}-effective"))
 
 
-def or_delong(default: Limits, found: Statistic, confidence: Confidence) -> Limits:
-    """DeLong's interval if it was asked for, except where it would have no width."""
-    if not confidence.delong:
-        return default
-    usable, margin = (
-        found.known_variance > NO_VARIANCE,
-        z_score(confidence.level) * np.sqrt(found.known_variance),
+def mean_of_queries(found: Statistic, confidence: Confidence) -> Limits:
+    """Most queries score between the ends, so the binomial variance counts only as one query that is all wrong."""
+    assert found.ceiling is not None
+    level, top = confidence.level, np.where(found.ceiling > 0, found.ceiling, 1)
+    share, variance = np.minimum(found.value / top, 1), found.known_variance / top**2
+    events = np.where(variance > NO_VARIANCE, np.minimum(share, 1 - share) ** 2 / variance, 0)
+    measured = variance * (about_t(level, found.units) / z_score(level)) ** 2
+    low, high = wilson(
+        share, found.units / variance_ratio(measured, share * (1 - share) / found.units, events, 1), level
     )
-    return Limits(
-        np.where(usable, found.value - margin, default.low),
-        np.where(usable, found.value + margin, default.high),
-        np.where(usable, "delong", str(default.method)),
-    )
-
-
-def mean_auc(found: Statistic, confidence: Confidence) -> Limits:
-    """A mean of AUCs is steadier than any one of them, so the binary interval's guards would be too wide."""
-    value, units = found.value, _trials(found)
-    trials = AUC_TRIALS_PER_ROW * units
-    ratio = variance_ratio(
-        found.known_variance, value * (1 - value) / trials, units * np.minimum(value, 1 - value)
-    )
-    return or_delong(Limits(*wilson(value, trials / ratio, confidence.level), "score"), found, confidence)
+    return Limits(low * top, high * top, "wilson-queries")
 
 
 def mean_loss(found: Statistic, confidence: Confidence, events: Array | None = None) -> Limits:
@@ -78,7 +58,7 @@ def mean_loss(found: Statistic, confidence: Confidence, events: Array | None = N
 
     `events` is how many rows' worth of loss inform the variance.
     """
-    value, variance, units = found.value, found.known_variance, _trials(found)
+    value, variance, units = found.value, found.known_variance, trials_of(found)
     assumed = LOSS_DISPERSION / units
     guarded = assumed * variance_ratio(variance, assumed * value, units * value if events is None else events)
 
@@ -89,5 +69,5 @@ def mean_loss(found: Statistic, confidence: Confidence, events: Array | None = N
     # The two roots multiply to the value squared. Losses that were not seen cannot lower the mean.
     measured = variance / value
     return Limits(
-        np.where(value > 0, value**2 / upper(measured), 0.0), upper(np.fmax(guarded, measured)), "score"
+        np.where(value > 0, value**2 / upper(measured), 0.0), upper(np.fmax(guarded, measured)), "score-loss"
     )

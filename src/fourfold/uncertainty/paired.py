@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.metrics.counts import FN, FP, MARGINS, NEGATIVES, POSITIVES, TN, TP, CountMetric, mask
-from fourfold.uncertainty.means import NO_VARIANCE
-from fourfold.uncertainty.proportions import z_score
+from fourfold.metrics.counts import ALL, FN, FP, MARGINS, NEGATIVES, POSITIVES, TN, TP, CountMetric, mask
+from fourfold.uncertainty.clusters import paired_variance
+from fourfold.uncertainty.proportions import NO_VARIANCE, z_score
 from fourfold.uncertainty.statistic import Discordance, Paired
 from fourfold.uncertainty.tables import covariance
 
@@ -20,19 +20,24 @@ EXACT_BELOW = 25
 STUDENT_BELOW = 20
 
 
-def discordance(masses: Array, cases: Array, countable: Array, variance: Array) -> Discordance:
-    """From the mass and the cases by whether the baseline is right, times 2, plus whether the challenger is."""
-    won, lost = (np.where(countable, np.round(cases[..., place]), np.nan) for place in (1, 2))
-    return Discordance((masses[..., 1] - masses[..., 2]) / masses.sum(axis=-1), variance, won, lost)
+def discordance(masses: Array, rows: Array, countable: Array, variance: Array) -> Discordance:
+    """From the mass by whether the baseline is right, times 2, plus whether the challenger is."""
+    whole = masses.sum(axis=-1)
+    return Discordance(masses[..., 1] / whole, masses[..., 2] / whole, variance, rows, countable)
 
 
 def paired_tables(
-    metrics: Sequence[CountMetric], joint: Array, norms: Array | None, by_cluster: Array | None
+    metrics: Sequence[CountMetric],
+    joint: Array,
+    norms: Array | None,
+    by_cluster: Array | None,
+    changes: Mapping[str, Array],
 ) -> dict[str, Paired]:
     """For the count metrics of two binary models. Leading axes run over groups.
 
     `joint` is the mass of each pair of cells (the baseline's times 4, plus the challenger's), and `norms` the
     root of its squared weights. `by_cluster` is the 8x8 Gram matrix of both tables' shares, if there are clusters.
+    `changes` then has the `unit_squares` of each metric's difference.
     """
     whole = joint.sum(axis=-1, keepdims=True)
     shares, squares = joint / whole, joint / whole / whole if norms is None else (norms / whole) ** 2
@@ -52,34 +57,61 @@ def paired_tables(
         typical = (square_squares.sum(axis=-1) @ sides) / (tables[0] @ sides)
         typical = np.where(np.isnan(typical), per_case, typical)
         right = mask("tp tn")
-        by_rights = shares @ np.eye(4)[(2 * right[:, None] + right).astype(int).reshape(-1)]
-        countable = np.isclose(squares, shares * per_case, rtol=1e-9, atol=0).all(axis=-1) & (
-            by_cluster is None
-        )
-        disagreements = discordance(by_rights, by_rights / per_case, countable, variance(right, right))
+        rights = np.eye(4)[(2 * right[:, None] + right).astype(int).reshape(-1)]
+
+        def disagreements(among: Array) -> Discordance:
+            own, own_squares = shares * among.repeat(4), squares * among.repeat(4)
+            part, total = own.sum(axis=-1, keepdims=True), own_squares.sum(axis=-1, keepdims=True)
+            even = np.isclose(own_squares * part, own * total, rtol=1e-9, atol=0).all(axis=-1)
+            of_gain = variance(right * among, right * among) / part[..., 0] ** 2
+            return discordance(own @ rights, (part**2 / total)[..., 0], even & (by_cluster is None), of_gain)
+
+        tests = {
+            among: disagreements(mask(among or ALL))
+            for among in {m.among for m in metrics if m.test == "mcnemar"}
+        }
         found = {}
         for metric in metrics:
             before, after = metric.gradient(tables)
             flips = (before + after)[..., [TP, TN]] / 2 - (before + after)[..., [FN, FP]] / 2
-            test = disagreements if metric.test == "mcnemar" else None
             found[metric.name] = Paired(
-                variance(before, after), np.square(flips * typical).sum(axis=-1), test
+                paired_variance(changes[metric.name]) if changes else variance(before, after),
+                np.square(flips * typical).sum(axis=-1),
+                tests[metric.among] if metric.test == "mcnemar" else None,
             )
     return found
 
 
-def mcnemar(found: Discordance, group: int, padding: float) -> tuple[float, str]:
-    """The two-sided p-value and the form's name. Weights and clusters enter through the variance."""
-    gain, variance, won, lost = (
-        float(each[group]) for each in (found.gain, found.variance, found.won, found.lost)
-    )
-    if won + lost < EXACT_BELOW:
-        tail = sum(math.comb(int(won + lost), k) for k in range(int(min(won, lost)) + 1)) / 2 ** (won + lost)
+def mcnemar(found: Discordance, padding: float, may_be_exact: bool) -> tuple[float, str]:
+    """Of one group: the two-sided p-value and the form's name. Weights and clusters enter through the variance."""
+    gain, variance = float(found.won - found.lost), float(found.variance)
+    won, lost = (round(float(share * found.rows)) for share in (found.won, found.lost))
+    if found.countable and may_be_exact and won + lost < EXACT_BELOW:
+        tail = sum(math.comb(won + lost, k) for k in range(min(won, lost) + 1)) / 2 ** (won + lost)
         return min(1.0, 2 * tail), "mcnemar-exact"
     # Weights and clusters have no exact form. With the padding, too, it takes six wins to none to be clear.
-    if math.isnan(won) and variance < EXACT_BELOW * padding / 2:
+    if not found.countable and variance < EXACT_BELOW * padding / 2:
         variance += padding
-    return (two_sided_p(gain / math.sqrt(variance)) if variance > NO_VARIANCE else 1.0), "mcnemar"
+    p_value = two_sided_p(gain / math.sqrt(variance)) if variance > NO_VARIANCE else 1.0
+    return p_value, "mcnemar" if found.countable else "mcnemar-effective"
+
+
+def tango_reach(won: float, lost: float, rows: float, level: float) -> float:
+    """How far Tango's score interval reaches below the net gain. `won` and `lost` are shares of the rows."""
+    gain, spread = won - lost, z_score(level) ** 2 / rows
+    # No variance is above 1, and bisecting from there keeps the precision on huge samples.
+    inner, outer = 0.0, min(gain + 1, math.sqrt(spread))
+    for _ in range(44):
+        reach = (inner + outer) / 2
+        true = gain - reach
+        # The likeliest share of losses, were this the true gain
+        half = (won + lost - (2 - gain) * true) / 4
+        losses = half + math.sqrt(max(half**2 + lost * true * (1 - true) / 2, 0))
+        if reach**2 <= spread * (2 * losses + true * (1 - true)):
+            inner = reach
+        else:
+            outer = reach
+    return outer
 
 
 def agreeing_reach(distance: float, reach: float, p_value: float, level: float) -> float:

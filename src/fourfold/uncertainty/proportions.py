@@ -13,6 +13,8 @@ from fourfold.arrays import Array
 
 # How many events it takes for a measured variance to count as much as the assumed one.
 PRIOR_EVENTS = 3.0
+# A variance below this is rounding alone.
+NO_VARIANCE = 1e-28
 
 
 class Limits(NamedTuple):
@@ -25,12 +27,15 @@ class Confidence(NamedTuple):
     """The interval that was asked for."""
 
     level: float
-    exact: bool = False
-    delong: bool = False
+    interval: str = "auto"
+
+    @property
+    def published(self) -> bool:
+        return self.interval == "published"
 
     @property
     def for_proportions(self) -> tuple[Callable[[Array, Array, float], tuple[Array, Array]], str]:
-        return (clopper_pearson, "clopper-pearson") if self.exact else (wilson, "wilson")
+        return (clopper_pearson, "clopper-pearson") if self.interval == "exact" else (wilson, "wilson")
 
 
 @lru_cache(16)
@@ -46,13 +51,35 @@ def level_of(z: float) -> float:
     return min(math.erf(z / math.sqrt(2)), 1 - 1e-15)
 
 
+def t_score(level: float, freedom: Array) -> Array:
+    """Student's quantile, with at least one degree of freedom."""
+    from scipy.special import stdtrit
+
+    return -stdtrit(np.fmax(freedom, 1), (1 - level) / 2)
+
+
+def about_t(level: float, units: Array) -> Array:
+    """Student's quantile for so many units, by the first terms of Fisher's series. It spares loading SciPy."""
+    z, per_freedom = z_score(level), 1 / np.maximum(units - 1, 1)
+    return z + per_freedom * ((z**3 + z) / 4 + per_freedom * ((5 * z**5 + 16 * z**3 + 3 * z) / 96))
+
+
+def unseen_share(units: Array, level: float) -> Array:
+    """The largest share of a population that so many units may all miss: the exact limit for a count of 0."""
+    return -np.expm1(math.log((1 - level) / 2) / units)
+
+
 def is_single(units: Array | float) -> Array | bool:
     """Whether an effective number of units is too small to show any variation between them."""
     return units < 1.5
 
 
 def wilson(share: Array, size: Array, level: float) -> tuple[Array, Array]:
-    spread = z_score(level) ** 2 / size
+    return wilson_at(share, z_score(level) ** 2 / size)
+
+
+def wilson_at(share: Array, spread: Array) -> tuple[Array, Array]:
+    """`spread` is z² over the size."""
 
     def lower(p: Array) -> Array:
         # The quadratic's smaller root, in the form that subtracts nothing and is exactly 0 at p = 0.

@@ -10,12 +10,14 @@ import math
 
 import numpy as np
 
-from fourfold.uncertainty.means import NO_VARIANCE, bounded, mean_loss
+from fourfold.uncertainty.means import bounded, mean_loss
 from fourfold.uncertainty.proportions import (
+    NO_VARIANCE,
     PRIOR_EVENTS,
     Confidence,
     Limits,
     is_single,
+    t_score,
     variance_ratio,
     wilson,
     z_score,
@@ -30,10 +32,8 @@ CALIBRATION_NOISE = 2.0
 
 def coefficient(found: Statistic, confidence: Confidence) -> Limits:
     """Student's interval with the robust variance. Where that shows no variation, any value is possible."""
-    from scipy.special import stdtrit
-
     variance = found.known_variance
-    margin = -stdtrit(np.maximum(found.units - 1, 1), (1 - confidence.level) / 2) * np.sqrt(variance)
+    margin = t_score(confidence.level, found.units - 1) * np.sqrt(variance)
     margin = np.where(is_single(found.units) | (variance < NO_VARIANCE), np.inf, margin)
     return Limits(found.value - margin, found.value + margin, "sandwich")
 
@@ -43,7 +43,8 @@ def widest_gap(found: Statistic, confidence: Confidence) -> Limits:
     # The Kolmogorov-Smirnov test's critical value: a smaller gap could be all noise.
     noise = np.sqrt(math.log(2 / (1 - confidence.level)) / (2 * size))
     return limits._replace(
-        low=np.where(value > noise, limits.low - KS_BIAS * (1 - value) * size ** (-2 / 3), 0.0)
+        low=np.where(value > noise, limits.low - KS_BIAS * (1 - value) * size ** (-2 / 3), 0.0),
+        method="wilson-gap",
     )
 
 
@@ -58,7 +59,7 @@ def brier(found: Statistic, confidence: Confidence) -> Limits:
     # The cases that were not seen can only pull a mean toward the middle, so the other side needs no prior.
     of_low = np.where(value > 0.5, ratio, np.fmin(variance / assumed, ratio))
     lows, highs = wilson(value, sizes.rows / np.array([of_low, ratio]), confidence.level)
-    return Limits(np.where(value > 0, lows[0], 0.0), highs[1], "score")
+    return Limits(np.where(value > 0, lows[0], 0.0), highs[1], "wilson-brier")
 
 
 def binned_gap(found: Statistic, confidence: Confidence) -> Limits:
@@ -67,4 +68,4 @@ def binned_gap(found: Statistic, confidence: Confidence) -> Limits:
     guarded = np.sqrt(found.known_variance + PRIOR_EVENTS / (sizes.rows * sizes.of_mean))
     margin = z_score(confidence.level) * guarded
     low = np.sqrt(np.maximum(np.maximum(value - margin, 0) ** 2 - (CALIBRATION_NOISE * guarded) ** 2, 0))
-    return Limits(low, value + margin, "score")
+    return Limits(low, value + margin, "wald-binned")

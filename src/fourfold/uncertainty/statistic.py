@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.uncertainty.averages import Allowance
+from fourfold.uncertainty.clusters import Clustering, Spread, bessel
 from fourfold.uncertainty.tables import Sizes
 
 
@@ -22,11 +24,14 @@ class Statistic(NamedTuple):
     variance: Array | None = None
     # For many classes: the trials behind the value as a proportion of its range, where those are not the units
     trials: Array | None = None
-    # For scores of two classes. With clusters, the two classes' parts of the variance need not add up.
+    # For scores of two classes. The classes' parts of the variance are those of independent rows.
     sizes: Sizes | None = None
     from_positives: Array | None = None
     from_negatives: Array | None = None
     replicates: Array | None = None  # a row of bootstrap values for each group
+    clustering: Clustering | None = None
+    allowance: Allowance | None = None  # of an average over classes
+    ceiling: Array | None = None  # of a mean over queries: the most that any model could score
 
     @classmethod
     def of_mean(
@@ -35,10 +40,14 @@ class Statistic(NamedTuple):
         """For many classes, given the effective number of rows."""
         return cls(value, no_skill, np.fmin(trials, rows), mass, variance, trials)
 
-    def of_group(self, group: int) -> Statistic:
-        """Without the group axis."""
-        arrays = {name: each[group] for name, each in self._asdict().items() if isinstance(each, np.ndarray)}
-        return self._replace(**arrays, sizes=self.sizes and Sizes(*(each[group] for each in self.sizes)))
+    def in_clusters(
+        self, squares: Array, row_variance: Array, rows: Array, corrected: bool = False
+    ) -> Statistic:
+        """From the fields of a `Spread`, and the effective rows. `corrected` variances divide by n - 1."""
+        inflation = bessel(self.units) if corrected else np.ones(np.shape(rows))
+        return self._replace(
+            clustering=Clustering(Spread(*squares), row_variance, rows, self.units, inflation)
+        )
 
     @property
     def known_variance(self) -> Array:
@@ -54,17 +63,18 @@ class Statistic(NamedTuple):
 class Discordance(NamedTuple):
     """The rows that one model gets right and the other wrong."""
 
-    gain: Array  # the challenger's net gain, as a share of the mass
-    variance: Array  # of that gain, if the models are equal
-    # The cases, if they are equally weighted and independent, and otherwise NaN
+    # Where only the challenger is right, and only the baseline: shares of the mass that the metric reads
     won: Array
     lost: Array
+    variance: Array  # of their difference, if the models are equal
+    rows: Array  # the effective number in that mass
+    countable: Array  # whether the rows are equally weighted and independent
 
 
 class Paired(NamedTuple):
     """How a challenger's difference from the baseline varies."""
 
-    variance: Array
+    variance: Array  # with clusters, the jackknife's
     # For counts: what one more disagreement in each class would add. It keeps a handful from looking sure.
     padding: Array
     discordance: Discordance | None = None

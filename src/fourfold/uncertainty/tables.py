@@ -55,11 +55,15 @@ class Sizes(NamedTuple):
     negatives: Array
     rows: Array
     prevalence: Array  # the positives' share of the mass
+    of_rows: Sizes | None = None  # where those are numbers of clusters
 
     @classmethod
     def of_table(cls, shares: Array, gram: Array) -> Sizes:
         positives, negatives, rows = units_in(shares, gram, MARGINS[POSITIVES], MARGINS[NEGATIVES], ALL)
         return cls(positives, negatives, rows, counts.prevalence.of_shares(shares))
+
+    def divided(self, by: Array) -> Sizes:
+        return Sizes(self.positives / by, self.negatives / by, self.rows / by, self.prevalence)
 
     def behind(self, metric: Metric) -> Array:
         """Those of the scarcer class, unless the metric is a mean over all rows."""
@@ -85,6 +89,7 @@ class Tables(NamedTuple):
 
     cells: Array  # int64, or float64 if weighted
     gram: Array
+    squares: Array | None = None  # with clusters: the sum of the rows' squared shares in each cell
 
     @classmethod
     def of_cases(cls, cells: Array, norms: Array | None = None) -> Tables:
@@ -96,13 +101,28 @@ class Tables(NamedTuple):
             * _EYE,
         )
 
+    def clustered(self, gram: Array) -> Tables:
+        """The same rows, in clusters with this Gram matrix."""
+        return Tables(self.cells, gram, np.einsum("...ii->...i", self.gram))
+
+    @property
+    def of_rows(self) -> Tables:
+        """As if there were no clusters."""
+        return self if self.squares is None else Tables(self.cells, self.squares[..., None] * _EYE)
+
+    def at(self, index: Array | int) -> Tables:
+        return Tables(
+            self.cells[index], self.gram[index], None if self.squares is None else self.squares[index]
+        )
+
     @property
     def shares(self) -> Array:
         return self.cells / _whole(self.cells)
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes.of_table(self.shares, self.gram)
+        sizes = Sizes.of_table(self.shares, self.gram)
+        return sizes if self.squares is None else sizes._replace(of_rows=self.of_rows.sizes)
 
 
 def _whole(cells: Array) -> Array:
@@ -119,7 +139,7 @@ def is_plain(shares: Array, gram: Array) -> bool:
 class TableIntervals:
     def __init__(self, shares: Array, gram: Array, level: float, exact: bool = False) -> None:
         self._shares, self._gram, self._level = shares, gram, level
-        self._limits, self._name = Confidence(level, exact).for_proportions
+        self._limits, self._name = Confidence(level, "exact" if exact else "auto").for_proportions
         self._plain = is_plain(shares, gram)
 
     def of_all(self, metrics: Sequence[CountMetric]) -> list[Limits]:

@@ -15,6 +15,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.sampling import Sampling
+from fourfold.uncertainty.clusters import Leverage
 
 
 def unit_shares(sampling: Sampling, wholes: Array | float, clustered: bool) -> Array:
@@ -100,9 +101,26 @@ class Units:
         terms = self.shares * influence
         return terms if self.clusters is None else np.bincount(self.clusters, terms)
 
-    def sums_by_class(self, influence: Array, truth: Array) -> tuple[Array, Array]:
-        both, positives = self.sums(influence), self.sums(influence * truth)
-        return positives, both - positives
+    @property
+    def of_rows(self) -> Units:
+        """As if there were no clusters."""
+        return self if self.clusters is None else self._unclustered
+
+    @cached_property
+    def _unclustered(self) -> Units:
+        return Units(self.sampling._replace(clusters=None, cluster_names=None), self.groups)
+
+    @cached_property
+    def _leverage(self) -> Leverage:
+        return Leverage(self.sums(1.0), self.unit_groups)
+
+    def squares(self, influence: Array) -> Array:
+        """As `unit_squares` gives them."""
+        return (
+            self.variance(influence)[None]
+            if self.clusters is None
+            else self._leverage.spread(self.sums(influence))
+        )
 
     def variance(self, influence: Array | float) -> Array:
         return sum_of_squares(self.sums(influence), self.unit_groups)

@@ -259,6 +259,18 @@ def for_models(names: list[str], text: str) -> str:
 
 
 @note
+def untested_slices(by_metric: Mapping[str, int], slices: int, fewest: int, clustered: bool) -> str:
+    names: dict[int, list[str]] = {}
+    for name, count in by_metric.items():
+        names.setdefault(count, []).append(name)
+    parts = "; ".join(f"{count:,} of {slices:,} on {joined(own)}" for count, own in names.items())
+    return (
+        f"Some slices were not tested, having fewer than {fewest} {'clusters' if clustered else 'cases'} behind a "
+        f"metric: {parts}. No flag there means nothing."
+    )
+
+
+@note
 def worse_slices(flagged: list[tuple[str, list[str]]], slices: int, models: tuple[str, str] | None) -> str:
     """`flagged` has each slice's name and metrics; `models` are a challenger and its baseline."""
     opening = "Clearly worse than the other slices"

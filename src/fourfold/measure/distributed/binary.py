@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.binary import binary_calls
 from fourfold.inputs.labels import rows_with
 from fourfold.inputs.numbers import cutoff
-from fourfold.measure.assembly import plain_pairing, table_statistics
+from fourfold.measure.assembly import table_squares, table_statistics, unit_pairing
 from fourfold.measure.columns import Inputs
 from fourfold.measure.distributed import measuring
 from fourfold.measure.distributed.job import Job, Totals
@@ -28,9 +28,10 @@ from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
 from fourfold.summaries.binary.tally import cell_codes, of_cells
 from fourfold.summaries.bundle import SketchedRanking, Summaries
+from fourfold.uncertainty.clusters import unit_squares
 from fourfold.uncertainty.paired import paired_tables
 from fourfold.uncertainty.tables import Sizes
-from fourfold.uncertainty.units import class_variances, gram, sum_of_squares, unit_shares
+from fourfold.uncertainty.units import gram, unit_shares
 
 
 class Calls(NamedTuple):
@@ -77,10 +78,10 @@ def measure_binary(
 ) -> list[ModelInScopes]:
     calls = Calls.of(models, inputs)
     joints = job.totals(calls.joint_cells, 16)
-    grams = _cluster_grams(job, calls, joints[0].masses.sum(axis=1)) if job.clustered else None
+    sums = _cluster_sums(job, calls, joints, [model.plan for model in models]) if job.clustered else {}
     found = [
         ModelInScopes(
-            model.plan, [_counted(job, model.plan, n, joints[n], scope, grams) for scope in range(job.scopes)]
+            model.plan, [_counted(job, model.plan, n, joints[n], scope, sums) for scope in range(job.scopes)]
         )
         for n, model in enumerate(models)
     ]
@@ -97,21 +98,37 @@ def measure_binary(
     return found
 
 
-def _cluster_grams(job: Job, calls: Calls, wholes: Array) -> dict[int, Array]:
-    """By scope, the Gram matrix of the clusters' shares in all models' cells."""
-    models = len(calls.thresholds)
+def _cluster_sums(
+    job: Job, calls: Calls, joints: Sequence[Totals], plans: Sequence[Plan]
+) -> dict[Hashable, Array]:
+    """By scope, the Gram matrix of the clusters' shares in all models' cells.
+
+    By scope, model, metric and whether it is of the difference from the baseline, the `table_squares`.
+    """
+    models, wholes = len(plans), joints[0].masses.sum(axis=1)
+    metrics = [plan.selection.of_type(CountMetric) for plan in plans]
+    shares = np.array([joint.masses.reshape(-1, 4, 4).sum(axis=1) / wholes[:, None] for joint in joints])
+
+    def read(sums: Sums) -> dict[Hashable, Array]:
+        scope, by_cell = sums.scope, sums.table(4 * models)[:, 0]
+        found: dict[Hashable, Array] = {scope: gram(by_cell)}
+        for model, own in enumerate(metrics):
+            for chosen in [[model], [0, model]][: 1 + bool(model)]:
+                squares = table_squares(own, shares[chosen, scope], by_cell.reshape(models, 4, -1)[chosen])
+                found |= {(scope, model, name, len(chosen) > 1): each for name, each in squares.items()}
+        return found
 
     def entries(rows: BatchRows) -> Iterator[Entries]:
         for model, cells in enumerate(calls.cells(rows)):
             for scopes in rows.scopings():
-                shares = unit_shares(rows.sampling, wholes[scopes], clustered=True)
-                yield Entries(scopes, rows.units, 4 * model + cells.astype(int), shares[:, None])
+                amounts = unit_shares(rows.sampling, wholes[scopes], clustered=True)
+                yield Entries(scopes, rows.units, 4 * model + cells.astype(int), amounts[:, None])
 
-    return job.by_unit(entries, (models, 1), lambda sums: {sums.scope: gram(sums.table(4 * models)[:, 0])})
+    return job.by_unit(entries, (models, 1), read)
 
 
 def _counted(
-    job: Job, plan: Plan, model: int, joint: Totals, scope: int, grams: dict[int, Array] | None
+    job: Job, plan: Plan, model: int, joint: Totals, scope: int, sums: dict[Hashable, Array]
 ) -> ModelStatistics:
     """All but the metrics of scores."""
     masses, norms = joint.within(scope)
@@ -120,14 +137,18 @@ def _counted(
         of_cells(masses.reshape(4, 4).sum(axis=0), own_norms, int(job.rows[scope]), plan.labels),
         None,
     )
-    if grams is not None:
+    if sums:
         cells = [*range(4), *range(4 * model, 4 * model + 4)]
-        both = grams[scope][np.ix_(cells, cells)]
-        tally = tally._replace(known_gram=both[4:, 4:])
+        both = sums[scope][np.ix_(cells, cells)]
+        tally = tally._replace(known_gram=both[4:, 4:], squares=tally.gram.diagonal())
     metrics, tables = plan.selection.of_type(CountMetric), tally.tables
-    paired = paired_tables(metrics, masses, norms, both) if model else {}
+    own, changes = (
+        {m.name: sums[key] for m in metrics if (key := (scope, model, m.name, paired)) in sums}
+        for paired in (False, True)
+    )
+    paired = paired_tables(metrics, masses, norms, both, changes) if model else {}
     summaries = Summaries(tally if plan.has_predictions else None)
-    return ModelStatistics(table_statistics(metrics, tables, tables.sizes), paired, [summaries], tables)
+    return ModelStatistics(table_statistics(metrics, tables, tables.sizes, own), paired, [summaries], tables)
 
 
 def _with_scores(
@@ -154,7 +175,7 @@ def _with_scores(
     )
     terms, outlines = measuring.first_pass(rankings, metrics, sketcher.outline)
     sketcher.plan(outlines, rows)
-    by_rows = options.interval is not None and not job.clustered
+    by_rows = options.interval is not None
     wanted = terms if by_rows else {key: [] for key in sketcher.keys}
     of_rows, bands = measuring.second_pass(rankings, wanted, sizes, sketcher.count)
     sketches = sketcher.finish(job, calls.layers, bands, masses[0, WHOLE], options.level)
@@ -165,10 +186,12 @@ def _with_scores(
         statistics, paired, summaries = dict(own.metrics), dict(own.paired), own.summaries_of(0)
         for number, found in enumerate(terms[key]):
             name, variances = found.metric.name, of_rows[key][number] if by_rows else None
-            if with_units:
-                variances = variances if by_rows else of_units[key][name][:3]
-                paired[name] = plain_pairing(of_units[key][name][3])
-            statistics[name] = found.statistic(sizes[key], masses[key], variances)
+            squares = of_units[key][name] if with_units else None
+            statistics[name] = found.statistic(
+                sizes[key], masses[key], variances, None if squares is None else squares[:, 0]
+            )
+            if squares is not None:
+                paired[name] = unit_pairing(squares[:, 1], statistics[name])
         if scope == WHOLE:
             dtype, labels = rankings.sorter.layout.dtypes[layer], scored[layer].plan.labels
             summaries = summaries._replace(ranking=SketchedRanking(sketches[layer], dtype, rows, labels))
@@ -183,17 +206,22 @@ def _with_scores(
 def _unit_variances(
     job: Job, rankings: Rankings, terms: measuring.TermsByRanking, sizes: dict[Key, Sizes], layers: int
 ) -> dict[Key, dict[str, Array]]:
-    """For each metric: its `class_variances`, and then the variance of its difference from the first layer's."""
+    """For each metric: the `unit_squares` of it, and of its difference from the first layer's."""
     if not (names := list(dict.fromkeys(found.metric.name for each in terms.values() for found in each))):
         return {}
 
+    clustered = job.clustered
+    amounts = names + [measuring.SHARE] * clustered
+
     def read(sums: Sums) -> dict[int, Array]:
-        positives, negatives = measuring.by_class(sums, layers)
-        both = positives + negatives
+        both = np.add(*measuring.by_class(sums, layers))
         return {
-            sums.scope: np.dstack([*class_variances(positives, negatives), sum_of_squares(both - both[:1])])
+            sums.scope: unit_squares(np.array([both, both - both[:1]]), both[0, -1] if clustered else None)
         }
 
-    entries = measuring.influence_entries(job, rankings, terms, sizes, names)
-    found = job.unit_sums(rankings.groups, entries, (job.entries * layers, len(names)), read)
-    return {(layer, scope): dict(zip(names, found[scope][layer], strict=True)) for layer, scope in terms}
+    entries = measuring.influence_entries(job, rankings, terms, sizes, amounts)
+    found = job.unit_sums(rankings.groups, entries, (job.entries * layers, len(amounts)), read)
+    return {
+        (layer, scope): {name: found[scope][..., layer, n] for n, name in enumerate(names)}
+        for layer, scope in terms
+    }

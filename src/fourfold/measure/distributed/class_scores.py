@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.measure.assembly import ClassMix, plain_pairing
+from fourfold.measure.assembly import ClassMix, unit_pairing
 from fourfold.measure.distributed import measuring
 from fourfold.measure.distributed.class_counts import ClassCounts, ClassReader
 from fourfold.measure.distributed.job import Job
@@ -24,8 +24,10 @@ from fourfold.options import Options
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.sketches.sketch import pictured_classes
+from fourfold.uncertainty.clusters import unit_squares
+from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
-from fourfold.uncertainty.units import class_variances, sum_of_squares
+from fourfold.uncertainty.units import class_variances
 
 
 class ModelLayers(NamedTuple):
@@ -54,7 +56,7 @@ class ModelLayers(NamedTuple):
     def sizes(self, tally: PairTally, counted: ClassCounts, scope: int) -> dict[Key, Sizes]:
         """Of the rankings that have positives."""
         supported = np.flatnonzero(support(tally.cells)).tolist()
-        sizes = {(self.first + c, scope): Sizes.of_table(tally.shares[c], tally.grams[c]) for c in supported}
+        sizes = {(self.first + c, scope): tally.class_tables.at(c).sizes for c in supported}
         if self.average == "micro":
             # Each row is one positive and many negatives, all taken as independent.
             (masses, norms), copies = counted.rights.within(scope), np.array([0, 0, 1, len(self.classes) - 1])
@@ -64,12 +66,13 @@ class ModelLayers(NamedTuple):
 
 
 class Averaging(NamedTuple):
-    """Reads units' sums: the variances of each layer, and of each model's average and its difference."""
+    """Reads units' sums: the squares of each layer, and of each model's average and its difference."""
 
     # By scope, layer and metric: a layer's part in the average, and the average's derivative by its support
     weights: Array
     pulls: Array
     models: list[ModelLayers]
+    clustered: bool
 
     @classmethod
     def of(cls, models: list[ModelLayers], tallies: list[list[PairTally]], values: Array) -> Averaging:
@@ -84,16 +87,22 @@ class Averaging(NamedTuple):
                 found.weights.swapaxes(1, 2),
                 found.pulls.swapaxes(1, 2),
             )
-        return cls(weights, pulls, models)
+        return cls(weights, pulls, models, tallies[0][WHOLE].clustered)
 
     def read(self, sums: Sums) -> dict[Any, Array]:
         (positives, negatives), scope = measuring.by_class(sums, self.weights.shape[1]), sums.scope
         terms = (positives + negatives)[:, :-1] * self.weights[scope, ..., None]
         terms += positives[:, -1:] * self.pulls[scope, ..., None]
         averages = [terms[model.numbers].sum(axis=0) for model in self.models]
-        found: dict[Any, Array] = {scope: class_variances(positives, negatives)}
+        # Each row is a positive of one class.
+        shares = positives[self.models[0].classes, -1].sum(axis=0) if self.clustered else None
+        found: dict[Any, Array] = {
+            scope: class_variances(positives, negatives)
+            if shares is None
+            else unit_squares(positives + negatives, shares)
+        }
         for model, average in zip(self.models, averages, strict=True):
-            found[scope, model.first] = sum_of_squares(np.array([average, average - averages[0]]))
+            found[scope, model.first] = unit_squares(np.array([average, average - averages[0]]), shares)
         return found
 
 
@@ -133,7 +142,8 @@ def with_rankings(
     with job.rankings(layers, with_variances) as rankings:
         terms, outlines = measuring.first_pass(rankings, dict.fromkeys(sizes, metrics), sketcher.outline)
         sketcher.plan(outlines, whole.rows)
-        bands = rankings.map("Tracing the curves", sketcher.count, sketcher.keys.__contains__)
+        wanted = terms if with_variances and job.clustered else {key: [] for key in sketcher.keys}
+        of_rows, bands = measuring.second_pass(rankings, wanted, sizes, sketcher.count)
         if with_variances:
             values = np.full((job.scopes, models[-1].numbers.stop, len(metrics)), np.nan)
             for (layer, scope), each in terms.items():
@@ -146,28 +156,30 @@ def with_rankings(
             )
     sketches = sketcher.finish(job, layers, bands, whole.mass, options.level)
 
+    def of_layer(layer: int, scope: int, number: int, mass: Array) -> Statistic:
+        own, sums = terms[layer, scope][number], variances[scope][:, layer, number] if variances else None
+        if variances and job.clustered:
+            return own.statistic(sizes[layer, scope], mass, of_rows[layer, scope][number], sums)
+        return own.statistic(sizes[layer, scope], mass, sums)
+
     def completed(model: ModelLayers, scope: int) -> ModelStatistics:
         own, tally = found[model.reader.model].scopes[scope], tallies[model.reader.model][scope]
         statistics, paired, by_class, mix = dict(own.metrics), dict(own.paired), {}, ClassMix.of_tally(tally)
         for number, metric in enumerate(metrics):
             by_place = {
-                layer - model.first: terms[layer, scope][number].statistic(
-                    sizes[layer, scope], mix.mass, variances[scope][:, layer, number] if variances else None
-                )
+                layer - model.first: of_layer(layer, scope, number, mix.mass)
                 for layer in range(model.first, model.numbers.stop)
                 if (layer, scope) in terms
             }
-            variance, of_difference = (
-                variances[scope, model.first][:, number] if variances else np.full(2, np.nan)
-            )
-            by_class[metric.name], paired[metric.name] = (
-                mix.by_class(metric, by_place),
-                plain_pairing(of_difference),
-            )
+            squares = variances[scope, model.first][..., number] if variances else np.full((1, 2), np.nan)
+            classes = by_class[metric.name] = mix.by_class(metric, by_place)
             if model.average == "micro":
-                statistics[metric.name] = mix.micro(metric, by_place[len(model.classes)], variance)
+                statistics[metric.name] = mix.micro(
+                    metric, by_place[len(model.classes)], classes, squares[:, 0]
+                )
             else:
-                statistics[metric.name] = mix.averaged(metric, by_class[metric.name], model.average, variance)
+                statistics[metric.name] = mix.averaged(metric, classes, model.average, squares[:, 0])
+            paired[metric.name] = unit_pairing(squares[:, 1], statistics[metric.name])
         summaries, dtype = own.summaries_of(0), rankings.sorter.layout.dtypes[model.first]
         if scope == WHOLE:
             labels = {tally.classes[place]: model.first + place for place in pictured[model.first]}

@@ -10,7 +10,7 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.inputs.relevance import Relevance
-from fourfold.measure.assembly import QueryTotals
+from fourfold.measure.assembly import QueryTotals, query_squares
 from fourfold.measure.distributed.backend import Dataset, Group, Routed, as_records, has_field
 from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.ranges import sampling_of
@@ -30,7 +30,7 @@ from fourfold.summaries.query_lists import (
     clusters_of_queries,
     why_no_positions,
 )
-from fourfold.uncertainty.units import one_of_each, sum_of_squares
+from fourfold.uncertainty.units import one_of_each
 
 # A query is never split, so one may be only a few times the size of a group.
 MOST_GROUPS_IN_QUERY = 2
@@ -72,19 +72,23 @@ class Lister(NamedTuple):
 
         def of_model(lists: QueryLists) -> list[tuple[Array | int, ...]]:
             guessed, count = lists.shuffled(), lists.lists.queries.count
-            return [(count, *QueryTotals.of(lists.measure(m), guessed.measure(m))) for m in self.metrics]
+            return [
+                (count, *QueryTotals.of(lists.measure(m), guessed.measure(m), m.ceilings(lists.lists)))
+                for m in self.metrics
+            ]
 
         return {scope: np.array([*map(of_model, self.lists(*part))]) for scope, *part in _in_scopes(group)}
 
     def entries(self, group: Group, means: dict[int, Array]) -> Iterator[Entries]:
-        """Each query's weight, and its weight times its distance from the mean, in its model's slot."""
+        """In its model's slot: each query's weight, that times its distance from the mean, and the square of this."""
         for scope, records, queries in _in_scopes(group):
             units = records["unit" if has_field(group.records, "unit") else "query"][one_of_each(queries)]
             for model, lists in enumerate(self.lists(records, queries)):
                 values, weights = np.array([lists.measure(metric) for metric in self.metrics]).transpose(
                     1, 2, 0
                 )
-                amounts = np.hstack([weights, weights * (values - means[scope][model])])
+                distances = weights * (values - means[scope][model])
+                amounts = np.hstack([weights, distances, distances**2])
                 yield Entries(scope, units, np.full(len(units), model), amounts)
 
 
@@ -139,27 +143,36 @@ def measure_queries(job: Job, models: Sequence[QueryAnswers], options: Options) 
         )
         totals = gathered.reduce("Ranking", lister.totals, added) or {}
         means = {scope: np.nan_to_num(QueryTotals(*sums.T[1:]).mean.T) for scope, sums in totals.items()}
-        squares = _unit_squares(
-            job, gathered, lister, means, int(sum(sums[0, 0, 0] for sums in totals.values()))
-        )
+        squares = _unit_squares(job, gathered, lister, means, totals)
     return [
         ModelInScopes(
-            plan, [_statistics(lister, totals[s][model], squares[s][:, model]) for s in range(job.scopes)]
+            plan,
+            [
+                _statistics(lister, totals[s][model], squares[s, 0][:, :, model], squares[s, 1][model])
+                for s in range(job.scopes)
+            ],
         )
         for model in range(len(models))
     ]
 
 
 def _unit_squares(
-    job: Job, gathered: Dataset[Group], lister: Lister, means: dict[int, Array], queries: int
-) -> dict[int, Array]:
-    """By model and metric, the units' squared weights, distances, and differences from the baseline."""
+    job: Job, gathered: Dataset[Group], lister: Lister, means: dict[int, Array], totals: dict[int, Array]
+) -> dict[tuple[int, int], Array]:
+    """For each scope: the `query_squares` and then the queries' own squares, by model and metric."""
+    queries = int(sum(sums[0, 0, 0] for sums in totals.values()))
+    wholes = {
+        scope: QueryTotals(*sums.T[1:]).weight.T[..., None] for scope, sums in totals.items() if job.clustered
+    }
 
-    def read(sums: Sums) -> dict[int, Array]:
-        weights, distances = np.split(sums.table(lister.models), 2, axis=1)
-        return {sums.scope: sum_of_squares(np.array([weights, distances, distances - distances[:1]]))}
+    def read(sums: Sums) -> dict[tuple[int, int], Array]:
+        weights, distances, squared = np.split(sums.table(lister.models), 3, axis=1)
+        squares = query_squares(
+            np.array([weights, distances, distances - distances[:1]]), wholes.get(sums.scope)
+        )
+        return {(sums.scope, 0): squares, (sums.scope, 1): squared.sum(axis=-1)}
 
-    amounts = 2 * len(lister.metrics)
+    amounts = 3 * len(lister.metrics)
     if job.clustered:
         shape = queries * lister.models, amounts
         return job.unit_sums(gathered, lambda group: lister.entries(group, means), shape, read)
@@ -167,11 +180,11 @@ def _unit_squares(
     return by_query.in_place(gathered, lambda group: [lister.entries(group, means)], amounts, read)
 
 
-def _statistics(lister: Lister, totals: Array, squares: Array) -> ModelStatistics:
+def _statistics(lister: Lister, totals: Array, squares: Array, row_squares: Array) -> ModelStatistics:
     metrics, paired, skipped = {}, {}, {}
-    for metric, sums, of_units in zip(lister.metrics, totals, squares.T, strict=True):
+    for number, (metric, sums) in enumerate(zip(lister.metrics, totals, strict=True)):
         found = QueryTotals(*sums[1:])
-        metrics[metric.name], paired[metric.name] = found.statistic(of_units)
+        metrics[metric.name], paired[metric.name] = found.statistic(squares[..., number], row_squares[number])
         skipped[metric.name] = found.skipped.astype(int)
     return ModelStatistics(
         metrics, paired, [Summaries()], queries=QueryCounts(totals[0, 0].astype(int), skipped)

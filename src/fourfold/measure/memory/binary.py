@@ -14,7 +14,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.assembly import plain_pairing, table_statistics
+from fourfold.measure.assembly import table_squares, table_statistics, unit_pairing
 from fourfold.measure.memory.answers import Answers, CallOwn, by_replicate
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.plans import Plan
@@ -41,10 +41,18 @@ def binary_summaries(plan: Plan, tally: Tally, table: ScoreTable | None) -> Summ
 
 
 def measure_tables(
-    plan: Plan, tables: Tables, table: ScoreTable | None, units: Units, with_variances: bool
+    plan: Plan,
+    tables: Tables,
+    by_cluster: Array | None,
+    table: ScoreTable | None,
+    units: Units,
+    with_variances: bool,
 ) -> tuple[ModelStatistics, MeasuredRanking | None]:
-    sizes = tables.sizes
-    metrics, ranking = table_statistics(plan.selection.of_type(CountMetric), tables, sizes), None
+    """`by_cluster` has the clusters' shares in each cell, if they are known."""
+    sizes, counted, squares = tables.sizes, plan.selection.of_type(CountMetric), None
+    if by_cluster is not None and with_variances:
+        squares = table_squares(counted, tables.shares[None], by_cluster[None], units.unit_groups)
+    metrics, ranking = table_statistics(counted, tables, sizes, squares), None
     if table is not None:
         ranking = MeasuredRanking(plan.selection.of_type(ScoreMetric), table, sizes)
         metrics |= ranking.statistics(units, tables.cells.sum(axis=-1), with_variances)
@@ -100,12 +108,15 @@ class BinaryAnswers(Answers):
                 model._tally(model.sampling) if model.groups is ONE_GROUP else None,
             )
             tables = tables_of(model.cells, units) if tally is None else tally.tables
-            own, ranking = measure_tables(model.plan, tables, table, units, with_variances)
+            by_cluster = None if tally is None else tally.cluster_shares
+            if tally is None and units.clusters is not None:
+                by_cluster = units.cluster_shares(model.cells, 4)
+            own, ranking = measure_tables(model.plan, tables, by_cluster, table, units, with_variances)
             if model is baseline:
                 first_ranking = ranking
             elif pairs:
                 own = own._replace(
-                    paired=baseline._pair_tables(model, units) | _pair(first_ranking, ranking, units)
+                    paired=baseline._pair_tables(model, units) | _pair(first_ranking, ranking, own, units)
                 )
             found.append(
                 own if tally is None else own._replace(summaries=[binary_summaries(model.plan, tally, table)])
@@ -116,7 +127,8 @@ class BinaryAnswers(Answers):
         units, cells = self.units(), self.cells
         tables = self._tally(self.sampling).tables if self.groups is ONE_GROUP else tables_of(cells, units)
         table = self.table(with_members=True) if self.plan.selection.of_type(ScoreMetric) else None
-        found, ranking = measure_tables(self.plan, tables, table, units, with_variances)
+        by_cluster = None if units.clusters is None else units.cluster_shares(cells, 4)
+        found, ranking = measure_tables(self.plan, tables, by_cluster, table, units, with_variances)
 
         def influence(name: str) -> Array:
             if isinstance(metric := self.plan.selection.metrics[name], CountMetric):
@@ -133,12 +145,16 @@ class BinaryAnswers(Answers):
         shared = challenger.plan.selection.metrics
         if not (metrics := [m for m in self.plan.selection.of_type(CountMetric) if m.name in shared]):
             return {}
-        before, after, by_cluster = self.cells, challenger.cells, None
-        if units.clusters is not None:
-            by_cluster = gram(
-                np.vstack([units.cluster_shares(cells, 4) for cells in (before, after)]), units.unit_groups
-            )
-        return paired_tables(metrics, *grouped_totals(4 * before + after, 16, units), by_cluster)
+        before, after = self.cells, challenger.cells
+        joint = grouped_totals(4 * before + after, 16, units)
+        if units.clusters is None:
+            return paired_tables(metrics, *joint, None, {})
+        both, groups = (
+            np.array([units.cluster_shares(cells, 4) for cells in (before, after)]),
+            units.unit_groups,
+        )
+        changes = table_squares(metrics, np.moveaxis(groups.total(both), 1, -1), both, groups)
+        return paired_tables(metrics, *joint, gram(both.reshape(8, -1), groups), changes)
 
     def replicates(self, metrics: Sequence[Metric], options: Options, call_own: CallOwn) -> dict[str, Array]:
         resampler = Resampler(self.sampling, options.replicates, options.seed)
@@ -167,13 +183,15 @@ class BinaryAnswers(Answers):
 
 
 def _pair(
-    baseline: MeasuredRanking | None, challenger: MeasuredRanking | None, units: Units
+    baseline: MeasuredRanking | None, challenger: MeasuredRanking | None, found: ModelStatistics, units: Units
 ) -> dict[str, Paired]:
     if baseline is None or challenger is None:
         return {}
     with np.errstate(all="ignore"):
         return {
-            name: plain_pairing(units.variance(challenger.influence(name) - baseline.influence(name)))
+            name: unit_pairing(
+                units.squares(challenger.influence(name) - baseline.influence(name)), found.metrics[name]
+            )
             for name in baseline.terms
             if name in challenger.terms
         }

@@ -113,7 +113,7 @@ def _one_against_one(matrix: ScoreMatrix, mix: ClassMix, units: Units) -> _Measu
     means = groups.totals_by(matrix.truth, shares * influence, len(matrix.classes)) / prevalences
     influence = (influence - matrix.of_own_class(means)) / matrix.of_own_class(prevalences)
     influence /= groups.each(np.count_nonzero(prevalences * matrix.naming.averaged, axis=-1))
-    return _Measured(mix.averaged(ranks.roc_auc, by_class, "macro", units.variance(influence)), influence)
+    return _Measured(mix.averaged(ranks.roc_auc, by_class, "macro", units.squares(influence)), influence)
 
 
 def _of_rows(matrix: ScoreMatrix, metric: RowMetric | ScoreMetric, mix: ClassMix, units: Units) -> _Measured:
@@ -121,14 +121,15 @@ def _of_rows(matrix: ScoreMatrix, metric: RowMetric | ScoreMetric, mix: ClassMix
     no_skill = metric.no_skill(mix.prevalences)
     # What a row's own ranking scores by chance depends on its labels, unless it is a constant.
     no_skill = no_skill if isinstance(metric, RowMetric) or isinstance(no_skill, float) else np.nan
-    return _Measured(
-        mix.statistic(value, no_skill, units.variance(influence), trials * mix.effective_rows), influence
-    )
+    squares = units.squares(influence)
+    row_variance = squares[0] if units.clusters is None else units.of_rows.variance(influence)
+    return _Measured(mix.mean(value, no_skill, squares, row_variance, trials), influence)
 
 
 def measure_matrix(matrix: ScoreMatrix, metrics: Sequence[Metric], average: str) -> MeasuredMatrix:
     units = Units(matrix.sampling, matrix.groups)
-    mix = ClassMix(matrix.prevalences, units.effective_rows, units.mass)
+    unclustered = None if units.clusters is None else units.of_rows.effective_rows
+    mix = ClassMix(matrix.prevalences, units.effective_rows, units.mass, unclustered)
     binary = [metric for metric in metrics if isinstance(metric, ScoreMetric)]
     found: dict[str, _Measured] = {}
     with np.errstate(all="ignore"):
@@ -145,11 +146,13 @@ def measure_matrix(matrix: ScoreMatrix, metrics: Sequence[Metric], average: str)
                 found[metric.name] = _one_against_one(matrix, mix, units)
             elif pooled:
                 own, influence = pooled[metric]
-                found[metric.name] = _Measured(mix.micro(metric, own, units.variance(influence)), influence)
+                found[metric.name] = _Measured(
+                    mix.micro(metric, own, classes[metric].statistic, units.squares(influence)), influence
+                )
             else:
                 own, influence = classes[metric]
                 found[metric.name] = _Measured(
-                    mix.averaged(metric, own, average, units.variance(influence)), influence
+                    mix.averaged(metric, own, average, units.squares(influence)), influence
                 )
     return MeasuredMatrix(
         {name: each.statistic for name, each in found.items()},

@@ -13,7 +13,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.assembly import label_pairing, plain_pairing
+from fourfold.measure.assembly import label_pairing, unit_pairing
 from fourfold.measure.memory.answers import Answers, CallOwn, by_replicate
 from fourfold.measure.memory.class_scores import measure_matrix, measure_top_label
 from fourfold.measure.record import ModelStatistics
@@ -127,11 +127,11 @@ class ClassAnswers(Answers):
             rights = _discordance(before, after, units) if pairs else None
             for name in (name for name in baseline.metrics if pairs and name in own.metrics):
                 with np.errstate(all="ignore"):
-                    variance = units.variance(after.of_rows(name) - before.of_rows(name))
+                    squares = units.squares(after.of_rows(name) - before.of_rows(name))
                 if rights is None or (metric := model.plan.selection.metrics[name]).of_scores:
-                    paired[name] = plain_pairing(variance)
+                    paired[name] = unit_pairing(squares, baseline.metrics[name])
                 else:
-                    paired[name] = label_pairing(metric, baseline.metrics[name], variance, rights)
+                    paired[name] = label_pairing(metric, baseline.metrics[name], squares, rights)
             found.append(own._replace(paired=paired))
         return found
 
@@ -190,10 +190,8 @@ def _discordance(baseline: ModelInfluences, challenger: ModelInfluences, units: 
     weights, groups = units.sampling.weights, units.groups
     even = True if weights is None else groups.highest(weights) == -groups.highest(-weights)
     masses, _ = grouped_totals(2 * before + after, 4, units)
-    cases, _ = grouped_totals(2 * before + after, 4, Units(units.sampling._replace(weights=None), groups))
-    return discordance(
-        masses, cases, np.asarray(even) & (units.clusters is None), units.variance(after * 1.0 - before)
-    )
+    countable = np.broadcast_to(np.asarray(even) & (units.clusters is None), groups.shape)
+    return discordance(masses, units.of_rows.effective_rows, countable, units.variance(after * 1.0 - before))
 
 
 def _swept_replicates(

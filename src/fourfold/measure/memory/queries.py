@@ -13,7 +13,7 @@ from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.assembly import QueryTotals
+from fourfold.measure.assembly import QueryTotals, query_squares
 from fourfold.measure.memory.answers import Answers, CallOwn, by_replicate
 from fourfold.measure.record import ModelStatistics, QueryCounts
 from fourfold.metrics.metric import Metric
@@ -68,16 +68,19 @@ class QueryAnswers(Answers):
             guessed = lists.shuffled()
             for metric in model.plan.selection.of_type(QueryMetric):
                 values, weights = each = lists.measure(metric)
-                totals = QueryTotals.of(each, guessed.measure(metric), units.groups)
+                totals = QueryTotals.of(
+                    each, guessed.measure(metric), metric.ceilings(lists.lists), units.groups
+                )
                 distances = weights * (values - units.groups.each(totals.mean))
                 changes = distances - baseline.setdefault(metric.name, distances)
-                squares = [
-                    units.variance(amounts) * units.mass**2.0 for amounts in (weights, distances, changes)
-                ]
-                (metrics[metric.name], paired[metric.name]), skipped[metric.name] = (
-                    totals.statistic(squares),
-                    totals.skipped,
+                sums = np.array(
+                    [units.sums(each) for each in (weights, distances, changes)]
+                ) * units.unit_groups.each(units.mass)
+                weight = None if units.clusters is None else units.unit_groups.each(totals.weight)
+                metrics[metric.name], paired[metric.name] = totals.statistic(
+                    query_squares(sums, weight, units.unit_groups), units.groups.dot(distances, distances)
                 )
+                skipped[metric.name] = totals.skipped
             counts = QueryCounts(np.asarray(units.mass), skipped)
             found.append(ModelStatistics(metrics, paired, [Summaries()] * units.groups.count, queries=counts))
         return found

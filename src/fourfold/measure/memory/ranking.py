@@ -12,7 +12,7 @@ from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.uncertainty.influence import first_pass, span_variances
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes
-from fourfold.uncertainty.units import Units, class_variances
+from fourfold.uncertainty.units import Units
 
 
 class MeasuredRanking:
@@ -33,17 +33,13 @@ class MeasuredRanking:
         return by_block.reshape(-1)[2 * self._table.members.blocks + self._table.members.truth]
 
     def statistics(self, units: Units, mass: Array, with_variances: bool = True) -> dict[str, Statistic]:
-        variances = self._variances(units) if with_variances and self.terms else [None] * len(self.terms)
-        pairs = zip(self.terms.items(), variances, strict=True)
-        return {name: found.statistic(self._sizes, mass, own) for (name, found), own in pairs}
-
-    def _variances(self, units: Units) -> list[Array]:
-        table, found = self._table, list(self.terms.values())
-        if table.members is None or units.clusters is None:
-            by_span = self._spans.map(
-                lambda span: span_variances(found, span, self._sizes, table.squares(span))
-            )
-            return list(np.sum(by_span, axis=0))
-        with np.errstate(all="ignore"):
-            by_class = (units.sums_by_class(self.influence(name), table.members.truth) for name in self.terms)
-            return [class_variances(*sums, units.unit_groups) for sums in by_class]
+        if not (with_variances and self.terms):
+            return {name: found.statistic(self._sizes, mass, None) for name, found in self.terms.items()}
+        table, terms = self._table, list(self.terms.values())
+        by_span = self._spans.map(lambda span: span_variances(terms, span, self._sizes, table.squares(span)))
+        found = {}
+        for (name, own), variances in zip(self.terms.items(), np.sum(by_span, axis=0), strict=True):
+            with np.errstate(all="ignore"):
+                squares = None if units.clusters is None else units.squares(self.influence(name))
+            found[name] = own.statistic(self._sizes, mass, variances, squares)
+        return found

@@ -251,5 +251,7 @@ def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[P
             summary.split(0 if plan.threshold is None else summary.blocks_from(plan.threshold)),
             summary,
         )
-    found, _ = measure_tables(plan, tally.tables, table, Units(sampling), options.interval is not None)
+    found, _ = measure_tables(
+        plan, tally.tables, tally.cluster_shares, table, Units(sampling), options.interval is not None
+    )
     return plan, found._replace(summaries=[binary_summaries(plan, tally, table)])

@@ -25,6 +25,8 @@ class Tally(NamedTuple):
     # Each cluster's own cells, kept because a cluster may go on in a summary that is added later
     cluster_names: Array | None = None
     cluster_cells: Array | None = None
+    # With clusters, as `Tables` has them. None where weighted rows were saved without them.
+    squares: Array | None = None
 
     @property
     def weighted(self) -> bool:
@@ -36,7 +38,16 @@ class Tally(NamedTuple):
 
     @property
     def tables(self) -> Tables:
-        return Tables.of_cases(self.cells) if self.known_gram is None else Tables(self.cells, self.known_gram)
+        return (
+            Tables.of_cases(self.cells)
+            if self.known_gram is None
+            else Tables(self.cells, self.known_gram, self.squares)
+        )
+
+    @property
+    def cluster_shares(self) -> Array | None:
+        """By cell and cluster."""
+        return None if self.cluster_cells is None else _by_cell(self.cluster_cells)
 
     @property
     def shares(self) -> Array:
@@ -57,18 +68,28 @@ class Tally(NamedTuple):
             by_cluster = np.zeros((len(names), 4), cells.dtype)
             by_cluster[mine] = self.cluster_cells
             by_cluster[theirs] += other.cluster_cells
-            return of_clusters(by_cluster, names, rows, labels)
+            squares = None
+            if self.squares is not None and other.squares is not None:
+                own, added = (part.cells.sum() / cells.sum() for part in (self, other))
+                squares = self.squares * own**2 + other.squares * added**2
+            return of_clusters(by_cluster, names, rows, labels, squares)
         if self.known_gram is None and other.known_gram is None:
             return Tally(cells, rows, labels)
         mine, theirs = (part.gram * (part.cells.sum() / cells.sum()) ** 2 for part in (self, other))
         return Tally(cells, rows, labels, mine + theirs)
 
 
-def of_clusters(by_cluster: Array, names: Array | None, rows: int, labels: Labels) -> Tally:
+def _by_cell(by_cluster: Array) -> Array:
+    return np.divide(by_cluster.T, by_cluster.sum(), order="C")
+
+
+def of_clusters(
+    by_cluster: Array, names: Array | None, rows: int, labels: Labels, squares: Array | None
+) -> Tally:
+    """Unweighted rows need no `squares`."""
     cells = by_cluster.sum(axis=0)
-    return Tally(
-        cells, rows, labels, gram(np.divide(by_cluster.T, cells.sum(), order="C")), names, by_cluster
-    )
+    squares = squares if cells.dtype.kind == "f" else Tables.of_cases(cells).gram.diagonal()
+    return Tally(cells, rows, labels, gram(_by_cell(by_cluster)), names, by_cluster, squares)
 
 
 def of_cells(cells: Array, norms: Array | None, rows: int, labels: Labels) -> Tally:
@@ -89,7 +110,8 @@ def tally_flags(truth: Array, predicted: Array, sampling: Sampling, labels: Labe
     if clusters is None or names is None:
         return of_cells(*sampling.totals(codes, 4), rows, labels)
     by_cluster, _ = sampling.totals(clusters * 4 + codes, len(names) * 4)
-    return of_clusters(by_cluster.reshape(-1, 4), names, rows, labels)
+    squares = None if weights is None else Tables.of_cases(*sampling.totals(codes, 4)).gram.diagonal()
+    return of_clusters(by_cluster.reshape(-1, 4), names, rows, labels, squares)
 
 
 def grouped_totals(codes: Array, size: int, units: Units) -> tuple[Array, Array | None]:
@@ -101,10 +123,12 @@ def grouped_totals(codes: Array, size: int, units: Units) -> tuple[Array, Array 
 
 def tables_of(codes: Array, units: Units) -> Tables:
     """Each group's table, from its rows' `cell_codes`."""
-    cells, norms = grouped_totals(codes, 4, units)
-    if units.clusters is None:
-        return Tables.of_cases(cells, norms)
-    return Tables(cells, gram(units.cluster_shares(codes, 4), units.unit_groups))
+    tables = Tables.of_cases(*grouped_totals(codes, 4, units))
+    return (
+        tables
+        if units.clusters is None
+        else tables.clustered(gram(units.cluster_shares(codes, 4), units.unit_groups))
+    )
 
 
 def tally_zeros_and_ones(truth: Column, predicted: Column, sampling: Sampling) -> Tally | None:

@@ -205,7 +205,11 @@ def pairs_of_binary(tally: Tally) -> PairTally:
     pairs = PairTally(Naming(classes, []), tally.rows, masses, places[true], places[predicted])
     if tally.cluster_names is not None:
         pairs.clusters, pairs.cluster_names = clusters, tally.cluster_names
-        pairs.norms = masses if masses.dtype.kind == "f" else None
+        if masses.dtype.kind == "f":
+            # Only each cell's sum of squared weights matters, so it is shared out in proportion.
+            own = tally.gram.diagonal()
+            parts = np.ones(4) if tally.squares is None else tally.squares / np.where(own > 0, own, 1)
+            pairs.norms = masses * np.sqrt(np.minimum(parts, 1))[cells]
     elif masses.dtype.kind == "f":
         pairs.norms = np.sqrt(np.diag(tally.gram))[cells] * masses.sum()
     return pairs

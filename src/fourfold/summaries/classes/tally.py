@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from numbers import Real
@@ -32,10 +32,13 @@ from fourfold.metrics.counts import (
 )
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.binary.tally import Tally, cell_codes, tally_flags
-from fourfold.uncertainty.means import averaged_units
+from fourfold.uncertainty.averages import Allowance, Jackknife, averaged_units
+from fourfold.uncertainty.clusters import seen_effect
 from fourfold.uncertainty.statistic import Statistic
-from fourfold.uncertainty.tables import units_in
+from fourfold.uncertainty.tables import Tables, covariance, units_in
 from fourfold.uncertainty.units import Units, effective_size, gram_by_slot, sum_by_unit
+
+_OCCURS = "tp fp fn"
 
 
 class Naming(NamedTuple):
@@ -91,7 +94,16 @@ class ClusterSums(NamedTuple):
 
     grams: Array
     effective_rows: Array
-    variances: dict[tuple[str, str, object], Array]  # by `variance_key`
+    squares: dict[tuple[str, str, object], Array]  # by `variance_key`, the fields of a `Spread`
+
+
+class ClassLinearized(NamedTuple):
+    value: Array
+    influence: Array  # of each entry
+    # The trials behind the value as a proportion of its range, and what they would be with no clusters
+    trials: Array
+    row_trials: Array
+    allowance: Allowance
 
 
 def variance_key(metric: Metric, average: str) -> tuple[str, str, object]:
@@ -204,10 +216,10 @@ class ClassTally(ABC):
 
     @cached_property
     def _squares(self) -> Array:
-        """The diagonal of each Gram matrix, which is all of it if there are no clusters."""
+        """The diagonal of each Gram matrix as it would be with no clusters, where that is all of it."""
         if not self.weighted:
             return self.shares / self.mass[..., None, None]
-        return self._summed(self.units.shares**2)[..., : len(self.classes), :]
+        return self._summed(self.units.of_rows.shares**2)[..., : len(self.classes), :]
 
     @cached_property
     def grams(self) -> Array:
@@ -232,6 +244,25 @@ class ClassTally(ABC):
         has_mass = self.cells > 0
         return np.maximum(grams, 0) * has_mass[..., None] * has_mass[..., None, :]
 
+    @property
+    def class_tables(self) -> Tables:
+        return Tables(self.cells, self.grams, self._squares if self.clustered else None)
+
+    @cached_property
+    def _class_effects(self) -> Array:
+        """How many rows of a class bunch together, as the design effect on how often it occurs."""
+        if not self.clustered:
+            return np.ones(1)
+        occurs = mask(_OCCURS) - dot(self.shares, mask(_OCCURS))[..., None]
+        with np.errstate(all="ignore"):
+            worst = np.fmax(self._row_units(_OCCURS) / self.class_units(_OCCURS), 1)
+        return seen_effect(covariance(occurs, self.grams, occurs), dot(self._squares, occurs**2), worst)
+
+    @cached_property
+    def _jackknife(self) -> Jackknife:
+        units = effective_size(self.shares, self._squares) / self._class_effects[..., None]
+        return Jackknife(self._tables, self.shares, units)
+
     @cached_property
     def correct(self) -> Array:
         """Marks the entries with no mistake."""
@@ -244,7 +275,8 @@ class ClassTally(ABC):
         labels = (self.classes[place], None)
         if self.sampling.clusters is None:
             gram = self.grams[place] if self.weighted or self.clustered else None
-            return Tally(self.cells[place].copy(), self.rows, labels, gram)
+            squares = self._squares[place] if self.clustered else None
+            return Tally(self.cells[place].copy(), self.rows, labels, gram, squares=squares)
         cells, own = np.full(len(self.masses), TN), self.placements.labels == place
         cells[self.placements.entries[own]] = self.placements.cells[own]
         flags = (np.isin(cells, side).view(np.uint8) for side in ((TP, FN), (TP, FP)))
@@ -256,43 +288,62 @@ class ClassTally(ABC):
             return float(self._tables.average(*averaged))
         return float(self._of_entries(metric).value)
 
-    def linearized(self, metric: Metric, average: str) -> Linearized:
+    def linearized(self, metric: Metric, average: str) -> ClassLinearized:
+        """A macro or weighted average takes each influence from leaving a unit out, since its counts may be tiny."""
+        rows, all_rows = self.effective_rows, self.units.of_rows.effective_rows
         if not (averaged := _as_average(metric, average)):
-            return self._of_entries(metric)
-        value, gradient, weights = formulas.average_gradient(averaged[0], self._tables, averaged[1])
-        by_cell, gains = np.moveaxis(gradient, -1, 0), np.zeros((4, *self.groups.shape, self.naming.width))
-        np.subtract(by_cell[:TN], by_cell[TN], out=gains[:TN, ..., : len(self.classes)])
+            value, influence, trials = self._of_entries(metric)
+            return ClassLinearized(value, influence, trials * rows, trials * all_rows, Allowance.none(value))
+        (counted, average), groups = averaged, self.groups
+        units, row_units = (_scarcest(counted, of) for of in (self.class_units, self._row_units))
+        if average == "micro":
+            value, slopes = (
+                counted(self._tables.pooled),
+                np.moveaxis(formulas.micro_gradient(counted, self._tables), -1, 0),
+            )
+            allowance = Allowance.none(value)
+            trials, row_trials = (
+                np.minimum(dot(units, self.naming.averaged), rows),
+                np.minimum(dot(row_units, self.naming.averaged), all_rows),
+            )
+        else:
+            (value, weights, _), slopes, allowance = self._jackknife.of(
+                counted, average, row_units / self._class_effects
+            )
+            trials, row_trials = (
+                averaged_units(weights, units, rows),
+                averaged_units(weights, row_units, all_rows),
+            )
+        gains = np.zeros((4, *groups.shape, self.naming.width))
+        np.subtract(slopes[:TN], slopes[TN], out=gains[:TN, ..., : len(self.classes)])
         influence = np.bincount(self.placements.entries, gains.reshape(-1)[self._places], len(self.masses))
-        units, rows = self._scarcest_units(averaged[0]), self.effective_rows
-        trials = (
-            np.minimum(dot(units, self.naming.averaged), rows)
-            if weights is None
-            else averaged_units(weights, units, rows)
-        )
-        return Linearized(value, influence + self.groups.each(by_cell[TN].sum(axis=-1)), trials / rows)
+        centre = groups.total(influence * (self.masses / groups.each(self.mass)))
+        return ClassLinearized(value, influence - groups.each(centre), trials, row_trials, allowance)
 
     def class_units(self, cells: str) -> Array:
         """For each class, the effective number of independent units in some of its cells."""
-        if self.clustered:
-            return units_in(self.shares, self.grams, cells)[0]
+        return units_in(self.shares, self.grams, cells)[0] if self.clustered else self._row_units(cells)
+
+    def _row_units(self, cells: str) -> Array:
         return effective_size(dot(self.shares, mask(cells)), dot(self._squares, mask(cells)))
 
-    def _scarcest_units(self, metric: CountMetric) -> Array:
-        if metric.among is None and NEGATIVES in metric.needs:
-            return np.minimum(self.class_units(MARGINS[POSITIVES]), self.class_units(MARGINS[NEGATIVES]))
-        return self.class_units(metric.among or "tp fp fn")
-
-    def statistic(self, metric: Metric, average: str, found: Linearized | None = None) -> Statistic:
+    def statistic(self, metric: Metric, average: str, found: ClassLinearized | None = None) -> Statistic:
         """`found` spares the work of `linearized`, if that has been done."""
         found, rows = found or self.linearized(metric, average), self.effective_rows
         if self.cluster_sums is None:
-            variance = self.units.variance(found.influence)
-        elif (key := variance_key(metric, average)) in self.cluster_sums.variances:
-            variance = self.cluster_sums.variances[key]
+            squares = self.units.squares(found.influence)
+        elif (key := variance_key(metric, average)) in self.cluster_sums.squares:
+            squares = self.cluster_sums.squares[key]
         else:
             raise InputError(f"The clusters of these rows are gone. Ask for {metric.name} with the rows.")
         no_skill = self._no_skill(metric, average) + np.zeros(self.groups.shape)
-        return Statistic.of_mean(found.value, no_skill, variance, found.trials * rows, rows, self.mass)
+        own = Statistic.of_mean(found.value, no_skill, squares[0], found.trials, rows, self.mass)
+        if self.clustered:
+            units = self.units.of_rows
+            own = own.in_clusters(
+                squares, units.variance(found.influence), np.fmin(found.row_trials, units.effective_rows)
+            )
+        return own._replace(allowance=found.allowance)
 
     @cached_property
     def _guessed(self) -> ClassTables:
@@ -309,6 +360,12 @@ class ClassTally(ABC):
             )
         averaged = _as_average(metric, average)
         return self._guessed.average(*averaged).round(15) + 0.0 if averaged else np.nan
+
+
+def _scarcest(metric: CountMetric, units_of: Callable[[str], Array]) -> Array:
+    if metric.among is None and NEGATIVES in metric.needs:
+        return np.minimum(units_of(MARGINS[POSITIVES]), units_of(MARGINS[NEGATIVES]))
+    return units_of(metric.among or _OCCURS)
 
 
 def _as_average(metric: Metric, average: str) -> tuple[CountMetric, str] | None:

@@ -32,6 +32,7 @@ def confusion_fields(tally: Tally) -> Fields:
     fields: Fields = {"kind": "confusion", "rows": tally.rows, **side_fields(tally.labels)}
     if tally.cluster_cells is None:
         return fields | {"totals": narrowed(tally.cells), "share_products": tally.known_gram}
+    fields["squared_shares"] = tally.squares if tally.weighted else None
     return fields | {"totals": narrowed(tally.cluster_cells), **cluster_fields(tally.cluster_names)}
 
 
@@ -40,7 +41,11 @@ def read_confusion(fields: FieldReader) -> Tally:
         names = fields.cluster_names()
         cells = fields.amounts("totals", len(names), 4)
         require(_are_filled(cells.T), "each cluster must have a row")
-        return of_clusters(cells, names, fields.rows(cells, len(names)), fields.sides())
+        squares = None
+        if cells.dtype.kind == "f" and fields.has("squared_shares"):
+            squares = fields.amounts("squared_shares", 4)
+            _products(np.diag(squares), cells.sum(axis=0) / cells.sum(), "squared_shares")
+        return of_clusters(cells, names, fields.rows(cells, len(names)), fields.sides(), squares)
     cells = fields.amounts("totals", 4, most_cases=MOST_TYPED_CASES)
     tally = Tally(cells, fields.rows(cells, int(cells.dtype.kind != "f" and cells.any())), fields.sides())
     if fields.has("share_products"):
@@ -48,7 +53,7 @@ def read_confusion(fields: FieldReader) -> Tally:
     return tally
 
 
-def _products(gram: Array, shares: Array) -> Array:
+def _products(gram: Array, shares: Array, name: str = "share_products") -> Array:
     most = np.outer(shares, shares)
     require(
         gram.dtype.kind == "f"
@@ -56,7 +61,7 @@ def _products(gram: Array, shares: Array) -> Array:
         and (gram.diagonal() >= most.diagonal() * 2.0**-64 - NEGLIGIBLE**2).all()
         and np.allclose(gram, gram.T, ROUNDING, 0)
         and np.linalg.eigvalsh(gram)[0] >= -ROUNDING * gram.max(),
-        "share_products must be sums of products of shares of the totals",
+        f"{name} must be sums of products of shares of the totals",
     )
     return gram
 

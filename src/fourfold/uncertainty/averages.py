@@ -1,0 +1,115 @@
+"""What rare classes do to an average over classes.
+
+Such an average is biased. A class with no rows is left out, a class that is never predicted earns nothing, and a
+ratio of small counts is not centred on the truth. The classes of one row stand in for those of none, as in
+estimates of the number of unseen species.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.groups import dot
+from fourfold.metrics.classes import Averaged, ClassTables
+from fourfold.metrics.counts import CountMetric, as_tables
+from fourfold.metrics.metric import Metric
+from fourfold.uncertainty.proportions import is_single, wilson_at
+
+# With more units than this in a cell, leaving one out would be lost in rounding.
+MOST_UNITS = 1e8
+
+
+class Allowance(NamedTuple):
+    """What an interval must allow for, beyond the variance."""
+
+    shift: Array  # from the value to where the bias suggests the truth is
+    # The most that one class alone may move the average, for each standard error
+    below: Array
+    above: Array
+
+    @classmethod
+    def none(cls, like: Array) -> Allowance:
+        return cls(*np.zeros((3, *np.shape(like))))
+
+
+def averaged_units(weights: Array, units: Array, rows: Array) -> Array:
+    """The trials behind an average of proportions. In a macro average, the scarcest classes decide."""
+    with np.errstate(all="ignore"):
+        return np.minimum(1 / (weights**2 / np.maximum(units, 1)).sum(axis=-1), rows)
+
+
+def _one_class(metric: Metric, values: Array, weights: Array, units: Array) -> tuple[Array, Array]:
+    """Read from each class's Wilson limits at two standard errors."""
+    floor, width = metric.bounds[0], metric.bounds[1] - metric.bounds[0]
+    shares = np.clip((values - floor) / width, 0, 1)
+    low, high = wilson_at(shares, 4 / np.maximum(units, 1e-9))
+    below, above = ((weights * reach).max(axis=-1) * width / 2 for reach in (shares - low, high - shares))
+    return below, above
+
+
+def _with_unseen(shift: Array, mean: Averaged, rare: Array, singles: Array, average: str) -> Array:
+    """About as many classes are missing as have one row, and they would score `rare`."""
+    if average != "macro":
+        return shift
+    return shift + singles / (np.count_nonzero(mean.weights, axis=-1) + singles) * (rare - mean.value - shift)
+
+
+def ranking_allowance(metric: Metric, values: Array, mean: Averaged, units: Array, average: str) -> Allowance:
+    """For a metric of each class's ranking against the rest."""
+    values, single = np.where(mean.weights > 0, values, 0), (mean.weights > 0) & is_single(units)
+    singles, none = single.sum(axis=-1), Allowance.none(mean.value)
+    shift = _with_unseen(
+        none.shift, mean, (dot(values, single) + mean.value) / (singles + 1), singles, average
+    )
+    if not metric.flatters:
+        return none._replace(shift=shift)
+    # Each positive counts toward the precision at its own place, which adds about one right answer to its class.
+    shift = shift - dot(mean.weights, (1 - values) / np.maximum(units, 1))
+    return Allowance(shift, *_one_class(metric, values, mean.weights, units))
+
+
+class Jackknife:
+    """Leaves one unit out of each cell of each class's table in turn, which serves for all rows in that cell."""
+
+    def __init__(self, tables: ClassTables, shares: Array, units: Array) -> None:
+        """`units` is the effective number in each cell."""
+        self._tables, self._shares = tables, shares
+        self._units = np.moveaxis(np.where(units < 1 + 1e-6, 1, np.minimum(units, MOST_UNITS)), -1, 0)
+        cells = np.moveaxis(shares, -1, 0)
+        self._steps = cells / self._units
+        fewer = np.repeat(cells[:, None], 4, axis=1)
+        fewer[range(4), range(4)] -= self._steps
+        self._fewer = ClassTables(as_tables(fewer))
+        self._supports = fewer[0] + fewer[2]
+
+    def of(self, metric: CountMetric, average: str, units: Array) -> tuple[Averaged, Array, Allowance]:
+        """The average, its slope by each cell of each class, and its allowance. `units` are behind each class."""
+        with np.errstate(all="ignore"):
+            values, supports = self._tables.values(metric), self._shares[..., 0] + self._shares[..., 2]
+            mean, without = Averaged.of(values, supports, average), self._fewer.values(metric)
+            judged = mean.weights > 0
+            values, kept = np.where(judged, values, 0), judged & ~np.isnan(without)
+            weights = kept * (
+                mean.weights * np.where(judged, self._supports / supports, 0)
+                if average == "weighted"
+                else mean.weights
+            )
+            without, centre = np.where(kept, without, 0), mean.value[..., None]
+            rest = 1 - mean.weights + weights
+            changes = (mean.weights * (values - centre) - weights * (without - centre)) / rest
+            slopes = np.where((self._steps > 0) & (rest > 1e-12), changes / self._steps, 0)
+            if not np.isfinite(metric.bounds).all():
+                return mean, slopes, Allowance.none(mean.value)
+            # Quenouille's estimate of the bias, for the classes that survive the loss of a unit
+            curvature = (self._units * weights * (values - without)).sum(axis=0)
+            single = self._tables.occurring & (units > 0) & is_single(units)
+            pooled = np.nan_to_num(metric.of_shares((self._shares * single[..., None]).sum(axis=-2)))
+            singles = single.sum(axis=-1)
+            rare = (singles * pooled + mean.value) / (singles + 1)
+            stand_in = np.where(single, pooled[..., None], rare[..., None])
+            shift = np.where(is_single(units), mean.weights * (stand_in - values), curvature).sum(axis=-1)
+            shift = _with_unseen(shift, mean, rare, singles, average)
+            return mean, slopes, Allowance(shift, *_one_class(metric, values, mean.weights, units))
