@@ -150,11 +150,35 @@ def spark_sizes(rows=10**7, ranges=500):
         yield Row(f"Spark, {work}", f"{size / 1e6:.3g} MB", f"{of / 1e6:.0f}M rows", whole, size / (16 * of))
 
 
+def largest_reply(session, classes, partitions):
+    """The most bytes that one pass brings to the driver, where each partition has ten rows of every class."""
+    scores = f"transform(sequence(1, {classes}), class -> hash(id, class) / 1e9d) as score"
+    frame = session.range(10 * classes * partitions, numPartitions=partitions)
+    frame, sizes, collect = frame.selectExpr(f"id % {classes} as label", scores), [], type(frame).collect
+
+    def collect_and_measure(self):
+        rows = collect(self)
+        sizes.append(sum(len(row.records) for row in rows))
+        return rows
+
+    with mock.patch.object(type(frame), "collect", collect_and_measure):
+        ff.evaluate("label", y_score="score", data=frame, metrics=["accuracy"], interval=None)
+    return max(sizes)
+
+
+def spark_replies(classes=300):
+    with running_spark("local[2]", {"spark.driver.memory": "4g"}) as session:
+        one, many = (largest_reply(session, classes, partitions) for partitions in (1, 40))
+    work = f"Spark, {classes} classes, the driver's largest reply from 40 partitions"
+    yield Row(work, f"{many / 1e6:.3g} MB", "one partition", f"{one / 1e6:.3g} MB", many / one)
+
+
 SECTIONS = {
     "disk": disk,
     "spark-1m": lambda: against_mllib(1, target=1),
     "spark-10m": lambda: against_mllib(10, target=5),
     "spark-sizes": spark_sizes,
+    "spark-replies": spark_replies,
 }
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import re
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -140,6 +141,34 @@ def test_the_driver_never_holds_the_rows(spark):
     assert result["average_precision"].value == pytest.approx(
         average_precision_score(ids % 2, scores), abs=1e-12
     )
+
+
+def test_many_partitions_of_many_classes_reach_the_driver_as_one_reply(spark):
+    # Each partition's first reply has a row of scores for each class: together, twice what the driver may receive.
+    classes, partitions = 200, 13
+    scores = f"transform(sequence(1, {classes}), class -> hash(id, class) / 1e9d) as p"
+    wide = spark.range(classes * partitions, numPartitions=partitions).selectExpr(
+        f"id % {classes} as y", scores
+    )
+    ids = np.arange(classes * partitions)
+    tops = np.array([row[0] for row in wide.selectExpr("array_position(p, array_max(p)) - 1").collect()])
+    result = ff.evaluate("y", y_score="p", data=wide, metrics=["accuracy"], interval=None)
+    assert result["accuracy"].value == (tops == ids % classes).mean() > 0
+
+
+def test_an_error_from_a_late_partition_names_its_row(frame, rows):
+    case, many = BAD_INPUT["third label"], frame.repartitionByRange(12, "old").sortWithinPartitions("old")
+    assert message_of(case, many.localCheckpoint()) == message_of(case, rows.sort_by("old"))
+
+
+def test_a_cluster_that_refuses_to_cache(frame, rows, monkeypatch):
+    from pyspark.errors import AnalysisException
+
+    refuse = mock.Mock(side_effect=AnalysisException("PERSIST TABLE is not supported on serverless compute."))
+    monkeypatch.setattr(type(frame), "persist", refuse)
+    monkeypatch.setattr(type(frame), "unpersist", refuse)
+    assert_alike(run(CASES["weights"], frame), run(CASES["weights"], rows))
+    refuse.assert_called_once()
 
 
 def test_nothing_stays_cached(spark, frame):

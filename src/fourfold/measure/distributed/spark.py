@@ -9,16 +9,19 @@ import functools
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
+from typing import NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
+from pyspark.errors import PySparkException
 from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame
 
 from fourfold import progress
+from fourfold.arrays import Array
 from fourfold.errors import InputError
 from fourfold.inputs.column import Place, position
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
@@ -29,6 +32,12 @@ from fourfold.sources.table import Request, Table
 GROUP_ROWS = 1 << 19
 BATCH_BYTES = 1 << 24
 GROUPS_PER_TASK = 8
+# The driver merges up to this many partitions' replies itself, which saves a stage. More go to one executor.
+FEW_REPLIES = 8
+# Replies travel in pieces, since Spark hands a worker 10,000 rows at once, however large they are.
+PIECE_BYTES = 1 << 12
+_RECORDS = "number long, records binary"
+_REPLY = f"{_RECORDS}, piece long"
 # A row's number is its partition's, followed by this many bits for its place there.
 _PLACE_BITS = 40
 # Bad input travels as a result, and in a shuffle as this group: Spark would retry a task that raised it.
@@ -63,40 +72,65 @@ class Spark(Backend):
         return position(row)
 
 
+class Reply(NamedTuple):
+    """What some partitions give in one pass."""
+
+    partitions: int
+    result: object  # or the first InputError
+
+
 class Distributed(Dataset[Item]):
     def __init__(
-        self, spark: Spark, frame: DataFrame, items: Callable[[Iterable[pa.RecordBatch]], Iterator[Item]]
+        self,
+        spark: Spark,
+        frame: DataFrame,
+        items: Callable[[Iterable[pa.RecordBatch]], Iterator[Item]],
+        partitions: int | None = None,
     ) -> None:
-        self._spark, self._frame, self._items = spark, frame, items
+        self._spark, self._frame, self._items, self._partitions = spark, frame, items, partitions
 
-    def _mapped(self, work: Callable[[Iterator[Item]], Iterator[pa.RecordBatch]]) -> DataFrame:
+    def _mapped(self, work: Callable[[Iterator[Item]], Iterator[pa.RecordBatch]], schema: str) -> DataFrame:
         items = self._items
 
         def on_executor(arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             # Spark gives each task one core.
             os.environ.setdefault("FOURFOLD_THREADS", "1")
             reuse_freed_memory()
-            try:
-                yield from work(items(arrow_batches))
-            except InputError as error:
-                yield _pickled(_REFUSAL, error)
+            return work(items(arrow_batches))
 
-        return self._frame.mapInArrow(on_executor, "number long, records binary")
+        return self._frame.mapInArrow(on_executor, schema)
 
     def reduce(
         self, doing: str, read: Callable[[Item], Result], merge: Callable[[Result, Result], Result]
     ) -> Result | None:
         def fold(items: Iterator[Item]) -> Iterator[pa.RecordBatch]:
-            results = map(read, items)
-            if (first := next(results, None)) is not None:
-                yield _pickled(0, functools.reduce(merge, results, first))
+            try:
+                results = map(read, items)
+                if (first := next(results, None)) is not None:
+                    yield _sent(Reply(1, functools.reduce(merge, results, first)))
+            except InputError as error:
+                yield _sent(Reply(1, error))
+
+        def gather(arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            if reply := _merged((data for _, data in _by_number(arrow_batches)), merge):
+                yield _sent(reply)
 
         progress.listener.get()(doing, None)
-        rows = self._mapped(fold).collect()
-        if refusal := next((row for row in rows if row.number == _REFUSAL), None):
-            raise pickle.loads(refusal.records)
-        self._spark.partitions = max(self._spark.partitions, len(rows))
-        return functools.reduce(merge, (pickle.loads(row.records) for row in rows)) if rows else None
+        replies = self._mapped(fold, _REPLY)
+        if self._partitions is None or self._partitions > FEW_REPLIES:
+            # A reply may hold a number for each pair of classes, and Spark limits what reaches the driver.
+            replies = (
+                replies.repartition(1).sortWithinPartitions("number", "piece").mapInArrow(gather, _REPLY)
+            )
+        by_partition = groupby(replies.collect(), key=lambda row: row.number)
+        reply = _merged((b"".join(row.records for row in rows) for _, rows in by_partition), merge)
+        if reply is None:
+            return None
+        if isinstance(reply.result, InputError):
+            raise reply.result
+        self._partitions = reply.partitions
+        self._spark.partitions = max(self._spark.partitions, reply.partitions)
+        return cast(Result, reply.result)
 
     @contextmanager
     def shuffle(
@@ -108,30 +142,62 @@ class Distributed(Dataset[Item]):
         reused: bool = False,
     ) -> Iterator[Dataset[Group]]:
         def scatter(items: Iterator[Item]) -> Iterator[pa.RecordBatch]:
-            for item in items:
-                for numbers, data, bounds in map(pieces, route(item)):
-                    buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
-                    blobs = pa.Array.from_buffers(pa.binary(), len(numbers), buffers)
-                    yield pa.record_batch({"number": numbers.astype(np.int64), "records": blobs})
+            try:
+                for item in items:
+                    for numbers, data, bounds in map(pieces, route(item)):
+                        yield pa.record_batch(
+                            {"number": numbers.astype(np.int64), "records": _cut(data, bounds)}
+                        )
+            except InputError as error:
+                yield pa.record_batch({"number": [_REFUSAL], "records": [pickle.dumps(error)]})
 
         tasks = min(groups, max(self._spark.partitions, groups // GROUPS_PER_TASK))
-        frame = self._mapped(scatter).repartition(tasks, "number").sortWithinPartitions("number")
-        try:
-            stored = frame.persist(StorageLevel.DISK_ONLY) if reused else frame
-            yield Distributed(self._spark, stored, functools.partial(_groups, dtype))
-        finally:
-            if reused:
-                frame.unpersist()
+        frame = self._mapped(scatter, _RECORDS).repartition(tasks, "number").sortWithinPartitions("number")
+        with ExitStack() as cleanup:
+            # Where caching is refused, as on Databricks serverless, each pass repeats the shuffle.
+            with suppress(PySparkException):
+                if reused:
+                    frame = frame.persist(StorageLevel.DISK_ONLY)
+                    cleanup.callback(frame.unpersist)
+            yield Distributed(self._spark, frame, functools.partial(_groups, dtype), tasks)
 
 
-def _pickled(number: int, value: object) -> pa.RecordBatch:
-    return pa.record_batch({"number": [number], "records": pa.array([pickle.dumps(value)], pa.binary())})
+def _partition() -> int:
+    context = TaskContext.get()
+    assert context is not None
+    return context.partitionId()
+
+
+def _cut(data: Array | bytes, bounds: Array) -> pa.Array:
+    buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers)
+
+
+def _sent(reply: Reply) -> pa.RecordBatch:
+    data = pickle.dumps(reply)
+    records = _cut(data, np.append(np.arange(0, len(data), PIECE_BYTES), len(data)))
+    order = np.arange(len(records), dtype=np.int64)
+    return pa.record_batch({"number": np.full_like(order, _partition()), "records": records, "piece": order})
+
+
+def _merged(pickles: Iterable[bytes], merge: Callable[[Result, Result], Result]) -> Reply | None:
+    merged: Reply | None = None
+    try:
+        for reply in map(pickle.loads, pickles):
+            if isinstance(reply.result, InputError):
+                return reply
+            if merged is not None:
+                reply = Reply(
+                    merged.partitions + reply.partitions, merge(cast(Result, merged.result), reply.result)
+                )
+            merged = reply
+    except InputError as error:
+        return Reply(0, error)
+    return merged
 
 
 def _batches(requests: list[Request], size: int, arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
-    context = TaskContext.get()
-    assert context is not None
-    first = context.partitionId() << _PLACE_BITS
+    first = _partition() << _PLACE_BITS
     for table in _joined(arrow_batches, size):
         columns = [frame_column(*each) for each in zip(table.columns, requests, strict=True)]
         yield Batch(columns, first)
@@ -150,7 +216,9 @@ def _joined(arrow_batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.T
         yield pa.Table.from_batches(waiting)
 
 
-def _groups(dtype: np.dtype[np.void], arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[Group]:
+def _by_number(arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, bytes]]:
+    """Joins the records of consecutive rows that have one number."""
+
     def runs() -> Iterator[tuple[int, pa.Buffer]]:
         for batch in filter(len, arrow_batches):
             numbers, blobs = np.asarray(batch["number"]), batch["records"].cast(pa.large_binary())
@@ -161,7 +229,11 @@ def _groups(dtype: np.dtype[np.void], arrow_batches: Iterable[pa.RecordBatch]) -
                 yield int(numbers[start]), data[bounds[start] : bounds[end]]
 
     for number, parts in groupby(runs(), key=lambda run: run[0]):
-        joined = b"".join(data for _, data in parts)
+        yield number, b"".join(data for _, data in parts)
+
+
+def _groups(dtype: np.dtype[np.void], arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[Group]:
+    for number, joined in _by_number(arrow_batches):
         if number == _REFUSAL:
             raise pickle.loads(joined)  # the first of them
         yield Group(number, np.frombuffer(joined, dtype))
