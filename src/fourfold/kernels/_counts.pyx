@@ -16,13 +16,8 @@ ctypedef fused Code:
     int32_t
     int64_t
 
-cdef extern from *:
-    """
-    #include "dispatch.h"
-    VECTORISED static void count_any(const void*, const void*, int, Py_ssize_t, uint64_t*);
-    VECTORISED static uint64_t narrow_any(const void*, int, Py_ssize_t, uint8_t*);
-    VECTORISED static int pair_any(const void*, const void*, int, Py_ssize_t, uint64_t, int64_t*);
-    """
+cdef extern from "dispatch.h":
+    pass
 
 
 cdef inline void count_words(const Word* truth, const Word* predicted, Py_ssize_t size, uint64_t* out) noexcept nogil:
@@ -45,7 +40,7 @@ cdef inline void count_words(const Word* truth, const Word* predicted, Py_ssize_
     out[3] = bits
 
 
-cdef void count_any "count_any"(
+cdef void __fastcall count_any(
     const void* truth, const void* predicted, int width, Py_ssize_t size, uint64_t* out
 ) noexcept nogil:
     if width == 1:
@@ -80,7 +75,7 @@ cdef inline bint pair_words(
     return True
 
 
-cdef int pair_any "pair_any"(
+cdef int __fastcall pair_any(
     const void* truth, const void* predicted, int width, Py_ssize_t rows, uint64_t classes, int64_t* cells
 ) noexcept:
     if width == 1:
@@ -148,7 +143,7 @@ cdef inline uint64_t narrow_words(const Word* labels, Py_ssize_t size, uint8_t* 
     return bits
 
 
-cdef uint64_t narrow_any "narrow_any"(const void* labels, int width, Py_ssize_t size, uint8_t* out) noexcept nogil:
+cdef uint64_t __fastcall narrow_any(const void* labels, int width, Py_ssize_t size, uint8_t* out) noexcept nogil:
     if width == 2:
         return narrow_words(<uint16_t*>labels, size, out)
     if width == 4:

@@ -13,7 +13,7 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
 from fourfold.kernels._buffers cimport is_plain, is_plain_integers
-from fourfold.kernels._sort cimport Bare, Item, Loaded, bit_length, counters_needed, float_key, sort_items
+from fourfold.kernels._sort cimport Bare, Item, Loaded, Sorter, bit_length, counters_needed, float_key, sort_items
 from fourfold.kernels._sweep cimport Sweep, add_block, add_negatives
 
 cdef enum:
@@ -25,25 +25,20 @@ cdef enum Kind:
 
 cdef dict KINDS = {np.dtype("f8"): FLOAT64, np.dtype("f4"): FLOAT32, np.dtype("i8"): INT64, np.dtype("u8"): UINT64}
 
-cdef extern from *:
-    """
-    #include "dispatch.h"
-    VECTORISED static void make_keys(const char*, int, Py_ssize_t, Py_ssize_t, uint64_t*);
-    VECTORISED static void sort_range(void*, void*, uint32_t*, Py_ssize_t, int);
-    """
+cdef extern from "dispatch.h":
     void PREFETCH(const void*) nogil
 
 
-cdef void sort_range "sort_range"(
+cdef void __fastcall sort_range(
     void* items, void* spare, uint32_t* counters, Py_ssize_t size, int loaded
 ) noexcept nogil:
     if loaded:
-        sort_items(<Loaded*>items, <Loaded*>spare, counters, size)
+        sort_items(<Loaded*>items, <Loaded*>spare, counters, size, <Sorter>sort_range)
     else:
-        sort_items(<Bare*>items, <Bare*>spare, counters, size)
+        sort_items(<Bare*>items, <Bare*>spare, counters, size, <Sorter>sort_range)
 
 
-cdef void make_keys "make_keys"(
+cdef void __fastcall make_keys(
     const char* scores, int kind, Py_ssize_t start, Py_ssize_t size, uint64_t* keys
 ) noexcept nogil:
     cdef Py_ssize_t i

@@ -9,13 +9,8 @@ cdef enum:
 
 REPLICATES_PER_SWEEP = LANES
 
-cdef extern from *:
-    """
-    #include "dispatch.h"
-    VECTORISED static void draw_all(uint64_t, uint32_t, Py_ssize_t, double*);
-    VECTORISED static void sweep_lanes(
-        uint64_t, Py_ssize_t, Py_ssize_t, const int64_t*, const uint8_t*, const int64_t*, const double*, double*);
-    """
+cdef extern from "dispatch.h":
+    pass
 
 
 cdef inline uint64_t mix(uint64_t seed, uint64_t number) noexcept nogil:
@@ -43,7 +38,7 @@ cdef inline int32_t draw(uint64_t unit_key, uint32_t key) noexcept nogil:
     )
 
 
-cdef void draw_all "draw_all"(uint64_t seed, uint32_t key, Py_ssize_t size, double* out) noexcept nogil:
+cdef void __fastcall draw_all(uint64_t seed, uint32_t key, Py_ssize_t size, double* out) noexcept nogil:
     cdef Py_ssize_t unit
     for unit in range(size):
         out[unit] = draw(mix(seed, unit), key)
@@ -55,7 +50,7 @@ def draw_units(uint64_t seed, Py_ssize_t replicate, double[::1] out):
         draw_all(seed, replicate_key(seed, replicate), out.shape[0], &out[0])
 
 
-cdef void sweep_lanes "sweep_lanes"(
+cdef void __fastcall sweep_lanes(
     uint64_t seed, Py_ssize_t first, Py_ssize_t size,
     const int64_t* blocks, const uint8_t* truth, const int64_t* units, const double* masses, double* out,
 ) noexcept nogil:

@@ -18,6 +18,8 @@ ctypedef fused Item:
     Bare
     Loaded
 
+ctypedef void (*Sorter)(void*, void*, uint32_t*, Py_ssize_t, int) noexcept nogil
+
 cdef enum:
     FEW = 24  # insertion sort is the quicker up to here
     MOST_BITS = 16
@@ -73,8 +75,11 @@ cdef inline void order_pairs(Item* items, Py_ssize_t size) noexcept nogil:
             items[2 * pair + 1].load.row ^= change
 
 
-cdef inline void sort_items(Item* items, Item* spare, uint32_t* ends, Py_ssize_t size) noexcept nogil:
-    """One counting pass spreads the items, and an insertion sort tidies each bucket."""
+cdef inline void sort_items(Item* items, Item* spare, uint32_t* ends, Py_ssize_t size, Sorter again) noexcept nogil:
+    """One counting pass spreads the items, and an insertion sort tidies each bucket.
+
+    A crowded bucket goes to `again`, the caller, since Clang does not inline a function that calls itself.
+    """
     if size <= FEW:
         insert_all(items, items, size)
         return
@@ -108,7 +113,7 @@ cdef inline void sort_items(Item* items, Item* spare, uint32_t* ends, Py_ssize_t
         start = 0
         for bucket in range(buckets):
             if ends[bucket] - start > FEW:
-                sort_items(spare + start, items + start, ends + buckets, ends[bucket] - start)
+                again(spare + start, items + start, ends + buckets, ends[bucket] - start, Item is Loaded)
             start = ends[bucket]
     # Most buckets hold one or two items. Settling those without branches spares the insertion sort
     # a misprediction for each.
