@@ -92,6 +92,7 @@ def results():
         ("binary", printed("evaluate", "breast_cancer.csv", f"{cancer} {gated}")),
         ("binary", printed("evaluate", "breast_cancer.csv", f"{cancer} {sampled} --threshold 2")),
         ("comparison", printed("compare", "breast_cancer.csv", f"{cancer} --score full {gated}")),
+        ("leaderboard", printed("leaderboard", "breast_cancer.csv", f"{cancer} --score full")),
         ("query", printed("evaluate", "breast_cancer.csv", f"{cancer} --query size")),
         ("binary", ff.evaluate(**trained, y_pred=[1, 0, 0, 0, 1, 1, 1, 0] * 2).to_dict()),
         (

@@ -68,6 +68,8 @@ _LAZY = {
     "api.compare": ["compare"],
     "analysis.estimates": ["Difference", "Estimate"],
     "api.evaluate": ["evaluate"],
+    "api.leaderboard": ["leaderboard"],
+    "results.leaderboard": ["Leaderboard"],
     "api.scorer": ["scorer"],
     "results.evaluation": ["Comparison", "Evaluation"],
     "functions.of_queries": [
@@ -90,6 +92,7 @@ if TYPE_CHECKING:
     from fourfold.analysis.estimates import Difference, Estimate
     from fourfold.api.compare import compare
     from fourfold.api.evaluate import evaluate
+    from fourfold.api.leaderboard import leaderboard
     from fourfold.api.scorer import scorer
     from fourfold.batches.accumulator import Accumulator
     from fourfold.batches.merge import merge
@@ -105,6 +108,7 @@ if TYPE_CHECKING:
     )
     from fourfold.inputs.binning import bins, period
     from fourfold.results.evaluation import Comparison, Evaluation
+    from fourfold.results.leaderboard import Leaderboard
     from fourfold.results.loading import load
     from fourfold.results.threshold_choice import ThresholdChoice
     from fourfold.sources.source import source
@@ -130,6 +134,7 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "InputError",
+    "Leaderboard",
     "Ranking",
     "ThresholdChoice",
     "UndefinedMetricWarning",
@@ -165,6 +170,7 @@ __all__ = [
     "jaccard",
     "kappa",
     "ks",
+    "leaderboard",
     "linear_kappa",
     "load",
     "log_loss",

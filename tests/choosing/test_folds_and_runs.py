@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from command_line import as_json, refusal, run
-from scipy import special, stats
+from model_outputs import KINDS, by_scikit_learn, half_width, problem, repeated
+from scipy import stats
 from sklearn import metrics as sk
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
@@ -16,48 +17,6 @@ from sklearn.naive_bayes import GaussianNB
 import fourfold as ff
 
 Z = stats.norm.ppf(0.975)
-
-
-def half_width(found):
-    return (found.high - found.low) / 2
-
-
-def problem(kind, rows, seed=0):
-    """The cases' columns, the argument that takes a model's output, a metric, and what draws an output."""
-    random = np.random.default_rng(seed)
-    if kind in ("binary", "queries"):
-        truth = (random.random(rows) < 0.4) | (np.arange(rows) % 5 == 0)
-        columns = {"y_true": truth} | ({"query": np.arange(rows) // 5} if kind == "queries" else {})
-        metric = "roc_auc" if kind == "binary" else "ndcg_at_k"
-        return columns, "y_score", metric, lambda: special.expit(truth - 0.5 + random.normal(size=rows))
-    if kind == "multilabel":
-        truth = random.random((rows, 3)) < 0.4
-        return {"y_true": truth}, "y_pred", "f1", lambda: truth ^ (random.random((rows, 3)) < 0.2)
-    truth = random.integers(3, size=rows)
-
-    def scores():
-        return special.softmax(np.eye(3)[truth] + random.normal(size=(rows, 3)), axis=1)
-
-    if kind == "classes":
-        return {"y_true": truth}, "y_pred", "f1", lambda: scores().argmax(axis=1)
-    return {"y_true": truth}, "y_score", "roc_auc", scores
-
-
-def by_scikit_learn(kind, truth, output, weights):
-    if kind == "queries":
-        return sk.ndcg_score(truth.reshape(-1, 5), output.reshape(-1, 5), sample_weight=weights[::5])
-    if kind in ("classes", "multilabel"):
-        return sk.f1_score(truth, output, average="macro", sample_weight=weights)
-    return sk.roc_auc_score(truth, output, multi_class="ovr", sample_weight=weights)
-
-
-def repeated(columns, runs):
-    rows = len(columns["y_true"])
-    long = {name: np.concatenate([values] * runs) for name, values in columns.items()}
-    return long | {"run": np.repeat(range(runs), rows)}
-
-
-KINDS = pytest.mark.parametrize("kind", ["binary", "classes", "class scores", "multilabel", "queries"])
 
 
 def test_repeated_cross_validation_gives_what_scikit_learn_gives():
@@ -227,6 +186,14 @@ def test_a_function_of_ones_own_is_averaged_and_gets_an_interval():
     assert half_width(found["mine"]) == pytest.approx(half_width(found["roc_auc"]), rel=0.2)
 
 
+def test_the_bootstrap_is_widened_for_folds_too():
+    columns, _, _, draw = problem("binary", 300)
+    given = columns | {"y_score": draw(), "metrics": ["roc_auc"], "interval": "bootstrap", "replicates": 500}
+    plain, found = ff.evaluate(**given), ff.evaluate(**given, fold=np.arange(300) // 60)
+    assert half_width(found["roc_auc"]) == pytest.approx(1.5 * half_width(plain["roc_auc"]), rel=0.1)
+    assert found.notes == []
+
+
 def test_a_cluster_in_several_folds_is_a_leak():
     columns, _, _, draw = problem("binary", 100)
     given = columns | {"y_score": draw(), "cluster": np.arange(100) // 2}
@@ -238,7 +205,9 @@ def test_a_cluster_in_several_folds_is_a_leak():
     ("options", "message"),
     [
         ({"fold": [3] * 8}, "Every row is of the same fold"),
-        ({"fold": [0, 1] * 3}, "fold"),
+        ({"fold": 5}, "takes each row's fold"),
+        ({"fold": RepeatedStratifiedKFold()}, "takes each row's fold"),
+        ({"fold": [0, 1] * 3}, "lengths differ"),
         ({"fold": [0, 1, None, 1, 0, 1, 0, 1]}, "missing"),
         ({"run": [0] * 3 + [1] * 5}, "differ in their number of rows.*cluster="),
         ({"run": [0, 1] * 4}, "different orders.*cluster="),

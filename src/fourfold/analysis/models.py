@@ -144,4 +144,6 @@ class ModelInGroup:
                 plan.selection.main,
                 setting.interval == "published",
             )
+            # The notes on methods are about the interval of the pooled rows, from which the final one is made.
+            cautions = cautions._replace(estimates=self.model.table.of_group(self.group))
         return [str(note) for note in [*once, *own, *cautions.of_methods(setting.interval)]]

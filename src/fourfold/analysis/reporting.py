@@ -127,7 +127,7 @@ class ModelsInGroup:
         return [*self._opening, *own, *self._closing]
 
 
-def _analyses(study: Study, found: Statistics, setting: Setting) -> dict[str, ModelAnalysis]:
+def analyses(study: Study, found: Statistics, setting: Setting) -> dict[str, ModelAnalysis]:
     pairs = zip(study.plans.items(), found.models, strict=True)
     return {
         name: ModelAnalysis(plan, own, found.rows, setting, found is not study.whole, found.trainings, number)
@@ -137,7 +137,7 @@ def _analyses(study: Study, found: Statistics, setting: Setting) -> dict[str, Mo
 
 def _of_slices(study: Study, slices: Slices, setting: Setting) -> tuple[list[ModelsInGroup], list[str]]:
     """Each slice's report, and the notes on those that stand out."""
-    models = _analyses(study, slices.statistics, setting)
+    models = analyses(study, slices.statistics, setting)
     first, *others = models
     flags = (
         {first: worse_than_rest(models[first], slices.arrangement.partitions(slices.keys))}
@@ -149,7 +149,7 @@ def _of_slices(study: Study, slices: Slices, setting: Setting) -> tuple[list[Mod
     if others and slices.statistics.trainings:
         flags = {name: _upheld(own, models[first], models[name]) for name, own in flags.items()}
     elif slices.statistics.trainings:
-        flags = {first: _apart(flags[first], models[first], _analyses(study, study.whole, setting)[first])}
+        flags = {first: _apart(flags[first], models[first], analyses(study, study.whole, setting)[first])}
     found = [
         notes.worse_slices(
             [
@@ -186,7 +186,7 @@ def report_of(study: Study, options: Options) -> Report:
         compared |= {metric.name for metric in shared}
     setting = Setting(options.level, options.interval, study.clustered, study.weighted)
     slices, closing = _of_slices(study, study.slices, setting) if study.slices else ([], [])
-    whole = ModelsInGroup(_analyses(study, study.whole, setting), 0, opening=study.notes, closing=closing)
+    whole = ModelsInGroup(analyses(study, study.whole, setting), 0, opening=study.notes, closing=closing)
     # Only slices wait until they are read.
     _ = whole.notes, whole.verdicts, [model.details for model in whole.models.values()]
     return Report(

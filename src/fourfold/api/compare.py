@@ -69,7 +69,7 @@ def compare(
     0.5
     """
     checked = Options.of_call(locals())
-    labels, scores = _by_name(y_pred, "y_pred", checked), _by_name(y_score, "y_score", checked)
+    labels, scores = by_name(y_pred, "y_pred", checked), by_name(y_score, "y_score", checked)
     models = [Model(name, labels.get(name), scores.get(name)) for name in labels | scores]
     if len(models) < 2:
         raise InputError(
@@ -79,7 +79,7 @@ def compare(
     return Comparison(report_on_rows(y_true, models, checked))
 
 
-def _by_name(models: Any, argument: str, options: Options) -> dict[str, Values]:
+def by_name(models: Any, argument: str, options: Options) -> dict[str, Values]:
     if models is None:
         return {}
     if hasattr(models, "columns") and not hasattr(models, "column_names"):

@@ -8,9 +8,11 @@ from dataclasses import replace
 
 from fourfold.analysis.report import Report
 from fourfold.analysis.reporting import report_of
+from fourfold.analysis.standings import Standings, standings_of
 from fourfold.arrays import Values
 from fourfold.errors import UndefinedMetricWarning
-from fourfold.measure.columns import Model, load
+from fourfold.measure.columns import Inputs, Model, load
+from fourfold.measure.memory.standings import study_jointly
 from fourfold.measure.memory.study import study_rows, study_summary
 from fourfold.measure.plans import TunedThreshold
 from fourfold.measure.record import Study
@@ -23,6 +25,10 @@ from fourfold.summaries.bundle import Summaries
 
 def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Report:
     return report_of(_study(y_true, models, with_plain_thresholds(options)), options)
+
+
+def standings_on_rows(inputs: Inputs, options: Options) -> Standings:
+    return standings_of(study_jointly(inputs, with_plain_thresholds(options), _call_own), options)
 
 
 def report_on_summary(summaries: Summaries, notes: Sequence[str], options: Options) -> Report:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
@@ -38,23 +37,10 @@ def named(table: Table, typed: list[str] | None) -> list[str]:
     names = []
     for entry in typed or []:
         for name in [entry] if is_column(table, entry) or "," not in entry else comma_lists([entry]):
-            names += (
-                _matching(table, name)
-                if "*" in name and not is_column(table, name)
-                else [table.resolve(name)]
-            )
+            names += table.matching(name)
     if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"The column {shown(twice[0])} is named twice. Name it once.")
     return names
-
-
-def _matching(table: Table, pattern: str) -> list[str]:
-    from fnmatch import fnmatchcase
-
-    only_stars = re.sub(r"[\[?]", r"[\g<0>]", pattern.casefold())
-    if found := [column for column in table.columns if fnmatchcase(column.casefold(), only_stars)]:
-        return found
-    raise InputError(f"No column of {table.name} matches {shown(pattern)}. {_columns_of(table)}")
 
 
 def one_or_many(names: list[str]) -> Names:
@@ -108,6 +94,7 @@ def choose_truth(
     label: list[str] | None,
     predictions: dict[str, Names],
     scores: dict[str, Names],
+    command: str = "compare",
 ) -> Names:
     """For a comparison, whose models are never guessed: their order says which is the baseline."""
     from fourfold.sources import guess_columns
@@ -117,7 +104,7 @@ def choose_truth(
         truth = [guess]
     if not truth or not (predictions or scores):
         found = {"y_true": truth, "y_pred": _as_typed(predictions), "y_score": _as_typed(scores)}
-        raise _unknown_columns(table, source, "compare", found)
+        raise _unknown_columns(table, source, command, found)
     if not label:
         tell(f"Going by the column names: {option('y_true', truth)}")
     return one_or_many(truth)

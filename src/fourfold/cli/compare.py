@@ -76,7 +76,7 @@ def compare(
                 "them by an ID column: FIRST --join SECOND --on ID, and name each model's column."
             )
         options |= {"data": table, "query": query} | slice_options(table, by, by_each)
-        options["threshold"] = _thresholds(
+        options["threshold"] = thresholds_of(
             threshold or [], [n for n in models["score"] if n not in models["prediction"]]
         )
         in_order = dict.fromkeys(names) | models["prediction"]
@@ -98,7 +98,7 @@ def _models(table: "Table", typed: list[str] | None) -> dict[str, Names]:
     return models
 
 
-def _thresholds(typed: list[str], scored: list[str]) -> dict[str, float] | float | None:
+def thresholds_of(typed: list[str], scored: list[str]) -> dict[str, float] | float | None:
     """From one T for all the models with scores, one T for each in order, or NAME=T."""
     pairs = [entry.rpartition("=") for entry in typed]
     try:

@@ -86,7 +86,7 @@ class Source:
         return options | {"on": self.on[0] if self.on and len(self.on) == 1 else self.on or None}
 
     @contextmanager
-    def opened(self) -> Iterator["Table"]:
+    def opened(self, as_models: bool = False) -> Iterator["Table"]:
         """The table, which `data=` accepts. Standard input can be read only once, so it is opened only once."""
         from fourfold.sources import open_table
         from fourfold.sources.source import source
@@ -100,7 +100,7 @@ class Source:
         join = self.join and of_cells(self.join, sheet=self.sheet if for_join else None)
         options = self.options()
         options["join"] = join
-        with open_table(data, progress=progress.listener.get(), **options) as table:
+        with open_table(data, progress=progress.listener.get(), as_models=as_models, **options) as table:
             yield table
 
     def paths(self) -> list[str]:

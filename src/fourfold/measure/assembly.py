@@ -20,6 +20,7 @@ from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.averages import averaged_units, ranking_allowance
 from fourfold.uncertainty.clusters import Clustering, Leverage, Spread, bessel, paired_variance, unit_squares
 from fourfold.uncertainty.influence import RankingTerms
+from fourfold.uncertainty.means import trials_of
 from fourfold.uncertainty.proportions import NO_VARIANCE
 from fourfold.uncertainty.statistic import Discordance, Paired, Statistic
 from fourfold.uncertainty.tables import Sizes, Tables, covariance, units_in
@@ -92,13 +93,17 @@ def unit_pairing(squares: Array, found: Statistic) -> Paired:
     return plain_pairing(paired_variance(squares) / inflation)
 
 
-def label_pairing(metric: Metric, baseline: Statistic, squares: Array, rights: Discordance) -> Paired:
-    """For the predicted labels of many classes. One more disagreement each way keeps a handful from looking sure."""
-    assert baseline.trials is not None
+def label_padding(metric: Metric, found: Statistic) -> Array:
+    """What one more disagreement each way adds to a paired variance. It keeps a handful from looking sure."""
     with np.errstate(all="ignore"):
-        trials = baseline.trials * (1 if baseline.clustering is None else baseline.clustering.worst)
-    step = (metric.bounds[1] - metric.bounds[0]) / np.maximum(trials, 1)
-    return Paired(paired_variance(squares), 2 * step**2, rights if metric.test == "mcnemar" else None)
+        trials = trials_of(found) * (1 if found.clustering is None else found.clustering.worst)
+    return 2 * ((metric.bounds[1] - metric.bounds[0]) / np.maximum(trials, 1)) ** 2
+
+
+def label_pairing(metric: Metric, baseline: Statistic, squares: Array, rights: Discordance) -> Paired:
+    """For the predicted labels of many classes."""
+    discordance = rights if metric.test == "mcnemar" else None
+    return Paired(paired_variance(squares), label_padding(metric, baseline), discordance)
 
 
 class ClassMix(NamedTuple):

@@ -41,11 +41,15 @@ def refusal(what: str, backend: Backend, instead: str = "Leave it out") -> Input
     return InputError(f"{what} does not work {backend.where}. {instead}, or {backend.way_out}.")
 
 
+def is_on_spark(data: object) -> bool:
+    spark = sys.modules.get("pyspark.sql")
+    return spark is not None and isinstance(data, spark.DataFrame)
+
+
 @contextmanager
 def chosen(y_true: Values, models: list[Model], options: Options) -> Iterator[Backend | Options]:
     """A back end, if the rows cannot be loaded; or else options whose `data` is open and ready to load."""
-    spark = sys.modules.get("pyspark.sql")
-    if spark is not None and isinstance(options.data, spark.DataFrame):
+    if is_on_spark(options.data):
         yield _spark(options)
         return
     with opened(options) as table:

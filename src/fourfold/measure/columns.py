@@ -68,7 +68,7 @@ def load(y_true: Values, models: list[Model], options: Options) -> Inputs:
         return _from_table(table, y_true, models, options)
 
 
-def opened(options: Options) -> AbstractContextManager[Table]:
+def opened(options: Options, as_models: bool = False) -> AbstractContextManager[Table]:
     from fourfold.sources import open_table
     from fourfold.sources.labels import Declared
 
@@ -76,7 +76,9 @@ def opened(options: Options) -> AbstractContextManager[Table]:
     declared = Declared.of(
         declared_classes(options.classes), options.positive, options.missing, options.meaning
     )
-    return open_table(options.data, progress=progress.listener.get(), declared=declared, **reading)
+    return open_table(
+        options.data, progress=progress.listener.get(), declared=declared, as_models=as_models, **reading
+    )
 
 
 def column_names(argument: str, given: Any, several: bool = False) -> list[str]:
@@ -209,6 +211,15 @@ def _by_element(elements: Elements, options: Options) -> Options:
     return replace(options, **given)
 
 
+def _training_column(values: Values, name: str) -> Column:
+    if isinstance(values, int) or hasattr(values, "get_n_splits"):
+        raise InputError(
+            f"{option(name)} takes each row's {name}, not {shown(values)}: fourfold trains nothing. Record the "
+            f"{name} of each prediction as you make it."
+        )
+    return as_column(values, name)
+
+
 def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
     meaning, score_types = options.meaning, _score_types(models, options)
     given = [values for model in models for values in (model.predicted, model.scores)]
@@ -233,7 +244,7 @@ def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
     sliced = [
         column.read() if elements is None else elements.beside(column.given, column.argument) for column in by
     ]
-    trainings = {name: as_column(values, name) for name, values in options.given(Use.TRAINING).items()}
+    trainings = {name: _training_column(values, name) for name, values in options.given(Use.TRAINING).items()}
     required = (truth, *(c for pair in answers for c in pair), query, *trainings.values())
     found = gather_meant(
         [column for column in required if column is not None],

@@ -27,6 +27,11 @@ def read_trainings(inputs: Inputs) -> tuple[Inputs, Trainings | None]:
     """With runs, the inputs come back with each case as a cluster, since it is the same case in every run."""
     if not inputs.trainings:
         return inputs, None
+    if inputs.asked is not None:
+        raise InputError(
+            f"{option(next(iter(inputs.trainings)))} does not apply here: {option('abstain')} is for one "
+            "training. Evaluate each apart, or leave it out."
+        )
     (runs, run_names), (folds, fold_names) = (_coded(inputs, name) for name in ("run", "fold"))
     codes, pairs = group_numbers(runs * len(fold_names) + folds)
     of_runs, of_folds = np.divmod(pairs, len(fold_names))

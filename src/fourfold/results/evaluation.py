@@ -40,7 +40,7 @@ Found = TypeVar("Found")
 Reported = TypeVar("Reported", bound="ReportResult")
 
 
-class _ByMetric(dict[str, Found]):
+class ByMetric(dict[str, Found]):
     """Finds `fbeta(2)` under any of its spellings."""
 
     def __missing__(self, name: str) -> Found:
@@ -178,7 +178,7 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
         """For many classes or labels, each one's metrics against the rest."""
         details = self._group.models[""].details
         rows = details.per_class if isinstance(details, ClassDetails) else []
-        return {row.label: _ByMetric(row.estimates) for row in rows}
+        return {row.label: ByMetric(row.estimates) for row in rows}
 
     @property
     def worse(self) -> list[str] | None:
@@ -269,7 +269,7 @@ class Comparison(ReportResult, Mapping[str, dict[str, Difference]]):
                 f"{shown(challenger)} is not one of the challengers ({listed(self)}). For a difference, write "
                 "result[challenger][metric]; for a model's own value, result.models[model][metric]."
             )
-        return _ByMetric(self._group.differences[challenger])
+        return ByMetric(self._group.differences[challenger])
 
     def __iter__(self) -> Iterator[str]:
         return iter(parts.challengers(self._source))

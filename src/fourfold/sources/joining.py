@@ -123,7 +123,7 @@ class Join(Table):
     def unmatched(self, paired: PairedRows, side: int) -> str:
         """A sentence on the IDs that only this side has."""
         count = len(alone := paired.alone(side))
-        examples = listed(_id_at(paired.ids[side], row) for row in alone[:3])
+        examples = listed(id_at(paired.ids[side], row) for row in alone[:3])
         return (
             f"{counted(count, 'ID')} of {self.sides[side].name} {'is' if count == 1 else 'are'} "
             f"not in {self.sides[1 - side].name} ({'such as ' * (count > 3)}{examples})."
@@ -142,12 +142,16 @@ def _names(ids: list[Column]) -> str:
     return joined([column.name for column in ids])
 
 
-def _id_at(ids: list[Column], row: int) -> object:
+def id_at(ids: list[Column], row: int) -> object:
     return tuple(column.value(row) for column in ids) if ids[1:] else ids[0].value(row)
 
 
-def _comparable(ids: list[list[Column]]) -> list[Array]:
+def comparable_ids(ids: list[list[Column]]) -> list[Array]:
     """For each side, one value for each row, which is equal where all the ID columns are."""
+    for column in (column for side in ids for column in side):
+        if (missing := column.missing()) is not None:
+            place = column.place(int(missing.argmax()))
+            raise InputError(f"The ID in {column.name} is empty at {place}. Fill it in.")
     first, *others = ([column.values for column in same_kind(pair)] for pair in zip(*ids, strict=True))
     if not others or not any(map(len, first)):
         return first
@@ -155,16 +159,12 @@ def _comparable(ids: list[list[Column]]) -> list[Array]:
     for pair in others:
         more, values = group_numbers(np.concatenate(pair))
         codes = group_numbers(codes)[0] * len(values) + more
-    return np.split(codes, [len(first[0])])
+    return np.split(codes, np.cumsum([len(side) for side in first])[:-1])
 
 
 def _partners(ids: list[list[Column]]) -> Array:
-    for column in (column for side in ids for column in side):
-        if (missing := column.missing()) is not None:
-            place = column.place(int(missing.argmax()))
-            raise InputError(f"The ID in {column.name} is empty at {place}. Fill it in.")
-    comparable = _comparable(ids)
-    orders = [_order(columns, values) for columns, values in zip(ids, comparable, strict=True)]
+    comparable = comparable_ids(ids)
+    orders = [order_of_ids(columns, values) for columns, values in zip(ids, comparable, strict=True)]
     ours, theirs = (values[order] for values, order in zip(comparable, orders, strict=True))
     at = np.searchsorted(theirs, ours).clip(max=len(theirs) - 1)
     found = theirs[at] == ours if len(theirs) else np.zeros(len(ours), bool)
@@ -173,7 +173,7 @@ def _partners(ids: list[list[Column]]) -> Array:
     return partners
 
 
-def _order(ids: list[Column], values: Array) -> Array:
+def order_of_ids(ids: list[Column], values: Array) -> Array:
     """The rows in order of their IDs, each of which must be unique."""
     order = np.argsort(values, kind="stable")
     ordered = values[order]
@@ -183,7 +183,7 @@ def _order(ids: list[Column], values: Array) -> Array:
         first = int((values == values[again]).argmax())
         several = f" If it takes several columns to tell rows apart, list them all as {option('on')}."
         raise InputError(
-            f"The ID {shown(_id_at(ids, again))} in {_names(ids)} is at both {ids[0].place(first)} and "
+            f"The ID {shown(id_at(ids, again))} in {_names(ids)} is at both {ids[0].place(first)} and "
             f"{ids[0].place(again)} ({counted(repeats.size, 'repeat')} in all). A join needs each ID once."
             + several
             * (len(ids) == 1)

@@ -11,6 +11,7 @@ from fourfold.errors import InputError, option
 from fourfold.sources.frames import Frame
 from fourfold.sources.joining import Join
 from fourfold.sources.labels import Declared
+from fourfold.sources.model_tables import ModelTables, by_model
 from fourfold.sources.names import DOCUMENT, QUERY, loose
 from fourfold.sources.source import file_sources
 from fourfold.sources.table import Table
@@ -30,13 +31,20 @@ def open_table(
     memory_limit: str | int | None = None,
     progress: Callable[[str, float | None], None] | None = None,
     declared: Declared | None = None,
+    as_models: bool = False,
 ) -> Iterator[Table]:
-    """Open files or a frame. Columns that were read stay valid after the table is closed."""
+    """Open files or a frame. Columns that were read stay valid after the table is closed.
+
+    With `as_models`, several files are one model each: those of `join`, or else those of `data` if there is an `on`.
+    """
     if isinstance(data, Table):  # opened by the caller, who will also close it
         data.declared = declared or data.declared
         yield data
         return
-    if join is None and on is not None:
+    models = (
+        by_model(data if join is None else join) if as_models and not (join is None and on is None) else {}
+    )
+    if join is None and on is not None and not models:
         raise InputError(f"{option('on')} needs {option('join')} to name the second table.")
     if [path for each in (*file_sources(data), *file_sources(join)) for path in each.paths].count("-") > 1:
         raise InputError("Standard input (-) can be read only once. Save one of the tables as a file.")
@@ -56,9 +64,14 @@ def open_table(
 
             return Files(engine(), files, encoding)
 
-        table = table_of(data, "data")
+        def side_by_side(ids_like: Table | None) -> ModelTables:
+            tables = {name: table_of(each, f"table of {name}") for name, each in models.items()}
+            first = next(iter(tables.values()))
+            return ModelTables(tables, _id_columns(on, ids_like or first, first), ids_like is None)
+
+        table = side_by_side(None) if models and join is None else table_of(data, "data")
         if join is not None:
-            second = table_of(join, "join")
+            second = side_by_side(table) if models else table_of(join, "join")
             table = Join(table, second, _id_columns(on, table, second))
         table.fold_case, table.declared = fold_case, declared or Declared()
         yield table

@@ -96,8 +96,8 @@ class _Retrieval(Table):
         if not is_score and request != Request(self._truth, "label"):
             return _spread_over_queries(own, rows[side], queries)
         gaps = own.missing()
-        if is_score and self.trec and side == self._run and gaps is None and DOCUMENT in self._join.on:
-            own = _ties_broken(own, paired.ids[side][self._join.on.index(DOCUMENT)])
+        if is_score and self.trec and side == self._run and DOCUMENT in self._join.on:
+            own = _ties_broken(own, paired.ids[side][self._join.on.index(DOCUMENT)])._replace(absent=gaps)
         if is_score and gaps is not None and self._scores[1:] and not drop:
             # A table of several models' scores is empty where one of them did not return the row.
             lacking = lacking | gaps[rows[side]]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Container, Iterable, Sequence
+from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from fourfold.arrays import Label
-from fourfold.errors import counted, joined
+from fourfold.errors import InputError, counted, joined, listed, shown
 from fourfold.inputs.column import Column
 from fourfold.sources.labels import Declared, clean_labels, fold_labels
-from fourfold.sources.names import find
+from fourfold.sources.names import find, loose
 
 Role = Literal["label", "number", "key"]
 TrecFormat = Literal["run", "qrels"]
@@ -51,6 +53,21 @@ class Table:
         """The real name of a column."""
         self.discover(str(name))
         return self.columns[find(str(name), self.columns, self.name)]
+
+    def matching(self, pattern: str, passed_over: Container[str] = ()) -> list[str]:
+        """The column of this name, or those that match it, where `*` stands for any text.
+
+        `passed_over` are the `loose` names of columns that no pattern stands for.
+        """
+        if "*" not in pattern or loose(pattern) in map(loose, self.columns):
+            return [self.resolve(pattern)]
+        only_stars = re.sub(r"[\[?]", r"[\g<0>]", pattern.casefold())
+        found = [name for name in self.columns if fnmatchcase(name.casefold(), only_stars)]
+        if found := [name for name in found if loose(name) not in passed_over]:
+            return found
+        raise InputError(
+            f"No column of {self.name} matches {shown(pattern)}. The columns are {listed(self.columns, 40)}."
+        )
 
     def discover(self, name: str) -> None:
         """Add a column of this name, if it is that of a value inside another column."""

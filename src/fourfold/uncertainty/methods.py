@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-AVERAGED, CLUSTERED, JACKKNIFED = "rare-classes", "clusters", "jackknife"
+AVERAGED, CLUSTERED, JACKKNIFED, SELECTED = "rare-classes", "clusters", "jackknife", "max-t"
 
 
 class Reference(NamedTuple):
@@ -79,6 +79,13 @@ DELONG = Reference(
     "nonparametric approach",
     "Biometrics 44, 837-845",
     "10.2307/2531595",
+)
+DUNNETT = Reference(
+    "Dunnett",
+    1955,
+    "A multiple comparison procedure for comparing several treatments with a control",
+    "Journal of the American Statistical Association 50, 1096-1121",
+    "10.1080/01621459.1955.10501294",
 )
 EFRON = Reference(
     "Efron",
@@ -273,6 +280,11 @@ METHODS: dict[str, Method] = {
         "The variance is that of the leave-one-cluster-out jackknife of the linearized metric, with Student's"
         " t on the effective number of clusters less one.",
         (RAO_SCOTT, MACKINNON),
+    ),
+    SELECTED: _own(
+        "The level is raised until the intervals of all the models that could have come first hold at once, "
+        "given the correlation of their errors.",
+        DUNNETT,
     ),
     # Differences between models
     "mcnemar": Method(

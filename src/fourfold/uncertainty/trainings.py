@@ -10,6 +10,7 @@ values, so each part gets its own critical value, and the two margins add in squ
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,13 @@ class TrainingSpread(NamedTuple):
     runs: int
     folds: float  # in a run; 0 without cross-validation
     freedom: int  # of `between`; 0 if there is only one value
+
+    def mapped(self, change: Callable[[Array], Array]) -> TrainingSpread:
+        """With each of the variances changed alike."""
+        of_rows, of_one_run, of_pooled, between = map(
+            change, (self.of_rows, self.of_one_run, self.of_pooled, self.between)
+        )
+        return self._replace(of_rows=of_rows, of_one_run=of_one_run, of_pooled=of_pooled, between=between)
 
     @property
     def overlap(self) -> float:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Tone: TypeAlias = Literal["plain", "strong", "quiet", "good", "bad"]
 # How the page lays a table out. "cards" and "pairs" take the first two columns.
-Look: TypeAlias = Literal["plain", "grid", "differences", "cards", "pairs", "fourfold", "matrix"]
+Look: TypeAlias = Literal["plain", "grid", "differences", "cards", "pairs", "fourfold", "matrix", "standings"]
 # Sentences and tables hold a label whole, unless it is longer than this.
 LONGEST_LABEL = 500
 

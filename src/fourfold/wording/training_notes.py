@@ -13,6 +13,11 @@ def _some(names: Sequence[str]) -> str:
 
 
 @note
+def as_trained() -> str:
+    return "This is about these trained models."
+
+
+@note
 def matched_by_position() -> str:
     return (
         "The runs were taken to list the same cases in the same order. "

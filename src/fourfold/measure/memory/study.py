@@ -10,7 +10,7 @@ import numpy as np
 
 from fourfold import kernels, progress
 from fourfold.arrays import Array
-from fourfold.errors import InputError, on_command_line, option
+from fourfold.errors import InputError, on_command_line
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.sampling import Sampling
@@ -44,8 +44,6 @@ BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 15
 
 def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
     progress.listener.get()("Measuring", None)
-    if inputs.asked is not None:
-        options.refuse([*inputs.trainings], f"{option('abstain')} is for one training. Evaluate each apart")
     inputs, trainings = read_trainings(inputs)
     slicing = slice_rows(inputs.by, options.by_each is not None) if inputs.by else None
     models = dict(zip((model.name for model in inputs.models), read_answers(inputs, options), strict=True))
@@ -61,10 +59,15 @@ def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
         for given in inputs.models
         if (kept := wrong_rows(models[given.name], inputs.truth, given.predicted, slicing))
     }
-    study = study._replace(notes=inputs.notes, provenance=inputs.provenance, wrong=wrong)
+    return of_inputs(study._replace(wrong=wrong), inputs, options, call_own)
+
+
+def of_inputs(study: Study, inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
+    """With what is known of the rows besides: their notes and source, and how many each model answered."""
+    study = study._replace(notes=inputs.notes, provenance=inputs.provenance)
     if (asked := inputs.asked) is None:
         return study
-    rates: dict[str, Answers] = dict(zip(models, rate_answers(asked, options), strict=True))
+    rates: dict[str, Answers] = dict(zip(study.plans, rate_answers(asked, options), strict=True))
     slicing = slice_rows(asked.by, options.by_each is not None) if asked.by else None
     return with_answer_rates(study, _study(rates, slicing, options, call_own))
 
@@ -80,6 +83,17 @@ def _study(named: dict[str, Answers], slicing: Slicing | None, options: Options,
         slices = Slices(slicing.by, slicing.keys, found, slicing.arrangement)
     plans = {name: model.plan for name, model in named.items()}
     return Study(plans, whole, slices, sampling.clusters is not None, sampling.weights is not None)
+
+
+def study_measured(
+    named: dict[str, Answers], found: Sequence[ModelStatistics], options: Options, call_own: CallOwn
+) -> Study:
+    """Of models whose built-in metrics are known."""
+    models, plans = list(named.values()), {name: model.plan for name, model in named.items()}
+    sampling = models[0].sampling
+    whole = stacked([Statistics(np.asarray(sampling.rows), tuple(found))])
+    whole = _completed(whole, models, None, options, call_own)
+    return Study(plans, whole, None, sampling.clusters is not None, sampling.weights is not None)
 
 
 def _batches(slicing: Slicing, classes: int) -> Iterator[tuple[Array, Groups]]:

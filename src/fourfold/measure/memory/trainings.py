@@ -126,7 +126,8 @@ class TrainingRows:
     def summary(self, found: TrainingValues) -> OverTrainings:
         with np.errstate(all="ignore"):
             between, count = covariance_between(found.replicates[None])[0, 0], len(found.replicates)
-            of_rows, in_runs = (units.variance(found.influence) for units in (self.units, self.units_in_runs))
+            of_rows = self.units.variance(found.influence)
+            in_runs = self.units_in_runs.variance(found.influence) if self.runs > 1 else of_rows
             if np.isnan(of_rows):  # a user's function has no influence values
                 spread = self.spread(np.zeros(()), np.zeros(()), of_rows, between * (self.runs > 1), count)
             else:

@@ -37,6 +37,10 @@ def record_section(report: Report) -> Section:
     return Section("Record", [Beside(sections)], "Record")
 
 
+def pairs_table(entries: Mapping[str, object]) -> TextTable:
+    return TextTable(["", ""], [[key, _listed(value)] for key, value in entries.items()], "ll", "pairs")
+
+
 def _listed(value: object) -> str:
     if isinstance(value, Mapping):
         value = [name if name == entry else f"{name}: {_listed(entry)}" for name, entry in value.items()]

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 PlotKind: TypeAlias = Literal[
     "roc", "pr", "det", "gain", "lift", "scores", "calibration", "net_benefit", "confusion", "slices"
 ]
+# A figure's size in inches, and what draws it
+Prepared: TypeAlias = tuple[tuple[float, float], Callable[["Axes"], None]]
 KINDS: tuple[str, ...] = get_args(PlotKind)
 # Without its date, a file depends on the result alone.
 FORMATS: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -29,6 +31,10 @@ def check_plot(kind: str, path: AnyPath | None = None) -> None:
     """Refuse, before any work, a plot that could not be drawn or saved."""
     if kind not in KINDS:
         raise InputError(f"There is no plot {shown(kind)}. The plots are {joined(list(KINDS))}.")
+    check_drawing(path)
+
+
+def check_drawing(path: AnyPath | None = None) -> None:
     if path is not None and _format(path) not in FORMATS:
         raise InputError(f"Cannot tell the format of {path}. End its name with .png, .svg or .pdf.")
     if find_spec("matplotlib") is None:
@@ -45,8 +51,8 @@ def _keywords(function: Callable[..., object]) -> list[str]:
 
 def _prepared(
     kind: str, report: Report, pictures: Callable[[], Pictures], label: str | None = None, /, **options: Any
-) -> tuple[tuple[float, float], Callable[[Axes], None]]:
-    """A figure's size in inches, and what draws it. A refusal comes first, and leaves no empty figure."""
+) -> Prepared:
+    """A refusal comes first, and leaves no empty figure."""
     from fourfold.views.plots import curves, matrices, slices
 
     prepare = matrices.prepare if kind == "confusion" else slices.prepare
@@ -68,7 +74,11 @@ def draw_plot(
     options: Mapping[str, object],
 ) -> Axes:
     check_plot(kind)
-    size, draw = _prepared(kind, report, pictures, label, **options)
+    return drawn(_prepared(kind, report, pictures, label, **options), ax)
+
+
+def drawn(prepared: Prepared, ax: Axes | None) -> Axes:
+    size, draw = prepared
     if ax is None:
         from matplotlib import pyplot
 
@@ -78,12 +88,16 @@ def draw_plot(
 
 
 def save_plot(kind: str, report: Report, pictures: Callable[[], Pictures], path: AnyPath) -> None:
-    """As PNG, SVG or PDF, by the path's suffix. It needs no display."""
     check_plot(kind, path)
+    save_drawing(_prepared(kind, report, pictures), path)
+
+
+def save_drawing(prepared: Prepared, path: AnyPath) -> None:
+    """As PNG, SVG or PDF, by the path's suffix. It needs no display."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    size, draw = _prepared(kind, report, pictures)
+    size, draw = prepared
     figure, image = Figure(figsize=size, layout="constrained"), io.BytesIO()
     # Journals refuse Type 3 fonts, which are Matplotlib's default. LaTeX may be absent, and reads % as a comment.
     with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fourfold", "text.usetex": False}):

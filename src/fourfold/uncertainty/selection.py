@@ -1,0 +1,103 @@
+"""What picking the best of several models does to intervals and tests.
+
+Bonferroni's bound counts K looks as K chances of a false alarm. Where they are correlated, alarms come together,
+and the chance of any is that of K × E[1 / alarms] single looks, given that one of them alarms (Owen, Maximov and
+Chertkov, 2019). Dividing by that count gives the critical values of Dunnett and Hsu, and works at any level.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.uncertainty.proportions import z_score
+
+# They give a count to about 3%, which moves a critical value by about 0.01.
+DRAWS = 2000
+HIGHEST_LEVEL = 1 - 1e-15
+
+# For one model and a level: how far each model must lead it, for a two-sided test of the pair to tell them apart
+Margins = Callable[[int, float], Array]
+
+
+def pair_variances(covariance: Array) -> Array:
+    """Of the difference between each two. What is left of identical models is rounding alone."""
+    own = np.diag(covariance)
+    both = own[:, None] + own
+    variances = both - 2 * covariance
+    return np.where(variances > 1e-12 * both, variances, 0.0)
+
+
+def stricter(level: float, looks: float) -> float:
+    return level if looks <= 1 else min(1 - (1 - level) / looks, HIGHEST_LEVEL)
+
+
+class Race:
+    """Some models' values, of which higher is better, and how their errors vary together."""
+
+    def __init__(self, values: Array, covariance: Array, margins: Margins, level: float, seed: int) -> None:
+        self._values, self._covariance, self._margins, self._level = values, covariance, margins, level
+        self._random = np.random.default_rng(seed)
+        # Each draw gives its own look a value past the bar.
+        self._beyond = self._random.standard_exponential(DRAWS)
+
+    @cached_property
+    def _errors(self) -> Array:
+        """By model and draw. The symmetric root is the same whichever eigenvectors are found."""
+        sizes, axes = np.linalg.eigh(self._covariance)
+        root = axes * np.sqrt(np.maximum(sizes, 0)) @ axes.T
+        return root @ self._random.standard_normal((len(root), DRAWS))
+
+    def _looks(self, errors: Array, covariance: Array, bar: float, two_sided: bool) -> float:
+        """How many separate looks would raise as many false alarms as these do together."""
+        varies = np.flatnonzero(np.diag(covariance) > 1e-12 * np.diag(self._covariance).max())
+        if len(varies) < 2:
+            return 1.0
+        scales = np.sqrt(np.diag(covariance)[varies])
+        correlation = covariance[np.ix_(varies, varies)] / scales / scales[:, None]
+        draws, chosen = errors[varies] / scales[:, None], np.arange(DRAWS) % len(varies)
+        # An exponential tail, reweighted to the normal one
+        rate = (bar + math.sqrt(bar**2 + 4)) / 2
+        past = bar + self._beyond / rate
+        draws += correlation[:, chosen] * (past - draws[chosen, np.arange(DRAWS)])
+        alarms = np.maximum(((np.abs(draws) if two_sided else draws) > bar).sum(axis=0), 1)
+        return round(
+            len(varies) * float(np.average(1 / alarms, weights=np.exp(-((past - rate) ** 2) / 2))), 2
+        )
+
+    def _is_beaten(self, model: int, looks: float, slack: float = 1.0) -> bool:
+        margins = self._margins(model, stricter(self._level, looks))
+        return bool((self._values - self._values[model] > slack * margins).any())
+
+    def is_contender(self, model: int) -> bool:
+        """Whether no other model leads it by more than would happen by chance, were it as good as the best."""
+        others = len(self._values) - 1
+        if not self._is_beaten(model, 1) or self._is_beaten(model, others):
+            return not self._is_beaten(model, 1)
+        with np.errstate(all="ignore"):
+            leads = (self._values - self._values[model]) / self._margins(model, self._level)
+        column = self._covariance[model]
+        covariance = self._covariance - column - column[:, None] + column[model]
+        bar = float(np.nanmax(leads)) * z_score(self._level)
+        return not self._is_beaten(
+            model, self._looks(self._errors - self._errors[model], covariance, bar, False)
+        )
+
+    def in_reach(self) -> list[int]:
+        """Those that could have come first on other rows.
+
+        Such a model is truly within one margin of the best, so it is seen within two (Zrnic and Fithian, 2024).
+        """
+        count = len(self._values)
+        return [model for model in range(count) if not self._is_beaten(model, count - 1, slack=2)]
+
+    def joint_level(self, models: list[int]) -> float:
+        """The level for each of their intervals at which all hold at once."""
+        looks, covariance = float(len(models)), self._covariance[np.ix_(models, models)]
+        for _ in range(3 * (len(models) > 1)):
+            looks = self._looks(self._errors[models], covariance, z_score(stricter(self._level, looks)), True)
+        return stricter(self._level, looks)
