@@ -68,6 +68,7 @@ _LAZY = {
     "api.compare": ["compare"],
     "analysis.estimates": ["Difference", "Estimate"],
     "api.evaluate": ["evaluate"],
+    "api.find_slices": ["find_slices"],
     "api.leaderboard": ["leaderboard"],
     "results.leaderboard": ["Leaderboard"],
     "api.scorer": ["scorer"],
@@ -92,6 +93,7 @@ if TYPE_CHECKING:
     from fourfold.analysis.estimates import Difference, Estimate
     from fourfold.api.compare import compare
     from fourfold.api.evaluate import evaluate
+    from fourfold.api.find_slices import find_slices
     from fourfold.api.leaderboard import leaderboard
     from fourfold.api.scorer import scorer
     from fourfold.batches.accumulator import Accumulator
@@ -161,6 +163,7 @@ __all__ = [
     "f1",
     "fbeta",
     "fbeta_at_k",
+    "find_slices",
     "fnr",
     "fpr",
     "gini",

@@ -69,14 +69,18 @@ def compare(
     0.5
     """
     checked = Options.of_call(locals())
-    labels, scores = by_name(y_pred, "y_pred", checked), by_name(y_score, "y_score", checked)
-    models = [Model(name, labels.get(name), scores.get(name)) for name in labels | scores]
+    models = named_models(y_pred, y_score, checked)
     if len(models) < 2:
         raise InputError(
             f"A comparison needs two or more models, the baseline first. Give them as {option('y_score')} "
             f"or {option('y_pred')}."
         )
     return Comparison(report_on_rows(y_true, models, checked))
+
+
+def named_models(y_pred: Models, y_score: Models, options: Options) -> list[Model]:
+    labels, scores = by_name(y_pred, "y_pred", options), by_name(y_score, "y_score", options)
+    return [Model(name, labels.get(name), scores.get(name)) for name in labels | scores]
 
 
 def by_name(models: Any, argument: str, options: Options) -> dict[str, Values]:

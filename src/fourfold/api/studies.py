@@ -32,19 +32,19 @@ def standings_on_rows(inputs: Inputs, options: Options) -> Standings:
 
 
 def report_on_summary(summaries: Summaries, notes: Sequence[str], options: Options) -> Report:
-    study = study_summary(summaries, with_plain_thresholds(options), _call_own)
+    study = study_summary(summaries, with_plain_thresholds(options), call_own)
     return report_of(study._replace(notes=[*notes, *study.notes]), options)
 
 
 def _study(y_true: Values, models: list[Model], options: Options) -> Study:
     if options.data is None:
-        return study_rows(load(y_true, models, options), options, _call_own)
+        return study_rows(load(y_true, models, options), options, call_own)
     from fourfold.measure.backends import chosen, with_implied_columns
 
     with chosen(y_true, models, options) as way:
         if isinstance(way, Options):
             way = with_implied_columns(way)
-            return study_rows(load(y_true, models, way), way, _call_own)
+            return study_rows(load(y_true, models, way), way, call_own)
         from fourfold.measure.distributed.study import study_unloaded
         from fourfold.measure.thresholding import RankingSource, with_source
 
@@ -68,7 +68,7 @@ def with_plain_thresholds(options: Options) -> Options:
     return options if options.threshold is None else replace(options, threshold=plain(options.threshold))
 
 
-def _call_own(metric: OwnMetric, summaries: Summaries) -> float:
+def call_own(metric: OwnMetric, summaries: Summaries) -> float:
     summary = public_confusion(summaries) if summaries.ranking is None else public_ranking(summaries)
     with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
         return float(metric.function(summary))

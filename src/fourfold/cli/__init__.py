@@ -7,6 +7,7 @@ import click
 from fourfold.cli.commands import command
 from fourfold.cli.compare import COMPARE_EXAMPLES, compare
 from fourfold.cli.evaluate import EVALUATE_EXAMPLES, evaluate
+from fourfold.cli.find_slices import FIND_SLICES_EXAMPLES, find_slices
 from fourfold.cli.leaderboard import LEADERBOARD_EXAMPLES, leaderboard
 from fourfold.cli.running import run
 from fourfold.cli.summaries import MERGE_EXAMPLES, SUMMARIZE_EXAMPLES, merge, summarize
@@ -27,6 +28,7 @@ def app() -> None:
 
 app.add_command(command(evaluate, EVALUATE_EXAMPLES))
 app.add_command(command(compare, COMPARE_EXAMPLES))
+app.add_command(command(find_slices, FIND_SLICES_EXAMPLES))
 app.add_command(command(leaderboard, LEADERBOARD_EXAMPLES))
 app.add_command(command(threshold, THRESHOLD_EXAMPLES))
 app.add_command(command(table, TABLE_EXAMPLES))

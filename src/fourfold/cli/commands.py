@@ -48,7 +48,11 @@ def command(function: Callable[..., None], examples: str = "") -> click.Command:
 
     params = [_parameter(each) for each in flags]
     return _Command(
-        function.__name__, callback=callback, params=params, help=function.__doc__, epilog=examples
+        function.__name__.replace("_", "-"),
+        callback=callback,
+        params=params,
+        help=function.__doc__,
+        epilog=examples,
     )
 
 

@@ -61,7 +61,7 @@ def compare(
     options |= {"fold": fold, "run": run}
     report.check_paths(source.paths())
     with source.opened() as table:
-        models = {"prediction": _models(table, prediction), "score": _models(table, score)}
+        models = {"prediction": typed_models(table, prediction), "score": typed_models(table, score)}
         if len(typed := [*(score or []), *(prediction or [])]) == 1 and "=" not in typed[0]:
             # One model is no comparison, so a lone list or pattern is a column for each model.
             models["score" if score else "prediction"] = {column: column for column in named(table, typed)}
@@ -84,7 +84,7 @@ def compare(
     report.deliver(result)
 
 
-def _models(table: "Table", typed: list[str] | None) -> dict[str, Names]:
+def typed_models(table: "Table", typed: list[str] | None) -> dict[str, Names]:
     """Each model's columns, by its name."""
     models: dict[str, Names] = {}
     for entry in typed or []:

@@ -16,10 +16,13 @@ if TYPE_CHECKING:
 def slice_options(
     table: Table, by: list[str] | None, by_each: list[str] | None
 ) -> dict[str, list[str | Binning] | None]:
-    return {"by": _columns(table, by or []) or None, "by_each": _columns(table, by_each or []) or None}
+    return {
+        "by": typed_columns(table, by or []) or None,
+        "by_each": typed_columns(table, by_each or []) or None,
+    }
 
 
-def _columns(table: Table, typed: list[str]) -> list[str | Binning]:
+def typed_columns(table: Table, typed: list[str]) -> list[str | Binning]:
     is_plain = {entry: ":" not in entry or is_column(table, entry) for entry in typed}
     named(table, [entry for entry in typed if is_plain[entry]])  # refuses a column that is named twice
     return [

@@ -48,21 +48,25 @@ def slice_option(options: Options) -> str:
 def slice_columns(options: Options, table: Table | None = None) -> list[SliceColumn]:
     """Given the `table` of `data`, text names its columns."""
     argument = slice_option(options)
-    if (by := getattr(options, argument)) is None:
-        return []
+    by = getattr(options, argument)
+    return [] if by is None else given_columns(by, argument, options, table)
+
+
+def given_columns(by: Values, argument: str, options: Options, table: Table | None) -> list[SliceColumn]:
     if hasattr(type(by), "column_names") or hasattr(type(by), "columns"):
         by = {name: by[name] for name in (by.column_names if hasattr(by, "column_names") else by.columns)}
     entries: list[tuple[str | None, Values, str]]
+    stem = argument.removesuffix("_each").removesuffix("s")
     if isinstance(by, Mapping):
         entries = [(str(name), values, "") for name, values in by.items()]
     elif isinstance(by, list | tuple) and _lists_columns(by, table):
-        entries = [(None, each, f"by{number}") for number, each in enumerate(by, 1)]
+        entries = [(None, each, f"{stem}{number}") for number, each in enumerate(by, 1)]
     elif (
         table is not None and isinstance(by, int | float | list | tuple) and not (by and hasattr(by, "index"))
     ):
         raise InputError(f"With {option('data')}, {option(argument)} must name a column, not be {shown(by)}.")
     else:
-        entries = [(None, by, "by")]
+        entries = [(None, by, stem)]
     found: dict[str, SliceColumn] = {}
     for key, entry, unnamed in entries:
         binning = entry if isinstance(entry, Binning) else None

@@ -31,6 +31,11 @@ class Frame(Table):
         self._data = data
         self._keys = dict(zip(self.columns, keys, strict=True))
 
+    def as_stored(self, name: str) -> Values:
+        """A column in the frame's own type."""
+        data = self._data.select(name).collect() if hasattr(type(self._data), "collect") else self._data
+        return data[self._keys[name]]
+
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
         data = self._data
         if hasattr(type(data), "collect"):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
+from datetime import datetime
 
 
 def label(value: object) -> str:
@@ -44,3 +46,32 @@ def metric_title(name: str) -> str:
     )
     capitalized = words if words.startswith("nDCG") else words[:1].upper() + words[1:]
     return f"{capitalized} ({argument}" if bracket else capitalized
+
+
+def condition(where: Mapping[str, object]) -> str:
+    """Of values, ranges [low, high) and None for a missing value.
+
+    >>> condition({"country": "BR", "amount": (500.0, math.inf)}), condition({"age": (40, 65), "sex": None})
+    ('country = BR and amount >= 500', '40 <= age < 65 and sex is missing')
+    """
+    return " and ".join(_clause(column, extent) for column, extent in where.items())
+
+
+def _clause(column: str, extent: object) -> str:
+    if extent is None:
+        return f"{column} is missing"
+    if not isinstance(extent, tuple):
+        text = label(extent).removesuffix(".0") if isinstance(extent, float) else label(extent)
+        return f"{column} {text}" if text.startswith(("< ", ">= ")) else f"{column} = {text}"
+    low, high = map(range_end, extent)
+    low, high = (end if end is None else str(end).removesuffix(".0") for end in (low, high))
+    if low is None or high is None:
+        return f"{column} >= {low}" if low else f"{column} < {high}" if high else f"{column} is not missing"
+    return f"{low} <= {column} < {high}"
+
+
+def range_end(end: object) -> object:
+    """None if the range is open there, and a moment as text."""
+    if end in (-math.inf, math.inf, datetime.min, datetime.max):
+        return None
+    return str(end).removesuffix(" 00:00:00").removesuffix(":00") if isinstance(end, datetime) else end

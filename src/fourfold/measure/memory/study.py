@@ -72,6 +72,12 @@ def of_inputs(study: Study, inputs: Inputs, options: Options, call_own: CallOwn)
     return with_answer_rates(study, _study(rates, slicing, options, call_own))
 
 
+def study_part(named: dict[str, Answers], rows: Array | None, options: Options, call_own: CallOwn) -> Study:
+    """Some rows, or all, under the plans that were made for all."""
+    models = [*named.values()] if rows is None else _taken([*named.values()], rows)
+    return _study(dict(zip(named, models, strict=True)), None, options, call_own)
+
+
 def _study(named: dict[str, Answers], slicing: Slicing | None, options: Options, call_own: CallOwn) -> Study:
     models, slices = list(named.values()), None
     sampling = models[0].sampling

@@ -1,0 +1,86 @@
+"""The report of a search for slices, and the reason why each is worse."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.report import Report
+from fourfold.inputs.features import Extent
+from fourfold.metrics.catalog import WATCHED, Kind
+from fourfold.metrics.metric import Metric
+
+Reason: TypeAlias = Literal["harder", "class mix", "shifted"]
+Values: TypeAlias = Mapping[str, Mapping[str, float]]  # by model and metric
+
+# A slice is put down to its mix of classes unless this share of its gap is left once the mix is allowed for.
+LEFT_BY_MIX = 0.25
+# Classes are told apart as well as elsewhere if the interval of the AUC rules out a fall of this much.
+SAME_SEPARATION = 0.05
+SEPARATIONS = ("roc_auc", "balanced_accuracy")
+
+
+class WeakSlice(NamedTuple):
+    where: Mapping[str, Extent]
+    report: Report  # of its rows alone
+    rest: Values  # on all the other rows
+    share: float  # of the mass that the metric reads
+    # Its metric minus the rest's, or the challenger's minus the baseline's. This one allows for the search.
+    difference: Difference
+    at_own_mix: float = math.nan  # the rest's metric, if it had this slice's shares of the classes
+    reason: Reason | None = None
+
+    @property
+    def cost(self) -> float:
+        return self.share * abs(self.difference.value)
+
+
+class Detectable(NamedTuple):
+    """The least gap that a slice of some size would probably have shown."""
+
+    share: float
+    gap: float
+
+
+class SearchReport(NamedTuple):
+    whole: Report  # of all the rows, on the metrics that are shown
+    metric: Metric
+    is_mean: bool  # the metric is a mean over rows, so the costs are parts of its overall value
+    cases: float  # how many the metric reads, if it counts errors and the rows are not weighted; else NaN
+    features: Sequence[str]
+    skipped: Mapping[str, str]
+    tested: int
+    slices: Sequence[WeakSlice]
+    detectable: Sequence[Detectable]
+    notes: Sequence[str]
+
+
+def shown_metrics(kind: Kind, metric: Metric, has_scores: bool) -> list[str]:
+    """Those that stand beside the rest's."""
+    separation = SEPARATIONS[0] if has_scores else SEPARATIONS[1]
+    beside = (
+        ["prevalence", separation, *WATCHED[kind], "precision"]
+        if kind == "binary"
+        else [*WATCHED[kind], separation, "f1"]
+    )
+    return list(dict.fromkeys([metric.name, *beside]))
+
+
+def separation_of(estimates: Mapping[str, Estimate], rest: Mapping[str, float]) -> str | None:
+    """The metric that says how well the classes are told apart, whatever their shares."""
+    return next((name for name in SEPARATIONS if name in estimates and name in rest), None)
+
+
+def reason_for(metric: Metric, found: WeakSlice, error: float) -> Reason:
+    """`error` is the standard error of the slice's difference from the rest."""
+    estimates, rest = found.report.whole.models[""].estimates, found.rest[""]
+    left = metric.better * (found.at_own_mix - estimates[metric.name].value)
+    if left < max(LEFT_BY_MIX * abs(found.difference.value), 2 * error):
+        return "class mix"
+    if (name := separation_of(estimates, rest)) and name != metric.name:
+        own = estimates[name]
+        if own.low > rest[name] - SAME_SEPARATION and own.high > rest[name] - SAME_SEPARATION / 5:
+            return "shifted"
+    return "harder"

@@ -1,0 +1,96 @@
+"""Where a model is worse than elsewhere, or than its baseline."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fourfold.api.compare import Threshold, named_models
+from fourfold.api.slice_search import SliceSearch
+from fourfold.api.studies import with_plain_thresholds
+from fourfold.arrays import Label, Values
+from fourfold.errors import InputError, UnmatchedScoresError, counted, on_command_line, option, shown
+from fourfold.inputs.numbers import check_whole
+from fourfold.measure.columns import Model
+from fourfold.measure.search.columns import load_features
+from fourfold.metrics.names import canonical
+from fourfold.options import Missing, Options, ScoreTypes
+from fourfold.results.found_slices import FoundSlices
+
+MOST_FOUND = 100
+
+
+def find_slices(
+    y_true: Values,
+    y_pred: Values = None,
+    y_score: Values = None,
+    *,
+    features: Values = None,
+    metric: str | None = None,
+    limit: int = 5,
+    positive: Label | None = None,
+    classes: Values = None,
+    threshold: Threshold | Mapping[Any, Threshold] | None = None,
+    score_type: ScoreTypes = None,
+    ignore: Values = None,
+    abstain: Values = None,
+    background: Label | None = None,
+    flatten: bool = False,
+    class_axis: int | None = None,
+    weights: Values = None,
+    counts: Values = None,
+    cluster: Values = None,
+    missing: Missing = "error",
+    average: str | None = None,
+    level: float = 0.95,
+    data: Any = None,
+    join: Any = None,
+    on: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    fold_case: bool = False,
+    memory_limit: str | int | None = None,
+) -> FoundSlices:
+    """Search columns and their pairs for the few slices where a model is clearly worse, the costliest first.
+
+    If `y_pred` or `y_score` maps two names to their answers, it finds where the second regresses from the first.
+    The other options are those of `evaluate`.
+
+    Args:
+        features: Names of columns in `data`, or a frame or dict of columns. By default, all the other columns
+            of `data` but IDs and free text.
+        metric: What "worse" means. By default `error_rate` for labels or a threshold, `log_loss` for
+            probabilities (`brier` if that is infinite), and `roc_auc` for other scores.
+        limit: The most slices to report.
+
+    >>> hours = list(range(24)) * 50
+    >>> found = find_slices([1] * 1200, [int(hour < 20) for hour in hours], features={"hour": hours})
+    >>> found[0].where, found[0].rows
+    ({'hour': (20, inf)}, 200)
+    """
+    own = ("features", "metric", "limit")
+    given = {name: value for name, value in locals().items() if name not in (*own, "own")}
+    if metric is not None and (not isinstance(metric, str) or metric in ("all", "default")):
+        raise InputError(f"{option('metric')} takes the name of one metric, not {shown(metric)}.")
+    limit = check_whole("limit", limit, 1, MOST_FOUND)
+    options = with_plain_thresholds(Options.of_call(given | {"metrics": metric and ["default", metric]}))
+    rows = load_features(y_true, _models(y_pred, y_score, options), features, options)
+    try:
+        search = SliceSearch(rows, canonical(metric) if metric else None, options)
+    except UnmatchedScoresError as error:
+        if on_command_line.get():
+            raise
+        raise InputError(f"{error} For two models, name them: y_score={{'old': ..., 'new': ...}}.") from error
+    return FoundSlices(search.report(limit))
+
+
+def _models(y_pred: Values, y_score: Values, options: Options) -> list[Model]:
+    if y_pred is None and y_score is None:
+        raise InputError(f"Give predicted labels as {option('y_pred')}, or scores as {option('y_score')}.")
+    if not (isinstance(y_pred, Mapping) or isinstance(y_score, Mapping)):
+        return [Model("", y_pred, y_score)]
+    if len(models := named_models(y_pred, y_score, options)) != 2:
+        raise InputError(
+            f"A search compares one challenger with its baseline, but was given {counted(len(models), 'model')} "
+            "by name. Give two, or one without a name."
+        )
+    return models

@@ -1,0 +1,1 @@
+"""The search for the slices in which a model is worse."""

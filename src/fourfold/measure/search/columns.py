@@ -1,0 +1,198 @@
+"""Loads the rows of a search. Each feature is reduced to a byte or two a row as soon as it is read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Values
+from fourfold.errors import InputError, listed, option
+from fourfold.inputs.binning import moments_of
+from fourfold.inputs.column import Column
+from fourfold.inputs.containers import as_column
+from fourfold.inputs.features import Feature, as_feature, is_identifier, of_moments
+from fourfold.measure.backends import chosen, refusal, roles_of
+from fourfold.measure.columns import Inputs, Model, load
+from fourfold.measure.slice_columns import SliceColumn, given_columns
+from fourfold.options import Options
+from fourfold.sources.frames import Frame, frame_column
+from fourfold.sources.levels import replace_levels
+from fourfold.sources.names import usual_role
+from fourfold.sources.number_text import MISSING_WORDS
+from fourfold.sources.table import Request, Table
+
+# The pairs grow with the square of this.
+MOST_FEATURES = 200
+ROWS_INSPECTED = 2000
+# Digits, with marks and an exponent. A leading zero makes a code, such as 007.
+_NUMBER = re.compile(r"[-+−]?((?!0\d)\d[\d.,' ]*|[.,]\d+|inf(inity)?)(e[-+]?\d+)? ?%?", re.IGNORECASE)
+
+_IDS, _OUTPUTS, _LISTS = "IDs or free text", "labels or a model's answers, going by the name", "lists"
+
+
+class SearchedRows(NamedTuple):
+    inputs: Inputs
+    features: list[Feature]
+    skipped: dict[str, str]  # what each column that was left out holds
+
+
+def load_features(y_true: Values, models: list[Model], features: Values, options: Options) -> SearchedRows:
+    if options.data is None:
+        if features is None:
+            raise InputError(
+                f"Give the columns to search as {option('features')}: a frame, or a dict of columns. "
+                f"Or pass all the columns as {option('data')}, and name the truth and the answers."
+            )
+        return _loaded(y_true, models, options, _given(features, options, None), None, False)
+    with chosen(y_true, models, options) as way:
+        if isinstance(way, Options):
+            table, skipped = way.data, dict[str, str]()
+            if features is None:
+                names, skipped = _other_columns(table, y_true, models, way)
+                columns = [SliceColumn(name, name, None, name) for name in names]
+            else:
+                columns = _given(features, options, table)
+            # Only now is it known how much has to fit in memory.
+            named = [column.given for column in columns if column.is_named]
+            with chosen(y_true, models, replace(way, by_each=named or None)) as way:
+                if isinstance(way, Options):
+                    way = replace(way, by_each=None, join=None)
+                    found = _loaded(y_true, models, way, columns, table, features is None)
+                    return found._replace(skipped=skipped | found.skipped)
+        raise refusal("The search for slices", way, "Search a random sample of the rows")
+
+
+def _given(features: Values, options: Options, table: Table | None) -> list[SliceColumn]:
+    if isinstance(features, np.ndarray) and features.ndim == 2:
+        features = {f"x{number}": column for number, column in enumerate(features.T)}
+    if not (columns := given_columns(features, "features", options, table)):
+        raise InputError(f"{option('features')} has no columns. Give one or more.")
+    return columns
+
+
+def _other_columns(
+    table: Table, y_true: Values, models: list[Model], options: Options
+) -> tuple[list[str], dict[str, str]]:
+    used = {request.column for request in roles_of(table, y_true, models, options).requests}
+    others = [name for name in table.columns if name not in used]
+    skipped = {name: _OUTPUTS for name in others if usual_role(name)}
+    return [name for name in others if name not in skipped], skipped
+
+
+def _loaded(
+    y_true: Values,
+    models: list[Model],
+    options: Options,
+    columns: list[SliceColumn],
+    table: Table | None,
+    may_skip: bool,
+) -> SearchedRows:
+    if len(columns) > MOST_FEATURES:
+        raise InputError(
+            f"There are {len(columns):,} columns to search, and the limit is {MOST_FEATURES}, since each is paired "
+            f"with every other. Name the ones that matter with {option('features')}."
+        )
+    features, skipped, coded = [], {}, {}
+    for column, values in zip(columns, _values(columns, table, options), strict=True):
+        feature = _feature(column, values, may_skip)
+        if isinstance(feature, str):
+            skipped[column.name] = feature
+            continue
+        features.append(feature)
+        name = f"column {column.name!r}" if column.is_named else column.argument
+        # As columns to slice by, the codes are checked against the others and lose the same rows.
+        coded[column.name] = Column(
+            name, feature.codes, row_index=values.index if hasattr(values, "iloc") else None
+        )
+    if not features:
+        others = f" {listed(skipped)} cannot be searched." if skipped else ""
+        raise InputError(
+            f"There is no column to search, beside the truth and the answers.{others} "
+            f"Add columns that describe the rows, or name some with {option('features')}."
+        )
+    inputs = load(y_true, models, replace(options, by_each=coded))
+    features = [feature._replace(codes=inputs.by[feature.name].values) for feature in features]
+    provenance = inputs.provenance._replace(by_each=None)
+    return SearchedRows(replace(inputs, by={}, provenance=provenance), features, skipped)
+
+
+def _feature(column: SliceColumn, values: Values, may_skip: bool) -> Feature | str:
+    """Or else what the column holds, if that is a reason to skip it."""
+    if column.binning is None and (dates := of_moments(column.name, values)) is not None:
+        return dates
+    if column.is_named and not isinstance(values, Column):
+        try:
+            values = frame_column(values, Request(column.given, column.role))
+        except InputError:
+            if may_skip:
+                return _LISTS
+            raise
+    if may_skip and (values.values.ndim > 1 or any(isinstance(v, tuple) for v in (values.levels or ())[:9])):
+        return _LISTS
+    read = as_column(values, column.argument)
+    if not len(read.values):
+        return Feature(column.name, "categories", np.zeros(0, np.uint8), [])
+    if may_skip and is_identifier(column.name, read):
+        return _IDS
+    return as_feature(column.name, column.cut(read, None))
+
+
+def _values(columns: list[SliceColumn], table: Table | None, options: Options) -> Iterator[Values]:
+    """Those of a frame come one at a time, and those of files in one pass."""
+    named = [column for column in columns if column.is_named]
+    read = {} if table is None or isinstance(table, Frame) else _read(table, named, options.missing == "drop")
+    for column in columns:
+        if table is None or not column.is_named:
+            yield column.given
+        else:
+            yield (
+                table.as_stored(table.resolve(column.given))
+                if isinstance(table, Frame)
+                else read.pop(column.name)
+            )
+
+
+def _read(table: Table, columns: Sequence[SliceColumn], drop_unmatched: bool) -> dict[str, Column]:
+    """A file does not say which of its columns hold numbers, so the first rows do."""
+    plain = [column.given for column in columns if column.binning is None]
+    first = table.opening(ROWS_INSPECTED).read(keys=plain, drop_unmatched=drop_unmatched).keys
+    numeric = {name for name in plain if _spells_numbers(first[name])}
+    numbers = [column.given for column in columns if column.role == "number"]
+    keys = [column.given for column in columns if column.role == "key"]
+    try:
+        others = [
+            column.given
+            for column in columns
+            if column.role == "key" and (column.binning or column.given not in numeric)
+        ]
+        loaded = table.read(numbers=[*numbers, *numeric], keys=others, drop_unmatched=drop_unmatched)
+    except InputError:  # some column turns to text further down
+        loaded, numeric = table.read(numbers=numbers, keys=keys, drop_unmatched=drop_unmatched), set()
+
+    def values(column: SliceColumn) -> Column:
+        if column.role == "number" or (column.binning is None and column.given in numeric):
+            return loaded.numbers[column.given]
+        found = loaded.keys[column.given]
+        if column.binning is None and _spells_numbers(found):
+            with suppress(InputError):
+                return table.read(numbers=[column.given], drop_unmatched=drop_unmatched).numbers[column.given]
+        # NA may be Namibia among countries, but is no date among dates.
+        kept = [None if _is_gap(level) else level for level in found.levels or ()]
+        are_dates = None in kept and not np.isnat(moments_of([each for each in kept[:50] if each])).any()
+        return replace_levels(found, kept) if are_dates and any(kept) else found
+
+    return {column.name: values(column) for column in columns}
+
+
+def _is_gap(level: object) -> bool:
+    return str(level).lower() in MISSING_WORDS
+
+
+def _spells_numbers(column: Column) -> bool:
+    written = [level for level in (column.levels or ())[:ROWS_INSPECTED] if not _is_gap(level)]
+    return bool(written) and all(_NUMBER.fullmatch(str(level)) for level in written)

@@ -1,0 +1,121 @@
+"""Turns a metric into a loss for each row, which is what a search can sum."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.errors import InputError, option
+from fourfold.kernels.threads import run_chunks
+from fourfold.measure.memory.answers import Answers
+from fourfold.measure.memory.binary import BinaryAnswers
+from fourfold.measure.memory.classes import ClassAnswers
+from fourfold.measure.selection import Selection
+from fourfold.metrics.class_scores import RowMetric
+from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.metric import HIGHER, NEITHER, Metric
+from fourfold.metrics.probabilities import MeanLoss
+from fourfold.summaries.classes.answers import PairRows
+from fourfold.uncertainty.scan import RowLosses
+
+
+class Objective(NamedTuple):
+    metric: Metric
+    losses: RowLosses  # with two models, the challenger's minus the baseline's
+    counted: Array  # marks the rows that the metric reads
+    # Whether a slice's metric follows from its mean loss. If not, the losses are influence values, and only a guide.
+    is_mean: bool
+
+
+def only(model: Answers, names: Sequence[str]) -> Answers:
+    """The same answers, to be measured on those of some metrics that they have."""
+    known = model.plan.selection.metrics
+    metrics = {name: known[name] for name in names if name in known}
+    return replace(model, plan=model.plan._replace(selection=Selection(metrics, [*metrics], True, [])))
+
+
+def true_classes(model: Answers) -> Array | None:
+    """Each row's, unless it may have several."""
+    if isinstance(model, BinaryAnswers):
+        return model.truth
+    return (
+        model.labels.true if isinstance(model, ClassAnswers) and isinstance(model.labels, PairRows) else None
+    )
+
+
+def objective_of(models: Sequence[Answers], name: str | None, has_decisions: bool) -> Objective:
+    """With no metric named: errors if the user gave labels or a threshold, or else the best that the scores allow."""
+    if name is not None:
+        return _objective(models, models[0].plan.selection.metrics[name])
+    of_labels = ["hamming_loss" if models[0].plan.kind == "multilabel" else "error_rate"]
+    of_scores = ["log_loss", "brier"]
+    for each in [*(of_labels + of_scores if has_decisions else of_scores + of_labels), "roc_auc"]:
+        if all(each in model.plan.selection.metrics for model in models):
+            with suppress(_UndefinedError):
+                return _objective(models, models[0].plan.selection.metrics[each])
+    raise InputError(
+        "There is no metric to search by. The rows need both classes, and two models need both scores or both "
+        f"labels. Or give the scores a {option('threshold')}."
+    )
+
+
+class _UndefinedError(InputError):
+    pass
+
+
+def _objective(models: Sequence[Answers], metric: Metric) -> Objective:
+    if metric.better == NEITHER:
+        raise InputError(
+            f"Neither a higher nor a lower {metric.name} is worse, so {option('metric')} needs another. "
+            f"To see it in each slice, evaluate with {option('by_each')}."
+        )
+    means = [found for model in models if (found := _row_losses(model, metric)) is not None]
+    # Each model's precision, for one, is a mean over rows of its own.
+    is_mean = len(means) == len(models) and np.array_equal(means[0][1], means[-1][1])
+    losses = [each for each, _ in means] if is_mean else [_influences(model, metric) for model in models]
+    counted = means[0][1] if is_mean else np.ones(len(losses[0]), bool)
+    if not counted.any() or not all(np.isfinite(each.sum()) for each in losses):
+        why = metric.infinite_when and f"infinite: {metric.infinite_when}"
+        raise _UndefinedError(
+            f"On all the rows, {metric.name} is {why or 'undefined'}. Search by another {option('metric')}."
+        )
+    sampling = models[0].sampling
+    if sampling.weights is not None:
+        sampling = sampling._replace(weights=sampling.weights / sampling.weights.max())
+    return Objective(
+        metric, RowLosses.of(losses[1] - losses[0] if losses[1:] else losses[0], sampling), counted, is_mean
+    )
+
+
+def _row_losses(model: Answers, metric: Metric) -> tuple[Array, Array] | None:
+    """If the metric is a mean over rows: each row's loss, and which rows it is a mean of."""
+    every = np.ones(model.sampling.rows, bool)
+    if isinstance(model, BinaryAnswers) and isinstance(metric, CountMetric) and metric.among:
+        by_cell, cells = metric(np.eye(4)), model.cells
+        return (by_cell == (metric.better != HIGHER)).view(np.int8)[cells], ~np.isnan(by_cell)[cells]
+    if isinstance(model, BinaryAnswers) and isinstance(metric, MeanLoss) and model.scores is not None:
+        losses, truth, scores = np.empty(len(every)), model.truth, model.scores
+
+        def fill(part: slice) -> None:
+            with np.errstate(divide="ignore"):
+                losses[part] = np.where(truth[part], *metric.losses_of(scores[part], model.plan.score_type))
+
+        run_chunks(fill, len(every))
+        return losses, every
+    if not isinstance(model, ClassAnswers) or not isinstance(model.labels, PairRows):
+        return None
+    if isinstance(metric, RowMetric) and model.matrix is not None:
+        return -metric.better * model.matrix.row_values(metric), every
+    return (1 - model.labels.right.view(np.int8), every) if metric.test == "mcnemar" else None
+
+
+def _influences(model: Answers, metric: Metric) -> Array:
+    with np.errstate(all="ignore"):
+        found, influence = only(model, [metric.name]).linearized(with_variances=True)
+        value = found.metrics[metric.name].value
+        return -metric.better * (influence(metric.name) + value)

@@ -1,0 +1,168 @@
+"""A report on a search for slices."""
+
+from __future__ import annotations
+
+import math
+
+from fourfold.analysis.estimates import Estimate
+from fourfold.analysis.parts import baseline, challengers, first_model
+from fourfold.analysis.weak_slices import SearchReport, WeakSlice, separation_of
+from fourfold.errors import counted, joined
+from fourfold.views.contents.figures import around_zero, estimate_cell, metric_cell, whole_range
+from fourfold.views.contents.opening import about_rows, operating_point
+from fourfold.views.document import Block, Bullets, Cell, Medium, Paragraph, Section, Term, TextTable
+from fourfold.wording import numbers
+from fourfold.wording.labels import condition
+
+
+def search_sections(report: SearchReport, medium: Medium) -> list[Section]:
+    whole, source = report.whole, report.whole.provenance
+    title = "Weak slices"
+    if names := challengers(whole):
+        title = f"Slices where {names[0]} regresses from {baseline(whole)}"
+    elif isinstance(answers := source.y_pred or source.y_score, str):
+        title += f" of {answers}"
+    opening = about_rows(whole.kind, whole.whole.rows, first_model(whole).details, source)
+    summary: list[Block] = [
+        Paragraph(_overall(report)),
+        Paragraph(_outcome(report), "plain" if report.slices else "good"),
+    ]
+    if medium.is_page and report.slices:
+        summary.append(_overview(report))
+    slices = [
+        Section(f"{number}. {condition(found.where)}", _about(report, found), "Slices")
+        for number, found in enumerate(report.slices, 1)
+    ]
+    return [
+        Section(title, [*opening, *operating_point(whole)]),
+        Section("Search", summary, "Search"),
+        *slices,
+        Section("Notes", [Bullets(report.notes, "notes")], "Notes"),
+    ]
+
+
+def _figure(value: float, signed: bool = False) -> str:
+    return numbers.number(
+        value,
+        numbers.shared_places([(value, value, value)], 3) if 0 < abs(value) < 0.01 else 3,
+        signed=signed,
+    )
+
+
+def _overall(report: SearchReport) -> str:
+    name = report.metric.name
+    values = [
+        _figure(model.estimates[name].value) + f" for {key}" * bool(key)
+        for key, model in report.whole.whole.models.items()
+    ]
+    return f"On all the rows, {name} is {joined(values)}."
+
+
+def _outcome(report: SearchReport) -> str:
+    columns = counted(len(report.features), "column") + " and their pairs" * (len(report.features) > 1)
+    searched, count = f"{counted(report.tested, 'slice')} of {columns}", len(report.slices)
+    if not count:
+        fault = (
+            "stands out as a regression" if challengers(report.whole) else "is clearly worse than the rest"
+        )
+        return f"Of {searched}, none {fault}."
+    if count == 1:
+        return f"Of {searched}, one stands out."
+    return f"Of {searched}, these {count} stand out. The costliest comes first."
+
+
+def _overview(report: SearchReport) -> TextTable:
+    scale = around_zero(found.difference for found in report.slices)
+    rows: list[list[Cell | str]] = [
+        [
+            Cell(name := condition(found.where), drawn=Term(name, role="slice")),
+            numbers.count(found.report.whole.rows),
+            estimate_cell(found.difference, scale, 0.0),
+            _figure(found.cost),
+            found.reason or "",
+        ]
+        for found in report.slices
+    ]
+    header = ["slice", "rows", f"difference in {report.metric.name}", "cost", "reason"]
+    return TextTable(header, rows, "lrlrl", "grid").without_empty_columns()
+
+
+def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
+    name, gap, rows = report.metric.name, found.difference, found.report.whole.rows
+    *before, own = (_figure(model.estimates[name].value) for model in found.report.whole.models.values())
+    other = (
+        f"{before[0]} for {baseline(report.whole)}"
+        if before
+        else f"{_figure(found.rest[''][name])} in the rest"
+    )
+    change = " ".join(numbers.with_interval(gap.value, gap.low, gap.high, signed=True))
+    size = f"{counted(rows, 'row')} ({_percent(rows / report.whole.whole.rows)})"
+    text = f"{size}, where {name} is {own}, against {other}: {change}."
+    if not math.isnan(report.cases):
+        text += f" That is {counted(round(found.cost * report.cases), 'extra error')}."
+    elif report.is_mean:
+        text += f" That costs {_figure(found.cost)} of the overall {name}."
+    if before:
+        return [Paragraph(text), _changes(report, found)]
+    return [Paragraph(text), Paragraph(_why(report, found)), _beside_rest(report, found)]
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.{2 if share < 0.995 else 6}g}%"
+
+
+def _why(report: SearchReport, found: WeakSlice) -> str:
+    estimates, rest, name = first_model(found.report).estimates, found.rest[""], report.metric.name
+    mix, such = "another mix of classes", "this mix"
+    if "prevalence" in rest:
+        mix, such = (
+            ("more" if estimates["prevalence"].value > rest["prevalence"] else "fewer") + " positives",
+            "as many",
+        )
+        such = such if mix.startswith("more") else "as few"
+    adjusted = f"the rest's {name} would be {_figure(found.at_own_mix)}"
+    if found.reason == "class mix":
+        return f"It mainly has {mix}: with {such}, {adjusted}."
+    if found.reason == "shifted":
+        return (
+            f"Its answers lean to one side: it tells the classes apart about as well as the rest "
+            f"({separation_of(estimates, rest)}). A threshold or calibration of its own may mend it."
+        )
+    if report.metric.better * (rest[name] - found.at_own_mix) > 0.1 * abs(found.difference.value):
+        return f"It is harder. It also has {mix}, but with {such}, {adjusted}."
+    return (
+        "It is harder, and its mix of classes does not explain that."
+        if found.at_own_mix >= -math.inf
+        else "It is harder."
+    )
+
+
+def _beside_rest(report: SearchReport, found: WeakSlice) -> TextTable:
+    estimates, metrics = first_model(found.report).estimates, found.report.metrics
+    rows: list[list[Cell | str]] = [
+        [
+            metric_cell(metrics[name], name),
+            estimate_cell(
+                estimates[name], whole_range(metrics[name], [estimates[name], Estimate(value)]), value
+            ),
+            numbers.number(value, 3),
+        ]
+        for name, value in found.rest[""].items()
+    ]
+    return TextTable(["metric", "slice", "rest"], rows, "llr", "grid")
+
+
+def _changes(report: SearchReport, found: WeakSlice) -> TextTable:
+    group, (before, after) = found.report.whole, found.rest.values()
+    (changes,) = group.differences.values()
+    rows: list[list[Cell | str]] = [
+        [
+            metric_cell(found.report.metrics[name], name),
+            *(numbers.number(model.estimates[name].value, 3) for model in group.models.values()),
+            estimate_cell(changes[name], around_zero([changes[name]]), 0.0),
+            numbers.number(after[name] - before[name], 3, signed=True),
+        ]
+        for name in after
+        if name in changes
+    ]
+    return TextTable(["metric", *group.models, "change", "in the rest"], rows, "lrrlr", "grid")
