@@ -13,6 +13,7 @@ from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.names import ALIASES
 from fourfold.results.checks import Checks
+from fourfold.results.found_slices import FoundSlice, FoundSlices
 from fourfold.results.gaps import Gaps
 
 NOTICE = "<!-- Written by make_reference.py. Change the source and run that. -->"
@@ -119,7 +120,11 @@ def api_page():
     table = [f"| {', '.join(names)} | `{shown}` |" for shown, names in by_signature.items()]
     lines += ["### One number", "Each returns one [metric](metrics.md) as a float."]
     lines += ["\n".join(["| Functions | Arguments |", "|---|---|", *table]), "## Classes"]
-    for name, cls in sorted((public | {"Checks": Checks, "Gaps": Gaps}).items()):
+    for name, cls in sorted(
+        (
+            public | {"Checks": Checks, "FoundSlice": FoundSlice, "FoundSlices": FoundSlices, "Gaps": Gaps}
+        ).items()
+    ):
         if inspect.isclass(cls):
             rows = [f"| `{member}` | {text} |" for member, text in members(cls) if text]
             fields = [f"`{member}`" for member, text in members(cls) if not text]

@@ -15,6 +15,7 @@ from fourfold.cli import app
 from fourfold.metrics import curves
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.results.checks import Checks
+from fourfold.results.found_slices import FoundSlice, FoundSlices
 from fourfold.results.gaps import Gaps
 
 RECORDS = Path(__file__).with_name("promises")
@@ -48,7 +49,12 @@ def members(cls):
 
 def library():
     found = {"fourfold": ff.__all__, "fourfold.compat": compat.__all__}
-    public = {name: getattr(ff, name) for name in ff.__all__} | {"Checks": Checks, "Gaps": Gaps}
+    public = {name: getattr(ff, name) for name in ff.__all__} | {
+        "Checks": Checks,
+        "FoundSlice": FoundSlice,
+        "FoundSlices": FoundSlices,
+        "Gaps": Gaps,
+    }
     public |= {f"compat.{name}": getattr(compat, name) for name in compat.__all__}
     for name, thing in public.items():
         if inspect.isfunction(thing):

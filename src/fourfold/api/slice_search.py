@@ -90,7 +90,8 @@ class SliceSearch:
         models = models if names is None else {key: only(model, names) for key, model in models.items()}
         options = replace(self._options, level=level) if level else replace(self._options, interval=None)
         rows = None if marked is None else np.flatnonzero(marked)
-        return report_of(study_part(models, rows, options, call_own), options)
+        inputs = self._rows.inputs if names is None else None
+        return report_of(study_part(models, rows, options, call_own, inputs), options)
 
     def _by_metric(self, inside: Array, outside: Array, level: float) -> tuple[Difference, Difference]:
         """The difference from the rest, or from the baseline; and how far it is from that in the rest."""
@@ -152,7 +153,6 @@ class SliceSearch:
             high=difference.high + shift,
         )
         share = objective.losses.sums(marked & objective.counted).mass / self._search.whole.mass
-        report = replace(report, provenance=self._rows.inputs.provenance)
         found = WeakSlice(where, report, rest, share, difference)
         if self._is_paired:
             return found

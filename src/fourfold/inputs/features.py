@@ -113,7 +113,9 @@ def _of_categories(name: str, codes: Array, levels: Sequence[Label], gaps: Array
     kept = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_CATEGORIES)]
     places = np.full(len(levels), len(kept) + 1, np.min_scalar_type(len(kept) + 1))
     places[kept] = np.arange(len(kept))
-    return Feature(name, "categories", _marked(places[codes], gaps, len(kept)), [levels[at] for at in kept.tolist()])
+    return Feature(
+        name, "categories", _marked(places[codes], gaps, len(kept)), [levels[at] for at in kept.tolist()]
+    )
 
 
 def _landmarks(values: Array, gaps: Array | None) -> tuple[Array, bool]:

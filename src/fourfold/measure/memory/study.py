@@ -72,10 +72,21 @@ def of_inputs(study: Study, inputs: Inputs, options: Options, call_own: CallOwn)
     return with_answer_rates(study, _study(rates, slicing, options, call_own))
 
 
-def study_part(named: dict[str, Answers], rows: Array | None, options: Options, call_own: CallOwn) -> Study:
-    """Some rows, or all, under the plans that were made for all."""
-    models = [*named.values()] if rows is None else _taken([*named.values()], rows)
-    return _study(dict(zip(named, models, strict=True)), None, options, call_own)
+def study_part(
+    named: dict[str, Answers], rows: Array | None, options: Options, call_own: CallOwn, inputs: Inputs | None
+) -> Study:
+    """Some rows, or all, under the plans that were made for all. Given their `inputs`, it keeps the wrong ones."""
+    models = named if rows is None else dict(zip(named, _taken([*named.values()], rows), strict=True))
+    study = _study(models, None, options, call_own)
+    if inputs is None or rows is None:
+        return study
+    truth = inputs.truth.take(rows)
+    wrong = {
+        given.name: kept
+        for given in inputs.models
+        if (kept := wrong_rows(models[given.name], truth, given.predicted and given.predicted.take(rows)))
+    }
+    return study._replace(provenance=inputs.provenance, wrong=wrong)
 
 
 def _study(named: dict[str, Answers], slicing: Slicing | None, options: Options, call_own: CallOwn) -> Study:
