@@ -98,7 +98,7 @@ def _as_moments(levels: Sequence[Label]) -> Array | None:
     if np.isnat(moments_of(levels[:2])).all():
         return None
     moments = moments_of(levels)
-    unread = (levels[at] for at in np.flatnonzero(np.isnat(moments)))
+    unread = (levels[at] for at in np.flatnonzero(np.isnat(moments)).tolist())
     return moments.view(np.int64) if all(level == "NaT" for level in unread) else None
 
 

@@ -318,6 +318,11 @@ METHODS: dict[str, Method] = {
         DELONG,
     ),
     "mover": Method("The two models' own intervals, squared and added as if independent.", (ZOU_DONNER,)),
+    "scan": _own(
+        "A likelihood-ratio test of the slice against the rest, divided by the design effect, with Bonferroni's "
+        "correction of the test and the interval for all the slices that were searched.",
+        RAO_SCOTT,
+    ),
     # Averages over folds and runs
     "folds": _own(
         "The variance from the rows is multiplied by Nadeau and Bengio's factor for the overlap of the "
