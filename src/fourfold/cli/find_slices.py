@@ -4,7 +4,7 @@ import sys
 from typing import Annotated
 
 from fourfold.cli.columns import Names, choose_columns, choose_truth
-from fourfold.cli.compare import typed_models, thresholds_of
+from fourfold.cli.compare import thresholds_of, typed_models
 from fourfold.cli.flags import COLUMNS, METRICS, OUTPUT, Label, Level, Rows, Source, flag
 from fourfold.cli.reporting import put
 from fourfold.cli.running import tell
