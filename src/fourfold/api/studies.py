@@ -28,7 +28,7 @@ def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Rep
 
 
 def standings_on_rows(inputs: Inputs, options: Options) -> Standings:
-    return standings_of(study_jointly(inputs, with_plain_thresholds(options), _call_own), options)
+    return standings_of(study_jointly(inputs, with_plain_thresholds(options), call_own), options)
 
 
 def report_on_summary(summaries: Summaries, notes: Sequence[str], options: Options) -> Report:
