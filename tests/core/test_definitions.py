@@ -21,6 +21,8 @@ SCORE_ORACLES = [
     "brier",
     "log_loss",
     "calibration_error",
+    "oe_ratio",
+    "scaled_brier",
 ]
 
 
@@ -82,9 +84,10 @@ def test_score_metrics_equal_exact_fractions(size, decimals, weighted):
         assert ranking.partial_auc(max_fpr) == pytest.approx(
             float(oracles.partial_auc(rows, max_fpr)), abs=1e-14
         )
-    for specificity in (0.1, 0.5, 0.75, 0.9):
-        expected = float(oracles.recall_at_specificity(rows, specificity))
-        assert ranking.recall_at_specificity(specificity) == pytest.approx(expected, abs=1e-13)
+    for name in ("recall_at_specificity", "specificity_at_recall", "precision_at_recall"):
+        for rate in (0.1, 0.5, 0.75, 0.9):
+            expected = float(getattr(oracles, name)(rows, rate))
+            assert getattr(ranking, name)(rate) == pytest.approx(expected, abs=1e-13), name
     for threshold in (-math.inf, *scores[:5], 0.5, math.inf):
         table = ranking.at(threshold)
         assert [table.tp, table.fp, table.fn, table.tn] == pytest.approx(

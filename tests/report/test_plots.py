@@ -64,7 +64,7 @@ def test_curves_are_scikit_learns():
     recall, precision = models_on(drawn(shown, "pr"))[0].T
     assert np.trapezoid(precision, recall) == pytest.approx(metrics.average_precision_score(TRUTH, scores))
     observed, predicted = calibration.calibration_curve(TRUTH, SCORES, n_bins=10)
-    assert models_on(drawn(result("probabilities"), "calibration"))[0] == pytest.approx(
+    assert models_on(drawn(result("probabilities"), "calibration", smooth=False))[0] == pytest.approx(
         np.c_[predicted, observed]
     )
 

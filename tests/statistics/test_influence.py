@@ -8,7 +8,7 @@ import fourfold as ff
 from fourfold.measure.columns import Model, load
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.memory.reading import binary_answers
-from fourfold.metrics import ranks, spans
+from fourfold.metrics import operating_points, ranks, spans
 from fourfold.metrics.catalog import BINARY_METRICS, SCORE_METRICS
 from fourfold.metrics.counts import CountMetric
 from fourfold.options import Options
@@ -36,7 +36,7 @@ def test_influence_is_the_derivative(decimals, span_blocks, monkeypatch):
     monkeypatch.setenv("FOURFOLD_THREADS", "1")
     # Its slope is smoothed over a window on purpose; in a narrow one it is the derivative.
     monkeypatch.setattr(ranks.EqualErrorRate, "WINDOW", 1e-5)
-    monkeypatch.setattr(ranks.RecallAtSpecificity, "WINDOW", 1e-5)
+    monkeypatch.setattr(operating_points.OperatingPoint, "WINDOW", 1e-5)
     truth, scores, _ = scored_rows(ROWS, seed=3, decimals=decimals)
     weights = np.random.default_rng(1).uniform(0.5, 3, ROWS)
     found = influences(truth, scores, weights)

@@ -84,6 +84,19 @@ def recall_at_specificity(rows, specificity):
     return y0 + (y1 - y0) * (fpr - x0) / (x1 - x0)
 
 
+def specificity_at_recall(rows, recall):
+    """At the first point of the curve that has that recall."""
+    points, tpr = roc_points(rows), Fraction(str(recall))
+    after = next(number for number, (_, y) in enumerate(points) if y >= tpr)
+    (x0, y0), (x1, y1) = points[after - 1 : after + 1]
+    return 1 - x0 - (x1 - x0) * (tpr - y0) / (y1 - y0)
+
+
+def precision_at_recall(rows, recall):
+    found = Fraction(str(recall)) * sum(w for y, _, w in rows if y)
+    return found / (found + (1 - specificity_at_recall(rows, recall)) * sum(w for y, _, w in rows if not y))
+
+
 def ks(rows):
     return max(abs(tpr - fpr) for fpr, tpr in roc_points(rows))
 
@@ -97,6 +110,15 @@ def equal_error_rate(rows):
 
 def brier(rows):
     return sum(w * (Fraction(s) - y) ** 2 for y, s, w in rows) / sum(w for _, _, w in rows)
+
+
+def scaled_brier(rows):
+    prevalence = sum(w for y, _, w in rows if y) / sum(w for _, _, w in rows)
+    return 1 - brier(rows) / brier([(y, prevalence, w) for y, _, w in rows])
+
+
+def oe_ratio(rows):
+    return sum(w for y, _, w in rows if y) / sum(w * Fraction(s) for _, s, w in rows)
 
 
 def log_loss(rows):

@@ -84,6 +84,7 @@ def table(rows=ROWS, seed=0):
 
 
 NAMED = ["gini", "recall_at_specificity(0.9)", "recall_at_specificity(0.5)", "fbeta(2)"]
+VALIDATION = ["oe_ratio", "scaled_brier", "ici", "specificity_at_recall(0.9)", "precision_at_recall(0.8)"]
 
 
 def evaluate(y_true="y", **options):
@@ -100,6 +101,8 @@ CASES = {
     "no intervals": evaluate(y_score="new", interval=None, cluster="user", by="day"),
     "parameters in names": evaluate(y_score="new", metrics=NAMED, weights="w", by="day"),
     "compared with parameters in names": compare(y_score=["old", "new"], metrics=NAMED, cluster="user"),
+    "a validation": evaluate(y_score="new", metrics=VALIDATION, weights="w", by="day"),
+    "a compared validation": compare(y_score=["old", "new"], metrics=VALIDATION, cluster="user"),
     "count metrics alone": evaluate(y_score="new", metrics=["f1"], interval="exact", cluster="user"),
     "float32 at a threshold": evaluate(y_score="single", threshold=0.7, interval="delong"),
     "few scores": evaluate(y_score="rounded", weights="w", counts="n"),

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.analysis.calibration import is_in_one_bin
 from fourfold.analysis.estimates import Estimate
 from fourfold.arrays import Array, Label
 from fourfold.errors import shown
@@ -15,6 +16,7 @@ from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelStatistics, QueryCounts
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts, ranks
+from fourfold.metrics.calibration import ici
 from fourfold.metrics.counts import FP, TP
 from fourfold.metrics.metric import Family
 from fourfold.metrics.queries import QueryMetric
@@ -23,7 +25,8 @@ from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.ranked import excess_weight
 from fourfold.uncertainty.tables import Sizes, Tables
-from fourfold.wording import notes
+from fourfold.wording import calibration_notes, notes
+from fourfold.wording.calibration_notes import Miscalibration
 from fourfold.wording.notes import Note
 
 FEW_UNITS, FEW_OF_A_CLASS = 30, 10
@@ -75,6 +78,12 @@ class Cautions(NamedTuple):
         scarce = {side: round(size) for side, size in sides.items() if size and round(size) < FEW_UNITS}
         if scarce and self._has_intervals:
             yield notes.few_cases(scarce, self.clustered, self.weighted)
+
+    def of_calibration(self, findings: Sequence[Miscalibration]) -> Iterator[Note]:
+        if findings:
+            yield calibration_notes.miscalibrated(findings)
+        if ici.name not in self.estimates and is_in_one_bin(self.found.metrics, self.group):
+            yield calibration_notes.one_bin()
 
     def _of_heavy_negatives(self, sizes: Sizes) -> Iterator[Note]:
         metrics = self.plan.selection.metrics

@@ -20,6 +20,7 @@ from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.sketches.grid import RISKS
 from fourfold.summaries.sketches.plan import sketch_table
+from fourfold.summaries.sketches.risks import RiskBands, RiskCurve
 from fourfold.summaries.sketches.sketch import Sketch, pictured_classes
 from fourfold.uncertainty.intervals import NO_LIMITS
 from fourfold.uncertainty.tables import TableIntervals
@@ -56,7 +57,9 @@ class Picture(NamedTuple):
     prevalence: float
     level: float | None  # None if there are no intervals
     histogram: Histogram
-    reliability: ReliabilityCurve | None  # this and the next need probabilities
+    reliability: ReliabilityCurve | None  # this and the next three need probabilities
+    risks: RiskBands | None
+    curve: RiskCurve | None
     net_benefit: NetBenefit | None
     score_type: ScoreType
 
@@ -169,6 +172,8 @@ def _picture(
         level=measure.level,
         histogram=_histogram(sketch),
         reliability=sketch.reliability,
+        risks=sketch.risks if sketch.grid.are_probabilities else None,
+        curve=sketch.curve,
         net_benefit=_net_benefit(sketch, measure) if sketch.grid.are_probabilities else None,
         score_type=score_type,
     )

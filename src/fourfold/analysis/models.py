@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
+from fourfold.analysis.calibration import miscalibrated
 from fourfold.analysis.cautions import Cautions, plan_notes
 from fourfold.analysis.details import binary_details, class_details, query_details
 from fourfold.analysis.estimates import Estimate
@@ -20,6 +22,8 @@ from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.proportions import Confidence
 from fourfold.uncertainty.tables import Tables
+from fourfold.wording.calibration_notes import Miscalibration
+from fourfold.wording.notes import Note
 
 
 class Setting:
@@ -47,6 +51,13 @@ class ModelAnalysis:
         self.trainings, self.number = trainings, number
         self.plan, self.found, self.rows, self.setting, self.of_slices = plan, found, rows, setting, of_slices
         self.table = EstimateTable(plan.selection.metrics, found.metrics, found.tables, setting.confidence)
+
+    @cached_property
+    def miscalibrated(self) -> dict[int, list[Miscalibration]]:
+        """By group."""
+        if self.plan.kind != "binary":
+            return {}
+        return miscalibrated(self.plan.selection, self.found.metrics, self.table, self.setting.confidence)
 
     def rows_part(self, name: str, group: int) -> RowsPart:
         setting, units = self.setting, self.found.metrics[name].units.item(group)
@@ -132,8 +143,12 @@ class ModelInGroup:
             setting.clustered,
             setting.weighted,
         )
+        own: Iterable[Note]
         if tables := self._tables:
-            own = cautions.of_binary(tables)
+            own = chain(
+                cautions.of_binary(tables),
+                cautions.of_calibration(self.model.miscalibrated.get(self.group, [])),
+            )
         else:
             own = cautions.of_queries(found.queries) if found.queries else cautions.of_classes(self._tally)
         once = [] if self.model.of_slices else plan_notes(plan)

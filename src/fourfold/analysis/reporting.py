@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from fourfold.analysis.differences import corrected, difference_of, verdict
@@ -18,8 +18,9 @@ from fourfold.measure.record import Slices, Statistics, Study
 from fourfold.measure.slices import UNARRANGED
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
-from fourfold.wording import notes
+from fourfold.wording import calibration_notes, notes
 from fourfold.wording.labels import slice_name
+from fourfold.wording.notes import Note
 
 
 def shared_metrics(baseline: Plan, challenger: Plan) -> list[Metric]:
@@ -135,7 +136,25 @@ def analyses(study: Study, found: Statistics, setting: Setting) -> dict[str, Mod
     }
 
 
-def _of_slices(study: Study, slices: Slices, setting: Setting) -> tuple[list[ModelsInGroup], list[str]]:
+def _miscalibrated(
+    slices: Slices, models: dict[str, ModelAnalysis], whole: dict[str, ModelAnalysis]
+) -> Iterator[Note]:
+    """The slices whose probabilities are off in a way that those of all the rows are not."""
+    for name, model in models.items():
+        known = {each.way for each in whole[name].miscalibrated.get(0, [])}
+        found = {
+            slice_name(slices.arrangement.where(slices.by, slices.keys[group])): ways
+            for group, findings in sorted(model.miscalibrated.items())
+            if (ways := [each.way for each in findings if each.way not in known])
+        }
+        if found:
+            note = calibration_notes.miscalibrated_slices(found, len(slices.keys))
+            yield notes.for_models([name], str(note)) if len(models) > 1 else note
+
+
+def _of_slices(
+    study: Study, slices: Slices, setting: Setting, whole: dict[str, ModelAnalysis]
+) -> tuple[list[ModelsInGroup], list[str]]:
     """Each slice's report, and the notes on those that stand out."""
     models = analyses(study, slices.statistics, setting)
     first, *others = models
@@ -149,7 +168,7 @@ def _of_slices(study: Study, slices: Slices, setting: Setting) -> tuple[list[Mod
     if others and slices.statistics.trainings:
         flags = {name: _upheld(own, models[first], models[name]) for name, own in flags.items()}
     elif slices.statistics.trainings:
-        flags = {first: _apart(flags[first], models[first], analyses(study, study.whole, setting)[first])}
+        flags = {first: _apart(flags[first], models[first], whole[first])}
     found = [
         notes.worse_slices(
             [
@@ -162,6 +181,7 @@ def _of_slices(study: Study, slices: Slices, setting: Setting) -> tuple[list[Mod
         for name, own in flags.items()
         if own
     ]
+    found += _miscalibrated(slices, models, whole)
     if small := untested(models[first]):
         found.append(notes.untested_slices(small, len(slices.keys), FEWEST_TESTED, study.clustered))
     return [ModelsInGroup(models, group, key, flags) for group, key in enumerate(slices.keys)], [
@@ -185,8 +205,9 @@ def report_of(study: Study, options: Options) -> Report:
             )
         compared |= {metric.name for metric in shared}
     setting = Setting(options.level, options.interval, study.clustered, study.weighted)
-    slices, closing = _of_slices(study, study.slices, setting) if study.slices else ([], [])
-    whole = ModelsInGroup(analyses(study, study.whole, setting), 0, opening=study.notes, closing=closing)
+    models = analyses(study, study.whole, setting)
+    slices, closing = _of_slices(study, study.slices, setting, models) if study.slices else ([], [])
+    whole = ModelsInGroup(models, 0, opening=study.notes, closing=closing)
     # Only slices wait until they are read.
     _ = whole.notes, whole.verdicts, [model.details for model in whole.models.values()]
     return Report(

@@ -34,7 +34,7 @@ from fourfold.inputs.numbers import (
 from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.rows import Missing
 from fourfold.inputs.sampling import Sampling
-from fourfold.metrics import class_scores, probabilities, ranks, top_label
+from fourfold.metrics import calibration, class_scores, operating_points, probabilities, ranks, top_label
 from fourfold.metrics import counts as count_metrics
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Spans
@@ -293,6 +293,9 @@ brier = _function(probabilities.brier)
 calibration_error = _function(probabilities.calibration_error)
 calibration_slope = _function(probabilities.calibration_slope)
 calibration_intercept = _function(probabilities.calibration_intercept)
+oe_ratio = _function(calibration.oe_ratio)
+scaled_brier = _function(calibration.scaled_brier)
+ici = _function(calibration.ici)
 
 
 def partial_auc(
@@ -313,7 +316,21 @@ def recall_at_specificity(
     y_true: Values, y_score: Values, *, specificity: float, **options: Unpack[ScoreOptions]
 ) -> float:
     """The recall where the ROC curve has this specificity. Tied scores earn their expected credit."""
-    return _measure(ranks.recall_at_specificity.given(specificity), y_true, y_score, **options)
+    return _measure(operating_points.recall_at_specificity.given(specificity), y_true, y_score, **options)
+
+
+def specificity_at_recall(
+    y_true: Values, y_score: Values, *, recall: float, **options: Unpack[ScoreOptions]
+) -> float:
+    """The specificity where the ROC curve first reaches this recall. Tied scores earn their expected credit."""
+    return _measure(operating_points.specificity_at_recall.given(recall), y_true, y_score, **options)
+
+
+def precision_at_recall(
+    y_true: Values, y_score: Values, *, recall: float, **options: Unpack[ScoreOptions]
+) -> float:
+    """The precision where the ROC curve first reaches this recall. Tied scores earn their expected credit."""
+    return _measure(operating_points.precision_at_recall.given(recall), y_true, y_score, **options)
 
 
 def net_benefit(

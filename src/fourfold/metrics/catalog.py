@@ -2,7 +2,16 @@
 
 from typing import Literal, TypeAlias
 
-from fourfold.metrics import class_scores, classes, counts, probabilities, ranks, top_label
+from fourfold.metrics import (
+    calibration,
+    class_scores,
+    classes,
+    counts,
+    operating_points,
+    probabilities,
+    ranks,
+    top_label,
+)
 from fourfold.metrics.counts import COUNT_METRICS
 from fourfold.metrics.metric import Family, Metric
 from fourfold.metrics.queries import QUERY_METRICS
@@ -12,7 +21,7 @@ Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "query"]
 
 SCORE_METRICS: dict[str, ScoreMetric] = {
     metric.name: metric
-    for module in (ranks, probabilities)
+    for module in (ranks, operating_points, probabilities, calibration)
     for metric in vars(module).values()
     if isinstance(metric, ScoreMetric)
 }

@@ -25,6 +25,10 @@ class Family(Enum):
     LOG_LOSS = auto()
     BRIER = auto()
     BINNED_GAP = auto()
+    SMOOTH_GAP = auto()
+    OPERATING_POINT = auto()  # at a threshold that is estimated from the same rows
+    RATIO = auto()
+    SKILL = auto()  # 1 less a ratio
     COEFFICIENT = auto()  # of a logistic regression
     # Of many classes
     PROPORTION = auto()
@@ -74,6 +78,7 @@ class Parameter(NamedTuple):
 class Metric:
     name: str
     meaning: str  # one line, for a reader who has not met the metric
+    fine_print: str = ""  # a choice in its definition that a paper must state
     family: Family  # with no default, since another family's interval would be wrong in silence
     test: Test = "influence"
     bounds: tuple[float, float] = (0.0, 1.0)

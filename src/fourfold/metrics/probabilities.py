@@ -132,20 +132,27 @@ class CalibrationError(ScoreMetric):
     family = Family.BINNED_GAP
     of_probabilities = True
     better = LOWER
+    fine_print = "The calibration error used ten bins of equal width."
     EDGES = bin_edges(10)
 
     def _sizes(self, span: Span) -> Array:
         return bin_sizes(span, span.score_type.at_probabilities(self.EDGES))
 
     def terms(self, span: Span) -> Terms:
-        _, observed, expected = bin_totals(span, self.EDGES, span.once(self._sizes))
-        return (observed - expected).T
+        return bin_totals(span, self.EDGES, span.once(self._sizes)).swapaxes(1, -1)
+
+    def detail(self, terms: Array) -> Array:
+        """The `bin_totals`."""
+        return terms.sum(axis=0).T.swapaxes(-2, -1)
+
+    def _gaps(self, terms: Array) -> Array:
+        return (terms[:, 1] - terms[:, 2]).sum(axis=0)
 
     def combine(self, terms: Array) -> Array:
-        return np.abs(terms.sum(axis=0)).sum(axis=0)
+        return np.abs(self._gaps(terms)).sum(axis=0)
 
     def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
-        by_bin = np.where(terms.sum(axis=0) < 0, -1.0, 1.0) / span.whole
+        by_bin = np.where(self._gaps(terms) < 0, -1.0, 1.0) / span.whole
         signs = by_bin[::-1].T.reshape(-1).repeat(span.once(self._sizes))
         of_negative = span.each(-self.combine(terms) / span.whole) - span.once(probabilities_of) * signs
         return of_negative + signs, of_negative
@@ -154,7 +161,7 @@ class CalibrationError(ScoreMetric):
         return 0.0
 
 
-def _logits(span: Span) -> Array:
+def logits_of(span: Span) -> Array:
     if span.score_type is ScoreType.LOGIT:
         return span.scores.astype(np.float64, copy=False)
     probabilities = span.once(probabilities_of)
@@ -166,7 +173,7 @@ def _uncertain(span: Span) -> tuple[Array, Array, Array]:
 
     Any rising line fits such a block perfectly, so it adds nothing to the likelihood.
     """
-    logits = span.once(_logits)
+    logits = span.once(logits_of)
     right = np.isinf(logits) & (np.where(logits > 0, span.negatives, span.positives) == 0)
     return np.where(right, 0, logits), span.positives * ~right, span.negatives * ~right
 
@@ -236,7 +243,7 @@ class Recalibration(ScoreMetric):
         return self.variant(line=found, lever=lever)
 
     def terms(self, span: Span) -> Terms:
-        contradicted = (self.line[..., 1] <= 0) & span.groups.highest(np.isinf(span.once(_logits)))
+        contradicted = (self.line[..., 1] <= 0) & span.groups.highest(np.isinf(span.once(logits_of)))
         return self.line[..., self.free - 1], ~contradicted * np.minimum(
             span.all_positives, span.all_negatives
         )
@@ -247,7 +254,7 @@ class Recalibration(ScoreMetric):
     def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
         features, _, fitted = self._fitted(span, self.line)
         pulls = (feature * span.each(pull) for feature, pull in zip(features, self.lever.T, strict=True))
-        lever = np.isfinite(span.once(_logits)) * sum(pulls)
+        lever = np.isfinite(span.once(logits_of)) * sum(pulls)
         return lever * (1 - fitted), lever * -fitted
 
     def no_skill(self, prevalence: Array) -> float:
@@ -257,12 +264,14 @@ class Recalibration(ScoreMetric):
 class CalibrationSlope(Recalibration):
     name = "calibration_slope"
     meaning = "1 if the probabilities are spread correctly; below 1 they are too extreme, above 1 too timid."
+    fine_print = "The calibration slope is that of a logistic regression of the outcome on the log odds."
     free = 2
 
 
 class CalibrationIntercept(Recalibration):
     name = "calibration_intercept"
     meaning = "0 if the probabilities are right on average; below 0 they are too high, above 0 too low."
+    fine_print = "The calibration intercept was fitted with the slope held at 1."
     free = 1
 
 

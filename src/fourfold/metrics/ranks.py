@@ -207,6 +207,7 @@ class RocPoint(ScoreMetric):
     needs = (POSITIVES, NEGATIVES)
     # A crossing this near a corner of the curve is at that corner: in floats, 1 - 0.9 is below 0.1.
     ROUNDING = 1e-15
+    stops_early = False  # where the curve runs along the line, take its first point and not its last
 
     def position(self, tpr: Array, fpr: Array) -> Array:
         """What rises along the curve, and has a given value on the line."""
@@ -228,7 +229,8 @@ class RocPoint(ScoreMetric):
                 return np.array(first < point, float)
         starts, widths = span.once(self._positions)
         room = point - starts
-        return np.where(room + self.ROUNDING >= widths, 1, _inside(room, widths))
+        above = np.where(room + self.ROUNDING >= widths, 1, _inside(room, widths))
+        return above * (room > self.ROUNDING) if self.stops_early else above
 
     def rates_at(self, span: Span, point: float) -> tuple[Array, Array]:
         """What the span adds to the true and the false positive rate at a position."""
@@ -269,41 +271,9 @@ class EqualErrorRate(RocPoint):
         return 0.5
 
 
-class RecallAtSpecificity(RocPoint):
-    name = "recall_at_specificity"
-    meaning = "The recall where the ROC curve has the given specificity (sensitivity at that specificity)."
-    parameter = Parameter("specificity", 0, 1, example="0.9")
-    # The ROC curve's slope is read this far to each side, in log odds of the false positive rate.
-    WINDOW = 0.7
-
-    def position(self, tpr: Array, fpr: Array) -> Array:
-        return fpr
-
-    def terms(self, span: Span) -> Terms:
-        odds = (1 - self.argument) / self.argument * np.exp([-self.WINDOW, self.WINDOW])
-        before, at, after = (
-            self.rates_at(span, fpr) for fpr in np.insert(odds / (1 + odds), 1, 1 - self.argument)
-        )
-        return at[0], after[0] - before[0], at[1]
-
-    def combine(self, terms: Array) -> Array:
-        recall, _, fpr = terms.sum(axis=0)
-        return np.where(np.isnan(fpr), np.nan, recall)
-
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
-        # A negative above the threshold raises it, and so costs recall at the curve's slope.
-        (recall, rise, _), fpr = span.each(terms.sum(axis=0)), 1 - self.argument
-        slope, above = rise / (2 * self.WINDOW * fpr * (1 - fpr)), self.above(span, fpr)
-        return span.per_positive(above - recall), span.per_negative(slope * (fpr - above))
-
-    def no_skill(self, prevalence: Array) -> float:
-        return 1 - self.argument
-
-
 roc_auc = RocAuc()
 gini = Gini()
 average_precision = AveragePrecision()
 partial_auc = PartialAuc()
 ks = KolmogorovSmirnov()
 equal_error_rate = EqualErrorRate()
-recall_at_specificity = RecallAtSpecificity()

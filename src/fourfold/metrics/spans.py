@@ -44,7 +44,7 @@ class Span:
         self.score_type = score_type
         self.number, self.scores, self.groups, self.each = number, scores, groups, groups.each
         self.scale: Array = np.ldexp(1.0, np.minimum(-np.frexp(totals[0] + totals[1])[1], 1000))
-        self.positives, self.negatives = np.multiply(masses, self.each(self.scale), dtype=float)
+        self.positives, self.negatives = np.multiply(masses, self.each(self.scale), dtype=float, order="C")
         self.tp_above, self.fp_above = above[0] * self.scale, above[1] * self.scale
         self.all_positives, self.all_negatives = totals[0] * self.scale, totals[1] * self.scale
         self.whole = self.all_positives + self.all_negatives
@@ -155,6 +155,10 @@ class ScoreMetric(Metric):
     def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
         """The value's derivative by the mass of a positive and of a negative row in each block."""
         raise NotImplementedError
+
+    def detail(self, terms: Array) -> Array | None:
+        """What its interval or a note needs besides, with the groups along the first axis."""
+        return None
 
     def no_skill(self, prevalence: Array) -> Array | float:
         """What a classifier with no skill scores."""

@@ -111,8 +111,8 @@ class ReportResult(LoggableResult):
         `kind` is "roc", "pr", "det", "gain", "lift", "scores", "calibration", "net_benefit", "confusion"
         or "slices". `label` names this result, for when several share the axes.
 
-        Each curve takes `xlim`, `ylim` and `bands=False`. "roc" takes `log`, "confusion" takes `shares=True`,
-        and "slices" takes `metric`.
+        Each curve takes `xlim`, `ylim` and `bands=False`. "roc", "scores" and "calibration" take `log`, and
+        "calibration" also `up_to`, `bins` and `smooth=False`. "confusion" takes `shares=True`, and "slices" `metric`.
         """
         from fourfold.views.plots import draw_plot
 

@@ -11,7 +11,7 @@ from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, option, shown, warn_undefined
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.numbers import as_numbers, check_whole, not_probabilities
-from fourfold.metrics import counts, probabilities, ranks
+from fourfold.metrics import calibration, counts, operating_points, probabilities, ranks
 from fourfold.metrics.counts import NEGATIVES, POSITIVES, CountMetric
 from fourfold.metrics.curves import (
     DetCurve,
@@ -24,9 +24,11 @@ from fourfold.metrics.curves import (
 )
 from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.results.confusion import Confusion
+from fourfold.results.rank_table import RankTable
 from fourfold.results.summary import BaseSummary, MetricAttribute
 from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary import table_curves
+from fourfold.summaries.binary.rank_table import rank_bins
 from fourfold.summaries.binary.score_merge import merge_tables
 from fourfold.summaries.binary.score_table import ScoreTable
 
@@ -128,6 +130,9 @@ class Ranking(BaseSummary[ScoreTable]):
     calibration_error = MetricAttribute(probabilities.calibration_error)
     calibration_slope = MetricAttribute(probabilities.calibration_slope)
     calibration_intercept = MetricAttribute(probabilities.calibration_intercept)
+    oe_ratio = MetricAttribute(calibration.oe_ratio)
+    scaled_brier = MetricAttribute(calibration.scaled_brier)
+    ici = MetricAttribute(calibration.ici)
 
     def partial_auc(self, max_fpr: float, *, standardized: bool = False) -> float:
         """The area under the ROC curve up to `max_fpr`. Standardized, guessing scores 0.5 and perfect 1."""
@@ -136,7 +141,19 @@ class Ranking(BaseSummary[ScoreTable]):
 
     def recall_at_specificity(self, specificity: float) -> float:
         """The recall where the ROC curve has this specificity. Tied scores earn their expected credit."""
-        return self._value(ranks.recall_at_specificity.given(specificity))
+        return self._value(operating_points.recall_at_specificity.given(specificity))
+
+    def specificity_at_recall(self, recall: float) -> float:
+        """The specificity where the ROC curve first reaches this recall."""
+        return self._value(operating_points.specificity_at_recall.given(recall))
+
+    def precision_at_recall(self, recall: float) -> float:
+        """The precision where the ROC curve first reaches this recall."""
+        return self._value(operating_points.precision_at_recall.given(recall))
+
+    def table(self, bins: int = 10) -> RankTable:
+        """Deciles, or other bins of equal size: rows, events, mean score, lift, recall and KS."""
+        return RankTable(rank_bins(self._core, bins), bins)
 
     def roc_curve(self, *, points: int | None = None) -> RocCurve:
         """False and true positive rates at each threshold."""

@@ -12,9 +12,11 @@ from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.numbers import check_number, cutoff, not_probabilities
 from fourfold.metrics.curves import DetCurve, GainCurve, NetBenefitCurve, PrCurve, ReliabilityCurve, RocCurve
 from fourfold.results.confusion import Confusion
+from fourfold.results.rank_table import RankTable
 from fourfold.results.ranking import Ranking
 from fourfold.results.summary import holding
 from fourfold.results.threshold_choice import ThresholdChoice
+from fourfold.summaries.binary.rank_table import rank_bins
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import SketchedRanking
@@ -35,12 +37,10 @@ class ThinnedRanking:
         filled = np.flatnonzero(sketch.masses.any(axis=0))
         # Each band stands at its own threshold, so the curves' points are exact at the thresholds shown.
         scores = np.array([max(self._cutoffs[band], sketch.grid.lowest) for band in filled], dtype)
-        self._bands = holding(
-            Ranking,
-            ScoreTable(
-                scores, sketch.masses[:, filled], None, rows, labels, score_type=sketch.grid.score_type
-            ),
+        self._table = ScoreTable(
+            scores, sketch.masses[:, filled], None, rows, labels, score_type=sketch.grid.score_type
         )
+        self._bands, self._means = holding(Ranking, self._table), sketch.means[filled]
 
     def at(self, threshold: float) -> Confusion:
         """The confusion table at a threshold of the curves, or at 0.01, 0.02 and so on for probabilities."""
@@ -57,6 +57,13 @@ class ThinnedRanking:
         return holding(
             Confusion, Tally(self._sketch.cells[stop], self.rows, self._core.labels, self._sketch.grams[stop])
         )
+
+    def table(self, bins: int = 10) -> RankTable:
+        """Deciles, or other bins of equal size: rows, events, mean score, lift, recall and KS.
+
+        Each is exact, but ends at a threshold of the curves, so their sizes differ by up to about 1% of the rows.
+        """
+        return RankTable(rank_bins(self._table, bins, self._means), bins)
 
     def roc_curve(self, *, points: int | None = None) -> RocCurve:
         return self._bands.roc_curve(points=points)

@@ -50,6 +50,7 @@ class RankingTerms(NamedTuple):
             sizes=sizes,
             from_positives=from_positives,
             from_negatives=from_negatives,
+            detail=self.metric.detail(self.terms) if self.terms.ndim else None,
         )
         if sizes.of_rows is None:
             return found

@@ -10,8 +10,10 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Family, Metric
+from fourfold.metrics.operating_points import OperatingPoint
 from fourfold.uncertainty import means, published, ranked, scores
 from fourfold.uncertainty.methods import AVERAGED, CLUSTERED, JACKKNIFED
+from fourfold.uncertainty.operating_points import operating_point
 from fourfold.uncertainty.proportions import NO_VARIANCE, Confidence, Limits, z_score
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import TableIntervals, Tables, covariance
@@ -24,6 +26,9 @@ _METHODS: dict[Family, Callable[[Statistic, Confidence], Limits]] = {
     Family.LOG_LOSS: scores.log_loss,
     Family.BRIER: scores.brier,
     Family.BINNED_GAP: scores.binned_gap,
+    Family.SMOOTH_GAP: scores.smooth_gap,
+    Family.RATIO: scores.ratio,
+    Family.SKILL: scores.skill,
     Family.COEFFICIENT: scores.coefficient,
     Family.PROPORTION: means.proportion,
     Family.MEAN_AUC: ranked.auc,
@@ -32,7 +37,7 @@ _METHODS: dict[Family, Callable[[Statistic, Confidence], Limits]] = {
     Family.BOUNDED: means.bounded,
 }
 # These are biased upward by their noise, and no published interval that is made from sums allows for that.
-UNPUBLISHED = (Family.WIDEST_GAP, Family.BINNED_GAP)
+UNPUBLISHED = (Family.WIDEST_GAP, Family.BINNED_GAP, Family.SMOOTH_GAP)
 _AUCS = (Family.AUC, Family.MEAN_AUC)
 NO_LIMITS = Limits(np.array(np.nan), np.array(np.nan), None)
 
@@ -49,6 +54,12 @@ def _published(metric: Metric, found: Statistic, confidence: Confidence) -> Limi
     return published.logit(
         found, confidence.level, "logit-delong" if metric.family in _AUCS else "logit-delta"
     )
+
+
+def _method(metric: Metric, confidence: Confidence) -> Callable[[Statistic, Confidence], Limits]:
+    if confidence.published:
+        return partial(_published, metric)
+    return partial(operating_point, metric) if isinstance(metric, OperatingPoint) else _METHODS[metric.family]
 
 
 def _with_part(name: Array | str | None, part: str) -> Array | str:
@@ -90,7 +101,7 @@ def _in_range(metric: Metric, found: Statistic, method: Callable[[Statistic], Li
 
 
 def _limits(metric: Metric, found: Statistic, confidence: Confidence) -> Limits:
-    method = partial(_published, metric) if confidence.published else _METHODS[metric.family]
+    method = _method(metric, confidence)
     low, high, name = _in_range(
         metric, _as_rows(metric, found, confidence), lambda own: method(own, confidence)
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from fourfold.arrays import Array
@@ -53,6 +55,12 @@ def mean_of_queries(found: Statistic, confidence: Confidence) -> Limits:
     return Limits(low * top, high * top, "wilson-queries")
 
 
+def score_limit(value: Array, slope: Array, level: float) -> Array:
+    """The upper limit, if the variance is `slope` times the true value."""
+    spread = z_score(level) ** 2 * slope
+    return value + spread / 2 + np.sqrt(spread * (value + spread / 4))
+
+
 def mean_loss(found: Statistic, confidence: Confidence, events: Array | None = None) -> Limits:
     """For a mean of losses with no upper bound, whose variance grows in step with the mean.
 
@@ -61,11 +69,7 @@ def mean_loss(found: Statistic, confidence: Confidence, events: Array | None = N
     value, variance, units = found.value, found.known_variance, trials_of(found)
     assumed = LOSS_DISPERSION / units
     guarded = assumed * variance_ratio(variance, assumed * value, units * value if events is None else events)
-
-    def upper(slope: Array) -> Array:
-        spread = z_score(confidence.level) ** 2 * slope
-        return value + spread / 2 + np.sqrt(spread * (value + spread / 4))
-
+    upper = partial(score_limit, value, level=confidence.level)
     # The two roots multiply to the value squared. Losses that were not seen cannot lower the mean.
     measured = variance / value
     return Limits(

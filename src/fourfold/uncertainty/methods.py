@@ -167,6 +167,13 @@ WILSON = Reference(
     "Journal of the American Statistical Association 22, 209-212",
     "10.1080/01621459.1927.10502953",
 )
+WOODRUFF = Reference(
+    "Woodruff",
+    1952,
+    "Confidence intervals for medians and other position measures",
+    "Journal of the American Statistical Association 47, 635-646",
+    "10.1080/01621459.1952.10483443",
+)
 ZOU_DONNER = Reference(
     "Zou and Donner",
     2008,
@@ -263,6 +270,24 @@ METHODS: dict[str, Method] = {
         "A score interval for a mean loss, in which the variance grows in step with the mean.", BINDER
     ),
     "wald-binned": _own("A normal interval, with the lower limit reduced for the noise in the bins.", BINDER),
+    "wald-spline": _own(
+        "A normal interval, with the lower limit reduced for the noise in the spline.", BINDER
+    ),
+    "wilson-ratio": _own(
+        f"Wilson's interval for the observed share {_EFFECTIVE}, over the expected share.", WILSON, BINDER
+    ),
+    "score-skill": _own(
+        "A score interval for the ratio of the two Brier scores, with the variance by linearization and an "
+        "allowance for one unseen mistake.",
+        BINDER,
+    ),
+    "woodruff-wilson": _own(
+        "Woodruff's limits for the estimated threshold, read off the ROC curve, squared and added to Wilson's "
+        "limits at that threshold.",
+        WOODRUFF,
+        WILSON,
+        ZOU_DONNER,
+    ),
     # Further parts of a name
     AVERAGED: _own(
         "The interval also covers the bias that rare and missing classes give an average, as the jackknife "

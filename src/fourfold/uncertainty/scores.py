@@ -10,12 +10,13 @@ import math
 
 import numpy as np
 
-from fourfold.uncertainty.means import bounded, mean_loss
+from fourfold.uncertainty.means import bounded, mean_loss, score_limit
 from fourfold.uncertainty.proportions import (
     NO_VARIANCE,
     PRIOR_EVENTS,
     Confidence,
     Limits,
+    equivalent_size,
     is_single,
     t_score,
     variance_ratio,
@@ -27,7 +28,9 @@ from fourfold.uncertainty.statistic import Statistic
 # The widest of many gaps is too wide on average, by an amount that falls as size^(-2/3). This is its factor.
 KS_BIAS = 1.2
 # Noise in ten bins adds up to about this many standard errors of calibration error, even where there is none.
-CALIBRATION_NOISE = 2.0
+BINNED_NOISE = 2.0
+# The same for the spline's four coefficients
+SPLINE_NOISE = 1.0
 
 
 def coefficient(found: Statistic, confidence: Confidence) -> Limits:
@@ -62,10 +65,35 @@ def brier(found: Statistic, confidence: Confidence) -> Limits:
     return Limits(np.where(value > 0, lows[0], 0.0), highs[1], "wilson-brier")
 
 
-def binned_gap(found: Statistic, confidence: Confidence) -> Limits:
-    """The variance allows for a few mistakes that were not seen, and the lower limit for the noise in the bins."""
+def _gap(found: Statistic, confidence: Confidence, noise: float, name: str) -> Limits:
+    """The variance allows for a few mistakes that were not seen, and the lower limit for the noise in the curve."""
     value, sizes = found.value, found.class_sizes
     guarded = np.sqrt(found.known_variance + PRIOR_EVENTS / (sizes.rows * sizes.of_mean))
     margin = z_score(confidence.level) * guarded
-    low = np.sqrt(np.maximum(np.maximum(value - margin, 0) ** 2 - (CALIBRATION_NOISE * guarded) ** 2, 0))
-    return Limits(low, value + margin, "wald-binned")
+    low = np.sqrt(np.maximum(np.maximum(value - margin, 0) ** 2 - (noise * guarded) ** 2, 0))
+    return Limits(low, value + margin, name)
+
+
+def binned_gap(found: Statistic, confidence: Confidence) -> Limits:
+    return _gap(found, confidence, BINNED_NOISE, "wald-binned")
+
+
+def smooth_gap(found: Statistic, confidence: Confidence) -> Limits:
+    return _gap(found, confidence, SPLINE_NOISE, "wald-spline")
+
+
+def ratio(found: Statistic, confidence: Confidence) -> Limits:
+    """Wilson's limits for the observed share, over the expected share."""
+    assert found.detail is not None
+    expected, sizes = found.detail, found.class_sizes
+    size = equivalent_size(sizes.prevalence, found.known_variance * expected**2, sizes.of_mean)
+    low, high = wilson(sizes.prevalence, size, confidence.level)
+    return Limits(low / expected, high / expected, "wilson-ratio")
+
+
+def skill(found: Statistic, confidence: Confidence) -> Limits:
+    """The share of the loss that is left varies in step with its size. One unseen mistake is allowed for."""
+    left, size = 1 - found.value, found.class_sizes.of_contrast
+    slope = np.where(left > 0, found.known_variance / left, 0) + 1 / (size * (1 + size * np.minimum(left, 1)))
+    most = score_limit(left, slope, confidence.level)
+    return Limits(1 - most, 1 - left**2 / most, "score-skill")

@@ -28,6 +28,7 @@ class Statistic(NamedTuple):
     sizes: Sizes | None = None
     from_positives: Array | None = None
     from_negatives: Array | None = None
+    detail: Array | None = None  # as the metric's `detail` defines it
     replicates: Array | None = None  # a row of bootstrap values for each group
     clustering: Clustering | None = None
     allowance: Allowance | None = None  # of an average over classes

@@ -37,16 +37,17 @@ class Sketcher:
         self, job: Job, layers_of: Layers, counted: dict[Key, list[Any]], whole: Array, level: float
     ) -> dict[int, Sketch]:
         """`whole` is the mass of all the rows."""
-        clustered = _cluster_sums(job, layers_of, self._plans, whole) if job.clustered else {}
+        plans = {layer: plan.fitted(counted[layer, WHOLE]) for layer, plan in self._plans.items()}
+        clustered = _cluster_sums(job, layers_of, plans, whole) if job.clustered else {}
         return {
             layer: plan.finished(counted[layer, WHOLE], whole, level, clustered.get(layer))
-            for layer, plan in self._plans.items()
+            for layer, plan in plans.items()
         }
 
 
 def _cluster_sums(
     job: Job, layers_of: Layers, plans: dict[int, SketchPlan], whole: Array
-) -> dict[int, tuple[Array, Array]]:
+) -> dict[int, tuple[Array, Array, Array]]:
     stride = max(len(plan.cutoffs) for plan in plans.values()) * BINS
 
     def entries(rows: BatchRows) -> Iterator[Entries]:
@@ -60,10 +61,10 @@ def _cluster_sums(
         found, (layers, slots) = {}, divmod(sums.slots, stride)
         for layer, plan in plans.items():
             own = layers == layer
-            found[layer, 0], found[layer, 1] = plan.cluster_sums(
+            found[layer, 0], found[layer, 1], found[layer, 2] = plan.cluster_sums(
                 sums.units[own], slots[own], sums.amounts[own]
             )
         return found
 
     found = job.by_unit(entries, (len(plans), 2), read)
-    return {layer: (found[layer, 0], found[layer, 1]) for layer in plans}
+    return {layer: (found[layer, 0], found[layer, 1], found[layer, 2]) for layer in plans}

@@ -54,6 +54,14 @@ class Grid(NamedTuple):
         """The thresholds that stand for `RISKS`."""
         return self.score_type.at_probabilities(np.array(RISKS)).tolist() if self.are_probabilities else []
 
+    @property
+    def band_limits(self) -> Array:
+        """The least and the most of each band's scores, with log odds as probabilities."""
+        ends = np.clip(
+            np.array([self.highest, *self.thresholds], float), float(self.lowest), float(self.highest)
+        )
+        return self.score_type.probabilities(np.array([ends[1:], ends[:-1]]))
+
 
 def curve_points(span: Span, every: bool = False) -> CurvePoints:
     """`every` keeps each score, for a ranking as short as a picture."""

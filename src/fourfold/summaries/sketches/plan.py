@@ -14,11 +14,12 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.numbers import sortable
-from fourfold.metrics.probabilities import bin_edges, bin_sums, bin_totals, find_bins
+from fourfold.metrics.probabilities import bin_edges, bin_sums, bin_totals, find_bins, probabilities_of
 from fourfold.metrics.spans import Span
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import cluster_bin_squares, reliability_of_bins, running_cells
 from fourfold.summaries.sketches.grid import POINTS, CurvePoints, Grid, choose_grid, curve_points
+from fourfold.summaries.sketches.risks import BandFit
 from fourfold.summaries.sketches.sketch import Sketch, cutoffs_of
 from fourfold.uncertainty.running import running_products
 from fourfold.uncertainty.units import sum_by_unit
@@ -54,7 +55,7 @@ class SpanSums(NamedTuple):
     """What the second pass keeps of a span."""
 
     first_band: int
-    by_band: Array  # the two classes' masses, and their sums of squared shares
+    by_band: Array  # the two classes' masses, their sums of squared shares, and the scores times their shares
     by_bin: Array | None  # `bin_totals`, and those sums of squares
 
 
@@ -64,6 +65,7 @@ class SketchPlan(NamedTuple):
     grid: Grid
     cutoffs: list[float]  # the grid's thresholds in the dtype of the scores
     edges: Array | None  # of the reliability curve's bins; None unless the scores are probabilities
+    fit: BandFit | None = None  # of the calibration curve, once `fitted`
 
     @classmethod
     def of(cls, outlines: Sequence[SpanOutline], rows: int, threshold: float | None) -> SketchPlan:
@@ -89,7 +91,9 @@ class SketchPlan(NamedTuple):
         first, cutoffs = self._bands_within(span.scores)
         ends = len(span.scores) - np.searchsorted(span.scores[::-1], cutoffs)
         bands = np.repeat(np.arange(len(ends) + 1), np.diff(ends, prepend=0, append=len(span.scores)))
-        by_band: Array = np.array([np.bincount(bands, a) for a in (span.positives, span.negatives, *squares)])
+        scores = (span.positives + span.negatives) / span.whole * span.once(probabilities_of)
+        amounts = (span.positives, span.negatives, *squares, scores)
+        by_band: Array = np.array([np.bincount(bands, each) for each in amounts])
         by_band[:2] /= span.scale
         if self.edges is None:
             return SpanSums(first, by_band, None)
@@ -103,20 +107,33 @@ class SketchPlan(NamedTuple):
         bands = first + len(cutoffs) - np.searchsorted(cutoffs[::-1], scores, side="right")
         return bands * BINS + (0 if self.edges is None else find_bins(scores, self.edges))
 
-    def cluster_sums(self, clusters: Array, slots: Array, shares: Array) -> tuple[Array, Array]:
-        """The Gram matrix at each threshold and the squares in each bin, from shares of the two classes."""
+    def _totals(self, sums: Sequence[SpanSums]) -> tuple[Array, Array, Array]:
+        """By band: the masses and the squares, the two classes' shares, and the mean score."""
+        totals = np.zeros((5, len(self.cutoffs)))
+        with np.errstate(all="ignore"):
+            for each in sums:
+                totals[:, each.first_band : each.first_band + each.by_band.shape[1]] += each.by_band
+            shares = totals[:2] / totals[:2].sum()
+            return totals[:4], shares, np.clip(totals[4] / shares.sum(axis=0), *self.grid.band_limits)
+
+    def fitted(self, sums: Sequence[SpanSums]) -> SketchPlan:
+        _, shares, means = self._totals(sums)
+        return self._replace(fit=BandFit.of(means, shares) if self.grid.are_probabilities else None)
+
+    def cluster_sums(self, clusters: Array, slots: Array, shares: Array) -> tuple[Array, Array, Array]:
+        """From the classes' shares: the Gram matrix at each threshold, the bins' squares, and the fit's Gram matrix."""
         size, (bands, bins) = len(self.cutoffs), np.divmod(slots, BINS)
         positives, negatives = shares.T
         by_bin = cluster_bin_squares(clusters, bins, positives, negatives, BINS)
-        return _cluster_grams(clusters, bands, np.array([positives, negatives]), size), by_bin
+        of_fit = self.fit.cluster_gram(clusters, bands, positives, negatives) if self.fit else np.zeros(0)
+        return _cluster_grams(clusters, bands, np.array([positives, negatives]), size), by_bin, of_fit
 
     def finished(
         self, sums: Sequence[SpanSums], whole: Array, level: float, clustered: Sequence[Array] | None
     ) -> Sketch:
         """`whole` is the total mass, whose type the sketch's masses take. `clustered` is from `cluster_sums`."""
-        totals, reliability = np.zeros((4, len(self.cutoffs))), None
-        for each in sums:
-            totals[:, each.first_band : each.first_band + each.by_band.shape[1]] += each.by_band
+        (totals, shares, means), reliability = self._totals(sums), None
+        curve = self.fit and self.fit.curve(shares, totals[2:], clustered[2] if clustered else None, level)
         if self.edges is not None:
             # Independent rows have no product of positives and negatives.
             by_bin = np.pad(np.sum([np.asarray(each.by_bin) for each in sums], axis=0), [(0, 1), (0, 0)])
@@ -128,7 +145,7 @@ class SketchPlan(NamedTuple):
             # Rounding leaves a trace in a cell that has been emptied.
             filled = running_cells(totals[:2])[1:] > 0
             grams = clustered[0] * filled[:, :, None] * filled[:, None, :]
-        return Sketch(self.grid, totals[:2].astype(whole.dtype), grams, reliability)
+        return Sketch(self.grid, totals[:2].astype(whole.dtype), grams, reliability, means, curve)
 
 
 def class_shares(shares: Array | float, truth: Array) -> Array:
@@ -147,9 +164,10 @@ def _cluster_grams(clusters: Array, bands: Array, shares: Array, size: int) -> A
 def sketch_table(table: ScoreTable, threshold: float | None, level: float) -> Sketch:
     spans, clustered = table.spans(), None
     plan = SketchPlan.of(spans.map(outline), table.rows, threshold)
+    sums = spans.map(lambda span: plan.sums(span, table.squares(span)))
+    plan = plan.fitted(sums)
     if table.members is not None and table.clustered:
         truth, blocks, sampling = table.members
         clusters, shares = np.asarray(sampling.clusters, np.int64), class_shares(sampling.shares(), truth)
         clustered = plan.cluster_sums(clusters, plan.slots(table.scores)[blocks], shares)
-    sums = spans.map(lambda span: plan.sums(span, table.squares(span)))
     return plan.finished(sums, table.masses.sum(), level, clustered)

@@ -14,6 +14,7 @@ from fourfold.inputs.numbers import cutoff
 from fourfold.metrics.curves import ReliabilityCurve
 from fourfold.summaries.binary.table_curves import running_cells
 from fourfold.summaries.sketches.grid import Grid
+from fourfold.summaries.sketches.risks import RiskBands, RiskCurve
 
 MOST_CLASS_CURVES = 10
 
@@ -23,11 +24,19 @@ class Sketch(NamedTuple):
     masses: Array  # of positives and of negatives, in the band that each threshold closes
     grams: Array  # of the table at each threshold, as uncertainty.tables defines it
     reliability: ReliabilityCurve | None  # None unless the scores are probabilities
+    means: Array  # of each band's scores, or for log odds of its probabilities
+    curve: RiskCurve | None
 
     @property
     def cells(self) -> Array:
         """TP, FP, FN and TN at each threshold."""
         return running_cells(self.masses)[1:]
+
+    @property
+    def risks(self) -> RiskBands:
+        filled, (low, high) = self.masses.any(axis=0), self.grid.band_limits
+        reaches = np.minimum(self.means - low, high - self.means)
+        return RiskBands(self.means[filled], reaches[filled], self.masses[:, filled].astype(float))
 
 
 def pictured_classes(supports: Array) -> list[int]:

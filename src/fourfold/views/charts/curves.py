@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from fourfold.analysis.charts import Picture, Pictures, Series
+from fourfold.analysis.charts import Histogram, Picture, Pictures, Series
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.parts import first_model
 from fourfold.analysis.report import ClassDetails, Report
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
+from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.views.charts.shapes import Axis, Band, Chart, Cursor, Line, guide
 from fourfold.views.document import short_names
 from fourfold.wording import numbers
@@ -156,21 +158,48 @@ def _rule(style: int, name: str, picture: Picture) -> Cursor:
     return Cursor(name, style, np.array(picture.thresholds, float), None, picture.own)
 
 
-def scores(report: Report, pictures: Pictures) -> Chart:
+def _bars(axis: Axis) -> Array:
+    return (np.geomspace if axis.log else np.linspace)(axis.low, axis.high, 41)
+
+
+def _outline(name: str, style: int, edges: Array, heights: Array) -> Line:
+    return Line(name, style, np.repeat(edges, 2), np.pad(np.repeat(heights, 2), 1), filled=True)
+
+
+def _log_histograms(pictures: Pictures) -> list[Histogram]:
+    risks = [
+        each.risks for each in pictures.values() if each.risks and each.score_type is not ScoreType.LOGIT
+    ]
+    means = np.concatenate([[], *(each.means[each.means > 0] for each in risks)])
+    if len(risks) < len(pictures) or not len(means):
+        return []
+    edges = _bars(_log_axis("", max(means.min(), means.max() / 1e7) / 1.01, min(2 * means.max(), 1)))
+    return [
+        Histogram(edges, positives, negatives, bool(each.means.min() < edges[0]))
+        for each in risks
+        for positives, negatives in [each.histogram(edges)]
+    ]
+
+
+def scores(report: Report, pictures: Pictures, *, log: bool | None = None) -> Chart:
     shown = list(_having(pictures, lambda _: True, ""))
-    histograms = [picture.histogram for picture in pictures.values()]
+    on_log = _log_histograms(pictures) if (_are_rare(report, pictures) if log is None else log) else []
+    if log and not on_log:
+        raise Unavailable("A log axis needs scores that are probabilities, and some above 0.")
+    histograms = on_log or [picture.histogram for picture in pictures.values()]
     widths = [each.edges[1] - each.edges[0] for each in histograms]
     # Shares of bars that differ in width cannot be compared.
     densities = not np.allclose(widths, widths[0], atol=0)
     lines = []
-    for (style, name, picture), width in zip(shown, widths, strict=True):
-        edges, positives, negatives, _ = picture.histogram
+    for (style, name, _), (edges, positives, negatives, _), width in zip(
+        shown, histograms, widths, strict=True
+    ):
         for side, heights in enumerate((positives, -negatives)):
-            x, y = np.repeat(edges, 2), np.pad(np.repeat(heights / (width if densities else 1), 2), 1)
-            if len(shown) == 1:
-                lines.append(Line(("Positives", "Negatives")[side], side, x, y, filled=True))
-            else:
-                lines.append(Line("" if side else _label(report, pictures, name, None), style, x, y))
+            line = _outline(
+                ("Positives", "Negatives")[side], side, edges, heights / (width if densities else 1)
+            )
+            words = "" if side else _label(report, pictures, name, None)
+            lines.append(line if len(shown) == 1 else Line(words, style, line.x, line.y))
     # With rare positives, nearly all negatives share one bar, which would flatten the rest.
     heights = np.concatenate([line.y for line in lines])
     lower, higher = sorted([heights.max(), -heights.min()])
@@ -178,9 +207,10 @@ def scores(report: Report, pictures: Pictures) -> Chart:
     top = 1.25 * lower if is_cut else 1.08 * higher
     is_open = any(each.open_ended for each in histograms)
     x_axis = Axis(
-        "Score" + " (the outer bars hold all beyond)" * is_open,
+        "Score" + " (log scale)" * bool(on_log) + " (the outer bars hold all beyond)" * is_open,
         min(each.edges[0] for each in histograms),
         max(each.edges[-1] for each in histograms),
+        log=bool(on_log),
     )
     y_label = f"{'Density' if densities else 'Share'} of negatives ↓, of positives ↑" + " (cut)" * is_cut
     caption = "Positives above the line and negatives below. The less they overlap, the better."
@@ -193,20 +223,67 @@ def scores(report: Report, pictures: Pictures) -> Chart:
 PROBABILITIES = "probabilities, but the scores leave [0, 1]. Convert the scores first"
 
 
-def calibration(report: Report, pictures: Pictures) -> Chart:
-    lines = []
-    for style, name, picture in _having(pictures, lambda each: each.reliability is not None, PROBABILITIES):
-        assert picture.reliability is not None
-        predicted, observed, low, high, _ = picture.reliability
-        band = Band(predicted, low, high) if picture.level and len(pictures) <= MOST_BANDS else None
-        lines.append(
-            Line(_label(report, pictures, name, "brier"), style, predicted, observed, band, dotted=True)
+def _binned_line(name: str, style: int, picture: Picture, has_band: bool) -> Line:
+    assert picture.reliability is not None
+    predicted, observed, low, high, _ = picture.reliability
+    return Line(
+        name, style, predicted, observed, Band(predicted, low, high) if has_band else None, dotted=True
+    )
+
+
+def calibration(
+    report: Report,
+    pictures: Pictures,
+    *,
+    smooth: bool = True,
+    bins: int = 10,
+    log: bool | None = None,
+    up_to: float | None = None,
+) -> Chart:
+    shown = list(_having(pictures, lambda each: each.risks is not None, PROBABILITIES))
+    risks = [picture.risks for _, _, picture in shown if picture.risks is not None]
+    top = 1.0 if up_to is None else check_number("up_to", up_to, 0, 1, ends="(]")
+    bins, lines, dots = check_whole("bins", bins, 0, 50), [], []
+    is_log = _are_rare(report, pictures) and smooth if log is None else log
+    for (style, name, picture), own in zip(shown, risks, strict=True):
+        words, has_band = (
+            _label(report, pictures, name, "brier"),
+            bool(picture.level) and len(shown) <= MOST_BANDS,
         )
-    reach = max(max(line.x.max(), (line.band.high if line.band else line.y).max()) for line in lines)
-    top = 1.1 * reach if 0 < reach < 0.5 else 1
-    x, y = Axis("Predicted probability", 0, top), Axis("Observed share of positives", 0, top)
+        if not smooth or picture.curve is None:
+            lines.append(_binned_line(words, style, picture, has_band))
+            continue
+        x = own.along()
+        rate, low, high = picture.curve.at(x, report.level)
+        lines.append(Line(words, style, x, rate, Band(x, low, high) if has_band else None))
+        if bins and len(shown) <= 2:
+            predicted, observed = own.in_bins(bins)
+            dots.append(Line("", style, predicted, observed, dotted=True, joined=False))
+    if up_to is None:
+        reach = max(
+            max(line.x.max(), (line.band.high if line.band and line.dotted else line.y).max())
+            for line in lines
+        )
+        top = 1.05 * reach if 0 < reach < 0.8 else 1.0
+    x_axis, y_axis = Axis("Predicted probability", 0, top), Axis("Observed share of positives", 0, top)
+    if is_log:
+        least = min(line.x[line.x > 0].min(initial=top) for line in lines)
+        x_axis, y_axis = (
+            _log_axis(each.label, min(max(least, top / 1e5), top / 10), top) for each in (x_axis, y_axis)
+        )
     caption = "Whether a score of 0.8 comes true 80% of the time. Below the diagonal, scores are too high."
-    return Chart("Calibration", caption, x, y, lines, [guide("Perfect", [0, 1], [0, 1])], [])
+    caption += " Dots are groups of equal size." * bool(dots)
+    strip = []
+    if smooth and len(shown) <= 2:
+        edges, y_axis = _bars(x_axis), y_axis._replace(footer=0.25)
+        caption += " At the foot, where the positives (up) and negatives (down) lie."
+        for (style, _, _), own in zip(shown, risks, strict=True):
+            for sign, heights in zip((1, -1), own.histogram(edges), strict=True):
+                strip.append(_outline("", style, edges, sign * heights / (heights.max() or 1)))
+    ends = [x_axis.low, 1]
+    return Chart(
+        "Calibration", caption, x_axis, y_axis, lines + dots, [guide("Perfect", ends, ends)], [], strip
+    )
 
 
 def net_benefit(report: Report, pictures: Pictures) -> Chart:
@@ -216,14 +293,23 @@ def net_benefit(report: Report, pictures: Pictures) -> Chart:
         risks, model, treat_all = picture.net_benefit
         band = Band(risks, model.low, model.high) if picture.level and len(pictures) <= MOST_BANDS else None
         lines.append(Line(_label(report, pictures, name, None), style, risks, model.value, band))
-        rules.append(_rule(style, name, picture))
+        rules.append(
+            _rule(style, name, picture)._replace(
+                x=picture.score_type.probabilities(np.array(picture.thresholds))
+            )
+        )
         guides = [guide("Act on all", risks, treat_all)] if report.kind == "binary" else []
     top = 1.2 * max(picture.prevalence for picture in pictures.values()) or 0.1
     caption = (
         "True positives per row, less the cost of false alarms. A useful model lies above the grey lines."
     )
     guides.append(guide("Act on none", [0, 1], [0, 0], style=1))
-    x, y = Axis("Threshold probability"), Axis("Net benefit", -top / 5, top)
+    # Past the highest risks, acting on the model is acting on none.
+    reach = max(picture.risks.along()[-1] for picture in pictures.values() if picture.risks)
+    x, y = (
+        Axis("Threshold probability", 0, 1 if reach > 0.8 else max(1.05 * reach, 0.05)),
+        Axis("Net benefit", -top / 5, top),
+    )
     return Chart("Net benefit", caption, x, y, lines, guides, rules)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ class Axis(NamedTuple):
     probit: bool = False
     mirrored: bool = False  # both directions count up from zero
     log: bool = False
+    footer: float = 0.0  # room below `low` for a chart's strip, as a share of the axis
 
 
 class Band(NamedTuple):
@@ -49,6 +51,7 @@ class Line(NamedTuple):
     band: Band | None = None
     dotted: bool = False  # it joins measured points, and the band is a whisker on each
     filled: bool = False  # down to zero
+    joined: bool = True  # False for dots alone
 
 
 class Cursor(NamedTuple):
@@ -69,7 +72,13 @@ class Chart(NamedTuple):
     lines: list[Line]
     guides: list[Line]  # what no skill, or perfection, would look like
     cursors: list[Cursor]
+    strip: Sequence[Line] = ()  # filled outlines in the footer, whose heights run from -1 to 1
 
 
 def guide(label: str, x: ArrayLike, y: ArrayLike, style: int = 0) -> Line:
     return Line(label, style, np.asarray(x, float), np.asarray(y, float))
+
+
+def strip_limits(axis: Axis) -> tuple[float, float]:
+    """The heights of a strip at the bottom and the top of the whole chart. It keeps clear of the axis above it."""
+    return -1.0, 2.3 * (1 + axis.footer) / axis.footer - 1

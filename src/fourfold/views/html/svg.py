@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.views.charts.shapes import COLOURS, DASHES, Axis, Band, Chart, Cursor
+from fourfold.views.charts.shapes import COLOURS, DASHES, Axis, Band, Chart, Cursor, strip_limits
 
 WIDTH, HEIGHT = 360, 290
 LEFT, RIGHT, TOP, BOTTOM = 54, 346, 8, 248
@@ -38,7 +38,13 @@ def across(chart: Chart, values: Array | float, beyond: float = 100) -> Array:
 
 
 def down(chart: Chart, values: Array | float, beyond: float = 100) -> Array:
-    return np.round(BOTTOM - _shares(chart.y, values, beyond) * (BOTTOM - TOP), 1)
+    shares = (_shares(chart.y, values, beyond) + chart.y.footer) / (1 + chart.y.footer)
+    return np.round(BOTTOM - shares * (BOTTOM - TOP), 1)
+
+
+def in_footer(chart: Chart) -> Chart:
+    """The chart with a y axis on which its strip falls into the footer."""
+    return chart._replace(y=Axis("", *strip_limits(chart.y)))
 
 
 def points(chart: Chart, x: Array, y: Array) -> list[tuple[float, float]]:

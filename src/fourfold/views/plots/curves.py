@@ -16,7 +16,7 @@ from fourfold.analysis.report import BinaryDetails, Report
 from fourfold.arrays import Array
 from fourfold.errors import InputError, shown
 from fourfold.inputs.numbers import check_number
-from fourfold.views.charts.shapes import GREY, Axis, Chart, Cursor, Line
+from fourfold.views.charts.shapes import GREY, Axis, Chart, Cursor, Line, strip_limits
 from fourfold.views.document import short
 from fourfold.views.plots.style import add_legend, colour, dashes, inches, literal, marker, tidy
 from fourfold.wording import numbers
@@ -67,12 +67,30 @@ def _draw(chart: Chart, report: Report, label: str | None, ax: Axes) -> None:
     for line in chart.lines:
         words = line.label if label is None or not line.label else f"{short(label, 60)}: {line.label}"
         _draw_line(ax, line._replace(style=line.style + taken, label=literal(words.removesuffix(": Model"))))
+    for line in chart.strip:
+        low, high = strip_limits(chart.y)
+        look: dict[str, Any] = {"color": colour(line.style + taken), "transform": ax.get_xaxis_transform()}
+        heights = (line.y - low) / (high - low)
+        ax.fill_between(line.x, -low / (high - low), heights, alpha=0.3, linewidth=0, **look)
+        ax.plot(line.x, heights, linewidth=0.6, gid="strip", **look)
+    for height, words in ((0.5, "Positives"), (-0.5, "Negatives")) if chart.strip and not taken else ():
+        place = (height - low) / (high - low)
+        ax.text(
+            0.995,
+            place,
+            words,
+            transform=ax.transAxes,
+            ha="right",
+            va="center",
+            color=GREY,
+            fontsize="x-small",
+        )
     places = {cursor.x[cursor.own] for cursor in chart.cursors if cursor.own is not None}
     for cursor in chart.cursors:
         _draw_cursor(ax, cursor._replace(style=cursor.style + taken), shared=len(places) == 1)
     _explain(ax, chart, report)
     tidy(ax)
-    add_legend(ax, loc="best")
+    add_legend(ax, loc="upper left" if chart.strip else "best")
 
 
 def _explain(ax: Axes, chart: Chart, report: Report) -> None:
@@ -81,6 +99,9 @@ def _explain(ax: Axes, chart: Chart, report: Report) -> None:
         width, alpha = (1, 0.55) if chart.lines[0].dotted else (7, 0.2)
         words = f"Pointwise {numbers.percent(report.level)} interval"
         ax.add_line(Line2D([], [], color=GREY, linewidth=width, alpha=alpha, label=words, gid="guide"))
+    if not all(line.joined for line in chart.lines):
+        look: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 3.5, "markerfacecolor": "white"}
+        ax.add_line(Line2D([], [], color=GREY, label="Groups of equal size", gid="guide", **look))
     if marked := [cursor for cursor in chart.cursors if cursor.own is not None]:
         models = [report.whole.models[cursor.model].details for cursor in marked]
         thresholds = {
@@ -102,7 +123,10 @@ def _set_axis(ax: Axes, name: str, axis: Axis, widen: bool) -> None:
     )
     low, high = axis.low - margin, axis.high + margin
     if widen:
-        low, high = min(low, *ruler.get_view_interval()), max(high, *ruler.get_view_interval())
+        low, high = (
+            low if axis.footer else min(low, *ruler.get_view_interval()),
+            max(high, *ruler.get_view_interval()),
+        )
     if axis.probit:
         getattr(ax, f"set_{name}scale")("function", functions=(_probit, ndtr))
         ruler.set_ticks(PROBIT_TICKS, [f"{tick * 100:g}%" for tick in PROBIT_TICKS], usetex=False)
@@ -112,6 +136,11 @@ def _set_axis(ax: Axes, name: str, axis: Axis, widen: bool) -> None:
     if axis.mirrored:
         ruler.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(round(value / high, 12) * high):g}"))
     ax.set(**{f"{name}label": axis.label, f"{name}lim": (low, high)})
+    if axis.footer:
+        ruler.set_ticks([tick for tick in ruler.get_majorticklocs() if low <= tick <= high])
+        ruler.set_minor_locator(NullLocator())
+        bottom = low * (low / high) ** axis.footer if axis.log else low - axis.footer * (high - low)
+        ax.set(**{f"{name}lim": (bottom, high)})
 
 
 def _probit(rates: Array) -> Array:
@@ -123,13 +152,15 @@ def _draw_line(ax: Axes, line: Line) -> None:
     look: dict[str, Any] = {"linestyle": "-" if line.filled else dashes(line.style), "linewidth": 1.6}
     if line.dotted:
         look |= {"marker": marker(line.style), "markersize": 4, "linewidth": 1.1}
+    if not line.joined:
+        look |= {"linestyle": "", "markersize": 3.5, "markerfacecolor": "white", "markeredgewidth": 0.9}
     if line.filled:
         ax.fill_between(line.x, line.y, color=ink, alpha=0.3, linewidth=0)
     if band is not None and line.dotted:
         ax.vlines(band.x, band.low, band.high, color=ink, alpha=0.55, linewidth=1)
     elif band is not None:
         ax.fill_between(band.x, band.low, band.high, color=ink, alpha=0.14, linewidth=0)
-    ax.plot(line.x, line.y, color=ink, label=line.label, gid="model", **look)
+    ax.plot(line.x, line.y, color=ink, label=line.label, gid="model" if line.joined else "bins", **look)
 
 
 def _draw_cursor(ax: Axes, cursor: Cursor, shared: bool) -> None:
