@@ -69,6 +69,11 @@ def table(rows=ROWS, seed=0):
         "gappy_vector": pa.array(first.tolist(), mask=np.arange(rows) // 1300 == 1),
         "gappy_guess": _with_gaps(animals[first.argmax(axis=1)], np.arange(rows) < 1300),
         **{f"p_{name}": first[:, place] for place, name in enumerate(animals)},
+        "logits": (30 * logits[1]).astype(np.float32).tolist(),
+        "sure": first.max(axis=1),
+        "sure_of_said": np.maximum(old, 1 - old),
+        "pair": np.column_stack([1 - new, new]).tolist(),
+        "padded": np.where(np.arange(rows) % 7 == 3, -100, kind),
         "query": query,
         "query_text": np.char.add("q", query.astype(str)),
         "query_w": 1 + query % 3,
@@ -140,6 +145,30 @@ CASES = {
     "queries": evaluate(y_score="rounded", query="query_text", k=3, by="region"),
     "graded queries": evaluate("grade", y_score="new", query="query", weights="query_w", metrics="all"),
     "uneven queries": evaluate(y_score="new", query="query", weights="w", weight_by="equal", by="day"),
+    "logit": evaluate(y_score="margin", score_type="logit", weights="w", by="day"),
+    "low is positive": evaluate(y_score="rounded", score_type="lower", threshold=0.3, cluster="user"),
+    "a type for each model": compare(y_score=["old", "huge"], score_type={"huge": "lower"}),
+    "binary confidence": evaluate(y_pred="said", y_score="sure_of_said", score_type="confidence"),
+    "two columns": evaluate("word", y_score="pair", positive="ok"),
+    "padded logits": evaluate("padded", y_score="logits", score_type="logit", ignore=-100, by="day"),
+    "ignored gaps": evaluate("gappy_y", y_score="gappy", ignore=math.nan, missing="drop", weights="w"),
+    "class confidence": evaluate(
+        "animal", y_pred="guess", y_score="sure", score_type="confidence", cluster="user"
+    ),
+    "paired top labels": compare(
+        "kind", y_score=["vector", "logits"], score_type={"vector": "probability", "logits": "logit"}
+    ),
+    "background": evaluate("kind", y_score="vector", background=0, average="weighted", cluster="user"),
+    "refusals": evaluate(
+        "word", y_pred="answer", positive="fraud", abstain=["?", "maybe"], by="region", weights="w"
+    ),
+    "paired refusals": compare(
+        "animal", y_pred=["guess_too", "gappy_guess"], abstain=["yeti", None], cluster="user"
+    ),
+    "refusals beside scores": compare(
+        "word", y_pred=["answer"], y_score=["new"], positive="fraud", abstain=["?", "maybe"]
+    ),
+    "queries by rank": evaluate(y_score="rounded", query="query", score_type="lower"),
     "paired queries": compare(y_score=["old", "single"], query="query", cluster="searcher", by="day"),
 }
 
@@ -159,6 +188,7 @@ BAD_INPUT = {
     "not probabilities": evaluate(y_score="margin", metrics=["brier"]),
     "undeclared class": evaluate("animal", y_pred="guess", classes=["cat", "dog", "fox"]),
     "columns of other classes": evaluate("animal", y_score=["p_cat", "p_dog"]),
+    "stated probabilities": evaluate(y_score="margin", score_type="probability"),
     "query in two clusters": evaluate(y_score="new", query="query", cluster="user"),
 }
 
@@ -167,6 +197,8 @@ REFUSED = {
     "interval='bootstrap'": evaluate(y_score="new", interval="bootstrap", replicates=100),
     "A function of your own": evaluate(y_pred="said", metrics=[lambda table: table.tp], replicates=100),
     "Multi-label input": evaluate(["y", "said"], y_pred=["said", "said_too"], classes=["a", "b"]),
+    "flatten=True": evaluate("kind", y_pred="kind_guess", flatten=True),
+    "A micro average": evaluate("kind", y_score="vector", background=0, average="micro"),
     "roc_auc_ovo": evaluate("kind", y_score="vector", metrics=["roc_auc_ovo"]),
 }
 

@@ -103,7 +103,11 @@ def top_label_pictures(report: Report) -> Pictures:
     """Of each model of many classes that has a confidence in its answers. The right ones are the positives."""
     found = {}
     for name, model in report.whole.models.items():
-        if (ranking := model.summaries.top_label) is not None:
+        own = model.summaries.ranking
+        is_of_answers = isinstance(own, ScoreTable) and own.score_type is ScoreType.CONFIDENCE
+        if isinstance(
+            ranking := own if is_of_answers else model.summaries.top_label, ScoreTable | SketchedRanking
+        ):
             sketch = (
                 sketch_table(ranking, None, report.level)
                 if isinstance(ranking, ScoreTable)

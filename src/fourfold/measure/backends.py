@@ -33,7 +33,11 @@ def roles_of(table: Table, y_true: Values, models: list[Model], options: Options
     by = [column for column in slice_columns(options, table) if column.is_named]
     others["by"] = [places([column.given], column.role)[0] for column in by]
     binnings = {at: column.binning for at, column in zip(others["by"], by, strict=True) if column.binning}
-    flags = {"from_file": table.from_file, "keeps_empty_answers": options.missing == "invalid"}
+    flags: dict[str, object] = {
+        "from_file": table.from_file,
+        "keeps_empty_answers": options.missing == "invalid",
+    }
+    flags |= {"ignore": options.meaning.ignore, "abstain": options.meaning.abstain}
     return Roles([*requests], truth, predicted, scores, **others, binnings=binnings, **flags)  # type: ignore[arg-type]
 
 

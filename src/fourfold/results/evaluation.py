@@ -108,8 +108,8 @@ class ReportResult(LoggableResult):
     ) -> Axes:
         """Draw a chart with Matplotlib, on `ax` or in a new figure. A comparison overlays its models.
 
-        `kind` is "roc", "pr", "det", "gain", "lift", "scores", "calibration", "net_benefit", "confusion"
-        or "slices". `label` names this result, for when several share the axes.
+        `kind` is "roc", "pr", "det", "gain", "lift", "scores", "calibration", "net_benefit", "answered",
+        "top_calibration", "confusion" or "slices". `label` names this result, for when several share the axes.
 
         Each curve takes `xlim`, `ylim` and `bands=False`. "roc", "scores" and "calibration" take `log`, and
         "calibration" also `up_to`, `bins` and `smooth=False`. "confusion" takes `shares=True`, and "slices" `metric`.

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +13,9 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.inputs.binary import binary_calls
 from fourfold.inputs.labels import rows_with
-from fourfold.inputs.numbers import cutoff
+from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.numbers import reaches
+from fourfold.inputs.score_reading import chance_of_positive
 from fourfold.measure.assembly import table_squares, table_statistics, unit_pairing
 from fourfold.measure.columns import Inputs
 from fourfold.measure.distributed import measuring
@@ -34,34 +39,21 @@ from fourfold.uncertainty.tables import Sizes
 from fourfold.uncertainty.units import gram, unit_shares
 
 
-class Calls(NamedTuple):
-    """How rows turn into the cells of each model's table."""
+class ModelRows(NamedTuple):
+    truth: Array
+    called: Array
+    scores: Array | None
+    score_type: ScoreType
 
-    truth: Array  # of each representative row
-    # For each model with predicted labels, each such row's call if the truth is negative and if it is positive
-    answers: list[Array | None]
-    thresholds: list[float | None]
 
-    @classmethod
-    def of(cls, models: Sequence[BinaryAnswers], inputs: Inputs) -> Calls:
-        answers: list[Array | None] = []
-        for model, columns in zip(models, inputs.models, strict=True):
-            says = (rows_with(columns.predicted, label)[:, None] for label in model.plan.labels)
-            answers.append(
-                None if columns.predicted is None else binary_calls(np.arange(2), *says).view(np.uint8)
-            )
-        return cls(models[0].truth, answers, [model.plan.threshold for model in models])
+class Calls(ABC):
+    """How rows turn into the cells of each model's table, and into its ranking."""
+
+    @abstractmethod
+    def models(self, rows: BatchRows) -> Iterator[ModelRows]: ...
 
     def cells(self, rows: BatchRows) -> Iterator[Array]:
-        truth = self.truth[rows.truth]
-        by_model = zip(self.answers, self.thresholds, rows.predicted, rows.scores, strict=True)
-        for answers, threshold, predicted, scores in by_model:
-            called = np.zeros_like(truth)
-            if answers is not None:
-                called = answers[predicted, truth]
-            elif threshold is not None and scores is not None:
-                called = (scores >= cutoff(threshold, scores.dtype)).view(np.uint8)
-            yield cell_codes(truth, called)
+        return (cell_codes(own.truth, own.called) for own in self.models(rows))
 
     def joint_cells(self, rows: BatchRows) -> Iterator[Array]:
         """Each model's cells beside the baseline's."""
@@ -69,23 +61,68 @@ class Calls(NamedTuple):
         return (4 * cells[0] + own for own in cells)
 
     def layers(self, rows: BatchRows) -> Iterator[Layer]:
-        truth, columns = self.truth[rows.truth], (scores for scores in rows.scores if scores is not None)
-        return (Layer(number, truth, scores) for number, scores in enumerate(columns))
+        numbers = count()
+        for truth, _, scores, score_type in self.models(rows):
+            if scores is not None:
+                yield Layer(next(numbers), truth, scores, score_type)
+
+
+@dataclass(frozen=True)
+class BinaryCalls(Calls):
+    truth: Array  # of each representative row
+    # For each model with predicted labels, each such row's call if the truth is negative and if it is positive
+    answers: list[Array | None]
+    thresholds: list[float | None]
+    score_types: list[ScoreType]  # as they were stated
+
+    @classmethod
+    def of(cls, models: Sequence[BinaryAnswers], inputs: Inputs) -> BinaryCalls:
+        answers: list[Array | None] = []
+        for model, columns in zip(models, inputs.models, strict=True):
+            says = (rows_with(columns.predicted, label)[:, None] for label in model.plan.labels)
+            answers.append(
+                None if columns.predicted is None else binary_calls(np.arange(2), *says).view(np.uint8)
+            )
+        thresholds = [model.plan.threshold for model in models]
+        return cls(models[0].truth, answers, thresholds, [each.score_type for each in inputs.readings])
+
+    def models(self, rows: BatchRows) -> Iterator[ModelRows]:
+        truth = self.truth[rows.truth]
+        by_model = zip(
+            self.answers, self.thresholds, self.score_types, rows.predicted, rows.scores, strict=True
+        )
+        for answers, threshold, score_type, predicted, scores in by_model:
+            called = np.zeros_like(truth)
+            if answers is not None:
+                called = answers[predicted, truth]
+            elif threshold is not None and scores is not None:
+                called = reaches(scores, threshold, score_type).view(np.uint8)
+            if score_type is ScoreType.CONFIDENCE and scores is not None:
+                yield ModelRows(truth, called, chance_of_positive(scores, called), ScoreType.PROBABILITY)
+            else:
+                yield ModelRows(truth, called, scores, score_type)
 
 
 def measure_binary(
     job: Job, models: Sequence[BinaryAnswers], inputs: Inputs, options: Options
 ) -> list[ModelInScopes]:
-    calls = Calls.of(models, inputs)
+    scored = [number for number, model in enumerate(models) if model.scores is not None]
+    return measure_calls(
+        job, BinaryCalls.of(models, inputs), [model.plan for model in models], scored, options
+    )
+
+
+def measure_calls(
+    job: Job, calls: Calls, plans: Sequence[Plan], scored: Sequence[int], options: Options
+) -> list[ModelInScopes]:
+    """`scored` lists the models that have scores."""
     joints = job.totals(calls.joint_cells, 16)
-    sums = _cluster_sums(job, calls, joints, [model.plan for model in models]) if job.clustered else {}
+    sums = _cluster_sums(job, calls, joints, plans) if job.clustered else {}
     found = [
-        ModelInScopes(
-            model.plan, [_counted(job, model.plan, n, joints[n], scope, sums) for scope in range(job.scopes)]
-        )
-        for n, model in enumerate(models)
+        ModelInScopes(plan, [_counted(job, plan, n, joints[n], scope, sums) for scope in range(job.scopes)])
+        for n, plan in enumerate(plans)
     ]
-    if scored := [number for number, model in enumerate(models) if model.scores is not None]:
+    if scored:
         # Score metrics are paired only if the baseline has them.
         paired = options.interval is not None and scored[0] == 0 and len(scored) > 1
         with_units = paired or (job.clustered and options.interval is not None)

@@ -47,7 +47,7 @@ class ClassReader(NamedTuple):
         """`sample` is of the representative rows."""
         rows, scores, columns = sample.labels, inputs.models[number].scores, None
         assert isinstance(rows, PairRows)
-        if scores is not None:
+        if scores is not None and sample.matrix is not None:
             given = column_classes(scores, true_labels(inputs.truth, inputs.classes).found, inputs.classes)
             columns = in_class_order(np.arange(len(given))[None], given, rows.naming.classes)[0]
         row_metrics = sample.plan.selection.of_type(RowMetric)
@@ -63,10 +63,11 @@ class ClassReader(NamedTuple):
 
     def __call__(self, rows: BatchRows) -> BatchAnswers:
         given, scores = rows.predicted[self.model], rows.scores[self.model]
-        scores = None if scores is None else scores[:, self.columns]
-        if given is not None:
-            return BatchAnswers(self.true[rows.truth], self.predicted[given], scores, 0)
-        assert scores is not None
+        scores = None if scores is None or self.columns is None else scores[:, self.columns]
+        if given is not None or scores is None:
+            # Where answers are counted, a model with scores alone answers alike in every row.
+            predicted = self.predicted[rows.truth if given is None else given]
+            return BatchAnswers(self.true[rows.truth], predicted, scores, 0)
         top, ties = top_classes(scores, self.naming.classes)
         return BatchAnswers(self.true[rows.truth], top, scores, ties)
 

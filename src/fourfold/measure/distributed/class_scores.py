@@ -48,7 +48,7 @@ class ModelLayers(NamedTuple):
     def layers(self, rows: BatchRows) -> Iterator[Layer]:
         true, scores = self.reader.true[rows.truth], np.asarray(rows.scores[self.reader.model])
         for place, column in enumerate(np.asarray(self.reader.columns)):
-            own = (true == place).view(np.uint8), scores[:, column].copy()
+            own = (true == place).view(np.uint8), scores[:, column].copy(), self.reader.score_type
             yield Layer(self.first + place, *own)
             if self.average == "micro":
                 yield Layer(self.classes.stop, *own)
@@ -129,6 +129,10 @@ def with_rankings(
         for scope, tally in enumerate(tallies[model.reader.model]):
             sizes |= model.sizes(tally, counted[model.reader.model], scope)
 
+    unaveraged = {
+        m.first + place for m in models for place in np.flatnonzero(~m.reader.naming.averaged).tolist()
+    }
+
     def layers(rows: BatchRows) -> Iterator[Layer]:
         return (layer for model in models for layer in model.layers(rows))
 
@@ -147,7 +151,7 @@ def with_rankings(
         if with_variances:
             values = np.full((job.scopes, models[-1].numbers.stop, len(metrics)), np.nan)
             for (layer, scope), each in terms.items():
-                values[scope, layer] = [own.value for own in each]
+                values[scope, layer] = [np.nan if layer in unaveraged else own.value for own in each]
             names = [*(metric.name for metric in metrics), measuring.SHARE]
             entries = measuring.influence_entries(job, rankings, terms, sizes, names)
             shape = job.entries * values.shape[1], len(names)
@@ -169,7 +173,7 @@ def with_rankings(
             by_place = {
                 layer - model.first: of_layer(layer, scope, number, mix.mass)
                 for layer in range(model.first, model.numbers.stop)
-                if (layer, scope) in terms
+                if (layer, scope) in terms and layer not in unaveraged
             }
             squares = variances[scope, model.first][..., number] if variances else np.full((1, 2), np.nan)
             classes = by_class[metric.name] = mix.by_class(metric, by_place)

@@ -16,6 +16,7 @@ from fourfold.measure.distributed.class_counts import ClassCounts, ClassReader, 
 from fourfold.measure.distributed.class_scores import with_rankings
 from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.rows import BatchRows
+from fourfold.measure.distributed.top_label import with_top_label
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import Plan
@@ -71,7 +72,8 @@ def measure_classes(
                 rights = _discordance(counted[model], scope, own[RIGHT][0, 1], job.clustered)
                 scopes[-1] = _paired(plan, scopes[-1], found[0].scopes[scope], own, rights)
         found.append(ModelInScopes(plan, scopes))
-    return with_rankings(job, readers, counted, tallies, found, options)
+    found = with_rankings(job, readers, counted, tallies, found, options)
+    return with_top_label(job, readers, models, found, options)
 
 
 def _of_labels(plan: Plan) -> list[Metric]:

@@ -10,7 +10,7 @@ import numpy as np
 from fourfold.arrays import Array, Label
 from fourfold.inputs.numbers import sortable
 from fourfold.measure.distributed.backend import Result
-from fourfold.measure.distributed.binary import Calls
+from fourfold.measure.distributed.binary import BinaryCalls
 from fourfold.measure.distributed.class_counts import ClassReader
 from fourfold.measure.distributed.class_scores import ModelLayers
 from fourfold.measure.distributed.job import Job
@@ -36,7 +36,7 @@ def range_cuts(found: Surveyed, label: Label | None = None) -> Iterator[Cuts]:
     job, [answers] = found.job, found.answers
     labels: Labels = label, None
     if isinstance(answers, BinaryAnswers):
-        layers_of, place, labels = Calls.of([answers], found.inputs).layers, 0, answers.plan.labels
+        layers_of, place, labels = BinaryCalls.of([answers], found.inputs).layers, 0, answers.plan.labels
     else:
         assert isinstance(answers, ClassAnswers)
         reader = ClassReader.of(0, answers, found.inputs)
@@ -94,7 +94,7 @@ class RangeCuts(Cuts):
         lowest_called = sortable(table.scores[places[places > 0] - 1])[::-1]
 
         def entries(rows: BatchRows) -> Iterator[Entries]:
-            (_, truth, scores), masses = layer_of(rows), rows.sampling.masses
+            (_, truth, scores, _), masses = layer_of(rows), rows.sampling.masses
             uncalled = size - np.searchsorted(lowest_called, sortable(scores), side="right")
             amounts = np.full(len(truth), scale) if masses is None else masses * scale
             yield Entries(WHOLE, rows.units, 2 * uncalled + 1 - truth, amounts[:, None])

@@ -13,6 +13,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.column import Column
 from fourfold.inputs.rows import total_error, total_limit
 from fourfold.inputs.sampling import Sampling
+from fourfold.measure.columns import Inputs
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Result, Routed
 from fourfold.measure.distributed.ranges import Layer, Layout
 from fourfold.measure.distributed.rankings import Rankings
@@ -60,7 +61,13 @@ class Job:
         self.entries = found.rows * min(self.scopes, 2)
         self.unit_sums = UnitSums(coder.unit_width, backend.group_rows)
         self.rows = np.zeros(0, np.int64)  # in each scope, after `reduce`
-        self._found, self._mass = found, math.nan
+        self._backend, self._found, self._mass = backend, found, math.nan
+
+    def of_rows(self, inputs: Inputs, slices: Sequence[Array]) -> Job:
+        """Over the same table, for the rows that other representatives stand for."""
+        return Job(
+            self._backend, self.batches, self._found, Coder(self.coder.roles, self._found, slices, inputs)
+        )
 
     def reduce(
         self, read: Callable[[BatchRows], Result], merge: Callable[[Result, Result], Result]

@@ -10,6 +10,7 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Routed, as_records, has_field
@@ -62,6 +63,7 @@ class Layer(NamedTuple):
     number: int
     truth: Array  # uint8
     scores: Array
+    score_type: ScoreType
 
 
 class Layout:
@@ -70,7 +72,9 @@ class Layout:
     def __init__(self, sample: BatchRows, layers: Iterable[Layer], unit_width: int | None) -> None:
         """From a sample of rows with their layers. `unit_width` is None if rows need not keep their units."""
         by_number: dict[int, list[Array]] = {}
+        self.score_types: dict[int, ScoreType] = {}
         for layer in layers:
+            self.score_types[layer.number] = layer.score_type
             by_number.setdefault(layer.number, []).append(layer.scores)
         columns = [by_number[number] for number in range(len(by_number))]
         self.dtypes = [each[0].dtype for each in columns]
@@ -100,7 +104,7 @@ class Layout:
     def route(self, rows: BatchRows, layers: Iterable[Layer]) -> Iterator[Routed]:
         scopings = rows.scopings()
         size, weights, counts, _, _ = rows.sampling
-        for number, truth, scores in layers:
+        for number, truth, scores, _ in layers:
             wide = scores.astype(_widest(scores.dtype), order="C", copy=False)
             keys = kernels.score_keys(sortable(wide))
             fields = {"score": wide.view(np.uint64), "truth": truth, "weight": weights, "count": counts}

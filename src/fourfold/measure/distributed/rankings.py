@@ -70,7 +70,8 @@ class Sorter(NamedTuple):
                 table = tabulate(truth, scores, sampling_of(records), _NO_LABELS)
             if tie is not None:
                 table = table._replace(masses=tie[0], norms=tie[1])
-            span = Span(number, table.scores, table.masses, above, totals)
+            table = table._replace(score_type=self.layout.score_types[layer])
+            span = Span(number, table.scores, table.masses, above, totals, score_type=table.score_type)
             yield Piece((layer, scope), span, table, records["unit"] if members else None)
 
 

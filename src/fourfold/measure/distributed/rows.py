@@ -10,12 +10,13 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.errors import InputError
+from fourfold.errors import InputError, option
 from fourfold.inputs.column import Column
 from fourfold.inputs.numbers import as_numbers, sortable
 from fourfold.inputs.sampling import Sampling
+from fourfold.measure.columns import Inputs
 from fourfold.measure.distributed.backend import Batch
-from fourfold.measure.distributed.survey import KEPT, Roles, Survey, combination_codes, first_rows
+from fourfold.measure.distributed.survey import KEPT, UNANSWERED, Roles, Survey, combination_codes, first_rows
 from fourfold.sources.levels import as_text, with_levels
 
 # A scope is the whole table or one slice of it. The slices are numbered from 1.
@@ -85,23 +86,30 @@ class Lookup:
         return table[codes]
 
 
-def _kept(roles: Roles, columns: list[Column]) -> tuple[list[Column], Array]:
+def _kept(roles: Roles, columns: list[Column], with_unanswered: bool) -> tuple[list[Column], Array]:
     states = roles.states(columns)
     if not states.any():
         return columns, np.arange(len(states))
-    rows = np.flatnonzero(states == KEPT)
+    rows = np.flatnonzero((states == KEPT) | (states == UNANSWERED) & with_unanswered)
     return [column.take(rows) for column in columns], rows
 
 
 class Coder:
     """Small enough to send to every worker."""
 
-    def __init__(
-        self, roles: Roles, found: Survey, slices: Sequence[Array], dtypes: Sequence[np.dtype[Any] | None]
-    ) -> None:
-        """`slices` lists the representatives in each slice, and `dtypes` gives that of each model's scores."""
-        self.roles, self.dtypes, self.scopes = roles, list(dtypes), 1 + len(slices)
-        representatives, kept = _kept(roles, found.representatives)
+    def __init__(self, roles: Roles, found: Survey, slices: Sequence[Array], inputs: Inputs) -> None:
+        """`inputs` are the representatives as they were read, and `slices` lists those in each slice."""
+        self.roles, self.scopes, self._readings = roles, 1 + len(slices), inputs.readings
+        self.dtypes = [
+            None if model.scores is None else as_numbers(model.scores).dtype for model in inputs.models
+        ]
+        self._with_unanswered = bool(inputs.answered)
+        representatives, kept = _kept(roles, found.representatives, self._with_unanswered)
+        if len(kept) != inputs.sampling.rows:
+            raise InputError(
+                f"The labels of {option('ignore')} and {option('abstain')} are written in several ways in these "
+                "rows, or otherwise than they were named. Use one spelling in both."
+            )
         numbers, scopes = np.arange(len(kept), dtype=np.int32), np.zeros(len(kept), np.uint16)
         for scope, members in enumerate(slices, 1):
             scopes[members] = scope
@@ -121,13 +129,16 @@ class Coder:
     def __call__(self, batch: Batch) -> BatchRows | None:
         """None if no row is complete."""
         roles = self.roles
-        columns, kept = _kept(roles, roles.tidied(batch.columns))
+        columns, kept = _kept(roles, roles.tidied(batch.columns), self._with_unanswered)
         if not len(kept):
             return None
 
-        def scores(places: list[int], dtype: Any) -> Array:
-            parts = [as_numbers(columns[at]) for at in places]
-            return (np.column_stack(parts) if parts[1:] else parts[0]).astype(dtype, copy=False)
+        def scores(model: int) -> Array | None:
+            if (dtype := self.dtypes[model]) is None:
+                return None
+            parts = [as_numbers(columns[at]) for at in roles.scores[model]]
+            given = np.column_stack(parts) if parts[1:] else parts[0]
+            return self._readings[model].of_values(given.astype(dtype, copy=False))
 
         def amounts(places: list[int]) -> Array | None:
             return np.require(as_numbers(columns[places[0]]), np.float64, ["C", "A"]) if places else None
@@ -138,9 +149,7 @@ class Coder:
         return BatchRows(
             truth=self._labels[roles.truth[0]](columns),
             predicted=[self._labels[at[0]](columns) if at else None for at in roles.predicted],
-            scores=[
-                scores(*each) if each[0] else None for each in zip(roles.scores, self.dtypes, strict=True)
-            ],
+            scores=[*map(scores, range(len(roles.scores)))],
             sampling=Sampling(len(kept), amounts(roles.weights), amounts(roles.counts)),
             slices=None if self._slices is None else self._slices(columns),
             units=keys(roles.cluster) if roles.cluster else (kept + batch.first).view(np.uint64)[:, None],

@@ -52,7 +52,7 @@ def _cluster_sums(
 
     def entries(rows: BatchRows) -> Iterator[Entries]:
         shares = unit_shares(rows.sampling, whole, clustered=True)
-        for layer, truth, scores in layers_of(rows):
+        for layer, truth, scores, _ in layers_of(rows):
             if layer in plans:
                 slots = layer * stride + plans[layer].slots(scores)
                 yield Entries(WHOLE, rows.units, slots, class_shares(shares, truth))

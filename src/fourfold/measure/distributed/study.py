@@ -9,8 +9,8 @@ from typing import NamedTuple
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.binning import Bins
-from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.rows import no_rows_error
+from fourfold.measure.answer_rates import rate_answers, with_answer_rates
 from fourfold.measure.backends import refusal, roles_of
 from fourfold.measure.columns import Inputs, Model, load
 from fourfold.measure.distributed.backend import Backend
@@ -30,7 +30,7 @@ from fourfold.measure.selection import OwnMetric
 from fourfold.measure.slice_columns import slice_columns
 from fourfold.measure.slices import Slicing, slice_rows, too_many_slices
 from fourfold.metrics.class_scores import roc_auc_ovo
-from fourfold.metrics.top_label import TopLabelMetric
+from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options, Use
 
 
@@ -51,9 +51,11 @@ def surveyed(
 ) -> Surveyed:
     """A few representative rows are read as any rows in memory are. That checks the input and makes the plans."""
     _check_slices(backend, options)
-    for name in ("score_type", "ignore", "abstain", "background", "flatten", "class_axis"):
-        if name in options.recorded():
-            raise refusal(option(name), backend)
+    if options.flatten or options.class_axis is not None:
+        name = option("flatten", True) if options.flatten else option("class_axis")
+        raise refusal(
+            name, backend, f"Store one element in each row, with its sequence as {option('cluster')}"
+        )
     roles = roles_of(backend.table, y_true, models, options)
     if any(at in roles.unsliced() or roles.by.count(at) > 1 for at in roles.binnings):
         raise refusal("Binning a column that is also used in another way", backend, "Bin a copy of it")
@@ -81,26 +83,42 @@ def surveyed(
         raise refusal(f"A function of your own in {option('metrics')}", backend)
     if answers[0].plan.kind == "multilabel":
         raise _multilabel(backend)
-    if any(each.column is not None for each in inputs.readings) or any(
-        isinstance(m, TopLabelMetric) for m in metrics
+    first = answers[0].plan
+    if (
+        first.average == "micro"
+        and inputs.truth.meaning.unaveraged([*first.classes])
+        and any(isinstance(metric, ScoreMetric) for metric in metrics)
     ):
-        raise refusal("This use of a column of scores for each class", backend)
+        what = f"A micro average of scores that leaves a class out, as {option('background')} does,"
+        raise refusal(what, backend, f"Name only metrics of labels in {option('metrics')}")
     if roc_auc_ovo in metrics:
         raise refusal(roc_auc_ovo.name, backend, f"Name the others in {option('metrics')}")
-    dtypes = [None if model.scores is None else as_numbers(model.scores).dtype for model in inputs.models]
-    job = Job(backend, batches, found, Coder(roles, found, slicing.rows() if slicing else [], dtypes))
+    job = Job(backend, batches, found, Coder(roles, found, slicing.rows() if slicing else [], inputs))
     return Surveyed(job, inputs, answers, slicing)
 
 
 def study_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Study:
-    job, inputs, answers, slicing = surveyed(backend, y_true, models, options)
+    found = surveyed(backend, y_true, models, options)
+    study = _study(found, options)
+    if (asked := found.inputs.asked) is None:
+        return study
+    asked = replace(asked, models=[model._replace(scores=None) for model in asked.models])
+    slicing = slice_rows(asked.by) if asked.by else None
+    job = found.job.of_rows(asked, slicing.rows() if slicing else [])
+    return with_answer_rates(
+        study, _study(Surveyed(job, asked, rate_answers(asked, options), slicing), options)
+    )
+
+
+def _study(found: Surveyed, options: Options) -> Study:
+    job, inputs, answers, slicing = found
     measured = _measure(job, answers, inputs, options)
 
     def of_scopes(scopes: slice) -> Statistics:
         return Statistics(job.rows[scopes], tuple(stacked(model.scopes[scopes]) for model in measured))
 
     return Study(
-        {model.name: own.plan for model, own in zip(models, measured, strict=True)},
+        {model.name: own.plan for model, own in zip(inputs.models, measured, strict=True)},
         of_scopes(slice(WHOLE + 1)),
         slicing and Slices(slicing.by, slicing.keys, of_scopes(slice(WHOLE + 1, None)), slicing.arrangement),
         clustered=job.clustered,

@@ -12,22 +12,23 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError
 from fourfold.inputs.binning import Binning
 from fourfold.inputs.column import Column, Place, position
 from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.meant_rows import entries_among
 from fourfold.inputs.precision import same_numbers
 from fourfold.inputs.score_columns import row_sums
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset
-from fourfold.sources.label_text import trimmed
-from fourfold.sources.levels import same_kind, stacked
+from fourfold.sources.label_text import as_number, trimmed, unwrapped
+from fourfold.sources.levels import as_text, same_kind, stacked
 from fourfold.sources.table import Request, Table
 
 SAMPLE_PER_GROUP = 64
 # Of one column's labels, or of slices. More would not be a few rows.
 MOST_REPRESENTATIVES = 100_000
-KEPT, WEIGHTLESS, INCOMPLETE = 0, 1, 2
+KEPT, WEIGHTLESS, UNANSWERED, INCOMPLETE = range(4)
 
 
 class Roles(NamedTuple):
@@ -47,6 +48,8 @@ class Roles(NamedTuple):
     binnings: dict[int, Binning]  # of those among them that are cut into bins or periods
     from_file: bool
     keeps_empty_answers: bool
+    ignore: Sequence[Label] = ()
+    abstain: Sequence[Label] = ()
 
     def unsliced(self) -> set[int]:
         """The places of the columns that serve for something other than slicing."""
@@ -68,20 +71,43 @@ class Roles(NamedTuple):
         return columns
 
     def states(self, columns: list[Column]) -> Array:
-        """For each row: KEPT, WEIGHTLESS, or INCOMPLETE plus the number of the first argument that it lacks."""
+        """For each row: KEPT, WEIGHTLESS (as an ignored row is), UNANSWERED, or INCOMPLETE plus the number of the
+        first argument that it lacks.
+        """
         predicted = [[] if self.keeps_empty_answers else places for places in self.predicted]
         answers = [argument for pair in zip(predicted, self.scores, strict=True) for argument in pair]
         arguments = [self.truth, *answers, self.query, self.weights, self.counts, self.cluster]
         states = np.zeros(len(columns[0].values), np.int16)
+        for at in (at for places in self.predicted for at in places if self.abstain):
+            states[_spelled_like(columns[at], self.abstain)] = UNANSWERED
+        answered = states == KEPT
         for number in reversed(range(len(arguments))):
             for at in arguments[number]:
                 if (gaps := columns[at].missing()) is not None:
-                    states[gaps] = INCOMPLETE + number
+                    states[gaps & answered if 0 < number <= len(answers) else gaps] = INCOMPLETE + number
+        if self.ignore:
+            states[_spelled_like(columns[self.truth[0]], self.ignore)] = WEIGHTLESS
         for column in (columns[at] for at in (*self.weights, *self.counts)):
             if column.levels is None and column.values.ndim == 1:
                 zeros = column.values == 0
                 states[zeros if column.absent is None else zeros & ~column.absent] = WEIGHTLESS
         return states
+
+
+def _spelled_like(column: Column, labels: Sequence[Label]) -> Array:
+    """Marks the rows that may have one of the labels, or a gap for None. Only all the labels together settle
+    how text is read, so the representatives confirm this later.
+    """
+
+    def spelling(label: Label) -> Label:
+        text = unwrapped(trimmed(as_text(label)))
+        return text.casefold() if (number := as_number(text)) is None else number
+
+    wanted = {spelling(label) for label in labels if label is not None}
+    named: list[Label] = [each for each in wanted if not isinstance(each, str)]
+    if column.levels is not None:
+        named = [level for level in column.levels if spelling(level) in wanted]
+    return entries_among(column, named + [None] * (None in labels))
 
 
 def _without_blanks(column: Column) -> Column:
@@ -141,10 +167,10 @@ def _number_kinds(column: Column) -> Array:
 
 
 def _matrix_kinds(scores: Array) -> Array:
-    """Sets apart the rows that do not sum to 1, and those whose highest score is shared."""
+    """Sets apart the rows that do not sum to 1, and those whose highest score is shared or infinite."""
     with np.errstate(all="ignore"):
         tied = np.count_nonzero(scores == scores.max(axis=1, keepdims=True), axis=1) > 1
-        return 2 * row_sums(scores)[1] + tied
+        return 4 * np.isinf(scores.max(axis=1)) + 2 * row_sums(scores)[1] + tied
 
 
 def _representatives(

@@ -18,6 +18,7 @@ from fourfold.views.contents.metrics import metric_section, other_metrics
 from fourfold.views.contents.opening import opening, operating_point
 from fourfold.views.contents.record import record_section
 from fourfold.views.contents.slices import slice_sections
+from fourfold.views.contents.top_label import top_label_sections
 from fourfold.views.contents.trainings import training_sections
 from fourfold.views.document import Bullets, Medium, Section
 
@@ -47,6 +48,7 @@ def report_sections(
         *metrics,
         *confusion,
         *classes,
+        *top_label_sections(report),
         *curve_sections(report, pictures),
         *slices,
         *(other_differences(report, medium) if is_comparison else other_metrics(report)),

@@ -8,17 +8,29 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
-from fourfold.analysis.charts import Pictures
+from fourfold.analysis.charts import Pictures, top_label_pictures
 from fourfold.analysis.report import Report
 from fourfold.errors import InputError, joined, shown
 from fourfold.output import AnyPath, write_whole
 from fourfold.views.charts.curves import CURVES
+from fourfold.views.charts.top_label import TOP_LABEL_CHARTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 PlotKind: TypeAlias = Literal[
-    "roc", "pr", "det", "gain", "lift", "scores", "calibration", "net_benefit", "confusion", "slices"
+    "roc",
+    "pr",
+    "det",
+    "gain",
+    "lift",
+    "scores",
+    "calibration",
+    "net_benefit",
+    "answered",
+    "top_calibration",
+    "confusion",
+    "slices",
 ]
 # A figure's size in inches, and what draws it
 Prepared: TypeAlias = tuple[tuple[float, float], Callable[["Axes"], None]]
@@ -56,9 +68,13 @@ def _prepared(
     from fourfold.views.plots import curves, matrices, slices
 
     prepare = matrices.prepare if kind == "confusion" else slices.prepare
+    of_answers = TOP_LABEL_CHARTS.get(kind)
     known = [*_keywords(CURVES[kind]), *_keywords(curves.prepare)] if kind in CURVES else _keywords(prepare)
+    known = _keywords(curves.prepare) if of_answers else known
     if unknown := [name for name in options if name not in known]:
         raise InputError(f"The plot {kind!r} has no option {shown(unknown[0])}. It takes {joined(known)}.")
+    if of_answers:
+        return curves.prepare(of_answers(top_label_pictures(report)), report, label, **options)
     if kind not in CURVES:
         return prepare(report, label, **options)
     own = {name: options.pop(name) for name in _keywords(CURVES[kind]) if name in options}
