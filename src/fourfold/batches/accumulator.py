@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from numpy import ndarray
 
 from fourfold.arrays import Label, Values
+from fourfold.batches.of_label_sets import LabelSetScoreStore, LabelSetStore
 from fourfold.batches.reading import BatchReader, need_scores
 from fourfold.batches.store import Store
 from fourfold.errors import InputError, counted, listed, option, shown, warn
@@ -297,7 +298,8 @@ def _as_meant(core: Core, meaning: Meaning, form: _Form) -> Core:
         return core._replace(score_type=ScoreType.PROBABILITY if is_chance else score_type)
     if isinstance(core, Tally) or meaning == PLAIN:
         return core
-    naming = core.naming._replace(background=meaning.unaveraged(core.classes))
+    is_multilabel = form.store in (LabelSetStore, LabelSetScoreStore)
+    naming = core.naming._replace(background=() if is_multilabel else meaning.unaveraged(core.classes))
     if isinstance(core, ScoreMatrix):
         return replace(core, naming=naming, score_type=score_type)
     return replace(core, naming=naming)

@@ -158,7 +158,9 @@ class BatchReader(NamedTuple):
                 )
         if is_multilabel(batch.truth):
             matrix = rank_classes(batch.truth, scores, batch.sampling, self.classes)
-            truth = batch.truth._replace(values=matrix.truth, levels=None, headers=None)
+            truth = batch.truth._replace(
+                values=matrix.truth, levels=None, headers=None, unjudged=matrix.unjudged
+            )
             called = Column(scores.name, called_at(matrix, threshold))
             return batch._replace(truth=truth, answers=called, classes=matrix.classes, store=LabelSetStore)
         calls = reaches(as_numbers(as_column(scores, "y_score")), threshold, score_type).view(np.uint8)

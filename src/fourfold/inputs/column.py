@@ -52,6 +52,8 @@ class Column(NamedTuple):
     lacking: Array | None = None
     # What the user said of it, once that has been applied: the truth's background, and the scores' type.
     meaning: Meaning = PLAIN
+    # True for the ignored cells of a matrix of true labels. `values` holds 0 there.
+    unjudged: Array | None = None
 
     def value(self, row: int) -> Any:
         """The entry at a row, as a plain Python value."""
@@ -68,6 +70,7 @@ class Column(NamedTuple):
             row_index=None,
             lacking=None if self.lacking is None else self.lacking[rows],
             repeats=None if self.repeats is None else self.repeats[rows],
+            unjudged=None if self.unjudged is None else self.unjudged[rows],
         )
 
     def number_of(self, marked: Array) -> int:

@@ -144,6 +144,7 @@ class LabelSets(NamedTuple):
     truth: tuple[Array, Array]
     predicted: tuple[Array, Array] | None
     scores: Array | None  # a column for each class
+    unjudged: Array | None  # likewise; it marks the ignored cells
 
 
 def label_sets(
@@ -181,6 +182,9 @@ def label_sets(
         (true.rows, true_places),
         None if answers is None else (answers.rows, places),
         None if scores is None else in_class_order(as_numbers(scores), bound(scores), found),
+        None
+        if truth.unjudged is None
+        else in_class_order(truth.unjudged, bound(true.matrix or truth), found),
     )
 
 

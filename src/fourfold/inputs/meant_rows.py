@@ -21,7 +21,7 @@ from fourfold.inputs.sequences import from_codes
 
 class MeantRows(NamedTuple):
     rows: GatheredRows  # those that every model answered
-    ignored: int = 0
+    ignored: int = 0  # rows, or the cells of a matrix of labels
     # With `abstain`: the rows with those that were not answered, and which of them each prediction answers
     asked: GatheredRows | None = None
     answered: Sequence[Array] = ()
@@ -101,14 +101,15 @@ def gather_meant(
             )
     if any(len(column.values) != rows_given for column in columns) or not (meaning.ignore or meaning.abstain):
         return MeantRows(gather(columns, **options))
-    ignored = None
+    ignored, count = None, 0
     if meaning.ignore:
         refuse_slips("ignore", meaning.ignore, truth)
         if is_multilabel(truth):
-            raise InputError(
-                f"{option('ignore')} needs one label to a row. For sequences or masks, add {option('flatten', True)}."
-            )
-        ignored = entries_among(truth, meaning.ignore)
+            columns[0], cells = _without_cells(truth, meaning.ignore)
+            ignored, count = cells.all(axis=1), int(cells.sum())
+        else:
+            ignored = entries_among(truth, meaning.ignore)
+            count = truth.number_of(ignored)
         if ignored.all() and rows_given and not options.get("may_be_empty"):
             raise InputError(f"Every row has a label of {option('ignore')}, so nothing is left to evaluate.")
     silent = [_silent(truth, columns[at], meaning) for at in labels] if meaning.abstain else []
@@ -132,7 +133,22 @@ def gather_meant(
     if rows.sampling.rows:
         kept = [_without_unused_levels(c) if at in (0, *labels) else c for at, c in enumerate(rows.columns)]
         rows = rows._replace(columns=kept)
-    return MeantRows(rows, 0 if ignored is None else truth.number_of(ignored), asked, answered)
+    return MeantRows(rows, count, asked, answered)
+
+
+def _without_cells(truth: Column, labels: Sequence[Label]) -> tuple[Column, Array]:
+    """Marks the cells of a matrix of 0 and 1 that are to be ignored."""
+    if truth.values.ndim == 2:
+        cells = entries_among(truth, labels)
+        values = truth.values if truth.levels is None else np.array(truth.levels, object)[truth.values]
+        ones = (values == 1) & ~cells
+        if (gaps := entries_among(truth, [None]) & ~cells).any() or (cells | ones | (values == 0)).all():
+            absent, unjudged = (marks if marks.any() else None for marks in (gaps, cells))
+            return truth._replace(values=ones, levels=None, absent=absent, unjudged=unjudged), cells
+    raise InputError(
+        f"With several labels to a row, {option('ignore')} needs a matrix whose other cells are 0 and 1, and "
+        f"{truth.name} is not one. For sequences or masks, add {option('flatten', True)}."
+    )
 
 
 def _silent(truth: Column, predicted: Column, meaning: Meaning) -> Array:

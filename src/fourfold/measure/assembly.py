@@ -113,6 +113,7 @@ class ClassMix(NamedTuple):
     effective_rows: Array
     mass: Array
     unclustered: Array | None  # with clusters, the effective rows as if there were none
+    judged: Array | float = 1.0  # for each class, the share of the mass in which it is not ignored
 
     @classmethod
     def of_tally(cls, tally: ClassTally) -> ClassMix:
@@ -139,20 +140,27 @@ class ClassMix(NamedTuple):
             else found.in_clusters(squares, row_variance, part * np.asarray(self.unclustered))
         )
 
-    def by_class(self, metric: ScoreMetric, found: Mapping[int, Statistic]) -> Statistic:
-        """With the classes along the last axis, from the places of those that were measured."""
+    def absent(self, metric: ScoreMetric) -> Statistic:
+        """Of a class that has no rows."""
         zero = np.zeros(np.shape(self.mass))
         sizes = Sizes(zero, zero, zero, zero)
         sizes = sizes if self.unclustered is None else sizes._replace(of_rows=sizes)
-        absent = RankingTerms(metric, zero, zero + np.nan).statistic(sizes, zero, None)
+        return RankingTerms(metric, zero, zero + np.nan).statistic(sizes, zero, None)
+
+    def _no_skill(self, metric: ScoreMetric) -> Array | float:
+        return metric.no_skill(np.minimum(self.prevalences / np.where(self.judged, self.judged, 1), 1))
+
+    def by_class(self, metric: ScoreMetric, found: Mapping[int, Statistic]) -> Statistic:
+        """With the classes along the last axis, from the places of those that were measured."""
+        absent = self.absent(metric)
         parts = [found.get(place, absent) for place in range(self.prevalences.shape[-1])]
         stack = combined(parts, lambda arrays: np.array(arrays).T)
-        return stack._replace(no_skill=metric.no_skill(self.prevalences) + np.zeros(self.prevalences.shape))
+        return stack._replace(no_skill=self._no_skill(metric) + np.zeros(self.prevalences.shape))
 
     def averaged(self, metric: ScoreMetric, by_class: Statistic, average: str, squares: Array) -> Statistic:
         """A macro or weighted average."""
         mean, sizes = Averaged.of(by_class.value, self.prevalences, average), by_class.class_sizes
-        units, no_skill = _trials(metric, sizes), metric.no_skill(self.prevalences)
+        units, no_skill = _trials(metric, sizes), self._no_skill(metric)
         no_skill = dot(mean.weights, no_skill) if isinstance(no_skill, np.ndarray) else no_skill
         found = self._statistic(
             mean.value, no_skill, squares, averaged_units(mean.weights, units, self.effective_rows)
@@ -169,7 +177,8 @@ class ClassMix(NamedTuple):
 
     def micro(self, metric: ScoreMetric, pooled: Statistic, by_class: Statistic, squares: Array) -> Statistic:
         """From the ranking of every row's every class."""
-        cells, no_skill = _trials(metric, pooled.class_sizes), metric.no_skill(self.prevalences.mean(axis=-1))
+        prevalence = self.prevalences.mean(axis=-1) / np.atleast_1d(self.judged).mean(axis=-1)
+        cells, no_skill = _trials(metric, pooled.class_sizes), metric.no_skill(prevalence)
         if by_class.clustering is None:
             return self._statistic(pooled.value, no_skill, squares, np.minimum(cells, self.effective_rows))
         part = np.minimum(cells / np.asarray(self.unclustered), 1)

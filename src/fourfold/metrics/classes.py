@@ -71,7 +71,7 @@ class ClassTables:
 
     def __init__(self, cells: Array, averaged: Array | bool = True) -> None:
         """`averaged` marks the classes that count in an average."""
-        # Every class's table has the whole mass, so one power of two brings them all near 1.
+        # Each table has the whole mass, but for ignored cells, so one power of two brings them all near 1.
         self.cells = cells * np.ldexp(
             1.0, np.minimum(-np.frexp(cells[..., :1, :].sum(-1, keepdims=True))[1], 1000)
         )
@@ -106,10 +106,10 @@ def class_values(metric: CountMetric, cells: Array) -> Array:
     return ClassTables(cells).values(metric)
 
 
-def micro_gradient(metric: CountMetric, tables: ClassTables) -> Array:
+def micro_gradient(metric: CountMetric, tables: ClassTables, shares: Array) -> Array:
     """By each cell of each class, as a share of the mass."""
     with np.errstate(all="ignore"):
-        slopes = metric.gradient(tables.pooled / tables.cells[..., :1, :].sum(axis=-1))
+        slopes = metric.gradient((shares * tables.occurring[..., None]).sum(axis=-2))
         return tables.occurring[..., None] * slopes[..., None, :]
 
 
@@ -302,6 +302,11 @@ def _subset_accuracy(
 def _hamming_loss(cells: Array, labels: int, masses: Array, groups: Groups) -> Linearized:
     # Whole numbers are summed, and divided only at the end.
     mistakes = mean(np.minimum(cells[:, FP] + cells[:, FN], labels), masses, groups)
+    if ((sizes := np.minimum(cells.sum(axis=1), labels)) < labels).any():
+        judged = mean(sizes, masses, groups)
+        value = np.minimum(mistakes.value / judged.value, 1)
+        influence = mistakes.influence - groups.each(value) * judged.influence
+        return Linearized(value, influence / groups.each(judged.value))
     return Linearized(np.minimum(mistakes.value / labels, 1), mistakes.influence / labels)
 
 

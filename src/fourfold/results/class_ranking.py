@@ -180,7 +180,7 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
         mine, theirs = self._core, other._core
         return mine.score_type is theirs.score_type and all(
             np.array_equal(getattr(mine, part), getattr(theirs, part))
-            for part in ("truth", "scores", "masses")
+            for part in ("truth", "scores", "masses", "unjudged")
         )
 
     def __repr__(self) -> str:

@@ -9,10 +9,11 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Segments
+from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.assembly import ClassMix
 from fourfold.measure.memory.ranking import MeasuredRanking
-from fourfold.measure.record import ClassStatistics
+from fourfold.measure.record import ClassStatistics, combined
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import ranks
 from fourfold.metrics.class_scores import RowMetric
@@ -69,6 +70,37 @@ def measure_top_label(
     }
 
 
+def _of_column(
+    matrix: ScoreMatrix, column: ClassColumn, metrics: Sequence[ScoreMetric], mix: ClassMix, units: Units
+) -> list[_Measured]:
+    if (rows := column.rows) is None:
+        return _of_binary(metrics, column.truth, column.scores, units, matrix.score_type)
+    groups, present, sampling = matrix.groups, None, matrix.sampling_of(column)
+    if isinstance(groups, Segments):
+        # A group may have no row in which this label is judged.
+        present, codes = np.unique(groups.codes[rows], return_inverse=True)
+        groups = Segments.of_codes(codes)
+        if units.clusters is not None:
+            # Their numbers must rise with the groups.
+            sampling = sampling._replace(clusters=group_numbers(units.clusters[rows])[0])
+    judged = Units(sampling, groups)
+    share = judged.mass / (units.mass if present is None else units.mass[present])
+
+    def in_all_groups(arrays: Sequence[Array]) -> Array:
+        whole = np.array(np.broadcast_to(arrays[1], matrix.groups.shape), float)
+        whole[present] = arrays[0]
+        return whole
+
+    measured = []
+    found = _of_binary(metrics, column.truth, column.scores, judged, matrix.score_type)
+    for metric, (statistic, own) in zip(metrics, found, strict=True):
+        influence = np.zeros(matrix.sampling.rows)
+        influence[rows] = own / groups.each(share)
+        statistic = statistic if present is None else combined([statistic, mix.absent(metric)], in_all_groups)
+        measured.append(_Measured(statistic, influence))
+    return measured
+
+
 def _against_rest(
     matrix: ScoreMatrix, metrics: Sequence[ScoreMetric], average: str, mix: ClassMix
 ) -> list[_Measured]:
@@ -80,9 +112,7 @@ def _against_rest(
     def read(columns: list[ClassColumn]) -> Array:
         sums = np.zeros((len(metrics), matrix.sampling.rows))
         for column in columns:
-            for number, found in enumerate(
-                _of_binary(metrics, column.truth, column.scores, units, matrix.score_type)
-            ):
+            for number, found in enumerate(_of_column(matrix, column, metrics, mix, units)):
                 by_place[number][column.place] = found.statistic
                 sums[number] += each(sizes[..., column.place]) * found.influence
         return sums
@@ -100,9 +130,14 @@ def _against_rest(
 def _pooled(matrix: ScoreMatrix, metrics: Sequence[ScoreMetric]) -> list[_Measured]:
     """Of every row's every class in one ranking."""
     (truth, scores, sampling), width = matrix.flattened(), int(matrix.naming.averaged.sum())
-    groups = ONE_GROUP if matrix.groups is ONE_GROUP else Segments(matrix.groups.starts * width, len(truth))
+    widths = np.full(matrix.sampling.rows, width) - (
+        0 if matrix.unjudged is None else matrix.unjudged.sum(axis=1)
+    )
+    starts, of_rows = np.cumsum(widths) - widths, matrix.groups
+    groups = ONE_GROUP if of_rows is ONE_GROUP else Segments(starts[of_rows.starts], len(truth))
     found = _of_binary(metrics, truth, scores, Units(sampling, groups), matrix.score_type)
-    return [_Measured(each.statistic, each.influence.reshape(-1, width).mean(axis=1)) for each in found]
+    mean_width = of_rows.each(formulas.mean(widths, matrix.masses, of_rows).value)
+    return [_Measured(each.statistic, np.add.reduceat(each.influence, starts) / mean_width) for each in found]
 
 
 def _one_against_one(matrix: ScoreMatrix, mix: ClassMix, units: Units) -> _Measured:
@@ -129,7 +164,7 @@ def _of_rows(matrix: ScoreMatrix, metric: RowMetric | ScoreMetric, mix: ClassMix
 def measure_matrix(matrix: ScoreMatrix, metrics: Sequence[Metric], average: str) -> MeasuredMatrix:
     units = Units(matrix.sampling, matrix.groups)
     unclustered = None if units.clusters is None else units.of_rows.effective_rows
-    mix = ClassMix(matrix.prevalences, units.effective_rows, units.mass, unclustered)
+    mix = ClassMix(matrix.prevalences, units.effective_rows, units.mass, unclustered, matrix.judged)
     binary = [metric for metric in metrics if isinstance(metric, ScoreMetric)]
     found: dict[str, _Measured] = {}
     with np.errstate(all="ignore"):

@@ -147,7 +147,8 @@ class ClassAnswers(Answers):
         resampler, found = Resampler(self.sampling, options.replicates, options.seed), {}
         (tally, entries), matrix, average = self._tally(with_entries=True), self.matrix, self.plan.average
         swept = [metric for metric in metrics if isinstance(metric, SweptMetric)]
-        if swept and matrix and average in ("macro", "weighted") and resampler.draws_units:
+        shares_draws = resampler.draws_units and average in ("macro", "weighted")
+        if swept and matrix and matrix.unjudged is None and shares_draws:
             found = _swept_replicates(matrix, swept, average, resampler)
         rest = [metric for metric in metrics if metric.name not in found]
         by_row = {

@@ -84,7 +84,7 @@ def read_label_sets(
     sets = label_sets(truth, predicted, scores, declared)
     naming, tally, matrix = Naming(sets.classes, sets.invalid, sets.declared), None, None
     if sets.predicted is not None:
-        tally = tally_label_sets(naming, sets.truth, sets.predicted, sampling)
+        tally = tally_label_sets(naming, sets.truth, sets.predicted, sampling, sets.unjudged)
     if scores is not None and sets.scores is not None:
         indicators = np.zeros(sets.scores.shape, bool)
         indicators[sets.truth] = True
@@ -94,6 +94,7 @@ def read_label_sets(
             sets.scores,
             sampling,
             score_type=scores.meaning.score_type,
+            unjudged=sets.unjudged,
         )
     return tally, matrix
 
@@ -167,4 +168,4 @@ def answers_at(matrix: ScoreMatrix, threshold: float | Mapping[Label, float]) ->
     true, predicted = (
         np.divmod(np.flatnonzero(m), len(matrix.classes)) for m in (matrix.indicators(), called)
     )
-    return tally_label_sets(matrix.naming, true, predicted, matrix.sampling)
+    return tally_label_sets(matrix.naming, true, predicted, matrix.sampling, matrix.unjudged)

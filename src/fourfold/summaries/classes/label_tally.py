@@ -81,14 +81,20 @@ class LabelTally(ClassTally):
 
 
 def tally_label_sets(
-    naming: Naming, truth: tuple[Array, Array], predicted: tuple[Array, Array], sampling: Sampling
+    naming: Naming,
+    truth: tuple[Array, Array],
+    predicted: tuple[Array, Array],
+    sampling: Sampling,
+    unjudged: Array | None = None,
 ) -> LabelTally:
-    """From the row and the index of each true and each predicted label."""
-    width = naming.width
-    keys = np.concatenate([rows * width + labels for rows, labels in (truth, predicted)])
+    """From the row and the index of each true and each predicted label, and a matrix that marks ignored cells."""
+    width, sides = naming.width, [truth, predicted, *([] if unjudged is None else [np.nonzero(unjudged)])]
+    keys = np.concatenate([rows * width + labels for rows, labels in sides])
     places, keys = group_numbers(keys) if len(keys) else (keys, keys)
     is_true, is_predicted = np.zeros((2, len(keys)), bool)
-    is_true[places[: len(truth[0])]] = is_predicted[places[len(truth[0]) :]] = True
+    true, called, ignored = np.split(places, np.cumsum([len(truth[0]), len(predicted[0])]))
+    is_true[true] = is_predicted[called] = True
+    is_true[ignored] = is_predicted[ignored] = False
     return LabelTally.of_rows(
         naming, Placements.of(keys // width, keys % width, is_true, is_predicted), sampling.copy()
     )

@@ -26,7 +26,7 @@ from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.binary.score_merge import joined_scores
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.classes.merging import merged_naming
-from fourfold.summaries.classes.tally import Naming
+from fourfold.summaries.classes.tally import Naming, judged_sampling
 from fourfold.summaries.merging import check_total, joined_sampling, merged_score_type
 
 T = TypeVar("T")
@@ -42,6 +42,7 @@ class ClassColumn(NamedTuple):
     place: int
     truth: Array
     scores: Array
+    rows: Array | None = None  # those that these stand for, if the label is ignored in others
 
 
 @dataclass(eq=False)
@@ -55,6 +56,9 @@ class ScoreMatrix:
     sampling: Sampling
     groups: Groups = ONE_GROUP  # of the rows
     score_type: ScoreType = ScoreType.UNSTATED
+    unjudged: Array | None = (
+        None  # marks the ignored cells of `truth`, which are False there. No row is all ignored.
+    )
 
     @property
     def classes(self) -> list[Label]:
@@ -86,15 +90,34 @@ class ScoreMatrix:
     def prevalences(self) -> Array:
         return np.minimum(self.supports / self.groups.total(self.masses)[..., None], 1)
 
+    @property
+    def judged(self) -> Array | float:
+        """For each class, the share of the mass in which it is not ignored."""
+        if self.unjudged is None:
+            return 1.0
+        return (self.groups.total(~self.unjudged.T * self.masses) / self.groups.total(self.masses)).T
+
     def indicators(self) -> Array:
         return self.truth if self.multilabel else self.truth[:, None] == np.arange(len(self.classes))
 
-    def flags(self, place: int) -> Array:
-        marks = self.truth[:, place].copy() if self.multilabel else self.truth == place
-        return marks.view(np.uint8)
+    def _column(self, place: int, scores: Array) -> ClassColumn:
+        marks = (self.truth[:, place].copy() if self.multilabel else self.truth == place).view(np.uint8)
+        if self.unjudged is None or not self.unjudged[:, place].any():
+            return ClassColumn(place, marks, scores)
+        rows = np.flatnonzero(~self.unjudged[:, place])
+        return ClassColumn(place, marks[rows], scores[rows], rows)
+
+    def sampling_of(self, column: ClassColumn) -> Sampling:
+        rows = column.rows
+        return (
+            self.sampling
+            if rows is None
+            else judged_sampling(self.sampling, rows, self.classes[column.place])
+        )
 
     def table(self, place: int) -> ScoreTable:
-        table = tabulate(self.flags(place), self.scores[:, place], self.sampling, (self.classes[place], None))
+        column = self._column(place, self.scores[:, place])
+        table = tabulate(column.truth, column.scores, self.sampling_of(column), (self.classes[place], None))
         return table._replace(score_type=self.score_type)
 
     def confidence_in(self, predicted: Array) -> Array:
@@ -102,8 +125,9 @@ class ScoreMatrix:
         return confidence_in(self.scores, predicted, self.score_type)
 
     def take(self, rows: Array, sampling: Sampling, groups: Groups = ONE_GROUP) -> ScoreMatrix:
+        unjudged = None if self.unjudged is None else self.unjudged[rows]
         return ScoreMatrix(
-            self.naming, self.truth[rows], self.scores[rows], sampling, groups, self.score_type
+            self.naming, self.truth[rows], self.scores[rows], sampling, groups, self.score_type, unjudged
         )
 
     def of_own_class(self, by_class: Array) -> Array:
@@ -122,12 +146,14 @@ class ScoreMatrix:
             self.scores.copy(),
             self.sampling.copy(),
             score_type=self.score_type,
+            unjudged=self.unjudged,
         )
 
     def by_columns(self, read: Callable[[list[ClassColumn]], T], needs_positives: bool = True) -> list[T]:
         """`read` on a few classes at a time, on threads. A background is not among them."""
         has_rows = self.supports.reshape(-1, len(self.classes)).any(axis=0)
-        places = np.flatnonzero((has_rows | (not needs_positives)) & self.naming.averaged)
+        is_judged = True if self.unjudged is None else ~self.unjudged.all(axis=0)
+        places = np.flatnonzero((has_rows | (not needs_positives)) & self.naming.averaged & is_judged)
         step = CELLS_IN_CACHE // COLUMNS_AT_ONCE
 
         def visit(part: slice) -> T:
@@ -135,9 +161,7 @@ class ScoreMatrix:
             columns = np.empty((len(chosen), len(self.scores)), self.scores.dtype)
             for start in range(0, len(self.scores), step):
                 columns[:, start : start + step] = self.scores[start : start + step, chosen].T
-            return read(
-                [ClassColumn(p, self.flags(p), c) for p, c in zip(chosen.tolist(), columns, strict=True)]
-            )
+            return read([*map(self._column, chosen.tolist(), columns)])
 
         return kernels.run_chunks(visit, len(places), COLUMNS_AT_ONCE)
 
@@ -145,10 +169,13 @@ class ScoreMatrix:
         """Every row's every class as a binary row of its own, as a micro average reads them."""
         columns = self.naming.averaged if self.naming.background else slice(None)
         scores = self.scores[:, columns]
-        rows, width = scores.shape
-        weights, counts = (None if a is None else np.repeat(a, width) for a in self.sampling[1:3])
+        weights, counts = (None if a is None else np.repeat(a, scores.shape[1]) for a in self.sampling[1:3])
         truth = np.ascontiguousarray(self.indicators()[:, columns]).reshape(-1).view(np.uint8)
-        return truth, scores.reshape(-1), Sampling(rows * width, weights, counts)
+        scores, sampling = scores.reshape(-1), Sampling(scores.size, weights, counts)
+        if self.unjudged is None:
+            return truth, scores, sampling
+        cells = np.flatnonzero(~self.unjudged)
+        return truth[cells], scores[cells], sampling.take(cells)
 
     def balanced(self) -> ScoreMatrix:
         """With the same mass in each class. Its AUC against the rest is then the mean AUC against each."""
@@ -162,8 +189,10 @@ class ScoreMatrix:
         values = np.full(len(self.classes), np.nan)
 
         def read(columns: list[ClassColumn]) -> None:
-            for place, truth, scores in columns:
-                values[place] = binary_value(metric, truth, scores, self.sampling, self.score_type)
+            for own in columns:
+                values[own.place] = binary_value(
+                    metric, own.truth, own.scores, self.sampling_of(own), self.score_type
+                )
 
         self.by_columns(read, bool(metric.needs))
         return values
@@ -171,12 +200,11 @@ class ScoreMatrix:
     def row_values(self, metric: RowMetric | ScoreMetric) -> Array:
         """What each row scores alone."""
         if isinstance(metric, ScoreMetric):
-            plain, truth = Sampling(len(self.classes)), np.ascontiguousarray(self.truth).view(np.uint8)
+            rows = [*zip(np.ascontiguousarray(self.truth).view(np.uint8), self.scores, strict=True)]
+            if self.unjudged is not None:
+                rows = [(row[0][kept], row[1][kept]) for row, kept in zip(rows, ~self.unjudged, strict=True)]
             return np.array(
-                [
-                    binary_value(metric, *row, plain, self.score_type)
-                    for row in zip(truth, self.scores, strict=True)
-                ]
+                [binary_value(metric, *row, Sampling(len(row[0])), self.score_type) for row in rows]
             )
         step = max(1, 4 * CELLS_IN_CACHE // len(self.classes))
         return np.concatenate(
@@ -236,7 +264,11 @@ def merge_matrices(parts: Sequence[ScoreMatrix]) -> ScoreMatrix:
         joined_sampling([p.sampling for p in parts]),
         merged_score_type([p.score_type for p in parts]),
     )
-    return ScoreMatrix(naming, np.concatenate(truth), scores, sampling, score_type=score_type)
+    unjudged = None
+    if any(part.unjudged is not None for part in parts):
+        marks = [(np.zeros_like(p.truth) if p.unjudged is None else p.unjudged, p.classes) for p in parts]
+        unjudged = np.concatenate([in_class_order(*each, naming.classes) for each in marks])
+    return ScoreMatrix(naming, np.concatenate(truth), scores, sampling, ONE_GROUP, score_type, unjudged)
 
 
 def why_not_probabilities(matrix: ScoreMatrix, source: Column | None, summed: bool) -> str | None:

@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, listed, option
+from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.groups import ONE_GROUP, Groups, dot
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
@@ -39,6 +39,8 @@ from fourfold.uncertainty.tables import Tables, covariance, units_in
 from fourfold.uncertainty.units import Units, effective_size, gram_by_slot, sum_by_unit
 
 _OCCURS = "tp fp fn"
+# A table's true negatives are what its placements leave, so an entry that is listed as one drops out of it.
+UNJUDGED = TN
 
 
 class Naming(NamedTuple):
@@ -82,7 +84,7 @@ class Placements(NamedTuple):
 
     entries: Array
     labels: Array  # indexes into the classes, and then into the invalid answers
-    cells: Array  # TP, FP or FN
+    cells: Array  # TP, FP, FN or UNJUDGED
 
     @classmethod
     def of(cls, entries: Array, labels: Array, is_true: Array, is_predicted: Array) -> Placements:
@@ -206,6 +208,18 @@ class ClassTally(ABC):
         return self.cells / self.mass[..., None, None]
 
     @cached_property
+    def has_unjudged(self) -> bool:
+        return bool((self.placements.cells == UNJUDGED).any())
+
+    @cached_property
+    def _judged(self) -> Array:
+        """The share of the mass that is in each class's table, with an axis for the cells. An empty one gets 1."""
+        if not self.has_unjudged:
+            return np.ones(1)
+        shares = self.shares.sum(axis=-1, keepdims=True)
+        return np.where(shares > 0, shares, 1)
+
+    @cached_property
     def _tables(self) -> ClassTables:
         return ClassTables(self.cells, self.naming.averaged)
 
@@ -246,14 +260,17 @@ class ClassTally(ABC):
 
     @property
     def class_tables(self) -> Tables:
-        return Tables(self.cells, self.grams, self._squares if self.clustered else None)
+        scale = self._judged**2
+        return Tables(
+            self.cells, self.grams / scale[..., None], self._squares / scale if self.clustered else None
+        )
 
     @cached_property
     def _class_effects(self) -> Array:
         """How many rows of a class bunch together, as the design effect on how often it occurs."""
         if not self.clustered:
             return np.ones(1)
-        occurs = mask(_OCCURS) - dot(self.shares, mask(_OCCURS))[..., None]
+        occurs = mask(_OCCURS) - dot(self.shares, mask(_OCCURS))[..., None] / self._judged
         with np.errstate(all="ignore"):
             worst = np.fmax(self._row_units(_OCCURS) / self.class_units(_OCCURS), 1)
         return seen_effect(covariance(occurs, self.grams, occurs), dot(self._squares, occurs**2), worst)
@@ -267,20 +284,24 @@ class ClassTally(ABC):
     def correct(self) -> Array:
         """Marks the entries with no mistake."""
         right = np.ones(len(self.masses), bool)
-        right[self.placements.entries[self.placements.cells != TP]] = False
+        right[self.placements.entries[np.isin(self.placements.cells, (FP, FN))]] = False
         return right
 
     def table(self, place: int) -> Tally:
         """One class against the rest."""
         labels = (self.classes[place], None)
-        if self.sampling.clusters is None:
+        if self.sampling.clusters is None and not self.has_unjudged:
             gram = self.grams[place] if self.weighted or self.clustered else None
             squares = self._squares[place] if self.clustered else None
             return Tally(self.cells[place].copy(), self.rows, labels, gram, squares=squares)
         cells, own = np.full(len(self.masses), TN), self.placements.labels == place
         cells[self.placements.entries[own]] = self.placements.cells[own]
+        rows, sampling = self.rows, self.sampling
+        if len(left := self.placements.entries[own & (self.placements.cells == UNJUDGED)]):
+            kept = np.delete(np.arange(rows), left)
+            cells, rows, sampling = cells[kept], len(kept), judged_sampling(sampling, kept, labels[0])
         flags = (np.isin(cells, side).view(np.uint8) for side in ((TP, FN), (TP, FP)))
-        return tally_flags(next(flags), next(flags), self.sampling, labels)._replace(rows=self.rows)
+        return tally_flags(next(flags), next(flags), sampling, labels)._replace(rows=rows)
 
     def value(self, metric: Metric, average: str) -> float:
         """`average` applies to a count metric; the others read all classes at once."""
@@ -299,7 +320,7 @@ class ClassTally(ABC):
         if average == "micro":
             value, slopes = (
                 counted(self._tables.pooled),
-                np.moveaxis(formulas.micro_gradient(counted, self._tables), -1, 0),
+                np.moveaxis(formulas.micro_gradient(counted, self._tables, self.shares), -1, 0),
             )
             allowance = Allowance.none(value)
             trials, row_trials = (
@@ -316,6 +337,7 @@ class ClassTally(ABC):
             )
         gains = np.zeros((4, *groups.shape, self.naming.width))
         np.subtract(slopes[:TN], slopes[TN], out=gains[:TN, ..., : len(self.classes)])
+        gains[UNJUDGED, ..., : len(self.classes)] = -slopes[TN]
         influence = np.bincount(self.placements.entries, gains.reshape(-1)[self._places], len(self.masses))
         centre = groups.total(influence * (self.masses / groups.each(self.mass)))
         return ClassLinearized(value, influence - groups.each(centre), trials, row_trials, allowance)
@@ -348,18 +370,27 @@ class ClassTally(ABC):
     @cached_property
     def _guessed(self) -> ClassTables:
         """Of random answers that name each class as often as this model does."""
-        rate = np.minimum(self.shares[..., TP] + self.shares[..., FP], 1)
-        return ClassTables(
-            counts.from_rates(counts.prevalence.of_shares(self.shares), rate, rate), self.naming.averaged
-        )
+        shares = self.shares / self._judged
+        rate = np.minimum(shares[..., TP] + shares[..., FP], 1)
+        tables = counts.from_rates(np.nan_to_num(counts.prevalence.of_shares(shares)), rate, rate)
+        return ClassTables(tables * self._judged, self.naming.averaged)
 
     def _no_skill(self, metric: Metric, average: str) -> Array | float:
         if isinstance(metric, WholeMetric):
+            if self.has_unjudged:
+                return np.nan
             return metric.no_skill(
                 formulas.support(self.shares) * (self.naming.averaged if metric.same_as else 1)
             )
         averaged = _as_average(metric, average)
         return self._guessed.average(*averaged).round(15) + 0.0 if averaged else np.nan
+
+
+def judged_sampling(sampling: Sampling, rows: Array, label: Label) -> Sampling:
+    """Of the rows in which a label is not ignored."""
+    if not len(rows):
+        raise InputError(f"The label {shown(label)} is ignored in every row, so it has nothing to evaluate.")
+    return sampling.take(rows)
 
 
 def _scarcest(metric: CountMetric, units_of: Callable[[str], Array]) -> Array:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from fourfold.metrics.counts import FN, FP
+from fourfold.arrays import Array
+from fourfold.metrics.counts import FN, FP, TP
 from fourfold.summaries.classes.label_tally import tally_label_sets
 from fourfold.summaries.classes.pair_tally import PairTally, group_pairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.classes.tally import ClassTally, Naming
+from fourfold.summaries.classes.tally import UNJUDGED, ClassTally, Naming
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.fields import (
     FieldReader,
@@ -41,9 +42,12 @@ def class_confusion_fields(tally: ClassTally, average: str | None) -> Fields:
         return {"kind": "multiclass_confusion", "rows": tally.rows, **names} | pair_fields(tally)
     rows, labels, cells = tally.placements
     fields = {"kind": "multilabel_confusion", **names, **sampling_fields(tally.sampling)}
-    for side, kept in (("truth", cells != FP), ("predicted", cells != FN)):
+    for side, kept in (("truth", np.isin(cells, (TP, FN))), ("predicted", np.isin(cells, (TP, FP)))):
         fields[f"{side}_lengths"] = narrowed(np.bincount(rows[kept], minlength=tally.rows))
         fields[side] = narrowed(labels[kept])
+    if tally.has_unjudged:
+        fields["unjudged"] = marks = np.zeros((tally.rows, len(tally.classes)), bool)
+        marks[rows[cells == UNJUDGED], labels[cells == UNJUDGED]] = True
     return fields
 
 
@@ -64,17 +68,29 @@ def read_pairs(fields: FieldReader, naming: Naming) -> PairTally:
     return PairTally(naming, rows, masses, true, predicted, norms, clusters, names)
 
 
+def _unjudged(fields: FieldReader, rows: int, naming: Naming) -> Array | None:
+    if not fields.has("unjudged"):
+        return None
+    marks = fields.flags("unjudged", rows, len(naming.classes))
+    require(
+        naming.declared and not marks.all(axis=1).any(),
+        "unjudged needs fixed classes, and a judged cell in each row",
+    )
+    return marks
+
+
 def read_multilabel_confusion(fields: FieldReader) -> ClassTally:
     naming, rows, sides = fields.naming(), None, []
     for side, size in (("truth", len(naming.classes)), ("predicted", _width(naming))):
         lengths = fields.indexes(f"{side}_lengths", rows, size + 1)
         labels, rows = fields.indexes(side, int(lengths.sum()), size), len(lengths)
         sides.append((np.repeat(np.arange(rows), lengths), labels))
-    tally = tally_label_sets(naming, sides[0], sides[1], fields.sampling(rows or 0))
-    for (_, labels), other in zip(sides, (FP, FN), strict=True):
+    sampling = fields.sampling(rows or 0)
+    tally = tally_label_sets(naming, sides[0], sides[1], sampling, _unjudged(fields, sampling.rows, naming))
+    for (_, labels), other in zip(sides, (FN, FP), strict=True):
         require(
-            np.count_nonzero(tally.placements.cells != other) == len(labels),
-            "a row must list each label once",
+            np.isin(tally.placements.cells, (TP, other)).sum() == len(labels),
+            "a row must list each label once, and none that is unjudged",
         )
     return tally
 
@@ -85,6 +101,7 @@ def class_ranking_fields(matrix: ScoreMatrix, average: str | None) -> Fields:
         **naming_fields(matrix.naming, average),
         "truth": matrix.truth if matrix.multilabel else narrowed(matrix.truth),
         "scores": matrix.scores,
+        "unjudged": matrix.unjudged,
         **sampling_fields(matrix.sampling),
     }
 
@@ -96,4 +113,6 @@ def read_class_ranking(fields: FieldReader, multilabel: bool) -> ScoreMatrix:
     scores = fields.array("scores", None, size)
     rows = len(scores)
     truth = fields.flags("truth", rows, size) if multilabel else fields.indexes("truth", rows, size)
-    return ScoreMatrix(naming, truth, scores, fields.sampling(rows))
+    unjudged = _unjudged(fields, rows, naming) if multilabel else None
+    require(unjudged is None or not truth[unjudged].any(), "an unjudged label must not be true")
+    return ScoreMatrix(naming, truth, scores, fields.sampling(rows), unjudged=unjudged)

@@ -18,7 +18,15 @@ from fourfold.version import __version__
 SIGNATURE = b"\x89FFS\r\n\x1a\n"
 VERSION = 2
 # A file without these is written as version 1, which older releases can read.
-NEWER_FIELDS = {"score_type", "background", "ignored", "elements", "answers_rows", "squared_shares"}
+NEWER_FIELDS = {
+    "score_type",
+    "background",
+    "ignored",
+    "unjudged",
+    "elements",
+    "answers_rows",
+    "squared_shares",
+}
 PREAMBLE = struct.Struct("<8sQQQ")  # signature, version, size of the file, size of the header
 CHECKSUM_SIZE = hashlib.sha256().digest_size
 TYPES = {
