@@ -1,12 +1,11 @@
 """Each option, through each way in, gives what scikit-learn gives once the input has been put right by hand."""
 
-import json
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from command_line import run
+from command_line import as_json, run
 from pyarrow import parquet
 from scipy.special import expit, softmax
 from sklearn import metrics as sk
@@ -196,7 +195,7 @@ def test_command_line(case, tmp_path):
     columns = {FLAGS[name]: values.tolist() for name, values in case.columns.items()}
     parquet.write_table(pa.table(columns | {"id": range(len(columns["label"]))}), path)
     given = flags({name: name for name in columns} | case.options)
-    run(f"summarize {given} --cluster id -o {saved}", path)
+    run(f"summarize {given} --cluster id -o {saved} {path}")
     for source, told in ((path, given), (saved, "")):
-        shown = run(f"evaluate {told} {flags(case.asked)} --metric {case.metric} --format json", source)
-        assert json.loads(shown.stdout)["metrics"][case.metric]["value"] == pytest.approx(case.expected)
+        shown = as_json(f"evaluate {source} {told} {flags(case.asked)} --metric {case.metric}")
+        assert shown["metrics"][case.metric]["value"] == pytest.approx(case.expected)

@@ -53,13 +53,12 @@ def test_batches_with_scores_or_with_counts_alone(name):
 
 
 def test_counts_do_not_grow_with_the_batches():
-    (truth, logits), seen, sizes = images(), ff.Accumulator(metrics=["iou"], ignore=255), []
-    for _ in range(2):
-        for _ in range(50):
-            seen.update(truth, y_score=logits)
-        sizes.append(len(pickle.dumps(seen)))
-    assert sizes[1] <= sizes[0] + 16 < logits.nbytes
-    assert seen.rows == 100 * (truth != 255).sum()
+    truth, logits = (each.repeat(100, axis=0) for each in images())
+    seen = ff.Accumulator(metrics=["iou"], ignore=255)
+    for _ in range(20):
+        seen.update(truth, y_score=logits)
+        assert len(pickle.dumps(seen)) < 5000
+    assert seen.rows == 20 * (truth != 255).sum()
 
 
 @pytest.mark.parametrize("shape", [(3, CLASSES, 2, 7), (3, CLASSES, 20, 31)])

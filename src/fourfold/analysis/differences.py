@@ -57,7 +57,7 @@ def _by_formula(metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalys
         if math.isnan(below):
             return Difference(value)
     if test and (test.countable or not published):
-        up, down = (float(share) for share in (test.won, test.lost)[:: metric.better])
+        up, down = (float(share) for share in (test.won, test.lost)[:: metric.better or 1])
         below = max(below, paired.tango_reach(up, down, float(test.rows), level))
         above = max(above, paired.tango_reach(down, up, float(test.rows), level))
         p_value, method = paired.mcnemar(test, pairing.padding.item(group), may_be_exact=not published)
