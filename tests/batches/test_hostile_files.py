@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 import pytest
-from summary_bytes import FROZEN, frozen_fields, packed, sealed
+from summary_bytes import FROZEN, VERSION_1, VERSION_2, frozen_fields, packed, sealed, unpacked
 
 import fourfold as ff
 from fourfold.metrics.catalog import describe
@@ -78,11 +78,11 @@ def changed(value, chance):
         return value
 
 
-def mutated(chance):
-    fields = frozen_fields(chance.choice(FROZEN))
+def mutated(chance, files):
+    fields = unpacked(chance.choice(files).read_bytes())
     for _ in range(chance.choice([1, 1, 2, 3])):
         if chance.random() < 0.15:
-            other = frozen_fields(chance.choice(FROZEN))
+            other = unpacked(chance.choice(files).read_bytes())
             name = chance.choice(list(other))
             fields[name] = other[name]
         else:
@@ -112,10 +112,11 @@ def is_accepted(path):
 
 
 @pytest.mark.slow
-def test_seeded_mutations_are_refused_or_sound(path):
-    chance, outcomes = random.Random(0), []
+@pytest.mark.parametrize(("version", "folder"), [(1, VERSION_1), (2, VERSION_2)], ids=["1", "2"])
+def test_seeded_mutations_are_refused_or_sound(version, folder, path):
+    chance, outcomes, files = random.Random(0), [], sorted(folder.glob("*.ffs"))
     for _ in range(600):
-        path.write_bytes(packed(mutated(chance)))
+        path.write_bytes(packed(mutated(chance, files), version=version))
         outcomes.append(is_accepted(path))
     assert 50 < sum(outcomes) < 300
 

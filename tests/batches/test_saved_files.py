@@ -9,13 +9,14 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from summary_bytes import FROZEN, VERSION_1, frozen_fields, packed, sealed, unpacked
+from summary_bytes import FROZEN, VERSION_1, VERSION_2, frozen_fields, packed, sealed, unpacked
 from summary_cases import assert_same, case, every_case, one_call
 
 import fourfold as ff
-from fourfold.summaries.saved import files
+from fourfold.summaries.saved import container, files
 
 EXPECTED = json.loads((VERSION_1 / "expected.json").read_text())
+EXPECTED_2 = json.loads((VERSION_2 / "expected.json").read_text())
 TABLE = ff.Confusion(tp=1, fp=2, fn=3, tn=4)
 
 
@@ -50,6 +51,19 @@ def test_version_1_files_are_read_for_good(name):
     assert {metric: result[metric].value for metric in values} == pytest.approx(values, abs=1e-12)
     rows = {key: np.array(v) if key.startswith("y_") else v for key, v in EXPECTED[name]["rows"].items()}
     assert_same(summary, one_call(rows, {}))
+
+
+@pytest.mark.parametrize("name", EXPECTED_2)
+def test_version_2_files_are_read_for_good(name, path):
+    (metric, asked, value), frozen = EXPECTED_2[name].values(), VERSION_2 / f"{name}.ffs"
+    assert ff.evaluate(ff.load(frozen), metrics=[metric], **asked)[metric].value == pytest.approx(value)
+    ff.load(frozen).save(path)
+    np.testing.assert_equal(unpacked(path.read_bytes()), unpacked(frozen.read_bytes()))
+
+
+def test_every_field_of_version_2_has_a_frozen_file():
+    fields = {field for each in VERSION_2.glob("*.ffs") for field in unpacked(each.read_bytes())}
+    assert fields >= container.NEWER_FIELDS
 
 
 def test_files_are_laid_out_as_documented(path):

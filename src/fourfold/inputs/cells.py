@@ -118,6 +118,6 @@ def as_tuples(cells: list[object]) -> Array:
         if not is_list(cell):
             return cell
         items = sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell
-        return tuple(item.item() if isinstance(item, np.generic) else item for item in items)
+        return tuple(item.item() if isinstance(item, np.generic) else hashable(item) for item in items)
 
     return np.fromiter(map(hashable, cells), object, len(cells))

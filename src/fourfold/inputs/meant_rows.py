@@ -11,6 +11,7 @@ import numpy as np
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
+from fourfold.inputs.containers import as_cells
 from fourfold.inputs.label_sets import is_multilabel
 from fourfold.inputs.labels import rows_with
 from fourfold.inputs.meaning import Meaning
@@ -138,6 +139,15 @@ def gather_meant(
 
 def _without_cells(truth: Column, labels: Sequence[Label]) -> tuple[Column, Array]:
     """Marks the cells of a matrix of 0 and 1 that are to be ignored."""
+    rows = truth.levels if truth.values.ndim == 1 and isinstance(truth.levels, list) else []
+    if all(isinstance(row, tuple) for row in rows) and len({*map(len, rows)}) == 1:
+        # A table's column of lists
+        matrix = as_cells([*map(list, rows)], truth.name).take(truth.values)
+        truth = truth._replace(
+            values=matrix.values,
+            levels=matrix.levels,
+            absent=truth.absent if matrix.absent is None else matrix.absent,
+        )
     if truth.values.ndim == 2:
         cells = entries_among(truth, labels)
         values = truth.values if truth.levels is None else np.array(truth.levels, object)[truth.values]

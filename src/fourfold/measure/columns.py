@@ -12,11 +12,12 @@ import numpy as np
 from fourfold import progress
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, listed, option, shown
+from fourfold.inputs.classes import true_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column, as_table, side_by_side
 from fourfold.inputs.elements import Elements, has_elements
 from fourfold.inputs.label_sets import as_labels
-from fourfold.inputs.labels import declared_classes
+from fourfold.inputs.labels import declared_classes, in_order
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.meant_rows import gather_meant
 from fourfold.inputs.rows import GatheredRows, dropped_note
@@ -97,6 +98,8 @@ def option_columns(options: Options, use: Use) -> dict[str, list[str]]:
 
 
 def _from_table(table: Table, y_true: Values, models: list[Model], options: Options) -> Inputs:
+    from fourfold.sources.nested import with_nested_cells
+
     predicted = [column_names("y_pred", model.predicted, several=True) for model in models]
     scores = [column_names("y_score", model.scores, several=True) for model in models]
     truth = column_names("y_true", y_true, several=True)
@@ -107,12 +110,19 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         table = with_both_sides(table, keys["query"][0], truth[0], [n for group in scores for n in group])
     by = slice_columns(options, table)
     sliced = {role: [c.given for c in by if c.is_named and c.role == role] for role in ("number", "key")}
+    # The scores of a sequence may be any number of lists, which no column of numbers holds.
+    by_element = options.flatten or options.class_axis is not None
+    nested = [group[0] for group in scores if len(group) == 1 and by_element]
     loaded = table.read(
         labels=[name for group in (truth, *predicted) for name in group],
-        numbers=[name for group in (*scores, *numbers.values(), sliced["number"]) for name in group],
-        keys=[name for group in (*keys.values(), sliced["key"]) for name in group],
+        numbers=[
+            n for group in (*scores, *numbers.values(), sliced["number"]) for n in group if n not in nested
+        ],
+        keys=[name for group in (*keys.values(), sliced["key"], nested) for name in group],
         drop_unmatched=options.missing == "drop",
     )
+    if by_element:
+        loaded = with_nested_cells(loaded, nested)
 
     def together(role: str, columns: dict[str, Column], group: list[str]) -> Column | None:
         headers = [table.resolve(name) for name in group]
@@ -283,6 +293,10 @@ def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
             np.ones(found.asked.sampling.rows, bool) if labels is None else next(marks)
             for labels, _ in answers
         ]
+        if inputs.classes is None and all(s is None or s.values.ndim == 1 for _, s in answers):
+            # A class whose every row was refused must not change the kind of problem.
+            left, asked = (true_labels(each.truth).found for each in (inputs, inputs.asked))
+            inputs.classes = in_order(asked) if len(left) < min(len(asked), 3) else None
         # Both have the same bins.
         kept = np.flatnonzero(np.logical_and.reduce(found.answered))
         inputs.by = {name: column.take(kept) for name, column in inputs.asked.by.items()}

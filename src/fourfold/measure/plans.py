@@ -20,7 +20,7 @@ from fourfold.metrics.classes import WholeMetric
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.names import parse_name
 from fourfold.metrics.queries import QUERY_METRICS, FbetaAtK
-from fourfold.metrics.top_label import TOP_LABEL_METRICS, TopLabelMetric, answer_rate
+from fourfold.metrics.top_label import TopLabelMetric, answer_rate, confidence_auc
 from fourfold.options import Options
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.tally import Naming
@@ -153,9 +153,8 @@ def class_plan(
 ) -> Plan:
     """`average` is a summary's own, and `outside` says why the scores are not probabilities, if so."""
     known, unavailable = METRICS_BY_KIND[kind], {}
-    if kind == "multiclass" and score_type is not ScoreType.UNSTATED:
-        # A report of scores with no stated type keeps the metrics that it was released with.
-        known = known | {metric.name: metric.variant(by_default=True) for metric in TOP_LABEL_METRICS}
+    if kind == "multiclass" and score_type is ScoreType.CONFIDENCE:
+        known = known | {confidence_auc.name: confidence_auc.variant(by_default=True)}
     choices = formulas.AVERAGES if kind == "multiclass" else formulas.LABEL_AVERAGES
     average = formulas.check_average(options.average or average or "macro", choices)
     for name, metric in known.items():

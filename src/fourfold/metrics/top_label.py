@@ -16,11 +16,10 @@ class TopLabelMetric(Metric):
     """A binary metric, where the right answers are the positives and the score is the answer's probability."""
 
     of_scores = of_probabilities = main = True
-    by_default = False
     binary: ScoreMetric
 
 
-def _top_label(binary: ScoreMetric, **declared: str) -> TopLabelMetric:
+def _top_label(binary: ScoreMetric, **declared: str | bool) -> TopLabelMetric:
     shared = {field: getattr(binary, field) for field in ("family", "bounds", "better", "flatters")}
     return TopLabelMetric().variant(binary=binary, **shared, **declared)
 
@@ -35,6 +34,7 @@ confidence_auc = _top_label(
     name="confidence_auc",
     meaning="The chance that a right answer is given with more confidence than a wrong one.",
     undefined_when="the answers are all right or all wrong",
+    by_default=False,
 )
 TOP_LABEL_METRICS = (calibration_error, confidence_auc)
 

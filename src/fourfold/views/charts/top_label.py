@@ -16,8 +16,8 @@ from fourfold.views.document import short_names
 def _names(pictures: Pictures) -> dict[str, str]:
     if not pictures:
         raise Unavailable(
-            f"This plot needs many classes, and {option('score_type')} to say that the scores are a confidence, "
-            "probabilities or logits."
+            f"This plot needs calibration_error among the metrics, and many classes: their probabilities, or "
+            f"scores that {option('score_type')} says are logits or a confidence."
         )
     return {name: shown or "Model" for name, shown in short_names(pictures, 30).items()}
 
