@@ -14,6 +14,8 @@ SECTIONS = {
     **dict.fromkeys(["plain", "clusters", "classes", "queries", "small", "held_out", "limits"], "coverage"),
     **dict.fromkeys(["comparison", "margins", "slices"], "comparison"),
     **dict.fromkeys(["folds", "runs"], "trainings"),
+    "leaderboards": "leaderboards",
+    "plans": "plans",
     "thresholds": "thresholds",
 }
 # The thresholds have a page of their own, and run only when they are named.

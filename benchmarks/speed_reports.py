@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import fourfold as ff
-from benchmarks.timing import binary_data, in_turns, slower
+from benchmarks.timing import binary_data, faster, in_turns, slower
 
 
 def many_slices():
@@ -39,10 +39,25 @@ def few_rows():
     return slower("`evaluate` with intervals, 1,000 rows", ours, "scikit-learn's ROC AUC alone", theirs, 1)
 
 
+def leaderboard():
+    """The models are so alike that all are in reach of the first place, which is the most work."""
+    (truth, shared), random = binary_data(100_000), np.random.default_rng(1)
+    models = {str(n): shared + random.normal(0, 0.05, len(truth)) for n in range(100)}
+
+    def values(board):
+        return [board[name]["roc_auc"].value for name in models]
+
+    ours, theirs = in_turns(
+        lambda: values(ff.leaderboard(truth, y_score=models)),
+        lambda: [roc_auc_score(truth, scores) for scores in models.values()],
+    )
+    yield faster("`leaderboard`, 100 models of 100k rows", ours, "scikit-learn's 100 AUCs", theirs, 5)
+
+
 def reports():
     yield many_slices()
     yield many_slices_of_many_classes()
     yield few_rows()
 
 
-SECTIONS = {"reports": reports}
+SECTIONS = {"reports": reports, "leaderboard": leaderboard}

@@ -99,6 +99,8 @@ def results():
         ("binary", printed("evaluate", "breast_cancer.csv", f"{cancer} {sampled} --threshold 2")),
         ("comparison", printed("compare", "breast_cancer.csv", f"{cancer} --score full {gated}")),
         ("leaderboard", printed("leaderboard", "breast_cancer.csv", f"{cancer} --score full")),
+        ("plan", ff.plan("recall", expected=0.9, prevalence=0.1, margin=0.03).to_dict()),
+        ("plan", ff.plan("accuracy", expected=0.9, difference=0.03).to_dict()),
         ("query", printed("evaluate", "breast_cancer.csv", f"{cancer} --query size")),
         ("binary", ff.evaluate(**trained, y_pred=[1, 0, 0, 0, 1, 1, 1, 0] * 2).to_dict()),
         (

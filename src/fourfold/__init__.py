@@ -76,6 +76,8 @@ _LAZY = {
     "api.find_slices": ["find_slices"],
     "api.leaderboard": ["leaderboard"],
     "results.leaderboard": ["Leaderboard"],
+    "api.plan": ["plan"],
+    "results.study_plan": ["StudyPlan"],
     "api.scorer": ["scorer"],
     "results.evaluation": ["Comparison", "Evaluation"],
     "functions.of_queries": [
@@ -100,6 +102,7 @@ if TYPE_CHECKING:
     from fourfold.api.evaluate import evaluate
     from fourfold.api.find_slices import find_slices
     from fourfold.api.leaderboard import leaderboard
+    from fourfold.api.plan import plan
     from fourfold.api.scorer import scorer
     from fourfold.batches.accumulator import Accumulator
     from fourfold.batches.merge import merge
@@ -117,6 +120,7 @@ if TYPE_CHECKING:
     from fourfold.results.evaluation import Comparison, Evaluation
     from fourfold.results.leaderboard import Leaderboard
     from fourfold.results.loading import load
+    from fourfold.results.study_plan import StudyPlan
     from fourfold.results.threshold_choice import ThresholdChoice
     from fourfold.sources.source import source
 else:
@@ -143,6 +147,7 @@ __all__ = [
     "InputError",
     "Leaderboard",
     "Ranking",
+    "StudyPlan",
     "ThresholdChoice",
     "UndefinedMetricWarning",
     "UnmetGoalWarning",
@@ -196,6 +201,7 @@ __all__ = [
     "oe_ratio",
     "partial_auc",
     "period",
+    "plan",
     "positive_likelihood_ratio",
     "ppv",
     "ppv_at_prevalence",

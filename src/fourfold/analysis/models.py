@@ -16,12 +16,13 @@ from fourfold.analysis.report import Details
 from fourfold.analysis.trainings import RowsPart, averaged_estimate, level_for_folds, training_notes_of
 from fourfold.arrays import Array
 from fourfold.measure.plans import Plan
-from fourfold.measure.record import ModelStatistics, TrainingStatistics, combined
+from fourfold.measure.record import ModelStatistics, OverTrainings, TrainingStatistics, Variation, combined
 from fourfold.metrics import counts
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.proportions import Confidence
 from fourfold.uncertainty.tables import Tables
+from fourfold.uncertainty.trainings import TrainingSpread
 from fourfold.wording.calibration_notes import Miscalibration
 from fourfold.wording.notes import Note
 
@@ -91,6 +92,24 @@ class ModelInGroup:
     @cached_property
     def summaries(self) -> Summaries:
         return self.model.found.summaries_of(self.group)
+
+    @property
+    def variation(self) -> Variation:
+        model, at = self.model, slice(self.group, self.group + 1)
+        metrics, paired, tables = combined(
+            [(model.found.metrics, model.found.paired, model.found.tables)], lambda arrays: arrays[0][at]
+        )
+
+        def of_runs(models: Sequence[dict[str, OverTrainings]]) -> dict[str, TrainingSpread]:
+            own = models[model.number] if models else {}
+            return {name: each.spread for name, each in own.items() if not each.spread.folds}
+
+        over = model.trainings[self.group] if model.trainings else None
+        runs, paired_runs = (of_runs(over.models), of_runs(over.paired)) if over else ({}, {})
+        setting = model.setting
+        return Variation(
+            metrics, paired, tables, runs, paired_runs, setting.weighted, setting.interval is not None
+        )
 
     @property
     def _tables(self) -> Tables | None:

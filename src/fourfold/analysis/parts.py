@@ -10,6 +10,7 @@ from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import Details, GroupReport, ModelReport, Report, TrainingReport
 from fourfold.arrays import Label
 from fourfold.measure.provenance import Provenance
+from fourfold.measure.record import Variation
 from fourfold.summaries.bundle import Summaries
 
 SliceKey: TypeAlias = Label | tuple[Label | None, ...] | None
@@ -24,6 +25,7 @@ class ModelRecord(NamedTuple):
     notes: Sequence[str]
     details: Details
     summaries: Summaries
+    variation: Variation
 
 
 class GroupRecord(NamedTuple):

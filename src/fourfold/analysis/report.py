@@ -14,7 +14,7 @@ from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.arrays import Array, Label
 from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.provenance import Provenance
-from fourfold.measure.record import ModelStatistics
+from fourfold.measure.record import ModelStatistics, Variation
 from fourfold.measure.slices import UNARRANGED, Arrangement
 from fourfold.measure.wrong_rows import WrongRows
 from fourfold.metrics.catalog import Kind
@@ -139,6 +139,8 @@ class ModelReport(Protocol):
     def details(self) -> Details: ...
     @property
     def summaries(self) -> Summaries: ...
+    @property
+    def variation(self) -> Variation: ...
 
 
 class GroupReport(Protocol):

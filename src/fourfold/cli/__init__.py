@@ -9,6 +9,7 @@ from fourfold.cli.compare import COMPARE_EXAMPLES, compare
 from fourfold.cli.evaluate import EVALUATE_EXAMPLES, evaluate
 from fourfold.cli.find_slices import FIND_SLICES_EXAMPLES, find_slices
 from fourfold.cli.leaderboard import LEADERBOARD_EXAMPLES, leaderboard
+from fourfold.cli.plan import PLAN_EXAMPLES, plan
 from fourfold.cli.running import run
 from fourfold.cli.summaries import MERGE_EXAMPLES, SUMMARIZE_EXAMPLES, merge, summarize
 from fourfold.cli.table import TABLE_EXAMPLES, table
@@ -31,6 +32,7 @@ app.add_command(command(compare, COMPARE_EXAMPLES))
 app.add_command(command(find_slices, FIND_SLICES_EXAMPLES))
 app.add_command(command(leaderboard, LEADERBOARD_EXAMPLES))
 app.add_command(command(threshold, THRESHOLD_EXAMPLES))
+app.add_command(command(plan, PLAN_EXAMPLES))
 app.add_command(command(table, TABLE_EXAMPLES))
 app.add_command(command(summarize, SUMMARIZE_EXAMPLES))
 app.add_command(command(merge, MERGE_EXAMPLES))

@@ -89,6 +89,19 @@ class TrainingStatistics(NamedTuple):
     paired: tuple[dict[str, OverTrainings], ...]  # each model minus the baseline
 
 
+class Variation(NamedTuple):
+    """How one model's metrics vary in one group, which is what a plan needs of its pilot."""
+
+    metrics: dict[str, Statistic]
+    paired: dict[str, Paired]
+    tables: Tables | None
+    # With several runs and no folds
+    runs: dict[str, TrainingSpread]
+    paired_runs: dict[str, TrainingSpread]
+    weighted: bool
+    has_intervals: bool
+
+
 class Study(NamedTuple):
     plans: dict[str, Plan]  # by model
     whole: Statistics  # of one group

@@ -281,6 +281,10 @@ class Comparison(ReportResult, Mapping[str, dict[str, Difference]]):
         return list(self)
 
 
+def report_in(result: ReportResult) -> Report:
+    return result._report
+
+
 def read_from(result: Reported, files: Sequence[str]) -> Reported:
     """The result of saved summaries, naming their files."""
     return type(result)(replace(result._report, provenance=Provenance(data=files)))

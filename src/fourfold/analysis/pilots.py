@@ -1,0 +1,188 @@
+"""What a plan starts from: a pilot study, or a sample that has the assumed values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.analysis.parts import baseline, challengers, first_model
+from fourfold.analysis.report import BinaryDetails, ClassDetails, ModelReport, QueryDetails, Report
+from fourfold.arrays import Array, Label
+from fourfold.errors import InputError, joined, listed, option, shown
+from fourfold.measure.record import Variation
+from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.metric import Family, Metric
+from fourfold.metrics.names import canonical
+from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.classes.tally import ClassTally
+from fourfold.uncertainty.proportions import is_single
+from fourfold.uncertainty.statistic import Paired, Statistic
+from fourfold.uncertainty.tables import Tables, covariance
+from fourfold.uncertainty.trainings import TrainingSpread
+from fourfold.wording import plan_notes
+
+# With fewer units than this, a variance is commonly off by a quarter or more, and so is the plan.
+ROUGH_BELOW = 50
+
+
+class Makeup(NamedTuple):
+    """What a test set is made of. Each count grows in step with the others."""
+
+    rows: float
+    classes: Mapping[Label, float]  # the rows of each; with two, the positive comes first
+    clusters: float | None = None
+    queries: float | None = None
+    is_binary: bool = False
+
+    @property
+    def units(self) -> float:
+        """How many there are of what is drawn whole."""
+        return self.clusters or self.queries or self.rows
+
+
+class Sample(NamedTuple):
+    """One model's metric. The arrays have one group."""
+
+    metric: Metric
+    statistic: Statistic
+    tables: Tables | None
+    runs: TrainingSpread | None = None  # if it is averaged over several runs
+
+    @property
+    def value(self) -> float:
+        return self.statistic.value.item()
+
+    @property
+    def variance(self) -> float:
+        if self.statistic.clustering is not None:
+            return (self.statistic.clustering.spread.jackknife / self.statistic.clustering.inflation).item()
+        if self.statistic.variance is not None:
+            return self.statistic.variance.item()
+        assert self.tables is not None
+        assert isinstance(self.metric, CountMetric)
+        slopes = self.metric.gradient(self.tables.shares)
+        return covariance(slopes, self.tables.gram, slopes).item()
+
+
+class Rival(NamedTuple):
+    """A second model on the same rows."""
+
+    name: str
+    difference: float
+    pairing: Paired
+    runs: TrainingSpread | None = None
+
+
+class Pilot(NamedTuple):
+    sample: Sample
+    makeup: Makeup
+    rivals: list[Rival]
+    basis: str  # in words
+    notes: list[str]
+
+
+def pilot_of(report: Report, name: str) -> Pilot:
+    metric, first = _metric_in(report, name), first_model(report)
+    own, trainings = first.variation, report.whole.trainings
+    if not math.isfinite(value := own.metrics[metric.name].value.item()):
+        why = first.undefined.get(metric.name, metric.infinite_when)
+        raise InputError(f"The pilot's {metric.name} is {value}: {why}. Plan for another metric.")
+    if not own.has_intervals:
+        raise InputError(f"The pilot has no intervals. Measure it again without {option('interval', None)}.")
+    if is_single(units := own.metrics[metric.name].units.item()):
+        raise InputError(
+            f"The pilot's {metric.name} rests on a single row or cluster, which shows no variation. "
+            f"Use a larger pilot, or plan from {option('expected')} values."
+        )
+    rivals = []
+    for rival in challengers(report):
+        theirs = report.whole.models[rival].variation
+        if metric.name in theirs.paired and math.isfinite(theirs.metrics[metric.name].value.item()):
+            change = report.whole.differences[rival][metric.name].value
+            rivals.append(
+                Rival(rival, change, theirs.paired[metric.name], theirs.paired_runs.get(metric.name))
+            )
+    if challengers(report) and not rivals:
+        raise InputError(f"No model of the pilot can be compared with {baseline(report)} on {metric.name}.")
+    notes = [plan_notes.small_pilot(round(units))] * (units < ROUGH_BELOW)
+    notes += [plan_notes.weighted_pilot()] * own.weighted
+    if trainings:
+        notes.append(plan_notes.of_folds() if trainings.has_folds else plan_notes.of_runs(trainings.runs))
+    sample = Sample(metric, own.metrics[metric.name], own.tables, own.runs.get(metric.name))
+    makeup = _makeup(report, first, own, sample.statistic)
+    return Pilot(
+        sample, makeup, rivals, str(plan_notes.from_pilot(first.rows, metric.name, value)), [*map(str, notes)]
+    )
+
+
+def _metric_in(report: Report, name: str) -> Metric:
+    measured = first_model(report).estimates
+    if (spelled := name if name in measured else canonical(str(name))) not in measured:
+        raise InputError(
+            f"The pilot did not measure {shown(name)}. Give it there in {option('metrics')}, or plan for one of "
+            f"{listed(measured, 30)}."
+        )
+    metric = report.metrics[spelled]
+    if metric.family is Family.BOOTSTRAP:
+        raise InputError(
+            f"There is no formula for how {spelled} varies, so it cannot be planned for. "
+            "Plan for the built-in metric that is most like it."
+        )
+    return metric
+
+
+def _makeup(report: Report, model: ModelReport, own: Variation, found: Statistic) -> Makeup:
+    details, rows = model.details, float(model.rows)
+    clusters = None if found.clustering is None else _clusters(model, own)
+    if isinstance(details, QueryDetails):
+        return Makeup(rows, {}, clusters, details.queries)
+    classes = _masses(details)
+    if not own.weighted:
+        # A row with a count is that many cases.
+        cases = found.mass.item() if report.kind == "multilabel" else sum(classes.values())
+        return Makeup(cases, classes, clusters, is_binary=isinstance(details, BinaryDetails))
+    sizes = _effective_sizes(model, own)
+    if report.provenance.counts is not None:
+        raise InputError(
+            f"A pilot with both {joined([option('weights'), option('counts')])} does not keep its number of "
+            "cases. Measure it with one row for each case."
+        )
+    if sizes is None or report.kind == "multilabel":
+        return Makeup(rows, {}, clusters)
+    classes = dict(zip(classes, (rows * sizes / sizes.sum()).tolist(), strict=True))
+    return Makeup(rows, classes, clusters, is_binary=isinstance(details, BinaryDetails))
+
+
+def _clusters(model: ModelReport, own: Variation) -> float:
+    """A metric counts only the clusters that it reads: recall, those with a positive."""
+    tally = model.summaries.confusion
+    if isinstance(tally, Tally) and tally.cluster_names is not None:
+        return len(tally.cluster_names)
+    counted = [each.clustering.spread.clusters.item() for each in own.metrics.values() if each.clustering]
+    return float(np.nanmax(counted))
+
+
+def _masses(details: BinaryDetails | ClassDetails) -> dict[Label, float]:
+    if isinstance(details, ClassDetails):
+        return {row.label: row.support for row in details.per_class}
+    return {
+        "positive" if details.positive is None else details.positive: details.positives,
+        "negative" if details.negative is None else details.negative: details.negatives,
+    }
+
+
+def _effective_sizes(model: ModelReport, own: Variation) -> Array | None:
+    """Each class's Kish count. They stand as the classes' rows do, if weights vary alike within each."""
+    if own.tables is not None:
+        sizes = own.tables.of_rows.sizes
+        return np.concatenate([sizes.positives, sizes.negatives])
+    if not isinstance(tally := model.summaries.confusion, ClassTally):
+        return None
+    assert isinstance(model.details, ClassDetails)
+    by_class = dict(
+        zip(tally.naming.classes, tally.class_tables.of_rows.sizes.positives.tolist(), strict=False)
+    )
+    return np.array([by_class[row.label] for row in model.details.per_class])

@@ -1,0 +1,126 @@
+"""`fourfold plan`"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from fourfold.cli.columns import choose_columns, choose_truth
+from fourfold.cli.compare import thresholds_of, typed_models
+from fourfold.cli.delivery import Delivery
+from fourfold.cli.flags import (
+    COLUMNS,
+    READING,
+    Fold,
+    Label,
+    Level,
+    Query,
+    Rows,
+    Run,
+    Source,
+    comma_lists,
+    flag,
+    one_or_named,
+)
+from fourfold.errors import InputError, option
+
+if TYPE_CHECKING:
+    from fourfold.results.evaluation import Comparison, Evaluation
+
+AIM, ASSUMED = "The aim", "Assumed values"
+PLAN_EXAMPLES = """
+fourfold plan recall --expected 0.9 --prevalence 0.1 --margin 0.03
+fourfold plan recall --expected 0.9 --prevalence 0.1 --against 0.8 --power 0.9
+fourfold plan f1 --expected recall=0.8,precision=0.6 --prevalence 0.02 --margin 0.02
+fourfold plan roc_auc --pilot test.csv --score old --score new --difference 0.02
+"""
+
+
+@dataclass
+class PilotSource(Source):
+    files: Annotated[
+        list[str], flag(READING, "FILE", "Results to plan from, in place of assumed values.", "--pilot")
+    ] = None  # type: ignore[assignment]
+
+
+@dataclass
+class PilotColumns:
+    label: Label = None
+    score: Annotated[
+        list[str] | None, flag(COLUMNS, "COL", "One model's scores. Repeat it to plan a comparison.")
+    ] = None
+    prediction: Annotated[list[str] | None, flag(COLUMNS, "COL", "One model's predicted labels.")] = None
+    threshold: Annotated[
+        list[str] | None, flag(COLUMNS, "T", "Positive means score >= T. NAME=T sets it for one model.")
+    ] = None
+    query: Query = None
+    fold: Fold = None
+    run: Run = None
+    average: Annotated[
+        str | None, flag(COLUMNS, "HOW", "Over classes: macro, micro, weighted or samples.")
+    ] = None
+
+
+def plan(
+    *,
+    metric: Annotated[list[str], flag(None, "METRIC", "")],
+    margin: Annotated[float | None, flag(AIM, "X", "The half-width of the interval.")] = None,
+    difference: Annotated[float | None, flag(AIM, "X", "Show that two models differ by this much.")] = None,
+    against: Annotated[float | None, flag(AIM, "X", "Show that the metric differs from this value.")] = None,
+    power: Annotated[float | None, flag(AIM, "P", "The chance of showing either. Default: 0.8.")] = None,
+    expected: Annotated[
+        list[str] | None,
+        flag(ASSUMED, "X", "The metric's value, or recall=X with specificity=X or precision=X."),
+    ] = None,
+    prevalence: Annotated[
+        float | None, flag(ASSUMED, "P", "The share of rows that will be positive.")
+    ] = None,
+    correlation: Annotated[
+        float | None, flag(ASSUMED, "R", "Between the two models' estimates. Default: 0.5.")
+    ] = None,
+    level: Level = 0.95,
+    delivery: Delivery,
+    source: PilotSource,
+    columns: PilotColumns,
+    rows: Rows,
+) -> None:
+    """Find how many rows a test set needs.
+
+    Give one aim, and either assumed values or a --pilot file. A parameter goes in METRIC: 'ndcg_at_k(5)'.
+    """
+    import fourfold
+
+    if len(metric) > 1:
+        raise InputError(f"Name one metric. A file of results goes after {option('pilot')}.")
+    delivery.check_paths(source.paths() if source.files else [])
+    unused = [*source.flags(), *(name for name, value in vars(columns).items() if value)]
+    unused += [name for name, value in vars(rows).items() if value != getattr(Rows, name)]
+    if unused and not source.files:
+        raise InputError(f"{option(unused[0])} is about a file of results. Give one as {option('pilot')}.")
+    result = fourfold.plan(
+        metric[0],
+        margin=margin,
+        difference=difference,
+        against=against,
+        power=power,
+        expected=one_or_named("--expected", comma_lists(expected), float),
+        prevalence=prevalence,
+        correlation=correlation,
+        pilot=_measured(metric[0], source, columns, rows) if source.files else None,
+        level=level,
+    )
+    delivery.deliver(result, result.notes)
+
+
+def _measured(metric: str, source: Source, columns: PilotColumns, rows: Rows) -> "Evaluation | Comparison":
+    import fourfold
+
+    options: dict[str, Any] = source.options() | rows.options() | {"metrics": [metric]}
+    options |= {name: getattr(columns, name) for name in ("query", "fold", "run", "average")}
+    with source.opened() as table:
+        if len(columns.score or []) < 2 and len(columns.prediction or []) < 2:
+            found = choose_columns(table, source, columns.label, columns.prediction, columns.score)
+            threshold = one_or_named("--threshold", columns.threshold, float)
+            return fourfold.evaluate(*found, data=table, threshold=threshold, **options)
+        labels, scores = (typed_models(table, typed) for typed in (columns.prediction, columns.score))
+        truth = choose_truth(table, source, columns.label, labels, scores)
+        thresholds = thresholds_of(columns.threshold or [], [name for name in scores if name not in labels])
+        return fourfold.compare(truth, labels, scores, data=table, threshold=thresholds, **options)

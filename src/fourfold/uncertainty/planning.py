@@ -1,0 +1,74 @@
+"""What a larger or smaller sample of the same kind would show, and the power of a test on it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.uncertainty.averages import Allowance
+from fourfold.uncertainty.clusters import Clustering, Spread, bessel
+from fourfold.uncertainty.statistic import Statistic
+from fourfold.uncertainty.tables import Sizes, Tables
+
+
+def enlarged_tables(tables: Tables, factor: float) -> Tables:
+    squares = None if tables.squares is None else tables.squares / factor
+    return Tables(tables.cells, tables.gram / factor, squares)
+
+
+def enlarged(found: Statistic, factor: float) -> Statistic:
+    """The statistic of `factor` times as many units, each like these."""
+
+    def times(values: Array | None, by: float) -> Array | None:
+        return None if values is None else values * by
+
+    def of_sizes(sizes: Sizes | None) -> Sizes | None:
+        return sizes and sizes.divided(np.asarray(1 / factor))._replace(of_rows=of_sizes(sizes.of_rows))
+
+    allowance = found.allowance and Allowance(
+        found.allowance.shift / factor, *(side / math.sqrt(factor) for side in found.allowance[1:])
+    )
+    return found._replace(
+        units=found.units * factor,
+        variance=times(found.variance, 1 / factor),
+        trials=times(found.trials, factor),
+        sizes=of_sizes(found.sizes),
+        from_positives=times(found.from_positives, 1 / factor),
+        from_negatives=times(found.from_negatives, 1 / factor),
+        replicates=None,
+        clustering=found.clustering and _more_clusters(found.clustering, factor),
+        allowance=allowance,
+    )
+
+
+def _more_clusters(found: Clustering, factor: float) -> Clustering:
+    """A sandwich variance is too low by what the jackknife adds, and that part fades as clusters are added."""
+    old, inflation = found.spread, np.where(found.inflation > 1, bessel(found.clusters * factor), 1)
+    left_out = old.left_out * inflation / found.inflation
+    kept, squares = np.maximum(1 - old.squares, 1e-9), np.minimum(old.squares / factor, 0.5)
+    variance = left_out * kept / factor
+    spread = Spread(
+        variance * (1 - squares),
+        variance / (1 - squares),
+        old.between * (old.clusters - 1 / factor) / np.maximum(old.clusters - 1, 1),
+        old.clusters * factor,
+        squares,
+        old.roots * math.sqrt(factor),
+    )
+    return Clustering(
+        spread, found.row_variance / factor, found.rows * factor, found.clusters * factor, inflation
+    )
+
+
+def binormal_variance(auc: float) -> float:
+    """Of one row's share of well-ordered pairs, if both classes' scores can be made normal with one spread."""
+    from scipy.special import ndtri, owens_t
+
+    return auc * (1 - auc) - 2 * float(owens_t(ndtri(auc), 1 / math.sqrt(3))) if 0 < auc < 1 else 0.0
+
+
+def normal_power(distance: float, bar: float, error: float) -> float:
+    """The chance that an estimate, which is `distance` on average, passes `bar`."""
+    return math.erfc((bar - distance) / error / math.sqrt(2)) / 2 if error else float(distance > bar)
