@@ -3,7 +3,7 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from fourfold.errors import InputError, UndefinedMetricWarning, UnmetGoalWarning
+from fourfold.errors import InputError, InputWarning, UndefinedMetricWarning, UnmetGoalWarning
 from fourfold.functions.of_labels import (
     accuracy,
     alert_rate,
@@ -145,6 +145,7 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "InputError",
+    "InputWarning",
     "Leaderboard",
     "Ranking",
     "StudyPlan",

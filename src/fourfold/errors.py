@@ -19,6 +19,10 @@ class UnnamedPositiveError(InputError):
     """There are two labels, and nothing says which is positive."""
 
 
+class InputWarning(UserWarning):
+    """The input may not mean what it was taken to mean. The message names the option that settles it."""
+
+
 class UndefinedMetricWarning(UserWarning):
     """A metric is 0/0 on these rows, so its value is NaN."""
 
@@ -88,6 +92,11 @@ def some_classes(labels: Sequence[object]) -> str:
 
 def warn_undefined(message: str) -> None:
     warn(message, UndefinedMetricWarning)
+
+
+def warn_of_traps(notes: Iterable[object]) -> None:
+    for note in notes:
+        warn(str(note), InputWarning)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

@@ -12,6 +12,8 @@ from fourfold.analysis.calibration import is_in_one_bin
 from fourfold.analysis.estimates import Estimate
 from fourfold.arrays import Array, Label
 from fourfold.errors import shown
+from fourfold.inputs import traps
+from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelStatistics, QueryCounts
 from fourfold.metrics import classes as formulas
@@ -19,13 +21,14 @@ from fourfold.metrics import counts, ranks
 from fourfold.metrics.calibration import ici
 from fourfold.metrics.counts import FP, TP
 from fourfold.metrics.metric import Family
-from fourfold.metrics.queries import QueryMetric
+from fourfold.metrics.queries import QUERY_METRICS, QueryMetric
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
+from fourfold.summaries.classes.traps import code_traps
 from fourfold.uncertainty.ranked import excess_weight
 from fourfold.uncertainty.tables import Sizes, Tables
-from fourfold.wording import calibration_notes, notes
+from fourfold.wording import calibration_notes, notes, trap_notes
 from fourfold.wording.calibration_notes import Miscalibration
 from fourfold.wording.notes import Note
 
@@ -34,6 +37,10 @@ FEW_UNITS, FEW_OF_A_CLASS = 30, 10
 HEAVY_NEGATIVE = 0.04
 # Past this many classes, mostly of one row each, the labels look like IDs.
 SUSPECT_CLASSES = 100
+# The first of these that was measured tells whether the scores run the wrong way.
+OF_ORDER = [
+    metric.name for metric in (ranks.roc_auc, ranks.gini, ranks.average_precision, *QUERY_METRICS.values())
+]
 
 
 def plan_notes(plan: Plan) -> list[Note]:
@@ -51,6 +58,7 @@ class Cautions(NamedTuple):
     undefined: Mapping[str, str]  # why, for each metric that is NaN
     clustered: bool
     weighted: bool
+    is_slice: bool
 
     @property
     def _has_intervals(self) -> bool:
@@ -102,8 +110,41 @@ class Cautions(NamedTuple):
             elif math.isinf(estimate.value) and (why := self.plan.selection.metrics[name].infinite_when):
                 names_by_reason[False, why] = [name]
         yield from (notes.not_finite(names, *reason) for reason, names in names_by_reason.items())
-        if (auc := self.estimates.get(ranks.roc_auc.name)) and auc.high < 0.5:
-            yield notes.reversed_scores(self.plan.kind == "binary")
+
+    def of_order(self, tables: Tables | None, model: str | None) -> Iterator[Note]:
+        """On scores that seem to run the wrong way. `model` is the name of this one, if there are several."""
+        plan, auc = self.plan, self.estimates.get(ranks.roc_auc.name)
+        if plan.like_confidence and tables is not None:
+            has_labels = plan.threshold is None
+            is_poor = auc is None or auc.value < traps.POOR_AUC
+            if has_labels or (is_poor and traps.has_many_negatives(*self._sides(tables))):
+                yield from [trap_notes.like_confidence(has_labels, model)] * (not self.is_slice)
+                return
+        metric = next((name for name in OF_ORDER if name in self.estimates), None)
+        if metric is None or not self._is_below_chance(metric, tables):
+            return
+        is_lower = plan.score_type is ScoreType.LOWER
+        if self.is_slice:
+            yield trap_notes.reversed_in_slice(metric)
+        elif plan.kind == "binary":
+            yield trap_notes.reversed_scores(metric, plan.labels[0], is_lower, model)
+        elif plan.kind == "query":
+            yield trap_notes.reversed_lists(metric, is_lower, model)
+        else:
+            yield trap_notes.reversed_columns(metric, model)
+
+    @staticmethod
+    def _sides(tables: Tables) -> tuple[float, float]:
+        return float(tables.sizes.positives), float(tables.sizes.negatives)
+
+    def _is_below_chance(self, metric: str, tables: Tables | None) -> bool:
+        estimate = self.estimates[metric]
+        if estimate.method or not metric.endswith("_auc"):
+            return estimate.high < estimate.no_skill
+        if tables is not None:
+            return traps.is_reversed(estimate.value, *self._sides(tables))
+        # Three standard errors, at the most that a mean of values in [0, 1] can vary
+        return estimate.value < traps.LOW_AUC and (0.5 - estimate.value) * self._units(metric) ** 0.5 > 1.5
 
     def _classes(self, marked: Array) -> list[Label]:
         return [self.plan.classes[place] for place in np.flatnonzero(marked).tolist()]
@@ -130,6 +171,10 @@ class Cautions(NamedTuple):
     def _of_answers(self, tally: ClassTally) -> Iterator[Note]:
         cells, whole = tally.cells, tally.mass.item()
         supports, right = formulas.support(cells), cells[:, TP].sum()
+        # Advice on the classes that other codes seem to make would lead astray.
+        if isinstance(tally, PairTally) and not self.is_slice and (other_codes := code_traps(tally)):
+            yield from other_codes
+            return
         if isinstance(tally, PairTally) and counts.accuracy.name in self.estimates:
             commonest = int(supports.argmax())
             if right <= supports[commonest] * (1 + 1e-12):

@@ -47,9 +47,13 @@ class ModelAnalysis:
         of_slices: bool,
         trainings: Sequence[TrainingStatistics] | None = None,
         number: int = 0,
+        name: str | None = None,
     ) -> None:
-        """`trainings` are those of each group, among whose models this one has the place `number`."""
-        self.trainings, self.number = trainings, number
+        """`trainings` are those of each group, among whose models this one has the place `number`.
+
+        A model that is alone has no `name`.
+        """
+        self.trainings, self.number, self.name = trainings, number, name
         self.plan, self.found, self.rows, self.setting, self.of_slices = plan, found, rows, setting, of_slices
         self.table = EstimateTable(plan.selection.metrics, found.metrics, found.tables, setting.confidence)
 
@@ -161,6 +165,7 @@ class ModelInGroup:
             self.undefined,
             setting.clustered,
             setting.weighted,
+            self.model.of_slices,
         )
         own: Iterable[Note]
         if tables := self._tables:
@@ -170,7 +175,10 @@ class ModelInGroup:
             )
         else:
             own = cautions.of_queries(found.queries) if found.queries else cautions.of_classes(self._tally)
-        once = [] if self.model.of_slices else plan_notes(plan)
+        once = [
+            *cautions.of_order(tables, self.model.name),
+            *([] if self.model.of_slices else plan_notes(plan)),
+        ]
         if self.model.trainings:
             once += training_notes_of(
                 self.model.trainings[self.group],

@@ -131,7 +131,16 @@ class ModelsInGroup:
 def analyses(study: Study, found: Statistics, setting: Setting) -> dict[str, ModelAnalysis]:
     pairs = zip(study.plans.items(), found.models, strict=True)
     return {
-        name: ModelAnalysis(plan, own, found.rows, setting, found is not study.whole, found.trainings, number)
+        name: ModelAnalysis(
+            plan,
+            own,
+            found.rows,
+            setting,
+            found is not study.whole,
+            found.trainings,
+            number,
+            name if found.models[1:] else None,
+        )
         for number, ((name, plan), own) in enumerate(pairs)
     }
 

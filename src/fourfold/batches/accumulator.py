@@ -14,8 +14,9 @@ from fourfold.arrays import Label, Values
 from fourfold.batches.of_label_sets import LabelSetScoreStore, LabelSetStore
 from fourfold.batches.reading import BatchReader, need_scores
 from fourfold.batches.store import Store
-from fourfold.errors import InputError, counted, listed, option, shown, warn
+from fourfold.errors import InputError, counted, listed, option, shown, warn, warn_of_traps
 from fourfold.inputs.binary import one_label
+from fourfold.inputs.label_sets import is_multilabel
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.meaning import PLAIN, RIGHT_AND_WRONG, Meaning, ScoreType, ScoreTypeName
 from fourfold.inputs.rows import Missing, check_missing, dropped_note, total_error, total_limit
@@ -26,8 +27,10 @@ from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import Core
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.traps import shape_traps, summary_traps
 from fourfold.summaries.set_aside import NOTHING, SetAside, merge_set_aside
 from fourfold.wording import meaning_notes
+from fourfold.wording.notes import Note
 
 AnyStore: TypeAlias = Store[Any]
 
@@ -133,6 +136,7 @@ class Accumulator:
             self._form: _Form | None = None
             self._design, self._set_aside = _Design(), [NOTHING]
             self._rows = self._dropped = 0
+            self._traps: list[Note] = []  # that the first batch showed
 
     @property
     def rows(self) -> int:
@@ -181,6 +185,8 @@ class Accumulator:
                 form = _Form(batch.store, batch.positive, batch.classes)
                 store = self._store_for(form)
                 store.add(batch.truth, batch.answers, sampling)
+                if self._store is None and is_multilabel(batch.truth):
+                    self._traps = shape_traps(batch.truth, batch.answers, self._reader.classes is not None)
                 self._store, self._form, self._design = store, form, design
             self._rows += sampling.rows
             self._dropped += batch.dropped
@@ -216,6 +222,7 @@ class Accumulator:
         summary, notes = self._noted_summary()
         for note in notes:
             warn(note)
+        warn_of_traps([*self._traps, *summary_traps(core_of(summary))])
         return summary
 
     def _notes(self) -> list[str]:
@@ -247,6 +254,7 @@ class Accumulator:
                 self._store.absorb(other._store)
             self._rows += other._rows
             self._dropped += other._dropped
+            self._traps = self._traps or other._traps
             self._add_set_aside(other._set_aside)
 
     def __copy__(self) -> Accumulator:
@@ -307,8 +315,9 @@ def _as_meant(core: Core, meaning: Meaning, form: _Form) -> Core:
 
 # These are functions because a public method would be a promise to users.
 def noted_summary(accumulator: Accumulator) -> tuple[Summary, list[str]]:
-    """The summary, with the notes that `summary()` would give as warnings."""
-    return accumulator._noted_summary()
+    """The summary, with the notes that `summary()` would give as warnings, and that a report cannot find."""
+    summary, notes = accumulator._noted_summary()
+    return summary, [*map(str, accumulator._traps), *notes]
 
 
 def metrics_of(accumulator: Accumulator) -> list[str] | None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, Literal, Protocol, TypeAlias, Unpack, overload
 
 from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, option
-from fourfold.functions.rows import CalledRows, called_rows, check_background
+from fourfold.errors import InputError, option, warn_of_traps
+from fourfold.functions.rows import CalledRows, called_rows, check_classes
 from fourfold.inputs.classes import third_label_hint
 from fourfold.inputs.meaning import MeaningOptions
 from fourfold.inputs.problem import Policy, kind_of
@@ -23,6 +23,7 @@ from fourfold.results.summary import holding
 from fourfold.summaries.binary.tally import Tally, tally_labels, tally_zeros_and_ones
 from fourfold.summaries.classes.answers import refuse_positive, tally_classes
 from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.traps import code_traps
 
 Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
 
@@ -103,7 +104,8 @@ def confusion(
         return holding(Confusion, tally, None, rows.set_aside)
     refuse_positive(positive)
     by_class = tally_classes(rows.truth, rows.answers, rows.sampling, rows.classes)
-    check_background(rows, by_class.naming)
+    check_classes(rows, by_class.naming)
+    warn_of_traps(code_traps(by_class) if isinstance(by_class, PairTally) else [])
     return holding(ClassConfusion, by_class, None, rows.set_aside)
 
 
@@ -132,9 +134,10 @@ def _value(metric: Metric, rows: CalledRows, average: Average | None) -> float:
     refuse_positive(rows.positive)
     by_class = tally_classes(rows.truth, rows.answers, rows.sampling, rows.classes)
     whole = by_class.whole_metrics.get(metric.name, metric)
-    check_background(
+    check_classes(
         rows, by_class.naming, metric.name if isinstance(whole, WholeMetric) and not whole.same_as else None
     )
+    warn_of_traps(code_traps(by_class) if isinstance(by_class, PairTally) else [])
     fix = average_hint()
     if (
         average is None

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from typing import Literal, TypedDict, Unpack
 
+import numpy as np
+
 from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, warn_undefined
+from fourfold.errors import InputError, warn_of_traps, warn_undefined
 from fourfold.functions.rows import own_names
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_rows
@@ -18,6 +20,7 @@ from fourfold.inputs.rows import Missing, reported
 from fourfold.inputs.score_reading import ScoreReading, require_predictions
 from fourfold.metrics import queries
 from fourfold.summaries.query_lists import QueryLists, why_no_positions
+from fourfold.wording import trap_notes
 
 
 class QueryOptions(TypedDict, total=False):
@@ -55,19 +58,25 @@ def _measure(
     require_predictions(meaning.score_type, False)
     columns = [as_column(y_true, "y_true"), as_column(y_score, "y_score"), as_column(query, "query")]
     (truth, scores, keys), sampling, _ = reported(
-        gather_meant(columns, meaning, weights=weights, **options).rows
+        gather_meant(columns, meaning, weights=weights, ranked=columns[:2], **options).rows
     )
     scores = ScoreReading(meaning.score_type).of_column(scores)
     codes, _ = group_rows(keys)
     if metric.counts_positions and (reason := why_no_positions(sampling, codes)):
         raise InputError(f"{metric.name} cannot be measured: {reason}.")
-    value = (
-        QueryLists.of_rows(read_relevance(truth, positive), as_numbers(scores), codes, sampling)
-        .measure(metric)
-        .mean()
-    )
+    lists = QueryLists.of_rows(read_relevance(truth, positive), as_numbers(scores), codes, sampling)
+    each = lists.measure(metric)
+    value = each.mean()
     if math.isnan(value):
         warn_undefined(f"{metric.name} is undefined: {metric.why_undefined({})}.")
+    elif metric.counts_positions and not each.weights.all():
+        skipped, total = int((each.weights == 0).sum()), len(each.weights)
+        with_zeros = float(np.average(each.values, weights=lists.weights))
+        warn_of_traps(
+            [trap_notes.mean_of_some_queries(metric.name, skipped, total, metric.skips, with_zeros)]
+        )
+    if score_type is None and lists.runs_backwards(sampling):
+        warn_of_traps([trap_notes.reversed_lists(queries.grouped_auc.name, False)])
     return value
 
 

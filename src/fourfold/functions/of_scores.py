@@ -8,7 +8,7 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
-from fourfold.errors import InputError, UnnamedPositiveError, option
+from fourfold.errors import InputError, UnnamedPositiveError, option, warn_of_traps
 from fourfold.functions.of_labels import (
     Average,
     LabelOptions,
@@ -17,11 +17,12 @@ from fourfold.functions.of_labels import (
     average_hint,
     refuse_both,
 )
-from fourfold.functions.rows import CalledRows, ScoreMeaning, called_rows, check_background
+from fourfold.functions.rows import CalledRows, ScoreMeaning, called_rows, check_classes
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.label_sets import is_multilabel
+from fourfold.inputs.labels import first_labels, in_order
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import (
     as_numbers,
@@ -44,9 +45,12 @@ from fourfold.results.ranking import Ranking, score_value, warn_if_undefined
 from fourfold.results.summary import holding
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.binary.tally import tally_flags
+from fourfold.summaries.binary.traps import row_traps, table_traps
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.traps import score_traps
 from fourfold.summaries.merging import Labels
+from fourfold.wording.hints import positive_example
 
 
 class _Scored(NamedTuple):
@@ -100,7 +104,10 @@ def _scored(rows: CalledRows) -> _Scored:
 def _matrix(rows: CalledRows, unaveraged_metric: str | None = None) -> ScoreMatrix:
     refuse_positive(rows.positive)
     matrix = rank_classes(rows.truth, rows.answers, rows.sampling, rows.classes)
-    check_background(rows, matrix.naming, unaveraged_metric)
+    check_classes(rows, matrix.naming, unaveraged_metric)
+    # Only a ranking of one class's rows changes with the softmax.
+    if unaveraged_metric in (None, class_scores.roc_auc_ovo.name) and not matrix.multilabel:
+        warn_of_traps(score_traps(matrix))
     return matrix
 
 
@@ -154,7 +161,9 @@ def ranking(
         **meaning,
     )
     if _is_binary(rows):
-        return holding(Ranking, _scored(rows).table().detached(), None, rows.set_aside)
+        table = _scored(rows).table().detached()
+        warn_of_traps(table_traps(table))
+        return holding(Ranking, table, None, rows.set_aside)
     return holding(ClassRanking, _matrix(rows).detached(), None, rows.set_aside)
 
 
@@ -166,7 +175,11 @@ def _require_probabilities(name: str, rows: _Scored) -> None:
 def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
     truth, scores, sampling = rows.truth, rows.scores, rows.sampling
     if isinstance(metric, ranks.SweptMetric):
-        value = metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
+        sweeps = kernels.sweep_rows(truth, sortable(scores), sampling.masses)
+        if rows.score_type is ScoreType.UNSTATED:
+            wins, losses, *_ = map(sum, zip(*sweeps, strict=True))
+            warn_of_traps(row_traps(wins, losses, truth, scores, rows.labels[0], sampling.weights))
+        value = metric.of_sweeps(sweeps)
         return value if value == value else warn_if_undefined(metric, value, truth.max(), 1 - truth.min())
     if metric.of_probabilities:
         _require_probabilities(metric.name, rows)
@@ -211,8 +224,13 @@ def _value(metric: Metric, rows: CalledRows, average: Average | None) -> float:
         and not is_multilabel(rows.truth)
         and is_averaged(metric, multilabel=False)
     ):
-        # Two columns are most often a binary model's probabilities, passed whole. This says which to pass.
-        as_column(rows.answers, "y_score")
+        # Two columns are most often a binary model's probabilities, passed whole.
+        raise InputError(
+            f"{rows.answers.name} has the shape {rows.answers.values.shape}, but {metric.name} needs one value for "
+            "each row. If it holds a column for each class, as predict_proba gives, pass the positive class's column "
+            "or name that class, "
+            f"{positive_example(in_order(list(first_labels(rows.truth, 3))))}."
+        )
     reads_rows = isinstance(metric, class_scores.RowMetric) or (average is None and metric.of_probabilities)
     matrix = _matrix(rows, metric.name if reads_rows else None)
     return matrix_value(matrix, metric, average, average_hint(), rows.answers)
@@ -261,6 +279,8 @@ def _function(metric: ScoreMetric) -> ScoreFunction:
             and (sums := kernels.sweep_short(y_true, y_score))
             and sums[0] + sums[1]  # both classes occur
         ):
+            if found := row_traps(sums[0], sums[1], y_true, y_score, 1):
+                warn_of_traps(found)
             return metric.of_sweeps([sums])
         rows = called_rows(
             y_true,

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple, Unpack
 
 from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, option, warn
+from fourfold.errors import InputError, option, warn, warn_of_traps
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_table
 from fourfold.inputs.elements import Elements, has_elements
-from fourfold.inputs.label_sets import as_labels
+from fourfold.inputs.label_sets import as_labels, is_multilabel
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.meaning import PLAIN, Meaning, MeaningOptions, ScoreType, ScoreTypeName
 from fourfold.inputs.one_model import ModelColumns, of_confidence, top_labels
@@ -17,6 +17,7 @@ from fourfold.inputs.rows import Missing, gather, reported
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_reading import read_scores
 from fourfold.summaries.classes.tally import Naming
+from fourfold.summaries.classes.traps import class_traps, shape_traps
 from fourfold.summaries.set_aside import NOTHING, SetAside
 from fourfold.wording import meaning_notes
 
@@ -119,8 +120,12 @@ def _predictions(
     return ModelColumns(elements.truth, predicted, None, elements), classes
 
 
-def check_background(rows: CalledRows, naming: Naming, unaveraged_metric: str | None = None) -> None:
+def check_classes(rows: CalledRows, naming: Naming, unaveraged_metric: str | None = None) -> None:
     """`unaveraged_metric` names the one metric that is asked for, if it is no average over classes."""
+    if is_multilabel(rows.truth):
+        warn_of_traps(shape_traps(rows.truth, rows.answers, rows.classes is not None))
+    else:
+        warn_of_traps(class_traps(naming))
     if (background := rows.truth.meaning.background) is None:
         return
     if unaveraged_metric:

@@ -10,9 +10,8 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.errors import InputError, listed, option, shown
+from fourfold.errors import InputError, UnnamedPositiveError, listed, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.hints import are_other_codes, positive_example, recoding_advice
 from fourfold.inputs.labels import (
     check_types,
     first_labels,
@@ -21,6 +20,8 @@ from fourfold.inputs.labels import (
     rows_with,
     undeclared_error,
 )
+from fourfold.inputs.traps import padding_among
+from fourfold.wording.hints import are_other_codes, positive_example, recoding_advice
 
 
 class Sides(NamedTuple):
@@ -113,11 +114,16 @@ def _third_label(column: Column, is_truth: bool, labels: list[Any], found: dict[
     # Blame the rarest of the three, which is the likeliest to be the mistake.
     candidates = [label for label in found if label not in labels]
     stray = min(reversed(candidates), key=lambda label: column.number_of(rows_with(column, label)))
+    padding = padding_among(in_order([*found])) if is_truth else None
+    stray = stray if padding is None else padding
     others = in_order([*labels, *(label for label in candidates if label != stray)])[:2]
-    if is_truth:
+    if padding is not None:
+        fix = f"If it marks rows to leave out, give {option('ignore', padding)}."
+    elif is_truth:
         fix = (
-            f"If it marks rows to leave out, name it with {option('ignore')}. For more classes, pass predicted "
-            "labels or a score for each class, with no positive class."
+            "For more classes, pass predicted labels or a score for each class, with no positive class. If the one "
+            f"score is the confidence in a predicted label, give {option('score_type', 'confidence')}. If some "
+            f"label marks rows to leave out, name it with {option('ignore')}."
         )
     elif are_other_codes(labels, found):
         fix = recoding_advice(in_order(labels), in_order(list(found)))
@@ -125,6 +131,7 @@ def _third_label(column: Column, is_truth: bool, labels: list[Any], found: dict[
         fix = "Check that both columns write each class the same way."
     else:
         fix = f"To count it as a wrong answer, declare the two classes: {option('classes', others)}."
+        fix += f" If it means no answer, and only answers are to be judged, give {option('abstain', stray)}."
     return InputError(
         f"{column.name} has the label {shown(stray)} at {column.place(found[stray])}, a third beside "
         f"{listed(others)}, but a binary problem has two. {fix}"
@@ -149,7 +156,7 @@ def _choose_positive(columns: list[Column], labels: list[Any], positive: Any) ->
     if positive is None:
         if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
             return True if isinstance(labels[0], bool) else 1
-        raise InputError(f"{has}. Say which one is positive, {positive_example(labels)}.")
+        raise UnnamedPositiveError(f"{has}. Say which one is positive, {positive_example(labels)}.")
     if positive in labels:
         return labels[labels.index(positive)]
     only = labels[0]

@@ -11,7 +11,6 @@ from fourfold import kernels
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.hints import are_other_codes, recoding_advice
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.labels import (
     check_types,
@@ -21,6 +20,7 @@ from fourfold.inputs.labels import (
     rows_with,
     undeclared_error,
 )
+from fourfold.wording.hints import are_other_codes, recoding_advice
 
 MOST_CLASSES = 100_000
 # The first rows usually show every class, which saves a pass over the rest.

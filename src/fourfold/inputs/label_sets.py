@@ -95,8 +95,8 @@ def _indicators(column: Column, rows: Array, places: Array, entries: Array, widt
         bad = int((entries != 1).argmax())
         raise InputError(
             f"{column.name} has {shown(entries[bad].item())} at {column.place(int(rows[bad]))}, but a matrix of "
-            f"labels holds only 0 and 1. Scores go in {option('y_score')}, after the true labels; to list each "
-            "row's labels, use sets."
+            f"labels holds only 0 and 1. For masks or sequences, give {option('flatten', True)}. Scores go in "
+            f"{option('y_score')}, after the true labels; to list each row's labels, use sets."
         )
     return _items(rows, Column("", places), column, width)
 

@@ -78,7 +78,10 @@ def reaches(scores: Array, threshold: object, score_type: ScoreType) -> Array:
 
 
 def not_probabilities(metric: str, where: str) -> InputError:
-    return InputError(f"{metric} needs probabilities in [0, 1], but {where}. Convert the scores first.")
+    return InputError(
+        f"{metric} needs probabilities in [0, 1], but {where}. Convert the scores first or, if they are logits, "
+        f"give {option('score_type', 'logit')}."
+    )
 
 
 def cutoff(threshold: object, dtype: np.dtype[np.generic]) -> float:

@@ -71,7 +71,8 @@ def _graded(truth: Column, level: Label) -> Relevance:
         row = int((grades < 0).argmax())
         raise InputError(
             f"{truth.name} has the grade {shown(truth.value(row))} at {truth.place(row)}. Grades of relevance "
-            "are whole numbers from 0 up. Write 0 for a row that is not relevant."
+            "are whole numbers from 0 up. Write 0 for a row that is not relevant or, if it is padding, give "
+            f"{option('ignore', truth.value(row))}."
         )
     if level is not None and not (isinstance(level, Real) and 0 < float(level) <= grades.max()):
         raise InputError(

@@ -35,6 +35,7 @@ class GatherOptions(TypedDict, total=False):
     optional: Sequence[Column]
     may_be_empty: bool
     answers: Sequence[Column]
+    ranked: Sequence[Column]
 
 
 def gather(
@@ -47,11 +48,13 @@ def gather(
     optional: Sequence[Column] = (),
     may_be_empty: bool = False,
     answers: Sequence[Column] = (),
+    ranked: Sequence[Column] = (),
     ignored: Array | None = None,
 ) -> GatheredRows:
     """Check that columns line up and are complete, and remove the rows that weigh nothing or are `ignored`.
 
-    `answers` are those of `required` whose gaps the caller could count as invalid answers.
+    `answers` are those of `required` whose gaps the caller could count as invalid answers, and `ranked` are
+    the grades and scores of ranked lists.
     """
     check_missing(missing)
     columns = [*required, *optional]
@@ -78,8 +81,10 @@ def gather(
             gaps = gaps & ~weightless
         if gaps is not None and gaps.any():
             if missing == "error":
-                is_answer = any(column is each for each in answers)
-                raise missing_error(column, int(gaps.argmax()), column.number_of(gaps), is_answer)
+                is_answer, is_ranked = (
+                    any(column.values is c.values for c in some) for some in (answers, ranked)
+                )
+                raise missing_error(column, int(gaps.argmax()), column.number_of(gaps), is_answer, is_ranked)
             incomplete = _either(incomplete, gaps)
 
     unwanted = _either(weightless, incomplete)
@@ -106,12 +111,20 @@ def check_missing(missing: Missing) -> None:
         raise InputError(f"{option('missing')} must be 'error' or 'drop', not {shown(missing)}.")
 
 
-def missing_error(column: Column, first: int, count: int, is_answer: bool = False) -> InputError:
+def missing_error(
+    column: Column, first: int, count: int, is_answer: bool = False, is_ranked: bool = False
+) -> InputError:
     more = f" and in {counted(count - 1, 'more row')}" if count > 1 else ""
     as_wrong = f" If the model gave no answer, count it as wrong with {option('missing', 'invalid')}."
+    fix = f"Fill it in, or leave such rows out with {option('missing', 'drop')}.{as_wrong * is_answer}"
+    if is_ranked:
+        fix = (
+            "Leaving rows out of ranked lists would flatter them. Give a row that nobody judged the grade 0. If a "
+            "row has no score because it was not returned, keep the results in a table of their own, as "
+            f"{option('join')}."
+        )
     return InputError(
-        f"{column.name} has a missing value (empty or NaN) at {column.place(first)}{more}. "
-        f"Fill it in, or leave such rows out with {option('missing', 'drop')}.{as_wrong * is_answer}"
+        f"{column.name} has a missing value (empty or NaN) at {column.place(first)}{more}. {fix}"
     )
 
 

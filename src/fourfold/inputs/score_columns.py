@@ -15,6 +15,7 @@ from fourfold.inputs.classes import true_codes, true_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.numbers import as_numbers
+from fourfold.inputs.traps import padding_among
 
 # Probabilities rounded to two decimals may miss a sum of 1 by this much for each class, and in all.
 ROUNDING, MOST_ROUNDING = 0.005, 0.05
@@ -94,6 +95,11 @@ def column_classes(matrix: Column, labels: Sequence[Label], declared: list[Label
             return in_order(labels)
         if set(labels) <= set(range(width)):
             return list(range(width))
+    if labels and (padding := padding_among(in_order(labels))) is not None:
+        raise InputError(
+            f"{matrix.name} has {counted(width, 'column')}, and the labels are {listed(in_order(labels))}. If "
+            f"{shown(padding)} marks rows to leave out, give {option('ignore', padding)}."
+        )
     raise UnmatchedScoresError(
         f"{matrix.name} has {counted(width, 'column')} with no names, and the labels are "
         f"{listed(in_order(labels))}. Give the columns' classes in order as {option('classes')}, "

@@ -83,10 +83,10 @@ def _check(scores: Column, values: Array, reading: ScoreReading) -> None:
     if score_type in (ScoreType.PROBABILITY, ScoreType.CONFIDENCE) and (
         where := outside_unit_range(scores, values)
     ):
-        raise InputError(
-            f"{stated} needs scores in [0, 1], but {where}. Divide percentages by 100; for log odds, give "
-            f"{option('score_type', 'logit')}."
-        )
+        # As a logit, a confidence would be taken for that of the positive class.
+        logs = f"for log odds, give {option('score_type', 'logit')}"
+        logs = "turn logarithms into probabilities" if score_type is ScoreType.CONFIDENCE else logs
+        raise InputError(f"{stated} needs scores in [0, 1], but {where}. Divide percentages by 100; {logs}.")
     if reading.is_softmax and not (finite := np.isfinite(values.max(axis=1))).all():
         raise InputError(
             f"The highest logit at {scores.place(int(finite.argmin()))} of {scores.name} is infinite, so that row "

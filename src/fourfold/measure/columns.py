@@ -266,6 +266,7 @@ def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
         cluster=options.cluster,
         missing="drop" if options.missing == "drop" else "error",
         optional=sliced,
+        ranked=[] if query is None else [truth, *(scores for _, scores in answers if scores)],
         answers=[labels for labels, _ in answers if labels and _one_label_a_row(labels)],
     )
 

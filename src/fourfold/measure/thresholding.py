@@ -15,6 +15,7 @@ from fourfold.measure.columns import Inputs, Model, load
 from fourfold.measure.memory.reading import binary_answers
 from fourfold.measure.record import Study
 from fourfold.options import Options
+from fourfold.summaries.binary.traps import table_traps
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.thresholds.cuts import Cuts, TableCuts
 
@@ -27,6 +28,7 @@ def opened_cuts(y_true: Values, model: Model, options: Options) -> Iterator[tupl
             inputs = load(y_true, [model], way)
             table = binary_answers(inputs, options)[0].table()
             assert table is not None
+            inputs.notes += map(str, table_traps(table))
             yield TableCuts(table), inputs
             return
         from fourfold.measure.distributed.cuts import range_cuts

@@ -10,7 +10,6 @@ import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, counted, listed, shown, warn_undefined
-from fourfold.inputs.hints import positive_example
 from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
@@ -23,6 +22,7 @@ from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.cores import merge_class_tallies, merge_cores
 from fourfold.summaries.set_aside import NOTHING
+from fourfold.wording.hints import positive_example
 
 MOST_MATRIX_CLASSES = 5_000
 

@@ -13,8 +13,10 @@ from fourfold.inputs.groups import Segments
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.traps import is_reversed
 from fourfold.metrics.queries import Lists, PerQuery, QueryMetric
 
+QUERIES_SEEN = 200
 UNEVEN_WEIGHTS = "it counts places in a list, so all rows of a query need the same weight"
 
 
@@ -116,6 +118,18 @@ class QueryLists(NamedTuple):
 
     def measure(self, metric: QueryMetric) -> PerQuery:
         return PerQuery.of(metric, self.lists, self.weights)
+
+    def runs_backwards(self, sampling: Sampling) -> bool:
+        """Whether the relevant rows of the first queries clearly tend to come last."""
+        if sampling.weights is not None and self.weights is None:
+            return False  # the lists hold weights, and the test needs numbers of rows
+        starts = self.lists.queries.starts[: QUERIES_SEEN + 1]
+        starts, stop = (starts[:-1], starts[-1]) if len(starts) > QUERIES_SEEN else (starts, None)
+        relevant, others = self.lists.relevant[:stop] * 1.0, self.lists.others[:stop] * 1.0
+        wins, losses = kernels.sweep_tables(relevant, others, starts).sum(axis=0)[:2].tolist()
+        return wins < losses and is_reversed(
+            wins / (wins + losses), np.add.reduceat(relevant, starts), np.add.reduceat(others, starts)
+        )
 
     def shuffled(self) -> QueryLists:
         return self._replace(lists=self.lists.shuffled())

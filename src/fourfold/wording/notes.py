@@ -110,19 +110,6 @@ def no_better_than_commonest(accuracy: float, no_skill: float, answer: str) -> s
     )
 
 
-@note
-def reversed_scores(is_binary: bool) -> str:
-    if is_binary:
-        return (
-            "roc_auc is clearly below 0.5: negatives tend to score higher. Scores are never flipped, so check "
-            f"that they are for the positive class, or change {option('positive')}."
-        )
-    return (
-        "roc_auc is clearly below 0.5. Check that higher scores mean more likely, and that each column "
-        f"belongs to its class: {option('classes')} gives their order."
-    )
-
-
 def _answers(amounts: Mapping[Label, float], quoted: Callable[[Label], str], whole: float | None) -> str:
     """The commonest, with their counts or their shares of a whole weight."""
     answers = [

@@ -157,7 +157,14 @@ def _number_kinds(column: Column) -> Array:
     kinds = np.zeros(len(values), np.uint8)
     if column.levels is None and values.dtype != bool:
         largest = np.fmax.reduce(values, axis=None)
-        marks = [values < 0, values > 1, np.isinf(values), values != np.floor(values), values == largest]
+        marks = [
+            values < 0,
+            values > 1,
+            np.isinf(values),
+            values != np.floor(values),
+            values == largest,
+            values < 0.5,
+        ]
         if values.dtype.kind in "iu" and values.itemsize == 8:
             with np.errstate(invalid="ignore"):
                 marks.append(values.astype(float).astype(values.dtype) != values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,12 +20,14 @@ from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.relevance import read_relevance
 from fourfold.inputs.score_columns import column_names
 from fourfold.inputs.score_reading import chance_of_positive
+from fourfold.inputs.traps import is_like_confidence, stays_in_upper_half
 from fourfold.measure.columns import Inputs
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.plans import (
+    Plan,
     TunedThreshold,
     binary_plan,
     class_plan,
@@ -45,8 +48,10 @@ from fourfold.summaries.classes.answers import (
 )
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
+from fourfold.summaries.classes.traps import score_traps, shape_traps
 from fourfold.summaries.query_lists import Weighing, why_no_positions
-from fourfold.wording import notes
+from fourfold.wording import notes, trap_notes
+from fourfold.wording.notes import Note
 
 Threshold = float | TunedThreshold | None
 LabelThresholds = Mapping[Label, float | TunedThreshold]
@@ -76,12 +81,18 @@ def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
             confidence, scores = scores.values, None
         columns = inputs.truth, model.predicted, scores, inputs.sampling, inputs.classes
         if kind == "multilabel":
-            found.append(multilabel_answers(*read_label_sets(*columns), model.scores, options, threshold))
+            own = multilabel_answers(*read_label_sets(*columns), model.scores, options, threshold)
+            traps = shape_traps(inputs.truth, model.predicted, inputs.classes is not None)
+            found.append(replace(own, plan=_with_notes(own.plan, traps)))
         else:
             found.append(
                 multiclass_answers(*read_classes(*columns), scores, options, threshold, confidence=confidence)
             )
     return found
+
+
+def _with_notes(plan: Plan, more: list[Note]) -> Plan:
+    return plan._replace(notes=[*plan.notes, *more]) if more else plan
 
 
 def _names_labels(threshold: object, inputs: Inputs) -> bool:
@@ -129,6 +140,11 @@ def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
             outside=outside,
             score_type=score_type,
         )
+        if scores is not None and score_type is ScoreType.UNSTATED and threshold is None:
+            in_doubt = (
+                stays_in_upper_half(scores) if predicted is None else is_like_confidence(scores, predicted)
+            )
+            plan = plan._replace(like_confidence=True) if in_doubt else plan
         if predicted is not None:
             plan = (
                 plan._replace(notes=[*plan.notes, notes.invalid_binary_answers(invalid)]) if invalid else plan
@@ -178,6 +194,9 @@ def multiclass_answers(
     )
     if matrix is not None and plan.selection.of_type(TopLabelMetric):
         confidence = matrix.confidence_in(rows.predicted)
+    if matrix is not None:
+        is_pair = len(matrix.classes) == 2 and not (options.average or average or matrix.naming.background)
+        plan = _with_notes(plan, score_traps(matrix) + [trap_notes.two_columns(matrix.classes)] * is_pair)
     in_doubt = bool(
         matrix and source and not (column_names(source) or matrix.naming.ordered or matrix.supports[0])
     )
@@ -222,6 +241,7 @@ def multilabel_answers(
         has_predictions=tally is not None,
         score_type=score_type,
     )
+    plan = _with_notes(plan, score_traps(matrix) if matrix is not None and tally is None else [])
     return ClassAnswers(
         plan._replace(threshold=threshold, label_thresholds=by_label),
         either.sampling,
@@ -243,6 +263,7 @@ def _query_answers(inputs: Inputs, query: Column, options: Options) -> list[Quer
     weighing, found = Weighing.of(sampling, queries), []
     for model in inputs.models:
         scores = as_column(model.scores, "y_score")
-        answers = QueryAnswers(plan, sampling, ONE_GROUP, relevance, as_numbers(scores), queries, weighing)
+        own = plan._replace(score_type=scores.meaning.score_type)
+        answers = QueryAnswers(own, sampling, ONE_GROUP, relevance, as_numbers(scores), queries, weighing)
         found.append(answers if scores.lacking is None else answers.without(scores.lacking))
     return found
