@@ -96,12 +96,12 @@ def test_the_confusion_matrix_has_the_truth_in_rows():
 
 def test_slices_show_each_value_and_interval():
     shown = ff.evaluate(TRUTH, y_score=SCORES, by=GROUPS, metrics=["recall"])
-    ax, estimates = drawn(shown, "slices"), [part["recall"] for part in shown.slices.values()]
-    assert models_on(ax)[0][:, 0].tolist() == [each.value for each in estimates]
+    ax, estimates = drawn(shown, "slices"), [part["recall"] for part in (*shown.slices.values(), shown)]
+    assert models_on(ax)[0][:, 0].tolist() == [each.value for each in estimates[:-1]]
     assert [list(ends[:, 0]) for ends in ax.collections[0].get_segments()] == [
         [e.low, e.high] for e in estimates
     ]
-    assert [label.get_text().split()[0] for label in ax.get_yticklabels()] == list(shown.slices)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [*shown.slices, "All rows"]
 
 
 def test_a_plot_takes_the_options_of_its_chart():

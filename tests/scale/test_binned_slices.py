@@ -1,4 +1,4 @@
-"""Bins and periods of rows that are not loaded."""
+"""Bins, periods and gaps of rows that are not loaded."""
 
 import numpy as np
 import pandas as pd
@@ -28,8 +28,13 @@ def dated(tmp_path_factory):
 
 
 def assert_same_slices(data, frame, by):
-    found, expected = (ff.evaluate("y", y_score="p", by=by, data=each).to_dict() for each in (data, frame))
-    assert not list(differences(found["slices"], expected["slices"]))
+    found, expected = (ff.evaluate("y", y_score="p", by=by, data=each) for each in (data, frame))
+    assert not list(differences(found.to_dict()["slices"], expected.to_dict()["slices"]))
+    for metric in ("fpr", "f1", "roc_auc"):
+        assert not list(differences(*(each.gaps(metric).to_dict()["gaps"] for each in (found, expected))))
+    assert ("The charts show every period" in found.to_html()) == (by is not BY[0])
+    with pytest.raises(ff.InputError, match="on disk or Spark"):
+        found.mistakes()
 
 
 @pytest.mark.parametrize("by", BY)

@@ -83,7 +83,7 @@ def test_a_report_reads_only_the_slices_that_it_shows(models, view, shown):
     assert list(reads) == ["key"]
     assert getattr(result, view)() == getattr(made, view)()
     costly = {name: len(parts) for name, parts in reads.items() if name not in ("key", "rows", "worse")}
-    assert costly.keys() <= {"models", "estimates", "undefined", "differences"}
+    assert costly.keys() <= {"models", "estimates", "undefined", "differences", "details"}
     assert costly["models"] == shown
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
@@ -11,6 +12,7 @@ from fourfold.analysis.report import Details, GroupReport, ModelReport, Report, 
 from fourfold.arrays import Label
 from fourfold.measure.provenance import Provenance
 from fourfold.measure.record import Variation
+from fourfold.metrics.metric import HIGHER
 from fourfold.summaries.bundle import Summaries
 
 SliceKey: TypeAlias = Label | tuple[Label | None, ...] | None
@@ -62,6 +64,29 @@ def slice_key(part: GroupReport) -> SliceKey:
 
 def worse_on(group: GroupReport, model: str) -> list[str]:
     return (group.worse or {}).get(model, [])
+
+
+def figures_of(group: GroupReport, model: str) -> Mapping[str, Estimate | Difference]:
+    """A challenger's differences, or the estimates of an evaluation's model."""
+    return group.differences[model] if model in group.differences else group.models[model].estimates
+
+
+def shortfalls(report: Report, part: GroupReport, model: str) -> dict[str, float]:
+    """On each metric that a slice is flagged on, how far it lies behind all the rows or the baseline.
+
+    That is read at the kind end of its interval, so a tiny slice does not lead by luck, and as a share of the
+    metric's range or, if it has none, of its overall value.
+    """
+
+    def shortfall(name: str) -> float:
+        metric, found = report.metrics[name], figures_of(part, model)[name]
+        overall, span = first_model(report).estimates[name].value, metric.bounds[1] - metric.bounds[0]
+        kindest = found.high if metric.better == HIGHER else found.low
+        lack = metric.better * ((0 if isinstance(found, Difference) else overall) - kindest)
+        lack /= span if math.isfinite(span) else abs(overall) or 1
+        return -math.inf if math.isnan(lack) else lack
+
+    return {name: shortfall(name) for name in worse_on(part, model)}
 
 
 def why_undefined(group: GroupReport, model: str, metric: str) -> str | None:

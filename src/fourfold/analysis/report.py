@@ -217,6 +217,11 @@ class Report:
     gaps: Sequence[GapTable] = ()  # those that were asked for
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
 
+    @property
+    def is_over_time(self) -> bool:
+        """Whether the slices are periods and nothing else."""
+        return self.arrangement.timing is not None and len(self.by) == 1
+
     def where(self, part: GroupReport) -> dict[str, Label | None]:
         """A slice's value in each column that defines it."""
         return self.arrangement.where(self.by, part.key)

@@ -108,7 +108,7 @@ class Period(Binning):
         names = [str(start).replace("T", " ") + ":00" * (self.unit == "hour") for start in starts]
         if self.unit == "quarter":
             names = [name if name == "NaT" else f"{name[:4]}-Q{int(name[5:7]) // 3 + 1}" for name in names]
-        return coded._replace(levels=names, scale=names)
+        return coded._replace(levels=names, scale=names, period=self.unit)
 
     def floored(self, column: Column) -> Column:
         coded, starts = self._starts(column)
@@ -226,14 +226,14 @@ def _start_of(unit: str, moments: Array) -> Array:
     return moments.astype(f"datetime64[{'h' if unit == 'hour' else unit[0].upper()}]")
 
 
-def period_starts(names: Sequence[Label], of_scale: bool) -> Array | None:
-    """When each period starts, if all are dates or the names of periods. A bare year counts only on a scale."""
+def period_starts(names: Sequence[Label], of_periods: bool) -> Array | None:
+    """When each period starts, if all are dates or the names of periods. A bare year counts only `of_periods`."""
 
     def as_day(name: Label) -> Label:
         found = (
             re.fullmatch(r"(\d{4})(?:-(\d\d)|-Q([1-4]))?", name, re.ASCII) if isinstance(name, str) else None
         )
-        if found is None or not (of_scale or found[2] or found[3]):
+        if found is None or not (of_periods or found[2] or found[3]):
             return name
         return f"{found[1]}-{int(found[2] or 3 * int(found[3] or 1) - 2):02}-01"
 

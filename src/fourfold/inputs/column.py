@@ -48,6 +48,8 @@ class Column(NamedTuple):
     repeats: Array | None = None
     # An ordered categorical's labels, from lowest to highest.
     scale: Sequence[Label] | None = None
+    # Of dates that were cut into periods: "week", for example.
+    period: str | None = None
     # True for the rows of a join that only the other table has. `values` holds a stand-in there.
     lacking: Array | None = None
     # What the user said of it, once that has been applied: the truth's background, and the scores' type.

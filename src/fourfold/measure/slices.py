@@ -22,12 +22,21 @@ MOST_SLICES = 10_000
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 
 
+class Timing(NamedTuple):
+    """Of slices by dates or periods, alone or with other columns."""
+
+    column: str
+    place: int  # of the period in a slice's key
+    unit: str | None  # None for a column that was not cut into periods
+    starts: Array  # of each slice; NaT for one that is no period
+
+
 class Arrangement(NamedTuple):
     """How the slices stand to each other."""
 
     each: bool = False  # each column is sliced apart, and a key is then a column and its value
     ordered: bool = False  # their order means something, as that of numbers, bins and dates does
-    starts: Array | None = None  # of periods: when each starts. A slice of missing dates follows them.
+    timing: Timing | None = None
 
     def where(self, by: Sequence[str], key: Sequence[Label | None]) -> dict[str, Label | None]:
         return {str(key[0]): key[1]} if self.each else dict(zip(by, key, strict=True))
@@ -85,7 +94,7 @@ def _in_own_order(labels: list[Label], column: Column) -> tuple[list[Label], boo
     labels = in_order(labels)
     if (values := _as_numbers(labels)) is not None:
         return [labels[place] for place in np.argsort(values, kind="stable")], True
-    return labels, period_starts(labels, of_scale=False) is not None
+    return labels, period_starts(labels, of_periods=False) is not None
 
 
 def _coded(column: Column) -> tuple[Array, list[Label | None], bool]:
@@ -113,7 +122,6 @@ def slice_rows(by: dict[str, Column], each: bool = False) -> Slicing:
         return _apart([slice_rows({name: column}) for name, column in by.items()])
     first, *others = by.values()
     codes, names, ordered = _coded(first)
-    starts = None if others else period_starts([n for n in names if n is not None], first.scale is not None)
     keys: list[tuple[Label | None, ...]] = [(name,) for name in names]
     for column in others:
         more_codes, names, is_ordered = _coded(column)
@@ -122,7 +130,19 @@ def slice_rows(by: dict[str, Column], each: bool = False) -> Slicing:
         keys = [(*keys[pair // len(names)], names[pair % len(names)]) for pair in pairs.tolist()]
         ordered |= is_ordered
     order, sizes = kernels.order_by_code(codes, len(keys))
-    return Slicing(list(by), keys, order, np.append(0, sizes.cumsum()), Arrangement(False, ordered, starts))
+    arrangement = Arrangement(False, ordered, _timing(by, keys))
+    return Slicing(list(by), keys, order, np.append(0, sizes.cumsum()), arrangement)
+
+
+def _timing(by: dict[str, Column], keys: list[tuple[Label | None, ...]]) -> Timing | None:
+    """By the first column of dates."""
+    for place, (name, column) in enumerate(by.items()):
+        dated = [at for at, key in enumerate(keys) if key[place] is not None]
+        if (found := period_starts([keys[at][place] for at in dated], column.period is not None)) is not None:
+            starts = np.full(len(keys), "NaT", found.dtype)
+            starts[dated] = found
+            return Timing(name, place, column.period, starts)
+    return None
 
 
 def _apart(parts: list[Slicing]) -> Slicing:
@@ -131,4 +151,10 @@ def _apart(parts: list[Slicing]) -> Slicing:
     check_slice_count(len(keys), by, crossed=False)
     sizes = np.concatenate([np.diff(part.bounds) for part in parts])
     order = np.concatenate([part.order for part in parts])
-    return Slicing(by, keys, order, np.append(0, sizes.cumsum()), Arrangement(each=True, ordered=True))
+    first, timing = 0, None
+    for part in parts:
+        if timing is None and (own := part.arrangement.timing):
+            timing = own._replace(place=1, starts=np.full(len(keys), "NaT", own.starts.dtype))
+            timing.starts[first : first + len(part.keys)] = own.starts
+        first += len(part.keys)
+    return Slicing(by, keys, order, np.append(0, sizes.cumsum()), Arrangement(True, True, timing))

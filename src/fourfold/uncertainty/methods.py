@@ -342,7 +342,18 @@ METHODS: dict[str, Method] = {
         "DeLong's paired statistic against Student's t, with degrees of freedom from the scarcer class.",
         DELONG,
     ),
-    "mover": Method("The two models' own intervals, squared and added as if independent.", (ZOU_DONNER,)),
+    "mover": Method(
+        "The two models' or slices' own intervals, squared and added as if independent.", (ZOU_DONNER,)
+    ),
+    # Gaps between slices
+    "newcombe": Method(
+        "Newcombe's hybrid score interval for a difference of two proportions, and the test that inverts it.",
+        (NEWCOMBE,),
+    ),
+    "delong-unpaired": Method(
+        "DeLong's variances of two independent areas under the ROC curve, with Welch's interval and test.",
+        (DELONG,),
+    ),
     "scan": _own(
         "A likelihood-ratio test of the slice against the rest, divided by the design effect, with Bonferroni's "
         "correction of the test and the interval for all the slices that were searched.",

@@ -46,7 +46,17 @@ def _table(table: TextTable) -> TextTable:
 
 def _head(head: Cell, table: TextTable) -> str:
     # Other heads are the user's own names of models, classes and columns.
-    is_ours = head.text in ("metric", "value", "difference", "class", "label", "support", "rows", "p")
+    is_ours = head.text in (
+        "metric",
+        "value",
+        "difference",
+        "class",
+        "label",
+        "support",
+        "rows",
+        "positives",
+        "p",
+    )
     return head.text.capitalize() if is_ours and table.look != "matrix" else _words(head)
 
 

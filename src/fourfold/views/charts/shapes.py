@@ -35,6 +35,7 @@ class Axis(NamedTuple):
     mirrored: bool = False  # both directions count up from zero
     log: bool = False
     footer: float = 0.0  # room below `low` for a chart's strip, as a share of the axis
+    ticks: Sequence[tuple[float, str]] = ()  # in place of round numbers
 
 
 class Band(NamedTuple):
@@ -73,6 +74,8 @@ class Chart(NamedTuple):
     guides: list[Line]  # what no skill, or perfection, would look like
     cursors: list[Cursor]
     strip: Sequence[Line] = ()  # filled outlines in the footer, whose heights run from -1 to 1
+    flagged: Sequence[tuple[float, float]] = ()  # the points that are clearly worse
+    wide: bool = False
 
 
 def guide(label: str, x: ArrayLike, y: ArrayLike, style: int = 0) -> Line:

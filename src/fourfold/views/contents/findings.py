@@ -36,7 +36,7 @@ def findings(report: Report) -> list[str]:
 
 def _of_two_classes(details: BinaryDetails, known: Mapping[str, Estimate], with_table: bool) -> Iterator[str]:
     if auc := known.get("roc_auc"):
-        yield f"A positive outscores a negative in {_share(auc, 'pairs')}, {_TIES}"
+        yield f"A positive outscores a negative in {share_of(auc, 'pairs')}, {_TIES}"
     if with_table and (cells := details.confusion):
         tp, fp, positives, negatives = map(
             numbers.count, (cells.tp, cells.fp, details.positives, details.negatives)
@@ -64,15 +64,15 @@ def _of_classes(model: ModelReport, details: ClassDetails, known: Mapping[str, E
     if (accuracy := known.get("accuracy")) and isinstance(tally, LabelTally):
         unlabelled = float(tally.masses[support(tally.row_cells) == 0].sum() / tally.masses.sum())
         yield (
-            f"The model gets every label right on {_share(accuracy, 'rows')}. "
-            f"Giving no label at all would get {_percent(unlabelled, accuracy)}."
+            f"The model gets every label right on {share_of(accuracy, 'rows')}. "
+            f"Giving no label at all would get {percent_beside(unlabelled, accuracy)}."
         )
     elif accuracy:
         yield f"The model {_is_right(accuracy)}"
     for weakest in weakest_first(details.per_class, "recall")[:1]:
         recall = weakest.estimates["recall"]
         yield (
-            f"Recall is lowest for “{short(label(weakest.label))}”: the model finds {_share(recall, 'its rows')}."
+            f"Recall is lowest for “{short(label(weakest.label))}”: the model finds {share_of(recall, 'its rows')}."
         ) + _against(recall, "Giving that answer as often at random would find") * (recall.no_skill > 0)
     supports = {row.label: row.support for row in details.per_class}
     for worst in details.most_confused[:1]:
@@ -85,37 +85,39 @@ def _of_classes(model: ModelReport, details: ClassDetails, known: Mapping[str, E
 
 def _of_queries(details: QueryDetails, known: Mapping[str, Estimate]) -> Iterator[str]:
     if auc := known.get("grouped_auc"):
-        yield f"Within a query, a relevant row outscores an irrelevant one in {_share(auc, 'pairs')}, {_TIES}"
+        yield f"Within a query, a relevant row outscores an irrelevant one in {share_of(auc, 'pairs')}, {_TIES}"
     # Where no list is longer than k, every order has the same top k.
     if (recall := known.get("recall_at_k")) and recall.no_skill < 1 - 1e-9:
-        said = f"On average, a query's top {details.k} holds {_share(recall, 'its relevant rows')}."
+        said = f"On average, a query's top {details.k} holds {share_of(recall, 'its relevant rows')}."
         yield said + _against(recall, "In a random order it would hold")
     if (ndcg := known.get("ndcg_at_k")) and ndcg.no_skill < 1 - 1e-9:
-        said = f"The order of the top {details.k} earns {_share(ndcg, 'the best possible gain')}."
+        said = f"The order of the top {details.k} earns {share_of(ndcg, 'the best possible gain')}."
         yield said + _against(ndcg, "A random order would earn")
 
 
 def _is_right(accuracy: Estimate) -> str:
-    said = f"is right on {_share(accuracy, 'rows')}."
+    said = f"is right on {share_of(accuracy, 'rows')}."
     return said + _against(accuracy, "Always answering the commonest class would get")
 
 
 def _against(estimate: Estimate, baseline: str) -> str:
-    return "" if math.isnan(estimate.no_skill) else f" {baseline} {_percent(estimate.no_skill, estimate)}."
+    return (
+        "" if math.isnan(estimate.no_skill) else f" {baseline} {percent_beside(estimate.no_skill, estimate)}."
+    )
 
 
-def _percent(share: float, estimate: Estimate) -> str:
+def percent_beside(share: float, estimate: Estimate) -> str:
     """To the interval's digits, or closer where that would read as none or all."""
     gap, places = min(share, 1 - share), numbers.places_between(estimate.low, estimate.high, 3) - 2
     places = max(places, -1 - math.floor(math.log10(gap))) if gap > 0 else 0
     return f"{share:.{min(places, 14)}%}"
 
 
-def _share(estimate: Estimate, of: str) -> str:
-    said = f"{_percent(estimate.value, estimate)} of {of}"
+def share_of(estimate: Estimate, of: str) -> str:
+    said = f"{percent_beside(estimate.value, estimate)} of {of}"
     if math.isnan(estimate.low):
         return said
-    return f"{said} (plausibly {_percent(estimate.low, estimate)} to {_percent(estimate.high, estimate)})"
+    return f"{said} (plausibly {percent_beside(estimate.low, estimate)} to {percent_beside(estimate.high, estimate)})"
 
 
 def _stands(name: str, estimate: Estimate) -> str:

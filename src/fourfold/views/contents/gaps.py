@@ -25,7 +25,7 @@ def gap_sections(report: Report) -> list[Section]:
 
 def _section(report: Report, table: GapTable) -> Section:
     gaps = table.gaps
-    if len(gaps) > MOST_ORDERED and report.arrangement.starts is None:
+    if len(gaps) > MOST_ORDERED and not report.is_over_time:
         clearest = sorted(gaps, key=lambda gap: (math.isnan(p := gap.difference.raw_p_value), p))
         gaps = sorted(clearest[:MOST_ORDERED], key=lambda gap: gap.slice)
     shown = {gap.slice: gap for gap in gaps}

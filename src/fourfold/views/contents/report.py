@@ -12,7 +12,6 @@ from fourfold.views.contents.checks import check_sections
 from fourfold.views.contents.classes import class_sections
 from fourfold.views.contents.comparison import difference_sections, other_differences
 from fourfold.views.contents.confusion import confusion_sections, curve_sections
-from fourfold.views.contents.findings import findings
 from fourfold.views.contents.gaps import gap_sections
 from fourfold.views.contents.metrics import metric_section, other_metrics
 from fourfold.views.contents.opening import opening, operating_point
@@ -20,6 +19,7 @@ from fourfold.views.contents.record import record_section
 from fourfold.views.contents.slices import slice_sections
 from fourfold.views.contents.top_label import top_label_sections
 from fourfold.views.contents.trainings import training_sections
+from fourfold.views.contents.worst_slice import findings_with_slices
 from fourfold.views.document import Bullets, Medium, Section
 
 
@@ -43,7 +43,7 @@ def report_sections(
     return [
         head._replace(blocks=[*head.blocks, *operating_point(report)]),
         *(section._replace(title="Requirements") for section in gate),
-        Section("Findings", [Bullets(findings(report), "findings")]),
+        Section("Findings", [Bullets(findings_with_slices(report), "findings")]),
         *noted,
         *metrics,
         *confusion,

@@ -5,27 +5,40 @@ There may be thousands, so only the metrics of those that are shown are read.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.parts import baseline, challengers, why_undefined, worse_on
-from fourfold.analysis.report import GroupReport, Report
+from fourfold.analysis.parts import (
+    baseline,
+    challengers,
+    figures_of,
+    first_model,
+    shortfalls,
+    why_undefined,
+    worse_on,
+)
+from fourfold.analysis.report import BinaryDetails, GroupReport, Report
 from fourfold.errors import counted, joined
 from fourfold.metrics.catalog import LEADING, WATCHED
+from fourfold.views.charts.periods import column_title, period_chart, period_lines, undated
 from fourfold.views.contents.figures import (
     around_zero,
     estimate_cell,
     full_listing,
     has_intervals,
+    interval_head,
     metric_heads,
     whole_range,
     with_intervals,
 )
 from fourfold.views.document import (
+    TEXT,
     Block,
     Bullets,
     Caption,
     Cell,
+    Curves,
     Limit,
     Medium,
     Paragraph,
@@ -41,20 +54,26 @@ MOST_ORDERED = 54  # a year of weeks, and a slice of missing values
 SLICE_METRICS = Limit(6, 3)
 
 
-def chosen_slices(report: Report, models: Sequence[str], limit: Limit) -> Sequence[GroupReport]:
-    """All of them or, of too many, those where one of the models stands out and then the largest.
+def chosen_slices(
+    report: Report, models: Sequence[str], limit: Limit, every_period: bool = False
+) -> Sequence[GroupReport]:
+    """All of them or, of too many, those where one of the models lies furthest behind and then the largest.
 
-    Slices that have an order of their own keep it, and no period is left out.
+    Slices that have an order of their own keep it. Of periods, the latest count as the largest.
     """
     slices, arrangement = report.slices, report.arrangement
     if len(slices) <= (max(limit.whole, MOST_ORDERED) if arrangement.ordered else limit.whole):
         return slices
-    if arrangement.starts is not None:
+    is_dated = report.is_over_time
+    if is_dated and every_period:
         return slices
-    ranked = sorted(
-        range(len(slices)),
-        key=lambda at: (not any(worse_on(slices[at], name) for name in models), -slices[at].rows),
-    )[: limit.chosen]
+
+    def priority(at: int) -> tuple[bool, float]:
+        if behind := [each for name in models for each in shortfalls(report, slices[at], name).values()]:
+            return False, -max(behind)
+        return True, -at if is_dated else -slices[at].rows
+
+    ranked = sorted(range(len(slices)), key=priority)[: limit.chosen]
     return [slices[at] for at in (sorted(ranked) if arrangement.ordered else ranked)]
 
 
@@ -77,24 +96,20 @@ def slice_sections(report: Report, medium: Medium) -> list[Section]:
     return [_section(report, model, medium) for model in challengers(report) or [""]] if report.slices else []
 
 
-def _figures(group: GroupReport, model: str) -> Mapping[str, Estimate | Difference]:
-    """A challenger's differences, or the estimates of an evaluation's model."""
-    return group.differences[model] if model in group.differences else group.models[model].estimates
-
-
 def _section(report: Report, model: str, medium: Medium) -> Section:
-    is_comparison, by = (
-        bool(challengers(report)),
-        "each of " * (report.arrangement.each and len(report.by) > 1) + joined(list(report.by)),
-    )
-    shown = chosen_slices(report, [model], medium.slices)
+    is_comparison = bool(challengers(report))
+    by = joined([column_title(report, name) for name in report.by])
+    by = "each of " * (report.arrangement.each and len(report.by) > 1) + by
+    # A page has its charts to show every period.
+    shown = chosen_slices(report, [model], medium.slices, every_period=not medium.is_page)
     if not report.arrangement.ordered:
         shown = sorted(shown, key=lambda part: not worse_on(part, model))
-    names = [name for name in report.main if name in _figures(report.whole, model)]
+    names = [name for name in report.main if name in figures_of(report.whole, model)]
     if len(names) > SLICE_METRICS.whole:
         names = watched_first(report, names)[: SLICE_METRICS.chosen]
     names = list(dict.fromkeys([*names, *(name for part in shown for name in worse_on(part, model))]))
-    table = _table(report, model, [*shown, report.whole] if medium.is_page else shown, names)
+    is_brief = medium == TEXT
+    table = _table(report, model, shown if is_brief else [*shown, report.whole], names, not is_brief)
     key = f"The upright mark is {'zero' if is_comparison else 'the value on all rows'}."
     if has_intervals(report):
         key += (
@@ -102,9 +117,12 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
             "more than chance, allowing for how many slices there are."
         )
     blocks: list[Block] = [Caption(key), table, *_reasons(report, shown, model, names)]
+    if medium.is_page and period_lines(report):
+        blocks[:1] = [*_over_time(report, model, names), blocks[0]]
     if len(shown) < len(report.slices):
         flagged = sum(bool(worse_on(part, model)) for part in report.slices)
-        order = f"the flagged ones ({flagged:,} in all), then the largest" if flagged else "the largest"
+        order = "the latest" if report.is_over_time else "the largest"
+        order = f"the flagged ones ({flagged:,} in all), then {order}" if flagged else order
         blocks.append(
             Paragraph(f"{len(shown)} of {len(report.slices):,} slices: {order}. {full_listing()}", "quiet")
         )
@@ -112,16 +130,58 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
     return Section(title + with_intervals(table, report), blocks, "Slices")
 
 
-def _table(report: Report, model: str, groups: Sequence[GroupReport], names: list[str]) -> TextTable:
+def _over_time(report: Report, model: str, names: list[str]) -> list[Block]:
+    """Prevalence goes with them, as the commonest reason for a metric to move."""
+    if not challengers(report) and "prevalence" in figures_of(report.whole, model):
+        names = list(dict.fromkeys([*names, "prevalence"]))
+
+    def read(name: str, group: GroupReport) -> Estimate | Difference:
+        return figures_of(group, model)[name]
+
+    number = list(report.whole.models).index(model)
+    charts = {
+        f"time-{number}-{place}": period_chart(report, name, {model: partial(read, name)})
+        for place, name in enumerate(names)
+    }
+    key = "The charts show every period. A line breaks where one has no rows or no value."
+    if any(line.band for chart in charts.values() for line in chart.lines):
+        key += f" A band is each period's own {interval_head(report)}."
+    return [Caption(f"{key} {undated(report)}".strip()), Curves(charts)]
+
+
+def events(report: Report, group: GroupReport) -> float:
+    """The positives of a binary problem."""
+    details = group.models[baseline(report)].details
+    assert isinstance(details, BinaryDetails)
+    return details.positives
+
+
+def events_are_weighted(report: Report) -> bool:
+    details = first_model(report).details
+    return isinstance(details, BinaryDetails) and not (
+        isinstance(details.positives, int) and details.positives + details.negatives == report.whole.rows
+    )
+
+
+def _table(
+    report: Report, model: str, groups: Sequence[GroupReport], names: list[str], with_events: bool
+) -> TextTable:
     rows: list[list[Cell | str]] = []
+    sizes = [
+        "rows",
+        *["weighted " * events_are_weighted(report) + "positives"]
+        * (with_events and report.kind == "binary"),
+    ]
     for group in groups:
         name, worse = slice_label(report, group) if group.key else "All rows", worse_on(group, model)
         flag = f"▼ worse on {', '.join(worse)}" if worse else ""
         rows.append([Cell(name, drawn=Term(name, flag, "slice")), numbers.count(group.rows)])
+        if sizes[1:]:
+            rows[-1].append(numbers.count(events(report, group)))
     for name in names:
         overall, column = (
-            _figures(report.whole, model)[name],
-            [_figures(group, model)[name] for group in groups],
+            figures_of(report.whole, model)[name],
+            [figures_of(group, model)[name] for group in groups],
         )
         if isinstance(overall, Difference):
             scale, mark = around_zero(column), 0.0
@@ -129,8 +189,14 @@ def _table(report: Report, model: str, groups: Sequence[GroupReport], names: lis
             scale, mark = whole_range(report.metrics[name], column), overall.value
         for row, group, found in zip(rows, groups, column, strict=True):
             row.append(estimate_cell(found, scale, mark, worse=name in worse_on(group, model)))
-    header = [Cell(slice_heading(report)), Cell("rows"), *metric_heads(names)]
-    return TextTable(header, rows, "lr" + "l" * len(names), "grid", totals=int(groups[-1] is report.whole))
+    header = [Cell(slice_heading(report)), *map(Cell, sizes), *metric_heads(names)]
+    return TextTable(
+        header,
+        rows,
+        "l" + "r" * len(sizes) + "l" * len(names),
+        "grid",
+        totals=int(groups[-1] is report.whole),
+    )
 
 
 def _reasons(report: Report, slices: Sequence[GroupReport], model: str, names: list[str]) -> list[Bullets]:

@@ -10,6 +10,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fourfold.views.charts.periods import stretches
 from fourfold.views.document import Section, TextTable, short, short_names
 from fourfold.views.html import sliders, svg
 from fourfold.wording import numbers
@@ -33,6 +34,7 @@ def _environment() -> Environment:
     environment.globals.update(
         numbers=numbers, svg=svg, stops_of=sliders.stops_of, short_names=short_names, fits_paper=_fits_paper
     )
+    environment.globals["stretches"] = stretches
     return environment
 
 

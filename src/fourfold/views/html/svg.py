@@ -9,8 +9,16 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.views.charts.shapes import COLOURS, DASHES, Axis, Band, Chart, Cursor, strip_limits
 
-WIDTH, HEIGHT = 360, 290
-LEFT, RIGHT, TOP, BOTTOM = 54, 346, 8, 248
+HEIGHT, LEFT, TOP, BOTTOM = 290, 54, 8, 248
+
+
+def width(chart: Chart) -> int:
+    return 560 if chart.wide else 360
+
+
+def right(chart: Chart) -> int:
+    """Where the axis ends. A wide chart's last tick may be a long date."""
+    return width(chart) - (44 if chart.wide else 14)
 
 
 def palette() -> str:
@@ -34,7 +42,7 @@ def _shares(axis: Axis, values: Array | float, beyond: float) -> Array:
 
 
 def across(chart: Chart, values: Array | float, beyond: float = 100) -> Array:
-    return np.round(LEFT + _shares(chart.x, values, beyond) * (RIGHT - LEFT), 1)
+    return np.round(LEFT + _shares(chart.x, values, beyond) * (right(chart) - LEFT), 1)
 
 
 def down(chart: Chart, values: Array | float, beyond: float = 100) -> Array:
@@ -75,6 +83,8 @@ def places(chart: Chart, cursor: Cursor) -> list[str]:
 
 def ticks(axis: Axis) -> list[tuple[float, str]]:
     """Round values, fewer where they take many digits to write."""
+    if axis.ticks:
+        return list(axis.ticks)
     if axis.log:
         powers = range(
             math.floor(math.log10(axis.high) + 1e-9), math.ceil(math.log10(axis.low) - 1e-9) - 1, -1

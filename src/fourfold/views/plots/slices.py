@@ -1,20 +1,33 @@
-"""Draws one metric in each slice, with its interval."""
+"""The forest plot: one metric in each slice, with its rows, events and printed estimate."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
 
-from fourfold.analysis.parts import first_model
+from fourfold.analysis.parts import challengers, first_model
 from fourfold.analysis.report import GroupReport, Report
 from fourfold.errors import InputError, joined, option, shown
 from fourfold.metrics.names import canonical
-from fourfold.views.contents.slices import chosen_slices, slice_label, watched_first
+from fourfold.views.charts.periods import period_lines
+from fourfold.views.contents.figures import has_intervals, interval_head
+from fourfold.views.contents.slices import (
+    chosen_slices,
+    events,
+    events_are_weighted,
+    slice_heading,
+    slice_label,
+    watched_first,
+)
 from fourfold.views.document import Limit, short
+from fourfold.views.plots import periods as over_time
 from fourfold.views.plots.style import add_legend, as_typed, colour, inches, literal, marker, tidy
 from fourfold.wording import numbers
 from fourfold.wording.labels import metric_title
@@ -28,11 +41,14 @@ def prepare(
     if not report.slices:
         raise InputError(f"This result has no slices to plot. Name what to slice by with {option('by')}.")
     metric = _chosen_metric(report, metric)
+    # Periods among other subgroups are rows like those, and many models in each of many lines cannot be told apart.
+    if period_lines(report) and (report.is_over_time or not (report.arrangement.each or challengers(report))):
+        return over_time.prepare(report, label, metric)
     parts = chosen_slices(report, list(report.whole.models), SHOWN)
-    height = 1.3 + len(parts) * (0.14 + 0.12 * len(report.whole.models))
+    height = 1.3 + (len(parts) + 1) * (0.07 + 0.17 * len(report.whole.models))
     names = inches(short(slice_label(report, part), 30) for part in parts)
-    legend = sum(0.6 + inches([short(name, 30)]) for name in list(report.whole.models)[:3])
-    return (1.2 + names + max(4, legend + 1), height), partial(_draw, report, parts, metric, label)
+    legend = sum(0.6 + inches([short(name, 30)]) for name in list(report.whole.models)[:2])
+    return (3.6 + names + max(3.4, legend + 1), height), partial(_draw, report, parts, metric, label)
 
 
 def _flagged(part: GroupReport) -> list[str]:
@@ -49,37 +65,80 @@ def _chosen_metric(report: Report, asked: str | None) -> str:
     return name
 
 
+def _columns(report: Report, groups: Sequence[GroupReport]) -> dict[str, list[str]]:
+    """What stands between the names and the intervals."""
+    columns = {"Rows": [numbers.count(group.rows) for group in groups]}
+    if report.kind == "binary":
+        head = "Weighted\nevents" if events_are_weighted(report) else "Events"
+        columns[head] = [numbers.count(events(report, group)) for group in groups]
+    return columns
+
+
+def _points(texts: Iterable[str]) -> float:
+    """The width of a column of small type, with its gutter."""
+    lines = (line for text in texts for line in text.splitlines())
+    return FontProperties(size="small").get_size_in_points() * (0.64 * max(map(len, lines)) + 1.2)
+
+
+def _write(ax: Axes, text: str, edge: int, offset: float, y: float | None, ink: str | None = None) -> Text:
+    """Some points outside the left edge (0) or the right one (1). With no `y`, it heads a column."""
+    return ax.annotate(
+        text,
+        (edge, 1 if y is None else y),
+        (offset, 4 * (y is None)),
+        xycoords="axes fraction" if y is None else ax.get_yaxis_transform(),
+        textcoords="offset points",
+        ha="left" if edge else "right",
+        va="bottom" if y is None else "center",
+        fontsize="small",
+        fontweight="bold" if y is None else "normal",
+        color=ink,
+        annotation_clip=False,
+    )
+
+
 def _draw(report: Report, parts: Sequence[GroupReport], metric: str, label: str | None, ax: Axes) -> None:
-    models = {
-        name: model.estimates[metric]
-        for name, model in report.whole.models.items()
-        if metric in model.estimates
-    }
-    for style, (name, overall) in enumerate(models.items()):
-        estimates = [part.models[name].estimates[metric] for part in parts]
+    groups, places = [*parts, report.whole], np.append(np.arange(len(parts)), len(parts) + 0.3)
+    models = [name for name, model in report.whole.models.items() if metric in model.estimates]
+    # A second result on the same axes goes on with the next colours, and leaves the first's columns alone.
+    taken, texts = sum(line.get_gid() == "model" for line in ax.lines), []
+    for number, name in enumerate(models):
+        estimates = [group.models[name].estimates[metric] for group in groups]
         value, low, high = np.array([[each.value, each.low, each.high] for each in estimates], float).T
-        y, ink = np.arange(len(parts)) + 0.7 * ((style + 0.5) / len(models) - 0.5), colour(style)
+        y, ink = places + 0.8 * ((number + 0.5) / len(models) - 0.5), colour(number + taken)
         ax.hlines(y, low, high, color=ink, linewidth=1.3)
         words = literal(short(name or label or "", 30))
-        ax.plot(value, y, marker(style), color=ink, markersize=4.5, label=words, gid="model")
-        if np.isfinite(overall.value):
-            ax.axvline(overall.value, color=ink, linewidth=0.8, linestyle=":", label="All rows", gid="guide")
-        for place in y[np.isnan(value)]:
-            look = {"fontsize": "x-small", "color": ink, "va": "center"}
-            ax.text(0.01, place, numbers.UNDEFINED, look, transform=ax.get_yaxis_transform())
+        ax.plot(
+            value[:-1], y[:-1], marker(number + taken), color=ink, markersize=4.5, label=words, gid="model"
+        )
+        if np.isfinite(value[-1]):
+            ax.plot(value[-1], y[-1], "D", color=ink, markersize=6)
+            ax.axvline(value[-1], color=ink, linewidth=0.8, linestyle=":")
+        for place, each in zip(y.tolist(), [] if taken else estimates, strict=False):
+            printed = " ".join(numbers.with_interval(each.value, each.low, each.high)).strip()
+            texts.append(_write(ax, printed, 1, 8, place, ink if models[1:] else None))
+    add_legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    if taken:
+        return
+    title, offset = metric_title(short(metric, 40)), 6.0
+    texts.append(_write(ax, literal(title), 1, 8, None))
+    for head, cells in reversed(_columns(report, groups).items()):
+        texts += [
+            _write(ax, *each) for each in zip([head, *cells], repeat(0), repeat(-offset), [None, *places])
+        ]
+        offset += _points([head, *cells])
+    texts.append(_write(ax, literal(short(slice_heading(report), 24)), 0, -offset, None))
     marks = ["▼ " * (metric in _flagged(part)) for part in parts]
-    names = [
-        f"{mark}{short(slice_label(report, part), 30)} ({part.rows:,})"
-        for mark, part in zip(marks, parts, strict=True)
-    ]
-    ax.set_yticks(range(len(parts)), [literal(name) for name in names], fontsize="small")
-    total, heading = len(report.slices), metric_title(short(metric))
-    if any(overall.method for overall in models.values()):
-        heading += f", with {numbers.percent(report.level)} intervals"
-    heading += f"\n{len(parts)} of {total:,} slices" * (total > len(parts)) + "\n▼ clearly worse" * any(marks)
-    columns = f"{short(', '.join(report.by), 24)} (rows)"
-    ax.set(xlabel=literal(heading), ylabel=literal(columns), ylim=(len(parts) - 0.5, -0.5))
-    ax.tick_params(axis="y", length=0)
+    names = [mark + short(slice_label(report, part), 30) for mark, part in zip(marks, parts, strict=True)]
+    ax.set_yticks(places, [*map(literal, names), "All rows"], fontsize="small")
+    changes = np.flatnonzero(np.diff(report.arrangement.partitions([part.key for part in parts])))
+    for place in [*changes + 0.5, len(parts) - 0.35]:
+        ax.axhline(place, color="#c9ced4", linewidth=0.6)
+    if has_intervals(report):
+        title += f", with {interval_head(report)}s"
+    total = len(report.slices)
+    title += f"\n{len(parts)} of {total:,} slices" * (total > len(parts)) + "\n▼ clearly worse" * any(marks)
+    ax.set(xlabel=literal(title), ylim=(places[-1] + 0.6, -0.6))
+    ax.tick_params(axis="y", length=0, pad=offset)
     tidy(ax, grid="x")
-    add_legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
-    as_typed([ax.xaxis.label, ax.yaxis.label, *ax.get_yticklabels()])
+    as_typed([ax.xaxis.label, *ax.get_yticklabels(), *texts])

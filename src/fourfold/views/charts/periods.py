@@ -1,0 +1,144 @@
+"""A metric in every period, as a line with its band."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.parts import worse_on
+from fourfold.analysis.report import GroupReport, Report
+from fourfold.arrays import Label
+from fourfold.errors import counted
+from fourfold.views.charts.curves import MOST_BANDS
+from fourfold.views.charts.shapes import COLOURS, Axis, Band, Chart, Line, guide
+from fourfold.views.document import short
+from fourfold.wording.labels import label, metric_title
+
+# What one line shows of a period, or of all the rows
+Reader: TypeAlias = Callable[[GroupReport], Estimate | Difference]
+
+# A step this many times the usual one has skipped a period.
+SKIPPED = 1.5
+# The characters of ticks that fit along a wide chart
+TICK_ROOM = 64
+FAR_WIDER = 4
+
+
+def period_lines(report: Report) -> dict[tuple[Label | None, ...], list[int]]:
+    """The slices that make each line, in order of time, by their values in the columns that cross the periods.
+
+    Empty where there is no line to draw, or too many.
+    """
+    if (timing := report.arrangement.timing) is None:
+        return {}
+    lines: dict[tuple[Label | None, ...], list[int]] = {}
+    for at in np.argsort(timing.starts, kind="stable")[: (~np.isnat(timing.starts)).sum()].tolist():
+        key = report.slices[at].key
+        others = () if report.arrangement.each else key[: timing.place] + key[timing.place + 1 :]
+        lines.setdefault(others, []).append(at)
+    has_span = np.nanmin(timing.starts) < np.nanmax(timing.starts)
+    return (
+        dict(sorted(lines.items(), key=lambda line: min(line[1])))
+        if has_span and len(lines) <= len(COLOURS)
+        else {}
+    )
+
+
+def column_title(report: Report, column: str) -> str:
+    """A week is named by a day, so its column must say what it holds."""
+    timing = report.arrangement.timing
+    is_cut = timing and timing.column == column and timing.unit not in (None, column.lower())
+    return f"{column} ({timing.unit})" if timing and is_cut else column
+
+
+def undated(report: Report) -> str:
+    """For a caption."""
+    dated = sum(report.slices[at].rows for line in period_lines(report).values() for at in line)
+    return f"Not drawn: {counted(rows, 'row')} with no date." if (rows := report.whole.rows - dated) else ""
+
+
+def period_chart(report: Report, metric: str, readers: Mapping[str, Reader]) -> Chart:
+    """`readers` are by model. x is in seconds since 1970, and NaN breaks a line."""
+    timing, series = report.arrangement.timing, period_lines(report)
+    assert timing is not None
+    seconds = timing.starts.astype(float)
+    names = {
+        seconds.item(at): label(report.slices[at].key[timing.place]) for own in series.values() for at in own
+    }
+    moments = np.sort([*names])
+    usual_step = np.sort(np.diff(moments))[len(moments) // 2 - 1]
+    lines: list[Line] = []
+    guides: list[Line] = []
+    flagged: list[tuple[float, float]] = []
+    for model, read in readers.items():
+        for others, places in series.items():
+            parts, x = [report.slices[at] for at in places], seconds[places]
+            figures = np.array([(each.value, each.low, each.high) for each in map(read, parts)])
+            figures[~np.isfinite(figures[:, 0])] = np.nan
+            is_worse = [metric in worse_on(part, model) for part in parts] & np.isfinite(figures[:, 0])
+            flagged += zip(x[is_worse].tolist(), figures[is_worse, 0].tolist(), strict=True)
+            breaks = np.flatnonzero(np.diff(x) > SKIPPED * usual_step) + 1
+            x, (value, low, high) = np.insert(x, breaks, x[breaks]), np.insert(figures, breaks, np.nan, 0).T
+            has_band = len(readers) * len(series) <= MOST_BANDS and not np.isnan(low).all()
+            words = ", ".join([model] * (len(readers) > 1) + [*map(label, others)])
+            lines.append(
+                Line(short(words, 30), len(lines), x, value, Band(x, low, high) if has_band else None)
+            )
+        if isinstance(overall := read(report.whole), Difference):
+            guides.append(guide("No difference", moments[[0, -1]], [0, 0]))
+        elif np.isfinite(overall.value):
+            guides.append(guide("All rows", moments[[0, -1]], [overall.value] * 2))
+    margin = 0.015 * np.ptp(moments)
+    across = Axis(short(column_title(report, timing.column), 40), moments[0] - margin, moments[-1] + margin)
+    return Chart(
+        metric_title(short(metric, 60)),
+        "",
+        across._replace(ticks=_ticks(names)),
+        Axis("", *_heights(lines, guides)),
+        lines,
+        guides,
+        [],
+        flagged=flagged,
+        wide=True,
+    )
+
+
+def _ticks(names: dict[float, str]) -> list[tuple[float, str]]:
+    """The names of some periods, far enough apart to be read."""
+    room = (max(names) - min(names)) * (max(map(len, names.values())) + 3) / TICK_ROOM
+    ticks: list[tuple[float, str]] = []
+    for place in sorted(names):
+        if not ticks or place - ticks[-1][0] >= room:
+            ticks.append((place, names[place]))
+    return ticks
+
+
+def _heights(lines: list[Line], guides: list[Line]) -> tuple[float, float]:
+    """Room for every value and interval, but for the far wider ones of tiny periods, which would flatten the rest."""
+    heights = [line.y for line in (*lines, *guides)]
+    for band in (line.band for line in lines if line.band):
+        widths = band.high - band.low
+        is_usual = widths <= FAR_WIDER * np.nanmedian(widths)
+        heights += [band.low[is_usual], band.high[is_usual]]
+    known = np.concatenate(heights)
+    if not len(known := known[np.isfinite(known)]):
+        return 0.0, 1.0
+    margin = 0.05 * (np.ptp(known) or abs(known[0]) or 1)
+    return float(known.min() - margin), float(known.max() + margin)
+
+
+def stretches(line: Line) -> list[Line]:
+    """The parts of a line between its breaks. A period that stands alone is a dot with a whisker."""
+    edges = np.flatnonzero(np.diff(np.isfinite(line.y), prepend=False, append=False)).tolist()
+    return [
+        line._replace(
+            x=line.x[start:end],
+            y=line.y[start:end],
+            band=line.band and Band(*(each[start:end] for each in line.band)),
+            dotted=end - start == 1,
+        )
+        for start, end in zip(edges[::2], edges[1::2], strict=True)
+    ]
