@@ -35,6 +35,9 @@ print(metrics.roc_auc_score(truth, scores))
 """
 
 
+READ = "import sys, duckdb; duckdb.sql(f\"FROM '{sys.argv[1]}'\").fetchnumpy()"
+
+
 def python(*arguments):
     return subprocess.run(
         [sys.executable, *arguments], cwd=ROOT, check=True, capture_output=True, text=True
@@ -79,4 +82,24 @@ def command():
         yield whole_command("Whole command, a 10M-row CSV", path, "label", "score", 8)
 
 
-SECTIONS = {"memory": memory, "imports": imports, "command": command}
+def against_reading(work, path, limit):
+    command = ["-m", "fourfold", "evaluate", path, "--label", "label", "--score", "score"]
+    ours, theirs = in_turns(lambda: python(*command), lambda: python("-c", READ, path), budget=3)
+    return slower(work, ours, "DuckDB merely reading", theirs, limit)
+
+
+def files():
+    rows = pl.DataFrame(list(binary_data(10_000_000)), schema=["label", "score"])
+    with tempfile.TemporaryDirectory() as folder:
+        rows.write_csv(path := str(Path(folder, "scores.csv")))
+        yield against_reading("Whole command, a 10M-row CSV", path, 1.4)
+        for number in range(1000):
+            part = rows.slice(1000 * number, 1000)
+            part.write_csv(Path(folder, f"part-{number}.csv"))
+            part.write_parquet(Path(folder, f"part-{number}.parquet"))
+        for kind in ("CSV", "Parquet"):
+            pattern = str(Path(folder, f"part-*.{kind.lower()}"))
+            yield against_reading(f"Whole command, 1,000 {kind} files of 1,000 rows", pattern, 2)
+
+
+SECTIONS = {"memory": memory, "imports": imports, "command": command, "files": files}

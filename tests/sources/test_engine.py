@@ -52,7 +52,7 @@ def test_ctrl_c_stops_a_query_and_cleans_up(scratch, ctrl_c):
 
 def test_progress_counts_files(tmp_path):
     reports = []
-    paths = [written(tmp_path / name, "label,score\n1,0.5\n") for name in "ab"]
+    paths = [written(tmp_path / "a", "label,score\n1,0.5\n"), written(tmp_path / "b", "label;score\n1;0.5\n")]
     read(paths, progress=lambda *report: reports.append(report))
     assert [fraction for what, fraction in reports if what == "Reading 2 files"] == [0.5, 1]
 

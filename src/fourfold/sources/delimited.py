@@ -20,7 +20,7 @@ from fourfold.sources.layout import (
     refuse_total,
     usual_names,
 )
-from fourfold.sources.number_text import decimal_mark
+from fourfold.sources.number_text import decimal_mark, may_prove_comma
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.source import FileSource
 from fourfold.sources.stored import StoredFile, lines
@@ -61,7 +61,7 @@ def _misleads_duckdb(head: list[str], layout: TextLayout) -> bool:
         return True
     # It keeps the quotes of a value that several spaces precede.
     padded = re.compile(f'(^|{re.escape(layout.delimiter)})  +"')
-    return any(map(padded.search, head))
+    return '  "' in "".join(head) and any(map(padded.search, head))
 
 
 def _last_line(file: StoredFile) -> str:
@@ -101,9 +101,10 @@ def _scan(file: StoredFile, layout: TextLayout, options: str) -> Scan:
     # NumPy's savetxt puts "# " before the header.
     names = [header[0].removeprefix("# "), *header[1:]]
     fields = [Field(name or f"column{at + 1}", cells[at]) for at, name in enumerate(names)]
-    mark = decimal_mark(cell for row in layout.below[:100] for cell in row[:50] if len(cell) < 40)
+    first = [cell for row in layout.below[:100] for cell in row[:50] if len(cell) < 40]
+    mark = decimal_mark(first) if may_prove_comma(first) else None
     rows = f"FROM {reader} WHERE {_is_data(layout, cells)}"
-    return Scan(file.name, fields, rows, _title_notes(file.name, layout), mark or ".")
+    return Scan(file.name, fields, rows, _title_notes(file.name, layout), mark or ".", path=file.sql)
 
 
 def _is_data(layout: TextLayout, cells: list[str]) -> str:

@@ -24,6 +24,7 @@ from fourfold.sources.loading import Wanted, load
 from fourfold.sources.names import find, loose
 from fourfold.sources.paths import display_name, expand, is_bookkeeping, refuse_versioned_tables
 from fourfold.sources.scan import Field, Scan
+from fourfold.sources.small_files import alike, load_together, parquet_scans
 from fourfold.sources.source import FileSource
 from fourfold.sources.table import Request, Table
 
@@ -50,9 +51,11 @@ class Files(Table):
         self.scans: list[Scan] = []
         self._files: list[_File] = []
         empty, workbooks = [], set()
-        for file in self._found(sources):
+        found = self._found(sources)
+        known = parquet_scans(engine, [f.path for f in found if f.version and not f.source.columns])
+        for file in found:
             with engine.reading(display_name(file.path)), _unchanged(file):
-                scan = scan_file(engine, file.path, encoding, file.source)
+                scan = known.get(file.path) or scan_file(engine, file.path, encoding, file.source)
             workbooks |= {file.source} if scan.is_sheet else set()
             if scan.fields:
                 self._add(file, _with_partitions(scan, file.typed, file.path))
@@ -118,11 +121,11 @@ class Files(Table):
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
         parts = []
-        for index, wanted in enumerate(self.wanted(requests)):
-            parts.append(self.query(index, partial(load, self.engine, wanted=wanted)))
+        for last, part in self._parts(self.wanted(requests)):
+            parts.append(part)
             if len(self.scans) > 1:
                 with self.engine.reading(counted(len(self.scans), "file")):
-                    self.engine.report((index + 1) / len(self.scans))
+                    self.engine.report((last + 1) / len(self.scans))
         parts = [part for part in parts if len(part[0].values)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
@@ -134,6 +137,21 @@ class Files(Table):
                 raise InputError(f"The files differ in how many scores {pieces[0].name} has in a row.")
             columns.append(stacked(same_numbers(pieces) if request.role == "number" else same_kind(pieces)))
         return columns
+
+    def _parts(self, wanted: list[list[Wanted]]) -> Iterator[tuple[int, list[Column]]]:
+        """The columns of each file or run of small files, with the position of its last."""
+        for run in alike(self.scans, wanted):
+            together = None
+            if run[1:]:
+                with _unchanged(*(self._files[index] for index in run)):
+                    together = load_together(
+                        self.engine, [self.scans[index] for index in run], wanted[run[0]]
+                    )
+            if together:
+                yield run[-1], together
+                continue
+            for index in run:
+                yield index, self.query(index, partial(load, self.engine, wanted=wanted[index]))
 
     @contextmanager
     def unchanged(self, index: int) -> Iterator[None]:
@@ -163,13 +181,14 @@ class Files(Table):
 
 
 @contextmanager
-def _unchanged(file: _File) -> Iterator[None]:
+def _unchanged(*files: _File) -> Iterator[None]:
     def check() -> None:
-        if file.version is not None and _version(file.path) != file.version:
-            raise InputError(
-                f"{display_name(file.path)} changed while it was being read. Let whatever writes it finish, "
-                "or evaluate a copy."
-            ) from None
+        for file in files:
+            if file.version is not None and _version(file.path) != file.version:
+                raise InputError(
+                    f"{display_name(file.path)} changed while it was being read. Let whatever writes it "
+                    "finish, or evaluate a copy."
+                ) from None
 
     try:
         yield
@@ -181,6 +200,8 @@ def _unchanged(file: _File) -> Iterator[None]:
 
 def _with_partitions(scan: Scan, pattern: str, path: str) -> Scan:
     """Add the columns that Spark and Hive keep in folder names, such as day=7, below a folder or pattern."""
+    if "=" not in unquote(display_name(path)):
+        return scan
     typed, known = PurePath(pattern).parts, {*map(loose, scan.columns)}
     fields = list(scan.fields)
     for folder in PurePath(path).parent.parts:

@@ -63,7 +63,7 @@ def scan_file(engine: Engine, path: str, encoding: str | None, source: FileSourc
         start = stream.read(512)
     if start.startswith(b"PAR1\x15") or (start.startswith(b"PAR1") and path.endswith(".parquet")):
         _refuse_names(file, source)
-        return scan_parquet(engine, decompressed(engine, file))
+        return scan_parquet(engine, [decompressed(engine, file)])[0]
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return scan_workbook(engine, decompressed(engine, file), source)._replace(is_sheet=True)
     _refuse_other_formats(file, start)

@@ -55,8 +55,9 @@ def records(lines: Iterable[str], delimiter: str, escape: str, *, strict: bool =
 
 
 def find_layout(lines: list[str]) -> TextLayout:
-    layouts = [_layout(lines, d) for d in _DELIMITERS if d == "," or any(d in line for line in lines)]
-    best = max(layouts, key=_fit)
+    text = "".join(lines)
+    layouts = [_layout(lines, d) for d in _DELIMITERS if d == "," or d in text]
+    best = max(layouts, key=_fit) if layouts[1:] else layouts[0]
     if len(best.header) == 1:
         spaced = _layout(lines, " ")
         width = extent(spaced.header)
@@ -96,9 +97,9 @@ def with_names(file: str, layout: TextLayout, names: Sequence[str]) -> TextLayou
 
 
 def _layout(lines: list[str], delimiter: str) -> TextLayout:
-    backslashed = any('\\"' in line for line in lines) and not _is_regular(lines, delimiter, '"')
+    backslashed = '\\"' in "".join(lines) and not _is_regular(lines, delimiter, '"')
     escape = "\\" if backslashed and _is_regular(lines, delimiter, "\\") else '"'
-    rows = [[cell.strip() for cell in row] for row in records(lines, delimiter, escape)]
+    rows = [[*map(str.strip, row)] for row in records(lines, delimiter, escape)]
     at = header_row(rows)
     return TextLayout(delimiter, escape, rows[:at], rows[at], rows[at + 1 :])
 
@@ -125,7 +126,10 @@ def is_number(cell: str) -> bool:
 
 def extent(row: Row) -> int:
     """The number of cells up to the last one that is filled."""
-    return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
+    cells = len(row)
+    while cells and not row[cells - 1].strip():
+        cells -= 1
+    return cells
 
 
 def usual_names(row: Row) -> int:
@@ -150,6 +154,8 @@ def _starts_table(rows: list[Row]) -> bool:
 
 def header_row(rows: list[Row]) -> int:
     """The position of the row that names the columns. Only rows that cannot be data are passed over."""
+    if rows and usual_names(rows[0]) >= 2:
+        return 0
     filled = [index for index, row in enumerate(rows) if any(row)]
     tabular = [index for index in filled[:_TITLE_ROWS] if sum(map(bool, rows[index])) >= 2]
     if not tabular:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -90,12 +90,17 @@ def stacked(columns: Sequence[Column]) -> Column:
     if any(column.absent is not None for column in columns):
         marks = [np.zeros(c.values.shape, bool) if c.absent is None else c.absent for c in columns]
         absent = np.concatenate(marks)
-    starts = np.cumsum([0, *(len(column.values) for column in columns)])
-    places = [column.place for column in columns]
+    place = stacked_places([column.place for column in columns], [len(column.values) for column in columns])
+    values = np.concatenate([column.values for column in columns])
+    return columns[0]._replace(values=values, absent=absent, place=place)
+
+
+def stacked_places(places: Sequence[Callable[[int], Place]], sizes: Iterable[int]) -> Callable[[int], Place]:
+    """Where a row came from, among parts of these sizes."""
+    starts = np.cumsum([0, *sizes])
 
     def place(row: int) -> Place:
         part = int(np.searchsorted(starts, row, side="right")) - 1
         return places[part](row - int(starts[part]))
 
-    values = np.concatenate([column.values for column in columns])
-    return columns[0]._replace(values=values, absent=absent, place=place)
+    return place

@@ -36,7 +36,11 @@ class Wanted(NamedTuple):
     floats: np.dtype[np.generic]
 
 
-def load(engine: Engine, scan: Scan, wanted: Sequence[Wanted]) -> list[Column]:
+class UnusualNumbersError(Exception):
+    """Some numbers are not spelled as the first are."""
+
+
+def load(engine: Engine, scan: Scan, wanted: Sequence[Wanted], *, one_spelling: bool = False) -> list[Column]:
     with engine.temporary():
         expressions = from_sample(engine, scan, [(each.field, each.role) for each in wanted])
         arrays = engine.arrays(select(scan, [_first_pass(expression) for expression in expressions]))
@@ -45,6 +49,8 @@ def load(engine: Engine, scan: Scan, wanted: Sequence[Wanted]) -> list[Column]:
             for at, each in enumerate(expressions)
             if each.kind == "number" and np.ma.is_masked(arrays[at])
         }
+        if again and one_spelling:
+            raise UnusualNumbersError
         if again:
             for at, array in zip(again, engine.arrays(select(scan, [*again.values()])), strict=True):
                 arrays[at] = array

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from fourfold.errors import InputError, listed, shown
@@ -42,6 +43,7 @@ def guess_columns(columns: Iterable[str]) -> Guess:
     return Guess(*(names[0] if len(names) == 1 else None for names in found.values()))
 
 
+@lru_cache(1024)  # the files of a table repeat their names
 def loose(name: str) -> str:
     """A name without its case and spaces."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())

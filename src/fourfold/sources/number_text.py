@@ -39,6 +39,12 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return max(proofs, key=proofs.__getitem__) if any(proofs.values()) else None
 
 
+def may_prove_comma(texts: Iterable[str]) -> bool:
+    """A quick test, which clears most files."""
+    joined = "\n".join(texts)
+    return "," in joined or bool(re.search(r"\.[0-9]{3}\.", joined))
+
+
 def number_sql(text: str, sample: list[str], usual_mark: str) -> tuple[str, str]:
     """A quick and a thorough way to a DOUBLE from a text expression.
 

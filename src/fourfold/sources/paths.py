@@ -30,7 +30,8 @@ def expand(given: str) -> list[str]:
     if re.match(r"\w{2,}://", given):
         raise InputError(f"{given} is a URL, and fourfold reads only local files. Download it first.")
     matches = [path] if os.path.isdir(path) else glob.glob(path, recursive=True)
-    wanted = (match for match in matches if not is_bookkeeping(match, PurePath(path).parts))
+    meant = PurePath(path).parts
+    wanted = (match for match in matches if not is_bookkeeping(match, meant))
     if files := {file for match in wanted for file in _data_files(match)}:
         return sorted(files, key=_natural_order)
     if matches:
@@ -42,7 +43,7 @@ def expand(given: str) -> list[str]:
 
 def is_bookkeeping(path: str, meant: Iterable[str] = ()) -> bool:
     """Whether a file, or a folder above it, is no part of a table. The names in `meant` were asked for."""
-    return any(map(_BOOKKEEPING.fullmatch, {*PurePath(path).parts} - {*meant}))
+    return any(map(_BOOKKEEPING.fullmatch, {*path.replace("/", os.sep).split(os.sep)} - {*meant}))
 
 
 def _data_files(path: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
@@ -66,7 +67,8 @@ def _natural_order(path: str) -> tuple[list[str], str]:
 
 
 def refuse_versioned_tables(paths: Iterable[str]) -> None:
-    parents = {Path(path).absolute().parent for path in paths if path.endswith((".parquet", ".orc", ".avro"))}
+    folders = {os.path.dirname(path) for path in paths if path.endswith((".parquet", ".orc", ".avro"))}
+    parents = {Path(folder).absolute() for folder in folders}
     for folder in sorted({above for parent in parents for above in (parent, *parent.parents)}):
         for sign, (kind, reader) in _VERSIONED_TABLES.items():
             if glob.glob(os.path.join(glob.escape(str(folder)), sign)):

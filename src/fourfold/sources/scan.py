@@ -36,8 +36,9 @@ class Scan(NamedTuple):
     repair: Callable[[], Scan] | None = None
     # Exact for Parquet, and a generous estimate for text. 0 for a format that is read whole in any case.
     rows_at_most: float = 0
-    # For Parquet, the path as SQL.
-    parquet: str | None = None
+    # The path as it stands in `rows`, if a list of paths could stand there too.
+    path: str = ""
+    is_parquet: bool = False
     is_sheet: bool = False
     trec: TrecFormat | None = None
     # For a window on a file: the scan of all its rows, and how many come before the window.

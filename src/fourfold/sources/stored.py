@@ -12,6 +12,7 @@ import sys
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import IO, TYPE_CHECKING, NamedTuple
@@ -198,4 +199,4 @@ def needs_recoding(encoding: str) -> bool:
 def lines(file: StoredFile, longest: int = -1) -> Generator[str, None, None]:
     """The lines of a text file, with their line ends. Any longer than `longest` may come in pieces."""
     with _as_text(file, "utf-8-sig") as stream:
-        yield from iter(lambda: stream.readline(longest), "")
+        yield from iter(partial(stream.readline, longest), "")

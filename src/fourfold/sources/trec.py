@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from fourfold.errors import InputError, shown
 from fourfold.sources.delimited import scan_rows
@@ -26,7 +27,7 @@ _LINES: dict[TrecFormat, re.Pattern[str]] = {
 
 def trec_format(head: list[str]) -> TrecFormat | None:
     """Judged by the first lines."""
-    first = [line for _, line in _numbered(head)][:5]
+    first = [line for _, line in islice(_numbered(head), 5)]
     kind = next((kind for kind, line in _LINES.items() if first and line.fullmatch(first[0])), None)
     rows = [line.split() for line in first if kind and _LINES[kind].fullmatch(line)]
     if rows and all(re.fullmatch(r"[-+.0-9eE]+", value) for value in rows[0]):

@@ -93,7 +93,7 @@ def has_more_rows(files: Files, limit: int) -> bool:
         return False
 
     def count(scan: Scan) -> int:
-        if scan.parquet:
+        if scan.is_parquet:
             return int(scan.rows_at_most)
         return files.engine.rows(f"SELECT count(*) FROM (SELECT 1 {scan.rows} LIMIT {limit + 1})")[0][0]
 
@@ -123,7 +123,7 @@ def _seekable(files: Files, index: int, wanted: list[Wanted], window_rows: int, 
 
 
 def _can_seek(engine: Engine, scan: Scan, window_rows: int) -> bool:
-    if not scan.parquet or ROW_NUMBER in map(str.lower, scan.columns):
+    if not scan.is_parquet or ROW_NUMBER in map(str.lower, scan.columns):
         return False
-    ((groups,),) = engine.rows(f"SELECT num_row_groups FROM parquet_file_metadata({scan.parquet})")
+    ((groups,),) = engine.rows(f"SELECT num_row_groups FROM parquet_file_metadata({scan.path})")
     return scan.rows_at_most <= groups * window_rows * _MOST_WINDOWS_IN_GROUP
