@@ -112,3 +112,18 @@ def test_runs_are_sorted_apart(dtype):
     np.testing.assert_array_equal(firsts, np.cumsum([0, *map(len, expected[:-1])]))
     np.testing.assert_array_equal(distinct[blocks], scores)
     np.testing.assert_array_equal(np.minimum.reduceat(blocks, starts), firsts)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(1, 2, 1), (3, 5, 2049), (2, 300, 4500)])
+def test_top_of_planes(dtype, shape):
+    random = np.random.default_rng(0)
+    scores = random.choice(
+        np.array([-np.inf, -1, 0, 2, np.inf], dtype), shape, p=[0.4, 0.3, 0.2, 0.099, 0.001]
+    )
+    order = random.permutation(shape[1]).astype(np.int32)
+    assert (kernels.top_of_planes(scores, order) == order[scores[:, order].argmax(axis=1)].ravel()).all()
+    for place in order[[0, -1]]:
+        gappy = scores.copy()
+        gappy[-1, place, -1] = np.nan
+        assert kernels.top_of_planes(gappy, order) is None

@@ -163,31 +163,13 @@ def top_places(scores: Array, axis: int, classes: Sequence[Label]) -> Array | No
     A tie goes to the label that sorts first.
     """
     size, places = len(classes), {label: place for place, label in enumerate(classes)}
-    order = np.array([places[label] for label in in_order(classes)], np.min_scalar_type(size))
+    order = np.array([places[label] for label in in_order(classes)], np.int32)
     planes = scores.reshape(int(np.prod(scores.shape[:axis])), size, -1)
-    items, _, width = planes.shape
-    if width < 16:
-        rows = np.moveaxis(planes, 1, 2).reshape(-1, size)
-        rows = rows if (order[1:] > order[:-1]).all() else rows[:, order]
-        # argmax stops at a NaN.
-        top = rows.argmax(axis=1)
-        return None if np.isnan(rows[np.arange(len(top)), top]).any() else order[top]
-    # NumPy's argmax is slow along any axis but the last, and its max is not. So the classes that reach the
-    # max each offer a number, higher for an earlier label, and a second max finds the winner.
-    offers = (size - np.argsort(order)).astype(order.dtype)[:, None]
-    best = np.empty((items, width), order.dtype)
-    across = min(width, max(256, 4 * CELLS_AT_ONCE // size))
-    down = max(1, 4 * CELLS_AT_ONCE // (size * width))
-    tiles = [(i, j) for i in range(0, items, down) for j in range(0, width, across)]
-
-    def fill(number: int) -> None:
-        i, j = tiles[number]
-        tile = planes[i : i + down, :, j : j + across]
-        reaches = (tile == tile.max(axis=1, keepdims=True)).view(np.uint8)
-        best[i : i + down, j : j + across] = (reaches * offers).max(axis=1)
-
-    kernels.run(fill, len(tiles))
-    if not best.all():
-        return None
-    ranks = size - best.reshape(-1)
-    return ranks if (order[1:] > order[:-1]).all() else order[ranks]
+    # NumPy's argmax is slow along any axis but the last.
+    if planes.shape[2] >= 16 and planes.flags.c_contiguous and planes.dtype.char in "efd":
+        return kernels.top_of_planes(np.require(planes, np.promote_types(planes.dtype, "f"), "A"), order)
+    rows = np.moveaxis(planes, 1, 2).reshape(-1, size)
+    rows = rows if (order[1:] > order[:-1]).all() else rows[:, order]
+    # It stops at a NaN.
+    top = rows.argmax(axis=1)
+    return None if np.isnan(rows[np.arange(len(top)), top]).any() else order[top]

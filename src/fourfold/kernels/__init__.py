@@ -5,7 +5,7 @@ from fourfold.kernels._objects import encode_objects
 from fourfold.kernels._ranges import locate_runs, score_keys, sweep_tables
 from fourfold.kernels._resample import REPLICATES_PER_SWEEP, draw_units, sweep_replicates
 from fourfold.kernels._sums import running_total, weighted_squares
-from fourfold.kernels.counting import as_flags, count_cells, order_by_code, totals, unit_scale
+from fourfold.kernels.counting import as_flags, count_cells, order_by_code, top_of_planes, totals, unit_scale
 from fourfold.kernels.ranking import (
     Places,
     choose_splitters,
@@ -39,6 +39,7 @@ __all__ = [
     "sweep_short",
     "sweep_tables",
     "tabulate",
+    "top_of_planes",
     "totals",
     "unit_scale",
     "weighted_squares",

@@ -16,6 +16,10 @@ ctypedef fused Code:
     int32_t
     int64_t
 
+ctypedef fused Float:
+    float
+    double
+
 cdef extern from "dispatch.h":
     pass
 
@@ -188,3 +192,59 @@ def add_weights(
             mass = weight * counts[i] if repeated else weight
             sums[codes[i], 0] += mass
             sums[codes[i], 1] += mass * weight
+
+
+cdef enum:
+    # The highest scores so far stay in the first cache for this many columns.
+    COLUMNS = 2048
+
+
+cdef inline bint top_floats(
+    const Float* planes, Py_ssize_t width, const int32_t* order, Py_ssize_t classes, Py_ssize_t size, int32_t* out
+) noexcept nogil:
+    cdef Float[COLUMNS] highest
+    cdef int32_t[COLUMNS] best
+    cdef const Float* plane = planes + order[0] * width
+    cdef Py_ssize_t i, rank
+    cdef int32_t place, gaps = 0
+    cdef Float score, before
+    for i in range(size):
+        highest[i], best[i] = plane[i], order[0]
+    for rank in range(classes):
+        place = order[rank]
+        plane = planes + place * width
+        for i in range(size):
+            score, before = plane[i], highest[i]
+            gaps |= score != score
+            # A mask, since the compiler does not vectorise a store that may be skipped.
+            best[i] ^= (best[i] ^ place) & -<int32_t>(score > before)
+            highest[i] = score if score > before else before
+    for i in range(size):
+        out[i] = best[i]
+    return not gaps
+
+
+cdef bint __fastcall top_any(
+    const void* planes, bint is_double, Py_ssize_t width, const int32_t* order, Py_ssize_t classes, Py_ssize_t size,
+    int32_t* out
+) noexcept nogil:
+    if is_double:
+        return top_floats(<double*>planes, width, order, classes, size, out)
+    return top_floats(<float*>planes, width, order, classes, size, out)
+
+
+def mark_top(
+    const Float[:, :, ::1] scores, const int32_t[::1] order, Py_ssize_t start, Py_ssize_t stop, int32_t[::1] out
+):
+    """Write the class of highest score for a run of the elements. Gives False if a score is NaN."""
+    cdef Py_ssize_t width = scores.shape[2], size
+    cdef bint complete = True
+    with nogil:
+        while start < stop and complete:
+            size = min(<Py_ssize_t>COLUMNS, stop - start, width - start % width)
+            complete = top_any(
+                &scores[start // width, 0, start % width], Float is double, width, &order[0], order.shape[0], size,
+                &out[start]
+            )
+            start += size
+    return complete

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.kernels._counts import add_counts, add_weights, count_ones, list_rows, narrow
+from fourfold.kernels._counts import add_counts, add_weights, count_ones, list_rows, mark_top, narrow
 from fourfold.kernels.threads import run_chunks
 
 # These loops run at the speed of memory, so a thread pays for itself only on a large piece.
@@ -76,3 +76,18 @@ def order_by_code(codes: Array, size: int) -> tuple[Array, Array]:
     order = np.empty(len(codes), np.int64)
     list_rows(codes, np.cumsum(counts) - counts, order)
     return order, counts
+
+
+def top_of_planes(scores: Array, order: Array) -> Array | None:
+    """Each element's class of highest score, from float32 or float64 by item, class and element.
+
+    A tie goes to the class that comes first in the int32 `order`. None if any score is NaN.
+    """
+    items, classes, width = scores.shape
+    top = np.empty(items * width, np.int32)
+    complete = run_chunks(
+        lambda part: mark_top(scores, order, part.start, min(part.stop, len(top)), top),
+        len(top),
+        max(1 << 12, 4 * STREAM_ROWS // classes),
+    )
+    return top if all(complete) else None
