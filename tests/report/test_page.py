@@ -83,7 +83,7 @@ def test_a_chart_is_left_out_when_it_would_mean_nothing():
     assert charts_of("margins") == ["roc", "pr", "scores", "gain"]
     assert charts_of("no positives") == ["scores", "calibration", "net_benefit"]
     assert charts_of("labels") == []
-    assert charts_of("classes") == ["roc", "pr", "calibration"]
+    assert charts_of("classes") == ["answered", "top_calibration", "roc", "pr", "calibration"]
 
 
 def test_the_record_tells_how_to_make_it_again():
