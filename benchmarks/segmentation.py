@@ -52,13 +52,13 @@ def speed():
 def memory():
     given, peaks = batch(4, 19, 256, 256), []
     ours(*given, 1)
-    for batches in (10, 200):
+    for batches in (100, 1000):
         tracemalloc.start()
         ours(*given, batches)
         peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
         tracemalloc.stop()
     few, many = (f"{peak:.1f} MB" for peak in peaks)
-    yield Row("Peak memory, 200 batches of 20 MB", many, "10 batches", few, peaks[1] / peaks[0], 1.1, True)
+    yield Row("Peak memory, 1,000 batches of 20 MB", many, "100 batches", few, peaks[1] / peaks[0], 1.1, True)
 
 
 if __name__ == "__main__":

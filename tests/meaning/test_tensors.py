@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from summary_cases import assert_same
 from tensor_cases import CASES, CLASSES, images, tokens
 
 import fourfold as ff
@@ -53,12 +54,25 @@ def test_batches_with_scores_or_with_counts_alone(name):
 
 
 def test_counts_do_not_grow_with_the_batches():
-    truth, logits = (each.repeat(100, axis=0) for each in images())
-    seen = ff.Accumulator(metrics=["iou"], ignore=255)
-    for _ in range(20):
+    (truth, logits), seen, sizes = images(), ff.Accumulator(metrics=["iou"], ignore=255), []
+    for batch in range(1200):
         seen.update(truth, y_score=logits)
-        assert len(pickle.dumps(seen)) < 5000
-    assert seen.rows == 20 * (truth != 255).sum()
+        sizes += [len(pickle.dumps(seen))] if batch % 20 == 0 else []
+    assert max(sizes[30:]) < 1.2 * max(sizes[:30])
+    assert seen.rows == 1200 * (truth != 255).sum()
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i8", "u8", "f4"])
+def test_counted_pixels_give_the_summary_of_all_of_them(dtype):
+    truth, logits = images()
+    truth, void = truth.astype(dtype), np.array(255).astype(dtype)
+    weights, seen = np.array([2.0] * 3 + [1] * 3), ff.Accumulator(metrics=["iou"], ignore=void)
+    seen.update(truth[:3], y_score=logits[:3], weights=weights[:3])
+    seen.update(truth[3:], y_score=logits[3:])
+    assert_same(seen.summary(), ff.confusion(truth, logits, ignore=void, weights=weights))
+    truth[4, 2, 2] = 9
+    with pytest.raises(ff.InputError, match="at position 4"):
+        seen.update(truth, y_score=logits)
 
 
 @pytest.mark.parametrize("shape", [(3, CLASSES, 2, 7), (3, CLASSES, 20, 31)])

@@ -188,7 +188,7 @@ class Accumulator:
                 if self._store is None and is_multilabel(batch.truth):
                     self._traps = shape_traps(batch.truth, batch.answers, self._reader.classes is not None)
                 self._store, self._form, self._design = store, form, design
-            self._rows += sampling.rows
+            self._rows += batch.rows
             self._dropped += batch.dropped
             self._add_set_aside([] if batch.set_aside == NOTHING else [batch.set_aside])
 

@@ -11,6 +11,7 @@ from fourfold.arrays import Label, Values
 from fourfold.batches.of_label_sets import LabelSetScoreStore, LabelSetStore
 from fourfold.batches.of_labels import CallStore, ClassStore, LabelStore
 from fourfold.batches.of_scores import ClassScoreStore, ScoreStore
+from fourfold.batches.pixel_pairs import distinct_pairs
 from fourfold.batches.store import Store
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
@@ -36,6 +37,7 @@ class ReadBatch(NamedTuple):
     truth: Column
     answers: Column
     sampling: Sampling
+    rows: int  # as they were given, before any that are alike became one
     dropped: int
     set_aside: SetAside
     # As the store is to know them. The scores may have settled them.
@@ -75,13 +77,22 @@ class BatchReader(NamedTuple):
         y_score = y_score if y_pred is None or self.keeps_scores else None
         top = self._top_of_tensor(y_true, y_score) if y_pred is None else None
         given, classes = top or (ModelColumns.of(y_true, y_pred, y_score, self.meaning), self.classes)
+        if (
+            top
+            and given.predicted
+            and not self.meaning.abstain
+            and all(each is None for each in design.values())
+        ):
+            pairs = distinct_pairs(given.truth, given.predicted, len(top[1]))
+            given = given._replace(truth=pairs[0], predicted=pairs[1])
         design["missing"], design["may_be_empty"] = self.missing, True
         (truth, labels, scores, _), found = given.gathered(self.meaning, **design)
         answers, aside = scores or labels, SetAside.of(found, self.meaning, given.are_elements)
         assert answers is not None
-        batch = ReadBatch(
-            truth, answers, found.rows.sampling, found.rows.dropped, aside, self.positive, classes
-        )
+        sampling, rows = found.rows.sampling, found.rows.sampling.rows
+        if rows and truth.repeats is not None:
+            sampling, rows = sampling._replace(counts=truth.repeats * 1.0), int(truth.repeats.sum())
+        batch = ReadBatch(truth, answers, sampling, rows, found.rows.dropped, aside, self.positive, classes)
         if not batch.sampling.rows:
             return batch
         if scores is not None:
