@@ -50,15 +50,16 @@ def speed():
 
 
 def memory():
-    given, peaks = batch(4, 19, 256, 256), []
+    given, peaks = batch(4, 19, 128, 128), []
     ours(*given, 1)
-    for batches in (100, 1000):
+    # Counts wait in a queue and are merged every few hundred batches, so the shorter run must see that too.
+    for batches in (500, 2500):
         tracemalloc.start()
         ours(*given, batches)
         peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
         tracemalloc.stop()
     few, many = (f"{peak:.1f} MB" for peak in peaks)
-    yield Row("Peak memory, 1,000 batches of 20 MB", many, "100 batches", few, peaks[1] / peaks[0], 1.1, True)
+    yield Row("Peak memory, 2,500 batches of 5 MB", many, "500 batches", few, peaks[1] / peaks[0], 1.1, True)
 
 
 if __name__ == "__main__":

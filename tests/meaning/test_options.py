@@ -33,6 +33,8 @@ def test_low_scores_keep_their_units():
     assert ranked.choose_threshold(min_recall=1).threshold == 4
     assert ranked.roc_curve().thresholds[1:].tolist() == [1, 2, 3, 4, 5]
     assert "score <= 3" in str(ff.evaluate(ranked, threshold=3))
+    missed = ff.evaluate([1, 0, 1, 1], y_score=[1, 8, 6, 7], score_type="lower", threshold=3).mistakes()
+    assert [each["score"] for each in missed] == [7, 6]
     assert ff.mrr([0, 1, 0], [1, 2, 3], query=[7, 7, 7], score_type="lower") == 1 / 2
 
 
