@@ -12,7 +12,7 @@ from benchmarks.simulation.table import Table, stream, trials_note
 from benchmarks.simulation.trainings import in_runs
 from benchmarks.simulation.trials import stacked
 
-TRIALS, POWER, PILOT_ROWS = 1000, 0.8, 24_000
+TRIALS, POWER, PILOT_ROWS = 2000, 0.8, 24_000
 MARGIN_SLACK, POWER_SLACK = 0.1, 0.05
 ROWS_AT_ONCE = 300_000
 
@@ -64,16 +64,17 @@ def three_runs(random, rows):
 
 
 def binormal(metric, values, prevalence, correlation=0.5):
-    """A source whose models have these values, and whose estimates have about this correlation."""
-    if metric == "roc_auc":
-        return partial(
-            plain, skills=np.sqrt(2) * ndtri(values), prevalence=prevalence, correlation=correlation
-        )
-    # Each model is right on a row if a normal value is below its bar.
-    bars, (first, second) = ndtri(values), values
-    both = first * second + correlation * np.sqrt(first * (1 - first) * second * (1 - second))
-    latent = brentq(lambda rho: multivariate_normal(cov=[[1, rho], [rho, 1]]).cdf(bars) - both, 0, 0.999)
-    return partial(plain, skills=2 * bars, prevalence=prevalence, correlation=latent)
+    """A source whose models have these values, and whose estimates have this correlation."""
+    # A model is right, on a row or on a pair, if a normal value is below its bar. Two pairs share half their noise.
+    bars, shared = ndtri(values), 0.5 if metric == "roc_auc" else 1 - 1e-8
+
+    def covariance(first, second, rho):
+        both = multivariate_normal(cov=[[1, shared * rho], [shared * rho, 1]]).cdf(bars[[first, second]])
+        return both - values[first] * values[second]
+
+    wanted = correlation * np.sqrt(covariance(0, 0, 1) * covariance(1, 1, 1))
+    latent = brentq(lambda rho: covariance(0, 1, rho) - wanted, 0, 0.999)
+    return partial(plain, skills=2 * np.sqrt(shared) * bars, prevalence=prevalence, correlation=latent)
 
 
 def _assumed():

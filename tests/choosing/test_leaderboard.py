@@ -149,6 +149,28 @@ def test_the_meaning_of_the_rows_is_that_of_compare():
     assert (board["a"]["accuracy"].value, board["a"]["answer_rate"].value) == (0.75, 0.8)
 
 
+def test_in_a_comparison_an_interval_stands_beside_the_p_value_that_agrees_with_it():
+    truth, models = graded(np.linspace(1, 1.2, 20))
+    result = ff.compare(truth, y_score=models, metrics=["roc_auc"])
+    name = next(n for n, own in result.items() if own["roc_auc"].raw_p_value < 0.05 < own["roc_auc"].p_value)
+    found = result[name]["roc_auc"]
+    alone, corrected = f"{found.raw_p_value:.2g}", f"{found.p_value:.2g}"
+    assert "on roc_auc once the number of challengers is allowed for" in result.verdicts[name]
+    assert (
+        f"{found.high:+.4f}, p = {alone}; corrected for 19 challengers, p = {corrected})"
+        in result.verdicts[name]
+    )
+    assert str(found).endswith(f"p = {alone} alone, p = {corrected} corrected")
+    assert [alone, corrected] in [line.split()[-2:] for line in str(result).splitlines()]
+
+
+def test_a_verdict_is_about_these_trained_models_unless_they_were_trained_again_or_never():
+    truth, models = graded([1, 2])
+    cases = ({}, {"fold": np.arange(400) % 4}, {"score_type": "higher"})
+    verdicts = [ff.compare(truth, y_score=models, **options).verdicts["m1"] for options in cases]
+    assert [each.endswith("This is about these trained models.") for each in verdicts] == [True, False, False]
+
+
 def test_thirty_models_fit_one_screen_and_more_are_counted():
     truth, models = graded(np.linspace(0.5, 1.5, 45))
     lines = str(ff.leaderboard(truth, y_score=dict(list(models.items())[:30]))).splitlines()

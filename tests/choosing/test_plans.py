@@ -139,11 +139,12 @@ def test_rows_cannot_make_up_for_runs_that_differ():
     truth = random.random(2000) < 0.5
     scores = np.concatenate([skill * truth + random.normal(size=2000) for skill in (0.8, 1, 1.2)])
     pilot = ff.evaluate(**repeated({"y_true": truth}, 3), y_score=scores)
-    assert ff.plan("roc_auc", pilot=pilot, margin=half_width(pilot["roc_auc"])).rows == pytest.approx(
-        6000, rel=0.1
-    )
+    # However many rows there are, Student's margin for three runs remains.
+    values = [each["metrics"]["roc_auc"] for each in pilot.to_dict()["trainings"]]
+    floor = stats.t.ppf(0.975, 2) * stats.sem(values) * stats.chi(2).mean() / math.sqrt(2)
+    assert ff.plan("roc_auc", pilot=pilot, margin=1.05 * floor).rows < 6000
     with pytest.raises(ff.InputError, match="runs differ too much"):
-        ff.plan("roc_auc", pilot=pilot, margin=0.02)
+        ff.plan("roc_auc", pilot=pilot, margin=0.9 * floor)
 
 
 SMALL = {"y_true": [1, 1, 1, 0, 0, 0], "y_score": [0.9, 0.7, 0.3, 0.6, 0.2, 0.1]}

@@ -137,7 +137,7 @@ def test_each_challenger_gets_a_sentence():
     assert verdicts["better"].startswith("better is clearly better than old on roc_auc")
     assert verdicts["worse"].startswith("worse is clearly worse than old on roc_auc")
     assert "no clear difference" in verdicts["alike"]
-    assert verdicts["alike"].endswith("does not show that they are equal.")
+    assert verdicts["alike"].endswith("not show that they are equal. This is about these trained models.")
 
 
 def sliced_rows():

@@ -112,7 +112,9 @@ def corrected(by_challenger: dict[str, dict[str, Difference]]) -> dict[str, dict
     return result
 
 
-def verdict(baseline: str, challenger: str, plan: Plan, found: dict[str, Difference], level: float) -> str:
+def verdict(
+    baseline: str, challenger: str, plan: Plan, found: dict[str, Difference], level: float, challengers: int
+) -> str:
     directed = [
         name
         for name in plan.selection.main
@@ -130,9 +132,17 @@ def verdict(baseline: str, challenger: str, plan: Plan, found: dict[str, Differe
     )
     if math.isnan(difference.p_value):
         return f"{challenger} differs from {baseline} by {change} in {lead}, with no test made."
-    figures = (
-        f"{change}, {numbers.percent(level)} interval {low} to {high}, {numbers.p_clause(difference.p_value)}"
+    limits, p_clause = (
+        f"{numbers.percent(level)} interval {low} to {high}",
+        numbers.p_clause(difference.p_value),
     )
+    figures = f"{change}, {limits}, {p_clause}"
+    if challengers > 1:
+        # The interval is for this challenger alone, so it stands beside the p-value that agrees with it.
+        alone = numbers.p_clause(difference.raw_p_value)
+        figures = (
+            f"{change}; taken alone, {limits}, {alone}; corrected for {challengers:,} challengers, {p_clause}"
+        )
     side = side_of(plan.selection.metrics[lead], difference) if difference.p_value < 1 - level else None
     # A clear move on another metric belongs in the same sentence, but there are many to choose from.
     others = [name for name in directed if name != lead]
@@ -147,7 +157,8 @@ def verdict(baseline: str, challenger: str, plan: Plan, found: dict[str, Differe
             f"{challenger} is clearly {side} than {baseline} on {lead} ({figures}){rest and f', but {rest}'}."
         )
     ending = f", but it is clearly {rest}" if rest else ", which does not show that they are equal"
-    return f"{challenger} shows no clear difference from {baseline} on {lead} ({figures}){ending}."
+    luck = " once the number of challengers is allowed for" * (difference.raw_p_value < 1 - level)
+    return f"{challenger} shows no clear difference from {baseline} on {lead}{luck} ({figures}){ending}."
 
 
 def side_of(metric: Metric, difference: Difference) -> str:

@@ -81,7 +81,12 @@ class Difference(_LikeValue):
         text = (
             f"{numbers.number(self.value, signed=True)} {numbers.interval(self.low, self.high, signed=True)}"
         )
-        return text.rstrip() if math.isnan(self.p_value) else f"{text}, {numbers.p_clause(self.p_value)}"
+        if math.isnan(self.p_value):
+            return text.rstrip()
+        alone, corrected = map(numbers.p_clause, (self.raw_p_value, self.p_value))
+        if alone != corrected and self.raw_p_value < self.p_value:
+            return f"{text}, {alone} alone, {corrected} corrected"
+        return f"{text}, {corrected}"
 
 
 def _formatted(found: Estimate | Difference, spec: str) -> str:

@@ -18,7 +18,7 @@ from fourfold.measure.record import Slices, Statistics, Study
 from fourfold.measure.slices import UNARRANGED
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
-from fourfold.wording import calibration_notes, notes
+from fourfold.wording import calibration_notes, notes, training_notes
 from fourfold.wording.labels import slice_name
 from fourfold.wording.notes import Note
 
@@ -110,8 +110,11 @@ class ModelsInGroup:
     def verdicts(self) -> dict[str, str]:
         first, baseline = next(iter(self._models.items()))
         level = baseline.setting.level
+        # A marker is measured, and not trained.
+        are_markers = all(model.plan.score_type.is_marker for model in self._models.values())
+        scope = "" if baseline.trainings or are_markers else f" {training_notes.as_trained()}"
         return {
-            name: verdict(first, name, baseline.plan, found, level)
+            name: verdict(first, name, baseline.plan, found, level, len(self.differences)) + scope
             for name, found in self.differences.items()
         }
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from fourfold.analysis.estimation import EstimateTable
 from fourfold.analysis.pilots import Makeup, Pilot, Rival, Sample
-from fourfold.arrays import Label
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option
 from fourfold.uncertainty.paired import critical_value, freedom_of
-from fourfold.uncertainty.planning import enlarged, enlarged_tables, normal_power
+from fourfold.uncertainty.planning import enlarged, enlarged_tables, margins_of_runs, normal_power
 from fourfold.uncertainty.proportions import Confidence
 from fourfold.uncertainty.trainings import TrainingSpread
 from fourfold.wording import plan_notes
@@ -54,14 +54,16 @@ class Sizing(NamedTuple):
     notes: Sequence[str]
 
 
-def _luck_of_runs(runs: TrainingSpread | None, level: float) -> tuple[float, float]:
-    """The margin and the variance that no number of rows removes."""
-    return (0.0, 0.0) if runs is None else (float(runs.margin(0.0, level)), float(runs.excess))
+def _error(variance: float, runs: TrainingSpread | None, factor: float) -> float:
+    """No number of rows removes the variance between the runs."""
+    return math.sqrt(variance / factor + (0 if runs is None else float(runs.excess)))
 
 
-def _critical(sample: Sample, factor: float, level: float) -> float:
+def _bars(sample: Sample, variance: float, runs: TrainingSpread | None, level: float, factor: float) -> Array:
+    """The margins that a test may have."""
     found = sample.statistic
-    return critical_value(level, freedom_of(found.units.item() * factor, found.clustering is not None))
+    critical = critical_value(level, freedom_of(found.units.item() * factor, found.clustering is not None))
+    return np.hypot(critical * math.sqrt(variance / factor), margins_of_runs(runs, factor, level))
 
 
 def own_margin(sample: Sample, level: float, factor: float) -> float:
@@ -69,36 +71,32 @@ def own_margin(sample: Sample, level: float, factor: float) -> float:
     name, tables = sample.metric.name, sample.tables and enlarged_tables(sample.tables, factor)
     found = {name: enlarged(sample.statistic, factor)}
     table = EstimateTable({name: sample.metric}, found, tables, Confidence(level))
-    return math.hypot((table.highs - table.lows).item() / 2, _luck_of_runs(sample.runs, level)[0])
+    return float(np.hypot((table.highs - table.lows) / 2, margins_of_runs(sample.runs, factor, level)).mean())
 
 
 def own_power(sample: Sample, against: float, variance_there: float, level: float, factor: float) -> float:
     """That the interval leaves out a fixed value, at which the metric would have the given variance."""
-    margin, excess = _luck_of_runs(sample.runs, level)
-    bar = math.hypot(_critical(sample, factor, level) * math.sqrt(variance_there / factor), margin)
-    return normal_power(abs(sample.value - against), bar, math.sqrt(sample.variance / factor + excess))
+    bars = _bars(sample, variance_there, sample.runs, level, factor)
+    return normal_power(abs(sample.value - against), bars, _error(sample.variance, sample.runs, factor))
 
 
-def _paired_bar(sample: Sample, rival: Rival, variance: float, level: float, factor: float) -> float:
-    guarded = variance / factor + rival.pairing.padding.item() / factor**2
-    rows_part = _critical(sample, factor, level) * math.sqrt(guarded)
-    return math.hypot(rows_part, _luck_of_runs(rival.runs, level)[0])
+def _padded(rival: Rival, factor: float) -> float:
+    return rival.pairing.variance.item() + rival.pairing.padding.item() / factor
 
 
 def paired_margin(sample: Sample, rival: Rival, level: float, factor: float) -> float:
-    return _paired_bar(sample, rival, rival.pairing.variance.item(), level, factor)
+    return float(_bars(sample, _padded(rival, factor), rival.runs, level, factor).mean())
 
 
 def paired_power(sample: Sample, rival: Rival, difference: float, level: float, factor: float) -> float:
-    seen = if_equal = rival.pairing.variance.item()
+    variance, tested = rival.pairing.variance.item(), _padded(rival, factor)
     if (test := rival.pairing.discordance) is not None and test.countable:
         # Connor's formula. The models must disagree on at least the share by which they differ.
         rows = test.rows.item()
-        if_equal = max(test.variance.item(), abs(difference) / rows)
-        seen = if_equal - difference**2 / rows
-        rival = rival._replace(pairing=rival.pairing._replace(padding=np.zeros(1)))
-    error = math.sqrt(seen / factor + _luck_of_runs(rival.runs, level)[1])
-    return normal_power(abs(difference), _paired_bar(sample, rival, if_equal, level, factor), error)
+        tested = max(test.variance.item(), abs(difference) / rows)
+        variance = max(tested - difference**2 / rows, 0)
+    bars = _bars(sample, tested, rival.runs, level, factor)
+    return normal_power(abs(difference), bars, _error(variance, rival.runs, factor))
 
 
 def paired_forecast(sample: Sample, rivals: Sequence[Rival], aim: Aim) -> Forecast:

@@ -9,8 +9,10 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.uncertainty.averages import Allowance
 from fourfold.uncertainty.clusters import Clustering, Spread, bessel
+from fourfold.uncertainty.paired import critical_value
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
+from fourfold.uncertainty.trainings import TrainingSpread
 
 
 def enlarged_tables(tables: Tables, factor: float) -> Tables:
@@ -62,6 +64,16 @@ def _more_clusters(found: Clustering, factor: float) -> Clustering:
     )
 
 
+def margins_of_runs(runs: TrainingSpread | None, factor: float, level: float) -> Array:
+    """Equally likely values of what the runs add to a margin, since a few runs scatter more or less by chance."""
+    if runs is None:
+        return np.zeros(1)
+    from scipy.special import chdtri
+
+    noise, luck = runs.noise / factor, chdtri(runs.freedom, np.arange(0.5, 100) / 100) / runs.freedom
+    return critical_value(level, runs.freedom) * np.sqrt(np.maximum((noise + runs.excess) * luck - noise, 0))
+
+
 def binormal_variance(auc: float) -> float:
     """Of one row's share of well-ordered pairs, if both classes' scores can be made normal with one spread."""
     from scipy.special import ndtri, owens_t
@@ -69,6 +81,8 @@ def binormal_variance(auc: float) -> float:
     return auc * (1 - auc) - 2 * float(owens_t(ndtri(auc), 1 / math.sqrt(3))) if 0 < auc < 1 else 0.0
 
 
-def normal_power(distance: float, bar: float, error: float) -> float:
-    """The chance that an estimate, which is `distance` on average, passes `bar`."""
-    return math.erfc((bar - distance) / error / math.sqrt(2)) / 2 if error else float(distance > bar)
+def normal_power(distance: float, bars: Array, error: float) -> float:
+    """The chance that an estimate, which is `distance` on average, passes one of `bars` taken at random."""
+    from scipy.special import ndtr
+
+    return float(np.mean(ndtr((distance - bars) / error) if error else distance > bars))

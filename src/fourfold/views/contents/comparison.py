@@ -13,6 +13,8 @@ from fourfold.views.contents.metrics import averaging, metric_footer
 from fourfold.views.document import Block, Caption, Cell, Figure, Medium, Paragraph, Section, TextTable
 from fourfold.wording import numbers
 
+MANY_CHALLENGERS = 3
+
 
 def difference_sections(report: Report, medium: Medium) -> list[Section]:
     sections, everyone = [], report.whole.differences
@@ -26,9 +28,7 @@ def difference_sections(report: Report, medium: Medium) -> list[Section]:
         blocks += [_table(report, challenger, names, medium), *methods]
         if number == len(everyone):
             if number > 1 and methods:
-                blocks.append(
-                    Paragraph("Each p has Holm's correction for the number of challengers.", "quiet")
-                )
+                blocks.append(Paragraph(_correction(number), "quiet"))
             blocks += metric_footer(report, differences, medium)
         if medium.is_page:
             # There the verdicts are the findings, above.
@@ -37,6 +37,14 @@ def difference_sections(report: Report, medium: Medium) -> list[Section]:
             verdict = Paragraph(report.whole.verdicts[challenger], "strong")
             sections += [Section("", [verdict]), Section("", blocks)]
     return sections
+
+
+def _correction(challengers: int) -> str:
+    said = (
+        "Each interval, and the p beside it, is of one challenger alone. Verdicts go by the last p, which has "
+        f"Holm's correction for the {challengers:,} challengers."
+    )
+    return said + " To put all the models in order, use a leaderboard." * (challengers >= MANY_CHALLENGERS)
 
 
 def other_differences(report: Report, medium: Medium) -> list[Section]:
@@ -52,7 +60,7 @@ def other_differences(report: Report, medium: Medium) -> list[Section]:
 
 def _table(report: Report, challenger: str, names: list[str], medium: Medium) -> TextTable:
     models, differences = [baseline(report), challenger], report.whole.differences[challenger]
-    rows = []
+    rows, is_corrected = [], len(report.whole.differences) > 1
     for name in names:
         own, difference = (
             [report.whole.models[model].estimates.get(name) for model in models],
@@ -64,7 +72,7 @@ def _table(report: Report, challenger: str, names: list[str], medium: Medium) ->
             [
                 metric_cell(report.metrics[name], name),
                 *(_own_cell(found, places) for found in own),
-                *_difference_cells(difference, report.level, places),
+                *_difference_cells(difference, report.level, places, is_corrected),
             ]
         )
     # Long names would split the table, and the words above it say which model is which.
@@ -74,9 +82,9 @@ def _table(report: Report, challenger: str, names: list[str], medium: Medium) ->
         *(models if is_short else ["baseline", "challenger"]),
         "difference",
         interval_head(report),
-        "p",
+        *(("p alone", "Holm's p") if is_corrected else ("", "p")),
     ]
-    return TextTable(header, rows, "lrrrlr", "differences").without_empty_columns()
+    return TextTable(header, rows, "lrrrlrr", "differences").without_empty_columns()
 
 
 def _own_cell(found: Estimate | None, places: int) -> Cell:
@@ -87,9 +95,9 @@ def _own_cell(found: Estimate | None, places: int) -> Cell:
     )
 
 
-def _difference_cells(found: Difference | None, level: float, places: int) -> list[Cell]:
+def _difference_cells(found: Difference | None, level: float, places: int, is_corrected: bool) -> list[Cell]:
     if found is None:
-        return [Cell("")] * 3
+        return [Cell("")] * 4
     value, bar = (
         Figure(found, signed=True, places=places),
         Figure(found, around_zero([found]), 0, numbers=False),
@@ -102,6 +110,7 @@ def _difference_cells(found: Difference | None, level: float, places: int) -> li
             drawn=value,
         ),
         Cell(numbers.interval(found.low, found.high, places, signed=True), drawn=bar),
+        Cell(numbers.p_value(found.raw_p_value) * is_corrected),
         Cell(numbers.p_value(found.p_value)),
     ]
 
