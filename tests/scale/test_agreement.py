@@ -69,6 +69,21 @@ def test_what_needs_every_row_is_refused_by_name(both, name):
     assert re.match(rf"{re.escape(name)}.* does not work on (files that are too large|a Spark)", refusal)
 
 
+def test_a_thinned_ranking_has_exact_bins_of_nearly_equal_size(both, rows):
+    thinned, _ = both(lambda data: run(CASES["plain"], data).ranking)
+    truth, scores, above = np.array(rows["y"]), np.array(rows["new"]), np.inf
+    for found in thinned.table().to_dict()["bins"]:
+        inside, above = (scores >= found["threshold"]) & (scores < above), found["threshold"]
+        assert (found["rows"], found["events"]) == (inside.sum(), truth[inside].sum())
+        assert found["mean_score"] == pytest.approx(scores[inside].mean())
+        assert inside.mean() == pytest.approx(0.1, abs=0.015)
+
+
+def test_the_methods_paragraph_agrees(both):
+    found, expected = both(lambda data: run(CASES["a compared validation"], data).methods())
+    assert found == expected
+
+
 def test_each_point_of_a_thinned_curve_is_exact(both, rows):
     thinned, _ = both(lambda data: run(CASES["plain"], data).ranking)
     truth, scores, curve = np.array(rows["y"]) == 1, np.array(rows["new"]), thinned.roc_curve()

@@ -49,6 +49,12 @@ def plan_notes(plan: Plan) -> list[Note]:
     return found + [notes.assumed_columns(plan.classes)] * plan.assumes_columns
 
 
+def is_tuned_on(plan: Plan, rows: int, tables: Tables) -> bool:
+    """The same table is, to all appearances, of the same rows."""
+    tuned = plan.tuned_on
+    return bool(tuned and tuned.rows == rows and np.allclose(tuned.shares, tables.shares, rtol=1e-9, atol=0))
+
+
 class Cautions(NamedTuple):
     plan: Plan
     found: ModelStatistics
@@ -65,9 +71,7 @@ class Cautions(NamedTuple):
         return any(estimate.method for estimate in self.estimates.values())
 
     def of_binary(self, tables: Tables) -> Iterator[Note]:
-        tuned = self.plan.tuned_on
-        # The same table is, to all appearances, of the same rows.
-        if tuned and tuned.rows == self.rows and np.allclose(tuned.shares, tables.shares, rtol=1e-9, atol=0):
+        if is_tuned_on(self.plan, self.rows, tables):
             yield notes.tuned_here()
         if accuracy := self.estimates.get(counts.accuracy.name):
             tp, fp, fn, tn = tables.cells.tolist()

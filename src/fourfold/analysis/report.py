@@ -200,6 +200,17 @@ class GapTable(NamedTuple):
     gaps: list[Gap]
 
 
+class Design(NamedTuple):
+    """How the rows were taken and measured. It holds for each slice and model, too."""
+
+    weighted: bool
+    clustered: bool
+    provenance: Provenance
+    settings: Mapping[str, object]
+    replicates: int  # if anything was bootstrapped
+    is_tuned_here: bool  # a threshold was chosen on these very rows
+
+
 @dataclass(frozen=True)
 class Report:
     kind: Kind
@@ -212,6 +223,7 @@ class Report:
     slices: Sequence[GroupReport]
     provenance: Provenance
     settings: Mapping[str, object]  # the options that it takes to make the report again
+    design: Design
     arrangement: Arrangement = UNARRANGED
     slice_statistics: SliceStatistics | None = None  # of an evaluation
     gaps: Sequence[GapTable] = ()  # those that were asked for

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from fourfold.analysis.cautions import is_tuned_on
 from fourfold.analysis.differences import corrected, difference_of, verdict
 from fourfold.analysis.estimates import Difference
 from fourfold.analysis.flags import FEWEST_TESTED, Flags, regressions, untested, worse_than_rest
 from fourfold.analysis.models import ModelAnalysis, ModelInGroup, Setting
-from fourfold.analysis.report import Report, SliceStatistics, TrainingReport
+from fourfold.analysis.report import Design, Report, SliceStatistics, TrainingReport
 from fourfold.analysis.trainings import averaged_difference, training_report
 from fourfold.arrays import Label
 from fourfold.errors import InputError, option
@@ -206,6 +207,21 @@ def _slice_statistics(slices: Slices, setting: Setting) -> SliceStatistics:
     return SliceStatistics(found, slices.statistics.rows, setting.confidence, setting.clustered)
 
 
+def design_of(study: Study, options: Options) -> Design:
+    is_tuned_here = any(
+        found.tables is not None and is_tuned_on(plan, study.whole.rows.item(), found.tables.at(0))
+        for plan, found in zip(study.plans.values(), study.whole.models, strict=True)
+    )
+    return Design(
+        study.weighted,
+        study.clustered,
+        study.provenance,
+        options.recorded(),
+        options.replicates,
+        is_tuned_here,
+    )
+
+
 def report_of(study: Study, options: Options) -> Report:
     (first, baseline), *challengers = study.plans.items()
     compared = set()
@@ -235,6 +251,7 @@ def report_of(study: Study, options: Options) -> Report:
         slices=slices,
         provenance=study.provenance,
         settings=options.recorded(),
+        design=design_of(study, options),
         arrangement=study.slices.arrangement if study.slices else UNARRANGED,
         slice_statistics=_slice_statistics(study.slices, setting)
         if study.slices and not challengers

@@ -11,8 +11,8 @@ import numpy as np
 
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.models import ModelAnalysis, Setting
-from fourfold.analysis.report import Details, TrainingReport
-from fourfold.analysis.reporting import ModelsInGroup, analyses
+from fourfold.analysis.report import Design, Details, TrainingReport
+from fourfold.analysis.reporting import ModelsInGroup, analyses, design_of
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.measure.assembly import label_padding
@@ -52,6 +52,7 @@ class Standings(NamedTuple):
     notes: Sequence[str]
     provenance: Provenance
     settings: Mapping[str, object]
+    design: Design
 
     @property
     def metric(self) -> str:
@@ -158,6 +159,7 @@ def standings_of(joint: JointStudy, options: Options) -> Standings:
         notes,
         study.provenance,
         options.recorded(),
+        design_of(study, options),
     )
 
 

@@ -1,24 +1,25 @@
 """Where a result goes, for the commands that have no requirements to meet."""
 
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from fourfold.cli.flags import flag
-from fourfold.cli.reporting import put
+from fourfold.cli.reporting import FORMS, PaperFormat, put, worded
 from fourfold.cli.running import tell
 from fourfold.output import check_outputs, replacing
-from fourfold.results.result import Format, Result, formatted
+
+if TYPE_CHECKING:
+    from fourfold.results.leaderboard import Leaderboard
 
 WHERE = "Output"
 
 
 @dataclass
 class Delivery:
-    format: Annotated[Format, flag(WHERE, "FORM", "table, json, markdown or csv.")] = "table"
+    format: Annotated[PaperFormat, flag(WHERE, "FORM", FORMS)] = "table"
     output: Annotated[
         str | None, flag(WHERE, "FILE", "Write that to a file, not to standard output.", "--output", "-o")
     ] = None
@@ -28,7 +29,7 @@ class Delivery:
         check_outputs([path for path in (self.output, self.html, *more_outputs) if path is not None], inputs)
 
     def deliver(
-        self, result: Result, notes: Sequence[str], *more: tuple[str | None, Callable[[Path], object]]
+        self, result: "Leaderboard", notes: Sequence[str], *more: tuple[str | None, Callable[[Path], object]]
     ) -> None:
         """Each of `more` is a path and what writes to one. No file takes its place until all are ready."""
         files = [(path, write) for path, write in (*more, (self.html, result.to_html)) if path is not None]
@@ -37,6 +38,6 @@ class Delivery:
                 write(drafts.enter_context(replacing(path)))
         for path, _ in files:
             tell(f"Wrote {path}")
-        put(formatted(result, self.format, sys.stdout if self.output is None else None), self.output)
-        for note in notes if self.format == "csv" else []:
+        put(worded(result, self.format, self.output), self.output)
+        for note in notes if self.format in ("csv", "methods") else []:
             tell(f"Note: {note}")

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from fourfold import progress
 from fourfold.cli.flags import OUTPUT, flag
@@ -19,11 +19,16 @@ from fourfold.results.result import Format, Style, formatted
 if TYPE_CHECKING:
     from fourfold.analysis.conditions import Condition
     from fourfold.results.evaluation import Comparison, Evaluation
+    from fourfold.results.leaderboard import Leaderboard
+
+
+PaperFormat = Literal[Format, "methods"]
+FORMS = "table, json, markdown, csv, or methods for a paragraph with references."
 
 
 @dataclass
 class Reporting:
-    format: Annotated[Format, flag(OUTPUT, "FORM", "table, json, markdown or csv.")] = "table"
+    format: Annotated[PaperFormat, flag(OUTPUT, "FORM", FORMS)] = "table"
     output: Annotated[
         str | None, flag(OUTPUT, "FILE", "Write that to a file, not to standard output.", "--output", "-o")
     ] = None
@@ -118,17 +123,25 @@ class Reporting:
         if self.conditions or each_gap:
             shown, failures = with_checks(result, self.require or [], self.require_each_slice or [], each_gap)
         self._write_files(shown)
-        put(
-            formatted(shown, self.format, sys.stdout if self.output is None else None, self.style),
-            self.output,
-        )
-        for note in result.notes if self.format == "csv" else []:
+        put(worded(shown, self.format, self.output, self.style), self.output)
+        for note in result.notes if self.format in ("csv", "methods") else []:
             tell(f"Note: {note}")
         if failures:
             # A person who reads the table on a terminal has just seen these.
             if self.format != "table" or self.output or not (sys.stdout and sys.stdout.isatty()):
                 tell("\n".join(failures))
             sys.exit(REQUIREMENT_FAILED)
+
+
+def worded(
+    result: "Evaluation | Comparison | Leaderboard",
+    form: PaperFormat,
+    output: str | None,
+    style: Style = "report",
+) -> str:
+    if form == "methods":
+        return result.methods()
+    return formatted(result, form, sys.stdout if output is None else None, style)
 
 
 def put(text: str, output: str | None) -> None:

@@ -118,6 +118,12 @@ class ReportResult(LoggableResult):
 
         return draw_plot(kind, self._report, lambda: self._pictures, ax, label, options)
 
+    def methods(self) -> str:
+        """A paragraph for a paper, on the methods that this result used, with its references."""
+        from fourfold.views.methods import report_methods
+
+        return report_methods(self._report)
+
     def check(self, *conditions: str, each_slice: str | Sequence[str] = ()) -> Checks:
         """Test requirements such as "recall >= 0.8" or "roc_auc.low > 0.9". An undefined value fails.
 

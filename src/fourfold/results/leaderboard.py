@@ -56,6 +56,12 @@ class Leaderboard(LoggableResult, Mapping[str, dict[str, Estimate]]):
 
         return drawn(prepare(self._standings), ax)
 
+    def methods(self) -> str:
+        """A paragraph for a paper, on the methods that this result used, with its references."""
+        from fourfold.views.methods import leaderboard_methods
+
+        return leaderboard_methods(self._standings)
+
     def __getitem__(self, model: str) -> dict[str, Estimate]:
         if model not in self._standings.models:
             raise KeyError(f"There is no model {shown(model)}. The models are {listed(self)}.")

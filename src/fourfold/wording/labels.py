@@ -28,7 +28,10 @@ _SPELLED = {
     "ndcg": "nDCG",
     "oe": "O:E",
     "fbeta": "F-beta",
-    "brier": "Brier",
+    "brier": "Brier score",
+    "jaccard": "Jaccard index",
+    "dice": "Dice",
+    "gini": "Gini",
     "youden": "Youden's",
 }
 _CAPITALS = {"auc", "f1", "fnr", "fpr", "ici", "j", "ks", "mcc", "mrr", "npv", "ovo", "ppv", "roc"}
@@ -38,7 +41,7 @@ def metric_title(name: str) -> str:
     """As a paper would print it.
 
     >>> [metric_title(name) for name in ("roc_auc", "scaled_brier", "recall_at_specificity(0.9)")]
-    ['ROC AUC', 'Scaled Brier', 'Recall at specificity (0.9)']
+    ['ROC AUC', 'Scaled Brier score', 'Recall at specificity (0.9)']
     """
     base, bracket, argument = name.partition("(")
     words = " ".join(
@@ -46,6 +49,16 @@ def metric_title(name: str) -> str:
     )
     capitalized = words if words.startswith("nDCG") else words[:1].upper() + words[1:]
     return f"{capitalized} ({argument}" if bracket else capitalized
+
+
+def metric_words(name: str) -> str:
+    """For the middle of a sentence.
+
+    >>> [metric_words(name) for name in ("roc_auc", "scaled_brier", "brier")]
+    ['ROC AUC', 'scaled Brier score', 'Brier score']
+    """
+    first, title = name.partition("(")[0].partition("_")[0], metric_title(name)
+    return title if first in _CAPITALS or first in _SPELLED else title[:1].lower() + title[1:]
 
 
 def condition(where: Mapping[str, object]) -> str:

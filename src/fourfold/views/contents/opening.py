@@ -47,7 +47,7 @@ def operating_point(report: Report) -> list[Paragraph]:
 
 
 def about_rows(kind: Kind, rows: int, details: Details, source: Provenance) -> list[Paragraph]:
-    lines = [_rows_line(kind, rows, details)]
+    lines = [rows_line(kind, rows, details)]
     roles = {"weighted": source.weights, "counted": source.counts, "clustered": source.cluster}
     if sampling := ", ".join(f"{how} by {column}" for how, column in roles.items() if column is not None):
         lines.append(sampling[0].upper() + sampling[1:])
@@ -65,7 +65,7 @@ def _some(names: str | Iterable[str]) -> str:
     return joined(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2:,} more"])
 
 
-def _rows_line(kind: Kind, rows: int, details: Details) -> str:
+def rows_line(kind: Kind, rows: int, details: Details) -> str:
     size = counted(rows, "row")
     if isinstance(details, QueryDetails):
         cut_off = f", k = {details.k}" if details.k else ""

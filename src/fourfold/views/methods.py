@@ -1,0 +1,283 @@
+"""The paragraph for a paper's methods section. It says what one result did, and nothing that it did not do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.parts import baseline, challengers, first_model
+from fourfold.analysis.report import (
+    BinaryDetails,
+    ClassDetails,
+    Design,
+    Details,
+    GroupReport,
+    Report,
+    TrainingReport,
+)
+from fourfold.analysis.standings import Standings
+from fourfold.errors import counted, joined
+from fourfold.inputs.meaning import ScoreType
+from fourfold.metrics.catalog import Kind
+from fourfold.metrics.metric import Metric
+from fourfold.uncertainty.methods import DUNNETT, HOLM, METHODS, Reference
+from fourfold.version import __version__
+from fourfold.views.contents.opening import rows_line
+from fourfold.views.document import printable
+from fourfold.wording import numbers
+from fourfold.wording.labels import label, metric_words
+
+# Each with a metric's name, or the words for it
+Figures: TypeAlias = Iterable[tuple[str, Estimate | Difference]]
+
+_SCORE_TYPES = {
+    ScoreType.LOGIT: "were log odds",
+    ScoreType.LOWER: "were lower for positives",
+    ScoreType.CONFIDENCE: "were confidences in the predicted label, and were turned into probabilities of a positive",
+}
+_AVERAGES = {
+    "macro": "are unweighted means over the classes (macro averages)",
+    "weighted": "are means over the classes, weighted by their sizes",
+    "micro": "pool the counts of all classes (micro averages)",
+    "samples": "are means over the rows",
+}
+
+
+class MethodsText:
+    """Sentences, with references numbered as they are first cited."""
+
+    def __init__(self) -> None:
+        self._sentences: list[str] = []
+        self._cited: dict[Reference, int] = {}
+        self._is_adapted = False
+
+    def say(self, sentence: str, references: Iterable[Reference] = ()) -> None:
+        marks = sorted({self._cited.setdefault(each, len(self._cited) + 1) for each in references})
+        self._sentences.append(f"{sentence.removesuffix('.')} {marks}." if marks else sentence)
+
+    def describe(self, opening: str, figures: Figures, references: Iterable[Reference] = ()) -> None:
+        """One sentence for each method behind these figures. Each figure comes with the words for what it is."""
+        users: dict[str, dict[str, None]] = {}
+        further: dict[str, dict[str, None]] = {}
+        for words, found in figures:
+            for place, part in enumerate(found.method.split("+") if found.method else ()):
+                (further if place else users).setdefault(part, {})[words] = None
+        everything = {words for each in users.values() for words in each}
+        if users:
+            self.say(opening, references)
+        for is_further, parts in enumerate((users, further)):
+            for part, names in parts.items():
+                method = METHODS[part]
+                self._is_adapted |= not method.published
+                of = "all of these" if is_further and names.keys() == everything else joined(list(names))
+                said = f"For {of}: {_continued(method.description).removesuffix('.')}"
+                self.say(said + "*" * (not method.published) + ".", method.references)
+
+    def __str__(self) -> str:
+        adapted = ["Methods marked * are fourfold's adaptations of the cited ones."] * self._is_adapted
+        references = [f"[{number}] {reference}" for reference, number in self._cited.items()]
+        paragraph = printable(" ".join([*self._sentences, *adapted]))
+        return "\n".join([paragraph, *[""] * bool(references), *references])
+
+
+def _continued(sentence: str) -> str:
+    """For use after a colon. Any other first word is someone's name."""
+    first = sentence.partition(" ")[0]
+    return first.lower() + sentence[len(first) :] if first in ("A", "An", "The", "Each", "In") else sentence
+
+
+def _column(name: str | None) -> str:
+    return "" if name in (None, "an array") else f" ({name})"
+
+
+def _rows(kind: Kind, rows: int, details: Details, design: Design) -> Iterator[str]:
+    source, settings = design.provenance, design.settings
+    yield f"The data were {rows_line(kind, rows, details)}."
+    if settings.get("missing") == "drop":
+        yield "Any rows with a missing value had been left out."
+    elif settings.get("missing") == "invalid":
+        yield "A missing prediction counted as wrong."
+    if "ignore" in settings:
+        yield f"True labels of {_labels(settings['ignore'])} were left out."
+    if "abstain" in settings:
+        yield f"A prediction of {_labels(settings['abstain'])} was no answer, and metrics are of the answered rows."
+    if source.counts is not None:
+        yield f"Each row stood for as many cases as its count{_column(source.counts)}."
+    if design.weighted:
+        yield f"Rows had sampling weights{_column(source.weights)}, which were taken as known."
+
+
+def _labels(given: object) -> str:
+    return " or ".join(map(label, given if isinstance(given, tuple | list) else [given]))
+
+
+def _trainings(found: TrainingReport | None) -> Iterator[str]:
+    if found and found.has_folds:
+        folds = counted(len({each.fold for each in found.trainings}), "fold")
+        averaged = "over which each metric was averaged, unless a fold left it undefined"
+        how = averaged if found.is_averaged else "which were pooled"
+        yield f"Predictions came from {folds} of cross-validation, {how}."
+    if found and found.runs > 1:
+        yield f"Metrics were averaged over {counted(found.runs, 'training run')}."
+
+
+def _scores(report: Report) -> Iterator[str]:
+    """How each model's scores were read."""
+    readings: dict[str, list[str]] = {}
+    for name, model in report.whole.models.items():
+        if not isinstance(own := model.details, BinaryDetails):
+            continue
+        if own.score_type in _SCORE_TYPES:
+            readings.setdefault(_SCORE_TYPES[own.score_type], []).append(name)
+        if own.threshold is not None and any(not report.metrics[each].of_scores for each in model.estimates):
+            side = "at most" if own.score_type is ScoreType.LOWER else "at least"
+            readings.setdefault(f"were called positive if {side} {numbers.exact(own.threshold)}", []).append(
+                name
+            )
+    for reading, names in readings.items():
+        yield f"Scores{'' if len(names) == len(report.whole.models) else ' from ' + joined(names)} {reading}."
+
+
+def _definitions(metrics: Sequence[Metric], details: Details, design: Design) -> Iterator[str]:
+    if design.is_tuned_here:
+        yield "The threshold was chosen on these data, so the results at it are optimistic."
+    if isinstance(details, ClassDetails):
+        if any(metric.name in row.estimates for metric in metrics for row in details.per_class[:1]):
+            yield f"Metrics that are defined class by class {_AVERAGES[details.average]}."
+            if "background" in design.settings:
+                yield f"The class {label(design.settings['background'])} was left out of averages."
+        if details.threshold is not None:
+            yield f"A label was given at a score of at least {numbers.exact(details.threshold)}."
+        elif any(row.threshold is not None for row in details.per_class):
+            yield "Each label had a threshold of its own."
+    given = {m.parameter.name: m.argument for m in metrics if m.parameter and not m.has_argument_in_name}
+    if settings := [f"{name} = {value}" for name, value in given.items() if name != "threshold"]:
+        yield f"We set {joined(settings)}."
+    yield from dict.fromkeys(metric.fine_print for metric in metrics if metric.fine_print)
+
+
+def _with_exceptions(
+    usual: Figures, others: Mapping[str, Figures]
+) -> Iterator[tuple[str, Estimate | Difference]]:
+    """Each metric's words, and again with a qualification wherever another method served it."""
+    seen = set()
+    for where, figures in {"": usual, **others}.items():
+        for name, found in figures:
+            if (name, found.method) not in seen:
+                seen.add((name, found.method))
+                yield metric_words(name) + where, found
+
+
+def _estimates(groups: Sequence[GroupReport]) -> Iterator[tuple[str, Estimate]]:
+    return (pair for group in groups for model in group.models.values() for pair in model.estimates.items())
+
+
+def _differences(groups: Sequence[GroupReport]) -> Iterator[tuple[str, Difference]]:
+    return (pair for group in groups for found in group.differences.values() for pair in found.items())
+
+
+def _intervals(text: MethodsText, figures: Figures, kind: Kind, level: float, design: Design) -> bool:
+    """Whether there are any."""
+    if not (figures := [each for each in figures if each[1].method]):
+        text.say("No confidence intervals were computed.")
+        return False
+    units = "queries" if kind == "query" else "cases"
+    if design.clustered:
+        units = f"clusters of {units}{_column(design.provenance.cluster)}"
+    text.describe(
+        f"Two-sided {numbers.percent(level)} confidence intervals took {units} as the independent units.",
+        figures,
+    )
+    if any(str(found.method).startswith("bootstrap") for _, found in figures):
+        text.say(f"The bootstrap had {design.replicates:,} replicates.")
+    return True
+
+
+def _estimates_of(report: Report) -> Figures:
+    details = [
+        own for model in report.whole.models.values() if isinstance(own := model.details, ClassDetails)
+    ]
+    others = {
+        " under other averages": [
+            p for own in details for each in own.averages.values() for p in each.items()
+        ],
+        " of single classes": [p for own in details for row in own.per_class for p in row.estimates.items()],
+        " in some subgroups": _estimates(report.slices),
+    }
+    return _with_exceptions(_estimates([report.whole]), others)
+
+
+def _comparisons(text: MethodsText, report: Report) -> None:
+    figures = list(
+        _with_exceptions(_differences([report.whole]), {" in some subgroups": _differences(report.slices)})
+    )
+    text.describe("Differences between models were paired, and tested two-sided.", figures)
+    if (count := len(challengers(report))) > 1 and any(found.method for _, found in figures):
+        text.say(
+            f"For each metric, the p-values, and not the intervals, were adjusted for the {count} comparisons by "
+            "Holm's method.",
+            [HOLM],
+        )
+
+
+def _subgroups(text: MethodsText, report: Report, has_intervals: bool) -> None:
+    text.say(
+        f"Results were also given for {counted(len(report.slices), 'subgroup')} by {joined(list(report.by))}."
+    )
+    if has_intervals and (report.slices[1:] or challengers(report)):
+        text.say(
+            "Unless too small, a subgroup was flagged where a model was worse than "
+            f"{'the baseline' if challengers(report) else 'in the other subgroups'}, by a one-sided test with "
+            "Bonferroni's correction. The subgroups' intervals were not corrected."
+        )
+    gaps = [(metric_words(table.metric), gap.difference) for table in report.gaps for gap in table.gaps]
+    text.describe(
+        "Gaps between subgroups took them as independent, and had p-values adjusted by Holm's method.",
+        gaps,
+        [HOLM],
+    )
+
+
+def report_methods(report: Report) -> str:
+    text, others, design, details = (
+        MethodsText(),
+        challengers(report),
+        report.design,
+        first_model(report).details,
+    )
+    done = f"compared {joined(others)} with {baseline(report)}" if others else "evaluated the model"
+    part = f" in the subgroup {', '.join(map(label, report.whole.key))}" if report.whole.key else ""
+    measured = {
+        name: report.metrics[name] for model in report.whole.models.values() for name in model.estimates
+    }
+    for sentence in (
+        f"We {done}{part} with fourfold {__version__}.",
+        *_rows(report.kind, report.whole.rows, details, design),
+        *_trainings(report.whole.trainings),
+        *_scores(report),
+        *_definitions(list(measured.values()), details, design),
+    ):
+        text.say(sentence)
+    has_intervals = _intervals(text, _estimates_of(report), report.kind, report.level, design)
+    _comparisons(text, report)
+    if report.slices:
+        _subgroups(text, report, has_intervals)
+    return str(text)
+
+
+def leaderboard_methods(board: Standings) -> str:
+    text, pairs = MethodsText(), [pair for model in board.models.values() for pair in model.estimates.items()]
+    for sentence in (
+        f"We ranked {counted(len(board.models), 'model')} by {metric_words(board.metric)} with fourfold {__version__}.",
+        *_rows(board.kind, board.rows, board.details, board.design),
+        *_trainings(board.trainings),
+        *_definitions([board.metrics[name] for name in dict(pairs)], board.details, board.design),
+    ):
+        text.say(sentence)
+    _intervals(text, _with_exceptions(pairs, {}), board.kind, board.level, board.design)
+    text.say(
+        "A model was ruled out if its paired tests against all the others, taken jointly, showed a better one.",
+        [DUNNETT],
+    )
+    return str(text)
