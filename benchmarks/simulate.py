@@ -16,6 +16,7 @@ SECTIONS = {
     **dict.fromkeys(["folds", "runs"], "trainings"),
     "leaderboards": "leaderboards",
     "plans": "plans",
+    "validation": "validation",
     "thresholds": "thresholds",
 }
 # The thresholds have a page of their own, and run only when they are named.
