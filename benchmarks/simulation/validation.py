@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+import fourfold as ff
 from benchmarks.simulation import populations
 from benchmarks.simulation.designs import Design
 from benchmarks.simulation.populations import Population
 from benchmarks.simulation.problems import POPULATION_ROWS, Clustered, Normal, Problem, Real, zipf
 from benchmarks.simulation.table import Table, percent, stream, trials_note
-from benchmarks.simulation.trials import alarms, coverage, evaluations
-
-import fourfold as ff
+from benchmarks.simulation.trials import alarms, coverage
 
 CALIBRATION = ("oe_ratio", "scaled_brier", "ici")
 POINTS = ("recall_at_specificity(0.9)", "specificity_at_recall(0.95)", "precision_at_recall(0.8)")
@@ -96,16 +95,22 @@ def _intervals(seed, trials):
     table = Table(f"Validation: coverage (width). {trials_note(trials)}", ["Design", *METRICS], trials)
     for name, problem, *_ in (*RISKS, *OTHERS, *HELD_OUT):
         found = coverage(problem, stream(seed, name), trials, metrics=METRICS)
-        table.add(name, *(table.coverage(f"{m} ({name})", found[m], LEAST, WIDEST) for m in METRICS))
+        # Where every sample is perfect, no width is needed and any is infinitely more.
+        widest = {m: WIDEST if found[m].needed else np.inf for m in METRICS}
+        table.add(name, *(table.coverage(f"{m} ({name})", found[m], LEAST, widest[m]) for m in METRICS))
     return table
 
 
 def _tests(seed, trials):
-    title = f"Validation: false alarms for equal models (and the power for a better one). {trials_note(trials)}"
+    title = (
+        f"Validation: false alarms for equal models (and the power for a better one). {trials_note(trials)}"
+    )
     table = Table(title, ["Design", *METRICS], trials)
     for name, problem, *_ in PAIRED:
         false, true = (alarms(problem, stream(seed, name), trials, gain, metrics=METRICS) for gain in (0, 1))
-        cells = (f"{table.rate(f'{m} ({name})', false[m], most=MOST_ALARMS)} ({percent(true[m])})" for m in METRICS)
+        cells = (
+            f"{table.rate(f'{m} ({name})', false[m], most=MOST_ALARMS)} ({percent(true[m])})" for m in METRICS
+        )
         table.add(name, *cells)
     return table
 
@@ -136,9 +141,13 @@ def _notes_and_bands(seed, trials):
         for metrics in asked.values():
             # A slice's note is corrected for the other slices, so each sample needs a call of its own.
             samples = (problem.draw(rng) for rng in [stream(seed, name)] * trials)
-            reports = (ff.evaluate(**columns, y_score=scores, metrics=metrics) for columns, (scores,) in samples)
+            reports = (
+                ff.evaluate(**columns, y_score=scores, metrics=metrics) for columns, (scores,) in samples
+            )
             rate = np.mean([any("are clearly too" in note for note in each.notes) for each in reports])
-            cells.append(table.rate(f"the note ({name})", rate, most=MOST_ALARMS if design in CALIBRATED else 1))
+            cells.append(
+                table.rate(f"the note ({name})", rate, most=MOST_ALARMS if design in CALIBRATED else 1)
+            )
         band = _band(problem, stream(seed, name), trials // 3)
         table.add(name, *cells, *(table.rate(f"the band ({name})", rate, LEAST) for rate in band))
     return table

@@ -125,3 +125,9 @@ def test_the_binned_error_says_when_it_is_blind():
         ff.evaluate(risks()[0], y_score=risks()[1]),
     ):
         assert not any("ten bins" in note for note in other.notes)
+
+
+def test_separated_classes_get_bins_and_no_curve():
+    scores = np.linspace(0.01, 0.99, 200)
+    _, x, y = curve_of(ff.evaluate(scores > 0.5, y_score=scores))
+    assert (len(x), set(y)) == (10, {0, 1})

@@ -14,9 +14,11 @@ from fourfold.measure.plans import Plan
 from fourfold.measure.record import combined
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER, Family, Metric
+from fourfold.metrics.operating_points import OperatingPoint
 from fourfold.uncertainty import paired
 from fourfold.uncertainty.bootstrap import has_width, percentiles
 from fourfold.uncertainty.methods import JACKKNIFED
+from fourfold.uncertainty.operating_points import slope_freedom
 from fourfold.uncertainty.proportions import is_single, z_score
 from fourfold.uncertainty.ranked import precision_understatement
 from fourfold.uncertainty.statistic import Discordance
@@ -89,6 +91,9 @@ def _by_variance(
         method += "-padded" * (guard > 0) + f"+{JACKKNIFED}" * setting.clustered
     else:
         method += "-t"
+    if isinstance(metric, OperatingPoint) and not published:
+        freedom = min(freedom, slope_freedom(metric, before.class_sizes).item(group))
+        method = "threshold-t" + f"+{JACKKNIFED}" * setting.clustered
     below = above = paired.critical_value(level, freedom) * error
     alike = error == 0 and (abs(value) > 1e-12 or before.value.item(group) in metric.bounds)
     if not math.isnan(error) and (is_single(units) or alike):

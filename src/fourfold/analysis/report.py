@@ -200,7 +200,7 @@ class GapTable(NamedTuple):
     gaps: list[Gap]
 
 
-class Design(NamedTuple):
+class StudyDesign(NamedTuple):
     """How the rows were taken and measured. It holds for each slice and model, too."""
 
     weighted: bool
@@ -223,7 +223,7 @@ class Report:
     slices: Sequence[GroupReport]
     provenance: Provenance
     settings: Mapping[str, object]  # the options that it takes to make the report again
-    design: Design
+    design: StudyDesign
     arrangement: Arrangement = UNARRANGED
     slice_statistics: SliceStatistics | None = None  # of an evaluation
     gaps: Sequence[GapTable] = ()  # those that were asked for

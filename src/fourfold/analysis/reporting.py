@@ -10,7 +10,7 @@ from fourfold.analysis.differences import corrected, difference_of, verdict
 from fourfold.analysis.estimates import Difference
 from fourfold.analysis.flags import FEWEST_TESTED, Flags, regressions, untested, worse_than_rest
 from fourfold.analysis.models import ModelAnalysis, ModelInGroup, Setting
-from fourfold.analysis.report import Design, Report, SliceStatistics, TrainingReport
+from fourfold.analysis.report import Report, SliceStatistics, StudyDesign, TrainingReport
 from fourfold.analysis.trainings import averaged_difference, training_report
 from fourfold.arrays import Label
 from fourfold.errors import InputError, option
@@ -207,12 +207,12 @@ def _slice_statistics(slices: Slices, setting: Setting) -> SliceStatistics:
     return SliceStatistics(found, slices.statistics.rows, setting.confidence, setting.clustered)
 
 
-def design_of(study: Study, options: Options) -> Design:
+def design_of(study: Study, options: Options) -> StudyDesign:
     is_tuned_here = any(
         found.tables is not None and is_tuned_on(plan, study.whole.rows.item(), found.tables.at(0))
         for plan, found in zip(study.plans.values(), study.whole.models, strict=True)
     )
-    return Design(
+    return StudyDesign(
         study.weighted,
         study.clustered,
         study.provenance,

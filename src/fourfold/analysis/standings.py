@@ -11,7 +11,7 @@ import numpy as np
 
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.models import ModelAnalysis, Setting
-from fourfold.analysis.report import Design, Details, TrainingReport
+from fourfold.analysis.report import Details, StudyDesign, TrainingReport
 from fourfold.analysis.reporting import ModelsInGroup, analyses, design_of
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
@@ -52,7 +52,7 @@ class Standings(NamedTuple):
     notes: Sequence[str]
     provenance: Provenance
     settings: Mapping[str, object]
-    design: Design
+    design: StudyDesign
 
     @property
     def metric(self) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from fourfold.cli.columns import choose_truth, is_column
 from fourfold.cli.compare import thresholds_of
-from fourfold.cli.delivery import WHERE, Delivery
+from fourfold.cli.delivery import WHERE, PaperDelivery
 from fourfold.cli.flags import COLUMNS, Fold, Label, Measures, Query, Rows, Run, Source, comma_lists, flag
 from fourfold.cli.running import tell
 from fourfold.errors import InputError, option, shown
@@ -41,7 +41,7 @@ def leaderboard(
     run: Run = None,
     rows: Rows,
     measures: Measures,
-    delivery: Delivery,
+    delivery: PaperDelivery,
     plot: Annotated[str | None, flag(WHERE, "FILE", "Also draw the intervals, as PNG, SVG or PDF.")] = None,
     source: Source,
 ) -> None:

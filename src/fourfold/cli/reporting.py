@@ -7,19 +7,18 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Protocol, runtime_checkable
 
 from fourfold import progress
 from fourfold.cli.flags import OUTPUT, flag
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
 from fourfold.errors import InputError, joined
 from fourfold.output import check_outputs, replacing, write_whole
-from fourfold.results.result import Format, Style, formatted
+from fourfold.results.result import Format, Result, Style, formatted
 
 if TYPE_CHECKING:
     from fourfold.analysis.conditions import Condition
     from fourfold.results.evaluation import Comparison, Evaluation
-    from fourfold.results.leaderboard import Leaderboard
 
 
 PaperFormat = Literal[Format, "methods"]
@@ -133,13 +132,14 @@ class Reporting:
             sys.exit(REQUIREMENT_FAILED)
 
 
-def worded(
-    result: "Evaluation | Comparison | Leaderboard",
-    form: PaperFormat,
-    output: str | None,
-    style: Style = "report",
-) -> str:
+@runtime_checkable
+class WithMethods(Protocol):
+    def methods(self) -> str: ...
+
+
+def worded(result: Result, form: PaperFormat, output: str | None, style: Style = "report") -> str:
     if form == "methods":
+        assert isinstance(result, WithMethods)
         return result.methods()
     return formatted(result, form, sys.stdout if output is None else None, style)
 

@@ -338,6 +338,11 @@ METHODS: dict[str, Method] = {
         " of freedom from the scarcer class.",
         BINDER,
     ),
+    "threshold-t": _own(
+        "Student's interval and test of the paired difference, with a linearization that allows for both "
+        "estimated thresholds, and degrees of freedom from the rows near them.",
+        BINDER,
+    ),
     "delong-t": _own(
         "DeLong's paired statistic against Student's t, with degrees of freedom from the scarcer class.",
         DELONG,

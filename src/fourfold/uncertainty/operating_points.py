@@ -21,6 +21,7 @@ from fourfold.uncertainty.proportions import (
     z_score,
 )
 from fourfold.uncertainty.statistic import Statistic
+from fourfold.uncertainty.tables import Sizes
 
 
 def _along_curve(metric: OperatingPoint, stretch: Stretch, rates: Array) -> Array:
@@ -79,3 +80,15 @@ def operating_point(metric: OperatingPoint, found: Statistic, confidence: Confid
         value + np.hypot(high - value, np.maximum(ends.max(axis=0) - value, 0)),
         "woodruff-wilson",
     )
+
+
+def slope_freedom(metric: OperatingPoint, sizes: Sizes) -> Array:
+    """A paired test needs the curve's slope, which is read from the few rows near the threshold.
+
+    Its degrees of freedom are twice the number of those.
+    """
+    rows = sizes.of_rows or sizes
+    near = (
+        (rows.positives, rows.negatives)[metric.fixed] * 2 * metric.WINDOW * metric.rate * (1 - metric.rate)
+    )
+    return np.maximum(2 * near, 1)

@@ -10,10 +10,10 @@ from fourfold.analysis.parts import baseline, challengers, first_model
 from fourfold.analysis.report import (
     BinaryDetails,
     ClassDetails,
-    Design,
     Details,
     GroupReport,
     Report,
+    StudyDesign,
     TrainingReport,
 )
 from fourfold.analysis.standings import Standings
@@ -91,7 +91,7 @@ def _column(name: str | None) -> str:
     return "" if name in (None, "an array") else f" ({name})"
 
 
-def _rows(kind: Kind, rows: int, details: Details, design: Design) -> Iterator[str]:
+def _rows(kind: Kind, rows: int, details: Details, design: StudyDesign) -> Iterator[str]:
     source, settings = design.provenance, design.settings
     yield f"The data were {rows_line(kind, rows, details)}."
     if settings.get("missing") == "drop":
@@ -139,7 +139,7 @@ def _scores(report: Report) -> Iterator[str]:
         yield f"Scores{'' if len(names) == len(report.whole.models) else ' from ' + joined(names)} {reading}."
 
 
-def _definitions(metrics: Sequence[Metric], details: Details, design: Design) -> Iterator[str]:
+def _definitions(metrics: Sequence[Metric], details: Details, design: StudyDesign) -> Iterator[str]:
     if design.is_tuned_here:
         yield "The threshold was chosen on these data, so the results at it are optimistic."
     if isinstance(details, ClassDetails):
@@ -177,7 +177,7 @@ def _differences(groups: Sequence[GroupReport]) -> Iterator[tuple[str, Differenc
     return (pair for group in groups for found in group.differences.values() for pair in found.items())
 
 
-def _intervals(text: MethodsText, figures: Figures, kind: Kind, level: float, design: Design) -> bool:
+def _intervals(text: MethodsText, figures: Figures, kind: Kind, level: float, design: StudyDesign) -> bool:
     """Whether there are any."""
     if not (figures := [each for each in figures if each[1].method]):
         text.say("No confidence intervals were computed.")

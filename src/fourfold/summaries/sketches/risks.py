@@ -46,7 +46,10 @@ class BandFit(NamedTuple):
     def of(cls, means: Array, shares: Array) -> BandFit | None:
         """From each band's shares of positives and of negatives. None where there is too little to smooth."""
         used = (means > 0) & (means < 1)
-        if used.sum() <= len(KNOTS) or not shares[:, used].sum(axis=1).all():
+        positives, negatives = shares[:, used] > 0
+        # Where the classes hardly overlap, the curve is a step whose place the rows do not tell.
+        overlap = np.logical_or.accumulate(negatives) & np.logical_or.accumulate(positives[::-1])[::-1]
+        if used.sum() <= len(KNOTS) or overlap.sum() < 3:
             return None
         spans = Spans(means[used], shares[:, used])
         spline = fit_spline(spans)

@@ -278,7 +278,9 @@ def calibration(
         edges, y_axis = _bars(x_axis), y_axis._replace(footer=0.25)
         caption += " At the foot, where the positives (up) and negatives (down) lie."
         for (style, _, _), own in zip(shown, risks, strict=True):
-            for sign, heights in zip((1, -1), own.histogram(edges), strict=True):
+            # Rows past the end of the axis would pile up in the last bar.
+            bars = own.histogram(np.append(edges, np.inf))[:, :-1] if top < 1 else own.histogram(edges)
+            for sign, heights in zip((1, -1), bars, strict=True):
                 strip.append(_outline("", style, edges, sign * heights / (heights.max() or 1)))
     ends = [x_axis.low, 1]
     return Chart(

@@ -67,30 +67,27 @@ def _draw(chart: Chart, report: Report, label: str | None, ax: Axes) -> None:
     for line in chart.lines:
         words = line.label if label is None or not line.label else f"{short(label, 60)}: {line.label}"
         _draw_line(ax, line._replace(style=line.style + taken, label=literal(words.removesuffix(": Model"))))
-    for line in chart.strip:
-        low, high = strip_limits(chart.y)
-        look: dict[str, Any] = {"color": colour(line.style + taken), "transform": ax.get_xaxis_transform()}
-        heights = (line.y - low) / (high - low)
-        ax.fill_between(line.x, -low / (high - low), heights, alpha=0.3, linewidth=0, **look)
-        ax.plot(line.x, heights, linewidth=0.6, gid="strip", **look)
-    for height, words in ((0.5, "Positives"), (-0.5, "Negatives")) if chart.strip and not taken else ():
-        place = (height - low) / (high - low)
-        ax.text(
-            0.995,
-            place,
-            words,
-            transform=ax.transAxes,
-            ha="right",
-            va="center",
-            color=GREY,
-            fontsize="x-small",
-        )
+    if chart.strip:
+        _draw_strip(ax, chart, taken)
     places = {cursor.x[cursor.own] for cursor in chart.cursors if cursor.own is not None}
     for cursor in chart.cursors:
         _draw_cursor(ax, cursor._replace(style=cursor.style + taken), shared=len(places) == 1)
     _explain(ax, chart, report)
     tidy(ax)
-    add_legend(ax, loc="upper left" if chart.strip else "best")
+    # The entries fit the triangle above a diagonal, where a frame would hide the curve.
+    add_legend(ax, **({"loc": "upper left", "frameon": False} if chart.strip else {"loc": "best"}))
+
+
+def _draw_strip(ax: Axes, chart: Chart, taken: int) -> None:
+    low, high = strip_limits(chart.y)
+    for line in chart.strip:
+        look: dict[str, Any] = {"color": colour(line.style + taken), "transform": ax.get_xaxis_transform()}
+        heights = (line.y - low) / (high - low)
+        ax.fill_between(line.x, -low / (high - low), heights, alpha=0.3, linewidth=0, **look)
+        ax.plot(line.x, heights, linewidth=0.6, gid="strip", **look)
+    for height, words in () if taken else ((0.5, "Pos."), (-0.5, "Neg.")):
+        place = -0.015, (height - low) / (high - low)
+        ax.text(*place, words, transform=ax.transAxes, ha="right", va="center", fontsize="small")
 
 
 def _explain(ax: Axes, chart: Chart, report: Report) -> None:
@@ -102,7 +99,8 @@ def _explain(ax: Axes, chart: Chart, report: Report) -> None:
     if not all(line.joined for line in chart.lines):
         look: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 3.5, "markerfacecolor": "white"}
         ax.add_line(Line2D([], [], color=GREY, label="Groups of equal size", gid="guide", **look))
-    if marked := [cursor for cursor in chart.cursors if cursor.own is not None]:
+    marked = [cursor for cursor in chart.cursors if cursor.own is not None]
+    if any(chart.x.low <= cursor.x[cursor.own] <= chart.x.high for cursor in marked):
         models = [report.whole.models[cursor.model].details for cursor in marked]
         thresholds = {
             each.threshold

@@ -117,7 +117,8 @@ def _draw(report: Report, parts: Sequence[GroupReport], metric: str, label: str 
         for place, each in zip(y.tolist(), [] if taken else estimates, strict=False):
             printed = " ".join(numbers.with_interval(each.value, each.low, each.high)).strip()
             texts.append(_write(ax, printed, 1, 8, place, ink if models[1:] else None))
-    add_legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    # Above the columns' heads, over which it reaches in a narrow figure
+    add_legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), borderaxespad=1.8, ncols=2)
     if taken:
         return
     title, offset = metric_title(short(metric, 40)), 6.0

@@ -15,6 +15,8 @@ from rich.cells import cell_len
 from fourfold.views.charts.shapes import COLOURS, DASHES
 
 MARKERS = "osD^vPXh"
+# Axes narrower than this are of one column of a journal, and leave a legend little room.
+COLUMN_INCHES = 3.0
 
 
 def colour(style: int) -> str:
@@ -84,5 +86,6 @@ def add_legend(ax: Axes, **placement: Any) -> None:
     }
     if unique:
         handles, labels = zip(*unique.values(), strict=True)
-        legend = ax.legend(handles, labels, fontsize="small", edgecolor="none", framealpha=0.7, **placement)
+        size = "x-small" if ax.bbox.width / ax.figure.dpi < COLUMN_INCHES else "small"
+        legend = ax.legend(handles, labels, fontsize=size, edgecolor="none", framealpha=0.7, **placement)
         as_typed(legend.get_texts())
