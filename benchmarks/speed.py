@@ -7,7 +7,7 @@ import compileall
 import os
 
 import fourfold
-from benchmarks import speed_batches, speed_binary, speed_process, speed_reports, speed_shapes
+from benchmarks import speed_answers, speed_batches, speed_binary, speed_process, speed_reports, speed_shapes
 from benchmarks.timing import run_sections
 
 SECTIONS = (
@@ -16,6 +16,7 @@ SECTIONS = (
     | speed_process.SECTIONS
     | speed_batches.SECTIONS
     | speed_reports.SECTIONS
+    | speed_answers.SECTIONS
 )
 
 if __name__ == "__main__":

@@ -62,7 +62,19 @@ def test_replicates_side_by_side_equal_replicates_one_at_a_time(size):
     for number, found in enumerate(resampler.sweeps(truth, places)):
         draws = resampler.replicate(number).counts
         masses = (np.bincount(places.blocks, draws * (truth == side)) for side in (1, 0))
-        np.testing.assert_allclose(found, kernels.sweep_tables(*masses, np.zeros(1, np.int64))[0])
+        np.testing.assert_allclose(found, kernels.sweep_tables(*masses, np.zeros(1, np.int64))[:, 0])
+    bins, amounts = random.integers(0, 3, size), random.normal(size=size)
+    sums, outlines = resampler.sums([(truth, 2, 1.0), (bins, 3, amounts)]), resampler.outlines(truth, places)
+    for number in range(resampler.replicates):
+        draws = resampler.replicate(number).counts
+        np.testing.assert_array_equal(sums[0][number], np.bincount(truth, draws, 2))
+        np.testing.assert_allclose(sums[1][number], np.bincount(bins, draws * amounts, 3), atol=1e-12)
+        curve = np.array([np.bincount(places.blocks, draws * (truth == side)).cumsum() for side in (1, 0)])
+        corners, (positives, negatives) = outlines[:, number].cumsum(axis=1), curve[:, -1]
+        assert {*map(tuple, corners.T)} <= {(0, 0), *map(tuple, curve.T)}
+        assert (
+            np.abs([negatives, -positives] @ corners).max() == np.abs([negatives, -positives] @ curve).max()
+        )
 
 
 @pytest.mark.parametrize("size", [1, 7, 8, 1001])
@@ -74,7 +86,40 @@ def test_span_sums(size):
     backward = [start + run[::-1].cumsum()[::-1] for start, run in zip(initial, runs, strict=True)]
     np.testing.assert_allclose(kernels.running_total(values, starts, initial, False), np.hstack(forward))
     np.testing.assert_allclose(kernels.running_total(values, starts, initial, True), np.hstack(backward))
-    assert kernels.weighted_squares(weights, values) == pytest.approx(weights @ values**2)
+    found = kernels.moments(np.array([weights, 2 * weights]), values, values + 1e6, starts)
+    for number, (own, run) in enumerate(zip(np.split(weights, starts[1:]), runs, strict=True)):
+        mean = np.average(run, weights=own)
+        spread = own @ (run - mean) ** 2
+        expected = [[own.sum(), 2 * own.sum()], [mean, mean + 1e6], [spread, 2 * spread]]
+        np.testing.assert_allclose(found[..., number], expected, rtol=1e-7, atol=1e-15)
+    limits, falling = np.array([0.9, values[0], -1]), [np.sort(run)[::-1] for run in runs]
+    expected = [[(run >= limit).sum() for limit in limits] for run in runs]
+    np.testing.assert_array_equal(kernels.count_leading(np.hstack(falling), starts, limits, True), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_lines_are_added_to_each_rows_unit(dtype, weighted):
+    random, starts = np.random.default_rng(0), np.array([0, 1, 20])
+    counts = random.integers(0, 3, (2, 50)).astype(dtype)
+    sides, blocks = np.divmod(kernels.cells_in_order(counts), 50)
+    units, shares = random.integers(0, 7, len(blocks)), random.random(len(blocks)) if weighted else None
+    lines, bases, sums = random.normal(size=(2, 3, 2, 3)), random.normal(size=(3, 2, 50)), np.zeros((7, 3))
+    kernels.add_lines(sums, units, shares, *counts, starts, lines, [*bases.reshape(6, 50)])
+    offsets, slopes = lines[:, :, sides, np.searchsorted(starts, blocks, side="right") - 1]
+    by_row = (offsets + slopes * bases[:, sides, blocks]) * (shares if weighted else 1)
+    np.testing.assert_allclose(sums.T, [np.bincount(units, column, 7) for column in by_row])
+
+
+@pytest.mark.parametrize("edges", [1, 2, 7, 64])
+def test_rows_are_placed_among_edges(edges):
+    random = np.random.default_rng(edges)
+    keys, truth = random.integers(0, 100, 700).astype(np.uint64), random.integers(0, 2, 700).astype(np.uint8)
+    cuts = np.sort(random.choice(100, edges, replace=False)).astype(np.uint64)
+    blocks = cuts.searchsorted(keys, "left") + cuts.searchsorted(keys, "right")
+    np.testing.assert_array_equal(
+        kernels.cells_among(keys, truth, cuts), blocks + (2 * edges + 1) * (truth == 0)
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.int64])
@@ -106,12 +151,17 @@ def test_runs_are_sorted_apart(dtype):
     random, sizes = np.random.default_rng(0), [1, 2, 30, 1, 5000, 3]
     scores = random.integers(-40, 40, sum(sizes)).astype(dtype)
     starts = np.cumsum([0, *sizes[:-1]])
-    distinct, blocks, firsts = kernels.locate_runs(scores, starts)
+    truth = random.integers(0, 2, len(scores)).astype(np.uint8)
+    distinct, counts, order, firsts = kernels.rank_runs(truth, scores, starts, with_order=True)
     expected = [np.unique(run)[::-1] for run in np.split(scores, starts[1:])]
     np.testing.assert_array_equal(distinct, np.concatenate(expected))
     np.testing.assert_array_equal(firsts, np.cumsum([0, *map(len, expected[:-1])]))
-    np.testing.assert_array_equal(distinct[blocks], scores)
-    np.testing.assert_array_equal(np.minimum.reduceat(blocks, starts), firsts)
+    sides, blocks = np.divmod(kernels.cells_in_order(counts), len(distinct))
+    np.testing.assert_array_equal(np.sort(order), np.arange(len(scores)))
+    np.testing.assert_array_equal(distinct[blocks], scores[order])
+    np.testing.assert_array_equal(sides, 1 - truth[order])
+    np.testing.assert_array_equal(np.minimum.reduceat(order, starts), starts)
+    np.testing.assert_array_equal(kernels.rank_runs(truth, scores, starts, with_order=False).counts, counts)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

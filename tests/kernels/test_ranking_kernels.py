@@ -45,6 +45,13 @@ def check_all_kernels(scores, random):
     np.testing.assert_array_equal(np.sort(places.order), np.arange(len(scores)))
     assert (np.diff(blocks[places.order]) >= 0).all()
 
+    ranked = kernels.rank(truth, scores, with_order=True)
+    np.testing.assert_array_equal(ranked.scores, distinct[::-1], strict=True)
+    np.testing.assert_array_equal(np.sort(ranked.order), np.arange(len(scores)))
+    cells = blocks + len(distinct) * (truth == 0)
+    np.testing.assert_array_equal(kernels.cells_in_order(ranked.counts), cells[ranked.order])
+    np.testing.assert_array_equal(kernels.rank(truth, scores, with_order=False).counts, ranked.counts)
+
     for given in (None, weights):
         amounts = np.ones(len(scores)) if given is None else given
         positives, negatives = (np.bincount(blocks, amounts * (truth == side)) for side in (1, 0))
@@ -63,7 +70,7 @@ def check_all_kernels(scores, random):
         twice = kernels.sweep_tables(
             np.tile(positives, 2), np.tile(negatives, 2), np.array([0, len(positives)])
         )
-        np.testing.assert_allclose(twice, [expected] * 2, rtol=1e-10, atol=1e-10)
+        np.testing.assert_allclose(twice.T, [expected] * 2, rtol=1e-10, atol=1e-10)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -24,8 +24,12 @@ OWN = {
     "own_auc": lambda ranked: ranked.roc_auc,
     "own_precision": lambda ranked: ranked.average_precision,
     "own_f1": lambda ranked: ranked.at(0.5).f1,
+    "own_ks": lambda ranked: ranked.ks,
+    "own_equal_error_rate": lambda ranked: ranked.equal_error_rate,
+    "own_log_loss": lambda ranked: ranked.log_loss,
+    "own_calibration_error": lambda ranked: ranked.calibration_error,
 }
-BUILT_IN = ["roc_auc", "average_precision", "f1"]
+BUILT_IN = ["roc_auc", "average_precision", "f1", "ks", "equal_error_rate", "log_loss", "calibration_error"]
 
 
 def bootstrapped(**options):
@@ -73,11 +77,11 @@ def test_the_width_agrees_with_the_formula(design):
     assert found.high - found.low == pytest.approx(by_formula.high - by_formula.low, rel=0.08)
 
 
-def test_it_sorts_once(monkeypatch):
+def test_one_sort_serves_the_value_and_one_all_replicates(monkeypatch):
     sorts, split = [], kernels.ranking._split
     monkeypatch.setattr(kernels.ranking, "_split", lambda *a, **k: sorts.append(1) or split(*a, **k))
     bootstrapped(metrics=["roc_auc", "ks", "f1", OWN["own_auc"]], weights=WEIGHTS)
-    assert len(sorts) == 1
+    assert len(sorts) == 2
 
 
 def test_models_share_their_draws():

@@ -6,14 +6,10 @@ from scored_rows import EVERYTHING, scored_rows
 
 import fourfold as ff
 from fourfold.measure.columns import Model, load
-from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.memory.reading import binary_answers
 from fourfold.metrics import operating_points, ranks, spans
 from fourfold.metrics.catalog import BINARY_METRICS, SCORE_METRICS
-from fourfold.metrics.counts import CountMetric
 from fourfold.options import Options
-from fourfold.summaries.binary.tally import tables_of
-from fourfold.uncertainty.units import Units
 
 ROWS, STEP = 40, 1e-6
 
@@ -21,12 +17,8 @@ ROWS, STEP = 40, 1e-6
 def influences(truth, scores, weights):
     options = Options(weights=weights, **EVERYTHING)
     (answers,) = binary_answers(load(truth, [Model("", None, scores)], options), options)
-    tables, chosen = tables_of(answers.cells, Units(answers.sampling)), answers.plan.selection
-    ranking = MeasuredRanking(
-        chosen.of_type(spans.ScoreMetric), answers.table(with_members=True), tables.sizes
-    )
-    of_counts = {m.name: m.gradient(tables.shares)[answers.cells] for m in chosen.of_type(CountMetric)}
-    return of_counts | {name: ranking.influence(name) for name in ranking.terms}
+    influence = answers.linearized(with_variances=True)[1]
+    return {name: influence(name) for name in answers.plan.selection.metrics}
 
 
 @pytest.mark.parametrize("decimals", [1, 6], ids=["tied", "distinct"])

@@ -122,6 +122,8 @@ class ModelInGroup:
 
     @property
     def _tally(self) -> ClassTally | None:
+        if self.model.found.tables is not None:
+            return None
         return tally if isinstance(tally := self.summaries.confusion, ClassTally) else None
 
     @cached_property

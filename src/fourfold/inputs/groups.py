@@ -6,12 +6,11 @@ entry for each group, so that thousands of small groups cost about as much as on
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
+from fourfold.caching import cached_property
 
 _FROM_START = np.zeros(1, np.int64)
 
@@ -38,15 +37,8 @@ class Groups:
     def dot(self, first: Array, second: Array) -> Array:
         return dot(first, second)
 
-    def weighted_squares(self, weights: Array, values: Array) -> Array:
-        return np.float64(kernels.weighted_squares(weights, values))  # type: ignore[return-value]
-
     def highest(self, values: Array) -> Array:
         return values.max(axis=-1)
-
-    def first(self, marked: Array) -> Array:
-        """The first marked entry of each group, which must have one."""
-        return marked.argmax(axis=-1)
 
     def each(self, by_group: Array) -> Array:
         """Its group's value for each entry, or a value that broadcasts to that."""
@@ -56,11 +48,12 @@ class Groups:
         """`start` plus the values of its group up to and including each entry, or from the end back to it."""
         return kernels.running_total(values, self.starts, np.full(self.count, start, float), backward)
 
-    def previous(self, values: Array, start: Array | float) -> Array:
-        """The value before each entry, and `start` before a group's first."""
-        shifted = np.empty_like(values)
-        shifted[1:], shifted[self.starts] = values[:-1], start
-        return shifted
+    def steps(self, entries: int, edges: Array, parts: Array | float) -> Array:
+        """For each entry: 1 before its group's edge, which is an entry, that group's part at it, and 0 after."""
+        heights, widths = np.zeros((self.count, 3)), np.ones((self.count, 3), np.intp)
+        heights[:, 0], heights[:, 1], widths[:, 0] = 1, parts, edges - self.starts
+        widths[:, 2] = self.sizes(entries) - widths[:, 0] - 1
+        return heights.reshape(-1).repeat(widths.reshape(-1))
 
     def flat(self, codes: Array, size: int, entries: Array | None = None) -> Array:
         """Places in a flattened table that has `size` codes for each group, for all entries or for some."""
@@ -106,15 +99,8 @@ class Segments(Groups):
     def dot(self, first: Array, second: Array) -> Array:
         return self.total(first * second)
 
-    def weighted_squares(self, weights: Array, values: Array) -> Array:
-        return self.total(weights * values * values)
-
     def highest(self, values: Array) -> Array:
         return np.maximum.reduceat(values, self.starts, axis=-1)
-
-    def first(self, marked: Array) -> Array:
-        places = np.flatnonzero(marked)
-        return places[np.searchsorted(places, self.starts)]
 
     def each(self, by_group: Array) -> Array:
         return np.repeat(by_group, self.lengths, axis=-1) if np.ndim(by_group) else by_group

@@ -28,3 +28,10 @@ def group_numbers(values: Array) -> tuple[Array, Array]:
             return codes, (np.flatnonzero(used) + low).astype(values.dtype)
     places = kernels.locate(sortable(values))
     return len(places.scores) - 1 - places.blocks, places.scores[::-1].astype(values.dtype)
+
+
+def one_of_each(codes: Array) -> Array:
+    """An entry with each code, where codes run from 0 with no gap."""
+    entries = np.empty(codes.max() + 1, np.intp)
+    entries[codes] = np.arange(len(codes))
+    return entries

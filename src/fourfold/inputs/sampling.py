@@ -32,6 +32,9 @@ class Sampling(NamedTuple):
             clusters, names = used.blocks, names[used.scores]
         return Sampling(len(rows), weights, counts, clusters, names)
 
+    def unclustered(self) -> Sampling:
+        return Sampling(self.rows, self.weights, self.counts)
+
     def copy(self) -> Sampling:
         """With no view of a caller's array."""
         return Sampling(self.rows, *(None if array is None else np.array(array) for array in self[1:]))

@@ -2,35 +2,56 @@
 
 from fourfold.kernels._counts import PairCounter
 from fourfold.kernels._objects import encode_objects
-from fourfold.kernels._ranges import locate_runs, score_keys, sweep_tables
-from fourfold.kernels._resample import REPLICATES_PER_SWEEP, draw_units, sweep_replicates
-from fourfold.kernels._sums import running_total, weighted_squares
+from fourfold.kernels._ranges import score_keys
+from fourfold.kernels._resample import (
+    REPLICATES_PER_SWEEP,
+    corner_replicates,
+    draw_units,
+    sweep_replicates,
+    total_replicates,
+)
+from fourfold.kernels._sums import add_lines, count_leading, moments, running_total
+from fourfold.kernels._tables import cells_among, credit_slopes, sweep_tables, widest_gaps
 from fourfold.kernels.counting import as_flags, count_cells, order_by_code, top_of_planes, totals, unit_scale
 from fourfold.kernels.ranking import (
     Places,
+    Ranked,
+    cells_in_order,
     choose_splitters,
     locate,
+    rank,
+    rank_runs,
     sample_rows,
     sweep_rows,
     sweep_short,
     tabulate,
 )
-from fourfold.kernels.threads import run, run_chunks
+from fourfold.kernels.threads import run, run_chunks, run_in_order
 
 __all__ = [
     "REPLICATES_PER_SWEEP",
     "PairCounter",
     "Places",
+    "Ranked",
+    "add_lines",
     "as_flags",
+    "cells_among",
+    "cells_in_order",
     "choose_splitters",
+    "corner_replicates",
     "count_cells",
+    "count_leading",
+    "credit_slopes",
     "draw_units",
     "encode_objects",
     "locate",
-    "locate_runs",
+    "moments",
     "order_by_code",
+    "rank",
+    "rank_runs",
     "run",
     "run_chunks",
+    "run_in_order",
     "running_total",
     "sample_rows",
     "score_keys",
@@ -40,7 +61,8 @@ __all__ = [
     "sweep_tables",
     "tabulate",
     "top_of_planes",
+    "total_replicates",
     "totals",
     "unit_scale",
-    "weighted_squares",
+    "widest_gaps",
 ]

@@ -1,4 +1,11 @@
-"""For kernels that check their own input, because on short arrays Python's checks cost more than the work."""
+"""The layout of arrays. Some kernels check their own input, since on short arrays Python's checks cost the most."""
+
+from libc.stdint cimport int64_t
+
+
+cdef inline Py_ssize_t run_end(const int64_t[::1] starts, Py_ssize_t run, Py_ssize_t size) noexcept nogil:
+    """Where one of the runs stops, of those that begin at `starts` and hold `size` entries in all."""
+    return starts[run + 1] if run + 1 < starts.shape[0] else size
 
 
 cdef inline bint is_plain(Py_buffer* view) noexcept:

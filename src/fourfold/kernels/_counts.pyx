@@ -21,7 +21,7 @@ ctypedef fused Float:
     double
 
 cdef extern from "dispatch.h":
-    pass
+    void PREFETCH(const void*) nogil
 
 
 cdef inline void count_words(const Word* truth, const Word* predicted, Py_ssize_t size, uint64_t* out) noexcept nogil:
@@ -172,9 +172,11 @@ def add_counts(const Code[::1] codes, int64_t[::1] counts):
 
 def list_rows(const int64_t[::1] codes, int64_t[::1] places, int64_t[::1] order):
     """Write each row's number at its code's place in `order`, and move that place on."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, last = codes.shape[0] - 1
     with nogil:
         for i in range(codes.shape[0]):
+            PREFETCH(&places[codes[min(i + 64, last)]])
+            PREFETCH(&order[0] + places[codes[min(i + 32, last)]])
             order[places[codes[i]]] = i
             places[codes[i]] += 1
 

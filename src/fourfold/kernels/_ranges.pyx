@@ -8,11 +8,11 @@ import numpy as np
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport INT64_MAX, UINT64_MAX, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
-from fourfold.kernels._buffers cimport is_plain, is_plain_integers
+from fourfold.kernels._buffers cimport is_plain, is_plain_integers, run_end
 from fourfold.kernels._sort cimport Bare, Item, Loaded, Sorter, bit_length, counters_needed, float_key, sort_items
 from fourfold.kernels._sweep cimport Sweep, add_block, add_negatives
 
@@ -86,58 +86,100 @@ def score_keys(scores):
     return keys
 
 
-def sweep_tables(
-    const double[::1] positives, const double[::1] negatives, const int64_t[::1] starts, double tp=0, double fp=0
-):
-    """Wins, losses, precision credit and positives of sorted tables, end to end, with `tp` and `fp` above each."""
-    sums = np.empty((starts.shape[0], 4))
-    cdef double[:, ::1] out = sums
-    cdef Py_ssize_t table, block, last = starts.shape[0] - 1
-    cdef Sweep sweep
-    with nogil:
-        for table in range(last + 1):
-            sweep = Sweep(tp, fp, 0, 0, 0, 0)
-            for block in range(starts[table], positives.shape[0] if table == last else starts[table + 1]):
-                add_block(&sweep, positives[block], negatives[block])
-            out[table, 0], out[table, 1] = sweep.wins, sweep.losses
-            out[table, 2], out[table, 3] = sweep.credit, sweep.positives
-    return sums
+cdef struct Table:
+    # Where the distinct scores, their counts of rows and, if they are wanted, the rows' numbers are written
+    char* scores
+    char* positives
+    char* negatives
+    char* order
+    Kind kind
+    bint byte_counts, short_order
 
 
-def locate_runs(scores, const int64_t[::1] starts):
-    """Sorts each run of rows alone. Gives the distinct scores, each row's index among them, and each run's first."""
-    cdef const uint64_t[::1] keys = score_keys(scores)
-    cdef Py_ssize_t rows = keys.shape[0], last = starts.shape[0] - 1, place = 0, run, row, at, size, front, back
-    cdef Py_ssize_t largest = np.diff(starts, append=rows).max()
-    distinct, blocks, firsts = np.empty(rows, scores.dtype), np.empty(rows, np.int64), np.empty(last + 1, np.int64)
-    cdef int64_t[::1] block_of = blocks, first_of = firsts
-    cdef char* out = address(distinct)
-    cdef Kind kind = KINDS[scores.dtype]
-    cdef Loaded* items = <Loaded*>malloc(2 * largest * sizeof(Loaded) + counters_needed(largest) * sizeof(uint32_t))
+cdef Table table_of(scores, counts, order) except *:
+    positives, negatives = counts
+    cdef Table table = Table(
+        address(scores), address(positives), address(negatives), NULL, KINDS[scores.dtype], counts.itemsize == 1, False
+    )
+    if order is not None:
+        table.order, table.short_order = address(order), order.itemsize == 4
+    return table
+
+
+cdef inline Py_ssize_t write_sorted(
+    Table table, Item* items, Py_ssize_t size, uint64_t floor, Py_ssize_t place, Py_ssize_t rank
+) noexcept nogil:
+    """Write blocks from `place` on and rows from `rank` on, a block's positives first. Gives the next place."""
+    cdef Py_ssize_t at = 0, start, positives, row, spot
+    cdef Py_ssize_t[2] spots
+    while at < size:
+        start, positives = at, items[at].key & 1
+        at += 1
+        while at < size and (items[at].key ^ items[start].key) <= 1:
+            positives += items[at].key & 1
+            at += 1
+        store_score(table.scores, table.kind, place, floor + (items[start].key >> 1))
+        if table.byte_counts:
+            (<uint8_t*>table.positives)[place], (<uint8_t*>table.negatives)[place] = positives, at - start - positives
+        else:
+            (<int64_t*>table.positives)[place], (<int64_t*>table.negatives)[place] = positives, at - start - positives
+        place += 1
+        if Item is Loaded:
+            spots[1], spots[0] = rank + start, rank + start + positives
+            for row in range(start, at):
+                spot = spots[items[row].key & 1]
+                spots[items[row].key & 1] += 1
+                if table.short_order:
+                    (<int32_t*>table.order)[spot] = <int32_t>items[row].load.row
+                else:
+                    (<int64_t*>table.order)[spot] = items[row].load.row
+    return place
+
+
+cdef Py_ssize_t sort_runs(
+    Table table, Item* items, Py_ssize_t largest, const uint8_t[::1] truth, const char* scores,
+    const int64_t[::1] starts, int64_t[::1] firsts,
+) noexcept nogil:
+    cdef Item* spare = items + largest
+    cdef uint64_t* keys = <uint64_t*>spare
+    cdef Py_ssize_t place = 0, run, row, start, size, front, back
+    for run in range(starts.shape[0]):
+        start = starts[run]
+        size = run_end(starts, run, truth.shape[0]) - start
+        front, back = 0, size - 1
+        make_keys(scores, table.kind, start, size, keys)
+        # The sort reads 63 bits of a key, so the top bit first parts the rows in two.
+        for row in range(size):
+            items[front].key = items[back].key = (keys[row] << 1) | truth[start + row]
+            if Item is Loaded:
+                items[front].load.row = items[back].load.row = start + row
+            front += 1 - (keys[row] >> 63)
+            back -= keys[row] >> 63
+        sort_range(items, spare, <uint32_t*>(spare + largest), front, Item is Loaded)
+        sort_range(items + front, spare, <uint32_t*>(spare + largest), size - front, Item is Loaded)
+        firsts[run] = place
+        place = write_sorted(table, items, front, 0, place, start)
+        place = write_sorted(table, items + front, size - front, <uint64_t>1 << 63, place, start + front)
+    return place
+
+
+def write_runs(const uint8_t[::1] truth, scores, const int64_t[::1] starts, distinct, counts, order, int64_t[::1] firsts):
+    """Sorts each run of rows alone, and writes its table and where that starts. Gives the number of blocks."""
+    cdef Table table = table_of(distinct, counts, order)
+    cdef const char* source = address(scores)
+    cdef Py_ssize_t run, blocks, largest = 0
+    for run in range(starts.shape[0]):
+        largest = max(largest, run_end(starts, run, truth.shape[0]) - starts[run])
+    cdef void* items = malloc(2 * largest * sizeof(Loaded) + counters_needed(largest) * sizeof(uint32_t))
     if items == NULL:
         raise MemoryError
-    cdef Loaded* spare = items + largest
     with nogil:
-        for run in range(last + 1):
-            size = (rows if run == last else starts[run + 1]) - starts[run]
-            front, back = 0, size - 1
-            # The sort reads 63 bits of a key, so the top bit first parts the rows in two.
-            for row in range(starts[run], starts[run] + size):
-                items[front].key = items[back].key = keys[row] << 1
-                items[front].load.row = items[back].load.row = row
-                front += 1 - (keys[row] >> 63)
-                back -= keys[row] >> 63
-            sort_range(items, spare, <uint32_t*>(spare + largest), front, True)
-            sort_range(items + front, spare, <uint32_t*>(spare + largest), size - front, True)
-            first_of[run] = place
-            for at in range(size):
-                row = items[at].load.row
-                if at == 0 or keys[row] != keys[items[at - 1].load.row]:
-                    store_score(out, kind, place, keys[row])
-                    place += 1
-                block_of[row] = place - 1
+        if table.order:
+            blocks = sort_runs(table, <Loaded*>items, largest, truth, source, starts, firsts)
+        else:
+            blocks = sort_runs(table, <Bare*>items, largest, truth, source, starts, firsts)
     free(items)
-    return distinct[:place], blocks, firsts
+    return blocks
 
 
 cdef struct Block:
@@ -231,6 +273,7 @@ cdef class Ranges:
     """
 
     cdef readonly Py_ssize_t chunks, groups
+    cdef readonly bint long_ties  # once sorted: whether a byte may be too small to count the rows of some score
     cdef object owners
     cdef const char* scores
     cdef const uint8_t* truth
@@ -399,24 +442,20 @@ cdef class Ranges:
             return sort_group(self, <Loaded*>self.items, group, NULL)
         return sort_group(self, <Bare*>self.items, group, NULL)
 
-    def write_counts(self, Py_ssize_t group, Py_ssize_t place, scores, int64_t[:, ::1] counts):
-        """From `place` on, write a sorted group's distinct scores with their positives and negatives."""
-        cdef char* out = address(scores)
-        cdef Bare* items = <Bare*>self.items
-        cdef Py_ssize_t r, at
-        cdef Block block
+    def write_counts(self, Py_ssize_t group, Py_ssize_t place, scores, counts, order):
+        """From `place` on, write a sorted group's distinct scores and their counts and, if numbered, its rows."""
+        cdef Table table = table_of(scores, counts, order)
+        cdef Py_ssize_t r, at, size
         with nogil:
             for r in range(group * self.group_ranges, self.group_end(group)):
-                at = self.starts[r]
-                while at < self.starts[r + 1]:
-                    store_score(out, self.kind, place, self.floors[r] + (items[at].key >> 1))
-                    at = read_block(items, at, self.starts[r + 1], 1, &block)
-                    counts[0, place] = <int64_t>block.positives
-                    counts[1, place] = <int64_t>block.negatives
-                    place += 1
+                at, size = self.starts[r], self.starts[r + 1] - self.starts[r]
+                if self.numbered:
+                    place = write_sorted(table, <Loaded*>self.items + at, size, self.floors[r], place, at)
+                else:
+                    place = write_sorted(table, <Bare*>self.items + at, size, self.floors[r], place, at)
 
     def write_masses(self, Py_ssize_t group, Py_ssize_t place, scores, double[:, ::1] masses, double[:, ::1] norms):
-        """The same for weighted rows, with the root of each sum of squared weights."""
+        """For weighted rows: the scores, their masses, and the root of each sum of squared weights."""
         cdef char* out = address(scores)
         cdef Loaded* items = <Loaded*>self.items
         cdef Py_ssize_t r, at
@@ -499,7 +538,7 @@ cdef bint sweep_untied(Bare* items, Py_ssize_t size, uint32_t* places, Sweep* to
 
 cdef Py_ssize_t sort_group(Ranges self, Item* items, Py_ssize_t group, Sweep* total) except -1:
     """Sort each range and, while it is still in cache, sweep it or else count its distinct scores."""
-    cdef Py_ssize_t r, at, stop, size, largest = 1, distinct = 0
+    cdef Py_ssize_t r, i, at, stop, size, largest = 1, distinct = 0
     cdef Py_ssize_t first = group * self.group_ranges, last = self.group_end(group)
     cdef Block block
     cdef Sweep sweep = Sweep(self.above[2 * first + 1], self.above[2 * first], 0, 0, 0, 0)
@@ -525,8 +564,12 @@ cdef Py_ssize_t sort_group(Ranges self, Item* items, Py_ssize_t group, Sweep* to
                     add_block(&sweep, block.positives, block.negatives)
             else:
                 distinct += at < stop
-                for at in range(at + 1, stop):
-                    distinct += (items[at].key ^ items[at - 1].key) > 1
+                for i in range(at + 1, stop):
+                    distinct += (items[i].key ^ items[i - 1].key) > 1
+                # 256 tied rows hold two of these places.
+                for i in range(at + 128, stop, 128):
+                    if (items[i].key ^ items[i - 128].key) <= 1:
+                        self.long_ties = True
     free(spare)
     if total:
         total[0] = sweep

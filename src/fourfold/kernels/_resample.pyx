@@ -1,5 +1,6 @@
 """The Poisson bootstrap. A draw is a hash of the seed, the unit and the replicate, so none is stored."""
 
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from fourfold.kernels._sweep cimport pairs_below, precision_credit
@@ -11,6 +12,14 @@ REPLICATES_PER_SWEEP = LANES
 
 cdef extern from "dispatch.h":
     pass
+
+
+cdef inline double larger(double first, double second) noexcept nogil:
+    return first if first > second else second
+
+
+cdef inline double smaller(double first, double second) noexcept nogil:
+    return first if first < second else second
 
 
 cdef inline uint64_t mix(uint64_t seed, uint64_t number) noexcept nogil:
@@ -101,3 +110,89 @@ def sweep_replicates(
     """Wins, losses, precision credit and positives of rows in score order, for replicates from `first` on."""
     with nogil:
         sweep_lanes(seed, first, blocks.shape[0], &blocks[0], &truth[0], &units[0], &masses[0], &out[0, 0])
+
+
+cdef void __fastcall total_lanes(
+    uint64_t seed, Py_ssize_t first, Py_ssize_t size, Py_ssize_t width,
+    const int64_t* units, const int64_t* slots, const double* amounts, double* out,
+) noexcept nogil:
+    cdef uint32_t[LANES] keys
+    cdef double[LANES] drawn
+    cdef Py_ssize_t row, lane, entry
+    cdef uint64_t unit_key
+    cdef double amount
+    cdef double* own
+    for lane in range(LANES):
+        keys[lane] = replicate_key(seed, first + lane)
+    for row in range(size):
+        unit_key = mix(seed, units[row])
+        for lane in range(LANES):
+            drawn[lane] = draw(unit_key, keys[lane])
+        for entry in range(row * width, (row + 1) * width):
+            own, amount = out + LANES * slots[entry], amounts[entry]
+            for lane in range(LANES):
+                own[lane] += amount * drawn[lane]
+
+
+def total_replicates(
+    uint64_t seed, Py_ssize_t first, const int64_t[::1] units, const int64_t[:, ::1] slots,
+    const double[:, ::1] amounts, double[:, ::1] out,
+):
+    """Adds each of a row's amounts to its slot, as often as the row is drawn. `out` is by slot and replicate."""
+    with nogil:
+        total_lanes(seed, first, slots.shape[0], slots.shape[1], &units[0], &slots[0, 0], &amounts[0, 0], &out[0, 0])
+
+
+cdef void __fastcall corner_lanes(
+    uint64_t seed, Py_ssize_t first, Py_ssize_t size,
+    const int64_t* blocks, const uint8_t* truth, const int64_t* units, const double* masses, double* out,
+) noexcept nogil:
+    cdef uint32_t[LANES] keys
+    cdef double[2][LANES] passed, whole, widest, before, after
+    cdef double[LANES] gaps
+    cdef Py_ssize_t row, lane, side, reading
+    cdef uint64_t unit_key
+    cdef double mass, tp, fp, up, across, gap, pairs
+    for lane in range(LANES):
+        keys[lane], gaps[lane] = replicate_key(seed, first + lane), 0
+        passed[0][lane] = passed[1][lane] = 0
+    # The first reading finds the totals.
+    for reading in range(2):
+        for side in range(2):
+            for lane in range(LANES):
+                whole[side][lane] = after[side][lane] = passed[side][lane]
+                passed[side][lane] = widest[side][lane] = before[side][lane] = 0
+        for row in range(size):
+            unit_key, mass, side = mix(seed, units[row]), masses[row], 1 - truth[row]
+            for lane in range(LANES):
+                passed[side][lane] += mass * draw(unit_key, keys[lane])
+            if not reading or (row + 1 < size and blocks[row + 1] == blocks[row]):
+                continue
+            for lane in range(LANES):
+                # Both rates are multiplied by both totals, which spares the divisions.
+                tp, fp, pairs = passed[0][lane], passed[1][lane], whole[0][lane] * whole[1][lane]
+                up, across = tp * whole[1][lane], fp * whole[0][lane]
+                gap = fabs(up - across)
+                widest[0][lane] = larger(widest[0][lane], tp * (gap > gaps[lane]))
+                widest[1][lane] = larger(widest[1][lane], fp * (gap > gaps[lane]))
+                gaps[lane] = larger(gaps[lane], gap)
+                before[0][lane] = larger(before[0][lane], tp * (up + across <= pairs))
+                before[1][lane] = larger(before[1][lane], fp * (up + across <= pairs))
+                after[0][lane] = smaller(after[0][lane], tp + whole[0][lane] * (up + across <= pairs))
+                after[1][lane] = smaller(after[1][lane], fp + whole[1][lane] * (up + across <= pairs))
+    for lane in range(LANES):
+        for side in range(2):
+            out[8 * lane + 4 * side], out[8 * lane + 4 * side + 1] = widest[side][lane], before[side][lane]
+            out[8 * lane + 4 * side + 2], out[8 * lane + 4 * side + 3] = after[side][lane], whole[side][lane]
+
+
+def corner_replicates(
+    uint64_t seed, Py_ssize_t first, const int64_t[::1] blocks, const uint8_t[::1] truth,
+    const int64_t[::1] units, const double[::1] masses, double[:, ::1] out,
+):
+    """By replicate, the TP and then the FP at four corners of the ROC curve.
+
+    They are the farthest from the diagonal, the two on either side of where the error rates are equal, and the last.
+    """
+    with nogil:
+        corner_lanes(seed, first, blocks.shape[0], &blocks[0], &truth[0], &units[0], &masses[0], &out[0, 0])

@@ -1,4 +1,15 @@
 from fourfold.arrays import Array
 
 def running_total(values: Array, starts: Array, initial: Array, backward: bool) -> Array: ...
-def weighted_squares(weights: Array, values: Array) -> float: ...
+def moments(weights: Array, first: Array, second: Array, starts: Array) -> Array: ...
+def count_leading(values: Array, starts: Array, limits: Array, falling: bool) -> Array: ...
+def add_lines(
+    sums: Array,
+    units: Array,
+    shares: Array | None,
+    positives: Array,
+    negatives: Array,
+    starts: Array,
+    lines: Array,
+    bases: list[Array],
+) -> None: ...

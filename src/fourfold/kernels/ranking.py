@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.kernels._ranges import Ranges, score_keys, sweep_plain
+from fourfold.kernels._ranges import Ranges, score_keys, sweep_plain, write_runs
 from fourfold.kernels.counting import unit_scale
 from fourfold.kernels.threads import CHUNK_ROWS, run
 
@@ -69,7 +69,7 @@ def _sorted(job: Ranges) -> tuple[int, Callable[..., None]]:
     """Sort all groups. Gives the number of distinct scores, and a function that writes them out."""
     places = [0, *accumulate(run(job.sort, job.groups))]
 
-    def write(writer: Callable[..., None], *outputs: Array) -> None:
+    def write(writer: Callable[..., None], *outputs: Array | None) -> None:
         run(lambda group: writer(group, places[group], *outputs), job.groups)
 
     return places[-1], write
@@ -82,11 +82,49 @@ def tabulate(truth: Array, scores: Array, weights: Array | None) -> tuple[Array,
     distinct = np.empty(size, scores.dtype)
     if weights is None:
         counts = np.empty((2, size), np.int64)
-        write(job.write_counts, distinct, counts)
+        write(job.write_counts, distinct, counts, None)
         return distinct, counts, None
     masses, norms = np.empty((2, size)), np.empty((2, size))
     write(job.write_masses, distinct, masses, norms)
     return distinct, masses, norms
+
+
+class Ranked(NamedTuple):
+    scores: Array  # distinct, highest first
+    counts: Array  # a row of positives and one of negatives: int64, or uint8 if all are small
+    order: Array | None  # the rows, score by score, with each score's positives first
+    starts: Array  # where each run begins among the scores
+
+
+def cells_in_order(counts: Array) -> Array:
+    """For rows in the order of a `Ranked`: each one's place in its flattened counts."""
+    return np.arange(counts.size).reshape(2, -1).T.reshape(-1).repeat(counts.T.reshape(-1))
+
+
+def _row_numbers(rows: int) -> Array:
+    return np.empty(rows, np.int32 if rows < 2**31 else np.int64)
+
+
+def rank(truth: Array, scores: Array, with_order: bool) -> Ranked:
+    """All the rows as one run."""
+    job = _split(truth, scores, numbered=with_order)
+    size, write = _sorted(job)
+    distinct, counts = (
+        np.empty(size, scores.dtype),
+        np.empty((2, size), np.int64 if job.long_ties else np.uint8),
+    )
+    order = _row_numbers(len(scores)) if with_order else None
+    write(job.write_counts, distinct, counts, order)
+    return Ranked(distinct, counts, order, np.zeros(1, np.int64))
+
+
+def rank_runs(truth: Array, scores: Array, starts: Array, with_order: bool) -> Ranked:
+    """Each run of rows alone, with int64 counts."""
+    rows, firsts = len(scores), np.empty(len(starts), np.int64)
+    distinct, counts = np.empty(rows, scores.dtype), np.empty((2, rows), np.int64)
+    order = _row_numbers(rows) if with_order else None
+    size = write_runs(truth, scores, starts, distinct, counts, order, firsts)
+    return Ranked(distinct[:size], counts[:, :size], order, firsts)
 
 
 class Places(NamedTuple):

@@ -63,6 +63,22 @@ def run(task: Callable[[int], T], count: int) -> list[T]:
     return [results[number] for number in range(count)]
 
 
+def run_in_order(prepare: Callable[[int], Callable[[], object]], count: int) -> None:
+    """Each task gives a last step. Those steps run one at a time and in order, so that they may add to one sum."""
+    done = [threading.Event() for _ in range(count)]
+
+    def task(number: int) -> None:
+        try:
+            finish = prepare(number)
+            if number:
+                done[number - 1].wait()
+            finish()
+        finally:
+            done[number].set()
+
+    run(task, count)
+
+
 def run_chunks(task: Callable[[slice], T], rows: int, size: int = CHUNK_ROWS) -> list[T]:
     """`task` on each run of `size` rows."""
     if rows <= size:

@@ -24,7 +24,7 @@ from fourfold.uncertainty.means import trials_of
 from fourfold.uncertainty.proportions import NO_VARIANCE
 from fourfold.uncertainty.statistic import Discordance, Paired, Statistic
 from fourfold.uncertainty.tables import Sizes, Tables, covariance, units_in
-from fourfold.uncertainty.units import effective_size
+from fourfold.uncertainty.units import added_over_units, effective_size
 
 
 def table_squares(
@@ -34,18 +34,28 @@ def table_squares(
 
     `shares` are by table, group and cell, and `by_cluster` is by table, cell and cluster.
     """
-    found, signs = {}, np.array([-1, 1][-len(shares) :])
+    if not metrics:
+        return {}
+    signs, amongs = np.array([-1, 1][-len(shares) :]), [metric.among or ALL for metric in metrics]
     with np.errstate(all="ignore"):
-        for among in dict.fromkeys(metric.among or ALL for metric in metrics):
-            parts = np.einsum("c,tcu->u", mask(among), by_cluster)
-            leverage = Leverage(
-                np.nan_to_num(parts / groups.each(dot(shares, mask(among)).sum(axis=0))), groups
+        wholes = {among: dot(shares, mask(among)).sum(axis=0) for among in amongs}
+        slopes = [np.einsum("t,t...c->tc...", signs, metric.gradient(shares)) for metric in metrics]
+
+    def spreads(part: slice) -> Array:
+        some, found = by_cluster[..., part], []
+        leverages = {
+            among: Leverage(
+                np.nan_to_num(np.einsum("c,tcu->u", mask(among), some) / groups.each(whole)), groups
             )
-            for metric in (each for each in metrics if (each.among or ALL) == among):
-                slopes = np.einsum("t,t...c->tc...", signs, metric.gradient(shares))
-                slopes = slopes[..., None] if groups is ONE_GROUP else groups.each(slopes)
-                found[metric.name] = leverage.spread(np.einsum("tcu,tcu->u", slopes, by_cluster))
-    return found
+            for among, whole in wholes.items()
+        }
+        for among, own in zip(amongs, slopes, strict=True):
+            own = own[..., None] if groups is ONE_GROUP else groups.each(own)
+            found.append(leverages[among].spread(np.einsum("tcu,tcu->u", own, some)))
+        return np.array(found)
+
+    found = added_over_units(spreads, by_cluster.shape[-1], groups)
+    return {metric.name: own for metric, own in zip(metrics, found, strict=True)}
 
 
 def table_statistics(
@@ -218,19 +228,17 @@ class QueryTotals(NamedTuple):
     squared_weight: Array
 
     @classmethod
-    def of(
-        cls, found: PerQuery, guessed: PerQuery, ceilings: Array | float, groups: Groups = ONE_GROUP
-    ) -> QueryTotals:
-        """`guessed` is of a random order."""
-        weights, total = found.weights, groups.total
+    def of(cls, found: PerQuery, baselines: Array, groups: Groups = ONE_GROUP) -> QueryTotals:
+        """`baselines` are what each query scores in a random order, and in the best."""
+        (values, weights), (guessed, ceilings), dot = found, baselines, groups.dot
         return cls(
-            total(weights == 0),
-            total(weights),
-            total(weights * found.values),
-            total(weights * guessed.values),
-            total(weights * ceilings),
-            total(weights * ceilings**2),
-            total(weights**2),
+            groups.total(weights == 0),
+            groups.total(weights),
+            groups.total(weights * values),
+            dot(weights, guessed),
+            dot(weights, ceilings),
+            dot(weights * ceilings, ceilings),
+            dot(weights, weights),
         )
 
     @property

@@ -135,5 +135,10 @@ def stacked(groups: Sequence[Record]) -> Record:
     return combined(groups, np.array)
 
 
+def of_group(record: Record, group: int) -> Record:
+    """With no group axis."""
+    return combined([record], lambda arrays: arrays[0][group])
+
+
 def concatenated(parts: Sequence[Record]) -> Record:
     return combined(parts, np.concatenate)

@@ -58,7 +58,7 @@ class Slicing(NamedTuple):
     arrangement: Arrangement
 
     def rows(self) -> list[Array]:
-        return np.split(self.order, self.bounds[1:-1])
+        return [self.order[start:stop] for start, stop in pairwise(self.bounds.tolist())]
 
 
 def check_slice_count(count: int, columns: Sequence[str], crossed: bool = True) -> None:

@@ -20,12 +20,12 @@ class WrongRows(NamedTuple):
     rows: Array
     columns: Mapping[str, Column]  # "true", "predicted" and the scores
     confidence: Array | None  # in the wrong answer; None without scores
-    # If the rows were sliced: for each slice's key, the entries that lie in it
+    # If the rows were sliced: for each slice's key, all its rows
     slices: Mapping[tuple[Label | None, ...], Array]
 
     def worst(self, limit: int, key: tuple[Label | None, ...] = ()) -> Array:
         """The entries of one slice or of all rows, the most confident first."""
-        entries = self.slices[key] if key else np.arange(len(self.rows))
+        entries = np.flatnonzero(np.isin(self.rows, self.slices[key])) if key else np.arange(len(self.rows))
         if self.confidence is not None:
             entries = entries[np.argsort(-self.confidence[entries], kind="stable")]
         return entries[:limit]

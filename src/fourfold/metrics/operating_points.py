@@ -9,7 +9,7 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.metrics.metric import Family, Parameter
 from fourfold.metrics.ranks import RocPoint
-from fourfold.metrics.spans import Span, Terms
+from fourfold.metrics.spans import InfluenceLine, Span, Terms
 
 # Where the ROC curve is kept for the interval, in log odds from the chosen rate. The outermost are its ends.
 _REACHES = np.array([0.03, 0.1, 0.25, 0.45, 0.7, 1, 1.5, 2.2, 3.2, 30])
@@ -57,10 +57,10 @@ class OperatingPoint(RocPoint):
 
     def terms(self, span: Span) -> Terms:
         rates = self.rates(np.append([-self.WINDOW, self.WINDOW], _OFFSETS))
-        before, after, *curve = (self.rates_at(span, rate)[1 - self.fixed] for rate in rates)
+        before, after, *curve = self.rates_at(span, rates)[1 - self.fixed]
         slope = (after - before) / (2 * self.WINDOW * self.rate * (1 - self.rate))
         has_both = np.minimum(span.all_positives, span.all_negatives) > 0
-        return np.where(has_both, [slope, span.groups.total(span.positives) / span.whole, *curve], np.nan)
+        return np.where(has_both, [slope, span.totals[0] / span.whole, *curve], np.nan)
 
     def detail(self, terms: Array) -> Array:
         return terms.sum(axis=0).T
@@ -69,16 +69,20 @@ class OperatingPoint(RocPoint):
         stretch = Stretch.of(self.detail(terms))
         return self.of_free_rate(stretch.free, stretch.prevalence)
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
+    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
         # A row of the fixed class above the threshold raises it, and so lowers the free rate at the curve's slope.
         stretch, above = Stretch.of(self.detail(terms)), self.above(span, self.rate)
-        free, gain = span.each(stretch.free), span.each(np.asarray(self.gain(stretch)))
-        own, through_threshold = above - free, span.each(stretch.slope) * (self.rate - above)
+        free, gain = stretch.free, self.gain(stretch)
+        own, through_threshold = (-free, 1.0), (stretch.slope * self.rate, -stretch.slope)
         of_positive, of_negative = (own, through_threshold) if self.fixed else (through_threshold, own)
-        if self.reads_prevalence:
-            # One more negative in a hundred counts as much as a false positive rate that is a hundredth higher.
-            of_positive, of_negative = of_positive - free, of_negative + free
-        return span.per_positive(gain * of_positive), span.per_negative(gain * of_negative)
+        # One more negative in a hundred counts as much as a false positive rate that is a hundredth higher.
+        shift, up, down = (
+            free if self.reads_prevalence else 0,
+            gain / span.all_positives,
+            gain / span.all_negatives,
+        )
+        offsets = up * (of_positive[0] - shift), down * (of_negative[0] + shift)
+        return InfluenceLine(offsets, (up * of_positive[1], down * of_negative[1]), (above, above))
 
     def no_skill(self, prevalence: Array) -> Array | float:
         return self.of_free_rate(np.asarray(self.rate), prevalence)

@@ -7,18 +7,28 @@ from typing import Self
 
 import numpy as np
 
+from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import NEGATIVES, POSITIVES
 from fourfold.metrics.metric import LOWER, NEITHER, Family
-from fourfold.metrics.spans import ScoreMetric, Span, SpanReader, Terms
+from fourfold.metrics.spans import (
+    InfluenceLine,
+    LinearMetric,
+    ScoreMetric,
+    Sides,
+    Span,
+    SpanReader,
+    Summands,
+    Terms,
+)
 
 
 def probabilities_of(span: Span) -> Array:
     return span.score_type.probabilities(span.scores)
 
 
-class MeanLoss(ScoreMetric):
+class MeanLoss(LinearMetric):
     of_probabilities = True
     needs_order = False
     better = LOWER
@@ -35,24 +45,35 @@ class MeanLoss(ScoreMetric):
         scores = scores.astype(np.float64, copy=False)
         return self.losses_of_logits(scores) if score_type is ScoreType.LOGIT else self.losses(scores)
 
-    def _losses(self, span: Span) -> tuple[Array, Array]:
-        of_positive, of_negative = self.losses_of(span.scores, span.score_type)
+    def _losses(self, span: Span) -> tuple[Sides, Array]:
+        """Of each block's rows, and their total."""
+
+        def total(losses: Sides) -> Array:
+            return span.groups.dot(span.positives, losses[0]) + span.groups.dot(span.negatives, losses[1])
+
+        losses = self.losses_of(span.scores, span.score_type)
+        if not np.isnan(found := total(losses)).any():
+            return losses, found
         # An infinite loss counts only where some row incurs it.
-        if np.isinf(of_positive.max() + of_negative.max()):
-            return np.where(span.positives > 0, of_positive, 0), np.where(span.negatives > 0, of_negative, 0)
-        return of_positive, of_negative
+        losses = np.where(span.positives > 0, losses[0], 0), np.where(span.negatives > 0, losses[1], 0)
+        return losses, total(losses)
 
     def terms(self, span: Span) -> Terms:
-        (of_positive, of_negative), dot = span.once(self._losses), span.groups.dot
-        return dot(span.positives, of_positive) + dot(span.negatives, of_negative), span.whole
+        return span.once(self._losses)[1], span.whole
 
     def combine(self, terms: Array) -> Array:
         return terms[:, 0].sum(axis=0) / terms[0, 1]
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
-        mean, per_mass = span.each(self.combine(terms)), span.each(1 / span.whole)
-        of_positive, of_negative = span.once(self._losses)
-        return (of_positive - mean) * per_mass, (of_negative - mean) * per_mass
+    def bases(self, span: Span) -> Sides:
+        return span.once(self._losses)[0]
+
+    def summands(self, truth: Array, scores: Array, score_type: ScoreType) -> Summands | None:
+        losses = np.where(truth, *self.losses_of(scores, score_type))
+        return Summands(np.zeros(len(truth), np.int64), 1, losses) if np.isfinite(losses).all() else None
+
+    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+        offset, slope = -self.combine(terms) / span.whole, 1 / span.whole
+        return InfluenceLine((offset, offset), (slope, slope))
 
     def no_skill(self, prevalence: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -103,8 +124,12 @@ def find_bins(scores: Array, edges: Array) -> Array:
 def bin_sizes(span: Span, edges: Array) -> Array:
     """How many blocks each bin has, group after group, from the highest bin down. `edges` are scores."""
     if span.groups.shape:
-        bins = span.groups.flat(len(edges) - find_bins(span.scores, edges), len(edges) + 1)
-        return np.bincount(bins, minlength=span.groups.count * (len(edges) + 1))
+        scores, limits = (
+            span.scores.astype(float, copy=False),
+            _rounded(edges, span.scores)[::-1].astype(float),
+        )
+        ends = kernels.count_leading(scores, span.groups.starts, limits, True)
+        return np.diff(ends, prepend=0, append=span.groups.sizes(len(scores))[:, None]).reshape(-1)
     rising = span.scores[::-1]
     bounds = np.concatenate([[0], rising.searchsorted(_rounded(edges, rising)), [len(rising)]])
     return (bounds[1:] - bounds[:-1])[::-1]
@@ -156,6 +181,27 @@ class CalibrationError(ScoreMetric):
         signs = by_bin[::-1].T.reshape(-1).repeat(span.once(self._sizes))
         of_negative = span.each(-self.combine(terms) / span.whole) - span.once(probabilities_of) * signs
         return of_negative + signs, of_negative
+
+    def _only_bin(self, span: Span) -> int | None:
+        """Most spans of a long ranking lie in one bin."""
+        filled = np.flatnonzero(span.once(self._sizes))
+        return None if span.groups.shape or len(filled) > 1 else len(self.EDGES) - int(filled[0])
+
+    def bases(self, span: Span) -> Sides | None:
+        return None if self._only_bin(span) is None else (span.once(probabilities_of),) * 2
+
+    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+        if (only := self._only_bin(span)) is None:
+            return super().influence_line(span, terms)
+        sign, offset = (
+            (-1 if self._gaps(terms)[only] < 0 else 1) / span.whole,
+            -self.combine(terms) / span.whole,
+        )
+        return InfluenceLine((offset + sign, offset), (-sign, -sign))
+
+    def summands(self, truth: Array, scores: Array, score_type: ScoreType) -> Summands:
+        bins = find_bins(scores, score_type.at_probabilities(self.EDGES))
+        return Summands(bins, len(self.EDGES) + 1, truth - score_type.probabilities(scores))
 
     def no_skill(self, prevalence: Array) -> float:
         return 0.0

@@ -3,54 +3,86 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
+from fourfold.caching import cached_property
 from fourfold.inputs.groups import Segments
+from fourfold.inputs.keys import group_numbers, one_of_each
 from fourfold.metrics import counts, ranks
 from fourfold.metrics.metric import Family, Metric, Parameter
 
 
-class Lists(NamedTuple):
+class Hits(NamedTuple):
+    """The blocks that have some relevance. No other earns anything."""
+
+    queries: Array
+    above: Array  # how many rows of its query rank higher
+    relevant_above: Array
+    sizes: Array
+    relevant: Array
+    gains: Array
+
+
+@dataclass(frozen=True)
+class Lists:
     """Blocks of tied rows, query after query, each query's highest score first."""
 
     queries: Segments
     relevant: Array  # by block
     others: Array  # by block
-    gains: Array  # each block's total relevance grade
-    ideal: Lists | None = None  # the same rows in the best order; None if every grade is 0 or 1
+    gains: Array | None = None  # each block's total relevance grade; None if every grade is 0 or 1
+    ideal: Lists | None = None  # with grades, the same rows in the best order
     missed: Array | int = 0  # by query, the relevant rows that are not in its list
     counts_every_query: bool = False  # one with no relevant row scores 0
 
+    @classmethod
+    def of_ties(cls, relevant: Array, others: Array) -> Lists:
+        """Each query is one block."""
+        return cls(Segments(np.arange(len(relevant)), len(relevant)), relevant, others)
+
+    @cached_property
+    def totals(self) -> tuple[Array, Array]:
+        """Each list's relevant and other rows."""
+        if self.queries.count == self.queries.size:
+            return self.relevant, self.others
+        return self.queries.total(self.relevant), self.queries.total(self.others)
+
     def all_relevant(self) -> Array:
-        return self.total(self.relevant) + self.missed
+        return self.totals[0] + self.missed
 
-    def total(self, by_block: Array) -> Array:
-        return self.queries.total(by_block)
+    @cached_property
+    def hits(self) -> Hits:
+        gains = self.relevant if self.gains is None else self.gains
+        blocks, sizes = np.flatnonzero(gains > 0), self.relevant + self.others
+        queries, relevant, own_sizes = self.queries.codes[blocks], self.relevant[blocks], sizes[blocks]
+        in_lists = self.totals[0], self.totals[0] + self.totals[1]
+        relevant_before, rows_before = ((each.cumsum() - each)[queries] for each in in_lists)
+        above, relevant_above = sizes.cumsum()[blocks] - own_sizes, relevant.cumsum() - relevant
+        return Hits(
+            queries, above - rows_before, relevant_above - relevant_before, own_sizes, relevant, gains[blocks]
+        )
 
-    def before(self, by_block: Array) -> Array:
-        """For each block, the total of the blocks above it in its query."""
-        passed = np.cumsum(by_block) - by_block
-        return passed - self.queries.each(passed[self.queries.starts])
+    def total(self, by_hit: Array) -> Array:
+        return np.bincount(self.hits.queries, by_hit, self.queries.count)
 
-    def positions(self) -> tuple[Array, Array]:
-        """How many rows of its query rank above each block, and how many are in it."""
-        sizes = self.relevant + self.others
-        return self.before(sizes), sizes
-
+    @cached_property
     def shuffled(self) -> Lists:
         """The lists of a model that ties every row, whose expected credit is that of a random order."""
-        relevant, others, gains = map(self.total, (self.relevant, self.others, self.gains))
-        queries = Segments(np.arange(len(gains)), len(gains))
-        return self._replace(queries=queries, relevant=relevant, others=others, gains=gains)
+        tied, gains = (
+            Lists.of_ties(*self.totals),
+            None if self.gains is None else self.queries.total(self.gains),
+        )
+        return replace(self, queries=tied.queries, relevant=tied.relevant, others=tied.others, gains=gains)
 
 
 def _sum_over_positions(worth: Callable[[Array], Array], above: Array, sizes: Array) -> Array:
     """For each block, the total worth of the positions that it fills, counted from 1."""
-    running = np.concatenate([[0], np.cumsum(worth(np.arange(1, (above + sizes).max() + 1)))])
+    running = np.concatenate([[0], np.cumsum(worth(np.arange(1, (above + sizes).max(initial=0) + 1)))])
     return running[above + sizes] - running[above]
 
 
@@ -84,13 +116,14 @@ class GroupedAuc(QueryMetric):
 
     def of_each(self, lists: Lists) -> Array:
         return ranks.roc_auc.of_sums(
-            *kernels.sweep_tables(lists.relevant * 1.0, lists.others * 1.0, lists.queries.starts).T
+            *kernels.sweep_tables(lists.relevant * 1.0, lists.others * 1.0, lists.queries.starts)
         )
 
     def importance(self, lists: Lists) -> Array | float:
         if self.argument == "equal":
             return 1.0
-        return lists.total(lists.relevant) + (lists.total(lists.others) if self.argument == "rows" else 0)
+        relevant, others = lists.totals
+        return relevant + others if self.argument == "rows" else relevant
 
 
 class AtK(QueryMetric):
@@ -98,15 +131,14 @@ class AtK(QueryMetric):
 
     def ceilings(self, lists: Lists) -> Array | float:
         relevant = lists.all_relevant()
-        best = Lists(Segments(np.arange(len(relevant)), len(relevant)), relevant, 0 * relevant, relevant)
         with np.errstate(all="ignore"):
-            return np.nan_to_num(self.of_each(best))
+            return np.nan_to_num(self.of_each(Lists.of_ties(relevant, 0 * relevant)))
 
     def table(self, lists: Lists) -> tuple[Array, Array, Array, int]:
         """TP, FP, FN and TN when the top k places are called relevant. An empty place is a false positive."""
-        above, sizes = lists.positions()
-        hits = lists.total(lists.relevant * np.clip(self.argument - above, 0, sizes) / sizes)
-        return hits, self.argument - hits, lists.all_relevant() - hits, 0
+        hits = lists.hits
+        found = lists.total(hits.relevant * np.clip(self.argument - hits.above, 0, hits.sizes) / hits.sizes)
+        return found, self.argument - found, lists.all_relevant() - found, 0
 
 
 class PrecisionAtK(AtK):
@@ -143,13 +175,13 @@ class MeanAveragePrecision(QueryMetric):
 
     def of_each(self, lists: Lists) -> Array:
         # A relevant row in a block's j-th place has, on average, `density` × (j - 1) of its fellows ahead of it.
-        above, sizes = lists.positions()
-        density = (lists.relevant - 1) / np.maximum(sizes - 1, 1)
-        reciprocals = _sum_over_positions(lambda place: 1 / place, above, sizes)
+        hits = lists.hits
+        density = (hits.relevant - 1) / np.maximum(hits.sizes - 1, 1)
+        reciprocals = _sum_over_positions(lambda place: 1 / place, hits.above, hits.sizes)
         precisions = (
-            lists.before(lists.relevant) + 1 - density * (above + 1)
-        ) * reciprocals + density * sizes
-        return lists.total(lists.relevant / sizes * precisions) / lists.all_relevant()
+            hits.relevant_above + 1 - density * (hits.above + 1)
+        ) * reciprocals + density * hits.sizes
+        return lists.total(hits.relevant / hits.sizes * precisions) / lists.all_relevant()
 
 
 class MeanReciprocalRank(QueryMetric):
@@ -157,12 +189,17 @@ class MeanReciprocalRank(QueryMetric):
     meaning = "One over the place of a query's first relevant row (mean reciprocal rank)."
 
     def of_each(self, lists: Lists) -> Array:
-        above, sizes = lists.positions()
-        first = np.flatnonzero((lists.relevant > 0) & (lists.before(lists.relevant) == 0))
+        hits = lists.hits
+        first = np.flatnonzero((hits.relevant > 0) & (hits.relevant_above == 0))
         values = np.where(lists.all_relevant() > 0, 0.0, np.nan)
         if len(first):
-            queries = np.searchsorted(lists.queries.starts, first, side="right") - 1
-            values[queries] = _expected_reciprocal(above[first], sizes[first], lists.relevant[first])
+            above, sizes, relevant = hits.above[first], hits.sizes[first], hits.relevant[first]
+            # Most queries share their three numbers with others.
+            kinds = group_numbers(
+                group_numbers(above * (sizes.max() + 1) + sizes)[0] * (sizes.max() + 1) + relevant
+            )[0]
+            one = one_of_each(kinds)
+            values[hits.queries[first]] = _expected_reciprocal(above[one], sizes[one], relevant[one])[kinds]
         return values
 
 
@@ -191,8 +228,10 @@ class Ndcg(QueryMetric):
             return (place <= (self.argument or np.inf)) / np.log2(place + 1)
 
         def gain(ranked: Lists) -> Array:
-            above, sizes = ranked.positions()
-            return ranked.total(ranked.gains / sizes * _sum_over_positions(discount, above, sizes))
+            hits = ranked.hits
+            return ranked.total(
+                hits.gains / hits.sizes * _sum_over_positions(discount, hits.above, hits.sizes)
+            )
 
         relevant = lists.all_relevant()
         best = gain(lists.ideal) if lists.ideal else _sum_over_positions(discount, 0 * relevant, relevant)
@@ -228,14 +267,13 @@ class PerQuery(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, metric: QueryMetric, lists: Lists, query_weights: Array | None) -> PerQuery:
+    def of(cls, metric: QueryMetric, lists: Lists) -> PerQuery:
         with np.errstate(all="ignore"):
             values = np.clip(metric.of_each(lists), 0, 1)
         if lists.counts_every_query and metric.counts_positions:
             values = np.nan_to_num(values)
-        weights = metric.importance(lists) * (1.0 if query_weights is None else query_weights)
         skipped = np.isnan(values)
-        return cls(np.where(skipped, 0, values), np.where(skipped, 0.0, weights))
+        return cls(np.where(skipped, 0, values), np.where(skipped, 0.0, metric.importance(lists)))
 
     def mean(self, repeats: Array | None = None) -> float:
         weights = self.weights if repeats is None else self.weights * repeats

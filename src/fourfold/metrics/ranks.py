@@ -10,19 +10,12 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.metrics.counts import NEGATIVES, POSITIVES
 from fourfold.metrics.metric import LOWER, Family, Parameter
-from fourfold.metrics.spans import ScoreMetric, Span, Terms
+from fourfold.metrics.spans import InfluenceLine, LinearMetric, ScoreMetric, Sides, Span, Terms
 
 Sum = TypeVar("Sum", float, Array)
 
 
-def sweep(span: Span) -> Array:
-    # Only a span with one group has anything above it.
-    above = span.tp_above.flat[0], span.fp_above.flat[0]
-    sums = kernels.sweep_tables(span.positives, span.negatives, span.groups.starts, *above)
-    return sums.T.reshape(4, *span.groups.shape)
-
-
-class SweptMetric(ScoreMetric):
+class SweptMetric(LinearMetric):
     """Its first terms are the kernels' wins, losses, precision credit and positives, so it needs no table."""
 
     main = True
@@ -31,7 +24,7 @@ class SweptMetric(ScoreMetric):
         raise NotImplementedError
 
     def terms(self, span: Span) -> Terms:
-        return span.once(sweep)
+        return span.sums
 
     def combine(self, terms: Array) -> Array:
         return self.of_sums(*terms.sum(axis=0)[:4])
@@ -53,13 +46,16 @@ class RocAuc(SweptMetric):
     def of_sums(self, wins: Sum, losses: Sum, credit: Sum, positives: Sum) -> Sum:
         return wins / (wins + losses)
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
-        # DeLong's placements: the share of the other class that each row is ranked correctly against.
-        auc = self.combine(terms)
-        per_pair = span.each(1 / (span.all_positives * span.all_negatives))
-        of_positive = span.each((1 - auc) * span.all_negatives) - span.fp + 0.5 * span.negatives
-        of_negative = span.tp - 0.5 * span.positives - span.each(auc * span.all_positives)
-        return of_positive * per_pair, of_negative * per_pair
+    def bases(self, span: Span) -> Sides:
+        # DeLong's placements: the mass of the other class that ranks higher, with half of what is tied.
+        positives, negatives = span.passed - 0.5 * span.masses
+        return negatives, positives
+
+    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+        auc, per_pair = self.combine(terms), 1 / (span.all_positives * span.all_negatives)
+        return InfluenceLine(
+            ((1 - auc) / span.all_positives, -auc / span.all_negatives), (-per_pair, per_pair)
+        )
 
     def no_skill(self, prevalence: Array) -> float:
         return 0.5
@@ -74,20 +70,16 @@ class Gini(RocAuc):
     def of_sums(self, wins: Sum, losses: Sum, credit: Sum, positives: Sum) -> Sum:
         return (wins - losses) / (wins + losses)
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
-        of_positive, of_negative = roc_auc.influence(span, terms)
-        return 2 * of_positive, 2 * of_negative
+    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+        offsets, slopes, _ = roc_auc.influence_line(span, terms)
+        return InfluenceLine((2 * offsets[0], 2 * offsets[1]), (2 * slopes[0], 2 * slopes[1]))
 
     def no_skill(self, prevalence: Array) -> float:
         return 0.0
 
 
-def _precision_slopes(span: Span) -> tuple[Array, Array, Array]:
-    """Precision at each block, and what a positive adds and a negative takes from that block's credit."""
-    called = span.tp + span.fp + np.finfo(float).tiny
-    precision, weight = span.tp / called, span.positives / called
-    costs = weight * precision
-    return precision, weight - costs, costs
+def _credit_slopes(span: Span) -> tuple[Array, Array]:
+    return kernels.credit_slopes(span.positives, span.tp, span.fp, span.groups.starts)
 
 
 class AveragePrecision(SweptMetric):
@@ -98,30 +90,24 @@ class AveragePrecision(SweptMetric):
     needs = (POSITIVES,)
 
     def terms(self, span: Span) -> Terms:
-        _, gains, costs = span.once(_precision_slopes)
-        return (*span.once(sweep), span.groups.total(gains), span.groups.total(costs))
+        return np.concatenate([span.sums, span.once(_credit_slopes)[1].reshape(2, *span.groups.shape)])
 
     def of_sums(self, wins: Sum, losses: Sum, credit: Sum, positives: Sum) -> Sum:
         return credit / positives
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
-        # A row moves the precision of its own block and of every block below it.
-        precision, gains, costs = span.once(_precision_slopes)
+    def bases(self, span: Span) -> Sides:
+        gains, costs = span.once(_credit_slopes)[0]
+        return gains, costs
+
+    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
         later_gains, later_costs = terms[span.number + 1 :, 4:].sum(axis=0)
-        gain = span.groups.running(gains, later_gains - self.combine(terms), backward=True)
-        cost = span.groups.running(costs, later_costs, backward=True)
-        return span.per_positive(precision + gain), cost / span.each(-span.all_positives)
+        slope = 1 / span.all_positives
+        return InfluenceLine(
+            ((later_gains - self.combine(terms)) * slope, -later_costs * slope), (slope, -slope)
+        )
 
     def no_skill(self, prevalence: Array) -> Array:
         return prevalence
-
-
-def _tpr(span: Span) -> Array:
-    return span.per_positive(span.tp)
-
-
-def _fpr(span: Span) -> Array:
-    return span.per_negative(span.fp)
 
 
 def _inside(room: Array, width: Array) -> Array:
@@ -169,38 +155,43 @@ class PartialAuc(ScoreMetric):
         return (1 + (area - self.no_skill()) / (self.argument - self.no_skill())) / 2
 
 
-class KolmogorovSmirnov(ScoreMetric):
+class KolmogorovSmirnov(LinearMetric):
     name = "ks"
     meaning = "The widest gap between the two classes' score distributions (Kolmogorov-Smirnov)."
     family = Family.WIDEST_GAP
-    flatters = True
+    flatters = of_outline = True
     needs = (POSITIVES, NEGATIVES)
     # Of gaps this close to the widest the first is taken, however the table is cut into spans.
     ROUNDING = 1e-13
 
     def terms(self, span: Span) -> Terms:
-        tpr, fpr = span.once(_tpr), span.once(_fpr)
-        gaps = np.abs(tpr - fpr)
-        widest = span.groups.first(~(gaps < span.each(span.groups.highest(gaps) - self.ROUNDING)))
-        return tpr[widest], fpr[widest], widest
+        wholes = np.reshape([span.all_positives, span.all_negatives], (2, -1))
+        blocks = kernels.widest_gaps(
+            span.tp, span.fp, span.groups.starts, wholes[0], wholes[1], self.ROUNDING
+        )
+        return np.concatenate([span.passed[:, blocks] / wholes, [blocks]]).reshape(3, *span.groups.shape)
 
     def combine(self, terms: Array) -> Array:
         return np.abs(terms[:, 0] - terms[:, 1]).max(axis=0)
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
+    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
         # The spans of one ranking compete for the widest gap. Groups have one span, and so no rival.
-        gaps = np.abs(terms[:, 0] - terms[:, 1])
-        holder = (gaps >= gaps.max() - self.ROUNDING).argmax() if len(terms) > 1 else 0
-        tpr, fpr, block = span.each(terms[holder])
-        above = np.arange(len(span.scores)) <= block if span.number == holder else float(span.number < holder)
-        sign = np.where(tpr >= fpr, 1, -1)
-        return span.per_positive(sign * (above - tpr)), span.per_negative(sign * (fpr - above))
+        holder = 0
+        if len(terms) > 1:
+            gaps = np.abs(terms[:, 0] - terms[:, 1])
+            holder = int((gaps >= gaps.max() - self.ROUNDING).argmax())
+        (tpr, fpr, block), above = terms[holder], np.array(span.number < holder, float)
+        if span.number == holder:
+            above = span.groups.steps(len(span.scores), block, 1)
+        sign = 2.0 * (tpr >= fpr) - 1
+        up, down = sign / span.all_positives, -sign / span.all_negatives
+        return InfluenceLine((-up * tpr, -down * fpr), (up, down), (above, above))
 
     def no_skill(self, prevalence: Array) -> float:
         return 0.0
 
 
-class RocPoint(ScoreMetric):
+class RocPoint(LinearMetric):
     """A rate at the point where the ROC curve crosses a line. Within a block of ties the curve is straight."""
 
     family = Family.BOUNDED
@@ -213,32 +204,51 @@ class RocPoint(ScoreMetric):
         """What rises along the curve, and has a given value on the line."""
         raise NotImplementedError
 
-    def _positions(self, span: Span) -> tuple[Array, Array]:
-        """Where each block starts, and how far it reaches."""
-        ends = self.position(span.once(_tpr), span.once(_fpr))
+    def _passes_by(self, span: Span, points: Array) -> Array | None:
+        """1 for each position that the whole span lies before, and 0 for each after. None if it reaches any."""
+        if span.groups.shape:
+            return None
+        first, last = (
+            self.position(
+                (span.tp_above + tp) / span.all_positives, (span.fp_above + fp) / span.all_negatives
+            )
+            for tp, fp in ((0, 0), span.totals)
+        )
+        # The totals are summed in another order than the blocks, so they may round apart.
+        reached = (first - 1e-9 <= points) & (points <= last + 1e-9)
+        return None if reached.any() else (first < points) * 1.0
+
+    def _ends(self, span: Span) -> Array:
+        return self.position(span.per_positive(span.tp), span.per_negative(span.fp))
+
+    def _crossings(self, span: Span, points: Array) -> tuple[Array, Array]:
+        """By position and group: the block in which it falls, or else the last, and the part of that before it."""
+        ends, starts = span.once(self._ends), span.groups.starts
+        slack = -self.ROUNDING if self.stops_early else self.ROUNDING
+        passed = kernels.count_leading(ends, starts, points + slack, False).T
+        blocks = starts + np.minimum(passed, span.groups.sizes(len(ends)) - 1)
         first = self.position(span.tp_above / span.all_positives, span.fp_above / span.all_negatives)
-        starts = span.groups.previous(ends, first)
-        return starts, ends - starts
+        begins = np.where(blocks == starts, first, ends[blocks - 1])
+        room, widths = points[:, None] - begins, ends[blocks] - begins
+        parts = np.where(room + self.ROUNDING >= widths, 1, _inside(room, widths))
+        return blocks, parts * (room > self.ROUNDING) if self.stops_early else parts
 
     def above(self, span: Span, point: float) -> Array:
         """The part of each block that lies before a position; one number, if that is the same for all."""
-        if not span.groups.shape:
-            first = self.position(span.tp_above / span.all_positives, span.fp_above / span.all_negatives)
-            last = self.position(span.tp[-1] / span.all_positives, span.fp[-1] / span.all_negatives)
-            if not first - self.ROUNDING <= point <= last + self.ROUNDING:
-                return np.array(first < point, float)
-        starts, widths = span.once(self._positions)
-        room = point - starts
-        above = np.where(room + self.ROUNDING >= widths, 1, _inside(room, widths))
-        return above * (room > self.ROUNDING) if self.stops_early else above
+        if (side := self._passes_by(span, np.array(point))) is not None:
+            return side
+        blocks, parts = self._crossings(span, np.array([point], float))
+        return span.groups.steps(len(span.scores), blocks[0], parts[0])
 
-    def rates_at(self, span: Span, point: float) -> tuple[Array, Array]:
-        """What the span adds to the true and the false positive rate at a position."""
-        above, groups = self.above(span, point), span.groups
-        tp, fp = (
-            groups.dot(above, side) if above.ndim else above * groups.total(side)
-            for side in (span.positives, span.negatives)
-        )
+    def rates_at(self, span: Span, points: Array) -> tuple[Array, Array]:
+        """What the span adds to the true and the false positive rate at each position."""
+        if (sides := self._passes_by(span, points)) is not None:
+            tp, fp = span.totals[:, None] * sides
+        else:
+            blocks, parts = self._crossings(span, points)
+            above = np.reshape([span.tp_above, span.fp_above], (2, 1, -1))
+            before = np.where(blocks == span.groups.starts, 0, span.passed[:, blocks - 1] - above)
+            tp, fp = (before + parts * span.masses[:, blocks]).reshape(2, -1, *span.groups.shape)
         return tp / span.all_positives, fp / span.all_negatives
 
 
@@ -246,6 +256,7 @@ class EqualErrorRate(RocPoint):
     name = "equal_error_rate"
     meaning = "The error rate where false positive and false negative rates are equal."
     better = LOWER
+    of_outline = True
     # The ROC curve's slope is read between the points where the two rates differ by this much.
     WINDOW = 0.05
 
@@ -253,19 +264,18 @@ class EqualErrorRate(RocPoint):
         return tpr + fpr
 
     def terms(self, span: Span) -> Terms:
-        rise = self.rates_at(span, 1 + self.WINDOW)[0] - self.rates_at(span, 1 - self.WINDOW)[0]
-        return self.rates_at(span, 1)[1], rise
+        tpr, fpr = self.rates_at(span, np.array([1 - self.WINDOW, 1, 1 + self.WINDOW]))
+        return fpr[1], tpr[2] - tpr[0]
 
     def combine(self, terms: Array) -> Array:
         rate, rise = terms.sum(axis=0)
         return np.where(np.isnan(rise), np.nan, rate)
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
-        rate, rise = span.each(terms.sum(axis=0))
+    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+        rate, rise = terms.sum(axis=0)
         steepness, above = rise / (2 * self.WINDOW), self.above(span, 1)
-        return span.per_positive((1 - steepness) * (1 - above - rate)), span.per_negative(
-            steepness * (above - rate)
-        )
+        up, down = (1 - steepness) / span.all_positives, steepness / span.all_negatives
+        return InfluenceLine((up * (1 - rate), -down * rate), (-up, down), (above, above))
 
     def no_skill(self, prevalence: Array) -> float:
         return 0.5

@@ -7,12 +7,13 @@ ranking has many spans; short rankings, such as those of slices, share one span 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
+from fourfold.caching import cached_property
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.metric import Metric
@@ -20,6 +21,8 @@ from fourfold.metrics.metric import Metric
 T = TypeVar("T")
 # A few numbers that sum a span up, each with an entry for each of its groups
 Terms: TypeAlias = Sequence[Array] | Array
+# For a positive and for a negative row, a value in each block. One number stands for the same in all.
+Sides: TypeAlias = tuple[Array, Array]
 
 # Shorter spans leave threads waiting for the interpreter, and longer ones overflow the cache.
 SPAN_BLOCKS = 1 << 17
@@ -40,11 +43,11 @@ class Span:
         totals: Sequence[float] | Array,
         groups: Groups = ONE_GROUP,
         score_type: ScoreType = ScoreType.UNSTATED,
+        own_totals: Array | None = None,
     ) -> None:
-        self.score_type = score_type
+        self.score_type, self._unscaled, self._own_totals = score_type, masses, own_totals
         self.number, self.scores, self.groups, self.each = number, scores, groups, groups.each
         self.scale: Array = np.ldexp(1.0, np.minimum(-np.frexp(totals[0] + totals[1])[1], 1000))
-        self.positives, self.negatives = np.multiply(masses, self.each(self.scale), dtype=float, order="C")
         self.tp_above, self.fp_above = above[0] * self.scale, above[1] * self.scale
         self.all_positives, self.all_negatives = totals[0] * self.scale, totals[1] * self.scale
         self.whole = self.all_positives + self.all_negatives
@@ -56,14 +59,49 @@ class Span:
             self._shared[compute] = compute(self)
         return self._shared[compute]
 
+    @cached_property
+    def masses(self) -> Array:
+        """A row of positives and a row of negatives."""
+        return np.multiply(self._unscaled, self.each(self.scale), dtype=float, order="C")
+
+    @cached_property
+    def positives(self) -> Array:
+        return self.masses[0]
+
+    @cached_property
+    def negatives(self) -> Array:
+        return self.masses[1]
+
+    @cached_property
+    def totals(self) -> Array:
+        """Of its own `masses`."""
+        return self.groups.total(self.masses) if self._own_totals is None else self._own_totals * self.scale
+
+    @cached_property
+    def _swept(self) -> tuple[Array, Array]:
+        # Only a span with one group has anything above it.
+        passed, above = np.empty(self.masses.shape), (self.tp_above.flat[0], self.fp_above.flat[0])
+        sums = kernels.sweep_tables(self.positives, self.negatives, self.groups.starts, *above, passed)
+        return sums.reshape(4, *self.groups.shape), passed
+
+    @property
+    def sums(self) -> Array:
+        """Its wins, losses, precision credit and positives."""
+        return self._swept[0]
+
+    @property
+    def passed(self) -> Array:
+        """`tp` and `fp`."""
+        return self._swept[1]
+
     @property
     def tp(self) -> Array:
         """The positive mass that scores at least as high as each block."""
-        return self.once(_tp)
+        return self.passed[0]
 
     @property
     def fp(self) -> Array:
-        return self.once(_fp)
+        return self.passed[1]
 
     def per_positive(self, values: Array) -> Array:
         """The blocks' values over their ranking's positive mass."""
@@ -73,17 +111,16 @@ class Span:
         return values / self.each(self.all_negatives)
 
 
-def _tp(span: Span) -> Array:
-    return span.groups.running(span.positives, span.tp_above)
-
-
-def _fp(span: Span) -> Array:
-    return span.groups.running(span.negatives, span.fp_above)
-
-
 class SpanReader(Protocol):
     def map(self, read: Callable[[Span], T]) -> list[T]:
         """What is read from each span, highest scores first."""
+
+
+def span_totals(masses: Array) -> Array:
+    """NumPy adds bytes twice as fast into 32 bits, which one span cannot fill."""
+    return (
+        masses.sum(axis=1, dtype=np.uint32).astype(np.int64) if masses.itemsize == 1 else masses.sum(axis=1)
+    )
 
 
 class Spans:
@@ -97,42 +134,50 @@ class Spans:
         score_type: ScoreType = ScoreType.UNSTATED,
     ) -> None:
         self._scores, self._masses, self._score_type = scores, masses, score_type
-        self._above: list[Any]
-        if groups is ONE_GROUP:
-            sums = np.add.reduceat(masses, np.arange(0, len(scores), SPAN_BLOCKS), axis=1)
-            self._above = [[0, 0], *sums.cumsum(axis=1).T.tolist()]
-        else:
-            self._above = [[0, 0], groups.total(masses)]
-        self.totals = self._above[-1]
+        self.count = -(-len(scores) // SPAN_BLOCKS) if groups is ONE_GROUP else 1
         # A short table keeps its span, so that a second pass reuses the work of the first.
-        self._only = (
-            Span(0, scores, masses, (0, 0), self.totals, groups, score_type)
-            if len(self._above) == 2
-            else None
-        )
+        self._only = None
+        if self.count == 1:
+            self.totals = groups.total(masses)
+            self._only = Span(0, scores, masses, (0, 0), self.totals, groups, score_type, self.totals)
+        else:
+            self._own = np.array(
+                kernels.run_chunks(lambda part: span_totals(masses[:, part]), len(scores), SPAN_BLOCKS)
+            )
+            self._above: list[list[float]] = [[0, 0], *self._own.cumsum(axis=0).tolist()]
+            self.totals = np.array(self._above[-1])
 
     @staticmethod
     def blocks(span: Span) -> slice:
         return slice(span.number * SPAN_BLOCKS, span.number * SPAN_BLOCKS + len(span.scores))
 
     def map(self, read: Callable[[Span], T]) -> list[T]:
-        def visit(number: int) -> T:
-            with np.errstate(all="ignore"):
-                return read(self._only or self._span(number))
+        return kernels.run(lambda number: self.read(number, read), self.count)
 
-        return kernels.run(visit, len(self._above) - 1)
+    def read(self, number: int, read: Callable[[Span], T]) -> T:
+        with np.errstate(all="ignore"):
+            return read(self._only or self._span(number))
 
     def _span(self, number: int) -> Span:
-        part = slice(number * SPAN_BLOCKS, (number + 1) * SPAN_BLOCKS)
-        return Span(
-            number,
-            self._scores[part],
-            self._masses[:, part],
-            self._above[number],
-            self.totals,
-            ONE_GROUP,
-            self._score_type,
-        )
+        part, above = slice(number * SPAN_BLOCKS, (number + 1) * SPAN_BLOCKS), self._above[number]
+        scores, masses, own = self._scores[part], self._masses[:, part], self._own[number]
+        return Span(number, scores, masses, above, self.totals, ONE_GROUP, self._score_type, own)
+
+
+class InfluenceLine(NamedTuple):
+    """Influences as offset + slope × base, for a positive and for a negative row. Groups have their own of each."""
+
+    offsets: tuple[Array | float, Array | float]
+    slopes: tuple[Array | float, Array | float]
+    bases: Sides | None = None  # unless they are the metric's own `bases`
+
+
+class Summands(NamedTuple):
+    """A value that is the sum, over bins, of the size of each bin's total amount, divided by the whole mass."""
+
+    bins: Array  # of each row
+    size: int  # how many bins there are
+    amounts: Array  # per unit of mass
 
 
 class ScoreMetric(Metric):
@@ -140,6 +185,7 @@ class ScoreMetric(Metric):
 
     of_scores = True
     needs_order = True
+    of_outline = False  # its value needs only the blocks of `Resampler.outlines`
 
     def prepared(self, spans: SpanReader) -> Self:
         """The metric, ready for `terms`. One that fits a model does so here."""
@@ -160,6 +206,17 @@ class ScoreMetric(Metric):
         """What its interval or a note needs besides, with the groups along the first axis."""
         return None
 
+    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+        return InfluenceLine((0.0, 0.0), (1.0, 1.0), self.influence(span, terms))
+
+    def bases(self, span: Span) -> Sides | None:
+        """What its lines are drawn on, if that is known before the terms are. It spares a second pass."""
+        return None
+
+    def summands(self, truth: Array, scores: Array, score_type: ScoreType) -> Summands | None:
+        """Of rows in any order, if its value can be put so. The bootstrap then needs no table."""
+        return None
+
     def no_skill(self, prevalence: Array) -> Array | float:
         """What a classifier with no skill scores."""
         raise NotImplementedError
@@ -171,3 +228,20 @@ class ScoreMetric(Metric):
     def __call__(self, spans: Spans) -> float:
         ready = self.prepared(spans)
         return float(ready.value(np.array(spans.map(ready.terms), float)))
+
+
+class LinearMetric(ScoreMetric):
+    """It gives its influences as a `InfluenceLine`, which is summed without being written out."""
+
+    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+        raise NotImplementedError
+
+    def influence(self, span: Span, terms: Array) -> Sides:
+        line = self.influence_line(span, terms)
+        of_positive, of_negative = (
+            span.each(np.asarray(offset)) + span.each(np.asarray(slope)) * base
+            for offset, slope, base in zip(
+                line.offsets, line.slopes, line.bases or self.bases(span) or (), strict=True
+            )
+        )
+        return of_positive, of_negative

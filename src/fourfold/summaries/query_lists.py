@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,40 +20,63 @@ from fourfold.metrics.queries import Lists, PerQuery, QueryMetric
 
 QUERIES_SEEN = 200
 UNEVEN_WEIGHTS = "it counts places in a list, so all rows of a query need the same weight"
+# Whole queries are ranked and measured about this many rows at a time, which stay in a core's cache.
+BATCH_ROWS = 1 << 17
 
 
-def _ranked(flags: Array, scores: Array, queries: Array, amounts: Array | None) -> Lists:
-    """With a gain of 1 for each relevant row."""
-    places = kernels.locate(sortable(scores))
-    distinct = len(places.scores)
-    # One integer orders rows by query and then by score; the highest comes first.
-    keys, masses, _ = kernels.tabulate(flags, -(queries * distinct + places.blocks), amounts)
-    starts = np.searchsorted(-keys, np.arange(-keys[-1] // distinct + 1) * distinct)
-    return Lists(Segments(starts, len(keys)), masses[0], masses[1], masses[0])
+def _ranked(
+    flags: Array, scores: Array, queries: Segments, grades: Array | None, masses: Array | None = None
+) -> Lists:
+    ranked = kernels.rank_runs(
+        flags, sortable(scores), queries.starts, grades is not None or masses is not None
+    )
+    counts, blocks, gains = ranked.counts, len(ranked.scores), None
+    if ranked.order is not None:
+        cells = kernels.cells_in_order(counts)
+        if grades is not None:
+            gains = np.bincount(cells, grades[ranked.order], 2 * blocks).reshape(2, -1).sum(axis=0)
+        if masses is not None:
+            counts = np.bincount(cells, masses[ranked.order], 2 * blocks).reshape(2, -1)
+    return Lists(Segments(ranked.starts, blocks), counts[0], counts[1], gains)
 
 
-def rank_lists(relevance: Relevance, scores: Array, queries: Array, masses: Array | None = None) -> Lists:
-    """`queries` numbers the queries from 0 with no gap. With `masses`, the lists serve grouped AUC alone."""
-    flags, grades, returned = relevance.flags, relevance.grades, relevance.returned
-    ideal = None
-    if grades is not None and masses is None:
-        ideal = _ranked(flags, grades, queries, None)._replace(gains=_gains(grades, grades, queries))
+def _rank_lists(relevance: Relevance, scores: Array, queries: Segments, masses: Array | None) -> Lists:
+    """Of rows that lie query after query. With `masses`, the lists serve grouped AUC alone."""
+    flags, grades, returned = (
+        relevance.flags,
+        relevance.grades if masses is None else None,
+        relevance.returned,
+    )
+    ideal = None if grades is None else _ranked(flags, grades, queries, grades)
     missed: Array | int = 0
     if returned is not None:
-        missed = np.bincount(queries[~returned & (flags > 0)], minlength=queries.max() + 1)
+        missed = queries.total(~returned & (flags > 0))
         # A query with nothing returned keeps its rows as a list in which none is relevant.
-        rows = np.flatnonzero(returned | (np.bincount(queries, returned) == 0)[queries])
-        flags, scores, queries = (flags & returned)[rows], scores[rows], queries[rows]
+        rows = np.flatnonzero(returned | queries.each(queries.total(returned) == 0))
+        flags, scores, queries = (
+            (flags & returned)[rows],
+            scores[rows],
+            Segments.of_codes(queries.codes[rows]),
+        )
         grades = None if grades is None else (grades * returned)[rows]
         masses = None if masses is None else masses[rows]
-    lists = _ranked(flags, scores, queries, masses)
-    if grades is not None and ideal is not None:
-        lists = lists._replace(gains=_gains(grades, scores, queries), ideal=ideal)
-    return lists._replace(missed=missed, counts_every_query=relevance.counts_every_query)
+    lists = _ranked(flags, scores, queries, grades, masses)
+    return replace(lists, ideal=ideal, missed=missed, counts_every_query=relevance.counts_every_query)
 
 
-def _gains(grades: Array, scores: Array, queries: Array) -> Array:
-    return _ranked((grades > 0).view(np.uint8), scores, queries, grades).gains
+def _in_batches(relevance: Relevance, scores: Array, queries: Array, masses: Array | None) -> list[Lists]:
+    """`queries` numbers the queries from 0 with no gap."""
+    order, sizes = kernels.order_by_code(queries, int(queries.max()) + 1)
+    bounds = np.append(0, sizes.cumsum())
+    cuts = np.unique(bounds.searchsorted([*range(0, len(order), BATCH_ROWS), len(order)]))
+
+    def rank(number: int) -> Lists:
+        own = bounds[cuts[number] : cuts[number + 1] + 1]
+        rows = order[own[0] : own[-1]]
+        runs, amounts = Segments(own[:-1] - own[0], len(rows)), None if masses is None else masses[rows]
+        return _rank_lists(relevance.take(rows), scores.take(rows), runs, amounts)
+
+    return kernels.run(rank, len(cuts) - 1)
 
 
 def of_each_query(values: Array, queries: Array) -> Array | None:
@@ -95,7 +120,7 @@ class Weighing(NamedTuple):
 
 
 class QueryLists(NamedTuple):
-    lists: Lists
+    batches: list[Lists]
     weights: Array | None  # each query's sampling weight, unless the lists' masses already hold it
 
     @classmethod
@@ -111,25 +136,43 @@ class QueryLists(NamedTuple):
         weights = None if weights is None else weights * kernels.unit_scale(weighing.heaviest)
         if counts is None and not weighing.uneven:
             return cls(
-                rank_lists(relevance, scores, queries),
+                _in_batches(relevance, scores, queries, None),
                 None if weights is None else of_each_query(weights, queries),
             )
-        return cls(rank_lists(relevance, scores, queries, Sampling(rows, weights, counts).masses), None)
+        return cls(_in_batches(relevance, scores, queries, Sampling(rows, weights, counts).masses), None)
+
+    @property
+    def queries(self) -> int:
+        return sum(lists.queries.count for lists in self.batches)
+
+    def _of_each(self, read: Callable[[Lists], Sequence[Array | float]]) -> Array:
+        """What is read of each query, as rows."""
+
+        def rows(number: int) -> Array:
+            lists = self.batches[number]
+            return np.array([np.broadcast_to(each, lists.queries.count) for each in read(lists)])
+
+        return np.hstack(kernels.run(rows, len(self.batches)))
 
     def measure(self, metric: QueryMetric) -> PerQuery:
-        return PerQuery.of(metric, self.lists, self.weights)
+        values, weights = self._of_each(lambda lists: PerQuery.of(metric, lists))
+        return PerQuery(values, weights if self.weights is None else weights * self.weights)
 
     def runs_backwards(self, sampling: Sampling) -> bool:
         """Whether the relevant rows of the first queries clearly tend to come last."""
         if sampling.weights is not None and self.weights is None:
             return False  # the lists hold weights, and the test needs numbers of rows
-        starts = self.lists.queries.starts[: QUERIES_SEEN + 1]
+        first = self.batches[0]
+        starts = first.queries.starts[: QUERIES_SEEN + 1]
         starts, stop = (starts[:-1], starts[-1]) if len(starts) > QUERIES_SEEN else (starts, None)
-        relevant, others = self.lists.relevant[:stop] * 1.0, self.lists.others[:stop] * 1.0
-        wins, losses = kernels.sweep_tables(relevant, others, starts).sum(axis=0)[:2].tolist()
+        relevant, others = first.relevant[:stop] * 1.0, first.others[:stop] * 1.0
+        wins, losses = kernels.sweep_tables(relevant, others, starts).sum(axis=1)[:2].tolist()
         return wins < losses and is_reversed(
             wins / (wins + losses), np.add.reduceat(relevant, starts), np.add.reduceat(others, starts)
         )
 
-    def shuffled(self) -> QueryLists:
-        return self._replace(lists=self.lists.shuffled())
+    def baselines(self, metric: QueryMetric) -> Array:
+        """What each query scores in a random order, and in the best."""
+        return self._of_each(
+            lambda lists: (PerQuery.of(metric, lists.shuffled).values, metric.ceilings(lists))
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -36,21 +37,70 @@ class Resampler:
         return Sampling(rows, weights, draws if counts is None else draws * counts)
 
     def totals(self, codes: Array, size: int) -> Array:
-        """The mass of each code in each replicate."""
+        """The mass of each code in each replicate, on some scale."""
+        if self.draws_units:
+            return self.sums([(codes, size, 1.0)])[0]
         found = kernels.run(lambda number: self.replicate(number).totals(codes, size)[0], self.replicates)
         return np.stack(found)
 
-    def sweeps(self, truth: Array, places: kernels.Places) -> Array:
-        """Each replicate's wins, losses, precision credit and positives, many replicates to a pass."""
-        order, clusters, masses = places.order, self._sampling.clusters, self._sampling.masses
-        masses = np.ones(len(order)) if masses is None else masses[order] * kernels.unit_scale(masses.sum())
-        ordered = (places.blocks[order], truth[order], order if clusters is None else clusters[order], masses)
-        width = kernels.REPLICATES_PER_SWEEP
-        sums = np.empty((-(-self.replicates // width), width, 4))
-        kernels.run(
-            lambda part: kernels.sweep_replicates(self._key, part * width, *ordered, sums[part]), len(sums)
+    def sums(self, summands: Sequence[tuple[Array, int, Array | float]]) -> list[Array]:
+        """Each summand has the rows' codes, how many codes there are, and the rows' amounts per unit of mass.
+
+        Gives its total by replicate and code. All totals share some scale, which keeps them in range.
+        """
+        masses, clusters = self._masses(), self._sampling.clusters
+        units, ends = (
+            np.arange(len(masses)) if clusters is None else clusters,
+            np.cumsum([each[1] for each in summands]),
         )
-        return sums.reshape(-1, 4)[: self.replicates]
+        slots, amounts = np.empty((len(masses), len(ends)), np.int64), np.empty((len(masses), len(ends)))
+        for column, (codes, size, amount) in enumerate(summands):
+            slots[:, column], amounts[:, column] = codes + (ends[column] - size), masses * amount
+
+        def total(first: int) -> Array:
+            found = np.zeros((ends[-1], kernels.REPLICATES_PER_SWEEP))
+            kernels.total_replicates(self._key, first, units, slots, amounts, found)
+            return found.T
+
+        return np.split(self._in_passes(total), ends[:-1], axis=1)
+
+    def sweeps(self, truth: Array, places: kernels.Places) -> Array:
+        """Each replicate's wins, losses, precision credit and positives."""
+        return self._in_order(kernels.sweep_replicates, 4, truth, places)
+
+    def outlines(self, truth: Array, places: kernels.Places) -> Array:
+        """By class, replicate and block: tables of four blocks that keep the widest gap and the equal error rate."""
+        corners = self._in_order(kernels.corner_replicates, 8, truth, places).reshape(-1, 2, 4)
+        return np.diff(np.sort(corners), prepend=0).swapaxes(0, 1)
+
+    def _masses(self) -> Array:
+        masses = self._sampling.masses
+        return np.ones(self._sampling.rows) if masses is None else masses * kernels.unit_scale(masses.sum())
+
+    def _in_order(
+        self, kernel: Callable[..., None], width: int, truth: Array, places: kernels.Places
+    ) -> Array:
+        order, clusters = places.order, self._sampling.clusters
+        rows = (
+            places.blocks[order],
+            truth[order],
+            order if clusters is None else clusters[order],
+            self._masses()[order],
+        )
+
+        def read(first: int) -> Array:
+            found = np.empty((kernels.REPLICATES_PER_SWEEP, width))
+            kernel(self._key, first, *rows, found)
+            return found
+
+        return self._in_passes(read)
+
+    def _in_passes(self, read: Callable[[int], Array]) -> Array:
+        """One pass over the rows serves many replicates, from the given one on."""
+        width = kernels.REPLICATES_PER_SWEEP
+        return np.concatenate(kernels.run(lambda part: read(part * width), -(-self.replicates // width)))[
+            : self.replicates
+        ]
 
 
 def percentiles(values: Array, level: float) -> tuple[float, float]:

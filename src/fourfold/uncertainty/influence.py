@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.metrics.spans import ScoreMetric, Span, SpanReader, Terms
+from fourfold.metrics.spans import ScoreMetric, Sides, Span, SpanReader, Terms
 from fourfold.uncertainty.clusters import Spread, bessel
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes
@@ -71,16 +72,41 @@ def first_pass(metrics: Sequence[ScoreMetric], spans: SpanReader) -> list[Rankin
     return [RankingTerms.of(*pair) for pair in zip(ready, zip(*by_span, strict=True), strict=True)]
 
 
-def span_variances(found: Sequence[RankingTerms], span: Span, sizes: Sizes, squares: Array) -> Array:
-    """What a span of independent rows adds to each metric's `variances`, given the rows' squared shares."""
-    groups, parts = span.groups, np.zeros((len(found), 3, *span.groups.shape))
-    for own, each in zip(parts, found, strict=True):
-        for side, values in enumerate(each.metric.influence(span, each.terms)):
-            own[1 + side] = (
-                groups.weighted_squares(squares[side], values)
-                if values.ndim
-                else squares[side].sum() * values**2
-            )
-    parts[:, 1:] *= class_factors(span, sizes)
-    parts[:, 0] = parts[:, 1] + parts[:, 2]
-    return parts
+def _moments(span: Span, squares: Array, bases: Sides) -> Array:
+    first, second = (base if base.ndim else np.full(len(span.scores), base) for base in bases)
+    return kernels.moments(squares, first, second, span.groups.starts).reshape(3, 2, *span.groups.shape)
+
+
+class BaseMoments(NamedTuple):
+    """What the first pass keeps of a span, so that the second seldom reads it. Rows weigh their squared share."""
+
+    weights: Array  # of the positives and of the negatives
+    by_metric: list[Array | None]  # the weight, mean and spread of its `bases`, if it has those
+
+    @classmethod
+    def of(cls, metrics: Sequence[ScoreMetric], span: Span, squares: Array) -> BaseMoments:
+        bases = [metric.bases(span) for metric in metrics]
+        found = [None if each is None else _moments(span, squares, each) for each in bases]
+        weights = [each[0] for each in found if each is not None]
+        return cls(weights[0] if weights else span.groups.total(squares), found)
+
+
+def span_variances(
+    found: Sequence[RankingTerms], span: Span, sizes: Sizes, known: BaseMoments, squares: Callable[[], Array]
+) -> Array:
+    """What a span of independent rows adds to each metric's `variances`. `squares` gives the rows' squared shares."""
+    lines = np.zeros((5, len(found), 2, *span.groups.shape))
+    for number, (each, moments) in enumerate(zip(found, known.by_metric, strict=True)):
+        line, own = each.metric.influence_line(span, each.terms), lines[:, number]
+        (own[0, 0], own[0, 1]), (own[1, 0], own[1, 1]) = line.offsets, line.slopes
+        if line.bases is None:
+            own[2:] = moments
+        elif line.bases[0].ndim + line.bases[1].ndim:
+            own[2:] = _moments(span, squares(), line.bases)
+        else:
+            own[2], (own[3, 0], own[3, 1]) = known.weights, line.bases
+    offsets, slopes, weights, means, spreads = lines
+    # Roots come first, since the influence of a very light class may be too large to square.
+    parts = np.square(np.sqrt(weights) * (offsets + slopes * means)) + np.square(np.sqrt(spreads) * slopes)
+    parts *= class_factors(span, sizes)
+    return np.concatenate([parts.sum(axis=1, keepdims=True), parts], axis=1)

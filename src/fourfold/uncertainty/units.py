@@ -6,16 +6,21 @@ those sums add up to the metric's variance, and their products to the covariance
 
 from __future__ import annotations
 
-from functools import cached_property
+from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
 
+from fourfold import kernels
 from fourfold.arrays import Array
+from fourfold.caching import cached_property
 from fourfold.inputs.groups import ONE_GROUP, Groups
-from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.keys import group_numbers, one_of_each
 from fourfold.inputs.sampling import Sampling
-from fourfold.uncertainty.clusters import Leverage
+from fourfold.uncertainty.clusters import Leverage, unit_squares
+
+# So many units, with a few sums for each, fit in a core's cache.
+UNITS_AT_ONCE = 1 << 14
 
 
 def unit_shares(sampling: Sampling, wholes: Array | float, clustered: bool) -> Array:
@@ -23,13 +28,6 @@ def unit_shares(sampling: Sampling, wholes: Array | float, clustered: bool) -> A
     masses = sampling.masses
     shares = np.broadcast_to(np.divide(1, wholes), sampling.rows) if masses is None else masses / wholes
     return shares if clustered or sampling.counts is None else shares / np.sqrt(sampling.counts)
-
-
-def one_of_each(codes: Array) -> Array:
-    """An entry with each code, where codes run from 0 with no gap."""
-    entries = np.empty(codes.max() + 1, np.intp)
-    entries[codes] = np.arange(len(codes))
-    return entries
 
 
 def sum_by_unit(units: Array, slots: Array, amounts: Array) -> tuple[Array, Array]:
@@ -75,6 +73,16 @@ def effective_size(total: Array, squares: Array) -> Array:
     return total**2 / np.where(squares > 0, squares, np.inf)
 
 
+def added_over_units(read: Callable[[slice], Array], count: int, groups: Groups) -> Array:
+    """`read` gives sums over some of the units. Those of a single group are read in parts, on threads."""
+
+    def quietly(part: slice) -> Array:
+        with np.errstate(all="ignore"):
+            return read(part)
+
+    return np.sum(kernels.run_chunks(quietly, count, UNITS_AT_ONCE if groups is ONE_GROUP else count), axis=0)
+
+
 class Units:
     """The units of rows in memory. With several groups, a cluster lies in one, and is numbered in their order."""
 
@@ -98,8 +106,10 @@ class Units:
         return self.groups.of_parts(one_of_each(self.clusters))
 
     def sums(self, influence: Array | float) -> Array:
-        terms = self.shares * influence
-        return terms if self.clusters is None else np.bincount(self.clusters, terms)
+        return self.totals(self.shares * influence)
+
+    def totals(self, amounts: Array) -> Array:
+        return amounts if self.clusters is None else np.bincount(self.clusters, amounts)
 
     @property
     def of_rows(self) -> Units:
@@ -108,11 +118,32 @@ class Units:
 
     @cached_property
     def _unclustered(self) -> Units:
-        return Units(self.sampling._replace(clusters=None, cluster_names=None), self.groups)
+        return Units(self.sampling.unclustered(), self.groups)
+
+    @cached_property
+    def count(self) -> int:
+        return self.sampling.rows if self.clusters is None else int(self.clusters.max()) + 1
+
+    @cached_property
+    def _totals(self) -> Array:
+        """Each cluster's share."""
+        assert self.clusters is not None
+        return self.sampling.totals(self.clusters, self.count)[0] / self.unit_groups.each(self.mass)
 
     @cached_property
     def _leverage(self) -> Leverage:
-        return Leverage(self.sums(1.0), self.unit_groups)
+        return Leverage(self._totals, self.unit_groups)
+
+    def squares_of_sums(self, sums: Array) -> Array:
+        """The `unit_squares` of each column, from a row of sums for each unit."""
+        shares, groups = None if self.clusters is None else self._totals, self.unit_groups
+        return added_over_units(
+            lambda part: unit_squares(
+                np.ascontiguousarray(sums[part].T), None if shares is None else shares[part], groups
+            ),
+            len(sums),
+            groups,
+        )
 
     def squares(self, influence: Array) -> Array:
         """As `unit_squares` gives them."""
@@ -132,7 +163,6 @@ class Units:
     def cluster_shares(self, codes: Array, size: int) -> Array:
         """By code and cluster."""
         assert self.clusters is not None
-        clusters = int(self.clusters.max()) + 1
-        places = codes.astype(np.int64) * clusters + self.clusters
-        masses, _ = self.sampling.totals(places, size * clusters)
-        return masses.reshape(size, clusters) / self.unit_groups.each(self.mass)
+        places = codes.astype(np.int64) * self.count + self.clusters
+        masses, _ = self.sampling.totals(places, size * self.count)
+        return masses.reshape(size, self.count) / self.unit_groups.each(self.mass)

@@ -13,7 +13,7 @@ from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.rankings import Key, Piece, Rankings
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.metrics.spans import ScoreMetric, Span
-from fourfold.uncertainty.influence import RankingTerms, span_variances
+from fourfold.uncertainty.influence import BaseMoments, RankingTerms, span_variances
 from fourfold.uncertainty.tables import Sizes
 from fourfold.uncertainty.units import unit_shares
 
@@ -92,7 +92,9 @@ def second_pass(
     """The variances of independent rows, by metric. A ranking with no metrics is visited for `also` alone."""
 
     def read(piece: Piece) -> tuple[Array, object]:
-        return span_variances(terms[piece.key], piece.span, sizes[piece.key], piece.squares), also(piece)
+        found, span = terms[piece.key], piece.span
+        known = BaseMoments.of([each.metric for each in found], span, piece.squares)
+        return span_variances(found, span, sizes[piece.key], known, lambda: piece.squares), also(piece)
 
     variances, others = _apart(rankings.map("Measuring the uncertainty", read, terms.__contains__))
     return {key: np.sum(by_span, axis=0) for key, by_span in variances.items()}, others

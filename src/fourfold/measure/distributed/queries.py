@@ -9,6 +9,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
+from fourfold.inputs.keys import one_of_each
 from fourfold.inputs.relevance import Relevance
 from fourfold.measure.assembly import QueryTotals, query_squares
 from fourfold.measure.distributed.backend import Dataset, Group, Routed, as_records, has_field
@@ -30,7 +31,6 @@ from fourfold.summaries.query_lists import (
     clusters_of_queries,
     why_no_positions,
 )
-from fourfold.uncertainty.units import one_of_each
 
 # A query is never split, so one may be only a few times the size of a group.
 MOST_GROUPS_IN_QUERY = 2
@@ -71,10 +71,8 @@ class Lister(NamedTuple):
         """By scope, model and metric: the number of queries, and their `QueryTotals`."""
 
         def of_model(lists: QueryLists) -> list[tuple[Array | int, ...]]:
-            guessed, count = lists.shuffled(), lists.lists.queries.count
             return [
-                (count, *QueryTotals.of(lists.measure(m), guessed.measure(m), m.ceilings(lists.lists)))
-                for m in self.metrics
+                (lists.queries, *QueryTotals.of(lists.measure(m), lists.baselines(m))) for m in self.metrics
             ]
 
         return {scope: np.array([*map(of_model, self.lists(*part))]) for scope, *part in _in_scopes(group)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.keys import group_numbers, one_of_each
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
@@ -17,7 +17,6 @@ from fourfold.measure.distributed.backend import Routed, as_records, has_field
 from fourfold.measure.distributed.rows import BatchRows
 from fourfold.measure.distributed.survey import SAMPLE_PER_GROUP
 from fourfold.measure.distributed.units import key_numbers, spread
-from fourfold.uncertainty.units import one_of_each
 
 
 class ScoreRanges:

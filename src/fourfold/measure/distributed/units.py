@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.keys import group_numbers, one_of_each
 from fourfold.measure.distributed.backend import Dataset, Item, Routed, as_records, has_field
-from fourfold.uncertainty.units import one_of_each, sum_by_unit
+from fourfold.uncertainty.units import sum_by_unit
 
 Key = TypeVar("Key")
 

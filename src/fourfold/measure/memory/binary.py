@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.inputs.groups import ONE_GROUP, Groups
+from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.assembly import table_squares, table_statistics, unit_pairing
@@ -23,9 +23,10 @@ from fourfold.measure.selection import OwnMetric
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
-from fourfold.metrics.spans import ScoreMetric
+from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.options import Options
-from fourfold.summaries.binary.score_table import ScoreTable, of_places, table_with_members, tabulate
+from fourfold.summaries.binary.ranked_rows import RankedRows
+from fourfold.summaries.binary.score_table import ScoreTable, of_places, tabulate
 from fourfold.summaries.binary.tally import Tally, cell_codes, grouped_totals, tables_of, tally_flags
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.bootstrap import Resampler
@@ -40,11 +41,15 @@ def binary_summaries(plan: Plan, tally: Tally, table: ScoreTable | None) -> Summ
     return Summaries(tally if plan.has_predictions else None, table and table.detached())
 
 
+def _summaries_of_ranked(plan: Plan, tally: Tally, ranked: RankedRows | None) -> Summaries:
+    return Summaries(tally if plan.has_predictions else None, ranked and ranked.summary())
+
+
 def measure_tables(
     plan: Plan,
     tables: Tables,
     by_cluster: Array | None,
-    table: ScoreTable | None,
+    ranked: RankedRows | None,
     units: Units,
     with_variances: bool,
 ) -> tuple[ModelStatistics, MeasuredRanking | None]:
@@ -53,9 +58,9 @@ def measure_tables(
     if by_cluster is not None and with_variances:
         squares = table_squares(counted, tables.shares[None], by_cluster[None], units.unit_groups)
     metrics, ranking = table_statistics(counted, tables, sizes, squares), None
-    if table is not None:
-        ranking = MeasuredRanking(plan.selection.of_type(ScoreMetric), table, sizes)
-        metrics |= ranking.statistics(units, tables.cells.sum(axis=-1), with_variances)
+    if ranked is not None:
+        ranking = MeasuredRanking(plan.selection.of_type(ScoreMetric), ranked, sizes, units, with_variances)
+        metrics |= ranking.statistics(tables.cells.sum(axis=-1))
     return ModelStatistics(metrics, {}, [], tables), ranking
 
 
@@ -70,27 +75,30 @@ class BinaryAnswers(Answers):
         return cell_codes(self.truth, self.predicted)
 
     def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:
-        scores = None if self.scores is None else self.scores[rows]
+        scores = None if self.scores is None else self.scores.take(rows)
         return type(self)(
             self.plan, sampling, groups, self.truth.take(rows), self.predicted.take(rows), scores
         )
 
-    @cached_property
-    def _places(self) -> kernels.Places:
-        """The one sort that serves the value and all its bootstrap replicates."""
-        assert self.scores is not None
-        return kernels.locate(sortable(self.scores))
-
-    def table(self, with_members: bool = False) -> ScoreTable | None:
+    def table(self) -> ScoreTable | None:
         if self.scores is None:
             return None
-        if self.plan.selection.bootstrapped and self.groups is ONE_GROUP:
-            table = of_places(self.truth, self._places, self.scores.dtype, self.sampling, self.plan.labels)
-        elif with_members or self.groups is not ONE_GROUP:
-            table = table_with_members(self.truth, self.scores, self.sampling, self.plan.labels, self.groups)
-        else:
-            table = tabulate(self.truth, self.scores, self.sampling, self.plan.labels)
-        return table._replace(score_type=self.plan.score_type)
+        return tabulate(self.truth, self.scores, self.sampling, self.plan.labels)._replace(
+            score_type=self.plan.score_type
+        )
+
+    def _ranked(self, with_order: bool) -> RankedRows | None:
+        if self.scores is None:
+            return None
+        return RankedRows.of_rows(
+            self.truth,
+            self.scores,
+            self.sampling,
+            self.plan.score_type,
+            self.plan.labels,
+            self.groups,
+            with_order,
+        )
 
     def _tally(self, sampling: Sampling) -> Tally:
         return tally_flags(self.truth, self.predicted, sampling, self.plan.labels)
@@ -103,32 +111,31 @@ class BinaryAnswers(Answers):
         baseline, pairs = models[0], with_variances and len(models) > 1
         units, found, first_ranking = Units(baseline.sampling, baseline.groups), [], None
         for model in models:
-            table, tally = (
-                model.table(pairs),
-                model._tally(model.sampling) if model.groups is ONE_GROUP else None,
-            )
+            ranked = model._ranked(with_order=pairs)
+            tally = model._tally(model.sampling) if model.groups is ONE_GROUP else None
             tables = tables_of(model.cells, units) if tally is None else tally.tables
             by_cluster = None if tally is None else tally.cluster_shares
             if tally is None and units.clusters is not None:
                 by_cluster = units.cluster_shares(model.cells, 4)
-            own, ranking = measure_tables(model.plan, tables, by_cluster, table, units, with_variances)
+            own, ranking = measure_tables(model.plan, tables, by_cluster, ranked, units, with_variances)
             if model is baseline:
                 first_ranking = ranking
             elif pairs:
                 own = own._replace(
-                    paired=baseline._pair_tables(model, units) | _pair(first_ranking, ranking, own, units)
+                    paired=baseline._pair_tables(model, units) | _pair(first_ranking, ranking, own)
                 )
-            found.append(
-                own if tally is None else own._replace(summaries=[binary_summaries(model.plan, tally, table)])
-            )
+            if tally is not None:
+                kept = ranked and ranked.kept(model.sampling)
+                own = own._replace(summaries=[partial(_summaries_of_ranked, model.plan, tally, kept)])
+            found.append(own)
         return found
 
     def linearized(self, with_variances: bool) -> tuple[ModelStatistics, Callable[[str], Array]]:
         units, cells = self.units(), self.cells
         tables = self._tally(self.sampling).tables if self.groups is ONE_GROUP else tables_of(cells, units)
-        table = self.table(with_members=True) if self.plan.selection.of_type(ScoreMetric) else None
+        ranked = self._ranked(with_order=True) if self.plan.selection.of_type(ScoreMetric) else None
         by_cluster = None if units.clusters is None else units.cluster_shares(cells, 4)
-        found, ranking = measure_tables(self.plan, tables, by_cluster, table, units, with_variances)
+        found, ranking = measure_tables(self.plan, tables, by_cluster, ranked, units, with_variances)
 
         def influence(name: str) -> Array:
             if isinstance(metric := self.plan.selection.metrics[name], CountMetric):
@@ -158,20 +165,19 @@ class BinaryAnswers(Answers):
 
     def replicates(self, metrics: Sequence[Metric], options: Options, call_own: CallOwn) -> dict[str, Array]:
         resampler = Resampler(self.sampling, options.replicates, options.seed)
-        found: dict[str, Array] = {}
-        swept = [metric for metric in metrics if isinstance(metric, SweptMetric)]
-        if swept and self.scores is not None and resampler.draws_units:
-            sums = resampler.sweeps(self.truth, self._places).T
+        places = None if self.scores is None else kernels.locate(sortable(self.scores))
+        of_scores, found = [metric for metric in metrics if isinstance(metric, ScoreMetric)], {}
+        if places is not None and resampler.draws_units:
             with np.errstate(all="ignore"):
-                found |= {metric.name: np.clip(metric.of_sums(*sums), *metric.bounds) for metric in swept}
+                found = self._side_by_side(of_scores, places, resampler)
         if of_counts := [metric for metric in metrics if isinstance(metric, CountMetric)]:
             cells = resampler.totals(self.cells, 4)
             found |= {metric.name: metric(cells) for metric in of_counts}
-        of_scores = [
-            metric for metric in metrics if isinstance(metric, ScoreMetric) and metric.name not in found
-        ]
-        own = [metric for metric in metrics if isinstance(metric, OwnMetric)]
-        table = self.table(with_members=True) if of_scores or own else None
+        of_scores = [metric for metric in of_scores if metric.name not in found]
+        own, table = [metric for metric in metrics if isinstance(metric, OwnMetric)], None
+        if places is not None and self.scores is not None and (of_scores or own):
+            table = of_places(self.truth, places, self.scores.dtype, self.sampling, self.plan.labels)
+            table = table._replace(score_type=self.plan.score_type)
 
         def values(sampling: Sampling) -> list[float]:
             drawn = table and table.resampled(sampling)
@@ -181,17 +187,36 @@ class BinaryAnswers(Answers):
 
         return found | by_replicate([*of_scores, *own], resampler, values)
 
+    def _side_by_side(
+        self, metrics: Sequence[ScoreMetric], places: kernels.Places, resampler: Resampler
+    ) -> dict[str, Array]:
+        """The replicates of those metrics that need no table for each."""
+        assert self.scores is not None
+        found: dict[str, Array] = {}
+        if swept := [metric for metric in metrics if isinstance(metric, SweptMetric)]:
+            sums = resampler.sweeps(self.truth, places).T
+            found |= {metric.name: np.clip(metric.of_sums(*sums), *metric.bounds) for metric in swept}
+        if outlined := [metric for metric in metrics if metric.of_outline]:
+            masses = resampler.outlines(self.truth, places).reshape(2, -1)
+            size = masses.shape[1]
+            spans = Spans(np.zeros(size), masses, Segments(np.arange(0, size, 4), size))
+            found |= {each.metric.name: each.value for each in first_pass(outlined, spans)}
+        summed = {
+            m.name: own for m in metrics if (own := m.summands(self.truth, self.scores, self.plan.score_type))
+        }
+        if summed:
+            mass, *totals = resampler.sums([(np.zeros(len(self.truth), np.int64), 1, 1.0), *summed.values()])
+            found |= {
+                name: np.abs(own).sum(axis=1) / mass[:, 0] for name, own in zip(summed, totals, strict=True)
+            }
+        return found
+
 
 def _pair(
-    baseline: MeasuredRanking | None, challenger: MeasuredRanking | None, found: ModelStatistics, units: Units
+    baseline: MeasuredRanking | None, challenger: MeasuredRanking | None, found: ModelStatistics
 ) -> dict[str, Paired]:
     if baseline is None or challenger is None:
         return {}
     with np.errstate(all="ignore"):
-        return {
-            name: unit_pairing(
-                units.squares(challenger.influence(name) - baseline.influence(name)), found.metrics[name]
-            )
-            for name in baseline.terms
-            if name in challenger.terms
-        }
+        changes = challenger.changes_from(baseline)
+        return {name: unit_pairing(squares, found.metrics[name]) for name, squares in changes.items()}

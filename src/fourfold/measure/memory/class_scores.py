@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.assembly import ClassMix
 from fourfold.measure.memory.ranking import MeasuredRanking
-from fourfold.measure.record import ClassStatistics, combined
+from fourfold.measure.memory.scarce_classes import are_scarce, measure_scarce
+from fourfold.measure.record import ClassStatistics, combined, of_group
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import ranks
 from fourfold.metrics.class_scores import RowMetric
@@ -21,7 +23,7 @@ from fourfold.metrics.classes import Averaged
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.metrics.top_label import TopLabelMetric
-from fourfold.summaries.binary.score_table import table_with_members
+from fourfold.summaries.binary.ranked_rows import RankedRows
 from fourfold.summaries.binary.tally import cell_codes, tables_of
 from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
 from fourfold.uncertainty.statistic import Statistic
@@ -43,17 +45,10 @@ def _of_binary(
     metrics: Sequence[ScoreMetric], truth: Array, scores: Array, units: Units, score_type: ScoreType
 ) -> list[_Measured]:
     """A row has no influence on a value that is not finite."""
-    table = table_with_members(truth, scores, units.sampling, groups=units.groups)._replace(
-        score_type=score_type
-    )
-    ranking = MeasuredRanking(metrics, table, tables_of(cell_codes(truth, truth), units).sizes)
-    measured = []
-    for name, found in ranking.statistics(units, units.mass).items():
-        influence, finite = ranking.influence(name), np.isfinite(found.value)
-        measured.append(
-            _Measured(found, influence if finite.all() else np.where(units.groups.each(finite), influence, 0))
-        )
-    return measured
+    ranked = RankedRows.of_rows(truth, scores, units.sampling, score_type, groups=units.groups)
+    ranking = MeasuredRanking(metrics, ranked, tables_of(cell_codes(truth, truth), units).sizes, units)
+    found = ranking.statistics(units.mass)
+    return [*map(_Measured, found.values(), ranking.influences([*found]).T)]
 
 
 def measure_top_label(
@@ -108,16 +103,23 @@ def _against_rest(
     units, each = Units(matrix.sampling, matrix.groups), matrix.groups.each
     sizes = mix.prevalences if average == "weighted" else np.ones(mix.prevalences.shape)
     by_place: list[dict[int, Statistic]] = [{} for _ in metrics]
+    sums, measured = np.zeros((len(metrics), matrix.sampling.rows)), []
 
-    def read(columns: list[ClassColumn]) -> Array:
-        sums = np.zeros((len(metrics), matrix.sampling.rows))
-        for column in columns:
-            for number, found in enumerate(_of_column(matrix, column, metrics, mix, units)):
-                by_place[number][column.place] = found.statistic
-                sums[number] += each(sizes[..., column.place]) * found.influence
-        return sums
+    def read(columns: list[ClassColumn]) -> Callable[[], object]:
+        part, places = np.zeros(sums.shape), [column.place for column in columns]
+        with np.errstate(all="ignore"):
+            if are_scarce(metrics, columns, units):
+                stacks = measure_scarce(metrics, columns, units, sizes[places], part)
+                for own, stack in zip(by_place, stacks, strict=True):
+                    own |= {place: of_group(stack, group) for group, place in enumerate(places)}
+            else:
+                for column in columns:
+                    for number, found in enumerate(_of_column(matrix, column, metrics, mix, units)):
+                        by_place[number][column.place] = found.statistic
+                        part[number] += each(sizes[..., column.place]) * found.influence
+        return partial(np.add, sums, part, out=sums)
 
-    sums, measured = np.asarray(sum(matrix.by_columns(read, all(metric.needs for metric in metrics)))), []
+    matrix.by_columns_in_order(read, all(metric.needs for metric in metrics))
     for metric, found, total in zip(metrics, by_place, sums, strict=True):
         by_class = mix.by_class(metric, found)
         pulls = matrix.of_own_class(Averaged.of(by_class.value, mix.prevalences, average).pulls)

@@ -44,11 +44,8 @@ def wrong_rows(
     if slicing is None:
         rows = _worst(*codes, sureness, most)
     else:
-        rows = np.flatnonzero(is_wrong := codes[0] != codes[1])
-        places = np.flatnonzero(is_wrong[slicing.order])
-        entries = (np.cumsum(is_wrong) - 1)[slicing.order[places]]
-        bounds = np.searchsorted(places, slicing.bounds).tolist()
-        slices = {key: entries[bounds[at] : bounds[at + 1]] for at, key in enumerate(slicing.keys)}
+        rows = np.flatnonzero(codes[0] != codes[1])
+        slices = dict(zip(slicing.keys, slicing.rows(), strict=True))
     columns = {"true": truth.take(rows), **_answers(answers, predicted, rows)}
     return WrongRows(rows, columns, sureness and sureness(rows), slices)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups
-from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.keys import group_numbers, one_of_each
 from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.assembly import QueryTotals, query_squares
@@ -22,7 +22,7 @@ from fourfold.options import Options
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.query_lists import QueryLists, Weighing, clusters_of_queries
 from fourfold.uncertainty.bootstrap import Resampler
-from fourfold.uncertainty.units import Units, one_of_each
+from fourfold.uncertainty.units import Units
 from fourfold.wording.search_notes import unreturned_rows
 
 
@@ -65,17 +65,12 @@ class QueryAnswers(Answers):
         baseline: dict[str, Array] = {}
         for model in models:
             lists, metrics, paired, skipped = model._lists(), {}, {}, {}
-            guessed = lists.shuffled()
             for metric in model.plan.selection.of_type(QueryMetric):
                 values, weights = each = lists.measure(metric)
-                totals = QueryTotals.of(
-                    each, guessed.measure(metric), metric.ceilings(lists.lists), units.groups
-                )
+                totals = QueryTotals.of(each, lists.baselines(metric), units.groups)
                 distances = weights * (values - units.groups.each(totals.mean))
                 changes = distances - baseline.setdefault(metric.name, distances)
-                sums = np.array(
-                    [units.sums(each) for each in (weights, distances, changes)]
-                ) * units.unit_groups.each(units.mass)
+                sums = np.array([units.totals(each) for each in (weights, distances, changes)])
                 weight = None if units.clusters is None else units.unit_groups.each(totals.weight)
                 metrics[metric.name], paired[metric.name] = totals.statistic(
                     query_squares(sums, weight, units.unit_groups), units.groups.dot(distances, distances)

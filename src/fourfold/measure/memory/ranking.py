@@ -2,44 +2,175 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.metrics.spans import ScoreMetric, Span, Spans
-from fourfold.summaries.binary.score_table import ScoreTable
-from fourfold.uncertainty.influence import first_pass, span_variances
+from fourfold.caching import cached_property
+from fourfold.metrics.spans import ScoreMetric, Span, Spans, Terms, span_totals
+from fourfold.summaries.binary.ranked_rows import RankedRows
+from fourfold.uncertainty.influence import BaseMoments, RankingTerms, class_factors, span_variances
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes
 from fourfold.uncertainty.units import Units
 
+# Two models are paired on a few metrics at a time: on as many as fit in this many numbers, and three at least.
+PAIRED_AT_ONCE = 1 << 23
+
 
 class MeasuredRanking:
-    def __init__(self, metrics: Sequence[ScoreMetric], table: ScoreTable, sizes: Sizes) -> None:
-        self._table, self._sizes, self._spans = table, sizes, table.spans()
-        self.terms = {found.metric.name: found for found in first_pass(metrics, self._spans)}
+    def __init__(
+        self,
+        metrics: Sequence[ScoreMetric],
+        ranked: RankedRows,
+        sizes: Sizes,
+        units: Units,
+        with_variances: bool = True,
+    ) -> None:
+        self._ranked, self._sizes, self._units, self._spans = ranked, sizes, units, ranked.table.spans()
+        ready = [metric.prepared(self._spans) for metric in metrics]
+
+        def read(span: Span) -> tuple[list[Terms], BaseMoments | None]:
+            terms = [metric.terms(span) for metric in ready]
+            return terms, BaseMoments.of(ready, span, ranked.table.squares(span)) if with_variances else None
+
+        found = self._spans.map(read) if ready else []
+        by_metric = zip(*(terms for terms, _ in found), strict=True)
+        self.terms = {m.name: RankingTerms.of(m, terms) for m, terms in zip(ready, by_metric, strict=True)}
+        self._moments = [moments for _, moments in found if moments is not None]
+
+    def statistics(self, mass: Array) -> dict[str, Statistic]:
+        if not self._moments:
+            return {name: found.statistic(self._sizes, mass, None) for name, found in self.terms.items()}
+        terms, squares = list(self.terms.values()), self._ranked.table.squares
+
+        def read(span: Span) -> Array:
+            return span_variances(
+                terms, span, self._sizes, self._moments[span.number], partial(squares, span)
+            )
+
+        spreads = None if self._units.clusters is None else self._units.squares_of_sums(self._cluster_sums)
+        return {
+            name: found.statistic(
+                self._sizes, mass, variances, None if spreads is None else spreads[:, number]
+            )
+            for number, ((name, found), variances) in enumerate(
+                zip(self.terms.items(), np.sum(self._spans.map(read), axis=0), strict=True)
+            )
+        }
+
+    def influences(self, names: Sequence[str]) -> Array:
+        """By row and metric. A row has none on a value that is not finite."""
+        found = np.zeros((self._ranked.table.rows, len(names)))
+        self._add(found, names, 1.0)
+        return found
 
     def influence(self, name: str) -> Array:
-        """Of each row, so the table must have kept its members. It means nothing where the value is not finite."""
-        assert self._table.members is not None
-        by_block = np.empty((len(self._table.scores), 2))
+        return self.influences([name])[:, 0]
 
-        def fill(span: Span) -> None:
-            blocks = Spans.blocks(span)
-            by_block[blocks, 1], by_block[blocks, 0] = self.terms[name].influence(span, self._sizes)
+    def influence_by_block(self, name: str) -> Array:
+        """Of a positive and of a negative row, in a table that is one span."""
+        found = self.terms[name]
+        return self._spans.read(
+            0,
+            lambda span: np.where(span.each(np.isfinite(found.value)), found.influence(span, self._sizes), 0),
+        )
 
-        self._spans.map(fill)
-        return by_block.reshape(-1)[2 * self._table.members.blocks + self._table.members.truth]
+    def changes_from(self, baseline: MeasuredRanking) -> dict[str, Array]:
+        """The `unit_squares` of the difference in each metric that both have."""
+        names, units, found = [name for name in baseline.terms if name in self.terms], self._units, []
+        if units.clusters is not None and names:
+            before, after = (each._cluster_sums_of(names) for each in (baseline, self))
+            return dict(zip(names, units.squares_of_sums(after - before).swapaxes(0, 1), strict=True))
+        rows = units.sampling.rows
+        width = max(3, PAIRED_AT_ONCE // rows)
+        room = np.empty(rows * min(width, len(names)))
+        for some in (names[start : start + width] for start in range(0, len(names), width)):
+            sums = room[: rows * len(some)].reshape(rows, -1)
+            kernels.run_chunks(lambda part: room[part].fill(0), sums.size)
+            baseline._add_shares(sums, some, -1.0)
+            self._add_shares(sums, some, 1.0)
+            found += [*units.squares_of_sums(sums).swapaxes(0, 1)]
+        return dict(zip(names, found, strict=True))
 
-    def statistics(self, units: Units, mass: Array, with_variances: bool = True) -> dict[str, Statistic]:
-        if not (with_variances and self.terms):
-            return {name: found.statistic(self._sizes, mass, None) for name, found in self.terms.items()}
-        table, terms = self._table, list(self.terms.values())
-        by_span = self._spans.map(lambda span: span_variances(terms, span, self._sizes, table.squares(span)))
-        found = {}
-        for (name, own), variances in zip(self.terms.items(), np.sum(by_span, axis=0), strict=True):
-            with np.errstate(all="ignore"):
-                squares = None if units.clusters is None else units.squares(self.influence(name))
-            found[name] = own.statistic(self._sizes, mass, variances, squares)
-        return found
+    @cached_property
+    def _cluster_sums(self) -> Array:
+        sums = np.zeros((self._units.count, len(self.terms)))
+        self._add_shares(sums, list(self.terms), 1.0)
+        return sums
+
+    def _cluster_sums_of(self, names: list[str]) -> Array:
+        own = list(self.terms)
+        return self._cluster_sums if names == own else self._cluster_sums[:, [*map(own.index, names)]]
+
+    def _add_shares(self, sums: Array, names: Sequence[str], sign: float) -> None:
+        units = self._units
+        if units.sampling.weights is None and units.sampling.counts is None:
+            self._add(sums, names, sign / units.mass, units.clusters)
+        else:
+            self._add(sums, names, sign, units.clusters, units.shares)
+
+    @cached_property
+    def _bounds(self) -> list[int]:
+        """Where each span's rows start in the order, and where the last one's end."""
+        counts = self._ranked.counts
+        assert counts is not None
+        if self._spans.count == 1:
+            return [0, self._ranked.table.rows]
+        sizes = self._spans.map(lambda span: int(span_totals(counts[:, Spans.blocks(span)]).sum()))
+        return np.cumsum([0, *sizes]).tolist()
+
+    def _add(
+        self,
+        sums: Array,
+        names: Sequence[str],
+        factor: Array | float,
+        clusters: Array | None = None,
+        shares: Array | None = None,
+    ) -> None:
+        """Adds each row's influences, times its share and its group's factor, to its cluster's sums or its own."""
+        (_, counts, order, _), bounds, terms = (
+            self._ranked,
+            self._bounds,
+            [self.terms[name] for name in names],
+        )
+        assert counts is not None
+        assert order is not None
+
+        def prepare(span: Span) -> Callable[[], None]:
+            rows = order[bounds[span.number] : bounds[span.number + 1]].astype(np.int64, copy=False)
+            units = rows if clusters is None else clusters.take(rows)
+            lines, bases = _lines(terms, span, np.sqrt(class_factors(span, self._sizes)) * factor)
+            own, (positives, negatives) = (
+                None if shares is None else shares.take(rows),
+                counts[:, Spans.blocks(span)],
+            )
+            return partial(
+                kernels.add_lines, sums, units, own, positives, negatives, span.groups.starts, lines, bases
+            )
+
+        if clusters is None:
+            self._spans.map(lambda span: prepare(span)())
+        else:
+            kernels.run_in_order(lambda number: self._spans.read(number, prepare), self._spans.count)
+
+
+def _lines(terms: Sequence[RankingTerms], span: Span, factors: Array) -> tuple[Array, list[Array]]:
+    """As `kernels.add_lines` takes them. `factors` are by class and group."""
+    lines, bases = np.zeros((2, len(terms), 2, span.groups.count)), []
+    for number, (metric, own, value) in enumerate(terms):
+        line = metric.influence_line(span, own)
+        for side, base in enumerate(line.bases or metric.bases(span) or ()):
+            offset, slope = line.offsets[side], line.slopes[side]
+            if not base.ndim:
+                offset, slope, base = offset + slope * base, 0.0, _UNREAD
+            lines[0, number, side], lines[1, number, side] = offset * factors[side], slope * factors[side]
+            bases.append(base)
+        lines[:, number, :, ~np.isfinite(value).reshape(-1)] = 0
+    return lines, bases
+
+
+_UNREAD = np.zeros(1)

@@ -29,6 +29,7 @@ from fourfold.measure.selection import OwnMetric
 from fourfold.measure.slices import Slicing, slice_rows
 from fourfold.measure.trainings import read_trainings
 from fourfold.options import Options
+from fourfold.summaries.binary.ranked_rows import RankedRows
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import Summaries
@@ -287,6 +288,11 @@ def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[P
             summary,
         )
     found, _ = measure_tables(
-        plan, tally.tables, tally.cluster_shares, table, Units(sampling), options.interval is not None
+        plan,
+        tally.tables,
+        tally.cluster_shares,
+        table and RankedRows.of_table(table),
+        Units(sampling),
+        options.interval is not None,
     )
     return plan, found._replace(summaries=[binary_summaries(plan, tally, table)])

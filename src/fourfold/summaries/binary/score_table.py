@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, DType
-from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
+from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import check_number, cutoff, sortable
 from fourfold.inputs.sampling import Sampling
@@ -81,10 +81,9 @@ class ScoreTable(NamedTuple):
 
     def squares(self, span: Span, blocks: slice | None = None) -> Array:
         """The sum of squared shares of the positives and of the negatives in each block of a span."""
-        per_mass, blocks = span.each(span.scale / span.whole), blocks or Spans.blocks(span)
         if self.norms is None:
-            return self.masses[:, blocks] * per_mass**2
-        return np.square(self.norms[:, blocks] * per_mass)
+            return span.masses * span.each(span.scale / span.whole**2)
+        return np.square(self.norms[:, blocks or Spans.blocks(span)] * span.each(span.scale / span.whole))
 
     def resampled(self, sampling: Sampling) -> ScoreTable:
         """The table of a bootstrap replicate, with no new sort."""
@@ -105,13 +104,9 @@ def of_members(scores: Array, members: Members, labels: Labels) -> ScoreTable:
 
 
 def table_with_members(
-    truth: Array, scores: Array, sampling: Sampling, labels: Labels = (None, None), groups: Groups = ONE_GROUP
+    truth: Array, scores: Array, sampling: Sampling, labels: Labels = (None, None)
 ) -> ScoreTable:
-    if groups is ONE_GROUP:
-        return of_places(truth, kernels.locate(sortable(scores)), scores.dtype, sampling, labels)
-    distinct, blocks, starts = kernels.locate_runs(sortable(scores), groups.starts)
-    table = of_members(restored(distinct, scores.dtype), Members(truth, blocks, sampling), labels)
-    return table._replace(groups=Segments(starts, len(distinct)))
+    return of_places(truth, kernels.locate(sortable(scores)), scores.dtype, sampling, labels)
 
 
 def of_places(

@@ -13,7 +13,7 @@ from fourfold import kernels
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option
 from fourfold.inputs.groups import ONE_GROUP, Groups
-from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.keys import group_numbers, one_of_each
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
@@ -24,7 +24,6 @@ from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.merging import check_truth, merged_naming
 from fourfold.summaries.classes.tally import ClassTally, Naming, Placements
 from fourfold.summaries.merging import check_total, merged_clusters
-from fourfold.uncertainty.units import one_of_each
 
 # Up to this many cells, counting into a square table is quicker than sorting.
 DENSE_CELLS = 1 << 20

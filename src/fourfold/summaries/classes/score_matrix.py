@@ -151,19 +151,30 @@ class ScoreMatrix:
 
     def by_columns(self, read: Callable[[list[ClassColumn]], T], needs_positives: bool = True) -> list[T]:
         """`read` on a few classes at a time, on threads. A background is not among them."""
+        parts = self._parts(needs_positives)
+        return kernels.run(lambda number: read(self._columns(parts[number])), len(parts))
+
+    def by_columns_in_order(
+        self, read: Callable[[list[ClassColumn]], Callable[[], object]], needs_positives: bool
+    ) -> None:
+        """The same, where `read` gives a last step that adds to one sum."""
+        parts = self._parts(needs_positives)
+        kernels.run_in_order(lambda number: read(self._columns(parts[number])), len(parts))
+
+    def _parts(self, needs_positives: bool) -> list[Array]:
         has_rows = self.supports.reshape(-1, len(self.classes)).any(axis=0)
         is_judged = True if self.unjudged is None else ~self.unjudged.all(axis=0)
         places = np.flatnonzero((has_rows | (not needs_positives)) & self.naming.averaged & is_judged)
-        step = CELLS_IN_CACHE // COLUMNS_AT_ONCE
+        return [places[start : start + COLUMNS_AT_ONCE] for start in range(0, len(places), COLUMNS_AT_ONCE)]
 
-        def visit(part: slice) -> T:
-            chosen = places[part]
-            columns = np.empty((len(chosen), len(self.scores)), self.scores.dtype)
-            for start in range(0, len(self.scores), step):
-                columns[:, start : start + step] = self.scores[start : start + step, chosen].T
-            return read([*map(self._column, chosen.tolist(), columns)])
-
-        return kernels.run_chunks(visit, len(places), COLUMNS_AT_ONCE)
+    def _columns(self, places: Array) -> list[ClassColumn]:
+        columns = np.empty((len(places), len(self.scores)), self.scores.dtype)
+        # A slice is copied several times faster than a list of places.
+        chosen = slice(places[0], places[-1] + 1) if places[-1] - places[0] < len(places) else places
+        for start in range(0, len(self.scores), CELLS_IN_CACHE // COLUMNS_AT_ONCE):
+            rows = slice(start, start + CELLS_IN_CACHE // COLUMNS_AT_ONCE)
+            columns[:, rows] = np.ascontiguousarray(self.scores[rows, chosen]).T
+        return [*map(self._column, places.tolist(), columns)]
 
     def flattened(self) -> tuple[Array, Array, Sampling]:
         """Every row's every class as a binary row of its own, as a micro average reads them."""
