@@ -138,6 +138,12 @@ def test_reversed_scores_are_noticed_whatever_is_asked(options):
     assert "score_type='higher'" in said(ff.evaluate, Y, y_score=P, score_type="lower", **options)
 
 
+def test_a_small_study_gets_the_note_though_its_interval_is_wide():
+    # On average, each of 12 patients scores above 8 of the 31 others.
+    truth, marker = [1] * 12 + [0] * 31, [7.5] * 6 + [4.5] * 3 + [10.5] * 3 + [*range(31)]
+    assert "score_type='lower'" in said(ff.evaluate, truth, y_score=marker)
+
+
 def test_a_reversed_slice_is_no_reason_to_turn_all_scores():
     result = ff.evaluate(Y, y_score=np.where(QUERY < 4, 1 - P, P), by=QUERY < 4)
     text = " ".join([*result.notes, *result.slices[True].notes])
@@ -155,6 +161,12 @@ def test_a_rank_as_the_score(options):
 def test_skipped_queries_are_counted_and_priced():
     with pytest.warns(ff.InputWarning, match=r"mrr skips 2 of 3 queries.*make it 0\.3333"):
         assert ff.mrr([1, 0, 0, 0, 0, 0], [2, 1] * 3, query=[1, 1, 2, 2, 3, 3]) == 1
+
+
+def test_two_joined_frames_are_told_apart():
+    judged, returned = {"id": [1, 2, 3], "label": [0, 1, 1]}, {"id": [1, 2], "score": [0.1, 0.9]}
+    with pytest.raises(ff.InputError, match=r"in data= is not in .* in join="):
+        ff.evaluate("label", y_score="score", data=judged, join=returned, on="id")
 
 
 def test_two_columns_of_probabilities():
@@ -214,6 +226,7 @@ def test_nobody_is_told_to_drop_rows_from_ranked_lists(truth, scores):
         with pytest.raises(ff.InputError, match="join=") as error:
             call(truth, y_score=scores, query=QUERY)
         assert "drop" not in str(error.value)
+    assert "flatters" in said(ff.evaluate, truth, y_score=scores, query=QUERY, missing="drop")
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "digits", "breast_cancer"])

@@ -143,12 +143,15 @@ class Cautions(NamedTuple):
 
     def _is_below_chance(self, metric: str, tables: Tables | None) -> bool:
         estimate = self.estimates[metric]
-        if estimate.method or not metric.endswith("_auc"):
-            return estimate.high < estimate.no_skill
+        if estimate.high < estimate.no_skill:
+            return True
+        if self.is_slice or not metric.endswith("_auc") or not estimate.value < traps.LOW_AUC:
+            return False
+        # On few rows the interval is cautious, and may still reach 0.5.
         if tables is not None:
-            return traps.is_reversed(estimate.value, *self._sides(tables))
+            return traps.is_reversed(estimate.value, *self._sides(tables), traps.LIKELY)
         # Three standard errors, at the most that a mean of values in [0, 1] can vary
-        return estimate.value < traps.LOW_AUC and (0.5 - estimate.value) * self._units(metric) ** 0.5 > 1.5
+        return (0.5 - estimate.value) * self._units(metric) ** 0.5 > 1.5
 
     def _classes(self, marked: Array) -> list[Label]:
         return [self.plan.classes[place] for place in np.flatnonzero(marked).tolist()]

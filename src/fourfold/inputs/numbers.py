@@ -40,7 +40,7 @@ def _as_float64(column: Column, values: Array) -> Array:
     if len(np.unique(rounded)) < len(np.unique(values)):
         raise InputError(
             f"{column.name} has values that differ only beyond the precision of float64. "
-            "Convert it to float64 or int64 first."
+            "Convert it to int64 first or, if such values may tie, to float64."
         )
     return rounded
 

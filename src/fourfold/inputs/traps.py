@@ -17,8 +17,9 @@ from fourfold.inputs.column import Column
 ROWS_SEEN, CLASSES_SEEN, CELLS_SEEN = 32, 64, 1 << 14
 # An AUC under the first is well below 0.5. A confidence, taken as a score, seldom reaches the second.
 LOW_AUC, POOR_AUC = 0.4, 0.7
-# Scores with no signal fall this many standard errors short once in 30,000 samples.
-SURE = 4
+# Scores with no signal fall so many standard errors short once in 40 samples, and once in 30,000. A warning needs
+# the second, since functions are called in loops.
+LIKELY, SURE = 1.96, 4.0
 LEAST_NEGATIVES, LEAST_MASK_WIDTH = 6, 8
 
 
@@ -47,13 +48,13 @@ def is_like_confidence(scores: Array, called: Array) -> bool:
     return not (is_sure and scores[marks].min() > scores[~marks].max())
 
 
-def is_reversed(auc: float, positives: Array | float, negatives: Array | float) -> bool:
+def is_reversed(auc: float, positives: Array | float, negatives: Array | float, errors: float = SURE) -> bool:
     """Whether an AUC is well below 0.5, and by Mann and Whitney's test not by chance. Each query has its counts."""
     if not auc < LOW_AUC:
         return False
     pairs = np.multiply(positives, negatives, dtype=float)
     spread = math.sqrt(np.sum(pairs * (np.add(positives, negatives) + 1)) / 12)
-    return bool((0.5 - auc) * np.sum(pairs) > SURE * spread)
+    return bool((0.5 - auc) * np.sum(pairs) > errors * spread)
 
 
 def are_like_logits(scores: Array) -> bool:

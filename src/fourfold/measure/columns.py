@@ -26,7 +26,7 @@ from fourfold.inputs.score_reading import ScoreReading, assumes_sorted_columns, 
 from fourfold.measure.provenance import Provenance
 from fourfold.measure.slice_columns import slice_columns, slice_option, with_values
 from fourfold.options import Options, Use, options_for
-from fourfold.wording import meaning_notes
+from fourfold.wording import meaning_notes, trap_notes
 
 if TYPE_CHECKING:
     from fourfold.sources import Table
@@ -301,6 +301,8 @@ def _gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
         # Both have the same bins.
         kept = np.flatnonzero(np.logical_and.reduce(found.answered))
         inputs.by = {name: column.take(kept) for name, column in inputs.asked.by.items()}
+    if query is not None and found.rows.dropped:
+        inputs.notes.append(str(trap_notes.dropped_from_lists()))
     if found.ignored:
         inputs.ignored = found.ignored
         inputs.notes.append(

@@ -34,6 +34,8 @@ class PairedRows(NamedTuple):
 class Join(Table):
     def __init__(self, first: Table, second: Table, on: Sequence[str]) -> None:
         self.sides = (first, second)
+        if first.name == second.name:
+            first.given_as, second.given_as = option("data"), option("join")
         self._ids = [[side.resolve(name) for name in on] for side in self.sides]
         self.on = self._ids[0]
         if len({*self.on}) < len(on):

@@ -41,10 +41,13 @@ class Table:
         self.fold_case = False
         self.declared = Declared()
         self.trec: TrecFormat | None = None  # of a join, that of either side
+        self.given_as: str | None = None  # its option, where a join's two frames would have one name
 
     @property
     def name(self) -> str:
         """The table as a message names it."""
+        if self.given_as and not self.from_file:
+            return f"{self.origin[0]} in {self.given_as}"
         if len(self.origin) > 2:
             return f"{self.origin[0]} (with {counted(len(self.origin) - 1, 'more file')})"
         return " with ".join(self.origin) if self.from_file else f"the {joined(self.origin)}"

@@ -123,6 +123,14 @@ def like_mask(labels: int) -> str:
 
 
 @note
+def dropped_from_lists() -> str:
+    return (
+        "Dropping rows that were not judged, or not returned, flatters the ranking. To count them, give the "
+        f"judgements and the results as two tables, with {option('join')}."
+    )
+
+
+@note
 def mean_of_some_queries(metric: str, skipped: int, queries: int, having: str, with_zeros: float) -> str:
     return (
         f"{metric} skips {skipped:,} of {queries:,} queries, for having {having}. Counted as 0, they would make it "
