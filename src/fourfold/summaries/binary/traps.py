@@ -55,4 +55,4 @@ def table_traps(table: ScoreTable) -> list[Note]:
     sums = kernels.sweep_tables(table.masses[0] / sides[0], table.masses[1] / sides[1], np.zeros(1, np.intp))
     if table.norms is not None:
         sides = [*map(_effective_rows, table.masses, table.norms)]
-    return _of_sides(float(roc_auc.of_sums(*sums[0])), in_upper_half, sides, table.labels[0])
+    return _of_sides(float(roc_auc.of_sums(*sums[:, 0])), in_upper_half, sides, table.labels[0])
