@@ -26,7 +26,7 @@ from fourfold.kernels.ranking import (
     sweep_short,
     tabulate,
 )
-from fourfold.kernels.threads import run, run_chunks, run_in_order
+from fourfold.kernels.threads import copied, run, run_chunks, run_in_order
 
 __all__ = [
     "REPLICATES_PER_SWEEP",
@@ -39,6 +39,7 @@ __all__ = [
     "cells_in_order",
     "choose_splitters",
     "corner_replicates",
+    "copied",
     "count_cells",
     "count_leading",
     "credit_slopes",

@@ -6,6 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
+import numpy as np
+
+from fourfold.arrays import Array
 from fourfold.control_groups import cpu_quota
 from fourfold.errors import InputError
 
@@ -84,3 +87,10 @@ def run_chunks(task: Callable[[slice], T], rows: int, size: int = CHUNK_ROWS) ->
     if rows <= size:
         return [task(slice(0, size))]
     return run(lambda number: task(slice(number * size, (number + 1) * size)), -(-rows // size))
+
+
+def copied(array: Array) -> Array:
+    """Most of the time of a large copy goes to clearing new pages, which threads can share."""
+    copy, step = np.empty(array.shape, array.dtype), 1 + 8 * CHUNK_ROWS * len(array) // max(array.size, 1)
+    run_chunks(lambda part: np.copyto(copy[part], array[part]), len(array), step)
+    return copy

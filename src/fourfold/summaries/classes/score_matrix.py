@@ -143,7 +143,7 @@ class ScoreMatrix:
         return ScoreMatrix(
             self.naming,
             self.truth.copy(),
-            self.scores.copy(),
+            kernels.copied(self.scores),
             self.sampling.copy(),
             score_type=self.score_type,
             unjudged=self.unjudged,
