@@ -14,6 +14,7 @@ SECTIONS = {
     **dict.fromkeys(["plain", "clusters", "classes", "queries", "small", "held_out", "limits"], "coverage"),
     **dict.fromkeys(["comparison", "margins", "slices"], "comparison"),
     **dict.fromkeys(["folds", "runs"], "trainings"),
+    "gaps": "gaps",
     "leaderboards": "leaderboards",
     "plans": "plans",
     "validation": "validation",

@@ -5,6 +5,7 @@ PYTHONPATH=tests/support python docs/images/remake.py
 
 import io
 import re
+import runpy
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -58,6 +59,19 @@ def diagnostic_study():
     save_small(png, "diagnostic-study.png")
 
 
+def weeks():
+    """For the guide to error analysis."""
+    script = Path("examples/simulate_deliveries.py").resolve()
+    with TemporaryDirectory() as folder, chdir(folder):
+        runpy.run_path(script)
+        by = ["depot", ff.period("date", "week")]
+        result = ff.evaluate("late", y_score="score", by=by, metrics="roc_auc", data="deliveries.csv")
+    figure, png = Figure(figsize=(9, 3.6), layout="constrained"), io.BytesIO()
+    result.plot("slices", ax=figure.add_subplot())
+    figure.savefig(png, dpi=100)
+    save_small(png.getvalue(), "weeks.png")
+
+
 def speed():
     """From the first table of speed.md."""
     page = (HERE.parent / "speed.md").read_text("utf-8").split("## Against peers")[1].split("\n## ")[0]
@@ -78,3 +92,4 @@ speed()
 report()
 plots()
 diagnostic_study()
+weeks()

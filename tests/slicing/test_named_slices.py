@@ -187,6 +187,9 @@ def test_the_flags_give_what_the_library_does(frame, csv):
         "--by age:40,65": {"by": [ff.bins("age", [40, 65])]},
         "--by age:65,": {"by": [ff.bins("age", [65])]},
         "--by age:4 --by sex": {"by": [ff.bins("age", 4), "sex"]},
+        "--by-each sex,age:40,65,centre,when:year": {
+            "by_each": ["sex", ff.bins("age", [40, 65]), "centre", ff.period("when", "year")]
+        },
         "--by-each sex,centre --by-each when:month": {
             "by_each": ["sex", "centre", ff.period("when", "month")]
         },

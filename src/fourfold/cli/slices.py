@@ -23,6 +23,7 @@ def slice_options(
 
 
 def typed_columns(table: Table, typed: list[str]) -> list[str | Binning]:
+    typed = [part for entry in typed for part in _parts(table, entry)]
     is_plain = {entry: ":" not in entry or is_column(table, entry) for entry in typed}
     named(table, [entry for entry in typed if is_plain[entry]])  # refuses a column that is named twice
     return [
@@ -30,6 +31,19 @@ def typed_columns(table: Table, typed: list[str]) -> list[str | Binning]:
         for entry in typed
         for column in (named(table, [entry]) if is_plain[entry] else [_binning(table, entry)])
     ]
+
+
+def _parts(table: Table, entry: str) -> list[str]:
+    """In `sex,age:40,65,date:week`, a comma separates columns unless it lies among edges."""
+    if ":" not in entry or is_column(table, entry) or is_column(table, entry.rpartition(":")[0]):
+        return [entry]
+    parts: list[str] = []
+    for piece in entry.split(","):
+        if parts and ":" in parts[-1] and ":" not in piece and not (piece and is_column(table, piece)):
+            parts[-1] += f",{piece}"
+        else:
+            parts.append(piece)
+    return parts
 
 
 def _binning(table: Table, typed: str) -> Binning:
