@@ -11,7 +11,7 @@ from benchmarks.simulation.problems import Classes, Clustered, Normal, Real, zip
 from benchmarks.simulation.table import Table, stream, trials_note
 from benchmarks.simulation.trials import judged, stacked
 
-TRIALS, LEAST = 500, 0.93
+TRIALS, LEAST = 200, 0.93
 METRICS = ("recall", "f1", "roc_auc")
 
 

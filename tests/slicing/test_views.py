@@ -170,3 +170,10 @@ def test_a_comparison_says_where_the_challenger_falls_behind():
         "new falls furthest behind old in site=b (200 rows): the difference in recall is -0.300"
     )
     assert same == "same is not clearly worse than old in any of the 2 slices."
+
+
+def test_a_frames_dates_print_without_a_time_and_keep_their_keys():
+    dates = pd.Series(pd.to_datetime(["2024-01-02", "2024-01-01"]), dtype="datetime64[ns]")
+    result = ff.evaluate([0, 1], [0, 1], by=dates, metrics="accuracy")
+    assert re.findall(r"^2024\S*", str(result), re.M) == ["2024-01-01", "2024-01-02"]
+    assert list(result.slices) == ["2024-01-01T00:00:00.000000000", "2024-01-02T00:00:00.000000000"]

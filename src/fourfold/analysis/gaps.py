@@ -27,7 +27,10 @@ SCORES = np.arange(0.25, 7.1, 0.25)
 def gap_table(report: Report, metric: str, reference: object = None) -> GapTable:
     record, estimates = report.slice_statistics, report.whole.models[""].estimates
     if record is None:
-        raise InputError(f"Gaps lie between slices, and there are none. Name a column with {option('by')}.")
+        raise InputError(
+            f"Gaps lie between slices, and this result has none. Name a column with {option('by')}, "
+            "in an evaluation of one model."
+        )
     if (name := metric if metric in estimates else canonical(str(metric))) not in estimates:
         raise InputError(
             f"{shown(metric)} was not measured.{did_you_mean(str(metric), list(estimates))} "
@@ -115,6 +118,8 @@ def _differences(
         other = table(confidence._replace(level=1 - two_sided_p(score)))
         scores.append(score)
         reaches.append(toward_zero(gaps(Bounded(other.values[0], other.lows[0], other.highs[0]))))
+        if not (reaches[-1] < abs(gap.value)).any():
+            break
     order = np.argsort(scores)
     by_slice, rising = np.array(reaches)[order].T, np.array(scores)[order]
 

@@ -55,6 +55,8 @@ def _head(head: Cell, table: TextTable) -> str:
         "support",
         "rows",
         "positives",
+        "subgroup",
+        "gap",
         "p",
     )
     return head.text.capitalize() if is_ours and table.look != "matrix" else _words(head)

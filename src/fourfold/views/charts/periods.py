@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
@@ -25,6 +26,7 @@ SKIPPED = 1.5
 # The characters of ticks that fit along a wide chart
 TICK_ROOM = 64
 FAR_WIDER = 4
+_IDLE_ZEROS = re.compile(r"T00:00:00(\.0+)?$|(?<=:\d\d)\.0+$")
 
 
 def period_lines(report: Report) -> dict[tuple[Label | None, ...], list[int]]:
@@ -54,6 +56,14 @@ def column_title(report: Report, column: str) -> str:
     return f"{column} ({timing.unit})" if timing and is_cut else column
 
 
+def key_names(report: Report, part: GroupReport) -> list[str]:
+    """A slice's values as text. A timestamp loses the zeros that a frame's dates come with."""
+    names, timing = [*map(label, part.key)], report.arrangement.timing
+    if timing and timing.unit is None:
+        names[timing.place] = _IDLE_ZEROS.sub("", names[timing.place])
+    return names
+
+
 def undated(report: Report) -> str:
     """For a caption."""
     dated = sum(report.slices[at].rows for line in period_lines(report).values() for at in line)
@@ -66,7 +76,9 @@ def period_chart(report: Report, metric: str, readers: Mapping[str, Reader]) -> 
     assert timing is not None
     seconds = timing.starts.astype(float)
     names = {
-        seconds.item(at): label(report.slices[at].key[timing.place]) for own in series.values() for at in own
+        seconds.item(at): key_names(report, report.slices[at])[timing.place]
+        for own in series.values()
+        for at in own
     }
     moments = np.sort([*names])
     usual_step = np.sort(np.diff(moments))[len(moments) // 2 - 1]

@@ -21,7 +21,7 @@ from fourfold.analysis.parts import (
 from fourfold.analysis.report import BinaryDetails, GroupReport, Report
 from fourfold.errors import counted, joined
 from fourfold.metrics.catalog import LEADING, WATCHED
-from fourfold.views.charts.periods import column_title, period_chart, period_lines, undated
+from fourfold.views.charts.periods import column_title, key_names, period_chart, period_lines, undated
 from fourfold.views.contents.figures import (
     around_zero,
     estimate_cell,
@@ -47,7 +47,6 @@ from fourfold.views.document import (
     TextTable,
 )
 from fourfold.wording import numbers
-from fourfold.wording.labels import label
 
 MOST_REASONS = 5
 MOST_ORDERED = 54  # a year of weeks, and a slice of missing values
@@ -83,9 +82,7 @@ def watched_first(report: Report, names: Sequence[str]) -> list[str]:
 
 
 def slice_label(report: Report, part: GroupReport) -> str:
-    return (
-        f"{part.key[0]}: {label(part.key[1])}" if report.arrangement.each else ", ".join(map(label, part.key))
-    )
+    return (": " if report.arrangement.each else ", ").join(key_names(report, part))
 
 
 def slice_heading(report: Report) -> str:
