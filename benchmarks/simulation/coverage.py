@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from benchmarks.simulation import designs, populations
-from benchmarks.simulation.populations import Population
-from benchmarks.simulation.problems import Normal, Real
+from benchmarks.simulation import designs
+from benchmarks.simulation.problems import Real, Tailed
 from benchmarks.simulation.table import Table, percent, stream, trials_note
 from benchmarks.simulation.trials import coverage, evaluations, judged
 
@@ -120,30 +119,20 @@ def held_out(seed, effort):
         yield _by_metric(f"Held out, {kind}", designs.HELD_OUT[kind], shown, seed, trials)
 
 
-def _heavy_weights(spread):
-    return lambda rng, population, positives: populations.uneven(rng, population, positives, spread)
-
-
 _LINE = ("log_loss", "calibration_slope", "calibration_intercept")
-_WEIGHED = ("roc_auc", "recall", "f1")
+_WEIGHED = ("roc_auc", "recall", "f1", "brier")
 LIMITS = [
-    ("Log-normal weights, spread 1", Normal(Population(0.3, 0.9), 150, _heavy_weights(1)), _WEIGHED),
-    ("Log-normal weights, spread 2", Normal(Population(0.3, 0.9), 150, _heavy_weights(2)), _WEIGHED),
-    ("Calibrated scores", Normal(Population(0.3, 0.95), 100, as_probabilities=True), _LINE),
-    (
-        "Scores three times too sure",
-        Normal(Population(0.3, 0.95, overconfidence=3), 100, as_probabilities=True),
-        _LINE,
-    ),
+    ("Log-normal weights, spread 0.5", Tailed(400, weight_spread=0.5), _WEIGHED),
+    ("Log-normal weights, spread 1.5", Tailed(400, weight_spread=1.5), _WEIGHED),
+    ("The same, and heavy rows are harder", Tailed(400, weight_spread=1.5, hardness=0.5), _WEIGHED),
+    ("Spread 2, and heavy rows are harder", Tailed(400, weight_spread=2, hardness=1), _WEIGHED),
+    ("Calibrated scores", Tailed(300, 4), _LINE),
+    ("Very sure scores, 0.5% of labels flipped", Tailed(300, 15, flipped=0.005), _LINE),
+    ("Very sure scores, 2% of labels flipped", Tailed(150, 8, flipped=0.02), _LINE),
     ("Diabetes: high, naive Bayes, 200 rows", Real("diabetes: high", "naive Bayes", 200), _LINE),
     (
         "Breast cancer: malignant, boosting, 200 rows",
         Real("breast cancer: malignant", "boosting", 200),
-        _LINE,
-    ),
-    (
-        "Breast cancer: malignant, naive Bayes, 200 rows",
-        Real("breast cancer: malignant", "naive Bayes", 200),
         _LINE,
     ),
 ]
@@ -152,16 +141,20 @@ LIMITS = [
 def limits(seed, effort):
     trials = round(TRIALS * effort / 2)
     table = Table(
-        f"Where no method is known to hold: coverage (width), and the reports with a note that says so. "
-        f"{trials_note(trials)}",
-        ["Design", "Coverage", "Noted"],
+        "Heavy tails: coverage (width), the reports with a note that an interval may be too narrow, and the "
+        f"most misses of a metric that come with no note. {trials_note(trials)}",
+        ["Design", "Coverage", "Noted", "Missed in silence"],
         trials,
     )
     for name, problem, metrics in LIMITS:
         results = list(evaluations(problem, stream(seed, name), trials, metrics=metrics))
-        found = judged(results, problem.truths(metrics=metrics))
-        noted = np.mean([any("may be too narrow" in note for note in each.notes) for each in results])
+        truths = problem.truths(metrics=metrics)
+        noted = np.array([any("may be too narrow" in note for note in each.notes) for each in results])
+        missed = np.array([[r[n].low > truths[n] or r[n].high < truths[n] for r in results] for n in metrics])
         table.add(
-            name, ", ".join(f"{n} {table.coverage(n, own)}" for n, own in found.items()), percent(noted)
+            name,
+            ", ".join(f"{n} {table.coverage(n, own)}" for n, own in judged(results, truths).items()),
+            percent(noted.mean()),
+            table.rate(f"Silent misses ({name})", (missed & ~noted).mean(axis=1).max(), most=1 - LEAST),
         )
     yield table

@@ -133,6 +133,30 @@ class Clustered(Problem):
 
 
 @dataclass(frozen=True)
+class Tailed(Problem):
+    """Calibrated log odds, but for some flipped labels and for heavy rows, which may be harder than the model thinks."""
+
+    rows: int
+    odds_spread: float = 2.0
+    flipped: float = 0.0
+    weight_spread: float = 0.0  # of log-normal weights
+    hardness: float = 0.0
+    is_population: bool = False
+
+    def draw(self, rng, gains=(0,)):
+        # Rows drawn in proportion to log-normal weights have log-normal weights again, so the truth needs none.
+        weights = rng.lognormal(self.is_population * self.weight_spread**2, self.weight_spread, self.rows)
+        odds = rng.normal(-1, self.odds_spread, self.rows).clip(-30, 30)
+        truth = rng.random(self.rows) < expit(odds / (1 + self.hardness * np.log1p(weights)))
+        columns = {"y_true": truth ^ (rng.random(self.rows) < self.flipped)}
+        is_weighted = self.weight_spread and not self.is_population
+        return columns | ({"weights": weights} if is_weighted else {}), [expit(odds)]
+
+    def enlarged(self):
+        return replace(self, rows=POPULATION_ROWS, is_population=True)
+
+
+@dataclass(frozen=True)
 class Classes(Problem):
     """A normal score for each class, raised by `gap` for the true one. The model leans toward common classes."""
 

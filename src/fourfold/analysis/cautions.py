@@ -21,11 +21,13 @@ from fourfold.metrics import counts, ranks
 from fourfold.metrics.calibration import ici
 from fourfold.metrics.counts import FP, TP
 from fourfold.metrics.metric import Family
+from fourfold.metrics.probabilities import log_loss
 from fourfold.metrics.queries import QUERY_METRICS, QueryMetric
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.classes.traps import code_traps
+from fourfold.uncertainty import tails
 from fourfold.uncertainty.ranked import excess_weight
 from fourfold.uncertainty.tables import Sizes, Tables
 from fourfold.wording import calibration_notes, notes, trap_notes
@@ -90,6 +92,29 @@ class Cautions(NamedTuple):
         scarce = {side: round(size) for side, size in sides.items() if size and round(size) < FEW_UNITS}
         if scarce and self._has_intervals:
             yield notes.few_cases(scarce, self.clustered, self.weighted)
+        # A table saved with weights and clusters in format 1 cannot tell one from the other.
+        if tables.squares is not None or not self.clustered:
+            of_rows = sizes.of_rows or sizes
+            yield from self._of_tails(np.array([of_rows.positives, of_rows.negatives]))
+
+    def _of_tails(self, class_sizes: Array) -> Iterator[Note]:
+        """From each class's effective number of rows."""
+        if not (self._has_intervals and class_sizes.any()):
+            return
+        effective, scarcest = float(class_sizes.sum()), float(class_sizes[class_sizes > 0].min())
+        if self.weighted and tails.has_heavy_weights(effective, scarcest, self.rows):
+            yield notes.heavy_weights(round(effective), self.rows)
+        metrics = self.plan.selection.metrics
+        names = [
+            name
+            for name, metric in metrics.items()
+            if (metric.checked_by or metric).name == log_loss.name and self.estimates[name].method
+        ]
+        if names:
+            behind = tails.rows_behind_loss(self.found.metrics[log_loss.name], self.group)
+            # Where a class is scarcer than that, its rows carry the loss, and another note says so.
+            if behind < min(tails.ENOUGH_LOSSES, effective - class_sizes.max()):
+                yield notes.few_losses(names, max(round(behind), 1))
 
     def of_calibration(self, findings: Sequence[Miscalibration]) -> Iterator[Note]:
         if findings:
@@ -174,6 +199,11 @@ class Cautions(NamedTuple):
                 yield notes.labels_like_ids()
             elif scarce := self._classes((sizes > 0) & (sizes < FEW_OF_A_CLASS)):
                 yield notes.scarce_classes(scarce, FEW_OF_A_CLASS, self.clustered, self.weighted)
+            yield from self._of_tails(
+                tally.row_units(counts.MARGINS[counts.POSITIVES])
+                if isinstance(tally, PairTally)
+                else np.atleast_1d(tally.units.of_rows.effective_rows)
+            )
 
     def _of_answers(self, tally: ClassTally) -> Iterator[Note]:
         cells, whole = tally.cells, tally.mass.item()

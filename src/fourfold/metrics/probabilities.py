@@ -97,6 +97,9 @@ class LogLoss(MeanLoss):
         return np.logaddexp(0, -logits), np.logaddexp(0, logits)
 
 
+log_loss = LogLoss()
+
+
 class Brier(MeanLoss):
     name = "brier"
     meaning = "The mean squared gap between the probability and the outcome."
@@ -233,6 +236,7 @@ class Recalibration(ScoreMetric):
     better = NEITHER
     needs = (POSITIVES, NEGATIVES)
     family = Family.COEFFICIENT
+    checked_by = log_loss
     undefined_when = "a score of exactly 0 or 1 is wrong, all scores are equal, or they separate the classes"
     free: int  # how many of (intercept, slope) are fitted; the last of them is the metric
     # Once prepared, for each group: the intercept and slope, and the metric's row of the inverse information
@@ -321,7 +325,6 @@ class CalibrationIntercept(Recalibration):
     free = 1
 
 
-log_loss = LogLoss()
 brier = Brier()
 calibration_error = CalibrationError()
 calibration_slope = CalibrationSlope()

@@ -198,6 +198,23 @@ def heavy_negatives(positives_each: float, of_precision: bool, of_calibration: b
 
 
 @note
+def heavy_weights(effective: int, rows: int) -> str:
+    return (
+        f"A few rows hold much of the weight: {rows:,} rows count as only {effective:,}. Heavier rows may be "
+        "missing, so every interval may be too narrow. See whether capping the weights moves the values."
+    )
+
+
+@note
+def few_losses(names: list[str], rows: int) -> str:
+    return (
+        f"{joined(names)} rest{'s' * (len(names) == 1)} on the equivalent of {counted(rows, 'mistake')}. Rare, "
+        f"confidently wrong scores may be missing, so the interval{'s' * (len(names) > 1)} may be too narrow. "
+        "brier is steadier."
+    )
+
+
+@note
 def few_cases(sizes: Mapping[str, int], clustered: bool, weighted: bool) -> str:
     amounts = [
         f"{counted(size, 'cluster')} with {side}s" if clustered else counted(size, side)

@@ -272,7 +272,7 @@ class ClassTally(ABC):
             return np.ones(1)
         occurs = mask(_OCCURS) - dot(self.shares, mask(_OCCURS))[..., None] / self._judged
         with np.errstate(all="ignore"):
-            worst = np.fmax(self._row_units(_OCCURS) / self.class_units(_OCCURS), 1)
+            worst = np.fmax(self.row_units(_OCCURS) / self.class_units(_OCCURS), 1)
         return seen_effect(covariance(occurs, self.grams, occurs), dot(self._squares, occurs**2), worst)
 
     @cached_property
@@ -316,7 +316,7 @@ class ClassTally(ABC):
             value, influence, trials = self._of_entries(metric)
             return ClassLinearized(value, influence, trials * rows, trials * all_rows, Allowance.none(value))
         (counted, average), groups = averaged, self.groups
-        units, row_units = (_scarcest(counted, of) for of in (self.class_units, self._row_units))
+        units, row_units = (_scarcest(counted, of) for of in (self.class_units, self.row_units))
         if average == "micro":
             value, slopes = (
                 counted(self._tables.pooled),
@@ -344,9 +344,10 @@ class ClassTally(ABC):
 
     def class_units(self, cells: str) -> Array:
         """For each class, the effective number of independent units in some of its cells."""
-        return units_in(self.shares, self.grams, cells)[0] if self.clustered else self._row_units(cells)
+        return units_in(self.shares, self.grams, cells)[0] if self.clustered else self.row_units(cells)
 
-    def _row_units(self, cells: str) -> Array:
+    def row_units(self, cells: str) -> Array:
+        """The same, as if there were no clusters."""
         return effective_size(dot(self.shares, mask(cells)), dot(self._squares, mask(cells)))
 
     def statistic(self, metric: Metric, average: str, found: ClassLinearized | None = None) -> Statistic:
