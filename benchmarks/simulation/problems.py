@@ -134,7 +134,7 @@ class Clustered(Problem):
 
 @dataclass(frozen=True)
 class Tailed(Problem):
-    """Calibrated log odds, but for some flipped labels and for heavy rows, which may be harder than the model thinks."""
+    """Calibrated log odds, but for flipped labels and for heavy rows, which may be harder than the model thinks."""
 
     rows: int
     odds_spread: float = 2.0

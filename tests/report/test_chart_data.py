@@ -70,6 +70,7 @@ def test_many_rows_are_thinned_closely_whatever_the_spans(monkeypatch):
         {"counts": CLUSTERS + 1},
         {"cluster": CLUSTERS},
         {"cluster": CLUSTERS, "weights": WEIGHTS * 1e200},
+        {"interval": "published"},
         {"beta": 2, "prevalence": 0.01},
     ],
     ids=lambda options: "+".join(options) or "plain",
@@ -77,14 +78,18 @@ def test_many_rows_are_thinned_closely_whatever_the_spans(monkeypatch):
 def test_a_stop_has_the_intervals_of_an_evaluation_at_its_threshold(options):
     picture = picture_of(ff.evaluate(TRUTH, y_score=SCORES, **options))
     assert ("fbeta" in picture.moving) == ("beta" in options)
-    for stop in [*range(0, len(picture.thresholds), 41), -1]:
+    # Away from the report's threshold, clusters are taken to be of one size.
+    slack = 0.01 if "cluster" in options else 1e-8
+    for stop in [*range(0, len(picture.thresholds), 41), -1, picture.own]:
         there = ff.evaluate(TRUTH, y_score=SCORES, threshold=picture.thresholds[stop], **options)
         for name in [*picture.moving, "fpr"]:
             expected = [there[name].value, there[name].low, there[name].high]
-            assert np.array(picture.series[name])[:, stop] == pytest.approx(expected, abs=1e-8, nan_ok=True)
+            assert np.array(picture.series[name])[:, stop] == pytest.approx(
+                expected, abs=1e-8 if stop == picture.own else slack, nan_ok=True
+            )
     benefit = ff.evaluate(TRUTH, y_score=SCORES, threshold=0.2, **options)["net_benefit"]
     assert np.array(picture.net_benefit.model)[:, 19] == pytest.approx(
-        [benefit.value, benefit.low, benefit.high]
+        [benefit.value, benefit.low, benefit.high], abs=slack
     )
 
 

@@ -66,9 +66,9 @@ def test_roc_auc_gets_the_logit_interval_with_delongs_variance():
 
 def test_a_clustered_proportion_gets_wilsons_interval_with_the_jackknifes_variance():
     right = np.random.default_rng(0).random(600) < np.linspace(0.5, 0.95, 12)[CLUSTER]
-    variance = 11 * np.var([right[CLUSTER != left_out].mean() for left_out in range(12)])
+    variance = 11 * np.var([right[left_out != CLUSTER].mean() for left_out in range(12)])
     share, student = right.mean(), stats.t.isf(0.025, 11)
-    found = ff.evaluate(TRUTH, TRUTH == right, cluster=CLUSTER, interval="published")["accuracy"]
+    found = ff.evaluate(TRUTH, right == TRUTH, cluster=CLUSTER, interval="published")["accuracy"]
     for limit in (found.low, found.high):
         error = np.sqrt(variance * limit * (1 - limit) / (share * (1 - share)))
         assert abs(share - limit) == pytest.approx(student * error, rel=1e-9)
@@ -77,10 +77,24 @@ def test_a_clustered_proportion_gets_wilsons_interval_with_the_jackknifes_varian
 
 def test_a_mean_over_queries_gets_students_interval():
     by_query = [
-        TRUTH[CLUSTER == query][np.argsort(-OLD[CLUSTER == query])[:10]].mean() for query in range(12)
+        TRUTH[query == CLUSTER][np.argsort(-OLD[query == CLUSTER])[:10]].mean() for query in range(12)
     ]
     found = ff.evaluate(TRUTH, y_score=OLD, query=CLUSTER, interval="published")["precision_at_k"]
     assert (found.low, found.high) == pytest.approx(stats.ttest_1samp(by_query, 0).confidence_interval())
+
+
+def test_two_models_over_queries_get_the_paired_t_test():
+    queries = np.arange(600) // 20
+    old, new = (
+        [TRUTH[queries == query][np.argsort(-scores[queries == query])[:10]].mean() for query in range(30)]
+        for scores in (OLD, NEW)
+    )
+    found = ff.compare(TRUTH, y_score={"old": OLD, "new": NEW}, query=queries)["new"]["precision_at_k"]
+    expected = stats.ttest_rel(new, old)
+    assert (found.p_value, found.low, found.high) == pytest.approx(
+        (expected.pvalue, *expected.confidence_interval())
+    )
+    assert found.method == "paired-t"
 
 
 def methods_in(part):

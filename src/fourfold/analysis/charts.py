@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from fourfold.analysis.estimates import Estimate
+from fourfold.analysis.estimation import EstimateTable
 from fourfold.analysis.parts import challengers
 from fourfold.analysis.report import BinaryDetails, ModelReport, Report
 from fourfold.arrays import Array, Label
 from fourfold.inputs.meaning import ScoreType
+from fourfold.measure.assembly import table_statistics
 from fourfold.metrics import counts
 from fourfold.metrics.counts import COUNT_METRICS, CountMetric
 from fourfold.metrics.curves import ReliabilityCurve
@@ -22,8 +25,9 @@ from fourfold.summaries.sketches.grid import RISKS
 from fourfold.summaries.sketches.plan import sketch_table
 from fourfold.summaries.sketches.risks import RiskBands, RiskCurve
 from fourfold.summaries.sketches.sketch import Sketch, pictured_classes
-from fourfold.uncertainty.intervals import NO_LIMITS
-from fourfold.uncertainty.tables import TableIntervals
+from fourfold.uncertainty.methods import CLUSTERED, JACKKNIFED
+from fourfold.uncertainty.proportions import Confidence
+from fourfold.uncertainty.tables import Tables
 from fourfold.wording.labels import label
 
 
@@ -84,7 +88,7 @@ def pictures_of(report: Report) -> Pictures:
     """A picture of each binary model that has scores or, for one model of many classes, of the largest."""
     found = {}
     for name, model in report.whole.models.items():
-        measure = _TableSeries.like(model, report.level)
+        measure = _TableSeries.like(model, report)
         ranking, details = model.summaries.ranking, model.details
         if isinstance(ranking, ScoreMatrix | dict) and not challengers(report):
             sketches = _class_sketches(ranking, report.level)
@@ -113,7 +117,7 @@ def top_label_pictures(report: Report) -> Pictures:
                 if isinstance(ranking, ScoreTable)
                 else ranking.sketch
             )
-            found[name] = _picture(sketch, None, [], _TableSeries.like(model, report.level))
+            found[name] = _picture(sketch, None, [], _TableSeries.like(model, report))
     return found
 
 
@@ -136,26 +140,32 @@ def _moving_metrics(report: Report, model: str) -> list[CountMetric]:
     return [metric for metric in of_table if not metric.parameter or metric.parameter.name != "threshold"]
 
 
-class _TableSeries:
+class _TableSeries(NamedTuple):
     """Gives tables their metrics, with the intervals that `evaluate` gives by formula."""
 
-    def __init__(self, level: float | None, exact: bool) -> None:
-        self.level, self.exact = level, exact
+    confidence: Confidence | None
+    reported: Mapping[str, Estimate]
 
     @classmethod
-    def like(cls, model: ModelReport, level: float) -> _TableSeries:
-        methods = [estimate.method for estimate in model.estimates.values() if estimate.method]
-        return cls(level if methods else None, "clopper-pearson" in methods)
+    def like(cls, model: ModelReport, report: Report) -> _TableSeries:
+        confidence = Confidence(report.level, str(report.settings.get("interval", "auto")))
+        has_intervals = any(estimate.method for estimate in model.estimates.values())
+        return cls(confidence if has_intervals else None, model.estimates)
 
-    def __call__(self, metrics: Sequence[CountMetric], cells: Array, grams: Array) -> list[Series]:
-        shares = cells / cells.sum(axis=-1, keepdims=True)
-        limits = [NO_LIMITS] * len(metrics)
-        if self.level is not None:
-            limits = TableIntervals(shares, grams, self.level, self.exact).of_all(metrics)
-        pairs = zip(counts.values_of(metrics, counts.rescaled(cells)), limits, strict=True)
-        return [
-            Series(value, np.minimum(own.low, value), np.maximum(own.high, value)) for value, own in pairs
-        ]
+    def __call__(
+        self, metrics: Sequence[CountMetric], tables: Tables, own: int | None = None
+    ) -> list[Series]:
+        """`own` is the place of the report's table."""
+        with np.errstate(all="ignore"):
+            statistics = table_statistics(metrics, tables, tables.sizes)
+        found = EstimateTable(
+            {metric.name: metric for metric in metrics}, statistics, tables, self.confidence
+        )
+        for row, name in enumerate(found.names if own is not None else ()):
+            # A sketch takes clusters to be of one size, and the report knows better.
+            if (known := self.reported.get(name)) and str(known.method).endswith((CLUSTERED, JACKKNIFED)):
+                found.lows[row, own], found.highs[row, own] = known.low, known.high
+        return [Series(*figures) for figures in zip(found.values, found.lows, found.highs, strict=True)]
 
 
 def _picture(
@@ -165,15 +175,16 @@ def _picture(
     cells, kept = sketch.cells, _distinct_tables(sketch, threshold and score_type.turned(threshold))
     thresholds = [score_type.turned(sketch.grid.thresholds[stop]) for stop in kept]
     metrics = {metric.name: metric for metric in (*CURVE_AXES, *moving)}
-    series = measure(list(metrics.values()), cells[kept], sketch.grams[kept])
+    own = None if threshold is None else thresholds.index(threshold)
+    series = measure(list(metrics.values()), sketch.tables.at(np.array(kept)), own)
     return Picture(
         thresholds=thresholds,
-        own=None if threshold is None else thresholds.index(threshold),
+        own=own,
         cells=cells[kept],
         series=dict(zip(metrics, series, strict=True)),
         moving={metric.name: metric.meaning for metric in moving},
         prevalence=float(counts.prevalence(cells[-1])),
-        level=measure.level,
+        level=measure.confidence.level if measure.confidence else None,
         histogram=_histogram(sketch),
         reliability=sketch.reliability,
         risks=sketch.risks if sketch.grid.are_probabilities else None,
@@ -215,6 +226,9 @@ def _net_benefit(sketch: Sketch, measure: _TableSeries) -> NetBenefit:
     cells, risks = sketch.cells, np.array(RISKS)
     stops = [sketch.grid.thresholds.index(risk) for risk in sketch.grid.risks]
     # Each risk is a metric of its own, wanted at its own threshold only.
-    every = measure([counts.net_benefit.given(risk) for risk in RISKS], cells[stops], sketch.grams[stops])
+    every = measure(
+        [counts.net_benefit.given(risk).called(str(risk)) for risk in RISKS],
+        sketch.tables.at(np.array(stops)),
+    )
     model = Series(*np.diagonal(np.array(every), axis1=0, axis2=2))
     return NetBenefit(risks, model, counts.net_benefit.formula(*cells[-1], risks))

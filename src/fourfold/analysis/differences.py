@@ -85,12 +85,13 @@ def _by_variance(
     units = min(before.units.item(group), after.units.item(group))
     # Padding already guards a few rows, and DeLong's test is given as published if it is asked for.
     as_normal = padding > 0 or published or setting.interval == metric.test == "delong"
-    freedom = math.inf if as_normal and not setting.clustered else paired.freedom_of(units, setting.clustered)
+    by_student = setting.clustered or metric.family is Family.MEAN_OF_QUERIES
+    freedom = math.inf if as_normal and not by_student else paired.freedom_of(units, by_student)
     method = "delong" if metric.test == "delong" else "influence"
     if setting.clustered or math.isinf(freedom):
         method += "-padded" * (guard > 0) + f"+{JACKKNIFED}" * setting.clustered
     else:
-        method += "-t"
+        method = "paired-t" if by_student else f"{method}-t"
     if isinstance(metric, OperatingPoint) and not published:
         freedom = min(freedom, slope_freedom(metric, before.class_sizes).item(group))
         method = "threshold-t" + f"+{JACKKNIFED}" * setting.clustered

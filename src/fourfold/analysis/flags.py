@@ -123,7 +123,8 @@ def regressions(baseline: ModelAnalysis, challengers: Sequence[ModelAnalysis]) -
     for own, group, metric, difference, size in tests:
         if side_of(metric, difference) == "worse":
             by_student = str(difference.method).endswith(("-t", JACKKNIFED))
-            freedom = paired.freedom_of(size, baseline.setting.clustered) if by_student else math.inf
+            in_full = baseline.setting.clustered or difference.method == "paired-t"
+            freedom = paired.freedom_of(size, in_full) if by_student else math.inf
             # Student's full tail, turned into the p-value that this test gives at the same statistic.
             if _tail(difference, level) < paired.two_sided_p(
                 paired.critical_value(1 - bar, size - 1), freedom

@@ -33,7 +33,7 @@ class RowsPart(NamedTuple):
 
     @property
     def freedom(self) -> float:
-        return freedom_of(self.units, clustered=True) if self.clustered else math.inf
+        return freedom_of(self.units, in_full=True) if self.clustered else math.inf
 
     @property
     def critical(self) -> float:

@@ -53,10 +53,8 @@ class ThinnedRanking:
                 f"These rows were not counted at {shown(threshold)}. Take a threshold from a curve, or evaluate "
                 f"them again with {option('threshold', threshold)}."
             )
-        stop = self._cutoffs.index(least)
-        return holding(
-            Confusion, Tally(self._sketch.cells[stop], self.rows, self._core.labels, self._sketch.grams[stop])
-        )
+        cells, gram, squares = self._sketch.tables.at(self._cutoffs.index(least))
+        return holding(Confusion, Tally(cells, self.rows, self._core.labels, gram, squares=squares))
 
     def table(self, bins: int = 10) -> RankTable:
         """Deciles, or other bins of equal size: rows, events, mean score, lift, recall and KS.

@@ -153,6 +153,9 @@ RAO_SCOTT = Reference(
     "Biometrics 48, 577-585",
     "10.2307/2532311",
 )
+STUDENT = Reference(
+    "Student", 1908, "The probable error of a mean", "Biometrika 6, 1-25", "10.1093/biomet/6.1.1"
+)
 TANGO = Reference(
     "Tango",
     1998,
@@ -328,6 +331,7 @@ METHODS: dict[str, Method] = {
     "influence": Method(
         "A normal interval and test of the paired difference, with the variance by linearization.", (BINDER,)
     ),
+    "paired-t": Method("Student's paired interval and test, over the queries.", (STUDENT,)),
     "influence-padded": _own(
         "A normal interval and test of the paired difference, with the variance by linearization, raised for "
         "disagreements that the sample could miss.",

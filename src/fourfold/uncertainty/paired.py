@@ -121,9 +121,9 @@ def agreeing_reach(distance: float, reach: float, p_value: float, level: float) 
     return distance * z_score(level) / z_score(1 - max(p_value, 1e-15))
 
 
-def freedom_of(units: float, clustered: bool) -> float:
-    """Student's degrees of freedom. For rows they rise to infinity, so that the test joins the normal one."""
-    fading = 1 if clustered else 1 - units / STUDENT_BELOW
+def freedom_of(units: float, in_full: bool) -> float:
+    """Student's degrees of freedom. Unless `in_full` they rise to infinity, so that the test joins the normal one."""
+    fading = 1 if in_full else 1 - units / STUDENT_BELOW
     return max(units - 1, 1) / fading if fading > 1e-9 else math.inf
 
 

@@ -83,7 +83,9 @@ class RangeCuts(Cuts):
             return tally
         # With one cut, the slots are TP, FP, FN and TN.
         sums = self._over_clusters(np.array([cut]), self.scale, lambda sums: gram(sums.table(4)[:, 0]))
-        return tally._replace(known_gram=sums / (tally.cells.sum() * self.scale) ** 2)
+        return tally._replace(
+            known_gram=sums / (tally.cells.sum() * self.scale) ** 2, squares=tally.gram.diagonal()
+        )
 
     def _over_clusters(self, cuts: Array, scale: float, read: Callable[[Sums], Array]) -> Array:
         """Totals what is read from the clusters' scaled masses.

@@ -11,7 +11,8 @@ from fourfold.metrics.curves import NetBenefitCurve, ReliabilityCurve, stops
 from fourfold.metrics.probabilities import bin_edges, bin_totals
 from fourfold.metrics.spans import Spans
 from fourfold.summaries.binary.score_table import ScoreTable
-from fourfold.uncertainty.proportions import equivalent_size, wilson
+from fourfold.uncertainty.clusters import Clustering, Spread
+from fourfold.uncertainty.proportions import Confidence, equivalent_size, wilson
 from fourfold.uncertainty.units import gram_by_slot, sum_by_unit
 
 
@@ -61,37 +62,51 @@ def reliability(table: ScoreTable, bins: int, strategy: str, level: float) -> Re
         edges = np.unique(table.scores[::-1][np.searchsorted(rising, edges * rising[-1], side="right")])
     spans = table.spans()
     totals = np.sum(spans.map(lambda span: bin_totals(span, edges)), axis=0)
+    bounds = np.array([len(table.scores), *map(table.blocks_from, edges), 0], np.int64)
+    by_cluster = None
+    if table.members is not None and table.clustered:
+        truth, blocks, sampling = table.members
+        row_bins = np.repeat(np.arange(len(edges) + 1), -np.diff(bounds))[::-1][blocks]
+        positives, negatives = (sampling.shares() * (truth == side) for side in (1, 0))
+        by_cluster = cluster_bin_squares(
+            np.asarray(sampling.clusters), row_bins, positives, negatives, len(edges) + 1
+        )
+    return reliability_of_bins(totals, _bin_squares(table, bounds), by_cluster, sum(spans.totals), level)
+
+
+def reliability_of_bins(
+    totals: Array, squares: Array, by_cluster: Array | None, whole: float, level: float
+) -> ReliabilityCurve:
+    """From `bin_totals`, the squared shares of each bin's positives and negatives, and `cluster_bin_squares`."""
     used = totals[0] > 0
-    squares = _bin_squares(table, np.array([table.blocks_from(edge) for edge in edges], np.int64))
-    return reliability_of_bins(totals[:, used], squares[:, used], sum(spans.totals), level)
-
-
-def reliability_of_bins(totals: Array, squares: Array, whole: float, level: float) -> ReliabilityCurve:
-    """From `bin_totals`, and each bin's sums over units of positives², negatives² and their product."""
-    (share, positives, expected), (of_positives, of_negatives, crossed) = totals, squares
+    share, positives, expected = totals[:, used]
     rate = np.minimum(positives / share, 1)
-    variance = (1 - rate) ** 2 * of_positives + rate**2 * of_negatives - 2 * rate * (1 - rate) * crossed
+
+    def spread(of_positives: Array, of_negatives: Array, crossed: Array | float = 0.0) -> tuple[Array, Array]:
+        variance = (1 - rate) ** 2 * of_positives + rate**2 * of_negatives - 2 * rate * (1 - rate) * crossed
+        return variance / share**2, share**2 / (of_positives + of_negatives + 2 * crossed)
+
     with np.errstate(all="ignore"):
-        units = share**2 / (of_positives + of_negatives + 2 * crossed)
-        low, high = wilson(rate, equivalent_size(rate, variance / share**2, units), level)
+        row_variance, rows = spread(*squares[:, used])
+        size = equivalent_size(rate, row_variance, rows)
+        if by_cluster is not None:
+            variance, clusters = spread(*by_cluster[:, used])
+            found = Clustering(
+                Spread(*Spread.of_equals(variance, clusters)), row_variance, rows, clusters, np.ones(1)
+            )
+            size /= found.design_effect(np.minimum(rate, 1 - rate), Confidence(level))
+        low, high = wilson(rate, size, level)
     return ReliabilityCurve(np.minimum(expected / share, 1), rate, low, high, share * whole)
 
 
-def _bin_squares(table: ScoreTable, blocks_from_edge: Array) -> Array:
-    bins, whole = len(blocks_from_edge) + 1, table.masses.sum()
-    bounds = np.concatenate([[len(table.scores)], blocks_from_edge, [0]])
-    squares = np.zeros((3, bins))
-    if table.members is not None and table.clustered:
-        truth, blocks, sampling = table.members
-        row_bins = np.repeat(np.arange(bins), -np.diff(bounds))[::-1][blocks]
-        positives, negatives = (sampling.shares() * (truth == side) for side in (1, 0))
-        return cluster_bin_squares(np.asarray(sampling.clusters), row_bins, positives, negatives, bins)
-    for number in range(bins):
+def _bin_squares(table: ScoreTable, bounds: Array) -> Array:
+    whole, squares = table.masses.sum(), np.zeros((2, len(bounds) - 1))
+    for number in range(len(bounds) - 1):
         part = slice(bounds[number + 1], bounds[number])
         if table.norms is None:
-            squares[:2, number] = table.masses[:, part].sum(axis=1) / whole / whole
+            squares[:, number] = table.masses[:, part].sum(axis=1) / whole / whole
         else:
-            squares[:2, number] = np.square(table.norms[:, part] / whole).sum(axis=1)
+            squares[:, number] = np.square(table.norms[:, part] / whole).sum(axis=1)
     return squares
 
 

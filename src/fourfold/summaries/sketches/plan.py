@@ -135,17 +135,19 @@ class SketchPlan(NamedTuple):
         (totals, shares, means), reliability = self._totals(sums), None
         curve = self.fit and self.fit.curve(shares, totals[2:], clustered[2] if clustered else None, level)
         if self.edges is not None:
-            # Independent rows have no product of positives and negatives.
-            by_bin = np.pad(np.sum([np.asarray(each.by_bin) for each in sums], axis=0), [(0, 1), (0, 0)])
-            squares, used = by_bin[3:] if clustered is None else clustered[1], np.flatnonzero(by_bin[0])
-            reliability = reliability_of_bins(by_bin[:3, used], squares[:, used], whole.item(), level)
+            by_bin = np.sum([np.asarray(each.by_bin) for each in sums], axis=0)
+            reliability = reliability_of_bins(
+                by_bin[:3], by_bin[3:], clustered[1] if clustered else None, whole.item(), level
+            )
+        squares = running_cells(totals[2:])[1:]
         if clustered is None:
-            grams = running_cells(totals[2:])[1:, :, None] * np.eye(4)
+            grams = squares[:, :, None] * np.eye(4)
         else:
             # Rounding leaves a trace in a cell that has been emptied.
             filled = running_cells(totals[:2])[1:] > 0
             grams = clustered[0] * filled[:, :, None] * filled[:, None, :]
-        return Sketch(self.grid, totals[:2].astype(whole.dtype), grams, reliability, means, curve)
+        masses = totals[:2].astype(whole.dtype)
+        return Sketch(self.grid, masses, grams, squares if clustered else None, reliability, means, curve)
 
 
 def class_shares(shares: Array | float, truth: Array) -> Array:

@@ -15,6 +15,7 @@ from fourfold.metrics.curves import ReliabilityCurve
 from fourfold.summaries.binary.table_curves import running_cells
 from fourfold.summaries.sketches.grid import Grid
 from fourfold.summaries.sketches.risks import RiskBands, RiskCurve
+from fourfold.uncertainty.tables import Tables
 
 MOST_CLASS_CURVES = 10
 
@@ -23,6 +24,7 @@ class Sketch(NamedTuple):
     grid: Grid
     masses: Array  # of positives and of negatives, in the band that each threshold closes
     grams: Array  # of the table at each threshold, as uncertainty.tables defines it
+    squares: Array | None  # with clusters, as `Tables` has them
     reliability: ReliabilityCurve | None  # None unless the scores are probabilities
     means: Array  # of each band's scores, or for log odds of its probabilities
     curve: RiskCurve | None
@@ -31,6 +33,10 @@ class Sketch(NamedTuple):
     def cells(self) -> Array:
         """TP, FP, FN and TN at each threshold."""
         return running_cells(self.masses)[1:]
+
+    @property
+    def tables(self) -> Tables:
+        return Tables(self.cells, self.grams, self.squares)
 
     @property
     def risks(self) -> RiskBands:
