@@ -43,12 +43,12 @@ def _alarm_table(title, chosen, seed, trials):
 
 def comparison(seed, effort):
     trials = round(TRIALS * effort)
-    tuned = [*designs.PAIRED, *designs.CLUSTERS[::2], *designs.CLASSES[::2], *designs.QUERIES[:3]]
+    tuned = [*designs.PAIRED, *designs.CLUSTERS, *designs.CLASSES, *designs.QUERIES]
     yield _alarm_table("Two models", tuned, seed, trials)
     kept = designs.HELD_OUT
     yield _alarm_table(
         "Held out",
-        [*kept["plain"][1:3], *kept["clusters"], *kept["classes"][:4], kept["queries"][0]],
+        [*kept["plain"][1:3], *kept["clusters"], *kept["classes"], *kept["queries"]],
         seed,
         trials,
     )

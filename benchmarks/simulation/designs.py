@@ -114,6 +114,9 @@ CLASSES = [
     _classes("200 long-tailed classes", zipf(200), 3.8, 600, "weighted"),
     Design("20 long-tailed labels, 200 rows", LabelSets(tuple(0.3 * zipf(20)), 3.0, 200), MACRO),
     _scored("10 long-tailed classes", zipf(10), 2.0, 100),
+    _scored("30 even classes", [1] * 30, 2.5, 90),
+    _scored("30 long-tailed classes", zipf(30), 1.5, 90),
+    _real("digits", "naive Bayes", 50, MACRO + AREAS),
 ]
 
 QUERIES = [
@@ -134,12 +137,15 @@ HELD_OUT = {
         Design("12 of 200, AUC 0.9", Clustered((200,) * 12, 1.8, 0.4, 0.3, 0.15, 30)),
         Design("15 of 20 to 500", Clustered(_sizes(np.geomspace(1, 25, 15), 2300), 1.0, 0.2, 0.2, 0.1, 20)),
         Design("30, one with a third of the rows", Clustered((870, *[60] * 29), 2.2, 0.3, 0.2, 0.02, 50)),
+        Design("Digits: odd, kNN, 10 of 150", Real("digits: odd", "kNN", 1500, 10)),
+        Design("Digits: odd, boosting, 60 of 40", Real("digits: odd", "boosting", 2400, 60)),
     ],
     "classes": [
         _classes("5 classes, halving", 0.5 ** np.arange(5), 1.8, 60),
         _classes("60 classes, geometric", 0.94 ** np.arange(60), 3.0, 400, lean=0.5),
         Design("50 labels, 100 rows", LabelSets(tuple(np.geomspace(0.2, 0.01, 50)), 3.5, 100), MACRO),
-        _real("digits", "naive Bayes", 50, MACRO + AREAS),
+        _classes("120 classes, long-tailed", zipf(120, 0.7), 3.3, 500, "weighted"),
+        _real("digits", "forest", 60, MACRO + AREAS),
         _real("digits", "kNN", 300, MACRO + AREAS),
     ],
     "queries": [

@@ -295,6 +295,7 @@ class Real(Problem):
     data: str
     model: str
     rows: int | None  # None for the whole population
+    clusters: int = 0  # each draws from a thirtieth of the data, in its order and so has an effect of its own
 
     @property
     def options(self):
@@ -304,11 +305,15 @@ class Real(Problem):
     def draw(self, rng, gains=(0,)):
         labels, scores = cross_validated(self.data, self.model)
         rows = np.arange(len(labels)) if self.rows is None else rng.integers(len(labels), size=self.rows)
+        columns = {}
+        if self.clusters and self.rows:
+            columns["cluster"] = np.arange(self.rows) % self.clusters
+            rows = (rng.integers(30, size=self.clusters)[columns["cluster"]] * len(labels) + rows) // 30
         outputs = [scores[rows]]
         if len(gains) > 1:
             outputs.append(cross_validated(self.data, "forest")[1][rows])
             outputs = outputs if gains[1] else _swapped(rng, *outputs)
-        return {"y_true": labels[rows]}, outputs
+        return {"y_true": labels[rows], **columns}, outputs
 
     def enlarged(self):
         return replace(self, rows=None)

@@ -80,6 +80,8 @@ def _by_variance(
     if metric.family is Family.AVERAGE_PRECISION and not published:
         pair = combined([(before, after)], lambda arrays: arrays[0][group])
         guard = variance * (float(precision_understatement(*pair)) - 1)
+    if before.allowance is not None and not published:
+        guard += variance * before.allowance.hidden.item(group)
     value, error = after.value.item(group) - before.value.item(group), math.sqrt(variance + guard)
     error = 0.0 if error < 1e-14 else error  # rounding alone, between models that agree on every unit
     units = min(before.units.item(group), after.units.item(group))

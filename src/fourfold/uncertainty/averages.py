@@ -29,10 +29,11 @@ class Allowance(NamedTuple):
     # The most that one class alone may move the average, for each standard error
     below: Array
     above: Array
+    hidden: Array  # the variance that the rows of rare classes cannot show, over that which was measured
 
     @classmethod
     def none(cls, like: Array) -> Allowance:
-        return cls(*np.zeros((3, *np.shape(like))))
+        return cls(*np.zeros((len(cls._fields), *np.shape(like))))
 
 
 def averaged_units(weights: Array, units: Array, rows: Array) -> Array:
@@ -64,11 +65,16 @@ def ranking_allowance(metric: Metric, values: Array, mean: Averaged, units: Arra
     shift = _with_unseen(
         none.shift, mean, (dot(values, single) + mean.value) / (singles + 1), singles, average
     )
+    # A class of one row shows no variance, and is taken to vary as the others do.
+    parts = mean.weights**2 / np.maximum(units, 1)
+    hidden = dot(parts, single) / (dot(parts, ~single) + parts.max(axis=-1))
     if not metric.flatters:
-        return none._replace(shift=shift)
+        return none._replace(shift=shift, hidden=hidden)
     # Each positive counts toward the precision at its own place, which adds about one right answer to its class.
     shift = shift - dot(mean.weights, (1 - values) / np.maximum(units, 1))
-    return Allowance(shift, *_one_class(metric, values, mean.weights, units))
+    # For the same reason, a positive's influence is understated by about one part in their number.
+    hidden = hidden + dot(mean.weights, 1 / np.maximum(units, 1))
+    return Allowance(shift, *_one_class(metric, values, mean.weights, units), hidden)
 
 
 class Jackknife:
@@ -112,4 +118,8 @@ class Jackknife:
             stand_in = np.where(single, pooled[..., None], rare[..., None])
             shift = np.where(is_single(units), mean.weights * (stand_in - values), curvature).sum(axis=-1)
             shift = _with_unseen(shift, mean, rare, singles, average)
-            return mean, slopes, Allowance(shift, *_one_class(metric, values, mean.weights, units))
+            return (
+                mean,
+                slopes,
+                Allowance(shift, *_one_class(metric, values, mean.weights, units), np.zeros(np.shape(shift))),
+            )

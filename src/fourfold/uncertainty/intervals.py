@@ -68,9 +68,10 @@ def _with_part(name: Array | str | None, part: str) -> Array | str:
 
 def _design_effect(metric: Metric, found: Statistic, confidence: Confidence) -> Array:
     assert found.clustering is not None
-    room = np.minimum(found.value - metric.bounds[0], metric.bounds[1] - found.value)
+    below, above = found.value - metric.bounds[0], metric.bounds[1] - found.value
     # The size of a gap is near 0 for want of a gap, and not for want of mistakes.
-    return found.clustering.design_effect(room + np.inf if metric.family in UNPUBLISHED else room, confidence)
+    room = above if metric.family in UNPUBLISHED else np.minimum(below, above)
+    return found.clustering.design_effect(room, confidence)
 
 
 def _as_rows(metric: Metric, found: Statistic, confidence: Confidence) -> Statistic:
@@ -80,7 +81,7 @@ def _as_rows(metric: Metric, found: Statistic, confidence: Confidence) -> Statis
     effect = _design_effect(metric, found, confidence)
     # The guards for unseen rows fade with the size. Unless a cluster acts as one row, it hides no large surprise.
     whole = confidence.published or metric.family is Family.PROPORTION
-    fewer = effect if whole else np.maximum(effect, 1) ** np.sqrt(np.minimum(effect / clustering.worst, 1))
+    fewer = effect if whole else np.maximum(effect, 1) ** np.minimum(effect / clustering.worst, 1)
     sizes = found.sizes and found.sizes.of_rows and found.sizes.of_rows.divided(fewer)
     variance = np.where(
         clustering.row_variance > NO_VARIANCE, clustering.row_variance * effect, found.known_variance
@@ -102,11 +103,15 @@ def _in_range(metric: Metric, found: Statistic, method: Callable[[Statistic], Li
 
 def _limits(metric: Metric, found: Statistic, confidence: Confidence) -> Limits:
     method = _method(metric, confidence)
-    low, high, name = _in_range(
-        metric, _as_rows(metric, found, confidence), lambda own: method(own, confidence)
+    of_rows, allowance = (
+        _as_rows(metric, found, confidence),
+        None if confidence.published else found.allowance,
     )
+    if allowance is not None:
+        of_rows = of_rows._replace(variance=of_rows.known_variance * (1 + allowance.hidden))
+    low, high, name = _in_range(metric, of_rows, lambda own: method(own, confidence))
     value, z = found.value, z_score(confidence.level)
-    if (allowance := found.allowance) is not None and not confidence.published:
+    if allowance is not None:
         low = np.minimum(low, value - z * allowance.below) + np.minimum(allowance.shift, 0)
         high = np.maximum(high, value + z * allowance.above) + np.maximum(allowance.shift, 0)
         name = np.where(np.any(allowance, axis=0), _with_part(name, AVERAGED), np.asarray(name))
