@@ -115,8 +115,8 @@ SLICED = [
     ),
     Design("6 slices, two sampling rates", _normal([100, 30] * 3, 0.01, populations.stratified)),
     Design(
-        "4 slices of 12 unequal clusters",
-        [Clustered(tuple((150 * zipf(12)).astype(int)), 1.8, 0.3, 0.2, 0.1, 20)] * 4,
+        "4 slices of 20 unequal clusters",
+        [Clustered(tuple((120 * zipf(20, 0.5)).astype(int)), 1.8, 0.3, 0.2, 0.1, 20)] * 4,
     ),
     Design(
         "50 classes, 6 slices of 100 to 3,000 rows",
