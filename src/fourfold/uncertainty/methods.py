@@ -347,6 +347,10 @@ METHODS: dict[str, Method] = {
         "estimated thresholds, and degrees of freedom from the rows near them.",
         BINDER,
     ),
+    "delong-padded": _own(
+        "DeLong's paired test of an average over classes, with the variance raised for classes of one row.",
+        DELONG,
+    ),
     "delong-t": _own(
         "DeLong's paired statistic against Student's t, with degrees of freedom from the scarcer class.",
         DELONG,
