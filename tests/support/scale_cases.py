@@ -257,5 +257,6 @@ def page_words(result):
 
 
 def assert_alike(found, expected):
-    assert differences(everything(found), everything(expected))[:10] == []
+    unlike = differences(everything(found), everything(expected))
+    assert not unlike, unlike[:10]
     assert page_words(found) == page_words(expected)

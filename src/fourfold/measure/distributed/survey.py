@@ -177,7 +177,9 @@ def _matrix_kinds(scores: Array) -> Array:
     """Sets apart the rows that do not sum to 1, and those whose highest score is shared or infinite."""
     with np.errstate(all="ignore"):
         tied = np.count_nonzero(scores == scores.max(axis=1, keepdims=True), axis=1) > 1
-        return 4 * np.isinf(scores.max(axis=1)) + 2 * row_sums(scores)[1] + tied
+        # Either of two columns may be read alone, and a note asks whether it ever falls below 0.5.
+        low = (scores < 0.5) @ [8, 16] if scores.shape[1] == 2 else 0
+        return low + 4 * np.isinf(scores.max(axis=1)) + 2 * row_sums(scores)[1] + tied
 
 
 def _representatives(
