@@ -15,9 +15,9 @@ from fourfold.metrics.metric import Metric
 Reason: TypeAlias = Literal["harder", "class mix", "shifted"]
 Values: TypeAlias = Mapping[str, Mapping[str, float]]  # by model and metric
 
-# A slice is put down to its mix of classes unless this share of its gap is left once the mix is allowed for.
-LEFT_BY_MIX = 0.25
-# Classes are told apart as well as elsewhere if the interval of the AUC rules out a fall of this much.
+# A slice is put down to its classes, or its scores, unless this share of its gap is left once they are allowed for.
+LEFT_OVER = 0.25
+# Classes are told apart about as well as elsewhere if the AUC falls by less than this.
 SAME_SEPARATION = 0.05
 SEPARATIONS = ("roc_auc", "balanced_accuracy")
 
@@ -31,6 +31,7 @@ class WeakSlice(NamedTuple):
     difference: Difference
     at_own_mix: float = math.nan  # the rest's metric, if it had this slice's shares of the classes
     reason: Reason | None = None
+    foreseen: bool | None = None  # whether rows with its scores do as badly elsewhere
 
     @property
     def cost(self) -> float:
@@ -61,10 +62,11 @@ def shown_metrics(kind: Kind, metric: Metric, has_scores: bool) -> list[str]:
     """Those that stand beside the rest's."""
     separation = SEPARATIONS[0] if has_scores else SEPARATIONS[1]
     beside = (
-        ["prevalence", separation, *WATCHED[kind], "precision"]
+        ["prevalence", "oe_ratio", separation, *WATCHED[kind], "precision"]
         if kind == "binary"
         else [*WATCHED[kind], separation, "f1"]
     )
+    beside = [name for name in beside if (metric.name, name) != ("error_rate", "accuracy")]
     return list(dict.fromkeys([metric.name, *beside]))
 
 
@@ -73,14 +75,24 @@ def separation_of(estimates: Mapping[str, Estimate], rest: Mapping[str, float]) 
     return next((name for name in SEPARATIONS if name in estimates and name in rest), None)
 
 
+def is_explained(gap: float, left: float, error: float) -> bool:
+    """Whether what an adjustment leaves of a gap is small, or may be chance."""
+    return left < max(LEFT_OVER * abs(gap), 2 * error)
+
+
 def reason_for(metric: Metric, found: WeakSlice, error: float) -> Reason:
     """`error` is the standard error of the slice's difference from the rest."""
     estimates, rest = found.report.whole.models[""].estimates, found.rest[""]
     left = metric.better * (found.at_own_mix - estimates[metric.name].value)
-    if left < max(LEFT_BY_MIX * abs(found.difference.value), 2 * error):
+    if is_explained(found.difference.value, left, error):
         return "class mix"
-    if (name := separation_of(estimates, rest)) and name != metric.name:
-        own = estimates[name]
-        if own.low > rest[name] - SAME_SEPARATION and own.high > rest[name] - SAME_SEPARATION / 5:
-            return "shifted"
+    reads_order_alone = metric.of_scores and not metric.of_probabilities
+    if not reads_order_alone and (name := separation_of(estimates, rest)) and _trades_off(estimates, rest):
+        return "shifted" if estimates[name].value > rest[name] - SAME_SEPARATION else "harder"
     return "harder"
+
+
+def _trades_off(estimates: Mapping[str, Estimate], rest: Mapping[str, float]) -> bool:
+    """Whether one of recall and specificity is clearly higher than in the rest, and the other clearly lower."""
+    sides = [(estimates[name], rest[name]) for name in ("recall", "specificity") if name in rest]
+    return {(own.low > other) - (own.high < other) for own, other in sides} == {1, -1}

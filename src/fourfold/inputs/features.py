@@ -18,6 +18,7 @@ from fourfold.inputs.keys import group_numbers
 from fourfold.kernels.threads import run_chunks
 
 MOST_BINS, MOST_CATEGORIES = 200, 10_000
+FEW_VALUES, ROWS_INSPECTED = 12, 5000
 SAMPLE_ROWS = 1 << 15  # from which the bins' edges are chosen
 
 # A value, None for a missing one, or a range [low, high)
@@ -75,6 +76,20 @@ def is_identifier(name: str, column: Column) -> bool:
         return False
     distinct = len(group_numbers(values)[1])
     return 2 * distinct > rows if _ID.search(name) else distinct == rows
+
+
+def restates(feature: Feature, truth: Column) -> bool:
+    """Whether the true class follows from a measurement, as being late does from the delay."""
+    if feature.kind != "numbers" or feature.size <= FEW_VALUES or truth.values.ndim > 1:
+        return False
+    step = 1 + len(feature.codes) // ROWS_INSPECTED
+    codes, (classes, names) = feature.codes[::step], group_numbers(truth.values[::step] * 1)
+    size = len(names)
+    counts = np.bincount(codes.astype(np.intp) * size + classes, minlength=(feature.size + 1) * size)
+    table = counts.reshape(-1, size)[: feature.size]
+    # The mistakes of guessing each bin's commonest class, and those of one guess for all
+    by_bin, overall = table.sum() - table.max(axis=1).sum(), table.sum() - table.sum(axis=0).max()
+    return bool(overall >= feature.size and by_bin <= 0.05 * overall)
 
 
 def as_feature(name: str, column: Column) -> Feature:

@@ -47,6 +47,7 @@ def _slice_json(found: WeakSlice) -> Json:
         "difference": asdict(found.difference),
         "cost": found.cost,
         "reason": found.reason,
+        "foreseen": found.foreseen,
         "rest": rest.get("", rest),
         "rest_at_class_mix": found.at_own_mix,
         "evaluation": report_json(found.report),

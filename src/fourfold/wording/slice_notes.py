@@ -11,8 +11,13 @@ from fourfold.wording.notes import Note, note
 
 
 @note
+def searched_columns(columns: Sequence[str]) -> str:
+    return f"Searched {listed(columns, 30)}. {option('features')} chooses the columns."
+
+
+@note
 def not_searched(columns: Sequence[str], holding: str) -> str:
-    return f"Left out as {holding}: {listed(columns)}. {option('features')} chooses the columns."
+    return f"Left out as {holding}: {listed(columns)}."
 
 
 def skipped_columns(skipped: Mapping[str, str]) -> list[Note]:
@@ -30,7 +35,9 @@ def answered_rows_only() -> str:
 
 @note
 def more_slices(limit: int) -> str:
-    return f"There are more slices, which stand out less. {option('limit', 2 * limit)} shows more."
+    return (
+        f"There are more slices, which cost less or are less clear. {option('limit', 2 * limit)} shows more."
+    )
 
 
 @note
@@ -42,11 +49,14 @@ def allowance(level: float) -> str:
 
 
 @note
-def could_miss(metric: str, gaps: Mapping[float, float]) -> str:
+def could_miss(metric: str, gaps: Mapping[float, float], are_clustered: bool) -> str:
     """Given, for some shares of the rows, the gap that would probably have been found; or NaN if none would."""
     sizes = [
-        f"in {share:.0%} of the rows, "
-        + ("any gap" if math.isnan(gap) else f"a gap of under about {gap:.2g}")
+        f"{'any' if math.isnan(gap) else f'one under {gap:.2g}'} in {share:.0%} of the rows"
         for share, gap in gaps.items()
     ]
-    return f"What it could miss in {metric}: {'; '.join(sizes)}; and trouble that takes three columns to describe."
+    return (
+        f"It could miss a gap in {metric}: {', or '.join(sizes)}"
+        + ", and larger ones that lie in a few clusters" * are_clustered
+        + ". It also misses what takes three columns to describe."
+    )

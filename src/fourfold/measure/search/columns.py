@@ -15,7 +15,7 @@ from fourfold.errors import InputError, listed, option
 from fourfold.inputs.binning import moments_of
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
-from fourfold.inputs.features import Feature, as_feature, is_identifier, of_moments
+from fourfold.inputs.features import Feature, as_feature, is_identifier, of_moments, restates
 from fourfold.measure.backends import chosen, refusal, roles_of
 from fourfold.measure.columns import Inputs, Model, load
 from fourfold.measure.slice_columns import SliceColumn, given_columns
@@ -33,6 +33,7 @@ ROWS_INSPECTED = 2000
 _NUMBER = re.compile(r"[-+−]?((?!0\d)\d[\d.,' ]*|[.,]\d+|inf(inity)?)(e[-+]?\d+)? ?%?", re.IGNORECASE)
 
 _IDS, _OUTPUTS, _LISTS = "IDs or free text", "labels or a model's answers, going by the name", "lists"
+_TRUTH = "numbers from which the truth follows"
 
 
 class SearchedRows(NamedTuple):
@@ -110,15 +111,22 @@ def _loaded(
             name, feature.codes, row_index=values.index if hasattr(values, "iloc") else None
         )
     if not features:
-        others = f" {listed(skipped)} cannot be searched." if skipped else ""
-        raise InputError(
-            f"There is no column to search, beside the truth and the answers.{others} "
-            f"Add columns that describe the rows, or name some with {option('features')}."
-        )
+        raise _nothing_to_search(skipped)
     inputs = load(y_true, models, replace(options, by_each=coded))
     features = [feature._replace(codes=inputs.by[feature.name].values) for feature in features]
+    skipped |= {each.name: _TRUTH for each in features if may_skip and restates(each, inputs.truth)}
+    if not (features := [each for each in features if each.name not in skipped]):
+        raise _nothing_to_search(skipped)
     provenance = inputs.provenance._replace(by_each=None)
     return SearchedRows(replace(inputs, by={}, provenance=provenance), features, skipped)
+
+
+def _nothing_to_search(skipped: dict[str, str]) -> InputError:
+    others = f" {listed(skipped)} would be left out." if skipped else ""
+    return InputError(
+        f"There is no column to search, beside the truth and the answers.{others} "
+        f"Add columns that describe the rows, or name some with {option('features')}."
+    )
 
 
 def _feature(column: SliceColumn, values: Values, may_skip: bool) -> Feature | str:

@@ -25,6 +25,8 @@ LENIENCE = 0.7
 # A second column must raise the score by this factor, beyond chance, to be worth reading; and an edge by this.
 WORTH_A_COLUMN, WORTH_AN_EDGE = 1.1, 1.02
 EDGE_BY_CHANCE = 4.0
+# A pair is only a hot spot of one of its columns, if that column has this many times its excess loss.
+WORTH_A_PARENT = 3.0
 
 Rule: TypeAlias = tuple[Run, ...]
 # Whether the metric itself bears a slice out: given its rows, the others' and the confidence level
@@ -55,9 +57,12 @@ class QuickScore:
             & (np.minimum(masses, others) > 1e-9 * self._mass)
         )
 
+    def excess(self, sums: Array) -> Array:
+        return sums[1] - self._expected * sums[0]
+
     def scores(self, sums: Array) -> Array:
-        masses, losses, squares = sums
-        share, excess = masses / self._mass, losses - self._expected * masses
+        masses, _, squares = sums
+        share, excess = masses / self._mass, self.excess(sums)
         with np.errstate(all="ignore"):
             variance = self._variance * ((1 - 2 * share) * squares + share * share * self._squares)
             jump = self._jump * squares / masses
@@ -157,13 +162,28 @@ class GreedySearch:
         for first in sorted(likely, key=self._merit, reverse=True)[:MOST_TESTED]:
             if self._is_clear(first.rule):
                 better = sorted(self._neighbours(first), key=self._merit, reverse=True)
-                return next(
+                rule = next(
                     each.rule for each in better if each.rule == first.rule or self._is_clear(each.rule)
                 )
+                return next((parent for parent in self._wider(rule) if self._is_clear(parent, rule)), rule)
         return None
 
-    def _is_clear(self, rule: Rule) -> bool:
+    def _wider(self, rule: Rule) -> list[Rule]:
+        """The columns of a pair that alone hold far more of the trouble than the pair does."""
+        if len(rule) == 1:
+            return []
+        own = self._losses.sums(self.rows_of(rule) & self._pool)
+        least = WORTH_A_PARENT * self._scorer.excess(np.array([own.mass, own.mean * own.mass, 0]))
+        excesses = {(run,): self._scorer.excess(self._single_sums(run)).item() for run in rule}
+        return sorted((each for each in excesses if excesses[each] > least), key=lambda each: -excesses[each])
+
+    def _single_sums(self, run: Run) -> Array:
+        return run_sums(self._histograms.singles[run.feature], np.array([[run.start], [run.stop]]))
+
+    def _is_clear(self, rule: Rule, without: Rule = ()) -> bool:
         rows, level = self.rows_of(rule), self.strict_level(len(rule))
+        if without:
+            rows &= ~self.rows_of(without)
         inside = self._losses.sums(marked := rows & self._pool)
         outside = self._sums.without(inside)
         if (
@@ -191,8 +211,7 @@ class GreedySearch:
                 best = self._best_beside((best.rule[kept],), [best.rule[1 - kept].feature])
             found = [best, *(each for each in found if len(each.rule) == 1), first._replace(score=-math.inf)]
             for run in best.rule:
-                sums = run_sums(self._histograms.singles[run.feature], np.array([[run.start], [run.stop]]))
-                found.append(Candidate(self._scorer.scores(sums).item(), (run,)))
+                found.append(Candidate(self._scorer.scores(self._single_sums(run)).item(), (run,)))
         return found
 
     def _best_beside(self, kept: Rule, among: list[int]) -> Candidate:

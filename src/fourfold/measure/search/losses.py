@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,8 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
+from fourfold.inputs.column import Column
+from fourfold.inputs.features import as_feature
 from fourfold.kernels.threads import run_chunks
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
@@ -21,7 +24,9 @@ from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import HIGHER, NEITHER, Metric
 from fourfold.metrics.probabilities import MeanLoss
 from fourfold.summaries.classes.answers import PairRows
-from fourfold.uncertainty.scan import RowLosses
+from fourfold.uncertainty.scan import LossSums, RowLosses
+
+ROWS_IN_STRATUM = 50
 
 
 class Objective(NamedTuple):
@@ -30,6 +35,40 @@ class Objective(NamedTuple):
     counted: Array  # marks the rows that the metric reads
     # Whether a slice's metric follows from its mean loss. If not, the losses are influence values, and only a guide.
     is_mean: bool
+
+
+class Surprises(NamedTuple):
+    """Each row's loss, less the mean loss of the rows that have such scores or, with no scores, its class."""
+
+    losses: RowLosses
+    whole: LossSums
+    by_scores: bool
+
+
+def surprises_of(model: Answers, objective: Objective) -> Surprises | None:
+    if (strata := true_classes(model)) is None or not objective.counted.all():
+        return None
+    scores = _own_scores(model) if objective.is_mean else None
+    if scores is not None:
+        bins = as_feature("scores", Column("scores", scores))
+        strata = (bins.codes // min(math.ceil(ROWS_IN_STRATUM * bins.size / len(scores)), 255)).astype(
+            np.uint16
+        )
+        if isinstance(model, BinaryAnswers):
+            strata = 2 * strata + model.predicted
+    losses, masses = objective.losses.values[objective.losses.codes], objective.losses.sampling.masses
+    totals = np.bincount(strata, losses if masses is None else losses * masses)
+    losses -= (totals / np.maximum(np.bincount(strata, masses), np.finfo(float).tiny))[strata]
+    found = RowLosses.of(losses, objective.losses.sampling)
+    return Surprises(found, found.sums(objective.counted), scores is not None)
+
+
+def _own_scores(model: Answers) -> Array | None:
+    """For each row, one number that says how sure the model is."""
+    if isinstance(model, BinaryAnswers):
+        return model.scores
+    assert isinstance(model, ClassAnswers)
+    return model.confidence if model.matrix is None else model.matrix.scores.max(axis=1)
 
 
 def only(model: Answers, names: Sequence[str]) -> Answers:

@@ -6,13 +6,19 @@ import math
 
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.parts import baseline, challengers, first_model
-from fourfold.analysis.weak_slices import SearchReport, WeakSlice, separation_of
+from fourfold.analysis.weak_slices import SearchReport, WeakSlice
 from fourfold.errors import counted, joined
 from fourfold.views.contents.figures import around_zero, estimate_cell, metric_cell, whole_range
 from fourfold.views.contents.opening import about_rows, operating_point
 from fourfold.views.document import Block, Bullets, Cell, Medium, Paragraph, Section, Term, TextTable
 from fourfold.wording import numbers
 from fourfold.wording.labels import condition
+
+_FORESIGHT = {
+    None: "",
+    True: " The scores foresee this: rows with such scores do as badly elsewhere.",
+    False: " The scores do not foresee this, so the model is missing something here.",
+}
 
 
 def search_sections(report: SearchReport, medium: Medium) -> list[Section]:
@@ -104,7 +110,11 @@ def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
         text += f" That costs {_figure(found.cost)} of the overall {name}."
     if before:
         return [Paragraph(text), _changes(report, found)]
-    return [Paragraph(text), Paragraph(_why(report, found)), _beside_rest(report, found)]
+    return [
+        Paragraph(text),
+        Paragraph(_why(report, found) + _FORESIGHT[found.foreseen]),
+        _beside_rest(report, found),
+    ]
 
 
 def _percent(share: float) -> str:
@@ -124,10 +134,8 @@ def _why(report: SearchReport, found: WeakSlice) -> str:
     if found.reason == "class mix":
         return f"It mainly has {mix}: with {such}, {adjusted}."
     if found.reason == "shifted":
-        return (
-            f"Its answers lean to one side: it tells the classes apart about as well as the rest "
-            f"({separation_of(estimates, rest)}). A threshold or calibration of its own may mend it."
-        )
+        gain, loss = sorted(("recall", "specificity"), key=lambda each: rest[each] - estimates[each].value)
+        return f"It trades {loss} for {gain}, and tells the classes apart about as well as the rest."
     if report.metric.better * (rest[name] - found.at_own_mix) > 0.1 * abs(found.difference.value):
         return f"It is harder. It also has {mix}, but with {such}, {adjusted}."
     return (
