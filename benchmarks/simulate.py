@@ -18,6 +18,7 @@ SECTIONS = {
     "leaderboards": "leaderboards",
     "plans": "plans",
     "validation": "validation",
+    **dict.fromkeys(["even_models", "planted_slices"], "search"),
     "thresholds": "thresholds",
 }
 # The thresholds have a page of their own, and run only when they are named.

@@ -7,7 +7,15 @@ import compileall
 import os
 
 import fourfold
-from benchmarks import speed_answers, speed_batches, speed_binary, speed_process, speed_reports, speed_shapes
+from benchmarks import (
+    speed_answers,
+    speed_batches,
+    speed_binary,
+    speed_process,
+    speed_reports,
+    speed_shapes,
+    speed_slices,
+)
 from benchmarks.timing import run_sections
 
 SECTIONS = (
@@ -17,6 +25,7 @@ SECTIONS = (
     | speed_batches.SECTIONS
     | speed_reports.SECTIONS
     | speed_answers.SECTIONS
+    | speed_slices.SECTIONS
 )
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The compiled loops, and the code that spreads them over threads. Callers check the input."""
 
 from fourfold.kernels._counts import PairCounter
+from fourfold.kernels._histograms import add_by_bins
 from fourfold.kernels._objects import encode_objects
 from fourfold.kernels._ranges import score_keys
 from fourfold.kernels._resample import (
@@ -33,6 +34,7 @@ __all__ = [
     "PairCounter",
     "Places",
     "Ranked",
+    "add_by_bins",
     "add_lines",
     "as_flags",
     "cells_among",

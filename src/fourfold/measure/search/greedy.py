@@ -60,15 +60,26 @@ class QuickScore:
     def excess(self, sums: Array) -> Array:
         return sums[1] - self._expected * sums[0]
 
+    def _variances(self, sums: Array) -> Array:
+        """Of each slice's excess."""
+        share = sums[0] * (1 / self._mass)
+        return self._variance * (sums[2] + share * (share * self._squares - 2 * sums[2]))
+
     def scores(self, sums: Array) -> Array:
-        masses, _, squares = sums
-        share, excess = masses / self._mass, self.excess(sums)
+        excess, variance = self.excess(sums), self._variances(sums)
         with np.errstate(all="ignore"):
-            variance = self._variance * ((1 - 2 * share) * squares + share * share * self._squares)
-            jump = self._jump * squares / masses
+            jump = self._jump * sums[2] / sums[0]
             ratio = np.abs(excess) * jump / variance
             found = 2 * variance / (jump * jump) * ((1 + ratio) * np.log1p(ratio) - ratio)
         return np.where(self.testable(sums) & (excess > 0), found, 0)
+
+    def best(self, sums: Array, bar: float) -> tuple[float, int] | None:
+        """The highest score and its place, if it reaches the bar. No score is above z², which is quicker."""
+        excess = self.excess(sums := sums.reshape(3, -1))
+        if not len(places := np.flatnonzero(excess * np.abs(excess) > bar * self._variances(sums))):
+            return None
+        best = (scores := self.scores(sums[:, places])).argmax()
+        return (scores.item(best), places.item(best)) if scores[best] >= bar else None
 
 
 class GreedySearch:
@@ -145,21 +156,20 @@ class GreedySearch:
         return (candidate.score - 2 * math.log(max(self.tests[0], 1))) / WORTH_A_COLUMN
 
     def _candidates(self) -> Iterator[Candidate]:
-        """The best of each column, and of each pair."""
+        """The best of each column and of each pair, if it may be clear."""
+        single, paired = (LENIENCE * z_score(self.strict_level(columns)) ** 2 for columns in (1, 2))
         for at, (table, runs) in enumerate(zip(self._histograms.singles, self._runs, strict=True)):
-            best = (scores := self._scorer.scores(run_sums(table, runs))).argmax()
-            yield Candidate(scores.item(best), (Run(at, *runs[:, best].tolist()),))
+            if best := self._scorer.best(run_sums(table, runs), single):
+                yield Candidate(best[0], (Run(at, *runs[:, best[1]].tolist()),))
         coarse = self._histograms.coarse
         for a, b, sums in self._histograms.pair_sums():
-            if sums.size:
-                first, second = divmod(best := (scores := self._scorer.scores(sums)).argmax(), sums.shape[2])
+            if best := self._scorer.best(sums, paired):
+                first, second = divmod(best[1], sums.shape[2])
                 rule = Run(a, *coarse[a].runs[:, first].tolist()), Run(b, *coarse[b].runs[:, second].tolist())
-                yield Candidate(scores.item(best), rule)
+                yield Candidate(best[0], rule)
 
     def _next(self) -> Rule | None:
-        bars = {columns: LENIENCE * z_score(self.strict_level(columns)) ** 2 for columns in (1, 2)}
-        likely = [each for each in self._candidates() if each.score >= bars[len(each.rule)]]
-        for first in sorted(likely, key=self._merit, reverse=True)[:MOST_TESTED]:
+        for first in sorted(self._candidates(), key=self._merit, reverse=True)[:MOST_TESTED]:
             if self._is_clear(first.rule):
                 better = sorted(self._neighbours(first), key=self._merit, reverse=True)
                 rule = next(

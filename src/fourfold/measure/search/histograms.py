@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold import progress
+from fourfold import kernels, progress
 from fourfold.arrays import Array
 from fourfold.inputs.features import Feature
 from fourfold.uncertainty.scan import RowLosses
 
-STEP_ROWS = 1 << 15
+STEP_ROWS, PAIRS_IN_TASK = 1 << 15, 32
 # In a pair, a column of more values than this is cut into `PAIRED_RANGES`, or keeps its commonest categories.
 PAIRED_VALUES, PAIRED_RANGES, PAIRED_CATEGORIES = 12, 8, 60
-# Up to this many distinct losses of unweighted rows are counted, which takes one pass for all three sums.
-FEW_LOSSES = 4
+ALL_PAIRED_CATEGORIES = 3000  # over all the columns, which bounds the memory of the pairs
 
 
 class Run(NamedTuple):
@@ -58,10 +57,10 @@ class CoarseBins(NamedTuple):
     members: Array  # by run and wide bin, 1 if the run holds it
 
     @classmethod
-    def of(cls, feature: Feature, masses: Array) -> CoarseBins:
+    def of(cls, feature: Feature, masses: Array, categories: int) -> CoarseBins:
         size = feature.size
         if feature.kind == "categories":
-            cuts = np.arange(min(size, PAIRED_CATEGORIES + 1))
+            cuts = np.arange(min(size, categories + 1))
         elif size <= PAIRED_VALUES:
             cuts = np.arange(size)
         else:
@@ -75,46 +74,45 @@ class CoarseBins(NamedTuple):
             runs = runs[:, :-1]
         bins = np.arange(len(cuts))
         members = (runs[0, :, None] <= bins) & (bins < runs[1, :, None])
-        return cls(np.searchsorted(cuts, np.arange(size + 2), side="right") - 1, cuts[runs], members * 1.0)
+        places = np.searchsorted(cuts, np.arange(size + 2), side="right") - 1
+        return cls(places.astype(np.uint8), cuts[runs], members * 1.0)
 
 
-class Step:
-    """Some rows, few enough to stay in a core's cache, ready to be summed by bin."""
+class Step(NamedTuple):
+    """Some rows, few enough to stay in a core's cache."""
 
-    def __init__(self, losses: RowLosses, rows: Array | slice) -> None:
-        self.rows, self._values, codes = rows, losses.values, losses.codes[rows]
-        masses, squares = losses.amounts(rows)
-        self._counts = masses is None and len(losses.values) <= FEW_LOSSES
-        self.kinds = len(losses.values) if self._counts else 1
-        self.offsets = codes.astype(np.intp) if self._counts else 0
-        own = None if self._counts else losses.values[codes] * (1 if masses is None else masses)
-        self._amounts = [masses, own] if squares is masses else [masses, own, squares]
-
-    def sums(self, places: Array, size: int) -> Array:
-        """The mass, loss and squared weight in each bin. A row's place is its bin times `kinds`, plus its offset."""
-        if self._counts:
-            counts = np.bincount(places, minlength=size * self.kinds).reshape(size, -1)
-            ones = np.ones(self.kinds)
-            return np.array([ones, self._values, ones]) @ counts.T
-        found = [np.bincount(places, amounts, size) for amounts in self._amounts]
-        return np.array([*found, found[0]][:3], float)
+    rows: Array | slice
+    amounts: Array  # each one's mass, its loss and, if the rows are weighted, its squared weight
 
 
 def _steps(losses: RowLosses, marked: Array) -> Iterator[Step]:
     # Where few rows are marked, a step reaches further, so that its fixed costs stay small.
     reach = STEP_ROWS * min(len(marked) // max(int(np.count_nonzero(marked)), 1), 32)
     for start in range(0, len(marked), reach):
+        progress.listener.get()("Searching", None)
         part = slice(start, start + reach)
-        yield Step(losses, part if marked[part].all() else np.flatnonzero(marked[part]) + start)
+        rows = part if marked[part].all() else np.flatnonzero(marked[part]) + start
+        own, (masses, squares) = losses.values.take(losses.codes[rows]), losses.amounts(rows)
+        amounts = [np.ones(len(own)), own] if masses is None else [masses, own * masses]
+        yield Step(rows, np.column_stack(amounts if squares is masses else [*amounts, squares]))
+
+
+def _empty(losses: RowLosses, *shape: int) -> Array:
+    return np.zeros((*shape, 2 if losses.sampling.weights is None else 3))
+
+
+def _by_sum(table: Array) -> Array:
+    """With the mass, loss and squared weight along the first axis. Unweighted, the last of them is the first."""
+    return table.transpose(2, 0, 1)[[0, 1, 2 % table.shape[2]]]
 
 
 def single_tables(features: Sequence[Feature], losses: RowLosses, marked: Array) -> list[Array]:
-    tables = [np.zeros((3, feature.size + 2)) for feature in features]
-    for step in _steps(losses, marked):
+    tables = [_empty(losses, 1, feature.size + 2) for feature in features]
+    for rows, amounts in _steps(losses, marked):
+        zeros = np.zeros(len(amounts), np.uint8)
         for feature, table in zip(features, tables, strict=True):
-            places = feature.codes[step.rows].astype(np.intp) * step.kinds + step.offsets
-            table += step.sums(places, feature.size + 2)
-    return tables
+            kernels.add_by_bins(zeros, feature.codes[rows], amounts, table)
+    return [_by_sum(table)[:, 0] for table in tables]
 
 
 class Histograms:
@@ -123,39 +121,39 @@ class Histograms:
     def __init__(self, features: Sequence[Feature], losses: RowLosses, marked: Array) -> None:
         self._features, self._losses = features, losses
         self.singles = single_tables(features, losses, marked)
+        categories = min(PAIRED_CATEGORIES, ALL_PAIRED_CATEGORIES // len(features))
         self.coarse = [
-            CoarseBins.of(own, table[0]) for own, table in zip(features, self.singles, strict=True)
+            CoarseBins.of(own, table[0], categories)
+            for own, table in zip(features, self.singles, strict=True)
         ]
-        self._sizes = [each.members.shape[1] for each in self.coarse]
+        # A column with one value would only repeat the other's slices.
+        varied = [at for at, table in enumerate(self.singles) if np.count_nonzero(table[0]) > 1]
         self._pairs = {
-            (a, b): np.zeros((3, self._sizes[a], self._sizes[b]))
-            for a, b in combinations(range(len(features)), 2)
+            pair: _empty(losses, *(self.coarse[at].members.shape[1] for at in pair))
+            for pair in combinations(varied, 2)
         }
-        self._add_to_pairs(marked, 1)
+        for step in _steps(losses, marked):
+            self._add_to_pairs(step)
 
-    def _add_to_pairs(self, marked: Array, sign: int) -> None:
-        sizes, widest, left = self._sizes, max(self._sizes), int(np.count_nonzero(marked))
-        done = 0
-        for step in _steps(self._losses, marked):
-            progress.listener.get()("Searching", done / max(left, 1))
-            own = zip(self._features, self.coarse, strict=True)
-            bins = [(coarse.places * step.kinds).take(feature.codes[step.rows]) for feature, coarse in own]
-            places = np.empty_like(bins[0])
-            for a in range(len(bins) - 1):
-                first = bins[a] * widest + step.offsets
-                for b in range(a + 1, len(bins)):
-                    found = step.sums(np.add(first, bins[b], out=places), sizes[a] * widest)
-                    self._pairs[a, b] += sign * found.reshape(3, -1, widest)[..., : sizes[b]]
-            done += len(places)
+    def _add_to_pairs(self, step: Step) -> None:
+        own, pairs = zip(self._features, self.coarse, strict=True), [*self._pairs.items()]
+        bins = [coarse.places.take(feature.codes[step.rows]) for feature, coarse in own]
+
+        def add(part: slice) -> None:
+            for (a, b), table in pairs[part]:
+                kernels.add_by_bins(bins[a], bins[b], step.amounts, table)
+
+        kernels.run_chunks(add, len(pairs), PAIRS_IN_TASK)
 
     def remove(self, marked: Array) -> None:
         for table, part in zip(
             self.singles, single_tables(self._features, self._losses, marked), strict=True
         ):
             table -= part
-        self._add_to_pairs(marked, -1)
+        for rows, amounts in _steps(self._losses, marked):
+            self._add_to_pairs(Step(rows, -amounts))
 
     def pair_sums(self) -> Iterator[tuple[int, int, Array]]:
         """For each pair of features, the three sums by the first's run and the second's."""
         for (a, b), table in self._pairs.items():
-            yield a, b, self.coarse[a].members @ table @ self.coarse[b].members.T
+            yield a, b, self.coarse[a].members @ _by_sum(table) @ self.coarse[b].members.T

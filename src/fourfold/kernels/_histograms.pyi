@@ -1,0 +1,3 @@
+from fourfold.arrays import Array
+
+def add_by_bins(first: Array, second: Array, amounts: Array, table: Array) -> None: ...
