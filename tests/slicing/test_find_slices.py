@@ -10,9 +10,12 @@ import pandas as pd
 import polars as pl
 import pytest
 from command_line import as_json, refusal, run
+from scipy import stats
+from scipy.special import expit
 from sklearn import metrics as sk
 
 import fourfold as ff
+from benchmarks.simulation.search import EVEN, columns
 
 ROWS = 20_000
 PLANTED = {"country": "BR", "amount": (500.0, math.inf)}
@@ -369,7 +372,76 @@ def test_command(weak, found, tmp_path, monkeypatch):
     assert "rows.csv" in refusal(f"{line} --prediction answer -o rows.csv")
 
 
+@pytest.mark.slow
 def test_files_past_the_memory_limit_are_refused_by_name(tmp_path):
     pl.from_pandas(table(rows=1_500_000).assign(answer=1)).write_parquet(path := tmp_path / "large.parquet")
     with pytest.raises(ff.InputError, match=r"search for slices does not work on files.*random sample"):
         ff.find_slices("label", "answer", data=path, memory_limit="128MB")
+
+
+def risky(frame, unforeseen=0.0):
+    """The risk rises with the amount, and the model knows it, all but `unforeseen`."""
+    random = np.random.default_rng(6)
+    logits = frame.amount / 150 - 5 + random.normal(0, 0.7, len(frame))
+    return frame.assign(label=(random.random(len(frame)) < expit(logits + unforeseen)) * 1, p=expit(logits))
+
+
+def test_a_risk_that_the_model_foresees_is_reported_once_and_as_that(frame):
+    (only,) = ff.find_slices("label", y_score="p", data=risky(frame))
+    assert (list(only.where), only.reason, only.foreseen) == (["amount"], "class mix", True)
+
+
+def test_a_foreseen_slice_does_not_hide_a_weak_one_inside_it(frame):
+    rows = risky(frame, 1.0 * ((frame.country == "BR") & (frame.amount >= 450)))
+    foreseen, hidden = ff.find_slices("label", y_score="p", data=rows)
+    assert (list(foreseen.where), foreseen.foreseen) == (["amount"], True)
+    assert (hidden.where["country"], hidden.foreseen) == ("BR", False)
+
+
+def test_a_column_is_reported_and_not_its_hot_spot(frame):
+    wrong = np.where(frame.device == "phone", np.where(frame.amount < 10, 0.9, 0.19), 0.1)
+    assert [each.where for each in search(frame, wrong)] == [{"device": "phone"}]
+
+
+def test_the_number_from_which_the_truth_was_made_is_left_out(weak):
+    rows = weak.assign(delay=np.abs(weak.noise) * np.where(weak.label, 1, -1))
+    assert list(ff.find_slices("label", "answer", data=rows).to_dict()["skipped"]) == ["delay"]
+
+
+def test_one_bad_cluster_is_no_evidence_against_its_columns(frame):
+    rows = frame.assign(site=frame.index % 100).assign(size=lambda rows: rows.site * 7 % 100 / 10)
+    wrong = np.where(rows.site == 3, 0.5, 0.1)
+    assert search(rows, wrong)
+    assert not search(rows, wrong, cluster="site")
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32", "uint64"])
+def test_a_range_holds_just_the_rows_that_its_condition_names(frame, dtype):
+    values = (np.random.default_rng(8).random(ROWS) * (1 if "float" in dtype else 10**6)).astype(dtype)
+    middle = np.quantile(values.astype(float), [0.3, 0.4])
+    wrong = np.where((middle[0] <= values) & (values < middle[1]), 0.4, 0.1)
+    (only,) = ff.find_slices(frame.label, flipped(frame, wrong), features={"x": values})
+    low, high = only.where["x"]
+    assert only.rows == ((low <= values) & (values < high)).sum()
+    assert (low, high) == pytest.approx(middle, rel=0.03)
+
+
+def test_errors_are_tested_as_by_the_g_test_with_newcombes_interval():
+    wrong = np.repeat([1, 0, 1, 0], [60, 140, 80, 720])
+    (only,) = ff.find_slices(np.ones(1000, int), 1 - wrong, features={"a": np.arange(1000) < 200})
+    test = stats.chi2_contingency([[60, 140], [80, 720]], correction=False, lambda_="log-likelihood")
+    assert only.difference.raw_p_value == pytest.approx(test.pvalue, rel=1e-6)
+    assert only.difference.p_value == pytest.approx(2 * test.pvalue, rel=1e-6)  # there are two slices
+    own, rest = (stats.binomtest(*each).proportion_ci(0.975, "wilson") for each in ((60, 200), (80, 800)))
+    assert only.difference.low == pytest.approx(0.2 - math.hypot(0.3 - own.low, rest.high - 0.1))
+    assert only.difference.high == pytest.approx(0.2 + math.hypot(own.high - 0.3, 0.1 - rest.low))
+
+
+@pytest.mark.simulation
+@pytest.mark.parametrize("design", ["probabilities", "negatives thinned 50 to 1", "100 uneven clusters"])
+def test_even_models_seldom_show_a_slice(design):
+    random, shown = np.random.default_rng(0), 0
+    for _ in range(20):
+        given = EVEN[design](random, 1000)
+        shown += bool(ff.find_slices(**given, features=columns(random, 1000, given.get("cluster"))))
+    assert shown <= 2

@@ -172,6 +172,8 @@ def roundest(low: float, high: float) -> float:
         return 0.0
     if math.isfinite(low) and math.isfinite(high):
         top = math.floor(math.log10(max(abs(low), abs(high))))
+        # Where steps are longer than the gap, the one number that it can hold is also the roundest.
+        top = min(top, math.floor(math.log10(high - low)) + 1) if high > low else top
         for power in range(top, top - 16, -1):
             for found in (round(low / 2 + high / 2, -power), round(high, -power)):
                 if low < found <= high:

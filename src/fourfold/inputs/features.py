@@ -15,7 +15,9 @@ from fourfold.arrays import Array, Label, Values
 from fourfold.inputs.binning import bin_codes, moments_of, roundest, written
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_numbers
-from fourfold.kernels.threads import run_chunks
+from fourfold.inputs.numbers import cutoff
+from fourfold.inputs.precision import EXACT_INTEGERS
+from fourfold.kernels import find_bins, run_chunks
 
 MOST_BINS, MOST_CATEGORIES = 200, 10_000
 FEW_VALUES, ROWS_INSPECTED = 12, 5000
@@ -151,9 +153,13 @@ def _landmarks(values: Array, gaps: Array | None) -> tuple[Array, bool]:
 
 def _binned(values: Array, edges: Sequence[float], gaps: Array | None) -> Array:
     codes = np.empty(len(values), np.uint8)
+    if values.dtype.kind in "iu" and max(-int(values.min()), int(values.max())) >= EXACT_INTEGERS:
+        return _marked(bin_codes(values, edges).astype(np.uint8), gaps, len(edges) + 1)
+    padded = np.full(255, np.nan)  # which no value reaches
+    padded[: len(edges)] = edges if values.itemsize == 8 else [cutoff(edge, values.dtype) for edge in edges]
 
     def fill(part: slice) -> None:
-        codes[part] = bin_codes(values[part], edges)
+        find_bins(np.require(values[part], np.float64, ["C", "A"]), padded, codes[part])
 
     run_chunks(fill, len(values))
     return _marked(codes, gaps, len(edges) + 1)
@@ -168,6 +174,7 @@ def _of_numbers(name: str, values: Array, gaps: Array | None) -> Feature:
         return Feature(name, "numbers", _marked(codes, gaps, len(starts)), starts)
     marks, are_few = _landmarks(values, gaps)
     points = written(marks)
+    are_few &= all(isinstance(point, int) or point == float(f"{point:.7g}") for point in points)  # and short
     edges = points[1:] if are_few else [roundest(*pair) for pair in pairwise(points)]
     codes = _binned(values, edges, gaps)
     is_exact = are_few and bool(((marks.take(codes, mode="clip") == values) | (codes == len(marks))).all())

@@ -1,7 +1,7 @@
 """The compiled loops, and the code that spreads them over threads. Callers check the input."""
 
 from fourfold.kernels._counts import PairCounter
-from fourfold.kernels._histograms import add_by_bins
+from fourfold.kernels._histograms import add_by_bins, find_bins
 from fourfold.kernels._objects import encode_objects
 from fourfold.kernels._ranges import score_keys
 from fourfold.kernels._resample import (
@@ -47,6 +47,7 @@ __all__ = [
     "credit_slopes",
     "draw_units",
     "encode_objects",
+    "find_bins",
     "locate",
     "moments",
     "order_by_code",

@@ -32,6 +32,7 @@ class FoundSlice:
     difference: Difference
     cost: float  # the size of that difference, times the slice's share of the rows
     reason: Reason | None  # "harder", "class mix" or "shifted"; None for two models
+    foreseen: bool | None  # whether rows with such scores do as badly elsewhere; None if that cannot be told
     rest: dict[str, float] = field(
         repr=False
     )  # some metrics on all the other rows; for two models, their changes
@@ -58,6 +59,7 @@ def _public(found: WeakSlice) -> FoundSlice:
         found.difference,
         found.cost,
         found.reason,
+        found.foreseen,
         rest,
         evaluation,
     )

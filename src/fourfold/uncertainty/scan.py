@@ -21,6 +21,9 @@ from fourfold.uncertainty.unpaired import Bounded, mover
 
 METHOD = "scan"
 POWER = 0.8
+# All the clusters show how clusters vary, but not how far one may stray. So a slice that lies in few of them gets
+# this many degrees of freedom for each beyond the first.
+FREEDOM_OF_CLUSTER = 3
 
 
 class LossSums(NamedTuple):
@@ -155,6 +158,7 @@ def above_rest(inside: LossSums, outside: LossSums) -> Contrast:
     if len(inside.cluster_masses):
         effect = _effect_of_clusters(inside, outside)
         freedom = max(float(effective_size(*_totals(inside.cluster_masses + outside.cluster_masses))) - 2, 1)
+        freedom = min(freedom, max(FREEDOM_OF_CLUSTER * (min(inside.clusters, outside.clusters) - 1), 1))
         by_cluster = inside.cluster_residuals / inside.mass - outside.cluster_residuals / outside.mass
         error = math.sqrt(max(measured * effect, measured := float(sum_of_squares(by_cluster))))
     effect = max(effect, measured / assumed if assumed > 0 else 1)
