@@ -94,7 +94,13 @@ def results():
     sampled = "--weight id --cluster id --beta 2 --interval bootstrap --replicates 20"
     labels = ff.evaluate([{"a"}, {"a", "b"}], y_score=[[0.9, 0.2], [0.4, 0.8]], classes=["a", "b"])
     trained = {"y_true": [1, 0] * 8, "fold": [0, 0, 1, 1] * 4, "run": [0] * 8 + [1] * 8}
+    search = printed("find-slices", "breast_cancer.csv", f"{cancer} --features size")
+    regressions = printed("find-slices", "breast_cancer.csv", "--label malignant --score full,simple")
+    for found in (*search["slices"], *regressions["slices"]):
+        found |= {"where": {}, "rest": {}, "evaluation": {}}  # keyed by name, or listed elsewhere
     return [
+        ("search", search | {"skipped": {}}),
+        ("search", regressions | {"skipped": {}}),
         ("binary", printed("evaluate", "breast_cancer.csv", f"{cancer} {gated}")),
         ("binary", printed("evaluate", "breast_cancer.csv", f"{cancer} {sampled} --threshold 2")),
         ("comparison", printed("compare", "breast_cancer.csv", f"{cancer} --score full {gated}")),

@@ -222,7 +222,7 @@ def test_a_challenger_regresses_where_the_baseline_does_not(frame, metric):
     (only,) = ff.find_slices("label", {"old": "old", "new": "new"}, data=rows, metric=metric)
     assert only.where == PLANTED
     assert only.difference.value == pytest.approx(only.evaluation["new"][metric or "error_rate"].value)
-    assert not ff.find_slices("label", {"new": "new", "old": "old"}, data=rows, metric=metric)
+    assert not ff.find_slices("label", ["new", "old"], data=rows, metric=metric)
 
 
 def test_a_challenger_that_only_gains_less_in_a_slice_does_not_regress(frame):

@@ -9,7 +9,7 @@ from fourfold.api.compare import Threshold, named_models
 from fourfold.api.slice_search import SliceSearch
 from fourfold.api.studies import with_plain_thresholds
 from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, UnmatchedScoresError, counted, on_command_line, option, shown
+from fourfold.errors import InputError, counted, option, shown
 from fourfold.inputs.numbers import check_whole
 from fourfold.measure.columns import Model
 from fourfold.measure.search.columns import load_features
@@ -52,7 +52,7 @@ def find_slices(
 ) -> FoundSlices:
     """Search columns and their pairs for the few slices where a model is clearly worse, the costliest first.
 
-    If `y_pred` or `y_score` maps two names to their answers, it finds where the second regresses from the first.
+    Given two models, as `compare` takes them, it finds where the second regresses from the first.
     The other options are those of `evaluate`.
 
     Args:
@@ -73,20 +73,18 @@ def find_slices(
         raise InputError(f"{option('metric')} takes the name of one metric, not {shown(metric)}.")
     limit = check_whole("limit", limit, 1, MOST_FOUND)
     options = with_plain_thresholds(Options.of_call(given | {"metrics": metric and ["default", metric]}))
-    rows = load_features(y_true, _models(y_pred, y_score, options), features, options)
-    try:
-        search = SliceSearch(rows, canonical(metric) if metric else None, options)
-    except UnmatchedScoresError as error:
-        if on_command_line.get():
-            raise
-        raise InputError(f"{error} For two models, name them: y_score={{'old': ..., 'new': ...}}.") from error
-    return FoundSlices(search.report(limit))
+    rows = load_features(y_true, _models(y_true, y_pred, y_score, options), features, options)
+    return FoundSlices(SliceSearch(rows, canonical(metric) if metric else None, options).report(limit))
 
 
-def _models(y_pred: Values, y_score: Values, options: Options) -> list[Model]:
+def _models(y_true: Values, y_pred: Values, y_score: Values, options: Options) -> list[Model]:
     if y_pred is None and y_score is None:
         raise InputError(f"Give predicted labels as {option('y_pred')}, or scores as {option('y_score')}.")
-    if not (isinstance(y_pred, Mapping) or isinstance(y_score, Mapping)):
+    of_one_column = options.data is not None and isinstance(y_true, str)
+    if not any(
+        isinstance(each, Mapping) or (of_one_column and isinstance(each, list | tuple) and len(each) == 2)
+        for each in (y_pred, y_score)
+    ):
         return [Model("", y_pred, y_score)]
     if len(models := named_models(y_pred, y_score, options)) != 2:
         raise InputError(

@@ -50,7 +50,6 @@ class ClearSlice(NamedTuple):
 class SliceSearch:
     def __init__(self, rows: SearchedRows, metric: str | None, options: Options) -> None:
         self._rows, self._level, self._subsets = rows, options.level, Subsets(rows.inputs, options)
-        self._settings = options.recorded()
         models = [*self._subsets.models.values()]
         has_decisions = options.threshold is not None or any(
             m.predicted is not None for m in rows.inputs.models
@@ -75,12 +74,13 @@ class SliceSearch:
         expected = sorted((each for each in found if each.is_expected), key=lambda each: -each.cost)
         others = sorted((each for each in found if not each.is_expected), key=lambda each: -each.cost)
         chosen = [*others[:1], *expected[:1], *others[1:], *expected[1:]][:limit]
-        whole = self._subsets.report(None, self._shown)
+        whole = self._subsets.report(None, self._shown, self._level)
         counts_errors = objective.losses.are_counts and rows.inputs.sampling.weights is None
         gaps = {share: detectable(search.whole, share, search.strict_level(2)) for share in SHARES}
         names = [feature.name for feature in rows.features]
         notes = [
             *rows.inputs.notes,
+            *whole.whole.notes,
             *[slice_notes.answered_rows_only()] * (rows.inputs.asked is not None),
             *[slice_notes.more_slices(limit)] * (len(found) > limit),
             slice_notes.searched_columns(names),
@@ -89,7 +89,7 @@ class SliceSearch:
             slice_notes.could_miss(self._metric.name, gaps, rows.inputs.sampling.clusters is not None),
         ]
         return SearchReport(
-            replace(whole, provenance=rows.inputs.provenance, level=self._level, settings=self._settings),
+            replace(whole, provenance=rows.inputs.provenance),
             self._metric,
             objective.is_mean,
             search.whole.mass if counts_errors else math.nan,
