@@ -28,7 +28,7 @@ from fourfold.measure.search.losses import Surprises, objective_of, surprises_of
 from fourfold.options import Options
 from fourfold.uncertainty.paired import two_sided_p
 from fourfold.uncertainty.proportions import z_score
-from fourfold.uncertainty.scan import METHOD, RowLosses, above_rest, above_zero, detectable
+from fourfold.uncertainty.scan import METHOD, RowLosses, above_rest, above_zero
 from fourfold.wording import slice_notes
 
 SHARES = (0.01, 0.1)  # the sizes of slice for which a report says what it could have missed
@@ -76,7 +76,7 @@ class SliceSearch:
         chosen = [*others[:1], *expected[:1], *others[1:], *expected[1:]][:limit]
         whole = self._subsets.report(None, self._shown, self._level)
         counts_errors = objective.losses.are_counts and rows.inputs.sampling.weights is None
-        gaps = {share: detectable(search.whole, share, search.strict_level(2)) for share in SHARES}
+        gaps = {share: search.detectable(share) for share in SHARES}
         names = [feature.name for feature in rows.features]
         notes = [
             *rows.inputs.notes,
@@ -190,4 +190,4 @@ class SliceSearch:
 
 def _covers(marked: Array, other: Array) -> bool:
     """Whether it holds most of the other's rows."""
-    return 2 * np.count_nonzero(marked & other) > np.count_nonzero(other)
+    return bool(2 * np.count_nonzero(marked & other) > np.count_nonzero(other))

@@ -18,7 +18,7 @@ from fourfold.measure.columns import Inputs
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.study import study_part
-from fourfold.measure.search.losses import only, true_classes
+from fourfold.measure.search.losses import only, true_classes, with_calibration
 from fourfold.options import Options
 from fourfold.uncertainty.unpaired import Bounded, mover
 
@@ -29,7 +29,7 @@ class Subsets:
     def __init__(self, inputs: Inputs, options: Options) -> None:
         self._inputs, self._options = inputs, options
         names = (model.name for model in inputs.models)
-        self.models = dict(zip(names, read_answers(inputs, options), strict=True))
+        self.models = dict(zip(names, map(with_calibration, read_answers(inputs, options)), strict=True))
 
     def full_report(self, marked: Array) -> Report:
         """What `evaluate` or `compare` would say."""

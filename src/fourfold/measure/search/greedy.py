@@ -16,7 +16,14 @@ from fourfold.arrays import Array
 from fourfold.inputs.features import Feature
 from fourfold.measure.search.histograms import Histograms, Run, run_sums, runs_of, single_tables
 from fourfold.uncertainty.proportions import z_score
-from fourfold.uncertainty.scan import LossSums, RowLosses, above_rest, above_zero, p_of_random_rows
+from fourfold.uncertainty.scan import (
+    LossSums,
+    RowLosses,
+    above_rest,
+    above_zero,
+    detectable,
+    p_of_random_rows,
+)
 
 FEWEST_ROWS = 20  # effective ones, in a slice and outside it
 MOST_TESTED = 40  # in one round
@@ -115,6 +122,11 @@ class GreedySearch:
     def strict_level(self, columns: int) -> float:
         return 1 - max((1 - self._level) / self.correction(columns), 1e-15)
 
+    def detectable(self, share: float) -> float:
+        """The gap that a pair with this share of the rows needs; NaN if none would do."""
+        is_testable = self.whole.size * share >= FEWEST_ROWS and any(self.tests)
+        return detectable(self.whole, share, self.strict_level(2)) if is_testable else math.nan
+
     def rows_of(self, rule: Rule) -> Array:
         rows = np.ones(len(self._pool), bool)
         for run in rule:
@@ -184,7 +196,9 @@ class GreedySearch:
             return []
         own = self._losses.sums(self.rows_of(rule) & self._pool)
         least = WORTH_A_PARENT * self._scorer.excess(np.array([own.mass, own.mean * own.mass, 0]))
-        excesses = {(run,): self._scorer.excess(self._single_sums(run)).item() for run in rule}
+        excesses: dict[Rule, float] = {
+            (run,): self._scorer.excess(self._single_sums(run)).item() for run in rule
+        }
         return sorted((each for each in excesses if excesses[each] > least), key=lambda each: -excesses[each])
 
     def _single_sums(self, run: Run) -> Array:

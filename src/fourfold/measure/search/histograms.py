@@ -94,7 +94,9 @@ def _steps(losses: RowLosses, marked: Array) -> Iterator[Step]:
         rows = part if marked[part].all() else np.flatnonzero(marked[part]) + start
         own, (masses, squares) = losses.values.take(losses.codes[rows]), losses.amounts(rows)
         amounts = [np.ones(len(own)), own] if masses is None else [masses, own * masses]
-        yield Step(rows, np.column_stack(amounts if squares is masses else [*amounts, squares]))
+        yield Step(
+            rows, np.column_stack(amounts if squares is None or squares is masses else [*amounts, squares])
+        )
 
 
 def _empty(losses: RowLosses, *shape: int) -> Array:

@@ -19,10 +19,11 @@ from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.selection import Selection
+from fourfold.metrics.calibration import oe_ratio
 from fourfold.metrics.class_scores import RowMetric
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import HIGHER, NEITHER, Metric
-from fourfold.metrics.probabilities import MeanLoss
+from fourfold.metrics.probabilities import MeanLoss, brier
 from fourfold.summaries.classes.answers import PairRows
 from fourfold.uncertainty.scan import LossSums, RowLosses
 
@@ -76,6 +77,15 @@ def only(model: Answers, names: Sequence[str]) -> Answers:
     known = model.plan.selection.metrics
     metrics = {name: known[name] for name in names if name in known}
     return replace(model, plan=model.plan._replace(selection=Selection(metrics, [*metrics], True, [])))
+
+
+def with_calibration(model: Answers) -> Answers:
+    """With `oe_ratio` among the metrics, if the scores allow it: it says which way they are off in a slice."""
+    selection = model.plan.selection
+    if not isinstance(model, BinaryAnswers) or brier.name not in selection.metrics:
+        return model
+    selection = selection._replace(metrics=selection.metrics | {oe_ratio.name: oe_ratio})
+    return replace(model, plan=model.plan._replace(selection=selection))
 
 
 def true_classes(model: Answers) -> Array | None:
