@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-AVERAGED, CLUSTERED, JACKKNIFED, SELECTED = "rare-classes", "clusters", "jackknife", "max-t"
+AVERAGED, CLUSTERED, JACKKNIFED, SELECTED = "bias", "clusters", "jackknife", "max-t"
 
 
 class Reference(NamedTuple):
