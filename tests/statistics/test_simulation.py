@@ -40,6 +40,17 @@ def test_large_samples_are_not_over_covered():
     )
 
 
+@named([*designs.CLUSTERS[:2], *designs.CLASSES[2:7:2], designs.CLASSES[11], designs.QUERIES[0]])
+def test_clusters_classes_and_queries_cover_and_are_not_too_wide(design):
+    found = trials.coverage(design.problem, stream(SEED, design.name), 200, **design.options)
+    assert min(each.rate for each in found.values()) >= 0.89
+    assert np.median([each.ratio for each in found.values()]) <= coverage.WIDEST
+
+
+def test_a_model_at_the_margin_seldom_passes():
+    assert comparison.wrong_passes(40, 0.05, 0.01) <= comparison.MOST_WRONG_PASSES
+
+
 @named(designs.PAIRED[1:])
 def test_false_alarms(design):
     metrics = ("roc_auc", "average_precision", "accuracy")
