@@ -42,7 +42,7 @@ class StoredFile(NamedTuple):
     # As messages name it.
     name: str
     path: str
-    compression: str = "none"
+    compression: str = "uncompressed"
     # Of its content, once decompressed: the number of bytes, and the last of them.
     size: int = 0
     ending: bytes = b""
@@ -74,7 +74,8 @@ def store(engine: Engine, path: str) -> StoredFile:
         path = link
     with open(path, "rb") as stream:
         start = stream.read(8)
-    compression = next((kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, start)), "none")
+    kinds = (kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, start))
+    compression = next(kinds, "uncompressed")
     file = StoredFile(name, path, compression)
     if compression in ("gzip", "zstd"):
         return _verified(engine, file)
@@ -92,7 +93,7 @@ def _verified(engine: Engine, file: StoredFile) -> StoredFile:
 
 
 def decompressed(engine: Engine, file: StoredFile) -> StoredFile:
-    if file.compression == "none":
+    if file.compression == "uncompressed":
         return _plain(file.name, file.path)
     if file.compression not in _DECOMPRESSORS:
         with opened(file) as stream:
@@ -136,7 +137,7 @@ def _copy(engine: Engine, source: IO[bytes]) -> str:
 def opened(file: StoredFile) -> Iterator[IO[bytes]]:
     """The content, decompressed."""
     with open(file.path, "rb") as stored:
-        if file.compression == "none":
+        if file.compression == "uncompressed":
             yield stored
             return
         with _decompressing(file) as module, module.open(stored, "rb") as stream:
