@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard $(addprefix src/fourfold/kernels/*.,pyx pxd h))
 
-.PHONY: demo test test-quick lint test-sanitized test-installs test-oldest benchmark simulate clean
+.PHONY: demo test test-quick lint test-sanitized test-clang test-arm test-installs test-oldest benchmark simulate clean
 
 demo: .venv/has-base
 	$(BIN)/fourfold evaluate examples/breast_cancer.csv --label malignant --score full
@@ -21,6 +21,12 @@ lint: .venv/has-dev
 
 test-sanitized: .venv/has-dev
 	sh .ci/sanitized.sh $(BIN)/python
+
+test-clang: .venv/has-dev
+	sh .ci/clang.sh $(BIN)/python
+
+test-arm: .venv/has-dev
+	sh .ci/arm.sh $(BIN)/python
 
 test-installs: .venv/has-dev
 	sh .ci/installs.sh $(BIN)/python
