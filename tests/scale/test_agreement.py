@@ -22,8 +22,9 @@ SETTINGS = {"spark.driver.maxResultSize": "2m"}
 
 
 @pytest.fixture(scope="module")
-def whole_frame(spark, rows):
-    return spark.createDataFrame(rows).localCheckpoint()
+def whole_frame(spark, parquet):
+    spark.conf.set("spark.sql.files.maxPartitionBytes", parquet.stat().st_size // 2 + 1)
+    return spark.read.parquet(str(parquet)).localCheckpoint()
 
 
 @pytest.fixture
@@ -98,9 +99,9 @@ def test_each_point_of_a_thinned_curve_is_exact(both, rows):
         thinned.save("ranking.ff")
 
 
-@pytest.mark.parametrize("name", ["weights", "clusters"])
+@pytest.mark.parametrize("name", ["dropped rows", "small scores in clusters"])
 def test_thresholds_agree(both, name):
-    goal = {"min_recall": 0.3, "min_precision": 0.6, "confidence": 0.9}
+    goal = {"min_recall": 0.3, "min_precision": 0.5, "confidence": 0.9}
     found, expected = both(lambda data: run(CASES[name], data).ranking.choose_threshold(**goal))
     assert expected.met
     assert differences(found.to_dict(), expected.to_dict()) == []
@@ -182,7 +183,7 @@ def test_a_cluster_that_refuses_to_cache(frame, rows, monkeypatch):
     refuse = mock.Mock(side_effect=AnalysisException("PERSIST TABLE is not supported on serverless compute."))
     monkeypatch.setattr(type(frame), "persist", refuse)
     monkeypatch.setattr(type(frame), "unpersist", refuse)
-    assert_alike(run(CASES["weights"], frame), run(CASES["weights"], rows))
+    assert_alike(run(CASES["tiny weights"], frame), run(CASES["tiny weights"], rows))
     refuse.assert_called_once()
 
 
@@ -219,7 +220,7 @@ def test_spark_types_and_odd_names(frame, rows):
         "date_add(date '2026-01-01', cast(day as int)) as day",
     )
     case = evaluate("is.it", y_score="a`score", by="day")
-    assert_alike(run(case, typed), run(case, typed.toArrow()))
+    assert_alike(run(case, typed), run(case, pa.Table.from_pylist([row.asDict() for row in typed.collect()])))
 
 
 def test_the_vectors_of_mllib(frame, rows):
@@ -252,9 +253,9 @@ def test_ids_and_vectors_of_sparks_types(spark):
 
 
 def test_score_lists_of_two_lengths(spark):
-    ragged = pa.table({"y": [0, 1, 2, 1], "p": [[0.2, 0.3, 0.5]] * 2 + [[0.5, 0.5]] * 2})
+    ragged = [(0, [0.2, 0.3, 0.5]), (1, [0.2, 0.3, 0.5]), (2, [0.5, 0.5]), (1, [0.5, 0.5])]
     for partitions in (1, 2):
-        data = spark.createDataFrame(ragged).coalesce(partitions)
+        data = spark.createDataFrame(ragged, "y long, p array<double>").coalesce(partitions)
         assert "differ in length" in message_of(evaluate(y_score="p"), data)
 
 

@@ -1,19 +1,19 @@
 """Executors in processes of their own, reached directly and through Spark Connect."""
 
 import pytest
-from local_spark import LOOPBACK
+from local_spark import IS_SPARK_3, LOOPBACK
 from scale_cases import BAD_INPUT, CASES, assert_alike, message_of, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 
 MASTER = "local-cluster[2,1,1024]"
-SETTINGS = {
-    "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
-    "spark.scheduler.minRegisteredResourcesRatio": "1",
-}
+SETTINGS = {"spark.scheduler.minRegisteredResourcesRatio": "1"}
+# PySpark 3 comes without the server.
+if not IS_SPARK_3:
+    SETTINGS["spark.plugins"] = "org.apache.spark.sql.connect.SparkConnectPlugin"
 
 
-@pytest.fixture(params=["classic", "connect"])
+@pytest.fixture(params=["classic"] if IS_SPARK_3 else ["classic", "connect"])
 def frame(request, spark, parquet, in_small_parts, monkeypatch):
     spark.conf.set("spark.sql.files.maxPartitionBytes", half := parquet.stat().st_size // 2)
     if request.param == "classic":

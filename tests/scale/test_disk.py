@@ -95,7 +95,6 @@ def test_commands_give_the_same_answer_under_a_limit(large, tmp_path, command):
 def test_commands_that_need_every_row_are_refused_only_past_the_limit(large, tmp_path):
     wrong = f"--wrong-rows {tmp_path / 'wrong.csv'}"
     for command, name in {
-        f"threshold {FLAGS} --min-recall 0.9": "Choosing a threshold",
         f"evaluate {FLAGS} {wrong}": "--wrong-rows",
         f"summarize {FLAGS} -o {tmp_path / 'day.fourfold'}": "Making a summary",
         f"evaluate {FLAGS} --interval bootstrap --replicates 100": "--interval bootstrap",

@@ -7,10 +7,12 @@ import sys
 import tempfile
 import warnings
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from unittest import mock
 
 LOOPBACK = "127.0.0.1"
+IS_SPARK_3 = version("pyspark").startswith("3.")
 
 
 def spark_for_tests(master, settings=None):
@@ -42,7 +44,7 @@ def running_spark(master, settings=None):
             SPARK_LOCAL_DIRS=home,
             SPARK_LOCAL_IP=LOOPBACK,
             SPARK_LOCAL_HOSTNAME=LOOPBACK,
-            SPARK_SCALA_VERSION="2.13",
+            SPARK_SCALA_VERSION="2.12" if IS_SPARK_3 else "2.13",
             PYSPARK_PYTHON=sys.executable,
         )
         local = {

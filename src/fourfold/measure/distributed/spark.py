@@ -46,7 +46,7 @@ _REFUSAL = -1
 
 class Spark(Backend):
     where = "on a Spark DataFrame"
-    way_out = "pass the rows in memory, as from .toArrow()"
+    way_out = "pass the rows in memory, as from .toPandas()"
 
     def __init__(self, frame: DataFrame) -> None:
         self.table = Table(list(frame.columns), ["Spark DataFrame"], from_file=False)
