@@ -52,7 +52,7 @@ def diagnostic_study():
     (code,) = re.findall(
         r"```python\n(.*?)```", (HERE.parent / "guides/diagnostic-study.md").read_text("utf-8"), re.S
     )
-    study = ff.compare("malignant", y_score=["simple", "full"], data=DATA)
+    study = ff.compare("malignant", y_score=["simple", "full"], metrics=["roc_auc", "ici"], data=DATA)
     with TemporaryDirectory() as folder, chdir(folder):
         exec(code, {"study": study})
         png = Path("figure1.png").read_bytes()

@@ -105,6 +105,10 @@ def test_slices_are_named_where_they_differ_from_the_whole():
     assert said(result).endswith("2 of 3 slices: site=b (too high) and site=c (too low).")
     assert "too high" in said(result.slices["b"])
     assert not said(result.slices["a"])
+    truth, scores = risks(9000, shift=np.repeat([-0.5, -2, -0.5], 3000))
+    assert said(ff.evaluate(truth, y_score=scores, by={"site": site}, metrics=LINE)).endswith(
+        "slices: site=b (too high)."
+    )
     truth, scores = risks(9000, shift=-1.3)
     assert "slice" not in said(ff.evaluate(truth, y_score=scores, by={"site": site}))
 

@@ -63,11 +63,6 @@ def miscalibrated(
 ) -> dict[int, list[Miscalibration]]:
     """By group."""
     findings: dict[int, list[Miscalibration]] = {}
-
-    def is_clear(within: EstimateTable, each: _Departure) -> Array:
-        row = within.names.index(each.metric)
-        return (within.lows[row] > each.ideal) | (within.highs[row] < each.ideal)
-
     names = {each.name for each in (calibration_error, calibration_intercept, calibration_slope, oe_ratio)}
     tested = {name: metric for name, metric in selection.metrics.items() if name in names}
     if confidence is None or (tested.keys() <= {calibration_error.name} and not _any_gap(table)):
@@ -79,9 +74,15 @@ def miscalibrated(
     for each in departures:
         # A slope below 0 is of scores that are reversed, which has a note of its own.
         is_far = ((each.ratio >= 0) & (each.ratio < TOLERATED)) | (each.ratio > 1 / TOLERATED)
-        for group in np.flatnonzero(is_far & is_clear(strict, each)).tolist():
-            way = each.ways[int(each.ratio[group] > 1)]
-            findings.setdefault(group, []).append(Miscalibration(way, each.metric, each.figure.item(group)))
+        row = strict.names.index(each.metric)
+        least = np.maximum(strict.lows[row] - each.ideal, each.ideal - strict.highs[row])
+        for group in np.flatnonzero(is_far & (least > 0)).tolist():
+            way, distance = (
+                each.ways[int(each.ratio[group] > 1)],
+                abs(strict.values.item(row, group) - each.ideal),
+            )
+            finding = Miscalibration(way, each.metric, each.figure.item(group), distance, least.item(group))
+            findings.setdefault(group, []).append(finding)
     return findings
 
 

@@ -152,13 +152,13 @@ def analyses(study: Study, found: Statistics, setting: Setting) -> dict[str, Mod
 def _miscalibrated(
     slices: Slices, models: dict[str, ModelAnalysis], whole: dict[str, ModelAnalysis]
 ) -> Iterator[Note]:
-    """The slices whose probabilities are off in a way that those of all the rows are not."""
+    """The slices whose probabilities are off in another way than those of all the rows, or clearly further."""
     for name, model in models.items():
-        known = {each.way for each in whole[name].miscalibrated.get(0, [])}
+        known = {each.way: each.distance for each in whole[name].miscalibrated.get(0, [])}
         found = {
             slice_name(slices.arrangement.where(slices.by, slices.keys[group])): ways
             for group, findings in sorted(model.miscalibrated.items())
-            if (ways := [each.way for each in findings if each.way not in known])
+            if (ways := [each.way for each in findings if each.least_distance > known.get(each.way, 0)])
         }
         if found:
             note = calibration_notes.miscalibrated_slices(found, len(slices.keys))

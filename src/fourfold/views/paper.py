@@ -68,6 +68,12 @@ def _words(cell: Cell) -> str:
     return f"{cell.text} {cell.aside}".rstrip()
 
 
+def _telling(figures: tuple[float, float, float]) -> tuple[float, float, float]:
+    """A value that its interval cannot tell from 0 calls for no digits of its own."""
+    _, low, high = figures
+    return (max(-low, high), low, high) if low < 0 < high else figures
+
+
 def _row(row: list[Cell], table: TextTable) -> list[str]:
     figures = {
         n: cell.drawn for n, cell in enumerate(row) if isinstance(cell.drawn, Figure) and _is_figure(cell)
@@ -76,11 +82,11 @@ def _row(row: list[Cell], table: TextTable) -> list[str]:
     texts = [_words(cell) for cell in row]
     for number, (value, low, high) in limits.items():
         # A row of differences is all of one metric.
-        places = numbers.shared_places(
-            limits.values() if table.look == "differences" else [limits[number]], 2
-        )
+        together = limits.values() if table.look == "differences" else [limits[number]]
+        places = numbers.shared_places(map(_telling, together), 2)
         shown = [
-            numbers.number(each, places).replace("-", "−").replace("inf", "∞") for each in (value, low, high)
+            numbers.number(each, places).replace("-", "−").replace("inf", "∞")
+            for each in (round(value, places) if low < 0 < high else value, low, high)
         ]
         texts[number] = shown[0] if math.isnan(low) else "{} ({} to {})".format(*shown)
         texts[number] += ", worse" * (row[number].tone == "bad")

@@ -13,9 +13,10 @@ from fourfold.wording.numbers import number
 class Miscalibration(NamedTuple):
     way: str  # the probabilities are too "high", "low", "extreme" or "timid"
     metric: str  # on which that is clear
-    figure: (
-        float  # its value; from calibration_error's bins, observed over expected positives, or their slope
-    )
+    # Its value or, from calibration_error's bins, observed over expected positives or their slope
+    figure: float
+    distance: float  # of the metric from its right value
+    least_distance: float  # that of its nearer limit
 
 
 _MEANINGS = {"extreme": "lie too near 0 and 1", "timid": "keep too near the prevalence"}

@@ -22,7 +22,13 @@ from fourfold.wording.labels import label
 
 FPR, RECALL = Axis("False positive rate"), Axis("Recall (true positive rate)")
 SHARE = Axis("Share of rows called positive")
-IN_LEGENDS = {"roc_auc": "AUC", "average_precision": "AP", "equal_error_rate": "EER", "brier": "Brier"}
+IN_LEGENDS = {
+    "roc_auc": "AUC",
+    "average_precision": "AP",
+    "equal_error_rate": "EER",
+    "brier": "Brier",
+    "ici": "ICI",
+}
 # More bands than this would hide each other and the lines.
 MOST_BANDS = 4
 # Below this prevalence, all the thresholds of any use crowd the edge of a linear axis.
@@ -247,7 +253,7 @@ def calibration(
     is_log = _are_rare(report, pictures) and smooth if log is None else log
     for (style, name, picture), own in zip(shown, risks, strict=True):
         words, has_band = (
-            _label(report, pictures, name, "brier"),
+            _label(report, pictures, name, "ici" if "ici" in report.metrics else "brier"),
             bool(picture.level) and len(shown) <= MOST_BANDS,
         )
         if not smooth or picture.curve is None:
