@@ -129,3 +129,10 @@ def test_the_roc_band_holds_both_intervals_of_a_threshold():
     assert np.interp(fpr.low, band.x, band.high) == pytest.approx(recall.high, abs=0.02)
     assert np.interp(fpr.low, band.x, band.high) >= recall.high - 1e-9
     assert np.interp(fpr.high, band.x, band.low) <= recall.low + 1e-9
+
+
+def test_the_slider_shows_a_metric_once_under_the_name_that_was_asked():
+    shown = ff.evaluate(TRUTH, y_score=SCORES, metrics=["sensitivity", "fbeta(2)", "fbeta(3)"])
+    moving = set(shown._pictures[""].moving)
+    assert {"sensitivity", "fbeta(2)", "fbeta(3)", "precision"} <= moving
+    assert "recall" not in moving

@@ -135,3 +135,20 @@ def test_separated_classes_get_bins_and_no_curve():
     scores = np.linspace(0.01, 0.99, 200)
     _, x, y = curve_of(ff.evaluate(scores > 0.5, y_score=scores))
     assert (len(x), set(y)) == (10, {0, 1})
+
+
+def test_the_decision_curve_of_rare_events_starts_below_a_hundredth():
+    truth, scores = risks(30_000, centre=-6, spread=0.8)
+    ax = ff.evaluate(truth, y_score=scores).plot("net_benefit", ax=Figure().add_subplot())
+    (x, y), *_ = (line.get_data() for line in ax.lines if line.get_gid() == "model")
+    called = scores >= x[:, None]
+    assert (x < truth.mean()).sum() > 5
+    assert y == pytest.approx((called & truth).mean(axis=1) - (called & ~truth).mean(axis=1) * x / (1 - x))
+
+
+def test_with_a_few_large_clusters_the_roc_band_stays_narrow_at_its_ends():
+    truth, scores = risks()
+    ax = ff.evaluate(truth, y_score=scores, cluster=np.arange(6000) % 8).plot(
+        "roc", ax=Figure().add_subplot()
+    )
+    assert not ax.collections[0].get_paths()[0].contains_points([(0.25, 0.1), (0.9, 0.75)]).any()

@@ -131,10 +131,10 @@ def _class_sketches(ranking: ScoreMatrix | dict[Label, SketchedRanking], level: 
 
 def _moving_metrics(report: Report, model: str) -> list[CountMetric]:
     """The usual metrics of a table, and any others that the report was asked for."""
-    usual = {
-        name: metric for name, metric in COUNT_METRICS.items() if metric.main and metric.parameter is None
-    }
-    metrics = usual | {name: report.metrics[name] for name in report.main_of[model]}
+    usual = [metric for metric in COUNT_METRICS.values() if metric.main and metric.parameter is None]
+    # Sensitivity takes the place of recall.
+    asked = [report.metrics[name] for name in report.main_of[model]]
+    metrics = {(getattr(metric, "formula", metric), metric.argument): metric for metric in (*usual, *asked)}
     of_table = [metric for metric in metrics.values() if isinstance(metric, CountMetric) and metric.of_model]
     # One whose parameter is the report's threshold would be wrong at every other.
     return [metric for metric in of_table if not metric.parameter or metric.parameter.name != "threshold"]
@@ -223,11 +223,17 @@ def _histogram(sketch: Sketch) -> Histogram:
 
 
 def _net_benefit(sketch: Sketch, measure: _TableSeries) -> NetBenefit:
-    cells, risks = sketch.cells, np.array(RISKS)
-    stops = [sketch.grid.thresholds.index(risk) for risk in sketch.grid.risks]
+    cells, grid = sketch.cells, sketch.grid
+    risks, stops = np.array(RISKS), [grid.thresholds.index(risk) for risk in grid.risks]
+    if counts.prevalence(cells[-1]) < 2 * RISKS[0]:
+        # Rare events are acted on at lower risks than the hundredths.
+        own = grid.score_type.probabilities(np.array(grid.thresholds, float))
+        lower = np.flatnonzero((own > 0) & (own < RISKS[0]))[::-1]
+        lower = lower[:: max(len(lower) // 20, 1)]
+        risks, stops = np.append(own[lower], risks), [*lower.tolist(), *stops]
     # Each risk is a metric of its own, wanted at its own threshold only.
     every = measure(
-        [counts.net_benefit.given(risk).called(str(risk)) for risk in RISKS],
+        [counts.net_benefit.given(risk).called(str(risk)) for risk in risks.tolist()],
         sketch.tables.at(np.array(stops)),
     )
     model = Series(*np.diagonal(np.array(every), axis1=0, axis2=2))

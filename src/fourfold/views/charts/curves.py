@@ -82,6 +82,18 @@ def _envelope(x: Series, y: Series) -> Band | None:
     return Band(grid, -top(-y.low[known]), top(y.high[known]))
 
 
+def _steady(picture: Picture, name: str) -> Series:
+    """A rate that moves one way with the threshold is also bounded by its limits at the other thresholds."""
+    if name in ("precision", "lift"):
+        return picture.series[name]
+    (value, low, high), rising = picture.series[name], slice(None, None, -1 if name == "fnr" else 1)
+    return Series(
+        value,
+        np.maximum.accumulate(low[rising])[rising],
+        np.minimum.accumulate(high[rising][::-1])[::-1][rising],
+    )
+
+
 def _traced(
     report: Report, pictures: Pictures, across: str, up: str, metric: str | None, start: float | None
 ) -> tuple[list[Line], list[Cursor]]:
@@ -93,7 +105,7 @@ def _traced(
     lines, cursors = [], []
     needs = "both positive and negative rows" if across == "fpr" else "some positive rows"
     for style, name, picture in _having(pictures, lambda each: bool(defined(each).any()), needs):
-        x, y = picture.series[across], picture.series[up]
+        x, y = _steady(picture, across), _steady(picture, up)
         cursors.append(Cursor(name, style, x.value, y.value, picture.own))
         xs, ys = np.array(x)[:, defined(picture)], np.array(y)[:, defined(picture)]
         if up == "precision":
