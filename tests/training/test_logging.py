@@ -1,11 +1,13 @@
 """Results in a training script: flat keys, estimates as numbers, and completion."""
 
+import inspect
 import math
 import posixpath
 import re
 
 import numpy as np
 import pytest
+from public_surface import parameters
 
 import fourfold as ff
 
@@ -111,3 +113,14 @@ def test_keys_complete_in_ipython():
     assert ff.compare([0, 1], {"old": [0, 1], "new": [1, 1]})._ipython_key_completions_() == ["new"]
     assert ff.confusion(truth, truth)._ipython_key_completions_() == truth
     assert ff.ranking(truth, scores, classes=truth)._ipython_key_completions_() == truth
+
+
+def test_a_docstring_explains_every_argument_or_refers_to_evaluate():
+    def explained(function):
+        return set(re.findall(r"^    (\w+): ", inspect.getdoc(function), re.MULTILINE))
+
+    for function in filter(inspect.isfunction, (getattr(ff, name) for name in ff.__all__)):
+        text, taken = inspect.getdoc(function), {re.search("[a-z_]+", each)[0] for each in parameters(function)}
+        # The few arguments of a small function may stand in its prose.
+        known = explained(function) | set(re.findall(r"`(\w+)", text))
+        assert taken - known <= (explained(ff.evaluate) if "`evaluate`" in text else set()), function

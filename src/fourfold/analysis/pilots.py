@@ -24,7 +24,7 @@ from fourfold.uncertainty.tables import Tables, covariance
 from fourfold.uncertainty.trainings import TrainingSpread
 from fourfold.wording import plan_notes
 
-# With fewer units than this, a variance is commonly off by a quarter or more, and so is the plan.
+# With fewer units than this, a variance is commonly off by a fifth or more, and so is the plan.
 ROUGH_BELOW = 50
 
 

@@ -60,8 +60,15 @@ def compare(
 ) -> Comparison:
     """Compare models on the same rows: paired differences from the first, with intervals and p-values.
 
-    `y_pred` and `y_score` map each model's name to its answers. With `data=`, a list of column names will do.
-    The options are those of `evaluate`, and `threshold` and `score_type` may also map each model's name to its own.
+    The other options are those of `evaluate`.
+
+    Args:
+        y_true: The true labels.
+        y_pred: A mapping or frame of each model's predicted labels. With `data`, a list of columns will do.
+        y_score: The same for scores. The first model of `y_pred`, or else of these, is the baseline.
+        threshold: One for all the models, or a mapping of each model's name to its own.
+        score_type: Likewise.
+        metrics: The verdict is about the first. By default it is about `roc_auc`, or `accuracy` without scores.
 
     >>> truth = [1, 1, 1, 0, 0, 0]
     >>> result = compare(truth, y_pred={"old": [1, 0, 0, 0, 0, 1], "new": [1, 1, 0, 0, 0, 0]})

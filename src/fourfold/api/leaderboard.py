@@ -59,7 +59,7 @@ def leaderboard(
 ) -> Leaderboard:
     """Put models in order, name those that may be the best, and give intervals that hold for whichever wins.
 
-    The other options are those of `compare`.
+    The other options are those of `evaluate` and `compare`.
 
     Args:
         y_true: The true labels.

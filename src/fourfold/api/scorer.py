@@ -39,8 +39,12 @@ def scorer(name: str, **options: Unpack[ScorerOptions]) -> Scorer:
     """A metric for scikit-learn's `scoring=`, in searches, cross-validation and threshold tuning.
 
     Higher is always better, so a loss is negated. An undefined value scores the worst that the metric can take.
-    `name` may hold a parameter, as in "fbeta(2)". The options are those of `evaluate`; with `threshold`, labels
-    come from the estimator's probabilities in place of its `predict`.
+    The other options are those of `evaluate`. Weights come from scikit-learn, as `sample_weight`.
+
+    Args:
+        name: The metric. It may hold a parameter, as in "fbeta(2)".
+        positive: The positive label, which also picks the column of `predict_proba`.
+        threshold: With it, labels come from the estimator's probabilities in place of its `predict`.
 
     >>> scorer("average_precision", positive="fraud")
     fourfold.scorer('average_precision', positive='fraud')

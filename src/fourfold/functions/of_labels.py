@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol, TypeAlias, Unpack, overload
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, option, warn_of_traps
+from fourfold.functions.arguments import explained
 from fourfold.functions.rows import CalledRows, called_rows, check_classes
 from fourfold.inputs.classes import third_label_hint
 from fourfold.inputs.meaning import MeaningOptions
@@ -65,6 +66,7 @@ def confusion(
 def confusion(
     y_true: Values, y_pred: Values, *, classes: Values, positive: Label, **options: Unpack[SummaryOptions]
 ) -> Confusion: ...
+@explained
 def confusion(
     y_true: Values,
     y_pred: Values,
@@ -216,7 +218,7 @@ def _function(metric: CountMetric) -> LabelFunction:
     # These let the function pickle, and show its own name in help().
     measure.__name__ = measure.__qualname__ = metric.name
     measure.__doc__ = metric.meaning
-    return measure
+    return explained(measure)
 
 
 accuracy = _function(formulas.accuracy)
@@ -244,11 +246,13 @@ dice = _function(formulas.f1.called("dice"))
 iou = _function(formulas.jaccard.called("iou"))
 
 
+@explained
 def fbeta(y_true: Values, y_pred: Values, *, beta: float, **options: Unpack[LabelOptions]) -> float:
-    """Like F1, with recall counting `beta` times as much as precision. It takes the options of `f1`."""
+    """Like F1, with recall counting `beta` times as much as precision."""
     return _measure(formulas.fbeta.given(beta), y_true, y_pred, **options)
 
 
+@explained
 def ppv_at_prevalence(
     y_true: Values, y_pred: Values, *, prevalence: float, **options: Unpack[LabelOptions]
 ) -> float:
@@ -256,6 +260,7 @@ def ppv_at_prevalence(
     return _measure(formulas.ppv_at_prevalence.given(prevalence), y_true, y_pred, **options)
 
 
+@explained
 def npv_at_prevalence(
     y_true: Values, y_pred: Values, *, prevalence: float, **options: Unpack[LabelOptions]
 ) -> float:
@@ -263,6 +268,7 @@ def npv_at_prevalence(
     return _measure(formulas.npv_at_prevalence.given(prevalence), y_true, y_pred, **options)
 
 
+@explained
 def linear_kappa(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
     """Agreement beyond chance on ordered classes, where a mistake costs its distance.
 
@@ -271,6 +277,7 @@ def linear_kappa(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) 
     return _measure(WHOLE_METRICS["linear_kappa"], y_true, y_pred, **options)
 
 
+@explained
 def quadratic_kappa(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
     """As `linear_kappa`, where a mistake costs its squared distance.
 
@@ -280,6 +287,7 @@ def quadratic_kappa(y_true: Values, y_pred: Values, **options: Unpack[RowOptions
     return _measure(WHOLE_METRICS["quadratic_kappa"], y_true, y_pred, **options)
 
 
+@explained
 def hamming_loss(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
     """The share of all labels of all rows that are wrong. With one label to a row, the error rate.
 
@@ -289,6 +297,7 @@ def hamming_loss(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) 
     return _measure(class_formulas.hamming_loss, y_true, y_pred, **options)
 
 
+@explained
 def answer_rate(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
     """The share of rows whose prediction is not among the labels of `abstain`."""
     answers = called_rows(y_true, y_pred, False, **options).set_aside.answers

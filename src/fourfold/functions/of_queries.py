@@ -9,6 +9,7 @@ import numpy as np
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, warn_of_traps, warn_undefined
+from fourfold.functions.arguments import explained
 from fourfold.functions.rows import own_names
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_rows
@@ -80,6 +81,7 @@ def _measure(
     return value
 
 
+@explained
 def grouped_auc(
     y_true: Values,
     y_score: Values,
@@ -96,6 +98,7 @@ def grouped_auc(
     return _measure(queries.grouped_auc.given(weight_by), y_true, y_score, query, **options)
 
 
+@explained
 def precision_at_k(
     y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
 ) -> float:
@@ -103,6 +106,7 @@ def precision_at_k(
     return _measure(queries.precision_at_k.given(k), y_true, y_score, query, **options)
 
 
+@explained
 def recall_at_k(
     y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
 ) -> float:
@@ -110,6 +114,7 @@ def recall_at_k(
     return _measure(queries.recall_at_k.given(k), y_true, y_score, query, **options)
 
 
+@explained
 def fbeta_at_k(
     y_true: Values,
     y_score: Values,
@@ -123,6 +128,7 @@ def fbeta_at_k(
     return _measure(queries.fbeta_at_k.given(k).with_beta(beta), y_true, y_score, query, **options)
 
 
+@explained
 def mean_average_precision(
     y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]
 ) -> float:
@@ -130,16 +136,19 @@ def mean_average_precision(
     return _measure(queries.mean_average_precision, y_true, y_score, query, **options)
 
 
+@explained
 def mrr(y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]) -> float:
     """The mean of one over the place of a query's first relevant row."""
     return _measure(queries.mrr, y_true, y_score, query, **options)
 
 
+@explained
 def ndcg(y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]) -> float:
     """Normalised discounted cumulative gain of whole lists. A row's gain is its grade in `y_true`."""
     return _measure(queries.ndcg, y_true, y_score, query, **options)
 
 
+@explained
 def ndcg_at_k(
     y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
 ) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, UnnamedPositiveError, option, warn_of_traps
+from fourfold.functions.arguments import explained
 from fourfold.functions.of_labels import (
     Average,
     LabelOptions,
@@ -128,6 +129,7 @@ def ranking(
 def ranking(
     y_true: Values, y_score: Values, *, classes: Values, positive: Label, **options: Unpack[RankingOptions]
 ) -> Ranking: ...
+@explained
 def ranking(
     y_true: Values,
     y_score: Values,
@@ -142,8 +144,7 @@ def ranking(
 ) -> Ranking | ClassRanking:
     """Sort the rows by score, once, for any number of metrics, curves and thresholds.
 
-    One score for each row gives a `Ranking`, and a column for each class a `ClassRanking`. `score_type`,
-    `ignore` and the like mean what they do in `evaluate`, and a confidence needs `y_pred=`.
+    One score for each row gives a `Ranking`, and a column for each class a `ClassRanking`.
 
     >>> ranking([1, 0, 1, 0], [0.9, 0.6, 0.4, 0.1]).pr_curve().precision.round(2)
     array([1.  , 0.5 , 0.67, 0.5 ])
@@ -300,7 +301,7 @@ def _function(metric: ScoreMetric) -> ScoreFunction:
     # These let the function pickle, and show its own name in help().
     measure.__name__ = measure.__qualname__ = metric.name
     measure.__doc__ = metric.meaning
-    return measure
+    return explained(measure)
 
 
 roc_auc = _function(ranks.roc_auc)
@@ -318,6 +319,7 @@ scaled_brier = _function(calibration.scaled_brier)
 ici = _function(calibration.ici)
 
 
+@explained
 def partial_auc(
     y_true: Values,
     y_score: Values,
@@ -332,6 +334,7 @@ def partial_auc(
     return metric.standardized(area) if standardized else area
 
 
+@explained
 def recall_at_specificity(
     y_true: Values, y_score: Values, *, specificity: float, **options: Unpack[ScoreOptions]
 ) -> float:
@@ -339,6 +342,7 @@ def recall_at_specificity(
     return _measure(operating_points.recall_at_specificity.given(specificity), y_true, y_score, **options)
 
 
+@explained
 def specificity_at_recall(
     y_true: Values, y_score: Values, *, recall: float, **options: Unpack[ScoreOptions]
 ) -> float:
@@ -346,6 +350,7 @@ def specificity_at_recall(
     return _measure(operating_points.specificity_at_recall.given(recall), y_true, y_score, **options)
 
 
+@explained
 def precision_at_recall(
     y_true: Values, y_score: Values, *, recall: float, **options: Unpack[ScoreOptions]
 ) -> float:
@@ -353,6 +358,7 @@ def precision_at_recall(
     return _measure(operating_points.precision_at_recall.given(recall), y_true, y_score, **options)
 
 
+@explained
 def net_benefit(
     y_true: Values,
     y_score: Values,
@@ -373,11 +379,13 @@ def net_benefit(
     return count_value(metric, tally_flags(rows.truth, called, rows.sampling, rows.labels).cells)
 
 
+@explained
 def roc_auc_ovo(y_true: Values, y_score: Values, **options: Unpack[ScoreRowOptions]) -> float:
     """The mean ROC AUC over all pairs of classes (Hand and Till), from a column of scores for each class."""
     return _measure(class_scores.roc_auc_ovo, y_true, y_score, **options)
 
 
+@explained
 def top_k_accuracy(y_true: Values, y_score: Values, *, k: int, **options: Unpack[ScoreRowOptions]) -> float:
     """The share of rows whose true class is among the `k` highest scores. A tie earns its expected credit.
 
@@ -387,6 +395,7 @@ def top_k_accuracy(y_true: Values, y_score: Values, *, k: int, **options: Unpack
     return _measure(class_scores.top_k_accuracy.given(k), y_true, y_score, **options)
 
 
+@explained
 def confidence_auc(y_true: Values, y_score: Values, **options: Unpack[ScoreRowOptions]) -> float:
     """Among many classes, the chance that a right answer is given with more confidence than a wrong one."""
     rows = called_rows(y_true, y_score, True, **options)
