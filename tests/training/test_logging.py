@@ -120,7 +120,10 @@ def test_a_docstring_explains_every_argument_or_refers_to_evaluate():
         return set(re.findall(r"^    (\w+): ", inspect.getdoc(function), re.MULTILINE))
 
     for function in filter(inspect.isfunction, (getattr(ff, name) for name in ff.__all__)):
-        text, taken = inspect.getdoc(function), {re.search("[a-z_]+", each)[0] for each in parameters(function)}
+        text, taken = (
+            inspect.getdoc(function),
+            {re.search("[a-z_]+", each)[0] for each in parameters(function)},
+        )
         # The few arguments of a small function may stand in its prose.
         known = explained(function) | set(re.findall(r"`(\w+)", text))
         assert taken - known <= (explained(ff.evaluate) if "`evaluate`" in text else set()), function

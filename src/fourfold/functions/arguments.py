@@ -51,7 +51,7 @@ def _arguments(function: Callable[..., object]) -> Iterator[str]:
 
 def explained(function: Function) -> Function:
     first, _, rest = (function.__doc__ or "").partition("\n")
-    prose, prompt, examples = f"{first}\n{dedent(rest)}".rstrip().partition("\n\n>>>")
+    prose, prompt, examples = f"{first}\n{dedent(rest)}".rstrip().partition("\n\n" + ">" * 3)
     names = dict.fromkeys(name for name in _arguments(function) if name in MEANINGS)
     lines = "".join(f"\n    {name}: {MEANINGS[name]}" for name in names)
     function.__doc__ = f"{prose}\n\nArgs:{lines}{prompt}{examples}\n"

@@ -37,6 +37,12 @@ class SweptMetric(LinearMetric):
             return float("nan")
 
 
+def _placements(span: Span) -> Array:
+    """DeLong's: the mass of each class that ranks higher, with half of what is tied."""
+    half = -0.5 * span.masses
+    return np.add(span.passed, half, out=half)
+
+
 class RocAuc(SweptMetric):
     name = "roc_auc"
     meaning = "The chance that a random positive scores higher than a random negative."
@@ -47,8 +53,7 @@ class RocAuc(SweptMetric):
         return wins / (wins + losses)
 
     def bases(self, span: Span) -> Sides:
-        # DeLong's placements: the mass of the other class that ranks higher, with half of what is tied.
-        positives, negatives = span.passed - 0.5 * span.masses
+        positives, negatives = span.once(_placements)
         return negatives, positives
 
     def influence_line(self, span: Span, terms: Array) -> InfluenceLine:

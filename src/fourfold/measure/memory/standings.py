@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold import progress
+from fourfold import kernels, progress
 from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option
 from fourfold.measure.columns import Inputs
@@ -24,6 +24,10 @@ from fourfold.metrics.metric import NEITHER
 from fourfold.options import Options, Use
 from fourfold.uncertainty.trainings import TrainingSpread, covariance_between
 from fourfold.uncertainty.units import Units
+
+# Models of up to so many scores are measured a batch at a time, on a thread each.
+SMALL_MODEL, MODELS_AT_ONCE = 1 << 19, 32
+SCRATCH_BYTES = 24 << 20
 
 
 class JointStudy(NamedTuple):
@@ -49,16 +53,26 @@ def study_jointly(inputs: Inputs, options: Options, call_own: CallOwn) -> JointS
 
 def _measured(models: Sequence[Answers], metric: str) -> tuple[list[ModelStatistics], Array]:
     """One Gram matrix of the models' influences serves every pair of them."""
-    units, found = models[0].units(), []
+    units = models[0].units()
     factors = _jackknife_factors(units)
     sums = np.zeros((len(models), units.sampling.rows if factors is None else len(factors)))
-    for number, model in enumerate(models):
-        progress.listener.get()("Measuring", number / len(models))
-        own, influence = model.linearized(with_variances=True)
-        found.append(own)
+
+    def measure(number: int) -> ModelStatistics:
+        own, influence = models[number].linearized(with_variances=True)
         if np.isfinite(own.metrics[metric].value):
             with np.errstate(all="ignore"):
                 sums[number] = units.sums(influence(metric))
+        return own
+
+    # Once it has freed so large a block, glibc keeps one model's scratch memory for the next. Getting it anew from
+    # the system doubles the time.
+    np.empty(SCRATCH_BYTES, np.uint8)
+    found: list[ModelStatistics] = []
+    # A large model keeps the threads busy on its own, and several at once would multiply its memory.
+    step = MODELS_AT_ONCE if models[0].sampling.rows * max(len(models[0].plan.classes), 1) <= SMALL_MODEL else 1
+    for start in range(0, len(models), step):
+        progress.listener.get()("Measuring", start / len(models))
+        found += kernels.run(lambda number: measure(start + number), min(step, len(models) - start))
     if factors is not None:
         sums *= factors
     return found, _products(sums)
