@@ -13,7 +13,7 @@ import time
 SECTIONS = {
     **dict.fromkeys(["plain", "clusters", "classes", "queries", "small", "held_out", "limits"], "coverage"),
     **dict.fromkeys(["comparison", "margins", "slices"], "comparison"),
-    **dict.fromkeys(["folds", "runs"], "trainings"),
+    **dict.fromkeys(["folds", "repeats", "runs"], "trainings"),
     "gaps": "gaps",
     "leaderboards": "leaderboards",
     "plans": "plans",

@@ -99,7 +99,14 @@ def _cells(table, what, results, truths, name):
 
 
 def folds(seed, effort):
-    trials = round(TRIALS * effort)
+    yield _cross_validations(seed, round(TRIALS * effort), ("5", "10"))
+
+
+def repeats(seed, effort):
+    yield _cross_validations(seed, round(TRIALS * effort), ("5, four times",))
+
+
+def _cross_validations(seed, trials, schemes):
     table = Table(
         f"Cross-validation on {ROWS} rows. In brackets: the width over the needed width, and the power of Nadeau "
         f"and Bengio's test. {trials_note(trials)}",
@@ -111,7 +118,7 @@ def folds(seed, effort):
         ],
         trials,
     )
-    for source, learner, scheme in product((noise, signal, digits), LEARNERS, SCHEMES):
+    for source, learner, scheme in product((noise, signal, digits), LEARNERS, schemes):
         what, (count, repeats) = f"{source.__name__}, {learner}, {scheme}", SCHEMES[scheme]
         random, cells = stream(seed, what), []
         truths = _on_fresh_rows(random, source, LEARNERS[learner], ROWS - ROWS // count, trials)
@@ -122,7 +129,7 @@ def folds(seed, effort):
             ours = table.rate(f"power of {name} ({what})", _rejections(results, "better", name), theirs)
             cells += [*_cells(table, what, results, truths, name), f"{ours} ({percent(theirs)})"]
         table.add(source.__name__, learner, scheme, *cells)
-    yield table
+    return table
 
 
 # A study gives the cases' columns, and a function from a run's skill to its output on them.

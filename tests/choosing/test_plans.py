@@ -94,6 +94,16 @@ def test_the_margin_of_five_copies_of_a_pilot_needs_five_times_its_rows(kind, de
     assert alone.queries == (alone.rows // 5 if kind == "queries" else None)
 
 
+def test_every_binary_metric_is_planned_at_the_rows_that_gave_its_margin():
+    columns, _, _, draw = problem("binary", 600)
+    truth, scores = columns["y_true"], draw()
+    pilot, study = (ff.evaluate(np.tile(truth, n), y_score=np.tile(scores, n), metrics="all") for n in (1, 5))
+    planned = {
+        name: ff.plan(name, pilot=pilot, margin=half_width(found)).rows for name, found in study.items()
+    }
+    assert planned == pytest.approx(dict.fromkeys(study, 3000), rel=0.1)
+
+
 def test_the_classes_are_counted_in_rows_and_not_by_weight():
     truth = np.arange(600) % 3 == 0
     pilot = ff.evaluate(truth, truth ^ (np.arange(600) % 7 == 0), weights=np.where(truth, 1, 50))

@@ -21,7 +21,7 @@ from fourfold.uncertainty.methods import JACKKNIFED
 from fourfold.uncertainty.operating_points import slope_freedom
 from fourfold.uncertainty.proportions import is_single, z_score
 from fourfold.uncertainty.ranked import precision_understatement
-from fourfold.uncertainty.statistic import Discordance
+from fourfold.uncertainty.statistic import Discordance, Statistic
 from fourfold.wording import numbers
 
 
@@ -69,6 +69,22 @@ def _by_formula(metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalys
     return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
 
 
+def unseen_variance(metric: Metric, before: Statistic, after: Statistic) -> float:
+    """For one group: what heavy negatives or rare classes hide of a difference's variance, over what was seen."""
+    if metric.family is Family.AVERAGE_PRECISION:
+        return precision_understatement(before, after).item() - 1
+    return 0.0 if before.allowance is None else before.allowance.hidden.item()
+
+
+def usual_freedom(metric: Metric, found: Statistic) -> float:
+    """For one group: the degrees of freedom of the default test between two models like this one."""
+    by_student = found.clustering is not None or metric.family is Family.MEAN_OF_QUERIES
+    freedom = paired.freedom_of(found.units.item(), by_student)
+    if isinstance(metric, OperatingPoint):
+        return min(freedom, slope_freedom(metric, found.class_sizes).item())
+    return freedom
+
+
 def _by_variance(
     metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int
 ) -> tuple[float, float, float, str]:
@@ -77,11 +93,9 @@ def _by_variance(
     before, after = (model.found.metrics[metric.name] for model in (baseline, challenger))
     variance, published = pairing.variance.item(group), setting.interval == "published"
     padding = guard = 0.0 if published else pairing.padding.item(group)
-    if metric.family is Family.AVERAGE_PRECISION and not published:
+    if (metric.family is Family.AVERAGE_PRECISION or before.allowance is not None) and not published:
         pair = combined([(before, after)], lambda arrays: arrays[0][group])
-        guard = variance * (float(precision_understatement(*pair)) - 1)
-    if before.allowance is not None and not published:
-        guard += variance * before.allowance.hidden.item(group)
+        guard += variance * unseen_variance(metric, *pair)
     value, error = after.value.item(group) - before.value.item(group), math.sqrt(variance + guard)
     error = 0.0 if error < 1e-14 else error  # rounding alone, between models that agree on every unit
     units = min(before.units.item(group), after.units.item(group))

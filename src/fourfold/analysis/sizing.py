@@ -9,11 +9,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fourfold.analysis.differences import unseen_variance, usual_freedom
 from fourfold.analysis.estimation import EstimateTable
 from fourfold.analysis.pilots import Makeup, Pilot, Rival, Sample
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option
-from fourfold.uncertainty.paired import critical_value, freedom_of
+from fourfold.uncertainty.paired import critical_value
 from fourfold.uncertainty.planning import enlarged, enlarged_tables, margins_of_runs, normal_power
 from fourfold.uncertainty.proportions import Confidence
 from fourfold.uncertainty.trainings import TrainingSpread
@@ -61,8 +62,7 @@ def _error(variance: float, runs: TrainingSpread | None, factor: float) -> float
 
 def _bars(sample: Sample, variance: float, runs: TrainingSpread | None, level: float, factor: float) -> Array:
     """The margins that a test may have."""
-    found = sample.statistic
-    critical = critical_value(level, freedom_of(found.units.item() * factor, found.clustering is not None))
+    critical = critical_value(level, usual_freedom(sample.metric, enlarged(sample.statistic, factor)))
     return np.hypot(critical * math.sqrt(variance / factor), margins_of_runs(runs, factor, level))
 
 
@@ -80,16 +80,19 @@ def own_power(sample: Sample, against: float, variance_there: float, level: floa
     return normal_power(abs(sample.value - against), bars, _error(sample.variance, sample.runs, factor))
 
 
-def _padded(rival: Rival, factor: float) -> float:
-    return rival.pairing.variance.item() + rival.pairing.padding.item() / factor
+def _guarded(sample: Sample, rival: Rival, factor: float) -> float:
+    """The variance that the test goes by, at the pilot's size."""
+    found = enlarged(sample.statistic, factor)
+    guard = 1 + unseen_variance(sample.metric, found, found)
+    return rival.pairing.variance.item() * guard + rival.pairing.padding.item() / factor
 
 
 def paired_margin(sample: Sample, rival: Rival, level: float, factor: float) -> float:
-    return float(_bars(sample, _padded(rival, factor), rival.runs, level, factor).mean())
+    return float(_bars(sample, _guarded(sample, rival, factor), rival.runs, level, factor).mean())
 
 
 def paired_power(sample: Sample, rival: Rival, difference: float, level: float, factor: float) -> float:
-    variance, tested = rival.pairing.variance.item(), _padded(rival, factor)
+    variance, tested = rival.pairing.variance.item(), _guarded(sample, rival, factor)
     if (test := rival.pairing.discordance) is not None and test.countable:
         # Connor's formula. The models must disagree on at least the share by which they differ.
         rows = test.rows.item()

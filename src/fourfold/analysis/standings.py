@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.analysis.differences import unseen_variance, usual_freedom
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.models import ModelAnalysis, Setting
 from fourfold.analysis.report import Details, StudyDesign, TrainingReport
@@ -19,12 +20,11 @@ from fourfold.measure.assembly import label_padding
 from fourfold.measure.memory.standings import JointStudy
 from fourfold.measure.provenance import Provenance
 from fourfold.metrics.catalog import Kind
-from fourfold.metrics.metric import Family, Metric
+from fourfold.metrics.metric import Metric
 from fourfold.options import Options
 from fourfold.uncertainty.methods import SELECTED
-from fourfold.uncertainty.paired import critical_value, freedom_of
+from fourfold.uncertainty.paired import critical_value
 from fourfold.uncertainty.proportions import is_single, z_score
-from fourfold.uncertainty.ranked import precision_understatement
 from fourfold.uncertainty.selection import Race, pair_variances
 from fourfold.wording import leaderboard_notes
 
@@ -79,15 +79,16 @@ class _Pairs:
         self._units = float(np.median([each.units.item() for each in found]))
         self.covariance = joint.covariance[among]
         self._variances = pair_variances(self.covariance)
-        if metric.family is Family.AVERAGE_PRECISION:
-            self._variances *= np.median([precision_understatement(each, each) for each in found])
-        elif not metric.of_scores and models[0].found.queries is None and np.isfinite(metric.bounds).all():
+        self._variances *= 1 + np.median([unseen_variance(metric, each, each) for each in found])
+        if not metric.of_scores and models[0].found.queries is None and np.isfinite(metric.bounds).all():
             self._variances += np.median([label_padding(metric, each) for each in found])
-        self._freedom, self._spread = freedom_of(self._units, models[0].setting.clustered), None
+        self._freedom, self._spread = usual_freedom(metric, found[0]), None
         if joint.spread is not None:
             own = joint.spread.mapped(lambda matrix: matrix[among])
             self._spread = pairs = own.mapped(pair_variances)
-            self._variances = np.maximum(self._variances - pairs.of_pooled, 0) + pairs.overlap * pairs.of_rows
+            self._variances = (
+                np.maximum(self._variances - pairs.of_pooled, 0) + pairs.inflation * pairs.of_rows
+            )
             # The luck of training is taken as each model's own, which errs toward more looks.
             self.covariance = own.overlap * own.of_rows + np.diag(own.mapped(np.diag).excess)
 

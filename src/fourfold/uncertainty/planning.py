@@ -29,9 +29,8 @@ def enlarged(found: Statistic, factor: float) -> Statistic:
     def of_sizes(sizes: Sizes | None) -> Sizes | None:
         return sizes and sizes.divided(np.asarray(1 / factor))._replace(of_rows=of_sizes(sizes.of_rows))
 
-    allowance = found.allowance and Allowance(
-        found.allowance.shift / factor, *(side / math.sqrt(factor) for side in found.allowance[1:])
-    )
+    old, root = found.allowance, math.sqrt(factor)
+    allowance = old and Allowance(old.shift / factor, old.below / root, old.above / root, old.hidden / factor)
     return found._replace(
         units=found.units * factor,
         variance=times(found.variance, 1 / factor),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,8 @@ def _measured(models: Sequence[Answers], metric: str) -> tuple[list[ModelStatist
     factors = _jackknife_factors(units)
     sums = np.zeros((len(models), units.sampling.rows if factors is None else len(factors)))
 
-    def measure(number: int) -> ModelStatistics:
+    def measure(start: int, place: int) -> ModelStatistics:
+        number = start + place
         own, influence = models[number].linearized(with_variances=True)
         if np.isfinite(own.metrics[metric].value):
             with np.errstate(all="ignore"):
@@ -69,10 +71,12 @@ def _measured(models: Sequence[Answers], metric: str) -> tuple[list[ModelStatist
     np.empty(SCRATCH_BYTES, np.uint8)
     found: list[ModelStatistics] = []
     # A large model keeps the threads busy on its own, and several at once would multiply its memory.
-    step = MODELS_AT_ONCE if models[0].sampling.rows * max(len(models[0].plan.classes), 1) <= SMALL_MODEL else 1
+    step = (
+        MODELS_AT_ONCE if models[0].sampling.rows * max(len(models[0].plan.classes), 1) <= SMALL_MODEL else 1
+    )
     for start in range(0, len(models), step):
         progress.listener.get()("Measuring", start / len(models))
-        found += kernels.run(lambda number: measure(start + number), min(step, len(models) - start))
+        found += kernels.run(partial(measure, start), min(step, len(models) - start))
     if factors is not None:
         sums *= factors
     return found, _products(sums)
