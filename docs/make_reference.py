@@ -5,6 +5,7 @@ import inspect
 import re
 import textwrap
 import typing
+from collections import Counter
 from pathlib import Path
 
 import fourfold
@@ -12,13 +13,14 @@ from fourfold.errors import joined
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.names import ALIASES
+from fourfold.options import Options
 from fourfold.results.checks import Checks
 from fourfold.results.found_slices import FoundSlice, FoundSlices
 from fourfold.results.gaps import Gaps
 
 NOTICE = "<!-- Written by make_reference.py. Change the source and run that. -->"
 KINDS = {"binary": "Binary", "multiclass": "Many classes", "multilabel": "Many labels", "query": "Queries"}
-BETTER = {1: "higher", -1: "lower", 0: ""}
+BETTER = {1: "↑", -1: "↓", 0: ""}
 
 
 def formula(metric):
@@ -30,46 +32,84 @@ def formula(metric):
     return "" if "_" in text else f" `{text.replace(' ** 2', '²')}`"
 
 
+def listed(names):
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def table(heads, rows):
+    lines = [" | ".join(cell.replace("|", "\\|") for cell in row) for row in [heads, *rows]]
+    head, *body = [f"| {line} |" for line in lines]
+    return ["\n".join([head, "|---" * len(heads) + "|", *body])] if rows else []
+
+
+def metric_name(metric):
+    return f"**`{metric.name}`**" if metric.main and metric.by_default else f"`{metric.name}`"
+
+
+def metric_row(metric, with_formula):
+    meaning = metric.meaning + (formula(metric) if with_formula else "")
+    if takes := metric.parameter:
+        example = f", or `{metric.name}({takes.example})`" if takes.example else ""
+        meaning += f" Takes `{takes.name}=`{example}."
+    limits = ", ".join(f"{end:g}".replace("inf", "∞") for end in metric.bounds)
+    return metric_name(metric), meaning, f"[{limits}] {BETTER[metric.better]}".strip()
+
+
 def metrics_page():
     lines = [
         "# Metrics",
         NOTICE,
         "A metric has one name: its function, its attribute on a summary, its key in a result and in JSON, and its\n"
-        "value for `--metric`. A report's table shows those in bold unless you choose others. For many classes or\n"
-        "labels, a metric of one class is [averaged](classes.md).",
+        "value for `--metric`. A report's table shows those in bold unless you choose others. The arrow points to\n"
+        "better values. For many classes or labels, a metric of one class is [averaged](classes.md#averages).",
         f"{joined([f'`{name}`' for name in ALIASES])} are other names of "
         f"{joined([f'`{name}`' for name in ALIASES.values()])}.\nA result shows the name that you asked for.",
     ]
+    binary = {metric_row(metric, False)[1:] for metric in METRICS_BY_KIND["binary"].values()}
     for kind, title in KINDS.items():
-        table = ["| Name | Meaning | Range | Better | Takes |", "|---|---|---|---|---|"]
-        for name, metric in METRICS_BY_KIND[kind].items():
-            shown = f"**`{name}`**" if metric.main and metric.by_default else f"`{name}`"
-            meaning = metric.meaning + (formula(metric) if kind == "binary" else "")
-            limits = " to ".join(f"{end:g}".replace("inf", "∞") for end in metric.bounds)
-            takes = f"`{metric.parameter.name}=`" if metric.parameter else ""
-            if metric.parameter and metric.parameter.example:
-                takes += f", or `{metric.name}({metric.parameter.example})`"
-            table.append(f"| {shown} | {meaning} | {limits} | {BETTER[metric.better]} | {takes} |")
-        lines += [f"## {title}", "\n".join(table)]
+        metrics = METRICS_BY_KIND[kind].values()
+        same = [each for each in metrics if kind != "binary" and metric_row(each, False)[1:] in binary]
+        lines += [f"## {title}"]
+        lines += [f"As above: {', '.join(map(metric_name, same))}. Also:"] if same else []
+        rows = [metric_row(each, kind == "binary") for each in metrics if each not in same]
+        lines += table(["Name", "Meaning", "Range"], rows)
     return "\n\n".join(lines) + "\n"
 
 
-def signature(function):
-    """The parameters without their types, and with shared keyword options spelled out."""
-    shown = []
+def parameters(function):
+    """Each parameter as it is written in a signature, by name, with shared keyword options spelled out."""
+    shown = {}
     for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD) and not any(
-            "*" in s for s in shown
-        ):
-            shown.append("*")
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            shown["*"] = f"*{name}"
+            continue
+        if parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD):
+            shown.setdefault("*", "*")
         if parameter.kind is parameter.VAR_KEYWORD:
             shared = typing.get_args(eval(str(parameter.annotation), function.__globals__))
-            shown += [f"{option}=..." for option in shared[0].__annotations__] if shared else [f"**{name}"]
-        elif parameter.kind is parameter.VAR_POSITIONAL:
-            shown.append(f"*{name}")
+            shown |= (
+                {key: f"{key}=..." for key in shared[0].__annotations__} if shared else {name: f"**{name}"}
+            )
         elif name != "self":
-            shown.append(name if parameter.default is parameter.empty else f"{name}={parameter.default!r}")
-    return f"({', '.join(shown).replace('*, **', '**')})"
+            shown[name] = name if parameter.default is parameter.empty else f"{name}={parameter.default!r}"
+    return shown
+
+
+def signature(shown):
+    return f"({', '.join(shown).replace('*, **', '**').removesuffix(', *')})"
+
+
+def call(function):
+    """The signature. Where it repeats most of the options of `evaluate`, only how it differs."""
+    own, options = parameters(function), parameters(fourfold.evaluate)
+    options = {name: options[name] for name in inspect.signature(Options).parameters}
+    repeated = [name for name in options if own.get(name) == options[name]]
+    if function is fourfold.evaluate or len(repeated) < len(options) / 2:
+        return f"`{function.__name__}{signature(own.values())}`"
+    shown = [text for name, text in own.items() if name not in repeated]
+    lacking = [name for name in options if name not in own]
+    but = f", without {listed(lacking)}" if lacking else ""
+    return f"`{function.__name__}{signature([*shown, '**options'])}`{but}"
 
 
 def summary(thing):
@@ -86,7 +126,7 @@ def members(cls):
         if not name.startswith("_"):
             is_field = any(name in inspect.get_annotations(base) for base in ours)
             yield (
-                name + (signature(member) if inspect.isfunction(member) else ""),
+                name + (signature(parameters(member).values()) if inspect.isfunction(member) else ""),
                 "" if is_field else summary(member),
             )
 
@@ -95,10 +135,55 @@ def described(thing):
     """A docstring without its examples, and with its arguments as a table."""
     prose, _, arguments = inspect.getdoc(thing).partition("\n\n>>>")[0].partition("\n\nArgs:\n")
     rows = [
-        f"| `{name}` | {' '.join(text.split())} |"
+        (f"`{name}`", " ".join(text.split()))
         for name, text in re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", arguments, re.M)
     ]
-    return "\n".join([prose, *(["", "| Argument | Meaning |", "|---|---|", *rows] if rows else [])])
+    return [prose, *table(["Argument", "Meaning"], rows)]
+
+
+def one_number(functions):
+    """One row for the functions that take the same input and options."""
+    taken = {name: parameters(function) for name, function in functions.items()}
+    common = [key for key in taken["recall"] if all(key in own for own in taken.values())][2:]
+    counted = Counter(key for own in taken.values() for key in own)
+    rows = {}
+    for name, own in taken.items():
+        (_, answers, _), rest = list(own)[:3], [key for key in list(own)[3:] if key not in common]
+        particular = [key for key in rest if "=" not in own[key] or counted[key] < 3]
+        shown = name + (signature(own[key] for key in particular) if particular else "")
+        rows.setdefault((answers, listed(sorted({*rest} - {*particular}))), []).append(shown)
+    return [
+        "Each returns one [metric](metrics.md) as a float. After `y_true` and the answers, all arguments are\n"
+        f"keywords: those in brackets, the row's options, and {listed(common)}.",
+        *table(
+            ["Functions", "Answers", "Options"],
+            [(listed(names), f"`{answers}`", options) for (answers, options), names in rows.items()],
+        ),
+    ]
+
+
+def classes(public, metrics):
+    """Each class. A metric is only named, and a member of several classes is described once."""
+    meanings = {metric.meaning for named in METRICS_BY_KIND.values() for metric in named.values()}
+    own = {name: list(members(cls)) for name, cls in sorted(public.items())}
+    counted = Counter(member for each in own.values() for member in each)
+    lines, shared = [], {}
+    for name, each in own.items():
+        named, rows = {"Fields": [], "Metrics": [], "[Shared](#shared-members)": []}, []
+        for member, text in each:
+            plain = member.partition("(")[0]
+            if not text:
+                named["Fields"].append(member)
+            elif plain in metrics and (text in meanings or counted[member, text] > 1):
+                named["Metrics"].append(member)
+            elif counted[member, text] > 1:
+                named["[Shared](#shared-members)"].append(plain)
+                shared[f"`{member}`", text] = None
+            else:
+                rows.append((f"`{member}`", text))
+        lines += [f"### {name}", *described(public[name]), *table(["Member", "Meaning"], rows)]
+        lines += [f"{title}: {listed(names)}." for title, names in named.items() if names]
+    return [*lines, "### Shared members", *table(["Member", "Meaning"], list(shared))]
 
 
 def api_page():
@@ -107,30 +192,17 @@ def api_page():
     lines = [
         "# API",
         NOTICE,
-        "These names, and those of [`fourfold.compat`](scikit-learn.md), are the whole public interface. Every other\n"
-        "module is internal. An option means the same wherever it appears; `evaluate` describes them all.",
+        "These names, and those of [`fourfold.compat`](scikit-learn.md), are the whole public interface. An option\n"
+        "means the same wherever it appears, and `**options` stands for those of [`evaluate`](#evaluate).",
         "## Functions",
     ]
-    for name, function in public.items():
+    for name, function in sorted(public.items(), key=lambda each: each[0] != "evaluate"):
         if inspect.isfunction(function) and name not in metrics:
-            lines += [f"### {name}", f"`{name}{signature(function)}`", described(function)]
-    by_signature = {}
-    for name in sorted(metrics & public.keys()):
-        by_signature.setdefault(signature(public[name]), []).append(f"`{name}`")
-    table = [f"| {', '.join(names)} | `{shown}` |" for shown, names in by_signature.items()]
-    lines += ["### One number", "Each returns one [metric](metrics.md) as a float."]
-    lines += ["\n".join(["| Functions | Arguments |", "|---|---|", *table]), "## Classes"]
-    for name, cls in sorted(
-        (
-            public | {"Checks": Checks, "FoundSlice": FoundSlice, "FoundSlices": FoundSlices, "Gaps": Gaps}
-        ).items()
-    ):
-        if inspect.isclass(cls):
-            rows = [f"| `{member}` | {text} |" for member, text in members(cls) if text]
-            fields = [f"`{member}`" for member, text in members(cls) if not text]
-            lines += [f"### {name}", described(cls), *([f"Fields: {', '.join(fields)}."] if fields else [])]
-            lines += ["\n".join(["| Member | Meaning |", "|---|---|", *rows])] if rows else []
-    return "\n\n".join(lines) + "\n"
+            lines += [f"### {name}", call(function), *described(function)]
+    lines += ["### One number", *one_number({name: public[name] for name in sorted(metrics)})]
+    returned = {cls.__name__: cls for cls in (Checks, FoundSlice, FoundSlices, Gaps)}
+    exported = {name: cls for name, cls in public.items() if inspect.isclass(cls)}
+    return "\n\n".join([*lines, "## Classes", *classes(exported | returned, metrics)]) + "\n"
 
 
 PAGES = {"metrics.md": metrics_page, "api.md": api_page}

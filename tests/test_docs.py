@@ -79,10 +79,36 @@ def test_page(page, tmp_path, monkeypatch, start_spark):
             names = test.globs
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def prose(page):
+    return re.sub(r"^```.*?^```$", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """The file and the anchor of each link or picture within the project."""
+    for target in re.findall(r"(?:\]\(|<img src=\")(?!https?:)([^)\"\s]+)", prose(page)):
+        file, _, anchor = target.partition("#")
+        yield (page.parent / file).resolve() if file else page, anchor
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "examples/README.md"], ids=lambda page: page.stem)
+def test_links_lead_to_files_and_headings(page):
+    dead = [
+        f"{file.name}#{anchor}"
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert dead == []
+
+
+def test_the_readme_lists_every_page():
+    readme, *manual = (page.resolve() for page in PAGES)
+    assert {*manual} - {file for file, _ in links(readme)} == set()
 
 
 def modules_with_examples():
