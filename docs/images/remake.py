@@ -1,4 +1,4 @@
-"""Remakes the pictures in this folder. From the repository's root:
+"""Remakes the pictures in this folder. It needs the test extra, and Chromium on the PATH. From the root:
 
 PYTHONPATH=tests/support python docs/images/remake.py
 """
