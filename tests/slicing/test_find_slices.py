@@ -1,5 +1,6 @@
 """The search for weak slices. What it should find is planted, and its figures are counted again from the rows."""
 
+import inspect
 import json
 import math
 import pickle
@@ -16,6 +17,8 @@ from sklearn import metrics as sk
 
 import fourfold as ff
 from benchmarks.simulation.search import EVEN, columns
+from fourfold.cli import app
+from fourfold.errors import on_command_line, option
 
 ROWS = 20_000
 PLANTED = {"country": "BR", "amount": (500.0, math.inf)}
@@ -445,3 +448,27 @@ def test_even_models_seldom_show_a_slice(design):
         given = EVEN[design](random, 1000)
         shown += bool(ff.find_slices(**given, features=columns(random, 1000, given.get("cluster"))))
     assert shown <= 2
+
+
+def test_infinities_durations_and_elements(frame):
+    inside = (frame.country == "BR").to_numpy()
+    truth, answers = frame.label.to_numpy(), flipped(frame, np.where(inside, 0.3, 0.1))
+
+    def first(values, shape=-1, **options):
+        found = ff.find_slices(
+            truth.reshape(shape), answers.reshape(shape), features={"v": values}, **options
+        )
+        return found[0].condition
+
+    assert first(np.where(inside, np.inf, frame.noise)) == "v = inf"
+    assert first(pd.to_timedelta(np.where(inside, 2, 1), unit="min")) == "v (seconds) = 120"
+    assert first(frame.country.to_numpy().reshape(-1, 10), (-1, 10), flatten=True) == "v = BR"
+
+
+def test_each_option_has_its_flag():
+    flags = {name for parameter in app.commands["find-slices"].params for name in parameter.opts}
+    token = on_command_line.set(True)
+    spelled = {option(name) for name in inspect.signature(ff.find_slices).parameters if name != "data"}
+    on_command_line.reset(token)
+    assert spelled <= flags
+    assert max(map(len, run("find-slices --help").stdout.splitlines())) <= 80

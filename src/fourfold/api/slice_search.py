@@ -24,7 +24,13 @@ from fourfold.api.subsets import Subsets, gap_between
 from fourfold.arrays import Array
 from fourfold.measure.search.columns import SearchedRows
 from fourfold.measure.search.greedy import GreedySearch, Rule
-from fourfold.measure.search.losses import Surprises, objective_of, surprises_of
+from fourfold.measure.search.losses import (
+    Surprises,
+    excess_within_classes,
+    objective_of,
+    surprises_of,
+    true_classes,
+)
 from fourfold.options import Options
 from fourfold.uncertainty.paired import two_sided_p
 from fourfold.uncertainty.proportions import z_score
@@ -74,6 +80,7 @@ class SliceSearch:
         expected = sorted((each for each in found if each.is_expected), key=lambda each: -each.cost)
         others = sorted((each for each in found if not each.is_expected), key=lambda each: -each.cost)
         chosen = [*others[:1], *expected[:1], *others[1:], *expected[1:]][:limit]
+        slices = [*map(self._measured, sorted(chosen, key=lambda each: -each.cost))]
         whole = self._subsets.report(None, self._shown, self._level)
         counts_errors = objective.losses.are_counts and rows.inputs.sampling.weights is None
         gaps = {share: search.detectable(share) for share in SHARES}
@@ -96,7 +103,7 @@ class SliceSearch:
             names,
             rows.skipped,
             sum(search.tests),
-            [*map(self._measured, sorted(chosen, key=lambda each: -each.cost))],
+            slices,
             [Detectable(*each) for each in gaps.items()],
             [*map(str, notes)],
         )
@@ -171,8 +178,7 @@ class SliceSearch:
             features[run.feature].name: features[run.feature].extent(run.start, run.stop) for run in rule
         }
         report = self._subsets.full_report(marked := self._search.rows_of(rule))
-        others = self._subsets.report(~marked, self._shown).whole.models
-        rest = {key: {n: each.value for n, each in model.estimates.items()} for key, model in others.items()}
+        rest = self._subsets.values(~marked, self._shown)
         *baseline, own = (model.estimates[name].value for model in report.whole.models.values())
         # The search rounds the losses, and the report must not.
         exact = own - (baseline[0] if baseline else rest[""][name])
@@ -182,10 +188,19 @@ class SliceSearch:
             return found
         by_scores = self._surprises is not None and self._surprises.by_scores
         found = found._replace(
-            at_own_mix=self._subsets.at_mix_of(marked, name), foreseen=is_expected if by_scores else None
+            at_own_mix=self._at_mix_of(marked, own), foreseen=is_expected if by_scores else None
         )
         error = (gap.high - gap.low) / 2 / z_score(self._search.strict_level(len(rule)))
         return found._replace(reason=reason_for(self._metric, found, error))
+
+    def _at_mix_of(self, marked: Array, own: float) -> float:
+        """A mean over all rows needs only the sums by class. Other metrics are measured again."""
+        objective, classes = self._objective, true_classes(self._subsets.models[""])
+        if classes is None:
+            return math.nan
+        if not (objective.is_mean and objective.counted.all()):
+            return self._subsets.at_mix_of(marked, classes, self._metric.name)
+        return own + self._metric.better * excess_within_classes(objective.losses, classes, marked)
 
 
 def _covers(marked: Array, other: Array) -> bool:

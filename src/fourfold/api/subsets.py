@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,7 +17,7 @@ from fourfold.measure.columns import Inputs
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.study import study_part
-from fourfold.measure.search.losses import only, true_classes, with_calibration
+from fourfold.measure.search.losses import only, with_calibration
 from fourfold.options import Options
 from fourfold.uncertainty.unpaired import Bounded, mover
 
@@ -49,6 +48,13 @@ class Subsets:
         rows = None if marked is None else np.flatnonzero(marked)
         return report_of(study_part(models, rows, options, call_own, None), options)
 
+    def values(self, marked: Array, metrics: Sequence[str]) -> dict[str, dict[str, float]]:
+        """By model and metric."""
+        models = self.report(marked, metrics).whole.models
+        return {
+            key: {name: each.value for name, each in own.estimates.items()} for key, own in models.items()
+        }
+
     def figure(self, marked: Array, metric: str, level: float) -> Estimate | Difference:
         """The one model's metric, or the challenger's minus the baseline's."""
         whole = self.report(marked, [metric], level).whole
@@ -56,11 +62,9 @@ class Subsets:
             return next(iter(whole.differences.values()))[metric]
         return whole.models[""].estimates[metric]
 
-    def at_mix_of(self, marked: Array, metric: str) -> float:
+    def at_mix_of(self, marked: Array, classes: Array, metric: str) -> float:
         """The metric of the other rows, with their classes reweighted to the shares that the marked rows have."""
         model = self.models[""]
-        if (classes := true_classes(model)) is None:
-            return math.nan
         sampling, size, masses = model.sampling, int(classes.max()) + 1, model.sampling.masses
         own, rest = (
             np.bincount(classes[each], None if masses is None else masses[each], size)

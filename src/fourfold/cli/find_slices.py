@@ -15,8 +15,8 @@ from fourfold.results.result import Format, formatted
 
 FIND_SLICES_EXAMPLES = """
 fourfold find-slices predictions.csv
-fourfold find-slices logs.parquet --label fraud --score model --features country,amount
-fourfold find-slices test.csv --metric recall --threshold 0.2 --html slices.html
+fourfold find-slices logs.parquet --label y --score p --features city,amount
+fourfold find-slices test.csv --metric recall --threshold 0.2 --html out.html
 fourfold find-slices test.csv --label y --score old --score new
 """
 

@@ -47,15 +47,19 @@ class Feature(NamedTuple):
         """What the bins from `start` up to `stop` hold."""
         if start == self.size:
             return None
-        if self.kind == "categories" or (self.kind == "numbers" and self.is_exact and stop == start + 1):
+        is_one_number = self.kind == "numbers" and self.is_exact and stop == start + 1
+        if self.kind == "categories" or is_one_number or self.values[start] == math.inf:
             return self.values[start]
         lowest, highest = (datetime.min, datetime.max) if self.kind == "dates" else (-math.inf, math.inf)
         return self.values[start] if start else lowest, self.values[stop] if stop < self.size else highest
 
 
 def of_moments(name: str, values: Values) -> Feature | None:
-    """The short way for a column of a time type, which as a `Column` would have a text for each moment."""
+    """For a column of moments or durations, which as a `Column` would have a text for each."""
     dtype = getattr(values, "dtype", None)
+    if (isinstance(dtype, np.dtype) and dtype.kind == "m") or str(dtype).startswith("Duration"):
+        seconds = np.asarray(values) / np.timedelta64(1, "s")
+        return as_feature(f"{name} (seconds)", Column(name, seconds)) if len(seconds) else None
     if getattr(dtype, "tz", None) is not None:  # pandas; times are read as the clock showed them
         values = values.dt.tz_localize(None) if hasattr(values, "dt") else values.tz_localize(None)
     elif str(dtype).startswith("Date") and hasattr(values, "is_null"):  # Polars

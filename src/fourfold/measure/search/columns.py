@@ -21,6 +21,7 @@ from fourfold.measure.columns import Inputs, Model, load
 from fourfold.measure.slice_columns import SliceColumn, given_columns
 from fourfold.options import Options
 from fourfold.sources.frames import Frame, frame_column
+from fourfold.sources.joining import Join
 from fourfold.sources.levels import replace_levels
 from fourfold.sources.names import usual_role
 from fourfold.sources.number_text import MISSING_WORDS
@@ -80,6 +81,7 @@ def _other_columns(
     table: Table, y_true: Values, models: list[Model], options: Options
 ) -> tuple[list[str], dict[str, str]]:
     used = {request.column for request in roles_of(table, y_true, models, options).requests}
+    used |= set(table.on if isinstance(table, Join) else ())
     others = [name for name in table.columns if name not in used]
     skipped = {name: _OUTPUTS for name in others if usual_role(name)}
     return [name for name in others if name not in skipped], skipped
@@ -107,7 +109,7 @@ def _loaded(
         features.append(feature)
         name = f"column {column.name!r}" if column.is_named else column.argument
         # As columns to slice by, the codes are checked against the others and lose the same rows.
-        coded[column.name] = Column(
+        coded[feature.name] = Column(
             name, feature.codes, row_index=values.index if hasattr(values, "iloc") else None
         )
     if not features:
@@ -142,6 +144,8 @@ def _feature(column: SliceColumn, values: Values, may_skip: bool) -> Feature | s
             raise
     if may_skip and (values.values.ndim > 1 or any(isinstance(v, tuple) for v in (values.levels or ())[:9])):
         return _LISTS
+    if isinstance(values, np.ndarray):
+        values = values.reshape(-1)  # for sequences and masks, it may have a value for each element
     read = as_column(values, column.argument)
     if not len(read.values):
         return Feature(column.name, "categories", np.zeros(0, np.uint8), [])

@@ -85,7 +85,7 @@ class Step(NamedTuple):
     amounts: Array  # each one's mass, its loss and, if the rows are weighted, its squared weight
 
 
-def _steps(losses: RowLosses, marked: Array) -> Iterator[Step]:
+def steps(losses: RowLosses, marked: Array) -> Iterator[Step]:
     # Where few rows are marked, a step reaches further, so that its fixed costs stay small.
     reach = STEP_ROWS * min(len(marked) // max(int(np.count_nonzero(marked)), 1), 32)
     for start in range(0, len(marked), reach):
@@ -110,7 +110,7 @@ def _by_sum(table: Array) -> Array:
 
 def single_tables(features: Sequence[Feature], losses: RowLosses, marked: Array) -> list[Array]:
     tables = [_empty(losses, 1, feature.size + 2) for feature in features]
-    for rows, amounts in _steps(losses, marked):
+    for rows, amounts in steps(losses, marked):
         zeros = np.zeros(len(amounts), np.uint8)
         for feature, table in zip(features, tables, strict=True):
             kernels.add_by_bins(zeros, feature.codes[rows], amounts, table)
@@ -134,7 +134,7 @@ class Histograms:
             pair: _empty(losses, *(self.coarse[at].members.shape[1] for at in pair))
             for pair in combinations(varied, 2)
         }
-        for step in _steps(losses, marked):
+        for step in steps(losses, marked):
             self._add_to_pairs(step)
 
     def _add_to_pairs(self, step: Step) -> None:
@@ -152,7 +152,7 @@ class Histograms:
             self.singles, single_tables(self._features, self._losses, marked), strict=True
         ):
             table -= part
-        for rows, amounts in _steps(self._losses, marked):
+        for rows, amounts in steps(self._losses, marked):
             self._add_to_pairs(Step(rows, -amounts))
 
     def pair_sums(self) -> Iterator[tuple[int, int, Array]]:

@@ -18,6 +18,7 @@ from fourfold.kernels.threads import run_chunks
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
+from fourfold.measure.search.histograms import steps
 from fourfold.measure.selection import Selection
 from fourfold.metrics.calibration import oe_ratio
 from fourfold.metrics.class_scores import RowMetric
@@ -57,11 +58,27 @@ def surprises_of(model: Answers, objective: Objective) -> Surprises | None:
         )
         if isinstance(model, BinaryAnswers):
             strata = 2 * strata + model.predicted
-    losses, masses = objective.losses.values[objective.losses.codes], objective.losses.sampling.masses
-    totals = np.bincount(strata, losses if masses is None else losses * masses)
-    losses -= (totals / np.maximum(np.bincount(strata, masses), np.finfo(float).tiny))[strata]
-    found = RowLosses.of(losses, objective.losses.sampling)
+    losses, means = objective.losses, _means_by(strata, objective.losses, objective.counted)[1]
+    left = losses.values.astype(np.float32)[losses.codes]
+    left -= means.astype(np.float32)[strata]
+    found = RowLosses.of(left, losses.sampling)
     return Surprises(found, found.sums(objective.counted), scores is not None)
+
+
+def excess_within_classes(losses: RowLosses, classes: Array, marked: Array) -> float:
+    """How far the marked rows' mean loss is above that of the other rows of the same classes."""
+    (masses, own), (others, rest) = (_means_by(classes, losses, each) for each in (marked, ~marked))
+    return float(masses @ np.where(others > 0, own - rest, 0) / masses.sum())
+
+
+def _means_by(codes: Array, losses: RowLosses, marked: Array) -> tuple[Array, Array]:
+    """The mass and the mean loss of the marked rows with each code."""
+    size = int(codes.max()) + 1
+    masses, totals = np.zeros((2, size))
+    for rows, amounts in steps(losses, marked):
+        masses += np.bincount(codes[rows], amounts[:, 0], size)
+        totals += np.bincount(codes[rows], amounts[:, 1], size)
+    return masses, totals / np.where(masses > 0, masses, 1)
 
 
 def _own_scores(model: Answers) -> Array | None:
