@@ -8,9 +8,9 @@ from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.parts import baseline, challengers, first_model
 from fourfold.analysis.weak_slices import SearchReport, WeakSlice
 from fourfold.errors import counted, joined
-from fourfold.views.contents.figures import around_zero, estimate_cell, metric_cell, whole_range
+from fourfold.views.contents.figures import around_zero, estimate_cell, whole_range
 from fourfold.views.contents.opening import about_rows, operating_point
-from fourfold.views.document import Block, Bullets, Cell, Medium, Paragraph, Section, Term, TextTable
+from fourfold.views.document import Block, Bullets, Caption, Cell, Medium, Paragraph, Section, Term, TextTable
 from fourfold.wording import numbers
 from fourfold.wording.labels import condition
 
@@ -113,7 +113,8 @@ def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
     return [
         Paragraph(text),
         Paragraph(_why(report, found) + _FORESIGHT[found.foreseen]),
-        _beside_rest(report, found),
+        Caption("Each tick marks the rest."),
+        _beside_rest(found),
     ]
 
 
@@ -145,11 +146,11 @@ def _why(report: SearchReport, found: WeakSlice) -> str:
     )
 
 
-def _beside_rest(report: SearchReport, found: WeakSlice) -> TextTable:
+def _beside_rest(found: WeakSlice) -> TextTable:
     estimates, metrics = first_model(found.report).estimates, found.report.metrics
     rows: list[list[Cell | str]] = [
         [
-            metric_cell(metrics[name], name),
+            Cell(name, drawn=Term(name)),
             estimate_cell(
                 estimates[name], whole_range(metrics[name], [estimates[name], Estimate(value)]), value
             ),
@@ -165,7 +166,7 @@ def _changes(report: SearchReport, found: WeakSlice) -> TextTable:
     (changes,) = group.differences.values()
     rows: list[list[Cell | str]] = [
         [
-            metric_cell(found.report.metrics[name], name),
+            Cell(name, drawn=Term(name)),
             *(numbers.number(model.estimates[name].value, 3) for model in group.models.values()),
             estimate_cell(changes[name], around_zero([changes[name]]), 0.0),
             numbers.number(after[name] - before[name], 3, signed=True),
