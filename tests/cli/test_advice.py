@@ -40,6 +40,11 @@ def advice(folder):
         {"sex": SEX, "share": NOISE, "outcome": Y, "risk": P},
         {"safe": 1 - P, "risky": P, "died": Y},
         {"confidence": np.maximum(P, 1 - P), "m": P, "kind": words(Y, "spam", "ham")},
+        {
+            "truth": words(Y, "POSITIVE", "NEGATIVE"),
+            "label": words(CALLED, "POSITIVE", "NEGATIVE"),
+            "score": np.maximum(P, 1 - P),
+        },
     ],
 )
 def test_following_the_suggested_command_gives_the_right_auc(advice, columns):

@@ -112,6 +112,7 @@ def test_a_confidence_is_not_taken_for_a_reversed_score():
         ):
             assert "score_type='confidence'" in text
             assert "lower" not in text
+            assert "Recalibrate" not in text
     assert ff.evaluate(Y, CALLED, CONFIDENCE, score_type="confidence")["roc_auc"].value == pytest.approx(AUC)
 
 
@@ -136,6 +137,15 @@ def test_in_a_comparison_only_the_reversed_model_is_to_be_turned():
 def test_reversed_scores_are_noticed_whatever_is_asked(options):
     assert "score_type='lower'" in said(ff.evaluate, Y, y_score=-P, **options)
     assert "score_type='higher'" in said(ff.evaluate, Y, y_score=P, score_type="lower", **options)
+
+
+def test_leaderboards_searches_and_thresholds_have_the_notes_too(tmp_path):
+    assert "score_type={'b': 'lower'}" in said(ff.leaderboard, Y, y_score={"a": P, "b": 1 - P})
+    assert "score_type='lower'" in said(ff.find_slices, Y, y_score=1 - P, features={"query": QUERY})
+    assert "ignore=-100" in said(ff.find_slices, PADDED, TOP, features={"query": QUERY})
+    assert is_quiet(ff.find_slices, Y, y_score=P, features={"query": QUERY})
+    pd.DataFrame({"label": Y, "score": 5 - P}).to_csv(path := tmp_path / "a.csv", index=False)
+    assert "--score-type lower" in " ".join(as_json("threshold --maximize f1", str(path))["notes"])
 
 
 def test_a_small_study_gets_the_note_though_its_interval_is_wide():

@@ -170,17 +170,15 @@ class ModelInGroup:
             self.model.of_slices,
         )
         own: Iterable[Note]
-        if tables := self._tables:
-            own = chain(
-                cautions.of_binary(tables),
-                cautions.of_calibration(self.model.miscalibrated.get(self.group, [])),
-            )
+        tables = self._tables
+        misread = [*cautions.of_order(tables, self.model.name)]
+        if tables:
+            # Scores that may be misread are not to be recalibrated.
+            off = [] if misread and not self.model.of_slices else self.model.miscalibrated.get(self.group, [])
+            own = chain(cautions.of_binary(tables), cautions.of_calibration(off))
         else:
             own = cautions.of_queries(found.queries) if found.queries else cautions.of_classes(self._tally)
-        once = [
-            *cautions.of_order(tables, self.model.name),
-            *([] if self.model.of_slices else plan_notes(plan)),
-        ]
+        once = [*misread, *([] if self.model.of_slices else plan_notes(plan))]
         if self.model.trainings:
             once += training_notes_of(
                 self.model.trainings[self.group],

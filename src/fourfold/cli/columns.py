@@ -131,6 +131,8 @@ def _unknown_columns(table: Table, source: Source, command: str, found: dict[str
     wanted += [f"the scores (--score){or_labels}"] * lacks_answers
     flags = _typed_flags()
     values = example(table, found, click.get_current_context().params.get("positive"), command)
+    if "--score-type" in flags:
+        values.pop("score_type", None)
     words = ["fourfold", command, *map(shlex.quote, source.files)]
     words += [option(role, names) for role, names in values.items() if names]
     blanks = [name for name in (BLANK, "LABEL") if any(name in names for names in values.values())]

@@ -13,6 +13,7 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError
 from fourfold.inputs.score_columns import named_classes
+from fourfold.inputs.traps import is_like_confidence
 from fourfold.metrics.ranks import roc_auc
 from fourfold.sources import Table
 from fourfold.sources.label_text import as_boolean, as_number
@@ -68,6 +69,8 @@ def example(
     if not (found["y_pred"] or found["y_score"]):
         others = [look for look in looks if look is not truth]
         words |= _answers(table, others, truth, label if label in classes else None, command)
+    if command == "evaluate" and truth and not words["y_pred"]:
+        words |= _as_confidence([*looks, *given], truth, words["y_score"])
     is_binary = len(classes) == 2 and not any("*" in name for name in words["y_score"])
     is_implied = {*classes} <= {"0", "1", "-1"} or None not in map(as_boolean, classes)
     if is_binary and positive is None and not is_implied:
@@ -131,6 +134,17 @@ def _answers(
     if len(answers) >= models and command != "threshold":
         return {"y_pred": answers[:models]}
     return {"y_score": [*scores, *[BLANK] * models][:models]}
+
+
+def _as_confidence(looks: list[_Look], truth: _Look, scores: list[str]) -> dict[str, list[str]]:
+    """A text pipeline writes its answer, and as the score its confidence in that answer."""
+    numbers = next((look.numbers for look in looks if [look.name] == scores), None)
+    answers = [look for look in looks if look is not truth and look.classes and _is_prediction(look, truth)]
+    if numbers is None or len(answers) != 1 or len(truth.classes) != 2:
+        return {}
+    if not is_like_confidence(numbers, answers[0].texts == truth.classes[0]):
+        return {}
+    return {"y_pred": [answers[0].name], "score_type": ["confidence"]}
 
 
 def _all_of(table: Table, start: str, columns: list[str]) -> str:
