@@ -131,12 +131,21 @@ def members(cls):
             )
 
 
-def described(thing):
-    """A docstring without its examples, and with its arguments as a table."""
+def documented(thing):
+    """A docstring's prose without its examples, and what it says of each argument."""
     prose, _, arguments = inspect.getdoc(thing).partition("\n\n>>>")[0].partition("\n\nArgs:\n")
+    found = re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", arguments, re.M)
+    return prose, {name: " ".join(text.split()) for name, text in found}
+
+
+def described(thing):
+    """The prose, and a table of the arguments for which it says more than `evaluate` does."""
+    prose, arguments = documented(thing)
+    said = {} if thing is fourfold.evaluate else documented(fourfold.evaluate)[1]
     rows = [
-        (f"`{name}`", " ".join(text.split()))
-        for name, text in re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", arguments, re.M)
+        (f"`{name}`", text)
+        for name, text in arguments.items()
+        if not said.get(name, "").startswith(text[:-1])
     ]
     return [prose, *table(["Argument", "Meaning"], rows)]
 
