@@ -51,6 +51,19 @@ def test_results_agree(both, name):
     assert_alike(*both(lambda data: run(CASES[name], data)))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"y_score": "new", "interval": "published", "cluster": "day", "weights": "w"},
+        {"y_true": "kind", "y_score": "vector", "interval": "published", "cluster": "day"},
+        {"y_score": "new", "metrics": ["calibration_slope"], "cluster": "day"},
+    ],
+    ids=["published", "published classes", "a metric with a check"],
+)
+def test_intervals_on_large_clusters_agree(both, options):
+    assert_alike(*both(lambda data: run(evaluate(**options), data)))
+
+
 @pytest.mark.parametrize("name", BAD_INPUT)
 def test_errors_agree(both, name):
     found, expected = both(lambda data: message_of(BAD_INPUT[name], data))
