@@ -17,6 +17,9 @@ from fourfold.options import Options
 from fourfold.results.checks import Checks
 from fourfold.results.found_slices import FoundSlice, FoundSlices
 from fourfold.results.gaps import Gaps
+from fourfold.results.leaderboard import Leaderboard
+from fourfold.results.rank_table import RankTable
+from fourfold.results.study_plan import StudyPlan
 
 NOTICE = "<!-- Written by make_reference.py. Change the source and run that. -->"
 KINDS = {"binary": "Binary", "multiclass": "Many classes", "multilabel": "Many labels", "query": "Queries"}
@@ -209,7 +212,10 @@ def api_page():
         if inspect.isfunction(function) and name not in metrics:
             lines += [f"### {name}", call(function), *described(function)]
     lines += ["### One number", *one_number({name: public[name] for name in sorted(metrics)})]
-    returned = {cls.__name__: cls for cls in (Checks, FoundSlice, FoundSlices, Gaps)}
+    returned = {
+        cls.__name__: cls
+        for cls in (Checks, FoundSlice, FoundSlices, Gaps, Leaderboard, RankTable, StudyPlan)
+    }
     exported = {name: cls for name, cls in public.items() if inspect.isclass(cls)}
     return "\n\n".join([*lines, "## Classes", *classes(exported | returned, metrics)]) + "\n"
 

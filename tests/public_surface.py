@@ -17,9 +17,14 @@ from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.results.checks import Checks
 from fourfold.results.found_slices import FoundSlice, FoundSlices
 from fourfold.results.gaps import Gaps
+from fourfold.results.leaderboard import Leaderboard
+from fourfold.results.rank_table import RankTable
+from fourfold.results.study_plan import StudyPlan
 
 RECORDS = Path(__file__).with_name("promises")
 EXAMPLES = Path(__file__).parents[1] / "examples"
+# Calls return these, and `fourfold` does not export them.
+RETURNED = [Checks, FoundSlice, FoundSlices, Gaps, Leaderboard, RankTable, StudyPlan]
 CURVES = [kind for name, kind in vars(curves).items() if name.endswith("Curve")]
 
 
@@ -49,12 +54,7 @@ def members(cls):
 
 def library():
     found = {"fourfold": ff.__all__, "fourfold.compat": compat.__all__}
-    public = {name: getattr(ff, name) for name in ff.__all__} | {
-        "Checks": Checks,
-        "FoundSlice": FoundSlice,
-        "FoundSlices": FoundSlices,
-        "Gaps": Gaps,
-    }
+    public = {name: getattr(ff, name) for name in ff.__all__} | {kind.__name__: kind for kind in RETURNED}
     public |= {f"compat.{name}": getattr(compat, name) for name in compat.__all__}
     for name, thing in public.items():
         if inspect.isfunction(thing):
@@ -94,19 +94,23 @@ def results():
     sampled = "--weight id --cluster id --beta 2 --interval bootstrap --replicates 20"
     labels = ff.evaluate([{"a"}, {"a", "b"}], y_score=[[0.9, 0.2], [0.4, 0.8]], classes=["a", "b"])
     trained = {"y_true": [1, 0] * 8, "fold": [0, 0, 1, 1] * 4, "run": [0] * 8 + [1] * 8}
+    by_half = {"y_true": [1, 0] * 8, "y_pred": [1, 0, 0, 1] * 4, "by": [0] * 8 + [1] * 8}
     search = printed("find-slices", "breast_cancer.csv", f"{cancer} --features size")
     regressions = printed("find-slices", "breast_cancer.csv", "--label malignant --score full,simple")
     for found in (*search["slices"], *regressions["slices"]):
         found |= {"where": {}, "rest": {}, "evaluation": {}}  # keyed by name, or listed elsewhere
     return [
-        ("search", search | {"skipped": {}}),
-        ("search", regressions | {"skipped": {}}),
+        ("found_slices", search | {"skipped": {}}),
+        ("found_slices", regressions | {"skipped": {}}),
         ("binary", printed("evaluate", "breast_cancer.csv", f"{cancer} {gated}")),
         ("binary", printed("evaluate", "breast_cancer.csv", f"{cancer} {sampled} --threshold 2")),
         ("comparison", printed("compare", "breast_cancer.csv", f"{cancer} --score full {gated}")),
         ("leaderboard", printed("leaderboard", "breast_cancer.csv", f"{cancer} --score full")),
         ("plan", ff.plan("recall", expected=0.9, prevalence=0.1, margin=0.03).to_dict()),
         ("plan", ff.plan("accuracy", expected=0.9, difference=0.03).to_dict()),
+        ("gaps", ff.evaluate(**by_half).gaps("recall").to_dict()),
+        ("binary", printed("evaluate", "breast_cancer.csv", f"{cancer} --by size --gaps recall")),
+        ("rank_table", ff.ranking([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4]).table(2).to_dict()),
         ("query", printed("evaluate", "breast_cancer.csv", f"{cancer} --query size")),
         ("binary", ff.evaluate(**trained, y_pred=[1, 0, 0, 0, 1, 1, 1, 0] * 2).to_dict()),
         (
@@ -120,7 +124,16 @@ def results():
 
 
 # The keys of these objects are the names of metrics, models or columns.
-KEYED_BY_NAME = {"metrics", "undefined", "skipped_queries", "models", "differences", "verdicts", "slice"}
+KEYED_BY_NAME = {
+    "metrics",
+    "undefined",
+    "skipped_queries",
+    "models",
+    "differences",
+    "verdicts",
+    "slice",
+    "reference",
+}
 KINDS = {bool: "bool", int: "number", float: "number", str: "text", list: "list", dict: "object"}
 
 

@@ -75,9 +75,7 @@ _LAZY = {
     "api.evaluate": ["evaluate"],
     "api.find_slices": ["find_slices"],
     "api.leaderboard": ["leaderboard"],
-    "results.leaderboard": ["Leaderboard"],
     "api.plan": ["plan"],
-    "results.study_plan": ["StudyPlan"],
     "api.scorer": ["scorer"],
     "results.evaluation": ["Comparison", "Evaluation"],
     "functions.of_queries": [
@@ -118,9 +116,7 @@ if TYPE_CHECKING:
     )
     from fourfold.inputs.binning import bins, period
     from fourfold.results.evaluation import Comparison, Evaluation
-    from fourfold.results.leaderboard import Leaderboard
     from fourfold.results.loading import load
-    from fourfold.results.study_plan import StudyPlan
     from fourfold.results.threshold_choice import ThresholdChoice
     from fourfold.sources.source import source
 else:
@@ -146,9 +142,7 @@ __all__ = [
     "Evaluation",
     "InputError",
     "InputWarning",
-    "Leaderboard",
     "Ranking",
-    "StudyPlan",
     "ThresholdChoice",
     "UndefinedMetricWarning",
     "UnmetGoalWarning",

@@ -98,7 +98,7 @@ def test_a_gap_of_the_size_that_it_says_it_would_find_is_mostly_found():
     hits = 0
     for seed in range(20):
         rows = table(seed, 5000)
-        gap = search(rows, 0.1).to_dict()["detectable"][1]["gap"]
+        gap = search(rows, 0.1).to_dict()["detectable"][1]["difference"]
         inside = (rows.country == "BR") & (rows.device == "phone")
         hits += (
             len(search(rows.assign(label=rows.label[::-1].to_numpy()), np.where(inside, 0.1 + gap, 0.1))) > 0

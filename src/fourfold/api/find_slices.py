@@ -67,8 +67,7 @@ def find_slices(
     >>> found[0].where, found[0].rows
     ({'hour': (20, inf)}, 200)
     """
-    own = ("features", "metric", "limit")
-    given = {name: value for name, value in locals().items() if name not in (*own, "own")}
+    given = {name: value for name, value in locals().items() if name not in ("features", "metric", "limit")}
     if metric is not None and (not isinstance(metric, str) or metric in ("all", "default")):
         raise InputError(f"{option('metric')} takes the name of one metric, not {shown(metric)}.")
     limit = check_whole("limit", limit, 1, MOST_FOUND)

@@ -35,14 +35,14 @@ class ScorerOptions(TypedDict, total=False):
     prevalence: float
 
 
-def scorer(name: str, **options: Unpack[ScorerOptions]) -> Scorer:
+def scorer(metric: str, **options: Unpack[ScorerOptions]) -> Scorer:
     """A metric for scikit-learn's `scoring=`, in searches, cross-validation and threshold tuning.
 
     Higher is always better, so a loss is negated. An undefined value scores the worst that the metric can take.
     The other options are those of `evaluate`. Weights come from scikit-learn, as `sample_weight`.
 
     Args:
-        name: The metric. It may hold a parameter, as in "fbeta(2)".
+        metric: Its name, which may hold a parameter, as in "fbeta(2)".
         positive: The positive label, which also picks the column of `predict_proba`.
         threshold: With it, labels come from the estimator's probabilities in place of its `predict`.
 
@@ -54,7 +54,7 @@ def scorer(name: str, **options: Unpack[ScorerOptions]) -> Scorer:
             f"A scorer does not take {option(strays[0])}. Its options are "
             f"{listed(ScorerOptions.__annotations__, 20)}. Weights come from scikit-learn, as sample_weight."
         )
-    return Scorer(name, {each: value for each, value in options.items() if value is not None})
+    return Scorer(metric, {each: value for each, value in options.items() if value is not None})
 
 
 class Scorer:

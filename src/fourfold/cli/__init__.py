@@ -4,7 +4,7 @@ import gc
 
 import click
 
-from fourfold.cli.commands import command
+from fourfold.cli.commands import OrderedGroup, command
 from fourfold.cli.compare import COMPARE_EXAMPLES, compare
 from fourfold.cli.evaluate import EVALUATE_EXAMPLES, evaluate
 from fourfold.cli.find_slices import FIND_SLICES_EXAMPLES, find_slices
@@ -18,6 +18,7 @@ from fourfold.version import __version__
 
 
 @click.group(
+    cls=OrderedGroup,
     epilog="Start with: fourfold evaluate predictions.csv\n\n"
     "Exit status: 0 done, 1 a requirement failed, 2 bad input or usage.",
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -27,15 +28,23 @@ def app() -> None:
     """How good is a classifier, really? Exact metrics with honest error bars."""
 
 
-app.add_command(command(evaluate, EVALUATE_EXAMPLES))
-app.add_command(command(compare, COMPARE_EXAMPLES))
-app.add_command(command(find_slices, FIND_SLICES_EXAMPLES))
-app.add_command(command(leaderboard, LEADERBOARD_EXAMPLES))
-app.add_command(command(threshold, THRESHOLD_EXAMPLES))
-app.add_command(command(plan, PLAN_EXAMPLES))
-app.add_command(command(table, TABLE_EXAMPLES))
-app.add_command(command(summarize, SUMMARIZE_EXAMPLES))
-app.add_command(command(merge, MERGE_EXAMPLES))
+_MODEL = "--label --score --prediction --positive"
+_REPORT = "--metric --by --cluster --format --html --require"
+# A typed table has no scores, queries, slices or classes to average.
+_NOT_OF_A_TABLE = "--average --k --weight-by --max-fpr --require-each-slice"
+
+for _command in (
+    command(evaluate, EVALUATE_EXAMPLES, f"{_MODEL} --threshold {_REPORT}"),
+    command(compare, COMPARE_EXAMPLES, f"{_MODEL} --threshold {_REPORT}"),
+    command(leaderboard, LEADERBOARD_EXAMPLES, f"{_MODEL} --metric --join --on --format --html"),
+    command(threshold, THRESHOLD_EXAMPLES, without="--abstain --background"),
+    command(find_slices, FIND_SLICES_EXAMPLES, f"{_MODEL} --features --metric --format --html"),
+    command(plan, PLAN_EXAMPLES),
+    command(table, TABLE_EXAMPLES, without=_NOT_OF_A_TABLE),
+    command(summarize, SUMMARIZE_EXAMPLES, f"{_MODEL} --output"),
+    command(merge, MERGE_EXAMPLES),
+):
+    app.add_command(_command)
 
 
 def main() -> None:

@@ -28,8 +28,13 @@ def flag(panel: str | None, metavar: str | None, help: str, *names: str) -> Flag
     return Flag(panel, metavar, help, names)
 
 
-def command(function: Callable[..., None], examples: str = "") -> click.Command:
-    """A parameter whose type is a dataclass is a group of flags: each of its fields becomes one."""
+def command(
+    function: Callable[..., None], examples: str, common: str = "", without: str = ""
+) -> click.Command:
+    """A parameter whose type is a dataclass is a group of flags: each of its fields becomes one.
+
+    The flags in `common` come first in the help. Those in `without` are of a group, but do not apply here.
+    """
     groups: dict[str, tuple[type, list[str]]] = {}
     flags: list[inspect.Parameter] = []
     for each in inspect.signature(function, eval_str=True).parameters.values():
@@ -41,13 +46,16 @@ def command(function: Callable[..., None], examples: str = "") -> click.Command:
             flags.append(each)
 
     def callback(**given: Any) -> None:
-        for name, (group, fields) in groups.items():
-            given[name] = group(**{field: given.pop(field) for field in fields})
+        grouped = {
+            name: group(**{field: given.pop(field) for field in fields if field in given})
+            for name, (group, fields) in groups.items()
+        }
         with as_command():
-            function(**given)
+            function(**given, **grouped)
 
-    params = [_parameter(each) for each in flags]
+    params = [each for each in map(_parameter, flags) if each.opts[-1] not in without.split()]
     return _Command(
+        common.split(),
         function.__name__.replace("_", "-"),
         callback=callback,
         params=params,
@@ -103,12 +111,27 @@ class _Option(click.Option):
         self.panel = panel
 
 
+class OrderedGroup(click.Group):
+    """Lists its commands in the order in which they were added."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
 class _Command(click.Command):
+    def __init__(self, common: list[str], name: str, **settings: Any) -> None:
+        super().__init__(name, **settings)
+        self.common = common
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        by_flag = {name: each for each in options for name in each.opts}
+        common = [by_flag[name] for name in self.common]
         panels: dict[str, list[tuple[str, str]]] = {}
-        for each in self.get_params(ctx):
-            if isinstance(each, click.Option) and (record := each.get_help_record(ctx)):
-                panels.setdefault(getattr(each, "panel", "Help"), []).append(record)
+        for each in dict.fromkeys([*common, *options]):
+            if record := each.get_help_record(ctx):
+                panel = "Most used" if each in common else getattr(each, "panel", "Help")
+                panels.setdefault(panel, []).append(record)
         for panel, records in panels.items():
             with formatter.section(panel):
                 formatter.write_dl(records)

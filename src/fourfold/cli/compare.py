@@ -1,18 +1,28 @@
 """`fourfold compare`"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import click
 
-from fourfold.cli.columns import Names, choose_truth, is_column, named, one_or_many
-from fourfold.cli.commands import number
-from fourfold.cli.flags import COLUMNS, By, ByEach, Fold, Label, Measures, Query, Rows, Run, Source, flag
+from fourfold.cli.columns import choose_truth, named
+from fourfold.cli.commands import flag
+from fourfold.cli.flags import (
+    COLUMNS,
+    By,
+    ByEach,
+    Fold,
+    Label,
+    Measures,
+    ModelThresholds,
+    Query,
+    Rows,
+    Run,
+    Source,
+)
+from fourfold.cli.models import thresholds_of, typed_models
 from fourfold.cli.reporting import Reporting
 from fourfold.cli.slices import slice_options
-from fourfold.errors import InputError, counted, shown
-
-if TYPE_CHECKING:
-    from fourfold.sources import Table
+from fourfold.errors import InputError
 
 COMPARE_EXAMPLES = """
 fourfold compare test.csv --label y --score old --score new
@@ -37,9 +47,7 @@ def compare(
     prediction: Annotated[
         list[str] | None, flag(COLUMNS, "COL", "One model's predicted labels: a column, or NAME=column.")
     ] = None,
-    threshold: Annotated[
-        list[str] | None, flag(COLUMNS, "T", "Positive means score >= T. NAME=T sets it for one model.")
-    ] = None,
+    threshold: ModelThresholds = None,
     by: By = None,
     by_each: ByEach = None,
     query: Query = None,
@@ -50,9 +58,10 @@ def compare(
     report: Reporting,
     source: Source,
 ) -> None:
-    """Test whether other models beat a baseline on the same rows.
+    """Test whether other models beat a baseline.
 
-    Each --score or --prediction is one model, and the first is the baseline. Requirements are about the
+    Each --score or --prediction is one model on the same rows, and the first is the baseline.
+    Requirements are about the
     change: the challenger's metric minus the baseline's.
     """
     import fourfold
@@ -76,45 +85,7 @@ def compare(
                 "them by an ID column: FIRST --join SECOND --on ID, and name each model's column."
             )
         options |= {"data": table, "query": query} | slice_options(table, by, by_each)
-        options["threshold"] = thresholds_of(
-            threshold or [], [n for n in models["score"] if n not in models["prediction"]]
-        )
+        options["threshold"] = thresholds_of(threshold or [], models["prediction"], models["score"])
         in_order = dict.fromkeys(names) | models["prediction"]
         result = fourfold.compare(truth, in_order, models["score"], **options)
-    report.deliver(result)
-
-
-def typed_models(table: "Table", typed: list[str] | None) -> dict[str, Names]:
-    """Each model's columns, by its name."""
-    models: dict[str, Names] = {}
-    for entry in typed or []:
-        name, is_named, columns = ("", "", entry) if is_column(table, entry) else entry.partition("=")
-        found = named(table, [columns if is_named else entry])
-        if not (is_named and name):
-            name = found[0] if len(found) == 1 else entry.strip("*_-. ") or entry
-        if name in models:
-            raise InputError(f"The model {shown(name)} is given twice. Give each model once.")
-        models[name] = one_or_many(found)
-    return models
-
-
-def thresholds_of(typed: list[str], scored: list[str]) -> dict[str, float] | float | None:
-    """From one T for all the models with scores, one T for each in order, or NAME=T."""
-    pairs = [entry.rpartition("=") for entry in typed]
-    try:
-        unnamed = [number(value) for name, _, value in pairs if not name]
-        by_name = {name: number(value) for name, _, value in pairs if name}
-    except ValueError:
-        raise InputError(
-            f"--threshold takes a number or NAME=number, not {shown(' '.join(typed))}."
-        ) from None
-    if not typed or not scored:
-        return unnamed[0] if unnamed else by_name or None
-    if len(unnamed) <= 1 and len(by_name) == len(typed) - len(unnamed):
-        return {name: value for name in scored for value in unnamed} | by_name
-    if len(unnamed) == len(typed) == len(scored):
-        return dict(zip(scored, unnamed, strict=True))
-    raise InputError(
-        f"It is unclear which of the {len(typed)} thresholds goes with which of the "
-        f"{counted(len(scored), 'model')} with scores. Give each once, as --threshold NAME=T."
-    )
+    report.conclude(result)

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fourfold.cli.columns import choose_columns
-from fourfold.cli.commands import number
+from fourfold.cli.commands import flag, number
 from fourfold.cli.flags import (
     COLUMNS,
     By,
@@ -15,7 +15,6 @@ from fourfold.cli.flags import (
     Rows,
     Run,
     Source,
-    flag,
     one_or_named,
 )
 from fourfold.cli.gaps import GapFlags
@@ -75,34 +74,23 @@ def evaluate(
     wrong.check()
     gaps.check(has_slices=bool(by or by_each))
     thresholds = one_or_named("--threshold", threshold, number)
-    options |= {"fold": fold, "run": run}
     report.check_paths(source.paths(), wrong.wrong_rows)
-    of_rows = {
-        "label": label,
-        "score": score,
-        "prediction": prediction,
-        "by": by,
-        "by_each": by_each,
-        "query": query,
-    }
-    of_rows |= {"fold": fold, "run": run}
+    keys = {"query": query, "fold": fold, "run": run}
+    of_rows = {"label": label, "score": score, "prediction": prediction, "by": by, "by_each": by_each} | keys
     if (summary := saved_summary(source, rows, wrong_rows=wrong.wrong_rows, **of_rows)) is not None:
         result = fourfold.evaluate(
             summary, threshold=thresholds, **measures.options(report.required_metrics())
         )
-        report.deliver(read_from(result, source.files))
+        report.conclude(read_from(result, source.files))
         return
     with source.opened() as table:
         columns = choose_columns(table, source, label, prediction, score)
-        options |= {"data": table, "threshold": thresholds, "query": query} | slice_options(
-            table, by, by_each
-        )
+        options |= {"data": table, "threshold": thresholds} | keys | slice_options(table, by, by_each)
         try:
             result = fourfold.evaluate(*columns, **options)
         except UnmatchedScoresError as error:
             if len(score or []) > 1:
                 raise InputError(f"{error} If each --score is a model, use fourfold compare.") from error
             raise
-        if wrong.wrong_rows is not None:
-            report.attach(wrong.wrong_rows, *wrong.export(result.kind, columns, options))
-    report.deliver(gaps.added_to(result), gaps.require_each_gap or [])
+        attachments = wrong.attachments(result.kind, columns, options)
+    report.conclude(gaps.added_to(result), gaps.require_each_gap or [], attachments)

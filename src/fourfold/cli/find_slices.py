@@ -1,17 +1,14 @@
 """`fourfold find-slices`"""
 
-import sys
 from typing import Annotated
 
 from fourfold.cli.columns import Names, choose_columns, choose_truth
-from fourfold.cli.compare import thresholds_of, typed_models
-from fourfold.cli.flags import COLUMNS, METRICS, OUTPUT, Label, Level, Rows, Source, flag
-from fourfold.cli.reporting import put
-from fourfold.cli.running import tell
+from fourfold.cli.commands import flag
+from fourfold.cli.delivery import Delivery
+from fourfold.cli.flags import COLUMNS, METRICS, Average, Label, Level, ModelThresholds, Rows, Source
+from fourfold.cli.models import thresholds_of, typed_models
 from fourfold.cli.slices import typed_columns
 from fourfold.errors import InputError, UnmatchedScoresError
-from fourfold.output import check_outputs
-from fourfold.results.result import Format, formatted
 
 FIND_SLICES_EXAMPLES = """
 fourfold find-slices predictions.csv
@@ -29,9 +26,7 @@ def find_slices(
         flag(COLUMNS, "COL", "A model's scores: a column or, for many classes, a list or a pattern."),
     ] = None,
     prediction: Annotated[list[str] | None, flag(COLUMNS, "COL", "A model's predicted labels.")] = None,
-    threshold: Annotated[
-        list[str] | None, flag(COLUMNS, "T", "Positive means score >= T. NAME=T sets it for one model.")
-    ] = None,
+    threshold: ModelThresholds = None,
     features: Annotated[
         list[str] | None,
         flag(COLUMNS, "COL", "The columns to search. Default: all others but IDs and free text."),
@@ -41,32 +36,28 @@ def find_slices(
         str | None,
         flag(METRICS, "NAME", "What worse means. Default: error_rate, or log_loss for probabilities."),
     ] = None,
-    average: Annotated[str | None, flag(METRICS, "HOW", "Over classes: macro, micro or weighted.")] = None,
+    average: Average = None,
     level: Level = 0.95,
-    limit: Annotated[int, flag(OUTPUT, "N", "The most slices to report.")] = 5,
-    format: Annotated[Format, flag(OUTPUT, "FORM", "table, json, markdown or csv.")] = "table",
-    output: Annotated[
-        str | None, flag(OUTPUT, "FILE", "Write that to a file, not to standard output.", "--output", "-o")
-    ] = None,
-    html: Annotated[str | None, flag(OUTPUT, "FILE", "Also write the report as one page.")] = None,
+    limit: Annotated[int, flag(METRICS, "N", "The most slices to report.")] = 5,
+    delivery: Delivery,
     source: Source,
 ) -> None:
-    """Search the columns for slices where a model is clearly worse.
+    """Search for slices where a model is clearly worse.
 
     Given --score or --prediction twice, it finds where the second model regresses from the first.
     """
     import fourfold
 
-    check_outputs([path for path in (output, html) if path is not None], source.paths())
+    delivery.check_paths(source.paths())
     with source.opened() as table:
         answers: tuple[Names | dict[str, Names], ...]
         if max(len(score or []), len(prediction or [])) == 2:
-            labels, scores = typed_models(table, prediction), typed_models(table, score)
+            labels, scores = answers = typed_models(table, prediction), typed_models(table, score)
             truth = choose_truth(table, source, label, labels, scores, command="find-slices")
-            answers, scored = (labels, scores), [name for name in scores if name not in labels]
         else:
+            labels, scores = {}, {}
             truth, *chosen = choose_columns(table, source, label, prediction, score, command="find-slices")
-            answers, scored = tuple(chosen), []
+            answers = tuple(chosen)
         try:
             result = fourfold.find_slices(
                 truth,
@@ -75,7 +66,7 @@ def find_slices(
                 features=typed_columns(table, features or []) or None,
                 metric=metric,
                 limit=limit,
-                threshold=thresholds_of(threshold or [], scored),
+                threshold=thresholds_of(threshold or [], labels, scores),
                 average=average,
                 level=level,
                 data=table,
@@ -86,9 +77,4 @@ def find_slices(
             raise InputError(
                 f"{error} To search for regressions, give --score twice: two models at a time."
             ) from error
-    if html is not None:
-        result.to_html(html)
-        tell(f"Wrote {html}")
-    put(formatted(result, format, sys.stdout if output is None else None), output)
-    for note in result.notes if format == "csv" else []:
-        tell(f"Note: {note}")
+    delivery.deliver(result, result.notes)

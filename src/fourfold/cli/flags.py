@@ -7,21 +7,20 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from fourfold import progress
-from fourfold.cli.commands import flag as flag
+from fourfold.cli.commands import flag
 from fourfold.errors import InputError, shown
 
 if TYPE_CHECKING:
     from fourfold.sources import Table
 
 T = TypeVar("T")
-COLUMNS, READING, ROWS, METRICS, INTERVALS, OUTPUT = (
-    "Columns",
-    "Reading files",
-    "What the rows mean",
-    "Metrics",
-    "Intervals",
-    "Output and requirements",
-)
+# The headings of the help
+COLUMNS = "Columns"
+READING = "Reading files"
+ROWS = "What the rows mean"
+METRICS = "Metrics"
+INTERVALS = "Intervals"
+OUTPUT = "Output"
 
 
 Label = Annotated[
@@ -35,9 +34,7 @@ By = Annotated[
         "Slice by this column, its bins (age:40,65 or age:4) or periods (date:week). Repeatable.",
     ),
 ]
-ByEach = Annotated[
-    list[str] | None, flag(COLUMNS, "COL", "The same, with each column apart, and not crossed.")
-]
+ByEach = Annotated[list[str] | None, flag(COLUMNS, "COL", "As --by, but each column apart, not crossed.")]
 Query = Annotated[str | None, flag(COLUMNS, "COL", "The search query or user that each row was ranked for.")]
 Fold = Annotated[str | None, flag(COLUMNS, "COL", "For out-of-fold predictions, each row's fold.")]
 Run = Annotated[
@@ -45,6 +42,15 @@ Run = Annotated[
     flag(COLUMNS, "COL", "The seed, sample or repeat that gave each row. --cluster names the case."),
 ]
 Level = Annotated[float, flag(INTERVALS, "P", "The confidence level.")]
+Average = Annotated[
+    str | None, flag(METRICS, "HOW", "Over classes: macro, micro, weighted or (multi-label) samples.")
+]
+ModelThresholds = Annotated[
+    list[str] | None, flag(COLUMNS, "T", "Positive means score >= T. NAME=T sets it for one model.")
+]
+OutputFile = Annotated[
+    str | None, flag(OUTPUT, "FILE", "Write the result to a file, not to standard output.", "--output", "-o")
+]
 
 
 @dataclass
@@ -60,7 +66,9 @@ class Source:
         list[str] | None, flag(READING, "COL", "The ID column of both tables, or several: a,b.")
     ] = None
     sheet: Annotated[str | None, flag(READING, "NAME", "The sheet of a workbook.")] = None
-    na: Annotated[list[str] | None, flag(READING, "CODE", "Codes for a missing value, such as .,999.")] = None
+    na: Annotated[list[str] | None, flag(READING, "CODE", "Codes for a missing value, such as NA,999.")] = (
+        None
+    )
     columns: Annotated[
         list[str] | None, flag(READING, "A,B,C", "The names of the columns, if FILE has no header.")
     ] = None
@@ -138,10 +146,12 @@ class Rows:
         flag(ROWS, "TYPE", "probability, logit, confidence, higher or lower. MODEL=TYPE sets one model's."),
     ] = None
     ignore: Annotated[
-        list[str] | None, flag(ROWS, "LABEL", "Leave out rows with this true label; '' is none. Repeatable.")
+        list[str] | None,
+        flag(ROWS, "LABEL", "Leave out rows with this true label; '' is an empty cell. Repeatable."),
     ] = None
     abstain: Annotated[
-        list[str] | None, flag(ROWS, "LABEL", "A prediction that means no answer; '' is none. Repeatable.")
+        list[str] | None,
+        flag(ROWS, "LABEL", "A prediction that means no answer; '' is an empty cell. Repeatable."),
     ] = None
     background: Annotated[str | None, flag(ROWS, "LABEL", "A class to leave out of averages.")] = None
     flatten: Annotated[bool, flag(ROWS, None, "Cells hold lists, and each element is a row.")] = False
@@ -182,9 +192,7 @@ class Measures:
     metric: Annotated[
         list[str] | None, flag(METRICS, "NAME", "A metric to show, or 'all', or 'default'. Repeatable.")
     ] = None
-    average: Annotated[
-        str | None, flag(METRICS, "HOW", "Over classes: macro, micro, weighted or (multi-label) samples.")
-    ] = None
+    average: Average = None
     beta: Annotated[float | None, flag(METRICS, "B", "Adds fbeta, where recall counts B times as much.")] = (
         None
     )

@@ -1,15 +1,27 @@
 """`fourfold leaderboard`"""
 
-import os
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from fourfold.cli.columns import choose_truth, is_column
-from fourfold.cli.compare import thresholds_of
-from fourfold.cli.delivery import WHERE, PaperDelivery
-from fourfold.cli.flags import COLUMNS, Fold, Label, Measures, Query, Rows, Run, Source, comma_lists, flag
+from fourfold.cli.commands import flag
+from fourfold.cli.delivery import Attachment, DeliveryWithMethods, forget_plot_backend
+from fourfold.cli.flags import (
+    COLUMNS,
+    OUTPUT,
+    Fold,
+    Label,
+    Measures,
+    ModelThresholds,
+    Query,
+    Rows,
+    Run,
+    Source,
+    comma_lists,
+)
+from fourfold.cli.models import given_twice, split_name, thresholds_of
 from fourfold.cli.running import tell
-from fourfold.errors import InputError, option, shown
+from fourfold.errors import option
 
 if TYPE_CHECKING:
     from fourfold.sources import Table
@@ -33,22 +45,20 @@ def leaderboard(
         ),
     ] = None,
     prediction: Annotated[list[str] | None, flag(COLUMNS, "COL", "Predicted labels, named likewise.")] = None,
-    threshold: Annotated[
-        list[str] | None, flag(COLUMNS, "T", "Positive means score >= T. NAME=T sets it for one model.")
-    ] = None,
+    threshold: ModelThresholds = None,
     query: Query = None,
     fold: Fold = None,
     run: Run = None,
     rows: Rows,
     measures: Measures,
-    delivery: PaperDelivery,
-    plot: Annotated[str | None, flag(WHERE, "FILE", "Also draw the intervals, as PNG, SVG or PDF.")] = None,
+    delivery: DeliveryWithMethods,
+    plot: Annotated[str | None, flag(OUTPUT, "FILE", "Also draw the intervals, as PNG, SVG or PDF.")] = None,
     source: Source,
 ) -> None:
-    """Put models in order, and name those that may be the best.
+    """Rank models, and name those that may be the best.
 
-    The first --metric ranks them. Several files of --join are one model each. So are the FILEs, if there is
-    --on and no --join. Then --score or --prediction names the column in each.
+    The first --metric ranks them. If each model has a file of its own, give their ID column as --on, and name
+    the files as FILE or, if the truth is apart, with --join. --score or --prediction is then the column in each.
     """
     import fourfold
     from fourfold.api.entrants import taken_columns
@@ -59,7 +69,7 @@ def leaderboard(
     options = source.options() | rows.options() | measures.options()
     delivery.check_paths(source.paths(), plot)
     if plot is not None:
-        os.environ.pop("MPLBACKEND", None)
+        forget_plot_backend()
         check_drawing(plot)
     with source.opened(as_models=True) as table:
         if not (prediction or score):
@@ -70,9 +80,10 @@ def leaderboard(
         options |= {"data": table, "query": query, "fold": fold, "run": run}
         taken = taken_columns(truth, Options(**options))
         labels, scores = (_models(table, typed, taken) for typed in (prediction, score))
-        options["threshold"] = thresholds_of(threshold or [], [name for name in scores if name not in labels])
+        options["threshold"] = thresholds_of(threshold or [], labels, scores)
         result = fourfold.leaderboard(truth, labels, scores, **options)
-    delivery.deliver(result, result.notes, (plot, partial(save_board_plot, result)))
+    charts = [] if plot is None else [Attachment(plot, partial(save_board_plot, result))]
+    delivery.deliver(result, result.notes, charts)
 
 
 def _guessed(table: "Table") -> tuple[list[str], list[str]]:
@@ -96,12 +107,14 @@ def _models(table: "Table", typed: list[str] | None, taken: list[str]) -> dict[s
     named: dict[str, list[str]] = {}
     plain = []
     for entry in typed or []:
-        name, is_named, columns = ("", "", entry) if is_column(table, entry) else entry.partition("=")
-        if not (name and is_named):
+        name, columns = split_name(table, entry)
+        if not name:
             plain += [entry] if is_column(table, entry) else comma_lists([entry])
-        elif named.setdefault(name, (found := comma_lists([columns]))) is not found:
-            raise InputError(f"The model {shown(name)} is given twice. Give each model once.")
+        elif name in named:
+            raise given_twice(name)
+        else:
+            named[name] = comma_lists([columns])
     unnamed = model_columns(table, "--score", plain or None, taken)
     if twice := unnamed.keys() & named.keys():
-        raise InputError(f"The model {shown(min(twice))} is given twice. Give each model once.")
+        raise given_twice(min(twice))
     return unnamed | named

@@ -4,28 +4,29 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fourfold.cli.columns import choose_columns, choose_truth
-from fourfold.cli.compare import thresholds_of, typed_models
+from fourfold.cli.commands import flag
 from fourfold.cli.delivery import Delivery
 from fourfold.cli.flags import (
     COLUMNS,
-    READING,
+    Average,
     Fold,
     Label,
     Level,
+    ModelThresholds,
     Query,
     Rows,
     Run,
     Source,
     comma_lists,
-    flag,
     one_or_named,
 )
+from fourfold.cli.models import thresholds_of, typed_models
 from fourfold.errors import InputError, option
 
 if TYPE_CHECKING:
     from fourfold.results.evaluation import Comparison, Evaluation
 
-AIM, ASSUMED = "The aim", "Assumed values"
+AIM, ASSUMED = "The aim", "Assumed values, or a pilot"
 PLAN_EXAMPLES = """
 fourfold plan recall --expected 0.9 --prevalence 0.1 --margin 0.03
 fourfold plan recall --expected 0.9 --prevalence 0.1 --against 0.8 --power 0.9
@@ -37,7 +38,7 @@ fourfold plan roc_auc --pilot test.csv --score old --score new --difference 0.02
 @dataclass
 class PilotSource(Source):
     files: Annotated[
-        list[str], flag(READING, "FILE", "Results to plan from, in place of assumed values.", "--pilot")
+        list[str], flag(ASSUMED, "FILE", "Results to plan from, in place of assumed values.", "--pilot")
     ] = None  # type: ignore[assignment]
 
 
@@ -48,15 +49,11 @@ class PilotColumns:
         list[str] | None, flag(COLUMNS, "COL", "One model's scores. Repeat it to plan a comparison.")
     ] = None
     prediction: Annotated[list[str] | None, flag(COLUMNS, "COL", "One model's predicted labels.")] = None
-    threshold: Annotated[
-        list[str] | None, flag(COLUMNS, "T", "Positive means score >= T. NAME=T sets it for one model.")
-    ] = None
+    threshold: ModelThresholds = None
     query: Query = None
     fold: Fold = None
     run: Run = None
-    average: Annotated[
-        str | None, flag(COLUMNS, "HOW", "Over classes: macro, micro, weighted or samples.")
-    ] = None
+    average: Average = None
 
 
 def plan(
@@ -78,9 +75,9 @@ def plan(
     ] = None,
     level: Level = 0.95,
     delivery: Delivery,
-    source: PilotSource,
     columns: PilotColumns,
     rows: Rows,
+    source: PilotSource,
 ) -> None:
     """Find how many rows a test set needs.
 
@@ -122,5 +119,5 @@ def _measured(metric: str, source: Source, columns: PilotColumns, rows: Rows) ->
             return fourfold.evaluate(*found, data=table, threshold=threshold, **options)
         labels, scores = (typed_models(table, typed) for typed in (columns.prediction, columns.score))
         truth = choose_truth(table, source, columns.label, labels, scores)
-        thresholds = thresholds_of(columns.threshold or [], [name for name in scores if name not in labels])
+        thresholds = thresholds_of(columns.threshold or [], labels, scores)
         return fourfold.compare(truth, labels, scores, data=table, threshold=thresholds, **options)

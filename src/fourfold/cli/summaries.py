@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from fourfold import progress
 from fourfold.cli.columns import choose_columns
-from fourfold.cli.flags import COLUMNS, Label, Rows, Source, flag
+from fourfold.cli.commands import flag
+from fourfold.cli.flags import COLUMNS, OUTPUT, Label, Rows, Source
 from fourfold.cli.running import tell
 from fourfold.errors import InputError, counted, option
 from fourfold.output import check_outputs
@@ -22,7 +23,7 @@ fourfold merge monday.ffs tuesday.ffs -o both.ffs
 fourfold merge 'days/*.ffs' -o month.ffs
 """
 
-Output = Annotated[str, flag("Output", "FILE", "The summary to write, such as day.ffs.", "--output", "-o")]
+SummaryFile = Annotated[str, flag(OUTPUT, "FILE", "The summary to write, such as day.ffs.", "--output", "-o")]
 
 
 def summarize(
@@ -33,7 +34,7 @@ def summarize(
         flag(COLUMNS, "COL", "Scores. For many classes, repeat it or give a pattern: 'p_*'."),
     ] = None,
     prediction: Annotated[list[str] | None, flag(COLUMNS, "COL", "Predicted labels.")] = None,
-    output: Output,
+    output: SummaryFile,
     rows: Rows,
     source: Source,
 ) -> None:
@@ -62,7 +63,7 @@ def summarize(
     _save(summary, output)
 
 
-def merge(*, files: Annotated[list[str], flag(None, "SUMMARY...", "")], output: Output) -> None:
+def merge(*, files: Annotated[list[str], flag(None, "SUMMARY...", "")], output: SummaryFile) -> None:
     """Merge saved summaries into one.
 
     SUMMARY is a file from `fourfold summarize`, or a folder or pattern of them.

@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from fourfold.cli.flags import Measures, flag
+from fourfold.cli.commands import flag
+from fourfold.cli.flags import Measures
 from fourfold.cli.reporting import Reporting
 
 CELLS = "The four counts"
@@ -21,9 +22,9 @@ def table(
     measures: Measures,
     report: Reporting,
 ) -> None:
-    """Measure a 2x2 table that you type in, such as one from a paper."""
+    """Measure a 2x2 table that you type in."""
     import fourfold
 
     options = measures.options(report.required_metrics())
     report.check_paths([])
-    report.deliver(fourfold.evaluate(fourfold.Confusion(tp=tp, fp=fp, fn=fn, tn=tn), **options))
+    report.conclude(fourfold.evaluate(fourfold.Confusion(tp=tp, fp=fp, fn=fn, tn=tn), **options))

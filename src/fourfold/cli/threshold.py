@@ -8,13 +8,13 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from fourfold.cli.columns import choose_columns
-from fourfold.cli.flags import COLUMNS, OUTPUT, Rows, Source, flag
-from fourfold.cli.reporting import put
+from fourfold.cli.commands import flag
+from fourfold.cli.delivery import put, tell_notes, worded
+from fourfold.cli.flags import COLUMNS, OUTPUT, OutputFile, Rows, Source
 from fourfold.cli.running import REQUIREMENT_FAILED, tell
 from fourfold.cli.summaries import saved_summary
 from fourfold.errors import InputError, UnmetGoalWarning
 from fourfold.output import check_outputs
-from fourfold.results.result import formatted
 
 if TYPE_CHECKING:
     from fourfold.measure.provenance import Provenance
@@ -52,14 +52,12 @@ def threshold(
     label: Annotated[list[str] | None, flag(COLUMNS, "COL", "The true labels.")] = None,
     score: Annotated[list[str] | None, flag(COLUMNS, "COL", "Scores, higher for positive.")] = None,
     goal: GoalFlags,
-    rows: Rows,
     format: Annotated[
         Format,
         flag(OUTPUT, "FORM", "table, json, markdown, csv, or value for the threshold alone."),
     ] = "table",
-    output: Annotated[
-        str | None, flag(OUTPUT, "FILE", "Write that to a file, not to standard output.", "-o", "--output")
-    ] = None,
+    output: OutputFile = None,
+    rows: Rows,
     source: Source,
 ) -> None:
     """Choose the threshold that serves a goal best.
@@ -83,12 +81,8 @@ def threshold(
     if format == "value":
         put(choice.printed if choice.met else "", output)
     else:
-        put(
-            formatted(ThresholdChoice(choice, provenance), format, sys.stdout if output is None else None),
-            output,
-        )
-    for note in choice.notes if format in ("csv", "value") else []:
-        tell(f"Note: {note}")
+        put(worded(ThresholdChoice(choice, provenance), format, output), output)
+    tell_notes(choice.notes, format)
     if not choice.met:
         tell(f"Failed: the goal cannot be met: {choice.goal}.")
         sys.exit(REQUIREMENT_FAILED)

@@ -5,7 +5,9 @@ from typing import Annotated, Any
 
 from fourfold.cli.columns import Chosen, named
 from fourfold.cli.commands import flag
+from fourfold.cli.delivery import Attachment
 from fourfold.errors import InputError, counted
+from fourfold.output import write_whole
 
 PANEL = "Wrong rows"
 USUAL_LIMIT = 100
@@ -29,8 +31,10 @@ class WrongRowFlags:
         if self.wrong_limit is not None and self.wrong_limit < 1:
             raise InputError(f"--wrong-limit must be 1 or more, not {self.wrong_limit}.")
 
-    def export(self, kind: str, columns: Chosen, options: dict[str, Any]) -> tuple[str, str]:
-        """The file's text, and a few words on what it holds. `options` are those of `evaluate`."""
+    def attachments(self, kind: str, columns: Chosen, options: dict[str, Any]) -> list[Attachment]:
+        """The file, if one is asked for. `options` are those of `evaluate`."""
+        if self.wrong_rows is None:
+            return []
         from fourfold.api.mistakes import mistakes
         from fourfold.measure.columns import Model
         from fourfold.options import Options
@@ -42,4 +46,6 @@ class WrongRowFlags:
             kind, columns.y_true, model, replace(Options(**options), by=carried or None, by_each=None), limit
         )
         some = f"the {limit:,} most confident of " if columns.y_score else f"the first {limit:,} of "
-        return to_csv(found.columns), some * (limit < found.total) + counted(found.total, "wrong row")
+        summary = some * (limit < found.total) + counted(found.total, "wrong row")
+        text = to_csv(found.columns)
+        return [Attachment(self.wrong_rows, lambda path: write_whole(path, text), summary)]

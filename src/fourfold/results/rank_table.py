@@ -33,7 +33,8 @@ class RankTable(Result):
 
         columns = self._columns()
         bins = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        return {"schema": SCHEMA, "kind": "rank_table", "bins": bins, "version": __version__}
+        rows = self._bins.rows.sum().item()
+        return {"schema": SCHEMA, "kind": "rank_table", "rows": rows, "bins": bins, "version": __version__}
 
     def _sections(self, medium: Medium) -> list[Section]:
         from fourfold.views.document import Paragraph, Section, TextTable
@@ -57,6 +58,3 @@ class RankTable(Result):
         return [
             Section(f"The ranking in {counted(len(found.rows), 'bin')}", [table, Paragraph(key, "quiet")])
         ]
-
-    def __repr__(self) -> str:
-        return str(self)

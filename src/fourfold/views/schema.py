@@ -79,9 +79,13 @@ def gaps_json(report: Report) -> Json:
     return {
         "schema": SCHEMA,
         "kind": "gaps",
+        "problem": report.kind,
         "level": report.level,
+        "rows": report.whole.rows,
+        "metric": report.gaps[0].metric,
         "gaps": _gaps(report),
         "input": given(report.provenance),
+        "options": dict(report.settings),
         "version": __version__,
     }
 

@@ -17,7 +17,8 @@ def search_json(report: SearchReport) -> Json:
     models = {"baseline": baseline(whole), "challenger": challengers(whole)[0]} if challengers(whole) else {}
     return {
         "schema": SCHEMA,
-        "kind": whole.kind,
+        "kind": "found_slices",
+        "problem": whole.kind,
         "level": whole.level,
         "rows": whole.whole.rows,
         **models,
@@ -26,7 +27,7 @@ def search_json(report: SearchReport) -> Json:
         "skipped": dict(report.skipped),
         "tested": report.tested,
         "slices": [*map(_slice_json, report.slices)],
-        "detectable": [each._asdict() for each in report.detectable],
+        "detectable": [{"share": each.share, "difference": each.gap} for each in report.detectable],
         "notes": report.notes,
         "input": given(whole.provenance),
         "options": dict(whole.settings),
