@@ -189,6 +189,7 @@ def _outcome(found, features, inside, chances, is_paired):
     marked = np.ones(len(inside), bool)
     for name, extent in found[0].where.items():
         values = np.asarray(features[name])
+        values = values.astype("datetime64[s]") if values.dtype.kind == "M" else values
         if isinstance(extent, tuple):
             marked &= (extent[0] <= values) & (values < extent[1])
         else:
