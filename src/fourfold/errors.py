@@ -77,8 +77,13 @@ def listed(values: Iterable[object], limit: int = 8, longest: int = 60) -> str:
     return joined(words)
 
 
-def joined(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+def one_of(choices: Iterable[object]) -> str:
+    """What an option may be: `'a', 'b' or 'c'`."""
+    return joined([*map(shown, choices)], "or")
+
+
+def joined(words: list[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

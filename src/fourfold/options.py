@@ -9,7 +9,7 @@ from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
 
 from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, listed, option, shown
+from fourfold.errors import InputError, one_of, option, shown
 from fourfold.inputs.meaning import Meaning, ScoreTypeName
 from fourfold.inputs.numbers import check_number, check_whole
 
@@ -85,7 +85,7 @@ class Options:
         self.replicates = check_whole("replicates", self.replicates, 2, MOST_REPLICATES)
         self.seed = check_whole("seed", self.seed, 0, 2**64 - 1)
         if self.interval is not None and self.interval not in get_args(Interval):
-            choices = listed([*get_args(Interval), None]).replace(" and ", " or ")
+            choices = one_of([*get_args(Interval), None])
             raise InputError(f"{option('interval')} must be {choices}, not {shown(self.interval)}.")
         if self.missing not in get_args(Missing):
             raise InputError(

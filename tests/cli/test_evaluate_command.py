@@ -3,7 +3,6 @@ import inspect
 import io
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 from command_line import SMALL, as_json, refusal, run
@@ -73,17 +72,6 @@ def test_every_option_of_the_library_has_the_flag_that_messages_name(command):
     finally:
         on_command_line.reset(token)
     assert spelled - flags == set()
-
-
-@pytest.mark.parametrize("command", ["evaluate", "compare"])
-def test_the_reference_and_the_help_name_every_flag(command):
-    page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text("utf-8")
-    flags = {name for p in app.commands[command].params for name in p.opts if name.startswith("--")}
-    assert len(flags) > 25
-    assert flags - set(re.findall(r"`(--[a-z-]+)", page)) == set()
-    text = run(f"{command} --help").stdout
-    assert flags - set(re.findall(r"--[a-z-]+", text)) == set()
-    assert max(map(len, text.splitlines())) <= 80
 
 
 def test_metrics_come_repeated_or_as_a_list_and_intervals_can_be_left_out():

@@ -127,3 +127,11 @@ def test_a_docstring_explains_every_argument_or_refers_to_evaluate():
         # The few arguments of a small function may stand in its prose.
         known = explained(function) | set(re.findall(r"`(\w+)", text))
         assert taken - known <= (explained(ff.evaluate) if "`evaluate`" in text else set()), function
+
+
+@pytest.mark.parametrize("columns", ["a", "ab", "abc"])
+def test_slices_of_each_column_apart_are_keyed_by_column_and_value(columns):
+    by_each = {column: list("xxyy") for column in columns}
+    flat = ff.evaluate([1, 1, 1, 1], [1, 0, 1, 1], metrics=["recall"], by_each=by_each).flat()
+    halves = {"x": 0.5, "y": 1}
+    assert flat == {"recall": 0.75} | {f"by_{c}/{v}/recall": halves[v] for c in columns for v in halves}

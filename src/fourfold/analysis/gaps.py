@@ -10,11 +10,12 @@ import numpy as np
 
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.estimation import EstimateTable
+from fourfold.analysis.parts import slice_key
 from fourfold.analysis.report import Gap, GapTable, Report, SliceStatistics
 from fourfold.arrays import Array
-from fourfold.errors import InputError, joined, listed, option, shown
+from fourfold.errors import InputError, listed, option, shown
 from fourfold.metrics.metric import Metric
-from fourfold.metrics.names import canonical, did_you_mean
+from fourfold.metrics.names import measured_name
 from fourfold.uncertainty.paired import holm, two_sided_p
 from fourfold.uncertainty.proportions import Confidence, z_score
 from fourfold.uncertainty.unpaired import Bounded, inverted_p, mover, welch
@@ -31,11 +32,7 @@ def gap_table(report: Report, metric: str, reference: object = None) -> GapTable
             f"Gaps lie between slices, and this result has none. Name a column with {option('by')}, "
             "in an evaluation of one model."
         )
-    if (name := metric if metric in estimates else canonical(str(metric))) not in estimates:
-        raise InputError(
-            f"{shown(metric)} was not measured.{did_you_mean(str(metric), list(estimates))} "
-            f"This result has {joined(list(estimates))}. Add others to {option('metrics')}."
-        )
+    name = measured_name(metric, estimates)
     references = _references(report, record, reference)
     groups = np.flatnonzero(references != np.arange(len(references))).tolist()
     if not groups:
@@ -76,7 +73,7 @@ def _named(report: Report, given: object) -> int:
     """A slice by its key or, as on the command line, by its printed name."""
     names = [slice_name(report.where(part)) for part in report.slices]
     values = [",".join(map(label, report.where(part).values())) for part in report.slices]
-    found = [at for at, part in enumerate(report.slices) if given in (part.key, part.key[1:] or part.key[0])]
+    found = [at for at, part in enumerate(report.slices) if given in (part.key, slice_key(part))]
     if report.arrangement.each or not found:
         typed = (at for at in range(len(names)) if str(given) in (names[at], values[at]))
         found = found or list(typed)

@@ -74,15 +74,15 @@ def figures_of(group: GroupReport, model: str) -> Mapping[str, Estimate | Differ
 def shortfalls(report: Report, part: GroupReport, model: str) -> dict[str, float]:
     """On each metric that a slice is flagged on, how far it lies behind all the rows or the baseline.
 
-    That is read at the kind end of its interval, so a tiny slice does not lead by luck, and as a share of the
+    That is read at the favourable end of its interval, so a tiny slice does not lead by luck, and as a share of the
     metric's range or, if it has none, of its overall value.
     """
 
     def shortfall(name: str) -> float:
         metric, found = report.metrics[name], figures_of(part, model)[name]
         overall, span = first_model(report).estimates[name].value, metric.bounds[1] - metric.bounds[0]
-        kindest = found.high if metric.better == HIGHER else found.low
-        lack = metric.better * ((0 if isinstance(found, Difference) else overall) - kindest)
+        best_case = found.high if metric.better == HIGHER else found.low
+        lack = metric.better * ((0 if isinstance(found, Difference) else overall) - best_case)
         lack /= span if math.isfinite(span) else abs(overall) or 1
         return -math.inf if math.isnan(lack) else lack
 

@@ -39,9 +39,9 @@ def report_on_summary(summaries: Summaries, notes: Sequence[str], options: Optio
 def _study(y_true: Values, models: list[Model], options: Options) -> Study:
     if options.data is None:
         return study_rows(load(y_true, models, options), options, call_own)
-    from fourfold.measure.backends import chosen, with_implied_columns
+    from fourfold.measure.backends import backend_or_options, with_implied_columns
 
-    with chosen(y_true, models, options) as way:
+    with backend_or_options(y_true, models, options) as way:
         if isinstance(way, Options):
             way = with_implied_columns(way)
             return study_rows(load(y_true, models, way), way, call_own)

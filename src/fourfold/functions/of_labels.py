@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, TypeAlias, Unpack, overload
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, option, warn_of_traps
 from fourfold.functions.arguments import explained
-from fourfold.functions.rows import CalledRows, called_rows, check_classes
+from fourfold.functions.rows import CheckedRows, check_classes, checked_rows
 from fourfold.inputs.classes import third_label_hint
 from fourfold.inputs.meaning import MeaningOptions
 from fourfold.inputs.problem import Policy, kind_of
@@ -29,7 +29,7 @@ from fourfold.summaries.classes.traps import code_traps
 Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
 
 
-def _binary(rows: CalledRows, average: str | None, policy: Policy) -> Tally | None:
+def _binary(rows: CheckedRows, average: str | None, policy: Policy) -> Tally | None:
     """The 2x2 table, or None for rows that are counted class by class."""
     truth, predicted, sampling, positive, declared, _ = rows
     is_usual = average is None and positive is declared is truth.meaning.background is None
@@ -90,7 +90,7 @@ def confusion(
     >>> confusion(["cat", "dog", "fox"], ["cat", "dog", "dog"]).most_confused()
     [('fox', 'dog', 1)]
     """
-    rows = called_rows(
+    rows = checked_rows(
         y_true,
         y_pred,
         False,
@@ -124,10 +124,10 @@ def refuse_both(positive: Label, average: str | None) -> None:
 
 def _measure(metric: Metric, y_true: Values, y_pred: Values, **options: Unpack[LabelOptions]) -> float:
     average = options.pop("average", None)
-    return _value(metric, called_rows(y_true, y_pred, False, **options), average)  # type: ignore[misc]  # average is gone
+    return _value(metric, checked_rows(y_true, y_pred, False, **options), average)  # type: ignore[misc]  # average is gone
 
 
-def _value(metric: Metric, rows: CalledRows, average: Average | None) -> float:
+def _value(metric: Metric, rows: CheckedRows, average: Average | None) -> float:
     if isinstance(metric, CountMetric):
         policy = Policy.SUMMARY if metric.name in WHOLE_METRICS else Policy.METRIC
         if tally := _binary(rows, average, policy):
@@ -200,7 +200,7 @@ def _function(metric: CountMetric) -> LabelFunction:
         sample_weight: Values = None,
         **meaning: Unpack[MeaningOptions],
     ) -> float:
-        rows = called_rows(
+        rows = checked_rows(
             y_true,
             y_pred,
             False,
@@ -300,7 +300,7 @@ def hamming_loss(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) 
 @explained
 def answer_rate(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
     """The share of rows whose prediction is not among the labels of `abstain`."""
-    answers = called_rows(y_true, y_pred, False, **options).set_aside.answers
+    answers = checked_rows(y_true, y_pred, False, **options).set_aside.answers
     if answers is None:
         raise InputError(f"answer_rate needs the predictions that mean no answer, as {option('abstain')}.")
     return answers.value(top_label.answer_rate, "")

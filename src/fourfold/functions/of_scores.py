@@ -18,7 +18,7 @@ from fourfold.functions.of_labels import (
     average_hint,
     refuse_both,
 )
-from fourfold.functions.rows import CalledRows, ScoreMeaning, called_rows, check_classes
+from fourfold.functions.rows import CheckedRows, ScoreMeaning, check_classes, checked_rows
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
@@ -83,7 +83,7 @@ class ScoreOptions(LabelOptions, ScoreMeaning, total=False):
     pass
 
 
-def _is_binary(rows: CalledRows, average: str | None = None) -> bool:
+def _is_binary(rows: CheckedRows, average: str | None = None) -> bool:
     kind = kind_of(
         rows.truth,
         [],
@@ -96,13 +96,13 @@ def _is_binary(rows: CalledRows, average: str | None = None) -> bool:
     return kind == "binary"
 
 
-def _scored(rows: CalledRows) -> _Scored:
+def _scored(rows: CheckedRows) -> _Scored:
     marks = mark_positives(as_column(rows.truth, "y_true"), (), rows.positive, rows.classes)
     values = as_numbers(as_column(rows.answers, "y_score"))
     return _Scored(marks.flags[0], values, rows.sampling, (marks.positive, marks.negative), rows.answers)
 
 
-def _matrix(rows: CalledRows, unaveraged_metric: str | None = None) -> ScoreMatrix:
+def _matrix(rows: CheckedRows, unaveraged_metric: str | None = None) -> ScoreMatrix:
     refuse_positive(rows.positive)
     matrix = rank_classes(rows.truth, rows.answers, rows.sampling, rows.classes)
     check_classes(rows, matrix.naming, unaveraged_metric)
@@ -149,7 +149,7 @@ def ranking(
     >>> ranking([1, 0, 1, 0], [0.9, 0.6, 0.4, 0.1]).pr_curve().precision.round(2)
     array([1.  , 0.5 , 0.67, 0.5 ])
     """
-    rows = called_rows(
+    rows = checked_rows(
         y_true,
         y_score,
         True,
@@ -200,10 +200,10 @@ def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
 
 def _measure(metric: Metric, y_true: Values, y_score: Values, **options: Unpack[ScoreOptions]) -> float:
     average = options.pop("average", None)
-    return _value(metric, called_rows(y_true, y_score, True, **options), average)  # type: ignore[misc]  # average is gone
+    return _value(metric, checked_rows(y_true, y_score, True, **options), average)  # type: ignore[misc]  # average is gone
 
 
-def _value(metric: Metric, rows: CalledRows, average: Average | None) -> float:
+def _value(metric: Metric, rows: CheckedRows, average: Average | None) -> float:
     if isinstance(metric, ScoreMetric) and _is_binary(rows, average):
         try:
             return _binary_value(metric, _scored(rows))
@@ -283,7 +283,7 @@ def _function(metric: ScoreMetric) -> ScoreFunction:
             if found := row_traps(sums[0], sums[1], y_true, y_score, 1):
                 warn_of_traps(found)
             return metric.of_sweeps([sums])
-        rows = called_rows(
+        rows = checked_rows(
             y_true,
             y_score,
             True,
@@ -369,7 +369,7 @@ def net_benefit(
     **options: Unpack[ScoreRowOptions],
 ) -> float:
     """True positives per row at a threshold of risk, less false positives weighted by its odds."""
-    rows = _scored(called_rows(y_true, y_score, True, positive=positive, pos_label=pos_label, **options))
+    rows = _scored(checked_rows(y_true, y_score, True, positive=positive, pos_label=pos_label, **options))
     risk = threshold
     if rows.score_type is ScoreType.LOGIT:
         risk = float(rows.score_type.probabilities(np.array(check_number("threshold", threshold))))
@@ -398,7 +398,7 @@ def top_k_accuracy(y_true: Values, y_score: Values, *, k: int, **options: Unpack
 @explained
 def confidence_auc(y_true: Values, y_score: Values, **options: Unpack[ScoreRowOptions]) -> float:
     """Among many classes, the chance that a right answer is given with more confidence than a wrong one."""
-    rows = called_rows(y_true, y_score, True, **options)
+    rows = checked_rows(y_true, y_score, True, **options)
     if rows.answers.meaning.score_type is ScoreType.CONFIDENCE:
         return _value(ranks.roc_auc, rows, None)
     metric = top_label.confidence_auc

@@ -27,7 +27,7 @@ class ScoreMeaning(MeaningOptions, total=False):
     y_pred: Values  # for a confidence, or for `abstain`
 
 
-class CalledRows(NamedTuple):
+class CheckedRows(NamedTuple):
     truth: Column
     answers: Column  # predicted labels, or scores
     sampling: Sampling
@@ -50,7 +50,7 @@ def own_names(
     return positive, _either("weights", weights, "sample_weight", sample_weight)
 
 
-def called_rows(
+def checked_rows(
     y_true: Values,
     given: Values,
     are_scores: bool,
@@ -64,7 +64,7 @@ def called_rows(
     pos_label: Label = None,
     sample_weight: Values = None,
     **stated: Unpack[ScoreMeaning],
-) -> CalledRows:
+) -> CheckedRows:
     if pos_label is not None or sample_weight is not None:
         positive, weights = own_names(positive, weights, pos_label, sample_weight)
     declared = declared_classes(classes)
@@ -82,7 +82,7 @@ def called_rows(
             )
             if are_scores and positive is not None and answers.values.ndim == 2:
                 answers = read_scores(truth, answers, ScoreType.UNSTATED, positive, declared)
-            return CalledRows(truth, answers, sampling, positive, declared)
+            return CheckedRows(truth, answers, sampling, positive, declared)
     if unknown := stated.keys() - (ScoreMeaning if are_scores else MeaningOptions).__annotations__.keys():
         raise TypeError(f"This function got an unexpected keyword argument {min(unknown)!r}")
     y_pred = stated.pop("y_pred", None)
@@ -99,11 +99,11 @@ def called_rows(
     sampling, aside = reported(found.rows).sampling, SetAside.of(found, meaning, read.are_elements)
     if read.scores is None:
         assert read.predicted is not None
-        return CalledRows(read.truth, read.predicted, sampling, positive, declared, aside)
+        return CheckedRows(read.truth, read.predicted, sampling, positive, declared, aside)
     truth, scores = read.truth, read_scores(read.truth, read.scores, meaning.score_type, positive, declared)
     if meaning.score_type is ScoreType.CONFIDENCE and read.predicted is not None:
         truth, scores, positive, declared = of_confidence(truth, read.predicted, scores, positive, declared)
-    return CalledRows(truth, scores, sampling, positive, declared, aside)
+    return CheckedRows(truth, scores, sampling, positive, declared, aside)
 
 
 def _predictions(
@@ -120,7 +120,7 @@ def _predictions(
     return ModelColumns(elements.truth, predicted, None, elements), classes
 
 
-def check_classes(rows: CalledRows, naming: Naming, unaveraged_metric: str | None = None) -> None:
+def check_classes(rows: CheckedRows, naming: Naming, unaveraged_metric: str | None = None) -> None:
     """`unaveraged_metric` names the one metric that is asked for, if it is no average over classes."""
     if is_multilabel(rows.truth):
         warn_of_traps(shape_traps(rows.truth, rows.answers, rows.classes is not None))

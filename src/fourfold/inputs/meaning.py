@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias, TypedDict, TypeVar, cast, get
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.errors import InputError, listed, option, shown
+from fourfold.errors import InputError, one_of, option, shown
 
 ScoreTypeName: TypeAlias = Literal["probability", "logit", "confidence", "higher", "lower"]
 Amounts = TypeVar("Amounts", float, Array)
@@ -31,7 +31,7 @@ class ScoreType(Enum):
     @classmethod
     def named(cls, name: object) -> ScoreType:
         if name is not None and (not isinstance(name, str) or name not in get_args(ScoreTypeName)):
-            choices = listed(get_args(ScoreTypeName)).replace(" and ", " or ")
+            choices = one_of(get_args(ScoreTypeName))
             raise InputError(f"{option('score_type')} must be {choices}, not {shown(name)}.")
         return cls(name)
 

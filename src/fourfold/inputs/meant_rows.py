@@ -43,8 +43,8 @@ def entries_among(column: Column, labels: Sequence[Label]) -> Array:
     return marked if column.lacking is None else marked & ~column.lacking
 
 
-def refuse_slips(name: str, labels: Sequence[Label], column: Column) -> None:
-    """A label need not occur. But one that differs from a label there only by type or case is a slip."""
+def refuse_near_misses(name: str, labels: Sequence[Label], column: Column) -> None:
+    """A label need not occur. But one that differs from a label there only by type or case was likely mistyped."""
     for label in labels:
         spelling = str(label).strip().casefold()
         if column.levels is not None:
@@ -60,7 +60,7 @@ def refuse_slips(name: str, labels: Sequence[Label], column: Column) -> None:
             )
 
 
-def _excused(column: Column, rows: Array) -> Column:
+def _zero_filled(column: Column, rows: Array) -> Column:
     """With 0 in these rows, whose values are not needed."""
     marks = rows if rows.ndim == column.values.ndim else rows[:, None]
     values = np.where(marks, column.values.dtype.type(0), column.values).view(column.values.dtype)
@@ -94,7 +94,7 @@ def gather_meant(
         for some in (predicted, scores)
     )
     if meaning.background is not None:
-        refuse_slips("background", [meaning.background], truth)
+        refuse_near_misses("background", [meaning.background], truth)
         if is_multilabel(truth):
             raise InputError(
                 f"{option('background')} is for one label to a row. For sequences or masks, add "
@@ -104,7 +104,7 @@ def gather_meant(
         return MeantRows(gather(columns, **options))
     ignored, count = None, 0
     if meaning.ignore:
-        refuse_slips("ignore", meaning.ignore, truth)
+        refuse_near_misses("ignore", meaning.ignore, truth)
         if is_multilabel(truth):
             columns[0], cells = _without_cells(truth, meaning.ignore)
             ignored, count = cells.all(axis=1), int(cells.sum())
@@ -113,23 +113,23 @@ def gather_meant(
             count = truth.number_of(ignored)
         if ignored.all() and rows_given and not options.get("may_be_empty"):
             raise InputError(f"Every row has a label of {option('ignore')}, so nothing is left to evaluate.")
-    silent = [_silent(truth, columns[at], meaning) for at in labels] if meaning.abstain else []
-    if meaning.abstain and not silent:
+    abstentions = [_abstentions(truth, columns[at], meaning) for at in labels] if meaning.abstain else []
+    if meaning.abstain and not abstentions:
         raise InputError(f"{option('abstain')} names predicted labels. Give them as {option('y_pred')}.")
-    if silent and (unanswered := np.logical_or.reduce(silent)).any():
+    if abstentions and (unanswered := np.logical_or.reduce(abstentions)).any():
         for at in (*labels, *numbers):
             if columns[at].missing() is not None:
-                columns[at] = _excused(columns[at], unanswered)
+                columns[at] = _zero_filled(columns[at], unanswered)
     # The marks travel as columns, so that they lose the same rows as the others.
-    beside = [*options.pop("optional", ()), *(Column("", marks) for marks in silent)]
+    beside = [*options.pop("optional", ()), *(Column("", marks) for marks in abstentions)]
     found = gather(columns, ignored=ignored, **{**options, "optional": beside})  # type: ignore[arg-type]
-    own = len(found.columns) - len(silent)
+    own = len(found.columns) - len(abstentions)
     rows, answered = (
         found._replace(columns=found.columns[:own]),
         [~each.values for each in found.columns[own:]],
     )
-    asked = rows if silent else None
-    if silent and rows.sampling.rows:
+    asked = rows if abstentions else None
+    if abstentions and rows.sampling.rows:
         rows = _answered(rows, np.logical_and.reduce(answered), meaning, bool(options.get("may_be_empty")))
     if rows.sampling.rows:
         kept = [_without_unused_levels(c) if at in (0, *labels) else c for at, c in enumerate(rows.columns)]
@@ -161,12 +161,12 @@ def _without_cells(truth: Column, labels: Sequence[Label]) -> tuple[Column, Arra
     )
 
 
-def _silent(truth: Column, predicted: Column, meaning: Meaning) -> Array:
+def _abstentions(truth: Column, predicted: Column, meaning: Meaning) -> Array:
     if is_multilabel(truth, predicted):
         raise InputError(
             f"{option('abstain')} needs one label to a row. For sequences, add {option('flatten', True)}."
         )
-    refuse_slips("abstain", meaning.abstain, predicted)
+    refuse_near_misses("abstain", meaning.abstain, predicted)
     return entries_among(predicted, meaning.abstain)
 
 

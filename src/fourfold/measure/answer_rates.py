@@ -45,7 +45,7 @@ def with_answer_rates(study: Study, rates: Study) -> Study:
     if slices and rates.slices:
         places = {key: place for place, key in enumerate(rates.slices.keys)}
         kept = [places.pop(key) for key in slices.keys]
-        slices = slices._replace(statistics=_beside(slices.statistics, rates.slices.statistics, kept))
+        slices = slices._replace(statistics=_with_rates(slices.statistics, rates.slices.statistics, kept))
         if names := [slice_name(rates.slices.arrangement.where(slices.by, key)) for key in places]:
             notes.append(meaning_notes.unanswered_slices(names))
     own = next(iter(rates.plans.values())).selection
@@ -53,7 +53,7 @@ def with_answer_rates(study: Study, rates: Study) -> Study:
         plans={
             name: plan._replace(selection=_led_by(own, plan.selection)) for name, plan in study.plans.items()
         },
-        whole=_beside(study.whole, rates.whole, [0]),
+        whole=_with_rates(study.whole, rates.whole, [0]),
         slices=slices,
         notes=[*study.notes, *map(str, notes)],
     )
@@ -67,7 +67,7 @@ def _led_by(first: Selection, rest: Selection) -> Selection:
     )
 
 
-def _beside(found: Statistics, rates: Statistics, groups: Sequence[int]) -> Statistics:
+def _with_rates(found: Statistics, rates: Statistics, groups: Sequence[int]) -> Statistics:
     def joined(own: ModelStatistics, rate: ModelStatistics) -> ModelStatistics:
         metrics, paired = combined(
             [(rate.metrics, rate.paired)], lambda arrays: np.asarray(arrays[0])[groups]
@@ -77,7 +77,7 @@ def _beside(found: Statistics, rates: Statistics, groups: Sequence[int]) -> Stat
         return own._replace(
             metrics=own.metrics | metrics,
             paired=own.paired | paired,
-            summaries=[partial(_counting, own, at, rate, group) for at, group in enumerate(groups)]
+            summaries=[partial(_summaries_with_rate, own, at, rate, group) for at, group in enumerate(groups)]
             if alone
             else own.summaries,
         )
@@ -85,7 +85,7 @@ def _beside(found: Statistics, rates: Statistics, groups: Sequence[int]) -> Stat
     return found._replace(models=tuple(map(joined, found.models, rates.models)))
 
 
-def _counting(own: ModelStatistics, at: int, rate: ModelStatistics, group: int) -> Summaries:
+def _summaries_with_rate(own: ModelStatistics, at: int, rate: ModelStatistics, group: int) -> Summaries:
     summaries, answers = own.summaries_of(at), rate.summaries_of(group).confusion
     assert isinstance(answers, PairTally)
     return summaries._replace(set_aside=summaries.set_aside._replace(answers=answers))

@@ -51,7 +51,7 @@ def is_on_spark(data: object) -> bool:
 
 
 @contextmanager
-def chosen(y_true: Values, models: list[Model], options: Options) -> Iterator[Backend | Options]:
+def backend_or_options(y_true: Values, models: list[Model], options: Options) -> Iterator[Backend | Options]:
     """A back end, if the rows cannot be loaded; or else options whose `data` is open and ready to load."""
     if is_on_spark(options.data):
         yield _spark(options)
@@ -75,7 +75,7 @@ def load_all(
     what: str, y_true: Values, models: list[Model], options: Options, instead: str = "Use a part of the rows"
 ) -> Inputs:
     """For work that needs every row in memory."""
-    with chosen(y_true, models, options) as way:
+    with backend_or_options(y_true, models, options) as way:
         if not isinstance(way, Options):
             raise refusal(what, way, instead)
         return load(y_true, models, way)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fourfold.arrays import Values
 from fourfold.errors import InputError
-from fourfold.measure.backends import chosen
+from fourfold.measure.backends import backend_or_options
 from fourfold.measure.columns import Inputs, Model, load
 from fourfold.measure.memory.reading import binary_answers
 from fourfold.measure.record import Study
@@ -23,7 +23,7 @@ from fourfold.thresholds.cuts import Cuts, TableCuts
 @contextmanager
 def opened_cuts(y_true: Values, model: Model, options: Options) -> Iterator[tuple[Cuts, Inputs]]:
     """The cuts of a binary ranking, and its inputs: past memory, a few rows that stand for them."""
-    with chosen(y_true, [model], options) as way:
+    with backend_or_options(y_true, [model], options) as way:
         if isinstance(way, Options):
             inputs = load(y_true, [model], way)
             table = binary_answers(inputs, options)[0].table()
@@ -57,7 +57,7 @@ class RankingSource:
         from fourfold.measure.distributed.study import surveyed
 
         changed = InputError("The rows have changed since they were evaluated. Evaluate them again.")
-        with chosen(self.y_true, self.models, self.options) as way:
+        with backend_or_options(self.y_true, self.models, self.options) as way:
             if isinstance(way, Options):
                 raise changed
             found = surveyed(way, self.y_true, self.models, replace(self.options, by=None))

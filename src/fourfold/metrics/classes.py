@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.errors import InputError, listed, option, shown
+from fourfold.errors import InputError, one_of, option, shown
 from fourfold.inputs.groups import ONE_GROUP, Groups, dot
 from fourfold.metrics import counts
 from fourfold.metrics.counts import FN, FP, NEGATIVES, POSITIVES, TN, TP, CountMetric
@@ -23,7 +23,7 @@ LABEL_AVERAGES = (*AVERAGES, "samples")
 
 def check_average(average: object, choices: tuple[str, ...] = AVERAGES) -> str:
     if not isinstance(average, str) or average not in choices:
-        allowed = listed(choices).replace(" and ", " or ")
+        allowed = one_of(choices)
         raise InputError(f"{option('average')} must be {allowed} for this input, not {shown(average)}.")
     return average
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from fourfold.errors import InputError, joined, listed, option, shown
+from fourfold.errors import InputError, joined, one_of, option, shown
 from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.metrics.names import parse_name
 
@@ -60,7 +60,7 @@ class Parameter(NamedTuple):
     @property
     def allowed(self) -> str:
         if self.words:
-            return listed(self.words).replace(" and ", " or ")
+            return one_of(self.words)
         if self.whole:
             return f"a whole number from {self.low:,} to {self.high:,}"
         return f"a number in {self.ends[0]}{self.low:g}, {self.high:g}{self.ends[1]}"

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
+
+from fourfold.errors import InputError, joined, option, shown
 
 _WITH_ARGUMENT = re.compile(r"\s*(\w+)\s*\(\s*['\"]?([^()'\"]*?)['\"]?\s*\)\s*")
 # What other fields call some metrics. A result shows the name that was asked for.
@@ -53,6 +55,16 @@ def canonical(text: str) -> str:
     ('fbeta(2)', 'recall_at_specificity(0.9)', 'f1')
     """
     return str(parse_name(text))
+
+
+def measured_name(asked: str, measured: Collection[str], fault: type[Exception] = InputError) -> str:
+    """The spelling under which a result holds a metric. If it holds none, `fault` is raised."""
+    if (name := asked if asked in measured else canonical(str(asked))) not in measured:
+        raise fault(
+            f"{shown(asked)} was not measured.{did_you_mean(str(asked), list(measured))} "
+            f"This result has {joined(list(measured))}. Add others to {option('metrics')}."
+        )
+    return name
 
 
 def did_you_mean(name: str, names: Sequence[str]) -> str:

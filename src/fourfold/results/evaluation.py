@@ -12,12 +12,12 @@ from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.parts import SliceKey
 from fourfold.analysis.report import ClassDetails, GroupReport, Report
 from fourfold.arrays import Label
-from fourfold.errors import InputError, joined, listed, shown
+from fourfold.errors import InputError, listed, shown
 from fourfold.inputs.numbers import check_whole
 from fourfold.measure.provenance import Provenance
 from fourfold.measure.wrong_rows import MOST_LISTED
 from fourfold.metrics.catalog import Kind
-from fourfold.metrics.names import canonical, did_you_mean
+from fourfold.metrics.names import canonical, measured_name
 from fourfold.results.result import LoggableResult
 from fourfold.results.wrapping import AnyRanking, public_confusion, public_ranking
 
@@ -215,6 +215,8 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
         >>> evaluate([0, 1, 1], y_score=[0.6, 0.1, 0.8]).mistakes(limit=1)
         [{'file': None, 'row': 1, 'true': 1, 'predicted': 0, 'score': 0.1}]
         """
+        from fourfold.views.tidy import as_rows
+
         limit, kept = check_whole("limit", limit, 1, MOST_LISTED), self._source.wrong
         if self.kind not in ("binary", "multiclass"):
             raise InputError("mistakes() needs one true class and one answer to a row.")
@@ -225,15 +227,11 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
             )
         if "" not in kept:
             raise InputError("No row is right or wrong until these scores have a threshold=. Give one.")
-        table = kept[""].table(kept[""].worst(limit, self._group.key))
-        return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+        return as_rows(kept[""].table(kept[""].worst(limit, self._group.key)))
 
     def __getitem__(self, name: str) -> Estimate:
         estimates = self._group.models[""].estimates
-        if (spelled := name if name in estimates else canonical(str(name))) not in estimates:
-            hint = did_you_mean(str(name), list(self))
-            raise KeyError(f"{shown(name)} was not measured.{hint} This result has {joined(list(self))}.")
-        return estimates[spelled]
+        return estimates[measured_name(name, estimates, KeyError)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._group.models[""].estimates)

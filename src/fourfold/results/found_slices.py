@@ -33,12 +33,10 @@ class FoundSlice:
     cost: float  # the size of that difference, times the slice's share of the rows
     reason: Reason | None  # "harder", "class mix" or "shifted"; None for two models
     foreseen: bool | None  # whether rows with such scores do as badly elsewhere; None if that cannot be told
-    rest: dict[str, float] = field(
-        repr=False
-    )  # some metrics on all the other rows; for two models, their changes
-    evaluation: Evaluation | Comparison = field(
-        repr=False
-    )  # of its rows, as if they had been named in advance
+    # Some metrics on all the other rows; for two models, their changes
+    rest: dict[str, float] = field(repr=False)
+    # Of its rows, as if they had been named in advance
+    evaluation: Evaluation | Comparison = field(repr=False)
 
     def __str__(self) -> str:
         return f"{self.condition}: {self.rows:,} rows, {self.difference}"

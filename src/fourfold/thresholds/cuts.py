@@ -53,10 +53,8 @@ class Cuts(ABC):
             return size, _merged(table, np.array([size]), scale), _cubes(table, scale), table.scores.item(0)
 
         sizes, self._totals, cubes, tops = zip(*self.read(outline, range(spans)), strict=True)
-        self.starts, self.highest_score = (
-            np.cumsum([0, *sizes]),
-            tops[0],
-        )  # the cut before each span, and the last
+        self.starts = np.cumsum([0, *sizes])  # the cut before each span, and the last
+        self.highest_score = tops[0]
         self.blocks = int(self.starts[-1])
         self.by_span = _joined(self._totals)  # with a block for each span
         self.cubes = np.sum(cubes, axis=0)  # of the scaled weights, in each class

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from fourfold.errors import InputError, joined, listed, option, shown
+from fourfold.errors import InputError, joined, one_of, option, shown
 from fourfold.inputs.numbers import check_number
 from fourfold.metrics import counts
 from fourfold.metrics.counts import CALLED, CLEARED, COUNT_METRICS, MARGINS
@@ -112,7 +112,7 @@ def _metric(given: dict[str, Any], constraints: list[Constraint]) -> tuple[str, 
     only_recall = [each.measure for each in constraints] == ["recall"]
     name = given.get("maximize", "fbeta" if "beta" in given else "specificity" if only_recall else "recall")
     if not isinstance(name, str) or name not in MAXIMIZABLE:
-        choices = listed(MAXIMIZABLE, len(MAXIMIZABLE)).replace(" and ", " or ")
+        choices = one_of(MAXIMIZABLE)
         raise InputError(f"{option('maximize')} must be {choices}, not {shown(name)}.")
     if name in ("precision", "recall", "specificity", "npv") and not constraints:
         other = "min_recall" if name in ("precision", "specificity") else "min_specificity"

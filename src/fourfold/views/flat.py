@@ -70,7 +70,7 @@ def _part(value: object) -> str:
 def report_entries(report: Report) -> Iterator[Entry]:
     yield from _of_group((), report.whole)
     for part in report.slices:
-        pairs = zip(report.by, part.key, strict=True)
+        pairs = report.where(part).items()
         yield from _of_group(tuple(each for column, value in pairs for each in (f"by_{column}", value)), part)
 
 

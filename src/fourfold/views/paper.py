@@ -1,4 +1,4 @@
-"""Resets any result's tables as a journal prints them: readable names, and "0.81 (0.80 to 0.83)"."""
+"""Sets any result's tables as a journal prints them: readable names, and "0.81 (0.80 to 0.83)"."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ from fourfold.wording.labels import metric_title
 
 # Columns that a paper gives in its methods, or not at all
 _LEFT_OUT = ("no skill", "method")
+# Other heads are the user's own names of models, classes and columns, which keep their case.
+_OUR_HEADS = {"metric", "value", "difference", "gap", "p", "class", "label", "subgroup"}
+_OUR_HEADS |= {"support", "rows", "positives"}
 
 
 def for_paper(sections: Sequence[Section]) -> list[Section]:
@@ -45,21 +48,7 @@ def _table(table: TextTable) -> TextTable:
 
 
 def _head(head: Cell, table: TextTable) -> str:
-    # Other heads are the user's own names of models, classes and columns.
-    is_ours = head.text in (
-        "metric",
-        "value",
-        "difference",
-        "class",
-        "label",
-        "support",
-        "rows",
-        "positives",
-        "subgroup",
-        "gap",
-        "p",
-    )
-    return head.text.capitalize() if is_ours and table.look != "matrix" else _words(head)
+    return head.text.capitalize() if head.text in _OUR_HEADS and table.look != "matrix" else _words(head)
 
 
 def _words(cell: Cell) -> str:
@@ -68,7 +57,7 @@ def _words(cell: Cell) -> str:
     return f"{cell.text} {cell.aside}".rstrip()
 
 
-def _telling(figures: tuple[float, float, float]) -> tuple[float, float, float]:
+def _setting_digits(figures: tuple[float, float, float]) -> tuple[float, float, float]:
     """A value that its interval cannot tell from 0 calls for no digits of its own."""
     _, low, high = figures
     return (max(-low, high), low, high) if low < 0 < high else figures
@@ -83,7 +72,7 @@ def _row(row: list[Cell], table: TextTable) -> list[str]:
     for number, (value, low, high) in limits.items():
         # A row of differences is all of one metric.
         together = limits.values() if table.look == "differences" else [limits[number]]
-        places = numbers.shared_places(map(_telling, together), 2)
+        places = numbers.shared_places(map(_setting_digits, together), 2)
         shown = [
             numbers.number(each, places).replace("-", "−").replace("inf", "∞")
             for each in (round(value, places) if low < 0 < high else value, low, high)

@@ -61,6 +61,10 @@ def as_columns(rows: list[Row], names: list[str]) -> Columns:
     return {name: [_absent_if_nan(row.get(name)) for row in rows] for name in names}
 
 
+def as_rows(columns: Columns) -> list[Row]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
 def _gap_rows(report: Report) -> Iterator[Row]:
     for table in report.gaps:
         for gap in table.gaps:

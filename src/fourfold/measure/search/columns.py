@@ -16,7 +16,7 @@ from fourfold.inputs.binning import moments_of
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.features import Feature, as_feature, is_identifier, of_moments, restates
-from fourfold.measure.backends import chosen, refusal, roles_of
+from fourfold.measure.backends import backend_or_options, refusal, roles_of
 from fourfold.measure.columns import Inputs, Model, load
 from fourfold.measure.slice_columns import SliceColumn, given_columns
 from fourfold.options import Options
@@ -51,7 +51,7 @@ def load_features(y_true: Values, models: list[Model], features: Values, options
                 f"Or pass all the columns as {option('data')}, and name the truth and the answers."
             )
         return _loaded(y_true, models, options, _given(features, options, None), None, False)
-    with chosen(y_true, models, options) as way:
+    with backend_or_options(y_true, models, options) as way:
         if isinstance(way, Options):
             table, skipped = way.data, dict[str, str]()
             if features is None:
@@ -61,7 +61,7 @@ def load_features(y_true: Values, models: list[Model], features: Values, options
                 columns = _given(features, options, table)
             # Only now is it known how much has to fit in memory.
             named = [column.given for column in columns if column.is_named]
-            with chosen(y_true, models, replace(way, by_each=named or None)) as way:
+            with backend_or_options(y_true, models, replace(way, by_each=named or None)) as way:
                 if isinstance(way, Options):
                     way = replace(way, by_each=None, join=None)
                     found = _loaded(y_true, models, way, columns, table, features is None)

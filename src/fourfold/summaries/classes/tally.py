@@ -122,9 +122,8 @@ class ClassTally(ABC):
     naming: Naming
     rows: int
     masses: Array  # of each entry: int64, or float64 if weighted
-    groups: Groups = field(
-        default=ONE_GROUP, kw_only=True
-    )  # of the entries; they lead the axes of every array
+    # The groups of the entries lead the axes of every array.
+    groups: Groups = field(default=ONE_GROUP, kw_only=True)
     cluster_sums: ClusterSums | None = field(default=None, kw_only=True)
 
     @property

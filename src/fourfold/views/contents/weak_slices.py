@@ -141,7 +141,7 @@ def _why(report: SearchReport, found: WeakSlice) -> str:
         return f"It is harder. It also has {mix}, but with {such}, {adjusted}."
     return (
         "It is harder, and its mix of classes does not explain that."
-        if found.at_own_mix >= -math.inf
+        if not math.isnan(found.at_own_mix)
         else "It is harder."
     )
 

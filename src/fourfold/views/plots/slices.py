@@ -14,8 +14,8 @@ from matplotlib.text import Text
 
 from fourfold.analysis.parts import challengers, first_model
 from fourfold.analysis.report import GroupReport, Report
-from fourfold.errors import InputError, joined, option, shown
-from fourfold.metrics.names import canonical
+from fourfold.errors import InputError, option
+from fourfold.metrics.names import measured_name
 from fourfold.views.charts.periods import period_lines
 from fourfold.views.contents.figures import has_intervals, interval_head
 from fourfold.views.contents.slices import (
@@ -60,9 +60,7 @@ def _chosen_metric(report: Report, asked: str | None) -> str:
     if asked is None:
         flags = Counter(name for part in report.slices for name in _flagged(part))
         return flags.most_common(1)[0][0] if flags else watched_first(report, report.main or measured)[0]
-    if (name := canonical(str(asked))) not in measured:
-        raise InputError(f"{shown(asked)} was not measured. This result has {joined(measured)}.")
-    return name
+    return measured_name(asked, measured)
 
 
 def _columns(report: Report, groups: Sequence[GroupReport]) -> dict[str, list[str]]:
