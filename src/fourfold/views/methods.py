@@ -199,18 +199,18 @@ def _estimates_of(report: Report) -> Figures:
         own for model in report.whole.models.values() if isinstance(own := model.details, ClassDetails)
     ]
     others = {
-        " under other averages": [
+        " (table of averages)": [
             p for own in details for each in own.averages.values() for p in each.items()
         ],
-        " of single classes": [p for own in details for row in own.per_class for p in row.estimates.items()],
-        " in some subgroups": _estimates(report.slices),
+        " (single classes)": [p for own in details for row in own.per_class for p in row.estimates.items()],
+        " (some subgroups)": _estimates(report.slices),
     }
     return _with_exceptions(_estimates([report.whole]), others)
 
 
 def _comparisons(text: MethodsText, report: Report) -> None:
     figures = list(
-        _with_exceptions(_differences([report.whole]), {" in some subgroups": _differences(report.slices)})
+        _with_exceptions(_differences([report.whole]), {" (some subgroups)": _differences(report.slices)})
     )
     text.describe("Differences between models were paired, and tested two-sided.", figures)
     if (count := len(challengers(report))) > 1 and any(found.method for _, found in figures):
@@ -252,7 +252,7 @@ def report_methods(report: Report) -> str:
         name: report.metrics[name] for model in report.whole.models.values() for name in model.estimates
     }
     for sentence in (
-        f"We {done}{part} with fourfold {__version__}.",
+        f"We {done}{part}, using fourfold {__version__}.",
         *_rows(report.kind, report.whole.rows, details, design),
         *_trainings(report.whole.trainings),
         *_scores(report),
@@ -269,7 +269,7 @@ def report_methods(report: Report) -> str:
 def leaderboard_methods(board: Standings) -> str:
     text, pairs = MethodsText(), [pair for model in board.models.values() for pair in model.estimates.items()]
     for sentence in (
-        f"We ranked {counted(len(board.models), 'model')} by {metric_words(board.metric)} with fourfold {__version__}.",
+        f"We ranked {counted(len(board.models), 'model')} by {metric_words(board.metric)}, using fourfold {__version__}.",
         *_rows(board.kind, board.rows, board.details, board.design),
         *_trainings(board.trainings),
         *_definitions([board.metrics[name] for name in dict(pairs)], board.details, board.design),
