@@ -268,8 +268,9 @@ def report_methods(report: Report) -> str:
 
 def leaderboard_methods(board: Standings) -> str:
     text, pairs = MethodsText(), [pair for model in board.models.values() for pair in model.estimates.items()]
+    models = counted(len(board.models), "model")
     for sentence in (
-        f"We ranked {counted(len(board.models), 'model')} by {metric_words(board.metric)}, using fourfold {__version__}.",
+        f"We ranked {models} by {metric_words(board.metric)}, using fourfold {__version__}.",
         *_rows(board.kind, board.rows, board.details, board.design),
         *_trainings(board.trainings),
         *_definitions([board.metrics[name] for name in dict(pairs)], board.details, board.design),
