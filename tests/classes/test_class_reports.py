@@ -9,7 +9,8 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import fourfold as ff
-from fourfold.measure.columns import Model, load
+from fourfold.measure.columns import load
+from fourfold.measure.inputs import Model
 from fourfold.measure.memory.reading import read_answers
 from fourfold.metrics.catalog import METRICS_BY_KIND, describe
 from fourfold.metrics.counts import CountMetric

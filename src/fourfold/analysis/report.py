@@ -92,7 +92,7 @@ class Training(NamedTuple):
     rows: int
 
 
-class Luck(NamedTuple):
+class ErrorParts(NamedTuple):
     """The parts of a standard error, which add in squares."""
 
     rows: float  # it would remain with any number of runs
@@ -104,8 +104,8 @@ class TrainingReport(NamedTuple):
     values: Mapping[str, Mapping[str, Sequence[float]]]  # by model, metric and training
     is_averaged: bool  # False if the folds had to be pooled
     # By model and metric, if there are several runs
-    luck: Mapping[str, Mapping[str, Luck]]
-    luck_of_differences: Mapping[str, Mapping[str, Luck]]
+    error_parts: Mapping[str, Mapping[str, ErrorParts]]
+    difference_error_parts: Mapping[str, Mapping[str, ErrorParts]]
 
     @property
     def runs(self) -> int:
@@ -118,7 +118,9 @@ class TrainingReport(NamedTuple):
 
     def of_model(self, name: str) -> TrainingReport:
         return self._replace(
-            values={"": self.values[name]}, luck={"": self.luck[name]}, luck_of_differences={}
+            values={"": self.values[name]},
+            error_parts={"": self.error_parts[name]},
+            difference_error_parts={},
         )
 
 

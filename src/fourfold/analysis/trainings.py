@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import Luck, Training, TrainingReport
+from fourfold.analysis.report import ErrorParts, Training, TrainingReport
 from fourfold.measure.record import OverTrainings, TrainingStatistics
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.paired import critical_value, freedom_of, two_sided_p
@@ -123,9 +123,9 @@ def training_notes_of(
             yield training_notes.unequal_folds()
 
 
-def _luck(metrics: Mapping[str, OverTrainings]) -> dict[str, Luck]:
+def _error_parts(metrics: Mapping[str, OverTrainings]) -> dict[str, ErrorParts]:
     return {
-        name: Luck(math.sqrt(each.spread.from_rows), math.sqrt(each.spread.from_runs))
+        name: ErrorParts(math.sqrt(each.spread.from_rows), math.sqrt(each.spread.from_runs))
         for name, each in metrics.items()
         if each.spread.runs > 1 and math.isfinite(each.value) and not np.isnan(each.spread.of_pooled)
     }
@@ -140,6 +140,6 @@ def training_report(found: TrainingStatistics, names: list[str]) -> TrainingRepo
             for model, own in models.items()
         },
         not found.lacks_a_class,
-        {model: _luck(own) for model, own in models.items()},
-        {model: _luck(own) for model, own in zip(names[1:], found.paired[1:], strict=False)},
+        {model: _error_parts(own) for model, own in models.items()},
+        {model: _error_parts(own) for model, own in zip(names[1:], found.paired[1:], strict=False)},
     )

@@ -10,7 +10,8 @@ from fourfold.api.compare import by_name
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option
 from fourfold.measure.backends import is_on_spark
-from fourfold.measure.columns import Model, column_names, opened, option_columns
+from fourfold.measure.columns import column_names, opened, option_columns
+from fourfold.measure.inputs import Model
 from fourfold.options import Options, Use
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from fourfold.analysis.reporting import report_of
 from fourfold.analysis.standings import Standings, standings_of
 from fourfold.arrays import Values
 from fourfold.errors import UndefinedMetricWarning
-from fourfold.measure.columns import Inputs, Model, load
+from fourfold.measure.columns import load
+from fourfold.measure.inputs import Inputs, Model
 from fourfold.measure.memory.standings import study_jointly
 from fourfold.measure.memory.study import study_rows, study_summary
 from fourfold.measure.plans import TunedThreshold

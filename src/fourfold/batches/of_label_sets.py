@@ -13,8 +13,9 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.results.wrapping import Summary, wrap
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive, tally_classes
 from fourfold.summaries.classes.merging import merged_naming
+from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices
-from fourfold.summaries.classes.tally import ClassTally, Naming
+from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.cores import merge_class_tallies
 
 Part = TypeVar("Part", ClassTally, ScoreMatrix)

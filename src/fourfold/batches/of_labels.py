@@ -23,8 +23,8 @@ from fourfold.results.confusion import ClassConfusion, Confusion
 from fourfold.results.summary import holding
 from fourfold.results.wrapping import Summary
 from fourfold.summaries.binary.tally import Tally, cell_codes, of_cells, tally_flags
+from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs, tally_pairs
-from fourfold.summaries.classes.tally import Naming
 from fourfold.summaries.merging import Labels
 
 

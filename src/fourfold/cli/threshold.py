@@ -93,7 +93,7 @@ def _opened(
     label: list[str] | None, score: list[str] | None, rows: Rows, source: Source
 ) -> Iterator[tuple["Cuts", "Provenance", list[str]]]:
     """The cuts of a table's or a summary's scores, where they came from, and the notes about them."""
-    from fourfold.measure.columns import Model
+    from fourfold.measure.inputs import Model
     from fourfold.measure.provenance import Provenance
     from fourfold.measure.thresholding import opened_cuts
     from fourfold.options import Options

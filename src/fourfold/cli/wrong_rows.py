@@ -36,7 +36,7 @@ class WrongRowFlags:
         if self.wrong_rows is None:
             return []
         from fourfold.api.mistakes import mistakes
-        from fourfold.measure.columns import Model
+        from fourfold.measure.inputs import Model
         from fourfold.options import Options
         from fourfold.views.tidy import to_csv
 

@@ -16,7 +16,7 @@ from fourfold.inputs.one_model import ModelColumns, of_confidence, top_labels
 from fourfold.inputs.rows import Missing, gather, reported
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_reading import read_scores
-from fourfold.summaries.classes.tally import Naming
+from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.traps import class_traps, shape_traps
 from fourfold.summaries.set_aside import NOTHING, SetAside
 from fourfold.wording import meaning_notes

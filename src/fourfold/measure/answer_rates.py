@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from fourfold.inputs.groups import ONE_GROUP
-from fourfold.measure.columns import Inputs
+from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelStatistics, Statistics, Study, combined

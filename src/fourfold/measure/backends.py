@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option
-from fourfold.measure.columns import Inputs, Model, column_names, load, opened, option_columns
+from fourfold.measure.columns import column_names, load, opened, option_columns
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.survey import Roles
+from fourfold.measure.inputs import Inputs, Model
 from fourfold.measure.slice_columns import slice_columns
 from fourfold.options import Options, Use
 from fourfold.sources.joining import Join

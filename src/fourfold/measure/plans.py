@@ -23,7 +23,7 @@ from fourfold.metrics.queries import QUERY_METRICS, FbetaAtK
 from fourfold.metrics.top_label import TopLabelMetric, answer_rate, confidence_auc
 from fourfold.options import Options
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.classes.tally import Naming
+from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.traps import class_traps
 from fourfold.summaries.merging import Labels
 from fourfold.wording import meaning_notes, notes

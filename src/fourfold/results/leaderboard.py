@@ -82,7 +82,7 @@ class Leaderboard(LoggableResult, Mapping[str, dict[str, Estimate]]):
         return leaderboard_json(self._standings)
 
     def _sections(self, medium: Medium) -> list[Section]:
-        from fourfold.views.leaderboard import leaderboard_sections
+        from fourfold.views.contents.leaderboard import leaderboard_sections
 
         return leaderboard_sections(self._standings, medium)
 

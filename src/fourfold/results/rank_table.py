@@ -25,7 +25,7 @@ class RankTable(Result):
         return rank_json(self._bins)
 
     def _sections(self, medium: Medium) -> list[Section]:
-        from fourfold.views.rank_table import rank_sections
+        from fourfold.views.contents.rank_table import rank_sections
 
         return rank_sections(self._bins, self._asked)
 

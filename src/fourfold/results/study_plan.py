@@ -56,7 +56,7 @@ class StudyPlan(Result):
         return plan_json(self._sizing)
 
     def _sections(self, medium: Medium) -> list[Section]:
-        from fourfold.views.study_plan import plan_sections
+        from fourfold.views.contents.study_plan import plan_sections
 
         return plan_sections(self._sizing, medium)
 

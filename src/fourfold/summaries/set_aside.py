@@ -13,8 +13,8 @@ from fourfold.inputs.meaning import Meaning
 from fourfold.inputs.meant_rows import MeantRows
 from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.classes.answers import PairRows
+from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs
-from fourfold.summaries.classes.tally import Naming
 
 ANSWERS = Naming(["answered", "unanswered"], [], declared=True, ordered=True)
 

@@ -15,8 +15,8 @@ from fourfold.analysis.report import (
     BinaryDetails,
     Cells,
     Details,
+    ErrorParts,
     GroupReport,
-    Luck,
     ModelReport,
     QueryDetails,
     Report,
@@ -111,8 +111,10 @@ def trainings_json(found: TrainingReport) -> Json:
     def by_model(entries: Mapping[str, Json]) -> Json:
         return {"metrics": entries[""]} if "" in entries else {"models": dict(entries)}
 
-    def errors(luck: Mapping[str, Mapping[str, Luck]]) -> dict[str, Json]:
-        return {model: {name: each._asdict() for name, each in own.items()} for model, own in luck.items()}
+    def errors(error_parts: Mapping[str, Mapping[str, ErrorParts]]) -> dict[str, Json]:
+        return {
+            model: {name: each._asdict() for name, each in own.items()} for model, own in error_parts.items()
+        }
 
     each = [
         training._asdict()
@@ -121,8 +123,10 @@ def trainings_json(found: TrainingReport) -> Json:
     ]
     data: Json = {"trainings": each} | ({"folds_pooled": not found.is_averaged} if found.has_folds else {})
     if found.runs > 1:
-        differences = {"differences": errors(found.luck_of_differences)} if found.luck_of_differences else {}
-        data["standard_errors"] = by_model(errors(found.luck)) | differences
+        differences = (
+            {"differences": errors(found.difference_error_parts)} if found.difference_error_parts else {}
+        )
+        data["standard_errors"] = by_model(errors(found.error_parts)) | differences
     return data
 
 

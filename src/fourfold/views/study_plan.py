@@ -1,67 +1,18 @@
-"""A plan as sections, as JSON and as a table."""
+"""A plan as JSON and as a table."""
 
 from __future__ import annotations
 
 from fourfold.analysis.sizing import Size, Sizing
-from fourfold.errors import counted
 from fourfold.version import __version__
-from fourfold.views.contents.figures import full_listing
-from fourfold.views.document import Block, Bullets, Cell, Medium, Paragraph, Section, TextTable
 from fourfold.views.schema import SCHEMA, Json
 from fourfold.views.tidy import Columns, as_columns
-from fourfold.wording import numbers
 from fourfold.wording.labels import label
 
 
-def _counts(plan: Sizing, size: Size) -> dict[str, int]:
+def size_counts(plan: Sizing, size: Size) -> dict[str, int]:
     sides = zip(("positives", "negatives"), size.classes.values(), strict=False) if plan.is_binary else ()
     found = {"rows": size.rows, **dict(sides), "queries": size.queries, "clusters": size.clusters}
     return {name: count for name, count in found.items() if count is not None}
-
-
-def _answer(plan: Sizing) -> str:
-    aim, size, level = plan.aim, plan.needed, numbers.percent(plan.aim.level)
-    needs = f"It takes {counted(size.rows, 'row')}"
-    if plan.is_binary:
-        needs += " ({:,} positive and {:,} negative)".format(*size.classes.values())
-    for count, nouns in ((size.queries, ("query", "queries")), (size.clusters, ("cluster", "clusters"))):
-        needs += f" in {counted(count, *nouns)}" if count else ""
-    if aim.measure == "margin":
-        subject = f"the difference in {plan.metric}" if plan.of_difference else plan.metric
-        return f"{needs} to measure {subject} to ±{aim.target:g}, with {level} confidence."
-    if aim.against is not None:
-        claim = f"that {plan.metric} differs from {aim.against:g}"
-    else:
-        amount = "each difference" if aim.difference is None else f"a difference of {aim.difference:.3g}"
-        claim = f"{amount} in {plan.metric}"
-    return f"{needs} to show {claim}, with {numbers.percent(aim.target)} power and {level} confidence."
-
-
-def plan_sections(plan: Sizing, medium: Medium) -> list[Section]:
-    def row(name: str, size: Size) -> list[Cell]:
-        reached = f"±{size.reached:.3g}" if plan.aim.measure == "margin" else f"{size.reached:.1%}"
-        texts = [name, *map(numbers.count, _counts(plan, size).values()), reached]
-        return [Cell(text, tone="strong" if size is plan.needed else "plain") for text in texts]
-
-    half, twice = plan.beside
-    header = ["size", *_counts(plan, plan.needed), plan.aim.measure]
-    rows = [row("half", half), row("planned", plan.needed), row("twice", twice)]
-    sizes = TextTable(header, rows, "l" + "r" * (len(header) - 1))
-    sections = [
-        Section("Size of the test set", [Paragraph(plan.basis)]),
-        Section("", [Paragraph(_answer(plan), "strong"), sizes]),
-    ]
-    if not plan.is_binary and (classes := [*plan.needed.classes.items()]):
-        listed = classes if len(classes) <= medium.classes.whole else classes[: medium.classes.chosen]
-        blocks: list[Block] = [
-            TextTable(["class", "rows"], [[label(name), numbers.count(n)] for name, n in listed], "lr")
-        ]
-        if len(listed) < len(classes):
-            blocks.append(
-                Paragraph(f"The first {len(listed)} of {len(classes):,}. {full_listing()}", "quiet")
-            )
-        sections.append(Section("Each class", blocks))
-    return sections + [Section("Notes", [Bullets(plan.notes, "notes")])] * bool(plan.notes)
 
 
 def plan_json(plan: Sizing) -> Json:
@@ -72,7 +23,7 @@ def plan_json(plan: Sizing) -> Json:
         "metric": plan.metric,
         "level": aim.level,
         "aim": {aim.measure: aim.target, "difference": aim.difference, "against": aim.against},
-        **_counts(plan, plan.needed),
+        **size_counts(plan, plan.needed),
         aim.measure: plan.needed.reached,
         "per_class": [{"class": name, "rows": rows} for name, rows in plan.needed.classes.items()],
         "notes": plan.notes,
@@ -82,7 +33,7 @@ def plan_json(plan: Sizing) -> Json:
 
 def plan_columns(plan: Sizing) -> Columns:
     """A row for the whole test set, and one for each class."""
-    whole: dict[str, object] = {"metric": plan.metric, "class": None, **_counts(plan, plan.needed)}
+    whole: dict[str, object] = {"metric": plan.metric, "class": None, **size_counts(plan, plan.needed)}
     whole[plan.aim.measure] = plan.needed.reached
     classes = {} if plan.is_binary else plan.needed.classes
     rows = [whole, *({"metric": plan.metric, "class": label(name), "rows": n} for name, n in classes.items())]

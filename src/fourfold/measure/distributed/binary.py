@@ -17,7 +17,6 @@ from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import reaches
 from fourfold.inputs.score_reading import chance_of_positive
 from fourfold.measure.assembly import table_squares, table_statistics, unit_pairing
-from fourfold.measure.columns import Inputs
 from fourfold.measure.distributed import measuring
 from fourfold.measure.distributed.job import Job, Totals
 from fourfold.measure.distributed.ranges import Layer
@@ -25,6 +24,7 @@ from fourfold.measure.distributed.rankings import Key, Rankings
 from fourfold.measure.distributed.rows import WHOLE, BatchRows
 from fourfold.measure.distributed.sketching import Sketcher
 from fourfold.measure.distributed.units import Entries, Sums
+from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelInScopes, ModelStatistics

@@ -12,14 +12,14 @@ from fourfold.inputs.classes import true_labels
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.score_columns import column_classes, in_class_order, top_classes
-from fourfold.measure.columns import Inputs
 from fourfold.measure.distributed.job import Job, Totals
 from fourfold.measure.distributed.rows import WHOLE, BatchRows
+from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.metrics.class_scores import RowMetric
 from fourfold.summaries.classes.answers import PairRows
+from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally
-from fourfold.summaries.classes.tally import Naming
 
 
 class BatchAnswers(NamedTuple):

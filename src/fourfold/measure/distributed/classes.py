@@ -11,13 +11,13 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.measure.assembly import ClassMix, label_pairing, unit_pairing
-from fourfold.measure.columns import Inputs
 from fourfold.measure.distributed.class_counts import ClassCounts, ClassReader, count_classes
 from fourfold.measure.distributed.class_scores import with_rankings
 from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.rows import BatchRows
 from fourfold.measure.distributed.top_label import with_top_label
 from fourfold.measure.distributed.units import Entries, Sums
+from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelInScopes, ModelStatistics

@@ -13,13 +13,13 @@ from fourfold.arrays import Array
 from fourfold.inputs.column import Column
 from fourfold.inputs.rows import total_error, total_limit
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.columns import Inputs
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Result, Routed
 from fourfold.measure.distributed.ranges import Layer, Layout
 from fourfold.measure.distributed.rankings import Rankings
 from fourfold.measure.distributed.rows import WHOLE, BatchRows, Coder, changed_error
 from fourfold.measure.distributed.survey import Survey
 from fourfold.measure.distributed.units import Entries, Key, Sums, UnitSums
+from fourfold.measure.inputs import Inputs
 
 Layers = Callable[[BatchRows], Iterable[Layer]]
 

@@ -14,9 +14,9 @@ from fourfold.errors import InputError, option
 from fourfold.inputs.column import Column
 from fourfold.inputs.numbers import as_numbers, sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.columns import Inputs
 from fourfold.measure.distributed.backend import Batch
 from fourfold.measure.distributed.survey import KEPT, UNANSWERED, Roles, Survey, combination_codes, first_rows
+from fourfold.measure.inputs import Inputs
 from fourfold.sources.levels import as_text, with_levels
 
 # A scope is the whole table or one slice of it. The slices are numbered from 1.

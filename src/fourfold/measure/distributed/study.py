@@ -12,7 +12,7 @@ from fourfold.inputs.binning import Bins
 from fourfold.inputs.rows import no_rows_error
 from fourfold.measure.answer_rates import rate_answers, with_answer_rates
 from fourfold.measure.backends import refusal, roles_of
-from fourfold.measure.columns import Inputs, Model, load
+from fourfold.measure.columns import load
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.binary import measure_binary
 from fourfold.measure.distributed.classes import measure_classes
@@ -20,6 +20,7 @@ from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.queries import measure_queries
 from fourfold.measure.distributed.rows import WHOLE, Coder
 from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES, RepresentativeRows, survey
+from fourfold.measure.inputs import Inputs, Model
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers

@@ -21,7 +21,7 @@ from fourfold.inputs.relevance import read_relevance
 from fourfold.inputs.score_columns import column_names
 from fourfold.inputs.score_reading import chance_of_positive
 from fourfold.inputs.traps import is_like_confidence, stays_in_upper_half
-from fourfold.measure.columns import Inputs
+from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers

@@ -12,7 +12,7 @@ import numpy as np
 from fourfold import kernels, progress
 from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option
-from fourfold.measure.columns import Inputs
+from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.study import of_inputs, study_measured

@@ -17,7 +17,7 @@ from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.traps import stays_in_upper_half
 from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates
-from fourfold.measure.columns import Inputs
+from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
 from fourfold.measure.memory.mistakes import wrong_rows

@@ -17,7 +17,8 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.features import Feature, as_feature, is_identifier, of_moments, restates
 from fourfold.measure.backends import backend_or_options, refusal, roles_of
-from fourfold.measure.columns import Inputs, Model, load
+from fourfold.measure.columns import load
+from fourfold.measure.inputs import Inputs, Model
 from fourfold.measure.slice_columns import SliceColumn, given_columns
 from fourfold.options import Options
 from fourfold.sources.frames import Frame, frame_column

@@ -18,9 +18,10 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_columns import class_scores, top_classes
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.classes.label_tally import LabelTally, tally_label_sets
+from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally, tally_pairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
-from fourfold.summaries.classes.tally import ClassTally, Naming
+from fourfold.summaries.classes.tally import ClassTally
 
 
 class PairRows(NamedTuple):

@@ -19,7 +19,8 @@ from fourfold.metrics.classes import Linearized, WholeMetric
 from fourfold.metrics.counts import FP, TN, CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.classes.merging import check_truth, merged_naming
-from fourfold.summaries.classes.tally import ClassTally, Naming, Placements
+from fourfold.summaries.classes.naming import Naming
+from fourfold.summaries.classes.tally import ClassTally, Placements
 from fourfold.summaries.merging import check_total, joined_sampling
 
 

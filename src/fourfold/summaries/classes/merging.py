@@ -11,7 +11,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.classes import check_class_count
 from fourfold.inputs.labels import in_order
-from fourfold.summaries.classes.tally import Naming
+from fourfold.summaries.classes.naming import Naming
 
 
 def merged_naming(parts: Sequence[Naming]) -> tuple[Naming, list[Array]]:

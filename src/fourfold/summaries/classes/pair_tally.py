@@ -22,7 +22,8 @@ from fourfold.metrics.counts import FN, FP, TP
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.merging import check_truth, merged_naming
-from fourfold.summaries.classes.tally import ClassTally, Naming, Placements
+from fourfold.summaries.classes.naming import Naming
+from fourfold.summaries.classes.tally import ClassTally, Placements
 from fourfold.summaries.merging import check_total, merged_clusters
 
 # Up to this many cells, counting into a square table is quicker than sorting.

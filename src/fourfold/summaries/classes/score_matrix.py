@@ -26,7 +26,8 @@ from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.binary.score_merge import joined_scores
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.classes.merging import merged_naming
-from fourfold.summaries.classes.tally import Naming, judged_sampling
+from fourfold.summaries.classes.naming import Naming
+from fourfold.summaries.classes.tally import judged_sampling
 from fourfold.summaries.merging import check_total, joined_sampling, merged_score_type
 
 T = TypeVar("T")

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from numbers import Real
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, listed, option, shown
+from fourfold.errors import InputError, shown
 from fourfold.inputs.groups import ONE_GROUP, Groups, dot
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
@@ -32,6 +31,7 @@ from fourfold.metrics.counts import (
 )
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.binary.tally import Tally, cell_codes, tally_flags
+from fourfold.summaries.classes.naming import Naming
 from fourfold.uncertainty.averages import Allowance, Jackknife, averaged_units
 from fourfold.uncertainty.clusters import seen_effect
 from fourfold.uncertainty.statistic import Statistic
@@ -41,42 +41,6 @@ from fourfold.uncertainty.units import Units, effective_size, gram_by_slot, sum_
 _OCCURS = "tp fp fn"
 # A table's true negatives are what its placements leave, so an entry that is listed as one drops out of it.
 UNJUDGED = TN
-
-
-class Naming(NamedTuple):
-    classes: list[Label]
-    invalid: list[Label]  # answers outside the classes; their codes follow those of the classes
-    declared: bool = False  # the classes are fixed, by the user or by the columns of a matrix
-    ordered: bool = False  # the user gave their order
-    scale: Sequence[Label] | None = None  # of an ordered categorical, from lowest to highest
-    background: tuple[Label, ...] = ()  # the classes that averages leave out
-
-    @property
-    def averaged(self) -> Array:
-        """Marks the other classes."""
-        marks = np.ones(len(self.classes), bool)
-        marks[[self.classes.index(label) for label in self.background]] = False
-        return marks
-
-    def positions(self) -> Array | None:
-        """Where each class stands on an ordered scale, if that is known."""
-        if self.ordered:
-            return np.arange(len(self.classes), dtype=float)
-        # A grade that these rows happen to lack still lies between its neighbours.
-        if all(isinstance(label, Real) and abs(label) < 1e300 for label in self.classes):
-            return np.array(self.classes, float)
-        grades = {label: grade for grade, label in enumerate(self.scale or ())}
-        return np.array([*map(grades.get, self.classes)], float) if grades.keys() >= {*self.classes} else None
-
-    @property
-    def width(self) -> int:
-        """How many codes there are."""
-        return len(self.classes) + len(self.invalid)
-
-    def why_unordered(self) -> str | None:
-        if self.positions() is not None:
-            return None
-        return f"it needs the order of {listed(self.classes)}. List them in order as {option('classes')}"
 
 
 class Placements(NamedTuple):

@@ -11,9 +11,9 @@ from fourfold.inputs.meaning import ScoreType
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.traps import table_traps
 from fourfold.summaries.bundle import Core
+from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.classes.tally import Naming
 from fourfold.wording import trap_notes
 from fourfold.wording.hints import are_other_codes
 from fourfold.wording.notes import Note

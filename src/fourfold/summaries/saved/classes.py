@@ -7,9 +7,10 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.metrics.counts import FN, FP, TP
 from fourfold.summaries.classes.label_tally import tally_label_sets
+from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally, group_pairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.classes.tally import UNJUDGED, ClassTally, Naming
+from fourfold.summaries.classes.tally import UNJUDGED, ClassTally
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.fields import (
     FieldReader,

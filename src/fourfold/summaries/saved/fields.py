@@ -13,7 +13,7 @@ from fourfold.inputs.classes import MOST_CLASSES
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.rows import total_limit
 from fourfold.inputs.sampling import Sampling
-from fourfold.summaries.classes.tally import Naming
+from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.merging import Labels
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.labels import label_from_json, label_to_json

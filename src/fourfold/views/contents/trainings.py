@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from fourfold.analysis.parts import baseline, challengers
-from fourfold.analysis.report import Luck, Report, TrainingReport
+from fourfold.analysis.report import ErrorParts, Report, TrainingReport
 from fourfold.errors import counted
 from fourfold.metrics.catalog import LEADING, WATCHED
 from fourfold.views.contents.figures import full_listing, metric_heads
@@ -35,7 +35,7 @@ def training_sections(report: Report, medium: Medium) -> list[Section]:
     if challengers(report):
         names = [name for name in names if all(name in own for own in found.values.values())]
     shown = names[: 1 if challengers(report) else MOST_COLUMNS]
-    return [*_each_training(found, shown, medium), *_luck(report, found, names[:MOST_COLUMNS])]
+    return [*_each_training(found, shown, medium), *_error_parts(report, found, names[:MOST_COLUMNS])]
 
 
 def _each_training(found: TrainingReport, names: Sequence[str], medium: Medium) -> list[Section]:
@@ -66,23 +66,25 @@ def _each_training(found: TrainingReport, names: Sequence[str], medium: Medium) 
     return [Section(title, blocks, f"{keys[-1].title()}s")]
 
 
-def share_of_runs(luck: Luck) -> float:
+def share_of_runs(parts: ErrorParts) -> float:
     """Of the variance."""
-    return luck.runs**2 / (luck.rows**2 + luck.runs**2) if luck.rows or luck.runs else math.nan
+    return parts.runs**2 / (parts.rows**2 + parts.runs**2) if parts.rows or parts.runs else math.nan
 
 
-def _luck(report: Report, found: TrainingReport, names: Sequence[str]) -> list[Section]:
-    entries: Mapping[str, Luck]
+def _error_parts(report: Report, found: TrainingReport, names: Sequence[str]) -> list[Section]:
+    entries: Mapping[str, ErrorParts]
     if challengers(report):
         head, subject = f"minus {baseline(report)}", f" of the difference in {names[0]}" if names else ""
-        entries = {m: own[n] for m, own in found.luck_of_differences.items() for n in names[:1] if n in own}
+        entries = {
+            m: own[n] for m, own in found.difference_error_parts.items() for n in names[:1] if n in own
+        }
     else:
-        head, subject, own = "metric", "", found.luck[""]
+        head, subject, own = "metric", "", found.error_parts[""]
         entries = {name: own[name] for name in names if name in own}
     rows = [
-        [name, numbers.number(luck.rows), numbers.number(luck.runs), f"{share:.0%}"]
-        for name, luck in entries.items()
-        if not math.isnan(share := share_of_runs(luck))
+        [name, numbers.number(parts.rows), numbers.number(parts.runs), f"{share:.0%}"]
+        for name, parts in entries.items()
+        if not math.isnan(share := share_of_runs(parts))
     ]
     if not rows:
         return []

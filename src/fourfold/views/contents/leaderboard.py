@@ -1,0 +1,120 @@
+"""A report on a leaderboard."""
+
+from __future__ import annotations
+
+import math
+
+from fourfold.analysis.report import ClassDetails
+from fourfold.analysis.standings import Placing, Standings
+from fourfold.errors import counted
+from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.metric import LOWER, Metric
+from fourfold.metrics.spans import ScoreMetric
+from fourfold.version import __version__
+from fourfold.views.contents.figures import Scale, full_listing
+from fourfold.views.contents.opening import about_rows
+from fourfold.views.contents.record import pairs_table
+from fourfold.views.contents.trainings import about_trainings
+from fourfold.views.document import (
+    TEXT,
+    Block,
+    Bullets,
+    Caption,
+    Cell,
+    Figure,
+    Medium,
+    Paragraph,
+    Section,
+    Term,
+    TextTable,
+)
+from fourfold.views.schema import given
+from fourfold.wording import leaderboard_notes, numbers, training_notes
+
+ON_ONE_SCREEN = 30
+
+
+def leaderboard_sections(board: Standings, medium: Medium) -> list[Section]:
+    head = Section(
+        f"Leaderboard of {len(board.models):,} models",
+        [
+            *about_rows(board.kind, board.rows, board.details, board.provenance),
+            *about_trainings(board.trainings),
+        ],
+    )
+    outcome = str(leaderboard_notes.outcome(board.metric, board.contenders, len(board.models)))
+    noted = [Section("Notes", [Bullets(board.notes)], "Notes")] if board.notes else []
+    if not medium.is_page:
+        return [head, Section("", [Paragraph(outcome, "strong"), *_ranking(board, medium)]), *noted]
+    key = Caption(
+        f"{board.metrics[board.metric].meaning} The upright mark is the best value. Contenders are judged by "
+        "paired tests on the same rows, so a model can be clearly behind even where the intervals overlap."
+    )
+    record = {"data": "values in memory", **given(board.provenance), "rows": numbers.count(board.rows)}
+    record |= {**board.settings, "level": board.level, "version": f"fourfold {__version__}"}
+    if method := board.models[board.best].estimates[board.metric].method:
+        record["method"] = method
+    return [
+        head,
+        Section("Findings", [Bullets([outcome], "findings")]),
+        Section("Models", [key, *_ranking(board, medium)], "Models"),
+        *noted,
+        Section("Record", [pairs_table(record)], "Record"),
+    ]
+
+
+def common_scale(board: Standings) -> Scale:
+    """Just wide enough for every interval, since the models may differ by little."""
+    found = (model.estimates[board.metric] for model in board.models.values())
+    ends = [end for each in found for end in (each.low, each.value, each.high) if math.isfinite(end)]
+    room = (max(ends) - min(ends)) / 20 or 0.01
+    return min(ends) - room, max(ends) + room
+
+
+def _ranking(board: Standings, medium: Medium) -> list[Block]:
+    shown = list(board.models.items())[: ON_ONE_SCREEN if medium == TEXT else None]
+    best, scale = board.models[board.best].estimates[board.metric], common_scale(board)
+    places = numbers.places_between(best.low, best.high, 4)
+    others = list(board.metrics)[1:]
+
+    def row(name: str, model: Placing) -> list[Cell]:
+        found = model.estimates[board.metric]
+        limits = numbers.interval(found.low, found.high, places)
+        return [
+            Cell(name, tone="strong" if model.is_contender else "plain"),
+            Cell(str(model.rank or "")),
+            Cell(numbers.number(found.value, places), drawn=Figure(found, places=places)),
+            Cell(limits, drawn=Figure(found, scale, best.value, numbers=False)),
+            Cell(numbers.number(model.behind, places) if model.rank not in (1, None) else ""),
+            Cell("yes" * model.is_contender, tone="good"),
+            *(
+                Cell(numbers.number(each.value), drawn=Figure(each))
+                for each in map(model.estimates.__getitem__, others)
+            ),
+        ]
+
+    heads = [Cell(name, drawn=Term(name)) for name in board.metrics]
+    header: list[Cell | str] = [
+        "model",
+        "rank",
+        heads[0],
+        f"{numbers.percent(board.level)} interval",
+        "behind",
+        "contender",
+    ]
+    rows = [row(*each) for each in shown]
+    table = TextTable([*header, *heads[1:]], rows, "lrrlrl" + "r" * len(others), "standings")
+    footer = ["Lower is better."] * (board.metrics[board.metric].better == LOWER)
+    if isinstance(board.details, ClassDetails) and any(map(_is_averaged, board.metrics.values())):
+        footer.append(f"The average is {board.details.average}.")
+    footer += [str(leaderboard_notes.allowance(board.in_reach))] * bool(best.method)
+    footer += [str(training_notes.as_trained())] * (board.trainings is None)
+    if hidden := len(board.models) - len(shown):
+        contenders = len({*board.contenders} - {name for name, _ in shown})
+        among = f", with {counted(contenders, 'contender')}" * bool(contenders)
+        footer.insert(0, f"Not shown: {counted(hidden, 'more model')}{among}. {full_listing()}")
+    return [table.without_empty_columns(), *[Paragraph(" ".join(footer), "quiet")] * bool(footer)]
+
+
+def _is_averaged(metric: Metric) -> bool:
+    return isinstance(metric, CountMetric | ScoreMetric)
