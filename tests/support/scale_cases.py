@@ -224,6 +224,8 @@ def differences(found, expected, path=""):
     if isinstance(expected, float) and isinstance(found, float):
         # The bands of clustered charts come from a running sum over all thresholds, which rounds more.
         close = 1e-9 if path.startswith("/charts") else 1e-12
+        # That of a calibration curve's coefficients comes from inverting a matrix.
+        close = 1e-7 if "/curve/covariances/" in path else close
         alike = (
             math.isclose(found, expected, rel_tol=close, abs_tol=close) or np.isnan([found, expected]).all()
         )
