@@ -46,9 +46,11 @@ def comparison(seed, effort):
     tuned = [*designs.PAIRED, *designs.CLUSTERS, *designs.CLASSES, *designs.QUERIES]
     yield _alarm_table("Two models", tuned, seed, trials)
     kept = designs.HELD_OUT
+    # A forest is what real scores are compared with, so it cannot be compared itself.
+    classes = [each for each in kept["classes"] if "forest" not in each.name]
     yield _alarm_table(
         "Held out",
-        [*kept["plain"][1:3], *kept["clusters"], *kept["classes"], *kept["queries"]],
+        [*kept["plain"][1:3], *kept["clusters"], *classes, *kept["queries"]],
         seed,
         trials,
     )
