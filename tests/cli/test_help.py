@@ -50,3 +50,8 @@ def test_results_of_other_questions_open_and_are_delivered_alike(command, kind):
     found = as_json(typed)
     assert (found["kind"], found["problem"], found["rows"]) == (kind, "binary", 569)
     assert "--style paper is for" in refusal(f"{typed} --style paper")
+
+
+def test_a_list_of_two_scores_is_two_models_in_a_pilot_as_in_a_comparison():
+    typed = f"plan roc_auc --difference 0.02 --pilot {CANCER} --label malignant"
+    assert as_json(f"{typed} --score simple,full") == as_json(f"{typed} --score simple --score full")

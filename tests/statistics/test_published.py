@@ -11,13 +11,17 @@ from scipy import optimize, stats
 from scipy.special import expit, logit, xlogy
 
 import fourfold as ff
-from fourfold.uncertainty.methods import METHODS, described
+from fourfold.uncertainty.methods import METHODS
 
 RNG = np.random.default_rng(3)
 TRUTH = RNG.random(600) < 0.4
 OLD, NEW = expit(1.5 * (TRUTH - 0.5) + RNG.normal(size=(2, 600)))
 CLUSTER = np.arange(600) // 50
 Z = stats.norm.isf(0.025)
+
+
+def parts_of(method):
+    return [METHODS[part] for part in method.split("+")]
 
 
 def tango_statistic(won, lost, cases, gain):
@@ -124,13 +128,13 @@ def test_published_means_only_methods_that_can_be_cited(design, classes):
     found = ff.compare(truth, y_score=models, metrics="all", interval="published", **design)
     names = set(methods_in(found.to_dict()))
     assert names
-    assert [name for name in names if not described(name).published] == []
+    assert [name for name in names if not all(part.published for part in parts_of(name))] == []
 
 
 def test_every_method_in_the_frozen_results_is_described():
     names = set(methods_in(json.loads(lzma.decompress(RESULTS.read_bytes()))))
     assert len(names) > 20
-    assert all(described(name).references for name in names)
+    assert all(any(part.references for part in parts_of(name)) for name in names)
 
 
 def test_every_method_has_a_reference_with_a_title():

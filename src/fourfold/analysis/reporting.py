@@ -39,8 +39,8 @@ def _difference(metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalys
     return averaged_difference(metric, pooled, found, baseline.rows_part(metric.name, group))
 
 
-def _upheld(flags: Flags, baseline: ModelAnalysis, challenger: ModelAnalysis) -> Flags:
-    """The regressions that are still clear with the luck of training, by Bonferroni's bound over the slices."""
+def _lasting_regressions(flags: Flags, baseline: ModelAnalysis, challenger: ModelAnalysis) -> Flags:
+    """The regressions that are still clear given the variance between trainings, under Bonferroni's bound."""
     metrics, bar = challenger.plan.selection.metrics, (1 - baseline.setting.level) / len(baseline.rows)
     kept = {
         group: [
@@ -51,8 +51,8 @@ def _upheld(flags: Flags, baseline: ModelAnalysis, challenger: ModelAnalysis) ->
     return {group: names for group, names in kept.items() if names}
 
 
-def _apart(flags: Flags, slices: ModelAnalysis, whole: ModelAnalysis) -> Flags:
-    """The slices that are still worse with the luck of training: their intervals leave out the overall value."""
+def _lasting_flags(flags: Flags, slices: ModelAnalysis, whole: ModelAnalysis) -> Flags:
+    """The slices that are still worse given the variance between trainings: their intervals miss the overall value."""
     overall = whole.estimates(0)
     kept = {
         group: [name for name in names if not own[name].low <= overall[name].value <= own[name].high]
@@ -165,23 +165,29 @@ def _miscalibrated(
             yield notes.for_models([name], str(note)) if len(models) > 1 else note
 
 
+def _flags(
+    slices: Slices, models: dict[str, ModelAnalysis], whole: dict[str, ModelAnalysis]
+) -> dict[str, Flags]:
+    """For the one model, or for each challenger: the slices where it is clearly worse."""
+    (first, baseline), *others = models.items()
+    has_trainings = bool(slices.statistics.trainings)
+    if not others:
+        flags = worse_than_rest(baseline, slices.arrangement.partitions(slices.keys))
+        return {first: _lasting_flags(flags, baseline, whole[first]) if has_trainings else flags}
+    found = regressions(baseline, [model for _, model in others])
+    return {
+        name: _lasting_regressions(flags, baseline, model) if has_trainings else flags
+        for (name, model), flags in zip(others, found, strict=True)
+    }
+
+
 def _of_slices(
     study: Study, slices: Slices, setting: Setting, whole: dict[str, ModelAnalysis]
 ) -> tuple[list[ModelsInGroup], list[str]]:
     """Each slice's report, and the notes on those that stand out."""
     models = analyses(study, slices.statistics, setting)
     first, *others = models
-    flags = (
-        {first: worse_than_rest(models[first], slices.arrangement.partitions(slices.keys))}
-        if not others
-        else {}
-    )
-    if others:
-        flags = dict(zip(others, regressions(models[first], [models[name] for name in others]), strict=True))
-    if others and slices.statistics.trainings:
-        flags = {name: _upheld(own, models[first], models[name]) for name, own in flags.items()}
-    elif slices.statistics.trainings:
-        flags = {first: _apart(flags[first], models[first], whole[first])}
+    flags = _flags(slices, models, whole)
     found = [
         notes.worse_slices(
             [
@@ -197,9 +203,8 @@ def _of_slices(
     found += _miscalibrated(slices, models, whole)
     if small := untested(models[first]):
         found.append(notes.untested_slices(small, len(slices.keys), FEWEST_TESTED, study.clustered))
-    return [ModelsInGroup(models, group, key, flags) for group, key in enumerate(slices.keys)], [
-        *map(str, found)
-    ]
+    reports = [ModelsInGroup(models, group, key, flags) for group, key in enumerate(slices.keys)]
+    return reports, [*map(str, found)]
 
 
 def _slice_statistics(slices: Slices, setting: Setting) -> SliceStatistics:

@@ -13,7 +13,7 @@ from fourfold.analysis.differences import unseen_variance, usual_freedom
 from fourfold.analysis.estimation import EstimateTable
 from fourfold.analysis.pilots import Makeup, Pilot, Rival, Sample
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, option
+from fourfold.errors import InputError
 from fourfold.uncertainty.paired import critical_value
 from fourfold.uncertainty.planning import enlarged, enlarged_tables, margins_of_runs, normal_power
 from fourfold.uncertainty.proportions import Confidence
@@ -124,7 +124,7 @@ def sized(pilot: Pilot, aim: Aim, forecast: Forecast) -> Sizing:
         spreads = [rival.runs for rival in pilot.rivals] or [pilot.sample.runs]
         has_runs = any(each is not None and each.excess for each in spreads)
         raise InputError(
-            f"No number of rows reaches that {option(aim.measure)}. "
+            f"No number of rows reaches that {aim.measure}. "
             + (
                 "The runs differ too much: train more of them, or ask for less."
                 if has_runs

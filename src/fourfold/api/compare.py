@@ -86,8 +86,12 @@ def compare(
 
 
 def named_models(y_pred: Models, y_score: Models, options: Options) -> list[Model]:
-    labels, scores = by_name(y_pred, "y_pred", options), by_name(y_score, "y_score", options)
-    return [Model(name, labels.get(name), scores.get(name)) for name in labels | scores]
+    return models_of(by_name(y_pred, "y_pred", options), by_name(y_score, "y_score", options))
+
+
+def models_of(labels: Mapping[str, Values], scores: Mapping[str, Values]) -> list[Model]:
+    """A name that is in both is one model."""
+    return [Model(name, labels.get(name), scores.get(name)) for name in {**labels, **scores}]
 
 
 def by_name(models: Any, argument: str, options: Options) -> dict[str, Values]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from fourfold.api.compare import by_name
+from fourfold.api.compare import by_name, models_of
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option
 from fourfold.measure.backends import is_on_spark
@@ -44,7 +44,7 @@ def entrants(
 
 
 def _models(labels: Mapping[str, Values], scores: Mapping[str, Values]) -> list[Model]:
-    models = [Model(name, labels.get(name), scores.get(name)) for name in {**labels, **scores}]
+    models = models_of(labels, scores)
     if len(models) < 2:
         raise InputError(
             f"A leaderboard needs two or more models. Give their columns or a pattern as {option('y_score')} or "

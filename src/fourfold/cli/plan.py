@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from fourfold.cli.columns import choose_columns, choose_truth
+from fourfold.cli.columns import choose_columns, choose_truth, named
 from fourfold.cli.commands import flag
 from fourfold.cli.delivery import Delivery
 from fourfold.cli.flags import (
@@ -25,6 +25,7 @@ from fourfold.errors import InputError, option
 
 if TYPE_CHECKING:
     from fourfold.results.evaluation import Comparison, Evaluation
+    from fourfold.sources import Table
 
 AIM, ASSUMED = "The aim", "Assumed values, or a pilot"
 PLAN_EXAMPLES = """
@@ -113,11 +114,22 @@ def _measured(metric: str, source: Source, columns: PilotColumns, rows: Rows) ->
     options: dict[str, Any] = source.options() | rows.options() | {"metrics": [metric]}
     options |= {name: getattr(columns, name) for name in ("query", "fold", "run", "average")}
     with source.opened() as table:
-        if len(columns.score or []) < 2 and len(columns.prediction or []) < 2:
-            found = choose_columns(table, source, columns.label, columns.prediction, columns.score)
+        prediction, score = (
+            _apart(table, columns.label, each) for each in (columns.prediction, columns.score)
+        )
+        if len(score) < 2 and len(prediction) < 2:
+            found = choose_columns(table, source, columns.label, prediction, score)
             threshold = one_or_named("--threshold", columns.threshold, float)
             return fourfold.evaluate(*found, data=table, threshold=threshold, **options)
-        labels, scores = (typed_models(table, typed) for typed in (columns.prediction, columns.score))
+        labels, scores = (typed_models(table, typed) for typed in (prediction, score))
         truth = choose_truth(table, source, columns.label, labels, scores)
         thresholds = thresholds_of(columns.threshold or [], labels, scores)
         return fourfold.compare(truth, labels, scores, data=table, threshold=thresholds, **options)
+
+
+def _apart(table: "Table", label: list[str] | None, typed: list[str] | None) -> list[str]:
+    """Beside one column of labels, a lone list of two columns is two models, as in `compare`."""
+    if typed and not typed[1:] and "=" not in typed[0] and len(named(table, label)) < 2:
+        columns = named(table, typed)
+        return columns if len(columns) == 2 else typed
+    return typed or []

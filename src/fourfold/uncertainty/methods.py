@@ -388,12 +388,3 @@ METHODS: dict[str, Method] = {
         (OBUCHOWSKI_ROCKETTE, HILLIS),
     ),
 }
-
-
-def described(name: str) -> Method:
-    """With all the parts of the name."""
-    parts = [METHODS[part] for part in name.split("+")]
-    references = dict.fromkeys(reference for part in parts for reference in part.references)
-    return Method(
-        " ".join(part.description for part in parts), tuple(references), all(part.published for part in parts)
-    )

@@ -12,8 +12,11 @@ from fourfold.wording.labels import metric_title
 # Columns that a paper gives in its methods, or not at all
 _LEFT_OUT = ("no skill", "method")
 # Other heads are the user's own names of models, classes and columns, which keep their case.
-_OUR_HEADS = {"metric", "value", "difference", "gap", "p", "class", "label", "subgroup"}
-_OUR_HEADS |= {"support", "rows", "positives"}
+_OUR_HEADS = {
+    *("metric", "value", "difference", "gap", "p", "class", "label", "subgroup", "slice", "rest"),
+    *("support", "rows", "positives", "negatives", "clusters", "queries", "size", "margin", "power"),
+    *("model", "rank", "behind", "contender"),
+}
 
 
 def for_paper(sections: Sequence[Section]) -> list[Section]:
