@@ -9,7 +9,6 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.uncertainty.averages import Allowance
 from fourfold.uncertainty.clusters import Clustering, Spread, bessel
-from fourfold.uncertainty.paired import critical_value
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
 from fourfold.uncertainty.trainings import TrainingSpread
@@ -70,7 +69,8 @@ def margins_of_runs(runs: TrainingSpread | None, factor: float, level: float) ->
     from scipy.special import chdtri
 
     noise, luck = runs.noise / factor, chdtri(runs.freedom, np.arange(0.5, 100) / 100) / runs.freedom
-    return critical_value(level, runs.freedom) * np.sqrt(np.maximum((noise + runs.excess) * luck - noise, 0))
+    planned = runs.mapped(lambda variance: variance / factor)
+    return planned._replace(between=(noise + runs.excess) * luck).margin(0.0, level)
 
 
 def binormal_variance(auc: float) -> float:

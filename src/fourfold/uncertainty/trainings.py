@@ -63,6 +63,16 @@ class TrainingSpread(NamedTuple):
         return np.maximum(self.between - explained, 0)
 
     @property
+    def doubted(self) -> Array:
+        """The excess that a margin counts. A few runs often agree by chance, so less of their scatter is excused.
+
+        With three runs, excusing all the noise gives up to 9% of false alarms.
+        """
+        if self.folds or not self.freedom:
+            return self.excess
+        return np.maximum(self.between - (1 - 1 / self.freedom) * self.noise, 0)
+
+    @property
     def from_rows(self) -> Array:
         """The variance that no number of runs would remove."""
         return self.inflation * np.maximum(self.of_rows - self.noise, 0)
@@ -74,7 +84,7 @@ class TrainingSpread(NamedTuple):
     def margin(self, of_rows: Array | float, level: float) -> Array:
         """The half-width of an interval, given the part of it that is from the rows."""
         student = critical_value(level, self.freedom) if self.freedom else 0.0
-        return np.sqrt(np.square(of_rows) + student**2 * self.excess)
+        return np.sqrt(np.square(of_rows) + student**2 * self.doubted)
 
     def widened(self, reach: float, critical: float) -> float:
         """The rows' margin, from one side's reach of the interval of the pooled rows.
@@ -91,7 +101,7 @@ class TrainingSpread(NamedTuple):
         """That at which the interval just reaches 0. `error` and `freedom` are those of the rows' part."""
         if distance < 1e-14:
             return 1.0
-        if not self.excess:
+        if not self.doubted:
             return two_sided_p(distance / error, freedom) if error else 0.0
         low, high = math.log(1e-15), 0.0
         for _ in range(32):
