@@ -86,9 +86,7 @@ class _Pairs:
         if joint.spread is not None:
             own = joint.spread.mapped(lambda matrix: matrix[among])
             self._spread = pairs = own.mapped(pair_variances)
-            self._variances = (
-                np.maximum(self._variances - pairs.of_pooled, 0) + pairs.inflation * pairs.of_rows
-            )
+            self._variances = np.maximum(self._variances - pairs.of_pooled, 0) + pairs.overlap * pairs.of_rows
             # The luck of training is taken as each model's own, which errs toward more looks.
             self.covariance = own.overlap * own.of_rows + np.diag(own.mapped(np.diag).excess)
 

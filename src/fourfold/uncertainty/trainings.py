@@ -42,15 +42,6 @@ class TrainingSpread(NamedTuple):
         return 1 + self.folds / (self.folds - 1) if self.folds else 1.0
 
     @property
-    def inflation(self) -> Array:
-        """What `of_rows` is multiplied by: the overlap, up to Nadeau and Bengio's variance for repeats."""
-        if not self.folds or self.runs == 1:
-            return np.asarray(self.overlap)
-        theirs = (self.overlap - 1 + 1 / self.runs) * self.of_one_run
-        with np.errstate(all="ignore"):
-            return np.fmin(theirs / self.of_rows, self.overlap)
-
-    @property
     def noise(self) -> Array:
         """The part of `of_rows` that more runs would average away."""
         return np.maximum(self.of_one_run - self.of_rows, 0) / max(self.runs - 1, 1)
@@ -75,11 +66,11 @@ class TrainingSpread(NamedTuple):
     @property
     def from_rows(self) -> Array:
         """The variance that no number of runs would remove."""
-        return self.inflation * np.maximum(self.of_rows - self.noise, 0)
+        return self.overlap * np.maximum(self.of_rows - self.noise, 0)
 
     @property
     def from_runs(self) -> Array:
-        return self.inflation * np.minimum(self.noise, self.of_rows) + self.excess
+        return self.overlap * np.minimum(self.noise, self.of_rows) + self.excess
 
     def margin(self, of_rows: Array | float, level: float) -> Array:
         """The half-width of an interval, given the part of it that is from the rows."""
@@ -95,7 +86,7 @@ class TrainingSpread(NamedTuple):
         if math.isnan(pooled):  # nothing is known of a user's function but its bootstrap interval
             return reach * math.sqrt(self.overlap)
         slope = min(critical**2, reach**2 / pooled) if pooled > 0 else critical**2
-        return math.sqrt(max(reach**2 + slope * (float(self.inflation * self.of_rows) - pooled), 0.0))
+        return math.sqrt(max(reach**2 + slope * (self.overlap * float(self.of_rows) - pooled), 0.0))
 
     def p_value(self, distance: float, error: float, freedom: float) -> float:
         """That at which the interval just reaches 0. `error` and `freedom` are those of the rows' part."""
