@@ -20,6 +20,8 @@ from fourfold.results.gaps import Gaps
 from fourfold.results.leaderboard import Leaderboard
 from fourfold.results.rank_table import RankTable
 from fourfold.results.study_plan import StudyPlan
+from fourfold.views.plots import KINDS as PLOT_KINDS
+from fourfold.views.plots import plot_options
 
 RECORDS = Path(__file__).with_name("promises")
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -68,6 +70,7 @@ def library():
                     found[f"{name}.{member}()"] = parameters(method)
     found |= {f"{kind.__name__}()": parameters(kind) for kind in (ff.Confusion, ff.Accumulator)}
     found |= {kind.__name__: [f"{at}:{name}" for at, name in enumerate(kind._fields)] for kind in CURVES}
+    found |= {f"plot({kind!r})": plot_options(kind) for kind in PLOT_KINDS}
     return found | {f"{kind} metrics": list(named) for kind, named in METRICS_BY_KIND.items()}
 
 

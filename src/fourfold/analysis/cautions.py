@@ -208,7 +208,7 @@ class Cautions(NamedTuple):
     def _of_answers(self, tally: ClassTally) -> Iterator[Note]:
         cells, whole = tally.cells, tally.mass.item()
         supports, right = formulas.support(cells), cells[:, TP].sum()
-        # Advice on the classes that other codes seem to make would lead astray.
+        # If truth and predictions seem to code the classes differently, notes on single classes would mislead.
         if isinstance(tally, PairTally) and not self.is_slice and (other_codes := code_traps(tally)):
             yield from other_codes
             return

@@ -162,7 +162,7 @@ class _TableSeries(NamedTuple):
             {metric.name: metric for metric in metrics}, statistics, tables, self.confidence
         )
         for row, name in enumerate(found.names if own is not None else ()):
-            # A sketch takes clusters to be of one size, and the report knows better.
+            # A sketch takes clusters to be of one size, so at the report's threshold its own limits are used.
             if (known := self.reported.get(name)) and str(known.method).endswith((CLUSTERED, JACKKNIFED)):
                 found.lows[row, own], found.highs[row, own] = known.low, known.high
         return [Series(*figures) for figures in zip(found.values, found.lows, found.highs, strict=True)]

@@ -99,7 +99,7 @@ def _below_rest(
         rest = of_the_rest(weights * value) / of_the_rest(weights)
         rest_reach = np.sqrt(of_the_rest((weights * (value - low) * stretch) ** 2)) / of_the_rest(weights)
         if metric.flatters or (found.allowance is not None and np.any(found.allowance)):
-            # The errors of many small slices then do not cancel.
+            # This metric is biased on few rows, so the errors of many small slices do not cancel.
             rest_reach = np.maximum(rest_reach, of_the_rest(weights * (value - low)) / of_the_rest(weights))
         return rest - value > np.hypot(reach, rest_reach)
 

@@ -111,7 +111,7 @@ class ModelsInGroup:
     def verdicts(self) -> dict[str, str]:
         first, baseline = next(iter(self._models.items()))
         level = baseline.setting.level
-        # A marker is measured, and not trained.
+        # A marker, such as a blood test, was never trained, so the caveat on training does not apply.
         are_markers = all(model.plan.score_type.is_marker for model in self._models.values())
         scope = "" if baseline.trainings or are_markers else f" {training_notes.as_trained()}"
         return {
@@ -241,7 +241,7 @@ def report_of(study: Study, options: Options) -> Report:
     models = analyses(study, study.whole, setting)
     slices, closing = _of_slices(study, study.slices, setting, models) if study.slices else ([], [])
     whole = ModelsInGroup(models, 0, opening=study.notes, closing=closing)
-    # Only slices wait until they are read.
+    # These lazy parts are worked out now. Only those of slices wait until they are read.
     _ = whole.notes, whole.verdicts, [model.details for model in whole.models.values()]
     return Report(
         kind=baseline.kind,

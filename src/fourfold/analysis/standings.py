@@ -87,7 +87,7 @@ class _Pairs:
             own = joint.spread.mapped(lambda matrix: matrix[among])
             self._spread = pairs = own.mapped(pair_variances)
             self._variances = np.maximum(self._variances - pairs.of_pooled, 0) + pairs.overlap * pairs.of_rows
-            # The luck of training is taken as each model's own, which errs toward more looks.
+            # Variation between trainings is taken as independent across models, which makes the correction stricter.
             self.covariance = own.overlap * own.of_rows + np.diag(own.mapped(np.diag).excess)
 
     def margins(self, model: int, level: float) -> Array:

@@ -76,7 +76,7 @@ class SliceSearch:
 
     def report(self, limit: int) -> SearchReport:
         rows, search, objective, found = self._rows, self._search, self._objective, self._found(limit + SPARE)
-        # Expected slices are large and costly, but must leave room for those that are news.
+        # Slices that the scores or the classes explain tend to cost most, and must not crowd out the others.
         expected = sorted((each for each in found if each.is_expected), key=lambda each: -each.cost)
         others = sorted((each for each in found if not each.is_expected), key=lambda each: -each.cost)
         chosen = [*others[:1], *expected[:1], *others[1:], *expected[1:]][:limit]

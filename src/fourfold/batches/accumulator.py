@@ -124,7 +124,7 @@ class Accumulator:
         self._reader = BatchReader(
             one_label(positive), declared_classes(classes), missing, meaning, keeps_scores, threshold
         )
-        # Only then may a batch go to the store unread.
+        # With no option that changes the rows, a batch may take the fast path straight to the store.
         self._is_plain = meaning == PLAIN and keeps_scores
         self._lock = threading.Lock()
         self.reset()

@@ -42,7 +42,7 @@ def is_like_confidence(scores: Array, called: Array) -> bool:
     """`called` marks the rows that are predicted positive."""
     if not stays_in_upper_half(scores) or not 0 < (positives := np.count_nonzero(called)) < len(called):
         return False
-    # Calls that a high threshold explains, in too many rows for chance, were made from these very scores.
+    # If one threshold reproduces this many predictions, the scores are chances, and no confidences.
     is_sure = min(positives, len(called) - positives) >= 8
     marks = called.astype(bool)
     return not (is_sure and scores[marks].min() > scores[~marks].max())
@@ -138,5 +138,5 @@ def is_like_mask(truth: Column) -> bool:
     far = np.count_nonzero(seen[:, half : 2 * half] != seen[:, :half])
     if far >= 8 and near < 0.45 * far / half:
         return True
-    # Many labels are each rare, and seldom exactly as many as the rows.
+    # A square, well-filled matrix is likelier a mask: labels are each rare, and seldom as many as the rows.
     return len(values) == width >= 16 and np.count_nonzero(seen) > 0.15 * seen.size

@@ -259,7 +259,7 @@ class QueryTotals(NamedTuple):
         of_weights, of_distances, of_differences = np.moveaxis(squares, 1, 0)
         units = effective_size(self.weight, of_weights[0])
         with np.errstate(all="ignore"):
-            # It makes the variance divide by n - 1. Of a spread, it applies to the three sums of squares.
+            # Bessel's correction. Of a `Spread`, only the first three fields are sums of squares.
             factor = bessel(units) / self.weight**2
             of_distances, of_differences = (
                 np.array([*(each[:3] * factor), *each[3:]]) for each in (of_distances, of_differences)

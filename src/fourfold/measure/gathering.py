@@ -144,7 +144,7 @@ def gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
             # A class whose every row was refused must not change the kind of problem.
             left, asked = (true_labels(each.truth).found for each in (inputs, inputs.asked))
             inputs.classes = in_order(asked) if len(left) < min(len(asked), 3) else None
-        # Both have the same bins.
+        # The answered rows take the bins that were cut from all the rows, so that the slices of both match.
         kept = np.flatnonzero(np.logical_and.reduce(found.answered))
         inputs.by = {name: column.take(kept) for name, column in inputs.asked.by.items()}
     if query is not None and found.rows.dropped:

@@ -20,7 +20,7 @@ ALL = "tp fp fn tn"
 
 BETA = Parameter("beta", 0, 1e100, example="2", adds_metrics=True)
 PREVALENCE = Parameter("prevalence", 0, 1, example="0.01", adds_metrics=True)
-# It also decides the table, which all the metrics of a report share.
+# It cannot go in a metric's name, since it also decides the table that all of a report's metrics share.
 THRESHOLD = Parameter("threshold", 0, 1, "[)")
 
 

@@ -68,7 +68,7 @@ class Engine:
                 "temp_directory": os.path.join(self._folder, "spill"),
             }
             self.connection = cleanup.enter_context(duckdb.connect(config=settings))
-            # It would turn a long IN list into a join, which changes the order of the rows.
+            # This optimizer would turn a long IN list into a join, which changes the order of the rows.
             self.connection.execute("SET disabled_optimizers = 'in_clause'")
             self.connection.execute("SET enable_progress_bar_print = false")
             self.connection.execute(f"SET enable_progress_bar = {self._progress is not None}")

@@ -61,7 +61,7 @@ def missing_words(truth: Iterable[str], declared: Declared) -> set[str]:
     words = {text.lower() for text in others if as_number(text) is None} - {"true", "false"}
     if not others or (words - {"yes", "no"} and not (len(others) < len(texts) and _lists([*others]))):
         return set()
-    # Beside yes and no, these two can be a third answer.
+    # Beside yes and no, "n/a" and "none" can be a third answer.
     return {*MISSING_WORDS} - declared.labels - ({"n/a", "none"} if words & {"yes", "no"} else set())
 
 

@@ -31,7 +31,7 @@ def trec_format(head: list[str]) -> TrecFormat | None:
     kind = next((kind for kind, line in _LINES.items() if first and line.fullmatch(first[0])), None)
     rows = [line.split() for line in first if kind and _LINES[kind].fullmatch(line)]
     if rows and all(re.fullmatch(r"[-+.0-9eE]+", value) for value in rows[0]):
-        # Any table of numbers can start so.
+        # Any table of numbers could look like this, so only the strictest form counts as TREC.
         named_once = len({(row[0], row[2]) for row in rows}) == len(rows)
         return kind if named_once and all(row[1] == "0" and row[2].isdigit() for row in rows) else None
     return kind if 2 * len(rows) > len(first) else None

@@ -13,7 +13,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.uncertainty.proportions import NO_VARIANCE, Confidence, is_single, t_score, z_score
 
-# What a model counts for, in clusters, against what the clusters themselves show
+# The weight of the prior, in clusters, against the variation that the observed clusters show
 PRIOR_CLUSTERS = 6.0
 # Where clusters vary by as much as their distance from a bound, the variance rises by this much over the degrees
 # of freedom. Their values are then skewed, which Student's t does not allow for.

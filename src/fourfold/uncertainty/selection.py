@@ -42,7 +42,7 @@ class Race:
     def __init__(self, values: Array, covariance: Array, margins: Margins, level: float, seed: int) -> None:
         self._values, self._covariance, self._margins, self._level = values, covariance, margins, level
         self._random = np.random.default_rng(seed)
-        # Each draw gives its own look a value past the bar.
+        # For importance sampling: how far past the critical value each draw puts the test that it makes alarm.
         self._beyond = self._random.standard_exponential(DRAWS)
 
     @cached_property

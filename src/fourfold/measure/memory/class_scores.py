@@ -76,7 +76,7 @@ def _of_column(
         present, codes = np.unique(groups.codes[rows], return_inverse=True)
         groups = Segments.of_codes(codes)
         if units.clusters is not None:
-            # Their numbers must rise with the groups.
+            # Clusters are numbered anew, since their numbers must rise with the groups.
             sampling = sampling._replace(clusters=group_numbers(units.clusters[rows])[0])
     judged = Units(sampling, groups)
     share = judged.mass / (units.mass if present is None else units.mass[present])

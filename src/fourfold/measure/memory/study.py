@@ -227,7 +227,7 @@ def _study_counted(summaries: Summaries, options: Options, call_own: CallOwn) ->
         summaries.average,
         options.threshold,
     )
-    # These two keep their rows.
+    # A LabelTally and a ScoreMatrix keep their rows, so they are measured as rows are.
     if isinstance(summary, LabelTally):
         return _study(
             {"": multilabel_answers(summary, None, None, options, threshold, average)},

@@ -116,7 +116,7 @@ def _mistakes(details: ClassDetails, medium: Medium) -> list[Section]:
     if pairs := details.most_confused[:MOST_MISTAKES]:
         rows = [[label(pair.true), label(pair.predicted), numbers.count(pair.mass)] for pair in pairs]
         sections.append(Section("Most confused", [TextTable(["true", "predicted", "count"], rows, "llr")]))
-    # In text, a note names them.
+    # Outside a page, a note names the invalid answers.
     if medium.is_page and (answers := list(details.invalid.items())[:MOST_MISTAKES]):
         rows = [[label(answer), numbers.count(mass)] for answer, mass in answers]
         sections.append(Section("Invalid answers", [TextTable(["answer", "count"], rows, "lr")]))

@@ -31,7 +31,7 @@ def difference_sections(report: Report, medium: Medium) -> list[Section]:
                 blocks.append(Paragraph(_correction(number), "quiet"))
             blocks += metric_footer(report, differences, medium)
         if medium.is_page:
-            # There the verdicts are the findings, above.
+            # A page has already given the verdicts, as its findings.
             sections.append(Section(f"Metrics of {challenger} and {baseline(report)}", blocks, "Metrics"))
         else:
             verdict = Paragraph(report.whole.verdicts[challenger], "strong")

@@ -61,21 +61,28 @@ def _keywords(function: Callable[..., object]) -> list[str]:
     return list(function.__kwdefaults__ or ())
 
 
+def plot_options(kind: str) -> list[str]:
+    from fourfold.views.plots import curves, matrices, slices
+
+    if kind in CURVES:
+        return [*_keywords(CURVES[kind]), *_keywords(curves.prepare)]
+    drawing = curves if kind in TOP_LABEL_CHARTS else matrices if kind == "confusion" else slices
+    return _keywords(drawing.prepare)
+
+
 def _prepared(
     kind: str, report: Report, pictures: Callable[[], Pictures], label: str | None = None, /, **options: Any
 ) -> Prepared:
     """A refusal comes first, and leaves no empty figure."""
     from fourfold.views.plots import curves, matrices, slices
 
-    prepare = matrices.prepare if kind == "confusion" else slices.prepare
-    of_answers = TOP_LABEL_CHARTS.get(kind)
-    known = [*_keywords(CURVES[kind]), *_keywords(curves.prepare)] if kind in CURVES else _keywords(prepare)
-    known = _keywords(curves.prepare) if of_answers else known
+    known = plot_options(kind)
     if unknown := [name for name in options if name not in known]:
         raise InputError(f"The plot {kind!r} has no option {shown(unknown[0])}. It takes {joined(known)}.")
-    if of_answers:
+    if of_answers := TOP_LABEL_CHARTS.get(kind):
         return curves.prepare(of_answers(top_label_pictures(report)), report, label, **options)
     if kind not in CURVES:
+        prepare = matrices.prepare if kind == "confusion" else slices.prepare
         return prepare(report, label, **options)
     own = {name: options.pop(name) for name in _keywords(CURVES[kind]) if name in options}
     return curves.prepare(CURVES[kind](report, pictures(), **own), report, label, **options)
