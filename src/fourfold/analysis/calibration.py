@@ -40,10 +40,10 @@ def _departures(found: Mapping[str, Statistic]) -> Iterator[_Departure]:
     """One test of the level and one of the spread. A metric made for it is keener than the bins."""
     bins = found[calibration_error.name].detail if calibration_error.name in found else None
     if bins is not None:
-        mass, observed, expected = np.moveaxis(bins, -2, 0)
+        mass, observed, expected = bins.swapaxes(0, 1)
         positives, forecast = observed.sum(axis=-1), expected.sum(axis=-1)
         is_level = 2 * np.abs(positives - forecast) >= found[calibration_error.name].value
-        offsets = np.nan_to_num(expected / mass - forecast[:, None])
+        offsets = np.where(mass > 0, expected / mass - forecast[:, None], 0)
     if own := found.get(calibration_intercept.name):
         yield _Departure(calibration_intercept.name, _LEVEL, own.value, np.exp(own.value), 0)
     elif own := found.get(oe_ratio.name):
@@ -70,7 +70,9 @@ def miscalibrated(
     with np.errstate(all="ignore"):
         departures = list(_departures(found))
     tests = table.values.shape[1] * len({each.metric for each in departures})
-    strict = EstimateTable(tested, found, None, Confidence(1 - (1 - confidence.level) / tests))
+    stricter = Confidence(1 - (1 - confidence.level) / tests)
+    is_same = tests == 1 and not confidence.published
+    strict = table if is_same else EstimateTable(tested, found, None, stricter)
     for each in departures:
         # A slope below 0 is of scores that are reversed, which has a note of its own.
         is_far = ((each.ratio >= 0) & (each.ratio < TOLERATED)) | (each.ratio > 1 / TOLERATED)

@@ -16,7 +16,7 @@ from fourfold.analysis.report import Details
 from fourfold.analysis.trainings import RowsPart, averaged_estimate, level_for_folds, training_notes_of
 from fourfold.arrays import Array
 from fourfold.measure.plans import Plan
-from fourfold.measure.record import ModelStatistics, OverTrainings, TrainingStatistics, Variation, combined
+from fourfold.measure.record import ModelStatistics, OverTrainings, TrainingStatistics, Variation, of_group
 from fourfold.metrics import counts
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.tally import ClassTally
@@ -147,7 +147,7 @@ class ModelInGroup:
             return binary_details(plan, tables.cells)
         if found.queries:
             return query_details(plan, found.queries, self.group)
-        scores = combined([found.by_class], lambda arrays: arrays[0][self.group])
+        scores = of_group(found.by_class, self.group)
         confidence = self.model.setting.confidence
         if confidence and self.model.trainings:
             confidence = confidence._replace(

@@ -68,7 +68,8 @@ def table_statistics(
     no_skill = counts.no_skill_values(metrics, tables.cells)
     denominators = list({metric.among or ALL for metric in metrics})
     units = dict(zip(denominators, units_in(tables.shares, tables.gram, *denominators), strict=True))
-    masses = {cells: dot(tables.cells, mask(cells)) for cells in denominators}
+    totals = np.einsum("...i,mi->m...", tables.cells, np.array([*map(mask, denominators)]))
+    masses = dict(zip(denominators, totals, strict=True))
     found = {
         m.name: Statistic(
             value, guessed, units[m.among] if m.among else sizes.behind(m), masses[m.among or ALL]

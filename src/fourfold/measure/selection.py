@@ -89,9 +89,11 @@ def select(
                 f"There is no metric {shown(str(name))} here.{hint} The metrics are {joined(names)}."
             )
     for parameter in options_for(Use.PARAMETER):
+        if getattr(options, parameter) is None:
+            continue
         # A metric with its argument in its name is not among the known names, and so takes no option.
         takers = [name for name, m in known.items() if m.parameter and m.parameter.name == parameter]
-        if getattr(options, parameter) is not None and not chosen.keys() & takers:
+        if not chosen.keys() & takers:
             added = [
                 m for name in takers if (m := possible.get(name)) and m.parameter and m.parameter.adds_metrics
             ]

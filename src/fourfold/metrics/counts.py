@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -90,10 +90,17 @@ class CountMetric(Metric):
 
 def values_of(metrics: Sequence[CountMetric], shares: Array) -> Array:
     """By metric and table. One call for all spares a small report most of its time."""
-    cells, axes = tuple(_cells_of(shares)), (1,) * (shares.ndim - 1)
-    floors, ceilings = np.array([metric.bounds for metric in metrics]).T.reshape(2, -1, *axes)
+    cells, (floors, ceilings) = (
+        tuple(_cells_of(shares)),
+        _bounds(tuple(m.bounds for m in metrics), shares.ndim),
+    )
     with np.errstate(all="ignore"):
-        return np.minimum(np.maximum([metric.of_cells(*cells) for metric in metrics], floors), ceilings)
+        return np.minimum(np.maximum(np.array([m.of_cells(*cells) for m in metrics]), floors), ceilings)
+
+
+@lru_cache(64)
+def _bounds(bounds: tuple[tuple[float, float], ...], axes: int) -> tuple[Array, ...]:
+    return tuple(np.array(bounds).T.reshape(2, -1, *(1,) * (axes - 1)))
 
 
 def no_skill_values(metrics: Sequence[CountMetric], cells: Array) -> Array:

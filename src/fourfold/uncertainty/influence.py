@@ -40,11 +40,12 @@ class RankingTerms(NamedTuple):
 
         With clusters, `squares` are the fields of a `Spread`.
         """
-        known, finite = np.nan if variances is None else variances, np.isfinite(self.value)
-        total, from_positives, from_negatives = np.where([finite] * 3, known, np.nan)
+        finite = np.isfinite(self.value)
+        known = np.full((3, *finite.shape), np.nan) if variances is None else variances
+        total, from_positives, from_negatives = np.where(finite, known, np.nan)
         found = Statistic(
             self.value,
-            no_skill=self.metric.no_skill(sizes.prevalence) + np.zeros(np.shape(self.value)),
+            no_skill=self.metric.no_skill(sizes.prevalence) + np.zeros(finite.shape),
             units=sizes.behind(self.metric),
             mass=mass,
             variance=total,

@@ -10,6 +10,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -43,9 +44,15 @@ def covariance(first: Array, gram: Array, second: Array) -> Array:
 
 def units_in(shares: Array, gram: Array, *cell_sets: str) -> Array:
     """By set of cells and table, the effective number of units: with plain rows, the number of rows."""
-    members = np.array([mask(cells) for cells in cell_sets])
-    squares = np.einsum("mij,...ij->m...", members[:, :, None] * members[:, None], gram)
+    members, pairs = _members(cell_sets)
+    squares = np.einsum("mij,...ij->m...", pairs, gram)
     return effective_size(np.einsum("mi,...i->m...", members, shares), squares)
+
+
+@lru_cache(64)
+def _members(cell_sets: tuple[str, ...]) -> tuple[Array, Array]:
+    members = np.array([mask(cells) for cells in cell_sets])
+    return members, members[:, :, None] * members[:, None]
 
 
 class Sizes(NamedTuple):
@@ -136,6 +143,15 @@ def is_plain(shares: Array, gram: Array) -> bool:
     return bool((np.abs(gram - per_row * shares[..., None] * _EYE) <= 1e-9 * gram).all())
 
 
+def _joint_steps(correlation: Array) -> Array:
+    """Each joint move ends on the ellipsoid that the rates' intervals and correlations outline."""
+    steps = np.einsum("wa,...ab->bw...", JOINT_MOVES, correlation)
+    return steps / np.sqrt(np.maximum(np.einsum("bw...,wb->w...", steps, JOINT_MOVES), 1e-12))
+
+
+_PLAIN_STEPS = _joint_steps(np.eye(3))
+
+
 class TableIntervals:
     def __init__(self, shares: Array, gram: Array, level: float, exact: bool = False) -> None:
         self._shares, self._gram, self._level = shares, gram, level
@@ -188,10 +204,7 @@ class TableIntervals:
         )
         axes = (1,) * (rates.ndim - 2)
         alone = np.eye(3, dtype=bool).reshape(3, 3, *axes)
-        # Each joint move ends on the ellipsoid that the rates' intervals and correlations outline.
-        steps = np.einsum("wa,...ab->bw...", JOINT_MOVES, correlation)
-        steps /= np.sqrt(np.maximum(np.einsum("bw...,wb->w...", steps, JOINT_MOVES), 1e-12))
-        steps = steps.reshape(*steps.shape, *axes) if self._plain else steps
+        steps = _PLAIN_STEPS.reshape(3, -1, *axes) if self._plain else _joint_steps(correlation)
         together = rates + steps * np.where(steps > 0, high - rates, rates - low)
         moves = (
             np.where(alone, low, rates),
