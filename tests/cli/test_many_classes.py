@@ -94,7 +94,7 @@ def test_twenty_thousand_classes_stay_readable_with_the_worst_first():
     text = repr(ff.evaluate(truth, np.where(truth == 12_345, 7, truth), interval=None))
     assert len(text.splitlines()) < 70
     assert max(map(len, text.splitlines())) <= 80
-    assert re.search(r"─\n7 +3 +0\.500 .*\n12345 +3 ", text)
+    assert re.search(r"─\n12345 +3 .*\n7 +3 +0\.500 ", text)
     assert re.search(r"Most confused\n.*\n─+\n12345 +7 +3", text)
 
 

@@ -170,6 +170,10 @@ def test_a_comparison_says_where_the_challenger_falls_behind():
         "new falls furthest behind old in site=b (200 rows): the difference in recall is -0.300"
     )
     assert same == "same is not clearly worse than old in any of the 2 slices."
+    tiny = ff.compare(
+        right, {"old": right, "same": right}, by={"site": np.arange(400) // 2}, metrics="recall"
+    )
+    assert findings(tiny)[-1].endswith("of the 200 slices, but some or all were too small to test.")
 
 
 def test_a_frames_dates_print_without_a_time_and_keep_their_keys():

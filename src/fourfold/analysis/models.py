@@ -100,9 +100,7 @@ class ModelInGroup:
     @property
     def variation(self) -> Variation:
         model, at = self.model, slice(self.group, self.group + 1)
-        metrics, paired, tables = combined(
-            [(model.found.metrics, model.found.paired, model.found.tables)], lambda arrays: arrays[0][at]
-        )
+        metrics, paired, tables = of_group((model.found.metrics, model.found.paired, model.found.tables), at)
 
         def of_runs(models: Sequence[dict[str, OverTrainings]]) -> dict[str, TrainingSpread]:
             own = models[model.number] if models else {}

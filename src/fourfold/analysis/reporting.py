@@ -183,8 +183,8 @@ def _flags(
 
 def _of_slices(
     study: Study, slices: Slices, setting: Setting, whole: dict[str, ModelAnalysis]
-) -> tuple[list[ModelsInGroup], list[str]]:
-    """Each slice's report, and the notes on those that stand out."""
+) -> tuple[list[ModelsInGroup], list[str], bool]:
+    """Each slice's report, the notes on those that stand out, and whether some were too small to test."""
     models = analyses(study, slices.statistics, setting)
     first, *others = models
     flags = _flags(slices, models, whole)
@@ -203,8 +203,8 @@ def _of_slices(
     found += _miscalibrated(slices, models, whole)
     if small := untested(models[first]):
         found.append(notes.untested_slices(small, len(slices.keys), FEWEST_TESTED, study.clustered))
-    reports = [ModelsInGroup(models, group, key, flags) for group, key in enumerate(slices.keys)]
-    return reports, [*map(str, found)]
+    parts = [ModelsInGroup(models, group, key, flags) for group, key in enumerate(slices.keys)]
+    return parts, [*map(str, found)], bool(small)
 
 
 def _slice_statistics(slices: Slices, setting: Setting) -> SliceStatistics:
@@ -239,7 +239,9 @@ def report_of(study: Study, options: Options) -> Report:
         compared |= {metric.name for metric in shared}
     setting = Setting(options.level, options.interval, study.clustered, study.weighted)
     models = analyses(study, study.whole, setting)
-    slices, closing = _of_slices(study, study.slices, setting, models) if study.slices else ([], [])
+    slices, closing, has_untested = (
+        _of_slices(study, study.slices, setting, models) if study.slices else ([], [], False)
+    )
     whole = ModelsInGroup(models, 0, opening=study.notes, closing=closing)
     # These lazy parts are worked out now. Only those of slices wait until they are read.
     _ = whole.notes, whole.verdicts, [model.details for model in whole.models.values()]
@@ -262,4 +264,5 @@ def report_of(study: Study, options: Options) -> Report:
         if study.slices and not challengers
         else None,
         wrong=study.wrong,
+        has_untested_slices=has_untested,
     )

@@ -152,8 +152,8 @@ def stacked(groups: Sequence[Record]) -> Record:
     )
 
 
-def of_group(record: Record, group: int) -> Record:
-    """With no group axis."""
+def of_group(record: Record, group: int | slice) -> Record:
+    """A number leaves no group axis."""
     return _mapped(record, itemgetter(group))
 
 

@@ -60,6 +60,10 @@ def _slices(report: Report) -> str:
     return counted(len(report.slices), "period" if report.is_over_time else "slice")
 
 
+def _unless_small(report: Report) -> str:
+    return ", but some or all were too small to test" * report.has_untested_slices
+
+
 def _others(report: Report, model: str) -> str:
     others = sum(bool(worse_on(part, model)) for part in report.slices) - 1
     return (
@@ -106,7 +110,10 @@ def _lowest(report: Report) -> Iterator[str]:
         if len({goodness[at] for at in known}) < 2:
             break
         part = parts[min(known, key=goodness.__getitem__)]
-        said = f"Of the {_slices(report)}, none is clearly worse than the rest. " * has_intervals(report)
+        said = (
+            f"Of the {_slices(report)}, none is clearly worse than the rest{_unless_small(report)}. "
+            * has_intervals(report)
+        )
         said += f"Of the {len(parts)} largest, the model" if len(parts) < len(report.slices) else "The model"
         figures = _against_all(report, part, name)
         yield f"{said} does least well in {_place(report, part)}: {figures}. That may be chance."
@@ -120,4 +127,4 @@ def _regression(report: Report, model: str) -> Iterator[str]:
         )
         yield f"{challenger} falls furthest behind {first} in {_place(report, part)}: {said}.{_others(report, model)}"
     elif has_intervals(report):
-        yield f"{challenger} is not clearly worse than {first} in any of the {_slices(report)}."
+        yield f"{challenger} is not clearly worse than {first} in any of the {_slices(report)}{_unless_small(report)}."

@@ -139,5 +139,7 @@ def _draw(report: Report, parts: Sequence[GroupReport], metric: str, label: str 
     title += f"\n{len(parts)} of {total:,} slices" * (total > len(parts)) + "\n▼ clearly worse" * any(marks)
     ax.set(xlabel=literal(title), ylim=(places[-1] + 0.6, -0.6))
     ax.tick_params(axis="y", length=0, pad=offset)
+    # At a journal's column width, little is left between the columns of text.
+    ax.locator_params(axis="x", nbins=3)
     tidy(ax, grid="x")
     as_typed([ax.xaxis.label, *ax.get_yticklabels(), *texts])
