@@ -175,8 +175,7 @@ def one_number(functions):
 
 
 def classes(public, metrics):
-    """Each class. A metric is only named, and a member of several classes is described once."""
-    meanings = {metric.meaning for named in METRICS_BY_KIND.values() for metric in named.values()}
+    """Each class. A metric with no options is only named, and a member of several is described once."""
     own = {name: list(members(cls)) for name, cls in sorted(public.items())}
     counted = Counter(member for each in own.values() for member in each)
     lines, shared = [], {}
@@ -186,7 +185,7 @@ def classes(public, metrics):
             plain = member.partition("(")[0]
             if not text:
                 named["Fields"].append(member)
-            elif plain in metrics and (text in meanings or counted[member, text] > 1):
+            elif plain in metrics and "*" not in member:
                 named["Metrics"].append(member)
             elif counted[member, text] > 1:
                 named["[Shared](#shared-members)"].append(plain)
