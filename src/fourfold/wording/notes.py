@@ -15,7 +15,7 @@ MOST_ANSWERS, MOST_SLICES = 8, 10
 
 
 class Note(NamedTuple):
-    topic: str  # the name of the function here that words it
+    topic: str  # the module and name of the function that words it
     facts: tuple[object, ...]
 
     def __str__(self) -> str:
@@ -26,11 +26,12 @@ _WORDINGS: dict[str, Callable[..., str]] = {}
 
 
 def note(wording: Callable[Facts, str]) -> Callable[Facts, Note]:
-    _WORDINGS[wording.__name__] = wording
+    topic = f"{wording.__module__}.{wording.__name__}"
+    _WORDINGS[topic] = wording
 
     @wraps(wording)
     def record(*facts: Facts.args, **named: Facts.kwargs) -> Note:
-        return Note(wording.__name__, (*facts, *named.values()))
+        return Note(topic, (*facts, *named.values()))
 
     return record
 
