@@ -98,7 +98,7 @@ def test_a_terminal_gets_styles_unless_no_color_is_set(setting, styled):
 def test_long_work_shows_progress_and_ctrl_c_ends_it_quietly(folder, ctrl_c):
     (scratch := folder / "scratch").mkdir()
     screen, terminal = pty.openpty()
-    slow = [*EVALUATE, "--interval", "bootstrap", "--replicates", "1000000", "--metric", "brier", "-o", "out"]
+    slow = [*EVALUATE, "--interval", "bootstrap", "--replicates", "1000000", "--metric", "ici", "-o", "out"]
     with subprocess.Popen(slow, stderr=terminal, env=ENVIRONMENT | {"TMPDIR": str(scratch)}) as process:
         os.close(terminal)
         seen = read_terminal(screen, until=b"Bootstrapping")

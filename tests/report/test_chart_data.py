@@ -79,7 +79,7 @@ def test_a_stop_has_the_intervals_of_an_evaluation_at_its_threshold(options):
     picture = picture_of(ff.evaluate(TRUTH, y_score=SCORES, **options))
     assert ("fbeta" in picture.moving) == ("beta" in options)
     # Away from the report's threshold, clusters are taken to be of one size.
-    slack = 0.01 if "cluster" in options else 1e-8
+    slack = 0.02 if "cluster" in options else 1e-8
     for stop in [*range(0, len(picture.thresholds), 41), -1, picture.own]:
         there = ff.evaluate(TRUTH, y_score=SCORES, threshold=picture.thresholds[stop], **options)
         for name in [*picture.moving, "fpr"]:

@@ -62,9 +62,12 @@ def are_like_logits(scores: Array) -> bool:
     if scores.dtype.kind != "f":
         return False
     seen = _spread(scores, max(2, min(ROWS_SEEN, CELLS_SEEN // scores.shape[1])))
-    if seen.min() < 0:
-        return True
-    return bool(seen.max() > 1 and np.abs(seen.sum(axis=1, dtype=float) - 100).max() > 5 and (seen % 1).any())
+    if seen.min() < 0 or seen.max() == np.inf:
+        return bool(seen.min() < 0)
+    with np.errstate(over="ignore"):
+        return bool(
+            seen.max() > 1 and np.abs(seen.sum(axis=1, dtype=float) - 100).max() > 5 and (seen % 1).any()
+        )
 
 
 def padding_among(classes: Sequence[Label]) -> Label | None:

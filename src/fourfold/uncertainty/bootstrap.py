@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fourfold import kernels
+from fourfold import kernels, progress
 from fourfold.arrays import Array
 from fourfold.inputs.sampling import Sampling
 
@@ -97,10 +97,13 @@ class Resampler:
 
     def _in_passes(self, read: Callable[[int], Array]) -> Array:
         """One pass over the rows serves many replicates, from the given one on."""
-        width = kernels.REPLICATES_PER_SWEEP
-        return np.concatenate(kernels.run(lambda part: read(part * width), -(-self.replicates // width)))[
-            : self.replicates
-        ]
+        firsts = range(0, self.replicates, kernels.REPLICATES_PER_SWEEP)
+
+        def one(number: int) -> Array:
+            progress.listener.get()("Bootstrapping", number / len(firsts))
+            return read(firsts[number])
+
+        return np.concatenate(kernels.run(one, len(firsts)))[: self.replicates]
 
 
 def percentiles(values: Array, level: float) -> tuple[float, float]:
