@@ -19,7 +19,8 @@ COLUMNS = {
     "cluster": RNG.integers(0, 90, 300),
 }
 FLAGS = {"weights": "--weight weights", "counts": "--count counts", "cluster": "--cluster cluster"}
-ALL_METRICS = "--metric all --beta 2 --max-fpr 0.3 --prevalence 0.1 --threshold 0.45"
+ALL_METRICS = " ".join(f"--metric '{name}'" for name in EVERYTHING["metrics"])
+ALL_METRICS += " --beta 2 --max-fpr 0.3 --prevalence 0.1 --threshold 0.45"
 
 
 @pytest.mark.parametrize(
