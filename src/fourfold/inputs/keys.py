@@ -18,12 +18,15 @@ def group_rows(column: Column) -> tuple[Array, Array]:
 
 def group_numbers(values: Array) -> tuple[Array, Array]:
     if values.dtype.kind in "iu":
-        low, high = int(values.min()), int(values.max())
+        ends = kernels.run_chunks(
+            lambda part: (int(values[part].min()), int(values[part].max())), len(values)
+        )
+        low, high = min(least for least, _ in ends), max(most for _, most in ends)
         # Small ranges of integers need no sort.
         if high - low <= 4 * len(values) and high < 2**63:
             offsets = np.require(values, np.int64, ["C", "A"]) if low == 0 else values.astype(np.int64) - low
             used = np.zeros(high - low + 1, bool)
-            used[offsets] = True
+            kernels.run_chunks(lambda part: used.__setitem__(offsets[part], True), len(values))
             codes = offsets if used.all() else (np.cumsum(used) - 1)[offsets]
             return codes, (np.flatnonzero(used) + low).astype(values.dtype)
     places = kernels.locate(sortable(values))

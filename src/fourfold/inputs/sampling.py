@@ -37,7 +37,7 @@ class Sampling(NamedTuple):
 
     def copy(self) -> Sampling:
         """With no view of a caller's array."""
-        return Sampling(self.rows, *(None if array is None else np.array(array) for array in self[1:]))
+        return Sampling(self.rows, *(None if array is None else kernels.copied(array) for array in self[1:]))
 
     def totals(self, codes: Array, size: int) -> tuple[Array, Array | None]:
         """The mass of each code and, if weighted, the root of its sum of squared weights."""
