@@ -85,9 +85,11 @@ class Jackknife:
         self._tables, self._shares = tables, shares
         self._units = np.moveaxis(np.where(units < 1 + 1e-6, 1, np.minimum(units, MOST_UNITS)), -1, 0)
         cells = np.moveaxis(shares, -1, 0)
-        self._steps = cells / self._units
+        steps = cells / self._units
+        with np.errstate(all="ignore"):
+            self._per_step = np.where(steps > 1e-300, 1 / steps, 0)
         fewer = np.repeat(cells[:, None], 4, axis=1)
-        fewer[range(4), range(4)] -= self._steps
+        fewer[range(4), range(4)] -= steps
         self._fewer = ClassTables(as_tables(fewer))
         self._supports = fewer[0] + fewer[2]
 
@@ -97,20 +99,20 @@ class Jackknife:
             values, supports = self._tables.values(metric), self._shares[..., 0] + self._shares[..., 2]
             mean, without = Averaged.of(values, supports, average), self._fewer.values(metric)
             judged = mean.weights > 0
-            values, kept = np.where(judged, values, 0), judged & ~np.isnan(without)
-            weights = kept * (
-                mean.weights * np.where(judged, self._supports / supports, 0)
-                if average == "weighted"
-                else mean.weights
-            )
-            without, centre = np.where(kept, without, 0), mean.value[..., None]
-            rest = 1 - mean.weights + weights
+            values, weights = np.where(judged, values, 0), ~np.isnan(without) * mean.weights
+            if average == "weighted":
+                weights *= self._supports / np.where(judged, supports, np.inf)
+            # The value of a class that is left out has no weight, but must be a number.
+            without = np.fmax(without, 0) if metric.bounds == (0, 1) else np.where(weights > 0, without, 0)
+            centre, rest = mean.value[..., None], 1 - mean.weights + weights
             changes = (mean.weights * (values - centre) - weights * (without - centre)) / rest
-            slopes = np.where((self._steps > 0) & (rest > 1e-12), changes / self._steps, 0)
+            slopes = changes * self._per_step
+            if not (np.isfinite(slopes).all() and rest.min() > 1e-12):
+                slopes = np.where((self._per_step > 0) & (rest > 1e-12), slopes, 0)
             if not np.isfinite(metric.bounds).all():
                 return mean, slopes, Allowance.none(mean.value)
             # Quenouille's estimate of the bias, for the classes that survive the loss of a unit
-            curvature = (self._units * weights * (values - without)).sum(axis=0)
+            curvature = np.einsum("c...,c...,c...->...", self._units, weights, values - without)
             single = self._tables.occurring & (units > 0) & is_single(units)
             pooled = np.nan_to_num(metric.of_shares((self._shares * single[..., None]).sum(axis=-2)))
             singles = single.sum(axis=-1)

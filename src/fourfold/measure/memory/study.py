@@ -42,7 +42,7 @@ from fourfold.uncertainty.units import Units
 from fourfold.wording import meaning_notes
 
 # A batch of slices with this many rows, and this many tables of a class in a slice, stays in a core's cache.
-BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 15
+BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 14
 
 
 def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:

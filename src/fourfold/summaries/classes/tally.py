@@ -279,7 +279,8 @@ class ClassTally(ABC):
             value, influence, trials = self._of_entries(metric)
             return ClassLinearized(value, influence, trials * rows, trials * all_rows, Allowance.none(value))
         (counted, average), groups = averaged, self.groups
-        units, row_units = (_scarcest(counted, of) for of in (self.class_units, self.row_units))
+        row_units = _scarcest(counted, self.row_units)
+        units = _scarcest(counted, self.class_units) if self.clustered else row_units
         if average == "micro":
             value, slopes = (
                 counted(self._tables.pooled),
@@ -294,10 +295,8 @@ class ClassTally(ABC):
             (value, weights, _), slopes, allowance = self._jackknife.of(
                 counted, average, row_units / self._class_effects
             )
-            trials, row_trials = (
-                averaged_units(weights, units, rows),
-                averaged_units(weights, row_units, all_rows),
-            )
+            trials = averaged_units(weights, units, rows)
+            row_trials = averaged_units(weights, row_units, all_rows) if self.clustered else trials
         gains = np.zeros((4, *groups.shape, self.naming.width))
         np.subtract(slopes[:TN], slopes[TN], out=gains[:TN, ..., : len(self.classes)])
         gains[UNJUDGED, ..., : len(self.classes)] = -slopes[TN]
