@@ -11,7 +11,7 @@ test: .venv/has-test
 	$(BIN)/pytest
 
 test-quick: .venv/has-test
-	$(BIN)/pytest -m "not (spark or browser or simulation or slow)"
+	$(BIN)/pytest -n auto -m "not (spark or browser or simulation or slow)"
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

@@ -19,9 +19,10 @@ from benchmarks.timing import binary_data
 def bytes_of(field):
     return 1024 * int(re.search(field + r":\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 truth, scores = binary_data(10_000_000)
+rival = scores[::-1].copy()
 pathlib.Path("/proc/self/clear_refs").write_text("5")
 before = bytes_of("VmRSS")
-{module}.{function}(truth, scores)
+{module}.{call}
 print((bytes_of("VmHWM") - before) / len(truth))
 """
 SCRIPT = """
@@ -45,11 +46,23 @@ def python(*arguments):
 
 
 def memory():
-    ours = float(python("-c", PEAK.format(module="fourfold", function="roc_auc")))
-    theirs = float(python("-c", PEAK.format(module="sklearn.metrics", function="roc_auc_score")))
+    ours = float(python("-c", PEAK.format(module="fourfold", call="roc_auc(truth, scores)")))
+    theirs = float(python("-c", PEAK.format(module="sklearn.metrics", call="roc_auc_score(truth, scores)")))
     work = "ROC AUC, 10M rows, extra bytes a row"
     yield Row(work, f"{ours:.1f}", "scikit-learn", f"{theirs:.1f}", theirs / ours)
     yield Row(work, f"{ours:.1f}", "the budget", "12", ours / 12, 1, at_most=True)
+    ours = float(
+        python("-c", PEAK.format(module="fourfold", call="compare(truth, y_score=dict(a=rival, b=scores))"))
+    )
+    yield Row(
+        "`compare`, 10M rows, extra bytes a row",
+        f"{ours:.1f}",
+        "the budget",
+        "60",
+        ours / 60,
+        1,
+        at_most=True,
+    )
 
 
 def imports():

@@ -71,6 +71,7 @@ def test_each_label_is_the_binary_problem_of_its_judged_rows(design):
 
 
 @pytest.mark.parametrize("average", ["macro", "weighted", "micro"])
+@pytest.mark.slow
 def test_intervals_are_as_wide_as_the_bootstraps(average):
     options = {"average": average, "metrics": ["specificity", "roc_auc", "hamming_loss"]}
     by_formula, drawn = report(**options), report(**options, interval="bootstrap", replicates=500)

@@ -38,6 +38,7 @@ def assert_same_slices(data, frame, by):
 
 
 @pytest.mark.parametrize("by", BY)
+@pytest.mark.slow
 def test_on_disk_they_are_those_of_memory(dated, on_disk, by):
     assert_same_slices(dated[1], dated[0], by)
 

@@ -74,6 +74,7 @@ def test_work_is_done_where_no_thread_can_start(monkeypatch):
     assert threads.run(lambda number: number, 5) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_long_texts_and_lists_count_against_the_memory_limit(tmp_path):
     random, rows, path = np.random.default_rng(0), 6000, tmp_path / "a.parquet"
     columns = {
@@ -103,6 +104,7 @@ def test_long_texts_and_lists_count_against_the_memory_limit(tmp_path):
         ("a.parquet --wrong-rows wrong.csv", "Cannot write wrong.csv: File too large"),
     ],
 )
+@pytest.mark.slow
 def test_a_limit_on_the_size_of_files(tmp_path, arguments, words):
     random = np.random.default_rng(0)
     table = pa.table({"label": random.integers(2, size=300_000), "score": random.random(300_000)})

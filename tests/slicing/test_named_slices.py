@@ -181,6 +181,7 @@ def test_an_array_goes_beside_data(frame, csv):
         ff.evaluate("y", y_score="p", by="sex", by_each="centre", data=frame)
 
 
+@pytest.mark.slow
 def test_the_flags_give_what_the_library_does(frame, csv):
     flags = f"evaluate {csv} --label y --score p"
     for typed, by in {

@@ -24,6 +24,7 @@ def influences(truth, scores, weights):
 
 @pytest.mark.parametrize("decimals", [1, 6], ids=["tied", "distinct"])
 @pytest.mark.parametrize("span_blocks", [3, 1000])
+@pytest.mark.slow
 def test_influence_is_the_derivative(decimals, span_blocks, monkeypatch):
     monkeypatch.setattr(spans, "SPAN_BLOCKS", span_blocks)
     monkeypatch.setenv("FOURFOLD_THREADS", "1")

@@ -16,6 +16,7 @@ def evaluated(folder, *flags, **environment):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_a_width_of_zero_is_the_usual_width(tmp_path):
     printed = evaluated(tmp_path, COLUMNS="0")
     assert "roc_auc" in printed

@@ -67,6 +67,7 @@ class Watched:
 
 @pytest.mark.parametrize("models", [1, 2])
 @pytest.mark.parametrize(("view", "shown"), [("__str__", 20), ("to_markdown", 20), ("to_html", 50)])
+@pytest.mark.slow
 def test_a_report_reads_only_the_slices_that_it_shows(models, view, shown):
     rng = np.random.default_rng(0)
     truth, by = rng.integers(0, 2, 1200), np.arange(1200) % 60
