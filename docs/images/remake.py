@@ -77,7 +77,7 @@ def speed():
     page = (HERE.parent / "speed.md").read_text("utf-8").split("## Against peers")[1].split("\n## ")[0]
     cells = [line.replace("`", "").split(" | ") for line in page.splitlines() if line.startswith("| ")][1:]
     bars = sorted((float(ratio), f"{work[2:]}: {peer}") for work, _, peer, _, ratio, _ in cells)
-    figure, png = Figure(figsize=(10, 6), layout="constrained"), io.BytesIO()
+    figure, png = Figure(figsize=(10, 7), layout="constrained"), io.BytesIO()
     ax = figure.subplots()
     ratios, names = zip(*bars, strict=True)
     ax.bar_label(ax.barh(names, ratios, color="#0072b2"), fmt="%.3g×", padding=3)
