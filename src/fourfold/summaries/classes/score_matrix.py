@@ -170,11 +170,9 @@ class ScoreMatrix:
 
     def _columns(self, places: Array) -> list[ClassColumn]:
         columns = np.empty((len(places), len(self.scores)), self.scores.dtype)
-        # A slice is copied several times faster than a list of places.
-        chosen = slice(places[0], places[-1] + 1) if places[-1] - places[0] < len(places) else places
         for start in range(0, len(self.scores), CELLS_IN_CACHE // COLUMNS_AT_ONCE):
             rows = slice(start, start + CELLS_IN_CACHE // COLUMNS_AT_ONCE)
-            columns[:, rows] = np.ascontiguousarray(self.scores[rows, chosen]).T
+            columns[:, rows] = self.scores[rows, places].T
         return [*map(self._column, places.tolist(), columns)]
 
     def flattened(self) -> tuple[Array, Array, Sampling]:
