@@ -222,12 +222,6 @@ def test_rows_of_spreadsheet_errors_are_missing_values():
     assert load("a.xlsx")[1] == ["Skipped 1 line above the header of a.xlsx, starting 'Title'."]
 
 
-def test_blank_rows_are_noted_where_errors_cannot_be_told_from_them(monkeypatch):
-    workbook(data=[["label", "score"], [1, 0.9], ["#N/A", "#N/A"], [0, 0.25]])
-    monkeypatch.setattr(openpyxl, "load_workbook", lambda *_, **__: {})  # as for xls and ods
-    assert "errors such as #N/A, starting at the sheet's row 3" in load("a.xlsx")[1][0]
-
-
 @pytest.mark.parametrize(
     ("one", "zero", "gap"),
     [(1, 0, "NA"), ("1.0", "0.0", "nan"), ("TRUE", "FALSE", "NA"), ("Yes", "No", "NA"), (1, 0, "#REF!")],

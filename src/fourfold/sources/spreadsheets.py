@@ -2,53 +2,55 @@
 
 from __future__ import annotations
 
-import warnings
+import re
+import zipfile
+from typing import TYPE_CHECKING
 
-from fourfold.errors import InputError, counted, listed, shown
+from fourfold.errors import InputError, listed, option, shown
 from fourfold.sources.delimited import scan_rows
 from fourfold.sources.engine import Engine
-from fourfold.sources.layout import HEAD_LINES, Row, TextLayout, header_row, refuse_total, with_names
+from fourfold.sources.layout import (
+    HEAD_LINES,
+    Row,
+    TextLayout,
+    extent,
+    header_row,
+    refuse_total,
+    usual_names,
+    with_names,
+)
 from fourfold.sources.levels import as_text
-from fourfold.sources.names import usual_role
+from fourfold.sources.names import loose
 from fourfold.sources.scan import Scan
 from fourfold.sources.source import FileSource
 from fourfold.sources.stored import StoredFile
 
-# Stands in a row of error values, which would otherwise be skipped as empty.
-_ERROR = "#ERROR!"
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
+
+# Stands for every error value. As an empty cell, a row of them would be skipped.
+_ERROR = "#N/A"
 
 
 def scan_workbook(engine: Engine, file: StoredFile, source: FileSource) -> Scan:
-    """The sheet asked for; or, of the visible ones, the first with a usual column name, or else with a table."""
-    try:
-        sheets = {name: rows for name, rows in _sheets(file, source.sheet).items() if any(map(any, rows))}
-        if not sheets:
-            return Scan(file.name, [], "")
-        chosen = max(sheets, key=lambda name: _promise(sheets[name]))
-        layout = _layout(sheets[chosen])
-        layout = with_names(file.name, layout, source.columns) if source.columns else layout
-        refuse_total(file.name, layout, next(filter(any, reversed(layout.below)), []))
-        top = len(sheets[chosen]) - len(layout.below)
-        blank = [at for at, row in enumerate(sheets[chosen]) if at >= top and not any(row)]
-        errors = _error_rows(file, chosen) if blank else set()
-    except ImportError:
+    """The sheet asked for, or the one visible sheet that looks like the table."""
+    sheets = {
+        name: _layout(rows) for name, rows in _sheets(file, source.sheet).items() if any(map(any, rows))
+    }
+    if not sheets:
+        return Scan(file.name, [], "")
+    chosen = max(sheets, key=lambda name: _promise(sheets[name]))
+    layout = sheets.pop(chosen)
+    if rivals := [name for name, other in sheets.items() if _fits_too(other, layout, source)]:
         raise InputError(
-            f"Reading the workbook {file.name} needs an extra. Install it with: pip install 'fourfold[excel]'"
-        ) from None
-    notes = []
-    if others := [name for name in sheets if name != chosen]:
-        notes.append(f"Read the sheet {shown(chosen)} of {file.name}, not {listed(others)}.")
-    if errors is None:
-        notes.append(
-            f"Skipped {counted(len(blank), 'row')} of {file.name} with only empty cells or errors such as #N/A, "
-            f"starting at the sheet's row {blank[0] + 1:,}."
+            f"The sheets {listed([chosen, *rivals])} of {file.name} hold the same kind of table. "
+            f"Say which to read, such as {option('sheet', chosen)}."
         )
-    marked = {*blank} & (errors or set())
-    rows = (
-        [_ERROR] * len(layout.header) if at in marked else row for at, row in enumerate(layout.below, top)
-    )
-    scan = scan_rows(engine, file.name, layout, rows)
+    layout = with_names(file.name, layout, source.columns) if source.columns else layout
+    refuse_total(file.name, layout, next(filter(any, reversed(layout.below)), []))
+    scan = scan_rows(engine, file.name, layout, layout.below)
     fields = [field._replace(sql=f"nullif({field.sql}, '{_ERROR}')") for field in scan.fields]
+    notes = [f"Read the sheet {shown(chosen)} of {file.name}, not {listed(sheets)}."] if sheets else []
     return scan._replace(fields=fields, notes=(*notes, *scan.notes))
 
 
@@ -58,19 +60,25 @@ def _layout(rows: list[Row]) -> TextLayout:
     return TextLayout(",", '"', rows[:at], rows[at], rows[at + 1 :])
 
 
-def _promise(rows: list[Row]) -> tuple[bool, bool]:
-    header = _layout(rows).header
-    return sum(map(bool, header)) > 1, any(map(usual_role, header))
+def _promise(sheet: TextLayout) -> tuple[bool, bool, int, int]:
+    return sum(map(bool, sheet.header)) > 1, bool(sheet.below), usual_names(sheet.header), len(sheet.below)
+
+
+def _fits_too(other: TextLayout, chosen: TextLayout, source: FileSource) -> bool:
+    """Whether another sheet could hold the truth and the predictions as well."""
+    if source.columns:
+        return extent(other.header) == len(source.columns)
+    shared = {*map(loose, other.header)} & {*map(loose, chosen.header)} - {""}
+    return bool(other.below) and (len(shared) >= 2 or usual_names(other.header) >= 2)
 
 
 def _sheets(file: StoredFile, wanted: str | None) -> dict[str, list[Row]]:
-    """Each from the sheet's first row, and its first column that is in use."""
-    import python_calamine as calamine
-
-    def rows(sheet: calamine.CalamineSheet) -> list[Row]:
-        above = [[""] * sheet.width] * (sheet.start[0] if sheet.start else 0)
-        return above + [[as_text(cell).strip() for cell in row] for row in sheet.to_python()]
-
+    try:
+        import python_calamine as calamine
+    except ImportError:
+        raise InputError(
+            f"Reading the workbook {file.name} needs an extra. Install it with: pip install 'fourfold[excel]'"
+        ) from None
     try:
         with open(file.path, "rb") as stream:
             book = calamine.CalamineWorkbook.from_filelike(stream)
@@ -84,7 +92,7 @@ def _sheets(file: StoredFile, wanted: str | None) -> dict[str, list[Row]]:
                 raise InputError(
                     f"{file.name} has no sheet {shown(wanted)}. It has {listed(book.sheet_names, 40)}."
                 )
-        return {name: rows(book.get_sheet_by_name(name)) for name in names}
+        return {name: _rows(file, book, name) for name in names}
     except calamine.CalamineError:
         raise InputError(
             f"{file.name} is a zip archive, or a workbook that is damaged or has a password. "
@@ -92,14 +100,32 @@ def _sheets(file: StoredFile, wanted: str | None) -> dict[str, list[Row]]:
         ) from None
 
 
-def _error_rows(file: StoredFile, sheet: str) -> set[int] | None:
-    """calamine gives an error value as an empty cell. openpyxl tells them apart, but reads only xlsx: else None."""
-    import openpyxl
+def _rows(file: StoredFile, book: CalamineWorkbook, name: str) -> list[Row]:
+    """A sheet's cells in use. One that is merged down a column stands in each row that has other values."""
+    from python_calamine import CellError, MergedCellsNotSupported
 
-    with open(file.path, "rb") as stream, warnings.catch_warnings(action="ignore"):
-        try:
-            cells = openpyxl.load_workbook(stream, read_only=True, data_only=True)[sheet]
-            cells.reset_dimensions()
-            return {at for at, row in enumerate(cells.iter_rows()) if any(c.data_type == "e" for c in row)}
-        except Exception:  # it has no one error for what it cannot read
-            return None
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), None
+    rows = [
+        [_ERROR if isinstance(cell, CellError) else as_text(cell).strip() for cell in row]
+        for row in sheet.to_python(preserve_errors=True)
+    ]
+    if merged is None and any(map(any, rows)):
+        _refuse_merged_rows(file, _layout(rows))
+    top, left = sheet.start or (0, 0)
+    for (first, column), (last, _) in merged or ():
+        if first >= top and 0 <= (at := column - left) < sheet.width:
+            for row in filter(any, rows[first - top + 1 : last - top + 1]):
+                row[at] = rows[first - top][at]
+    return rows
+
+
+def _refuse_merged_rows(file: StoredFile, sheet: TextLayout) -> None:
+    """In an OpenDocument file calamine gives merged cells as empty ones, and cannot say where they are."""
+    if any(any(row) and not all(row[: extent(sheet.header)]) for row in sheet.below):
+        with zipfile.ZipFile(file.path) as archive:
+            if re.search(rb'number-rows-spanned="(?!1")', archive.read("content.xml")):
+                raise InputError(f"{file.name} has cells merged across rows. Save it as xlsx.")
