@@ -9,13 +9,13 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import fourfold as ff
-from fourfold.measure.columns import load
-from fourfold.measure.inputs import Model
 from fourfold.measure.memory.reading import read_answers
 from fourfold.metrics.catalog import METRICS_BY_KIND, describe
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
+from fourfold.reading.inputs import Model
+from fourfold.reading.tables import load
 from fourfold.uncertainty.bootstrap import Resampler
 
 CASES = pytest.mark.parametrize(

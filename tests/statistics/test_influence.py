@@ -5,12 +5,12 @@ import pytest
 from scored_rows import EVERYTHING, scored_rows
 
 import fourfold as ff
-from fourfold.measure.columns import load
-from fourfold.measure.inputs import Model
 from fourfold.measure.memory.reading import binary_answers
 from fourfold.metrics import operating_points, ranks, spans
 from fourfold.metrics.catalog import BINARY_METRICS, SCORE_METRICS
 from fourfold.options import Options
+from fourfold.reading.inputs import Model
+from fourfold.reading.tables import load
 
 ROWS, STEP = 40, 1e-6
 

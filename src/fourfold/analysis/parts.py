@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeAlias
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import Details, GroupReport, ModelReport, Report, TrainingReport
 from fourfold.arrays import Label
-from fourfold.measure.provenance import Provenance
 from fourfold.measure.record import Variation
 from fourfold.metrics.metric import HIGHER
+from fourfold.reading.provenance import Provenance
 from fourfold.summaries.bundle import Summaries
 
 SliceKey: TypeAlias = Label | tuple[Label | None, ...] | None

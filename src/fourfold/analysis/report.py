@@ -13,12 +13,12 @@ from typing import NamedTuple, Protocol, TypeAlias
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.arrays import Array, Label
 from fourfold.inputs.meaning import ScoreType
-from fourfold.measure.provenance import Provenance
 from fourfold.measure.record import ModelStatistics, Variation
 from fourfold.measure.slices import UNARRANGED, Arrangement
 from fourfold.measure.wrong_rows import WrongRows
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import Metric
+from fourfold.reading.provenance import Provenance
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.proportions import Confidence
 

@@ -18,10 +18,10 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.measure.assembly import label_padding
 from fourfold.measure.memory.standings import JointStudy
-from fourfold.measure.provenance import Provenance
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
+from fourfold.reading.provenance import Provenance
 from fourfold.uncertainty.methods import SELECTED
 from fourfold.uncertainty.paired import critical_value
 from fourfold.uncertainty.proportions import is_single, z_score

@@ -8,8 +8,8 @@ from typing import Any
 from fourfold.api.studies import report_on_rows
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, option
-from fourfold.measure.inputs import Model
 from fourfold.options import Interval, MetricChoice, Missing, Options, ScoreTypes
+from fourfold.reading.inputs import Model
 from fourfold.results.evaluation import Comparison
 from fourfold.results.threshold_choice import ThresholdChoice
 

@@ -10,9 +10,9 @@ from fourfold.api.compare import by_name, models_of
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option
 from fourfold.measure.backends import is_on_spark
-from fourfold.measure.columns import column_names, opened, option_columns
-from fourfold.measure.inputs import Model
 from fourfold.options import Options, Use
+from fourfold.reading.inputs import Model
+from fourfold.reading.tables import column_names, opened, option_columns
 
 if TYPE_CHECKING:
     from fourfold.sources import Table

@@ -12,8 +12,8 @@ from fourfold.arrays import Label, Values
 from fourfold.batches.accumulator import Accumulator, metrics_of, noted_summary
 from fourfold.errors import InputError, option
 from fourfold.inputs.meaning import ScoreTypeName
-from fourfold.measure.inputs import Model
 from fourfold.options import Interval, MetricChoice, Missing, Options, Use, options_for
+from fourfold.reading.inputs import Model
 from fourfold.results.class_ranking import ClassRanking
 from fourfold.results.confusion import ClassConfusion, Confusion
 from fourfold.results.evaluation import Evaluation

@@ -11,10 +11,10 @@ from fourfold.api.studies import with_plain_thresholds
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.inputs.numbers import check_whole
-from fourfold.measure.inputs import Model
 from fourfold.measure.search.columns import load_features
 from fourfold.metrics.names import canonical
 from fourfold.options import Missing, Options, ScoreTypes
+from fourfold.reading.inputs import Model
 from fourfold.results.found_slices import FoundSlices
 
 MOST_FOUND = 100

@@ -11,8 +11,8 @@ from fourfold.api.entrants import entrants
 from fourfold.api.studies import standings_on_rows
 from fourfold.arrays import Label, Values
 from fourfold.measure.backends import load_all, with_implied_columns
-from fourfold.measure.columns import load
 from fourfold.options import Interval, MetricChoice, Missing, Options, ScoreTypes
+from fourfold.reading.tables import load
 from fourfold.results.leaderboard import Leaderboard
 
 Entrants = Mapping[str, Values] | Sequence[str] | str | None

@@ -9,11 +9,11 @@ import numpy as np
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option
 from fourfold.measure.backends import load_all
-from fourfold.measure.inputs import Model
 from fourfold.measure.memory.mistakes import label_codes, wrong_rows
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.wrong_rows import cells
 from fourfold.options import Options
+from fourfold.reading.inputs import Model
 
 
 class Mistakes(NamedTuple):

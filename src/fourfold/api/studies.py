@@ -11,14 +11,14 @@ from fourfold.analysis.reporting import report_of
 from fourfold.analysis.standings import Standings, standings_of
 from fourfold.arrays import Values
 from fourfold.errors import UndefinedMetricWarning
-from fourfold.measure.columns import load
-from fourfold.measure.inputs import Inputs, Model
 from fourfold.measure.memory.standings import study_jointly
 from fourfold.measure.memory.study import study_rows, study_summary
 from fourfold.measure.plans import TunedThreshold
 from fourfold.measure.record import Study
 from fourfold.measure.selection import OwnMetric
 from fourfold.options import Options
+from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.tables import load
 from fourfold.results.threshold_choice import ThresholdChoice, tuning_table, usable_threshold
 from fourfold.results.wrapping import public_confusion, public_ranking
 from fourfold.summaries.bundle import Summaries

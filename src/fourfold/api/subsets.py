@@ -13,12 +13,12 @@ from fourfold.analysis.report import Report
 from fourfold.analysis.reporting import report_of
 from fourfold.api.studies import call_own
 from fourfold.arrays import Array
-from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.study import study_part
 from fourfold.measure.search.losses import only, with_calibration
 from fourfold.options import Options
+from fourfold.reading.inputs import Inputs
 from fourfold.uncertainty.unpaired import Bounded, mover
 
 

@@ -13,8 +13,8 @@ from fourfold.inputs.containers import as_column
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.one_model import of_confidence
 from fourfold.measure.backends import load_all
-from fourfold.measure.inputs import Model
 from fourfold.options import Options
+from fourfold.reading.inputs import Model
 from fourfold.results.confusion import ClassConfusion
 from fourfold.results.summary import core_of
 from fourfold.results.wrapping import Summary, wrap

@@ -17,7 +17,7 @@ from fourfold.errors import InputError, UnmetGoalWarning
 from fourfold.output import check_outputs
 
 if TYPE_CHECKING:
-    from fourfold.measure.provenance import Provenance
+    from fourfold.reading.provenance import Provenance
     from fourfold.thresholds.cuts import Cuts
 
 THRESHOLD_EXAMPLES = """
@@ -93,10 +93,10 @@ def _opened(
     label: list[str] | None, score: list[str] | None, rows: Rows, source: Source
 ) -> Iterator[tuple["Cuts", "Provenance", list[str]]]:
     """The cuts of a table's or a summary's scores, where they came from, and the notes about them."""
-    from fourfold.measure.inputs import Model
-    from fourfold.measure.provenance import Provenance
     from fourfold.measure.thresholding import opened_cuts
     from fourfold.options import Options
+    from fourfold.reading.inputs import Model
+    from fourfold.reading.provenance import Provenance
     from fourfold.results.ranking import Ranking
     from fourfold.results.summary import core_of
     from fourfold.thresholds.cuts import TableCuts

@@ -36,8 +36,8 @@ class WrongRowFlags:
         if self.wrong_rows is None:
             return []
         from fourfold.api.mistakes import mistakes
-        from fourfold.measure.inputs import Model
         from fourfold.options import Options
+        from fourfold.reading.inputs import Model
         from fourfold.views.tidy import to_csv
 
         carried = named(options["data"], self.id or getattr(options["data"], "on", []))

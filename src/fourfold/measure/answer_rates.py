@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 
 from fourfold.inputs.groups import ONE_GROUP
-from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelStatistics, Statistics, Study, combined
 from fourfold.measure.selection import Selection
 from fourfold.metrics.top_label import answer_rate
 from fourfold.options import Options
+from fourfold.reading.inputs import Inputs
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.set_aside import ANSWERS, answer_rows

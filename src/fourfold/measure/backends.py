@@ -9,12 +9,12 @@ from dataclasses import replace
 
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option
-from fourfold.measure.columns import column_names, load, opened, option_columns
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.survey import Roles
-from fourfold.measure.inputs import Inputs, Model
-from fourfold.measure.slice_columns import slice_columns
 from fourfold.options import Options, Use
+from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.slice_columns import slice_columns
+from fourfold.reading.tables import column_names, load, opened, option_columns
 from fourfold.sources.joining import Join
 from fourfold.sources.names import QUERY
 from fourfold.sources.table import Request, Role, Table

@@ -14,9 +14,9 @@ import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.measure.plans import Plan
-from fourfold.measure.provenance import Provenance
 from fourfold.measure.slices import Arrangement
 from fourfold.measure.wrong_rows import WrongRows
+from fourfold.reading.provenance import Provenance
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.statistic import Paired, Statistic
 from fourfold.uncertainty.tables import Tables

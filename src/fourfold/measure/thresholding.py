@@ -11,11 +11,11 @@ import numpy as np
 from fourfold.arrays import Values
 from fourfold.errors import InputError
 from fourfold.measure.backends import backend_or_options
-from fourfold.measure.columns import load
-from fourfold.measure.inputs import Inputs, Model
 from fourfold.measure.memory.reading import binary_answers
 from fourfold.measure.record import Study
 from fourfold.options import Options
+from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.tables import load
 from fourfold.summaries.binary.traps import table_traps
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.thresholds.cuts import Cuts, TableCuts

@@ -12,7 +12,7 @@ from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_numbers, group_rows
 from fourfold.inputs.labels import in_order
-from fourfold.measure.inputs import Inputs
+from fourfold.reading.inputs import Inputs
 from fourfold.wording import training_notes
 
 

@@ -14,10 +14,10 @@ from fourfold.analysis.report import ClassDetails, GroupReport, Report
 from fourfold.arrays import Label
 from fourfold.errors import InputError, listed, shown
 from fourfold.inputs.numbers import check_whole
-from fourfold.measure.provenance import Provenance
 from fourfold.measure.wrong_rows import MOST_LISTED
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.names import canonical, measured_name
+from fourfold.reading.provenance import Provenance
 from fourfold.results.result import LoggableResult
 from fourfold.results.wrapping import AnyRanking, public_confusion, public_ranking
 

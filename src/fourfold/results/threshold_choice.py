@@ -12,7 +12,7 @@ from fourfold.results.result import LoggableResult
 from fourfold.results.summary import holding
 
 if TYPE_CHECKING:
-    from fourfold.measure.provenance import Provenance
+    from fourfold.reading.provenance import Provenance
     from fourfold.summaries.binary.tally import Tally
     from fourfold.thresholds.choice import Choice
     from fourfold.views.document import Medium, Section

@@ -22,7 +22,7 @@ from fourfold.analysis.report import (
     Report,
     TrainingReport,
 )
-from fourfold.measure.provenance import Provenance
+from fourfold.reading.provenance import Provenance
 from fourfold.version import __version__
 
 if TYPE_CHECKING:

@@ -24,13 +24,13 @@ from fourfold.measure.distributed.rankings import Key, Rankings
 from fourfold.measure.distributed.rows import WHOLE, BatchRows
 from fourfold.measure.distributed.sketching import Sketcher
 from fourfold.measure.distributed.units import Entries, Sums
-from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelInScopes, ModelStatistics
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
+from fourfold.reading.inputs import Inputs
 from fourfold.summaries.binary.tally import cell_codes, of_cells
 from fourfold.summaries.bundle import SketchedRanking, Summaries
 from fourfold.uncertainty.clusters import unit_squares

@@ -14,9 +14,9 @@ from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.score_columns import column_classes, in_class_order, top_classes
 from fourfold.measure.distributed.job import Job, Totals
 from fourfold.measure.distributed.rows import WHOLE, BatchRows
-from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.metrics.class_scores import RowMetric
+from fourfold.reading.inputs import Inputs
 from fourfold.summaries.classes.answers import PairRows
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally

@@ -17,7 +17,6 @@ from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.rows import BatchRows
 from fourfold.measure.distributed.top_label import with_top_label
 from fourfold.measure.distributed.units import Entries, Sums
-from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelInScopes, ModelStatistics
@@ -25,6 +24,7 @@ from fourfold.metrics.catalog import HEADLINE
 from fourfold.metrics.class_scores import RowMetric
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
+from fourfold.reading.inputs import Inputs
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClusterSums, variance_key

@@ -19,7 +19,7 @@ from fourfold.measure.distributed.rankings import Rankings
 from fourfold.measure.distributed.rows import WHOLE, BatchRows, Coder, changed_error
 from fourfold.measure.distributed.survey import Survey
 from fourfold.measure.distributed.units import Entries, Key, Sums, UnitSums
-from fourfold.measure.inputs import Inputs
+from fourfold.reading.inputs import Inputs
 
 Layers = Callable[[BatchRows], Iterable[Layer]]
 

@@ -16,7 +16,7 @@ from fourfold.inputs.numbers import as_numbers, sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Batch
 from fourfold.measure.distributed.survey import KEPT, UNANSWERED, Roles, Survey, combination_codes, first_rows
-from fourfold.measure.inputs import Inputs
+from fourfold.reading.inputs import Inputs
 from fourfold.sources.levels import as_text, with_levels
 
 # A scope is the whole table or one slice of it. The slices are numbered from 1.

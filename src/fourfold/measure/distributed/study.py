@@ -12,7 +12,6 @@ from fourfold.inputs.binning import Bins
 from fourfold.inputs.rows import no_rows_error
 from fourfold.measure.answer_rates import rate_answers, with_answer_rates
 from fourfold.measure.backends import refusal, roles_of
-from fourfold.measure.columns import load
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.binary import measure_binary
 from fourfold.measure.distributed.classes import measure_classes
@@ -20,7 +19,6 @@ from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.queries import measure_queries
 from fourfold.measure.distributed.rows import WHOLE, Coder
 from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES, RepresentativeRows, survey
-from fourfold.measure.inputs import Inputs, Model
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
@@ -28,11 +26,13 @@ from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.record import ModelInScopes, Slices, Statistics, Study, stacked
 from fourfold.measure.selection import OwnMetric
-from fourfold.measure.slice_columns import slice_columns
 from fourfold.measure.slices import Slicing, slice_rows, too_many_slices
 from fourfold.metrics.class_scores import roc_auc_ovo
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options, Use
+from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.slice_columns import slice_columns
+from fourfold.reading.tables import load
 
 
 class Surveyed(NamedTuple):

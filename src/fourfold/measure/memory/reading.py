@@ -21,7 +21,6 @@ from fourfold.inputs.relevance import read_relevance
 from fourfold.inputs.score_columns import column_names
 from fourfold.inputs.score_reading import chance_of_positive
 from fourfold.inputs.traps import is_like_confidence, stays_in_upper_half
-from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
@@ -37,6 +36,7 @@ from fourfold.measure.plans import (
 )
 from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.options import Options
+from fourfold.reading.inputs import Inputs
 from fourfold.summaries.classes.answers import (
     PairRows,
     answers_at,

@@ -12,7 +12,6 @@ import numpy as np
 from fourfold import kernels, progress
 from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option
-from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.study import of_inputs, study_measured
@@ -23,6 +22,7 @@ from fourfold.measure.trainings import read_trainings
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER
 from fourfold.options import Options, Use
+from fourfold.reading.inputs import Inputs
 from fourfold.uncertainty.trainings import TrainingSpread, covariance_between
 from fourfold.uncertainty.units import Units
 

@@ -17,7 +17,6 @@ from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.traps import stays_in_upper_half
 from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates
-from fourfold.measure.inputs import Inputs
 from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
 from fourfold.measure.memory.mistakes import wrong_rows
@@ -29,6 +28,7 @@ from fourfold.measure.selection import OwnMetric
 from fourfold.measure.slices import Slicing, slice_rows
 from fourfold.measure.trainings import read_trainings
 from fourfold.options import Options
+from fourfold.reading.inputs import Inputs
 from fourfold.summaries.binary.ranked_rows import RankedRows
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally

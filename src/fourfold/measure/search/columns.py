@@ -17,10 +17,10 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.features import Feature, as_feature, is_identifier, of_moments, restates
 from fourfold.measure.backends import backend_or_options, refusal, roles_of
-from fourfold.measure.columns import load
-from fourfold.measure.inputs import Inputs, Model
-from fourfold.measure.slice_columns import SliceColumn, given_columns
 from fourfold.options import Options
+from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.slice_columns import SliceColumn, given_columns
+from fourfold.reading.tables import load
 from fourfold.sources.frames import Frame, frame_column
 from fourfold.sources.joining import Join
 from fourfold.sources.levels import replace_levels

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from fourfold.analysis.parts import baseline, challengers, first_model
 from fourfold.analysis.report import BinaryDetails, Details, QueryDetails, Report
 from fourfold.errors import counted, joined
-from fourfold.measure.provenance import Provenance
 from fourfold.metrics.catalog import Kind
+from fourfold.reading.provenance import Provenance
 from fourfold.views.contents.trainings import about_trainings
 from fourfold.views.document import Paragraph, Section
 from fourfold.wording import numbers

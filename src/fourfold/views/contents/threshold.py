@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.report import BinaryDetails, Cells
-from fourfold.measure.provenance import Provenance
+from fourfold.reading.provenance import Provenance
 from fourfold.thresholds.choice import Choice
 from fourfold.views.contents.confusion import confusion_title, fourfold_table
 from fourfold.views.contents.opening import about_rows

@@ -12,11 +12,11 @@ from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import side_by_side
 from fourfold.inputs.labels import declared_classes
-from fourfold.measure.gathering import gathered
-from fourfold.measure.inputs import Inputs, Model
-from fourfold.measure.provenance import Provenance
-from fourfold.measure.slice_columns import slice_columns, slice_option, with_values
 from fourfold.options import Options, Use, options_for
+from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.provenance import Provenance
+from fourfold.reading.rows import gathered
+from fourfold.reading.slice_columns import slice_columns, slice_option, with_values
 
 if TYPE_CHECKING:
     from fourfold.sources import Table

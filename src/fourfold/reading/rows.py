@@ -19,9 +19,9 @@ from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.meant_rows import gather_meant
 from fourfold.inputs.rows import GatheredRows, dropped_note
 from fourfold.inputs.score_reading import ScoreReading, assumes_sorted_columns, require_predictions
-from fourfold.measure.inputs import Inputs, Model
-from fourfold.measure.slice_columns import slice_columns
 from fourfold.options import Options, Use
+from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.slice_columns import slice_columns
 from fourfold.wording import meaning_notes, trap_notes
 
 

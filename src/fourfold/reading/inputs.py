@@ -9,7 +9,7 @@ from fourfold.arrays import Array, Label, Values
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_reading import ScoreReading
-from fourfold.measure.provenance import Provenance
+from fourfold.reading.provenance import Provenance
 
 
 class Model(NamedTuple):
