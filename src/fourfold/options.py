@@ -55,6 +55,7 @@ class Options:
     by: Annotated[Values, Use.ROWS] = None
     by_each: Annotated[Values, Use.ROWS] = None
     query: Annotated[Values, Use.ROWS | Use.KEYS] = None
+    skip_empty_queries: Annotated[bool, Use.ROWS | Use.RECORDED] = False
     fold: Annotated[Values, Use.ROWS | Use.KEYS | Use.TRAINING] = None
     run: Annotated[Values, Use.ROWS | Use.KEYS | Use.TRAINING] = None
     metrics: MetricChoice = None

@@ -168,11 +168,6 @@ def test_a_rank_as_the_score(options):
     assert ff.mrr(Y, RANK, query=QUERY, score_type="lower") == pytest.approx(MRR)
 
 
-def test_skipped_queries_are_counted_and_priced():
-    with pytest.warns(ff.InputWarning, match=r"mrr skips 2 of 3 queries.*make it 0\.3333"):
-        assert ff.mrr([1, 0, 0, 0, 0, 0], [2, 1] * 3, query=[1, 1, 2, 2, 3, 3]) == 1
-
-
 def test_two_joined_frames_are_told_apart():
     judged, returned = {"id": [1, 2, 3], "label": [0, 1, 1]}, {"id": [1, 2], "score": [0.1, 0.9]}
     with pytest.raises(ff.InputError, match=r"in data= is not in .* in join="):
@@ -236,7 +231,6 @@ def test_nobody_is_told_to_drop_rows_from_ranked_lists(truth, scores):
         with pytest.raises(ff.InputError, match="join=") as error:
             call(truth, y_score=scores, query=QUERY)
         assert "drop" not in str(error.value)
-    assert "flatters" in said(ff.evaluate, truth, y_score=scores, query=QUERY, missing="drop")
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "digits", "breast_cancer"])

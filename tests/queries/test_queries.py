@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import pytrec_eval
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import ndcg_score, roc_auc_score
 
 import fourfold as ff
 
@@ -43,12 +43,18 @@ def test_equals_trec_eval_without_ties(name, top_grade):
     judged = {q: {str(row): int(grades[row]) for row in found} for q, found in rows.items()}
     run = {q: {str(row): float(scores[row]) for row in found} for q, found in rows.items()}
     theirs = pytrec_eval.RelevanceEvaluator(judged, {TREC_NAMES[name]}).evaluate(run)
-    # trec_eval scores 0 where a query has nothing relevant; that is 0/0 for all but precision.
-    counted = [q for q in rows if name == "precision_at_k" or any(judged[q].values())]
-    assert len(counted) < len(rows) or name == "precision_at_k"
-    assert call(name, grades, scores, query) == pytest.approx(
-        np.mean([theirs[q][TREC_NAMES[name]] for q in counted])
-    )
+    with_relevant = [q for q in rows if any(judged[q].values())]
+    assert len(with_relevant) < len(rows)
+    for skips, counted in (False, rows), (True, with_relevant):
+        expected = pytest.approx(np.mean([theirs[q][TREC_NAMES[name]] for q in counted]))
+        assert call(name, grades, scores, query, skip_empty_queries=skips) == expected
+        options = {"query": query, "k": K, "skip_empty_queries": skips}
+        result = ff.evaluate(grades, y_score=scores, by=query * 0, **options)
+        assert result[name].value == expected
+        assert result.slices[0][name].value == expected
+        assert result.to_dict()["skipped_queries"][name] == len(rows) - len(counted)
+        perfect = ff.compare(grades, y_score={"old": scores, "new": grades}, **options)["new"][name].value
+        assert call(name, grades, grades, query, skip_empty_queries=skips) - perfect == expected
 
 
 def of_one_order(name, grades):
@@ -63,7 +69,7 @@ def of_one_order(name, grades):
     if name == "fbeta_at_k":
         return Fraction(2 * hits, K + len(places))
     if not places:
-        return None
+        return 0
     if name == "recall_at_k":
         return Fraction(hits, len(places))
     if name == "mean_average_precision":
@@ -75,7 +81,7 @@ def over_all_tie_breaks(name, grades, scores):
     blocks = [grades[scores == score].tolist() for score in sorted(set(scores), reverse=True)]
     orders = itertools.product(*map(itertools.permutations, blocks))
     values = [of_one_order(name, [grade for block in order for grade in block]) for order in orders]
-    return None if values[0] is None else sum(values) / len(values)
+    return sum(values) / len(values)
 
 
 @pytest.mark.parametrize("top_grade", [1, 3])
@@ -85,9 +91,8 @@ def test_ties_earn_the_mean_of_all_orders(name, top_grade):
     result = ff.evaluate(grades, y_score=scores, query=query, k=K)
     for found, given in ((call(name, grades, scores, query), scores), (result[name].no_skill, scores * 0)):
         each = [over_all_tie_breaks(name, grades[query == q], given[query == q]) for q in range(25)]
-        assert found == pytest.approx(float(np.mean([v for v in each if v is not None])), abs=1e-13)
+        assert found == pytest.approx(float(np.mean(each)), abs=1e-13)
     assert result[name].value == call(name, grades, scores, query)
-    assert result.to_dict()["skipped_queries"][name] == each.count(None)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -166,17 +171,44 @@ def test_clusters_of_identical_queries_add_no_certainty():
 
 
 def test_skipped_queries_are_counted_and_perfect_lists_keep_a_width():
-    result = ff.evaluate([1, 0, 0, 0, 1], y_score=[5, 4, 3, 2, 1], query=list("aabbc"))
+    rows = {"y_true": [1, 0, 0, 0, 1], "y_score": [5, 4, 3, 2, 1], "query": list("aabbc")}
+    assert "1 of 3 queries has no relevant row, and counts" in " ".join(ff.evaluate(**rows).notes)
+    result = ff.evaluate(**rows, skip_empty_queries=True)
+    assert "and counts" not in " ".join(result.notes)
+    assert "skip 1 of 3 queries, for having no relevant row." in " ".join(result.notes)
     assert "grouped_auc skips 2 of 3 queries, for having rows of one class only." in result.notes
     assert result["mrr"].low < result["mrr"].value == result["mrr"].high == 1
     with pytest.warns(ff.UndefinedMetricWarning, match="every query has no relevant row"):
-        assert math.isnan(ff.mrr([0, 0], [1, 2], query=[1, 2]))
+        assert math.isnan(ff.mrr([0, 0], [1, 2], query=[1, 2], skip_empty_queries=True))
+
+
+def test_a_search_that_finds_nothing_scores_zero():
+    result = ff.evaluate([0] * 6, y_score=range(6), query=[1, 1, 2, 2, 3, 3], metrics="all")
+    for name in NAMES[:-1]:
+        assert result[name].low == result[name].value == 0 < result[name].high
+
+
+@pytest.mark.parametrize("low", [[2, 1, 3], [2, 2, 2]])
+def test_ratings_need_a_level_for_all_but_ndcg(low):
+    ratings, scores, query = (
+        np.array([low[0], 5, low[1], 5, low[2], low[0]]),
+        [3, 2, 1] * 2,
+        [0] * 3 + [1] * 3,
+    )
+    rows = {"y_true": ratings, "y_score": scores, "query": query}
+    expected = ndcg_score(ratings.reshape(2, 3), [[3, 2, 1]] * 2)
+    assert ff.ndcg(**rows) == ff.evaluate(**rows, metrics="ndcg")["ndcg"].value == pytest.approx(expected)
+    for measure in (ff.evaluate, ff.mrr, ff.grouped_auc, ff.mean_average_precision):
+        with pytest.raises(ff.InputError, match=r"no 0.*positive="):
+            measure(**rows)
+    assert ff.mrr(**rows, positive=4) == ff.evaluate(**rows, positive=4)["mrr"].value == (1 / 2 + 1) / 2
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"y_true": [1, 2, 1, 2]}, "which one is positive"),
+        ({"y_true": [1, 2, 1, 2]}, "relevant one of two labels"),
+        ({"query": None, "skip_empty_queries": True}, "not grouped into queries"),
         ({"y_true": [0, -1, 2, 1]}, "grade -1 at position 1"),
         ({"y_true": [0.1, 0.2, 0.3, 1]}, "seems to hold scores"),
         ({"query": [1, None, 2, 2]}, "query has a missing value"),

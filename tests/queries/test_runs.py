@@ -57,12 +57,31 @@ def test_trec_files_agree_with_trec_eval(seed, level):
     assert found == pytest.approx(TREC_EVAL[f"{seed} {level}"], abs=1e-12)
 
 
-def test_trec_files_name_the_queries_that_are_left_out():
-    write_trec({"1": {"a": 1}, "2": {"a": 1}}, {"1": {"a": 2, "b": 1}, "3": {"a": 1}})
-    result = ff.evaluate("label", y_score="score", data="qrels", join="run")
-    assert result["mrr"].value == 1
-    assert "1 query of run (3) is not in qrels, and left out." in result.notes
-    assert any("(2) is not in run" in note and "by 0.5." in note for note in result.notes)
+@pytest.mark.parametrize("as_trec", [True, False])
+def test_a_query_counts_if_it_is_judged(as_trec):
+    qrels = {"found": {"a": 1}, "lost": {"a": 1}, "hopeless": {"a": 0}}
+    run = {"found": {"a": 1, "b": 2}, "hopeless": {"a": 1}, "unjudged": {"a": 1}}
+    write_trec(qrels, run)
+    command = "evaluate qrels --join run"
+    if not as_trec:
+        for name, column, table in ("qrels.csv", "label", qrels), ("run.csv", "score", run):
+            rows = [f"{query},{doc},{value}" for query in table for doc, value in table[query].items()]
+            Path(name).write_text("\n".join([f"query,doc,{column}", *rows]))
+        command = "evaluate qrels.csv --join run.csv --on query,doc --query query"
+    for flag, queries in ("", 3), ("--skip-empty-queries", 1):
+        found = as_json(f"{command} {flag}")
+        assert found["metrics"]["mrr"]["value"] == pytest.approx(1 / 2 / queries)
+        assert found["metrics"]["precision_at_k"]["value"] == pytest.approx(1 / 10 / queries)
+        assert "Left out 1 query of run" in " ".join(found["notes"])
+        assert not any(query in json.dumps(found) for query in qrels | run)
+
+
+def test_trec_judgements_need_no_grade_of_zero():
+    write_trec({"q": {"a": 1, "b": 2}}, {"q": {"a": 2, "b": 1}})
+    for flag, expected in ("", 1), ("--positive 1", 1), ("--positive 2", 1 / 2):
+        metrics = as_json(f"evaluate qrels --join run {flag}")["metrics"]
+        assert metrics["mean_average_precision"]["value"] == expected
+        assert metrics["ndcg_at_k"]["value"] == pytest.approx((1 + 2 / log2(3)) / (2 + 1 / log2(3)))
 
 
 def test_a_broken_line_of_a_trec_file_is_named():
@@ -85,7 +104,7 @@ def test_both_sides_count(tables, missing):
     notes = " ".join(result.notes)
     assert "1 returned row has no judgement" in notes
     assert "2 relevant rows were not returned" in notes
-    assert "('c') is not in" in notes
+    assert "with nothing returned in" in notes
 
 
 @pytest.mark.parametrize(
@@ -99,7 +118,10 @@ def test_a_row_with_no_judgement_is_not_relevant_whatever_the_labels(labels, opt
 def test_judgements_may_list_only_the_relevant_rows():
     relevant = {"query": list("aabc"), "doc": list("pqrs"), "label": [1] * 4}
     assert values(joined(relevant)) == pytest.approx(BY_HAND)
-    graded = joined(relevant | {"label": [1, 2, 1, 1]})
+    with pytest.raises(ff.InputError, match=r"no 0.*positive="):
+        joined(relevant | {"label": [1, 2, 1, 1]})
+    graded = joined(relevant | {"label": [1, 2, 1, 1]}, positive=1)
+    assert graded["recall_at_k"].value == pytest.approx(BY_HAND["recall_at_k"])
     assert graded["ndcg_at_k"].value == pytest.approx((1 / log2(3) / (2 + 1 / log2(3)) + 1) / 3)
 
 
@@ -128,7 +150,7 @@ def test_a_row_of_no_known_query_is_not_dropped_in_silence():
         joined(join=returned, on="doc")
     result = joined(join=returned, on="doc", missing="drop")
     assert result["recall_at_k"].value == pytest.approx(BY_HAND["recall_at_k"])
-    assert "flatters" in " ".join(result.notes)
+    assert "Dropped 1 unmatched row of no known query." in result.notes
 
 
 def test_several_id_columns_on_the_command_line():

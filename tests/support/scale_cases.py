@@ -144,6 +144,9 @@ CASES = {
     ),
     "queries": evaluate(y_score="rounded", query="query_text", k=3, by="region"),
     "graded queries": evaluate("grade", y_score="new", query="query", weights="query_w", metrics="all"),
+    "queries with something to find": evaluate(
+        y_score="new", query="query", skip_empty_queries=True, by="day"
+    ),
     "uneven queries": evaluate(y_score="new", query="query", weights="w", weight_by="equal", by="day"),
     "logit": evaluate(y_score="margin", score_type="logit", weights="w", by="day"),
     "low is positive": evaluate(y_score="rounded", score_type="lower", threshold=0.3, cluster="user"),

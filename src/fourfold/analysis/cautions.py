@@ -30,7 +30,7 @@ from fourfold.summaries.classes.traps import code_traps
 from fourfold.uncertainty import tails
 from fourfold.uncertainty.ranked import excess_weight
 from fourfold.uncertainty.tables import Sizes, Tables
-from fourfold.wording import calibration_notes, notes, trap_notes
+from fourfold.wording import calibration_notes, notes, search_notes, trap_notes
 from fourfold.wording.calibration_notes import Miscalibration
 from fourfold.wording.notes import Note
 
@@ -234,6 +234,9 @@ class Cautions(NamedTuple):
         for metric in self.plan.selection.of_type(QueryMetric):
             if 0 < (skipped := counted.skipped[metric.name].item(self.group)) < queries:
                 names_by_cause.setdefault((skipped, metric.skips), []).append(metric.name)
+        empty = counted.empty.item(self.group)
+        if any(skipped.item(self.group) < empty for skipped in counted.skipped.values()):
+            yield search_notes.empty_queries(empty, queries)
         for (skipped, having), names in names_by_cause.items():
             yield notes.skipped_queries(names, skipped, queries, having)
         sizes = [round(self._units(name)) for name, estimate in self.estimates.items() if estimate.method]

@@ -37,6 +37,7 @@ def compare(
     by: Values = None,
     by_each: Values = None,
     query: Values = None,
+    skip_empty_queries: bool = False,
     fold: Values = None,
     run: Values = None,
     missing: Missing = "error",

@@ -42,6 +42,7 @@ def evaluate(
     by: Values = None,
     by_each: Values = None,
     query: Values = None,
+    skip_empty_queries: bool = False,
     fold: Values = None,
     run: Values = None,
     missing: Missing = "error",
@@ -87,6 +88,7 @@ def evaluate(
         by: One or more columns to slice by, or `bins` or a `period` of them. Several are crossed.
         by_each: The same, but each column is sliced apart, under one correction for all.
         query: The search query or user that each row was ranked for.
+        skip_empty_queries: Leave out queries with no relevant row or nothing returned. By default they score 0.
         fold: For out-of-fold predictions, each row's fold. Metrics are averaged over the folds.
         run: The training, sample or repeat that gave each row. Each case has a row in each run, and
             `cluster` names the case.

@@ -36,6 +36,7 @@ def leaderboard(
     counts: Values = None,
     cluster: Values = None,
     query: Values = None,
+    skip_empty_queries: bool = False,
     fold: Values = None,
     run: Values = None,
     missing: Missing = "error",

@@ -31,6 +31,7 @@ class ScorerOptions(TypedDict, total=False):
     beta: float
     k: int
     weight_by: str
+    skip_empty_queries: bool
     max_fpr: float
     prevalence: float
 

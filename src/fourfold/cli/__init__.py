@@ -31,7 +31,7 @@ def app() -> None:
 _MODEL = "--label --score --prediction --positive"
 _REPORT = "--metric --by --cluster --format --html --require"
 # A typed table has no scores, queries, slices or classes to average.
-_NOT_OF_A_TABLE = "--average --k --weight-by --max-fpr --require-each-slice"
+_NOT_OF_A_TABLE = "--average --k --weight-by --skip-empty-queries --max-fpr --require-each-slice"
 
 for _command in (
     command(evaluate, EVALUATE_EXAMPLES, f"{_MODEL} --threshold {_REPORT}"),

@@ -200,6 +200,10 @@ class Measures:
     weight_by: Annotated[
         str | None, flag(METRICS, "HOW", "How queries count in grouped_auc: rows, positives or equal.")
     ] = None
+    skip_empty_queries: Annotated[
+        bool,
+        flag(METRICS, None, "Leave out queries with no relevant row or nothing returned, which score 0."),
+    ] = False
     max_fpr: Annotated[
         float | None, flag(METRICS, "P", "Adds partial_auc, up to this false positive rate.")
     ] = None

@@ -13,6 +13,7 @@ MEANINGS = {
     "y_pred": "The predicted labels.",
     "y_score": "Scores, higher for more positive; for many classes, a column for each.",
     "query": "The search query or user that each row was ranked for.",
+    "skip_empty_queries": "Leave out the queries with no relevant row. By default they score 0.",
     "k": "How many of the top places count.",
     "beta": "How many times as much recall counts as precision.",
     "prevalence": "The share of positives where the model will be used.",

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import Literal, TypedDict, Unpack
 
-import numpy as np
-
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, warn_of_traps, warn_undefined
 from fourfold.functions.arguments import explained
@@ -20,12 +18,13 @@ from fourfold.inputs.relevance import read_relevance
 from fourfold.inputs.rows import Missing, reported
 from fourfold.inputs.score_reading import ScoreReading, require_predictions
 from fourfold.metrics import queries
-from fourfold.summaries.query_lists import QueryLists, why_no_positions
+from fourfold.summaries.query_lists import QueryLists, require_level, why_no_positions
 from fourfold.wording import trap_notes
 
 
 class QueryOptions(TypedDict, total=False):
     positive: Label
+    skip_empty_queries: bool
     weights: Values
     counts: Values
     missing: Missing
@@ -47,6 +46,7 @@ def _measure(
     query: Values,
     *,
     positive: Label = None,
+    skip_empty_queries: bool = False,
     weights: Values = None,
     score_type: ScoreTypeName | None = None,
     ignore: Values = None,
@@ -65,17 +65,11 @@ def _measure(
     codes, _ = group_rows(keys)
     if metric.counts_positions and (reason := why_no_positions(sampling, codes)):
         raise InputError(f"{metric.name} cannot be measured: {reason}.")
-    lists = QueryLists.of_rows(read_relevance(truth, positive), as_numbers(scores), codes, sampling)
-    each = lists.measure(metric)
-    value = each.mean()
-    if math.isnan(value):
+    relevance = read_relevance(truth, positive)._replace(skips_empty=skip_empty_queries)
+    require_level(relevance, [metric])
+    lists = QueryLists.of_rows(relevance, as_numbers(scores), codes, sampling)
+    if math.isnan(value := lists.measure(metric).mean()):
         warn_undefined(f"{metric.name} is undefined: {metric.why_undefined({})}.")
-    elif metric.counts_positions and not each.weights.all():
-        skipped, total = int((each.weights == 0).sum()), len(each.weights)
-        with_zeros = float(np.average(each.values, weights=lists.weights))
-        warn_of_traps(
-            [trap_notes.mean_of_some_queries(metric.name, skipped, total, metric.skips, with_zeros)]
-        )
     if score_type is None and lists.runs_backwards(sampling):
         warn_of_traps([trap_notes.reversed_lists(queries.grouped_auc.name, False)])
     return value

@@ -18,12 +18,12 @@ class Relevance(NamedTuple):
     flags: Array  # uint8, with 1 for relevant
     grades: Array | None  # float64; None if there are just two labels
     returned: Array | None = None  # marks the rows that are in the lists, unless all are
-    # trec_eval's rule: a query with no relevant row scores 0, and is not skipped.
-    counts_every_query: bool = False
+    skips_empty: bool = False  # a query with no relevant row is left out, where it would score 0
+    lacks_level: bool = False  # no grade is 0, and the lowest that is relevant was not given
 
     def take(self, rows: Array) -> Relevance:
         grades, returned = (None if each is None else each[rows] for each in (self.grades, self.returned))
-        return Relevance(self.flags[rows], grades, returned, self.counts_every_query)
+        return self._replace(flags=self.flags[rows], grades=grades, returned=returned)
 
 
 def read_relevance(truth: Column, positive: Label, classes: list[Label] | None = None) -> Relevance:
@@ -38,7 +38,8 @@ def read_relevance(truth: Column, positive: Label, classes: list[Label] | None =
         spread[judged] = values
         return spread
 
-    return Relevance(of_all_rows(found.flags), None if found.grades is None else of_all_rows(found.grades))
+    grades = None if found.grades is None else of_all_rows(found.grades)
+    return found._replace(flags=of_all_rows(found.flags), grades=grades)
 
 
 def _of_judged_rows(truth: Column, positive: Label, classes: list[Label] | None) -> Relevance:
@@ -46,10 +47,10 @@ def _of_judged_rows(truth: Column, positive: Label, classes: list[Label] | None)
         if positive is None and (flags := zero_one_flags(truth)) is not None:
             return Relevance(flags, None)
         labels = set(first_labels(truth, 3))
-        # Two labels such as 1 and 2 are more likely classes than grades, and need positive=. A table that
-        # lacks some rows lists the relevant ones, and so may have no 0.
-        has_zero = 0 in labels or (truth.lacking is not None and truth.values.min() > 0)
-        if len(labels) > 2 or (positive is None and has_zero and not labels <= {0, 1}):
+        # Of two labels, such as 1 and 2, positive= picks one. But joined judgements may list the relevant rows
+        # alone, and then their grades have no 0.
+        picks_one = one_label(positive) in labels and (truth.lacking is None or 0 in labels)
+        if len(labels) > 2 or (not picks_one and truth.values.min() >= 0 and truth.values.max() > 1):
             return _graded(truth, one_label(positive))
     return Relevance(mark_positives(truth, (), positive, classes).flags[0], None)
 
@@ -79,4 +80,5 @@ def _graded(truth: Column, level: Label) -> Relevance:
             f"{truth.name} holds grades, so {option('positive')} is the lowest grade that is relevant. It "
             f"must be from 1 to {grades.max():g}, not {shown(level)}."
         )
-    return Relevance((grades >= (level or 1)).view(np.uint8), grades)
+    flags = (grades >= (level or 1)).view(np.uint8)
+    return Relevance(flags, grades, lacks_level=level is None and bool(flags.all()))

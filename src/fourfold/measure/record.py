@@ -35,6 +35,7 @@ class ClassStatistics(NamedTuple):
 
 class QueryCounts(NamedTuple):
     queries: Array
+    empty: Array  # those with no relevant row
     skipped: dict[str, Array]  # by metric
 
 

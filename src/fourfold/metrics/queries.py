@@ -38,7 +38,7 @@ class Lists:
     gains: Array | None = None  # each block's total relevance grade; None if every grade is 0 or 1
     ideal: Lists | None = None  # with grades, the same rows in the best order
     missed: Array | int = 0  # by query, the relevant rows that are not in its list
-    counts_every_query: bool = False  # one with no relevant row scores 0
+    skips_empty: bool = False  # a query with no relevant row is left out, where it would score 0
 
     @classmethod
     def of_ties(cls, relevant: Array, others: Array) -> Lists:
@@ -91,6 +91,7 @@ class QueryMetric(Metric):
     of_scores = main = True
     skips = "no relevant row"  # why a query has no value
     counts_positions = True  # so each row must be one unweighted result
+    of_grades = False  # it reads each row's grade, and not whether the row is relevant
 
     def of_each(self, lists: Lists) -> Array:
         raise NotImplementedError
@@ -191,7 +192,7 @@ class MeanReciprocalRank(QueryMetric):
     def of_each(self, lists: Lists) -> Array:
         hits = lists.hits
         first = np.flatnonzero((hits.relevant > 0) & (hits.relevant_above == 0))
-        values = np.where(lists.all_relevant() > 0, 0.0, np.nan)
+        values = np.zeros(lists.queries.count)
         if len(first):
             above, sizes, relevant = hits.above[first], hits.sizes[first], hits.relevant[first]
             # Most queries share their three numbers with others.
@@ -218,7 +219,7 @@ def _expected_reciprocal(above: Array, sizes: Array, relevant: Array) -> Array:
 class Ndcg(QueryMetric):
     name = "ndcg"
     meaning = "Relevance summed down a query's list with a falling discount, as a share of the best possible."
-    main = False
+    main, of_grades = False, True
 
     def ceilings(self, lists: Lists) -> Array | float:
         return 1.0
@@ -270,9 +271,11 @@ class PerQuery(NamedTuple):
     def of(cls, metric: QueryMetric, lists: Lists) -> PerQuery:
         with np.errstate(all="ignore"):
             values = np.clip(metric.of_each(lists), 0, 1)
-        if lists.counts_every_query and metric.counts_positions:
-            values = np.nan_to_num(values)
-        skipped = np.isnan(values)
+        if metric.counts_positions:
+            # With nothing to find, a query scores 0, as in trec_eval.
+            values, skipped = np.nan_to_num(values), lists.skips_empty & (lists.all_relevant() == 0)
+        else:
+            skipped = np.isnan(values)
         return cls(np.where(skipped, 0, values), np.where(skipped, 0.0, metric.importance(lists)))
 
     def mean(self, repeats: Array | None = None) -> float:

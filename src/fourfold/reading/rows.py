@@ -22,7 +22,7 @@ from fourfold.inputs.score_reading import ScoreReading, assumes_sorted_columns, 
 from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.slice_columns import slice_columns
-from fourfold.wording import meaning_notes, trap_notes
+from fourfold.wording import meaning_notes
 
 
 def _one_label_a_row(column: Column) -> bool:
@@ -147,8 +147,6 @@ def gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
         # The answered rows take the bins that were cut from all the rows, so that the slices of both match.
         kept = np.flatnonzero(np.logical_and.reduce(found.answered))
         inputs.by = {name: column.take(kept) for name, column in inputs.asked.by.items()}
-    if query is not None and found.rows.dropped:
-        inputs.notes.append(str(trap_notes.dropped_from_lists()))
     if found.ignored:
         inputs.ignored = found.ignored
         inputs.notes.append(

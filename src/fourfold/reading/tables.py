@@ -67,7 +67,8 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
     if keys["query"] and options.join is not None:
         from fourfold.sources.retrieval import with_both_sides
 
-        table = with_both_sides(table, keys["query"][0], truth[0], [n for group in scores for n in group])
+        ranked = [name for group in scores for name in group]
+        table = with_both_sides(table, keys["query"][0], truth[0], ranked, options.skip_empty_queries)
     by = slice_columns(options, table)
     sliced = {role: [c.given for c in by if c.is_named and c.role == role] for role in ("number", "key")}
     # The scores of a sequence may be any number of lists, which no column of numbers holds.

@@ -17,19 +17,21 @@ from fourfold.sources.table import Request, Table
 from fourfold.wording import search_notes
 
 
-def with_both_sides(table: Table, query: str, truth: str, scores: Sequence[str]) -> Table:
+def with_both_sides(table: Table, query: str, truth: str, scores: Sequence[str], skips_empty: bool) -> Table:
     """The table as ranked lists need it. That differs only if the truth and some scores are joined."""
     if not isinstance(table, Join) or all(table.side_of(name) == table.side_of(truth) for name in scores):
         return table
-    return _Retrieval(table, table.resolve(query), table.resolve(truth), [*map(table.resolve, scores)])
+    return _Retrieval(
+        table, table.resolve(query), table.resolve(truth), [*map(table.resolve, scores)], skips_empty
+    )
 
 
 class _Retrieval(Table):
-    def __init__(self, join: Join, query: str, truth: str, scores: list[str]) -> None:
+    def __init__(self, join: Join, query: str, truth: str, scores: list[str], skips_empty: bool) -> None:
         super().__init__(join.columns, join.origin, from_file=join.from_file)
         self.fold_case, self.declared, self.notes = join.fold_case, join.declared, join.notes
         self._join, self._query, self._truth, self._scores = join, Request(query, "key"), truth, scores
-        self._judged = join.side_of(truth)
+        self._judged, self._skips_empty = join.side_of(truth), skips_empty
         self._run = 1 - self._judged
         self._names = join.sides[self._judged].name, join.sides[self._run].name
         self.trec = join.sides[self._run].trec
@@ -40,20 +42,16 @@ class _Retrieval(Table):
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
         paired = self._join.paired(list(dict.fromkeys([*requests, self._query])))
         rows = self._rows(paired, drop_unmatched)
-        query = self._key(paired, self._query, rows)
-        codes = group_rows(query)[0]
-        has_side = [np.bincount(codes, side >= 0)[codes] > 0 for side in rows]
-        for side, others in ((self._run, self._judged), (self._judged, self._run)):
-            if len(alone := np.flatnonzero(~has_side[others])):
-                firsts = alone[np.unique(codes[alone], return_index=True)[1]]
-                facts = [query.value(row) for row in firsts[:3]], len(firsts), self._names
-                shared = len(np.unique(codes[has_side[0] & has_side[1]])) if self.trec else None
-                word = search_notes.unjudged_queries if side == self._run else search_notes.unanswered_queries
-                self.add_notes([str(word(*facts, shared))])
+        codes = group_rows(self._key(paired, self._query, rows))[0]
+        judged, answered = (np.bincount(codes, rows[side] >= 0) > 0 for side in (self._judged, self._run))
+        if count := int((~judged).sum()):
+            self.add_notes([str(search_notes.unjudged_queries(count, self._names))])
+        if count := int((~answered).sum()):
+            self.add_notes([str(search_notes.unanswered_queries(count, self._names, self._skips_empty))])
+        kept = (judged & answered if self._skips_empty else judged)[codes]
+        rows, codes = rows[:, kept], codes[kept]
         if self.trec:
-            kept = has_side[0] & has_side[1]
-            rows, codes = rows[:, kept], codes[kept]
-            self.add_notes([str(search_notes.trec_rules(self._names[1]))])
+            self.add_notes([str(search_notes.trec_ties(self._names[1]))])
         if unjudged := int((rows[self._judged] < 0).sum()):
             self.add_notes([str(search_notes.unjudged_rows(unjudged, self._names))])
         return [self._column(paired, request, rows, codes, drop_unmatched) for request in requests]
@@ -68,15 +66,15 @@ class _Retrieval(Table):
             return rows
         # A row of the other table alone belongs to no known query.
         home = self._join.side_of(self._query.column)
-        if len(paired.alone(1 - home)):
-            facts = self._join.unmatched(paired, 1 - home)
+        if strays := len(paired.alone(1 - home)):
             if not drop_unmatched:
+                facts = self._join.unmatched(paired, 1 - home)
                 both = option("on", [self._query.column, *self._join.on])
                 raise InputError(
                     f"{facts} Their query is unknown, and leaving them out would flatter the ranking. Give "
                     f"both tables the column {listed([self._query.column])}, and join with {both}."
                 )
-            self.add_notes([str(search_notes.rows_of_no_query(facts))])
+            self.add_notes([str(search_notes.rows_of_no_query(strays))])
         return rows[:, rows[home] >= 0]
 
     def _key(self, paired: PairedRows, request: Request, rows: Array) -> Column:
@@ -103,7 +101,7 @@ class _Retrieval(Table):
             lacking = lacking | gaps[rows[side]]
         stand_in = 0 if gaps is None else int(gaps.argmin())
         column = own.take(np.where(lacking, stand_in, rows[side]))
-        return column._replace(lacking=lacking if lacking.any() else None)
+        return column._replace(lacking=lacking if lacking.any() or not is_score else None)
 
 
 def _spread_over_queries(column: Column, rows: Array, queries: Array) -> Column:

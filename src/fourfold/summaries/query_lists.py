@@ -10,7 +10,7 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.errors import InputError, option
+from fourfold.errors import InputError, blank, option
 from fourfold.inputs.groups import Segments
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.relevance import Relevance
@@ -61,7 +61,7 @@ def _rank_lists(relevance: Relevance, scores: Array, queries: Segments, masses: 
         grades = None if grades is None else (grades * returned)[rows]
         masses = None if masses is None else masses[rows]
     lists = _ranked(flags, scores, queries, grades, masses)
-    return replace(lists, ideal=ideal, missed=missed, counts_every_query=relevance.counts_every_query)
+    return replace(lists, ideal=ideal, missed=missed, skips_empty=relevance.skips_empty)
 
 
 def _in_batches(relevance: Relevance, scores: Array, queries: Array, masses: Array | None) -> list[Lists]:
@@ -104,6 +104,16 @@ def why_no_positions(sampling: Sampling, queries: Array) -> str | None:
     return None
 
 
+def require_level(relevance: Relevance, metrics: Sequence[QueryMetric]) -> None:
+    """Among ratings such as 1 to 5, only the user can say which are relevant."""
+    if relevance.lacks_level and (needy := [metric.name for metric in metrics if not metric.of_grades]):
+        raise InputError(
+            f"The labels have no 0, so {needy[0]} would take every rated row as relevant. Give the lowest "
+            f"relevant grade, or the relevant one of two labels, as {blank('positive', 'LABEL')}. "
+            "Only ndcg and ndcg_at_k can do without."
+        )
+
+
 class Weighing(NamedTuple):
     """What the weights of some rows are like."""
 
@@ -144,6 +154,11 @@ class QueryLists(NamedTuple):
     @property
     def queries(self) -> int:
         return sum(lists.queries.count for lists in self.batches)
+
+    @property
+    def empty(self) -> Array:
+        """Marks the queries with no relevant row."""
+        return np.concatenate([lists.all_relevant() == 0 for lists in self.batches])
 
     def _of_each(self, read: Callable[[Lists], Sequence[Array | float]]) -> Array:
         """What is read of each query, as rows."""

@@ -77,10 +77,8 @@ def assumed_columns(classes: Sequence[Label]) -> str:
 
 @note
 def graded_labels(level: Label | None) -> str:
-    read = "The labels are read as grades: nDCG uses them as gains, and any grade"
-    if level is not None:
-        return f"{read} from {level} up is relevant."
-    return f"{read} above 0 is relevant. To ask for more, give the lowest relevant grade as {option('positive')}."
+    relevant = "above 0" if level is None else f"from {level} up"
+    return f"The labels are read as grades: nDCG uses them as gains, and any grade {relevant} is relevant."
 
 
 @note

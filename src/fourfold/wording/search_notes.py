@@ -1,11 +1,8 @@
-"""The notes on judgements joined with the rows that a search returned. `tables` names those two, in that order."""
+"""The notes on ranked lists. `tables` names the judgements, and then the rows that a search returned."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from fourfold.arrays import Label
-from fourfold.errors import counted, listed
+from fourfold.errors import counted
 from fourfold.wording.notes import note
 
 
@@ -23,37 +20,28 @@ def unreturned_rows(rows: int) -> str:
     )
 
 
-def _queries(some: Sequence[Label], queries: int, table: str, other: str) -> str:
-    verb = "is" if queries == 1 else "are"
-    examples = "such as " * (queries > len(some)) + listed(some)
-    return f"{counted(queries, 'query', 'queries')} of {table} ({examples}) {verb} not in {other}"
+@note
+def unjudged_queries(queries: int, tables: tuple[str, str]) -> str:
+    return f"Left out {counted(queries, 'query', 'queries')} of {tables[1]} with no judgement in {tables[0]}."
 
 
 @note
-def unjudged_queries(some: Sequence[Label], queries: int, tables: tuple[str, str], kept: int | None) -> str:
-    """`kept` is the number of queries in both tables, if the others are left out."""
-    outcome = "so none of the rows is relevant" if kept is None else "and left out"
-    return f"{_queries(some, queries, tables[1], tables[0])}, {outcome}."
+def unanswered_queries(queries: int, tables: tuple[str, str], are_skipped: bool) -> str:
+    some = f"{counted(queries, 'query', 'queries')} of {tables[0]} with nothing returned in {tables[1]}"
+    return f"Left out {some}." if are_skipped else f"{some} score{'s' * (queries == 1)} 0."
 
 
 @note
-def unanswered_queries(some: Sequence[Label], queries: int, tables: tuple[str, str], kept: int | None) -> str:
-    if kept is None:
-        return f"{_queries(some, queries, *tables)}. A query with nothing returned scores 0."
-    return (
-        f"{_queries(some, queries, *tables)}, and left out. Scored as 0, as with trec_eval -c, they would "
-        f"multiply each mean but grouped_auc by {kept / (kept + queries):.4g}."
-    )
+def empty_queries(empty: int, queries: int) -> str:
+    has = "has no relevant row, and counts" if empty == 1 else "have no relevant row, and count"
+    return f"{empty:,} of {counted(queries, 'query', 'queries')} {has} in the means, as in trec_eval."
 
 
 @note
-def rows_of_no_query(facts: str) -> str:
-    return f"{facts} Their query is unknown, so they are left out, which flatters the ranking."
+def rows_of_no_query(rows: int) -> str:
+    return f"Dropped {counted(rows, 'unmatched row')} of no known query."
 
 
 @note
-def trec_rules(run: str) -> str:
-    return (
-        f"{run} is a TREC run, so trec_eval's rules apply: ties are broken by document name, and a query "
-        "with no relevant row scores 0."
-    )
+def trec_ties(run: str) -> str:
+    return f"{run} is a TREC run, so ties are broken by document name, as in trec_eval."

@@ -6,7 +6,6 @@ from fourfold.arrays import Label
 from fourfold.errors import on_command_line, option, shown
 from fourfold.wording.hints import positive_example, recoding_advice
 from fourfold.wording.notes import note
-from fourfold.wording.numbers import number
 
 
 def _typed(score_type: str, model: str | None) -> str:
@@ -119,21 +118,4 @@ def like_mask(labels: int) -> str:
     return (
         f"The matrix of 0 and 1 was read as {labels:,} labels to a row, but it looks like a mask. To count each "
         f"element as a row, give {option('flatten', True)}."
-    )
-
-
-@note
-def dropped_from_lists() -> str:
-    return (
-        "Dropping rows that were not judged, or not returned, flatters the ranking. To count them, give the "
-        f"judgements and the results as two tables, with {option('join')}."
-    )
-
-
-@note
-def mean_of_some_queries(metric: str, skipped: int, queries: int, having: str, with_zeros: float) -> str:
-    return (
-        f"{metric} skips {skipped:,} of {queries:,} queries, for having {having}. Counted as 0, they would make it "
-        f"{number(with_zeros)}. If relevant rows were not returned, give evaluate() all the judgements as "
-        f"{option('data')} and the results as {option('join')}."
     )

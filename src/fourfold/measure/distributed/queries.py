@@ -68,12 +68,11 @@ class Lister(NamedTuple):
             )
 
     def totals(self, group: Group) -> dict[int, Array]:
-        """By scope, model and metric: the number of queries, and their `QueryTotals`."""
+        """By scope, model and metric: the number of queries and of empty ones, and their `QueryTotals`."""
 
         def of_model(lists: QueryLists) -> list[tuple[Array | int, ...]]:
-            return [
-                (lists.queries, *QueryTotals.of(lists.measure(m), lists.baselines(m))) for m in self.metrics
-            ]
+            counts = lists.queries, lists.empty.sum()
+            return [(*counts, *QueryTotals.of(lists.measure(m), lists.baselines(m))) for m in self.metrics]
 
         return {scope: np.array([*map(of_model, self.lists(*part))]) for scope, *part in _in_scopes(group)}
 
@@ -140,7 +139,7 @@ def measure_queries(job: Job, models: Sequence[QueryAnswers], options: Options) 
             first.relevance, plan.selection.of_type(QueryMetric), len(models), weighing or Weighing()
         )
         totals = gathered.reduce("Ranking", lister.totals, added) or {}
-        means = {scope: np.nan_to_num(QueryTotals(*sums.T[1:]).mean.T) for scope, sums in totals.items()}
+        means = {scope: np.nan_to_num(QueryTotals(*sums.T[2:]).mean.T) for scope, sums in totals.items()}
         squares = _unit_squares(job, gathered, lister, means, totals)
     return [
         ModelInScopes(
@@ -160,7 +159,7 @@ def _unit_squares(
     """For each scope: the `query_squares` and then the queries' own squares, by model and metric."""
     queries = int(sum(sums[0, 0, 0] for sums in totals.values()))
     wholes = {
-        scope: QueryTotals(*sums.T[1:]).weight.T[..., None] for scope, sums in totals.items() if job.clustered
+        scope: QueryTotals(*sums.T[2:]).weight.T[..., None] for scope, sums in totals.items() if job.clustered
     }
 
     def read(sums: Sums) -> dict[tuple[int, int], Array]:
@@ -181,9 +180,8 @@ def _unit_squares(
 def _statistics(lister: Lister, totals: Array, squares: Array, row_squares: Array) -> ModelStatistics:
     metrics, paired, skipped = {}, {}, {}
     for number, (metric, sums) in enumerate(zip(lister.metrics, totals, strict=True)):
-        found = QueryTotals(*sums[1:])
+        found = QueryTotals(*sums[2:])
         metrics[metric.name], paired[metric.name] = found.statistic(squares[..., number], row_squares[number])
         skipped[metric.name] = found.skipped.astype(int)
-    return ModelStatistics(
-        metrics, paired, [Summaries()], queries=QueryCounts(totals[0, 0].astype(int), skipped)
-    )
+    queries, empty = totals[0, :2].astype(int)
+    return ModelStatistics(metrics, paired, [Summaries()], queries=QueryCounts(queries, empty, skipped))

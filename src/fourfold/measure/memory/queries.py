@@ -76,7 +76,7 @@ class QueryAnswers(Answers):
                     query_squares(sums, weight, units.unit_groups), units.groups.dot(distances, distances)
                 )
                 skipped[metric.name] = totals.skipped
-            counts = QueryCounts(np.asarray(units.mass), skipped)
+            counts = QueryCounts(np.asarray(units.mass), units.groups.total(lists.empty), skipped)
             found.append(ModelStatistics(metrics, paired, [Summaries()] * units.groups.count, queries=counts))
         return found
 

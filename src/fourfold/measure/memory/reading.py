@@ -34,6 +34,7 @@ from fourfold.measure.plans import (
     refuse_threshold,
     threshold_for,
 )
+from fourfold.metrics.queries import QueryMetric
 from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
@@ -49,7 +50,7 @@ from fourfold.summaries.classes.answers import (
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
 from fourfold.summaries.classes.traps import score_traps, shape_traps
-from fourfold.summaries.query_lists import Weighing, why_no_positions
+from fourfold.summaries.query_lists import Weighing, require_level, why_no_positions
 from fourfold.wording import notes, trap_notes
 from fourfold.wording.notes import Note
 
@@ -60,6 +61,7 @@ LabelThresholds = Mapping[Label, float | TunedThreshold]
 def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
     if inputs.query is not None:
         return _query_answers(inputs, inputs.query, options)
+    options.refuse(["skip_empty_queries"], "the rows are not grouped into queries")
     kind = kind_of(
         inputs.truth,
         [model.predicted for model in inputs.models if model.predicted is not None],
@@ -258,8 +260,10 @@ def _query_answers(inputs: Inputs, query: Column, options: Options) -> list[Quer
         )
     (queries, _), sampling = group_rows(query), inputs.sampling
     relevance = read_relevance(as_column(inputs.truth, "y_true"), inputs.positive, inputs.classes)
-    relevance = relevance._replace(counts_every_query=inputs.is_trec_run)
+    relevance = relevance._replace(skips_empty=options.skip_empty_queries)
     plan = query_plan(options, why_no_positions(sampling, queries), graded=relevance.grades is not None)
+    if not inputs.is_trec_run:  # by whose convention any grade above 0 is relevant
+        require_level(relevance, plan.selection.of_type(QueryMetric))
     weighing, found = Weighing.of(sampling, queries), []
     for model in inputs.models:
         scores = as_column(model.scores, "y_score")
