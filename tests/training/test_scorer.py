@@ -150,10 +150,57 @@ def test_an_undefined_value_loses_a_search(name, worst):
     assert search.best_params_ == {"strategy": "stratified"}
 
 
-def test_a_fold_of_one_class_is_undefined():
-    model, negatives = LogisticRegression().fit(X, WORDS), Y == 0
-    with pytest.warns(ff.UndefinedMetricWarning, match="no positive"):
-        assert ff.scorer("roc_auc", positive="fraud")(model, X[negatives], WORDS[negatives]) == 0
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        (name, {})
+        for name in ("roc_auc", "average_precision", "scaled_brier", "recall", "f1", "precision", "mcc")
+    ]
+    + [("recall", {"threshold": 0.9})],
+)
+def test_a_fold_with_no_positives_is_not_the_models_failure(name, options):
+    model, scorer = DummyClassifier().fit(X, WORDS), ff.scorer(name, positive="fraud", **options)
+    with pytest.warns(ff.UndefinedMetricWarning, match="undefined.*stratified"):
+        assert np.isnan(scorer(model, X[Y == 0], WORDS[Y == 0]))
+    with pytest.warns(ff.UndefinedMetricWarning, match="undefined.*stratified"):
+        assert np.isnan(scorer(model, X, WORDS, sample_weight=1 - Y))
+
+
+def test_one_class_in_a_fold_excuses_only_what_no_model_could_score():
+    silent = DummyClassifier().fit(X, Y)
+    with pytest.warns(ff.UndefinedMetricWarning, match="its worst"):
+        assert ff.scorer("precision")(silent, X[Y == 1], Y[Y == 1]) == 0
+    for name in ("roc_auc", "mcc"):
+        with pytest.warns(ff.UndefinedMetricWarning, match="stratified"):
+            assert np.isnan(ff.scorer(name)(PROBLEMS["multiclass"][0], X3[Y3 == 0], Y3[Y3 == 0]))
+
+
+def test_a_fold_with_no_positives_tunes_no_threshold():
+    positives, negatives = np.flatnonzero(Y), np.flatnonzero(Y == 0)
+    folds = [(np.r_[positives, negatives[:100]], negatives[100:])]
+    tuner = TunedThresholdClassifierCV(GaussianNB(), scoring=ff.scorer("recall"), cv=folds, refit=False)
+    with pytest.raises(ff.InputError, match=r"no positives.*stratified"):
+        tuner.fit(X, Y)
+
+
+@pytest.mark.parametrize("response", ["predict_proba", "decision_function"])
+@pytest.mark.parametrize(("truth", "first", "last"), [(WORDS, "fraud", "ok"), (Y, 0, 1)])
+def test_make_scorer_never_gives_the_scores_of_the_other_class(response, truth, first, last):
+    model = LogisticRegression().fit(X, truth)
+    expected = pytest.approx(metrics.roc_auc_score(truth == last, model.decision_function(X)))
+
+    def scored(function, **options):
+        return metrics.make_scorer(function, response_method=response, **options)(model, X, truth)
+
+    for function in (ff.roc_auc, ff.average_precision, ff.gini, lambda y, s, **o: ff.roc_auc(y, s, **o)):
+        with pytest.raises(ff.InputError, match=f"make_scorer pos_label={first!r}"):
+            scored(function, positive=first)
+    with pytest.raises(ff.InputError, match="pos_label="):
+        scored(ff.mrr, positive=first, query=np.arange(300) // 10)
+    assert scored(ff.roc_auc, pos_label=first) == expected
+    assert scored(ff.roc_auc, positive=last) == expected
+    assert scored(ff.roc_auc, positive=first, score_type="lower") == expected
+    assert scored(lambda y, scores: ff.roc_auc(y, -scores, positive=first)) == expected
 
 
 @pytest.mark.parametrize("name", ["mcc", "npv", "negative_likelihood_ratio"])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
@@ -20,7 +21,10 @@ from fourfold.metrics.classes import WHOLE_METRICS
 from fourfold.metrics.metric import HIGHER, NEITHER
 from fourfold.metrics.names import parse_name
 from fourfold.metrics.queries import QueryMetric
+from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.options import Options
+
+_NO_MODEL = "No model can be scored on these true labels. Use stratified folds, or fewer."
 
 
 class ScorerOptions(TypedDict, total=False):
@@ -39,7 +43,8 @@ class ScorerOptions(TypedDict, total=False):
 def scorer(metric: str, **options: Unpack[ScorerOptions]) -> Scorer:
     """A metric for scikit-learn's `scoring=`, in searches, cross-validation and threshold tuning.
 
-    Higher is always better, so a loss is negated. An undefined value scores the worst that the metric can take.
+    Higher is always better, so a loss is negated. A value that the model leaves undefined scores the metric's worst.
+    One that the true labels leave undefined, such as recall with no positives, is NaN.
     The other options are those of `evaluate`. Weights come from scikit-learn, as `sample_weight`.
 
     Args:
@@ -101,11 +106,10 @@ class Scorer:
         else:
             answers = self._answers(estimator, X, y_true)
         value, why = self._measured(y_true, sample_weight, answers)
-        if math.isnan(value):
-            warn_undefined(
-                f"{self._metric.name} is undefined: {why}. It is scored as {self._worst:g}, its worst."
-            )
-        return self._sign * (self._worst if math.isnan(value) else value)
+        if why:
+            outcome = _NO_MODEL if math.isnan(value) else f"It is scored as {value:g}, its worst."
+            warn_undefined(f"{why} {outcome}")
+        return self._sign * value
 
     def _score_func(
         self, y_true: Values, y_pred: Values, *, sample_weight: Values = None, pos_label: Label = None
@@ -116,19 +120,27 @@ class Scorer:
                 f"{self!r} does not read predicted labels, so it cannot tune a threshold. Use one such as f1."
             )
         classes = _with_others([] if pos_label is None else [pos_label], np.append(y_true, y_pred))
-        value, _ = self._measured(y_true, sample_weight, {"y_pred": y_pred} | self._problem(classes))
-        return self._worst if math.isnan(value) else value
-
-    @property
-    def _worst(self) -> float:
-        return self._metric.bounds[0 if self._sign == HIGHER else 1]
+        value, why = self._measured(y_true, sample_weight, {"y_pred": y_pred} | self._problem(classes))
+        if math.isnan(value):  # the tuner would take NaN for the best score
+            raise InputError(f"{why} {_NO_MODEL}")
+        return value
 
     def _measured(self, y_true: Values, weights: Values, answers: Mapping[str, Any]) -> tuple[float, str]:
-        """The value, and why it is undefined if it is."""
-        name, options = self._metric.name, self._options | dict(answers)
-        result = evaluate(y_true, weights=weights, metrics=[name], interval=None, **options)
-        value = result[name].value
-        return value, result.to_dict()["undefined"][name] if math.isnan(value) else ""
+        """The value to score, and why the metric is undefined if it is."""
+        metric, options = self._metric, self._options | dict(answers)
+        measure = partial(evaluate, y_true, weights=weights, metrics=[metric.name], interval=None)
+        result = measure(**options)
+        if not math.isnan(value := result[metric.name].value):
+            return value, ""
+        # The model is to blame if a perfect one has a value. Any scores give one, unless the truth lacks a class.
+        if metric.of_scores or metric.of_probabilities:
+            is_to_blame = isinstance(metric, TopLabelMetric)
+        else:
+            perfect: dict[str, Any] = options | {"y_pred": y_true, "y_score": None, "threshold": None}
+            is_to_blame = not math.isnan(measure(**perfect)[metric.name].value)
+        worst = metric.bounds[0 if self._sign == HIGHER else 1]
+        why = f"{metric.name} is undefined: {result.to_dict()['undefined'][metric.name]}."
+        return worst if is_to_blame else math.nan, why
 
     def _problem(self, classes: list[Label]) -> dict[str, Any]:
         """The options that keep the kind of problem the same in a fold that lacks some classes."""

@@ -16,7 +16,7 @@ from fourfold.inputs.meant_rows import gather_meant
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.relevance import read_relevance
 from fourfold.inputs.rows import Missing, reported
-from fourfold.inputs.score_reading import ScoreReading, require_predictions
+from fourfold.inputs.score_reading import ScoreReading, check_scorer_column, require_predictions
 from fourfold.metrics import queries
 from fourfold.summaries.query_lists import QueryLists, require_level, why_no_positions
 from fourfold.wording import trap_notes
@@ -55,6 +55,8 @@ def _measure(
     **options: Unpack[_OtherOptions],
 ) -> float:
     positive, weights = own_names(positive, weights, pos_label, sample_weight)
+    if positive is not None and score_type != "lower":
+        check_scorer_column(y_score, positive)
     meaning = Meaning.of(score_type, ignore)
     require_predictions(meaning.score_type, False)
     columns = [as_column(y_true, "y_true"), as_column(y_score, "y_score"), as_column(query, "query")]

@@ -15,7 +15,7 @@ from fourfold.inputs.meaning import PLAIN, Meaning, MeaningOptions, ScoreType, S
 from fourfold.inputs.one_model import ModelColumns, of_confidence, top_labels
 from fourfold.inputs.rows import Missing, gather, reported
 from fourfold.inputs.sampling import Sampling
-from fourfold.inputs.score_reading import read_scores
+from fourfold.inputs.score_reading import check_scorer_column, read_scores
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.traps import class_traps, shape_traps
 from fourfold.summaries.set_aside import NOTHING, SetAside
@@ -67,6 +67,8 @@ def checked_rows(
 ) -> CheckedRows:
     if pos_label is not None or sample_weight is not None:
         positive, weights = own_names(positive, weights, pos_label, sample_weight)
+    if are_scores and positive is not None and stated.get("score_type") != "lower":
+        check_scorer_column(given, positive)
     declared = declared_classes(classes)
     if not stated:
         # Looking at the shapes first would slow the usual call.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from numbers import Number
 from typing import NamedTuple
@@ -9,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, option
+from fourfold.arrays import Array, Label, Values
+from fourfold.errors import InputError, option, shown
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
 from fourfold.inputs.label_sets import is_multilabel
@@ -116,6 +117,23 @@ def assumes_sorted_columns(scores: Column, reading: ScoreReading, positive: Labe
     return reading.column is not None and not (
         classes or column_names(scores) or isinstance(positive, Number)
     )
+
+
+def check_scorer_column(y_score: Values, positive: Label) -> None:
+    """scikit-learn's `make_scorer` passes the last class's scores unless it has `pos_label`, whatever `positive` is.
+
+    It offers no hook and passes no classes, so they are read from the frame of its call.
+    """
+    frame = sys._getframe() if (scorers := sys.modules.get("sklearn.metrics._scorer")) else None
+    while frame and frame.f_globals is not vars(scorers):
+        frame = frame.f_back
+    if frame and (call := frame.f_locals).get("y_pred") is y_score:
+        classes = list(getattr(call.get("estimator"), "classes_", ()))
+        if len(classes) == 2 and positive == classes[0] and call.get("pos_label") != positive:
+            raise InputError(
+                f"scikit-learn passed the scores of the class that is not {shown(positive)}. Give make_scorer "
+                f"pos_label={positive!r} in place of {option('positive')}, or use fourfold.scorer."
+            )
 
 
 def log_odds(logits: Array) -> Array:
