@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard $(addprefix src/fourfold/kernels/*.,pyx pxd h))
+BUILD_INPUTS := constraints.txt pyproject.toml setup.py $(wildcard $(addprefix src/fourfold/kernels/*.,pyx pxd h))
 
-.PHONY: demo test test-quick lint test-sanitized test-clang test-arm test-installs test-oldest benchmark simulate clean
+.PHONY: demo test test-quick lint test-sanitized test-clang test-arm test-installs test-oldest test-newest benchmark simulate clean
 
 demo: .venv/has-base
 	$(BIN)/fourfold evaluate examples/breast_cancer.csv --label malignant --score full
@@ -31,8 +31,8 @@ test-arm: .venv/has-dev
 test-installs: .venv/has-dev
 	sh .ci/installs.sh $(BIN)/python
 
-test-oldest:
-	sh .ci/versions.sh $(PYTHON) oldest
+test-oldest test-newest:
+	sh .ci/versions.sh $(PYTHON) $(@:test-%=%)
 
 benchmark: .venv/has-benchmark
 	$(BIN)/python -m benchmarks.speed
@@ -46,6 +46,8 @@ clean:
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# As variables, the constraints reach the build's own environment too: the first in an old pip, the second in a new one.
 .venv/has-%: $(BUILD_INPUTS) | $(BIN)/python
+	PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt \
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.$(if $(filter base,$*),,[$*])'
 	@touch $@

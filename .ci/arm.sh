@@ -7,7 +7,8 @@ version=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())'
 if [ ! -d "$arm/python" ]; then
     micromamba create --quiet --yes --prefix "$arm/python" --platform linux-aarch64 -c conda-forge "python=$version"
     "$python" -m pip install --quiet --disable-pip-version-check --target "$arm/python/lib/python$version/site-packages" \
-        --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 --only-binary :all: numpy scipy pytest pytest-timeout
+        --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 --only-binary :all: \
+        --constraint constraints.txt numpy scipy pytest pytest-timeout
 fi
 
 CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" SETUPTOOLS_EXT_SUFFIX=.so \
