@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 import pytest
-from summary_bytes import FROZEN, VERSION_1, VERSION_2, frozen_fields, packed, sealed, unpacked
+from summary_bytes import FROZEN, VERSION_1, VERSION_2, VERSION_3, frozen_fields, packed, sealed, unpacked
 
 import fourfold as ff
 from fourfold.metrics.catalog import describe
@@ -112,7 +112,7 @@ def is_accepted(path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("version", "folder"), [(1, VERSION_1), (2, VERSION_2)], ids=["1", "2"])
+@pytest.mark.parametrize(("version", "folder"), [(1, VERSION_1), (2, VERSION_2), (3, VERSION_3)], ids="123")
 def test_seeded_mutations_are_refused_or_sound(version, folder, path):
     chance, outcomes, files = random.Random(0), [], sorted(folder.glob("*.ffs"))
     for _ in range(600):

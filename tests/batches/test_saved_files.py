@@ -1,5 +1,6 @@
 import datetime
 import enum
+import hashlib
 import json
 import os
 import pickle
@@ -9,7 +10,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from summary_bytes import FROZEN, VERSION_1, VERSION_2, frozen_fields, packed, sealed, unpacked
+from summary_bytes import FROZEN, VERSION_1, VERSION_2, VERSION_3, frozen_fields, packed, sealed, unpacked
 from summary_cases import assert_same, case, every_case, one_call
 
 import fourfold as ff
@@ -44,9 +45,10 @@ def test_every_kind_has_a_frozen_file():
     assert {frozen_fields(name)["kind"] for name in FROZEN} == set(files._READERS)
 
 
+@pytest.mark.parametrize("folder", [VERSION_1, VERSION_3], ids="13")
 @pytest.mark.parametrize("name", FROZEN)
-def test_version_1_files_are_read_for_good(name):
-    summary, values = ff.load(VERSION_1 / f"{name}.ffs"), EXPECTED[name]["values"]
+def test_files_of_every_kind_are_read_for_good(name, folder):
+    summary, values = ff.load(folder / f"{name}.ffs"), EXPECTED[name]["values"]
     result = ff.evaluate(summary, metrics=list(values))
     assert {metric: result[metric].value for metric in values} == pytest.approx(values, abs=1e-12)
     rows = {key: np.array(v) if key.startswith("y_") else v for key, v in EXPECTED[name]["rows"].items()}
@@ -57,13 +59,58 @@ def test_version_1_files_are_read_for_good(name):
 def test_version_2_files_are_read_for_good(name, path):
     (metric, asked, value), frozen = EXPECTED_2[name].values(), VERSION_2 / f"{name}.ffs"
     assert ff.evaluate(ff.load(frozen), metrics=[metric], **asked)[metric].value == pytest.approx(value)
-    ff.load(frozen).save(path)
-    np.testing.assert_equal(unpacked(path.read_bytes()), unpacked(frozen.read_bytes()))
+    assert_same(reloaded(ff.load(frozen), path), ff.load(frozen))
 
 
-def test_every_field_of_version_2_has_a_frozen_file():
-    fields = {field for each in VERSION_2.glob("*.ffs") for field in unpacked(each.read_bytes())}
-    assert fields >= container.NEWER_FIELDS
+def test_a_merged_file_of_version_3_is_read_for_good():
+    week = VERSION_3 / "merged_answers.ffs"
+    assert ff.load(week).answer_rate == pytest.approx(6 / 8)
+    with pytest.raises(ff.InputError, match="would count twice"):
+        ff.merge([week, VERSION_3 / "answers.ffs"])
+
+
+@pytest.mark.parametrize(("version", "folder"), [(2, VERSION_2), (3, VERSION_3)], ids="23")
+def test_every_added_field_has_a_frozen_file(version, folder):
+    fields = {field for each in folder.glob("*.ffs") for field in unpacked(each.read_bytes())}
+    assert fields >= container.ADDED_FIELDS[version]
+
+
+@pytest.mark.parametrize("name", [name for name in FROZEN if name.endswith("clusters")])
+def test_a_cluster_is_one_in_every_version_and_in_memory(name):
+    rows = {key: np.array(v) if key.startswith("y_") else v for key, v in EXPECTED[name]["rows"].items()}
+    live = one_call(rows, {})
+    merged = ff.merge([VERSION_1 / f"{name}.ffs", VERSION_3 / f"{name}.ffs"]) + live
+    assert_same(merged, live + live + live)
+
+
+def test_digests_are_as_documented(path):
+    for names, texts, bit in (
+        (["MRN-7", "é"], [b'"MRN-7"', b'"\\u00e9"'], 0),
+        ([7.0, 0.5], [b"7", b"0.5"], 1),
+    ):
+        ff.confusion([1, 0], [1, 1], cluster=names).save(path)
+        hashes = [int.from_bytes(hashlib.sha256(text).digest()[:8], "little") for text in texts]
+        assert {*unpacked(path.read_bytes())["cluster_digests"].tolist()} == {h & ~1 | bit for h in hashes}
+
+
+@pytest.mark.parametrize("shape", ["binary", "scores", "classes", "matrix", "multilabel"])
+@pytest.mark.parametrize("names", [[f"ada{n}@example.org" for n in range(6)], [*range(70707070, 70707076)]])
+def test_no_cluster_is_saved_by_name(shape, names, path):
+    columns = case(shape)[0] | {"cluster": np.repeat(names, 10)}
+    abstain = {"abstain": columns["y_pred"][0]} if shape == "classes" else {}
+    one_call(columns, abstain).save(path)
+    content = path.read_bytes()
+    assert not any(each in content for each in (b"ada", b"70707070", struct.pack("<i", 70707070)))
+
+
+@pytest.mark.parametrize(
+    "same", [[7, 8], [7.0, 8.0], np.array([7, 8], np.uint8), [Decimal(7), Decimal("8.0")]]
+)
+def test_equal_numbers_are_one_cluster_once_saved(same, path):
+    table = ff.confusion([1, 0], [1, 1], cluster=[7, 8])
+    assert_same(reloaded(ff.confusion([1, 0], [1, 1], cluster=same), path) + table, table + table)
+    with pytest.raises(ff.InputError, match="Use one type for all"):
+        ff.load(path) + ff.confusion([1, 0], [1, 1], cluster=["7", "8"])
 
 
 def test_files_are_laid_out_as_documented(path):
@@ -71,9 +118,11 @@ def test_files_are_laid_out_as_documented(path):
     fields = {"kind": "ranking", "rows": 4, "positive": "b", "negative": "a"}
     arrays = {"scores": np.array([0.5, 0.25]), "totals": np.array([[2, 1], [1, 0]], np.uint8)}
     content = path.read_bytes()
-    np.testing.assert_equal(unpacked(content), fields | arrays)
+    marks = unpacked(content)["parts"]
+    np.testing.assert_equal(unpacked(content), fields | arrays | {"parts": marks})
     (length,) = struct.unpack_from("<Q", content, 24)
-    assert content == sealed(content[32 : 32 + length], struct.pack("<2d4B", 0.5, 0.25, 2, 1, 1, 0))
+    data = struct.pack("<2d4BQ", 0.5, 0.25, 2, 1, 1, 0, *marks)
+    assert content == sealed(content[32 : 32 + length], data, version=3)
     path.write_bytes(packed(fields | arrays | {"totals": arrays["totals"].astype(np.int64)}))
     assert ff.load(path).roc_auc == pytest.approx(1 / 3)
 
@@ -136,7 +185,7 @@ def test_extreme_weights_are_not_taken_for_damage(weights, cluster, path):
     ],
     ids=lambda labels: type(labels[0]).__name__,
 )
-def test_clusters_keep_their_names(labels, path):
+def test_saved_clusters_match_their_names(labels, path):
     table = ff.confusion([1, 0, 1], [1, 1, 0], cluster=np.fromiter(labels, object))
     # Were a name to change, the sum would have more than three clusters.
     assert_same(reloaded(table, path) + table, table + table)
@@ -166,8 +215,8 @@ def test_a_change_to_any_byte_is_noticed(path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    message = refusal(path, sealed(b"whatever version 3 holds", version=3))
-    assert "version 3 of the format" in message
+    message = refusal(path, sealed(b"whatever version 4 holds", version=4))
+    assert "version 4 of the format" in message
     assert "Upgrade fourfold" in message
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 VERSION_1 = Path(__file__).parents[1] / "batches" / "version1"
 VERSION_2 = VERSION_1.with_name("version2")
+VERSION_3 = VERSION_1.with_name("version3")
 FROZEN = sorted(path.stem for path in VERSION_1.glob("*.ffs"))
 
 

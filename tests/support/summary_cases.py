@@ -98,7 +98,7 @@ def leaves(value, path=""):
 def report(summary):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ff.UndefinedMetricWarning)
-        return dict(leaves(ff.evaluate(summary).to_dict()))
+        return dict(leaves(ff.evaluate(summary).to_dict() | {"input": None}))
 
 
 def roughly(values):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fourfold.analysis.conditions import EVERY_CLASS, Condition, parse
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.parts import baseline, challengers, why_undefined
+from fourfold.analysis.parts import baseline, challengers, first_model, why_undefined
 from fourfold.analysis.report import ClassDetails, ClassRow, Gap, GroupReport, Report
 from fourfold.arrays import Label
 from fourfold.errors import InputError, joined, listed, option, shown
@@ -96,6 +96,7 @@ def _refuse_senseless(condition: Condition, report: Report) -> None:
     if condition.field == "p_value" and not is_comparison:
         raise refusal("only a comparison has p-values")
     if condition.field != "value" and report.settings and "interval" not in report.settings:
+        first_model(report).summaries.set_aside.require_units(shown(str(condition)))
         raise refusal(f"it needs intervals. Leave out {option('interval')}")
     if condition.label is not None:
         if is_comparison or not (rows := _class_rows(report.whole)):

@@ -91,6 +91,7 @@ def pilot_of(report: Report, name: str) -> Pilot:
         why = first.undefined.get(metric.name, metric.infinite_when)
         raise InputError(f"The pilot's {metric.name} is {value}: {why}. Plan for another metric.")
     if not own.has_intervals:
+        first.summaries.set_aside.require_units("A plan")
         raise InputError(f"The pilot has no intervals. Measure it again without {option('interval', None)}.")
     if is_single(units := own.metrics[metric.name].units.item()):
         raise InputError(

@@ -10,7 +10,7 @@ from fourfold.analysis.report import Report
 from fourfold.analysis.reporting import report_of
 from fourfold.analysis.standings import Standings, standings_of
 from fourfold.arrays import Values
-from fourfold.errors import UndefinedMetricWarning
+from fourfold.errors import UndefinedMetricWarning, option
 from fourfold.measure.memory.standings import study_jointly
 from fourfold.measure.memory.study import study_rows, study_summary
 from fourfold.measure.plans import TunedThreshold
@@ -22,6 +22,7 @@ from fourfold.reading.tables import load
 from fourfold.results.threshold_choice import ThresholdChoice, tuning_table, usable_threshold
 from fourfold.results.wrapping import public_confusion, public_ranking
 from fourfold.summaries.bundle import Summaries
+from fourfold.wording import meaning_notes
 
 
 def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Report:
@@ -33,6 +34,10 @@ def standings_on_rows(inputs: Inputs, options: Options) -> Standings:
 
 
 def report_on_summary(summaries: Summaries, notes: Sequence[str], options: Options) -> Report:
+    if options.interval not in ("auto", None):
+        summaries.set_aside.require_units(option("interval", options.interval))
+    if summaries.set_aside.loose_elements and options.interval is not None:
+        options, notes = replace(options, interval=None), [*notes, str(meaning_notes.loose_elements())]
     study = study_summary(summaries, with_plain_thresholds(options), call_own)
     return report_of(study._replace(notes=[*notes, *study.notes]), options)
 

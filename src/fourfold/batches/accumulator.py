@@ -232,6 +232,10 @@ class Accumulator:
         with self._lock:
             notes = self._notes()
             if self._store is None or self._form is None:
+                if merge_set_aside(self._set_aside) != NOTHING:
+                    notes.append(
+                        "Pass it to merge() as it is to keep the rows that were ignored or not answered."
+                    )
                 raise InputError(
                     " ".join(["This accumulator has no rows yet. Add some with update().", *notes])
                 )
@@ -324,5 +328,7 @@ def metrics_of(accumulator: Accumulator) -> list[str] | None:
     return accumulator._metrics
 
 
-def notes_of(accumulator: Accumulator) -> list[str]:
-    return accumulator._notes()
+def left_out_by(accumulator: Accumulator) -> tuple[SetAside, list[str]]:
+    """The rows that it does not count, and the note on those that it dropped."""
+    with accumulator._lock:
+        return merge_set_aside(accumulator._set_aside), accumulator._notes()

@@ -66,7 +66,6 @@ def evaluate(
     Columns with usual names, such as label and score, need no flags. FILE may also be saved summaries.
     """
     import fourfold
-    from fourfold.results.evaluation import read_from
 
     options = (
         source.options() | rows.options() | measures.options([*report.required_metrics(), *gaps.metrics()])
@@ -81,7 +80,7 @@ def evaluate(
         result = fourfold.evaluate(
             summary, threshold=thresholds, **measures.options(report.required_metrics())
         )
-        report.conclude(read_from(result, source.files))
+        report.conclude(result)
         return
     with source.opened() as table:
         columns = choose_columns(table, source, label, prediction, score)

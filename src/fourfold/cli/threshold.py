@@ -73,7 +73,7 @@ def threshold(
     goal_of(asdict(goal), 1)
     check_outputs([] if output is None else [output], source.paths())
     with (
-        _opened(label, score, rows, source) as (cuts, provenance, notes),
+        _opened(label, score, goal, rows, source) as (cuts, provenance, notes),
         warnings.catch_warnings(action="ignore", category=UnmetGoalWarning),
     ):
         choice = choose(cuts, asdict(goal))
@@ -90,7 +90,7 @@ def threshold(
 
 @contextmanager
 def _opened(
-    label: list[str] | None, score: list[str] | None, rows: Rows, source: Source
+    label: list[str] | None, score: list[str] | None, goal: GoalFlags, rows: Rows, source: Source
 ) -> Iterator[tuple["Cuts", "Provenance", list[str]]]:
     """The cuts of a table's or a summary's scores, where they came from, and the notes about them."""
     from fourfold.measure.thresholding import opened_cuts
@@ -98,13 +98,15 @@ def _opened(
     from fourfold.reading.inputs import Model
     from fourfold.reading.provenance import Provenance
     from fourfold.results.ranking import Ranking
-    from fourfold.results.summary import core_of
+    from fourfold.results.summary import core_of, set_aside_of
     from fourfold.thresholds.cuts import TableCuts
 
     if (summary := saved_summary(source, rows, label=label, score=score)) is not None:
         if not isinstance(summary, Ranking):
             raise InputError("A threshold needs one score for each row. Summarize one --score column.")
-        yield TableCuts(core_of(summary)), Provenance(data=source.files), []
+        if goal.confidence is not None:
+            set_aside_of(summary).require_units("--confidence")
+        yield TableCuts(core_of(summary)), Provenance(set_aside_of(summary).origin), []
         return
     with source.opened() as table:
         y_true, _, y_score = choose_columns(

@@ -17,7 +17,6 @@ from fourfold.inputs.numbers import check_whole
 from fourfold.measure.wrong_rows import MOST_LISTED
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.names import canonical, measured_name
-from fourfold.reading.provenance import Provenance
 from fourfold.results.result import LoggableResult
 from fourfold.results.wrapping import AnyRanking, public_confusion, public_ranking
 
@@ -287,11 +286,6 @@ class Comparison(ReportResult, Mapping[str, dict[str, Difference]]):
 
 def report_in(result: ReportResult) -> Report:
     return result._report
-
-
-def read_from(result: Reported, files: Sequence[str]) -> Reported:
-    """The result of saved summaries, naming their files."""
-    return type(result)(replace(result._report, provenance=Provenance(data=files)))
 
 
 def with_gaps(result: Evaluation, metrics: Sequence[str], references: list[str]) -> Evaluation:

@@ -118,7 +118,9 @@ class Ranking(BaseSummary[ScoreTable]):
         from fourfold.thresholds.choice import choose
         from fourfold.thresholds.cuts import TableCuts
 
-        return ThresholdChoice(choose(TableCuts(self._core), options))
+        if confidence is not None:
+            self._set_aside.require_units(option("confidence"))
+        return ThresholdChoice(choose(TableCuts(self._core), options), set_aside=self._set_aside)
 
     roc_auc = MetricAttribute(ranks.roc_auc)
     average_precision = MetricAttribute(ranks.average_precision)
@@ -184,7 +186,9 @@ class Ranking(BaseSummary[ScoreTable]):
         self._require_probabilities("reliability_curve")
         if strategy not in ("uniform", "quantile"):
             raise InputError(f"{option('strategy')} must be 'uniform' or 'quantile', not {shown(strategy)}.")
-        return table_curves.reliability(self._core, check_whole("bins", bins, 1, 1000), strategy, level)
+        curve = table_curves.reliability(self._core, check_whole("bins", bins, 1, 1000), strategy, level)
+        unknown = np.full(len(curve.low), np.nan)
+        return curve._replace(low=unknown, high=unknown) if self._set_aside.loose_elements else curve
 
     def net_benefit_curve(self, thresholds: Values = None) -> NetBenefitCurve:
         """The decision curve, by default at thresholds from 0.01 to 0.99."""

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 from fourfold.errors import InputError, option
 from fourfold.metrics import top_label
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.set_aside import NOTHING, SetAside, of_merged_summaries
+from fourfold.summaries.cores import merged_set_aside
+from fourfold.summaries.set_aside import NOTHING, SetAside
 
 if TYPE_CHECKING:
     from fourfold.summaries.bundle import Core
@@ -38,7 +39,9 @@ class BaseSummary(Generic[C]):
 
     def _with(self, other: BaseSummary[Core], kind: type[S], core: Core) -> S:
         """The summary of these rows and another's, around their merged core."""
-        return holding(kind, core, self._average, of_merged_summaries([self._set_aside, other._set_aside]))
+        cores, asides = [self._core, other._core], [self._set_aside, other._set_aside]
+        aside = merged_set_aside(cores, asides, ["one summary", "the other"], may_repeat=True)
+        return holding(kind, core, self._average, aside)
 
     def _value(self, metric: Any) -> float:
         """A metric's value, with a warning if it is undefined."""

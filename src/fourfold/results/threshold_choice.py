@@ -10,6 +10,7 @@ from fourfold.errors import InputError
 from fourfold.results.confusion import Confusion
 from fourfold.results.result import LoggableResult
 from fourfold.results.summary import holding
+from fourfold.summaries.set_aside import NOTHING, SetAside
 
 if TYPE_CHECKING:
     from fourfold.reading.provenance import Provenance
@@ -24,8 +25,10 @@ if TYPE_CHECKING:
 class ThresholdChoice(LoggableResult):
     """What `Ranking.choose_threshold` found. Pass it to `evaluate` as `threshold=`, or print it."""
 
-    def __init__(self, choice: Choice, provenance: Provenance | None = None) -> None:
-        self._choice, self._provenance = choice, provenance
+    def __init__(
+        self, choice: Choice, provenance: Provenance | None = None, set_aside: SetAside = NOTHING
+    ) -> None:
+        self._choice, self._provenance, self._set_aside = choice, provenance, set_aside
 
     @property
     def met(self) -> bool:
@@ -45,7 +48,7 @@ class ThresholdChoice(LoggableResult):
     @cached_property
     def confusion(self) -> Confusion:
         """The table at `closest_threshold`, on the rows that it was tuned on."""
-        return holding(Confusion, self._choice.table)
+        return holding(Confusion, self._choice.table, None, self._set_aside)
 
     @property
     def notes(self) -> list[str]:

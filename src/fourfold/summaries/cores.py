@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 
-from fourfold.errors import InputError
+import numpy as np
+
+from fourfold.errors import InputError, option
 from fourfold.summaries.binary.score_merge import merge_tables
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
@@ -13,6 +16,13 @@ from fourfold.summaries.classes.label_tally import LabelTally, merge_label_talli
 from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs, pairs_of_binary
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices
 from fourfold.summaries.classes.tally import ClassTally
+from fourfold.summaries.merging import digests
+from fourfold.summaries.set_aside import SetAside, merge_set_aside
+
+# The mark of rows that nothing tells from others
+UNMARKED = 0
+# So many distinct counts or fractional scores do not agree by chance. They are sought in a sample of each array.
+TELLING_NUMBERS, SAMPLED_NUMBERS = 20, 1000
 
 
 def _made_from(core: Core) -> str:
@@ -21,10 +31,83 @@ def _made_from(core: Core) -> str:
     return "a score for each class" if isinstance(core, ScoreMatrix) else "predicted labels"
 
 
-def is_weighted(core: Core) -> bool:
+def _has_weights(core: Core) -> bool | None:
+    """None if it adds to either sort: it is empty, was typed in with fractions, or has weights of 1."""
     if isinstance(core, ScoreMatrix):
-        return core.sampling.weights is not None
-    return (core.masses if isinstance(core, ScoreTable) else core.cells).dtype.kind == "f"
+        weighted, masses, rows = core.sampling.weights is not None, core.sampling.masses, core.sampling.rows
+    else:
+        weighted, masses, rows = (
+            core.weighted,
+            core.cells if isinstance(core, Tally) else core.masses,
+            core.rows,
+        )
+    if isinstance(core, Tally) and (not core.cells.any() or (weighted and core.known_gram is None)):
+        return None
+    if masses is None or not weighted:
+        return False
+    return None if masses.sum() == rows and not (masses % 1).any() else True
+
+
+def mark_of(core: Core) -> int:
+    """64 bits that the same rows give again, unless other rows could well give the same summary."""
+    if isinstance(core, Tally):
+        return UNMARKED
+    if isinstance(core, ScoreTable):
+        arrays, sampling = [core.scores, core.masses], core.members and core.members.sampling
+    elif isinstance(core, ScoreMatrix):
+        arrays, sampling = [core.scores, core.truth], core.sampling
+    else:
+        arrays, sampling = [core.masses if isinstance(core, PairTally) else core.cells], core.sampling
+    arrays += [each for each in (sampling or ())[1:4] if each is not None]
+    samples = [np.asarray(each.flat[:: each.size // SAMPLED_NUMBERS + 1], "<f8") for each in arrays]
+    telling = samples[0] if isinstance(core, ClassTally) else samples[0][samples[0] != samples[0].round()]
+    if len(np.unique(telling)) < TELLING_NUMBERS:
+        return UNMARKED
+    if sampling and sampling.cluster_names is not None:
+        samples.append(digests(sampling.cluster_names[:TELLING_NUMBERS]))
+    return int.from_bytes(hashlib.sha256(b"".join(map(bytes, samples))).digest()[:8])
+
+
+def merged_set_aside(
+    cores: Sequence[Core],
+    asides: Sequence[SetAside],
+    names: Sequence[str],
+    uncounted: Sequence[SetAside] = (),
+    may_repeat: bool = False,
+) -> SetAside:
+    """Refuses summaries whose sum would be wrong.
+
+    `uncounted` are of parts that have no row to count. `may_repeat` lets rows count again, as `a + a` asks,
+    unless both sides were read from files.
+    """
+    example = dict(zip(map(_has_weights, cores), names, strict=True))
+    if True in example and False in example:
+        raise InputError(
+            f"There are weights in {example[True]} and none in {example[False]}, so their rows have no common "
+            f"scale. Build all with {option('weights')}, using 1 where that is what a row weighs."
+        )
+    if len({aside.answers is None for aside in (*asides, *(each for each in uncounted if each.answers))}) > 1:
+        raise InputError(
+            f"Only some of these summaries count the rows with no answer. Build all with {option('abstain')}."
+        )
+    parts = [aside.parts or {mark_of(core): ""} for core, aside in zip(cores, asides, strict=True)]
+    seen: dict[int, str] = {}
+    for own, name in zip(parts, names, strict=True):
+        for mark in (own.keys() & seen.keys()) - {UNMARKED}:
+            if not may_repeat or (own[mark] and seen[mark]):
+                earlier = next(n for each, n in zip(parts, names, strict=True) if mark in each)
+                raise counted_twice(seen[mark] or earlier, own[mark] or name)
+        seen |= own
+    return merge_set_aside([*asides, *uncounted])._replace(parts=seen)
+
+
+def counted_twice(first: str, second: str) -> InputError:
+    if first == second:
+        return InputError(f"{first} is given twice, so its rows would count twice. Name it once.")
+    return InputError(
+        f"The rows that are in both {first} and {second} would count twice: one is a copy of the other, or they "
+        "were merged from the same summary. Leave one out, and keep a merged summary apart from its parts."
+    )
 
 
 def merge_cores(parts: Sequence[Core]) -> Core:

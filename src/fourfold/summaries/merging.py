@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Sequence
+from decimal import Decimal
 from numbers import Number
 
 import numpy as np
@@ -10,12 +13,15 @@ import numpy as np
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.containers import as_column
-from fourfold.inputs.keys import group_rows
+from fourfold.inputs.keys import group_numbers, group_rows
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.rows import total_error, total_limit
 from fourfold.inputs.sampling import Sampling
+from fourfold.summaries.saved.labels import label_to_json
 
 Labels = tuple[Label, Label]  # positive and negative; None where unknown
+# What stands for a cluster's name once it has been saved. No column has this type, so none is taken for digests.
+DIGEST = np.dtype("V8")
 
 
 def merged_labels(first: Labels, second: Labels) -> Labels:
@@ -53,19 +59,51 @@ def check_total(masses: Sequence[Array]) -> None:
         raise total_error("their counts" if whole else "their weights", whole)
 
 
+def _plain(name: Label) -> Label:
+    """One form for numbers that are equal, such as 7 and 7.0."""
+    if isinstance(name, tuple):
+        return tuple(map(_plain, name))
+    name = name.item() if isinstance(name, np.generic) else name
+    if not isinstance(name, int | float | Decimal):
+        return name
+    return int(name) if isinstance(name, int) or float(name).is_integer() else float(name)
+
+
+def digests(names: Array) -> Array:
+    """As docs/format.md defines them. The lowest bit says whether the name was a number."""
+    if names.dtype == DIGEST:
+        return names
+    given = names.tolist()
+    # The usual names need no conversion, which would take most of the time.
+    texts = (
+        str(name)
+        if type(name) is int
+        else json.dumps(name if type(name) is str else label_to_json(_plain(name)))
+        for name in given
+    )
+    hashes = np.frombuffer(b"".join([hashlib.sha256(text.encode()).digest()[:8] for text in texts]), "<u8")
+    return (hashes >> 1 << 1 | isinstance(given[0], Number)).view(DIGEST)
+
+
+def _are_numbers(names: Array) -> bool:
+    return bool(names.view(np.uint64)[0] & 1) if names.dtype == DIGEST else isinstance(names.item(0), Number)
+
+
 def merged_clusters(names_of_each: Sequence[Array | None]) -> tuple[list[Array], Array]:
     """Where each summary's clusters stand among the clusters of all, and the names of those."""
     parts = [names for names in names_of_each if names is not None]
     if len(parts) < len(names_of_each):
         raise InputError(f"Only some of these summaries have clusters. Build all with {option('cluster')}.")
-    for part in parts:
-        if isinstance(part.item(0), Number) != isinstance(parts[0].item(0), Number):
-            raise InputError(
-                f"One summary names its clusters like {shown(parts[0].item(0))} and another like "
-                f"{shown(part.item(0))}. Use one type for all."
-            )
-    joined = np.concatenate(parts, dtype=None if len({part.dtype for part in parts}) == 1 else object)
-    codes, names = group_rows(as_column(joined, "cluster"))
+    if len(set(map(_are_numbers, parts))) > 1:
+        raise InputError(
+            "One summary names its clusters like numbers and another like text. Use one type for all."
+        )
+    if any(part.dtype == DIGEST for part in parts):
+        codes, names = group_numbers(np.concatenate([*map(digests, parts)]).view(np.uint64))
+        names = names.view(DIGEST)
+    else:
+        joined = np.concatenate(parts, dtype=None if len({part.dtype for part in parts}) == 1 else object)
+        codes, names = group_rows(as_column(joined, "cluster"))
     return np.split(codes, np.cumsum([len(part) for part in parts[:-1]])), names
 
 

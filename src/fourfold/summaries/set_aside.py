@@ -29,6 +29,8 @@ class SetAside(NamedTuple):
     ignored_labels: tuple[Label, ...] = ()
     answers: PairTally | None = None  # the tally of `answer_rows`, if some predictions mean no answer
     loose_elements: bool = False  # the rows are elements of sequences or images, and have no clusters
+    # The mark of each summary whose rows are in this one, and the file that it was read from or else ""
+    parts: dict[int, str] | None = None
 
     @classmethod
     def of(cls, found: MeantRows, meaning: Meaning, are_elements: bool = False) -> SetAside:
@@ -37,6 +39,19 @@ class SetAside(NamedTuple):
             answers = answer_rows(found.answered[0], asked.sampling.copy()).tally()
         loose = are_elements and found.rows.sampling.clusters is None
         return cls(found.ignored, meaning.ignore if found.ignored else (), answers, loose)
+
+    def require_units(self, what: str) -> None:
+        if self.loose_elements:
+            raise InputError(
+                f"{what} needs independent rows, and these are elements of sequences or images. Build the summary "
+                f"with {option('cluster')}, an ID for each sequence or image."
+            )
+
+    @property
+    def origin(self) -> list[str] | None:
+        """What a report says that it read, if any of it was saved."""
+        files = dict.fromkeys((self.parts or {}).values())
+        return [file or "values in memory" for file in files] if any(files) else None
 
 
 NOTHING = SetAside()
@@ -50,11 +65,3 @@ def merge_set_aside(parts: Sequence[SetAside]) -> SetAside:
         merge_pairs(answers) if answers else None,
         any(part.loose_elements for part in parts),
     )
-
-
-def of_merged_summaries(parts: Sequence[SetAside]) -> SetAside:
-    if len({part.answers is None for part in parts}) > 1:
-        raise InputError(
-            f"Only some of these summaries count the rows with no answer. Build all with {option('abstain')}."
-        )
-    return merge_set_aside(parts)

@@ -55,8 +55,8 @@ def elements_as_rows(elements: int, items: int) -> str:
 @note
 def loose_elements() -> str:
     return (
-        "The rows are elements of sequences or images, and the intervals take them as independent, so they are "
-        f"too narrow. Give {option('cluster')}, with an ID for each sequence or image."
+        "The rows are elements of sequences or images, which are not independent, so there are no intervals. To get "
+        f"them, build the summary with {option('cluster')}, an ID for each sequence or image."
     )
 
 

@@ -29,6 +29,7 @@ from fourfold.measure.slices import Slicing, slice_rows
 from fourfold.measure.trainings import read_trainings
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
+from fourfold.reading.provenance import Provenance
 from fourfold.summaries.binary.ranked_rows import RankedRows
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
@@ -207,8 +208,14 @@ def study_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> 
     study = _study_counted(summaries, replace(options, abstain=aside.answers and [None]), call_own)
     are_cells = study.plans[""].kind == "multilabel"
     notes = [meaning_notes.ignored_rows(aside.ignored, aside.ignored_labels, are_cells)] * bool(aside.ignored)
-    notes += [meaning_notes.loose_elements()] * (aside.loose_elements and options.interval is not None)
-    study = study._replace(notes=[*map(str, notes)])
+    # The summaries that the result hands out are of the same rows.
+    (found,) = study.whole.models
+    found = found._replace(summaries=[found.summaries_of(0)._replace(set_aside=aside)])
+    study = study._replace(
+        whole=study.whole._replace(models=(found,)),
+        notes=[*map(str, notes)],
+        provenance=Provenance(aside.origin),
+    )
     if aside.answers is None:
         return study
     plan = rate_plan()

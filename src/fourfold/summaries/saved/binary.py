@@ -37,7 +37,7 @@ def confusion_fields(tally: Tally) -> Fields:
 
 
 def read_confusion(fields: FieldReader) -> Tally:
-    if fields.has("cluster_names"):
+    if fields.has_clusters:
         names = fields.cluster_names()
         cells = fields.amounts("totals", len(names), 4)
         require(_are_filled(cells.T), "each cluster must have a row")
@@ -82,7 +82,7 @@ def read_ranking(fields: FieldReader) -> ScoreTable:
     scores, labels = fields.array("scores", None), fields.sides()
     require(scores.dtype.kind == "f" or scores.itemsize == 8, "scores must be floats, int64 or uint64")
     require(labels[0] is not None, "positive must be given")
-    if fields.has("cluster_names"):
+    if fields.has_clusters:
         truth = fields.flags("truth", len(scores)).view(np.uint8)
         return tabulate(truth, scores, fields.sampling(len(scores)), labels)
     require(len(scores) and (scores[1:] < scores[:-1]).all(), "scores must be distinct, highest first")

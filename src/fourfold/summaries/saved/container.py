@@ -16,16 +16,11 @@ from fourfold.version import __version__
 
 # The first byte is not text, and the line ends show a transfer that changed them.
 SIGNATURE = b"\x89FFS\r\n\x1a\n"
-VERSION = 2
-# A file without these is written as version 1, which older releases can read.
-NEWER_FIELDS = {
-    "score_type",
-    "background",
-    "ignored",
-    "unjudged",
-    "elements",
-    "answers_rows",
-    "squared_shares",
+VERSION = 3
+# The fields that each version after the first brought
+ADDED_FIELDS = {
+    2: {"score_type", "background", "ignored", "unjudged", "elements", "answers_rows", "squared_shares"},
+    3: {"parts", "cluster_digests", "answers_cluster_digests"},
 }
 PREAMBLE = struct.Struct("<8sQQQ")  # signature, version, size of the file, size of the header
 CHECKSUM_SIZE = hashlib.sha256().digest_size
@@ -60,7 +55,7 @@ def write_fields(stream: IO[bytes], fields: dict[str, object]) -> None:
         checksum.update(piece)
         stream.write(piece)
 
-    put(PREAMBLE.pack(SIGNATURE, VERSION if NEWER_FIELDS & fields.keys() else 1, size, len(text)) + text)
+    put(PREAMBLE.pack(SIGNATURE, VERSION, size, len(text)) + text)
     for array in arrays.values():
         put(np.ascontiguousarray(array, TYPES[array.dtype.name]).reshape(-1).view(np.uint8).data)
     stream.write(checksum.digest())
@@ -96,7 +91,11 @@ def read_fields(stream: IO[bytes], name: str) -> tuple[dict[str, object], bytes]
     require(header_size <= len(body), "the header must end within the file")
     fields = _header(bytes(body[:header_size]))
     _add_arrays(fields, fields.pop("arrays", None), body[header_size:])
-    require(version > 1 or not NEWER_FIELDS & fields.keys(), "version 1 cannot have a field of version 2")
+    for later in range(version + 1, VERSION + 1):
+        require(
+            not ADDED_FIELDS[later] & fields.keys(),
+            f"version {version} cannot have a field of version {later}",
+        )
     return fields, checksum.digest()
 
 

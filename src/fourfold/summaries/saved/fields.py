@@ -14,7 +14,7 @@ from fourfold.inputs.labels import in_order
 from fourfold.inputs.rows import total_limit
 from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.classes.naming import Naming
-from fourfold.summaries.merging import Labels
+from fourfold.summaries.merging import DIGEST, Labels, digests
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.labels import label_from_json, label_to_json
 
@@ -50,7 +50,7 @@ def cluster_fields(names: Array | None, clusters: Array | None = None) -> Fields
     if names is None:
         return {}
     return {
-        "cluster_names": [*map(label_to_json, names)] if names.dtype.kind == "O" else names,
+        "cluster_digests": digests(names).view(np.uint64),
         "cluster": None if clusters is None else narrowed(clusters),
     }
 
@@ -167,19 +167,26 @@ class FieldReader:
         require(average in (None, *choices), f"average must be one of {listed(choices)}")
         return average
 
+    @property
+    def has_clusters(self) -> bool:
+        return self.has("cluster_digests") or self.has("cluster_names")
+
     def cluster_names(self) -> Array:
-        if isinstance(self._fields.get("cluster_names"), list):
-            labels = self._labels("cluster_names")
+        """Their digests, but for versions 1 and 2."""
+        field = "cluster_digests" if (are_digests := self.has("cluster_digests")) else "cluster_names"
+        if isinstance(self._fields.get(field), list):
+            labels = self._labels(field)
             names, distinct = np.fromiter(labels, object, len(labels)), len(set(labels))
         else:
-            names = self.array("cluster_names", None)
+            names = self.array(field, None)
             distinct = len(np.unique(names))
-        require(distinct == len(names) > 0, "cluster_names must list each cluster once")
-        return names
+        require(distinct == len(names) > 0, f"{field} must list each cluster once")
+        require(not are_digests or names.dtype == np.uint64, f"{field} must be of type uint64")
+        return names.view(DIGEST) if are_digests else names
 
     def clusters(self, length: int) -> tuple[Array, Array] | tuple[None, None]:
         """Each entry's cluster, and their names."""
-        if not self.has("cluster_names"):
+        if not self.has_clusters:
             return None, None
         names = self.cluster_names()
         clusters = self.indexes("cluster", length, len(names))

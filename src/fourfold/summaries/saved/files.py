@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from fourfold.errors import InputError, listed, shown
-from fourfold.output import AnyPath, replacing
+from fourfold.output import AnyPath, identity, replacing
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import Core
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.cores import UNMARKED, mark_of
 from fourfold.summaries.saved import binary, classes
 from fourfold.summaries.saved.container import SIGNATURE, BrokenRule, read_fields, require, write_fields
 from fourfold.summaries.saved.fields import FieldReader, Fields
@@ -35,7 +39,6 @@ class SavedSummary(NamedTuple):
     core: Core
     average: str | None
     set_aside: SetAside
-    checksum: bytes
 
 
 def _name(path: AnyPath) -> str:
@@ -55,7 +58,9 @@ def _fields(core: Core, average: str | None) -> Fields:
 
 
 def save(core: Core, average: str | None, set_aside: SetAside, path: AnyPath) -> None:
-    fields = _fields(core, average) | meaning_fields(core, set_aside)
+    # By a mark drawn at random, a copy of a small table is told from one that agrees with it by chance.
+    marks = [mark or int.from_bytes(os.urandom(8)) for mark in set_aside.parts or [mark_of(core)]]
+    fields = _fields(core, average) | meaning_fields(core, set_aside) | {"parts": np.array(marks, np.uint64)}
     with replacing(_name(path)) as draft, open(draft, "wb") as stream:
         write_fields(stream, {name: value for name, value in fields.items() if value is not None})
         if draft.is_file():
@@ -76,6 +81,7 @@ def read(path: AnyPath) -> SavedSummary:
         require(kind in _READERS, f"kind must be one of {listed(_READERS)}")
         core, set_aside = with_score_type(_READERS[kind](fields), fields), read_set_aside(fields)
         average = None if isinstance(core, Tally | ScoreTable) else fields.average(core.averages)
+        marks = _marks(fields) if fields.has("parts") else [mark_of(core) or _mark_of_file(name, checksum)]
         fields.finish()
     except IsADirectoryError:
         raise InputError(f"{name} is a folder. To read all the summaries in it, use merge().") from None
@@ -83,7 +89,20 @@ def read(path: AnyPath) -> SavedSummary:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
     except BrokenRule as rule:
         raise InputError(f"{name} is not a valid summary: {rule}. Make it again from the rows.") from None
-    return SavedSummary(core, average, set_aside, checksum)
+    return SavedSummary(core, average, set_aside._replace(parts=dict.fromkeys(marks, name)))
+
+
+def _marks(fields: FieldReader) -> list[int]:
+    marks = fields.array("parts", None)
+    require(marks.dtype == np.uint64 and len(marks) and UNMARKED not in marks, "parts must be uint64 above 0")
+    return marks.tolist()
+
+
+def _mark_of_file(name: str, checksum: bytes) -> int:
+    """For a small table of version 1 or 2, which only its place on the disk tells from others."""
+    path = os.path.expanduser(name)
+    place = repr((identity(path), os.stat(path).st_mtime_ns))
+    return int.from_bytes(hashlib.sha256(checksum + place.encode()).digest()[:8])
 
 
 def is_summary(path: str) -> bool:

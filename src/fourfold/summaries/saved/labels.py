@@ -1,4 +1,4 @@
-"""Labels and the names of clusters as JSON, with their types."""
+"""Labels as JSON, with their types."""
 
 from __future__ import annotations
 

@@ -124,7 +124,9 @@ class SketchPlan(NamedTuple):
         """From the classes' shares: the Gram matrix at each threshold, the bins' squares, and the fit's Gram matrix."""
         size, (bands, bins) = len(self.cutoffs), np.divmod(slots, BINS)
         positives, negatives = shares.T
-        by_bin = cluster_bin_squares(clusters, bins, positives, negatives, BINS)
+        # Tied scores leave fewer bins of equal mass than were asked for.
+        bin_count = 1 if self.edges is None else len(self.edges) + 1
+        by_bin = cluster_bin_squares(clusters, bins, positives, negatives, bin_count)
         of_fit = self.fit.cluster_gram(clusters, bands, positives, negatives) if self.fit else np.zeros(0)
         return _cluster_grams(clusters, bands, np.array([positives, negatives]), size), by_bin, of_fit
 

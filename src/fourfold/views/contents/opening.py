@@ -51,8 +51,9 @@ def about_rows(kind: Kind, rows: int, details: Details, source: Provenance) -> l
     roles = {"weighted": source.weights, "counted": source.counts, "clustered": source.cluster}
     if sampling := ", ".join(f"{how} by {column}" for how, column in roles.items() if column is not None):
         lines.append(sampling[0].upper() + sampling[1:])
-    if source.y_true is not None and source.data is not None:
-        lines.insert(0, f"Truth: {_some(source.y_true)} in {_some(source.data)}")
+    if source.data is not None:
+        what = "Summarized" if source.y_true is None else f"Truth: {_some(source.y_true)}"
+        lines.insert(0, f"{what} in {_some(source.data)}")
     return [Paragraph(line) for line in lines]
 
 
