@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, one_of, option, shown
+from fourfold.inputs.binary import one_label
+from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.meaning import Meaning, ScoreTypeName
 from fourfold.inputs.numbers import check_number, check_whole
+from fourfold.inputs.spelling import Spelling
 
 Interval: TypeAlias = Literal["auto", "published", "delong", "exact", "bootstrap"]
 Missing: TypeAlias = Literal["error", "drop", "invalid"]
@@ -72,7 +76,7 @@ class Options:
     join: Annotated[Any, Use.READING] = None
     on: Annotated[str | Sequence[str] | None, Use.READING] = None
     encoding: Annotated[str | None, Use.READING | Use.RECORDED] = None
-    fold_case: Annotated[bool, Use.READING | Use.RECORDED] = False
+    fold_case: Annotated[bool, Use.ROWS | Use.RECORDED] = False
     memory_limit: Annotated[str | int | None, Use.READING] = None
     replicates: Annotated[int, Use.BOOTSTRAP | Use.RECORDED] = 1000
     seed: Annotated[int, Use.BOOTSTRAP | Use.RECORDED] = 0
@@ -108,6 +112,22 @@ class Options:
     def meaning(self) -> Meaning:
         """Without the type of the scores, which is each model's own."""
         return Meaning.of(None, self.ignore, self.abstain, self.background, self.flatten, self.class_axis)
+
+    @property
+    def spelling(self) -> Spelling:
+        meaning = self.meaning
+        named = (one_label(self.positive), meaning.background, *meaning.ignore, *meaning.abstain)
+        return Spelling(declared_classes(self.classes) or (), named, self.fold_case)
+
+    def respelled(self, spellings: Mapping[Label, Label]) -> Options:
+        """With the labels that it names in another spelling."""
+        meaning, twin = self.meaning, copy(self)
+        twin.positive, twin.background = (spellings.get(each, each) for each in self.spelling.named[:2])
+        twin.classes, twin.ignore, twin.abstain = (
+            [*dict.fromkeys(spellings.get(each, each) for each in labels)] or None
+            for labels in (self.spelling.classes, meaning.ignore, meaning.abstain)
+        )
+        return twin
 
     def given(self, use: Use) -> dict[str, Any]:
         """Those of some use that are set."""

@@ -35,12 +35,6 @@ def test_frames_are_taken_as_they_are(frame, origin):
     ]  # fmt: skip
 
 
-def test_case_is_folded_only_on_request():
-    data = {"label": ["cat", "Cat"]}
-    assert read(data, numbers=[]) == [["cat", "Cat"]]
-    assert read(data, numbers=[], fold_case=True) == [["cat", "cat"]]
-
-
 def test_columns_named_by_numbers():
     assert read(pd.DataFrame([[1, 0.5]]), [0], ["1"]) == [[1], [0.5]]
 

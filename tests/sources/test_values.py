@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 import pytest
-from table_reading import cells, load, read, refusal, written
+from table_reading import load, read, refusal, written
 
 from fourfold.sources import expressions
 from fourfold.sources.expressions import SAMPLE_ROWS
@@ -80,17 +80,6 @@ def test_levels_hold_only_labels_that_occur(table):
 def test_typed_labels_take_the_form_of_the_column(table, truth, typed, expected):
     loaded, _ = load(table(label=truth), ["label"])
     assert repr([loaded.label(value) for value in typed]) == repr(expected)
-
-
-def test_labels_that_differ_by_case_are_refused_or_folded(table):
-    path = table(label=["Cat", "dog"], pred=["cat", "DOG"])
-    message = refusal(path, ["label", "pred"], [])
-    assert "'Cat' in column 'label' and 'cat' in column 'pred' differ only by case" in message
-    assert "fold_case=True" in message
-    loaded, notes = load(path, ["label", "pred"], fold_case=True)
-    assert cells(loaded.labels["pred"]) == ["Cat", "dog"]
-    assert loaded.label("CAT") == "Cat"
-    assert notes == ["Labels that differ only by case count as one: 'cat' is 'Cat'."]
 
 
 def test_na_is_missing_among_numbers_and_noted_where_it_could_be_an_answer(table):

@@ -108,6 +108,7 @@ class Source:
         join = self.join and of_cells(self.join, sheet=self.sheet if for_join else None)
         options = self.options()
         options["join"] = join
+        del options["fold_case"]  # it is about labels, wherever they come from
         with open_table(data, progress=progress.listener.get(), as_models=as_models, **options) as table:
             yield table
 

@@ -38,7 +38,11 @@ def roles_of(table: Table, y_true: Values, models: list[Model], options: Options
         "from_file": table.from_file,
         "keeps_empty_answers": options.missing == "invalid",
     }
-    flags |= {"ignore": options.meaning.ignore, "abstain": options.meaning.abstain}
+    flags |= {
+        "ignore": options.meaning.ignore,
+        "abstain": options.meaning.abstain,
+        "spelling": options.spelling,
+    }
     return Roles([*requests], truth, predicted, scores, **others, binnings=binnings, **flags)  # type: ignore[arg-type]
 
 
@@ -93,9 +97,7 @@ def _spark(options: Options) -> Backend:
     options.refuse(["encoding", "memory_limit"], "Spark reads the rows, and sets its own limits")
     if options.data.isStreaming:
         raise InputError("A streaming DataFrame has no last row. Evaluate the table that it is written to.")
-    backend = Spark(options.data)
-    backend.table.fold_case = options.fold_case
-    return backend
+    return Spark(options.data)
 
 
 def _disk(table: Table, requests: list[Request]) -> Backend | None:

@@ -15,10 +15,12 @@ from fourfold.inputs.containers import as_column, as_table
 from fourfold.inputs.elements import Elements, has_elements
 from fourfold.inputs.label_sets import as_labels
 from fourfold.inputs.labels import declared_classes, in_order
+from fourfold.inputs.levels import replace_levels, with_levels
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.meant_rows import gather_meant
 from fourfold.inputs.rows import GatheredRows, dropped_note
 from fourfold.inputs.score_reading import ScoreReading, assumes_sorted_columns, require_predictions
+from fourfold.inputs.spelling import respelled
 from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.slice_columns import slice_columns
@@ -33,8 +35,6 @@ def _with_empty_answers(predicted: Column) -> Column:
     """A gap becomes the answer "", which is then invalid like any other that is outside the classes."""
     if (gaps := predicted.missing()) is None or not _one_label_a_row(predicted):
         return predicted
-    from fourfold.sources.levels import replace_levels, with_levels
-
     coded = with_levels(predicted)
     levels = [*(coded.levels or ()), ""]
     codes = np.where(gaps, len(levels) - 1, coded.values.astype(np.intp))
@@ -93,6 +93,11 @@ def gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
     answers = [
         (read(model.predicted, "y_pred", model), read(model.scores, "y_score", model)) for model in models
     ]
+    (truth, *spelled), folded = respelled([truth, *(each for each, _ in answers if each)], options.spelling)
+    answers = [(labels and spelled.pop(0), scores) for labels, scores in answers]
+    if folded:
+        options = options.respelled(folded)
+        meaning = options.meaning
     if options.missing == "invalid":
         answers = [(labels and _with_empty_answers(labels), scores) for labels, scores in answers]
     query = None if options.query is None else as_column(options.query, "query")

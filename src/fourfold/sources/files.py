@@ -15,11 +15,11 @@ import numpy as np
 
 from fourfold.errors import InputError, counted, listed, option
 from fourfold.inputs.column import Column
+from fourfold.inputs.levels import same_kind, stacked
 from fourfold.inputs.precision import same_numbers
 from fourfold.sources.engine import Engine, MalformedError, Result, literal
 from fourfold.sources.fields import as_meant, nested_field
 from fourfold.sources.formats import scan_file
-from fourfold.sources.levels import same_kind, stacked
 from fourfold.sources.loading import Wanted, load
 from fourfold.sources.names import find, loose
 from fourfold.sources.paths import display_name, expand, is_bookkeeping, refuse_versioned_tables

@@ -12,7 +12,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, joined, listed, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_numbers
-from fourfold.sources.levels import same_kind
+from fourfold.inputs.levels import same_kind
 from fourfold.sources.names import loose
 from fourfold.sources.table import Request, Table
 

@@ -2,10 +2,10 @@
 
 import json
 import re
-import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
+from fourfold.inputs.spelling import trimmed
 from fourfold.sources.number_text import ASCII_FORMS, OTHER_FORMS, WRAPPED
 
 _TO_ASCII = str.maketrans(OTHER_FORMS, ASCII_FORMS)
@@ -14,15 +14,9 @@ _BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
 _NUMBER = re.compile(
     r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]*(e[+-]?[0-9]{1,2})?|e[+-][0-9]{1,2}|,([0-9]{1,2}|[0-9]{4,}))?", re.I
 )
-_INVISIBLE = re.compile("[\\0\u200b\ufeff]")
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 # NumPy puts only spaces between a list's items, and NumPy 2 wraps its scalars in their type's name.
 _ITEM = re.compile(rf"""np\.\w+\(({_QUOTED}|[^()]*+)\)|({_QUOTED}|[^,\s\[\]][^,\[\]]*+)""")
-
-
-def trimmed(text: str) -> str:
-    """Without the differences that nobody can see."""
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text).strip())
 
 
 def unwrapped(text: str) -> str:

@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Label
-from fourfold.errors import InputError, listed, option, shown
+from fourfold.errors import listed, option
 from fourfold.inputs.column import Column
+from fourfold.inputs.levels import as_text, present, replace_levels, used_levels, with_levels
 from fourfold.inputs.meaning import PLAIN, Meaning
-from fourfold.sources.label_text import as_boolean, as_list, as_number, trimmed, unwrapped
-from fourfold.sources.levels import as_text, present, replace_levels, used_levels, with_levels
+from fourfold.inputs.spelling import trimmed
+from fourfold.sources.label_text import as_boolean, as_list, as_number, unwrapped
 from fourfold.sources.number_text import MISSING_WORDS
 
 Reading = Callable[[str], Label]
@@ -78,7 +79,7 @@ def without_words(columns: list[Column], words: set[str], declared: Declared) ->
     ]
 
 
-def clean_labels(columns: list[Column], fold_case: bool, declared: Declared) -> Cleaned:
+def clean_labels(columns: list[Column], declared: Declared) -> Cleaned:
     """Clean label columns that came from files. The first is the truth."""
     if any(column.levels is not None for column in columns):
         truth = [cell if isinstance(cell, str) else "[]" for cell in _cells(columns[0]) if cell is not None]
@@ -93,7 +94,7 @@ def clean_labels(columns: list[Column], fold_case: bool, declared: Declared) -> 
     notes: list[str] = []
     read = _typed_reading([text for text in texts[0] if text.lower() not in declared.ignored])
     if read is None:
-        read, notes = _text_reading(columns, texts, fold_case)
+        read, notes = _text_reading(columns, texts)
     cached = lru_cache(1 << 16)(read)
     cleaned = [_apply(cached, column, each) for column, each in zip(columns, cells, strict=True)]
 
@@ -109,21 +110,6 @@ def clean_labels(columns: list[Column], fold_case: bool, declared: Declared) -> 
         return any(text == read(each) for column_texts in texts for each in column_texts)
 
     return Cleaned(cleaned, label, notes)
-
-
-def fold_labels(columns: list[Column], fold_case: bool) -> Cleaned:
-    """Label columns that came from a frame: nothing changes but case, and that only on request."""
-    texts = [[text for text in _flat(column.levels or ()) if isinstance(text, str)] for column in columns]
-    spellings, notes = _case_spellings(columns, texts, True) if fold_case and columns else ({}, [])
-
-    def label(value: Label) -> Label:
-        if isinstance(value, tuple):
-            return tuple(map(label, value))
-        return spellings.get(value.casefold(), value) if isinstance(value, str) else value
-
-    if notes:
-        columns = [replace_levels(c, [*map(label, c.levels)]) if c.levels else c for c in columns]
-    return Cleaned(columns, label, notes)
 
 
 def _is_plain(column: Column, truth: Column) -> bool:
@@ -199,10 +185,8 @@ def _typed_reading(truth: list[str]) -> Reading | None:
     return read
 
 
-def _text_reading(
-    columns: list[Column], texts: list[list[str]], fold_case: bool
-) -> tuple[Reading, list[str]]:
-    spellings, notes = _case_spellings(columns, texts, fold_case)
+def _text_reading(columns: list[Column], texts: list[list[str]]) -> tuple[Reading, list[str]]:
+    notes = []
     # Among text labels, 1 and 1.0 are still one class, in the truth's shortest spelling.
     by_number = sorted(texts[0], key=lambda text: (len(text), text), reverse=True)
     wholes = {number: text for text in by_number if isinstance(number := as_number(text), int)}
@@ -216,35 +200,9 @@ def _text_reading(
     def read(text: str) -> str:
         if wholes and isinstance(number := as_number(text), int):
             return wholes.get(number, text)
-        return spellings.get(text.casefold(), text) if fold_case else text
+        return text
 
     return read, notes
-
-
-def _case_spellings(
-    columns: list[Column], texts: list[list[str]], fold_case: bool
-) -> tuple[dict[str, str], list[str]]:
-    """The one spelling of each label, by its folded form. The truth's spelling wins, then lower case."""
-    spellings: dict[str, str] = {}
-    homes: dict[str, str] = {}
-    truth = {text.casefold() for text in texts[0]}
-    folded: dict[str, str] = {}
-    for column, column_texts in zip(columns, texts, strict=True):
-        for text in sorted(column_texts, reverse=True):
-            key = text.casefold()
-            first, home = spellings.setdefault(key, text), homes.setdefault(key, column.name)
-            if first != text and fold_case:
-                folded[text] = first
-            elif first != text and key in truth:
-                where = "" if home == column.name else f" in {column.name}"
-                raise InputError(
-                    f"The labels {shown(first)} in {home} and {shown(text)}{where} differ only by case. "
-                    f"If they are one class, add {option('fold_case', True)}. If not, rename one."
-                )
-    if not folded:
-        return spellings, []
-    text, first = next(iter(folded.items()))
-    return spellings, [f"Labels that differ only by case count as one: {shown(text)} is {shown(first)}."]
 
 
 def _apply(read: Reading, column: Column, cells: list[Cell]) -> Column:

@@ -10,6 +10,7 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.errors import InputError, shown
 from fourfold.inputs.column import Column
+from fourfold.inputs.levels import replace_levels
 from fourfold.inputs.precision import EXACT_INTEGERS, inexact_error, widened
 from fourfold.kernels import encode_objects
 from fourfold.sources.engine import Engine
@@ -23,7 +24,6 @@ from fourfold.sources.expressions import (
     select,
     text_sql,
 )
-from fourfold.sources.levels import replace_levels
 from fourfold.sources.number_text import AMBIGUOUS, is_missing_sql
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.table import Role

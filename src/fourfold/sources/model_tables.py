@@ -13,8 +13,8 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_numbers, one_of_each
+from fourfold.inputs.levels import same_kind, stacked
 from fourfold.sources.joining import Join, comparable_ids, id_at, order_of_ids
-from fourfold.sources.levels import same_kind, stacked
 from fourfold.sources.paths import display_name, expand
 from fourfold.sources.source import file_sources
 from fourfold.sources.table import Request, Table

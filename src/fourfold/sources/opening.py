@@ -27,7 +27,6 @@ def open_table(
     join: object = None,
     on: str | Sequence[str] | None = None,
     encoding: str | None = None,
-    fold_case: bool = False,
     memory_limit: str | int | None = None,
     progress: Callable[[str, float | None], None] | None = None,
     declared: Declared | None = None,
@@ -73,7 +72,7 @@ def open_table(
         if join is not None:
             second = side_by_side(table) if models else table_of(join, "join")
             table = Join(table, second, _id_columns(on, table, second))
-        table.fold_case, table.declared = fold_case, declared or Declared()
+        table.declared = declared or Declared()
         yield table
 
 

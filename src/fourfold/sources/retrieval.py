@@ -10,8 +10,8 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_rows
+from fourfold.inputs.levels import as_text, same_kind, stacked
 from fourfold.sources.joining import Join, PairedRows
-from fourfold.sources.levels import as_text, same_kind, stacked
 from fourfold.sources.names import DOCUMENT
 from fourfold.sources.table import Request, Table
 from fourfold.wording import search_notes
@@ -29,7 +29,7 @@ def with_both_sides(table: Table, query: str, truth: str, scores: Sequence[str],
 class _Retrieval(Table):
     def __init__(self, join: Join, query: str, truth: str, scores: list[str], skips_empty: bool) -> None:
         super().__init__(join.columns, join.origin, from_file=join.from_file)
-        self.fold_case, self.declared, self.notes = join.fold_case, join.declared, join.notes
+        self.declared, self.notes = join.declared, join.notes
         self._join, self._query, self._truth, self._scores = join, Request(query, "key"), truth, scores
         self._judged, self._skips_empty = join.side_of(truth), skips_empty
         self._run = 1 - self._judged

@@ -13,8 +13,8 @@ import numpy as np
 
 from fourfold.errors import InputError, counted
 from fourfold.inputs.column import Column
+from fourfold.inputs.levels import stacked_places
 from fourfold.sources.engine import Engine
-from fourfold.sources.levels import stacked_places
 from fourfold.sources.loading import UnusualNumbersError, Wanted, load
 from fourfold.sources.parquet import scan_parquet
 from fourfold.sources.scan import Field, Scan

@@ -7,6 +7,7 @@ import zipfile
 from typing import TYPE_CHECKING
 
 from fourfold.errors import InputError, listed, option, shown
+from fourfold.inputs.levels import as_text
 from fourfold.sources.delimited import scan_rows
 from fourfold.sources.engine import Engine
 from fourfold.sources.layout import (
@@ -19,7 +20,6 @@ from fourfold.sources.layout import (
     usual_names,
     with_names,
 )
-from fourfold.sources.levels import as_text
 from fourfold.sources.names import loose
 from fourfold.sources.scan import Scan
 from fourfold.sources.source import FileSource

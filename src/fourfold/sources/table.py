@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from fourfold.arrays import Label
 from fourfold.errors import InputError, counted, joined, listed, shown
 from fourfold.inputs.column import Column
-from fourfold.sources.labels import Declared, clean_labels, fold_labels
+from fourfold.sources.labels import Declared, clean_labels
 from fourfold.sources.names import find, loose
 
 Role = Literal["label", "number", "key"]
@@ -38,7 +38,6 @@ class Table:
         self.origin = origin
         self.notes: list[str] = []
         self.from_file = from_file
-        self.fold_case = False
         self.declared = Declared()
         self.trec: TrecFormat | None = None  # of a join, that of either side
         self.given_as: str | None = None  # its option, where a join's two frames would have one name
@@ -89,10 +88,9 @@ class Table:
         requests = list(dict.fromkeys(request for group in asked for request in group.values()))
         fetched = dict(zip(requests, self.fetch(requests, drop_unmatched), strict=True)) if requests else {}
         raw, *others = ({name: fetched[request] for name, request in group.items()} for group in asked)
-        if self.from_file:
-            cleaned = clean_labels(list(raw.values()), self.fold_case, self.declared)
-        else:
-            cleaned = fold_labels(list(raw.values()), self.fold_case)
+        if not self.from_file:
+            return Loaded(raw, others[0], others[1], lambda label: label)
+        cleaned = clean_labels(list(raw.values()), self.declared)
         self.add_notes(cleaned.notes)
         return Loaded(dict(zip(raw, cleaned.columns, strict=True)), others[0], others[1], cleaned.label)
 

@@ -12,12 +12,12 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.inputs.column import Column
+from fourfold.inputs.levels import as_text, with_levels
 from fourfold.inputs.numbers import as_numbers, sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Batch
 from fourfold.measure.distributed.survey import KEPT, UNANSWERED, Roles, Survey, combination_codes, first_rows
 from fourfold.reading.inputs import Inputs
-from fourfold.sources.levels import as_text, with_levels
 
 # A scope is the whole table or one slice of it. The slices are numbered from 1.
 WHOLE = 0

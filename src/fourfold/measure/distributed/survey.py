@@ -17,12 +17,13 @@ from fourfold.errors import InputError
 from fourfold.inputs.binning import Binning
 from fourfold.inputs.column import Column, Place, position
 from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.levels import as_text, same_kind, stacked
 from fourfold.inputs.meant_rows import entries_among
 from fourfold.inputs.precision import same_numbers
 from fourfold.inputs.score_columns import row_sums
+from fourfold.inputs.spelling import Spelling, trimmed
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset
-from fourfold.sources.label_text import as_number, trimmed, unwrapped
-from fourfold.sources.levels import as_text, same_kind, stacked
+from fourfold.sources.label_text import as_number, unwrapped
 from fourfold.sources.table import Request, Table
 
 SAMPLE_PER_GROUP = 64
@@ -50,6 +51,7 @@ class Roles(NamedTuple):
     keeps_empty_answers: bool
     ignore: Sequence[Label] = ()
     abstain: Sequence[Label] = ()
+    spelling: Spelling = Spelling()
 
     def unsliced(self) -> set[int]:
         """The places of the columns that serve for something other than slicing."""
@@ -57,9 +59,9 @@ class Roles(NamedTuple):
         return {at for places in (self.truth, *self.predicted, *self.scores, *sampling) for at in places}
 
     def tidied(self, columns: list[Column]) -> list[Column]:
-        """In a file, a label of spaces alone is a gap. A model's columns of scores take one type."""
+        """Labels that stand for a gap are marked. A model's columns of scores take one type."""
         columns = [
-            _without_blanks(column) if self.from_file and request.role == "label" else column
+            self._with_gaps(column) if request.role == "label" else column
             for column, request in zip(columns, self.requests, strict=True)
         ]
         for at, binning in self.binnings.items():
@@ -69,6 +71,15 @@ class Roles(NamedTuple):
                 for at, column in zip(places, same_numbers([columns[at] for at in places]), strict=True):
                     columns[at] = column
         return columns
+
+    def _with_gaps(self, column: Column) -> Column:
+        # No option can name an empty cell of a file.
+        named = [label for label in self.spelling.named if label != "" or not self.from_file]
+        cleaned = self.spelling._replace(named=named).cleaner()
+        if not any(blank := [cleaned(level) is None for level in column.levels or ()]):
+            return column
+        gaps = np.array(blank)[column.values]
+        return column._replace(absent=gaps if column.absent is None else gaps | column.absent)
 
     def states(self, columns: list[Column]) -> Array:
         """For each row: KEPT, WEIGHTLESS (as an ignored row is), UNANSWERED, or INCOMPLETE plus the number of the
@@ -108,14 +119,6 @@ def _spelled_like(column: Column, labels: Sequence[Label]) -> Array:
     if column.levels is not None:
         named = [level for level in column.levels if spelling(level) in wanted]
     return entries_among(column, named + [None] * (None in labels))
-
-
-def _without_blanks(column: Column) -> Column:
-    blank = [isinstance(level, str) and not trimmed(level) for level in column.levels or ()]
-    if not any(blank):
-        return column
-    gaps = np.array(blank)[column.values]
-    return column._replace(absent=gaps if column.absent is None else gaps | column.absent)
 
 
 class Survey(NamedTuple):
@@ -286,7 +289,7 @@ class RepresentativeRows(Table):
     def __init__(self, backend: Backend, roles: Roles, found: Survey) -> None:
         whole = backend.table
         super().__init__(whole.columns, whole.origin, from_file=whole.from_file)
-        self.notes, self.fold_case, self.declared = whole.notes, whole.fold_case, whole.declared
+        self.notes, self.declared = whole.notes, whole.declared
 
         def place(row: int) -> Place:
             return backend.place(int(found.positions[row]))

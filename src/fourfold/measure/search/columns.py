@@ -16,6 +16,7 @@ from fourfold.inputs.binning import moments_of
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.features import Feature, as_feature, is_identifier, of_moments, restates
+from fourfold.inputs.levels import replace_levels
 from fourfold.measure.backends import backend_or_options, refusal, roles_of
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
@@ -23,7 +24,6 @@ from fourfold.reading.slice_columns import SliceColumn, given_columns
 from fourfold.reading.tables import load
 from fourfold.sources.frames import Frame, frame_column
 from fourfold.sources.joining import Join
-from fourfold.sources.levels import replace_levels
 from fourfold.sources.names import usual_role
 from fourfold.sources.number_text import MISSING_WORDS
 from fourfold.sources.table import Request, Table
