@@ -2,81 +2,28 @@
 
 import doctest
 import importlib
-import os
 import pkgutil
 import re
-import shutil
-import subprocess
-import sys
-from contextlib import ExitStack
+import runpy
 from pathlib import Path
 
 import pytest
-from local_spark import spark_for_tests
+from manual import FLAGS, ROOT, as_case, examples, pages, run_examples
 
 import fourfold
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-BLOCK = re.compile(r"^```(python|pycon|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-
-
-def run_console(block):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    for command, shown in COMMAND.findall(block):
-        done = subprocess.run(
-            command,
-            shell=True,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            env=os.environ | {"PATH": path, "COLUMNS": "80", "NO_COLOR": "1"},
-        )
-        assert "Traceback" not in done.stdout
-        if shown.strip():
-            assert doctest.OutputChecker().check_output(shown, done.stdout, FLAGS), (
-                f"$ {command}\n{done.stdout}"
-            )
-        else:
-            assert done.returncode == 0, f"$ {command}\n{done.stdout}"
-
-
-@pytest.fixture
-def start_spark():
-    """A page's `getOrCreate()` then finds a session on loopback."""
-    with ExitStack() as stack:
-        yield lambda: stack.enter_context(spark_for_tests("local[2]"))
-
-
-def pages_with_examples():
-    for page in PAGES:
-        if BLOCK.search(text := page.read_text("utf-8")):
-            yield pytest.param(
-                page, id=page.stem, marks=[pytest.mark.spark] * ("import SparkSession" in text)
-            )
+PAGES = pages()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", list(pages_with_examples()))
-def test_page(page, tmp_path, monkeypatch, start_spark):
-    text = page.read_text("utf-8")
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    names = {"__name__": "__main__"}
-    for language, block in BLOCK.findall(text):
-        if "import SparkSession" in block:
-            start_spark()
-        if language == "python":
-            exec(compile(block, page.name, "exec"), names)
-        elif language == "console":
-            run_console(block)
-        else:
-            test = doctest.DocTestParser().get_doctest(block, names, page.name, page.name, 0)
-            assert doctest.DocTestRunner(optionflags=FLAGS).run(test, clear_globs=False).failed == 0
-            names = test.globs
+@pytest.mark.parametrize("page", [as_case(page) for page in PAGES if examples(page)])
+def test_page(page, tmp_path):
+    run_examples(examples(page), tmp_path)
+
+
+def test_the_references_are_current():
+    for page, write in runpy.run_path(str(ROOT / "docs/make_reference.py"))["PAGES"].items():
+        assert (ROOT / "docs" / page).read_text("utf-8") == write(), "Run: python docs/make_reference.py"
 
 
 def prose(page):
@@ -96,7 +43,9 @@ def links(page):
         yield (page.parent / file).resolve() if file else page, anchor
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "examples/README.md"], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "examples/README.md", ROOT / "CHANGELOG.md"], ids=lambda page: page.stem
+)
 def test_links_lead_to_files_and_headings(page):
     dead = [
         f"{file.name}#{anchor}"

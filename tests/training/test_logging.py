@@ -4,10 +4,10 @@ import inspect
 import math
 import posixpath
 import re
+import typing
 
 import numpy as np
 import pytest
-from public_surface import parameters
 
 import fourfold as ff
 
@@ -17,8 +17,7 @@ LABELS = [
     "a/b",
     "a_b",
     "..",
-    "",
-    " ",
+    ".",
     "猫",
     "狗",
     "x" * 300,
@@ -115,15 +114,21 @@ def test_keys_complete_in_ipython():
     assert ff.ranking(truth, scores, classes=truth)._ipython_key_completions_() == truth
 
 
+def parameters(function):
+    """Their names, with those that `**options` stands for."""
+    for name, each in inspect.signature(function).parameters.items():
+        if each.kind is each.VAR_KEYWORD:
+            yield from typing.get_args(eval(each.annotation, function.__globals__))[0].__annotations__
+        else:
+            yield name
+
+
 def test_a_docstring_explains_every_argument_or_refers_to_evaluate():
     def explained(function):
         return set(re.findall(r"^    (\w+): ", inspect.getdoc(function), re.MULTILINE))
 
     for function in filter(inspect.isfunction, (getattr(ff, name) for name in ff.__all__)):
-        text, taken = (
-            inspect.getdoc(function),
-            {re.search("[a-z_]+", each)[0] for each in parameters(function)},
-        )
+        text, taken = inspect.getdoc(function), set(parameters(function))
         # The few arguments of a small function may stand in its prose.
         known = explained(function) | set(re.findall(r"`(\w+)", text))
         assert taken - known <= (explained(ff.evaluate) if "`evaluate`" in text else set()), function
