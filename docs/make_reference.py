@@ -105,7 +105,7 @@ def signature(shown):
 def call(function):
     """The signature. Where it repeats most of the options of `evaluate`, only how it differs."""
     own, options = parameters(function), parameters(fourfold.evaluate)
-    options = {name: options[name] for name in inspect.signature(Options).parameters}
+    options = {name: options[name] for name in inspect.signature(Options).parameters if name in options}
     repeated = [name for name in options if own.get(name) == options[name]]
     if function is fourfold.evaluate or len(repeated) < len(options) / 2:
         return f"`{function.__name__}{signature(own.values())}`"

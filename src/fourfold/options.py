@@ -75,6 +75,7 @@ class Options:
     data: Annotated[Any, Use.ROWS] = None
     join: Annotated[Any, Use.READING] = None
     on: Annotated[str | Sequence[str] | None, Use.READING] = None
+    model: Annotated[str | None, Use.READING | Use.RECORDED] = None
     encoding: Annotated[str | None, Use.READING | Use.RECORDED] = None
     fold_case: Annotated[bool, Use.ROWS | Use.RECORDED] = False
     memory_limit: Annotated[str | int | None, Use.READING] = None

@@ -80,6 +80,8 @@ def test_a_frame_joins_a_file(files):
 
 
 def test_join_and_on_go_together(files):
-    assert refusal(**files("id,label\n1,1\n", "id,score\n1,1\n") | {"on": None}).startswith("join= needs on=")
+    assert refusal(**files("id,label\n1,1\n", "id,score\n1,1\n") | {"on": None}).startswith(
+        "Name the ID column that the rows are matched by, as on="
+    )
     assert refusal("a.csv", on="id").startswith("on= needs join=")
     assert "only once" in refusal("-", join="-", on="id")

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from fourfold.api.entrants import at_least_two, entrants, named_models
 from fourfold.api.studies import report_on_rows
 from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, listed, option
 from fourfold.options import Interval, MetricChoice, Missing, Options, ScoreTypes
-from fourfold.reading.inputs import Model
 from fourfold.results.evaluation import Comparison
 from fourfold.results.threshold_choice import ThresholdChoice
 
-Models = Mapping[str, Values] | Sequence[str] | None
+Models = Mapping[str, Values] | Sequence[str] | str | None
 Threshold = float | ThresholdChoice
 
 
@@ -55,6 +55,7 @@ def compare(
     data: Any = None,
     join: Any = None,
     on: str | Sequence[str] | None = None,
+    model: str | None = None,
     encoding: str | None = None,
     fold_case: bool = False,
     memory_limit: str | int | None = None,
@@ -66,50 +67,28 @@ def compare(
     Args:
         y_true: The true labels.
         y_pred: A mapping or frame of each model's predicted labels. With `data`, a list of columns will do.
+            With `model` or a table for each model, the column that each has, or a pattern for many classes.
         y_score: The same for scores. The first model of `y_pred`, or else of these, is the baseline.
         threshold: One for all the models, or a mapping of each model's name to its own.
         score_type: Likewise.
         metrics: The verdict is about the first. By default it is about `roc_auc`, or `accuracy` without scores.
+        join: Several files are one model each, and are matched with `data` by the ID column `on`. So are the
+            tables in a mapping of names.
+        on: That ID column. Without `join`, it is the files of `data` that are one model each.
+        model: For a table in long form, the column that names each row's model. `on` then names its case.
 
     >>> truth = [1, 1, 1, 0, 0, 0]
     >>> result = compare(truth, y_pred={"old": [1, 0, 0, 0, 0, 1], "new": [1, 1, 0, 0, 0, 0]})
     >>> result["new"]["accuracy"].p_value
     0.5
     """
-    checked = Options.of_call(locals())
-    models = named_models(y_pred, y_score, checked)
-    if len(models) < 2:
-        raise InputError(
-            f"A comparison needs two or more models, the baseline first. Give them as {option('y_score')} "
-            f"or {option('y_pred')}."
-        )
-    return Comparison(report_on_rows(y_true, models, checked))
-
-
-def named_models(y_pred: Models, y_score: Models, options: Options) -> list[Model]:
-    return models_of(by_name(y_pred, "y_pred", options), by_name(y_score, "y_score", options))
-
-
-def models_of(labels: Mapping[str, Values], scores: Mapping[str, Values]) -> list[Model]:
-    """A name that is in both is one model."""
-    return [Model(name, labels.get(name), scores.get(name)) for name in {**labels, **scores}]
-
-
-def by_name(models: Any, argument: str, options: Options) -> dict[str, Values]:
-    if models is None:
-        return {}
-    if hasattr(models, "columns") and not hasattr(models, "column_names"):
-        models = {name: models[name] for name in models.columns}
-    if isinstance(models, Mapping):
-        names, answers = [str(name) for name in models], list(models.values())
-    elif (
-        options.data is not None
-        and isinstance(models, list | tuple)
-        and all(isinstance(m, str) for m in models)
-    ):
-        names = answers = list(models)
-    else:
-        raise InputError(f"{argument} must map each model's name to its answers: {{'old': ..., 'new': ...}}.")
-    if len(set(names)) < len(names):
-        raise InputError(f"The models {listed(names)} include one name twice. Give each model once.")
-    return dict(zip(names, answers, strict=True))
+    options = Options.of_call(locals())
+    # Where each model has a column, several files after `join` are the parts of one table.
+    has_columns = any(
+        isinstance(each, Mapping | list | tuple) and len(each) > 1 for each in (y_pred, y_score)
+    )
+    if data is None or (has_columns and model is None and (on is None or join is not None)):
+        models = at_least_two("comparison", named_models(y_pred, y_score, options))
+        return Comparison(report_on_rows(y_true, models, options))
+    with entrants("comparison", y_true, y_pred, y_score, options) as (models, table):
+        return Comparison(report_on_rows(y_true, models, replace(options, data=table)))

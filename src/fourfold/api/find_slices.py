@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fourfold.api.compare import Threshold, named_models
+from fourfold.api.compare import Threshold
+from fourfold.api.entrants import named_models
 from fourfold.api.slice_search import SliceSearch
 from fourfold.api.studies import with_plain_thresholds
 from fourfold.arrays import Label, Values

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fourfold.api.compare import Threshold
+from fourfold.api.compare import Models, Threshold
 from fourfold.api.entrants import entrants
 from fourfold.api.studies import standings_on_rows
 from fourfold.arrays import Label, Values
@@ -15,13 +15,11 @@ from fourfold.options import Interval, MetricChoice, Missing, Options, ScoreType
 from fourfold.reading.tables import load
 from fourfold.results.leaderboard import Leaderboard
 
-Entrants = Mapping[str, Values] | Sequence[str] | str | None
-
 
 def leaderboard(
     y_true: Values,
-    y_pred: Entrants = None,
-    y_score: Entrants = None,
+    y_pred: Models = None,
+    y_score: Models = None,
     *,
     positive: Label | None = None,
     classes: Values = None,
@@ -54,6 +52,7 @@ def leaderboard(
     data: Any = None,
     join: Any = None,
     on: str | Sequence[str] | None = None,
+    model: str | None = None,
     encoding: str | None = None,
     fold_case: bool = False,
     memory_limit: str | int | None = None,
@@ -69,9 +68,6 @@ def leaderboard(
             in which each column is a model. With a table for each model, the column or columns in each.
         metrics: The first ranks the models, and the others are shown beside it. By default there is one: that of
             a comparison's verdict, such as `roc_auc`.
-        join: Several files are one model each, and are matched with `data` by the ID column `on`. So are the
-            tables in a mapping of names.
-        on: That ID column. Without `join`, it is the files of `data` that are one model each.
 
     >>> truth = [1, 1, 1, 0, 0, 0] * 10
     >>> board = leaderboard(truth, {"a": truth[::-1], "b": truth, "c": [0, *truth[1:]]})
@@ -79,7 +75,7 @@ def leaderboard(
     ('b', ['b', 'c'])
     """
     options = Options.of_call(locals())
-    with entrants(y_true, y_pred, y_score, options) as (models, table):
+    with entrants("leaderboard", y_true, y_pred, y_score, options) as (models, table):
         if table is None:
             inputs = load(y_true, models, options)
         else:

@@ -1,10 +1,12 @@
 """The flags that commands share, in groups. A command takes a group as one parameter (see `commands.command`)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+
+import click
 
 from fourfold import progress
 from fourfold.cli.commands import flag
@@ -41,6 +43,9 @@ Run = Annotated[
     str | None,
     flag(COLUMNS, "COL", "The seed, sample or repeat that gave each row. --cluster names the case."),
 ]
+ModelColumn = Annotated[
+    str | None, flag(COLUMNS, "COL", "In a table in long form, each row's model. --on names its case.")
+]
 Level = Annotated[float, flag(INTERVALS, "P", "The confidence level.")]
 Average = Annotated[
     str | None, flag(METRICS, "HOW", "Over classes: macro, micro, weighted or (multi-label) samples.")
@@ -58,12 +63,20 @@ class Source:
     """Where the rows are."""
 
     files: Annotated[list[str], flag(None, "FILE...", "")]
+    where: Annotated[
+        str | None, flag(READING, "SQL", "Read only the rows that meet this, such as \"country = 'DE'\".")
+    ] = None
     join: Annotated[
         list[str] | None,
         flag(READING, "FILE", "A second table, matched by the column --on. Several files are its parts."),
     ] = None
     on: Annotated[
-        list[str] | None, flag(READING, "COL", "The ID column of both tables, or several: a,b.")
+        list[str] | None,
+        flag(READING, "COL", "The ID column of both tables; a,b for several; row_number for none."),
+    ] = None
+    table: Annotated[
+        list[str] | None,
+        flag(READING, "NAME", "The table of a DuckDB or SQLite file. A second is for --join."),
     ] = None
     sheet: Annotated[str | None, flag(READING, "NAME", "The sheet of a workbook.")] = None
     na: Annotated[list[str] | None, flag(READING, "CODE", "Codes for a missing value, such as NA,999.")] = (
@@ -89,28 +102,43 @@ class Source:
 
     def options(self) -> dict[str, Any]:
         """As `evaluate` takes them, without `data`."""
-        of_files = ("files", "sheet", "na", "columns", "label_separator")
+        of_files = ("files", "where", "table", "sheet", "na", "columns", "label_separator")
         options = {name: value for name, value in asdict(self).items() if name not in of_files}
         return options | {"on": self.on[0] if self.on and len(self.on) == 1 else self.on or None}
 
     @contextmanager
-    def opened(self, as_models: bool = False) -> Iterator["Table"]:
+    def opened(self, as_models: bool = False, model: str | None = None) -> Iterator["Table"]:
         """The table, which `data=` accepts. Standard input can be read only once, so it is opened only once."""
         from fourfold.sources import open_table
         from fourfold.sources.source import source
 
         na = [code for typed in self.na or [] for code in typed.split(",")]
-        # --sheet is for whichever of the two tables is a workbook.
+        # --sheet is for whichever of the two tables is a workbook, and --table for a database.
         for_join = _names_workbook(self.join or [])
         sheet = self.sheet if _names_workbook(self.files) or not for_join else None
+        tables = self._tables()
         of_cells = partial(source, na=na, label_separator=self.label_separator)
-        data = of_cells(self.files, sheet=sheet, columns=comma_lists(self.columns) or None)
-        join = self.join and of_cells(self.join, sheet=self.sheet if for_join else None)
+        data = of_cells(self.files, sheet=sheet, table=tables[0], columns=comma_lists(self.columns) or None)
+        join = self.join and of_cells(self.join, sheet=self.sheet if for_join else None, table=tables[1])
+        typed = click.get_current_context().params
+        named = [name for role in ("label", "score", "prediction") for name in typed.get(role) or []]
         options = self.options()
-        options["join"] = join
+        options |= {"join": join, "where": self.where, "model": model, "named": named}
         del options["fold_case"]  # it is about labels, wherever they come from
         with open_table(data, progress=progress.listener.get(), as_models=as_models, **options) as table:
             yield table
+
+    def _tables(self) -> Sequence[str | None]:
+        """That of FILE, and that of --join."""
+        from fourfold.sources.formats import is_database
+
+        names: list[str | None] = [*self.table] if self.table else [None]
+        if len(names) > (2 if self.join else 1):
+            raise InputError("--table takes one name for FILE, and one for --join.")
+        if names[1:]:
+            return names
+        for_join = self.table and self.join and not is_database(self.files[0])
+        return [None, *names] if for_join else [*names, None]
 
     def paths(self) -> list[str]:
         """Every file that will be read."""

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from fourfold.cli.columns import Names, is_column, named, one_or_many
+import click
+
+from fourfold.cli.columns import Names, choose_truth, is_column, named, one_or_many
 from fourfold.cli.commands import number
-from fourfold.errors import InputError, counted, shown
+from fourfold.cli.flags import Source, comma_lists
+from fourfold.cli.running import tell
+from fourfold.errors import InputError, counted, option, shown
 
 if TYPE_CHECKING:
     from fourfold.sources import Table
@@ -35,6 +39,63 @@ def typed_models(table: Table, typed: list[str] | None) -> dict[str, Names]:
             raise given_twice(name)
         models[name] = one_or_many(found)
     return models
+
+
+def chosen_entrants(
+    source: Source,
+    label: list[str] | None,
+    prediction: list[str] | None,
+    score: list[str] | None,
+    options: dict[str, Any],
+    command: str,
+) -> tuple[Names, dict[str, list[str]], dict[str, list[str]]]:
+    """The truth, and each model's predictions and scores, where a list, a pattern or a table each makes models."""
+    from fourfold.api.entrants import taken_columns
+    from fourfold.options import Options
+
+    table = options["data"]
+    if not (prediction or score):
+        prediction, score = _guessed(table)
+    typed: list[dict[str, Names]] = [{name: name for name in each or []} for each in (prediction, score)]
+    truth = choose_truth(table, source, label, typed[0], typed[1], command)
+    taken = taken_columns(truth, Options(**options))
+    return truth, _entrants(table, prediction, taken), _entrants(table, score, taken)
+
+
+def _guessed(table: Table) -> tuple[list[str], list[str]]:
+    """The predicted labels and the scores, if each model has a table and their names leave no doubt."""
+    from fourfold.sources import guess_columns
+    from fourfold.sources.model_tables import model_tables_of
+
+    if (models := model_tables_of(table)) is None:
+        return [], []
+    guesses = [guess_columns(own.columns) for own in models.tables.values()]
+    labels = [str(guesses[0].prediction)] * all(guess.prediction for guess in guesses)
+    scores = [str(guesses[0].score)] * all(guess.score for guess in guesses)
+    if scores and any(click.get_current_context().params[name] for name in ("threshold", "query")):
+        labels = []  # these flags are about scores
+    if chosen := [option(role, names) for role, names in (("y_pred", labels), ("y_score", scores)) if names]:
+        tell(f"Going by the column names: {' '.join(chosen)}")
+    return labels, scores
+
+
+def _entrants(table: Table, typed: list[str] | None, taken: list[str]) -> dict[str, list[str]]:
+    from fourfold.api.entrants import model_columns
+
+    given: dict[str, list[str]] = {}
+    plain = []
+    for entry in typed or []:
+        name, columns = split_name(table, entry)
+        if not name:
+            plain += [entry] if is_column(table, entry) else comma_lists([entry])
+        elif name in given:
+            raise given_twice(name)
+        else:
+            given[name] = comma_lists([columns])
+    unnamed = model_columns(table, "--score", plain or None, taken)
+    if twice := unnamed.keys() & given.keys():
+        raise given_twice(min(twice))
+    return unnamed | given
 
 
 def thresholds_of(

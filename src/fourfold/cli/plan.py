@@ -21,6 +21,7 @@ from fourfold.cli.flags import (
     one_or_named,
 )
 from fourfold.cli.models import thresholds_of, typed_models
+from fourfold.cli.running import tell
 from fourfold.errors import InputError, option
 
 if TYPE_CHECKING:
@@ -114,6 +115,8 @@ def _measured(metric: str, source: Source, columns: PilotColumns, rows: Rows) ->
     options: dict[str, Any] = source.options() | rows.options() | {"metrics": [metric]}
     options |= {name: getattr(columns, name) for name in ("query", "fold", "run", "average")}
     with source.opened() as table:
+        for note in table.notes:
+            tell(f"Note: {note}")
         prediction, score = (
             _apart(table, columns.label, each) for each in (columns.prediction, columns.score)
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,6 +17,7 @@ from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.slice_columns import slice_columns
 from fourfold.reading.tables import column_names, load, opened, option_columns
 from fourfold.sources.joining import Join
+from fourfold.sources.model_tables import ModelTables
 from fourfold.sources.names import QUERY
 from fourfold.sources.table import Request, Role, Table
 
@@ -61,7 +63,8 @@ def backend_or_options(y_true: Values, models: list[Model], options: Options) ->
     if is_on_spark(options.data):
         yield _spark(options)
         return
-    with opened(options) as table:
+    named = [y_true, *(each for model in models for each in (model.predicted, model.scores))]
+    with opened(options, named=named) as table:
         disk = None
         if table.from_file:
             disk = _disk(table, roles_of(table, y_true, models, options).requests)
@@ -70,7 +73,7 @@ def backend_or_options(y_true: Values, models: list[Model], options: Options) ->
 
 def with_implied_columns(options: Options) -> Options:
     """Spells out what an open join says itself: its ID columns and, for TREC files, the query."""
-    if not isinstance(table := options.data, Join):
+    if not isinstance(table := options.data, Join | ModelTables):
         return options
     query = QUERY if table.trec and options.query is None else options.query
     return replace(options, query=query, on=table.on if table.on[1:] or not options.on else options.on)
@@ -106,9 +109,12 @@ def _disk(table: Table, requests: list[Request]) -> Backend | None:
 
     if isinstance(table, Files):
         return disk if (disk := Disk(table)).is_needed(requests) else None
-    if isinstance(table, Join):
-        for index, side in enumerate(table.sides):
-            own = table.requests_of(index, requests)
-            if isinstance(side, Files) and not (disk := Disk(side)).holds(requests, own):
-                raise refusal(option("join"), disk, "Join the tables into one file first")
+    shares = defaultdict(list)
+    for request in (*requests, *(Request(name, "key") for name in getattr(table, "on", ()))):
+        for home, name in table.homes(request.column).items():
+            shares[home].append(request._replace(column=name))
+    for home, own in shares.items():
+        if isinstance(home, Files) and not (disk := Disk(home)).holds(requests, own):
+            what = option("join") if isinstance(table, Join) else "Matching the models' rows"
+            raise refusal(what, disk, "Join the tables into one file first")
     return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -29,11 +30,15 @@ def load(y_true: Values, models: list[Model], options: Options) -> Inputs:
         return _from_table(table, y_true, models, options)
 
 
-def opened(options: Options, as_models: bool = False) -> AbstractContextManager[Table]:
+def opened(
+    options: Options, as_models: bool = False, named: Iterable[object] = ()
+) -> AbstractContextManager[Table]:
+    """`named` are the arguments that name columns."""
     from fourfold.sources import open_table
     from fourfold.sources.labels import Declared
 
     reading = options.given(Use.READING)
+    reading["named"] = [name for name in named if isinstance(name, str)]
     declared = Declared.of(
         declared_classes(options.classes), options.positive, options.missing, options.meaning
     )

@@ -44,6 +44,11 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
 
+def quoted(name: str) -> str:
+    """Any name as an SQL identifier."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 class Engine:
     def __init__(
         self, memory_limit: str | int | None, progress: Callable[[str, float | None], None] | None

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from pathlib import PurePath
 from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 
-from fourfold.errors import InputError, counted, listed, option
+from fourfold.arrays import Array
+from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.levels import same_kind, stacked
 from fourfold.inputs.precision import same_numbers
@@ -27,6 +29,7 @@ from fourfold.sources.scan import Field, Scan
 from fourfold.sources.small_files import alike, load_together, parquet_scans
 from fourfold.sources.source import FileSource
 from fourfold.sources.table import Request, Table
+from fourfold.sources.where import Filter, Where
 
 
 class _File(NamedTuple):
@@ -50,19 +53,21 @@ class Files(Table):
         self.engine = engine
         self.scans: list[Scan] = []
         self._files: list[_File] = []
-        empty, workbooks = [], set()
+        self._all_rows: list[Scan] = []  # the scans before any condition
+        empty, choices = [], set()
         found = self._found(sources)
         known = parquet_scans(engine, [f.path for f in found if f.version and not f.source.columns])
         for file in found:
             with engine.reading(display_name(file.path)), _unchanged(file):
                 scan = known.get(file.path) or scan_file(engine, file.path, encoding, file.source)
-            workbooks |= {file.source} if scan.is_sheet else set()
+            choices.add((file.source, scan.chosen_by))
             if scan.fields:
                 self._add(file, _with_partitions(scan, file.typed, file.path))
             else:
                 empty.append(scan.name)
-        if stray := [source for source in sources if source.sheet is not None and source not in workbooks]:
-            raise InputError(f"{option('sheet')} is for a workbook, and {stray[0].paths[0]} is not one.")
+        for source, (name, kind) in product(sources, {"sheet": "a workbook", "table": "a database"}.items()):
+            if getattr(source, name) is not None and (source, name) not in choices:
+                raise InputError(f"{option(name)} is for {kind}, and {source.paths[0]} is not one.")
         if not self.scans:
             raise InputError(f"{self.name} is empty.")
         self.trec = self.scans[0].trec
@@ -77,11 +82,12 @@ class Files(Table):
             typed for typed, _ in named if is_bookkeeping(typed, shared) and os.path.exists(typed)
         ]:
             self.add_notes([f"Skipped {listed(map(display_name, skipped))}: not part of the table."])
-        files: dict[tuple[str, str | None], _File] = {}
+        files: dict[tuple[str | None, ...], _File] = {}
         for typed, source in (each for each in named if each[0] not in skipped):
             for path in expand(typed):
                 file = _File(path, typed, source, _version(path))
-                if files.setdefault((os.path.realpath(path), source.sheet), file) is not file:
+                part = os.path.realpath(path), source.sheet, source.table, source.where
+                if files.setdefault(part, file) is not file:
                     self.add_notes([f"{display_name(path)} was named more than once, and read once."])
         # One file that is named outright is meant as it is.
         refuse_versioned_tables(f.path for f in files.values() if len(files) > 1 or f.path != f.typed)
@@ -104,6 +110,41 @@ class Files(Table):
                 scan.fields.append(field)
                 self.columns += [] if loose(name) in map(loose, self.columns) else [name]
 
+    def keep(self, condition: Where, names: Mapping[str, str], source: FileSource | None = None) -> None:
+        """Read only the rows that meet it, in the files of one source or of all. `names` gives its columns."""
+        self._all_rows = self._all_rows or [*self.scans]
+        chosen = [at for at, file in enumerate(self._files) if source in (None, file.source)]
+        filters: dict[object, Filter] = {}
+
+        def narrowed(file: _File, scan: Scan) -> Scan:
+            fields = {
+                typed: as_meant(scan.fields[find(name, scan.columns, scan.name)], "key", file.source)
+                for typed, name in names.items()
+            }
+            if (reading := (*fields.values(), scan.decimal_mark)) not in filters:
+                filters[reading] = Filter(self.engine, condition, scan, fields)
+            return filters[reading].applied(scan)
+
+        for index in chosen:
+            self.scans[index] = self.query(index, partial(narrowed, self._files[index]))
+        scans = [self.scans[index] for index in chosen]
+        kept, total = sum(int(s.rows_at_most) for s in scans), sum(s.kept.total for s in scans if s.kept)
+        if total and not kept:
+            raise InputError(
+                f"None of the {counted(total, 'row')} of {self.name} meets the condition "
+                f"{shown(condition.text, 200)}. Text must match exactly, in case too."
+            )
+        self.add_notes(
+            [f"Kept {kept:,} of {counted(total, 'row')}, where {' '.join(condition.text.split())}."]
+        )
+
+    def left_out(self) -> tuple[Table, Array] | None:
+        if not all(scan.kept for scan in self.scans):
+            return None
+        whole = copy.copy(self)
+        whole.scans = self._all_rows
+        return whole, ~np.concatenate([scan.kept.marks for scan in self.scans if scan.kept])
+
     def wanted(self, requests: Sequence[Request]) -> list[list[Wanted]]:
         """What to read from each file."""
 
@@ -120,6 +161,8 @@ class Files(Table):
         return [list(each) for each in zip(*map(of_each_file, requests), strict=True)]
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
+        for kept in (scan.kept for scan in self.scans if scan.kept):
+            _ = kept.marks  # a message may name a row after the engine has closed
         parts = []
         for last, part in self._parts(self.wanted(requests)):
             parts.append(part)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import closing
 
 from fourfold.errors import InputError, option, shown
+from fourfold.sources.databases import scan_duckdb, scan_sqlite
 from fourfold.sources.delimited import scan_delimited
 from fourfold.sources.engine import Engine
 from fourfold.sources.json_files import scan_json
@@ -29,6 +31,7 @@ from fourfold.summaries.saved.container import SIGNATURE
 
 _HEAD_CHARACTERS = 1 << 22
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
+_DATABASE = re.compile(rb"SQLite format 3\x00|.{8}DUCK..\x00\x00", re.DOTALL)
 _IN_PANDAS = (
     "Read it with pandas.{}(), and pass that frame to fourfold.evaluate() as data= or save it as Parquet."
 )
@@ -49,8 +52,6 @@ _OTHER_FORMATS = {
     rb"Obj\x01": ("an Avro file", _SAVE),
     rb"MATLAB \d\.\d MAT": ("a MATLAB file", _SAVE),
     rb"\x93NUMPY": ("a NumPy file", _SAVE),
-    rb"SQLite format": ("an SQLite database", _SAVE),
-    rb".{8}DUCK.\x00": ("a DuckDB database", _SAVE),
     rb"%PDF-": ("a PDF", _SAVE),
     rb"\x89PNG|\xff\xd8\xff": ("an image", _SAVE),
 }
@@ -65,7 +66,11 @@ def scan_file(engine: Engine, path: str, encoding: str | None, source: FileSourc
         _refuse_names(file, source)
         return scan_parquet(engine, [decompressed(engine, file)])[0]
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return scan_workbook(engine, decompressed(engine, file), source)._replace(is_sheet=True)
+        return scan_workbook(engine, decompressed(engine, file), source)._replace(chosen_by="sheet")
+    if _DATABASE.match(start):
+        _refuse_names(file, source)
+        scan_database = scan_sqlite if start.startswith(b"SQLite") else scan_duckdb
+        return scan_database(engine, decompressed(engine, file), source)._replace(chosen_by="table")
     _refuse_other_formats(file, start)
     if encoding is not None and needs_recoding(encoding):
         file = in_utf8(engine, file, encoding)
@@ -84,6 +89,13 @@ def scan_file(engine: Engine, path: str, encoding: str | None, source: FileSourc
     if not source.columns and (kind := trec_format(head)):
         return scan_trec(engine, file, kind)._replace(rows_at_most=_estimated_rows(file, head))
     return scan_delimited(engine, file, head, source)._replace(rows_at_most=_estimated_rows(file, head[1:]))
+
+
+def is_database(path: str) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as stream:
+        return bool(_DATABASE.match(stream.read(16)))
 
 
 def _estimated_rows(file: StoredFile, first_rows: list[str]) -> float:

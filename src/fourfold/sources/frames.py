@@ -1,32 +1,35 @@
-"""Columns of a pandas, Polars or Arrow frame, or of a dict, taken as they are."""
+"""Columns of a frame, a dict or an Arrow stream, taken as they are."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, option, shown
+from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.cells import as_tuples, list_cells
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_cells, as_table
 from fourfold.sources.table import Request, Table
 
-_LIBRARIES = {"pandas": "pandas", "polars": "Polars", "pyarrow": "Arrow"}
+_LIBRARIES = {"pandas": "pandas", "polars": "Polars", "pyarrow": "Arrow", "datasets": "Hugging Face"}
 
 
 class Frame(Table):
     def __init__(self, data: Values, argument: str) -> None:
         modules = (ancestor.__module__.partition(".")[0] for ancestor in type(data).__mro__)
         library = next((_LIBRARIES[module] for module in modules if module in _LIBRARIES), None)
+        origin = f"{library or 'Arrow stream of a'} {type(data).__name__}"
+        if library == "Hugging Face" and isinstance(data, Mapping):
+            raise InputError(f"The {origin} has the splits {listed(data)}. Pass one, such as data['test'].")
         if isinstance(data, Mapping):
             keys, origin = list(data), "dict of columns"
-        elif library and (keys := _column_keys(data, library)):
-            origin = f"{library} {type(data).__name__}"
-        else:
-            raise InputError(
-                f"{option(argument)} needs a file's path, a list of paths, a dict of columns, or a pandas, "
-                f"Polars or Arrow frame with columns. It got {shown(type(data))}."
-            )
+        elif library == "Hugging Face" and hasattr(data, "num_rows"):
+            # Its own table would still hold the rows that filter() and select() left out.
+            keys, data = data.column_names, data.with_format("arrow")
+        elif not (library and library != "Hugging Face" and (keys := _column_keys(data, library))):
+            data = _from_stream(data, argument)
+            keys = list(data)
         super().__init__([str(key) for key in keys], [origin], from_file=False)
         self._data = data
         self._keys = dict(zip(self.columns, keys, strict=True))
@@ -48,6 +51,23 @@ class Frame(Table):
                     f"and {column.name} has {len(column.values):,}."
                 )
         return columns
+
+
+def _from_stream(data: Values, argument: str) -> dict[str, Any]:
+    """All of it at once: a stream may not be read again, and a query may give its rows in another order."""
+    # A single column has the same interface.
+    if not hasattr(type(data), "__arrow_c_stream__") or hasattr(type(data), "to_numpy"):
+        raise InputError(
+            f"{option(argument)} needs a file's path, a list of paths, a dict of columns, a frame with columns, "
+            f"or an Arrow stream. It got {shown(type(data))}."
+        )
+    import duckdb
+
+    try:
+        with duckdb.connect() as connection:
+            return connection.from_arrow(data.__arrow_c_stream__()).fetchnumpy()
+    except duckdb.Error as error:
+        raise InputError(f"The rows of {option(argument)} cannot be read: {error}") from None
 
 
 def _column_keys(frame: Values, library: str) -> list[Label]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from fourfold.errors import InputError, counted, joined, listed, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.levels import same_kind
-from fourfold.sources.names import loose
+from fourfold.sources.names import ROW_NUMBER, loose
 from fourfold.sources.table import Request, Table
 
 
@@ -82,26 +82,52 @@ class Join(Table):
     def side_of(self, name: str) -> int:
         return self._homes[self.resolve(name)][0]
 
-    def requests_of(self, index: int, requests: Sequence[Request]) -> list[Request]:
-        """What one side has to supply: its IDs, and then its share of the columns."""
-        homes = ((self._homes[request.column], request.role) for request in requests)
-        own = [Request(column, role) for (side, column), role in homes if side == index]
-        return [*(Request(name, "key") for name in self._ids[index]), *own]
+    def homes(self, name: str) -> dict[Table, str]:
+        if (name := self.resolve(name)) not in self.on:
+            index, column = self._homes[name]
+            return self.sides[index].homes(column)
+        first, second = (ids[self.on.index(name)] for ids in self._ids)
+        return self.sides[0].homes(first) | self.sides[1].homes(second)
 
-    def paired(self, requests: Sequence[Request]) -> PairedRows:
-        ids = []
-        fetched: dict[Request, Column] = {}
-        for index, side in enumerate(self.sides):
-            ours = [request for request in requests if self._homes[request.column][0] == index]
-            needed = self.requests_of(index, requests)
-            keys, theirs = needed[: len(self.on)], needed[len(self.on) :]
-            distinct = list(dict.fromkeys(needed))
-            found = dict(zip(distinct, side.fetch(distinct, False), strict=True))
-            ids.append([found[key] for key in keys])
-            for request, own in zip(ours, theirs, strict=True):
-                fetched[request] = found[own]._replace(name=f"column {shown(request.column)}")
-            self.add_notes(side.notes)
+    def paired(self, requests: Sequence[Request], unit: Container[str] | None = None) -> PairedRows:
+        """`unit` are the ID columns that make a case, if not all: a search query has many rows."""
+        homes = {request: self._homes[request.column] for request in requests}
+        own = [
+            {r: r._replace(column=name) for r, (side, name) in homes.items() if side == at} for at in (0, 1)
+        ]
+        ids, columns = with_ids(self.sides, self._ids, own)
+        of_case = [at for at, name in enumerate(self.on or [ROW_NUMBER]) if unit is None or name in unit]
+        excused = [self._left_out_by(1 - side, ids, of_case) for side in (0, 1)]
+        for side, marks in enumerate(excused):
+            self.add_notes(self.sides[side].notes)
+            if marks is not None:
+                rows = np.flatnonzero(~marks)
+                ids[side] = [column.take(rows) for column in ids[side]]
+                columns[side] = {request: column.take(rows) for request, column in columns[side].items()}
+        fetched = {
+            r: c._replace(name=f"column {shown(r.column)}") for side in columns for r, c in side.items()
+        }
         return PairedRows(ids, fetched, _partners(ids))
+
+    def _left_out_by(self, side: int, ids: list[list[Column]], of_case: list[int]) -> Array | None:
+        """Marks the other side's rows whose cases a condition on this side left out. They are not unmatched.
+
+        A condition that also keeps rows of those cases chooses among their answers, and so excuses none.
+        """
+        if not of_case or (found := self.sides[side].left_out()) is None or not found[1].any():
+            return None
+        whole, marks = found
+        if self.on:
+            gone = whole.fetch([Request(self._ids[side][at], "key") for at in of_case], False)
+        elif len(marks) == sum(map(len, (ids[1 - side][0].values, _rows_left_out(self.sides[1 - side])))):
+            gone = [Column(ROW_NUMBER, np.arange(len(marks)) + 1)]
+        else:
+            return None
+        for gaps in (column.missing() for column in gone):
+            marks = marks if gaps is None else marks & ~gaps
+        ours, theirs = ([ids[each][at] for at in of_case] for each in (side, 1 - side))
+        left, kept, others = comparable_ids([[c.take(np.flatnonzero(marks)) for c in gone], ours, theirs])
+        return None if np.isin(kept, left).any() else np.isin(others, left)
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
         paired = self.paired(requests)
@@ -138,6 +164,40 @@ class Join(Table):
         return InputError(
             f"No ID in {_names(paired.ids[0])} matches. {self._all_unmatched(paired)} Write the IDs alike in both."
         )
+
+
+def with_ids(
+    tables: Sequence[Table], names: Sequence[Sequence[str]], wanted: Sequence[dict[Request, Request]]
+) -> tuple[list[list[Column]], list[dict[Request, Column]]]:
+    """Each table's ID columns, and what is wanted of it under the caller's names. With no names, rows are numbered."""
+    ids, columns = [], []
+    for table, own, asked in zip(tables, names, wanted, strict=True):
+        # Without IDs, any column tells how many rows there are.
+        keys = [Request(name, "key") for name in own or table.columns[: 0 if asked else 1]]
+        found = table.fetched([*keys, *asked.values()])
+        ids.append([found[key] for key in keys] if own else [next(iter(found.values()))])
+        columns.append({ours: found[theirs] for ours, theirs in asked.items()})
+    return (ids if names[0] else _numbered(tables, [own[0] for own in ids])), columns
+
+
+def _rows_left_out(table: Table) -> Array:
+    return np.empty(0, int) if (found := table.left_out()) is None else np.flatnonzero(found[1])
+
+
+def _numbered(tables: Sequence[Table], columns: Sequence[Column]) -> list[list[Column]]:
+    """Tables match line by line if they are equally long, before any condition or else after it."""
+    sizes, gone = [len(column.values) for column in columns], [*map(_rows_left_out, tables)]
+    if len({size + len(rows) for size, rows in zip(sizes, gone, strict=True)}) == 1:
+        numbers = [np.delete(np.arange(sizes[0] + len(gone[0])), rows) for rows in gone]
+    elif len({*sizes}) == 1:
+        numbers = [np.arange(size) for size in sizes]
+    else:
+        odd = next(at for at, size in enumerate(sizes) if size != sizes[0])
+        raise InputError(
+            f"{tables[0].name} has {counted(sizes[0], 'row')} and {tables[odd].name} has {sizes[odd]:,}, so they "
+            f"cannot be matched line by line. Give each an ID column, and name it as {option('on')}."
+        )
+    return [[Column(ROW_NUMBER, own + 1, place=c.place)] for own, c in zip(numbers, columns, strict=True)]
 
 
 def _names(ids: list[Column]) -> str:
@@ -184,10 +244,11 @@ def order_of_ids(ids: list[Column], values: Array) -> Array:
         again = int(repeats.min())
         first = int((values == values[again]).argmax())
         several = f" If it takes several columns to tell rows apart, list them all as {option('on')}."
+        models = f" If a column tells models apart, give it to compare or leaderboard as {option('model')}."
         raise InputError(
             f"The ID {shown(id_at(ids, again))} in {_names(ids)} is at both {ids[0].place(first)} and "
             f"{ids[0].place(again)} ({counted(repeats.size, 'repeat')} in all). A join needs each ID once."
-            + several
-            * (len(ids) == 1)
+            + several * (len(ids) == 1)
+            + models
         )
     return order

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import PurePath
 
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.errors import InputError, option, shown
+from fourfold.errors import InputError, counted, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.keys import group_numbers, one_of_each
-from fourfold.inputs.levels import same_kind, stacked
-from fourfold.sources.joining import Join, comparable_ids, id_at, order_of_ids
+from fourfold.inputs.keys import group_numbers, group_rows, one_of_each
+from fourfold.inputs.levels import as_text, same_kind, stacked
+from fourfold.sources.joining import Join, comparable_ids, id_at, order_of_ids, with_ids
 from fourfold.sources.paths import display_name, expand
 from fourfold.sources.source import file_sources
 from fourfold.sources.table import Request, Table
+
+# Their covariance grows with the square of the number, and its root with the cube.
+MOST_MODELS = 1000
 
 
 def by_model(given: object) -> dict[str, object]:
@@ -27,21 +31,77 @@ def by_model(given: object) -> dict[str, object]:
         are_tables = all(file_sources(each) or hasattr(each, "columns") for each in given.values())
         is_frame = any(isinstance(each, list | tuple) for each in given.values())
         return {str(name): each for name, each in given.items()} if are_tables and not is_frame else {}
+    sources = file_sources(given)
+    # Beside other paths, a folder holds the parts of one model's table.
+    is_alone = sum(len(source.paths) for source in sources) == 1
     files = {
-        os.path.abspath(path): replace(source, paths=(path,))
-        for source in file_sources(given)
+        replace(source, paths=(os.path.abspath(path),)): replace(source, paths=(path,))
+        for source in sources
         for typed in source.paths
-        for path in expand(typed)
+        for path in ([typed] if os.path.isdir(typed) and not is_alone else expand(typed))
     }
     if len(files) < 2:
         return {}
-    shared = os.path.commonpath([*files])
-    paths = [PurePath(display_name(os.path.relpath(path, shared))) for path in files]
-    folders = [path.parent for path in paths]
-    bare = [PurePath(str(path).removesuffix(".gz").removesuffix(".zst")).with_suffix("") for path in paths]
-    choices = [folders] * (len({path.name for path in paths}) == 1) + [bare, paths]
-    names = next(each for each in choices if len(set(each)) == len(each))
-    return {name.as_posix(): source for name, source in zip(names, files.values(), strict=True)}
+    shared = os.path.commonpath([file.paths[0] for file in files])
+    paths = [PurePath(display_name(os.path.relpath(file.paths[0], shared))) for file in files]
+    folders = [path.parent.as_posix() for path in paths]
+    bare = [os.path.splitext(path.as_posix().removesuffix(".gz").removesuffix(".zst"))[0] for path in paths]
+    inside = [file.table or file.sheet or file.where or name for file, name in zip(files, bare, strict=True)]
+    choices = [folders] * (len({path.name for path in paths}) == 1) + [
+        bare,
+        [*map(PurePath.as_posix, paths)],
+        inside,
+    ]
+    if (names := next((each for each in choices if len(set(each)) == len(each)), None)) is None:
+        raise InputError("Two models come from one file. Name each, in a mapping: {'old': ..., 'new': ...}.")
+    return dict(zip(names, files.values(), strict=True))
+
+
+def split_by_model(table: Table, column: str) -> dict[str, Table]:
+    """The rows of each model of a table in long form, in the order in which the models first appear."""
+    (models,) = table.fetch([Request(column := table.resolve(column), "key")], False)
+    if (gaps := models.missing()) is not None:
+        raise InputError(
+            f"The model in {models.name} is empty at {models.place(int(gaps.argmax()))}. Fill it in."
+        )
+    codes, names = group_rows(models) if len(models.values) else (models.values, models.values)
+    if not 2 <= len(names) <= MOST_MODELS:
+        raise InputError(
+            f"{option('model')} needs a column that names from 2 to {MOST_MODELS:,} models, and {models.name} has "
+            f"{counted(len(names), 'value')}."
+        )
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    fetched = lru_cache(1)(table.fetched)  # every model is asked for the same columns
+    return {
+        as_text(name): _OneModel(table, column, as_text(name), rows, fetched)
+        for name, rows in sorted(zip(names, groups, strict=True), key=lambda model: model[1][0])
+    }
+
+
+class _OneModel(Table):
+    def __init__(
+        self,
+        whole: Table,
+        column: str,
+        model: str,
+        rows: Array,
+        fetched: Callable[..., dict[Request, Column]],
+    ) -> None:
+        super().__init__(
+            [name for name in whole.columns if name != column], whole.origin, from_file=whole.from_file
+        )
+        self.notes, self.trec = whole.notes, whole.trec
+        self._whole, self._model, self._rows, self._fetched = whole, model, rows, fetched
+
+    @property
+    def name(self) -> str:
+        return f"the model {shown(self._model)} of {self._whole.name}"
+
+    def homes(self, name: str) -> dict[Table, str]:
+        return self._whole.homes(name)
+
+    def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
+        return [column.take(self._rows) for column in self._fetched(tuple(requests)).values()]
 
 
 class ModelTables(Table):
@@ -54,15 +114,14 @@ class ModelTables(Table):
         self.tables, first = tables, next(iter(tables.values()))
         self._ids = {model: [table.resolve(name) for name in on] for model, table in tables.items()}
         self.on = [first.resolve(name) for name in on]
-        self._homes: dict[
-            str, dict[str, str]
-        ] = {}  # for each of our columns, its name in each table that has it
-        for model, _table in tables.items():
+        # For each of our columns, its name in each table that has it
+        self._homes: dict[str, dict[str, str]] = {}
+        for model in tables:
             for column in self.columns_of(model):
                 self._homes[f"{model}.{column}"] = {model: column}
                 if shares_columns:
                     self._homes.setdefault(column, {})[model] = column
-        origin = [name for table in tables.values() for name in table.origin]
+        origin = list(dict.fromkeys(name for table in tables.values() for name in table.origin))
         super().__init__(
             [*self.on, *self._homes], origin, from_file=any(t.from_file for t in tables.values())
         )
@@ -72,20 +131,24 @@ class ModelTables(Table):
         """As its own table calls them, without the IDs."""
         return [column for column in self.tables[model].columns if column not in self._ids[model]]
 
+    def homes(self, name: str) -> dict[Table, str]:
+        name = self.resolve(name)
+        names = self._homes.get(name) or {model: ids[self.on.index(name)] for model, ids in self._ids.items()}
+        return {home: own for model in names for home, own in self.tables[model].homes(names[model]).items()}
+
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
-        ids, read = [], {}
-        for model, table in self.tables.items():
-            keys = [Request(name, "key") for name in self._ids[model]]
-            own = {
-                each: each._replace(column=self._homes[each.column][model])
-                for each in requests
-                if model in self._homes.get(each.column, ())
+        homes = {request: self._homes.get(request.column, {}) for request in requests}
+        wanted = [
+            {
+                request: request._replace(column=names[model])
+                for request, names in homes.items()
+                if model in names
             }
-            distinct = list(dict.fromkeys([*keys, *own.values()]))
-            found = dict(zip(distinct, table.fetch(distinct, False), strict=True))
-            ids.append([found[key] for key in keys])
-            read[model] = {ours: found[theirs] for ours, theirs in own.items()}
-            self.add_notes(table.notes)
+            for model in self.tables
+        ]
+        ids, columns = with_ids([*self.tables.values()], [*self._ids.values()], wanted)
+        read = dict(zip(self.tables, columns, strict=True))
+        self.add_notes(note for table in self.tables.values() for note in table.notes)
         rows, keys_of_all = self._matched(ids)
 
         def column(request: Request) -> Column:
@@ -142,5 +205,5 @@ class ModelTables(Table):
 
 
 def model_tables_of(table: Table) -> ModelTables | None:
-    last = table.sides[1] if isinstance(table, Join) else table
-    return last if isinstance(last, ModelTables) else None
+    sides = table.sides if isinstance(table, Join) else [table]
+    return next((side for side in sides if isinstance(side, ModelTables)), None)

@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from fourfold.errors import InputError, listed, shown
+from fourfold.errors import InputError, listed, option, shown
 
 # The ID columns of TREC files
 QUERY, DOCUMENT = "query", "doc"
+# Given as the ID of tables that have none, it matches their rows by position.
+ROW_NUMBER = "row_number"
 
 
 class Guess(NamedTuple):
@@ -41,6 +43,27 @@ def guess_columns(columns: Iterable[str]) -> Guess:
     for column in columns:
         found.get(usual_role(column), []).append(column)
     return Guess(*(names[0] if len(names) == 1 else None for names in found.values()))
+
+
+def fitting_table(file: str, kind: str, headers: Mapping[str, Sequence[str]], named: Iterable[str]) -> str:
+    """The one sheet or table of a file with the most of the `named` columns, or else with usual names."""
+    wanted = {*map(loose, named)}
+
+    def fit(header: Sequence[str]) -> tuple[int, ...]:
+        roles = {*map(usual_role, header)} - {None}
+        found = len(wanted & {*map(loose, header)})
+        usual = ("truth" in roles) + bool(roles - {"truth"})
+        # Once the truth and an answer are named, the other columns' names are beside the point.
+        return found, usual if len(wanted) < 2 or not found else 0, sum(map(bool, header)) > 1
+
+    best = max(map(fit, headers.values()))
+    chosen, *others = (name for name, header in headers.items() if fit(header) == best)
+    if others:
+        raise InputError(
+            f"{file} has several {kind}s that could be meant: {listed([chosen, *others], 40)}. "
+            f"Say which, such as {option(kind, others[-1])}."
+        )
+    return chosen
 
 
 @lru_cache(1024)  # the files of a table repeat their names

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fourfold.sources.engine import Engine
+from fourfold.sources.engine import Engine, quoted
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.stored import StoredFile
 
@@ -44,7 +44,7 @@ def _fields(engine: Engine, rows: str, nodes: Iterator[_Node]) -> list[Field]:
     fields = []
     for (alias, kind, *_), node in zip(engine.rows(f"DESCRIBE {rows}"), nodes, strict=False):
         is_half = {leaf.logical_type for leaf in _leaves(node, nodes)} == {"Float16Type()"}
-        fields.append(Field(node.name, '"' + alias.replace('"', '""') + '"', kind, is_half))
+        fields.append(Field(node.name, quoted(alias), kind, is_half))
     return fields
 
 

@@ -40,7 +40,7 @@ class _Retrieval(Table):
         return self._join.resolve(name)
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
-        paired = self._join.paired(list(dict.fromkeys([*requests, self._query])))
+        paired = self._join.paired(list(dict.fromkeys([*requests, self._query])), [self._query.column])
         rows = self._rows(paired, drop_unmatched)
         codes = group_rows(self._key(paired, self._query, rows))[0]
         judged, answered = (np.bincount(codes, rows[side] >= 0) > 0 for side in (self._judged, self._run))

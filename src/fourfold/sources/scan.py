@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
+from fourfold.arrays import Array
 from fourfold.inputs.column import Place
+from fourfold.sources.engine import Engine
 from fourfold.sources.table import TrecFormat
 
 
@@ -21,6 +26,21 @@ class Field(NamedTuple):
     def float_type(self) -> str:
         """NumPy's name for the type of its fractions."""
         return "float16" if self.is_float16 else "float32" if self.type.startswith("FLOAT") else "float64"
+
+
+class Kept:
+    """Which rows of a file meet a condition. DuckDB holds that until it is asked for, since they may be many."""
+
+    def __init__(self, engine: Engine, verdicts: str, total: int) -> None:
+        self._engine, self._verdicts, self.total = engine, verdicts, total
+
+    @cached_property
+    def marks(self) -> Array:
+        return self._engine.arrays(f"SELECT v0 = 1 FROM {self._verdicts}")[0]
+
+    @cached_property
+    def rows(self) -> Array:
+        return np.flatnonzero(self.marks)
 
 
 class Scan(NamedTuple):
@@ -39,14 +59,18 @@ class Scan(NamedTuple):
     # The path as it stands in `rows`, if a list of paths could stand there too.
     path: str = ""
     is_parquet: bool = False
-    is_sheet: bool = False
+    # The option that chooses among the file's tables, if it can hold several: sheet or table.
+    chosen_by: str | None = None
     trec: TrecFormat | None = None
     # For a window on a file: the scan of all its rows, and how many come before the window.
     whole: Scan | None = None
     first_row: int = 0
+    # If `rows` yields only those that meet a condition
+    kept: Kept | None = None
 
     def place(self, row: int) -> Place:
-        return Place(self.name, self.first_row + row + 1)
+        row += self.first_row
+        return Place(self.name, (int(self.kept.rows[row]) if self.kept else row) + 1)
 
     @property
     def columns(self) -> list[str]:

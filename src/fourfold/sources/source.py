@@ -19,11 +19,17 @@ class FileSource:
     na: tuple[str, ...] = ()
     columns: tuple[str, ...] | None = None
     label_separator: str | None = None
+    table: str | None = None
+    where: str | None = None
+    # The columns that the call names. They tell which of a file's tables is meant.
+    named: tuple[str, ...] = ()
 
 
 def source(
     path: AnyPath | Sequence[AnyPath],
     *,
+    where: str | None = None,
+    table: str | None = None,
     sheet: str | None = None,
     na: str | float | Iterable[str | float] | None = None,
     columns: Iterable[str] | None = None,
@@ -33,7 +39,9 @@ def source(
 
     Args:
         path: A file, folder or pattern, or a list of them.
-        sheet: The name of a workbook's sheet.
+        where: An SQL condition on the columns, such as "country = 'DE'". Only the rows that meet it are read.
+        table: The name of a table or view in a DuckDB or SQLite file. It is needed only if several fit.
+        sheet: The same for a workbook's sheet.
         na: Codes that mean a missing value, in every column that is read. 999 also matches 999.0.
         columns: The names of the columns, for a text file or sheet that has no header.
         label_separator: What stands between a cell's labels, such as "|" in art|food. An empty cell has none.
@@ -45,9 +53,16 @@ def source(
     2
     """
     if not (paths := _paths(path)):
+        if hasattr(path, "column_names") or hasattr(path, "filter"):
+            raise InputError(
+                "source() is for files. Choose a frame's rows with its own method, such as .filter() in Spark and "
+                f"Polars or .query() in pandas, and pass the result as {option('data')}."
+            )
         raise InputError(f"source() needs a file's path or a list of paths, not {shown(path)}.")
-    if sheet is not None and not isinstance(sheet, str):
-        raise InputError(f"{option('sheet')} needs the name of a sheet, as text, not {shown(sheet)}.")
+    for name, text in {"sheet": sheet, "table": table, "where": where}.items():
+        if text is not None and not (isinstance(text, str) and text.strip()):
+            needed = "an SQL condition" if name == "where" else f"the name of a {name}"
+            raise InputError(f"{option(name)} needs {needed}, as text, not {shown(text)}.")
     codes = [] if na is None else [na] if isinstance(na, str) or not isinstance(na, Iterable) else list(na)
     if isinstance(na, dict):
         raise InputError(f"{option('na')} needs a list of codes. They apply to every column.")
@@ -61,7 +76,7 @@ def source(
     if label_separator is not None and not (isinstance(label_separator, str) and label_separator):
         raise InputError(f"{option('label_separator')} needs text such as '|', not {shown(label_separator)}.")
     return FileSource(
-        paths, sheet, tuple(str(code).strip() for code in codes), names or None, label_separator
+        paths, sheet, tuple(str(code).strip() for code in codes), names or None, label_separator, table, where
     )
 
 

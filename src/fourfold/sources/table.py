@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from fourfold.arrays import Label
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, counted, joined, listed, shown
 from fourfold.inputs.column import Column
 from fourfold.sources.labels import Declared, clean_labels
@@ -74,6 +74,18 @@ class Table:
     def discover(self, name: str) -> None:
         """Add a column of this name, if it is that of a value inside another column."""
 
+    def homes(self, name: str) -> dict[Table, str]:
+        """The files or frames that supply a column, with its name in each."""
+        return {self: self.resolve(name)}
+
+    def left_out(self) -> tuple[Table, Array] | None:
+        """If a condition chose the rows: the table of them all, and marks on those that it left out."""
+        return None
+
+    def fetched(self, requests: Iterable[Request], drop_unmatched: bool = False) -> dict[Request, Column]:
+        distinct = list(dict.fromkeys(requests))
+        return dict(zip(distinct, self.fetch(distinct, drop_unmatched), strict=True)) if distinct else {}
+
     def read(
         self,
         *,
@@ -85,8 +97,7 @@ class Table:
         """Load columns, in the table's row order. The first of `labels` is the truth."""
         roles: dict[Role, Iterable[str]] = {"label": labels, "number": numbers, "key": keys}
         asked = [{name: Request(self.resolve(name), role) for name in roles[role]} for role in roles]
-        requests = list(dict.fromkeys(request for group in asked for request in group.values()))
-        fetched = dict(zip(requests, self.fetch(requests, drop_unmatched), strict=True)) if requests else {}
+        fetched = self.fetched((request for group in asked for request in group.values()), drop_unmatched)
         raw, *others = ({name: fetched[request] for name, request in group.items()} for group in asked)
         if not self.from_file:
             return Loaded(raw, others[0], others[1], lambda label: label)

@@ -123,7 +123,7 @@ def _seekable(files: Files, index: int, wanted: list[Wanted], window_rows: int, 
 
 
 def _can_seek(engine: Engine, scan: Scan, window_rows: int) -> bool:
-    if not scan.is_parquet or ROW_NUMBER in map(str.lower, scan.columns):
+    if not scan.is_parquet or scan.kept or ROW_NUMBER in map(str.lower, scan.columns):
         return False
     ((groups,),) = engine.rows(f"SELECT num_row_groups FROM parquet_file_metadata({scan.path})")
     return scan.rows_at_most <= groups * window_rows * _MOST_WINDOWS_IN_GROUP
