@@ -53,7 +53,6 @@ class Files(Table):
         self.engine = engine
         self.scans: list[Scan] = []
         self._files: list[_File] = []
-        self._all_rows: list[Scan] = []  # the scans before any condition
         empty, choices = [], set()
         found = self._found(sources)
         known = parquet_scans(engine, [f.path for f in found if f.version and not f.source.columns])
@@ -112,7 +111,6 @@ class Files(Table):
 
     def keep(self, condition: Where, names: Mapping[str, str], source: FileSource | None = None) -> None:
         """Read only the rows that meet it, in the files of one source or of all. `names` gives its columns."""
-        self._all_rows = self._all_rows or [*self.scans]
         chosen = [at for at, file in enumerate(self._files) if source in (None, file.source)]
         filters: dict[object, Filter] = {}
 
@@ -125,10 +123,12 @@ class Files(Table):
                 filters[reading] = Filter(self.engine, condition, scan, fields)
             return filters[reading].applied(scan)
 
+        if not chosen:  # they are empty
+            return
         for index in chosen:
             self.scans[index] = self.query(index, partial(narrowed, self._files[index]))
-        scans = [self.scans[index] for index in chosen]
-        kept, total = sum(int(s.rows_at_most) for s in scans), sum(s.kept.total for s in scans if s.kept)
+        counts = [each.counts for index in chosen if (each := self.scans[index].kept)]
+        total, kept, _ = map(sum, zip(*counts, strict=True))
         if total and not kept:
             raise InputError(
                 f"None of the {counted(total, 'row')} of {self.name} meets the condition "
@@ -139,11 +139,11 @@ class Files(Table):
         )
 
     def left_out(self) -> tuple[Table, Array] | None:
-        if not all(scan.kept for scan in self.scans):
+        if len(kept := [scan.kept for scan in self.scans if scan.kept]) < len(self.scans):
             return None
         whole = copy.copy(self)
-        whole.scans = self._all_rows
-        return whole, ~np.concatenate([scan.kept.marks for scan in self.scans if scan.kept])
+        whole.scans = [each.among for each in kept]
+        return whole, ~np.concatenate([np.ma.filled(each.marks, False) for each in kept])
 
     def wanted(self, requests: Sequence[Request]) -> list[list[Wanted]]:
         """What to read from each file."""

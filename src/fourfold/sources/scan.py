@@ -29,18 +29,29 @@ class Field(NamedTuple):
 
 
 class Kept:
-    """Which rows of a file meet a condition. DuckDB holds that until it is asked for, since they may be many."""
+    """Which rows of a file meet a condition. That is found out only when it is asked for, since they may be many."""
 
-    def __init__(self, engine: Engine, verdicts: str, total: int) -> None:
-        self._engine, self._verdicts, self.total = engine, verdicts, total
+    def __init__(self, engine: Engine, among: Scan, condition: str) -> None:
+        self._engine, self.among, self._condition = engine, among, condition
 
     @cached_property
     def marks(self) -> Array:
-        return self._engine.arrays(f"SELECT v0 = 1 FROM {self._verdicts}")[0]
+        """Masked where the condition is NULL."""
+        return self._engine.arrays(f"SELECT {self._condition} {self.among.rows}")[0]
+
+    @cached_property
+    def counts(self) -> tuple[int, ...]:
+        """Of all the rows, of those kept, and of those where the condition is NULL."""
+        if self._engine.memory_bytes is None:  # the marks will be needed anyway, and this saves a pass
+            return len(self.marks), len(self.rows), int(np.count_nonzero(np.ma.getmask(self.marks)))
+        counts = "count(*), count(*) FILTER (v0), count(*) - count(v0)"
+        return self._engine.rows(f"SELECT {counts} FROM (SELECT {self._condition} AS v0 {self.among.rows})")[
+            0
+        ]
 
     @cached_property
     def rows(self) -> Array:
-        return np.flatnonzero(self.marks)
+        return np.flatnonzero(np.ma.filled(self.marks, False))
 
 
 class Scan(NamedTuple):

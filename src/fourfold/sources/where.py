@@ -33,8 +33,6 @@ _BARRED = re.compile(
 _CLOCK = re.compile(r"current_(date|timestamp)|localtimestamp|now|today")
 _EQUALITY = re.compile(r"COMPARE_(NOT_?)?(EQUAL|IN|DISTINCT_FROM)")
 _REFUSED = (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError)
-# A row's verdict is 1 if it is kept, and else 0. From here on, it tells which unreadable cell left it open.
-_UNREADABLE = 2
 
 
 class Where(NamedTuple):
@@ -128,7 +126,9 @@ class _Text(NamedTuple):
 def _readings(engine: Engine, scan: Scan, field: Field) -> _Text:
     sample = [cell for (cell,) in first_texts(engine, scan, [field], SAMPLE_ROWS) if cell]
     text = f"nullif(trim({field.sql}), '')"
-    number = f"nullif({number_sql(text, sample, scan.decimal_mark)[1]}, 'nan')"
+    # Outside a CASE, DuckDB would try every spelling on every row, to share the work between them.
+    number = number_sql(field.sql, sample, scan.decimal_mark)[1]
+    number = f"CASE WHEN {field.sql} IS NOT NULL THEN nullif({number}, 'nan') END"
     # A float would confuse long IDs with their neighbours.
     if any(len(cell) > 15 for cell in sample) and all(map(str.isdigit, sample)):
         number = integers(field, "HUGEINT").sql
@@ -157,7 +157,7 @@ class Filter:
             for node in _nodes(part):
                 self._read_columns(node, _operands(node))
             self._read_columns({"class": "CONJUNCTION", "type": ""}, [part])
-        return f"({' AND '.join(map(self._written, parts))})"
+        return f"({' AND '.join(map(self._written, parts))})::BOOLEAN"
 
     def _written(self, node: Node) -> str:
         sql = _sql(self._engine, node)
@@ -200,37 +200,30 @@ class Filter:
 
     def applied(self, scan: Scan) -> Scan:
         """The scan of the rows that meet it, which may be none."""
-        engine, verdicts = self._engine, self._engine.new_name("verdicts")
         try:
-            holds = self._holds
-            odd = [
-                f"{t.sql[kind]} IS NULL AND NOT {is_missing_sql(t.field.sql)}" for t, kind in self._converted
-            ]
-            cases = "".join(f" WHEN {each} THEN {at}" for at, each in enumerate(odd, _UNREADABLE))
-            verdict = (
-                f"COALESCE({holds}::BOOLEAN::TINYINT, CASE WHEN false THEN 0{cases} ELSE 0 END::TINYINT)"
-            )
-            engine.execute(f"CREATE TEMP TABLE {verdicts} AS {select(scan, [verdict])}")
+            kept = Kept(self._engine, scan, self._holds)
+            _, count, undecided = kept.counts
         except _REFUSED as error:
             # If the file is at fault, this says so.
-            engine.rows(
+            self._engine.rows(
                 select(scan, ["count(*)", *(f"count({field.sql})" for field in self._fields.values())])
             )
             cause = re.sub(
                 r"^[\w ]*Error: |\. You might.*| when casting from.*", "", str(error).partition("\n")[0]
             )
             raise _refusal(self._text, cause.rstrip(".")) from None
-        ((total, count, worst),) = engine.rows(f"SELECT count(*), sum(v0), max(v0) FROM {verdicts}")
-        if total and worst >= _UNREADABLE:
-            ((row,),) = engine.rows(f"SELECT min(rowid) FROM {verdicts} WHERE v0 = {worst}")
-            text, kind = self._converted[worst - _UNREADABLE]
-            ((cell,),) = engine.rows(f"{select(scan, [text.field.sql])} LIMIT 1 OFFSET {row}")
-            raise InputError(
-                f"The condition needs a {kind} in column {shown(text.field.name)}, which has {shown(cell)} at "
-                f"{scan.place(row)}. If that marks a gap, give {option('na', cell)}. Otherwise convert the column "
-                "in the condition, with try_cast() or strptime()."
+        for text, kind in self._converted if undecided else ():
+            is_odd = (
+                f"{text.sql[kind]} IS NULL AND NOT {is_missing_sql(text.field.sql)} AND {self._holds} IS NULL"
             )
-        return _narrowed(scan, holds, Kept(engine, verdicts, total))._replace(rows_at_most=count or 0)
+            cells = select(scan, [text.field.sql, "row_number() OVER () - 1", is_odd])
+            for cell, row in self._engine.rows(f"SELECT v0, v1 FROM ({cells}) WHERE v2 LIMIT 1"):
+                raise InputError(
+                    f"The condition needs a {kind} in column {shown(text.field.name)}, which has {shown(cell)} at "
+                    f"{scan.place(row)}. If that marks a gap, give {option('na', cell)}. Otherwise convert the "
+                    "column in the condition, with try_cast() or strptime()."
+                )
+        return _narrowed(scan, self._holds, kept)._replace(rows_at_most=count)
 
 
 def _narrowed(scan: Scan, holds: str, kept: Kept) -> Scan:

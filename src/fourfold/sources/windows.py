@@ -70,6 +70,7 @@ def row_size(files: Files, requests: Sequence[Request]) -> RowSize:
         items, text_bytes, listed = Counter(each.role for each in wanted), 0, False
         texts = [each for each in wanted if not is_number(each.field)]
         has_lists = any(each.field.type.endswith("]") for each in texts)
+        scan = scan.kept.among if scan.kept else scan  # the first that are kept may be far down
         rows = first_texts(files.engine, scan, [each.field for each in texts], 50 if has_lists else 2000)
         for each, cells in zip(texts, zip(*rows, strict=True), strict=False):
             distinct = [cell for cell in dict.fromkeys(cells) if cell]
