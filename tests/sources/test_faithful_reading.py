@@ -219,7 +219,7 @@ def test_floats_of_any_width_pass_their_own_threshold(anywhere, kinds, threshold
 def test_rows_of_spreadsheet_errors_are_missing_values():
     rows = [[], ["Title"], ["label", "score"], ["a", 0.9], [], ["#N/A", "#DIV/0!"], ["b", 0.2], ["#REF!"]]
     assert read(workbook(data=rows)) == [["a", None, "b", None], [0.9, None, 0.2, None]]
-    assert load("a.xlsx")[1] == ["Skipped 1 line above the header of a.xlsx, starting 'Title'."]
+    assert load("a.xlsx")[1] == ["Skipped 1 line above the header of a.xlsx."]
 
 
 @pytest.mark.parametrize(
@@ -440,7 +440,7 @@ def test_names_for_words_and_sheets(folder):
 
 
 def test_names_that_do_not_fit(folder):
-    assert "name them with columns=" in refusal(written(folder / "a.csv", "1,0.9\n0,0.25\n"))
+    assert "name the columns with columns=" in refusal(written(folder / "a.csv", "1,0.9\n0,0.25\n"))
     assert "2 values, but columns= has 3 names" in refusal(ff.source("a.csv", columns=["a", "b", "c"]))
     assert "which is a header" in refusal(ff.source(written(folder / "a.csv", CSV), columns=["a", "b"]))
     assert "names its own columns" in refusal(ff.source(saved("a.parquet", a=[1]), columns=["b"]))

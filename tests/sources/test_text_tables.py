@@ -52,7 +52,7 @@ def test_a_skipped_title_is_noted(tmp_path, monkeypatch):
     written(tmp_path / "a.csv", "季度报告\nBy the team\n\n类别,把握\n猫,0.5\n")
     loaded, notes = load("a.csv", ["类别"], ["把握"])
     assert loaded.labels["类别"].value(0) == "猫"
-    assert notes == ["Skipped 2 lines above the header of a.csv, starting '季度报告'."]
+    assert notes == ["Skipped 2 lines above the header of a.csv."]
 
 
 def test_a_title_as_wide_as_a_table_with_unusual_names(tmp_path):
@@ -83,7 +83,7 @@ def test_a_row_that_equals_the_header_is_data_if_it_could_be_labels(tmp_path):
         ("id,label,score\n1,1,0.5\n\n2,0\n3,1,0.2\n", "Row 2 of a.csv has 2 values"),
         ('label,score\nb,0.1\n"a,0.5\nb,0.2\n', "Row 2 of a.csv has a quote that is not closed"),
         ('label,score\n"a,0.5\nb,0.2\n"c",0.3\n', "Row 1 of a.csv has a quote that is not closed"),
-        ("1,0.5\n0,0.2\n", "Add a first row that names them"),
+        ("1,0.5\n0,0.2\n", "so it has no header"),
         ("id,label,score\n1,1,0.5\n2,0,0.2\nTotal,1,0.7\n", "The last row of a.csv ('Total') sums up"),
         ("label,score,score\n1,0.5,0.6\n", "a.csv has 2 columns named 'score'"),
         ("label,Score,SCORE\n1,0.5,0.6\n", "could be any of the columns 'Score' and 'SCORE'"),

@@ -5,25 +5,27 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 
-from fourfold.errors import InputError, counted, option, shown
+from fourfold.errors import InputError, counted, shown
 from fourfold.sources.engine import Engine, literal
 from fourfold.sources.layout import (
     Row,
     TextLayout,
     extent,
+    filler_rows,
     find_layout,
-    is_number,
+    has_stray_quotes,
     named_layout,
     records,
+    refuse_row_as_header,
     refuse_total,
-    usual_names,
 )
 from fourfold.sources.number_text import decimal_mark, may_prove_comma
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.source import FileSource
-from fourfold.sources.stored import StoredFile, lines
+from fourfold.sources.stored import StoredFile, has_quotes, lines
 
 _LONGEST_LINE = 2_000_000  # DuckDB's default, in bytes
 
@@ -34,17 +36,35 @@ def scan_delimited(engine: Engine, file: StoredFile, head: list[str], source: Fi
     layout = layout._replace(keeps_empty_rows=bool(source.label_separator) and len(layout.header) == 2)
     if not any(layout.header):
         return Scan(file.name, [], "")
-
+    if source.columns is None:
+        refuse_row_as_header(file.name, layout)
+    quotes_text = layout.has_header and _quotes_all_text(head[len(layout.above) :], layout)
+    # Unlike CSV, these are often written with no quoting at all.
+    may_be_bare = layout.delimiter in "\t|" and not quotes_text and has_quotes(file)
+    if may_be_bare and has_stray_quotes(islice(lines(file), len(layout.above), None), layout):
+        layout = layout._replace(escape="")
     refuse_total(file.name, layout, next(records([_last_line(file)], layout.delimiter, layout.escape)))
 
-    def repair() -> Scan:
-        return scan_rows(engine, file.name, layout, _checked_rows(file, layout))
+    repair = partial(_repaired, engine, file, layout)
 
     if _misleads_duckdb(head, layout):
         return repair()
-    dialect = f"delim = {literal(layout.delimiter)}, escape = {literal(layout.escape)}"
-    options = f"{dialect}, skip = {len(layout.above)}, header = {layout.has_header}"
-    return _scan(file, layout, options)._replace(repair=repair)
+    quoting = f"quote = {literal(layout.escape and chr(34))}, escape = {literal(layout.escape)}"
+    options = f"delim = {literal(layout.delimiter)}, skip = {len(layout.above)}, header = {layout.has_header}"
+    if quotes_text and not source.label_separator:
+        layout = layout._replace(has_bare_na=True)
+        options += ", nullstr = 'NA', allow_quoted_nulls = false"
+    return _scan(file, layout, f"{quoting}, {options}")._replace(repair=repair)
+
+
+def _repaired(engine: Engine, file: StoredFile, layout: TextLayout) -> Scan:
+    return scan_rows(engine, file.name, layout, _checked_rows(file, layout))
+
+
+def _quotes_all_text(table: list[str], layout: TextLayout) -> bool:
+    """As R does, which writes a gap as NA without quotes."""
+    names = [*map(str.strip, "".join(table[:1]).split(layout.delimiter))]
+    return all(name[:1] == name[-1:] == '"' for name in names) and '"' in "".join(table[1:])
 
 
 def _misleads_duckdb(head: list[str], layout: TextLayout) -> bool:
@@ -84,50 +104,43 @@ def scan_rows(engine: Engine, name: str, layout: TextLayout, rows: Iterable[Row]
                 engine.report()
     # The parallel reader guesses where rows start, and gives up if quoted values hold lines that look like rows.
     sizes = f"max_line_size = {longest}, buffer_size = {4 * longest}, parallel = false"
-    return _scan(file, layout, f"""delim = ',', escape = '"', skip = 1, header = false, {sizes}""")
+    return _scan(
+        file, layout, f"""delim = ',', quote = '"', escape = '"', skip = 1, header = false, {sizes}"""
+    )
 
 
 def _scan(file: StoredFile, layout: TextLayout, options: str) -> Scan:
     header = layout.header
-    if layout.has_header and all(map(is_number, header)):
-        raise InputError(
-            f"{file.name} starts with the numbers {shown(layout.delimiter.join(header))} where the names of "
-            f"its columns should be. Add a first row that names them, or name them with {option('columns')}."
-        )
     cells = [f"c{index}" for index in range(len(header))]
     types = ", ".join(f"'{cell}': 'VARCHAR'" for cell in cells)
-    reader = f"""read_csv({file.text_arguments}, auto_detect = false, columns = {{{types}}},
-        quote = '"', comment = '', {options})"""
+    reader = f"read_csv({file.text_arguments}, auto_detect = false, columns = {{{types}}}, comment = '', {options})"
     # NumPy's savetxt puts "# " before the header.
     names = [header[0].removeprefix("# "), *header[1:]]
     fields = [Field(name or f"column{at + 1}", cells[at]) for at, name in enumerate(names)]
     first = [cell for row in layout.below[:100] for cell in row[:50] if len(cell) < 40]
-    mark = decimal_mark(first) if may_prove_comma(first) else None
+    if layout.delimiter == ";":  # the choice of countries whose point groups thousands
+        mark = decimal_mark(first)
+    else:
+        mark = (decimal_mark(first) if may_prove_comma(first) else None) or "."
     rows = f"FROM {reader} WHERE {_is_data(layout, cells)}"
-    return Scan(file.name, fields, rows, _title_notes(file.name, layout), mark or ".", path=file.sql)
+    title = sum(map(any, layout.above))
+    notes = (f"Skipped {counted(title, 'line')} above the header of {file.name}.",) if title else ()
+    return Scan(file.name, fields, rows, notes, mark, path=file.sql)
 
 
 def _is_data(layout: TextLayout, cells: list[str]) -> str:
-    """SQL that passes over empty rows, and over the header where it recurs in concatenated files."""
+    """SQL that passes over empty rows and filler. Where only NA is NULL, a row of NA is not empty."""
     last = extent(layout.header) - 1
     # Cheap tests of one cell clear nearly every row.
     surely = f"(c{last} >= '!' OR ltrim(c{last}) >= '!')"
     no_data = [] if layout.keeps_empty_rows else [""]
-    # Under columns named A and B, the row A,B could be two labels.
-    has_numbers = any(is_number(cell) for row in layout.below[:5] for cell in row)
-    if layout.has_header and (usual_names(layout.header) >= 2 or has_numbers):
-        surely += f" AND NOT contains(c{last}, {literal(layout.header[last])})"
-        no_data.append("".join("".join(layout.header).split()))
+    for filler in filler_rows(layout):
+        surely += f" AND NOT contains(c{last}, {literal(filler[last])})"
+        no_data.append("".join("".join(filler).split()))
     row = rf"regexp_replace(concat({', '.join(cells)}), '[\s\pZ\x{{feff}}\x1a]', '', 'g')"
     is_other = " AND ".join(f"{row} <> {literal(text)}" for text in no_data) or "true"
-    return f"CASE WHEN {surely} THEN true ELSE {is_other} END"
-
-
-def _title_notes(name: str, layout: TextLayout) -> tuple[str, ...]:
-    title = [" ".join(filter(None, row)) for row in layout.above if any(row)]
-    if not title:
-        return ()
-    return (f"Skipped {counted(len(title), 'line')} above the header of {name}, starting {shown(title[0])}.",)
+    has_na = f"WHEN c{last} IS NULL THEN true" if layout.has_bare_na else ""
+    return f"CASE WHEN {surely} THEN true {has_na} ELSE {is_other} END"
 
 
 def _checked_rows(file: StoredFile, layout: TextLayout) -> Iterator[Row]:

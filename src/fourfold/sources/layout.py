@@ -21,6 +21,7 @@ _DELIMITERS = "\t;|,"
 _TITLE_ROWS = 50
 _TOTAL = re.compile("(grand )?totals?|sum|summe|gesamt|average|mean|合计|总计|合計|平均", re.I)
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?%?")
+_QUOTED = re.compile('"([^"]|"")*"')
 _LONE_QUOTE = re.compile(r'(?<!\S)"(?!\S)')
 
 Row = list[str]
@@ -29,6 +30,7 @@ Row = list[str]
 class TextLayout(NamedTuple):
     delimiter: str
     # What precedes a quote inside a quoted value: another quote or, as Spark writes it, a backslash.
+    # Empty if the writer quotes nothing, so that a quote is text like any other.
     escape: str
     above: list[Row]
     header: Row
@@ -37,6 +39,8 @@ class TextLayout(NamedTuple):
     has_header: bool = True
     # Whether a row of empty cells is a case
     keeps_empty_rows: bool = False
+    # Whether NA is a gap unless it is quoted
+    has_bare_na: bool = False
 
 
 def records(lines: Iterable[str], delimiter: str, escape: str, *, strict: bool = False) -> Iterator[Row]:
@@ -48,7 +52,8 @@ def records(lines: Iterable[str], delimiter: str, escape: str, *, strict: bool =
     return csv.reader(
         lines,
         delimiter=delimiter,
-        escapechar=None if escape == '"' else escape,
+        escapechar=escape if escape == "\\" else None,
+        quoting=csv.QUOTE_MINIMAL if escape else csv.QUOTE_NONE,
         skipinitialspace=True,
         strict=strict,
     )
@@ -120,6 +125,18 @@ def _fit(layout: TextLayout) -> tuple[bool, int]:
     return usual_names(layout.header) >= 2, 1 + sum(len(row) == width for row in layout.below)
 
 
+def has_stray_quotes(lines: Iterable[str], layout: TextLayout) -> bool:
+    """Whether the lines are whole rows as they stand, some with a quote that would run on into the next."""
+    found = False
+    for line in lines:
+        if '"' in line:
+            cells = [*map(str.strip, line.split(layout.delimiter))]
+            if len(cells) != len(layout.header):
+                return False
+            found = found or any(cell[:1] == '"' and not _QUOTED.fullmatch(cell) for cell in cells)
+    return found
+
+
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
@@ -146,6 +163,51 @@ def refuse_total(file: str, layout: TextLayout, last: Row) -> None:
     among_classes = usual_role(layout.header[at]) and not any(map(is_number, column))
     if all(is_number(cell) for _, cell in sums) and column.count(word) <= 1 and not among_classes:
         raise InputError(f"The last row of {file} ({shown(word)}) sums up the others. Remove it.")
+
+
+def refuse_row_as_header(file: str, layout: TextLayout) -> None:
+    """A first row that is like the others would be lost."""
+    header, below = layout.header, [row for row in layout.below[:HEAD_LINES] if row != layout.header]
+    signs = 0
+    for at, cell in enumerate(header):
+        column = [row[at] for row in below if len(row) > at and row[at]]
+        if column and all(map(is_number, column)):
+            if cell and not is_number(cell):
+                return
+            # Whole numbers name the columns of classes' probabilities, and fractions those of thresholds.
+            if cell and _is_fraction(cell) == any(map(_is_fraction, column)):
+                signs += 1 + _is_fraction(cell)
+        elif cell in column:
+            signs += len(cell) > 1  # the raters A and B may give the grades A and B
+        elif usual_role(cell):
+            return
+    if signs >= 2 or all(map(is_number, header)):
+        raise InputError(
+            f"{file} starts with {shown(layout.delimiter.join(header))}, which looks like a row, so it has no "
+            f"header. Add one, or name the columns with {option('columns')}. If those are their names, repeat "
+            "them there."
+        )
+
+
+def _is_fraction(number: str) -> bool:
+    return not number.lstrip("+-").isdigit()
+
+
+def filler_rows(layout: TextLayout) -> list[Row]:
+    """What is no data wherever it occurs: the header, as joined files repeat it, and a rule drawn under it."""
+    if not layout.has_header:
+        return []
+    header, others = layout.header, [row for row in layout.below[:HEAD_LINES] if row != layout.header]
+    rule = [
+        row for row in others[:1] if re.fullmatch("(:?-{3,}:?)+", "".join(row)) and len(row) == len(header)
+    ]
+    # Under columns named A and B, the row A,B is two labels if other rows have such labels.
+    could_be_labels = (
+        usual_names(header) < 2
+        and not any(is_number(cell) for row in others[:5] for cell in row)
+        and any(name and name == cell for row in others for name, cell in zip(header, row, strict=False))
+    )
+    return rule if could_be_labels else [header, *rule]
 
 
 def _starts_table(rows: list[Row]) -> bool:

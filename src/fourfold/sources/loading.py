@@ -171,8 +171,8 @@ class _Loader:
         found = self._found(text, row)
         if AMBIGUOUS.fullmatch(bare := text.strip().rstrip("% ")):
             return InputError(
-                f"{found}, which could be {bare[:-4]}{bare[-3:]} or {bare[:-4]}.{bare[-3:]}. Write the "
-                "column with one kind of decimal mark, and no thousands separators."
+                f"{found}, which could be {bare[:-4]}{bare[-3:]} or {bare[:-4]}.{bare[-3:]}. Write the column "
+                "with no thousands separators and one kind of decimal mark, or with a fourth decimal."
             )
         more = f" (nor are the values in {others:,} more of its rows)" if others else ""
         return InputError(f"{found}, which is not a number{more}. Correct it, or leave the cell empty.")

@@ -45,12 +45,16 @@ def may_prove_comma(texts: Iterable[str]) -> bool:
     return "," in joined or bool(re.search(r"\.[0-9]{3}\.", joined))
 
 
-def number_sql(text: str, sample: list[str], usual_mark: str) -> tuple[str, str]:
+def number_sql(text: str, sample: list[str], usual_mark: str | None) -> tuple[str, str]:
     """A quick and a thorough way to a DOUBLE from a text expression.
 
     Each gives NaN where the value is missing, and NULL where it cannot read it.
     """
     mark = decimal_mark(sample) or usual_mark
+    if mark is None:
+        # Beside 950, both 1.200 and 1,200 have two readings. The mark that is not chosen here is refused.
+        bare = _bare(sample)
+        mark = "," if any(map(str.isdigit, bare)) and not any("," in each for each in bare) else "."
     other = _OTHER_MARK[mark]
     plain = text
     if sample and sample[0].endswith("%"):

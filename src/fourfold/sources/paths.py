@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import filecmp
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 
 from fourfold.errors import InputError, shown
@@ -21,6 +23,7 @@ _VERSIONED_TABLES = {
     "metadata/*.metadata.json*": ("an Iceberg table", "polars.scan_iceberg(path)"),
     ".hoodie": ("a Hudi table", "spark.read.format('hudi').load(path)"),
 }
+_EXTENSIONS = re.compile(r"(\.([ct]sv|txt|(nd)?jsonl?|parquet|xlsx?|ods|gz|zst|bz2|xz|bak|orig)|~)+$", re.I)
 
 
 def expand(given: str) -> list[str]:
@@ -67,16 +70,66 @@ def _natural_order(path: str) -> tuple[list[str], str]:
 
 
 def refuse_versioned_tables(paths: Iterable[str]) -> None:
-    folders = {os.path.dirname(path) for path in paths if path.endswith((".parquet", ".orc", ".avro"))}
-    parents = {Path(folder).absolute() for folder in folders}
-    for folder in sorted({above for parent in parents for above in (parent, *parent.parents)}):
-        for sign, (kind, reader) in _VERSIONED_TABLES.items():
-            if glob.glob(os.path.join(glob.escape(str(folder)), sign)):
-                raise InputError(
-                    f"{display_name(folder.name)} is {kind}, whose files also hold deleted and outdated rows. "
-                    f"Read it as a frame, such as with {reader}, and pass that to fourfold.evaluate() as data= "
-                    "or save it as Parquet."
-                )
+    in_folder, below = defaultdict(list), defaultdict[Path, list[str]](list)
+    for parent, name in map(os.path.split, paths):
+        in_folder[parent].append(name)
+    for parent, names in in_folder.items():
+        for folder in (own := Path(parent).absolute(), *own.parents):
+            below[folder] += names
+    for folder, names in sorted(below.items()):
+        if found := _versioned(folder, names):
+            raise InputError(
+                f"{display_name(folder.name)} is {found[0]}, whose files also hold deleted and outdated rows. "
+                f"Read it as a frame, such as with {found[1]}, and pass that to fourfold.evaluate() as data= "
+                "or save it as Parquet."
+            )
+
+
+def _versioned(folder: Path, names: list[str]) -> tuple[str, str] | None:
+    """What a folder is and how to read it, if its log may have withdrawn some of these files."""
+
+    def logs(pattern: str) -> list[Path]:
+        return [folder / name for name in glob.glob(pattern, root_dir=folder)]
+
+    def texts(pattern: str) -> str:
+        return "".join(log.read_text(errors="replace") for log in logs(pattern) if log.is_file())
+
+    if any(name.endswith((".parquet", ".orc", ".avro")) for name in names):
+        for sign, found in _VERSIONED_TABLES.items():
+            if logs(sign):
+                return found
+    written = {name for name in names if name.startswith("part-")}
+    if written and (log := texts("_spark_metadata/*")) and (stale := written - {*re.split('[/"]', log)}):
+        return f"a Spark stream's output (_spark_metadata lacks {min(stale)})", "spark.read"
+    if not (written := {name for name in written if "-tid-" in name}):
+        return None
+    # Each of Databricks' jobs marks its start and its end, and puts its number in the names of its files.
+    started, ended = (
+        {log.name.split("_")[2] for log in logs(sign)} for sign in ("_started_*", "_committed_*")
+    )
+    stale = {name for job in started - ended for name in written if f"-tid-{job}-" in name}
+    stale |= written & {*"".join(re.findall(r'"removed":\s*\[[^]]*', texts("_committed_*"))).split('"')}
+    if stale:
+        return f"a Databricks table (no _committed file keeps {min(stale)})", "spark.read"
+    return None
+
+
+def copies(paths: Sequence[str]) -> Iterator[tuple[int, int, bool]]:
+    """The positions of two files that may hold the same rows, and whether their names say so too."""
+    stems = [_EXTENSIONS.sub("", path) for path in paths]
+    sizes = [os.path.getsize(path) if os.path.isfile(path) else -at for at, path in enumerate(paths)]
+    firsts, alike = dict[object, int](), Counter(sizes)
+    for at, path in enumerate(paths):
+        if paths[first := firsts.setdefault(stems[at], at)] != path:
+            yield first, at, True
+        elif sizes[at] > 0 and alike[sizes[at]] > 1:
+            # Folders such as model=a and model=b tell equal rows apart.
+            partition = tuple(part for part in PurePath(path).parent.parts if "=" in part)
+            with open(path, "rb") as stream:
+                first = firsts.setdefault((sizes[at], hash(stream.read(1 << 16)), partition), at)
+            if paths[first] != path and filecmp.cmp(paths[first], path, shallow=False):
+                short, long = sorted((stems[first], stems[at]), key=len)
+                yield first, at, bool(re.match(re.escape(short) + r"[-_. ]\D", long))
 
 
 def display_name(path: str) -> str:

@@ -61,8 +61,8 @@ class Scan(NamedTuple):
     # A FROM clause, with its WHERE, that yields the file's data rows in order.
     rows: str
     notes: tuple[str, ...] = ()
-    # For a column of numbers whose own values do not show it.
-    decimal_mark: str = "."
+    # For a column of numbers whose own values do not show it. None if it may be either.
+    decimal_mark: str | None = "."
     # If DuckDB cannot parse the file: gives a scan of a regular copy, or raises an error that says where.
     repair: Callable[[], Scan] | None = None
     # Exact for Parquet, and a generous estimate for text. 0 for a format that is read whole in any case.

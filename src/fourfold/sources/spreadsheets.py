@@ -16,6 +16,7 @@ from fourfold.sources.layout import (
     TextLayout,
     extent,
     header_row,
+    refuse_row_as_header,
     refuse_total,
     usual_names,
     with_names,
@@ -46,7 +47,10 @@ def scan_workbook(engine: Engine, file: StoredFile, source: FileSource) -> Scan:
             f"The sheets {listed([chosen, *rivals])} of {file.name} hold the same kind of table. "
             f"Say which to read, such as {option('sheet', chosen)}."
         )
-    layout = with_names(file.name, layout, source.columns) if source.columns else layout
+    if source.columns:
+        layout = with_names(file.name, layout, source.columns)
+    else:
+        refuse_row_as_header(file.name, layout)
     refuse_total(file.name, layout, next(filter(any, reversed(layout.below)), []))
     scan = scan_rows(engine, file.name, layout, layout.below)
     fields = [field._replace(sql=f"nullif({field.sql}, '{_ERROR}')") for field in scan.fields]

@@ -163,6 +163,11 @@ def _as_text(file: StoredFile, encoding: str) -> Iterator[IO[str]]:
         yield text
 
 
+def has_quotes(file: StoredFile) -> bool:
+    with opened(file) as stream:
+        return any(b'"' in block for block in iter(partial(stream.read, _ENDING), b""))
+
+
 def has_byte_order_mark(file: StoredFile) -> bool:
     with opened(file) as stream:
         return stream.read(3) == codecs.BOM_UTF8
