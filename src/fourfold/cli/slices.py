@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from fourfold.cli.columns import is_column, named
@@ -34,7 +35,10 @@ def typed_columns(table: Table, typed: list[str]) -> list[str | Binning]:
 
 
 def _parts(table: Table, entry: str) -> list[str]:
-    """In `sex,age:40,65,date:week`, a comma separates columns unless it lies among edges."""
+    """In `sex,age:40,65,date:week`, a comma separates columns unless it lies among edges or in a format."""
+    if found := re.fullmatch("(.*?)(:[^:%]*%.*)", entry):
+        *others, last = _parts(table, found[1])
+        return [entry] if is_column(table, entry) else [*others, last + found[2]]
     if ":" not in entry or is_column(table, entry) or is_column(table, entry.rpartition(":")[0]):
         return [entry]
     parts: list[str] = []
@@ -49,10 +53,10 @@ def _parts(table: Table, entry: str) -> list[str]:
 def _binning(table: Table, typed: str) -> Binning:
     from fourfold.inputs.binning import UNITS, bins, period
 
+    if found := re.fullmatch(f"(.*):({'|'.join(UNITS)})(?::(.*))?", typed, re.S):
+        return period(table.resolve(found[1]), found[2], found[3])  # type: ignore[arg-type]
     name, _, rule = typed.rpartition(":")
     column = table.resolve(name)
-    if rule in UNITS:
-        return period(column, rule)  # type: ignore[arg-type]
     try:
         edges = int(rule) if rule.isdecimal() else [*map(number, rule.removesuffix(",").split(","))]
     except ValueError:

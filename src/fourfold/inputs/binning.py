@@ -6,15 +6,19 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import pairwise
 from typing import ClassVar, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.errors import InputError, listed, shown
+from fourfold.errors import InputError, listed, on_command_line, shown
 from fourfold.inputs.column import Column
+from fourfold.inputs.levels import as_text, replace_levels, used_levels, with_levels
 from fourfold.inputs.numbers import as_numbers, check_number, cutoff
 from fourfold.wording import numbers
 
@@ -22,8 +26,21 @@ Unit: TypeAlias = Literal["hour", "day", "week", "month", "quarter", "year"]
 UNITS: tuple[str, ...] = get_args(Unit)
 MOST_QUANTILES = 100
 
-# The day and the time on the clock. A time zone that follows is not applied.
-_MOMENT = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)(?:[T ](\d\d(?::\d\d){0,2})[-+:.\dZUTC ]*)?", re.ASCII)
+# Each has one reading.
+_FORMATS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%d.%m.%Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y"),
+    *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
+    *("%Y-%m", "%Y/%m", "%m/%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y"),
+)
+_DIGITS_ONLY = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d"}
+# Only the whole column can choose among these.
+_RIVAL_FORMATS = (
+    *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d.%m.%y", "%y.%m.%d"),
+    *("%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d"),
+)
+_CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
+# The day, the time and its AM or PM. A time zone that follows is not applied.
+_DAY_AND_TIME = re.compile(r"(.*?)(?:[T ,:]+(\d\d?(?::\d\d){1,2})[.\d]* ?([AP]M\b)?[-+:\w ]*)?$", re.I | re.S)
 _MONDAY = np.datetime64("1970-01-05")
 
 
@@ -80,39 +97,69 @@ class Bins(Binning):
 @dataclass(frozen=True, eq=False)
 class Period(Binning):
     unit: str = "day"
+    format: str | None = None
     reads_numbers = False
 
     @property
     def rule(self) -> str:
-        return self.unit
-
-    def _starts(self, column: Column) -> tuple[Column, Array]:
-        """The column as codes of periods, and the moment at which each starts."""
-        gaps = column.missing()
-        if gaps is not None and gaps.all():
-            return column._replace(values=np.zeros(len(gaps), np.intp), absent=gaps), np.array([_MONDAY])
-        moments = moments_of(column.levels or [None])
-        codes = np.zeros(len(column.values), np.intp) if column.levels is None else column.values
-        unread = np.isnat(moments)[codes] & (True if gaps is None else ~gaps)
-        if unread.any():
-            row = int(unread.argmax())
-            raise InputError(
-                f"{column.name} has {shown(column.value(row))} at {column.place(row)}, which is not a date "
-                "such as 2024-03-31 or 2024-03-31 14:05. Convert the column to dates, or write the year first."
-            )
-        starts, places = np.unique(_start_of(self.unit, moments), return_inverse=True)
-        return column._replace(values=places[codes], absent=gaps), starts
+        return self.unit if self.format is None else f"{self.unit}:{self.format}"
 
     def cut(self, column: Column, masses: Array | None) -> Column:
-        coded, starts = self._starts(column)
+        column = with_levels(column)
+        labels = np.fromiter(column.levels or [None], object)
+        moments = moments_of(labels.tolist(), self.unit, self.format)
+        if (unread := np.isnat(moments) & (used_levels(column) or False)).any():
+            moments[unread] = self._in_one_order(column, unread)
+        starts, places = np.unique(_start_of(self.unit, moments), return_inverse=True)
         names = [str(start).replace("T", " ") + ":00" * (self.unit == "hour") for start in starts]
         if self.unit == "quarter":
             names = [name if name == "NaT" else f"{name[:4]}-Q{int(name[5:7]) // 3 + 1}" for name in names]
-        return coded._replace(levels=names, scale=names, period=self.unit)
+        return column._replace(values=places[column.values], levels=names, scale=names, period=self.unit)
+
+    def _in_one_order(self, column: Column, unread: Array) -> Array:
+        """Dates such as 03/04/2024, if just one order of day and month fits all of these levels."""
+        labels = [label for label, is_unread in zip(column.levels or (), unread, strict=True) if is_unread]
+        readings = {
+            format: moments_of(labels, self.unit, format)
+            for format in _RIVAL_FORMATS
+            if self.format is None and _moment(labels[0], self.unit, format)
+        }
+        fits = [format for format, moments in readings.items() if not np.isnat(moments).any()]
+        if len({readings[format].tobytes() for format in fits}) == 1:
+            return readings[fits[0]]
+        if readings and not fits:
+            unread = unread.copy()
+            unread[unread] = min(map(np.isnat, readings.values()), key=np.count_nonzero)
+        gaps = column.missing()
+        row = int((unread[column.values] & (True if gaps is None else ~gaps)).argmax())
+        found = f"{column.name} has {shown(column.value(row))} at {column.place(row)}"
+        ways = " or ".join(
+            f"COLUMN:{self.unit}:{format}" if on_command_line.get() else f"format={format!r}"
+            for format in fits or ["%d/%m/%Y %H:%M"]
+        )
+        if fits:
+            raise InputError(f"{found}, and no date shows which number is the day. Give the period {ways}.")
+        raise InputError(
+            f"{found}, which is not a date that tells its {self.unit}, as {self.format or '2024-03-31 14:05'} "
+            f"does. Correct it, or say how the dates are written, such as {ways}."
+        )
 
     def floored(self, column: Column) -> Column:
-        coded, starts = self._starts(column)
-        return coded._replace(levels=[str(start) for start in starts.astype("datetime64[s]")])
+        def unsettled(label: Label) -> str:
+            """Only `cut` sees the dates of all the rows, so it gets this one in the order that it has."""
+            day, clock = _day_and_time(as_text(label))
+            return (
+                f"{day} {clock.hour}:00"
+                if clock and self.unit == "hour"
+                else day
+                if clock
+                else as_text(label)
+            )
+
+        labels = (column := with_levels(column)).levels or ()
+        starts = _start_of(self.unit, moments_of(labels, self.unit, self.format)).astype("datetime64[s]")
+        pairs = zip(starts.tolist(), labels, strict=True)
+        return replace_levels(column, [start or unsettled(label) for start, label in pairs])
 
 
 def bins(column: Values, edges: Iterable[float] | int) -> Bins:
@@ -141,12 +188,14 @@ def bins(column: Values, edges: Iterable[float] | int) -> Bins:
     return Bins(column, finite)
 
 
-def period(column: Values, unit: Unit) -> Period:
+def period(column: Values, unit: Unit, format: str | None = None) -> Period:
     """Slice by time: for `by=` and `by_each=`. A week is named by its Monday, and times are read as written.
 
     Args:
-        column: A column's name in `data`, or its values: dates, timestamps, or text such as 2024-03-31.
+        column: A column's name in `data`, or its values: dates, timestamps, or any spelling that has one reading,
+            such as 2024-03-31, 20240331, 31.03.2024, 2024-03, Mar-24 or 2024Q1.
         unit: "hour", "day", "week", "month", "quarter" or "year".
+        format: How other dates are written, in the codes of `datetime.strptime`, such as "%d/%m/%Y".
 
     >>> from fourfold import evaluate
     >>> list(evaluate([0, 1], [0, 1], by=period(["2024-04-01", "2024-03-31"], "quarter")).slices)
@@ -154,7 +203,18 @@ def period(column: Values, unit: Unit) -> Period:
     """
     if unit not in UNITS:
         raise InputError(f"There is no period {shown(unit)}. The periods are {listed(UNITS)}.")
-    return Period(column, unit)
+    if format is not None and not _is_format(format):
+        raise InputError(
+            f"A period's format needs codes for a date with its year, such as %d/%m/%Y, not {shown(format)}."
+        )
+    return Period(column, unit, format)
+
+
+def _is_format(format: str) -> bool:
+    with suppress(TypeError, ValueError, re.error):
+        example = datetime(2024, 3, 31, tzinfo=UTC).strftime(format)
+        return bool(re.search("%[YyGxc]", format)) and datetime.strptime(example, format).year == 2024
+    return False
 
 
 def bin_codes(values: Array, edges: Sequence[float]) -> Array:
@@ -205,17 +265,58 @@ def _range_name(low: float, high: float) -> str:
     )
 
 
-def moments_of(labels: Sequence[Label | None]) -> Array:
-    """Each date, timestamp or such text to the second, and NaT for anything else."""
+def moments_of(labels: Sequence[Label | None], unit: str = "day", format: str | None = None) -> Array:
+    """When each date, timestamp or period starts, to the second. NaT if it is none, or is longer than `unit`."""
+    return np.array([_moment(label, unit, format) for label in labels], "datetime64[s]")
 
-    def moment(label: Label | None) -> np.datetime64:
-        found = _MOMENT.fullmatch(str(label).strip())
-        try:
-            return np.datetime64("{}-{}-{}T{}".format(*found.groups("00")) if found else "NaT", "s")
-        except ValueError:  # such as the 31st of April
-            return np.datetime64("NaT", "s")
 
-    return np.array([*map(moment, labels)], "datetime64[s]")
+def _moment(label: Label | None, unit: str, format: str | None) -> datetime | None:
+    text = as_text(label).strip()
+    if not isinstance(label, str | int | float):
+        format = None
+    if format is None and text[4:5] == "-":
+        with suppress(ValueError):  # the usual case, at a fraction of strptime's cost
+            return datetime.fromisoformat(text).replace(tzinfo=None)
+    day, clock = _day_and_time(text)
+    start = _day(day, unit, format)
+    if start and clock:
+        return datetime.combine(start, clock.time()) if day != text else start
+    return _day(text, unit, format) if format else None
+
+
+def _day_and_time(text: str) -> tuple[str, datetime | None]:
+    """Apart, since each has few distinct values. Midnight if there is no time, and None if it is impossible."""
+    day, clock, half = _DAY_AND_TIME.findall(text)[0]
+    return day, _parsed((clock or "0:00") + half, _CLOCKS)
+
+
+@lru_cache(1 << 12)
+def _day(text: str, unit: str, format: str | None) -> datetime | None:
+    formats = [format] if format else [each for each in _FORMATS if _marks(each) == _marks(text)]
+    if format is None:
+        if found := re.fullmatch("([0-9]{4})[- ]?Q([1-4])", text):
+            is_within = unit in ("quarter", "year")
+            return _parsed(f"{found[1]}-{3 * int(found[2]) - 2}", ("%Y-%m",)) if is_within else None
+        if found := re.fullmatch("([-0-9]{10})/[-0-9]{10}", text):  # a week, as pandas prints it
+            return _parsed(found[1], ("%Y-%m-%d",))
+        if found := re.fullmatch(r"((?:19|20)[0-9]{2}(?:[0-9]{2}){0,2})(?:\.0)?", text):
+            text, formats = found[1], [_DIGITS_ONLY[len(found[1])]]
+    needed = {"year": "%", "quarter": "%[mbBjuwxc]", "month": "%[mbBjuwxc]"}.get(unit, "%[djuwxc]")
+    return _parsed(text, tuple(each for each in formats if re.search(needed, each)))
+
+
+@lru_cache(1 << 8)
+def _marks(text: str) -> str:
+    """What stands between the parts of a date, or of a format."""
+    return re.sub(r"[%\w]", "", text, flags=re.ASCII)
+
+
+@lru_cache(1 << 17)
+def _parsed(text: str, formats: tuple[str, ...]) -> datetime | None:
+    for format in formats:
+        with suppress(ValueError):
+            return datetime.strptime(text, format).replace(tzinfo=None)
+    return None
 
 
 def _start_of(unit: str, moments: Array) -> Array:
@@ -230,16 +331,8 @@ def _start_of(unit: str, moments: Array) -> Array:
 
 def period_starts(names: Sequence[Label], of_periods: bool) -> Array | None:
     """When each period starts, if all are dates or the names of periods. A bare year counts only `of_periods`."""
-
-    def as_day(name: Label) -> Label:
-        found = (
-            re.fullmatch(r"(\d{4})(?:-(\d\d)|-Q([1-4]))?", name, re.ASCII) if isinstance(name, str) else None
-        )
-        if found is None or not (of_periods or found[2] or found[3]):
-            return name
-        return f"{found[1]}-{int(found[2] or 3 * int(found[3] or 1) - 2):02}-01"
-
-    if not names or np.isnat(moments_of([as_day(names[0])])[0]):
+    unit = "year" if of_periods else "quarter"
+    if not names or _moment(names[0], unit, None) is None:
         return None
-    starts = moments_of([as_day(name) for name in names])
+    starts = moments_of(names, unit)
     return None if np.isnat(starts).any() else starts

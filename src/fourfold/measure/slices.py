@@ -92,9 +92,9 @@ def _in_own_order(labels: list[Label], column: Column) -> tuple[list[Label], boo
     if column.levels is None:
         return labels, column.values.dtype != bool
     labels = in_order(labels)
-    if (values := _as_numbers(labels)) is not None:
+    if (values := _as_numbers(labels) or period_starts(labels, of_periods=False)) is not None:
         return [labels[place] for place in np.argsort(values, kind="stable")], True
-    return labels, period_starts(labels, of_periods=False) is not None
+    return labels, False
 
 
 def _coded(column: Column) -> tuple[Array, list[Label | None], bool]:

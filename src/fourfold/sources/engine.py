@@ -35,6 +35,9 @@ NO_ROOM = {
 }
 
 
+_REFUSAL = "Invalid Input Error: refused: "
+
+
 class MalformedError(InputError):
     """DuckDB cannot parse a file."""
 
@@ -47,6 +50,11 @@ def literal(text: str) -> str:
 def quoted(name: str) -> str:
     """Any name as an SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
+
+
+def refusal_sql(message: str) -> str:
+    """For a column that cannot be read, which is no error until it is asked for."""
+    return f"error({literal(_REFUSAL.partition(': ')[2] + message)})::VARCHAR"
 
 
 class Engine:
@@ -75,6 +83,7 @@ class Engine:
             self.connection = cleanup.enter_context(duckdb.connect(config=settings))
             # This optimizer would turn a long IN list into a join, which changes the order of the rows.
             self.connection.execute("SET disabled_optimizers = 'in_clause'")
+            self.connection.execute("SET TimeZone = 'UTC'")  # else the machine's
             self.connection.execute("SET enable_progress_bar_print = false")
             self.connection.execute(f"SET enable_progress_bar = {self._progress is not None}")
             if self._memory_limit is not None:
@@ -174,6 +183,8 @@ def _not_utf8(file: str) -> InputError:
 
 def _explained(error: duckdb.Error, file: str) -> InputError:
     message = str(error)
+    if message.startswith(_REFUSAL):
+        return InputError(message.removeprefix(_REFUSAL))
     if isinstance(error, duckdb.OutOfMemoryException):
         return InputError(
             f"Reading {file} needs more memory than it may use. Raise {option('memory_limit')}."
