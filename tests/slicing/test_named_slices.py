@@ -111,7 +111,7 @@ def test_a_period_reads_the_local_clock_and_keeps_missing_dates():
         (lambda: ff.period(["2024-01-01"] * 2, "weekly"), "no period 'weekly'"),
         (lambda: ff.period(["2024-01-01", "03/04/2024"], "day"), "'03/04/2024' at position 1"),
         (lambda: ff.period(["2024-01-01", "2024-04-31"], "day"), "not a date"),
-        (lambda: ff.period([20240101, 20240102], "day"), "not a date"),
+        (lambda: ff.period([20240101, 1704067200], "day"), "not a date"),
     ],
 )
 def test_bad_bins_and_periods_are_refused(make, message):

@@ -10,7 +10,6 @@ import tarfile
 import uuid
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.orc
@@ -19,7 +18,7 @@ import pytest
 import zstandard
 from command_line import as_json
 from command_line import refusal as command_refusal
-from table_reading import load, read, refusal, written
+from table_reading import load, read, refusal, saved, workbook, written
 
 import fourfold as ff
 from fourfold import progress
@@ -37,34 +36,6 @@ CLEAN = [[1, 0], [0.9, 0.25]]
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
-
-
-@pytest.fixture(params=["memory", "disk"])
-def anywhere(request, monkeypatch):
-    if request.param == "disk":
-        monkeypatch.setattr(disk.Disk, "is_needed", lambda *_: True)
-        monkeypatch.setattr(disk, "MOST_ROWS", 3)
-        monkeypatch.setattr(disk, "ROUNDS_IN_WINDOW", 1)
-
-
-def saved(name, **columns):
-    os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
-    if name.endswith(".parquet"):
-        pq.write_table(pa.table(columns), name)
-    else:
-        pd.DataFrame(columns, dtype=object).to_csv(name, index=False)
-    return name
-
-
-def workbook(name="a.xlsx", **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(name)
-    return name
 
 
 def value(metric, data, **options):

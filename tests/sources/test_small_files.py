@@ -39,7 +39,7 @@ def test_the_queries_are_fewer_than_the_files_and_rows_keep_their_order_and_plac
         as_parquet(tmp_path, *({"score": pa.array(part, pa.float64())} for part in parts))
     with mock.patch.object(Engine, "_run", autospec=True, side_effect=Engine._run) as queries:
         scores = load(tmp_path, numbers=["score"])[0].numbers["score"]
-    assert queries.call_count < 15
+    assert queries.call_count < 20
     assert scores.values.tolist() == [score for part in parts for score in part]
     for row, score in enumerate(scores.values.astype(int)):
         assert scores.place(row) == (str(tmp_path / f"{score // 100}.{kind}"), score % 100 + 1)

@@ -32,8 +32,18 @@ def table(tmp_path, monkeypatch):
         (["1", "0.0", " 1"], ["1.0", "+0", "1,0"], [[1, 0, 1], [1, 0, 1]]),
         (["TRUE", "false", "Yes", "no"], ["1", "0.0", "NO", "true"], [[True, False] * 2, [True, False, False, True]]),
         (["1", "0"], ["yes", "False"], [[1, 0], [1, 0]]),
-        (["None", "NA", "007", "7"], ["7.0", "007", "NA", "null"],
-         [["None", "NA", "007", "7"], ["7", "007", "NA", "null"]]),
+        (["None", "N/A", "007", "7"], ["7.0", "007", "NA", "null"],
+         [["None", "N/A", "007", "7"], ["7", "007", None, "null"]]),
+        (["250", "250.0", "V58.6"], ["250.00", "250", "250.0"],
+         [["250", "250.0", "V58.6"], ["250.00", "250", "250.0"]]),
+        (["250.0", "250.00"], ["250.00", "250.00"], [["250.0", "250.00"], ["250.00", "250.00"]]),
+        (["1", "1.0", "B1"], ["1.0", "1", "B1.0"], [["1", "1", "B1"], ["1", "1", "B1.0"]]),
+        (["('a', 'b')", "('a',)", "()"], ["{'b', 'a'}", "frozenset({'a'})", "set()"],
+         [[("a", "b"), ("a",), ()], [("b", "a"), ("a",), ()]]),
+        (["(1, 2)", "(np.int64(3),)"], ["{1}", "[3]"], [[(1, 2), (3,)], [(1,), (3,)]]),
+        (["(none)", "(0, 5]", "(1)", "{}"], ["(a, b)"] * 4, [["(none)", "(0, 5]", "(1)", "{}"], ["(a, b)"] * 4]),
+        (["['a', 'b']", "a", "c", "d"], ["a"] * 4, [[("a", "b"), ("a",), ("c",), ("d",)], [("a",)] * 4]),
+        (["[]", "if", "for"], ["['if']", "if", "[]"], [["[]", "if", "for"], ["['if']", "if", "[]"]]),
         (["0", "1", "2"], ["0.0", "I think 1", "yes"], [[0, 1, 2], [0, "I think 1", "yes"]]),
         (["yes", "no", "no"], ["Yes", "Sorry", "sorry"], [[True, False, False], [True, "Sorry", "sorry"]]),
         (["yes", "no", "maybe"], ["no", "no", "no"], [["yes", "no", "maybe"], ["no"] * 3]),
@@ -82,10 +92,12 @@ def test_typed_labels_take_the_form_of_the_column(table, truth, typed, expected)
     assert repr([loaded.label(value) for value in typed]) == repr(expected)
 
 
-def test_na_is_missing_among_numbers_and_noted_where_it_could_be_an_answer(table):
+def test_na_is_missing_among_numbers_and_refused_where_it_could_be_an_answer(table):
     assert read(table(label=["1", "0", "NA", "None"]), ["label"], []) == [[1, 0, None, None]]
     assert read(table(label=["[1, 2]", "NA"]), ["label"], []) == [[(1, 2), None]]
-    assert "'N/A' counts as a class" in load(table(label=["yes", "no", "N/A"]), ["label"])[1][0]
+    assert "'N/A' at row 3 of a.csv, which may be" in refusal(
+        table(label=["yes", "no", "N/A"]), ["label"], []
+    )
 
 
 @pytest.mark.parametrize("late", [["rare", ""], [f"class {n}" for n in range(300)] + [""]])

@@ -1,5 +1,11 @@
 """Helpers for the tests of files and frames."""
 
+import os
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from fourfold.errors import InputError
@@ -10,6 +16,28 @@ def written(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def saved(name, **columns):
+    os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+    if name.endswith(".parquet"):
+        pq.write_table(pa.table(columns), name)
+    else:
+        pd.DataFrame(columns, dtype=object).to_csv(name, index=False)
+    return name
+
+
+def workbook(name="a.xlsx", merged=(), **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+        for area in merged:
+            sheet.merge_cells(area)
+    book.save(name)
+    return name
 
 
 def cells(column):

@@ -113,7 +113,7 @@ class Period(Binning):
         starts, places = np.unique(_start_of(self.unit, moments), return_inverse=True)
         names = [str(start).replace("T", " ") + ":00" * (self.unit == "hour") for start in starts]
         if self.unit == "quarter":
-            names = [name if name == "NaT" else f"{name[:4]}-Q{int(name[5:7]) // 3 + 1}" for name in names]
+            names = [f"{start.year}-Q{start.month // 3 + 1}" if start else "" for start in starts.tolist()]
         return column._replace(values=places[column.values], levels=names, scale=names, period=self.unit)
 
     def _in_one_order(self, column: Column, unread: Array) -> Array:

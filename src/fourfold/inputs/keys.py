@@ -1,11 +1,17 @@
 """Groups rows by the value of a column: a cluster, query, slice or class."""
 
+import re
+
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
+from fourfold.errors import InputError, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.numbers import sortable
+
+# A float as Excel and Python write a long number: its decimals, and its power of ten
+_SCIENTIFIC = re.compile(r"-?[1-9][.,]([0-9]{2,}[1-9]0*)[eE]\+(1[1-9])")
 
 
 def group_rows(column: Column) -> tuple[Array, Array]:
@@ -13,7 +19,28 @@ def group_rows(column: Column) -> tuple[Array, Array]:
     codes, names = group_numbers(column.values)
     if column.levels is not None:
         names = np.fromiter(column.levels, object, len(column.levels))[names]
+    refuse_rounded(column if column.levels else column._replace(values=names))
     return codes, names
+
+
+def refuse_rounded(column: Column) -> None:
+    """IDs with more digits than a float holds have merged with their neighbours."""
+    values, rounded = column.values, list[object]()
+    if column.levels:
+        some = column.levels[:: 1 + len(column.levels) // 50]
+        floats = filter(None, (_SCIENTIFIC.fullmatch(level) for level in some if isinstance(level, str)))
+        rounded = [found[0] for found in floats if int(found[2]) > min(len(found[1]), 15)]
+    elif values.dtype.kind == "f" and values.itemsize >= 4:
+        exact, sizes = 2.0 ** (np.finfo(values.dtype).nmant + 1), np.abs(values)
+        # A round number, such as a setting of 1e18, is no ID.
+        large = values[(sizes >= exact) & (sizes <= 2.0**64)][:50]
+        rounded = [value.item() for value in large if value != values.dtype.type(f"{value:.3g}")]
+    if rounded:
+        raise InputError(
+            f"{column.name} has {shown(rounded[0])}, a float that has lost its last digits, so different IDs may "
+            "have become one. Go back to the original IDs, and keep them as integers or text: in pandas, read "
+            "them with dtype='Int64' or dtype=str."
+        )
 
 
 def group_numbers(values: Array) -> tuple[Array, Array]:

@@ -17,6 +17,11 @@ _NUMBER = re.compile(
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 # NumPy puts only spaces between a list's items, and NumPy 2 wraps its scalars in their type's name.
 _ITEM = re.compile(rf"""np\.\w+\(({_QUOTED}|[^()]*+)\)|({_QUOTED}|[^,\s\[\]][^,\[\]]*+)""")
+# As Python prints them. Other text in round or curly brackets, such as (none), is a name.
+_VALUE = rf"(?:{_QUOTED}|-?[0-9.]++|np\.\w+\([^()]*+\))"
+_TUPLE_OR_SET = re.compile(
+    rf"\(((?:{_VALUE}, ?)++{_VALUE}?)?\)|(?:frozenset\()?\{{({_VALUE}(?:, ?{_VALUE})*+)\}}\)?|(?:frozen)?set\(\)"
+)
 
 
 def unwrapped(text: str) -> str:
@@ -42,7 +47,9 @@ def as_number(text: str) -> int | float | None:
 
 
 def as_list(text: str) -> list[str] | None:
-    """The items of a cell such as ["a","b"], ['a', 'b'], ['a' 'b'], [a, b] or [1 2]."""
+    """The items of a cell such as ["a","b"], ['a', 'b'], ['a' 'b'], [a, b], [1 2], ('a',) or {'a', 'b'}."""
+    if text.endswith((")", "}")) and (found := _TUPLE_OR_SET.fullmatch(text)):
+        text = f"[{found[1] or found[2] or ''}]"
     if not (text.startswith("[") and text.endswith("]")):
         return None
     inside = text[1:-1]

@@ -6,6 +6,7 @@ them stays the text that it is, so junk in one answer never changes how the othe
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -14,13 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Label
-from fourfold.errors import listed, option
+from fourfold.errors import InputError, on_command_line, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.levels import as_text, present, replace_levels, used_levels, with_levels
 from fourfold.inputs.meaning import PLAIN, Meaning
 from fourfold.inputs.spelling import trimmed
 from fourfold.sources.label_text import as_boolean, as_list, as_number, unwrapped
-from fourfold.sources.number_text import MISSING_WORDS
+from fourfold.sources.number_text import GAP_MARKS, MISSING_WORDS
 
 Reading = Callable[[str], Label]
 # The labels in one cell: a list for a list-valued cell, and None for an empty cell or an unused level.
@@ -30,7 +31,6 @@ Cell = str | list[str] | None
 class Cleaned(NamedTuple):
     columns: list[Column]
     label: Callable[[Label], Label]
-    notes: list[str]
 
 
 class Declared(NamedTuple):
@@ -55,13 +55,16 @@ class Declared(NamedTuple):
 
 
 def missing_words(truth: Iterable[str], declared: Declared) -> set[str]:
-    """The words, in lower case, that mark a missing label: none if the true labels are words themselves."""
+    """The words that mark a missing label. One in lower case stands for any case."""
     texts = [unwrapped(trimmed(text)) for text in truth]
     texts = [text for text in texts if text.lower() not in declared.ignored]
     others = [text for text in texts if text.lower() not in MISSING_WORDS]
     words = {text.lower() for text in others if as_number(text) is None} - {"true", "false"}
-    if not others or (words - {"yes", "no"} and not (len(others) < len(texts) and _lists([*others]))):
-        return set()
+    if not others or (
+        words - {"yes", "no"} and not (len(others) < len(texts) and _lists([*others], odd_ones=True))
+    ):
+        # Among words, an answer of NA is a gap unless it is a true label too.
+        return {mark for mark in GAP_MARKS | ({"NA"} - {*texts}) if mark.lower() not in declared.labels}
     # Beside yes and no, "n/a" and "none" can be a third answer.
     return {*MISSING_WORDS} - declared.labels - ({"n/a", "none"} if words & {"yes", "no"} else set())
 
@@ -69,14 +72,14 @@ def missing_words(truth: Iterable[str], declared: Declared) -> set[str]:
 def without_words(columns: list[Column], words: set[str], declared: Declared) -> list[Column]:
     """Label columns, of which the first is the truth, with gaps in place of the words."""
 
+    def is_gap(level: Label) -> bool:
+        return isinstance(level, str) and ((text := trimmed(level)) in words or text.lower() in words)
+
     def cleared(column: Column) -> Column:
-        levels = column.levels or ()
-        kept = [None if isinstance(each, str) and trimmed(each).lower() in words else each for each in levels]
+        kept = [None if is_gap(level) else level for level in column.levels or ()]
         return replace_levels(column, kept) if None in kept else column
 
-    return [
-        c if not words or (at and declared.counts_any_answer) else cleared(c) for at, c in enumerate(columns)
-    ]
+    return [c if at and declared.counts_any_answer else cleared(c) for at, c in enumerate(columns)]
 
 
 def clean_labels(columns: list[Column], declared: Declared) -> Cleaned:
@@ -86,15 +89,16 @@ def clean_labels(columns: list[Column], declared: Declared) -> Cleaned:
         columns = without_words(columns, missing_words(truth, declared), declared)
         columns = [column if _is_plain(column, columns[0]) else with_levels(column) for column in columns]
     cells = [_cells(column) for column in columns]
-    if cells and (truth_lists := _lists(cells[0])):
+    if cells and (truth_lists := _lists(cells[0], odd_ones=True)):
+        _refuse_odd_cells(columns[0], cells[0], declared)
         cells = [truth_lists, *([_as_items(cell) for cell in other] for other in cells[1:])]
     else:
         cells[1:] = [_lists(other) or other for other in cells[1:]]
     texts = [_texts(column_cells) for column_cells in cells] or [[]]
-    notes: list[str] = []
-    read = _typed_reading([text for text in texts[0] if text.lower() not in declared.ignored])
-    if read is None:
-        read, notes = _text_reading(columns, texts)
+    true_labels = [text for text in texts[0] if text.lower() not in declared.ignored]
+    if (read := _typed_reading(true_labels)) is None:
+        _refuse_doubtful(columns[0], cells[0], {*_flat(texts[1:])}, declared)
+        read = _text_reading(true_labels)
     cached = lru_cache(1 << 16)(read)
     cleaned = [_apply(cached, column, each) for column, each in zip(columns, cells, strict=True)]
 
@@ -109,7 +113,7 @@ def clean_labels(columns: list[Column], declared: Declared) -> Cleaned:
     def known(text: str) -> bool:
         return any(text == read(each) for column_texts in texts for each in column_texts)
 
-    return Cleaned(cleaned, label, notes)
+    return Cleaned(cleaned, label)
 
 
 def _is_plain(column: Column, truth: Column) -> bool:
@@ -144,18 +148,65 @@ def _as_items(cell: Cell) -> Cell:
     return [cell] if items is None else items
 
 
-def _lists(cells: list[Cell]) -> list[Cell] | None:
-    """The cells as lists, if all are lists and not just names in brackets, such as [PAD]."""
-    lists: list[Cell] = []
-    are_names = True
-    for cell in cells:
-        items = as_list(cell) if isinstance(cell, str) else cell
-        if cell is not None:
-            if items is None:
-                return None
-            are_names &= isinstance(cell, str) and items == [cell[1:-1]] and as_number(cell[1:-1]) is None
-        lists.append(items)
-    return None if are_names else lists
+def _lists(cells: list[Cell], odd_ones: bool = False) -> list[Cell] | None:
+    """The cells as lists, if they are lists and not just names in brackets, such as [PAD].
+
+    With `odd_ones`, some may be other text: if they are the fewer, or if one is a label in some list.
+    """
+    lists = [as_list(cell) if isinstance(cell, str) else cell for cell in cells]
+    pairs = [(cell, items) for cell, items in zip(cells, lists, strict=True) if cell is not None]
+    odd = {cell for cell, items in pairs if items is None}
+    real = [
+        items
+        for cell, items in pairs
+        if items is not None and not (items == [cell[1:-1]] and as_number(items[0]) is None)
+    ]
+    if not real or (odd and not (odd_ones and (len(odd) < len(real) or not odd.isdisjoint(_flat(real))))):
+        return None
+    return [_as_items(cell) if items is None else items for cell, items in zip(cells, lists, strict=True)]
+
+
+def _found(column: Column, cells: list[Cell], cell: str) -> str:
+    marked = np.array([each == cell for each in cells])[column.values]
+    row = int((marked if column.absent is None else marked & ~column.absent).argmax())
+    return f"{column.name} has {shown(cell)} at {column.place(row)}"
+
+
+def _refuse_odd_cells(column: Column, cells: list[Cell], declared: Declared) -> None:
+    """Among true lists, a bare label is a list of one. Other text, such as a list cut short, would be a new label."""
+    if not (odd := [cell for cell in cells if isinstance(cell, str) and as_list(cell) is None]):
+        return
+    bare = {*odd}
+    has_labels = not bare.isdisjoint(
+        _flat(_as_items(c) for c in cells if not (isinstance(c, str) and c in bare))
+    )
+    for cell in odd:
+        if cell.lower() not in declared.labels and (not has_labels or re.search(r"[][(){},]", cell)):
+            raise InputError(
+                f"{_found(column, cells, cell)}, where other rows have lists of labels. Write it as a list too, "
+                "or leave the cell empty."
+            )
+
+
+def _refuse_doubtful(column: Column, cells: list[Cell], predicted: set[str], declared: Declared) -> None:
+    """A true label that may as well be someone's mark for a gap."""
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    words = {text for text in texts if as_number(text) is None and as_boolean(text) is None}
+    # NA is a code among codes such as EU, and ? is a class among other punctuation.
+    marks = set() if any(re.fullmatch("[A-Z]{2}", word) for word in words - {"NA"}) else {"NA"}
+    marks |= {"NULL"} | (
+        {"?"} - predicted if all(re.search(r"\w", word) for word in words - {"?"}) else set()
+    )
+    if words < texts and all(
+        word.lower() in MISSING_WORDS or word in {".", "-"} - predicted for word in words
+    ):
+        marks |= words
+    for mark in sorted(word for word in marks & words if word.lower() not in declared.labels):
+        raise InputError(
+            f"{_found(column, cells, mark)}, which may be a class or a missing label. If it is a class, list it "
+            f"among the {option('classes')}. If it is missing, {'add' if on_command_line.get() else 'give source()'} "
+            f"{option('na', mark)}, and drop those rows with {option('missing', 'drop')}."
+        )
 
 
 def _flat(cells: Iterable[Any]) -> Iterator[Any]:
@@ -170,9 +221,9 @@ def _typed_reading(truth: list[str]) -> Reading | None:
     """How to read labels as numbers or booleans, if the truth holds nothing else."""
     numbers = [as_number(text) for text in truth]
     binary = all(n in (0, 1) or as_boolean(text) is not None for text, n in zip(truth, numbers, strict=True))
-    fractions = [number for number in numbers if isinstance(number, float)]
-    # 1.1 beside 1.10 are codes, such as the sections of a standard.
-    if not binary and (None in numbers or len(set(fractions)) < len(fractions)):
+    pointed = [number for text, number in zip(truth, numbers, strict=True) if "." in text]
+    # 1.1 beside 1.10, and 410.0 beside 410.00, are codes, such as those of diagnoses.
+    if not binary and (None in numbers or len(set(pointed)) < len(pointed)):
         return None
     two_valued = bool if None in numbers else int
 
@@ -185,24 +236,14 @@ def _typed_reading(truth: list[str]) -> Reading | None:
     return read
 
 
-def _text_reading(columns: list[Column], texts: list[list[str]]) -> tuple[Reading, list[str]]:
-    notes = []
-    # Among text labels, 1 and 1.0 are still one class, in the truth's shortest spelling.
-    by_number = sorted(texts[0], key=lambda text: (len(text), text), reverse=True)
-    wholes = {number: text for text in by_number if isinstance(number := as_number(text), int)}
-    words = [text for text in texts[0] if as_number(text) is None and as_boolean(text) is None]
-    if words and len(words) < len(texts[0]) and all(word.lower() in MISSING_WORDS for word in words):
-        notes.append(
-            f"In {columns[0].name}, {listed(words)} counts as a class. If it means that the label is "
-            f"missing, leave those cells empty or name it with {option('na')}."
-        )
-
-    def read(text: str) -> str:
-        if wholes and isinstance(number := as_number(text), int):
-            return wholes.get(number, text)
-        return text
-
-    return read, notes
+def _text_reading(truth: list[str]) -> Reading:
+    """1.0 is the label 1 that went through a float, unless other labels show that points are part of the codes."""
+    bare = {text: re.sub(r"^(-?[0-9]+)[.,]0$", r"\1", text) for text in sorted(truth, key=len, reverse=True)}
+    if any(re.search(r"[0-9]\.[0-9]", text) for text in bare.values()):
+        return lambda text: text
+    wholes = {whole: text for text, whole in bare.items() if whole.removeprefix("-").isdigit()}
+    shortest = {whole + end: text for whole, text in wholes.items() for end in ("", ".0", ",0")}
+    return lambda text: shortest.get(text, text)
 
 
 def _apply(read: Reading, column: Column, cells: list[Cell]) -> Column:

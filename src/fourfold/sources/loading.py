@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from fourfold.kernels import encode_objects
 from fourfold.sources.engine import Engine
 from fourfold.sources.expressions import (
     EMPTY,
+    SAMPLE_ROWS,
     UNSEEN,
     Expression,
     all_levels,
@@ -24,9 +26,14 @@ from fourfold.sources.expressions import (
     select,
     text_sql,
 )
-from fourfold.sources.number_text import AMBIGUOUS, is_missing_sql
+from fourfold.sources.number_text import AMBIGUOUS, GAP_MARKS, is_missing_sql
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.table import Role
+
+# Words that are gaps among IDs with digits. Among names, NA may be Namibia.
+_GAP_WORDS = frozenset({"NA", "N/A", "n/a", "nan", "null", "None"})
+_POINT_ZERO = re.compile(r"(0|-?[1-9][0-9]*)\.0")
+_SHORTEST_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.0|\.[0-9]*[1-9])?")
 
 
 class Wanted(NamedTuple):
@@ -34,6 +41,8 @@ class Wanted(NamedTuple):
     role: Role
     # The type that its floats take: the widest among the files of the table.
     floats: np.dtype[np.generic]
+    # Whether its values will meet those of another file
+    has_company: bool = False
 
 
 class UnusualNumbersError(Exception):
@@ -55,7 +64,7 @@ def load(engine: Engine, scan: Scan, wanted: Sequence[Wanted], *, one_spelling: 
             for at, array in zip(again, engine.arrays(select(scan, [*again.values()])), strict=True):
                 arrays[at] = array
         return [
-            _in_common_type(_Loader(engine, scan, each.field, each.role).finish(expression, array), each)
+            _in_common_type(_Loader(engine, scan, each).finish(expression, array), each)
             for each, expression, array in zip(wanted, expressions, arrays, strict=True)
         ]
 
@@ -80,9 +89,10 @@ def _nulls(array: Array) -> Array | None:
 class _Loader:
     """Turns one fetched array into a Column, and reads the column again if the sample misled."""
 
-    def __init__(self, engine: Engine, scan: Scan, field: Field, role: Role) -> None:
-        self.engine, self.scan, self.field, self.role = engine, scan, field, role
-        self.blank = Column(f"column {shown(field.name)}", np.empty(0), place=scan.place)
+    def __init__(self, engine: Engine, scan: Scan, wanted: Wanted) -> None:
+        self.engine, self.scan = engine, scan
+        self.field, self.role, _, self.has_company = wanted
+        self.blank = Column(f"column {shown(self.field.name)}", np.empty(0), place=scan.place)
 
     def finish(self, expression: Expression, array: Array) -> Column:
         if expression.kind == "number":
@@ -135,8 +145,23 @@ class _Loader:
         column = self.blank._replace(values=values, levels=expression.levels, absent=absent)
         if self.role == "label":
             return column
-        trimmed = [level.rstrip("\0").strip() or None for level in expression.levels]
-        return column if trimmed == expression.levels else replace_levels(column, trimmed)
+        keys = self._as_keys([level.rstrip("\0").strip() for level in expression.levels])
+        return column if keys == expression.levels else replace_levels(column, keys)
+
+    def _as_keys(self, texts: list[str]) -> list[str | None]:
+        """With None for a gap, and 7 for 7.0. The file's first values decide, so that each window reads alike."""
+        gaps = {"", "NULL", *GAP_MARKS}
+        if not _GAP_WORDS.isdisjoint(texts) or ".0\n" in "\n".join([*texts, ""]):
+            values = select(self.scan.whole or self.scan, [f"trim({text_sql(self.field)})"])
+            filled = f"SELECT v0 FROM ({values}) WHERE NOT {is_missing_sql('v0')} LIMIT {SAMPLE_ROWS}"
+            first = [text for (text,) in self.engine.rows(filled)]
+            are_numbers = all(map(_SHORTEST_NUMBER.fullmatch, first))
+            if first and all(re.search("[0-9]", text) for text in first):
+                gaps |= _GAP_WORDS if are_numbers else _GAP_WORDS - {"None"}  # a dose may be None or 10mg
+            # One gap makes pandas write a whole part's IDs as floats.
+            if are_numbers and (self.has_company or any("." not in text for text in first)):
+                texts = [text[:-2] if _POINT_ZERO.fullmatch(text) else text for text in texts]
+        return [None if text in gaps else text for text in texts]
 
     def _numbers(self, expression: Expression, array: Array) -> Column:
         if (bad := _nulls(array)) is not None:

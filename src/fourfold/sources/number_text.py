@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 
-_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!")
 MISSING_WORDS = ("", "na", "n/a", "<na>", "nan", "null", "none", "\\n", *_SPREADSHEET_ERRORS)
+# Those that only a program writes, as it writes them. No class or ID is called so.
+GAP_MARKS = frozenset({"\\N", "NaN", "NaT", "<NA>", *map(str.upper, _SPREADSHEET_ERRORS)})
 # What an East Asian keyboard types, and the typographer's minus.
 ASCII_FORMS = "0123456789.,%+--"
 OTHER_FORMS = "".join(chr(ord(sign) + 0xFEE0) for sign in ASCII_FORMS[:-1]) + "\N{MINUS SIGN}"
@@ -83,7 +85,8 @@ def is_missing_sql(text: str) -> str:
 
 def are_lists(sample: list[str]) -> bool:
     filled = [text for text in sample if text.strip().lower() not in MISSING_WORDS]
-    return bool(filled) and all(re.match(r"\s*([\w.]*\()?\[|\s*\([^()]*,", text) for text in filled)
+    # Not all, so that the error for an odd cell names that cell.
+    return 2 * sum(bool(re.match(r"\s*([\w.]*\()?\[|\s*\([^()]*,", text)) for text in filled) > len(filled)
 
 
 def list_sql(text: str) -> str:

@@ -102,7 +102,6 @@ class Table:
         if not self.from_file:
             return Loaded(raw, others[0], others[1], lambda label: label)
         cleaned = clean_labels(list(raw.values()), self.declared)
-        self.add_notes(cleaned.notes)
         return Loaded(dict(zip(raw, cleaned.columns, strict=True)), others[0], others[1], cleaned.label)
 
     def opening(self, rows: int) -> Table:

@@ -12,6 +12,7 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.inputs.column import Column
+from fourfold.inputs.keys import refuse_rounded
 from fourfold.inputs.levels import as_text, with_levels
 from fourfold.inputs.numbers import as_numbers, sortable
 from fourfold.inputs.sampling import Sampling
@@ -163,6 +164,7 @@ def _flat(groups: list[list[int]]) -> list[int]:
 
 def _keys(column: Column, dtype: np.dtype[Any] | None) -> Array:
     """A number stands for itself, and text for its 128-bit hash, which no two texts share in practice."""
+    refuse_rounded(column)
     if dtype is not None:
         return kernels.score_keys(sortable(column.values.astype(dtype, copy=False)))[:, None]
     column = with_levels(column)
