@@ -147,3 +147,26 @@ def test_three_digits_beside_whole_numbers_in_a_semicolon_file(anywhere, mark):
         ff.evaluate("label", y_score="score", data=name)
     assert read(text_file(f"label;score\n0;870\n1;2{mark}4000\n"))[1] == [870, 2.4]
     assert read(text_file(f"label;score;other\n0;870;0{mark}5\n1;2{mark}400;1\n"))[1] == [870, 2.4]
+
+
+def test_ids_that_a_float_wrote_join_with_integers():
+    saved("truth.csv", user=[1, 1, 2, 2], item=[5, 6, 5, 7], label=[0, 1, 1, 0])
+    saved("run.csv", user=[2.0, 2.0, 1.0, 1.0], item=[7.0, 5.0, 5.0, 6.0], score=[0.1, 0.7, 0.9, 0.2])
+    assert read("truth.csv", join="run.csv", on="user,item")[1] == [0.9, 0.2, 0.7, 0.1]
+    ranked = as_json("evaluate truth.csv --join run.csv --on user,item --query user")
+    assert ranked["metrics"]["mrr"]["value"] == (1 / 2 + 1) / 2
+
+
+def test_ids_that_lost_their_zeros_are_not_left_unmatched():
+    saved("truth.csv", id=["120", "031", "9"], label=[0, 1, 1])
+    saved("run.csv", id=[31, 120, 9], score=[0.7, 0.1, 0.6])
+    message = refusal("truth.csv", join="run.csv", on="id", drop_unmatched=True)
+    assert "'031' at row 2 of truth.csv and '31' at row 1 of run.csv may be one ID" in message
+    saved("truth.csv", id=["031", "31", "9"], label=[0, 1, 1])
+    assert read("truth.csv", join="run.csv", on="id", drop_unmatched=True) == [[1, 1], [0.7, 0.6]]
+
+
+def test_rounded_ids_are_not_joined():
+    saved("truth.csv", id=[2**60 + 256, 1], label=[0, 1])
+    saved("run.parquet", id=[float(2**60 + 257), 1.0], score=[0.7, 0.1])
+    assert "lost its last digits" in refusal("truth.csv", join="run.parquet", on="id")

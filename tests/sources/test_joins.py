@@ -43,12 +43,13 @@ def test_labels_agree_across_the_files_and_keep_their_places(files):
 
 
 def test_unmatched_ids_are_an_error_or_a_note(files):
-    options = files("id,label\n1,1\n2,0\n7,0\n", "id,score\n007,0.1\n2,0.5\n1,0.25\n8,1\n")
-    facts = "1 ID of truth.csv is not in answers.csv (7). 2 IDs of answers.csv are not in truth.csv ('007' and '8')."
+    options = files("id,label\n1,1\n2,0\n7,0\n", "id,score\n009,0.1\n2,0.5\n1,0.25\n8,1\n")
+    facts = "1 ID of truth.csv is not in answers.csv (7). 2 IDs of answers.csv are not in truth.csv ('009' and '8')."
     assert refusal(**options).startswith(facts)
     assert "missing='drop'" in refusal(**options)
     assert load(**options, labels=["label"], drop_unmatched=True)[1] == [
-        f"{facts} That leaves 2 rows in both."
+        "1 ID of truth.csv is not in answers.csv. 2 IDs of answers.csv are not in truth.csv. "
+        "That leaves 2 rows in both."
     ]
 
 

@@ -76,7 +76,7 @@ def test_numbers_can_name_columns():
 def test_a_repeated_header_and_a_rule_are_no_rows(anywhere):
     assert rows(text_file("bird,seen\nowl,owl\nhen,owl\nbird,seen\nemu,emu\n"), "bird", "seen") == 3
     assert rows(text_file("| bird | seen |\n|:---|---:|\n| 1 | 1 |\n| 0 | 1 |\n"), "bird", "seen") == 2
-    assert rows(text_file("X,Z\nX,X\nX,Z\nZ,Z\n"), "X", "Z") == 3
+    assert rows(text_file("X,Z\nX,X\nX,Z\nQ,Z\n"), "X", "Z") == 3
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])

@@ -11,9 +11,10 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, joined, listed, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.keys import group_numbers
-from fourfold.inputs.levels import same_kind
+from fourfold.inputs.keys import group_numbers, refuse_rounded
+from fourfold.inputs.levels import replace_levels, same_kind, used_levels
 from fourfold.sources.names import ROW_NUMBER, loose
+from fourfold.sources.number_text import PRINTED
 from fourfold.sources.table import Request, Table
 
 
@@ -144,21 +145,21 @@ class Join(Table):
                     f"{facts} Add the rows that are lacking, or use {option('missing', 'drop')} to evaluate "
                     f"only the {both}.{ranked * (len(self.on) > 1)}"
                 )
-            self.add_notes([f"{facts} That leaves {both}."])
+            self.add_notes([f"{self._all_unmatched(paired, quoting=False)} That leaves {both}."])
         rows = kept, paired.partners[kept]
         return [paired.columns[request].take(rows[self._homes[request.column][0]]) for request in requests]
 
-    def unmatched(self, paired: PairedRows, side: int) -> str:
-        """A sentence on the IDs that only this side has."""
+    def unmatched(self, paired: PairedRows, side: int, quoting: bool = True) -> str:
+        """A sentence on the IDs that only this side has. An error may quote some, but a report is handed on."""
         count = len(alone := paired.alone(side))
-        examples = listed(id_at(paired.ids[side], row) for row in alone[:3])
+        examples = f" ({'such as ' * (count > 3)}{listed(id_at(paired.ids[side], row) for row in alone[:3])})"
         return (
             f"{counted(count, 'ID')} of {self.sides[side].name} {'is' if count == 1 else 'are'} "
-            f"not in {self.sides[1 - side].name} ({'such as ' * (count > 3)}{examples})."
+            f"not in {self.sides[1 - side].name}{examples * quoting}."
         )
 
-    def _all_unmatched(self, paired: PairedRows) -> str:
-        return " ".join(self.unmatched(paired, side) for side in (0, 1) if len(paired.alone(side)))
+    def _all_unmatched(self, paired: PairedRows, quoting: bool = True) -> str:
+        return " ".join(self.unmatched(paired, side, quoting) for side in (0, 1) if len(paired.alone(side)))
 
     def no_match(self, paired: PairedRows) -> InputError:
         return InputError(
@@ -208,13 +209,38 @@ def id_at(ids: list[Column], row: int) -> object:
     return tuple(column.value(row) for column in ids) if ids[1:] else ids[0].value(row)
 
 
+def alike_ids(columns: Sequence[Column]) -> list[Column]:
+    """One ID column of each table, in one form. Among numbers, 7.0 is 7."""
+    columns = same_kind(columns)
+    if not (levels := [*map(str, columns[0].levels or ())]):
+        return columns
+    if all(map(PRINTED.fullmatch, levels)):
+        return [replace_levels(column, [level.removesuffix(".0") for level in levels]) for column in columns]
+    used, firsts = np.array([*map(used_levels, columns)]), dict[str, int]()
+    for code in np.flatnonzero(used.any(axis=0) & ~used.all(axis=0)).tolist():
+        if (number := levels[code].removesuffix(".0")).isdigit():
+            first = firsts.setdefault(number.lstrip("0"), code)
+            if not (used[:, first] & used[:, code]).any():
+                sides = [(columns[used[:, each].argmax()], each) for each in (first, code)]
+                places = [
+                    f"{shown(levels[each])} at {c.place(int((c.values == each).argmax()))}"
+                    for c, each in sides
+                ]
+                raise InputError(
+                    f"The IDs {joined(places)} may be one ID, which a program took for a number. If they are, "
+                    "write them alike in both tables. If not, start every ID with a letter."
+                )
+    return columns
+
+
 def comparable_ids(ids: list[list[Column]]) -> list[Array]:
     """For each side, one value for each row, which is equal where all the ID columns are."""
     for column in (column for side in ids for column in side):
         if (missing := column.missing()) is not None:
             place = column.place(int(missing.argmax()))
             raise InputError(f"The ID in {column.name} is empty at {place}. Fill it in.")
-    first, *others = ([column.values for column in same_kind(pair)] for pair in zip(*ids, strict=True))
+        refuse_rounded(column)
+    first, *others = ([column.values for column in alike_ids(pair)] for pair in zip(*ids, strict=True))
     if not others or not any(map(len, first)):
         return first
     codes = np.concatenate(first)

@@ -26,14 +26,12 @@ from fourfold.sources.expressions import (
     select,
     text_sql,
 )
-from fourfold.sources.number_text import AMBIGUOUS, GAP_MARKS, is_missing_sql
+from fourfold.sources.number_text import AMBIGUOUS, GAP_MARKS, PRINTED, is_missing_sql
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.table import Role
 
 # Words that are gaps among IDs with digits. Among names, NA may be Namibia.
 _GAP_WORDS = frozenset({"NA", "N/A", "n/a", "nan", "null", "None"})
-_POINT_ZERO = re.compile(r"(0|-?[1-9][0-9]*)\.0")
-_SHORTEST_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.0|\.[0-9]*[1-9])?")
 
 
 class Wanted(NamedTuple):
@@ -155,12 +153,12 @@ class _Loader:
             values = select(self.scan.whole or self.scan, [f"trim({text_sql(self.field)})"])
             filled = f"SELECT v0 FROM ({values}) WHERE NOT {is_missing_sql('v0')} LIMIT {SAMPLE_ROWS}"
             first = [text for (text,) in self.engine.rows(filled)]
-            are_numbers = all(map(_SHORTEST_NUMBER.fullmatch, first))
+            are_numbers = all(map(PRINTED.fullmatch, first))
             if first and all(re.search("[0-9]", text) for text in first):
                 gaps |= _GAP_WORDS if are_numbers else _GAP_WORDS - {"None"}  # a dose may be None or 10mg
             # One gap makes pandas write a whole part's IDs as floats.
             if are_numbers and (self.has_company or any("." not in text for text in first)):
-                texts = [text[:-2] if _POINT_ZERO.fullmatch(text) else text for text in texts]
+                texts = [text.removesuffix(".0") if PRINTED.fullmatch(text) else text for text in texts]
         return [None if text in gaps else text for text in texts]
 
     def _numbers(self, expression: Expression, array: Array) -> Column:

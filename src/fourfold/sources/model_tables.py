@@ -15,7 +15,7 @@ from fourfold.errors import InputError, counted, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_numbers, group_rows, one_of_each
 from fourfold.inputs.levels import as_text, same_kind, stacked
-from fourfold.sources.joining import Join, comparable_ids, id_at, order_of_ids, with_ids
+from fourfold.sources.joining import Join, alike_ids, comparable_ids, id_at, order_of_ids, with_ids
 from fourfold.sources.paths import display_name, expand
 from fourfold.sources.source import file_sources
 from fourfold.sources.table import Request, Table
@@ -174,7 +174,7 @@ class ModelTables(Table):
                 f"No ID is in two of the {len(ids):,} tables, and each is taken as one model's answers on the same "
                 f"rows. Check {option('on')}. If they are the parts of one table, put them into one file."
             )
-        keys = [stacked(same_kind(each)).take(one_of_each(codes)) for each in zip(*ids, strict=True)]
+        keys = [stacked(alike_ids(each)).take(one_of_each(codes)) for each in zip(*ids, strict=True)]
         return dict(zip(self.tables, rows, strict=True)), keys
 
     def _spread(

@@ -14,6 +14,8 @@ OTHER_FORMS = "".join(chr(ord(sign) + 0xFEE0) for sign in ASCII_FORMS[:-1]) + "\
 _LEAD = "[+-]?[1-9][0-9]{0,2}"
 # The one shape that depends on the writer's country: 1,234 and 1.234.
 AMBIGUOUS = re.compile(f"{_LEAD}[.,][0-9]{{3}}")
+# A number as Python prints it. 007 and 1.10 are codes.
+PRINTED = re.compile(r"-?(0|[1-9][0-9]*)(\.0|\.[0-9]*[1-9])?")
 # How Python prints a value of NumPy, PyTorch, TensorFlow, JAX or MLlib: tensor(0.9, device='cuda:0').
 _WRAPPER = r"(?:tensor|tf\.Tensor|[aA]rray|(?:np|numpy)\.\w+|DenseVector)"
 WRAPPED = _WRAPPER + r"\(([^,()\[\]]*|\[[^()]*\])(?:,(?:[^()]|\([^()]*\))*)?\)"

@@ -10,8 +10,8 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_rows
-from fourfold.inputs.levels import as_text, same_kind, stacked
-from fourfold.sources.joining import Join, PairedRows
+from fourfold.inputs.levels import as_text, stacked
+from fourfold.sources.joining import Join, PairedRows, alike_ids
 from fourfold.sources.names import DOCUMENT
 from fourfold.sources.table import Request, Table
 from fourfold.wording import search_notes
@@ -80,7 +80,7 @@ class _Retrieval(Table):
     def _key(self, paired: PairedRows, request: Request, rows: Array) -> Column:
         if request.column not in self._join.on:
             return paired.columns[request].take(rows[self._join.side_of(request.column)])
-        ours, theirs = same_kind([ids[self._join.on.index(request.column)] for ids in paired.ids])
+        ours, theirs = alike_ids([ids[self._join.on.index(request.column)] for ids in paired.ids])
         return stacked([ours, theirs]).take(np.where(rows[0] >= 0, rows[0], len(ours.values) + rows[1]))
 
     def _column(
