@@ -66,6 +66,11 @@ def test_a_first_row_is_not_taken_for_the_header(content):
     assert "it has no header" in refusal(workbook(data=[line.split(",") for line in content.split()]))
 
 
+def test_rows_above_a_shuffled_header_are_no_title():
+    assert "'1,0.8' above its header" in refusal(text_file("1,0.8\nlabel,score\n0,0.1\n1,0.7\n"))
+    assert read(text_file("Threshold,0.5\nlabel,score\nowl,0.1\nhen,0.7\n")) == [["owl", "hen"], [0.1, 0.7]]
+
+
 def test_numbers_can_name_columns():
     assert read(text_file("kind,0,1\nowl,0.2,0.8\nhen,1,0\n"), ["kind"], ["1"]) == [["owl", "hen"], [0.8, 0]]
     assert read(text_file("kind,0.5,0.7\nowl,1,0\nhen,1,1\n"), ["0.7"], []) == [[0, 1]]
@@ -76,7 +81,7 @@ def test_numbers_can_name_columns():
 def test_a_repeated_header_and_a_rule_are_no_rows(anywhere):
     assert rows(text_file("bird,seen\nowl,owl\nhen,owl\nbird,seen\nemu,emu\n"), "bird", "seen") == 3
     assert rows(text_file("| bird | seen |\n|:---|---:|\n| 1 | 1 |\n| 0 | 1 |\n"), "bird", "seen") == 2
-    assert rows(text_file("X,Z\nX,X\nX,Z\nQ,Z\n"), "X", "Z") == 3
+    assert rows(text_file("X,Z\nX,X\nX,Z\nQ,Z\nZ,Z\n"), "X", "Z") == 4
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])

@@ -10,6 +10,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from fourfold.errors import InputError, counted, option, shown
@@ -166,8 +167,15 @@ def refuse_total(file: str, layout: TextLayout, last: Row) -> None:
 
 
 def refuse_row_as_header(file: str, layout: TextLayout) -> None:
-    """A first row that is like the others would be lost."""
+    """A row that is like the others would be lost as the header, or as a title above it."""
     header, below = layout.header, [row for row in layout.below[:HEAD_LINES] if row != layout.header]
+    for row, other in product(filter(all, layout.above), below):
+        numbers = [*map(is_number, row)]
+        if row[1:] and numbers == [*map(is_number, other)] and (sum(numbers) >= 2 or row[0] == other[0]):
+            raise InputError(
+                f"{file} has {shown(layout.delimiter.join(row))} above its header, which looks like a row. Move "
+                "the header to the top or, if that is a title, remove it."
+            )
     signs = 0
     for at, cell in enumerate(header):
         column = [row[at] for row in below if len(row) > at and row[at]]

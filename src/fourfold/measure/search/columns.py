@@ -12,11 +12,9 @@ import numpy as np
 
 from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option
-from fourfold.inputs.binning import moments_of
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.features import Feature, as_feature, is_identifier, of_moments, restates
-from fourfold.inputs.levels import replace_levels
 from fourfold.measure.backends import backend_or_options, refusal, roles_of
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
@@ -194,10 +192,7 @@ def _read(table: Table, columns: Sequence[SliceColumn], drop_unmatched: bool) ->
         if column.binning is None and _spells_numbers(found):
             with suppress(InputError):
                 return table.read(numbers=[column.given], drop_unmatched=drop_unmatched).numbers[column.given]
-        # NA may be Namibia among countries, but is no date among dates.
-        kept = [None if _is_gap(level) else level for level in found.levels or ()]
-        are_dates = None in kept and not np.isnat(moments_of([each for each in kept[:50] if each])).any()
-        return replace_levels(found, kept) if are_dates and any(kept) else found
+        return found
 
     return {column.name: values(column) for column in columns}
 
