@@ -20,7 +20,7 @@ class UnnamedPositiveError(InputError):
 
 
 class InputWarning(UserWarning):
-    """The input may not mean what it was taken to mean. The message names the option that settles it."""
+    """A call that has no notes says what became of its input, such as how many rows `missing="drop"` left out."""
 
 
 class UndefinedMetricWarning(UserWarning):
@@ -99,12 +99,7 @@ def warn_undefined(message: str) -> None:
     warn(message, UndefinedMetricWarning)
 
 
-def warn_of_traps(notes: Iterable[object]) -> None:
-    for note in notes:
-        warn(str(note), InputWarning)
-
-
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
+def warn(message: str, category: type[Warning] = InputWarning) -> None:
     """Warn at the line that called into fourfold, however deep the cause lies."""
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "fourfold":

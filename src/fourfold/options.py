@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
@@ -13,7 +12,7 @@ from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, one_of, option, shown
 from fourfold.inputs.binary import one_label
 from fourfold.inputs.labels import declared_classes
-from fourfold.inputs.meaning import Meaning, ScoreTypeName
+from fourfold.inputs.meaning import PLAIN, Meaning, ScoreTypeName
 from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.inputs.spelling import Spelling
 
@@ -38,6 +37,7 @@ class Use(enum.Flag):
     READING = enum.auto()  # it says how to read `data`
     RECORDED = enum.auto()  # a report keeps its value, so that it can be made again
     BOOTSTRAP = enum.auto()  # it matters to the bootstrap alone
+    COLUMN = NUMBERS | KEYS
 
 
 @dataclass
@@ -86,6 +86,19 @@ class Options:
     def of_call(cls, arguments: Mapping[str, Any]) -> Options:
         return cls(**{name: value for name, value in arguments.items() if not name.startswith("y_")})
 
+    @classmethod
+    def of_rows(cls, given: Mapping[str, Any]) -> Options:
+        """With only options that the reader checks. The checks of the others would cost more than a small sort."""
+        options = cls.__new__(cls)
+        vars(options).update(given)
+        if options.missing != "error":
+            options._check_missing()
+        return options
+
+    def but(self, **changes: Any) -> Options:
+        """As `replace`, for values that need no check."""
+        return self.of_rows(vars(self) | changes)
+
     def __post_init__(self) -> None:
         self.level = check_number("level", self.level, 0, 1, ends="()")
         self.replicates = check_whole("replicates", self.replicates, 2, MOST_REPLICATES)
@@ -93,6 +106,15 @@ class Options:
         if self.interval is not None and self.interval not in get_args(Interval):
             choices = one_of([*get_args(Interval), None])
             raise InputError(f"{option('interval')} must be {choices}, not {shown(self.interval)}.")
+        self._check_missing()
+        if self.by is not None and self.by_each is not None:
+            raise InputError(
+                f"{option('by')} crosses its columns, and {option('by_each')} takes each apart. Give one of them."
+            )
+        for name in self.given(Use.READING) if self.data is None else ():
+            raise InputError(f"{option(name)} applies to a file or frame. Pass one as {option('data')}.")
+
+    def _check_missing(self) -> None:
         if self.missing not in get_args(Missing):
             raise InputError(
                 f"{option('missing')} must be 'error', 'drop' or 'invalid', not {shown(self.missing)}."
@@ -102,16 +124,15 @@ class Options:
                 f"{option('missing', 'invalid')} counts an empty prediction as an answer outside the classes. "
                 f"List them as {option('classes')}."
             )
-        if self.by is not None and self.by_each is not None:
-            raise InputError(
-                f"{option('by')} crosses its columns, and {option('by_each')} takes each apart. Give one of them."
-            )
-        for name in self.given(Use.READING) if self.data is None else ():
-            raise InputError(f"{option(name)} applies to a file or frame. Pass one as {option('data')}.")
 
     @property
     def meaning(self) -> Meaning:
         """Without the type of the scores, which is each model's own."""
+        if (
+            self.ignore is self.abstain is self.background is self.class_axis is None
+            and self.flatten is False
+        ):
+            return PLAIN
         return Meaning.of(None, self.ignore, self.abstain, self.background, self.flatten, self.class_axis)
 
     @property
@@ -122,7 +143,7 @@ class Options:
 
     def respelled(self, spellings: Mapping[Label, Label]) -> Options:
         """With the labels that it names in another spelling."""
-        meaning, twin = self.meaning, copy(self)
+        meaning, twin = self.meaning, self.but()
         twin.positive, twin.background = (spellings.get(each, each) for each in self.spelling.named[:2])
         twin.classes, twin.ignore, twin.abstain = (
             [*dict.fromkeys(spellings.get(each, each) for each in labels)] or None
@@ -132,8 +153,10 @@ class Options:
 
     def given(self, use: Use) -> dict[str, Any]:
         """Those of some use that are set."""
-        values = {name: getattr(self, name) for name in options_for(use)}
-        return {name: value for name, value in values.items() if value is not None and value is not False}
+        names = options_for(use)
+        return {
+            name: value for name in names if (value := getattr(self, name)) is not None and value is not False
+        }
 
     def refuse(self, names: Sequence[str], because: str) -> None:
         """An option is never accepted and then ignored."""

@@ -12,8 +12,6 @@ from fourfold.analysis.calibration import is_in_one_bin
 from fourfold.analysis.estimates import Estimate
 from fourfold.arrays import Array, Label
 from fourfold.errors import shown
-from fourfold.inputs import traps
-from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelStatistics, QueryCounts
 from fourfold.metrics import classes as formulas
@@ -26,11 +24,10 @@ from fourfold.metrics.queries import QUERY_METRICS, QueryMetric
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.summaries.classes.traps import code_traps
 from fourfold.uncertainty import tails
 from fourfold.uncertainty.ranked import excess_weight
 from fourfold.uncertainty.tables import Sizes, Tables
-from fourfold.wording import calibration_notes, notes, search_notes, trap_notes
+from fourfold.wording import calibration_notes, notes, search_notes
 from fourfold.wording.calibration_notes import Miscalibration
 from fourfold.wording.notes import Note
 
@@ -47,8 +44,7 @@ OF_ORDER = [
 
 def plan_notes(plan: Plan) -> list[Note]:
     """Those that hold for all the rows, and are not repeated in each slice."""
-    found = [*plan.notes, *([notes.tied_top(plan.ties)] if plan.ties else [])]
-    return found + [notes.assumed_columns(plan.classes)] * plan.assumes_columns
+    return [*plan.notes, *([notes.tied_top(plan.ties)] if plan.ties else [])]
 
 
 def is_tuned_on(plan: Plan, rows: int, tables: Tables) -> bool:
@@ -140,43 +136,10 @@ class Cautions(NamedTuple):
                 names_by_reason[False, why] = [name]
         yield from (notes.not_finite(names, *reason) for reason, names in names_by_reason.items())
 
-    def of_order(self, tables: Tables | None, model: str | None) -> Iterator[Note]:
-        """On scores that seem to run the wrong way. `model` is the name of this one, if there are several."""
-        plan, auc = self.plan, self.estimates.get(ranks.roc_auc.name)
-        if plan.like_confidence and tables is not None:
-            has_labels = plan.threshold is None
-            is_poor = auc is None or auc.value < traps.POOR_AUC
-            if has_labels or (is_poor and traps.has_many_negatives(*self._sides(tables))):
-                yield from [trap_notes.like_confidence(has_labels, model)] * (not self.is_slice)
-                return
+    def of_order(self) -> Iterator[Note]:
         metric = next((name for name in OF_ORDER if name in self.estimates), None)
-        if metric is None or not self._is_below_chance(metric, tables):
-            return
-        is_lower = plan.score_type is ScoreType.LOWER
-        if self.is_slice:
-            yield trap_notes.reversed_in_slice(metric)
-        elif plan.kind == "binary":
-            yield trap_notes.reversed_scores(metric, plan.labels[0], is_lower, model)
-        elif plan.kind == "query":
-            yield trap_notes.reversed_lists(metric, is_lower, model)
-        else:
-            yield trap_notes.reversed_columns(metric, model)
-
-    @staticmethod
-    def _sides(tables: Tables) -> tuple[float, float]:
-        return float(tables.sizes.positives), float(tables.sizes.negatives)
-
-    def _is_below_chance(self, metric: str, tables: Tables | None) -> bool:
-        estimate = self.estimates[metric]
-        if estimate.high < estimate.no_skill:
-            return True
-        if self.is_slice or not metric.endswith("_auc") or not estimate.value < traps.LOW_AUC:
-            return False
-        # On few rows the interval is cautious, and may still reach 0.5.
-        if tables is not None:
-            return traps.is_reversed(estimate.value, *self._sides(tables), traps.LIKELY)
-        # Three standard errors, at the most that a mean of values in [0, 1] can vary
-        return (0.5 - estimate.value) * self._units(metric) ** 0.5 > 1.5
+        if metric is not None and self.estimates[metric].high < self.estimates[metric].no_skill:
+            yield notes.below_chance(metric, self.plan.kind == "query")
 
     def _classes(self, marked: Array) -> list[Label]:
         return [self.plan.classes[place] for place in np.flatnonzero(marked).tolist()]
@@ -186,12 +149,9 @@ class Cautions(NamedTuple):
             yield from self._of_answers(tally)
         elif self.found.by_class and (absent := self._classes(self.found.by_class.supports[self.group] == 0)):
             yield notes.never_true(absent)
-        if isinstance(tally, LabelTally):
-            true_labels = formulas.support(tally.row_cells)
-            if (true_labels == 1).all():
-                yield notes.one_label_each()
-            if self.plan.average == "samples" and (empty := int((true_labels == 0).sum())):
-                yield notes.unlabelled_rows(empty)
+        by_row = isinstance(tally, LabelTally) and self.plan.average == "samples" and tally
+        if by_row and (empty := int((formulas.support(by_row.row_cells) == 0).sum())):
+            yield notes.unlabelled_rows(empty)
         yield from self._of_values()
         if tally is not None and self._has_intervals:
             sizes = tally.class_units(counts.MARGINS[counts.POSITIVES]).round()
@@ -208,10 +168,6 @@ class Cautions(NamedTuple):
     def _of_answers(self, tally: ClassTally) -> Iterator[Note]:
         cells, whole = tally.cells, tally.mass.item()
         supports, right = formulas.support(cells), cells[:, TP].sum()
-        # If truth and predictions seem to code the classes differently, notes on single classes would mislead.
-        if isinstance(tally, PairTally) and not self.is_slice and (other_codes := code_traps(tally)):
-            yield from other_codes
-            return
         if isinstance(tally, PairTally) and counts.accuracy.name in self.estimates:
             commonest = int(supports.argmax())
             if right <= supports[commonest] * (1 + 1e-12):
@@ -224,7 +180,7 @@ class Cautions(NamedTuple):
         if classes := self._classes(~is_true & ~is_given):
             yield notes.never_seen(classes)
         if classes := self._classes(~is_true & is_given):
-            yield notes.only_predicted(classes, tally.naming.declared)
+            yield notes.only_predicted(classes)
         if classes := self._classes(is_true & ~is_given):
             yield notes.never_predicted(classes)
 

@@ -169,14 +169,16 @@ class ModelInGroup:
         )
         own: Iterable[Note]
         tables = self._tables
-        misread = [*cautions.of_order(tables, self.model.name)]
+        backwards = [*cautions.of_order()]
         if tables:
-            # Scores that may be misread are not to be recalibrated.
-            off = [] if misread and not self.model.of_slices else self.model.miscalibrated.get(self.group, [])
+            # Scores that run backwards are not to be recalibrated.
+            off = (
+                [] if backwards and not self.model.of_slices else self.model.miscalibrated.get(self.group, [])
+            )
             own = chain(cautions.of_binary(tables), cautions.of_calibration(off))
         else:
             own = cautions.of_queries(found.queries) if found.queries else cautions.of_classes(self._tally)
-        once = [*misread, *([] if self.model.of_slices else plan_notes(plan))]
+        once = [*backwards, *([] if self.model.of_slices else plan_notes(plan))]
         if self.model.trainings:
             once += training_notes_of(
                 self.model.trainings[self.group],

@@ -4,43 +4,31 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from numbers import Number
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy import ndarray
 
 from fourfold.arrays import Label, Values
-from fourfold.batches.of_label_sets import LabelSetScoreStore, LabelSetStore
-from fourfold.batches.reading import BatchReader, need_scores
+from fourfold.batches.reading import Form, class_axis_in, need_scores, of_all_batches, read_batch
 from fourfold.batches.store import Store
-from fourfold.errors import InputError, counted, listed, option, shown, warn, warn_of_traps
+from fourfold.errors import InputError, counted, listed, option, shown, warn
 from fourfold.inputs.binary import one_label
-from fourfold.inputs.label_sets import is_multilabel
 from fourfold.inputs.labels import declared_classes
-from fourfold.inputs.meaning import PLAIN, RIGHT_AND_WRONG, Meaning, ScoreType, ScoreTypeName
-from fourfold.inputs.rows import Missing, check_missing, dropped_note, total_error, total_limit
+from fourfold.inputs.meaning import PLAIN, ScoreType, ScoreTypeName
+from fourfold.inputs.rows import dropped_note, total_error, total_limit
 from fourfold.inputs.sampling import Sampling
-from fourfold.results.summary import core_of
+from fourfold.inputs.score_reading import AS_GIVEN
+from fourfold.metrics.classes import LABEL_AVERAGES, check_average
+from fourfold.options import Missing, Options
+from fourfold.reading.rows import Earlier
 from fourfold.results.wrapping import Summary, wrap
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.bundle import Core
-from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.classes.traps import shape_traps, summary_traps
 from fourfold.summaries.set_aside import NOTHING, SetAside, merge_set_aside
 from fourfold.wording import meaning_notes
-from fourfold.wording.notes import Note
 
 AnyStore: TypeAlias = Store[Any]
-
-
-class _Form(NamedTuple):
-    """What every batch must share."""
-
-    store: type[AnyStore]
-    positive: Label
-    classes: list[Label] | None
 
 
 class _Design(NamedTuple):
@@ -63,6 +51,11 @@ class _Design(NamedTuple):
             raise InputError(
                 f"Only some of these rows have clusters. Give {option('cluster')} with every batch."
             )
+        if bool(self.weights) != bool(other.weights):
+            raise InputError(
+                f"Only some of these rows have weights, so their scale is unknown. Give {option('weights')} with "
+                "every batch, as ones where the rows weigh 1."
+            )
         if isinstance(self.cluster, Number) != isinstance(other.cluster, Number):
             raise InputError(
                 f"Earlier rows name their clusters like {shown(self.cluster)}, and these like "
@@ -84,6 +77,7 @@ class Accumulator:
     Args:
         positive: The positive label. Not needed for 0 and 1, -1 and 1, or booleans.
         classes: The classes, in the order of the score columns. Other predictions count as wrong.
+        average: Over classes. With it, two classes are treated alike, even 0 and 1.
         missing: "drop" leaves incomplete rows out, and the result says how many.
         metrics: What `evaluate` is to show. If all are of predicted labels, only counts are kept: scores become
             the class of highest score, or are cut at the threshold.
@@ -102,6 +96,7 @@ class Accumulator:
         *,
         positive: Label = None,
         classes: Values = None,
+        average: str | None = None,
         missing: Missing = "error",
         metrics: str | Sequence[str] | None = None,
         threshold: float | Mapping[Label, float] | None = None,
@@ -111,21 +106,23 @@ class Accumulator:
         background: Label = None,
         flatten: bool = False,
         class_axis: int | None = None,
+        fold_case: bool = False,
     ) -> None:
-        check_missing(missing)
-        meaning = Meaning.of(score_type, ignore, abstain, background, flatten, class_axis)
+        given = {name: value for name, value in locals().items() if name not in ("self", "metrics")}
+        given |= {"positive": one_label(positive), "classes": declared_classes(classes)}
+        self._options = Options.of_rows(
+            given | {"average": average and check_average(average, LABEL_AVERAGES)}
+        )
+        # With no option that changes the rows, a batch may take the fast path straight to the store.
+        is_plain = ScoreType.named(score_type) is ScoreType.UNSTATED and self._options.meaning == PLAIN
         self._metrics = None if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
-        keeps_scores = need_scores(self._metrics)
-        if keeps_scores and threshold is not None:
+        self._keeps_scores = need_scores(self._metrics)
+        self._is_plain = is_plain and self._keeps_scores
+        if self._keeps_scores and threshold is not None:
             raise InputError(
                 f"This accumulator keeps the scores, so give {option('threshold')} to evaluate. To keep only counts, "
                 f"name metrics of predicted labels, such as {option('metrics', ['f1'])}."
             )
-        self._reader = BatchReader(
-            one_label(positive), declared_classes(classes), missing, meaning, keeps_scores, threshold
-        )
-        # With no option that changes the rows, a batch may take the fast path straight to the store.
-        self._is_plain = meaning == PLAIN and keeps_scores
         self._lock = threading.Lock()
         self.reset()
 
@@ -133,10 +130,10 @@ class Accumulator:
         """Forget all rows, as at the start of an epoch. The options stay."""
         with self._lock:
             self._store: AnyStore | None = None
-            self._form: _Form | None = None
+            self._form: Form | None = None
             self._design, self._set_aside = _Design(), [NOTHING]
             self._rows = self._dropped = 0
-            self._traps: list[Note] = []  # that the first batch showed
+            self._class_axis = self._options.class_axis
 
     @property
     def rows(self) -> int:
@@ -163,6 +160,7 @@ class Accumulator:
                 store is not None
                 and self._is_plain
                 and weights is counts is cluster is self._design.cluster is None
+                and not self._design.weights
             ):
                 given, other = (y_score, y_pred) if store.takes_scores else (y_pred, y_score)
                 if (
@@ -172,25 +170,31 @@ class Accumulator:
                 ):
                     self._rows += len(y_true)
                     return
-            known = [] if store is None or y_score is None else store.labels()
-        batch = self._reader.read(
-            y_true, y_pred, y_score, known, weights=weights, counts=counts, cluster=cluster
+            known = (
+                [] if store is None or (y_score is None and not self._options.fold_case) else store.labels()
+            )
+            earlier = Earlier(known, self._form and self._form.kind, self._keeps_scores)
+        options = self._options.but(
+            weights=weights, counts=counts, cluster=cluster, class_axis=self._class_axis
         )
-        sampling = batch.sampling
+        inputs, answers, form = read_batch(y_true, y_pred, y_score, options, earlier)
+        sampling, truth, aside = inputs.sampling, inputs.truth, inputs.set_aside()
+        if truth.repeats is not None:
+            sampling = sampling._replace(counts=truth.repeats * 1.0)
         with self._lock:
-            if sampling.rows:
-                design = self._design
-                if not (weights is counts is cluster is design.cluster is None):
-                    design, sampling = self._design_with(_Design.of(sampling)), sampling.copy()
-                form = _Form(batch.store, batch.positive, batch.classes)
+            if answers is not None and form is not None:
+                design = self._design_with(_Design.of(sampling))
                 store = self._store_for(form)
-                store.add(batch.truth, batch.answers, sampling)
-                if self._store is None and is_multilabel(batch.truth):
-                    self._traps = shape_traps(batch.truth, batch.answers, self._reader.classes is not None)
+                store.add(truth, answers, sampling.copy())
                 self._store, self._form, self._design = store, form, design
-            self._rows += batch.rows
-            self._dropped += batch.dropped
-            self._add_set_aside([] if batch.set_aside == NOTHING else [batch.set_aside])
+                self._rows += truth.rows
+                # The fast path would skip what was done to these scores.
+                self._is_plain &= inputs.readings[0] == AS_GIVEN
+            if self._class_axis is None and inputs.are_elements:
+                # Padding may make a later batch as long as there are classes.
+                self._class_axis = class_axis_in(y_true, y_pred if y_score is None else y_score)
+            self._dropped += inputs.dropped
+            self._add_set_aside([] if aside == NOTHING else [aside])
 
     def _add_set_aside(self, parts: list[SetAside]) -> None:
         self._set_aside += parts
@@ -199,7 +203,7 @@ class Accumulator:
         if len(self._set_aside) > (1 if first is None else len(first.masses)):
             self._set_aside = [merge_set_aside(self._set_aside)]
 
-    def _store_for(self, form: _Form) -> AnyStore:
+    def _store_for(self, form: Form) -> AnyStore:
         if self._store is None or self._form is None:
             return form.store(form.positive, form.classes)
         if type(self._store) is not form.store:
@@ -207,7 +211,9 @@ class Accumulator:
                 f"This accumulator holds {self._store.holds}, and these rows have {form.store.holds}. "
                 "Give every batch the same form, or keep an accumulator for each."
             )
-        if form != self._form:
+        if form.score_type is not self._form.score_type:
+            raise InputError(f"Some of these rows have logits and others not. Give {option('score_type')}.")
+        if form.classes != self._form.classes:
             raise InputError(
                 f"These rows have scores for {listed(form.classes or ())}, and earlier rows for "
                 f"{listed(self._form.classes or ())}. Give every batch the same classes."
@@ -222,7 +228,6 @@ class Accumulator:
         summary, notes = self._noted_summary()
         for note in notes:
             warn(note)
-        warn_of_traps([*self._traps, *summary_traps(core_of(summary))])
         return summary
 
     def _notes(self) -> list[str]:
@@ -240,12 +245,12 @@ class Accumulator:
                     " ".join(["This accumulator has no rows yet. Add some with update().", *notes])
                 )
             self._store.flush()
-            summary, meaning = self._store.summary(self._rows), self._reader.meaning
-            core = _as_meant(core_of(summary), meaning, self._form)
+            core = of_all_batches(self._store.summary(self._rows), self._store, self._form, self._options)
+            meaning = self._options.meaning
             if meaning.background is not None and not isinstance(core, Tally | ScoreTable):
                 absent = meaning.background not in core.naming.background
                 notes += [str(meaning_notes.absent_background(meaning.background, core.classes))] * absent
-            return wrap(core, None, merge_set_aside(self._set_aside)), notes
+            return wrap(core, self._options.average, merge_set_aside(self._set_aside)), notes
 
     def _absorb(self, other: Accumulator) -> None:
         """Only for an accumulator that no other thread has yet."""
@@ -258,12 +263,13 @@ class Accumulator:
                 self._store.absorb(other._store)
             self._rows += other._rows
             self._dropped += other._dropped
-            self._traps = self._traps or other._traps
+            self._class_axis = other._class_axis if self._class_axis is None else self._class_axis
+            self._is_plain &= other._is_plain
             self._add_set_aside(other._set_aside)
 
     def __copy__(self) -> Accumulator:
         twin = Accumulator()
-        twin._reader, twin._metrics, twin._is_plain = self._reader, self._metrics, self._is_plain
+        twin._options, twin._metrics, twin._keeps_scores = self._options, self._metrics, self._keeps_scores
         twin._absorb(self)
         return twin
 
@@ -274,16 +280,16 @@ class Accumulator:
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _lock=threading.Lock())
 
-    def _options(self) -> dict[str, object]:
-        """Those that say what the rows mean."""
-        positive, classes, _, meaning, _, threshold = self._reader
-        stated = meaning._asdict() | {"score_type": meaning.score_type.value}
-        return {"positive": positive, "classes": classes, "threshold": threshold, **stated}
+    def _stated(self) -> dict[str, object]:
+        """The options that say what the rows mean."""
+        names = ("positive", "classes", "average", "threshold", "fold_case")
+        stated = self._options.meaning._asdict() | {"score_type": self._options.score_type}
+        return {name: getattr(self._options, name) for name in names} | stated
 
     def __add__(self, other: Accumulator) -> Accumulator:
         if not isinstance(other, Accumulator):
             return NotImplemented
-        for (name, mine), theirs in zip(self._options().items(), other._options().values(), strict=True):
+        for (name, mine), theirs in zip(self._stated().items(), other._stated().values(), strict=True):
             if mine != theirs:
                 raise InputError(
                     f"One accumulator has {name}={shown(mine)} and the other {name}={shown(theirs)}. "
@@ -302,26 +308,10 @@ class Accumulator:
         return f"<Accumulator of {counted(self._rows, 'row')}{holds}>"
 
 
-def _as_meant(core: Core, meaning: Meaning, form: _Form) -> Core:
-    """A store keeps numbers alone. This adds the type of the scores, and the classes that averages leave out."""
-    score_type = meaning.score_type
-    if isinstance(core, ScoreTable):
-        is_chance = score_type is ScoreType.CONFIDENCE and form.classes != [*RIGHT_AND_WRONG]
-        return core._replace(score_type=ScoreType.PROBABILITY if is_chance else score_type)
-    if isinstance(core, Tally) or meaning == PLAIN:
-        return core
-    is_multilabel = form.store in (LabelSetStore, LabelSetScoreStore)
-    naming = core.naming._replace(background=() if is_multilabel else meaning.unaveraged(core.classes))
-    if isinstance(core, ScoreMatrix):
-        return replace(core, naming=naming, score_type=score_type)
-    return replace(core, naming=naming)
-
-
 # These are functions because a public method would be a promise to users.
 def noted_summary(accumulator: Accumulator) -> tuple[Summary, list[str]]:
-    """The summary, with the notes that `summary()` would give as warnings, and that a report cannot find."""
-    summary, notes = accumulator._noted_summary()
-    return summary, [*map(str, accumulator._traps), *notes]
+    """The summary, with the notes that `summary()` would give as warnings."""
+    return accumulator._noted_summary()
 
 
 def metrics_of(accumulator: Accumulator) -> list[str] | None:

@@ -14,10 +14,13 @@ from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.classes import check_class_count, coded
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import check_types, in_order, refuse_scores, rows_with, undeclared_error
+from fourfold.inputs.odd_labels import refuse_odd_classes
 from fourfold.summaries.merging import Labels
 
 # Up to this many rows, a Python dict finds the distinct labels sooner than NumPy does.
 FEW_ROWS = 256
+# More classes are looked over only in the summary, since sorting them for each new one would be slow.
+FEW_CLASSES = 300
 
 Locate = Callable[[Label], str]  # says where a label is
 
@@ -73,6 +76,8 @@ class KnownLabels:
             return f"{column.name} has the label {shown(label)} at {place}"
 
         new = list(dict.fromkeys(new_true + new_answers))
+        if len(self.labels) + len(new) <= FEW_CLASSES:
+            refuse_odd_classes(in_order([*self.labels, *new]), truth)
         rule(new, locate)
         return new
 

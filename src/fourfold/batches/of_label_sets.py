@@ -10,7 +10,7 @@ from fourfold.batches.store import BATCH_ROWS, Store
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
-from fourfold.results.wrapping import Summary, wrap
+from fourfold.summaries.bundle import Core
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive, tally_classes
 from fourfold.summaries.classes.merging import merged_naming
 from fourfold.summaries.classes.naming import Naming
@@ -43,8 +43,8 @@ class _StoreOfSets(Store[Part]):
         self._check(other.parts[0].naming)
         super().absorb(other)
 
-    def summary(self, rows: int) -> Summary:
-        return wrap(self.merge_parts())
+    def summary(self, rows: int) -> Core:
+        return self.merge_parts()
 
 
 class LabelSetStore(_StoreOfSets[ClassTally]):

@@ -9,20 +9,17 @@ from typing import Self
 import numpy as np
 
 from fourfold.arrays import Array, Label
-from fourfold.batches.batch import CheckedBatch, column_of
+from fourfold.batches.batch import CheckedBatch
 from fourfold.batches.known_labels import KnownLabels, Locate
 from fourfold.batches.store import Store
 from fourfold.inputs.binary import binary_calls
 from fourfold.inputs.classes import coded
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order, rows_with
-from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.sampling import Sampling
 from fourfold.kernels import PairCounter, totals
-from fourfold.results.confusion import ClassConfusion, Confusion
-from fourfold.results.summary import holding
-from fourfold.results.wrapping import Summary
 from fourfold.summaries.binary.tally import Tally, cell_codes, of_cells, tally_flags
+from fourfold.summaries.bundle import Core
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs, tally_pairs
 from fourfold.summaries.merging import Labels
@@ -93,30 +90,8 @@ class LabelStore(Store[PairTally]):
         self.reduce_queue()
         return replace(self.merge_parts(), rows=rows)
 
-    def summary(self, rows: int) -> Summary:
-        pairs, known = self.pairs(rows), self.known
-        labels = list(known.labels)
-        kind = kind_of(
-            column_of(labels),
-            [],
-            [],
-            positive=known.positive,
-            classes=labels,
-            average=None,
-            policy=Policy.SUMMARY,
-        )
-        if kind != "binary":
-            return holding(ClassConfusion, pairs)
-        return holding(Confusion, _binary_tally(pairs, known.binary_labels()))
-
-
-class ClassStore(LabelStore):
-    """Treats all classes alike, even 0 and 1."""
-
-    holds = "a predicted class for each row"
-
-    def summary(self, rows: int) -> Summary:
-        return holding(ClassConfusion, self.pairs(rows))
+    def summary(self, rows: int) -> Core:
+        return self.pairs(rows)
 
 
 class CallStore(LabelStore):
@@ -140,12 +115,11 @@ class CallStore(LabelStore):
         self.sides.absorb(other.sides, self.sides.check_binary)
         super().absorb(other)
 
-    def summary(self, rows: int) -> Summary:
-        tally = _binary_tally(self.pairs(rows), (1, 0))
-        return holding(Confusion, tally._replace(labels=self.sides.binary_labels()))
+    def summary(self, rows: int) -> Core:
+        return binary_tally(self.pairs(rows), (1, 0))._replace(labels=self.sides.binary_labels())
 
 
-def _binary_tally(pairs: PairTally, labels: Labels) -> Tally:
+def binary_tally(pairs: PairTally, labels: Labels) -> Tally:
     positive, _ = labels
     is_positive = np.array([label == positive for label in pairs.classes + pairs.naming.invalid])
     truth = is_positive[pairs.true]

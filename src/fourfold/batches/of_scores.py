@@ -19,12 +19,9 @@ from fourfold.inputs.labels import in_order, rows_with
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_columns import column_classes, column_names, in_class_order
-from fourfold.results.class_ranking import ClassRanking
-from fourfold.results.ranking import Ranking
-from fourfold.results.summary import holding
-from fourfold.results.wrapping import Summary
 from fourfold.summaries.binary.score_merge import joined_scores, merge_tables
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
+from fourfold.summaries.bundle import Core
 from fourfold.summaries.classes.answers import rank_classes
 
 # Scores with hardly a tie are sorted again only once their number has grown by this factor.
@@ -121,14 +118,14 @@ class ScoreStore(_StoreOfScores[ScoreTable]):
     def merged(self, parts: Sequence[ScoreTable]) -> ScoreTable:
         return merge_tables(parts)
 
-    def summary(self, rows: int) -> Summary:
+    def summary(self, rows: int) -> Core:
         self.reduce_queue()
         table = self._sort() if self.rows else None
         if table is None or not self.rows:
             table = self.merge_parts()
         elif self.parts:
             table = merge_tables([*self.parts, table])
-        return holding(Ranking, table._replace(labels=self.known.binary_labels()))
+        return table._replace(labels=self.known.binary_labels())
 
 
 class ClassScoreStore(_StoreOfScores[None]):
@@ -189,10 +186,10 @@ class ClassScoreStore(_StoreOfScores[None]):
     def reduce(self, batch: CheckedBatch) -> None:
         self.rows.append(batch)
 
-    def summary(self, rows: int) -> Summary:
+    def summary(self, rows: int) -> Core:
         assert self.columns is not None
         self.reduce_queue()
         self.rows = [joined_batches(self.rows)]
         truth, scores, sampling = self.rows[0]
         scores = scores._replace(headers=self.columns.headers)
-        return holding(ClassRanking, rank_classes(truth, scores, sampling, self.known.classes))
+        return rank_classes(truth, scores, sampling, self.known.classes)

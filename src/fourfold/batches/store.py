@@ -21,7 +21,7 @@ from fourfold.batches.buffer import BatchBuffer
 from fourfold.batches.known_labels import KnownLabels, Locate
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
-from fourfold.results.wrapping import Summary
+from fourfold.summaries.bundle import Core
 
 Part = TypeVar("Part")
 
@@ -54,7 +54,7 @@ class Store(ABC, Generic[Part]):
     def add(self, truth: Column, answers: Column, sampling: Sampling) -> None: ...
 
     @abstractmethod
-    def summary(self, rows: int) -> Summary: ...
+    def summary(self, rows: int) -> Core: ...
 
     # A store defines the steps that it uses.
     def reduce(self, batch: CheckedBatch) -> None:

@@ -14,8 +14,8 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError
 from fourfold.inputs.levels import as_text, with_levels
 from fourfold.inputs.score_columns import named_classes
-from fourfold.inputs.traps import is_like_confidence
 from fourfold.metrics.ranks import roc_auc
+from fourfold.reading.signs import is_like_confidence
 from fourfold.sources import Table
 from fourfold.sources.label_text import as_boolean, as_number
 from fourfold.wording.hints import likely_positive

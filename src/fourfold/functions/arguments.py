@@ -29,7 +29,7 @@ MEANINGS = {
     "weights": "Sampling weights. Their scale does not matter.",
     "counts": "How many identical cases each row stands for.",
     "cluster": "What makes rows dependent, such as a customer or patient.",
-    "missing": '"drop" leaves incomplete rows out, with a warning. By default they are an error.',
+    "missing": '"drop" leaves incomplete rows out, with a warning. "invalid" counts an empty prediction as wrong.',
     "pos_label": "scikit-learn's name for `positive`.",
     "sample_weight": "scikit-learn's name for `weights`.",
     "score_type": '"probability", "logit", "confidence" (in `y_pred`), or "higher" or "lower" for a marker.',
@@ -38,6 +38,7 @@ MEANINGS = {
     "background": "A class to leave out of averages.",
     "flatten": "Every element of a mask or sequence is a row.",
     "class_axis": "The axis of the scores that runs over the classes, where the shapes leave it in doubt.",
+    "fold_case": "Treat labels that differ only by case as one.",
 }
 
 

@@ -2,50 +2,37 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Protocol, TypeAlias, Unpack, overload
+from typing import Any, Protocol, Unpack, overload
 
 from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, option, warn_of_traps
+from fourfold.errors import InputError, option
 from fourfold.functions.arguments import explained
-from fourfold.functions.rows import CheckedRows, check_classes, checked_rows
+from fourfold.functions.rows import (
+    Average,
+    LabelOptions,
+    RowOptions,
+    SummaryOptions,
+    check_background,
+    only,
+    rows_of,
+)
 from fourfold.inputs.classes import third_label_hint
 from fourfold.inputs.meaning import MeaningOptions
-from fourfold.inputs.problem import Policy, kind_of
-from fourfold.inputs.rows import Missing
 from fourfold.metrics import classes as class_formulas
 from fourfold.metrics import counts as formulas
 from fourfold.metrics import top_label
 from fourfold.metrics.classes import WHOLE_METRICS, WholeMetric
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
+from fourfold.options import Missing
+from fourfold.reading.inputs import Inputs
+from fourfold.reading.problem import BY_SUMMARY, asked_by
 from fourfold.results.class_values import tally_value
 from fourfold.results.confusion import ClassConfusion, Confusion, count_value
 from fourfold.results.summary import holding
-from fourfold.summaries.binary.tally import Tally, tally_labels, tally_zeros_and_ones
+from fourfold.summaries.binary.tally import plain_cells, tally_labels
 from fourfold.summaries.classes.answers import refuse_positive, tally_classes
 from fourfold.summaries.classes.pair_tally import PairTally
-from fourfold.summaries.classes.traps import code_traps
-
-Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
-
-
-def _binary(rows: CheckedRows, average: str | None, policy: Policy) -> Tally | None:
-    """The 2x2 table, or None for rows that are counted class by class."""
-    truth, predicted, sampling, positive, declared, _ = rows
-    is_usual = average is None and positive is declared is truth.meaning.background is None
-    if is_usual and (tally := tally_zeros_and_ones(truth, predicted, sampling)):
-        return tally
-    kind = kind_of(
-        truth, [predicted], [], positive=positive, classes=declared, average=average, policy=policy
-    )
-    return tally_labels(truth, predicted, sampling, positive, declared) if kind == "binary" else None
-
-
-class SummaryOptions(MeaningOptions, total=False):
-    weights: Values
-    counts: Values
-    cluster: Values
-    missing: Missing
 
 
 # The rows decide which class comes back. Type checkers are told the likelier, so that callers need no cast.
@@ -73,6 +60,7 @@ def confusion(
     *,
     positive: Label = None,
     classes: Values = None,
+    average: Average | None = None,
     weights: Values = None,
     counts: Values = None,
     cluster: Values = None,
@@ -82,87 +70,54 @@ def confusion(
     """Count the predicted labels against the true ones.
 
     Where there is a positive class, given or implied by labels such as 0 and 1, this is a 2x2 `Confusion`.
-    Otherwise it is a `ClassConfusion`, which treats all classes alike. `ignore`, `abstain`, `background`,
-    `flatten` and `class_axis` mean what they do in `evaluate`.
+    Otherwise, or with an `average`, it is a `ClassConfusion`, which treats all classes alike. The other options mean
+    what they do in `evaluate`.
 
     >>> confusion(["spam", "ham", "spam"], ["spam", "ham", "ham"], positive="spam")
     Confusion(tp=1, fp=0, fn=1, tn=1)
     >>> confusion(["cat", "dog", "fox"], ["cat", "dog", "dog"]).most_confused()
     [('fox', 'dog', 1)]
     """
-    rows = checked_rows(
-        y_true,
-        y_pred,
-        False,
-        positive=positive,
-        classes=classes,
-        weights=weights,
-        counts=counts,
-        cluster=cluster,
-        missing=missing,
-        **meaning,
-    )
-    if tally := _binary(rows, None, Policy.SUMMARY):
-        return holding(Confusion, tally, None, rows.set_aside)
-    refuse_positive(positive)
-    by_class = tally_classes(rows.truth, rows.answers, rows.sampling, rows.classes)
-    check_classes(rows, by_class.naming)
-    warn_of_traps(code_traps(by_class) if isinstance(by_class, PairTally) else [])
-    return holding(ClassConfusion, by_class, None, rows.set_aside)
+    design = {"weights": weights, "counts": counts, "cluster": cluster, "missing": missing}
+    options = {"positive": positive, "classes": classes, "average": average, **only(meaning, MeaningOptions)}
+    return confusion_of(rows_of(y_true, y_pred, None, BY_SUMMARY, **design, **options), average)
+
+
+def confusion_of(inputs: Inputs, average: str | None = None) -> Confusion | ClassConfusion:
+    columns = inputs.truth, inputs.models[0].predicted, inputs.sampling
+    if inputs.kind == "binary":
+        tally = tally_labels(*columns, inputs.positive, inputs.classes)
+        return holding(Confusion, tally, None, inputs.set_aside())
+    refuse_positive(inputs.positive)
+    by_class = tally_classes(*columns, inputs.classes)
+    check_background(inputs, by_class.naming)
+    average = average and class_formulas.check_average(average, by_class.averages)
+    return holding(ClassConfusion, by_class, average, inputs.set_aside())
 
 
 def average_hint() -> str:
     return f"Pass one, such as {option('average', 'macro')}."
 
 
-def refuse_both(positive: Label, average: str | None) -> None:
-    if positive is not None and average is not None:
-        raise InputError(
-            f"{option('positive')} picks one class and {option('average')} takes them all. Leave one out."
-        )
-
-
-def _measure(metric: Metric, y_true: Values, y_pred: Values, **options: Unpack[LabelOptions]) -> float:
-    average = options.pop("average", None)
-    return _value(metric, checked_rows(y_true, y_pred, False, **options), average)  # type: ignore[misc]  # average is gone
-
-
-def _value(metric: Metric, rows: CheckedRows, average: Average | None) -> float:
-    if isinstance(metric, CountMetric):
-        policy = Policy.SUMMARY if metric.name in WHOLE_METRICS else Policy.METRIC
-        if tally := _binary(rows, average, policy):
-            return count_value(metric, tally.cells)
-    refuse_both(rows.positive, average)
-    refuse_positive(rows.positive)
-    by_class = tally_classes(rows.truth, rows.answers, rows.sampling, rows.classes)
-    whole = by_class.whole_metrics.get(metric.name, metric)
-    check_classes(
-        rows, by_class.naming, metric.name if isinstance(whole, WholeMetric) and not whole.same_as else None
+def _measure(metric: Metric, y_true: Values, y_pred: Values, **options: Any) -> float:
+    inputs, average = (
+        rows_of(y_true, y_pred, None, asked_by((metric.name,)), **options),
+        options.get("average"),
     )
-    warn_of_traps(code_traps(by_class) if isinstance(by_class, PairTally) else [])
+    columns = inputs.truth, inputs.models[0].predicted, inputs.sampling
+    if inputs.kind == "binary" and isinstance(metric, CountMetric):
+        return count_value(metric, tally_labels(*columns, inputs.positive, inputs.classes).cells)
+    refuse_positive(inputs.positive)
+    by_class = tally_classes(*columns, inputs.classes)
+    whole = by_class.whole_metrics.get(metric.name, metric)
+    check_background(
+        inputs, by_class.naming, metric.name if isinstance(whole, WholeMetric) and not whole.same_as else None
+    )
     fix = average_hint()
-    if (
-        average is None
-        and rows.classes is None
-        and isinstance(by_class, PairTally)
-        and len(by_class.classes) == 3
-    ):
-        fix += third_label_hint(rows[:2], by_class.classes)
+    is_unsure = average is None and inputs.classes is None and not isinstance(whole, WholeMetric)
+    if is_unsure and isinstance(by_class, PairTally) and len(by_class.classes) == 3:
+        fix += third_label_hint(columns[:2], by_class.classes)
     return tally_value(by_class, metric, average, fix)
-
-
-class RowOptions(MeaningOptions, total=False):
-    sample_weight: Values
-    classes: Values
-    weights: Values
-    counts: Values
-    missing: Missing
-
-
-class LabelOptions(RowOptions, total=False):
-    positive: Label
-    pos_label: Label
-    average: Average | None
 
 
 class LabelFunction(Protocol):
@@ -200,20 +155,27 @@ def _function(metric: CountMetric) -> LabelFunction:
         sample_weight: Values = None,
         **meaning: Unpack[MeaningOptions],
     ) -> float:
-        rows = checked_rows(
+        if (
+            positive is classes is average is weights is counts is pos_label is sample_weight is None
+            and not meaning
+            and missing == "error"
+            and (cells := plain_cells(y_true, y_pred)) is not None
+        ):
+            return count_value(metric, cells)
+        return _measure(
+            metric,
             y_true,
             y_pred,
-            False,
             positive=positive,
             classes=classes,
+            average=average,
             weights=weights,
             counts=counts,
             missing=missing,
             pos_label=pos_label,
             sample_weight=sample_weight,
-            **meaning,
+            **only(meaning, MeaningOptions),
         )
-        return _value(metric, rows, average)
 
     # These let the function pickle, and show its own name in help().
     measure.__name__ = measure.__qualname__ = metric.name
@@ -249,7 +211,7 @@ iou = _function(formulas.jaccard.called("iou"))
 @explained
 def fbeta(y_true: Values, y_pred: Values, *, beta: float, **options: Unpack[LabelOptions]) -> float:
     """Like F1, with recall counting `beta` times as much as precision."""
-    return _measure(formulas.fbeta.given(beta), y_true, y_pred, **options)
+    return _measure(formulas.fbeta.given(beta), y_true, y_pred, **only(options, LabelOptions))
 
 
 @explained
@@ -257,7 +219,9 @@ def ppv_at_prevalence(
     y_true: Values, y_pred: Values, *, prevalence: float, **options: Unpack[LabelOptions]
 ) -> float:
     """The precision that this recall and specificity give at another prevalence."""
-    return _measure(formulas.ppv_at_prevalence.given(prevalence), y_true, y_pred, **options)
+    return _measure(
+        formulas.ppv_at_prevalence.given(prevalence), y_true, y_pred, **only(options, LabelOptions)
+    )
 
 
 @explained
@@ -265,7 +229,9 @@ def npv_at_prevalence(
     y_true: Values, y_pred: Values, *, prevalence: float, **options: Unpack[LabelOptions]
 ) -> float:
     """The NPV that this recall and specificity give at another prevalence."""
-    return _measure(formulas.npv_at_prevalence.given(prevalence), y_true, y_pred, **options)
+    return _measure(
+        formulas.npv_at_prevalence.given(prevalence), y_true, y_pred, **only(options, LabelOptions)
+    )
 
 
 @explained
@@ -274,7 +240,7 @@ def linear_kappa(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) 
 
     `classes` gives the order. Without it the labels must be numbers, whose differences are the distances.
     """
-    return _measure(WHOLE_METRICS["linear_kappa"], y_true, y_pred, **options)
+    return _measure(WHOLE_METRICS["linear_kappa"], y_true, y_pred, **only(options, RowOptions))
 
 
 @explained
@@ -284,7 +250,7 @@ def quadratic_kappa(y_true: Values, y_pred: Values, **options: Unpack[RowOptions
     >>> round(quadratic_kappa([1, 2, 3, 3], [1, 3, 3, 2]), 3)
     0.636
     """
-    return _measure(WHOLE_METRICS["quadratic_kappa"], y_true, y_pred, **options)
+    return _measure(WHOLE_METRICS["quadratic_kappa"], y_true, y_pred, **only(options, RowOptions))
 
 
 @explained
@@ -294,13 +260,17 @@ def hamming_loss(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) 
     >>> hamming_loss([{"news", "sport"}, {"news"}], [{"news"}, {"news"}])
     0.25
     """
-    return _measure(class_formulas.hamming_loss, y_true, y_pred, **options)
+    return _measure(class_formulas.hamming_loss, y_true, y_pred, **only(options, RowOptions))
 
 
 @explained
 def answer_rate(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
     """The share of rows whose prediction is not among the labels of `abstain`."""
-    answers = checked_rows(y_true, y_pred, False, **options).set_aside.answers
+    answers = (
+        rows_of(y_true, y_pred, None, asked_by((top_label.answer_rate.name,)), **only(options, RowOptions))
+        .set_aside()
+        .answers
+    )
     if answers is None:
         raise InputError(f"answer_rate needs the predictions that mean no answer, as {option('abstain')}.")
     return answers.value(top_label.answer_rate, "")

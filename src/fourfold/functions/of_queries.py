@@ -6,20 +6,18 @@ import math
 from typing import Literal, TypedDict, Unpack
 
 from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, warn_of_traps, warn_undefined
+from fourfold.errors import InputError, option, warn_undefined
 from fourfold.functions.arguments import explained
-from fourfold.functions.rows import own_names
+from fourfold.functions.rows import only, rows_of
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_rows
-from fourfold.inputs.meaning import Meaning, ScoreTypeName
-from fourfold.inputs.meant_rows import gather_meant
+from fourfold.inputs.meaning import ScoreTypeName
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.relevance import read_relevance
-from fourfold.inputs.rows import Missing, reported
-from fourfold.inputs.score_reading import ScoreReading, check_scorer_column, require_predictions
 from fourfold.metrics import queries
+from fourfold.options import Missing
+from fourfold.reading.problem import Asked
 from fourfold.summaries.query_lists import QueryLists, require_level, why_no_positions
-from fourfold.wording import trap_notes
 
 
 class QueryOptions(TypedDict, total=False):
@@ -34,46 +32,23 @@ class QueryOptions(TypedDict, total=False):
     sample_weight: Values
 
 
-class _OtherOptions(TypedDict, total=False):
-    counts: Values
-    missing: Missing
-
-
 def _measure(
-    metric: queries.QueryMetric,
-    y_true: Values,
-    y_score: Values,
-    query: Values,
-    *,
-    positive: Label = None,
-    skip_empty_queries: bool = False,
-    weights: Values = None,
-    score_type: ScoreTypeName | None = None,
-    ignore: Values = None,
-    pos_label: Label = None,
-    sample_weight: Values = None,
-    **options: Unpack[_OtherOptions],
+    metric: queries.QueryMetric, y_true: Values, y_score: Values, query: Values, options: QueryOptions
 ) -> float:
-    positive, weights = own_names(positive, weights, pos_label, sample_weight)
-    if positive is not None and score_type != "lower":
-        check_scorer_column(y_score, positive)
-    meaning = Meaning.of(score_type, ignore)
-    require_predictions(meaning.score_type, False)
-    columns = [as_column(y_true, "y_true"), as_column(y_score, "y_score"), as_column(query, "query")]
-    (truth, scores, keys), sampling, _ = reported(
-        gather_meant(columns, meaning, weights=weights, ranked=columns[:2], **options).rows
-    )
-    scores = ScoreReading(meaning.score_type).of_column(scores)
-    codes, _ = group_rows(keys)
+    inputs = rows_of(y_true, None, y_score, Asked(), query=query, **only(options, QueryOptions))
+    if inputs.query is None:
+        raise InputError(f"{metric.name} needs each row's {option('query')}.")
+    truth, scores = as_column(inputs.truth, "y_true"), as_column(inputs.models[0].scores, "y_score")
+    (codes, _), sampling = group_rows(inputs.query), inputs.sampling
     if metric.counts_positions and (reason := why_no_positions(sampling, codes)):
         raise InputError(f"{metric.name} cannot be measured: {reason}.")
-    relevance = read_relevance(truth, positive)._replace(skips_empty=skip_empty_queries)
+    relevance = read_relevance(truth, inputs.positive)._replace(
+        skips_empty=options.get("skip_empty_queries", False)
+    )
     require_level(relevance, [metric])
     lists = QueryLists.of_rows(relevance, as_numbers(scores), codes, sampling)
     if math.isnan(value := lists.measure(metric).mean()):
         warn_undefined(f"{metric.name} is undefined: {metric.why_undefined({})}.")
-    if score_type is None and lists.runs_backwards(sampling):
-        warn_of_traps([trap_notes.reversed_lists(queries.grouped_auc.name, False)])
     return value
 
 
@@ -91,7 +66,7 @@ def grouped_auc(
     >>> grouped_auc([1, 0, 1, 0], [0.9, 0.8, 0.2, 0.1], query=["a", "a", "b", "b"])
     1.0
     """
-    return _measure(queries.grouped_auc.given(weight_by), y_true, y_score, query, **options)
+    return _measure(queries.grouped_auc.given(weight_by), y_true, y_score, query, options)
 
 
 @explained
@@ -99,7 +74,7 @@ def precision_at_k(
     y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
 ) -> float:
     """The share of a query's top `k` places that hold a relevant row."""
-    return _measure(queries.precision_at_k.given(k), y_true, y_score, query, **options)
+    return _measure(queries.precision_at_k.given(k), y_true, y_score, query, options)
 
 
 @explained
@@ -107,7 +82,7 @@ def recall_at_k(
     y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
 ) -> float:
     """The share of a query's relevant rows, among those supplied, that are in its top `k`."""
-    return _measure(queries.recall_at_k.given(k), y_true, y_score, query, **options)
+    return _measure(queries.recall_at_k.given(k), y_true, y_score, query, options)
 
 
 @explained
@@ -121,7 +96,7 @@ def fbeta_at_k(
     **options: Unpack[QueryOptions],
 ) -> float:
     """F-beta of each query's top `k`."""
-    return _measure(queries.fbeta_at_k.given(k).with_beta(beta), y_true, y_score, query, **options)
+    return _measure(queries.fbeta_at_k.given(k).with_beta(beta), y_true, y_score, query, options)
 
 
 @explained
@@ -129,19 +104,19 @@ def mean_average_precision(
     y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]
 ) -> float:
     """Precision at the place of each relevant row, averaged within a query and then over queries."""
-    return _measure(queries.mean_average_precision, y_true, y_score, query, **options)
+    return _measure(queries.mean_average_precision, y_true, y_score, query, options)
 
 
 @explained
 def mrr(y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]) -> float:
     """The mean of one over the place of a query's first relevant row."""
-    return _measure(queries.mrr, y_true, y_score, query, **options)
+    return _measure(queries.mrr, y_true, y_score, query, options)
 
 
 @explained
 def ndcg(y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]) -> float:
     """Normalised discounted cumulative gain of whole lists. A row's gain is its grade in `y_true`."""
-    return _measure(queries.ndcg, y_true, y_score, query, **options)
+    return _measure(queries.ndcg, y_true, y_score, query, options)
 
 
 @explained
@@ -149,4 +124,4 @@ def ndcg_at_k(
     y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
 ) -> float:
     """Normalised discounted cumulative gain of each query's top `k`."""
-    return _measure(queries.ndcg_at_k.given(k), y_true, y_score, query, **options)
+    return _measure(queries.ndcg_at_k.given(k), y_true, y_score, query, options)

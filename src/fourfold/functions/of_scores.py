@@ -8,22 +8,23 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
-from fourfold.errors import InputError, UnnamedPositiveError, option, warn_of_traps
+from fourfold.errors import InputError, UnnamedPositiveError, option
 from fourfold.functions.arguments import explained
-from fourfold.functions.of_labels import (
+from fourfold.functions.of_labels import average_hint
+from fourfold.functions.rows import (
     Average,
     LabelOptions,
     RowOptions,
+    ScoreMeaning,
     SummaryOptions,
-    average_hint,
-    refuse_both,
+    check_background,
+    is_confidence,
+    only,
+    rows_of,
 )
-from fourfold.functions.rows import CheckedRows, ScoreMeaning, check_classes, checked_rows
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
-from fourfold.inputs.label_sets import is_multilabel
-from fourfold.inputs.labels import first_labels, in_order
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import (
     as_numbers,
@@ -33,25 +34,25 @@ from fourfold.inputs.numbers import (
     sortable,
     why_no_probabilities,
 )
-from fourfold.inputs.problem import Policy, kind_of
-from fourfold.inputs.rows import Missing
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import calibration, class_scores, operating_points, probabilities, ranks, top_label
 from fourfold.metrics import counts as count_metrics
+from fourfold.metrics.classes import check_average
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Spans
-from fourfold.results.class_ranking import ClassRanking, is_averaged, matrix_value
+from fourfold.options import Missing
+from fourfold.reading import signs
+from fourfold.reading.inputs import Inputs
+from fourfold.reading.problem import BY_SUMMARY, asked_by
+from fourfold.results.class_ranking import ClassRanking, matrix_value
 from fourfold.results.confusion import count_value
 from fourfold.results.ranking import Ranking, score_value, warn_if_undefined
 from fourfold.results.summary import holding
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.binary.tally import tally_flags
-from fourfold.summaries.binary.traps import row_traps, table_traps
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.classes.traps import score_traps
 from fourfold.summaries.merging import Labels
-from fourfold.wording.hints import positive_example
 
 
 class _Scored(NamedTuple):
@@ -83,32 +84,20 @@ class ScoreOptions(LabelOptions, ScoreMeaning, total=False):
     pass
 
 
-def _is_binary(rows: CheckedRows, average: str | None = None) -> bool:
-    kind = kind_of(
-        rows.truth,
-        [],
-        [rows.answers],
-        positive=rows.positive,
-        classes=None,
-        average=average,
-        policy=Policy.METRIC,
+def _scored(inputs: Inputs) -> _Scored:
+    inputs = inputs.ranked_by_confidence() if is_confidence(inputs) else inputs
+    marks, scores = (
+        mark_positives(as_column(inputs.truth, "y_true"), (), inputs.positive, inputs.classes),
+        inputs.models[0].scores,
     )
-    return kind == "binary"
+    values = as_numbers(as_column(scores, "y_score"))
+    return _Scored(marks.flags[0], values, inputs.sampling, (marks.positive, marks.negative), scores)
 
 
-def _scored(rows: CheckedRows) -> _Scored:
-    marks = mark_positives(as_column(rows.truth, "y_true"), (), rows.positive, rows.classes)
-    values = as_numbers(as_column(rows.answers, "y_score"))
-    return _Scored(marks.flags[0], values, rows.sampling, (marks.positive, marks.negative), rows.answers)
-
-
-def _matrix(rows: CheckedRows, unaveraged_metric: str | None = None) -> ScoreMatrix:
-    refuse_positive(rows.positive)
-    matrix = rank_classes(rows.truth, rows.answers, rows.sampling, rows.classes)
-    check_classes(rows, matrix.naming, unaveraged_metric)
-    # Only a ranking of one class's rows changes with the softmax.
-    if unaveraged_metric in (None, class_scores.roc_auc_ovo.name) and not matrix.multilabel:
-        warn_of_traps(score_traps(matrix))
+def _matrix(inputs: Inputs, unaveraged_metric: str | None = None) -> ScoreMatrix:
+    refuse_positive(inputs.positive)
+    matrix = rank_classes(inputs.truth, inputs.models[0].scores, inputs.sampling, inputs.classes)
+    check_background(inputs, matrix.naming, unaveraged_metric)
     return matrix
 
 
@@ -136,6 +125,7 @@ def ranking(
     *,
     positive: Label = None,
     classes: Values = None,
+    average: Average | None = None,
     weights: Values = None,
     counts: Values = None,
     cluster: Values = None,
@@ -144,28 +134,23 @@ def ranking(
 ) -> Ranking | ClassRanking:
     """Sort the rows by score, once, for any number of metrics, curves and thresholds.
 
-    One score for each row gives a `Ranking`, and a column for each class a `ClassRanking`.
+    Where there is a positive class this is a `Ranking`. Otherwise, or with an `average`, it is a `ClassRanking`.
 
     >>> ranking([1, 0, 1, 0], [0.9, 0.6, 0.4, 0.1]).pr_curve().precision.round(2)
     array([1.  , 0.5 , 0.67, 0.5 ])
     """
-    rows = checked_rows(
-        y_true,
-        y_score,
-        True,
-        positive=positive,
-        classes=classes,
-        weights=weights,
-        counts=counts,
-        cluster=cluster,
-        missing=missing,
-        **meaning,
+    design = {"weights": weights, "counts": counts, "cluster": cluster, "missing": missing}
+    options = {"positive": positive, "classes": classes, "average": average, **only(meaning, ScoreMeaning)}
+    return ranking_of(rows_of(y_true, None, y_score, BY_SUMMARY, **design, **options), average)
+
+
+def ranking_of(inputs: Inputs, average: str | None = None) -> Ranking | ClassRanking:
+    if inputs.kind == "binary" or (is_confidence(inputs) and average is None):
+        return holding(Ranking, _scored(inputs).table().detached(), None, inputs.set_aside())
+    matrix = _matrix(inputs).detached()
+    return holding(
+        ClassRanking, matrix, average and check_average(average, matrix.averages), inputs.set_aside()
     )
-    if _is_binary(rows):
-        table = _scored(rows).table().detached()
-        warn_of_traps(table_traps(table))
-        return holding(Ranking, table, None, rows.set_aside)
-    return holding(ClassRanking, _matrix(rows).detached(), None, rows.set_aside)
 
 
 def _require_probabilities(name: str, rows: _Scored) -> None:
@@ -176,11 +161,7 @@ def _require_probabilities(name: str, rows: _Scored) -> None:
 def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
     truth, scores, sampling = rows.truth, rows.scores, rows.sampling
     if isinstance(metric, ranks.SweptMetric):
-        sweeps = kernels.sweep_rows(truth, sortable(scores), sampling.masses)
-        if rows.score_type is ScoreType.UNSTATED:
-            wins, losses, *_ = map(sum, zip(*sweeps, strict=True))
-            warn_of_traps(row_traps(wins, losses, truth, scores, rows.labels[0], sampling.weights))
-        value = metric.of_sweeps(sweeps)
+        value = metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
         return value if value == value else warn_if_undefined(metric, value, truth.max(), 1 - truth.min())
     if metric.of_probabilities:
         _require_probabilities(metric.name, rows)
@@ -198,43 +179,31 @@ def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
     )
 
 
-def _measure(metric: Metric, y_true: Values, y_score: Values, **options: Unpack[ScoreOptions]) -> float:
-    average = options.pop("average", None)
-    return _value(metric, checked_rows(y_true, y_score, True, **options), average)  # type: ignore[misc]  # average is gone
-
-
-def _value(metric: Metric, rows: CheckedRows, average: Average | None) -> float:
-    if isinstance(metric, ScoreMetric) and _is_binary(rows, average):
-        try:
-            return _binary_value(metric, _scored(rows))
-        except UnnamedPositiveError as error:
-            raise InputError(
-                f"{error} In scikit-learn's make_scorer, write pos_label= in its place: that also picks the "
-                "class whose scores are passed."
-            ) from None
-    if rows.answers.meaning.score_type is ScoreType.CONFIDENCE:
+def _measure(metric: Metric, y_true: Values, y_score: Values, **options: Any) -> float:
+    try:
+        inputs, average = (
+            rows_of(y_true, None, y_score, asked_by((metric.name,)), **options),
+            options.get("average"),
+        )
+        if is_confidence(inputs) and metric is top_label.confidence_auc:
+            metric = ranks.roc_auc
+        if isinstance(metric, ScoreMetric) and (
+            inputs.kind == "binary" or (is_confidence(inputs) and average is None)
+        ):
+            return _binary_value(metric, _scored(inputs))
+    except UnnamedPositiveError as error:
+        raise InputError(
+            f"{error} In scikit-learn's make_scorer, write pos_label= in its place: that also picks the "
+            "class whose scores are passed."
+        ) from None
+    if is_confidence(inputs):
         raise InputError(
             f"A confidence is one score for each row, and here {metric.name} needs a score for each class."
             + f" Leave {option('average')} out." * isinstance(metric, ScoreMetric)
         )
-    refuse_both(rows.positive, average)
-    refuse_positive(rows.positive)
-    if (
-        average is None
-        and rows.answers.values.shape[1:] == (2,)
-        and not is_multilabel(rows.truth)
-        and is_averaged(metric, multilabel=False)
-    ):
-        # Two columns are most often a binary model's probabilities, passed whole.
-        raise InputError(
-            f"{rows.answers.name} has the shape {rows.answers.values.shape}, but {metric.name} needs one value for "
-            "each row. If it holds a column for each class, as predict_proba gives, pass the positive class's column "
-            "or name that class, "
-            f"{positive_example(in_order(list(first_labels(rows.truth, 3))))}."
-        )
     reads_rows = isinstance(metric, class_scores.RowMetric) or (average is None and metric.of_probabilities)
-    matrix = _matrix(rows, metric.name if reads_rows else None)
-    return matrix_value(matrix, metric, average, average_hint(), rows.answers)
+    matrix = _matrix(inputs, metric.name if reads_rows else None)
+    return matrix_value(matrix, metric, average, average_hint(), inputs.models[0].scores)
 
 
 class ScoreFunction(Protocol):
@@ -279,24 +248,23 @@ def _function(metric: ScoreMetric) -> ScoreFunction:
             and missing == "error"
             and (sums := kernels.sweep_short(y_true, y_score))
             and sums[0] + sums[1]  # both classes occur
+            and not signs.may_be_misread(y_score, sums[0] / (sums[0] + sums[1]))
         ):
-            if found := row_traps(sums[0], sums[1], y_true, y_score, 1):
-                warn_of_traps(found)
             return metric.of_sweeps([sums])
-        rows = checked_rows(
+        return _measure(
+            metric,
             y_true,
             y_score,
-            True,
             positive=positive,
             classes=classes,
+            average=average,
             weights=weights,
             counts=counts,
             missing=missing,
             pos_label=pos_label,
             sample_weight=sample_weight,
-            **meaning,
+            **only(meaning, ScoreMeaning),
         )
-        return _value(metric, rows, average)
 
     # These let the function pickle, and show its own name in help().
     measure.__name__ = measure.__qualname__ = metric.name
@@ -330,7 +298,7 @@ def partial_auc(
 ) -> float:
     """The area under the ROC curve up to `max_fpr`. Standardized, guessing scores 0.5 and perfect 1."""
     metric = ranks.partial_auc.given(max_fpr)
-    area = _measure(metric, y_true, y_score, **options)
+    area = _measure(metric, y_true, y_score, **only(options, ScoreOptions))
     return metric.standardized(area) if standardized else area
 
 
@@ -339,7 +307,12 @@ def recall_at_specificity(
     y_true: Values, y_score: Values, *, specificity: float, **options: Unpack[ScoreOptions]
 ) -> float:
     """The recall where the ROC curve has this specificity. Tied scores earn their expected credit."""
-    return _measure(operating_points.recall_at_specificity.given(specificity), y_true, y_score, **options)
+    return _measure(
+        operating_points.recall_at_specificity.given(specificity),
+        y_true,
+        y_score,
+        **only(options, ScoreOptions),
+    )
 
 
 @explained
@@ -347,7 +320,9 @@ def specificity_at_recall(
     y_true: Values, y_score: Values, *, recall: float, **options: Unpack[ScoreOptions]
 ) -> float:
     """The specificity where the ROC curve first reaches this recall. Tied scores earn their expected credit."""
-    return _measure(operating_points.specificity_at_recall.given(recall), y_true, y_score, **options)
+    return _measure(
+        operating_points.specificity_at_recall.given(recall), y_true, y_score, **only(options, ScoreOptions)
+    )
 
 
 @explained
@@ -355,7 +330,9 @@ def precision_at_recall(
     y_true: Values, y_score: Values, *, recall: float, **options: Unpack[ScoreOptions]
 ) -> float:
     """The precision where the ROC curve first reaches this recall. Tied scores earn their expected credit."""
-    return _measure(operating_points.precision_at_recall.given(recall), y_true, y_score, **options)
+    return _measure(
+        operating_points.precision_at_recall.given(recall), y_true, y_score, **only(options, ScoreOptions)
+    )
 
 
 @explained
@@ -369,7 +346,8 @@ def net_benefit(
     **options: Unpack[ScoreRowOptions],
 ) -> float:
     """True positives per row at a threshold of risk, less false positives weighted by its odds."""
-    rows = _scored(checked_rows(y_true, y_score, True, positive=positive, pos_label=pos_label, **options))
+    given = {"positive": positive, "pos_label": pos_label, **only(options, ScoreRowOptions)}
+    rows = _scored(rows_of(y_true, None, y_score, asked_by((count_metrics.net_benefit.name,)), **given))
     risk = threshold
     if rows.score_type is ScoreType.LOGIT:
         risk = float(rows.score_type.probabilities(np.array(check_number("threshold", threshold))))
@@ -382,7 +360,7 @@ def net_benefit(
 @explained
 def roc_auc_ovo(y_true: Values, y_score: Values, **options: Unpack[ScoreRowOptions]) -> float:
     """The mean ROC AUC over all pairs of classes (Hand and Till), from a column of scores for each class."""
-    return _measure(class_scores.roc_auc_ovo, y_true, y_score, **options)
+    return _measure(class_scores.roc_auc_ovo, y_true, y_score, **only(options, ScoreRowOptions))
 
 
 @explained
@@ -392,14 +370,10 @@ def top_k_accuracy(y_true: Values, y_score: Values, *, k: int, **options: Unpack
     >>> top_k_accuracy([0, 1, 2], [[0.6, 0.3, 0.1], [0.5, 0.3, 0.2], [0.4, 0.3, 0.3]], k=2)
     0.8333333333333334
     """
-    return _measure(class_scores.top_k_accuracy.given(k), y_true, y_score, **options)
+    return _measure(class_scores.top_k_accuracy.given(k), y_true, y_score, **only(options, ScoreRowOptions))
 
 
 @explained
 def confidence_auc(y_true: Values, y_score: Values, **options: Unpack[ScoreRowOptions]) -> float:
     """Among many classes, the chance that a right answer is given with more confidence than a wrong one."""
-    rows = checked_rows(y_true, y_score, True, **options)
-    if rows.answers.meaning.score_type is ScoreType.CONFIDENCE:
-        return _value(ranks.roc_auc, rows, None)
-    metric = top_label.confidence_auc
-    return matrix_value(_matrix(rows, metric.name), metric, None, average_hint(), rows.answers)
+    return _measure(top_label.confidence_auc, y_true, y_score, **only(options, ScoreRowOptions))

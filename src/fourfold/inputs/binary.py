@@ -15,12 +15,13 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.labels import (
     check_types,
     first_labels,
+    imply_positive,
     in_order,
     refuse_scores,
     rows_with,
     undeclared_error,
 )
-from fourfold.inputs.traps import padding_among
+from fourfold.inputs.odd_labels import padding_among
 from fourfold.wording.hints import are_other_codes, positive_example, recoding_advice
 
 
@@ -132,6 +133,7 @@ def _third_label(column: Column, is_truth: bool, labels: list[Any], found: dict[
     else:
         fix = f"To count it as a wrong answer, declare the two classes: {option('classes', others)}."
         fix += f" If it means no answer, and only answers are to be judged, give {option('abstain', stray)}."
+        fix += f" If it is a class that the truth lacks, list all three as {option('classes')}."
     return InputError(
         f"{column.name} has the label {shown(stray)} at {column.place(found[stray])}, a third beside "
         f"{listed(others)}, but a binary problem has two. {fix}"
@@ -154,7 +156,7 @@ def _declared_pair(truth: Column, classes: list[Any]) -> list[Any]:
 def _choose_positive(columns: list[Column], labels: list[Any], positive: Any) -> Any:
     has = f"{columns[0].name} has the label{'s' if len(labels) > 1 else ''} {listed(labels)}"
     if positive is None:
-        if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
+        if imply_positive(labels):
             return True if isinstance(labels[0], bool) else 1
         raise UnnamedPositiveError(f"{has}. Say which one is positive, {positive_example(labels)}.")
     if positive in labels:

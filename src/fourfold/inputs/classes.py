@@ -20,6 +20,7 @@ from fourfold.inputs.labels import (
     rows_with,
     undeclared_error,
 )
+from fourfold.inputs.odd_labels import refuse_other_codes
 from fourfold.wording.hints import are_other_codes, recoding_advice
 
 MOST_CLASSES = 100_000
@@ -135,9 +136,11 @@ def class_codes(truth: Column, predicted: Column, declared: list[Label] | None =
     answers = coded(predicted)
     if declared is None:
         check_class_count(len(answers.used), predicted.name, is_truth=False)
-    classes = declared or in_order(list(dict.fromkeys([*true.found, *answers.found])))
+    found, given = true.found, answers.found
+    refuse_other_codes(found, given, truth.rows, declared)
+    classes = declared or in_order(list(dict.fromkeys([*found, *given])))
     check_class_count(len(classes), option("classes") if declared else f"{truth.name} with {predicted.name}")
     index = {label: place for place, label in enumerate(classes)}
-    places = [index.setdefault(label, len(index)) for label in answers.found]
+    places = [index.setdefault(label, len(index)) for label in given]
     invalid = list(index)[len(classes) :]
     return ClassCodes(classes, invalid, true_codes(truth, true, classes), answers.recoded(places))

@@ -40,7 +40,7 @@ class Column(NamedTuple):
     absent: Array | None = None
     # Says where a row came from.
     place: Callable[[int], Place] = position
-    # The pandas index, if the column came with one.
+    # The pandas index, if a frame's column came with one.
     row_index: Values = None
     # The names of a matrix's columns, if it came with any.
     headers: Sequence[Label] | None = None
@@ -56,6 +56,11 @@ class Column(NamedTuple):
     meaning: Meaning = PLAIN
     # True for the ignored cells of a matrix of true labels. `values` holds 0 there.
     unjudged: Array | None = None
+
+    @property
+    def rows(self) -> int:
+        """How many it stands for."""
+        return len(self.values) if self.repeats is None else int(self.repeats.sum())
 
     def value(self, row: int) -> Any:
         """The entry at a row, as a plain Python value."""

@@ -40,7 +40,7 @@ def as_table(values: Values, name: str) -> Column:
         return as_cells(matrix, name)
     if isinstance(values, list | tuple) or (cells := list_cells(values, name)) is None:
         return as_cells(values, name)
-    return as_cells(cells, name)._replace(row_index=values.index if hasattr(values, "iloc") else None)
+    return as_cells(cells, name)
 
 
 def as_cells(values: Values, name: str) -> Column:

@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, option
 from fourfold.inputs.cells import is_list, list_cells, plain, to_numpy, unreadable_as_input_error
 from fourfold.inputs.column import Column, Place, position
 from fourfold.inputs.containers import as_column, as_table
 from fourfold.inputs.meaning import Meaning
+from fourfold.inputs.numbers import as_numbers
+from fourfold.inputs.score_columns import column_names
+from fourfold.inputs.score_reading import top_places
 from fourfold.inputs.sequences import from_array, from_masked, from_sequence
 
 
@@ -32,7 +35,7 @@ def has_elements(y_true: Values, answers: Sequence[Values], meaning: Meaning) ->
     """Whether that was asked for, or the shapes allow nothing else."""
     if meaning.flatten or meaning.class_axis is not None:
         return True
-    shape = shape_of(y_true)
+    shape = y_true.shape if type(y_true) is np.ndarray else shape_of(y_true)
     return len(shape) > 2 or (len(shape) == 2 and any(_adds_an_axis(shape, each) for each in answers))
 
 
@@ -208,6 +211,42 @@ class Elements(NamedTuple):
                 )
             rows.append(classes_last(item, axis))
         return self._placed(_joined(rows, name), values)
+
+    def top_labels(
+        self,
+        scores: Values,
+        name: str,
+        class_axis: int | None,
+        classes: list[Label] | None,
+        lowest: bool = False,
+    ) -> tuple[Column, list[Label]] | None:
+        """Each element's class of highest or `lowest` score, and the classes. None if there is no class axis."""
+        tensor = self.tensor(scores, name, class_axis)
+        if tensor is None or isinstance(tensor[0], np.ma.MaskedArray) or tensor[0].dtype.kind not in "biuf":
+            if (column := self.answers(scores, name, class_axis)).values.ndim == 1:
+                return None
+            if column_names(column) is not None:
+                raise InputError(
+                    f"{name} has named columns, which cannot be cut down to labels here. Pass an array."
+                )
+            values, gaps = as_numbers(column), column.missing()
+            tensor = (values if gaps is None else np.where(gaps[:, None], np.nan, values)), 1
+        values, axis = tensor
+        if axis is None or (size := values.shape[axis]) == 1:
+            return None
+        if classes is not None and len(classes) != size:
+            raise InputError(
+                f"{name} has scores for {counted(size, 'class', 'classes')}, but {option('classes')} lists "
+                f"{len(classes):,}. List one for each, in order."
+            )
+        labels: list[Label] = classes or list(range(size))
+        values, absent = values * -1.0 if lowest else values, None
+        if (places := top_places(values, axis, labels)) is None:
+            absent = np.isnan(values).any(axis=axis).reshape(-1)
+            places = top_places(np.where(np.isnan(values), 0, values), axis, labels)
+        assert places is not None
+        levels = None if labels == list(range(size)) else labels
+        return Column(name, places, levels, absent, self.truth.place), labels
 
     def _item_axis(self, items: Sequence[Array], name: str, class_axis: int | None) -> int | None:
         """The class axis within each item, from the first that leaves no doubt."""

@@ -46,7 +46,7 @@ def as_labels(values: Values, name: str) -> Column:
         cells = _list_cells(values, name)
         if cells is None:
             raise
-    return as_cells(cells, name)._replace(row_index=values.index if hasattr(values, "iloc") else None)
+    return as_cells(cells, name)
 
 
 def _list_cells(values: Values, name: str) -> Array | None:

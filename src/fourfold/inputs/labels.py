@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Number
 
 import numpy as np
@@ -37,6 +37,10 @@ def in_order(labels: Sequence[Label]) -> list[Label]:
     return sorted(labels, key=lambda label: (0, label) if isinstance(label, Number) else (1, str(label)))
 
 
+def imply_positive(labels: Iterable[Label]) -> bool:
+    return (found := {*labels}) <= {0, 1} or found <= {-1, 1}
+
+
 def declared_classes(classes: Values) -> list[Label] | None:
     if classes is None:
         return None
@@ -56,8 +60,8 @@ def declared_classes(classes: Values) -> list[Label] | None:
 def undeclared_error(truth: Column, row: int, classes: Sequence[Label]) -> InputError:
     return InputError(
         f"{truth.name} has the label {shown(truth.value(row))} at {truth.place(row)}, which is not one of "
-        f"the declared classes {listed(classes)}. Correct it, add it to {option('classes')}, or leave its "
-        f"rows out with {option('ignore')}."
+        f"the declared classes {listed(classes)}. Correct it, or add it to {option('classes')}. To keep it out of "
+        f"averages only, also name it as {option('background')}; to leave its rows out, as {option('ignore')}."
     )
 
 
@@ -105,6 +109,15 @@ def refuse_scores(column: Column, is_truth: bool, known: Sequence[Label] = ()) -
         fractional &= ~np.isin(values, [label for label in known if isinstance(label, int | float)])
     if fractional.any():
         row = int(fractional.argmax())
+        if (
+            is_truth
+            and 2 * column.number_of(fractional) < column.rows
+            and (values[fractional] == values[row]).all()
+        ):
+            raise InputError(
+                f"{column.name} has {shown(column.value(row))} at {column.place(row)}, among whole numbers. If it "
+                f"marks rows with no sure label, leave them out with {option('ignore', column.value(row))}."
+            )
         fix = (
             "The true labels come first: check the order of the arguments or the choice of column."
             if is_truth

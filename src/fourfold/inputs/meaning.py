@@ -89,6 +89,7 @@ class MeaningOptions(TypedDict, total=False):
     background: Label
     flatten: bool
     class_axis: int | None
+    fold_case: bool
 
 
 class Meaning(NamedTuple):

@@ -80,19 +80,18 @@ def _without_unused_levels(column: Column) -> Column:
 
 
 def gather_meant(
-    required: Sequence[Column],
+    truth: Column,
+    predicted: list[Column],
+    scores: list[Column],
     meaning: Meaning,
-    predicted: Sequence[Column] = (),
-    scores: Sequence[Column] = (),
+    keys: Sequence[Column] = (),
+    slices: Sequence[Column] = (),
     **options: Unpack[GatherOptions],
 ) -> MeantRows:
-    """As `gather`. The first column is the truth; `predicted` and `scores` say which others are answers."""
-    columns = [required[0]._replace(meaning=meaning), *required[1:]]
-    truth, rows_given = columns[0], len(columns[0].values)
-    labels, numbers = (
-        [at for at, column in enumerate(required) if any(column is each for each in some)]
-        for some in (predicted, scores)
-    )
+    """As `gather`, which gives the columns back in this order. Only `slices` may have gaps."""
+    truth = truth if meaning is truth.meaning else truth._replace(meaning=meaning)
+    columns, rows_given = [truth, *predicted, *scores, *keys], len(truth.values)
+    labels = range(1, 1 + len(predicted))
     if meaning.background is not None:
         refuse_near_misses("background", [meaning.background], truth)
         if is_multilabel(truth):
@@ -100,14 +99,15 @@ def gather_meant(
                 f"{option('background')} is for one label to a row. For sequences or masks, add "
                 f"{option('flatten', True)}; with several labels to a row, leave that label out of the input."
             )
-    if any(len(column.values) != rows_given for column in columns) or not (meaning.ignore or meaning.abstain):
-        return MeantRows(gather(columns, **options))
-    ignored, count = None, 0
+    if not (meaning.ignore or meaning.abstain) or any(len(column.values) != rows_given for column in columns):
+        return MeantRows(gather(columns, slices, predictions=len(predicted), **options))
+    ignored: Array | None = None
+    count = 0
     if meaning.ignore:
         refuse_near_misses("ignore", meaning.ignore, truth)
         if is_multilabel(truth):
             columns[0], cells = _without_cells(truth, meaning.ignore)
-            ignored, count = cells.all(axis=1), int(cells.sum())
+            ignored, count = np.asarray(cells.all(axis=1)), int(cells.sum())
         else:
             ignored = entries_among(truth, meaning.ignore)
             count = truth.number_of(ignored)
@@ -117,12 +117,12 @@ def gather_meant(
     if meaning.abstain and not abstentions:
         raise InputError(f"{option('abstain')} names predicted labels. Give them as {option('y_pred')}.")
     if abstentions and (unanswered := np.logical_or.reduce(abstentions)).any():
-        for at in (*labels, *numbers):
+        for at in range(1, 1 + len(predicted) + len(scores)):
             if columns[at].missing() is not None:
                 columns[at] = _zero_filled(columns[at], unanswered)
     # The marks travel as columns, so that they lose the same rows as the others.
-    beside = [*options.pop("optional", ()), *(Column("", marks) for marks in abstentions)]
-    found = gather(columns, ignored=ignored, **{**options, "optional": beside})  # type: ignore[arg-type]
+    beside = [*slices, *(Column("", marks) for marks in abstentions)]
+    found = gather(columns, beside, predictions=len(predicted), ignored=ignored, **options)
     own = len(found.columns) - len(abstentions)
     rows, answered = (
         found._replace(columns=found.columns[:own]),

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias, TypedDict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from fourfold.arrays import Array, Values
-from fourfold.errors import InputError, counted, option, shown, warn
+from fourfold.errors import InputError, counted, on_command_line, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_rows
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.sampling import Sampling
-
-Missing: TypeAlias = Literal["error", "drop"]
 
 # The kernels count the rows of one score range in 32 bits.
 MOST_ROWS = 2**32 - 1
@@ -31,32 +29,29 @@ class GatherOptions(TypedDict, total=False):
     weights: Values
     counts: Values
     cluster: Values
-    missing: Missing
-    optional: Sequence[Column]
+    drops: bool
+    are_lists: bool
     may_be_empty: bool
-    answers: Sequence[Column]
-    ranked: Sequence[Column]
 
 
 def gather(
     required: Sequence[Column],
+    optional: Sequence[Column] = (),
     *,
     weights: Values = None,
     counts: Values = None,
     cluster: Values = None,
-    missing: Missing = "error",
-    optional: Sequence[Column] = (),
+    drops: bool = False,
+    are_lists: bool = False,
     may_be_empty: bool = False,
-    answers: Sequence[Column] = (),
-    ranked: Sequence[Column] = (),
+    predictions: int = 0,
     ignored: Array | None = None,
 ) -> GatheredRows:
     """Check that columns line up and are complete, and remove the rows that weigh nothing or are `ignored`.
 
-    `answers` are those of `required` whose gaps the caller could count as invalid answers, and `ranked` are
-    the grades and scores of ranked lists.
+    `required` starts with the truth, and then has so many columns of `predictions`. With `drops`, an incomplete row
+    is no error. `are_lists` says that the rows are those of ranked lists.
     """
-    check_missing(missing)
     columns = [*required, *optional]
     if may_be_empty and not len(columns[0].values) and not any(len(column.values) for column in columns):
         return GatheredRows(columns, Sampling(0), 0)
@@ -80,11 +75,10 @@ def gather(
         if gaps is not None and weightless is not None:
             gaps = gaps & ~weightless
         if gaps is not None and gaps.any():
-            if missing == "error":
-                is_answer, is_ranked = (
-                    any(column.values is c.values for c in some) for some in (answers, ranked)
-                )
-                raise missing_error(column, int(gaps.argmax()), column.number_of(gaps), is_answer, is_ranked)
+            if not drops:
+                is_answer = any(column is each for each in required[1 : 1 + predictions])
+                is_ranked = are_lists and any(column is each for each in required[:-1])
+                raise _missing_error(column, gaps, column is required[0], is_answer, is_ranked)
             incomplete = _either(incomplete, gaps)
 
     unwanted = _either(weightless, incomplete)
@@ -106,17 +100,17 @@ def gather(
     return GatheredRows(columns, _sampling(len(columns[0].values), design), dropped)
 
 
-def check_missing(missing: Missing) -> None:
-    if missing not in ("error", "drop"):
-        raise InputError(f"{option('missing')} must be 'error' or 'drop', not {shown(missing)}.")
-
-
-def missing_error(
-    column: Column, first: int, count: int, is_answer: bool = False, is_ranked: bool = False
+def _missing_error(
+    column: Column, gaps: Array, is_truth: bool, is_answer: bool, is_ranked: bool
 ) -> InputError:
+    first, count = int(gaps.argmax()), column.number_of(gaps)
     more = f" and in {counted(count - 1, 'more row')}" if count > 1 else ""
-    as_wrong = f" If the model gave no answer, count it as wrong with {option('missing', 'invalid')}."
-    fix = f"Fill it in, or leave such rows out with {option('missing', 'drop')}.{as_wrong * is_answer}"
+    fix = f"Fill it in, or leave such rows out with {option('missing', 'drop')}."
+    if is_answer and column.values.ndim == 1:
+        fix += f" If the model gave no answer, count it as wrong with {option('missing', 'invalid')}."
+    if is_truth and column.values.ndim == 2:
+        gap = option("ignore", "nan") if on_command_line.get() else "ignore=float('nan')"
+        fix += f" To leave out only the cells that nobody labelled, give {gap}."
     if is_ranked:
         fix = (
             "Leaving rows out of ranked lists would flatter them. Give a row that nobody judged the grade 0. If a "
@@ -147,13 +141,6 @@ def dropped_note(dropped: int) -> str:
     return f"Dropped {counted(dropped, 'row')} with a missing value."
 
 
-def reported(rows: GatheredRows) -> GatheredRows:
-    """For a caller that returns a bare value, and so has no notes in which to say what was dropped."""
-    if rows.dropped:
-        warn(dropped_note(rows.dropped))
-    return rows
-
-
 def _either(first: Array | None, second: Array | None) -> Array | None:
     return second if first is None else first if second is None else first | second
 
@@ -172,20 +159,25 @@ def _check_alignment(columns: list[Column]) -> None:
         raise InputError(
             f"{first.name} has more than {MOST_ROWS:,} rows. Summarise it in parts and add them."
         )
-    indexed = [column for column in columns if column.row_index is not None]
-    for number, column in enumerate(indexed):
-        for earlier in indexed[:number]:
-            _check_index_order(earlier, column)
 
 
-def _check_index_order(first: Column, second: Column) -> None:
-    a, b = first.row_index, second.row_index
-    if not a.equals(b) and a.isin(b).all() and b.isin(a).all():
-        raise InputError(
-            f"The pandas indexes of {first.name} and {second.name} have the same entries in another order, "
-            f"from {first.place(int(np.argmax(a != b)))} on. Match rows by index with .reindex(), "
-            "or by position with .to_numpy()."
-        )
+def check_indexes(given: Mapping[str, Values]) -> None:
+    """Rows match by position, so two pandas indexes must not have the same entries in another order."""
+    indexes: list[tuple[str, Values]] = []
+    for name, values in given.items():
+        if isinstance(values, Column):
+            name, index = values.name, values.row_index
+        else:
+            index = values.index if hasattr(values, "iloc") else None
+        for first, a in indexes if index is not None else ():
+            if len(a) == len(index) and not a.equals(index) and a.isin(index).all() and index.isin(a).all():
+                raise InputError(
+                    f"The pandas indexes of {first} and {name} have the same entries in another order, from "
+                    f"position {np.argmax(a != index)} on. Match rows by index with .reindex(), or by position "
+                    "with .to_numpy()."
+                )
+        if index is not None:
+            indexes.append((name, index))
 
 
 def _checked_amounts(column: Column, whole: bool) -> tuple[Column, Array | None]:

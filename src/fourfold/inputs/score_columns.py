@@ -15,10 +15,12 @@ from fourfold.inputs.classes import true_codes, true_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.numbers import as_numbers
-from fourfold.inputs.traps import padding_among
+from fourfold.inputs.odd_labels import padding_among
 
 # Probabilities rounded to two decimals may miss a sum of 1 by this much for each class, and in all.
 ROUNDING, MOST_ROUNDING = 0.005, 0.05
+# A model with no skill is this many standard errors off once in 3,000 samples, and never on a dozen rows.
+SURE = 3.4
 
 
 def column_names(matrix: Column) -> list[Label] | None:
@@ -141,7 +143,22 @@ def class_scores(truth: Column, scores: Column, declared: list[Label] | None = N
     values, labels = as_numbers(scores), true_labels(truth, declared)
     columns = column_classes(scores, labels.found, declared)
     classes = declared or in_order(columns)
-    return ClassScores(classes, true_codes(truth, labels, classes), in_class_order(values, columns, classes))
+    codes = true_codes(truth, labels, classes)
+    if declared is None and column_names(scores) is None and classes[0] not in labels.found:
+        _refuse_shifted(scores, values, codes)
+    return ClassScores(classes, codes, in_class_order(values, columns, classes))
+
+
+def _refuse_shifted(scores: Column, values: Array, labels: Array) -> None:
+    """No row has the label 0, so the columns may count from 0 or from 1. Skill breaks the tie."""
+    step, width = max(1, values.size >> 16), values.shape[1]
+    seen, labels = np.nan_to_num(values[::step] * 1.0, posinf=0, neginf=0), labels[::step]
+    gaps = np.take_along_axis(seen - seen.mean(axis=0), np.c_[labels - 1, labels], axis=1) @ [1, -1]
+    if gaps.sum() > SURE * np.linalg.norm(gaps):
+        raise InputError(
+            f"No row has the label 0, and the {width:,} columns of {scores.name} fit the labels 1 to {width:,} "
+            f"better than 0 to {width - 1:,}. Give the columns' classes in order as {option('classes')}."
+        )
 
 
 def row_sums(scores: Array) -> tuple[Array, Array]:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
-from numbers import Number
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Label, Values
-from fourfold.errors import InputError, option, shown
+from fourfold.arrays import Array, Label
+from fourfold.errors import InputError, option
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
 from fourfold.inputs.label_sets import is_multilabel
@@ -33,19 +31,16 @@ class ScoreReading(NamedTuple):
 
     @classmethod
     def of(
-        cls,
-        truth: Column,
-        scores: Column,
-        score_type: ScoreType,
-        positive: Label,
-        classes: list[Label] | None,
+        cls, truth: Column, scores: Column, has_sides: bool, positive: Label, classes: list[Label] | None
     ) -> ScoreReading:
-        exclusive = scores.values.ndim == 2 and not is_multilabel(truth)
-        column = None
-        if exclusive and positive is not None and scores.values.shape[1] == 2:
+        """`has_sides` says that one of two classes is the positive."""
+        score_type, column = scores.meaning.score_type, None
+        if scores.values.ndim == 1 or is_multilabel(truth):
+            return AS_GIVEN if score_type is ScoreType.UNSTATED else cls(score_type)
+        if has_sides and scores.values.shape[1] == 2:
             sides = mark_positives(truth, (), positive, classes)
-            column = positive_column(scores, sides.positive, sides.negative, classes)
-        return cls(score_type, exclusive and score_type is ScoreType.LOGIT, column)
+            column = _positive_column(scores, sides.positive, sides.negative, classes)
+        return cls(score_type, score_type is ScoreType.LOGIT, column)
 
     def of_values(self, values: Array) -> Array:
         if self.is_softmax:
@@ -98,42 +93,12 @@ def _check(scores: Column, values: Array, reading: ScoreReading) -> None:
         raise InputError(f"{stated} needs integers below 2^63 in size. Convert {scores.name} to floats.")
 
 
-def read_scores(
-    truth: Column, scores: Column, score_type: ScoreType, positive: Label, classes: list[Label] | None
-) -> Column:
-    return ScoreReading.of(truth, scores, score_type, positive, classes).of_column(scores)
-
-
-def positive_column(scores: Column, positive: Label, negative: Label, classes: list[Label] | None) -> int:
+def _positive_column(scores: Column, positive: Label, negative: Label, classes: list[Label] | None) -> int:
     """Of two. Unnamed columns are in the sorted order of the labels, as `predict_proba` gives them."""
     labels: Sequence[Label] = [positive] if negative is None else in_order([positive, negative])
     if classes is None and column_names(scores) is None and len(labels) == 2:
         return labels.index(positive)
     return column_classes(scores, labels, classes).index(positive)
-
-
-def assumes_sorted_columns(scores: Column, reading: ScoreReading, positive: Label, classes: object) -> bool:
-    """Whether nothing but the alphabet said which of two columns is the positive class's."""
-    return reading.column is not None and not (
-        classes or column_names(scores) or isinstance(positive, Number)
-    )
-
-
-def check_scorer_column(y_score: Values, positive: Label) -> None:
-    """scikit-learn's `make_scorer` passes the last class's scores unless it has `pos_label`, whatever `positive` is.
-
-    It offers no hook and passes no classes, so they are read from the frame of its call.
-    """
-    frame = sys._getframe() if (scorers := sys.modules.get("sklearn.metrics._scorer")) else None
-    while frame and frame.f_globals is not vars(scorers):
-        frame = frame.f_back
-    if frame and (call := frame.f_locals).get("y_pred") is y_score:
-        classes = list(getattr(call.get("estimator"), "classes_", ()))
-        if len(classes) == 2 and positive == classes[0] and call.get("pos_label") != positive:
-            raise InputError(
-                f"scikit-learn passed the scores of the class that is not {shown(positive)}. Give make_scorer "
-                f"pos_label={positive!r} in place of {option('positive')}, or use fourfold.scorer."
-            )
 
 
 def log_odds(logits: Array) -> Array:

@@ -14,6 +14,7 @@ from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.survey import Roles
 from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.problem import Asked
 from fourfold.reading.slice_columns import slice_columns
 from fourfold.reading.tables import column_names, load, opened, option_columns
 from fourfold.sources.joining import Join
@@ -80,13 +81,18 @@ def with_implied_columns(options: Options) -> Options:
 
 
 def load_all(
-    what: str, y_true: Values, models: list[Model], options: Options, instead: str = "Use a part of the rows"
+    what: str,
+    y_true: Values,
+    models: list[Model],
+    options: Options,
+    instead: str = "Use a part of the rows",
+    asked: Asked | None = None,
 ) -> Inputs:
     """For work that needs every row in memory."""
     with backend_or_options(y_true, models, options) as way:
         if not isinstance(way, Options):
             raise refusal(what, way, instead)
-        return load(y_true, models, way)
+        return load(y_true, models, way, asked)
 
 
 def _spark(options: Options) -> Backend:

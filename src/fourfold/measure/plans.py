@@ -24,7 +24,6 @@ from fourfold.metrics.top_label import TopLabelMetric, answer_rate, confidence_a
 from fourfold.options import Options
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.naming import Naming
-from fourfold.summaries.classes.traps import class_traps
 from fourfold.summaries.merging import Labels
 from fourfold.wording import meaning_notes, notes
 from fourfold.wording.notes import Note
@@ -47,13 +46,11 @@ class Plan(NamedTuple):
     # Of two classes
     labels: Labels = (None, None)
     tuned_on: Tally | None = None
-    like_confidence: bool = False  # the scores, by their range
     # Of many
     classes: Sequence[Label] = ()
     average: str = ""
     label_thresholds: Sequence[float] = ()  # for each class, where they were given one by one
     ties: int = 0  # the rows whose prediction is one of several classes that share the top score
-    assumes_columns: bool = False  # the classes of the score columns are in doubt
 
 
 def refuse_threshold(threshold: object, because: str) -> None:
@@ -171,7 +168,6 @@ def class_plan(
             unavailable[name] = reason
     selection = _select(known, unavailable, options)
     left_out = _left_out(selection, has_predictions, outside, score_type, is_binary=False)
-    left_out += class_traps(naming) if kind == "multiclass" else []
     if naming.background:
         left_out.append(meaning_notes.background(naming.background))
     if options.background is not None and options.meaning.background not in naming.background:

@@ -16,7 +16,6 @@ from fourfold.measure.record import Study
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import load
-from fourfold.summaries.binary.traps import table_traps
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.thresholds.cuts import Cuts, TableCuts
 
@@ -29,7 +28,6 @@ def opened_cuts(y_true: Values, model: Model, options: Options) -> Iterator[tupl
             inputs = load(y_true, [model], way)
             table = binary_answers(inputs, options)[0].table()
             assert table is not None
-            inputs.notes += map(str, table_traps(table))
             yield TableCuts(table), inputs
             return
         from fourfold.measure.distributed.cuts import range_cuts

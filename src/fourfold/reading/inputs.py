@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from fourfold.arrays import Array, Label, Values
+from fourfold.errors import InputError, option
+from fourfold.inputs.binary import mark_positives
+from fourfold.inputs.classes import class_codes
 from fourfold.inputs.column import Column
+from fourfold.inputs.meaning import RIGHT_AND_WRONG, Meaning, ScoreType
 from fourfold.inputs.sampling import Sampling
-from fourfold.inputs.score_reading import ScoreReading
+from fourfold.inputs.score_reading import ScoreReading, chance_of_positive
+from fourfold.metrics.catalog import Kind
 from fourfold.reading.provenance import Provenance
+from fourfold.summaries.set_aside import SetAside, answer_rows
+
+_UNKNOWN = Provenance()
 
 
 class Model(NamedTuple):
@@ -27,16 +38,52 @@ class Inputs:
     truth: Column
     models: list[Model]
     sampling: Sampling
-    by: dict[str, Column]
-    query: Column | None
     positive: Label | None
     classes: list[Label] | None
-    notes: list[str] = field(default_factory=list)
-    provenance: Provenance = field(default_factory=Provenance)
-    is_trec_run: bool = False
+    kind: Kind = "binary"
+    by: dict[str, Column] = field(default_factory=dict)
+    query: Column | None = None
     trainings: dict[str, Column] = field(default_factory=dict)  # "fold" and "run", where given
+    notes: list[str] = field(default_factory=list)
+    provenance: Provenance = _UNKNOWN
+    is_trec_run: bool = False
+    dropped: int = 0  # rows with a missing value
     ignored: int = 0  # rows
-    readings: list[ScoreReading] = field(default_factory=list)  # what was done to each model's scores
+    are_elements: bool = False  # of sequences or images
+    readings: Sequence[ScoreReading] = ()  # what was done to each model's scores
     # With `abstain`: the rows with those that were not answered. Only that record has each model's `answered`.
     asked: Inputs | None = None
-    answered: list[Array] = field(default_factory=list)
+    answered: Sequence[Array] = ()
+
+    def set_aside(self) -> SetAside:
+        """What a summary of the first model keeps of the rows that it does not count."""
+        asked, answers = self.asked, None
+        if asked is not None and asked.sampling.rows:
+            answers = answer_rows(asked.answered[0], asked.sampling.copy()).tally()
+        labels = self.truth.meaning.ignore if self.ignored else ()
+        return SetAside(self.ignored, labels, answers, self.are_elements and self.sampling.clusters is None)
+
+    def ranked_by_confidence(self) -> Inputs:
+        """One model's confidence as binary scores. Of two classes, the chance of the positive one; of more, the
+        right answers against the wrong.
+        """
+        ((name, predicted, scores),), truth = self.models, self.truth
+        if self.kind == "multilabel" or truth.meaning.background is not None:
+            raise InputError(
+                f"{option('score_type', 'confidence')} needs one label to a row, and takes no average over classes."
+            )
+        if self.kind == "binary":
+            called = mark_positives(truth, [predicted], self.positive, self.classes).flags[1]
+            chances = chance_of_positive(scores.values, called)
+            scores = scores._replace(values=chances, meaning=Meaning(ScoreType.PROBABILITY))
+            return replace(self, models=[Model(name, None, scores)])
+        codes = class_codes(truth, predicted, self.classes)
+        wrong = (codes.truth != codes.predicted).view(np.uint8)
+        return replace(
+            self,
+            truth=Column(truth.name, wrong, RIGHT_AND_WRONG, meaning=truth.meaning),
+            models=[Model(name, None, scores)],
+            positive=RIGHT_AND_WRONG[0],
+            classes=[*RIGHT_AND_WRONG],
+            kind="binary",
+        )

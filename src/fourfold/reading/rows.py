@@ -1,50 +1,92 @@
-"""Reads the values that a call was given as they are meant, and lines them up into complete rows."""
+"""The one reader: from the values that a call was given to complete rows, read as they are meant."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Values
+from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.classes import true_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column, as_table
 from fourfold.inputs.elements import Elements, has_elements
-from fourfold.inputs.label_sets import as_labels
+from fourfold.inputs.label_sets import as_labels, is_multilabel, label_sets
 from fourfold.inputs.labels import declared_classes, in_order
 from fourfold.inputs.levels import replace_levels, with_levels
-from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.meaning import Meaning, ScoreType
 from fourfold.inputs.meant_rows import gather_meant
-from fourfold.inputs.rows import GatheredRows, dropped_note
-from fourfold.inputs.score_reading import ScoreReading, assumes_sorted_columns, require_predictions
+from fourfold.inputs.odd_labels import refuse_stray_answers
+from fourfold.inputs.pixel_pairs import distinct_pairs
+from fourfold.inputs.rows import GatheredRows, check_indexes, dropped_note
+from fourfold.inputs.score_columns import column_names
+from fourfold.inputs.score_reading import AS_GIVEN, ScoreReading, require_predictions
 from fourfold.inputs.spelling import respelled
+from fourfold.metrics.catalog import Kind
 from fourfold.options import Options, Use
+from fourfold.reading import signs
 from fourfold.reading.inputs import Inputs, Model
-from fourfold.reading.slice_columns import slice_columns
+from fourfold.reading.problem import Asked, kind_of
+from fourfold.reading.slice_columns import SliceColumn, slice_columns
 from fourfold.wording import meaning_notes
 
 
-def _one_label_a_row(column: Column) -> bool:
-    return column.values.ndim == 1 and not any(isinstance(level, tuple) for level in column.levels or ())
+class Earlier(NamedTuple):
+    """What is known where the rows are one batch of many. It may be empty, and may show any sign by chance."""
+
+    labels: Sequence[Label]
+    kind: Kind | None  # None for the first batch
+    keeps_scores: bool
 
 
-def _with_empty_answers(predicted: Column) -> Column:
-    """A gap becomes the answer "", which is then invalid like any other that is outside the classes."""
-    if (gaps := predicted.missing()) is None or not _one_label_a_row(predicted):
-        return predicted
-    coded = with_levels(predicted)
-    levels = [*(coded.levels or ()), ""]
-    codes = np.where(gaps, len(levels) - 1, coded.values.astype(np.intp))
-    return replace_levels(coded._replace(values=codes, absent=None), levels)
+def read(
+    y_true: Values, models: list[Model], options: Options, asked: Asked, earlier: Earlier | None = None
+) -> Inputs:
+    by = slice_columns(options)
+    _check_indexes(y_true, models, options, by)
+    if options.classes is not None:
+        options = options.but(classes=declared_classes(options.classes))
+    score_types, elements = _score_types(models, options), None
+    if has_elements(y_true, [each for model in models for each in model[1:]], options.meaning):
+        elements = Elements.of(y_true)
+        truth, models, options = _by_element(elements, models, options, asked, earlier)
+    else:
+        truth, models = as_labels(y_true, "y_true"), [_as_columns(model, len(models)) for model in models]
+    if truth.levels is not None or any(each and each.levels is not None for _, each, _ in models):
+        truth, models, options = _respelled(truth, models, options, earlier)
+    inputs = _complete_rows(truth, models, by, elements, options, earlier)
+    if inputs.sampling.rows:
+        _settle(inputs, score_types, options, asked, earlier)
+        if inputs.kind == "multilabel" and not (earlier and earlier.kind):
+            for model in inputs.models:
+                signs.refuse_odd_shapes(y_true, inputs.truth, model.predicted, options.classes is not None)
+    return inputs
+
+
+# From what was given to columns
+
+
+def _argument(argument: str, model: Model, models: int) -> str:
+    return argument if models == 1 else f"{argument}[{model.name!r}]"
+
+
+def _check_indexes(y_true: Values, models: list[Model], options: Options, by: list[SliceColumn]) -> None:
+    given = {"y_true": y_true}
+    for model in models:
+        given[_argument("y_pred", model, len(models))] = model.predicted
+        given[_argument("y_score", model, len(models))] = model.scores
+    given |= options.given(Use.COLUMN)
+    check_indexes(given | {column.argument: column.given for column in by} if by else given)
 
 
 def _score_types(models: list[Model], options: Options) -> list[ScoreType]:
-    given, scored = options.score_type, [model.name for model in models if model.scores is not None]
-    if not scored:
-        options.refuse(["score_type", "class_axis"], "no scores are given")
+    given = options.score_type
+    if given is None and options.class_axis is None:
+        return [ScoreType.UNSTATED] * len(models)
+    if not (scored := [model.name for model in models if model.scores is not None]):
+        options.refuse(["score_type"], "no scores are given")
     if not isinstance(given, Mapping):
         return [ScoreType.named(given if model.name in scored else None) for model in models]
     if len(models) == 1:
@@ -57,18 +99,74 @@ def _score_types(models: list[Model], options: Options) -> list[ScoreType]:
     return [ScoreType.named(named.get(model.name)) for model in models]
 
 
-def _by_element(elements: Elements, options: Options) -> Options:
-    """With a weight and a cluster for each element. An item's own go to all its elements."""
-    given: dict[str, Values] = {
-        name: elements.beside(values, name) for name, values in options.given(Use.NUMBERS | Use.KEYS).items()
-    }
-    if options.cluster is None and options.query is None and elements.are_nested:
-        given["cluster"] = elements.items
-    return replace(options, **given)
+def _as_columns(model: Model, models: int) -> Model:
+    name, predicted, scores = model
+    return Model(
+        name,
+        None if predicted is None else as_labels(predicted, _argument("y_pred", model, models)),
+        None if scores is None else as_table(scores, _argument("y_score", model, models)),
+    )
 
 
-def _training_column(values: Values, name: str) -> Column:
-    if isinstance(values, int) or hasattr(values, "get_n_splits"):
+def _by_element(
+    elements: Elements, models: list[Model], options: Options, asked: Asked, earlier: Earlier | None
+) -> tuple[Column, list[Model], Options]:
+    """With a row for each element. An item's weight and cluster go to all its elements."""
+    beside = {name: elements.beside(values, name) for name, values in options.given(Use.COLUMN).items()}
+    if asked.intervals and options.cluster is None and options.query is None and elements.are_nested:
+        beside["cluster"] = Column("cluster", elements.items)
+    truth, classes, axis, found = elements.truth, options.classes, options.class_axis, []
+    # Finding the top class where the scores lie costs far less than moving them into rows.
+    counts_only = earlier is not None and not earlier.keeps_scores and options.positive is None
+    for model in models:
+        name, predicted, scores = model
+        of_labels, of_scores = (_argument(each, model, len(models)) for each in ("y_pred", "y_score"))
+        top = None
+        if predicted is not None and scores is None:
+            top = elements.top_labels(predicted, of_labels, axis, classes)
+        elif predicted is None and counts_only:
+            top = elements.top_labels(scores, of_scores, axis, classes, options.score_type == "lower")
+        if top is None:
+            predicted = None if predicted is None else elements.answers(predicted, of_labels)
+            found.append(
+                Model(name, predicted, None if scores is None else elements.answers(scores, of_scores, axis))
+            )
+            continue
+        predicted, classes = top
+        if earlier is not None and not beside and options.abstain is None:
+            truth, predicted = distinct_pairs(truth, predicted, len(classes))
+        found.append(Model(name, predicted, None))
+    if classes is options.classes and not any(model.scores for model in found):
+        options.refuse(["class_axis"] * (classes is None), "no scores are given")
+    return truth, found, options.but(classes=classes, **beside)
+
+
+def _respelled(
+    truth: Column, models: list[Model], options: Options, earlier: Earlier | None
+) -> tuple[Column, list[Model], Options]:
+    predictions = [model.predicted for model in models if model.predicted]
+    (truth, *spelled), folded = respelled(
+        [truth, *predictions], options.spelling, earlier.labels if earlier else ()
+    )
+    models = [Model(name, predicted and spelled.pop(0), scores) for name, predicted, scores in models]
+    return truth, models, options.respelled(folded) if folded else options
+
+
+# From columns to complete rows
+
+
+def _with_empty_answers(predicted: Column) -> Column:
+    """A gap becomes the answer "", which is then invalid like any other that is outside the classes."""
+    if (gaps := predicted.missing()) is None or is_multilabel(predicted):
+        return predicted
+    coded = with_levels(predicted)
+    levels = [*(coded.levels or ()), ""]
+    codes = np.where(gaps, len(levels) - 1, coded.values.astype(np.intp))
+    return replace_levels(coded._replace(values=codes, absent=None), levels)
+
+
+def _key_column(values: Values, name: str) -> Column:
+    if name != "query" and (isinstance(values, int) or hasattr(values, "get_n_splits")):
         raise InputError(
             f"{option(name)} takes each row's {name}, not {shown(values)}: fourfold trains nothing. Record the "
             f"{name} of each prediction as you make it."
@@ -76,101 +174,153 @@ def _training_column(values: Values, name: str) -> Column:
     return as_column(values, name)
 
 
-def gathered(y_true: Values, models: list[Model], options: Options) -> Inputs:
-    meaning, score_types = options.meaning, _score_types(models, options)
-    given = [values for model in models for values in (model.predicted, model.scores)]
-    elements = Elements.of(y_true) if has_elements(y_true, given, meaning) else None
-    clusters_by_item = elements is not None and options.cluster is None
-    options = options if elements is None else _by_element(elements, options)
-
-    def read(values: Values, argument: str, model: Model) -> Column | None:
-        name = argument if len(models) == 1 else f"{argument}[{model.name!r}]"
-        if values is None or elements is None:
-            return None if values is None else (as_labels if argument == "y_pred" else as_table)(values, name)
-        return elements.answers(values, name, None if argument == "y_pred" else meaning.class_axis)
-
-    truth = as_labels(y_true, "y_true") if elements is None else elements.truth
-    answers = [
-        (read(model.predicted, "y_pred", model), read(model.scores, "y_score", model)) for model in models
-    ]
-    (truth, *spelled), folded = respelled([truth, *(each for each, _ in answers if each)], options.spelling)
-    answers = [(labels and spelled.pop(0), scores) for labels, scores in answers]
-    if folded:
-        options = options.respelled(folded)
-        meaning = options.meaning
+def _complete_rows(
+    truth: Column,
+    models: list[Model],
+    by: list[SliceColumn],
+    elements: Elements | None,
+    options: Options,
+    earlier: Earlier | None,
+) -> Inputs:
     if options.missing == "invalid":
-        answers = [(labels and _with_empty_answers(labels), scores) for labels, scores in answers]
-    query = None if options.query is None else as_column(options.query, "query")
-    by = slice_columns(options)
-    sliced = [
-        column.read() if elements is None else elements.beside(column.given, column.argument) for column in by
-    ]
-    trainings = {name: _training_column(values, name) for name, values in options.given(Use.TRAINING).items()}
-    required = (truth, *(c for pair in answers for c in pair), query, *trainings.values())
+        models = [
+            Model(name, labels and _with_empty_answers(labels), scores) for name, labels, scores in models
+        ]
+    given = {"query": options.query, "fold": options.fold, "run": options.run}
+    keys = {name: _key_column(values, name) for name, values in given.items() if values is not None}
+    meaning = options.meaning
     found = gather_meant(
-        [column for column in required if column is not None],
+        truth,
+        [labels for _, labels, _ in models if labels],
+        [scores for _, _, scores in models if scores],
         meaning,
-        [labels for labels, _ in answers if labels],
-        [scores for _, scores in answers if scores],
+        keys=[*keys.values()],
+        slices=[
+            each.read() if elements is None else elements.beside(each.given, each.argument) for each in by
+        ],
         weights=options.weights,
         counts=options.counts,
         cluster=options.cluster,
-        missing="drop" if options.missing == "drop" else "error",
-        optional=sliced,
-        ranked=[] if query is None else [truth, *(scores for _, scores in answers if scores)],
-        answers=[labels for labels, _ in answers if labels and _one_label_a_row(labels)],
+        drops=options.missing == "drop",
+        are_lists="query" in keys,
+        may_be_empty=earlier is not None,
     )
 
     def of_rows(rows: GatheredRows) -> Inputs:
         kept = iter(rows.columns)
-        return Inputs(
-            truth=next(kept),
-            models=[
-                Model(model.name, *(None if column is None else next(kept) for column in pair))
-                for model, pair in zip(models, answers, strict=True)
-            ],
-            query=None if query is None else next(kept),
-            trainings={name: next(kept) for name in trainings},
-            by={column.name: column.cut(next(kept), rows.sampling.masses) for column in by},
-            sampling=rows.sampling,
-            positive=options.positive,
-            classes=declared_classes(options.classes),
-            notes=[dropped_note(rows.dropped)] if rows.dropped else [],
-        )
+        own_truth, labels = next(kept), [predicted and next(kept) for _, predicted, _ in models]
+        own = [Model(name, labels.pop(0), scores and next(kept)) for name, _, scores in models]
+        inputs = Inputs(own_truth, own, rows.sampling, options.positive, options.classes)
+        if keys or by:
+            inputs.trainings = {name: next(kept) for name in keys}
+            inputs.query = inputs.trainings.pop("query", None)
+            inputs.by = {column.name: column.cut(next(kept), rows.sampling.masses) for column in by}
+        return inputs
 
-    inputs = _with_scores_read(of_rows(found.rows), score_types)
+    inputs = of_rows(found.rows)
     if found.asked is not None:
         inputs.asked, marks = of_rows(found.asked), iter(found.answered)
-        inputs.asked.answered = [
-            np.ones(found.asked.sampling.rows, bool) if labels is None else next(marks)
-            for labels, _ in answers
-        ]
-        if inputs.classes is None and all(s is None or s.values.ndim == 1 for _, s in answers):
+        everyone = np.ones(found.asked.sampling.rows, bool)
+        inputs.asked.answered = [next(marks) if model.predicted else everyone for model in models]
+        if inputs.classes is None and not earlier and all(not s or s.values.ndim == 1 for _, _, s in models):
             # A class whose every row was refused must not change the kind of problem.
-            left, asked = (true_labels(each.truth).found for each in (inputs, inputs.asked))
-            inputs.classes = in_order(asked) if len(left) < min(len(asked), 3) else None
+            left, of_all = (true_labels(each.truth).found for each in (inputs, inputs.asked))
+            inputs.classes = in_order(of_all) if len(left) < min(len(of_all), 3) else None
         # The answered rows take the bins that were cut from all the rows, so that the slices of both match.
-        kept = np.flatnonzero(np.logical_and.reduce(found.answered))
-        inputs.by = {name: column.take(kept) for name, column in inputs.asked.by.items()}
+        answered = np.flatnonzero(np.logical_and.reduce(found.answered))
+        inputs.by = {name: column.take(answered) for name, column in inputs.asked.by.items()}
+    if found.rows.dropped:
+        inputs.dropped = found.rows.dropped
+        inputs.notes.append(dropped_note(inputs.dropped))
     if found.ignored:
         inputs.ignored = found.ignored
         inputs.notes.append(
             str(meaning_notes.ignored_rows(found.ignored, meaning.ignore, truth.values.ndim == 2))
         )
-    if clusters_by_item and (items := inputs.sampling.cluster_names) is not None:
-        inputs.notes.append(str(meaning_notes.elements_as_rows(inputs.sampling.rows, len(items))))
+    inputs.are_elements = elements is not None and elements.are_nested
     return inputs
 
 
-def _with_scores_read(inputs: Inputs, score_types: list[ScoreType]) -> Inputs:
-    for number, (model, score_type) in enumerate(zip(inputs.models, score_types, strict=True)):
-        reading = ScoreReading()
-        if model.scores is not None:
-            require_predictions(score_type, model.predicted is not None)
-            reading = ScoreReading.of(inputs.truth, model.scores, score_type, inputs.positive, inputs.classes)
-            inputs.models[number] = model._replace(scores=reading.of_column(model.scores))
-            if assumes_sorted_columns(model.scores, reading, inputs.positive, inputs.classes):
-                note = str(meaning_notes.sorted_columns(inputs.positive, reading.column or 0))
-                inputs.notes += [note] * (note not in inputs.notes)
-        inputs.readings.append(reading)
-    return inputs
+# What the rows mean
+
+
+def _settle(
+    inputs: Inputs, score_types: list[ScoreType], options: Options, asked: Asked, earlier: Earlier | None
+) -> None:
+    """Decides the kind of problem, and brings the scores to the form that the metrics read."""
+    for number, (name, predicted, scores) in enumerate(inputs.models):
+        if scores is not None and (stated := score_types[number]) is not ScoreType.UNSTATED:
+            require_predictions(stated, predicted is not None)
+            inputs.models[number] = Model(name, predicted, scores._replace(meaning=Meaning(stated)))
+    if any(scores and scores.values.ndim == 2 for _, _, scores in inputs.models):
+        _settle_matrices(inputs, options, asked, earlier)
+    truth, models = inputs.truth, inputs.models
+    if inputs.classes is not options.classes:
+        options = options.but(classes=inputs.classes)
+    predictions = [predicted for _, predicted, _ in models if predicted]
+    inputs.kind = kind_of(truth, predictions, [scores for _, _, scores in models if scores], options, asked)
+    if inputs.kind == "multiclass" and asked.averages and inputs.classes is None and not earlier:
+        for _, predicted, scores in models:
+            if predicted and not (scores and scores.values.ndim == 2):
+                refuse_stray_answers(truth, predicted)
+    inputs.readings = [_read_scores(inputs, number, options, earlier) for number in range(len(models))]
+
+
+def _settle_matrices(inputs: Inputs, options: Options, asked: Asked, earlier: Earlier | None) -> None:
+    truth, models = inputs.truth, inputs.models
+    may_be_one_hot = options.threshold is None and options.average != "samples"
+    if is_multilabel(truth) and may_be_one_hot and not (earlier and earlier.kind == "multilabel"):
+        if all(scores and signs.are_exclusive(scores) for _, _, scores in models):
+            _read_one_hot(inputs)
+        elif models[0].scores and not models[0].predicted:
+            signs.refuse_one_hot_logits(truth, models[0].scores)
+    for number, (name, predicted, scores) in enumerate([] if is_multilabel(inputs.truth) else models):
+        if scores and scores.values.ndim == 2 and scores.meaning.score_type is ScoreType.UNSTATED:
+            are_ranked = asked.ranks or options.threshold is not None
+            found = signs.type_of_matrix(scores, are_ranked, name if models[1:] else None)
+            if found is not ScoreType.UNSTATED:
+                models[number] = Model(name, predicted, scores._replace(meaning=Meaning(found)))
+
+
+def _read_one_hot(inputs: Inputs) -> None:
+    """Beside probabilities that sum to 1, the one label that each row marks is its class."""
+    truth = inputs.truth
+    if not signs.is_one_hot(truth):
+        return
+    found = [label_sets(truth, predicted, scores, inputs.classes) for _, predicted, scores in inputs.models]
+    rows = np.arange(len(truth.values))
+    if not all(sets.predicted is None or np.array_equal(sets.predicted[0], rows) for sets in found):
+        return
+    for number, ((name, predicted, scores), sets) in enumerate(zip(inputs.models, found, strict=True)):
+        if sets.predicted is not None:
+            predicted = predicted._replace(
+                values=sets.predicted[1], levels=sets.classes + sets.invalid, headers=None
+            )
+        inputs.models[number] = Model(
+            name, predicted, scores._replace(values=sets.scores, headers=sets.classes)
+        )
+    inputs.classes = found[0].classes
+    inputs.truth = truth._replace(values=found[0].truth[1], levels=inputs.classes, headers=None)
+
+
+def _read_scores(inputs: Inputs, number: int, options: Options, earlier: Earlier | None) -> ScoreReading:
+    (name, predicted, given), truth, positive = inputs.models[number], inputs.truth, inputs.positive
+    if given is None:
+        return AS_GIVEN
+    classes, stated, has_sides = inputs.classes, given.meaning.score_type, inputs.kind == "binary"
+    if classes is None and earlier is not None and len(earlier.labels) == 2:
+        # A batch with one label alone cannot tell which of two columns is the positive class's.
+        classes = in_order(earlier.labels)
+    reading = ScoreReading.of(truth, given, has_sides or positive is not None, positive, classes)
+    scores = reading.of_column(given)
+    inputs.models[number] = Model(name, predicted, scores)
+    if earlier is not None or scores.levels is not None or scores.values.ndim == 2 or truth.values.ndim == 2:
+        return reading
+    if reading.column == 0 and isinstance(positive, str) and not (classes or column_names(given)):
+        signs.refuse_other_column(truth, scores, positive)
+    is_open = stated is ScoreType.UNSTATED and reading.column is None and options.threshold is None
+    if is_open and (has_sides or inputs.query) and signs.may_be_misread(scores.values):
+        signs.refuse_odd_scores(
+            truth, predicted, scores, positive, inputs.query, name if inputs.models[1:] else None
+        )
+    return reading

@@ -15,19 +15,32 @@ from fourfold.inputs.containers import side_by_side
 from fourfold.inputs.labels import declared_classes
 from fourfold.options import Options, Use, options_for
 from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.problem import Asked
 from fourfold.reading.provenance import Provenance
-from fourfold.reading.rows import gathered
+from fourfold.reading.rows import read
 from fourfold.reading.slice_columns import slice_columns, slice_option, with_values
+from fourfold.wording import meaning_notes
 
 if TYPE_CHECKING:
     from fourfold.sources import Table
 
 
-def load(y_true: Values, models: list[Model], options: Options) -> Inputs:
+def load(y_true: Values, models: list[Model], options: Options, asked: Asked | None = None) -> Inputs:
+    """By default, as a report needs them."""
+    asked = asked or Asked.of_report(options.metrics)
     if options.data is None:
-        return replace(gathered(y_true, models, options), provenance=_sampling_provenance(options))
-    with opened(options) as table:
-        return _from_table(table, y_true, models, options)
+        inputs = read(y_true, models, options, asked)
+        inputs.provenance = _sampling_provenance(options)
+    else:
+        with opened(options) as table:
+            inputs = _from_table(table, y_true, models, options, asked)
+    if (
+        inputs.are_elements
+        and options.cluster is None
+        and (items := inputs.sampling.cluster_names) is not None
+    ):
+        inputs.notes.append(str(meaning_notes.elements_as_rows(inputs.sampling.rows, len(items))))
+    return inputs
 
 
 def opened(
@@ -62,12 +75,18 @@ def option_columns(options: Options, use: Use) -> dict[str, list[str]]:
     return {name: column_names(option(name), getattr(options, name)) for name in options_for(use)}
 
 
-def _from_table(table: Table, y_true: Values, models: list[Model], options: Options) -> Inputs:
+def _from_table(table: Table, y_true: Values, models: list[Model], options: Options, asked: Asked) -> Inputs:
     from fourfold.sources.nested import with_nested_cells
 
     predicted = [column_names("y_pred", model.predicted, several=True) for model in models]
     scores = [column_names("y_score", model.scores, several=True) for model in models]
     truth = column_names("y_true", y_true, several=True)
+    answers = {table.resolve(name) for group in (*predicted, *scores) for name in group}
+    if same := [name for name in map(table.resolve, truth) if name in answers]:
+        raise InputError(
+            f"The same column, {shown(same[0])}, is both the truth and a model's answer, which would be compared "
+            "with itself. Name the column of each."
+        )
     numbers, keys = option_columns(options, Use.NUMBERS), option_columns(options, Use.KEYS)
     if keys["query"] and options.join is not None:
         from fourfold.sources.retrieval import with_both_sides
@@ -114,7 +133,7 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         )
         for model, labels, numbers in zip(models, predicted, scores, strict=True)
     ]
-    inputs = gathered(together("label", loaded.labels, truth), columns, in_memory)
+    inputs = read(together("label", loaded.labels, truth), columns, in_memory, asked)
     inputs.notes[:0], inputs.is_trec_run = table.notes, table.trec == "run"
     inputs.provenance = _provenance(table.origin, y_true, models, options)
     if by:
@@ -133,9 +152,7 @@ def _provenance(origin: list[str], y_true: Values, models: list[Model], options:
         by_model({m.name: m.predicted for m in models}),
         by_model({m.name: m.scores for m in models}),
     )
-    return Provenance(
-        origin, y_true, predicted, scores, on=options.on, **options.given(Use.NUMBERS | Use.KEYS)
-    )
+    return Provenance(origin, y_true, predicted, scores, on=options.on, **options.given(Use.COLUMN))
 
 
 def _sampling_provenance(options: Options) -> Provenance:

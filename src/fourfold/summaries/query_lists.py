@@ -15,10 +15,8 @@ from fourfold.inputs.groups import Segments
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
-from fourfold.inputs.traps import is_reversed
 from fourfold.metrics.queries import Lists, PerQuery, QueryMetric
 
-QUERIES_SEEN = 200
 UNEVEN_WEIGHTS = "it counts places in a list, so all rows of a query need the same weight"
 # Whole queries are ranked and measured about this many rows at a time, which stay in a core's cache.
 BATCH_ROWS = 1 << 17
@@ -172,19 +170,6 @@ class QueryLists(NamedTuple):
     def measure(self, metric: QueryMetric) -> PerQuery:
         values, weights = self._of_each(lambda lists: PerQuery.of(metric, lists))
         return PerQuery(values, weights if self.weights is None else weights * self.weights)
-
-    def runs_backwards(self, sampling: Sampling) -> bool:
-        """Whether the relevant rows of the first queries clearly tend to come last."""
-        if sampling.weights is not None and self.weights is None:
-            return False  # the lists hold weights, and the test needs numbers of rows
-        first = self.batches[0]
-        starts = first.queries.starts[: QUERIES_SEEN + 1]
-        starts, stop = (starts[:-1], starts[-1]) if len(starts) > QUERIES_SEEN else (starts, None)
-        relevant, others = first.relevant[:stop] * 1.0, first.others[:stop] * 1.0
-        wins, losses = kernels.sweep_tables(relevant, others, starts).sum(axis=1)[:2].tolist()
-        return wins < losses and is_reversed(
-            wins / (wins + losses), np.add.reduceat(relevant, starts), np.add.reduceat(others, starts)
-        )
 
     def baselines(self, metric: QueryMetric) -> Array:
         """What each query scores in a random order, and in the best."""

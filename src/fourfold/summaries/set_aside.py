@@ -9,8 +9,6 @@ import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option
-from fourfold.inputs.meaning import Meaning
-from fourfold.inputs.meant_rows import MeantRows
 from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.classes.answers import PairRows
 from fourfold.summaries.classes.naming import Naming
@@ -31,14 +29,6 @@ class SetAside(NamedTuple):
     loose_elements: bool = False  # the rows are elements of sequences or images, and have no clusters
     # The mark of each summary whose rows are in this one, and the file that it was read from or else ""
     parts: dict[int, str] | None = None
-
-    @classmethod
-    def of(cls, found: MeantRows, meaning: Meaning, are_elements: bool = False) -> SetAside:
-        asked, answers = found.asked, None
-        if asked is not None and asked.sampling.rows:
-            answers = answer_rows(found.answered[0], asked.sampling.copy()).tally()
-        loose = are_elements and found.rows.sampling.clusters is None
-        return cls(found.ignored, meaning.ignore if found.ignored else (), answers, loose)
 
     def require_units(self, what: str) -> None:
         if self.loose_elements:

@@ -48,7 +48,7 @@ def absent_background(label: Label, classes: Sequence[Label]) -> str:
 def elements_as_rows(elements: int, items: int) -> str:
     return (
         f"Each of the {elements:,} elements is a row. The intervals take the {items:,} items along the first axis "
-        f"as the independent units; for larger ones, such as patients, give {option('cluster')}."
+        "as the independent units."
     )
 
 
@@ -57,14 +57,6 @@ def loose_elements() -> str:
     return (
         "The rows are elements of sequences or images, which are not independent, so there are no intervals. To get "
         f"them, build the summary with {option('cluster')}, an ID for each sequence or image."
-    )
-
-
-@note
-def sorted_columns(positive: Label, column: int) -> str:
-    return (
-        f"The {('first', 'second')[column]} column of scores is taken as that of {shown(positive)}, since "
-        f"predict_proba sorts the labels. For another order, list them as {option('classes')}."
     )
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import NamedTuple, ParamSpec
 
 from fourfold.arrays import Label
-from fourfold.errors import counted, joined, listed, option, shown, some_classes
+from fourfold.errors import counted, joined, option, shown, some_classes
 from fourfold.wording.numbers import number
 
 Facts = ParamSpec("Facts")
@@ -68,14 +68,6 @@ def tied_top(rows: int) -> str:
 
 
 @note
-def assumed_columns(classes: Sequence[Label]) -> str:
-    return (
-        f"The score columns are taken to be the classes {listed(classes)}, though no row has the "
-        f"first. If they are others, list them as {option('classes')}."
-    )
-
-
-@note
 def graded_labels(level: Label | None) -> str:
     relevant = "above 0" if level is None else f"from {level} up"
     return f"The labels are read as grades: nDCG uses them as gains, and any grade {relevant} is relevant."
@@ -99,6 +91,16 @@ def not_finite(names: list[str], is_nan: bool, because: str) -> str:
     return (
         f"{joined(names)} {'are' if names[1:] else 'is'} {'undefined' if is_nan else 'infinite'}: {because}."
     )
+
+
+@note
+def below_chance(metric: str, of_queries: bool) -> str:
+    rows = (
+        "relevant rows tend to come last"
+        if of_queries
+        else "a class's own rows tend to rank below the others"
+    )
+    return f"{metric} is clearly below that of a random order: {rows}."
 
 
 @note
@@ -149,25 +151,16 @@ def never_seen(classes: list[Label]) -> str:
 
 
 @note
-def only_predicted(classes: list[Label], declared: bool) -> str:
-    fix = f" To count such answers as invalid instead, list the real classes as {option('classes')}."
+def only_predicted(classes: list[Label]) -> str:
     return (
         "Predicted but never true, so counted as 0 in macro precision and F1, and left out of recall "
-        f"and the ranking metrics: {some_classes(classes)}.{'' if declared else fix}"
+        f"and the ranking metrics: {some_classes(classes)}."
     )
 
 
 @note
 def never_predicted(classes: list[Label]) -> str:
     return f"Never predicted, so counted as 0 in the average of precision: {some_classes(classes)}."
-
-
-@note
-def one_label_each() -> str:
-    return (
-        "Every row has exactly one true label. If it always does, pass that label alone, to get the "
-        "confusion matrix and the log loss of many classes."
-    )
 
 
 @note
@@ -180,7 +173,7 @@ def unlabelled_rows(rows: int) -> str:
 
 @note
 def labels_like_ids() -> str:
-    return "Most rows have a true label that no other row has. Check that the labels are not IDs."
+    return "Most rows have a true label that no other row has, as IDs would."
 
 
 # How far the intervals can be trusted

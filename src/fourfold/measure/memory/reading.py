@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,17 +15,13 @@ from fourfold.inputs.groups import ONE_GROUP
 from fourfold.inputs.keys import group_rows
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import as_numbers, reaches, why_no_probabilities
-from fourfold.inputs.problem import Policy, kind_of
 from fourfold.inputs.relevance import read_relevance
-from fourfold.inputs.score_columns import column_names
 from fourfold.inputs.score_reading import chance_of_positive
-from fourfold.inputs.traps import is_like_confidence, stays_in_upper_half
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.plans import (
-    Plan,
     TunedThreshold,
     binary_plan,
     class_plan,
@@ -49,10 +44,8 @@ from fourfold.summaries.classes.answers import (
 )
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
-from fourfold.summaries.classes.traps import score_traps, shape_traps
 from fourfold.summaries.query_lists import Weighing, require_level, why_no_positions
-from fourfold.wording import notes, trap_notes
-from fourfold.wording.notes import Note
+from fourfold.wording import notes
 
 Threshold = float | TunedThreshold | None
 LabelThresholds = Mapping[Label, float | TunedThreshold]
@@ -62,15 +55,7 @@ def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
     if inputs.query is not None:
         return _query_answers(inputs, inputs.query, options)
     options.refuse(["skip_empty_queries"], "the rows are not grouped into queries")
-    kind = kind_of(
-        inputs.truth,
-        [model.predicted for model in inputs.models if model.predicted is not None],
-        [model.scores for model in inputs.models if model.scores is not None],
-        positive=inputs.positive,
-        classes=inputs.classes,
-        average=options.average,
-        policy=Policy.REPORT,
-    )
+    kind = inputs.kind
     if kind == "binary":
         return binary_answers(inputs, options)
     refuse_positive(inputs.positive)
@@ -83,18 +68,12 @@ def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
             confidence, scores = scores.values, None
         columns = inputs.truth, model.predicted, scores, inputs.sampling, inputs.classes
         if kind == "multilabel":
-            own = multilabel_answers(*read_label_sets(*columns), model.scores, options, threshold)
-            traps = shape_traps(inputs.truth, model.predicted, inputs.classes is not None)
-            found.append(replace(own, plan=_with_notes(own.plan, traps)))
+            found.append(multilabel_answers(*read_label_sets(*columns), model.scores, options, threshold))
         else:
             found.append(
                 multiclass_answers(*read_classes(*columns), scores, options, threshold, confidence=confidence)
             )
     return found
-
-
-def _with_notes(plan: Plan, more: list[Note]) -> Plan:
-    return plan._replace(notes=[*plan.notes, *more]) if more else plan
 
 
 def _names_labels(threshold: object, inputs: Inputs) -> bool:
@@ -142,11 +121,6 @@ def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
             outside=outside,
             score_type=score_type,
         )
-        if scores is not None and score_type is ScoreType.UNSTATED and threshold is None:
-            in_doubt = (
-                stays_in_upper_half(scores) if predicted is None else is_like_confidence(scores, predicted)
-            )
-            plan = plan._replace(like_confidence=True) if in_doubt else plan
         if predicted is not None:
             plan = (
                 plan._replace(notes=[*plan.notes, notes.invalid_binary_answers(invalid)]) if invalid else plan
@@ -196,15 +170,7 @@ def multiclass_answers(
     )
     if matrix is not None and plan.selection.of_type(TopLabelMetric):
         confidence = matrix.confidence_in(rows.predicted)
-    if matrix is not None:
-        is_pair = len(matrix.classes) == 2 and not (options.average or average or matrix.naming.background)
-        plan = _with_notes(plan, score_traps(matrix) + [trap_notes.two_columns(matrix.classes)] * is_pair)
-    in_doubt = bool(
-        matrix and source and not (column_names(source) or matrix.naming.ordered or matrix.supports[0])
-    )
-    return ClassAnswers(
-        plan._replace(ties=ties, assumes_columns=in_doubt), rows.sampling, ONE_GROUP, rows, matrix, confidence
-    )
+    return ClassAnswers(plan._replace(ties=ties), rows.sampling, ONE_GROUP, rows, matrix, confidence)
 
 
 def multilabel_answers(
@@ -243,7 +209,6 @@ def multilabel_answers(
         has_predictions=tally is not None,
         score_type=score_type,
     )
-    plan = _with_notes(plan, score_traps(matrix) if matrix is not None and tally is None else [])
     return ClassAnswers(
         plan._replace(threshold=threshold, label_thresholds=by_label),
         either.sampling,

@@ -13,9 +13,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, on_command_line
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.keys import group_numbers
-from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.sampling import Sampling
-from fourfold.inputs.traps import stays_in_upper_half
 from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates
 from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
@@ -288,8 +286,6 @@ def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[P
             outside=outside,
             score_type=summary.score_type,
         )
-        if summary.score_type is ScoreType.UNSTATED and options.threshold is None:
-            plan = plan._replace(like_confidence=stays_in_upper_half(summary.scores))
         tally, table = (
             summary.split(0 if plan.threshold is None else summary.blocks_from(plan.threshold)),
             summary,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Label
+from fourfold.arrays import Array, Label, Values
 from fourfold.inputs.binary import mark_positives, zero_one_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
@@ -131,20 +131,30 @@ def tables_of(codes: Array, units: Units) -> Tables:
     )
 
 
-def tally_zeros_and_ones(truth: Column, predicted: Column, sampling: Sampling) -> Tally | None:
-    """The commonest case, checked and counted in one pass: plain rows of one integer type, all 0 or 1."""
-    a, b = truth.values, predicted.values
+def plain_cells(truth: Values, predicted: Values) -> Array | None:
+    """The commonest case, checked and counted in one pass: arrays of one integer type, all 0 or 1."""
+    a, b = truth, predicted
     if (
-        sampling.weights is sampling.counts is sampling.clusters is None
-        and truth.levels is predicted.levels is None
+        type(a) is type(b) is np.ndarray
         and a.dtype == b.dtype
-        and a.dtype.kind != "f"
-        and a.ndim == b.ndim == 1
+        and a.dtype.kind in "biu"
+        and a.dtype.isnative
+        and a.shape == b.shape == (a.size or None,)
         and a.flags.c_contiguous & a.flags.aligned & b.flags.c_contiguous & b.flags.aligned
         and (cells := kernels.count_cells(a, b))
     ):
-        return Tally(np.array(cells), sampling.rows, zero_one_labels(truth, cells[0] < sampling.rows))
+        return np.array(cells)
     return None
+
+
+def tally_zeros_and_ones(truth: Column, predicted: Column, sampling: Sampling) -> Tally | None:
+    is_plain = (
+        sampling.weights is sampling.counts is sampling.clusters is None
+        and truth.levels is predicted.levels is None
+    )
+    if not is_plain or (cells := plain_cells(truth.values, predicted.values)) is None:
+        return None
+    return Tally(cells, sampling.rows, zero_one_labels(truth, cells[0] < sampling.rows))
 
 
 def tally_labels(

@@ -14,6 +14,7 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.label_sets import is_multilabel, label_sets
 from fourfold.inputs.meaning import RIGHT_AND_WRONG, ScoreType
 from fourfold.inputs.numbers import check_number, reaches
+from fourfold.inputs.odd_labels import refuse_odd_classes
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_columns import class_scores, top_classes
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
@@ -71,6 +72,8 @@ def read_classes(
             classes, invalid, declared is not None, ordered, scale, truth.meaning.unaveraged(classes)
         )
         rows = PairRows(naming, codes[0], codes[1], sampling)
+    if not ordered:
+        refuse_odd_classes(naming.classes, truth)
     return rows, matrix
 
 
