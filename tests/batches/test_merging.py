@@ -70,8 +70,8 @@ MISMATCHES = [
     (counted("abc"), counted([1, 2, 3]), "Text never equals a number"),
     (counted("abc", classes=list("abc")), counted("abc", classes=list("cba")), "the same classes="),
     (counted("abc"), ff.confusion(MATRIX, MATRIX), "another has several"),
-    (scored([0, 1, 2], MATRIX), ff.ranking(MATRIX, MATRIX), "another has several"),
-    (scored([0, 1, 2], MATRIX), scored([0, 1], np.eye(2)), "the same classes="),
+    (scored([0, 1, 2], MATRIX), ff.ranking(MATRIX, MATRIX / 2), "another has several"),
+    (scored([0, 1, 2], MATRIX), scored([0, 1], np.eye(2), average="macro"), "the same classes="),
 ]
 
 
@@ -186,7 +186,7 @@ def test_parts_with_and_without_weights_do_not_mix(shape):
     weighted, ones, plain = (one_call(each, {}) for each in (first, second, second | {"weights": None}))
     with pytest.raises(ff.InputError, match="weights in the summary at position 1 and none in"):
         ff.merge([plain, weighted])
-    with pytest.raises(ff.InputError, match="There are weights in .* and none in"):
+    with pytest.raises(ff.InputError, match=r"There are weights in .* and none in"):
         weighted + plain
     assert_same(ff.merge([weighted, ones]), one_call(columns, {}))
     assert (ones + plain).rows == 60

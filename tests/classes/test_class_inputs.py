@@ -72,13 +72,13 @@ def test_numbers_bind_to_unnamed_columns_in_order():
     some = truth > 0
     result = ff.evaluate(truth[some], y_score=scores[some])
     assert result["log_loss"].value == pytest.approx(sk.log_loss(truth[some], scores[some], labels=range(4)))
-    assert "taken to be the classes 0, 1, 2 and 3" in " ".join(result.notes)
+    assert result.ranking.classes == [0, 1, 2, 3]
 
 
 def test_ranking_metrics_take_scores_that_are_not_probabilities():
     truth, _, scores, _ = multiclass(4)
     expected = pytest.approx(sk.roc_auc_score(truth, scores, multi_class="ovr"))
-    for other, why in ((np.log(scores), "y_score has -"), (scores / 2, "sum to 0.5, not 1")):
+    for other, why in ((np.round(1e9 * scores), "y_score has"), (scores / 2, "sum to 0.5, not 1")):
         result = ff.evaluate(truth, y_score=other)
         assert result["roc_auc"].value == expected
         assert "log_loss" not in result
@@ -190,7 +190,7 @@ SCORES = np.full((3, 3), 1 / 3)
         (lambda: ff.f1([0, 1, 2, 3], [0, 1, 2, 3]), "4 classes.*average='macro'"),
         (lambda: ff.f1([0, 1, 1, 0], [0, 1, 2, 0]), "third label: y_pred has the label 2 at position 2"),
         (lambda: ff.f1([0, 1, 2], [0, 1, 2], positive=1), "a binary problem has two"),
-        (lambda: ff.evaluate([0, 1, 1], [0, 1, 2]), "a binary problem has two"),
+        (lambda: ff.evaluate([0, 1, 1] * 10, [0, 1, 2] * 10), "a binary problem has two"),
         (lambda: ff.roc_auc([0, 1, 2], [0.1, 0.2, 0.3]), "a binary problem has two"),
         (lambda: ff.f1(["a", "b"], ["a", "b"]), "Say which one is positive"),
         (lambda: ff.confusion(["a", "b"], ["a", "b"]).f1, "positive=LABEL"),
@@ -199,7 +199,7 @@ SCORES = np.full((3, 3), 1 / 3)
         (lambda: ff.accuracy([0, 1, 2], [0, 1, 2], average="macro"), "does not apply"),
         (lambda: ff.log_loss([0, 1, 2], SCORES, average="macro"), "does not apply"),
         (lambda: ff.roc_auc([0, 1, 2], SCORES), "needs an average"),
-        (lambda: ff.roc_auc([0, 1, 1], SCORES[:, :2]), "the positive class's column"),
+        (lambda: ff.roc_auc([0, 1, 1], SCORES[:, :2]), "needs an average"),
         (lambda: ff.top_k_accuracy([0, 1, 2], [1, 2, 3], k=1), "a column for each class"),
         (lambda: ff.top_k_accuracy([0, 1, 2], SCORES, k=0), "k= must be a whole number"),
         (
@@ -234,7 +234,7 @@ SCORES = np.full((3, 3), 1 / 3)
         (lambda: ff.accuracy([set(), set()], [set(), set()]), "No row has any label"),
         (lambda: ff.f1(np.eye(3), np.eye(3), positive=1), "positive= is for two classes"),
         (lambda: ff.quadratic_kappa(np.eye(3), np.eye(3)), "one label for each row"),
-        (lambda: ff.top_k_accuracy(np.eye(3), SCORES, k=1), "one label for each row"),
+        (lambda: ff.top_k_accuracy(np.eye(3), SCORES / 2, k=1), "one label for each row"),
         (lambda: ff.evaluate(np.eye(3), y_score=[1, 2, 3]), "a column for each label"),
         (
             lambda: ff.accuracy(*(pd.DataFrame(np.eye(2), columns=list(names)) for names in ("ab", "ac"))),

@@ -117,7 +117,7 @@ def test_macro_intervals_cover_the_truth():
     covered = []
     for _ in range(300):
         truth, scores = draw(150)
-        found = ff.evaluate(truth, y_score=scores, metrics=names)
+        found = ff.evaluate(truth, y_score=scores, score_type="higher", metrics=names)
         covered.append(
             [found[n].low <= value <= found[n].high for n, value in zip(names, exact, strict=True)]
         )
@@ -226,14 +226,13 @@ def test_baselines_are_what_a_constant_model_scores():
             "abcc",
             "abc?",
             {},
-            "'?'. To count such answers as invalid instead, list the real classes as classes=",
+            "0 in macro precision and F1, and left out of recall and the ranking metrics: class '?'",
         ),
         ("abcc", "abc?", {"classes": list("abc")}, "count as wrong in 1 row (25%): '?' (1)"),
         ("abcc", "abc?", {"classes": list("abc"), "weights": [1, 1, 1, 7]}, "in 70% of the weight"),
         ("abc", "abc", {"classes": list("abcd")}, "left out of every average: class 'd'"),
         ("abc", "abc", {}, "fewer than 10 true rows for classes 'a', 'b' and 'c'"),
-        (range(500), range(500), {}, "Check that the labels are not IDs"),
-        (np.eye(3), np.eye(3), {}, "exactly one true label"),
+        (range(500), range(500), {}, "that no other row has"),
     ],
 )
 def test_notes(truth, predicted, options, note):

@@ -69,7 +69,9 @@ def test_labels_and_scores_together():
 
 
 def test_reversed_scores_get_a_note():
-    assert any("never flipped" in note for note in ff.evaluate(TRUTH, y_score=1 - SCORES).notes)
+    assert any(
+        "below that of a random order" in note for note in ff.evaluate(TRUTH, y_score=1 - SCORES).notes
+    )
 
 
 def test_it_sorts_once(monkeypatch):

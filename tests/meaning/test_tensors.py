@@ -68,11 +68,11 @@ def test_counted_pixels_give_the_summary_of_all_of_them(dtype):
     truth, void = truth.astype(dtype), np.array(255).astype(dtype)
     weights, seen = np.array([2.0] * 3 + [1] * 3), ff.Accumulator(metrics=["iou"], ignore=void)
     seen.update(truth[:3], y_score=logits[:3], weights=weights[:3])
-    seen.update(truth[3:], y_score=logits[3:])
+    seen.update(truth[3:], y_score=logits[3:], weights=weights[3:])
     assert_same(seen.summary(), ff.confusion(truth, logits, ignore=void, weights=weights))
     truth[4, 2, 2] = 9
     with pytest.raises(ff.InputError, match="at position 4"):
-        seen.update(truth, y_score=logits)
+        seen.update(truth, y_score=logits, weights=weights)
 
 
 @pytest.mark.parametrize("shape", [(3, CLASSES, 2, 7), (3, CLASSES, 20, 31)])

@@ -129,7 +129,9 @@ class Scorer:
         """The value to score, and why the metric is undefined if it is."""
         metric, options = self._metric, self._options | dict(answers)
         measure = partial(evaluate, y_true, weights=weights, metrics=[metric.name], interval=None)
-        result = measure(**options)
+        # The estimator's methods say what its scores are, so nothing is left to be read from their form.
+        stated = "probability" if metric.of_probabilities else "higher"
+        result = measure(**options, score_type=stated if "y_score" in options else None)
         if not math.isnan(value := result[metric.name].value):
             return value, ""
         # The model is to blame if a perfect one has a value. Any scores give one, unless the truth lacks a class.

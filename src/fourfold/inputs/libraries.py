@@ -65,7 +65,7 @@ def _from_pandas(values: Values, name: str) -> Column:
         column = (
             column._replace(scale=dtype.categories.tolist()) if getattr(dtype, "ordered", False) else column
         )
-    return column._replace(row_index=getattr(values, "index", None))
+    return column
 
 
 def _from_polars(values: Values, name: str) -> Column:

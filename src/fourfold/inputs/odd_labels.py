@@ -21,7 +21,7 @@ from fourfold.wording.hints import recoding_advice
 FEW_ROWS = 30
 # Fewer rows show nothing that chance could not.
 FEWEST_ROWS = 12
-CLASSES_SEEN = 64
+CLASSES_SEEN, FIRST_ROWS = 64, 1 << 14
 
 
 def refuse_odd_classes(classes: Sequence[Label], truth: Column) -> None:
@@ -96,7 +96,7 @@ def refuse_other_codes(
     # The share of the labels that each side has. To the power of the rows, it is the chance of meeting no other.
     share, their_share = (len(each) / len(ours | theirs) for each in (ours, theirs))
     if not ours.isdisjoint(theirs):
-        is_odd = _are_shifted(ours, theirs) and (share * their_share) ** rows < 1e-5
+        is_odd = _are_shifted(ours, theirs) and max(share, their_share) ** (2 * rows) < 1e-5
     elif all(str(label).startswith("LABEL_") for label in theirs):
         is_odd = True  # the names that Hugging Face gives to classes that have none
     else:
@@ -123,19 +123,25 @@ def _are_shifted(ours: set[Label], theirs: set[Label]) -> bool:
 
 def refuse_stray_answers(truth: Column, predicted: Column) -> None:
     """Several one-off texts among the predictions, which would each be a class with an F1 of 0."""
-    if truth.levels is None or predicted.levels is None or len({*predicted.levels} - {*truth.levels}) < 3:
+    if truth.levels is None or predicted.levels is None or truth.rows < FEW_ROWS:
         return
-    true, given = (
-        Counter(dict(zip(c.levels or (), np.bincount(c.values, c.repeats).tolist(), strict=False)))
-        for c in (truth, predicted)
-    )
-    strays = [label for label, count in given.items() if count == 1 and not true[label]]
-    sizes = Counter((+true).values())
+    # The first rows usually show every label.
+    if len({*predicted.levels} - _sizes(truth, FIRST_ROWS).keys()) < 3:
+        return
+    true = _sizes(truth)
+    strays = [label for label, size in _sizes(predicted).items() if size == 1 and label not in true]
+    sizes = Counter(true.values())
     # Chao's estimate of how many classes the truth of these rows lacks
     unseen = sizes[1] * (sizes[1] - 1) / (2 * sizes[2] + 2)
-    if len(strays) >= 3 + 2 * unseen and truth.rows >= max(FEW_ROWS, 3 * sizes.total()):
+    if len(strays) >= 3 + 2 * unseen and truth.rows >= 3 * len(true):
         raise InputError(
-            f"{predicted.name} has one-off answers that are no true label, such as {listed(strays[:3])}. List the "
-            f"real classes as {option('classes')}, such as {listed(in_order([*+true]))}: any other answer is then "
-            "wrong, and no class of its own."
+            f"{predicted.name} has one-off answers that are no true label, such as {listed(in_order(strays)[:3])}. "
+            f"List the real classes as {option('classes')}, such as {listed(in_order([*true]))}: any other answer "
+            "is then wrong, and no class of its own."
         )
+
+
+def _sizes(column: Column, rows: int | None = None) -> dict[Label, int]:
+    """How many rows have each level that occurs."""
+    sizes = np.bincount(column.values[:rows], None if column.repeats is None else column.repeats[:rows])
+    return {label: size for label, size in zip(column.levels or (), sizes.tolist(), strict=False) if size}

@@ -168,7 +168,7 @@ def check_indexes(given: Mapping[str, Values]) -> None:
         if isinstance(values, Column):
             name, index = values.name, values.row_index
         else:
-            index = values.index if hasattr(values, "iloc") else None
+            index = values.index if hasattr(type(values), "iloc") else None
         for first, a in indexes if index is not None else ():
             if len(a) == len(index) and not a.equals(index) and a.isin(index).all() and index.isin(a).all():
                 raise InputError(

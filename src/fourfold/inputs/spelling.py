@@ -9,6 +9,8 @@ from contextlib import suppress
 from itertools import compress
 from typing import NamedTuple
 
+import numpy as np
+
 from fourfold.arrays import Label
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
@@ -117,18 +119,20 @@ def _folded(columns: list[Column], spelling: Spelling, earlier: Iterable[Label])
 
 def _refuse_two_cases(columns: list[Column], classes: Collection[Label]) -> None:
     declared = [label for label in classes if isinstance(label, str)]
-    found = [(text, column.name) for column in columns for text in _texts(column)]
-    true = [(text, option("classes")) for text in declared] + found[: len(_texts(columns[0]))]
+    true = [(text, option("classes")) for text in declared] + [
+        (t, columns[0].name) for t in _texts(columns[0])
+    ]
     firsts = {text.casefold(): (text, home) for text, home in reversed(true)}
     # Among letters, as in handwriting, case is what tells the classes apart.
     letters = {text for text, _ in true if len(text) == 1}
     fewer = min(sum(map(str.isupper, letters)), sum(map(str.islower, letters)))
     keeps_case = fewer >= (2 if len(columns[0].values) > 2 * len(letters) else 1)
-    for text, name in found:
-        first, home = firsts.get(text.casefold(), (text, name))
+    for column, text in ((each, text) for each in columns for text in _texts(each)):
+        first, home = firsts.get(text.casefold(), (text, ""))
         if first != text and text not in declared and not (keeps_case and len(text) == 1):
+            has_it = np.array([text in _flat([level]) for level in _listed_levels(column)])[column.values]
             raise InputError(
-                f"The labels {shown(first)} in {home} and {shown(text)}{f' in {name}' * (home != name)} differ "
-                f"only by case. If they are one class, add {option('fold_case', True)}. If not, list both "
-                f"among the {option('classes')}."
+                f"{column.name} has {shown(text)} at {column.place(int(np.argwhere(has_it)[0, 0]))}, which differs "
+                f"only by case from {shown(first)} in {home}. If they are one class, add "
+                f"{option('fold_case', True)}. If not, list both among the {option('classes')}."
             )

@@ -13,7 +13,7 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.label_sets import is_multilabel
 from fourfold.inputs.labels import first_labels, imply_positive
 from fourfold.inputs.meaning import ScoreType
-from fourfold.inputs.odd_labels import FEW_ROWS
+from fourfold.inputs.odd_labels import FEW_ROWS, FEWEST_ROWS
 from fourfold.metrics.catalog import METRICS_BY_KIND, Kind
 from fourfold.metrics.class_scores import top_k_accuracy
 from fourfold.metrics.counts import CountMetric
@@ -103,6 +103,9 @@ def _has_two_sides(
 ) -> bool:
     columns = [truth, *predicted]
     if len(classes) > 2 if classes else has_many_labels(columns):
-        # Where the truth of many rows has two labels, a third among the predictions is likelier a slip than a class.
-        return needs_positive and not classes and truth.rows >= FEW_ROWS and not has_many_labels([truth])
+        if classes or not needs_positive or has_many_labels([truth]):
+            return False
+        # The third label among the predictions is a slip, unless so few rows could well lack a class.
+        are_digits = all(label in range(10) for column in predicted for label in first_labels(column, 10))
+        return truth.rows >= (FEW_ROWS if are_digits else FEWEST_ROWS)
     return needs_positive or imply_positive(classes or [each for c in columns for each in first_labels(c, 2)])

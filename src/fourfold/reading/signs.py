@@ -74,7 +74,7 @@ def _lists(column: Column) -> list[tuple[Label, ...]]:
 
 def _are_like_sequences(truth: Column, predicted: Column) -> bool:
     true, answers = _lists(truth), _lists(predicted)
-    is_indicator = len({*map(len, true)}) == 1 and {*true[0]} <= {0, 1}
+    is_indicator = truth.values.ndim == 1 and len({*map(len, true)}) == 1 and {*true[0]} <= {0, 1}
     if is_indicator or [*map(len, true)] != [*map(len, answers)]:
         return False
     return any(len({*labels}) < len(labels) for labels in (*true, *answers))

@@ -78,7 +78,8 @@ def _column_keys(frame: Values, library: str) -> list[Label]:
 
 def frame_column(values: Values, request: Request) -> Column:
     name = f"column {shown(request.column)}"
+    index = values.index if hasattr(type(values), "iloc") else None
     if request.role == "number":
-        return as_table(values, name)
+        return as_table(values, name)._replace(row_index=index)
     cells = list_cells(values, name)
-    return as_cells(values if cells is None else as_tuples(cells), name)
+    return as_cells(values if cells is None else as_tuples(cells), name)._replace(row_index=index)

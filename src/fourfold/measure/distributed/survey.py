@@ -29,6 +29,7 @@ from fourfold.sources.table import Request, Table
 SAMPLE_PER_GROUP = 64
 # Of one column's labels, or of slices. More would not be a few rows.
 MOST_REPRESENTATIVES = 100_000
+LABELS_SEEN, ROWS_OF_A_LABEL = 4, 256
 KEPT, WEIGHTLESS, UNANSWERED, INCOMPLETE = range(4)
 
 
@@ -180,9 +181,7 @@ def _matrix_kinds(scores: Array) -> Array:
     """Sets apart the rows that do not sum to 1, and those whose highest score is shared or infinite."""
     with np.errstate(all="ignore"):
         tied = np.count_nonzero(scores == scores.max(axis=1, keepdims=True), axis=1) > 1
-        # Either of two columns may be read alone, and a note asks whether it ever falls below 0.5.
-        low = (scores < 0.5) @ [8, 16] if scores.shape[1] == 2 else 0
-        return low + 4 * np.isinf(scores.max(axis=1)) + 2 * row_sums(scores)[1] + tied
+        return 4 * np.isinf(scores.max(axis=1)) + 2 * row_sums(scores)[1] + tied
 
 
 def _representatives(
@@ -212,6 +211,10 @@ def _representatives(
         parts = [columns[at] for at in places if columns[at].levels is None]
         if parts[1:] or (parts and parts[0].values.ndim == 2):
             choose(_matrix_kinds(np.column_stack([part.values for part in parts])), None)
+    # Where scores have two readings, the first rows of each of a few labels break the tie.
+    truth = columns[roles.truth[0]].values
+    for row in found[roles.truth[0]][0][:LABELS_SEEN] if any(roles.scores) else ():
+        chosen.append(np.flatnonzero(truth == truth[row])[:ROWS_OF_A_LABEL])
     if roles.by:
         choose(combination_codes([columns[at] for at in roles.by]), None, "slices")
     kept, representatives = np.unique(np.concatenate(chosen)), []
