@@ -54,7 +54,12 @@ def option(name: str, value: object = _NO_VALUE) -> str:
     import shlex
 
     values = value if isinstance(value, list) else [value]
-    return " ".join(f"{flag} {shlex.quote(str(each))}" for each in values)
+    # Around SQL, double quotes are easier to read than what shlex makes of its single ones.
+    words = (
+        f'"{text}"' if "'" in text and not {*text} & {*'"$`!\\'} else shlex.quote(text)
+        for text in map(str, values)
+    )
+    return " ".join(f"{flag} {word}" for word in words)
 
 
 def blank(name: str, placeholder: str) -> str:

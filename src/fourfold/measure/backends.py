@@ -17,6 +17,7 @@ from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import Asked
 from fourfold.reading.slice_columns import slice_columns
 from fourfold.reading.tables import column_names, load, opened, option_columns
+from fourfold.sources.cases import refuse_other_than_cases
 from fourfold.sources.joining import Join
 from fourfold.sources.model_tables import ModelTables
 from fourfold.sources.names import QUERY
@@ -62,14 +63,30 @@ def is_on_spark(data: object) -> bool:
 def backend_or_options(y_true: Values, models: list[Model], options: Options) -> Iterator[Backend | Options]:
     """A back end, if the rows cannot be loaded; or else options whose `data` is open and ready to load."""
     if is_on_spark(options.data):
-        yield _spark(options)
+        spark = _spark(options)
+        _check_cases(spark.table, y_true, models, options)
+        yield spark
         return
     named = [y_true, *(each for model in models for each in (model.predicted, model.scores))]
     with opened(options, named=named) as table:
         disk = None
         if table.from_file:
             disk = _disk(table, roles_of(table, y_true, models, options).requests)
+        _check_cases(table, y_true, models, options)
         yield disk or replace(options, data=table)
+
+
+def _check_cases(table: Table, y_true: Values, models: list[Model], options: Options) -> None:
+    given = option_columns(options, Use.NUMBERS | Use.KEYS)
+    given["y_true"] = column_names("y_true", y_true, several=True)
+    given["y_pred"] = [
+        name for each in models for name in column_names("y_pred", each.predicted, several=True)
+    ]
+    given["y_score"] = [
+        name for each in models for name in column_names("y_score", each.scores, several=True)
+    ]
+    given["by"] = [column.given for column in slice_columns(options, table) if column.is_named]
+    refuse_other_than_cases(table, {role: [*map(table.resolve, names)] for role, names in given.items()})
 
 
 def with_implied_columns(options: Options) -> Options:

@@ -20,6 +20,7 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.levels import same_kind, stacked
 from fourfold.inputs.precision import same_numbers
 from fourfold.sources.engine import Engine, MalformedError, Result, literal
+from fourfold.sources.expressions import select, text_sql
 from fourfold.sources.fields import as_meant, nested_field
 from fourfold.sources.formats import scan_file
 from fourfold.sources.loading import Wanted, load
@@ -28,7 +29,7 @@ from fourfold.sources.paths import display_name, expand, is_bookkeeping, refuse_
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.small_files import alike, load_together, parquet_scans
 from fourfold.sources.source import FileSource
-from fourfold.sources.table import Request, Table
+from fourfold.sources.table import LOOK_ROWS, Look, Request, Table
 from fourfold.sources.where import Filter, Where
 
 
@@ -123,6 +124,7 @@ class Files(Table):
                 filters[reading] = Filter(self.engine, condition, scan, fields)
             return filters[reading].applied(scan)
 
+        self.conditions |= {*names.values()}
         if not chosen:  # they are empty
             return
         for index in chosen:
@@ -215,6 +217,23 @@ class Files(Table):
             with self.engine.reading(scan.name):
                 self.scans[index] = scan.repair()._replace(fields=scan.fields, rows_at_most=scan.rows_at_most)
         return self.query(index, read)
+
+    def look(self, names: Sequence[str], how: Look) -> list[tuple[str | None, ...]]:
+        def read(wanted: list[Wanted], scan: Scan) -> list[tuple[str | None, ...]]:
+            cells = select(scan, [text_sql(each.field) for each in wanted])
+            order = "ORDER BY v0" * (how == "lowest")
+            return self.engine.rows(
+                f"SELECT {'DISTINCT' * (how == 'distinct')} * FROM ({cells}) {order} LIMIT {LOOK_ROWS}"
+            )
+
+        rows: list[tuple[str | None, ...]] = []
+        for index, wanted in enumerate(self.wanted([Request(name, "key") for name in names])):
+            if how == "lowest" or len(rows) < LOOK_ROWS:
+                rows += self.query(index, partial(read, wanted))
+            if how == "lowest":
+                rows.sort(key=lambda row: (row[0] is None, row[0]))
+            rows = ([*dict.fromkeys(rows)] if how == "distinct" else rows)[:LOOK_ROWS]
+        return rows
 
     def opening(self, rows: int) -> Table:
         first, scan = copy.copy(self), self.scans[0]

@@ -169,7 +169,7 @@ class ModelTables(Table):
             order_of_ids(own, each)
         codes = group_numbers(np.concatenate(values))[0]
         rows = np.split(codes, np.cumsum([len(each) for each in values])[:-1])
-        if len(codes) == codes.max() + 1:
+        if len(codes) == codes.max() + 1 and not self.trec:
             raise InputError(
                 f"No ID is in two of the {len(ids):,} tables, and each is taken as one model's answers on the same "
                 f"rows. Check {option('on')}. If they are the parts of one table, put them into one file."

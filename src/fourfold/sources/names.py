@@ -32,6 +32,29 @@ _USUAL_NAMES = {
     "predictedclass 预测 预测标签",
 }
 _ROLES = {name: role for role, names in _USUAL_NAMES.items() for name in names.split()}
+# Of the columns that say what a row is, compared by their letters and digits alone
+_TELLING_NAMES = {
+    "id": "id idx index row rowindex uid uuid guid qid case item sample example doc file filename image patient",
+    "model": "model modelname modelid modelversion system method algorithm classifier estimator learner learnerid "
+    "checkpoint config filter",
+    "repeat": "repeat rep repetition replicate run runid seed trial attempt iteration epoch",
+    "fold": "fold folds foldid kfold cvfold testfold resample",
+    "split": "split set subset dataset datasplit partition phase stage",
+    "count": "count counts n freq frequency cases len countstar",
+    # What a writer adds to a table of counts
+    "aside": "column1 unnamed0 percent percentage prop proportion share",
+}
+_KINDS = {name: kind for kind, names in _TELLING_NAMES.items() for name in names.split()}
+
+
+def named_as(kind: str, columns: Iterable[str]) -> list[str]:
+    """Those with a usual name for an ID, a model, a repeat, a fold, a split or a count."""
+
+    def kind_of(name: str) -> str | None:
+        ends_in_id = re.search(r"[\W_](id|Id|ID)$|[a-z]I[dD]$", name)
+        return _KINDS.get(re.sub(r"[\W_]", "", loose(name)), "id" if ends_in_id else None)
+
+    return [name for name in columns if kind_of(name) == kind]
 
 
 def usual_role(name: str) -> str | None:

@@ -7,14 +7,21 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, counted, joined, listed, shown
 from fourfold.inputs.column import Column
+from fourfold.inputs.keys import group_numbers, group_rows, one_of_each
+from fourfold.inputs.levels import as_text
 from fourfold.sources.labels import Declared, clean_labels
 from fourfold.sources.names import find, loose
 
 Role = Literal["label", "number", "key"]
 TrecFormat = Literal["run", "qrels"]
+# Which rows: the first, one of each kind, or those that are lowest in the first column
+Look = Literal["first", "distinct", "lowest"]
+LOOK_ROWS = 5000
 
 
 class Request(NamedTuple):
@@ -30,6 +37,14 @@ class Loaded(NamedTuple):
     label: Callable[[Label], Label]
 
 
+def texts_of(column: Column) -> list[str | None]:
+    gaps = column.missing()
+    return [
+        None if gaps is not None and gaps[row] else as_text(column.value(row))
+        for row in range(len(column.values))
+    ]
+
+
 class Table:
     """Named columns. A subclass fetches them; labels are cleaned here, wherever each came from."""
 
@@ -39,6 +54,8 @@ class Table:
         self.notes: list[str] = []
         self.from_file = from_file
         self.declared = Declared()
+        self.conditions: set[str] = set()  # the columns that its rows were chosen by
+        self.is_checked = False  # for being a table of cases
         self.trec: TrecFormat | None = None  # of a join, that of either side
         self.given_as: str | None = None  # its option, where a join's two frames would have one name
 
@@ -107,6 +124,26 @@ class Table:
     def opening(self, rows: int) -> Table:
         """For a look at the columns: a table of at least the first rows, which is quick to read."""
         return self
+
+    def look(self, names: Sequence[str], how: Look) -> list[tuple[str | None, ...]]:
+        """Up to `LOOK_ROWS` rows of some columns as text, from a table of any size."""
+        notes = [*self.notes]
+        columns = self.fetch([Request(self.resolve(name), "key") for name in names], True)
+        self.notes[:] = notes
+        rows = np.arange(len(columns[0].values))
+        if not len(rows) or any(column.values.ndim > 1 for column in columns):
+            return []
+        if how == "lowest":
+            codes = group_rows(columns[0])[0]
+            rows = rows[codes < LOOK_ROWS]
+            rows = rows[np.argsort(codes[rows], kind="stable")]
+        elif how == "distinct":
+            codes = np.zeros_like(rows)
+            for own, values in map(group_rows, columns):
+                codes = group_numbers(codes * len(values) + own)[0]
+            rows = one_of_each(codes)
+        some = [column.take(rows[:LOOK_ROWS]) for column in columns]
+        return list(zip(*map(texts_of, some), strict=True))
 
     def add_notes(self, notes: Iterable[str]) -> None:
         self.notes[:] = dict.fromkeys([*self.notes, *notes])

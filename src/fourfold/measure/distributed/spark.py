@@ -27,7 +27,7 @@ from fourfold.inputs.column import Place, position
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
 from fourfold.measure.distributed.memory import reuse_freed_memory
 from fourfold.sources.frames import frame_column
-from fourfold.sources.table import Request, Table
+from fourfold.sources.table import LOOK_ROWS, Look, Request, Table
 
 GROUP_ROWS = 1 << 19
 BATCH_BYTES = 1 << 24
@@ -44,29 +44,42 @@ _PLACE_BITS = 40
 _REFUSAL = -1
 
 
-class Spark(Backend):
-    where = "on a Spark DataFrame"
-    way_out = "pass the rows in memory, as from .toPandas()"
-
+class _SparkTable(Table):
     def __init__(self, frame: DataFrame) -> None:
-        self.table = Table(list(frame.columns), ["Spark DataFrame"], from_file=False)
-        self.group_rows = GROUP_ROWS
+        super().__init__(list(frame.columns), ["Spark DataFrame"], from_file=False)
         self._frame = frame
-        self.partitions = 1  # of the frame, once a pass has shown them
 
-    def batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
-        chosen = [self._column(request.column).alias(f"c{at}") for at, request in enumerate(requests)]
-        return Distributed(
-            self, self._frame.select(chosen), functools.partial(_batches, list(requests), BATCH_BYTES)
-        )
-
-    def _column(self, name: str) -> SparkColumn:
+    def column(self, name: str) -> SparkColumn:
         column = self._frame["`" + name.replace("`", "``") + "`"]
         if self._frame.schema[name].dataType.simpleString() != "vector":
             return column
         from pyspark.ml.functions import vector_to_array
 
         return vector_to_array(column)
+
+    def look(self, names: Sequence[str], how: Look) -> list[tuple[str | None, ...]]:
+        texts = (self.column(self.resolve(name)).cast("string") for name in names)
+        rows = self._frame.select([text.alias(f"c{at}") for at, text in enumerate(texts)])
+        rows = rows.distinct() if how == "distinct" else rows.orderBy("c0") if how == "lowest" else rows
+        return [*map(tuple, rows.take(LOOK_ROWS))]
+
+
+class Spark(Backend):
+    table: _SparkTable
+    where = "on a Spark DataFrame"
+    way_out = "pass the rows in memory, as from .toPandas()"
+
+    def __init__(self, frame: DataFrame) -> None:
+        self.table = _SparkTable(frame)
+        self.group_rows = GROUP_ROWS
+        self._frame = frame
+        self.partitions = 1  # of the frame, once a pass has shown them
+
+    def batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
+        chosen = [self.table.column(request.column).alias(f"c{at}") for at, request in enumerate(requests)]
+        return Distributed(
+            self, self._frame.select(chosen), functools.partial(_batches, list(requests), BATCH_BYTES)
+        )
 
     def place(self, row: int) -> Place:
         return position(row)
