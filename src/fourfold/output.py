@@ -1,19 +1,46 @@
-"""Writes files whole or not at all, and never over an input."""
+"""Writes files whole or not at all, never over an input, and only over a file of the same kind."""
 
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from fourfold.errors import InputError
+from fourfold.errors import InputError, joined
 
 AnyPath = str | os.PathLike[str]
 
 # These may lead to an ordinary file, which the shell holds open.
 _OPEN_FILES = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
+
+
+class FileKind(NamedTuple):
+    """What an output is. Files of one kind may take each other's place."""
+
+    noun: str  # a workbook has it among its properties
+    suffixes: str
+    start: bytes  # a pattern of how such a file starts
+
+
+PAGE_FILE = FileKind("a page", ".html .htm", rb"(?i)\s*<(!doctype )?html")
+SUMMARY_FILE = FileKind("a saved summary", ".ffs", rb"\x89FFS")
+CHART_FILE = FileKind("a chart", ".png .svg .pdf", rb"(?s)\x89PNG|%PDF|(<\?xml.*)?<svg")
+WRONG_ROWS_FILE = FileKind("a list of wrong rows", ".csv .tsv .xlsx", rb"file[,\t]row[,\t]true[,\t]")
+RESULT_FILE = FileKind(
+    "a result",
+    ".txt .md .json .csv .tsv .xlsx",
+    rb'\{\s*"schema": \d|(.*[,\t])?(metric[,\t](value|rows|class)|closest_threshold)[,\t]',
+)
+_KINDS = (PAGE_FILE, SUMMARY_FILE, CHART_FILE, WRONG_ROWS_FILE, RESULT_FILE)
+# A report in text: one line, or a few and then a blank one. Its first is no markup and has no delimiters.
+_PROSE = rb"(?![\[{<]|.*([\t\0]|[,;|][^\s\d]))(.*\n?\Z|(.+\n){1,10}\n)"
+_OF_DATA = (".csv", ".tsv", ".json", ".xlsx")
+# Whoever names an output so expects a format that none has.
+_UNWRITTEN = ".parquet .feather .arrow .jsonl .ndjson .xls .xlsm .ods .docx .tex .xml .yaml .yml .db .gz .zip"
 
 
 @contextmanager
@@ -47,21 +74,44 @@ def write_whole(path: AnyPath, content: str | bytes) -> None:
         file.write(content.encode(errors="replace") if isinstance(content, str) else content)
 
 
-def check_outputs(outputs: Iterable[AnyPath], inputs: Iterable[AnyPath] = ()) -> None:
-    """Refuse, before any work, an output that cannot be written or is an input or another output.
+def suffix_of(path: AnyPath) -> str:
+    return Path(path).suffix.lower()
+
+
+def check_outputs(outputs: Iterable[tuple[AnyPath, FileKind]], inputs: Iterable[AnyPath] = ()) -> None:
+    """Refuse, before any work, an output that cannot be written, would destroy something, or belies its name.
 
     `inputs` are files, not patterns; "-" is standard input.
     """
     taken = {identity(0 if path == "-" else path): "an input" for path in inputs}
-    for path in outputs:
-        target = _checked(path)
+    for path, kind in outputs:
+        target, name, own = _checked(path), os.fspath(path), kind.suffixes.split()
         if _is_stream(target):
             continue
         if role := taken.get(key := identity(target)):
-            raise InputError(
-                f"{os.fspath(path)} is also {role}, and would be overwritten. Choose another name."
-            )
+            raise InputError(f"{name} is also {role}, and would be overwritten. Choose another name.")
         taken[key] = "another output"
+        if target.exists() and not name.startswith(_OPEN_FILES) and not _may_replace(target, kind):
+            raise InputError(
+                f"{name} is not {kind.noun} from an earlier run, and would be overwritten. Choose another name, "
+                "or delete the file first."
+            )
+        if suffix_of(name) in {*" ".join([_UNWRITTEN, *(k.suffixes for k in _KINDS)]).split()} - {*own}:
+            raise InputError(f"Cannot write {kind.noun} as {name}. End its name with {joined(own, 'or')}.")
+
+
+def _may_replace(path: Path, kind: FileKind) -> bool:
+    import zipfile
+
+    with suppress(OSError, KeyError, zipfile.BadZipFile), path.open("rb") as file:
+        if (start := file.read(1 << 16)).startswith(b"PK\x03\x04"):
+            with zipfile.ZipFile(file) as book:
+                return f"fourfold: {kind.noun}".encode() in book.read("docProps/core.xml")
+        if start.strip() and not re.match(kind.start, start):
+            may_be_text = kind is RESULT_FILE or suffix_of(path) in kind.suffixes.split()
+            return may_be_text and suffix_of(path) not in _OF_DATA and bool(re.match(_PROSE, start))
+        return True
+    return False
 
 
 def _checked(path: AnyPath) -> Path:

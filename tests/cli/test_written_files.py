@@ -1,8 +1,13 @@
 import csv
 import os
 
+import openpyxl
+import pandas as pd
 import pytest
 from command_line import SMALL, refusal, run
+from python_calamine import CalamineWorkbook
+
+import fourfold as ff
 
 pytestmark = pytest.mark.slow
 
@@ -62,6 +67,10 @@ def test_an_input_is_never_overwritten(folder, flags):
         ("--wrong-rows w.csv --id nope", "no column 'nope'"),
         ("--wrong-rows w.csv --query site", "one true class"),
         ("--wrong-rows w.csv --wrong-limit 0", "1 or more"),
+        ("-o out.parquet", "End its name with .txt, .md, .json, .csv, .tsv or .xlsx"),
+        ("--html out.csv", "End its name with .html"),
+        ("--wrong-rows w.json", "End its name with .csv, .tsv or .xlsx"),
+        ("-o out.xlsx --format json", "Leave out --format"),
         ("--id id", "--wrong-rows FILE"),
     ],
 )
@@ -105,3 +114,125 @@ def test_wrong_labels_carry_the_id_of_a_join(folder):
         "evaluate small.csv --join answers.csv --on id --missing drop --prediction prediction --wrong-rows w.csv"
     )
     assert [(row["id"], row["predicted"]) for row in rows_of(folder / "w.csv")] == [("b", "0"), ("f", "1")]
+
+
+COMMANDS = {
+    "evaluate": "evaluate small.csv --by site --gaps recall",
+    "compare": "compare small.csv --score score --score new",
+    "leaderboard": "leaderboard small.csv --score score --score new",
+    "threshold": "threshold small.csv --maximize f1",
+    "find-slices": "find-slices small.csv --score score --features site",
+    "plan": "plan recall --expected 0.9 --prevalence 0.1 --margin 0.03",
+    "table": "table --tp 1 --fp 2 --fn 3 --tn 4",
+}
+
+
+@pytest.mark.parametrize("line", COMMANDS.values(), ids=COMMANDS)
+def test_the_name_chooses_the_format_and_the_next_run_replaces_it(folder, line):
+    for _ in range(2):
+        for suffix in ("txt", "md", "JSON", "csv", "tsv", "xlsx", "html"):
+            run(f"{line} -o out.{suffix}")
+    for name, form in (
+        ("out.txt", "table"),
+        ("out.md", "markdown"),
+        ("out.JSON", "json"),
+        ("out.csv", "csv"),
+    ):
+        assert (folder / name).read_text("utf-8") == run(f"{line} --format {form}").stdout
+    assert (folder / "out.html").read_text("utf-8").lower().startswith("<!doctype html>")
+    table = pd.read_csv("out.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("out.tsv", sep="\t"), table)
+    sheet = pd.read_excel("out.xlsx")
+    assert list(sheet) == list(table)
+    for name in table.select_dtypes("number"):
+        assert sheet[name].tolist() == pytest.approx(table[name].tolist(), rel=1e-14, nan_ok=True)
+
+
+@pytest.mark.parametrize("flags", ["--format methods", "--format methods --interval none", "--format json"])
+def test_a_name_for_text_holds_any_format(folder, flags):
+    for name in ("out", "out.md", "out.txt") * 2:
+        run(f"evaluate small.csv {flags} -o {name}")
+        assert (folder / name).read_text("utf-8") == run(f"evaluate small.csv {flags}").stdout
+
+
+TEXTS = ["=1+1", "+cmd|' /C calc'!A0", "-2+3", "@SUM(A1)", "#N/A", "_x0041_", "1e5x", "a\x1bb"]
+
+
+def test_text_stays_text_and_numbers_are_numbers(folder):
+    rows = {"label": 1, "score": 0.25, "=site": TEXTS, "id": [2**60 + n for n in range(len(TEXTS))]}
+    pd.DataFrame(rows).to_parquet("rows.parquet")
+    line = "evaluate rows.parquet --by =site --id id --id =site --require 'recall > 0.5'"
+    run(f"{line} -o out.xlsx --wrong-rows wrong.xlsx", status=1)
+    run(f"{line} -o out.csv --wrong-rows wrong.csv", status=1)
+    for name in ("out", "wrong"):
+        cells = [cell for sheet in openpyxl.load_workbook(f"{name}.xlsx") for row in sheet for cell in row]
+        assert not [cell.value for cell in cells if cell.data_type in ("f", "e")]
+        with open(f"{name}.csv", newline="", encoding="utf-8") as file:
+            assert not [text for row in csv.reader(file) for text in row if text[:1] in ("=", "+", "@", "-")]
+    heads, *wrong = CalamineWorkbook.from_path("wrong.xlsx").get_sheet_by_index(0).to_python()
+    assert heads == ["file", "row", "true", "predicted", "score", "id", "=site"]
+    assert wrong[1] == ["rows.parquet", 2, 1, 0, 0.25, str(2**60 + 1), TEXTS[1]]
+    assert [row[-1] for row in wrong] == [*TEXTS[:-1], r"a\x1bb"]
+    notes = pd.read_excel("out.xlsx", "Notes")["Binary evaluation of score"].tolist()
+    assert notes[0] == "Truth: label in rows.parquet"
+    assert any(note.startswith("FAIL recall > 0.5") for note in notes)
+
+
+def other_files(folder):
+    """Data in each format, under a fitting name and an unfitting one."""
+    frame = pd.read_csv("small.csv")
+    frame.to_excel("book.xlsx")
+    frame.to_parquet("rows.bin")
+    frame.to_json("rows.json", orient="table", indent=2)
+    frame.to_json("line", orient="records")
+    frame.assign(site="two\n\nparagraphs").to_csv("answers.txt", index=False)
+    (folder / "titled.csv").write_text("Exported on Monday\n\n" + SMALL)
+    (folder / "run.txt").write_text("q1 Q0 d1 1 2.5 mine\nq1 Q0 d2 2 1.5 mine\n")
+    (folder / "rows.html").write_text(SMALL)
+    (folder / "rows.ffs").write_text(SMALL)
+    return [path for path in folder.iterdir() if path.name != "small.csv"]
+
+
+def test_no_output_replaces_data(folder):
+    for path in other_files(folder):
+        before = path.read_bytes()
+        for line in (
+            "evaluate small.csv -o",
+            "evaluate small.csv --html",
+            "evaluate small.csv --wrong-rows",
+            "summarize small.csv -o",
+            "threshold small.csv --maximize f1 -o",
+        ):
+            assert "would be overwritten" in refusal(line, path.name)
+        result = ff.evaluate("label", y_score="score", data="small.csv")
+        for write in (result.to_html, result.ranking.save):
+            with pytest.raises(ff.InputError, match="would be overwritten"):
+                write(path)
+        assert path.read_bytes() == before
+
+
+def test_an_output_replaces_only_its_own_kind(folder):
+    run("evaluate small.csv -o r.csv --wrong-rows w.csv --html page")
+    run("evaluate small.csv -o r.xlsx --wrong-rows w.xlsx")
+    run("summarize small.csv -o day")
+    for flags in (
+        "-o w.csv",
+        "-o w.xlsx",
+        "--wrong-rows r.csv",
+        "--wrong-rows r.xlsx",
+        "-o page",
+        "--html day",
+    ):
+        assert "from an earlier run" in refusal(f"evaluate small.csv {flags}")
+    (folder / "empty").touch()
+    run("evaluate small.csv -o empty --wrong-rows w.xlsx --html page")
+
+
+def test_a_summary_is_not_saved_over_its_parts(folder):
+    for name in ("a.ffs", "b.ffs"):
+        run(f"summarize small.csv -o {name}")
+    for summary in (ff.merge("*.ffs"), ff.load("a.ffs").at(0.5), ff.load("a.ffs") + ff.ranking([1], [0.5])):
+        with pytest.raises(ff.InputError, match="is also an input"):
+            summary.save(folder / "a.ffs")
+    ff.load("a.ffs").save("a.ffs")
+    assert ff.load("a.ffs").rows == 10

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from fourfold import InputError
-from fourfold.output import check_outputs, replacing, write_whole
+from fourfold.output import PAGE_FILE, check_outputs, replacing, write_whole
 
 
 def write_half(path, fault):
@@ -51,6 +51,6 @@ def test_a_loop_of_links_is_bad_input(tmp_path):
 
 def test_two_names_of_a_file_that_is_yet_to_be_written_collide(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "new")
-    check_outputs([tmp_path / "link", tmp_path / "other"])
+    check_outputs([(tmp_path / "link", PAGE_FILE), (tmp_path / "other", PAGE_FILE)])
     with pytest.raises(InputError, match="another output"):
-        check_outputs([tmp_path / "link", tmp_path / "new"])
+        check_outputs([(tmp_path / "link", PAGE_FILE), (tmp_path / "new", PAGE_FILE)])

@@ -11,13 +11,32 @@ from typing import Annotated, Literal, NamedTuple, Protocol, runtime_checkable
 
 from fourfold import progress
 from fourfold.cli.commands import flag
-from fourfold.cli.flags import OUTPUT, OutputFile
+from fourfold.cli.flags import OUTPUT
 from fourfold.cli.running import emit, tell
 from fourfold.errors import InputError
-from fourfold.output import check_outputs, replacing, write_whole
-from fourfold.results.result import Format, Result, Style, formatted
+from fourfold.output import (
+    CHART_FILE,
+    PAGE_FILE,
+    RESULT_FILE,
+    WRONG_ROWS_FILE,
+    check_outputs,
+    replacing,
+    suffix_of,
+    write_whole,
+)
+from fourfold.results.result import Format, Result, Style, formatted, heading_of, table_of
 
-FormatOrMethods = Literal[Format, "methods"]
+# What the name of an output asks for. Any other name, and Markdown's, may hold any text.
+_FORMS = {
+    ".json": "json",
+    ".md": "markdown",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".xlsx": "xlsx",
+    ".html": "html",
+    ".htm": "html",
+}
+BY_NAME = "Default: as the name of --output says, or table."
 
 
 class Attachment(NamedTuple):
@@ -30,17 +49,41 @@ class Attachment(NamedTuple):
 
 @dataclass
 class Delivery:
-    format: Annotated[Format, flag(OUTPUT, "FORM", "table, json, markdown or csv.")] = "table"
-    output: OutputFile = None
+    format: Annotated[Format | None, flag(OUTPUT, "FORM", f"table, json, markdown or csv. {BY_NAME}")] = None
+    output: Annotated[
+        str | None,
+        flag(
+            OUTPUT,
+            "FILE",
+            "Write the result to a file: .txt, .md, .html, .json, .csv, .tsv or .xlsx.",
+            "--output",
+            "-o",
+        ),
+    ] = None
     html: Annotated[str | None, flag(OUTPUT, "FILE", "Also write the report as one page.")] = None
     style: Annotated[
         Style, flag(OUTPUT, "STYLE", "report, or paper for Markdown and HTML tables as a journal sets them.")
     ] = "report"
 
-    def check_paths(self, inputs: list[str], *more_outputs: str | None) -> None:
-        if self.style == "paper" and self.format != "markdown" and self.html is None:
+    @property
+    def form(self) -> str:
+        named = _FORMS.get(suffix_of(self.output or ""))
+        if self.format and named not in (None, "markdown", self.format):
+            raise InputError(
+                f"{self.output} is no name for --format {self.format}. Leave out --format, and the name chooses it."
+            )
+        return self.format or named or "table"
+
+    def check_paths(self, inputs: list[str], *charts: str | None, wrong_rows: str | None = None) -> None:
+        from fourfold.views.tidy import check_table_file
+
+        outputs = [(self.output, PAGE_FILE if self.form == "html" else RESULT_FILE), (self.html, PAGE_FILE)]
+        outputs += [(wrong_rows, WRONG_ROWS_FILE), *((path, CHART_FILE) for path in charts)]
+        check_outputs([(path, kind) for path, kind in outputs if path is not None], inputs)
+        if self.style == "paper" and self.form not in ("markdown", "html") and self.html is None:
             raise InputError("--style paper is for Markdown and HTML. Add --format markdown or --html FILE.")
-        check_outputs([path for path in (self.output, self.html, *more_outputs) if path is not None], inputs)
+        for path in filter(None, [self.output, wrong_rows]):
+            check_table_file(path)
 
     def deliver(self, result: Result, notes: Sequence[str], attachments: Sequence[Attachment] = ()) -> None:
         files = list(attachments)
@@ -51,45 +94,49 @@ class Delivery:
             for file in files:
                 progress.listener.get()(f"Writing {file.path}", None)
                 file.write(drafts.enter_context(replacing(file.path)))
+            content = self.content(result, notes)
         for file in files:
             tell(f"Wrote {file.path}" + f": {file.summary}" * bool(file.summary))
-        put(worded(result, self.format, self.output, self.style), self.output)
-        tell_notes(notes, self.format)
+        if isinstance(content, str) and content:
+            content = content.rstrip("\n") + "\n"
+        if self.output is not None:
+            # Written even if empty, so that an earlier run's result is not left to be taken for this one's.
+            write_whole(self.output, content)
+        elif content:
+            emit(str(content))
+        # These formats have no place for them.
+        for note in notes if self.form in ("csv", "methods", "value") else ():
+            tell(f"Note: {note}")
+
+    def content(self, result: Result, notes: Sequence[str]) -> str | bytes:
+        from fourfold.views.tidy import table_file
+
+        if self.form == "methods":
+            assert isinstance(result, WithMethods)
+            return result.methods()
+        if self.form == "html":
+            return result.to_html(style=self.style)
+        if self.form in ("csv", "xlsx"):
+            about = [*heading_of(result), *notes] if self.form == "xlsx" else []
+            return table_file(self.output or "", table_of(result), RESULT_FILE, about)
+        return formatted(result, self.form, sys.stdout if self.output is None else None, self.style)
 
 
 @dataclass
 class DeliveryWithMethods(Delivery):
     format: Annotated[
-        FormatOrMethods,
-        flag(OUTPUT, "FORM", "table, json, markdown, csv, or methods for a paragraph with references."),
-    ] = "table"  # type: ignore[assignment]
+        Literal[Format, "methods"] | None,
+        flag(
+            OUTPUT,
+            "FORM",
+            f"table, json, markdown, csv, or methods for a paragraph with references. {BY_NAME}",
+        ),
+    ] = None  # type: ignore[assignment]
 
 
 @runtime_checkable
 class WithMethods(Protocol):
     def methods(self) -> str: ...
-
-
-def worded(result: Result, form: FormatOrMethods, output: str | None, style: Style = "report") -> str:
-    if form == "methods":
-        assert isinstance(result, WithMethods)
-        return result.methods()
-    return formatted(result, form, sys.stdout if output is None else None, style)
-
-
-def put(text: str, output: str | None) -> None:
-    """Into the file, if one is named, and otherwise on standard output."""
-    if output is not None:
-        # Written even if empty, so that an earlier run's result is not left to be taken for this one's.
-        write_whole(output, text and text.rstrip("\n") + "\n")
-    elif text:
-        emit(text)
-
-
-def tell_notes(notes: Sequence[str], form: str) -> None:
-    """For the formats that have no place for them."""
-    for note in notes if form in ("csv", "methods", "value") else ():
-        tell(f"Note: {note}")
 
 
 def forget_plot_backend() -> None:

@@ -73,7 +73,7 @@ def evaluate(
     wrong.check()
     gaps.check(has_slices=bool(by or by_each))
     thresholds = one_or_named("--threshold", threshold, number)
-    report.check_paths(source.paths(), wrong.wrong_rows)
+    report.check_paths(source.paths(), wrong_rows=wrong.wrong_rows)
     keys = {"query": query, "fold": fold, "run": run}
     of_rows = {"label": label, "score": score, "prediction": prediction, "by": by, "by_each": by_each} | keys
     if (summary := saved_summary(source, rows, wrong_rows=wrong.wrong_rows, **of_rows)) is not None:

@@ -67,8 +67,8 @@ class Reporting(DeliveryWithMethods):
     def required_metrics(self) -> list[str]:
         return [condition.metric for condition in self.conditions]
 
-    def check_paths(self, inputs: list[str], *more_outputs: str | None) -> None:
-        super().check_paths(inputs, *(path for _, path in self.plots), *more_outputs)
+    def check_paths(self, inputs: list[str], *charts: str | None, wrong_rows: str | None = None) -> None:
+        super().check_paths(inputs, *charts, *(path for _, path in self.plots), wrong_rows=wrong_rows)
 
     def conclude(
         self,
@@ -83,9 +83,9 @@ class Reporting(DeliveryWithMethods):
         if self.conditions or each_gap:
             shown, failures = with_checks(result, self.require or [], self.require_each_slice or [], each_gap)
         charts = [Attachment(path, partial(save_plot, shown, kind)) for kind, path in self.plots]
-        self.deliver(shown, result.notes, [*charts, *attachments])
+        self.deliver(shown, [*failures * (self.form == "xlsx"), *result.notes], [*charts, *attachments])
         if failures:
             # A person who reads the table on a terminal has just seen these.
-            if self.format != "table" or self.output or not (sys.stdout and sys.stdout.isatty()):
+            if self.form != "table" or self.output or not (sys.stdout and sys.stdout.isatty()):
                 tell("\n".join(failures))
             sys.exit(REQUIREMENT_FAILED)

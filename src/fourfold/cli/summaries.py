@@ -9,7 +9,7 @@ from fourfold.cli.commands import flag
 from fourfold.cli.flags import COLUMNS, OUTPUT, Label, Rows, Source
 from fourfold.cli.running import tell
 from fourfold.errors import InputError, counted, option
-from fourfold.output import check_outputs
+from fourfold.output import SUMMARY_FILE, check_outputs
 
 if TYPE_CHECKING:
     from fourfold.results.wrapping import Summary
@@ -48,7 +48,7 @@ def summarize(
     takes_both = bool(rows.abstain) or rows.score_type == ["confidence"]
     if score and prediction and not takes_both:
         raise InputError("A summary is of --score or of --prediction. Make a summary of each.")
-    check_outputs([output], source.paths())
+    check_outputs([(output, SUMMARY_FILE)], source.paths())
     with source.opened() as table:
         truth, predicted, scores = choose_columns(
             table, source, label, prediction, score, command="summarize"
@@ -70,7 +70,7 @@ def merge(*, files: Annotated[list[str], flag(None, "SUMMARY...", "")], output: 
     """
     import fourfold
 
-    check_outputs([output], Source(files).paths())
+    check_outputs([(output, SUMMARY_FILE)], Source(files).paths())
     progress.listener.get()("Merging", None)
     _save(fourfold.merge(files), output)
 

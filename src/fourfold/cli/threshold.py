@@ -2,19 +2,19 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from fourfold.cli.columns import choose_columns
 from fourfold.cli.commands import flag
-from fourfold.cli.delivery import put, tell_notes, worded
-from fourfold.cli.flags import COLUMNS, OUTPUT, OutputFile, Rows, Source
+from fourfold.cli.delivery import BY_NAME, Delivery
+from fourfold.cli.flags import COLUMNS, OUTPUT, Rows, Source
 from fourfold.cli.running import REQUIREMENT_FAILED, tell
 from fourfold.cli.summaries import saved_summary
 from fourfold.errors import InputError, UnmetGoalWarning
-from fourfold.output import check_outputs
+from fourfold.results.result import Format, Result
 
 if TYPE_CHECKING:
     from fourfold.reading.provenance import Provenance
@@ -27,7 +27,6 @@ fourfold threshold tuning.csv --fp-cost 1 --fn-cost 20 --max-alerts 500
 fourfold threshold tuning.csv --min-recall 0.95 --format value
 """
 
-Format = Literal["table", "json", "markdown", "csv", "value"]
 BEST, KEEP = "What to make best", "Constraints"
 
 
@@ -47,16 +46,26 @@ class GoalFlags:
     ] = None
 
 
+@dataclass
+class ThresholdDelivery(Delivery):
+    format: Annotated[
+        Literal[Format, "value"] | None,
+        flag(OUTPUT, "FORM", f"table, json, markdown, csv, or value for the threshold alone. {BY_NAME}"),
+    ] = None  # type: ignore[assignment]
+
+    def content(self, result: Result, notes: Sequence[str]) -> str | bytes:
+        if self.form != "value":
+            return super().content(result, notes)
+        found = result.to_dict()
+        return found["printed_threshold"] if found["met"] else ""
+
+
 def threshold(
     *,
     label: Annotated[list[str] | None, flag(COLUMNS, "COL", "The true labels.")] = None,
     score: Annotated[list[str] | None, flag(COLUMNS, "COL", "Scores, higher for positive.")] = None,
     goal: GoalFlags,
-    format: Annotated[
-        Format,
-        flag(OUTPUT, "FORM", "table, json, markdown, csv, or value for the threshold alone."),
-    ] = "table",
-    output: OutputFile = None,
+    delivery: ThresholdDelivery,
     rows: Rows,
     source: Source,
 ) -> None:
@@ -71,18 +80,14 @@ def threshold(
 
     # A mistyped goal should not have to wait for a large file.
     goal_of(asdict(goal), 1)
-    check_outputs([] if output is None else [output], source.paths())
+    delivery.check_paths(source.paths())
     with (
         _opened(label, score, goal, rows, source) as (cuts, provenance, notes),
         warnings.catch_warnings(action="ignore", category=UnmetGoalWarning),
     ):
         choice = choose(cuts, asdict(goal))
     choice.notes.extend(notes)
-    if format == "value":
-        put(choice.printed if choice.met else "", output)
-    else:
-        put(worded(ThresholdChoice(choice, provenance), format, output), output)
-    tell_notes(choice.notes, format)
+    delivery.deliver(ThresholdChoice(choice, provenance), choice.notes)
     if not choice.met:
         tell(f"Failed: the goal cannot be met: {choice.goal}.")
         sys.exit(REQUIREMENT_FAILED)

@@ -7,7 +7,7 @@ from fourfold.cli.columns import Chosen, named
 from fourfold.cli.commands import flag
 from fourfold.cli.delivery import Attachment
 from fourfold.errors import InputError, counted
-from fourfold.output import write_whole
+from fourfold.output import WRONG_ROWS_FILE, write_whole
 
 PANEL = "Wrong rows"
 USUAL_LIMIT = 100
@@ -16,7 +16,8 @@ USUAL_LIMIT = 100
 @dataclass
 class WrongRowFlags:
     wrong_rows: Annotated[
-        str | None, flag(PANEL, "FILE", "Write the most confidently wrong rows to this CSV file.")
+        str | None,
+        flag(PANEL, "FILE", "Write the most confidently wrong rows to a .csv, .tsv or .xlsx file."),
     ] = None
     wrong_limit: Annotated[int | None, flag(PANEL, "N", f"How many. Default: {USUAL_LIMIT}.")] = None
     id: Annotated[list[str] | None, flag(PANEL, "COL", "A column to copy beside each row. Repeatable.")] = (
@@ -38,7 +39,7 @@ class WrongRowFlags:
         from fourfold.api.mistakes import mistakes
         from fourfold.options import Options
         from fourfold.reading.inputs import Model
-        from fourfold.views.tidy import to_csv
+        from fourfold.views.tidy import table_file
 
         carried = named(options["data"], self.id or getattr(options["data"], "on", []))
         model, limit = Model("", columns.y_pred, columns.y_score), self.wrong_limit or USUAL_LIMIT
@@ -47,5 +48,5 @@ class WrongRowFlags:
         )
         some = f"the {limit:,} most confident of " if columns.y_score else f"the first {limit:,} of "
         summary = some * (limit < found.total) + counted(found.total, "wrong row")
-        text = to_csv(found.columns)
-        return [Attachment(self.wrong_rows, lambda path: write_whole(path, text), summary)]
+        content = table_file(self.wrong_rows, found.columns, WRONG_ROWS_FILE)
+        return [Attachment(self.wrong_rows, lambda path: write_whole(path, content), summary)]

@@ -61,13 +61,14 @@ class Result(ABC):
 
         `style="paper"` gives plain tables, to paste into a word processor.
         """
-        from fourfold.output import write_whole
+        from fourfold.output import PAGE_FILE, check_outputs, write_whole
         from fourfold.views.document import PAGE
         from fourfold.views.html import to_page
         from fourfold.views.markup import to_plain_page
 
         page = to_plain_page(self._paper()) if _is_paper(style) else to_page(self._sections(PAGE))
         if path is not None:
+            check_outputs([(path, PAGE_FILE)])
             write_whole(path, page)
         return page
 
@@ -126,16 +127,24 @@ def _is_paper(style: Style) -> bool:
     return style == "paper"
 
 
-def formatted(result: Result, form: Format, stream: IO[str] | None = None, style: Style = "report") -> str:
+def table_of(result: Result) -> Columns:
+    return result._columns()
+
+
+def heading_of(result: Result) -> list[str]:
+    """What was measured, and on which rows."""
+    from fourfold.views.document import TEXT, Paragraph
+
+    title, blocks, _ = result._sections(TEXT)[0]
+    return [title, *(block.text for block in blocks if isinstance(block, Paragraph))]
+
+
+def formatted(result: Result, form: str, stream: IO[str] | None = None, style: Style = "report") -> str:
     """A table gets the width and the colours of the `stream` that it is meant for."""
     if form == "json":
         from fourfold.views.schema import to_json
 
         return to_json(result._json())
-    if form == "csv":
-        from fourfold.views.tidy import to_csv
-
-        return to_csv(result._columns())
     if form == "markdown":
         return result.to_markdown(style=style)
     from fourfold.views.document import TEXT

@@ -1,16 +1,19 @@
-"""A result as one long table with a row for each number: the form of CSV files and data frames."""
+"""A result as one long table with a row for each number: the form of CSV files, workbooks and data frames."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.parts import baseline, challengers, first_model
 from fourfold.analysis.report import Cells, ClassDetails, GroupReport, ModelReport, Report, TrainingReport
+from fourfold.errors import InputError
+from fourfold.output import AnyPath, FileKind, suffix_of
 from fourfold.views.document import printable
 from fourfold.wording.labels import slice_name
 
@@ -25,7 +28,8 @@ Row: TypeAlias = dict[str, object]
 
 _FIGURES = {"value", "low", "high", "p_value", "no_skill"}
 # A negative number is no formula.
-_FORMULA = re.compile(r"\s*(?:[=+@]|-(?![0-9]+(?:\.[0-9]+)?\Z))")
+_FORMULA = re.compile(r"\s*(?:[=+@\uff1d\uff0b\uff0d\uff20]|-(?![0-9]+(?:\.[0-9]+)?\Z))")
+SHEET_ROWS = 1 << 20
 
 
 def report_columns(report: Report) -> Columns:
@@ -151,11 +155,11 @@ def to_polars(columns: Columns) -> pl.DataFrame:
     )
 
 
-def to_csv(columns: Columns) -> str:
+def to_csv(columns: Columns, delimiter: str = ",") -> str:
     """Numbers keep every digit. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     rows: Iterable[Iterable[object]] = [columns, *zip(*columns.values(), strict=True)]
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(map(_inert, row) for row in rows)
     return text.getvalue()
 
 
@@ -164,3 +168,56 @@ def _inert(value: object) -> object:
         return value
     text = printable(str(value))
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def check_table_file(path: AnyPath) -> None:
+    if suffix_of(path) == ".xlsx" and find_spec("openpyxl") is None:
+        raise InputError("A workbook needs openpyxl. Install it with: pip install 'fourfold[excel]'")
+
+
+def table_file(path: AnyPath, columns: Columns, kind: FileKind, notes: Sequence[str] = ()) -> str | bytes:
+    """The content of a workbook, TSV or CSV file, as the name asks. Only a workbook has room for notes."""
+    if suffix_of(path) != ".xlsx":
+        return to_csv(columns, "\t" if suffix_of(path) == ".tsv" else ",")
+    from openpyxl import Workbook
+
+    book, content = Workbook(write_only=True), io.BytesIO()
+    book.properties.creator, book.properties.description = "fourfold", f"fourfold: {kind.noun}"
+    _fill(book.create_sheet("Table"), columns)
+    if notes:
+        _fill(book.create_sheet("Notes"), {notes[0]: [*notes[1:]]})
+    book.save(content)
+    return content.getvalue()
+
+
+def _fill(sheet: Any, columns: Columns) -> None:
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Alignment, Font
+    from openpyxl.utils import get_column_letter
+
+    def cell(value: object) -> Any:
+        # A sheet holds no infinity, and only 15 digits of a long ID.
+        if value is None or (
+            isinstance(value, int | float) and abs(value) < (1e15 if type(value) is int else 1e308)
+        ):
+            return value
+        text = printable(str(value)).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
+        # Excel would read _x0041_ as the letter A.
+        found = WriteOnlyCell(sheet, re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", text))
+        # Text is never a formula or an error value, even once it is edited.
+        found.data_type, found.number_format = "s", "@" if _FORMULA.match(text) else "General"
+        if len(columns) == 1:
+            found.alignment = Alignment(wrap_text=True)
+        return found
+
+    if max(map(len, columns.values())) >= SHEET_ROWS:
+        raise InputError(f"A sheet holds only {SHEET_ROWS:,} rows. End the file's name with .csv.")
+    heads = [*map(cell, columns)]
+    for number, (head, values) in enumerate(zip(heads, columns.values(), strict=True), 1):
+        longest = max(len(each) for each in (head.value, *values) if isinstance(each, str))
+        sheet.column_dimensions[get_column_letter(number)].width = min(max(longest + 2, 11), 100)
+        head.font = Font(bold=True)
+    sheet.freeze_panes = "A2"
+    sheet.append(heads)
+    for row in zip(*columns.values(), strict=True):
+        sheet.append([*map(cell, row)])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.errors import InputError, listed, shown
-from fourfold.output import AnyPath, identity, replacing
+from fourfold.output import SUMMARY_FILE, AnyPath, check_outputs, identity, replacing
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import Core
@@ -58,10 +58,14 @@ def _fields(core: Core, average: str | None) -> Fields:
 
 
 def save(core: Core, average: str | None, set_aside: SetAside, path: AnyPath) -> None:
+    inputs = {*(set_aside.parts or {}).values()}
+    # A summary that was only loaded loses nothing by going back to its file, in the newest version.
+    is_resaved = [*map(identity, inputs)] == [identity(_name(path))] and type(read(path).core) is type(core)
+    check_outputs([(_name(path), SUMMARY_FILE)], () if is_resaved else inputs)
     # By a mark drawn at random, a copy of a small table is told from one that agrees with it by chance.
     marks = [mark or int.from_bytes(os.urandom(8)) for mark in set_aside.parts or [mark_of(core)]]
     fields = _fields(core, average) | meaning_fields(core, set_aside) | {"parts": np.array(marks, np.uint64)}
-    with replacing(_name(path)) as draft, open(draft, "wb") as stream:
+    with replacing(path) as draft, open(draft, "wb") as stream:
         write_fields(stream, {name: value for name, value in fields.items() if value is not None})
         if draft.is_file():
             # Otherwise a power cut could leave the new name on an unwritten file.

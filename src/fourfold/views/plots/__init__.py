@@ -5,13 +5,12 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Mapping
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from fourfold.analysis.charts import Pictures, top_label_pictures
 from fourfold.analysis.report import Report
 from fourfold.errors import InputError, joined, shown
-from fourfold.output import AnyPath, write_whole
+from fourfold.output import AnyPath, suffix_of, write_whole
 from fourfold.views.charts.curves import CURVES
 from fourfold.views.charts.top_label import TOP_LABEL_CHARTS
 
@@ -54,7 +53,7 @@ def check_drawing(path: AnyPath | None = None) -> None:
 
 
 def _format(path: AnyPath) -> str:
-    return Path(path).suffix[1:].lower()
+    return suffix_of(path)[1:]
 
 
 def _keywords(function: Callable[..., object]) -> list[str]:
