@@ -28,7 +28,9 @@ def cases(seed=0, rows=60, **more):
 
 
 def stacked(column, values, rows=60):
-    return pd.concat([cases(seed, rows, **{column: value}) for seed, value in enumerate(values)], ignore_index=True)
+    return pd.concat(
+        [cases(seed, rows, **{column: value}) for seed, value in enumerate(values)], ignore_index=True
+    )
 
 
 def saved(frame, name="a.csv"):
@@ -52,8 +54,12 @@ def auc(*flags):
 def test_stacked_models(column):
     message = refusal(f"evaluate {saved(stacked(column, ['old', 'new']))}")
     assert auc(*offered(message, "--where"))["value"] == true_auc(cases(1))
-    change = as_json("compare a.csv", *offered(message, "--model"), *offered(message, "--on"))["differences"]["new"]
-    assert change["roc_auc"]["value"] + roc_auc_score(cases(0)["label"], cases(0)["score"]) == true_auc(cases(1))
+    change = as_json("compare a.csv", *offered(message, "--model"), *offered(message, "--on"))["differences"][
+        "new"
+    ]
+    assert change["roc_auc"]["value"] + roc_auc_score(cases(0)["label"], cases(0)["score"]) == true_auc(
+        cases(1)
+    )
     assert len(as_json("evaluate a.csv", "--by", column)["slices"]) == 2
     assert as_json("evaluate a.csv --cluster id")["rows"] == 120
 
@@ -65,7 +71,9 @@ def test_files_and_frames(form, call):
         call("label", y_score="score", data=form(stacked("model", ["old", "new"])[:-5]))
 
 
-@pytest.mark.parametrize("line", ["threshold --maximize f1", "summarize -o a.ffs", "plan roc_auc --margin 0.1 --pilot"])
+@pytest.mark.parametrize(
+    "line", ["threshold --maximize f1", "summarize -o a.ffs", "plan roc_auc --margin 0.1 --pilot"]
+)
 def test_other_commands(line):
     assert "--model model" in refusal(f"{line} {saved(stacked('model', ['old', 'new']))}")
 
@@ -89,7 +97,9 @@ def test_a_case_that_takes_two_columns_to_name():
 def test_repeated_cross_validation():
     rows = stacked("repeat", [1, 2, 3])
     rows["fold"] = (rows["id"] // 2 + rows["repeat"] * (rows["id"] // 10)) % 5
-    right = ff.evaluate("label", y_score="score", fold="fold", run="repeat", cluster="id", data=rows)["roc_auc"]
+    right = ff.evaluate("label", y_score="score", fold="fold", run="repeat", cluster="id", data=rows)[
+        "roc_auc"
+    ]
     for flags in ("", "--fold fold", "--fold fold --cluster id"):
         advice = re.search(r"Add (.*)\.", refusal(f"evaluate {saved(rows)} {flags}"))[1]
         assert auc(*flags.split(), *re.sub(",| and", "", advice).split())["low"] == pytest.approx(right.low)
@@ -117,7 +127,9 @@ def test_training_rows_that_a_join_leaves_out():
 
 def test_rows_in_no_fold():
     rows = cases(fold=np.arange(60) // 20 - 1)
-    assert auc(*offered(refusal(f"evaluate {saved(rows)} --fold fold"), "--where"))["value"] == true_auc(rows[20:])
+    assert auc(*offered(refusal(f"evaluate {saved(rows)} --fold fold"), "--where"))["value"] == true_auc(
+        rows[20:]
+    )
 
 
 @pytest.mark.parametrize(
@@ -142,7 +154,10 @@ def test_two_runs_are_not_the_parts_of_one():
     Path("new").write_text("1 Q0 b 1 2.0 new\n2 Q0 z 1 1.0 new\n")
     assert "runs 'old' and 'new'" in refusal("evaluate qrels --join old --join new")
     Path("both").write_text(Path("old").read_text() + Path("new").read_text())
-    assert as_json("compare qrels --join both --model run --metric mrr")["differences"]["new"]["mrr"]["value"] == -0.5
+    assert (
+        as_json("compare qrels --join both --model run --metric mrr")["differences"]["new"]["mrr"]["value"]
+        == -0.5
+    )
 
 
 @pytest.mark.parametrize(
