@@ -236,3 +236,48 @@ def test_random_text_is_refused_or_means_what_it_prints():
 )
 def test_a_metric_may_carry_its_parameter(text, expected):
     assert parse(text) == expected == parse(str(expected))
+
+
+LEFT_OUT = {
+    "unanswered": ("1,9,1", "--abstain 9"),
+    "ignored": ("-100,1,1", "--ignore -100"),
+    "dropped": ("1,,1", "--missing drop"),
+    "weightless": ("1,1,0", "--weight w"),
+    "of no cases": ("1,1,0", "--count w"),
+}
+
+
+@pytest.mark.parametrize(("cells", "flags"), LEFT_OUT.values(), ids=LEFT_OUT)
+def test_a_slice_with_no_row_left_fails(folder, cells, flags):
+    kept = "".join(f"{lang},{y},{y},1,{y}\n" for lang in ("de", "en") for y in (0, 1) * 5)
+    (folder / "a.csv").write_text("lang,label,prediction,w,new\n" + kept + f"zh,{cells},1\n" * 4)
+    given = f"a.csv --by lang {flags} --label label --prediction prediction"
+    for line in (
+        f"evaluate {given} --require-each-slice 'accuracy > 0.5'",
+        f"evaluate {given} --require-each-gap 'accuracy > -0.5'",
+        f"compare {given} --prediction new --require-each-slice 'accuracy >= 0'",
+    ):
+        report = as_json(line, status=1)
+        assert [check["slice"] for check in report["checks"] if not check["passed"]] == [{"lang": "zh"}]
+        assert "With no row left, these slices are not listed: lang=zh." in report["notes"]
+        assert "Failed 1 of 1 requirement" in run(line, status=1).stdout
+
+
+def test_emptied_bins_and_crossed_slices_fail():
+    truth, length, site = [0, 1] * 4, [1, 2, 3, 4, 5, 6, 7, 8], list("abababbb")
+    result = ff.evaluate(truth, [*truth[:4], 9, 9, 9, 9], abstain=9, by={"length": ff.bins(length, 2)})
+    (failure,) = result.check(each_slice="accuracy > 0.5").failures
+    assert "in length >= 5: undefined" in failure
+    by = {"length": ff.bins(length, 2), "site": site}
+    result = ff.evaluate(truth, truth, weights=[1, 1, 1, 1, 0, 1, 1, 1], by=by)
+    (failure,) = result.check(each_slice="accuracy > 0.5").failures
+    assert "site=a: undefined" in failure
+    assert ff.evaluate(truth, truth, weights=[1, 1, 1, 1, 0, 1, 1, 1], by_each=by).check(
+        each_slice="accuracy > 0.5"
+    )
+
+
+def test_padding_and_blank_rows_make_no_slice():
+    truth = [0, 1, 2, -100, -100]
+    for by in (truth, ["a", "a", "b", None, None]):
+        assert ff.evaluate(truth, [0, 1, 2, 0, 0], ignore=-100, by=by).check(each_slice="accuracy > 0.5")

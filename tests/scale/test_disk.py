@@ -231,3 +231,13 @@ def test_scratch_files_go_after_a_signal(large, scratch, number):
 def test_folds_and_runs_are_refused_by_name(large, name):
     message = refusal(f"evaluate {FLAGS} --{name} other {TOO_SMALL}", large)
     assert f"--{name} does not work on files that are too large" in message
+
+
+@pytest.mark.parametrize(
+    ("cells", "options"), [("1,", {"missing": "drop"}), ("1,9", {"abstain": 9}), ("-1,1", {"ignore": -1})]
+)
+def test_a_slice_with_no_row_left_fails_a_gate(cells, options, on_disk, tmp_path):
+    (path := tmp_path / "a.csv").write_text("lang,y,answer\n" + "en,1,1\nen,0,0\n" * 1000 + f"zh,{cells}\n")
+    result = ff.evaluate("y", "answer", by="lang", data=path, **options)
+    (failure,) = result.check(each_slice="recall > 0.5").failures
+    assert failure.startswith("FAIL recall > 0.5 in lang=zh")

@@ -57,6 +57,8 @@ def check(report: Report, overall: Sequence[str], each_slice: Sequence[str]) -> 
         _refuse_senseless(condition, report)
         for part in report.slices:
             checks += _checks(condition, report, part, report.where(part))
+        for challenger, *_ in _tested(condition._replace(label=None), report.whole):
+            checks += _of_emptied(condition, report, challenger, challenger and baseline(report))
     return checks
 
 
@@ -76,7 +78,16 @@ def check_gaps(report: Report, conditions: Sequence[str]) -> list[Check]:
             reason = why_no_gap(report, condition.metric, gap) if math.isnan(value) else None
             where, reference = (report.where(report.slices[at]) for at in (gap.slice, gap.reference))
             checks.append(Check(condition, None, slice_name(reference), None, where, value, reason))
+        checks += _of_emptied(condition, report, None, "the reference")
     return checks
+
+
+def _of_emptied(
+    condition: Condition, report: Report, challenger: str | None, versus: str | None
+) -> list[Check]:
+    """Nothing shows that a slice with no row meets a requirement."""
+    reason = "undefined, as every row of this slice was left out"
+    return [Check(condition, challenger, versus, None, where, math.nan, reason) for where in report.emptied]
 
 
 def why_no_gap(report: Report, metric: str, gap: Gap) -> str:

@@ -104,6 +104,7 @@ def of_group(report: Report, group: GroupReport) -> Report:
         slices=(),
         slice_statistics=None,
         gaps=(),
+        emptied=(),
         provenance=Provenance(),
         settings={},
     )

@@ -230,6 +230,7 @@ class Report:
     slice_statistics: SliceStatistics | None = None  # of an evaluation
     gaps: Sequence[GapTable] = ()  # those that were asked for
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
+    emptied: Sequence[dict[str, Label | None]] = ()  # the slices that have no row left, by their values
     has_untested_slices: bool = False  # on some metric, for want of rows
 
     @property

@@ -264,5 +264,6 @@ def report_of(study: Study, options: Options) -> Report:
         if study.slices and not challengers
         else None,
         wrong=study.wrong,
+        emptied=study.emptied,
         has_untested_slices=has_untested,
     )

@@ -54,13 +54,17 @@ class Binning(ABC):
     def of(self, column: Values) -> Self:
         return replace(self, column=column)
 
+    def fitted(self, column: Column, masses: Array | None) -> Self:
+        """The same, with whatever depends on these rows settled, so that it cuts other rows alike."""
+        return self
+
     @property
     @abstractmethod
     def rule(self) -> str:
         """As it follows the colon in `--by age:40,65`."""
 
     @abstractmethod
-    def cut(self, column: Column, masses: Array | None) -> Column:
+    def cut(self, column: Column) -> Column:
         """Each row's bin by name, with the names in their order as the column's scale."""
 
     @abstractmethod
@@ -78,14 +82,15 @@ class Bins(Binning):
     def rule(self) -> str:
         return str(self.quantiles or ",".join(map(numbers.exact, self.edges)) + "," * (len(self.edges) == 1))
 
-    def cut(self, column: Column, masses: Array | None) -> Column:
-        values, gaps = as_numbers(column), column.missing()
-        edges: Sequence[float] = self.edges
-        if self.quantiles:
-            present = slice(None) if gaps is None else ~gaps
-            edges = _quantile_edges(
-                values[present], masses if masses is None else masses[present], self.quantiles
-            )
+    def fitted(self, column: Column, masses: Array | None) -> Self:
+        if not self.quantiles:
+            return self
+        present = slice(None) if (gaps := column.missing()) is None else ~gaps
+        values, masses = as_numbers(column)[present], masses if masses is None else masses[present]
+        return replace(self, edges=tuple(_quantile_edges(values, masses, self.quantiles)), quantiles=0)
+
+    def cut(self, column: Column) -> Column:
+        values, gaps, edges = as_numbers(column), column.missing(), self.fitted(column, None).edges
         names = [_range_name(low, high) for low, high in pairwise([-math.inf, *edges, math.inf])]
         return column._replace(values=bin_codes(values, edges), levels=names, absent=gaps, scale=names)
 
@@ -104,7 +109,7 @@ class Period(Binning):
     def rule(self) -> str:
         return self.unit if self.format is None else f"{self.unit}:{self.format}"
 
-    def cut(self, column: Column, masses: Array | None) -> Column:
+    def cut(self, column: Column) -> Column:
         column = with_levels(column)
         labels = np.fromiter(column.levels or [None], object)
         moments = moments_of(labels.tolist(), self.unit, self.format)

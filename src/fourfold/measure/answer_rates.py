@@ -1,4 +1,7 @@
-"""The share of rows that each model answered. It is of other rows than the rest, so it is a study of its own."""
+"""What a study says of the rows that it leaves out: the slices that lost them all, and the share that was answered.
+
+That share is of other rows than the rest, so it is a study of its own.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,7 @@ from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelStatistics, Statistics, Study, combined
 from fourfold.measure.selection import Selection
+from fourfold.measure.slices import slice_rows
 from fourfold.metrics.top_label import answer_rate
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
@@ -22,6 +26,23 @@ from fourfold.wording import meaning_notes
 from fourfold.wording.labels import slice_name
 
 NAME = answer_rate.name
+
+
+def with_emptied_slices(study: Study, inputs: Inputs) -> Study:
+    """A gate on each slice must know of those whose every row was unanswered, ignored, dropped or weightless."""
+    if not (study.slices and inputs.given_by):
+        return study
+    by, keys, _, arrangement = study.slices
+    asked = slice_rows(inputs.asked.by, arrangement.each).keys if inputs.asked else []
+    kept, unanswered = set(keys), set(asked)
+    filler = {None, *inputs.truth.meaning.ignore}  # blank lines and padding make no slice
+    emptied = [
+        arrangement.where(by, key)
+        for key in slice_rows(inputs.given_by, arrangement.each).keys
+        if key not in kept and (key in unanswered or filler.isdisjoint(key))
+    ]
+    notes = [str(meaning_notes.emptied_slices([*map(slice_name, emptied)]))] * bool(emptied)
+    return study._replace(emptied=emptied, notes=[*study.notes, *notes])
 
 
 def rate_plan(bootstrap: bool = False) -> Plan:
@@ -44,10 +65,8 @@ def with_answer_rates(study: Study, rates: Study) -> Study:
     slices = study.slices
     if slices and rates.slices:
         places = {key: place for place, key in enumerate(rates.slices.keys)}
-        kept = [places.pop(key) for key in slices.keys]
+        kept = [places[key] for key in slices.keys]
         slices = slices._replace(statistics=_with_rates(slices.statistics, rates.slices.statistics, kept))
-        if names := [slice_name(rates.slices.arrangement.where(slices.by, key)) for key in places]:
-            notes.append(meaning_notes.unanswered_slices(names))
     own = next(iter(rates.plans.values())).selection
     return study._replace(
         plans={

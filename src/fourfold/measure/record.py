@@ -114,6 +114,7 @@ class Study(NamedTuple):
     notes: Sequence[str] = ()  # about the rows
     provenance: Provenance = Provenance()
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
+    emptied: Sequence[dict[str, Label | None]] = ()  # the slices that have no row left, by their values
 
 
 def combined(parts: Sequence[Record], join: Callable[[Sequence[Any]], Array]) -> Record:

@@ -49,6 +49,7 @@ class Inputs:
     is_trec_run: bool = False
     dropped: int = 0  # rows with a missing value
     ignored: int = 0  # rows
+    given_by: dict[str, Column] = field(default_factory=dict)  # `by` with every row, if any was left out
     are_elements: bool = False  # of sequences or images
     readings: Sequence[ScoreReading] = ()  # what was done to each model's scores
     # With `abstain`: the rows with those that were not answered. Only that record has each model's `answered`.

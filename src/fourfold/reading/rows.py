@@ -188,6 +188,7 @@ def _complete_rows(
         ]
     given = {"query": options.query, "fold": options.fold, "run": options.run}
     keys = {name: _key_column(values, name) for name, values in given.items() if values is not None}
+    sliced = [each.read() if elements is None else elements.beside(each.given, each.argument) for each in by]
     meaning = options.meaning
     found = gather_meant(
         truth,
@@ -195,9 +196,7 @@ def _complete_rows(
         [scores for _, _, scores in models if scores],
         meaning,
         keys=[*keys.values()],
-        slices=[
-            each.read() if elements is None else elements.beside(each.given, each.argument) for each in by
-        ],
+        slices=sliced,
         weights=options.weights,
         counts=options.counts,
         cluster=options.cluster,
@@ -205,6 +204,10 @@ def _complete_rows(
         are_lists="query" in keys,
         may_be_empty=earlier is not None,
     )
+
+    # Bins are cut from the rows that were asked, and all other rows take the same, so that their slices match.
+    asked = found.asked or found.rows
+    by = [each.fitted(asked.columns[at], asked.sampling.masses) for at, each in enumerate(by, -len(by))]
 
     def of_rows(rows: GatheredRows) -> Inputs:
         kept = iter(rows.columns)
@@ -214,7 +217,7 @@ def _complete_rows(
         if keys or by:
             inputs.trainings = {name: next(kept) for name in keys}
             inputs.query = inputs.trainings.pop("query", None)
-            inputs.by = {column.name: column.cut(next(kept), rows.sampling.masses) for column in by}
+            inputs.by = {column.name: column.cut(next(kept)) for column in by}
         return inputs
 
     inputs = of_rows(found.rows)
@@ -226,9 +229,8 @@ def _complete_rows(
             # A class whose every row was refused must not change the kind of problem.
             left, of_all = (true_labels(each.truth).found for each in (inputs, inputs.asked))
             inputs.classes = in_order(of_all) if len(left) < min(len(of_all), 3) else None
-        # The answered rows take the bins that were cut from all the rows, so that the slices of both match.
-        answered = np.flatnonzero(np.logical_and.reduce(found.answered))
-        inputs.by = {name: column.take(answered) for name, column in inputs.asked.by.items()}
+    if inputs.sampling.rows < len(truth.values):
+        inputs.given_by = {column.name: column.cut(read) for column, read in zip(by, sliced, strict=True)}
     if found.rows.dropped:
         inputs.dropped = found.rows.dropped
         inputs.notes.append(dropped_note(inputs.dropped))

@@ -33,8 +33,11 @@ class SliceColumn(NamedTuple):
     def read(self) -> Column:
         return as_column(self.given, self.argument)
 
-    def cut(self, column: Column, masses: Array | None) -> Column:
-        return column if self.binning is None else self.binning.cut(column, masses)
+    def fitted(self, column: Column, masses: Array | None) -> SliceColumn:
+        return self._replace(binning=self.binning and self.binning.fitted(column, masses))
+
+    def cut(self, column: Column) -> Column:
+        return column if self.binning is None else self.binning.cut(column)
 
     def __str__(self) -> str:
         name = self.given if self.is_named else self.name

@@ -29,9 +29,9 @@ def unanswered_rows(unanswered: int, asked: int, models: int) -> str:
 
 
 @note
-def unanswered_slices(names: list[str]) -> str:
+def emptied_slices(names: list[str]) -> str:
     more = [f"{len(names) - MOST_SLICES:,} more"] * (len(names) > MOST_SLICES)
-    return f"With no answered row, these slices are not listed: {joined(names[:MOST_SLICES] + more)}."
+    return f"With no row left, these slices are not listed: {joined(names[:MOST_SLICES] + more)}."
 
 
 @note

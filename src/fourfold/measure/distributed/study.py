@@ -10,7 +10,7 @@ from fourfold.arrays import Values
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.binning import Bins
 from fourfold.inputs.rows import no_rows_error
-from fourfold.measure.answer_rates import rate_answers, with_answer_rates
+from fourfold.measure.answer_rates import rate_answers, with_answer_rates, with_emptied_slices
 from fourfold.measure.backends import refusal, roles_of
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.binary import measure_binary
@@ -100,7 +100,7 @@ def surveyed(
 
 def study_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Study:
     found = surveyed(backend, y_true, models, options)
-    study = _study(found, options)
+    study = with_emptied_slices(_study(found, options), found.inputs)
     if (asked := found.inputs.asked) is None:
         return study
     asked = replace(asked, models=[model._replace(scores=None) for model in asked.models])

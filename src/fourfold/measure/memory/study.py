@@ -14,7 +14,7 @@ from fourfold.errors import InputError, on_command_line
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates
+from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates, with_emptied_slices
 from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
 from fourfold.measure.memory.mistakes import wrong_rows
@@ -66,7 +66,7 @@ def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
 
 def of_inputs(study: Study, inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
     """With what is known of the rows besides: their notes and source, and how many each model answered."""
-    study = study._replace(notes=inputs.notes, provenance=inputs.provenance)
+    study = with_emptied_slices(study._replace(notes=inputs.notes, provenance=inputs.provenance), inputs)
     if (asked := inputs.asked) is None:
         return study
     rates: dict[str, Answers] = dict(zip(study.plans, rate_answers(asked, options), strict=True))

@@ -150,7 +150,7 @@ def _feature(column: SliceColumn, values: Values, may_skip: bool) -> Feature | s
         return Feature(column.name, "categories", np.zeros(0, np.uint8), [])
     if may_skip and is_identifier(column.name, read):
         return _IDS
-    return as_feature(column.name, column.cut(read, None))
+    return as_feature(column.name, column.cut(read))
 
 
 def _values(columns: list[SliceColumn], table: Table | None, options: Options) -> Iterator[Values]:
