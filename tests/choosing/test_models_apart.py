@@ -73,6 +73,12 @@ def test_on_the_command_line(line):
     assert "branch" in run(f"leaderboard {line}").stdout
 
 
+@pytest.mark.parametrize("files", ["long.csv", "main.csv branch.csv"])
+def test_the_suggested_command_tells_the_models_apart(files):
+    assert_same(change(refusal(f"compare {files}").rpartition("fourfold compare")[2]))
+    assert as_json(refusal(f"leaderboard {files}").rpartition("fourfold ")[2])["best"] == "branch"
+
+
 def test_a_gate_against_main():
     run("compare main.csv branch.csv --on id --require 'roc_auc.low > 0'")
     run("compare branch.csv main.csv --on id --require 'roc_auc.low > -0.01'", status=1)

@@ -38,6 +38,7 @@ def advice(folder):
         {".pred_class": words(CALLED), ".pred_No": 1 - P, ".pred_Yes": P, "churn": words(Y)},
         {"prob_ok": 1 - P, "prob_fraud": P, "status": words(Y, "fraud", "ok")},
         {"sex": SEX, "share": NOISE, "outcome": Y, "risk": P},
+        {"p_up": 0.5 + P / 4, "outcome": Y == 1, "is_correct": Y == 1},
         {"safe": 1 - P, "risky": P, "died": Y},
         {"confidence": np.maximum(P, 1 - P), "m": P, "kind": words(Y, "spam", "ham")},
         {

@@ -19,11 +19,10 @@ def test_evaluate_and_compare_take_the_same_options(function):
     def defaults(taker):
         return {name: each.default for name, each in inspect.signature(taker).parameters.items()}
 
-    assert defaults(function) == {
-        "y_true": inspect.Parameter.empty,
-        "y_pred": None,
-        "y_score": None,
-    } | defaults(Options)
+    expected = {"y_true": inspect.Parameter.empty, "y_pred": None, "y_score": None} | defaults(Options)
+    if function is ff.evaluate:
+        del expected["model"]  # it tells several models apart
+    assert defaults(function) == expected
 
 
 def test_every_metric_has_a_function_and_a_binary_one_an_attribute():

@@ -90,6 +90,8 @@ def test_rows_that_are_gone_or_changed_are_refused(parquet, rows, on_disk, tmp_p
         result.ranking.choose_threshold(min_recal=0.9)
     with pytest.raises(ff.InputError, match="a pickled result does not know where they are"):
         pickle.loads(pickle.dumps(result)).ranking.choose_threshold(min_recall=0.9)
-    pq.write_table(rows[1:], path)
-    with pytest.raises(ff.InputError, match="The rows have changed since"):
-        result.ranking.choose_threshold(min_recall=0.9)
+    rescored = rows.set_column(rows.column_names.index("new"), "new", rows["old"])
+    for changed in (rescored, rows[1:]):
+        pq.write_table(changed, path)
+        with pytest.raises(ff.InputError, match="The rows have changed since"):
+            result.ranking.choose_threshold(min_recall=0.9)

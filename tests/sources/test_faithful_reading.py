@@ -161,7 +161,7 @@ def test_long_integers_across_files(anywhere, other):
     name = "b.csv" if isinstance(other, list) else "b.parquet"
     files = [saved("a.parquet", label=[1, 0], score=[BIG + 1, BIG]), saved(name, label=[0, 0], score=other)]
     assert value("roc_auc", files) == value("roc_auc", files[::-1]) == 1
-    assert len(ff.evaluate("label", "label", data=files, by="score").slices) == 4
+    assert len(ff.evaluate("label", y_score="score", data=files, by="score").slices) == 4
 
 
 def test_long_integers_that_no_type_holds_are_refused(anywhere):

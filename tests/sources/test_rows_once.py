@@ -84,6 +84,21 @@ def test_a_repeated_header_and_a_rule_are_no_rows(anywhere):
     assert rows(text_file("X,Z\nX,X\nX,Z\nQ,Z\nZ,Z\n"), "X", "Z") == 4
 
 
+@pytest.mark.parametrize("copy", ["run.parquet", "run.csv.bak", "run (1).csv", "sent/final.csv"])
+def test_a_copy_beside_its_original(copy):
+    for name in ("run.csv", copy):
+        saved(f"out/{name}", label=TRUTH, score=SCORES)
+    assert "looks like a copy of" in refusal("out")
+    assert read("out/run.csv") == [TRUTH, SCORES]
+
+
+def test_parts_that_agree_by_chance_are_no_copies():
+    for day in ("monday", "tuesday"):
+        saved(f"few/{day}.csv", label=TRUTH, pred=TRUTH[::-1])
+        saved(f"quiet/{day}.csv", label=[0] * 500 + [1], pred=[0] * 501)
+    assert (rows("few"), rows("quiet")) == (24, 1002)
+
+
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 def test_files_that_a_stream_did_not_log(kind):
     kept = saved(f"out/day=1/part-1-b.{kind}", label=TRUTH, score=SCORES)

@@ -68,6 +68,7 @@ def leaderboard(
             in which each column is a model. With a table for each model, the column or columns in each.
         metrics: The first ranks the models, and the others are shown beside it. By default there is one: that of
             a comparison's verdict, such as `roc_auc`.
+        model: For a table in long form, the column that names each row's model. `on` then names its case.
 
     >>> truth = [1, 1, 1, 0, 0, 0] * 10
     >>> board = leaderboard(truth, {"a": truth[::-1], "b": truth, "c": [0, *truth[1:]]})

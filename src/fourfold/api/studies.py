@@ -55,7 +55,8 @@ def _study(y_true: Values, models: list[Model], options: Options) -> Study:
         from fourfold.measure.thresholding import RankingSource, with_source
 
         return with_source(
-            study_unloaded(way, y_true, models, options), RankingSource(y_true, models, options)
+            study_unloaded(way, y_true, models, options),
+            RankingSource(y_true, models, options, way.table.version),
         )
 
 

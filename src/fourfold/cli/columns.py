@@ -120,7 +120,7 @@ def _as_typed(models: dict[str, Names]) -> list[str]:
 
 
 def _unknown_columns(table: Table, source: Source, command: str, found: dict[str, list[str]]) -> InputError:
-    from fourfold.cli.suggestions import BLANK, example
+    from fourfold.cli.suggestions import BLANK, example, models_apart
 
     if table.trec and not source.join:
         kind, other = ("a TREC run", "QRELS") if table.trec == "run" else ("TREC judgements", "RUN")
@@ -130,14 +130,21 @@ def _unknown_columns(table: Table, source: Source, command: str, found: dict[str
     or_labels = "" if command == "threshold" else " or predicted labels (--prediction)"
     wanted += [f"the scores (--score){or_labels}"] * lacks_answers
     flags = _typed_flags()
-    values = example(table, found, click.get_current_context().params.get("positive"), command)
+    typed = click.get_current_context().params
+    apart = models_apart(table, len(source.paths())) if "model" in typed and lacks_answers else {}
+    values = example(table, found, typed["positive"], command)
+    hint = ""
+    if apart and not source.on and len({*values["y_score"], *values["y_pred"]} - {BLANK}) < 2:
+        each = f"value of {shown(apart['model'][0])}" if "model" in apart else "file"
+        hint = f" If each {each} is a model, also name the ID that matches their rows (--on)."
+        values = example(table, found, typed["positive"], "evaluate") | apart
     if "--score-type" in flags:
         values.pop("score_type", None)
     words = ["fourfold", command, *map(shlex.quote, source.files)]
     words += [option(role, names) for role, names in values.items() if names]
     blanks = [name for name in (BLANK, "LABEL") if any(name in names for names in values.values())]
     return InputError(
-        f"Say which column holds {', and which '.join(wanted)}.\n{_columns_of(table)}\n"
+        f"Say which column holds {', and which '.join(wanted)}.{hint}\n{_columns_of(table)}\n"
         f"{f'Fill in {joined(blanks)}' if blanks else 'For example'}:\n  {' '.join([*words, *flags])}"
     )
 

@@ -18,6 +18,7 @@ from fourfold.metrics.ranks import roc_auc
 from fourfold.reading.signs import is_like_confidence
 from fourfold.sources import Table
 from fourfold.sources.label_text import as_boolean, as_number
+from fourfold.sources.names import named_as
 from fourfold.wording.hints import likely_positive
 
 BLANK = "COLUMN"
@@ -33,6 +34,8 @@ _LABEL = re.compile(r"labels?|y|class")
 _PREDICTED = re.compile(r"pred\w*|pre|y?hat|ypred|output|estimated?|guess|model")
 _SCORE = re.compile(r"scores?|prob\w*|logits?")
 _NO_SCORE = re.compile(r"conf|confidence|weights?|loss|error|entropy|distance|rank|0|neg|negative")
+# Whether the answer was right. Where a model says yes to all, that agrees with the truth.
+_VERDICT = re.compile(r"(in)?correct(ness)?|right|wrong|match(ed|es)?|hit|miss|errors?|acc|accura\w+|em")
 
 
 class _Look(NamedTuple):
@@ -78,6 +81,14 @@ def example(
     return words
 
 
+def models_apart(table: Table, files: int) -> dict[str, list[str]]:
+    """The options for models that have rows of their own, if a column or several files suggest that."""
+    on = {"on": named_as("id", table.columns)[:1] or [BLANK]}
+    if models := named_as("model", table.columns):
+        return {"model": models[:1]} | on
+    return on if files > 1 else {}
+
+
 def _truth(looks: list[_Look], given: list[_Look], saw_all: bool) -> _Look | None:
     labels = [look for look in looks if look.classes and not look.says(_PREDICTED)]
     predicted = [look.classes for look in looks if look.says(_PREDICTED)] + [look.classes for look in given]
@@ -117,7 +128,7 @@ def _class_columns(looks: list[_Look], classes: Sequence[str]) -> dict[str, dict
 def _answers(
     table: Table, looks: list[_Look], truth: _Look | None, positive: object, command: str
 ) -> dict[str, list[str]]:
-    models, classes = 2 if command == "compare" else 1, truth.classes if truth else []
+    models, classes = 2 if command in ("compare", "leaderboard") else 1, truth.classes if truth else []
     sets = _class_columns(looks, classes)
     if positive is not None:
         scores = [columns[str(positive)] for columns in sets.values()]
@@ -168,7 +179,12 @@ def _is_score(look: _Look, truth: _Look | None, positive: object) -> bool:
 
 def _is_prediction(look: _Look, truth: _Look) -> bool:
     """It shares classes that are words, is named so, or agrees with the truth far more than by chance."""
-    if look.numbers is not None or look.says(_TRUE) or len(look.texts) != len(truth.texts):
+    if (
+        look.numbers is not None
+        or look.says(_TRUE)
+        or look.says(_VERDICT)
+        or len(look.texts) != len(truth.texts)
+    ):
         return False
     shared = {*look.texts} & {*truth.classes}
     if any(

@@ -45,6 +45,7 @@ class RankingSource:
     y_true: Values
     models: list[Model]
     options: Options
+    version: object  # of the table
 
     def __reduce__(self) -> tuple[type[None], tuple[()]]:
         # A Spark DataFrame cannot be pickled, and a path may mean other rows where it is unpickled.
@@ -57,7 +58,7 @@ class RankingSource:
 
         changed = InputError("The rows have changed since they were evaluated. Evaluate them again.")
         with backend_or_options(self.y_true, self.models, self.options) as way:
-            if isinstance(way, Options):
+            if isinstance(way, Options) or way.table.version != self.version:
                 raise changed
             found = surveyed(way, self.y_true, self.models, replace(self.options, by=None))
             with range_cuts(found, ranking.labels[0]) as cuts:

@@ -125,10 +125,11 @@ def _refuse_versions(
     cause = f"Each {listed(key)} of {table.name} comes once for each {listed(models or repeats or varying)}"
     if models and [*given["cluster"]] != key:
         model, on = models[0], ",".join(key)
+        one = _keeping(table, model, _is(min(row[model] or "" for row in case)))
         raise InputError(
-            f"{cause}, so these are several models' answers. Keep one, such as with "
-            f"{_keeping(table, model, _is(min(row[model] or '' for row in case)))}; give compare or leaderboard {option('model', model)} "
-            f"and {option('on', on)}; or see each apart with {option('by', model)}."
+            f"{cause}, so these are several models' answers. Keep one, such as with {one}; give compare or "
+            f"leaderboard {option('model', model)} and {option('on', on)}; or see each apart with "
+            f"{option('by', model)}."
         )
     is_grouped = given["cluster"] or [*given["query"]] == key
     if not models and (not is_grouped or (given["fold"] and repeats)):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import copy
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
-from itertools import product
+from functools import cache, partial
+from itertools import pairwise, product
 from pathlib import PurePath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -20,17 +21,19 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.levels import same_kind, stacked
 from fourfold.inputs.precision import same_numbers
 from fourfold.sources.engine import Engine, MalformedError, Result, literal
-from fourfold.sources.expressions import select, text_sql
+from fourfold.sources.expressions import SAMPLE_ROWS, first_texts, select, text_sql
 from fourfold.sources.fields import as_meant, nested_field
 from fourfold.sources.formats import scan_file
 from fourfold.sources.loading import Wanted, load
 from fourfold.sources.names import find, loose
-from fourfold.sources.paths import display_name, expand, is_bookkeeping, refuse_versioned_tables
+from fourfold.sources.paths import copies, display_name, expand, is_bookkeeping, refuse_versioned_tables
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.small_files import alike, load_together, parquet_scans
 from fourfold.sources.source import FileSource
 from fourfold.sources.table import LOOK_ROWS, Look, Request, Table
 from fourfold.sources.where import Filter, Where
+
+_BITS_BEYOND_CHANCE = 36
 
 
 class _File(NamedTuple):
@@ -73,6 +76,20 @@ class Files(Table):
         self.trec = self.scans[0].trec
         if empty:
             self.add_notes([f"There is nothing in {listed(empty)}."])
+        self.version = tuple(file.version for file in found)
+        is_varied = cache(partial(self.query, read=self._is_varied))
+        for first, second, is_named_so in copies([file.path for file in self._files]):
+            if is_named_so or is_varied(first):
+                raise InputError(
+                    f"{self.scans[second].name} looks like a copy of {self.scans[first].name}, so their rows would "
+                    "count twice. Name only one of them. If they are different cases, put them into one file."
+                )
+
+    def _is_varied(self, scan: Scan) -> bool:
+        """Whether another file could not have the same rows by chance, as a few labels can."""
+        rows = first_texts(self.engine, scan, scan.fields, SAMPLE_ROWS)
+        changes = sum(row != following for row, following in pairwise(rows))
+        return changes * math.log2(len({*rows}) or 1) >= _BITS_BEYOND_CHANCE
 
     def _found(self, sources: list[FileSource]) -> list[_File]:
         named = [(typed, source) for source in sources for typed in source.paths]

@@ -55,6 +55,7 @@ class Table:
         self.from_file = from_file
         self.declared = Declared()
         self.conditions: set[str] = set()  # the columns that its rows were chosen by
+        self.version: object = None  # differs once one of its files is written to
         self.is_checked = False  # for being a table of cases
         self.trec: TrecFormat | None = None  # of a join, that of either side
         self.given_as: str | None = None  # its option, where a join's two frames would have one name
