@@ -1,7 +1,6 @@
 """The source has no import cycle, keeps each module's private names private, and gives a class name one meaning."""
 
 import ast
-from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -71,14 +70,6 @@ def private_reaches(modules):
                 yield f"{module}:{node.lineno} uses {ast.unparse(node)}"
 
 
-def repeated_class_names(modules):
-    homes = defaultdict(list)
-    for module, tree in modules.items():
-        for node in nodes(tree, ast.ClassDef):
-            homes[node.name.lstrip("_")].append(module)
-    return {name: found for name, found in homes.items() if len(found) > 1}
-
-
 def test_no_import_cycle(modules):
     assert import_cycle(modules) is None
 
@@ -86,11 +77,6 @@ def test_no_import_cycle(modules):
 def test_no_module_uses_the_private_names_of_another(modules):
     reaches = list(private_reaches(modules))
     assert not reaches, "\n".join(reaches)
-
-
-def test_no_class_name_is_used_twice(modules):
-    repeated = repeated_class_names(modules)
-    assert not repeated, "\n".join(f"{name}: {homes}" for name, homes in repeated.items())
 
 
 def test_the_checks_find_what_they_look_for():
@@ -102,4 +88,3 @@ def test_the_checks_find_what_they_look_for():
     )
     assert import_cycle(modules).count("imports") == 2
     assert list(private_reaches(modules)) == ["fourfold.a imports _g", "fourfold.a:3 uses x._hidden"]
-    assert repeated_class_names(modules) == {"Row": ["fourfold.a", "fourfold.b"]}

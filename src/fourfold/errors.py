@@ -104,7 +104,7 @@ def warn_undefined(message: str) -> None:
     warn(message, UndefinedMetricWarning)
 
 
-def warn(message: str, category: type[Warning] = InputWarning) -> None:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called into fourfold, however deep the cause lies."""
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "fourfold":

@@ -128,5 +128,5 @@ def test_other_codes_are_not_called_wrong_answers(advice, truth, predicted):
 
 
 def test_a_stray_answer_may_still_count_as_wrong(advice):
-    assert "--classes 0 --classes 1" in advice({"label": Y, "pred": [2, *CALLED[1:]]})
-    assert "wrong answer" not in advice({"label": Y, "pred": [2] * 12})
+    assert "--classes 0 --classes 1" in advice({"label": [*Y] * 3, "pred": [2, *CALLED[1:]] * 3})
+    assert "wrong answer" not in advice({"label": [*Y] * 3, "pred": [2] * 36})

@@ -1,11 +1,18 @@
 import re
 
+import pandas as pd
 import pytest
 from command_line import SMALL, as_json, refusal, run
 
 import fourfold as ff
 
 BOTH = "compare small.csv --score score --score new"
+
+
+@pytest.fixture(autouse=True)
+def perfect_answers(folder):
+    rows = pd.read_csv(folder / "small.csv")
+    rows.assign(called=rows.label).to_csv(folder / "small.csv", index=False)
 
 
 def thresholds(line):
@@ -30,8 +37,8 @@ def test_the_table_has_the_verdict_both_values_and_the_change():
     [
         ("--score new --score score", "new"),
         ("--score new,score", "new"),
-        ("--score score --prediction perfect=label", "score"),
-        ("--prediction perfect=label --score score", "perfect"),
+        ("--score score --prediction called=called", "score"),
+        ("--prediction called=called --score score", "called"),
     ],
 )
 def test_the_first_model_is_the_baseline(flags, baseline):
@@ -39,7 +46,7 @@ def test_the_first_model_is_the_baseline(flags, baseline):
 
 
 def test_one_name_joins_a_models_scores_and_labels():
-    models = as_json("compare small.csv --score a=score --score b=new --prediction a=label")["models"]
+    models = as_json("compare small.csv --score a=score --score b=new --prediction a=called")["models"]
     assert models["a"]["metrics"]["accuracy"]["value"] == 1
     assert models["a"]["metrics"]["roc_auc"]["value"] == 19 / 25
 
@@ -57,7 +64,7 @@ def test_a_column_whose_name_has_an_equals_sign_is_that_column(folder):
         ("--threshold new=0.3", {"score": 0.5, "new": 0.3}),
         ("--threshold new=0.3 --threshold 0.7", {"score": 0.7, "new": 0.3}),
         ("--threshold 0.3 --threshold 0.7", {"score": 0.3, "new": 0.7}),
-        ("--prediction label --threshold 0.3", {"score": 0.3, "new": 0.3, "label": None}),
+        ("--prediction called --threshold 0.3", {"score": 0.3, "new": 0.3, "called": None}),
     ],
 )
 def test_thresholds(flags, expected):
@@ -73,7 +80,7 @@ def test_thresholds(flags, expected):
         ("--score score --score new --threshold new=high", "NAME=number"),
         ("--score score --score new --threshold new=0.1 --threshold new=0.2", "Give each once"),
         ("--score score --score new --threshold 0.1 --threshold 0.2 --threshold 0.3", "Give each once"),
-        ("--prediction a=label --prediction b=label --threshold 0.3", "applies to scores"),
+        ("--prediction a=called --prediction b=called --threshold 0.3", "applies to scores"),
     ],
 )
 def test_bad_input_names_the_cause(flags, expected):

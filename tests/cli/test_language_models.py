@@ -76,7 +76,7 @@ def test_the_suggestion_prefers_answers_to_a_confidence(folder):
 
 def test_two_runs_are_compared_by_a_join(folder):
     save(folder / "best.jsonl", [{"id": n, "reply": {"text": t}} for n, t in enumerate(TRUTH)])
-    assert "--join" in refusal("compare run.jsonl best.jsonl --prediction reply.text")
+    assert "--on" in refusal("compare run.jsonl best.jsonl --prediction reply.text")
     models = "--prediction old=run.reply.text --prediction new=best.reply.text"
     result = as_json(f"compare run.jsonl --join best.jsonl --on id {models} {CLASSES} --missing invalid")
     assert result["differences"]["new"]["accuracy"]["value"] == 5 / 8
@@ -88,4 +88,7 @@ def test_nested_scores_bind_by_name_and_a_key_with_a_dot_comes_first(folder):
         folder / "p.jsonl",
         [{"a": {"b": "?"}, "a.b": t, "p": p} for t, p in zip(("cat", "dog"), scores, strict=True)],
     )
-    assert as_json("evaluate p.jsonl --label a.b --score 'p.*'")["metrics"]["accuracy"]["value"] == 1
+    assert (
+        as_json("evaluate p.jsonl --label a.b --score 'p.*' --positive cat")["metrics"]["accuracy"]["value"]
+        == 1
+    )

@@ -22,8 +22,7 @@ def test_several_arguments_stand_in_one_report():
 def test_names_of_queries_and_classes():
     query = np.arange(300) // 10
     result = ff.evaluate(TRUTH, y_score=NEW, query=query, metrics=["ndcg_at_k(3)", "grouped_auc(equal)"])
-    judged = TRUTH.reshape(30, 10).any(axis=1)
-    expected = sk.ndcg_score(TRUTH.reshape(30, 10)[judged], NEW.reshape(30, 10)[judged], k=3)
+    expected = sk.ndcg_score(TRUTH.reshape(30, 10), NEW.reshape(30, 10), k=3)
     assert result["ndcg_at_k(3)"].value == pytest.approx(expected)
     assert result["grouped_auc(equal)"].value == ff.grouped_auc(TRUTH, NEW, query=query, weight_by="equal")
     truth, scores = np.arange(300) % 4, np.random.default_rng(0).random((300, 4))

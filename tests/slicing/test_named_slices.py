@@ -123,8 +123,8 @@ def test_slices_keep_their_own_order_and_their_released_keys(tmp_path):
     grades = pd.Categorical(["high", "low", "mid", None], ["low", "mid", "high"], ordered=True)
     assert list(sliced(pd.Series(grades))) == ["low", "mid", "high", None]
     assert list(sliced(pl.Series(["high", "low"], dtype=pl.Enum(["low", "high"])))) == ["low", "high"]
-    (path := tmp_path / "doses.csv").write_text("y,dose\n1,10.5\n0,2.5\n1,-1\n")
-    assert list(ff.evaluate("y", "y", by="dose", data=path).slices) == ["-1", "2.5", "10.5"]
+    (path := tmp_path / "doses.csv").write_text("y,p,dose\n1,1,10.5\n0,0,2.5\n1,1,-1\n")
+    assert list(ff.evaluate("y", "p", by="dose", data=path).slices) == ["-1", "2.5", "10.5"]
 
 
 def test_a_printed_report_shows_every_period_and_numbered_week_in_order(frame):

@@ -39,7 +39,8 @@ def test_a_weighted_clustered_table_of_format_1_still_gives_intervals(tmp_path):
     table, path = ff.confusion(TRUTH, SCORES > 0.5, weights=WEIGHTS, cluster=CLUSTER), tmp_path / "day.ffs"
     table.save(path)
     new, fields = ff.evaluate(ff.load(path)), unpacked(path.read_bytes())
-    del fields["squared_shares"]
+    for later in ("squared_shares", "parts", "cluster_digests"):
+        fields.pop(later, None)
     path.write_bytes(packed(fields, version=1))
     old = ff.evaluate(ff.load(path))
     for name in ("recall", "precision", "f1"):

@@ -15,6 +15,7 @@ from fourfold.api.responses import Estimator, Features
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, option, shown, warn_undefined
 from fourfold.inputs.labels import declared_classes
+from fourfold.inputs.meaning import ScoreTypeName
 from fourfold.measure.plans import lone_metric
 from fourfold.metrics.catalog import BINARY_METRICS
 from fourfold.metrics.classes import WHOLE_METRICS
@@ -130,7 +131,7 @@ class Scorer:
         metric, options = self._metric, self._options | dict(answers)
         measure = partial(evaluate, y_true, weights=weights, metrics=[metric.name], interval=None)
         # The estimator's methods say what its scores are, so nothing is left to be read from their form.
-        stated = "probability" if metric.of_probabilities else "higher"
+        stated: ScoreTypeName = "probability" if metric.of_probabilities else "higher"
         result = measure(**options, score_type=stated if "y_score" in options else None)
         if not math.isnan(value := result[metric.name].value):
             return value, ""

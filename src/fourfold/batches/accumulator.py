@@ -12,7 +12,7 @@ from numpy import ndarray
 from fourfold.arrays import Label, Values
 from fourfold.batches.reading import Form, class_axis_in, need_scores, of_all_batches, read_batch
 from fourfold.batches.store import Store
-from fourfold.errors import InputError, counted, listed, option, shown, warn
+from fourfold.errors import InputError, InputWarning, counted, listed, option, shown, warn
 from fourfold.inputs.binary import one_label
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.meaning import PLAIN, ScoreType, ScoreTypeName
@@ -23,10 +23,7 @@ from fourfold.metrics.classes import LABEL_AVERAGES, check_average
 from fourfold.options import Missing, Options
 from fourfold.reading.rows import Earlier
 from fourfold.results.wrapping import Summary, wrap
-from fourfold.summaries.binary.score_table import ScoreTable
-from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.set_aside import NOTHING, SetAside, merge_set_aside
-from fourfold.wording import meaning_notes
 
 AnyStore: TypeAlias = Store[Any]
 
@@ -227,7 +224,7 @@ class Accumulator:
         """What `confusion()` or `ranking()` gives for all the rows so far. Later batches leave it unchanged."""
         summary, notes = self._noted_summary()
         for note in notes:
-            warn(note)
+            warn(note, InputWarning)
         return summary
 
     def _notes(self) -> list[str]:
@@ -246,10 +243,6 @@ class Accumulator:
                 )
             self._store.flush()
             core = of_all_batches(self._store.summary(self._rows), self._store, self._form, self._options)
-            meaning = self._options.meaning
-            if meaning.background is not None and not isinstance(core, Tally | ScoreTable):
-                absent = meaning.background not in core.naming.background
-                notes += [str(meaning_notes.absent_background(meaning.background, core.classes))] * absent
             return wrap(core, self._options.average, merge_set_aside(self._set_aside)), notes
 
     def _absorb(self, other: Accumulator) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import cast
 
 from fourfold.batches.accumulator import Accumulator, left_out_by
-from fourfold.errors import InputError, shown, warn
+from fourfold.errors import InputError, InputWarning, shown, warn
 from fourfold.output import AnyPath
 from fourfold.results.confusion import Confusion
 from fourfold.results.loading import load
@@ -54,7 +54,7 @@ def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary
             aside, notes = left_out_by(part)
             uncounted.append(aside)
             for note in notes:
-                warn(note)
+                warn(note, InputWarning)
         else:
             summaries.append(part.summary() if isinstance(part, Accumulator) else part)
             names.append(name)

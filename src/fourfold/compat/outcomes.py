@@ -22,8 +22,7 @@ from fourfold.compat.targets import (
 )
 from fourfold.errors import InputError, listed
 from fourfold.inputs.column import Column
-from fourfold.inputs.sampling import Sampling
-from fourfold.summaries.binary.tally import tally_zeros_and_ones
+from fourfold.summaries.binary.tally import plain_tally
 
 
 class CellArrays(NamedTuple):
@@ -198,7 +197,7 @@ def _zeros_and_ones(truth: Column, predicted: Column) -> LabelPairs | None:
     """The commonest case, checked and counted in one pass."""
     if truth.values.dtype == object or is_sparse(truth.values) or is_sparse(predicted.values):
         return None
-    tally = tally_zeros_and_ones(truth, predicted, Sampling(truth.values.shape[0]))
+    tally = plain_tally(truth.values, predicted.values) if truth.levels is predicted.levels is None else None
     if tally is None:
         return None
     _, fp, fn, _ = cells = tally.cells

@@ -1,12 +1,76 @@
-"""Explains, in each function's docstring, the arguments that the functions share."""
+"""The keywords that the functions share. Each is declared and explained here, and nowhere else."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cache, wraps
+from inspect import Parameter, Signature, signature
 from textwrap import dedent
-from typing import TypeVar
+from typing import Any, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar
 
-Function = TypeVar("Function", bound=Callable[..., object])
+from fourfold.arrays import Label, Values
+from fourfold.errors import InputError, option
+from fourfold.inputs.meaning import MeaningOptions, ScoreTypeName
+from fourfold.metrics.metric import Metric
+from fourfold.options import Missing, Options
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
+
+
+class _Sampled(TypedDict, total=False):
+    weights: Values
+    counts: Values
+    missing: Missing
+
+
+class _Scored(TypedDict, total=False):
+    score_type: ScoreTypeName | None
+    y_pred: Values  # for a confidence, or for `abstain`
+
+
+class _Positive(TypedDict, total=False):
+    positive: Label
+    pos_label: Label
+
+
+class RowOptions(_Sampled, MeaningOptions, total=False):
+    classes: Values
+    sample_weight: Values
+
+
+class LabelOptions(_Positive, RowOptions, total=False):
+    average: Average | None
+
+
+class ScoreRowOptions(RowOptions, _Scored, total=False):
+    pass
+
+
+class BinaryScoreOptions(_Positive, ScoreRowOptions, total=False):
+    pass
+
+
+class ScoreOptions(LabelOptions, _Scored, total=False):
+    pass
+
+
+class SummaryOptions(_Sampled, MeaningOptions, total=False):
+    cluster: Values
+    average: Average | None
+
+
+class RankingOptions(SummaryOptions, _Scored, total=False):
+    pass
+
+
+class QueryOptions(_Positive, _Sampled, total=False):
+    skip_empty_queries: bool
+    score_type: ScoreTypeName | None
+    ignore: Values
+    sample_weight: Values
+
 
 MEANINGS = {
     "y_true": "The true labels.",
@@ -42,19 +106,51 @@ MEANINGS = {
 }
 
 
-def _arguments(function: Callable[..., object]) -> Iterator[str]:
-    """From the annotations' text, since `inspect.signature` would slow the import."""
-    for name, annotation in function.__annotations__.items():
-        if annotation.startswith("Unpack["):
-            yield from function.__globals__[annotation.removeprefix("Unpack[")[:-1]].__annotations__
-        elif name != "return":
-            yield name
+@cache
+def _keywords(options: type) -> list[Parameter]:
+    hints = options.__annotations__
+    return [
+        Parameter(
+            name,
+            Parameter.KEYWORD_ONLY,
+            default=getattr(Options, name, None),
+            annotation=hints[name].__forward_arg__,
+        )
+        for name in MEANINGS
+        if name in hints
+    ]
 
 
-def explained(function: Function) -> Function:
+def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Spells out `**options: Unpack[...]` in the signature, which scikit-learn reads, and in the docstring.
+
+    Any other keyword is refused.
+    """
+    *own, options = (declared := signature(function)).parameters.values()
+    own += _keywords(globals()[options.annotation.removeprefix("Unpack[")[:-1]])
+    names = {parameter.name for parameter in own}
+
+    @wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Returned:
+        if keywords and (unknown := keywords.keys() - names):
+            if "cluster" in unknown:
+                raise InputError(
+                    f"{option('cluster')} changes only intervals, and {function.__name__} gives none. Use "
+                    "evaluate(), or leave it out."
+                )
+            raise TypeError(f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}")
+        return function(*arguments, **keywords)
+
     first, _, rest = (function.__doc__ or "").partition("\n")
     prose, prompt, examples = f"{first}\n{dedent(rest)}".rstrip().partition("\n\n" + ">" * 3)
-    names = dict.fromkeys(name for name in _arguments(function) if name in MEANINGS)
-    lines = "".join(f"\n    {name}: {MEANINGS[name]}" for name in names)
-    function.__doc__ = f"{prose}\n\nArgs:{lines}{prompt}{examples}\n"
-    return function
+    lines = "".join(f"\n    {each.name}: {MEANINGS[each.name]}" for each in own)
+    checked.__doc__ = f"{prose}\n\nArgs:{lines}{prompt}{examples}\n"
+    vars(checked)["__signature__"] = Signature(own, return_annotation=declared.return_annotation)
+    return checked
+
+
+def named_after(metric: Metric, function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """The name lets it pickle, and shows in help()."""
+    function.__name__ = function.__qualname__ = metric.name
+    function.__doc__ = metric.meaning
+    return public(function)

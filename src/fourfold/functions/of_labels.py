@@ -6,31 +6,27 @@ from typing import Any, Protocol, Unpack, overload
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, option
-from fourfold.functions.arguments import explained
-from fourfold.functions.rows import (
-    Average,
+from fourfold.functions.arguments import (
     LabelOptions,
     RowOptions,
     SummaryOptions,
-    check_background,
-    only,
-    rows_of,
+    named_after,
+    public,
 )
+from fourfold.functions.rows import refuse_background, rows_of
 from fourfold.inputs.classes import third_label_hint
-from fourfold.inputs.meaning import MeaningOptions
 from fourfold.metrics import classes as class_formulas
 from fourfold.metrics import counts as formulas
 from fourfold.metrics import top_label
 from fourfold.metrics.classes import WHOLE_METRICS, WholeMetric
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
-from fourfold.options import Missing
 from fourfold.reading.inputs import Inputs
 from fourfold.reading.problem import BY_SUMMARY, asked_by
 from fourfold.results.class_values import tally_value
 from fourfold.results.confusion import ClassConfusion, Confusion, count_value
 from fourfold.results.summary import holding
-from fourfold.summaries.binary.tally import plain_cells, tally_labels
+from fourfold.summaries.binary.tally import plain_tally, tally_labels
 from fourfold.summaries.classes.answers import refuse_positive, tally_classes
 from fourfold.summaries.classes.pair_tally import PairTally
 
@@ -53,19 +49,14 @@ def confusion(
 def confusion(
     y_true: Values, y_pred: Values, *, classes: Values, positive: Label, **options: Unpack[SummaryOptions]
 ) -> Confusion: ...
-@explained
+@public
 def confusion(
     y_true: Values,
     y_pred: Values,
     *,
     positive: Label = None,
     classes: Values = None,
-    average: Average | None = None,
-    weights: Values = None,
-    counts: Values = None,
-    cluster: Values = None,
-    missing: Missing = "error",
-    **meaning: Unpack[MeaningOptions],
+    **options: Unpack[SummaryOptions],
 ) -> Confusion | ClassConfusion:
     """Count the predicted labels against the true ones.
 
@@ -78,9 +69,10 @@ def confusion(
     >>> confusion(["cat", "dog", "fox"], ["cat", "dog", "dog"]).most_confused()
     [('fox', 'dog', 1)]
     """
-    design = {"weights": weights, "counts": counts, "cluster": cluster, "missing": missing}
-    options = {"positive": positive, "classes": classes, "average": average, **only(meaning, MeaningOptions)}
-    return confusion_of(rows_of(y_true, y_pred, None, BY_SUMMARY, **design, **options), average)
+    if positive is classes is None and not options and (tally := plain_tally(y_true, y_pred)):
+        return holding(Confusion, tally)
+    inputs = rows_of(y_true, y_pred, None, BY_SUMMARY, positive=positive, classes=classes, **options)
+    return confusion_of(inputs, options.get("average"))
 
 
 def confusion_of(inputs: Inputs, average: str | None = None) -> Confusion | ClassConfusion:
@@ -90,7 +82,6 @@ def confusion_of(inputs: Inputs, average: str | None = None) -> Confusion | Clas
         return holding(Confusion, tally, None, inputs.set_aside())
     refuse_positive(inputs.positive)
     by_class = tally_classes(*columns, inputs.classes)
-    check_background(inputs, by_class.naming)
     average = average and class_formulas.check_average(average, by_class.averages)
     return holding(ClassConfusion, by_class, average, inputs.set_aside())
 
@@ -100,20 +91,16 @@ def average_hint() -> str:
 
 
 def _measure(metric: Metric, y_true: Values, y_pred: Values, **options: Any) -> float:
-    inputs, average = (
-        rows_of(y_true, y_pred, None, asked_by((metric.name,)), **options),
-        options.get("average"),
-    )
+    inputs = rows_of(y_true, y_pred, None, asked_by((metric.name,)), **options)
     columns = inputs.truth, inputs.models[0].predicted, inputs.sampling
     if inputs.kind == "binary" and isinstance(metric, CountMetric):
         return count_value(metric, tally_labels(*columns, inputs.positive, inputs.classes).cells)
     refuse_positive(inputs.positive)
     by_class = tally_classes(*columns, inputs.classes)
     whole = by_class.whole_metrics.get(metric.name, metric)
-    check_background(
-        inputs, by_class.naming, metric.name if isinstance(whole, WholeMetric) and not whole.same_as else None
-    )
-    fix = average_hint()
+    if isinstance(whole, WholeMetric) and not whole.same_as:
+        refuse_background(inputs, metric.name)
+    fix, average = average_hint(), options.get("average")
     is_unsure = average is None and inputs.classes is None and not isinstance(whole, WholeMetric)
     if is_unsure and isinstance(by_class, PairTally) and len(by_class.classes) == 3:
         fix += third_label_hint(columns[:2], by_class.classes)
@@ -121,66 +108,16 @@ def _measure(metric: Metric, y_true: Values, y_pred: Values, **options: Any) -> 
 
 
 class LabelFunction(Protocol):
-    __name__: str
-
-    def __call__(
-        self,
-        y_true: Values,
-        y_pred: Values,
-        *,
-        positive: Label = None,
-        classes: Values = None,
-        average: Average | None = None,
-        weights: Values = None,
-        counts: Values = None,
-        missing: Missing = "error",
-        pos_label: Label = None,
-        sample_weight: Values = None,
-        **meaning: Unpack[MeaningOptions],
-    ) -> float: ...
+    def __call__(self, y_true: Values, y_pred: Values, **options: Unpack[LabelOptions]) -> float: ...
 
 
 def _function(metric: CountMetric) -> LabelFunction:
-    def measure(
-        y_true: Values,
-        y_pred: Values,
-        *,
-        positive: Label = None,
-        classes: Values = None,
-        average: Average | None = None,
-        weights: Values = None,
-        counts: Values = None,
-        missing: Missing = "error",
-        pos_label: Label = None,
-        sample_weight: Values = None,
-        **meaning: Unpack[MeaningOptions],
-    ) -> float:
-        if (
-            positive is classes is average is weights is counts is pos_label is sample_weight is None
-            and not meaning
-            and missing == "error"
-            and (cells := plain_cells(y_true, y_pred)) is not None
-        ):
-            return count_value(metric, cells)
-        return _measure(
-            metric,
-            y_true,
-            y_pred,
-            positive=positive,
-            classes=classes,
-            average=average,
-            weights=weights,
-            counts=counts,
-            missing=missing,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-            **only(meaning, MeaningOptions),
-        )
+    def measure(y_true: Values, y_pred: Values, **options: Unpack[LabelOptions]) -> float:
+        if not options and (tally := plain_tally(y_true, y_pred)):
+            return count_value(metric, tally.cells)
+        return _measure(metric, y_true, y_pred, **options)
 
-    # These let the function pickle, and show its own name in help().
-    measure.__name__ = measure.__qualname__ = metric.name
-    measure.__doc__ = metric.meaning
-    return explained(measure)
+    return named_after(metric, measure)
 
 
 accuracy = _function(formulas.accuracy)
@@ -208,69 +145,61 @@ dice = _function(formulas.f1.called("dice"))
 iou = _function(formulas.jaccard.called("iou"))
 
 
-@explained
+@public
 def fbeta(y_true: Values, y_pred: Values, *, beta: float, **options: Unpack[LabelOptions]) -> float:
     """Like F1, with recall counting `beta` times as much as precision."""
-    return _measure(formulas.fbeta.given(beta), y_true, y_pred, **only(options, LabelOptions))
+    return _measure(formulas.fbeta.given(beta), y_true, y_pred, **options)
 
 
-@explained
+@public
 def ppv_at_prevalence(
     y_true: Values, y_pred: Values, *, prevalence: float, **options: Unpack[LabelOptions]
 ) -> float:
     """The precision that this recall and specificity give at another prevalence."""
-    return _measure(
-        formulas.ppv_at_prevalence.given(prevalence), y_true, y_pred, **only(options, LabelOptions)
-    )
+    return _measure(formulas.ppv_at_prevalence.given(prevalence), y_true, y_pred, **options)
 
 
-@explained
+@public
 def npv_at_prevalence(
     y_true: Values, y_pred: Values, *, prevalence: float, **options: Unpack[LabelOptions]
 ) -> float:
     """The NPV that this recall and specificity give at another prevalence."""
-    return _measure(
-        formulas.npv_at_prevalence.given(prevalence), y_true, y_pred, **only(options, LabelOptions)
-    )
+    return _measure(formulas.npv_at_prevalence.given(prevalence), y_true, y_pred, **options)
 
 
-@explained
+@public
 def linear_kappa(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
     """Agreement beyond chance on ordered classes, where a mistake costs its distance.
 
     `classes` gives the order. Without it the labels must be numbers, whose differences are the distances.
     """
-    return _measure(WHOLE_METRICS["linear_kappa"], y_true, y_pred, **only(options, RowOptions))
+    return _measure(WHOLE_METRICS["linear_kappa"], y_true, y_pred, **options)
 
 
-@explained
+@public
 def quadratic_kappa(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
     """As `linear_kappa`, where a mistake costs its squared distance.
 
     >>> round(quadratic_kappa([1, 2, 3, 3], [1, 3, 3, 2]), 3)
     0.636
     """
-    return _measure(WHOLE_METRICS["quadratic_kappa"], y_true, y_pred, **only(options, RowOptions))
+    return _measure(WHOLE_METRICS["quadratic_kappa"], y_true, y_pred, **options)
 
 
-@explained
+@public
 def hamming_loss(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
     """The share of all labels of all rows that are wrong. With one label to a row, the error rate.
 
     >>> hamming_loss([{"news", "sport"}, {"news"}], [{"news"}, {"news"}])
     0.25
     """
-    return _measure(class_formulas.hamming_loss, y_true, y_pred, **only(options, RowOptions))
+    return _measure(class_formulas.hamming_loss, y_true, y_pred, **options)
 
 
-@explained
+@public
 def answer_rate(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
     """The share of rows whose prediction is not among the labels of `abstain`."""
-    answers = (
-        rows_of(y_true, y_pred, None, asked_by((top_label.answer_rate.name,)), **only(options, RowOptions))
-        .set_aside()
-        .answers
-    )
-    if answers is None:
+    inputs = rows_of(y_true, y_pred, None, asked_by((top_label.answer_rate.name,)), **options)
+    if (answers := inputs.set_aside().answers) is None:
         raise InputError(f"answer_rate needs the predictions that mean no answer, as {option('abstain')}.")
     return answers.value(top_label.answer_rate, "")

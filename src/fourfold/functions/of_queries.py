@@ -3,39 +3,28 @@
 from __future__ import annotations
 
 import math
-from typing import Literal, TypedDict, Unpack
+from typing import Literal, Unpack
 
-from fourfold.arrays import Label, Values
+from fourfold.arrays import Values
 from fourfold.errors import InputError, option, warn_undefined
-from fourfold.functions.arguments import explained
-from fourfold.functions.rows import only, rows_of
+from fourfold.functions.arguments import (
+    QueryOptions,
+    public,
+)
+from fourfold.functions.rows import rows_of
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.keys import group_rows
-from fourfold.inputs.meaning import ScoreTypeName
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.relevance import read_relevance
 from fourfold.metrics import queries
-from fourfold.options import Missing
 from fourfold.reading.problem import Asked
 from fourfold.summaries.query_lists import QueryLists, require_level, why_no_positions
-
-
-class QueryOptions(TypedDict, total=False):
-    positive: Label
-    skip_empty_queries: bool
-    weights: Values
-    counts: Values
-    missing: Missing
-    score_type: ScoreTypeName | None
-    ignore: Values
-    pos_label: Label
-    sample_weight: Values
 
 
 def _measure(
     metric: queries.QueryMetric, y_true: Values, y_score: Values, query: Values, options: QueryOptions
 ) -> float:
-    inputs = rows_of(y_true, None, y_score, Asked(), query=query, **only(options, QueryOptions))
+    inputs = rows_of(y_true, None, y_score, Asked(), query=query, **options)
     if inputs.query is None:
         raise InputError(f"{metric.name} needs each row's {option('query')}.")
     truth, scores = as_column(inputs.truth, "y_true"), as_column(inputs.models[0].scores, "y_score")
@@ -52,7 +41,7 @@ def _measure(
     return value
 
 
-@explained
+@public
 def grouped_auc(
     y_true: Values,
     y_score: Values,
@@ -69,7 +58,7 @@ def grouped_auc(
     return _measure(queries.grouped_auc.given(weight_by), y_true, y_score, query, options)
 
 
-@explained
+@public
 def precision_at_k(
     y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
 ) -> float:
@@ -77,7 +66,7 @@ def precision_at_k(
     return _measure(queries.precision_at_k.given(k), y_true, y_score, query, options)
 
 
-@explained
+@public
 def recall_at_k(
     y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
 ) -> float:
@@ -85,7 +74,7 @@ def recall_at_k(
     return _measure(queries.recall_at_k.given(k), y_true, y_score, query, options)
 
 
-@explained
+@public
 def fbeta_at_k(
     y_true: Values,
     y_score: Values,
@@ -99,7 +88,7 @@ def fbeta_at_k(
     return _measure(queries.fbeta_at_k.given(k).with_beta(beta), y_true, y_score, query, options)
 
 
-@explained
+@public
 def mean_average_precision(
     y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]
 ) -> float:
@@ -107,19 +96,19 @@ def mean_average_precision(
     return _measure(queries.mean_average_precision, y_true, y_score, query, options)
 
 
-@explained
+@public
 def mrr(y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]) -> float:
     """The mean of one over the place of a query's first relevant row."""
     return _measure(queries.mrr, y_true, y_score, query, options)
 
 
-@explained
+@public
 def ndcg(y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]) -> float:
     """Normalised discounted cumulative gain of whole lists. A row's gain is its grade in `y_true`."""
     return _measure(queries.ndcg, y_true, y_score, query, options)
 
 
-@explained
+@public
 def ndcg_at_k(
     y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
 ) -> float:

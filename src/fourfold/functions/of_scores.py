@@ -9,19 +9,16 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, UnnamedPositiveError, option
-from fourfold.functions.arguments import explained
-from fourfold.functions.of_labels import average_hint
-from fourfold.functions.rows import (
-    Average,
-    LabelOptions,
-    RowOptions,
-    ScoreMeaning,
-    SummaryOptions,
-    check_background,
-    is_confidence,
-    only,
-    rows_of,
+from fourfold.functions.arguments import (
+    BinaryScoreOptions,
+    RankingOptions,
+    ScoreOptions,
+    ScoreRowOptions,
+    named_after,
+    public,
 )
+from fourfold.functions.of_labels import average_hint
+from fourfold.functions.rows import is_confidence, refuse_background, rows_of
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
@@ -40,7 +37,6 @@ from fourfold.metrics import counts as count_metrics
 from fourfold.metrics.classes import check_average
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Spans
-from fourfold.options import Missing
 from fourfold.reading import signs
 from fourfold.reading.inputs import Inputs
 from fourfold.reading.problem import BY_SUMMARY, asked_by
@@ -72,18 +68,6 @@ class _Scored(NamedTuple):
         )
 
 
-class RankingOptions(SummaryOptions, ScoreMeaning, total=False):
-    pass
-
-
-class ScoreRowOptions(RowOptions, ScoreMeaning, total=False):
-    pass
-
-
-class ScoreOptions(LabelOptions, ScoreMeaning, total=False):
-    pass
-
-
 def _scored(inputs: Inputs) -> _Scored:
     inputs = inputs.ranked_by_confidence() if is_confidence(inputs) else inputs
     marks, scores = (
@@ -92,13 +76,6 @@ def _scored(inputs: Inputs) -> _Scored:
     )
     values = as_numbers(as_column(scores, "y_score"))
     return _Scored(marks.flags[0], values, inputs.sampling, (marks.positive, marks.negative), scores)
-
-
-def _matrix(inputs: Inputs, unaveraged_metric: str | None = None) -> ScoreMatrix:
-    refuse_positive(inputs.positive)
-    matrix = rank_classes(inputs.truth, inputs.models[0].scores, inputs.sampling, inputs.classes)
-    check_background(inputs, matrix.naming, unaveraged_metric)
-    return matrix
 
 
 @overload
@@ -118,19 +95,14 @@ def ranking(
 def ranking(
     y_true: Values, y_score: Values, *, classes: Values, positive: Label, **options: Unpack[RankingOptions]
 ) -> Ranking: ...
-@explained
+@public
 def ranking(
     y_true: Values,
     y_score: Values,
     *,
     positive: Label = None,
     classes: Values = None,
-    average: Average | None = None,
-    weights: Values = None,
-    counts: Values = None,
-    cluster: Values = None,
-    missing: Missing = "error",
-    **meaning: Unpack[ScoreMeaning],
+    **options: Unpack[RankingOptions],
 ) -> Ranking | ClassRanking:
     """Sort the rows by score, once, for any number of metrics, curves and thresholds.
 
@@ -139,9 +111,13 @@ def ranking(
     >>> ranking([1, 0, 1, 0], [0.9, 0.6, 0.4, 0.1]).pr_curve().precision.round(2)
     array([1.  , 0.5 , 0.67, 0.5 ])
     """
-    design = {"weights": weights, "counts": counts, "cluster": cluster, "missing": missing}
-    options = {"positive": positive, "classes": classes, "average": average, **only(meaning, ScoreMeaning)}
-    return ranking_of(rows_of(y_true, None, y_score, BY_SUMMARY, **design, **options), average)
+    inputs = rows_of(y_true, None, y_score, BY_SUMMARY, positive=positive, classes=classes, **options)
+    return ranking_of(inputs, options.get("average"))
+
+
+def _matrix(inputs: Inputs) -> ScoreMatrix:
+    refuse_positive(inputs.positive)
+    return rank_classes(inputs.truth, inputs.models[0].scores, inputs.sampling, inputs.classes)
 
 
 def ranking_of(inputs: Inputs, average: str | None = None) -> Ranking | ClassRanking:
@@ -180,11 +156,9 @@ def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
 
 
 def _measure(metric: Metric, y_true: Values, y_score: Values, **options: Any) -> float:
+    average = options.get("average")
     try:
-        inputs, average = (
-            rows_of(y_true, None, y_score, asked_by((metric.name,)), **options),
-            options.get("average"),
-        )
+        inputs = rows_of(y_true, None, y_score, asked_by((metric.name,)), **options)
         if is_confidence(inputs) and metric is top_label.confidence_auc:
             metric = ranks.roc_auc
         if isinstance(metric, ScoreMetric) and (
@@ -201,75 +175,28 @@ def _measure(metric: Metric, y_true: Values, y_score: Values, **options: Any) ->
             f"A confidence is one score for each row, and here {metric.name} needs a score for each class."
             + f" Leave {option('average')} out." * isinstance(metric, ScoreMetric)
         )
-    reads_rows = isinstance(metric, class_scores.RowMetric) or (average is None and metric.of_probabilities)
-    matrix = _matrix(inputs, metric.name if reads_rows else None)
-    return matrix_value(matrix, metric, average, average_hint(), inputs.models[0].scores)
+    if isinstance(metric, class_scores.RowMetric) or (average is None and metric.of_probabilities):
+        refuse_background(inputs, metric.name)
+    return matrix_value(_matrix(inputs), metric, average, average_hint(), inputs.models[0].scores)
 
 
 class ScoreFunction(Protocol):
-    __name__: str
-
-    def __call__(
-        self,
-        y_true: Values,
-        y_score: Values,
-        *,
-        positive: Label = None,
-        classes: Values = None,
-        average: Average | None = None,
-        weights: Values = None,
-        counts: Values = None,
-        missing: Missing = "error",
-        pos_label: Label = None,
-        sample_weight: Values = None,
-        **meaning: Unpack[ScoreMeaning],
-    ) -> float: ...
+    def __call__(self, y_true: Values, y_score: Values, **options: Unpack[ScoreOptions]) -> float: ...
 
 
 def _function(metric: ScoreMetric) -> ScoreFunction:
-    def measure(
-        y_true: Values,
-        y_score: Values,
-        *,
-        positive: Label = None,
-        classes: Values = None,
-        average: Average | None = None,
-        weights: Values = None,
-        counts: Values = None,
-        missing: Missing = "error",
-        pos_label: Label = None,
-        sample_weight: Values = None,
-        **meaning: Unpack[ScoreMeaning],
-    ) -> float:
+    def measure(y_true: Values, y_score: Values, **options: Unpack[ScoreOptions]) -> float:
         if (
-            isinstance(metric, ranks.SweptMetric)
-            and positive is classes is average is weights is counts is pos_label is sample_weight is None
-            and not meaning
-            and missing == "error"
+            not options
+            and isinstance(metric, ranks.SweptMetric)
             and (sums := kernels.sweep_short(y_true, y_score))
             and sums[0] + sums[1]  # both classes occur
             and not signs.may_be_misread(y_score, sums[0] / (sums[0] + sums[1]))
         ):
             return metric.of_sweeps([sums])
-        return _measure(
-            metric,
-            y_true,
-            y_score,
-            positive=positive,
-            classes=classes,
-            average=average,
-            weights=weights,
-            counts=counts,
-            missing=missing,
-            pos_label=pos_label,
-            sample_weight=sample_weight,
-            **only(meaning, ScoreMeaning),
-        )
+        return _measure(metric, y_true, y_score, **options)
 
-    # These let the function pickle, and show its own name in help().
-    measure.__name__ = measure.__qualname__ = metric.name
-    measure.__doc__ = metric.meaning
-    return explained(measure)
+    return named_after(metric, measure)
 
 
 roc_auc = _function(ranks.roc_auc)
@@ -287,7 +214,7 @@ scaled_brier = _function(calibration.scaled_brier)
 ici = _function(calibration.ici)
 
 
-@explained
+@public
 def partial_auc(
     y_true: Values,
     y_score: Values,
@@ -298,56 +225,40 @@ def partial_auc(
 ) -> float:
     """The area under the ROC curve up to `max_fpr`. Standardized, guessing scores 0.5 and perfect 1."""
     metric = ranks.partial_auc.given(max_fpr)
-    area = _measure(metric, y_true, y_score, **only(options, ScoreOptions))
+    area = _measure(metric, y_true, y_score, **options)
     return metric.standardized(area) if standardized else area
 
 
-@explained
+@public
 def recall_at_specificity(
     y_true: Values, y_score: Values, *, specificity: float, **options: Unpack[ScoreOptions]
 ) -> float:
     """The recall where the ROC curve has this specificity. Tied scores earn their expected credit."""
-    return _measure(
-        operating_points.recall_at_specificity.given(specificity),
-        y_true,
-        y_score,
-        **only(options, ScoreOptions),
-    )
+    return _measure(operating_points.recall_at_specificity.given(specificity), y_true, y_score, **options)
 
 
-@explained
+@public
 def specificity_at_recall(
     y_true: Values, y_score: Values, *, recall: float, **options: Unpack[ScoreOptions]
 ) -> float:
     """The specificity where the ROC curve first reaches this recall. Tied scores earn their expected credit."""
-    return _measure(
-        operating_points.specificity_at_recall.given(recall), y_true, y_score, **only(options, ScoreOptions)
-    )
+    return _measure(operating_points.specificity_at_recall.given(recall), y_true, y_score, **options)
 
 
-@explained
+@public
 def precision_at_recall(
     y_true: Values, y_score: Values, *, recall: float, **options: Unpack[ScoreOptions]
 ) -> float:
     """The precision where the ROC curve first reaches this recall. Tied scores earn their expected credit."""
-    return _measure(
-        operating_points.precision_at_recall.given(recall), y_true, y_score, **only(options, ScoreOptions)
-    )
+    return _measure(operating_points.precision_at_recall.given(recall), y_true, y_score, **options)
 
 
-@explained
+@public
 def net_benefit(
-    y_true: Values,
-    y_score: Values,
-    *,
-    threshold: float,
-    positive: Label = None,
-    pos_label: Label = None,
-    **options: Unpack[ScoreRowOptions],
+    y_true: Values, y_score: Values, *, threshold: float, **options: Unpack[BinaryScoreOptions]
 ) -> float:
     """True positives per row at a threshold of risk, less false positives weighted by its odds."""
-    given = {"positive": positive, "pos_label": pos_label, **only(options, ScoreRowOptions)}
-    rows = _scored(rows_of(y_true, None, y_score, asked_by((count_metrics.net_benefit.name,)), **given))
+    rows = _scored(rows_of(y_true, None, y_score, asked_by((count_metrics.net_benefit.name,)), **options))
     risk = threshold
     if rows.score_type is ScoreType.LOGIT:
         risk = float(rows.score_type.probabilities(np.array(check_number("threshold", threshold))))
@@ -357,23 +268,23 @@ def net_benefit(
     return count_value(metric, tally_flags(rows.truth, called, rows.sampling, rows.labels).cells)
 
 
-@explained
+@public
 def roc_auc_ovo(y_true: Values, y_score: Values, **options: Unpack[ScoreRowOptions]) -> float:
     """The mean ROC AUC over all pairs of classes (Hand and Till), from a column of scores for each class."""
-    return _measure(class_scores.roc_auc_ovo, y_true, y_score, **only(options, ScoreRowOptions))
+    return _measure(class_scores.roc_auc_ovo, y_true, y_score, **options)
 
 
-@explained
+@public
 def top_k_accuracy(y_true: Values, y_score: Values, *, k: int, **options: Unpack[ScoreRowOptions]) -> float:
     """The share of rows whose true class is among the `k` highest scores. A tie earns its expected credit.
 
     >>> top_k_accuracy([0, 1, 2], [[0.6, 0.3, 0.1], [0.5, 0.3, 0.2], [0.4, 0.3, 0.3]], k=2)
     0.8333333333333334
     """
-    return _measure(class_scores.top_k_accuracy.given(k), y_true, y_score, **only(options, ScoreRowOptions))
+    return _measure(class_scores.top_k_accuracy.given(k), y_true, y_score, **options)
 
 
-@explained
+@public
 def confidence_auc(y_true: Values, y_score: Values, **options: Unpack[ScoreRowOptions]) -> float:
     """Among many classes, the chance that a right answer is given with more confidence than a wrong one."""
-    return _measure(top_label.confidence_auc, y_true, y_score, **only(options, ScoreRowOptions))
+    return _measure(top_label.confidence_auc, y_true, y_score, **options)

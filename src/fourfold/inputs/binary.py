@@ -42,9 +42,9 @@ def zero_one_flags(column: Column) -> Array | None:
     return kernels.as_flags(values if values.flags.c_contiguous and values.flags.aligned else values.copy())
 
 
-def zero_one_labels(truth: Column, has_zero: bool) -> tuple[Any, Any]:
+def zero_one_labels(truth: Array, has_zero: bool) -> tuple[Any, Any]:
     """The positive and the negative label. Ones alone do not show whether the negative is 0 or -1."""
-    one, zero = (True, False) if truth.values.dtype.kind == "b" else (1, 0)
+    one, zero = (True, False) if truth.dtype.kind == "b" else (1, 0)
     return one, zero if has_zero else None
 
 
@@ -58,7 +58,7 @@ def mark_positives(
         if len(usual) == len(columns):
             # argmin stops at the first 0.
             has_zero = any(not flags[flags.view(bool).argmin()] for flags in usual)
-            return Sides(*zero_one_labels(truth, has_zero), usual, [{} for _ in predictions])
+            return Sides(*zero_one_labels(truth.values, has_zero), usual, [{} for _ in predictions])
 
     check_types(truth)
     for column in predictions:

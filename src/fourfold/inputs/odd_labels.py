@@ -96,7 +96,7 @@ def refuse_other_codes(
     # The share of the labels that each side has. To the power of the rows, it is the chance of meeting no other.
     share, their_share = (len(each) / len(ours | theirs) for each in (ours, theirs))
     if not ours.isdisjoint(theirs):
-        is_odd = _are_shifted(ours, theirs) and max(share, their_share) ** (2 * rows) < 1e-5
+        is_odd = _are_shifted(ours, theirs) and max(share, their_share) ** (2 * rows) < 1e-4
     elif all(str(label).startswith("LABEL_") for label in theirs):
         is_odd = True  # the names that Hugging Face gives to classes that have none
     else:
@@ -145,3 +145,14 @@ def _sizes(column: Column, rows: int | None = None) -> dict[Label, int]:
     """How many rows have each level that occurs."""
     sizes = np.bincount(column.values[:rows], None if column.repeats is None else column.repeats[:rows])
     return {label: size for label, size in zip(column.levels or (), sizes.tolist(), strict=False) if size}
+
+
+def refuse_absent_background(columns: Sequence[Column], background: Label) -> None:
+    """A mask may well lack the code of its background, but among so many names it was probably mistyped."""
+    if all(column.levels is None for column in columns) or columns[0].rows < FEW_ROWS:
+        return
+    if not any(rows_with(column, background).any() for column in columns):
+        raise InputError(
+            f"No row has the label of {option('background', background)}. Name it as {columns[0].name} has it or, "
+            f"if these rows lack it, list it among the {option('classes')}."
+        )

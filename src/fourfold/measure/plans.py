@@ -170,8 +170,6 @@ def class_plan(
     left_out = _left_out(selection, has_predictions, outside, score_type, is_binary=False)
     if naming.background:
         left_out.append(meaning_notes.background(naming.background))
-    if options.background is not None and options.meaning.background not in naming.background:
-        left_out.append(meaning_notes.absent_background(options.background, naming.classes))
     return Plan(
         kind,
         selection,

@@ -47,8 +47,6 @@ def read_trainings(inputs: Inputs) -> tuple[Inputs, Trainings | None]:
     if has_folds:
         inputs.notes += _leaks(inputs, trainings)
     if "run" in inputs.trainings and inputs.sampling.clusters is None:
-        if inputs.query is None:
-            inputs.notes.append(str(training_notes.matched_by_position()))
         cases, names = _positions(inputs, trainings) if inputs.query is None else group_rows(inputs.query)
         inputs.sampling = inputs.sampling._replace(clusters=cases, cluster_names=names)
     if inputs.query is not None:

@@ -26,9 +26,7 @@ from fourfold.reading.signs import are_exclusive
 class Asked(NamedTuple):
     """What the metrics need of the rows."""
 
-    positive: bool = (
-        True  # some are of one class against the rest, so one of two classes must be the positive
-    )
+    positive: bool = True  # some are of one class against the rest, so one of two must be the positive
     many: bool = False  # they are defined for many classes alone
     averages: bool = True  # some may be averaged over the classes
     ranks: bool = True  # some read more of a row's scores than their order
@@ -72,8 +70,9 @@ def kind_of(
     """
     if options.query is not None:
         return "query"
-    if is_multilabel(truth) or any(is_multilabel(truth, column) for column in predicted):
-        return "multilabel"
+    for column in predicted or (None,):
+        if is_multilabel(truth, column):
+            return "multilabel"
     if options.average is not None or options.background is not None:
         if options.positive is not None:
             other = "average" if options.background is None else "background"
@@ -82,11 +81,14 @@ def kind_of(
                 "Leave one out."
             )
         return "multiclass"
+    if options.positive is not None:
+        return "binary"
     # A confidence in predicted labels says nothing of how many classes there are.
     shaped = [column for column in scores if column.meaning.score_type is not ScoreType.CONFIDENCE]
-    if options.positive is not None or (shaped and all(column.values.ndim == 1 for column in shaped)):
+    matrices = [column for column in shaped if column.values.ndim == 2]
+    if shaped and not matrices:
         return "binary"
-    if asked.many or not all(column.values.ndim == 1 or _is_pair(column) for column in shaped):
+    if asked.many or not all(map(_is_pair, matrices)):
         return "multiclass"
     needs_positive = asked.positive or len(shaped) < len(scores)
     return "binary" if _has_two_sides(truth, predicted, options.classes, needs_positive) else "multiclass"

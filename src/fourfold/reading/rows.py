@@ -18,9 +18,9 @@ from fourfold.inputs.labels import declared_classes, in_order
 from fourfold.inputs.levels import replace_levels, with_levels
 from fourfold.inputs.meaning import Meaning, ScoreType
 from fourfold.inputs.meant_rows import gather_meant
-from fourfold.inputs.odd_labels import refuse_stray_answers
+from fourfold.inputs.odd_labels import refuse_absent_background, refuse_stray_answers
 from fourfold.inputs.pixel_pairs import distinct_pairs
-from fourfold.inputs.rows import GatheredRows, check_indexes, dropped_note
+from fourfold.inputs.rows import GatheredRows, check_indexes, dropped_note, gather
 from fourfold.inputs.score_columns import column_names
 from fourfold.inputs.score_reading import AS_GIVEN, ScoreReading, require_predictions
 from fourfold.inputs.spelling import respelled
@@ -31,6 +31,9 @@ from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import Asked, kind_of
 from fourfold.reading.slice_columns import SliceColumn, slice_columns
 from fourfold.wording import meaning_notes
+
+# The options that ask nothing of `_plain_rows`. Those of a report are never so few.
+_PLAIN = {"positive", "average", "weights"}
 
 
 class Earlier(NamedTuple):
@@ -44,6 +47,13 @@ class Earlier(NamedTuple):
 def read(
     y_true: Values, models: list[Model], options: Options, asked: Asked, earlier: Earlier | None = None
 ) -> Inputs:
+    if (
+        earlier is None
+        and vars(options).keys() <= _PLAIN
+        and (inputs := _plain_rows(y_true, models[0], options))
+    ):
+        _settle(inputs, (), options, asked, None)
+        return inputs
     by = slice_columns(options)
     _check_indexes(y_true, models, options, by)
     if options.classes is not None:
@@ -66,6 +76,27 @@ def read(
 
 
 # From what was given to columns
+
+
+def _plain_rows(y_true: Values, model: Model, options: Options) -> Inputs | None:
+    """Two arrays of numbers have no index, spelling or elements. Looking for those costs more than a small sort."""
+    name, predicted, scores = model
+    answers: Values = scores if predicted is None else predicted if scores is None else None
+    for each in (y_true, answers):
+        if (
+            type(each) is not np.ndarray
+            or each.ndim != 1
+            or each.dtype.kind not in "biuf"
+            or not each.dtype.isnative
+        ):
+            return None
+    weights = options.weights
+    if weights is not None and type(weights) is not np.ndarray:
+        return None
+    columns = Column("y_true", y_true), Column("y_score" if predicted is None else "y_pred", answers)
+    (truth, kept), sampling, _ = gather(columns, weights=weights, predictions=predicted is not None)
+    model = Model(name, None, kept) if predicted is None else Model(name, kept, None)
+    return Inputs(truth, [model], sampling, options.positive, None)
 
 
 def _argument(argument: str, model: Model, models: int) -> str:
@@ -247,25 +278,40 @@ def _complete_rows(
 
 
 def _settle(
-    inputs: Inputs, score_types: list[ScoreType], options: Options, asked: Asked, earlier: Earlier | None
+    inputs: Inputs, score_types: Sequence[ScoreType], options: Options, asked: Asked, earlier: Earlier | None
 ) -> None:
     """Decides the kind of problem, and brings the scores to the form that the metrics read."""
-    for number, (name, predicted, scores) in enumerate(inputs.models):
-        if scores is not None and (stated := score_types[number]) is not ScoreType.UNSTATED:
+    for number, stated in enumerate(score_types):
+        name, predicted, scores = inputs.models[number]
+        if scores is not None and stated is not ScoreType.UNSTATED:
             require_predictions(stated, predicted is not None)
             inputs.models[number] = Model(name, predicted, scores._replace(meaning=Meaning(stated)))
-    if any(scores and scores.values.ndim == 2 for _, _, scores in inputs.models):
+    predictions, scored = _answers(inputs.models)
+    if scored and max([scores.values.ndim for scores in scored]) == 2:
         _settle_matrices(inputs, options, asked, earlier)
-    truth, models = inputs.truth, inputs.models
+        predictions, scored = _answers(inputs.models)
     if inputs.classes is not options.classes:
         options = options.but(classes=inputs.classes)
-    predictions = [predicted for _, predicted, _ in models if predicted]
-    inputs.kind = kind_of(truth, predictions, [scores for _, _, scores in models if scores], options, asked)
+    truth, models = inputs.truth, inputs.models
+    inputs.kind = kind_of(truth, predictions, scored, options, asked)
     if inputs.kind == "multiclass" and asked.averages and inputs.classes is None and not earlier:
         for _, predicted, scores in models:
             if predicted and not (scores and scores.values.ndim == 2):
                 refuse_stray_answers(truth, predicted)
+        if truth.meaning.background is not None and len(predictions) == len(models):
+            refuse_absent_background([truth, *predictions], truth.meaning.background)
     inputs.readings = [_read_scores(inputs, number, options, earlier) for number in range(len(models))]
+
+
+def _answers(models: list[Model]) -> tuple[list[Column], list[Column]]:
+    """The predicted labels and the scores, of the models that have them."""
+    predictions, scored = [], []
+    for _, predicted, scores in models:
+        if predicted:
+            predictions.append(predicted)
+        if scores:
+            scored.append(scores)
+    return predictions, scored
 
 
 def _settle_matrices(inputs: Inputs, options: Options, asked: Asked, earlier: Earlier | None) -> None:

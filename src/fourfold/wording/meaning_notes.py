@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from fourfold.arrays import Label
-from fourfold.errors import counted, joined, listed, option, shown, some_classes
+from fourfold.errors import counted, joined, option, shown, some_classes
 from fourfold.wording.notes import MOST_SLICES, note
 
 
@@ -37,11 +37,6 @@ def emptied_slices(names: list[str]) -> str:
 @note
 def background(classes: Sequence[Label]) -> str:
     return f"Left out of the averages, though mistakes to and from it count: {some_classes(classes)}."
-
-
-@note
-def absent_background(label: Label, classes: Sequence[Label]) -> str:
-    return f"{option('background', label)} leaves nothing out, since the classes are {listed(classes)}."
 
 
 @note

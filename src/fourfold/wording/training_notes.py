@@ -18,14 +18,6 @@ def as_trained() -> str:
 
 
 @note
-def matched_by_position() -> str:
-    return (
-        "The runs were taken to list the same cases in the same order. "
-        f"If they do not, give each case's ID as {option('cluster')}."
-    )
-
-
-@note
 def split_units(noun: str, has_runs: bool) -> str:
     repeated = f" If the cross-validation was repeated, number the repeats as {option('run')}."
     leak = (

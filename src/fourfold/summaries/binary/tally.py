@@ -8,7 +8,7 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
-from fourfold.inputs.binary import mark_positives, zero_one_labels
+from fourfold.inputs.binary import mark_positives, one_label, zero_one_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.merging import Labels, check_total, merged_clusters, merged_labels
@@ -131,7 +131,7 @@ def tables_of(codes: Array, units: Units) -> Tables:
     )
 
 
-def plain_cells(truth: Values, predicted: Values) -> Array | None:
+def plain_tally(truth: Values, predicted: Values) -> Tally | None:
     """The commonest case, checked and counted in one pass: arrays of one integer type, all 0 or 1."""
     a, b = truth, predicted
     if (
@@ -143,24 +143,20 @@ def plain_cells(truth: Values, predicted: Values) -> Array | None:
         and a.flags.c_contiguous & a.flags.aligned & b.flags.c_contiguous & b.flags.aligned
         and (cells := kernels.count_cells(a, b))
     ):
-        return np.array(cells)
+        return Tally(np.array(cells), len(a), zero_one_labels(a, cells[0] < len(a)))
     return None
-
-
-def tally_zeros_and_ones(truth: Column, predicted: Column, sampling: Sampling) -> Tally | None:
-    is_plain = (
-        sampling.weights is sampling.counts is sampling.clusters is None
-        and truth.levels is predicted.levels is None
-    )
-    if not is_plain or (cells := plain_cells(truth.values, predicted.values)) is None:
-        return None
-    return Tally(cells, sampling.rows, zero_one_labels(truth, cells[0] < sampling.rows))
 
 
 def tally_labels(
     truth: Column, predicted: Column, sampling: Sampling, positive: Label | None, classes: list[Label] | None
 ) -> Tally:
-    if positive is None and classes is None and (tally := tally_zeros_and_ones(truth, predicted, sampling)):
+    if (
+        sampling.weights is sampling.counts is sampling.clusters is None
+        and truth.levels is predicted.levels is None
+        and classes is None
+        and one_label(positive) in (None, 1)
+        and (tally := plain_tally(truth.values, predicted.values))
+    ):
         return tally
     marks = mark_positives(truth, [predicted], positive, classes)
     return tally_flags(marks.flags[0], marks.flags[1], sampling, (marks.positive, marks.negative))
