@@ -130,3 +130,26 @@ def test_other_codes_are_not_called_wrong_answers(advice, truth, predicted):
 def test_a_stray_answer_may_still_count_as_wrong(advice):
     assert "--classes 0 --classes 1" in advice({"label": [*Y] * 3, "pred": [2, *CALLED[1:]] * 3})
     assert "wrong answer" not in advice({"label": [*Y] * 3, "pred": [2] * 36})
+
+
+@pytest.mark.parametrize("ids", [{"id": range(12)}, {}])
+def test_truth_and_answers_side_by_side_are_led_to_a_join(ids):
+    pd.DataFrame(ids | {"label": Y}).to_csv("truth.csv", index=False)
+    pd.DataFrame(ids | {"score": P}).to_csv("new.csv", index=False)
+    on = re.search(r"as --join, with (.*)\.", refusal("evaluate truth.csv new.csv"))[1]
+    found = as_json(f"evaluate truth.csv --join new.csv {on}")
+    assert found["metrics"]["roc_auc"]["value"] == pytest.approx(34 / 35)
+
+
+def test_trec_files_side_by_side_are_led_to_a_join(folder):
+    (folder / "qrels").write_text("1 0 a 1\n")
+    (folder / "run").write_text("1 Q0 a 1 2.0 new\n")
+    assert "as --join." in refusal("evaluate qrels run")
+
+
+def test_the_suggestion_for_a_file_of_truth_beside_those_of_models():
+    for name, columns in {"truth": {"label": Y}, "old": {"score": P}, "new": {"score": Y / 2 + 0.2}}.items():
+        pd.DataFrame({"id": range(12), **columns}).to_csv(f"{name}.csv", index=False)
+    suggestion = shlex.split(refusal("compare truth.csv old.csv new.csv --on id").splitlines()[-1])
+    (change,) = as_json("", *suggestion[1:])["differences"].values()
+    assert change["roc_auc"]["value"] == pytest.approx(1 / 35)

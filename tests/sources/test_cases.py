@@ -101,7 +101,7 @@ def test_repeated_cross_validation():
         "roc_auc"
     ]
     for flags in ("", "--fold fold", "--fold fold --cluster id"):
-        advice = re.search(r"Add (.*)\.", refusal(f"evaluate {saved(rows)} {flags}"))[1]
+        advice = re.search(r"Add (.*?)\.", refusal(f"evaluate {saved(rows)} {flags}"))[1]
         assert auc(*flags.split(), *re.sub(",| and", "", advice).split())["low"] == pytest.approx(right.low)
     saved(rows.assign(fold=rows["fold"] + 10 * rows["repeat"]).drop(columns="repeat"))
     assert "Add --cluster id." in refusal("evaluate a.csv --fold fold")
@@ -146,6 +146,26 @@ def test_a_table_of_counts(text):
     accuracy = as_json("evaluate a.csv", *offered(message, "--count"))["metrics"]["accuracy"]
     assert accuracy["value"] == pytest.approx(130 / 137)
     assert as_json("evaluate a.csv", *offered(message, "--by"))["rows"] == text.count("\n") - 1
+
+
+def test_repeats_in_a_command_without_runs():
+    line = f"threshold {saved(stacked('repeat', [1, 2, 3]))} --maximize f1"
+    assert as_json(line, *re.search(r"take only (.*)\.", refusal(line))[1].split())["rows"] == 180
+
+
+def test_two_models_are_not_the_parts_of_one(anywhere):
+    files = f"{saved(cases(0), 'old.csv')} {saved(cases(1)[::-1], 'new.csv')}"
+    message = refusal(f"evaluate {files}")
+    change = as_json(f"compare {files}", *offered(message, "--on"))["differences"]["new"]["roc_auc"]["value"]
+    assert change + roc_auc_score(cases(0)["label"], cases(0)["score"]) == true_auc(cases(1))
+    assert as_json(f"evaluate {files}", *offered(message, "--cluster"))["rows"] == 120
+
+
+@pytest.mark.parametrize("labels", [(np.arange(60) % 2, np.arange(60) // 2 % 2), (np.arange(60) // 30,) * 2])
+def test_parts_that_each_number_their_rows_from_0(labels):
+    parts = [cases(seed).assign(label=own) for seed, own in enumerate(labels)]
+    files = [saved(part, f"part{at}.csv") for at, part in enumerate(parts)]
+    assert ff.evaluate("label", y_score="score", data=files)["roc_auc"].value == true_auc(pd.concat(parts))
 
 
 def test_two_runs_are_not_the_parts_of_one():

@@ -76,6 +76,8 @@ def test_two_tables_are_two_models(database):
     path = database(*table("old"), *table("new", rows=ROWS.replace("0.4", "0.8")))
     data = [ff.source(path, table=name) for name in ("old", "new")]
     assert ff.compare("label", y_score="score", on="id", data=data)["new"]["roc_auc"].value == 0.25
+    change = as_json("compare --table old --table new --on id", path)["differences"]["new"]
+    assert change["roc_auc"]["value"] == 0.25
 
 
 def test_a_row_of_nulls_is_a_gap(database):

@@ -93,11 +93,11 @@ def test_an_ordinary_file_is_fetched_in_one_pass(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_libraries_load_only_when_needed(tmp_path):
     written(tmp_path / "a.csv", "label,score\n" + "".join(f"class {n},0.5\n" for n in range(50)))
-    duckdb.sql(f"COPY (SELECT 'a' AS label, 1 AS score) TO '{tmp_path / 'a.parquet'}'")
+    duckdb.sql(f"COPY (SELECT 'a' AS label, 1 AS score) TO '{tmp_path / 'b.parquet'}'")
     program = """if True:
         import sys
         from fourfold.sources import open_table
-        for data in ({"label": [1], "score": [1]}, ["a.csv", "a.parquet"]):
+        for data in ({"label": [1], "score": [1]}, ["a.csv", "b.parquet"]):
             with open_table(data) as table:
                 table.read(labels=["label"], numbers=["score"])
             print(*sorted({"duckdb", "pandas", "polars", "pyarrow"} & set(sys.modules)) or ["none"])

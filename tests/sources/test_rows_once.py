@@ -84,6 +84,13 @@ def test_a_repeated_header_and_a_rule_are_no_rows(anywhere):
     assert rows(text_file("X,Z\nX,X\nX,Z\nQ,Z\nZ,Z\n"), "X", "Z") == 4
 
 
+def test_a_repeated_header_in_another_order(anywhere):
+    text = "label,pred\ncat,cat\ndog,dog\npred,label\ncat,dog\n"
+    with pytest.raises(ff.InputError, match="header comes again"):
+        rows(text_file(text))
+    assert rows(text_file("y,pred\ny,y\nn,y\nmaybe,n\n"), "y") == 3
+
+
 @pytest.mark.parametrize("copy", ["run.parquet", "run.csv.bak", "run (1).csv", "sent/final.csv"])
 def test_a_copy_beside_its_original(copy):
     for name in ("run.csv", copy):

@@ -265,3 +265,22 @@ class TestJoins:
         line = "evaluate qrels.txt --join run.txt --metric recall_at_k --where"
         assert as_json(line, "rank <= 1")["metrics"]["recall_at_k"]["value"] == (1 / 2 + 0) / 2
         assert as_json(line, "query = 2")["metrics"]["recall_at_k"]["value"] == 1
+
+
+@pytest.mark.parametrize("day", ["20261001", "2026-10-01"])
+@pytest.mark.parametrize("date", ["2026-10-01", "2026/10/1", "2026-10"])
+def test_a_date_without_quotes_is_not_taken_for_a_sum(day, date):
+    with pytest.raises(ff.InputError, match="without quotes"):
+        scored(saved(visits().assign(day=day), "a.csv"), f"day >= {date}")
+
+
+@pytest.mark.parametrize("format", ["%d/%m/%Y", "%m-%d-%y", "%b-%y", "%d %b %Y"])
+def test_dates_are_never_ordered_as_text(format):
+    rows, first = visits(), pd.Timestamp("2026-10-01")
+    days = pd.to_datetime(rows["day"])
+    path = saved(rows.assign(day=days.dt.strftime(format)), "a.csv")
+    with pytest.raises(ff.InputError, match="condition"):
+        scored(path, f"day >= '{first:{format}}'")
+    with pytest.raises(ff.InputError, match=r"strptime\(\)\.$"):
+        scored(path, "day >= '2026-10-01'")
+    assert_same(scored(path, f"strptime(day, '{format}') >= '2026-10-01'"), rows[days >= first])

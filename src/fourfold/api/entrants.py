@@ -115,8 +115,9 @@ def model_columns(table: Table, argument: str, given: Values, taken: list[str]) 
         return {}
     if isinstance(given, Mapping):
         return {str(model): named(table, typed) for model, typed in given.items() if typed is not None}
-    if (each := model_tables_of(table)) is not None:
-        return {
-            model: [f"{model}.{name}" for name in named(own, given)] for model, own in each.tables.items()
-        }
+    tables = each.tables if (each := model_tables_of(table)) else {}
+    # A name such as main.score is one model's column. Any other is a column that each has.
+    qualified = {f"{model}.{name}" for model, own in tables.items() for name in own.columns}
+    if tables and not qualified.issuperset(column_names(argument, given, several=True)):
+        return {model: [f"{model}.{name}" for name in named(own, given)] for model, own in tables.items()}
     return {name: [name] for name in named(table, given)}

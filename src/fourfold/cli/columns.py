@@ -137,6 +137,8 @@ def _unknown_columns(table: Table, source: Source, command: str, found: dict[str
     if apart and not source.on and len({*values["y_score"], *values["y_pred"]} - {BLANK}) < 2:
         each = f"value of {shown(apart['model'][0])}" if "model" in apart else "file"
         hint = f" If each {each} is a model, also name the ID that matches their rows (--on)."
+        if apart["on"] == [BLANK]:
+            hint += " If there is none, and the cases come in the same order, give --on row_number."
         values = example(table, found, typed["positive"], "evaluate") | apart
     if "--score-type" in flags:
         values.pop("score_type", None)

@@ -76,7 +76,9 @@ class Source:
     ] = None
     table: Annotated[
         list[str] | None,
-        flag(READING, "NAME", "The table of a DuckDB or SQLite file. A second is for --join."),
+        flag(
+            READING, "NAME", "The table of a DuckDB or SQLite file. A second is for --join, or another model."
+        ),
     ] = None
     sheet: Annotated[str | None, flag(READING, "NAME", "The sheet of a workbook.")] = None
     na: Annotated[list[str] | None, flag(READING, "CODE", "Codes for a missing value, such as NA,999.")] = (
@@ -116,9 +118,14 @@ class Source:
         # --sheet is for whichever of the two tables is a workbook, and --table for a database.
         for_join = _names_workbook(self.join or [])
         sheet = self.sheet if _names_workbook(self.files) or not for_join else None
-        tables = self._tables()
+        # Where models may have a table each, so may one database.
+        models = (
+            self.table if as_models and self.on and not self.join and self.table and self.table[1:] else []
+        )
+        tables = [None, None] if models else self._tables()
         of_cells = partial(source, na=na, label_separator=self.label_separator)
-        data = of_cells(self.files, sheet=sheet, table=tables[0], columns=comma_lists(self.columns) or None)
+        of_files = partial(of_cells, self.files, sheet=sheet, columns=comma_lists(self.columns) or None)
+        data = [of_files(table=name) for name in models or tables[:1]]
         join = self.join and of_cells(self.join, sheet=self.sheet if for_join else None, table=tables[1])
         typed = click.get_current_context().params
         named = [name for role in ("label", "score", "prediction") for name in typed.get(role) or []]

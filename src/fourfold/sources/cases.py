@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from fourfold.errors import InputError, joined, listed, on_command_line, option, shown
 from fourfold.sources.names import QUERY, named_as
-from fourfold.sources.table import LOOK_ROWS, Look, Table
+from fourfold.sources.table import LOOK_ROWS, Look, Table, is_varied
 
 _MOST_IDS = 3  # each takes a pass over the rows
 _TRAINING = re.compile(r"train(ing)?([\W_]?(set|data))?|in[\W_]?sample", re.I)
@@ -44,6 +44,8 @@ def refuse_other_than_cases(table: Table, given: Mapping[str, Sequence[str]]) ->
             (_refuse_training_rows if name in splits else _refuse_no_fold)(table, name, values[name])
     if versions := [name for name in versions if values.get(name, [])[1:]]:
         _refuse_repeats(table, given, [name for name in ids if name not in versions], versions, folds)
+    if ids and not (versions or given["cluster"]) and table.parts()[1:]:
+        _refuse_a_file_each(table.parts()[:2], ids, given["y_true"][:1])
     if not (ids or given["counts"] or given["weights"]):
         for name in named_as("count", free):
             _refuse_counts(table, given, name)
@@ -128,7 +130,7 @@ def _refuse_versions(
         one = _keeping(table, model, _is(min(row[model] or "" for row in case)))
         raise InputError(
             f"{cause}, so these are several models' answers. Keep one, such as with {one}; give compare or "
-            f"leaderboard {option('model', model)} and {option('on', on)}; or see each apart with "
+            f"leaderboard {option('model', model)} and {option('on', on)}; or evaluate each apart with "
             f"{option('by', model)}."
         )
     is_grouped = given["cluster"] or [*given["query"]] == key
@@ -136,7 +138,27 @@ def _refuse_versions(
         advice = {"fold": [name for name in folds if name in varying], "run": repeats}
         advice["cluster"] = [] if given["query"] else key
         options = [option(role, names[0]) for role, names in advice.items() if names and not given[role]]
-        raise InputError(f"{cause}, so the rows are repeats and not separate cases. Add {joined(options)}.")
+        plain = f" Thresholds, summaries and the search for slices take only {options[-1]}."
+        raise InputError(
+            f"{cause}, so the rows are repeats and not separate cases. Add {joined(options)}."
+            + plain * bool(options[1:] and advice["cluster"] and not given["cluster"])
+        )
+
+
+def _refuse_a_file_each(parts: list[Table], ids: list[str], truth: Sequence[str]) -> None:
+    """Two files hold the same cases, with a truth that could not agree by chance."""
+    first, second = (
+        {tuple(row[name] for name in ids): row[truth[0]] for row in _look(part, [*ids, *truth], "first")}
+        for part in parts
+    )
+    shared = [case for case in first if case in second]
+    labels = [first[case] for case in shared]
+    if 2 * len(shared) > len(first) and labels == [second[case] for case in shared] and is_varied(labels):
+        raise InputError(
+            f"{parts[0].name} and {parts[1].name} have the same {listed(ids)} with the same truth, so their cases "
+            f"would count twice. If each file is a model, give them to compare or leaderboard with "
+            f"{option('on', ','.join(ids))}. If they are repeats, add {option('cluster', ids[0])}."
+        )
 
 
 def _refuse_counts(table: Table, given: Mapping[str, Sequence[str]], column: str) -> None:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import copy
-import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import pairwise, product
+from itertools import product
 from pathlib import PurePath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -25,15 +24,13 @@ from fourfold.sources.expressions import SAMPLE_ROWS, first_texts, select, text_
 from fourfold.sources.fields import as_meant, nested_field
 from fourfold.sources.formats import scan_file
 from fourfold.sources.loading import Wanted, load
-from fourfold.sources.names import find, loose
+from fourfold.sources.names import ROW_NUMBER, find, loose, named_as
 from fourfold.sources.paths import copies, display_name, expand, is_bookkeeping, refuse_versioned_tables
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.small_files import alike, load_together, parquet_scans
 from fourfold.sources.source import FileSource
-from fourfold.sources.table import LOOK_ROWS, Look, Request, Table
+from fourfold.sources.table import LOOK_ROWS, Look, Request, Table, is_varied
 from fourfold.sources.where import Filter, Where
-
-_BITS_BEYOND_CHANCE = 36
 
 
 class _File(NamedTuple):
@@ -77,19 +74,36 @@ class Files(Table):
         if empty:
             self.add_notes([f"There is nothing in {listed(empty)}."])
         self.version = tuple(file.version for file in found)
-        is_varied = cache(partial(self.query, read=self._is_varied))
+        self._refuse_copies()
+        self._refuse_sides_of_a_join()
+
+    def _refuse_copies(self) -> None:
+        @cache
+        def could_be_chance(at: int) -> bool:
+            return not is_varied(self.query(at, lambda s: first_texts(self.engine, s, s.fields, SAMPLE_ROWS)))
+
         for first, second, is_named_so in copies([file.path for file in self._files]):
-            if is_named_so or is_varied(first):
+            if is_named_so or not could_be_chance(first):
                 raise InputError(
                     f"{self.scans[second].name} looks like a copy of {self.scans[first].name}, so their rows would "
                     "count twice. Name only one of them. If they are different cases, put them into one file."
                 )
 
-    def _is_varied(self, scan: Scan) -> bool:
-        """Whether another file could not have the same rows by chance, as a few labels can."""
-        rows = first_texts(self.engine, scan, scan.fields, SAMPLE_ROWS)
-        changes = sum(row != following for row, following in pairwise(rows))
-        return changes * math.log2(len({*rows}) or 1) >= _BITS_BEYOND_CHANCE
+    def _refuse_sides_of_a_join(self) -> None:
+        first = self.scans[0]
+        for file, scan in zip(self._files, self.scans, strict=True):
+            if file.path != file.typed or (own := {*map(loose, scan.columns)}) == {
+                *map(loose, first.columns)
+            }:
+                continue
+            shared = [name for name in first.columns if loose(name) in own]
+            is_trec = first.trec and scan.trec
+            if is_trec or shared == named_as("id", shared)[:1]:
+                on = "" if is_trec else f", with {option('on', ','.join(shared) or ROW_NUMBER)}"
+                raise InputError(
+                    f"{first.name} and {scan.name} have different columns, so they are not parts of one table. To "
+                    f"match their rows, give the truth first and each file of answers as {option('join')}{on}."
+                )
 
     def _found(self, sources: list[FileSource]) -> list[_File]:
         named = [(typed, source) for source in sources for typed in source.paths]
@@ -251,6 +265,12 @@ class Files(Table):
                 rows.sort(key=lambda row: (row[0] is None, row[0]))
             rows = ([*dict.fromkeys(rows)] if how == "distinct" else rows)[:LOOK_ROWS]
         return rows
+
+    def parts(self) -> list[Table]:
+        parts = [copy.copy(self) for _ in self.scans]
+        for part, scan, file in zip(parts, self.scans, self._files, strict=True):
+            part.scans, part._files, part.origin = [scan], [file], [scan.name]
+        return [*parts]
 
     def opening(self, rows: int) -> Table:
         first, scan = copy.copy(self), self.scans[0]

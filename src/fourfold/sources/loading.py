@@ -39,8 +39,6 @@ class Wanted(NamedTuple):
     role: Role
     # The type that its floats take: the widest among the files of the table.
     floats: np.dtype[np.generic]
-    # Whether its values will meet those of another file
-    has_company: bool = False
 
 
 class UnusualNumbersError(Exception):
@@ -89,7 +87,7 @@ class _Loader:
 
     def __init__(self, engine: Engine, scan: Scan, wanted: Wanted) -> None:
         self.engine, self.scan = engine, scan
-        self.field, self.role, _, self.has_company = wanted
+        self.field, self.role, _ = wanted
         self.blank = Column(f"column {shown(self.field.name)}", np.empty(0), place=scan.place)
 
     def finish(self, expression: Expression, array: Array) -> Column:
@@ -157,7 +155,7 @@ class _Loader:
             if first and all(re.search("[0-9]", text) for text in first):
                 gaps |= _GAP_WORDS if are_numbers else _GAP_WORDS - {"None"}  # a dose may be None or 10mg
             # One gap makes pandas write a whole part's IDs as floats.
-            if are_numbers and (self.has_company or any("." not in text for text in first)):
+            if are_numbers and any("." not in text for text in first):
                 texts = [text.removesuffix(".0") if PRINTED.fullmatch(text) else text for text in texts]
         return [None if text in gaps else text for text in texts]
 

@@ -50,7 +50,8 @@ def open_table(
     has_file_each = as_models and model is None and not (join is None and on is None)
     models = by_model(data if join is None else join) if has_file_each else {}
     if join is None and on is not None and not models and model is None:
-        raise InputError(f"{option('on')} needs {option('join')} to name the second table.")
+        others = f", a file for each model, or {option('model')} to name their column" * as_models
+        raise InputError(f"{option('on')} needs {option('join')} to name the second table{others}.")
     if [path for each in (*file_sources(data), *file_sources(join)) for path in each.paths].count("-") > 1:
         raise InputError("Standard input (-) can be read only once. Save one of the tables as a file.")
 

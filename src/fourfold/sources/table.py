@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from fnmatch import fnmatchcase
+from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,13 +17,14 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.keys import group_numbers, group_rows, one_of_each
 from fourfold.inputs.levels import as_text
 from fourfold.sources.labels import Declared, clean_labels
-from fourfold.sources.names import find, loose
+from fourfold.sources.names import find, loose, usual_role
 
 Role = Literal["label", "number", "key"]
 TrecFormat = Literal["run", "qrels"]
 # Which rows: the first, one of each kind, or those that are lowest in the first column
 Look = Literal["first", "distinct", "lowest"]
 LOOK_ROWS = 5000
+_BITS_BEYOND_CHANCE = 36
 
 
 class Request(NamedTuple):
@@ -43,6 +46,12 @@ def texts_of(column: Column) -> list[str | None]:
         None if gaps is not None and gaps[row] else as_text(column.value(row))
         for row in range(len(column.values))
     ]
+
+
+def is_varied(rows: Sequence[object]) -> bool:
+    """Whether another file could not have the same rows by chance, as a few labels or sorted ones can."""
+    changes = sum(row != following for row, following in pairwise(rows))
+    return changes * math.log2(len({*rows}) or 1) >= _BITS_BEYOND_CHANCE
 
 
 class Table:
@@ -119,8 +128,23 @@ class Table:
         raw, *others = ({name: fetched[request] for name, request in group.items()} for group in asked)
         if not self.from_file:
             return Loaded(raw, others[0], others[1], lambda label: label)
+        self._refuse_second_header(list(raw.values()))
         cleaned = clean_labels(list(raw.values()), self.declared)
         return Loaded(dict(zip(raw, cleaned.columns, strict=True)), others[0], others[1], cleaned.label)
+
+    def _refuse_second_header(self, labels: list[Column]) -> None:
+        """Files that were joined end to end may differ in the order of their columns."""
+        usual = [name for name in self.columns if usual_role(name)]
+        found = [[name for name in usual if name in (column.levels or ())] for column in labels]
+        if all(found) and len(names := sorted({*chain(*found)})) > 1:
+            raise InputError(
+                f"{self.name} has {listed(names)} among its labels, so its header comes again with the columns in "
+                "another order. Keep the parts as separate files, and name them all."
+            )
+
+    def parts(self) -> list[Table]:
+        """If it is several files, one after the other: each of them."""
+        return [self]
 
     def opening(self, rows: int) -> Table:
         """For a look at the columns: a table of at least the first rows, which is quick to read."""

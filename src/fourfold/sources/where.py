@@ -32,6 +32,11 @@ _BARRED = re.compile(
 )
 _CLOCK = re.compile(r"current_(date|timestamp)|localtimestamp|now|today")
 _EQUALITY = re.compile(r"COMPARE_(NOT_?)?(EQUAL|IN|DISTINCT_FROM)")
+_OTHER_DATE = re.compile(
+    r"(\d\d?[-/]\d\d?|(\d\d?[- ])?(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec))[-/ ]\d\d", re.I
+)
+_BARE_DATE = re.compile(r"\b(19|20)\d\d([-/]\d\d?[-/]\d\d?|-\d\d)\b")
+_QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
 _REFUSED = (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError)
 
 
@@ -41,6 +46,8 @@ class Where(NamedTuple):
 
 
 def parsed(engine: Engine, text: str) -> Where:
+    if bare_date := _BARE_DATE.search(_QUOTED.sub("", text)):
+        raise _refusal(text, f"without quotes, '{bare_date[0]}' is a sum and no date")
     found = _statement(engine, text)
     if found["error"]:
         raise _refusal(text, found["error_message"])
@@ -196,7 +203,8 @@ class Filter:
         is_date = bool(re.match(r"\d{4}[-/]\d+[-/]\d", value))
         if _EQUALITY.fullmatch(parent["type"]):
             return "date" if is_date and "date" in text.likely else "text"
-        return "date" if is_date else text.likely[0]
+        # In the order of text, 01/03/2024 would come before 02/01/2024.
+        return "date" if is_date or _OTHER_DATE.match(value) else text.likely[0]
 
     def applied(self, scan: Scan) -> Scan:
         """The scan of the rows that meet it, which may be none."""
@@ -218,10 +226,10 @@ class Filter:
             )
             cells = select(scan, [text.field.sql, "row_number() OVER () - 1", is_odd])
             for cell, row in self._engine.rows(f"SELECT v0, v1 FROM ({cells}) WHERE v2 LIMIT 1"):
+                as_gap = f" If that marks a gap, give {option('na', cell)} instead." * (kind in text.likely)
                 raise InputError(
                     f"The condition needs a {kind} in column {shown(text.field.name)}, which has {shown(cell)} at "
-                    f"{scan.place(row)}. If that marks a gap, give {option('na', cell)}. Otherwise convert the "
-                    "column in the condition, with try_cast() or strptime()."
+                    f"{scan.place(row)}. Convert the column in the condition, with try_cast() or strptime().{as_gap}"
                 )
         return _narrowed(scan, self._holds, kept)._replace(rows_at_most=count)
 
