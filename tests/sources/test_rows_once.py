@@ -131,14 +131,15 @@ def test_files_that_databricks_did_not_keep(removed):
 @pytest.mark.parametrize("header", [("label", "score"), ("y_true", "y_prob")])
 def test_sheets_that_fit_equally_need_a_choice(header):
     workbook(dev=TABLE, test=[header, *TABLE[1:5]], readme=[("Made by", "us")])
-    assert "'dev' and 'test' of a.xlsx hold the same kind of table" in command_refusal("evaluate a.xlsx")
+    assert "several sheets that could be meant: 'dev' and 'test'." in command_refusal("evaluate a.xlsx")
     assert as_json("evaluate a.xlsx --sheet test")["rows"] == 4
 
 
 def test_the_one_sheet_that_fits_needs_no_name():
     data = [("ill", "risk"), *TABLE[1:]]
-    name = workbook(readme=[("Made by", "us"), ("On", "Friday")], blank=data[:1], cases=data)
-    assert read(name, ["ill"], ["risk"]) == [TRUTH, SCORES]
+    name = workbook(log=[("Step", "Loss"), *TABLE[1:] * 2], blank=data[:1], cases=data, old=TABLE[:5])
+    assert ff.evaluate("ill", y_score="risk", data=name).rows == 12
+    assert as_json("evaluate a.xlsx")["rows"] == 4
 
 
 def test_a_merged_cell_stands_in_each_of_its_rows(anywhere):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from table_reading import load, read, refusal, written
 
-from fourfold.sources import expressions
-from fourfold.sources.expressions import SAMPLE_ROWS
+from fourfold.sources import loading
+from fourfold.sources.scan import SAMPLE_ROWS
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_labels_that_first_occur_far_down(table, late):
 
 
 def test_too_many_labels_are_refused(table, monkeypatch):
-    monkeypatch.setattr(expressions, "MOST_LABELS", 20)
+    monkeypatch.setattr(loading, "MOST_LABELS", 20)
     assert "has 21 different values" in refusal(table(label=range(21)), ["label"], [])
 
 

@@ -12,13 +12,14 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError
-from fourfold.inputs.levels import as_text, with_levels
+from fourfold.inputs.levels import with_levels
 from fourfold.inputs.score_columns import named_classes
 from fourfold.metrics.ranks import roc_auc
 from fourfold.reading.signs import is_like_confidence
 from fourfold.sources import Table
-from fourfold.sources.label_text import as_boolean, as_number
+from fourfold.sources.labels import as_boolean, as_number
 from fourfold.sources.names import named_as
+from fourfold.sources.table import texts_of
 from fourfold.wording.hints import likely_positive
 
 BLANK = "COLUMN"
@@ -201,10 +202,7 @@ def _look(table: Table, column: str) -> _Look:
     except InputError:
         return _Look(column, np.empty(0, object), [], None)
     read = with_levels(read.take(np.arange(min(len(read.values), ROWS_INSPECTED))))
-    gaps = read.missing()
-    cells = [
-        "" if gaps is not None and gaps[row] else as_text(read.value(row)) for row in range(len(read.values))
-    ]
+    cells = [text or "" for text in texts_of(read)]
     numbers = {text: as_number(text.rstrip("% ")) for text in {*cells} - {""}}
     if any(isinstance(number, float) for number in numbers.values()):
         values = np.array([numbers.get(text) for text in cells], float)

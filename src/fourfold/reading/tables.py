@@ -76,7 +76,7 @@ def option_columns(options: Options, use: Use) -> dict[str, list[str]]:
 
 
 def _from_table(table: Table, y_true: Values, models: list[Model], options: Options, asked: Asked) -> Inputs:
-    from fourfold.sources.nested import with_nested_cells
+    from fourfold.sources.table import with_nested_cells
 
     predicted = [column_names("y_pred", model.predicted, several=True) for model in models]
     scores = [column_names("y_score", model.scores, several=True) for model in models]

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import duckdb
 
-from fourfold.errors import InputError, listed, shown
+from fourfold.errors import InputError, shown
 from fourfold.inputs.levels import as_text
 from fourfold.sources.delimited import scan_rows
 from fourfold.sources.engine import Engine, literal, quoted
 from fourfold.sources.layout import TextLayout
-from fourfold.sources.names import fitting_table, loose
+from fourfold.sources.names import fitting_table, named_table
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.source import FileSource
 from fourfold.sources.stored import StoredFile
@@ -83,10 +83,6 @@ def _chosen(
     """The table to read, and a note that says so."""
     if not headers:
         raise InputError(f"{file.name} has no tables.")
-    if source.table is None:
-        chosen = fitting_table(file.name, "table", headers, source.named)
-    else:
-        names = {loose(name): name for name in headers} | {name: name for name in headers}
-        if not (chosen := names.get(source.table) or names.get(loose(source.table), "")):
-            raise InputError(f"{file.name} has no table {shown(source.table)}. It has {listed(headers, 40)}.")
-    return chosen, (f"Read the table {shown(chosen)} of {file.name}.",) * (len(headers) > 1)
+    if source.table is not None:
+        return named_table(file.name, "table", headers, source.table), ()
+    return fitting_table(file.name, "table", headers, source.named)

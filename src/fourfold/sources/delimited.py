@@ -1,4 +1,4 @@
-"""Scans CSV and its relatives. Every cell is read as text, so nothing is guessed from a sample."""
+"""Scans CSV, its relatives, and TREC's runs and judgements. Cells are read as text, so no sample decides a type."""
 
 from __future__ import annotations
 
@@ -22,12 +22,22 @@ from fourfold.sources.layout import (
     refuse_row_as_header,
     refuse_total,
 )
+from fourfold.sources.names import DOCUMENT, QUERY
 from fourfold.sources.number_text import decimal_mark, may_prove_comma
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.source import FileSource
 from fourfold.sources.stored import StoredFile, has_quotes, lines
+from fourfold.sources.table import TrecFormat
 
 _LONGEST_LINE = 2_000_000  # DuckDB's default, in bytes
+_TREC_COLUMNS = {"run": [QUERY, DOCUMENT, "rank", "score", "run"], "qrels": [QUERY, DOCUMENT, "label"]}
+_TREC_LAYOUTS = {"run": "query Q0 document rank score tag", "qrels": "query 0 document grade"}
+# The second value is unused. It is Q0 or 0, or the round in which a row was judged.
+_START = r"\s*([^\s,;]+)\s+[Qq]?[0-9.]+\s+(\S+)\s+"
+_TREC_LINES: dict[TrecFormat, re.Pattern[str]] = {
+    "run": re.compile(_START + r"([0-9]+(?:\.0)?)\s+([-+]?(?:[0-9.]+(?:[eE][-+]?[0-9]+)?|inf))\s+(\S+)\s*"),
+    "qrels": re.compile(_START + r"([-+]?[0-9]+(?:\.[0-9]+)?)\s*"),
+}
 
 
 def scan_delimited(engine: Engine, file: StoredFile, head: list[str], source: FileSource) -> Scan:
@@ -173,3 +183,37 @@ def _checked_rows(file: StoredFile, layout: TextLayout) -> Iterator[Row]:
             f"Row {count + 1:,} of {file.name} has a quote that is not closed, or text after a closing quote. "
             'Put the whole value in quotes, and double any quote inside it ("").'
         ) from None
+
+
+def trec_format(head: list[str]) -> TrecFormat | None:
+    """Judged by the first lines."""
+    first = [line for _, line in islice(_numbered(head), 5)]
+    kind = next((kind for kind, line in _TREC_LINES.items() if first and line.fullmatch(first[0])), None)
+    rows = [line.split() for line in first if kind and _TREC_LINES[kind].fullmatch(line)]
+    if rows and all(re.fullmatch(r"[-+.0-9eE]+", value) for value in rows[0]):
+        # Any table of numbers could look like this, so only the strictest form counts as TREC.
+        named_once = len({(row[0], row[2]) for row in rows}) == len(rows)
+        return kind if named_once and all(row[1] == "0" and row[2].isdigit() for row in rows) else None
+    return kind if 2 * len(rows) > len(first) else None
+
+
+def scan_trec(engine: Engine, file: StoredFile, kind: TrecFormat) -> Scan:
+    layout = TextLayout(" ", '"', [], _TREC_COLUMNS[kind], [], has_header=False)
+    return scan_rows(engine, file.name, layout, _trec_rows(file, kind))._replace(trec=kind)
+
+
+def _numbered(text: Iterable[str]) -> Iterator[tuple[int, str]]:
+    return ((number, line) for number, line in enumerate(text, 1) if line.strip() and line[0] != "#")
+
+
+def _trec_rows(file: StoredFile, kind: TrecFormat) -> Iterator[Row]:
+    pattern = _TREC_LINES[kind]
+    for number, line in _numbered(lines(file)):
+        if not (match := pattern.fullmatch(line)):
+            raise InputError(
+                f"Line {number:,} of {file.name} is {shown(line.strip())}, but a line of a TREC {kind} file "
+                f"is {_TREC_LAYOUTS[kind]!r}. Correct or remove it."
+            )
+        row = list(match.groups())
+        # Some tracks mark spam with a negative grade, which trec_eval counts as not relevant.
+        yield [*row[:2], "0"] if kind == "qrels" and row[2][0] == "-" else row

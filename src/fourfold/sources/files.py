@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from itertools import product
 from pathlib import PurePath
@@ -20,13 +20,11 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.levels import same_kind, stacked
 from fourfold.inputs.precision import same_numbers
 from fourfold.sources.engine import Engine, MalformedError, Result, literal
-from fourfold.sources.expressions import SAMPLE_ROWS, first_texts, select, text_sql
-from fourfold.sources.fields import as_meant, nested_field
 from fourfold.sources.formats import scan_file
 from fourfold.sources.loading import Wanted, load
 from fourfold.sources.names import ROW_NUMBER, find, loose, named_as
 from fourfold.sources.paths import copies, display_name, expand, is_bookkeeping, refuse_versioned_tables
-from fourfold.sources.scan import Field, Scan
+from fourfold.sources.scan import Field, Scan, as_meant, nested_field
 from fourfold.sources.small_files import alike, load_together, parquet_scans
 from fourfold.sources.source import FileSource
 from fourfold.sources.table import LOOK_ROWS, Look, Request, Table, is_varied
@@ -80,7 +78,7 @@ class Files(Table):
     def _refuse_copies(self) -> None:
         @cache
         def could_be_chance(at: int) -> bool:
-            return not is_varied(self.query(at, lambda s: first_texts(self.engine, s, s.fields, SAMPLE_ROWS)))
+            return not is_varied(self.query(at, lambda s: s.first_texts(self.engine, s.fields)))
 
         for first, second, is_named_so in copies([file.path for file in self._files]):
             if is_named_so or not could_be_chance(first):
@@ -219,7 +217,7 @@ class Files(Table):
         for run in alike(self.scans, wanted):
             together = None
             if run[1:]:
-                with _unchanged(*(self._files[index] for index in run)):
+                with self.unchanged(*run):
                     together = load_together(
                         self.engine, [self.scans[index] for index in run], wanted[run[0]]
                     )
@@ -229,11 +227,9 @@ class Files(Table):
             for index in run:
                 yield index, self.query(index, partial(load, self.engine, wanted=wanted[index]))
 
-    @contextmanager
-    def unchanged(self, index: int) -> Iterator[None]:
+    def unchanged(self, *indices: int) -> AbstractContextManager[None]:
         """Refuse what was read from a file that is no longer the one that was opened."""
-        with _unchanged(self._files[index]):
-            yield
+        return _unchanged(*(self._files[index] for index in indices))
 
     def query(self, index: int, read: Callable[[Scan], Result]) -> Result:
         """Read one file, from a regular copy if DuckDB cannot parse it as it is."""
@@ -251,7 +247,7 @@ class Files(Table):
 
     def look(self, names: Sequence[str], how: Look) -> list[tuple[str | None, ...]]:
         def read(wanted: list[Wanted], scan: Scan) -> list[tuple[str | None, ...]]:
-            cells = select(scan, [text_sql(each.field) for each in wanted])
+            cells = scan.select(*[each.field.text for each in wanted])
             order = "ORDER BY v0" * (how == "lowest")
             return self.engine.rows(
                 f"SELECT {'DISTINCT' * (how == 'distinct')} * FROM ({cells}) {order} LIMIT {LOOK_ROWS}"

@@ -8,7 +8,7 @@ from contextlib import closing
 
 from fourfold.errors import InputError, option, shown
 from fourfold.sources.databases import scan_duckdb, scan_sqlite
-from fourfold.sources.delimited import scan_delimited
+from fourfold.sources.delimited import scan_delimited, scan_trec, trec_format
 from fourfold.sources.engine import Engine
 from fourfold.sources.json_files import scan_json
 from fourfold.sources.layout import HEAD_LINES
@@ -26,7 +26,6 @@ from fourfold.sources.stored import (
     opened,
     store,
 )
-from fourfold.sources.trec import scan_trec, trec_format
 from fourfold.summaries.saved.container import SIGNATURE
 
 _HEAD_CHARACTERS = 1 << 22

@@ -108,7 +108,10 @@ class Join(Table):
         fetched = {
             r: c._replace(name=f"column {shown(r.column)}") for side in columns for r, c in side.items()
         }
-        return PairedRows(ids, fetched, _partners(ids))
+        ours, theirs = distinct_id_codes(ids)
+        row_of = np.full(len(ours) + len(theirs), -1)
+        row_of[theirs] = np.arange(len(theirs))
+        return PairedRows(ids, fetched, row_of[ours])
 
     def _left_out_by(self, side: int, ids: list[list[Column]], of_case: list[int]) -> Array | None:
         """Marks the other side's rows whose cases a condition on this side left out. They are not unmatched.
@@ -127,7 +130,7 @@ class Join(Table):
         for gaps in (column.missing() for column in gone):
             marks = marks if gaps is None else marks & ~gaps
         ours, theirs = ([ids[each][at] for at in of_case] for each in (side, 1 - side))
-        left, kept, others = comparable_ids([[c.take(np.flatnonzero(marks)) for c in gone], ours, theirs])
+        left, kept, others = _id_codes([[c.take(np.flatnonzero(marks)) for c in gone], ours, theirs])
         return None if np.isin(kept, left).any() else np.isin(others, left)
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
@@ -233,48 +236,31 @@ def alike_ids(columns: Sequence[Column]) -> list[Column]:
     return columns
 
 
-def comparable_ids(ids: list[list[Column]]) -> list[Array]:
-    """For each side, one value for each row, which is equal where all the ID columns are."""
+def _id_codes(ids: list[list[Column]]) -> list[Array]:
+    """For each table, a number for each row, which is equal where all the ID columns are. They run from 0."""
     for column in (column for side in ids for column in side):
         if (missing := column.missing()) is not None:
             place = column.place(int(missing.argmax()))
             raise InputError(f"The ID in {column.name} is empty at {place}. Fill it in.")
         refuse_rounded(column)
-    first, *others = ([column.values for column in alike_ids(pair)] for pair in zip(*ids, strict=True))
-    if not others or not any(map(len, first)):
-        return first
-    codes = np.concatenate(first)
-    for pair in others:
-        more, values = group_numbers(np.concatenate(pair))
-        codes = group_numbers(codes)[0] * len(values) + more
-    return np.split(codes, np.cumsum([len(side) for side in first])[:-1])
+    ends = np.cumsum([len(side[0].values) for side in ids])
+    codes = np.zeros(ends[-1], np.intp)
+    for at, columns in enumerate(zip(*ids, strict=True) if len(codes) else ()):
+        more, values = group_numbers(np.concatenate([column.values for column in alike_ids(columns)]))
+        codes = group_numbers(codes.astype(np.intp) * len(values) + more)[0] if at else more
+    return np.split(codes, ends[:-1])
 
 
-def _partners(ids: list[list[Column]]) -> Array:
-    comparable = comparable_ids(ids)
-    orders = [order_of_ids(columns, values) for columns, values in zip(ids, comparable, strict=True)]
-    ours, theirs = (values[order] for values, order in zip(comparable, orders, strict=True))
-    at = np.searchsorted(theirs, ours).clip(max=len(theirs) - 1)
-    found = theirs[at] == ours if len(theirs) else np.zeros(len(ours), bool)
-    partners = np.full(len(ours), -1)
-    partners[orders[0][found]] = orders[1][at[found]]
-    return partners
-
-
-def order_of_ids(ids: list[Column], values: Array) -> Array:
-    """The rows in order of their IDs, each of which must be unique."""
-    order = np.argsort(values, kind="stable")
-    ordered = values[order]
-    repeats = order[1:][ordered[1:] == ordered[:-1]]
-    if repeats.size:
-        again = int(repeats.min())
-        first = int((values == values[again]).argmax())
-        several = f" If it takes several columns to tell rows apart, list them all as {option('on')}."
-        models = f" If a column tells models apart, give it to compare or leaderboard as {option('model')}."
-        raise InputError(
-            f"The ID {shown(id_at(ids, again))} in {_names(ids)} is at both {ids[0].place(first)} and "
-            f"{ids[0].place(again)} ({counted(repeats.size, 'repeat')} in all). A join needs each ID once."
-            + several * (len(ids) == 1)
-            + models
-        )
-    return order
+def distinct_id_codes(ids: list[list[Column]]) -> list[Array]:
+    """The same, where each table must have each ID once."""
+    for own, codes in zip(ids, found := _id_codes(ids), strict=True):
+        if repeats := len(codes) - int(np.count_nonzero(counts := np.bincount(codes))):
+            first, again = np.flatnonzero(codes == codes[(counts[codes] > 1).argmax()])[:2].tolist()
+            several = f" If it takes several columns to tell rows apart, list them all as {option('on')}."
+            raise InputError(
+                f"The ID {shown(id_at(own, again))} in {_names(own)} is at both {own[0].place(first)} and "
+                f"{own[0].place(again)} ({counted(repeats, 'repeat')} in all). A join needs each ID once."
+                f"{several * (len(own) == 1)} If a column tells models apart, give it to compare or leaderboard as "
+                f"{option('model')}."
+            )
+    return found

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from fourfold.errors import InputError, listed
 from fourfold.sources.engine import Engine, literal
-from fourfold.sources.scan import Field, Scan
+from fourfold.sources.scan import Field, Scan, json_pointer
 from fourfold.sources.stored import StoredFile, lines
 
 _SAMPLE = 20_000
@@ -50,11 +50,6 @@ def _paths(value: object, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ..
             yield from _paths(entry, (*above, key))
     elif above:
         yield above
-
-
-def json_pointer(path: Sequence[str]) -> str:
-    """JSON pointers, unlike column names, tell "Label" from "label"."""
-    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
 
 
 def _not_a_table(file: StoredFile) -> InputError:

@@ -13,9 +13,9 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.keys import group_numbers, group_rows, one_of_each
+from fourfold.inputs.keys import group_rows, one_of_each
 from fourfold.inputs.levels import as_text, same_kind, stacked
-from fourfold.sources.joining import Join, alike_ids, comparable_ids, id_at, order_of_ids, with_ids
+from fourfold.sources.joining import Join, alike_ids, distinct_id_codes, id_at, with_ids
 from fourfold.sources.paths import display_name, expand
 from fourfold.sources.source import file_sources
 from fourfold.sources.table import Request, Table
@@ -164,11 +164,7 @@ class ModelTables(Table):
         for table, own in zip(self.tables.values(), ids, strict=True):
             if not len(own[0].values):
                 raise InputError(f"{table.name} has no rows. Leave that model out.")
-        values = comparable_ids(ids)
-        for own, each in zip(ids, values, strict=True):
-            order_of_ids(own, each)
-        codes = group_numbers(np.concatenate(values))[0]
-        rows = np.split(codes, np.cumsum([len(each) for each in values])[:-1])
+        codes = np.concatenate(rows := distinct_id_codes(ids))
         if len(codes) == codes.max() + 1 and not self.trec:
             raise InputError(
                 f"No ID is in two of the {len(ids):,} tables, and each is taken as one model's answers on the same "

@@ -118,3 +118,9 @@ def _any_spelling(text: str, other_mark: str, *, groups_thousands: bool) -> str:
         WHEN lower({bare}) IN ({_MISSING_SQL}) THEN 'nan'::DOUBLE
         WHEN lower({bare}) IN ('true', 'false') THEN (lower({bare}) = 'true')::DOUBLE
         ELSE TRY_CAST(replace({digits}, ',', '.') || {exponent} AS DOUBLE) END"""
+
+
+def integer_sql(text: str, sql_type: str = "BIGINT") -> str:
+    """Whole numbers, from text that is written the one way that they print: 7, and never 007 or 7.0."""
+    number = f"TRY_CAST({text} AS {sql_type})"
+    return f"CASE WHEN {number}::VARCHAR = trim({text}) THEN {number} END"

@@ -1,8 +1,9 @@
-"""One file, described as SQL. Each format makes a Scan; nothing after that knows the format."""
+"""One file and its columns, described as SQL. Each format makes a Scan; nothing after that knows the format."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,8 +11,17 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.column import Place
-from fourfold.sources.engine import Engine
-from fourfold.sources.table import TrecFormat
+from fourfold.sources.engine import Engine, literal
+from fourfold.sources.labels import as_number
+from fourfold.sources.names import loose
+from fourfold.sources.source import FileSource
+from fourfold.sources.table import Role, TrecFormat
+
+SAMPLE_ROWS = 2048
+STORED_NUMBER = re.compile("BOOLEAN|FLOAT|DOUBLE|U?(TINYINT|SMALLINT|INTEGER|BIGINT)")
+_SAMPLE_CELLS = 100_000
+_MLLIB_VECTOR = re.compile(r'STRUCT\("?type"? \w+, "?size"? [^,]+, indices [^,]+, "?values"? DOUBLE\[\]\)')
+_NESTED_SAMPLE = 20_000
 
 
 class Field(NamedTuple):
@@ -21,6 +31,17 @@ class Field(NamedTuple):
     type: str = "VARCHAR"
     # DuckDB reads it as FLOAT.
     is_float16: bool = False
+
+    @property
+    def is_number(self) -> bool:
+        return bool(STORED_NUMBER.fullmatch(self.type))
+
+    @property
+    def text(self) -> str:
+        """SQL for its values as text."""
+        if self.type == "VARCHAR":
+            return self.sql
+        return f"to_json({self.sql})::VARCHAR" if self.type.endswith("]") else f"{self.sql}::VARCHAR"
 
     @property
     def float_type(self) -> str:
@@ -37,7 +58,7 @@ class Kept:
     @cached_property
     def marks(self) -> Array:
         """Masked where the condition is NULL."""
-        return self._engine.arrays(f"SELECT {self._condition} {self.among.rows}")[0]
+        return self._engine.arrays(self.among.select(self._condition))[0]
 
     @cached_property
     def counts(self) -> tuple[int, ...]:
@@ -45,9 +66,7 @@ class Kept:
         if self._engine.memory_bytes is None:  # the marks will be needed anyway, and this saves a pass
             return len(self.marks), len(self.rows), int(np.count_nonzero(np.ma.getmask(self.marks)))
         counts = "count(*), count(*) FILTER (v0), count(*) - count(v0)"
-        return self._engine.rows(f"SELECT {counts} FROM (SELECT {self._condition} AS v0 {self.among.rows})")[
-            0
-        ]
+        return self._engine.rows(f"SELECT {counts} FROM ({self.among.select(self._condition)})")[0]
 
     @cached_property
     def rows(self) -> Array:
@@ -86,3 +105,109 @@ class Scan(NamedTuple):
     @property
     def columns(self) -> list[str]:
         return [field.name for field in self.fields]
+
+    def select(self, *expressions: str) -> str:
+        """A query whose columns are v0, v1 and so on."""
+        return f"SELECT {', '.join(f'{sql} AS v{at}' for at, sql in enumerate(expressions))} {self.rows}"
+
+    def first_texts(
+        self, engine: Engine, fields: Sequence[Field], most: int = SAMPLE_ROWS
+    ) -> list[tuple[str | None, ...]]:
+        """The first rows of some columns as text: fewer rows, where the columns are many."""
+        if not fields:
+            return []
+        limit = min(most, max(50, _SAMPLE_CELLS // len(fields)))
+        texts = ", ".join(field._replace(sql=f"v{at}").text for at, field in enumerate(fields))
+        return engine.rows(
+            f"SELECT {texts} FROM ({self.select(*(field.sql for field in fields))} LIMIT {limit})"
+        )
+
+
+def as_meant(field: Field, role: Role, source: FileSource) -> Field:
+    """The column as it is read for a role. Whatever `source` says about single cells applies here."""
+    if field.type == "BLOB":
+        field = field._replace(sql=_decoded(field.sql, role), type="VARCHAR")
+    elif field.type == "BLOB[]":
+        items = f"list_transform({field.sql}, lambda item: {_decoded('item', role)})"
+        field = field._replace(sql=items, type="VARCHAR[]")
+    elif _MLLIB_VECTOR.fullmatch(field.type):
+        field = field._replace(sql=_dense(field.sql), type="DOUBLE[]")
+    known = _without_codes(field, source.na) if source.na else field
+    if role == "label" and source.label_separator and not field.type.endswith("]"):
+        return _split(field, known, source.label_separator)
+    return known
+
+
+def _split(written: Field, known: Field, separator: str) -> Field:
+    """A list of labels. An empty cell has none, but one that holds a code for a missing value is missing."""
+    items = f"string_split({known.sql}::VARCHAR, {literal(separator)})"
+    sql = f"(CASE WHEN {written.sql} IS NULL THEN [] ELSE {items} END)"
+    return Field(written.name, sql, "VARCHAR[]")
+
+
+def _decoded(binary: str, role: Role) -> str:
+    """Some writers store text as bytes. Other bytes are spelled in hexadecimal."""
+    text = f"TRY(decode({binary}))"
+    if role == "key":
+        # Keys are trimmed, which would merge binary IDs that happen to end in a space.
+        text = rf"CASE WHEN regexp_full_match({text}, '([^\pC\pZ]([^\pC]*[^\pC\pZ])?)?') THEN {text} END"
+    return f"COALESCE({text}, '0x' || lower(hex({binary})))"
+
+
+def _dense(vector: str) -> str:
+    values, indices = f"{vector}['values']", f"{vector}['indices']::INTEGER[]"
+    entry = f"COALESCE({values}[list_position({indices}, entry)], 0)"
+    sparse = f"list_transform(range({vector}['size']::INTEGER), lambda entry: {entry})"
+    return f"(CASE WHEN {vector}['type'] = 0 THEN {sparse} ELSE {values} END)"
+
+
+def _without_codes(field: Field, codes: Sequence[str]) -> Field:
+    numbers = [number for code in codes if (number := as_number(code)) is not None]
+    if field.type.endswith("]"):
+        items = _without_codes(Field("", "item", field.type.rpartition("[")[0]), codes)
+        return field._replace(sql=f"list_transform({field.sql}, lambda item: {items.sql})")
+    if field.is_number:
+        # A float32 column holds -99.9 rounded.
+        kind = "FLOAT" if field.type == "FLOAT" else "DOUBLE"
+        tests = [f"{field.sql}::{kind} = TRY_CAST('{number}' AS {kind})" for number in numbers]
+    else:
+        text = f"trim({field.sql}::VARCHAR)"
+        tests = [f"{text} = {literal(code)}" for code in codes]
+        tests += [f"TRY_CAST(replace({text}, ',', '.') AS DOUBLE) = '{number}'::DOUBLE" for number in numbers]
+    return field._replace(sql=f"(CASE WHEN {' OR '.join(tests or ['false'])} THEN NULL ELSE {field.sql} END)")
+
+
+def nested_field(engine: Engine, scan: Scan, name: str) -> Field | None:
+    """A value inside a column's objects and lists, such as choices.0.text, if the first rows have one."""
+    path = re.sub(r"\[([0-9]+)\]", r".\1", name).split(".")
+    by_name = {loose(field.name): field for field in scan.fields} | {f.name: f for f in scan.fields}
+    for cut in range(len(path) - 1, 0, -1):
+        start, keys = ".".join(path[:cut]), path[cut:]
+        if outer := by_name.get(start) or by_name.get(loose(start)):
+            break
+    else:
+        return None
+    is_text = outer.type in ("VARCHAR", "JSON")
+    document = f"TRY_CAST({outer.sql} AS JSON)" if is_text else f"to_json({outer.sql})"
+    text = f"({document} ->> {literal(json_pointer(keys))})"
+    ((found,),) = engine.rows(f"SELECT count(v0) FROM ({scan.select(text)} LIMIT {_NESTED_SAMPLE})")
+    if not found:
+        return None
+    if is_text or re.search(r"MAP\(|JSON|VARIANT", outer.type):
+        return Field(name, text)
+    # Stored values keep their type. DuckDB counts a list's items from 1.
+    sql = outer.sql
+    for key in keys:
+        is_list = _type_of(engine, scan, sql).endswith("]")
+        sql += f"[{int(key) + 1}]" if is_list else f"[{literal(key)}]"
+    return Field(name, sql, _type_of(engine, scan, sql), outer.is_float16)
+
+
+def _type_of(engine: Engine, scan: Scan, sql: str) -> str:
+    ((_, kind, *_),) = engine.rows(f"DESCRIBE {scan.select(sql)}")
+    return kind
+
+
+def json_pointer(path: Sequence[str]) -> str:
+    """JSON pointers, unlike column names, tell "Label" from "label"."""
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)

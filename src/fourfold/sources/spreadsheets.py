@@ -6,7 +6,7 @@ import re
 import zipfile
 from typing import TYPE_CHECKING
 
-from fourfold.errors import InputError, listed, option, shown
+from fourfold.errors import InputError
 from fourfold.inputs.levels import as_text
 from fourfold.sources.delimited import scan_rows
 from fourfold.sources.engine import Engine
@@ -18,10 +18,9 @@ from fourfold.sources.layout import (
     header_row,
     refuse_row_as_header,
     refuse_total,
-    usual_names,
     with_names,
 )
-from fourfold.sources.names import loose
+from fourfold.sources.names import fitting_table, named_table
 from fourfold.sources.scan import Scan
 from fourfold.sources.source import FileSource
 from fourfold.sources.stored import StoredFile
@@ -40,13 +39,13 @@ def scan_workbook(engine: Engine, file: StoredFile, source: FileSource) -> Scan:
     }
     if not sheets:
         return Scan(file.name, [], "")
-    chosen = max(sheets, key=lambda name: _promise(sheets[name]))
-    layout = sheets.pop(chosen)
-    if rivals := [name for name, other in sheets.items() if _fits_too(other, layout, source)]:
-        raise InputError(
-            f"The sheets {listed([chosen, *rivals])} of {file.name} hold the same kind of table. "
-            f"Say which to read, such as {option('sheet', chosen)}."
-        )
+    headers = {name: sheet.header if sheet.below else [] for name, sheet in sheets.items()}
+    if source.columns:  # a sheet then fits by its width alone
+        headers = {
+            name: [*source.columns] * (extent(row) == len(source.columns)) for name, row in headers.items()
+        }
+    chosen, notes = fitting_table(file.name, "sheet", headers, source.named)
+    layout = sheets[chosen]
     if source.columns:
         layout = with_names(file.name, layout, source.columns)
     else:
@@ -54,7 +53,6 @@ def scan_workbook(engine: Engine, file: StoredFile, source: FileSource) -> Scan:
     refuse_total(file.name, layout, next(filter(any, reversed(layout.below)), []))
     scan = scan_rows(engine, file.name, layout, layout.below)
     fields = [field._replace(sql=f"nullif({field.sql}, '{_ERROR}')") for field in scan.fields]
-    notes = [f"Read the sheet {shown(chosen)} of {file.name}, not {listed(sheets)}."] if sheets else []
     return scan._replace(fields=fields, notes=(*notes, *scan.notes))
 
 
@@ -62,18 +60,6 @@ def _layout(rows: list[Row]) -> TextLayout:
     first = next(at for at, row in enumerate(rows) if any(row))
     at = first + header_row(rows[first : first + HEAD_LINES])
     return TextLayout(",", '"', rows[:at], rows[at], rows[at + 1 :])
-
-
-def _promise(sheet: TextLayout) -> tuple[bool, bool, int, int]:
-    return sum(map(bool, sheet.header)) > 1, bool(sheet.below), usual_names(sheet.header), len(sheet.below)
-
-
-def _fits_too(other: TextLayout, chosen: TextLayout, source: FileSource) -> bool:
-    """Whether another sheet could hold the truth and the predictions as well."""
-    if source.columns:
-        return extent(other.header) == len(source.columns)
-    shared = {*map(loose, other.header)} & {*map(loose, chosen.header)} - {""}
-    return bool(other.below) and (len(shared) >= 2 or usual_names(other.header) >= 2)
 
 
 def _sheets(file: StoredFile, wanted: str | None) -> dict[str, list[Row]]:
@@ -88,14 +74,7 @@ def _sheets(file: StoredFile, wanted: str | None) -> dict[str, list[Row]]:
             book = calamine.CalamineWorkbook.from_filelike(stream)
         names = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
         if wanted is not None:
-            names = [
-                name for name in book.sheet_names if name.strip().casefold() == wanted.strip().casefold()
-            ]
-            names = [wanted] if wanted in names else names
-            if not names:
-                raise InputError(
-                    f"{file.name} has no sheet {shown(wanted)}. It has {listed(book.sheet_names, 40)}."
-                )
+            names = [named_table(file.name, "sheet", book.sheet_names, wanted)]
         return {name: _rows(file, book, name) for name in names}
     except calamine.CalamineError:
         raise InputError(

@@ -18,9 +18,8 @@ import duckdb
 
 from fourfold.errors import InputError, option, shown
 from fourfold.sources.engine import Engine, literal
-from fourfold.sources.expressions import SAMPLE_ROWS, first_texts, integers, select
-from fourfold.sources.number_text import is_missing_sql, number_sql
-from fourfold.sources.scan import Field, Kept, Scan
+from fourfold.sources.number_text import integer_sql, is_missing_sql, number_sql
+from fourfold.sources.scan import SAMPLE_ROWS, Field, Kept, Scan
 
 Node: TypeAlias = dict[str, Any]  # of DuckDB's syntax tree
 
@@ -122,29 +121,32 @@ def _date_sql(text: str) -> str:
     return f"COALESCE(TRY_CAST({clock} AS TIMESTAMP), try_strptime({text}, ['%Y%m%d', '%d.%m.%Y']))"
 
 
-class _Text(NamedTuple):
+class _Text:
     """The ways to read a column of text."""
 
-    field: Field
-    sql: dict[str, str]  # by kind of value
-    likely: list[str]  # the kinds that suit most of its first rows, the best first
+    def __init__(self, engine: Engine, scan: Scan, field: Field) -> None:
+        self._engine, self._scan, self.field = engine, scan, field
+        sample = [cell for (cell,) in scan.first_texts(engine, [field]) if cell]
+        text = f"nullif(trim({field.sql}), '')"
+        # Outside a CASE, DuckDB would try every spelling on every row, to share the work between them.
+        number = number_sql(field.sql, sample, scan.decimal_mark)[1]
+        number = f"CASE WHEN {field.sql} IS NOT NULL THEN nullif({number}, 'nan') END"
+        # A float would confuse long IDs with their neighbours.
+        if any(len(cell) > 15 for cell in sample) and all(map(str.isdigit, sample)):
+            number = integer_sql(field.sql, "HUGEINT")
+        self.sql = {
+            "number": number,
+            "date": _date_sql(text),
+            "boolean": f"TRY_CAST({text} AS BOOLEAN)",
+            "text": text,
+        }
 
-
-def _readings(engine: Engine, scan: Scan, field: Field) -> _Text:
-    sample = [cell for (cell,) in first_texts(engine, scan, [field], SAMPLE_ROWS) if cell]
-    text = f"nullif(trim({field.sql}), '')"
-    # Outside a CASE, DuckDB would try every spelling on every row, to share the work between them.
-    number = number_sql(field.sql, sample, scan.decimal_mark)[1]
-    number = f"CASE WHEN {field.sql} IS NOT NULL THEN nullif({number}, 'nan') END"
-    # A float would confuse long IDs with their neighbours.
-    if any(len(cell) > 15 for cell in sample) and all(map(str.isdigit, sample)):
-        number = integers(field, "HUGEINT").sql
-    sql = {"number": number, "date": _date_sql(text), "boolean": f"TRY_CAST({text} AS BOOLEAN)"}
-    cells = select(scan, [is_missing_sql(field.sql), *sql.values()])
-    counts = "count(*), count(v1), count(v2), count(v3)"
-    ((filled, *read),) = engine.rows(f"SELECT {counts} FROM ({cells} LIMIT {SAMPLE_ROWS}) WHERE NOT v0")
-    likely = [kind for kind, count in zip(sql, read, strict=True) if 2 * count >= filled]
-    return _Text(field, sql | {"text": text}, [*likely, "text"])
+    @cached_property
+    def likely(self) -> list[str]:
+        """The kinds of value that suit most of its first rows, the best first. The query is slow to plan."""
+        cells = f"{self._scan.select(is_missing_sql(self.field.sql), *self.sql.values())} LIMIT {SAMPLE_ROWS}"
+        ((filled, *read),) = self._engine.rows(f"SELECT count(COLUMNS(*)) FROM ({cells}) WHERE NOT v0")
+        return [kind for kind, count in zip(self.sql, read, strict=True) if 2 * count >= filled]
 
 
 class Filter:
@@ -152,7 +154,7 @@ class Filter:
 
     def __init__(self, engine: Engine, condition: Where, scan: Scan, fields: Mapping[str, Field]) -> None:
         self._engine, self._text, self._scan, self._fields = engine, condition.text, scan, fields
-        self._texts = {name: _readings(engine, scan, f) for name, f in fields.items() if f.type == "VARCHAR"}
+        self._texts = {name: _Text(engine, scan, f) for name, f in fields.items() if f.type == "VARCHAR"}
         self._stand_ins: dict[str, str] = {}  # for each use of a column, its name in the tree and its SQL
         self._converted: list[tuple[_Text, str]] = []
         self._condition = condition
@@ -183,7 +185,7 @@ class Filter:
         self._stand_ins |= {name: text.sql[kind] for name, (text, kind) in uses.items()}
         if uses and parent["class"] == "FUNCTION":
             try:
-                self._engine.rows(f"DESCRIBE {select(self._scan, [self._written(parent)])}")
+                self._engine.rows(f"DESCRIBE {self._scan.select(self._written(parent))}")
             except duckdb.BinderException:  # a function of text, such as LIKE
                 self._stand_ins |= {name: text.sql["text"] for name, (text, _) in uses.items()}
                 return
@@ -214,7 +216,7 @@ class Filter:
         except _REFUSED as error:
             # If the file is at fault, this says so.
             self._engine.rows(
-                select(scan, ["count(*)", *(f"count({field.sql})" for field in self._fields.values())])
+                scan.select("count(*)", *(f"count({field.sql})" for field in self._fields.values()))
             )
             cause = re.sub(
                 r"^[\w ]*Error: |\. You might.*| when casting from.*", "", str(error).partition("\n")[0]
@@ -224,7 +226,7 @@ class Filter:
             is_odd = (
                 f"{text.sql[kind]} IS NULL AND NOT {is_missing_sql(text.field.sql)} AND {self._holds} IS NULL"
             )
-            cells = select(scan, [text.field.sql, "row_number() OVER () - 1", is_odd])
+            cells = scan.select(text.field.sql, "row_number() OVER () - 1", is_odd)
             for cell, row in self._engine.rows(f"SELECT v0, v1 FROM ({cells}) WHERE v2 LIMIT 1"):
                 as_gap = f" If that marks a gap, give {option('na', cell)} instead." * (kind in text.likely)
                 raise InputError(

@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 from fourfold.inputs.column import Column
 from fourfold.sources.engine import Engine, literal
-from fourfold.sources.expressions import first_texts, is_number, select, text_sql
 from fourfold.sources.files import Files
-from fourfold.sources.label_text import as_list
+from fourfold.sources.labels import as_list
 from fourfold.sources.loading import Wanted, load
 from fourfold.sources.number_text import are_lists
 from fourfold.sources.scan import Scan
@@ -39,7 +38,7 @@ class Seekable(NamedTuple):
 
     @property
     def has_text_keys(self) -> bool:
-        return any(each.role == "key" and not is_number(each.field) for each in self.wanted)
+        return any(each.role == "key" and not each.field.is_number for each in self.wanted)
 
     def window(self, engine: Engine, start: int, size: int) -> list[Column]:
         """Some rows. The file's first rows still decide how numbers are spelled."""
@@ -49,7 +48,7 @@ class Seekable(NamedTuple):
 
     def texts(self, engine: Engine, at: int, most: int) -> list[str]:
         """Up to so many of a wanted column's distinct values."""
-        values = select(self.scan, [text_sql(self.wanted[at].field)])
+        values = self.scan.select(self.wanted[at].field.text)
         with self.guard(), engine.reading(self.scan.name):
             return [
                 text for (text,) in engine.rows(f"SELECT DISTINCT v0 FROM ({values}) LIMIT {most}") if text
@@ -68,10 +67,10 @@ class RowSize(NamedTuple):
 def row_size(files: Files, requests: Sequence[Request]) -> RowSize:
     def measure(wanted: list[Wanted], scan: Scan) -> RowSize:
         items, text_bytes, listed = Counter(each.role for each in wanted), 0, False
-        texts = [each for each in wanted if not is_number(each.field)]
+        texts = [each for each in wanted if not each.field.is_number]
         has_lists = any(each.field.type.endswith("]") for each in texts)
         scan = scan.kept.among if scan.kept else scan  # the first that are kept may be far down
-        rows = first_texts(files.engine, scan, [each.field for each in texts], 50 if has_lists else 2000)
+        rows = scan.first_texts(files.engine, [each.field for each in texts], 50 if has_lists else 2000)
         for each, cells in zip(texts, zip(*rows, strict=True), strict=False):
             distinct = [cell for cell in dict.fromkeys(cells) if cell]
             if each.role != "key" and are_lists(distinct):

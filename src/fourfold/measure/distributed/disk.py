@@ -22,7 +22,6 @@ from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Group,
 from fourfold.measure.distributed.memory import default_limit, reuse_freed_memory, rows_within
 from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES
 from fourfold.sources.engine import NO_ROOM
-from fourfold.sources.expressions import is_number
 from fourfold.sources.files import Files
 from fourfold.sources.labels import missing_words, without_words
 from fourfold.sources.table import Request
@@ -68,7 +67,7 @@ class Disk(Backend):
 
     def _missing_words(self, labels: list[int]) -> set[str]:
         """Whether NA is a missing label depends on all the true labels, which no one batch shows."""
-        if all(is_number(part.wanted[at].field) for part in self._parts for at in labels):
+        if all(part.wanted[at].field.is_number for part in self._parts for at in labels):
             return set()
         texts = {
             text for part in self._parts for text in part.texts(self._engine, labels[0], MOST_REPRESENTATIVES)

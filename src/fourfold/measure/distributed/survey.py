@@ -23,7 +23,7 @@ from fourfold.inputs.precision import same_numbers
 from fourfold.inputs.score_columns import row_sums
 from fourfold.inputs.spelling import Spelling, trimmed
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset
-from fourfold.sources.label_text import as_number, unwrapped
+from fourfold.sources.labels import as_number, unwrapped
 from fourfold.sources.table import Request, Table
 
 SAMPLE_PER_GROUP = 64
