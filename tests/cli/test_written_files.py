@@ -1,5 +1,6 @@
 import csv
 import os
+import re
 
 import openpyxl
 import pandas as pd
@@ -142,7 +143,7 @@ def test_the_name_chooses_the_format_and_the_next_run_replaces_it(folder, line):
     assert (folder / "out.html").read_text("utf-8").lower().startswith("<!doctype html>")
     table = pd.read_csv("out.csv")
     pd.testing.assert_frame_equal(pd.read_csv("out.tsv", sep="\t"), table)
-    sheet = pd.read_excel("out.xlsx")
+    sheet = pd.read_excel("out.xlsx", engine="calamine")
     assert list(sheet) == list(table)
     for name in table.select_dtypes("number"):
         assert sheet[name].tolist() == pytest.approx(table[name].tolist(), rel=1e-14, nan_ok=True)
@@ -168,12 +169,13 @@ def test_text_stays_text_and_numbers_are_numbers(folder):
         cells = [cell for sheet in openpyxl.load_workbook(f"{name}.xlsx") for row in sheet for cell in row]
         assert not [cell.value for cell in cells if cell.data_type in ("f", "e")]
         with open(f"{name}.csv", newline="", encoding="utf-8") as file:
-            assert not [text for row in csv.reader(file) for text in row if text[:1] in ("=", "+", "@", "-")]
+            texts = [text for row in csv.reader(file) for text in row if not re.fullmatch(r"-[\d.]+", text)]
+        assert not [text for text in texts if text.startswith(("=", "+", "@", "-"))]
     heads, *wrong = CalamineWorkbook.from_path("wrong.xlsx").get_sheet_by_index(0).to_python()
     assert heads == ["file", "row", "true", "predicted", "score", "id", "=site"]
     assert wrong[1] == ["rows.parquet", 2, 1, 0, 0.25, str(2**60 + 1), TEXTS[1]]
     assert [row[-1] for row in wrong] == [*TEXTS[:-1], r"a\x1bb"]
-    notes = pd.read_excel("out.xlsx", "Notes")["Binary evaluation of score"].tolist()
+    notes = pd.read_excel("out.xlsx", "Notes", engine="calamine")["Binary evaluation of score"].tolist()
     assert notes[0] == "Truth: label in rows.parquet"
     assert any(note.startswith("FAIL recall > 0.5") for note in notes)
 
