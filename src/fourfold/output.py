@@ -33,14 +33,17 @@ WRONG_ROWS_FILE = FileKind("a list of wrong rows", ".csv .tsv .xlsx", rb"file[,\
 RESULT_FILE = FileKind(
     "a result",
     ".txt .md .json .csv .tsv .xlsx",
-    rb'\{\s*"schema": \d|(.*[,\t])?(metric[,\t](value|rows|class)|closest_threshold)[,\t]',
+    rb'\{\s*"schema": \d'
+    rb"|(.*[,\t])?(metric.value.(low.high|rest)|metric.(class.)?rows|met.closest_threshold)[,\t]"
+    rb"|(### )?((Binary|Multi-class|Multi-label|Per-query)\s(evaluation|comparison)|Leaderboard\sof|Threshold\sfor"
+    rb"|Weak\sslices|Slices\swhere|Size\sof\sthe\stest)\s"
+    rb"|We .*using fourfold|[-+]?(\d[-+.\de]*|inf)\n\Z",  # the methods, or a threshold alone
 )
-_KINDS = (PAGE_FILE, SUMMARY_FILE, CHART_FILE, WRONG_ROWS_FILE, RESULT_FILE)
-# A report in text: one line, or a few and then a blank one. Its first is no markup and has no delimiters.
-_PROSE = rb"(?![\[{<]|.*([\t\0]|[,;|][^\s\d]))(.*\n?\Z|(.+\n){1,10}\n)"
-_OF_DATA = (".csv", ".tsv", ".json", ".xlsx")
-# Whoever names an output so expects a format that none has.
-_UNWRITTEN = ".parquet .feather .arrow .jsonl .ndjson .xls .xlsm .ods .docx .tex .xml .yaml .yml .db .gz .zip"
+# A few words that keep an output's place
+_STUB = rb"[\w .]{,40}\s*\Z"
+# Whoever names an output so expects that format.
+_FORMATS = """.html .htm .ffs .png .svg .pdf .md .json .csv .tsv .xlsx .parquet .feather .arrow .jsonl .ndjson
+.xls .xlsm .ods .docx .tex .xml .yaml .yml .db .duckdb .sqlite .gz .zip"""
 
 
 @contextmanager
@@ -96,7 +99,7 @@ def check_outputs(outputs: Iterable[tuple[AnyPath, FileKind]], inputs: Iterable[
                 f"{name} is not {kind.noun} from an earlier run, and would be overwritten. Choose another name, "
                 "or delete the file first."
             )
-        if suffix_of(name) in {*" ".join([_UNWRITTEN, *(k.suffixes for k in _KINDS)]).split()} - {*own}:
+        if suffix_of(name) in _FORMATS.split() and suffix_of(name) not in own:
             raise InputError(f"Cannot write {kind.noun} as {name}. End its name with {joined(own, 'or')}.")
 
 
@@ -107,10 +110,8 @@ def _may_replace(path: Path, kind: FileKind) -> bool:
         if (start := file.read(1 << 16)).startswith(b"PK\x03\x04"):
             with zipfile.ZipFile(file) as book:
                 return f"fourfold: {kind.noun}".encode() in book.read("docProps/core.xml")
-        if start.strip() and not re.match(kind.start, start):
-            may_be_text = kind is RESULT_FILE or suffix_of(path) in kind.suffixes.split()
-            return may_be_text and suffix_of(path) not in _OF_DATA and bool(re.match(_PROSE, start))
-        return True
+        is_stub = suffix_of(path) in kind.suffixes.split() and re.match(_STUB, start)
+        return bool(is_stub or not start.strip() or re.match(kind.start, start))
     return False
 
 

@@ -83,6 +83,31 @@ def test_a_cluster_is_one_in_every_version_and_in_memory(name):
     assert_same(merged, live + live + live)
 
 
+@pytest.mark.parametrize(
+    ("name", "of_version_2"),
+    [
+        ("ranking", "ignore"),
+        ("multiclass_confusion", "background"),
+        ("multilabel_confusion", "ignored_cells"),
+        ("multilabel_ranking", "ignored_scored_cells"),
+    ],
+)
+def test_files_of_all_three_versions_merge(name, of_version_2):
+    second = VERSION_2 / f"{of_version_2}.ffs"
+    rows = {key: np.array(v) if key.startswith("y_") else v for key, v in EXPECTED[name]["rows"].items()}
+    merged = ff.merge([VERSION_1 / f"{name}.ffs", second, VERSION_3 / f"{name}.ffs"])
+    assert merged.rows == 16 + unpacked(second.read_bytes())["rows"]
+    assert_same(merged, one_call(rows, {}) + ff.load(second) + one_call(rows, {}))
+
+
+def test_a_cluster_of_version_2_is_one_with_its_digest(path):
+    old = VERSION_2 / "weighted_clusters.ffs"
+    ff.confusion([1, 0], [1, 1], weights=[0.5, 2], cluster=[19, 20]).save(path)
+    ff.merge([old, path]).save(both := path.with_name("both.ffs"))
+    assert unpacked(old.read_bytes())["cluster_names"].tolist() == [*range(20)]
+    assert len(unpacked(both.read_bytes())["cluster_digests"]) == 21
+
+
 def test_digests_are_as_documented(path):
     for names, texts, bit in (
         (["MRN-7", "é"], [b'"MRN-7"', b'"\\u00e9"'], 0),

@@ -117,3 +117,46 @@ def test_a_bug_is_not_mistaken_for_a_failed_requirement():
     done = finished([sys.executable, "-c", program, *EVALUATE[3:]])
     assert done.returncode == 70
     assert "ZeroDivisionError" in done.stderr
+
+
+def with_evaluate(body):
+    """The command, where `evaluate` first runs these lines."""
+    lines = ["import signal, time, warnings, fourfold, fourfold.cli", "real = fourfold.evaluate"]
+    lines += ["def patched(*a, **k):", *(f"    {line}" for line in body), "    return real(*a, **k)"]
+    lines += ["fourfold.evaluate = patched", "fourfold.cli.main()"]
+    return finished([sys.executable, "-c", "\n".join(lines), *EVALUATE[3:]])
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143)])
+@pytest.mark.parametrize(
+    "body",
+    [
+        ["try: {}", "except BaseException: raise ImportError from None"],
+        ["try: {}", "except BaseException: raise fourfold.InputError('damaged') from None"],
+        ["type('Doomed', (), dict(__del__=lambda _: {}))()", "for _ in range(3000): time.sleep(0.1)"],
+    ],
+    ids=["as a bug", "as bad input", "in a finalizer"],
+)
+def test_a_signal_ends_the_run_whatever_a_library_makes_of_it(body, name, status, ctrl_c):
+    done = with_evaluate([line.format(f"signal.raise_signal(signal.{name})") for line in body])
+    assert (done.returncode, done.stdout, done.stderr) == (status, "", "")
+
+
+def test_only_our_own_warnings_are_shown():
+    done = with_evaluate(
+        ["warnings.warn('theirs', FutureWarning)", "warnings.warn('ours', fourfold.InputWarning)"]
+    )
+    assert (done.returncode, done.stderr) == (0, "Warning: ours\n")
+
+
+def test_matplotlib_neither_warns_nor_logs(folder):
+    (folder / "small.csv").write_text(SMALL.replace("north", "\N{ANATOLIAN HIEROGLYPH A001}"), "utf-8")
+    (folder / "matplotlibrc").write_text("no.such.key: 1\n")
+    done = finished(
+        [*EVALUATE, "--by", "site", "--plot", "slices.png"],
+        env=ENVIRONMENT | {"MPLCONFIGDIR": "cache", "MPL_IGNORE_SYSTEM_FONTS": "1"},
+    )
+    assert done.stderr.splitlines() == [
+        "Warning: Some names are drawn as boxes. Install a font for them, such as Noto Sans CJK.",
+        "Wrote slices.png",
+    ]

@@ -71,7 +71,6 @@ def test_notes_on_the_rows_are_told():
     piped = "label,prediction\nCat,cat\nDog,\nDog,cat\n"
     told = run("summarize - --missing drop --fold-case -o day.ffs", stdin=piped).stderr
     assert "Dropped 1 row" in told
-    assert "may spell these classes differently" in told
     assert ff.load("day.ffs").rows == 2
 
 

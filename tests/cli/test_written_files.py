@@ -143,20 +143,35 @@ def test_the_name_chooses_the_format_and_the_next_run_replaces_it(folder, line):
     assert (folder / "out.html").read_text("utf-8").lower().startswith("<!doctype html>")
     table = pd.read_csv("out.csv")
     pd.testing.assert_frame_equal(pd.read_csv("out.tsv", sep="\t"), table)
-    sheet = pd.read_excel("out.xlsx", engine="calamine")
+    sheet = pd.read_excel("out.xlsx", engine="openpyxl")
+    cells = dict(zip(sheet, openpyxl.load_workbook("out.xlsx").active.columns, strict=True))
     assert list(sheet) == list(table)
     for name in table.select_dtypes("number"):
+        assert {cell.value for cell in cells[name][1:] if cell.data_type != "n"} <= {"inf"}
         assert sheet[name].tolist() == pytest.approx(table[name].tolist(), rel=1e-14, nan_ok=True)
 
 
-@pytest.mark.parametrize("flags", ["--format methods", "--format methods --interval none", "--format json"])
-def test_a_name_for_text_holds_any_format(folder, flags):
-    for name in ("out", "out.md", "out.txt") * 2:
-        run(f"evaluate small.csv {flags} -o {name}")
-        assert (folder / name).read_text("utf-8") == run(f"evaluate small.csv {flags}").stdout
+@pytest.mark.parametrize(
+    "line",
+    [
+        "evaluate small.csv --format methods --interval none",
+        "evaluate small.csv --format json",
+        "evaluate small.csv --format markdown --style paper",
+        "evaluate small.csv --label site --prediction id --classes north,south,west",
+        "evaluate small.csv --query site",
+        "compare small.csv --score score --score new --format methods",
+        "leaderboard small.csv --score score --score new --format methods",
+        "find-slices small.csv --score new --score score --features site",
+        "threshold small.csv --maximize f1 --format value",
+    ],
+)
+def test_a_name_for_text_holds_any_format(folder, line):
+    for name in ("out", "out.txt") * 2:
+        run(f"{line} -o {name}")
+        assert (folder / name).read_text("utf-8") == run(line).stdout
 
 
-TEXTS = ["=1+1", "+cmd|' /C calc'!A0", "-2+3", "@SUM(A1)", "#N/A", "_x0041_", "1e5x", "a\x1bb"]
+TEXTS = ["=1+1", "+cmd|' /C calc'!A0", "-2+3", "@SUM(A1)", "#NUM!", "_x0041_", "1e5x", "a\x1bb"]
 
 
 def test_text_stays_text_and_numbers_are_numbers(folder):
@@ -171,11 +186,13 @@ def test_text_stays_text_and_numbers_are_numbers(folder):
         with open(f"{name}.csv", newline="", encoding="utf-8") as file:
             texts = [text for row in csv.reader(file) for text in row if not re.fullmatch(r"-[\d.]+", text)]
         assert not [text for text in texts if text.startswith(("=", "+", "@", "-"))]
-    heads, *wrong = CalamineWorkbook.from_path("wrong.xlsx").get_sheet_by_index(0).to_python()
+    heads, *wrong = (
+        CalamineWorkbook.from_path("wrong.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
+    )
     assert heads == ["file", "row", "true", "predicted", "score", "id", "=site"]
-    assert wrong[1] == ["rows.parquet", 2, 1, 0, 0.25, str(2**60 + 1), TEXTS[1]]
+    assert wrong[1] == ["rows.parquet", 2, 1, "not 1", 0.25, str(2**60 + 1), TEXTS[1]]
     assert [row[-1] for row in wrong] == [*TEXTS[:-1], r"a\x1bb"]
-    notes = pd.read_excel("out.xlsx", "Notes", engine="calamine")["Binary evaluation of score"].tolist()
+    notes = pd.read_excel("out.xlsx", "Notes", engine="openpyxl")["Binary evaluation of score"].tolist()
     assert notes[0] == "Truth: label in rows.parquet"
     assert any(note.startswith("FAIL recall > 0.5") for note in notes)
 
@@ -192,6 +209,11 @@ def other_files(folder):
     (folder / "run.txt").write_text("q1 Q0 d1 1 2.5 mine\nq1 Q0 d2 2 1.5 mine\n")
     (folder / "rows.html").write_text(SMALL)
     (folder / "rows.ffs").write_text(SMALL)
+    (folder / "train.py").write_text("import torch\n\nprint(1)\n")
+    (folder / "README.md").write_text("# Notes\n\nA week of work.\n")
+    (folder / "key").write_text("one line\n")
+    (folder / "metrics.csv").write_text("metric,value,step\nloss,0.3,1\n")
+    (folder / "labels.csv").write_text("1\n0\n1\n")
     return [path for path in folder.iterdir() if path.name != "small.csv"]
 
 

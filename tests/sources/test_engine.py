@@ -50,6 +50,19 @@ def test_ctrl_c_stops_a_query_and_cleans_up(scratch, ctrl_c):
     assert not list(scratch.iterdir())
 
 
+def test_ctrl_c_is_an_interrupt_though_duckdb_takes_it(monkeypatch, scratch):
+    def interrupted(*_):
+        """As DuckDB ends a short statement on the caller's thread."""
+        raise RuntimeError("Query interrupted")
+
+    with pytest.raises(KeyboardInterrupt), Engine(None, None):
+        interrupted()
+    monkeypatch.setattr(Engine, "_limit_threads", interrupted)
+    with pytest.raises(KeyboardInterrupt), Engine(None, None):
+        pass
+    assert not list(scratch.iterdir())
+
+
 def test_progress_counts_files(tmp_path):
     reports = []
     paths = [written(tmp_path / "a", "label,score\n1,0.5\n"), written(tmp_path / "b", "label;score\n1;0.5\n")]

@@ -31,6 +31,7 @@ from fourfold.metrics.queries import AtK
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.proportions import Confidence
+from fourfold.wording.notes import quotable
 
 MOST_IN_MATRIX = 100
 MOST_CONFUSED = 20
@@ -68,7 +69,7 @@ def class_details(
         if len(classes := [row.label for row in rows]) <= MOST_IN_MATRIX:
             cells = tally.matrix(classes)
             matrix = ConfusionMatrix(classes, cells[:, :-1].tolist(), cells[:, -1].tolist())
-    invalid = dict(islice(tally.invalid().items(), MOST_INVALID)) if tally else {}
+    invalid = dict(islice(quotable(tally.invalid()).items(), MOST_INVALID)) if tally else {}
     averages = _averages(tally, confidence) if tally else {}
     return ClassDetails(plan.average, rows, averages, invalid, matrix, pairs, plan.threshold)
 

@@ -139,6 +139,10 @@ class WithMethods(Protocol):
     def methods(self) -> str: ...
 
 
-def forget_plot_backend() -> None:
-    """A file needs no backend, and Matplotlib will not load with one that it lacks, such as a notebook's."""
+def prepare_matplotlib() -> None:
+    import logging
+
+    # A file needs no backend, and Matplotlib will not load with one that it lacks, such as a notebook's.
     os.environ.pop("MPLBACKEND", None)
+    # Otherwise Python prints what it logs about its caches, fonts and settings.
+    logging.getLogger().addHandler(logging.NullHandler())

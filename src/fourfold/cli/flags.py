@@ -53,9 +53,6 @@ Average = Annotated[
 ModelThresholds = Annotated[
     list[str] | None, flag(COLUMNS, "T", "Positive means score >= T. NAME=T sets it for one model.")
 ]
-OutputFile = Annotated[
-    str | None, flag(OUTPUT, "FILE", "Write the result to a file, not to standard output.", "--output", "-o")
-]
 
 
 @dataclass

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Annotated
 
 from fourfold.cli.commands import flag
-from fourfold.cli.delivery import Attachment, DeliveryWithMethods, forget_plot_backend
+from fourfold.cli.delivery import Attachment, DeliveryWithMethods, prepare_matplotlib
 from fourfold.cli.flags import (
     COLUMNS,
     OUTPUT,
@@ -64,7 +64,7 @@ def leaderboard(
     options = source.options() | rows.options() | measures.options()
     delivery.check_paths(source.paths(), plot)
     if plot is not None:
-        forget_plot_backend()
+        prepare_matplotlib()
         check_drawing(plot)
     with source.opened(as_models=True, model=model) as table:
         options |= {"data": table, "query": query, "fold": fold, "run": run, "model": model}

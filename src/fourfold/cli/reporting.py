@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from fourfold.cli.commands import flag
-from fourfold.cli.delivery import Attachment, DeliveryWithMethods, forget_plot_backend
+from fourfold.cli.delivery import Attachment, DeliveryWithMethods, prepare_matplotlib
 from fourfold.cli.flags import OUTPUT
 from fourfold.cli.running import REQUIREMENT_FAILED, tell
 from fourfold.errors import InputError, joined
@@ -43,7 +43,7 @@ class Reporting(DeliveryWithMethods):
             return []
         from fourfold.views.plots import KINDS, check_plot
 
-        forget_plot_backend()
+        prepare_matplotlib()
         plots = []
         for entry in self.plot:
             kind, is_named, path = entry.partition("=")

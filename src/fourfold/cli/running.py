@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import _thread
 import io
 import os
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +16,7 @@ from typing import IO
 
 import click
 
+from fourfold import errors
 from fourfold.cli.progress_bar import hide_progress, progress_bar
 from fourfold.errors import InputError, on_command_line
 from fourfold.views.document import printable
@@ -23,34 +26,57 @@ REQUIREMENT_FAILED, BAD_INPUT = 1, 2
 INTERNAL_ERROR = 70
 _ENDING_SIGNALS = [
     getattr(signal, name)
-    for name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGBREAK")
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGBREAK")
     if hasattr(signal, name)
 ]
+# Libraries turn a signal's exception into errors of their own, so only this says why a run ended.
+_received: list[int] = []
 
 
 def run(app: click.Command) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    for number in _ENDING_SIGNALS:
-        # nohup has SIGHUP ignored.
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _leave)
+    # nohup has SIGHUP ignored.
+    handled = [number for number in _ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     try:
+        sys.unraisablehook = _swallowed
+        for number in handled:
+            signal.signal(number, _leave)
         # On Windows, Click would expand a pattern of columns, such as 'p_*', into the names of files.
         app(prog_name="fourfold", windows_expand_args=False)
     except Exception as error:
-        sys.__excepthook__(type(error), error, error.__traceback__)
+        if not _received:
+            sys.__excepthook__(type(error), error, error.__traceback__)
         tell("This is a bug in fourfold. Please report it, with the lines above.")
         sys.exit(INTERNAL_ERROR)
+    finally:
+        for number in handled:
+            signal.signal(number, signal.SIG_DFL)
+        if _received:
+            sys.exit(128 + _received[0])
 
 
 def _leave(number: int, _: FrameType | None) -> None:
     """By way of an exception, so that scratch files and drafts are removed."""
-    # A terminal that closes sends SIGHUP twice.
-    for each in _ENDING_SIGNALS:
-        signal.signal(each, signal.SIG_IGN)
-    sys.exit(128 + number)
+    _received.append(number)
+    # A terminal that closes sends SIGHUP twice. Only Ctrl-C can cut the tidying short.
+    if number == signal.SIGINT or not _received[1:]:
+        sys.exit(128 + number)
+
+
+def _swallowed(problem: sys.UnraisableHookArgs) -> None:
+    """An exception goes no further than a finalizer, so a signal that came during one is taken again."""
+    if not _received:
+        sys.__unraisablehook__(problem)
+    elif problem.exc_type is SystemExit:
+        threading.Timer(0.01, _thread.interrupt_main).start()
+
+
+def _warned(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+    """Another library's warning is about its caller's code, which the user cannot change."""
+    if category.__module__ == errors.__name__:
+        tell(f"Warning: {message}")
 
 
 @contextmanager
@@ -59,7 +85,7 @@ def as_command() -> Iterator[None]:
     token = on_command_line.set(True)
     try:
         with warnings.catch_warnings(), progress_bar():
-            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            warnings.showwarning = _warned
             yield
     except InputError as error:
         tell(f"Error: {error}")
@@ -85,7 +111,7 @@ def emit(text: str) -> None:
 
 def _write(stream: IO[str] | None, text: str) -> None:
     hide_progress()
-    if stream is None:
+    if stream is None or _received:
         return
     try:
         stream.write(text)

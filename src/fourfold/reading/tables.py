@@ -20,6 +20,7 @@ from fourfold.reading.provenance import Provenance
 from fourfold.reading.rows import read
 from fourfold.reading.slice_columns import slice_columns, slice_option, with_values
 from fourfold.wording import meaning_notes
+from fourfold.wording.labels import without_folders
 
 if TYPE_CHECKING:
     from fourfold.sources import Table
@@ -134,8 +135,8 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         for model, labels, numbers in zip(models, predicted, scores, strict=True)
     ]
     inputs = read(together("label", loaded.labels, truth), columns, in_memory, asked)
-    inputs.notes[:0], inputs.is_trec_run = table.notes, table.trec == "run"
-    inputs.provenance = _provenance(table.origin, y_true, models, options)
+    inputs.notes[:0], inputs.is_trec_run = without_folders(table.notes, table.origin), table.trec == "run"
+    inputs.provenance = _provenance(without_folders(table.origin, table.origin), y_true, models, options)
     if by:
         is_list = len(by) > 1 or isinstance(getattr(options, slice_option(options)), list | tuple)
         typed: dict[str, Any] = {slice_option(options): [*map(str, by)] if is_list else str(by[0])}

@@ -7,9 +7,10 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
+from queue import Empty, SimpleQueue
+from threading import Thread
 from typing import Any, Self, TypeVar
 
 import duckdb
@@ -89,12 +90,16 @@ class Engine:
             if self._memory_limit is not None:
                 self._limit_memory(self._memory_limit)
             self._limit_threads()
-            self._worker = cleanup.enter_context(ThreadPoolExecutor(1))
+            # Not an executor: Ctrl-C can leave its locks held, and it then waits for ever.
+            self._jobs = SimpleQueue[Callable[[], None] | None]()
+            cleanup.callback(self._jobs.put, None)
+            Thread(target=_serve, args=[self._jobs], daemon=True).start()
             self._cleanup = cleanup.pop_all()
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._cleanup.close()
+        _raise_if_interrupted(error)
 
     def _limit_memory(self, limit: str | int) -> None:
         size = f"{limit}B" if isinstance(limit, int) else str(limit).strip()
@@ -146,16 +151,33 @@ class Engine:
 
     def _run(self, query: Callable[[], Result]) -> Result:
         """Wait for a query on another thread, so that this one can report progress and take Ctrl-C."""
-        running = self._worker.submit(query)
+        outcome: list[Any] = []
+        ended = SimpleQueue[None]()
+
+        def job() -> None:
+            try:
+                outcome.append(query())
+            except BaseException as error:
+                outcome.append(error)
+            ended.put(None)
+
+        def has_ended() -> bool:
+            with suppress(Empty):
+                ended.get(timeout=_POLL_SECONDS)
+            return bool(outcome)
+
         try:
-            while not wait([running], _POLL_SECONDS).done:
+            self._jobs.put(job)
+            while not has_ended():
                 percent = self.connection.query_progress()
                 self.report(min(percent / 100, 1.0) if percent > 0 else None)
         finally:
-            while not running.done():
+            while not outcome:
                 self.connection.interrupt()
-                wait([running], _POLL_SECONDS)
-        return running.result()
+                has_ended()
+        if isinstance(outcome[0], BaseException):
+            raise outcome[0]
+        return outcome[0]
 
     def report(self, fraction: float | None = None) -> None:
         if self._progress and not self._quiet:
@@ -174,6 +196,23 @@ class Engine:
             raise InputError(NO_ROOM.get(error.errno or 0, reason)) from None
         except duckdb.Error as error:
             raise _explained(error, file) from None
+        except RuntimeError as error:
+            _raise_if_interrupted(error)
+            raise
+
+
+def _serve(jobs: SimpleQueue[Callable[[], None] | None]) -> None:
+    while job := jobs.get():
+        job()
+        del job  # it holds its result
+
+
+def _raise_if_interrupted(error: BaseException | None) -> None:
+    """DuckDB and Python's locks turn Ctrl-C into errors of their own."""
+    if isinstance(error, RuntimeError) and (
+        str(error) == "Query interrupted" or isinstance(error.__context__, KeyboardInterrupt)
+    ):
+        raise KeyboardInterrupt from None
 
 
 def _not_utf8(file: str) -> InputError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
@@ -70,7 +71,7 @@ class Files(Table):
             raise InputError(f"{self.name} is empty.")
         self.trec = self.scans[0].trec
         if empty:
-            self.add_notes([f"There is nothing in {listed(empty)}."])
+            self.add_notes([f"There is nothing in {listed(empty, longest=sys.maxsize)}."])
         self.version = tuple(file.version for file in found)
         self._refuse_copies()
         self._refuse_sides_of_a_join()
@@ -110,7 +111,9 @@ class Files(Table):
         if skipped := [
             typed for typed, _ in named if is_bookkeeping(typed, shared) and os.path.exists(typed)
         ]:
-            self.add_notes([f"Skipped {listed(map(display_name, skipped))}: not part of the table."])
+            self.add_notes(
+                [f"Skipped {listed(map(display_name, skipped), longest=sys.maxsize)}: not part of the table."]
+            )
         files: dict[tuple[str | None, ...], _File] = {}
         for typed, source in (each for each in named if each[0] not in skipped):
             for path in expand(typed):

@@ -19,6 +19,7 @@ from fourfold.sources.joining import Join, alike_ids, distinct_id_codes, id_at, 
 from fourfold.sources.paths import display_name, expand
 from fourfold.sources.source import file_sources
 from fourfold.sources.table import Request, Table
+from fourfold.wording.labels import without_folders
 
 # Their covariance grows with the square of the number, and its root with the cube.
 MOST_MODELS = 1000
@@ -42,8 +43,14 @@ def by_model(given: object) -> dict[str, object]:
     }
     if len(files) < 2:
         return {}
-    shared = os.path.commonpath([file.paths[0] for file in files])
-    paths = [PurePath(display_name(os.path.relpath(file.paths[0], shared))) for file in files]
+    shared = os.path.commonpath(whole := [file.paths[0] for file in files])
+    # Below the root alone, a path would be as good as absolute.
+    ends = (
+        [os.path.relpath(path, shared) for path in whole]
+        if PurePath(shared).name
+        else without_folders(whole, whole)
+    )
+    paths = [PurePath(display_name(end)) for end in ends]
     folders = [path.parent.as_posix() for path in paths]
     bare = [os.path.splitext(path.as_posix().removesuffix(".gz").removesuffix(".zst"))[0] for path in paths]
     inside = [file.table or file.sheet or file.where or name for file, name in zip(files, bare, strict=True)]

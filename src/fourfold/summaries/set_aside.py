@@ -13,6 +13,7 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.classes.answers import PairRows
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs
+from fourfold.wording.labels import without_folders
 
 ANSWERS = Naming(["answered", "unanswered"], [], declared=True, ordered=True)
 
@@ -40,8 +41,8 @@ class SetAside(NamedTuple):
     @property
     def origin(self) -> list[str] | None:
         """What a report says that it read, if any of it was saved."""
-        files = dict.fromkeys((self.parts or {}).values())
-        return [file or "values in memory" for file in files] if any(files) else None
+        files = [*dict.fromkeys((self.parts or {}).values())]
+        return [file or "values in memory" for file in without_folders(files, files)] if any(files) else None
 
 
 NOTHING = SetAside()

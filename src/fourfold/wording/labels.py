@@ -1,9 +1,12 @@
-"""How a class, a slice or a metric is named in text."""
+"""How a class, a slice, a metric or a file is named in a report."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 
@@ -21,6 +24,32 @@ def slice_name(where: Mapping[str, object]) -> str:
     return ", ".join(
         f"{column}{' ' if text.startswith(('< ', '>= ')) else '='}{text}" for column, text in named
     )
+
+
+def without_folders(texts: Sequence[str], paths: Iterable[str]) -> list[str]:
+    """Cuts each absolute path, folder or pattern to the end that tells it from the other `paths`.
+
+    >>> without_folders(["/a/x/p.csv and /a/y/p.csv", "/b/1.csv"], ["/a/x/p.csv", "/a/y/p.csv", "/b/*.csv"])
+    ['x/p.csv and y/p.csv', '1.csv']
+    """
+    separator = f"[/{re.escape(os.sep)}]"
+    starts = {
+        path: [0, *(found.end() for found in re.finditer(f"{separator}(?=.)", path))]
+        for path in map(os.path.expanduser, paths)
+    }
+    ends = Counter(path[at:] for path, own in starts.items() for at in own)
+    short: dict[str, str] = {}
+    for path in filter(os.path.isabs, starts):
+        # What the files that a pattern matches all start with
+        fixed = re.sub(f"(?<={separator})((?!{separator}).)*[*?[].*", "", path)
+        cuts = [at for at in starts[path][1:] if at <= len(fixed)]
+        end = fixed[max(cuts[:1] + [at for at in cuts if ends[path[at:]] == 1], default=0) :]
+        short |= {fixed: end, repr(fixed)[1:-1]: repr(end)[1:-1]}
+    if not short:
+        return [*texts]
+    either = "|".join(map(re.escape, sorted(short, key=len, reverse=True)))
+    known = re.compile(rf"""(?<![^\s'"])({either})""")
+    return [known.sub(lambda found: short[found[0]], text) for text in texts]
 
 
 _SPELLED = {

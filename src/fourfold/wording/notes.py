@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import NamedTuple, ParamSpec
@@ -12,6 +13,8 @@ from fourfold.wording.numbers import number
 
 Facts = ParamSpec("Facts")
 MOST_ANSWERS, MOST_SLICES = 8, 10
+# Longer than a label, or with what could be an ID or an address
+_FREE_TEXT, POOLED = re.compile(r"(?s)\A(.{31}|\s*(\S+\s+){3}\S)|\d{4}|@"), "free text"
 
 
 class Note(NamedTuple):
@@ -111,10 +114,22 @@ def no_better_than_commonest(accuracy: float, no_skill: float, answer: str) -> s
     )
 
 
-def _answers(amounts: Mapping[Label, float], quoted: Callable[[Label], str], whole: float | None) -> str:
+def quotable(amounts: Mapping[Label, float]) -> dict[Label, float]:
+    """Invalid answers as a report may show them. Those that could repeat a row's own text are pooled, first."""
+    short = {
+        answer: amount
+        for answer, amount in amounts.items()
+        if not (isinstance(answer, str) and _FREE_TEXT.search(answer))
+    }
+    rest = sum(amount for answer, amount in amounts.items() if answer not in short)
+    return {POOLED: rest + short.pop(POOLED, 0)} | short if rest else short
+
+
+def _answers(amounts: Mapping[Label, float], whole: float | None) -> str:
     """The commonest, with their counts or their shares of a whole weight."""
+    amounts, words = quotable(amounts), dict[Label, str]({"": "empty", POOLED: POOLED})
     answers = [
-        f"{quoted(answer)} ({f'{amount:,}' if whole is None else f'{amount / whole * 100:.3g}%'})"
+        f"{words.get(answer) or shown(answer)} ({f'{amount:,}' if whole is None else f'{amount / whole * 100:.3g}%'})"
         for answer, amount in list(amounts.items())[:MOST_ANSWERS]
     ]
     more = len(amounts) - len(answers)
@@ -124,19 +139,15 @@ def _answers(amounts: Mapping[Label, float], quoted: Callable[[Label], str], who
 @note
 def invalid_binary_answers(counts: Mapping[Label, int]) -> str:
     rows = counted(sum(counts.values()), "row has", "rows have")
-    answers = _answers(counts, lambda answer: shown(answer, 30), None)
+    answers = _answers(counts, None)
     return f"{rows} an invalid answer, outside the classes, which counts as wrong: {answers}."
 
 
 @note
 def invalid_answers(amounts: Mapping[Label, float], mass: float, whole: float, weighted: bool) -> str:
-    def quoted(answer: Label) -> str:
-        is_long = isinstance(answer, str) and len(answer) > 30
-        return "empty" if answer == "" else shown(f"{str(answer)[:27]}..." if is_long else answer)
-
     share = f"{mass / whole * 100:.3g}%"
     rows = f"{share} of the weight" if weighted else f"{counted(int(mass), 'row')} ({share})"
-    answers = _answers(amounts, quoted, whole if weighted else None)
+    answers = _answers(amounts, whole if weighted else None)
     return f"Invalid answers, outside the classes, count as wrong in {rows}: {answers}."
 
 

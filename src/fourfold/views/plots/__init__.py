@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import io
+import warnings
 from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from fourfold.analysis.charts import Pictures, top_label_pictures
 from fourfold.analysis.report import Report
-from fourfold.errors import InputError, joined, shown
+from fourfold.errors import InputError, InputWarning, joined, shown, warn
 from fourfold.output import AnyPath, suffix_of, write_whole
 from fourfold.views.charts.curves import CURVES
 from fourfold.views.charts.top_label import TOP_LABEL_CHARTS
@@ -122,9 +123,15 @@ def save_drawing(prepared: Prepared, path: AnyPath) -> None:
     size, draw = prepared
     figure, image = Figure(figsize=size, layout="constrained"), io.BytesIO()
     # Journals refuse Type 3 fonts, which are Matplotlib's default. LaTeX may be absent, and reads % as a comment.
-    with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fourfold", "text.usetex": False}):
+    with (
+        rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fourfold", "text.usetex": False}),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        warnings.filterwarnings("always", "Glyph|Matplotlib currently does not support")
         draw(figure.add_subplot())
         figure.savefig(
             image, format=_format(path), dpi=300, metadata=FORMATS[_format(path)], bbox_inches="tight"
         )
+    if any(str(each.message).startswith("Glyph") for each in caught):
+        warn("Some names are drawn as boxes. Install a font for them, such as Noto Sans CJK.", InputWarning)
     write_whole(path, image.getvalue())
