@@ -69,7 +69,7 @@ from fourfold.version import __version__
 # These load on first use, which keeps `import fourfold` close to the cost of NumPy alone.
 _LAZY = {
     "batches.accumulator": ["Accumulator"],
-    "batches.merge": ["merge"],
+    "batches.merge": ["load", "merge"],
     "api.compare": ["compare"],
     "analysis.estimates": ["Difference", "Estimate"],
     "api.evaluate": ["evaluate"],
@@ -89,7 +89,6 @@ _LAZY = {
         "recall_at_k",
     ],
     "inputs.binning": ["bins", "period"],
-    "results.loading": ["load"],
     "sources.source": ["source"],
     "results.threshold_choice": ["ThresholdChoice"],
 }
@@ -103,7 +102,7 @@ if TYPE_CHECKING:
     from fourfold.api.plan import plan
     from fourfold.api.scorer import scorer
     from fourfold.batches.accumulator import Accumulator
-    from fourfold.batches.merge import merge
+    from fourfold.batches.merge import load, merge
     from fourfold.functions.of_queries import (
         fbeta_at_k,
         grouped_auc,
@@ -116,7 +115,6 @@ if TYPE_CHECKING:
     )
     from fourfold.inputs.binning import bins, period
     from fourfold.results.evaluation import Comparison, Evaluation
-    from fourfold.results.loading import load
     from fourfold.results.threshold_choice import ThresholdChoice
     from fourfold.sources.source import source
 else:

@@ -1,4 +1,5 @@
 import csv
+import io
 import os
 import re
 
@@ -9,6 +10,8 @@ from command_line import SMALL, refusal, run
 from python_calamine import CalamineWorkbook
 
 import fourfold as ff
+from fourfold.output import RESULT_FILE
+from fourfold.views.tidy import table_file
 
 pytestmark = pytest.mark.slow
 
@@ -171,7 +174,7 @@ def test_a_name_for_text_holds_any_format(folder, line):
         assert (folder / name).read_text("utf-8") == run(line).stdout
 
 
-TEXTS = ["=1+1", "+cmd|' /C calc'!A0", "-2+3", "@SUM(A1)", "#NUM!", "_x0041_", "1e5x", "a\x1bb"]
+TEXTS = ["=1+1", "+cmd|' /C calc'!A0", "-2+3", "@SUM(A1)", "_x0041_", "1e5x", "a\x1bb"]
 
 
 def test_text_stays_text_and_numbers_are_numbers(folder):
@@ -195,6 +198,12 @@ def test_text_stays_text_and_numbers_are_numbers(folder):
     notes = pd.read_excel("out.xlsx", "Notes", engine="openpyxl")["Binary evaluation of score"].tolist()
     assert notes[0] == "Truth: label in rows.parquet"
     assert any(note.startswith("FAIL recall > 0.5") for note in notes)
+
+
+def test_text_in_a_workbook_is_never_an_error_value():
+    content = table_file("a.xlsx", {"site": ["#N/A", "#REF!"]}, RESULT_FILE)
+    cells = openpyxl.load_workbook(io.BytesIO(content)).active["A"]
+    assert [(cell.value, cell.data_type) for cell in cells[1:]] == [("#N/A", "s"), ("#REF!", "s")]
 
 
 def other_files(folder):

@@ -80,7 +80,7 @@ CASES = {
     "one slice of classes": lambda: result("classes").slices["east"],
     "class answers": lambda: ff.evaluate(ANIMALS[SPECIES], ANSWERS, classes=ANIMALS, weights=WEIGHTS),
     "class comparison": lambda: ff.compare(
-        SPECIES, y_score={"old": LOGITS.round(), "new": CHANCES}, by=GROUPS
+        SPECIES, y_score={"old": LOGITS.round(), "new": CHANCES}, score_type={"old": "higher"}, by=GROUPS
     ),
     "25 classes": lambda: many_classes(25, 2000),
     "labels of a row": lambda: ff.evaluate(TAGS, y_score=CHANCES, by=GROUPS),

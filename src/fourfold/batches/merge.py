@@ -1,4 +1,4 @@
-"""Merges summaries and their files, and says which two do not belong together."""
+"""Opens saved summaries, merges them with others, and says which two do not belong together."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from fourfold.batches.accumulator import Accumulator, left_out_by
 from fourfold.errors import InputError, InputWarning, shown, warn
 from fourfold.output import AnyPath
 from fourfold.results.confusion import Confusion
-from fourfold.results.loading import load
 from fourfold.results.summary import average_of, core_of, set_aside_of
 from fourfold.results.wrapping import Summary, wrap
 from fourfold.summaries.bundle import Core
 from fourfold.summaries.cores import counted_twice, merge_cores, merged_set_aside
+from fourfold.summaries.saved.files import read
 from fourfold.summaries.set_aside import SetAside
 
 
@@ -87,3 +87,9 @@ def _conflict(parts: Sequence[Core], error: InputError) -> tuple[int, int, Input
     last = bisect_left(range(len(parts)), True, key=lambda last: fails(0, last))
     first = bisect_left(range(last), True, key=lambda first: not fails(first, last)) - 1
     return first, last, errors[first, last]
+
+
+def load(path: AnyPath) -> Summary:
+    """Read a summary that `save()` or `fourfold summarize` wrote to `path`. Nothing in it is run as code."""
+    saved = read(path)
+    return wrap(saved.core, saved.average, saved.set_aside)

@@ -6,13 +6,12 @@ import click
 
 from fourfold.cli.commands import OrderedGroup, command
 from fourfold.cli.compare import COMPARE_EXAMPLES, compare
-from fourfold.cli.evaluate import EVALUATE_EXAMPLES, evaluate
+from fourfold.cli.evaluate import EVALUATE_EXAMPLES, TABLE_EXAMPLES, evaluate, table
 from fourfold.cli.find_slices import FIND_SLICES_EXAMPLES, find_slices
 from fourfold.cli.leaderboard import LEADERBOARD_EXAMPLES, leaderboard
 from fourfold.cli.plan import PLAN_EXAMPLES, plan
 from fourfold.cli.running import run
 from fourfold.cli.summaries import MERGE_EXAMPLES, SUMMARIZE_EXAMPLES, merge, summarize
-from fourfold.cli.table import TABLE_EXAMPLES, table
 from fourfold.cli.threshold import THRESHOLD_EXAMPLES, threshold
 from fourfold.version import __version__
 

@@ -6,6 +6,7 @@ import click
 
 from fourfold.cli.columns import Names, choose_truth, named
 from fourfold.cli.commands import flag
+from fourfold.cli.delivery import Reporting
 from fourfold.cli.flags import (
     COLUMNS,
     By,
@@ -21,7 +22,6 @@ from fourfold.cli.flags import (
     Source,
 )
 from fourfold.cli.models import chosen_entrants, thresholds_of, typed_models
-from fourfold.cli.reporting import Reporting
 from fourfold.cli.slices import slice_options
 
 if TYPE_CHECKING:

@@ -1,19 +1,20 @@
-"""The flags that say where a result goes, and the code that obeys them."""
+"""The flags that say where a result, its charts and its wrong rows go, and the code that obeys them."""
 
 import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, cast
 
 from fourfold import progress
+from fourfold.cli.columns import Chosen, named
 from fourfold.cli.commands import flag
 from fourfold.cli.flags import OUTPUT
-from fourfold.cli.running import emit, tell
-from fourfold.errors import InputError
+from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
+from fourfold.errors import InputError, counted, joined
 from fourfold.output import (
     CHART_FILE,
     PAGE_FILE,
@@ -26,6 +27,10 @@ from fourfold.output import (
 )
 from fourfold.results.result import Format, Result, Style, formatted, heading_of, table_of
 
+if TYPE_CHECKING:
+    from fourfold.analysis.conditions import Condition
+    from fourfold.results.evaluation import Comparison, Evaluation
+
 # What the name of an output asks for. Any other name, and Markdown's, may hold any text.
 _FORMS = {
     ".json": "json",
@@ -37,6 +42,7 @@ _FORMS = {
     ".htm": "html",
 }
 BY_NAME = "Default: as the name of --output says, or table."
+WRONG_ROWS, USUAL_LIMIT = "Wrong rows", 100
 
 
 class Attachment(NamedTuple):
@@ -112,8 +118,7 @@ class Delivery:
         from fourfold.views.tidy import table_file
 
         if self.form == "methods":
-            assert isinstance(result, WithMethods)
-            return result.methods()
+            return cast("Evaluation", result).methods()
         if self.form == "html":
             return result.to_html(style=self.style)
         if self.form in ("csv", "xlsx"):
@@ -134,11 +139,6 @@ class DeliveryWithMethods(Delivery):
     ] = None  # type: ignore[assignment]
 
 
-@runtime_checkable
-class WithMethods(Protocol):
-    def methods(self) -> str: ...
-
-
 def prepare_matplotlib() -> None:
     import logging
 
@@ -146,3 +146,115 @@ def prepare_matplotlib() -> None:
     os.environ.pop("MPLBACKEND", None)
     # Otherwise Python prints what it logs about its caches, fonts and settings.
     logging.getLogger().addHandler(logging.NullHandler())
+
+
+@dataclass
+class Reporting(DeliveryWithMethods):
+    plot: Annotated[
+        list[str] | None,
+        flag(
+            OUTPUT,
+            "FILE",
+            "Also save the chart that the name says, such as roc.png, or KIND=FILE. Repeatable.",
+        ),
+    ] = None
+    require: Annotated[
+        list[str] | None,
+        flag(OUTPUT, "EXPR", "Exit with status 1 unless this holds, such as 'recall >= 0.8'. Repeatable."),
+    ] = None
+    require_each_slice: Annotated[
+        list[str] | None, flag(OUTPUT, "EXPR", "As --require, for every slice of --by. Repeatable.")
+    ] = None
+
+    @cached_property
+    def plots(self) -> list[tuple[str, str]]:
+        """The kind and path of each chart."""
+        if not self.plot:
+            return []
+        from fourfold.views.plots import KINDS, check_plot
+
+        prepare_matplotlib()
+        plots = []
+        for entry in self.plot:
+            kind, is_named, path = entry.partition("=")
+            if not (is_named and kind.isidentifier()):
+                kind, path = Path(entry).stem.lower(), entry
+                if kind not in KINDS:
+                    raise InputError(
+                        f"The name {entry} does not say which chart to draw. Write --plot KIND=FILE, such as "
+                        f"--plot roc=figure.png. The kinds are {joined(list(KINDS))}."
+                    )
+            check_plot(kind, path)
+            plots.append((kind, path))
+        return plots
+
+    @cached_property
+    def conditions(self) -> "list[Condition]":
+        from fourfold.analysis.conditions import parse
+
+        return [parse(text) for text in (*(self.require or []), *(self.require_each_slice or []))]
+
+    def required_metrics(self) -> list[str]:
+        return [condition.metric for condition in self.conditions]
+
+    def check_paths(self, inputs: list[str], *charts: str | None, wrong_rows: str | None = None) -> None:
+        super().check_paths(inputs, *charts, *(path for _, path in self.plots), wrong_rows=wrong_rows)
+
+    def conclude(
+        self,
+        result: "Evaluation | Comparison",
+        each_gap: Sequence[str] = (),
+        attachments: Sequence[Attachment] = (),
+    ) -> None:
+        """Deliver the result, and end with status 1 if it fails a requirement."""
+        from fourfold.results.evaluation import save_plot, with_checks
+
+        shown, failures = result, list[str]()
+        if self.conditions or each_gap:
+            shown, failures = with_checks(result, self.require or [], self.require_each_slice or [], each_gap)
+        charts = [Attachment(path, partial(save_plot, shown, kind)) for kind, path in self.plots]
+        self.deliver(shown, [*failures * (self.form == "xlsx"), *result.notes], [*charts, *attachments])
+        if failures:
+            # A person who reads the table on a terminal has just seen these.
+            if self.form != "table" or self.output or not (sys.stdout and sys.stdout.isatty()):
+                tell("\n".join(failures))
+            sys.exit(REQUIREMENT_FAILED)
+
+
+@dataclass
+class WrongRowFlags:
+    wrong_rows: Annotated[
+        str | None,
+        flag(WRONG_ROWS, "FILE", "Write the most confidently wrong rows to a .csv, .tsv or .xlsx file."),
+    ] = None
+    wrong_limit: Annotated[int | None, flag(WRONG_ROWS, "N", f"How many. Default: {USUAL_LIMIT}.")] = None
+    id: Annotated[
+        list[str] | None, flag(WRONG_ROWS, "COL", "A column to copy beside each row. Repeatable.")
+    ] = None
+
+    def check(self) -> None:
+        if self.wrong_rows is None and (self.wrong_limit is not None or self.id):
+            raise InputError(
+                "--id and --wrong-limit are for the file of wrong rows. Name it: --wrong-rows FILE."
+            )
+        if self.wrong_limit is not None and self.wrong_limit < 1:
+            raise InputError(f"--wrong-limit must be 1 or more, not {self.wrong_limit}.")
+
+    def attachments(self, kind: str, columns: Chosen, options: dict[str, Any]) -> list[Attachment]:
+        """The file, if one is asked for. `options` are those of `evaluate`."""
+        if self.wrong_rows is None:
+            return []
+        from fourfold.api.mistakes import mistakes
+        from fourfold.options import Options
+        from fourfold.reading.inputs import Model
+        from fourfold.views.tidy import table_file
+
+        carried = named(options["data"], self.id or getattr(options["data"], "on", []))
+        model, limit = Model("", columns.y_pred, columns.y_score), self.wrong_limit or USUAL_LIMIT
+        found = mistakes(
+            kind, columns.y_true, model, replace(Options(**options), by=carried or None, by_each=None), limit
+        )
+        some = f"the {limit:,} most confident of " if columns.y_score else f"the first {limit:,} of "
+        summary = some * (limit < found.total) + counted(found.total, "wrong row")
+        content = table_file(self.wrong_rows, found.columns, WRONG_ROWS_FILE)
+        return [Attachment(self.wrong_rows, lambda path: write_whole(path, content), summary)]

@@ -1,9 +1,10 @@
-"""`fourfold evaluate`"""
+"""`fourfold evaluate`, and `fourfold table` for four counts that are typed in"""
 
 from typing import Annotated
 
 from fourfold.cli.columns import choose_columns
 from fourfold.cli.commands import flag, number
+from fourfold.cli.delivery import Reporting, WrongRowFlags
 from fourfold.cli.flags import (
     COLUMNS,
     By,
@@ -17,11 +18,8 @@ from fourfold.cli.flags import (
     Source,
     one_or_named,
 )
-from fourfold.cli.gaps import GapFlags
-from fourfold.cli.reporting import Reporting
-from fourfold.cli.slices import slice_options
+from fourfold.cli.slices import GapFlags, slice_options
 from fourfold.cli.summaries import saved_summary
-from fourfold.cli.wrong_rows import WrongRowFlags
 from fourfold.errors import InputError, UnmatchedScoresError
 
 EVALUATE_EXAMPLES = """
@@ -93,3 +91,27 @@ def evaluate(
             raise
         attachments = wrong.attachments(result.kind, columns, options)
     report.conclude(gaps.added_to(result), gaps.require_each_gap or [], attachments)
+
+
+CELLS = "The four counts"
+TABLE_EXAMPLES = """
+fourfold table --tp 26 --fp 14 --fn 15 --tn 58
+fourfold table --tp 26 --fp 14 --fn 15 --tn 58 --metric sensitivity,specificity --prevalence 0.02
+"""
+
+
+def table(
+    *,
+    tp: Annotated[int, flag(CELLS, "N", "True positives.")],
+    fp: Annotated[int, flag(CELLS, "N", "False positives.")],
+    fn: Annotated[int, flag(CELLS, "N", "False negatives.")],
+    tn: Annotated[int, flag(CELLS, "N", "True negatives.")],
+    measures: Measures,
+    report: Reporting,
+) -> None:
+    """Measure a 2x2 table that you type in."""
+    import fourfold
+
+    options = measures.options(report.required_metrics())
+    report.check_paths([])
+    report.conclude(fourfold.evaluate(fourfold.Confusion(tp=tp, fp=fp, fn=fn, tn=tn), **options))

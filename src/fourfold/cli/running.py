@@ -12,18 +12,22 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import click
 
-from fourfold import errors
-from fourfold.cli.progress_bar import hide_progress, progress_bar
+from fourfold import errors, progress
 from fourfold.errors import InputError, on_command_line
 from fourfold.views.document import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 REQUIREMENT_FAILED, BAD_INPUT = 1, 2
 # Python's own status for an uncaught error is 1, which CI would take for a failed requirement.
 INTERNAL_ERROR = 70
+# Work that ends sooner than this shows no progress, and never loads the code that draws it.
+PATIENCE_SECONDS = 0.7
 _ENDING_SIGNALS = [
     getattr(signal, name)
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGBREAK")
@@ -84,7 +88,7 @@ def as_command() -> Iterator[None]:
     """Messages name flags, and an InputError ends the run with its message and status 2."""
     token = on_command_line.set(True)
     try:
-        with warnings.catch_warnings(), progress_bar():
+        with warnings.catch_warnings(), _progress_bar():
             warnings.showwarning = _warned
             yield
     except InputError as error:
@@ -110,7 +114,7 @@ def emit(text: str) -> None:
 
 
 def _write(stream: IO[str] | None, text: str) -> None:
-    hide_progress()
+    _hide_progress()
     if stream is None or _received:
         return
     try:
@@ -122,3 +126,76 @@ def _write(stream: IO[str] | None, text: str) -> None:
         # A reader that has seen enough, such as `head`, changes neither the files nor the exit status.
         if not isinstance(error, BrokenPipeError) and stream is sys.stdout:
             raise InputError(f"Cannot write the result: {error.strerror}.") from error
+
+
+class _Bar:
+    """Shows how far long work is: on stderr, and only on a terminal."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._timer: threading.Timer | None = None
+        self._display: Progress | None = None
+        self._state: tuple[str, float | None] = ("", None)
+
+    def __call__(self, doing: str, fraction: float | None) -> None:
+        with self._lock:
+            self._state = printable(doing), fraction
+            if self._timer is None:
+                self._timer = threading.Timer(PATIENCE_SECONDS, self._show)
+                self._timer.daemon = True
+                self._timer.start()
+            self._update()
+
+    def _show(self) -> None:
+        from rich import progress as parts
+
+        from fourfold.views.terminal import console_for
+
+        with self._lock:
+            if self._timer is threading.current_thread():
+                self._display = parts.Progress(
+                    parts.SpinnerColumn(style="none"),
+                    parts.TextColumn("{task.description}", markup=False),
+                    parts.TextColumn("{task.fields[done]}"),
+                    parts.TimeElapsedColumn(),
+                    console=console_for(sys.stderr),
+                    transient=True,
+                    redirect_stdout=False,
+                    redirect_stderr=False,
+                )
+                self._display.add_task("", total=None, done="")
+                self._update()
+                self._display.start()
+
+    def _update(self) -> None:
+        if self._display is not None:
+            doing, fraction = self._state
+            done = "" if fraction is None else f"{fraction:.0%}"
+            self._display.update(self._display.task_ids[0], description=doing, done=done)
+
+    def hide(self) -> None:
+        with self._lock:
+            if self._timer is not None:
+                self._timer.cancel()
+            if self._display is not None:
+                self._display.stop()
+            self._timer = self._display = None
+
+
+@contextmanager
+def _progress_bar() -> Iterator[None]:
+    if sys.stderr is None or not sys.stderr.isatty():
+        yield
+        return
+    token = progress.listener.set(_Bar())
+    try:
+        yield
+    finally:
+        _hide_progress()
+        progress.listener.reset(token)
+
+
+def _hide_progress() -> None:
+    """Clear the line for other output. The bar comes back if work goes on."""
+    if isinstance(bar := progress.listener.get(), _Bar):
+        bar.hide()

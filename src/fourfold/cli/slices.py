@@ -1,17 +1,23 @@
-"""Turns what was typed for --by and --by-each into columns, bins and periods."""
+"""The flags that cut rows into slices, and those that compare the slices with each other."""
 
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
 
 from fourfold.cli.columns import is_column, named
-from fourfold.cli.commands import number
+from fourfold.cli.commands import flag, number
+from fourfold.cli.flags import comma_lists
 from fourfold.errors import InputError, joined, shown
 
 if TYPE_CHECKING:
     from fourfold.inputs.binning import Binning
+    from fourfold.results.evaluation import Evaluation
     from fourfold.sources import Table
+
+
+GAPS = "Gaps between slices"
 
 
 def slice_options(
@@ -65,3 +71,34 @@ def _binning(table: Table, typed: str) -> Binning:
             f"bins (4), or one of {joined(list(UNITS))}."
         ) from None
     return bins(column, edges)
+
+
+@dataclass
+class GapFlags:
+    gaps: Annotated[
+        list[str] | None, flag(GAPS, "METRIC", "Show each slice's metric minus the reference's. Repeatable.")
+    ] = None
+    reference: Annotated[
+        list[str] | None,
+        flag(GAPS, "VALUE", "That slice; with --by-each, COL=VALUE for each column. Default: the largest."),
+    ] = None
+    require_each_gap: Annotated[
+        list[str] | None,
+        flag(GAPS, "EXPR", "Exit with status 1 unless every gap meets this, such as 'fpr.high < 0.05'."),
+    ] = None
+
+    def metrics(self) -> list[str]:
+        from fourfold.analysis.conditions import parse
+
+        return [*comma_lists(self.gaps), *(parse(text).metric for text in self.require_each_gap or [])]
+
+    def check(self, has_slices: bool) -> None:
+        if self.reference and not self.metrics():
+            raise InputError("--reference is for gaps. Name their metric, such as --gaps recall.")
+        if self.metrics() and not has_slices:
+            raise InputError("Gaps lie between slices. Name their column with --by.")
+
+    def added_to(self, result: Evaluation) -> Evaluation:
+        from fourfold.results.evaluation import with_gaps
+
+        return with_gaps(result, metrics, self.reference or []) if (metrics := self.metrics()) else result

@@ -99,7 +99,7 @@ class FoundSlices(Result, Sequence[FoundSlice]):
         return len(self._report.slices)
 
     def _json(self) -> Json:
-        from fourfold.views.weak_slices import search_json
+        from fourfold.views.schema import search_json
 
         return search_json(self._report)
 
@@ -109,7 +109,7 @@ class FoundSlices(Result, Sequence[FoundSlice]):
         return search_sections(self._report, medium)
 
     def _columns(self) -> Columns:
-        from fourfold.views.weak_slices import search_columns
+        from fourfold.views.tidy import search_columns
 
         return search_columns(self._report)
 

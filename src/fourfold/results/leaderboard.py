@@ -77,7 +77,7 @@ class Leaderboard(LoggableResult, Mapping[str, dict[str, Estimate]]):
         return list(self)
 
     def _json(self) -> Json:
-        from fourfold.views.leaderboard import leaderboard_json
+        from fourfold.views.schema import leaderboard_json
 
         return leaderboard_json(self._standings)
 
@@ -87,7 +87,7 @@ class Leaderboard(LoggableResult, Mapping[str, dict[str, Estimate]]):
         return leaderboard_sections(self._standings, medium)
 
     def _columns(self) -> Columns:
-        from fourfold.views.leaderboard import leaderboard_columns
+        from fourfold.views.tidy import leaderboard_columns
 
         return leaderboard_columns(self._standings)
 

@@ -20,7 +20,7 @@ class RankTable(Result):
         self._bins, self._asked = bins, asked
 
     def _json(self) -> Json:
-        from fourfold.views.rank_table import rank_json
+        from fourfold.views.schema import rank_json
 
         return rank_json(self._bins)
 
@@ -30,6 +30,6 @@ class RankTable(Result):
         return rank_sections(self._bins, self._asked)
 
     def _columns(self) -> Columns:
-        from fourfold.views.rank_table import rank_columns
+        from fourfold.views.tidy import rank_columns
 
         return rank_columns(self._bins)

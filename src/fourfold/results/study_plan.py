@@ -51,7 +51,7 @@ class StudyPlan(Result):
         return list(self._sizing.notes)
 
     def _json(self) -> Json:
-        from fourfold.views.study_plan import plan_json
+        from fourfold.views.schema import plan_json
 
         return plan_json(self._sizing)
 
@@ -61,6 +61,6 @@ class StudyPlan(Result):
         return plan_sections(self._sizing, medium)
 
     def _columns(self) -> Columns:
-        from fourfold.views.study_plan import plan_columns
+        from fourfold.views.tidy import plan_columns
 
         return plan_columns(self._sizing)

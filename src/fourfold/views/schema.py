@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -24,9 +25,15 @@ from fourfold.analysis.report import (
 )
 from fourfold.reading.provenance import Provenance
 from fourfold.version import __version__
+from fourfold.views.tidy import as_rows, rank_columns, size_counts
+from fourfold.wording.labels import condition, range_end
 
 if TYPE_CHECKING:
     from fourfold.analysis.gates import Check
+    from fourfold.analysis.sizing import Sizing
+    from fourfold.analysis.standings import Standings
+    from fourfold.analysis.weak_slices import SearchReport, WeakSlice
+    from fourfold.summaries.binary.rank_table import RankBins
     from fourfold.thresholds.choice import Choice
 
 SCHEMA = 1
@@ -238,3 +245,100 @@ def choice_json(choice: Choice, provenance: Provenance | None) -> Json:
         positive, negative = choice.table.labels
         data |= {"positive": positive, "negative": negative, "input": given(provenance)}
     return data
+
+
+def leaderboard_json(board: Standings) -> Json:
+    return {
+        "schema": SCHEMA,
+        "kind": "leaderboard",
+        "problem": board.kind,
+        "level": board.level,
+        "joint_level": board.joint_level,
+        "rows": board.rows,
+        "metric": board.metric,
+        "best": board.best,
+        "contenders": board.contenders,
+        "models": {
+            name: {
+                "rank": model.rank,
+                "behind": model.behind,
+                "contender": model.is_contender,
+                "metrics": {metric: vars(each) for metric, each in model.estimates.items()},
+            }
+            for name, model in board.models.items()
+        },
+        **(trainings_json(board.trainings) if board.trainings else {}),
+        "notes": board.notes,
+        "input": given(board.provenance),
+        "options": dict(board.settings),
+        "version": __version__,
+    }
+
+
+def search_json(report: SearchReport) -> Json:
+    whole = report.whole
+    models = {"baseline": baseline(whole), "challenger": challengers(whole)[0]} if challengers(whole) else {}
+    return {
+        "schema": SCHEMA,
+        "kind": "found_slices",
+        "problem": whole.kind,
+        "level": whole.level,
+        "rows": whole.whole.rows,
+        **models,
+        "metric": report.metric.name,
+        "features": report.features,
+        "skipped": dict(report.skipped),
+        "tested": report.tested,
+        "slices": [*map(_slice_json, report.slices)],
+        "detectable": [{"share": each.share, "difference": each.gap} for each in report.detectable],
+        "notes": report.notes,
+        "input": given(whole.provenance),
+        "options": dict(whole.settings),
+        "version": __version__,
+    }
+
+
+def _slice_json(found: WeakSlice) -> Json:
+    rest = {model: dict(values) for model, values in found.rest.items()}
+    return {
+        "where": {
+            column: [*map(range_end, extent)] if isinstance(extent, tuple) else extent
+            for column, extent in found.where.items()
+        },
+        "condition": condition(found.where),
+        "rows": found.report.whole.rows,
+        "share": found.share,
+        "difference": asdict(found.difference),
+        "cost": found.cost,
+        "reason": found.reason,
+        "foreseen": found.foreseen,
+        "rest": rest.get("", rest),
+        "rest_at_class_mix": found.at_own_mix,
+        "evaluation": report_json(found.report),
+    }
+
+
+def plan_json(plan: Sizing) -> Json:
+    aim = plan.aim
+    return {
+        "schema": SCHEMA,
+        "kind": "plan",
+        "metric": plan.metric,
+        "level": aim.level,
+        "aim": {aim.measure: aim.target, "difference": aim.difference, "against": aim.against},
+        **size_counts(plan, plan.needed),
+        aim.measure: plan.needed.reached,
+        "per_class": [{"class": name, "rows": rows} for name, rows in plan.needed.classes.items()],
+        "notes": plan.notes,
+        "version": __version__,
+    }
+
+
+def rank_json(found: RankBins) -> Json:
+    return {
+        "schema": SCHEMA,
+        "kind": "rank_table",
+        "rows": found.rows.sum().item(),
+        "bins": as_rows(rank_columns(found)),
+        "version": __version__,
+    }

@@ -15,12 +15,16 @@ from fourfold.analysis.report import Cells, ClassDetails, GroupReport, ModelRepo
 from fourfold.errors import InputError
 from fourfold.output import AnyPath, FileKind, suffix_of
 from fourfold.views.document import printable
-from fourfold.wording.labels import slice_name
+from fourfold.wording.labels import condition, label, slice_name
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
+    from fourfold.analysis.sizing import Size, Sizing
+    from fourfold.analysis.standings import Standings
+    from fourfold.analysis.weak_slices import SearchReport, WeakSlice
+    from fourfold.summaries.binary.rank_table import RankBins
     from fourfold.thresholds.choice import Choice
 
 Columns: TypeAlias = dict[str, list[object]]  # with None where a value does not apply or is undefined
@@ -133,6 +137,50 @@ def _metric_rows(
 ) -> Iterator[Row]:
     for name, found in figures.items():
         yield shared | vars(found) | {"metric": name, "worse": None if worse is None else name in worse}
+
+
+def leaderboard_columns(board: Standings) -> Columns:
+    rows = [
+        {"rank": model.rank, "model": name, "contender": model.is_contender, "metric": metric, **vars(each)}
+        for name, model in board.models.items()
+        for metric, each in model.estimates.items()
+    ]
+    return as_columns(rows, list(rows[0]))
+
+
+def search_columns(report: SearchReport) -> Columns:
+    name, is_paired = report.metric.name, bool(challengers(report.whole))
+    heads = ["slice", "rows", "metric", "value", "baseline" if is_paired else "rest", "difference"]
+    heads += ["low", "high", "p_value", "cost", *["reason"] * (not is_paired)]
+
+    def row(found: WeakSlice) -> list[object]:
+        *before, own = (model.estimates[name].value for model in found.report.whole.models.values())
+        gap, other = found.difference, before[0] if before else found.rest[""][name]
+        opening = [condition(found.where), found.report.whole.rows, name]
+        return [*opening, own, other, gap.value, gap.low, gap.high, gap.p_value, found.cost, found.reason]
+
+    return as_columns([dict(zip(heads, row(found), strict=False)) for found in report.slices], heads)
+
+
+def size_counts(plan: Sizing, size: Size) -> dict[str, int]:
+    sides = zip(("positives", "negatives"), size.classes.values(), strict=False) if plan.is_binary else ()
+    found = {"rows": size.rows, **dict(sides), "queries": size.queries, "clusters": size.clusters}
+    return {name: count for name, count in found.items() if count is not None}
+
+
+def plan_columns(plan: Sizing) -> Columns:
+    """A row for the whole test set, and one for each class."""
+    whole: dict[str, object] = {"metric": plan.metric, "class": None, **size_counts(plan, plan.needed)}
+    whole[plan.aim.measure] = plan.needed.reached
+    classes = {} if plan.is_binary else plan.needed.classes
+    rows = [whole, *({"metric": plan.metric, "class": label(name), "rows": n} for name, n in classes.items())]
+    return as_columns(rows, [name for name in whole if classes or name != "class"])
+
+
+def rank_columns(found: RankBins) -> Columns:
+    columns: Columns = {"bin": [*range(1, len(found.rows) + 1)]}
+    columns |= {name: values.tolist() for name, values in found._asdict().items()}
+    return as_columns(as_rows(columns), list(columns))
 
 
 def to_pandas(columns: Columns) -> pd.DataFrame:

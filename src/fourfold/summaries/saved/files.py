@@ -1,29 +1,32 @@
-"""Saves and loads summaries of every kind."""
+"""Saves and loads summaries of every kind, with the fields that say what their rows meant."""
 
 from __future__ import annotations
 
 import hashlib
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from fourfold.errors import InputError, listed, shown
+from fourfold.inputs.meaning import ScoreType, ScoreTypeName
 from fourfold.output import SUMMARY_FILE, AnyPath, check_outputs, identity, replacing
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import Core
-from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
 from fourfold.summaries.cores import UNMARKED, mark_of
 from fourfold.summaries.saved import binary, classes
+from fourfold.summaries.saved.classes import pair_fields, read_pairs
 from fourfold.summaries.saved.container import SIGNATURE, BrokenRule, read_fields, require, write_fields
 from fourfold.summaries.saved.fields import FieldReader, Fields
-from fourfold.summaries.saved.meaning import meaning_fields, read_set_aside, with_score_type
-from fourfold.summaries.set_aside import SetAside
+from fourfold.summaries.saved.labels import label_from_json, label_to_json
+from fourfold.summaries.set_aside import ANSWERS, SetAside
 
-SUFFIX = ".ffs"
+SUFFIX, OF_ANSWERS = ".ffs", "answers_"
 
 _READERS: dict[str, Callable[[FieldReader], Core]] = {
     "confusion": binary.read_confusion,
@@ -64,7 +67,7 @@ def save(core: Core, average: str | None, set_aside: SetAside, path: AnyPath) ->
     check_outputs([(_name(path), SUMMARY_FILE)], () if is_resaved else inputs)
     # By a mark drawn at random, a copy of a small table is told from one that agrees with it by chance.
     marks = [mark or int.from_bytes(os.urandom(8)) for mark in set_aside.parts or [mark_of(core)]]
-    fields = _fields(core, average) | meaning_fields(core, set_aside) | {"parts": np.array(marks, np.uint64)}
+    fields = _fields(core, average) | _meaning_fields(core, set_aside) | {"parts": np.array(marks, np.uint64)}
     with replacing(path) as draft, open(draft, "wb") as stream:
         write_fields(stream, {name: value for name, value in fields.items() if value is not None})
         if draft.is_file():
@@ -83,7 +86,7 @@ def read(path: AnyPath) -> SavedSummary:
         fields = FieldReader(found)
         kind = fields.value("kind", str)
         require(kind in _READERS, f"kind must be one of {listed(_READERS)}")
-        core, set_aside = with_score_type(_READERS[kind](fields), fields), read_set_aside(fields)
+        core, set_aside = _with_score_type(_READERS[kind](fields), fields), _read_set_aside(fields)
         average = None if isinstance(core, Tally | ScoreTable) else fields.average(core.averages)
         marks = _marks(fields) if fields.has("parts") else [mark_of(core) or _mark_of_file(name, checksum)]
         fields.finish()
@@ -117,3 +120,47 @@ def is_summary(path: str) -> bool:
         return False
     with open(path, "rb") as stream:
         return stream.read(len(SIGNATURE)) == SIGNATURE
+
+
+def _meaning_fields(core: Core, aside: SetAside) -> Fields:
+    fields: Fields = {
+        "score_type": core.score_type.value if isinstance(core, ScoreTable | ScoreMatrix) else None,
+        "ignored": aside.ignored or None,
+        "ignored_labels": [*map(label_to_json, aside.ignored_labels)] or None,
+        "elements": aside.loose_elements or None,
+    }
+    if not isinstance(core, Tally | ScoreTable):
+        fields["background"] = [*map(label_to_json, core.naming.background)] or None
+    if aside.answers is not None:
+        fields |= {OF_ANSWERS + name: value for name, value in pair_fields(aside.answers).items()}
+    return fields
+
+
+def _with_score_type(core: Core, fields: FieldReader) -> Core:
+    if not (isinstance(core, ScoreTable | ScoreMatrix) and fields.has("score_type")):
+        return core
+    name, names = fields.value("score_type", str), get_args(ScoreTypeName)
+    require(name in names, f"score_type must be one of {listed(names)}")
+    if isinstance(core, ScoreTable):
+        outside, core = core.outside_unit_range(), core._replace(score_type=ScoreType(name))
+    else:
+        require(name != "confidence", "a confidence is one score for each row")
+        outside, core = why_not_probabilities(core, None, False), replace(core, score_type=ScoreType(name))
+    require(not outside or name not in ("probability", "confidence"), f"a {name} must lie in [0, 1]")
+    require(name != "logit" or core.scores.dtype.kind == "f", "logits must be floats")
+    return core
+
+
+def _read_set_aside(fields: FieldReader) -> SetAside:
+    aside = SetAside(loose_elements=fields.has("elements") and fields.value("elements", bool))
+    if fields.has("ignored"):
+        count, labels = fields.value("ignored", int), fields.value("ignored_labels", list)
+        require(count > 0 and labels, "ignored must be above 0, and ignored_labels must list labels")
+        aside = aside._replace(ignored=count, ignored_labels=tuple(map(label_from_json, labels)))
+    if fields.has(OF_ANSWERS + "rows"):
+        own = fields.under(OF_ANSWERS)
+        answers = read_pairs(own, ANSWERS)
+        own.finish()
+        require(not answers.true.any(), "answers_truth must be 0")
+        aside = aside._replace(answers=answers)
+    return aside

@@ -6,7 +6,7 @@ from fourfold.analysis.sizing import Size, Sizing
 from fourfold.errors import counted
 from fourfold.views.contents.figures import full_listing
 from fourfold.views.document import Block, Bullets, Cell, Medium, Paragraph, Section, TextTable
-from fourfold.views.study_plan import size_counts
+from fourfold.views.tidy import size_counts
 from fourfold.wording import numbers
 from fourfold.wording.labels import label
 
