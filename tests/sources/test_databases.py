@@ -115,3 +115,31 @@ def test_streams(form):
 def test_a_single_column_is_no_stream_of_rows():
     with pytest.raises(ff.InputError, match="frame with columns"):
         auc(pa.chunked_array([[1, 2]]))
+
+
+def test_a_database_that_the_caller_has_open(tmp_path):
+    with duckdb.connect(path := tmp_path / "a.db") as connection:
+        connection.execute(f"CREATE TABLE scored AS {QUERY}")
+        with pytest.raises(ff.InputError, match="open for writing"):
+            auc(path)
+        assert auc(connection.table("scored")) == 0.75
+    assert auc(path) == 0.75
+
+
+class Dataset:
+    """Hugging Face's, as far as it is used. Only its Arrow format leaves out the rows that were filtered."""
+
+    __module__ = "datasets.arrow_dataset"
+    column_names, num_rows = ("label", "score"), 4
+
+    def with_format(self, kind):
+        return {"arrow": pa.table(duckdb.sql(QUERY))}[kind]
+
+
+def test_a_hugging_face_dataset():
+    assert auc(Dataset()) == 0.75
+    splits = type("DatasetDict", (dict,), {"__module__": "datasets.dataset_dict"})(
+        train=Dataset(), test=Dataset()
+    )
+    with pytest.raises(ff.InputError, match="the splits 'train' and 'test'"):
+        auc(splits)

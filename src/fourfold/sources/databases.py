@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
@@ -25,10 +26,13 @@ def scan_duckdb(engine: Engine, file: StoredFile, source: FileSource) -> Scan:
     database = f"file_{file.path.encode().hex()}"
     try:
         engine.execute(f"ATTACH IF NOT EXISTS {literal(file.path)} AS {database} (TYPE duckdb, READ_ONLY)")
-    except duckdb.IOException as error:
-        if "lock" not in str(error) and "already open" not in str(error):
+    except duckdb.Error as error:
+        if not re.search(r"\block|already (open|attached)", str(error)):
             raise
-        raise InputError(f"Another program has {file.name} open for writing. Close it there.") from None
+        raise InputError(
+            f"{file.name} is open for writing. Close it or, in the program that has it open, pass "
+            "connection.table(name) as data=."
+        ) from None
     found = engine.rows(
         f"""SELECT table_schema, table_name, any_value(table_type), list(column_name)
         FROM information_schema.tables JOIN information_schema.columns USING (table_catalog, table_schema, table_name)

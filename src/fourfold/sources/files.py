@@ -152,9 +152,10 @@ class Files(Table):
                 typed: as_meant(scan.fields[find(name, scan.columns, scan.name)], "key", file.source)
                 for typed, name in names.items()
             }
-            if (reading := (*fields.values(), scan.decimal_mark)) not in filters:
-                filters[reading] = Filter(self.engine, condition, scan, fields)
-            return filters[reading].applied(scan)
+            reading = *fields.values(), scan.decimal_mark
+            own = filters.get(reading) or Filter(self.engine, condition, scan, fields)
+            scan, filters[reading] = own.applied(scan), own  # not before: an irregular file is tried again
+            return scan
 
         self.conditions |= {*names.values()}
         if not chosen:  # they are empty

@@ -64,7 +64,8 @@ class Kept:
     def counts(self) -> tuple[int, ...]:
         """Of all the rows, of those kept, and of those where the condition is NULL."""
         if self._engine.memory_bytes is None:  # the marks will be needed anyway, and this saves a pass
-            return len(self.marks), len(self.rows), int(np.count_nonzero(np.ma.getmask(self.marks)))
+            marks = np.ma.filled(self.marks, False), np.ma.getmask(self.marks)
+            return len(self.marks), *(int(np.count_nonzero(each)) for each in marks)
         counts = "count(*), count(*) FILTER (v0), count(*) - count(v0)"
         return self._engine.rows(f"SELECT {counts} FROM ({self.among.select(self._condition)})")[0]
 

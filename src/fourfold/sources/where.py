@@ -122,31 +122,36 @@ def _date_sql(text: str) -> str:
 
 
 class _Text:
-    """The ways to read a column of text."""
+    """The ways to read a column of text. Its first rows are looked at only if a condition needs that."""
 
     def __init__(self, engine: Engine, scan: Scan, field: Field) -> None:
         self._engine, self._scan, self.field = engine, scan, field
-        sample = [cell for (cell,) in scan.first_texts(engine, [field]) if cell]
-        text = f"nullif(trim({field.sql}), '')"
-        # Outside a CASE, DuckDB would try every spelling on every row, to share the work between them.
-        number = number_sql(field.sql, sample, scan.decimal_mark)[1]
-        number = f"CASE WHEN {field.sql} IS NOT NULL THEN nullif({number}, 'nan') END"
+
+    def sql(self, kind: str) -> str:
+        text = f"nullif(trim({self.field.sql}), '')"
+        ways = {"text": text, "date": _date_sql(text), "boolean": f"TRY_CAST({text} AS BOOLEAN)"}
+        return ways.get(kind) or self._number
+
+    @cached_property
+    def _number(self) -> str:
+        text = self.field.sql
+        sample = [cell for (cell,) in self._scan.first_texts(self._engine, [self.field]) if cell]
         # A float would confuse long IDs with their neighbours.
         if any(len(cell) > 15 for cell in sample) and all(map(str.isdigit, sample)):
-            number = integer_sql(field.sql, "HUGEINT")
-        self.sql = {
-            "number": number,
-            "date": _date_sql(text),
-            "boolean": f"TRY_CAST({text} AS BOOLEAN)",
-            "text": text,
-        }
+            return integer_sql(text, "HUGEINT")
+        # Outside a CASE, DuckDB would try every spelling on every row, to share the work between them.
+        number = number_sql(text, sample, self._scan.decimal_mark)[1]
+        return f"CASE WHEN {text} IS NOT NULL THEN nullif({number}, 'nan') END"
 
     @cached_property
     def likely(self) -> list[str]:
-        """The kinds of value that suit most of its first rows, the best first. The query is slow to plan."""
-        cells = f"{self._scan.select(is_missing_sql(self.field.sql), *self.sql.values())} LIMIT {SAMPLE_ROWS}"
+        """The kinds of value that suit most of its first rows, the best first."""
+        kinds = ["number", "date", "boolean", "text"]
+        cells = (
+            f"{self._scan.select(is_missing_sql(self.field.sql), *map(self.sql, kinds))} LIMIT {SAMPLE_ROWS}"
+        )
         ((filled, *read),) = self._engine.rows(f"SELECT count(COLUMNS(*)) FROM ({cells}) WHERE NOT v0")
-        return [kind for kind, count in zip(self.sql, read, strict=True) if 2 * count >= filled]
+        return [kind for kind, count in zip(kinds, read, strict=True) if 2 * count >= filled]
 
 
 class Filter:
@@ -182,12 +187,12 @@ class Filter:
             node["column_names"], self._stand_ins[stand_in] = [stand_in], self._fields[name].sql
             if text := self._texts.get(name):
                 uses[stand_in] = text, self._kind(text, parent, constants)
-        self._stand_ins |= {name: text.sql[kind] for name, (text, kind) in uses.items()}
+        self._stand_ins |= {name: text.sql(kind) for name, (text, kind) in uses.items()}
         if uses and parent["class"] == "FUNCTION":
             try:
                 self._engine.rows(f"DESCRIBE {self._scan.select(self._written(parent))}")
             except duckdb.BinderException:  # a function of text, such as LIKE
-                self._stand_ins |= {name: text.sql["text"] for name, (text, _) in uses.items()}
+                self._stand_ins |= {name: text.sql("text") for name, (text, _) in uses.items()}
                 return
         self._converted += [(text, kind) for text, kind in uses.values() if kind != "text"]
 
@@ -224,7 +229,7 @@ class Filter:
             raise _refusal(self._text, cause.rstrip(".")) from None
         for text, kind in self._converted if undecided else ():
             is_odd = (
-                f"{text.sql[kind]} IS NULL AND NOT {is_missing_sql(text.field.sql)} AND {self._holds} IS NULL"
+                f"{text.sql(kind)} IS NULL AND NOT {is_missing_sql(text.field.sql)} AND {self._holds} IS NULL"
             )
             cells = scan.select(text.field.sql, "row_number() OVER () - 1", is_odd)
             for cell, row in self._engine.rows(f"SELECT v0, v1 FROM ({cells}) WHERE v2 LIMIT 1"):
