@@ -13,6 +13,7 @@ for source in dist/*.whl "git+file://$checkout"; do
     venv/bin/fourfold evaluate breast_cancer.csv --label malignant --score full --html report.html >report.txt
     grep roc_auc report.txt
     grep -q '<svg' report.html
+    venv/bin/fourfold table --tp 1 --fp 2 --fn 3 --tn 4 -o table.xlsx 2>&1 | grep -F 'fourfold[excel]'
     venv/bin/python -c 'import fourfold, pathlib; assert pathlib.Path(fourfold.__file__).with_name("py.typed").exists()'
     venv/bin/pip uninstall --quiet --yes fourfold
     rm report.txt report.html
