@@ -518,3 +518,10 @@ def test_an_untrained_model_on_a_small_batch_is_never_refused(seed):
             tags = draws.random((rows, size)) < draws.uniform(0.05, 0.5, size)
             assert ff.hamming_loss(tags, logits > 0) == pytest.approx((tags != (logits > 0)).mean())
             assert by_batches("rows", tags, None, logits, **LOGIT) == rows
+
+
+def test_a_background_that_no_row_has_is_refused():
+    with pytest.raises(ff.InputError, match="No row has the label"):
+        ff.f1(WORDS[K], WORDS[TOP], background="O", average="macro")
+    found = ff.f1(WORDS[K], WORDS[TOP], background="O", classes=["O", *WORDS], average="macro")
+    assert found == pytest.approx(metrics.f1_score(K, TOP, average="macro"))

@@ -64,7 +64,9 @@ def test_a_failed_requirement_comes_first(show, tmp_path, monkeypatch):
 
 def test_findings_on_queries_have_baselines_and_say_nothing_empty(show):
     place = np.arange(500) % 10
-    said = findings(show(ff.evaluate(place < 3, y_score=place, query=np.arange(500) // 10)))
+    said = findings(
+        show(ff.evaluate(place < 3, y_score=place, query=np.arange(500) // 10, score_type="higher"))
+    )
     assert len(said) == 2
     assert not any("holds" in finding for finding in said)
     assert "Guessing would manage 50%" in said[0]

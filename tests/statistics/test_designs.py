@@ -39,6 +39,7 @@ def test_a_weighted_clustered_table_of_format_1_still_gives_intervals(tmp_path):
     table, path = ff.confusion(TRUTH, SCORES > 0.5, weights=WEIGHTS, cluster=CLUSTER), tmp_path / "day.ffs"
     table.save(path)
     new, fields = ff.evaluate(ff.load(path)), unpacked(path.read_bytes())
+    fields["cluster_names"] = list(range(len(fields["cluster_digests"])))
     for later in ("squared_shares", "parts", "cluster_digests"):
         fields.pop(later, None)
     path.write_bytes(packed(fields, version=1))

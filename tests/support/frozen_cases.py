@@ -46,6 +46,7 @@ def table(rows=600):
     columns = {
         "y": y,
         "word": np.where(y, "fraud", "ok"),
+        "echo": np.where(y, "fraud", "ok"),
         "signed": 2 * y - 1,
         "nothing": 0 * y,
         "gappy_y": pa.array(y, mask=gaps(0.03)),
@@ -267,7 +268,7 @@ CASES = dict(_crossed()) | {
     "dropped rows": evaluate("gappy_y", y_score="gappy", missing="drop", weights="w"),
     "invalid answers": evaluate("word", y_pred="answer", positive="fraud", classes=["fraud", "ok"], by="day"),
     "invalid answers, two models": compare(
-        "word", y_pred=["answer", "word"], positive="fraud", classes=["fraud", "ok"], counts="n"
+        "word", y_pred=["answer", "echo"], positive="fraud", classes=["fraud", "ok"], counts="n"
     ),
     "empty answers": evaluate(y_pred="gappy_y", classes=[0, 1], missing="invalid", by="day"),
     "a model against itself": compare(y_score={"a": "new", "b": "new"}),
@@ -280,7 +281,7 @@ CASES = dict(_crossed()) | {
     "empty class answers": evaluate("animal", y_pred="gappy_guess", classes=ANIMALS, missing="invalid"),
     "a column for each class": evaluate("animal", y_score=[f"p_{name}" for name in ANIMALS], k=2),
     "class labels and scores": evaluate("kind", y_pred="kind_guess", y_score="vector_too"),
-    "class logits": evaluate("kind", y_score="logits", metrics="all"),
+    "class logits": evaluate("kind", y_score="logits", score_type="higher", metrics="all"),
     "tied class scores": evaluate("kind", y_score="tied_vector", k=2, counts="n"),
     "sets of labels": evaluate("tag_sets", y_pred="wild_sets"),
     "invalid sets of labels": evaluate("tag_sets", y_pred="wild_sets", classes=TAGS, by="day"),

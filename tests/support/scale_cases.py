@@ -38,6 +38,8 @@ def table(rows=ROWS, seed=0):
     columns = {
         "y": y,
         "word": np.where(y, "fraud", "ok"),
+        "perfect": np.where(y, "fraud", "ok"),
+        "y_again": y * 1,
         "gappy_y": _with_gaps(y, gaps(0.02)),
         "old": old,
         "new": new,
@@ -122,7 +124,7 @@ CASES = {
     "labels": evaluate(y_pred="said", weights="w", by=["region", "day"]),
     "invalid answers": evaluate("word", y_pred="answer", positive="fraud", classes=["fraud", "ok"]),
     "empty binary answers": evaluate(y_pred="gappy_y", classes=[0, 1], missing="invalid", by="day"),
-    "labels and scores": evaluate("word", y_pred="word", y_score="new", positive="ok"),
+    "labels and scores": evaluate("word", y_pred="perfect", y_score="new", positive="ok"),
     "clusters": evaluate(y_score="dominant", cluster="name", weights="w", by="region"),
     "paired": compare(y_score=["old", "dominant", "single"], counts="n", by="day"),
     "paired clusters": compare(y_score=["old", "new"], cluster="user", weights="w"),
@@ -199,7 +201,7 @@ BAD_INPUT = {
 REFUSED = {
     "interval='bootstrap'": evaluate(y_score="new", interval="bootstrap", replicates=100),
     "A function of your own": evaluate(y_pred="said", metrics=[lambda table: table.tp], replicates=100),
-    "Multi-label input": evaluate(["y", "said"], y_pred=["said", "said_too"], classes=["a", "b"]),
+    "Multi-label input": evaluate(["y", "said"], y_pred=["said_too", "y_again"], classes=["a", "b"]),
     "flatten=True": evaluate("kind", y_pred="kind_guess", flatten=True),
     "A micro average": evaluate("kind", y_score="vector", background=0, average="micro"),
     "roc_auc_ovo": evaluate("kind", y_score="vector", metrics=["roc_auc_ovo"]),

@@ -151,8 +151,10 @@ def of_all_batches(core: Core, store: Store[Any], form: Form, options: Options) 
         core = replace(core, score_type=form.score_type)
         if core.multilabel:
             scores = Column("y_score", core.scores, meaning=Meaning(form.score_type))
-            signs.refuse_one_hot_logits(Column("y_true", core.truth, unjudged=core.unjudged), scores)
-            return core
+            signs.refuse_one_hot_logits(truth := Column("y_true", core.truth, unjudged=core.unjudged), scores)
+            if options.average == "samples" or not (signs.is_one_hot(truth) and signs.are_exclusive(scores)):
+                return core
+            core = replace(core, truth=core.truth.argmax(axis=1))
         return replace(core, naming=core.naming._replace(background=options.meaning.unaveraged(core.classes)))
     return core
 

@@ -319,7 +319,10 @@ def _settle_matrices(inputs: Inputs, options: Options, asked: Asked, earlier: Ea
     may_be_one_hot = options.threshold is None and options.average != "samples"
     if is_multilabel(truth) and may_be_one_hot and not (earlier and earlier.kind == "multilabel"):
         if all(scores and signs.are_exclusive(scores) for _, _, scores in models):
-            _read_one_hot(inputs)
+            width = models[0].scores.values.shape[1]
+            # A later batch may have a row with two labels, so a matrix that is kept waits for all the rows.
+            if not (earlier and earlier.keeps_scores and options.positive is None and width > 2):
+                _read_one_hot(inputs)
         elif models[0].scores and not models[0].predicted:
             signs.refuse_one_hot_logits(truth, models[0].scores)
     for number, (name, predicted, scores) in enumerate([] if is_multilabel(inputs.truth) else models):
