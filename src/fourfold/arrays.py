@@ -1,7 +1,11 @@
-"""Names for the types that annotations share."""
+"""Names for the types that annotations share, and what is done alike to all the arrays of a record.
 
-from collections.abc import Hashable
-from typing import Any, TypeAlias
+A record is any nest of tuples and dicts of arrays.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from operator import itemgetter
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,3 +16,59 @@ Values: TypeAlias = Any
 
 # A class, or a slice's value: text, a number or a boolean
 Label: TypeAlias = Hashable
+
+
+Record = TypeVar("Record")
+
+
+_NESTED = (tuple, dict, list)
+
+
+def combined(parts: Sequence[Record], join: Callable[[Sequence[Any]], Array]) -> Record:
+    """One record from several of the same form, with `join` applied to the arrays in each place."""
+    return _combined(parts, join)
+
+
+def _combined(parts: Sequence[Any], join: Callable[[Sequence[Any]], Array]) -> Any:
+    first = parts[0]
+    if isinstance(first, tuple):
+        fields = [None if each[0] is None else _combined(each, join) for each in zip(*parts, strict=True)]
+        return tuple.__new__(type(first), fields)
+    if isinstance(first, dict):
+        return {name: _combined([part[name] for part in parts], join) for name in first}
+    if isinstance(first, list):
+        return [entry for part in parts for entry in part]
+    return None if first is None else join(parts)
+
+
+def _mapped(part: Any, change: Callable[[Any], Array]) -> Any:
+    """`combined` for one record. It is three times as fast, which a report on few rows notices."""
+    if isinstance(part, tuple):
+        fields = [
+            None if each is None else _mapped(each, change) if isinstance(each, _NESTED) else change(each)
+            for each in part
+        ]
+        return tuple.__new__(type(part), fields)
+    if isinstance(part, dict):
+        return {name: _mapped(each, change) for name, each in part.items()}
+    return part if part is None or isinstance(part, list) else change(part)
+
+
+def stacked(groups: Sequence[Record]) -> Record:
+    """From the records of single groups, which have no group axis."""
+    return (
+        _mapped(groups[0], lambda each: np.array([each])) if len(groups) == 1 else combined(groups, np.array)
+    )
+
+
+def of_group(record: Record, index: Any) -> Record:
+    """With each array indexed alike. A number leaves no group axis."""
+    return _mapped(record, itemgetter(index))
+
+
+def concatenated(parts: Sequence[Record]) -> Record:
+    return combined(parts, np.concatenate)
+
+
+def summed(parts: Sequence[Record]) -> Record:
+    return combined(parts, lambda arrays: sum(arrays[1:], arrays[0]))

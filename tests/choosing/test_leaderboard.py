@@ -12,7 +12,7 @@ from model_outputs import KINDS, by_scikit_learn, half_width, problem, repeated
 from scipy import special, stats
 
 import fourfold as ff
-from fourfold.uncertainty.selection import Race, pair_variances
+from fourfold.uncertainty.selection import Race
 
 
 def graded(skills, rows=400, seed=0):
@@ -26,10 +26,13 @@ def graded(skills, rows=400, seed=0):
 
 def race(values, correlation):
     covariance = np.full((len(values),) * 2, correlation) + (1 - correlation) * np.eye(len(values))
-    errors = np.sqrt(pair_variances(covariance))
-    return Race(
-        np.array(values), covariance, lambda at, level: stats.norm.isf((1 - level) / 2) * errors[at], 0.95, 0
-    )
+
+    def lead(model, rival, level):
+        return (
+            (values[rival] - values[model]) / stats.norm.isf((1 - level) / 2) / math.sqrt(2 - 2 * correlation)
+        )
+
+    return Race(np.array(values), covariance, lead, 0.95, 0)
 
 
 def normal_maximum(count, correlation, bar, two_sided):

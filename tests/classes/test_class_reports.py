@@ -31,7 +31,8 @@ def answers_of(rows, **options):
 
 
 def values_of(rows, **options):
-    found, _ = answers_of(rows, **options).measure_alone(with_entries=False)
+    answers = answers_of(rows, **options)
+    found, _ = answers.measured(answers.units())
     return {name: float(statistic.value) for name, statistic in found.metrics.items()}
 
 
@@ -42,8 +43,8 @@ def test_influence_is_the_derivative_by_a_rows_weight(make, average):
         rows.predicted[5:9] = 77
     declared = {"classes": range(4), "average": average}
     answers = answers_of(rows, weights=rows.weights, **declared)
-    (found, influences), metrics = answers.measure_alone(with_entries=True), answers.plan.selection.metrics
-    names, step = list(found.metrics), 1e-6
+    influences, metrics = answers.measured(answers.units()), answers.plan.selection.metrics
+    names, step = list(influences.statistics.metrics), 1e-6
     for row in (4, 5, 20, 33):
         nudge = np.eye(len(rows.truth))[row] * step * rows.weights.sum()
         up, down = (

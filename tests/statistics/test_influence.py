@@ -18,7 +18,7 @@ ROWS, STEP = 40, 1e-6
 def influences(truth, scores, weights):
     options = Options(weights=weights, **EVERYTHING)
     (answers,) = binary_answers(load(truth, [Model("", None, scores)], options), options)
-    influence = answers.linearized(with_variances=True)[1]
+    influence = answers.measured(answers.units()).of_rows
     return {name: influence(name) for name in answers.plan.selection.metrics}
 
 

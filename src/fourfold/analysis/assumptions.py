@@ -10,12 +10,11 @@ from fourfold.analysis.pilots import Makeup, Pilot, Sample
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.numbers import check_number
-from fourfold.measure.assembly import table_statistics
 from fourfold.metrics.counts import ALL, MARGINS, NEGATIVES, POSITIVES, CountMetric, from_rates
 from fourfold.metrics.metric import NEITHER, Family, Metric
 from fourfold.metrics.names import parse_name
 from fourfold.uncertainty.planning import binormal_variance
-from fourfold.uncertainty.statistic import Statistic
+from fourfold.uncertainty.statistic import Statistic, table_statistics
 from fourfold.uncertainty.tables import Tables
 from fourfold.wording import plan_notes
 

@@ -14,7 +14,6 @@ from fourfold.analysis.parts import challengers
 from fourfold.analysis.report import BinaryDetails, ModelReport, Report
 from fourfold.arrays import Array, Label
 from fourfold.inputs.meaning import ScoreType
-from fourfold.measure.assembly import table_statistics
 from fourfold.metrics import counts
 from fourfold.metrics.counts import COUNT_METRICS, CountMetric
 from fourfold.metrics.curves import ReliabilityCurve
@@ -27,6 +26,7 @@ from fourfold.summaries.sketches.risks import RiskBands, RiskCurve
 from fourfold.summaries.sketches.sketch import Sketch, pictured_classes
 from fourfold.uncertainty.methods import CLUSTERED, JACKKNIFED
 from fourfold.uncertainty.proportions import Confidence
+from fourfold.uncertainty.statistic import table_statistics
 from fourfold.uncertainty.tables import Tables
 from fourfold.wording.labels import label
 

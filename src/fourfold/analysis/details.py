@@ -17,10 +17,9 @@ from fourfold.analysis.report import (
     ConfusionMatrix,
     QueryDetails,
 )
-from fourfold.arrays import Array
-from fourfold.measure.assembly import table_statistics
+from fourfold.arrays import Array, combined, stacked
 from fourfold.measure.plans import Plan
-from fourfold.measure.record import ClassStatistics, QueryCounts, combined, stacked
+from fourfold.measure.record import ClassStatistics, QueryCounts
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
 from fourfold.metrics.catalog import HEADLINE, SCORE_METRICS
@@ -31,6 +30,7 @@ from fourfold.metrics.queries import AtK
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.proportions import Confidence
+from fourfold.uncertainty.statistic import table_statistics
 from fourfold.wording.notes import quotable
 
 MOST_IN_MATRIX = 100

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.analysis.estimates import Difference
+from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.models import ModelAnalysis
+from fourfold.analysis.trainings import averaged_difference
+from fourfold.arrays import of_group
 from fourfold.errors import joined
 from fourfold.measure.plans import Plan
-from fourfold.measure.record import combined
+from fourfold.measure.record import OverTrainings
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER, Family, Metric
 from fourfold.metrics.operating_points import OperatingPoint
@@ -19,43 +22,68 @@ from fourfold.uncertainty import paired
 from fourfold.uncertainty.bootstrap import has_width, percentiles
 from fourfold.uncertainty.methods import JACKKNIFED
 from fourfold.uncertainty.operating_points import slope_freedom
+from fourfold.uncertainty.paired import Discordance, Paired
 from fourfold.uncertainty.proportions import is_single, z_score
 from fourfold.uncertainty.ranked import precision_understatement
-from fourfold.uncertainty.statistic import Discordance, Statistic
+from fourfold.uncertainty.statistic import Statistic
+from fourfold.uncertainty.unpaired import Bounded, mover
 from fourfold.wording import numbers
 
 
-def difference_of(
-    metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int
-) -> Difference:
-    """Before any correction for the number of challengers."""
-    before, after = baseline.found.metrics[metric.name], challenger.found.metrics[metric.name]
+class Pair(NamedTuple):
+    """Two models in one group, with how their difference in a metric varies."""
+
+    metric: Metric
+    baseline: ModelAnalysis
+    challenger: ModelAnalysis
+    group: int
+    paired: Paired | None  # of each group
+    over: OverTrainings | None  # with folds or runs
+
+    @classmethod
+    def of(cls, metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int) -> Pair:
+        trainings = challenger.trainings
+        over = trainings[group].paired[challenger.number][metric.name] if trainings else None
+        return cls(metric, baseline, challenger, group, challenger.paired(metric.name), over)
+
+    @property
+    def statistics(self) -> tuple[Statistic, Statistic]:
+        return self.baseline.found.metrics[self.metric.name], self.challenger.found.metrics[self.metric.name]
+
+
+def difference(pair: Pair, level: float | None = None) -> Difference:
+    """The one paired test, of comparisons, slices and leaderboards, before any correction for their number."""
+    level = level or pair.baseline.setting.level
+    pooled = _of_pooled_rows(pair, level)
+    if pair.over is None:
+        return pooled
+    rows = pair.baseline.rows_part(pair.metric.name, pair.group)._replace(level=level)
+    return averaged_difference(pair.metric, pooled, pair.over, rows)
+
+
+def _of_pooled_rows(pair: Pair, level: float) -> Difference:
+    (before, after), group, interval = pair.statistics, pair.group, pair.baseline.setting.interval
     value = after.value.item(group) - before.value.item(group)
-    if baseline.setting.interval is None or not math.isfinite(value):
+    if interval is None or not math.isfinite(value):
         return Difference(value)
-    if before.replicates is not None and after.replicates is not None:
+    is_drawn = interval == "bootstrap" or pair.paired is None
+    if is_drawn and before.replicates is not None and after.replicates is not None:
         with np.errstate(invalid="ignore"):
             replicates = after.replicates[group] - before.replicates[group]
-        low, high = percentiles(replicates, baseline.setting.level)
+        low, high = percentiles(replicates, level)
         if has_width(low, high):
             p_value = paired.bootstrap_p(replicates)
             return Difference(value, min(low, value), max(high, value), p_value, "bootstrap", p_value)
-    return (
-        Difference(value)
-        if metric.family is Family.BOOTSTRAP
-        else _by_formula(metric, baseline, challenger, group)
-    )
+    return Difference(value) if pair.paired is None else _by_formula(pair, pair.paired, value, level)
 
 
-def _by_formula(metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int) -> Difference:
-    level, pairing = baseline.setting.level, challenger.found.paired[metric.name]
-    before, after = (model.found.metrics[metric.name].value.item(group) for model in (baseline, challenger))
-    value, published = after - before, baseline.setting.interval == "published"
+def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Difference:
+    metric, group, published = pair.metric, pair.group, pair.baseline.setting.interval == "published"
     test = pairing.discordance and Discordance(*(field[group] for field in pairing.discordance))
     if test and test.countable:
         below = above = 0.0
     else:
-        below, above, p_value, method = _by_variance(metric, baseline, challenger, group)
+        below, above, p_value, method = _by_variance(pair, pairing, value, level)
         if math.isnan(below):
             return Difference(value)
     if test and (test.countable or not published):
@@ -78,30 +106,26 @@ def unseen_variance(metric: Metric, before: Statistic, after: Statistic) -> floa
 
 def usual_freedom(metric: Metric, found: Statistic) -> float:
     """For one group: the degrees of freedom of the default test between two models like this one."""
-    by_student = found.clustering is not None or metric.family is Family.MEAN_OF_QUERIES
+    by_student = found.clustering is not None or metric.by_student
     freedom = paired.freedom_of(found.units.item(), by_student)
     if isinstance(metric, OperatingPoint):
         return min(freedom, slope_freedom(metric, found.class_sizes).item())
     return freedom
 
 
-def _by_variance(
-    metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int
-) -> tuple[float, float, float, str]:
+def _by_variance(pair: Pair, pairing: Paired, value: float, level: float) -> tuple[float, float, float, str]:
     """How far the interval reaches below and above, the p-value and the method."""
-    setting, pairing, level = baseline.setting, challenger.found.paired[metric.name], baseline.setting.level
-    before, after = (model.found.metrics[metric.name] for model in (baseline, challenger))
+    metric, group, setting, (before, after) = pair.metric, pair.group, pair.baseline.setting, pair.statistics
     variance, published = pairing.variance.item(group), setting.interval == "published"
     padding = guard = 0.0 if published else pairing.padding.item(group)
     if (metric.family is Family.AVERAGE_PRECISION or before.allowance is not None) and not published:
-        pair = combined([(before, after)], lambda arrays: arrays[0][group])
-        guard += variance * unseen_variance(metric, *pair)
-    value, error = after.value.item(group) - before.value.item(group), math.sqrt(variance + guard)
+        guard += variance * unseen_variance(metric, *of_group((before, after), group))
+    error = math.sqrt(variance + guard)
     error = 0.0 if error < 1e-14 else error  # rounding alone, between models that agree on every unit
     units = min(before.units.item(group), after.units.item(group))
     # Padding already guards a few rows, and DeLong's test is given as published if it is asked for.
     as_normal = padding > 0 or published or setting.interval == metric.test == "delong"
-    by_student = setting.clustered or metric.family is Family.MEAN_OF_QUERIES
+    by_student = setting.clustered or metric.by_student
     freedom = math.inf if as_normal and not by_student else paired.freedom_of(units, by_student)
     method = "delong" if metric.test == "delong" else "influence"
     if setting.clustered or math.isinf(freedom):
@@ -115,9 +139,9 @@ def _by_variance(
     alike = error == 0 and (abs(value) > 1e-12 or before.value.item(group) in metric.bounds)
     if not math.isnan(error) and (is_single(units) or alike):
         # One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals.
-        old, new = (model.table.of_group(group)[metric.name] for model in (baseline, challenger))
-        below = math.hypot(new.value - new.low, old.high - old.value)
-        above = math.hypot(new.high - new.value, old.value - old.low)
+        new, old = (model.table.of_group(group)[metric.name] for model in (pair.challenger, pair.baseline))
+        gap, stretch = gap_between(new, old), z_score(level) / z_score(setting.level)
+        below, above = (gap.value - gap.low) * stretch, (gap.high - gap.value) * stretch
         error, method, freedom = (below if value > 0 else above) / z_score(level), "mover", math.inf
     return below, above, paired.two_sided_p(value / error, freedom) if error >= 1e-14 else 1.0, method
 
@@ -187,3 +211,9 @@ def side_of(metric: Metric, difference: Difference) -> str:
     if metric.better == NEITHER:
         return "higher" if difference.value > 0 else "lower"
     return "better" if difference.value * metric.better > 0 else "worse"
+
+
+def gap_between(first: Estimate | Difference, second: Estimate | Difference) -> Difference:
+    """From their own intervals, as if they were independent."""
+    value, low, high = mover(*(Bounded(*np.array([e.value, e.low, e.high])) for e in (first, second)))
+    return Difference(float(value), float(low), float(high))

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fourfold.analysis.differences import difference_of, side_of
+from fourfold.analysis.differences import Pair, difference, side_of
 from fourfold.analysis.estimates import Difference
 from fourfold.analysis.estimation import EstimateTable
 from fourfold.analysis.models import ModelAnalysis
@@ -116,26 +116,24 @@ def regressions(baseline: ModelAnalysis, challengers: Sequence[ModelAnalysis]) -
                 if name in challenger.found.metrics
                 else ()
             ):
-                difference = difference_of(metric, baseline, challenger, group)
-                if not math.isnan(difference.raw_p_value):
-                    tests.append((own, group, metric, difference, units.item(group)))
+                found = difference(Pair.of(metric, baseline, challenger, group)._replace(over=None))
+                if not math.isnan(found.raw_p_value):
+                    tests.append((own, group, metric, found, units.item(group)))
     bar = min(2 * (1 - level) / max(len(tests), 1), 0.5)
-    for own, group, metric, difference, size in tests:
-        if side_of(metric, difference) == "worse":
-            by_student = str(difference.method).endswith(("-t", JACKKNIFED))
-            in_full = baseline.setting.clustered or difference.method == "paired-t"
+    for own, group, metric, found, size in tests:
+        if side_of(metric, found) == "worse":
+            by_student = str(found.method).endswith(("-t", JACKKNIFED))
+            in_full = baseline.setting.clustered or found.method == "paired-t"
             freedom = paired.freedom_of(size, in_full) if by_student else math.inf
             # Student's full tail, turned into the p-value that this test gives at the same statistic.
-            if _tail(difference, level) < paired.two_sided_p(
-                paired.critical_value(1 - bar, size - 1), freedom
-            ):
+            if _tail(found, level) < paired.two_sided_p(paired.critical_value(1 - bar, size - 1), freedom):
                 own.setdefault(group, []).append(metric.name)
     return flags
 
 
-def _tail(difference: Difference, level: float) -> float:
+def _tail(found: Difference, level: float) -> float:
     """The p-value. Counting replicates cannot give a very small one, so theirs is read from the interval."""
-    if difference.method != "bootstrap":
-        return difference.raw_p_value
-    reach = max(difference.high - difference.value, difference.value - difference.low)
-    return paired.two_sided_p(difference.value / reach * paired.critical_value(level))
+    if found.method != "bootstrap":
+        return found.raw_p_value
+    reach = max(found.high - found.value, found.value - found.low)
+    return paired.two_sided_p(found.value / reach * paired.critical_value(level))

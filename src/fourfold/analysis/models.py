@@ -14,12 +14,13 @@ from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.estimation import EstimateTable
 from fourfold.analysis.report import Details
 from fourfold.analysis.trainings import RowsPart, averaged_estimate, level_for_folds, training_notes_of
-from fourfold.arrays import Array
+from fourfold.arrays import Array, of_group
 from fourfold.measure.plans import Plan
-from fourfold.measure.record import ModelStatistics, OverTrainings, TrainingStatistics, Variation, of_group
+from fourfold.measure.record import ModelStatistics, OverTrainings, TrainingStatistics, Variation
 from fourfold.metrics import counts
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.tally import ClassTally
+from fourfold.uncertainty.paired import Paired
 from fourfold.uncertainty.proportions import Confidence
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
@@ -47,13 +48,11 @@ class ModelAnalysis:
         of_slices: bool,
         trainings: Sequence[TrainingStatistics] | None = None,
         number: int = 0,
-        name: str | None = None,
+        baseline: ModelStatistics | None = None,
     ) -> None:
-        """`trainings` are those of each group, among whose models this one has the place `number`.
-
-        A model that is alone has no `name`.
-        """
-        self.trainings, self.number, self.name = trainings, number, name
+        """`trainings` are those of each group, among whose models this one has the place `number`."""
+        self.trainings, self.number, self._baseline = trainings, number, baseline
+        self._paired: dict[str, Paired] = {}
         self.plan, self.found, self.rows, self.setting, self.of_slices = plan, found, rows, setting, of_slices
         self.table = EstimateTable(plan.selection.metrics, found.metrics, found.tables, setting.confidence)
 
@@ -63,6 +62,19 @@ class ModelAnalysis:
         if self.plan.kind != "binary":
             return {}
         return miscalibrated(self.plan.selection, self.found.metrics, self.table, self.setting.confidence)
+
+    def paired(self, name: str) -> Paired | None:
+        """How a metric's difference from the baseline varies in each group, if that was measured."""
+        if (
+            name not in self._paired
+            and self._baseline
+            and name in self.found.changes.keys() & self._baseline.metrics
+        ):
+            statistics = self._baseline.metrics[name], self.found.metrics[name]
+            self._paired[name] = Paired.of(
+                self.plan.selection.metrics[name], self.found.changes[name], *statistics
+            )
+        return self._paired.get(name)
 
     def rows_part(self, name: str, group: int) -> RowsPart:
         setting, units = self.setting, self.found.metrics[name].units.item(group)
@@ -100,7 +112,8 @@ class ModelInGroup:
     @property
     def variation(self) -> Variation:
         model, at = self.model, slice(self.group, self.group + 1)
-        metrics, paired, tables = of_group((model.found.metrics, model.found.paired, model.found.tables), at)
+        paired = {name: own for name in model.plan.selection.metrics if (own := model.paired(name))}
+        metrics, paired, tables = of_group((model.found.metrics, paired, model.found.tables), at)
 
         def of_runs(models: Sequence[dict[str, OverTrainings]]) -> dict[str, TrainingSpread]:
             own = models[model.number] if models else {}

@@ -18,8 +18,9 @@ from fourfold.metrics.metric import Family, Metric
 from fourfold.metrics.names import canonical
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.tally import ClassTally
+from fourfold.uncertainty.paired import Paired
 from fourfold.uncertainty.proportions import is_single
-from fourfold.uncertainty.statistic import Paired, Statistic
+from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Tables, covariance
 from fourfold.uncertainty.trainings import TrainingSpread
 from fourfold.wording import plan_notes
@@ -58,7 +59,7 @@ class Sample(NamedTuple):
     @property
     def variance(self) -> float:
         if self.statistic.clustering is not None:
-            return (self.statistic.clustering.spread.jackknife / self.statistic.clustering.inflation).item()
+            return self.statistic.clustering.jackknife.item()
         if self.statistic.variance is not None:
             return self.statistic.variance.item()
         assert self.tables is not None
@@ -162,7 +163,7 @@ def _clusters(model: ModelReport, own: Variation) -> float:
     tally = model.summaries.confusion
     if isinstance(tally, Tally) and tally.cluster_names is not None:
         return len(tally.cluster_names)
-    counted = [each.clustering.spread.clusters.item() for each in own.metrics.values() if each.clustering]
+    counted = [each.clustering.moments.number.item() for each in own.metrics.values() if each.clustering]
     return float(np.nanmax(counted))
 
 

@@ -11,9 +11,8 @@ import numpy as np
 from fourfold.analysis.pilots import Pilot, Rival, Sample
 from fourfold.analysis.sizing import Aim, Sizing, own_margin, own_power, paired_forecast, sized
 from fourfold.errors import InputError, option
-from fourfold.measure.assembly import label_padding
+from fourfold.uncertainty.paired import Discordance, Paired, label_padding
 from fourfold.uncertainty.proportions import NO_VARIANCE
-from fourfold.uncertainty.statistic import Discordance, Paired
 from fourfold.wording import plan_notes
 
 # Models that are worth comparing mostly agree more than this, so it errs toward more rows.
@@ -89,8 +88,7 @@ def _assumed_rival(sample: Sample, difference: float, correlation: float, varian
     _check_within(sample, sample.value + difference, "difference")
     own, theirs = sample.variance, variance_at(float(np.clip(sample.value + difference, *metric.bounds)))
     variance = np.array([own + theirs - 2 * correlation * math.sqrt(own * theirs)])
-    is_padded = not metric.of_scores and np.isfinite(metric.bounds).all()
-    pairing = Paired(variance, label_padding(metric, found) if is_padded else np.zeros(1))
+    pairing = Paired(variance, label_padding(metric, found))
     if metric.test == "mcnemar" and found.clustering is None:
         # Only the variance of the disagreements is needed, and not how they fall.
         if_equal, unknown = variance + difference**2 / found.units, np.full(1, np.nan)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from fourfold.analysis.cautions import is_tuned_on
-from fourfold.analysis.differences import corrected, difference_of, verdict
+from fourfold.analysis.differences import Pair, corrected, difference, verdict
 from fourfold.analysis.estimates import Difference
 from fourfold.analysis.flags import FEWEST_TESTED, Flags, regressions, untested, worse_than_rest
 from fourfold.analysis.models import ModelAnalysis, ModelInGroup, Setting
 from fourfold.analysis.report import Report, SliceStatistics, StudyDesign, TrainingReport
-from fourfold.analysis.trainings import averaged_difference, training_report
+from fourfold.analysis.trainings import training_report
 from fourfold.arrays import Label
 from fourfold.errors import InputError, option
 from fourfold.measure.plans import Plan
@@ -31,20 +31,14 @@ def shared_metrics(baseline: Plan, challenger: Plan) -> list[Metric]:
     ]
 
 
-def _difference(metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int) -> Difference:
-    pooled = difference_of(metric, baseline, challenger, group)
-    if challenger.trainings is None:
-        return pooled
-    found = challenger.trainings[group].paired[challenger.number][metric.name]
-    return averaged_difference(metric, pooled, found, baseline.rows_part(metric.name, group))
-
-
 def _lasting_regressions(flags: Flags, baseline: ModelAnalysis, challenger: ModelAnalysis) -> Flags:
     """The regressions that are still clear given the variance between trainings, under Bonferroni's bound."""
     metrics, bar = challenger.plan.selection.metrics, (1 - baseline.setting.level) / len(baseline.rows)
     kept = {
         group: [
-            name for name in names if _difference(metrics[name], baseline, challenger, group).p_value < bar
+            name
+            for name in names
+            if difference(Pair.of(metrics[name], baseline, challenger, group)).p_value < bar
         ]
         for group, names in flags.items()
     }
@@ -95,7 +89,7 @@ class ModelsInGroup:
         return corrected(
             {
                 name: {
-                    metric.name: _difference(metric, baseline, model, self._group)
+                    metric.name: difference(Pair.of(metric, baseline, model, self._group))
                     for metric in shared_metrics(baseline.plan, model.plan)
                 }
                 for name, model in challengers
@@ -143,7 +137,7 @@ def analyses(study: Study, found: Statistics, setting: Setting) -> dict[str, Mod
             found is not study.whole,
             found.trainings,
             number,
-            name if found.models[1:] else None,
+            found.models[0] if number else None,
         )
         for number, ((name, plan), own) in enumerate(pairs)
     }

@@ -5,27 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.analysis.differences import unseen_variance, usual_freedom
+from fourfold.analysis.differences import Pair, difference
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.models import ModelAnalysis, Setting
 from fourfold.analysis.report import Details, StudyDesign, TrainingReport
 from fourfold.analysis.reporting import ModelsInGroup, analyses, design_of
-from fourfold.arrays import Array
 from fourfold.errors import InputError, option
-from fourfold.measure.assembly import label_padding
 from fourfold.measure.memory.standings import JointStudy
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
 from fourfold.reading.provenance import Provenance
 from fourfold.uncertainty.methods import SELECTED
-from fourfold.uncertainty.paired import critical_value
-from fourfold.uncertainty.proportions import is_single, z_score
-from fourfold.uncertainty.selection import Race, pair_variances
+from fourfold.uncertainty.paired import Paired
+from fourfold.uncertainty.selection import Lead, Race
 from fourfold.wording import leaderboard_notes
 
 # A percentile is rough with fewer replicates than this beyond the two limits.
@@ -67,44 +65,22 @@ class Standings(NamedTuple):
         return [name for name, model in self.models.items() if model.is_contender]
 
 
-class _Pairs:
-    """The paired tests of `compare`, for one model against all the others at once."""
+def _leads(joint: JointStudy, metric: Metric, models: Sequence[ModelAnalysis]) -> Lead:
+    @cache
+    def pair_of(*numbers: int) -> Pair:
+        (change, over), (before, after) = joint.paired(*numbers), (models[number] for number in numbers)
+        paired = Paired.of(
+            metric, change, before.found.metrics[metric.name], after.found.metrics[metric.name]
+        )
+        return Pair(metric, before, after, 0, paired, over)
 
-    def __init__(
-        self, metric: Metric, models: Sequence[ModelAnalysis], joint: JointStudy, places: list[int]
-    ) -> None:
-        """`places` are those of `models` in the study."""
-        self._metric, self._models, among = metric, models, np.ix_(places, places)
-        found = [model.found.metrics[metric.name] for model in models]
-        self._units = float(np.median([each.units.item() for each in found]))
-        self.covariance = joint.covariance[among]
-        self._variances = pair_variances(self.covariance)
-        self._variances *= 1 + np.median([unseen_variance(metric, each, each) for each in found])
-        if not metric.of_scores and models[0].found.queries is None and np.isfinite(metric.bounds).all():
-            self._variances += np.median([label_padding(metric, each) for each in found])
-        self._freedom, self._spread = usual_freedom(metric, found[0]), None
-        if joint.spread is not None:
-            own = joint.spread.mapped(lambda matrix: matrix[among])
-            self._spread = pairs = own.mapped(pair_variances)
-            self._variances = np.maximum(self._variances - pairs.of_pooled, 0) + pairs.overlap * pairs.of_rows
-            # Variation between trainings is taken as independent across models, which makes the correction stricter.
-            self.covariance = own.overlap * own.of_rows + np.diag(own.mapped(np.diag).excess)
+    def lead(model: int, rival: int, level: float) -> float:
+        # In the order in which they were given, as `compare` would take them
+        found = difference(pair_of(*sorted((model, rival))), level)
+        margin = found.value - found.low if found.value > 0 else found.high - found.value
+        return abs(found.value) / (margin + 1e-14) if margin >= 0 else 0.0
 
-    def margins(self, model: int, level: float) -> Array:
-        variances, better = self._variances[model], self._metric.better
-        margins = critical_value(level, self._freedom) * np.sqrt(variances)
-        # One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals.
-        for other in np.flatnonzero((variances == 0) | is_single(self._units)).tolist():
-            reach = math.hypot(self._reach(model, better), self._reach(other, -better))
-            margins[other] = reach * z_score(level) / z_score(self._models[0].setting.level)
-        if self._spread is not None:
-            margins = self._spread.mapped(lambda matrix: matrix[model]).margin(margins, level)
-        return margins + 1e-14
-
-    def _reach(self, model: int, side: int) -> float:
-        table = self._models[model].table
-        row = table.names.index(self._metric.name)
-        return abs((table.highs if side > 0 else table.lows)[row].item() - table.values[row].item())
+    return lead
 
 
 def standings_of(joint: JointStudy, options: Options) -> Standings:
@@ -113,7 +89,9 @@ def standings_of(joint: JointStudy, options: Options) -> Standings:
     def analysed(level: float, interval: str | None) -> dict[str, ModelAnalysis]:
         return analyses(study, study.whole, Setting(level, interval, study.clustered, study.weighted))
 
-    plan, models = next(iter(study.plans.values())), analysed(options.level, "auto")
+    # Replicates say too little of the far tails that many models reach into.
+    by_formula = "auto" if options.interval in (None, "bootstrap") else options.interval
+    plan, models = next(iter(study.plans.values())), analysed(options.level, by_formula)
     metric, names = plan.selection.metrics[joint.metric], list(models)
     values = metric.better * np.array([each.estimates(0)[metric.name].value for each in models.values()])
     # By name among equals, so that the order of the input changes nothing
@@ -123,14 +101,18 @@ def standings_of(joint: JointStudy, options: Options) -> Standings:
     racing = [at for at in order if np.isfinite(values[at])]
     if not racing or values[order[0]] == math.inf:
         raise _unranked(metric, names[order[0]], ModelsInGroup(models, 0))
-    pairs = _Pairs(metric, [models[names[at]] for at in racing], joint, racing)
-    race = Race(values[racing], pairs.covariance, pairs.margins, options.level, options.seed)
-    contenders, in_reach = (
-        {at for place, at in enumerate(racing) if race.is_contender(place)},
-        race.in_reach(),
+    lead, covariance = _leads(joint, metric, [*models.values()]), joint.covariance[np.ix_(racing, racing)]
+    race = Race(
+        values[racing],
+        covariance,
+        lambda a, b, level: lead(racing[a], racing[b], level),
+        options.level,
+        options.seed,
     )
+    contenders = {at for place, at in enumerate(racing) if race.is_contender(place)}
+    in_reach = race.in_reach()
     level = race.joint_level(in_reach)
-    if (level, options.interval) != (options.level, "auto"):
+    if (level, options.interval) != (options.level, by_formula):
         models = analysed(level, options.interval)
     group = ModelsInGroup(models, 0, opening=study.notes)
     notes = list(group.notes)

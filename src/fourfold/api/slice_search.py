@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.analysis.differences import gap_between
 from fourfold.analysis.estimates import Difference
 from fourfold.analysis.weak_slices import (
     Detectable,
@@ -20,7 +21,7 @@ from fourfold.analysis.weak_slices import (
     reason_for,
     shown_metrics,
 )
-from fourfold.api.subsets import Subsets, gap_between
+from fourfold.api.subsets import Subsets
 from fourfold.arrays import Array
 from fourfold.measure.search.columns import SearchedRows
 from fourfold.measure.search.greedy import GreedySearch, Rule

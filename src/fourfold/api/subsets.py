@@ -19,7 +19,6 @@ from fourfold.measure.memory.study import study_part
 from fourfold.measure.search.losses import only, with_calibration
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
-from fourfold.uncertainty.unpaired import Bounded, mover
 
 
 class Subsets:
@@ -77,8 +76,3 @@ class Subsets:
         sampling = sampling._replace(weights=weights, clusters=None, cluster_names=None)
         report = self.report(kept, [metric], models={"": replace(model, sampling=sampling)})
         return first_model(report).estimates[metric].value
-
-
-def gap_between(first: Estimate | Difference, second: Estimate | Difference) -> Difference:
-    value, low, high = mover(*(Bounded(*np.array([e.value, e.low, e.high])) for e in (first, second)))
-    return Difference(float(value), float(low), float(high))

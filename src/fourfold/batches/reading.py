@@ -16,11 +16,12 @@ from fourfold.batches.of_scores import ClassScoreStore, ScoreStore
 from fourfold.batches.store import Store
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.containers import as_column, from_codes
+from fourfold.inputs.containers import as_column
 from fourfold.inputs.elements import class_axis_of, shape_of
 from fourfold.inputs.meaning import Meaning, ScoreType
 from fourfold.inputs.numbers import as_numbers, reaches, why_no_probabilities
 from fourfold.inputs.score_columns import class_scores, top_classes
+from fourfold.inputs.sequences import from_codes
 from fourfold.measure.plans import lone_metric, refuse_threshold
 from fourfold.metrics.catalog import Kind
 from fourfold.options import Options

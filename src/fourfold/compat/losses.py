@@ -19,7 +19,9 @@ from fourfold.compat.targets import (
     unnamed_positive,
 )
 from fourfold.errors import InputError, listed, warn
+from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics import class_scores, probabilities
+from fourfold.metrics.means import Predictions
 
 
 def _read(y_true: Values, y_proba: Values, sample_weight: Values) -> tuple[Target, Array, Array | None]:
@@ -116,7 +118,7 @@ def brier_score_loss(
     if proba.ndim == 1:
         losses = _squared_gaps(_positives(target, pos_label), proba)
     elif (truth := _true_columns(target, proba, labels)).ndim == 1:
-        losses = class_scores.brier.of_rows(truth, proba)
+        losses = class_scores.brier.terms(Predictions(truth, None, proba, ScoreType.UNSTATED)).amounts
     else:
         losses = _squared_gaps(truth, proba).sum(axis=1) / (2 if columns == 2 else 1)
     # So far, the score is halved for two classes alone.

@@ -36,7 +36,7 @@ def _measure(
     )
     require_level(relevance, [metric])
     lists = QueryLists.of_rows(relevance, as_numbers(scores), codes, sampling)
-    if math.isnan(value := lists.measure(metric).mean()):
+    if math.isnan(value := float(metric.checked(lists.terms(metric).linearized(None).value))):
         warn_undefined(f"{metric.name} is undefined: {metric.why_undefined({})}.")
     return value
 

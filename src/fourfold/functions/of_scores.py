@@ -35,6 +35,7 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import calibration, class_scores, operating_points, probabilities, ranks, top_label
 from fourfold.metrics import counts as count_metrics
 from fourfold.metrics.classes import check_average
+from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.reading import signs
@@ -175,7 +176,7 @@ def _measure(metric: Metric, y_true: Values, y_score: Values, **options: Any) ->
             f"A confidence is one score for each row, and here {metric.name} needs a score for each class."
             + f" Leave {option('average')} out." * isinstance(metric, ScoreMetric)
         )
-    if isinstance(metric, class_scores.RowMetric) or (average is None and metric.of_probabilities):
+    if isinstance(metric, MeanMetric) or (average is None and metric.of_probabilities):
         refuse_background(inputs, metric.name)
     return matrix_value(_matrix(inputs), metric, average, average_hint(), inputs.models[0].scores)
 

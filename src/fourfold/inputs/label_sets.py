@@ -125,11 +125,11 @@ def _read(column: Column, beside_lists: bool) -> _Items:
 def _listed_items(column: Column, cells: list[tuple[Label, ...]]) -> _Items:
     sizes = np.array([len(cell) for cell in cells])
     flat = as_cells(np.fromiter(chain.from_iterable(cells), object, int(sizes.sum())), column.name)
-    rows, picks = spread(np.cumsum(sizes) - sizes, sizes, column.values)
+    rows, picks = expanded_runs(np.cumsum(sizes) - sizes, sizes, column.values)
     return _items(rows, flat.take(picks), column)
 
 
-def spread(starts: Array, sizes: Array, chosen: Array) -> tuple[Array, Array]:
+def expanded_runs(starts: Array, sizes: Array, chosen: Array) -> tuple[Array, Array]:
     """For the items of some runs in a flat array: each one's index among `chosen`, and its place."""
     lengths = sizes[chosen]
     owners = np.repeat(np.arange(len(chosen)), lengths)

@@ -8,12 +8,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
+from fourfold.arrays import of_group
 from fourfold.inputs.groups import ONE_GROUP
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import Plan
-from fourfold.measure.record import ModelStatistics, Statistics, Study, combined
+from fourfold.measure.record import ModelStatistics, Statistics, Study
 from fourfold.measure.selection import Selection
 from fourfold.measure.slices import slice_rows
 from fourfold.metrics.top_label import answer_rate
@@ -88,14 +87,12 @@ def _led_by(first: Selection, rest: Selection) -> Selection:
 
 def _with_rates(found: Statistics, rates: Statistics, groups: Sequence[int]) -> Statistics:
     def joined(own: ModelStatistics, rate: ModelStatistics) -> ModelStatistics:
-        metrics, paired = combined(
-            [(rate.metrics, rate.paired)], lambda arrays: np.asarray(arrays[0])[groups]
-        )
+        metrics, changes = of_group((rate.metrics, rate.changes), groups)
         # A summary can tell its answer rate only if it leaves out no row for another model's sake.
         alone = len(found.models) == 1
         return own._replace(
             metrics=own.metrics | metrics,
-            paired=own.paired | paired,
+            changes=own.changes | changes,
             summaries=[partial(_summaries_with_rate, own, at, rate, group) for at, group in enumerate(groups)]
             if alone
             else own.summaries,

@@ -7,10 +7,7 @@ one slice of them. Every array's first axis runs over the groups.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
-
-import numpy as np
+from typing import NamedTuple
 
 from fourfold.arrays import Array, Label
 from fourfold.measure.plans import Plan
@@ -18,12 +15,10 @@ from fourfold.measure.slices import Arrangement
 from fourfold.measure.wrong_rows import WrongRows
 from fourfold.reading.provenance import Provenance
 from fourfold.summaries.bundle import Summaries
-from fourfold.uncertainty.statistic import Paired, Statistic
+from fourfold.uncertainty.paired import Change, Paired
+from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
-
-Record = TypeVar("Record")
-_NESTED = (tuple, dict, list)
 
 
 class ClassStatistics(NamedTuple):
@@ -41,7 +36,7 @@ class QueryCounts(NamedTuple):
 
 class ModelStatistics(NamedTuple):
     metrics: dict[str, Statistic]
-    paired: dict[str, Paired]  # against the baseline, which is the first model
+    changes: dict[str, Change]  # from the baseline, which is the first model
     # For each group. Those of a small slice are built when they are asked for.
     summaries: list[Summaries | Callable[[], Summaries]]
     tables: Tables | None = None  # of a binary problem
@@ -115,49 +110,3 @@ class Study(NamedTuple):
     provenance: Provenance = Provenance()
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
     emptied: Sequence[dict[str, Label | None]] = ()  # the slices that have no row left, by their values
-
-
-def combined(parts: Sequence[Record], join: Callable[[Sequence[Any]], Array]) -> Record:
-    """One record from several of the same form, with `join` applied to the arrays in each place."""
-    return _combined(parts, join)
-
-
-def _combined(parts: Sequence[Any], join: Callable[[Sequence[Any]], Array]) -> Any:
-    first = parts[0]
-    if isinstance(first, tuple):
-        fields = [None if each[0] is None else _combined(each, join) for each in zip(*parts, strict=True)]
-        return tuple.__new__(type(first), fields)
-    if isinstance(first, dict):
-        return {name: _combined([part[name] for part in parts], join) for name in first}
-    if isinstance(first, list):
-        return [entry for part in parts for entry in part]
-    return None if first is None else join(parts)
-
-
-def _mapped(part: Any, change: Callable[[Any], Array]) -> Any:
-    """`combined` for one record. It is three times as fast, which a report on few rows notices."""
-    if isinstance(part, tuple):
-        fields = [
-            None if each is None else _mapped(each, change) if isinstance(each, _NESTED) else change(each)
-            for each in part
-        ]
-        return tuple.__new__(type(part), fields)
-    if isinstance(part, dict):
-        return {name: _mapped(each, change) for name, each in part.items()}
-    return part if part is None or isinstance(part, list) else change(part)
-
-
-def stacked(groups: Sequence[Record]) -> Record:
-    """From the records of single groups, which have no group axis."""
-    return (
-        _mapped(groups[0], lambda each: np.array([each])) if len(groups) == 1 else combined(groups, np.array)
-    )
-
-
-def of_group(record: Record, group: int | slice) -> Record:
-    """A number leaves no group axis."""
-    return _mapped(record, itemgetter(group))
-
-
-def concatenated(parts: Sequence[Record]) -> Record:
-    return combined(parts, np.concatenate)

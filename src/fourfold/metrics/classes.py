@@ -14,6 +14,7 @@ from fourfold.errors import InputError, one_of, option, shown
 from fourfold.inputs.groups import ONE_GROUP, Groups, dot
 from fourfold.metrics import counts
 from fourfold.metrics.counts import FN, FP, NEGATIVES, POSITIVES, TN, TP, CountMetric
+from fourfold.metrics.means import Linearized, Ratio
 from fourfold.metrics.metric import LOWER, Family, Metric
 
 AVERAGES = ("macro", "micro", "weighted")
@@ -115,25 +116,6 @@ def micro_gradient(metric: CountMetric, tables: ClassTables, shares: Array) -> A
     with np.errstate(all="ignore"):
         slopes = metric.gradient((shares * tables.occurring[..., None]).sum(axis=-2))
         return tables.occurring[..., None] * slopes[..., None, :]
-
-
-class Linearized(NamedTuple):
-    """A metric's value in each group, and how the entries move it."""
-
-    value: Array
-    influence: Array  # for each entry, the value's derivative by that entry's share of the mass
-    # Seen as a proportion of its range, the metric rests on this many trials for each independent row.
-    trials: Array | float = 1.0
-
-
-def mean(values: Array, masses: Array, groups: Groups = ONE_GROUP) -> Linearized:
-    """The mean of the entries' values, leaving out those that are NaN."""
-    defined, scaled = ~np.isnan(values), np.ldexp(masses, groups.each(-np.frexp(groups.total(masses))[1]))
-    sizes = scaled * defined
-    with np.errstate(all="ignore"):
-        value = groups.total(np.where(sizes > 0, values, 0) * sizes) / groups.total(sizes)
-        part = groups.total(sizes) / groups.total(scaled)
-        return Linearized(value, np.where(defined, values - groups.each(value), 0) / groups.each(part), part)
 
 
 class MatrixCells(NamedTuple):
@@ -238,7 +220,7 @@ def whole_metric(like: Metric | None = None, **declared: object) -> WholeMetric:
 
 
 def _accuracy(cells: MatrixCells, right: bool = True) -> Linearized:
-    return mean((cells.true == cells.predicted) == right, cells.masses, cells.groups)
+    return Ratio((cells.true == cells.predicted) == right).linearized(cells.masses, cells.groups)
 
 
 def _commonest(prevalences: Array) -> Array:
@@ -300,18 +282,13 @@ WHOLE_METRICS = {
 def _subset_accuracy(
     cells: Array, labels: int, masses: Array, groups: Groups, right: bool = True
 ) -> Linearized:
-    return mean((cells[:, FP] + cells[:, FN] == 0) == right, masses, groups)
+    return Ratio((cells[:, FP] + cells[:, FN] == 0) == right).linearized(masses, groups)
 
 
 def _hamming_loss(cells: Array, labels: int, masses: Array, groups: Groups) -> Linearized:
-    # Whole numbers are summed, and divided only at the end.
-    mistakes = mean(np.minimum(cells[:, FP] + cells[:, FN], labels), masses, groups)
-    if ((sizes := np.minimum(cells.sum(axis=1), labels)) < labels).any():
-        judged = mean(sizes, masses, groups)
-        value = np.minimum(mistakes.value / judged.value, 1)
-        influence = mistakes.influence - groups.each(value) * judged.influence
-        return Linearized(value, influence / groups.each(judged.value))
-    return Linearized(np.minimum(mistakes.value / labels, 1), mistakes.influence / labels)
+    mistakes, judged = (np.minimum(each, labels) for each in (cells[:, FP] + cells[:, FN], cells.sum(axis=1)))
+    value, influence, _ = Ratio(mistakes, judged).linearized(masses, groups)
+    return Linearized(np.minimum(value, 1), influence)
 
 
 def _best_constants(prevalences: Array) -> Array:

@@ -89,6 +89,7 @@ class Metric:
     of_scores: bool = False  # it reads scores, and not predicted labels
     of_probabilities: bool = False  # it needs scores in [0, 1]
     flatters: bool = False  # it comes out too high on few rows
+    by_student: bool = False  # it is a mean of independent values, whose variance divides by n - 1
     checked_by: Metric | None = None  # measured along with it, to tell whether its interval can be trusted
     needs: tuple[str, ...] = ()  # the counts that leave it undefined when they are zero
     undefined_when: str = "it is 0/0 on these rows"  # if none of those is

@@ -14,7 +14,8 @@ from fourfold.caching import cached_property
 from fourfold.inputs.groups import Segments
 from fourfold.inputs.keys import group_numbers, one_of_each
 from fourfold.metrics import counts, ranks
-from fourfold.metrics.metric import Family, Metric, Parameter
+from fourfold.metrics.means import MeanMetric, Ratio
+from fourfold.metrics.metric import Family, Parameter
 
 
 class Hits(NamedTuple):
@@ -86,15 +87,26 @@ def _sum_over_positions(worth: Callable[[Array], Array], above: Array, sizes: Ar
     return running[above + sizes] - running[above]
 
 
-class QueryMetric(Metric):
+class QueryMetric(MeanMetric):
     family = Family.MEAN_OF_QUERIES
-    of_scores = main = True
+    of_scores = main = by_student = True
     skips = "no relevant row"  # why a query has no value
     counts_positions = True  # so each row must be one unweighted result
     of_grades = False  # it reads each row's grade, and not whether the row is relevant
 
     def of_each(self, lists: Lists) -> Array:
         raise NotImplementedError
+
+    def terms(self, lists: Lists) -> Ratio:
+        """A query that is skipped has a denominator of 0."""
+        with np.errstate(all="ignore"):
+            values = np.clip(self.of_each(lists), 0, 1)
+        # With nothing to find, a query scores 0 where places count, as in trec_eval.
+        skipped = (
+            lists.skips_empty & (lists.all_relevant() == 0) if self.counts_positions else np.isnan(values)
+        )
+        weights = np.where(skipped, 0.0, self.importance(lists))
+        return Ratio(np.nan_to_num(values) * weights, weights)
 
     def importance(self, lists: Lists) -> Array | float:
         """How much each query counts in the mean."""
@@ -259,25 +271,3 @@ ndcg = Ndcg()
 QUERY_METRICS: dict[str, QueryMetric] = {
     metric.name: metric for metric in list(globals().values()) if isinstance(metric, QueryMetric)
 }
-
-
-class PerQuery(NamedTuple):
-    """A metric's value in each query and the query's weight in the mean. A skipped query has 0 for both."""
-
-    values: Array
-    weights: Array
-
-    @classmethod
-    def of(cls, metric: QueryMetric, lists: Lists) -> PerQuery:
-        with np.errstate(all="ignore"):
-            values = np.clip(metric.of_each(lists), 0, 1)
-        if metric.counts_positions:
-            # With nothing to find, a query scores 0, as in trec_eval.
-            values, skipped = np.nan_to_num(values), lists.skips_empty & (lists.all_relevant() == 0)
-        else:
-            skipped = np.isnan(values)
-        return cls(np.where(skipped, 0, values), np.where(skipped, 0.0, metric.importance(lists)))
-
-    def mean(self, repeats: Array | None = None) -> float:
-        weights = self.weights if repeats is None else self.weights * repeats
-        return float((weights * self.values).sum() / weights.sum()) if weights.any() else float("nan")

@@ -11,8 +11,8 @@ from fourfold import progress
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.containers import side_by_side
 from fourfold.inputs.labels import declared_classes
+from fourfold.inputs.sequences import side_by_side
 from fourfold.options import Options, Use, options_for
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import Asked

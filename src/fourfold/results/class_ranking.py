@@ -65,9 +65,12 @@ def matrix_value(
     ):
         raise not_probabilities(metric.name, where)
     if isinstance(metric, ScoreMetric) and average == "samples":
-        values = matrix.row_values(metric)
+        terms = matrix.terms(metric)
         return warn_of_gaps(
-            metric.name, float(formulas.mean_of_defined(values, matrix.masses)), None, np.isnan(values)
+            metric.name,
+            float(terms.linearized(matrix.masses).value),
+            None,
+            np.asarray(terms.denominators) == 0,
         )
     if isinstance(metric, ScoreMetric) and average != "micro":
         values = matrix.class_values(metric)

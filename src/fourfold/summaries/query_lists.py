@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,11 +11,13 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError, blank, option
-from fourfold.inputs.groups import Segments
+from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
-from fourfold.metrics.queries import Lists, PerQuery, QueryMetric
+from fourfold.metrics.means import Ratio
+from fourfold.metrics.queries import Lists, QueryMetric
+from fourfold.uncertainty.statistic import MeanSpread, Statistic
 
 UNEVEN_WEIGHTS = "it counts places in a list, so all rows of a query need the same weight"
 # Whole queries are ranked and measured about this many rows at a time, which stay in a core's cache.
@@ -127,6 +129,26 @@ class Weighing(NamedTuple):
         return Weighing(max(self.heaviest, other.heaviest), self.uneven or other.uneven)
 
 
+class QueryTotals(NamedTuple):
+    """Of one metric over some queries. Those of other queries add."""
+
+    skipped: Array
+    weight: Array
+    value: Array  # weighted, as are the rest
+    no_skill: Array  # in a random order
+    ceiling: Array  # in the best
+    squared_ceiling: Array
+
+    def statistic(self, metric: QueryMetric, found: MeanSpread) -> Statistic:
+        with np.errstate(all="ignore"):
+            value, no_skill, mean, squared = (each / self.weight for each in self[2:])
+            # The queries' own ceiling if they share one. Otherwise it leaves room for others that allow more.
+            variance = squared - mean**2
+            highest = np.where(variance > 1e-12, np.minimum(mean + 3 * np.sqrt(variance), 1), mean.round(12))
+        own = found.statistic(metric, metric.checked(value), no_skill, self.weight)
+        return own._replace(ceiling=np.where(highest > 0, highest, 1))
+
+
 class QueryLists(NamedTuple):
     batches: list[Lists]
     weights: Array | None  # each query's sampling weight, unless the lists' masses already hold it
@@ -158,7 +180,7 @@ class QueryLists(NamedTuple):
         """Marks the queries with no relevant row."""
         return np.concatenate([lists.all_relevant() == 0 for lists in self.batches])
 
-    def _of_each(self, read: Callable[[Lists], Sequence[Array | float]]) -> Array:
+    def _of_each(self, read: Callable[[Lists], Iterable[Array | float]]) -> Array:
         """What is read of each query, as rows."""
 
         def rows(number: int) -> Array:
@@ -167,12 +189,17 @@ class QueryLists(NamedTuple):
 
         return np.hstack(kernels.run(rows, len(self.batches)))
 
-    def measure(self, metric: QueryMetric) -> PerQuery:
-        values, weights = self._of_each(lambda lists: PerQuery.of(metric, lists))
-        return PerQuery(values, weights if self.weights is None else weights * self.weights)
+    def terms(self, metric: QueryMetric) -> Ratio:
+        found = self._of_each(lambda lists: np.array(metric.terms(lists)))
+        return Ratio(*(found if self.weights is None else found * self.weights))
 
-    def baselines(self, metric: QueryMetric) -> Array:
-        """What each query scores in a random order, and in the best."""
-        return self._of_each(
-            lambda lists: (PerQuery.of(metric, lists.shuffled).values, metric.ceilings(lists))
+    def totals(self, metric: QueryMetric, terms: Ratio, groups: Groups = ONE_GROUP) -> QueryTotals:
+        guessed, ceilings = self._of_each(
+            lambda lists: (metric.terms(lists.shuffled).amounts, metric.ceilings(lists))
         )
+        guessed, weights = (
+            guessed if self.weights is None else guessed * self.weights,
+            np.asarray(terms.denominators),
+        )
+        amounts = weights == 0, weights, terms.amounts, guessed, weights * ceilings, weights * ceilings**2
+        return QueryTotals(*map(groups.total, amounts))

@@ -16,7 +16,7 @@ from fourfold.inputs.groups import dot
 from fourfold.metrics.classes import Averaged, ClassTables
 from fourfold.metrics.counts import CountMetric, as_tables
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.proportions import is_single, wilson_at
+from fourfold.uncertainty.proportions import NO_VARIANCE, is_single, wilson_at
 
 # With more units than this in a cell, leaving one out would be lost in rounding.
 MOST_UNITS = 1e8
@@ -125,3 +125,10 @@ class Jackknife:
                 slopes,
                 Allowance(shift, *_one_class(metric, values, mean.weights, units), np.zeros(np.shape(shift))),
             )
+
+
+def seen_effect(variance: Array, row_variance: Array, rows: Array, clusters: Array) -> Array:
+    """A class's design effect as measured, from 1 to the worst. That is taken where the rows do not vary."""
+    with np.errstate(all="ignore"):
+        worst = np.fmax(rows / clusters, 1)
+        return np.where(row_variance > NO_VARIANCE, np.clip(variance / row_variance, 1, worst), worst)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array
+from fourfold.arrays import Array, combined
 from fourfold.metrics.spans import ScoreMetric, Sides, Span, SpanReader, Terms
-from fourfold.uncertainty.clusters import Spread, bessel
+from fourfold.uncertainty.clusters import ClusterMoments, bessel
+from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes
 
@@ -34,11 +35,11 @@ class RankingTerms(NamedTuple):
         return of_positive * up, of_negative * down
 
     def statistic(
-        self, sizes: Sizes, mass: Array, variances: Array | None, squares: Array | None = None
+        self, sizes: Sizes, mass: Array, variances: Array | None, spread: Spread | None = None
     ) -> Statistic:
         """`variances` are of independent rows: the metric's, and its parts from the positives and the negatives.
 
-        With clusters, `squares` are the fields of a `Spread`.
+        `spread` is that under the design, if the rows are not independent.
         """
         finite = np.isfinite(self.value)
         known = np.full((3, *finite.shape), np.nan) if variances is None else variances
@@ -56,9 +57,11 @@ class RankingTerms(NamedTuple):
         )
         if sizes.of_rows is None:
             return found
-        squares = np.where([finite] * len(Spread._fields), np.nan if squares is None else squares, np.nan)
-        rows = sizes.of_rows.behind(self.metric)
-        return found._replace(variance=squares[0]).in_clusters(squares, total, rows, corrected=True)
+        unknown = np.full(finite.shape, np.nan)
+        spread = spread or Spread(unknown, ClusterMoments.of_equals(unknown, unknown))
+        spread = combined([spread], lambda arrays: np.where(finite, arrays[0], np.nan))
+        found = found._replace(variance=spread.variance)
+        return found.under(spread, total, sizes.of_rows.behind(self.metric), corrected=True)
 
 
 def class_factors(span: Span, sizes: Sizes) -> Array:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.uncertainty.clusters import Clustering, ClusterMoments
 from fourfold.uncertainty.proportions import (
     NO_VARIANCE,
     Confidence,
@@ -75,3 +76,28 @@ def mean_loss(found: Statistic, confidence: Confidence, events: Array | None = N
     return Limits(
         np.where(value > 0, value**2 / upper(measured), 0.0), upper(np.fmax(guarded, measured)), "score-loss"
     )
+
+
+def rate_limits(
+    rate: Array, share: Array, squares: Array, by_cluster: Array | None, level: float
+) -> tuple[Array, Array]:
+    """Of the rate of positives in bins, each with a share of the mass.
+
+    `squares` are of the rows' shares, for positives and negatives. `by_cluster` has the clusters', and their products.
+    """
+
+    def varying(
+        of_positives: Array, of_negatives: Array, crossed: Array | float = 0.0
+    ) -> tuple[Array, Array]:
+        variance = (1 - rate) ** 2 * of_positives + rate**2 * of_negatives - 2 * rate * (1 - rate) * crossed
+        return variance / share**2, share**2 / (of_positives + of_negatives + 2 * crossed)
+
+    with np.errstate(all="ignore"):
+        row_variance, rows = varying(*squares)
+        size = equivalent_size(rate, row_variance, rows)
+        if by_cluster is not None:
+            variance, clusters = varying(*by_cluster)
+            moments = ClusterMoments.of_equals(variance, clusters)
+            found = Clustering(variance, moments, row_variance, rows, clusters, np.ones(1))
+            size /= found.design_effect(np.minimum(rate, 1 - rate), Confidence(level))
+        return wilson(rate, size, level)

@@ -1,18 +1,22 @@
-"""Tests of a difference between two models on the same rows."""
+"""How a difference between two models on the same rows varies, and the tests of it."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.inputs.groups import dot
 from fourfold.metrics.counts import ALL, FN, FP, MARGINS, NEGATIVES, POSITIVES, TN, TP, CountMetric, mask
-from fourfold.uncertainty.clusters import paired_variance
+from fourfold.metrics.metric import Metric
+from fourfold.uncertainty.clusters import bessel
+from fourfold.uncertainty.means import trials_of
 from fourfold.uncertainty.proportions import NO_VARIANCE, z_score
-from fourfold.uncertainty.statistic import Discordance, Paired
-from fourfold.uncertainty.tables import covariance
+from fourfold.uncertainty.spread import Spread, spread
+from fourfold.uncertainty.statistic import Statistic
 
 # With fewer disagreements than this, the chi-squared form of McNemar's test is too rough.
 EXACT_BELOW = 25
@@ -20,64 +24,98 @@ EXACT_BELOW = 25
 STUDENT_BELOW = 20
 
 
-def discordance(masses: Array, rows: Array, countable: Array, variance: Array) -> Discordance:
-    """From the mass by whether the baseline is right, times 2, plus whether the challenger is."""
-    whole = masses.sum(axis=-1)
-    return Discordance(masses[..., 1] / whole, masses[..., 2] / whole, variance, rows, countable)
+class Discordance(NamedTuple):
+    """The rows that one model gets right and the other wrong."""
+
+    # Where only the challenger is right, and only the baseline: shares of the mass that the metric reads
+    won: Array
+    lost: Array
+    variance: Array  # of their difference, if the models are equal
+    rows: Array  # the effective number in that mass
+    countable: Array  # whether the rows are equally weighted and independent
+
+    @classmethod
+    def of(cls, masses: Array, norms: Array | None) -> Discordance:
+        """Of independent rows, from their totals by whether the baseline is right, times 2, plus the challenger."""
+        with np.errstate(all="ignore"):
+            whole = masses.sum(axis=-1, keepdims=True)
+            shares = masses / whole
+            squares = shares / whole if norms is None else (norms / whole) ** 2
+            rows = 1 / squares.sum(axis=-1)
+            is_even = np.isclose(squares * rows[..., None], shares, rtol=1e-9, atol=0).all(axis=-1)
+        countable = is_even & np.isclose(rows, np.round(rows), rtol=1e-9)
+        return cls(shares[..., 1], shares[..., 2], squares[..., 1] + squares[..., 2], rows, countable)
 
 
-def paired_tables(
-    metrics: Sequence[CountMetric],
-    joint: Array,
-    norms: Array | None,
-    by_cluster: Array | None,
-    changes: Mapping[str, Array],
-) -> dict[str, Paired]:
+class Change(NamedTuple):
+    """What pairing a challenger's rows with the baseline's finds of one metric."""
+
+    spread: Spread  # of the difference
+    discordance: Discordance | None = None  # for McNemar's test
+    padding: Array | None = None  # of a metric of two 2x2 tables
+
+
+class Paired(NamedTuple):
+    """What a test of that difference goes by."""
+
+    variance: Array  # with clusters, the jackknife's
+    # For counts: what one more disagreement in each class would add. It keeps a handful from looking sure.
+    padding: Array
+    discordance: Discordance | None = None
+
+    @classmethod
+    def of(cls, metric: Metric, change: Change, before: Statistic, after: Statistic) -> Paired:
+        (spread, test, padding), variance = change, change.spread.jackknife
+        if (moments := spread.clusters) is None:
+            variance = variance * bessel(after.units) if metric.by_student else variance
+        elif before.clustering and after.clustering and not metric.by_student:
+            variance = variance / np.sqrt(before.clustering.inflation * after.clustering.inflation)
+        if test and moments:
+            # Were the models equal, the clusters' net gains would vary about 0, and not about the difference.
+            gain = after.value - before.value
+            about_zero = spread.variance + 2 * gain * moments.tilt + gain**2 * moments.squares
+            test = test._replace(variance=np.maximum(about_zero, 0), countable=np.zeros_like(test.countable))
+        return cls(variance, label_padding(metric, before) if padding is None else padding, test)
+
+
+def label_padding(metric: Metric, found: Statistic) -> Array:
+    """What one more disagreement each way adds to a paired variance, for a bounded metric of predicted labels."""
+    if metric.of_scores or math.isinf(span := metric.bounds[1] - metric.bounds[0]):
+        return np.zeros(np.shape(found.value))
+    with np.errstate(all="ignore"):
+        trials = trials_of(found) * (1 if found.clustering is None else found.clustering.worst)
+    return 2 * (span / np.maximum(trials, 1)) ** 2
+
+
+def table_changes(
+    metrics: Sequence[CountMetric], joint: Array, norms: Array | None, spreads: Mapping[str, Spread]
+) -> dict[str, Change]:
     """For the count metrics of two binary models. Leading axes run over groups.
 
-    `joint` is the mass of each pair of cells (the baseline's times 4, plus the challenger's), and `norms` the
-    root of its squared weights. `by_cluster` is the 8x8 Gram matrix of both tables' shares, if there are clusters.
-    `changes` then has the `unit_squares` of each metric's difference.
+    `joint` is the mass of each pair of cells (the baseline's times 4, plus the challenger's), and `norms` the root
+    of its squared weights. Independent rows need no `table_spreads`, since each pair of cells then acts as one unit.
     """
-    whole = joint.sum(axis=-1, keepdims=True)
-    shares, squares = joint / whole, joint / whole / whole if norms is None else (norms / whole) ** 2
-    per_case = squares.sum(axis=-1, keepdims=True)
-    square_shares, square_squares = (each.reshape(*each.shape[:-1], 4, 4) for each in (shares, squares))
-    tables = np.array([square_shares.sum(axis=-1), square_shares.sum(axis=-2)])
-
-    def variance(before: Array, after: Array) -> Array:
-        if by_cluster is None:
-            return (square_squares * (after[..., None, :] - before[..., None]) ** 2).sum(axis=(-2, -1))
-        change = np.concatenate([-before, after], axis=-1)
-        return np.maximum(covariance(change, by_cluster, change), 0.0)
-
+    whole, square = joint.sum(axis=-1, keepdims=True), (*joint.shape[:-1], 4, 4)
+    shares, roots = joint / whole, (np.sqrt(joint) if norms is None else norms) / whole
+    tables = np.array([shares.reshape(square).sum(axis=-1), shares.reshape(square).sum(axis=-2)])
+    right, found, tests = mask("tp tn"), {}, {}
+    for among in {metric.among for metric in metrics if metric.test == "mcnemar"}:
+        outcomes = np.eye(4)[(2 * right[:, None] + right).astype(int).reshape(-1)]
+        outcomes *= mask(among or ALL).repeat(4)[:, None]
+        tests[among] = Discordance.of(shares @ outcomes, np.sqrt(roots**2 @ outcomes))
     with np.errstate(all="ignore"):
         # The share of a typical positive and of a typical negative row
         sides = np.array([mask(MARGINS[POSITIVES]), mask(MARGINS[NEGATIVES])]).T
-        typical = (square_squares.sum(axis=-1) @ sides) / (tables[0] @ sides)
-        typical = np.where(np.isnan(typical), per_case, typical)
-        right = mask("tp tn")
-        rights = np.eye(4)[(2 * right[:, None] + right).astype(int).reshape(-1)]
-
-        def disagreements(among: Array) -> Discordance:
-            own, own_squares = shares * among.repeat(4), squares * among.repeat(4)
-            part, total = own.sum(axis=-1, keepdims=True), own_squares.sum(axis=-1, keepdims=True)
-            even = np.isclose(own_squares * part, own * total, rtol=1e-9, atol=0).all(axis=-1)
-            of_gain = variance(right * among, right * among) / part[..., 0] ** 2
-            return discordance(own @ rights, (part**2 / total)[..., 0], even & (by_cluster is None), of_gain)
-
-        tests = {
-            among: disagreements(mask(among or ALL))
-            for among in {m.among for m in metrics if m.test == "mcnemar"}
-        }
-        found = {}
+        typical = ((roots**2).reshape(square).sum(axis=-1) @ sides) / (tables[0] @ sides)
+        typical = np.where(np.isnan(typical), dot(roots, roots)[..., None], typical)
         for metric in metrics:
             before, after = metric.gradient(tables)
             flips = (before + after)[..., [TP, TN]] / 2 - (before + after)[..., [FN, FP]] / 2
-            found[metric.name] = Paired(
-                paired_variance(changes[metric.name]) if changes else variance(before, after),
-                np.square(flips * typical).sum(axis=-1),
+            moves = (after[..., None, :] - before[..., None]).reshape(joint.shape)
+            found[metric.name] = Change(
+                spreads.get(metric.name) or spread(roots * moves),
                 tests[metric.among] if metric.test == "mcnemar" else None,
+                np.square(flips * typical).sum(axis=-1),
             )
     return found
 

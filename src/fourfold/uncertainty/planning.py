@@ -8,7 +8,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.uncertainty.averages import Allowance
-from fourfold.uncertainty.clusters import Clustering, Spread, bessel
+from fourfold.uncertainty.clusters import Clustering, ClusterMoments, bessel
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
 from fourfold.uncertainty.trainings import TrainingSpread
@@ -45,20 +45,21 @@ def enlarged(found: Statistic, factor: float) -> Statistic:
 
 def _more_clusters(found: Clustering, factor: float) -> Clustering:
     """A sandwich variance is too low by what the jackknife adds, and that part fades as clusters are added."""
-    old, inflation = found.spread, np.where(found.inflation > 1, bessel(found.clusters * factor), 1)
+    old, inflation = found.moments, np.where(found.inflation > 1, bessel(found.clusters * factor), 1)
     left_out = old.left_out * inflation / found.inflation
     kept, squares = np.maximum(1 - old.squares, 1e-9), np.minimum(old.squares / factor, 0.5)
     variance = left_out * kept / factor
-    spread = Spread(
-        variance * (1 - squares),
+    moments = ClusterMoments(
         variance / (1 - squares),
-        old.between * (old.clusters - 1 / factor) / np.maximum(old.clusters - 1, 1),
-        old.clusters * factor,
+        old.between * (old.number - 1 / factor) / np.maximum(old.number - 1, 1),
+        0 * variance,
+        old.number * factor,
         squares,
         old.roots * math.sqrt(factor),
     )
+    rows, clusters = found.rows * factor, found.clusters * factor
     return Clustering(
-        spread, found.row_variance / factor, found.rows * factor, found.clusters * factor, inflation
+        variance * (1 - squares), moments, found.row_variance / factor, rows, clusters, inflation
     )
 
 

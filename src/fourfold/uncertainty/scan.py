@@ -16,7 +16,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.sampling import Sampling
 from fourfold.uncertainty.paired import agreeing_reach, critical_value, two_sided_p
 from fourfold.uncertainty.proportions import wilson, z_score
-from fourfold.uncertainty.units import effective_size, sum_of_squares
+from fourfold.uncertainty.spread import effective_size, spread
 from fourfold.uncertainty.unpaired import Bounded, mover
 
 METHOD = "scan"
@@ -56,7 +56,7 @@ class LossSums(NamedTuple):
 
     @property
     def clusters(self) -> float:
-        return float(effective_size(self.masses.sum(), sum_of_squares(self.cluster_masses)))
+        return float(effective_size(self.masses.sum(), _squares(self.cluster_masses)))
 
     @property
     def residual_squares(self) -> float:
@@ -160,7 +160,7 @@ def above_rest(inside: LossSums, outside: LossSums) -> Contrast:
         freedom = max(float(effective_size(*_totals(inside.cluster_masses + outside.cluster_masses))) - 2, 1)
         freedom = min(freedom, max(FREEDOM_OF_CLUSTER * (min(inside.clusters, outside.clusters) - 1), 1))
         by_cluster = inside.cluster_residuals / inside.mass - outside.cluster_residuals / outside.mass
-        error = math.sqrt(max(measured * effect, measured := float(sum_of_squares(by_cluster))))
+        error = math.sqrt(max(measured * effect, measured := float(_squares(by_cluster))))
     effect = max(effect, measured / assumed if assumed > 0 else 1)
     gap = float(means[0] - means[1])
     p_value = two_sided_p(math.sqrt(2 * (sizes @ rates) / effect), freedom) if gap > 0 else 1.0
@@ -168,8 +168,12 @@ def above_rest(inside: LossSums, outside: LossSums) -> Contrast:
     return Contrast(gap, error, p_value, freedom, (means, sizes / effect) if are_flags else None)
 
 
+def _squares(sums: Array) -> Array:
+    return spread(sums).variance
+
+
 def _totals(amounts: Array) -> tuple[Array, Array]:
-    return amounts.sum(), sum_of_squares(amounts)
+    return amounts.sum(), _squares(amounts)
 
 
 def _effect_of_clusters(inside: LossSums, outside: LossSums) -> float:
@@ -178,13 +182,13 @@ def _effect_of_clusters(inside: LossSums, outside: LossSums) -> float:
         inside.residual_squares + outside.residual_squares,
         (inside.squares + outside.squares).sum(),
     )
-    pairs = sum_of_squares(inside.cluster_masses + outside.cluster_masses) - squares
+    pairs = _squares(inside.cluster_masses + outside.cluster_masses) - squares
     if pairs <= 1e-9 * squares:
         return 1.0
-    shared = (sum_of_squares(inside.cluster_residuals + outside.cluster_residuals) - own) / pairs
+    shared = (_squares(inside.cluster_residuals + outside.cluster_residuals) - own) / pairs
     correlation = min(max(shared * squares / own, 0), 1) if own > 0 else 1
     shares = inside.cluster_masses / inside.mass - outside.cluster_masses / outside.mass
-    together = sum_of_squares(shares) / (1 / inside.size + 1 / outside.size)
+    together = _squares(shares) / (1 / inside.size + 1 / outside.size)
     return max(float(1 + correlation * (together - 1)), 1.0)
 
 
@@ -195,7 +199,7 @@ def above_zero(inside: LossSums) -> Contrast:
     p_value = two_sided_p(mean * inside.mass / math.sqrt(squares)) if mean > 0 else 1.0
     if len(inside.cluster_masses):
         freedom = max(inside.clusters - 1, 1)
-        by_cluster = math.sqrt(sum_of_squares(inside.cluster_residuals) * (1 + 1 / freedom)) / inside.mass
+        by_cluster = math.sqrt(_squares(inside.cluster_residuals) * (1 + 1 / freedom)) / inside.mass
         error = max(error, by_cluster)
         p_value = max(p_value, two_sided_p(mean / error, freedom) if error > 0 else 0)
     return Contrast(mean, error, p_value, freedom)

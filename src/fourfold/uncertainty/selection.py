@@ -9,27 +9,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.uncertainty.proportions import z_score
+from fourfold.uncertainty.proportions import NO_VARIANCE, z_score
 
 # They give a count to about 3%, which moves a critical value by about 0.01.
 DRAWS = 2000
 HIGHEST_LEVEL = 1 - 1e-15
 
-# For one model and a level: how far each model must lead it, for a two-sided test of the pair to tell them apart
-Margins = Callable[[int, float], Array]
-
-
-def pair_variances(covariance: Array) -> Array:
-    """Of the difference between each two. What is left of identical models is rounding alone."""
-    own = np.diag(covariance)
-    both = own[:, None] + own
-    variances = both - 2 * covariance
-    return np.where(variances > 1e-12 * both, variances, 0.0)
+# For a model, a rival that is ahead of it and a level: the rival's lead, in margins of their paired test
+Lead = Callable[[int, int, float], float]
 
 
 def stricter(level: float, looks: float) -> float:
@@ -37,11 +29,12 @@ def stricter(level: float, looks: float) -> float:
 
 
 class Race:
-    """Some models' values, of which higher is better, and how their errors vary together."""
+    """Some models' values, from the highest and best down, and how their errors vary together."""
 
-    def __init__(self, values: Array, covariance: Array, margins: Margins, level: float, seed: int) -> None:
-        self._values, self._covariance, self._margins, self._level = values, covariance, margins, level
+    def __init__(self, values: Array, covariance: Array, lead: Lead, level: float, seed: int) -> None:
+        self._values, self._covariance, self._lead, self._level = values, covariance, lead, level
         self._random = np.random.default_rng(seed)
+        self._behind = cache(self._margins_behind)
         # For importance sampling: how far past the critical value each draw puts the test that it makes alarm.
         self._beyond = self._random.standard_exponential(DRAWS)
 
@@ -69,23 +62,27 @@ class Race:
             len(varies) * float(np.average(1 / alarms, weights=np.exp(-((past - rate) ** 2) / 2))), 2
         )
 
-    def _is_beaten(self, model: int, looks: float, slack: float = 1.0) -> bool:
-        margins = self._margins(model, stricter(self._level, looks))
-        return bool((self._values - self._values[model] > slack * margins).any())
+    def _margins_behind(self, model: int, looks: float) -> float:
+        """In margins, behind the best or behind the rival whose lead is the most standard errors."""
+        if not (ahead := np.count_nonzero(self._values > self._values[model])):
+            return 0.0
+        own, gaps = np.diag(self._covariance), self._values[:ahead] - self._values[model]
+        variances = own[:ahead] + own[model] - 2 * self._covariance[model, :ahead]
+        clearest = int(np.argmax(gaps / np.sqrt(np.maximum(variances, NO_VARIANCE))))
+        return max(self._lead(model, rival, stricter(self._level, looks)) for rival in {0, clearest})
 
     def is_contender(self, model: int) -> bool:
         """Whether no other model leads it by more than would happen by chance, were it as good as the best."""
-        others = len(self._values) - 1
-        if not self._is_beaten(model, 1) or self._is_beaten(model, others):
-            return not self._is_beaten(model, 1)
-        with np.errstate(all="ignore"):
-            leads = (self._values - self._values[model]) / self._margins(model, self._level)
+        if self._behind(model, len(self._values) - 1) > 1:
+            return False
+        if (lead := self._behind(model, 1)) <= 1:
+            return True
         column = self._covariance[model]
         covariance = self._covariance - column - column[:, None] + column[model]
-        bar = float(np.nanmax(leads)) * z_score(self._level)
-        return not self._is_beaten(
-            model, self._looks(self._errors - self._errors[model], covariance, bar, False)
+        looks = self._looks(
+            self._errors - self._errors[model], covariance, lead * z_score(self._level), False
         )
+        return self._behind(model, looks) <= 1
 
     def in_reach(self) -> list[int]:
         """Those that could have come first on other rows.
@@ -93,7 +90,7 @@ class Race:
         Such a model is truly within one margin of the best, so it is seen within two (Zrnic and Fithian, 2024).
         """
         count = len(self._values)
-        return [model for model in range(count) if not self._is_beaten(model, count - 1, slack=2)]
+        return [model for model in range(count) if self._behind(model, count - 1) <= 2]
 
     def joint_level(self, models: list[int]) -> float:
         """The level for each of their intervals at which all hold at once."""

@@ -29,7 +29,7 @@ from fourfold.metrics.counts import (
 )
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.proportions import Confidence, Limits, equivalent_size
-from fourfold.uncertainty.units import effective_size
+from fourfold.uncertainty.spread import effective_size
 
 # Every table is set by these three proportions.
 RATES = (counts.prevalence, counts.recall, counts.fpr)

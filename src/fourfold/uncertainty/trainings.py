@@ -20,7 +20,7 @@ from fourfold.uncertainty.paired import critical_value, two_sided_p
 
 
 class TrainingSpread(NamedTuple):
-    """Of a metric, or of a difference in it. The variances may be arrays, such as over pairs of models."""
+    """Of a metric, or of a difference in it."""
 
     of_rows: Array  # the variance of the average, from the rows
     of_one_run: Array  # the same for a single run, on average
@@ -120,11 +120,3 @@ def obuchowski_rockette(spread: TrainingSpread) -> StudentTest:
     variance, between = float(spread.between + spread.from_rows), float(spread.between)
     freedom = spread.freedom * (variance / between) ** 2 if between > 1e-30 else math.inf
     return StudentTest(math.sqrt(variance), freedom, "obuchowski-rockette")
-
-
-def covariance_between(values: Array) -> Array:
-    """Of the means along the last axis, for each pair of rows."""
-    count = values.shape[-1]
-    with np.errstate(invalid="ignore"):
-        centred = values - values.mean(axis=-1, keepdims=True)
-        return np.einsum("in,jn->ij", centred, centred) / (count * max(count - 1, 1))

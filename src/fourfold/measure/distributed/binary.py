@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, of_group
 from fourfold.inputs.binary import binary_calls
 from fourfold.inputs.labels import rows_with
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import reaches
 from fourfold.inputs.score_reading import chance_of_positive
-from fourfold.measure.assembly import table_squares, table_statistics, unit_pairing
 from fourfold.measure.distributed import measuring
 from fourfold.measure.distributed.job import Job, Totals
+from fourfold.measure.distributed.means import add_means
 from fourfold.measure.distributed.ranges import Layer
 from fourfold.measure.distributed.rankings import Key, Rankings
 from fourfold.measure.distributed.rows import WHOLE, BatchRows
@@ -28,32 +28,26 @@ from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelInScopes, ModelStatistics
 from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.means import Predictions
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
 from fourfold.summaries.binary.tally import cell_codes, of_cells
 from fourfold.summaries.bundle import SketchedRanking, Summaries
-from fourfold.uncertainty.clusters import unit_squares
-from fourfold.uncertainty.paired import paired_tables
+from fourfold.uncertainty.paired import Change, table_changes
+from fourfold.uncertainty.spread import Spread, gram, spreads_of_models, table_spreads, unit_shares
+from fourfold.uncertainty.statistic import table_statistics
 from fourfold.uncertainty.tables import Sizes
-from fourfold.uncertainty.units import gram, unit_shares
-
-
-class ModelRows(NamedTuple):
-    truth: Array
-    called: Array
-    scores: Array | None
-    score_type: ScoreType
 
 
 class Calls(ABC):
     """How rows turn into the cells of each model's table, and into its ranking."""
 
     @abstractmethod
-    def models(self, rows: BatchRows) -> Iterator[ModelRows]: ...
+    def models(self, rows: BatchRows) -> Iterator[Predictions]: ...
 
     def cells(self, rows: BatchRows) -> Iterator[Array]:
-        return (cell_codes(own.truth, own.called) for own in self.models(rows))
+        return (cell_codes(own.truth, np.asarray(own.predicted)) for own in self.models(rows))
 
     def joint_cells(self, rows: BatchRows) -> Iterator[Array]:
         """Each model's cells beside the baseline's."""
@@ -62,9 +56,9 @@ class Calls(ABC):
 
     def layers(self, rows: BatchRows) -> Iterator[Layer]:
         numbers = count()
-        for truth, _, scores, score_type in self.models(rows):
-            if scores is not None:
-                yield Layer(next(numbers), truth, scores, score_type)
+        for own in self.models(rows):
+            if own.scores is not None:
+                yield Layer(next(numbers), own.truth, own.scores, own.score_type)
 
 
 @dataclass(frozen=True)
@@ -86,7 +80,7 @@ class BinaryCalls(Calls):
         thresholds = [model.plan.threshold for model in models]
         return cls(models[0].truth, answers, thresholds, [each.score_type for each in inputs.readings])
 
-    def models(self, rows: BatchRows) -> Iterator[ModelRows]:
+    def models(self, rows: BatchRows) -> Iterator[Predictions]:
         truth = self.truth[rows.truth]
         by_model = zip(
             self.answers, self.thresholds, self.score_types, rows.predicted, rows.scores, strict=True
@@ -98,18 +92,18 @@ class BinaryCalls(Calls):
             elif threshold is not None and scores is not None:
                 called = reaches(scores, threshold, score_type).view(np.uint8)
             if score_type is ScoreType.CONFIDENCE and scores is not None:
-                yield ModelRows(truth, called, chance_of_positive(scores, called), ScoreType.PROBABILITY)
-            else:
-                yield ModelRows(truth, called, scores, score_type)
+                scores, score_type = chance_of_positive(scores, called), ScoreType.PROBABILITY
+            yield Predictions(truth, called, scores, score_type)
 
 
 def measure_binary(
     job: Job, models: Sequence[BinaryAnswers], inputs: Inputs, options: Options
 ) -> list[ModelInScopes]:
     scored = [number for number, model in enumerate(models) if model.scores is not None]
-    return measure_calls(
-        job, BinaryCalls.of(models, inputs), [model.plan for model in models], scored, options
-    )
+    calls = BinaryCalls.of(models, inputs)
+    found = measure_calls(job, calls, [model.plan for model in models], scored, options)
+    add_means(job, found, calls.models)
+    return found
 
 
 def measure_calls(
@@ -119,7 +113,10 @@ def measure_calls(
     joints = job.totals(calls.joint_cells, 16)
     sums = _cluster_sums(job, calls, joints, plans) if job.clustered else {}
     found = [
-        ModelInScopes(plan, [_counted(job, plan, n, joints[n], scope, sums) for scope in range(job.scopes)])
+        ModelInScopes(
+            plan,
+            [_counted(job, plan, n, joints[n], scope, sums.get((n, scope))) for scope in range(job.scopes)],
+        )
         for n, plan in enumerate(plans)
     ]
     if scored:
@@ -127,33 +124,36 @@ def measure_calls(
         paired = options.interval is not None and scored[0] == 0 and len(scored) > 1
         with_units = paired or (job.clustered and options.interval is not None)
         with job.rankings(calls.layers, with_units) as rankings:
-            ranked = _with_scores(
-                job, rankings, calls, [found[number] for number in scored], options, with_units
-            )
-        for number, model in zip(scored, ranked, strict=True):
-            found[number] = model
+            _add_scores(job, rankings, calls, [found[number] for number in scored], options, with_units)
     return found
+
+
+class TableInClusters(NamedTuple):
+    """Of one model in one group. Those of other clusters add."""
+
+    gram: Array
+    spreads: dict[str, Spread]
+    changes: dict[str, Spread]  # from the baseline
 
 
 def _cluster_sums(
     job: Job, calls: Calls, joints: Sequence[Totals], plans: Sequence[Plan]
-) -> dict[Hashable, Array]:
-    """By scope, the Gram matrix of the clusters' shares in all models' cells.
-
-    By scope, model, metric and whether it is of the difference from the baseline, the `table_squares`.
-    """
-    models, wholes = len(plans), joints[0].masses.sum(axis=1)
+) -> dict[tuple[int, int], TableInClusters]:
+    """By model and scope."""
+    models, wholes = len(plans), job.masses
     metrics = [plan.selection.of_type(CountMetric) for plan in plans]
     shares = np.array([joint.masses.reshape(-1, 4, 4).sum(axis=1) / wholes[:, None] for joint in joints])
 
-    def read(sums: Sums) -> dict[Hashable, Array]:
-        scope, by_cell = sums.scope, sums.table(4 * models)[:, 0]
-        found: dict[Hashable, Array] = {scope: gram(by_cell)}
-        for model, own in enumerate(metrics):
-            for chosen in [[model], [0, model]][: 1 + bool(model)]:
-                squares = table_squares(own, shares[chosen, scope], by_cell.reshape(models, 4, -1)[chosen])
-                found |= {(scope, model, name, len(chosen) > 1): each for name, each in squares.items()}
-        return found
+    def read(sums: Sums) -> dict[tuple[int, int], TableInClusters]:
+        scope, by_cell = sums.scope, sums.table(4 * models).reshape(models, 4, -1)
+        return {
+            (model, scope): TableInClusters(
+                gram(by_cell[model]),
+                table_spreads(own, shares[[model], scope], by_cell[[model]]),
+                table_spreads(own, shares[[0, model], scope], by_cell[[0, model]]) if model else {},
+            )
+            for model, own in enumerate(metrics)
+        }
 
     def entries(rows: BatchRows) -> Iterator[Entries]:
         for model, cells in enumerate(calls.cells(rows)):
@@ -165,100 +165,78 @@ def _cluster_sums(
 
 
 def _counted(
-    job: Job, plan: Plan, model: int, joint: Totals, scope: int, sums: dict[Hashable, Array]
+    job: Job, plan: Plan, model: int, joint: Totals, scope: int, clusters: TableInClusters | None
 ) -> ModelStatistics:
-    """All but the metrics of scores."""
+    """The metrics of the table."""
     masses, norms = joint.within(scope)
     own_norms = None if norms is None else np.hypot.reduce(norms.reshape(4, 4))
-    tally, both = (
-        of_cells(masses.reshape(4, 4).sum(axis=0), own_norms, int(job.rows[scope]), plan.labels),
-        None,
-    )
-    if sums:
-        cells = [*range(4), *range(4 * model, 4 * model + 4)]
-        both = sums[scope][np.ix_(cells, cells)]
-        tally = tally._replace(known_gram=both[4:, 4:], squares=tally.gram.diagonal())
+    tally = of_cells(masses.reshape(4, 4).sum(axis=0), own_norms, int(job.rows[scope]), plan.labels)
+    if clusters:
+        tally = tally._replace(known_gram=clusters.gram, squares=tally.gram.diagonal())
     metrics, tables = plan.selection.of_type(CountMetric), tally.tables
-    own, changes = (
-        {m.name: sums[key] for m in metrics if (key := (scope, model, m.name, paired)) in sums}
-        for paired in (False, True)
+    return ModelStatistics(
+        table_statistics(metrics, tables, tables.sizes, clusters.spreads if clusters else None),
+        table_changes(metrics, masses, norms, clusters.changes if clusters else {}) if model else {},
+        [Summaries(tally if plan.has_predictions else None)],
+        tables,
     )
-    paired = paired_tables(metrics, masses, norms, both, changes) if model else {}
-    summaries = Summaries(tally if plan.has_predictions else None)
-    return ModelStatistics(table_statistics(metrics, tables, tables.sizes, own), paired, [summaries], tables)
 
 
-def _with_scores(
+def _add_scores(
     job: Job,
     rankings: Rankings,
     calls: Calls,
     scored: list[ModelInScopes],
     options: Options,
     with_units: bool,
-) -> list[ModelInScopes]:
+) -> None:
     """Each of these models is a layer of the rankings."""
     counted = {
         (layer, scope): own for layer, model in enumerate(scored) for scope, own in enumerate(model.scopes)
     }
     tables = {key: own.tables for key, own in counted.items() if own.tables}
-    sizes, masses = (
-        {key: own.sizes for key, own in tables.items()},
-        {key: own.cells.sum() for key, own in tables.items()},
-    )
+    sizes = {key: own.sizes for key, own in tables.items()}
     metrics = {(layer, scope): scored[layer].plan.selection.of_type(ScoreMetric) for layer, scope in counted}
-    sketcher, rows = (
-        Sketcher({layer: model.plan.threshold for layer, model in enumerate(scored)}),
-        int(job.rows[WHOLE]),
-    )
+    sketcher = Sketcher({layer: model.plan.threshold for layer, model in enumerate(scored)})
     terms, outlines = measuring.first_pass(rankings, metrics, sketcher.outline)
-    sketcher.plan(outlines, rows)
+    sketcher.plan(outlines, rows := int(job.rows[WHOLE]))
     by_rows = options.interval is not None
     wanted = terms if by_rows else {key: [] for key in sketcher.keys}
     of_rows, bands = measuring.second_pass(rankings, wanted, sizes, sketcher.count)
-    sketches = sketcher.finish(job, calls.layers, bands, masses[0, WHOLE], options.level)
-    of_units = _unit_variances(job, rankings, terms, sizes, len(scored)) if with_units else {}
-
-    def completed(key: Key) -> ModelStatistics:
-        (layer, scope), own = key, counted[key]
-        statistics, paired, summaries = dict(own.metrics), dict(own.paired), own.summaries_of(0)
+    sketches = sketcher.finish(job, calls.layers, bands, tables[0, WHOLE].cells.sum(), options.level)
+    names = list(dict.fromkeys(found.metric.name for each in terms.values() for found in each))
+    spreads = _spreads(job, rankings, terms, sizes, names, len(scored)) if with_units and names else {}
+    for (layer, scope), own in counted.items():
+        key = layer, scope
         for number, found in enumerate(terms[key]):
-            name, variances = found.metric.name, of_rows[key][number] if by_rows else None
-            squares = of_units[key][name] if with_units else None
-            statistics[name] = found.statistic(
-                sizes[key], masses[key], variances, None if squares is None else squares[:, 0]
-            )
-            if squares is not None:
-                paired[name] = unit_pairing(squares[:, 1], statistics[name])
+            name, variances, spread = found.metric.name, of_rows[key][number] if by_rows else None, None
+            if spreads:
+                spread, change = (
+                    of_group(spreads[scope], (side, layer, names.index(name))) for side in (0, 1)
+                )
+                own.changes[name] = Change(change)
+            own.metrics[name] = found.statistic(sizes[key], tables[key].cells.sum(), variances, spread)
         if scope == WHOLE:
             dtype, labels = rankings.sorter.layout.dtypes[layer], scored[layer].plan.labels
-            summaries = summaries._replace(ranking=SketchedRanking(sketches[layer], dtype, rows, labels))
-        return own._replace(metrics=statistics, paired=paired, summaries=[summaries])
-
-    return [
-        model._replace(scopes=[completed((layer, scope)) for scope in range(job.scopes)])
-        for layer, model in enumerate(scored)
-    ]
+            ranking = SketchedRanking(sketches[layer], dtype, rows, labels)
+            own.summaries[0] = own.summaries_of(0)._replace(ranking=ranking)
 
 
-def _unit_variances(
-    job: Job, rankings: Rankings, terms: measuring.TermsByRanking, sizes: dict[Key, Sizes], layers: int
-) -> dict[Key, dict[str, Array]]:
-    """For each metric: the `unit_squares` of it, and of its difference from the first layer's."""
-    if not (names := list(dict.fromkeys(found.metric.name for each in terms.values() for found in each))):
-        return {}
-
+def _spreads(
+    job: Job,
+    rankings: Rankings,
+    terms: measuring.TermsByRanking,
+    sizes: dict[Key, Sizes],
+    names: list[str],
+    layers: int,
+) -> dict[int, Spread]:
+    """By scope, the `spreads_of_models` of each named metric."""
     clustered = job.clustered
     amounts = names + [measuring.SHARE] * clustered
 
-    def read(sums: Sums) -> dict[int, Array]:
+    def read(sums: Sums) -> dict[int, Spread]:
         both = np.add(*measuring.by_class(sums, layers))
-        return {
-            sums.scope: unit_squares(np.array([both, both - both[:1]]), both[0, -1] if clustered else None)
-        }
+        return {sums.scope: spreads_of_models(both, both[0, -1] if clustered else None)}
 
     entries = measuring.influence_entries(job, rankings, terms, sizes, amounts)
-    found = job.unit_sums(rankings.groups, entries, (job.entries * layers, len(amounts)), read)
-    return {
-        (layer, scope): {name: found[scope][..., layer, n] for n, name in enumerate(names)}
-        for layer, scope in terms
-    }
+    return job.unit_sums(rankings.groups, entries, (job.entries * layers, len(amounts)), read)

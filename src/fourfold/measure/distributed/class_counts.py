@@ -1,8 +1,7 @@
-"""The first pass over rows of many classes: their confusion matrices, and the sums of the metrics of one row."""
+"""The first pass over rows of many classes: their confusion matrices."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,9 @@ from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.score_columns import column_classes, in_class_order, top_classes
 from fourfold.measure.distributed.job import Job, Totals
-from fourfold.measure.distributed.rows import WHOLE, BatchRows
+from fourfold.measure.distributed.rows import BatchRows
 from fourfold.measure.memory.classes import ClassAnswers
-from fourfold.metrics.class_scores import RowMetric
+from fourfold.metrics.means import Predictions
 from fourfold.reading.inputs import Inputs
 from fourfold.summaries.classes.answers import PairRows
 from fourfold.summaries.classes.naming import Naming
@@ -39,7 +38,6 @@ class ClassReader(NamedTuple):
     true: Array  # of each representative row
     predicted: Array
     columns: Array | None  # each class's column of scores
-    row_metrics: list[RowMetric]
     score_type: ScoreType
 
     @classmethod
@@ -50,15 +48,8 @@ class ClassReader(NamedTuple):
         if scores is not None and sample.matrix is not None:
             given = column_classes(scores, true_labels(inputs.truth, inputs.classes).found, inputs.classes)
             columns = in_class_order(np.arange(len(given))[None], given, rows.naming.classes)[0]
-        row_metrics = sample.plan.selection.of_type(RowMetric)
         return cls(
-            number,
-            rows.naming,
-            rows.true.astype(np.int64),
-            rows.predicted,
-            columns,
-            row_metrics,
-            sample.plan.score_type,
+            number, rows.naming, rows.true.astype(np.int64), rows.predicted, columns, sample.plan.score_type
         )
 
     def __call__(self, rows: BatchRows) -> BatchAnswers:
@@ -77,12 +68,8 @@ class ClassReader(NamedTuple):
             scopes.astype(np.int64) * self.naming.width + answers.true
         ) * self.naming.width + answers.predicted
 
-    def row_values(self, answers: BatchAnswers) -> Iterator[Array]:
-        assert answers.scores is not None or not self.row_metrics
-        return (
-            metric.of_rows(answers.true, np.asarray(answers.scores), self.score_type)
-            for metric in self.row_metrics
-        )
+    def rows(self, rows: BatchRows) -> Predictions:
+        return Predictions(*self(rows)[:3], self.score_type)
 
 
 class ClassCounts(NamedTuple):
@@ -91,11 +78,8 @@ class ClassCounts(NamedTuple):
     cells: Array  # those that have rows, rising
     masses: Array
     norms: Array | None
-    row_sums: Array  # by row metric and scope: mass times value, where the heaviest weight counts as about 1
     ties: int
-    # By whether the baseline is right, times 2, plus whether this model is: with weights, and without
-    rights: Totals
-    cases: Totals
+    rights: Totals  # by whether the baseline is right, times 2, plus whether this model is
 
     def merge(self, other: ClassCounts) -> ClassCounts:
         places, cells = group_numbers(np.append(self.cells, other.cells))
@@ -107,10 +91,7 @@ class ClassCounts(NamedTuple):
             norms = np.zeros(len(cells))
             norms[mine] = self.norms
             norms[theirs] = np.hypot(norms[theirs], other.norms)
-        sums = self.row_sums + other.row_sums, self.ties + other.ties
-        return ClassCounts(
-            cells, masses, norms, *sums, self.rights.merge(other.rights), self.cases.merge(other.cases)
-        )
+        return ClassCounts(cells, masses, norms, self.ties + other.ties, self.rights.merge(other.rights))
 
     def entries(self, reader: ClassReader, scope: int) -> slice:
         return slice(
@@ -132,27 +113,21 @@ def _cell_totals(rows: BatchRows, by_scoping: list[Array]) -> tuple[Array, Array
     return np.concatenate(cells), np.concatenate(masses), None if norms[0] is None else np.concatenate(norms)
 
 
-def count_classes(job: Job, readers: list[ClassReader], scale: float) -> list[ClassCounts]:
-    """`scale` brings the heaviest weight near 1."""
+def count_classes(job: Job, readers: list[ClassReader]) -> list[ClassCounts]:
     size = job.scopes
 
     def read(rows: BatchRows) -> list[ClassCounts]:
         scopings, found, first_right = rows.scopings(), [], None
-        scaled = scale * (1 if rows.sampling.masses is None else rows.sampling.masses)
         for reader in readers:
             answers = reader(rows)
-            cells, masses, norms = _cell_totals(rows, [reader.cells(answers, scopes) for scopes in scopings])
-            sums = [
-                sum(np.bincount(scopes, scaled * values, size) for scopes in scopings)
-                for values in reader.row_values(answers)
-            ]
+            totals = _cell_totals(rows, [reader.cells(answers, scopes) for scopes in scopings])
             right = (answers.true == answers.predicted).view(np.uint8)
             first_right = right if first_right is None else first_right
-            unweighted = rows._replace(sampling=rows.sampling._replace(weights=None))
-            rights = (Totals.of(each, 2 * first_right + right, size, 4) for each in (rows, unweighted))
-            found.append(ClassCounts(cells, masses, norms, np.array(sums), answers.ties, *rights))
+            found.append(
+                ClassCounts(*totals, answers.ties, Totals.of(rows, 2 * first_right + right, size, 4))
+            )
         return found
 
     counted = job.reduce(read, lambda first, second: [a.merge(b) for a, b in zip(first, second, strict=True)])
-    job.check_total(counted[0].rights.masses[WHOLE])
+    job.weigh(counted[0].rights)
     return counted

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
-from fourfold.measure.assembly import ClassMix, unit_pairing
+from fourfold.arrays import Array, of_group
+from fourfold.measure.class_averages import ClassMix
 from fourfold.measure.distributed import measuring
 from fourfold.measure.distributed.class_counts import ClassCounts, ClassReader
 from fourfold.measure.distributed.job import Job
@@ -17,17 +18,17 @@ from fourfold.measure.distributed.rankings import Key
 from fourfold.measure.distributed.rows import WHOLE, BatchRows
 from fourfold.measure.distributed.sketching import Sketcher
 from fourfold.measure.distributed.units import Sums
-from fourfold.measure.record import ClassStatistics, ModelInScopes, ModelStatistics
+from fourfold.measure.record import ClassStatistics, ModelInScopes
 from fourfold.metrics.classes import Averaged, support
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.sketches.sketch import pictured_classes
-from fourfold.uncertainty.clusters import unit_squares
+from fourfold.uncertainty.paired import Change
+from fourfold.uncertainty.spread import Spread, leverage_of, spread, spreads_of_models
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
-from fourfold.uncertainty.units import class_variances
 
 
 class ModelLayers(NamedTuple):
@@ -66,7 +67,7 @@ class ModelLayers(NamedTuple):
 
 
 class Averaging(NamedTuple):
-    """Reads units' sums: the squares of each layer, and of each model's average and its difference."""
+    """Reads units' sums: how each layer varies, and each model's average and its difference."""
 
     # By scope, layer and metric: a layer's part in the average, and the average's derivative by its support
     weights: Array
@@ -89,32 +90,32 @@ class Averaging(NamedTuple):
             )
         return cls(weights, pulls, models, tallies[0][WHOLE].clustered)
 
-    def read(self, sums: Sums) -> dict[Any, Array]:
+    def read(self, sums: Sums) -> dict[int, tuple[Spread, Spread]]:
         (positives, negatives), scope = measuring.by_class(sums, self.weights.shape[1]), sums.scope
         terms = (positives + negatives)[:, :-1] * self.weights[scope, ..., None]
         terms += positives[:, -1:] * self.pulls[scope, ..., None]
         averages = [terms[model.numbers].sum(axis=0) for model in self.models]
         # Each row is a positive of one class.
         shares = positives[self.models[0].classes, -1].sum(axis=0) if self.clustered else None
-        found: dict[Any, Array] = {
-            scope: class_variances(positives, negatives)
-            if shares is None
-            else unit_squares(positives + negatives, shares)
+        # Independent rows also show each class's part in the variance.
+        parts = [positives + negatives] if self.clustered else [positives + negatives, positives, negatives]
+        return {
+            scope: (
+                spread(np.array(parts), leverage_of(shares)),
+                spreads_of_models(np.array(averages), shares),
+            )
         }
-        for model, average in zip(self.models, averages, strict=True):
-            found[scope, model.first] = unit_squares(np.array([average, average - averages[0]]), shares)
-        return found
 
 
-def with_rankings(
+def add_rankings(
     job: Job,
     readers: list[ClassReader],
     counted: list[ClassCounts],
     tallies: list[list[PairTally]],
     found: list[ModelInScopes],
     options: Options,
-) -> list[ModelInScopes]:
-    """With the ROC AUC, average precision and curves of the models that have scores."""
+) -> None:
+    """The ROC AUC, average precision and curves of the models that have scores."""
     models: list[ModelLayers] = []
     for reader in readers:
         if reader.columns is not None:
@@ -122,7 +123,7 @@ def with_rankings(
                 ModelLayers(reader, models[-1].numbers.stop if models else 0, found[0].plan.average)
             )
     if not models:
-        return found
+        return
     metrics = found[models[0].reader.model].plan.selection.of_type(ScoreMetric)
     sizes: dict[Key, Sizes] = {}
     for model in models:
@@ -142,7 +143,7 @@ def with_rankings(
     )
     pictured = {m.first: pictured_classes(support(tallies[m.reader.model][WHOLE].cells)) for m in models}
     sketcher = Sketcher({first + place: None for first, places in pictured.items() for place in places})
-    variances: dict[Any, Array] = {}
+    spreads: dict[int, tuple[Spread, Spread]] = {}
     with job.rankings(layers, with_variances) as rankings:
         terms, outlines = measuring.first_pass(rankings, dict.fromkeys(sizes, metrics), sketcher.outline)
         sketcher.plan(outlines, whole.rows)
@@ -155,48 +156,48 @@ def with_rankings(
             names = [*(metric.name for metric in metrics), measuring.SHARE]
             entries = measuring.influence_entries(job, rankings, terms, sizes, names)
             shape = job.entries * values.shape[1], len(names)
-            variances = job.unit_sums(
+            spreads = job.unit_sums(
                 rankings.groups, entries, shape, Averaging.of(models, tallies, values).read
             )
     sketches = sketcher.finish(job, layers, bands, whole.mass, options.level)
 
     def of_layer(layer: int, scope: int, number: int, mass: Array) -> Statistic:
-        own, sums = terms[layer, scope][number], variances[scope][:, layer, number] if variances else None
-        if variances and job.clustered:
-            return own.statistic(sizes[layer, scope], mass, of_rows[layer, scope][number], sums)
-        return own.statistic(sizes[layer, scope], mass, sums)
+        key, own = (layer, scope), terms[layer, scope][number]
+        if not spreads:
+            return own.statistic(sizes[key], mass, None)
+        parts = of_group(spreads[scope][0], (slice(None), layer, number))
+        return own.statistic(
+            sizes[key], mass, of_rows[key][number] if job.clustered else parts.variance, of_group(parts, 0)
+        )
 
-    def completed(model: ModelLayers, scope: int) -> ModelStatistics:
-        own, tally = found[model.reader.model].scopes[scope], tallies[model.reader.model][scope]
-        statistics, paired, by_class, mix = dict(own.metrics), dict(own.paired), {}, ClassMix.of_tally(tally)
+    for (place, model), scope in product(enumerate(models), range(job.scopes)):
+        scopes, tally = found[model.reader.model].scopes, tallies[model.reader.model][scope]
+        own, by_class, mix = scopes[scope], {}, ClassMix.of_tally(tally)
         for number, metric in enumerate(metrics):
             by_place = {
                 layer - model.first: of_layer(layer, scope, number, mix.mass)
                 for layer in range(model.first, model.numbers.stop)
                 if (layer, scope) in terms and layer not in unaveraged
             }
-            squares = variances[scope, model.first][..., number] if variances else np.full((1, 2), np.nan)
+            both = (
+                of_group(spreads[scope][1], (slice(None), place, number))
+                if spreads
+                else Spread(np.full(2, np.nan))
+            )
             classes = by_class[metric.name] = mix.by_class(metric, by_place)
             if model.average == "micro":
-                statistics[metric.name] = mix.micro(
-                    metric, by_place[len(model.classes)], classes, squares[:, 0]
+                own.metrics[metric.name] = mix.micro(
+                    metric, by_place[len(model.classes)], classes, of_group(both, 0)
                 )
             else:
-                statistics[metric.name] = mix.averaged(metric, classes, model.average, squares[:, 0])
-            paired[metric.name] = unit_pairing(squares[:, 1], statistics[metric.name])
-        summaries, dtype = own.summaries_of(0), rankings.sorter.layout.dtypes[model.first]
+                own.metrics[metric.name] = mix.averaged(metric, classes, model.average, of_group(both, 0))
+            own.changes[metric.name] = Change(of_group(both, 1))
         if scope == WHOLE:
-            labels = {tally.classes[place]: model.first + place for place in pictured[model.first]}
+            dtype = rankings.sorter.layout.dtypes[model.first]
+            labels = {tally.classes[at]: model.first + at for at in pictured[model.first]}
             curves = {
-                label: SketchedRanking(sketches[at], dtype, tally.rows, (label, None))
-                for label, at in labels.items()
+                each: SketchedRanking(sketches[at], dtype, tally.rows, (each, None))
+                for each, at in labels.items()
             }
-            summaries = summaries._replace(ranking=curves)
-        return ModelStatistics(
-            statistics, paired, [summaries], by_class=ClassStatistics(support(tally.cells), by_class)
-        )
-
-    ranked = {
-        model.reader.model: [completed(model, scope) for scope in range(job.scopes)] for model in models
-    }
-    return [own._replace(scopes=ranked.get(number, own.scopes)) for number, own in enumerate(found)]
+            own.summaries[0] = own.summaries_of(0)._replace(ranking=curves)
+        scopes[scope] = own._replace(by_class=ClassStatistics(support(tally.cells), by_class))

@@ -25,7 +25,7 @@ from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.merging import Labels
 from fourfold.thresholds.cuts import Cuts, Sides, cluster_products
-from fourfold.uncertainty.units import gram
+from fourfold.uncertainty.spread import gram
 
 _KEY = 0, WHOLE
 

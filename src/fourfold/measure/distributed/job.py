@@ -61,7 +61,8 @@ class Job:
         self.entries = found.rows * min(self.scopes, 2)
         self.unit_sums = UnitSums(coder.unit_width, backend.group_rows)
         self.rows = np.zeros(0, np.int64)  # in each scope, after `reduce`
-        self._backend, self._found, self._mass = backend, found, math.nan
+        self.masses = np.zeros(0)  # likewise, after `weigh`
+        self._backend, self._found = backend, found
 
     def of_rows(self, inputs: Inputs, slices: Sequence[Array]) -> Job:
         """Over the same table, for the rows that other representatives stand for."""
@@ -100,15 +101,15 @@ class Job:
             lambda rows: [Totals.of(rows, codes, scopes, size) for codes in codes_of(rows)],
             lambda first, second: [a.merge(b) for a, b in zip(first, second, strict=True)],
         )
-        self.check_total(found[0].masses[WHOLE])
+        self.weigh(found[0])
         return found
 
-    def check_total(self, masses: Array) -> None:
+    def weigh(self, totals: Totals) -> None:
         roles = self.coder.roles
         with np.errstate(over="ignore"):
-            self._mass = masses.sum(dtype=float)
+            self.masses = totals.masses.sum(axis=1, dtype=float)
         for at in (roles.weights or roles.counts)[:1]:
-            if self._mass > total_limit(whole=not roles.weights):
+            if self.masses[WHOLE] > total_limit(whole=not roles.weights):
                 raise total_error(self._found.representatives[at].name, whole=not roles.weights)
 
     def each(self, work: Callable[[BatchRows], Iterable[Result]]) -> Callable[[Batch], Iterable[Result]]:
@@ -153,7 +154,7 @@ class Job:
         )
         with shuffle as groups:
             rankings = Rankings(groups, layout)
-            if not math.isclose(sum(rankings.totals.get((0, WHOLE), [])), self._mass, rel_tol=1e-11):
+            if not math.isclose(sum(rankings.totals.get((0, WHOLE), [])), self.masses[WHOLE], rel_tol=1e-11):
                 raise changed_error()
             yield rankings
 

@@ -14,8 +14,8 @@ from fourfold.measure.distributed.rankings import Key, Piece, Rankings
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.metrics.spans import ScoreMetric, Span
 from fourfold.uncertainty.influence import BaseMoments, RankingTerms, span_variances
+from fourfold.uncertainty.spread import unit_shares
 from fourfold.uncertainty.tables import Sizes
-from fourfold.uncertainty.units import unit_shares
 
 SHARE = ""
 TermsByRanking = dict[Key, list[RankingTerms]]

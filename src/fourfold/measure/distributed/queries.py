@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, of_group
 from fourfold.errors import InputError, option
 from fourfold.inputs.keys import one_of_each
 from fourfold.inputs.relevance import Relevance
-from fourfold.measure.assembly import QueryTotals, query_squares
+from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Dataset, Group, Routed, as_records, has_field
 from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.means import Means
 from fourfold.measure.distributed.ranges import sampling_of
 from fourfold.measure.distributed.rows import WHOLE, BatchRows
 from fourfold.measure.distributed.survey import SAMPLE_PER_GROUP
-from fourfold.measure.distributed.units import Entries, Sums, UnitSums, added, by_scope, key_numbers, spread
+from fourfold.measure.distributed.units import (
+    Entries,
+    UnitSums,
+    added,
+    by_scope,
+    key_numbers,
+    scattered,
+)
 from fourfold.measure.memory.queries import QueryAnswers
-from fourfold.measure.plans import query_plan
+from fourfold.measure.plans import Plan, query_plan
 from fourfold.measure.record import ModelInScopes, ModelStatistics, QueryCounts
 from fourfold.metrics.queries import QueryMetric
 from fourfold.options import Options
@@ -27,10 +36,12 @@ from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.query_lists import (
     UNEVEN_WEIGHTS,
     QueryLists,
+    QueryTotals,
     Weighing,
     clusters_of_queries,
     why_no_positions,
 )
+from fourfold.uncertainty.statistic import MeanSpread, Statistic
 
 # A query is never split, so one may be only a few times the size of a group.
 MOST_GROUPS_IN_QUERY = 2
@@ -68,25 +79,23 @@ class Lister(NamedTuple):
             )
 
     def totals(self, group: Group) -> dict[int, Array]:
-        """By scope, model and metric: the number of queries and of empty ones, and their `QueryTotals`."""
+        """By scope, and by model and metric in turn: the number of queries and of empty ones, and their totals."""
+        return {
+            scope: np.array(
+                [
+                    (lists.queries, lists.empty.sum(), *lists.totals(metric, lists.terms(metric)))
+                    for lists in self.lists(*part)
+                    for metric in self.metrics
+                ]
+            )
+            for scope, *part in _in_scopes(group)
+        }
 
-        def of_model(lists: QueryLists) -> list[tuple[Array | int, ...]]:
-            counts = lists.queries, lists.empty.sum()
-            return [(*counts, *QueryTotals.of(lists.measure(m), lists.baselines(m))) for m in self.metrics]
-
-        return {scope: np.array([*map(of_model, self.lists(*part))]) for scope, *part in _in_scopes(group)}
-
-    def entries(self, group: Group, means: dict[int, Array]) -> Iterator[Entries]:
-        """In its model's slot: each query's weight, that times its distance from the mean, and the square of this."""
+    def entries(self, group: Group, means: Means) -> Iterator[Entries]:
         for scope, records, queries in _in_scopes(group):
             units = records["unit" if has_field(group.records, "unit") else "query"][one_of_each(queries)]
-            for model, lists in enumerate(self.lists(records, queries)):
-                values, weights = np.array([lists.measure(metric) for metric in self.metrics]).transpose(
-                    1, 2, 0
-                )
-                distances = weights * (values - means[scope][model])
-                amounts = np.hstack([weights, distances, distances**2])
-                yield Entries(scope, units, np.full(len(units), model), amounts)
+            terms = [lists.terms(metric) for lists in self.lists(records, queries) for metric in self.metrics]
+            yield means.entries(scope, units, Sampling(len(units)), terms)
 
 
 def _record_type(sample: BatchRows, job: Job) -> np.dtype[Any]:
@@ -121,7 +130,7 @@ def measure_queries(job: Job, models: Sequence[QueryAnswers], options: Options) 
         fields = {f"score{model}": scores for model, scores in enumerate(rows.scores)}
         fields |= {"query": rows.queries, "truth": rows.truth, "scope": rows.slices, "unit": rows.units}
         yield (
-            spread(rows.queries, groups),
+            scattered(rows.queries, groups),
             as_records(
                 dtype, rows.sampling.rows, weight=rows.sampling.weights, count=rows.sampling.counts, **fields
             ),
@@ -138,50 +147,37 @@ def measure_queries(job: Job, models: Sequence[QueryAnswers], options: Options) 
         lister = Lister(
             first.relevance, plan.selection.of_type(QueryMetric), len(models), weighing or Weighing()
         )
-        totals = gathered.reduce("Ranking", lister.totals, added) or {}
-        means = {scope: np.nan_to_num(QueryTotals(*sums.T[2:]).mean.T) for scope, sums in totals.items()}
-        squares = _unit_squares(job, gathered, lister, means, totals)
-    return [
-        ModelInScopes(
-            plan,
-            [
-                _statistics(lister, totals[s][model], squares[s, 0][:, :, model], squares[s, 1][model])
-                for s in range(job.scopes)
-            ],
+        return _measured(job, gathered, lister, plan)
+
+
+def _measured(job: Job, gathered: Dataset[Group], lister: Lister, plan: Plan) -> list[ModelInScopes]:
+    by_scope = gathered.reduce("Ranking", lister.totals, added) or {}
+    queries, empty, *rest = np.array([by_scope[scope] for scope in range(job.scopes)]).T
+    metrics, totals = [*product(range(lister.models), lister.metrics)], QueryTotals(*rest)
+    with np.errstate(all="ignore"):
+        means = Means(
+            [*metrics], totals.value / totals.weight, totals.weight / queries, queries[0], job.clustered
         )
-        for model in range(len(models))
-    ]
-
-
-def _unit_squares(
-    job: Job, gathered: Dataset[Group], lister: Lister, means: dict[int, Array], totals: dict[int, Array]
-) -> dict[tuple[int, int], Array]:
-    """For each scope: the `query_squares` and then the queries' own squares, by model and metric."""
-    queries = int(sum(sums[0, 0, 0] for sums in totals.values()))
-    wholes = {
-        scope: QueryTotals(*sums.T[2:]).weight.T[..., None] for scope, sums in totals.items() if job.clustered
-    }
-
-    def read(sums: Sums) -> dict[tuple[int, int], Array]:
-        weights, distances, squared = np.split(sums.table(lister.models), 3, axis=1)
-        squares = query_squares(
-            np.array([weights, distances, distances - distances[:1]]), wholes.get(sums.scope)
-        )
-        return {(sums.scope, 0): squares, (sums.scope, 1): squared.sum(axis=-1)}
-
-    amounts = 3 * len(lister.metrics)
     if job.clustered:
-        shape = queries * lister.models, amounts
-        return job.unit_sums(gathered, lambda group: lister.entries(group, means), shape, read)
-    by_query = UnitSums(job.coder.query_width, job.group_rows)
-    return by_query.in_place(gathered, lambda group: [lister.entries(group, means)], amounts, read)
+        shape = int(queries[0].sum()), means.amounts
+        spreads = job.unit_sums(gathered, lambda group: lister.entries(group, means), shape, means.read)
+    else:
+        by_query = UnitSums(job.coder.query_width, job.group_rows)
+        spreads = by_query.in_place(
+            gathered, lambda group: [lister.entries(group, means)], means.amounts, means.read
+        )
 
+    def counted(model: int, scope: int) -> ModelStatistics:
+        own = {metric.name: place for place, (number, metric) in enumerate(metrics) if number == model}
+        skipped = {name: totals.skipped[place, scope].astype(int) for name, place in own.items()}
+        counts = QueryCounts(queries[0, scope].astype(int), empty[0, scope].astype(int), skipped)
+        return ModelStatistics({}, {}, [Summaries()], queries=counts)
 
-def _statistics(lister: Lister, totals: Array, squares: Array, row_squares: Array) -> ModelStatistics:
-    metrics, paired, skipped = {}, {}, {}
-    for number, (metric, sums) in enumerate(zip(lister.metrics, totals, strict=True)):
-        found = QueryTotals(*sums[2:])
-        metrics[metric.name], paired[metric.name] = found.statistic(squares[..., number], row_squares[number])
-        skipped[metric.name] = found.skipped.astype(int)
-    queries, empty = totals[0, :2].astype(int)
-    return ModelStatistics(metrics, paired, [Summaries()], queries=QueryCounts(queries, empty, skipped))
+    def statistic(place: int, scope: int, found: MeanSpread) -> Statistic:
+        return of_group(totals, (place, scope)).statistic(metrics[place][1], found)
+
+    found = [
+        ModelInScopes(plan, [counted(n, scope) for scope in range(job.scopes)]) for n in range(lister.models)
+    ]
+    means.add_to(found, spreads, statistic)
+    return found

@@ -16,7 +16,7 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Routed, as_records, has_field
 from fourfold.measure.distributed.rows import BatchRows
 from fourfold.measure.distributed.survey import SAMPLE_PER_GROUP
-from fourfold.measure.distributed.units import key_numbers, spread
+from fourfold.measure.distributed.units import key_numbers, scattered
 
 
 class ScoreRanges:
@@ -113,7 +113,9 @@ class Layout:
                 found, firsts = ranges.find(keys, scopes), start + np.cumsum(ranges.groups) - ranges.groups
                 if ranges.tied.any() and (tied := ranges.tied[found]).any():
                     kept, totalled = _totalled(records[tied], found[tied])
-                    turn = spread(totalled["unit"], ranges.groups[kept]) if has_field(totalled, "unit") else 0
+                    turn = (
+                        scattered(totalled["unit"], ranges.groups[kept]) if has_field(totalled, "unit") else 0
+                    )
                     yield firsts[kept] + turn, totalled
                     records, found = records[~tied], found[~tied]
                 if len(records):

@@ -12,7 +12,7 @@ from fourfold.measure.distributed.rows import WHOLE, BatchRows
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.summaries.sketches.plan import BINS, SketchPlan, SpanOutline, SpanSums, class_shares, outline
 from fourfold.summaries.sketches.sketch import Sketch
-from fourfold.uncertainty.units import unit_shares
+from fourfold.uncertainty.spread import unit_shares
 
 
 class Sketcher:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from fourfold.arrays import Values
+from fourfold.arrays import Values, stacked
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.binning import Bins
 from fourfold.inputs.rows import no_rows_error
@@ -24,7 +24,7 @@ from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.memory.reading import read_answers
-from fourfold.measure.record import ModelInScopes, Slices, Statistics, Study, stacked
+from fourfold.measure.record import ModelInScopes, Slices, Statistics, Study
 from fourfold.measure.selection import OwnMetric
 from fourfold.measure.slices import Slicing, slice_rows, too_many_slices
 from fourfold.metrics.class_scores import roc_auc_ovo

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, summed
 from fourfold.inputs.keys import group_numbers, one_of_each
 from fourfold.measure.distributed.backend import Dataset, Item, Routed, as_records, has_field
-from fourfold.uncertainty.units import sum_by_unit
+from fourfold.uncertainty.spread import sum_by_unit
 
 Key = TypeVar("Key")
 
@@ -25,7 +25,7 @@ def key_numbers(keys: Array) -> Array:
     return codes
 
 
-def spread(keys: Array, groups: Any) -> Array:
+def scattered(keys: Array, groups: Any) -> Array:
     """A group for each key, the same on every machine."""
     return ((keys[:, 0] * _GOLDEN) >> np.uint64(32)).astype(np.int64) * groups >> 32
 
@@ -42,7 +42,7 @@ def by_scope(records: Array) -> Iterator[tuple[int, Array]]:
 
 def added(sums: dict[Key, Any], more: dict[Key, Any]) -> dict[Key, Any]:
     for key, amount in more.items():
-        sums[key] = sums[key] + amount if key in sums else amount
+        sums[key] = summed([sums[key], amount]) if key in sums else amount
     return sums
 
 
@@ -120,7 +120,7 @@ class UnitSums(NamedTuple):
                 summed = Entries(
                     scopes[rows] if isinstance(scopes, np.ndarray) else scopes, units[rows], slots[rows], sums
                 )
-                yield spread(summed.units, groups), _records(summed, dtype)
+                yield scattered(summed.units, groups), _records(summed, dtype)
 
         with dataset.shuffle("Gathering the units", route, dtype, groups) as gathered:
             return (

@@ -1,29 +1,99 @@
-"""What measuring, slicing and the bootstrap need of a model's rows, whatever the kind of problem."""
+"""What measuring, pairing, slicing and the bootstrap need of a model's rows, whatever the kind of problem."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Self, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from fourfold import progress
-from fourfold.arrays import Array
-from fourfold.inputs.groups import Groups
+from fourfold.arrays import Array, of_group
+from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelStatistics
 from fourfold.measure.selection import OwnMetric
+from fourfold.metrics.means import Linearized, MeanMetric, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.bootstrap import Resampler
-from fourfold.uncertainty.units import Units
+from fourfold.uncertainty.paired import Change
+from fourfold.uncertainty.spread import Units
+from fourfold.uncertainty.statistic import MeanSpread, Statistic
 
 # Gives a user's function the summary that it expects
 CallOwn: TypeAlias = Callable[[OwnMetric, Summaries], float]
+
+
+class Influences(ABC):
+    """How one model's rows move some of its metrics."""
+
+    @abstractmethod
+    def of_rows(self, name: str) -> Array:
+        """Of each row of the answers' `units`."""
+
+    def changes_from(self, baseline: Self, metrics: Sequence[Metric], units: Units) -> dict[str, Change]:
+        """A difference varies as the difference of the influences does. Some kinds have a quicker way to that."""
+        return {
+            m.name: Change(units.spread(self.of_rows(m.name) - baseline.of_rows(m.name))) for m in metrics
+        }
+
+
+@dataclass(frozen=True)
+class RowInfluences(Influences):
+    """On one metric."""
+
+    values: Array
+    denominators: Array | None = None  # of a ratio, with a mean of 1
+
+    def of_rows(self, name: str) -> Array:
+        return self.values
+
+    def changes_from(self, baseline: Self, metrics: Sequence[Metric], units: Units) -> dict[str, Change]:
+        read = [each.denominators for each in (baseline, self) if each.denominators is not None]
+        found = units.spread(self.values - baseline.values, np.mean(read, axis=0) if read else None)
+        return {metric.name: Change(found) for metric in metrics}
+
+
+class Measured(NamedTuple):
+    statistics: ModelStatistics
+    influences: dict[str, Influences]  # by metric
+
+    def of_rows(self, name: str) -> Array:
+        with np.errstate(all="ignore"):
+            return self.influences[name].of_rows(name)
+
+    def with_metric(self, name: str, found: Statistic, influences: Influences) -> None:
+        self.statistics.metrics[name], self.influences[name] = found, influences
+
+
+def pair(
+    baseline: Measured, challenger: Measured, metrics: Iterable[Metric], units: Units
+) -> dict[str, Change]:
+    """The one pairing of two models in memory, on those of the metrics that both have."""
+    alike: dict[tuple[int, int], list[Metric]] = {}
+    for metric in metrics:
+        if (name := metric.name) in baseline.influences and name in challenger.influences:
+            alike.setdefault((id(baseline.influences[name]), id(challenger.influences[name])), []).append(
+                metric
+            )
+    found: dict[str, Change] = {}
+    with np.errstate(all="ignore"):
+        for some in alike.values():
+            before, after = (each.influences[some[0].name] for each in (baseline, challenger))
+            found |= after.changes_from(before, some, units)
+    return found
+
+
+def measure_mean(terms: Ratio, units: Units) -> tuple[Linearized, MeanSpread, RowInfluences]:
+    found, read = terms.linearized(units.sampling.masses, units.groups), terms.denominators
+    with np.errstate(all="ignore"):
+        read = None if read is None else np.nan_to_num(read / units.groups.each(np.asarray(found.trials)))
+        return found, MeanSpread.of(found.influence, read, units), RowInfluences(found.influence, read)
 
 
 @dataclass(frozen=True)
@@ -33,15 +103,32 @@ class Answers(ABC):
     plan: Plan
     sampling: Sampling
     groups: Groups
+    columns: Mapping[str, Array] = field(default_factory=dict, kw_only=True)  # those that metrics read
 
-    @classmethod
-    @abstractmethod
-    def measure(cls, models: Sequence[Self], with_variances: bool) -> list[ModelStatistics]:
-        """The built-in metrics of models on the same rows. Only a single group comes with its summaries."""
+    def measured(
+        self, units: Units, variances: bool = True, influences: bool = True, summaries: bool = False
+    ) -> Measured:
+        """All but plain functions, with what is asked for beside their values. Only a single group has summaries."""
+        found = self._measured(units, variances, influences, summaries and self.groups is ONE_GROUP)
+        for metric in self.plan.selection.of_type(MeanMetric):
+            if metric.name not in found.influences:
+                mean, spread, own = measure_mean(self.terms(metric), units)
+                value, no_skill = metric.checked(mean.value), self._no_skill(metric)
+                found.with_metric(
+                    metric.name, spread.statistic(metric, value, no_skill, units.mass * mean.trials), own
+                )
+        return found
 
     @abstractmethod
-    def linearized(self, with_variances: bool) -> tuple[ModelStatistics, Callable[[str], Array]]:
-        """This model's built-in metrics, and what gives the influence on one of them of each entry of `units`."""
+    def _measured(self, units: Units, variances: bool, influences: bool, summaries: bool) -> Measured:
+        """The metrics that are particular to the kind of problem."""
+
+    @abstractmethod
+    def terms(self, metric: MeanMetric) -> Ratio:
+        """Of each row of `units`."""
+
+    def _no_skill(self, metric: MeanMetric) -> Array | float:
+        return np.nan
 
     def units(self) -> Units:
         return Units(self.sampling, self.groups)
@@ -50,21 +137,39 @@ class Answers(ABC):
     def classes_present(self) -> Array:
         """By group and class, whether some row is truly of it."""
 
-    @abstractmethod
     def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:
         """A copy of some rows, given how those are sampled and grouped."""
+        own, columns = self._taken(rows, sampling, groups), of_group(self.columns, rows)
+        return type(self)(self.plan, sampling, groups, *own, columns=columns)
+
+    @abstractmethod
+    def _taken(self, rows: Array, sampling: Sampling, groups: Groups) -> tuple[Any, ...]:
+        """The fields of its own."""
 
     @abstractmethod
     def summaries(self) -> Summaries:
         """Of a single group."""
 
-    @abstractmethod
     def replicates(self, metrics: Sequence[Metric], options: Options, call_own: CallOwn) -> dict[str, Array]:
         """For a single group, each metric's value in each bootstrap replicate."""
+        resampler = Resampler(self.units().sampling, options.replicates, options.seed)
+        means = {metric: self.terms(metric) for metric in metrics if isinstance(metric, MeanMetric)}
+        found = by_replicate(
+            [*means],
+            resampler,
+            lambda drawn: [each.linearized(drawn.masses).value for each in means.values()],
+        )
+        rest = [metric for metric in metrics if metric not in means]
+        return found | (self._replicates(rest, resampler, call_own) if rest else {})
+
+    def _replicates(
+        self, metrics: Sequence[Metric], resampler: Resampler, call_own: CallOwn
+    ) -> dict[str, Array]:
+        raise NotImplementedError
 
 
 def by_replicate(
-    metrics: Sequence[Metric], resampler: Resampler, values: Callable[[Sampling], Sequence[float]]
+    metrics: Sequence[Metric], resampler: Resampler, values: Callable[[Sampling], Sequence[Array | float]]
 ) -> dict[str, Array]:
     """`values` gives the metrics of the same entries under other counts, some of which are zero."""
     found = np.full((resampler.replicates, len(metrics)), np.nan)

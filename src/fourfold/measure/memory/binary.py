@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -14,27 +14,26 @@ from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.assembly import table_squares, table_statistics, unit_pairing
-from fourfold.measure.memory.answers import Answers, CallOwn, by_replicate
+from fourfold.measure.memory.answers import Answers, CallOwn, Influences, Measured, by_replicate
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelStatistics
 from fourfold.measure.selection import OwnMetric
 from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric, Spans
-from fourfold.options import Options
 from fourfold.summaries.binary.ranked_rows import RankedRows
 from fourfold.summaries.binary.score_table import ScoreTable, of_places, tabulate
-from fourfold.summaries.binary.tally import Tally, cell_codes, grouped_totals, tables_of, tally_flags
+from fourfold.summaries.binary.tally import Tally, cell_codes, tables_of, tally_flags
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.influence import first_pass
-from fourfold.uncertainty.paired import paired_tables
-from fourfold.uncertainty.statistic import Paired
+from fourfold.uncertainty.paired import Change, table_changes
+from fourfold.uncertainty.spread import Units, table_spreads
+from fourfold.uncertainty.statistic import table_statistics
 from fourfold.uncertainty.tables import Tables
-from fourfold.uncertainty.units import Units, gram
 
 
 def binary_summaries(plan: Plan, tally: Tally, table: ScoreTable | None) -> Summaries:
@@ -54,14 +53,35 @@ def measure_tables(
     with_variances: bool,
 ) -> tuple[ModelStatistics, MeasuredRanking | None]:
     """`by_cluster` has the clusters' shares in each cell, if they are known."""
-    sizes, counted, squares = tables.sizes, plan.selection.of_type(CountMetric), None
+    sizes, counted, spreads = tables.sizes, plan.selection.of_type(CountMetric), None
     if by_cluster is not None and with_variances:
-        squares = table_squares(counted, tables.shares[None], by_cluster[None], units.unit_groups)
-    metrics, ranking = table_statistics(counted, tables, sizes, squares), None
+        spreads = table_spreads(counted, tables.shares[None], by_cluster[None], units.unit_groups)
+    metrics, ranking = table_statistics(counted, tables, sizes, spreads), None
     if ranked is not None:
         ranking = MeasuredRanking(plan.selection.of_type(ScoreMetric), ranked, sizes, units, with_variances)
         metrics |= ranking.statistics(tables.cells.sum(axis=-1))
     return ModelStatistics(metrics, {}, [], tables), ranking
+
+
+@dataclass(frozen=True)
+class CellInfluences(Influences):
+    """On the count metrics, which a row moves by its cell alone."""
+
+    answers: BinaryAnswers
+    tables: Tables
+
+    def of_rows(self, name: str) -> Array:
+        metric = cast(CountMetric, self.answers.plan.selection.metrics[name])
+        return metric.gradient(self.tables.shares).reshape(-1)[
+            self.answers.groups.flat(self.answers.cells, 4)
+        ]
+
+    def changes_from(self, baseline: Self, metrics: Sequence[Metric], units: Units) -> dict[str, Change]:
+        counted, before, after = cast(list[CountMetric], metrics), baseline.answers.cells, self.answers.cells
+        spreads = units.table_spreads(
+            counted, np.array([baseline.tables.shares, self.tables.shares]), before, after
+        )
+        return table_changes(counted, *units.totals_by(4 * before + after, 16), spreads)
 
 
 @dataclass(frozen=True)
@@ -74,10 +94,16 @@ class BinaryAnswers(Answers):
     def cells(self) -> Array:
         return cell_codes(self.truth, self.predicted)
 
-    def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:
-        scores = None if self.scores is None else self.scores.take(rows)
-        return type(self)(
-            self.plan, sampling, groups, self.truth.take(rows), self.predicted.take(rows), scores
+    def _taken(self, rows: Array, sampling: Sampling, groups: Groups) -> tuple[Array | None, ...]:
+        return (
+            self.truth.take(rows),
+            self.predicted.take(rows),
+            None if self.scores is None else self.scores.take(rows),
+        )
+
+    def terms(self, metric: MeanMetric) -> Ratio:
+        return metric.terms(
+            Predictions(self.truth, self.predicted, self.scores, self.plan.score_type, (), self.columns)
         )
 
     def table(self) -> ScoreTable | None:
@@ -106,65 +132,30 @@ class BinaryAnswers(Answers):
     def summaries(self) -> Summaries:
         return binary_summaries(self.plan, self._tally(self.sampling), self.table())
 
-    @classmethod
-    def measure(cls, models: Sequence[Self], with_variances: bool) -> list[ModelStatistics]:
-        baseline, pairs = models[0], with_variances and len(models) > 1
-        units, found, first_ranking = Units(baseline.sampling, baseline.groups), [], None
-        for model in models:
-            ranked = model._ranked(with_order=pairs)
-            tally = model._tally(model.sampling) if model.groups is ONE_GROUP else None
-            tables = tables_of(model.cells, units) if tally is None else tally.tables
-            by_cluster = None if tally is None else tally.cluster_shares
-            if tally is None and units.clusters is not None:
-                by_cluster = units.cluster_shares(model.cells, 4)
-            own, ranking = measure_tables(model.plan, tables, by_cluster, ranked, units, with_variances)
-            if model is baseline:
-                first_ranking = ranking
-            elif pairs:
-                own = own._replace(
-                    paired=baseline._pair_tables(model, units) | _pair(first_ranking, ranking, own)
-                )
-            if tally is not None:
-                kept = ranked and ranked.kept(model.sampling)
-                own = own._replace(summaries=[partial(_summaries_of_ranked, model.plan, tally, kept)])
-            found.append(own)
-        return found
-
-    def linearized(self, with_variances: bool) -> tuple[ModelStatistics, Callable[[str], Array]]:
-        units, cells = self.units(), self.cells
-        tables = self._tally(self.sampling).tables if self.groups is ONE_GROUP else tables_of(cells, units)
-        ranked = self._ranked(with_order=True) if self.plan.selection.of_type(ScoreMetric) else None
-        by_cluster = None if units.clusters is None else units.cluster_shares(cells, 4)
-        found, ranking = measure_tables(self.plan, tables, by_cluster, ranked, units, with_variances)
-
-        def influence(name: str) -> Array:
-            if isinstance(metric := self.plan.selection.metrics[name], CountMetric):
-                return metric.gradient(tables.shares).reshape(-1)[self.groups.flat(cells, 4)]
-            assert ranking is not None
-            return ranking.influence(name)
-
-        return found, influence
+    def _measured(self, units: Units, variances: bool, influences: bool, summaries: bool) -> Measured:
+        is_ranked = summaries or self.plan.selection.of_type(ScoreMetric)
+        ranked = self._ranked(with_order=influences) if is_ranked else None
+        tally = self._tally(self.sampling) if self.groups is ONE_GROUP else None
+        tables, by_cluster = (
+            tables_of(self.cells, units) if tally is None else (tally.tables, tally.cluster_shares)
+        )
+        found, ranking = measure_tables(self.plan, tables, by_cluster, ranked, units, variances)
+        if summaries and tally is not None:
+            found.summaries.append(
+                partial(_summaries_of_ranked, self.plan, tally, ranked and ranked.kept(self.sampling))
+            )
+        of_cells = CellInfluences(self, tables)
+        return Measured(
+            found,
+            {name: ranking if ranking and name in ranking.terms else of_cells for name in found.metrics},
+        )
 
     def classes_present(self) -> Array:
         return self.groups.totals_by(self.truth, np.ones(len(self.truth)), 2) > 0
 
-    def _pair_tables(self, challenger: Self, units: Units) -> dict[str, Paired]:
-        shared = challenger.plan.selection.metrics
-        if not (metrics := [m for m in self.plan.selection.of_type(CountMetric) if m.name in shared]):
-            return {}
-        before, after = self.cells, challenger.cells
-        joint = grouped_totals(4 * before + after, 16, units)
-        if units.clusters is None:
-            return paired_tables(metrics, *joint, None, {})
-        both, groups = (
-            np.array([units.cluster_shares(cells, 4) for cells in (before, after)]),
-            units.unit_groups,
-        )
-        changes = table_squares(metrics, np.moveaxis(groups.total(both), 1, -1), both, groups)
-        return paired_tables(metrics, *joint, gram(both.reshape(8, -1), groups), changes)
-
-    def replicates(self, metrics: Sequence[Metric], options: Options, call_own: CallOwn) -> dict[str, Array]:
-        resampler = Resampler(self.sampling, options.replicates, options.seed)
+    def _replicates(
+        self, metrics: Sequence[Metric], resampler: Resampler, call_own: CallOwn
+    ) -> dict[str, Array]:
         places = None if self.scores is None else kernels.locate(sortable(self.scores))
         of_scores, found = [metric for metric in metrics if isinstance(metric, ScoreMetric)], {}
         if places is not None and resampler.draws_units:
@@ -210,13 +201,3 @@ class BinaryAnswers(Answers):
                 name: np.abs(own).sum(axis=1) / mass[:, 0] for name, own in zip(summed, totals, strict=True)
             }
         return found
-
-
-def _pair(
-    baseline: MeasuredRanking | None, challenger: MeasuredRanking | None, found: ModelStatistics
-) -> dict[str, Paired]:
-    if baseline is None or challenger is None:
-        return {}
-    with np.errstate(all="ignore"):
-        changes = challenger.changes_from(baseline)
-        return {name: unit_pairing(squares, found.metrics[name]) for name, squares in changes.items()}

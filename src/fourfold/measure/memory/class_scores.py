@@ -8,66 +8,56 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, combined, of_group
 from fourfold.inputs.groups import ONE_GROUP, Segments
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.meaning import ScoreType
-from fourfold.measure.assembly import ClassMix
+from fourfold.measure.class_averages import ClassMix
+from fourfold.measure.memory.answers import measure_mean
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.memory.scarce_classes import are_scarce, measure_scarce
-from fourfold.measure.record import ClassStatistics, combined, of_group
-from fourfold.metrics import classes as formulas
+from fourfold.measure.record import ClassStatistics
 from fourfold.metrics import ranks
-from fourfold.metrics.class_scores import RowMetric
 from fourfold.metrics.classes import Averaged
+from fourfold.metrics.means import Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.summaries.binary.ranked_rows import RankedRows
 from fourfold.summaries.binary.tally import cell_codes, tables_of
 from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
+from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import Statistic
-from fourfold.uncertainty.units import Units
 
 
-class MeasuredMatrix(NamedTuple):
-    metrics: dict[str, Statistic]
-    by_class: ClassStatistics
-    influences: dict[str, Array]  # of each row, which pairs two models
-
-
-class _Measured(NamedTuple):
+class Measurement(NamedTuple):
     statistic: Statistic
     influence: Array
 
 
 def _of_binary(
     metrics: Sequence[ScoreMetric], truth: Array, scores: Array, units: Units, score_type: ScoreType
-) -> list[_Measured]:
+) -> list[Measurement]:
     """A row has no influence on a value that is not finite."""
     ranked = RankedRows.of_rows(truth, scores, units.sampling, score_type, groups=units.groups)
-    ranking = MeasuredRanking(metrics, ranked, tables_of(cell_codes(truth, truth), units).sizes, units)
+    ranking = MeasuredRanking(metrics, ranked, tables_of(cell_codes(truth, truth), units)[0].sizes, units)
     found = ranking.statistics(units.mass)
-    return [*map(_Measured, found.values(), ranking.influences([*found]).T)]
+    return [*map(Measurement, found.values(), ranking.influences([*found]).T)]
 
 
 def measure_top_label(
     metrics: Sequence[TopLabelMetric], right: Array, confidence: Array, units: Units
-) -> tuple[dict[str, Statistic], dict[str, Array]]:
-    """Each metric's statistics, and the rows' influence on it."""
+) -> dict[str, Measurement]:
     with np.errstate(all="ignore"):
         found = _of_binary(
             [metric.binary for metric in metrics], right, confidence, units, ScoreType.CONFIDENCE
         )
-    named = {metric.name: each for metric, each in zip(metrics, found, strict=True)}
-    return {name: each.statistic for name, each in named.items()}, {
-        name: each.influence for name, each in named.items()
-    }
+    return {metric.name: each for metric, each in zip(metrics, found, strict=True)}
 
 
 def _of_column(
     matrix: ScoreMatrix, column: ClassColumn, metrics: Sequence[ScoreMetric], mix: ClassMix, units: Units
-) -> list[_Measured]:
+) -> list[Measurement]:
     if (rows := column.rows) is None:
         return _of_binary(metrics, column.truth, column.scores, units, matrix.score_type)
     groups, present, sampling = matrix.groups, None, matrix.sampling_of(column)
@@ -92,13 +82,13 @@ def _of_column(
         influence = np.zeros(matrix.sampling.rows)
         influence[rows] = own / groups.each(share)
         statistic = statistic if present is None else combined([statistic, mix.absent(metric)], in_all_groups)
-        measured.append(_Measured(statistic, influence))
+        measured.append(Measurement(statistic, influence))
     return measured
 
 
 def _against_rest(
     matrix: ScoreMatrix, metrics: Sequence[ScoreMetric], average: str, mix: ClassMix
-) -> list[_Measured]:
+) -> list[Measurement]:
     """Each class's own statistics, and the rows' influence on their macro or weighted average."""
     units, each = Units(matrix.sampling, matrix.groups), matrix.groups.each
     sizes = mix.prevalences if average == "weighted" else np.ones(mix.prevalences.shape)
@@ -124,12 +114,12 @@ def _against_rest(
         by_class = mix.by_class(metric, found)
         pulls = matrix.of_own_class(Averaged.of(by_class.value, mix.prevalences, average).pulls)
         measured.append(
-            _Measured(by_class, total / each((sizes * ~np.isnan(by_class.value)).sum(axis=-1)) + pulls)
+            Measurement(by_class, total / each((sizes * ~np.isnan(by_class.value)).sum(axis=-1)) + pulls)
         )
     return measured
 
 
-def _pooled(matrix: ScoreMatrix, metrics: Sequence[ScoreMetric]) -> list[_Measured]:
+def _pooled(matrix: ScoreMatrix, metrics: Sequence[ScoreMetric]) -> list[Measurement]:
     """Of every row's every class in one ranking."""
     (truth, scores, sampling), width = matrix.flattened(), int(matrix.naming.averaged.sum())
     widths = np.full(matrix.sampling.rows, width) - (
@@ -138,11 +128,13 @@ def _pooled(matrix: ScoreMatrix, metrics: Sequence[ScoreMetric]) -> list[_Measur
     starts, of_rows = np.cumsum(widths) - widths, matrix.groups
     groups = ONE_GROUP if of_rows is ONE_GROUP else Segments(starts[of_rows.starts], len(truth))
     found = _of_binary(metrics, truth, scores, Units(sampling, groups), matrix.score_type)
-    mean_width = of_rows.each(formulas.mean(widths, matrix.masses, of_rows).value)
-    return [_Measured(each.statistic, np.add.reduceat(each.influence, starts) / mean_width) for each in found]
+    mean_width = of_rows.each(Ratio(widths).linearized(matrix.masses, of_rows).value)
+    return [
+        Measurement(each.statistic, np.add.reduceat(each.influence, starts) / mean_width) for each in found
+    ]
 
 
-def _one_against_one(matrix: ScoreMatrix, mix: ClassMix, units: Units) -> _Measured:
+def _one_against_one(matrix: ScoreMatrix, mix: ClassMix, units: Units) -> Measurement:
     ((by_class, influence),) = _against_rest(matrix.balanced(), [ranks.roc_auc], "macro", mix)
     # More mass in one row is taken from the rest of its class, since each class's total is held.
     groups, prevalences = matrix.groups, mix.prevalences
@@ -150,49 +142,37 @@ def _one_against_one(matrix: ScoreMatrix, mix: ClassMix, units: Units) -> _Measu
     means = groups.totals_by(matrix.truth, shares * influence, len(matrix.classes)) / prevalences
     influence = (influence - matrix.of_own_class(means)) / matrix.of_own_class(prevalences)
     influence /= groups.each(np.count_nonzero(prevalences * matrix.naming.averaged, axis=-1))
-    return _Measured(mix.averaged(ranks.roc_auc, by_class, "macro", units.squares(influence)), influence)
+    return Measurement(mix.averaged(ranks.roc_auc, by_class, "macro", units.spread(influence)), influence)
 
 
-def _of_rows(matrix: ScoreMatrix, metric: RowMetric | ScoreMetric, mix: ClassMix, units: Units) -> _Measured:
-    value, influence, trials = formulas.mean(matrix.row_values(metric), matrix.masses, matrix.groups)
-    no_skill = metric.no_skill(mix.prevalences)
+def _of_each_row(matrix: ScoreMatrix, metric: ScoreMetric, units: Units) -> Measurement:
+    mean, spread, _ = measure_mean(matrix.terms(metric), units)
     # What a row's own ranking scores by chance depends on its labels, unless it is a constant.
-    no_skill = no_skill if isinstance(metric, RowMetric) or isinstance(no_skill, float) else np.nan
-    squares = units.squares(influence)
-    row_variance = squares[0] if units.clusters is None else units.of_rows.variance(influence)
-    return _Measured(mix.mean(value, no_skill, squares, row_variance, trials), influence)
+    no_skill = guessed if isinstance(guessed := metric.no_skill(matrix.prevalences), float) else np.nan
+    return Measurement(spread.statistic(metric, mean.value, no_skill, units.mass), mean.influence)
 
 
-def measure_matrix(matrix: ScoreMatrix, metrics: Sequence[Metric], average: str) -> MeasuredMatrix:
-    units = Units(matrix.sampling, matrix.groups)
-    unclustered = None if units.clusters is None else units.of_rows.effective_rows
+def measure_matrix(
+    matrix: ScoreMatrix, metrics: Sequence[Metric], average: str, units: Units
+) -> tuple[dict[str, Measurement], ClassStatistics]:
+    """The metrics that rank each class's scores."""
+    unclustered = None if units.of_rows is units else units.of_rows.effective_rows
     mix = ClassMix(matrix.prevalences, units.effective_rows, units.mass, unclustered, matrix.judged)
     binary = [metric for metric in metrics if isinstance(metric, ScoreMetric)]
-    found: dict[str, _Measured] = {}
     with np.errstate(all="ignore"):
-        classes = (
-            dict(zip(binary, _against_rest(matrix, binary, average, mix), strict=True)) if binary else {}
-        )
-        pooled = (
-            dict(zip(binary, _pooled(matrix, binary), strict=True)) if binary and average == "micro" else {}
-        )
-        for metric in metrics:
-            if isinstance(metric, RowMetric) or (isinstance(metric, ScoreMetric) and average == "samples"):
-                found[metric.name] = _of_rows(matrix, metric, mix, units)
-            elif not isinstance(metric, ScoreMetric):
-                found[metric.name] = _one_against_one(matrix, mix, units)
-            elif pooled:
-                own, influence = pooled[metric]
-                found[metric.name] = _Measured(
-                    mix.micro(metric, own, classes[metric].statistic, units.squares(influence)), influence
+        found = {m.name: _one_against_one(matrix, mix, units) for m in metrics if m not in binary}
+        classes = _against_rest(matrix, binary, average, mix) if binary else []
+        pooled = _pooled(matrix, binary) if binary and average == "micro" else classes
+        for metric, (by_class, _), (own, influence) in zip(binary, classes, pooled, strict=True):
+            if average == "samples":
+                found[metric.name] = _of_each_row(matrix, metric, units)
+            elif average == "micro":
+                found[metric.name] = Measurement(
+                    mix.micro(metric, own, by_class, units.spread(influence)), influence
                 )
             else:
-                own, influence = classes[metric]
-                found[metric.name] = _Measured(
-                    mix.averaged(metric, own, average, units.squares(influence)), influence
+                found[metric.name] = Measurement(
+                    mix.averaged(metric, own, average, units.spread(influence)), influence
                 )
-    return MeasuredMatrix(
-        {name: each.statistic for name, each in found.items()},
-        ClassStatistics(matrix.supports, {metric.name: each.statistic for metric, each in classes.items()}),
-        {name: each.influence for name, each in found.items()},
-    )
+    by_metric = {metric.name: each.statistic for metric, each in zip(binary, classes, strict=True)}
+    return found, ClassStatistics(matrix.supports, by_metric)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -13,20 +13,24 @@ from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.assembly import label_pairing, unit_pairing
-from fourfold.measure.memory.answers import Answers, CallOwn, by_replicate
-from fourfold.measure.memory.class_scores import measure_matrix, measure_top_label
+from fourfold.measure.memory.answers import (
+    Answers,
+    CallOwn,
+    Influences,
+    Measured,
+    RowInfluences,
+    by_replicate,
+)
+from fourfold.measure.memory.class_scores import Measurement, measure_matrix, measure_top_label
 from fourfold.measure.record import ModelStatistics
 from fourfold.measure.selection import OwnMetric
 from fourfold.metrics import classes as formulas
-from fourfold.metrics.class_scores import RowMetric
+from fourfold.metrics.means import MeanMetric, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.metrics.top_label import TopLabelMetric
-from fourfold.options import Options
 from fourfold.summaries.binary.score_table import ScoreTable
-from fourfold.summaries.binary.tally import grouped_totals
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.answers import PairRows, confidence_table
 from fourfold.summaries.classes.label_tally import LabelTally
@@ -34,21 +38,28 @@ from fourfold.summaries.classes.pair_tally import tally_entries
 from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.bootstrap import Resampler
-from fourfold.uncertainty.paired import discordance
-from fourfold.uncertainty.statistic import Discordance, Paired
-from fourfold.uncertainty.units import Units
+from fourfold.uncertainty.paired import Change, Discordance
+from fourfold.uncertainty.spread import Units
 
 
-class ModelInfluences(NamedTuple):
-    """Of one model's rows. Those on a metric of labels are by the entries of its tally."""
+@dataclass(frozen=True)
+class LabelInfluences(Influences):
+    """On the metrics of predicted labels, by the entries of a tally."""
 
-    of_labels: dict[str, Array]
-    of_scores: dict[str, Array]
-    correct: Array | None
+    by_entry: dict[str, Array]
+    correct: Array
     entries: Array | None  # each row's
 
     def of_rows(self, name: str) -> Array:
-        return self.of_scores[name] if name in self.of_scores else self.of_labels[name][self.entries]
+        return self.by_entry[name][self.entries]
+
+    def changes_from(self, baseline: Self, metrics: Sequence[Metric], units: Units) -> dict[str, Change]:
+        found = super().changes_from(baseline, metrics, units)
+        if tested := [metric.name for metric in metrics if metric.test == "mcnemar"]:
+            before, after = (each.correct[each.entries].view(np.uint8) for each in (baseline, self))
+            test = Discordance.of(*units.totals_by(2 * before + after, 4))
+            found |= {name: found[name]._replace(discordance=test) for name in tested}
+        return found
 
 
 @dataclass(frozen=True)
@@ -57,7 +68,7 @@ class ClassAnswers(Answers):
     matrix: ScoreMatrix | None
     confidence: Array | None = None  # the probability of each predicted label
 
-    def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:
+    def _taken(self, rows: Array, sampling: Sampling, groups: Groups) -> tuple[object, ...]:
         labels = self.labels
         if isinstance(labels, PairRows):
             labels = PairRows(labels.naming, labels.true[rows], labels.predicted[rows], sampling)
@@ -65,7 +76,7 @@ class ClassAnswers(Answers):
             labels = labels.take(rows, sampling, groups)
         matrix = self.matrix and self.matrix.take(rows, sampling, groups)
         confidence = None if self.confidence is None else self.confidence[rows]
-        return type(self)(self.plan, sampling, groups, labels, matrix, confidence)
+        return labels, matrix, confidence
 
     def _top_label(self, sampling: Sampling, rows: Array | slice = slice(None)) -> ScoreTable | None:
         if self.confidence is None or not isinstance(self.labels, PairRows):
@@ -88,63 +99,49 @@ class ClassAnswers(Answers):
             self._top_label(self.sampling),
         )
 
-    def measure_alone(self, with_entries: bool) -> tuple[ModelStatistics, ModelInfluences]:
-        (tally, entries), average = self._tally(with_entries), self.plan.average
+    def _measured(self, units: Units, variances: bool, influences: bool, summaries: bool) -> Measured:
+        (tally, entries), average = self._tally(with_entries=influences), self.plan.average
+        others = OwnMetric | TopLabelMetric | MeanMetric
         metrics = [
-            m for m in self.plan.selection.metrics.values() if not isinstance(m, OwnMetric | TopLabelMetric)
+            metric for metric in self.plan.selection.metrics.values() if not isinstance(metric, others)
         ]
-        statistics, of_labels, of_scores, by_class = {}, {}, {}, None
-        for metric in metrics:
-            if tally is not None and not metric.of_scores:
-                found = tally.linearized(metric, average)
-                statistics[metric.name], of_labels[metric.name] = (
-                    tally.statistic(metric, average, found),
-                    found.influence,
-                )
+        scored: dict[str, Measurement] = {}
+        by_class = None
         if self.matrix is not None:
-            scored = measure_matrix(self.matrix, [metric for metric in metrics if metric.of_scores], average)
-            statistics, by_class, of_scores = statistics | scored.metrics, scored.by_class, scored.influences
+            scored, by_class = measure_matrix(
+                self.matrix, [m for m in metrics if m.of_scores], average, units
+            )
         if tops := self.plan.selection.of_type(TopLabelMetric):
             assert isinstance(self.labels, PairRows)
-            assert self.confidence is not None
-            more, influences = measure_top_label(
-                tops, self.labels.right, self.confidence, Units(self.sampling, self.groups)
-            )
-            statistics, of_scores = statistics | more, of_scores | influences
-        own = ModelStatistics(
-            statistics, {}, [self.summaries(tally)] if self.groups is ONE_GROUP else [], by_class=by_class
+            scored |= measure_top_label(tops, self.labels.right, np.asarray(self.confidence), units)
+        found = Measured(
+            ModelStatistics({}, {}, [self.summaries(tally)] if summaries else [], by_class=by_class), {}
         )
-        return own, ModelInfluences(of_labels, of_scores, None if tally is None else tally.correct, entries)
-
-    @classmethod
-    def measure(cls, models: Sequence[Self], with_variances: bool) -> list[ModelStatistics]:
-        pairs, units = with_variances and len(models) > 1, Units(models[0].sampling, models[0].groups)
-        baseline, before = models[0].measure_alone(pairs)
-        found = [baseline]
-        for model in models[1:]:
-            own, after = model.measure_alone(pairs)
-            paired: dict[str, Paired] = {}
-            rights = _discordance(before, after, units) if pairs else None
-            for name in (name for name in baseline.metrics if pairs and name in own.metrics):
-                with np.errstate(all="ignore"):
-                    squares = units.squares(after.of_rows(name) - before.of_rows(name))
-                if rights is None or (metric := model.plan.selection.metrics[name]).of_scores:
-                    paired[name] = unit_pairing(squares, baseline.metrics[name])
-                else:
-                    paired[name] = label_pairing(metric, baseline.metrics[name], squares, rights)
-            found.append(own._replace(paired=paired))
+        for name, (statistic, influence) in scored.items():
+            found.with_metric(name, statistic, RowInfluences(influence))
+        if tally is not None:
+            of_labels = LabelInfluences({}, tally.correct, entries)
+            for metric in (metric for metric in metrics if not metric.of_scores):
+                own = tally.linearized(metric, average)
+                of_labels.by_entry[metric.name] = own.influence
+                found.with_metric(metric.name, tally.statistic(metric, average, own), of_labels)
         return found
 
-    def linearized(self, with_variances: bool) -> tuple[ModelStatistics, Callable[[str], Array]]:
-        found, influences = self.measure_alone(with_entries=True)
-        return found, influences.of_rows
+    def terms(self, metric: MeanMetric) -> Ratio:
+        assert self.matrix is not None
+        return self.matrix.terms(metric)
+
+    def _no_skill(self, metric: MeanMetric) -> Array | float:
+        return np.nan if self.matrix is None else metric.no_skill(self.matrix.prevalences)
 
     def classes_present(self) -> Array:
         tally = None if self.matrix else self._tally()[0]
         return (formulas.support(tally.cells) if tally else cast(ScoreMatrix, self.matrix).supports) > 0
 
-    def replicates(self, metrics: Sequence[Metric], options: Options, call_own: CallOwn) -> dict[str, Array]:
-        resampler, found = Resampler(self.sampling, options.replicates, options.seed), {}
+    def _replicates(
+        self, metrics: Sequence[Metric], resampler: Resampler, call_own: CallOwn
+    ) -> dict[str, Array]:
+        found = {}
         (tally, entries), matrix, average = self._tally(with_entries=True), self.matrix, self.plan.average
         swept = [metric for metric in metrics if isinstance(metric, SweptMetric)]
         shares_draws = resampler.draws_units and average in ("macro", "weighted")
@@ -152,9 +149,9 @@ class ClassAnswers(Answers):
             found = _swept_replicates(matrix, swept, average, resampler)
         rest = [metric for metric in metrics if metric.name not in found]
         by_row = {
-            m.name: matrix.row_values(m)
+            m.name: matrix.terms(m)
             for m in rest
-            if matrix and (isinstance(m, RowMetric) or (isinstance(m, ScoreMetric) and average == "samples"))
+            if matrix and isinstance(m, ScoreMetric) and average == "samples"
         }
         needs_matrix = any(isinstance(m, OwnMetric) or (m.of_scores and m.name not in by_row) for m in rest)
 
@@ -174,7 +171,7 @@ class ClassAnswers(Answers):
                     assert table is not None
                     return metric.binary(table.spans())
                 if metric.name in by_row:
-                    return float(formulas.mean_of_defined(by_row[metric.name], np.asarray(sampling.masses)))
+                    return float(by_row[metric.name].linearized(sampling.masses).value)
                 source = scored if metric.of_scores else counted
                 assert source is not None
                 return source.value(metric, average)
@@ -182,17 +179,6 @@ class ClassAnswers(Answers):
             return [value(metric) for metric in rest]
 
         return found | by_replicate(rest, resampler, values)
-
-
-def _discordance(baseline: ModelInfluences, challenger: ModelInfluences, units: Units) -> Discordance | None:
-    if baseline.correct is None or challenger.correct is None:
-        return None
-    before, after = (each.correct[each.entries].view(np.uint8) for each in (baseline, challenger))  # type: ignore[index]
-    weights, groups = units.sampling.weights, units.groups
-    even = True if weights is None else groups.highest(weights) == -groups.highest(-weights)
-    masses, _ = grouped_totals(2 * before + after, 4, units)
-    countable = np.broadcast_to(np.asarray(even) & (units.clusters is None), groups.shape)
-    return discordance(masses, units.of_rows.effective_rows, countable, units.variance(after * 1.0 - before))
 
 
 def _swept_replicates(

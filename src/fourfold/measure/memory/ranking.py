@@ -4,24 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.caching import cached_property
+from fourfold.measure.memory.answers import Influences
+from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Span, Spans, Terms, span_totals
 from fourfold.summaries.binary.ranked_rows import RankedRows
 from fourfold.uncertainty.influence import BaseMoments, RankingTerms, class_factors, span_variances
+from fourfold.uncertainty.paired import Change
+from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes
-from fourfold.uncertainty.units import Units
 
 # Two models are paired on a few metrics at a time: on as many as fit in this many numbers, and three at least.
 PAIRED_AT_ONCE = 1 << 23
 
 
-class MeasuredRanking:
+class MeasuredRanking(Influences):
     def __init__(
         self,
         metrics: Sequence[ScoreMetric],
@@ -52,14 +56,13 @@ class MeasuredRanking:
                 terms, span, self._sizes, self._moments[span.number], partial(squares, span)
             )
 
-        spreads = None if self._units.clusters is None else self._units.squares_of_sums(self._cluster_sums)
+        variances = np.sum(self._spans.map(read), axis=0)
+        spreads = (
+            [None] * len(terms) if self._units.clusters is None else self._units.spreads(self._cluster_sums)
+        )
         return {
-            name: found.statistic(
-                self._sizes, mass, variances, None if spreads is None else spreads[:, number]
-            )
-            for number, ((name, found), variances) in enumerate(
-                zip(self.terms.items(), np.sum(self._spans.map(read), axis=0), strict=True)
-            )
+            found.metric.name: found.statistic(self._sizes, mass, own, spread)
+            for found, own, spread in zip(terms, variances, spreads, strict=True)
         }
 
     def influences(self, names: Sequence[str]) -> Array:
@@ -68,7 +71,7 @@ class MeasuredRanking:
         self._add(found, names, 1.0)
         return found
 
-    def influence(self, name: str) -> Array:
+    def of_rows(self, name: str) -> Array:
         return self.influences([name])[:, 0]
 
     def influence_by_block(self, name: str) -> Array:
@@ -79,12 +82,11 @@ class MeasuredRanking:
             lambda span: np.where(span.each(np.isfinite(found.value)), found.influence(span, self._sizes), 0),
         )
 
-    def changes_from(self, baseline: MeasuredRanking) -> dict[str, Array]:
-        """The `unit_squares` of the difference in each metric that both have."""
-        names, units, found = [name for name in baseline.terms if name in self.terms], self._units, []
-        if units.clusters is not None and names:
+    def changes_from(self, baseline: Self, metrics: Sequence[Metric], units: Units) -> dict[str, Change]:
+        names, found = [metric.name for metric in metrics], []
+        if units.clusters is not None:
             before, after = (each._cluster_sums_of(names) for each in (baseline, self))
-            return dict(zip(names, units.squares_of_sums(after - before).swapaxes(0, 1), strict=True))
+            return dict(zip(names, map(Change, units.spreads(after - before)), strict=True))
         rows = units.sampling.rows
         width = max(3, PAIRED_AT_ONCE // rows)
         room = np.empty(rows * min(width, len(names)))
@@ -93,8 +95,8 @@ class MeasuredRanking:
             kernels.run_chunks(lambda part: room[part].fill(0), sums.size)
             baseline._add_shares(sums, some, -1.0)
             self._add_shares(sums, some, 1.0)
-            found += [*units.squares_of_sums(sums).swapaxes(0, 1)]
-        return dict(zip(names, found, strict=True))
+            found += units.spreads(sums)
+        return dict(zip(names, map(Change, found), strict=True))
 
     @cached_property
     def _cluster_sums(self) -> Array:

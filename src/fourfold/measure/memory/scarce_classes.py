@@ -20,9 +20,9 @@ from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.binary.ranked_rows import RankedRows
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.classes.score_matrix import ClassColumn
+from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
-from fourfold.uncertainty.units import Units
 
 # Up to this share of the rows, it is quicker to sort a class's positives alone.
 SCARCE = 0.125

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,21 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold import kernels, progress
-from fourfold.arrays import Array
+from fourfold.arrays import Array, stacked
 from fourfold.errors import InputError, listed, option
-from fourfold.measure.memory.answers import Answers, CallOwn
+from fourfold.measure.memory.answers import Answers, CallOwn, Measured, RowInfluences, pair
+from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.study import of_inputs, study_measured
-from fourfold.measure.memory.trainings import TrainingRows
+from fourfold.measure.memory.trainings import TrainingRows, TrainingValues
 from fourfold.measure.plans import Plan
-from fourfold.measure.record import ModelStatistics, Study, TrainingStatistics
+from fourfold.measure.record import OverTrainings, Study, TrainingStatistics
 from fourfold.measure.trainings import read_trainings
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER
 from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs
-from fourfold.uncertainty.trainings import TrainingSpread, covariance_between
-from fourfold.uncertainty.units import Units
+from fourfold.uncertainty.paired import Change
+from fourfold.uncertainty.spread import Units
 
 # Models of up to so many scores are measured a batch at a time, on a thread each.
 SMALL_MODEL, MODELS_AT_ONCE = 1 << 19, 32
@@ -34,8 +35,9 @@ SCRATCH_BYTES = 24 << 20
 class JointStudy(NamedTuple):
     study: Study
     metric: str  # the one that ranks the models
-    covariance: Array  # of that metric on the pooled rows, between the models
-    spread: TrainingSpread | None  # with folds or runs; its variances are such matrices too
+    covariance: Array  # of that metric, between the models
+    # For any two models, what `compare` would have of the second against the first
+    paired: Callable[[int, int], tuple[Change, OverTrainings | None]]
 
 
 def study_jointly(inputs: Inputs, options: Options, call_own: CallOwn) -> JointStudy:
@@ -43,80 +45,77 @@ def study_jointly(inputs: Inputs, options: Options, call_own: CallOwn) -> JointS
     names, read = [model.name for model in inputs.models], read_answers(inputs, options)
     metrics = _shared_metrics(dict(zip(names, (model.plan for model in read), strict=True)), options)
     models = [replace(model, plan=_narrowed(model.plan, metrics)) for model in read]
-    found, covariance = _measured(models, metrics[0])
-    study, spread = study_measured(dict(zip(names, models, strict=True)), found, options, call_own), None
-    if trainings is not None:
-        layout = TrainingRows(models[0], trainings, np.arange(inputs.sampling.rows), call_own)
-        over, spread = _over_trainings(models, metrics, layout)
+    lead, units = models[0].plan.selection.metrics[metrics[0]], models[0].units()
+    found, influences = _measured(models, lead.name, units)
+    study = study_measured(
+        dict(zip(names, models, strict=True)), [each.statistics for each in found], options, call_own
+    )
+    layout = trainings and TrainingRows(models[0], trainings, np.arange(inputs.sampling.rows), call_own)
+    leads: list[TrainingValues] = []
+    if layout is None:
+        covariance = _covariance(units, influences)
+    else:
+        over, leads = _over_trainings(models, metrics, layout)
         study = study._replace(whole=study.whole._replace(trainings=[over]))
-    return JointStudy(of_inputs(study, inputs, options, call_own), metrics[0], covariance, spread)
+        spreads = [own[lead.name].spread for own in over.models]
+        # Variation between trainings is taken as independent across models, which makes the correction stricter.
+        covariance = spreads[0].overlap * _covariance(
+            layout.units, np.array([each.influence for each in leads])
+        )
+        covariance += np.diag(np.nan_to_num([each.excess for each in spreads]))
+
+    def paired(baseline: int, challenger: int) -> tuple[Change, OverTrainings | None]:
+        change = pair(found[baseline], found[challenger], [lead], units)[lead.name]
+        return stacked([change]), layout.summary(leads[challenger].minus(leads[baseline])) if layout else None
+
+    return JointStudy(of_inputs(study, inputs, options, call_own), lead.name, covariance, paired)
 
 
-def _measured(models: Sequence[Answers], metric: str) -> tuple[list[ModelStatistics], Array]:
-    """One Gram matrix of the models' influences serves every pair of them."""
-    units = models[0].units()
-    factors = _jackknife_factors(units)
-    sums = np.zeros((len(models), units.sampling.rows if factors is None else len(factors)))
+def _measured(models: Sequence[Answers], metric: str, units: Units) -> tuple[list[Measured], Array]:
+    """With no more of each model's rows than their influence on one metric, which is also given as a matrix."""
+    influences = np.zeros((len(models), units.sampling.rows))
 
-    def measure(start: int, place: int) -> ModelStatistics:
-        number = start + place
-        own, influence = models[number].linearized(with_variances=True)
-        if np.isfinite(own.metrics[metric].value):
-            with np.errstate(all="ignore"):
-                sums[number] = units.sums(influence(metric))
-        return own
+    def measure(start: int, place: int) -> Measured:
+        model, row = models[start + place], influences[start + place]
+        own = model.measured(units)
+        if np.isfinite(own.statistics.metrics[metric].value):
+            row[:] = own.of_rows(metric)
+        kept = (
+            RowInfluences(row)
+            if isinstance(own.influences[metric], MeasuredRanking)
+            else own.influences[metric]
+        )
+        return Measured(own.statistics._replace(summaries=[model.summaries]), {metric: kept})
 
     # Once it has freed so large a block, glibc keeps one model's scratch memory for the next. Getting it anew from
     # the system doubles the time.
     np.empty(SCRATCH_BYTES, np.uint8)
-    found: list[ModelStatistics] = []
+    found: list[Measured] = []
     # A large model keeps the threads busy on its own, and several at once would multiply its memory.
-    step = (
-        MODELS_AT_ONCE if models[0].sampling.rows * max(len(models[0].plan.classes), 1) <= SMALL_MODEL else 1
-    )
-    for start in range(0, len(models), step):
+    is_small = models[0].sampling.rows * max(len(models[0].plan.classes), 1) <= SMALL_MODEL
+    for start in range(0, len(models), step := MODELS_AT_ONCE if is_small else 1):
         progress.listener.get()("Measuring", start / len(models))
         found += kernels.run(partial(measure, start), min(step, len(models) - start))
-    if factors is not None:
-        sums *= factors
-    return found, _products(sums)
+    return found, influences
 
 
 def _over_trainings(
     models: Sequence[Answers], metrics: list[str], layout: TrainingRows
-) -> tuple[TrainingStatistics, TrainingSpread]:
-    summaries, sums, by_run, replicates = [], [], [], []
+) -> tuple[TrainingStatistics, list[TrainingValues]]:
+    """With each model's values of the first metric."""
+    summaries, leads = [], []
     for number, model in enumerate(models):
         progress.listener.get()("Measuring each training", number / len(models))
         measured = layout.measured(model)
         found = {name: measured.metric(name) for name in metrics}
         summaries.append({name: layout.summary(each) for name, each in found.items()})
-        first = found[metrics[0]]
-        by_run.append(first.by_run)
-        replicates.append(first.replicates)
-        with np.errstate(all="ignore"):
-            in_runs = layout.units_in_runs.sums(first.influence)
-            sums.append(
-                (layout.units.sums(first.influence), in_runs, layout.units.sums(first.pooled_influence))
-            )
-    # If one model's folds had to be pooled, only the runs can be paired.
-    scatter = np.array(replicates if len({*map(len, replicates)}) == 1 else by_run)
-    of_rows, in_runs, of_pooled = (_products(np.array(each)) for each in zip(*sums, strict=True))
-    spread = layout.spread(of_rows, in_runs, of_pooled, covariance_between(scatter), scatter.shape[1])
-    return layout.record(summaries), spread
+        leads.append(found[metrics[0]])
+    return layout.record(summaries), leads
 
 
-def _products(sums: Array) -> Array:
+def _covariance(units: Units, influences: Array) -> Array:
     with np.errstate(all="ignore"):
-        return np.nan_to_num(sums @ sums.T, posinf=0, neginf=0)
-
-
-def _jackknife_factors(units: Units) -> Array | None:
-    """What turns the clusters' sums into those whose squares add up to the leave-one-out variance."""
-    if units.clusters is None:
-        return None
-    shares = units.sums(1.0)
-    return np.sqrt(max(1 - shares @ shares, 0)) / np.maximum(1 - shares, 1e-9)
+        return np.nan_to_num(units.covariance(influences), posinf=0, neginf=0)
 
 
 def _shared_metrics(plans: dict[str, Plan], options: Options) -> list[str]:

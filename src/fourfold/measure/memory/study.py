@@ -9,19 +9,19 @@ from functools import partial
 import numpy as np
 
 from fourfold import kernels, progress
-from fourfold.arrays import Array
+from fourfold.arrays import Array, concatenated, stacked
 from fourfold.errors import InputError, on_command_line
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates, with_emptied_slices
-from fourfold.measure.memory.answers import Answers, CallOwn
+from fourfold.measure.memory.answers import Answers, CallOwn, pair
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
 from fourfold.measure.memory.mistakes import wrong_rows
 from fourfold.measure.memory.reading import multiclass_answers, multilabel_answers, read_answers
 from fourfold.measure.memory.trainings import measure_trainings
 from fourfold.measure.plans import Plan, binary_plan, class_plan, refuse_threshold
-from fourfold.measure.record import ModelStatistics, Slices, Statistics, Study, concatenated, stacked
+from fourfold.measure.record import ModelStatistics, Slices, Statistics, Study
 from fourfold.measure.selection import OwnMetric
 from fourfold.measure.slices import Slicing, slice_rows
 from fourfold.measure.trainings import read_trainings
@@ -36,8 +36,8 @@ from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
+from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import Statistic
-from fourfold.uncertainty.units import Units
 from fourfold.wording import meaning_notes
 
 # A batch of slices with this many rows, and this many tables of a class in a slice, stays in a core's cache.
@@ -148,7 +148,15 @@ def _summaries_of_run(model: Answers, start: int, size: int) -> Summaries:
 
 def _measure(models: Sequence[Answers], options: Options) -> Statistics:
     groups, rows = models[0].groups, models[0].groups.sizes(models[0].sampling.rows)
-    found = type(models[0]).measure(models, with_variances=options.interval is not None)
+    units, variances = models[0].units(), options.interval is not None
+    pairs = variances and len(models) > 1
+    baseline = models[0].measured(units, variances, influences=pairs, summaries=True)
+    found = [baseline.statistics]
+    for model in models[1:]:
+        own, metrics = model.measured(units, variances, pairs, summaries=True), model.plan.selection.metrics
+        found.append(
+            own.statistics._replace(changes=pair(baseline, own, metrics.values(), units) if pairs else {})
+        )
     if groups is ONE_GROUP:
         return stacked([Statistics(rows, tuple(found))])
     runs = list(zip(groups.starts.tolist(), rows.tolist(), strict=True))

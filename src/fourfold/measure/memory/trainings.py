@@ -14,8 +14,8 @@ from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.record import OverTrainings, TrainingStatistics
 from fourfold.measure.selection import OwnMetric
 from fourfold.measure.trainings import Trainings
-from fourfold.uncertainty.trainings import TrainingSpread, covariance_between
-from fourfold.uncertainty.units import Units
+from fourfold.uncertainty.spread import Units
+from fourfold.uncertainty.trainings import TrainingSpread
 
 # Folds are measured one by one only while their tables of each class stay fewer than this.
 MOST_TABLES = 1 << 20
@@ -49,14 +49,13 @@ class _InGroups:
 
     def __init__(self, answers: Answers, call_own: CallOwn) -> None:
         self.answers, self._call_own, self.units = answers, call_own, answers.units()
-        self._found, self._influence = answers.linearized(with_variances=False)
+        self._found = answers.measured(self.units, variances=False)
 
     def metric(self, name: str) -> tuple[Array, Array]:
         """The groups' values, and each entry's influence on that of its group."""
         answers = self.answers
         if not isinstance(metric := answers.plan.selection.metrics[name], OwnMetric):
-            with np.errstate(all="ignore"):
-                return np.atleast_1d(self._found.metrics[name].value), self._influence(name)
+            return np.atleast_1d(self._found.statistics.metrics[name].value), self._found.of_rows(name)
         parts = np.split(np.arange(answers.sampling.rows), answers.groups.starts[1:])
         groups = (answers.take(rows, answers.sampling.take(rows), ONE_GROUP) for rows in parts)
         values = [self._call_own(metric, group.summaries()) for group in groups]
@@ -115,26 +114,17 @@ class TrainingRows:
             self._lacks_a_class,
         )
 
-    def spread(
-        self, of_rows: Array, in_runs: Array, of_pooled: Array, between: Array, count: int
-    ) -> TrainingSpread:
-        """From the sums of squares over `units` and `units_in_runs`, and the scatter of `count` replicates."""
-        return TrainingSpread(
-            of_rows, in_runs * self.runs, of_pooled, between, self.runs, self._folds, count - 1
-        )
-
     def summary(self, found: TrainingValues) -> OverTrainings:
         with np.errstate(all="ignore"):
-            between, count = covariance_between(found.replicates[None])[0, 0], len(found.replicates)
+            count = len(found.replicates)
+            between = np.asarray(found.replicates.var() / max(count - 1, 1))
             of_rows = self.units.variance(found.influence)
             in_runs = self.units_in_runs.variance(found.influence) if self.runs > 1 else of_rows
+            variances = of_rows, in_runs * self.runs, self.units.variance(found.pooled_influence), between
             if np.isnan(of_rows):  # a user's function has no influence values
-                spread = self.spread(np.zeros(()), np.zeros(()), of_rows, between * (self.runs > 1), count)
-            else:
-                spread = self.spread(
-                    of_rows, in_runs, self.units.variance(found.pooled_influence), between, count
-                )
-            return OverTrainings(float(found.by_run.mean()), found.by_training, found.is_averaged, spread)
+                variances = np.zeros(()), np.zeros(()), of_rows, between * (self.runs > 1)
+        spread = TrainingSpread(*variances, self.runs, self._folds, count - 1)
+        return OverTrainings(float(found.by_run.mean()), found.by_training, found.is_averaged, spread)
 
     def record(
         self, models: Sequence[dict[str, OverTrainings]], paired: Sequence[dict[str, OverTrainings]] = ()

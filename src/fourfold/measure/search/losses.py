@@ -21,8 +21,8 @@ from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.search.histograms import steps
 from fourfold.measure.selection import Selection
 from fourfold.metrics.calibration import oe_ratio
-from fourfold.metrics.class_scores import RowMetric
 from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import HIGHER, NEITHER, Metric
 from fourfold.metrics.probabilities import MeanLoss, brier
 from fourfold.summaries.classes.answers import PairRows
@@ -173,15 +173,14 @@ def _row_losses(model: Answers, metric: Metric) -> tuple[Array, Array] | None:
 
         run_chunks(fill, len(every))
         return losses, every
+    if isinstance(metric, MeanMetric) and (terms := model.terms(metric)).denominators is None:
+        return -metric.better * terms.amounts, every
     if not isinstance(model, ClassAnswers) or not isinstance(model.labels, PairRows):
         return None
-    if isinstance(metric, RowMetric) and model.matrix is not None:
-        return -metric.better * model.matrix.row_values(metric), every
     return (1 - model.labels.right.view(np.int8), every) if metric.test == "mcnemar" else None
 
 
 def _influences(model: Answers, metric: Metric) -> Array:
+    found = only(model, [metric.name]).measured(model.units())
     with np.errstate(all="ignore"):
-        found, influence = only(model, [metric.name]).linearized(with_variances=True)
-        value = found.metrics[metric.name].value
-        return -metric.better * (influence(metric.name) + value)
+        return -metric.better * (found.of_rows(metric.name) + found.statistics.metrics[metric.name].value)

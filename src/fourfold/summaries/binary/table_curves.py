@@ -11,9 +11,8 @@ from fourfold.metrics.curves import NetBenefitCurve, ReliabilityCurve, stops
 from fourfold.metrics.probabilities import bin_edges, bin_totals
 from fourfold.metrics.spans import Spans
 from fourfold.summaries.binary.score_table import ScoreTable
-from fourfold.uncertainty.clusters import Clustering, Spread
-from fourfold.uncertainty.proportions import Confidence, equivalent_size, wilson
-from fourfold.uncertainty.units import gram_by_slot, sum_by_unit
+from fourfold.uncertainty.means import rate_limits
+from fourfold.uncertainty.spread import gram_by_slot, sum_by_unit
 
 
 def thinned(table: ScoreTable, points: int) -> Array:
@@ -81,21 +80,9 @@ def reliability_of_bins(
     used = totals[0] > 0
     share, positives, expected = totals[:, used]
     rate = np.minimum(positives / share, 1)
-
-    def spread(of_positives: Array, of_negatives: Array, crossed: Array | float = 0.0) -> tuple[Array, Array]:
-        variance = (1 - rate) ** 2 * of_positives + rate**2 * of_negatives - 2 * rate * (1 - rate) * crossed
-        return variance / share**2, share**2 / (of_positives + of_negatives + 2 * crossed)
-
-    with np.errstate(all="ignore"):
-        row_variance, rows = spread(*squares[:, used])
-        size = equivalent_size(rate, row_variance, rows)
-        if by_cluster is not None:
-            variance, clusters = spread(*by_cluster[:, used])
-            found = Clustering(
-                Spread(*Spread.of_equals(variance, clusters)), row_variance, rows, clusters, np.ones(1)
-            )
-            size /= found.design_effect(np.minimum(rate, 1 - rate), Confidence(level))
-        low, high = wilson(rate, size, level)
+    low, high = rate_limits(
+        rate, share, squares[:, used], None if by_cluster is None else by_cluster[:, used], level
+    )
     return ReliabilityCurve(np.minimum(expected / share, 1), rate, low, high, share * whole)
 
 

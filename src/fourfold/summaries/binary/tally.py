@@ -12,8 +12,8 @@ from fourfold.inputs.binary import mark_positives, one_label, zero_one_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.merging import Labels, check_total, merged_clusters, merged_labels
+from fourfold.uncertainty.spread import Units, gram
 from fourfold.uncertainty.tables import Tables
-from fourfold.uncertainty.units import Units, gram
 
 
 class Tally(NamedTuple):
@@ -114,21 +114,10 @@ def tally_flags(truth: Array, predicted: Array, sampling: Sampling, labels: Labe
     return of_clusters(by_cluster.reshape(-1, 4), names, rows, labels, squares)
 
 
-def grouped_totals(codes: Array, size: int, units: Units) -> tuple[Array, Array | None]:
-    """As `Sampling.totals`, for each group."""
-    groups = units.groups
-    masses, norms = units.sampling.totals(groups.flat(codes, size), groups.count * size)
-    return masses.reshape(*groups.shape, size), None if norms is None else norms.reshape(*groups.shape, size)
-
-
-def tables_of(codes: Array, units: Units) -> Tables:
-    """Each group's table, from its rows' `cell_codes`."""
-    tables = Tables.of_cases(*grouped_totals(codes, 4, units))
-    return (
-        tables
-        if units.clusters is None
-        else tables.clustered(gram(units.cluster_shares(codes, 4), units.unit_groups))
-    )
+def tables_of(codes: Array, units: Units) -> tuple[Tables, Array | None]:
+    """Each group's table, from its rows' `cell_codes`, and any clusters' shares in each cell."""
+    tables, by_cluster = Tables.of_cases(*units.totals_by(codes, 4)), units.cluster_shares(codes)
+    return tables if by_cluster is None else tables.clustered(gram(by_cluster, units.unit_groups)), by_cluster
 
 
 def plain_tally(truth: Values, predicted: Values) -> Tally | None:

@@ -12,11 +12,12 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.keys import group_numbers
-from fourfold.inputs.label_sets import spread
+from fourfold.inputs.label_sets import expanded_runs
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
-from fourfold.metrics.classes import Linearized, WholeMetric
+from fourfold.metrics.classes import WholeMetric
 from fourfold.metrics.counts import FP, TN, CountMetric
+from fourfold.metrics.means import Linearized, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.classes.merging import check_truth, merged_naming
 from fourfold.summaries.classes.naming import Naming
@@ -61,7 +62,7 @@ class LabelTally(ClassTally):
         return np.cumsum(sizes) - sizes, sizes
 
     def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:
-        entries, picks = spread(*self._runs, rows)
+        entries, picks = expanded_runs(*self._runs, rows)
         placements = Placements(entries, self.placements.labels[picks], self.placements.cells[picks])
         return self.of_rows(self.naming, placements, sampling, groups)
 
@@ -76,7 +77,9 @@ class LabelTally(ClassTally):
 
     def _of_entries(self, metric: Metric) -> Linearized:
         if isinstance(metric, CountMetric):
-            return formulas.mean(formulas.class_values(metric, self.row_cells), self.masses, self.groups)
+            return Ratio.of_defined(formulas.class_values(metric, self.row_cells)).linearized(
+                self.masses, self.groups
+            )
         assert isinstance(metric, WholeMetric)
         return metric.of_row_tables(self.row_cells, len(self.classes), self.masses, self.groups)
 

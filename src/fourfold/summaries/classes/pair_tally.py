@@ -17,8 +17,9 @@ from fourfold.inputs.keys import group_numbers, one_of_each
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
-from fourfold.metrics.classes import Linearized, MatrixCells, WholeMetric
+from fourfold.metrics.classes import MatrixCells, WholeMetric
 from fourfold.metrics.counts import FN, FP, TP
+from fourfold.metrics.means import Linearized
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.merging import check_truth, merged_naming

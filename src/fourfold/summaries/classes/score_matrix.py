@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Label
+from fourfold.arrays import Array, Label, concatenated
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column
 from fourfold.inputs.groups import ONE_GROUP, Groups
@@ -20,7 +20,7 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_columns import in_class_order, unnormalised
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import ranks
-from fourfold.metrics.class_scores import RowMetric
+from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.binary.score_merge import joined_scores
@@ -207,28 +207,25 @@ class ScoreMatrix:
         self.by_columns(read, bool(metric.needs))
         return values
 
-    def row_values(self, metric: RowMetric | ScoreMetric) -> Array:
+    def terms(self, metric: MeanMetric | ScoreMetric) -> Ratio:
         """What each row scores alone."""
         if isinstance(metric, ScoreMetric):
             rows = [*zip(np.ascontiguousarray(self.truth).view(np.uint8), self.scores, strict=True)]
             if self.unjudged is not None:
                 rows = [(row[0][kept], row[1][kept]) for row, kept in zip(rows, ~self.unjudged, strict=True)]
-            return np.array(
-                [binary_value(metric, *row, Sampling(len(row[0])), self.score_type) for row in rows]
-            )
+            values = [binary_value(metric, *row, Sampling(len(row[0])), self.score_type) for row in rows]
+            return Ratio.of_defined(np.array(values))
+
+        def read(part: slice) -> Ratio:
+            return metric.terms(Predictions(self.truth[part], None, self.scores[part], self.score_type))
+
         step = max(1, 4 * CELLS_IN_CACHE // len(self.classes))
-        return np.concatenate(
-            kernels.run_chunks(
-                lambda part: metric.of_rows(self.truth[part], self.scores[part], self.score_type),
-                len(self.truth),
-                step,
-            )
-        )
+        return concatenated(kernels.run_chunks(read, len(self.truth), step))
 
     def value(self, metric: Metric, average: str) -> float:
         """`average` applies to a binary metric; the others read all classes at once."""
-        if isinstance(metric, RowMetric) or (isinstance(metric, ScoreMetric) and average == "samples"):
-            return float(formulas.mean_of_defined(self.row_values(metric), self.masses))
+        if isinstance(metric, MeanMetric) or (isinstance(metric, ScoreMetric) and average == "samples"):
+            return float(self.terms(metric).linearized(self.sampling.masses).value)
         if not isinstance(metric, ScoreMetric):
             return self.balanced().value(ranks.roc_auc, "macro")
         if average == "micro":

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from fourfold.inputs.groups import ONE_GROUP, Groups, dot
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
-from fourfold.metrics.classes import ClassTables, Linearized, WholeMetric
+from fourfold.metrics.classes import ClassTables, WholeMetric
 from fourfold.metrics.counts import (
     FN,
     FP,
@@ -29,18 +29,20 @@ from fourfold.metrics.counts import (
     as_tables,
     mask,
 )
+from fourfold.metrics.means import Linearized
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.binary.tally import Tally, cell_codes, tally_flags
 from fourfold.summaries.classes.naming import Naming
-from fourfold.uncertainty.averages import Allowance, Jackknife, averaged_units
-from fourfold.uncertainty.clusters import seen_effect
+from fourfold.uncertainty.averages import Allowance, Jackknife, averaged_units, seen_effect
+from fourfold.uncertainty.spread import Spread, Units, effective_size, gram_by_slot, sum_by_unit
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Tables, covariance, units_in
-from fourfold.uncertainty.units import Units, effective_size, gram_by_slot, sum_by_unit
 
 _OCCURS = "tp fp fn"
 # A table's true negatives are what its placements leave, so an entry that is listed as one drops out of it.
 UNJUDGED = TN
+# A metric's name, its average and its argument
+VarianceKey: TypeAlias = tuple[str, str, object]
 
 
 class Placements(NamedTuple):
@@ -60,7 +62,7 @@ class ClusterSums(NamedTuple):
 
     grams: Array
     effective_rows: Array
-    squares: dict[tuple[str, str, object], Array]  # by `variance_key`, the fields of a `Spread`
+    spreads: dict[VarianceKey, Spread]
 
 
 class ClassLinearized(NamedTuple):
@@ -72,7 +74,7 @@ class ClassLinearized(NamedTuple):
     allowance: Allowance
 
 
-def variance_key(metric: Metric, average: str) -> tuple[str, str, object]:
+def variance_key(metric: Metric, average: str) -> VarianceKey:
     return metric.name, average, metric.argument
 
 
@@ -234,9 +236,8 @@ class ClassTally(ABC):
         if not self.clustered:
             return np.ones(1)
         occurs = mask(_OCCURS) - dot(self.shares, mask(_OCCURS))[..., None] / self._judged
-        with np.errstate(all="ignore"):
-            worst = np.fmax(self.row_units(_OCCURS) / self.class_units(_OCCURS), 1)
-        return seen_effect(covariance(occurs, self.grams, occurs), dot(self._squares, occurs**2), worst)
+        variances = covariance(occurs, self.grams, occurs), dot(self._squares, occurs**2)
+        return seen_effect(*variances, self.row_units(_OCCURS), self.class_units(_OCCURS))
 
     @cached_property
     def _jackknife(self) -> Jackknife:
@@ -316,17 +317,16 @@ class ClassTally(ABC):
         """`found` spares the work of `linearized`, if that has been done."""
         found, rows = found or self.linearized(metric, average), self.effective_rows
         if self.cluster_sums is None:
-            squares = self.units.squares(found.influence)
-        elif (key := variance_key(metric, average)) in self.cluster_sums.squares:
-            squares = self.cluster_sums.squares[key]
+            spread = self.units.spread(found.influence)
+        elif (key := variance_key(metric, average)) in self.cluster_sums.spreads:
+            spread = self.cluster_sums.spreads[key]
         else:
             raise InputError(f"The clusters of these rows are gone. Ask for {metric.name} with the rows.")
-        no_skill = self._no_skill(metric, average) + np.zeros(self.groups.shape)
-        own = Statistic.of_mean(found.value, no_skill, squares[0], found.trials, rows, self.mass)
+        no_skill, units = self._no_skill(metric, average), self.units.of_rows
+        own = Statistic.of_trials(found.value, no_skill, spread, found.trials, rows, self.mass)
         if self.clustered:
-            units = self.units.of_rows
-            own = own.in_clusters(
-                squares, units.variance(found.influence), np.fmin(found.row_trials, units.effective_rows)
+            own = own.under(
+                spread, units.variance(found.influence), np.fmin(found.row_trials, units.effective_rows)
             )
         return own._replace(allowance=found.allowance)
 

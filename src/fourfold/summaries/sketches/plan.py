@@ -22,7 +22,7 @@ from fourfold.summaries.sketches.grid import POINTS, CurvePoints, Grid, choose_g
 from fourfold.summaries.sketches.risks import BandFit
 from fourfold.summaries.sketches.sketch import Sketch, cutoffs_of
 from fourfold.uncertainty.running import running_products
-from fourfold.uncertainty.units import sum_by_unit
+from fourfold.uncertainty.spread import sum_by_unit
 
 BINS = 10
 # Below this highest score, equal bins over [0, 1] would leave too few points to show a line.

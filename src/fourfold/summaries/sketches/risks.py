@@ -15,6 +15,7 @@ from fourfold.metrics.spans import Spans
 from fourfold.metrics.spline import KNOTS, Spline, basis, fit_spline
 from fourfold.summaries.binary.rank_table import equal_bins
 from fourfold.uncertainty.proportions import t_score, z_score
+from fourfold.uncertainty.spread import gram
 
 
 def _logits(probabilities: Array) -> Array:
@@ -63,8 +64,7 @@ class BandFit(NamedTuple):
         residuals = positives - (positives + negatives) * self.fitted[bands]
         owners = np.unique(clusters, return_inverse=True)[1]
         amounts = [*(feature[bands] * residuals for feature in self.features), positives + negatives]
-        sums = np.array([np.bincount(owners, each) for each in amounts])
-        return np.einsum("iu,ju", sums, sums)
+        return gram(np.array([np.bincount(owners, each) for each in amounts]))
 
     def curve(self, shares: Array, squares: Array, cluster_gram: Array | None, level: float) -> RiskCurve:
         """`squares` are the bands' sums of their rows' squared shares."""

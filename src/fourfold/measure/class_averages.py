@@ -1,0 +1,84 @@
+"""Averages each class's statistics of a score metric, whether those were found in memory, on disk or on Spark."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array, combined
+from fourfold.inputs.groups import dot
+from fourfold.metrics.classes import Averaged, support
+from fourfold.metrics.counts import NEGATIVES
+from fourfold.metrics.spans import ScoreMetric
+from fourfold.summaries.classes.tally import ClassTally
+from fourfold.uncertainty.averages import averaged_units, ranking_allowance, seen_effect
+from fourfold.uncertainty.influence import RankingTerms
+from fourfold.uncertainty.spread import Spread
+from fourfold.uncertainty.statistic import Statistic
+from fourfold.uncertainty.tables import Sizes
+
+
+class ClassMix(NamedTuple):
+    """What every metric of a score matrix needs to know of its rows."""
+
+    prevalences: Array
+    effective_rows: Array
+    mass: Array
+    unclustered: Array | None  # with clusters, the effective rows as if there were none
+    judged: Array | float = 1.0  # for each class, the share of the mass in which it is not ignored
+
+    @classmethod
+    def of_tally(cls, tally: ClassTally) -> ClassMix:
+        unclustered = tally.units.of_rows.effective_rows if tally.clustered else None
+        return cls(np.minimum(support(tally.shares), 1), tally.effective_rows, tally.mass, unclustered)
+
+    def absent(self, metric: ScoreMetric) -> Statistic:
+        """Of a class that has no rows."""
+        zero = np.zeros(np.shape(self.mass))
+        sizes = Sizes(zero, zero, zero, zero)
+        sizes = sizes if self.unclustered is None else sizes._replace(of_rows=sizes)
+        return RankingTerms(metric, zero, zero + np.nan).statistic(sizes, zero, None)
+
+    def _no_skill(self, metric: ScoreMetric) -> Array | float:
+        return metric.no_skill(np.minimum(self.prevalences / np.where(self.judged, self.judged, 1), 1))
+
+    def by_class(self, metric: ScoreMetric, found: Mapping[int, Statistic]) -> Statistic:
+        """With the classes along the last axis, from the places of those that were measured."""
+        absent = self.absent(metric)
+        parts = [found.get(place, absent) for place in range(self.prevalences.shape[-1])]
+        stack = combined(parts, lambda arrays: np.array(arrays).T)
+        return stack._replace(no_skill=self._no_skill(metric) + np.zeros(self.prevalences.shape))
+
+    def averaged(self, metric: ScoreMetric, by_class: Statistic, average: str, spread: Spread) -> Statistic:
+        """A macro or weighted average."""
+        mean, sizes = Averaged.of(by_class.value, self.prevalences, average), by_class.class_sizes
+        units, no_skill = _trials(metric, sizes), self._no_skill(metric)
+        no_skill = dot(mean.weights, no_skill) if isinstance(no_skill, np.ndarray) else no_skill
+        trials = averaged_units(mean.weights, units, self.effective_rows)
+        found = Statistic.of_trials(mean.value, no_skill, spread, trials, self.effective_rows, self.mass)
+        with np.errstate(all="ignore"):
+            if (classes := by_class.clustering) and sizes.of_rows is not None:
+                rows = _trials(metric, sizes.of_rows)
+                units = rows / seen_effect(
+                    classes.variance, classes.row_variance, classes.rows, classes.clusters
+                )
+                trials = averaged_units(mean.weights, rows, np.asarray(self.unclustered))
+                found = found.like_its_classes(spread, by_class, mean.weights, trials)
+            if not metric.needs:
+                return found
+            return found._replace(allowance=ranking_allowance(metric, by_class.value, mean, units, average))
+
+    def micro(self, metric: ScoreMetric, pooled: Statistic, by_class: Statistic, spread: Spread) -> Statistic:
+        """From the ranking of every row's every class."""
+        no_skill = metric.no_skill(self.prevalences.mean(axis=-1) / np.atleast_1d(self.judged).mean(axis=-1))
+        rows = self.effective_rows if self.unclustered is None else self.unclustered
+        cells = np.minimum(_trials(metric, pooled.class_sizes), rows)
+        trials = cells * (self.effective_rows / rows)
+        found = Statistic.of_trials(pooled.value, no_skill, spread, trials, self.effective_rows, self.mass)
+        return found.like_its_classes(spread, by_class, self.prevalences, cells)
+
+
+def _trials(metric: ScoreMetric, sizes: Sizes) -> Array:
+    return sizes.positives if metric.needs and NEGATIVES not in metric.needs else sizes.behind(metric)

@@ -1,0 +1,121 @@
+"""Measures means and ratios: one pass for their values, and one for how they and their differences vary."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array, of_group
+from fourfold.inputs.sampling import Sampling
+from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.rows import BatchRows
+from fourfold.measure.distributed.units import Entries, Sums
+from fourfold.measure.record import ModelInScopes
+from fourfold.metrics.classes import support
+from fourfold.metrics.means import MeanMetric, Predictions, Ratio
+from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.uncertainty.paired import Change
+from fourfold.uncertainty.spread import Spread, leverage_of, spread, unit_shares
+from fourfold.uncertainty.statistic import MeanSpread, Statistic
+
+
+class Means(NamedTuple):
+    """Some metrics of some models, once their values are known. Arrays are by metric and group."""
+
+    metrics: list[tuple[int, MeanMetric]]  # each with its model's number
+    values: Array
+    sizes: Array  # the mean denominators
+    wholes: Array  # each group's mass
+    clustered: bool
+
+    @property
+    def amounts(self) -> int:
+        """In each entry."""
+        return 4 * len(self.metrics)
+
+    @property
+    def _baselines(self) -> list[int]:
+        """The place of each metric among the first model's, or else its own."""
+        firsts = {metric.name: place for place, (model, metric) in enumerate(self.metrics) if not model}
+        return [firsts.get(metric.name, place) for place, (_, metric) in enumerate(self.metrics)]
+
+    def entries(
+        self, scopes: Array | int, units: Array, sampling: Sampling, terms: Sequence[Ratio]
+    ) -> Entries:
+        """Each row's share times its influence and its denominator, and the squares of those were it independent."""
+        found = np.empty((2, len(terms), sampling.rows))
+        with np.errstate(all="ignore"):
+            for place, (amounts, denominators) in enumerate(terms):
+                found[1, place] = 1 if denominators is None else denominators
+                found[0, place] = amounts - self.values[place, scopes] * found[1, place]
+                found[:, place] /= np.where((size := self.sizes[place, scopes]) > 0, size, np.inf)
+            shares, of_rows = (
+                unit_shares(sampling, self.wholes[scopes], each) for each in (self.clustered, False)
+            )
+            amounts = np.concatenate([found * shares, np.square(found * of_rows)]).reshape(-1, sampling.rows)
+        return Entries(scopes, units, np.zeros(sampling.rows, int), amounts.T)
+
+    def read(self, sums: Sums) -> dict[int, tuple[MeanSpread, Spread]]:
+        influences, shares, *squares = np.split(sums.table(1)[0], 4)
+        firsts, (of_influences, of_shares) = self._baselines, np.sum(squares, axis=-1)
+        own = spread(influences, leverage_of(shares if self.clustered else None))
+        both = leverage_of((shares + shares[firsts]) / 2 if self.clustered else None)
+        found = MeanSpread(own, of_influences, spread(shares).variance, of_shares)
+        return {sums.scope: (found, spread(influences - influences[firsts], both))}
+
+    def add_to(
+        self,
+        models: Sequence[ModelInScopes],
+        found: Mapping[int, tuple[MeanSpread, Spread]],
+        statistic: Callable[[int, int, MeanSpread], Statistic],
+    ) -> None:
+        """`found` is what was `read`, and `statistic` takes a metric's place, a group and how it varies there."""
+        for place, ((model, metric), first) in enumerate(zip(self.metrics, self._baselines, strict=True)):
+            for scope, own in enumerate(models[model].scopes):
+                varying, change = of_group(found[scope], place)
+                own.metrics[metric.name] = statistic(place, scope, varying)
+                if first != place:
+                    own.changes[metric.name] = Change(change)
+
+
+def add_means(
+    job: Job, models: Sequence[ModelInScopes], rows_of: Callable[[BatchRows], Iterable[Predictions]]
+) -> None:
+    """`rows_of` gives each model's answers."""
+    metrics = [
+        (n, metric) for n, own in enumerate(models) for metric in own.plan.selection.of_type(MeanMetric)
+    ]
+    if not metrics:
+        return
+    wholes, size = job.masses, job.scopes
+
+    def terms(rows: BatchRows) -> list[Ratio]:
+        by_model = [*rows_of(rows)]
+        return [metric.terms(by_model[model]) for model, metric in metrics]
+
+    def totals(rows: BatchRows) -> Array:
+        found, parts = np.zeros((len(metrics), 2, size)), terms(rows)
+        for scopes in rows.scopings():
+            shares = unit_shares(rows.sampling, wholes[scopes], clustered=True)
+            found += [
+                [np.bincount(scopes, shares if a is None else shares * a, size) for a in own] for own in parts
+            ]
+        return found
+
+    def entries(rows: BatchRows) -> Iterator[Entries]:
+        parts = terms(rows)
+        return (means.entries(scopes, rows.units, rows.sampling, parts) for scopes in rows.scopings())
+
+    def statistic(place: int, scope: int, found: MeanSpread) -> Statistic:
+        model, metric = metrics[place]
+        tally = models[model].scopes[scope].summaries_of(0).confusion
+        no_skill = metric.no_skill(support(tally.shares)) if isinstance(tally, PairTally) else np.nan
+        value, mass = metric.checked(means.values[place, scope]), wholes[scope] * sizes[place, scope]
+        return found.statistic(metric, value, no_skill, mass)
+
+    amounts, sizes = job.reduce(totals, lambda first, second: first + second).swapaxes(0, 1)
+    with np.errstate(all="ignore"):
+        means = Means(metrics, amounts / sizes, sizes, wholes, job.clustered)
+    means.add_to(models, job.by_unit(entries, (1, means.amounts), means.read), statistic)

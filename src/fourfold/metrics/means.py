@@ -1,0 +1,86 @@
+"""Metrics that are the mean of what each row gives alone, or the ratio of two such means."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array, Label
+from fourfold.inputs.groups import ONE_GROUP, Groups
+from fourfold.inputs.meaning import ScoreType
+from fourfold.metrics.metric import Family, Metric
+
+
+class Ratio(NamedTuple):
+    """Each row's part in a numerator and in a denominator. Those of any rows add, in memory, on disk or on Spark."""
+
+    amounts: Array
+    denominators: Array | None = None  # None where all are 1
+
+    @classmethod
+    def of_defined(cls, values: Array) -> Ratio:
+        """The mean of the values that are not NaN."""
+        gaps = np.isnan(values)
+        return cls(np.where(gaps, 0, values), ~gaps * 1.0) if gaps.any() else cls(values)
+
+    def linearized(self, masses: Array | None, groups: Groups = ONE_GROUP) -> Linearized:
+        """Its `trials` are the mean denominator."""
+        amounts, denominators = self
+
+        def mean_of(values: Array) -> Array:
+            if masses is None:
+                return groups.total(values) / groups.sizes(len(values))
+            # A power of two keeps the products in range. An infinite amount counts only where some row incurs it.
+            scaled = np.ldexp(masses, groups.each(-np.frexp(groups.total(masses))[1]))
+            return groups.total(np.where(scaled > 0, values, 0) * scaled) / groups.total(scaled)
+
+        with np.errstate(all="ignore"):
+            if denominators is None:
+                value = mean_of(amounts)
+                return Linearized(value, amounts - groups.each(value))
+            size = mean_of(denominators)
+            value = mean_of(amounts) / size
+            influence = (amounts - groups.each(value) * denominators) / groups.each(size)
+            return Linearized(value, np.where(groups.each(size > 0), influence, 0), size)
+
+
+class Linearized(NamedTuple):
+    """A metric's value in each group, and how the entries move it."""
+
+    value: Array
+    influence: Array  # for each entry, the value's derivative by that entry's share of the mass
+    # Seen as a proportion of its range, the metric rests on this many trials for each independent row.
+    trials: Array | float = 1.0
+
+
+class Predictions(NamedTuple):
+    """One model's answers. Of two classes the labels are 0 and 1; of many, indexes into `classes` or a matrix."""
+
+    truth: Array
+    predicted: Array | None
+    scores: Array | None
+    score_type: ScoreType
+    classes: Sequence[Label] = ()  # with any invalid answers after them
+    columns: Mapping[str, Array] = {}
+
+
+class MeanMetric(Metric):
+    """Its terms are all that it defines. The value, its variance and its pairing follow, at every scale."""
+
+    family = Family.BOUNDED
+    columns: tuple[str, ...] = ()  # of the table, which it reads beside the answers
+
+    def terms(self, rows: Any) -> Ratio:
+        """Of some `Predictions` or, for a metric of queries, of their lists."""
+        raise NotImplementedError
+
+    def no_skill(self, prevalences: Array) -> Array | float:
+        """What a model scores that gives every row the classes' prevalences."""
+        return math.nan
+
+    def checked(self, value: Array) -> Array:
+        """Rounding must not take it out of its range."""
+        return np.clip(value, *self.bounds)

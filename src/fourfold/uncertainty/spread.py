@@ -1,0 +1,237 @@
+"""How metrics vary under the sampling design. Estimators hand their influence values to this, and know no design.
+
+Each row's influence on a metric is multiplied by its share of the mass and summed within its independent unit: its
+cluster, or else its case. The squares of those sums add up to the variance, and their products to a covariance.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold import kernels
+from fourfold.arrays import Array, Record, of_group, summed
+from fourfold.caching import cached_property
+from fourfold.inputs.groups import ONE_GROUP, Groups, dot
+from fourfold.inputs.keys import group_numbers, one_of_each
+from fourfold.inputs.sampling import Sampling
+from fourfold.metrics.counts import ALL, CountMetric, mask
+from fourfold.uncertainty.clusters import ClusterMoments, Leverage
+
+# So many units, with a few sums for each, fit in a core's cache.
+UNITS_AT_ONCE = 1 << 14
+
+
+class Spread(NamedTuple):
+    """How a metric, or a difference in it, varies. Each array is a sum over units, so those of other units add."""
+
+    variance: Array
+    clusters: ClusterMoments | None = None
+
+    @property
+    def jackknife(self) -> Array:
+        """With clusters, the variance that leaving out each in turn shows."""
+        return self.variance if self.clusters is None else self.clusters.jackknife
+
+    def times(self, factor: Array) -> Spread:
+        return Spread(self.variance * factor, self.clusters and self.clusters.times(factor))
+
+
+def spread(sums: Array, leverage: Leverage | None = None, groups: Groups = ONE_GROUP) -> Spread:
+    """From the units' sums, along the last axis. Units that are clusters have a leverage."""
+    return Spread(groups.dot(sums, sums), leverage.moments(sums) if leverage else None)
+
+
+def leverage_of(shares: Array | None, groups: Groups = ONE_GROUP) -> Leverage | None:
+    """From each cluster's share of the mass that a metric reads. Independent rows have none."""
+    return None if shares is None else Leverage(np.nan_to_num(shares), groups)
+
+
+def spreads_of_models(sums: Array, shares: Array | None) -> Spread:
+    """`sums` has the models along its first axis. Gives each one's own, and then its difference from the first."""
+    return spread(np.array([sums, sums - sums[:1]]), leverage_of(shares))
+
+
+def unit_shares(sampling: Sampling, wholes: Array | float, clustered: bool) -> Array:
+    """What each row's influence is multiplied by. A row with a count is that many units, unless it has a cluster."""
+    masses = sampling.masses
+    shares = np.broadcast_to(np.divide(1, wholes), sampling.rows) if masses is None else masses / wholes
+    return shares if clustered or sampling.counts is None else shares / np.sqrt(sampling.counts)
+
+
+def sum_by_unit(units: Array, slots: Array, amounts: Array) -> tuple[Array, Array]:
+    """Adds the entries that share a unit and a slot, such as a class or a bin. `amounts` has a row for each kind.
+
+    Gives one entry of each sum, in order of unit and then of slot, and the sums.
+    """
+    codes = group_numbers(units * (int(slots.max()) + 1) + slots)[0]
+    entries = one_of_each(codes)
+    if len(entries) == len(codes):
+        return entries, amounts[:, entries]
+    return entries, np.array([np.bincount(codes, row) for row in amounts])
+
+
+def gram(sums: Array, groups: Groups = ONE_GROUP) -> Array:
+    """The sums of products, over the units, of each pair of rows of `sums`."""
+    products = np.empty((*groups.shape, len(sums), len(sums)))
+    for i, j in combinations_with_replacement(range(len(sums)), 2):
+        products[..., i, j] = products[..., j, i] = groups.dot(sums[i], sums[j])
+    return products
+
+
+def gram_by_slot(sums: Array, slots: Array, size: int) -> Array:
+    """The same for each slot below `size`, from the sums of the units that have anything in it."""
+    products = np.empty((size, len(sums), len(sums)))
+    for i, j in combinations_with_replacement(range(len(sums)), 2):
+        products[:, i, j] = products[:, j, i] = np.bincount(slots, sums[i] * sums[j], size)
+    return products
+
+
+def effective_size(total: Array, squares: Array) -> Array:
+    """Kish's count of equal, independent units, from their total share and its sum of squares."""
+    return total**2 / np.where(squares > 0, squares, np.inf)
+
+
+def _in_parts(read: Callable[[slice], Record], count: int, groups: Groups) -> Record:
+    """`read` gives sums over some of the units. Those of a single group are read in parts, on threads."""
+
+    def quietly(part: slice) -> Record:
+        with np.errstate(all="ignore"):
+            return read(part)
+
+    return summed(kernels.run_chunks(quietly, count, UNITS_AT_ONCE if groups is ONE_GROUP else count))
+
+
+def table_spreads(
+    metrics: Sequence[CountMetric], shares: Array, by_cluster: Array, groups: Groups = ONE_GROUP
+) -> dict[str, Spread]:
+    """Of the metrics of one 2x2 table in clusters, or of the second of two tables less the first.
+
+    `shares` are by table, group and cell, and `by_cluster` is by table, cell and cluster.
+    """
+    signs, amongs = np.array([-1, 1][-len(shares) :]), [metric.among or ALL for metric in metrics]
+    with np.errstate(all="ignore"):
+        wholes = {among: dot(shares, mask(among)).sum(axis=0) for among in amongs}
+        slopes = [np.einsum("t,t...c->tc...", signs, metric.gradient(shares)) for metric in metrics]
+
+    def read(part: slice) -> dict[str, Spread]:
+        some, found = by_cluster[..., part], {}
+        leverages = {
+            among: leverage_of(np.einsum("c,tcu->u", mask(among), some) / groups.each(whole), groups)
+            for among, whole in wholes.items()
+        }
+        for metric, among, own in zip(metrics, amongs, slopes, strict=True):
+            own = own[..., None] if groups is ONE_GROUP else groups.each(own)
+            found[metric.name] = spread(np.einsum("tcu,tcu->u", own, some), leverages[among], groups)
+        return found
+
+    return _in_parts(read, by_cluster.shape[-1], groups) if metrics else {}
+
+
+class Units:
+    """The units of rows in memory. With several groups, a cluster lies in one, and is numbered in their order."""
+
+    def __init__(self, sampling: Sampling, groups: Groups = ONE_GROUP) -> None:
+        self.sampling, self.groups, self.clusters = sampling, groups, sampling.clusters
+
+    @cached_property
+    def mass(self) -> Array:
+        masses = self.sampling.masses
+        return self.groups.sizes(self.sampling.rows) if masses is None else self.groups.total(masses)
+
+    @cached_property
+    def shares(self) -> Array:
+        return unit_shares(self.sampling, self.groups.each(self.mass), self.clusters is not None)
+
+    @cached_property
+    def unit_groups(self) -> Groups:
+        """The groups of what `sums` gives."""
+        if self.clusters is None or self.groups is ONE_GROUP:
+            return self.groups
+        return self.groups.of_parts(one_of_each(self.clusters))
+
+    def sums(self, influence: Array | float) -> Array:
+        amounts = self.shares * influence
+        return amounts if self.clusters is None else np.bincount(self.clusters, amounts)
+
+    @property
+    def of_rows(self) -> Units:
+        """As if there were no clusters."""
+        return self if self.clusters is None else self._unclustered
+
+    @cached_property
+    def _unclustered(self) -> Units:
+        return Units(self.sampling.unclustered(), self.groups)
+
+    @cached_property
+    def count(self) -> int:
+        return self.sampling.rows if self.clusters is None else int(self.clusters.max()) + 1
+
+    @cached_property
+    def _cluster_masses(self) -> Array | None:
+        """Each cluster's share."""
+        if self.clusters is None:
+            return None
+        return self.sampling.totals(self.clusters, self.count)[0] / self.unit_groups.each(self.mass)
+
+    @cached_property
+    def _leverage(self) -> Leverage | None:
+        return leverage_of(self._cluster_masses, self.unit_groups)
+
+    def spread(self, influence: Array, denominators: Array | None = None) -> Spread:
+        """A ratio reads the rows' `denominators`, whose mean is 1, and not their masses alone."""
+        if denominators is None or self.clusters is None:
+            return spread(self.sums(influence), self._leverage, self.unit_groups)
+        leverage = leverage_of(self.sums(denominators), self.unit_groups)
+        return spread(self.sums(influence), leverage, self.unit_groups)
+
+    def spreads(self, sums: Array) -> list[Spread]:
+        """Of each column, from a row of sums for each unit."""
+        shares, groups = self._cluster_masses, self.unit_groups
+
+        def read(part: slice) -> Spread:
+            leverage = leverage_of(None if shares is None else shares[part], groups)
+            return spread(np.ascontiguousarray(sums[part].T), leverage, groups)
+
+        found = _in_parts(read, len(sums), groups)
+        return [of_group(found, column) for column in range(sums.shape[1])]
+
+    def variance(self, influence: Array | float) -> Array:
+        return spread(self.sums(influence), None, self.unit_groups).variance
+
+    def covariance(self, influences: Array) -> Array:
+        """Of each pair of rows of `influences`, in a single group. With clusters, it is the jackknife's."""
+        if self._leverage is not None:
+            sums = np.array([*map(self.sums, influences)]) * self._leverage.jackknife_factors()
+            return sums @ sums.T
+        steps = (slice(start, start + UNITS_AT_ONCE) for start in range(0, self.count, UNITS_AT_ONCE))
+        parts = (influences[:, step] * self.shares[step] for step in steps)
+        return np.asarray(sum(sums @ sums.T for sums in parts))
+
+    @cached_property
+    def effective_rows(self) -> Array:
+        return 1 / self.variance(1.0)
+
+    def totals_by(self, codes: Array, size: int) -> tuple[Array, Array | None]:
+        """As `Sampling.totals`, for each group."""
+        masses, norms = self.sampling.totals(self.groups.flat(codes, size), self.groups.count * size)
+        shape = *self.groups.shape, size
+        return masses.reshape(shape), None if norms is None else norms.reshape(shape)
+
+    def cluster_shares(self, cells: Array) -> Array | None:
+        """By cell of a 2x2 table and by cluster, if there are any."""
+        if self.clusters is None:
+            return None
+        masses, _ = self.sampling.totals(cells.astype(np.int64) * self.count + self.clusters, 4 * self.count)
+        return masses.reshape(4, self.count) / self.unit_groups.each(self.mass)
+
+    def table_spreads(
+        self, metrics: Sequence[CountMetric], shares: Array, *cells: Array
+    ) -> dict[str, Spread]:
+        """From each row's cell in each of the tables. Independent rows need none."""
+        if self.clusters is None:
+            return {}
+        return table_spreads(metrics, shares, np.array([*map(self.cluster_shares, cells)]), self.unit_groups)
