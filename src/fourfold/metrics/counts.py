@@ -17,6 +17,7 @@ POSITIVES, NEGATIVES = "positives", "negatives"
 CALLED, CLEARED = "predicted positives", "predicted negatives"
 MARGINS = {POSITIVES: "tp fn", NEGATIVES: "fp tn", CALLED: "tp fp", CLEARED: "fn tn"}
 ALL = "tp fp fn tn"
+_EYE = np.eye(4)
 
 BETA = Parameter("beta", 0, 1e100, example="2", adds_metrics=True)
 PREVALENCE = Parameter("prevalence", 0, 1, example="0.01", adds_metrics=True)
@@ -56,6 +57,11 @@ def _cells_of(tables: Array) -> Array:
     return tables.transpose(-1, *range(tables.ndim - 1))
 
 
+def steps_like(cells: Array) -> Array:
+    """One in each cell in turn, to be added to `cells[:, None]`."""
+    return _EYE.reshape(4, 4, *(1,) * (cells.ndim - 1))
+
+
 class CountMetric(Metric):
     """A function of TP, FP, FN and TN that multiplying all four by a constant does not change."""
 
@@ -78,14 +84,18 @@ class CountMetric(Metric):
 
     def gradient(self, shares: Array) -> Array:
         """The influence of a row in each cell. A tiny imaginary step gives derivatives with no rounding."""
-        step, cells = 1e-100, list(_cells_of(shares))
+        step, cells = 1e-100, _cells_of(shares)
         with np.errstate(all="ignore"):
-            moved = (self.of_cells(*cells[:n], cells[n] + 1j * step, *cells[n + 1 :]) for n in range(4))
-            return as_tables([value.imag / step for value in moved])
+            return as_tables(self.of_cells(*(cells[:, None] + 1j * step * steps_like(cells))).imag / step)
 
     def __reduce__(self) -> tuple[object, ...]:
         # The formula's name now stands for the metric, so pickle could not find the formula by it.
         return _restored, (self.formula.__name__, {k: v for k, v in vars(self).items() if k != "formula"})
+
+
+def gradients(metrics: Sequence[CountMetric], shares: Array) -> Array:
+    """Of each metric, at its own tables."""
+    return np.array([metric.gradient(own) for metric, own in zip(metrics, shares, strict=True)])
 
 
 def values_of(metrics: Sequence[CountMetric], shares: Array) -> Array:

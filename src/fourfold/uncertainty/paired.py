@@ -10,7 +10,19 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.groups import dot
-from fourfold.metrics.counts import ALL, FN, FP, MARGINS, NEGATIVES, POSITIVES, TN, TP, CountMetric, mask
+from fourfold.metrics.counts import (
+    ALL,
+    FN,
+    FP,
+    MARGINS,
+    NEGATIVES,
+    POSITIVES,
+    TN,
+    TP,
+    CountMetric,
+    gradients,
+    mask,
+)
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.clusters import bessel
 from fourfold.uncertainty.means import trials_of
@@ -88,9 +100,9 @@ def label_padding(metric: Metric, found: Statistic) -> Array:
 
 
 def table_changes(
-    metrics: Sequence[CountMetric], joint: Array, norms: Array | None, spreads: Mapping[str, Spread]
+    metrics: Sequence[Sequence[CountMetric]], joint: Array, norms: Array | None, spreads: Mapping[str, Spread]
 ) -> dict[str, Change]:
-    """For the count metrics of two binary models. Leading axes run over groups.
+    """For count metrics, each as the baseline and the challenger have it. Leading axes run over groups.
 
     `joint` is the mass of each pair of cells (the baseline's times 4, plus the challenger's), and `norms` the root
     of its squared weights. Independent rows need no `table_spreads`, since each pair of cells then acts as one unit.
@@ -99,7 +111,7 @@ def table_changes(
     shares, roots = joint / whole, (np.sqrt(joint) if norms is None else norms) / whole
     tables = np.array([shares.reshape(square).sum(axis=-1), shares.reshape(square).sum(axis=-2)])
     right, found, tests = mask("tp tn"), {}, {}
-    for among in {metric.among for metric in metrics if metric.test == "mcnemar"}:
+    for among in {metric.among for metric, _ in metrics if metric.test == "mcnemar"}:
         outcomes = np.eye(4)[(2 * right[:, None] + right).astype(int).reshape(-1)]
         outcomes *= mask(among or ALL).repeat(4)[:, None]
         tests[among] = Discordance.of(shares @ outcomes, np.sqrt(roots**2 @ outcomes))
@@ -108,8 +120,8 @@ def table_changes(
         sides = np.array([mask(MARGINS[POSITIVES]), mask(MARGINS[NEGATIVES])]).T
         typical = ((roots**2).reshape(square).sum(axis=-1) @ sides) / (tables[0] @ sides)
         typical = np.where(np.isnan(typical), dot(roots, roots)[..., None], typical)
-        for metric in metrics:
-            before, after = metric.gradient(tables)
+        for both in metrics:
+            metric, (before, after) = both[0], gradients(both, tables)
             flips = (before + after)[..., [TP, TN]] / 2 - (before + after)[..., [FN, FP]] / 2
             moves = (after[..., None, :] - before[..., None]).reshape(joint.shape)
             found[metric.name] = Change(

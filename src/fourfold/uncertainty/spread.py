@@ -18,7 +18,7 @@ from fourfold.caching import cached_property
 from fourfold.inputs.groups import ONE_GROUP, Groups, dot
 from fourfold.inputs.keys import group_numbers, one_of_each
 from fourfold.inputs.sampling import Sampling
-from fourfold.metrics.counts import ALL, CountMetric, mask
+from fourfold.metrics.counts import ALL, CountMetric, gradients, mask
 from fourfold.uncertainty.clusters import ClusterMoments, Leverage
 
 # So many units, with a few sums for each, fit in a core's cache.
@@ -106,16 +106,17 @@ def _in_parts(read: Callable[[slice], Record], count: int, groups: Groups) -> Re
 
 
 def table_spreads(
-    metrics: Sequence[CountMetric], shares: Array, by_cluster: Array, groups: Groups = ONE_GROUP
+    metrics: Sequence[Sequence[CountMetric]], shares: Array, by_cluster: Array, groups: Groups = ONE_GROUP
 ) -> dict[str, Spread]:
     """Of the metrics of one 2x2 table in clusters, or of the second of two tables less the first.
 
-    `shares` are by table, group and cell, and `by_cluster` is by table, cell and cluster.
+    Each metric is given for each table, whose threshold may be its argument. `shares` are by table, group and cell,
+    and `by_cluster` is by table, cell and cluster.
     """
-    signs, amongs = np.array([-1, 1][-len(shares) :]), [metric.among or ALL for metric in metrics]
+    signs, amongs = np.array([-1, 1][-len(shares) :]), [each[0].among or ALL for each in metrics]
     with np.errstate(all="ignore"):
         wholes = {among: dot(shares, mask(among)).sum(axis=0) for among in amongs}
-        slopes = [np.einsum("t,t...c->tc...", signs, metric.gradient(shares)) for metric in metrics]
+        slopes = [np.einsum("t,t...c->tc...", signs, gradients(each, shares)) for each in metrics]
 
     def read(part: slice) -> dict[str, Spread]:
         some, found = by_cluster[..., part], {}
@@ -123,7 +124,7 @@ def table_spreads(
             among: leverage_of(np.einsum("c,tcu->u", mask(among), some) / groups.each(whole), groups)
             for among, whole in wholes.items()
         }
-        for metric, among, own in zip(metrics, amongs, slopes, strict=True):
+        for (metric, *_), among, own in zip(metrics, amongs, slopes, strict=True):
             own = own[..., None] if groups is ONE_GROUP else groups.each(own)
             found[metric.name] = spread(np.einsum("tcu,tcu->u", own, some), leverages[among], groups)
         return found
@@ -229,7 +230,7 @@ class Units:
         return masses.reshape(4, self.count) / self.unit_groups.each(self.mass)
 
     def table_spreads(
-        self, metrics: Sequence[CountMetric], shares: Array, *cells: Array
+        self, metrics: Sequence[Sequence[CountMetric]], shares: Array, *cells: Array
     ) -> dict[str, Spread]:
         """From each row's cell in each of the tables. Independent rows need none."""
         if self.clusters is None:

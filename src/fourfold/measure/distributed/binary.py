@@ -115,7 +115,7 @@ def measure_calls(
     found = [
         ModelInScopes(
             plan,
-            [_counted(job, plan, n, joints[n], scope, sums.get((n, scope))) for scope in range(job.scopes)],
+            [_counted(job, plans, n, joints[n], scope, sums.get((n, scope))) for scope in range(job.scopes)],
         )
         for n, plan in enumerate(plans)
     ]
@@ -126,6 +126,14 @@ def measure_calls(
         with job.rankings(calls.layers, with_units) as rankings:
             _add_scores(job, rankings, calls, [found[number] for number in scored], options, with_units)
     return found
+
+
+def _shared(plans: Sequence[Plan], model: int) -> list[tuple[CountMetric, CountMetric]]:
+    """The count metrics that a challenger shares with the baseline, as each has them."""
+    firsts = {metric.name: metric for metric in plans[0].selection.of_type(CountMetric) if model}
+    return [
+        (firsts[own.name], own) for own in plans[model].selection.of_type(CountMetric) if own.name in firsts
+    ]
 
 
 class TableInClusters(NamedTuple):
@@ -141,7 +149,8 @@ def _cluster_sums(
 ) -> dict[tuple[int, int], TableInClusters]:
     """By model and scope."""
     models, wholes = len(plans), job.masses
-    metrics = [plan.selection.of_type(CountMetric) for plan in plans]
+    metrics = [[[each] for each in plan.selection.of_type(CountMetric)] for plan in plans]
+    shared = [_shared(plans, model) for model in range(models)]
     shares = np.array([joint.masses.reshape(-1, 4, 4).sum(axis=1) / wholes[:, None] for joint in joints])
 
     def read(sums: Sums) -> dict[tuple[int, int], TableInClusters]:
@@ -150,7 +159,7 @@ def _cluster_sums(
             (model, scope): TableInClusters(
                 gram(by_cell[model]),
                 table_spreads(own, shares[[model], scope], by_cell[[model]]),
-                table_spreads(own, shares[[0, model], scope], by_cell[[0, model]]) if model else {},
+                table_spreads(shared[model], shares[[0, model], scope], by_cell[[0, model]]),
             )
             for model, own in enumerate(metrics)
         }
@@ -165,10 +174,10 @@ def _cluster_sums(
 
 
 def _counted(
-    job: Job, plan: Plan, model: int, joint: Totals, scope: int, clusters: TableInClusters | None
+    job: Job, plans: Sequence[Plan], model: int, joint: Totals, scope: int, clusters: TableInClusters | None
 ) -> ModelStatistics:
     """The metrics of the table."""
-    masses, norms = joint.within(scope)
+    plan, (masses, norms) = plans[model], joint.within(scope)
     own_norms = None if norms is None else np.hypot.reduce(norms.reshape(4, 4))
     tally = of_cells(masses.reshape(4, 4).sum(axis=0), own_norms, int(job.rows[scope]), plan.labels)
     if clusters:
@@ -176,7 +185,7 @@ def _counted(
     metrics, tables = plan.selection.of_type(CountMetric), tally.tables
     return ModelStatistics(
         table_statistics(metrics, tables, tables.sizes, clusters.spreads if clusters else None),
-        table_changes(metrics, masses, norms, clusters.changes if clusters else {}) if model else {},
+        table_changes(_shared(plans, model), masses, norms, clusters.changes if clusters else {}),
         [Summaries(tally if plan.has_predictions else None)],
         tables,
     )

@@ -55,7 +55,9 @@ def measure_tables(
     """`by_cluster` has the clusters' shares in each cell, if they are known."""
     sizes, counted, spreads = tables.sizes, plan.selection.of_type(CountMetric), None
     if by_cluster is not None and with_variances:
-        spreads = table_spreads(counted, tables.shares[None], by_cluster[None], units.unit_groups)
+        spreads = table_spreads(
+            [[each] for each in counted], tables.shares[None], by_cluster[None], units.unit_groups
+        )
     metrics, ranking = table_statistics(counted, tables, sizes, spreads), None
     if ranked is not None:
         ranking = MeasuredRanking(plan.selection.of_type(ScoreMetric), ranked, sizes, units, with_variances)
@@ -70,14 +72,19 @@ class CellInfluences(Influences):
     answers: BinaryAnswers
     tables: Tables
 
+    def _metric(self, name: str) -> CountMetric:
+        return cast(CountMetric, self.answers.plan.selection.metrics[name])
+
     def of_rows(self, name: str) -> Array:
-        metric = cast(CountMetric, self.answers.plan.selection.metrics[name])
-        return metric.gradient(self.tables.shares).reshape(-1)[
-            self.answers.groups.flat(self.answers.cells, 4)
-        ]
+        return (
+            self._metric(name)
+            .gradient(self.tables.shares)
+            .reshape(-1)[self.answers.groups.flat(self.answers.cells, 4)]
+        )
 
     def changes_from(self, baseline: Self, metrics: Sequence[Metric], units: Units) -> dict[str, Change]:
-        counted, before, after = cast(list[CountMetric], metrics), baseline.answers.cells, self.answers.cells
+        counted = [(baseline._metric(each.name), self._metric(each.name)) for each in metrics]
+        before, after = baseline.answers.cells, self.answers.cells
         spreads = units.table_spreads(
             counted, np.array([baseline.tables.shares, self.tables.shares]), before, after
         )

@@ -13,7 +13,6 @@ from fourfold.inputs.groups import ONE_GROUP, Segments
 from fourfold.inputs.keys import group_numbers
 from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.class_averages import ClassMix
-from fourfold.measure.memory.answers import measure_mean
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.memory.scarce_classes import are_scarce, measure_scarce
 from fourfold.measure.record import ClassStatistics
@@ -27,7 +26,7 @@ from fourfold.summaries.binary.ranked_rows import RankedRows
 from fourfold.summaries.binary.tally import cell_codes, tables_of
 from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
 from fourfold.uncertainty.spread import Units
-from fourfold.uncertainty.statistic import Statistic
+from fourfold.uncertainty.statistic import MeanSpread, Statistic
 
 
 class Measurement(NamedTuple):
@@ -146,7 +145,11 @@ def _one_against_one(matrix: ScoreMatrix, mix: ClassMix, units: Units) -> Measur
 
 
 def _of_each_row(matrix: ScoreMatrix, metric: ScoreMetric, units: Units) -> Measurement:
-    mean, spread, _ = measure_mean(matrix.terms(metric), units)
+    mean = matrix.terms(metric).linearized(matrix.masses, matrix.groups)
+    spread = MeanSpread.of(mean.influence, None, units)
+    spread = spread._replace(
+        unit_squares=spread.unit_squares / mean.trials, row_squares=spread.row_squares / mean.trials
+    )
     # What a row's own ranking scores by chance depends on its labels, unless it is a constant.
     no_skill = guessed if isinstance(guessed := metric.no_skill(matrix.prevalences), float) else np.nan
     return Measurement(spread.statistic(metric, mean.value, no_skill, units.mass), mean.influence)
