@@ -35,6 +35,7 @@ def write(path, seed):
         "weight": np.where(fraud, 1, KEPT_ONE_IN),
         "champion": champion,
         "challenger": challenger,
+        "amount": rng.lognormal(3.5 + 1.2 * fraud, 1.0).round(2),
     }
     with open(path, "w", newline="") as file:
         rows = zip(*(column[kept].tolist() for column in columns.values()), strict=True)

@@ -88,6 +88,7 @@ _LAZY = {
         "precision_at_k",
         "recall_at_k",
     ],
+    "metrics.own": ["metric"],
     "inputs.binning": ["bins", "period"],
     "sources.source": ["source"],
     "results.threshold_choice": ["ThresholdChoice"],
@@ -114,6 +115,7 @@ if TYPE_CHECKING:
         recall_at_k,
     )
     from fourfold.inputs.binning import bins, period
+    from fourfold.metrics.own import metric
     from fourfold.results.evaluation import Comparison, Evaluation
     from fourfold.results.threshold_choice import ThresholdChoice
     from fourfold.sources.source import source
@@ -184,6 +186,7 @@ __all__ = [
     "mcc",
     "mean_average_precision",
     "merge",
+    "metric",
     "mrr",
     "ndcg",
     "ndcg_at_k",

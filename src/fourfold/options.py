@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
 
 from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, one_of, option, shown
+from fourfold.errors import InputError, listed, one_of, option, shown
 from fourfold.inputs.binary import one_label
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.meaning import PLAIN, Meaning, ScoreTypeName
@@ -18,7 +18,7 @@ from fourfold.inputs.spelling import Spelling
 
 Interval: TypeAlias = Literal["auto", "published", "delong", "exact", "bootstrap"]
 Missing: TypeAlias = Literal["error", "drop", "invalid"]
-OwnFunction: TypeAlias = Callable[[Any], float]  # of a public summary
+OwnFunction: TypeAlias = Callable[..., Any]  # one that `metric` was applied to, or one of a public summary
 MetricChoice: TypeAlias = str | Sequence[str | OwnFunction] | Mapping[str, OwnFunction] | None
 
 ScoreTypes: TypeAlias = ScoreTypeName | Mapping[str, ScoreTypeName] | None  # one, or one for each model
@@ -81,10 +81,28 @@ class Options:
     memory_limit: Annotated[str | int | None, Use.READING] = None
     replicates: Annotated[int, Use.BOOTSTRAP | Use.RECORDED] = 1000
     seed: Annotated[int, Use.BOOTSTRAP | Use.RECORDED] = 0
+    columns: Mapping[str, Values] | None = None  # the values of those that metrics read, once they are found
 
     @classmethod
     def of_call(cls, arguments: Mapping[str, Any]) -> Options:
-        return cls(**{name: value for name, value in arguments.items() if not name.startswith("y_")})
+        """Beside answers in memory, `data` can only hold the columns that metrics read."""
+        options = cls(**{name: value for name, value in arguments.items() if not name.startswith("y_")})
+        truth, data = arguments.get("y_true"), options.data
+        if data is None or not (names := options.metric_columns) or _are_names(truth):
+            return options
+        try:
+            return options.but(data=None, columns={name: data[name] for name in names})
+        except (LookupError, TypeError):
+            raise InputError(f"{option('data')} must be a frame or dict that has {listed(names)}.") from None
+
+    @property
+    def metric_columns(self) -> list[str]:
+        """The names of those that users' metrics read."""
+        given = self.metrics.values() if isinstance(self.metrics, Mapping) else self.metrics
+        entries: Any = given if isinstance(given, list | tuple | ValuesView) else [given]
+        return [
+            *{name: 0 for each in entries if hasattr(each, "definition") for name in each.definition.columns}
+        ]
 
     @classmethod
     def of_rows(cls, given: Mapping[str, Any]) -> Options:
@@ -171,6 +189,15 @@ class Options:
         return found | {
             name: value for name, value in meaning.items() if value not in (None, ()) and value is not False
         }
+
+
+def _are_names(given: Values) -> bool:
+    """Of columns. Labels in a list repeat."""
+    return isinstance(given, str) or (
+        isinstance(given, list | tuple)
+        and all(isinstance(each, str) for each in given)
+        and len({*given}) == len(given)
+    )
 
 
 @cache

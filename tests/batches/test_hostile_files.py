@@ -10,7 +10,7 @@ import pytest
 from summary_bytes import FROZEN, VERSION_1, VERSION_2, VERSION_3, frozen_fields, packed, sealed, unpacked
 
 import fourfold as ff
-from fourfold.metrics.catalog import describe
+from fourfold.metrics.catalog import METRICS_BY_KIND
 
 NUMBERS = [
     0,
@@ -105,7 +105,7 @@ def is_accepted(path):
         result = ff.evaluate(summary).to_dict()
     json.dumps(result, allow_nan=False)
     for name, found in result["metrics"].items():
-        low, high = describe(name, result["kind"]).bounds
+        low, high = METRICS_BY_KIND[result["kind"]][name].bounds
         ends = [low, *(found[end] for end in ("low", "value", "high") if found[end] is not None), high]
         assert ends == sorted(ends), name
     return True

@@ -10,7 +10,7 @@ from sklearn import metrics as sk
 
 import fourfold as ff
 from fourfold.measure.memory.reading import read_answers
-from fourfold.metrics.catalog import METRICS_BY_KIND, describe
+from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
@@ -97,7 +97,7 @@ def test_intervals_have_width_and_stay_in_range(shift, interval):
     for labels in (truth, np.eye(3)[truth]):
         result = ff.evaluate(labels, y_score=scores, metrics="all", interval=interval, replicates=30)
         for key, (value, low, high) in numbers(result).items():
-            floor, ceiling = describe(key if isinstance(key, str) else key[1], result.kind).bounds
+            floor, ceiling = METRICS_BY_KIND[result.kind][key if isinstance(key, str) else key[1]].bounds
             assert np.isnan(value) or floor <= low <= value <= high <= ceiling, key
             assert np.isnan(value) or high - low > 1e-6, key
 

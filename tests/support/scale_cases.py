@@ -94,6 +94,27 @@ NAMED = ["gini", "recall_at_specificity(0.9)", "recall_at_specificity(0.5)", "fb
 VALIDATION = ["oe_ratio", "scaled_brier", "ici", "specificity_at_recall(0.9)", "precision_at_recall(0.8)"]
 
 
+def own_metrics():
+    """Local functions reach Spark's workers by value, as those of a script or a notebook do."""
+
+    @ff.metric(better="lower", bounds=(0, 10))
+    def cost(tp, fp, fn, tn):
+        return (10 * fn + fp) / (tp + fp + fn + tn)
+
+    @ff.metric(better="higher", bounds=(0, 1))
+    def caught(y_true, y_pred, w, animal):
+        return y_true * y_pred * w * (animal != "cat"), y_true * w
+
+    @ff.metric(better="lower", bounds=(0, 1))
+    def owls_missed(y_true, y_pred, y_score):
+        return (y_true == "owl") * (y_pred != "owl") * (1 - y_score[:, 3])
+
+    return cost, caught, owls_missed
+
+
+COST, CAUGHT, OWLS_MISSED = own_metrics()
+
+
 def evaluate(y_true="y", **options):
     return ff.evaluate, {"y_true": y_true, **options}
 
@@ -128,6 +149,15 @@ CASES = {
     "clusters": evaluate(y_score="dominant", cluster="name", weights="w", by="region"),
     "paired": compare(y_score=["old", "dominant", "single"], counts="n", by="day"),
     "paired clusters": compare(y_score=["old", "new"], cluster="user", weights="w"),
+    "own metrics": evaluate(y_score="new", metrics=[COST, CAUGHT], counts="n", by="region"),
+    "own metrics, paired": compare(y_score=["old", "new"], metrics=[CAUGHT, COST], cluster="user", by="day"),
+    "own metrics of classes": evaluate(
+        "animal",
+        y_score="vector",
+        classes=["cat", "dog", "fox", "owl"],
+        metrics=[OWLS_MISSED, COST],
+        weights="w",
+    ),
     "paired labels": compare(y_pred=["said", "said_too"], by="region"),
     "labels against scores": compare(y_pred=["said"], y_score=["old", "margin"], threshold={"margin": 0}),
     "a model against itself": compare(y_score={"a": "new", "b": "new"}),

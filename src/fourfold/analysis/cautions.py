@@ -121,7 +121,9 @@ class Cautions(NamedTuple):
     def _of_heavy_negatives(self, sizes: Sizes) -> Iterator[Note]:
         metrics = self.plan.selection.metrics
         of_precision = any(metric.family is Family.AVERAGE_PRECISION for metric in metrics.values())
-        of_calibration = any(estimate.method == "sandwich" for estimate in self.estimates.values())
+        of_calibration = any(
+            self.estimates[n].method == "sandwich" for n, m in metrics.items() if m.of_probabilities
+        )
         excess, positives = float(excess_weight(sizes)), float(sizes.positives)
         # Unless a negative weighs well over twice a positive, the note on small samples says enough.
         if (of_precision or of_calibration) and positives and excess > max(HEAVY_NEGATIVE, 1.5 / positives):

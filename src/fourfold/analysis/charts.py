@@ -71,17 +71,19 @@ class Picture(NamedTuple):
 Pictures: TypeAlias = dict[str, Picture]  # by model, or by the name of a class
 
 
-class _ShareCalled(CountMetric):
-    name, among = "share", counts.ALL
-    formula = staticmethod(lambda tp, fp, fn, tn: (tp + fp) / (tp + fp + fn + tn))
-
-
 class _Lift(CountMetric):
     name, bounds = "lift", (0.0, np.inf)
-    formula = staticmethod(lambda *cells: counts.recall.formula(*cells) / _ShareCalled.formula(*cells))
+    formula = staticmethod(lambda *cells: counts.recall.formula(*cells) / counts.alert_rate.formula(*cells))
 
 
-CURVE_AXES = (counts.recall, counts.precision, counts.fpr, counts.fnr, _ShareCalled(), _Lift())
+CURVE_AXES = (
+    counts.recall,
+    counts.precision,
+    counts.fpr,
+    counts.fnr,
+    counts.alert_rate.called("share"),
+    _Lift(),
+)
 
 
 def pictures_of(report: Report) -> Pictures:

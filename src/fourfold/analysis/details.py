@@ -26,6 +26,7 @@ from fourfold.metrics.catalog import HEADLINE, SCORE_METRICS
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Family, Metric
 from fourfold.metrics.names import ALIASES
+from fourfold.metrics.own import Own
 from fourfold.metrics.queries import AtK
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
@@ -102,7 +103,9 @@ def _per_class(
     tables = None
     if tally is not None and len(kept):
         asked = [
-            m for m in plan.selection.of_type(CountMetric) if m.parameter is counts.BETA or m.name in ALIASES
+            m
+            for m in plan.selection.of_type(CountMetric)
+            if m.parameter is counts.BETA or m.name in ALIASES or isinstance(m, Own)
         ]
         counted = [m.variant(family=Family.TABLE) for m in (*HEADLINE, *asked) if isinstance(m, CountMetric)]
         tables = tally.class_tables.at(kept)

@@ -131,7 +131,7 @@ def _metric_in(report: Report, name: str) -> Metric:
     if metric.family is Family.BOOTSTRAP:
         raise InputError(
             f"There is no formula for how {spelled} varies, so it cannot be planned for. "
-            "Plan for the built-in metric that is most like it."
+            "Define it with fourfold.metric, or plan for the built-in metric that is most like it."
         )
     return metric
 

@@ -85,7 +85,7 @@ def compare(
     options = Options.of_call(locals())
     # Where each model has a column, several files after `join` are the parts of one table.
     has_columns = sum(len(each) for each in (y_pred, y_score) if isinstance(each, Mapping | list | tuple)) > 1
-    if data is None or (has_columns and model is None and (on is None or join is not None)):
+    if options.data is None or (has_columns and model is None and (on is None or join is not None)):
         models = at_least_two("comparison", named_models(y_pred, y_score, options))
         return Comparison(report_on_rows(y_true, models, options))
     with entrants("comparison", y_true, y_pred, y_score, options) as (models, table):

@@ -94,7 +94,8 @@ def evaluate(
             `cluster` names the case.
         missing: "drop" leaves incomplete rows out and says how many; by default they are an error.
             With `classes`, "invalid" counts an empty prediction as a wrong answer.
-        metrics: The metrics' names, "all", "default", or your own functions of the `Ranking` (else the `Confusion`).
+        metrics: The metrics' names, "all", "default", your own `metric`, or functions of the `Ranking` (else the
+            `Confusion`).
         average: Over classes: "macro" (the default), "micro", "weighted" or, for multi-label rows, "samples".
         beta: Adds `fbeta`.
         k: The cut-off of the metrics at k; with `query`, 10 by default.

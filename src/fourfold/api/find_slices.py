@@ -14,7 +14,7 @@ from fourfold.errors import InputError, counted, option, shown
 from fourfold.inputs.numbers import check_whole
 from fourfold.measure.search.columns import load_features
 from fourfold.metrics.names import canonical
-from fourfold.options import Missing, Options, ScoreTypes
+from fourfold.options import Missing, Options, OwnFunction, ScoreTypes
 from fourfold.reading.inputs import Model
 from fourfold.results.found_slices import FoundSlices
 
@@ -27,7 +27,7 @@ def find_slices(
     y_score: Values = None,
     *,
     features: Values = None,
-    metric: str | None = None,
+    metric: str | OwnFunction | None = None,
     limit: int = 5,
     positive: Label | None = None,
     classes: Values = None,
@@ -69,12 +69,15 @@ def find_slices(
     ({'hour': (20, inf)}, 200)
     """
     given = {name: value for name, value in locals().items() if name not in ("features", "metric", "limit")}
-    if metric is not None and (not isinstance(metric, str) or metric in ("all", "default")):
-        raise InputError(f"{option('metric')} takes the name of one metric, not {shown(metric)}.")
+    name = metric.definition.name if metric is not None and hasattr(metric, "definition") else metric
+    if name is not None and (not isinstance(name, str) or name in ("all", "default")):
+        raise InputError(
+            f"{option('metric')} takes one metric, by name or defined with fourfold.metric, not {shown(metric)}."
+        )
     limit = check_whole("limit", limit, 1, MOST_FOUND)
     options = with_plain_thresholds(Options.of_call(given | {"metrics": metric and ["default", metric]}))
     rows = load_features(y_true, _models(y_true, y_pred, y_score, options), features, options)
-    return FoundSlices(SliceSearch(rows, canonical(metric) if metric else None, options).report(limit))
+    return FoundSlices(SliceSearch(rows, canonical(name) if name else None, options).report(limit))
 
 
 def _models(y_true: Values, y_pred: Values, y_score: Values, options: Options) -> list[Model]:

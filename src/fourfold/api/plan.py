@@ -12,7 +12,7 @@ from fourfold.analysis.sizing import Aim
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.numbers import check_number
 from fourfold.measure.plans import lone_metric
-from fourfold.options import Options
+from fourfold.options import Options, OwnFunction
 from fourfold.results.evaluation import Comparison, Evaluation, report_in
 from fourfold.results.study_plan import StudyPlan
 
@@ -20,7 +20,7 @@ USUAL_POWER = 0.8
 
 
 def plan(
-    metric: str,
+    metric: str | OwnFunction,
     *,
     margin: float | None = None,
     difference: float | None = None,
@@ -35,7 +35,7 @@ def plan(
     """How many rows it takes to measure a metric to a margin, or to show a difference in it.
 
     Args:
-        metric: Its name. Without a `pilot`, `roc_auc`, `gini` or a metric of a 2x2 table.
+        metric: Its name, or your own `metric`. Without a `pilot`, `roc_auc`, `gini` or a metric of a 2x2 table.
         margin: The half-width of its interval. With a comparison as `pilot`, or a `correlation`, of a difference's.
         difference: Plan to show that a second model differs by this much, on the same rows.
         against: Plan to show that the metric differs from this fixed value, such as a required recall.
@@ -83,7 +83,11 @@ def plan(
             raise InputError(
                 f"{option(name)} does not apply here: the pilot shows it. Leave one of them out."
             )
-    return StudyPlan(plan_study(pilot_of(report_in(pilot), metric), aim, correlation, None))
+    return StudyPlan(
+        plan_study(
+            pilot_of(report_in(pilot), getattr(metric, "__name__", str(metric))), aim, correlation, None
+        )
+    )
 
 
 def _aim(

@@ -21,9 +21,10 @@ from fourfold.metrics.catalog import BINARY_METRICS
 from fourfold.metrics.classes import WHOLE_METRICS
 from fourfold.metrics.metric import HIGHER, NEITHER
 from fourfold.metrics.names import parse_name
+from fourfold.metrics.own import Own
 from fourfold.metrics.queries import QueryMetric
 from fourfold.metrics.top_label import TopLabelMetric
-from fourfold.options import Options
+from fourfold.options import Options, OwnFunction
 
 _NO_MODEL = "No model can be scored on these true labels. Use stratified folds, or fewer."
 
@@ -41,7 +42,7 @@ class ScorerOptions(TypedDict, total=False):
     prevalence: float
 
 
-def scorer(metric: str, **options: Unpack[ScorerOptions]) -> Scorer:
+def scorer(metric: str | OwnFunction, **options: Unpack[ScorerOptions]) -> Scorer:
     """A metric for scikit-learn's `scoring=`, in searches, cross-validation and threshold tuning.
 
     Higher is always better, so a loss is negated. A value that the model leaves undefined scores the metric's worst.
@@ -49,7 +50,8 @@ def scorer(metric: str, **options: Unpack[ScorerOptions]) -> Scorer:
     The other options are those of `evaluate`. Weights come from scikit-learn, as `sample_weight`.
 
     Args:
-        metric: Its name, which may hold a parameter, as in "fbeta(2)".
+        metric: Its name, which may hold a parameter, as in "fbeta(2)"; or your own `metric`. The columns
+            that it reads come as metadata of their names, or else from a frame of features.
         positive: The positive label, which also picks the column of `predict_proba`.
         threshold: With it, labels come from the estimator's probabilities in place of its `predict`.
 
@@ -69,17 +71,19 @@ class Scorer:
     one column of probabilities even if their positive classes differ.
     """
 
-    def __init__(self, name: str, options: Mapping[str, Any]) -> None:
-        self._options, self._metric = dict(options), lone_metric(name, Options(**options))
+    def __init__(self, given: str | OwnFunction, options: Mapping[str, Any]) -> None:
+        self._options, self._metric = dict(options), lone_metric(given, Options(**options))
         metric = self._metric
+        self._asked, self._columns = (given, metric.columns) if isinstance(metric, Own) else (metric.name, ())
+        self._needs_probabilities = metric.of_probabilities or (isinstance(metric, Own) and metric.of_scores)
         if metric.better == NEITHER:
             raise InputError(
                 f"Neither a higher nor a lower {metric.name} is better, so it cannot choose a model. "
                 "Use another metric, such as brier."
             )
-        if "threshold" in options and metric.of_scores:
+        if "threshold" in options and not metric.of_labels:
             Options(**options).refuse(["threshold"], f"{metric.name} reads the scores themselves")
-        self._requests: dict[str, bool | str | None] = {"sample_weight": True}
+        self._requests: dict[str, bool | str | None] = dict.fromkeys(["sample_weight", *self._columns], True)
         if isinstance(metric, QueryMetric):
             self._requests["query"] = True
         # TunedThresholdClassifierCV reads these two and `_score_func`, and has no public way to be told.
@@ -99,6 +103,7 @@ class Scorer:
         *,
         sample_weight: Values = None,
         query: Values = None,
+        **columns: Values,
     ) -> float:
         if isinstance(self._metric, QueryMetric):
             answers = self._query_answers(estimator, X, query)
@@ -106,6 +111,12 @@ class Scorer:
             raise InputError(f"{option('query')} does not apply to {self._metric.name}. Leave it out.")
         else:
             answers = self._answers(estimator, X, y_true)
+        if lacking := [name for name in self._columns if name not in (*columns, *getattr(X, "columns", ()))]:
+            raise InputError(
+                f"{self._metric.name} reads {listed(lacking)}. Keep it among the features, or turn on scikit-learn's "
+                "metadata routing and pass it to the search's fit."
+            )
+        answers["data"] = {name: (columns if name in columns else X)[name] for name in self._columns} or None
         value, why = self._measured(y_true, sample_weight, answers)
         if why:
             outcome = _NO_MODEL if math.isnan(value) else f"It is scored as {value:g}, its worst."
@@ -116,9 +127,9 @@ class Scorer:
         self, y_true: Values, y_pred: Values, *, sample_weight: Values = None, pos_label: Label = None
     ) -> float:
         """At one of many thresholds. The outermost often leave a metric undefined, which needs no warning."""
-        if self._reads_scores or isinstance(self._metric, QueryMetric):
+        if self._reads_scores or self._columns or isinstance(self._metric, QueryMetric):
             raise InputError(
-                f"{self!r} does not read predicted labels, so it cannot tune a threshold. Use one such as f1."
+                f"{self!r} does not read predicted labels alone, so it cannot tune a threshold. Use one such as f1."
             )
         classes = _with_others([] if pos_label is None else [pos_label], np.append(y_true, y_pred))
         value, why = self._measured(y_true, sample_weight, {"y_pred": y_pred} | self._problem(classes))
@@ -129,9 +140,9 @@ class Scorer:
     def _measured(self, y_true: Values, weights: Values, answers: Mapping[str, Any]) -> tuple[float, str]:
         """The value to score, and why the metric is undefined if it is."""
         metric, options = self._metric, self._options | dict(answers)
-        measure = partial(evaluate, y_true, weights=weights, metrics=[metric.name], interval=None)
+        measure = partial(evaluate, y_true, weights=weights, metrics=[self._asked], interval=None)
         # The estimator's methods say what its scores are, so nothing is left to be read from their form.
-        stated: ScoreTypeName = "probability" if metric.of_probabilities else "higher"
+        stated: ScoreTypeName = "probability" if self._needs_probabilities else "higher"
         result = measure(**options, score_type=stated if "y_score" in options else None)
         if not math.isnan(value := result[metric.name].value):
             return value, ""
@@ -158,11 +169,11 @@ class Scorer:
 
     @property
     def _is_binary(self) -> bool:
-        return parse_name(self._metric.name).defined_as in BINARY_METRICS
+        return isinstance(self._metric, Own) or parse_name(self._metric.name).defined_as in BINARY_METRICS
 
     def _answers(self, estimator: Estimator, features: Features, y_true: Values) -> dict[str, Any]:
         """As arguments of `evaluate`."""
-        if self._metric.of_probabilities:
+        if self._needs_probabilities:
             responses.require_probabilities(estimator, self._metric.name)
         if np.shape(y_true)[1:] not in ((), (1,)):
             if self._reads_scores:
@@ -179,7 +190,7 @@ class Scorer:
                 "y_score": responses.class_scores(estimator, features, classes),
                 "classes": classes,
             }
-        order_only = not self._metric.of_probabilities and "threshold" not in self._options
+        order_only = not self._needs_probabilities and "threshold" not in self._options
         positive = self._options.get("positive", 1)
         return problem | {"y_score": responses.positive_scores(estimator, features, positive, order_only)}
 

@@ -15,7 +15,7 @@ from fourfold.measure.memory.standings import study_jointly
 from fourfold.measure.memory.study import study_rows, study_summary
 from fourfold.measure.plans import TunedThreshold
 from fourfold.measure.record import Study
-from fourfold.measure.selection import OwnMetric
+from fourfold.measure.selection import SummaryFunction
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import load
@@ -75,7 +75,7 @@ def with_plain_thresholds(options: Options) -> Options:
     return options if options.threshold is None else replace(options, threshold=plain(options.threshold))
 
 
-def call_own(metric: OwnMetric, summaries: Summaries) -> float:
+def call_own(metric: SummaryFunction, summaries: Summaries) -> float:
     summary = public_confusion(summaries) if summaries.ranking is None else public_ranking(summaries)
     with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
         return float(metric.function(summary))

@@ -20,7 +20,7 @@ from fourfold.inputs.rows import dropped_note, total_error, total_limit
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_reading import AS_GIVEN
 from fourfold.metrics.classes import LABEL_AVERAGES, check_average
-from fourfold.options import Missing, Options
+from fourfold.options import Missing, Options, OwnFunction
 from fourfold.reading.rows import Earlier
 from fourfold.results.wrapping import Summary, wrap
 from fourfold.summaries.set_aside import NOTHING, SetAside, merge_set_aside
@@ -95,7 +95,7 @@ class Accumulator:
         classes: Values = None,
         average: str | None = None,
         missing: Missing = "error",
-        metrics: str | Sequence[str] | None = None,
+        metrics: str | OwnFunction | Sequence[str | OwnFunction] | None = None,
         threshold: float | Mapping[Label, float] | None = None,
         score_type: ScoreTypeName | None = None,
         ignore: Values = None,
@@ -112,7 +112,13 @@ class Accumulator:
         )
         # With no option that changes the rows, a batch may take the fast path straight to the store.
         is_plain = ScoreType.named(score_type) is ScoreType.UNSTATED and self._options.meaning == PLAIN
-        self._metrics = None if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
+        self._metrics = (
+            None
+            if metrics is None
+            else [metrics]
+            if isinstance(metrics, str) or callable(metrics)
+            else list(metrics)
+        )
         self._keeps_scores = need_scores(self._metrics)
         self._is_plain = is_plain and self._keeps_scores
         if self._keeps_scores and threshold is not None:
@@ -307,7 +313,7 @@ def noted_summary(accumulator: Accumulator) -> tuple[Summary, list[str]]:
     return accumulator._noted_summary()
 
 
-def metrics_of(accumulator: Accumulator) -> list[str] | None:
+def metrics_of(accumulator: Accumulator) -> list[str | OwnFunction] | None:
     return accumulator._metrics
 
 

@@ -24,7 +24,8 @@ from fourfold.inputs.score_columns import class_scores, top_classes
 from fourfold.inputs.sequences import from_codes
 from fourfold.measure.plans import lone_metric, refuse_threshold
 from fourfold.metrics.catalog import Kind
-from fourfold.options import Options
+from fourfold.metrics.own import OwnFormula
+from fourfold.options import Options, OwnFunction
 from fourfold.reading import signs
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import BY_SUMMARY, Asked
@@ -61,12 +62,16 @@ class Batch(NamedTuple):
     form: Form | None = None
 
 
-def need_scores(metrics: Sequence[str] | None) -> bool:
+def need_scores(metrics: Sequence[str | OwnFunction] | None) -> bool:
     """Whether any of these metrics reads more than the predicted labels."""
     if metrics is None:
         return True
-    if not metrics or not all(isinstance(name, str) for name in metrics):
-        raise InputError(f"Here {option('metrics')} must list names, such as ['f1'], not {shown(metrics)}.")
+    if not metrics or not all(
+        isinstance(each, str) or isinstance(getattr(each, "definition", 0), OwnFormula) for each in metrics
+    ):
+        raise InputError(
+            f"Here {option('metrics')} must list names, such as 'f1', or formulas of the counts, not {shown(metrics)}."
+        )
     found = [lone_metric(name, Options()) for name in metrics if name not in ("all", "default")]
     return len(found) < len(metrics) or any(each.of_scores or each.of_probabilities for each in found)
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from numbers import Real
 
 import numpy as np
 
@@ -104,3 +106,11 @@ def stacked_places(places: Sequence[Callable[[int], Place]], sizes: Iterable[int
         return places[part](row - int(starts[part]))
 
     return place
+
+
+def plain_values(column: Column) -> Array:
+    """As a user's function takes them: floats, or else the labels themselves."""
+    if column.levels is None:
+        return column.values.astype(float, copy=False)
+    are_numbers = all(isinstance(level, Real | Decimal) for level in column.levels)
+    return np.fromiter(column.levels, float if are_numbers else object)[column.values]

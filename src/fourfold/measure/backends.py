@@ -16,7 +16,7 @@ from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import Asked
 from fourfold.reading.slice_columns import slice_columns
-from fourfold.reading.tables import column_names, load, opened, option_columns
+from fourfold.reading.tables import column_names, load, metric_roles, opened, option_columns
 from fourfold.sources.cases import refuse_other_than_cases
 from fourfold.sources.joining import Join
 from fourfold.sources.model_tables import ModelTables
@@ -39,6 +39,7 @@ def roles_of(table: Table, y_true: Values, models: list[Model], options: Options
     others["by"] = [places([column.given], column.role)[0] for column in by]
     binnings = {at: column.binning for at, column in zip(others["by"], by, strict=True) if column.binning}
     flags: dict[str, object] = {
+        "own": {name: places([name], role)[0] for name, role in metric_roles(table, options).items()},
         "from_file": table.from_file,
         "keeps_empty_answers": options.missing == "invalid",
     }

@@ -12,16 +12,18 @@ from fourfold.arrays import Label
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import check_number
-from fourfold.measure.selection import OwnMetric, Selection, select
+from fourfold.measure.selection import Selection, own_metrics, select
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
 from fourfold.metrics.catalog import BINARY_METRICS, METRICS_BY_KIND, Kind
 from fourfold.metrics.classes import WholeMetric
+from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.names import parse_name
-from fourfold.metrics.queries import QUERY_METRICS, FbetaAtK
+from fourfold.metrics.own import OwnMean
+from fourfold.metrics.queries import QUERY_METRICS, FbetaAtK, QueryMetric
 from fourfold.metrics.top_label import TopLabelMetric, answer_rate, confidence_auc
-from fourfold.options import Options
+from fourfold.options import Options, OwnFunction
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.merging import Labels
@@ -102,18 +104,19 @@ def binary_plan(
     threshold = None if has_labels else threshold_for(given, outside, score_type)
     risk = None if threshold is None else float(score_type.probabilities(np.array(threshold, float)))
     has_predictions, unavailable = has_labels or threshold is not None, {}
-    for name, metric in BINARY_METRICS.items():
+    own = own_metrics(options.metrics, METRICS_BY_KIND["binary"])
+    for name, metric in (BINARY_METRICS | own).items():
         if not has_scores and (metric.of_scores or metric.of_probabilities):
             unavailable[name] = f"it needs scores, as {option('y_score')}"
         elif outside and metric.of_probabilities:
             unavailable[name] = f"it needs probabilities in [0, 1], but {outside}"
         elif metric.parameter is counts.THRESHOLD and (risk is None or not 0 <= risk < 1):
             unavailable[name] = f"it needs scores alone, and a {option('threshold')} from 0 to below 1"
-        elif not has_predictions and not metric.of_scores and metric.of_model:
+        elif not has_predictions and metric.of_labels:
             unavailable[name] = (
                 f"the scores are not probabilities, so there is no default threshold. Give {option('threshold')}"
             )
-    selection = _select(METRICS_BY_KIND["binary"], unavailable, options, threshold=risk)
+    selection = _select(METRICS_BY_KIND["binary"] | own, unavailable, options, threshold=risk)
     return Plan(
         "binary",
         selection,
@@ -152,17 +155,18 @@ def class_plan(
 ) -> Plan:
     """`average` is a summary's own, and `outside` says why the scores are not probabilities, if so."""
     known, unavailable = METRICS_BY_KIND[kind], {}
+    known = known | own_metrics(options.metrics, known, over_classes=True)
     if kind == "multiclass" and score_type is ScoreType.CONFIDENCE:
         known = known | {confidence_auc.name: confidence_auc.variant(by_default=True)}
     choices = formulas.AVERAGES if kind == "multiclass" else formulas.LABEL_AVERAGES
     average = formulas.check_average(options.average or average or "macro", choices)
     for name, metric in known.items():
-        has_own = score_type is ScoreType.CONFIDENCE and isinstance(metric, TopLabelMetric)
+        has_own = score_type is ScoreType.CONFIDENCE and isinstance(metric, TopLabelMetric | OwnMean)
         if metric.of_scores and not (has_scores or has_own):
             unavailable[name] = f"it needs a score for each class, as {option('y_score')}"
         elif outside and metric.of_probabilities:
             unavailable[name] = f"it needs probabilities, but {outside}"
-        elif not metric.of_scores and not has_predictions:
+        elif (metric.of_labels or isinstance(metric, CountMetric)) and not has_predictions:
             unavailable[name] = f"the scores are not probabilities, so it needs a {option('threshold')}"
         elif isinstance(metric, WholeMetric) and metric.ordinal and (reason := naming.why_unordered()):
             unavailable[name] = reason
@@ -192,10 +196,11 @@ def query_plan(options: Options, no_positions: str | None, graded: bool) -> Plan
         name: no_positions for name, m in QUERY_METRICS.items() if m.counts_positions and no_positions
     }
     arguments = {"k": DEFAULT_K if options.k is None else options.k, "weight_by": options.weight_by or "rows"}
-    selection = select(QUERY_METRICS, unavailable, replace(options, beta=None), **arguments)
-    if selection.of_type(OwnMetric):
+    known = {**QUERY_METRICS, **own_metrics(options.metrics, QUERY_METRICS)}
+    selection = select(known, unavailable, replace(options, beta=None), **arguments)
+    if not all(isinstance(metric, QueryMetric) for metric in selection.metrics.values()):
         raise InputError(
-            f"Queries have no summary for a function to read. List names in {option('metrics')}."
+            f"Queries have no table or single rows for a function to read. List names in {option('metrics')}."
         )
     if (fbetas := selection.of_type(FbetaAtK)) and options.beta is not None:
         selection.metrics.update({metric.name: metric.with_beta(options.beta) for metric in fbetas})
@@ -205,8 +210,10 @@ def query_plan(options: Options, no_positions: str | None, graded: bool) -> Plan
     return Plan("query", selection, found + [notes.graded_labels(options.positive)] * graded)
 
 
-def lone_metric(name: str, options: Options) -> Metric:
+def lone_metric(name: str | OwnFunction, options: Options) -> Metric:
     """One metric with its argument, before the kind of problem is known."""
+    if hasattr(name, "definition"):
+        return name.definition.ready()
     if not isinstance(name, str) or name in ("all", "default"):
         raise InputError(f"Give the name of one metric, such as 'roc_auc', not {shown(name)}.")
     options = replace(options, metrics=[name])

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
 from fourfold.errors import InputError, joined, option, shown
+from fourfold.metrics.catalog import averaged
+from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import NEITHER, Family, Metric
 from fourfold.metrics.names import ALIASES, MetricName, did_you_mean, parse_name
 from fourfold.options import MetricChoice, Options, OwnFunction, Use, options_for
@@ -14,7 +16,7 @@ from fourfold.options import MetricChoice, Options, OwnFunction, Use, options_fo
 M = TypeVar("M", bound=Metric)
 
 
-class OwnMetric(Metric):
+class SummaryFunction(Metric):
     """A user's function of a summary."""
 
     meaning = "A function of your own."
@@ -69,14 +71,16 @@ def select(
     chosen: dict[str, Metric] = {}
     requests = _requests(options.metrics)
     for name, function in requests or [(MetricName("default"), None)]:
-        if function is not None:
+        if function is not None and not (hasattr(function, "definition") or _is_ours(function)):
             if name.base in known or name.base in chosen:
-                raise InputError(
-                    f"Two metrics are called {shown(name.base)}. Name yours with a dict: {{'name': f}}."
-                )
-            chosen[name.base] = OwnMetric(name.base, function)
+                raise _named_twice(name.base)
+            chosen[name.base] = SummaryFunction(name.base, function)
         elif str(name) in ("all", "default"):
-            chosen |= {n: ready(m) for n, m in possible.items() if m.by_default or name.base == "all"}
+            chosen |= {
+                n: ready(m)
+                for n, m in possible.items()
+                if m.by_default or (name.base == "all" and m.family is not Family.NONE)
+            }
         elif name.defined_as in unavailable:
             raise InputError(f"{name} cannot be measured: {unavailable[name.defined_as]}.")
         elif name.defined_as in known:
@@ -105,6 +109,31 @@ def select(
     main = [name for name, metric in chosen.items() if asked or metric.main or {name, "all"} & named]
     own = [name for name, metric in chosen.items() if metric.family is Family.BOOTSTRAP and options.interval]
     return Selection(chosen, main, asked, list(chosen) if options.interval == "bootstrap" else own)
+
+
+def own_metrics(
+    metrics: MetricChoice, known: Mapping[str, Metric], over_classes: bool = False
+) -> dict[str, Metric]:
+    """Those that were given as definitions, or as our functions under other names, beside the `known` ones."""
+    found: dict[str, Metric] = {}
+    for (name, _), function in _requests(metrics):
+        if function is None:
+            continue
+        if hasattr(function, "definition"):
+            metric = function.definition.called(name).ready()
+            metric = averaged(metric) if over_classes and isinstance(metric, CountMetric) else metric
+        elif (
+            not _is_ours(function) or (metric := known.get(MetricName(function.__name__).defined_as)) is None
+        ):
+            continue
+        if name in known or name in found or name in (*ALIASES, "all", "default"):
+            raise _named_twice(name)
+        found[name] = metric.called(name)
+    return found
+
+
+def _named_twice(name: str) -> InputError:
+    return InputError(f"Two metrics are called {shown(name)}. Name yours with a dict: {{'name': f}}.")
 
 
 def _why_unused(takers: list[str], unavailable: Mapping[str, str]) -> str:
@@ -141,14 +170,12 @@ def _requests(metrics: MetricChoice) -> list[tuple[MetricName, OwnFunction | Non
         return []
     pairs: list[tuple[object, OwnFunction | None]]
     if isinstance(metrics, Mapping):
-        pairs = list(metrics.items())
+        pairs = [(name, None if _is_ours(f) and f.__name__ == name else f) for name, f in metrics.items()]
     else:
         entries = metrics if isinstance(metrics, list | tuple) else [metrics]
         pairs = [(getattr(e, "__name__", e), e if callable(e) and not _is_ours(e) else None) for e in entries]
     if not pairs or not all(isinstance(name, str) and (f is None or callable(f)) for name, f in pairs):
-        raise InputError(
-            f"{option('metrics')} must list names or functions of a summary, not {shown(metrics)}."
-        )
+        raise InputError(f"{option('metrics')} must list names or functions, not {shown(metrics)}.")
     return [(parse_name(str(name)) if f is None else MetricName(str(name)), f) for name, f in pairs]
 
 

@@ -1,5 +1,7 @@
 """Every metric, by its one name, in the order that reports use."""
 
+from collections.abc import Container, Mapping
+from types import ModuleType
 from typing import Literal, TypeAlias
 
 from fourfold.metrics import (
@@ -19,52 +21,62 @@ from fourfold.metrics.spans import ScoreMetric
 
 Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "query"]
 
-SCORE_METRICS: dict[str, ScoreMetric] = {
-    metric.name: metric
-    for module in (ranks, operating_points, probabilities, calibration)
-    for metric in vars(module).values()
-    if isinstance(metric, ScoreMetric)
-}
-BINARY_METRICS: dict[str, Metric] = {**COUNT_METRICS, **SCORE_METRICS}
-
 
 def _named(*metrics: Metric) -> dict[str, Metric]:
     return {metric.name: metric for metric in metrics}
 
 
-def _averaged(
-    *metrics: Metric, family: Family = Family.BOUNDED, by_default: bool = True
-) -> dict[str, Metric]:
-    """Binary metrics as averages over classes, which vary in another way."""
+def _defined_in(*modules: ModuleType) -> list[Metric]:
+    return [each for module in modules for each in vars(module).values() if isinstance(each, Metric)]
+
+
+SCORE_METRICS: dict[str, ScoreMetric] = {
+    each.name: each
+    for each in _defined_in(ranks, operating_points, probabilities, calibration)
+    if isinstance(each, ScoreMetric)
+}
+BINARY_METRICS: dict[str, Metric] = {**COUNT_METRICS, **SCORE_METRICS}
+
+
+# How an average over classes varies. The intervals of other metrics allow for a bias, which averaging would hide.
+_OVER_CLASSES = dict.fromkeys(
+    (Family.TABLE, Family.AVERAGE_PRECISION, Family.BRIER, Family.GENERAL), Family.GENERAL
+)
+_OVER_CLASSES |= {Family.AUC: Family.MEAN_AUC, Family.LOG_LOSS: Family.MEAN_LOSS}
+
+
+def averaged(metric: Metric) -> Metric:
+    """A binary metric, as the average of each class against the rest."""
+    family = _OVER_CLASSES.get(metric.family, Family.NONE)
     test = "delong" if family is Family.MEAN_AUC else "influence"
-    return _named(*(metric.variant(family=family, test=test, by_default=by_default) for metric in metrics))
+    return metric.variant(family=family, test=test, by_default=metric.over_classes)
 
 
-_COUNTED = _averaged(counts.precision, counts.recall, counts.f1, counts.fbeta, counts.jaccard)
-_RANKED = _averaged(ranks.roc_auc, family=Family.MEAN_AUC) | _averaged(ranks.average_precision)
+def _averages(binary: Mapping[str, Metric], but: Container[str]) -> dict[str, Metric]:
+    """The usual ones first. One that takes the threshold has none for many classes."""
+    kept = (m for m in binary.values() if m.name not in but and m.parameter is not counts.THRESHOLD)
+    return _named(*map(averaged, sorted(kept, key=lambda metric: not metric.over_classes)))
+
+
+_OF_MATRICES = _named(*_defined_in(class_scores, top_label))
 METRICS_BY_KIND: dict[Kind, dict[str, Metric]] = {
     "binary": BINARY_METRICS | _named(top_label.answer_rate),
     "multiclass": {
         "accuracy": classes.WHOLE_METRICS["accuracy"],
-        **_COUNTED,
-        **_averaged(counts.specificity, counts.npv, counts.fpr, counts.fnr, by_default=False),
+        **_averages(COUNT_METRICS, but=classes.WHOLE_METRICS),
         **classes.WHOLE_METRICS,
-        **_RANKED,
-        **_named(class_scores.roc_auc_ovo, class_scores.log_loss, class_scores.brier),
-        **_named(class_scores.top_k_accuracy, *top_label.TOP_LABEL_METRICS, top_label.answer_rate),
+        **_averages(SCORE_METRICS, but=_OF_MATRICES),
+        **_OF_MATRICES,
     },
     "multilabel": {
         **classes.WHOLE_LABEL_METRICS,
-        **_COUNTED,
-        **_averaged(counts.specificity, counts.balanced_accuracy, counts.mcc, by_default=False),
-        **_RANKED,
-        **_averaged(probabilities.log_loss, family=Family.MEAN_LOSS),
-        **_averaged(probabilities.brier),
+        **_averages(COUNT_METRICS, but=classes.WHOLE_LABEL_METRICS),
+        **_averages(SCORE_METRICS, but=()),
     },
     "query": {**QUERY_METRICS},
 }
 # A report on many classes gives these for each class, and under every average, whichever others it has.
-HEADLINE = [_COUNTED[name] for name in ("precision", "recall", "f1")]
+HEADLINE = [averaged(m) for m in COUNT_METRICS.values() if m.over_classes and m.main and m.parameter is None]
 
 # The metrics on which slices are tested, unless the user chose some. These do not fall merely because a slice
 # has few positives, as precision does, or few rows of each class, as a macro average of counts does.
@@ -79,8 +91,3 @@ LEADING = WATCHED | {
     "binary": ("roc_auc", "accuracy", "recall", "specificity"),
     "multilabel": ("f1", "roc_auc"),
 }
-
-
-def describe(name: str, kind: Kind) -> Metric | None:
-    """The metric that a result of some kind reports under a name; None for a user's own function."""
-    return METRICS_BY_KIND[kind].get(name)

@@ -64,7 +64,6 @@ class TopKAccuracy(MeanMetric):
         return np.minimum(np.sort(prevalences)[..., -self.argument :].sum(axis=-1), 1)
 
 
-log_loss, brier, top_k_accuracy = RowLogLoss(), RowBrier(), TopKAccuracy()
 roc_auc_ovo = whole_metric(
     ranks.roc_auc,
     name="roc_auc_ovo",
@@ -75,3 +74,6 @@ roc_auc_ovo = whole_metric(
     of_scores=True,
     undefined_when="the truth holds only one class",
 )
+
+
+log_loss, brier, top_k_accuracy = RowLogLoss(), RowBrier(), TopKAccuracy()

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from itertools import combinations, product
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +20,7 @@ CALLED, CLEARED = "predicted positives", "predicted negatives"
 MARGINS = {POSITIVES: "tp fn", NEGATIVES: "fp tn", CALLED: "tp fp", CLEARED: "fn tn"}
 ALL = "tp fp fn tn"
 _EYE = np.eye(4)
+Counted = TypeVar("Counted", bound="CountMetric")
 
 BETA = Parameter("beta", 0, 1e100, example="2", adds_metrics=True)
 PREVALENCE = Parameter("prevalence", 0, 1, example="0.01", adds_metrics=True)
@@ -88,7 +91,7 @@ class CountMetric(Metric):
         with np.errstate(all="ignore"):
             return as_tables(self.of_cells(*(cells[:, None] + 1j * step * steps_like(cells))).imag / step)
 
-    def __reduce__(self) -> tuple[object, ...]:
+    def __reduce__(self) -> str | tuple[Any, ...]:
         # The formula's name now stands for the metric, so pickle could not find the formula by it.
         return _restored, (self.formula.__name__, {k: v for k, v in vars(self).items() if k != "formula"})
 
@@ -126,6 +129,40 @@ def no_skill_values(metrics: Sequence[CountMetric], cells: Array) -> Array:
     return found
 
 
+# Tables on which no two formulas agree by chance
+_TELLING = np.array([[13, 29, 7, 51], [41, 5, 31, 23], [2, 61, 26, 11]]) / 100
+_BASELINES = from_rates(np.array(0.3), np.array([0, 1, 0.4, 1]), np.array([0, 1, 0.4, 0]))
+
+
+@cache
+def _proportions() -> dict[tuple[float, ...], tuple[str, str]]:
+    """The cells in the numerator and in the denominator of each, by its values on the telling tables."""
+    sets = [" ".join(cells) for size in range(1, 5) for cells in combinations(CELLS, size)]
+    totals = {cells: _TELLING @ mask(cells) for cells in sets}
+    parts = ((part, whole) for part, whole in product(sets, sets) if {*part.split()} < {*whole.split()})
+    return {tuple((totals[part] / totals[whole]).round(9)): (part, whole) for part, whole in parts}
+
+
+def with_form(metric: Counted) -> Counted:
+    """With what its formula shows: the empty counts that leave it undefined, its paired test and its baseline."""
+    emptied = [*combinations(MARGINS, 1), *product((POSITIVES, NEGATIVES), (CALLED, CLEARED))]
+    tables = [_TELLING[0] * (mask(" ".join(map(MARGINS.__getitem__, names))) == 0) for names in emptied]
+    values = metric.variant(argument=0.5).of_shares(np.array([*_TELLING, *_BASELINES, *tables]))
+    undefined = [{*names} for names, value in zip(emptied, values[7:], strict=True) if math.isnan(value)]
+    needed = {name for names in undefined if not any(other < names for other in undefined) for name in names}
+    part, among = _proportions().get(tuple(values[:3].round(9)), ("", None))
+    # McNemar's test is for the share of some fixed rows that are right, or wrong.
+    outcome = {HIGHER: ("tp", "tn"), LOWER: ("fp", "fn")}.get(metric.better, ())
+    is_fixed = among in (ALL, MARGINS[POSITIVES], MARGINS[NEGATIVES])
+    test = "mcnemar" if is_fixed and {*part.split()} == {*str(among).split()} & {*outcome} else "influence"
+    # Always yes or always no is the baseline, unless it is perfect, as for recall, or no better than a guess.
+    never, always, guessed, perfect = values[3:7] * metric.better
+    beats = bool(guessed + 1e-9 < np.fmax(never, always) < perfect - 1e-9)
+    return metric.variant(
+        beats_constants=beats, needs=tuple(name for name in MARGINS if name in needed), among=among, test=test
+    )
+
+
 COUNT_METRICS: dict[str, CountMetric] = {}
 
 
@@ -135,80 +172,86 @@ def _restored(formula: str, declared: dict[str, object]) -> CountMetric:
 
 def count_metric(**declared: object) -> Callable[[Callable[..., Array]], CountMetric]:
     def register(formula: Callable[..., Array]) -> CountMetric:
-        metric = COUNT_METRICS[formula.__name__] = CountMetric()
-        vars(metric).update(declared, name=formula.__name__, meaning=formula.__doc__, formula=formula)
-        return metric
+        metric = CountMetric().variant(
+            name=formula.__name__, meaning=formula.__doc__, formula=formula, **declared
+        )
+        return COUNT_METRICS.setdefault(metric.name, with_form(metric))
 
     return register
 
 
-@count_metric(main=True, among=ALL, beats_constants=True, test="mcnemar")
+@count_metric(main=True)
 def accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The share of all rows that are classified correctly."""
     return (tp + tn) / (tp + fp + fn + tn)
 
 
-@count_metric(better=LOWER, among=ALL, beats_constants=True, test="mcnemar")
+@count_metric(better=LOWER)
 def error_rate(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The share of all rows that are classified wrongly."""
     return (fp + fn) / (tp + fp + fn + tn)
 
 
-@count_metric(main=True, among=MARGINS[CALLED], needs=(CALLED,))
+@count_metric(main=True, over_classes=True)
 def precision(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the rows called positive, the share that are (positive predictive value)."""
     return tp / (tp + fp)
 
 
-@count_metric(main=True, among=MARGINS[POSITIVES], needs=(POSITIVES,), test="mcnemar")
+@count_metric(main=True, over_classes=True)
 def recall(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the positive rows, the share that are found (sensitivity)."""
     return tp / (tp + fn)
 
 
-@count_metric(main=True, needs=(POSITIVES, CALLED), beats_constants=True)
+@count_metric(main=True, over_classes=True)
 def f1(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The harmonic mean of precision and recall."""
-    return fbeta.formula(tp, fp, fn, tn, 1)
+    return 2 * tp / (2 * tp + fn + fp)
 
 
-@count_metric(main=True, needs=(POSITIVES, CALLED), beats_constants=True, parameter=BETA)
+@count_metric(main=True, parameter=BETA, over_classes=True)
 def fbeta(tp: Array, fp: Array, fn: Array, tn: Array, beta: float) -> Array:
     """Like F1, with recall counting beta times as much as precision."""
     return (1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp)
 
 
-@count_metric(main=True, among=MARGINS[NEGATIVES], needs=(NEGATIVES,), test="mcnemar")
+@count_metric(main=True)
 def specificity(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the negative rows, the share that are called negative."""
     return tn / (tn + fp)
 
 
-@count_metric(main=True, among=MARGINS[CLEARED], needs=(CLEARED,))
+@count_metric(main=True)
 def npv(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the rows called negative, the share that are (negative predictive value)."""
     return tn / (tn + fn)
 
 
-@count_metric(better=LOWER, among=MARGINS[NEGATIVES], needs=(NEGATIVES,), test="mcnemar")
+@count_metric(better=LOWER)
 def fpr(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the negative rows, the share that are called positive (false positive rate)."""
     return fp / (fp + tn)
 
 
-@count_metric(better=LOWER, among=MARGINS[POSITIVES], needs=(POSITIVES,), test="mcnemar")
+@count_metric(better=LOWER)
 def fnr(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the positive rows, the share that are missed (false negative rate)."""
     return fn / (fn + tp)
 
 
-@count_metric(main=True, needs=(POSITIVES, NEGATIVES))
+@count_metric(main=True)
 def balanced_accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The mean of each class's recall, so that a rare class counts as much as a common one."""
     return (recall.formula(tp, fp, fn, tn) + specificity.formula(tp, fp, fn, tn)) / 2
 
 
-@count_metric(main=True, bounds=(-1.0, 1.0), needs=tuple(MARGINS))
+def _geometric_mean(cell: Array, row: Array, column: Array) -> Array:
+    """√(cell/row × cell/column), in a form that has a derivative where the cell is 0."""
+    return cell / row * np.sqrt(row / column)
+
+
+@count_metric(main=True, bounds=(-1.0, 1.0))
 def mcc(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The correlation between truth and prediction (Matthews): 0 for guessing, 1 for perfect."""
     # (tp·tn − fp·fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)), as a difference of two products of ratios:
@@ -218,32 +261,25 @@ def mcc(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     ) * _geometric_mean(fn, tp + fn, tn + fn)
 
 
-def _geometric_mean(cell: Array, row: Array, column: Array) -> Array:
-    """√(cell/row × cell/column), in a form that has a derivative where the cell is 0."""
-    return cell / row * np.sqrt(row / column)
-
-
-@count_metric(bounds=(-1.0, 1.0), needs=tuple(MARGINS))
+@count_metric(bounds=(-1.0, 1.0))
 def kappa(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Agreement beyond chance (Cohen): 0 for guessing, 1 for perfect."""
     return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
 
 
-@count_metric(among="tp fp fn", needs=(POSITIVES, CALLED), beats_constants=True)
+@count_metric(over_classes=True)
 def jaccard(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Of the rows that are positive or called so, the share that are both."""
     return tp / (tp + fp + fn)
 
 
-@count_metric(bounds=(-1.0, 1.0), needs=(POSITIVES, NEGATIVES))
+@count_metric(bounds=(-1.0, 1.0))
 def youden_j(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """Recall minus the false positive rate: 0 for guessing, 1 for perfect."""
     return recall.formula(tp, fp, fn, tn) - fpr.formula(tp, fp, fn, tn)
 
 
-@count_metric(
-    bounds=(0.0, math.inf), needs=(POSITIVES, NEGATIVES, CALLED), infinite_when="there are no false positives"
-)
+@count_metric(bounds=(0.0, math.inf), infinite_when="there are no false positives")
 def positive_likelihood_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The factor by which a positive call multiplies the odds of being positive."""
     return recall.formula(tp, fp, fn, tn) / fpr.formula(tp, fp, fn, tn)
@@ -252,7 +288,6 @@ def positive_likelihood_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Arr
 @count_metric(
     bounds=(0.0, math.inf),
     better=LOWER,
-    needs=(POSITIVES, NEGATIVES, CLEARED),
     infinite_when="there are no true negatives",
 )
 def negative_likelihood_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
@@ -263,7 +298,6 @@ def negative_likelihood_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Arr
 @count_metric(
     bounds=(0.0, math.inf),
     by_default=False,
-    needs=tuple(MARGINS),
     infinite_when="there are no false positives, or no false negatives",
 )
 def diagnostic_odds_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
@@ -271,13 +305,13 @@ def diagnostic_odds_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     return tp * tn / (fp * fn)
 
 
-@count_metric(better=NEITHER, among=ALL, of_model=False)
+@count_metric(better=NEITHER, of_model=False)
 def prevalence(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The share of all rows that are positive."""
     return (tp + fn) / (tp + fp + fn + tn)
 
 
-@count_metric(better=NEITHER, among=ALL)
+@count_metric(better=NEITHER)
 def alert_rate(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The share of all rows that are called positive."""
     return (tp + fp) / (tp + fp + fn + tn)
@@ -288,19 +322,19 @@ def _moved(tp: Array, fp: Array, fn: Array, tn: Array, share: float) -> tuple[Ar
     return tp * up, fp * down, fn * up, tn * down
 
 
-@count_metric(main=True, needs=(POSITIVES, NEGATIVES, CALLED), parameter=PREVALENCE)
+@count_metric(main=True, parameter=PREVALENCE)
 def ppv_at_prevalence(tp: Array, fp: Array, fn: Array, tn: Array, share: float) -> Array:
     """The precision to expect where the positive class has another prevalence."""
     return precision.formula(*_moved(tp, fp, fn, tn, share))
 
 
-@count_metric(main=True, needs=(POSITIVES, NEGATIVES, CLEARED), parameter=PREVALENCE)
+@count_metric(main=True, parameter=PREVALENCE)
 def npv_at_prevalence(tp: Array, fp: Array, fn: Array, tn: Array, share: float) -> Array:
     """The NPV to expect where the positive class has another prevalence."""
     return npv.formula(*_moved(tp, fp, fn, tn, share))
 
 
-@count_metric(bounds=(-math.inf, 1.0), beats_constants=True, of_probabilities=True, parameter=THRESHOLD)
+@count_metric(bounds=(-math.inf, 1.0), of_probabilities=True, parameter=THRESHOLD)
 def net_benefit(tp: Array, fp: Array, fn: Array, tn: Array, threshold: Array) -> Array:
     """True positives per row, less false positives at the exchange rate that the threshold implies."""
     return (tp - fp * threshold / (1 - threshold)) / (tp + fp + fn + tn)

@@ -70,8 +70,7 @@ class Predictions(NamedTuple):
 class MeanMetric(Metric):
     """Its terms are all that it defines. The value, its variance and its pairing follow, at every scale."""
 
-    family = Family.BOUNDED
-    columns: tuple[str, ...] = ()  # of the table, which it reads beside the answers
+    family = Family.GENERAL
 
     def terms(self, rows: Any) -> Ratio:
         """Of some `Predictions` or, for a metric of queries, of their lists."""

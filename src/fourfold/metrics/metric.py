@@ -37,8 +37,9 @@ class Family(Enum):
     # Of queries
     MEAN_OF_QUERIES = auto()
     # Of any input
-    BOUNDED = auto()  # it varies like a proportion of its range, least near either end
-    BOOTSTRAP = auto()  # nothing is known of it
+    GENERAL = auto()  # its bounds say all: it varies least near them
+    NONE = auto()  # no formula is known to hold, as for a mean over classes of a biased metric
+    BOOTSTRAP = auto()  # nothing is known of it, so it is always drawn
 
 
 # The paired test: McNemar's needs the share of some fixed rows that are right, and DeLong's an AUC.
@@ -85,6 +86,7 @@ class Metric:
     better: int = HIGHER
     main: bool = False  # shown in a report unless other metrics are asked for
     by_default: bool = True  # a report computes it without being asked
+    over_classes: bool = False  # so does a report on many classes, as an average over them
     of_model: bool = True  # False if it describes the rows alone
     of_scores: bool = False  # it reads scores, and not predicted labels
     of_probabilities: bool = False  # it needs scores in [0, 1]
@@ -96,6 +98,11 @@ class Metric:
     infinite_when: str | None = None
     parameter: Parameter | None = None
     argument: Any = None  # that parameter's value
+
+    @property
+    def of_labels(self) -> bool:
+        """Whether it reads predicted labels."""
+        return self.of_model and not self.of_scores
 
     @property
     def has_argument_in_name(self) -> bool:

@@ -59,6 +59,7 @@ def canonical(text: str) -> str:
 
 def measured_name(asked: str, measured: Collection[str], fault: type[Exception] = InputError) -> str:
     """The spelling under which a result holds a metric. If it holds none, `fault` is raised."""
+    asked = getattr(asked, "__name__", asked)
     if (name := asked if asked in measured else canonical(str(asked))) not in measured:
         raise fault(
             f"{shown(asked)} was not measured.{did_you_mean(str(asked), list(measured))} "

@@ -32,7 +32,7 @@ class MeanLoss(LinearMetric):
     of_probabilities = True
     needs_order = False
     better = LOWER
-    main = True
+    main = over_classes = True
 
     def losses(self, probabilities: Array) -> tuple[Array, Array]:
         """The loss of a positive and of a negative row at each probability."""

@@ -18,7 +18,7 @@ Sum = TypeVar("Sum", float, Array)
 class SweptMetric(LinearMetric):
     """Its first terms are the kernels' wins, losses, precision credit and positives, so it needs no table."""
 
-    main = True
+    main = over_classes = True
 
     def of_sums(self, wins: Sum, losses: Sum, credit: Sum, positives: Sum) -> Sum:
         raise NotImplementedError
@@ -70,7 +70,7 @@ class Gini(RocAuc):
     name = "gini"
     meaning = "Twice the ROC AUC less 1 (Somers' D, the accuracy ratio): 0 for guessing, 1 for perfect."
     bounds = (-1.0, 1.0)
-    main = by_default = False
+    main = by_default = over_classes = False
 
     def of_sums(self, wins: Sum, losses: Sum, credit: Sum, positives: Sum) -> Sum:
         return (wins - losses) / (wins + losses)
@@ -123,7 +123,7 @@ def _inside(room: Array, width: Array) -> Array:
 class PartialAuc(ScoreMetric):
     name = "partial_auc"
     meaning = "The area under the ROC curve up to a false positive rate; at best, that rate."
-    family = Family.BOUNDED
+    family = Family.GENERAL
     needs = (POSITIVES, NEGATIVES)
     parameter = Parameter("max_fpr", 0, 1, "(]", example="0.1", adds_metrics=True)
     main = True
@@ -199,7 +199,7 @@ class KolmogorovSmirnov(LinearMetric):
 class RocPoint(LinearMetric):
     """A rate at the point where the ROC curve crosses a line. Within a block of ties the curve is straight."""
 
-    family = Family.BOUNDED
+    family = Family.GENERAL
     needs = (POSITIVES, NEGATIVES)
     # A crossing this near a corner of the curve is at that corner: in floats, 1 - 0.9 is below 0.1.
     ROUNDING = 1e-15

@@ -36,7 +36,6 @@ confidence_auc = _top_label(
     undefined_when="the answers are all right or all wrong",
     by_default=False,
 )
-TOP_LABEL_METRICS = (calibration_error, confidence_auc)
 
 
 def _unknown(prevalences: Array) -> float:

@@ -43,6 +43,7 @@ class Inputs:
     kind: Kind = "binary"
     by: dict[str, Column] = field(default_factory=dict)
     query: Column | None = None
+    columns: dict[str, Array] = field(default_factory=dict)  # those that users' metrics read
     trainings: dict[str, Column] = field(default_factory=dict)  # "fold" and "run", where given
     notes: list[str] = field(default_factory=list)
     provenance: Provenance = _UNKNOWN

@@ -15,7 +15,7 @@ from fourfold.inputs.containers import as_column, as_table
 from fourfold.inputs.elements import Elements, has_elements
 from fourfold.inputs.label_sets import as_labels, is_multilabel, label_sets
 from fourfold.inputs.labels import declared_classes, in_order
-from fourfold.inputs.levels import replace_levels, with_levels
+from fourfold.inputs.levels import plain_values, replace_levels, with_levels
 from fourfold.inputs.meaning import Meaning, ScoreType
 from fourfold.inputs.meant_rows import gather_meant
 from fourfold.inputs.odd_labels import refuse_absent_background, refuse_stray_answers
@@ -108,7 +108,7 @@ def _check_indexes(y_true: Values, models: list[Model], options: Options, by: li
     for model in models:
         given[_argument("y_pred", model, len(models))] = model.predicted
         given[_argument("y_score", model, len(models))] = model.scores
-    given |= options.given(Use.COLUMN)
+    given |= {**(options.columns or {}), **options.given(Use.COLUMN)}
     check_indexes(given | {column.argument: column.given for column in by} if by else given)
 
 
@@ -219,6 +219,10 @@ def _complete_rows(
         ]
     given = {"query": options.query, "fold": options.fold, "run": options.run}
     keys = {name: _key_column(values, name) for name, values in given.items() if values is not None}
+    own = {
+        name: (elements.beside if elements else as_column)(each, name)
+        for name, each in (options.columns or {}).items()
+    }
     sliced = [each.read() if elements is None else elements.beside(each.given, each.argument) for each in by]
     meaning = options.meaning
     found = gather_meant(
@@ -226,7 +230,7 @@ def _complete_rows(
         [labels for _, labels, _ in models if labels],
         [scores for _, _, scores in models if scores],
         meaning,
-        keys=[*keys.values()],
+        keys=[*keys.values(), *own.values()],
         slices=sliced,
         weights=options.weights,
         counts=options.counts,
@@ -243,11 +247,12 @@ def _complete_rows(
     def of_rows(rows: GatheredRows) -> Inputs:
         kept = iter(rows.columns)
         own_truth, labels = next(kept), [predicted and next(kept) for _, predicted, _ in models]
-        own = [Model(name, labels.pop(0), scores and next(kept)) for name, _, scores in models]
-        inputs = Inputs(own_truth, own, rows.sampling, options.positive, options.classes)
-        if keys or by:
+        answers = [Model(name, labels.pop(0), scores and next(kept)) for name, _, scores in models]
+        inputs = Inputs(own_truth, answers, rows.sampling, options.positive, options.classes)
+        if keys or own or by:
             inputs.trainings = {name: next(kept) for name in keys}
             inputs.query = inputs.trainings.pop("query", None)
+            inputs.columns = {name: plain_values(next(kept)) for name in own}
             inputs.by = {column.name: column.cut(next(kept)) for column in by}
         return inputs
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fourfold import progress
 from fourfold.arrays import Values
-from fourfold.errors import InputError, option, shown
+from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.sequences import side_by_side
@@ -24,12 +25,20 @@ from fourfold.wording.labels import without_folders
 
 if TYPE_CHECKING:
     from fourfold.sources import Table
+    from fourfold.sources.table import Role
+
+
+_LIKE_A_NUMBER = re.compile(r"\W*(?!0\d)(\d[\d.,' ]*(e[-+]?\d+)?|true|false|nan?|inf)\W*", re.IGNORECASE)
 
 
 def load(y_true: Values, models: list[Model], options: Options, asked: Asked | None = None) -> Inputs:
     """By default, as a report needs them."""
     asked = asked or Asked.of_report(options.metrics)
     if options.data is None:
+        if options.metrics is not None and options.columns is None and (names := options.metric_columns):
+            raise InputError(
+                f"A metric reads {listed(names)}. Give a frame or dict that has it as {option('data')}."
+            )
         inputs = read(y_true, models, options, asked)
         inputs.provenance = _sampling_provenance(options)
     else:
@@ -76,6 +85,16 @@ def option_columns(options: Options, use: Use) -> dict[str, list[str]]:
     return {name: column_names(option(name), getattr(options, name)) for name in options_for(use)}
 
 
+def metric_roles(table: Table, options: Options) -> dict[str, Role]:
+    """Each column that users' metrics read holds numbers, unless its first rows show words or codes such as 007."""
+
+    def role(name: str) -> Role:
+        seen = (text for (text,) in table.look([name], "first") if text)
+        return "number" if all(map(_LIKE_A_NUMBER.fullmatch, seen)) else "key"
+
+    return {name: role(name) for name in options.metric_columns}
+
+
 def _from_table(table: Table, y_true: Values, models: list[Model], options: Options, asked: Asked) -> Inputs:
     from fourfold.sources.table import with_nested_cells
 
@@ -95,7 +114,9 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         ranked = [name for group in scores for name in group]
         table = with_both_sides(table, keys["query"][0], truth[0], ranked, options.skip_empty_queries)
     by = slice_columns(options, table)
-    sliced = {role: [c.given for c in by if c.is_named and c.role == role] for role in ("number", "key")}
+    own = metric_roles(table, options)
+    roles = [*((each.given, each.role) for each in by if each.is_named), *own.items()]
+    sliced = {role: [name for name, its in roles if its == role] for role in ("number", "key")}
     # The scores of a sequence may be any number of lists, which no column of numbers holds.
     by_element = options.flatten or options.class_axis is not None
     nested = [group[0] for group in scores if len(group) == 1 and by_element]
@@ -122,6 +143,9 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         ignore=[*map(loaded.label, options.meaning.ignore)] or None,
         abstain=[*map(loaded.label, options.meaning.abstain)] or None,
         background=loaded.label(options.meaning.background),
+        columns={
+            name: (loaded.numbers if role == "number" else loaded.keys)[name] for name, role in own.items()
+        },
     )
     setattr(in_memory, slice_option(options), with_values(by, loaded) or None)
     for found, named in ((loaded.numbers, numbers), (loaded.keys, keys)):

@@ -12,10 +12,12 @@ from fourfold.arrays import Label
 from fourfold.errors import InputError, counted, listed, shown, warn_undefined
 from fourfold.inputs.column import Column
 from fourfold.inputs.numbers import not_probabilities
-from fourfold.metrics import class_scores, probabilities, ranks, top_label
+from fourfold.metrics import class_scores, probabilities, ranks
 from fourfold.metrics import classes as formulas
+from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
+from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.results.class_values import (
     average_needed,
     average_refused,
@@ -40,7 +42,7 @@ def matrix_value(
     matrix: ScoreMatrix, metric: Metric, average: str | None, fix: str, source: Column | None = None
 ) -> float:
     """A metric of many classes, with a warning where it meets 0/0. `fix` says how to give an average."""
-    top = next((each for each in top_label.TOP_LABEL_METRICS if each.name == metric.name), None)
+    top = own if isinstance(own := METRICS_BY_KIND["multiclass"].get(metric.name), TopLabelMetric) else None
     if top is metric and matrix.multilabel:
         raise InputError(f"{metric.name} needs one label to a row.")
     if top is not None and not matrix.multilabel and average is None:

@@ -23,6 +23,7 @@ from fourfold.metrics.curves import (
     with_top,
 )
 from fourfold.metrics.spans import ScoreMetric, Spans
+from fourfold.options import OwnFunction
 from fourfold.results.confusion import Confusion
 from fourfold.results.rank_table import RankTable
 from fourfold.results.summary import BaseSummary, MetricAttribute
@@ -81,7 +82,7 @@ class Ranking(BaseSummary[ScoreTable]):
     def choose_threshold(
         self,
         *,
-        maximize: str | None = None,
+        maximize: str | OwnFunction | None = None,
         beta: float | None = None,
         fp_cost: float | None = None,
         fn_cost: float | None = None,
@@ -99,7 +100,8 @@ class Ranking(BaseSummary[ScoreTable]):
         If no threshold will do, `.threshold` is NaN, with an `UnmetGoalWarning`.
 
         Args:
-            maximize: A metric of the confusion table, such as "f1", "youden_j" or "mcc".
+            maximize: A metric of the confusion table, such as "f1", "youden_j" or "mcc", or your own formula of
+                the counts. If lower is better for that, the lowest is chosen.
             beta: Maximize F-beta.
             fp_cost: The cost of a false positive. With `fn_cost`, minimize the total cost.
             fn_cost: The cost of a false negative.

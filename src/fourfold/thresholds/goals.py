@@ -9,7 +9,8 @@ from fourfold.errors import InputError, joined, one_of, option, shown
 from fourfold.inputs.numbers import check_number
 from fourfold.metrics import counts
 from fourfold.metrics.counts import CALLED, CLEARED, COUNT_METRICS, MARGINS
-from fourfold.metrics.metric import HIGHER
+from fourfold.metrics.metric import HIGHER, LOWER
+from fourfold.metrics.own import OwnFormula
 from fourfold.thresholds.cuts import Formula
 
 MAXIMIZABLE = [
@@ -52,15 +53,16 @@ _CONSTRAINTS = {
 class Goal(NamedTuple):
     objective: str  # a metric's name, or "cost"
     formula: Formula  # of the objective
+    better: int
     constraints: list[Constraint]
     confidence: float | None
     given: dict[str, Any]  # the options that were set
 
     def words(self) -> str:
-        aim = f"highest {self.objective}"
-        if self.objective == "cost":
+        aim = f"{'highest' if self.better == HIGHER else 'lowest'} {self.objective}"
+        if "fp_cost" in self.given:
             aim = "least cost, at {fp_cost:g} a false positive and {fn_cost:g} a false negative"
-        elif self.objective == "fbeta":
+        elif "beta" in self.given:
             aim += " (beta {beta:g})"
         kept = f" with {joined([each.words() for each in self.constraints])}" if self.constraints else ""
         sure = "" if self.confidence is None else f", at {self.confidence * 100:.10g}% confidence"
@@ -85,13 +87,11 @@ def goal_of(options: dict[str, Any], whole: float) -> Goal:
                 f"{option('confidence')} is the chance that a constraint holds, but there is none. "
                 f"Add one, such as {option('min_precision', 0.9)}, or leave it out."
             )
-    objective, formula = (
-        _cost(given) if given.keys() & {"fp_cost", "fn_cost"} else _metric(given, constraints)
-    )
-    return Goal(objective, formula, constraints, given.get("confidence"), given)
+    objective = _cost(given) if given.keys() & {"fp_cost", "fn_cost"} else _metric(given, constraints)
+    return Goal(*objective, constraints, given.get("confidence"), given)
 
 
-def _cost(given: dict[str, Any]) -> tuple[str, Formula]:
+def _cost(given: dict[str, Any]) -> tuple[str, Formula, int]:
     for name in ("maximize", "beta"):
         if name in given:
             raise InputError(f"{option(name)} and the costs each say what is best. Give only one of them.")
@@ -100,10 +100,10 @@ def _cost(given: dict[str, Any]) -> tuple[str, Formula]:
             raise InputError(f"Least cost needs the cost of both errors. Give {option(name)} too.")
         given[name] = check_number(name, given[name], 0, 1e100, ends="()")
     fp_cost, fn_cost = float(given["fp_cost"]), float(given["fn_cost"])
-    return "cost", lambda tp, fp, fn, tn: (fp_cost * fp + fn_cost * fn) / (tp + fp + fn + tn)
+    return "cost", lambda tp, fp, fn, tn: (fp_cost * fp + fn_cost * fn) / (tp + fp + fn + tn), LOWER
 
 
-def _metric(given: dict[str, Any], constraints: list[Constraint]) -> tuple[str, Formula]:
+def _metric(given: dict[str, Any], constraints: list[Constraint]) -> tuple[str, Formula, int]:
     if not given:
         raise InputError(
             f"Say what the threshold is for, such as {option('maximize', 'f1')}, {option('min_precision', 0.9)}, "
@@ -111,9 +111,18 @@ def _metric(given: dict[str, Any], constraints: list[Constraint]) -> tuple[str, 
         )
     only_recall = [each.measure for each in constraints] == ["recall"]
     name = given.get("maximize", "fbeta" if "beta" in given else "specificity" if only_recall else "recall")
+    if (
+        isinstance(own := getattr(name, "definition", None), OwnFormula)
+        and own.better
+        and "beta" not in given
+    ):
+        given["maximize"] = own.name
+        return own.name, own.ready().formula, own.better
     if not isinstance(name, str) or name not in MAXIMIZABLE:
-        choices = one_of(MAXIMIZABLE)
-        raise InputError(f"{option('maximize')} must be {choices}, not {shown(name)}.")
+        raise InputError(
+            f"{option('maximize')} must be {one_of(MAXIMIZABLE)}, or your own formula of the counts with a better "
+            f"direction, not {shown(name)}."
+        )
     if name in ("precision", "recall", "specificity", "npv") and not constraints:
         other = "min_recall" if name in ("precision", "specificity") else "min_specificity"
         raise InputError(
@@ -124,6 +133,6 @@ def _metric(given: dict[str, Any], constraints: list[Constraint]) -> tuple[str, 
     if metric.parameter is None:
         if "beta" in given:
             raise InputError(f"{option('beta')} applies to fbeta, not to {name}. Leave it out.")
-        return name, metric.formula
+        return name, metric.formula, HIGHER
     beta = given["beta"] = metric.given(given.get("beta")).argument
-    return name, lambda tp, fp, fn, tn: metric.formula(tp, fp, fn, tn, beta)
+    return name, lambda tp, fp, fn, tn: metric.formula(tp, fp, fn, tn, beta), HIGHER

@@ -11,9 +11,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.metrics.metric import LOWER
 from fourfold.thresholds.cuts import Cuts, CutSpan, Formula
 from fourfold.thresholds.evidence import ROUNDING, EvidenceReader, grid
-from fourfold.thresholds.goals import Constraint, Goal
+from fourfold.thresholds.goals import MAXIMIZABLE, Constraint, Goal
 from fourfold.uncertainty.guarantees import certify_monotone, certify_precision
 
 T = TypeVar("T")
@@ -35,7 +36,9 @@ class Search:
         self._cuts, self._goal = cuts, goal
         # Calling nothing positive can be cheapest, but is no way to meet another goal.
         # No threshold lies above a score of infinity.
-        may_call_none = goal.objective == "cost" and cuts.highest_score != math.inf
+        may_call_none = (
+            goal.better == LOWER or goal.objective not in MAXIMIZABLE
+        ) and cuts.highest_score != math.inf
         # A cut is allowed if it is in the range, passes each test, and lies in one of the spans.
         self._range = range(0 if may_call_none else 1, cuts.blocks + 1)
         self._tests: list[Callable[[CutSpan], Array]] = []
@@ -50,10 +53,10 @@ class Search:
         return self._best(), None
 
     def _best(self) -> int:
-        objective = self._goal.objective
-        formula = _negated(self._goal.formula) if objective == "cost" else self._goal.formula
+        objective, is_cost = self._goal.objective, self._goal.better == LOWER
+        formula = _negated(self._goal.formula) if is_cost else self._goal.formula
         # A metric's rounding is relative to the terms that it subtracts, which are near 1.
-        self._keep_highest(formula, self._peaks(formula), 0 if objective == "cost" else 1)
+        self._keep_highest(formula, self._peaks(formula), 0 if is_cost else 1)
         # For these two, a tie is more positives found for nothing.
         end = -1 if objective in ("precision", "specificity") else 0
         return self._map(lambda span, allowed: int(span.cuts[allowed][end]), [self._spans[end]])[0]

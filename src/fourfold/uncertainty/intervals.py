@@ -34,7 +34,7 @@ _METHODS: dict[Family, Callable[[Statistic, Confidence], Limits]] = {
     Family.MEAN_AUC: ranked.auc,
     Family.MEAN_LOSS: means.mean_loss,
     Family.MEAN_OF_QUERIES: means.mean_of_queries,
-    Family.BOUNDED: means.bounded,
+    Family.GENERAL: means.bounded,
 }
 # These are biased upward by their noise, and no published interval that is made from sums allows for that.
 UNPUBLISHED = (Family.WIDEST_GAP, Family.BINNED_GAP, Family.SMOOTH_GAP)
@@ -59,6 +59,8 @@ def _published(metric: Metric, found: Statistic, confidence: Confidence) -> Limi
 def _method(metric: Metric, confidence: Confidence) -> Callable[[Statistic, Confidence], Limits]:
     if confidence.published:
         return partial(_published, metric)
+    if metric.family is Family.GENERAL and np.isinf(metric.bounds).any():
+        return means.positive if metric.bounds == (0, np.inf) else scores.coefficient
     return partial(operating_point, metric) if isinstance(metric, OperatingPoint) else _METHODS[metric.family]
 
 
@@ -160,7 +162,7 @@ def limits_of(
     if confidence is None:
         return found
     of_tables = [m for m in metrics.values() if m.family is Family.TABLE and isinstance(m, CountMetric)]
-    without = (Family.TABLE, Family.BOOTSTRAP, *(UNPUBLISHED if confidence.published else ()))
+    without = (Family.TABLE, Family.NONE, Family.BOOTSTRAP, *(UNPUBLISHED if confidence.published else ()))
     with np.errstate(all="ignore"):
         if of_tables:
             assert tables is not None

@@ -62,6 +62,21 @@ def score_limit(value: Array, slope: Array, level: float) -> Array:
     return value + spread / 2 + np.sqrt(spread * (value + spread / 4))
 
 
+def positive(found: Statistic, confidence: Confidence) -> Limits:
+    """For amounts from 0 up, on any scale. Where none was seen, or they do not vary, any value is possible."""
+    value, variance = found.value, found.known_variance
+    # The amounts that carry the mean may be few, and then show its variance poorly.
+    student = about_t(confidence.level, np.minimum(value**2 / variance + 1, found.units)) / z_score(
+        confidence.level
+    )
+    high = np.where(
+        variance > NO_VARIANCE * value**2,
+        score_limit(value, variance / value * student**2, confidence.level),
+        np.inf,
+    )
+    return Limits(value**2 / high, high, "score-loss")
+
+
 def mean_loss(found: Statistic, confidence: Confidence, events: Array | None = None) -> Limits:
     """For a mean of losses with no upper bound, whose variance grows in step with the mean.
 

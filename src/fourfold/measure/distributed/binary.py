@@ -93,7 +93,7 @@ class BinaryCalls(Calls):
                 called = reaches(scores, threshold, score_type).view(np.uint8)
             if score_type is ScoreType.CONFIDENCE and scores is not None:
                 scores, score_type = chance_of_positive(scores, called), ScoreType.PROBABILITY
-            yield Predictions(truth, called, scores, score_type)
+            yield Predictions(truth, called, scores, score_type, (), rows.columns)
 
 
 def measure_binary(

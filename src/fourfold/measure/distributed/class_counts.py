@@ -69,7 +69,9 @@ class ClassReader(NamedTuple):
         ) * self.naming.width + answers.predicted
 
     def rows(self, rows: BatchRows) -> Predictions:
-        return Predictions(*self(rows)[:3], self.score_type)
+        (true, predicted, matrix, _), labels = self(rows), self.naming.classes + self.naming.invalid
+        scores = rows.scores[self.model] if matrix is None else matrix
+        return Predictions(true, predicted, scores, self.score_type, labels, rows.columns)
 
 
 class ClassCounts(NamedTuple):

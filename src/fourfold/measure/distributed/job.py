@@ -163,7 +163,7 @@ def _stacked(parts: Sequence[BatchRows]) -> BatchRows:
     def joined(arrays: Sequence[Array | None]) -> Any:
         return None if arrays[0] is None else np.concatenate([each for each in arrays if each is not None])
 
-    truth, predicted, scores, samplings, slices, units, queries = zip(*parts, strict=True)
+    truth, predicted, scores, samplings, slices, units, queries, _ = zip(*parts, strict=True)
     sizes, *amounts = zip(*samplings, strict=True)
     predicted_by_model, scores_by_model = (
         [*map(joined, zip(*each, strict=True))] for each in (predicted, scores)
@@ -177,4 +177,5 @@ def _stacked(parts: Sequence[BatchRows]) -> BatchRows:
         joined(slices),
         joined(units),
         joined(queries),
+        {},
     )

@@ -13,7 +13,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.inputs.column import Column
 from fourfold.inputs.keys import refuse_rounded
-from fourfold.inputs.levels import as_text, with_levels
+from fourfold.inputs.levels import as_text, plain_values, with_levels
 from fourfold.inputs.numbers import as_numbers, sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Batch
@@ -41,14 +41,19 @@ class BatchRows(NamedTuple):
     # Keys have a row of one or two uint64 for each row.
     units: Array  # the cluster, or else the row's own number
     queries: Array | None
+    columns: dict[str, Array]  # those that users' metrics read
 
     def part(self, start: int, size: int) -> BatchRows:
         def cut(array: Array | None) -> Any:
             return None if array is None else array[start : start + size]
 
-        truth, predicted, scores, (_, weights, counts, _, _), *others = self
+        truth, predicted, scores, (_, weights, counts, _, _), slices, units, queries, columns = self
         sampling = Sampling(len(cut(truth)), cut(weights), cut(counts))
-        return BatchRows(cut(truth), [*map(cut, predicted)], [*map(cut, scores)], sampling, *map(cut, others))
+        keys, own = (
+            (cut(slices), cut(units), cut(queries)),
+            {name: cut(each) for name, each in columns.items()},
+        )
+        return BatchRows(cut(truth), [*map(cut, predicted)], [*map(cut, scores)], sampling, *keys, own)
 
     def scopings(self) -> list[Array]:
         """Each row's scope: as part of the whole, and then as part of its slice."""
@@ -155,6 +160,7 @@ class Coder:
             slices=None if self._slices is None else self._slices(columns),
             units=keys(roles.cluster) if roles.cluster else (kept + batch.first).view(np.uint64)[:, None],
             queries=keys(roles.query) if roles.query else None,
+            columns={name: plain_values(columns[at]) for name, at in roles.own.items()},
         )
 
 

@@ -25,7 +25,7 @@ from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.record import ModelInScopes, Slices, Statistics, Study
-from fourfold.measure.selection import OwnMetric
+from fourfold.measure.selection import SummaryFunction
 from fourfold.measure.slices import Slicing, slice_rows, too_many_slices
 from fourfold.metrics.class_scores import roc_auc_ovo
 from fourfold.metrics.spans import ScoreMetric
@@ -80,8 +80,10 @@ def surveyed(
         raise refusal(
             f"A column with more than {MOST_REPRESENTATIVES:,} distinct labels", backend, "Group them"
         )
-    if any(isinstance(metric, OwnMetric) for metric in metrics):
-        raise refusal(f"A function of your own in {option('metrics')}", backend)
+    if any(isinstance(metric, SummaryFunction) for metric in metrics):
+        raise refusal(
+            f"A function of your own in {option('metrics')}", backend, "Define it with fourfold.metric"
+        )
     if answers[0].plan.kind == "multilabel":
         raise _multilabel(backend)
     first = answers[0].plan

@@ -24,7 +24,7 @@ from fourfold.inputs.score_columns import row_sums
 from fourfold.inputs.spelling import Spelling, trimmed
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset
 from fourfold.sources.labels import as_number, unwrapped
-from fourfold.sources.table import Request, Table
+from fourfold.sources.table import Look, Request, Table
 
 SAMPLE_PER_GROUP = 64
 # Of one column's labels, or of slices. More would not be a few rows.
@@ -47,6 +47,7 @@ class Roles(NamedTuple):
     by: list[int]
     fold: list[int]
     run: list[int]
+    own: dict[str, int]  # by name, those that users' metrics read
     binnings: dict[int, Binning]  # of those among them that are cut into bins or periods
     from_file: bool
     keeps_empty_answers: bool
@@ -56,7 +57,7 @@ class Roles(NamedTuple):
 
     def unsliced(self) -> set[int]:
         """The places of the columns that serve for something other than slicing."""
-        sampling = [self.query, self.weights, self.counts, self.cluster]
+        sampling = [self.query, self.weights, self.counts, self.cluster, [*self.own.values()]]
         return {at for places in (self.truth, *self.predicted, *self.scores, *sampling) for at in places}
 
     def tidied(self, columns: list[Column]) -> list[Column]:
@@ -88,7 +89,8 @@ class Roles(NamedTuple):
         """
         predicted = [[] if self.keeps_empty_answers else places for places in self.predicted]
         answers = [argument for pair in zip(predicted, self.scores, strict=True) for argument in pair]
-        arguments = [self.truth, *answers, self.query, self.weights, self.counts, self.cluster]
+        own = [[at] for at in self.own.values()]
+        arguments = [self.truth, *answers, self.query, *own, self.weights, self.counts, self.cluster]
         states = np.zeros(len(columns[0].values), np.int16)
         for at in (at for places in self.predicted for at in places if self.abstain):
             states[_spelled_like(columns[at], self.abstain)] = UNANSWERED
@@ -292,7 +294,7 @@ class RepresentativeRows(Table):
     def __init__(self, backend: Backend, roles: Roles, found: Survey) -> None:
         whole = backend.table
         super().__init__(whole.columns, whole.origin, from_file=whole.from_file)
-        self.notes, self.declared = whole.notes, whole.declared
+        self.notes, self.declared, self._whole = whole.notes, whole.declared, whole
 
         def place(row: int) -> Place:
             return backend.place(int(found.positions[row]))
@@ -302,3 +304,6 @@ class RepresentativeRows(Table):
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
         return [self._columns[request] for request in requests]
+
+    def look(self, names: Sequence[str], how: Look) -> list[tuple[str | None, ...]]:
+        return self._whole.look(names, how)

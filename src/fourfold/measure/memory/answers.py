@@ -15,7 +15,7 @@ from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelStatistics
-from fourfold.measure.selection import OwnMetric
+from fourfold.measure.selection import SummaryFunction
 from fourfold.metrics.means import Linearized, MeanMetric, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
@@ -26,7 +26,7 @@ from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import MeanSpread, Statistic
 
 # Gives a user's function the summary that it expects
-CallOwn: TypeAlias = Callable[[OwnMetric, Summaries], float]
+CallOwn: TypeAlias = Callable[[SummaryFunction, Summaries], float]
 
 
 class Influences(ABC):

@@ -18,7 +18,7 @@ from fourfold.measure.memory.answers import Answers, CallOwn, Influences, Measur
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.plans import Plan
 from fourfold.measure.record import ModelStatistics
-from fourfold.measure.selection import OwnMetric
+from fourfold.measure.selection import SummaryFunction
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
@@ -172,7 +172,7 @@ class BinaryAnswers(Answers):
             cells = resampler.totals(self.cells, 4)
             found |= {metric.name: metric(cells) for metric in of_counts}
         of_scores = [metric for metric in of_scores if metric.name not in found]
-        own, table = [metric for metric in metrics if isinstance(metric, OwnMetric)], None
+        own, table = [metric for metric in metrics if isinstance(metric, SummaryFunction)], None
         if places is not None and self.scores is not None and (of_scores or own):
             table = of_places(self.truth, places, self.scores.dtype, self.sampling, self.plan.labels)
             table = table._replace(score_type=self.plan.score_type)

@@ -23,10 +23,11 @@ from fourfold.measure.memory.answers import (
 )
 from fourfold.measure.memory.class_scores import Measurement, measure_matrix, measure_top_label
 from fourfold.measure.record import ModelStatistics
-from fourfold.measure.selection import OwnMetric
+from fourfold.measure.selection import SummaryFunction
 from fourfold.metrics import classes as formulas
-from fourfold.metrics.means import MeanMetric, Ratio
+from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
+from fourfold.metrics.own import OwnMean
 from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.metrics.top_label import TopLabelMetric
@@ -101,7 +102,7 @@ class ClassAnswers(Answers):
 
     def _measured(self, units: Units, variances: bool, influences: bool, summaries: bool) -> Measured:
         (tally, entries), average = self._tally(with_entries=influences), self.plan.average
-        others = OwnMetric | TopLabelMetric | MeanMetric
+        others = SummaryFunction | TopLabelMetric | MeanMetric
         metrics = [
             metric for metric in self.plan.selection.metrics.values() if not isinstance(metric, others)
         ]
@@ -128,8 +129,21 @@ class ClassAnswers(Answers):
         return found
 
     def terms(self, metric: MeanMetric) -> Ratio:
-        assert self.matrix is not None
-        return self.matrix.terms(metric)
+        labels, matrix, classes = self.labels, self.matrix, []
+        if matrix is not None and not isinstance(metric, OwnMean):
+            return matrix.terms(metric)
+        if isinstance(labels, PairRows):
+            truth, predicted, classes = (
+                labels.true,
+                labels.predicted,
+                labels.naming.classes + labels.naming.invalid,
+            )
+        else:
+            truth, predicted = labels.indicators() if labels else (cast(ScoreMatrix, matrix).truth,) * 2
+        scores = self.confidence if matrix is None else matrix.scores
+        return metric.terms(
+            Predictions(truth, predicted, scores, self.plan.score_type, classes, self.columns)
+        )
 
     def _no_skill(self, metric: MeanMetric) -> Array | float:
         return np.nan if self.matrix is None else metric.no_skill(self.matrix.prevalences)
@@ -153,7 +167,9 @@ class ClassAnswers(Answers):
             for m in rest
             if matrix and isinstance(m, ScoreMetric) and average == "samples"
         }
-        needs_matrix = any(isinstance(m, OwnMetric) or (m.of_scores and m.name not in by_row) for m in rest)
+        needs_matrix = any(
+            isinstance(m, SummaryFunction) or (m.of_scores and m.name not in by_row) for m in rest
+        )
 
         def values(sampling: Sampling) -> list[float]:
             counted = tally and tally.reweighted(sampling.totals(np.asarray(entries), len(tally.masses))[0])
@@ -163,7 +179,7 @@ class ClassAnswers(Answers):
                 scored = replace(matrix, sampling=sampling).take(drawn, sampling.take(drawn))
 
             def value(metric: Metric) -> float:
-                if isinstance(metric, OwnMetric):
+                if isinstance(metric, SummaryFunction):
                     return call_own(metric, Summaries(counted, scored, average))
                 if isinstance(metric, TopLabelMetric):
                     drawn = np.flatnonzero(np.asarray(sampling.counts))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
             found.append(
                 multiclass_answers(*read_classes(*columns), scores, options, threshold, confidence=confidence)
             )
-    return found
+    return [replace(each, columns=inputs.columns) for each in found]
 
 
 def _names_labels(threshold: object, inputs: Inputs) -> bool:
@@ -129,7 +130,9 @@ def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
             predicted = reaches(scores, plan.threshold, score_type).view(np.uint8)
         else:
             predicted = np.zeros_like(truth)
-        found.append(BinaryAnswers(plan, inputs.sampling, ONE_GROUP, truth, predicted, scores))
+        found.append(
+            BinaryAnswers(plan, inputs.sampling, ONE_GROUP, truth, predicted, scores, columns=inputs.columns)
+        )
     return found
 
 

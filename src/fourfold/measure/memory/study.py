@@ -22,9 +22,10 @@ from fourfold.measure.memory.reading import multiclass_answers, multilabel_answe
 from fourfold.measure.memory.trainings import measure_trainings
 from fourfold.measure.plans import Plan, binary_plan, class_plan, refuse_threshold
 from fourfold.measure.record import ModelStatistics, Slices, Statistics, Study
-from fourfold.measure.selection import OwnMetric
+from fourfold.measure.selection import SummaryFunction, own_metrics
 from fourfold.measure.slices import Slicing, slice_rows
 from fourfold.measure.trainings import read_trainings
+from fourfold.metrics.own import OwnMean
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
 from fourfold.reading.provenance import Provenance
@@ -178,7 +179,7 @@ def _effective_rows(summaries: Summaries) -> Array:
 
 
 def _with_own_metrics(found: ModelStatistics, plan: Plan, call_own: CallOwn) -> ModelStatistics:
-    if not (own := plan.selection.of_type(OwnMetric)):
+    if not (own := plan.selection.of_type(SummaryFunction)):
         return found
     groups = [found.summaries_of(group) for group in range(len(found.summaries))]
     values = np.array([[call_own(metric, summaries) for metric in own] for summaries in groups]).T
@@ -210,6 +211,11 @@ def _completed(
 
 def study_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> Study:
     aside = summaries.set_aside
+    for metric in own_metrics(options.metrics, {}).values():
+        if isinstance(metric, OwnMean):
+            raise metric.fault(
+                "reads rows, and a summary has none. Pass the rows, or use a formula of the counts."
+            )
     # Which predictions meant no answer is forgotten, but the plan needs to know that some could.
     study = _study_counted(summaries, replace(options, abstain=aside.answers and [None]), call_own)
     are_cells = study.plans[""].kind == "multilabel"
@@ -229,7 +235,9 @@ def study_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> 
 
 
 def _of_pairs(summary: PairTally, plan: Plan) -> ModelStatistics:
-    metrics = [metric for metric in plan.selection.metrics.values() if not isinstance(metric, OwnMetric)]
+    metrics = [
+        metric for metric in plan.selection.metrics.values() if not isinstance(metric, SummaryFunction)
+    ]
     statistics = {metric.name: summary.statistic(metric, plan.average) for metric in metrics}
     return ModelStatistics(statistics, {}, [Summaries(summary, None, plan.average)])
 

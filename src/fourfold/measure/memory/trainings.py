@@ -12,7 +12,7 @@ from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.keys import group_numbers
 from fourfold.measure.memory.answers import Answers, CallOwn
 from fourfold.measure.record import OverTrainings, TrainingStatistics
-from fourfold.measure.selection import OwnMetric
+from fourfold.measure.selection import SummaryFunction
 from fourfold.measure.trainings import Trainings
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.trainings import TrainingSpread
@@ -54,7 +54,7 @@ class _InGroups:
     def metric(self, name: str) -> tuple[Array, Array]:
         """The groups' values, and each entry's influence on that of its group."""
         answers = self.answers
-        if not isinstance(metric := answers.plan.selection.metrics[name], OwnMetric):
+        if not isinstance(metric := answers.plan.selection.metrics[name], SummaryFunction):
             return np.atleast_1d(self._found.statistics.metrics[name].value), self._found.of_rows(name)
         parts = np.split(np.arange(answers.sampling.rows), answers.groups.starts[1:])
         groups = (answers.take(rows, answers.sampling.take(rows), ONE_GROUP) for rows in parts)

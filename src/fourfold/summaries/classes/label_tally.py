@@ -16,7 +16,7 @@ from fourfold.inputs.label_sets import expanded_runs
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.classes import WholeMetric
-from fourfold.metrics.counts import FP, TN, CountMetric
+from fourfold.metrics.counts import FN, FP, TN, TP, CountMetric
 from fourfold.metrics.means import Linearized, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.classes.merging import check_truth, merged_naming
@@ -74,6 +74,14 @@ class LabelTally(ClassTally):
         tables = np.bincount(entries * 4 + cells, minlength=4 * rows).reshape(rows, 4)
         tables[:, TN] = size - np.bincount(entries[labels < size], minlength=rows)
         return tables
+
+    def indicators(self) -> tuple[Array, Array]:
+        """The truth and the predictions, by row and label."""
+        cells = np.full((len(self.masses), self.naming.width), TN, np.uint8)
+        cells[self.placements[:2]] = self.placements.cells
+        return np.isin(cells[:, : len(self.classes)], (TP, FN)), np.isin(
+            cells[:, : len(self.classes)], (TP, FP)
+        )
 
     def _of_entries(self, metric: Metric) -> Linearized:
         if isinstance(metric, CountMetric):
