@@ -84,11 +84,10 @@ class Options:
     columns: Mapping[str, Values] | None = None  # the values of those that metrics read, once they are found
 
     @classmethod
-    def of_call(cls, arguments: Mapping[str, Any]) -> Options:
+    def of_call(cls, y_true: Values, **given: Any) -> Options:
         """Beside answers in memory, `data` can only hold the columns that metrics read."""
-        options = cls(**{name: value for name, value in arguments.items() if not name.startswith("y_")})
-        truth, data = arguments.get("y_true"), options.data
-        if data is None or not (names := options.metric_columns) or _are_names(truth):
+        options = cls(**given)
+        if (data := options.data) is None or not (names := options.metric_columns) or _are_names(y_true):
             return options
         try:
             return options.but(data=None, columns={name: data[name] for name in names})

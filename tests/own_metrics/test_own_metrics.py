@@ -156,7 +156,7 @@ def test_its_direction_decides_verdicts_flags_ranks_and_gates(metric):
     assert {key: part.worse for key, part in found.slices.items()} == {"007": [], "DE": [], "FR": [name]}
     assert not found.check(f"{name}.high < {found[name].value}").passed
     assert name in found.to_html()
-    assert pickle.loads(pickle.dumps(found)).to_json() == found.to_json()
+    assert pickle.loads(pickle.dumps(found)).to_dict() == found.to_dict()
     weak = ff.find_slices("y", y_score="broken", metric=metric, features=["country", "fold"], data=rows)
     assert list(weak[0].where) == ["country"]
     assert weak[0].rows == (rows.country == "FR").sum()

@@ -4,61 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 from fourfold.api.entrants import at_least_two, entrants, named_models
 from fourfold.api.studies import report_on_rows
-from fourfold.arrays import Label, Values
-from fourfold.options import Interval, MetricChoice, Missing, Options, ScoreTypes
+from fourfold.arrays import Values
+from fourfold.functions.arguments import ReportOptions, spelled_out
+from fourfold.options import Options
 from fourfold.results.evaluation import Comparison
-from fourfold.results.threshold_choice import ThresholdChoice
 
 Models = Mapping[str, Values] | Sequence[str] | str | None
-Threshold = float | ThresholdChoice
 
 
+@spelled_out
 def compare(
     y_true: Values,
     y_pred: Models = None,
     y_score: Models = None,
     *,
-    positive: Label | None = None,
-    classes: Values = None,
-    threshold: Threshold | Mapping[Any, Threshold | Mapping[Any, Threshold]] | None = None,
-    score_type: ScoreTypes = None,
-    ignore: Values = None,
-    abstain: Values = None,
-    background: Label | None = None,
-    flatten: bool = False,
-    class_axis: int | None = None,
-    weights: Values = None,
-    counts: Values = None,
-    cluster: Values = None,
-    by: Values = None,
-    by_each: Values = None,
-    query: Values = None,
-    skip_empty_queries: bool = False,
-    fold: Values = None,
-    run: Values = None,
-    missing: Missing = "error",
-    metrics: MetricChoice = None,
-    average: str | None = None,
-    beta: float | None = None,
-    k: int | None = None,
-    weight_by: str | None = None,
-    max_fpr: float | None = None,
-    prevalence: float | None = None,
-    level: float = 0.95,
-    interval: Interval | None = "auto",
-    replicates: int = 1000,
-    seed: int = 0,
-    data: Any = None,
-    join: Any = None,
-    on: str | Sequence[str] | None = None,
     model: str | None = None,
-    encoding: str | None = None,
-    fold_case: bool = False,
-    memory_limit: str | int | None = None,
+    **given: Unpack[ReportOptions],
 ) -> Comparison:
     """Compare models on the same rows: paired differences from the first, with intervals and p-values.
 
@@ -82,10 +47,12 @@ def compare(
     >>> result["new"]["accuracy"].p_value
     0.5
     """
-    options = Options.of_call(locals())
+    options = Options.of_call(y_true, model=model, **given)
     # Where each model has a column, several files after `join` are the parts of one table.
     has_columns = sum(len(each) for each in (y_pred, y_score) if isinstance(each, Mapping | list | tuple)) > 1
-    if options.data is None or (has_columns and model is None and (on is None or join is not None)):
+    if options.data is None or (
+        has_columns and model is None and (options.on is None or options.join is not None)
+    ):
         models = at_least_two("comparison", named_models(y_pred, y_score, options))
         return Comparison(report_on_rows(y_true, models, options))
     with entrants("comparison", y_true, y_pred, y_score, options) as (models, table):

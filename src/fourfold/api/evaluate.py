@@ -2,67 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import Unpack
 
 from fourfold.api.studies import report_on_rows, report_on_summary
-from fourfold.arrays import Label, Values
+from fourfold.arrays import Values
 from fourfold.batches.accumulator import Accumulator, metrics_of, noted_summary
 from fourfold.errors import InputError, option
-from fourfold.inputs.meaning import ScoreTypeName
-from fourfold.options import Interval, MetricChoice, Missing, Options, Use, options_for
+from fourfold.functions.arguments import ReportOptions, spelled_out
+from fourfold.options import Options, Use, options_for
 from fourfold.reading.inputs import Model
 from fourfold.results.class_ranking import ClassRanking
 from fourfold.results.confusion import ClassConfusion, Confusion
 from fourfold.results.evaluation import Evaluation
 from fourfold.results.ranking import Ranking
-from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.results.wrapping import unwrap
 
 
+@spelled_out
 def evaluate(
-    y_true: Values,
-    y_pred: Values = None,
-    y_score: Values = None,
-    *,
-    positive: Label | None = None,
-    classes: Values = None,
-    threshold: float | ThresholdChoice | Mapping[Any, float | ThresholdChoice] | None = None,
-    score_type: ScoreTypeName | None = None,
-    ignore: Values = None,
-    abstain: Values = None,
-    background: Label | None = None,
-    flatten: bool = False,
-    class_axis: int | None = None,
-    weights: Values = None,
-    counts: Values = None,
-    cluster: Values = None,
-    by: Values = None,
-    by_each: Values = None,
-    query: Values = None,
-    skip_empty_queries: bool = False,
-    fold: Values = None,
-    run: Values = None,
-    missing: Missing = "error",
-    metrics: MetricChoice = None,
-    average: str | None = None,
-    beta: float | None = None,
-    k: int | None = None,
-    weight_by: str | None = None,
-    max_fpr: float | None = None,
-    prevalence: float | None = None,
-    level: float = 0.95,
-    interval: Interval | None = "auto",
-    replicates: int = 1000,
-    seed: int = 0,
-    data: Any = None,
-    join: Any = None,
-    on: str | Sequence[str] | None = None,
-    encoding: str | None = None,
-    fold_case: bool = False,
-    memory_limit: str | int | None = None,
+    y_true: Values, y_pred: Values = None, y_score: Values = None, **given: Unpack[ReportOptions]
 ) -> Evaluation:
     """Measure a model: each metric with its interval and no-skill baseline, and notes on what could mislead.
 
@@ -118,8 +78,8 @@ def evaluate(
     >>> print(result["recall"])
     0.6341 [0.4812, 0.7641]
     """
-    options = Options.of_call(locals())
-    if isinstance(y_true, Accumulator) and metrics is None:
+    options = Options.of_call(y_true, **given)
+    if isinstance(y_true, Accumulator) and options.metrics is None:
         options = replace(options, metrics=metrics_of(y_true))
     y_true, row_notes = noted_summary(y_true) if isinstance(y_true, Accumulator) else (y_true, [])
     if isinstance(y_true, Confusion | Ranking | ClassConfusion | ClassRanking):
@@ -132,7 +92,7 @@ def evaluate(
         )
         return Evaluation(report_on_summary(unwrap(y_true), row_notes, options))
     if y_pred is None and y_score is None:
-        saved = isinstance(y_true, str | PathLike) and data is None
+        saved = isinstance(y_true, str | PathLike) and options.data is None
         raise InputError(
             f"Give predicted labels as {option('y_pred')}, or scores as {option('y_score')}."
             + " For a saved summary, pass fourfold.load(path)." * saved

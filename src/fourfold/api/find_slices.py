@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Unpack
 
-from fourfold.api.compare import Threshold
 from fourfold.api.entrants import named_models
 from fourfold.api.slice_search import SliceSearch
 from fourfold.api.studies import with_plain_thresholds
-from fourfold.arrays import Label, Values
+from fourfold.arrays import Values
 from fourfold.errors import InputError, counted, option, shown
+from fourfold.functions.arguments import SearchOptions, spelled_out
 from fourfold.inputs.numbers import check_whole
 from fourfold.measure.search.columns import load_features
 from fourfold.metrics.names import canonical
-from fourfold.options import Missing, Options, OwnFunction, ScoreTypes
+from fourfold.options import Options, OwnFunction
 from fourfold.reading.inputs import Model
 from fourfold.results.found_slices import FoundSlices
 
 MOST_FOUND = 100
 
 
+@spelled_out
 def find_slices(
     y_true: Values,
     y_pred: Values = None,
@@ -29,27 +30,7 @@ def find_slices(
     features: Values = None,
     metric: str | OwnFunction | None = None,
     limit: int = 5,
-    positive: Label | None = None,
-    classes: Values = None,
-    threshold: Threshold | Mapping[Any, Threshold] | None = None,
-    score_type: ScoreTypes = None,
-    ignore: Values = None,
-    abstain: Values = None,
-    background: Label | None = None,
-    flatten: bool = False,
-    class_axis: int | None = None,
-    weights: Values = None,
-    counts: Values = None,
-    cluster: Values = None,
-    missing: Missing = "error",
-    average: str | None = None,
-    level: float = 0.95,
-    data: Any = None,
-    join: Any = None,
-    on: str | Sequence[str] | None = None,
-    encoding: str | None = None,
-    fold_case: bool = False,
-    memory_limit: str | int | None = None,
+    **given: Unpack[SearchOptions],
 ) -> FoundSlices:
     """Search columns and their pairs for the few slices where a model is clearly worse, the costliest first.
 
@@ -68,14 +49,13 @@ def find_slices(
     >>> found[0].where, found[0].rows
     ({'hour': (20, inf)}, 200)
     """
-    given = {name: value for name, value in locals().items() if name not in ("features", "metric", "limit")}
     name = metric.definition.name if metric is not None and hasattr(metric, "definition") else metric
     if name is not None and (not isinstance(name, str) or name in ("all", "default")):
         raise InputError(
             f"{option('metric')} takes one metric, by name or defined with fourfold.metric, not {shown(metric)}."
         )
     limit = check_whole("limit", limit, 1, MOST_FOUND)
-    options = with_plain_thresholds(Options.of_call(given | {"metrics": metric and ["default", metric]}))
+    options = with_plain_thresholds(Options.of_call(y_true, metrics=metric and ["default", metric], **given))
     rows = load_features(y_true, _models(y_true, y_pred, y_score, options), features, options)
     return FoundSlices(SliceSearch(rows, canonical(name) if name else None, options).report(limit))
 

@@ -2,60 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
-from fourfold.api.compare import Models, Threshold
+from fourfold.api.compare import Models
 from fourfold.api.entrants import entrants
 from fourfold.api.studies import standings_on_rows
-from fourfold.arrays import Label, Values
+from fourfold.arrays import Values
+from fourfold.functions.arguments import UnslicedOptions, spelled_out
 from fourfold.measure.backends import load_all, with_implied_columns
-from fourfold.options import Interval, MetricChoice, Missing, Options, ScoreTypes
+from fourfold.options import Options
 from fourfold.reading.tables import load
 from fourfold.results.leaderboard import Leaderboard
 
 
+@spelled_out
 def leaderboard(
     y_true: Values,
     y_pred: Models = None,
     y_score: Models = None,
     *,
-    positive: Label | None = None,
-    classes: Values = None,
-    threshold: Threshold | Mapping[Any, Threshold | Mapping[Any, Threshold]] | None = None,
-    score_type: ScoreTypes = None,
-    ignore: Values = None,
-    abstain: Values = None,
-    background: Label | None = None,
-    flatten: bool = False,
-    class_axis: int | None = None,
-    weights: Values = None,
-    counts: Values = None,
-    cluster: Values = None,
-    query: Values = None,
-    skip_empty_queries: bool = False,
-    fold: Values = None,
-    run: Values = None,
-    missing: Missing = "error",
-    metrics: MetricChoice = None,
-    average: str | None = None,
-    beta: float | None = None,
-    k: int | None = None,
-    weight_by: str | None = None,
-    max_fpr: float | None = None,
-    prevalence: float | None = None,
-    level: float = 0.95,
-    interval: Interval | None = "auto",
-    replicates: int = 1000,
-    seed: int = 0,
-    data: Any = None,
-    join: Any = None,
-    on: str | Sequence[str] | None = None,
     model: str | None = None,
-    encoding: str | None = None,
-    fold_case: bool = False,
-    memory_limit: str | int | None = None,
+    **given: Unpack[UnslicedOptions],
 ) -> Leaderboard:
     """Put models in order, name those that may be the best, and give intervals that hold for whichever wins.
 
@@ -75,7 +43,7 @@ def leaderboard(
     >>> board.best, board.contenders
     ('b', ['b', 'c'])
     """
-    options = Options.of_call(locals())
+    options = Options.of_call(y_true, model=model, **given)
     with entrants("leaderboard", y_true, y_pred, y_score, options) as (models, table):
         if table is None:
             inputs = load(y_true, models, options)

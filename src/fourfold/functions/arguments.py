@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from inspect import Parameter, Signature, signature
 from textwrap import dedent
@@ -12,7 +12,7 @@ from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, option
 from fourfold.inputs.meaning import MeaningOptions, ScoreTypeName
 from fourfold.metrics.metric import Metric
-from fourfold.options import Missing, Options
+from fourfold.options import Interval, MetricChoice, Missing, Options, ScoreTypes
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -54,6 +54,44 @@ class BinaryScoreOptions(_Positive, ScoreRowOptions, total=False):
 
 class ScoreOptions(LabelOptions, _Scored, total=False):
     pass
+
+
+class SearchOptions(_Sampled, MeaningOptions, total=False):
+    """What every call that reports on rows takes."""
+
+    positive: Label | None
+    classes: Values
+    threshold: Any
+    score_type: ScoreTypes
+    cluster: Values
+    average: str | None
+    level: float
+    data: Any
+    join: Any
+    on: str | Sequence[str] | None
+    encoding: str | None
+    memory_limit: str | int | None
+
+
+class UnslicedOptions(SearchOptions, total=False):
+    query: Values
+    skip_empty_queries: bool
+    fold: Values
+    run: Values
+    metrics: MetricChoice
+    beta: float | None
+    k: int | None
+    weight_by: str | None
+    max_fpr: float | None
+    prevalence: float | None
+    interval: Interval | None
+    replicates: int
+    seed: int
+
+
+class ReportOptions(UnslicedOptions, total=False):
+    by: Values
+    by_each: Values
 
 
 class SummaryOptions(_Sampled, MeaningOptions, total=False):
@@ -116,16 +154,13 @@ def _keywords(options: type) -> list[Parameter]:
             default=getattr(Options, name, None),
             annotation=hints[name].__forward_arg__,
         )
-        for name in MEANINGS
+        for name in dict.fromkeys([*(vars(Options()) if "data" in hints else MEANINGS), *hints])
         if name in hints
     ]
 
 
-def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Spells out `**options: Unpack[...]` in the signature, which scikit-learn reads, and in the docstring.
-
-    Any other keyword is refused.
-    """
+def spelled_out(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Spells out `**options: Unpack[...]` in the signature, for help() and scikit-learn, and refuses other keywords."""
     *own, options = (declared := signature(function)).parameters.values()
     own += _keywords(globals()[options.annotation.removeprefix("Unpack[")[:-1]])
     names = {parameter.name for parameter in own}
@@ -141,11 +176,17 @@ def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Retur
             raise TypeError(f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}")
         return function(*arguments, **keywords)
 
+    vars(checked)["__signature__"] = Signature(own, return_annotation=declared.return_annotation)
+    return checked
+
+
+def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """With its options spelled out in the docstring too."""
+    checked = spelled_out(function)
     first, _, rest = (function.__doc__ or "").partition("\n")
     prose, prompt, examples = f"{first}\n{dedent(rest)}".rstrip().partition("\n\n" + ">" * 3)
-    lines = "".join(f"\n    {each.name}: {MEANINGS[each.name]}" for each in own)
+    lines = "".join(f"\n    {name}: {MEANINGS[name]}" for name in signature(checked).parameters)
     checked.__doc__ = f"{prose}\n\nArgs:{lines}{prompt}{examples}\n"
-    vars(checked)["__signature__"] = Signature(own, return_annotation=declared.return_annotation)
     return checked
 
 

@@ -55,7 +55,7 @@ class ClassMix(NamedTuple):
         """A macro or weighted average."""
         mean, sizes = Averaged.of(by_class.value, self.prevalences, average), by_class.class_sizes
         units, no_skill = _trials(metric, sizes), self._no_skill(metric)
-        no_skill = dot(mean.weights, no_skill) if isinstance(no_skill, np.ndarray) else no_skill
+        no_skill = dot(mean.weights, np.asarray(no_skill)) if np.ndim(no_skill) else no_skill
         trials = averaged_units(mean.weights, units, self.effective_rows)
         found = Statistic.of_trials(mean.value, no_skill, spread, trials, self.effective_rows, self.mass)
         with np.errstate(all="ignore"):

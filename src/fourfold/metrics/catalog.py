@@ -39,15 +39,14 @@ BINARY_METRICS: dict[str, Metric] = {**COUNT_METRICS, **SCORE_METRICS}
 
 
 # How an average over classes varies. The intervals of other metrics allow for a bias, which averaging would hide.
-_OVER_CLASSES = dict.fromkeys(
-    (Family.TABLE, Family.AVERAGE_PRECISION, Family.BRIER, Family.GENERAL), Family.GENERAL
-)
+_OVER_CLASSES = dict.fromkeys((Family.TABLE, Family.AVERAGE_PRECISION, Family.BRIER), Family.GENERAL)
 _OVER_CLASSES |= {Family.AUC: Family.MEAN_AUC, Family.LOG_LOSS: Family.MEAN_LOSS}
 
 
 def averaged(metric: Metric) -> Metric:
     """A binary metric, as the average of each class against the rest."""
     family = _OVER_CLASSES.get(metric.family, Family.NONE)
+    family = Family.NONE if metric.infinite_when and family is Family.GENERAL else family
     test = "delong" if family is Family.MEAN_AUC else "influence"
     return metric.variant(family=family, test=test, by_default=metric.over_classes)
 

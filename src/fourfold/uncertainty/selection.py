@@ -69,7 +69,7 @@ class Race:
         own, gaps = np.diag(self._covariance), self._values[:ahead] - self._values[model]
         variances = own[:ahead] + own[model] - 2 * self._covariance[model, :ahead]
         clearest = int(np.argmax(gaps / np.sqrt(np.maximum(variances, NO_VARIANCE))))
-        return max(self._lead(model, rival, stricter(self._level, looks)) for rival in {0, clearest})
+        return float(max(self._lead(model, rival, stricter(self._level, looks)) for rival in {0, clearest}))
 
     def is_contender(self, model: int) -> bool:
         """Whether no other model leads it by more than would happen by chance, were it as good as the best."""

@@ -98,7 +98,9 @@ def _study(named: dict[str, Answers], slicing: Slicing | None, options: Options,
     whole = _completed(_measure(models, options), models, None, options, call_own)
     if slicing is not None:
         batches = list(_batches(slicing, len(models[0].plan.classes)))
-        parts = kernels.run(lambda number: _measure(_taken(models, *batches[number]), options), len(batches))
+        parts = kernels.run(
+            lambda number: _measure(_taken(models, *batches[number]), options, of_slices=True), len(batches)
+        )
         found = _completed(concatenated(parts), models, slicing, options, call_own)
         slices = Slices(slicing.by, slicing.keys, found, slicing.arrangement)
     plans = {name: model.plan for name, model in named.items()}
@@ -147,29 +149,22 @@ def _summaries_of_run(model: Answers, start: int, size: int) -> Summaries:
     return _taken([model], np.arange(start, start + size))[0].summaries()
 
 
-def _measure(models: Sequence[Answers], options: Options) -> Statistics:
-    groups, rows = models[0].groups, models[0].groups.sizes(models[0].sampling.rows)
-    units, variances = models[0].units(), options.interval is not None
-    pairs = variances and len(models) > 1
-    baseline = models[0].measured(units, variances, influences=pairs, summaries=True)
-    found = [baseline.statistics]
-    for model in models[1:]:
-        own, metrics = model.measured(units, variances, pairs, summaries=True), model.plan.selection.metrics
-        found.append(
-            own.statistics._replace(changes=pair(baseline, own, metrics.values(), units) if pairs else {})
-        )
-    if groups is ONE_GROUP:
-        return stacked([Statistics(rows, tuple(found))])
-    runs = list(zip(groups.starts.tolist(), rows.tolist(), strict=True))
-    return Statistics(
-        rows,
-        tuple(
-            own
-            if own.summaries
-            else own._replace(summaries=[partial(_summaries_of_run, model, *run) for run in runs])
-            for model, own in zip(models, found, strict=True)
-        ),
-    )
+def _measure(models: Sequence[Answers], options: Options, of_slices: bool = False) -> Statistics:
+    units, groups, variances = models[0].units(), models[0].groups, options.interval is not None
+    rows, pairs = groups.sizes(models[0].sampling.rows), variances and len(models) > 1
+    # What a slice's tally has worked out grows with the classes, so it is made again if it is asked for.
+    summaries = not (of_slices and models[0].plan.classes)
+    runs = list(zip(groups.starts.tolist(), np.atleast_1d(rows).tolist(), strict=True))
+    baseline, found = models[0].measured(units, variances, pairs, summaries), []
+    for model in models:
+        own = baseline if model is models[0] else model.measured(units, variances, pairs, summaries)
+        if pairs and own is not baseline:
+            own.statistics.changes.update(pair(baseline, own, model.plan.selection.metrics.values(), units))
+        if not own.statistics.summaries:
+            own.statistics.summaries.extend(partial(_summaries_of_run, model, *run) for run in runs)
+        found.append(own.statistics)
+    record = Statistics(rows, tuple(found))
+    return stacked([record]) if groups is ONE_GROUP else record
 
 
 def _effective_rows(summaries: Summaries) -> Array:

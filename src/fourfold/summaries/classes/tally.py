@@ -299,11 +299,16 @@ class ClassTally(ABC):
             trials = averaged_units(weights, units, rows)
             row_trials = averaged_units(weights, row_units, all_rows) if self.clustered else trials
         gains = np.zeros((4, *groups.shape, self.naming.width))
-        np.subtract(slopes[:TN], slopes[TN], out=gains[:TN, ..., : len(self.classes)])
-        gains[UNJUDGED, ..., : len(self.classes)] = -slopes[TN]
-        influence = np.bincount(self.placements.entries, gains.reshape(-1)[self._places], len(self.masses))
-        centre = groups.total(influence * (self.masses / groups.each(self.mass)))
-        return ClassLinearized(value, influence - groups.each(centre), trials, row_trials, allowance)
+        with np.errstate(invalid="ignore"):
+            np.subtract(slopes[:TN], slopes[TN], out=gains[:TN, ..., : len(self.classes)])
+            gains[UNJUDGED, ..., : len(self.classes)] = -slopes[TN]
+            influence = np.bincount(
+                self.placements.entries, gains.reshape(-1)[self._places], len(self.masses)
+            )
+            influence = influence - groups.each(
+                groups.total(influence * (self.masses / groups.each(self.mass)))
+            )
+        return ClassLinearized(value, influence, trials, row_trials, allowance)
 
     def class_units(self, cells: str) -> Array:
         """For each class, the effective number of independent units in some of its cells."""
