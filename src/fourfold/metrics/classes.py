@@ -232,7 +232,8 @@ def _all_but_commonest(prevalences: Array) -> Array:
 
 
 def _one_class_of_all(prevalences: Array) -> Array:
-    return 1 / np.count_nonzero(prevalences, axis=-1)
+    classes = np.count_nonzero(prevalences, axis=-1)
+    return 1 / np.where(classes > 0, classes, np.nan)
 
 
 def _always(value: float, prevalences: Array) -> float:
