@@ -12,13 +12,12 @@ import fourfold
 from fourfold.errors import joined
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.counts import CountMetric
-from fourfold.metrics.names import ALIASES
+from fourfold.metrics.metric import ALIASES
 from fourfold.options import Options
-from fourfold.results.checks import Checks
+from fourfold.results.checks import Checks, Gaps
 from fourfold.results.found_slices import FoundSlice, FoundSlices
-from fourfold.results.gaps import Gaps
 from fourfold.results.leaderboard import Leaderboard
-from fourfold.results.rank_table import RankTable
+from fourfold.results.ranking import RankTable
 from fourfold.results.study_plan import StudyPlan
 
 NOTICE = "<!-- Written by make_reference.py. Change the source and run that. -->"

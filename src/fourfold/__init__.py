@@ -70,11 +70,10 @@ from fourfold.version import __version__
 _LAZY = {
     "batches.accumulator": ["Accumulator"],
     "batches.merge": ["load", "merge"],
-    "api.compare": ["compare"],
+    "api.compare": ["compare", "leaderboard"],
     "analysis.estimates": ["Difference", "Estimate"],
     "api.evaluate": ["evaluate"],
     "api.find_slices": ["find_slices"],
-    "api.leaderboard": ["leaderboard"],
     "api.plan": ["plan"],
     "api.scorer": ["scorer"],
     "results.evaluation": ["Comparison", "Evaluation"],
@@ -96,10 +95,9 @@ _LAZY = {
 
 if TYPE_CHECKING:
     from fourfold.analysis.estimates import Difference, Estimate
-    from fourfold.api.compare import compare
+    from fourfold.api.compare import compare, leaderboard
     from fourfold.api.evaluate import evaluate
     from fourfold.api.find_slices import find_slices
-    from fourfold.api.leaderboard import leaderboard
     from fourfold.api.plan import plan
     from fourfold.api.scorer import scorer
     from fourfold.batches.accumulator import Accumulator

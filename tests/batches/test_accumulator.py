@@ -11,7 +11,8 @@ from sklearn import metrics as sk
 from summary_cases import SHAPES, accumulated, assert_same, case, every_case, one_call, pieces
 
 import fourfold as ff
-from fourfold.batches import buffer, of_scores, store
+from fourfold.batches import batch as buffer
+from fourfold.batches import of_scores, store
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from command_line import as_json, refusal, run
 
 import fourfold as ff
-from fourfold.analysis.conditions import Condition, parse
+from fourfold.analysis.gates import Condition, parse
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 
 import fourfold as ff
-from fourfold.inputs.precision import widened
+from fourfold.inputs.numbers import widened
 
 BIG = 2**60
 PROBABILITIES = np.array([[0.7, 0.2, 0.1], [0.5, 0.4, 0.1], [0, 0.25, 0.75], [0.3, 0.6, 0.1]])

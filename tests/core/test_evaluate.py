@@ -75,7 +75,7 @@ def test_reversed_scores_get_a_note():
 
 
 def test_it_sorts_once(monkeypatch):
-    from fourfold.kernels import ranking
+    from fourfold.kernels import loops as ranking
 
     sorts, split = [], ranking._split
     monkeypatch.setattr(ranking, "_split", lambda *given, **named: sorts.append(1) or split(*given, **named))

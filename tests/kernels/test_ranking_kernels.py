@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fourfold import kernels
-from fourfold.kernels import ranking
+from fourfold.kernels import loops as ranking
 from fourfold.kernels.threads import CHUNK_ROWS
 
 INSERTION_SORT_UP_TO = 24

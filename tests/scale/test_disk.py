@@ -19,7 +19,8 @@ from scale_cases import BAD_INPUT, CASES, assert_alike, differences, evaluate, m
 
 import fourfold as ff
 from fourfold import progress
-from fourfold.measure.distributed import disk, memory, rankings
+from fourfold.measure.distributed import backend as memory
+from fourfold.measure.distributed import disk, rankings
 from fourfold.results.thinned import ThinnedRanking
 
 pytestmark = pytest.mark.slow

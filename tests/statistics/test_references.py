@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import fourfold as ff
-from fourfold.uncertainty.paired import holm
+from fourfold.uncertainty.differences import holm
 
 FOLDER = Path(__file__).parent / "references"
 ROWS, PROC = (

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fourfold as ff
-from fourfold.analysis.parts import worked_out
+from fourfold.analysis.report import worked_out
 
 TRUTH, SCORES = [1, 0, 1, 0, 1, 1, 0], [0.9, 0.2, 0.7, 0.6, 0.4, 0.8, 0.1]
 SITES = list("aabbaab")

@@ -1,4 +1,7 @@
-"""Finds what a reader must be told about one model in one group. `wording/notes.py` has the words."""
+"""Finds what a reader must be told about one model in one group. `wording/notes.py` has the words.
+
+The tests use the metrics that were measured, with Bonferroni's correction over those and the groups.
+"""
 
 from __future__ import annotations
 
@@ -8,28 +11,138 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.analysis.calibration import is_in_one_bin
-from fourfold.analysis.estimates import Estimate
+from fourfold.analysis.estimates import Estimate, EstimateTable
 from fourfold.arrays import Array, Label
 from fourfold.errors import shown
-from fourfold.measure.plans import Plan
+from fourfold.measure.plans import Plan, Selection
 from fourfold.measure.record import ModelStatistics, QueryCounts
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts, ranks
-from fourfold.metrics.calibration import ici
+from fourfold.metrics.calibration import ici, oe_ratio
 from fourfold.metrics.counts import FP, TP
 from fourfold.metrics.metric import Family
-from fourfold.metrics.probabilities import log_loss
+from fourfold.metrics.probabilities import (
+    calibration_error,
+    calibration_intercept,
+    calibration_slope,
+    log_loss,
+)
 from fourfold.metrics.queries import QUERY_METRICS, QueryMetric
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.uncertainty import tails
-from fourfold.uncertainty.ranked import excess_weight
+from fourfold.uncertainty.families import excess_weight
+from fourfold.uncertainty.proportions import Confidence
+from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
-from fourfold.wording import calibration_notes, notes, search_notes
-from fourfold.wording.calibration_notes import Miscalibration
-from fourfold.wording.notes import Note
+from fourfold.wording import notes
+from fourfold.wording.notes import Miscalibration, Note
+
+# On enough rows any departure is clear. A ratio or a slope this near to 1 is not worth a note.
+TOLERATED = 0.9
+# A bin with this share of the expected positives, and of the expected negatives, has nearly all that matters.
+ONE_BIN = 0.9
+
+
+class _Departure(NamedTuple):
+    metric: str
+    ways: tuple[str, str]  # for a ratio below 1, and above
+    figure: Array
+    ratio: Array
+    ideal: float  # the metric's value where nothing is wrong
+
+
+_LEVEL, _SPREAD = ("high", "low"), ("extreme", "timid")
+
+
+def _departures(found: Mapping[str, Statistic]) -> Iterator[_Departure]:
+    """One test of the level and one of the spread. A metric made for it is keener than the bins."""
+    bins = found[calibration_error.name].detail if calibration_error.name in found else None
+    if bins is not None:
+        mass, observed, expected = bins.swapaxes(0, 1)
+        positives, forecast = observed.sum(axis=-1), expected.sum(axis=-1)
+        is_level = 2 * np.abs(positives - forecast) >= found[calibration_error.name].value
+        offsets = np.where(mass > 0, expected / mass - forecast[:, None], 0)
+    if own := found.get(calibration_intercept.name):
+        yield _Departure(calibration_intercept.name, _LEVEL, own.value, np.exp(own.value), 0)
+    elif own := found.get(oe_ratio.name):
+        yield _Departure(oe_ratio.name, _LEVEL, own.value, own.value, 1)
+    elif bins is not None:
+        odds = positives * (1 - forecast) / (forecast * (1 - positives))
+        yield _Departure(calibration_error.name, _LEVEL, positives / forecast, np.where(is_level, odds, 1), 0)
+    if own := found.get(calibration_slope.name):
+        yield _Departure(calibration_slope.name, _SPREAD, own.value, own.value, 1)
+    elif bins is not None:
+        slope = (offsets * observed).sum(axis=-1) / (offsets * expected).sum(axis=-1)
+        yield _Departure(calibration_error.name, _SPREAD, slope, np.where(is_level, 1, slope), 0)
+
+
+def miscalibrated(
+    selection: Selection, found: Mapping[str, Statistic], table: EstimateTable, confidence: Confidence | None
+) -> dict[int, list[Miscalibration]]:
+    """By group."""
+    findings: dict[int, list[Miscalibration]] = {}
+    names = {each.name for each in (calibration_error, calibration_intercept, calibration_slope, oe_ratio)}
+    tested = {name: metric for name, metric in selection.metrics.items() if name in names}
+    if confidence is None or (tested.keys() <= {calibration_error.name} and not _any_gap(table)):
+        return findings
+    with np.errstate(all="ignore"):
+        departures = list(_departures(found))
+    tests = table.values.shape[1] * len({each.metric for each in departures})
+    stricter = Confidence(1 - (1 - confidence.level) / tests)
+    is_same = tests == 1 and not confidence.published
+    strict = table if is_same else EstimateTable(tested, found, None, stricter)
+    for each in departures:
+        # A slope below 0 is of scores that are reversed, which has a note of its own.
+        is_far = ((each.ratio >= 0) & (each.ratio < TOLERATED)) | (each.ratio > 1 / TOLERATED)
+        row = strict.names.index(each.metric)
+        least = np.maximum(strict.lows[row] - each.ideal, each.ideal - strict.highs[row])
+        for group in np.flatnonzero(is_far & (least > 0)).tolist():
+            way, distance = (
+                each.ways[int(each.ratio[group] > 1)],
+                abs(strict.values.item(row, group) - each.ideal),
+            )
+            finding = Miscalibration(way, each.metric, each.figure.item(group), distance, least.item(group))
+            findings.setdefault(group, []).append(finding)
+    return findings
+
+
+def _any_gap(table: EstimateTable) -> bool:
+    """Where the binned error is all there is, this spares most reports the rest."""
+    name = calibration_error.name
+    return name in table.names and not (table.lows[table.names.index(name)] == 0).all()
+
+
+def is_in_one_bin(found: Mapping[str, Statistic], group: int) -> bool:
+    """Whether the binned error was measured, and could see next to nothing."""
+    if calibration_error.name not in found or (bins := found[calibration_error.name].detail) is None:
+        return False
+    mass, _, expected = bins[group].tolist()
+    fullest = mass.index(max(mass))
+    positives = sum(expected)
+    return bool(
+        0 < ONE_BIN * positives <= expected[fullest]
+        and 0 < ONE_BIN * (1 - positives) <= mass[fullest] - expected[fullest]
+    )
+
+
+# Log-normal weights leave more of the rows than this until their spread passes 1.
+UNEVEN_WEIGHTS = 1 / 3
+# With this many effective rows, a sample has seen enough of the tail.
+ENOUGH_WEIGHTED, ENOUGH_LOSSES = 1000, 30
+
+
+def has_heavy_weights(effective: float, scarcest: float, rows: int) -> bool:
+    """`effective` is counted within each class and added, so that down-sampling a whole class does not count."""
+    return effective < UNEVEN_WEIGHTS * rows and scarcest < ENOUGH_WEIGHTED
+
+
+def rows_behind_loss(loss: Statistic, group: int) -> float:
+    """The number of equal losses, among rows that have none, that would give this mean and variance."""
+    value = loss.value.item(group)
+    variance = (loss.clustering.row_variance if loss.clustering else loss.known_variance).item(group)
+    return value**2 / variance if variance > 0 else math.inf
+
 
 FEW_UNITS, FEW_OF_A_CLASS = 30, 10
 # From here on, down-sampling raises average precision by more than about 0.01.
@@ -98,7 +211,7 @@ class Cautions(NamedTuple):
         if not (self._has_intervals and class_sizes.any()):
             return
         effective, scarcest = float(class_sizes.sum()), float(class_sizes[class_sizes > 0].min())
-        if self.weighted and tails.has_heavy_weights(effective, scarcest, self.rows):
+        if self.weighted and has_heavy_weights(effective, scarcest, self.rows):
             yield notes.heavy_weights(round(effective), self.rows)
         metrics = self.plan.selection.metrics
         names = [
@@ -107,16 +220,16 @@ class Cautions(NamedTuple):
             if (metric.checked_by or metric).name == log_loss.name and self.estimates[name].method
         ]
         if names:
-            behind = tails.rows_behind_loss(self.found.metrics[log_loss.name], self.group)
+            behind = rows_behind_loss(self.found.metrics[log_loss.name], self.group)
             # Where a class is scarcer than that, its rows carry the loss, and another note says so.
-            if behind < min(tails.ENOUGH_LOSSES, effective - class_sizes.max()):
+            if behind < min(ENOUGH_LOSSES, effective - class_sizes.max()):
                 yield notes.few_losses(names, max(round(behind), 1))
 
     def of_calibration(self, findings: Sequence[Miscalibration]) -> Iterator[Note]:
         if findings:
-            yield calibration_notes.miscalibrated(findings)
+            yield notes.miscalibrated(findings)
         if ici.name not in self.estimates and is_in_one_bin(self.found.metrics, self.group):
-            yield calibration_notes.one_bin()
+            yield notes.one_bin()
 
     def _of_heavy_negatives(self, sizes: Sizes) -> Iterator[Note]:
         metrics = self.plan.selection.metrics
@@ -194,7 +307,7 @@ class Cautions(NamedTuple):
                 names_by_cause.setdefault((skipped, metric.skips), []).append(metric.name)
         empty = counted.empty.item(self.group)
         if any(skipped.item(self.group) < empty for skipped in counted.skipped.values()):
-            yield search_notes.empty_queries(empty, queries)
+            yield notes.empty_queries(empty, queries)
         for (skipped, having), names in names_by_cause.items():
             yield notes.skipped_queries(names, skipped, queries, having)
         sizes = [round(self._units(name)) for name, estimate in self.estimates.items() if estimate.method]

@@ -8,10 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fourfold.analysis.estimates import Estimate
-from fourfold.analysis.estimation import EstimateTable
-from fourfold.analysis.parts import challengers
-from fourfold.analysis.report import BinaryDetails, ModelReport, Report
+from fourfold.analysis.estimates import Estimate, EstimateTable
+from fourfold.analysis.report import BinaryDetails, ModelReport, Report, challengers
 from fourfold.arrays import Array, Label
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics import counts
@@ -20,10 +18,9 @@ from fourfold.metrics.curves import ReliabilityCurve
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.sketches.grid import RISKS
 from fourfold.summaries.sketches.plan import sketch_table
 from fourfold.summaries.sketches.risks import RiskBands, RiskCurve
-from fourfold.summaries.sketches.sketch import Sketch, pictured_classes
+from fourfold.summaries.sketches.sketch import RISKS, Sketch, pictured_classes
 from fourfold.uncertainty.methods import CLUSTERED, JACKKNIFED
 from fourfold.uncertainty.proportions import Confidence
 from fourfold.uncertainty.statistic import table_statistics

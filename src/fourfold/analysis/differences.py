@@ -18,15 +18,13 @@ from fourfold.measure.record import OverTrainings
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER, Family, Metric
 from fourfold.metrics.operating_points import OperatingPoint
-from fourfold.uncertainty import paired
+from fourfold.uncertainty import differences
 from fourfold.uncertainty.bootstrap import has_width, percentiles
+from fourfold.uncertainty.differences import Bounded, Discordance, Paired, mover
+from fourfold.uncertainty.families import precision_understatement, slope_freedom
 from fourfold.uncertainty.methods import JACKKNIFED
-from fourfold.uncertainty.operating_points import slope_freedom
-from fourfold.uncertainty.paired import Discordance, Paired
 from fourfold.uncertainty.proportions import is_single, z_score
-from fourfold.uncertainty.ranked import precision_understatement
 from fourfold.uncertainty.statistic import Statistic
-from fourfold.uncertainty.unpaired import Bounded, mover
 from fourfold.wording import numbers
 
 
@@ -72,7 +70,7 @@ def _of_pooled_rows(pair: Pair, level: float) -> Difference:
             replicates = after.replicates[group] - before.replicates[group]
         low, high = percentiles(replicates, level)
         if has_width(low, high):
-            p_value = paired.bootstrap_p(replicates)
+            p_value = differences.bootstrap_p(replicates)
             return Difference(value, min(low, value), max(high, value), p_value, "bootstrap", p_value)
     return Difference(value) if pair.paired is None else _by_formula(pair, pair.paired, value, level)
 
@@ -88,10 +86,10 @@ def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Diff
             return Difference(value)
     if test and (test.countable or not published):
         up, down = (float(share) for share in (test.won, test.lost)[:: metric.better or 1])
-        below = max(below, paired.tango_reach(up, down, float(test.rows), level))
-        above = max(above, paired.tango_reach(down, up, float(test.rows), level))
-        p_value, method = paired.mcnemar(test, pairing.padding.item(group), may_be_exact=not published)
-        nearer = paired.agreeing_reach(abs(value), below if value > 0 else above, p_value, level)
+        below = max(below, differences.tango_reach(up, down, float(test.rows), level))
+        above = max(above, differences.tango_reach(down, up, float(test.rows), level))
+        p_value, method = differences.mcnemar(test, pairing.padding.item(group), may_be_exact=not published)
+        nearer = differences.agreeing_reach(abs(value), below if value > 0 else above, p_value, level)
         below, above = (nearer, above) if value > 0 else (below, nearer)
     span = metric.bounds[1] - metric.bounds[0]
     return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
@@ -107,7 +105,7 @@ def unseen_variance(metric: Metric, before: Statistic, after: Statistic) -> floa
 def usual_freedom(metric: Metric, found: Statistic) -> float:
     """For one group: the degrees of freedom of the default test between two models like this one."""
     by_student = found.clustering is not None or metric.by_student
-    freedom = paired.freedom_of(found.units.item(), by_student)
+    freedom = differences.freedom_of(found.units.item(), by_student)
     if isinstance(metric, OperatingPoint):
         return min(freedom, slope_freedom(metric, found.class_sizes).item())
     return freedom
@@ -126,7 +124,7 @@ def _by_variance(pair: Pair, pairing: Paired, value: float, level: float) -> tup
     # Padding already guards a few rows, and DeLong's test is given as published if it is asked for.
     as_normal = padding > 0 or published or setting.interval == metric.test == "delong"
     by_student = setting.clustered or metric.by_student
-    freedom = math.inf if as_normal and not by_student else paired.freedom_of(units, by_student)
+    freedom = math.inf if as_normal and not by_student else differences.freedom_of(units, by_student)
     method = "delong" if metric.test == "delong" else "influence"
     if setting.clustered or math.isinf(freedom):
         method += "-padded" * (guard > 0) + f"+{JACKKNIFED}" * setting.clustered
@@ -135,7 +133,7 @@ def _by_variance(pair: Pair, pairing: Paired, value: float, level: float) -> tup
     if isinstance(metric, OperatingPoint) and not published:
         freedom = min(freedom, slope_freedom(metric, before.class_sizes).item(group))
         method = "threshold-t" + f"+{JACKKNIFED}" * setting.clustered
-    below = above = paired.critical_value(level, freedom) * error
+    below = above = differences.critical_value(level, freedom) * error
     alike = error == 0 and (abs(value) > 1e-12 or before.value.item(group) in metric.bounds)
     if not math.isnan(error) and (is_single(units) or alike):
         # One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals.
@@ -143,7 +141,7 @@ def _by_variance(pair: Pair, pairing: Paired, value: float, level: float) -> tup
         gap, stretch = gap_between(new, old), z_score(level) / z_score(setting.level)
         below, above = (gap.value - gap.low) * stretch, (gap.high - gap.value) * stretch
         error, method, freedom = (below if value > 0 else above) / z_score(level), "mover", math.inf
-    return below, above, paired.two_sided_p(value / error, freedom) if error >= 1e-14 else 1.0, method
+    return below, above, differences.two_sided_p(value / error, freedom) if error >= 1e-14 else 1.0, method
 
 
 def corrected(by_challenger: dict[str, dict[str, Difference]]) -> dict[str, dict[str, Difference]]:
@@ -152,7 +150,7 @@ def corrected(by_challenger: dict[str, dict[str, Difference]]) -> dict[str, dict
     for name in dict.fromkeys(name for found in result.values() for name in found) if len(result) > 1 else ():
         holders = [found for found in result.values() if name in found]
         for found, p_value in zip(
-            holders, paired.holm([each[name].raw_p_value for each in holders]), strict=True
+            holders, differences.holm([each[name].raw_p_value for each in holders]), strict=True
         ):
             found[name] = replace(found[name], p_value=p_value)
     return result
@@ -192,7 +190,7 @@ def verdict(
     side = side_of(plan.selection.metrics[lead], difference) if difference.p_value < 1 - level else None
     # A clear move on another metric belongs in the same sentence, but there are many to choose from.
     others = [name for name in directed if name != lead]
-    adjusted = paired.holm([found[name].p_value for name in others])
+    adjusted = differences.holm([found[name].p_value for name in others])
     moves: dict[str, list[str]] = {}
     for name, p_value in zip(others, adjusted, strict=True):
         if p_value < 1 - level and (other := side_of(plan.selection.metrics[name], found[name])) != side:

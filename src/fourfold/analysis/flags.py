@@ -12,14 +12,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from fourfold.analysis.differences import Pair, difference, side_of
-from fourfold.analysis.estimates import Difference
-from fourfold.analysis.estimation import EstimateTable
+from fourfold.analysis.estimates import Difference, EstimateTable
 from fourfold.analysis.models import ModelAnalysis
 from fourfold.arrays import Array
 from fourfold.measure.plans import Plan
 from fourfold.metrics.catalog import WATCHED
 from fourfold.metrics.metric import HIGHER, NEITHER, Metric
-from fourfold.uncertainty import paired
+from fourfold.uncertainty import differences
 from fourfold.uncertainty.methods import JACKKNIFED
 from fourfold.uncertainty.proportions import Confidence, clopper_pearson, z_score
 from fourfold.uncertainty.statistic import Statistic
@@ -124,9 +123,11 @@ def regressions(baseline: ModelAnalysis, challengers: Sequence[ModelAnalysis]) -
         if side_of(metric, found) == "worse":
             by_student = str(found.method).endswith(("-t", JACKKNIFED))
             in_full = baseline.setting.clustered or found.method == "paired-t"
-            freedom = paired.freedom_of(size, in_full) if by_student else math.inf
+            freedom = differences.freedom_of(size, in_full) if by_student else math.inf
             # Student's full tail, turned into the p-value that this test gives at the same statistic.
-            if _tail(found, level) < paired.two_sided_p(paired.critical_value(1 - bar, size - 1), freedom):
+            if _tail(found, level) < differences.two_sided_p(
+                differences.critical_value(1 - bar, size - 1), freedom
+            ):
                 own.setdefault(group, []).append(metric.name)
     return flags
 
@@ -136,4 +137,4 @@ def _tail(found: Difference, level: float) -> float:
     if found.method != "bootstrap":
         return found.raw_p_value
     reach = max(found.high - found.value, found.value - found.low)
-    return paired.two_sided_p(found.value / reach * paired.critical_value(level))
+    return differences.two_sided_p(found.value / reach * differences.critical_value(level))

@@ -8,17 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.estimation import EstimateTable
-from fourfold.analysis.parts import slice_key
-from fourfold.analysis.report import Gap, GapTable, Report, SliceStatistics
+from fourfold.analysis.estimates import Difference, Estimate, EstimateTable
+from fourfold.analysis.report import Gap, GapTable, Report, SliceStatistics, slice_key
 from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option, shown
-from fourfold.metrics.metric import Metric
-from fourfold.metrics.names import measured_name
-from fourfold.uncertainty.paired import holm, two_sided_p
+from fourfold.metrics.metric import Metric, measured_name
+from fourfold.uncertainty.differences import Bounded, holm, inverted_p, mover, two_sided_p, welch
 from fourfold.uncertainty.proportions import Confidence, z_score
-from fourfold.uncertainty.unpaired import Bounded, inverted_p, mover, welch
 from fourfold.wording.labels import label, slice_name
 
 # The normal quantiles at which each slice's interval is worked out, to find a gap's p-value between them

@@ -19,7 +19,7 @@ from fourfold.measure.record import Slices, Statistics, Study
 from fourfold.measure.slices import UNARRANGED
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
-from fourfold.wording import calibration_notes, notes, training_notes
+from fourfold.wording import notes
 from fourfold.wording.labels import slice_name
 from fourfold.wording.notes import Note
 
@@ -107,7 +107,7 @@ class ModelsInGroup:
         level = baseline.setting.level
         # A marker, such as a blood test, was never trained, so the caveat on training does not apply.
         are_markers = all(model.plan.score_type.is_marker for model in self._models.values())
-        scope = "" if baseline.trainings or are_markers else f" {training_notes.as_trained()}"
+        scope = "" if baseline.trainings or are_markers else f" {notes.as_trained()}"
         return {
             name: verdict(first, name, baseline.plan, found, level, len(self.differences)) + scope
             for name, found in self.differences.items()
@@ -155,7 +155,7 @@ def _miscalibrated(
             if (ways := [each.way for each in findings if each.least_distance > known.get(each.way, 0)])
         }
         if found:
-            note = calibration_notes.miscalibrated_slices(found, len(slices.keys))
+            note = notes.miscalibrated_slices(found, len(slices.keys))
             yield notes.for_models([name], str(note)) if len(models) > 1 else note
 
 

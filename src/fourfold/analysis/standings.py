@@ -20,11 +20,11 @@ from fourfold.measure.memory.standings import JointStudy
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
-from fourfold.reading.provenance import Provenance
+from fourfold.reading.inputs import Provenance
+from fourfold.uncertainty.differences import Paired
 from fourfold.uncertainty.methods import SELECTED
-from fourfold.uncertainty.paired import Paired
 from fourfold.uncertainty.selection import Lead, Race
-from fourfold.wording import leaderboard_notes
+from fourfold.wording import grounds
 
 # A percentile is rough with fewer replicates than this beyond the two limits.
 FEWEST_BEYOND = 10
@@ -117,7 +117,7 @@ def standings_of(joint: JointStudy, options: Options) -> Standings:
     group = ModelsInGroup(models, 0, opening=study.notes)
     notes = list(group.notes)
     if plan.selection.bootstrapped and options.replicates * (1 - level) < FEWEST_BEYOND:
-        notes.append(str(leaderboard_notes.few_replicates(math.ceil(FEWEST_BEYOND / (1 - level)))))
+        notes.append(str(grounds.few_replicates(math.ceil(FEWEST_BEYOND / (1 - level)))))
 
     def standing(at: int) -> Placing:
         estimates = {

@@ -13,10 +13,10 @@ from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import ErrorParts, Training, TrainingReport
 from fourfold.measure.record import OverTrainings, TrainingStatistics
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.paired import critical_value, freedom_of, two_sided_p
+from fourfold.uncertainty.differences import critical_value, freedom_of, two_sided_p
 from fourfold.uncertainty.proportions import level_of, z_score
 from fourfold.uncertainty.trainings import StudentTest, TrainingSpread, nadeau_bengio, obuchowski_rockette
-from fourfold.wording import training_notes
+from fourfold.wording import notes
 from fourfold.wording.notes import Note
 
 # Folds that scatter this many times as much as the rows explain, overlap included, are not a random split.
@@ -112,15 +112,15 @@ def training_notes_of(
     if published and (
         names := [n for n, each in own.items() if method_of(each.spread) and not _published(each)]
     ):
-        yield training_notes.no_published_interval(names)
+        yield notes.no_published_interval(names)
     if found.lacks_a_class:
-        yield training_notes.folds_lack_a_class()
+        yield notes.folds_lack_a_class()
     elif any(each.is_averaged for each in own.values()):
         if names := [name for name, each in own.items() if not each.is_averaged]:
-            yield training_notes.undefined_in_a_fold(names)
+            yield notes.undefined_in_a_fold(names)
         spreads = [each.spread for each in own.values() if each.is_averaged]
         if any(s.runs == 1 and s.between > UNEQUAL_FOLDS * s.overlap * s.of_rows > 0 for s in spreads):
-            yield training_notes.unequal_folds()
+            yield notes.unequal_folds()
 
 
 def _error_parts(metrics: Mapping[str, OverTrainings]) -> dict[str, ErrorParts]:

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Unpack
 
-from fourfold.api.entrants import named_models
+from fourfold.api.compare import named_models
+from fourfold.api.evaluate import with_plain_thresholds
 from fourfold.api.slice_search import SliceSearch
-from fourfold.api.studies import with_plain_thresholds
 from fourfold.arrays import Values
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.functions.arguments import SearchOptions, spelled_out
 from fourfold.inputs.numbers import check_whole
 from fourfold.measure.search.columns import load_features
-from fourfold.metrics.names import canonical
+from fourfold.metrics.metric import canonical
 from fourfold.options import Options, OwnFunction
 from fourfold.reading.inputs import Model
 from fourfold.results.found_slices import FoundSlices

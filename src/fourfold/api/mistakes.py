@@ -11,7 +11,7 @@ from fourfold.errors import InputError, option
 from fourfold.measure.backends import load_all
 from fourfold.measure.memory.mistakes import label_codes, wrong_rows
 from fourfold.measure.memory.reading import read_answers
-from fourfold.measure.wrong_rows import cells
+from fourfold.measure.record import cells
 from fourfold.options import Options
 from fourfold.reading.inputs import Model
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
-from fourfold.analysis.assumptions import assumed_pilot, assumed_sample
-from fourfold.analysis.pilots import pilot_of
-from fourfold.analysis.planning import plan_study
-from fourfold.analysis.sizing import Aim
+from fourfold.analysis.pilots import assumed_pilot, assumed_sample, pilot_of
+from fourfold.analysis.planning import Aim, plan_study
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.numbers import check_number
 from fourfold.measure.plans import lone_metric

@@ -3,28 +3,98 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
-from fourfold.api import responses
 from fourfold.api.evaluate import evaluate
-from fourfold.api.responses import Estimator, Features
-from fourfold.arrays import Label, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, listed, option, shown, warn_undefined
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.meaning import ScoreTypeName
 from fourfold.measure.plans import lone_metric
 from fourfold.metrics.catalog import BINARY_METRICS
+from fourfold.metrics.class_scores import TopLabelMetric
 from fourfold.metrics.classes import WHOLE_METRICS
-from fourfold.metrics.metric import HIGHER, NEITHER
-from fourfold.metrics.names import parse_name
+from fourfold.metrics.metric import HIGHER, NEITHER, parse_name
 from fourfold.metrics.own import Own
 from fourfold.metrics.queries import QueryMetric
-from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.options import Options, OwnFunction
+
+# Which methods a model has, and what it takes as features, is known only once it is there.
+Estimator: TypeAlias = Any
+Features: TypeAlias = Any
+
+
+def trained_classes(estimator: Estimator) -> list[Label]:
+    """In the order of its columns. A regressor or a ranker has none."""
+    return np.asarray(getattr(estimator, "classes_", ())).tolist()
+
+
+def require_probabilities(estimator: Estimator, metric: str) -> None:
+    if not hasattr(estimator, "predict_proba"):
+        raise InputError(
+            f"{metric} needs probabilities, but {type(estimator).__name__} has no predict_proba. "
+            "Wrap it in CalibratedClassifierCV, or use a metric of the order, such as roc_auc."
+        )
+
+
+def positive_scores(estimator: Estimator, features: Features, positive: Label, order_only: bool) -> Array:
+    """Of a binary problem. Where only the order matters, margins are better: probabilities saturate."""
+    classes, has_margins = trained_classes(estimator), hasattr(estimator, "decision_function")
+    if not classes:
+        if has_margins or hasattr(estimator, "predict_proba"):
+            raise InputError(
+                f"{type(estimator).__name__} has no classes_, so it is unclear which class its scores are for. "
+                "Use a fitted classifier, or call the metric's function on the scores."
+            )
+        return estimator.predict(features)
+    if len(classes) == 2 and has_margins and (order_only or not hasattr(estimator, "predict_proba")):
+        return np.ravel(estimator.decision_function(features)) * (1 if positive == classes[1] else -1)
+    return class_scores(estimator, features, [positive])[:, 0]
+
+
+def class_scores(estimator: Estimator, features: Features, wanted: Sequence[Label]) -> Array:
+    """A column for each class. One that the training rows lacked has the lowest score there is."""
+    classes = trained_classes(estimator)
+    if hasattr(estimator, "predict_proba"):
+        return _columns(np.asarray(estimator.predict_proba(features)), classes, wanted, 0.0)
+    margins = _margins(estimator, features)
+    settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    if margins.ndim == 1:
+        margins = np.column_stack([-margins, margins])
+    elif any(name.endswith("decision_function_shape") and value == "ovo" for name, value in settings.items()):
+        raise InputError("These scores are for pairs of classes. Set decision_function_shape='ovr'.")
+    return _columns(margins, classes, wanted, -np.inf)
+
+
+def label_scores(estimator: Estimator, features: Features) -> Array:
+    """Of a multi-label problem: a column for each label."""
+    if not hasattr(estimator, "predict_proba"):
+        return _margins(estimator, features)
+    found = estimator.predict_proba(features)
+    if not isinstance(found, list):
+        return found
+    # Forests give a matrix for each label, with one column only if the training rows never varied.
+    pairs = zip(found, estimator.classes_, strict=True)
+    return np.hstack([_columns(matrix, classes.tolist(), [1], 0.0) for matrix, classes in pairs])
+
+
+def _margins(estimator: Estimator, features: Features) -> Array:
+    if not hasattr(estimator, "decision_function"):
+        raise InputError(
+            f"{type(estimator).__name__} has neither predict_proba nor decision_function. "
+            "Use a metric of predicted labels, such as f1."
+        )
+    return np.asarray(estimator.decision_function(features))
+
+
+def _columns(scores: Array, classes: Sequence[Label], wanted: Sequence[Label], absent: float) -> Array:
+    columns, lacking = dict(zip(classes, scores.T, strict=True)), np.full(len(scores), absent, scores.dtype)
+    return np.column_stack([columns.get(label, lacking) for label in wanted])
+
 
 _NO_MODEL = "No model can be scored on these true labels. Use stratified folds, or fewer."
 
@@ -174,25 +244,25 @@ class Scorer:
     def _answers(self, estimator: Estimator, features: Features, y_true: Values) -> dict[str, Any]:
         """As arguments of `evaluate`."""
         if self._needs_probabilities:
-            responses.require_probabilities(estimator, self._metric.name)
+            require_probabilities(estimator, self._metric.name)
         if np.shape(y_true)[1:] not in ((), (1,)):
             if self._reads_scores:
-                return {"y_score": responses.label_scores(estimator, features)}
+                return {"y_score": label_scores(estimator, features)}
             return {"y_pred": estimator.predict(features)}
         classes = declared_classes(self._options.get("classes")) or _with_others(
-            responses.trained_classes(estimator), y_true
+            trained_classes(estimator), y_true
         )
         problem = self._problem(classes)
         if not self._reads_scores:
             return problem | {"y_pred": estimator.predict(features)}
         if "average" in problem or not self._is_binary:
             return problem | {
-                "y_score": responses.class_scores(estimator, features, classes),
+                "y_score": class_scores(estimator, features, classes),
                 "classes": classes,
             }
         order_only = not self._needs_probabilities and "threshold" not in self._options
         positive = self._options.get("positive", 1)
-        return problem | {"y_score": responses.positive_scores(estimator, features, positive, order_only)}
+        return problem | {"y_score": positive_scores(estimator, features, positive, order_only)}
 
     def _query_answers(self, estimator: Estimator, features: Features, query: Values) -> dict[str, Any]:
         if query is None:
@@ -200,13 +270,13 @@ class Scorer:
                 f"{self._metric.name} needs each row's query. Turn on scikit-learn's metadata routing, "
                 "and pass query= to the search's fit."
             )
-        classes = responses.trained_classes(estimator)
+        classes = trained_classes(estimator)
         if len(classes) > 2:
             # Grades, whose mean under the model's probabilities orders the rows
-            responses.require_probabilities(estimator, f"{self._metric.name} of a classifier of grades")
+            require_probabilities(estimator, f"{self._metric.name} of a classifier of grades")
             return {"y_score": estimator.predict_proba(features) @ classes, "query": query}
         positive = self._options.get("positive", classes[-1] if classes else None)
-        return {"y_score": responses.positive_scores(estimator, features, positive, True), "query": query}
+        return {"y_score": positive_scores(estimator, features, positive, True), "query": query}
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """As scikit-learn's: False declines `sample_weight`, and a name takes it from other metadata."""

@@ -23,7 +23,7 @@ from fourfold.metrics.classes import LABEL_AVERAGES, check_average
 from fourfold.options import Missing, Options, OwnFunction
 from fourfold.reading.rows import Earlier
 from fourfold.results.wrapping import Summary, wrap
-from fourfold.summaries.set_aside import NOTHING, SetAside, merge_set_aside
+from fourfold.summaries.bundle import NOTHING, SetAside, merge_set_aside
 
 AnyStore: TypeAlias = Store[Any]
 

@@ -7,8 +7,7 @@ from itertools import islice
 from numbers import Number
 
 from fourfold.arrays import Label
-from fourfold.batches.batch import column_of
-from fourfold.batches.buffer import within
+from fourfold.batches.batch import column_of, within
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.classes import check_class_count, coded

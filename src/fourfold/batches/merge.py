@@ -13,10 +13,9 @@ from fourfold.output import AnyPath
 from fourfold.results.confusion import Confusion
 from fourfold.results.summary import average_of, core_of, set_aside_of
 from fourfold.results.wrapping import Summary, wrap
-from fourfold.summaries.bundle import Core
+from fourfold.summaries.bundle import Core, SetAside
 from fourfold.summaries.cores import counted_twice, merge_cores, merged_set_aside
 from fourfold.summaries.saved.files import read
-from fourfold.summaries.set_aside import SetAside
 
 
 def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary:

@@ -1,17 +1,19 @@
-"""Keeps predicted labels, in room that does not grow with the rows."""
+"""Keeps predicted labels: one to a row in room that does not grow with the rows, and several as summaries."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.batches.batch import CheckedBatch
 from fourfold.batches.known_labels import KnownLabels, Locate
-from fourfold.batches.store import Store
+from fourfold.batches.store import BATCH_ROWS, Store
+from fourfold.errors import InputError
 from fourfold.inputs.binary import binary_calls
 from fourfold.inputs.classes import coded
 from fourfold.inputs.column import Column
@@ -20,8 +22,12 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.kernels import PairCounter, totals
 from fourfold.summaries.binary.tally import Tally, cell_codes, of_cells, tally_flags
 from fourfold.summaries.bundle import Core
-from fourfold.summaries.classes.naming import Naming
+from fourfold.summaries.classes.answers import rank_classes, refuse_positive, tally_classes
+from fourfold.summaries.classes.naming import Naming, merged_naming
 from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs, tally_pairs
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices
+from fourfold.summaries.classes.tally import ClassTally
+from fourfold.summaries.cores import merge_class_tallies
 from fourfold.summaries.merging import Labels
 
 
@@ -135,3 +141,59 @@ def binary_tally(pairs: PairTally, labels: Labels) -> Tally:
     _, norms = totals(cell_codes(*flags), 4, pairs.norms)
     of_rows = of_cells(tally.cells, norms, pairs.rows, labels)
     return of_rows if pairs.clusters is None else tally._replace(squares=of_rows.gram.diagonal())
+
+
+Part = TypeVar("Part", ClassTally, ScoreMatrix)
+
+
+class _StoreOfSets(Store[Part]):
+    naming: Naming | None = None  # of the first batch
+
+    @abstractmethod
+    def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> Part: ...
+
+    def _check(self, naming: Naming) -> None:
+        self.naming = self.naming or naming
+        if naming.declared != self.naming.declared:
+            raise InputError("Some rows list their labels and others are a matrix. Give each row a set.")
+        merged_naming([self.naming, naming])
+
+    def add(self, truth: Column, answers: Column, sampling: Sampling) -> None:
+        refuse_positive(self.known.positive)
+        part = self.summarised(truth, answers, sampling)
+        self._check(part.naming)
+        self.add_part(part)
+
+    def absorb(self, other: Self) -> None:
+        self._check(other.parts[0].naming)
+        super().absorb(other)
+
+    def summary(self, rows: int) -> Core:
+        return self.merge_parts()
+
+
+class LabelSetStore(_StoreOfSets[ClassTally]):
+    holds = "several predicted labels to a row"
+
+    def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> ClassTally:
+        return tally_classes(truth, answers, sampling, self.known.classes)
+
+    def entries(self, part: ClassTally) -> int:
+        return part.rows + BATCH_ROWS
+
+    def merged(self, parts: Sequence[ClassTally]) -> ClassTally:
+        return merge_class_tallies(parts)
+
+
+class LabelSetScoreStore(_StoreOfSets[ScoreMatrix]):
+    holds = "scores for several labels to a row"
+    takes_scores = True
+
+    def summarised(self, truth: Column, answers: Column, sampling: Sampling) -> ScoreMatrix:
+        return rank_classes(truth, answers, sampling, self.known.classes).detached()
+
+    def entries(self, part: ScoreMatrix) -> int:
+        return part.sampling.rows + BATCH_ROWS
+
+    def merged(self, parts: Sequence[ScoreMatrix]) -> ScoreMatrix:
+        return merge_matrices(parts)

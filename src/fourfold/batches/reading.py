@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Label, Values
-from fourfold.batches.of_label_sets import LabelSetScoreStore, LabelSetStore
-from fourfold.batches.of_labels import CallStore, LabelStore, binary_tally
+from fourfold.batches.of_labels import CallStore, LabelSetScoreStore, LabelSetStore, LabelStore, binary_tally
 from fourfold.batches.of_scores import ClassScoreStore, ScoreStore
 from fourfold.batches.store import Store
 from fourfold.errors import InputError, option, shown

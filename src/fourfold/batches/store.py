@@ -16,8 +16,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Generic, Self, TypeVar
 
 from fourfold.arrays import Array, Label
-from fourfold.batches.batch import CheckedBatch, joined_batches, own_copy
-from fourfold.batches.buffer import BatchBuffer
+from fourfold.batches.batch import BatchBuffer, CheckedBatch, joined_batches, own_copy
 from fourfold.batches.known_labels import KnownLabels, Locate
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Sampling

@@ -28,7 +28,7 @@ from fourfold.output import (
 from fourfold.results.result import Format, Result, Style, formatted, heading_of, table_of
 
 if TYPE_CHECKING:
-    from fourfold.analysis.conditions import Condition
+    from fourfold.analysis.gates import Condition
     from fourfold.results.evaluation import Comparison, Evaluation
 
 # What the name of an output asks for. Any other name, and Markdown's, may hold any text.
@@ -190,7 +190,7 @@ class Reporting(DeliveryWithMethods):
 
     @cached_property
     def conditions(self) -> "list[Condition]":
-        from fourfold.analysis.conditions import parse
+        from fourfold.analysis.gates import parse
 
         return [parse(text) for text in (*(self.require or []), *(self.require_each_slice or []))]
 

@@ -50,7 +50,7 @@ def chosen_entrants(
     command: str,
 ) -> tuple[Names, dict[str, list[str]], dict[str, list[str]]]:
     """The truth, and each model's predictions and scores, where a list, a pattern or a table each makes models."""
-    from fourfold.api.entrants import taken_columns
+    from fourfold.api.compare import taken_columns
     from fourfold.options import Options
 
     table = options["data"]
@@ -80,7 +80,7 @@ def _guessed(table: Table) -> tuple[list[str], list[str]]:
 
 
 def _entrants(table: Table, typed: list[str] | None, taken: list[str]) -> dict[str, list[str]]:
-    from fourfold.api.entrants import model_columns
+    from fourfold.api.compare import model_columns
 
     given: dict[str, list[str]] = {}
     plain = []

@@ -88,7 +88,7 @@ class GapFlags:
     ] = None
 
     def metrics(self) -> list[str]:
-        from fourfold.analysis.conditions import parse
+        from fourfold.analysis.gates import parse
 
         return [*comma_lists(self.gaps), *(parse(text).metric for text in self.require_each_gap or [])]
 

@@ -12,7 +12,7 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError
-from fourfold.inputs.levels import with_levels
+from fourfold.inputs.column import with_levels
 from fourfold.inputs.score_columns import named_classes
 from fourfold.metrics.ranks import roc_auc
 from fourfold.reading.signs import is_like_confidence

@@ -17,7 +17,7 @@ from fourfold.errors import InputError, UnmetGoalWarning
 from fourfold.results.result import Format, Result
 
 if TYPE_CHECKING:
-    from fourfold.reading.provenance import Provenance
+    from fourfold.reading.inputs import Provenance
     from fourfold.thresholds.cuts import Cuts
 
 THRESHOLD_EXAMPLES = """
@@ -100,8 +100,7 @@ def _opened(
     """The cuts of a table's or a summary's scores, where they came from, and the notes about them."""
     from fourfold.measure.thresholding import opened_cuts
     from fourfold.options import Options
-    from fourfold.reading.inputs import Model
-    from fourfold.reading.provenance import Provenance
+    from fourfold.reading.inputs import Model, Provenance
     from fourfold.results.ranking import Ranking
     from fourfold.results.summary import core_of, set_aside_of
     from fourfold.thresholds.cuts import TableCuts

@@ -14,7 +14,7 @@ from fourfold.compat.agreement import (
 )
 from fourfold.compat.areas import average_precision_score, roc_auc_score
 from fourfold.compat.curves import auc, det_curve, precision_recall_curve, roc_curve
-from fourfold.compat.losses import brier_score_loss, log_loss
+from fourfold.compat.losses import brier_score_loss, log_loss, top_k_accuracy_score
 from fourfold.compat.per_class import (
     f1_score,
     fbeta_score,
@@ -25,7 +25,6 @@ from fourfold.compat.per_class import (
     recall_score,
 )
 from fourfold.compat.report import classification_report
-from fourfold.compat.top_k import top_k_accuracy_score
 from fourfold.errors import UndefinedMetricWarning
 
 __all__ = [

@@ -7,10 +7,9 @@ import math
 import numpy as np
 
 from fourfold.arrays import Array, Values
-from fourfold.compat.exceptions import WeightSumError, warn_undefined
 from fourfold.compat.numbers import check_total, total
 from fourfold.compat.outcomes import Indicators, LabelPairs, read_outcomes, read_pairs
-from fourfold.compat.parameters import MULTILABEL, NONE, checked, one_of
+from fourfold.compat.parameters import MULTILABEL, NONE, WeightSumError, checked, one_of, warn_undefined
 from fourfold.compat.targets import read_listed
 from fourfold.errors import warn
 from fourfold.metrics import classes, counts

@@ -12,9 +12,8 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
 from fourfold.compat.curves import auc, count_steps, precision_recall_points, roc_points
-from fourfold.compat.exceptions import UnsupportedAverageError, warn_undefined
 from fourfold.compat.numbers import one_column, read_scores, read_weights, total
-from fourfold.compat.parameters import AVERAGES, LABEL, checked
+from fourfold.compat.parameters import AVERAGES, LABEL, UnsupportedAverageError, checked, warn_undefined
 from fourfold.compat.targets import (
     BINARY,
     INDICATOR,

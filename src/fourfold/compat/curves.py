@@ -8,9 +8,8 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
-from fourfold.compat.exceptions import warn_undefined
 from fourfold.compat.numbers import check_lengths, one_column, read_numbers, read_scores, read_weights
-from fourfold.compat.parameters import checked
+from fourfold.compat.parameters import checked, warn_undefined
 from fourfold.compat.targets import (
     BINARY,
     MULTICLASS,

@@ -8,11 +8,11 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Values
-from fourfold.compat.exceptions import InvalidParameterError, WeightSumError
+from fourfold.compat.parameters import InvalidParameterError, WeightSumError
 from fourfold.errors import InputError
 from fourfold.inputs.containers import as_table
 from fourfold.inputs.numbers import as_numbers
-from fourfold.kernels.counting import STREAM_ROWS
+from fourfold.kernels.loops import STREAM_ROWS
 
 
 def check_lengths(*lengths: int) -> None:

@@ -1,17 +1,44 @@
-"""Checks the type and range of each argument, by its name, before a function runs."""
+"""Checks each argument by its name, with errors and warnings that code written for scikit-learn still catches."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from numbers import Integral, Real
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
-from fourfold.compat.exceptions import InvalidParameterError
-from fourfold.errors import shown
+from fourfold.errors import InputError, UndefinedMetricWarning, shown, warn
+
+
+class InvalidParameterError(InputError, TypeError):
+    """An argument is of the wrong type, or outside its range."""
+
+
+class WeightSumError(InputError, ZeroDivisionError):
+    """The weights of a mean add up to zero."""
+
+
+class UnsupportedAverageError(InputError, NotImplementedError):
+    """The metric has no such average."""
+
+
+@cache
+def _also(theirs: type[Warning]) -> type[Warning]:
+    def __reduce__(warning: Warning) -> tuple[object, ...]:
+        # Raised as an error in a worker, it is pickled, and no module holds this class by name.
+        return UndefinedMetricWarning, warning.args
+
+    return type(theirs.__name__, (UndefinedMetricWarning, theirs), {"__reduce__": __reduce__})
+
+
+def warn_undefined(message: str) -> None:
+    """If the program has itself loaded scikit-learn, the warning belongs to that library's class too."""
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
+    warn(message, UndefinedMetricWarning if theirs is None else _also(theirs))
+
 
 P = ParamSpec("P")
 T = TypeVar("T")

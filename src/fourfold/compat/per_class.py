@@ -9,10 +9,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.compat.exceptions import InvalidParameterError, warn_undefined
 from fourfold.compat.numbers import total
 from fourfold.compat.outcomes import CellArrays, Indicators, Outcomes, read_outcomes
-from fourfold.compat.parameters import MULTILABEL, ZERO_OR_ONE, checked
+from fourfold.compat.parameters import MULTILABEL, ZERO_OR_ONE, InvalidParameterError, checked, warn_undefined
 from fourfold.compat.targets import BINARY, INDICATOR, check_positive, read_listed
 from fourfold.errors import InputError, shown, warn
 from fourfold.metrics import counts

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.compat.exceptions import InvalidParameterError
 from fourfold.compat.outcomes import Outcomes, read_outcomes
-from fourfold.compat.parameters import MULTILABEL, checked
+from fourfold.compat.parameters import MULTILABEL, InvalidParameterError, checked
 from fourfold.compat.per_class import ALL_THREE, PRECISION, RECALL, AveragedCells, f_score, tables_of
 from fourfold.compat.targets import INDICATOR, read_listed
 from fourfold.errors import InputError, warn

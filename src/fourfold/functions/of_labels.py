@@ -12,20 +12,20 @@ from fourfold.functions.arguments import (
     SummaryOptions,
     named_after,
     public,
+    refuse_background,
+    rows_of,
 )
-from fourfold.functions.rows import refuse_background, rows_of
 from fourfold.inputs.classes import third_label_hint
+from fourfold.metrics import class_scores
 from fourfold.metrics import classes as class_formulas
 from fourfold.metrics import counts as formulas
-from fourfold.metrics import top_label
 from fourfold.metrics.classes import WHOLE_METRICS, WholeMetric
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.reading.inputs import Inputs
 from fourfold.reading.problem import BY_SUMMARY, asked_by
-from fourfold.results.class_values import tally_value
 from fourfold.results.confusion import ClassConfusion, Confusion, count_value
-from fourfold.results.summary import holding
+from fourfold.results.summary import holding, tally_value
 from fourfold.summaries.binary.tally import plain_tally, tally_labels
 from fourfold.summaries.classes.answers import refuse_positive, tally_classes
 from fourfold.summaries.classes.pair_tally import PairTally
@@ -199,7 +199,7 @@ def hamming_loss(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) 
 @public
 def answer_rate(y_true: Values, y_pred: Values, **options: Unpack[RowOptions]) -> float:
     """The share of rows whose prediction is not among the labels of `abstain`."""
-    inputs = rows_of(y_true, y_pred, None, asked_by((top_label.answer_rate.name,)), **options)
+    inputs = rows_of(y_true, y_pred, None, asked_by((class_scores.answer_rate.name,)), **options)
     if (answers := inputs.set_aside().answers) is None:
         raise InputError(f"answer_rate needs the predictions that mean no answer, as {option('abstain')}.")
-    return answers.value(top_label.answer_rate, "")
+    return answers.value(class_scores.answer_rate, "")

@@ -10,10 +10,10 @@ from fourfold.errors import InputError, option, warn_undefined
 from fourfold.functions.arguments import (
     QueryOptions,
     public,
+    rows_of,
 )
-from fourfold.functions.rows import rows_of
 from fourfold.inputs.containers import as_column
-from fourfold.inputs.keys import group_rows
+from fourfold.inputs.groups import group_rows
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.relevance import read_relevance
 from fourfold.metrics import queries

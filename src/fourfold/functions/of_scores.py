@@ -14,11 +14,13 @@ from fourfold.functions.arguments import (
     RankingOptions,
     ScoreOptions,
     ScoreRowOptions,
+    is_confidence,
     named_after,
     public,
+    refuse_background,
+    rows_of,
 )
 from fourfold.functions.of_labels import average_hint
-from fourfold.functions.rows import is_confidence, refuse_background, rows_of
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
@@ -32,7 +34,7 @@ from fourfold.inputs.numbers import (
     why_no_probabilities,
 )
 from fourfold.inputs.sampling import Sampling
-from fourfold.metrics import calibration, class_scores, operating_points, probabilities, ranks, top_label
+from fourfold.metrics import calibration, class_scores, operating_points, probabilities, ranks
 from fourfold.metrics import counts as count_metrics
 from fourfold.metrics.classes import check_average
 from fourfold.metrics.means import MeanMetric
@@ -160,7 +162,7 @@ def _measure(metric: Metric, y_true: Values, y_score: Values, **options: Any) ->
     average = options.get("average")
     try:
         inputs = rows_of(y_true, None, y_score, asked_by((metric.name,)), **options)
-        if is_confidence(inputs) and metric is top_label.confidence_auc:
+        if is_confidence(inputs) and metric is class_scores.confidence_auc:
             metric = ranks.roc_auc
         if isinstance(metric, ScoreMetric) and (
             inputs.kind == "binary" or (is_confidence(inputs) and average is None)
@@ -288,4 +290,4 @@ def top_k_accuracy(y_true: Values, y_score: Values, *, k: int, **options: Unpack
 @public
 def confidence_auc(y_true: Values, y_score: Values, **options: Unpack[ScoreRowOptions]) -> float:
     """Among many classes, the chance that a right answer is given with more confidence than a wrong one."""
-    return _measure(top_label.confidence_auc, y_true, y_score, **options)
+    return _measure(class_scores.confidence_auc, y_true, y_score, **options)

@@ -17,8 +17,7 @@ import numpy as np
 
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, listed, on_command_line, shown
-from fourfold.inputs.column import Column
-from fourfold.inputs.levels import as_text, replace_levels, used_levels, with_levels
+from fourfold.inputs.column import Column, as_text, replace_levels, used_levels, with_levels
 from fourfold.inputs.numbers import as_numbers, check_number, cutoff
 from fourfold.wording import numbers
 

@@ -11,7 +11,7 @@ from fourfold import kernels
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.groups import group_numbers
 from fourfold.inputs.labels import (
     check_types,
     first_labels,

@@ -9,16 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, option
-from fourfold.inputs.cells import is_list, list_cells, plain, to_numpy, unreadable_as_input_error
 from fourfold.inputs.column import Column, Place, position
 from fourfold.inputs.containers import as_column, as_table
 from fourfold.inputs.meaning import Meaning
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.score_columns import column_names
 from fourfold.inputs.score_reading import top_places
-from fourfold.inputs.sequences import from_array, from_masked, from_sequence
+from fourfold.inputs.sequences import (
+    from_array,
+    from_masked,
+    from_sequence,
+    is_list,
+    list_cells,
+    plain,
+    to_numpy,
+    unreadable_as_input_error,
+)
 
 
 def shape_of(values: Values) -> tuple[int, ...]:
@@ -270,3 +279,35 @@ class Elements(NamedTuple):
     def repeated(self, column: Column) -> Column:
         """A column with a value for each item gives it to each element. Any other stays as it is."""
         return column.take(self.items) if len(column.values) == len(self.item_shapes) else column
+
+
+FEW_CELLS = 1 << 12
+
+
+def distinct_pairs(truth: Column, top: Column, classes: int) -> tuple[Column, Column]:
+    """Each pair once, with its `repeats`, if the labels are integers that lie close together. Otherwise as given."""
+    true, has_gaps = truth.values, truth.absent is not None or top.absent is not None
+    if has_gaps or truth.levels is not None or true.dtype.kind not in "iu" or not len(true):
+        return truth, top
+    lowest = true.min()
+    cells = (int(true.max()) - int(lowest) + 1) * classes
+    if cells > max(len(true), FEW_CELLS) or not np.can_cast(true.dtype, np.int64):
+        return truth, top
+
+    def count(part: slice) -> Array:
+        codes = np.subtract(true[part], lowest, dtype=np.int64)
+        codes *= classes
+        codes += top.values[part]
+        return kernels.totals(codes, cells)[0]
+
+    totals = np.sum(kernels.run_chunks(count, len(true), max(1 << 16, 4 * cells)), axis=0)
+    labels, answers = np.divmod(used := np.flatnonzero(totals), classes)
+    labels += lowest
+
+    def first_place(pair: int) -> Place:
+        return truth.place(int((true == labels[pair]).argmax()))
+
+    return (
+        Column(truth.name, labels, place=first_place, repeats=totals[used]),
+        Column(top.name, answers, top.levels, place=first_place),
+    )

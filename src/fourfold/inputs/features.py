@@ -14,9 +14,8 @@ import numpy as np
 from fourfold.arrays import Array, Label, Values
 from fourfold.inputs.binning import bin_codes, moments_of, roundest, written
 from fourfold.inputs.column import Column
-from fourfold.inputs.keys import group_numbers
-from fourfold.inputs.numbers import cutoff
-from fourfold.inputs.precision import EXACT_INTEGERS
+from fourfold.inputs.groups import group_numbers
+from fourfold.inputs.numbers import EXACT_INTEGERS, cutoff
 from fourfold.kernels import find_bins, run_chunks
 
 MOST_BINS, MOST_CATEGORIES = 200, 10_000

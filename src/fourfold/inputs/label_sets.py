@@ -10,13 +10,13 @@ import numpy as np
 
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, UnmatchedScoresError, listed, option, shown
-from fourfold.inputs.cells import as_tuples, is_absent, is_list, list_cells
 from fourfold.inputs.classes import check_class_count, class_codes, true_codes, true_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_cells
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.score_columns import column_classes, column_names, in_class_order, named_classes, stems
+from fourfold.inputs.sequences import as_tuples, is_absent, is_list, list_cells
 
 _CONTAINERS = (list, tuple, set, frozenset, np.ndarray)
 

@@ -15,8 +15,7 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.label_sets import is_multilabel
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.meaning import Meaning, ScoreType
-from fourfold.inputs.numbers import as_numbers, outside_unit_range
-from fourfold.inputs.precision import widened
+from fourfold.inputs.numbers import as_numbers, outside_unit_range, widened
 from fourfold.inputs.score_columns import column_classes, column_names
 
 CELLS_AT_ONCE = 1 << 16

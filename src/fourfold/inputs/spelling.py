@@ -13,8 +13,7 @@ import numpy as np
 
 from fourfold.arrays import Label
 from fourfold.errors import InputError, option, shown
-from fourfold.inputs.column import Column
-from fourfold.inputs.levels import replace_levels, used_levels
+from fourfold.inputs.column import Column, replace_levels, used_levels
 
 _INVISIBLE = re.compile("[\\0\u200b\ufeff]")
 # What a gap becomes when NumPy or pandas turns its column into text

@@ -13,19 +13,24 @@ from fourfold.kernels._resample import (
 )
 from fourfold.kernels._sums import add_lines, count_leading, moments, running_total
 from fourfold.kernels._tables import cells_among, credit_slopes, sweep_tables, widest_gaps
-from fourfold.kernels.counting import as_flags, count_cells, order_by_code, top_of_planes, totals, unit_scale
-from fourfold.kernels.ranking import (
+from fourfold.kernels.loops import (
     Places,
     Ranked,
+    as_flags,
     cells_in_order,
     choose_splitters,
+    count_cells,
     locate,
+    order_by_code,
     rank,
     rank_runs,
     sample_rows,
     sweep_rows,
     sweep_short,
     tabulate,
+    top_of_planes,
+    totals,
+    unit_scale,
 )
 from fourfold.kernels.threads import copied, run, run_chunks, run_in_order
 

@@ -11,17 +11,15 @@ from functools import partial
 from fourfold.arrays import of_group
 from fourfold.inputs.groups import ONE_GROUP
 from fourfold.measure.memory.classes import ClassAnswers
-from fourfold.measure.plans import Plan
+from fourfold.measure.plans import Plan, Selection
 from fourfold.measure.record import ModelStatistics, Statistics, Study
-from fourfold.measure.selection import Selection
 from fourfold.measure.slices import slice_rows
-from fourfold.metrics.top_label import answer_rate
+from fourfold.metrics.class_scores import answer_rate
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
-from fourfold.summaries.bundle import Summaries
+from fourfold.summaries.bundle import ANSWERS, Summaries, answer_rows
 from fourfold.summaries.classes.pair_tally import PairTally
-from fourfold.summaries.set_aside import ANSWERS, answer_rows
-from fourfold.wording import meaning_notes
+from fourfold.wording import notes
 from fourfold.wording.labels import slice_name
 
 NAME = answer_rate.name
@@ -40,8 +38,8 @@ def with_emptied_slices(study: Study, inputs: Inputs) -> Study:
         for key in slice_rows(inputs.given_by, arrangement.each).keys
         if key not in kept and (key in unanswered or filler.isdisjoint(key))
     ]
-    notes = [str(meaning_notes.emptied_slices([*map(slice_name, emptied)]))] * bool(emptied)
-    return study._replace(emptied=emptied, notes=[*study.notes, *notes])
+    said = [str(notes.emptied_slices([*map(slice_name, emptied)]))] * bool(emptied)
+    return study._replace(emptied=emptied, notes=[*study.notes, *said])
 
 
 def rate_plan(bootstrap: bool = False) -> Plan:
@@ -60,7 +58,7 @@ def rate_answers(asked: Inputs, options: Options) -> list[ClassAnswers]:
 def with_answer_rates(study: Study, rates: Study) -> Study:
     """`rates` has the same models, and every slice that the study has."""
     asked, answered = rates.whole.rows.item(), study.whole.rows.item()
-    notes = [meaning_notes.unanswered_rows(asked - answered, asked, len(study.plans))] * (asked > answered)
+    said = [notes.unanswered_rows(asked - answered, asked, len(study.plans))] * (asked > answered)
     slices = study.slices
     if slices and rates.slices:
         places = {key: place for place, key in enumerate(rates.slices.keys)}
@@ -73,7 +71,7 @@ def with_answer_rates(study: Study, rates: Study) -> Study:
         },
         whole=_with_rates(study.whole, rates.whole, [0]),
         slices=slices,
-        notes=[*study.notes, *map(str, notes)],
+        notes=[*study.notes, *map(str, said)],
     )
 
 

@@ -14,7 +14,7 @@ from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, joined, on_command_line, option
 from fourfold.inputs.binning import period_starts
 from fourfold.inputs.column import Column
-from fourfold.inputs.keys import group_numbers, group_rows
+from fourfold.inputs.groups import group_numbers, group_rows
 from fourfold.inputs.labels import in_order
 
 MOST_SLICES = 10_000

@@ -10,10 +10,10 @@ import numpy as np
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.keys import group_numbers, group_rows
+from fourfold.inputs.groups import group_numbers, group_rows
 from fourfold.inputs.labels import in_order
 from fourfold.reading.inputs import Inputs
-from fourfold.wording import training_notes
+from fourfold.wording import notes
 
 
 class Trainings(NamedTuple):
@@ -78,7 +78,7 @@ def _leaks(inputs: Inputs, trainings: Trainings) -> list[str]:
         return []
     size = int(units.max()) + 1
     in_runs, in_folds = (len(group_numbers(of * size + units)[1]) for of in (trainings.runs, trainings.codes))
-    return [str(training_notes.split_units(noun, "run" in inputs.trainings))] * (in_folds > in_runs)
+    return [str(notes.split_units(noun, "run" in inputs.trainings))] * (in_folds > in_runs)
 
 
 def _positions(inputs: Inputs, trainings: Trainings) -> tuple[Array, Array]:

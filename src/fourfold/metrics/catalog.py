@@ -12,7 +12,6 @@ from fourfold.metrics import (
     operating_points,
     probabilities,
     ranks,
-    top_label,
 )
 from fourfold.metrics.counts import COUNT_METRICS
 from fourfold.metrics.metric import Family, Metric
@@ -57,9 +56,9 @@ def _averages(binary: Mapping[str, Metric], but: Container[str]) -> dict[str, Me
     return _named(*map(averaged, sorted(kept, key=lambda metric: not metric.over_classes)))
 
 
-_OF_MATRICES = _named(*_defined_in(class_scores, top_label))
+_OF_MATRICES = _named(*_defined_in(class_scores))
 METRICS_BY_KIND: dict[Kind, dict[str, Metric]] = {
-    "binary": BINARY_METRICS | _named(top_label.answer_rate),
+    "binary": BINARY_METRICS | _named(class_scores.answer_rate),
     "multiclass": {
         "accuracy": classes.WHOLE_METRICS["accuracy"],
         **_averages(COUNT_METRICS, but=classes.WHOLE_METRICS),

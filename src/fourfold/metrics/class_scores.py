@@ -1,15 +1,19 @@
-"""The metrics that read a whole row of scores, with one score for each class."""
+"""The metrics that read a row's score for each class, and those of a model's answers as such."""
 
 from __future__ import annotations
+
+import math
+from functools import partial
 
 import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.groups import dot
 from fourfold.metrics import probabilities, ranks
-from fourfold.metrics.classes import whole_metric
+from fourfold.metrics.classes import WHOLE_METRICS, whole_metric
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
-from fourfold.metrics.metric import Family, Parameter
+from fourfold.metrics.metric import NEITHER, Family, Metric, Parameter
+from fourfold.metrics.spans import ScoreMetric
 
 
 class RowLogLoss(MeanMetric):
@@ -77,3 +81,41 @@ roc_auc_ovo = whole_metric(
 
 
 log_loss, brier, top_k_accuracy = RowLogLoss(), RowBrier(), TopKAccuracy()
+
+
+class TopLabelMetric(Metric):
+    """A binary metric, where the right answers are the positives and the score is the answer's probability."""
+
+    of_scores = of_probabilities = main = True
+    binary: ScoreMetric
+
+
+def _top_label(binary: ScoreMetric, **declared: str | bool) -> TopLabelMetric:
+    shared = {field: getattr(binary, field) for field in ("family", "bounds", "better", "flatters")}
+    return TopLabelMetric().variant(binary=binary, **shared, **declared)
+
+
+calibration_error = _top_label(
+    probabilities.calibration_error,
+    name=probabilities.calibration_error.name,
+    meaning="The mean gap between the confidence in an answer and how often it is right, over ten equal bins.",
+)
+confidence_auc = _top_label(
+    ranks.roc_auc,
+    name="confidence_auc",
+    meaning="The chance that a right answer is given with more confidence than a wrong one.",
+    undefined_when="the answers are all right or all wrong",
+    by_default=False,
+)
+
+
+def _unknown(prevalences: Array) -> float:
+    return math.nan
+
+
+answer_rate = WHOLE_METRICS["accuracy"].variant(
+    name="answer_rate",
+    meaning="The share of rows that the model answered. The other metrics are of those rows.",
+    better=NEITHER,
+    no_skill=partial(_unknown),
+)

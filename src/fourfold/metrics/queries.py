@@ -11,8 +11,7 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.caching import cached_property
-from fourfold.inputs.groups import Segments
-from fourfold.inputs.keys import group_numbers, one_of_each
+from fourfold.inputs.groups import Segments, group_numbers, one_of_each
 from fourfold.metrics import counts, ranks
 from fourfold.metrics.means import MeanMetric, Ratio
 from fourfold.metrics.metric import Family, Parameter

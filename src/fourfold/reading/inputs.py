@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,8 +17,29 @@ from fourfold.inputs.meaning import RIGHT_AND_WRONG, Meaning, ScoreType
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_reading import ScoreReading, chance_of_positive
 from fourfold.metrics.catalog import Kind
-from fourfold.reading.provenance import Provenance
-from fourfold.summaries.set_aside import SetAside, answer_rows
+from fourfold.summaries.bundle import SetAside, answer_rows
+
+ColumnNames: TypeAlias = str | Sequence[str]
+
+
+class Provenance(NamedTuple):
+    """The files, and the columns as the user named them. None stands for what was not given."""
+
+    data: Sequence[str] | None = None
+    y_true: ColumnNames | None = None
+    # In a comparison, each model's columns
+    y_pred: ColumnNames | Mapping[str, ColumnNames] | None = None
+    y_score: ColumnNames | Mapping[str, ColumnNames] | None = None
+    weights: str | None = None
+    counts: str | None = None
+    cluster: str | None = None
+    by: ColumnNames | None = None
+    by_each: ColumnNames | None = None
+    query: str | None = None
+    fold: str | None = None
+    run: str | None = None
+    on: ColumnNames | None = None
+
 
 _UNKNOWN = Provenance()
 

@@ -17,7 +17,7 @@ from fourfold.inputs.odd_labels import FEW_ROWS, FEWEST_ROWS
 from fourfold.metrics.catalog import METRICS_BY_KIND, Kind
 from fourfold.metrics.class_scores import top_k_accuracy
 from fourfold.metrics.counts import CountMetric
-from fourfold.metrics.names import parse_name
+from fourfold.metrics.metric import parse_name
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import MetricChoice, Options
 from fourfold.reading.signs import are_exclusive

@@ -10,17 +10,14 @@ import numpy as np
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.classes import true_labels
-from fourfold.inputs.column import Column
+from fourfold.inputs.column import Column, plain_values, replace_levels, with_levels
 from fourfold.inputs.containers import as_column, as_table
-from fourfold.inputs.elements import Elements, has_elements
+from fourfold.inputs.elements import Elements, distinct_pairs, has_elements
 from fourfold.inputs.label_sets import as_labels, is_multilabel, label_sets
 from fourfold.inputs.labels import declared_classes, in_order
-from fourfold.inputs.levels import plain_values, replace_levels, with_levels
 from fourfold.inputs.meaning import Meaning, ScoreType
-from fourfold.inputs.meant_rows import gather_meant
 from fourfold.inputs.odd_labels import refuse_absent_background, refuse_stray_answers
-from fourfold.inputs.pixel_pairs import distinct_pairs
-from fourfold.inputs.rows import GatheredRows, check_indexes, dropped_note, gather
+from fourfold.inputs.rows import GatheredRows, check_indexes, dropped_note, gather, gather_meant
 from fourfold.inputs.score_columns import column_names
 from fourfold.inputs.score_reading import AS_GIVEN, ScoreReading, require_predictions
 from fourfold.inputs.spelling import respelled
@@ -30,7 +27,7 @@ from fourfold.reading import signs
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import Asked, kind_of
 from fourfold.reading.slice_columns import SliceColumn, slice_columns
-from fourfold.wording import meaning_notes
+from fourfold.wording import notes
 
 # The options that ask nothing of `_plain_rows`. Those of a report are never so few.
 _PLAIN = {"positive", "average", "weights"}
@@ -272,9 +269,7 @@ def _complete_rows(
         inputs.notes.append(dropped_note(inputs.dropped))
     if found.ignored:
         inputs.ignored = found.ignored
-        inputs.notes.append(
-            str(meaning_notes.ignored_rows(found.ignored, meaning.ignore, truth.values.ndim == 2))
-        )
+        inputs.notes.append(str(notes.ignored_rows(found.ignored, meaning.ignore, truth.values.ndim == 2)))
     inputs.are_elements = elements is not None and elements.are_nested
     return inputs
 

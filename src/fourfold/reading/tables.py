@@ -15,12 +15,11 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.sequences import side_by_side
 from fourfold.options import Options, Use, options_for
-from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.inputs import Inputs, Model, Provenance
 from fourfold.reading.problem import Asked
-from fourfold.reading.provenance import Provenance
 from fourfold.reading.rows import read
 from fourfold.reading.slice_columns import slice_columns, slice_option, with_values
-from fourfold.wording import meaning_notes
+from fourfold.wording import notes
 from fourfold.wording.labels import without_folders
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ def load(y_true: Values, models: list[Model], options: Options, asked: Asked | N
         and options.cluster is None
         and (items := inputs.sampling.cluster_names) is not None
     ):
-        inputs.notes.append(str(meaning_notes.elements_as_rows(inputs.sampling.rows, len(items))))
+        inputs.notes.append(str(notes.elements_as_rows(inputs.sampling.rows, len(items))))
     return inputs
 
 

@@ -15,18 +15,18 @@ from fourfold.inputs.numbers import not_probabilities
 from fourfold.metrics import class_scores, probabilities, ranks
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.catalog import METRICS_BY_KIND
+from fourfold.metrics.class_scores import TopLabelMetric
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.metrics.top_label import TopLabelMetric
-from fourfold.results.class_values import (
+from fourfold.results.confusion import ClassConfusion
+from fourfold.results.ranking import Ranking, score_value
+from fourfold.results.summary import (
+    BaseSummary,
     average_needed,
     average_refused,
     place_of,
     warn_of_gaps,
 )
-from fourfold.results.confusion import ClassConfusion
-from fourfold.results.ranking import Ranking, score_value
-from fourfold.results.summary import BaseSummary
 from fourfold.summaries.classes.answers import answers_at, confidence_table, top_answers
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices, why_not_probabilities
 

@@ -15,13 +15,12 @@ from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
 from fourfold.metrics.counts import CELLS, FN, FP, TN, TP, CountMetric
 from fourfold.metrics.metric import Metric
-from fourfold.results.class_values import place_of, tally_value
-from fourfold.results.summary import BaseSummary, C, MetricAttribute
+from fourfold.results.summary import BaseSummary, C, MetricAttribute, place_of, tally_value
 from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.bundle import NOTHING
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.cores import merge_class_tallies, merge_cores
-from fourfold.summaries.set_aside import NOTHING
 from fourfold.wording.hints import positive_example
 
 MOST_MATRIX_CLASSES = 5_000

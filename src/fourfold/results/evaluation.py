@@ -7,16 +7,26 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from fourfold.analysis import parts
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.parts import SliceKey
-from fourfold.analysis.report import ClassDetails, GroupReport, Report
+from fourfold.analysis.report import (
+    ClassDetails,
+    GroupReport,
+    Report,
+    SliceKey,
+    baseline,
+    challengers,
+    of_model,
+    of_slice,
+    slice_key,
+    worked_out,
+    worse_on,
+)
 from fourfold.arrays import Label
 from fourfold.errors import InputError, listed, shown
 from fourfold.inputs.numbers import check_whole
-from fourfold.measure.wrong_rows import MOST_LISTED
+from fourfold.measure.record import MOST_LISTED
 from fourfold.metrics.catalog import Kind
-from fourfold.metrics.names import canonical, measured_name
+from fourfold.metrics.metric import canonical, measured_name
 from fourfold.results.result import LoggableResult
 from fourfold.results.wrapping import AnyRanking, public_confusion, public_ranking
 
@@ -26,14 +36,12 @@ if TYPE_CHECKING:
     from fourfold.analysis.charts import Pictures
     from fourfold.analysis.gates import Check
     from fourfold.output import AnyPath
-    from fourfold.results.checks import Checks
+    from fourfold.results.checks import Checks, Gaps
     from fourfold.results.confusion import ClassConfusion, Confusion
-    from fourfold.results.gaps import Gaps
     from fourfold.views.document import Medium, Section
-    from fourfold.views.flat import Entry
     from fourfold.views.plots import PlotKind
     from fourfold.views.schema import Json
-    from fourfold.views.tidy import Columns
+    from fourfold.views.tidy import Columns, Entry
 
 Found = TypeVar("Found")
 Reported = TypeVar("Reported", bound="ReportResult")
@@ -62,7 +70,7 @@ class ReportResult(LoggableResult):
 
     @cached_property
     def _report(self) -> Report:
-        return self._source if self._slice is None else parts.of_group(self._source, self._slice)
+        return self._source if self._slice is None else of_slice(self._source, self._slice)
 
     @cached_property
     def _pictures(self) -> Pictures:
@@ -100,7 +108,7 @@ class ReportResult(LoggableResult):
         With `by_each`, a key is a column's name and its value.
         """
         report, result = self._report, type(self)
-        return {parts.slice_key(part): result(report, part) for part in report.slices}
+        return {slice_key(part): result(report, part) for part in report.slices}
 
     def plot(
         self, kind: PlotKind, *, ax: Axes | None = None, label: str | None = None, **options: object
@@ -157,12 +165,12 @@ class ReportResult(LoggableResult):
         return report_columns(self._report)
 
     def _entries(self) -> Iterator[Entry]:
-        from fourfold.views.flat import report_entries
+        from fourfold.views.tidy import report_entries
 
         return report_entries(self._report)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Report]]:
-        return type(self), (parts.worked_out(self._report),)
+        return type(self), (worked_out(self._report),)
 
 
 class Evaluation(ReportResult, Mapping[str, Estimate]):
@@ -188,7 +196,7 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
     @property
     def worse(self) -> list[str] | None:
         """On a slice, the metrics on which it is clearly worse than the other slices."""
-        return None if self._group.worse is None else parts.worse_on(self._group, "")
+        return None if self._group.worse is None else worse_on(self._group, "")
 
     def gaps(self, metric: str, reference: SliceKey | Mapping[str, Label] = None) -> Gaps:
         """For each other slice, its metric minus the reference's: a `Difference` with Holm's correction.
@@ -201,7 +209,7 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
         +0.2000 [+0.0524, +0.3339], p = 0.0081
         """
         from fourfold.analysis.gaps import gap_table
-        from fourfold.results.gaps import Gaps
+        from fourfold.results.checks import Gaps
 
         return Gaps(self._report, gap_table(self._report, metric, reference))
 
@@ -247,14 +255,12 @@ class Comparison(ReportResult, Mapping[str, dict[str, Difference]]):
 
     @property
     def baseline(self) -> str:
-        return parts.baseline(self._source)
+        return baseline(self._source)
 
     @cached_property
     def models(self) -> dict[str, Evaluation]:
         """Each model on its own, the baseline first."""
-        return {
-            name: Evaluation(parts.of_model(self._source, self._group, name)) for name in self._group.models
-        }
+        return {name: Evaluation(of_model(self._source, self._group, name)) for name in self._group.models}
 
     @cached_property
     def verdicts(self) -> dict[str, str]:
@@ -275,10 +281,10 @@ class Comparison(ReportResult, Mapping[str, dict[str, Difference]]):
         return ByMetric(self._group.differences[challenger])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(parts.challengers(self._source))
+        return iter(challengers(self._source))
 
     def __len__(self) -> int:
-        return len(parts.challengers(self._source))
+        return len(challengers(self._source))
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self)

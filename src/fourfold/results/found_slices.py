@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, overload
 
-from fourfold.analysis import parts
 from fourfold.analysis.estimates import Difference
+from fourfold.analysis.report import worked_out
 from fourfold.analysis.weak_slices import Reason, SearchReport, WeakSlice
 from fourfold.inputs.features import Extent
 from fourfold.results.evaluation import Comparison, Evaluation
@@ -114,5 +114,5 @@ class FoundSlices(Result, Sequence[FoundSlice]):
         return search_columns(self._report)
 
     def __reduce__(self) -> tuple[type[Self], tuple[SearchReport]]:
-        slices = [each._replace(report=parts.worked_out(each.report)) for each in self._report.slices]
-        return type(self), (self._report._replace(whole=parts.worked_out(self._report.whole), slices=slices),)
+        slices = [each._replace(report=worked_out(each.report)) for each in self._report.slices]
+        return type(self), (self._report._replace(whole=worked_out(self._report.whole), slices=slices),)

@@ -16,9 +16,8 @@ if TYPE_CHECKING:
     from fourfold.analysis.standings import Standings
     from fourfold.output import AnyPath
     from fourfold.views.document import Medium, Section
-    from fourfold.views.flat import Entry
     from fourfold.views.schema import Json
-    from fourfold.views.tidy import Columns
+    from fourfold.views.tidy import Columns, Entry
 
 
 class Leaderboard(LoggableResult, Mapping[str, dict[str, Estimate]]):
@@ -92,7 +91,7 @@ class Leaderboard(LoggableResult, Mapping[str, dict[str, Estimate]]):
         return leaderboard_columns(self._standings)
 
     def _entries(self) -> list[Entry]:
-        from fourfold.views.flat import metric_entries
+        from fourfold.views.tidy import metric_entries
 
         return [entry for model, found in self.items() for entry in metric_entries((model,), found)]
 

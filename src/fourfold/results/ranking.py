@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -25,13 +25,39 @@ from fourfold.metrics.curves import (
 from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.options import OwnFunction
 from fourfold.results.confusion import Confusion
-from fourfold.results.rank_table import RankTable
+from fourfold.results.result import Result
 from fourfold.results.summary import BaseSummary, MetricAttribute
 from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary import table_curves
-from fourfold.summaries.binary.rank_table import rank_bins
-from fourfold.summaries.binary.score_merge import merge_tables
-from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.score_table import ScoreTable, merge_tables
+from fourfold.summaries.binary.table_curves import RankBins, rank_bins
+
+if TYPE_CHECKING:
+    from fourfold.views.document import Medium, Section
+    from fourfold.views.schema import Json
+    from fourfold.views.tidy import Columns
+
+
+class RankTable(Result):
+    """A ranking in bins of equal size, such as deciles. Print it, or take its columns as a frame."""
+
+    def __init__(self, bins: RankBins, asked: int) -> None:
+        self._bins, self._asked = bins, asked
+
+    def _json(self) -> Json:
+        from fourfold.views.schema import rank_json
+
+        return rank_json(self._bins)
+
+    def _sections(self, medium: Medium) -> list[Section]:
+        from fourfold.views.contents.threshold import rank_sections
+
+        return rank_sections(self._bins, self._asked)
+
+    def _columns(self) -> Columns:
+        from fourfold.views.tidy import rank_columns
+
+        return rank_columns(self._bins)
 
 
 def warn_if_undefined(metric: ScoreMetric, value: float, positives: float, negatives: float) -> float:

@@ -14,9 +14,8 @@ if TYPE_CHECKING:
 
     from fourfold.output import AnyPath
     from fourfold.views.document import Medium, Section
-    from fourfold.views.flat import Entry
     from fourfold.views.schema import Json
-    from fourfold.views.tidy import Columns
+    from fourfold.views.tidy import Columns, Entry
 
 Format: TypeAlias = Literal["table", "json", "markdown", "csv"]
 Style: TypeAlias = Literal["report", "paper"]
@@ -116,7 +115,7 @@ class LoggableResult(Result):
         >>> evaluate(Confusion(tp=3, fp=1, fn=1, tn=5), metrics=["fbeta(2)"]).flat(prefix="val/")
         {'val/fbeta_2': 0.75}
         """
-        from fourfold.views.flat import flattened
+        from fourfold.views.tidy import flattened
 
         return flattened(self._entries(), prefix, intervals)
 

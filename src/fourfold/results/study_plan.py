@@ -8,7 +8,7 @@ from fourfold.arrays import Label
 from fourfold.results.result import Result
 
 if TYPE_CHECKING:
-    from fourfold.analysis.sizing import Sizing
+    from fourfold.analysis.planning import Sizing
     from fourfold.views.document import Medium, Section
     from fourfold.views.schema import Json
     from fourfold.views.tidy import Columns

@@ -10,16 +10,15 @@ from fourfold.errors import InputError
 from fourfold.results.confusion import Confusion
 from fourfold.results.result import LoggableResult
 from fourfold.results.summary import holding
-from fourfold.summaries.set_aside import NOTHING, SetAside
+from fourfold.summaries.bundle import NOTHING, SetAside
 
 if TYPE_CHECKING:
-    from fourfold.reading.provenance import Provenance
+    from fourfold.reading.inputs import Provenance
     from fourfold.summaries.binary.tally import Tally
     from fourfold.thresholds.choice import Choice
     from fourfold.views.document import Medium, Section
-    from fourfold.views.flat import Entry
     from fourfold.views.schema import Json
-    from fourfold.views.tidy import Columns
+    from fourfold.views.tidy import Columns, Entry
 
 
 class ThresholdChoice(LoggableResult):
@@ -70,7 +69,7 @@ class ThresholdChoice(LoggableResult):
         return choice_columns(self._choice)
 
     def _entries(self) -> list[Entry]:
-        from fourfold.views.flat import Entry
+        from fourfold.views.tidy import Entry
 
         values = {"threshold": self.threshold, **self._choice.values}
         return [Entry((), name, value) for name, value in values.items()]

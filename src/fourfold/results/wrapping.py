@@ -11,10 +11,9 @@ from fourfold.results.summary import average_of, core_of, holding, set_aside_of
 from fourfold.results.thinned import ThinnedClassRanking, ThinnedRanking, sketched
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.bundle import Core, SketchedRanking, Summaries
+from fourfold.summaries.bundle import NOTHING, Core, SetAside, SketchedRanking, Summaries
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.summaries.set_aside import NOTHING, SetAside
 
 Summary: TypeAlias = Confusion | Ranking | ClassConfusion | ClassRanking
 AnyRanking: TypeAlias = Ranking | ClassRanking | ThinnedRanking | ThinnedClassRanking

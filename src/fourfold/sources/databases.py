@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 
 from fourfold.errors import InputError, shown
-from fourfold.inputs.levels import as_text
+from fourfold.inputs.column import as_text
 from fourfold.sources.delimited import scan_rows
 from fourfold.sources.engine import Engine, literal, quoted
 from fourfold.sources.layout import TextLayout

@@ -17,9 +17,8 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, listed, option, shown
-from fourfold.inputs.column import Column
-from fourfold.inputs.levels import same_kind, stacked
-from fourfold.inputs.precision import same_numbers
+from fourfold.inputs.column import Column, same_kind, stacked
+from fourfold.inputs.numbers import same_numbers
 from fourfold.sources.engine import Engine, MalformedError, Result, literal
 from fourfold.sources.formats import scan_file
 from fourfold.sources.loading import Wanted, load

@@ -7,9 +7,9 @@ from typing import Any
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, option, shown
-from fourfold.inputs.cells import as_tuples, list_cells
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_cells, as_table
+from fourfold.inputs.sequences import as_tuples, list_cells
 from fourfold.sources.table import Request, Table
 
 _LIBRARIES = {"pandas": "pandas", "polars": "Polars", "pyarrow": "Arrow", "datasets": "Hugging Face"}

@@ -10,9 +10,8 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, joined, listed, option, shown
-from fourfold.inputs.column import Column
-from fourfold.inputs.keys import group_numbers, refuse_rounded
-from fourfold.inputs.levels import replace_levels, same_kind, used_levels
+from fourfold.inputs.column import Column, replace_levels, same_kind, used_levels
+from fourfold.inputs.groups import group_numbers, refuse_rounded
 from fourfold.sources.names import ROW_NUMBER, loose
 from fourfold.sources.number_text import PRINTED
 from fourfold.sources.table import Request, Table

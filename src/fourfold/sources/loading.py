@@ -10,9 +10,8 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option, shown
-from fourfold.inputs.column import Column
-from fourfold.inputs.levels import replace_levels
-from fourfold.inputs.precision import EXACT_INTEGERS, inexact_error, widened
+from fourfold.inputs.column import Column, replace_levels
+from fourfold.inputs.numbers import EXACT_INTEGERS, inexact_error, widened
 from fourfold.kernels import encode_objects
 from fourfold.sources.engine import Engine, literal
 from fourfold.sources.number_text import (

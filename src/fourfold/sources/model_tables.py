@@ -12,9 +12,8 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, option, shown
-from fourfold.inputs.column import Column
-from fourfold.inputs.keys import group_rows, one_of_each
-from fourfold.inputs.levels import as_text, same_kind, stacked
+from fourfold.inputs.column import Column, as_text, same_kind, stacked
+from fourfold.inputs.groups import group_rows, one_of_each
 from fourfold.sources.joining import Join, alike_ids, distinct_id_codes, id_at, with_ids
 from fourfold.sources.paths import display_name, expand
 from fourfold.sources.source import file_sources

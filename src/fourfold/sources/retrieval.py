@@ -8,13 +8,12 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option
-from fourfold.inputs.column import Column
-from fourfold.inputs.keys import group_rows
-from fourfold.inputs.levels import as_text, stacked
+from fourfold.inputs.column import Column, as_text, stacked
+from fourfold.inputs.groups import group_rows
 from fourfold.sources.joining import Join, PairedRows, alike_ids
 from fourfold.sources.names import DOCUMENT
 from fourfold.sources.table import Request, Table
-from fourfold.wording import search_notes
+from fourfold.wording import notes
 
 
 def with_both_sides(table: Table, query: str, truth: str, scores: Sequence[str], skips_empty: bool) -> Table:
@@ -45,15 +44,15 @@ class _Retrieval(Table):
         codes = group_rows(self._key(paired, self._query, rows))[0]
         judged, answered = (np.bincount(codes, rows[side] >= 0) > 0 for side in (self._judged, self._run))
         if count := int((~judged).sum()):
-            self.add_notes([str(search_notes.unjudged_queries(count, self._names))])
+            self.add_notes([str(notes.unjudged_queries(count, self._names))])
         if count := int((~answered).sum()):
-            self.add_notes([str(search_notes.unanswered_queries(count, self._names, self._skips_empty))])
+            self.add_notes([str(notes.unanswered_queries(count, self._names, self._skips_empty))])
         kept = (judged & answered if self._skips_empty else judged)[codes]
         rows, codes = rows[:, kept], codes[kept]
         if self.trec:
-            self.add_notes([str(search_notes.trec_ties(self._names[1]))])
+            self.add_notes([str(notes.trec_ties(self._names[1]))])
         if unjudged := int((rows[self._judged] < 0).sum()):
-            self.add_notes([str(search_notes.unjudged_rows(unjudged, self._names))])
+            self.add_notes([str(notes.unjudged_rows(unjudged, self._names))])
         return [self._column(paired, request, rows, codes, drop_unmatched) for request in requests]
 
     def _rows(self, paired: PairedRows, drop_unmatched: bool) -> Array:
@@ -74,7 +73,7 @@ class _Retrieval(Table):
                     f"{facts} Their query is unknown, and leaving them out would flatter the ranking. Give "
                     f"both tables the column {listed([self._query.column])}, and join with {both}."
                 )
-            self.add_notes([str(search_notes.rows_of_no_query(strays))])
+            self.add_notes([str(notes.rows_of_no_query(strays))])
         return rows[:, rows[home] >= 0]
 
     def _key(self, paired: PairedRows, request: Request, rows: Array) -> Column:

@@ -12,8 +12,7 @@ from itertools import groupby
 import numpy as np
 
 from fourfold.errors import InputError, counted
-from fourfold.inputs.column import Column
-from fourfold.inputs.levels import stacked_places
+from fourfold.inputs.column import Column, stacked_places
 from fourfold.sources.engine import Engine
 from fourfold.sources.loading import UnusualNumbersError, Wanted, load
 from fourfold.sources.parquet import scan_parquet

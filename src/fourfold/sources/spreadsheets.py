@@ -7,7 +7,7 @@ import zipfile
 from typing import TYPE_CHECKING
 
 from fourfold.errors import InputError
-from fourfold.inputs.levels import as_text
+from fourfold.inputs.column import as_text
 from fourfold.sources.delimited import scan_rows
 from fourfold.sources.engine import Engine
 from fourfold.sources.layout import (

@@ -14,9 +14,8 @@ import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, counted, joined, listed, option, shown
-from fourfold.inputs.column import Column
-from fourfold.inputs.keys import group_numbers, group_rows, one_of_each
-from fourfold.inputs.levels import as_text
+from fourfold.inputs.column import Column, as_text
+from fourfold.inputs.groups import group_numbers, group_rows, one_of_each
 from fourfold.sources.labels import Declared, clean_labels
 from fourfold.sources.names import find, loose, usual_role
 

@@ -1,17 +1,68 @@
-"""The summaries that one model leaves of some rows."""
+"""The summaries that one model leaves of some rows, and what they keep of the rows that they do not count."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from fourfold.arrays import DType, Label
+import numpy as np
+
+from fourfold.arrays import Array, DType, Label
+from fourfold.errors import InputError, option
+from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.classes.answers import PairRows
+from fourfold.summaries.classes.naming import Naming
+from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.merging import Labels
-from fourfold.summaries.set_aside import NOTHING, SetAside
 from fourfold.summaries.sketches.sketch import Sketch
+from fourfold.wording.labels import without_folders
+
+ANSWERS = Naming(["answered", "unanswered"], [], declared=True, ordered=True)
+
+
+def answer_rows(answered: Array, sampling: Sampling) -> PairRows:
+    """Rows that all ought to be answered, so that the accuracy on them is the answer rate."""
+    return PairRows(ANSWERS, np.zeros(len(answered), np.int32), (~answered).astype(np.int32), sampling)
+
+
+class SetAside(NamedTuple):
+    ignored: int = 0  # rows
+    ignored_labels: tuple[Label, ...] = ()
+    answers: PairTally | None = None  # the tally of `answer_rows`, if some predictions mean no answer
+    loose_elements: bool = False  # the rows are elements of sequences or images, and have no clusters
+    # The mark of each summary whose rows are in this one, and the file that it was read from or else ""
+    parts: dict[int, str] | None = None
+
+    def require_units(self, what: str) -> None:
+        if self.loose_elements:
+            raise InputError(
+                f"{what} needs independent rows, and these are elements of sequences or images. Build the summary "
+                f"with {option('cluster')}, an ID for each sequence or image."
+            )
+
+    @property
+    def origin(self) -> list[str] | None:
+        """What a report says that it read, if any of it was saved."""
+        files = [*dict.fromkeys((self.parts or {}).values())]
+        return [file or "values in memory" for file in without_folders(files, files)] if any(files) else None
+
+
+NOTHING = SetAside()
+
+
+def merge_set_aside(parts: Sequence[SetAside]) -> SetAside:
+    answers = [part.answers for part in parts if part.answers is not None]
+    return SetAside(
+        sum(part.ignored for part in parts),
+        tuple(dict.fromkeys(label for part in parts for label in part.ignored_labels)),
+        merge_pairs(answers) if answers else None,
+        any(part.loose_elements for part in parts),
+    )
+
 
 # What a public summary holds, and what a saved file does.
 Core = Tally | ClassTally | ScoreTable | ScoreMatrix

@@ -8,16 +8,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from fourfold.errors import InputError, option
-from fourfold.summaries.binary.score_merge import merge_tables
-from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.score_table import ScoreTable, merge_tables
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.bundle import Core
+from fourfold.summaries.bundle import Core, SetAside, merge_set_aside
 from fourfold.summaries.classes.label_tally import LabelTally, merge_label_tallies
 from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs, pairs_of_binary
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.merging import digests
-from fourfold.summaries.set_aside import SetAside, merge_set_aside
 
 # The mark of rows that nothing tells from others
 UNMARKED = 0

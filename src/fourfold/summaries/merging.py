@@ -13,7 +13,7 @@ import numpy as np
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.containers import as_column
-from fourfold.inputs.keys import group_numbers, group_rows
+from fourfold.inputs.groups import group_numbers, group_rows
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.rows import total_error, total_limit
 from fourfold.inputs.sampling import Sampling

@@ -18,7 +18,7 @@ from fourfold.metrics.spans import SPAN_BLOCKS
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import running_cells
 from fourfold.summaries.binary.tally import Tally
-from fourfold.uncertainty.running import running_products
+from fourfold.uncertainty.spread import running_products
 
 T = TypeVar("T")
 Formula = Callable[[Array, Array, Array, Array], Array]  # of TP, FP, FN and TN

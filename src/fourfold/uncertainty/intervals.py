@@ -11,30 +11,30 @@ from fourfold.arrays import Array
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Family, Metric
 from fourfold.metrics.operating_points import OperatingPoint
-from fourfold.uncertainty import means, published, ranked, scores
+from fourfold.uncertainty import families
+from fourfold.uncertainty.families import operating_point
 from fourfold.uncertainty.methods import AVERAGED, CLUSTERED, JACKKNIFED
-from fourfold.uncertainty.operating_points import operating_point
 from fourfold.uncertainty.proportions import NO_VARIANCE, Confidence, Limits, z_score
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import TableIntervals, Tables, covariance
 
 # Each is given a statistic of independent rows. A bounded metric is first brought to the range from 0 to 1.
 _METHODS: dict[Family, Callable[[Statistic, Confidence], Limits]] = {
-    Family.AUC: ranked.auc,
-    Family.AVERAGE_PRECISION: ranked.average_precision,
-    Family.WIDEST_GAP: scores.widest_gap,
-    Family.LOG_LOSS: scores.log_loss,
-    Family.BRIER: scores.brier,
-    Family.BINNED_GAP: scores.binned_gap,
-    Family.SMOOTH_GAP: scores.smooth_gap,
-    Family.RATIO: scores.ratio,
-    Family.SKILL: scores.skill,
-    Family.COEFFICIENT: scores.coefficient,
-    Family.PROPORTION: means.proportion,
-    Family.MEAN_AUC: ranked.auc,
-    Family.MEAN_LOSS: means.mean_loss,
-    Family.MEAN_OF_QUERIES: means.mean_of_queries,
-    Family.GENERAL: means.bounded,
+    Family.AUC: families.auc,
+    Family.AVERAGE_PRECISION: families.average_precision,
+    Family.WIDEST_GAP: families.widest_gap,
+    Family.LOG_LOSS: families.log_loss,
+    Family.BRIER: families.brier,
+    Family.BINNED_GAP: families.binned_gap,
+    Family.SMOOTH_GAP: families.smooth_gap,
+    Family.RATIO: families.ratio,
+    Family.SKILL: families.skill,
+    Family.COEFFICIENT: families.coefficient,
+    Family.PROPORTION: families.proportion,
+    Family.MEAN_AUC: families.auc,
+    Family.MEAN_LOSS: families.mean_loss,
+    Family.MEAN_OF_QUERIES: families.mean_of_queries,
+    Family.GENERAL: families.bounded,
 }
 # These are biased upward by their noise, and no published interval that is made from sums allows for that.
 UNPUBLISHED = (Family.WIDEST_GAP, Family.BINNED_GAP, Family.SMOOTH_GAP)
@@ -46,12 +46,12 @@ def _published(metric: Metric, found: Statistic, confidence: Confidence) -> Limi
     if metric.family is Family.PROPORTION or (
         metric.family is Family.TABLE and getattr(metric, "among", None)
     ):
-        return published.proportion(found, confidence.level)
+        return families.rao_scott(found, confidence.level)
     if metric.bounds == (0, np.inf):
-        return published.log(found, confidence.level)
+        return families.log(found, confidence.level)
     if metric.family is Family.MEAN_OF_QUERIES or np.isinf(metric.bounds).any():
-        return published.student(found, confidence.level)
-    return published.logit(
+        return families.student(found, confidence.level)
+    return families.logit(
         found, confidence.level, "logit-delong" if metric.family in _AUCS else "logit-delta"
     )
 
@@ -60,7 +60,7 @@ def _method(metric: Metric, confidence: Confidence) -> Callable[[Statistic, Conf
     if confidence.published:
         return partial(_published, metric)
     if metric.family is Family.GENERAL and np.isinf(metric.bounds).any():
-        return means.positive if metric.bounds == (0, np.inf) else scores.coefficient
+        return families.positive if metric.bounds == (0, np.inf) else families.coefficient
     return partial(operating_point, metric) if isinstance(metric, OperatingPoint) else _METHODS[metric.family]
 
 
@@ -90,7 +90,7 @@ def _as_rows(metric: Metric, found: Statistic, confidence: Confidence) -> Statis
     )
     more = clustering.worst / fewer
     return found._replace(
-        variance=variance, units=found.units * more, trials=means.trials_of(found) * more, sizes=sizes
+        variance=variance, units=found.units * more, trials=families.trials_of(found) * more, sizes=sizes
     )
 
 

@@ -14,10 +14,9 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.sampling import Sampling
-from fourfold.uncertainty.paired import agreeing_reach, critical_value, two_sided_p
+from fourfold.uncertainty.differences import Bounded, agreeing_reach, critical_value, mover, two_sided_p
 from fourfold.uncertainty.proportions import wilson, z_score
 from fourfold.uncertainty.spread import effective_size, spread
-from fourfold.uncertainty.unpaired import Bounded, mover
 
 METHOD = "scan"
 POWER = 0.8

@@ -6,6 +6,7 @@ cluster, or else its case. The squares of those sums add up to the variance, and
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -15,10 +16,10 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array, Record, of_group, summed
 from fourfold.caching import cached_property
-from fourfold.inputs.groups import ONE_GROUP, Groups, dot
-from fourfold.inputs.keys import group_numbers, one_of_each
+from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, dot, group_numbers, one_of_each
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics.counts import ALL, CountMetric, gradients, mask
+from fourfold.metrics.spans import SPAN_BLOCKS
 from fourfold.uncertainty.clusters import ClusterMoments, Leverage
 
 # So many units, with a few sums for each, fit in a core's cache.
@@ -236,3 +237,34 @@ class Units:
         if self.clusters is None:
             return {}
         return table_spreads(metrics, shares, np.array([*map(self.cluster_shares, cells)]), self.unit_groups)
+
+
+def running_products(
+    clusters: Array, cuts: Array, first: Array, steps: Array, products: Sequence[tuple[int, ...]], size: int
+) -> Array:
+    """By product and cut: the sum over clusters of a product of their totals, such as (0, 0) for the first squared.
+
+    Entries come in order of cluster, and then of the cut at which each moves, from 1 to below `size`. `first` and
+    `steps` have a row for each total: what an entry adds to it at cut 0, and what its move adds.
+    """
+    edges = np.append(np.flatnonzero(np.diff(clusters, prepend=-1)), len(clusters))
+    # Whole clusters at a time, so that the work stays in cache.
+    bounds = np.unique(np.searchsorted(edges, [*range(0, len(clusters), SPAN_BLOCKS), len(clusters)]))
+    changes = np.empty((len(products), len(clusters)))
+
+    def multiplied(totals: Array) -> Array:
+        return np.array([math.prod(totals[row] for row in product) for product in products])
+
+    def follow(number: int) -> Array:
+        starts = edges[bounds[number] : bounds[number + 1] + 1]
+        part, own = slice(starts[0], starts[-1]), Segments(starts[:-1] - starts[0], starts[-1] - starts[0])
+        initial = own.total(first[:, part])
+        moves = np.ascontiguousarray(steps[:, part])
+        after = np.array([own.running(row, start) for row, start in zip(moves, initial, strict=True)])
+        changes[:, part] = multiplied(after) - multiplied(after - moves)
+        return multiplied(initial).sum(axis=1)
+
+    at_first = np.sum(kernels.run(follow, len(bounds) - 1), axis=0)
+    sums = np.array([np.bincount(cuts, row, size) for row in changes])
+    sums[:, 0] = at_first
+    return np.maximum(np.cumsum(sums, axis=1, out=sums), 0, out=sums)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.uncertainty.paired import critical_value, two_sided_p
+from fourfold.uncertainty.differences import critical_value, two_sided_p
 
 
 class TrainingSpread(NamedTuple):

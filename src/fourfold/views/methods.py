@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.parts import baseline, challengers, first_model
 from fourfold.analysis.report import (
     BinaryDetails,
     ClassDetails,
@@ -15,6 +14,9 @@ from fourfold.analysis.report import (
     Report,
     StudyDesign,
     TrainingReport,
+    baseline,
+    challengers,
+    first_model,
 )
 from fourfold.analysis.standings import Standings
 from fourfold.errors import counted, joined

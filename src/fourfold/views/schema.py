@@ -11,7 +11,6 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.parts import baseline, challengers, worse_on
 from fourfold.analysis.report import (
     BinaryDetails,
     Cells,
@@ -22,18 +21,21 @@ from fourfold.analysis.report import (
     QueryDetails,
     Report,
     TrainingReport,
+    baseline,
+    challengers,
+    worse_on,
 )
-from fourfold.reading.provenance import Provenance
+from fourfold.reading.inputs import Provenance
 from fourfold.version import __version__
 from fourfold.views.tidy import as_rows, rank_columns, size_counts
 from fourfold.wording.labels import condition, range_end
 
 if TYPE_CHECKING:
     from fourfold.analysis.gates import Check
-    from fourfold.analysis.sizing import Sizing
+    from fourfold.analysis.planning import Sizing
     from fourfold.analysis.standings import Standings
     from fourfold.analysis.weak_slices import SearchReport, WeakSlice
-    from fourfold.summaries.binary.rank_table import RankBins
+    from fourfold.summaries.binary.table_curves import RankBins
     from fourfold.thresholds.choice import Choice
 
 SCHEMA = 1

@@ -1,9 +1,9 @@
-"""The wording of every note. Code that finds something to say makes a record of the facts, and no text."""
+"""The words of every note on rows, models and slices."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import NamedTuple, ParamSpec
 
@@ -286,3 +286,203 @@ def worse_slices(flagged: list[tuple[str, list[str]]], slices: int, models: tupl
     some = "; ".join(f"{name} ({joined(metrics)})" for name, metrics in flagged[:MOST_SLICES])
     more = f"; and {len(flagged) - MOST_SLICES:,} more" if len(flagged) > MOST_SLICES else ""
     return f"{opening}, allowing for the number of slices ({slices:,}): {some}{more}."
+
+
+class Miscalibration(NamedTuple):
+    way: str  # the probabilities are too "high", "low", "extreme" or "timid"
+    metric: str  # on which that is clear
+    # Its value or, from calibration_error's bins, observed over expected positives or their slope
+    figure: float
+    distance: float  # of the metric from its right value
+    least_distance: float  # that of its nearer limit
+
+
+_MEANINGS = {"extreme": "lie too near 0 and 1", "timid": "keep too near the prevalence"}
+
+
+def _evidence(found: Miscalibration) -> str:
+    if found.metric != "calibration_error":
+        ideal = int(found.metric != "calibration_intercept")
+        return f"{found.metric} is {number(found.figure, 2)}, where {ideal} is right"
+    if found.way in _MEANINGS:
+        return f"they {_MEANINGS[found.way]}"
+    return f"there are {number(found.figure, 2)} times as many positives as they expect"
+
+
+@note
+def miscalibrated(findings: Sequence[Miscalibration]) -> str:
+    ways = joined([f"too {each.way}" for each in findings])
+    return (
+        f"The probabilities are clearly {ways}: {'; '.join(map(_evidence, findings))}. "
+        "Recalibrate them before reading them as risks."
+    )
+
+
+@note
+def miscalibrated_slices(slices: Mapping[str, Sequence[str]], total: int) -> str:
+    """`slices` has the ways in which each is off."""
+    shown = [
+        f"{name} ({joined([f'too {way}' for way in ways])})"
+        for name, ways in list(slices.items())[:MOST_SLICES]
+    ]
+    more = [f"{len(slices) - len(shown):,} more"] * (len(slices) > len(shown))
+    return f"The probabilities are clearly off in {len(slices):,} of {counted(total, 'slice')}: {joined(shown + more)}."
+
+
+@note
+def one_bin() -> str:
+    return (
+        "calibration_error cannot see much here: nearly all scores fall in one of its ten bins, where errors "
+        f"cancel. {option('metrics', ['ici'])} needs no bins."
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    return joined([*names] if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"])
+
+
+@note
+def as_trained() -> str:
+    return "This is about these trained models."
+
+
+@note
+def split_units(noun: str, has_runs: bool) -> str:
+    repeated = f" If the cross-validation was repeated, number the repeats as {option('run')}."
+    leak = (
+        f"Some {noun} has rows in several folds, so it was scored by a model that was trained on it. That "
+        f"flatters the figures, and no interval allows for it. Keep each {noun} in one fold."
+    )
+    return leak if has_runs else leak + repeated
+
+
+@note
+def folds_lack_a_class() -> str:
+    return (
+        "Some fold lacks a class, so the folds were pooled before they were measured. Pooling ranks the scores "
+        "of different models together, which tends to understate the ROC AUC of a weak one."
+    )
+
+
+@note
+def undefined_in_a_fold(names: Sequence[str]) -> str:
+    return f"The folds were pooled for {_some(names)}, since some fold has no finite value."
+
+
+@note
+def no_published_interval(names: Sequence[str]) -> str:
+    return (
+        f"There is no published interval for {_some(names)}: it needs a value from each fold or run, and those "
+        f"must vary. Leave {option('interval')} out to get one."
+    )
+
+
+@note
+def unequal_folds() -> str:
+    return (
+        "The folds differ by more than their rows explain, and the intervals allow for that. "
+        f"If each fold is a site or a period, give it as {option('cluster')} too."
+    )
+
+
+def _either(labels: Sequence[Label]) -> str:
+    return " or ".join("missing" if label is None else shown(label) for label in labels)
+
+
+@note
+def ignored_rows(count: int, labels: Sequence[Label], are_cells: bool = False) -> str:
+    return f"Left out {counted(count, 'cell' if are_cells else 'row')} whose true label is {_either(labels)}."
+
+
+@note
+def unanswered_rows(unanswered: int, asked: int, models: int) -> str:
+    whose = "the other" if models == 1 else "the same"
+    return (
+        f"{unanswered:,} of {counted(asked, 'row')} got no answer{' from some model' * (models > 1)}. Every metric "
+        f"but answer_rate is of {whose} {counted(asked - unanswered, 'row')}"
+        f"{', which all the models answered' * (models > 1)}."
+    )
+
+
+@note
+def emptied_slices(names: list[str]) -> str:
+    more = [f"{len(names) - MOST_SLICES:,} more"] * (len(names) > MOST_SLICES)
+    return f"With no row left, these slices are not listed: {joined(names[:MOST_SLICES] + more)}."
+
+
+@note
+def background(classes: Sequence[Label]) -> str:
+    return f"Left out of the averages, though mistakes to and from it count: {some_classes(classes)}."
+
+
+@note
+def elements_as_rows(elements: int, items: int) -> str:
+    return (
+        f"Each of the {elements:,} elements is a row. The intervals take the {items:,} items along the first axis "
+        "as the independent units."
+    )
+
+
+@note
+def loose_elements() -> str:
+    return (
+        "The rows are elements of sequences or images, which are not independent, so there are no intervals. To get "
+        f"them, build the summary with {option('cluster')}, an ID for each sequence or image."
+    )
+
+
+@note
+def marker_without_threshold(score_type: str) -> str:
+    return (
+        f"With {option('score_type', score_type)} there is no default threshold, and no metric of probabilities. "
+        f"Give {option('threshold')} to get the metrics of predicted labels."
+    )
+
+
+@note
+def right_against_wrong() -> str:
+    return (
+        "These scores are the confidence in answers among many classes, so the positives are the right answers: "
+        "prevalence is the accuracy, and calibration_error is that of the top label."
+    )
+
+
+@note
+def unjudged_rows(rows: int, tables: tuple[str, str]) -> str:
+    has = counted(rows, "returned row has", "returned rows have")
+    return f"{has} no judgement in {tables[0]}, and count{'s' * (rows == 1)} as not relevant."
+
+
+@note
+def unreturned_rows(rows: int) -> str:
+    return (
+        f"{counted(rows, 'relevant row was', 'relevant rows were')} not returned, and count{'s' * (rows == 1)} "
+        "against recall, average precision and nDCG. grouped_auc and no skill are of the returned rows."
+    )
+
+
+@note
+def unjudged_queries(queries: int, tables: tuple[str, str]) -> str:
+    return f"Left out {counted(queries, 'query', 'queries')} of {tables[1]} with no judgement in {tables[0]}."
+
+
+@note
+def unanswered_queries(queries: int, tables: tuple[str, str], are_skipped: bool) -> str:
+    some = f"{counted(queries, 'query', 'queries')} of {tables[0]} with nothing returned in {tables[1]}"
+    return f"Left out {some}." if are_skipped else f"{some} score{'s' * (queries == 1)} 0."
+
+
+@note
+def empty_queries(empty: int, queries: int) -> str:
+    has = "has no relevant row, and counts" if empty == 1 else "have no relevant row, and count"
+    return f"{empty:,} of {counted(queries, 'query', 'queries')} {has} in the means, as in trec_eval."
+
+
+@note
+def rows_of_no_query(rows: int) -> str:
+    return f"Dropped {counted(rows, 'unmatched row')} of no known query."
+
+
+@note
+def trec_ties(run: str) -> str:
+    return f"{run} is a TREC run, so ties are broken by document name, as in trec_eval."

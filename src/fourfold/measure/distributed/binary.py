@@ -19,10 +19,10 @@ from fourfold.inputs.score_reading import chance_of_positive
 from fourfold.measure.distributed import measuring
 from fourfold.measure.distributed.job import Job, Totals
 from fourfold.measure.distributed.means import add_means
+from fourfold.measure.distributed.measuring import Sketcher
 from fourfold.measure.distributed.ranges import Layer
 from fourfold.measure.distributed.rankings import Key, Rankings
 from fourfold.measure.distributed.rows import WHOLE, BatchRows
-from fourfold.measure.distributed.sketching import Sketcher
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.plans import Plan
@@ -34,7 +34,7 @@ from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
 from fourfold.summaries.binary.tally import cell_codes, of_cells
 from fourfold.summaries.bundle import SketchedRanking, Summaries
-from fourfold.uncertainty.paired import Change, table_changes
+from fourfold.uncertainty.differences import Change, table_changes
 from fourfold.uncertainty.spread import Spread, gram, spreads_of_models, table_spreads, unit_shares
 from fourfold.uncertainty.statistic import table_statistics
 from fourfold.uncertainty.tables import Sizes

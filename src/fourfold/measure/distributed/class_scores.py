@@ -1,31 +1,39 @@
-"""The ranking metrics of many classes. Each class against the rest is one more layer of the same shuffle."""
+"""The ranking metrics of many classes: each class against the rest, and the right answers against the wrong."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from fourfold.arrays import Array, of_group
+from fourfold.inputs.meaning import RIGHT_AND_WRONG, ScoreType
 from fourfold.measure.class_averages import ClassMix
 from fourfold.measure.distributed import measuring
+from fourfold.measure.distributed.binary import Calls, measure_calls
 from fourfold.measure.distributed.class_counts import ClassCounts, ClassReader
 from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.measuring import Sketcher
 from fourfold.measure.distributed.ranges import Layer
 from fourfold.measure.distributed.rankings import Key
 from fourfold.measure.distributed.rows import WHOLE, BatchRows
-from fourfold.measure.distributed.sketching import Sketcher
 from fourfold.measure.distributed.units import Sums
+from fourfold.measure.memory.classes import ClassAnswers
+from fourfold.measure.plans import Plan, Selection
 from fourfold.measure.record import ClassStatistics, ModelInScopes
+from fourfold.metrics.class_scores import TopLabelMetric
 from fourfold.metrics.classes import Averaged, support
+from fourfold.metrics.means import Predictions
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.score_matrix import confidence_in
 from fourfold.summaries.sketches.sketch import pictured_classes
-from fourfold.uncertainty.paired import Change
+from fourfold.uncertainty.differences import Change
 from fourfold.uncertainty.spread import Spread, leverage_of, spread, spreads_of_models
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
@@ -201,3 +209,44 @@ def add_rankings(
             }
             own.summaries[0] = own.summaries_of(0)._replace(ranking=curves)
         scopes[scope] = own._replace(by_class=ClassStatistics(support(tally.cells), by_class))
+
+
+@dataclass(frozen=True)
+class _RightAnswers(Calls):
+    readers: Sequence[ClassReader]
+    scored: Sequence[int]
+
+    def models(self, rows: BatchRows) -> Iterator[Predictions]:
+        for number, reader in enumerate(self.readers):
+            true, predicted, matrix, _ = reader(rows)
+            right, confidence = (true == predicted).view(np.uint8), None
+            if number in self.scored:
+                own = rows.scores[number]
+                confidence = own if matrix is None else confidence_in(matrix, predicted, reader.score_type)
+            yield Predictions(right, right, confidence, ScoreType.CONFIDENCE)
+
+
+def _binary_plan(plan: Plan) -> Plan:
+    metrics = {each.binary.name: each.binary for each in plan.selection.of_type(TopLabelMetric)}
+    return Plan("binary", Selection({**metrics}, [], True, []), [], False, labels=RIGHT_AND_WRONG)
+
+
+def add_top_label(
+    job: Job,
+    readers: Sequence[ClassReader],
+    samples: Sequence[ClassAnswers],
+    found: list[ModelInScopes],
+    options: Options,
+) -> None:
+    scored = [number for number, sample in enumerate(samples) if sample.confidence is not None]
+    if not scored:
+        return
+    plans = [_binary_plan(sample.plan) for sample in samples]
+    ranked = measure_calls(job, _RightAnswers(readers, scored), plans, scored, options)
+    for model, top in zip(found, ranked, strict=True):
+        names = {each.binary.name: each.name for each in model.plan.selection.of_type(TopLabelMetric)}
+        for own, more in zip(model.scopes, top.scopes, strict=True):
+            own.metrics.update({names[name]: each for name, each in more.metrics.items()})
+            own.changes.update({names[name]: each for name, each in more.changes.items()})
+            ranking = cast(SketchedRanking | None, more.summaries_of(0).ranking)
+            own.summaries[0] = own.summaries_of(0)._replace(top_label=ranking)

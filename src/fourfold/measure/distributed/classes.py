@@ -10,11 +10,10 @@ import numpy as np
 
 from fourfold.arrays import Array, of_group
 from fourfold.measure.distributed.class_counts import ClassCounts, ClassReader, count_classes
-from fourfold.measure.distributed.class_scores import add_rankings
+from fourfold.measure.distributed.class_scores import add_rankings, add_top_label
 from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.means import add_means
 from fourfold.measure.distributed.rows import BatchRows
-from fourfold.measure.distributed.top_label import add_top_label
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import Plan
@@ -27,7 +26,7 @@ from fourfold.reading.inputs import Inputs
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClusterSums, VarianceKey, variance_key
-from fourfold.uncertainty.paired import Change, Discordance
+from fourfold.uncertainty.differences import Change, Discordance
 from fourfold.uncertainty.spread import Spread, leverage_of, spread, unit_shares
 
 Tallies: TypeAlias = list[list[PairTally]]  # by model and scope

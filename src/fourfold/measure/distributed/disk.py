@@ -18,8 +18,19 @@ from fourfold import kernels, progress
 from fourfold.errors import InputError, option
 from fourfold.inputs.column import Place
 from fourfold.kernels.threads import thread_count
-from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
-from fourfold.measure.distributed.memory import default_limit, reuse_freed_memory, rows_within
+from fourfold.measure.distributed.backend import (
+    Backend,
+    Batch,
+    Dataset,
+    Group,
+    Item,
+    Result,
+    Routed,
+    default_limit,
+    pieces,
+    reuse_freed_memory,
+    rows_within,
+)
 from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES
 from fourfold.sources.engine import NO_ROOM
 from fourfold.sources.files import Files

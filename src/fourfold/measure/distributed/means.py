@@ -16,7 +16,7 @@ from fourfold.measure.record import ModelInScopes
 from fourfold.metrics.classes import support
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.summaries.classes.pair_tally import PairTally
-from fourfold.uncertainty.paired import Change
+from fourfold.uncertainty.differences import Change
 from fourfold.uncertainty.spread import Spread, leverage_of, spread, unit_shares
 from fourfold.uncertainty.statistic import MeanSpread, Statistic
 

@@ -1,4 +1,4 @@
-"""Score metrics and their variances, for many rankings in each pass."""
+"""Score metrics, their variances and their sketches, for many rankings in each pass."""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.measure.distributed.backend import Group
-from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.job import Job, Layers
 from fourfold.measure.distributed.rankings import Key, Piece, Rankings
+from fourfold.measure.distributed.rows import WHOLE, BatchRows
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.metrics.spans import ScoreMetric, Span
+from fourfold.summaries.sketches.plan import BINS, SketchPlan, SpanOutline, SpanSums, class_shares, outline
+from fourfold.summaries.sketches.sketch import Sketch
 from fourfold.uncertainty.influence import BaseMoments, RankingTerms, span_variances
 from fourfold.uncertainty.spread import unit_shares
 from fourfold.uncertainty.tables import Sizes
@@ -132,3 +135,58 @@ def by_class(sums: Sums, layers: int) -> tuple[Array, Array]:
     """The sums of the positives and of the negatives, each by layer, metric and unit."""
     table = sums.table(2 * layers)
     return table[1::2], table[::2]
+
+
+class Sketcher:
+    """Sketches some layers' rankings. Call `outline` in the first pass, then `plan`, and `count` in a second pass."""
+
+    def __init__(self, thresholds: dict[int, float | None]) -> None:
+        self._thresholds = thresholds  # by layer
+        self._plans: dict[int, SketchPlan] = {}
+        self.keys = {(layer, WHOLE) for layer in thresholds}
+
+    def outline(self, piece: Piece) -> SpanOutline | None:
+        return outline(piece.span) if piece.key in self.keys else None
+
+    def plan(self, outlines: dict[Key, list[Any]], rows: int) -> None:
+        for layer, threshold in self._thresholds.items():
+            self._plans[layer] = SketchPlan.of(outlines[layer, WHOLE], rows, threshold)
+
+    def count(self, piece: Piece) -> SpanSums | None:
+        return self._plans[piece.key[0]].sums(piece.span, piece.squares) if piece.key in self.keys else None
+
+    def finish(
+        self, job: Job, layers_of: Layers, counted: dict[Key, list[Any]], whole: Array, level: float
+    ) -> dict[int, Sketch]:
+        """`whole` is the mass of all the rows."""
+        plans = {layer: plan.fitted(counted[layer, WHOLE]) for layer, plan in self._plans.items()}
+        clustered = _cluster_sums(job, layers_of, plans, whole) if job.clustered else {}
+        return {
+            layer: plan.finished(counted[layer, WHOLE], whole, level, clustered.get(layer))
+            for layer, plan in plans.items()
+        }
+
+
+def _cluster_sums(
+    job: Job, layers_of: Layers, plans: dict[int, SketchPlan], whole: Array
+) -> dict[int, tuple[Array, Array, Array]]:
+    stride = max(len(plan.cutoffs) for plan in plans.values()) * BINS
+
+    def entries(rows: BatchRows) -> Iterator[Entries]:
+        shares = unit_shares(rows.sampling, whole, clustered=True)
+        for layer, truth, scores, _ in layers_of(rows):
+            if layer in plans:
+                slots = layer * stride + plans[layer].slots(scores)
+                yield Entries(WHOLE, rows.units, slots, class_shares(shares, truth))
+
+    def read(sums: Sums) -> dict[tuple[int, int], Array]:
+        found, (layers, slots) = {}, divmod(sums.slots, stride)
+        for layer, plan in plans.items():
+            own = layers == layer
+            found[layer, 0], found[layer, 1], found[layer, 2] = plan.cluster_sums(
+                sums.units[own], slots[own], sums.amounts[own]
+            )
+        return found
+
+    found = job.by_unit(entries, (len(plans), 2), read)
+    return {layer: (found[layer, 0], found[layer, 1], found[layer, 2]) for layer in plans}

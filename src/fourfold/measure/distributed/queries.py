@@ -10,7 +10,7 @@ import numpy as np
 
 from fourfold.arrays import Array, of_group
 from fourfold.errors import InputError, option
-from fourfold.inputs.keys import one_of_each
+from fourfold.inputs.groups import one_of_each
 from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Dataset, Group, Routed, as_records, has_field

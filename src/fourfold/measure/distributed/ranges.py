@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.inputs.keys import group_numbers, one_of_each
+from fourfold.inputs.groups import group_numbers, one_of_each
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling

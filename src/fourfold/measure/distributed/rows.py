@@ -11,9 +11,8 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
-from fourfold.inputs.column import Column
-from fourfold.inputs.keys import refuse_rounded
-from fourfold.inputs.levels import as_text, plain_values, with_levels
+from fourfold.inputs.column import Column, as_text, plain_values, with_levels
+from fourfold.inputs.groups import refuse_rounded
 from fourfold.inputs.numbers import as_numbers, sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Batch

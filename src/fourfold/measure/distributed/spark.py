@@ -24,8 +24,17 @@ from fourfold import progress
 from fourfold.arrays import Array
 from fourfold.errors import InputError
 from fourfold.inputs.column import Place, position
-from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Group, Item, Result, Routed, pieces
-from fourfold.measure.distributed.memory import reuse_freed_memory
+from fourfold.measure.distributed.backend import (
+    Backend,
+    Batch,
+    Dataset,
+    Group,
+    Item,
+    Result,
+    Routed,
+    pieces,
+    reuse_freed_memory,
+)
 from fourfold.sources.frames import frame_column
 from fourfold.sources.table import LOOK_ROWS, Look, Request, Table
 

@@ -24,8 +24,8 @@ from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.memory.reading import read_answers
+from fourfold.measure.plans import SummaryFunction
 from fourfold.measure.record import ModelInScopes, Slices, Statistics, Study
-from fourfold.measure.selection import SummaryFunction
 from fourfold.measure.slices import Slicing, slice_rows, too_many_slices
 from fourfold.metrics.class_scores import roc_auc_ovo
 from fourfold.metrics.spans import ScoreMetric

@@ -15,11 +15,10 @@ from fourfold import kernels
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError
 from fourfold.inputs.binning import Binning
-from fourfold.inputs.column import Column, Place, position
-from fourfold.inputs.keys import group_numbers
-from fourfold.inputs.levels import as_text, same_kind, stacked
-from fourfold.inputs.meant_rows import entries_among
-from fourfold.inputs.precision import same_numbers
+from fourfold.inputs.column import Column, Place, as_text, position, same_kind, stacked
+from fourfold.inputs.groups import group_numbers
+from fourfold.inputs.numbers import same_numbers
+from fourfold.inputs.rows import entries_among
 from fourfold.inputs.score_columns import row_sums
 from fourfold.inputs.spelling import Spelling, trimmed
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fourfold.arrays import Array, summed
-from fourfold.inputs.keys import group_numbers, one_of_each
+from fourfold.inputs.groups import group_numbers, one_of_each
 from fourfold.measure.distributed.backend import Dataset, Item, Routed, as_records, has_field
 from fourfold.uncertainty.spread import sum_by_unit
 

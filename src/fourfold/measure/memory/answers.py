@@ -13,15 +13,14 @@ from fourfold import progress
 from fourfold.arrays import Array, of_group
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.plans import Plan
+from fourfold.measure.plans import Plan, SummaryFunction
 from fourfold.measure.record import ModelStatistics
-from fourfold.measure.selection import SummaryFunction
 from fourfold.metrics.means import Linearized, MeanMetric, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.bootstrap import Resampler
-from fourfold.uncertainty.paired import Change
+from fourfold.uncertainty.differences import Change
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import MeanSpread, Statistic
 

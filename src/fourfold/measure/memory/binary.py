@@ -16,21 +16,19 @@ from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.memory.answers import Answers, CallOwn, Influences, Measured, by_replicate
 from fourfold.measure.memory.ranking import MeasuredRanking
-from fourfold.measure.plans import Plan
+from fourfold.measure.plans import Plan, SummaryFunction
 from fourfold.measure.record import ModelStatistics
-from fourfold.measure.selection import SummaryFunction
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric, Spans
-from fourfold.summaries.binary.ranked_rows import RankedRows
-from fourfold.summaries.binary.score_table import ScoreTable, of_places, tabulate
+from fourfold.summaries.binary.score_table import RankedRows, ScoreTable, of_places, tabulate
 from fourfold.summaries.binary.tally import Tally, cell_codes, tables_of, tally_flags
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.bootstrap import Resampler
+from fourfold.uncertainty.differences import Change, table_changes
 from fourfold.uncertainty.influence import first_pass
-from fourfold.uncertainty.paired import Change, table_changes
 from fourfold.uncertainty.spread import Units, table_spreads
 from fourfold.uncertainty.statistic import table_statistics
 from fourfold.uncertainty.tables import Tables

@@ -22,15 +22,15 @@ from fourfold.measure.memory.answers import (
     by_replicate,
 )
 from fourfold.measure.memory.class_scores import Measurement, measure_matrix, measure_top_label
+from fourfold.measure.plans import SummaryFunction
 from fourfold.measure.record import ModelStatistics
-from fourfold.measure.selection import SummaryFunction
 from fourfold.metrics import classes as formulas
+from fourfold.metrics.class_scores import TopLabelMetric
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.own import OwnMean
 from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.answers import PairRows, confidence_table
@@ -39,7 +39,7 @@ from fourfold.summaries.classes.pair_tally import tally_entries
 from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.bootstrap import Resampler
-from fourfold.uncertainty.paired import Change, Discordance
+from fourfold.uncertainty.differences import Change, Discordance
 from fourfold.uncertainty.spread import Units
 
 

@@ -13,8 +13,8 @@ from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import Plan
+from fourfold.measure.record import MOST_LISTED, WrongRows
 from fourfold.measure.slices import Slicing
-from fourfold.measure.wrong_rows import MOST_LISTED, WrongRows
 from fourfold.summaries.classes.answers import PairRows
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 

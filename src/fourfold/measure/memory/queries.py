@@ -8,8 +8,7 @@ from typing import Self, cast
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.inputs.groups import ONE_GROUP, Groups
-from fourfold.inputs.keys import group_numbers, one_of_each
+from fourfold.inputs.groups import ONE_GROUP, Groups, group_numbers, one_of_each
 from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.memory.answers import Answers, Measured, measure_mean
@@ -19,7 +18,7 @@ from fourfold.metrics.queries import QueryMetric
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.query_lists import QueryLists, Weighing, clusters_of_queries
 from fourfold.uncertainty.spread import Units
-from fourfold.wording.search_notes import unreturned_rows
+from fourfold.wording.notes import unreturned_rows
 
 
 @dataclass(frozen=True)

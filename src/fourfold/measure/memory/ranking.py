@@ -14,9 +14,9 @@ from fourfold.caching import cached_property
 from fourfold.measure.memory.answers import Influences
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Span, Spans, Terms, span_totals
-from fourfold.summaries.binary.ranked_rows import RankedRows
+from fourfold.summaries.binary.score_table import RankedRows
+from fourfold.uncertainty.differences import Change
 from fourfold.uncertainty.influence import BaseMoments, RankingTerms, class_factors, span_variances
-from fourfold.uncertainty.paired import Change
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes

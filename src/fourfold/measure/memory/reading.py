@@ -12,8 +12,7 @@ from fourfold.errors import InputError, listed, option
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
-from fourfold.inputs.groups import ONE_GROUP
-from fourfold.inputs.keys import group_rows
+from fourfold.inputs.groups import ONE_GROUP, group_rows
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import as_numbers, reaches, why_no_probabilities
 from fourfold.inputs.relevance import read_relevance
@@ -30,8 +29,8 @@ from fourfold.measure.plans import (
     refuse_threshold,
     threshold_for,
 )
+from fourfold.metrics.class_scores import TopLabelMetric
 from fourfold.metrics.queries import QueryMetric
-from fourfold.metrics.top_label import TopLabelMetric
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
 from fourfold.summaries.classes.answers import (

@@ -24,7 +24,7 @@ from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER
 from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs
-from fourfold.uncertainty.paired import Change
+from fourfold.uncertainty.differences import Change
 from fourfold.uncertainty.spread import Units
 
 # Models of up to so many scores are measured a batch at a time, on a thread each.

@@ -11,8 +11,7 @@ import numpy as np
 from fourfold import kernels, progress
 from fourfold.arrays import Array, concatenated, stacked
 from fourfold.errors import InputError, on_command_line
-from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
-from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, group_numbers
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates, with_emptied_slices
 from fourfold.measure.memory.answers import Answers, CallOwn, pair
@@ -20,17 +19,21 @@ from fourfold.measure.memory.binary import binary_summaries, measure_tables
 from fourfold.measure.memory.mistakes import wrong_rows
 from fourfold.measure.memory.reading import multiclass_answers, multilabel_answers, read_answers
 from fourfold.measure.memory.trainings import measure_trainings
-from fourfold.measure.plans import Plan, binary_plan, class_plan, refuse_threshold
+from fourfold.measure.plans import (
+    Plan,
+    SummaryFunction,
+    binary_plan,
+    class_plan,
+    own_metrics,
+    refuse_threshold,
+)
 from fourfold.measure.record import ModelStatistics, Slices, Statistics, Study
-from fourfold.measure.selection import SummaryFunction, own_metrics
 from fourfold.measure.slices import Slicing, slice_rows
 from fourfold.measure.trainings import read_trainings
 from fourfold.metrics.own import OwnMean
 from fourfold.options import Options
-from fourfold.reading.inputs import Inputs
-from fourfold.reading.provenance import Provenance
-from fourfold.summaries.binary.ranked_rows import RankedRows
-from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.reading.inputs import Inputs, Provenance
+from fourfold.summaries.binary.score_table import RankedRows, ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.label_tally import LabelTally
@@ -39,7 +42,7 @@ from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import Statistic
-from fourfold.wording import meaning_notes
+from fourfold.wording import notes
 
 # A batch of slices with this many rows, and this many tables of a class in a slice, stays in a core's cache.
 BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 14
@@ -214,13 +217,13 @@ def study_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> 
     # Which predictions meant no answer is forgotten, but the plan needs to know that some could.
     study = _study_counted(summaries, replace(options, abstain=aside.answers and [None]), call_own)
     are_cells = study.plans[""].kind == "multilabel"
-    notes = [meaning_notes.ignored_rows(aside.ignored, aside.ignored_labels, are_cells)] * bool(aside.ignored)
+    said = [notes.ignored_rows(aside.ignored, aside.ignored_labels, are_cells)] * bool(aside.ignored)
     # The summaries that the result hands out are of the same rows.
     (found,) = study.whole.models
     found = found._replace(summaries=[found.summaries_of(0)._replace(set_aside=aside)])
     study = study._replace(
         whole=study.whole._replace(models=(found,)),
-        notes=[*map(str, notes)],
+        notes=[*map(str, said)],
         provenance=Provenance(aside.origin),
     )
     if aside.answers is None:

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
-from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, group_numbers
 from fourfold.measure.memory.answers import Answers, CallOwn
+from fourfold.measure.plans import SummaryFunction
 from fourfold.measure.record import OverTrainings, TrainingStatistics
-from fourfold.measure.selection import SummaryFunction
 from fourfold.measure.trainings import Trainings
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.trainings import TrainingSpread

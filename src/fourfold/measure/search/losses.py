@@ -18,8 +18,8 @@ from fourfold.kernels.threads import run_chunks
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
+from fourfold.measure.plans import Selection
 from fourfold.measure.search.histograms import steps
-from fourfold.measure.selection import Selection
 from fourfold.metrics.calibration import oe_ratio
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.means import MeanMetric

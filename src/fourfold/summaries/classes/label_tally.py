@@ -10,8 +10,7 @@ from typing import Self
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.inputs.groups import ONE_GROUP, Groups
-from fourfold.inputs.keys import group_numbers
+from fourfold.inputs.groups import ONE_GROUP, Groups, group_numbers
 from fourfold.inputs.label_sets import expanded_runs
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
@@ -19,8 +18,7 @@ from fourfold.metrics.classes import WholeMetric
 from fourfold.metrics.counts import FN, FP, TN, TP, CountMetric
 from fourfold.metrics.means import Linearized, Ratio
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.classes.merging import check_truth, merged_naming
-from fourfold.summaries.classes.naming import Naming
+from fourfold.summaries.classes.naming import Naming, check_truth, merged_naming
 from fourfold.summaries.classes.tally import ClassTally, Placements
 from fourfold.summaries.merging import check_total, joined_sampling
 

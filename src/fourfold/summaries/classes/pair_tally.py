@@ -12,8 +12,7 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option
-from fourfold.inputs.groups import ONE_GROUP, Groups
-from fourfold.inputs.keys import group_numbers, one_of_each
+from fourfold.inputs.groups import ONE_GROUP, Groups, group_numbers, one_of_each
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
@@ -22,8 +21,7 @@ from fourfold.metrics.counts import FN, FP, TP
 from fourfold.metrics.means import Linearized
 from fourfold.metrics.metric import Metric
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.classes.merging import check_truth, merged_naming
-from fourfold.summaries.classes.naming import Naming
+from fourfold.summaries.classes.naming import Naming, check_truth, merged_naming
 from fourfold.summaries.classes.tally import ClassTally, Placements
 from fourfold.summaries.merging import check_total, merged_clusters
 

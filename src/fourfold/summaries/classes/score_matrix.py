@@ -23,10 +23,8 @@ from fourfold.metrics import ranks
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.summaries.binary.score_merge import joined_scores
-from fourfold.summaries.binary.score_table import ScoreTable, tabulate
-from fourfold.summaries.classes.merging import merged_naming
-from fourfold.summaries.classes.naming import Naming
+from fourfold.summaries.binary.score_table import ScoreTable, joined_scores, tabulate
+from fourfold.summaries.classes.naming import Naming, merged_naming
 from fourfold.summaries.classes.tally import judged_sampling
 from fourfold.summaries.merging import check_total, joined_sampling, merged_score_type
 

@@ -16,25 +16,24 @@ from fourfold.inputs.meaning import ScoreType, ScoreTypeName
 from fourfold.output import SUMMARY_FILE, AnyPath, check_outputs, identity, replacing
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.bundle import Core
+from fourfold.summaries.bundle import ANSWERS, Core, SetAside
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
 from fourfold.summaries.cores import UNMARKED, mark_of
-from fourfold.summaries.saved import binary, classes
-from fourfold.summaries.saved.classes import pair_fields, read_pairs
+from fourfold.summaries.saved import kinds
 from fourfold.summaries.saved.container import SIGNATURE, BrokenRule, read_fields, require, write_fields
 from fourfold.summaries.saved.fields import FieldReader, Fields
+from fourfold.summaries.saved.kinds import pair_fields, read_pairs
 from fourfold.summaries.saved.labels import label_from_json, label_to_json
-from fourfold.summaries.set_aside import ANSWERS, SetAside
 
 SUFFIX, OF_ANSWERS = ".ffs", "answers_"
 
 _READERS: dict[str, Callable[[FieldReader], Core]] = {
-    "confusion": binary.read_confusion,
-    "ranking": binary.read_ranking,
-    "multiclass_confusion": classes.read_multiclass_confusion,
-    "multilabel_confusion": classes.read_multilabel_confusion,
-    "multiclass_ranking": partial(classes.read_class_ranking, multilabel=False),
-    "multilabel_ranking": partial(classes.read_class_ranking, multilabel=True),
+    "confusion": kinds.read_confusion,
+    "ranking": kinds.read_ranking,
+    "multiclass_confusion": kinds.read_multiclass_confusion,
+    "multilabel_confusion": kinds.read_multilabel_confusion,
+    "multiclass_ranking": partial(kinds.read_class_ranking, multilabel=False),
+    "multilabel_ranking": partial(kinds.read_class_ranking, multilabel=True),
 }
 
 
@@ -52,12 +51,12 @@ def _name(path: AnyPath) -> str:
 
 def _fields(core: Core, average: str | None) -> Fields:
     if isinstance(core, Tally):
-        return binary.confusion_fields(core)
+        return kinds.confusion_fields(core)
     if isinstance(core, ScoreTable):
-        return binary.ranking_fields(core)
+        return kinds.ranking_fields(core)
     if isinstance(core, ScoreMatrix):
-        return classes.class_ranking_fields(core, average)
-    return classes.class_confusion_fields(core, average)
+        return kinds.class_ranking_fields(core, average)
+    return kinds.class_confusion_fields(core, average)
 
 
 def save(core: Core, average: str | None, set_aside: SetAside, path: AnyPath) -> None:

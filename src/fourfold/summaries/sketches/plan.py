@@ -18,11 +18,17 @@ from fourfold.metrics.probabilities import bin_edges, bin_sums, bin_totals, find
 from fourfold.metrics.spans import Span
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import cluster_bin_squares, reliability_of_bins, running_cells
-from fourfold.summaries.sketches.grid import POINTS, CurvePoints, Grid, choose_grid, curve_points
 from fourfold.summaries.sketches.risks import BandFit
-from fourfold.summaries.sketches.sketch import Sketch, cutoffs_of
-from fourfold.uncertainty.running import running_products
-from fourfold.uncertainty.spread import sum_by_unit
+from fourfold.summaries.sketches.sketch import (
+    POINTS,
+    CurvePoints,
+    Grid,
+    Sketch,
+    choose_grid,
+    curve_points,
+    cutoffs_of,
+)
+from fourfold.uncertainty.spread import running_products, sum_by_unit
 
 BINS = 10
 # Below this highest score, equal bins over [0, 1] would leave too few points to show a line.

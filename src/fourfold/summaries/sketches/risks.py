@@ -11,9 +11,9 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.meaning import ScoreType
+from fourfold.metrics.calibration import KNOTS, Spline, basis, fit_spline
 from fourfold.metrics.spans import Spans
-from fourfold.metrics.spline import KNOTS, Spline, basis, fit_spline
-from fourfold.summaries.binary.rank_table import equal_bins
+from fourfold.summaries.binary.table_curves import equal_bins
 from fourfold.uncertainty.proportions import t_score, z_score
 from fourfold.uncertainty.spread import gram
 

@@ -9,8 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.parts import worse_on
-from fourfold.analysis.report import GroupReport, Report
+from fourfold.analysis.report import GroupReport, Report, worse_on
 from fourfold.arrays import Label
 from fourfold.errors import counted
 from fourfold.views.charts.curves import MOST_BANDS

@@ -6,13 +6,21 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from fourfold.analysis.charts import top_label_pictures
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.report import ClassDetails, ClassRow, Report
 from fourfold.metrics.classes import Averaged
-from fourfold.views.charts.matrices import Matrix, matrix_of
-from fourfold.views.contents.figures import estimate_cell, full_listing, metric_heads, with_intervals
+from fourfold.views.charts.curves import TOP_LABEL_CHARTS
+from fourfold.views.charts.shapes import Matrix, matrix_of
+from fourfold.views.contents.metrics import (
+    estimate_cell,
+    full_listing,
+    interval_head,
+    metric_heads,
+    with_intervals,
+)
 from fourfold.views.contents.opening import class_nouns
-from fourfold.views.document import Beside, Caption, Cell, Medium, Paragraph, Section, TextTable, Tint
+from fourfold.views.document import Beside, Caption, Cell, Curves, Medium, Paragraph, Section, TextTable, Tint
 from fourfold.wording import numbers
 from fourfold.wording.labels import label
 
@@ -139,3 +147,13 @@ def _heat_map(matrix: Matrix) -> TextTable:
         )
         rows.append([name, *cells])
     return TextTable(["true", *matrix.predicted], rows, "l" + "r" * len(matrix.predicted), "matrix")
+
+
+def top_label_sections(report: Report) -> list[Section]:
+    if not (pictures := top_label_pictures(report)):
+        return []
+    charts = {kind: chart(pictures) for kind, chart in TOP_LABEL_CHARTS.items()}
+    key = "Whether the model knows when it is right."
+    if any(line.band for chart in charts.values() for line in chart.lines):
+        key += f" Bands and whiskers show {interval_head(report)}s for one point at a time."
+    return [Section("Confidence", [Caption(key), Curves(charts)], "Confidence")]

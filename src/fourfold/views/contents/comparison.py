@@ -5,11 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.parts import baseline
-from fourfold.analysis.report import Report
+from fourfold.analysis.report import Report, baseline
 from fourfold.errors import joined
-from fourfold.views.contents.figures import around_zero, has_intervals, interval_head, metric_cell
-from fourfold.views.contents.metrics import averaging, metric_footer
+from fourfold.views.contents.metrics import (
+    around_zero,
+    averaging,
+    has_intervals,
+    interval_head,
+    metric_cell,
+    metric_footer,
+)
 from fourfold.views.document import Block, Caption, Cell, Figure, Medium, Paragraph, Section, TextTable
 from fourfold.wording import numbers
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 
 from fourfold.analysis.charts import Picture, Pictures
-from fourfold.analysis.parts import challengers, first_model
-from fourfold.analysis.report import BinaryDetails, Cells, ClassDetails, Report
+from fourfold.analysis.report import BinaryDetails, Cells, ClassDetails, Report, challengers, first_model
 from fourfold.errors import joined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.views.charts.curves import CURVES, Unavailable
-from fourfold.views.charts.matrices import binary_matrix
-from fourfold.views.contents.figures import interval_head, reads_table
+from fourfold.views.charts.shapes import binary_matrix
+from fourfold.views.contents.metrics import interval_head, reads_table
 from fourfold.views.document import (
     Beside,
     Block,

@@ -6,13 +6,20 @@ import math
 from collections.abc import Iterator, Mapping
 
 from fourfold.analysis.estimates import Estimate
-from fourfold.analysis.parts import challengers, first_model
-from fourfold.analysis.report import BinaryDetails, ClassDetails, ModelReport, QueryDetails, Report
+from fourfold.analysis.report import (
+    BinaryDetails,
+    ClassDetails,
+    ModelReport,
+    QueryDetails,
+    Report,
+    challengers,
+    first_model,
+)
 from fourfold.metrics.classes import support
 from fourfold.metrics.counts import FP, TP
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.views.contents.classes import weakest_first
-from fourfold.views.contents.figures import reads_table
+from fourfold.views.contents.metrics import reads_table
 from fourfold.views.document import short
 from fourfold.wording import numbers
 from fourfold.wording.labels import label

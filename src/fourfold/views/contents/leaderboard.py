@@ -11,9 +11,8 @@ from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import LOWER, Metric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.version import __version__
-from fourfold.views.contents.figures import Scale, full_listing
-from fourfold.views.contents.opening import about_rows
-from fourfold.views.contents.record import pairs_table
+from fourfold.views.contents.metrics import Scale, full_listing
+from fourfold.views.contents.opening import about_rows, pairs_table
 from fourfold.views.contents.trainings import about_trainings
 from fourfold.views.document import (
     TEXT,
@@ -29,7 +28,7 @@ from fourfold.views.document import (
     TextTable,
 )
 from fourfold.views.schema import given
-from fourfold.wording import leaderboard_notes, numbers, training_notes
+from fourfold.wording import grounds, notes, numbers
 
 ON_ONE_SCREEN = 30
 
@@ -42,7 +41,7 @@ def leaderboard_sections(board: Standings, medium: Medium) -> list[Section]:
             *about_trainings(board.trainings),
         ],
     )
-    outcome = str(leaderboard_notes.outcome(board.metric, board.contenders, len(board.models)))
+    outcome = str(grounds.outcome(board.metric, board.contenders, len(board.models)))
     noted = [Section("Notes", [Bullets(board.notes)], "Notes")] if board.notes else []
     if not medium.is_page:
         return [head, Section("", [Paragraph(outcome, "strong"), *_ranking(board, medium)]), *noted]
@@ -107,8 +106,8 @@ def _ranking(board: Standings, medium: Medium) -> list[Block]:
     footer = ["Lower is better."] * (board.metrics[board.metric].better == LOWER)
     if isinstance(board.details, ClassDetails) and any(map(_is_averaged, board.metrics.values())):
         footer.append(f"The average is {board.details.average}.")
-    footer += [str(leaderboard_notes.allowance(board.in_reach))] * bool(best.method)
-    footer += [str(training_notes.as_trained())] * (board.trainings is None)
+    footer += [str(grounds.selection_allowance(board.in_reach))] * bool(best.method)
+    footer += [str(notes.as_trained())] * (board.trainings is None)
     if hidden := len(board.models) - len(shown):
         contenders = len({*board.contenders} - {name for name, _ in shown})
         among = f", with {counted(contenders, 'contender')}" * bool(contenders)

@@ -1,16 +1,26 @@
-"""The head of a report: what was measured, on which rows."""
+"""What a report says of itself: what was measured on which rows, and what it takes to make it again."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from fourfold.analysis.parts import baseline, challengers, first_model
-from fourfold.analysis.report import BinaryDetails, Details, QueryDetails, Report
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.report import (
+    BinaryDetails,
+    Details,
+    QueryDetails,
+    Report,
+    baseline,
+    challengers,
+    first_model,
+)
 from fourfold.errors import counted, joined
 from fourfold.metrics.catalog import Kind
-from fourfold.reading.provenance import Provenance
+from fourfold.reading.inputs import Provenance
+from fourfold.version import __version__
 from fourfold.views.contents.trainings import about_trainings
-from fourfold.views.document import Paragraph, Section
+from fourfold.views.document import Beside, Paragraph, Section, TextTable, short
+from fourfold.views.schema import given
 from fourfold.wording import numbers
 from fourfold.wording.labels import label
 
@@ -82,3 +92,56 @@ def rows_line(kind: Kind, rows: int, details: Details) -> str:
     ]
     by_row = isinstance(details.positives, int) and details.positives + details.negatives == rows
     return f"{size}{':' if by_row else ', which stand for'} {joined(sides)}"
+
+
+MOST_LISTED = 20
+
+
+def record_section(report: Report) -> Section:
+    methods = _methods(report)
+    entries = {
+        "data": "values in memory",
+        **given(report.provenance),
+        "rows": numbers.count(report.whole.rows),
+    }
+    for key in ("positive", "threshold"):
+        found = {name: getattr(model.details, key, None) for name, model in report.whole.models.items()}
+        if by_model := {name: value for name, value in found.items() if value is not None}:
+            entries[key] = by_model if len(set(by_model.values())) > 1 else next(iter(by_model.values()))
+    entries |= {} if methods else {"interval": "none"}
+    entries |= {**report.settings, "level": report.level, "version": f"fourfold {__version__}"}
+    parts = {
+        "Input and options": [[key, _listed(value)] for key, value in entries.items()],
+        "How the intervals were made": [[method, ", ".join(names)] for method, names in methods.items()],
+    }
+    sections = [
+        Section(title, [TextTable(["", ""], rows, "ll", "pairs")]) for title, rows in parts.items() if rows
+    ]
+    return Section("Record", [Beside(sections)], "Record")
+
+
+def pairs_table(entries: Mapping[str, object]) -> TextTable:
+    return TextTable(["", ""], [[key, _listed(value)] for key, value in entries.items()], "ll", "pairs")
+
+
+def _listed(value: object) -> str:
+    if isinstance(value, Mapping):
+        value = [name if name == entry else f"{name}: {_listed(entry)}" for name, entry in value.items()]
+    if not isinstance(value, list | tuple):
+        return short(value, 300)
+    more = f" and {len(value) - MOST_LISTED:,} more" if len(value) > MOST_LISTED else ""
+    return ", ".join(short(entry, 300) for entry in value[:MOST_LISTED]) + more
+
+
+def _methods(report: Report) -> dict[str, dict[str, None]]:
+    """The metrics whose intervals each method made."""
+    users: dict[str, dict[str, None]] = {}
+    groups: list[tuple[str, Mapping[str, Estimate | Difference]]] = [
+        *(("", model.estimates) for model in report.whole.models.values()),
+        *((" (difference)", each) for each in report.whole.differences.values()),
+    ]
+    for suffix, group in groups:
+        for name, found in group.items():
+            if found.method:
+                users.setdefault(found.method + suffix, {})[short(name)] = None
+    return users

@@ -6,18 +6,14 @@ from collections.abc import Sequence
 
 from fourfold.analysis.charts import Pictures
 from fourfold.analysis.gates import Check
-from fourfold.analysis.parts import challengers
-from fourfold.analysis.report import Report
+from fourfold.analysis.report import Report, challengers
 from fourfold.views.contents.checks import check_sections
-from fourfold.views.contents.classes import class_sections
+from fourfold.views.contents.classes import class_sections, top_label_sections
 from fourfold.views.contents.comparison import difference_sections, other_differences
 from fourfold.views.contents.confusion import confusion_sections, curve_sections
-from fourfold.views.contents.gaps import gap_sections
 from fourfold.views.contents.metrics import metric_section, other_metrics
-from fourfold.views.contents.opening import opening, operating_point
-from fourfold.views.contents.record import record_section
-from fourfold.views.contents.slices import slice_sections
-from fourfold.views.contents.top_label import top_label_sections
+from fourfold.views.contents.opening import opening, operating_point, record_section
+from fourfold.views.contents.slices import gap_sections, slice_sections
 from fourfold.views.contents.trainings import training_sections
 from fourfold.views.contents.worst_slice import findings_with_slices
 from fourfold.views.document import Bullets, Medium, Section

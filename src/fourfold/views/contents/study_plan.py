@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from fourfold.analysis.sizing import Size, Sizing
+from fourfold.analysis.planning import Size, Sizing
 from fourfold.errors import counted
-from fourfold.views.contents.figures import full_listing
+from fourfold.views.contents.metrics import full_listing
 from fourfold.views.document import Block, Bullets, Cell, Medium, Paragraph, Section, TextTable
 from fourfold.views.tidy import size_counts
 from fourfold.wording import numbers

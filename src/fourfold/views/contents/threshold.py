@@ -1,10 +1,12 @@
-"""A report on a chosen threshold."""
+"""The reports on where to cut a ranking: a chosen threshold, and bins."""
 
 from __future__ import annotations
 
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.report import BinaryDetails, Cells
-from fourfold.reading.provenance import Provenance
+from fourfold.errors import counted
+from fourfold.reading.inputs import Provenance
+from fourfold.summaries.binary.table_curves import RankBins
 from fourfold.thresholds.choice import Choice
 from fourfold.views.contents.confusion import confusion_title, fourfold_table
 from fourfold.views.contents.opening import about_rows
@@ -42,3 +44,22 @@ def choice_sections(choice: Choice, source: Provenance | None) -> list[Section]:
         Section("Metrics on these rows (optimistic)", [TextTable(["metric", "value"], rows, "lr", "cards")]),
         Section("Notes", [Bullets(choice.notes, "notes")]),
     ]
+
+
+def rank_sections(found: RankBins, asked: int) -> list[Section]:
+    columns = {
+        "bin": map(str, range(1, len(found.rows) + 1)),
+        "threshold": map(numbers.number, found.threshold.tolist()),
+        "rows": map(numbers.count, found.rows.tolist()),
+        "events": map(numbers.count, found.events.tolist()),
+        "rate": map(numbers.number, found.event_rate.tolist()),
+        "mean score": map(numbers.number, found.mean_score.tolist()),
+        "lift": (numbers.number(lift, 2) for lift in found.lift.tolist()),
+        "recall": (numbers.number(recall, 3) for recall in found.recall.tolist()),
+        "KS": (numbers.number(gap, 3) for gap in found.ks.tolist()),
+    }
+    table = TextTable(list(columns), list(zip(*columns.values(), strict=True)), "l" + "r" * 8)
+    key = "Recall and KS are of a bin together with those above it."
+    if len(found.rows) < asked:
+        key += f" Rows of one score stay together, which leaves fewer than {asked:,} bins."
+    return [Section(f"The ranking in {counted(len(found.rows), 'bin')}", [table, Paragraph(key, "quiet")])]

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from fourfold.analysis.parts import baseline, challengers
-from fourfold.analysis.report import ErrorParts, Report, TrainingReport
+from fourfold.analysis.report import ErrorParts, Report, TrainingReport, baseline, challengers
 from fourfold.errors import counted
 from fourfold.metrics.catalog import LEADING, WATCHED
-from fourfold.views.contents.figures import full_listing, metric_heads
+from fourfold.views.contents.metrics import full_listing, metric_heads
 from fourfold.views.document import Block, Cell, Medium, Paragraph, Section, TextTable
 from fourfold.wording import numbers
 from fourfold.wording.labels import label

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 from fourfold.analysis.estimates import Estimate
-from fourfold.analysis.parts import baseline, challengers, first_model
+from fourfold.analysis.report import baseline, challengers, first_model
 from fourfold.analysis.weak_slices import SearchReport, WeakSlice
 from fourfold.errors import counted, joined
-from fourfold.views.contents.figures import around_zero, estimate_cell, whole_range
+from fourfold.views.contents.metrics import around_zero, estimate_cell, whole_range
 from fourfold.views.contents.opening import about_rows, operating_point
 from fourfold.views.document import Block, Bullets, Caption, Cell, Medium, Paragraph, Section, Term, TextTable
 from fourfold.wording import numbers

@@ -6,12 +6,19 @@ import math
 from collections.abc import Iterator
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.parts import baseline, challengers, figures_of, shortfalls, worse_on
-from fourfold.analysis.report import GroupReport, Report
+from fourfold.analysis.report import (
+    GroupReport,
+    Report,
+    baseline,
+    challengers,
+    figures_of,
+    shortfalls,
+    worse_on,
+)
 from fourfold.errors import counted
 from fourfold.metrics.metric import NEITHER
-from fourfold.views.contents.figures import has_intervals
 from fourfold.views.contents.findings import findings, percent_beside, share_of
+from fourfold.views.contents.metrics import has_intervals
 from fourfold.views.contents.slices import chosen_slices, watched_first
 from fourfold.views.document import PAGE, short
 from fourfold.wording import numbers

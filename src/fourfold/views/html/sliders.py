@@ -10,8 +10,7 @@ import numpy as np
 
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import CELLS
-from fourfold.views.charts.matrices import row_shades
-from fourfold.views.charts.shapes import Chart
+from fourfold.views.charts.shapes import Chart, row_shades
 from fourfold.views.document import Curves, Slider
 from fourfold.views.html import svg
 from fourfold.wording import numbers

@@ -12,8 +12,7 @@ from fourfold.analysis.charts import Pictures, top_label_pictures
 from fourfold.analysis.report import Report
 from fourfold.errors import InputError, InputWarning, joined, shown, warn
 from fourfold.output import AnyPath, suffix_of, write_whole
-from fourfold.views.charts.curves import CURVES
-from fourfold.views.charts.top_label import TOP_LABEL_CHARTS
+from fourfold.views.charts.curves import CURVES, TOP_LABEL_CHARTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

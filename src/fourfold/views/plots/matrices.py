@@ -12,8 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from fourfold.analysis.report import Report
 from fourfold.errors import InputError, option
-from fourfold.views.charts.matrices import Matrix, matrix_of
-from fourfold.views.charts.shapes import COLOURS
+from fourfold.views.charts.shapes import COLOURS, Matrix, matrix_of
 from fourfold.views.document import short, short_names
 from fourfold.views.plots.style import as_typed, inches, literal
 from fourfold.wording import numbers

@@ -12,12 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
 
-from fourfold.analysis.parts import challengers, first_model
-from fourfold.analysis.report import GroupReport, Report
+from fourfold.analysis.report import GroupReport, Report, challengers, first_model
 from fourfold.errors import InputError, option
-from fourfold.metrics.names import measured_name
+from fourfold.metrics.metric import measured_name
 from fourfold.views.charts.periods import period_lines
-from fourfold.views.contents.figures import has_intervals, interval_head
+from fourfold.views.contents.metrics import has_intervals, interval_head
 from fourfold.views.contents.slices import (
     chosen_slices,
     events,

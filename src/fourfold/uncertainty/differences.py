@@ -1,4 +1,4 @@
-"""How a difference between two models on the same rows varies, and the tests of it."""
+"""How a difference varies, between two models on the same rows or two groups that share none, and the tests of it."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from fourfold.metrics.counts import (
 )
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.clusters import bessel
-from fourfold.uncertainty.means import trials_of
+from fourfold.uncertainty.families import trials_of
 from fourfold.uncertainty.proportions import NO_VARIANCE, z_score
 from fourfold.uncertainty.spread import Spread, spread
 from fourfold.uncertainty.statistic import Statistic
@@ -206,3 +206,43 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for rank, (p, place) in enumerate(ranked):
         adjusted[place] = highest = max(highest, min(1.0, p * (len(ranked) - rank)))
     return adjusted
+
+
+class Bounded(NamedTuple):
+    """Values with their limits. The arrays broadcast."""
+
+    value: Array
+    low: Array
+    high: Array
+
+
+def mover(first: Bounded, second: Bounded) -> Bounded:
+    """`first` minus `second`, by squaring and adding the margins of their own intervals (Zou and Donner's MOVER).
+
+    From two Wilson intervals, this is Newcombe's hybrid score interval.
+    """
+    with np.errstate(invalid="ignore"):
+        value = first.value - second.value
+        below = np.hypot(first.value - first.low, second.high - second.value)
+        above = np.hypot(first.high - first.value, second.value - second.low)
+        return Bounded(value, value - below, value + above)
+
+
+def inverted_p(distance: float, reaches: Array, scores: Array) -> float:
+    """One minus the level at which an interval just touches zero, so that the test and the interval agree.
+
+    The interval reaches `reaches` toward zero at the rising normal quantiles `scores`, and in proportion beyond.
+    """
+    reaches = np.maximum.accumulate(reaches)
+    if not reaches[-1] > 0:
+        return math.nan
+    if distance > reaches[-1]:
+        return two_sided_p(scores[-1] * distance / reaches[-1])
+    return two_sided_p(float(np.interp(distance, np.append(0, reaches), np.append(0, scores))))
+
+
+def welch(value: float, variances: Array, sizes: Array, level: float) -> tuple[float, float]:
+    """The margin and the p-value of Welch's test, from two groups' variances and numbers of units."""
+    total = float(variances.sum())
+    freedom = total**2 / float((variances**2 / np.maximum(sizes - 1, 1)).sum())
+    return critical_value(level, freedom) * math.sqrt(total), two_sided_p(value / math.sqrt(total), freedom)

@@ -1,0 +1,168 @@
+"""What leaderboards, plans and searches for slices say of their grounds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+from fourfold.errors import counted, joined, listed, option
+from fourfold.wording import numbers
+from fourfold.wording.notes import Note, note
+
+MOST_NAMED = 4
+
+
+@note
+def outcome(metric: str, contenders: Sequence[str], models: int) -> str:
+    best, *others = contenders
+    if not others:
+        return f"{best} is clearly the best of {models:,} on {metric}."
+    named = joined(others) if len(others) <= MOST_NAMED else counted(len(others), "other model")
+    if len(contenders) == models > 2:
+        return f"{best} comes first on {metric}, but any of the {models:,} may be the best."
+    return f"{best} comes first on {metric}, but {named} cannot be told from the best."
+
+
+@note
+def selection_allowance(in_reach: int) -> str:
+    if in_reach == 1:
+        return "No other model is close, so the intervals need no allowance for picking one."
+    return f"The intervals allow for picking among the {in_reach:,} that could have come first."
+
+
+@note
+def few_replicates(needed: int) -> str:
+    return (
+        "Allowing for the pick takes the bootstrap far into its tails, where it is rough. "
+        f"Give {option('replicates', needed)} or more."
+    )
+
+
+@note
+def from_pilot(rows: int, metric: str, value: float) -> str:
+    return f"From a pilot of {counted(rows, 'row')}, with {metric} {numbers.number(value)}"
+
+
+@note
+def from_values(metric: str, value: float, prevalence: float | None) -> str:
+    return f"Assuming {metric} {value:.4g}" + (
+        "" if prevalence is None else f" and prevalence {prevalence:g}"
+    )
+
+
+@note
+def binormal() -> str:
+    return (
+        "The scores of both classes are taken to be equally spread. If some positives look just like negatives, "
+        f"more rows are needed. A {option('pilot')} result would show it."
+    )
+
+
+@note
+def even_mistakes() -> str:
+    return (
+        "The model is taken to make as many false positives as false negatives. If it will not, give its recall "
+        f"and its specificity or precision as {option('expected')}."
+    )
+
+
+@note
+def assumed_correlation(correlation: float) -> str:
+    return (
+        f"The two models' estimates are taken to have {option('correlation', correlation)}. The more alike "
+        "they are, the fewer rows it takes. A pilot that compares them would show it."
+    )
+
+
+@note
+def small_pilot(units: int) -> str:
+    return f"The pilot rests on as few as {units:,} independent rows or clusters, so the plan is rough."
+
+
+@note
+def fewest_clusters(count: int) -> str:
+    return f"A plan has at least {count} clusters, since fewer say little of how clusters vary."
+
+
+@note
+def weighted_pilot() -> str:
+    return (
+        "The rows are to be sampled and weighted as the pilot's were. Those of each class are estimated from "
+        "its weights."
+    )
+
+
+@note
+def of_folds() -> str:
+    return "The plan is for a held-out test of trained models. Cross-validation on as many rows is less sure."
+
+
+@note
+def of_runs(runs: int) -> str:
+    return f"The plan is for {runs:,} runs, as in the pilot. The rows are those of all the runs together."
+
+
+@note
+def seen_difference() -> str:
+    return (
+        "The difference is the pilot's own, which luck may have enlarged. "
+        f"It is safer to give the smallest {option('difference')} that would matter."
+    )
+
+
+@note
+def several_rivals(count: int, is_corrected: bool) -> str:
+    corrected = ", and allows for the correction of its p-value" * is_corrected
+    return f"The plan is for whichever of the {count:,} challengers needs the most rows{corrected}."
+
+
+@note
+def searched_columns(columns: Sequence[str]) -> str:
+    return f"Searched {listed(columns, 30)}. {option('features')} chooses the columns."
+
+
+@note
+def not_searched(columns: Sequence[str], holding: str) -> str:
+    return f"Left out as {holding}: {listed(columns)}."
+
+
+def skipped_columns(skipped: Mapping[str, str]) -> list[Note]:
+    """Given what each holds."""
+    return [
+        not_searched([name for name in skipped if skipped[name] == holding], holding)
+        for holding in dict.fromkeys(skipped.values())
+    ]
+
+
+@note
+def answered_rows_only() -> str:
+    return "Only the rows with an answer were searched."
+
+
+@note
+def more_slices(limit: int) -> str:
+    return (
+        f"There are more slices, which cost less or are less clear. {option('limit', 2 * limit)} shows more."
+    )
+
+
+@note
+def allowance(level: float) -> str:
+    return (
+        f"The {numbers.percent(level)} interval in each slice's first sentence allows for the search. "
+        "Those in its table do not."
+    )
+
+
+@note
+def could_miss(metric: str, gaps: Mapping[float, float], are_clustered: bool) -> str:
+    """Given, for some shares of the rows, the gap that would probably have been found; or NaN if none would."""
+    sizes = [
+        f"{'any' if math.isnan(gap) else f'one under {gap:.2g}'} in {share:.0%} of the rows"
+        for share, gap in gaps.items()
+    ]
+    return (
+        f"It could miss a gap in {metric}: {', or '.join(sizes)}"
+        + ", and larger ones that lie in a few clusters" * are_clustered
+        + ". It also misses what takes three columns to describe."
+    )
