@@ -9,4 +9,4 @@ export PYTHONPATH="$PWD/build/clang/lib"
 if [ "$(uname -m)" = x86_64 ]; then
     grep -q 'sort_range\.avx2' "$("$python" -c 'from fourfold.kernels import _ranges; print(_ranges.__file__)')"
 fi
-"$python" -m pytest tests/kernels tests/core/test_invariance.py
+"$python" -m pytest tests/kernels tests/metrics/test_invariance.py

@@ -9,4 +9,4 @@ export PYTHONPATH="$PWD/build/checked/lib"
 export LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so.6)"
 export ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc
 grep -q __asan_report "$("$python" -c 'from fourfold.kernels import _ranges; print(_ranges.__file__)')"
-"$python" -m pytest --capture=sys tests/kernels tests/core/test_invariance.py
+"$python" -m pytest --capture=sys tests/kernels tests/metrics/test_invariance.py

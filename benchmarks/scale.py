@@ -135,8 +135,8 @@ def spark_sizes(rows=10**7, ranges=500):
         workers = session.range(8, numPartitions=8).mapInArrow(status, "status string").collect()
         worker = max(peak_bytes(each.status) for each in workers)
         # The driver's memory follows the number of ranges, so small ranges stand in for many rows.
-        stood_for = ranges * spark.GROUP_ROWS
-        with mock.patch.object(spark, "GROUP_ROWS", rows // ranges):
+        stood_for = ranges * spark.BUCKET_ROWS
+        with mock.patch.object(spark, "BUCKET_ROWS", rows // ranges):
             tracemalloc.start()
             check(report(frame).to_dict(), expected)
             driver = tracemalloc.get_traced_memory()[1]

@@ -18,13 +18,13 @@ Values: TypeAlias = Any
 Label: TypeAlias = Hashable
 
 
-Record = TypeVar("Record")
+Nest = TypeVar("Nest")
 
 
 _NESTED = (tuple, dict, list)
 
 
-def combined(parts: Sequence[Record], join: Callable[[Sequence[Any]], Array]) -> Record:
+def combined(parts: Sequence[Nest], join: Callable[[Sequence[Any]], Array]) -> Nest:
     """One record from several of the same form, with `join` applied to the arrays in each place."""
     return _combined(parts, join)
 
@@ -54,21 +54,21 @@ def _mapped(part: Any, change: Callable[[Any], Array]) -> Any:
     return part if part is None or isinstance(part, list) else change(part)
 
 
-def stacked(groups: Sequence[Record]) -> Record:
+def stacked(groups: Sequence[Nest]) -> Nest:
     """From the records of single groups, which have no group axis."""
     return (
         _mapped(groups[0], lambda each: np.array([each])) if len(groups) == 1 else combined(groups, np.array)
     )
 
 
-def of_group(record: Record, index: Any) -> Record:
+def of_group(record: Nest, index: Any) -> Nest:
     """With each array indexed alike. A number leaves no group axis."""
     return _mapped(record, itemgetter(index))
 
 
-def concatenated(parts: Sequence[Record]) -> Record:
+def concatenated(parts: Sequence[Nest]) -> Nest:
     return combined(parts, np.concatenate)
 
 
-def summed(parts: Sequence[Record]) -> Record:
+def summed(parts: Sequence[Nest]) -> Nest:
     return combined(parts, lambda arrays: sum(arrays[1:], arrays[0]))

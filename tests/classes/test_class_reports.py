@@ -252,3 +252,20 @@ def test_multilabel_scores_get_a_threshold_only_if_they_are_probabilities():
     result = ff.evaluate(truth, y_score=scores * 9, by=np.arange(80) % 2)
     assert list(result) == ["roc_auc", "average_precision"]
     assert "No threshold was used" in str(result)
+
+
+def test_a_report_averages_whatever_the_functions_do():
+    truth, called = [0, 1, 2] * 4, [0, 1, 1] * 4
+    # Youden's J is 1, 0.5 and 0 for the three classes.
+    assert ff.evaluate(truth, called, metrics=["youden_j"])["youden_j"].value == pytest.approx(0.5)
+    rows = multiclass(1, rows=200)
+    found = ff.evaluate(rows.truth, y_score=rows.scores, metrics=["ks"])["ks"]
+    assert (found.value, found.method) == (
+        pytest.approx(ff.ks(rows.truth, rows.scores, average="macro")),
+        None,
+    )
+
+
+def test_a_slice_of_background_alone_warns_of_nothing():
+    found = ff.evaluate([0, 0, 1, 2], [0, 0, 1, 2], background=0, average="micro", by=[1, 1, 2, 2])
+    assert np.isnan(found.slices[1]["balanced_accuracy"].no_skill)

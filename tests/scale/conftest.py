@@ -40,5 +40,5 @@ def spark(request):
 @pytest.fixture
 def in_small_parts(monkeypatch):
     """Gives even a few rows on Spark many batches and ranges."""
-    monkeypatch.setattr("fourfold.measure.distributed.spark.GROUP_ROWS", 600)
+    monkeypatch.setattr("fourfold.measure.distributed.spark.BUCKET_ROWS", 600)
     monkeypatch.setattr("fourfold.measure.distributed.spark.BATCH_BYTES", 10_000)

@@ -1,4 +1,4 @@
-"""Tensors as a training loop has them. `tests/meaning/references` holds torchmetrics' answers for these."""
+"""Tensors as a training loop has them. `tests/reading/references` holds torchmetrics' answers for these."""
 
 import numpy as np
 

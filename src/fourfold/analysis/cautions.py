@@ -14,7 +14,7 @@ import numpy as np
 from fourfold.analysis.estimates import Estimate, EstimateTable
 from fourfold.arrays import Array, Label
 from fourfold.errors import shown
-from fourfold.measure.plans import Plan, Selection
+from fourfold.measure.plans import MetricPlan, Selection
 from fourfold.measure.record import ModelStatistics, QueryCounts
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts, ranks
@@ -98,10 +98,8 @@ def miscalibrated(
         row = strict.names.index(each.metric)
         least = np.maximum(strict.lows[row] - each.ideal, each.ideal - strict.highs[row])
         for group in np.flatnonzero(is_far & (least > 0)).tolist():
-            way, distance = (
-                each.ways[int(each.ratio[group] > 1)],
-                abs(strict.values.item(row, group) - each.ideal),
-            )
+            way = each.ways[int(each.ratio[group] > 1)]
+            distance = abs(strict.values.item(row, group) - each.ideal)
             finding = Miscalibration(way, each.metric, each.figure.item(group), distance, least.item(group))
             findings.setdefault(group, []).append(finding)
     return findings
@@ -155,19 +153,19 @@ OF_ORDER = [
 ]
 
 
-def plan_notes(plan: Plan) -> list[Note]:
+def plan_notes(plan: MetricPlan) -> list[Note]:
     """Those that hold for all the rows, and are not repeated in each slice."""
     return [*plan.notes, *([notes.tied_top(plan.ties)] if plan.ties else [])]
 
 
-def is_tuned_on(plan: Plan, rows: int, tables: Tables) -> bool:
+def is_tuned_on(plan: MetricPlan, rows: int, tables: Tables) -> bool:
     """The same table is, to all appearances, of the same rows."""
     tuned = plan.tuned_on
     return bool(tuned and tuned.rows == rows and np.allclose(tuned.shares, tables.shares, rtol=1e-9, atol=0))
 
 
 class Cautions(NamedTuple):
-    plan: Plan
+    plan: MetricPlan
     found: ModelStatistics
     group: int
     rows: int

@@ -13,7 +13,7 @@ from fourfold.analysis.models import ModelAnalysis
 from fourfold.analysis.trainings import averaged_difference
 from fourfold.arrays import of_group
 from fourfold.errors import joined
-from fourfold.measure.plans import Plan
+from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import OverTrainings
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER, Family, Metric
@@ -86,10 +86,10 @@ def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Diff
             return Difference(value)
     if test and (test.countable or not published):
         up, down = (float(share) for share in (test.won, test.lost)[:: metric.better or 1])
-        below = max(below, differences.tango_reach(up, down, float(test.rows), level))
-        above = max(above, differences.tango_reach(down, up, float(test.rows), level))
+        below = max(below, differences.tango_margin(up, down, float(test.rows), level))
+        above = max(above, differences.tango_margin(down, up, float(test.rows), level))
         p_value, method = differences.mcnemar(test, pairing.padding.item(group), may_be_exact=not published)
-        nearer = differences.agreeing_reach(abs(value), below if value > 0 else above, p_value, level)
+        nearer = differences.agreeing_margin(abs(value), below if value > 0 else above, p_value, level)
         below, above = (nearer, above) if value > 0 else (below, nearer)
     span = metric.bounds[1] - metric.bounds[0]
     return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
@@ -157,7 +157,12 @@ def corrected(by_challenger: dict[str, dict[str, Difference]]) -> dict[str, dict
 
 
 def verdict(
-    baseline: str, challenger: str, plan: Plan, found: dict[str, Difference], level: float, challengers: int
+    baseline: str,
+    challenger: str,
+    plan: MetricPlan,
+    found: dict[str, Difference],
+    level: float,
+    challengers: int,
 ) -> str:
     directed = [
         name
@@ -176,10 +181,8 @@ def verdict(
     )
     if math.isnan(difference.p_value):
         return f"{challenger} differs from {baseline} by {change} in {lead}, with no test made."
-    limits, p_clause = (
-        f"{numbers.percent(level)} interval {low} to {high}",
-        numbers.p_clause(difference.p_value),
-    )
+    limits = f"{numbers.percent(level)} interval {low} to {high}"
+    p_clause = numbers.p_clause(difference.p_value)
     figures = f"{change}, {limits}, {p_clause}"
     if challengers > 1:
         # The interval is for this challenger alone, so it stands beside the p-value that agrees with it.

@@ -120,12 +120,10 @@ class EstimateTable:
         self._methods = [each.method for each in limits]
         self._figures = np.empty((len(limits), 4, len(statistics[self.names[0]].value)))
         for row, name, each in zip(self._figures, self.names, limits, strict=True):
-            row[0], row[1], row[2], row[3] = (
-                statistics[name].value,
-                each.low,
-                each.high,
-                statistics[name].no_skill,
-            )
+            row[0] = statistics[name].value
+            row[1] = each.low
+            row[2] = each.high
+            row[3] = statistics[name].no_skill
         self.values, self.lows, self.highs, _ = self._figures.swapaxes(0, 1)
         # The limits come from shares and the value from counts, so they may differ in the last bit.
         np.minimum(self.lows, self.values, out=self.lows)

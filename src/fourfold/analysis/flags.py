@@ -15,7 +15,7 @@ from fourfold.analysis.differences import Pair, difference, side_of
 from fourfold.analysis.estimates import Difference, EstimateTable
 from fourfold.analysis.models import ModelAnalysis
 from fourfold.arrays import Array
-from fourfold.measure.plans import Plan
+from fourfold.measure.plans import MetricPlan
 from fourfold.metrics.catalog import WATCHED
 from fourfold.metrics.metric import HIGHER, NEITHER, Metric
 from fourfold.uncertainty import differences
@@ -30,7 +30,7 @@ FEWEST_TESTED = 10
 Flags = dict[int, list[str]]
 
 
-def tested_metrics(plan: Plan) -> dict[str, Metric]:
+def tested_metrics(plan: MetricPlan) -> dict[str, Metric]:
     metrics = plan.selection.metrics
     names = plan.selection.main if plan.selection.asked else WATCHED[plan.kind]
     return {name: metrics[name] for name in names if name in metrics and metrics[name].better != NEITHER}

@@ -137,10 +137,8 @@ def _unpaired_delong(
     estimates: list[Estimate], metric: Metric, record: SliceStatistics, pair: list[int], units: Array
 ) -> Difference:
     assert record.confidence is not None
-    value, variances = (
-        estimates[0].value - estimates[1].value,
-        record.found.metrics[metric.name].known_variance,
-    )
+    value = estimates[0].value - estimates[1].value
+    variances = record.found.metrics[metric.name].known_variance
     margin, p_value = welch(value, variances[pair], units, record.confidence.level)
     span = metric.bounds[1] - metric.bounds[0]
     return Difference(

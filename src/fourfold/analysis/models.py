@@ -23,7 +23,7 @@ from fourfold.analysis.report import (
 )
 from fourfold.analysis.trainings import RowsPart, averaged_estimate, level_for_folds, training_notes_of
 from fourfold.arrays import Array, combined, of_group, stacked
-from fourfold.measure.plans import Plan
+from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import (
     ClassStatistics,
     ModelStatistics,
@@ -54,7 +54,7 @@ MOST_CONFUSED = 20
 MOST_INVALID = 100
 
 
-def binary_details(plan: Plan, cells: Array) -> BinaryDetails:
+def binary_details(plan: MetricPlan, cells: Array) -> BinaryDetails:
     table = Cells(*cells.tolist())
     shown = table if plan.has_predictions else None
     return BinaryDetails(
@@ -62,7 +62,7 @@ def binary_details(plan: Plan, cells: Array) -> BinaryDetails:
     )
 
 
-def query_details(plan: Plan, found: QueryCounts, group: int) -> QueryDetails:
+def query_details(plan: MetricPlan, found: QueryCounts, group: int) -> QueryDetails:
     # A metric with its k in its name needs no heading to say it.
     k = next((m.argument for m in plan.selection.of_type(AtK) if not m.has_argument_in_name), None)
     return QueryDetails(
@@ -71,7 +71,7 @@ def query_details(plan: Plan, found: QueryCounts, group: int) -> QueryDetails:
 
 
 def class_details(
-    plan: Plan,
+    plan: MetricPlan,
     tally: ClassTally | None,
     scores: ClassStatistics | None,
     confidence: Confidence | None,
@@ -97,7 +97,7 @@ def _averages(tally: ClassTally, confidence: Confidence | None) -> dict[str, dic
 
 
 def _per_class(
-    plan: Plan,
+    plan: MetricPlan,
     tally: ClassTally | None,
     scores: ClassStatistics | None,
     confidence: Confidence | None,
@@ -152,7 +152,7 @@ class ModelAnalysis:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: MetricPlan,
         found: ModelStatistics,
         rows: Array,
         setting: Setting,
@@ -250,10 +250,8 @@ class ModelInGroup:
 
     @cached_property
     def undefined(self) -> dict[str, str]:
-        names, tables = (
-            [name for name, each in self.estimates.items() if math.isnan(each.value)],
-            self._tables,
-        )
+        names = [name for name, each in self.estimates.items() if math.isnan(each.value)]
+        tables = self._tables
         margins = counts.margins(tables.cells) if names and tables else {}
         return {
             name: self.model.plan.selection.metrics[name].why_undefined(margins)

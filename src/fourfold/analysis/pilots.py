@@ -237,10 +237,8 @@ def assumed_sample(metric: Metric, value: float, prevalence: float) -> Sample:
     if isinstance(metric, CountMetric):
         return _of_table(metric, _table_with(metric, value, prevalence))
     (floor, ceiling), tables = metric.bounds, _tables(from_rates(np.asarray(prevalence), 0.5, 0.5))
-    each, sizes = (
-        binormal_variance((value - floor) / (ceiling - floor)) * (ceiling - floor) ** 2,
-        tables.sizes,
-    )
+    each = binormal_variance((value - floor) / (ceiling - floor)) * (ceiling - floor) ** 2
+    sizes = tables.sizes
     found = Statistic(
         np.array([value]), np.array([np.nan]), sizes.behind(metric), sizes.rows, each / sizes.of_contrast
     )

@@ -1,4 +1,4 @@
-"""Makes the report of a study."""
+"""Makes the report of a record."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from fourfold.analysis.report import Report, SliceStatistics, StudyDesign, Train
 from fourfold.analysis.trainings import training_report
 from fourfold.arrays import Label
 from fourfold.errors import InputError, option
-from fourfold.measure.plans import Plan
-from fourfold.measure.record import Slices, Statistics, Study
+from fourfold.measure.plans import MetricPlan
+from fourfold.measure.record import Record, Slices, Statistics
 from fourfold.measure.slices import UNARRANGED
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
@@ -24,7 +24,7 @@ from fourfold.wording.labels import slice_name
 from fourfold.wording.notes import Note
 
 
-def shared_metrics(baseline: Plan, challenger: Plan) -> list[Metric]:
+def shared_metrics(baseline: MetricPlan, challenger: MetricPlan) -> list[Metric]:
     others = challenger.selection.metrics
     return [
         metric for name, metric in baseline.selection.metrics.items() if name in others and metric.of_model
@@ -126,15 +126,15 @@ class ModelsInGroup:
         return [*self._opening, *own, *self._closing]
 
 
-def analyses(study: Study, found: Statistics, setting: Setting) -> dict[str, ModelAnalysis]:
-    pairs = zip(study.plans.items(), found.models, strict=True)
+def analyses(record: Record, found: Statistics, setting: Setting) -> dict[str, ModelAnalysis]:
+    pairs = zip(record.plans.items(), found.models, strict=True)
     return {
         name: ModelAnalysis(
             plan,
             own,
             found.rows,
             setting,
-            found is not study.whole,
+            found is not record.whole,
             found.trainings,
             number,
             found.models[0] if number else None,
@@ -176,10 +176,10 @@ def _flags(
 
 
 def _of_slices(
-    study: Study, slices: Slices, setting: Setting, whole: dict[str, ModelAnalysis]
+    record: Record, slices: Slices, setting: Setting, whole: dict[str, ModelAnalysis]
 ) -> tuple[list[ModelsInGroup], list[str], bool]:
     """Each slice's report, the notes on those that stand out, and whether some were too small to test."""
-    models = analyses(study, slices.statistics, setting)
+    models = analyses(record, slices.statistics, setting)
     first, *others = models
     flags = _flags(slices, models, whole)
     found = [
@@ -196,7 +196,7 @@ def _of_slices(
     ]
     found += _miscalibrated(slices, models, whole)
     if small := untested(models[first]):
-        found.append(notes.untested_slices(small, len(slices.keys), FEWEST_TESTED, study.clustered))
+        found.append(notes.untested_slices(small, len(slices.keys), FEWEST_TESTED, record.clustered))
     parts = [ModelsInGroup(models, group, key, flags) for group, key in enumerate(slices.keys)]
     return parts, [*map(str, found)], bool(small)
 
@@ -206,23 +206,23 @@ def _slice_statistics(slices: Slices, setting: Setting) -> SliceStatistics:
     return SliceStatistics(found, slices.statistics.rows, setting.confidence, setting.clustered)
 
 
-def design_of(study: Study, options: Options) -> StudyDesign:
+def design_of(record: Record, options: Options) -> StudyDesign:
     is_tuned_here = any(
-        found.tables is not None and is_tuned_on(plan, study.whole.rows.item(), found.tables.at(0))
-        for plan, found in zip(study.plans.values(), study.whole.models, strict=True)
+        found.tables is not None and is_tuned_on(plan, record.whole.rows.item(), found.tables.at(0))
+        for plan, found in zip(record.plans.values(), record.whole.models, strict=True)
     )
     return StudyDesign(
-        study.weighted,
-        study.clustered,
-        study.provenance,
+        record.weighted,
+        record.clustered,
+        record.provenance,
         options.recorded(),
         options.replicates,
         is_tuned_here,
     )
 
 
-def report_of(study: Study, options: Options) -> Report:
-    (first, baseline), *challengers = study.plans.items()
+def report_of(record: Record, options: Options) -> Report:
+    (first, baseline), *challengers = record.plans.items()
     compared = set()
     for name, plan in challengers:
         if not (shared := shared_metrics(baseline, plan)):
@@ -231,33 +231,33 @@ def report_of(study: Study, options: Options) -> Report:
                 f"as labels, or give the scores a {option('threshold')}."
             )
         compared |= {metric.name for metric in shared}
-    setting = Setting(options.level, options.interval, study.clustered, study.weighted)
-    models = analyses(study, study.whole, setting)
+    setting = Setting(options.level, options.interval, record.clustered, record.weighted)
+    models = analyses(record, record.whole, setting)
     slices, closing, has_untested = (
-        _of_slices(study, study.slices, setting, models) if study.slices else ([], [], False)
+        _of_slices(record, record.slices, setting, models) if record.slices else ([], [], False)
     )
-    whole = ModelsInGroup(models, 0, opening=study.notes, closing=closing)
+    whole = ModelsInGroup(models, 0, opening=record.notes, closing=closing)
     # These lazy parts are worked out now. Only those of slices wait until they are read.
     _ = whole.notes, whole.verdicts, [model.details for model in whole.models.values()]
     return Report(
         kind=baseline.kind,
         level=options.level,
         metrics={
-            name: metric for plan in study.plans.values() for name, metric in plan.selection.metrics.items()
+            name: metric for plan in record.plans.values() for name, metric in plan.selection.metrics.items()
         },
         main=[name for name in baseline.selection.main if not challengers or name in compared],
-        main_of={name: plan.selection.main for name, plan in study.plans.items()},
+        main_of={name: plan.selection.main for name, plan in record.plans.items()},
         whole=whole,
-        by=study.slices.by if study.slices else [],
+        by=record.slices.by if record.slices else [],
         slices=slices,
-        provenance=study.provenance,
+        provenance=record.provenance,
         settings=options.recorded(),
-        design=design_of(study, options),
-        arrangement=study.slices.arrangement if study.slices else UNARRANGED,
-        slice_statistics=_slice_statistics(study.slices, setting)
-        if study.slices and not challengers
+        design=design_of(record, options),
+        arrangement=record.slices.arrangement if record.slices else UNARRANGED,
+        slice_statistics=_slice_statistics(record.slices, setting)
+        if record.slices and not challengers
         else None,
-        wrong=study.wrong,
-        emptied=study.emptied,
+        wrong=record.wrong,
+        emptied=record.emptied,
         has_untested_slices=has_untested,
     )

@@ -16,7 +16,7 @@ from fourfold.analysis.models import ModelAnalysis, Setting
 from fourfold.analysis.report import Details, StudyDesign, TrainingReport
 from fourfold.analysis.reporting import ModelsInGroup, analyses, design_of
 from fourfold.errors import InputError, option
-from fourfold.measure.memory.standings import JointStudy
+from fourfold.measure.memory.standings import JointRecord
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
@@ -65,7 +65,7 @@ class Standings(NamedTuple):
         return [name for name, model in self.models.items() if model.is_contender]
 
 
-def _leads(joint: JointStudy, metric: Metric, models: Sequence[ModelAnalysis]) -> Lead:
+def _leads(joint: JointRecord, metric: Metric, models: Sequence[ModelAnalysis]) -> Lead:
     @cache
     def pair_of(*numbers: int) -> Pair:
         (change, over), (before, after) = joint.paired(*numbers), (models[number] for number in numbers)
@@ -83,15 +83,15 @@ def _leads(joint: JointStudy, metric: Metric, models: Sequence[ModelAnalysis]) -
     return lead
 
 
-def standings_of(joint: JointStudy, options: Options) -> Standings:
-    study = joint.study
+def standings_of(joint: JointRecord, options: Options) -> Standings:
+    record = joint.record
 
     def analysed(level: float, interval: str | None) -> dict[str, ModelAnalysis]:
-        return analyses(study, study.whole, Setting(level, interval, study.clustered, study.weighted))
+        return analyses(record, record.whole, Setting(level, interval, record.clustered, record.weighted))
 
     # Replicates say too little of the far tails that many models reach into.
     by_formula = "auto" if options.interval in (None, "bootstrap") else options.interval
-    plan, models = next(iter(study.plans.values())), analysed(options.level, by_formula)
+    plan, models = next(iter(record.plans.values())), analysed(options.level, by_formula)
     metric, names = plan.selection.metrics[joint.metric], list(models)
     values = metric.better * np.array([each.estimates(0)[metric.name].value for each in models.values()])
     # By name among equals, so that the order of the input changes nothing
@@ -114,7 +114,7 @@ def standings_of(joint: JointStudy, options: Options) -> Standings:
     level = race.joint_level(in_reach)
     if (level, options.interval) != (options.level, by_formula):
         models = analysed(level, options.interval)
-    group = ModelsInGroup(models, 0, opening=study.notes)
+    group = ModelsInGroup(models, 0, opening=record.notes)
     notes = list(group.notes)
     if plan.selection.bootstrapped and options.replicates * (1 - level) < FEWEST_BEYOND:
         notes.append(str(grounds.few_replicates(math.ceil(FEWEST_BEYOND / (1 - level)))))
@@ -138,9 +138,9 @@ def standings_of(joint: JointStudy, options: Options) -> Standings:
         group.models[names[order[0]]].details,
         group.trainings,
         notes,
-        study.provenance,
+        record.provenance,
         options.recorded(),
-        design_of(study, options),
+        design_of(record, options),
     )
 
 

@@ -41,10 +41,8 @@ def entrants(
         )
     with opened(options, as_models=True, named=[y_true, y_pred, y_score]) as table:
         taken = taken_columns(y_true, options)
-        labels, scores = (
-            model_columns(table, "y_pred", y_pred, taken),
-            model_columns(table, "y_score", y_score, taken),
-        )
+        labels = model_columns(table, "y_pred", y_pred, taken)
+        scores = model_columns(table, "y_score", y_score, taken)
         # A name with no predictions still has its place in the order.
         order = dict.fromkeys(map(str, y_pred)) if isinstance(y_pred, Mapping) else {}
         yield _within_limits(what, _models_of(order | labels, scores)), table

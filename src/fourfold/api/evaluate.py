@@ -15,10 +15,10 @@ from fourfold.arrays import Values
 from fourfold.batches.accumulator import Accumulator, metrics_of, noted_summary
 from fourfold.errors import InputError, UndefinedMetricWarning, option
 from fourfold.functions.arguments import ReportOptions, spelled_out
-from fourfold.measure.memory.standings import study_jointly
-from fourfold.measure.memory.study import study_rows, study_summary
+from fourfold.measure.memory.record import record_rows, record_summary
+from fourfold.measure.memory.standings import record_jointly
 from fourfold.measure.plans import SummaryFunction, TunedThreshold
-from fourfold.measure.record import Study
+from fourfold.measure.record import Record
 from fourfold.options import Options, Use, options_for
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import load
@@ -33,11 +33,11 @@ from fourfold.wording import notes
 
 
 def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Report:
-    return report_of(_study(y_true, models, with_plain_thresholds(options)), options)
+    return report_of(_record(y_true, models, with_plain_thresholds(options)), options)
 
 
 def standings_on_rows(inputs: Inputs, options: Options) -> Standings:
-    return standings_of(study_jointly(inputs, with_plain_thresholds(options), call_own), options)
+    return standings_of(record_jointly(inputs, with_plain_thresholds(options), call_own), options)
 
 
 def report_on_summary(summaries: Summaries, said: Sequence[str], options: Options) -> Report:
@@ -45,24 +45,24 @@ def report_on_summary(summaries: Summaries, said: Sequence[str], options: Option
         summaries.set_aside.require_units(option("interval", options.interval))
     if summaries.set_aside.loose_elements and options.interval is not None:
         options, said = replace(options, interval=None), [*said, str(notes.loose_elements())]
-    study = study_summary(summaries, with_plain_thresholds(options), call_own)
-    return report_of(study._replace(notes=[*said, *study.notes]), options)
+    record = record_summary(summaries, with_plain_thresholds(options), call_own)
+    return report_of(record._replace(notes=[*said, *record.notes]), options)
 
 
-def _study(y_true: Values, models: list[Model], options: Options) -> Study:
+def _record(y_true: Values, models: list[Model], options: Options) -> Record:
     if options.data is None:
-        return study_rows(load(y_true, models, options), options, call_own)
+        return record_rows(load(y_true, models, options), options, call_own)
     from fourfold.measure.backends import backend_or_options, with_implied_columns
 
     with backend_or_options(y_true, models, options) as way:
         if isinstance(way, Options):
             way = with_implied_columns(way)
-            return study_rows(load(y_true, models, way), way, call_own)
-        from fourfold.measure.distributed.study import study_unloaded
+            return record_rows(load(y_true, models, way), way, call_own)
+        from fourfold.measure.distributed.record import record_unloaded
         from fourfold.measure.thresholding import RankingSource, with_source
 
         return with_source(
-            study_unloaded(way, y_true, models, options),
+            record_unloaded(way, y_true, models, options),
             RankingSource(y_true, models, options, way.table.version),
         )
 

@@ -29,10 +29,8 @@ def mistakes(kind: str, y_true: Values, model: Model, options: Options, limit: i
         )
     inputs = load_all(option("wrong_rows"), y_true, [model], options)
     (answers,) = read_answers(inputs, options)
-    codes, wrong = (
-        label_codes(answers),
-        wrong_rows(answers, inputs.truth, inputs.models[0].predicted, most=limit),
-    )
+    codes = label_codes(answers)
+    wrong = wrong_rows(answers, inputs.truth, inputs.models[0].predicted, most=limit)
     if codes is None or wrong is None:
         raise InputError(
             f"No row is right or wrong until these scores have a {option('threshold')}. Give one."

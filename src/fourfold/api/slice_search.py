@@ -27,8 +27,8 @@ from fourfold.api.evaluate import call_own
 from fourfold.arrays import Array
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.reading import read_answers
-from fourfold.measure.memory.study import study_part
-from fourfold.measure.search.columns import SearchedRows
+from fourfold.measure.memory.record import record_part
+from fourfold.measure.search.columns import SearchInput
 from fourfold.measure.search.greedy import GreedySearch, Rule
 from fourfold.measure.search.losses import (
     Surprises,
@@ -57,8 +57,8 @@ class Subsets:
 
     def full_report(self, marked: Array) -> Report:
         """What `evaluate` or `compare` would say."""
-        study = study_part(self.models, np.flatnonzero(marked), self._options, call_own, self._inputs)
-        return report_of(study, self._options)
+        record = record_part(self.models, np.flatnonzero(marked), self._options, call_own, self._inputs)
+        return report_of(record, self._options)
 
     def report(
         self,
@@ -71,7 +71,7 @@ class Subsets:
         models = {name: only(model, metrics) for name, model in (models or self.models).items()}
         options = replace(self._options, level=level) if level else replace(self._options, interval=None)
         rows = None if marked is None else np.flatnonzero(marked)
-        return report_of(study_part(models, rows, options, call_own, None), options)
+        return report_of(record_part(models, rows, options, call_own, None), options)
 
     def values(self, marked: Array, metrics: Sequence[str]) -> dict[str, dict[str, float]]:
         """By model and metric."""
@@ -121,7 +121,7 @@ class ClearSlice(NamedTuple):
 
 
 class SliceSearch:
-    def __init__(self, rows: SearchedRows, metric: str | None, options: Options) -> None:
+    def __init__(self, rows: SearchInput, metric: str | None, options: Options) -> None:
         self._rows, self._level, self._subsets = rows, options.level, Subsets(rows.inputs, options)
         models = [*self._subsets.models.values()]
         has_decisions = options.threshold is not None or any(

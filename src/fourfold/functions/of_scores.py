@@ -73,10 +73,8 @@ class _Scored(NamedTuple):
 
 def _scored(inputs: Inputs) -> _Scored:
     inputs = inputs.ranked_by_confidence() if is_confidence(inputs) else inputs
-    marks, scores = (
-        mark_positives(as_column(inputs.truth, "y_true"), (), inputs.positive, inputs.classes),
-        inputs.models[0].scores,
-    )
+    marks = mark_positives(as_column(inputs.truth, "y_true"), (), inputs.positive, inputs.classes)
+    scores = inputs.models[0].scores
     values = as_numbers(as_column(scores, "y_score"))
     return _Scored(marks.flags[0], values, inputs.sampling, (marks.positive, marks.negative), scores)
 

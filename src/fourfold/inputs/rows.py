@@ -322,10 +322,8 @@ def gather_meant(
     beside = [*slices, *(Column("", marks) for marks in abstentions)]
     found = gather(columns, beside, predictions=len(predicted), ignored=ignored, **options)
     own = len(found.columns) - len(abstentions)
-    rows, answered = (
-        found._replace(columns=found.columns[:own]),
-        [~each.values for each in found.columns[own:]],
-    )
+    rows = found._replace(columns=found.columns[:own])
+    answered = [~each.values for each in found.columns[own:]]
     asked = rows if abstentions else None
     if abstentions and rows.sampling.rows:
         rows = _answered(rows, np.logical_and.reduce(answered), meaning, bool(options.get("may_be_empty")))

@@ -195,10 +195,8 @@ def rank(truth: Array, scores: Array, with_order: bool) -> Ranked:
     """All the rows as one run."""
     job = _split(truth, scores, numbered=with_order)
     size, write = _sorted(job)
-    distinct, counts = (
-        np.empty(size, scores.dtype),
-        np.empty((2, size), np.int64 if job.long_ties else np.uint8),
-    )
+    distinct = np.empty(size, scores.dtype)
+    counts = np.empty((2, size), np.int64 if job.long_ties else np.uint8)
     order = _row_numbers(len(scores)) if with_order else None
     write(job.write_counts, distinct, counts, order)
     return Ranked(distinct, counts, order, np.zeros(1, np.int64))

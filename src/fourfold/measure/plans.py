@@ -207,7 +207,7 @@ class TunedThreshold(NamedTuple):
     table: Tally  # there, on the rows that it was tuned on
 
 
-class Plan(NamedTuple):
+class MetricPlan(NamedTuple):
     kind: Kind
     selection: Selection
     notes: Sequence[Note]  # on what was left out, and how the input was read
@@ -264,7 +264,7 @@ def binary_plan(
     has_scores: bool,
     outside: str | None = None,
     score_type: ScoreType = ScoreType.UNSTATED,
-) -> Plan:
+) -> MetricPlan:
     options.refuse(["average"], "a binary report has one positive class")
     if given is not None and has_labels:
         raise InputError(
@@ -286,7 +286,7 @@ def binary_plan(
                 f"the scores are not probabilities, so there is no default threshold. Give {option('threshold')}"
             )
     selection = _select(METRICS_BY_KIND["binary"] | own, unavailable, options, threshold=risk)
-    return Plan(
+    return MetricPlan(
         "binary",
         selection,
         _left_out(selection, has_predictions, outside, score_type, is_binary=True),
@@ -321,7 +321,7 @@ def class_plan(
     outside: str | None = None,
     has_predictions: bool = True,
     score_type: ScoreType = ScoreType.UNSTATED,
-) -> Plan:
+) -> MetricPlan:
     """`average` is a summary's own, and `outside` says why the scores are not probabilities, if so."""
     known, unavailable = METRICS_BY_KIND[kind], {}
     known = known | own_metrics(options.metrics, known, over_classes=True)
@@ -343,7 +343,7 @@ def class_plan(
     left_out = _left_out(selection, has_predictions, outside, score_type, is_binary=False)
     if naming.background:
         left_out.append(notes.background(naming.background))
-    return Plan(
+    return MetricPlan(
         kind,
         selection,
         left_out,
@@ -354,7 +354,7 @@ def class_plan(
     )
 
 
-def query_plan(options: Options, no_positions: str | None, graded: bool) -> Plan:
+def query_plan(options: Options, no_positions: str | None, graded: bool) -> MetricPlan:
     """`no_positions` says why the rows have no definite places in their lists, if so."""
     options.refuse(["threshold", "average", "background"], "queries are judged by the order of their rows")
     if options.interval in ("delong", "exact"):
@@ -376,7 +376,7 @@ def query_plan(options: Options, no_positions: str | None, graded: bool) -> Plan
     else:
         options.refuse(["beta"], "it is for fbeta_at_k, which is not measured")
     found = [notes.no_positions(no_positions)] if no_positions and not selection.asked else []
-    return Plan("query", selection, found + [notes.graded_labels(options.positive)] * graded)
+    return MetricPlan("query", selection, found + [notes.graded_labels(options.positive)] * graded)
 
 
 def lone_metric(name: str | OwnFunction, options: Options) -> Metric:

@@ -13,14 +13,16 @@ import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.inputs.column import Column
-from fourfold.measure.plans import Plan
-from fourfold.measure.slices import Arrangement
-from fourfold.reading.inputs import Provenance
+from fourfold.measure.plans import MetricPlan
+from fourfold.measure.slices import Arrangement, slice_rows
+from fourfold.reading.inputs import Inputs, Provenance
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.differences import Change, Paired
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
+from fourfold.wording import notes
+from fourfold.wording.labels import slice_name
 
 # How many a result can list. It keeps no more than it takes for that, and so stays small and quick to make.
 MOST_LISTED = 10_000
@@ -79,11 +81,11 @@ class ModelStatistics(NamedTuple):
         return found if isinstance(found, Summaries) else found()
 
 
-class ModelInScopes(NamedTuple):
+class ModelByGroup(NamedTuple):
     """One model as the engine for disk and Spark finds it, before its groups are stacked."""
 
-    plan: Plan
-    scopes: list[ModelStatistics]  # of all the rows, and then of each slice
+    plan: MetricPlan
+    groups: list[ModelStatistics]  # of all the rows, and then of each slice
 
 
 class Statistics(NamedTuple):
@@ -131,8 +133,8 @@ class Variation(NamedTuple):
     has_intervals: bool
 
 
-class Study(NamedTuple):
-    plans: dict[str, Plan]  # by model
+class Record(NamedTuple):
+    plans: dict[str, MetricPlan]  # by model
     whole: Statistics  # of one group
     slices: Slices | None
     clustered: bool
@@ -141,3 +143,20 @@ class Study(NamedTuple):
     provenance: Provenance = Provenance()
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
     emptied: Sequence[dict[str, Label | None]] = ()  # the slices that have no row left, by their values
+
+
+def with_emptied_slices(record: Record, inputs: Inputs) -> Record:
+    """A gate on each slice must know of those whose every row was unanswered, ignored, dropped or weightless."""
+    if not (record.slices and inputs.given_by):
+        return record
+    by, keys, _, arrangement = record.slices
+    asked = slice_rows(inputs.asked.by, arrangement.each).keys if inputs.asked else []
+    kept, unanswered = set(keys), set(asked)
+    filler = {None, *inputs.truth.meaning.ignore}  # blank lines and padding make no slice
+    emptied = [
+        arrangement.where(by, key)
+        for key in slice_rows(inputs.given_by, arrangement.each).keys
+        if key not in kept and (key in unanswered or filler.isdisjoint(key))
+    ]
+    said = [str(notes.emptied_slices([*map(slice_name, emptied)]))] * bool(emptied)
+    return record._replace(emptied=emptied, notes=[*record.notes, *said])

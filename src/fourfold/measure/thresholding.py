@@ -12,7 +12,7 @@ from fourfold.arrays import Values
 from fourfold.errors import InputError
 from fourfold.measure.backends import backend_or_options
 from fourfold.measure.memory.reading import binary_answers
-from fourfold.measure.record import Study
+from fourfold.measure.record import Record
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import load
@@ -31,7 +31,7 @@ def opened_cuts(y_true: Values, model: Model, options: Options) -> Iterator[tupl
             yield TableCuts(table), inputs
             return
         from fourfold.measure.distributed.cuts import range_cuts
-        from fourfold.measure.distributed.study import surveyed
+        from fourfold.measure.distributed.record import surveyed
 
         found = surveyed(way, y_true, [model], options, binary_answers)
         with range_cuts(found) as cuts:
@@ -54,7 +54,7 @@ class RankingSource:
     @contextmanager
     def cuts(self, ranking: SketchedRanking) -> Iterator[Cuts]:
         from fourfold.measure.distributed.cuts import range_cuts
-        from fourfold.measure.distributed.study import surveyed
+        from fourfold.measure.distributed.record import surveyed
 
         changed = InputError("The rows have changed since they were evaluated. Evaluate them again.")
         with backend_or_options(self.y_true, self.models, self.options) as way:
@@ -68,15 +68,15 @@ class RankingSource:
                 yield cuts
 
 
-def with_source(study: Study, source: RankingSource) -> Study:
+def with_source(record: Record, source: RankingSource) -> Record:
     """Tells each thinned ranking where its rows are. A comparison hands out no rankings."""
-    if len(study.whole.models) > 1:
-        return study
-    own = (model := study.whole.models[0]).summaries_of(0)
+    if len(record.whole.models) > 1:
+        return record
+    own = (model := record.whole.models[0]).summaries_of(0)
     if isinstance(own.ranking, SketchedRanking):
         own = own._replace(ranking=own.ranking._replace(source=source))
     elif isinstance(own.ranking, dict):
         own = own._replace(
             ranking={label: each._replace(source=source) for label, each in own.ranking.items()}
         )
-    return study._replace(whole=study.whole._replace(models=(model._replace(summaries=[own]),)))
+    return record._replace(whole=record.whole._replace(models=(model._replace(summaries=[own]),)))

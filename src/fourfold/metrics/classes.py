@@ -56,11 +56,9 @@ class Averaged(NamedTuple):
     @classmethod
     def of(cls, values: Array, supports: Array, average: str) -> Averaged:
         sizes = np.where(np.isnan(values), 0.0, supports if average == "weighted" else 1.0)
-        value, total, pulls = (
-            mean_of_defined(values, sizes),
-            sizes.sum(-1, keepdims=True),
-            np.zeros(sizes.shape),
-        )
+        value = mean_of_defined(values, sizes)
+        total = sizes.sum(-1, keepdims=True)
+        pulls = np.zeros(sizes.shape)
         with np.errstate(all="ignore"):
             if average == "weighted":
                 pulls = np.where(sizes > 0, values - value[..., None], 0) / total

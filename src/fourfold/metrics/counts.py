@@ -103,10 +103,8 @@ def gradients(metrics: Sequence[CountMetric], shares: Array) -> Array:
 
 def values_of(metrics: Sequence[CountMetric], shares: Array) -> Array:
     """By metric and table. One call for all spares a small report most of its time."""
-    cells, (floors, ceilings) = (
-        tuple(_cells_of(shares)),
-        _bounds(tuple(m.bounds for m in metrics), shares.ndim),
-    )
+    cells = tuple(_cells_of(shares))
+    (floors, ceilings) = _bounds(tuple(m.bounds for m in metrics), shares.ndim)
     with np.errstate(all="ignore"):
         return np.minimum(np.maximum(np.array([m.of_cells(*cells) for m in metrics]), floors), ceilings)
 

@@ -76,11 +76,9 @@ class OperatingPoint(RocPoint):
         own, through_threshold = (-free, 1.0), (stretch.slope * self.rate, -stretch.slope)
         of_positive, of_negative = (own, through_threshold) if self.fixed else (through_threshold, own)
         # One more negative in a hundred counts as much as a false positive rate that is a hundredth higher.
-        shift, up, down = (
-            free if self.reads_prevalence else 0,
-            gain / span.all_positives,
-            gain / span.all_negatives,
-        )
+        shift = free if self.reads_prevalence else 0
+        up = gain / span.all_positives
+        down = gain / span.all_negatives
         offsets = up * (of_positive[0] - shift), down * (of_negative[0] + shift)
         return InfluenceLine(offsets, (up * of_positive[1], down * of_negative[1]), (above, above))
 

@@ -127,10 +127,8 @@ def find_bins(scores: Array, edges: Array) -> Array:
 def bin_sizes(span: Span, edges: Array) -> Array:
     """How many blocks each bin has, group after group, from the highest bin down. `edges` are scores."""
     if span.groups.shape:
-        scores, limits = (
-            span.scores.astype(float, copy=False),
-            _rounded(edges, span.scores)[::-1].astype(float),
-        )
+        scores = span.scores.astype(float, copy=False)
+        limits = _rounded(edges, span.scores)[::-1].astype(float)
         ends = kernels.count_leading(scores, span.groups.starts, limits, True)
         return np.diff(ends, prepend=0, append=span.groups.sizes(len(scores))[:, None]).reshape(-1)
     rising = span.scores[::-1]
@@ -196,10 +194,8 @@ class CalibrationError(ScoreMetric):
     def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
         if (only := self._only_bin(span)) is None:
             return super().influence_line(span, terms)
-        sign, offset = (
-            (-1 if self._gaps(terms)[only] < 0 else 1) / span.whole,
-            -self.combine(terms) / span.whole,
-        )
+        sign = (-1 if self._gaps(terms)[only] < 0 else 1) / span.whole
+        offset = -self.combine(terms) / span.whole
         return InfluenceLine((offset + sign, offset), (-sign, -sign))
 
     def summands(self, truth: Array, scores: Array, score_type: ScoreType) -> Summands:
@@ -283,10 +279,8 @@ class Recalibration(ScoreMetric):
             )
             length = np.abs(newton).max(axis=-1, keepdims=True)
             arrived = advancing[..., None] & (length < 1e-9)
-            found, lever = (
-                np.where(arrived, line + newton, found),
-                np.where(arrived, inverse[..., -1, :], lever),
-            )
+            found = np.where(arrived, line + newton, found)
+            lever = np.where(arrived, inverse[..., -1, :], lever)
             step = np.where(overshot[..., None], step / 2, newton * (10 / np.maximum(length, 10)))
             if not (searching := overshot | (advancing & ~arrived[..., 0])).any():
                 break

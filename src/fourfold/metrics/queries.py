@@ -73,10 +73,8 @@ class Lists:
     @cached_property
     def shuffled(self) -> Lists:
         """The lists of a model that ties every row, whose expected credit is that of a random order."""
-        tied, gains = (
-            Lists.of_ties(*self.totals),
-            None if self.gains is None else self.queries.total(self.gains),
-        )
+        tied = Lists.of_ties(*self.totals)
+        gains = None if self.gains is None else self.queries.total(self.gains)
         return replace(self, queries=tied.queries, relevant=tied.relevant, others=tied.others, gains=gains)
 
 

@@ -172,10 +172,8 @@ def _provenance(origin: list[str], y_true: Values, models: list[Model], options:
         given = {name: columns for name, columns in answers.items() if columns is not None}
         return answers[models[0].name] if len(models) == 1 else given or None
 
-    predicted, scores = (
-        by_model({m.name: m.predicted for m in models}),
-        by_model({m.name: m.scores for m in models}),
-    )
+    predicted = by_model({m.name: m.predicted for m in models})
+    scores = by_model({m.name: m.scores for m in models})
     return Provenance(origin, y_true, predicted, scores, on=options.on, **options.given(Use.COLUMN))
 
 

@@ -17,7 +17,7 @@ from fourfold.sources.number_text import PRINTED
 from fourfold.sources.table import Request, Table
 
 
-class PairedRows(NamedTuple):
+class Matches(NamedTuple):
     ids: list[list[Column]]  # each side's ID columns
     columns: dict[Request, Column]  # each with the rows of its own side
     partners: Array  # for each row of the first side, its row in the second, or -1
@@ -89,7 +89,7 @@ class Join(Table):
         first, second = (ids[self.on.index(name)] for ids in self._ids)
         return self.sides[0].homes(first) | self.sides[1].homes(second)
 
-    def paired(self, requests: Sequence[Request], unit: Container[str] | None = None) -> PairedRows:
+    def paired(self, requests: Sequence[Request], unit: Container[str] | None = None) -> Matches:
         """`unit` are the ID columns that make a case, if not all: a search query has many rows."""
         homes = {request: self._homes[request.column] for request in requests}
         own = [
@@ -110,7 +110,7 @@ class Join(Table):
         ours, theirs = distinct_id_codes(ids)
         row_of = np.full(len(ours) + len(theirs), -1)
         row_of[theirs] = np.arange(len(theirs))
-        return PairedRows(ids, fetched, row_of[ours])
+        return Matches(ids, fetched, row_of[ours])
 
     def _left_out_by(self, side: int, ids: list[list[Column]], of_case: list[int]) -> Array | None:
         """Marks the other side's rows whose cases a condition on this side left out. They are not unmatched.
@@ -151,7 +151,7 @@ class Join(Table):
         rows = kept, paired.partners[kept]
         return [paired.columns[request].take(rows[self._homes[request.column][0]]) for request in requests]
 
-    def unmatched(self, paired: PairedRows, side: int, quoting: bool = True) -> str:
+    def unmatched(self, paired: Matches, side: int, quoting: bool = True) -> str:
         """A sentence on the IDs that only this side has. An error may quote some, but a report is handed on."""
         count = len(alone := paired.alone(side))
         examples = f" ({'such as ' * (count > 3)}{listed(id_at(paired.ids[side], row) for row in alone[:3])})"
@@ -160,10 +160,10 @@ class Join(Table):
             f"not in {self.sides[1 - side].name}{examples * quoting}."
         )
 
-    def _all_unmatched(self, paired: PairedRows, quoting: bool = True) -> str:
+    def _all_unmatched(self, paired: Matches, quoting: bool = True) -> str:
         return " ".join(self.unmatched(paired, side, quoting) for side in (0, 1) if len(paired.alone(side)))
 
-    def no_match(self, paired: PairedRows) -> InputError:
+    def no_match(self, paired: Matches) -> InputError:
         return InputError(
             f"No ID in {_names(paired.ids[0])} matches. {self._all_unmatched(paired)} Write the IDs alike in both."
         )

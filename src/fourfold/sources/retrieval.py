@@ -10,7 +10,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option
 from fourfold.inputs.column import Column, as_text, stacked
 from fourfold.inputs.groups import group_rows
-from fourfold.sources.joining import Join, PairedRows, alike_ids
+from fourfold.sources.joining import Join, Matches, alike_ids
 from fourfold.sources.names import DOCUMENT
 from fourfold.sources.table import Request, Table
 from fourfold.wording import notes
@@ -55,7 +55,7 @@ class _Retrieval(Table):
             self.add_notes([str(notes.unjudged_rows(unjudged, self._names))])
         return [self._column(paired, request, rows, codes, drop_unmatched) for request in requests]
 
-    def _rows(self, paired: PairedRows, drop_unmatched: bool) -> Array:
+    def _rows(self, paired: Matches, drop_unmatched: bool) -> Array:
         """For each side and each row of the result, that side's row, or -1 if it has none."""
         partners, alone = paired.partners, paired.alone(1)
         rows = np.array([np.r_[np.arange(len(partners)), np.full(len(alone), -1)], np.r_[partners, alone]])
@@ -76,15 +76,13 @@ class _Retrieval(Table):
             self.add_notes([str(notes.rows_of_no_query(strays))])
         return rows[:, rows[home] >= 0]
 
-    def _key(self, paired: PairedRows, request: Request, rows: Array) -> Column:
+    def _key(self, paired: Matches, request: Request, rows: Array) -> Column:
         if request.column not in self._join.on:
             return paired.columns[request].take(rows[self._join.side_of(request.column)])
         ours, theirs = alike_ids([ids[self._join.on.index(request.column)] for ids in paired.ids])
         return stacked([ours, theirs]).take(np.where(rows[0] >= 0, rows[0], len(ours.values) + rows[1]))
 
-    def _column(
-        self, paired: PairedRows, request: Request, rows: Array, queries: Array, drop: bool
-    ) -> Column:
+    def _column(self, paired: Matches, request: Request, rows: Array, queries: Array, drop: bool) -> Column:
         if request.column in self._join.on and request.role == "key":
             return self._key(paired, request, rows)
         side = self._join.side_of(request.column)

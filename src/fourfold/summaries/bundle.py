@@ -12,7 +12,7 @@ from fourfold.errors import InputError, option
 from fourfold.inputs.sampling import Sampling
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.classes.answers import PairRows
+from fourfold.summaries.classes.answers import LabelPairs
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
@@ -24,9 +24,9 @@ from fourfold.wording.labels import without_folders
 ANSWERS = Naming(["answered", "unanswered"], [], declared=True, ordered=True)
 
 
-def answer_rows(answered: Array, sampling: Sampling) -> PairRows:
+def answer_rows(answered: Array, sampling: Sampling) -> LabelPairs:
     """Rows that all ought to be answered, so that the accuracy on them is the answer rate."""
-    return PairRows(ANSWERS, np.zeros(len(answered), np.int32), (~answered).astype(np.int32), sampling)
+    return LabelPairs(ANSWERS, np.zeros(len(answered), np.int32), (~answered).astype(np.int32), sampling)
 
 
 class SetAside(NamedTuple):

@@ -34,11 +34,9 @@ def _has_weights(core: Core) -> bool | None:
     if isinstance(core, ScoreMatrix):
         weighted, masses, rows = core.sampling.weights is not None, core.sampling.masses, core.sampling.rows
     else:
-        weighted, masses, rows = (
-            core.weighted,
-            core.cells if isinstance(core, Tally) else core.masses,
-            core.rows,
-        )
+        weighted = core.weighted
+        masses = core.cells if isinstance(core, Tally) else core.masses
+        rows = core.rows
     if isinstance(core, Tally) and (not core.cells.any() or (weighted and core.known_gram is None)):
         return None
     if masses is None or not weighted:

@@ -42,22 +42,18 @@ def _ranked(
 
 def _rank_lists(relevance: Relevance, scores: Array, queries: Segments, masses: Array | None) -> Lists:
     """Of rows that lie query after query. With `masses`, the lists serve grouped AUC alone."""
-    flags, grades, returned = (
-        relevance.flags,
-        relevance.grades if masses is None else None,
-        relevance.returned,
-    )
+    flags = relevance.flags
+    grades = relevance.grades if masses is None else None
+    returned = relevance.returned
     ideal = None if grades is None else _ranked(flags, grades, queries, grades)
     missed: Array | int = 0
     if returned is not None:
         missed = queries.total(~returned & (flags > 0))
         # A query with nothing returned keeps its rows as a list in which none is relevant.
         rows = np.flatnonzero(returned | queries.each(queries.total(returned) == 0))
-        flags, scores, queries = (
-            (flags & returned)[rows],
-            scores[rows],
-            Segments.of_codes(queries.codes[rows]),
-        )
+        flags = (flags & returned)[rows]
+        scores = scores[rows]
+        queries = Segments.of_codes(queries.codes[rows])
         grades = None if grades is None else (grades * returned)[rows]
         masses = None if masses is None else masses[rows]
     lists = _ranked(flags, scores, queries, grades, masses)
@@ -197,9 +193,7 @@ class QueryLists(NamedTuple):
         guessed, ceilings = self._of_each(
             lambda lists: (metric.terms(lists.shuffled).amounts, metric.ceilings(lists))
         )
-        guessed, weights = (
-            guessed if self.weights is None else guessed * self.weights,
-            np.asarray(terms.denominators),
-        )
+        guessed = guessed if self.weights is None else guessed * self.weights
+        weights = np.asarray(terms.denominators)
         amounts = weights == 0, weights, terms.amounts, guessed, weights * ceilings, weights * ceilings**2
         return QueryTotals(*map(groups.total, amounts))

@@ -49,10 +49,8 @@ class Resampler:
         Gives its total by replicate and code. All totals share some scale, which keeps them in range.
         """
         masses, clusters = self._masses(), self._sampling.clusters
-        units, ends = (
-            np.arange(len(masses)) if clusters is None else clusters,
-            np.cumsum([each[1] for each in summands]),
-        )
+        units = np.arange(len(masses)) if clusters is None else clusters
+        ends = np.cumsum([each[1] for each in summands])
         slots, amounts = np.empty((len(masses), len(ends)), np.int64), np.empty((len(masses), len(ends)))
         for column, (codes, size, amount) in enumerate(summands):
             slots[:, column], amounts[:, column] = codes + (ends[column] - size), masses * amount

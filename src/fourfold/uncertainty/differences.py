@@ -146,7 +146,7 @@ def mcnemar(found: Discordance, padding: float, may_be_exact: bool) -> tuple[flo
     return p_value, "mcnemar" if found.countable else "mcnemar-effective"
 
 
-def tango_reach(won: float, lost: float, rows: float, level: float) -> float:
+def tango_margin(won: float, lost: float, rows: float, level: float) -> float:
     """How far Tango's score interval reaches below the net gain. `won` and `lost` are shares of the rows."""
     gain, spread = won - lost, z_score(level) ** 2 / rows
     # No variance is above 1, and bisecting from there keeps the precision on huge samples.
@@ -164,7 +164,7 @@ def tango_reach(won: float, lost: float, rows: float, level: float) -> float:
     return outer
 
 
-def agreeing_reach(distance: float, reach: float, p_value: float, level: float) -> float:
+def agreeing_margin(distance: float, reach: float, p_value: float, level: float) -> float:
     """How far an interval reaches toward 0: as given, unless it would then contradict the test."""
     if (reach < distance) == (p_value < 1 - level) or p_value >= 1:
         return reach

@@ -258,12 +258,10 @@ PAIRED_UNSEEN = 0.85
 
 def auc(found: Statistic, confidence: Confidence) -> Limits:
     """The logit interval, reaching further toward 0.5 for rows that rank at random and were not seen."""
-    value, error, units, level = (
-        found.value,
-        np.sqrt(found.known_variance),
-        trials_of(found),
-        confidence.level,
-    )
+    value = found.value
+    error = np.sqrt(found.known_variance)
+    units = trials_of(found)
+    level = confidence.level
     # Where all scores are tied, the rows that were not seen could move the value either way.
     error = np.where((error**2 > NO_VARIANCE) | (value != 0.5), error, unseen_share(units, level) / 4)
     low, high = logit_limits(value, about_t(level, units) * error)

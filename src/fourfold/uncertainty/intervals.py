@@ -105,10 +105,8 @@ def _in_range(metric: Metric, found: Statistic, method: Callable[[Statistic], Li
 
 def _limits(metric: Metric, found: Statistic, confidence: Confidence) -> Limits:
     method = _method(metric, confidence)
-    of_rows, allowance = (
-        _as_rows(metric, found, confidence),
-        None if confidence.published else found.allowance,
-    )
+    of_rows = _as_rows(metric, found, confidence)
+    allowance = None if confidence.published else found.allowance
     if allowance is not None:
         of_rows = of_rows._replace(variance=of_rows.known_variance * (1 + allowance.hidden))
     low, high, name = _in_range(metric, of_rows, lambda own: method(own, confidence))

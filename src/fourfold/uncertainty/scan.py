@@ -14,7 +14,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.sampling import Sampling
-from fourfold.uncertainty.differences import Bounded, agreeing_reach, critical_value, mover, two_sided_p
+from fourfold.uncertainty.differences import Bounded, agreeing_margin, critical_value, mover, two_sided_p
 from fourfold.uncertainty.proportions import wilson, z_score
 from fourfold.uncertainty.spread import effective_size, spread
 
@@ -144,7 +144,7 @@ class Contrast(NamedTuple):
             shares, sizes = self.proportions
             sides = np.array([shares, *wilson(shares, sizes * (z_score(level) / critical) ** 2, level)]).T
             _, low, high = map(float, mover(Bounded(*sides[0]), Bounded(*sides[1])))
-        return self.value - agreeing_reach(self.value, self.value - low, self.p_value, level), high
+        return self.value - agreeing_margin(self.value, self.value - low, self.p_value, level), high
 
 
 def above_rest(inside: LossSums, outside: LossSums) -> Contrast:
@@ -177,10 +177,8 @@ def _totals(amounts: Array) -> tuple[Array, Array]:
 
 def _effect_of_clusters(inside: LossSums, outside: LossSums) -> float:
     """From the correlation within all clusters, since a slice may hold too few to show its own."""
-    own, squares = (
-        inside.residual_squares + outside.residual_squares,
-        (inside.squares + outside.squares).sum(),
-    )
+    own = inside.residual_squares + outside.residual_squares
+    squares = (inside.squares + outside.squares).sum()
     pairs = _squares(inside.cluster_masses + outside.cluster_masses) - squares
     if pairs <= 1e-9 * squares:
         return 1.0

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Record, of_group, summed
+from fourfold.arrays import Array, Nest, of_group, summed
 from fourfold.caching import cached_property
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, dot, group_numbers, one_of_each
 from fourfold.inputs.sampling import Sampling
@@ -96,10 +96,10 @@ def effective_size(total: Array, squares: Array) -> Array:
     return total**2 / np.where(squares > 0, squares, np.inf)
 
 
-def _in_parts(read: Callable[[slice], Record], count: int, groups: Groups) -> Record:
+def _in_parts(read: Callable[[slice], Nest], count: int, groups: Groups) -> Nest:
     """`read` gives sums over some of the units. Those of a single group are read in parts, on threads."""
 
-    def quietly(part: slice) -> Record:
+    def quietly(part: slice) -> Nest:
         with np.errstate(all="ignore"):
             return read(part)
 

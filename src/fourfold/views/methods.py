@@ -242,12 +242,10 @@ def _subgroups(text: MethodsText, report: Report, has_intervals: bool) -> None:
 
 
 def report_methods(report: Report) -> str:
-    text, others, design, details = (
-        MethodsText(),
-        challengers(report),
-        report.design,
-        first_model(report).details,
-    )
+    text = MethodsText()
+    others = challengers(report)
+    design = report.design
+    details = first_model(report).details
     done = f"compared {joined(others)} with {baseline(report)}" if others else "evaluated the model"
     part = f" in the subgroup {', '.join(map(label, report.whole.key))}" if report.whole.key else ""
     measured = {

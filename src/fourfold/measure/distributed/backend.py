@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Each record's group, and the records as a structured array
+# Each record's bucket, and the records as a structured array
 Routed: TypeAlias = tuple[Array, Array]
 
 
@@ -32,7 +32,7 @@ class Batch(NamedTuple):
     first: int  # its rows are numbered from here, and no other batch uses those numbers
 
 
-class Group(NamedTuple):
+class Bucket(NamedTuple):
     number: int
     records: Array
 
@@ -52,17 +52,17 @@ class Dataset(ABC, Generic[Item]):
         doing: str,
         route: Callable[[Item], Iterable[Routed]],
         dtype: np.dtype[Any],
-        groups: int,
+        buckets: int,
         reused: bool = False,
-    ) -> AbstractContextManager[Dataset[Group]]:
-        """The groups that receive any record. They are stored until the context ends."""
+    ) -> AbstractContextManager[Dataset[Bucket]]:
+        """The buckets that receive any record. They are stored until the context ends."""
 
 
 class Backend(ABC):
     table: Table  # for the names of the columns
     where: str  # completes "... does not work"
     way_out: str  # how to get such rows into memory
-    group_rows: int  # how many records of a dozen numbers one worker can hold and work on
+    bucket_rows: int  # how many records of a dozen numbers one worker can hold and work on
 
     @abstractmethod
     def batches(self, requests: Sequence[Request]) -> Dataset[Batch]: ...
@@ -73,11 +73,11 @@ class Backend(ABC):
 
 
 def pieces(routed: Routed) -> tuple[Array, Array, Array]:
-    """The groups that occur, the records' bytes in that order, and where each group's bytes start and end."""
-    groups, records = routed
-    low = groups.min()
+    """The buckets that occur, the records' bytes in that order, and where each bucket's bytes start and end."""
+    buckets, records = routed
+    low = buckets.min()
     # NumPy sorts 16-bit integers by radix, in linear time.
-    offsets = (groups - low).astype(np.min_scalar_type(groups.max() - low))
+    offsets = (buckets - low).astype(np.min_scalar_type(buckets.max() - low))
     sizes = np.bincount(offsets)
     used = np.flatnonzero(sizes)
     ordered = records.view(f"V{records.itemsize}").take(np.argsort(offsets, kind="stable"))

@@ -20,13 +20,13 @@ from fourfold.measure.distributed import measuring
 from fourfold.measure.distributed.job import Job, Totals
 from fourfold.measure.distributed.means import add_means
 from fourfold.measure.distributed.measuring import Sketcher
-from fourfold.measure.distributed.ranges import Layer
+from fourfold.measure.distributed.ranges import BinaryProblem
 from fourfold.measure.distributed.rankings import Key, Rankings
-from fourfold.measure.distributed.rows import WHOLE, BatchRows
+from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.measure.memory.binary import BinaryAnswers
-from fourfold.measure.plans import Plan
-from fourfold.measure.record import ModelInScopes, ModelStatistics
+from fourfold.measure.plans import MetricPlan
+from fourfold.measure.record import ModelByGroup, ModelStatistics
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.means import Predictions
 from fourfold.metrics.spans import ScoreMetric
@@ -44,21 +44,21 @@ class Calls(ABC):
     """How rows turn into the cells of each model's table, and into its ranking."""
 
     @abstractmethod
-    def models(self, rows: BatchRows) -> Iterator[Predictions]: ...
+    def models(self, rows: CodedBatch) -> Iterator[Predictions]: ...
 
-    def cells(self, rows: BatchRows) -> Iterator[Array]:
+    def cells(self, rows: CodedBatch) -> Iterator[Array]:
         return (cell_codes(own.truth, np.asarray(own.predicted)) for own in self.models(rows))
 
-    def joint_cells(self, rows: BatchRows) -> Iterator[Array]:
+    def joint_cells(self, rows: CodedBatch) -> Iterator[Array]:
         """Each model's cells beside the baseline's."""
         cells = list(self.cells(rows))
         return (4 * cells[0] + own for own in cells)
 
-    def layers(self, rows: BatchRows) -> Iterator[Layer]:
+    def problems(self, rows: CodedBatch) -> Iterator[BinaryProblem]:
         numbers = count()
         for own in self.models(rows):
             if own.scores is not None:
-                yield Layer(next(numbers), own.truth, own.scores, own.score_type)
+                yield BinaryProblem(next(numbers), own.truth, own.scores, own.score_type)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class BinaryCalls(Calls):
         thresholds = [model.plan.threshold for model in models]
         return cls(models[0].truth, answers, thresholds, [each.score_type for each in inputs.readings])
 
-    def models(self, rows: BatchRows) -> Iterator[Predictions]:
+    def models(self, rows: CodedBatch) -> Iterator[Predictions]:
         truth = self.truth[rows.truth]
         by_model = zip(
             self.answers, self.thresholds, self.score_types, rows.predicted, rows.scores, strict=True
@@ -98,7 +98,7 @@ class BinaryCalls(Calls):
 
 def measure_binary(
     job: Job, models: Sequence[BinaryAnswers], inputs: Inputs, options: Options
-) -> list[ModelInScopes]:
+) -> list[ModelByGroup]:
     scored = [number for number, model in enumerate(models) if model.scores is not None]
     calls = BinaryCalls.of(models, inputs)
     found = measure_calls(job, calls, [model.plan for model in models], scored, options)
@@ -107,15 +107,15 @@ def measure_binary(
 
 
 def measure_calls(
-    job: Job, calls: Calls, plans: Sequence[Plan], scored: Sequence[int], options: Options
-) -> list[ModelInScopes]:
+    job: Job, calls: Calls, plans: Sequence[MetricPlan], scored: Sequence[int], options: Options
+) -> list[ModelByGroup]:
     """`scored` lists the models that have scores."""
     joints = job.totals(calls.joint_cells, 16)
     sums = _cluster_sums(job, calls, joints, plans) if job.clustered else {}
     found = [
-        ModelInScopes(
+        ModelByGroup(
             plan,
-            [_counted(job, plans, n, joints[n], scope, sums.get((n, scope))) for scope in range(job.scopes)],
+            [_counted(job, plans, n, joints[n], group, sums.get((n, group))) for group in range(job.groups)],
         )
         for n, plan in enumerate(plans)
     ]
@@ -123,12 +123,12 @@ def measure_calls(
         # Score metrics are paired only if the baseline has them.
         paired = options.interval is not None and scored[0] == 0 and len(scored) > 1
         with_units = paired or (job.clustered and options.interval is not None)
-        with job.rankings(calls.layers, with_units) as rankings:
+        with job.rankings(calls.problems, with_units) as rankings:
             _add_scores(job, rankings, calls, [found[number] for number in scored], options, with_units)
     return found
 
 
-def _shared(plans: Sequence[Plan], model: int) -> list[tuple[CountMetric, CountMetric]]:
+def _shared(plans: Sequence[MetricPlan], model: int) -> list[tuple[CountMetric, CountMetric]]:
     """The count metrics that a challenger shares with the baseline, as each has them."""
     firsts = {metric.name: metric for metric in plans[0].selection.of_type(CountMetric) if model}
     return [
@@ -145,41 +145,46 @@ class TableInClusters(NamedTuple):
 
 
 def _cluster_sums(
-    job: Job, calls: Calls, joints: Sequence[Totals], plans: Sequence[Plan]
+    job: Job, calls: Calls, joints: Sequence[Totals], plans: Sequence[MetricPlan]
 ) -> dict[tuple[int, int], TableInClusters]:
-    """By model and scope."""
+    """By model and group."""
     models, wholes = len(plans), job.masses
     metrics = [[[each] for each in plan.selection.of_type(CountMetric)] for plan in plans]
     shared = [_shared(plans, model) for model in range(models)]
     shares = np.array([joint.masses.reshape(-1, 4, 4).sum(axis=1) / wholes[:, None] for joint in joints])
 
     def read(sums: Sums) -> dict[tuple[int, int], TableInClusters]:
-        scope, by_cell = sums.scope, sums.table(4 * models).reshape(models, 4, -1)
+        group, by_cell = sums.group, sums.table(4 * models).reshape(models, 4, -1)
         return {
-            (model, scope): TableInClusters(
+            (model, group): TableInClusters(
                 gram(by_cell[model]),
-                table_spreads(own, shares[[model], scope], by_cell[[model]]),
-                table_spreads(shared[model], shares[[0, model], scope], by_cell[[0, model]]),
+                table_spreads(own, shares[[model], group], by_cell[[model]]),
+                table_spreads(shared[model], shares[[0, model], group], by_cell[[0, model]]),
             )
             for model, own in enumerate(metrics)
         }
 
-    def entries(rows: BatchRows) -> Iterator[Entries]:
+    def entries(rows: CodedBatch) -> Iterator[Entries]:
         for model, cells in enumerate(calls.cells(rows)):
-            for scopes in rows.scopings():
-                amounts = unit_shares(rows.sampling, wholes[scopes], clustered=True)
-                yield Entries(scopes, rows.units, 4 * model + cells.astype(int), amounts[:, None])
+            for groups in rows.groupings():
+                amounts = unit_shares(rows.sampling, wholes[groups], clustered=True)
+                yield Entries(groups, rows.units, 4 * model + cells.astype(int), amounts[:, None])
 
     return job.by_unit(entries, (models, 1), read)
 
 
 def _counted(
-    job: Job, plans: Sequence[Plan], model: int, joint: Totals, scope: int, clusters: TableInClusters | None
+    job: Job,
+    plans: Sequence[MetricPlan],
+    model: int,
+    joint: Totals,
+    group: int,
+    clusters: TableInClusters | None,
 ) -> ModelStatistics:
     """The metrics of the table."""
-    plan, (masses, norms) = plans[model], joint.within(scope)
+    plan, (masses, norms) = plans[model], joint.within(group)
     own_norms = None if norms is None else np.hypot.reduce(norms.reshape(4, 4))
-    tally = of_cells(masses.reshape(4, 4).sum(axis=0), own_norms, int(job.rows[scope]), plan.labels)
+    tally = of_cells(masses.reshape(4, 4).sum(axis=0), own_norms, int(job.rows[group]), plan.labels)
     if clusters:
         tally = tally._replace(known_gram=clusters.gram, squares=tally.gram.diagonal())
     metrics, tables = plan.selection.of_type(CountMetric), tally.tables
@@ -195,39 +200,43 @@ def _add_scores(
     job: Job,
     rankings: Rankings,
     calls: Calls,
-    scored: list[ModelInScopes],
+    scored: list[ModelByGroup],
     options: Options,
     with_units: bool,
 ) -> None:
-    """Each of these models is a layer of the rankings."""
+    """Each of these models is a problem of the rankings."""
     counted = {
-        (layer, scope): own for layer, model in enumerate(scored) for scope, own in enumerate(model.scopes)
+        (problem, group): own
+        for problem, model in enumerate(scored)
+        for group, own in enumerate(model.groups)
     }
     tables = {key: own.tables for key, own in counted.items() if own.tables}
     sizes = {key: own.sizes for key, own in tables.items()}
-    metrics = {(layer, scope): scored[layer].plan.selection.of_type(ScoreMetric) for layer, scope in counted}
-    sketcher = Sketcher({layer: model.plan.threshold for layer, model in enumerate(scored)})
+    metrics = {
+        (problem, group): scored[problem].plan.selection.of_type(ScoreMetric) for problem, group in counted
+    }
+    sketcher = Sketcher({problem: model.plan.threshold for problem, model in enumerate(scored)})
     terms, outlines = measuring.first_pass(rankings, metrics, sketcher.outline)
     sketcher.plan(outlines, rows := int(job.rows[WHOLE]))
     by_rows = options.interval is not None
     wanted = terms if by_rows else {key: [] for key in sketcher.keys}
     of_rows, bands = measuring.second_pass(rankings, wanted, sizes, sketcher.count)
-    sketches = sketcher.finish(job, calls.layers, bands, tables[0, WHOLE].cells.sum(), options.level)
+    sketches = sketcher.finish(job, calls.problems, bands, tables[0, WHOLE].cells.sum(), options.level)
     names = list(dict.fromkeys(found.metric.name for each in terms.values() for found in each))
     spreads = _spreads(job, rankings, terms, sizes, names, len(scored)) if with_units and names else {}
-    for (layer, scope), own in counted.items():
-        key = layer, scope
+    for (problem, group), own in counted.items():
+        key = problem, group
         for number, found in enumerate(terms[key]):
             name, variances, spread = found.metric.name, of_rows[key][number] if by_rows else None, None
             if spreads:
                 spread, change = (
-                    of_group(spreads[scope], (side, layer, names.index(name))) for side in (0, 1)
+                    of_group(spreads[group], (side, problem, names.index(name))) for side in (0, 1)
                 )
                 own.changes[name] = Change(change)
             own.metrics[name] = found.statistic(sizes[key], tables[key].cells.sum(), variances, spread)
-        if scope == WHOLE:
-            dtype, labels = rankings.sorter.layout.dtypes[layer], scored[layer].plan.labels
-            ranking = SketchedRanking(sketches[layer], dtype, rows, labels)
+        if group == WHOLE:
+            dtype, labels = rankings.sorter.layout.dtypes[problem], scored[problem].plan.labels
+            ranking = SketchedRanking(sketches[problem], dtype, rows, labels)
             own.summaries[0] = own.summaries_of(0)._replace(ranking=ranking)
 
 
@@ -237,15 +246,15 @@ def _spreads(
     terms: measuring.TermsByRanking,
     sizes: dict[Key, Sizes],
     names: list[str],
-    layers: int,
+    problems: int,
 ) -> dict[int, Spread]:
-    """By scope, the `spreads_of_models` of each named metric."""
+    """By group, the `spreads_of_models` of each named metric."""
     clustered = job.clustered
     amounts = names + [measuring.SHARE] * clustered
 
     def read(sums: Sums) -> dict[int, Spread]:
-        both = np.add(*measuring.by_class(sums, layers))
-        return {sums.scope: spreads_of_models(both, both[0, -1] if clustered else None)}
+        both = np.add(*measuring.by_class(sums, problems))
+        return {sums.group: spreads_of_models(both, both[0, -1] if clustered else None)}
 
     entries = measuring.influence_entries(job, rankings, terms, sizes, amounts)
-    return job.unit_sums(rankings.groups, entries, (job.entries * layers, len(amounts)), read)
+    return job.unit_sums(rankings.buckets, entries, (job.entries * problems, len(amounts)), read)

@@ -12,11 +12,11 @@ from fourfold.inputs.groups import group_numbers
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.score_columns import column_classes, in_class_order, top_classes
 from fourfold.measure.distributed.job import Job, Totals
-from fourfold.measure.distributed.rows import BatchRows
+from fourfold.measure.distributed.rows import CodedBatch
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.metrics.means import Predictions
 from fourfold.reading.inputs import Inputs
-from fourfold.summaries.classes.answers import PairRows
+from fourfold.summaries.classes.answers import LabelPairs
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally
 
@@ -44,7 +44,7 @@ class ClassReader(NamedTuple):
     def of(cls, number: int, sample: ClassAnswers, inputs: Inputs) -> ClassReader:
         """`sample` is of the representative rows."""
         rows, scores, columns = sample.labels, inputs.models[number].scores, None
-        assert isinstance(rows, PairRows)
+        assert isinstance(rows, LabelPairs)
         if scores is not None and sample.matrix is not None:
             given = column_classes(scores, true_labels(inputs.truth, inputs.classes).found, inputs.classes)
             columns = in_class_order(np.arange(len(given))[None], given, rows.naming.classes)[0]
@@ -52,7 +52,7 @@ class ClassReader(NamedTuple):
             number, rows.naming, rows.true.astype(np.int64), rows.predicted, columns, sample.plan.score_type
         )
 
-    def __call__(self, rows: BatchRows) -> BatchAnswers:
+    def __call__(self, rows: CodedBatch) -> BatchAnswers:
         given, scores = rows.predicted[self.model], rows.scores[self.model]
         scores = None if scores is None or self.columns is None else scores[:, self.columns]
         if given is not None or scores is None:
@@ -62,13 +62,13 @@ class ClassReader(NamedTuple):
         top, ties = top_classes(scores, self.naming.classes)
         return BatchAnswers(self.true[rows.truth], top, scores, ties)
 
-    def cells(self, answers: BatchAnswers, scopes: Array) -> Array:
-        """One number for each row's scope, true class and answer."""
+    def cells(self, answers: BatchAnswers, groups: Array) -> Array:
+        """One number for each row's group, true class and answer."""
         return (
-            scopes.astype(np.int64) * self.naming.width + answers.true
+            groups.astype(np.int64) * self.naming.width + answers.true
         ) * self.naming.width + answers.predicted
 
-    def rows(self, rows: BatchRows) -> Predictions:
+    def rows(self, rows: CodedBatch) -> Predictions:
         (true, predicted, matrix, _), labels = self(rows), self.naming.classes + self.naming.invalid
         scores = rows.scores[self.model] if matrix is None else matrix
         return Predictions(true, predicted, scores, self.score_type, labels, rows.columns)
@@ -95,34 +95,35 @@ class ClassCounts(NamedTuple):
             norms[theirs] = np.hypot(norms[theirs], other.norms)
         return ClassCounts(cells, masses, norms, self.ties + other.ties, self.rights.merge(other.rights))
 
-    def entries(self, reader: ClassReader, scope: int) -> slice:
+    def entries(self, reader: ClassReader, group: int) -> slice:
         return slice(
-            *np.searchsorted(self.cells, np.array([scope, scope + 1]) * reader.naming.width**2).tolist()
+            *np.searchsorted(self.cells, np.array([group, group + 1]) * reader.naming.width**2).tolist()
         )
 
-    def tally(self, reader: ClassReader, scope: int, rows: int) -> PairTally:
-        own = self.entries(reader, scope)
+    def tally(self, reader: ClassReader, group: int, rows: int) -> PairTally:
+        own = self.entries(reader, group)
         true, predicted = np.divmod(self.cells[own] % reader.naming.width**2, reader.naming.width)
         norms = None if self.norms is None else self.norms[own]
         return PairTally(reader.naming, rows, self.masses[own], true, predicted, norms)
 
 
-def _cell_totals(rows: BatchRows, by_scoping: list[Array]) -> tuple[Array, Array, Array | None]:
+def _cell_totals(rows: CodedBatch, by_grouping: list[Array]) -> tuple[Array, Array, Array | None]:
     parts = [
-        (cells, *rows.sampling.totals(places, len(cells))) for places, cells in map(group_numbers, by_scoping)
+        (cells, *rows.sampling.totals(places, len(cells)))
+        for places, cells in map(group_numbers, by_grouping)
     ]
     cells, masses, norms = zip(*parts, strict=True)
     return np.concatenate(cells), np.concatenate(masses), None if norms[0] is None else np.concatenate(norms)
 
 
 def count_classes(job: Job, readers: list[ClassReader]) -> list[ClassCounts]:
-    size = job.scopes
+    size = job.groups
 
-    def read(rows: BatchRows) -> list[ClassCounts]:
-        scopings, found, first_right = rows.scopings(), [], None
+    def read(rows: CodedBatch) -> list[ClassCounts]:
+        groupings, found, first_right = rows.groupings(), [], None
         for reader in readers:
             answers = reader(rows)
-            totals = _cell_totals(rows, [reader.cells(answers, scopes) for scopes in scopings])
+            totals = _cell_totals(rows, [reader.cells(answers, groups) for groups in groupings])
             right = (answers.true == answers.predicted).view(np.uint8)
             first_right = right if first_right is None else first_right
             found.append(

@@ -17,13 +17,13 @@ from fourfold.measure.distributed.binary import Calls, measure_calls
 from fourfold.measure.distributed.class_counts import ClassCounts, ClassReader
 from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.measuring import Sketcher
-from fourfold.measure.distributed.ranges import Layer
+from fourfold.measure.distributed.ranges import BinaryProblem
 from fourfold.measure.distributed.rankings import Key
-from fourfold.measure.distributed.rows import WHOLE, BatchRows
+from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.units import Sums
 from fourfold.measure.memory.classes import ClassAnswers
-from fourfold.measure.plans import Plan, Selection
-from fourfold.measure.record import ClassStatistics, ModelInScopes
+from fourfold.measure.plans import MetricPlan, Selection
+from fourfold.measure.record import ClassStatistics, ModelByGroup
 from fourfold.metrics.class_scores import TopLabelMetric
 from fourfold.metrics.classes import Averaged, support
 from fourfold.metrics.means import Predictions
@@ -39,7 +39,7 @@ from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
 
 
-class ModelLayers(NamedTuple):
+class ClassProblems(NamedTuple):
     """One for each class and, for a micro average, one more of all classes together."""
 
     reader: ClassReader
@@ -54,37 +54,37 @@ class ModelLayers(NamedTuple):
     def numbers(self) -> slice:
         return slice(self.first, self.classes.stop + (self.average == "micro"))
 
-    def layers(self, rows: BatchRows) -> Iterator[Layer]:
+    def problems(self, rows: CodedBatch) -> Iterator[BinaryProblem]:
         true, scores = self.reader.true[rows.truth], np.asarray(rows.scores[self.reader.model])
         for place, column in enumerate(np.asarray(self.reader.columns)):
             own = (true == place).view(np.uint8), scores[:, column].copy(), self.reader.score_type
-            yield Layer(self.first + place, *own)
+            yield BinaryProblem(self.first + place, *own)
             if self.average == "micro":
-                yield Layer(self.classes.stop, *own)
+                yield BinaryProblem(self.classes.stop, *own)
 
-    def sizes(self, tally: PairTally, counted: ClassCounts, scope: int) -> dict[Key, Sizes]:
+    def sizes(self, tally: PairTally, counted: ClassCounts, group: int) -> dict[Key, Sizes]:
         """Of the rankings that have positives."""
         supported = np.flatnonzero(support(tally.cells)).tolist()
-        sizes = {(self.first + c, scope): tally.class_tables.at(c).sizes for c in supported}
+        sizes = {(self.first + c, group): tally.class_tables.at(c).sizes for c in supported}
         if self.average == "micro":
             # Each row is one positive and many negatives, all taken as independent.
-            (masses, norms), copies = counted.rights.within(scope), np.array([0, 0, 1, len(self.classes) - 1])
+            (masses, norms), copies = counted.rights.within(group), np.array([0, 0, 1, len(self.classes) - 1])
             norms = None if norms is None else np.hypot.reduce(norms) * np.sqrt(copies)
-            sizes[self.classes.stop, scope] = Tables.of_cases(masses.sum() * copies, norms).sizes
+            sizes[self.classes.stop, group] = Tables.of_cases(masses.sum() * copies, norms).sizes
         return sizes
 
 
 class Averaging(NamedTuple):
-    """Reads units' sums: how each layer varies, and each model's average and its difference."""
+    """Reads units' sums: how each problem varies, and each model's average and its difference."""
 
-    # By scope, layer and metric: a layer's part in the average, and the average's derivative by its support
+    # By group, problem and metric: a problem's part in the average, and the average's derivative by its support
     weights: Array
     pulls: Array
-    models: list[ModelLayers]
+    models: list[ClassProblems]
     clustered: bool
 
     @classmethod
-    def of(cls, models: list[ModelLayers], tallies: list[list[PairTally]], values: Array) -> Averaging:
+    def of(cls, models: list[ClassProblems], tallies: list[list[PairTally]], values: Array) -> Averaging:
         weights, pulls = np.zeros((2, *values.shape))
         for model in models:
             if model.average == "micro":
@@ -92,23 +92,21 @@ class Averaging(NamedTuple):
                 continue
             prevalences = np.array([support(tally.shares) for tally in tallies[model.reader.model]])
             found = Averaged.of(values[:, model.numbers].swapaxes(1, 2), prevalences[:, None], model.average)
-            weights[:, model.numbers], pulls[:, model.numbers] = (
-                found.weights.swapaxes(1, 2),
-                found.pulls.swapaxes(1, 2),
-            )
+            weights[:, model.numbers] = found.weights.swapaxes(1, 2)
+            pulls[:, model.numbers] = found.pulls.swapaxes(1, 2)
         return cls(weights, pulls, models, tallies[0][WHOLE].clustered)
 
     def read(self, sums: Sums) -> dict[int, tuple[Spread, Spread]]:
-        (positives, negatives), scope = measuring.by_class(sums, self.weights.shape[1]), sums.scope
-        terms = (positives + negatives)[:, :-1] * self.weights[scope, ..., None]
-        terms += positives[:, -1:] * self.pulls[scope, ..., None]
+        (positives, negatives), group = measuring.by_class(sums, self.weights.shape[1]), sums.group
+        terms = (positives + negatives)[:, :-1] * self.weights[group, ..., None]
+        terms += positives[:, -1:] * self.pulls[group, ..., None]
         averages = [terms[model.numbers].sum(axis=0) for model in self.models]
         # Each row is a positive of one class.
         shares = positives[self.models[0].classes, -1].sum(axis=0) if self.clustered else None
         # Independent rows also show each class's part in the variance.
         parts = [positives + negatives] if self.clustered else [positives + negatives, positives, negatives]
         return {
-            scope: (
+            group: (
                 spread(np.array(parts), leverage_of(shares)),
                 spreads_of_models(np.array(averages), shares),
             )
@@ -120,75 +118,73 @@ def add_rankings(
     readers: list[ClassReader],
     counted: list[ClassCounts],
     tallies: list[list[PairTally]],
-    found: list[ModelInScopes],
+    found: list[ModelByGroup],
     options: Options,
 ) -> None:
     """The ROC AUC, average precision and curves of the models that have scores."""
-    models: list[ModelLayers] = []
+    models: list[ClassProblems] = []
     for reader in readers:
         if reader.columns is not None:
             models.append(
-                ModelLayers(reader, models[-1].numbers.stop if models else 0, found[0].plan.average)
+                ClassProblems(reader, models[-1].numbers.stop if models else 0, found[0].plan.average)
             )
     if not models:
         return
     metrics = found[models[0].reader.model].plan.selection.of_type(ScoreMetric)
     sizes: dict[Key, Sizes] = {}
     for model in models:
-        for scope, tally in enumerate(tallies[model.reader.model]):
-            sizes |= model.sizes(tally, counted[model.reader.model], scope)
+        for group, tally in enumerate(tallies[model.reader.model]):
+            sizes |= model.sizes(tally, counted[model.reader.model], group)
 
     unaveraged = {
         m.first + place for m in models for place in np.flatnonzero(~m.reader.naming.averaged).tolist()
     }
 
-    def layers(rows: BatchRows) -> Iterator[Layer]:
-        return (layer for model in models for layer in model.layers(rows))
+    def problems(rows: CodedBatch) -> Iterator[BinaryProblem]:
+        return (problem for model in models for problem in model.problems(rows))
 
-    whole, with_variances = (
-        tallies[models[0].reader.model][WHOLE],
-        options.interval is not None and bool(metrics),
-    )
+    whole = tallies[models[0].reader.model][WHOLE]
+    with_variances = options.interval is not None and bool(metrics)
     pictured = {m.first: pictured_classes(support(tallies[m.reader.model][WHOLE].cells)) for m in models}
     sketcher = Sketcher({first + place: None for first, places in pictured.items() for place in places})
     spreads: dict[int, tuple[Spread, Spread]] = {}
-    with job.rankings(layers, with_variances) as rankings:
+    with job.rankings(problems, with_variances) as rankings:
         terms, outlines = measuring.first_pass(rankings, dict.fromkeys(sizes, metrics), sketcher.outline)
         sketcher.plan(outlines, whole.rows)
         wanted = terms if with_variances and job.clustered else {key: [] for key in sketcher.keys}
         of_rows, bands = measuring.second_pass(rankings, wanted, sizes, sketcher.count)
         if with_variances:
-            values = np.full((job.scopes, models[-1].numbers.stop, len(metrics)), np.nan)
-            for (layer, scope), each in terms.items():
-                values[scope, layer] = [np.nan if layer in unaveraged else own.value for own in each]
+            values = np.full((job.groups, models[-1].numbers.stop, len(metrics)), np.nan)
+            for (problem, group), each in terms.items():
+                values[group, problem] = [np.nan if problem in unaveraged else own.value for own in each]
             names = [*(metric.name for metric in metrics), measuring.SHARE]
             entries = measuring.influence_entries(job, rankings, terms, sizes, names)
             shape = job.entries * values.shape[1], len(names)
             spreads = job.unit_sums(
-                rankings.groups, entries, shape, Averaging.of(models, tallies, values).read
+                rankings.buckets, entries, shape, Averaging.of(models, tallies, values).read
             )
-    sketches = sketcher.finish(job, layers, bands, whole.mass, options.level)
+    sketches = sketcher.finish(job, problems, bands, whole.mass, options.level)
 
-    def of_layer(layer: int, scope: int, number: int, mass: Array) -> Statistic:
-        key, own = (layer, scope), terms[layer, scope][number]
+    def of_problem(problem: int, group: int, number: int, mass: Array) -> Statistic:
+        key, own = (problem, group), terms[problem, group][number]
         if not spreads:
             return own.statistic(sizes[key], mass, None)
-        parts = of_group(spreads[scope][0], (slice(None), layer, number))
+        parts = of_group(spreads[group][0], (slice(None), problem, number))
         return own.statistic(
             sizes[key], mass, of_rows[key][number] if job.clustered else parts.variance, of_group(parts, 0)
         )
 
-    for (place, model), scope in product(enumerate(models), range(job.scopes)):
-        scopes, tally = found[model.reader.model].scopes, tallies[model.reader.model][scope]
-        own, by_class, mix = scopes[scope], {}, ClassMix.of_tally(tally)
+    for (place, model), group in product(enumerate(models), range(job.groups)):
+        groups, tally = found[model.reader.model].groups, tallies[model.reader.model][group]
+        own, by_class, mix = groups[group], {}, ClassMix.of_tally(tally)
         for number, metric in enumerate(metrics):
             by_place = {
-                layer - model.first: of_layer(layer, scope, number, mix.mass)
-                for layer in range(model.first, model.numbers.stop)
-                if (layer, scope) in terms and layer not in unaveraged
+                problem - model.first: of_problem(problem, group, number, mix.mass)
+                for problem in range(model.first, model.numbers.stop)
+                if (problem, group) in terms and problem not in unaveraged
             }
             both = (
-                of_group(spreads[scope][1], (slice(None), place, number))
+                of_group(spreads[group][1], (slice(None), place, number))
                 if spreads
                 else Spread(np.full(2, np.nan))
             )
@@ -200,7 +196,7 @@ def add_rankings(
             else:
                 own.metrics[metric.name] = mix.averaged(metric, classes, model.average, of_group(both, 0))
             own.changes[metric.name] = Change(of_group(both, 1))
-        if scope == WHOLE:
+        if group == WHOLE:
             dtype = rankings.sorter.layout.dtypes[model.first]
             labels = {tally.classes[at]: model.first + at for at in pictured[model.first]}
             curves = {
@@ -208,7 +204,7 @@ def add_rankings(
                 for each, at in labels.items()
             }
             own.summaries[0] = own.summaries_of(0)._replace(ranking=curves)
-        scopes[scope] = own._replace(by_class=ClassStatistics(support(tally.cells), by_class))
+        groups[group] = own._replace(by_class=ClassStatistics(support(tally.cells), by_class))
 
 
 @dataclass(frozen=True)
@@ -216,7 +212,7 @@ class _RightAnswers(Calls):
     readers: Sequence[ClassReader]
     scored: Sequence[int]
 
-    def models(self, rows: BatchRows) -> Iterator[Predictions]:
+    def models(self, rows: CodedBatch) -> Iterator[Predictions]:
         for number, reader in enumerate(self.readers):
             true, predicted, matrix, _ = reader(rows)
             right, confidence = (true == predicted).view(np.uint8), None
@@ -226,16 +222,16 @@ class _RightAnswers(Calls):
             yield Predictions(right, right, confidence, ScoreType.CONFIDENCE)
 
 
-def _binary_plan(plan: Plan) -> Plan:
+def _binary_plan(plan: MetricPlan) -> MetricPlan:
     metrics = {each.binary.name: each.binary for each in plan.selection.of_type(TopLabelMetric)}
-    return Plan("binary", Selection({**metrics}, [], True, []), [], False, labels=RIGHT_AND_WRONG)
+    return MetricPlan("binary", Selection({**metrics}, [], True, []), [], False, labels=RIGHT_AND_WRONG)
 
 
 def add_top_label(
     job: Job,
     readers: Sequence[ClassReader],
     samples: Sequence[ClassAnswers],
-    found: list[ModelInScopes],
+    found: list[ModelByGroup],
     options: Options,
 ) -> None:
     scored = [number for number, sample in enumerate(samples) if sample.confidence is not None]
@@ -245,7 +241,7 @@ def add_top_label(
     ranked = measure_calls(job, _RightAnswers(readers, scored), plans, scored, options)
     for model, top in zip(found, ranked, strict=True):
         names = {each.binary.name: each.name for each in model.plan.selection.of_type(TopLabelMetric)}
-        for own, more in zip(model.scopes, top.scopes, strict=True):
+        for own, more in zip(model.groups, top.groups, strict=True):
             own.metrics.update({names[name]: each for name, each in more.metrics.items()})
             own.changes.update({names[name]: each for name, each in more.changes.items()})
             ranking = cast(SketchedRanking | None, more.summaries_of(0).ranking)

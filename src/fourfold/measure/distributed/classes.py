@@ -13,11 +13,11 @@ from fourfold.measure.distributed.class_counts import ClassCounts, ClassReader, 
 from fourfold.measure.distributed.class_scores import add_rankings, add_top_label
 from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.means import add_means
-from fourfold.measure.distributed.rows import BatchRows
+from fourfold.measure.distributed.rows import CodedBatch
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.measure.memory.classes import ClassAnswers
-from fourfold.measure.plans import Plan
-from fourfold.measure.record import ModelInScopes, ModelStatistics
+from fourfold.measure.plans import MetricPlan
+from fourfold.measure.record import ModelByGroup, ModelStatistics
 from fourfold.metrics.catalog import HEADLINE
 from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
@@ -29,17 +29,17 @@ from fourfold.summaries.classes.tally import ClusterSums, VarianceKey, variance_
 from fourfold.uncertainty.differences import Change, Discordance
 from fourfold.uncertainty.spread import Spread, leverage_of, spread, unit_shares
 
-Tallies: TypeAlias = list[list[PairTally]]  # by model and scope
+Tallies: TypeAlias = list[list[PairTally]]  # by model and group
 
 
 def measure_classes(
     job: Job, models: Sequence[ClassAnswers], inputs: Inputs, options: Options
-) -> list[ModelInScopes]:
+) -> list[ModelByGroup]:
     readers = [ClassReader.of(number, model, inputs) for number, model in enumerate(models)]
     counted = count_classes(job, readers)
     plans = [model.plan._replace(ties=own.ties) for model, own in zip(models, counted, strict=True)]
     tallies = [
-        [own.tally(reader, scope, rows) for scope, rows in enumerate(job.rows.tolist())]
+        [own.tally(reader, group, rows) for group, rows in enumerate(job.rows.tolist())]
         for reader, own in zip(readers, counted, strict=True)
     ]
     cells, spreads = CellSlots(readers, counted, job.masses, job.clustered), {}
@@ -48,8 +48,8 @@ def measure_classes(
     if job.clustered or (options.interval is not None and readers[1:]):
         spreads = _spreads(job, cells, plans, tallies)
 
-    def of_labels(model: int, scope: int) -> ModelStatistics:
-        plan, tally, own = plans[model], tallies[model][scope], spreads.get((model, scope), {})
+    def of_labels(model: int, group: int) -> ModelStatistics:
+        plan, tally, own = plans[model], tallies[model][group], spreads.get((model, group), {})
         if tally.cluster_sums is not None:
             tally.cluster_sums.spreads.update(of_group(own, 0))
         found = ModelStatistics({}, {}, [Summaries(tally, None, plan.average)])
@@ -57,7 +57,7 @@ def measure_classes(
             found.metrics[metric.name] = tally.statistic(metric, plan.average)
             if model and own:
                 test = (
-                    Discordance.of(*counted[model].rights.within(scope)) if metric.test == "mcnemar" else None
+                    Discordance.of(*counted[model].rights.within(group)) if metric.test == "mcnemar" else None
                 )
                 found.changes[metric.name] = Change(
                     of_group(own[variance_key(metric, plan.average)], 1), test
@@ -65,7 +65,7 @@ def measure_classes(
         return found
 
     found = [
-        ModelInScopes(plan, [of_labels(n, scope) for scope in range(job.scopes)])
+        ModelByGroup(plan, [of_labels(n, group) for group in range(job.groups)])
         for n, plan in enumerate(plans)
     ]
     add_means(job, found, lambda rows: (reader.rows(rows) for reader in readers))
@@ -74,7 +74,7 @@ def measure_classes(
     return found
 
 
-def _of_labels(plan: Plan) -> list[Metric]:
+def _of_labels(plan: MetricPlan) -> list[Metric]:
     return [
         each
         for each in plan.selection.metrics.values()
@@ -91,21 +91,21 @@ class CellSlots:
         self.readers, self.counted, self._wholes, self._clustered = readers, counted, wholes, clustered
         self._stride = max(len(each.cells) for each in counted)
 
-    def entries(self, rows: BatchRows) -> Iterator[Entries]:
+    def entries(self, rows: CodedBatch) -> Iterator[Entries]:
         for reader, own in zip(self.readers, self.counted, strict=True):
             answers = reader(rows)
-            for scopes in rows.scopings():
+            for groups in rows.groupings():
                 slots = reader.model * self._stride + np.searchsorted(
-                    own.cells, reader.cells(answers, scopes)
+                    own.cells, reader.cells(answers, groups)
                 )
-                shares = unit_shares(rows.sampling, self._wholes[scopes], self._clustered)
-                yield Entries(scopes, rows.units, slots, shares[:, None])
+                shares = unit_shares(rows.sampling, self._wholes[groups], self._clustered)
+                yield Entries(groups, rows.units, slots, shares[:, None])
 
     def of_models(self, sums: Sums) -> Iterator[tuple[Array, Array, Array]]:
-        """Each model's entries: their units, their places in its tally of this scope, and their shares."""
+        """Each model's entries: their units, their places in its tally of this group, and their shares."""
         owners, slots = np.divmod(sums.slots, self._stride)
         for reader, counted in zip(self.readers, self.counted, strict=True):
-            own, first = owners == reader.model, counted.entries(reader, sums.scope).start
+            own, first = owners == reader.model, counted.entries(reader, sums.group).start
             yield sums.units[own], slots[own] - first, sums.amounts[own, 0]
 
 
@@ -115,28 +115,28 @@ def _with_grams(job: Job, cells: CellSlots, tallies: Tallies) -> Tallies:
     def read(sums: Sums) -> dict[tuple[int, int], tuple[Array, Array]]:
         found = {}
         for model, (units, places, shares) in enumerate(cells.of_models(sums)):
-            whole, scale = tallies[model][sums.scope], shares.sum() ** 2
+            whole, scale = tallies[model][sums.group], shares.sum() ** 2
             part = PairTally(
                 whole.naming, len(shares), shares, whole.true[places], whole.predicted[places], shares, units
             )
-            found[model, sums.scope] = part.grams * scale, scale / part.effective_rows
+            found[model, sums.group] = part.grams * scale, scale / part.effective_rows
         return found
 
-    def completed(model: int, scope: int) -> PairTally:
-        grams, squares = found[model, scope]
-        return replace(tallies[model][scope], cluster_sums=ClusterSums(grams, 1 / squares, {}))
+    def completed(model: int, group: int) -> PairTally:
+        grams, squares = found[model, group]
+        return replace(tallies[model][group], cluster_sums=ClusterSums(grams, 1 / squares, {}))
 
     found = job.by_unit(cells.entries, (len(tallies), 1), read)
-    return [[completed(model, scope) for scope in range(job.scopes)] for model in range(len(tallies))]
+    return [[completed(model, group) for group in range(job.groups)] for model in range(len(tallies))]
 
 
 def _spreads(
-    job: Job, cells: CellSlots, plans: list[Plan], tallies: Tallies
+    job: Job, cells: CellSlots, plans: list[MetricPlan], tallies: Tallies
 ) -> dict[tuple[int, int], dict[VarianceKey, Spread]]:
-    """By model and scope: how each metric of labels varies, and then its difference from the baseline."""
+    """By model and group: how each metric of labels varies, and then its difference from the baseline."""
     clustered = job.clustered
 
-    def of_cells(plan: Plan, tally: PairTally) -> dict[VarianceKey, Array]:
+    def of_cells(plan: MetricPlan, tally: PairTally) -> dict[VarianceKey, Array]:
         wanted = [(metric, plan.average) for metric in _of_labels(plan)]
         # Other averages are worked out later from the tally, which cannot know how clusters vary.
         wanted += [(metric, average) for metric in HEADLINE for average in tally.averages if clustered]
@@ -147,10 +147,10 @@ def _spreads(
         baseline: dict[VarianceKey, Array] = {}
         for model, (units, places, shares) in enumerate(cells.of_models(sums)):
             leverage, own = leverage_of(np.bincount(units, shares) if clustered else None), {}
-            for key, influence in influences[model][sums.scope].items():
+            for key, influence in influences[model][sums.group].items():
                 totals = np.bincount(units, shares * influence[places])
                 own[key] = spread(np.array([totals, totals - baseline.setdefault(key, totals)]), leverage)
-            found[model, sums.scope] = own
+            found[model, sums.group] = own
         return found
 
     influences = [

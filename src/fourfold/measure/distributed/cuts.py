@@ -12,12 +12,12 @@ from fourfold.inputs.numbers import sortable
 from fourfold.measure.distributed.backend import Result
 from fourfold.measure.distributed.binary import BinaryCalls
 from fourfold.measure.distributed.class_counts import ClassReader
-from fourfold.measure.distributed.class_scores import ModelLayers
+from fourfold.measure.distributed.class_scores import ClassProblems
 from fourfold.measure.distributed.job import Job
-from fourfold.measure.distributed.ranges import Layer
+from fourfold.measure.distributed.ranges import BinaryProblem
 from fourfold.measure.distributed.rankings import Piece, Rankings
-from fourfold.measure.distributed.rows import WHOLE, BatchRows
-from fourfold.measure.distributed.study import Surveyed
+from fourfold.measure.distributed.record import Surveyed
+from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
@@ -36,26 +36,26 @@ def range_cuts(found: Surveyed, label: Label | None = None) -> Iterator[Cuts]:
     job, [answers] = found.job, found.answers
     labels: Labels = label, None
     if isinstance(answers, BinaryAnswers):
-        layers_of, place, labels = BinaryCalls.of([answers], found.inputs).layers, 0, answers.plan.labels
+        problems_of, place, labels = BinaryCalls.of([answers], found.inputs).problems, 0, answers.plan.labels
     else:
         assert isinstance(answers, ClassAnswers)
         reader = ClassReader.of(0, answers, found.inputs)
-        layers_of, place = ModelLayers(reader, 0, "macro").layers, reader.naming.classes.index(label)
+        problems_of, place = ClassProblems(reader, 0, "macro").problems, reader.naming.classes.index(label)
 
-    def layer_of(rows: BatchRows) -> Layer:
-        return next(layer for layer in layers_of(rows) if layer.number == place)._replace(number=0)
+    def problem_of(rows: CodedBatch) -> BinaryProblem:
+        return next(problem for problem in problems_of(rows) if problem.number == place)._replace(number=0)
 
     # Counting the rows lets the shuffle tell if they change.
-    job.totals(lambda rows: [layer_of(rows).truth], 2)
-    with job.rankings(lambda rows: [layer_of(rows)], with_units=False) as rankings:
-        yield RangeCuts(job, rankings, layer_of, labels)
+    job.totals(lambda rows: [problem_of(rows).truth], 2)
+    with job.rankings(lambda rows: [problem_of(rows)], with_units=False) as rankings:
+        yield RangeCuts(job, rankings, problem_of, labels)
 
 
 class RangeCuts(Cuts):
     def __init__(
-        self, job: Job, rankings: Rankings, layer_of: Callable[[BatchRows], Layer], labels: Labels
+        self, job: Job, rankings: Rankings, problem_of: Callable[[CodedBatch], BinaryProblem], labels: Labels
     ) -> None:
-        self._job, self._rankings, self._layer_of, self._labels = job, rankings, layer_of, labels
+        self._job, self._rankings, self._problem_of, self._labels = job, rankings, problem_of, labels
         super().__init__(len(rankings.sorter.standings), sum(rankings.totals[_KEY]), job.clustered)
 
     def read(self, read: Callable[[int, ScoreTable], Result], numbers: Sequence[int]) -> list[Result]:
@@ -92,11 +92,11 @@ class RangeCuts(Cuts):
 
         A row's slot is twice the number of these cuts that leave it uncalled, plus 1 for a negative.
         """
-        (table, places), layer_of, size = self.coarse(cuts), self._layer_of, len(cuts)
+        (table, places), problem_of, size = self.coarse(cuts), self._problem_of, len(cuts)
         lowest_called = sortable(table.scores[places[places > 0] - 1])[::-1]
 
-        def entries(rows: BatchRows) -> Iterator[Entries]:
-            (_, truth, scores, _), masses = layer_of(rows), rows.sampling.masses
+        def entries(rows: CodedBatch) -> Iterator[Entries]:
+            (_, truth, scores, _), masses = problem_of(rows), rows.sampling.masses
             uncalled = size - np.searchsorted(lowest_called, sortable(scores), side="right")
             amounts = np.full(len(truth), scale) if masses is None else masses * scale
             yield Entries(WHOLE, rows.units, 2 * uncalled + 1 - truth, amounts[:, None])

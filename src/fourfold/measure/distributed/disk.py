@@ -1,4 +1,4 @@
-"""Runs on one machine: DuckDB reads the files a window at a time, and each group is a temporary file."""
+"""Runs on one machine: DuckDB reads the files a window at a time, and each bucket is a temporary file."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ from fourfold.kernels.threads import thread_count
 from fourfold.measure.distributed.backend import (
     Backend,
     Batch,
+    Bucket,
     Dataset,
-    Group,
     Item,
     Result,
     Routed,
@@ -38,9 +38,9 @@ from fourfold.sources.labels import missing_words, without_words
 from fourfold.sources.table import Request
 from fourfold.sources.windows import RowSize, Seekable, has_more_rows, row_size, seekable
 
-# The memory set aside for each record of a group. It covers a range of twice the planned size.
+# The memory set aside for each record of a bucket. It covers a range of twice the planned size.
 RECORD_BYTES = 1200
-# Larger batches and groups gain no speed, and smaller ones lose much.
+# Larger batches and buckets gain no speed, and smaller ones lose much.
 FEWEST_ROWS, MOST_ROWS = 1 << 15, 1 << 20
 MOST_BUFFERED = 1 << 28
 # Every query visits all the row groups of its file, so one reads several batches for each worker.
@@ -56,7 +56,7 @@ class Disk(Backend):
         self._limit, self._engine = limit, files.engine
         self.way_out = f"raise {option('memory_limit')}"
         self.workers = max(1, min(thread_count(), limit // (RECORD_BYTES * FEWEST_ROWS)))
-        self.group_rows = _bounded(limit // (RECORD_BYTES * self.workers))
+        self.bucket_rows = _bounded(limit // (RECORD_BYTES * self.workers))
         self.buffer_bytes = min(limit // 12, MOST_BUFFERED)
         self._parts: list[Seekable] = []
 
@@ -166,11 +166,11 @@ class Stored(Dataset[Item]):
         doing: str,
         route: Callable[[Item], Iterable[Routed]],
         dtype: np.dtype[np.void],
-        groups: int,
+        buckets: int,
         reused: bool = False,
-    ) -> Iterator[Dataset[Group]]:
+    ) -> Iterator[Dataset[Bucket]]:
         with self._disk.scratch_folder() as folder:
-            files = GroupFiles(folder, self._disk.buffer_bytes)
+            files = BucketFiles(folder, self._disk.buffer_bytes)
 
             def scatter(item: Item) -> None:
                 for routed in route(item):
@@ -182,8 +182,8 @@ class Stored(Dataset[Item]):
             yield Stored(self._disk, lambda: (files.load(number, dtype) for number in numbers), len(numbers))
 
 
-class GroupFiles:
-    """A file for each group. Records wait in memory, since one batch has few for each of many groups."""
+class BucketFiles:
+    """A file for each bucket. Records wait in memory, since one batch has few for each of many buckets."""
 
     def __init__(self, folder: str, buffer_bytes: int) -> None:
         self._folder, self._buffer_bytes, self._lock = Path(folder), buffer_bytes, threading.Lock()
@@ -208,9 +208,9 @@ class GroupFiles:
         self._held = 0
 
     def finished(self) -> list[int]:
-        """The groups that received any record."""
+        """The buckets that received any record."""
         self._write()
         return sorted(map(int, os.listdir(self._folder)))
 
-    def load(self, number: int, dtype: np.dtype[np.void]) -> Group:
-        return Group(number, np.fromfile(self._folder / str(number), dtype))
+    def load(self, number: int, dtype: np.dtype[np.void]) -> Bucket:
+        return Bucket(number, np.fromfile(self._folder / str(number), dtype))

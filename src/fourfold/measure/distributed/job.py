@@ -14,53 +14,53 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.rows import total_error, total_limit
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Result, Routed
-from fourfold.measure.distributed.ranges import Layer, Layout
+from fourfold.measure.distributed.ranges import BinaryProblem, Layout
 from fourfold.measure.distributed.rankings import Rankings
-from fourfold.measure.distributed.rows import WHOLE, BatchRows, Coder, changed_error
+from fourfold.measure.distributed.rows import WHOLE, CodedBatch, Coder, changed_error
 from fourfold.measure.distributed.survey import Survey
 from fourfold.measure.distributed.units import Entries, Key, Sums, UnitSums
 from fourfold.reading.inputs import Inputs
 
-Layers = Callable[[BatchRows], Iterable[Layer]]
+Problems = Callable[[CodedBatch], Iterable[BinaryProblem]]
 
 
 class Totals(NamedTuple):
-    """By scope and code. `norms` is the root of the sum of squared weights, or None if there are no weights."""
+    """By group and code. `norms` is the root of the sum of squared weights, or None if there are no weights."""
 
     masses: Array
     norms: Array | None
 
     @classmethod
-    def of(cls, rows: BatchRows, codes: Array, scopes: int, size: int) -> Totals:
-        masses, norms = (_of_scope(each, size) for each in rows.sampling.totals(codes, size))
+    def of(cls, rows: CodedBatch, codes: Array, groups: int, size: int) -> Totals:
+        masses, norms = (_by_group(each, size) for each in rows.sampling.totals(codes, size))
         if rows.slices is not None:
             more = rows.sampling.totals(
-                (rows.slices.astype(np.int64) - 1) * size + codes, (scopes - 1) * size
+                (rows.slices.astype(np.int64) - 1) * size + codes, (groups - 1) * size
             )
-            masses = np.vstack([masses, _of_scope(more[0], size)])
-            norms = None if norms is None else np.vstack([norms, _of_scope(more[1], size)])
+            masses = np.vstack([masses, _by_group(more[0], size)])
+            norms = None if norms is None else np.vstack([norms, _by_group(more[1], size)])
         return cls(masses, norms)
 
     def merge(self, other: Totals) -> Totals:
         norms = None if self.norms is None or other.norms is None else np.hypot(self.norms, other.norms)
         return Totals(self.masses + other.masses, norms)
 
-    def within(self, scope: int) -> tuple[Array, Array | None]:
-        return self.masses[scope], None if self.norms is None else self.norms[scope]
+    def within(self, group: int) -> tuple[Array, Array | None]:
+        return self.masses[group], None if self.norms is None else self.norms[group]
 
 
-def _of_scope(totals: Array | None, size: int) -> Any:
+def _by_group(totals: Array | None, size: int) -> Any:
     return None if totals is None else totals.reshape(-1, size)
 
 
 class Job:
     def __init__(self, backend: Backend, batches: Dataset[Batch], found: Survey, coder: Coder) -> None:
-        self.batches, self.coder, self.group_rows = batches, coder, backend.group_rows
-        self.clustered, self.scopes = bool(coder.roles.cluster), coder.scopes
-        # The most entries that one for each row in each of its scopes makes
-        self.entries = found.rows * min(self.scopes, 2)
-        self.unit_sums = UnitSums(coder.unit_width, backend.group_rows)
-        self.rows = np.zeros(0, np.int64)  # in each scope, after `reduce`
+        self.batches, self.coder, self.bucket_rows = batches, coder, backend.bucket_rows
+        self.clustered, self.groups = bool(coder.roles.cluster), coder.groups
+        # The most entries that one for each row in each of its groups makes
+        self.entries = found.rows * min(self.groups, 2)
+        self.unit_sums = UnitSums(coder.unit_width, backend.bucket_rows)
+        self.rows = np.zeros(0, np.int64)  # in each group, after `reduce`
         self.masses = np.zeros(0)  # likewise, after `weigh`
         self._backend, self._found = backend, found
 
@@ -71,15 +71,15 @@ class Job:
         )
 
     def reduce(
-        self, read: Callable[[BatchRows], Result], merge: Callable[[Result, Result], Result]
+        self, read: Callable[[CodedBatch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         coder = self.coder
 
         def read_batch(batch: Batch) -> tuple[int, Array, list[Result]]:
             if (rows := coder(batch)) is None:
-                return len(batch.columns[0].values), np.zeros(coder.scopes, np.int64), []
+                return len(batch.columns[0].values), np.zeros(coder.groups, np.int64), []
             plain = rows._replace(sampling=Sampling(rows.sampling.rows))
-            counted = Totals.of(plain, np.zeros(rows.sampling.rows, np.uint8), coder.scopes, 1)
+            counted = Totals.of(plain, np.zeros(rows.sampling.rows, np.uint8), coder.groups, 1)
             with np.errstate(over="ignore"):  # a total that is too large is refused by name later
                 return len(batch.columns[0].values), counted.masses[:, 0], [read(rows)]
 
@@ -94,11 +94,11 @@ class Job:
         self.rows = merged[1]
         return merged[2][0]
 
-    def totals(self, codes_of: Callable[[BatchRows], Iterable[Array]], size: int) -> list[Totals]:
+    def totals(self, codes_of: Callable[[CodedBatch], Iterable[Array]], size: int) -> list[Totals]:
         """For each array of codes below `size`."""
-        scopes = self.scopes
+        groups = self.groups
         found = self.reduce(
-            lambda rows: [Totals.of(rows, codes, scopes, size) for codes in codes_of(rows)],
+            lambda rows: [Totals.of(rows, codes, groups, size) for codes in codes_of(rows)],
             lambda first, second: [a.merge(b) for a, b in zip(first, second, strict=True)],
         )
         self.weigh(found[0])
@@ -112,54 +112,54 @@ class Job:
             if self.masses[WHOLE] > total_limit(whole=not roles.weights):
                 raise total_error(self._found.representatives[at].name, whole=not roles.weights)
 
-    def each(self, work: Callable[[BatchRows], Iterable[Result]]) -> Callable[[Batch], Iterable[Result]]:
+    def each(self, work: Callable[[CodedBatch], Iterable[Result]]) -> Callable[[Batch], Iterable[Result]]:
         coder = self.coder
         return lambda batch: () if (rows := coder(batch)) is None else work(rows)
 
     def by_unit(
         self,
-        entries_of: Callable[[BatchRows], Iterable[Entries]],
+        entries_of: Callable[[CodedBatch], Iterable[Entries]],
         shape: tuple[int, int],
         read: Callable[[Sums], dict[Key, Any]],
     ) -> dict[Key, Any]:
-        """`shape` is the number of entries for each row and scope, and of amounts in each."""
+        """`shape` is the number of entries for each row and group, and of amounts in each."""
         if self.clustered:
             return self.unit_sums(
                 self.batches, self.each(entries_of), (self.entries * shape[0], shape[1]), read
             )
-        step = max(1, self.group_rows // shape[0])
+        step = max(1, self.bucket_rows // shape[0])
 
-        def in_parts(rows: BatchRows) -> Iterator[Iterable[Entries]]:
+        def in_parts(rows: CodedBatch) -> Iterator[Iterable[Entries]]:
             return (entries_of(rows.part(start, step)) for start in range(0, rows.sampling.rows, step))
 
         return self.unit_sums.in_place(self.batches, self.each(in_parts), shape[1], read)
 
-    def sample(self) -> BatchRows:
-        def coded(parts: Iterable[list[Column]]) -> list[BatchRows]:
+    def sample(self) -> CodedBatch:
+        def coded(parts: Iterable[list[Column]]) -> list[CodedBatch]:
             return [rows for columns in parts if (rows := self.coder(Batch(columns, 0))) is not None]
 
         # Where complete rows are rare, the sample may have none.
         return _stacked(coded(self._found.sample) or coded([self._found.representatives]))
 
     @contextmanager
-    def rankings(self, layers_of: Layers, with_units: bool) -> Iterator[Rankings]:
+    def rankings(self, problems_of: Problems, with_units: bool) -> Iterator[Rankings]:
         sample = self.sample()
-        layout = Layout(sample, layers_of(sample), self.coder.unit_width if with_units else None)
+        layout = Layout(sample, problems_of(sample), self.coder.unit_width if with_units else None)
 
-        def route(rows: BatchRows) -> Iterator[Routed]:
-            return layout.route(rows, layers_of(rows))
+        def route(rows: CodedBatch) -> Iterator[Routed]:
+            return layout.route(rows, problems_of(rows))
 
         shuffle = self.batches.shuffle(
-            "Splitting by score", self.each(route), layout.dtype, len(layout.layers), True
+            "Splitting by score", self.each(route), layout.dtype, len(layout.problems), True
         )
-        with shuffle as groups:
-            rankings = Rankings(groups, layout)
+        with shuffle as buckets:
+            rankings = Rankings(buckets, layout)
             if not math.isclose(sum(rankings.totals.get((0, WHOLE), [])), self.masses[WHOLE], rel_tol=1e-11):
                 raise changed_error()
             yield rankings
 
 
-def _stacked(parts: Sequence[BatchRows]) -> BatchRows:
+def _stacked(parts: Sequence[CodedBatch]) -> CodedBatch:
     def joined(arrays: Sequence[Array | None]) -> Any:
         return None if arrays[0] is None else np.concatenate([each for each in arrays if each is not None])
 
@@ -169,7 +169,7 @@ def _stacked(parts: Sequence[BatchRows]) -> BatchRows:
         [*map(joined, zip(*each, strict=True))] for each in (predicted, scores)
     )
     sampling = Sampling(sum(sizes), *map(joined, amounts))
-    return BatchRows(
+    return CodedBatch(
         joined(truth),
         predicted_by_model,
         scores_by_model,

@@ -10,9 +10,9 @@ import numpy as np
 from fourfold.arrays import Array, of_group
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.job import Job
-from fourfold.measure.distributed.rows import BatchRows
+from fourfold.measure.distributed.rows import CodedBatch
 from fourfold.measure.distributed.units import Entries, Sums
-from fourfold.measure.record import ModelInScopes
+from fourfold.measure.record import ModelByGroup
 from fourfold.metrics.classes import support
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.summaries.classes.pair_tally import PairTally
@@ -42,20 +42,20 @@ class Means(NamedTuple):
         return [firsts.get(metric.name, place) for place, (_, metric) in enumerate(self.metrics)]
 
     def entries(
-        self, scopes: Array | int, units: Array, sampling: Sampling, terms: Sequence[Ratio]
+        self, groups: Array | int, units: Array, sampling: Sampling, terms: Sequence[Ratio]
     ) -> Entries:
         """Each row's share times its influence and its denominator, and the squares of those were it independent."""
         found = np.empty((2, len(terms), sampling.rows))
         with np.errstate(all="ignore"):
             for place, (amounts, denominators) in enumerate(terms):
                 found[1, place] = 1 if denominators is None else denominators
-                found[0, place] = amounts - self.values[place, scopes] * found[1, place]
-                found[:, place] /= np.where((size := self.sizes[place, scopes]) > 0, size, np.inf)
+                found[0, place] = amounts - self.values[place, groups] * found[1, place]
+                found[:, place] /= np.where((size := self.sizes[place, groups]) > 0, size, np.inf)
             shares, of_rows = (
-                unit_shares(sampling, self.wholes[scopes], each) for each in (self.clustered, False)
+                unit_shares(sampling, self.wholes[groups], each) for each in (self.clustered, False)
             )
             amounts = np.concatenate([found * shares, np.square(found * of_rows)]).reshape(-1, sampling.rows)
-        return Entries(scopes, units, np.zeros(sampling.rows, int), amounts.T)
+        return Entries(groups, units, np.zeros(sampling.rows, int), amounts.T)
 
     def read(self, sums: Sums) -> dict[int, tuple[MeanSpread, Spread]]:
         influences, shares, *squares = np.split(sums.table(1)[0], 4)
@@ -63,25 +63,25 @@ class Means(NamedTuple):
         own = spread(influences, leverage_of(shares if self.clustered else None))
         both = leverage_of((shares + shares[firsts]) / 2 if self.clustered else None)
         found = MeanSpread(own, of_influences, spread(shares).variance, of_shares)
-        return {sums.scope: (found, spread(influences - influences[firsts], both))}
+        return {sums.group: (found, spread(influences - influences[firsts], both))}
 
     def add_to(
         self,
-        models: Sequence[ModelInScopes],
+        models: Sequence[ModelByGroup],
         found: Mapping[int, tuple[MeanSpread, Spread]],
         statistic: Callable[[int, int, MeanSpread], Statistic],
     ) -> None:
         """`found` is what was `read`, and `statistic` takes a metric's place, a group and how it varies there."""
         for place, ((model, metric), first) in enumerate(zip(self.metrics, self._baselines, strict=True)):
-            for scope, own in enumerate(models[model].scopes):
-                varying, change = of_group(found[scope], place)
-                own.metrics[metric.name] = statistic(place, scope, varying)
+            for group, own in enumerate(models[model].groups):
+                varying, change = of_group(found[group], place)
+                own.metrics[metric.name] = statistic(place, group, varying)
                 if first != place:
                     own.changes[metric.name] = Change(change)
 
 
 def add_means(
-    job: Job, models: Sequence[ModelInScopes], rows_of: Callable[[BatchRows], Iterable[Predictions]]
+    job: Job, models: Sequence[ModelByGroup], rows_of: Callable[[CodedBatch], Iterable[Predictions]]
 ) -> None:
     """`rows_of` gives each model's answers."""
     metrics = [
@@ -89,30 +89,30 @@ def add_means(
     ]
     if not metrics:
         return
-    wholes, size = job.masses, job.scopes
+    wholes, size = job.masses, job.groups
 
-    def terms(rows: BatchRows) -> list[Ratio]:
+    def terms(rows: CodedBatch) -> list[Ratio]:
         by_model = [*rows_of(rows)]
         return [metric.terms(by_model[model]) for model, metric in metrics]
 
-    def totals(rows: BatchRows) -> Array:
+    def totals(rows: CodedBatch) -> Array:
         found, parts = np.zeros((len(metrics), 2, size)), terms(rows)
-        for scopes in rows.scopings():
-            shares = unit_shares(rows.sampling, wholes[scopes], clustered=True)
+        for groups in rows.groupings():
+            shares = unit_shares(rows.sampling, wholes[groups], clustered=True)
             found += [
-                [np.bincount(scopes, shares if a is None else shares * a, size) for a in own] for own in parts
+                [np.bincount(groups, shares if a is None else shares * a, size) for a in own] for own in parts
             ]
         return found
 
-    def entries(rows: BatchRows) -> Iterator[Entries]:
+    def entries(rows: CodedBatch) -> Iterator[Entries]:
         parts = terms(rows)
-        return (means.entries(scopes, rows.units, rows.sampling, parts) for scopes in rows.scopings())
+        return (means.entries(groups, rows.units, rows.sampling, parts) for groups in rows.groupings())
 
-    def statistic(place: int, scope: int, found: MeanSpread) -> Statistic:
+    def statistic(place: int, group: int, found: MeanSpread) -> Statistic:
         model, metric = metrics[place]
-        tally = models[model].scopes[scope].summaries_of(0).confusion
+        tally = models[model].groups[group].summaries_of(0).confusion
         no_skill = metric.no_skill(support(tally.shares)) if isinstance(tally, PairTally) else np.nan
-        value, mass = metric.checked(means.values[place, scope]), wholes[scope] * sizes[place, scope]
+        value, mass = metric.checked(means.values[place, group]), wholes[group] * sizes[place, group]
         return found.statistic(metric, value, no_skill, mass)
 
     amounts, sizes = job.reduce(totals, lambda first, second: first + second).swapaxes(0, 1)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.measure.distributed.backend import Group
-from fourfold.measure.distributed.job import Job, Layers
+from fourfold.measure.distributed.backend import Bucket
+from fourfold.measure.distributed.job import Job, Problems
 from fourfold.measure.distributed.rankings import Key, Piece, Rankings
-from fourfold.measure.distributed.rows import WHOLE, BatchRows
+from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.metrics.spans import ScoreMetric, Span
 from fourfold.summaries.sketches.plan import BINS, SketchPlan, SpanOutline, SpanSums, class_shares, outline
@@ -105,18 +105,18 @@ def second_pass(
 
 def influence_entries(
     job: Job, rankings: Rankings, terms: TermsByRanking, sizes: Mapping[Key, Sizes], names: Sequence[str]
-) -> Callable[[Group], Iterator[Entries]]:
-    """Each row's share times its influence on each named metric, in the slot 2 × layer + truth.
+) -> Callable[[Bucket], Iterator[Entries]]:
+    """Each row's share times its influence on each named metric, in the slot 2 × problem + truth.
 
     The name SHARE stands for an influence of 1.
     """
     sorter, clustered = rankings.sorter, job.clustered
 
-    def entries(group: Group) -> Iterator[Entries]:
-        for piece in sorter.pieces(group, terms.__contains__, members=True):
+    def entries(bucket: Bucket) -> Iterator[Entries]:
+        for piece in sorter.pieces(bucket, terms.__contains__, members=True):
             assert piece.table.members is not None
             assert piece.units is not None
-            (layer, scope), span, rows = piece.key, piece.span, piece.table.members
+            (problem, group), span, rows = piece.key, piece.span, piece.table.members
             shares = unit_shares(rows.sampling, span.whole / span.scale, clustered)
             amounts, by_block = np.zeros((len(rows.truth), len(names))), np.empty((len(span.scores), 2))
             if SHARE in names:
@@ -126,67 +126,67 @@ def influence_entries(
                     with np.errstate(all="ignore"):
                         by_block[:, 1], by_block[:, 0] = found.influence(span, sizes[piece.key])
                     amounts[:, names.index(found.metric.name)] = shares * by_block[rows.blocks, rows.truth]
-            yield Entries(scope, piece.units, 2 * layer + rows.truth.astype(np.int64), amounts)
+            yield Entries(group, piece.units, 2 * problem + rows.truth.astype(np.int64), amounts)
 
     return entries
 
 
-def by_class(sums: Sums, layers: int) -> tuple[Array, Array]:
-    """The sums of the positives and of the negatives, each by layer, metric and unit."""
-    table = sums.table(2 * layers)
+def by_class(sums: Sums, problems: int) -> tuple[Array, Array]:
+    """The sums of the positives and of the negatives, each by problem, metric and unit."""
+    table = sums.table(2 * problems)
     return table[1::2], table[::2]
 
 
 class Sketcher:
-    """Sketches some layers' rankings. Call `outline` in the first pass, then `plan`, and `count` in a second pass."""
+    """Sketches some problems' rankings. Call `outline` in the first pass, then `plan`, and `count` in a second pass."""
 
     def __init__(self, thresholds: dict[int, float | None]) -> None:
         self._thresholds = thresholds  # by layer
         self._plans: dict[int, SketchPlan] = {}
-        self.keys = {(layer, WHOLE) for layer in thresholds}
+        self.keys = {(problem, WHOLE) for problem in thresholds}
 
     def outline(self, piece: Piece) -> SpanOutline | None:
         return outline(piece.span) if piece.key in self.keys else None
 
     def plan(self, outlines: dict[Key, list[Any]], rows: int) -> None:
-        for layer, threshold in self._thresholds.items():
-            self._plans[layer] = SketchPlan.of(outlines[layer, WHOLE], rows, threshold)
+        for problem, threshold in self._thresholds.items():
+            self._plans[problem] = SketchPlan.of(outlines[problem, WHOLE], rows, threshold)
 
     def count(self, piece: Piece) -> SpanSums | None:
         return self._plans[piece.key[0]].sums(piece.span, piece.squares) if piece.key in self.keys else None
 
     def finish(
-        self, job: Job, layers_of: Layers, counted: dict[Key, list[Any]], whole: Array, level: float
+        self, job: Job, problems_of: Problems, counted: dict[Key, list[Any]], whole: Array, level: float
     ) -> dict[int, Sketch]:
         """`whole` is the mass of all the rows."""
-        plans = {layer: plan.fitted(counted[layer, WHOLE]) for layer, plan in self._plans.items()}
-        clustered = _cluster_sums(job, layers_of, plans, whole) if job.clustered else {}
+        plans = {problem: plan.fitted(counted[problem, WHOLE]) for problem, plan in self._plans.items()}
+        clustered = _cluster_sums(job, problems_of, plans, whole) if job.clustered else {}
         return {
-            layer: plan.finished(counted[layer, WHOLE], whole, level, clustered.get(layer))
-            for layer, plan in plans.items()
+            problem: plan.finished(counted[problem, WHOLE], whole, level, clustered.get(problem))
+            for problem, plan in plans.items()
         }
 
 
 def _cluster_sums(
-    job: Job, layers_of: Layers, plans: dict[int, SketchPlan], whole: Array
+    job: Job, problems_of: Problems, plans: dict[int, SketchPlan], whole: Array
 ) -> dict[int, tuple[Array, Array, Array]]:
     stride = max(len(plan.cutoffs) for plan in plans.values()) * BINS
 
-    def entries(rows: BatchRows) -> Iterator[Entries]:
+    def entries(rows: CodedBatch) -> Iterator[Entries]:
         shares = unit_shares(rows.sampling, whole, clustered=True)
-        for layer, truth, scores, _ in layers_of(rows):
-            if layer in plans:
-                slots = layer * stride + plans[layer].slots(scores)
+        for problem, truth, scores, _ in problems_of(rows):
+            if problem in plans:
+                slots = problem * stride + plans[problem].slots(scores)
                 yield Entries(WHOLE, rows.units, slots, class_shares(shares, truth))
 
     def read(sums: Sums) -> dict[tuple[int, int], Array]:
-        found, (layers, slots) = {}, divmod(sums.slots, stride)
-        for layer, plan in plans.items():
-            own = layers == layer
-            found[layer, 0], found[layer, 1], found[layer, 2] = plan.cluster_sums(
+        found, (problems, slots) = {}, divmod(sums.slots, stride)
+        for problem, plan in plans.items():
+            own = problems == problem
+            found[problem, 0], found[problem, 1], found[problem, 2] = plan.cluster_sums(
                 sums.units[own], slots[own], sums.amounts[own]
             )
         return found
 
     found = job.by_unit(entries, (len(plans), 2), read)
-    return {layer: (found[layer, 0], found[layer, 1], found[layer, 2]) for layer in plans}
+    return {problem: (found[problem, 0], found[problem, 1], found[problem, 2]) for problem in plans}

@@ -19,7 +19,7 @@ from fourfold.measure.distributed.backend import Batch
 from fourfold.measure.distributed.survey import KEPT, UNANSWERED, Roles, Survey, combination_codes, first_rows
 from fourfold.reading.inputs import Inputs
 
-# A scope is the whole table or one slice of it. The slices are numbered from 1.
+# A group is the whole table or one slice of it. The slices are numbered from 1.
 WHOLE = 0
 
 
@@ -30,32 +30,30 @@ def changed_error() -> InputError:
     )
 
 
-class BatchRows(NamedTuple):
+class CodedBatch(NamedTuple):
     # A label is given as a representative row that has it, counted among those that were kept.
     truth: Array
     predicted: list[Array | None]  # for each model
     scores: list[Array | None]
     sampling: Sampling  # with no clusters
-    slices: Array | None  # each row's scope
+    slices: Array | None  # each row's group
     # Keys have a row of one or two uint64 for each row.
     units: Array  # the cluster, or else the row's own number
     queries: Array | None
     columns: dict[str, Array]  # those that users' metrics read
 
-    def part(self, start: int, size: int) -> BatchRows:
+    def part(self, start: int, size: int) -> CodedBatch:
         def cut(array: Array | None) -> Any:
             return None if array is None else array[start : start + size]
 
         truth, predicted, scores, (_, weights, counts, _, _), slices, units, queries, columns = self
         sampling = Sampling(len(cut(truth)), cut(weights), cut(counts))
-        keys, own = (
-            (cut(slices), cut(units), cut(queries)),
-            {name: cut(each) for name, each in columns.items()},
-        )
-        return BatchRows(cut(truth), [*map(cut, predicted)], [*map(cut, scores)], sampling, *keys, own)
+        keys = (cut(slices), cut(units), cut(queries))
+        own = {name: cut(each) for name, each in columns.items()}
+        return CodedBatch(cut(truth), [*map(cut, predicted)], [*map(cut, scores)], sampling, *keys, own)
 
-    def scopings(self) -> list[Array]:
-        """Each row's scope: as part of the whole, and then as part of its slice."""
+    def groupings(self) -> list[Array]:
+        """Each row's group: as part of the whole, and then as part of its slice."""
         whole = np.full(self.sampling.rows, WHOLE, np.uint16)
         return [whole] if self.slices is None else [whole, self.slices]
 
@@ -104,7 +102,7 @@ class Coder:
 
     def __init__(self, roles: Roles, found: Survey, slices: Sequence[Array], inputs: Inputs) -> None:
         """`inputs` are the representatives as they were read, and `slices` lists those in each slice."""
-        self.roles, self.scopes, self._readings = roles, 1 + len(slices), inputs.readings
+        self.roles, self.groups, self._readings = roles, 1 + len(slices), inputs.readings
         self.dtypes = [
             None if model.scores is None else as_numbers(model.scores).dtype for model in inputs.models
         ]
@@ -115,13 +113,13 @@ class Coder:
                 f"The labels of {option('ignore')} and {option('abstain')} are written in several ways in these "
                 "rows, or otherwise than they were named. Use one spelling in both."
             )
-        numbers, scopes = np.arange(len(kept), dtype=np.int32), np.zeros(len(kept), np.uint16)
-        for scope, members in enumerate(slices, 1):
-            scopes[members] = scope
+        numbers, groups = np.arange(len(kept), dtype=np.int32), np.zeros(len(kept), np.uint16)
+        for group, members in enumerate(slices, 1):
+            groups[members] = group
         self._labels = {
             at: Lookup([at], representatives, numbers) for at in _flat([roles.truth, *roles.predicted])
         }
-        self._slices = Lookup(roles.by, representatives, scopes) if roles.by else None
+        self._slices = Lookup(roles.by, representatives, groups) if roles.by else None
         # None for text
         self._key_types = {
             at: c.values.dtype if c.levels is None else None for at, c in enumerate(representatives)
@@ -131,7 +129,7 @@ class Coder:
             for places in (roles.cluster, roles.query)
         )
 
-    def __call__(self, batch: Batch) -> BatchRows | None:
+    def __call__(self, batch: Batch) -> CodedBatch | None:
         """None if no row is complete."""
         roles = self.roles
         columns, kept = _kept(roles, roles.tidied(batch.columns), self._with_unanswered)
@@ -151,7 +149,7 @@ class Coder:
         def keys(places: list[int]) -> Array:
             return _keys(columns[places[0]], self._key_types[places[0]])
 
-        return BatchRows(
+        return CodedBatch(
             truth=self._labels[roles.truth[0]](columns),
             predicted=[self._labels[at[0]](columns) if at else None for at in roles.predicted],
             scores=[*map(scores, range(len(roles.scores)))],
@@ -163,8 +161,8 @@ class Coder:
         )
 
 
-def _flat(groups: list[list[int]]) -> list[int]:
-    return [at for group in groups for at in group]
+def _flat(lists: list[list[int]]) -> list[int]:
+    return [at for places in lists for at in places]
 
 
 def _keys(column: Column, dtype: np.dtype[Any] | None) -> Array:

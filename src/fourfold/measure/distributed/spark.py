@@ -1,6 +1,6 @@
 """Runs on Spark, through the DataFrame API alone, so that Spark Connect works too.
 
-Records cross the cluster as one binary value for each batch and group, so the JVM never handles them singly.
+Records cross the cluster as one binary value for each batch and bucket, so the JVM never handles them singly.
 """
 
 from __future__ import annotations
@@ -27,8 +27,8 @@ from fourfold.inputs.column import Place, position
 from fourfold.measure.distributed.backend import (
     Backend,
     Batch,
+    Bucket,
     Dataset,
-    Group,
     Item,
     Result,
     Routed,
@@ -38,9 +38,9 @@ from fourfold.measure.distributed.backend import (
 from fourfold.sources.frames import frame_column
 from fourfold.sources.table import LOOK_ROWS, Look, Request, Table
 
-GROUP_ROWS = 1 << 19
+BUCKET_ROWS = 1 << 19
 BATCH_BYTES = 1 << 24
-GROUPS_PER_TASK = 8
+BUCKETS_PER_TASK = 8
 # The driver merges up to this many partitions' replies itself, which saves a stage. More go to one executor.
 FEW_REPLIES = 8
 # Replies travel in pieces, since Spark hands a worker 10,000 rows at once, however large they are.
@@ -49,7 +49,7 @@ _RECORDS = "number long, records binary"
 _REPLY = f"{_RECORDS}, piece long"
 # A row's number is its partition's, followed by this many bits for its place there.
 _PLACE_BITS = 40
-# Bad input travels as a result, and in a shuffle as this group: Spark would retry a task that raised it.
+# Bad input travels as a result, and in a shuffle as this bucket: Spark would retry a task that raised it.
 _REFUSAL = -1
 
 
@@ -80,7 +80,7 @@ class Spark(Backend):
 
     def __init__(self, frame: DataFrame) -> None:
         self.table = _SparkTable(frame)
-        self.group_rows = GROUP_ROWS
+        self.bucket_rows = BUCKET_ROWS
         self._frame = frame
         self.partitions = 1  # of the frame, once a pass has shown them
 
@@ -160,9 +160,9 @@ class Distributed(Dataset[Item]):
         doing: str,
         route: Callable[[Item], Iterable[Routed]],
         dtype: np.dtype[np.void],
-        groups: int,
+        buckets: int,
         reused: bool = False,
-    ) -> Iterator[Dataset[Group]]:
+    ) -> Iterator[Dataset[Bucket]]:
         def scatter(items: Iterator[Item]) -> Iterator[pa.RecordBatch]:
             try:
                 for item in items:
@@ -173,7 +173,7 @@ class Distributed(Dataset[Item]):
             except InputError as error:
                 yield pa.record_batch({"number": [_REFUSAL], "records": [pickle.dumps(error)]})
 
-        tasks = min(groups, max(self._spark.partitions, groups // GROUPS_PER_TASK))
+        tasks = min(buckets, max(self._spark.partitions, buckets // BUCKETS_PER_TASK))
         frame = self._mapped(scatter, _RECORDS).repartition(tasks, "number").sortWithinPartitions("number")
         with ExitStack() as cleanup:
             # Where caching is refused, as on Databricks serverless, each pass repeats the shuffle.
@@ -181,7 +181,7 @@ class Distributed(Dataset[Item]):
                 if reused:
                     frame = frame.persist(StorageLevel.DISK_ONLY)
                     cleanup.callback(frame.unpersist)
-            yield Distributed(self._spark, frame, functools.partial(_groups, dtype), tasks)
+            yield Distributed(self._spark, frame, functools.partial(_buckets, dtype), tasks)
 
 
 def _partition() -> int:
@@ -254,8 +254,8 @@ def _by_number(arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, b
         yield number, b"".join(data for _, data in parts)
 
 
-def _groups(dtype: np.dtype[np.void], arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[Group]:
+def _buckets(dtype: np.dtype[np.void], arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[Bucket]:
     for number, joined in _by_number(arrow_batches):
         if number == _REFUSAL:
             raise pickle.loads(joined)  # the first of them
-        yield Group(number, np.frombuffer(joined, dtype))
+        yield Bucket(number, np.frombuffer(joined, dtype))

@@ -25,7 +25,7 @@ from fourfold.measure.distributed.backend import Backend, Batch, Dataset
 from fourfold.sources.labels import as_number, unwrapped
 from fourfold.sources.table import Look, Request, Table
 
-SAMPLE_PER_GROUP = 64
+SAMPLE_PER_BUCKET = 64
 # Of one column's labels, or of slices. More would not be a few rows.
 MOST_REPRESENTATIVES = 100_000
 LABELS_SEEN, ROWS_OF_A_LABEL = 4, 256
@@ -259,8 +259,8 @@ def _one_kind(pieces: list[Column], request: Request) -> list[Column]:
     return same_numbers(pieces)
 
 
-def survey(batches: Dataset[Batch], roles: Roles, group_rows: int) -> Survey | None:
-    step = max(1, group_rows // SAMPLE_PER_GROUP)
+def survey(batches: Dataset[Batch], roles: Roles, bucket_rows: int) -> Survey | None:
+    step = max(1, bucket_rows // SAMPLE_PER_BUCKET)
 
     def read(batch: Batch) -> Survey:
         columns = roles.tidied(batch.columns)
@@ -287,7 +287,7 @@ def survey(batches: Dataset[Batch], roles: Roles, group_rows: int) -> Survey | N
     return batches.reduce("Checking the rows", read, merge)
 
 
-class RepresentativeRows(Table):
+class Representatives(Table):
     """The representatives, as a table whose messages name their places in the whole."""
 
     def __init__(self, backend: Backend, roles: Roles, found: Survey) -> None:

@@ -25,19 +25,19 @@ def key_numbers(keys: Array) -> Array:
     return codes
 
 
-def scattered(keys: Array, groups: Any) -> Array:
-    """A group for each key, the same on every machine."""
-    return ((keys[:, 0] * _GOLDEN) >> np.uint64(32)).astype(np.int64) * groups >> 32
+def scattered(keys: Array, buckets: Any) -> Array:
+    """A bucket for each key, the same on every machine."""
+    return ((keys[:, 0] * _GOLDEN) >> np.uint64(32)).astype(np.int64) * buckets >> 32
 
 
-def by_scope(records: Array) -> Iterator[tuple[int, Array]]:
-    scopes = records["scope"] if has_field(records, "scope") else np.zeros(1, int)
-    if scopes.min() == scopes.max():
-        yield int(scopes[0]), records
+def by_group(records: Array) -> Iterator[tuple[int, Array]]:
+    groups = records["group"] if has_field(records, "group") else np.zeros(1, int)
+    if groups.min() == groups.max():
+        yield int(groups[0]), records
         return
-    ordered = records[np.argsort(scopes, kind="stable")]
-    for part in np.split(ordered, np.flatnonzero(np.diff(ordered["scope"])) + 1):
-        yield int(part["scope"][0]), part
+    ordered = records[np.argsort(groups, kind="stable")]
+    for part in np.split(ordered, np.flatnonzero(np.diff(ordered["group"])) + 1):
+        yield int(part["group"][0]), part
 
 
 def added(sums: dict[Key, Any], more: dict[Key, Any]) -> dict[Key, Any]:
@@ -47,18 +47,18 @@ def added(sums: dict[Key, Any], more: dict[Key, Any]) -> dict[Key, Any]:
 
 
 class Entries(NamedTuple):
-    """Amounts to be summed wherever the scope, the unit and the slot all agree."""
+    """Amounts to be summed wherever the group, the unit and the slot all agree."""
 
-    scopes: Array | int  # one for each entry, or one for all
+    groups: Array | int  # one for each entry, or one for all
     units: Array
     slots: Array
     amounts: Array  # a row for each entry
 
 
 class Sums(NamedTuple):
-    """All the entries of some units in one scope, in order of unit and then of slot."""
+    """All the entries of some units in one group, in order of unit and then of slot."""
 
-    scope: int
+    group: int
     units: Array  # numbered from 0
     slots: Array
     amounts: Array
@@ -70,38 +70,38 @@ class Sums(NamedTuple):
         return dense
 
 
-def _summed(units: Array, scopes: Array | int, slots: Array, amounts: Array) -> tuple[Array, Array]:
+def _summed(units: Array, groups: Array | int, slots: Array, amounts: Array) -> tuple[Array, Array]:
     """One entry of each sum, and the sums."""
-    if isinstance(scopes, np.ndarray):
-        units = group_numbers(units * (int(scopes.max()) + 1) + scopes)[0]
+    if isinstance(groups, np.ndarray):
+        units = group_numbers(units * (int(groups.max()) + 1) + groups)[0]
     entries, sums = sum_by_unit(units, slots, amounts.T)
     return entries, sums.T
 
 
 def _read_sums(records: Array, read: Callable[[Sums], dict[Key, Any]]) -> dict[Key, Any]:
     found: dict[Key, Any] = {}
-    for scope, part in by_scope(records):
+    for group, part in by_group(records):
         units, slots = key_numbers(part["unit"]), part["slot"].astype(np.int64)
-        rows, sums = _summed(units, scope, slots, part["sum"])
+        rows, sums = _summed(units, group, slots, part["sum"])
         with np.errstate(all="ignore"):
-            added(found, read(Sums(scope, units[rows], slots[rows], sums)))
+            added(found, read(Sums(group, units[rows], slots[rows], sums)))
     return found
 
 
 def _records(entries: Entries, dtype: np.dtype[Any]) -> Array:
-    scopes, units, slots, amounts = entries
-    return as_records(dtype, len(units), unit=units, scope=scopes, slot=slots, sum=amounts)
+    groups, units, slots, amounts = entries
+    return as_records(dtype, len(units), unit=units, group=groups, slot=slots, sum=amounts)
 
 
 class UnitSums(NamedTuple):
     """Brings each unit's entries together, and totals what is read from them."""
 
     key_width: int
-    group_rows: int
+    bucket_rows: int
 
     def _dtype(self, amounts: int) -> np.dtype[Any]:
         unit, sums = ("unit", "u8", (self.key_width,)), ("sum", "f8", (amounts,))
-        return np.dtype([unit, ("scope", "u2"), ("slot", "u4"), sums])
+        return np.dtype([unit, ("group", "u2"), ("slot", "u4"), sums])
 
     def __call__(
         self,
@@ -111,20 +111,21 @@ class UnitSums(NamedTuple):
         read: Callable[[Sums], dict[Key, Any]],
     ) -> dict[Key, Any]:
         """By a shuffle. `shape` is the most entries that there can be, and the amounts in each."""
-        dtype, groups = self._dtype(shape[1]), 1 + shape[0] * max(shape[1], 8) // (8 * self.group_rows)
+        dtype, buckets = self._dtype(shape[1]), 1 + shape[0] * max(shape[1], 8) // (8 * self.bucket_rows)
 
         def route(item: Item) -> Iterator[Routed]:
-            for scopes, units, slots, amounts in entries_of(item):
+            for groups, units, slots, amounts in entries_of(item):
                 # Summing before the shuffle keeps a huge cluster small.
-                rows, sums = _summed(key_numbers(units), scopes, slots, amounts)
+                rows, sums = _summed(key_numbers(units), groups, slots, amounts)
                 summed = Entries(
-                    scopes[rows] if isinstance(scopes, np.ndarray) else scopes, units[rows], slots[rows], sums
+                    groups[rows] if isinstance(groups, np.ndarray) else groups, units[rows], slots[rows], sums
                 )
-                yield scattered(summed.units, groups), _records(summed, dtype)
+                yield scattered(summed.units, buckets), _records(summed, dtype)
 
-        with dataset.shuffle("Gathering the units", route, dtype, groups) as gathered:
+        with dataset.shuffle("Gathering the units", route, dtype, buckets) as gathered:
             return (
-                gathered.reduce("Summing by unit", lambda group: _read_sums(group.records, read), added) or {}
+                gathered.reduce("Summing by unit", lambda bucket: _read_sums(bucket.records, read), added)
+                or {}
             )
 
     def in_place(

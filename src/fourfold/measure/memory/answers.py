@@ -13,7 +13,7 @@ from fourfold import progress
 from fourfold.arrays import Array, of_group
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.plans import Plan, SummaryFunction
+from fourfold.measure.plans import MetricPlan, SummaryFunction
 from fourfold.measure.record import ModelStatistics
 from fourfold.metrics.means import Linearized, MeanMetric, Ratio
 from fourfold.metrics.metric import Metric
@@ -99,7 +99,7 @@ def measure_mean(terms: Ratio, units: Units) -> tuple[Linearized, MeanSpread, Ro
 class Answers(ABC):
     """One model's checked answers on some rows, which lie group after group."""
 
-    plan: Plan
+    plan: MetricPlan
     sampling: Sampling
     groups: Groups
     columns: Mapping[str, Array] = field(default_factory=dict, kw_only=True)  # those that metrics read

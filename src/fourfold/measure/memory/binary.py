@@ -16,14 +16,14 @@ from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.memory.answers import Answers, CallOwn, Influences, Measured, by_replicate
 from fourfold.measure.memory.ranking import MeasuredRanking
-from fourfold.measure.plans import Plan, SummaryFunction
+from fourfold.measure.plans import MetricPlan, SummaryFunction
 from fourfold.measure.record import ModelStatistics
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric, Spans
-from fourfold.summaries.binary.score_table import RankedRows, ScoreTable, of_places, tabulate
+from fourfold.summaries.binary.score_table import RankOrder, ScoreTable, of_places, tabulate
 from fourfold.summaries.binary.tally import Tally, cell_codes, tables_of, tally_flags
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.bootstrap import Resampler
@@ -34,19 +34,19 @@ from fourfold.uncertainty.statistic import table_statistics
 from fourfold.uncertainty.tables import Tables
 
 
-def binary_summaries(plan: Plan, tally: Tally, table: ScoreTable | None) -> Summaries:
+def binary_summaries(plan: MetricPlan, tally: Tally, table: ScoreTable | None) -> Summaries:
     return Summaries(tally if plan.has_predictions else None, table and table.detached())
 
 
-def _summaries_of_ranked(plan: Plan, tally: Tally, ranked: RankedRows | None) -> Summaries:
+def _summaries_of_ranked(plan: MetricPlan, tally: Tally, ranked: RankOrder | None) -> Summaries:
     return Summaries(tally if plan.has_predictions else None, ranked and ranked.summary())
 
 
 def measure_tables(
-    plan: Plan,
+    plan: MetricPlan,
     tables: Tables,
     by_cluster: Array | None,
-    ranked: RankedRows | None,
+    ranked: RankOrder | None,
     units: Units,
     with_variances: bool,
 ) -> tuple[ModelStatistics, MeasuredRanking | None]:
@@ -118,10 +118,10 @@ class BinaryAnswers(Answers):
             score_type=self.plan.score_type
         )
 
-    def _ranked(self, with_order: bool) -> RankedRows | None:
+    def _ranked(self, with_order: bool) -> RankOrder | None:
         if self.scores is None:
             return None
-        return RankedRows.of_rows(
+        return RankOrder.of_rows(
             self.truth,
             self.scores,
             self.sampling,

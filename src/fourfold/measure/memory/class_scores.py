@@ -27,7 +27,7 @@ from fourfold.metrics.means import Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.summaries.binary.score_table import RankedRows, ScoreTable
+from fourfold.summaries.binary.score_table import RankOrder, ScoreTable
 from fourfold.summaries.binary.tally import cell_codes, tables_of
 from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
 from fourfold.uncertainty.spread import Units
@@ -70,7 +70,7 @@ def measure_scarce(
         (None, None),
         groups=Segments(bounds[:-1], bounds[-1]),
     )
-    ranking = MeasuredRanking(metrics, RankedRows(table), _sizes(table), units)
+    ranking = MeasuredRanking(metrics, RankOrder(table), _sizes(table), units)
     for total, name in zip(sums, ranking.terms, strict=True):
         by_block = ranking.influence_by_block(name) * table.groups.each(factors)
         for own, blocks in zip(cells, np.split(by_block, bounds[1:-1], axis=1), strict=True):
@@ -96,7 +96,7 @@ def _of_binary(
     metrics: Sequence[ScoreMetric], truth: Array, scores: Array, units: Units, score_type: ScoreType
 ) -> list[Measurement]:
     """A row has no influence on a value that is not finite."""
-    ranked = RankedRows.of_rows(truth, scores, units.sampling, score_type, groups=units.groups)
+    ranked = RankOrder.of_rows(truth, scores, units.sampling, score_type, groups=units.groups)
     ranking = MeasuredRanking(metrics, ranked, tables_of(cell_codes(truth, truth), units)[0].sizes, units)
     found = ranking.statistics(units.mass)
     return [*map(Measurement, found.values(), ranking.influences([*found]).T)]

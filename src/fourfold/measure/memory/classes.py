@@ -33,7 +33,7 @@ from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.bundle import Summaries
-from fourfold.summaries.classes.answers import PairRows, confidence_table
+from fourfold.summaries.classes.answers import LabelPairs, confidence_table
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import tally_entries
 from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
@@ -65,14 +65,14 @@ class LabelInfluences(Influences):
 
 @dataclass(frozen=True)
 class ClassAnswers(Answers):
-    labels: PairRows | LabelTally | None  # None for scores with no threshold
+    labels: LabelPairs | LabelTally | None  # None for scores with no threshold
     matrix: ScoreMatrix | None
     confidence: Array | None = None  # the probability of each predicted label
 
     def _taken(self, rows: Array, sampling: Sampling, groups: Groups) -> tuple[object, ...]:
         labels = self.labels
-        if isinstance(labels, PairRows):
-            labels = PairRows(labels.naming, labels.true[rows], labels.predicted[rows], sampling)
+        if isinstance(labels, LabelPairs):
+            labels = LabelPairs(labels.naming, labels.true[rows], labels.predicted[rows], sampling)
         elif labels is not None:
             labels = labels.take(rows, sampling, groups)
         matrix = self.matrix and self.matrix.take(rows, sampling, groups)
@@ -80,13 +80,13 @@ class ClassAnswers(Answers):
         return labels, matrix, confidence
 
     def _top_label(self, sampling: Sampling, rows: Array | slice = slice(None)) -> ScoreTable | None:
-        if self.confidence is None or not isinstance(self.labels, PairRows):
+        if self.confidence is None or not isinstance(self.labels, LabelPairs):
             return None
         return confidence_table(self.labels.right[rows], self.confidence[rows], sampling).detached()
 
     def _tally(self, with_entries: bool = False) -> tuple[ClassTally | None, Array | None]:
         labels = self.labels
-        if not isinstance(labels, PairRows):
+        if not isinstance(labels, LabelPairs):
             return labels, np.arange(self.sampling.rows)
         if with_entries or self.groups is not ONE_GROUP:
             return tally_entries(labels.naming, labels.true, labels.predicted, self.sampling, self.groups)
@@ -113,7 +113,7 @@ class ClassAnswers(Answers):
                 self.matrix, [m for m in metrics if m.of_scores], average, units
             )
         if tops := self.plan.selection.of_type(TopLabelMetric):
-            assert isinstance(self.labels, PairRows)
+            assert isinstance(self.labels, LabelPairs)
             scored |= measure_top_label(tops, self.labels.right, np.asarray(self.confidence), units)
         found = Measured(
             ModelStatistics({}, {}, [self.summaries(tally)] if summaries else [], by_class=by_class), {}
@@ -132,12 +132,10 @@ class ClassAnswers(Answers):
         labels, matrix, classes = self.labels, self.matrix, []
         if matrix is not None and not isinstance(metric, OwnMean):
             return matrix.terms(metric)
-        if isinstance(labels, PairRows):
-            truth, predicted, classes = (
-                labels.true,
-                labels.predicted,
-                labels.naming.classes + labels.naming.invalid,
-            )
+        if isinstance(labels, LabelPairs):
+            truth = labels.true
+            predicted = labels.predicted
+            classes = labels.naming.classes + labels.naming.invalid
         else:
             truth, predicted = labels.indicators() if labels else (cast(ScoreMatrix, matrix).truth,) * 2
         scores = self.confidence if matrix is None else matrix.scores

@@ -12,10 +12,10 @@ from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
-from fourfold.measure.plans import Plan
+from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import MOST_LISTED, WrongRows
 from fourfold.measure.slices import Slicing
-from fourfold.summaries.classes.answers import PairRows
+from fourfold.summaries.classes.answers import LabelPairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 
 STEP_ROWS = 1 << 16
@@ -25,7 +25,7 @@ def label_codes(answers: Answers) -> tuple[Array, Array] | None:
     """Each row's true class and predicted class, if it has one of each."""
     if isinstance(answers, BinaryAnswers) and answers.plan.has_predictions:
         return answers.truth, answers.predicted
-    if isinstance(answers, ClassAnswers) and isinstance(answers.labels, PairRows):
+    if isinstance(answers, ClassAnswers) and isinstance(answers.labels, LabelPairs):
         return answers.labels.true, answers.labels.predicted
     return None
 
@@ -87,7 +87,7 @@ def _sureness(answers: Answers, true: Array, predicted: Array) -> Callable[[Arra
     return None
 
 
-def _point_of_doubt(scores: Array, plan: Plan) -> float:
+def _point_of_doubt(scores: Array, plan: MetricPlan) -> float:
     """The score that says least. Probabilities count by what they give the wrong class, whatever the threshold."""
     if plan.score_type is ScoreType.LOGIT:
         return 0.0
@@ -119,7 +119,7 @@ def _answers(answers: Answers, predicted: Column | None, rows: Array) -> dict[st
         }
     assert isinstance(answers, ClassAnswers)
     pairs = answers.labels
-    assert isinstance(pairs, PairRows)
+    assert isinstance(pairs, LabelPairs)
     found = {"predicted": Column("", pairs.predicted[rows], [*pairs.naming.classes, *pairs.naming.invalid])}
     if (matrix := answers.matrix) is not None:
         # Logits are held as log odds, which their owner would not recognise: those are given as the softmax.

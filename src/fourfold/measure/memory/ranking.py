@@ -14,7 +14,7 @@ from fourfold.caching import cached_property
 from fourfold.measure.memory.answers import Influences
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Span, Spans, Terms, span_totals
-from fourfold.summaries.binary.score_table import RankedRows
+from fourfold.summaries.binary.score_table import RankOrder
 from fourfold.uncertainty.differences import Change
 from fourfold.uncertainty.influence import BaseMoments, RankingTerms, class_factors, span_variances
 from fourfold.uncertainty.spread import Units
@@ -29,7 +29,7 @@ class MeasuredRanking(Influences):
     def __init__(
         self,
         metrics: Sequence[ScoreMetric],
-        ranked: RankedRows,
+        ranked: RankOrder,
         sizes: Sizes,
         units: Units,
         with_variances: bool = True,
@@ -134,11 +134,9 @@ class MeasuredRanking(Influences):
         shares: Array | None = None,
     ) -> None:
         """Adds each row's influences, times its share and its group's factor, to its cluster's sums or its own."""
-        (_, counts, order, _), bounds, terms = (
-            self._ranked,
-            self._bounds,
-            [self.terms[name] for name in names],
-        )
+        (_, counts, order, _) = self._ranked
+        bounds = self._bounds
+        terms = [self.terms[name] for name in names]
         assert counts is not None
         assert order is not None
 
@@ -146,10 +144,8 @@ class MeasuredRanking(Influences):
             rows = order[bounds[span.number] : bounds[span.number + 1]].astype(np.int64, copy=False)
             units = rows if clusters is None else clusters.take(rows)
             lines, bases = _lines(terms, span, np.sqrt(class_factors(span, self._sizes)) * factor)
-            own, (positives, negatives) = (
-                None if shares is None else shares.take(rows),
-                counts[:, Spans.blocks(span)],
-            )
+            own = None if shares is None else shares.take(rows)
+            (positives, negatives) = counts[:, Spans.blocks(span)]
             return partial(
                 kernels.add_lines, sums, units, own, positives, negatives, span.groups.starts, lines, bases
             )

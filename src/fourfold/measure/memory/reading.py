@@ -34,7 +34,7 @@ from fourfold.metrics.queries import QueryMetric
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
 from fourfold.summaries.classes.answers import (
-    PairRows,
+    LabelPairs,
     answers_at,
     label_thresholds,
     read_classes,
@@ -136,7 +136,7 @@ def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
 
 
 def multiclass_answers(
-    rows: PairRows | None,
+    rows: LabelPairs | None,
     matrix: ScoreMatrix | None,
     source: Column | None,
     options: Options,

@@ -15,10 +15,10 @@ from fourfold.errors import InputError, listed, option
 from fourfold.measure.memory.answers import Answers, CallOwn, Measured, RowInfluences, pair
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.memory.reading import read_answers
-from fourfold.measure.memory.study import of_inputs, study_measured
-from fourfold.measure.memory.trainings import TrainingRows, TrainingValues
-from fourfold.measure.plans import Plan
-from fourfold.measure.record import OverTrainings, Study, TrainingStatistics
+from fourfold.measure.memory.record import of_inputs, record_measured
+from fourfold.measure.memory.trainings import TrainingLayout, TrainingValues
+from fourfold.measure.plans import MetricPlan
+from fourfold.measure.record import OverTrainings, Record, TrainingStatistics
 from fourfold.measure.trainings import read_trainings
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER
@@ -32,31 +32,31 @@ SMALL_MODEL, MODELS_AT_ONCE = 1 << 19, 32
 SCRATCH_BYTES = 24 << 20
 
 
-class JointStudy(NamedTuple):
-    study: Study
+class JointRecord(NamedTuple):
+    record: Record
     metric: str  # the one that ranks the models
     covariance: Array  # of that metric, between the models
     # For any two models, what `compare` would have of the second against the first
     paired: Callable[[int, int], tuple[Change, OverTrainings | None]]
 
 
-def study_jointly(inputs: Inputs, options: Options, call_own: CallOwn) -> JointStudy:
+def record_jointly(inputs: Inputs, options: Options, call_own: CallOwn) -> JointRecord:
     inputs, trainings = read_trainings(inputs)
     names, read = [model.name for model in inputs.models], read_answers(inputs, options)
     metrics = _shared_metrics(dict(zip(names, (model.plan for model in read), strict=True)), options)
     models = [replace(model, plan=_narrowed(model.plan, metrics)) for model in read]
     lead, units = models[0].plan.selection.metrics[metrics[0]], models[0].units()
     found, influences = _measured(models, lead.name, units)
-    study = study_measured(
+    record = record_measured(
         dict(zip(names, models, strict=True)), [each.statistics for each in found], options, call_own
     )
-    layout = trainings and TrainingRows(models[0], trainings, np.arange(inputs.sampling.rows), call_own)
+    layout = trainings and TrainingLayout(models[0], trainings, np.arange(inputs.sampling.rows), call_own)
     leads: list[TrainingValues] = []
     if layout is None:
         covariance = _covariance(units, influences)
     else:
         over, leads = _over_trainings(models, metrics, layout)
-        study = study._replace(whole=study.whole._replace(trainings=[over]))
+        record = record._replace(whole=record.whole._replace(trainings=[over]))
         spreads = [own[lead.name].spread for own in over.models]
         # Variation between trainings is taken as independent across models, which makes the correction stricter.
         covariance = spreads[0].overlap * _covariance(
@@ -68,7 +68,7 @@ def study_jointly(inputs: Inputs, options: Options, call_own: CallOwn) -> JointS
         change = pair(found[baseline], found[challenger], [lead], units)[lead.name]
         return stacked([change]), layout.summary(leads[challenger].minus(leads[baseline])) if layout else None
 
-    return JointStudy(of_inputs(study, inputs, options, call_own), lead.name, covariance, paired)
+    return JointRecord(of_inputs(record, inputs, options, call_own), lead.name, covariance, paired)
 
 
 def _measured(models: Sequence[Answers], metric: str, units: Units) -> tuple[list[Measured], Array]:
@@ -100,7 +100,7 @@ def _measured(models: Sequence[Answers], metric: str, units: Units) -> tuple[lis
 
 
 def _over_trainings(
-    models: Sequence[Answers], metrics: list[str], layout: TrainingRows
+    models: Sequence[Answers], metrics: list[str], layout: TrainingLayout
 ) -> tuple[TrainingStatistics, list[TrainingValues]]:
     """With each model's values of the first metric."""
     summaries, leads = [], []
@@ -118,7 +118,7 @@ def _covariance(units: Units, influences: Array) -> Array:
         return np.nan_to_num(units.covariance(influences), posinf=0, neginf=0)
 
 
-def _shared_metrics(plans: dict[str, Plan], options: Options) -> list[str]:
+def _shared_metrics(plans: dict[str, MetricPlan], options: Options) -> list[str]:
     """The one that ranks comes first. Unless others were asked for, it is the only one."""
     first = next(iter(plans.values()))
     selection = first.selection
@@ -148,7 +148,7 @@ def _shared_metrics(plans: dict[str, Plan], options: Options) -> list[str]:
     return list(dict.fromkeys([lead, *(n for n in shared if options.metrics is None or n in selection.main)]))
 
 
-def _narrowed(plan: Plan, names: list[str]) -> Plan:
+def _narrowed(plan: MetricPlan, names: list[str]) -> MetricPlan:
     selection = plan.selection
     return plan._replace(
         selection=selection._replace(

@@ -69,7 +69,7 @@ class _InGroups:
         return self.each(weights * masses.sum() / masses)
 
 
-class TrainingRows:
+class TrainingLayout:
     """Some rows, in order of training."""
 
     def __init__(self, first: Answers, trainings: Trainings, rows: Array, call_own: CallOwn) -> None:
@@ -163,7 +163,7 @@ def measure_trainings(
     models: Sequence[Answers], trainings: Trainings, rows: Array, call_own: CallOwn
 ) -> TrainingStatistics:
     """Each model on some rows, and each challenger's differences from the first."""
-    layout = TrainingRows(models[0], trainings, rows, call_own)
+    layout = TrainingLayout(models[0], trainings, rows, call_own)
     baseline: dict[str, TrainingValues] = {}
     own, paired = [], []
     for number, model in enumerate(models):

@@ -36,13 +36,13 @@ _IDS, _OUTPUTS, _LISTS = "IDs or free text", "labels or a model's answers, going
 _TRUTH = "numbers from which the truth follows"
 
 
-class SearchedRows(NamedTuple):
+class SearchInput(NamedTuple):
     inputs: Inputs
     features: list[Feature]
     skipped: dict[str, str]  # what each column that was left out holds
 
 
-def load_features(y_true: Values, models: list[Model], features: Values, options: Options) -> SearchedRows:
+def load_features(y_true: Values, models: list[Model], features: Values, options: Options) -> SearchInput:
     if options.data is None:
         if features is None:
             raise InputError(
@@ -93,7 +93,7 @@ def _loaded(
     columns: list[SliceColumn],
     table: Table | None,
     may_skip: bool,
-) -> SearchedRows:
+) -> SearchInput:
     if len(columns) > MOST_FEATURES:
         raise InputError(
             f"There are {len(columns):,} columns to search, and the limit is {MOST_FEATURES}, since each is paired "
@@ -119,7 +119,7 @@ def _loaded(
     if not (features := [each for each in features if each.name not in skipped]):
         raise _nothing_to_search(skipped)
     provenance = inputs.provenance._replace(by_each=None)
-    return SearchedRows(replace(inputs, by={}, provenance=provenance), features, skipped)
+    return SearchInput(replace(inputs, by={}, provenance=provenance), features, skipped)
 
 
 def _nothing_to_search(skipped: dict[str, str]) -> InputError:

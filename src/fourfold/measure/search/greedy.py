@@ -104,10 +104,8 @@ class GreedySearch:
         self._is_paired, self._confirm = is_paired, confirm
         self._pool, self._unclaimed = counted.copy(), np.ones(len(counted), bool)
         self.whole = self._sums = losses.sums(counted)
-        self._scorer, self._histograms = (
-            QuickScore(self.whole, is_paired),
-            Histograms(features, losses, counted),
-        )
+        self._scorer = QuickScore(self.whole, is_paired)
+        self._histograms = Histograms(features, losses, counted)
         self._runs = [runs_of(feature, feature.size) for feature in features]
         singles = map(run_sums, self._histograms.singles, self._runs)
         pairs = (sums for _, _, sums in self._histograms.pair_sums())

@@ -25,7 +25,7 @@ from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import HIGHER, NEITHER, Metric
 from fourfold.metrics.probabilities import MeanLoss, brier
-from fourfold.summaries.classes.answers import PairRows
+from fourfold.summaries.classes.answers import LabelPairs
 from fourfold.uncertainty.scan import LossSums, RowLosses
 
 ROWS_IN_STRATUM = 50
@@ -110,7 +110,9 @@ def true_classes(model: Answers) -> Array | None:
     if isinstance(model, BinaryAnswers):
         return model.truth
     return (
-        model.labels.true if isinstance(model, ClassAnswers) and isinstance(model.labels, PairRows) else None
+        model.labels.true
+        if isinstance(model, ClassAnswers) and isinstance(model.labels, LabelPairs)
+        else None
     )
 
 
@@ -175,7 +177,7 @@ def _row_losses(model: Answers, metric: Metric) -> tuple[Array, Array] | None:
         return losses, every
     if isinstance(metric, MeanMetric) and (terms := model.terms(metric)).denominators is None:
         return -metric.better * terms.amounts, every
-    if not isinstance(model, ClassAnswers) or not isinstance(model.labels, PairRows):
+    if not isinstance(model, ClassAnswers) or not isinstance(model.labels, LabelPairs):
         return None
     return (1 - model.labels.right.view(np.int8), every) if metric.test == "mcnemar" else None
 

@@ -178,7 +178,7 @@ def _joined_members(tables: Sequence[ScoreTable], blocks: Array) -> Members:
     return Members(np.concatenate([part.truth for part in parts]), moved, sampling)
 
 
-class RankedRows(NamedTuple):
+class RankOrder(NamedTuple):
     table: ScoreTable  # for measuring alone: its counts may be single bytes
     counts: Array | None = None  # how many positive and how many negative rows each block has
     order: Array | None = None  # the rows, block by block, with each block's positives first
@@ -194,7 +194,7 @@ class RankedRows(NamedTuple):
         labels: Labels = (None, None),
         groups: Groups = ONE_GROUP,
         with_order: bool = True,
-    ) -> RankedRows:
+    ) -> RankOrder:
         """Clusters always get the order."""
         with_order |= sampling.clusters is not None
         is_plain = sampling.weights is None and sampling.counts is None
@@ -227,7 +227,7 @@ class RankedRows(NamedTuple):
         return cls(table, ranked.counts, ranked.order)
 
     @classmethod
-    def of_table(cls, table: ScoreTable) -> RankedRows:
+    def of_table(cls, table: ScoreTable) -> RankOrder:
         if table.members is None:
             return cls(table)
         order, counts = kernels.order_by_code(
@@ -235,11 +235,9 @@ class RankedRows(NamedTuple):
         )
         return cls(table, np.ascontiguousarray(counts.reshape(-1, 2).T), order)
 
-    def kept(self, sampling: Sampling) -> RankedRows:
+    def kept(self, sampling: Sampling) -> RankOrder:
         """With what `summary` needs, and no view of a caller's array."""
-        return (
-            RankedRows(self.table) if sampling.clusters is None else self._replace(sampling=sampling.copy())
-        )
+        return RankOrder(self.table) if sampling.clusters is None else self._replace(sampling=sampling.copy())
 
     def summary(self) -> ScoreTable:
         """The table that is handed out."""

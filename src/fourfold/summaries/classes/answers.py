@@ -25,7 +25,7 @@ from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabi
 from fourfold.summaries.classes.tally import ClassTally
 
 
-class PairRows(NamedTuple):
+class LabelPairs(NamedTuple):
     """Rows with one true and one predicted label."""
 
     naming: Naming
@@ -55,7 +55,7 @@ def read_classes(
     scores: Column | None,
     sampling: Sampling,
     declared: list[Any] | None,
-) -> tuple[PairRows | None, ScoreMatrix | None]:
+) -> tuple[LabelPairs | None, ScoreMatrix | None]:
     """For one label to a row. Score columns declare the classes for the predictions too."""
     rows = matrix = None
     ordered, scale = declared is not None, truth.scale or (predicted and predicted.scale)
@@ -71,7 +71,7 @@ def read_classes(
         naming = Naming(
             classes, invalid, declared is not None, ordered, scale, truth.meaning.unaveraged(classes)
         )
-        rows = PairRows(naming, codes[0], codes[1], sampling)
+        rows = LabelPairs(naming, codes[0], codes[1], sampling)
     if not ordered:
         refuse_odd_classes(naming.classes, truth)
     return rows, matrix
@@ -109,7 +109,7 @@ def tally_classes(
     read = read_label_sets if is_multilabel(truth, predicted) else read_classes
     answers, _ = read(truth, predicted, None, sampling, declared)
     assert answers is not None
-    return answers.tally() if isinstance(answers, PairRows) else answers
+    return answers.tally() if isinstance(answers, LabelPairs) else answers
 
 
 def rank_classes(
@@ -126,10 +126,10 @@ def confidence_table(right: Array, confidence: Array, sampling: Sampling) -> Sco
     return tabulate(right, confidence, sampling, RIGHT_AND_WRONG)._replace(score_type=ScoreType.CONFIDENCE)
 
 
-def top_answers(matrix: ScoreMatrix) -> tuple[PairRows, int]:
+def top_answers(matrix: ScoreMatrix) -> tuple[LabelPairs, int]:
     """Each row's class of highest score as its prediction, and how many rows have several."""
     top, ties = top_classes(matrix.scores, matrix.classes)
-    return PairRows(matrix.naming, matrix.truth, top, matrix.sampling), ties
+    return LabelPairs(matrix.naming, matrix.truth, top, matrix.sampling), ties
 
 
 def label_thresholds(

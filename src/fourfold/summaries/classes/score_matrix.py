@@ -265,10 +265,8 @@ def merge_matrices(parts: Sequence[ScoreMatrix]) -> ScoreMatrix:
         for new, part in zip(places, parts, strict=True)
     ]
     scores = joined_scores([in_class_order(part.scores, part.classes, naming.classes) for part in parts])
-    sampling, score_type = (
-        joined_sampling([p.sampling for p in parts]),
-        merged_score_type([p.score_type for p in parts]),
-    )
+    sampling = joined_sampling([p.sampling for p in parts])
+    score_type = merged_score_type([p.score_type for p in parts])
     unjudged = None
     if any(part.unjudged is not None for part in parts):
         marks = [(np.zeros_like(p.truth) if p.unjudged is None else p.unjudged, p.classes) for p in parts]

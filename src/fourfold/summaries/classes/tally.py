@@ -146,10 +146,8 @@ class ClassTally(ABC):
         """The entries' amounts in the four cells of each class, and then of each invalid answer."""
         (entries, labels, _), groups, width = self.placements, self.groups, self.naming.width
         sums = np.bincount(self._places, amounts[entries], 4 * groups.count * width)
-        sums, whole = (
-            sums.astype(amounts.dtype, copy=False).reshape(4, *groups.shape, width),
-            groups.total(amounts),
-        )
+        sums = sums.astype(amounts.dtype, copy=False).reshape(4, *groups.shape, width)
+        whole = groups.total(amounts)
         sums[TN] = whole[..., None] - sums.sum(axis=0)
         if amounts.dtype.kind == "f":
             # The difference loses a light rest beside a heavy class, and leaves rounding in place of a 0.
@@ -283,15 +281,11 @@ class ClassTally(ABC):
         row_units = _scarcest(counted, self.row_units)
         units = _scarcest(counted, self.class_units) if self.clustered else row_units
         if average == "micro":
-            value, slopes = (
-                counted(self._tables.pooled),
-                np.moveaxis(formulas.micro_gradient(counted, self._tables, self.shares), -1, 0),
-            )
+            value = counted(self._tables.pooled)
+            slopes = np.moveaxis(formulas.micro_gradient(counted, self._tables, self.shares), -1, 0)
             allowance = Allowance.none(value)
-            trials, row_trials = (
-                np.minimum(dot(units, self.naming.averaged), rows),
-                np.minimum(dot(row_units, self.naming.averaged), all_rows),
-            )
+            trials = np.minimum(dot(units, self.naming.averaged), rows)
+            row_trials = np.minimum(dot(row_units, self.naming.averaged), all_rows)
         else:
             (value, weights, _), slopes, allowance = self._jackknife.of(
                 counted, average, row_units / self._class_effects

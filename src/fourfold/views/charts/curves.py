@@ -109,10 +109,8 @@ def _traced(
         xs, ys = np.array(x)[:, defined(picture)], np.array(y)[:, defined(picture)]
         if up == "precision":
             # Each precision holds back to the recall before it, so that the area is average precision.
-            xs, ys = (
-                np.insert(np.repeat(xs, 2, axis=1)[:, :-1], 0, xs[:, 0] * 0, axis=1),
-                np.repeat(ys, 2, axis=1),
-            )
+            xs = np.insert(np.repeat(xs, 2, axis=1)[:, :-1], 0, xs[:, 0] * 0, axis=1)
+            ys = np.repeat(ys, 2, axis=1)
         elif start is not None:
             xs, ys = np.insert(xs, 0, xs[:, 0] * 0, axis=1), np.insert(ys, 0, ys[:, 0] * 0 + start, axis=1)
         band = _envelope(Series(*xs), Series(*ys)) if len(pictures) <= MOST_BANDS else None
@@ -263,10 +261,8 @@ def calibration(
     bins, lines, dots = check_whole("bins", bins, 0, 50), [], []
     is_log = _are_rare(report, pictures) and smooth if log is None else log
     for (style, name, picture), own in zip(shown, risks, strict=True):
-        words, has_band = (
-            _label(report, pictures, name, "ici" if "ici" in report.metrics else "brier"),
-            bool(picture.level) and len(shown) <= MOST_BANDS,
-        )
+        words = _label(report, pictures, name, "ici" if "ici" in report.metrics else "brier")
+        has_band = bool(picture.level) and len(shown) <= MOST_BANDS
         if not smooth or picture.curve is None:
             lines.append(_binned_line(words, style, picture, has_band))
             continue
@@ -325,10 +321,8 @@ def net_benefit(report: Report, pictures: Pictures) -> Chart:
     guides.append(guide("Act on none", [0, 1], [0, 0], style=1))
     # Past the highest risks, acting on the model is acting on none.
     reach = max(picture.risks.along()[-1] for picture in pictures.values() if picture.risks)
-    x, y = (
-        Axis("Threshold probability", 0, 1 if reach > 0.8 else max(1.05 * reach, 0.05)),
-        Axis("Net benefit", -top / 5, top),
-    )
+    x = Axis("Threshold probability", 0, 1 if reach > 0.8 else max(1.05 * reach, 0.05))
+    y = Axis("Net benefit", -top / 5, top)
     return Chart("Net benefit", caption, x, y, lines, guides, rules)
 
 

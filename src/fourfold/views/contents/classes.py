@@ -90,10 +90,8 @@ def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium
 def _averages(report: Report, model: str, details: ClassDetails) -> dict[str, dict[str, Estimate]]:
     """Those of the headline metrics, and of the others as far as the classes' own values give them."""
     found = {average: dict(estimates) for average, estimates in details.averages.items()}
-    supports, measured = (
-        np.array([row.support for row in details.per_class]),
-        report.whole.models[model].estimates,
-    )
+    supports = np.array([row.support for row in details.per_class])
+    measured = report.whole.models[model].estimates
     for name in details.per_class[0].estimates.keys() & measured.keys() if details.per_class else ():
         values = np.array([row.estimates[name].value for row in details.per_class])
         found.setdefault(details.average, {}).setdefault(name, measured[name])

@@ -67,10 +67,8 @@ def _table(report: Report, challenger: str, names: list[str], medium: Medium) ->
     models, differences = [baseline(report), challenger], report.whole.differences[challenger]
     rows, is_corrected = [], len(report.whole.differences) > 1
     for name in names:
-        own, difference = (
-            [report.whole.models[model].estimates.get(name) for model in models],
-            differences.get(name),
-        )
+        own = [report.whole.models[model].estimates.get(name) for model in models]
+        difference = differences.get(name)
         figures = [(each.value, each.low, each.high) for each in (*own, difference) if each is not None]
         places = numbers.shared_places(figures, 3 if medium.is_page else 4)
         rows.append(
@@ -103,10 +101,8 @@ def _own_cell(found: Estimate | None, places: int) -> Cell:
 def _difference_cells(found: Difference | None, level: float, places: int, is_corrected: bool) -> list[Cell]:
     if found is None:
         return [Cell("")] * 4
-    value, bar = (
-        Figure(found, signed=True, places=places),
-        Figure(found, around_zero([found]), 0, numbers=False),
-    )
+    value = Figure(found, signed=True, places=places)
+    bar = Figure(found, around_zero([found]), 0, numbers=False)
     is_clear = found.p_value < 1 - level
     return [
         Cell(

@@ -183,10 +183,8 @@ def _table(
         if sizes[1:]:
             rows[-1].append(numbers.count(events(report, group)))
     for name in names:
-        overall, column = (
-            figures_of(report.whole, model)[name],
-            [figures_of(group, model)[name] for group in groups],
-        )
+        overall = figures_of(report.whole, model)[name]
+        column = [figures_of(group, model)[name] for group in groups]
         if isinstance(overall, Difference):
             scale, mark = around_zero(column), 0.0
         else:

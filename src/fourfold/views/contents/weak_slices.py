@@ -126,10 +126,8 @@ def _why(report: SearchReport, found: WeakSlice) -> str:
     estimates, rest, name = first_model(found.report).estimates, found.rest[""], report.metric.name
     mix, such = "another mix of classes", "this mix"
     if "prevalence" in rest:
-        mix, such = (
-            ("more" if estimates["prevalence"].value > rest["prevalence"] else "fewer") + " positives",
-            "as many",
-        )
+        mix = ("more" if estimates["prevalence"].value > rest["prevalence"] else "fewer") + " positives"
+        such = "as many"
         such = such if mix.startswith("more") else "as few"
     adjusted = f"the rest's {name} would be {_figure(found.at_own_mix)}"
     if found.reason == "class mix":

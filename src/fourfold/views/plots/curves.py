@@ -115,16 +115,12 @@ def _explain(ax: Axes, chart: Chart, report: Report) -> None:
 
 
 def _set_axis(ax: Axes, name: str, axis: Axis, widen: bool) -> None:
-    ruler, margin = (
-        getattr(ax, f"{name}axis"),
-        0 if axis.probit or axis.log else MARGIN * (axis.high - axis.low),
-    )
+    ruler = getattr(ax, f"{name}axis")
+    margin = 0 if axis.probit or axis.log else MARGIN * (axis.high - axis.low)
     low, high = axis.low - margin, axis.high + margin
     if widen:
-        low, high = (
-            low if axis.footer else min(low, *ruler.get_view_interval()),
-            max(high, *ruler.get_view_interval()),
-        )
+        low = low if axis.footer else min(low, *ruler.get_view_interval())
+        high = max(high, *ruler.get_view_interval())
     if axis.probit:
         getattr(ax, f"set_{name}scale")("function", functions=(_probit, ndtr))
         ruler.set_ticks(PROBIT_TICKS, [f"{tick * 100:g}%" for tick in PROBIT_TICKS], usetex=False)

@@ -1,6 +1,6 @@
 """Freezes torchmetrics' answers, and checks fourfold on the same tensors. It needs torch and torchmetrics.
 
-PYTHONPATH=tests/support python tests/meaning/references/make_torchmetrics.py
+PYTHONPATH=tests/support python tests/reading/references/make_torchmetrics.py
 """
 
 import json

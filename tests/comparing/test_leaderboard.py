@@ -276,3 +276,34 @@ def test_the_command_writes_a_page_and_a_plot(saved, tmp_path):
     assert "m2" in (tmp_path / "board.html").read_text()
     assert "<svg" in (tmp_path / "board.svg").read_text()
     assert "wide.csv" in refusal("leaderboard wide.csv --label y --score 'm*' --html wide.csv")
+
+
+@pytest.mark.parametrize("design", ["plain", "weights", "cluster", "fold"])
+@pytest.mark.parametrize("metric", ["accuracy", "precision", "roc_auc", "average_precision"])
+def test_two_models_contend_unless_compare_tells_them_apart(metric, design):
+    verdicts = set()
+    for random in map(np.random.default_rng, range(25)):
+        truth = np.arange(60) % 2
+        models = {
+            name: special.expit(random.normal(skill * (truth - 0.5)))
+            for name, skill in (("a", 1), ("b", 2.4))
+        }
+        given = {
+            "weights": random.uniform(1, 3, 60),
+            "cluster": np.arange(60) // 4,
+            "fold": np.arange(60) // 20,
+        }
+        options = {"y_score": models, "metrics": [metric]} | {k: v for k, v in given.items() if k == design}
+        verdicts.add(is_clear := ff.compare(truth, **options)["b"][metric].p_value < 0.05)
+        assert len(ff.leaderboard(truth, **options).contenders) == 2 - is_clear
+    assert False in verdicts
+
+
+def test_net_benefits_at_two_thresholds_are_paired_row_by_row():
+    random = np.random.default_rng(0)
+    truth = random.integers(2, size=500)
+    scores, cuts = special.expit(random.normal(truth - 0.5, size=(2, 500))), np.array([[0.2], [0.7]])
+    gains = np.diff((scores >= cuts) * np.where(truth, 1, -cuts / (1 - cuts)), axis=0)
+    models, thresholds = dict(zip("ab", scores, strict=True)), {"a": 0.2, "b": 0.7}
+    found = ff.compare(truth, y_score=models, threshold=thresholds, interval="published")["b"]["net_benefit"]
+    assert found.high - found.value == pytest.approx(1.959964 * gains.std() / math.sqrt(500))

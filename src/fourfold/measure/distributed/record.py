@@ -10,7 +10,7 @@ from fourfold.arrays import Values, stacked
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.binning import Bins
 from fourfold.inputs.rows import no_rows_error
-from fourfold.measure.answer_rates import rate_answers, with_answer_rates, with_emptied_slices
+from fourfold.measure.answer_rates import rate_answers, with_answer_rates
 from fourfold.measure.backends import refusal, roles_of
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.binary import measure_binary
@@ -18,14 +18,14 @@ from fourfold.measure.distributed.classes import measure_classes
 from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.queries import measure_queries
 from fourfold.measure.distributed.rows import WHOLE, Coder
-from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES, RepresentativeRows, survey
+from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES, Representatives, survey
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.plans import SummaryFunction
-from fourfold.measure.record import ModelInScopes, Slices, Statistics, Study
+from fourfold.measure.record import ModelByGroup, Record, Slices, Statistics, with_emptied_slices
 from fourfold.measure.slices import Slicing, slice_rows, too_many_slices
 from fourfold.metrics.class_scores import roc_auc_ovo
 from fourfold.metrics.spans import ScoreMetric
@@ -67,10 +67,10 @@ def surveyed(
     if any(len(labels) > 1 for labels in (roles.truth, *roles.predicted)):
         raise _multilabel(backend)
     batches = backend.batches(roles.requests)
-    found = survey(batches, roles, backend.group_rows)
+    found = survey(batches, roles, backend.bucket_rows)
     if found is None:
         raise no_rows_error(f"column {shown(roles.requests[0].column)}")
-    inputs = load(y_true, models, replace(options, data=RepresentativeRows(backend, roles, found)))
+    inputs = load(y_true, models, replace(options, data=Representatives(backend, roles, found)))
     if "slices" in found.crowded:
         raise too_many_slices(f"over {MOST_REPRESENTATIVES:,}", list(inputs.by))
     slicing = slice_rows(inputs.by) if inputs.by else None
@@ -100,30 +100,30 @@ def surveyed(
     return Surveyed(job, inputs, answers, slicing)
 
 
-def study_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Study:
+def record_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Record:
     found = surveyed(backend, y_true, models, options)
-    study = with_emptied_slices(_study(found, options), found.inputs)
+    record = with_emptied_slices(_record(found, options), found.inputs)
     if (asked := found.inputs.asked) is None:
-        return study
+        return record
     asked = replace(asked, models=[model._replace(scores=None) for model in asked.models])
     slicing = slice_rows(asked.by) if asked.by else None
     job = found.job.of_rows(asked, slicing.rows() if slicing else [])
     return with_answer_rates(
-        study, _study(Surveyed(job, asked, rate_answers(asked, options), slicing), options)
+        record, _record(Surveyed(job, asked, rate_answers(asked, options), slicing), options)
     )
 
 
-def _study(found: Surveyed, options: Options) -> Study:
+def _record(found: Surveyed, options: Options) -> Record:
     job, inputs, answers, slicing = found
     measured = _measure(job, answers, inputs, options)
 
-    def of_scopes(scopes: slice) -> Statistics:
-        return Statistics(job.rows[scopes], tuple(stacked(model.scopes[scopes]) for model in measured))
+    def of_groups(groups: slice) -> Statistics:
+        return Statistics(job.rows[groups], tuple(stacked(model.groups[groups]) for model in measured))
 
-    return Study(
+    return Record(
         {model.name: own.plan for model, own in zip(inputs.models, measured, strict=True)},
-        of_scopes(slice(WHOLE + 1)),
-        slicing and Slices(slicing.by, slicing.keys, of_scopes(slice(WHOLE + 1, None)), slicing.arrangement),
+        of_groups(slice(WHOLE + 1)),
+        slicing and Slices(slicing.by, slicing.keys, of_groups(slice(WHOLE + 1, None)), slicing.arrangement),
         clustered=job.clustered,
         weighted=inputs.sampling.weights is not None,
         notes=inputs.notes,
@@ -141,7 +141,7 @@ def _check_slices(backend: Backend, options: Options) -> None:
             raise refusal("Cutting bins at quantiles", backend, "List their edges")
 
 
-def _measure(job: Job, answers: Sequence[Answers], inputs: Inputs, options: Options) -> list[ModelInScopes]:
+def _measure(job: Job, answers: Sequence[Answers], inputs: Inputs, options: Options) -> list[ModelByGroup]:
     if binary := [each for each in answers if isinstance(each, BinaryAnswers)]:
         return measure_binary(job, binary, inputs, options)
     if classes := [each for each in answers if isinstance(each, ClassAnswers)]:

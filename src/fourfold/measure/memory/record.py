@@ -13,27 +13,27 @@ from fourfold.arrays import Array, concatenated, stacked
 from fourfold.errors import InputError, on_command_line
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, group_numbers
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates, with_emptied_slices
+from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates
 from fourfold.measure.memory.answers import Answers, CallOwn, pair
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
 from fourfold.measure.memory.mistakes import wrong_rows
 from fourfold.measure.memory.reading import multiclass_answers, multilabel_answers, read_answers
 from fourfold.measure.memory.trainings import measure_trainings
 from fourfold.measure.plans import (
-    Plan,
+    MetricPlan,
     SummaryFunction,
     binary_plan,
     class_plan,
     own_metrics,
     refuse_threshold,
 )
-from fourfold.measure.record import ModelStatistics, Slices, Statistics, Study
+from fourfold.measure.record import ModelStatistics, Record, Slices, Statistics, with_emptied_slices
 from fourfold.measure.slices import Slicing, slice_rows
 from fourfold.measure.trainings import read_trainings
 from fourfold.metrics.own import OwnMean
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Provenance
-from fourfold.summaries.binary.score_table import RankedRows, ScoreTable
+from fourfold.summaries.binary.score_table import RankOrder, ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.label_tally import LabelTally
@@ -48,54 +48,58 @@ from fourfold.wording import notes
 BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 14
 
 
-def study_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
+def record_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Record:
     progress.listener.get()("Measuring", None)
     inputs, trainings = read_trainings(inputs)
     slicing = slice_rows(inputs.by, options.by_each is not None) if inputs.by else None
     models = dict(zip((model.name for model in inputs.models), read_answers(inputs, options), strict=True))
-    study = _study(models, slicing, options, call_own)
+    record = _record(models, slicing, options, call_own)
     if trainings is not None:
         over = partial(measure_trainings, [*models.values()], trainings, call_own=call_own)
-        study = study._replace(whole=study.whole._replace(trainings=[over(np.arange(inputs.sampling.rows))]))
-        if slicing and study.slices:
-            found = study.slices.statistics._replace(trainings=[*map(over, slicing.rows())])
-            study = study._replace(slices=study.slices._replace(statistics=found))
+        record = record._replace(
+            whole=record.whole._replace(trainings=[over(np.arange(inputs.sampling.rows))])
+        )
+        if slicing and record.slices:
+            found = record.slices.statistics._replace(trainings=[*map(over, slicing.rows())])
+            record = record._replace(slices=record.slices._replace(statistics=found))
     wrong = {
         given.name: kept
         for given in inputs.models
         if (kept := wrong_rows(models[given.name], inputs.truth, given.predicted, slicing))
     }
-    return of_inputs(study._replace(wrong=wrong), inputs, options, call_own)
+    return of_inputs(record._replace(wrong=wrong), inputs, options, call_own)
 
 
-def of_inputs(study: Study, inputs: Inputs, options: Options, call_own: CallOwn) -> Study:
+def of_inputs(record: Record, inputs: Inputs, options: Options, call_own: CallOwn) -> Record:
     """With what is known of the rows besides: their notes and source, and how many each model answered."""
-    study = with_emptied_slices(study._replace(notes=inputs.notes, provenance=inputs.provenance), inputs)
+    record = with_emptied_slices(record._replace(notes=inputs.notes, provenance=inputs.provenance), inputs)
     if (asked := inputs.asked) is None:
-        return study
-    rates: dict[str, Answers] = dict(zip(study.plans, rate_answers(asked, options), strict=True))
+        return record
+    rates: dict[str, Answers] = dict(zip(record.plans, rate_answers(asked, options), strict=True))
     slicing = slice_rows(asked.by, options.by_each is not None) if asked.by else None
-    return with_answer_rates(study, _study(rates, slicing, options, call_own))
+    return with_answer_rates(record, _record(rates, slicing, options, call_own))
 
 
-def study_part(
+def record_part(
     named: dict[str, Answers], rows: Array | None, options: Options, call_own: CallOwn, inputs: Inputs | None
-) -> Study:
+) -> Record:
     """Some rows, or all, under the plans that were made for all. Given their `inputs`, it keeps the wrong ones."""
     models = named if rows is None else dict(zip(named, _taken([*named.values()], rows), strict=True))
-    study = _study(models, None, options, call_own)
+    record = _record(models, None, options, call_own)
     if inputs is None or rows is None:
-        return study
+        return record
     truth = inputs.truth.take(rows)
     wrong = {
         given.name: kept
         for given in inputs.models
         if (kept := wrong_rows(models[given.name], truth, given.predicted and given.predicted.take(rows)))
     }
-    return study._replace(provenance=inputs.provenance, wrong=wrong)
+    return record._replace(provenance=inputs.provenance, wrong=wrong)
 
 
-def _study(named: dict[str, Answers], slicing: Slicing | None, options: Options, call_own: CallOwn) -> Study:
+def _record(
+    named: dict[str, Answers], slicing: Slicing | None, options: Options, call_own: CallOwn
+) -> Record:
     models, slices = list(named.values()), None
     sampling = models[0].sampling
     whole = _completed(_measure(models, options), models, None, options, call_own)
@@ -107,18 +111,18 @@ def _study(named: dict[str, Answers], slicing: Slicing | None, options: Options,
         found = _completed(concatenated(parts), models, slicing, options, call_own)
         slices = Slices(slicing.by, slicing.keys, found, slicing.arrangement)
     plans = {name: model.plan for name, model in named.items()}
-    return Study(plans, whole, slices, sampling.clusters is not None, sampling.weights is not None)
+    return Record(plans, whole, slices, sampling.clusters is not None, sampling.weights is not None)
 
 
-def study_measured(
+def record_measured(
     named: dict[str, Answers], found: Sequence[ModelStatistics], options: Options, call_own: CallOwn
-) -> Study:
+) -> Record:
     """Of models whose built-in metrics are known."""
     models, plans = list(named.values()), {name: model.plan for name, model in named.items()}
     sampling = models[0].sampling
     whole = stacked([Statistics(np.asarray(sampling.rows), tuple(found))])
     whole = _completed(whole, models, None, options, call_own)
-    return Study(plans, whole, None, sampling.clusters is not None, sampling.weights is not None)
+    return Record(plans, whole, None, sampling.clusters is not None, sampling.weights is not None)
 
 
 def _batches(slicing: Slicing, classes: int) -> Iterator[tuple[Array, Groups]]:
@@ -176,7 +180,7 @@ def _effective_rows(summaries: Summaries) -> Array:
     return Units(source.sampling).effective_rows
 
 
-def _with_own_metrics(found: ModelStatistics, plan: Plan, call_own: CallOwn) -> ModelStatistics:
+def _with_own_metrics(found: ModelStatistics, plan: MetricPlan, call_own: CallOwn) -> ModelStatistics:
     if not (own := plan.selection.of_type(SummaryFunction)):
         return found
     groups = [found.summaries_of(group) for group in range(len(found.summaries))]
@@ -207,7 +211,7 @@ def _completed(
     return found._replace(models=tuple(completed))
 
 
-def study_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> Study:
+def record_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> Record:
     aside = summaries.set_aside
     for metric in own_metrics(options.metrics, {}).values():
         if isinstance(metric, OwnMean):
@@ -215,24 +219,26 @@ def study_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> 
                 "reads rows, and a summary has none. Pass the rows, or use a formula of the counts."
             )
     # Which predictions meant no answer is forgotten, but the plan needs to know that some could.
-    study = _study_counted(summaries, replace(options, abstain=aside.answers and [None]), call_own)
-    are_cells = study.plans[""].kind == "multilabel"
+    record = _record_counted(summaries, replace(options, abstain=aside.answers and [None]), call_own)
+    are_cells = record.plans[""].kind == "multilabel"
     said = [notes.ignored_rows(aside.ignored, aside.ignored_labels, are_cells)] * bool(aside.ignored)
     # The summaries that the result hands out are of the same rows.
-    (found,) = study.whole.models
+    (found,) = record.whole.models
     found = found._replace(summaries=[found.summaries_of(0)._replace(set_aside=aside)])
-    study = study._replace(
-        whole=study.whole._replace(models=(found,)),
+    record = record._replace(
+        whole=record.whole._replace(models=(found,)),
         notes=[*map(str, said)],
         provenance=Provenance(aside.origin),
     )
     if aside.answers is None:
-        return study
+        return record
     plan = rate_plan()
-    return with_answer_rates(study, _study_of(aside.answers, plan, _of_pairs(aside.answers, plan), call_own))
+    return with_answer_rates(
+        record, _record_of(aside.answers, plan, _of_pairs(aside.answers, plan), call_own)
+    )
 
 
-def _of_pairs(summary: PairTally, plan: Plan) -> ModelStatistics:
+def _of_pairs(summary: PairTally, plan: MetricPlan) -> ModelStatistics:
     metrics = [
         metric for metric in plan.selection.metrics.values() if not isinstance(metric, SummaryFunction)
     ]
@@ -240,15 +246,13 @@ def _of_pairs(summary: PairTally, plan: Plan) -> ModelStatistics:
     return ModelStatistics(statistics, {}, [Summaries(summary, None, plan.average)])
 
 
-def _study_counted(summaries: Summaries, options: Options, call_own: CallOwn) -> Study:
-    summary, average, threshold = (
-        summaries.confusion or summaries.ranking,
-        summaries.average,
-        options.threshold,
-    )
+def _record_counted(summaries: Summaries, options: Options, call_own: CallOwn) -> Record:
+    summary = summaries.confusion or summaries.ranking
+    average = summaries.average
+    threshold = options.threshold
     # A LabelTally and a ScoreMatrix keep their rows, so they are measured as rows are.
     if isinstance(summary, LabelTally):
-        return _study(
+        return _record(
             {"": multilabel_answers(summary, None, None, options, threshold, average)},
             None,
             options,
@@ -256,7 +260,7 @@ def _study_counted(summaries: Summaries, options: Options, call_own: CallOwn) ->
         )
     if isinstance(summary, ScoreMatrix):
         read = multilabel_answers if summary.multilabel else multiclass_answers
-        return _study({"": read(None, summary, None, options, threshold, average)}, None, options, call_own)
+        return _record({"": read(None, summary, None, options, threshold, average)}, None, options, call_own)
     assert isinstance(summary, PairTally | Tally | ScoreTable)
     if isinstance(summary, PairTally):
         refuse_threshold(threshold, "the predicted labels are given")
@@ -269,17 +273,17 @@ def _study_counted(summaries: Summaries, options: Options, call_own: CallOwn) ->
             "The bootstrap draws rows, and this input holds none. Pass the rows, or use the default intervals."
             + " For a function of your own, pass interval=None." * (not on_command_line.get())
         )
-    return _study_of(summary, plan, found, call_own)
+    return _record_of(summary, plan, found, call_own)
 
 
-def _study_of(
-    summary: PairTally | Tally | ScoreTable, plan: Plan, found: ModelStatistics, call_own: CallOwn
-) -> Study:
+def _record_of(
+    summary: PairTally | Tally | ScoreTable, plan: MetricPlan, found: ModelStatistics, call_own: CallOwn
+) -> Record:
     whole = Statistics(np.array([summary.rows]), (_with_own_metrics(stacked([found]), plan, call_own),))
-    return Study({"": plan}, whole, None, summary.clustered, summary.weighted)
+    return Record({"": plan}, whole, None, summary.clustered, summary.weighted)
 
 
-def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[Plan, ModelStatistics]:
+def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[MetricPlan, ModelStatistics]:
     sampling = Sampling(summary.rows)
     if isinstance(summary, Tally):
         if not summary.cells.any():
@@ -287,10 +291,8 @@ def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[P
         plan = binary_plan(options, summary.labels, options.threshold, has_labels=True, has_scores=False)
         tally, table = summary, None
     else:
-        outside, sampling = (
-            summary.outside_unit_range(),
-            summary.members.sampling if summary.members else sampling,
-        )
+        outside = summary.outside_unit_range()
+        sampling = summary.members.sampling if summary.members else sampling
         plan = binary_plan(
             options,
             summary.labels,
@@ -300,15 +302,13 @@ def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[P
             outside=outside,
             score_type=summary.score_type,
         )
-        tally, table = (
-            summary.split(0 if plan.threshold is None else summary.blocks_from(plan.threshold)),
-            summary,
-        )
+        tally = summary.split(0 if plan.threshold is None else summary.blocks_from(plan.threshold))
+        table = summary
     found, _ = measure_tables(
         plan,
         tally.tables,
         tally.cluster_shares,
-        table and RankedRows.of_table(table),
+        table and RankOrder.of_table(table),
         Units(sampling),
         options.interval is not None,
     )
