@@ -40,7 +40,7 @@ class Use(enum.Flag):
     COLUMN = NUMBERS | KEYS
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Options:
     """In the order in which a report lists them."""
 

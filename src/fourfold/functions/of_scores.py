@@ -145,7 +145,7 @@ def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
     if metric.needs_order:
         return score_value(metric, rows.table().spans())
     # Each row stands as a block of its own.
-    masses = np.stack([truth, 1 - truth])
+    masses = np.array([truth, 1 - truth])
     return score_value(
         metric,
         Spans(

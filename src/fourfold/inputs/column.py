@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from decimal import Decimal
-from numbers import Real
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -202,5 +201,5 @@ def plain_values(column: Column) -> Array:
     """As a user's function takes them: floats, or else the labels themselves."""
     if column.levels is None:
         return column.values.astype(float, copy=False)
-    are_numbers = all(isinstance(level, Real | Decimal) for level in column.levels)
+    are_numbers = all(isinstance(level, Number) for level in column.levels)
     return np.fromiter(column.levels, float if are_numbers else object)[column.values]

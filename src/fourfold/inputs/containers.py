@@ -148,6 +148,8 @@ __all__ = ["as_cells", "as_column", "as_table", "from_codes", "side_by_side"]
 
 def as_column(values: Values, name: str) -> Column:
     """One value for each row. A matrix of one column counts as that column."""
+    if type(values) is Column and values.values.ndim == 1:
+        return values
     if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind != "O":
         return from_array(values, name)
     column = as_cells(values, name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from numbers import Number
 from typing import NamedTuple, TypedDict, Unpack
@@ -133,7 +134,7 @@ def no_rows_error(name: str) -> InputError:
 
 def total_limit(whole: bool) -> float:
     # Counts are summed as float64, which holds whole numbers exactly up to 2^53.
-    return 2.0**53 if whole else float(np.finfo(float).max)
+    return 2.0**53 if whole else sys.float_info.max
 
 
 def total_error(name: str, whole: bool) -> InputError:
@@ -187,7 +188,9 @@ def check_indexes(given: Mapping[str, Values]) -> None:
 
 def _checked_amounts(column: Column, whole: bool) -> tuple[Column, Array | None]:
     """Weights or counts as float64, and the rows where they are zero."""
-    amounts = np.require(as_numbers(column), np.float64, ["C", "A"])
+    amounts = as_numbers(column)
+    if not (amounts.dtype == np.float64 and amounts.flags.c_contiguous and amounts.flags.aligned):
+        amounts = np.array(amounts, np.float64, order="C")
     if column.absent is not None:
         amounts = np.where(column.absent, np.nan, amounts)
     least, most = np.fmin.reduce(amounts), np.fmax.reduce(amounts)

@@ -129,7 +129,16 @@ def no_skill_values(metrics: Sequence[CountMetric], cells: Array) -> Array:
 
 # Tables on which no two formulas agree by chance
 _TELLING = np.array([[13, 29, 7, 51], [41, 5, 31, 23], [2, 61, 26, 11]]) / 100
-_BASELINES = from_rates(np.array(0.3), np.array([0, 1, 0.4, 1]), np.array([0, 1, 0.4, 0]))
+_EMPTIED = [*combinations(MARGINS, 1), *product((POSITIVES, NEGATIVES), (CALLED, CLEARED))]
+_PROBES = np.vstack(
+    [
+        _TELLING,
+        from_rates(
+            np.array(0.3), np.array([0, 1, 0.4, 1]), np.array([0, 1, 0.4, 0])
+        ),  # no, yes, a guess, perfect
+        [_TELLING[0] * (mask(" ".join(MARGINS[name] for name in names)) == 0) for names in _EMPTIED],
+    ]
+)
 
 
 @cache
@@ -138,24 +147,22 @@ def _proportions() -> dict[tuple[float, ...], tuple[str, str]]:
     sets = [" ".join(cells) for size in range(1, 5) for cells in combinations(CELLS, size)]
     totals = {cells: _TELLING @ mask(cells) for cells in sets}
     parts = ((part, whole) for part, whole in product(sets, sets) if {*part.split()} < {*whole.split()})
-    return {tuple((totals[part] / totals[whole]).round(9)): (part, whole) for part, whole in parts}
+    return {tuple((totals[part] / totals[whole]).round(9).tolist()): (part, whole) for part, whole in parts}
 
 
 def with_form(metric: Counted) -> Counted:
     """With what its formula shows: the empty counts that leave it undefined, its paired test and its baseline."""
-    emptied = [*combinations(MARGINS, 1), *product((POSITIVES, NEGATIVES), (CALLED, CLEARED))]
-    tables = [_TELLING[0] * (mask(" ".join(map(MARGINS.__getitem__, names))) == 0) for names in emptied]
-    values = metric.variant(argument=0.5).of_shares(np.array([*_TELLING, *_BASELINES, *tables]))
-    undefined = [{*names} for names, value in zip(emptied, values[7:], strict=True) if math.isnan(value)]
+    values = metric.variant(argument=0.5).of_shares(_PROBES).round(9).tolist()
+    undefined = [{*names} for names, value in zip(_EMPTIED, values[7:], strict=True) if math.isnan(value)]
     needed = {name for names in undefined if not any(other < names for other in undefined) for name in names}
-    part, among = _proportions().get(tuple(values[:3].round(9)), ("", None))
+    part, among = _proportions().get(tuple(values[:3]), ("", None))
     # McNemar's test is for the share of some fixed rows that are right, or wrong.
     outcome = {HIGHER: ("tp", "tn"), LOWER: ("fp", "fn")}.get(metric.better, ())
     is_fixed = among in (ALL, MARGINS[POSITIVES], MARGINS[NEGATIVES])
     test = "mcnemar" if is_fixed and {*part.split()} == {*str(among).split()} & {*outcome} else "influence"
     # Always yes or always no is the baseline, unless it is perfect, as for recall, or no better than a guess.
-    never, always, guessed, perfect = values[3:7] * metric.better
-    beats = bool(guessed + 1e-9 < np.fmax(never, always) < perfect - 1e-9)
+    never, always, guessed, perfect = (value * metric.better for value in values[3:7])
+    beats = bool(guessed < np.fmax(never, always) < perfect)
     return metric.variant(
         beats_constants=beats, needs=tuple(name for name in MARGINS if name in needed), among=among, test=test
     )

@@ -43,8 +43,11 @@ class Ratio(NamedTuple):
                 return Linearized(value, amounts - groups.each(value))
             size = mean_of(denominators)
             value = mean_of(amounts) / size
-            influence = (amounts - groups.each(value) * denominators) / groups.each(size)
-            return Linearized(value, np.where(groups.each(size > 0), influence, 0), size)
+            # With no denominator there is no value, and no row moves it.
+            centre, per_size = np.where(size > 0, [value, 1 / size], 0)
+            return Linearized(
+                value, (amounts - groups.each(centre) * denominators) * groups.each(per_size), size
+            )
 
 
 class Linearized(NamedTuple):

@@ -28,7 +28,7 @@ class Hits(NamedTuple):
     gains: Array
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Lists:
     """Blocks of tied rows, query after query, each query's highest score first."""
 
@@ -97,13 +97,13 @@ class QueryMetric(MeanMetric):
     def terms(self, lists: Lists) -> Ratio:
         """A query that is skipped has a denominator of 0."""
         with np.errstate(all="ignore"):
-            values = np.clip(self.of_each(lists), 0, 1)
-        # With nothing to find, a query scores 0 where places count, as in trec_eval.
-        skipped = (
-            lists.skips_empty & (lists.all_relevant() == 0) if self.counts_positions else np.isnan(values)
-        )
-        weights = np.where(skipped, 0.0, self.importance(lists))
-        return Ratio(np.nan_to_num(values) * weights, weights)
+            values = self.of_each(lists)
+        if not self.counts_positions:
+            weights = ~np.isnan(values) * self.importance(lists) * 1.0
+            return Ratio(np.fmax(values, 0) * weights, weights)
+        # With nothing to find, a query scores 0, as in trec_eval.
+        kept = lists.all_relevant() > 0 if lists.skips_empty else np.ones(len(values))
+        return Ratio(np.minimum(np.fmax(values, 0), 1) * kept, kept)
 
     def importance(self, lists: Lists) -> Array | float:
         """How much each query counts in the mean."""
@@ -142,7 +142,7 @@ class AtK(QueryMetric):
     def ceilings(self, lists: Lists) -> Array | float:
         relevant = lists.all_relevant()
         with np.errstate(all="ignore"):
-            return np.nan_to_num(self.of_each(Lists.of_ties(relevant, 0 * relevant)))
+            return np.fmax(self.of_each(Lists.of_ties(relevant, 0 * relevant)), 0)
 
     def table(self, lists: Lists) -> tuple[Array, Array, Array, int]:
         """TP, FP, FN and TN when the top k places are called relevant. An empty place is a false positive."""

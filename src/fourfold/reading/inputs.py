@@ -52,7 +52,7 @@ class Model(NamedTuple):
     scores: Values
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Inputs:
     """Complete, aligned rows."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,10 @@ from fourfold.options import Options, Use
 from fourfold.reading import signs
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import Asked, kind_of
-from fourfold.reading.slice_columns import SliceColumn, slice_columns
 from fourfold.wording import notes
+
+if TYPE_CHECKING:
+    from fourfold.reading.slice_columns import SliceColumn
 
 # The options that ask nothing of `_plain_rows`. Those of a report are never so few.
 _PLAIN = {"positive", "average", "weights"}
@@ -51,7 +53,11 @@ def read(
     ):
         _settle(inputs, (), options, asked, None)
         return inputs
-    by = slice_columns(options)
+    by: list[SliceColumn] = []
+    if options.by is not None or options.by_each is not None:
+        from fourfold.reading.slice_columns import slice_columns
+
+        by = slice_columns(options)
     _check_indexes(y_true, models, options, by)
     if options.classes is not None:
         options = options.but(classes=declared_classes(options.classes))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -46,6 +45,8 @@ def _has_weights(core: Core) -> bool | None:
 
 def mark_of(core: Core) -> int:
     """64 bits that the same rows give again, unless other rows could well give the same summary."""
+    import hashlib
+
     if isinstance(core, Tally):
         return UNMARKED
     if isinstance(core, ScoreTable):

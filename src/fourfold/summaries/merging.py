@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections.abc import Sequence
-from decimal import Decimal
 from numbers import Number
+from typing import SupportsFloat, cast
 
 import numpy as np
 
@@ -17,7 +15,6 @@ from fourfold.inputs.groups import group_numbers, group_rows
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.rows import total_error, total_limit
 from fourfold.inputs.sampling import Sampling
-from fourfold.summaries.saved.labels import label_to_json
 
 Labels = tuple[Label, Label]  # positive and negative; None where unknown
 # What stands for a cluster's name once it has been saved. No column has this type, so none is taken for digests.
@@ -64,13 +61,18 @@ def _plain(name: Label) -> Label:
     if isinstance(name, tuple):
         return tuple(map(_plain, name))
     name = name.item() if isinstance(name, np.generic) else name
-    if not isinstance(name, int | float | Decimal):
+    if not (isinstance(name, Number) and isinstance(name, SupportsFloat)):
         return name
-    return int(name) if isinstance(name, int) or float(name).is_integer() else float(name)
+    return int(cast(int, name)) if isinstance(name, int) or float(name).is_integer() else float(name)
 
 
 def digests(names: Array) -> Array:
     """As docs/format.md defines them. The lowest bit says whether the name was a number."""
+    import hashlib
+    import json
+
+    from fourfold.summaries.saved.labels import label_to_json
+
     if names.dtype == DIGEST:
         return names
     given = names.tolist()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -186,7 +186,7 @@ class QueryLists(NamedTuple):
         return np.hstack(kernels.run(rows, len(self.batches)))
 
     def terms(self, metric: QueryMetric) -> Ratio:
-        found = self._of_each(lambda lists: np.array(metric.terms(lists)))
+        found = self._of_each(lambda lists: cast(Iterable[Array], metric.terms(lists)))
         return Ratio(*(found if self.weights is None else found * self.weights))
 
     def totals(self, metric: QueryMetric, terms: Ratio, groups: Groups = ONE_GROUP) -> QueryTotals:
@@ -195,5 +195,7 @@ class QueryLists(NamedTuple):
         )
         guessed = guessed if self.weights is None else guessed * self.weights
         weights = np.asarray(terms.denominators)
-        amounts = weights == 0, weights, terms.amounts, guessed, weights * ceilings, weights * ceilings**2
-        return QueryTotals(*map(groups.total, amounts))
+        totals = map(
+            groups.total, (weights == 0, weights, terms.amounts, guessed, best := weights * ceilings)
+        )
+        return QueryTotals._make([*totals, groups.dot(best, ceilings)])

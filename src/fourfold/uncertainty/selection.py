@@ -63,13 +63,14 @@ class Race:
         )
 
     def _margins_behind(self, model: int, looks: float) -> float:
-        """In margins, behind the best or behind the rival whose lead is the most standard errors."""
+        """In margins, behind the rival whose lead is the most standard errors or, unless that is over 2, the best."""
         if not (ahead := np.count_nonzero(self._values > self._values[model])):
             return 0.0
         own, gaps = np.diag(self._covariance), self._values[:ahead] - self._values[model]
         variances = own[:ahead] + own[model] - 2 * self._covariance[model, :ahead]
         clearest = int(np.argmax(gaps / np.sqrt(np.maximum(variances, NO_VARIANCE))))
-        return float(max(self._lead(model, rival, stricter(self._level, looks)) for rival in {0, clearest}))
+        lead = float(self._lead(model, clearest, level := stricter(self._level, looks)))
+        return lead if lead > 2 or not clearest else max(lead, float(self._lead(model, 0, level)))
 
     def is_contender(self, model: int) -> bool:
         """Whether no other model leads it by more than would happen by chance, were it as good as the best."""

@@ -90,8 +90,8 @@ def pair(
 
 def measure_mean(terms: Ratio, units: Units) -> tuple[Linearized, MeanSpread, RowInfluences]:
     found, read = terms.linearized(units.sampling.masses, units.groups), terms.denominators
+    read = None if read is None else read / units.groups.each(np.where(found.trials, found.trials, np.inf))
     with np.errstate(all="ignore"):
-        read = None if read is None else np.nan_to_num(read / units.groups.each(np.asarray(found.trials)))
         return found, MeanSpread.of(found.influence, read, units), RowInfluences(found.influence, read)
 
 
