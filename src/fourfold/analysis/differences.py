@@ -99,7 +99,7 @@ def unseen_variance(metric: Metric, before: Statistic, after: Statistic) -> floa
     """For one group: what heavy negatives or rare classes hide of a difference's variance, over what was seen."""
     if metric.family is Family.AVERAGE_PRECISION:
         return precision_understatement(before, after).item() - 1
-    return 0.0 if before.allowance is None else before.allowance.hidden.item()
+    return sum(each.allowance.hidden.item() for each in (before, after) if each.allowance) / 2
 
 
 def usual_freedom(metric: Metric, found: Statistic) -> float:
@@ -134,7 +134,9 @@ def _by_variance(pair: Pair, pairing: Paired, value: float, level: float) -> tup
         freedom = min(freedom, slope_freedom(metric, before.class_sizes).item(group))
         method = "threshold-t" + f"+{JACKKNIFED}" * setting.clustered
     below = above = differences.critical_value(level, freedom) * error
-    alike = error == 0 and (abs(value) > 1e-12 or before.value.item(group) in metric.bounds)
+    alike = error == 0 and (
+        abs(value) > 1e-12 or np.isclose(before.value[group], metric.bounds, 0, 1e-12).any()
+    )
     if not math.isnan(error) and (is_single(units) or alike):
         # One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals.
         new, old = (model.table.of_group(group)[metric.name] for model in (pair.challenger, pair.baseline))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -231,6 +232,13 @@ def report_of(record: Record, options: Options) -> Report:
                 f"as labels, or give the scores a {option('threshold')}."
             )
         compared |= {metric.name for metric in shared}
+    # The least p-value that replicates can give must be clear, after the correction for the challengers.
+    needed = math.floor(2 * len(challengers) / (1 - options.level) + 1e-6)
+    if baseline.selection.bootstrapped and options.replicates < needed:
+        raise InputError(
+            f"With {options.replicates:,} replicates no difference could be clear at this level. Give at least "
+            f"{option('replicates', needed)}, and ten times that for steady limits."
+        )
     setting = Setting(options.level, options.interval, record.clustered, record.weighted)
     models = analyses(record, record.whole, setting)
     slices, closing, has_untested = (

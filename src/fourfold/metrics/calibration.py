@@ -10,11 +10,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, summed
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import NEGATIVES, POSITIVES
 from fourfold.metrics.metric import LOWER, NEITHER, Family
-from fourfold.metrics.probabilities import brier, logits_of, probabilities_of
+from fourfold.metrics.probabilities import Likelihood, brier, logistic_likelihood, logits_of, probabilities_of
 from fourfold.metrics.spans import ScoreMetric, Span, SpanReader, Terms
 
 # Harrell's quantiles for four knots
@@ -58,16 +58,8 @@ class Spline(NamedTuple):
         features = basis(span.once(uncertain)[0], knots)
         return features, (features * coefficients.reshape(4, -1)).sum(axis=0)
 
-    def likelihood(self, span: Span) -> tuple[Array, Array, Array]:
-        """A span's part of its log, of its gradient and of the information."""
-        (features, linear), dot = self.in_span(span), span.groups.dot
-        _, positives, negatives = span.once(uncertain)
-        fitted, rest = (ScoreType.LOGIT.probabilities(each) for each in (linear, -linear))
-        return (
-            -dot(positives, np.logaddexp(0, -linear)) - dot(negatives, np.logaddexp(0, linear)),
-            dot(features, positives * rest - negatives * fitted).T,
-            dot(features[:, None], features * ((positives + negatives) * fitted * rest)).T,
-        )
+    def likelihood(self, span: Span) -> Likelihood:
+        return logistic_likelihood(span, *self.in_span(span), *span.once(uncertain)[1:])
 
 
 def _masses(span: Span) -> Array:
@@ -99,8 +91,7 @@ def fit_spline(spans: SpanReader) -> Spline:
         step[..., 0] = np.clip(np.nan_to_num(np.log(positives / negatives)), -40, 40)
     inverse, searching = np.zeros((*knots.shape, 4)), np.full(np.shape(scarce), True)
     for _ in range(MOST_STEPS):
-        parts = spans.map(Spline(knots, found + step, inverse).likelihood)
-        height, slope, information = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
+        height, slope, information = summed(spans.map(Spline(knots, found + step, inverse).likelihood))
         advancing = (
             searching & (height >= best - 1e-13 * scarce) & np.isfinite(information).all(axis=(-2, -1))
         )

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Self
+from functools import partial
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array
+from fourfold.arrays import Array, summed
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import NEGATIVES, POSITIVES
 from fourfold.metrics.metric import LOWER, NEITHER, Family
@@ -22,6 +23,9 @@ from fourfold.metrics.spans import (
     Summands,
     Terms,
 )
+
+# The log of a likelihood, its gradient and the information, with any groups along the first axis
+Likelihood: TypeAlias = tuple[Array, Array, Array]
 
 
 def probabilities_of(span: Span) -> Array:
@@ -223,6 +227,18 @@ def _uncertain(span: Span) -> tuple[Array, Array, Array]:
     return np.where(right, 0, logits), span.positives * ~right, span.negatives * ~right
 
 
+def logistic_likelihood(
+    span: Span, features: Array, linear: Array, positives: Array, negatives: Array
+) -> Likelihood:
+    """A span's part, given its blocks' features, fitted log odds and masses."""
+    dot, (fitted, rest) = span.groups.dot, (ScoreType.LOGIT.probabilities(each) for each in (linear, -linear))
+    return (
+        -dot(positives, np.logaddexp(0, -linear)) - dot(negatives, np.logaddexp(0, linear)),
+        dot(features, positives * rest - negatives * fitted).T,
+        dot(features[:, None], features * ((positives + negatives) * fitted * rest)).T,
+    )
+
+
 class Recalibration(ScoreMetric):
     """A coefficient of the logistic regression of the outcome on the scores' log odds."""
 
@@ -244,20 +260,8 @@ class Recalibration(ScoreMetric):
         linear = span.each(line[..., 0]) + span.each(line[..., 1]) * logits
         return np.stack([np.ones_like(logits), logits])[: self.free], linear, 1 / (1 + np.exp(-linear))
 
-    def _likelihood(self, spans: SpanReader, line: Array) -> list[Array]:
-        """Its log, its gradient and the information, with the groups along the first axis."""
-
-        def read(span: Span) -> tuple[Array, Array, Array]:
-            (features, linear, fitted), dot = self._fitted(span, line), span.groups.dot
-            _, positives, negatives = span.once(_uncertain)
-            mass = positives + negatives
-            return (
-                dot(positives, linear) - dot(mass, np.logaddexp(0, linear)),
-                dot(features, positives - mass * fitted).T,
-                dot(features[:, None], features * (mass * fitted * (1 - fitted))).T,
-            )
-
-        return [np.sum(parts, axis=0) for parts in zip(*spans.map(read), strict=True)]
+    def _likelihood(self, line: Array, span: Span) -> Likelihood:
+        return logistic_likelihood(span, *self._fitted(span, line)[:2], *span.once(_uncertain)[1:])
 
     def prepared(self, spans: SpanReader) -> Self:
         """Newton's method, halving a step that overshoots. Separated classes never converge."""
@@ -267,7 +271,7 @@ class Recalibration(ScoreMetric):
         best, searching = np.array(-math.inf), np.array(True)
         for _ in range(100):
             with np.errstate(all="ignore"):
-                height, slope, information = self._likelihood(spans, line + step)
+                height, slope, information = summed(spans.map(partial(self._likelihood, line + step)))
                 overshot = searching & np.isfinite(height) & (height < best - 1e-12)
                 curved = np.linalg.det(information) > 1e-12 * np.einsum("...ii->...i", information).prod(-1)
             advancing = searching & np.isfinite(height) & ~overshot & curved

@@ -79,7 +79,9 @@ class Paired(NamedTuple):
     def of(cls, metric: Metric, change: Change, before: Statistic, after: Statistic) -> Paired:
         (spread, test, padding), variance = change, change.spread.jackknife
         if (moments := spread.clusters) is None:
-            variance = variance * bessel(after.units) if metric.by_student else variance
+            variance = (
+                variance * bessel(np.minimum(before.units, after.units)) if metric.by_student else variance
+            )
         elif before.clustering and after.clustering and not metric.by_student:
             variance = variance / np.sqrt(before.clustering.inflation * after.clustering.inflation)
         if test and moments:
@@ -87,7 +89,9 @@ class Paired(NamedTuple):
             gain = after.value - before.value
             about_zero = spread.variance + 2 * gain * moments.tilt + gain**2 * moments.squares
             test = test._replace(variance=np.maximum(about_zero, 0), countable=np.zeros_like(test.countable))
-        return cls(variance, label_padding(metric, before) if padding is None else padding, test)
+        if padding is None:
+            padding = (label_padding(metric, before) + label_padding(metric, after)) / 2
+        return cls(variance, padding, test)
 
 
 def label_padding(metric: Metric, found: Statistic) -> Array:
