@@ -269,3 +269,19 @@ def test_a_report_averages_whatever_the_functions_do():
 def test_a_slice_of_background_alone_warns_of_nothing():
     found = ff.evaluate([0, 0, 1, 2], [0, 0, 1, 2], background=0, average="micro", by=[1, 1, 2, 2])
     assert np.isnan(found.slices[1]["balanced_accuracy"].no_skill)
+
+
+@pytest.mark.parametrize("average", ["macro", "micro"])
+@pytest.mark.parametrize("make", [multiclass, multilabel])
+def test_every_average_of_scores_is_that_of_its_function_in_each_slice(make, average):
+    rows, names = (
+        make(2, rows=300),
+        ["gini", "ks", "oe_ratio", "ici", "calibration_slope", "equal_error_rate"],
+    )
+    by, rest = np.arange(300) % 3, {"average": average, "classes": range(4)}
+    models = {"old": rows.scores, "new": rows.scores[::-1]}
+    found = ff.compare(rows.truth, y_score=models, metrics=names, by=by, cluster=np.arange(300) // 9, **rest)
+    for name in names:
+        expected = getattr(ff, name)(rows.truth[by == 1], rows.scores[by == 1], **rest)
+        assert found.slices[1].models["old"][name].value == pytest.approx(expected), name
+    assert "oe_ratio" in found.to_html()

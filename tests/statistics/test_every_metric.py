@@ -73,6 +73,9 @@ def test_the_interval_covers_and_is_not_far_too_wide(results, kind, metric):
     result, name = results[kind, metric]
     truth, trials = result[name].value, (each[name] for each in result.slices.values())
     value, low, high = np.array([(each.value, each.low, each.high) for each in trials]).T
+    if METRICS_BY_KIND[kind][metric].family is Family.NONE:
+        assert np.isnan([low, high]).all()
+        return
     # With 400 trials, a true 95% falls below 91% about once in 2,000 metrics.
     assert np.mean((low <= truth) & (truth <= high)) >= 0.91
     assert np.mean(high - low) <= (1.25 if kind == "query" else 1.6) * 2 * np.quantile(

@@ -75,6 +75,6 @@ def _run_console(block, agrees):
             env=os.environ | {"PATH": path, "COLUMNS": "80", "NO_COLOR": "1"},
         )
         told = f"$ {command}\n{done.stdout}"
-        assert done.returncode == 0, told
+        assert done.returncode == 0 or (done.returncode == 1 and shown.startswith("FAIL")), told
         assert "Traceback" not in done.stdout, told
         assert not shown.strip() or agrees(command, shown, done.stdout), told

@@ -111,7 +111,9 @@ def _per_class(
     kept = np.flatnonzero(occurs | (not is_slice))
     # A loss of one label is no news beside its precision and recall, but the areas under its curves are.
     metrics = {
-        n: m for n, m in SCORE_METRICS.items() if scores and n in scores.metrics and not m.of_probabilities
+        n: m
+        for n, m in SCORE_METRICS.items()
+        if scores and n in scores.metrics and not (m.of_probabilities or m.parameter)
     }
     statistics = combined([scores.metrics], lambda arrays: arrays[0][kept]) if scores else {}
     shown: dict[str, Metric] = {**metrics}

@@ -39,7 +39,7 @@ class ClassMix(NamedTuple):
         zero = np.zeros(np.shape(self.mass))
         sizes = Sizes(zero, zero, zero, zero)
         sizes = sizes if self.unclustered is None else sizes._replace(of_rows=sizes)
-        return RankingTerms(metric, zero, zero + np.nan).statistic(sizes, zero, None)
+        return RankingTerms(metric, np.zeros(()), zero + np.nan).statistic(sizes, zero, None)
 
     def _no_skill(self, metric: ScoreMetric) -> Array | float:
         return metric.no_skill(np.minimum(self.prevalences / np.where(self.judged, self.judged, 1), 1))
@@ -47,7 +47,9 @@ class ClassMix(NamedTuple):
     def by_class(self, metric: ScoreMetric, found: Mapping[int, Statistic]) -> Statistic:
         """With the classes along the last axis, from the places of those that were measured."""
         absent = self.absent(metric)
-        parts = [found.get(place, absent) for place in range(self.prevalences.shape[-1])]
+        parts = [
+            found.get(place, absent)._replace(detail=None) for place in range(self.prevalences.shape[-1])
+        ]
         stack = combined(parts, lambda arrays: np.array(arrays).T)
         return stack._replace(no_skill=self._no_skill(metric) + np.zeros(self.prevalences.shape))
 

@@ -45,9 +45,10 @@ _OVER_CLASSES |= {Family.AUC: Family.MEAN_AUC, Family.LOG_LOSS: Family.MEAN_LOSS
 def averaged(metric: Metric) -> Metric:
     """A binary metric, as the average of each class against the rest."""
     family = _OVER_CLASSES.get(metric.family, Family.NONE)
-    family = Family.NONE if metric.infinite_when and family is Family.GENERAL else family
+    if not metric.over_classes and (metric.infinite_when or metric.parameter or not metric.better):
+        family = Family.NONE  # in simulation, the usual interval is far too wide for these
     test = "delong" if family is Family.MEAN_AUC else "influence"
-    return metric.variant(family=family, test=test, by_default=metric.over_classes)
+    return metric.variant(family=family, test=test, by_default=metric.over_classes, checked_by=None)
 
 
 def _averages(binary: Mapping[str, Metric], but: Container[str]) -> dict[str, Metric]:

@@ -138,7 +138,8 @@ def _of_column(
     for metric, (statistic, own) in zip(metrics, found, strict=True):
         influence = np.zeros(matrix.sampling.rows)
         influence[rows] = own / groups.each(share)
-        statistic = statistic if present is None else combined([statistic, mix.absent(metric)], in_all_groups)
+        if present is not None:
+            statistic = combined([statistic._replace(detail=None), mix.absent(metric)], in_all_groups)
         measured.append(Measurement(statistic, influence))
     return measured
 
