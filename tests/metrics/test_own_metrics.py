@@ -164,6 +164,12 @@ def test_its_direction_decides_verdicts_flags_ranks_and_gates(metric):
     assert ff.plan(metric, pilot=found, margin=margin / 2).rows == pytest.approx(4 * len(rows), rel=0.1)
 
 
+def test_a_column_that_a_metric_reads_is_still_searched():
+    rows = pd.concat([ROWS[["y", "amount"]]] * 4, ignore_index=True)
+    rows["called"] = rows.y * (rows.amount < 30)
+    assert list(ff.find_slices("y", "called", metric=money_lost, data=rows)[0].where) == ["amount"]
+
+
 def test_the_bootstrap_agrees_with_the_formula():
     given = {"y_score": "new", "metrics": [cost, money_caught], "data": ROWS}
     drawn, found = ff.evaluate("y", interval="bootstrap", **given), ff.evaluate("y", **given)

@@ -1,7 +1,4 @@
-"""Finds what a reader must be told about one model in one group. `wording/notes.py` has the words.
-
-The tests use the metrics that were measured, with Bonferroni's correction over those and the groups.
-"""
+"""Finds what a reader must be told about one model in one group. `wording/notes.py` has the words."""
 
 from __future__ import annotations
 
@@ -80,7 +77,10 @@ def _departures(found: Mapping[str, Statistic]) -> Iterator[_Departure]:
 def miscalibrated(
     selection: Selection, found: Mapping[str, Statistic], table: EstimateTable, confidence: Confidence | None
 ) -> dict[int, list[Miscalibration]]:
-    """By group."""
+    """By group, where probabilities are clearly too high, too low, too extreme or too timid.
+
+    The tests use the metrics that were measured, with Bonferroni's correction over those and the groups.
+    """
     findings: dict[int, list[Miscalibration]] = {}
     names = {each.name for each in (calibration_error, calibration_intercept, calibration_slope, oe_ratio)}
     tested = {name: metric for name, metric in selection.metrics.items() if name in names}

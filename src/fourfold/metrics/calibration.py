@@ -1,7 +1,4 @@
-"""The measures of calibration that the validation of a risk model reports.
-
-Scores of exactly 0 or 1 have no log odds, and take no part in it.
-"""
+"""The measures of calibration that the validation of a risk model reports."""
 
 from __future__ import annotations
 
@@ -44,7 +41,10 @@ def uncertain(span: Span) -> tuple[Array, Array, Array]:
 
 
 class Spline(NamedTuple):
-    """Each field has a leading axis over the groups, if there are several."""
+    """The smooth calibration curve: a logistic regression on a restricted cubic spline of the log odds.
+
+    Scores of exactly 0 or 1 take no part in it. Each field has a leading axis over the groups, if there are several.
+    """
 
     knots: Array
     coefficients: Array

@@ -2,9 +2,6 @@
 
 `python -m benchmarks.simulate plain small` checks the constants.
 
-A threshold that gives one class a chosen rate is a quantile of that class's scores. Woodruff's limits for it are
-read off the ROC curve, and need no estimate of its slope. They are squared and added to Wilson's for the other class.
-
 A score-type interval holds each true value from which the estimate would be within z standard errors. The
 variance at such a value comes from a model, rescaled to the variance that was measured.
 """
@@ -200,6 +197,11 @@ def _free_limits(metric: OperatingPoint, stretch: Stretch, fixed: Array, free: A
 
 
 def operating_point(metric: OperatingPoint, found: Statistic, confidence: Confidence) -> Limits:
+    """A threshold that gives one class a chosen rate is a quantile of that class's scores.
+
+    Woodruff's limits for it are read off the ROC curve, and need no estimate of its slope. They are squared and added
+    to Wilson's for the other class.
+    """
     assert found.detail is not None
     assert found.from_positives is not None
     assert found.from_negatives is not None

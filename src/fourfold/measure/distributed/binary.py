@@ -204,7 +204,7 @@ def _add_scores(
     options: Options,
     with_units: bool,
 ) -> None:
-    """Each of these models is a problem of the rankings."""
+    """Each of these models is one of the binary problems that are ranked."""
     counted = {
         (problem, group): own
         for problem, model in enumerate(scored)

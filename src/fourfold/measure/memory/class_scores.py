@@ -1,7 +1,4 @@
-"""The metrics of a score matrix, and the rows' influence on them.
-
-An area does not depend on the order of the negatives between two positives, so those are counted and not sorted.
-"""
+"""The metrics of a score matrix, and the rows' influence on them."""
 
 from __future__ import annotations
 
@@ -51,7 +48,10 @@ def are_scarce(metrics: Sequence[ScoreMetric], columns: Sequence[ClassColumn], u
 def measure_scarce(
     metrics: Sequence[ScoreMetric], columns: Sequence[ClassColumn], units: Units, factors: Array, sums: Array
 ) -> list[Statistic]:
-    """With a group for each class. Adds the rows' influences, times each class's factor, to `sums`."""
+    """With a group for each class. Adds the rows' influences, times each class's factor, to `sums`.
+
+    An area does not depend on the order of the negatives between two positives, so those are counted and not sorted.
+    """
     cells, masses, norms = [], [], []
     for column in columns:
         keys = kernels.score_keys(sortable(column.scores))

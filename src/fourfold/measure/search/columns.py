@@ -79,7 +79,7 @@ def _given(features: Values, options: Options, table: Table | None) -> list[Slic
 def _other_columns(
     table: Table, y_true: Values, models: list[Model], options: Options
 ) -> tuple[list[str], dict[str, str]]:
-    used = {request.column for request in roles_of(table, y_true, models, options).requests}
+    used = {request.column for request in roles_of(table, y_true, models, options.but(metrics=None)).requests}
     used |= set(table.on if isinstance(table, Join) else ())
     others = [name for name in table.columns if name not in used]
     skipped = {name: _OUTPUTS for name in others if usual_role(name)}

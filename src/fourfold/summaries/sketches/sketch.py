@@ -2,7 +2,7 @@
 
 A band is the scores between two neighbouring thresholds.
 
-They are short decimals, and the counting comes after the rounding, so a printed threshold is exact.
+Thresholds are short decimals, and the counting comes after the rounding, so a printed threshold is exact.
 """
 
 from __future__ import annotations

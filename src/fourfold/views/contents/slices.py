@@ -1,6 +1,6 @@
 """The parts of a report on slices and on the gaps between them.
 
-There may be thousands, so only the metrics of those that are shown are read.
+There may be thousands of slices, so only the metrics of those that are shown are read.
 """
 
 from __future__ import annotations
