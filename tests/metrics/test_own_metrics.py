@@ -6,9 +6,10 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
+from sklearn.model_selection import KFold, TunedThresholdClassifierCV, cross_val_predict, cross_val_score
 
 import fourfold as ff
 
@@ -60,6 +61,11 @@ def money_caught(y_true, y_pred, amount):
 @ff.metric(better="lower", bounds=(0, math.inf))
 def money_lost(y_true, y_pred, amount, fee=2):
     return y_true * (1 - y_pred) * amount + fee * y_pred
+
+
+def first_column_of(argument):
+    first = {"y_pred": lambda y_pred: y_pred[:, 0], "y_score": lambda y_score: y_score[:, 0]}[argument]
+    return ff.metric(better=None)(first)
 
 
 def figures(found):
@@ -122,6 +128,38 @@ def test_columns_come_from_a_file_a_frame_or_beside_arrays(tmp_path):
         ff.evaluate(Y, CALLED, metrics=[caught_abroad], data=ROWS),
     ):
         assert found["caught_abroad"].value == pytest.approx(abroad @ CALLED / abroad.sum())
+
+
+def test_dates_and_codes_read_alike_from_every_source(tmp_path):
+    @ff.metric(better="lower", bounds=(0, 1))
+    def missed(y_true, y_pred, day, stay):
+        return y_true * ~y_pred * (day == "2024-01-02") * (stay == "3+")
+
+    days = pd.to_datetime(["2024-01-01", "2024-01-02"] * 2)
+    rows = pd.DataFrame(
+        {"y": [1, 1, 0, 1], "called": [1, 0, 0, 0], "day": days, "stay": ["1", "3+", "2", "1"]}
+    )
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    rows.to_parquet(tmp_path / "rows.parquet")
+    for data in (rows, tmp_path / "rows.csv", tmp_path / "rows.parquet"):
+        assert ff.evaluate("y", "called", metrics=[missed], data=data)["missed"].value == 0.25
+
+
+def test_logits_come_as_probabilities():
+    squared = ff.metric(better="lower", bounds=(0, 1))(lambda y_true, y_score: (y_true - y_score) ** 2)
+    found = ff.evaluate(
+        Y, y_score=np.log(ROWS.new / (1 - ROWS.new)), score_type="logit", metrics={"own": squared}
+    )
+    assert found["own"].value == pytest.approx(((Y - ROWS.new) ** 2).mean())
+
+
+def test_scikit_learn_tunes_a_threshold_by_a_metric_of_a_routed_column():
+    with sklearn.config_context(enable_metadata_routing=True):
+        tuner = TunedThresholdClassifierCV(
+            LogisticRegression(), scoring=ff.scorer(money_lost), cv=2, thresholds=20
+        )
+        called = tuner.fit(ROWS[["new"]], Y, amount=AMOUNT).predict(ROWS[["new"]])
+    assert money_lost(Y, called, AMOUNT).mean() < 0.8 * money_lost(Y, CALLED, AMOUNT).mean()
 
 
 def test_a_gap_in_a_column_is_a_missing_value():
@@ -232,6 +270,10 @@ FAULTY = {
     "returned NaN or infinity": lambda y_true, y_pred: y_pred / y_true,
     "returned NaN for tp=1": lambda tp, fp: np.log(-tp / fp),
     "depends on other rows": lambda y_pred, amount: y_pred * amount / amount.max(),
+    "depends on other rows. Write": lambda y_pred, amount: y_pred * (amount > np.median(amount)),
+    "compares values such as [01] with 'fraud'": lambda y_true, y_pred: y_pred * (y_true == "fraud"),
+    "compares values such as .* with '1'": lambda y_pred, fold: y_pred * np.isin(fold, ["1"]),
+    "compares values such as '.*' with 7": lambda y_pred, country: y_pred * (country != 7),
     "negative denominator": lambda y_true, y_pred: (y_pred, y_true - 0.1),
     "changes when all four counts": lambda fp, fn: 10 * fn + fp,
     "drop any guard": lambda tp, fp: tp / (tp + fp + 1e-9),
@@ -261,6 +303,22 @@ def test_a_faulty_function_is_named(fault):
         (lambda: ff.evaluate(ff.confusion(Y, CALLED), metrics=[money_lost]), "a summary has none"),
         (lambda: ff.evaluate(Y, CALLED, metrics={"f1": cost}), "Two metrics are called"),
         (lambda: ff.evaluate("y", y_score="new", query="user", metrics=[cost], data=ROWS), "Queries have no"),
+        (lambda: ff.metric(better=None, bounds=(0, None)), "math.inf"),
+        (lambda: ff.evaluate(Y, CALLED, metrics=[lambda y_true, y_pred: y_true]), "fourfold.metric"),
+        (
+            lambda: ff.evaluate(
+                [[1, -100]] * 2, [[0, 1]] * 2, ignore=-100, metrics=[first_column_of("y_pred")]
+            ),
+            "masks",
+        ),
+        (
+            lambda: ff.evaluate(
+                WORDS[K],
+                y_score=pd.DataFrame(SHARES, columns=WORDS[::-1]),
+                metrics=[first_column_of("y_score")],
+            ),
+            r"classes=\['fox', 'dog', 'cat'\]",
+        ),
         (lambda: ff.Accumulator(metrics=[money_lost]), "formulas of the counts"),
         (lambda: ff.ranking(Y, ROWS.new).choose_threshold(maximize=money_lost), "formula of the counts"),
     ],

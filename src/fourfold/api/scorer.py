@@ -181,28 +181,39 @@ class Scorer:
             raise InputError(f"{option('query')} does not apply to {self._metric.name}. Leave it out.")
         else:
             answers = self._answers(estimator, X, y_true)
-        if lacking := [name for name in self._columns if name not in (*columns, *getattr(X, "columns", ()))]:
-            raise InputError(
-                f"{self._metric.name} reads {listed(lacking)}. Keep it among the features, or turn on scikit-learn's "
-                "metadata routing and pass it to the search's fit."
-            )
-        answers["data"] = {name: (columns if name in columns else X)[name] for name in self._columns} or None
+        answers["data"] = self._data(columns, X)
         value, why = self._measured(y_true, sample_weight, answers)
         if why:
             outcome = _NO_MODEL if math.isnan(value) else f"It is scored as {value:g}, its worst."
             warn_undefined(f"{why} {outcome}")
         return self._sign * value
 
+    def _data(self, columns: Mapping[str, Values], X: Features = None) -> dict[str, Values] | None:
+        if lacking := [name for name in self._columns if name not in (*columns, *getattr(X, "columns", ()))]:
+            raise InputError(
+                f"{self._metric.name} reads {listed(lacking)}. Turn on scikit-learn's metadata routing and pass it "
+                "to fit or, unless a threshold is being tuned, keep it among the features."
+            )
+        return {name: (columns if name in columns else X)[name] for name in self._columns} or None
+
     def _score_func(
-        self, y_true: Values, y_pred: Values, *, sample_weight: Values = None, pos_label: Label = None
+        self,
+        y_true: Values,
+        y_pred: Values,
+        *,
+        sample_weight: Values = None,
+        pos_label: Label = None,
+        **columns: Values,
     ) -> float:
         """At one of many thresholds. The outermost often leave a metric undefined, which needs no warning."""
-        if self._reads_scores or self._columns or isinstance(self._metric, QueryMetric):
+        if self._reads_scores or isinstance(self._metric, QueryMetric):
             raise InputError(
                 f"{self!r} does not read predicted labels alone, so it cannot tune a threshold. Use one such as f1."
             )
         classes = _with_others([] if pos_label is None else [pos_label], np.append(y_true, y_pred))
-        value, why = self._measured(y_true, sample_weight, {"y_pred": y_pred} | self._problem(classes))
+        value, why = self._measured(
+            y_true, sample_weight, {"y_pred": y_pred, "data": self._data(columns)} | self._problem(classes)
+        )
         if math.isnan(value):  # the tuner would take NaN for the best score
             raise InputError(f"{why} {_NO_MODEL}")
         return value

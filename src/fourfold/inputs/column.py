@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Number
 from typing import Any, NamedTuple
@@ -198,8 +199,13 @@ def stacked_places(places: Sequence[Callable[[int], Place]], sizes: Iterable[int
 
 
 def plain_values(column: Column) -> Array:
-    """As a user's function takes them: floats, or else the labels themselves."""
+    """As a user's function takes them: floats, or else text. Dates read alike, whichever library wrote them."""
     if column.levels is None:
         return column.values.astype(float, copy=False)
-    are_numbers = all(isinstance(level, Number) for level in column.levels)
-    return np.fromiter(column.levels, float if are_numbers else object)[column.values]
+    if all(isinstance(level, Number) for level in column.levels):
+        return np.fromiter(column.levels, float)[column.values]
+    texts = (
+        re.sub(r"^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.0+)?$", r"\1 \2", str(level))
+        for level in column.levels
+    )
+    return np.fromiter((text.removesuffix(" 00:00:00") for text in texts), object)[column.values]

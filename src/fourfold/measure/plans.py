@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from inspect import isfunction
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -43,6 +44,8 @@ class SummaryFunction(Metric):
 
     def __init__(self, name: str, function: OwnFunction) -> None:
         self.name, self.function = name, function
+        if isfunction(function) and function.__code__.co_argcount - len(function.__defaults__ or ()) > 1:
+            raise InputError(f"{name} takes more than a summary. Put @fourfold.metric(better=...) above it.")
 
     def __getstate__(self) -> dict[str, str]:
         # A result keeps its metrics, and must pickle even if the function is a lambda.
@@ -149,7 +152,9 @@ def own_metrics(
 
 
 def _named_twice(name: str) -> InputError:
-    return InputError(f"Two metrics are called {shown(name)}. Name yours with a dict: {{'name': f}}.")
+    return InputError(
+        f"Two metrics are called {shown(name)}, perhaps one of ours. Name yours with a dict: {{'name': f}}."
+    )
 
 
 def _why_unused(takers: list[str], unavailable: Mapping[str, str]) -> str:
@@ -191,7 +196,9 @@ def _requests(metrics: MetricChoice) -> list[tuple[MetricName, OwnFunction | Non
         entries = metrics if isinstance(metrics, list | tuple) else [metrics]
         pairs = [(getattr(e, "__name__", e), e if callable(e) and not _is_ours(e) else None) for e in entries]
     if not pairs or not all(isinstance(name, str) and (f is None or callable(f)) for name, f in pairs):
-        raise InputError(f"{option('metrics')} must list names or functions, not {shown(metrics)}.")
+        raise InputError(
+            f"{option('metrics')} must list names or named functions, or map names to functions, not {shown(metrics)}."
+        )
     return [(parse_name(str(name)) if f is None else MetricName(str(name)), f) for name, f in pairs]
 
 

@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import partial, wraps
 from inspect import getdoc, signature
 from itertools import product
+from numbers import Real
 from typing import Any, Literal, Self, TypeVar, cast
 
 import numpy as np
 
 from fourfold.arrays import Array, of_group
 from fourfold.errors import InputError, joined, listed, one_of, shown
-from fourfold.inputs.numbers import check_number
 from fourfold.metrics.counts import CELLS, CountMetric, as_tables, steps_like, with_form
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import HIGHER, LOWER, NEITHER, Metric
@@ -46,10 +46,8 @@ def metric(
     directions = {"higher": HIGHER, "lower": LOWER, None: NEITHER}
     if better not in [*directions]:
         raise InputError(f"better must be {one_of([*directions])}, not {shown(better)}.")
-    limits = (
-        tuple(check_number("bounds", each) for each in bounds) if isinstance(bounds, tuple | list) else ()
-    )
-    if len(limits) != 2 or not limits[0] < limits[1]:
+    limits = tuple(bounds) if isinstance(bounds, tuple | list) else ()
+    if len(limits) != 2 or not all(isinstance(each, Real) for each in limits) or not limits[0] < limits[1]:
         raise InputError(
             f"bounds must be the least and the most, such as (0, math.inf), not {shown(bounds)}."
         )
@@ -152,8 +150,8 @@ class OwnFormula(Own, CountMetric):
             raise own.fault(f"returned NaN {table(at)}. It may be undefined only where a count is 0.")
         if not np.allclose(own.formula(*tables / 2**30), values, rtol=1e-7, atol=1e-12, equal_nan=True):
             raise own.fault(
-                "changes when all four counts are multiplied alike, so it measures the size of the test set. Divide a "
-                "total by tp + fp + fn + tn, and drop any guard against 0/0, which is reported as undefined."
+                "changes when all four counts are multiplied alike. Divide a total by tp + fp + fn + tn, and drop any "
+                "guard against 0/0, such as a tiny term in a denominator: that case is reported as undefined."
             )
         own._check_bounds(values, table)
         return with_form(own)
@@ -181,16 +179,19 @@ class OwnMean(Own, MeanMetric):
         return "y_pred" in self.reads
 
     def terms(self, rows: Predictions) -> Ratio:
-        arguments = {name: _as_given(rows, name).view() for name in self.reads}
+        arguments = {name: _as_given(rows, name).view(_Strict) for name in self.reads}
         for array in arguments.values():
             array.flags.writeable = False
         found = self._of_rows(arguments)
-        # Slices, the disk and Spark call it on a part of the rows.
+        # Slices, the disk and Spark call it on a part of the rows. Those just below the highest are least like all.
+        falling = np.argsort(-found[0][:1000])
+        some = falling[1 : 2 + len(falling) // 10] if len(falling) > 1 else falling
         if not np.allclose(
-            self._of_rows(of_group(arguments, slice(2))), [each[:2] for each in found], atol=0, equal_nan=True
+            self._of_rows(of_group(arguments, some)), of_group((*found,), some), atol=0, equal_nan=True
         ):
             raise self.fault(
-                "gives a row a value that depends on other rows. Return a numerator and a denominator."
+                "gives a row a value that depends on other rows. Write in a constant such as a median. To divide by a "
+                "total, return a numerator and a denominator."
             )
         if not all(np.isfinite(each.sum()) for each in found):
             raise self.fault(
@@ -203,11 +204,40 @@ class OwnMean(Own, MeanMetric):
     def _of_rows(self, arguments: Mapping[str, Array]) -> list[Array]:
         returned, rows = self._call(self.function, arguments), len(arguments[self.reads[0]])
         parts = returned if isinstance(returned, tuple) and len(returned) == 2 else [returned]
-        return [self._numbers(each, (rows,), "an array with a number for each row, or two") for each in parts]
+        return [
+            self._numbers(each, (rows,), "an array with a number for each row, or a tuple of two")
+            for each in parts
+        ]
 
     def checked(self, value: Array) -> Array:
         self._check_bounds(np.asarray(value), lambda _: "on these rows")
         return super().checked(value)
+
+
+class _Strict(np.ndarray[Any, Any]):
+    """An argument that refuses to compare text with numbers, where NumPy would say that no row matches."""
+
+    def _checked(self, other: object) -> Array:
+        own, theirs = (np.asarray(each).flat[:1].tolist() for each in (self, other))
+        if own and theirs and isinstance(own[0], str) != isinstance(theirs[0], str):
+            raise TypeError(
+                f"it compares values such as {own[0]!r} with {theirs[0]!r}, and text never equals a number"
+            )
+        return np.asarray(self)
+
+    def __eq__(self, other: object) -> Any:
+        return self._checked(other) == other
+
+    def __ne__(self, other: object) -> Any:
+        return self._checked(other) != other
+
+    def __invert__(self) -> Any:
+        return self == 0  # of a label, ~1 would be -2
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        if function is np.isin and arguments[0] is self:
+            self._checked(arguments[1])
+        return super().__array_function__(function, types, arguments, keywords)
 
 
 def _as_given(rows: Predictions, name: str) -> Array:
@@ -216,8 +246,7 @@ def _as_given(rows: Predictions, name: str) -> Array:
         return rows.columns[name]
     values = np.asarray(rows[_ANSWERS.index(name)])
     if name == "y_score":
-        scores = rows.score_type.probabilities(values) if values.ndim == 2 else values
-        return rows.score_type.turned(scores).astype(float, copy=False)
+        return rows.score_type.turned(rows.score_type.probabilities(values)).astype(float, copy=False)
     if values.ndim == 2 or not rows.classes:
         return values.astype(np.int64)
     are_alike = len({*map(type, rows.classes)}) == 1 and not isinstance(rows.classes[0], tuple)

@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     from fourfold.sources.table import Role
 
 
-_LIKE_A_NUMBER = re.compile(r"\W*(?!0\d)(\d[\d.,' ]*(e[-+]?\d+)?|true|false|nan?|inf)\W*", re.IGNORECASE)
+_LIKE_A_NUMBER = re.compile(
+    r"\W*(?!0\d)(\d[\d.,' ]*(e[-+]?\d+)?|true|false|nan?|inf)[\s%€$£]*", re.IGNORECASE
+)
 
 
 def load(y_true: Values, models: list[Model], options: Options, asked: Asked | None = None) -> Inputs:

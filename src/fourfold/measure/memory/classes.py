@@ -10,6 +10,7 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
+from fourfold.errors import option
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
@@ -132,6 +133,12 @@ class ClassAnswers(Answers):
         labels, matrix, classes = self.labels, self.matrix, []
         if matrix is not None and not isinstance(metric, OwnMean):
             return matrix.terms(metric)
+        if (matrix and matrix.unjudged is not None) or (
+            isinstance(labels, LabelTally) and labels.has_unjudged
+        ):
+            raise cast(OwnMean, metric).fault(
+                f"cannot tell which cells {option('ignore')} masks. Use a formula of the counts."
+            )
         if isinstance(labels, LabelPairs):
             truth = labels.true
             predicted = labels.predicted

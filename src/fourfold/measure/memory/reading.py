@@ -16,6 +16,7 @@ from fourfold.inputs.groups import ONE_GROUP, group_rows
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import as_numbers, reaches, why_no_probabilities
 from fourfold.inputs.relevance import read_relevance
+from fourfold.inputs.score_columns import column_classes
 from fourfold.inputs.score_reading import chance_of_positive
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
@@ -30,6 +31,7 @@ from fourfold.measure.plans import (
     threshold_for,
 )
 from fourfold.metrics.class_scores import TopLabelMetric
+from fourfold.metrics.own import OwnMean
 from fourfold.metrics.queries import QueryMetric
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
@@ -170,6 +172,15 @@ def multiclass_answers(
         outside=outside,
         score_type=score_type,
     )
+    for own in (metric for metric in plan.selection.of_type(OwnMean) if metric.of_scores):
+        naming = rows.naming
+        if (
+            source
+            and source.headers
+            and not naming.ordered
+            and (given := column_classes(source, naming.classes, None)) != naming.classes
+        ):
+            raise own.fault(f"reads the scores by position. Give their order, as {option('classes', given)}.")
     if matrix is not None and plan.selection.of_type(TopLabelMetric):
         confidence = matrix.confidence_in(rows.predicted)
     return ClassAnswers(plan._replace(ties=ties), rows.sampling, ONE_GROUP, rows, matrix, confidence)
