@@ -280,3 +280,10 @@ def test_threads_share_an_accumulator(argument):
     assert seen.summary() == (ff.ranking if argument == "y_score" else ff.confusion)(
         truth.ravel(), answers.ravel()
     )
+
+
+@pytest.mark.parametrize("last", ["ham", "spam", "junk", "NA"])
+def test_an_array_of_text_is_read_to_its_end(last):
+    truth = ["spam", "ham"] * 20 + [last]
+    predicted = ["spam", "ham"] * 19 + ["ham", "ham", last]
+    assert ff.accuracy(np.array(truth), np.array(predicted)) == ff.accuracy(truth, predicted) == 40 / 41

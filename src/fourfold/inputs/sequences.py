@@ -206,6 +206,11 @@ def from_array(array: Array, name: str) -> Column:
     if kind == "S":
         with suppress(UnicodeDecodeError):  # then they are binary IDs
             array = np.strings.decode(array)
+    if kind == "U" and array.ndim == 1 and len({*array[:16].tolist()}) == 2:
+        # Two labels are found by comparing, which spares a Python string for each row.
+        is_other = array != array[0]
+        if np.array_equal(array == (other := array[is_other.argmax()]), is_other):
+            return from_codes(name, is_other.astype(np.int32), [str(array[0]), str(other)])
     return _from_objects(np.ascontiguousarray(array, dtype=object), name)
 
 

@@ -86,13 +86,11 @@ def _plain_rows(y_true: Values, model: Model, options: Options) -> Inputs | None
     name, predicted, scores = model
     answers: Values = scores if predicted is None else predicted if scores is None else None
     for each in (y_true, answers):
-        if (
-            type(each) is not np.ndarray
-            or each.ndim != 1
-            or each.dtype.kind not in "biuf"
-            or not each.dtype.isnative
-        ):
+        if type(each) is not np.ndarray or each.dtype.kind not in "biuf" or not each.dtype.isnative:
             return None
+    by_class = predicted is None and answers.ndim == 2 and answers.shape[1] > 1
+    if y_true.ndim != 1 or not (answers.ndim == 1 or by_class):
+        return None
     weights = options.weights
     if weights is not None and type(weights) is not np.ndarray:
         return None
