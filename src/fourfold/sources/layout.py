@@ -233,9 +233,9 @@ def header_row(rows: list[Row]) -> int:
     usual = Counter(extent(rows[index]) for index in filled if index >= tabular[0])
     width = max(usual, key=lambda cells: (usual[cells], cells))
     wide = next((index for index in tabular if extent(rows[index]) >= width), tabular[0])
-    named = next((index for index in tabular if usual_names(rows[index]) >= 2), None)
+    named = next((index for index in tabular if index <= wide + 5 and usual_names(rows[index]) >= 2), None)
     # A title can be as wide as the table ("Model A, second run"), but it does not name its columns.
-    if named is not None and (named <= wide or (named - wide <= 5 and not usual_names(rows[wide]))):
+    if named is not None and (named <= wide or not usual_names(rows[wide])):
         return named
     after = next((index for index in tabular if index > wide), wide)
     # Nor is it followed by an empty row, a row of words and a row with numbers.
