@@ -56,6 +56,7 @@ class Options:
     weights: Annotated[Values, Use.ROWS | Use.NUMBERS | Use.SAMPLING] = None
     counts: Annotated[Values, Use.ROWS | Use.NUMBERS | Use.SAMPLING] = None
     cluster: Annotated[Values, Use.ROWS | Use.KEYS | Use.SAMPLING] = None
+    strata: Annotated[Values, Use.ROWS | Use.KEYS | Use.SAMPLING] = None
     by: Annotated[Values, Use.ROWS] = None
     by_each: Annotated[Values, Use.ROWS] = None
     query: Annotated[Values, Use.ROWS | Use.KEYS] = None

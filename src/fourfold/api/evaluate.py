@@ -113,6 +113,7 @@ def evaluate(
         weights: Sampling weights. Their scale does not matter.
         counts: How many identical cases each row stands for.
         cluster: What makes rows dependent, such as a customer or patient.
+        strata: In a stratified sample, the part of the population from which each row or cluster was drawn.
         by: One or more columns to slice by, or `bins` or a `period` of them. Several are crossed.
         by_each: The same, but each column is sliced apart, under one correction for all.
         query: The search query or user that each row was ranked for.

@@ -99,7 +99,7 @@ class Subsets:
         factors = np.where(rest > 0, own / np.where(rest > 0, rest, 1), 1)
         kept = np.where(marked, (rest == 0)[classes], (own > 0)[classes])
         weights = factors[classes] if sampling.weights is None else factors[classes] * sampling.weights
-        sampling = sampling._replace(weights=weights, clusters=None, cluster_names=None)
+        sampling = sampling.unclustered()._replace(weights=weights)
         report = self.report(kept, [metric], models={"": replace(model, sampling=sampling)})
         return first_model(report).estimates[metric].value
 
@@ -160,7 +160,7 @@ class SliceSearch:
             grounds.searched_columns(names),
             *grounds.skipped_columns(rows.skipped),
             *[grounds.allowance(self._level)] * bool(found),
-            grounds.could_miss(self._metric.name, gaps, rows.inputs.sampling.clusters is not None),
+            grounds.could_miss(self._metric.name, gaps, rows.inputs.sampling.clustered),
         ]
         return SearchReport(
             replace(whole, provenance=rows.inputs.provenance),

@@ -170,6 +170,9 @@ class Rows:
     cluster: Annotated[
         str | None, flag(ROWS, "COL", "The customer, patient or other source of several rows.")
     ] = None
+    strata: Annotated[
+        str | None, flag(ROWS, "COL", "In a stratified sample, the group that each row was drawn from.")
+    ] = None
     missing: Annotated[
         Literal["error", "drop", "invalid"],
         flag(ROWS, "HOW", "For incomplete rows: error, drop, or invalid (an empty prediction is wrong)."),
@@ -213,6 +216,7 @@ class Rows:
             "weights": self.weight,
             "counts": self.count,
             "cluster": self.cluster,
+            "strata": self.strata,
             "missing": self.missing,
             **self._meaning(),
         }

@@ -68,6 +68,7 @@ class SearchOptions(_Sampled, MeaningOptions, total=False):
     threshold: Any
     score_type: ScoreTypes
     cluster: Values
+    strata: Values
     average: str | None
     level: float
     data: Any
@@ -100,6 +101,7 @@ class ReportOptions(UnslicedOptions, total=False):
 
 class SummaryOptions(_Sampled, MeaningOptions, total=False):
     cluster: Values
+    strata: Values
     average: Average | None
 
 
@@ -135,6 +137,7 @@ MEANINGS = {
     "weights": "Sampling weights. Their scale does not matter.",
     "counts": "How many identical cases each row stands for.",
     "cluster": "What makes rows dependent, such as a customer or patient.",
+    "strata": "In a stratified sample, the part of the population from which each row was drawn.",
     "missing": '"drop" leaves incomplete rows out, with a warning. "invalid" counts an empty prediction as wrong.',
     "pos_label": "scikit-learn's name for `positive`.",
     "sample_weight": "scikit-learn's name for `weights`.",
@@ -172,9 +175,9 @@ def spelled_out(function: Callable[Arguments, Returned]) -> Callable[Arguments, 
     @wraps(function)
     def checked(*arguments: Any, **keywords: Any) -> Returned:
         if keywords and (unknown := keywords.keys() - names):
-            if "cluster" in unknown:
+            for name in sorted(unknown & {"cluster", "strata"}):
                 raise InputError(
-                    f"{option('cluster')} changes only intervals, and {function.__name__} gives none. Use "
+                    f"{option(name)} changes only intervals, and {function.__name__} gives none. Use "
                     "evaluate(), or leave it out."
                 )
             raise TypeError(f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}")

@@ -1,4 +1,4 @@
-"""How the rows were sampled: their weights, how many cases each stands for, and their clusters."""
+"""How the rows were sampled: their weights, how many cases each stands for, their clusters and strata."""
 
 from __future__ import annotations
 
@@ -8,14 +8,46 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
+from fourfold.errors import InputError, option
+
+
+class Strata(NamedTuple):
+    """The parts of a population that were sampled apart. A unit is a cluster or, with none, a row or a query."""
+
+    codes: Array  # each unit's index into the names
+    names: Array
+    sizes: Array  # the units of each in the whole sample, of which a slice has only some
+    of_clusters: bool
+
+    @classmethod
+    def of_units(cls, codes: Array, names: Array, of_clusters: bool) -> Strata:
+        return cls(codes, names, np.bincount(codes, minlength=len(names)), of_clusters)
+
+    def take(self, units: Array | slice) -> Strata:
+        return self._replace(codes=self.codes[units])
+
+
+def strata_of_units(strata: Array, units: Array) -> Array:
+    """From each row's stratum and unit."""
+    shared = np.empty(units.max() + 1, strata.dtype)
+    shared[units] = strata
+    if not np.array_equal(shared[units], strata):
+        raise InputError(
+            f"Some cluster or query has rows in two strata, but {option('strata')} names the groups from which "
+            "whole ones were drawn. If their IDs start again in each stratum, join the stratum to the ID. If the "
+            f"strata are only groups to report on, give them as {option('by')}."
+        )
+    return shared
 
 
 class Sampling(NamedTuple):
     rows: int
     weights: Array | None = None  # float64, above zero
     counts: Array | None = None  # float64, whole and above zero
-    clusters: Array | None = None  # each row's index into cluster_names
+    # Each row's index into cluster_names. In strata, every unit is listed so, even if it is one row.
+    clusters: Array | None = None
     cluster_names: Array | None = None
+    strata: Strata | None = None
 
     @property
     def masses(self) -> Array | None:
@@ -24,20 +56,46 @@ class Sampling(NamedTuple):
             return self.counts if self.weights is None else self.weights
         return self.weights * self.counts
 
+    @property
+    def clustered(self) -> bool:
+        return self.clusters is not None and (self.strata is None or self.strata.of_clusters)
+
+    def stratified(self, strata: Array, names: Array, queries: Array | None = None) -> Sampling:
+        """From each row's stratum, and its query if it has one."""
+        if self.clustered:
+            units, unit_names = np.asarray(self.clusters), self.cluster_names
+        elif queries is None and self.counts is not None:
+            raise InputError(
+                f"{option('strata')} needs a row for each case. Repeat the rows in place of {option('counts')}."
+            )
+        else:
+            units = np.arange(self.rows) if queries is None else queries
+            unit_names = np.arange(units.max() + 1)
+        found = Strata.of_units(strata_of_units(strata, units), names, self.clustered)
+        return self._replace(clusters=units, cluster_names=unit_names, strata=found)
+
     def take(self, rows: Array) -> Sampling:
-        weights, counts, clusters = (None if a is None else a[rows] for a in self[1:4])
-        names = self.cluster_names
-        if clusters is not None and names is not None:
-            used = kernels.locate(clusters)
-            clusters, names = used.blocks, names[used.scores]
-        return Sampling(len(rows), weights, counts, clusters, names)
+        weights, counts = (None if each is None else each[rows] for each in (self.weights, self.counts))
+        plain = Sampling(len(rows), weights, counts)
+        if self.clusters is None:
+            return plain
+        used = kernels.locate(self.clusters[rows])
+        return plain.in_clusters_of(self, used.blocks, used.scores)
+
+    def in_clusters_of(self, whole: Sampling, clusters: Array, originals: Array) -> Sampling:
+        """With clusters numbered anew. `originals` gives the number of each in `whole`."""
+        names = None if whole.cluster_names is None else whole.cluster_names[originals]
+        return Sampling(*self[:3], clusters, names, whole.strata and whole.strata.take(originals))
 
     def unclustered(self) -> Sampling:
         return Sampling(self.rows, self.weights, self.counts)
 
     def copy(self) -> Sampling:
         """With no view of a caller's array."""
-        return Sampling(self.rows, *(None if array is None else kernels.copied(array) for array in self[1:]))
+        weights, counts, clusters, names = (
+            None if each is None else kernels.copied(each) for each in self[1:5]
+        )
+        return Sampling(self.rows, weights, counts, clusters, names, self.strata)
 
     def totals(self, codes: Array, size: int) -> tuple[Array, Array | None]:
         """The mass of each code and, if weighted, the root of its sum of squared weights."""

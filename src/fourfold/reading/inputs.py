@@ -33,6 +33,7 @@ class Provenance(NamedTuple):
     weights: str | None = None
     counts: str | None = None
     cluster: str | None = None
+    strata: str | None = None
     by: ColumnNames | None = None
     by_each: ColumnNames | None = None
     query: str | None = None
@@ -84,7 +85,7 @@ class Inputs:
         if asked is not None and asked.sampling.rows:
             answers = answer_rows(asked.answered[0], asked.sampling.copy()).tally()
         labels = self.truth.meaning.ignore if self.ignored else ()
-        return SetAside(self.ignored, labels, answers, self.are_elements and self.sampling.clusters is None)
+        return SetAside(self.ignored, labels, answers, self.are_elements and not self.sampling.clustered)
 
     def ranked_by_confidence(self) -> Inputs:
         """One model's confidence as binary scores. Of two classes, the chance of the positive one; of more, the

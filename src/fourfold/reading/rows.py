@@ -13,6 +13,7 @@ from fourfold.inputs.classes import true_labels
 from fourfold.inputs.column import Column, plain_values, replace_levels, with_levels
 from fourfold.inputs.containers import as_column, as_table
 from fourfold.inputs.elements import Elements, distinct_pairs, has_elements
+from fourfold.inputs.groups import group_rows
 from fourfold.inputs.label_sets import as_labels, is_multilabel, label_sets
 from fourfold.inputs.labels import declared_classes, in_order
 from fourfold.inputs.meaning import Meaning, ScoreType
@@ -198,7 +199,7 @@ def _with_empty_answers(predicted: Column) -> Column:
 
 
 def _key_column(values: Values, name: str) -> Column:
-    if name != "query" and (isinstance(values, int) or hasattr(values, "get_n_splits")):
+    if name in ("fold", "run") and (isinstance(values, int) or hasattr(values, "get_n_splits")):
         raise InputError(
             f"{option(name)} takes each row's {name}, not {shown(values)}: fourfold trains nothing. Record the "
             f"{name} of each prediction as you make it."
@@ -218,7 +219,7 @@ def _complete_rows(
         models = [
             Model(name, labels and _with_empty_answers(labels), scores) for name, labels, scores in models
         ]
-    given = {"query": options.query, "fold": options.fold, "run": options.run}
+    given = {"strata": options.strata, "query": options.query, "fold": options.fold, "run": options.run}
     keys = {name: _key_column(values, name) for name, values in given.items() if values is not None}
     own = {
         name: (elements.beside if elements else as_column)(each, name)
@@ -253,6 +254,9 @@ def _complete_rows(
         if keys or own or by:
             inputs.trainings = {name: next(kept) for name in keys}
             inputs.query = inputs.trainings.pop("query", None)
+            if (strata := inputs.trainings.pop("strata", None)) is not None and rows.sampling.rows:
+                queries = inputs.query and group_rows(inputs.query)[0]
+                inputs.sampling = rows.sampling.stratified(*group_rows(strata), queries)
             inputs.columns = {name: plain_values(next(kept)) for name in own}
             inputs.by = {column.name: column.cut(next(kept)) for column in by}
         return inputs

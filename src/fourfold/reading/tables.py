@@ -48,6 +48,7 @@ def load(y_true: Values, models: list[Model], options: Options, asked: Asked | N
     if (
         inputs.are_elements
         and options.cluster is None
+        and inputs.sampling.clustered
         and (items := inputs.sampling.cluster_names) is not None
     ):
         inputs.notes.append(str(notes.elements_as_rows(inputs.sampling.rows, len(items))))

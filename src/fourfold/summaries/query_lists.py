@@ -158,7 +158,7 @@ class QueryLists(NamedTuple):
         cls, relevance: Relevance, scores: Array, queries: Array, sampling: Sampling, weighing: Weighing
     ) -> QueryLists:
         """Some whole queries, with what the weights of all the queries are like."""
-        rows, weights, counts, _, _ = sampling
+        rows, weights, counts = sampling[:3]
         weights = None if weights is None else weights * kernels.unit_scale(weighing.heaviest)
         if counts is None and not weighing.uneven:
             return cls(

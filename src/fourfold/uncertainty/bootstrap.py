@@ -27,7 +27,7 @@ class Resampler:
 
     def replicate(self, number: int) -> Sampling:
         """The same rows, with a count of how often each was drawn. Counts may be zero."""
-        rows, weights, counts, clusters, names = self._sampling
+        rows, weights, counts, clusters, names, _ = self._sampling
         if not self.draws_units:
             assert counts is not None
             return Sampling(rows, weights, np.random.default_rng([self._seed, number]).poisson(counts) * 1.0)

@@ -102,7 +102,7 @@ class Layout:
 
     def route(self, rows: CodedBatch, problems: Iterable[BinaryProblem]) -> Iterator[Routed]:
         groupings = rows.groupings()
-        size, weights, counts, _, _ = rows.sampling
+        size, weights, counts = rows.sampling[:3]
         for number, truth, scores, _ in problems:
             wide = scores.astype(_widest(scores.dtype), order="C", copy=False)
             keys = kernels.score_keys(sortable(wide))
@@ -133,10 +133,10 @@ def _widest(dtype: np.dtype[Any]) -> Any:
 
 
 def sampling_of(records: Array) -> Sampling:
-    return Sampling(
-        len(records),
-        *(records[name].copy() if has_field(records, name) else None for name in ("weight", "count")),
+    weights, counts = (
+        records[name].copy() if has_field(records, name) else None for name in ("weight", "count")
     )
+    return Sampling(len(records), weights, counts)
 
 
 def _totalled(records: Array, ranges: Array) -> tuple[Array, Array]:

@@ -46,7 +46,7 @@ class CodedBatch(NamedTuple):
         def cut(array: Array | None) -> Any:
             return None if array is None else array[start : start + size]
 
-        truth, predicted, scores, (_, weights, counts, _, _), slices, units, queries, columns = self
+        truth, predicted, scores, (_, weights, counts, *_), slices, units, queries, columns = self
         sampling = Sampling(len(cut(truth)), cut(weights), cut(counts))
         keys = (cut(slices), cut(units), cut(queries))
         own = {name: cut(each) for name, each in columns.items()}

@@ -43,6 +43,7 @@ class Roles(NamedTuple):
     weights: list[int]
     counts: list[int]
     cluster: list[int]
+    strata: list[int]
     by: list[int]
     fold: list[int]
     run: list[int]
@@ -56,7 +57,7 @@ class Roles(NamedTuple):
 
     def unsliced(self) -> set[int]:
         """The places of the columns that serve for something other than slicing."""
-        sampling = [self.query, self.weights, self.counts, self.cluster, [*self.own.values()]]
+        sampling = [self.query, self.weights, self.counts, self.cluster, self.strata, [*self.own.values()]]
         return {at for places in (self.truth, *self.predicted, *self.scores, *sampling) for at in places}
 
     def tidied(self, columns: list[Column]) -> list[Column]:
@@ -89,7 +90,16 @@ class Roles(NamedTuple):
         predicted = [[] if self.keeps_empty_answers else places for places in self.predicted]
         answers = [argument for pair in zip(predicted, self.scores, strict=True) for argument in pair]
         own = [[at] for at in self.own.values()]
-        arguments = [self.truth, *answers, self.query, *own, self.weights, self.counts, self.cluster]
+        arguments = [
+            self.truth,
+            *answers,
+            self.strata,
+            self.query,
+            *own,
+            self.weights,
+            self.counts,
+            self.cluster,
+        ]
         states = np.zeros(len(columns[0].values), np.int16)
         for at in (at for places in self.predicted for at in places if self.abstain):
             states[_spelled_like(columns[at], self.abstain)] = UNANSWERED
@@ -218,6 +228,8 @@ def _representatives(
         chosen.append(np.flatnonzero(truth == truth[row])[:ROWS_OF_A_LABEL])
     if roles.by:
         choose(combination_codes([columns[at] for at in roles.by]), None, "slices")
+    for at in roles.strata:
+        choose(value_codes(columns[at]), None)
     kept, representatives = np.unique(np.concatenate(chosen)), []
     for column, (rows, counts) in zip(columns, found, strict=True):
         repeats = np.zeros(len(kept), np.int64)

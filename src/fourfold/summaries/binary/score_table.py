@@ -118,7 +118,7 @@ def of_places(
 
 
 def tabulate(truth: Array, scores: Array, sampling: Sampling, labels: Labels) -> ScoreTable:
-    rows, weights, counts, clusters, _ = sampling
+    rows, weights, counts, clusters = sampling[:4]
     if clusters is not None or (weights is not None and counts is not None):
         return table_with_members(truth, scores, sampling, labels)
     distinct, masses, norms = kernels.tabulate(truth, sortable(scores), sampling.masses)

@@ -103,7 +103,7 @@ def cell_codes(truth: Array, predicted: Array) -> Array:
 
 
 def tally_flags(truth: Array, predicted: Array, sampling: Sampling, labels: Labels) -> Tally:
-    rows, weights, counts, clusters, names = sampling
+    rows, weights, counts, clusters, names, _ = sampling
     if weights is None and counts is None and clusters is None:
         return Tally(np.array(kernels.count_cells(truth, predicted)), rows, labels)
     codes = cell_codes(truth, predicted)
