@@ -59,6 +59,7 @@ def operating_point(report: Report) -> list[Paragraph]:
 def about_rows(kind: Kind, rows: int, details: Details, source: Provenance) -> list[Paragraph]:
     lines = [rows_line(kind, rows, details)]
     roles = {"weighted": source.weights, "counted": source.counts, "clustered": source.cluster}
+    roles["stratified"] = source.strata
     if sampling := ", ".join(f"{how} by {column}" for how, column in roles.items() if column is not None):
         lines.append(sampling[0].upper() + sampling[1:])
     if source.data is not None:
