@@ -41,7 +41,7 @@ class Checks:
     def __repr__(self) -> str:
         from fourfold.views.terminal import to_text
 
-        return to_text(check_sections(self._checks))
+        return to_text(check_sections(self._checks) if self._checks else [])
 
 
 class Gaps(Result, Mapping[SliceKey, Difference]):

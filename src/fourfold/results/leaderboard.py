@@ -51,9 +51,9 @@ class Leaderboard(LoggableResult, Mapping[str, dict[str, Estimate]]):
         from fourfold.views.plots import check_drawing, drawn
 
         check_drawing()
-        from fourfold.views.plots.leaderboard import prepare
+        from fourfold.views.plots.forests import of_leaderboard
 
-        return drawn(prepare(self._standings), ax)
+        return drawn(of_leaderboard(self._standings), ax)
 
     def methods(self) -> str:
         """A paragraph for a paper, on the methods that this result used, with its references."""
@@ -98,6 +98,6 @@ class Leaderboard(LoggableResult, Mapping[str, dict[str, Estimate]]):
 
 def save_board_plot(board: Leaderboard, path: AnyPath) -> None:
     from fourfold.views.plots import save_drawing
-    from fourfold.views.plots.leaderboard import prepare
+    from fourfold.views.plots.forests import of_leaderboard
 
-    save_drawing(prepare(board._standings), path)
+    save_drawing(of_leaderboard(board._standings), path)

@@ -84,19 +84,16 @@ def report_json(report: Report, checks: Sequence[Check] = ()) -> Json:
     return data
 
 
+def _framed(kind: str, of: Report | Standings, body: Json) -> Json:
+    """Between what was asked, and what it takes to ask again."""
+    opening = {"schema": SCHEMA, "kind": kind, "problem": of.kind, "level": of.level}
+    closing = {"input": given(of.provenance), "options": dict(of.settings), "version": __version__}
+    return {**opening, **body, **closing}
+
+
 def gaps_json(report: Report) -> Json:
-    return {
-        "schema": SCHEMA,
-        "kind": "gaps",
-        "problem": report.kind,
-        "level": report.level,
-        "rows": report.whole.rows,
-        "metric": report.gaps[0].metric,
-        "gaps": _gaps(report),
-        "input": given(report.provenance),
-        "options": dict(report.settings),
-        "version": __version__,
-    }
+    body = {"rows": report.whole.rows, "metric": report.gaps[0].metric, "gaps": _gaps(report)}
+    return _framed("gaps", report, body)
 
 
 def _gaps(report: Report) -> list[Json]:
@@ -140,13 +137,10 @@ def trainings_json(found: TrainingReport) -> Json:
 
 
 def _group(report: Report, group: GroupReport) -> Json:
-    return _measured(report, group) | (trainings_json(group.trainings) if group.trainings else {})
-
-
-def _measured(report: Report, group: GroupReport) -> Json:
+    trainings = trainings_json(group.trainings) if group.trainings else {}
     if not challengers(report):
         flags = {} if group.worse is None else {"worse": worse_on(group, "")}
-        return {**_model(report, group.models[""]), "notes": group.notes, **flags}
+        return {**_model(report, group.models[""]), "notes": group.notes, **flags, **trainings}
     return {
         "rows": group.rows,
         "baseline": baseline(report),
@@ -157,7 +151,7 @@ def _measured(report: Report, group: GroupReport) -> Json:
         "verdicts": dict(group.verdicts),
         "notes": group.notes,
         **({} if group.worse is None else {"worse": dict(group.worse)}),
-    }
+    } | trainings
 
 
 def _model(report: Report, model: ModelReport) -> Json:
@@ -250,11 +244,7 @@ def choice_json(choice: Choice, provenance: Provenance | None) -> Json:
 
 
 def leaderboard_json(board: Standings) -> Json:
-    return {
-        "schema": SCHEMA,
-        "kind": "leaderboard",
-        "problem": board.kind,
-        "level": board.level,
+    body = {
         "joint_level": board.joint_level,
         "rows": board.rows,
         "metric": board.metric,
@@ -265,26 +255,20 @@ def leaderboard_json(board: Standings) -> Json:
                 "rank": model.rank,
                 "behind": model.behind,
                 "contender": model.is_contender,
-                "metrics": {metric: vars(each) for metric, each in model.estimates.items()},
+                "metrics": _figures(model.estimates),
             }
             for name, model in board.models.items()
         },
         **(trainings_json(board.trainings) if board.trainings else {}),
         "notes": board.notes,
-        "input": given(board.provenance),
-        "options": dict(board.settings),
-        "version": __version__,
     }
+    return _framed("leaderboard", board, body)
 
 
 def search_json(report: SearchReport) -> Json:
     whole = report.whole
     models = {"baseline": baseline(whole), "challenger": challengers(whole)[0]} if challengers(whole) else {}
-    return {
-        "schema": SCHEMA,
-        "kind": "found_slices",
-        "problem": whole.kind,
-        "level": whole.level,
+    body = {
         "rows": whole.whole.rows,
         **models,
         "metric": report.metric.name,
@@ -294,10 +278,8 @@ def search_json(report: SearchReport) -> Json:
         "slices": [*map(_slice_json, report.slices)],
         "detectable": [{"share": each.share, "difference": each.gap} for each in report.detectable],
         "notes": report.notes,
-        "input": given(whole.provenance),
-        "options": dict(whole.settings),
-        "version": __version__,
     }
+    return _framed("found_slices", whole, body)
 
 
 def _slice_json(found: WeakSlice) -> Json:

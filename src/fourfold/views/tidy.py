@@ -103,17 +103,19 @@ def report_entries(report: Report) -> Iterator[Entry]:
 def _of_group(place: tuple[object, ...], group: GroupReport) -> Iterator[Entry]:
     for name, model in group.models.items():
         own = (*place, name) if group.differences else place
-        yield from _of_model(own, model)
+        for within, _, estimates in _estimates(model):
+            yield from metric_entries((*own, *within), estimates)
         yield from metric_entries(own, group.differences.get(name, {}))
 
 
-def _of_model(place: tuple[object, ...], model: ModelReport) -> Iterator[Entry]:
-    yield from metric_entries(place, model.estimates)
+def _estimates(model: ModelReport) -> Iterator[tuple[tuple[object, ...], Row, Mapping[str, Estimate]]]:
+    """Those of the whole, of each average and of each class, with their place in a key and their cells in a row."""
+    yield (), {}, model.estimates
     if isinstance(details := model.details, ClassDetails):
         for average, estimates in details.averages.items():
-            yield from metric_entries((*place, average), estimates)
+            yield (average,), {"average": average}, estimates
         for row in details.per_class:
-            yield from metric_entries((*place, "class", row.label), row.estimates)
+            yield ("class", row.label), {"class": row.label, "support": row.support}, row.estimates
 
 
 def metric_entries(place: tuple[object, ...], figures: Mapping[str, Estimate | Difference]) -> list[Entry]:
@@ -159,7 +161,8 @@ def gap_columns(report: Report) -> Columns:
 
 
 def as_columns(rows: list[Row], names: list[str]) -> Columns:
-    return {name: [_absent_if_nan(row.get(name)) for row in rows] for name in names}
+    """NaN becomes None."""
+    return {name: [None if (cell := row.get(name)) != cell else cell for row in rows] for name in names}
 
 
 def as_rows(columns: Columns) -> list[Row]:
@@ -187,18 +190,16 @@ def choice_columns(choice: Choice) -> Columns:
         **Cells(*choice.table.cells.tolist())._asdict(),
         **choice.values,
     }
-    return {name: [_absent_if_nan(value)] for name, value in row.items()}
-
-
-def _absent_if_nan(value: object) -> object:
-    return None if value != value else value
+    return as_columns([row], list(row))
 
 
 def _group_rows(report: Report, group: GroupReport) -> Iterator[Row]:
     worse = group.worse or {}
     for name, model in group.models.items():
-        # In a comparison it is the differences that are flagged.
-        yield from _model_rows(model, name, None if group.differences else worse.get(name))
+        for within, cells, estimates in _estimates(model):
+            # In a comparison it is the differences that are flagged.
+            flagged = None if within or group.differences else worse.get(name)
+            yield from _metric_rows(estimates, {"model": name, "rows": model.rows, **cells}, flagged)
     for name, differences in group.differences.items():
         shared: Row = {"model": name, "versus": baseline(report), "rows": group.rows}
         yield from _metric_rows(differences, shared, worse.get(name))
@@ -215,18 +216,8 @@ def training_rows(found: TrainingReport) -> Iterator[Row]:
                     yield training._asdict() | {"model": model, "metric": name, "value": value}
 
 
-def _model_rows(model: ModelReport, name: str, worse: list[str] | None) -> Iterator[Row]:
-    shared: Row = {"model": name, "rows": model.rows}
-    yield from _metric_rows(model.estimates, shared, worse)
-    if isinstance(details := model.details, ClassDetails):
-        for average, estimates in details.averages.items():
-            yield from _metric_rows(estimates, shared | {"average": average})
-        for row in details.per_class:
-            yield from _metric_rows(row.estimates, shared | {"class": row.label, "support": row.support})
-
-
 def _metric_rows(
-    figures: Mapping[str, Estimate | Difference], shared: Row, worse: list[str] | None = None
+    figures: Mapping[str, Estimate | Difference], shared: Row, worse: list[str] | None
 ) -> Iterator[Row]:
     for name, found in figures.items():
         yield shared | vars(found) | {"metric": name, "worse": None if worse is None else name in worse}

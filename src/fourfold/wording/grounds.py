@@ -7,12 +7,10 @@ from collections.abc import Mapping, Sequence
 
 from fourfold.errors import counted, joined, listed, option
 from fourfold.wording import numbers
-from fourfold.wording.notes import Note, note
 
 MOST_NAMED = 4
 
 
-@note
 def outcome(metric: str, contenders: Sequence[str], models: int) -> str:
     best, *others = contenders
     if not others:
@@ -23,14 +21,12 @@ def outcome(metric: str, contenders: Sequence[str], models: int) -> str:
     return f"{best} comes first on {metric}, but {named} cannot be told from the best."
 
 
-@note
 def selection_allowance(in_reach: int) -> str:
     if in_reach == 1:
         return "No other model is close, so the intervals need no allowance for picking one."
     return f"The intervals allow for picking among the {in_reach:,} that could have come first."
 
 
-@note
 def few_replicates(needed: int) -> str:
     return (
         "Allowing for the pick takes the bootstrap far into its tails, where it is rough. "
@@ -38,19 +34,16 @@ def few_replicates(needed: int) -> str:
     )
 
 
-@note
 def from_pilot(rows: int, metric: str, value: float) -> str:
     return f"From a pilot of {counted(rows, 'row')}, with {metric} {numbers.number(value)}"
 
 
-@note
 def from_values(metric: str, value: float, prevalence: float | None) -> str:
     return f"Assuming {metric} {value:.4g}" + (
         "" if prevalence is None else f" and prevalence {prevalence:g}"
     )
 
 
-@note
 def binormal() -> str:
     return (
         "The scores of both classes are taken to be equally spread. If some positives look just like negatives, "
@@ -58,7 +51,6 @@ def binormal() -> str:
     )
 
 
-@note
 def even_mistakes() -> str:
     return (
         "The model is taken to make as many false positives as false negatives. If it will not, give its recall "
@@ -66,7 +58,6 @@ def even_mistakes() -> str:
     )
 
 
-@note
 def assumed_correlation(correlation: float) -> str:
     return (
         f"The two models' estimates are taken to have {option('correlation', correlation)}. The more alike "
@@ -74,17 +65,14 @@ def assumed_correlation(correlation: float) -> str:
     )
 
 
-@note
 def small_pilot(units: int) -> str:
     return f"The pilot rests on as few as {units:,} independent rows or clusters, so the plan is rough."
 
 
-@note
 def fewest_clusters(count: int) -> str:
     return f"A plan has at least {count} clusters, since fewer say little of how clusters vary."
 
 
-@note
 def weighted_pilot() -> str:
     return (
         "The rows are to be sampled and weighted as the pilot's were. Those of each class are estimated from "
@@ -92,17 +80,14 @@ def weighted_pilot() -> str:
     )
 
 
-@note
 def of_folds() -> str:
     return "The plan is for a held-out test of trained models. Cross-validation on as many rows is less sure."
 
 
-@note
 def of_runs(runs: int) -> str:
     return f"The plan is for {runs:,} runs, as in the pilot. The rows are those of all the runs together."
 
 
-@note
 def seen_difference() -> str:
     return (
         "The difference is the pilot's own, which luck may have enlarged. "
@@ -110,23 +95,20 @@ def seen_difference() -> str:
     )
 
 
-@note
 def several_rivals(count: int, is_corrected: bool) -> str:
     corrected = ", and allows for the correction of its p-value" * is_corrected
     return f"The plan is for whichever of the {count:,} challengers needs the most rows{corrected}."
 
 
-@note
 def searched_columns(columns: Sequence[str]) -> str:
     return f"Searched {listed(columns, 30)}. {option('features')} chooses the columns."
 
 
-@note
 def not_searched(columns: Sequence[str], holding: str) -> str:
     return f"Left out as {holding}: {listed(columns)}."
 
 
-def skipped_columns(skipped: Mapping[str, str]) -> list[Note]:
+def skipped_columns(skipped: Mapping[str, str]) -> list[str]:
     """Given what each holds."""
     return [
         not_searched([name for name in skipped if skipped[name] == holding], holding)
@@ -134,19 +116,16 @@ def skipped_columns(skipped: Mapping[str, str]) -> list[Note]:
     ]
 
 
-@note
 def answered_rows_only() -> str:
     return "Only the rows with an answer were searched."
 
 
-@note
 def more_slices(limit: int) -> str:
     return (
         f"There are more slices, which cost less or are less clear. {option('limit', 2 * limit)} shows more."
     )
 
 
-@note
 def allowance(level: float) -> str:
     return (
         f"The {numbers.percent(level)} interval in each slice's first sentence allows for the search. "
@@ -154,7 +133,6 @@ def allowance(level: float) -> str:
     )
 
 
-@note
 def could_miss(metric: str, gaps: Mapping[float, float], are_clustered: bool) -> str:
     """Given, for some shares of the rows, the gap that would probably have been found; or NaN if none would."""
     sizes = [

@@ -366,10 +366,8 @@ def answered(pictures: Pictures) -> Chart:
 def top_calibration(pictures: Pictures) -> Chart:
     names, lines = _names(pictures), []
     for style, (name, picture) in enumerate(pictures.items()):
-        assert picture.reliability is not None
-        confidence, accuracy, low, high, _ = picture.reliability
-        band = Band(confidence, low, high) if picture.level and len(pictures) <= MOST_BANDS else None
-        lines.append(Line(names[name], style, confidence, accuracy, band, dotted=True))
+        has_band = bool(picture.level) and len(pictures) <= MOST_BANDS
+        lines.append(_binned_line(names[name], style, picture, has_band))
     x, y = Axis("Confidence in the answer"), Axis("Share of answers that are right")
     caption = (
         "Whether answers given with 80% confidence are right that often. Below the diagonal is too sure."

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,9 +15,6 @@ from fourfold.views.charts.curves import MOST_BANDS
 from fourfold.views.charts.shapes import COLOURS, Axis, Band, Chart, Line, guide
 from fourfold.views.document import short
 from fourfold.wording.labels import label, metric_title
-
-# What one line shows of a period, or of all the rows
-Reader: TypeAlias = Callable[[GroupReport], Estimate | Difference]
 
 # A step this many times the usual one has skipped a period.
 SKIPPED = 1.5
@@ -69,8 +65,12 @@ def undated(report: Report) -> str:
     return f"Not drawn: {counted(rows, 'row')} with no date." if (rows := report.whole.rows - dated) else ""
 
 
-def period_chart(report: Report, metric: str, readers: Mapping[str, Reader]) -> Chart:
-    """`readers` are by model. x is in seconds since 1970, and NaN breaks a line."""
+def period_chart(report: Report, metric: str, models: Sequence[str], of_differences: bool) -> Chart:
+    """x is in seconds since 1970, and NaN breaks a line."""
+
+    def read(group: GroupReport, model: str) -> Estimate | Difference:
+        return (group.differences[model] if of_differences else group.models[model].estimates)[metric]
+
     timing, series = report.arrangement.timing, period_lines(report)
     assert timing is not None
     seconds = timing.starts.astype(float)
@@ -84,24 +84,25 @@ def period_chart(report: Report, metric: str, readers: Mapping[str, Reader]) -> 
     lines: list[Line] = []
     guides: list[Line] = []
     flagged: list[tuple[float, float]] = []
-    for model, read in readers.items():
+    for model in models:
         for others, places in series.items():
             parts, x = [report.slices[at] for at in places], seconds[places]
-            figures = np.array([(each.value, each.low, each.high) for each in map(read, parts)])
+            found = (read(part, model) for part in parts)
+            figures = np.array([(each.value, each.low, each.high) for each in found])
             figures[~np.isfinite(figures[:, 0])] = np.nan
             is_worse = [metric in worse_on(part, model) for part in parts] & np.isfinite(figures[:, 0])
             flagged += zip(x[is_worse].tolist(), figures[is_worse, 0].tolist(), strict=True)
             breaks = np.flatnonzero(np.diff(x) > SKIPPED * usual_step) + 1
             x, (value, low, high) = np.insert(x, breaks, x[breaks]), np.insert(figures, breaks, np.nan, 0).T
-            has_band = len(readers) * len(series) <= MOST_BANDS and not np.isnan(low).all()
-            words = ", ".join([model] * (len(readers) > 1) + [*map(label, others)])
+            has_band = len(models) * len(series) <= MOST_BANDS and not np.isnan(low).all()
+            words = ", ".join([model] * (len(models) > 1) + [*map(label, others)])
             lines.append(
                 Line(short(words, 30), len(lines), x, value, Band(x, low, high) if has_band else None)
             )
-        if isinstance(overall := read(report.whole), Difference):
+        if of_differences:
             guides.append(guide("No difference", moments[[0, -1]], [0, 0]))
-        elif np.isfinite(overall.value):
-            guides.append(guide("All rows", moments[[0, -1]], [overall.value] * 2))
+        elif np.isfinite(overall := read(report.whole, model).value):
+            guides.append(guide("All rows", moments[[0, -1]], [overall] * 2))
     margin = 0.015 * np.ptp(moments)
     across = Axis(short(column_title(report, timing.column), 40), moments[0] - margin, moments[-1] + margin)
     return Chart(

@@ -15,8 +15,6 @@ MOST_FAILURES = 10
 
 
 def check_sections(checks: Sequence[Check]) -> list[Section]:
-    if not checks:
-        return []
     groups = _grouped(checks)
     failed = sum(not all(check.passed for check in group) for group in groups)
     total = counted(len(groups), "requirement")

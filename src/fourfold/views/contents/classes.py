@@ -11,7 +11,7 @@ from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.report import ClassDetails, ClassRow, Report
 from fourfold.metrics.classes import Averaged
 from fourfold.views.charts.curves import TOP_LABEL_CHARTS
-from fourfold.views.charts.shapes import Matrix, matrix_of
+from fourfold.views.contents.confusion import Matrix, matrix_of
 from fourfold.views.contents.metrics import (
     estimate_cell,
     full_listing,

@@ -1,15 +1,27 @@
-"""The 2x2 tables of a report, and the curves and sliders that show them at other thresholds."""
+"""The confusion tables of a report, and the curves and sliders that show them at other thresholds."""
 
 from __future__ import annotations
 
 from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
 
 from fourfold.analysis.charts import Picture, Pictures
-from fourfold.analysis.report import BinaryDetails, Cells, ClassDetails, Report, challengers, first_model
+from fourfold.analysis.report import (
+    BinaryDetails,
+    Cells,
+    ClassDetails,
+    Details,
+    QueryDetails,
+    Report,
+    challengers,
+    first_model,
+)
+from fourfold.arrays import Array
 from fourfold.errors import joined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.views.charts.curves import CURVES, Unavailable
-from fourfold.views.charts.shapes import binary_matrix
 from fourfold.views.contents.metrics import interval_head, reads_table
 from fourfold.views.document import (
     Beside,
@@ -25,10 +37,45 @@ from fourfold.views.document import (
     Tint,
 )
 from fourfold.wording import numbers
+from fourfold.wording.labels import label
 
 CHARTS = ("roc", "pr", "scores", "calibration", "net_benefit", "gain")
 CLASS_CHARTS = ("roc", "pr", "calibration")
 _CELLS = {"tp": "true positives", "fn": "false negatives", "fp": "false positives", "tn": "true negatives"}
+
+
+class Matrix(NamedTuple):
+    true: list[str]
+    predicted: list[str]
+    counts: list[list[float]]
+
+    @property
+    def shades(self) -> Array:
+        return row_shades(np.array(self.counts, float))
+
+
+def row_shades(counts: Array) -> Array:
+    """Each cell's part of its row, so that a rare class is as legible as a common one."""
+    totals = counts.sum(axis=-1, keepdims=True)
+    return counts / np.where(totals > 0, totals, 1)
+
+
+def binary_matrix(details: BinaryDetails, cells: Cells) -> Matrix:
+    sides = {"positive": details.positive, "negative": details.negative}
+    names = [side if name is None else label(name) for side, name in sides.items()]
+    return Matrix(names, names, [[cells.tp, cells.fn], [cells.fp, cells.tn]])
+
+
+def matrix_of(details: Details) -> Matrix | None:
+    if isinstance(details, BinaryDetails):
+        return None if details.confusion is None else binary_matrix(details, details.confusion)
+    if isinstance(details, QueryDetails) or (table := details.confusion) is None:
+        return None
+    names = [label(name) for name in table.classes]
+    if not any(table.invalid):
+        return Matrix(names, names, table.matrix)
+    rows = [[*row, invalid] for row, invalid in zip(table.matrix, table.invalid, strict=True)]
+    return Matrix(names, [*names, "(invalid)"], rows)
 
 
 def fourfold_table(details: BinaryDetails, cells: Cells) -> TextTable:

@@ -1,33 +1,61 @@
-"""Says a report's main figures in plain words, each beside what no skill would give."""
+"""Says a report's main figures in plain words: beside what no skill would give, and where they are weakest."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
 
-from fourfold.analysis.estimates import Estimate
+from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import (
     BinaryDetails,
     ClassDetails,
+    GroupReport,
     ModelReport,
     QueryDetails,
     Report,
+    baseline,
     challengers,
+    figures_of,
     first_model,
+    shortfalls,
+    worse_on,
 )
+from fourfold.errors import counted
 from fourfold.metrics.classes import support
 from fourfold.metrics.counts import FP, TP
+from fourfold.metrics.metric import NEITHER
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.views.contents.classes import weakest_first
-from fourfold.views.contents.metrics import reads_table
-from fourfold.views.document import short
+from fourfold.views.contents.metrics import has_intervals, reads_table
+from fourfold.views.contents.slices import chosen_slices, watched_first
+from fourfold.views.document import PAGE, short
 from fourfold.wording import numbers
-from fourfold.wording.labels import label
+from fourfold.wording.labels import label, slice_name
 
 _TIES = "counting a tie as half. Guessing would manage 50%."
+# The words before a share, and what it is a share of
+_BINARY = {
+    "roc_auc": ("a positive outscores a negative in", "pairs"),
+    "recall": ("it finds", "positives"),
+    "specificity": ("it clears", "negatives"),
+}
+_ANY_KIND = {"accuracy": ("it is right on", "rows")}
+_TRADED_FOR = {"recall": "specificity", "specificity": "recall"}
 
 
 def findings(report: Report) -> list[str]:
+    """A slice that is clearly worse leads an evaluation. A comparison's verdicts always lead it."""
+    general = _of_all_rows(report)
+    if len(report.slices) < 2:
+        return general
+    if names := challengers(report):
+        return [*general, *(said for name in names for said in _regression(report, name))]
+    if worst := _worst(report, ""):
+        return [f"The model is weakest in {_shortfalls(report, worst, '')}", *general]
+    return [*general, *_lowest(report)]
+
+
+def _of_all_rows(report: Report) -> list[str]:
     if challengers(report):
         return list(report.whole.verdicts.values())
     model = first_model(report)
@@ -43,7 +71,7 @@ def findings(report: Report) -> list[str]:
 
 def _of_two_classes(details: BinaryDetails, known: Mapping[str, Estimate], with_table: bool) -> Iterator[str]:
     if auc := known.get("roc_auc"):
-        yield f"A positive outscores a negative in {share_of(auc, 'pairs')}, {_TIES}"
+        yield f"A positive outscores a negative in {_share_of(auc, 'pairs')}, {_TIES}"
     if with_table and (cells := details.confusion):
         tp, fp, positives, negatives = map(
             numbers.count, (cells.tp, cells.fp, details.positives, details.negatives)
@@ -71,15 +99,15 @@ def _of_classes(model: ModelReport, details: ClassDetails, known: Mapping[str, E
     if (accuracy := known.get("accuracy")) and isinstance(tally, LabelTally):
         unlabelled = float(tally.masses[support(tally.row_cells) == 0].sum() / tally.masses.sum())
         yield (
-            f"The model gets every label right on {share_of(accuracy, 'rows')}. "
-            f"Giving no label at all would get {percent_beside(unlabelled, accuracy)}."
+            f"The model gets every label right on {_share_of(accuracy, 'rows')}. "
+            f"Giving no label at all would get {_percent_beside(unlabelled, accuracy)}."
         )
     elif accuracy:
         yield f"The model {_is_right(accuracy)}"
     for weakest in weakest_first(details.per_class, "recall")[:1]:
         recall = weakest.estimates["recall"]
         yield (
-            f"Recall is lowest for “{short(label(weakest.label))}”: the model finds {share_of(recall, 'its rows')}."
+            f"Recall is lowest for “{short(label(weakest.label))}”: the model finds {_share_of(recall, 'its rows')}."
         ) + _against(recall, "Giving that answer as often at random would find") * (recall.no_skill > 0)
     supports = {row.label: row.support for row in details.per_class}
     for worst in details.most_confused[:1]:
@@ -92,39 +120,41 @@ def _of_classes(model: ModelReport, details: ClassDetails, known: Mapping[str, E
 
 def _of_queries(details: QueryDetails, known: Mapping[str, Estimate]) -> Iterator[str]:
     if auc := known.get("grouped_auc"):
-        yield f"Within a query, a relevant row outscores an irrelevant one in {share_of(auc, 'pairs')}, {_TIES}"
+        yield f"Within a query, a relevant row outscores an irrelevant one in {_share_of(auc, 'pairs')}, {_TIES}"
     # Where no list is longer than k, every order has the same top k.
     if (recall := known.get("recall_at_k")) and recall.no_skill < 1 - 1e-9:
-        said = f"On average, a query's top {details.k} holds {share_of(recall, 'its relevant rows')}."
+        said = f"On average, a query's top {details.k} holds {_share_of(recall, 'its relevant rows')}."
         yield said + _against(recall, "In a random order it would hold")
     if (ndcg := known.get("ndcg_at_k")) and ndcg.no_skill < 1 - 1e-9:
-        said = f"The order of the top {details.k} earns {share_of(ndcg, 'the best possible gain')}."
+        said = f"The order of the top {details.k} earns {_share_of(ndcg, 'the best possible gain')}."
         yield said + _against(ndcg, "A random order would earn")
 
 
 def _is_right(accuracy: Estimate) -> str:
-    said = f"is right on {share_of(accuracy, 'rows')}."
+    said = f"is right on {_share_of(accuracy, 'rows')}."
     return said + _against(accuracy, "Always answering the commonest class would get")
 
 
 def _against(estimate: Estimate, baseline: str) -> str:
     return (
-        "" if math.isnan(estimate.no_skill) else f" {baseline} {percent_beside(estimate.no_skill, estimate)}."
+        ""
+        if math.isnan(estimate.no_skill)
+        else f" {baseline} {_percent_beside(estimate.no_skill, estimate)}."
     )
 
 
-def percent_beside(share: float, estimate: Estimate) -> str:
+def _percent_beside(share: float, estimate: Estimate) -> str:
     """To the interval's digits, or closer where that would read as none or all."""
     gap, places = min(share, 1 - share), numbers.places_between(estimate.low, estimate.high, 3) - 2
     places = max(places, -1 - math.floor(math.log10(gap))) if gap > 0 else 0
     return f"{share:.{min(places, 14)}%}"
 
 
-def share_of(estimate: Estimate, of: str) -> str:
-    said = f"{percent_beside(estimate.value, estimate)} of {of}"
+def _share_of(estimate: Estimate, of: str) -> str:
+    said = f"{_percent_beside(estimate.value, estimate)} of {of}"
     if math.isnan(estimate.low):
         return said
-    return f"{said} (plausibly {percent_beside(estimate.low, estimate)} to {percent_beside(estimate.high, estimate)})"
+    return f"{said} (plausibly {_percent_beside(estimate.low, estimate)} to {_percent_beside(estimate.high, estimate)})"
 
 
 def _stands(name: str, estimate: Estimate) -> str:
@@ -135,3 +165,86 @@ def _stands(name: str, estimate: Estimate) -> str:
         else f", against {numbers.number(estimate.no_skill, 3)} with no skill"
     )
     return f"The model's {short(name)} is {figures.strip()}{against}."
+
+
+def _worst(report: Report, model: str) -> GroupReport | None:
+    flagged = [part for part in report.slices if worse_on(part, model)]
+    return max(flagged, key=lambda part: max(shortfalls(report, part, model).values()), default=None)
+
+
+def _shortfalls(report: Report, part: GroupReport, model: str) -> str:
+    """A flagged slice, with its three worst metrics."""
+    found = shortfalls(report, part, model)
+    names = sorted(found, key=lambda name: -found[name])[:3]
+    said = "; ".join(_against_all(report, part, name, model) for name in names)
+    trade = "" if challengers(report) else _trade(report, part, names[0])
+    return f"{_place(report, part)}: {said}.{trade}{_others(report, model)}"
+
+
+def _place(report: Report, part: GroupReport) -> str:
+    name, timing = slice_name(report.where(part)), report.arrangement.timing
+    if timing and report.is_over_time and (start := part.key[timing.place]) is not None:
+        name = f"the {timing.unit} of {start}" if timing.unit in ("hour", "week") else name
+    return f"{short(name, 200)} ({counted(part.rows, 'row')})"
+
+
+def _slices(report: Report) -> str:
+    return counted(len(report.slices), "period" if report.is_over_time else "slice")
+
+
+def _unless_small(report: Report) -> str:
+    return ", but some or all were too small to test" * report.has_untested_slices
+
+
+def _others(report: Report, model: str) -> str:
+    others = sum(bool(worse_on(part, model)) for part in report.slices) - 1
+    return (
+        f" {others:,} more of the {_slices(report)} {'is' if others == 1 else 'are'} clearly worse too."
+        * (others > 0)
+    )
+
+
+def _against_all(report: Report, part: GroupReport, name: str, model: str = "") -> str:
+    found, overall = (figures_of(group, model)[name] for group in (part, report.whole))
+    words = (_ANY_KIND | (_BINARY if report.kind == "binary" else {})).get(name)
+    if words and isinstance(found, Estimate) and math.isfinite(overall.value):
+        return f"{words[0]} {_share_of(found, words[1])}, against {_percent_beside(overall.value, found)} overall"
+    signed = isinstance(found, Difference)
+    figures = " ".join(numbers.with_interval(found.value, found.low, found.high, signed)).strip()
+    subject = f"the difference in {short(name)}" if signed else f"its {short(name)}"
+    return f"{subject} is {figures}, against {numbers.number(overall.value, 3, signed=signed)} overall"
+
+
+def _trade(report: Report, part: GroupReport, name: str) -> str:
+    """At one threshold, a slice whose scores all run low or high trades recall for specificity."""
+    own, overall = figures_of(part, ""), figures_of(report.whole, "")
+    other = _TRADED_FOR.get(name, "")
+    if report.kind != "binary" or other not in own or not own[other].low > overall[other].value:
+        return ""
+    return f" In return {_against_all(report, part, other)}."
+
+
+def _lowest(report: Report) -> Iterator[str]:
+    names = [name for name in watched_first(report, report.main) if report.metrics[name].better != NEITHER]
+    parts = chosen_slices(report, [""], PAGE.slices, every_period=True)
+    for name in names[:1]:
+        goodness = [report.metrics[name].better * figures_of(part, "")[name].value for part in parts]
+        known = [at for at, value in enumerate(goodness) if not math.isnan(value)]
+        if len({goodness[at] for at in known}) < 2:
+            break
+        part = parts[min(known, key=goodness.__getitem__)]
+        said = (
+            f"Of the {_slices(report)}, none is clearly worse than the rest{_unless_small(report)}. "
+            * has_intervals(report)
+        )
+        said += f"Of the {len(parts)} largest, the model" if len(parts) < len(report.slices) else "The model"
+        figures = _against_all(report, part, name)
+        yield f"{said} does least well in {_place(report, part)}: {figures}. That may be chance."
+
+
+def _regression(report: Report, model: str) -> Iterator[str]:
+    challenger, first = short(model, 100), short(baseline(report), 100)
+    if part := _worst(report, model):
+        yield f"{challenger} falls furthest behind {first} in {_shortfalls(report, part, model)}"
+    elif has_intervals(report):
+        yield f"{challenger} is not clearly worse than {first} in any of the {_slices(report)}{_unless_small(report)}."

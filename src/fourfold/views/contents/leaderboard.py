@@ -41,7 +41,7 @@ def leaderboard_sections(board: Standings, medium: Medium) -> list[Section]:
             *about_trainings(board.trainings),
         ],
     )
-    outcome = str(grounds.outcome(board.metric, board.contenders, len(board.models)))
+    outcome = grounds.outcome(board.metric, board.contenders, len(board.models))
     noted = [Section("Notes", [Bullets(board.notes)], "Notes")] if board.notes else []
     if not medium.is_page:
         return [head, Section("", [Paragraph(outcome, "strong"), *_ranking(board, medium)]), *noted]
@@ -106,7 +106,7 @@ def _ranking(board: Standings, medium: Medium) -> list[Block]:
     footer = ["Lower is better."] * (board.metrics[board.metric].better == LOWER)
     if isinstance(board.details, ClassDetails) and any(map(_is_averaged, board.metrics.values())):
         footer.append(f"The average is {board.details.average}.")
-    footer += [str(grounds.selection_allowance(board.in_reach))] * bool(best.method)
+    footer += [grounds.selection_allowance(board.in_reach)] * bool(best.method)
     footer += [str(notes.as_trained())] * (board.trainings is None)
     if hidden := len(board.models) - len(shown):
         contenders = len({*board.contenders} - {name for name, _ in shown})

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
-from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.estimates import Difference
 from fourfold.analysis.gates import why_no_gap
 from fourfold.analysis.report import (
     BinaryDetails,
@@ -139,12 +138,9 @@ def _over_time(report: Report, model: str, names: list[str]) -> list[Block]:
     if not challengers(report) and "prevalence" in figures_of(report.whole, model):
         names = list(dict.fromkeys([*names, "prevalence"]))
 
-    def read(name: str, group: GroupReport) -> Estimate | Difference:
-        return figures_of(group, model)[name]
-
     number = list(report.whole.models).index(model)
     charts = {
-        f"time-{number}-{place}": period_chart(report, name, {model: partial(read, name)})
+        f"time-{number}-{place}": period_chart(report, name, [model], bool(challengers(report)))
         for place, name in enumerate(names)
     }
     key = "The charts show every period. A line breaks where one has no rows or no value."

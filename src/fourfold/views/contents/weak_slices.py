@@ -47,12 +47,9 @@ def search_sections(report: SearchReport, medium: Medium) -> list[Section]:
     ]
 
 
-def _figure(value: float, signed: bool = False) -> str:
-    return numbers.number(
-        value,
-        numbers.shared_places([(value, value, value)], 3) if 0 < abs(value) < 0.01 else 3,
-        signed=signed,
-    )
+def _figure(value: float) -> str:
+    places = numbers.shared_places([(value, value, value)], 3) if 0 < abs(value) < 0.01 else 3
+    return numbers.number(value, places)
 
 
 def _overall(report: SearchReport) -> str:
@@ -126,9 +123,8 @@ def _why(report: SearchReport, found: WeakSlice) -> str:
     estimates, rest, name = first_model(found.report).estimates, found.rest[""], report.metric.name
     mix, such = "another mix of classes", "this mix"
     if "prevalence" in rest:
-        mix = ("more" if estimates["prevalence"].value > rest["prevalence"] else "fewer") + " positives"
-        such = "as many"
-        such = such if mix.startswith("more") else "as few"
+        has_more = estimates["prevalence"].value > rest["prevalence"]
+        mix, such = ("more positives", "as many") if has_more else ("fewer positives", "as few")
     adjusted = f"the rest's {name} would be {_figure(found.at_own_mix)}"
     if found.reason == "class mix":
         return f"It mainly has {mix}: with {such}, {adjusted}."

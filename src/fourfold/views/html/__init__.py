@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from typing import NamedTuple
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fourfold.inputs.meaning import ScoreType
+from fourfold.metrics.counts import CELLS
 from fourfold.views.charts.periods import stretches
-from fourfold.views.document import Section, TextTable, short, short_names
-from fourfold.views.html import sliders, svg
+from fourfold.views.charts.shapes import Chart
+from fourfold.views.contents.confusion import row_shades
+from fourfold.views.document import Curves, Section, Slider, TextTable, short, short_names
+from fourfold.views.html import svg
 from fourfold.wording import numbers
 
 # The digits that fit across an A4 page beside a matrix's row names, in the print style's small type
 PRINTED_DIGITS = 115
+# The confusion matrix has a row of TP and FN above a row of FP and TN.
+READING_ORDER = [0, 2, 1, 3]
 
 
 @cache
@@ -29,10 +38,10 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        short=short, shade=sliders.shade, digest=_digest, kind=lambda node: type(node).__name__
+        short=short, shade=shade, digest=_digest, kind=lambda node: type(node).__name__
     )
     environment.globals.update(
-        numbers=numbers, svg=svg, stops_of=sliders.stops_of, short_names=short_names, fits_paper=_fits_paper
+        numbers=numbers, svg=svg, stops_of=stops_of, short_names=short_names, fits_paper=_fits_paper
     )
     environment.globals["stretches"] = stretches
     return environment
@@ -61,3 +70,48 @@ def to_page(sections: Sequence[Section]) -> str:
     style, script = _asset("report.css") + svg.palette(), _asset("slider.js")
     template = _environment().get_template("report.html")
     return template.render(head=sections[0], topics=topics, style=style, script=script)
+
+
+class Stops(NamedTuple):
+    """What a slider shows at each stop, already printed, so that the page's script only looks it up."""
+
+    number: int  # the slider's, on the page
+    start: int
+    parts: dict[str, list[str]]  # what each part of the page shows, from the lowest threshold up
+
+    def now(self, part: str) -> str:
+        return self.parts[part][self.start]
+
+
+def shade(share: float) -> str:
+    """One of eleven tints. Only an empty cell has the first."""
+    return str(math.ceil(share * 10))
+
+
+def stops_of(curves: Curves) -> dict[str, Stops]:
+    """By model."""
+    return {
+        slider.model: _stops(number, slider, curves.charts) for number, slider in enumerate(curves.sliders)
+    }
+
+
+def _stops(number: int, slider: Slider, charts: Mapping[str, Chart]) -> Stops:
+    picture = slider.picture
+    parts = {"threshold": [numbers.exact(threshold) for threshold in picture.thresholds]}
+    shades = row_shades(picture.cells[:, READING_ORDER].reshape(-1, 2, 2)).reshape(-1, 4)[:, READING_ORDER]
+    for cell, counts, shares in zip(CELLS, picture.cells.T.tolist(), shades.T, strict=True):
+        parts[cell], parts[f"{cell}.shade"] = list(map(numbers.count, counts)), list(map(shade, shares))
+    for metric in picture.moving:
+        pairs = [
+            numbers.with_interval(value, low, high, places=numbers.places_off_round(value, 3))
+            for value, low, high in np.transpose(picture.series[metric]).tolist()
+        ]
+        parts[metric], parts[f"{metric}.interval"] = map(list, zip(*pairs, strict=True))
+    for kind, chart in charts.items():
+        parts |= {
+            f"{kind}.place": svg.places(chart, each) for each in chart.cursors if each.model == slider.model
+        }
+    if picture.score_type is ScoreType.LOWER:
+        return Stops(number, slider.start, parts)
+    start = len(picture.thresholds) - 1 - slider.start
+    return Stops(number, start, {part: shown[::-1] for part, shown in parts.items()})

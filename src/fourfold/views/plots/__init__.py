@@ -17,6 +17,8 @@ from fourfold.views.charts.curves import CURVES, TOP_LABEL_CHARTS
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from fourfold.views.plots.style import Prepared
+
 PlotKind: TypeAlias = Literal[
     "roc",
     "pr",
@@ -31,8 +33,6 @@ PlotKind: TypeAlias = Literal[
     "confusion",
     "slices",
 ]
-# A figure's size in inches, and what draws it
-Prepared: TypeAlias = tuple[tuple[float, float], Callable[["Axes"], None]]
 KINDS: tuple[str, ...] = get_args(PlotKind)
 # Without its date, a file depends on the result alone.
 FORMATS: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -46,44 +46,32 @@ def check_plot(kind: str, path: AnyPath | None = None) -> None:
 
 
 def check_drawing(path: AnyPath | None = None) -> None:
-    if path is not None and _format(path) not in FORMATS:
+    if path is not None and suffix_of(path)[1:] not in FORMATS:
         raise InputError(f"Cannot tell the format of {path}. End its name with .png, .svg or .pdf.")
     if find_spec("matplotlib") is None:
         raise InputError("Plots need Matplotlib. Install it with: pip install 'fourfold[plot]'")
-
-
-def _format(path: AnyPath) -> str:
-    return suffix_of(path)[1:]
 
 
 def _keywords(function: Callable[..., object]) -> list[str]:
     return list(function.__kwdefaults__ or ())
 
 
-def plot_options(kind: str) -> list[str]:
-    from fourfold.views.plots import curves, matrices, slices
-
-    if kind in CURVES:
-        return [*_keywords(CURVES[kind]), *_keywords(curves.prepare)]
-    drawing = curves if kind in TOP_LABEL_CHARTS else matrices if kind == "confusion" else slices
-    return _keywords(drawing.prepare)
-
-
 def _prepared(
     kind: str, report: Report, pictures: Callable[[], Pictures], label: str | None = None, /, **options: Any
 ) -> Prepared:
     """A refusal comes first, and leaves no empty figure."""
-    from fourfold.views.plots import curves, matrices, slices
+    from fourfold.views.plots import curves, forests, matrices
 
-    known = plot_options(kind)
+    others: dict[str, Callable[..., Prepared]] = {"confusion": matrices.prepare, "slices": forests.of_slices}
+    of_chart = _keywords(CURVES[kind]) if kind in CURVES else []
+    known = [*of_chart, *_keywords(others.get(kind, curves.prepare))]
     if unknown := [name for name in options if name not in known]:
         raise InputError(f"The plot {kind!r} has no option {shown(unknown[0])}. It takes {joined(known)}.")
+    if kind in others:
+        return others[kind](report, label, **options)
     if of_answers := TOP_LABEL_CHARTS.get(kind):
         return curves.prepare(of_answers(top_label_pictures(report)), report, label, **options)
-    if kind not in CURVES:
-        prepare = matrices.prepare if kind == "confusion" else slices.prepare
-        return prepare(report, label, **options)
-    own = {name: options.pop(name) for name in _keywords(CURVES[kind]) if name in options}
+    own = {name: options.pop(name) for name in of_chart if name in options}
     return curves.prepare(CURVES[kind](report, pictures(), **own), report, label, **options)
 
 
@@ -119,7 +107,7 @@ def save_drawing(prepared: Prepared, path: AnyPath) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    size, draw = prepared
+    (size, draw), format = prepared, suffix_of(path)[1:]
     figure, image = Figure(figsize=size, layout="constrained"), io.BytesIO()
     # Journals refuse Type 3 fonts, which are Matplotlib's default. LaTeX may be absent, and reads % as a comment.
     with (
@@ -128,9 +116,7 @@ def save_drawing(prepared: Prepared, path: AnyPath) -> None:
     ):
         warnings.filterwarnings("always", "Glyph|Matplotlib currently does not support")
         draw(figure.add_subplot())
-        figure.savefig(
-            image, format=_format(path), dpi=300, metadata=FORMATS[_format(path)], bbox_inches="tight"
-        )
+        figure.savefig(image, format=format, dpi=300, metadata=FORMATS[format], bbox_inches="tight")
     if any(str(each.message).startswith("Glyph") for each in caught):
         warn("Some names are drawn as boxes. Install a font for them, such as Noto Sans CJK.", InputWarning)
     write_whole(path, image.getvalue())

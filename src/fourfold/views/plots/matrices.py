@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,18 +11,17 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from fourfold.analysis.report import Report
 from fourfold.errors import InputError, option
-from fourfold.views.charts.shapes import COLOURS, Matrix, matrix_of
+from fourfold.views.charts.shapes import COLOURS
+from fourfold.views.contents.confusion import Matrix, matrix_of
 from fourfold.views.document import short, short_names
-from fourfold.views.plots.style import as_typed, inches, literal
+from fourfold.views.plots.style import Prepared, as_typed, inches, literal
 from fourfold.wording import numbers
 
 MOST_NUMBERED = 20
 SHADES = LinearSegmentedColormap.from_list("fourfold", ["#f6f8fa", COLOURS[0]])
 
 
-def prepare(
-    report: Report, label: str | None, *, shares: bool = False
-) -> tuple[tuple[float, float], Callable[[Axes], None]]:
+def prepare(report: Report, label: str | None, *, shares: bool = False) -> Prepared:
     models = report.whole.models.items()
     matrices = {name or label or "": matrix for name, model in models if (matrix := matrix_of(model.details))}
     if not matrices:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
@@ -13,6 +13,9 @@ from matplotlib.text import Text
 from rich.cells import cell_len
 
 from fourfold.views.charts.shapes import COLOURS, DASHES
+
+# A figure's size in inches, and what draws it
+Prepared: TypeAlias = tuple[tuple[float, float], Callable[[Axes], None]]
 
 MARKERS = "osD^vPXh"
 # Axes narrower than this are of one column of a journal, and leave a legend little room.

@@ -1,9 +1,9 @@
-"""The forest plot: one metric in each slice, with its rows, events and printed estimate."""
+"""Forest plots: an interval for each slice, or for each model of a leaderboard."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import repeat
 
@@ -13,8 +13,9 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
 
 from fourfold.analysis.report import GroupReport, Report, challengers, first_model
+from fourfold.analysis.standings import Standings
 from fourfold.errors import InputError, option
-from fourfold.metrics.metric import measured_name
+from fourfold.metrics.metric import LOWER, measured_name
 from fourfold.views.charts.periods import period_lines
 from fourfold.views.contents.metrics import has_intervals, interval_head
 from fourfold.views.contents.slices import (
@@ -25,29 +26,29 @@ from fourfold.views.contents.slices import (
     slice_label,
     watched_first,
 )
-from fourfold.views.document import Limit, short
-from fourfold.views.plots import periods as over_time
-from fourfold.views.plots.style import add_legend, as_typed, colour, inches, literal, marker, tidy
+from fourfold.views.document import Limit, short, short_names
+from fourfold.views.plots.curves import over_time
+from fourfold.views.plots.style import Prepared, add_legend, as_typed, colour, inches, literal, marker, tidy
 from fourfold.wording import numbers
 from fourfold.wording.labels import metric_title
 
 SHOWN = Limit(30, 30)
+MOST_MODELS = 50
 
 
-def prepare(
-    report: Report, label: str | None, *, metric: str | None = None
-) -> tuple[tuple[float, float], Callable[[Axes], None]]:
+def of_slices(report: Report, label: str | None, *, metric: str | None = None) -> Prepared:
+    """One metric in each slice, with its rows, events and printed estimate."""
     if not report.slices:
         raise InputError(f"This result has no slices to plot. Name what to slice by with {option('by')}.")
     metric = _chosen_metric(report, metric)
     # Periods among other subgroups are rows like those, and many models in each of many lines cannot be told apart.
     if period_lines(report) and (report.is_over_time or not (report.arrangement.each or challengers(report))):
-        return over_time.prepare(report, label, metric)
+        return over_time(report, label, metric)
     parts = chosen_slices(report, list(report.whole.models), SHOWN)
     height = 1.3 + (len(parts) + 1) * (0.07 + 0.17 * len(report.whole.models))
     names = inches(short(slice_label(report, part), 30) for part in parts)
     legend = sum(0.6 + inches([short(name, 30)]) for name in list(report.whole.models)[:2])
-    return (3.6 + names + max(3.4, legend + 1), height), partial(_draw, report, parts, metric, label)
+    return (3.6 + names + max(3.4, legend + 1), height), partial(_draw_slices, report, parts, metric, label)
 
 
 def _flagged(part: GroupReport) -> list[str]:
@@ -94,7 +95,9 @@ def _write(ax: Axes, text: str, edge: int, offset: float, y: float | None, ink: 
     )
 
 
-def _draw(report: Report, parts: Sequence[GroupReport], metric: str, label: str | None, ax: Axes) -> None:
+def _draw_slices(
+    report: Report, parts: Sequence[GroupReport], metric: str, label: str | None, ax: Axes
+) -> None:
     groups, places = [*parts, report.whole], np.append(np.arange(len(parts)), len(parts) + 0.3)
     models = [name for name, model in report.whole.models.items() if metric in model.estimates]
     # A second result on the same axes goes on with the next colours, and leaves the first's columns alone.
@@ -142,3 +145,40 @@ def _draw(report: Report, parts: Sequence[GroupReport], metric: str, label: str 
     ax.locator_params(axis="x", nbins=3)
     tidy(ax, grid="x")
     as_typed([ax.xaxis.label, *ax.get_yticklabels(), *texts])
+
+
+def of_leaderboard(board: Standings) -> Prepared:
+    """The best is at the top."""
+    names = list(board.models)[:MOST_MODELS]
+    width = 4.8 + inches(short(name, 40) for name in names)
+    return (width, 1.3 + 0.2 * len(names)), partial(_draw_leaderboard, board, names)
+
+
+def _draw_leaderboard(board: Standings, names: list[str], ax: Axes) -> None:
+    estimates = [board.models[name].estimates[board.metric] for name in names]
+    value, low, high = np.array([[each.value, each.low, each.high] for each in estimates]).T
+    is_contender = np.array([board.models[name].is_contender for name in names])
+    for words, chosen, ink, face in (
+        ("Contender", is_contender, colour(0), colour(0)),
+        ("Clearly behind", ~is_contender, "0.5", "white"),
+    ):
+        if len(y := np.flatnonzero(chosen & np.isfinite(value))):
+            ax.hlines(y, low[y], high[y], color=ink, linewidth=1.3)
+            ax.plot(
+                value[y], y, "o", color=ink, markerfacecolor=face, markersize=4.5, label=words, gid="model"
+            )
+    ax.axvline(value[0], color=colour(0), linewidth=0.8, linestyle=":")
+    for place in np.flatnonzero(~np.isfinite(value)).tolist():
+        look = {"fontsize": "x-small", "color": "0.4", "va": "center"}
+        ax.text(0.01, place, numbers.number(value[place]), look, transform=ax.get_yaxis_transform())
+    heading = short(board.metric) + " (lower is better)" * (board.metrics[board.metric].better == LOWER)
+    if estimates[0].method:
+        heading += f", with {numbers.percent(board.level)} intervals that hold for the winner"
+    if len(board.models) > len(names):
+        heading += f"\nThe first {len(names)} of {len(board.models):,} models"
+    ax.set_yticks(range(len(names)), [*map(literal, short_names(names, 40).values())], fontsize="small")
+    ax.set(xlabel=literal(heading), ylim=(len(names) - 0.5, -0.5))
+    ax.tick_params(axis="y", length=0)
+    tidy(ax, grid="x")
+    add_legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    as_typed([ax.xaxis.label, *ax.get_yticklabels()])
