@@ -12,10 +12,17 @@ from fourfold.compat.agreement import (
     matthews_corrcoef,
     zero_one_loss,
 )
-from fourfold.compat.areas import average_precision_score, roc_auc_score
-from fourfold.compat.curves import auc, det_curve, precision_recall_curve, roc_curve
+from fourfold.compat.curves import (
+    auc,
+    average_precision_score,
+    det_curve,
+    precision_recall_curve,
+    roc_auc_score,
+    roc_curve,
+)
 from fourfold.compat.losses import brier_score_loss, log_loss, top_k_accuracy_score
 from fourfold.compat.per_class import (
+    classification_report,
     f1_score,
     fbeta_score,
     jaccard_score,
@@ -24,7 +31,6 @@ from fourfold.compat.per_class import (
     precision_score,
     recall_score,
 )
-from fourfold.compat.report import classification_report
 from fourfold.errors import UndefinedMetricWarning
 
 __all__ = [

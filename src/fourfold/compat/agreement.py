@@ -7,11 +7,19 @@ import math
 import numpy as np
 
 from fourfold.arrays import Array, Values
-from fourfold.compat.numbers import check_total, total
-from fourfold.compat.outcomes import Indicators, LabelPairs, read_outcomes, read_pairs
-from fourfold.compat.parameters import MULTILABEL, NONE, WeightSumError, checked, one_of, warn_undefined
-from fourfold.compat.targets import read_listed
-from fourfold.errors import warn
+from fourfold.compat.outcomes import Indicators, LabelPairs, read_outcomes
+from fourfold.compat.parameters import (
+    MULTILABEL,
+    NONE,
+    WeightSumError,
+    check_total,
+    checked,
+    one_of,
+    total,
+    warn_undefined,
+)
+from fourfold.compat.targets import INDICATOR, fix_for, read_listed
+from fourfold.errors import InputError, warn
 from fourfold.metrics import classes, counts
 
 
@@ -49,7 +57,9 @@ def hamming_loss(y_true: Values, y_pred: Values, *, sample_weight: Values = None
 
 def _square(y_true: Values, y_pred: Values, sample_weight: Values, labels: Values = None) -> LabelPairs:
     """The rows that a confusion matrix would count."""
-    pairs = read_pairs(y_true, y_pred, sample_weight).among(None if labels is None else read_listed(labels))
+    if isinstance(outcomes := read_outcomes(y_true, y_pred, sample_weight), Indicators):
+        raise InputError(f"{INDICATOR} is not supported by this metric. {fix_for(INDICATOR)}")
+    pairs = outcomes.among(None if labels is None else read_listed(labels))
     if len(pairs.classes) == 1:
         warn(
             "A single label was found in 'y_true' and 'y_pred', so the confusion matrix is 1x1. "

@@ -1,26 +1,45 @@
-"""The ROC, precision-recall and DET curves, with scikit-learn's order, end points and thinning."""
+"""The ROC, precision-recall and DET curves, with scikit-learn's order, end points and thinning, and their areas."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
-from fourfold.compat.numbers import check_lengths, one_column, read_numbers, read_scores, read_weights
-from fourfold.compat.parameters import checked, warn_undefined
+from fourfold.compat.parameters import (
+    AVERAGES,
+    LABEL,
+    UnsupportedAverageError,
+    check_lengths,
+    checked,
+    one_column,
+    read_numbers,
+    read_scores,
+    read_weights,
+    total,
+    warn_undefined,
+)
 from fourfold.compat.targets import (
     BINARY,
+    INDICATOR,
     MULTICLASS,
     Target,
+    bind_columns,
+    check_positive,
     has_usual_positive,
+    read_listed,
     read_target,
     unnamed_positive,
 )
 from fourfold.errors import InputError, warn
 from fourfold.inputs.numbers import sortable
-from fourfold.metrics import counts
+from fourfold.metrics import counts, ranks
+from fourfold.metrics.spans import Spans
 
 Curve = tuple[Array, Array, Array]
 
@@ -71,7 +90,9 @@ def count_steps(truth: Array, scores: Array, weights: Array | None) -> Steps:
     return Steps(tp, fp, distinct.astype(scores.dtype, copy=False))
 
 
-def _read(y_true: Values, y_score: Values, pos_label: Label, sample_weight: Values) -> tuple[Target, Steps]:
+def _read_steps(
+    y_true: Values, y_score: Values, pos_label: Label, sample_weight: Values
+) -> tuple[Target, Steps]:
     target = read_target(y_true, "y_true", BINARY, *([] if pos_label is None else [MULTICLASS]))
     scores = one_column(read_scores(y_score, "y_score", target.rows), "y_score")
     weights = read_weights(sample_weight, target.rows)
@@ -114,7 +135,7 @@ def roc_curve(
     drop_intermediate: bool = True,
 ) -> Curve:
     """False positive rates, true positive rates and thresholds, which fall from infinity."""
-    _, steps = _read(y_true, y_score, pos_label, sample_weight)
+    _, steps = _read_steps(y_true, y_score, pos_label, sample_weight)
     return roc_points(steps.at_bends() if drop_intermediate else steps)
 
 
@@ -128,7 +149,7 @@ def precision_recall_curve(
     drop_intermediate: bool = False,
 ) -> Curve:
     """Precisions, recalls and rising thresholds. A last point, precision 1 at recall 0, has no threshold."""
-    _, steps = _read(y_true, y_score, pos_label, sample_weight)
+    _, steps = _read_steps(y_true, y_score, pos_label, sample_weight)
     return precision_recall_points(steps.beside_gains() if drop_intermediate else steps)
 
 
@@ -141,7 +162,7 @@ def det_curve(
     drop_intermediate: bool = False,
 ) -> Curve:
     """False positive rates, false negative rates and rising thresholds, over the range where they trade off."""
-    target, steps = _read(y_true, y_score, pos_label, sample_weight)
+    target, steps = _read_steps(y_true, y_score, pos_label, sample_weight)
     if len(target.classes) != 2:
         found = "Only one class is" if len(target.classes) == 1 else "More than two classes are"
         raise InputError(f"{found} present in y_true, but a DET curve needs exactly two.")
@@ -173,3 +194,191 @@ def auc(x: Values, y: Values) -> float:
         )
     area = float(np.trapezoid(heights.astype(float), across.astype(float)))
     return -area if falls.any() else area
+
+
+class Area(NamedTuple):
+    """The core's metric, and the way by the curve for what that leaves open: NaN, and negative weights."""
+
+    metric: ranks.SweptMetric | ranks.PartialAuc
+    by_curve: Callable[[Array, Array, Array | None], float]
+
+    def direct(self, truth: Array, scores: Array, weights: Array | None) -> float:
+        if weights is not None and weights.min() < 0:
+            return math.nan
+        truth, scores = np.ascontiguousarray(truth), sortable(scores)
+        if isinstance(self.metric, ranks.SweptMetric):
+            return self.metric.of_sweeps(kernels.sweep_rows(truth, scores, weights))
+        spans = Spans(*kernels.tabulate(truth, scores, weights)[:2])
+        return self.metric.standardized(self.metric(spans)) if all(spans.totals) else math.nan
+
+    def each(self, problem: Callable[[int], tuple[Array, Array]], count: int, weights: Array | None) -> Array:
+        """The area of each numbered pair of truth and scores."""
+        weights = None if weights is None else weights.astype(float, copy=False)
+        areas = np.array(kernels.run(lambda number: self.direct(*problem(number), weights), count))
+        # Back on the caller's thread, where a warning can name the caller's line.
+        for number in np.flatnonzero(np.isnan(areas)):
+            truth, scores = problem(int(number))
+            areas[number] = self.by_curve(np.ascontiguousarray(truth), scores, weights)
+        return areas
+
+    def __call__(self, truth: Array, scores: Array, weights: Array | None) -> float:
+        return float(self.each(lambda _: (truth, scores), 1, weights)[0])
+
+    def averaged(self, truth: Array, scores: Array, weights: Array | None, average: str | None) -> Any:
+        """Over a matrix of zeros and ones, and one of scores."""
+        rows, columns = truth.shape
+        if average == "micro":
+            return self(truth.ravel(), scores.ravel(), None if weights is None else weights.repeat(columns))
+        if average == "samples":
+            areas, shares = self.each(lambda row: (truth[row], scores[row]), rows, None), weights
+        else:
+            shares = None
+            if average == "weighted":
+                shares = truth.sum(axis=0) if weights is None else np.einsum("i,ij", weights, truth)
+                if abs(shares.sum()) <= 1e-8:
+                    return 0
+            areas = self.each(lambda column: (truth[:, column], scores[:, column]), columns, weights)
+        if average is None:
+            return areas
+        return total(areas if shares is None else np.where(shares == 0, 0, areas), shares, normalize=True)
+
+
+def _roc_area(max_fpr: float | None) -> Area:
+    partial = None if max_fpr is None or max_fpr == 1 else ranks.partial_auc.given(max_fpr)
+
+    def by_curve(truth: Array, scores: Array, weights: Array | None) -> float:
+        if truth.min() == truth.max():
+            warn_undefined("Only one class is present in y_true, so ROC AUC is nan.")
+            return math.nan
+        fpr, tpr, _ = roc_points(count_steps(truth, scores, weights).at_bends())
+        if partial is None:
+            return auc(fpr, tpr)
+        limit = partial.argument
+        inside = int(np.searchsorted(fpr, limit, side="right"))
+        last = np.interp(limit, fpr[max(inside - 1, 0) : inside + 1], tpr[max(inside - 1, 0) : inside + 1])
+        return partial.standardized(auc(np.append(fpr[:inside], limit), np.append(tpr[:inside], last)))
+
+    return Area(partial or ranks.roc_auc, by_curve)
+
+
+def _precision_by_curve(truth: Array, scores: Array, weights: Array | None) -> float:
+    precision, recall, _ = precision_recall_points(count_steps(truth, scores, weights))
+    return max(0.0, total(precision[:-1], -np.diff(recall)))
+
+
+def _read(y_true: Values, y_score: Values) -> tuple[Target, Array]:
+    target = read_target(y_true, "y_true", BINARY, MULTICLASS, INDICATOR)
+    scores = read_scores(y_score, "y_score", target.rows)
+    if target.kind == INDICATOR and scores.shape != target.values.shape:
+        raise InputError(
+            f"y_true has the shape {target.values.shape} and y_score has {scores.shape}. "
+            "Pass a column of scores for each label."
+        )
+    return target, scores
+
+
+def _one_hot(columns: Array, scores: Array) -> Array:
+    # Laid out by class, which is how it is read.
+    marks = np.zeros(scores.shape, np.uint8, order="F")
+    marks[np.arange(len(columns)), columns] = 1
+    return marks
+
+
+@checked(average=AVERAGES)
+def roc_auc_score(
+    y_true: Values,
+    y_score: Values,
+    *,
+    average: str | None = "macro",
+    sample_weight: Values = None,
+    max_fpr: float | None = None,
+    multi_class: str = "raise",
+    labels: Values = None,
+) -> Any:
+    """The area under the ROC curve or, with `max_fpr`, the standardized area under its first part."""
+    target, scores = _read(y_true, y_score)
+    area = _roc_area(max_fpr)
+    if target.kind == INDICATOR:
+        marks = np.array([target.values.min(), target.values.max()])
+        if marks[0] != marks[1] and not has_usual_positive(marks):
+            raise unnamed_positive(marks)
+        truth = (target.values == 1).view(np.uint8)
+        return area.averaged(truth, scores, read_weights(sample_weight, target.rows), average)
+    if target.kind == BINARY and (scores.ndim == 1 or scores.shape[1] == 2):
+        truth = target.rows_of(target.classes.tolist()[-1])
+        if len(target.classes) == 1:
+            return area.by_curve(truth, scores, None)
+        return area(truth, one_column(scores, "y_score"), read_weights(sample_weight, target.rows))
+    _check_multiclass(scores, max_fpr, multi_class, average)
+    columns = bind_columns(target, None if labels is None else read_listed(labels), scores)
+    if multi_class == "ovr":
+        return area.averaged(
+            _one_hot(columns, scores), scores, read_weights(sample_weight, target.rows), average
+        )
+    if sample_weight is not None:
+        raise InputError(
+            "sample_weight is not supported for multiclass one-vs-one ROC AUC. Use multi_class='ovr'."
+        )
+    return _one_against_one(area, columns, scores, average == "weighted")
+
+
+def _check_multiclass(scores: Array, max_fpr: float | None, multi_class: str, average: str | None) -> None:
+    if max_fpr not in (None, 1):
+        raise InputError("Partial AUC computation not available in multiclass setting. Leave max_fpr= out.")
+    if multi_class == "raise":
+        raise InputError(
+            "multi_class must be in ('ovo', 'ovr') for more than two classes: "
+            "'ovr' sets each class against the rest, and 'ovo' against each other class."
+        )
+    if scores.ndim == 1:
+        raise InputError("y_true has more than two classes, so y_score needs a column for each.")
+    sums = scores.sum(axis=1)
+    if not (adds_up := np.isclose(1, sums)).all():
+        raise InputError(
+            f"Target scores need to be probabilities for multiclass roc_auc, but row {adds_up.argmin()} adds up "
+            f"to {sums[adds_up.argmin()]:g}. Convert them, or use fourfold.roc_auc, which takes any scores."
+        )
+    allowed = ("macro", "weighted", *(("micro", None) if multi_class == "ovr" else ()))
+    if average not in allowed:
+        raise UnsupportedAverageError(f"average must be one of {allowed} with multi_class={multi_class!r}.")
+
+
+def _one_against_one(area: Area, columns: Array, scores: Array, weighted: bool) -> float:
+    members = {column: np.flatnonzero(columns == column) for column in np.unique(columns).tolist()}
+    pairs = list(combinations(members, 2))
+    if not pairs and not weighted:
+        return np.float64(math.nan)
+    by_class = {column: np.ascontiguousarray(scores[rows].T) for column, rows in members.items()}
+
+    def problem(number: int) -> tuple[Array, Array]:
+        positive, negative = pairs[number // 2][:: 1 if number % 2 else -1]
+        sides = by_class[negative][positive], by_class[positive][positive]
+        return np.arange(2, dtype=np.uint8).repeat([len(side) for side in sides]), np.concatenate(sides)
+
+    sizes = np.array([len(members[first]) + len(members[second]) for first, second in pairs]).repeat(2)
+    return np.float64(
+        total(area.each(problem, len(sizes), None), sizes if weighted else None, normalize=True)
+    )
+
+
+@checked(average=AVERAGES, pos_label=LABEL)
+def average_precision_score(
+    y_true: Values,
+    y_score: Values,
+    *,
+    average: str | None = "macro",
+    pos_label: Label = 1,
+    sample_weight: Values = None,
+) -> Any:
+    """Precision, averaged over the thresholds at which each positive is found."""
+    target, scores = _read(y_true, y_score)
+    weights = read_weights(sample_weight, target.rows)
+    area = Area(ranks.average_precision, _precision_by_curve)
+    if target.kind == BINARY:
+        check_positive(pos_label, target.classes)
+        return area(target.rows_of(pos_label), one_column(scores, "y_score"), weights)
+    if pos_label != 1:
+        raise InputError(f"Parameter pos_label is fixed to 1 for {target.kind} y_true. Leave it out.")
+    if target.kind == INDICATOR:
+        return area.averaged((target.values == 1).view(np.uint8), scores, weights, average)
+    return area.averaged(_one_hot(bind_columns(target, None, scores), scores), scores, weights, average)

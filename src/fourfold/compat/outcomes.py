@@ -8,8 +8,7 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Values
-from fourfold.compat.numbers import check_lengths, read_weights
-from fourfold.compat.parameters import is_sparse
+from fourfold.compat.parameters import check_lengths, is_sparse, read_weights
 from fourfold.compat.targets import (
     BINARY,
     INDICATOR,
@@ -184,13 +183,6 @@ def read_outcomes(y_true: Values, y_pred: Values, sample_weight: Values) -> Outc
         f"Classification metrics can't handle a mix of {truth.kind} and {predicted.kind} targets. "
         f"See {name}. {fix_for(odd.kind)}"
     )
-
-
-def read_pairs(y_true: Values, y_pred: Values, sample_weight: Values) -> LabelPairs:
-    outcomes = read_outcomes(y_true, y_pred, sample_weight)
-    if isinstance(outcomes, Indicators):
-        raise InputError(f"{INDICATOR} is not supported by this metric. {fix_for(INDICATOR)}")
-    return outcomes
 
 
 def _zeros_and_ones(truth: Column, predicted: Column) -> LabelPairs | None:

@@ -1,4 +1,4 @@
-"""Precision, recall, F-beta and Jaccard: one value for each class or row, and their averages."""
+"""Precision, recall, F-beta and Jaccard for each class or row: their averages, and the report that lists them."""
 
 from __future__ import annotations
 
@@ -9,14 +9,22 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.compat.numbers import total
 from fourfold.compat.outcomes import CellArrays, Indicators, Outcomes, read_outcomes
-from fourfold.compat.parameters import MULTILABEL, ZERO_OR_ONE, InvalidParameterError, checked, warn_undefined
+from fourfold.compat.parameters import (
+    MULTILABEL,
+    ZERO_OR_ONE,
+    InvalidParameterError,
+    Rule,
+    checked,
+    total,
+    warn_undefined,
+)
 from fourfold.compat.targets import BINARY, INDICATOR, check_positive, read_listed
 from fourfold.errors import InputError, shown, warn
 from fourfold.metrics import counts
 
 ALL_THREE = ("precision", "recall", "f-score")
+HEADINGS = ("precision", "recall", "f1-score", "support")
 
 
 class Ratio(NamedTuple):
@@ -72,8 +80,10 @@ class AveragedCells(NamedTuple):
         kept = ~np.isnan(values)
         if not kept.any():
             return math.nan
-        weights = None if self.weights is None or not self.weights[kept].sum() else self.weights[kept]
-        return total(values[kept], weights, normalize=True)
+        weights = None if self.weights is None else self.weights[kept]
+        # Unlike the others, Jaccard refuses weights that cancel out.
+        is_weighted = weights is not None and (weights.any() if ratio is JACCARD else weights.sum())
+        return total(values[kept], weights if is_weighted else None, normalize=True)
 
 
 def tables_of(outcomes: Outcomes, labels: Array | None, average: str | None) -> AveragedCells:
@@ -148,7 +158,7 @@ class RatioFunction(Protocol):
     ) -> Any: ...
 
 
-def _function(ratio: Ratio, name: str, meaning: str) -> RatioFunction:
+def _function(ratio: Ratio, name: str, meaning: str, **unusual: Rule) -> RatioFunction:
     def score(
         y_true: Values,
         y_pred: Values,
@@ -165,12 +175,13 @@ def _function(ratio: Ratio, name: str, meaning: str) -> RatioFunction:
     # These let the function pickle, and show its own name in help() and in scorers.
     score.__name__ = score.__qualname__ = name
     score.__doc__ = meaning
-    return checked(**MULTILABEL)(score)
+    return checked(**MULTILABEL, **unusual)(score)
 
 
 precision_score = _function(PRECISION, "precision_score", counts.precision.meaning)
 recall_score = _function(RECALL, "recall_score", counts.recall.meaning)
 f1_score = _function(f_score(1), "f1_score", counts.f1.meaning)
+jaccard_score = _function(JACCARD, "jaccard_score", counts.jaccard.meaning, zero_division=ZERO_OR_ONE)
 
 
 @checked(**MULTILABEL)
@@ -190,25 +201,6 @@ def fbeta_score(
     return tables.score(f_score(beta), zero_division, ["f-score"])
 
 
-@checked(**MULTILABEL, zero_division=ZERO_OR_ONE)
-def jaccard_score(
-    y_true: Values,
-    y_pred: Values,
-    *,
-    labels: Values = None,
-    pos_label: Label = 1,
-    average: str | None = "binary",
-    sample_weight: Values = None,
-    zero_division: float | str = "warn",
-) -> Any:
-    """Of the rows that are positive or called so, the share that are both."""
-    tables = _read(y_true, y_pred, labels, pos_label, average, sample_weight)
-    if tables.weights is not None and tables.weights.any():
-        # Unlike the others, this one refuses weights that cancel out.
-        return total(tables.each(JACCARD, zero_division, ["jaccard"]), tables.weights, normalize=True)
-    return tables.score(JACCARD, zero_division, ["jaccard"])
-
-
 @checked(**MULTILABEL)
 def multilabel_confusion_matrix(
     y_true: Values,
@@ -223,3 +215,104 @@ def multilabel_confusion_matrix(
     count = outcomes.by_row if samplewise else outcomes.by_class
     tp, fp, fn, tn = count(None if labels is None else read_listed(labels))
     return np.stack([tn, fp, fn, tp], axis=1).reshape(-1, 2, 2)
+
+
+# A name, then a value for each heading
+
+
+class ReportLine(NamedTuple):
+    name: Label
+    precision: float | None  # None, like recall, in the line of the accuracy
+    recall: float | None
+    f1: float
+    support: float
+
+
+@checked(**MULTILABEL)
+def classification_report(
+    y_true: Values,
+    y_pred: Values,
+    *,
+    labels: Values = None,
+    target_names: Values = None,
+    sample_weight: Values = None,
+    digits: int = 2,
+    output_dict: bool = False,
+    zero_division: float | str = "warn",
+) -> Any:
+    """Precision, recall, F1 and support for each class, with their averages: as text, or as a dict."""
+    outcomes = read_outcomes(y_true, y_pred, sample_weight)
+    chosen = None if labels is None else read_listed(labels)
+    names = _names(outcomes.classes if chosen is None else chosen, target_names, declared=labels is not None)
+
+    def scores(tables: AveragedCells) -> tuple[Values, Values, Values]:
+        precision, recall, f1 = (
+            tables.score(r, zero_division, ALL_THREE) for r in (PRECISION, RECALL, f_score(1))
+        )
+        return precision, recall, f1
+
+    cells = outcomes.by_class(chosen)
+    by_class = zip(names, *scores(AveragedCells.of_classes(cells, None)), cells.support, strict=False)
+    classes = [ReportLine(*line) for line in by_class]
+    averages = {
+        f"{name} avg": AveragedCells.of_classes(cells, name) for name in ("micro", "macro", "weighted")
+    }
+    if outcomes.kind == INDICATOR:
+        averages["samples avg"] = tables_of(outcomes, chosen, "samples")
+    summary = [ReportLine(name, *scores(tables), cells.support.sum()) for name, tables in averages.items()]
+    if _covers_every_row(outcomes, chosen):
+        micro = summary[0]
+        accuracy = micro.precision if output_dict else micro.f1
+        assert accuracy is not None
+        summary[0] = ReportLine("accuracy", None, None, accuracy, micro.support)
+    return _as_dict(classes, summary) if output_dict else _as_text(classes, summary, names, int(digits))
+
+
+def _covers_every_row(outcomes: Outcomes, labels: Array | None) -> bool:
+    """If so, the micro averages all equal the accuracy."""
+    return outcomes.kind != INDICATOR and (
+        labels is None or set(labels.tolist()) >= set(outcomes.classes.tolist())
+    )
+
+
+def _names(labels: Array, target_names: Values, declared: bool) -> list[Label]:
+    if target_names is None:
+        return [str(label) for label in labels]
+    if len(target_names) != len(labels):
+        if not declared:
+            raise InputError(
+                f"Number of classes, {len(labels)}, does not match size of target_names, {len(target_names)}. "
+                "List the class that each name stands for in labels=."
+            )
+        warn(
+            f"labels size, {len(labels)}, does not match size of target_names, {len(target_names)}, "
+            "so the longer list is cut short."
+        )
+    return list(target_names)
+
+
+def _as_dict(classes: list[ReportLine], summary: list[ReportLine]) -> dict[Label, object]:
+    return {
+        line.name: line.f1
+        if line.precision is None
+        else dict(zip(HEADINGS, np.array(line[1:], float).tolist(), strict=True))
+        for line in classes + summary
+    }
+
+
+def _as_text(classes: list[ReportLine], summary: list[ReportLine], names: Values, digits: int) -> str:
+    """Laid out to the character as programs that parse scikit-learn's report expect."""
+    if not all(isinstance(name, str) for name in names):
+        raise InvalidParameterError("target_names must all be text to be printed. Convert them with str().")
+    width = max(*map(len, names), len("weighted avg"), digits)
+
+    def row(name: Label, *entries: object) -> str:
+        return f"{name:>{width}} " + "".join(f" {entry:>9}" for entry in entries) + "\n"
+
+    def block(lines: list[ReportLine]) -> str:
+        return "".join(
+            row(name, *("" if value is None else f"{value:.{digits}f}" for value in values), support)
+            for name, *values, support in lines
+        )
+
+    return "\n".join([row("", *HEADINGS), block(classes), block(summary)])

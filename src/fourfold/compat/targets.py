@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.compat.numbers import check_finite, is_read_as_float
-from fourfold.compat.parameters import InvalidParameterError, is_sparse
+from fourfold.compat.parameters import InvalidParameterError, check_finite, is_read_as_float, is_sparse
 from fourfold.errors import InputError, listed, shown
 from fourfold.inputs.binary import zero_one_flags
 from fourfold.inputs.classes import coded
@@ -145,7 +144,7 @@ def read_listed(labels: Values) -> Array:
         raise InputError(f"labels has the shape {column.values.shape}. Pass a flat list.")
     if column.absent is not None and column.absent.any():
         raise InvalidParameterError("labels has a missing value. List only real labels.")
-    return column.values if column.levels is None else np.array(column.levels, object)[column.values]
+    return column.entries()
 
 
 def places(labels: Array, among: Array) -> Array:

@@ -21,8 +21,8 @@ from fourfold.inputs.labels import (
     rows_with,
     undeclared_error,
 )
-from fourfold.inputs.odd_labels import padding_among
-from fourfold.wording.hints import are_other_codes, positive_example, recoding_advice
+from fourfold.inputs.odd_labels import are_other_codes, padding_among, recoding_advice
+from fourfold.wording.hints import positive_example
 
 
 class Sides(NamedTuple):
@@ -93,7 +93,7 @@ def one_label(positive: Any) -> Any:
 def _tally(column: Column, rows: Array) -> dict[Any, int]:
     values, places = np.unique(column.values[rows], return_inverse=True)
     counts = np.bincount(places, None if column.repeats is None else column.repeats[rows]).astype(np.int64)
-    names = values.tolist() if column.levels is None else [column.levels[code] for code in values]
+    names = column._replace(values=values).entries().tolist()
     return dict(sorted(zip(names, counts.tolist(), strict=True), key=lambda pair: (-pair[1], str(pair[0]))))
 
 

@@ -20,8 +20,7 @@ from fourfold.inputs.labels import (
     rows_with,
     undeclared_error,
 )
-from fourfold.inputs.odd_labels import refuse_other_codes
-from fourfold.wording.hints import are_other_codes, recoding_advice
+from fourfold.inputs.odd_labels import are_other_codes, recoding_advice, refuse_other_codes
 
 MOST_CLASSES = 100_000
 # The first rows usually show every class, which saves a pass over the rest.

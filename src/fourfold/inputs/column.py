@@ -70,6 +70,12 @@ class Column(NamedTuple):
         entry = self.values[row]
         return entry.tolist() if self.levels is None else self.levels[entry]
 
+    def entries(self) -> Array:
+        """The values, with each level in place of its code."""
+        if self.levels is None:
+            return self.values
+        return np.fromiter(self.levels or [None], object)[self.values]
+
     def take(self, rows: Array) -> Column:
         """The given rows. Messages still name their original places."""
         place = self.place

@@ -143,9 +143,6 @@ LIBRARY_READERS = {
 }
 
 
-__all__ = ["as_cells", "as_column", "as_table", "from_codes", "side_by_side"]
-
-
 def as_column(values: Values, name: str) -> Column:
     """One value for each row. A matrix of one column counts as that column."""
     if type(values) is Column and values.values.ndim == 1:

@@ -60,7 +60,7 @@ def _parts(values: Values, name: str) -> Array | list[object]:
     if isinstance(values, Column):
         if values.levels is None and values.absent is None:
             return values.values
-        entries = values.values.astype(object) if values.levels is None else _decoded(values)
+        entries = values.entries().astype(object)
         if values.absent is not None:
             entries[values.absent] = None
         return entries.tolist()
@@ -73,11 +73,6 @@ def _parts(values: Values, name: str) -> Array | list[object]:
     if not array.ndim:
         raise InputError(f"{name} needs to be a list or an array, with an entry for each sequence or image.")
     return array
-
-
-def _decoded(column: Column) -> Array:
-    levels = column.levels or [None]
-    return np.fromiter(levels, object, len(levels))[column.values]
 
 
 def _item(item: object, name: str) -> Array:

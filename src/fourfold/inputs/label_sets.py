@@ -43,16 +43,10 @@ def as_labels(values: Values, name: str) -> Column:
     try:
         return as_cells(values, name)
     except InputError:
-        cells = _list_cells(values, name)
-        if cells is None:
+        cells = list_cells(values, name)
+        if not cells or not all(is_list(cell) or is_absent(cell) for cell in cells):
             raise
-    return as_cells(cells, name)
-
-
-def _list_cells(values: Values, name: str) -> Array | None:
-    """The rows as tuples, if each is a container or missing."""
-    cells = list_cells(values, name)
-    return as_tuples(cells) if cells and all(is_list(c) or is_absent(c) for c in cells) else None
+    return as_cells(as_tuples(cells), name)
 
 
 def _is_listed(column: Column) -> bool:

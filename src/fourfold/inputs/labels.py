@@ -49,7 +49,7 @@ def declared_classes(classes: Values) -> list[Label] | None:
     column = as_column(classes, option("classes"))
     if column.missing() is not None:
         raise InputError(f"{option('classes')} has a missing value. List only real labels.")
-    declared = column.values.tolist() if column.levels is None else [column.levels[c] for c in column.values]
+    declared = column.entries().tolist()
     if len(declared) < 2 or len(set(declared)) < len(declared):
         raise InputError(
             f"{option('classes')} must list two or more labels, each once, not {shown(declared)}."

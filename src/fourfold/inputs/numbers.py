@@ -116,7 +116,7 @@ def as_numbers(column: Column) -> Array:
         if column.absent is not None:
             is_text &= ~column.absent
         if not is_text.any():
-            return _as_float64(column, np.array(column.levels, object)[values])
+            return _as_float64(column, column.entries())
         row = int(np.unravel_index(is_text.argmax(), is_text.shape)[0])
         found = column.levels[values.flat[is_text.argmax()]]
         raise InputError(

@@ -15,7 +15,6 @@ from fourfold.arrays import Label
 from fourfold.errors import InputError, listed, on_command_line, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order, rows_with
-from fourfold.wording.hints import recoding_advice
 
 # A sample of fewer rows may well lack a class.
 FEW_ROWS = 30
@@ -110,11 +109,24 @@ def refuse_other_codes(
         raise InputError(f"{advice} If they are all different classes, list them all as {option('classes')}.")
 
 
+def are_other_codes(true: Collection[Label], predicted: Collection[Label]) -> bool:
+    """Whether the predictions seem to write two classes in another way, such as 1 and 2 for 0 and 1."""
+    ours, theirs = {*true}, {*predicted}
+    return len(ours) == len(theirs) == 2 and (ours.isdisjoint(theirs) or _are_shifted(ours, theirs))
+
+
+def recoding_advice(true: Sequence[Label], predicted: Sequence[Label]) -> str:
+    return (
+        f"The true labels are {listed(true)} and the predicted ones {listed(predicted)}, so the two seem to "
+        "code the classes differently. Recode one, so that each class has the same label in both."
+    )
+
+
 def _are_shifted(ours: set[Label], theirs: set[Label]) -> bool:
     """One side counts from 0 and the other from 1, or the negative class is 0 in one and -1 in the other."""
     if (ours, theirs) in (({0, 1}, {-1, 1}), ({-1, 1}, {0, 1})):
         return True
-    sides = [[label for label in side if isinstance(label, int)] for side in (ours, theirs)]
+    sides = [[label for label in side if isinstance(label, int | float)] for side in (ours, theirs)]
     if len(sides[0]) + len(sides[1]) < len(ours) + len(theirs):
         return False
     (low, high), upper = sorted((min(side), max(side)) for side in sides)

@@ -349,7 +349,7 @@ def _without_cells(truth: Column, labels: Sequence[Label]) -> tuple[Column, Arra
         )
     if truth.values.ndim == 2:
         cells = entries_among(truth, labels)
-        values = truth.values if truth.levels is None else np.array(truth.levels, object)[truth.values]
+        values = truth.entries()
         ones = (values == 1) & ~cells
         if (gaps := entries_among(truth, [None]) & ~cells).any() or (cells | ones | (values == 0)).all():
             absent, unjudged = (marks if marks.any() else None for marks in (gaps, cells))

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Self
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -20,13 +19,7 @@ from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.results.confusion import ClassConfusion
 from fourfold.results.ranking import Ranking, score_value
-from fourfold.results.summary import (
-    BaseSummary,
-    average_needed,
-    average_refused,
-    place_of,
-    warn_of_gaps,
-)
+from fourfold.results.summary import ByClass, MetricAttribute, average_needed, average_refused, warn_of_gaps
 from fourfold.summaries.classes.answers import answers_at, confidence_table, top_answers
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices, why_not_probabilities
 
@@ -84,7 +77,7 @@ def matrix_value(
     return value
 
 
-class ClassRanking(BaseSummary[ScoreMatrix]):
+class ClassRanking(ByClass[ScoreMatrix]):
     """The true labels of some rows, with a score for each class.
 
     Build one with `ranking()`. Those of other rows add with `+`, and `evaluate(ranking)` gives the metrics
@@ -101,20 +94,6 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
     def __init__(self) -> None:
         raise TypeError("Build a ClassRanking with fourfold.ranking(y_true, y_score).")
 
-    def average(self, average: str) -> Self:
-        """The same scores, whose metrics are "macro", "micro", "weighted" or "samples" averages."""
-        return self._like(type(self), self._core, formulas.check_average(average, self._core.averages))
-
-    @property
-    def classes(self) -> list[Label]:
-        """As declared, or else the classes of the columns, in order."""
-        return list(self._core.classes)
-
-    @property
-    def rows(self) -> int:
-        """How many rows were scored."""
-        return self._core.sampling.rows
-
     def top(self) -> ClassConfusion:
         """The confusion when each row is given its class of highest score; in a tie, the label that sorts first."""
         if self._core.multilabel:
@@ -125,35 +104,26 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
         """The confusion when each row is given every label with `score >= threshold`, or >= its own threshold."""
         return self._like(ClassConfusion, answers_at(self._core, threshold), self._average)
 
-    @property
-    def roc_auc(self) -> float:
-        """The average ROC AUC of each class against the rest."""
-        return self._value(ranks.roc_auc)
-
-    @property
-    def roc_auc_ovo(self) -> float:
-        """The mean ROC AUC over all pairs of classes (Hand and Till)."""
-        return self._value(class_scores.roc_auc_ovo)
-
-    @property
-    def average_precision(self) -> float:
-        """The average, over classes, of each one's average precision against the rest."""
-        return self._value(ranks.average_precision)
-
-    @property
-    def log_loss(self) -> float:
-        """The mean of -log(the probability of the true class). Nothing is clipped or rescaled."""
-        return self._value(probabilities.log_loss)
-
-    @property
-    def brier(self) -> float:
-        """The mean of the squared gaps between the probabilities and the outcome, summed over classes."""
-        return self._value(probabilities.brier)
-
-    @property
-    def calibration_error(self) -> float:
-        """That of the top label's probability or, after `.average()`, the average of each class's own."""
-        return self._value(probabilities.calibration_error)
+    roc_auc = MetricAttribute(ranks.roc_auc, "The average ROC AUC of each class against the rest.")
+    roc_auc_ovo = MetricAttribute(
+        class_scores.roc_auc_ovo, "The mean ROC AUC over all pairs of classes (Hand and Till)."
+    )
+    average_precision = MetricAttribute(
+        ranks.average_precision,
+        "The average, over classes, of each one's average precision against the rest.",
+    )
+    log_loss = MetricAttribute(
+        probabilities.log_loss,
+        "The mean of -log(the probability of the true class). Nothing is clipped or rescaled.",
+    )
+    brier = MetricAttribute(
+        probabilities.brier,
+        "The mean of the squared gaps between the probabilities and the outcome, summed over classes.",
+    )
+    calibration_error = MetricAttribute(
+        probabilities.calibration_error,
+        "That of the top label's probability or, after `.average()`, the average of each class's own.",
+    )
 
     def top_k_accuracy(self, k: int) -> float:
         """The share of rows whose true class is among the `k` highest scores. A tie earns its expected credit."""
@@ -166,13 +136,7 @@ class ClassRanking(BaseSummary[ScoreMatrix]):
         return matrix_value(matrix, metric, average, fix)
 
     def __getitem__(self, label: Label) -> Ranking:
-        return self._like(Ranking, self._core.table(place_of(label, self._core.classes)).detached())
-
-    def __iter__(self) -> Iterator[Label]:
-        return iter(self._core.classes)
-
-    def _ipython_key_completions_(self) -> list[Label]:
-        return list(self)
+        return self._like(Ranking, self._core.table(self._place_of(label)).detached())
 
     def __add__(self, other: ClassRanking) -> ClassRanking:
         if not isinstance(other, ClassRanking):

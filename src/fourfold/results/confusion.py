@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Self, cast
+from typing import cast
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
 from fourfold.metrics.counts import CELLS, FN, FP, TN, TP, CountMetric
 from fourfold.metrics.metric import Metric
-from fourfold.results.summary import BaseSummary, C, MetricAttribute, place_of, tally_value
+from fourfold.results.summary import BaseSummary, ByClass, C, MetricAttribute, tally_value
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import NOTHING
 from fourfold.summaries.classes.pair_tally import PairTally
@@ -128,11 +127,6 @@ class Confusion(CountMetrics[Tally]):
         return self._core.cells[[3, 1, 2, 0]].reshape(2, 2)
 
     @property
-    def rows(self) -> int:
-        """How many rows were counted."""
-        return self._core.rows
-
-    @property
     def positive(self) -> Label:
         """The positive label, or None for a table that was typed in."""
         return self._core.labels[0]
@@ -161,7 +155,7 @@ class Confusion(CountMetrics[Tally]):
         return f"Confusion(tp={self.tp}, fp={self.fp}, fn={self.fn}, tn={self.tn})"
 
 
-class ClassConfusion(CountMetrics[ClassTally]):
+class ClassConfusion(ByClass[ClassTally], CountMetrics[ClassTally]):
     """The predicted against the true labels of many classes, with one or several labels to a row.
 
     Build one with `confusion()`. Those of other rows add with `+`, whichever classes each has met, and
@@ -178,10 +172,6 @@ class ClassConfusion(CountMetrics[ClassTally]):
     def __init__(self) -> None:
         raise TypeError("Build a ClassConfusion with fourfold.confusion(y_true, y_pred).")
 
-    def average(self, average: str) -> Self:
-        """The same table, whose metrics are "macro", "micro", "weighted" or "samples" averages."""
-        return self._like(type(self), self._core, formulas.check_average(average, self._core.averages))
-
     def _value(self, metric: Metric) -> float:
         label, name = self.classes[0], metric.name
         fix = (
@@ -190,16 +180,6 @@ class ClassConfusion(CountMetrics[ClassTally]):
         )
         average = None if name in self._core.whole_metrics else self._average
         return tally_value(self._core, metric, average, fix)
-
-    @property
-    def classes(self) -> list[Label]:
-        """As declared, or else the labels that occur, in order."""
-        return list(self._core.classes)
-
-    @property
-    def rows(self) -> int:
-        """How many rows were counted."""
-        return self._core.rows
 
     @property
     def tp(self) -> Array:
@@ -240,20 +220,17 @@ class ClassConfusion(CountMetrics[ClassTally]):
         """The commonest mistakes, each as the true class, the predicted class and the count."""
         return self._pairs("most_confused").most_confused(check_whole("limit", limit, 1, 2**62))
 
-    @property
-    def hamming_loss(self) -> float:
-        """The share of all labels of all rows that are wrong."""
-        return self._value(formulas.hamming_loss)
-
-    @property
-    def linear_kappa(self) -> float:
-        """Agreement beyond chance on ordered classes, where a mistake costs its distance."""
-        return self._value(formulas.WHOLE_METRICS["linear_kappa"])
-
-    @property
-    def quadratic_kappa(self) -> float:
-        """Agreement beyond chance on ordered classes, where a mistake costs its squared distance."""
-        return self._value(formulas.WHOLE_METRICS["quadratic_kappa"])
+    hamming_loss = MetricAttribute(
+        formulas.hamming_loss, "The share of all labels of all rows that are wrong."
+    )
+    linear_kappa = MetricAttribute(
+        formulas.WHOLE_METRICS["linear_kappa"],
+        "Agreement beyond chance on ordered classes, where a mistake costs its distance.",
+    )
+    quadratic_kappa = MetricAttribute(
+        formulas.WHOLE_METRICS["quadratic_kappa"],
+        "Agreement beyond chance on ordered classes, where a mistake costs its squared distance.",
+    )
 
     def _pairs(self, name: str) -> PairTally:
         if not isinstance(self._core, PairTally):
@@ -261,13 +238,7 @@ class ClassConfusion(CountMetrics[ClassTally]):
         return self._core
 
     def __getitem__(self, label: Label) -> Confusion:
-        return self._like(Confusion, self._core.table(place_of(label, self._core.classes)))
-
-    def __iter__(self) -> Iterator[Label]:
-        return iter(self._core.classes)
-
-    def _ipython_key_completions_(self) -> list[Label]:
-        return list(self)
+        return self._like(Confusion, self._core.table(self._place_of(label)))
 
     def __add__(self, other: ClassConfusion | Confusion) -> ClassConfusion:
         if not isinstance(other, ClassConfusion | Confusion):

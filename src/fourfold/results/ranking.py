@@ -92,11 +92,6 @@ class Ranking(BaseSummary[ScoreTable]):
         raise TypeError("Build a Ranking with fourfold.ranking(y_true, y_score).")
 
     @property
-    def rows(self) -> int:
-        """How many rows were ranked."""
-        return self._core.rows
-
-    @property
     def positive(self) -> Label:
         """The positive label."""
         return self._core.labels[0]

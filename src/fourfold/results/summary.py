@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+from typing import Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
@@ -16,17 +16,15 @@ from fourfold.metrics import class_scores, counts
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.bundle import NOTHING, SetAside
+from fourfold.summaries.bundle import NOTHING, Core, SetAside
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.cores import merged_set_aside
 
-if TYPE_CHECKING:
-    from fourfold.summaries.bundle import Core
-
-
-C = TypeVar("C", bound="Core", covariant=True)
+C = TypeVar("C", bound=Core, covariant=True)
+M = TypeVar("M", bound=ClassTally | ScoreMatrix, covariant=True)
 S = TypeVar("S", bound="BaseSummary[Core]")
 
 
@@ -37,6 +35,12 @@ class BaseSummary(Generic[C]):
     _core: C
     _average: str | None  # over classes
     _set_aside: SetAside
+
+    @property
+    def rows(self) -> int:
+        """How many rows it summarizes."""
+        core: Core = self._core
+        return core.sampling.rows if isinstance(core, ScoreMatrix) else core.rows
 
     @property
     def answer_rate(self) -> float:
@@ -73,6 +77,32 @@ class BaseSummary(Generic[C]):
         return holding, (type(self), self._core, self._average, self._set_aside)
 
 
+class ByClass(BaseSummary[M]):
+    """What the summaries of many classes share."""
+
+    __slots__ = ()
+
+    def average(self, average: str) -> Self:
+        """The same summary, whose metrics are "macro", "micro", "weighted" or "samples" averages."""
+        return self._like(type(self), self._core, formulas.check_average(average, self._core.averages))
+
+    @property
+    def classes(self) -> list[Label]:
+        """As declared, or else the labels that occur or that the columns of scores stand for, in order."""
+        return list(self._core.classes)
+
+    def _place_of(self, label: Label) -> int:
+        if label not in (classes := self._core.classes):
+            raise KeyError(f"{shown(label)} is not one of the classes {listed(classes)}.")
+        return classes.index(label)
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self._core.classes)
+
+    def _ipython_key_completions_(self) -> list[Label]:
+        return list(self)
+
+
 # These are functions because a public method would be a promise to users.
 def holding(kind: type[S], core: Core, average: str | None = None, set_aside: SetAside = NOTHING) -> S:
     """A public summary of this class around a core."""
@@ -94,10 +124,10 @@ def set_aside_of(summary: BaseSummary[Core]) -> SetAside:
 
 
 class MetricAttribute:
-    """A read-only attribute, documented by the metric's own definition."""
+    """A read-only attribute, documented by the metric's own definition unless it means something else here."""
 
-    def __init__(self, metric: Metric) -> None:
-        self._metric, self.__doc__ = metric, metric.meaning
+    def __init__(self, metric: Metric, meaning: str | None = None) -> None:
+        self._metric, self.__doc__ = metric, meaning or metric.meaning
 
     @overload
     def __get__(self, summary: None, owner: type) -> Self: ...
@@ -118,12 +148,6 @@ def average_refused(name: str) -> InputError:
     return InputError(
         f"{name} reads all classes at once, so {option('average')} does not apply. Leave it out."
     )
-
-
-def place_of(label: Label, classes: list[Label]) -> int:
-    if label not in classes:
-        raise KeyError(f"{shown(label)} is not one of the classes {listed(classes)}.")
-    return classes.index(label)
 
 
 def warn_of_gaps(

@@ -95,11 +95,6 @@ def _unquoted(item: str) -> str:
     return item[1:-1]
 
 
-class Cleaned(NamedTuple):
-    columns: list[Column]
-    label: Callable[[Label], Label]
-
-
 class Declared(NamedTuple):
     """What the options say about words such as NA among labels."""
 
@@ -149,8 +144,8 @@ def without_words(columns: list[Column], words: set[str], declared: Declared) ->
     return [c if at and declared.counts_any_answer else cleared(c) for at, c in enumerate(columns)]
 
 
-def clean_labels(columns: list[Column], declared: Declared) -> Cleaned:
-    """Clean label columns that came from files. The first is the truth."""
+def clean_labels(columns: list[Column], declared: Declared) -> tuple[list[Column], Callable[[Label], Label]]:
+    """Clean label columns that came from files. The first is the truth. The function cleans one label alike."""
     if any(column.levels is not None for column in columns):
         truth = [cell if isinstance(cell, str) else "[]" for cell in _cells(columns[0]) if cell is not None]
         columns = without_words(columns, missing_words(truth, declared), declared)
@@ -180,7 +175,7 @@ def clean_labels(columns: list[Column], declared: Declared) -> Cleaned:
     def known(text: str) -> bool:
         return any(text == read(each) for column_texts in texts for each in column_texts)
 
-    return Cleaned(cleaned, label)
+    return cleaned, label
 
 
 def _is_plain(column: Column, truth: Column) -> bool:

@@ -129,8 +129,8 @@ class Table:
         if not self.from_file:
             return Loaded(raw, others[0], others[1], lambda label: label)
         self._refuse_second_header(list(raw.values()))
-        cleaned = clean_labels(list(raw.values()), self.declared)
-        return Loaded(dict(zip(raw, cleaned.columns, strict=True)), others[0], others[1], cleaned.label)
+        cleaned, label = clean_labels(list(raw.values()), self.declared)
+        return Loaded(dict(zip(raw, cleaned, strict=True)), others[0], others[1], label)
 
     def _refuse_second_header(self, labels: list[Column]) -> None:
         """Files that were joined end to end may differ in the order of their columns."""

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from fourfold.arrays import Label
-from fourfold.errors import blank, listed, option
+from fourfold.errors import blank, option
 
 _POSITIVE = (
     "positive pos yes y true t + fraud fraudulent spam malignant cancer disease diseased sick ill abnormal "
@@ -41,25 +41,3 @@ def positive_example(labels: Sequence[Label]) -> str:
     if (label := likely_positive(labels)) is None:
         return f"with {blank('positive', 'LABEL')}"
     return f"such as {option('positive', label)}"
-
-
-def are_other_codes(true: Collection[Label], predicted: Collection[Label]) -> bool:
-    """Whether the predictions seem to write the same classes in another way, such as 1 and 2 for 0 and 1."""
-    ours, theirs = set(true), set(predicted)
-    if len(ours) != len(theirs) or len(ours) < 2 or ours == theirs:
-        return False
-    numbers = sorted([label for label in ours | theirs if isinstance(label, int | float)])
-    if len(numbers) < len(ours | theirs):
-        return ours.isdisjoint(theirs)
-    # One counts from 0 and the other from 1, or the negative class is 0 in one and -1 in the other.
-    is_run = numbers in (list(range(len(ours) + 1)), [-1, 0, 1])
-    if len(ours) == 2:
-        return ours.isdisjoint(theirs) or (is_run and 1 in ours & theirs)
-    return is_run and ours ^ theirs == {0, len(ours)}
-
-
-def recoding_advice(true: Sequence[Label], predicted: Sequence[Label]) -> str:
-    return (
-        f"The true labels are {listed(true)} and the predicted ones {listed(predicted)}, so the two seem to "
-        "code the classes differently. Recode one, so that each class has the same label in both."
-    )
