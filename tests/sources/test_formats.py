@@ -51,6 +51,8 @@ FILES = {
     "parquet with no suffix": FRAME.to_parquet(),
     "a.jsonl": JSON_LINES,
     "marked.jsonl.gz": gzip.compress(("\ufeff" + JSON_LINES).encode()),
+    "carriage returns.jsonl": JSON_LINES.replace("\n", "\r"),
+    "carriage returns.jsonl.gz": gzip.compress(("\ufeff" + JSON_LINES.replace("\n", "\r")).encode()),
     "a.jsonl.zst": zstandard.compress(JSON_LINES.encode()),
     "a.json.zst": zstandard.compress(json.dumps(RECORDS).encode()),
     "mixed types.jsonl": '{"label": "1", "score": "90%"}\n\n{"score": 0.25, "label": 0.0, "more": [1]}\n',

@@ -7,17 +7,9 @@ import math
 import numpy as np
 
 from fourfold.arrays import Array, Values
+from fourfold.compat.numbers import check_total, total
 from fourfold.compat.outcomes import Indicators, LabelPairs, read_outcomes
-from fourfold.compat.parameters import (
-    MULTILABEL,
-    NONE,
-    WeightSumError,
-    check_total,
-    checked,
-    one_of,
-    total,
-    warn_undefined,
-)
+from fourfold.compat.parameters import MULTILABEL, NONE, WeightSumError, checked, one_of, warn_undefined
 from fourfold.compat.targets import INDICATOR, fix_for, read_listed
 from fourfold.errors import InputError, warn
 from fourfold.metrics import classes, counts

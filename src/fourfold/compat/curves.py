@@ -11,19 +11,8 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
-from fourfold.compat.parameters import (
-    AVERAGES,
-    LABEL,
-    UnsupportedAverageError,
-    check_lengths,
-    checked,
-    one_column,
-    read_numbers,
-    read_scores,
-    read_weights,
-    total,
-    warn_undefined,
-)
+from fourfold.compat.numbers import check_lengths, one_column, read_numbers, read_scores, read_weights, total
+from fourfold.compat.parameters import AVERAGES, LABEL, UnsupportedAverageError, checked, warn_undefined
 from fourfold.compat.targets import (
     BINARY,
     INDICATOR,

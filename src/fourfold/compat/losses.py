@@ -6,20 +6,16 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
-from fourfold.compat.parameters import (
-    ARRAY,
-    NONE,
-    TEXT,
+from fourfold.compat.numbers import (
     check_lengths,
-    checked,
     column_dtypes,
     one_column,
     read_numbers,
     read_scores,
     read_weights,
     total,
-    warn_undefined,
 )
+from fourfold.compat.parameters import ARRAY, NONE, TEXT, checked, warn_undefined
 from fourfold.compat.targets import (
     BINARY,
     INDICATOR,

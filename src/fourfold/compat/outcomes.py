@@ -8,7 +8,8 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Values
-from fourfold.compat.parameters import check_lengths, is_sparse, read_weights
+from fourfold.compat.numbers import check_lengths, read_weights
+from fourfold.compat.parameters import is_sparse
 from fourfold.compat.targets import (
     BINARY,
     INDICATOR,
@@ -74,11 +75,9 @@ class LabelPairs(NamedTuple):
         tp, fp, fn = (self._totals(codes, mass, size)[chosen] for codes, mass in parts)
         cells = CellArrays.of(tp, fp, fn, self.mass.sum())
         # scikit-learn's counts are also floats when no row is right, and its report then prints them so.
-        return (
-            cells
-            if right.any() and not self.weighted
-            else CellArrays(*(cell.astype(float) for cell in cells))
-        )
+        if right.any() and not self.weighted:
+            return cells
+        return CellArrays(*(cell.astype(float) for cell in cells))
 
     def by_row(self, labels: Array | None) -> CellArrays:
         raise InputError(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
+from fourfold.compat.numbers import total
 from fourfold.compat.outcomes import CellArrays, Indicators, Outcomes, read_outcomes
 from fourfold.compat.parameters import (
     MULTILABEL,
@@ -16,7 +17,6 @@ from fourfold.compat.parameters import (
     InvalidParameterError,
     Rule,
     checked,
-    total,
     warn_undefined,
 )
 from fourfold.compat.targets import BINARY, INDICATOR, check_positive, read_listed

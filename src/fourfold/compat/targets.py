@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.compat.parameters import InvalidParameterError, check_finite, is_read_as_float, is_sparse
+from fourfold.compat.numbers import check_finite, is_read_as_float
+from fourfold.compat.parameters import InvalidParameterError, is_sparse
 from fourfold.errors import InputError, listed, shown
 from fourfold.inputs.binary import zero_one_flags
 from fourfold.inputs.classes import coded

@@ -152,13 +152,9 @@ class Period(Binning):
         def unsettled(label: Label) -> str:
             """Only `cut` sees the dates of all the rows, so it gets this one in the order that it has."""
             day, clock = _day_and_time(as_text(label))
-            return (
-                f"{day} {clock.hour}:00"
-                if clock and self.unit == "hour"
-                else day
-                if clock
-                else as_text(label)
-            )
+            if not clock:
+                return as_text(label)
+            return f"{day} {clock.hour}:00" if self.unit == "hour" else day
 
         labels = (column := with_levels(column)).levels or ()
         starts = _start_of(self.unit, moments_of(labels, self.unit, self.format)).astype("datetime64[s]")

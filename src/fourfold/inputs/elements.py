@@ -146,11 +146,8 @@ class Elements(NamedTuple):
 
     @classmethod
     def of(cls, y_true: Values, name: str = "y_true") -> Elements:
-        name, parts = (
-            getattr(y_true, "name", name) if isinstance(y_true, Column) else name,
-            _parts(y_true, name),
-        )
-        if isinstance(parts, np.ndarray):
+        name = y_true.name if isinstance(y_true, Column) else name
+        if isinstance(parts := _parts(y_true, name), np.ndarray):
             found = cls(_column(parts.reshape(-1), name), parts.shape, [parts.shape[1:]] * len(parts))
         else:
             items = [_item(item, name) for item in parts]

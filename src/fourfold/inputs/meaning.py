@@ -52,11 +52,9 @@ class ScoreType(Enum):
         return "<=" if self is ScoreType.LOWER else ">="
 
     def why_no_probabilities(self) -> str | None:
-        return (
-            f"{option('score_type', self.value)} says that only their order counts"
-            if self.is_marker
-            else None
-        )
+        if not self.is_marker:
+            return None
+        return f"{option('score_type', self.value)} says that only their order counts"
 
     def turned(self, values: Amounts) -> Amounts:
         """Scores or thresholds from the user's units to those held, or back."""

@@ -159,11 +159,9 @@ def outside_unit_range(column: Column, scores: Array) -> str | None:
 
 def why_no_probabilities(column: Column, scores: Array, score_type: ScoreType) -> str | None:
     """As `outside_unit_range`, where a stated type settles it."""
-    return (
-        outside_unit_range(column, scores)
-        if score_type is ScoreType.UNSTATED
-        else score_type.why_no_probabilities()
-    )
+    if score_type is ScoreType.UNSTATED:
+        return outside_unit_range(column, scores)
+    return score_type.why_no_probabilities()
 
 
 def reaches(scores: Array, threshold: object, score_type: ScoreType) -> Array:

@@ -171,11 +171,9 @@ def unnormalised(column: Column, scores: Array) -> str | None:
     """Says which row first fails to sum to 1, beyond what rounding explains."""
     sums, off = row_sums(scores)
     row = int(off.argmax())
-    return (
-        f"the scores at {column.place(row)} of {column.name} sum to {sums[row]:.4g}, not 1"
-        if off[row]
-        else None
-    )
+    if not off[row]:
+        return None
+    return f"the scores at {column.place(row)} of {column.name} sum to {sums[row]:.4g}, not 1"
 
 
 def top_classes(scores: Array, classes: Sequence[Label]) -> tuple[Array, int]:

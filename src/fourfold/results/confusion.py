@@ -139,11 +139,9 @@ class Confusion(CountMetrics[Tally]):
             return NotImplemented
         both = merge_cores([self._core, other._core])
         # Tables of the labels 1 and 0, and of 1 and -1, together have three classes.
-        return (
-            self._with(other, Confusion, both)
-            if isinstance(both, Tally)
-            else cast(Confusion, self._with(other, ClassConfusion, both))
-        )
+        if isinstance(both, Tally):
+            return self._with(other, Confusion, both)
+        return cast(Confusion, self._with(other, ClassConfusion, both))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Confusion) and bool((self._core.cells == other._core.cells).all())

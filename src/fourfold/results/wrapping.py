@@ -49,11 +49,9 @@ def unwrap(summary: Summary | AnyRanking) -> Summaries:
 
 
 def public_confusion(summaries: Summaries) -> Confusion | ClassConfusion | None:
-    return (
-        None
-        if summaries.confusion is None
-        else wrap(summaries.confusion, summaries.average, summaries.set_aside)
-    )
+    if summaries.confusion is None:
+        return None
+    return wrap(summaries.confusion, summaries.average, summaries.set_aside)
 
 
 def public_ranking(summaries: Summaries) -> AnyRanking | None:

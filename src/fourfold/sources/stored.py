@@ -14,6 +14,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
+from itertools import chain
 from types import ModuleType
 from typing import IO, TYPE_CHECKING, NamedTuple
 
@@ -77,9 +78,19 @@ def store(engine: Engine, path: str) -> StoredFile:
     kinds = (kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, start))
     compression = next(kinds, "uncompressed")
     file = StoredFile(name, path, compression)
-    if compression in ("gzip", "zstd"):
-        return _verified(engine, file)
-    return decompressed(engine, file)
+    file = _verified(engine, file) if compression in ("gzip", "zstd") else decompressed(engine, file)
+    return _with_line_feeds(engine, file) if b"\n" not in file.ending and b"}\r" in file.ending else file
+
+
+def _with_line_feeds(engine: Engine, file: StoredFile) -> StoredFile:
+    """DuckDB takes JSON Lines that end in a carriage return alone for one line. No JSON text holds a bare one."""
+    with opened(file) as stream:
+        if not re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', start := stream.read(_ENDING)):
+            return file
+        with open(path := engine.scratch_file(), "wb") as target:
+            blocks = chain([start], iter(partial(stream.read, _BLOCK), b""))
+            target.writelines(block.replace(b"\r", b"\n") for block in blocks)
+    return _plain(file.name, path)
 
 
 def _verified(engine: Engine, file: StoredFile) -> StoredFile:

@@ -109,11 +109,9 @@ def true_classes(model: Answers) -> Array | None:
     """Each row's, unless it may have several."""
     if isinstance(model, BinaryAnswers):
         return model.truth
-    return (
-        model.labels.true
-        if isinstance(model, ClassAnswers) and isinstance(model.labels, LabelPairs)
-        else None
-    )
+    if isinstance(model, ClassAnswers) and isinstance(model.labels, LabelPairs):
+        return model.labels.true
+    return None
 
 
 def objective_of(models: Sequence[Answers], name: str | None, has_decisions: bool) -> Objective:

@@ -37,11 +37,9 @@ def period_lines(report: Report) -> dict[tuple[Label | None, ...], list[int]]:
         others = () if report.arrangement.each else key[: timing.place] + key[timing.place + 1 :]
         lines.setdefault(others, []).append(at)
     has_span = np.nanmin(timing.starts) < np.nanmax(timing.starts)
-    return (
-        dict(sorted(lines.items(), key=lambda line: min(line[1])))
-        if has_span and len(lines) <= len(COLOURS)
-        else {}
-    )
+    if not has_span or len(lines) > len(COLOURS):
+        return {}
+    return dict(sorted(lines.items(), key=lambda line: min(line[1])))
 
 
 def column_title(report: Report, column: str) -> str:

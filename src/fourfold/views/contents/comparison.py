@@ -91,11 +91,9 @@ def _table(report: Report, challenger: str, names: list[str], medium: Medium) ->
 
 
 def _own_cell(found: Estimate | None, places: int) -> Cell:
-    return (
-        Cell("–")
-        if found is None
-        else Cell(numbers.number(found.value, places), drawn=Figure(found, places=places))
-    )
+    if found is None:
+        return Cell("–")
+    return Cell(numbers.number(found.value, places), drawn=Figure(found, places=places))
 
 
 def _difference_cells(found: Difference | None, level: float, places: int, is_corrected: bool) -> list[Cell]:

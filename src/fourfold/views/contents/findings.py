@@ -136,11 +136,9 @@ def _is_right(accuracy: Estimate) -> str:
 
 
 def _against(estimate: Estimate, baseline: str) -> str:
-    return (
-        ""
-        if math.isnan(estimate.no_skill)
-        else f" {baseline} {_percent_beside(estimate.no_skill, estimate)}."
-    )
+    if math.isnan(estimate.no_skill):
+        return ""
+    return f" {baseline} {_percent_beside(estimate.no_skill, estimate)}."
 
 
 def _percent_beside(share: float, estimate: Estimate) -> str:

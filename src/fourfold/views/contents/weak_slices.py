@@ -133,11 +133,9 @@ def _why(report: SearchReport, found: WeakSlice) -> str:
         return f"It trades {loss} for {gain}, and tells the classes apart about as well as the rest."
     if report.metric.better * (rest[name] - found.at_own_mix) > 0.1 * abs(found.difference.value):
         return f"It is harder. It also has {mix}, but with {such}, {adjusted}."
-    return (
-        "It is harder, and its mix of classes does not explain that."
-        if not math.isnan(found.at_own_mix)
-        else "It is harder."
-    )
+    if math.isnan(found.at_own_mix):
+        return "It is harder."
+    return "It is harder, and its mix of classes does not explain that."
 
 
 def _beside_rest(found: WeakSlice) -> TextTable:

@@ -40,10 +40,8 @@ def _environment() -> Environment:
     environment.filters.update(
         short=short, shade=shade, digest=_digest, kind=lambda node: type(node).__name__
     )
-    environment.globals.update(
-        numbers=numbers, svg=svg, stops_of=stops_of, short_names=short_names, fits_paper=_fits_paper
-    )
-    environment.globals["stretches"] = stretches
+    environment.globals.update(numbers=numbers, svg=svg, short_names=short_names)
+    environment.globals.update(stops_of=stops_of, stretches=stretches, fits_paper=_fits_paper)
     return environment
 
 

@@ -103,11 +103,9 @@ def ticks(axis: Axis) -> list[tuple[float, str]]:
 
 def narrow(tick: str) -> str:
     """For the margin beside a chart, where 0.0005 has no room."""
-    return (
-        tick
-        if len(tick) <= 5
-        else min(tick, np.format_float_scientific(float(tick), trim="-", exp_digits=1), key=len)
-    )
+    if len(tick) <= 5:
+        return tick
+    return min(tick, np.format_float_scientific(float(tick), trim="-", exp_digits=1), key=len)
 
 
 def along_bar(value: float | None, scale: tuple[float, float] | None) -> float | None:
