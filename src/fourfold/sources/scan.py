@@ -74,6 +74,17 @@ class Kept:
         return np.flatnonzero(np.ma.filled(self.marks, False))
 
 
+class Log(NamedTuple):
+    """What a harness for language models says of its run."""
+
+    model: str
+    task: str
+    id: str  # the column that names each sample
+    scores: Sequence[str]  # the columns that say how well each went
+    reducers: Sequence[str] = ()  # of a sample's attempts, unless it is just the mean
+    status: str = "success"
+
+
 class Scan(NamedTuple):
     # As messages name the file.
     name: str
@@ -98,6 +109,7 @@ class Scan(NamedTuple):
     first_row: int = 0
     # If `rows` yields only those that meet a condition
     kept: Kept | None = None
+    log: Log | None = None
 
     def place(self, row: int) -> Place:
         row += self.first_row
