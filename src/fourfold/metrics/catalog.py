@@ -18,7 +18,7 @@ from fourfold.metrics.metric import Family, Metric
 from fourfold.metrics.queries import QUERY_METRICS
 from fourfold.metrics.spans import ScoreMetric
 
-Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "query"]
+Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "query", "outcome", "entity"]
 
 
 def _named(*metrics: Metric) -> dict[str, Metric]:
@@ -84,6 +84,8 @@ WATCHED: dict[Kind, tuple[str, ...]] = {
     "multiclass": ("accuracy", "roc_auc"),
     "multilabel": ("hamming_loss", "roc_auc"),
     "query": ("ndcg_at_k", "grouped_auc"),
+    "outcome": ("mean",),
+    "entity": ("f1",),
 }
 # The metrics that a comparison's verdict is about, in order of preference
 LEADING = WATCHED | {

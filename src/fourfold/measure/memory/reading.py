@@ -21,6 +21,7 @@ from fourfold.inputs.score_reading import chance_of_positive
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
+from fourfold.measure.memory.outcomes import outcome_answers
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.plans import (
     TunedThreshold,
@@ -54,6 +55,8 @@ LabelThresholds = Mapping[Label, float | TunedThreshold]
 
 
 def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
+    if inputs.kind == "outcome":
+        return outcome_answers(inputs, options)
     if inputs.query is not None:
         return _query_answers(inputs, inputs.query, options)
     options.refuse(["skip_empty_queries"], "the rows are not grouped into queries")
