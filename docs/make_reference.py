@@ -13,6 +13,7 @@ from fourfold.errors import joined
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import ALIASES
+from fourfold.metrics.outcomes import OUTCOME_METRICS
 from fourfold.options import Options
 from fourfold.results.checks import Checks, Gaps
 from fourfold.results.found_slices import FoundSlice, FoundSlices
@@ -75,6 +76,13 @@ def metrics_page():
         lines += [f"As above: {', '.join(map(metric_name, same))}. Also:"] if same else []
         rows = [metric_row(each, kind == "binary") for each in metrics if each not in same]
         lines += table(["Name", "Meaning", "Range"], rows)
+    lines += [
+        "## Graded answers",
+        "These are metrics of a [report on outcomes](outcomes.md), and have no functions.",
+    ]
+    lines += table(
+        ["Name", "Meaning", "Range"], [metric_row(each, False) for each in OUTCOME_METRICS.values()]
+    )
     return "\n\n".join(lines) + "\n"
 
 

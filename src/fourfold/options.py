@@ -18,6 +18,7 @@ from fourfold.inputs.spelling import Spelling
 
 Interval: TypeAlias = Literal["auto", "published", "delong", "exact", "bootstrap"]
 Missing: TypeAlias = Literal["error", "drop", "invalid"]
+Entities: TypeAlias = bool | Literal["strict"]
 OwnFunction: TypeAlias = Callable[..., Any]  # one that `metric` was applied to, or one of a public summary
 MetricChoice: TypeAlias = str | Sequence[str | OwnFunction] | Mapping[str, OwnFunction] | None
 
@@ -44,6 +45,8 @@ class Use(enum.Flag):
 class Options:
     """In the order in which a report lists them."""
 
+    outcome: Annotated[Values, Use.ROWS] = None  # True for whichever score a harness's log has
+    entities: Annotated[Entities, Use.ROWS | Use.RECORDED] = False
     positive: Annotated[Label | None, Use.ROWS] = None
     classes: Annotated[Values, Use.ROWS] = None
     threshold: Any = None  # a number or a chosen threshold, or one for each model or label
@@ -87,8 +90,13 @@ class Options:
     @classmethod
     def of_call(cls, y_true: Values, **given: Any) -> Options:
         """Beside answers in memory, `data` can only hold the columns that metrics read."""
-        options = cls(**given)
-        if (data := options.data) is None or not (names := options.metric_columns) or _are_names(y_true):
+        options = cls(**given | {"outcome": True} if y_true is given.get("outcome") is None else given)
+        if (
+            (data := options.data) is None
+            or not (names := options.metric_columns)
+            or y_true is None
+            or _are_names(y_true)
+        ):
             return options
         try:
             return options.but(data=None, columns={name: data[name] for name in names})
@@ -137,7 +145,7 @@ class Options:
             raise InputError(
                 f"{option('missing')} must be 'error', 'drop' or 'invalid', not {shown(self.missing)}."
             )
-        if self.missing == "invalid" and self.classes is None:
+        if self.missing == "invalid" and self.classes is self.outcome is None and not self.entities:
             raise InputError(
                 f"{option('missing', 'invalid')} counts an empty prediction as an answer outside the classes. "
                 f"List them as {option('classes')}."

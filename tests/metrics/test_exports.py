@@ -19,7 +19,7 @@ def test_evaluate_and_compare_take_the_same_options(function):
     def defaults(taker):
         return {name: each.default for name, each in inspect.signature(taker).parameters.items()}
 
-    expected = {"y_true": inspect.Parameter.empty, "y_pred": None, "y_score": None} | defaults(Options)
+    expected = {"y_true": None, "y_pred": None, "y_score": None} | defaults(Options)
     del expected["columns"]  # it is found from the metrics
     if function is ff.evaluate:
         del expected["model"]  # it tells several models apart

@@ -7,18 +7,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
-from fourfold.api.evaluate import report_on_rows, standings_on_rows
+from fourfold.api.evaluate import load_tokens, report_on_rows, standings_on_rows
 from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option
 from fourfold.functions.arguments import ReportOptions, UnslicedOptions, spelled_out
 from fourfold.measure.backends import load_all, with_implied_columns
 from fourfold.options import Options, Use
-from fourfold.reading.inputs import Model
+from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import column_names, load, opened, option_columns
 from fourfold.results.evaluation import Comparison
 from fourfold.results.leaderboard import Leaderboard
 
 if TYPE_CHECKING:
+    from fourfold.reading.outcomes import Graded
     from fourfold.sources import Table
 
 
@@ -46,6 +47,21 @@ def entrants(
         # A name with no predictions still has its place in the order.
         order = dict.fromkeys(map(str, y_pred)) if isinstance(y_pred, Mapping) else {}
         yield _within_limits(what, _models_of(order | labels, scores)), table
+
+
+@contextmanager
+def graded_entrants(what: str, labels: Sequence[Values], options: Options) -> Iterator[Graded]:
+    from fourfold.reading.outcomes import graded
+
+    with graded(labels, options, as_models=True) as questions:
+        if not questions.models[1:]:
+            raise InputError(
+                f"A {what} needs two or more models. Give each its own {option('outcome')} or log. If each has "
+                f"a file, name the column of the questions as {option('query')}. If a column tells them apart, give "
+                f"that too, as {option('model')}."
+            )
+        _within_limits(what, questions.models)
+        yield questions
 
 
 def at_least_two(what: str, models: list[Model]) -> list[Model]:
@@ -132,7 +148,7 @@ Models = Mapping[str, Values] | Sequence[str] | str | None
 
 @spelled_out
 def compare(
-    y_true: Values,
+    y_true: Values = None,
     y_pred: Models = None,
     y_score: Models = None,
     *,
@@ -148,6 +164,7 @@ def compare(
         y_pred: A mapping or frame of each model's predicted labels. With `data`, a list of columns will do.
             With `model` or a table for each model, the column that each has, or a pattern for many classes.
         y_score: The same for scores. The first model of `y_pred`, or else of these, is the baseline.
+        outcome: The same for graded answers. Models are paired by question, and `query` may map each to its own.
         threshold: One for all the models, or a mapping of each model's name to its own.
         score_type: Likewise.
         metrics: The verdict is about the first. By default it is about `roc_auc`, or `accuracy` without scores.
@@ -162,6 +179,9 @@ def compare(
     0.5
     """
     options = Options.of_call(y_true, model=model, **given)
+    if options.outcome is not None:
+        with graded_entrants("comparison", [y_true, y_pred, y_score], options) as questions:
+            return Comparison(report_on_rows(*questions))
     # Where each model has a column, several files after `join` are the parts of one table.
     has_columns = sum(len(each) for each in (y_pred, y_score) if isinstance(each, Mapping | list | tuple)) > 1
     if options.data is None or (
@@ -175,7 +195,7 @@ def compare(
 
 @spelled_out
 def leaderboard(
-    y_true: Values,
+    y_true: Values = None,
     y_pred: Models = None,
     y_score: Models = None,
     *,
@@ -201,8 +221,13 @@ def leaderboard(
     ('b', ['b', 'c'])
     """
     options = Options.of_call(y_true, model=model, **given)
+    if options.outcome is not None:
+        with graded_entrants("leaderboard", [y_true, y_pred, y_score], options) as questions:
+            return Leaderboard(standings_on_rows(load(*questions), questions.options))
     with entrants("leaderboard", y_true, y_pred, y_score, options) as (models, table):
-        if table is None:
+        if options.entities:
+            inputs: Inputs = load_tokens(y_true, models, replace(options, data=table))
+        elif table is None:
             inputs = load(y_true, models, options)
         else:
             instead = "Rank them on a part of the rows, and compare the contenders on all"

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Unpack
+from typing import Unpack, cast
 
 from fourfold.analysis.report import Report
 from fourfold.analysis.reporting import report_of
@@ -20,6 +20,7 @@ from fourfold.measure.memory.standings import record_jointly
 from fourfold.measure.plans import SummaryFunction, TunedThreshold
 from fourfold.measure.record import Record
 from fourfold.options import Options, Use, options_for
+from fourfold.reading.entities import Tokens, checked_for_tags, entities_of
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import load
 from fourfold.results.class_ranking import ClassRanking
@@ -33,10 +34,33 @@ from fourfold.wording import notes
 
 
 def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Report:
+    if options.entities:
+        return report_on_tokens(load_tokens(y_true, models, options), options)
     return report_of(_record(y_true, models, with_plain_thresholds(options)), options)
 
 
+def load_tokens(y_true: Values, models: list[Model], options: Options) -> Tokens:
+    options = checked_for_tags(options)
+    if options.data is None:
+        return cast(Tokens, load(y_true, models, options))
+    from fourfold.measure.backends import load_all
+
+    return cast(Tokens, load_all(option("entities", True), y_true, models, options))
+
+
+def report_on_tokens(tokens: Tokens, options: Options) -> Report:
+    from fourfold.analysis.entities import entity_report, for_entities
+
+    options, entities = for_entities(options), entities_of(tokens, options.entities == "strict")
+    return entity_report(report_of(record_rows(entities.inputs, options, call_own), options), entities)
+
+
 def standings_on_rows(inputs: Inputs, options: Options) -> Standings:
+    if isinstance(inputs, Tokens):
+        from fourfold.analysis.entities import entity_standings, for_entities
+
+        entities = entities_of(inputs, options.entities == "strict")
+        return entity_standings(standings_on_rows(entities.inputs, for_entities(options)), entities)
     return standings_of(record_jointly(inputs, with_plain_thresholds(options), call_own), options)
 
 
@@ -90,7 +114,7 @@ def call_own(metric: SummaryFunction, summaries: Summaries) -> float:
 
 @spelled_out
 def evaluate(
-    y_true: Values, y_pred: Values = None, y_score: Values = None, **given: Unpack[ReportOptions]
+    y_true: Values = None, y_pred: Values = None, y_score: Values = None, **given: Unpack[ReportOptions]
 ) -> Evaluation:
     """Measure a model: each metric with its interval and no-skill baseline, and notes on what could mislead.
 
@@ -98,6 +122,10 @@ def evaluate(
         y_true: The true labels, or a summary (such as a `Confusion`) or an `Accumulator` in place of all the rows.
         y_pred: The predicted labels.
         y_score: Scores, higher for more positive; for many classes, a column for each.
+        outcome: In place of those three, how well each answer went: pass or fail, or credit from 0 to 1. A list for
+            each question holds its attempts. A harness's log in `data` needs none, unless it has several scores.
+        entities: Score whole spans of tags such as B-PER. True reads them as conlleval does, and "strict" leaves out
+            ill-formed spans. Give a list for each sentence, or a token a row with its sentence as `cluster`.
         positive: The positive label. Not needed for 0 and 1, -1 and 1, or booleans. Among grades, the lowest relevant.
         classes: The classes, in the order of the score columns. Other predictions count as wrong.
         threshold: `score >= threshold` means positive. By default 0.5, if the scores lie in [0, 1].
@@ -116,7 +144,7 @@ def evaluate(
         strata: In a stratified sample, the part of the population from which each row or cluster was drawn.
         by: One or more columns to slice by, or `bins` or a `period` of them. Several are crossed.
         by_each: The same, but each column is sliced apart, under one correction for all.
-        query: The search query or user that each row was ranked for.
+        query: The search query or user that each row was ranked for. With `outcome`, the question it attempts.
         skip_empty_queries: Leave out queries with no relevant row or nothing returned. By default they score 0.
         fold: For out-of-fold predictions, each row's fold. Metrics are averaged over the folds.
         run: The training, sample or repeat that gave each row. Each case has a row in each run, and
@@ -148,6 +176,11 @@ def evaluate(
     0.6341 [0.4812, 0.7641]
     """
     options = Options.of_call(y_true, **given)
+    if options.outcome is not None:
+        from fourfold.reading.outcomes import graded
+
+        with graded([y_true, y_pred, y_score], options) as questions:
+            return Evaluation(report_on_rows(*questions))
     if isinstance(y_true, Accumulator) and options.metrics is None:
         options = replace(options, metrics=metrics_of(y_true))
     y_true, row_notes = noted_summary(y_true) if isinstance(y_true, Accumulator) else (y_true, [])

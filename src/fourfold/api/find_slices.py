@@ -12,7 +12,7 @@ from fourfold.arrays import Values
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.functions.arguments import SearchOptions, spelled_out
 from fourfold.inputs.numbers import check_whole
-from fourfold.measure.search.columns import load_features
+from fourfold.measure.search.columns import SearchInput, load_features
 from fourfold.metrics.metric import canonical
 from fourfold.options import Options, OwnFunction
 from fourfold.reading.inputs import Model
@@ -23,7 +23,7 @@ MOST_FOUND = 100
 
 @spelled_out
 def find_slices(
-    y_true: Values,
+    y_true: Values = None,
     y_pred: Values = None,
     y_score: Values = None,
     *,
@@ -56,8 +56,38 @@ def find_slices(
         )
     limit = check_whole("limit", limit, 1, MOST_FOUND)
     options = with_plain_thresholds(Options.of_call(y_true, metrics=metric and ["default", metric], **given))
-    rows = load_features(y_true, _models(y_true, y_pred, y_score, options), features, options)
+    if options.outcome is not None:
+        rows, options = _questions([y_true, y_pred, y_score], features, options)
+        name = name or "mean"
+    else:
+        options.refuse(["query"], "the search reads each row alone")
+        rows = load_features(y_true, _models(y_true, y_pred, y_score, options), features, options)
     return FoundSlices(SliceSearch(rows, canonical(name) if name else None, options).report(limit))
+
+
+def _questions(labels: list[Values], features: Values, options: Options) -> tuple[SearchInput, Options]:
+    """Like columns to slice by, the features need one value for each question."""
+    from fourfold.reading.outcomes import graded
+
+    if features is options.data is None:
+        raise InputError(
+            f"Give the columns to search as {option('features')}: a frame, or a dict of columns."
+        )
+    with graded(labels, options.but(by_each=features), as_models=True) as (truth, models, options):
+        if len(models) > 2:
+            raise _too_many(len(models))
+        if features is None:
+            options.data.keep_features()
+        return load_features(truth, models, options.by_each, options.but(by_each=None)), options.but(
+            by_each=None
+        )
+
+
+def _too_many(models: int) -> InputError:
+    return InputError(
+        f"A search compares one challenger with its baseline, but was given {counted(models, 'model')} by name. "
+        "Give two, or one without a name."
+    )
 
 
 def _models(y_true: Values, y_pred: Values, y_score: Values, options: Options) -> list[Model]:
@@ -70,8 +100,5 @@ def _models(y_true: Values, y_pred: Values, y_score: Values, options: Options) -
     ):
         return [Model("", y_pred, y_score)]
     if len(models := named_models(y_pred, y_score, options)) != 2:
-        raise InputError(
-            f"A search compares one challenger with its baseline, but was given {counted(len(models), 'model')} "
-            "by name. Give two, or one without a name."
-        )
+        raise _too_many(len(models))
     return models

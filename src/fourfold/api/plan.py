@@ -10,6 +10,9 @@ from fourfold.analysis.planning import Aim, plan_study
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.numbers import check_number
 from fourfold.measure.plans import lone_metric
+from fourfold.metrics.counts import accuracy
+from fourfold.metrics.metric import parse_name
+from fourfold.metrics.outcomes import OUTCOME_METRICS
 from fourfold.options import Options, OwnFunction
 from fourfold.results.evaluation import Comparison, Evaluation, report_in
 from fourfold.results.study_plan import StudyPlan
@@ -65,7 +68,13 @@ def plan(
             raise InputError(
                 f"Give the value that you assume as {option('expected')}, or some results as {option('pilot')}."
             )
-        start = assumed_pilot(lone_metric(metric, Options()), expected, prevalence)
+        if parse_name(str(metric)).base in OUTCOME_METRICS.keys() - {"mean"}:
+            raise InputError(
+                f"How {metric} varies depends on the questions. Give some results as {option('pilot')}."
+            )
+        # One attempt at each question, which passes or fails, varies as an accuracy does.
+        assumed = accuracy.called("mean") if metric == "mean" else lone_metric(metric, Options())
+        start = assumed_pilot(assumed, expected, prevalence)
 
         def variance_at(value: float) -> float:
             return assumed_sample(start.sample.metric, value, prevalence or 0.5).variance

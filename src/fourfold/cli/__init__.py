@@ -37,7 +37,12 @@ for _command in (
     command(compare, COMPARE_EXAMPLES, f"{_MODEL} --threshold {_REPORT}"),
     command(leaderboard, LEADERBOARD_EXAMPLES, f"{_MODEL} --metric --join --on --format --html"),
     command(threshold, THRESHOLD_EXAMPLES, without="--abstain --background"),
-    command(find_slices, FIND_SLICES_EXAMPLES, f"{_MODEL} --features --metric --format --html"),
+    command(
+        find_slices,
+        FIND_SLICES_EXAMPLES,
+        f"{_MODEL} --features --metric --format --html",
+        "--entities --strict",
+    ),
     command(plan, PLAN_EXAMPLES),
     command(table, TABLE_EXAMPLES, without=_NOT_OF_A_TABLE),
     command(summarize, SUMMARIZE_EXAMPLES, f"{_MODEL} --output"),

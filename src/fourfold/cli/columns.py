@@ -26,6 +26,9 @@ class Chosen(NamedTuple):
     y_score: Names
 
 
+UNLABELLED = Chosen(None, None, None)
+
+
 def is_column(table: Table, typed: str) -> bool:
     from fourfold.sources.names import loose
 

@@ -21,6 +21,7 @@ from fourfold.cli.flags import (
     Run,
     Source,
 )
+from fourfold.cli.grading import Grading
 from fourfold.cli.models import chosen_entrants, thresholds_of, typed_models
 from fourfold.cli.slices import slice_options
 
@@ -34,6 +35,7 @@ fourfold compare main.csv branch.csv --on id --require 'roc_auc.low > -0.01'
 fourfold compare long.csv --model model --on id
 fourfold compare digits.csv --label digit --score 'a=a_*' --score 'b=b_*'
 fourfold compare test.csv --score a --score b --require 'roc_auc.low > 0'
+fourfold compare main.eval branch.eval
 """
 
 
@@ -58,6 +60,7 @@ def compare(
     query: Query = None,
     fold: Fold = None,
     run: Run = None,
+    grading: Grading,
     rows: Rows,
     measures: Measures,
     report: Reporting,
@@ -78,9 +81,9 @@ def compare(
     # Where each model has a column, several files after --join are the parts of one table.
     has_columns = any(len(",".join(typed or []).split(",")) > 1 for typed in (score, prediction))
     with source.opened(as_models=not (has_columns and source.join), model=model) as table:
-        options |= {"data": table, "query": query, "model": model}
+        options |= {"data": table, "query": query, "model": model} | grading.options(table)
         answers: tuple[Names, dict[str, Any], dict[str, Any]]
-        if model_tables_of(table) is None:
+        if model_tables_of(table) is None and "outcome" not in options:
             answers = _of_columns(table, source, label, prediction, score)
         else:
             answers = chosen_entrants(source, label, prediction, score, options, "compare")
@@ -91,7 +94,7 @@ def compare(
         options |= slice_options(table, by, by_each) | {
             "threshold": thresholds_of(threshold or [], labels, scores)
         }
-        result = fourfold.compare(truth, dict.fromkeys(names) | labels, scores, **options)
+        result = fourfold.compare(truth, dict.fromkeys(names) | labels or None, scores or None, **options)
     report.conclude(result)
 
 

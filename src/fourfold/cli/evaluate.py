@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fourfold.cli.columns import choose_columns
+from fourfold.cli.columns import UNLABELLED, choose_columns
 from fourfold.cli.commands import flag, number
 from fourfold.cli.delivery import Reporting, WrongRowFlags
 from fourfold.cli.flags import (
@@ -18,6 +18,7 @@ from fourfold.cli.flags import (
     Source,
     one_or_named,
 )
+from fourfold.cli.grading import Grading
 from fourfold.cli.slices import GapFlags, slice_options
 from fourfold.cli.summaries import saved_summary
 from fourfold.errors import InputError, UnmatchedScoresError
@@ -27,6 +28,8 @@ fourfold evaluate predictions.csv
 fourfold evaluate logs.parquet --label fraud --score model --by country
 fourfold evaluate digits.csv --label digit --score 'p_*' --html report.html
 fourfold evaluate test.csv --require 'recall >= 0.8' --format markdown
+fourfold evaluate attempts.csv --outcome passed --query task -k 2
+fourfold evaluate tagged.conll --entities
 """
 
 
@@ -51,6 +54,7 @@ def evaluate(
     query: Query = None,
     fold: Fold = None,
     run: Run = None,
+    grading: Grading,
     rows: Rows,
     measures: Measures,
     report: Reporting,
@@ -61,7 +65,8 @@ def evaluate(
     """Measure one model, with error bars and warnings.
 
     FILE is CSV, TSV, JSON, JSON Lines, Parquet or xlsx, a folder or pattern of them, or - for standard input.
-    Columns with usual names, such as label and score, need no flags. FILE may also be saved summaries.
+    Columns with usual names, such as label and score, need no flags. FILE may also be saved summaries, a CoNLL
+    file, or a log of lm-eval or Inspect.
     """
     import fourfold
 
@@ -74,6 +79,7 @@ def evaluate(
     report.check_paths(source.paths(), wrong_rows=wrong.wrong_rows)
     keys = {"query": query, "fold": fold, "run": run}
     of_rows = {"label": label, "score": score, "prediction": prediction, "by": by, "by_each": by_each} | keys
+    of_rows |= vars(grading)
     if (summary := saved_summary(source, rows, wrong_rows=wrong.wrong_rows, **of_rows)) is not None:
         result = fourfold.evaluate(
             summary, threshold=thresholds, **measures.options(report.required_metrics())
@@ -81,7 +87,10 @@ def evaluate(
         report.conclude(result)
         return
     with source.opened() as table:
-        columns = choose_columns(table, source, label, prediction, score)
+        options |= grading.options(table)
+        columns = (
+            UNLABELLED if "outcome" in options else choose_columns(table, source, label, prediction, score)
+        )
         options |= {"data": table, "threshold": thresholds} | keys | slice_options(table, by, by_each)
         try:
             result = fourfold.evaluate(*columns, **options)

@@ -5,7 +5,8 @@ from typing import Annotated
 from fourfold.cli.columns import Names, choose_columns, choose_truth
 from fourfold.cli.commands import flag
 from fourfold.cli.delivery import Delivery
-from fourfold.cli.flags import COLUMNS, METRICS, Average, Label, Level, ModelThresholds, Rows, Source
+from fourfold.cli.flags import COLUMNS, METRICS, Average, Label, Level, ModelThresholds, Query, Rows, Source
+from fourfold.cli.grading import Grading
 from fourfold.cli.models import thresholds_of, typed_models
 from fourfold.cli.slices import typed_columns
 from fourfold.errors import InputError, UnmatchedScoresError
@@ -31,6 +32,8 @@ def find_slices(
         list[str] | None,
         flag(COLUMNS, "COL", "The columns to search. Default: all others but IDs and free text."),
     ] = None,
+    query: Query = None,
+    grading: Grading,
     rows: Rows,
     metric: Annotated[
         str | None,
@@ -49,9 +52,12 @@ def find_slices(
     import fourfold
 
     delivery.check_paths(source.paths())
-    with source.opened() as table:
+    with source.opened(as_models=bool(grading.outcome)) as table:
         answers: tuple[Names | dict[str, Names], ...]
-        if max(len(score or []), len(prediction or [])) == 2:
+        if graded := grading.options(table):
+            labels, scores = dict[str, Names](), dict[str, Names]()
+            truth, answers = None, (None, None)
+        elif max(len(score or []), len(prediction or [])) == 2:
             labels, scores = answers = typed_models(table, prediction), typed_models(table, score)
             truth = choose_truth(table, source, label, labels, scores, command="find-slices")
         else:
@@ -70,6 +76,8 @@ def find_slices(
                 average=average,
                 level=level,
                 data=table,
+                query=query,
+                **graded,
                 **source.options(),
                 **rows.options(),
             )

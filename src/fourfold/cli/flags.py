@@ -37,7 +37,10 @@ By = Annotated[
     ),
 ]
 ByEach = Annotated[list[str] | None, flag(COLUMNS, "COL", "As --by, but each column apart, not crossed.")]
-Query = Annotated[str | None, flag(COLUMNS, "COL", "The search query or user that each row was ranked for.")]
+Query = Annotated[
+    str | None,
+    flag(COLUMNS, "COL", "The search query that each row was ranked for, or the question it attempts."),
+]
 Fold = Annotated[str | None, flag(COLUMNS, "COL", "For out-of-fold predictions, each row's fold.")]
 Run = Annotated[
     str | None,
@@ -128,6 +131,10 @@ class Source:
         named = [name for role in ("label", "score", "prediction") for name in typed.get(role) or []]
         options = self.options()
         options |= {"join": join, "where": self.where, "model": model, "named": named}
+        if outcomes := typed.get("outcome"):
+            # Where each model has a column, several files are the parts of one table.
+            as_models &= not (outcomes[1:] or {*",="} & {*outcomes[0]})
+            options |= {"named": outcomes, "query": typed["query"]}
         del options["fold_case"]  # it is about labels, wherever they come from
         with open_table(data, progress=progress.listener.get(), as_models=as_models, **options) as table:
             yield table

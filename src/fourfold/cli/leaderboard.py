@@ -18,6 +18,7 @@ from fourfold.cli.flags import (
     Run,
     Source,
 )
+from fourfold.cli.grading import Grading
 from fourfold.cli.models import chosen_entrants, thresholds_of
 
 LEADERBOARD_EXAMPLES = """
@@ -27,6 +28,7 @@ fourfold leaderboard long.csv --model model --on id
 fourfold leaderboard truth.csv --join 'answers/*.csv' --on id --prediction answer
 fourfold leaderboard digits.csv --label digit --score 'a=a_*' --score 'b=b_*'
 fourfold leaderboard qrels.txt --join 'runs/*' --html board.html
+fourfold leaderboard */samples_*.jsonl --outcome acc
 """
 
 
@@ -45,6 +47,7 @@ def leaderboard(
     query: Query = None,
     fold: Fold = None,
     run: Run = None,
+    grading: Grading,
     rows: Rows,
     measures: Measures,
     delivery: DeliveryWithMethods,
@@ -68,8 +71,9 @@ def leaderboard(
         check_drawing(plot)
     with source.opened(as_models=True, model=model) as table:
         options |= {"data": table, "query": query, "fold": fold, "run": run, "model": model}
+        options |= grading.options(table)
         truth, labels, scores = chosen_entrants(source, label, prediction, score, options, "leaderboard")
         options["threshold"] = thresholds_of(threshold or [], labels, scores)
-        result = fourfold.leaderboard(truth, labels, scores, **options)
+        result = fourfold.leaderboard(truth, labels or None, scores or None, **options)
     charts = [] if plot is None else [Attachment(plot, partial(save_board_plot, result))]
     delivery.deliver(result, result.notes, charts)

@@ -54,6 +54,8 @@ def chosen_entrants(
     from fourfold.options import Options
 
     table = options["data"]
+    if "outcome" in options:
+        return None, {}, {}
     if not (prediction or score):
         prediction, score = _guessed(table)
     typed: list[dict[str, Names]] = [{name: name for name in each or []} for each in (prediction, score)]

@@ -20,6 +20,7 @@ from fourfold.cli.flags import (
     comma_lists,
     one_or_named,
 )
+from fourfold.cli.grading import Grading
 from fourfold.cli.models import thresholds_of, typed_models
 from fourfold.cli.running import tell
 from fourfold.errors import InputError, option
@@ -78,6 +79,7 @@ def plan(
     level: Level = 0.95,
     delivery: Delivery,
     columns: PilotColumns,
+    grading: Grading,
     rows: Rows,
     source: PilotSource,
 ) -> None:
@@ -90,7 +92,7 @@ def plan(
     if len(metric) > 1:
         raise InputError(f"Name one metric. A file of results goes after {option('pilot')}.")
     delivery.check_paths(source.paths() if source.files else [])
-    unused = [*source.flags(), *(name for name, value in vars(columns).items() if value)]
+    unused = [*source.flags(), *(name for name, value in (vars(columns) | vars(grading)).items() if value)]
     unused += [name for name, value in vars(rows).items() if value != getattr(Rows, name)]
     if unused and not source.files:
         raise InputError(f"{option(unused[0])} is about a file of results. Give one as {option('pilot')}.")
@@ -103,18 +105,22 @@ def plan(
         expected=one_or_named("--expected", comma_lists(expected), float),
         prevalence=prevalence,
         correlation=correlation,
-        pilot=_measured(metric[0], source, columns, rows) if source.files else None,
+        pilot=_measured(metric[0], source, columns, grading, rows) if source.files else None,
         level=level,
     )
     delivery.deliver(result, result.notes)
 
 
-def _measured(metric: str, source: Source, columns: PilotColumns, rows: Rows) -> "Evaluation | Comparison":
+def _measured(
+    metric: str, source: Source, columns: PilotColumns, grading: Grading, rows: Rows
+) -> "Evaluation | Comparison":
     import fourfold
 
     options: dict[str, Any] = source.options() | rows.options() | {"metrics": [metric]}
     options |= {name: getattr(columns, name) for name in ("query", "fold", "run", "average")}
-    with source.opened() as table:
+    with source.opened(as_models=bool(grading.outcome)) as table:
+        if "outcome" in (options := options | grading.options(table)):
+            return _of_outcomes(table, columns, options)
         for note in table.notes:
             tell(f"Note: {note}")
         prediction, score = (
@@ -128,6 +134,20 @@ def _measured(metric: str, source: Source, columns: PilotColumns, rows: Rows) ->
         truth = choose_truth(table, source, columns.label, labels, scores)
         thresholds = thresholds_of(columns.threshold or [], labels, scores)
         return fourfold.compare(truth, labels, scores, data=table, threshold=thresholds, **options)
+
+
+def _of_outcomes(table: "Table", columns: PilotColumns, options: dict[str, Any]) -> "Evaluation | Comparison":
+    """Of one model or of several, whichever the pilot has."""
+    from fourfold.api.evaluate import report_on_rows
+    from fourfold.options import Options
+    from fourfold.reading.outcomes import graded
+    from fourfold.results.evaluation import Comparison, Evaluation
+
+    checked = Options.of_call(None, data=table, threshold=columns.threshold, **options)
+    with graded([], checked, as_models=True) as questions:
+        for note in questions.options.data.notes:
+            tell(f"Note: {note}")
+        return (Comparison if questions.models[1:] else Evaluation)(report_on_rows(*questions))
 
 
 def _apart(table: "Table", label: list[str] | None, typed: list[str] | None) -> list[str]:

@@ -13,7 +13,7 @@ from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, InputWarning, option, shown, warn
 from fourfold.inputs.meaning import MeaningOptions, ScoreType, ScoreTypeName
 from fourfold.metrics.metric import Metric
-from fourfold.options import Interval, MetricChoice, Missing, Options, ScoreTypes
+from fourfold.options import Entities, Interval, MetricChoice, Missing, Options, ScoreTypes
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import Asked
 from fourfold.reading.rows import read
@@ -63,6 +63,8 @@ class ScoreOptions(LabelOptions, _Scored, total=False):
 class SearchOptions(_Sampled, MeaningOptions, total=False):
     """What every call that reports on rows takes."""
 
+    outcome: Values
+    query: Values
     positive: Label | None
     classes: Values
     threshold: Any
@@ -79,7 +81,7 @@ class SearchOptions(_Sampled, MeaningOptions, total=False):
 
 
 class UnslicedOptions(SearchOptions, total=False):
-    query: Values
+    entities: Entities
     skip_empty_queries: bool
     fold: Values
     run: Values

@@ -30,6 +30,7 @@ class Provenance(NamedTuple):
     # In a comparison, each model's columns
     y_pred: ColumnNames | Mapping[str, ColumnNames] | None = None
     y_score: ColumnNames | Mapping[str, ColumnNames] | None = None
+    outcome: ColumnNames | Mapping[str, str] | None = None
     weights: str | None = None
     counts: str | None = None
     cluster: str | None = None

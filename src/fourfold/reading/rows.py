@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from fourfold.inputs.spelling import respelled
 from fourfold.metrics.catalog import Kind
 from fourfold.options import Options, Use
 from fourfold.reading import signs
+from fourfold.reading.entities import Tokens, answers_in, are_sentences, as_sentences, top_tags
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import Asked, kind_of
 from fourfold.wording import notes
@@ -60,8 +62,12 @@ def read(
 
         by = slice_columns(options)
     _check_indexes(y_true, models, options, by)
+    if options.outcome is not None:  # `outcomes.py` has made a row of each question
+        return replace(_complete_rows(y_true, models, by, None, options, None), kind="outcome")
     if options.classes is not None:
         options = options.but(classes=declared_classes(options.classes))
+    if options.entities:
+        return _tokens(y_true, models, by, options, earlier)
     score_types, elements = _score_types(models, options), None
     if has_elements(y_true, [each for model in models for each in model[1:]], options.meaning):
         elements = Elements.of(y_true)
@@ -174,6 +180,36 @@ def _by_element(
     return truth, found, options.but(classes=classes, **beside)
 
 
+def _tokens(
+    y_true: Values, models: list[Model], by: list[SliceColumn], options: Options, earlier: Earlier | None
+) -> Inputs:
+    """Each model's predicted tags, or else those of highest score. A sentence is a cluster, unless one is given."""
+    elements = as_sentences(y_true, "y_true") if are_sentences(y_true) else None
+    if elements is None and options.cluster is None:
+        raise InputError(
+            f"{option('entities', options.entities)} needs to know where each sentence ends. Give a list of tags "
+            f"for each, or name each token's sentence as {option('cluster')}."
+        )
+    if elements is None:
+        truth, sentences = as_column(y_true, "y_true"), as_column(options.cluster, "cluster")
+    else:
+        truth, sentences = elements.truth, Column("y_true", elements.items)
+        beside = {name: elements.beside(values, name) for name, values in options.given(Use.COLUMN).items()}
+        options = options.but(**{"cluster": sentences} | beside)
+
+    def tags(model: Model) -> Model:
+        role, given = ("y_score", model.scores) if model.predicted is None else ("y_pred", model.predicted)
+        name = _argument(role, model, len(models))
+        found = answers_in(elements, given, name, options.class_axis) if elements else as_table(given, name)
+        return Model(model.name, top_tags(found, options.classes), None)
+
+    numbers = {"token": Column("", np.arange(len(truth.values)))}
+    rows = _complete_rows(truth, [*map(tags, models)], by, elements, options, earlier, numbers)
+    return (
+        Tokens.of(rows, sentences, rows.columns.pop("token").astype(np.intp)) if rows.sampling.rows else rows
+    )
+
+
 def _respelled(
     truth: Column, models: list[Model], options: Options, earlier: Earlier | None
 ) -> tuple[Column, list[Model], Options]:
@@ -214,7 +250,9 @@ def _complete_rows(
     elements: Elements | None,
     options: Options,
     earlier: Earlier | None,
+    carried: Mapping[str, Column] = {},
 ) -> Inputs:
+    """The `carried` columns lose the same rows as the others, and come back among the inputs' `columns`."""
     if options.missing == "invalid":
         models = [
             Model(name, labels and _with_empty_answers(labels), scores) for name, labels, scores in models
@@ -224,7 +262,7 @@ def _complete_rows(
     own = {
         name: (elements.beside if elements else as_column)(each, name)
         for name, each in (options.columns or {}).items()
-    }
+    } | {**carried}
     sliced = [each.read() if elements is None else elements.beside(each.given, each.argument) for each in by]
     meaning = options.meaning
     found = gather_meant(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.labels import declared_classes
 from fourfold.inputs.sequences import side_by_side
 from fourfold.options import Options, Use, options_for
+from fourfold.reading.entities import are_sentences
 from fourfold.reading.inputs import Inputs, Model, Provenance
 from fourfold.reading.problem import Asked
 from fourfold.reading.rows import read
@@ -45,6 +46,8 @@ def load(y_true: Values, models: list[Model], options: Options, asked: Asked | N
     else:
         with opened(options) as table:
             inputs = _from_table(table, y_true, models, options, asked)
+        if options.outcome is not None:
+            inputs.provenance = options.data.as_named(inputs.provenance)
     if (
         inputs.are_elements
         and options.cluster is None
@@ -61,9 +64,13 @@ def opened(
     """`named` are the arguments that name columns."""
     from fourfold.sources import open_table
     from fourfold.sources.labels import Declared
+    from fourfold.sources.names import ROW_NUMBER
 
     reading = options.given(Use.READING)
     reading["named"] = [name for name in named if isinstance(name, str)]
+    if options.outcome is not None:
+        # A mapping names its models in any case. Whether they may be paired by position is checked later.
+        reading["query"] = options.query or (ROW_NUMBER if isinstance(options.data, Mapping) else None)
     declared = Declared.of(
         declared_classes(options.classes), options.positive, options.missing, options.meaning
     )
@@ -98,6 +105,7 @@ def metric_roles(table: Table, options: Options) -> dict[str, Role]:
 
 
 def _from_table(table: Table, y_true: Values, models: list[Model], options: Options, asked: Asked) -> Inputs:
+    from fourfold.reading.logs import refuse_scores_as_answers
     from fourfold.sources.table import with_nested_cells
 
     predicted = [column_names("y_pred", model.predicted, several=True) for model in models]
@@ -109,6 +117,7 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
             f"The same column, {shown(same[0])}, is both the truth and a model's answer, which would be compared "
             "with itself. Name the column of each."
         )
+    refuse_scores_as_answers(table, sorted(answers))
     numbers, keys = option_columns(options, Use.NUMBERS), option_columns(options, Use.KEYS)
     if keys["query"] and options.join is not None:
         from fourfold.sources.retrieval import with_both_sides
@@ -132,6 +141,11 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
     )
     if by_element:
         loaded = with_nested_cells(loaded, nested)
+    if options.entities and not (options.cluster or are_sentences(loaded.labels[truth[0]])):
+        # A CoNLL file has this column. After a join of two, it has the name of each in front.
+        keys["cluster"] = [name for name in table.columns if name.rpartition(".")[2] == "sentence"][:1]
+        loaded.keys.update(table.read(keys=keys["cluster"], drop_unmatched=options.missing == "drop").keys)
+        options = options.but(cluster=next(iter(keys["cluster"]), None))
 
     def together(role: str, columns: dict[str, Column], group: list[str]) -> Column | None:
         headers = [table.resolve(name) for name in group]

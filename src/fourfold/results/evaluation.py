@@ -80,7 +80,7 @@ class ReportResult(LoggableResult):
 
     @property
     def kind(self) -> Kind:
-        """One of "binary", "multiclass", "multilabel" and "query"."""
+        """One of "binary", "multiclass", "multilabel", "query", "outcome" and "entity"."""
         return self._source.kind
 
     @property
@@ -217,6 +217,7 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
         """The wrong rows, the most confident first, as `--wrong-rows` writes them. A slice lists its own.
 
         `row` counts a file's data rows from 1. With no file, it is the position from 0.
+        Entities come in order, each with its kind of `mistake`, its `sentence`, and where it starts and ends there.
 
         >>> from fourfold import evaluate
         >>> evaluate([0, 1, 1], y_score=[0.6, 0.1, 0.8]).mistakes(limit=1)
@@ -225,7 +226,7 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
         from fourfold.views.tidy import as_rows
 
         limit, kept = check_whole("limit", limit, 1, MOST_LISTED), self._source.wrong
-        if self.kind not in ("binary", "multiclass"):
+        if self.kind not in ("binary", "multiclass", "entity"):
             raise InputError("mistakes() needs one true class and one answer to a row.")
         if kept is None:
             raise InputError(

@@ -7,9 +7,11 @@ import re
 from contextlib import closing
 
 from fourfold.errors import InputError, option, shown
+from fourfold.sources.conll import is_conll, scan_conll
 from fourfold.sources.databases import scan_duckdb, scan_sqlite
 from fourfold.sources.delimited import scan_delimited, scan_trec, trec_format
 from fourfold.sources.engine import Engine
+from fourfold.sources.harness_logs import as_lm_eval, scan_log_archive, scan_log_document
 from fourfold.sources.json_files import scan_json
 from fourfold.sources.layout import HEAD_LINES
 from fourfold.sources.parquet import scan_parquet
@@ -65,7 +67,10 @@ def scan_file(engine: Engine, path: str, encoding: str | None, source: FileSourc
         _refuse_names(file, source)
         return scan_parquet(engine, [decompressed(engine, file)])[0]
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return scan_workbook(engine, decompressed(engine, file), source)._replace(chosen_by="sheet")
+        file = decompressed(engine, file)
+        return scan_log_archive(engine, file) or scan_workbook(engine, file, source)._replace(
+            chosen_by="sheet"
+        )
     if _DATABASE.match(start):
         _refuse_names(file, source)
         scan_database = scan_sqlite if start.startswith(b"SQLite") else scan_duckdb
@@ -81,12 +86,15 @@ def scan_file(engine: Engine, path: str, encoding: str | None, source: FileSourc
         return Scan(file.name, [], "")
     if _JSON_START.match(text):
         _refuse_names(file, source)
-        scan = scan_json(engine, in_utf8(engine, file, "utf-8") if has_byte_order_mark(file) else file, head)
+        plain = in_utf8(engine, file, "utf-8") if has_byte_order_mark(file) else file
+        scan = as_lm_eval(scan_json(engine, plain, head, scan_log_document), path, head[0])
         return scan._replace(rows_at_most=_estimated_rows(file, text.split("{")))
     if re.search(r"\.(jsonl?|ndjson)(\.\w{2,3})?$", file.name, re.I) and "{" in text:
         raise InputError(f"{file.name} starts with {shown(text.split()[0])}, which is not JSON. Remove that.")
     if not source.columns and (kind := trec_format(head)):
         return scan_trec(engine, file, kind)._replace(rows_at_most=_estimated_rows(file, head))
+    if is_conll(head):
+        return scan_conll(engine, file, source)
     return scan_delimited(engine, file, head, source)._replace(rows_at_most=_estimated_rows(file, head[1:]))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -16,15 +16,17 @@ _SAMPLE = 20_000
 _NESTED_SAMPLE = 100
 _DEEPEST = 5
 _MOST_FIELDS = 50_000
+# Scans a document that is a harness's log, and gives None for any other.
+AsLog = Callable[[Engine, StoredFile, dict[str, Any]], Scan | None]
 
 
-def scan_json(engine: Engine, file: StoredFile, head: list[str]) -> Scan:
+def scan_json(engine: Engine, file: StoredFile, head: list[str], as_log: AsLog) -> Scan:
     filled = [line.strip() for line in head if line.strip()]
     if filled[0].startswith("["):
         return scan_records(engine, file, "array")
     if sum(line.startswith("{") for line in head) > 1 and filled[0].endswith("}"):
         return scan_records(engine, file, "newline_delimited")
-    return _scan_document(engine, file)
+    return _scan_document(engine, file, as_log)
 
 
 def scan_records(engine: Engine, file: StoredFile, layout: str) -> Scan:
@@ -58,7 +60,7 @@ def _not_a_table(file: StoredFile) -> InputError:
     )
 
 
-def _scan_document(engine: Engine, file: StoredFile) -> Scan:
+def _scan_document(engine: Engine, file: StoredFile, as_log: AsLog) -> Scan:
     """A file that is one object, or objects that span lines. It is read whole."""
     text = "".join(lines(file)).strip()
     try:
@@ -69,9 +71,14 @@ def _scan_document(engine: Engine, file: StoredFile) -> Scan:
         raise _not_a_table(file) from None
     if end < len(text):
         return scan_records(engine, file, "unstructured")
+    return as_log(engine, file, document) or scan_rows(engine, file, _records(document, file))
+
+
+def scan_rows(engine: Engine, file: StoredFile, records: list[dict[str, object]]) -> Scan:
+    """Of what was made from a file."""
     copy = StoredFile(file.name, engine.scratch_file())
     with open(copy.path, "w", encoding="utf-8") as stream:
-        stream.writelines(json.dumps(record) + "\n" for record in _records(document, file))
+        stream.writelines(json.dumps(record) + "\n" for record in records)
     return scan_records(engine, copy, "newline_delimited")
 
 

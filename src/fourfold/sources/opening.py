@@ -36,17 +36,20 @@ def open_table(
     model: str | None = None,
     where: str | None = None,
     named: Iterable[str] = (),
+    query: str | None = None,
 ) -> Iterator[Table]:
     """Open files or a frame. Columns that were read stay valid after the table is closed.
 
     With `as_models`, several files are one model each: those of `join`, or else those of `data` if there is an `on`.
     With `model`, that column tells the models apart. `where` is a condition on the columns of either table.
-    `named` are columns that will be read.
+    `named` are columns that will be read. For graded answers, `query` stands in for a missing `on`.
     """
     if isinstance(data, Table):  # opened by the caller, who will also close it
         data.declared = declared or data.declared
         yield data
         return
+    if as_models and on is join is None and (model is not None or by_model(data)):
+        on = query
     has_file_each = as_models and model is None and not (join is None and on is None)
     models = by_model(data if join is None else join) if has_file_each else {}
     if join is None and on is not None and not models and model is None:

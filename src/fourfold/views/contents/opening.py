@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from typing import cast
 
+from fourfold.analysis.entities import EntityDetails
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import (
     BinaryDetails,
+    ClassDetails,
     Details,
     QueryDetails,
     Report,
@@ -15,6 +18,7 @@ from fourfold.analysis.report import (
     first_model,
 )
 from fourfold.errors import counted, joined
+from fourfold.inputs.tags import are_tags
 from fourfold.metrics.catalog import Kind
 from fourfold.reading.inputs import Provenance
 from fourfold.version import __version__
@@ -25,6 +29,12 @@ from fourfold.wording import numbers
 from fourfold.wording.labels import label
 
 _KINDS = {"binary": "Binary", "multiclass": "Multi-class", "multilabel": "Multi-label", "query": "Per-query"}
+_KINDS |= {"outcome": "Graded", "entity": "Entity"}
+
+
+def _is_of_tokens(kind: Kind, details: Details) -> bool:
+    """Its figures are far from those of whole entities, which are what the field reports."""
+    return kind == "multiclass" and are_tags(row.label for row in cast(ClassDetails, details).per_class)
 
 
 def opening(report: Report) -> Section:
@@ -33,7 +43,15 @@ def opening(report: Report) -> Section:
         title = f"{_KINDS[report.kind]} comparison of {_some(names)} with {baseline(report)}"
     elif answers := [_some(columns) for columns in (source.y_score, source.y_pred) if columns is not None]:
         title += f" of {joined(answers)}"
-    lines = about_rows(report.kind, report.whole.rows, first_model(report).details, source)
+    elif source.outcome not in (None, "an array"):
+        title += f" of {_some(source.outcome or '')}"
+    details = first_model(report).details
+    title += ", counting tokens and not entities" * _is_of_tokens(report.kind, details)
+    lines = about_rows(report.kind, report.whole.rows, details, source)
+    for name, model in report.whole.models.items():
+        if isinstance(model.details, EntityDetails):
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in model.details.mistakes.items())
+            lines.append(Paragraph(f"Mistakes{name and f' of {name}'}: {kinds}"))
     return Section(title, [*lines, *about_trainings(report.whole.trainings)])
 
 
@@ -64,12 +82,13 @@ def about_rows(kind: Kind, rows: int, details: Details, source: Provenance) -> l
         lines.append(sampling[0].upper() + sampling[1:])
     if source.data is not None:
         what = "Summarized" if source.y_true is None else f"Truth: {_some(source.y_true)}"
+        what = "Outcomes" if kind == "outcome" else what
         lines.insert(0, f"{what} in {_some(source.data)}")
     return [Paragraph(line) for line in lines]
 
 
 def class_nouns(kind: Kind) -> tuple[str, str]:
-    return ("class", "classes") if kind == "multiclass" else ("label", "labels")
+    return {"multiclass": ("class", "classes"), "entity": ("type", "types")}.get(kind, ("label", "labels"))
 
 
 def _some(names: str | Iterable[str]) -> str:
@@ -78,10 +97,14 @@ def _some(names: str | Iterable[str]) -> str:
 
 
 def rows_line(kind: Kind, rows: int, details: Details) -> str:
-    size = counted(rows, "row")
+    size = counted(rows, "token" if _is_of_tokens(kind, details) else "row")
+    if isinstance(details, EntityDetails):
+        types = counted(sum(row.support > 0 for row in details.per_class), "type")
+        return f"{counted(rows, 'entity', 'entities')} of {types} in {counted(details.sentences, 'sentence')}"
     if isinstance(details, QueryDetails):
         cut_off = f", k = {details.k}" if details.k else ""
-        return f"{size} in {counted(details.queries, 'query', 'queries')}{cut_off}"
+        queries = f"{size} in {counted(details.queries, 'query', 'queries')}"
+        return (counted(details.queries, "question") if kind == "outcome" else queries) + cut_off
     if not isinstance(details, BinaryDetails):
         return f"{size}, {counted(len(details.per_class), *class_nouns(kind))}"
     sides = [

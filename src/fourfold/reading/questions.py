@@ -1,0 +1,239 @@
+"""Graded attempts, from one table or several, as a table with a row for each question."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array, Label
+from fourfold.errors import InputError, counted, listed, option, shown
+from fourfold.inputs.column import Column, as_text, same_kind, stacked, with_levels
+from fourfold.inputs.groups import group_rows, one_of_each
+from fourfold.inputs.numbers import same_numbers
+from fourfold.inputs.rows import no_rows_error
+from fourfold.metrics.outcomes import ATTEMPTS
+from fourfold.options import Options
+from fourfold.reading.inputs import Provenance
+from fourfold.sources.joining import alike_ids
+from fourfold.sources.labels import as_number
+from fourfold.sources.names import loose
+from fourfold.sources.number_text import MISSING_WORDS
+from fourfold.sources.table import Request, Role, Table
+
+_WORDS = dict.fromkeys(("pass", "passed", "correct", "right", "success", "true", "yes"), 1.0)
+_WORDS |= dict.fromkeys(("fail", "failed", "incorrect", "wrong", "failure", "false", "no"), 0.0)
+_WORDS |= dict.fromkeys(("", *MISSING_WORDS), np.nan)
+
+
+def passes(column: Column, passing: Label) -> Array:
+    """A file or a flag may give a number as text."""
+    coded = with_levels(column)
+    return np.isin(
+        coded.values, [at for at, each in enumerate(coded.levels or ()) if as_text(each) == as_text(passing)]
+    )
+
+
+def credit_in(column: Column, passing: Label | None) -> Array:
+    """From 0 to 1, with NaN for a gap. With `passing`, that label earns 1 and any other 0."""
+
+    def of_level(level: Label) -> float:
+        text = as_text(level).strip().lower()
+        number = level if isinstance(level, int | float) else as_number(text)
+        return _WORDS.get(text, np.inf) if number is None else number
+
+    if column.values.ndim > 1:
+        raise InputError(f"{column.name} has several values to a row. Give each attempt a row of its own.")
+    if passing is not None:
+        credit = passes(column, passing) * 1.0
+    elif column.levels is None:
+        credit = column.values.astype(float)
+    else:
+        credit = np.array([*map(of_level, column.levels), np.nan], float)[column.values]
+    if (gaps := column.missing()) is not None:
+        credit[gaps] = np.nan
+    for row in np.flatnonzero((credit < 0) | (credit > 1))[:1].tolist():
+        raise InputError(
+            f"{column.name} has {shown(column.value(row))} at {column.place(row)}, and an outcome is pass or fail, "
+            f"or credit from 0 to 1. Rescale it, or name the value that passes as {option('positive')}."
+        )
+    return credit
+
+
+class Attempts(NamedTuple):
+    """Rows of one model."""
+
+    model: str
+    outcomes: Column  # as they were given
+    questions: Column
+    table: Table | None = None  # that has their other columns
+    columns: Sequence[str] = ()  # the names there of these two
+    is_logged: bool = False  # by a harness, which leaves an attempt with no score out of its own figures
+
+
+def read_attempts(model: str, table: Table, outcome: str, query: str | None, options: Options) -> Attempts:
+    """With no `query`, each row is a question."""
+
+    def column(name: str, role: Role) -> Column:
+        return table.fetch([Request(table.resolve(name), role)], options.missing == "drop")[0]
+
+    try:
+        outcomes = column(outcome, "number" if options.positive is None else "key")
+    except InputError:  # words such as "pass"
+        outcomes = column(outcome, "key")
+    numbered = Column("the question", np.arange(1, len(outcomes.values) + 1))
+    return Attempts(
+        model, outcomes, numbered if query is None else column(query, "key"), table, [outcome, query or ""]
+    )
+
+
+class Questions(Table):
+    """Any column of the attempts' tables can be read, if it has one value for each question."""
+
+    def __init__(self, parts: Sequence[Attempts], passing: Label | None, missing: str) -> None:
+        if passing is not None and not any(passes(part.outcomes, passing).any() for part in parts):
+            raise InputError(
+                f"No outcome is {shown(passing)}. Give {option('positive')} the value that passes, as it is written "
+                f"in {parts[0].outcomes.name}."
+            )
+        tables = [part.table for part in parts if part.table]
+        origin = [*dict.fromkeys(name for table in tables for name in table.origin)]
+        columns = [*dict.fromkeys(name for table in tables for name in table.columns)]
+        super().__init__(columns, origin, from_file=False)
+        self.is_checked, self._parts, self._own = True, parts, dict[str, Column]()
+        self.named: dict[str, Any] = {}  # by role, the columns as the user named them
+        self.add_notes(note for table in tables for note in table.notes)
+        ids = stacked(alike_ids([part.questions for part in parts]))
+        if not len(ids.values):
+            raise no_rows_error(parts[0].outcomes.name)
+        if (gaps := ids.missing()) is not None:
+            raise InputError(f"{ids.name} is empty at {ids.place(int(gaps.argmax()))}. Name every question.")
+        codes = group_rows(ids)[0]
+        self._names = ids.take(one_of_each(codes))
+        self._codes = np.split(codes, np.cumsum([len(part.questions.values) for part in parts])[:-1])
+        totals = {part.model: np.zeros((len(self._names.values), 3)) for part in parts}
+        for part, own in zip(parts, self._codes, strict=True):
+            credit = self._graded(part, own, credit_in(part.outcomes, passing), missing)
+            amounts = ~np.isnan(credit), np.nan_to_num(credit), (credit > 0) & (credit < 1)
+            for total, each in zip(totals[part.model].T, amounts, strict=True):
+                total += np.bincount(own, each, len(total))
+        self._kept = self._shared(totals, missing == "drop")
+        self.names = self._names.take(self._kept)
+        self.totals = {model: each[self._kept] for model, each in totals.items()}
+        self._note_attempts()
+
+    def _named(self, questions: Array) -> str:
+        return (
+            f"{counted(len(questions), 'question')} ({listed(map(self._names.value, questions.tolist()), 5)})"
+        )
+
+    def _graded(self, part: Attempts, questions: Array, credit: Array, missing: str) -> Array:
+        if not (gaps := np.isnan(credit)).any():
+            return credit
+        if missing == "error" and not part.is_logged:
+            raise InputError(
+                f"{part.outcomes.name} has no outcome at {part.outcomes.place(int(gaps.argmax()))}. Count such "
+                f"attempts as failed with {option('missing', 'invalid')}, or leave them out with "
+                f"{option('missing', 'drop')}."
+            )
+        done = "Counted as failed" if missing == "invalid" else "Left out"
+        attempts = f"{gaps.sum():,} of {counted(len(gaps), 'attempt')}{part.model and f' by {part.model}'}"
+        why = "with no outcome"
+        if part.is_logged:
+            why = f"that errored or got no score, at {self._named(np.unique(questions[gaps]))}"
+        self.notes.append(f"{done}: {attempts} {why}.")
+        return np.nan_to_num(credit) if missing == "invalid" else credit
+
+    def _shared(self, totals: Mapping[str, Array], drops: bool) -> Array:
+        """The questions that every model has."""
+        has = np.array([each[:, ATTEMPTS] > 0 for each in totals.values()])
+        kept, asked = np.flatnonzero(has.all(axis=0)), has.any(axis=0)
+        if not len(kept):
+            raise InputError(f"No question has an outcome{' from every model' * (len(has) > 1)}.")
+        for model, own in zip(totals, has, strict=True):
+            if len(lacking := np.flatnonzero(asked & ~own)):
+                if not drops:
+                    raise InputError(
+                        f"{model} has no outcome for {self._named(lacking)}. Add what is lacking, or keep only the "
+                        f"{counted(len(kept), 'question')} that every model has, with {option('missing', 'drop')}."
+                    )
+                self.notes.append(
+                    f"Dropped for every model: {counted(len(lacking), 'question')} that {model} lacks."
+                )
+        return kept
+
+    def _note_attempts(self) -> None:
+        def spelled(attempts: Array) -> str:
+            return " to ".join(f"{n:,.0f}" for n in dict.fromkeys([attempts.min(), attempts.max()]))
+
+        sizes = {model: spelled(each[:, ATTEMPTS]) for model, each in self.totals.items()}
+        if (distinct := {*sizes.values()}) != {"1"}:
+            said = (
+                ", ".join(f"{n} by {model}" for model, n in sizes.items())
+                if len(distinct) > 1
+                else min(distinct)
+            )
+            self.notes.append(f"Each question counts once. Attempts at each: {said}.")
+
+    def one_each(self, columns: Mapping[int, Column], are_numbers: bool = False) -> Column:
+        """Each question's value, given a column for the attempts of some parts, by their places."""
+        whole = stacked((same_numbers if are_numbers else same_kind)([*columns.values()]))
+        codes = np.concatenate([self._codes[at] for at in columns])
+        if len(whole.values) != len(codes):
+            raise InputError(
+                f"The lengths differ: {whole.name} has {counted(len(whole.values), 'row')}, and the outcomes have "
+                f"{len(codes):,}. Pass one value for each."
+            )
+        source = np.full(len(self._names.values), -1)
+        source[codes] = np.arange(len(codes))
+        gaps = np.zeros(len(codes), bool) if (found := whole.missing()) is None else found
+        unlike = (whole.values != whole.values[source[codes]]).reshape(len(codes), -1).any(axis=1)
+        for row in np.flatnonzero((gaps != gaps[source[codes]]) | (unlike & ~gaps))[:1].tolist():
+            raise InputError(
+                f"{whole.name} differs between {whole.place(row)} and {whole.place(int(source[codes[row]]))}, which "
+                f"are both about the question {shown(self._names.value(codes[row]))}. It needs one value for each "
+                f"question. If it tells models apart, give it to compare or leaderboard as {option('model')}."
+            )
+        if source[self._kept].min() < 0:
+            raise InputError(f"{whole.name} lacks {self._named(self._kept[source[self._kept] < 0])}.")
+        return whole.take(source[self._kept])
+
+    def added(self, name: str, column: Column) -> str:
+        """Takes in a column that has a row for each question, and gives its name back."""
+        self._own[name] = column
+        self.columns += [name] * (name not in self.columns)
+        return name
+
+    def as_named(self, provenance: Provenance) -> Provenance:
+        """Without the stand-ins."""
+        return provenance._replace(data=provenance.data or None, y_true=None, y_score=None, **self.named)
+
+    def discover(self, name: str) -> None:
+        for table in (part.table for part in self._parts if part.table):
+            table.discover(name)
+            self.columns += [name] * (name in table.columns and name not in self.columns)
+
+    def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
+        others = [request for request in requests if request.column not in self._own]
+        places = {part.table: at for at, part in enumerate(self._parts) if part.table}
+        read = {at: table.fetched(others, drop_unmatched) for table, at in places.items()}
+        return [
+            self._own.get(each.column)
+            or self.one_each({at: own[each] for at, own in read.items()}, each.role == "number")
+            for each in requests
+        ]
+
+    def keep_features(self) -> None:
+        """Forget the columns that describe an attempt, as opposed to its question."""
+
+        def is_feature(name: str) -> bool:
+            if self._parts[0].is_logged and not name.startswith(("doc.", "metadata.", "task")):
+                return False
+            try:
+                return bool(self.fetch([Request(name, "key")], True))
+            except InputError:
+                return False
+
+        used = {loose(each) for part in self._parts for each in part.columns}
+        self.columns = [n for n in self.columns if n in self._own or (loose(n) not in used and is_feature(n))]
