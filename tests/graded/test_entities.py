@@ -136,6 +136,7 @@ FILES = {
     "tabs and comments": "# id = 1\n" + conll("\t", middle=" two words").replace("\n", "\r\n"),
     "header": "word\tgold\tpred\n" + conll("\t"),
     "csv": pd.DataFrame(ROWS).to_csv(index=False),
+    "spaced csv": pd.DataFrame(ROWS).to_csv(index=False).replace(",", ", ").replace("\nb", "\n\nb", 1),
     "json": pd.DataFrame({"label": TRUE, "prediction": SAID}).to_json(orient="records", lines=True),
 }
 

@@ -53,7 +53,8 @@ def test_several_scorers_are_listed():
 def test_errored_samples_are_counted_and_named():
     result = ff.evaluate(data="broken.eval")
     assert (
-        "Left out: 3 of 12 attempts that errored or got no score, at 2 questions (2 and 5)." in result.notes
+        "Left out: 3 of 12 attempts by mockllm/broken that errored or got no score, at 2 questions (2 and 5)."
+        in result.notes
     )
     assert (result.rows, ff.evaluate(data="broken.eval", missing="invalid").rows) == (5, 6)
     assert "mockllm/broken has no outcome for 1 question (2)" in refusal("compare small.eval broken.eval")
@@ -146,6 +147,7 @@ def test_the_questions_of_two_tasks_stay_apart():
         (PRINTED[f"lab/{m}"]["sums"]["acc,none"] for m in "bc"),
     )
     assert "'more' and 'sums'" in refusal(f"evaluate {line}")
+    assert "'more' and 'sums'" in refusal(f"evaluate {line} --query doc_id")
     assert value(f"{line} --query question") == pytest.approx((b + c) / 2)
     slices = as_json(f"evaluate {line} --by task")["slices"]
     assert [each["metrics"]["mean"]["value"] for each in slices] == pytest.approx([c, b])

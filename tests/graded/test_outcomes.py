@@ -254,6 +254,7 @@ def test_every_view():
         (FORMS["columns"] | {"k": 3}, "fewer for 1 question: 'b'. Use a k of at most 2"),
         ({"outcome": [[1, 0], [1, 0.5]], "query": ["x", "y"], "k": 2}, "partial credit for 1 question: 'y'"),
         (FORMS["file"] | {"cluster": "trial"}, "both about the question 'a'"),
+        (FORMS["file"] | {"query": np.arange(12)}, "must name a column"),
         (FORMS["file"] | {"query": None}, "Add query='task'"),
         (FORMS["file"] | {"data": LONG}, "give compare or leaderboard model='model' and query='task'"),
     ],

@@ -39,22 +39,17 @@ def logs_in(table: Table, named: bool = False) -> list[Logged]:
 def logged_attempts(table: Table, options: Options, as_models: bool) -> tuple[list[Attempts], Options]:
     # A condition may leave nothing of some file.
     logs = logs_in(table, isinstance(options.data, Mapping))
-    logs = [each for each in logs if each.table.look([each.log.id], "first")]
+    logs = [each for each in logs if each.table.look([each.log.id], "first")] or logs
     is_typed = options.query is not None
-    options = options if is_typed else replace(options, query=_question_column(logs, options))
+    if options.query in (None, logs[0].log.id):
+        options = replace(options, query=_question_column(logs, options))
     for each in logs:
         _check_log(each, options)
     if len({(each.model, each.log.task) for each in logs}) < len(logs):
         logs = _of_one_model(logs, as_models, is_typed, options)
-    if not as_models and len(models := dict.fromkeys(each.model for each in logs)) > 1:
-        raise InputError(f"These are the logs of {listed(models)}. Give them to compare or leaderboard.")
     outcome = _score_column(logs, options)
-    parts = [
-        read_attempts(each.model * as_models, each.table, outcome, options.query, options)._replace(
-            is_logged=True
-        )
-        for each in logs
-    ]
+    parts = [read_attempts(each.model, each.table, outcome, options.query, options) for each in logs]
+    parts = [part._replace(is_logged=True) for part in parts]
     return parts, replace(options, outcome=outcome, metrics=_metrics(logs[0], options))
 
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from fourfold.arrays import Values
-from fourfold.errors import InputError, blank, counted, listed, option, shown
+from fourfold.errors import InputError, blank, counted, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.elements import Elements, shape_of
 from fourfold.inputs.rows import check_indexes
 from fourfold.inputs.sequences import list_cells
-from fourfold.options import Options, Use
+from fourfold.options import Options, Use, options_for
 from fourfold.reading.inputs import Model
 from fourfold.reading.logs import logged_attempts, logs_in
 from fourfold.reading.questions import Attempts, Questions, read_attempts
@@ -26,20 +27,8 @@ from fourfold.sources.model_tables import ModelTables, model_tables_of
 from fourfold.sources.names import ROW_NUMBER, loose, named_as
 from fourfold.sources.table import Request, Table
 
-_OF_LABELS = (
-    *(
-        "classes",
-        "threshold",
-        "score_type",
-        "ignore",
-        "abstain",
-        "background",
-        "flatten",
-        "class_axis",
-        "average",
-    ),
-    *("fold_case", "skip_empty_queries", "entities"),
-)
+# The options about rows that it takes, beside those of the sampling
+_TAKEN = {"outcome", "query", "positive", "by", "by_each", "data", *options_for(Use.SAMPLING)}
 _QUESTIONS = {"question", "task", "problem", "prompt"}
 Reader: TypeAlias = Callable[[Values, str], Column]
 
@@ -60,6 +49,7 @@ def graded(labels: Sequence[Values], options: Options, as_models: bool = False) 
         parts, reader = _in_memory(options, as_models)
         yield _restated(parts, options, as_models, reader)
         return
+    column_names(option("query"), options.query)
     is_one_column = not isinstance(options.outcome, Mapping | list | tuple)
     with opened(options, as_models and is_one_column, [options.outcome]) as table:
         parts, options = (logged_attempts if logs_in(table) else _in_table)(table, options, as_models)
@@ -69,9 +59,14 @@ def graded(labels: Sequence[Values], options: Options, as_models: bool = False) 
 def _restated(parts: list[Attempts], options: Options, as_models: bool, reader: Reader) -> Graded:
     """The columns that are added have names that no user's has."""
     if (count := len({part.model for part in parts})) > 1 and not as_models:
-        raise InputError(f"{option('outcome')} names {count:,} models. Give them to compare or leaderboard.")
+        raise InputError(f"These are the outcomes of {count:,} models. Give them to compare or leaderboard.")
     if options.query is not None:
         options.refuse(["counts"], "each attempt at a question needs a row of its own")
+    elif len({part.questions.values.max(initial=-1) for part in parts}) > 1:
+        raise InputError(
+            f"The models differ in their numbers of questions, so their order cannot pair them. Name each model's "
+            f"questions, as {option('query')}."
+        )
     questions, in_memory = Questions(parts, options.positive, options.missing), options.data is None
     if parts[0].is_logged and all(part.table and "doc_hash" in part.table.columns for part in parts):
         questions.fetch([Request("doc_hash", "key")], False)  # refuses one ID for two documents
@@ -103,25 +98,19 @@ def _restated(parts: list[Attempts], options: Options, as_models: bool, reader: 
 
 
 def _check_options(labels: Sequence[Values], options: Options) -> None:
-    if any(each is not None for each in labels):
-        if options.outcome is True:
-            raise InputError(f"Give the true labels, as {option('y_true')}.")
-        raise InputError(
-            f"{option('outcome')} says how well each answer went, so it takes the place of {option('y_true')}, "
-            f"{option('y_pred')} and {option('y_score')}. Leave those out."
-        )
-    if options.outcome is True and options.data is None:
+    has_labels = any(each is not None for each in labels)
+    if options.outcome is True and (has_labels or options.data is None):
         raise _nothing_to_measure()
-    options.refuse(_OF_LABELS, "graded answers have no labels or scores")
-    options.refuse(["fold", "run"], f"attempts are averaged within the question that {option('query')} names")
+    if has_labels:
+        raise InputError(
+            f"{option('outcome')} takes the place of the truth and the predictions. Leave those out."
+        )
+    because = f"graded answers have no labels, and their attempts are averaged within each {option('query')}"
+    options.refuse(["threshold", "average", *(n for n in options_for(Use.ROWS) if n not in _TAKEN)], because)
     if options.interval in ("delong", "exact"):
-        raise InputError(
-            f"{option('interval', options.interval)} does not apply to outcomes. Use auto or bootstrap."
-        )
+        options.refuse(["interval"], f"{options.interval} is not for graded answers")
     if type(options.data).__module__.startswith("pyspark"):
-        raise InputError(
-            f"{option('outcome')} does not work on Spark. Select its columns, and pass .toPandas()."
-        )
+        raise InputError(f"{option('outcome')} does not work on Spark. Pass its columns with .toPandas().")
 
 
 def _nothing_to_measure() -> InputError:
@@ -135,41 +124,35 @@ def _in_memory(options: Options, as_models: bool) -> tuple[list[Attempts], Reade
     given = options.outcome
     if as_models and hasattr(given, "columns"):
         given = {name: given[name] for name in getattr(given, "column_names", given.columns)}
-    parts, readers, sizes = list[Attempts](), list[Reader](), set[int]()
-    for model, values in given.items() if isinstance(given, Mapping) else [("", given)]:
-        name, query = f"outcome[{model!r}]" if model != "" else "outcome", options.query
-        if isinstance(query, Mapping) and (query := query.get(model)) is None:
+    models = given if isinstance(given, Mapping) else {"": given}
+    if not models:
+        raise _nothing_to_measure()
+    parts, readers, query = list[Attempts](), list[Reader](), options.query
+    shared = (
+        {} if isinstance(query, Mapping) else {f"outcome[{name!r}]": each for name, each in models.items()}
+    )
+    for model, values in models.items():
+        name = f"outcome[{model!r}]" if model != "" else "outcome"
+        if isinstance(options.query, Mapping) and (query := options.query.get(model)) is None:
             raise InputError(f"{option('query')} has no questions for the model {shown(model)}.")
-        own = options.given(Use.SAMPLING) if not parts else {}
-        check_indexes({name: values, "query": query, **own})
-        reader: Reader = as_column
+        check_indexes(
+            {name: values, "query": query} | ({} if parts else shared | options.given(Use.SAMPLING))
+        )
         if len(shape_of(values)) > 1 or list_cells(values, name) is not None:
-            elements = Elements.of(values, name)
-            outcomes, ids, reader = elements.truth, Column("query", elements.items), elements.beside
-            sizes.add(len(elements.item_shapes))
+            lists = Elements.of(values, name)
+            outcomes, numbers = lists.truth, lists.items
+            readers.append(lists.beside)
         else:
             outcomes = as_column(values, name)
-            ids = Column("query", np.arange(len(outcomes.values)))
-            sizes.add(len(ids.values))
-        ids = ids if query is None else reader(query, "query")
+            numbers = np.arange(len(outcomes.values))
+            readers.append(as_column)
+        ids = Column("query", numbers) if query is None else readers[-1](query, "query")
         if len(ids.values) != len(outcomes.values):
             raise InputError(
                 f"The lengths differ: {name} has {counted(len(outcomes.values), 'row')} and query has "
                 f"{len(ids.values):,}. Where models have rows of their own, map each name to its questions."
             )
         parts.append(Attempts(str(model), outcomes, ids))
-        readers.append(reader)
-    if not parts:
-        raise _nothing_to_measure()
-    if isinstance(given, Mapping) and not isinstance(options.query, Mapping):
-        check_indexes(
-            {part.outcomes.name: values for part, values in zip(parts, given.values(), strict=True)}
-        )
-    if options.query is None and len(sizes) > 1:
-        raise InputError(
-            f"The models have {listed(sorted(sizes))} questions, so their order cannot pair them. Give "
-            f"{option('query')} a mapping of each model's name to its questions."
-        )
     return parts, readers[0]
 
 
@@ -178,13 +161,11 @@ def _in_table(table: Table, options: Options, as_models: bool) -> tuple[list[Att
         raise _nothing_to_measure()
     query = options.query
     if isinstance(table, ModelTables):
-        if query is options.on is None:
+        if query is None and (options.on is None or table.on[1:]):
             raise InputError(
                 f"Name the column of the questions, by which the models are paired, as {blank('query', 'COLUMN')}. "
                 f"If there is none, and they come in the same order, give {option('on', ROW_NUMBER)}."
             )
-        if query is None and table.on[1:]:
-            raise InputError(f"Say which of {listed(table.on)} names the question, as {option('query')}.")
         query = query or next(iter(table.on), None)
         (name,) = column_names("outcome", options.outcome)
         found = {model: (own, name) for model, own in table.tables.items()}
@@ -192,15 +173,9 @@ def _in_table(table: Table, options: Options, as_models: bool) -> tuple[list[Att
         raise InputError(f"With a table for each model, {option('outcome')} takes no {option('join')}.")
     else:
         found = {model: (table, name) for model, name in _model_columns(table, options, as_models).items()}
-    column_names(option("query"), query)
-    for own, name in found.values():
-        _refuse_mixed_rows(own, name, query, options)
+    for own in dict.fromkeys(own for own, _ in found.values()):
+        _refuse_mixed_rows(own, query, options)
     parts = [read_attempts(model, own, name, query, options) for model, (own, name) in found.items()]
-    if query is None and len(sizes := {len(part.outcomes.values) for part in parts}) > 1:
-        raise InputError(
-            f"The models have {listed(sorted(sizes))} rows, so {option('on', ROW_NUMBER)} cannot pair them. "
-            f"Name the questions' column as {option('query')}."
-        )
     return parts, replace(options, query=query)
 
 
@@ -212,19 +187,16 @@ def _model_columns(table: Table, options: Options, as_models: bool) -> Mapping[s
     return {name if as_models or names[1:] else "": name for name in names}
 
 
-def _refuse_mixed_rows(table: Table, outcome: str, query: str | None, options: Options) -> None:
+def _refuse_mixed_rows(table: Table, query: str | None, options: Options) -> None:
     """A table's other columns may show that its rows are attempts, or are those of several models."""
     named = {name: column_names(option(name), each) for name, each in options.given(Use.COLUMN).items()}
     named["by"] = [each.given for each in slice_columns(options, table) if each.is_named]
     meant = {table.resolve(name) for names in named.values() for name in names}
     free = [name for name in table.columns if name not in meant]
-    ids = (
-        [table.resolve(query)]
-        if query
-        else [*named_as("id", free), *(name for name in free if loose(name) in _QUESTIONS)]
-    )
+    ids = [*named_as("id", free), *(name for name in free if loose(name) in _QUESTIONS)]
+    ids = [table.resolve(query)] if query else ids
     for kind in ("model", "repeat")[: 1 if query or options.cluster else 2]:
-        for key, column in ((key, column) for key in ids for column in named_as(kind, free)):
+        for key, column in product(ids, named_as(kind, free)):
             seen = {*table.look([key, column], "lowest")}
             if len(seen) < 1.5 * len({question for question, _ in seen}) or not seen:
                 continue

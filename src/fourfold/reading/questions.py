@@ -30,9 +30,9 @@ _WORDS |= dict.fromkeys(("", *MISSING_WORDS), np.nan)
 def passes(column: Column, passing: Label) -> Array:
     """A file or a flag may give a number as text."""
     coded = with_levels(column)
-    return np.isin(
-        coded.values, [at for at, each in enumerate(coded.levels or ()) if as_text(each) == as_text(passing)]
-    )
+    return np.array([as_text(each) == as_text(passing) for each in [*(coded.levels or ()), None]])[
+        coded.values
+    ]
 
 
 def credit_in(column: Column, passing: Label | None) -> Array:
@@ -75,17 +75,16 @@ class Attempts(NamedTuple):
 def read_attempts(model: str, table: Table, outcome: str, query: str | None, options: Options) -> Attempts:
     """With no `query`, each row is a question."""
 
-    def column(name: str, role: Role) -> Column:
-        return table.fetch([Request(table.resolve(name), role)], options.missing == "drop")[0]
+    def read(role: Role) -> list[Column]:
+        keys = [Request(table.resolve(query), "key")] if query else []
+        return table.fetch([Request(table.resolve(outcome), role), *keys], options.missing == "drop")
 
     try:
-        outcomes = column(outcome, "number" if options.positive is None else "key")
+        outcomes, *ids = read("number" if options.positive is None else "key")
     except InputError:  # words such as "pass"
-        outcomes = column(outcome, "key")
-    numbered = Column("the question", np.arange(1, len(outcomes.values) + 1))
-    return Attempts(
-        model, outcomes, numbered if query is None else column(query, "key"), table, [outcome, query or ""]
-    )
+        outcomes, *ids = read("key")
+    ids.append(Column("the question", np.arange(1, len(outcomes.values) + 1)))
+    return Attempts(model, outcomes, ids[0], table, [outcome, query or ""])
 
 
 class Questions(Table):
@@ -178,7 +177,9 @@ class Questions(Table):
 
     def one_each(self, columns: Mapping[int, Column], are_numbers: bool = False) -> Column:
         """Each question's value, given a column for the attempts of some parts, by their places."""
-        whole = stacked((same_numbers if are_numbers else same_kind)([*columns.values()]))
+        whole, *others = columns.values()
+        if others:
+            whole = stacked((same_numbers if are_numbers else same_kind)([whole, *others]))
         codes = np.concatenate([self._codes[at] for at in columns])
         if len(whole.values) != len(codes):
             raise InputError(

@@ -35,6 +35,8 @@ def is_conll(head: list[str]) -> bool:
     if not tokens or len({len(cells) for _, cells in tokens[:5]}) > 1 or len(tokens[0][1]) < 2:
         return False
     first, *tags = (cells[-1] for _, cells in tokens)
+    if not TAG.fullmatch(first) and tokens[0][1][-2].endswith((",", ";", "|")):
+        return False
     if tokens[-1][0] == 1:
         return are_tags([first, *tags])
     return are_tags(tags) or ("O" in tags and all(map(TAG.fullmatch, tags)))
