@@ -117,6 +117,8 @@ class Options:
         """With only options that the reader checks. The checks of the others would cost more than a small sort."""
         options = cls.__new__(cls)
         vars(options).update(given)
+        if options.entities is not False:
+            options._check_entities()
         if options.missing != "error":
             options._check_missing()
         return options
@@ -133,12 +135,17 @@ class Options:
             choices = one_of([*get_args(Interval), None])
             raise InputError(f"{option('interval')} must be {choices}, not {shown(self.interval)}.")
         self._check_missing()
+        self._check_entities()
         if self.by is not None and self.by_each is not None:
             raise InputError(
                 f"{option('by')} crosses its columns, and {option('by_each')} takes each apart. Give one of them."
             )
         for name in self.given(Use.READING) if self.data is None else ():
             raise InputError(f"{option(name)} applies to a file or frame. Pass one as {option('data')}.")
+
+    def _check_entities(self) -> None:
+        if not isinstance(self.entities, bool) and str(self.entities) != "strict":
+            raise InputError(f"{option('entities')} must be True or 'strict', not {shown(self.entities)}.")
 
     def _check_missing(self) -> None:
         if self.missing not in get_args(Missing):

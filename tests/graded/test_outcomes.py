@@ -238,6 +238,7 @@ def test_every_view():
         ({}, "or how well each answer went as outcome="),
         ({"data": "old.csv"}, "or how well each answer went as outcome="),
         ({"outcome": []}, "no rows"),
+        ({"outcome": [[1], []]}, "no attempt at position 1"),
         ({"outcome": [0, 1, 7]}, "has 7 at position 2"),
         ({"outcome": [0, -0.1]}, "has -0.1 at position 1"),
         ({"outcome": ["pass", "maybe"]}, "has 'maybe' at position 1"),

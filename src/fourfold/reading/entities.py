@@ -56,9 +56,7 @@ def _are_lists_of_text(tags: Values) -> bool:
 
 
 def checked_for_tags(options: Options) -> Options:
-    if options.entities not in (True, "strict"):
-        raise InputError(f"{option('entities')} must be True or 'strict', not {shown(options.entities)}.")
-    unused = "positive", "threshold", "abstain", "background", "counts", "query", "fold", "run"
+    unused = "positive", "threshold", "abstain", "background", "counts", "query", "fold", "run", "fold_case"
     options.refuse(unused, "entities are whole spans of the tags in a sentence")
     if options.score_type not in (None, "probability", "logit", "higher"):
         options.refuse(["score_type"], "each token gets the tag of highest score")

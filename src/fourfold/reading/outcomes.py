@@ -141,6 +141,11 @@ def _in_memory(options: Options, as_models: bool) -> tuple[list[Attempts], Reade
         if len(shape_of(values)) > 1 or list_cells(values, name) is not None:
             lists = Elements.of(values, name)
             outcomes, numbers = lists.truth, lists.items
+            if (0,) in lists.item_shapes and options.missing != "drop":
+                raise InputError(
+                    f"{name} has no attempt at position {lists.item_shapes.index((0,))}. Give it one, or leave such "
+                    f"questions out with {option('missing', 'drop')}."
+                )
             readers.append(lists.beside)
         else:
             outcomes = as_column(values, name)
