@@ -102,7 +102,7 @@ def test_the_page_draws_every_period_and_lists_the_worst_and_the_latest():
     chart = page.split('id="chart-time-0-0"')[1].split("</figure>")[0]
     assert len(re.search('class="line" points="(.*?)"', chart)[1].split()) == 400
     assert chart.count('class="band"') == chart.count('class="flagged"') == 1
-    assert re.findall(r'<th scope="row">\s*(20[-\d]+)', page) == [*map(str, [days[7], *days[-49:]])]
+    assert re.findall(r'<th scope="row"[^>]*>\s*(20[-\d]+)', page) == [*map(str, [days[7], *days[-49:]])]
 
 
 def test_periods_crossed_with_a_column_make_a_line_for_each_value():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, overload
 
@@ -49,7 +49,8 @@ def _public(found: WeakSlice) -> FoundSlice:
         if baseline
         else dict(own)
     )
-    evaluation = Comparison(found.report) if baseline else Evaluation(found.report)
+    named = replace(found.report, settings={**found.report.settings, "slice": condition(found.where)})
+    evaluation = Comparison(named) if baseline else Evaluation(named)
     return FoundSlice(
         dict(found.where),
         condition(found.where),

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 Tone: TypeAlias = Literal["plain", "strong", "quiet", "good", "bad"]
 # How the page lays a table out. "cards" and "pairs" take the first two columns.
 Look: TypeAlias = Literal["plain", "grid", "differences", "cards", "pairs", "fourfold", "matrix", "standings"]
-# Sentences and tables hold a label whole, unless it is longer than this.
-LONGEST_LABEL = 500
+# Sentences, tables and legends hold a label whole, unless it is longer than this.
+LONGEST_LABEL, LONGEST_IN_LEGEND = 500, 100
 
 # Control codes, line separators, surrogates and the marks that reverse the direction of text
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -119,7 +119,7 @@ class Paragraph(NamedTuple):
 
 class Bullets(NamedTuple):
     items: Sequence[str]
-    look: Literal["plain", "findings", "notes"] = "plain"
+    look: Literal["plain", "findings", "notes", "failures"] = "plain"
 
 
 class Caption(NamedTuple):

@@ -15,7 +15,7 @@ from fourfold.errors import InputError, option
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.views.charts.shapes import Axis, Band, Chart, Cursor, Line, guide
-from fourfold.views.document import short_names
+from fourfold.views.document import LONGEST_IN_LEGEND, short_names
 from fourfold.wording import numbers
 from fourfold.wording.labels import label
 
@@ -52,7 +52,7 @@ def _having(
 
 
 def _label(report: Report, pictures: Pictures, name: str, metric: str | None) -> str:
-    shown = short_names(pictures, 30)[name]
+    shown = short_names(pictures, LONGEST_IN_LEGEND)[name]
     if isinstance(details := first_model(report).details, ClassDetails):
         estimates: Mapping[str, Estimate] = next(
             row.estimates for row in details.per_class if label(row.label) == name
@@ -345,7 +345,7 @@ def _names(pictures: Pictures) -> dict[str, str]:
             f"This plot needs calibration_error among the metrics, and many classes: their probabilities, or "
             f"scores that {option('score_type')} says are logits or a confidence."
         )
-    return {name: shown or "Model" for name, shown in short_names(pictures, 30).items()}
+    return {name: shown or "Model" for name, shown in short_names(pictures, LONGEST_IN_LEGEND).items()}
 
 
 def answered(pictures: Pictures) -> Chart:

@@ -13,7 +13,7 @@ from fourfold.arrays import Label
 from fourfold.errors import counted
 from fourfold.views.charts.curves import MOST_BANDS
 from fourfold.views.charts.shapes import COLOURS, Axis, Band, Chart, Line, guide
-from fourfold.views.document import short
+from fourfold.views.document import LONGEST_IN_LEGEND, short
 from fourfold.wording.labels import label, metric_title
 
 # A step this many times the usual one has skipped a period.
@@ -95,7 +95,13 @@ def period_chart(report: Report, metric: str, models: Sequence[str], of_differen
             has_band = len(models) * len(series) <= MOST_BANDS and not np.isnan(low).all()
             words = ", ".join([model] * (len(models) > 1) + [*map(label, others)])
             lines.append(
-                Line(short(words, 30), len(lines), x, value, Band(x, low, high) if has_band else None)
+                Line(
+                    short(words, LONGEST_IN_LEGEND),
+                    len(lines),
+                    x,
+                    value,
+                    Band(x, low, high) if has_band else None,
+                )
             )
         if of_differences:
             guides.append(guide("No difference", moments[[0, -1]], [0, 0]))

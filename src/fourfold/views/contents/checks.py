@@ -21,7 +21,9 @@ def check_sections(checks: Sequence[Check]) -> list[Section]:
     verdict = (
         Paragraph(f"Failed {failed} of {total}", "bad") if failed else Paragraph(f"Passed {total}", "good")
     )
-    return [Section("", [verdict, Bullets([line for group in groups for line in _lines(group)])])]
+    passes = [line for group in groups if all(check.passed for check in group) for line in _lines(group)]
+    lists = Bullets(failure_lines(checks), "failures"), Bullets(passes)
+    return [Section("", [verdict, *(each for each in lists if each.items)])]
 
 
 def failure_lines(checks: Sequence[Check]) -> list[str]:

@@ -17,6 +17,7 @@ from fourfold.views.contents.opening import opening, operating_point, record_sec
 from fourfold.views.contents.slices import gap_sections, slice_sections
 from fourfold.views.contents.trainings import training_sections
 from fourfold.views.document import Bullets, Medium, Section
+from fourfold.wording.labels import label
 
 
 def report_sections(
@@ -35,6 +36,8 @@ def report_sections(
     metrics = [*metrics, *training_sections(report, medium)]
     noted = [Section("Notes", [notes])] if notes.items else []
     head, gate = opening(report), check_sections(checks) if checks else []
+    if name := ", ".join(map(label, report.whole.key)) or report.settings.get("slice"):
+        head = head._replace(title=f"{head.title}, in the slice {name}")
     if not medium.is_page:
         return [head, *confusion, *metrics, *classes, *slices, *noted, *gate]
     return [

@@ -18,7 +18,7 @@ from fourfold.metrics.counts import CELLS
 from fourfold.views.charts.periods import stretches
 from fourfold.views.charts.shapes import Chart
 from fourfold.views.contents.confusion import row_shades
-from fourfold.views.document import Curves, Section, Slider, TextTable, short, short_names
+from fourfold.views.document import Cell, Curves, Figure, Section, Slider, Term, TextTable, short, short_names
 from fourfold.views.html import svg
 from fourfold.wording import numbers
 
@@ -26,6 +26,8 @@ from fourfold.wording import numbers
 PRINTED_DIGITS = 115
 # The confusion matrix has a row of TP and FN above a row of FP and TN.
 READING_ORDER = [0, 2, 1, 3]
+# In rem: the page, the width past which a name wraps, and that past which one word of it does
+PAGE_WIDTH, NAME_WIDTH, WORD_WIDTH = 68, 10, 14
 
 
 @cache
@@ -41,13 +43,46 @@ def _environment() -> Environment:
         short=short, shade=shade, digest=_digest, kind=lambda node: type(node).__name__
     )
     environment.globals.update(numbers=numbers, svg=svg, short_names=short_names)
-    environment.globals.update(stops_of=stops_of, stretches=stretches, fits_paper=_fits_paper)
+    environment.globals.update(stops_of=stops_of, stretches=stretches, fits_paper=_fits_paper, widths=_widths)
     return environment
 
 
 def _fits_paper(matrix: TextTable) -> bool:
     _, *columns = zip(*matrix.cells(), strict=True)
     return sum(max(3, *(len(cell.text) for cell in column)) + 1 for column in columns) <= PRINTED_DIGITS
+
+
+def _length(text: str) -> float:
+    """In em, in the widest of the usual fonts."""
+    return sum(
+        0.35 if c in " .,:[]()fijlrt" else 1 if c > "\u2e7f" else 0.8 if c.isupper() else 0.7 for c in text
+    )
+
+
+def _least_width(cell: Cell) -> float:
+    if isinstance(figure := cell.drawn, Figure):
+        found = figure.found
+        value, limits = numbers.with_interval(
+            found.value, found.low, found.high, figure.signed, figure.places
+        )
+        return max(_length(value), 0.75 * _length(limits)) if figure.numbers else 5
+    whole = cell.text + (figure.gloss if isinstance(figure, Term) else "")
+    return max(min(_length(whole), NAME_WIDTH), _longest_word(cell))
+
+
+def _longest_word(cell: Cell) -> float:
+    is_code = isinstance(cell.drawn, Term) and cell.drawn.role == "metric"
+    lengths = (0.56 * len(word) if is_code else _length(word) for word in cell.text.split())
+    return min(max(lengths, default=0), WORD_WIDTH)
+
+
+def _widths(table: TextTable) -> tuple[int, list[int]]:
+    """The least that a table and each of its columns need, in rem. With less room, its rows become cards."""
+    columns = [
+        min(math.ceil(0.7 + max([0.8 * _longest_word(head), *map(_least_width, cells)])), PAGE_WIDTH)
+        for head, *cells in zip(table.heads(), *table.cells(), strict=True)
+    ]
+    return min(sum(columns), PAGE_WIDTH + 1), columns
 
 
 def _digest(source: str) -> str:
@@ -65,7 +100,9 @@ def to_page(sections: Sequence[Section]) -> str:
     for section in sections[1:]:
         topic = section.topic or topic
         topics.setdefault(topic, []).append(section)
-    style, script = _asset("report.css") + svg.palette(), _asset("slider.js")
+    # The page's security policy allows no style attribute, so each width is a class.
+    widths = "".join(f".w{width}{{--least:{width}rem}}" for width in range(1, PAGE_WIDTH + 2))
+    style, script = _asset("report.css") + svg.palette() + widths, _asset("slider.js")
     template = _environment().get_template("report.html")
     return template.render(head=sections[0], topics=topics, style=style, script=script)
 

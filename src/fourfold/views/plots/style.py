@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import cache
+from textwrap import fill
 from typing import Any, TypeAlias
 
 from matplotlib import font_manager, rcParams
@@ -20,6 +21,7 @@ Prepared: TypeAlias = tuple[tuple[float, float], Callable[[Axes], None]]
 MARKERS = "osD^vPXh"
 # Axes narrower than this are of one column of a journal, and leave a legend little room.
 COLUMN_INCHES = 3.0
+LEGEND_LINE = 60  # characters
 
 
 def colour(style: int) -> str:
@@ -37,7 +39,7 @@ def marker(style: int) -> str:
 
 def inches(labels: Iterable[str]) -> float:
     """Roughly how wide the longest is, so that a new figure leaves room for it."""
-    return 0.075 * max(map(cell_len, labels), default=0)
+    return 0.075 * max((cell_len(each[:LEGEND_LINE]) for each in labels), default=0)
 
 
 def literal(text: str) -> str:
@@ -89,6 +91,7 @@ def add_legend(ax: Axes, **placement: Any) -> None:
     }
     if unique:
         handles, labels = zip(*unique.values(), strict=True)
+        labels = tuple(fill(label, LEGEND_LINE) for label in labels)
         size = "x-small" if ax.bbox.width / ax.figure.dpi < COLUMN_INCHES else "small"
         legend = ax.legend(handles, labels, fontsize=size, edgecolor="none", framealpha=0.7, **placement)
         as_typed(legend.get_texts())
