@@ -146,6 +146,7 @@ def test_files(form):
     Path("tags").write_bytes(FILES[form].encode())
     found = as_json("evaluate tags --entities")
     assert (found["kind"], found["rows"], found["metrics"]["f1"]["value"]) == ("entity", 4, 0.25)
+    assert (found["sentences"], [*found["mistakes"].values()]) == (4, [1, 1, 1, 1])
     assert "in 4 sentences" in run("evaluate tags --entities --strict").stdout
 
 

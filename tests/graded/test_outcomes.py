@@ -205,6 +205,7 @@ def test_plans():
     """1.96² × 0.25 / 0.05² is 384."""
     halves = ff.evaluate(outcome=[0, 1] * 200)
     assert ff.plan("mean", pilot=halves, margin=0.05).queries == pytest.approx(384, rel=0.03)
+    assert " questions to measure mean" in str(ff.plan("mean", pilot=halves, margin=0.05))
     assert ff.plan("mean", expected=0.5, margin=0.05).rows == pytest.approx(384, rel=0.03)
     planted().to_csv("planted.csv", index=False)
     line = "plan mean --pilot planted.csv --query task --difference 0.05 --outcome old --outcome new"

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from fourfold.analysis.entities import EntityDetails
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import (
     BinaryDetails,
@@ -194,6 +195,8 @@ def _details(report: Report, details: Details) -> Json:
         "averages": {average: _figures(found) for average, found in details.averages.items()},
         "invalid": [{"answer": answer, "count": count} for answer, count in details.invalid.items()],
     }
+    if isinstance(details, EntityDetails):
+        return data | {"sentences": details.sentences, "mistakes": details.mistakes}
     if report.kind == "multilabel":
         return data | {"threshold": details.threshold}
     return data | {

@@ -13,7 +13,9 @@ from fourfold.wording.labels import label
 
 def _answer(plan: Sizing) -> str:
     aim, size, level = plan.aim, plan.needed, numbers.percent(plan.aim.level)
-    needs = f"It takes {counted(size.rows, 'row')}"
+    are_questions = size.queries == size.rows  # graded answers have a row for each
+    needs = f"It takes {counted(size.rows, 'question' if are_questions else 'row')}"
+    size = size._replace(queries=None) if are_questions else size
     if plan.is_binary:
         needs += " ({:,} positive and {:,} negative)".format(*size.classes.values())
     for count, nouns in ((size.queries, ("query", "queries")), (size.clusters, ("cluster", "clusters"))):
