@@ -23,7 +23,7 @@ class MeanOutcome(MeanMetric):
 
 
 class OfAttempts(MeanMetric):
-    """Unbiased: it is the mean over every choice of k of a question's attempts (Chen and others, 2021)."""
+    """Unbiased: it is the mean over every choice of k of a question's attempts."""
 
     parameter = Parameter("k", 1, 2**31, whole=True, example="2", adds_metrics=True)
     fine_print = "Chances for k attempts are means over every choice of k of a question's attempts."
