@@ -29,7 +29,6 @@ def test_the_table_has_the_verdict_both_values_and_the_change():
     assert "new shows no clear difference from score" in done.stdout
     # Three rows change, all for the better: McNemar's exact p is 2 / 2**3.
     assert re.search(r"^accuracy +0\.7000 +1\.0000 +\+0\.3000 +\[.*\] +0\.25$", done.stdout, re.MULTILINE)
-    assert re.search(r"mcnemar\S* for accuracy", done.stdout)
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,10 @@ PAGES = {
     "25 classes": lambda: result("25 classes"),
     "labels": lambda: ff.evaluate(TAGS, y_score=CHANCES, classes=KINDS, average="samples"),
     "queries": lambda: result("queries"),
+    "graded answers": lambda: ff.evaluate(outcome=TRUTH, query=CLUSTERS, by=BY),
+    "entities": lambda: ff.evaluate(
+        [["B-PER", "O", "B-LOC"]] * 9, [["B-PER", "B-LOC", "O"]] * 9, entities=True
+    ),
     "comparison": lambda: ff.compare(TRUTH, y_score=MODELS, by=BY),
     "leaderboard": lambda: ff.leaderboard(TRUTH, y_score=MODELS, metrics=METRICS[:3]),
     "leaderboard on ten metrics": lambda: ff.leaderboard(TRUTH, y_score=MODELS, metrics=MORE),

@@ -83,7 +83,7 @@ def test_each_column_has_its_own_reference():
 def test_gaps_render_pickle_and_gate():
     gaps = by_case().gaps("recall", "even")
     assert "reference" in str(gaps)
-    assert "Holm" in gaps.to_markdown()
+    assert "allow for testing 3 gaps" in gaps.to_markdown()
     assert "<table" in gaps.to_html()
     assert gaps.to_pandas().value.tolist() == [gap.value for gap in gaps.values()]
     assert pickle.loads(pickle.dumps(gaps)).to_dict() == gaps.to_dict()

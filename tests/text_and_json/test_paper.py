@@ -78,3 +78,13 @@ def test_shortened_labels_stay_distinct():
     assert max(map(len, short_names(labels, 20).values())) <= 20
     rows = re.findall(r"^a+….*? +1 ", str(ff.evaluate(labels, labels)), re.MULTILINE)
     assert len({row.split("  ")[0] for row in rows}) >= 4
+
+
+@pytest.mark.parametrize(
+    "case", ["slices", "comparison", "class answers", "typed table", "tiny probabilities"]
+)
+def test_the_figures_in_a_column_have_the_same_decimals(case):
+    for table in re.findall(r"(?:^\|.*\n)+", result(case).to_markdown(style="paper"), re.MULTILINE):
+        for head, *cells in zip(*(line.split("|") for line in table.splitlines()), strict=True):
+            if " to " in "".join(cells) or "weighted" in head:
+                assert len({*map(len, re.findall(r"\.(\d+)", " ".join(cells[1:])))}) == 1, cells

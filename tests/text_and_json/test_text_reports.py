@@ -147,7 +147,7 @@ def test_an_undefined_slice_says_why():
 def test_a_result_shows_the_same_figures_in_every_view():
     result = ff.evaluate(ff.Confusion(tp=26, fp=14, fn=15, tn=58))
     for text in (repr(result), result.to_markdown(), " ".join(Page(result._repr_html_()).texts)):
-        assert re.search(r"recall\W+0\.6341\W+\[0\.4812, 0\.7641\]\W+0\.3540\W+wilson", text)
+        assert re.search(r"recall\W+0\.6341\W+\[0\.4812, 0\.7641\]\W+0\.3540", text)
         assert "metrics='all'" in text
 
 

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import math
+import re
 from collections.abc import Sequence
+from typing import cast
 
 from fourfold.views.document import Block, Cell, Figure, Paragraph, Section, Term, TextTable, text_blocks
 from fourfold.wording import numbers
 from fourfold.wording.labels import metric_title
 
-# Columns that a paper gives in its methods, or not at all
-_LEFT_OUT = ("no skill", "method")
+_LEFT_OUT = ("no skill", "ideal")
 # Other heads are the user's own names of models, classes and columns, which keep their case.
 _OUR_HEADS = {
     *("metric", "value", "difference", "gap", "p", "class", "label", "subgroup", "slice", "rest"),
     *("support", "rows", "positives", "negatives", "clusters", "queries", "size", "margin", "power"),
-    *("model", "rank", "behind", "contender"),
+    *("model", "rank", "behind", "contender", "weighted support", "weighted positives"),
 }
 
 
@@ -47,7 +47,10 @@ def _table(table: TextTable) -> TextTable:
             columns.append(number)
     header = [_head(heads[n], table) + level * any(_is_figure(row[n]) for row in rows) for n in columns]
     align = "".join("l" if any(_is_figure(row[n]) for row in rows) else table.align[n] for n in columns)
-    return TextTable(header, [_row([row[n] for n in columns], table) for row in rows], align)
+    # The columns of a table of differences are read across, so they share their decimals.
+    everything = [cell for row in rows for cell in row] * (table.look == "differences")
+    texts = [_column([row[n] for row in rows], everything, heads[n].text) for n in columns]
+    return TextTable(header, list(zip(*texts, strict=True)), align)
 
 
 def _head(head: Cell, table: TextTable) -> str:
@@ -55,9 +58,8 @@ def _head(head: Cell, table: TextTable) -> str:
 
 
 def _words(cell: Cell) -> str:
-    if isinstance(cell.drawn, Term) and cell.drawn.role == "metric":
-        return metric_title(cell.text)
-    return f"{cell.text} {cell.aside}".rstrip()
+    is_metric = isinstance(cell.drawn, Term) and cell.drawn.role == "metric"
+    return f"{metric_title(cell.text) if is_metric else cell.text} {cell.aside}".rstrip()
 
 
 def _setting_digits(figures: tuple[float, float, float]) -> tuple[float, float, float]:
@@ -66,20 +68,24 @@ def _setting_digits(figures: tuple[float, float, float]) -> tuple[float, float, 
     return (max(-low, high), low, high) if low < 0 < high else figures
 
 
-def _row(row: list[Cell], table: TextTable) -> list[str]:
-    figures = {
-        n: cell.drawn for n, cell in enumerate(row) if isinstance(cell.drawn, Figure) and _is_figure(cell)
-    }
-    limits = {n: (each.found.value, each.found.low, each.found.high) for n, each in figures.items()}
-    texts = [_words(cell) for cell in row]
-    for number, (value, low, high) in limits.items():
-        # A row of differences is all of one metric.
-        together = limits.values() if table.look == "differences" else [limits[number]]
-        places = numbers.shared_places(map(_setting_digits, together), 2)
-        shown = [
-            numbers.number(each, places).replace("-", "−").replace("inf", "∞")
-            for each in (round(value, places) if low < 0 < high else value, low, high)
-        ]
-        texts[number] = shown[0] if math.isnan(low) else "{} ({} to {})".format(*shown)
-        texts[number] += ", worse" * (row[number].tone == "bad")
-    return texts
+def _limits(cell: Cell) -> tuple[float, float, float]:
+    found = cast(Figure, cell.drawn).found
+    return found.value, found.low, found.high
+
+
+def _column(cells: list[Cell], beside: list[Cell], head: str) -> list[str]:
+    if head.startswith("weighted ") and all(re.fullmatch(r"[\d,.]*", cell.text) for cell in cells):
+        return [cell.text and _fixed(float(cell.text.replace(",", "")), 1) for cell in cells]
+    figures = [_setting_digits(_limits(cell)) for cell in (*cells, *beside) if _is_figure(cell)]
+    places = numbers.shared_places(figures, 2)
+    return [_figure(cell, places) if _is_figure(cell) else _words(cell) for cell in cells]
+
+
+def _figure(cell: Cell, places: int) -> str:
+    value, low, high = (_fixed(each, places) for each in _limits(cell))
+    return value + f" ({low} to {high})" * (low != numbers.UNDEFINED) + ", worse" * (cell.tone == "bad")
+
+
+def _fixed(value: float, places: int) -> str:
+    text = f"{value:z,.{places}f}" if abs(value) < 1e9 else numbers.number(value)
+    return text.replace("-", "−").replace("inf", "∞")

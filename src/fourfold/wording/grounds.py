@@ -23,13 +23,13 @@ def outcome(metric: str, contenders: Sequence[str], models: int) -> str:
 
 def selection_allowance(in_reach: int) -> str:
     if in_reach == 1:
-        return "No other model is close, so the intervals need no allowance for picking one."
-    return f"The intervals allow for picking among the {in_reach:,} that could have come first."
+        return "No other model is close, so the intervals need not allow for a lucky winner."
+    return f"The intervals allow for a lucky winner among the {in_reach:,} that could have come first."
 
 
 def few_replicates(needed: int) -> str:
     return (
-        "Allowing for the pick takes the bootstrap far into its tails, where it is rough. "
+        "There are too few bootstrap samples to allow for a lucky winner, so the intervals are rough. "
         f"Give {option('replicates', needed)} or more."
     )
 
@@ -96,7 +96,7 @@ def seen_difference() -> str:
 
 
 def several_rivals(count: int, is_corrected: bool) -> str:
-    corrected = ", and allows for the correction of its p-value" * is_corrected
+    corrected = ", and allows for trying so many" * is_corrected
     return f"The plan is for whichever of the {count:,} challengers needs the most rows{corrected}."
 
 
@@ -128,19 +128,19 @@ def more_slices(limit: int) -> str:
 
 def allowance(level: float) -> str:
     return (
-        f"The {numbers.percent(level)} interval in each slice's first sentence allows for the search. "
-        "Those in its table do not."
+        f"The {numbers.percent(level)} interval in each slice's first sentence allows for the many "
+        "slices that were tried. Those in its table do not."
     )
 
 
 def could_miss(metric: str, gaps: Mapping[float, float], are_clustered: bool) -> str:
     """Given, for some shares of the rows, the gap that would probably have been found; or NaN if none would."""
     sizes = [
-        f"{'any' if math.isnan(gap) else f'one under {gap:.2g}'} in {share:.0%} of the rows"
+        f"in a slice with {share:.0%} of the rows, {'any gap' if math.isnan(gap) else f'a gap under {gap:.2g}'}"
         for share, gap in gaps.items()
     ]
     return (
-        f"It could miss a gap in {metric}: {', or '.join(sizes)}"
-        + ", and larger ones that lie in a few clusters" * are_clustered
+        f"The search could miss a worse {metric}: {'; '.join(sizes)}"
+        + "; and larger gaps that lie in a few clusters" * are_clustered
         + ". It also misses what takes three columns to describe."
     )

@@ -9,6 +9,7 @@ import numpy as np
 from fourfold.analysis.charts import top_label_pictures
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.report import ClassDetails, ClassRow, Report
+from fourfold.errors import joined
 from fourfold.metrics.classes import Averaged
 from fourfold.views.charts.curves import TOP_LABEL_CHARTS
 from fourfold.views.contents.confusion import Matrix, matrix_of
@@ -16,7 +17,9 @@ from fourfold.views.contents.metrics import (
     estimate_cell,
     full_listing,
     interval_head,
+    left_out,
     metric_heads,
+    row_noun,
     with_intervals,
 )
 from fourfold.views.contents.opening import class_nouns
@@ -30,14 +33,14 @@ MOST_MISTAKES = 10
 
 
 def class_sections(report: Report, medium: Medium) -> list[Section]:
-    sections = []
+    sections, count = [], "weighted " * report.design.weighted + "count"
     for name, model in report.whole.models.items():
         if isinstance(details := model.details, ClassDetails):
             of = f" of {name}" if name else ""
             sections.append(_per_class(report, name, details, medium))
             if not medium.is_page:
-                sections += _mistakes(details, medium)[:1]
-            elif mistakes := _mistakes(details, medium):
+                sections += _mistakes(details, medium, count)[:1]
+            elif mistakes := _mistakes(details, medium, count):
                 sections.append(Section(f"Mistakes{of}", [Beside(mistakes)]))
     return sections
 
@@ -52,7 +55,9 @@ def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium
         classes = [row for row in classes if row.support]
         footer = [Paragraph(f"Not listed: {never_true:,} {plural} with no true rows. See the notes.")]
     if len(classes) > medium.classes.whole:
-        lowest, most = ("recall", "errors") if classes[0].confusion else (next(iter(names), ""), "rows")
+        lowest, most = (
+            ("recall", "errors") if classes[0].confusion else (next(iter(names), ""), row_noun(report))
+        )
         how = f"the most {most}" + f" or the lowest {lowest}" * bool(lowest)
         title = f"The {medium.classes.chosen} {plural} with {how}, of {len(classes):,}"
         worst = weakest_first(classes, lowest)[: medium.classes.chosen // 2]
@@ -69,11 +74,15 @@ def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium
             *([] if row.threshold is None else [numbers.exact(row.threshold)]),
         ]
 
-    heads = ["support", *["threshold"] * any(row.threshold is not None for row in classes)]
+    averages = _averages(report, model, details)
+    heads = [
+        "weighted " * report.design.weighted + "support",
+        *["threshold"] * any(row.threshold is not None for row in classes),
+    ]
     rows: list[list[Cell | str]] = [[label(row.label), *own(row), *cells(row.estimates)] for row in classes]
     rows += [
         [Cell(f"{average} avg", tone="strong"), *[""] * len(heads), *cells(estimates)]
-        for average, estimates in _averages(report, model, details).items()
+        for average, estimates in averages.items()
         if estimates.keys() & names
     ]
     table = TextTable(
@@ -83,6 +92,11 @@ def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium
         "grid",
         len(rows) - len(classes),
     )
+    by_row = [name for name in names if name in averages.get("samples", ())]
+    skipped = {name: left_out(report.whole.models[model], report.metrics[name]) for name in by_row}
+    if said := [f"{count:,} for {name}" for name, count in skipped.items() if count]:
+        words = f"Of the {report.whole.rows:,} rows, the samples average leaves out {joined(said)}."
+        footer.insert(0, Paragraph(words, "quiet"))
     title += f", for {model}" * bool(model) + with_intervals(table, report)
     return Section(title, [table, *footer], plural.capitalize())
 
@@ -111,7 +125,7 @@ def _errors(row: ClassRow) -> float:
     return row.confusion.fp + row.confusion.fn if row.confusion else row.support
 
 
-def _mistakes(details: ClassDetails, medium: Medium) -> list[Section]:
+def _mistakes(details: ClassDetails, medium: Medium, count: str) -> list[Section]:
     """The fullest account first."""
     sections = []
     if len(details.per_class) <= medium.matrix_classes and (matrix := matrix_of(details)):
@@ -121,11 +135,11 @@ def _mistakes(details: ClassDetails, medium: Medium) -> list[Section]:
         )
     if pairs := details.most_confused[:MOST_MISTAKES]:
         rows = [[label(pair.true), label(pair.predicted), numbers.count(pair.mass)] for pair in pairs]
-        sections.append(Section("Most confused", [TextTable(["true", "predicted", "count"], rows, "llr")]))
+        sections.append(Section("Most confused", [TextTable(["true", "predicted", count], rows, "llr")]))
     # Outside a page, a note names the invalid answers.
     if medium.is_page and (answers := list(details.invalid.items())[:MOST_MISTAKES]):
         rows = [[label(answer), numbers.count(mass)] for answer, mass in answers]
-        sections.append(Section("Invalid answers", [TextTable(["answer", "count"], rows, "lr")]))
+        sections.append(Section("Invalid answers", [TextTable(["answer", count], rows, "lr")]))
     return sections
 
 

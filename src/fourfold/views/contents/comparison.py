@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import Report, baseline
-from fourfold.errors import joined
 from fourfold.views.contents.metrics import (
     around_zero,
     averaging,
@@ -28,11 +25,10 @@ def difference_sections(report: Report, medium: Medium) -> list[Section]:
         key += " Where its interval crosses the upright mark at zero, the data cannot tell the two apart."
     for number, (challenger, differences) in enumerate(everyone.items(), 1):
         names = [name for name in report.main if name in differences]
-        methods = _methods(differences, names)
         blocks: list[Block] = [Caption(key + averaging(report))] if number == 1 else []
-        blocks += [_table(report, challenger, names, medium), *methods]
+        blocks.append(_table(report, challenger, names, medium))
         if number == len(everyone):
-            if number > 1 and methods:
+            if number > 1 and has_intervals(report):
                 blocks.append(Paragraph(_correction(number), "quiet"))
             blocks += metric_footer(report, differences, medium)
         if medium.is_page:
@@ -46,8 +42,8 @@ def difference_sections(report: Report, medium: Medium) -> list[Section]:
 
 def _correction(challengers: int) -> str:
     said = (
-        "Each interval, and the p beside it, is of one challenger alone. Verdicts go by the last p, which has "
-        f"Holm's correction for the {challengers:,} challengers."
+        "Each interval, and the p beside it, is of one challenger alone. Verdicts go by the adjusted p, which "
+        f"allows for trying {challengers:,} challengers."
     )
     return said + " To put all the models in order, use a leaderboard." * (challengers >= MANY_CHALLENGERS)
 
@@ -73,7 +69,7 @@ def _table(report: Report, challenger: str, names: list[str], medium: Medium) ->
         places = numbers.shared_places(figures, 3 if medium.is_page else 4)
         rows.append(
             [
-                metric_cell(report.metrics[name], name),
+                metric_cell(report, name, models),
                 *(_own_cell(found, places) for found in own),
                 *_difference_cells(difference, report.level, places, is_corrected),
             ]
@@ -85,7 +81,7 @@ def _table(report: Report, challenger: str, names: list[str], medium: Medium) ->
         *(models if is_short else ["baseline", "challenger"]),
         "difference",
         interval_head(report),
-        *(("p alone", "Holm's p") if is_corrected else ("", "p")),
+        *(("p alone", "adjusted p") if is_corrected else ("", "p")),
     ]
     return TextTable(header, rows, "lrrrlrr", "differences").without_empty_columns()
 
@@ -112,15 +108,3 @@ def _difference_cells(found: Difference | None, level: float, places: int, is_co
         Cell(numbers.p_value(found.raw_p_value) * is_corrected),
         Cell(numbers.p_value(found.p_value)),
     ]
-
-
-def _methods(differences: Mapping[str, Difference], names: list[str]) -> list[Paragraph]:
-    users: dict[str, list[str]] = {}
-    for name in names:
-        if method := differences[name].method:
-            users.setdefault(method, []).append(name)
-    if not users:
-        return []
-    *rare, usual = sorted(users, key=lambda method: len(users[method]))
-    parts = [f"{method} for {joined(users[method])}" for method in rare]
-    return [Paragraph(f"Method: {'; '.join([*parts, usual + ' for the rest' * bool(rare)])}.", "quiet")]

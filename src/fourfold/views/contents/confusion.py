@@ -22,7 +22,7 @@ from fourfold.arrays import Array
 from fourfold.errors import joined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.views.charts.curves import CURVES, Unavailable
-from fourfold.views.contents.metrics import interval_head, reads_table
+from fourfold.views.contents.metrics import IDEALS, interval_head, reads_table
 from fourfold.views.document import (
     Beside,
     Block,
@@ -140,19 +140,33 @@ def confusion_sections(report: Report, pictures: Pictures, medium: Medium) -> li
     return [Section("", [table.without_empty_columns()])]
 
 
+def calibration_sections(report: Report, pictures: Pictures) -> list[Section]:
+    """The chart stands beside the metrics that sum it up, if those were asked for."""
+    with suppress(Unavailable):
+        if _leads_with_calibration(report):
+            chart = CURVES["calibration"](report, pictures)
+            return [Section("", [Curves({"calibration": chart})], "Calibration")]
+    return []
+
+
+def _leads_with_calibration(report: Report) -> bool:
+    return report.kind == "binary" and any(name in IDEALS for name in report.main)
+
+
 def curve_sections(report: Report, pictures: Pictures) -> list[Section]:
     charts = {}
     for kind in CHARTS if report.kind == "binary" else CLASS_CHARTS:
         with suppress(Unavailable):
-            charts[kind] = CURVES[kind](report, pictures)
+            if kind != "calibration" or not _leads_with_calibration(report):
+                charts[kind] = CURVES[kind](report, pictures)
     if not charts:
         return []
     bands: list[Block] = []
     if any(line.band for chart in charts.values() for line in chart.lines):
         bands.append(
             Caption(
-                f"Bands and whiskers show {interval_head(report)}s for one threshold or bin at a time, by formula. "
-                "They are not a guarantee for a whole curve, or for a threshold picked because it looks best here."
+                f"Bands and whiskers show {interval_head(report)}s for one point at a time. A threshold that is "
+                "picked because it looks best here will tend to do worse on new rows."
             )
         )
     if isinstance(details := first_model(report).details, ClassDetails):
@@ -165,9 +179,9 @@ def curve_sections(report: Report, pictures: Pictures) -> list[Section]:
         if len(lower) == len(pictures)
         else "at least" + f" (for {joined(lower)}, at most)" * bool(lower)
     )
-    key = f"A row is called positive when its score is {rule} the threshold. The counts are exact at every stop."
+    key = f"A row is called positive when its score is {rule} the threshold."
     if any(picture.own is None for picture in pictures.values()):
-        key += " Where the report applies no threshold, the middle stop is shown as an example."
+        key += " Where no threshold was set, a middle one is shown as an example."
     models = _binary_models(report)
     sliders = [_slider(name, models[name], picture) for name, picture in pictures.items()]
     title = "Threshold and curves"

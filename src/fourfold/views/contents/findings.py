@@ -26,11 +26,11 @@ from fourfold.metrics.counts import FP, TP
 from fourfold.metrics.metric import NEITHER
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.views.contents.classes import weakest_first
-from fourfold.views.contents.metrics import has_intervals, reads_table
+from fourfold.views.contents.metrics import IDEALS, has_intervals, reads_table, reference, row_noun
 from fourfold.views.contents.slices import chosen_slices, watched_first
 from fourfold.views.document import PAGE, short
 from fourfold.wording import numbers
-from fourfold.wording.labels import label, slice_name
+from fourfold.wording.labels import label, metric_words, slice_name
 
 _TIES = "counting a tie as half. Guessing would manage 50%."
 # The words before a share, and what it is a share of
@@ -39,7 +39,12 @@ _BINARY = {
     "recall": ("it finds", "positives"),
     "specificity": ("it clears", "negatives"),
 }
-_ANY_KIND = {"accuracy": ("it is right on", "rows")}
+# What the probabilities are, where a metric lies clearly below its ideal, and clearly above
+_MISCALIBRATED = {
+    "oe_ratio": ("too high", "too low"),
+    "calibration_intercept": ("too high", "too low"),
+    "calibration_slope": ("too extreme", "too timid"),
+}
 _TRADED_FOR = {"recall": "specificity", "specificity": "recall"}
 
 
@@ -61,15 +66,29 @@ def _of_all_rows(report: Report) -> list[str]:
     model = first_model(report)
     known = {name: found for name, found in model.estimates.items() if not math.isnan(found.value)}
     if isinstance(model.details, BinaryDetails):
-        said = _of_two_classes(model.details, known, reads_table(report))
+        said = _of_two_classes(model.details, known, reads_table(report), row_noun(report))
     elif isinstance(model.details, ClassDetails):
-        said = _of_classes(model, model.details, known)
+        said = _of_classes(model, model.details, known, row_noun(report))
     else:
         said = _of_queries(model.details, known)
-    return list(said) or [_stands(name, model.estimates[name]) for name in report.main[:2]]
+    calibration = [
+        _beside_ideal(name, known[name]) for name in report.main if name in IDEALS and name in known
+    ]
+    others = [_stands(report, name) for name in report.main[:2] if name not in IDEALS or name not in known]
+    return [*(list(said) or others), *calibration]
 
 
-def _of_two_classes(details: BinaryDetails, known: Mapping[str, Estimate], with_table: bool) -> Iterator[str]:
+def _beside_ideal(name: str, found: Estimate) -> str:
+    ideal, figures = IDEALS[name], _plausibly(found, 2 if name in _MISCALIBRATED else 3)
+    said = f"The {metric_words(name)} is {figures}, where {ideal} is ideal"
+    if not (found.high < ideal or found.low > ideal):
+        return said + ": it is not clearly off" * (not math.isnan(found.low)) + "."
+    return f"{said}: the probabilities are {_MISCALIBRATED.get(name, ('off', 'off'))[found.low > ideal]}."
+
+
+def _of_two_classes(
+    details: BinaryDetails, known: Mapping[str, Estimate], with_table: bool, rows: str
+) -> Iterator[str]:
     if auc := known.get("roc_auc"):
         yield f"A positive outscores a negative in {_share_of(auc, 'pairs')}, {_TIES}"
     if with_table and (cells := details.confusion):
@@ -88,10 +107,12 @@ def _of_two_classes(details: BinaryDetails, known: Mapping[str, Estimate], with_
             f"and wrongly flags {fp} of {negatives} negatives{weighted}."
         ) + f" Flagging as many at random would find about {chance}." * (by_chance > 0)
     if accuracy := known.get("accuracy"):
-        yield f"It {_is_right(accuracy)}"
+        yield f"It {_is_right(accuracy, rows)}"
 
 
-def _of_classes(model: ModelReport, details: ClassDetails, known: Mapping[str, Estimate]) -> Iterator[str]:
+def _of_classes(
+    model: ModelReport, details: ClassDetails, known: Mapping[str, Estimate], rows: str
+) -> Iterator[str]:
     tally = model.summaries.confusion
     if isinstance(tally, LabelTally) and not tally.cells[:, [TP, FP]].any():
         yield "The model gives no label to any row."
@@ -99,22 +120,22 @@ def _of_classes(model: ModelReport, details: ClassDetails, known: Mapping[str, E
     if (accuracy := known.get("accuracy")) and isinstance(tally, LabelTally):
         unlabelled = float(tally.masses[support(tally.row_cells) == 0].sum() / tally.masses.sum())
         yield (
-            f"The model gets every label right on {_share_of(accuracy, 'rows')}. "
+            f"The model gets every label right on {_share_of(accuracy, rows)}. "
             f"Giving no label at all would get {_percent_beside(unlabelled, accuracy)}."
         )
     elif accuracy:
-        yield f"The model {_is_right(accuracy)}"
+        yield f"The model {_is_right(accuracy, rows)}"
     for weakest in weakest_first(details.per_class, "recall")[:1]:
         recall = weakest.estimates["recall"]
         yield (
-            f"Recall is lowest for “{short(label(weakest.label))}”: the model finds {_share_of(recall, 'its rows')}."
+            f"Recall is lowest for “{short(label(weakest.label))}”: the model finds {_share_of(recall, f'its {rows}')}."
         ) + _against(recall, "Giving that answer as often at random would find") * (recall.no_skill > 0)
     supports = {row.label: row.support for row in details.per_class}
     for worst in details.most_confused[:1]:
         yield (
             f"Its commonest mistake is to answer “{short(label(worst.predicted))}” when the truth is "
             f"“{short(label(worst.true))}” "
-            f"({numbers.count(worst.mass)} of {numbers.count(supports[worst.true])} such rows)."
+            f"({numbers.count(worst.mass)} of {numbers.count(supports[worst.true])} such {rows})."
         )
 
 
@@ -122,16 +143,16 @@ def _of_queries(details: QueryDetails, known: Mapping[str, Estimate]) -> Iterato
     if auc := known.get("grouped_auc"):
         yield f"Within a query, a relevant row outscores an irrelevant one in {_share_of(auc, 'pairs')}, {_TIES}"
     # Where no list is longer than k, every order has the same top k.
-    if (recall := known.get("recall_at_k")) and recall.no_skill < 1 - 1e-9:
+    if (recall := known.get("recall_at_k")) and not math.isclose(recall.value, recall.no_skill):
         said = f"On average, a query's top {details.k} holds {_share_of(recall, 'its relevant rows')}."
-        yield said + _against(recall, "In a random order it would hold")
-    if (ndcg := known.get("ndcg_at_k")) and ndcg.no_skill < 1 - 1e-9:
-        said = f"The order of the top {details.k} earns {_share_of(ndcg, 'the best possible gain')}."
-        yield said + _against(ndcg, "A random order would earn")
+        yield said + _against(recall, "With the same rows in a random order it would hold")
+    if (ndcg := known.get("ndcg_at_k")) and not math.isclose(ndcg.no_skill, 1):
+        said = f"The top {details.k} earns {_share_of(ndcg, 'what the best order would')}."
+        yield said + _against(ndcg, "A random order of the same rows would earn")
 
 
-def _is_right(accuracy: Estimate) -> str:
-    said = f"is right on {_share_of(accuracy, 'rows')}."
+def _is_right(accuracy: Estimate, rows: str) -> str:
+    said = f"is right on {_share_of(accuracy, rows)}."
     return said + _against(accuracy, "Always answering the commonest class would get")
 
 
@@ -155,14 +176,21 @@ def _share_of(estimate: Estimate, of: str) -> str:
     return f"{said} (plausibly {_percent_beside(estimate.low, estimate)} to {_percent_beside(estimate.high, estimate)})"
 
 
-def _stands(name: str, estimate: Estimate) -> str:
-    figures = " ".join(numbers.with_interval(estimate.value, estimate.low, estimate.high))
-    against = (
-        ""
-        if math.isnan(estimate.no_skill)
-        else f", against {numbers.number(estimate.no_skill, 3)} with no skill"
+def _plausibly(found: Estimate | Difference, places: int = 3) -> str:
+    places, signed = numbers.places_between(found.low, found.high, places), isinstance(found, Difference)
+    value, low, high = (
+        numbers.number(each, places, signed=signed) for each in (found.value, found.low, found.high)
     )
-    return f"The model's {short(name)} is {figures.strip()}{against}."
+    return value + f" (plausibly {low} to {high})" * (not math.isnan(found.low))
+
+
+def _stands(report: Report, name: str) -> str:
+    estimate = first_model(report).estimates[name]
+    words, mark = reference(report.metrics[name], estimate)
+    against = f", against {numbers.number(mark, 3)} with no skill" * (
+        words != "ideal" and not math.isnan(mark)
+    )
+    return f"The model's {short(name)} is {_plausibly(estimate)}{against}."
 
 
 def _worst(report: Report, model: str) -> GroupReport | None:
@@ -204,13 +232,17 @@ def _others(report: Report, model: str) -> str:
 
 def _against_all(report: Report, part: GroupReport, name: str, model: str = "") -> str:
     found, overall = (figures_of(group, model)[name] for group in (part, report.whole))
-    words = (_ANY_KIND | (_BINARY if report.kind == "binary" else {})).get(name)
+    words = {
+        "accuracy": ("it is right on", row_noun(report)),
+        **(_BINARY if report.kind == "binary" else {}),
+    }.get(name)
     if words and isinstance(found, Estimate) and math.isfinite(overall.value):
         return f"{words[0]} {_share_of(found, words[1])}, against {_percent_beside(overall.value, found)} overall"
     signed = isinstance(found, Difference)
-    figures = " ".join(numbers.with_interval(found.value, found.low, found.high, signed)).strip()
     subject = f"the difference in {short(name)}" if signed else f"its {short(name)}"
-    return f"{subject} is {figures}, against {numbers.number(overall.value, 3, signed=signed)} overall"
+    return (
+        f"{subject} is {_plausibly(found)}, against {numbers.number(overall.value, 3, signed=signed)} overall"
+    )
 
 
 def _trade(report: Report, part: GroupReport, name: str) -> str:

@@ -46,13 +46,11 @@ def leaderboard_sections(board: Standings, medium: Medium) -> list[Section]:
     if not medium.is_page:
         return [head, Section("", [Paragraph(outcome, "strong"), *_ranking(board, medium)]), *noted]
     key = Caption(
-        f"{board.metrics[board.metric].meaning} The upright mark is the best value. Contenders are judged by "
-        "paired tests on the same rows, so a model can be clearly behind even where the intervals overlap."
+        f"{board.metrics[board.metric].meaning} The upright mark is the best value. A contender may yet be "
+        "the best. Models are compared row by row, so one can be clearly behind even where the intervals overlap."
     )
     record = {"data": "values in memory", **given(board.provenance), "rows": numbers.count(board.rows)}
     record |= {**board.settings, "level": board.level, "version": f"fourfold {__version__}"}
-    if method := board.models[board.best].estimates[board.metric].method:
-        record["method"] = method
     return [
         head,
         Section("Findings", [Bullets([outcome], "findings")]),

@@ -5,18 +5,63 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+import numpy as np
+
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import ClassDetails, Report, first_model
+from fourfold.analysis.report import ClassDetails, ModelReport, Report, first_model
 from fourfold.errors import joined, option
+from fourfold.metrics.classes import class_values
+from fourfold.metrics.counts import NEGATIVES, POSITIVES, CountMetric
 from fourfold.metrics.metric import LOWER, NEITHER, Metric
+from fourfold.metrics.queries import AtK
+from fourfold.metrics.spans import ScoreMetric
+from fourfold.summaries.classes.label_tally import LabelTally
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.views.document import TEXT, Caption, Cell, Figure, Medium, Paragraph, Section, Term, TextTable
 from fourfold.wording import numbers
 
 Scale = tuple[float, float]
+# A model with no skill can be perfectly calibrated, so these are judged by their ideal.
+IDEALS = {"oe_ratio": 1, "calibration_slope": 1, "calibration_intercept": 0, "calibration_error": 0, "ici": 0}
 
 
-def metric_cell(metric: Metric, name: str) -> Cell:
-    return Cell(name, drawn=Term(name, metric.meaning + " Lower is better." * (metric.better == LOWER)))
+def metric_cell(report: Report, name: str, models: Iterable[str] = ("",)) -> Cell:
+    metric, rows = report.metrics[name], report.whole.rows
+    gloss = metric.meaning + " Lower is better." * (metric.better == LOWER)
+    own = [report.whole.models[model] for model in models]
+    is_by_row = getattr(own[0].details, "average", None) == "samples"
+    kept = [rows - left_out(model, metric) for model in own if is_by_row and name in model.estimates]
+    some = f"{joined([f'{count:,}' for count in dict.fromkeys(kept)])} of {rows:,} rows" if kept else ""
+    return Cell(name, f"({some})" * (min(kept, default=rows) < rows), drawn=Term(name, gloss))
+
+
+def left_out(model: ModelReport, metric: Metric) -> int:
+    """How many rows the "samples" average skips, as the metric is undefined there."""
+    tally, scores = model.summaries.confusion, model.summaries.ranking
+    if isinstance(metric, CountMetric) and isinstance(tally, LabelTally):
+        return int(np.isnan(class_values(metric, tally.row_cells)).sum())
+    if isinstance(metric, ScoreMetric) and isinstance(scores, ScoreMatrix):
+        negatives = ~scores.truth if scores.unjudged is None else ~scores.truth & ~scores.unjudged
+        sides = {POSITIVES: scores.truth, NEGATIVES: negatives}
+        return int(np.sum(~np.all([sides[side].any(axis=1) for side in metric.needs], axis=0)))
+    return 0
+
+
+def reference(metric: Metric, found: Estimate) -> tuple[str, float]:
+    """What to judge a value by. NaN where that would say nothing."""
+    if metric.name in IDEALS:
+        return "ideal", IDEALS[metric.name]
+    # Where no list is longer than k, every order has the same top k.
+    is_moot = isinstance(metric, AtK) and math.isclose(found.value, found.no_skill)
+    return "no skill", math.nan if is_moot else found.no_skill
+
+
+def row_noun(report: Report) -> str:
+    """What the counts and shares are of."""
+    design = report.design
+    if report.kind == "entity":
+        return "entities"
+    return "weighted cases" if design.weighted else "rows" if design.provenance.counts is None else "cases"
 
 
 def metric_heads(names: Iterable[str]) -> list[Cell]:
@@ -49,7 +94,7 @@ def _finite(group: Iterable[Estimate | Difference]) -> list[float]:
 
 def whole_range(metric: Metric, group: Iterable[Estimate | Difference]) -> Scale:
     """The metric's range, or, on a side where it has no bound, a little more than the figures need."""
-    (low, high), values = metric.bounds, [0, *_finite(group)]
+    (low, high), values = metric.bounds, [0, IDEALS.get(metric.name, 0), *_finite(group)]
     return (
         low if math.isfinite(low) else 1.2 * min(values),
         high if math.isfinite(high) else 1.2 * max(values),
@@ -87,6 +132,12 @@ def full_listing() -> str:
     return f"{flag if flag.startswith('--') else 'to_pandas()'} lists them all."
 
 
+_AVERAGES = {
+    "macro": "takes each class as positive in turn, and counts all classes alike",
+    "weighted": "takes each class as positive in turn, and counts larger classes for more",
+    "micro": "adds up the counts of all the classes",
+    "samples": "is worked out from each row's own labels, and averaged over the rows",
+}
 # A table that is pasted elsewhere must still say what these options were.
 _SETTINGS = {
     "beta": "Beta is",
@@ -97,8 +148,13 @@ _SETTINGS = {
 
 def metric_section(report: Report, medium: Medium) -> Section:
     model = first_model(report)
-    bar = f", the bar its {interval_head(report)}," * has_intervals(report)
-    key = f"The dot is the measured value{bar} and the upright mark what a model with no skill would score."
+    references = (reference(report.metrics[name], found) for name, found in model.estimates.items())
+    marks = {words for words, mark in references if not math.isnan(mark)}
+    key = "The dot is the measured value" + f", and the bar its {interval_head(report)}" * has_intervals(
+        report
+    )
+    key += ". The upright mark is what a model with no skill would score" * ("no skill" in marks)
+    key += ". For calibration, the upright mark is the ideal" * ("ideal" in marks) + "."
     title = (
         f"Metrics, with {model.details.average} averages"
         if isinstance(model.details, ClassDetails)
@@ -116,36 +172,33 @@ def other_metrics(report: Report) -> list[Section]:
 def averaging(report: Report) -> str:
     if not isinstance(details := first_model(report).details, ClassDetails):
         return ""
-    return (
-        " A metric that speaks of positives takes each class as positive in turn, "
-        f"and is the {details.average} average."
-    )
+    return f" A metric that speaks of positives {_AVERAGES[details.average]}."
 
 
 def _table(report: Report, names: Iterable[str]) -> TextTable:
     rows: list[list[Cell | str]] = []
     for name in names:
         metric, found = report.metrics[name], first_model(report).estimates[name]
-        # Where no direction is better, no skill is nothing to judge by.
-        mark = None if metric.better == NEITHER else found.no_skill
+        words, mark = reference(metric, found)
         figure = Figure(
             found,
             whole_range(metric, [found]),
-            mark,
-            "no skill",
+            # Where no direction is better, no skill is nothing to judge by.
+            None if metric.better == NEITHER and words != "ideal" else mark,
+            words,
             places=numbers.places_off_round(found.value, 3),
         )
         rows.append(
             [
-                metric_cell(metric, name),
+                metric_cell(report, name),
                 Cell(numbers.number(found.value), tone="strong", drawn=figure),
                 numbers.interval(found.low, found.high),
-                "" if math.isnan(found.no_skill) else numbers.number(found.no_skill),
-                Cell(found.method or "", tone="quiet"),
+                "" if math.isnan(mark) or words == "ideal" else numbers.number(mark),
+                f"{mark:g}" * (words == "ideal"),
             ]
         )
-    header = ["metric", "value", interval_head(report), "no skill", "method"]
-    return TextTable(header, rows, "lrlrl", "cards").without_empty_columns()
+    header = ["metric", "value", interval_head(report), "no skill", "ideal"]
+    return TextTable(header, rows, "lrlrr", "cards").without_empty_columns()
 
 
 def metric_footer(report: Report, measured: Iterable[str], medium: Medium) -> list[Paragraph]:

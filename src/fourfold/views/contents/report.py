@@ -10,7 +10,7 @@ from fourfold.analysis.report import Report, challengers
 from fourfold.views.contents.checks import check_sections
 from fourfold.views.contents.classes import class_sections, top_label_sections
 from fourfold.views.contents.comparison import difference_sections, other_differences
-from fourfold.views.contents.confusion import confusion_sections, curve_sections
+from fourfold.views.contents.confusion import calibration_sections, confusion_sections, curve_sections
 from fourfold.views.contents.findings import findings
 from fourfold.views.contents.metrics import metric_section, other_metrics
 from fourfold.views.contents.opening import opening, operating_point, record_section
@@ -30,22 +30,23 @@ def report_sections(
     metrics = difference_sections(report, medium) if is_comparison else [metric_section(report, medium)]
     confusion = confusion_sections(report, pictures, medium)
     # In text, a comparison keeps to its differences.
-    has_classes = report.kind in ("multiclass", "multilabel") and (medium.is_page or not is_comparison)
-    classes = class_sections(report, medium) if has_classes else []
+    classes = class_sections(report, medium) if medium.is_page or not is_comparison else []
     slices = [*slice_sections(report, medium), *gap_sections(report)]
-    metrics = [*metrics, *training_sections(report, medium)]
+    trainings = training_sections(report, medium)
     noted = [Section("Notes", [notes])] if notes.items else []
     head, gate = opening(report), check_sections(checks) if checks else []
     if name := ", ".join(map(label, report.whole.key)) or report.settings.get("slice"):
         head = head._replace(title=f"{head.title}, in the slice {name}")
     if not medium.is_page:
-        return [head, *confusion, *metrics, *classes, *slices, *noted, *gate]
+        return [head, *confusion, *metrics, *trainings, *classes, *slices, *noted, *gate]
     return [
         head._replace(blocks=[*head.blocks, *operating_point(report)]),
         *(section._replace(title="Requirements") for section in gate),
         Section("Findings", [Bullets(findings(report), "findings")]),
         *noted,
         *metrics,
+        *calibration_sections(report, pictures),
+        *trainings,
         *confusion,
         *classes,
         *top_label_sections(report),

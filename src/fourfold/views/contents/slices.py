@@ -29,6 +29,7 @@ from fourfold.metrics.catalog import LEADING, WATCHED
 from fourfold.metrics.metric import NEITHER
 from fourfold.views.charts.periods import column_title, key_names, period_chart, period_lines, undated
 from fourfold.views.contents.metrics import (
+    IDEALS,
     around_zero,
     estimate_cell,
     full_listing,
@@ -114,6 +115,9 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
     is_brief = medium == TEXT
     table = _table(report, model, shown if is_brief else [*shown, report.whole], names, not is_brief)
     key = f"The upright mark is {'zero' if is_comparison else 'the value on all rows'}."
+    key += " For calibration, it is the ideal." * (
+        not is_comparison and any(name in IDEALS for name in names)
+    )
     if has_intervals(report):
         key += (
             f" A slice is flagged ▼ only when it is worse than {'the baseline' if is_comparison else 'the rest'} by "
@@ -184,7 +188,7 @@ def _table(
         if isinstance(overall, Difference):
             scale, mark = around_zero(column), 0.0
         else:
-            scale, mark = whole_range(report.metrics[name], column), overall.value
+            scale, mark = whole_range(report.metrics[name], column), IDEALS.get(name, overall.value)
         for row, group, found in zip(rows, groups, column, strict=True):
             row.append(estimate_cell(found, scale, mark, worse=name in worse_on(group, model)))
     header = [Cell(slice_heading(report)), *map(Cell, sizes), *metric_heads(names)]
@@ -256,11 +260,7 @@ def _notes(report: Report, table: GapTable, gaps: list[Gap]) -> list[str]:
     said = [f"A gap is {reason}." for reason in dict.fromkeys(reasons)][:MOST_REASONS]
     tested = sum(not math.isnan(gap.difference.p_value) for gap in table.gaps)
     if tested > 1:
-        said.append(
-            f"The p-values have Holm's correction for {tested:,} gaps. Each interval is for its gap alone."
-        )
+        said.append(f"The p-values allow for testing {tested:,} gaps. Each interval is for its gap alone.")
     if tested and report.slice_statistics and report.slice_statistics.clustered:
-        said.append(
-            "The slices are taken to be independent. Where they share clusters, the intervals tend to be too wide."
-        )
+        said.append("Where a cluster has rows in both slices, a gap is usually surer than its interval says.")
     return said

@@ -41,7 +41,10 @@ def choice_sections(choice: Choice, source: Provenance | None) -> list[Section]:
         Section(
             confusion_title(choice.printed, choice.score_type.relation), [fourfold_table(details, cells)]
         ),
-        Section("Metrics on these rows (optimistic)", [TextTable(["metric", "value"], rows, "lr", "cards")]),
+        Section(
+            "Metrics on these rows (new rows tend to do worse)",
+            [TextTable(["metric", "value"], rows, "lr", "cards")],
+        ),
         Section("Notes", [Bullets(choice.notes, "notes")]),
     ]
 
@@ -50,7 +53,9 @@ def rank_sections(found: RankBins, asked: int) -> list[Section]:
     columns = {
         "bin": map(str, range(1, len(found.rows) + 1)),
         "threshold": map(numbers.number, found.threshold.tolist()),
-        "rows": map(numbers.count, found.rows.tolist()),
+        "rows" if found.rows.dtype.kind in "iu" else "weighted cases": map(
+            numbers.count, found.rows.tolist()
+        ),
         "events": map(numbers.count, found.events.tolist()),
         "rate": map(numbers.number, found.event_rate.tolist()),
         "mean score": map(numbers.number, found.mean_score.tolist()),

@@ -88,5 +88,5 @@ def _error_parts(report: Report, found: TrainingReport, names: Sequence[str]) ->
     if not rows:
         return []
     table = TextTable([head, "from the rows", "from the runs", "runs' share"], rows, "lrrr")
-    key = "The parts add in squares. More runs shrink only the second; the first needs more cases."
-    return [Section(f"Standard error{subject}", [table, Paragraph(key, "quiet")])]
+    key = "Each is a standard error. More runs shrink only the second; the first needs more cases."
+    return [Section(f"Where the uncertainty{subject} comes from", [table, Paragraph(key, "quiet")])]

@@ -16,8 +16,8 @@ from fourfold.wording.labels import condition
 
 _FORESIGHT = {
     None: "",
-    True: " The scores foresee this: rows with such scores do as badly elsewhere.",
-    False: " The scores do not foresee this, so the model is missing something here.",
+    True: " The model knows that these rows are hard: its scores show it. That is no defect.",
+    False: " The scores give no warning of this, so the model is missing something here.",
 }
 
 
@@ -104,13 +104,13 @@ def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
     if not math.isnan(report.cases):
         text += f" That is {counted(round(found.cost * report.cases), 'extra error')}."
     elif report.is_mean:
-        text += f" That costs {_figure(found.cost)} of the overall {name}."
+        text += f" That makes the overall {name} worse by {_figure(found.cost)}."
     if before:
         return [Paragraph(text), _changes(report, found)]
     return [
         Paragraph(text),
         Paragraph(_why(report, found) + _FORESIGHT[found.foreseen]),
-        Caption("Each tick marks the rest."),
+        Caption("The upright mark is the value on the other rows."),
         _beside_rest(found),
     ]
 
@@ -121,21 +121,19 @@ def _percent(share: float) -> str:
 
 def _why(report: SearchReport, found: WeakSlice) -> str:
     estimates, rest, name = first_model(found.report).estimates, found.rest[""], report.metric.name
-    mix, such = "another mix of classes", "this mix"
+    mix = "another mix of classes"
     if "prevalence" in rest:
-        has_more = estimates["prevalence"].value > rest["prevalence"]
-        mix, such = ("more positives", "as many") if has_more else ("fewer positives", "as few")
-    adjusted = f"the rest's {name} would be {_figure(found.at_own_mix)}"
+        mix = f"{'more' if estimates['prevalence'].value > rest['prevalence'] else 'fewer'} positives"
     if found.reason == "class mix":
-        return f"It mainly has {mix}: with {such}, {adjusted}."
+        return f"It looks worse mainly because it has {mix} than the other rows."
     if found.reason == "shifted":
         gain, loss = sorted(("recall", "specificity"), key=lambda each: rest[each] - estimates[each].value)
-        return f"It trades {loss} for {gain}, and tells the classes apart about as well as the rest."
+        return f"The model tells the classes apart about as well here, but trades {loss} for {gain}."
     if report.metric.better * (rest[name] - found.at_own_mix) > 0.1 * abs(found.difference.value):
-        return f"It is harder. It also has {mix}, but with {such}, {adjusted}."
+        return f"These rows are harder. They have {mix} too, which explains only a part of the gap."
     if math.isnan(found.at_own_mix):
-        return "It is harder."
-    return "It is harder, and its mix of classes does not explain that."
+        return "These rows are harder."
+    return "These rows are harder, and their mix of classes does not explain it."
 
 
 def _beside_rest(found: WeakSlice) -> TextTable:
