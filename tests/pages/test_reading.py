@@ -70,7 +70,7 @@ def test_findings_on_queries_have_baselines_and_say_nothing_empty(show):
     assert len(said) == 2
     assert not any("holds" in finding for finding in said)
     assert "Guessing would manage 50%" in said[0]
-    assert "A random order would earn" in said[1]
+    assert "A random order of the same rows would earn" in said[1]
 
 
 def test_findings_on_label_sets_are_measured_against_giving_none(show):
