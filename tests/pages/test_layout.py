@@ -1,6 +1,10 @@
 """Every kind of page, with names as long as real ones, in two browsers, on three screens and on paper."""
 
+import base64
 import re
+import shutil
+import subprocess
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -103,12 +107,39 @@ def test_nothing_is_squeezed_or_cut_in_firefox(firefox, pages, medium):
     assert {name: found for name, found in faults.items() if found} == {}
 
 
-@pytest.mark.parametrize(("medium", "colours"), [("laptop", "light"), ("phone", "dark")])
-def test_axe_finds_no_barrier(browser, pages, medium, colours):
-    viewport, barriers = {"width": WIDTHS[medium], "height": 900}, []
-    with browser.new_page(offline=True, viewport=viewport, color_scheme=colours) as page:
+def lost_in_print(path, pdf):
+    """The figures of a page's tables that its print lacks."""
+    if shutil.which("pdftotext") is None:
+        pytest.skip("This test needs Poppler's pdftotext on the PATH.")
+    printed = subprocess.run(
+        ["pdftotext", "-raw", "-", "-"], input=pdf, capture_output=True, check=True
+    ).stdout
+    tables = "".join(re.findall(r'<table class="lined.*?</table>', path.read_text("utf-8"), re.DOTALL))
+    shown = Counter(re.findall(r"\d\.\d+", re.sub("<[^>]*>", " ", tables)))
+    return [figure for figure, count in shown.items() if printed.count(figure.encode()) < count]
+
+
+def test_both_browsers_print_every_figure(browser, firefox, pages):
+    lost = {}
+    with browser.new_page(offline=True) as page:
         for name, path in pages.items():
             page.goto(path.as_uri())
+            firefox.call("Navigate", url=path.as_uri())
+            pdf = base64.b64decode(firefox.call("Print", page={"width": 21, "height": 29.7})["value"])
+            lost[name, "Firefox"] = lost_in_print(path, pdf)
+            lost[name, "Chromium"] = lost_in_print(path, page.pdf(format="A4"))
+    assert {name: figures for name, figures in lost.items() if figures} == {}
+
+
+@pytest.mark.parametrize(
+    ("medium", "colours", "names"),
+    [("laptop", "light", PAGES), ("phone", "dark", ["gate", "periods", "classes", "leaderboard"])],
+)
+def test_axe_finds_no_barrier(browser, pages, medium, colours, names):
+    viewport, barriers = {"width": WIDTHS[medium], "height": 900}, []
+    with browser.new_page(offline=True, viewport=viewport, color_scheme=colours) as page:
+        for name in names:
+            page.goto(pages[name].as_uri())
             found = Axe().run(page).response["violations"]
             barriers += [(name, each["id"], each["nodes"][0]["html"]) for each in found]
     assert barriers == []

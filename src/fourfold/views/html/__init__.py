@@ -26,8 +26,8 @@ from fourfold.wording import numbers
 PRINTED_DIGITS = 115
 # The confusion matrix has a row of TP and FN above a row of FP and TN.
 READING_ORDER = [0, 2, 1, 3]
-# In rem: the page, the width past which a name wraps, and that past which one word of it does
-PAGE_WIDTH, NAME_WIDTH, WORD_WIDTH = 68, 10, 14
+# In rem: the page on a screen and on A4, the width past which a name wraps, and that past which one word of it does
+PAGE_WIDTH, PAPER_WIDTH, NAME_WIDTH, WORD_WIDTH = 68, 59, 10, 14
 
 
 @cache
@@ -94,15 +94,24 @@ def _asset(name: str) -> str:
     return (files(__name__) / "templates" / name).read_text("utf-8")
 
 
+def _style() -> str:
+    # The page's security policy allows no style attribute, so each width is a class.
+    widths = [f".w{width}{{--least:{width}rem}}" for width in range(1, PAGE_WIDTH + 2)]
+    # Firefox prints nothing of a table that a container query rearranges, so paper goes by its known width.
+    too_wide = ",".join(f".room.w{width}" for width in range(PAPER_WIDTH + 1, PAGE_WIDTH + 2))
+    stacked = _asset("stacked.css")
+    on_screen = f"@media screen {{ @container (width < 1em) {{ .room {{ {stacked} }} }} }}"
+    on_paper = f"@media print {{ {too_wide} {{ {stacked} }} }}"
+    return "".join([_asset("report.css"), svg.palette(), *widths, on_screen, on_paper])
+
+
 def to_page(sections: Sequence[Section]) -> str:
     topics: dict[str, list[Section]] = {}
     topic = ""
     for section in sections[1:]:
         topic = section.topic or topic
         topics.setdefault(topic, []).append(section)
-    # The page's security policy allows no style attribute, so each width is a class.
-    widths = "".join(f".w{width}{{--least:{width}rem}}" for width in range(1, PAGE_WIDTH + 2))
-    style, script = _asset("report.css") + svg.palette() + widths, _asset("slider.js")
+    style, script = _style(), _asset("slider.js")
     template = _environment().get_template("report.html")
     return template.render(head=sections[0], topics=topics, style=style, script=script)
 
