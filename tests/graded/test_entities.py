@@ -257,6 +257,7 @@ def test_every_view():
     result = ff.evaluate(TRUE, SAID, entities=True, by=list("xxyy"))
     for each in (result, ff.compare(TRUE, {"a": SAID, "b": TRUE}, entities=True)):
         assert "1 wrong boundary" in each.to_html()
+        assert "Each type" in each.to_html()
         assert "4 entities" in each.methods()
         assert str(pickle.loads(pickle.dumps(each))) == str(each)
     assert result.flat()["class/PER/recall"] == 1
