@@ -11,7 +11,8 @@ import time
 
 # Each is a function of (seed, effort) that yields `Table`s, in this module of benchmarks.simulation.
 SECTIONS = {
-    **dict.fromkeys(["plain", "clusters", "classes", "queries", "small", "held_out", "limits"], "coverage"),
+    "summary": "summary",
+    **dict.fromkeys(["plain", "clusters", "classes", "queries", "small", "held_out", "tails"], "coverage"),
     **dict.fromkeys(["comparison", "margins", "slices"], "comparison"),
     **dict.fromkeys(["folds", "repeats", "runs"], "trainings"),
     "gaps": "gaps",

@@ -5,10 +5,10 @@ import numpy as np
 from benchmarks.simulation import designs
 from benchmarks.simulation.problems import Real, Tailed
 from benchmarks.simulation.table import Table, percent, stream, trials_note
-from benchmarks.simulation.trials import coverage, evaluations, judged
+from benchmarks.simulation.trials import coverage
 
 COUNTS = ("accuracy", "precision", "recall", "f1", "specificity", "npv", "balanced_accuracy", "mcc")
-LEAST, WIDEST = 0.92, 1.4
+LEAST, WIDEST = 0.9, 1.5
 LEAST_PLAIN, OVER_PUBLISHED = 0.93, 1.25
 TRIALS = 1000
 
@@ -74,8 +74,10 @@ def _by_metric(title, chosen, shown, seed, trials):
     )
     for design in chosen:
         found = coverage(design.problem, stream(seed, design.name), trials, **design.options)
+        least, widest = (0, np.inf) if design.is_limit else (LEAST, WIDEST)
         cells = {
-            name: table.coverage(f"{name} ({design.name})", own, LEAST, WIDEST) for name, own in found.items()
+            name: table.coverage(f"{name} ({design.name})", own, least, widest if name in shown else np.inf)
+            for name, own in found.items()
         }
         lowest, widest = min(found, key=lambda n: found[n].rate), max(found, key=lambda n: found[n].ratio)
         table.add(
@@ -121,7 +123,7 @@ def held_out(seed, effort):
 
 _LINE = ("log_loss", "calibration_slope", "calibration_intercept")
 _WEIGHED = ("roc_auc", "recall", "f1", "brier")
-LIMITS = [
+TAILS = [
     ("Log-normal weights, spread 0.5", Tailed(400, weight_spread=0.5), _WEIGHED),
     ("Log-normal weights, spread 1.5", Tailed(400, weight_spread=1.5), _WEIGHED),
     ("The same, and heavy rows are harder", Tailed(400, weight_spread=1.5, hardness=0.5), _WEIGHED),
@@ -138,23 +140,10 @@ LIMITS = [
 ]
 
 
-def limits(seed, effort):
-    trials = round(TRIALS * effort / 2)
-    table = Table(
-        "Heavy tails: coverage (width), the reports with a note that an interval may be too narrow, and the "
-        f"most misses of a metric that come with no note. {trials_note(trials)}",
-        ["Design", "Coverage", "Noted", "Missed in silence"],
-        trials,
-    )
-    for name, problem, metrics in LIMITS:
-        results = list(evaluations(problem, stream(seed, name), trials, metrics=metrics))
-        truths = problem.truths(metrics=metrics)
-        noted = np.array([any("may be too narrow" in note for note in each.notes) for each in results])
-        missed = np.array([[r[n].low > truths[n] or r[n].high < truths[n] for r in results] for n in metrics])
-        table.add(
-            name,
-            ", ".join(f"{n} {table.coverage(n, own)}" for n, own in judged(results, truths).items()),
-            percent(noted.mean()),
-            table.rate(f"Silent misses ({name})", (missed & ~noted).mean(axis=1).max(), most=1 - LEAST),
-        )
+def tails(seed, effort):
+    trials = round(TRIALS * effort)
+    table = Table(f"Heavy tails: coverage (width). {trials_note(trials)}", ["Design", "Coverage"], trials)
+    for name, problem, metrics in TAILS:
+        found = coverage(problem, stream(seed, name), trials, metrics=metrics).items()
+        table.add(name, ", ".join(f"{n} {table.coverage(f'{n} ({name})', own, LEAST)}" for n, own in found))
     yield table

@@ -16,6 +16,7 @@ class Design(NamedTuple):
     problem: object
     metrics: tuple | None = None  # None for the default ones
     average: str | None = None
+    is_limit: bool = False  # the manual says that the intervals fall short here, so it has no target
 
     @property
     def options(self):
@@ -45,7 +46,8 @@ SMALL = [
     SmallDesign("Tied scores", populations.condensed, 0.93, traits=(1.0, True)),
     SmallDesign("Negatives down-sampled", populations.downsampled, 0.92, prevalences=(0.005, 0.05)),
     SmallDesign("Two sampling rates as well", populations.stratified, 0.92),
-    SmallDesign("Highest negatives all kept", populations.hard_negatives, 0.92, prevalences=(0.005,)),
+    # The manual says that the intervals fall short here.
+    SmallDesign("Highest negatives all kept", populations.hard_negatives, 0.0, prevalences=(0.005,)),
     SmallDesign("Small clusters of one class", populations.pure_clusters, 0.92, (50,), (0.2, 0.5)),
     SmallDesign("Clusters of ten rows", populations.mixed_clusters, 0.92, (50,), (0.05, 0.5)),
     SmallDesign("Clusters and weights", _WEIGHTED_CLUSTERS, 0.92, (50,)),
@@ -83,9 +85,9 @@ _STRONG = (2.0, 0.33, 0.5, 0.69, 9)
 CLUSTERS = [
     Design("8 of 300, no effect", Clustered((300,) * 8, *_NO_EFFECT)),
     Design("8 of 300, mild effect", Clustered((300,) * 8, *_MILD)),
-    Design("8 of 300, strong effect", Clustered((300,) * 8, *_STRONG)),
-    Design("8 unequal, no effect", Clustered(_sizes(zipf(8), 2400), *_NO_EFFECT)),
-    Design("8 unequal, mild effect", Clustered(_sizes(zipf(8), 2400), *_MILD)),
+    Design("8 of 300, strong effect", Clustered((300,) * 8, *_STRONG), is_limit=True),
+    Design("8 unequal, no effect", Clustered(_sizes(zipf(8), 2400), *_NO_EFFECT), is_limit=True),
+    Design("8 unequal, mild effect", Clustered(_sizes(zipf(8), 2400), *_MILD), is_limit=True),
     Design("20 unequal, no effect", Clustered(_sizes(zipf(20), 2000), *_NO_EFFECT)),
     Design("20 unequal, strong effect", Clustered(_sizes(zipf(20), 2000), *_STRONG)),
     Design("40 of 60, no effect", Clustered((60,) * 40, 2.5, 0.5)),

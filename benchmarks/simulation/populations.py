@@ -123,6 +123,7 @@ class Sample(NamedTuple):
     weights: np.ndarray | None = None
     counts: np.ndarray | None = None
     cluster: np.ndarray | None = None
+    strata: np.ndarray | None = None
 
 
 def _labels(rng, positives, negatives):
@@ -228,3 +229,39 @@ def mixed_clusters(rng, population, positives):
     clusters = np.repeat(np.arange(customers), 10)
     truth = (rng.random(len(clusters)) < rng.beta(a, b, customers)[clusters]).view(np.uint8)
     return _clustered(rng, population, truth, clusters, None)
+
+
+def large_clusters(rng, population, positives, count=8, likeness=0.05):
+    """A few sites, each of which shifts all its scores a little."""
+    sample = plain(rng, population, positives)
+    sites = rng.integers(count, size=len(sample.truth))
+    noise = math.sqrt(likeness) * rng.standard_normal(count)[sites] + math.sqrt(
+        1 - likeness
+    ) * rng.standard_normal(len(sites))
+    return Sample(sample.truth, population.scores(sample.truth, noise), cluster=sites)
+
+
+def review_queue(rng, population, positives, rate=1 / 30):
+    """Every row above the threshold is labelled, and a sample of the rest."""
+    sample = plain(rng, population, positives)
+    is_alert = sample.scores >= population.threshold
+    kept = is_alert | (rng.random(len(is_alert)) < rate)
+    return Sample(sample.truth[kept], sample.scores[kept], np.where(is_alert, 1, 1 / rate)[kept])
+
+
+def by_score(rng, population, positives, shares=(0.6, 0.25, 0.1, 0.05)):
+    """As many rows from each of some ranges of the score, which hold these shares of the population."""
+    grid, edges = np.linspace(-9, 15, 4000), np.append(0, np.cumsum(shares))
+    below = 1 - np.array([population.prevalence, 1 - population.prevalence]) @ population.rates(grid)
+    strata = np.repeat(np.arange(len(shares)), round(positives / population.prevalence / len(shares)))
+    scores = np.interp(rng.uniform(edges[strata], edges[strata + 1]), below, grid)
+    truth = (rng.random(len(strata)) < population.probabilities(scores)).view(np.uint8)
+    return Sample(truth, scores, np.take(shares, strata), strata=strata)
+
+
+def by_label(rng, population, positives):
+    """As many rows of each class, declared as strata."""
+    sample = _sample(rng, population, np.repeat(np.uint8([1, 0]), positives))
+    return sample._replace(
+        weights=np.where(sample.truth, population.prevalence, 1 - population.prevalence), strata=sample.truth
+    )

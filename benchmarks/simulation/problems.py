@@ -50,7 +50,7 @@ class Problem:
 @cache
 def _measured(problem, **options):
     columns, (output,) = problem.draw(np.random.default_rng(0))
-    columns.pop("cluster", None)
+    columns = {name: each for name, each in columns.items() if name not in ("cluster", "strata")}
     found = ff.evaluate(**columns, **{problem.argument: output}, **problem.options, **options, interval=None)
     return {name: estimate.value for name, estimate in found.items()}
 
@@ -85,7 +85,7 @@ class Normal(Problem):
             outputs.append(
                 population._replace(auc=ndtr(ndtri(population.auc) * GAIN**gain)).scores(truth, noise)
             )
-        columns = {name: getattr(sample, name) for name in ("weights", "counts", "cluster")}
+        columns = {name: getattr(sample, name) for name in ("weights", "counts", "cluster", "strata")}
         given = {name: column for name, column in columns.items() if column is not None}
         return {"y_true": truth, **given}, [self._shown(scores) for scores in outputs]
 

@@ -33,6 +33,8 @@ DRAWS = {
     "clusters": populations.pure_clusters,
     "mixed clusters": populations.mixed_clusters,
     "clusters, down-sampled": partial(populations.pure_clusters, weighted=True),
+    "8 large clusters": populations.large_clusters,
+    "review queue": populations.review_queue,
 }
 
 
@@ -106,6 +108,8 @@ CELLS = [
     Cell("Common", COMMON, "clusters", 200),
     Cell("Common", COMMON, "mixed clusters", 200, GOALS),
     Cell("Common", COMMON, "clusters, down-sampled", 200, GOALS),
+    Cell("Common", COMMON, "8 large clusters", 2000, (("min_precision", 0.8), ("min_recall", 0.8))),
+    Cell("Fraud", FRAUD, "review queue", 500, (PRECISION, ("min_recall", 0.7), ("min_recall", 0.9))),
     Cell("Poor top", POOR_TOP, "plain", 1000, (("min_precision", 0.7),)),
     Cell("Flat", FLAT, "plain", 2000),
 ]

@@ -17,8 +17,8 @@ def stacked(samples):
     for name in dict.fromkeys(name for each in columns for name in each):
         # Only counts can be missing, from a sample that needs none.
         joined[name] = np.concatenate([each.get(name, np.ones(len(each["y_true"]))) for each in columns])
-        if name in ("cluster", "query"):
-            joined[name] = joined[name] + by * (joined[name].max() + 1)
+        if name in ("cluster", "query", "strata"):
+            joined[name] = joined[name].astype(int) + by * (int(joined[name].max()) + 1)
     return joined, [np.concatenate(each) for each in zip(*outputs, strict=True)]
 
 

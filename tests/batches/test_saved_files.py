@@ -14,6 +14,8 @@ from summary_bytes import FROZEN, VERSION_1, VERSION_2, VERSION_3, frozen_fields
 from summary_cases import assert_same, case, every_case, one_call
 
 import fourfold as ff
+from fourfold.results.summary import average_of, core_of
+from fourfold.results.wrapping import wrap
 from fourfold.summaries.saved import container, files
 
 EXPECTED = json.loads((VERSION_1 / "expected.json").read_text())
@@ -52,7 +54,9 @@ def test_files_of_every_kind_are_read_for_good(name, folder):
     result = ff.evaluate(summary, metrics=list(values))
     assert {metric: result[metric].value for metric in values} == pytest.approx(values, abs=1e-12)
     rows = {key: np.array(v) if key.startswith("y_") else v for key, v in EXPECTED[name]["rows"].items()}
-    assert_same(summary, one_call(rows, {}))
+    again = one_call(rows, {})
+    # These files lack the range of the weights, by which an interval goes.
+    assert_same(summary, wrap(core_of(again), average_of(again)))
 
 
 @pytest.mark.parametrize("name", EXPECTED_2)

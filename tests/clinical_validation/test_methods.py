@@ -9,7 +9,7 @@ from command_line import EXAMPLES, run
 from scored_rows import EVERYTHING, scored_rows
 
 import fourfold as ff
-from fourfold.uncertainty.methods import METHODS
+from fourfold.uncertainty.methods import METHODS, ORIGINS
 
 TRUTH, OLD, NEW = scored_rows(240)
 ROW = np.arange(240)
@@ -56,9 +56,11 @@ def test_it_describes_and_cites_exactly_the_methods_in_the_json(name):
     plain = paragraph.replace("*", "").lower()
     assert {key for key, each in METHODS.items() if f": {each.description[:-1]} [".lower() in plain} == used
     listed = dict(re.findall(r"^\[(\d+)\] (.*)$", references, re.MULTILINE))
-    cited = [n for marks in re.findall(r" \[([\d, ]+)\]\.", paragraph) for n in marks.split(", ")]
+    cited = [n for marks in re.findall(r" \[([\d, ]+)\]", paragraph) for n in marks.split(", ")]
     assert list(dict.fromkeys(cited)) == list(listed) == [str(n + 1) for n in range(len(listed))]
-    assert set(listed.values()) == {str(each) for key in used for each in METHODS[key].references}
+    assert set(listed.values()) - {*map(str, ORIGINS.values())} == {
+        str(each) for key in used for each in METHODS[key].references
+    }
     assert ("adaptations" in paragraph) == any(not METHODS[key].published for key in used)
 
 
@@ -114,3 +116,13 @@ def test_the_command_line_prints_the_same_paragraph():
     assert "Wilson" in run("table --tp 26 --fp 14 --fn 15 --tn 58 --format methods").stdout
     sliced = f"evaluate {path} --label malignant --score simple --by size --gaps recall --format methods"
     assert "Gaps between subgroups" in run(sliced).stdout
+
+
+def test_it_cites_the_origin_of_each_metric_that_was_measured():
+    text = ff.evaluate(
+        [0, 1, 1, 0], y_score=[0.2, 0.7, 0.4, 0.5], metrics=["brier", "dice", "accuracy"]
+    ).methods()
+    assert re.search(r"definitions of .* \[1\] and .* \[2\]\.", text)
+    assert "[1] Brier (1950)" in text
+    assert "[2] van Rijsbergen (1979)" in text
+    assert "Hanley" not in text

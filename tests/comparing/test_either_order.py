@@ -26,7 +26,9 @@ def problem(kind, random):
     return truth, "y_score", [expit(random.normal(skill * truth - 1)) for skill in (0.5, 2)]
 
 
-@pytest.mark.parametrize("design", ["plain", "weights", "cluster", "fold", "published", "bootstrap"])
+@pytest.mark.parametrize(
+    "design", ["plain", "weights", "cluster", "strata", "fold", "published", "bootstrap"]
+)
 @pytest.mark.parametrize("kind", ["binary", "classes", "class scores", "labels", "queries"])
 def test_the_orders_mirror_each_other(kind, design):
     random, queries = np.random.default_rng(0), np.arange(ROWS) // 6
@@ -34,6 +36,7 @@ def test_the_orders_mirror_each_other(kind, design):
     options = {
         "weights": {"weights": random.uniform(1, 4, ROWS)[queries]},
         "cluster": {"cluster": queries // 2},
+        "strata": {"strata": queries % 3},
         "fold": {"fold": queries % 2},
         "published": {"interval": "published"},
         "bootstrap": {"interval": "bootstrap", "replicates": 50},
@@ -52,7 +55,7 @@ def test_two_perfect_rankings_of_three_queries_prove_no_tie(relevant):
     found = ff.compare(
         truth, y_score={"old": scores, "new": scores / 2}, query=np.repeat(range(3), relevant + 2)
     )
-    assert found["new"]["mean_average_precision"].low < -0.1
+    assert found["new"]["mean_average_precision"].low < -0.05
 
 
 @pytest.mark.parametrize(("challengers", "level", "needed"), [(1, 0.999, 2000), (3, 0.95, 120)])

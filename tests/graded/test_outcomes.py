@@ -225,6 +225,8 @@ def test_every_view():
     }
     assert result.flat()["pass_all_k"] == pytest.approx((1 + 1 / 3) / 4)
     assert result.gaps("mean", reference="False")["True"].value == pytest.approx(5 / 8 - 1 / 3)
+    assert "4 questions, k = 2" in str(result)
+    assert "quer" not in str(result) + result.methods()
     given = ff.evaluate(outcome=[*OLD.values()], cluster=list("xxyz"))
     for each in (result, given, ff.compare(**PAIRS["long"], by="easy")):
         assert "4 questions" in each.to_html()

@@ -56,7 +56,8 @@ def test_all_metrics_lists_each_once():
 def test_diagnostic_odds_ratio():
     table = ff.Confusion(tp=26, fp=14, fn=15, tn=58)
     assert table.diagnostic_odds_ratio == pytest.approx(26 * 58 / (14 * 15))
-    # Woolf's interval, from the standard error of its log
+    # Woolf's interval, with Haldane's half in each cell
     found = ff.evaluate(table, metrics=["diagnostic_odds_ratio"])["diagnostic_odds_ratio"]
-    margin = np.exp(1.96 * np.sqrt(1 / 26 + 1 / 14 + 1 / 15 + 1 / 58))
-    assert (found.low, found.high) == pytest.approx((found.value / margin, found.value * margin), rel=0.03)
+    margin = np.exp(1.959964 * np.sqrt(1 / 26.5 + 1 / 14.5 + 1 / 15.5 + 1 / 58.5))
+    centre = 26.5 * 58.5 / (14.5 * 15.5)
+    assert (found.low, found.high) == pytest.approx((centre / margin, centre * margin))

@@ -88,7 +88,7 @@ def test_a_chart_is_left_out_when_it_would_mean_nothing():
 
 def test_the_record_tells_how_to_make_it_again():
     made = ff.evaluate("malignant", y_score="full", data=EXAMPLE, interval="bootstrap", replicates=20, seed=7)
-    record = words_of(made.to_html()).rpartition("Input and options")[2]
+    record = words_of(made.to_html()).rpartition("Record")[2]
     for entry in (
         "breast_cancer.csv",
         "y_score full",
@@ -118,3 +118,12 @@ def test_the_most_slices_with_long_names_stay_under_a_megabyte_and_the_bad_one_i
     assert len(page.encode()) < 1_000_000
     assert "50 of 10,000" in words_of(page)
     assert "<>9999 ▼ worse on recall" in words_of(page)
+
+
+def test_the_fold_that_stands_out_is_named():
+    folds, truth = np.repeat([*"abcde"], 200), np.tile([0, 1], 500)
+    wrong = np.arange(1000) % 200 < np.where(folds == "d", 80, 20)
+    found = ff.evaluate(truth, truth ^ wrong, fold=folds, metrics=["accuracy"])
+    assert "Fold 'd' stands out most: its accuracy is 0.600, against 0.900 in the others." in " ".join(
+        found.notes
+    )

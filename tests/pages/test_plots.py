@@ -133,7 +133,7 @@ def test_a_comparison_overlays_its_models_with_bands():
 
 def test_results_share_axes_in_different_colours():
     ax = drawn(result("ties"), "gain", drawn(result("probabilities"), "gain", label="train"), label="test")
-    assert legend_of(ax) == ["train", "test", "No skill", "Pointwise 95% interval", "Threshold 0.5"]
+    assert legend_of(ax) == ["train", "test", "No skill", "Pointwise 95% interval"]
     assert len({line.get_color() for line in ax.lines if line.get_gid() == "model"}) == 2
 
 
@@ -230,3 +230,11 @@ def test_one_towering_bar_does_not_flatten_the_other_class():
     ax = ff.evaluate(np.arange(1100) >= 1000, y_score=scores).plot("scores", ax=Figure().subplots())
     assert max(ax.get_ylim()) < 0.1
     assert ax.get_ylabel().endswith("(cut)")
+
+
+@pytest.mark.parametrize(("threshold", "marks"), [(None, 0), (0.5, 2), ({"old": 0.4}, 1)])
+def test_only_a_threshold_that_was_given_is_marked(threshold, marks):
+    found = ff.compare(TRUTH, y_score={"old": SCORES, "new": SCORES**2}, threshold=threshold)
+    ax = found.plot("roc", ax=Figure().subplots())
+    assert sum(line.get_gid() == "threshold" for line in ax.lines) == marks
+    assert any("hreshold" in words for words in legend_of(ax)) == bool(marks)

@@ -73,5 +73,9 @@ def test_printed_reports_name_no_method():
     models = {"old": SCORES, "new": BETTER}
     one, both = ff.evaluate(TRUTH, y_score=SCORES, cluster=CLUSTERS), ff.compare(TRUTH, y_score=models)
     board = ff.leaderboard(TRUTH, y_score=models)
-    for text, figures in (str(one), one), (str(both), both["new"]), (board.to_html(), board["new"]):
+    for text, figures in (
+        (str(one) + one.to_html(), one),
+        (str(both) + both.to_html(), both["new"]),
+        (board.to_html(), board["new"]),
+    ):
         assert [each.method for each in figures.values() if each.method in text] == []

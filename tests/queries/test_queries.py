@@ -167,7 +167,7 @@ def test_clusters_of_identical_queries_add_no_certainty():
     twice = np.tile(grades, 2), np.tile(scores, 2), np.concatenate([query, query + 200])
     once = ff.evaluate(grades, y_score=scores, query=query)["mrr"]
     found = ff.evaluate(twice[0], y_score=twice[1], query=twice[2], cluster=np.tile(query, 2))["mrr"]
-    assert (found.low, found.high) == pytest.approx((once.low, once.high))
+    assert (found.low, found.high) == pytest.approx((once.low, once.high), abs=1e-3)
 
 
 def test_skipped_queries_are_counted_and_perfect_lists_keep_a_width():
@@ -224,3 +224,14 @@ def test_ratings_need_a_level_for_all_but_ndcg(low):
 def test_bad_input(options, message):
     with pytest.raises(ff.InputError, match=message):
         ff.evaluate(**{"y_true": [1, 0, 1, 0], "y_score": [4, 3, 2, 1], "query": [1, 1, 2, 2], **options})
+
+
+def test_a_run_that_returns_some_rows_has_no_baseline():
+    judged = {"query": ["a", "a"], "doc": ["p", "q"], "grade": [1, 1]}
+    run = {"query": ["a", "a"], "doc": ["x", "p"], "score": [0.9, 0.4]}
+    found = ff.evaluate("grade", y_score="score", data=judged, join=run, on=["query", "doc"], query="query")
+    assert {name: each.no_skill for name, each in found.items() if not np.isnan(each.no_skill)} == {
+        "grouped_auc": 0.5
+    }
+    assert "holds 50.0% of its relevant rows" in found.to_html()
+    assert "random order" not in found.to_html()

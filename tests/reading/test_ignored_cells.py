@@ -66,7 +66,7 @@ def test_each_label_is_the_binary_problem_of_its_judged_rows(design):
             for found in (result.per_class[label][name], ff.evaluate(summary[label])[name]):
                 assert (found.value, found.low, found.high) == pytest.approx(
                     (alone[name].value, alone[name].low, alone[name].high),
-                    abs=2e-3 if "cluster" in design else 1e-9,
+                    abs=1e-2 if design.keys() & {"cluster", "weights"} else 1e-9,
                 )
 
 

@@ -8,6 +8,7 @@ from scored_rows import assert_same_limits, scored_rows
 import fourfold as ff
 from fourfold import kernels
 from fourfold.inputs.sampling import Sampling
+from fourfold.uncertainty import bootstrap
 from fourfold.uncertainty.bootstrap import Resampler, percentiles
 
 TRUTH, SCORES, OTHER = scored_rows(300, decimals=2)
@@ -57,7 +58,8 @@ def test_threads_change_nothing(design, monkeypatch):
 
 
 @pytest.mark.parametrize("design", DESIGNS)
-def test_the_fast_path_equals_the_general_one(design):
+def test_the_fast_path_equals_the_general_one(design, monkeypatch):
+    monkeypatch.setattr(bootstrap, "FEWEST_EVENTS", 0)
     fast, general = bootstrapped(metrics=BUILT_IN, **design), bootstrapped(metrics=OWN, **design)
     assert_same_limits(dict(zip(BUILT_IN, general.values(), strict=True)), fast)
     assert {estimate.method for estimate in (*fast.values(), *general.values())} == {"bootstrap"}

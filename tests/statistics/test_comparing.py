@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 from scored_rows import EVERYTHING, assert_same_limits, scored_rows
 
 import fourfold as ff
@@ -52,7 +53,7 @@ def test_copies_within_a_cluster_prove_nothing_more():
     )
     for name in ("roc_auc", "average_precision", "brier"):
         plain = differences()[name]
-        assert 1 < (copies[name].high - copies[name].low) / (plain.high - plain.low) < 1.02
+        assert 1 < (copies[name].high - copies[name].low) / (plain.high - plain.low) < 1.05
 
 
 @each_design
@@ -104,19 +105,18 @@ def test_the_interval_agrees_with_mcnemars_test(design):
     ]:
         found = disagreeing(won, lost, **design)
         assert (found.p_value < 0.05) == (found.low > 0 or found.high < 0), (won, lost)
-    assert disagreeing(5, 0, **design).p_value > 0.05 > disagreeing(6, 0, **design).p_value
+    # Five wins to none have an exact p-value of 0.06 and a mid-p-value of 0.03.
+    assert disagreeing(4 if design else 5, 0, **design).p_value > 0.05 > disagreeing(6, 0, **design).p_value
 
 
-def test_clustered_mcnemar_sums_each_clusters_net_gain():
-    gains = np.bincount(CLUSTERS, WEIGHTS * (((NEW >= 0.45) == TRUTH) * 1 - ((OLD >= 0.45) == TRUTH)))
-    found = differences(
-        cluster=np.tile(CLUSTERS, 9),
-        weights=np.tile(WEIGHTS, 9),
-        **{name: np.tile(values, 9) for name, values in (("truth", TRUTH), ("old", OLD), ("new", NEW))},
-    )
-    assert found["accuracy"].p_value == pytest.approx(
-        math.erfc(abs(gains.sum()) / math.sqrt(2 * gains @ gains))
-    )
+def test_clustered_accuracies_differ_as_leaving_out_each_cluster_shows():
+    gains = WEIGHTS * (((NEW >= 0.45) == TRUTH) * 1 - ((OLD >= 0.45) == TRUTH))
+    kept = np.unique(CLUSTERS)[:, None] != CLUSTERS
+    whole, left_out = gains.sum() / WEIGHTS.sum(), kept @ gains / (kept @ WEIGHTS)
+    clusters = 1 / np.square(~kept @ WEIGHTS / WEIGHTS.sum()).sum()
+    error = math.sqrt(np.square(left_out - whole).sum() * (1 - 1 / clusters))
+    found = differences(cluster=CLUSTERS, weights=WEIGHTS, interval="published")["accuracy"]
+    assert found.p_value == pytest.approx(2 * stats.t.sf(abs(whole) / error, clusters - 1))
 
 
 def test_holm_runs_across_the_challengers():

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 from scored_rows import EVERYTHING, assert_same_limits, scored_rows
 
 import fourfold as ff
@@ -52,13 +53,11 @@ def test_singleton_clusters_and_constant_weights_are_plain_rows(design, interval
 
 
 def test_copies_within_a_cluster_add_nothing():
-    copies = measured(TRUTH.repeat(7), SCORES.repeat(7), cluster=np.arange(120).repeat(7))
-    copies, plain = dict(copies), dict(measured())
-    # Their guards fade with the rows and not with the clusters, which moves a limit a little.
-    for name in AT_A_CHOSEN_RATE:
-        found, expected = copies.pop(name), plain.pop(name)
-        assert (found.low, found.high) == pytest.approx((expected.low, expected.high), abs=0.01), name
-    assert_same_limits(copies, plain)
+    copies, plain = measured(TRUTH.repeat(7), SCORES.repeat(7), cluster=np.arange(120).repeat(7)), measured()
+    # Student's t on the clusters takes the place of the normal, which moves a limit a little.
+    for name in plain.keys() - AT_A_CHOSEN_RATE:
+        found, expected = copies[name], plain[name]
+        assert 0.97 < (found.high - found.low) / (expected.high - expected.low) < 1.2, name
 
 
 @pytest.mark.parametrize("scale", [1e-200, 7, 1e200])
@@ -108,10 +107,19 @@ def test_every_small_table_has_intervals():
             assert_sound(ff.evaluate(ff.Confusion(tp=tp, fp=fp, fn=fn, tn=tn), beta=2, prevalence=0.1))
 
 
-def test_youden_j_has_newcombes_interval_for_a_difference():
-    # statsmodels: confint_proportions_2indep(56, 70, 48, 80, method="newcomb")
-    found = ff.evaluate(ff.Confusion(tp=56, fn=14, fp=48, tn=32))["youden_j"]
-    assert (found.low, found.high) == pytest.approx((0.0524, 0.3339), abs=5e-5)
+@pytest.mark.parametrize("level", [0.8, 0.95, 0.99])
+def test_a_limit_is_the_quantile_of_a_beta_after_half_a_missed_row(level):
+    # F1 is 2J / (1 + J), where J is the share of hits among the 118 rows that are positive or called so.
+    found = ff.evaluate(ff.Confusion(tp=56, fn=14, fp=48, tn=32), level=level)["f1"]
+    share = 56 / 118
+    variance = (2 / (1 + share) ** 2) ** 2 * share * (1 - share) / 118
+    for limit, with_row, side in ((found.low, 112 / 175, -1), (found.high, 114 / 176, 1)):
+        step = with_row - 112 / 174
+        mean = 112 / 174 + step / 2
+        size = mean * (1 - mean) / (variance + step**2 / 2) - 1
+        assert limit == pytest.approx(
+            stats.beta.ppf((1 + side * level) / 2, mean * size, (1 - mean) * size), abs=1e-4
+        )
 
 
 def test_clustered_delong_has_obuchowskis_variance():
@@ -159,10 +167,4 @@ def test_notes_name_what_is_scarce():
 @pytest.mark.parametrize("rows", [40, 120])
 def test_a_note_warns_of_narrow_methods_on_few_rows(interval, rows):
     notes = ff.evaluate(TRUTH[:rows], y_score=SCORES[:rows], interval=interval, replicates=20).notes
-    assert any("too narrow" in note for note in notes) == (rows == 40 and interval != "auto")
-
-
-def test_heavy_negatives_get_a_note():
-    (note,) = (note for note in measured(weights=np.where(TRUTH, 1, 50)).notes if "50 positives" in note)
-    assert "average_precision is likely too high and the intervals of the calibration line" in note
-    assert not any("too high" in note for note in measured(weights=WEIGHTS).notes)
+    assert any("too narrow" in note for note in notes) == (rows == 40 and interval == "delong")

@@ -93,7 +93,9 @@ def test_two_models_over_queries_get_the_paired_t_test():
         [TRUTH[queries == query][np.argsort(-scores[queries == query])[:10]].mean() for query in range(30)]
         for scores in (OLD, NEW)
     )
-    found = ff.compare(TRUTH, y_score={"old": OLD, "new": NEW}, query=queries)["new"]["precision_at_k"]
+    found = ff.compare(TRUTH, y_score={"old": OLD, "new": NEW}, query=queries, interval="published")["new"][
+        "precision_at_k"
+    ]
     expected = stats.ttest_rel(new, old)
     assert (found.p_value, found.low, found.high) == pytest.approx(
         (expected.pvalue, *expected.confidence_interval())

@@ -44,12 +44,11 @@ def test_delong_test(proc):
     )
     expected = proc["p"], proc["difference_low"], proc["difference_high"]
     assert (found.p_value, found.low, found.high) == pytest.approx(expected, rel=1e-10)
-    if (fewest := np.bincount(truth).min()) >= 20:
-        assert default == found
+    assert default.high - default.low > found.high - found.low
+    if np.bincount(truth).min() >= 20:
+        assert (default.p_value, default.method) == (found.p_value, "delong-half-row")
     else:
-        freedom = (fewest - 1) / (1 - fewest / 20)
-        assert default.p_value == pytest.approx(2 * stats.t.sf(stats.norm.isf(proc["p"] / 2), freedom))
-        assert (default.method, found.method) == ("delong-t", "delong")
+        assert default.p_value > found.p_value
 
 
 @each_case
@@ -87,7 +86,7 @@ def test_holm():
 def test_calibration_line(case, name):
     truth, scores, _ = rows_of(case)
     found, expected = (
-        ff.evaluate(truth, y_score=scores, metrics=name)[name],
+        ff.evaluate(truth, y_score=scores, metrics=name, interval="published")[name],
         STATSMODELS["calibration"][case][name],
     )
     assert found.value == pytest.approx(expected["value"], rel=1e-8)

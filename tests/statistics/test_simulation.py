@@ -5,7 +5,7 @@ import pytest
 from scored_rows import assert_same_limits
 
 import fourfold as ff
-from benchmarks.simulation import comparison, coverage, designs, populations, trials
+from benchmarks.simulation import comparison, coverage, designs, populations, practice, trials
 from benchmarks.simulation.table import Table, stream
 
 SEED = 7
@@ -21,12 +21,20 @@ def named(chosen):
     return pytest.mark.parametrize("design", chosen, ids=lambda design: design.name)
 
 
-@named(designs.SMALL)
+@named([design for design in designs.SMALL if design.least])
 def test_small_samples(design):
     cell, metrics = design.cells(design.positives[0])[1], designs.AREAS + coverage.COUNTS
     found = trials.coverage(cell, stream(SEED, design.name), 400, metrics=metrics)
     assert min(found[name].rate for name in designs.AREAS) >= design.least - 0.01
     assert np.mean([found[name].rate for name in coverage.COUNTS]) >= design.least - 0.01
+
+
+@pytest.mark.parametrize("name", practice.DESIGNS)
+def test_designs_from_practice(name):
+    sample, metrics = practice.DESIGNS[name]
+    found = trials.coverage(practice.Practice(sample), stream(SEED, name), 200, metrics=metrics).values()
+    assert min(each.rate for each in found) >= 0.9
+    assert np.median([each.ratio for each in found]) <= 1.4
 
 
 def test_large_samples_are_not_over_covered():

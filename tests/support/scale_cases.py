@@ -79,6 +79,8 @@ def table(rows=ROWS, seed=0):
         "query": query,
         "query_text": np.char.add("q", query.astype(str)),
         "query_w": 1 + query % 3,
+        "area": np.char.add("a", (user % 7 * (user > 0) - (user == 0)).astype(str)),
+        "market": query // 4 % 5,
         "searcher": query // 4,
         "grade": y * rng.integers(1, 4, rows),
         # Each is wrong somewhere
@@ -158,6 +160,14 @@ CASES = {
         metrics=[OWLS_MISSED, COST],
         weights="w",
     ),
+    "strata": evaluate(y_score="new", strata="area", weights="w", by="day", metrics=["default", CAUGHT]),
+    "paired strata of clusters": compare(y_score=["old", "new"], strata="area", cluster="user", by="day"),
+    "classes in strata": compare(
+        "kind", y_score=["vector", "vector_too"], strata="day", weights="w", by="region"
+    ),
+    "classes in strata of clusters": evaluate("kind", y_score="vector", strata="area", cluster="user"),
+    "queries in strata": compare(y_score=["old", "new"], query="query_text", strata="market"),
+    "slices of one cluster": compare(y_score=["old", "new"], cluster="day", by="day"),
     "paired labels": compare(y_pred=["said", "said_too"], by="region"),
     "labels against scores": compare(y_pred=["said"], y_score=["old", "margin"], threshold={"margin": 0}),
     "a model against itself": compare(y_score={"a": "new", "b": "new"}),
@@ -261,6 +271,8 @@ def differences(found, expected, path=""):
         close = 1e-9 if path.startswith("/charts") else 1e-12
         # That of a calibration curve's coefficients comes from inverting a matrix.
         close = 1e-7 if "/curve/covariances/" in path else close
+        # The slopes of a user's formula come from differences.
+        close = 1e-10 if "/cost/" in path else close
         alike = (
             math.isclose(found, expected, rel_tol=close, abs_tol=close) or np.isnan([found, expected]).all()
         )

@@ -10,6 +10,7 @@ import fourfold as ff
 
 ANIMALS = np.array(["cat", "dog", "fox"])
 DESIGNS = ["plain", "weights", "counts", "cluster", "weights+counts", "weights+counts+cluster"]
+DESIGNS += ["weights+strata", "cluster+strata"]
 
 
 def _shapes(random, rows):
@@ -68,6 +69,7 @@ def case(shape, design="plain", rows=60):
         "counts": random.integers(1, 4, rows),
         "cluster": np.array([f"user {n}" for n in random.integers(0, 25, rows)]),
     }
+    sampling["strata"] = np.array([f"area {name[-1]}" for name in sampling["cluster"]])
     return columns | {name: sampling[name] for name in design.split("+") if name != "plain"}, options
 
 

@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 
 import fourfold as ff
 from benchmarks.simulation import thresholds as simulation
+from fourfold.metrics.counts import mask
 from fourfold.results.summary import core_of
 from fourfold.thresholds import cuts
 from fourfold.thresholds.evidence import EvidenceReader
@@ -125,14 +126,12 @@ def test_sums_over_clusters_are_those_of_a_recount(sides, monkeypatch):
     monkeypatch.setattr(cuts, "SPAN_BLOCKS", 16)
     rng, (truth, scores) = np.random.default_rng(1), sample(200)
     scores, weights, clusters = scores.round(1), rng.uniform(1, 3, 200), rng.integers(0, 25, 200)
-    found = evidence_of(ff.ranking(truth, scores, weights=weights, cluster=clusters), *sides)
-    weights = weights / 2 ** math.frexp(weights.sum())[1]
+    table = core_of(ff.ranking(truth, scores, weights=weights, cluster=clusters))
+    found = cuts.TableCuts(table).cluster_sums(np.arange(len(table.scores) + 1), (*map(mask, sides),), 1.0)
     for cut, threshold in enumerate([math.inf, *np.unique(scores)[::-1]]):
         cells = np.where(scores >= threshold, np.where(truth, "tp", "fp"), np.where(truth, "fn", "tn"))
         good, bad = (np.bincount(clusters, weights * np.isin(cells, side.split())) for side in sides)
-        sums = (found.good, found.bad, found.good_squares, found.bad_squares, found.products, found.bad_cubes)
-        expected = (good, bad, good**2, bad**2, good * bad, bad**3)
-        np.testing.assert_allclose([s[cut] for s in sums], [e.sum() for e in expected], atol=1e-14)
+        np.testing.assert_allclose(found[:, cut], [good @ good, bad @ bad, good @ bad], atol=1e-9)
 
 
 def chance_of_any_rejection(first, last, chance, level):

@@ -17,21 +17,18 @@ from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts, ranks
 from fourfold.metrics.calibration import ici, oe_ratio
 from fourfold.metrics.counts import FP, TP
-from fourfold.metrics.metric import Family
 from fourfold.metrics.probabilities import (
     calibration_error,
     calibration_intercept,
     calibration_slope,
-    log_loss,
 )
 from fourfold.metrics.queries import QUERY_METRICS, QueryMetric
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.uncertainty.families import excess_weight
 from fourfold.uncertainty.proportions import Confidence
 from fourfold.uncertainty.statistic import Statistic
-from fourfold.uncertainty.tables import Sizes, Tables
+from fourfold.uncertainty.tables import Tables
 from fourfold.wording import notes
 from fourfold.wording.notes import Miscalibration, Note
 
@@ -124,27 +121,7 @@ def is_in_one_bin(found: Mapping[str, Statistic], group: int) -> bool:
     )
 
 
-# Log-normal weights leave more of the rows than this until their spread passes 1.
-UNEVEN_WEIGHTS = 1 / 3
-# With this many effective rows, a sample has seen enough of the tail.
-ENOUGH_WEIGHTED, ENOUGH_LOSSES = 1000, 30
-
-
-def has_heavy_weights(effective: float, scarcest: float, rows: int) -> bool:
-    """`effective` is counted within each class and added, so that down-sampling a whole class does not count."""
-    return effective < UNEVEN_WEIGHTS * rows and scarcest < ENOUGH_WEIGHTED
-
-
-def rows_behind_loss(loss: Statistic, group: int) -> float:
-    """The number of equal losses, among rows that have none, that would give this mean and variance."""
-    value = loss.value.item(group)
-    variance = (loss.clustering.row_variance if loss.clustering else loss.known_variance).item(group)
-    return value**2 / variance if variance > 0 else math.inf
-
-
 FEW_UNITS, FEW_OF_A_CLASS = 30, 10
-# From here on, down-sampling raises average precision by more than about 0.01.
-HEAVY_NEGATIVE = 0.04
 # Past this many classes, mostly of one row each, the labels look like IDs.
 SUSPECT_CLASSES = 100
 # The first of these that was measured tells whether the scores run the wrong way.
@@ -192,53 +169,17 @@ class Cautions(NamedTuple):
                 answer = ("positive" if says_yes else "negative") if label is None else repr(label)
                 yield notes.no_better_than_commonest(accuracy.value, accuracy.no_skill, answer)
         yield from self._of_values()
-        sizes = tables.sizes
-        if self.weighted:
-            yield from self._of_heavy_negatives(sizes)
+        sizes = (tables if self.clustered else tables.of_rows).sizes
         sides = {"positive": float(sizes.positives), "negative": float(sizes.negatives)}
         scarce = {side: round(size) for side, size in sides.items() if size and round(size) < FEW_UNITS}
         if scarce and self._has_intervals:
             yield notes.few_cases(scarce, self.clustered, self.weighted)
-        # A table saved with weights and clusters in format 1 cannot tell one from the other.
-        if tables.squares is not None or not self.clustered:
-            of_rows = sizes.of_rows or sizes
-            yield from self._of_tails(np.array([of_rows.positives, of_rows.negatives]))
-
-    def _of_tails(self, class_sizes: Array) -> Iterator[Note]:
-        """From each class's effective number of rows."""
-        if not (self._has_intervals and class_sizes.any()):
-            return
-        effective, scarcest = float(class_sizes.sum()), float(class_sizes[class_sizes > 0].min())
-        if self.weighted and has_heavy_weights(effective, scarcest, self.rows):
-            yield notes.heavy_weights(round(effective), self.rows)
-        metrics = self.plan.selection.metrics
-        names = [
-            name
-            for name, metric in metrics.items()
-            if (metric.checked_by or metric).name == log_loss.name and self.estimates[name].method
-        ]
-        if names:
-            behind = rows_behind_loss(self.found.metrics[log_loss.name], self.group)
-            # Where a class is scarcer than that, its rows carry the loss, and another note says so.
-            if behind < min(ENOUGH_LOSSES, effective - class_sizes.max()):
-                yield notes.few_losses(names, max(round(behind), 1))
 
     def of_calibration(self, findings: Sequence[Miscalibration]) -> Iterator[Note]:
         if findings:
             yield notes.miscalibrated(findings)
         if ici.name not in self.estimates and is_in_one_bin(self.found.metrics, self.group):
             yield notes.one_bin()
-
-    def _of_heavy_negatives(self, sizes: Sizes) -> Iterator[Note]:
-        metrics = self.plan.selection.metrics
-        of_precision = any(metric.family is Family.AVERAGE_PRECISION for metric in metrics.values())
-        of_calibration = any(
-            self.estimates[n].method == "sandwich" for n, m in metrics.items() if m.of_probabilities
-        )
-        excess, positives = float(excess_weight(sizes)), float(sizes.positives)
-        # Unless a negative weighs well over twice a positive, the note on small samples says enough.
-        if (of_precision or of_calibration) and positives and excess > max(HEAVY_NEGATIVE, 1.5 / positives):
-            yield notes.heavy_negatives(1 + excess * positives, of_precision, of_calibration)
 
     def _of_values(self) -> Iterator[Note]:
         names_by_reason: dict[tuple[bool, str], list[str]] = {}
@@ -267,16 +208,13 @@ class Cautions(NamedTuple):
             yield notes.unlabelled_rows(empty)
         yield from self._of_values()
         if tally is not None and self._has_intervals:
-            sizes = tally.class_units(counts.MARGINS[counts.POSITIVES]).round()
+            sizes = (tally.class_units if self.clustered else tally.row_units)(
+                counts.MARGINS[counts.POSITIVES]
+            ).round()
             if not self.clustered and (sizes == 1).sum() > max(SUSPECT_CLASSES, self.rows / 2):
                 yield notes.labels_like_ids()
             elif scarce := self._classes((sizes > 0) & (sizes < FEW_OF_A_CLASS)):
                 yield notes.scarce_classes(scarce, FEW_OF_A_CLASS, self.clustered, self.weighted)
-            yield from self._of_tails(
-                tally.row_units(counts.MARGINS[counts.POSITIVES])
-                if isinstance(tally, PairTally)
-                else np.atleast_1d(tally.units.of_rows.effective_rows)
-            )
 
     def _of_answers(self, tally: ClassTally) -> Iterator[Note]:
         cells, whole = tally.cells, tally.mass.item()
@@ -310,7 +248,7 @@ class Cautions(NamedTuple):
             yield notes.skipped_queries(names, skipped, queries, having)
         sizes = [round(self._units(name)) for name, estimate in self.estimates.items() if estimate.method]
         if sizes and min(sizes) < FEW_UNITS:
-            yield notes.few_queries(min(sizes), self.clustered)
+            yield notes.few_queries(min(sizes), self.clustered, self.plan.kind == "outcome")
         yield from self._of_values()
 
     def _units(self, name: str) -> float:
@@ -323,15 +261,12 @@ class Cautions(NamedTuple):
             for name in self.estimates
             if (replicates := self.found.metrics[name].replicates) is not None and name not in self.undefined
         }
-        if constant := [name for name in gaps if self.estimates[name].method != "bootstrap"]:
-            yield notes.constant_replicates(constant)
-        if frequent := [name for name, share in gaps.items() if share > 0.01]:
-            yield notes.undefined_replicates(frequent, max(gaps.values()))
-        if interval in ("delong", "bootstrap"):
-            names = [
-                name
-                for name, estimate in self.estimates.items()
-                if estimate.method in ("delong", "bootstrap")
-            ]
-            if any(self._units(name) < FEW_UNITS - 0.5 for name in names if name in self.plan.selection.main):
-                yield notes.narrow_on_few(str(self.estimates[names[0]].method))
+        if unfit := [name for name in gaps if self.estimates[name].method != "bootstrap"]:
+            yield notes.not_bootstrapped(unfit)
+        if frequent := [name for name, share in gaps.items() if share > 0.01 and name not in unfit]:
+            yield notes.undefined_replicates(frequent, max(gaps[name] for name in frequent))
+        by_delong = [
+            name for name in self.plan.selection.main if self.estimates[name].method == interval == "delong"
+        ]
+        if any(self._units(name) < FEW_UNITS - 0.5 for name in by_delong):
+            yield notes.delong_on_few()

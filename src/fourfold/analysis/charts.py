@@ -12,6 +12,7 @@ from fourfold.analysis.estimates import Estimate, EstimateTable
 from fourfold.analysis.report import BinaryDetails, ModelReport, Report, challengers
 from fourfold.arrays import Array, Label
 from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.sampling import WeightRange
 from fourfold.metrics import counts
 from fourfold.metrics.counts import COUNT_METRICS, CountMetric
 from fourfold.metrics.curves import ReliabilityCurve
@@ -21,9 +22,8 @@ from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.sketches.plan import sketch_table
 from fourfold.summaries.sketches.risks import RiskBands, RiskCurve
 from fourfold.summaries.sketches.sketch import RISKS, Sketch, pictured_classes
-from fourfold.uncertainty.methods import CLUSTERED, JACKKNIFED
 from fourfold.uncertainty.proportions import Confidence
-from fourfold.uncertainty.statistic import table_statistics
+from fourfold.uncertainty.statistic import table_statistics, with_weights
 from fourfold.uncertainty.tables import Tables
 from fourfold.wording.labels import label
 
@@ -144,12 +144,21 @@ class _TableSeries(NamedTuple):
 
     confidence: Confidence | None
     reported: Mapping[str, Estimate]
+    weights: WeightRange | None
+    positive: Label
+    has_design: bool
 
     @classmethod
     def like(cls, model: ModelReport, report: Report) -> _TableSeries:
         confidence = Confidence(report.level, str(report.settings.get("interval", "auto")))
         has_intervals = any(estimate.method for estimate in model.estimates.values())
-        return cls(confidence if has_intervals else None, model.estimates)
+        return cls(
+            confidence if has_intervals else None,
+            model.estimates,
+            model.summaries.set_aside.weights,
+            getattr(model.details, "positive", None),
+            (report.design.clustered or report.design.stratified) and not report.whole.trainings,
+        )
 
     def __call__(
         self, metrics: Sequence[CountMetric], tables: Tables, own: int | None = None
@@ -157,12 +166,18 @@ class _TableSeries(NamedTuple):
         """`own` is the place of the report's table."""
         with np.errstate(all="ignore"):
             statistics = table_statistics(metrics, tables, tables.sizes)
+        if self.weights is not None:
+            statistics = with_weights(metrics, statistics, self.weights, tables, self.positive)
         found = EstimateTable(
             {metric.name: metric for metric in metrics}, statistics, tables, self.confidence
         )
         for row, name in enumerate(found.names if own is not None else ()):
-            # A sketch takes clusters to be of one size, so at the report's threshold its own limits are used.
-            if (known := self.reported.get(name)) and str(known.method).endswith((CLUSTERED, JACKKNIFED)):
+            # A sketch knows no strata or sizes of clusters, so at the report's threshold its own limits are used.
+            if (
+                (known := self.reported.get(name))
+                and self.has_design
+                and known.method not in (None, "bootstrap")
+            ):
                 found.lows[row, own], found.highs[row, own] = known.low, known.high
         return [Series(*figures) for figures in zip(found.values, found.lows, found.highs, strict=True)]
 

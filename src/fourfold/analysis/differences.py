@@ -16,14 +16,13 @@ from fourfold.errors import joined
 from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import OverTrainings
 from fourfold.metrics.catalog import LEADING
-from fourfold.metrics.metric import NEITHER, Family, Metric
-from fourfold.metrics.operating_points import OperatingPoint
+from fourfold.metrics.metric import NEITHER, Metric
 from fourfold.uncertainty import differences
-from fourfold.uncertainty.bootstrap import has_width, percentiles
-from fourfold.uncertainty.differences import Bounded, Discordance, Paired, mover
-from fourfold.uncertainty.families import precision_understatement, slope_freedom
-from fourfold.uncertainty.methods import JACKKNIFED
-from fourfold.uncertainty.proportions import is_single, z_score
+from fourfold.uncertainty.bootstrap import has_width, is_fit, percentiles
+from fourfold.uncertainty.differences import Bounded, Paired, mover
+from fourfold.uncertainty.half_row import NOTHING_MISSED, Errors
+from fourfold.uncertainty.methods import CLUSTERED, JACKKNIFED
+from fourfold.uncertainty.proportions import NO_VARIANCE, is_single, z_score
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.wording import numbers
 
@@ -64,7 +63,13 @@ def _of_pooled_rows(pair: Pair, level: float) -> Difference:
     value = after.value.item(group) - before.value.item(group)
     if interval is None or not math.isfinite(value):
         return Difference(value)
-    is_drawn = interval == "bootstrap" or pair.paired is None
+    # Where the bootstrap fails for either model it fails for their difference, and not only there.
+    is_drawn = pair.paired is None or (
+        interval == "bootstrap"
+        and is_fit(pair.paired.errors)[group]
+        and pair.baseline.table.is_drawn(pair.metric.name, group)
+        and pair.challenger.table.is_drawn(pair.metric.name, group)
+    )
     if is_drawn and before.replicates is not None and after.replicates is not None:
         with np.errstate(invalid="ignore"):
             replicates = after.replicates[group] - before.replicates[group]
@@ -76,74 +81,58 @@ def _of_pooled_rows(pair: Pair, level: float) -> Difference:
 
 
 def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Difference:
-    metric, group, published = pair.metric, pair.group, pair.baseline.setting.interval == "published"
-    test = pairing.discordance and Discordance(*(field[group] for field in pairing.discordance))
-    if test and test.countable:
-        below = above = 0.0
-    else:
-        below, above, p_value, method = _by_variance(pair, pairing, value, level)
-        if math.isnan(below):
-            return Difference(value)
-    if test and (test.countable or not published):
+    metric, interval, (before, after) = pair.metric, pair.baseline.setting.interval, pair.statistics
+    variance, errors, test = of_group(pairing, pair.group)
+    units, published = (
+        min(before.units.item(pair.group), after.units.item(pair.group)),
+        interval == "published",
+    )
+    is_delong = metric.test == "delong" and variance > NO_VARIANCE
+    if math.isnan(variance):
+        return Difference(value)
+    if test and not math.isnan(rows := float(test.rows)):
         up, down = (float(share) for share in (test.won, test.lost)[:: metric.better or 1])
-        below = max(below, differences.tango_margin(up, down, float(test.rows), level))
-        above = max(above, differences.tango_margin(down, up, float(test.rows), level))
-        p_value, method = differences.mcnemar(test, pairing.padding.item(group), may_be_exact=not published)
-        nearer = differences.agreeing_margin(abs(value), below if value > 0 else above, p_value, level)
-        below, above = (nearer, above) if value > 0 else (below, nearer)
+        below, above = (
+            differences.tango_margin(up, down, rows, level),
+            differences.tango_margin(down, up, rows, level),
+        )
+        p_value, method = differences.mcnemar(
+            round(up * rows), round(down * rows), may_be_exact=not published
+        )
+    elif (
+        is_single(units)
+        or pair.baseline.is_one_cluster(pair.group)
+        or (published and variance <= NO_VARIANCE < max(errors.missed))
+    ):
+        below, above, p_value, method = _as_if_unpaired(pair, value, level)
+    elif published or (is_delong and interval == "delong"):
+        freedom = units - 1 if metric.by_student and math.isinf(errors.freedom) else errors.freedom
+        below, above, p_value = differences.margins(value, Errors(variance, freedom, NOTHING_MISSED), level)
+        method = "delong" if metric.test == "delong" else "paired-t" if metric.by_student else "influence"
+        method += f"+{JACKKNIFED}" * math.isfinite(errors.freedom)
+    else:
+        below, above, p_value = differences.margins(value, errors, level)
+        method = "half-row-paired" + f"+{CLUSTERED}" * math.isfinite(errors.freedom)
+        is_plain = math.isinf(errors.freedom) and (
+            before.tail is None or math.isclose(before.tail[pair.group], 1)
+        )
+        if is_delong and is_plain and before.allowance is None and units >= differences.DELONG_FROM:
+            p_value, method = differences.two_sided_p(value / math.sqrt(variance)), "delong-half-row"
+    nearer = differences.agreeing_margin(abs(value), below if value > 0 else above, p_value, level)
+    below, above = (nearer, above) if value > 0 else (below, nearer)
     span = metric.bounds[1] - metric.bounds[0]
     return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
 
 
-def unseen_variance(metric: Metric, before: Statistic, after: Statistic) -> float:
-    """For one group: what heavy negatives or rare classes hide of a difference's variance, over what was seen."""
-    if metric.family is Family.AVERAGE_PRECISION:
-        return precision_understatement(before, after).item() - 1
-    return sum(each.allowance.hidden.item() for each in (before, after) if each.allowance) / 2
-
-
-def usual_freedom(metric: Metric, found: Statistic) -> float:
-    """For one group: the degrees of freedom of the default test between two models like this one."""
-    by_student = found.clustering is not None or metric.by_student
-    freedom = differences.freedom_of(found.units.item(), by_student)
-    if isinstance(metric, OperatingPoint):
-        return min(freedom, slope_freedom(metric, found.class_sizes).item())
-    return freedom
-
-
-def _by_variance(pair: Pair, pairing: Paired, value: float, level: float) -> tuple[float, float, float, str]:
-    """How far the interval reaches below and above, the p-value and the method."""
-    metric, group, setting, (before, after) = pair.metric, pair.group, pair.baseline.setting, pair.statistics
-    variance, published = pairing.variance.item(group), setting.interval == "published"
-    padding = guard = 0.0 if published else pairing.padding.item(group)
-    if (metric.family is Family.AVERAGE_PRECISION or before.allowance is not None) and not published:
-        guard += variance * unseen_variance(metric, *of_group((before, after), group))
-    error = math.sqrt(variance + guard)
-    error = 0.0 if error < 1e-14 else error  # rounding alone, between models that agree on every unit
-    units = min(before.units.item(group), after.units.item(group))
-    # Padding already guards a few rows, and DeLong's test is given as published if it is asked for.
-    as_normal = padding > 0 or published or setting.interval == metric.test == "delong"
-    by_student = setting.clustered or metric.by_student
-    freedom = math.inf if as_normal and not by_student else differences.freedom_of(units, by_student)
-    method = "delong" if metric.test == "delong" else "influence"
-    if setting.clustered or math.isinf(freedom):
-        method += "-padded" * (guard > 0) + f"+{JACKKNIFED}" * setting.clustered
-    else:
-        method = "paired-t" if by_student else f"{method}-t"
-    if isinstance(metric, OperatingPoint) and not published:
-        freedom = min(freedom, slope_freedom(metric, before.class_sizes).item(group))
-        method = "threshold-t" + f"+{JACKKNIFED}" * setting.clustered
-    below = above = differences.critical_value(level, freedom) * error
-    alike = error == 0 and (
-        abs(value) > 1e-12 or np.isclose(before.value[group], metric.bounds, 0, 1e-12).any()
+def _as_if_unpaired(pair: Pair, value: float, level: float) -> tuple[float, float, float, str]:
+    """One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals."""
+    new, old = (
+        model.table.of_group(pair.group)[pair.metric.name] for model in (pair.challenger, pair.baseline)
     )
-    if not math.isnan(error) and (is_single(units) or alike):
-        # One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals.
-        new, old = (model.table.of_group(group)[metric.name] for model in (pair.challenger, pair.baseline))
-        gap, stretch = gap_between(new, old), z_score(level) / z_score(setting.level)
-        below, above = (gap.value - gap.low) * stretch, (gap.high - gap.value) * stretch
-        error, method, freedom = (below if value > 0 else above) / z_score(level), "mover", math.inf
-    return below, above, differences.two_sided_p(value / error, freedom) if error >= 1e-14 else 1.0, method
+    gap, stretch = gap_between(new, old), z_score(level) / z_score(pair.baseline.setting.level)
+    below, above = (gap.value - gap.low) * stretch, (gap.high - gap.value) * stretch
+    error = (below if value > 0 else above) / z_score(level)
+    return below, above, differences.two_sided_p(value / error) if error >= 1e-14 else 1.0, "mover"
 
 
 def corrected(by_challenger: dict[str, dict[str, Difference]]) -> dict[str, dict[str, Difference]]:

@@ -11,7 +11,7 @@ from typing import SupportsFloat, overload
 import numpy as np
 
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.bootstrap import has_width, percentiles
+from fourfold.uncertainty.bootstrap import has_width, is_fit, percentiles
 from fourfold.uncertainty.intervals import limits_of
 from fourfold.uncertainty.proportions import Confidence
 from fourfold.uncertainty.statistic import Statistic
@@ -118,6 +118,11 @@ class EstimateTable:
         self.names, self._statistics, self._confidence = list(metrics), statistics, confidence
         limits = list(limits_of(metrics, statistics, tables, confidence).values())
         self._methods = [each.method for each in limits]
+        self._can_draw = {
+            name: is_fit(own.errors(*metrics[name].bounds), own.allowance.shift if own.allowance else 0.0)
+            for name in metrics
+            if confidence and (own := statistics[name]).replicates is not None
+        }
         self._figures = np.empty((len(limits), 4, len(statistics[self.names[0]].value)))
         for row, name, each in zip(self._figures, self.names, limits, strict=True):
             row[0] = statistics[name].value
@@ -129,6 +134,9 @@ class EstimateTable:
         np.minimum(self.lows, self.values, out=self.lows)
         np.maximum(self.highs, self.values, out=self.highs)
         self._figures[:, 1:3] = np.where((self.lows <= self.highs)[:, None], self._figures[:, 1:3], np.nan)
+
+    def is_drawn(self, name: str, group: int) -> bool:
+        return name in self._can_draw and bool(self._can_draw[name][group])
 
     def of_group(self, group: int) -> dict[str, Estimate]:
         found = {}
@@ -146,8 +154,11 @@ class EstimateTable:
             found[name] = Estimate(value, low, high, method, no_skill)
             if (replicates := self._statistics[name].replicates) is not None and self._confidence is not None:
                 low, high = percentiles(replicates[group], self._confidence.level)
-                # Every replicate of a perfect sample is perfect, so there the interval by formula stays.
-                if not math.isnan(value) and has_width(low, high):
+                if (
+                    not math.isnan(value)
+                    and has_width(low, high)
+                    and (self.is_drawn(name, group) or not method)
+                ):
                     found[name] = replace(
                         found[name], low=min(low, value), high=max(high, value), method="bootstrap"
                     )

@@ -19,7 +19,7 @@ from fourfold.measure.plans import MetricPlan
 from fourfold.metrics.catalog import WATCHED
 from fourfold.metrics.metric import HIGHER, NEITHER, Metric
 from fourfold.uncertainty import differences
-from fourfold.uncertainty.methods import JACKKNIFED
+from fourfold.uncertainty.methods import CLUSTERED, JACKKNIFED
 from fourfold.uncertainty.proportions import Confidence, clopper_pearson, z_score
 from fourfold.uncertainty.statistic import Statistic
 
@@ -121,9 +121,8 @@ def regressions(baseline: ModelAnalysis, challengers: Sequence[ModelAnalysis]) -
     bar = min(2 * (1 - level) / max(len(tests), 1), 0.5)
     for own, group, metric, found, size in tests:
         if side_of(metric, found) == "worse":
-            by_student = str(found.method).endswith(("-t", JACKKNIFED))
-            in_full = baseline.setting.clustered or found.method == "paired-t"
-            freedom = differences.freedom_of(size, in_full) if by_student else math.inf
+            is_student = found.method == "paired-t" or str(found.method).endswith((CLUSTERED, JACKKNIFED))
+            freedom = size - 1 if is_student else math.inf
             # Student's full tail, turned into the p-value that this test gives at the same statistic.
             if _tail(found, level) < differences.two_sided_p(
                 differences.critical_value(1 - bar, size - 1), freedom

@@ -138,7 +138,7 @@ def _unpaired_delong(
 ) -> Difference:
     assert record.confidence is not None
     value = estimates[0].value - estimates[1].value
-    variances = record.found.metrics[metric.name].known_variance
+    variances = record.found.metrics[metric.name].variance
     margin, p_value = welch(value, variances[pair], units, record.confidence.level)
     span = metric.bounds[1] - metric.bounds[0]
     return Difference(

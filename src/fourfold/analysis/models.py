@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from itertools import chain, islice
+from typing import TypeAlias
 
 import numpy as np
 
@@ -26,25 +27,23 @@ from fourfold.arrays import Array, combined, of_group, stacked
 from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import (
     ClassStatistics,
-    ModelStatistics,
     OverTrainings,
     QueryCounts,
-    TrainingStatistics,
+    Statistics,
     Variation,
 )
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
 from fourfold.metrics.catalog import HEADLINE, SCORE_METRICS
 from fourfold.metrics.counts import CountMetric
-from fourfold.metrics.metric import ALIASES, Family, Metric
+from fourfold.metrics.metric import ALIASES, Metric
 from fourfold.metrics.own import Own
-from fourfold.metrics.queries import AtK
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.differences import Paired
-from fourfold.uncertainty.proportions import Confidence
-from fourfold.uncertainty.statistic import table_statistics
+from fourfold.uncertainty.proportions import Confidence, is_single
+from fourfold.uncertainty.statistic import Statistic, table_statistics, with_weights
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
 from fourfold.wording.notes import Miscalibration, Note, quotable
@@ -52,6 +51,7 @@ from fourfold.wording.notes import Miscalibration, Note, quotable
 MOST_IN_MATRIX = 100
 MOST_CONFUSED = 20
 MOST_INVALID = 100
+Settled: TypeAlias = Callable[[dict[str, Statistic]], dict[str, Statistic]]
 
 
 def binary_details(plan: MetricPlan, cells: Array) -> BinaryDetails:
@@ -64,7 +64,8 @@ def binary_details(plan: MetricPlan, cells: Array) -> BinaryDetails:
 
 def query_details(plan: MetricPlan, found: QueryCounts, group: int) -> QueryDetails:
     # A metric with its k in its name needs no heading to say it.
-    k = next((m.argument for m in plan.selection.of_type(AtK) if not m.has_argument_in_name), None)
+    with_k = (m for m in plan.selection.metrics.values() if m.parameter and m.parameter.name == "k")
+    k = next((m.argument for m in with_k if not m.has_argument_in_name), None)
     return QueryDetails(
         found.queries.item(group), {name: n.item(group) for name, n in found.skipped.items()}, k
     )
@@ -76,9 +77,10 @@ def class_details(
     scores: ClassStatistics | None,
     confidence: Confidence | None,
     is_slice: bool,
+    settled: Settled,
 ) -> ClassDetails:
     """Of one group. A slice lists only the classes that it has, and the intervals are always by formula."""
-    rows = _per_class(plan, tally, scores, confidence, is_slice)
+    rows = _per_class(plan, tally, scores, confidence, is_slice, settled)
     matrix, pairs = None, []
     if isinstance(tally, PairTally):
         pairs = [ConfusedPair(*pair) for pair in tally.most_confused(MOST_CONFUSED)]
@@ -86,13 +88,15 @@ def class_details(
             cells = tally.matrix(classes)
             matrix = ConfusionMatrix(classes, cells[:, :-1].tolist(), cells[:, -1].tolist())
     invalid = dict(islice(quotable(tally.invalid()).items(), MOST_INVALID)) if tally else {}
-    averages = _averages(tally, confidence) if tally else {}
+    averages = _averages(tally, confidence, settled) if tally else {}
     return ClassDetails(plan.average, rows, averages, invalid, matrix, pairs, plan.threshold)
 
 
-def _averages(tally: ClassTally, confidence: Confidence | None) -> dict[str, dict[str, Estimate]]:
+def _averages(
+    tally: ClassTally, confidence: Confidence | None, settled: Settled
+) -> dict[str, dict[str, Estimate]]:
     found = stacked([{m.name: tally.statistic(m, average) for m in HEADLINE} for average in tally.averages])
-    table = EstimateTable({metric.name: metric for metric in HEADLINE}, found, None, confidence)
+    table = EstimateTable({metric.name: metric for metric in HEADLINE}, settled(found), None, confidence)
     return {average: table.of_group(number) for number, average in enumerate(tally.averages)}
 
 
@@ -102,6 +106,7 @@ def _per_class(
     scores: ClassStatistics | None,
     confidence: Confidence | None,
     is_slice: bool,
+    settled: Settled,
 ) -> list[ClassRow]:
     if tally is not None:
         supports, occurs = formulas.support(tally.cells), formulas.occurring(tally.cells)
@@ -124,11 +129,17 @@ def _per_class(
             for m in plan.selection.of_type(CountMetric)
             if m.parameter is counts.BETA or m.name in ALIASES or isinstance(m, Own)
         ]
-        counted = [m.variant(family=Family.TABLE) for m in (*HEADLINE, *asked) if isinstance(m, CountMetric)]
+        counted = [
+            m.variant(family=counts.family_of(m.among))
+            for m in (*HEADLINE, *asked)
+            if isinstance(m, CountMetric)
+        ]
         tables = tally.class_tables.at(kept)
-        statistics |= table_statistics(counted, tables, tables.sizes)
+        statistics |= table_statistics(
+            counted, tables, tables.sizes, within=of_group(tally.within_strata, kept)
+        )
         shown = {**{metric.name: metric for metric in counted}, **metrics}
-    table = EstimateTable(shown, statistics, tables, confidence) if shown and len(kept) else None
+    table = EstimateTable(shown, settled(statistics), tables, confidence) if shown and len(kept) else None
     return [
         ClassRow(
             plan.classes[place],
@@ -155,19 +166,38 @@ class ModelAnalysis:
     def __init__(
         self,
         plan: MetricPlan,
-        found: ModelStatistics,
-        rows: Array,
+        record: Statistics,
+        number: int,
         setting: Setting,
         of_slices: bool,
-        trainings: Sequence[TrainingStatistics] | None = None,
-        number: int = 0,
-        baseline: ModelStatistics | None = None,
+        baseline: ModelAnalysis | None,
     ) -> None:
-        """`trainings` are those of each group, among whose models this one has the place `number`."""
-        self.trainings, self.number, self._baseline = trainings, number, baseline
+        """The model has the place `number` in the record."""
+        self.plan, self.number, self.setting, self.of_slices, self._baseline = (
+            plan,
+            number,
+            setting,
+            of_slices,
+            baseline,
+        )
+        self.rows, self.weights, self.trainings = record.rows, record.weights, record.trainings
         self._paired: dict[str, Paired] = {}
-        self.plan, self.found, self.rows, self.setting, self.of_slices = plan, found, rows, setting, of_slices
-        self.table = EstimateTable(plan.selection.metrics, found.metrics, found.tables, setting.confidence)
+        found = record.models[number]
+        self.found = found._replace(metrics=self.settled(found.metrics, tables=found.tables))
+        self.table = EstimateTable(
+            plan.selection.metrics, self.found.metrics, found.tables, setting.confidence
+        )
+
+    def settled(
+        self, found: dict[str, Statistic], group: int | slice = slice(None), tables: Tables | None = None
+    ) -> dict[str, Statistic]:
+        """With what only a whole group shows: the range of its weights, and whether a slice is one cluster."""
+        if self.weights is not None:
+            metrics = [*self.plan.selection.metrics.values()]
+            found = with_weights(metrics, found, of_group(self.weights, group), tables, self.plan.labels[0])
+        if self.of_slices and self.setting.clustered and not self.trainings:
+            found = {name: each.within_lone_clusters() for name, each in found.items()}
+        return found
 
     @cached_property
     def miscalibrated(self) -> dict[int, list[Miscalibration]]:
@@ -176,22 +206,30 @@ class ModelAnalysis:
             return {}
         return miscalibrated(self.plan.selection, self.found.metrics, self.table, self.setting.confidence)
 
+    def is_one_cluster(self, group: int) -> bool:
+        found = (each.clustering for each in self.found.metrics.values())
+        return any(own is not None and is_single(own.number.item(group)) for own in found)
+
     def paired(self, name: str) -> Paired | None:
         """How a metric's difference from the baseline varies in each group, if that was measured."""
         if (
             name not in self._paired
             and self._baseline
-            and name in self.found.changes.keys() & self._baseline.metrics
+            and name in self.found.changes.keys() & self._baseline.found.metrics
         ):
-            statistics = self._baseline.metrics[name], self.found.metrics[name]
+            statistics = self._baseline.found.metrics[name], self.found.metrics[name]
             self._paired[name] = Paired.of(
                 self.plan.selection.metrics[name], self.found.changes[name], *statistics
             )
         return self._paired.get(name)
 
     def rows_part(self, name: str, group: int) -> RowsPart:
-        setting, units = self.setting, self.found.metrics[name].units.item(group)
-        return RowsPart(setting.level, units, setting.clustered, setting.interval == "published")
+        own, setting = self.found.metrics[name].clustering, self.setting
+        return RowsPart(
+            setting.level,
+            math.inf if own is None else own.freedom.item(group),
+            setting.interval == "published",
+        )
 
     def estimates(self, group: int) -> dict[str, Estimate]:
         pooled, metrics = self.table.of_group(group), self.plan.selection.metrics
@@ -220,7 +258,8 @@ class ModelInGroup:
 
     @cached_property
     def summaries(self) -> Summaries:
-        return self.model.found.summaries_of(self.group)
+        found, weights = self.model.found.summaries_of(self.group), of_group(self.model.weights, self.group)
+        return found._replace(set_aside=found.set_aside._replace(weights=weights))
 
     @property
     def variation(self) -> Variation:
@@ -275,11 +314,13 @@ class ModelInGroup:
             confidence = confidence._replace(
                 level=level_for_folds(self.model.trainings[self.group], confidence.level)
             )
-        return class_details(plan, self._tally, scores, confidence, self.model.of_slices)
+        settled = partial(self.model.settled, group=self.group)
+        return class_details(plan, self._tally, scores, confidence, self.model.of_slices, settled)
 
     @cached_property
     def notes(self) -> list[str]:
         plan, found, setting = self.model.plan, self.model.found, self.model.setting
+        clustered = setting.clustered and not (self.model.of_slices and self.model.is_one_cluster(self.group))
         cautions = Cautions(
             plan,
             found,
@@ -287,7 +328,7 @@ class ModelInGroup:
             self.rows,
             self.estimates,
             self.undefined,
-            setting.clustered,
+            clustered,
             setting.weighted,
             self.model.of_slices,
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -24,13 +24,14 @@ from fourfold.inputs.numbers import check_number
 from fourfold.measure.record import Variation
 from fourfold.metrics.counts import ALL, MARGINS, NEGATIVES, POSITIVES, CountMetric, from_rates
 from fourfold.metrics.metric import NEITHER, Family, Metric, canonical, parse_name
-from fourfold.summaries.binary.tally import Tally
+from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.differences import Paired
+from fourfold.uncertainty.influence import RankingTerms, missed_in_ranking
 from fourfold.uncertainty.planning import binormal_variance
 from fourfold.uncertainty.proportions import is_single
 from fourfold.uncertainty.statistic import Statistic, table_statistics
-from fourfold.uncertainty.tables import Tables, covariance
+from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
 from fourfold.wording import grounds
 
@@ -67,14 +68,8 @@ class Sample(NamedTuple):
 
     @property
     def variance(self) -> float:
-        if self.statistic.clustering is not None:
-            return self.statistic.clustering.jackknife.item()
-        if self.statistic.variance is not None:
-            return self.statistic.variance.item()
-        assert self.tables is not None
-        assert isinstance(self.metric, CountMetric)
-        slopes = self.metric.gradient(self.tables.shares)
-        return covariance(slopes, self.tables.gram, slopes).item()
+        found = self.statistic
+        return (found.variance if found.clustering is None else found.clustering.jackknife).item()
 
 
 class Rival(NamedTuple):
@@ -147,7 +142,7 @@ def _metric_in(report: Report, name: str) -> Metric:
 
 def _makeup(report: Report, model: ModelReport, own: Variation, found: Statistic) -> Makeup:
     details, rows = model.details, float(model.rows)
-    clusters = None if found.clustering is None else _clusters(model, own)
+    clusters = None if found.clustering is None else found.clustering.number.item()
     if isinstance(details, QueryDetails):
         return Makeup(rows, {}, clusters, details.queries)
     classes = _masses(details)
@@ -165,15 +160,6 @@ def _makeup(report: Report, model: ModelReport, own: Variation, found: Statistic
         return Makeup(rows, {}, clusters)
     classes = dict(zip(classes, (rows * sizes / sizes.sum()).tolist(), strict=True))
     return Makeup(rows, classes, clusters, is_binary=isinstance(details, BinaryDetails))
-
-
-def _clusters(model: ModelReport, own: Variation) -> float:
-    """A metric counts only the clusters that it reads: recall, those with a positive."""
-    tally = model.summaries.confusion
-    if isinstance(tally, Tally) and tally.cluster_names is not None:
-        return len(tally.cluster_names)
-    counted = [each.clustering.moments.number.item() for each in own.metrics.values() if each.clustering]
-    return float(np.nanmax(counted))
 
 
 def _masses(details: BinaryDetails | ClassDetails) -> dict[Label, float]:
@@ -203,7 +189,7 @@ ROWS = 1e6  # any number would do, since a plan scales it
 
 
 def assumed_pilot(metric: Metric, expected: float | Mapping[str, float], prevalence: float | None) -> Pilot:
-    if not (isinstance(metric, CountMetric) and metric.better != NEITHER) and metric.family is not Family.AUC:
+    if not (isinstance(metric, CountMetric) and metric.better != NEITHER) and metric.test != "delong":
         raise InputError(
             f"How {metric.name} varies depends on more than its value. Measure some rows first, and give the "
             f"result as {option('pilot')}."
@@ -220,7 +206,7 @@ def assumed_pilot(metric: Metric, expected: float | Mapping[str, float], prevale
         sample = _of_table(metric, _typed_table(metric, expected, share))
     else:
         sample = assumed_sample(metric, check_number("expected", expected, *metric.bounds), share)
-        notes += [grounds.binormal()] * (metric.family is Family.AUC)
+        notes += [grounds.binormal()] * (metric.test == "delong")
         notes += [grounds.even_mistakes()] * (isinstance(metric, CountMetric) and not _is_rate(metric))
     classes: dict[Label, float] = {"positive": ROWS * share, "negative": ROWS * (1 - share)}
     makeup = Makeup(ROWS, {}) if prevalence is None else Makeup(ROWS, classes, is_binary=True)
@@ -238,11 +224,11 @@ def assumed_sample(metric: Metric, value: float, prevalence: float) -> Sample:
         return _of_table(metric, _table_with(metric, value, prevalence))
     (floor, ceiling), tables = metric.bounds, _tables(from_rates(np.asarray(prevalence), 0.5, 0.5))
     each = binormal_variance((value - floor) / (ceiling - floor)) * (ceiling - floor) ** 2
-    sizes = tables.sizes
-    found = Statistic(
-        np.array([value]), np.array([np.nan]), sizes.behind(metric), sizes.rows, each / sizes.of_contrast
-    )
-    return Sample(metric, found._replace(sizes=sizes), tables)
+    # A ranking whose wins and losses give that value
+    sizes, terms = tables.sizes, np.array([[[value - floor], [ceiling - value], [0], [0]]])
+    sums = np.array([each / sizes.of_contrast, [0], [0]])
+    found = RankingTerms(cast(ScoreMetric, metric), terms, np.array([value]))
+    return Sample(metric, found.statistic(sizes, sizes.rows, sums, missed_in_ranking(sizes)), tables)
 
 
 def _tables(shares: Array) -> Tables:

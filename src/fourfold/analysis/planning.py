@@ -9,14 +9,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fourfold.analysis.differences import unseen_variance, usual_freedom
 from fourfold.analysis.estimates import EstimateTable
 from fourfold.analysis.pilots import Makeup, Pilot, Rival, Sample
-from fourfold.arrays import Array, Label
+from fourfold.arrays import Array, Label, of_group
 from fourfold.errors import InputError, option
-from fourfold.uncertainty.differences import Discordance, Paired, critical_value, label_padding
+from fourfold.uncertainty.differences import Change, Discordance, Paired, margins
+from fourfold.uncertainty.half_row import Errors, Missed
 from fourfold.uncertainty.planning import enlarged, enlarged_tables, margins_of_runs, normal_power
 from fourfold.uncertainty.proportions import NO_VARIANCE, Confidence
+from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.trainings import TrainingSpread
 from fourfold.wording import grounds
 
@@ -60,10 +61,17 @@ def _error(variance: float, runs: TrainingSpread | None, factor: float) -> float
     return math.sqrt(variance / factor + (0 if runs is None else float(runs.excess)))
 
 
-def _bars(sample: Sample, variance: float, runs: TrainingSpread | None, level: float, factor: float) -> Array:
-    """The margins that a test may have."""
-    critical = critical_value(level, usual_freedom(sample.metric, enlarged(sample.statistic, factor)))
-    return np.hypot(critical * math.sqrt(variance / factor), margins_of_runs(runs, factor, level))
+def _bars(sample: Sample, errors: Errors, runs: TrainingSpread | None, level: float, factor: float) -> Array:
+    """The margins that a test may have, given the `errors` at the pilot's size."""
+    freedom = enlarged(sample.statistic, factor).errors(*sample.metric.bounds).freedom
+    errors = Errors(errors.variance / factor, freedom, Missed(*(each / factor for each in errors.missed)))
+    below, above, _ = margins(0.0, of_group(errors, 0), level)
+    return np.hypot((below + above) / 2, margins_of_runs(runs, factor, level))
+
+
+def _plain(variance: float) -> Errors:
+    """For a test that allows for no missed row."""
+    return Errors(np.array([variance]), np.full(1, np.inf), Missed(*np.zeros((2, 1))))
 
 
 def own_margin(sample: Sample, level: float, factor: float) -> float:
@@ -76,28 +84,24 @@ def own_margin(sample: Sample, level: float, factor: float) -> float:
 
 def own_power(sample: Sample, against: float, variance_there: float, level: float, factor: float) -> float:
     """That the interval leaves out a fixed value, at which the metric would have the given variance."""
-    bars = _bars(sample, variance_there, sample.runs, level, factor)
+    found, errors = sample.statistic, _plain(variance_there)
+    errors = errors if found.is_plain else errors._replace(missed=found.missed)
+    bars = _bars(sample, errors, sample.runs, level, factor)
     return normal_power(abs(sample.value - against), bars, _error(sample.variance, sample.runs, factor))
 
 
-def _guarded(sample: Sample, rival: Rival, factor: float) -> float:
-    """The variance that the test goes by, at the pilot's size."""
-    found = enlarged(sample.statistic, factor)
-    guard = 1 + unseen_variance(sample.metric, found, found)
-    return rival.pairing.variance.item() * guard + rival.pairing.padding.item() / factor
-
-
 def paired_margin(sample: Sample, rival: Rival, level: float, factor: float) -> float:
-    return float(_bars(sample, _guarded(sample, rival, factor), rival.runs, level, factor).mean())
+    return float(_bars(sample, rival.pairing.errors, rival.runs, level, factor).mean())
 
 
 def paired_power(sample: Sample, rival: Rival, difference: float, level: float, factor: float) -> float:
-    variance, tested = rival.pairing.variance.item(), _guarded(sample, rival, factor)
-    if (test := rival.pairing.discordance) is not None and test.countable:
+    variance, tested = rival.pairing.variance.item(), rival.pairing.errors
+    if (test := rival.pairing.discordance) is not None and not math.isnan(rows := test.rows.item()):
         # Connor's formula. The models must disagree on at least the share by which they differ.
-        rows = test.rows.item()
-        tested = max(test.variance.item(), abs(difference) / rows)
-        variance = max(tested - difference**2 / rows, 0)
+        if_equal = max((test.won + test.lost).item(), abs(difference)) / rows
+        variance, tested = max(if_equal - difference**2 / rows, 0), _plain(if_equal)
+    elif sample.metric.test == "delong" and sample.statistic.clustering is None:
+        tested = _plain(variance)
     bars = _bars(sample, tested, rival.runs, level, factor)
     return normal_power(abs(difference), bars, _error(variance, rival.runs, factor))
 
@@ -234,12 +238,10 @@ def _assumed_rival(sample: Sample, difference: float, correlation: float, varian
     _check_within(sample, sample.value + difference, "difference")
     own, theirs = sample.variance, variance_at(float(np.clip(sample.value + difference, *metric.bounds)))
     variance = np.array([own + theirs - 2 * correlation * math.sqrt(own * theirs)])
-    pairing = Paired(variance, label_padding(metric, found))
+    pairing = Paired.of(metric, Change(Spread(variance)), found, found)
     if metric.test == "mcnemar" and found.clustering is None:
-        # Only the variance of the disagreements is needed, and not how they fall.
-        if_equal, unknown = variance + difference**2 / found.units, np.full(1, np.nan)
-        pairing = pairing._replace(
-            discordance=Discordance(unknown, unknown, if_equal, found.units, np.ones(1, bool))
-        )
+        # Only the share of disagreements is needed, and not how they fall.
+        each = (variance * found.units + difference**2) / 2
+        pairing = pairing._replace(discordance=Discordance(each, each, found.units))
     runs = sample.runs and sample.runs.mapped(lambda each: 2 * each)
     return Rival("the second model", difference, pairing, runs)

@@ -207,10 +207,12 @@ class StudyDesign(NamedTuple):
 
     weighted: bool
     clustered: bool
+    stratified: bool
     provenance: Provenance
     settings: Mapping[str, object]
     replicates: int  # if anything was bootstrapped
     is_tuned_here: bool  # a threshold was chosen on these very rows
+    chosen_thresholds: bool | list[object]  # whether the user gave one, or for which models or labels
 
 
 @dataclass(frozen=True)
@@ -232,6 +234,7 @@ class Report:
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
     emptied: Sequence[dict[str, Label | None]] = ()  # the slices that have no row left, by their values
     has_untested_slices: bool = False  # on some metric, for want of rows
+    by_cluster: Mapping[str, Array] | None = None  # where clusters are few, each metric's value in each
 
     @property
     def is_over_time(self) -> bool:
@@ -333,6 +336,7 @@ def of_slice(report: Report, group: GroupReport) -> Report:
         slice_statistics=None,
         gaps=(),
         emptied=(),
+        by_cluster=None,
         provenance=Provenance(),
         settings={},
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from fourfold.analysis.cautions import is_tuned_on
@@ -128,20 +128,11 @@ class ModelsInGroup:
 
 
 def analyses(record: Record, found: Statistics, setting: Setting) -> dict[str, ModelAnalysis]:
-    pairs = zip(record.plans.items(), found.models, strict=True)
-    return {
-        name: ModelAnalysis(
-            plan,
-            own,
-            found.rows,
-            setting,
-            found is not record.whole,
-            found.trainings,
-            number,
-            found.models[0] if number else None,
-        )
-        for number, ((name, plan), own) in enumerate(pairs)
-    }
+    models: dict[str, ModelAnalysis] = {}
+    for number, (name, plan) in enumerate(record.plans.items()):
+        baseline = next(iter(models.values()), None)
+        models[name] = ModelAnalysis(plan, found, number, setting, found is not record.whole, baseline)
+    return models
 
 
 def _miscalibrated(
@@ -202,9 +193,16 @@ def _of_slices(
     return parts, [*map(str, found)], bool(small)
 
 
-def _slice_statistics(slices: Slices, setting: Setting) -> SliceStatistics:
-    found = slices.statistics.models[0]._replace(summaries=[])
-    return SliceStatistics(found, slices.statistics.rows, setting.confidence, setting.clustered)
+def _slice_statistics(model: ModelAnalysis) -> SliceStatistics:
+    found, setting = model.found._replace(summaries=[]), model.setting
+    return SliceStatistics(found, model.rows, setting.confidence, setting.clustered)
+
+
+def opening_notes(record: Record) -> list[str]:
+    lone = 0 if record.strata is None else int((record.strata.sizes == 1).sum())
+    kind = next(iter(record.plans.values())).kind
+    unit = "cluster" if record.clustered else {"query": "query", "outcome": "question"}.get(kind, "row")
+    return [*record.notes, *[str(notes.lone_strata(lone, unit))] * (lone > 0)]
 
 
 def design_of(record: Record, options: Options) -> StudyDesign:
@@ -215,10 +213,12 @@ def design_of(record: Record, options: Options) -> StudyDesign:
     return StudyDesign(
         record.weighted,
         record.clustered,
+        record.strata is not None,
         record.provenance,
         options.recorded(),
         options.replicates,
         is_tuned_here,
+        [*options.threshold] if isinstance(options.threshold, Mapping) else options.threshold is not None,
     )
 
 
@@ -244,7 +244,7 @@ def report_of(record: Record, options: Options) -> Report:
     slices, closing, has_untested = (
         _of_slices(record, record.slices, setting, models) if record.slices else ([], [], False)
     )
-    whole = ModelsInGroup(models, 0, opening=record.notes, closing=closing)
+    whole = ModelsInGroup(models, 0, opening=opening_notes(record), closing=closing)
     # These lazy parts are worked out now. Only those of slices wait until they are read.
     _ = whole.notes, whole.verdicts, [model.details for model in whole.models.values()]
     return Report(
@@ -262,10 +262,11 @@ def report_of(record: Record, options: Options) -> Report:
         settings=options.recorded(),
         design=design_of(record, options),
         arrangement=record.slices.arrangement if record.slices else UNARRANGED,
-        slice_statistics=_slice_statistics(record.slices, setting)
-        if record.slices and not challengers
+        slice_statistics=_slice_statistics(slices[0].models[first].model)
+        if slices and not challengers
         else None,
         wrong=record.wrong,
         emptied=record.emptied,
         has_untested_slices=has_untested,
+        by_cluster=record.by_cluster,
     )

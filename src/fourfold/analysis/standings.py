@@ -14,7 +14,7 @@ from fourfold.analysis.differences import Pair, difference
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.models import ModelAnalysis, Setting
 from fourfold.analysis.report import Details, StudyDesign, TrainingReport
-from fourfold.analysis.reporting import ModelsInGroup, analyses, design_of
+from fourfold.analysis.reporting import ModelsInGroup, analyses, design_of, opening_notes
 from fourfold.errors import InputError, option
 from fourfold.measure.memory.standings import JointRecord
 from fourfold.metrics.catalog import Kind
@@ -114,7 +114,7 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
     level = race.joint_level(in_reach)
     if (level, options.interval) != (options.level, by_formula):
         models = analysed(level, options.interval)
-    group = ModelsInGroup(models, 0, opening=record.notes)
+    group = ModelsInGroup(models, 0, opening=opening_notes(record))
     notes = list(group.notes)
     if plan.selection.bootstrapped and options.replicates * (1 - level) < FEWEST_BEYOND:
         notes.append(str(grounds.few_replicates(math.ceil(FEWEST_BEYOND / (1 - level)))))

@@ -13,7 +13,7 @@ from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import ErrorParts, Training, TrainingReport
 from fourfold.measure.record import OverTrainings, TrainingStatistics
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.differences import critical_value, freedom_of, two_sided_p
+from fourfold.uncertainty.differences import critical_value, two_sided_p
 from fourfold.uncertainty.proportions import level_of, z_score
 from fourfold.uncertainty.trainings import StudentTest, TrainingSpread, nadeau_bengio, obuchowski_rockette
 from fourfold.wording import notes
@@ -27,13 +27,8 @@ class RowsPart(NamedTuple):
     """How the interval of the pooled rows was made."""
 
     level: float
-    units: float
-    clustered: bool
+    freedom: float
     published: bool
-
-    @property
-    def freedom(self) -> float:
-        return freedom_of(self.units, in_full=True) if self.clustered else math.inf
 
     @property
     def critical(self) -> float:
@@ -118,9 +113,16 @@ def training_notes_of(
     elif any(each.is_averaged for each in own.values()):
         if names := [name for name, each in own.items() if not each.is_averaged]:
             yield notes.undefined_in_a_fold(names)
-        spreads = [each.spread for each in own.values() if each.is_averaged]
-        if any(s.runs == 1 and s.between > UNEQUAL_FOLDS * s.overlap * s.of_rows > 0 for s in spreads):
-            yield notes.unequal_folds()
+        excess = {
+            name: s.between / (s.overlap * s.of_rows)
+            for name, each in own.items()
+            if each.is_averaged and (s := each.spread).runs == 1 and s.of_rows > 0
+        }
+        if excess and excess[name := max(excess, key=excess.__getitem__)] > UNEQUAL_FOLDS:
+            values = own[name].by_training
+            odd = int(np.abs(values - np.median(values)).argmax())
+            rest = float(np.delete(values, odd).mean())
+            yield notes.unequal_folds(found.keys[odd][1], name, float(values[odd]), rest)
 
 
 def _error_parts(metrics: Mapping[str, OverTrainings]) -> dict[str, ErrorParts]:

@@ -34,31 +34,37 @@ class _Design(NamedTuple):
     weights: float = 0.0  # their total
     counts: float = 0.0
     cluster: Label = None  # the name of one, if there are clusters
+    strata: Label = None  # likewise
 
     @classmethod
     def of(cls, sampling: Sampling) -> _Design:
         weights, counts = (
             0.0 if each is None else float(each.sum()) for each in (sampling.weights, sampling.counts)
         )
-        names = sampling.cluster_names
-        return cls(weights, counts, None if names is None else names.item(0))
+        names = (
+            sampling.cluster_names if sampling.clustered else None,
+            sampling.strata and sampling.strata.names,
+        )
+        return cls(weights, counts, *(None if each is None else each.item(0) for each in names))
 
     def beside(self, other: _Design) -> _Design:
-        if (self.cluster is None) != (other.cluster is None):
-            raise InputError(
-                f"Only some of these rows have clusters. Give {option('cluster')} with every batch."
-            )
+        for name, noun in (("cluster", "clusters"), ("strata", "strata")):
+            earlier, later = getattr(self, name), getattr(other, name)
+            if (earlier is None) != (later is None):
+                raise InputError(
+                    f"Only some of these rows have {noun}. Give {option(name)} with every batch."
+                )
+            if isinstance(earlier, Number) != isinstance(later, Number):
+                raise InputError(
+                    f"Earlier rows name their {noun} like {shown(earlier)}, and these like {shown(later)}. "
+                    "Use one type for all."
+                )
         if bool(self.weights) != bool(other.weights):
             raise InputError(
                 f"Only some of these rows have weights, so their scale is unknown. Give {option('weights')} with "
                 "every batch, as ones where the rows weigh 1."
             )
-        if isinstance(self.cluster, Number) != isinstance(other.cluster, Number):
-            raise InputError(
-                f"Earlier rows name their clusters like {shown(self.cluster)}, and these like "
-                f"{shown(other.cluster)}. Use one type for all."
-            )
-        both = _Design(self.weights + other.weights, self.counts + other.counts, self.cluster)
+        both = self._replace(weights=self.weights + other.weights, counts=self.counts + other.counts)
         for name, total in (("weights", both.weights), ("counts", both.counts)):
             if total > total_limit(name == "counts"):
                 raise total_error(name, name == "counts")
@@ -152,6 +158,7 @@ class Accumulator:
         weights: Values = None,
         counts: Values = None,
         cluster: Values = None,
+        strata: Values = None,
     ) -> None:
         """Add a batch, with predicted labels or with scores. The arguments mean what they do in `evaluate`.
 
@@ -162,7 +169,13 @@ class Accumulator:
             if (
                 store is not None
                 and self._is_plain
-                and weights is counts is cluster is self._design.cluster is None
+                and weights
+                is counts
+                is cluster
+                is strata
+                is self._design.cluster
+                is self._design.strata
+                is None
                 and not self._design.weights
             ):
                 given, other = (y_score, y_pred) if store.takes_scores else (y_pred, y_score)
@@ -178,7 +191,7 @@ class Accumulator:
             )
             earlier = Earlier(known, self._form and self._form.kind, self._keeps_scores)
         options = self._options.but(
-            weights=weights, counts=counts, cluster=cluster, class_axis=self._class_axis
+            weights=weights, counts=counts, cluster=cluster, strata=strata, class_axis=self._class_axis
         )
         inputs, answers, form = read_batch(y_true, y_pred, y_score, options, earlier)
         sampling, truth, aside = inputs.sampling, inputs.truth, inputs.set_aside()

@@ -134,7 +134,9 @@ def binary_tally(pairs: PairTally, labels: Labels) -> Tally:
     flags = truth.view(np.uint8), called.view(np.uint8)
     weights, counts = (None, pairs.masses * 1.0) if pairs.norms is None else (pairs.masses, None)
     tally = tally_flags(
-        *flags, Sampling(pairs.rows, weights, counts, pairs.clusters, pairs.cluster_names), labels
+        *flags,
+        Sampling(pairs.rows, weights, counts, pairs.clusters, pairs.cluster_names, pairs.strata),
+        labels,
     )
     if pairs.norms is None:
         return tally

@@ -102,7 +102,7 @@ class ScoreStore(_StoreOfScores[ScoreTable]):
         self.rows = [joined_batches(self.rows)]
         truth, scores, sampling = self.rows[0]
         table = tabulate(truth.values, scores.values, sampling, (None, None)).detached()
-        if 2 * len(table.scores) <= sampling.rows and not table.clustered:
+        if 2 * len(table.scores) <= sampling.rows and not table.keeps_rows:
             self.rows, self._row_count = [], 0
             self.add_part(table)
         else:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option
+from fourfold.inputs.groups import ONE_GROUP, Groups
 
 
 class Strata(NamedTuple):
@@ -105,3 +107,55 @@ class Sampling(NamedTuple):
         """Each row's part of the whole mass."""
         masses = self.masses
         return np.full(self.rows, 1 / self.rows) if masses is None else masses / masses.sum()
+
+
+class WeightRange(NamedTuple):
+    """Of the rows of each group. It tells what a row that the sample missed would weigh."""
+
+    mass: Array
+    typical: Array  # the mean weight, with each row counting by its mass
+    heaviest: Array
+    lightest: dict[Label, Array]  # by true label, if there are two; infinite where one has no row
+
+    @classmethod
+    def of(
+        cls, sampling: Sampling, groups: Groups = ONE_GROUP, classes: Mapping[Label, Array] | None = None
+    ) -> WeightRange | None:
+        """`classes` marks the rows of each label."""
+        if (weights := sampling.weights) is None or not sampling.rows:
+            return None
+        masses, heaviest = np.asarray(sampling.masses), groups.highest(weights)
+        mass, marked = groups.total(masses), (classes or {}).items()
+        lightest = {label: -groups.highest(np.where(marks, -weights, -np.inf)) for label, marks in marked}
+        return cls(
+            mass, groups.dot(weights / groups.each(heaviest), masses) / mass * heaviest, heaviest, lightest
+        )
+
+    @classmethod
+    def of_parts(cls, parts: Sequence[WeightRange]) -> WeightRange:
+        masses, typical, heaviest = np.array([part[:3] for part in parts]).T
+        labels = {label: None for part in parts for label in part.lightest}
+        lightest = {label: np.min([part.lightest.get(label, np.inf) for part in parts]) for label in labels}
+        return cls(
+            masses.sum(),
+            np.maximum(masses / masses.sum() @ typical, typical.min()),
+            heaviest.max(),
+            lightest if len(labels) < 3 else {},
+        )
+
+    @property
+    def tail(self) -> Array:
+        """How much heavier than a typical row a missed one is taken to be: half way to the heaviest, in ratio."""
+        return np.sqrt(self.heaviest / self.typical)
+
+    def ratio(self, positive: Label) -> Array | float:
+        """Of the lightest positive to the lightest negative, or NaN."""
+        if len(self.lightest) != 2 or positive not in self.lightest:
+            return np.nan
+        (negative,) = self.lightest.keys() - {positive}
+        with np.errstate(all="ignore"):
+            return np.where(
+                np.isfinite(sum(self.lightest.values())),
+                self.lightest[positive] / self.lightest[negative],
+                np.nan,
+            )

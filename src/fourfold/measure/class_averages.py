@@ -13,7 +13,7 @@ from fourfold.metrics.classes import Averaged, support
 from fourfold.metrics.counts import NEGATIVES
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.uncertainty.averages import averaged_units, ranking_allowance, seen_effect
+from fourfold.uncertainty.averages import averaged_units, missed_in_average, ranking_allowance, seen_effect
 from fourfold.uncertainty.influence import RankingTerms
 from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.statistic import Statistic
@@ -37,9 +37,10 @@ class ClassMix(NamedTuple):
     def absent(self, metric: ScoreMetric) -> Statistic:
         """Of a class that has no rows."""
         zero = np.zeros(np.shape(self.mass))
-        sizes = Sizes(zero, zero, zero, zero)
-        sizes = sizes if self.unclustered is None else sizes._replace(of_rows=sizes)
-        return RankingTerms(metric, np.zeros(()), zero + np.nan).statistic(sizes, zero, None)
+        sizes, spread = Sizes(zero, zero, zero, zero), None
+        if self.unclustered is not None:
+            sizes, spread = sizes._replace(of_rows=sizes), Spread.of_equal_clusters(zero, zero + 1, zero)
+        return RankingTerms(metric, np.zeros(()), zero + np.nan).statistic(sizes, zero, None, zero, spread)
 
     def _no_skill(self, metric: ScoreMetric) -> Array | float:
         return metric.no_skill(np.minimum(self.prevalences / np.where(self.judged, self.judged, 1), 1))
@@ -59,12 +60,15 @@ class ClassMix(NamedTuple):
         units, no_skill = _trials(metric, sizes), self._no_skill(metric)
         no_skill = dot(mean.weights, np.asarray(no_skill)) if np.ndim(no_skill) else no_skill
         trials = averaged_units(mean.weights, units, self.effective_rows)
-        found = Statistic.of_trials(mean.value, no_skill, spread, trials, self.effective_rows, self.mass)
+        missed = missed_in_average(mean.weights, by_class.missed)
+        found = Statistic(
+            mean.value, no_skill + np.zeros(np.shape(trials)), trials, self.mass, spread.variance, missed
+        )
         with np.errstate(all="ignore"):
             if (classes := by_class.clustering) and sizes.of_rows is not None:
                 rows = _trials(metric, sizes.of_rows)
                 units = rows / seen_effect(
-                    classes.variance, classes.row_variance, classes.rows, classes.clusters
+                    by_class.variance, classes.row_variance, classes.rows, by_class.units
                 )
                 trials = averaged_units(mean.weights, rows, np.asarray(self.unclustered))
                 found = found.like_its_classes(spread, by_class, mean.weights, trials)
@@ -78,7 +82,14 @@ class ClassMix(NamedTuple):
         rows = self.effective_rows if self.unclustered is None else self.unclustered
         cells = np.minimum(_trials(metric, pooled.class_sizes), rows)
         trials = cells * (self.effective_rows / rows)
-        found = Statistic.of_trials(pooled.value, no_skill, spread, trials, self.effective_rows, self.mass)
+        found = Statistic(
+            pooled.value,
+            no_skill + np.zeros(np.shape(trials)),
+            trials,
+            self.mass,
+            spread.variance,
+            pooled.missed,
+        )
         return found.like_its_classes(spread, by_class, self.prevalences, cells)
 
 

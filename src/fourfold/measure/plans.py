@@ -59,10 +59,7 @@ class Selection(NamedTuple):
     bootstrapped: list[str]  # those whose intervals come from the bootstrap
 
     def of_type(self, kind: type[M]) -> list[M]:
-        """With those that are measured only as checks on others."""
-        checks = {m.checked_by.name: m.checked_by for m in self.metrics.values() if m.checked_by}
-        measured = self.metrics | checks if checks else self.metrics
-        return [metric for metric in measured.values() if isinstance(metric, kind)]
+        return [metric for metric in self.metrics.values() if isinstance(metric, kind)]
 
 
 def select(

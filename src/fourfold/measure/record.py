@@ -13,8 +13,10 @@ import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.inputs.column import Column
+from fourfold.inputs.sampling import Strata, WeightRange
 from fourfold.measure.plans import MetricPlan
 from fourfold.measure.slices import Arrangement, slice_rows
+from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Provenance
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.differences import Change, Paired
@@ -91,6 +93,7 @@ class ModelByGroup(NamedTuple):
 class Statistics(NamedTuple):
     rows: Array
     models: tuple[ModelStatistics, ...]  # with folds or runs, of their pooled rows
+    weights: WeightRange | None
     trainings: list[TrainingStatistics] | None = None
 
 
@@ -139,10 +142,31 @@ class Record(NamedTuple):
     slices: Slices | None
     clustered: bool
     weighted: bool
+    strata: Strata | None = None
     notes: Sequence[str] = ()  # about the rows
     provenance: Provenance = Provenance()
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
     emptied: Sequence[dict[str, Label | None]] = ()  # the slices that have no row left, by their values
+    by_cluster: Mapping[str, Array] | None = None  # of `has_few_clusters`: each metric's value in each
+
+
+# So few clusters may all happen to be good ones, which no interval can know. Their own values are shown beside it.
+FEW_CLUSTERS = 12
+
+
+def has_few_clusters(record: Record, options: Options) -> bool:
+    """Of one model, whose clusters were named."""
+    (model, *others), is_asked = (
+        record.whole.models,
+        options.cluster is not None and options.interval is not None,
+    )
+    numbers = (each.clustering.number.item() for each in model.metrics.values() if each.clustering)
+    return is_asked and not (others or record.whole.trainings) and 1 < max(numbers, default=0) <= FEW_CLUSTERS
+
+
+def with_cluster_values(record: Record, sliced: Statistics) -> Record:
+    """From a record with a group for each cluster."""
+    return record._replace(by_cluster={name: each.value for name, each in sliced.models[0].metrics.items()})
 
 
 def with_emptied_slices(record: Record, inputs: Inputs) -> Record:

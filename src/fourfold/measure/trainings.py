@@ -12,6 +12,7 @@ from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.groups import group_numbers, group_rows
 from fourfold.inputs.labels import in_order
+from fourfold.inputs.sampling import Sampling
 from fourfold.reading.inputs import Inputs
 from fourfold.wording import notes
 
@@ -46,9 +47,13 @@ def read_trainings(inputs: Inputs) -> tuple[Inputs, Trainings | None]:
     inputs = replace(inputs, notes=[*inputs.notes])
     if has_folds:
         inputs.notes += _leaks(inputs, trainings)
-    if "run" in inputs.trainings and inputs.sampling.clusters is None:
+    if "run" in inputs.trainings and not inputs.sampling.clustered:
         cases, names = _positions(inputs, trainings) if inputs.query is None else group_rows(inputs.query)
-        inputs.sampling = inputs.sampling._replace(clusters=cases, cluster_names=names)
+        given, inputs.sampling = inputs.sampling, Sampling(*inputs.sampling[:3], cases, names)
+        if given.strata is not None:
+            inputs.sampling = inputs.sampling.stratified(
+                given.strata.codes[given.clusters], given.strata.names
+            )
     if inputs.query is not None:
         # Each training ranks a list of its own.
         queries, names = group_rows(inputs.query)

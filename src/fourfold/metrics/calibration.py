@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,8 +11,15 @@ import numpy as np
 from fourfold.arrays import Array, summed
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import NEGATIVES, POSITIVES
-from fourfold.metrics.metric import LOWER, NEITHER, Family
-from fourfold.metrics.probabilities import Likelihood, brier, logistic_likelihood, logits_of, probabilities_of
+from fourfold.metrics.metric import NEITHER, Family
+from fourfold.metrics.probabilities import (
+    CalibrationGap,
+    Likelihood,
+    brier,
+    logistic_likelihood,
+    logits_of,
+    probabilities_of,
+)
 from fourfold.metrics.spans import ScoreMetric, Span, SpanReader, Terms
 
 # Harrell's quantiles for four knots
@@ -114,7 +122,6 @@ class ObservedOverExpected(ScoreMetric):
     meaning = (
         "Positives observed over positives expected: 1 is right; below 1 the probabilities are too high."
     )
-    family = Family.RATIO
     of_probabilities = True
     needs_order = by_default = False
     bounds = (0.0, math.inf)
@@ -126,9 +133,10 @@ class ObservedOverExpected(ScoreMetric):
         expected = span.groups.dot(span.positives + span.negatives, span.once(probabilities_of))
         return span.all_positives, expected, span.whole
 
-    def detail(self, terms: Array) -> Array:
-        """The mean probability."""
-        return terms[:, 1].sum(axis=0) / terms[0, 2]
+    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
+        """One positive more or fewer."""
+        step = weights[0] * terms[0, 2] / terms[:, 1].sum(axis=0)
+        return [step, -np.minimum(step, self.value(terms))]
 
     def combine(self, terms: Array) -> Array:
         return terms[0, 0] / terms[:, 1].sum(axis=0)
@@ -145,10 +153,9 @@ class ObservedOverExpected(ScoreMetric):
 class ScaledBrier(ScoreMetric):
     name = "scaled_brier"
     meaning = "The share of Brier score saved over always giving the prevalence (Brier skill score, IPA)."
-    family = Family.SKILL
     of_probabilities = True
     needs_order = by_default = False
-    bounds = (-math.inf, 1.0)
+    bounds, reads_prevalence = (-math.inf, 1.0), True
     needs = (POSITIVES, NEGATIVES)
 
     def terms(self, span: Span) -> Terms:
@@ -171,15 +178,13 @@ class ScaledBrier(ScoreMetric):
         return 0.0
 
 
-class IntegratedCalibrationIndex(ScoreMetric):
+class IntegratedCalibrationIndex(CalibrationGap):
     name = "ici"
     meaning = (
         "The mean gap between the probability and a smooth calibration curve (integrated calibration index)."
     )
     family = Family.SMOOTH_GAP
-    of_probabilities = True
     by_default = False
-    better = LOWER
     needs = (POSITIVES, NEGATIVES)
     fine_print = (
         "The ICI used a logistic regression on a restricted cubic spline of the log odds, with knots at the 5th, "
@@ -218,9 +223,6 @@ class IntegratedCalibrationIndex(ScoreMetric):
             (np.abs(of_positive) - mean) / whole + lever * (1 - curve),
             (np.abs(of_negative) - mean) / whole - lever * curve,
         )
-
-    def no_skill(self, prevalence: Array) -> float:
-        return 0.0
 
 
 oe_ratio = ObservedOverExpected()

@@ -37,18 +37,13 @@ SCORE_METRICS: dict[str, ScoreMetric] = {
 BINARY_METRICS: dict[str, Metric] = {**COUNT_METRICS, **SCORE_METRICS}
 
 
-# How an average over classes varies. The intervals of other metrics allow for a bias, which averaging would hide.
-_OVER_CLASSES = dict.fromkeys((Family.TABLE, Family.AVERAGE_PRECISION, Family.BRIER), Family.GENERAL)
-_OVER_CLASSES |= {Family.AUC: Family.MEAN_AUC, Family.LOG_LOSS: Family.MEAN_LOSS}
-
-
 def averaged(metric: Metric) -> Metric:
     """A binary metric, as the average of each class against the rest."""
-    family = _OVER_CLASSES.get(metric.family, Family.NONE)
-    if not metric.over_classes and (metric.infinite_when or metric.parameter or not metric.better):
-        family = Family.NONE  # in simulation, the usual interval is far too wide for these
-    test = "delong" if family is Family.MEAN_AUC else "influence"
-    return metric.variant(family=family, test=test, by_default=metric.over_classes, checked_by=None)
+    # Of the others, averaging would hide a bias, or the interval is far too wide in simulation.
+    is_simple = not metric.of_scores and metric.better and not (metric.infinite_when or metric.parameter)
+    family = Family.GENERAL if metric.over_classes or is_simple or metric.test == "delong" else Family.NONE
+    test = "delong" if metric.test == "delong" else "influence"
+    return metric.variant(family=family, test=test, by_default=metric.over_classes)
 
 
 def _averages(binary: Mapping[str, Metric], but: Container[str]) -> dict[str, Metric]:

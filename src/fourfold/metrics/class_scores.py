@@ -12,20 +12,24 @@ from fourfold.inputs.groups import dot
 from fourfold.metrics import probabilities, ranks
 from fourfold.metrics.classes import WHOLE_METRICS, whole_metric
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
-from fourfold.metrics.metric import NEITHER, Family, Metric, Parameter
+from fourfold.metrics.metric import NEITHER, Metric, Parameter
 from fourfold.metrics.spans import ScoreMetric
 
 
 class RowLogLoss(MeanMetric):
     name, meaning = probabilities.log_loss.name, probabilities.log_loss.meaning
     bounds, better = probabilities.log_loss.bounds, probabilities.log_loss.better
-    family, infinite_when = Family.MEAN_LOSS, probabilities.log_loss.infinite_when
+    infinite_when = probabilities.log_loss.infinite_when
     of_scores = of_probabilities = main = True
 
     def terms(self, rows: Predictions) -> Ratio:
         own = np.asarray(rows.scores)[np.arange(len(rows.truth)), rows.truth]
         with np.errstate(divide="ignore"):
             return Ratio(probabilities.log_loss.losses_of(own, rows.score_type)[0] + 0.0)
+
+    def extremes(self, value: Array) -> tuple[float, Array]:
+        """A typical row would cost at least this much if it were of another class."""
+        return 0.0, -np.log(-np.expm1(-value))
 
     def no_skill(self, prevalences: Array) -> Array:
         return dot(prevalences, -np.log(np.where(prevalences > 0, prevalences, 1))) + 0.0
@@ -73,7 +77,6 @@ roc_auc_ovo = whole_metric(
     name="roc_auc_ovo",
     meaning="The mean ROC AUC over all pairs of classes (Hand and Till), whatever their prevalences.",
     by_default=False,
-    family=Family.MEAN_AUC,
     test="influence",
     of_scores=True,
     undefined_when="the truth holds only one class",
@@ -91,7 +94,7 @@ class TopLabelMetric(Metric):
 
 
 def _top_label(binary: ScoreMetric, **declared: str | bool) -> TopLabelMetric:
-    shared = {field: getattr(binary, field) for field in ("family", "bounds", "better", "flatters")}
+    shared = {field: getattr(binary, field) for field in ("family", "test", "bounds", "better", "flatters")}
     return TopLabelMetric().variant(binary=binary, **shared, **declared)
 
 

@@ -203,7 +203,6 @@ def kappa(cells: MatrixCells, power: int = 0, limit: float = 1) -> Linearized:
 class WholeMetric(Metric):
     """A metric of all classes at once, which takes no average."""
 
-    family = Family.GENERAL
     ordinal = False  # it needs the classes in order
     same_as: tuple[CountMetric, str] | None = None  # a count metric and its average, if it is just that
     # With one label to a row, it reads the confusion matrix. With several, each row's own table over the labels.

@@ -19,7 +19,7 @@ POSITIVES, NEGATIVES = "positives", "negatives"
 CALLED, CLEARED = "predicted positives", "predicted negatives"
 MARGINS = {POSITIVES: "tp fn", NEGATIVES: "fp tn", CALLED: "tp fp", CLEARED: "fn tn"}
 ALL = "tp fp fn tn"
-_EYE = np.eye(4)
+_EYE, STEP = np.eye(4), 1e-100
 Counted = TypeVar("Counted", bound="CountMetric")
 
 BETA = Parameter("beta", 0, 1e100, example="2", adds_metrics=True)
@@ -68,7 +68,6 @@ def steps_like(cells: Array) -> Array:
 class CountMetric(Metric):
     """A function of TP, FP, FN and TN that multiplying all four by a constant does not change."""
 
-    family = Family.TABLE
     formula: Callable[..., Array]
     among: str | None = None  # if the metric is a proportion, the cells of its denominator
     beats_constants: bool = False  # its no-skill value is the better of always yes and always no
@@ -87,9 +86,8 @@ class CountMetric(Metric):
 
     def gradient(self, shares: Array) -> Array:
         """The influence of a row in each cell. A tiny imaginary step gives derivatives with no rounding."""
-        step, cells = 1e-100, _cells_of(shares)
         with np.errstate(all="ignore"):
-            return as_tables(self.of_cells(*(cells[:, None] + 1j * step * steps_like(cells))).imag / step)
+            return slopes_of([self], shares)[0]
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         # The formula's name now stands for the metric, so pickle could not find the formula by it.
@@ -99,6 +97,19 @@ class CountMetric(Metric):
 def gradients(metrics: Sequence[CountMetric], shares: Array) -> Array:
     """Of each metric, at its own tables."""
     return np.array([metric.gradient(own) for metric, own in zip(metrics, shares, strict=True)])
+
+
+def slopes_of(metrics: Sequence[CountMetric], shares: Array) -> Array:
+    """The same at the same tables. The metrics that take an imaginary step share it."""
+    cells = _cells_of(shares)
+    stepped = tuple(cells[:, None] + 1j * STEP * steps_like(cells))
+    found = [
+        m.of_cells(*stepped).imag / STEP
+        if type(m).gradient is CountMetric.gradient
+        else _cells_of(m.gradient(shares))
+        for m in metrics
+    ]
+    return np.moveaxis(np.array(found), 1, -1)
 
 
 def values_of(metrics: Sequence[CountMetric], shares: Array) -> Array:
@@ -150,6 +161,10 @@ def _proportions() -> dict[tuple[float, ...], tuple[str, str]]:
     return {tuple((totals[part] / totals[whole]).round(9).tolist()): (part, whole) for part, whole in parts}
 
 
+def family_of(among: str | None) -> Family:
+    return Family.PROPORTION if among else Family.GENERAL
+
+
 def with_form(metric: Counted) -> Counted:
     """With what its formula shows: the empty counts that leave it undefined, its paired test and its baseline."""
     values = metric.variant(argument=0.5).of_shares(_PROBES).round(9).tolist()
@@ -164,7 +179,11 @@ def with_form(metric: Counted) -> Counted:
     never, always, guessed, perfect = (value * metric.better for value in values[3:7])
     beats = bool(guessed < np.fmax(never, always) < perfect)
     return metric.variant(
-        beats_constants=beats, needs=tuple(name for name in MARGINS if name in needed), among=among, test=test
+        beats_constants=beats,
+        needs=tuple(name for name in MARGINS if name in needed),
+        among=among,
+        test=test,
+        family=family_of(among),
     )
 
 

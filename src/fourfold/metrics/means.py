@@ -11,7 +11,7 @@ import numpy as np
 from fourfold.arrays import Array, Label
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.meaning import ScoreType
-from fourfold.metrics.metric import Family, Metric
+from fourfold.metrics.metric import Metric
 
 
 class Ratio(NamedTuple):
@@ -73,7 +73,7 @@ class Predictions(NamedTuple):
 class MeanMetric(Metric):
     """Its terms are all that it defines. The value, its variance and its pairing follow, at every scale."""
 
-    family = Family.GENERAL
+    among: str | None = None  # of two weighted classes: the cells whose rows enter its denominator
 
     def terms(self, rows: Any) -> Ratio:
         """Of some `Predictions` or, for a metric of queries, of their lists."""

@@ -9,6 +9,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
+from fourfold.arrays import Array
 from fourfold.errors import InputError, joined, one_of, option, shown
 from fourfold.inputs.numbers import check_number, check_whole
 
@@ -83,31 +84,21 @@ HIGHER, LOWER, NEITHER = 1, -1, 0
 
 
 class Family(Enum):
-    """How a metric varies between samples, which decides its interval. See `uncertainty/intervals.py`."""
+    """What sets a metric's interval apart. See `uncertainty/intervals.py`."""
 
-    # Of two classes
-    TABLE = auto()  # any function of a 2x2 table
-    AUC = auto()  # the ROC AUC, stretched over the metric's range
-    AVERAGE_PRECISION = auto()
+    GENERAL = auto()  # nothing: its influence and its bounds say all
+    PROPORTION = auto()
+    MEAN_OF_QUERIES = auto()
+    # The sizes of gaps, which noise raises
     WIDEST_GAP = auto()
-    LOG_LOSS = auto()
-    BRIER = auto()
     BINNED_GAP = auto()
     SMOOTH_GAP = auto()
-    OPERATING_POINT = auto()  # at a threshold that is estimated from the same rows
-    RATIO = auto()
-    SKILL = auto()  # 1 less a ratio
-    COEFFICIENT = auto()  # of a logistic regression
-    # Of many classes
-    PROPORTION = auto()
-    MEAN_AUC = auto()
-    MEAN_LOSS = auto()
-    # Of queries
-    MEAN_OF_QUERIES = auto()
-    # Of any input
-    GENERAL = auto()  # its bounds say all: it varies least near them
     NONE = auto()  # no formula is known to hold, as for a mean over classes of a biased metric
     BOOTSTRAP = auto()  # nothing is known of it, so it is always drawn
+
+    @property
+    def is_noisy(self) -> bool:
+        return self in (Family.WIDEST_GAP, Family.BINNED_GAP, Family.SMOOTH_GAP)
 
 
 # The paired test: McNemar's needs the share of some fixed rows that are right, and DeLong's an AUC.
@@ -148,7 +139,7 @@ class Metric:
     name: str
     meaning: str  # one line, for a reader who has not met the metric
     fine_print: str = ""  # a choice in its definition that a paper must state
-    family: Family  # with no default, since another family's interval would be wrong in silence
+    family = Family.GENERAL
     test: Test = "influence"
     bounds: tuple[float, float] = (0.0, 1.0)
     better: int = HIGHER
@@ -160,7 +151,6 @@ class Metric:
     of_probabilities: bool = False  # it needs scores in [0, 1]
     flatters: bool = False  # it comes out too high on few rows
     by_student: bool = False  # it is a mean of independent values, whose variance divides by n - 1
-    checked_by: Metric | None = None  # measured along with it, to tell whether its interval can be trusted
     needs: tuple[str, ...] = ()  # the counts that leave it undefined when they are zero
     undefined_when: str = "it is 0/0 on these rows"  # if none of those is
     infinite_when: str | None = None
@@ -192,6 +182,10 @@ class Metric:
         if argument is None:
             raise InputError(f"{self.name} needs {option(self.parameter.name)}.")
         return self.variant(argument=self.parameter.checked(argument))
+
+    def extremes(self, value: Array) -> tuple[Array | float, Array | float]:
+        """The least and the most that one row is likely to score, where the mean of all is `value`."""
+        return self.bounds
 
     def why_undefined(self, margins: Mapping[str, float]) -> str:
         empty = [f"no {name}" for name in self.needs if margins.get(name) == 0]

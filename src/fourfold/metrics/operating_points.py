@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.metrics.metric import Family, Parameter
+from fourfold.metrics.metric import Parameter
 from fourfold.metrics.ranks import RocPoint
 from fourfold.metrics.spans import InfluenceLine, Span, Terms
 
@@ -30,12 +30,10 @@ class Stretch(NamedTuple):
 
 
 class OperatingPoint(RocPoint):
-    family = Family.OPERATING_POINT
     fine_print = "For metrics at a chosen rate, the ROC curve was interpolated linearly."
     # The curve's slope is read this far to each side, in log odds of the chosen rate.
     WINDOW = 0.7
     fixed = 0  # 0 if the true positive rate is chosen, and 1 for the false positive rate
-    reads_prevalence = False
 
     def of_free_rate(self, free: Array, prevalence: Array) -> Array:
         raise NotImplementedError
@@ -51,6 +49,14 @@ class OperatingPoint(RocPoint):
     def rates(self, offsets: Array = _OFFSETS) -> Array:
         odds = self.rate / (1 - self.rate) * np.exp(offsets)
         return np.where(offsets == 0, self.rate, odds / (1 + odds))
+
+    def along(self, stretch: Stretch, rates: Array) -> Array:
+        """The free rate, were the chosen rate one of these."""
+        known = self.rates()
+        place = np.interp(np.nan_to_num(rates), known, np.arange(len(known)))
+        return (np.maximum(1 - np.abs(place[..., None] - np.arange(len(known))), 0) * stretch.curve).sum(
+            axis=-1
+        )
 
     def position(self, tpr: Array, fpr: Array) -> Array:
         return (tpr, fpr)[self.fixed]

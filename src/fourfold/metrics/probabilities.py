@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Self, TypeAlias
 
@@ -28,8 +29,23 @@ from fourfold.metrics.spans import (
 Likelihood: TypeAlias = tuple[Array, Array, Array]
 
 
+# The log loss of the surest mistake that a float can tell from certainty
+SUREST = 53 * math.log(2)
+
+
 def probabilities_of(span: Span) -> Array:
     return span.score_type.probabilities(span.scores)
+
+
+def flipped_means(span: Span, sides: Sides) -> Array:
+    """The span's part in the mean of the negatives were they positive, and of the positives were they negative."""
+    dot = span.groups.dot
+    return np.array(
+        [
+            dot(span.negatives, sides[0]) / span.all_negatives,
+            dot(span.positives, sides[1]) / span.all_positives,
+        ]
+    )
 
 
 class MeanLoss(LinearMetric):
@@ -59,8 +75,11 @@ class MeanLoss(LinearMetric):
         if not np.isnan(found := total(losses)).any():
             return losses, found
         # An infinite loss counts only where some row incurs it.
-        losses = np.where(span.positives > 0, losses[0], 0), np.where(span.negatives > 0, losses[1], 0)
-        return losses, total(losses)
+        positive, negative = (
+            np.where(np.isinf(each) & (mass == 0), SUREST, each)
+            for each, mass in zip(losses, span.masses, strict=True)
+        )
+        return (positive, negative), total((positive, negative))
 
     def terms(self, span: Span) -> Terms:
         return span.once(self._losses)[1], span.whole
@@ -70,6 +89,12 @@ class MeanLoss(LinearMetric):
 
     def bases(self, span: Span) -> Sides:
         return span.once(self._losses)[0]
+
+    def flipped(self, span: Span) -> Array:
+        return flipped_means(span, self.bases(span))
+
+    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
+        return [*(flipped - self.value(terms)) * weights / (1 + weights)]
 
     def summands(self, truth: Array, scores: Array, score_type: ScoreType) -> Summands | None:
         losses = np.where(truth, *self.losses_of(scores, score_type))
@@ -89,7 +114,6 @@ class MeanLoss(LinearMetric):
 class LogLoss(MeanLoss):
     name = "log_loss"
     meaning = "The mean of -log(the probability given to the true class); confident mistakes cost most."
-    family = Family.LOG_LOSS
     infinite_when = "some row gives its true class a probability of exactly 0"
     bounds = (0.0, math.inf)
 
@@ -107,7 +131,6 @@ log_loss = LogLoss()
 class Brier(MeanLoss):
     name = "brier"
     meaning = "The mean squared gap between the probability and the outcome."
-    family = Family.BRIER
 
     def losses(self, probabilities: Array) -> tuple[Array, Array]:
         return np.square(1 - probabilities), np.square(probabilities)
@@ -156,12 +179,21 @@ def bin_totals(span: Span, edges: Array, sizes: Array | None = None) -> Array:
     return sums / span.whole[..., None]
 
 
-class CalibrationError(ScoreMetric):
+class CalibrationGap(ScoreMetric):
+    of_probabilities = True
+    better = LOWER
+
+    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
+        return [*(1 - self.value(terms)) * weights / (1 + weights)]
+
+    def no_skill(self, prevalence: Array) -> float:
+        return 0.0
+
+
+class CalibrationError(CalibrationGap):
     name = "calibration_error"
     meaning = "The mean gap between predicted and observed rates, over ten equal bins of probability."
     family = Family.BINNED_GAP
-    of_probabilities = True
-    better = LOWER
     fine_print = "The calibration error used ten bins of equal width."
     EDGES = bin_edges(10)
 
@@ -206,9 +238,6 @@ class CalibrationError(ScoreMetric):
         bins = find_bins(scores, score_type.at_probabilities(self.EDGES))
         return Summands(bins, len(self.EDGES) + 1, truth - score_type.probabilities(scores))
 
-    def no_skill(self, prevalence: Array) -> float:
-        return 0.0
-
 
 def logits_of(span: Span) -> Array:
     if span.score_type is ScoreType.LOGIT:
@@ -247,8 +276,6 @@ class Recalibration(ScoreMetric):
     bounds = (-math.inf, math.inf)
     better = NEITHER
     needs = (POSITIVES, NEGATIVES)
-    family = Family.COEFFICIENT
-    checked_by = log_loss
     undefined_when = "a score of exactly 0 or 1 is wrong, all scores are equal, or they separate the classes"
     free: int  # how many of (intercept, slope) are fitted; the last of them is the metric
     # Once prepared, for each group: the intercept and slope, and the metric's row of the inverse information
@@ -304,6 +331,14 @@ class Recalibration(ScoreMetric):
         pulls = (feature * span.each(pull) for feature, pull in zip(features, self.lever.T, strict=True))
         lever = np.isfinite(span.once(logits_of)) * sum(pulls)
         return lever * (1 - fitted), lever * -fitted
+
+    def flipped(self, span: Span) -> Array:
+        return flipped_means(span, self.influence(span, np.zeros(()))) * span.whole
+
+    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
+        """Any one row moves the log odds of its class by about its share, and a wrong one may pull harder."""
+        share = self._share_of_class(weights, prevalence)
+        return [-share, share, *(steps := flipped * weights) / (1 + np.abs(steps))]
 
     def no_skill(self, prevalence: Array) -> float:
         return 0.0

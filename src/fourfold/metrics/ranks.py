@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -46,7 +47,7 @@ def _placements(span: Span) -> Array:
 class RocAuc(SweptMetric):
     name = "roc_auc"
     meaning = "The chance that a random positive scores higher than a random negative."
-    family, test = Family.AUC, "delong"
+    test = "delong"
     needs = (POSITIVES, NEGATIVES)
 
     def of_sums(self, wins: Sum, losses: Sum, credit: Sum, positives: Sum) -> Sum:
@@ -90,8 +91,7 @@ def _credit_slopes(span: Span) -> tuple[Array, Array]:
 class AveragePrecision(SweptMetric):
     name = "average_precision"
     meaning = "Precision, averaged over the thresholds at which each positive is found."
-    family = Family.AVERAGE_PRECISION
-    flatters = True
+    flatters = reads_prevalence = True
     needs = (POSITIVES,)
 
     def terms(self, span: Span) -> Terms:
@@ -111,6 +111,12 @@ class AveragePrecision(SweptMetric):
             ((later_gains - self.combine(terms)) * slope, -later_costs * slope), (slope, -slope)
         )
 
+    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
+        """A negative costs more the higher it ranks: this is half way, in ratio, from a typical place to the top."""
+        value, weight = self.value(terms), weights[1] / prevalence
+        typical, on_top = value * weight / (1 + weight), weight * np.log1p(value / weight)
+        return [*super().mistakes(terms, weights, prevalence, flipped), -np.sqrt(typical * on_top)]
+
     def no_skill(self, prevalence: Array) -> Array:
         return prevalence
 
@@ -123,7 +129,6 @@ def _inside(room: Array, width: Array) -> Array:
 class PartialAuc(ScoreMetric):
     name = "partial_auc"
     meaning = "The area under the ROC curve up to a false positive rate; at best, that rate."
-    family = Family.GENERAL
     needs = (POSITIVES, NEGATIVES)
     parameter = Parameter("max_fpr", 0, 1, "(]", example="0.1", adds_metrics=True)
     main = True
@@ -199,7 +204,6 @@ class KolmogorovSmirnov(LinearMetric):
 class RocPoint(LinearMetric):
     """A rate at the point where the ROC curve crosses a line. Within a block of ties the curve is straight."""
 
-    family = Family.GENERAL
     needs = (POSITIVES, NEGATIVES)
     # A crossing this near a corner of the curve is at that corner: in floats, 1 - 0.9 is below 0.1.
     ROUNDING = 1e-15

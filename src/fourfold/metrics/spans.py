@@ -185,6 +185,7 @@ class ScoreMetric(Metric):
 
     of_scores = True
     needs_order = True
+    reads_prevalence = False  # a negative counts against the positives' mass, as in precision
     of_outline = False  # its value needs only the blocks of `Resampler.outlines`
 
     def prepared(self, spans: SpanReader) -> Self:
@@ -212,6 +213,33 @@ class ScoreMetric(Metric):
     def bases(self, span: Span) -> Sides | None:
         """What its lines are drawn on, if that is known before the terms are. It spares a second pass."""
         return None
+
+    def flipped(self, span: Span) -> Array | None:
+        """What the span adds to the `flipped` of `mistakes`, if that reads it."""
+        return None
+
+    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
+        """What a row that the model has wrong would add to the value. By default it ranks as with no skill.
+
+        `weights` are those of a positive and of a negative, as shares of the mass.
+        """
+        value, share = self.value(terms), self._share_of_class(weights, prevalence)
+        nearer = np.minimum(value - self.bounds[0], self.bounds[1] - value)
+        return [-self.better * np.maximum(self.better * (value - self.no_skill(prevalence)), nearer) * share]
+
+    def success(self, value: Array, rows: Array) -> Array:
+        """What one that it has right would add. A poor model seldom scores in full: it gets half way, in ratio."""
+        worst, best = self.bounds[:: self.better or 1]
+        room = np.abs(best - value)
+        return (
+            self.better
+            * np.sqrt(room * np.minimum(np.abs(value - worst) + room / (rows + 1), room))
+            / (rows + 1)
+        )
+
+    def _share_of_class(self, weights: Array, prevalence: Array) -> Array:
+        negatives = prevalence if self.reads_prevalence else 1 - prevalence
+        return np.fmax(weights[0] / (prevalence + weights[0]), weights[1] / (negatives + weights[1]))
 
     def summands(self, truth: Array, scores: Array, score_type: ScoreType) -> Summands | None:
         """Of rows in any order, if its value can be put so. The bootstrap then needs no table."""

@@ -13,8 +13,9 @@ from fourfold.errors import InputError, option
 from fourfold.inputs.binary import mark_positives
 from fourfold.inputs.classes import class_codes
 from fourfold.inputs.column import Column
+from fourfold.inputs.label_sets import is_multilabel
 from fourfold.inputs.meaning import RIGHT_AND_WRONG, Meaning, ScoreType
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sampling import Sampling, WeightRange
 from fourfold.inputs.score_reading import ScoreReading, chance_of_positive
 from fourfold.metrics.catalog import Kind
 from fourfold.summaries.bundle import SetAside, answer_rows
@@ -86,7 +87,21 @@ class Inputs:
         if asked is not None and asked.sampling.rows:
             answers = answer_rows(asked.answered[0], asked.sampling.copy()).tally()
         labels = self.truth.meaning.ignore if self.ignored else ()
-        return SetAside(self.ignored, labels, answers, self.are_elements and not self.sampling.clustered)
+        is_loose = self.are_elements and not self.sampling.clustered
+        return SetAside(self.ignored, labels, answers, is_loose, weights=self._weight_range())
+
+    def _weight_range(self) -> WeightRange | None:
+        values, classes = self.truth.values, {}
+        if (
+            self.sampling.weights is not None
+            and self.sampling.rows
+            and values.ndim == 1
+            and not is_multilabel(self.truth)
+        ):
+            first = values == values[0]
+            classes = {self.truth.value(row): values == values[row] for row in (0, int(first.argmin()))}
+            classes = classes if np.any([*classes.values()], axis=0).all() else {}
+        return WeightRange.of(self.sampling, classes=classes)
 
     def ranked_by_confidence(self) -> Inputs:
         """One model's confidence as binary scores. Of two classes, the chance of the positive one; of more, the

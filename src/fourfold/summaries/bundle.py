@@ -1,4 +1,4 @@
-"""The summaries that one model leaves of some rows, and what they keep of the rows that they do not count."""
+"""The summaries that one model leaves of some rows, and what they keep of those beside their counts."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold.arrays import Array, DType, Label
 from fourfold.errors import InputError, option
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sampling import Sampling, WeightRange
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.answers import LabelPairs
@@ -36,6 +36,7 @@ class SetAside(NamedTuple):
     loose_elements: bool = False  # the rows are elements of sequences or images, and have no clusters
     # The mark of each summary whose rows are in this one, and the file that it was read from or else ""
     parts: dict[int, str] | None = None
+    weights: WeightRange | None = None  # which no total keeps
 
     def require_units(self, what: str) -> None:
         if self.loose_elements:
@@ -56,11 +57,13 @@ NOTHING = SetAside()
 
 def merge_set_aside(parts: Sequence[SetAside]) -> SetAside:
     answers = [part.answers for part in parts if part.answers is not None]
+    weights = [part.weights for part in parts if part.weights]
     return SetAside(
         sum(part.ignored for part in parts),
         tuple(dict.fromkeys(label for part in parts for label in part.ignored_labels)),
         merge_pairs(answers) if answers else None,
         any(part.loose_elements for part in parts),
+        weights=WeightRange.of_parts(weights) if weights else None,
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from numbers import Number
-from typing import SupportsFloat, cast
+from typing import Protocol, SupportsFloat, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import group_numbers, group_rows
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.rows import total_error, total_limit
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sampling import Sampling, Strata, strata_of_units
 
 Labels = tuple[Label, Label]  # positive and negative; None where unknown
 # What stands for a cluster's name once it has been saved. No column has this type, so none is taken for digests.
@@ -91,29 +91,64 @@ def _are_numbers(names: Array) -> bool:
     return bool(names.view(np.uint64)[0] & 1) if names.dtype == DIGEST else isinstance(names.item(0), Number)
 
 
-def merged_clusters(names_of_each: Sequence[Array | None]) -> tuple[list[Array], Array]:
-    """Where each summary's clusters stand among the clusters of all, and the names of those."""
+class HasUnits(Protocol):
+    @property
+    def cluster_names(self) -> Array | None: ...
+    @property
+    def strata(self) -> Strata | None: ...
+
+
+def _merged_names(
+    names_of_each: Sequence[Array | None], noun: str, argument: str
+) -> tuple[list[Array], Array]:
+    """Where each summary's names stand among those of all, and those."""
     parts = [names for names in names_of_each if names is not None]
     if len(parts) < len(names_of_each):
-        raise InputError(f"Only some of these summaries have clusters. Build all with {option('cluster')}.")
+        raise InputError(f"Only some of these summaries have {noun}. Build all with {option(argument)}.")
     if len(set(map(_are_numbers, parts))) > 1:
         raise InputError(
-            "One summary names its clusters like numbers and another like text. Use one type for all."
+            f"One summary names its {noun} like numbers and another like text. Use one type for all."
         )
     if any(part.dtype == DIGEST for part in parts):
         codes, names = group_numbers(np.concatenate([*map(digests, parts)]).view(np.uint64))
         names = names.view(DIGEST)
     else:
         joined = np.concatenate(parts, dtype=None if len({part.dtype for part in parts}) == 1 else object)
-        codes, names = group_rows(as_column(joined, "cluster"))
+        codes, names = group_rows(as_column(joined, argument))
     return np.split(codes, np.cumsum([len(part) for part in parts[:-1]])), names
+
+
+def merged_units(parts: Sequence[HasUnits]) -> tuple[list[Array], Array, Strata | None]:
+    """Where each summary's units stand among those of all, the names of those, and their strata."""
+    strata = [part.strata for part in parts if part.strata]
+    if strata:
+        by_part, stratum_names = _merged_names(
+            [part.strata and part.strata.names for part in parts], "strata", "strata"
+        )
+    if strata and not any(each.of_clusters for each in strata):
+        # A row is in one summary alone.
+        ends = np.cumsum([len(each.codes) for each in strata])
+        places = np.split(names := np.arange(ends[-1]), ends[:-1])
+    else:
+        given = [
+            None if part.strata and not part.strata.of_clusters else part.cluster_names for part in parts
+        ]
+        places, names = _merged_names(given, "clusters", "cluster")
+    if not strata:
+        return places, names, None
+    codes = np.concatenate([new[each.codes] for new, each in zip(by_part, strata, strict=True)])
+    return (
+        places,
+        names,
+        Strata.of_units(strata_of_units(codes, np.concatenate(places)), stratum_names, strata[0].of_clusters),
+    )
 
 
 def joined_sampling(parts: Sequence[Sampling]) -> Sampling:
     """The rows of each part, one after another."""
-    codes = names = None
+    codes = names = strata = None
     if any(part.clusters is not None for part in parts):
-        places, names = merged_clusters([part.cluster_names for part in parts])
+        places, names, strata = merged_units(parts)
         codes = np.concatenate([new[part.clusters] for new, part in zip(places, parts, strict=True)])
 
     def joined(amounts: list[Array | None]) -> Array | None:
@@ -124,4 +159,4 @@ def joined_sampling(parts: Sequence[Sampling]) -> Sampling:
         )
 
     weights, counts = joined([part.weights for part in parts]), joined([part.counts for part in parts])
-    return Sampling(sum(part.rows for part in parts), weights, counts, codes, names)
+    return Sampling(sum(part.rows for part in parts), weights, counts, codes, names, strata)

@@ -141,8 +141,12 @@ class QueryTotals(NamedTuple):
             # The queries' own ceiling if they share one. Otherwise it leaves room for others that allow more.
             variance = squared - mean**2
             highest = np.where(variance > 1e-12, np.minimum(mean + 3 * np.sqrt(variance), 1), mean.round(12))
-        own = found.statistic(metric, metric.checked(value), no_skill, self.weight)
-        return own._replace(ceiling=np.where(highest > 0, highest, 1))
+        value, ceiling = metric.checked(value), np.where(highest > 0, highest, 1)
+        # A query that the model gets wrong ranks as with no skill.
+        worst = np.maximum(np.minimum(no_skill, 2 * value - ceiling), 0)
+        return found.statistic(metric, value, no_skill, self.weight, (worst, ceiling))._replace(
+            ceiling=ceiling
+        )
 
 
 class QueryLists(NamedTuple):
@@ -193,6 +197,9 @@ class QueryLists(NamedTuple):
         guessed, ceilings = self._of_each(
             lambda lists: (metric.terms(lists.shuffled).amounts, metric.ceilings(lists))
         )
+        if metric.counts_positions and any(np.ndim(lists.missed) for lists in self.batches):
+            # Shuffling only what a model returned would credit chance with the model's own choice.
+            guessed = guessed * np.nan
         guessed = guessed if self.weights is None else guessed * self.weights
         weights = np.asarray(terms.denominators)
         totals = map(

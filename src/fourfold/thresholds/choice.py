@@ -15,8 +15,6 @@ from fourfold.summaries.binary.tally import Tally
 from fourfold.thresholds.cuts import Cuts
 from fourfold.thresholds.goals import Goal, goal_of
 from fourfold.thresholds.search import Search, Shortfall
-from fourfold.uncertainty.guarantees import CLUSTERS_SEEN
-from fourfold.uncertainty.tables import Sizes
 from fourfold.wording.notes import tuned_here
 
 
@@ -62,7 +60,7 @@ def choose(cuts: Cuts, options: dict[str, Any]) -> Choice:
         printed=text,
         table=tally,
         values=figures,
-        notes=[*notes, *_cautions(goal, tally, shortfall is None, cuts.clustered), str(tuned_here())],
+        notes=[*notes, *_cautions(goal, tally, shortfall is None), str(tuned_here())],
         score_type=table.score_type,
     )
 
@@ -102,7 +100,7 @@ def _unmet(goal: Goal, shortfall: Shortfall, text: str) -> str:
     return f"{said} The most that these rows support is {instead}, at {text}."
 
 
-def _cautions(goal: Goal, tally: Tally, met: bool, clustered: bool) -> list[str]:
+def _cautions(goal: Goal, tally: Tally, met: bool) -> list[str]:
     tp, fp, fn, tn = tally.cells.tolist()
     notes = []
     if not tp:
@@ -123,10 +121,4 @@ def _cautions(goal: Goal, tally: Tally, met: bool, clustered: bool) -> list[str]
             f"The budget holds for the mean number of alerts in {tp + fp + fn + tn:,.10g} new cases. "
             "A single batch may exceed it."
         )
-    if goal.confidence is not None and clustered:
-        sizes = Sizes.of_table(tally.shares, tally.gram)
-        if (fewest := round(float(min(sizes.positives, sizes.negatives)))) < CLUSTERS_SEEN:
-            notes.append(
-                f"One class has the equivalent of only {fewest} clusters, so the confidence is rough."
-            )
     return notes

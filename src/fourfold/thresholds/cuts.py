@@ -13,7 +13,6 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.inputs.groups import dot
 from fourfold.metrics.spans import SPAN_BLOCKS
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import running_cells
@@ -50,14 +49,20 @@ class Cuts(ABC):
 
         def outline(_: int, table: ScoreTable) -> tuple[int, ScoreTable, Array, float]:
             size = len(table.scores)
-            return size, _merged(table, np.array([size]), scale), _cubes(table, scale), table.scores.item(0)
+            return (
+                size,
+                _merged(table, np.array([size]), scale),
+                _extremes(table, scale),
+                table.scores.item(0),
+            )
 
-        sizes, self._totals, cubes, tops = zip(*self.read(outline, range(spans)), strict=True)
+        sizes, self._totals, extremes, tops = zip(*self.read(outline, range(spans)), strict=True)
         self.starts = np.cumsum([0, *sizes])  # the cut before each span, and the last
         self.highest_score = tops[0]
         self.blocks = int(self.starts[-1])
         self.by_span = _joined(self._totals)  # with a block for each span
-        self.cubes = np.sum(cubes, axis=0)  # of the scaled weights, in each class
+        self.heaviest, per_lightest = np.max(extremes, axis=0)  # of the scaled weights, in each class
+        self.lightest = 1 / np.where(per_lightest > 0, per_lightest, np.nan)
 
     @abstractmethod
     def read(self, read: Callable[[int, ScoreTable], T], numbers: Sequence[int]) -> list[T]:
@@ -120,24 +125,25 @@ def _joined(tables: Sequence[ScoreTable]) -> ScoreTable:
     )
 
 
-def _cubes(table: ScoreTable, scale: float) -> Array:
-    """Rows that share a score are taken to weigh alike."""
+def _extremes(table: ScoreTable, scale: float) -> Array:
+    """Each class's heaviest weight, and one over its lightest. Rows that share a score are taken to weigh alike."""
     if table.norms is None:
-        return np.zeros(2)
-    squares, masses = np.square(table.norms * scale), table.masses * scale
-    return np.array([*map(dot, squares, squares / np.where(masses > 0, masses, 1))])
+        return np.full((2, 2), [[scale], [1 / scale]])
+    with np.errstate(all="ignore"):
+        weights = table.norms * scale * (table.norms / table.masses)
+        return np.nan_to_num([weights, 1 / weights], posinf=0).max(axis=-1)
 
 
 def cluster_products(
     clusters: Array, cuts: Array, truth: Array, masses: Array, sides: Sides, size: int
 ) -> Array:
-    """Over clusters, the sums of good², bad², good × bad and bad³ at each of `size` cuts.
+    """Over clusters, the sums of good², bad², and good × bad at each of `size` cuts.
 
     Entries come in order of cluster, and then of the first cut that calls each positive.
     """
     called, cleared = np.array(sides)[:, :2], np.array(sides)[:, 2:]
     first, steps = cleared[:, 1 - truth] * masses, (called - cleared)[:, 1 - truth] * masses
-    return running_products(clusters, cuts, first, steps, [(0, 0), (1, 1), (0, 1), (1, 1, 1)], size)
+    return running_products(clusters, cuts, first, steps, [(0, 0), (1, 1), (0, 1)], size)
 
 
 class TableCuts(Cuts):

@@ -5,12 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.inputs.groups import dot
+from fourfold.inputs.sampling import WeightRange
 from fourfold.metrics.counts import mask
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import running_cells
 from fourfold.thresholds.cuts import Cuts
 from fourfold.uncertainty import guarantees
-from fourfold.uncertainty.guarantees import Evidence, heavy_cluster
+from fourfold.uncertainty.guarantees import Evidence
+from fourfold.uncertainty.tables import missed_in_cells
 
 # Values that differ by less than this part of their size differ by rounding alone.
 ROUNDING = 1e-12
@@ -18,34 +21,29 @@ ROUNDING = 1e-12
 
 class EvidenceReader:
     def __init__(self, cuts: Cuts, good_cells: str, bad_cells: str) -> None:
-        self._cuts, self._sides, norms = cuts, (mask(good_cells), mask(bad_cells)), cuts.by_span.norms
-        self._scale = self._unseen = 1.0 if norms is None else cuts.scale
-        if norms is not None:
-            # The mean weight of a class's rows, each counting as much as it adds to the variance. A down-sampled
-            # class shows how heavy its rows are even where none of them is an error.
-            squares = np.square(norms * cuts.scale).sum(axis=1)
-            self._unseen = (cuts.cubes / np.where(squares > 0, squares, 1))[_classes(self._sides[1])].max()
-        if cuts.clustered:
-            found = self.at(grid(cuts, bad_cells))
-            assert found.bad_cubes is not None
-            self._unseen = max(self._unseen, heavy_cluster(found.bad, found.bad_squares, found.bad_cubes))
+        self._cuts, self._sides, table = cuts, (mask(good_cells), mask(bad_cells)), cuts.by_span
+        self._scale = self._tail = 1.0
+        if table.norms is not None:
+            self._scale, masses = cuts.scale, table.masses.sum(axis=1) * cuts.scale
+            typical = np.square(table.norms * cuts.scale).sum(axis=1) / np.where(masses > 0, masses, np.nan)
+            self._tail = float(np.nanmax(WeightRange(masses, typical, cuts.heaviest, {}).tail))
 
     def at(self, cuts: Array) -> Evidence:
         """The cuts may come in any order."""
-        scale, (table, places) = self._scale, self._cuts.coarse(cuts)
-        good, bad = self._totals(table.masses * scale, places)
-        if self._cuts.clustered:
-            rising, order = np.unique(cuts, return_inverse=True)
-            of_good, of_bad, products, cubes = self._cuts.cluster_sums(rising, self._sides, scale)[:, order]
-            return Evidence(good, bad, of_good, of_bad, self._unseen, products, cubes)
-        if table.norms is None:
-            return Evidence(good, bad, good, bad, self._unseen)
-        of_good, of_bad = self._totals(np.square(table.norms * scale), places)
-        return Evidence(good, bad, of_good, of_bad, self._unseen)
-
-    def _totals(self, amounts: Array, places: Array) -> list[Array]:
-        cells = running_cells(amounts)[places]
-        return [cells[:, side > 0].sum(axis=1) for side in self._sides]
+        scale, (table, places), (of_good, of_bad) = self._scale, self._cuts.coarse(cuts), self._sides
+        cells = squares = running_cells(table.masses * scale)[places]
+        unseen = np.ones(len(cuts))
+        if table.norms is not None:
+            squares = running_cells(np.square(table.norms * scale))[places]
+            missed = missed_in_cells(cells, squares, np.divide(*self._cuts.lightest))
+            unseen = (missed * of_bad).max(axis=1) * self._tail
+        found = Evidence(
+            dot(cells, of_good), dot(cells, of_bad), dot(squares, of_good), dot(squares, of_bad), unseen
+        )
+        if not self._cuts.clustered:
+            return found
+        rising, order = np.unique(cuts, return_inverse=True)
+        return found.in_clusters(*self._cuts.cluster_sums(rising, self._sides, scale)[:, order])
 
 
 def _classes(side: Array) -> Array:

@@ -16,7 +16,9 @@ from fourfold.inputs.groups import dot
 from fourfold.metrics.classes import Averaged, ClassTables
 from fourfold.metrics.counts import CountMetric, as_tables
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.proportions import NO_VARIANCE, is_single, wilson_at
+from fourfold.uncertainty.half_row import Missed
+from fourfold.uncertainty.proportions import NO_VARIANCE, is_single
+from fourfold.uncertainty.tables import with_one_more
 
 # With more units than this in a cell, leaving one out would be lost in rounding.
 MOST_UNITS = 1e8
@@ -26,9 +28,6 @@ class Allowance(NamedTuple):
     """What an interval must allow for, beyond the variance."""
 
     shift: Array  # from the value to where the bias suggests the truth is
-    # The most that one class alone may move the average, for each standard error
-    below: Array
-    above: Array
     hidden: Array  # the variance that the rows of rare classes cannot show, over that which was measured
 
     @classmethod
@@ -42,20 +41,16 @@ def averaged_units(weights: Array, units: Array, rows: Array) -> Array:
         return np.minimum(1 / (weights**2 / np.maximum(units, 1)).sum(axis=-1), rows)
 
 
-def _one_class(metric: Metric, values: Array, weights: Array, units: Array) -> tuple[Array, Array]:
-    """Read from each class's Wilson limits at two standard errors."""
-    floor, width = metric.bounds[0], metric.bounds[1] - metric.bounds[0]
-    shares = np.clip((values - floor) / width, 0, 1)
-    low, high = wilson_at(shares, 4 / np.maximum(units, 1e-9))
-    below, above = ((weights * reach).max(axis=-1) * width / 2 for reach in (shares - low, high - shares))
-    return below, above
-
-
 def _with_unseen(shift: Array, mean: Averaged, rare: Array, singles: Array, average: str) -> Array:
     """About as many classes are missing as have one row, and they would score `rare`."""
     if average != "macro":
         return shift
     return shift + singles / (np.count_nonzero(mean.weights, axis=-1) + singles) * (rare - mean.value - shift)
+
+
+def missed_in_average(weights: Array, by_class: Missed) -> Missed:
+    """The missed row is of the class through which it would move the average most."""
+    return Missed(*(np.nan_to_num(weights * each).max(axis=-1) for each in by_class))
 
 
 def ranking_allowance(metric: Metric, values: Array, mean: Averaged, units: Array, average: str) -> Allowance:
@@ -74,15 +69,15 @@ def ranking_allowance(metric: Metric, values: Array, mean: Averaged, units: Arra
     shift = shift - dot(mean.weights, (1 - values) / np.maximum(units, 1))
     # For the same reason, a positive's influence is understated by about one part in their number.
     hidden = hidden + dot(mean.weights, 1 / np.maximum(units, 1))
-    return Allowance(shift, *_one_class(metric, values, mean.weights, units), hidden)
+    return Allowance(shift, hidden)
 
 
 class Jackknife:
     """Leaves one unit out of each cell of each class's table in turn, which serves for all rows in that cell."""
 
-    def __init__(self, tables: ClassTables, shares: Array, units: Array) -> None:
-        """`units` is the effective number in each cell."""
-        self._tables, self._shares = tables, shares
+    def __init__(self, tables: ClassTables, shares: Array, units: Array, missed: Array) -> None:
+        """`units` is the effective number in each cell, and `missed` the share of a row that the sample missed."""
+        self._tables, self._shares, self._more = tables, shares, ClassTables(with_one_more(shares, missed))
         self._units = np.moveaxis(np.where(units < 1 + 1e-6, 1, np.minimum(units, MOST_UNITS)), -1, 0)
         cells = np.moveaxis(shares, -1, 0)
         steps = cells / self._units
@@ -93,12 +88,15 @@ class Jackknife:
         self._fewer = ClassTables(as_tables(fewer))
         self._supports = fewer[0] + fewer[2]
 
-    def of(self, metric: CountMetric, average: str, units: Array) -> tuple[Averaged, Array, Allowance]:
-        """The average, its slope by each cell of each class, and its allowance. `units` are behind each class."""
+    def of(
+        self, metric: CountMetric, average: str, units: Array
+    ) -> tuple[Averaged, Array, Missed, Allowance]:
+        """The average, its slope by each cell of each class, and what to allow for. `units` are behind each class."""
         with np.errstate(all="ignore"):
             values, supports = self._tables.values(metric), self._shares[..., 0] + self._shares[..., 2]
             mean, without = Averaged.of(values, supports, average), self._fewer.values(metric)
             judged = mean.weights > 0
+            missed = missed_in_average(mean.weights, Missed.of_steps(self._more.values(metric) - values))
             values, weights = np.where(judged, values, 0), ~np.isnan(without) * mean.weights
             if average == "weighted":
                 weights *= self._supports / np.where(judged, supports, np.inf)
@@ -110,7 +108,7 @@ class Jackknife:
             if not (np.isfinite(slopes).all() and rest.min() > 1e-12):
                 slopes = np.where((self._per_step > 0) & (rest > 1e-12), slopes, 0)
             if not np.isfinite(metric.bounds).all():
-                return mean, slopes, Allowance.none(mean.value)
+                return mean, slopes, missed, Allowance.none(mean.value)
             # Quenouille's estimate of the bias, for the classes that survive the loss of a unit
             curvature = np.einsum("c...,c...,c...->...", self._units, weights, values - without)
             single = self._tables.occurring & (units > 0) & is_single(units)
@@ -120,11 +118,7 @@ class Jackknife:
             stand_in = np.where(single, pooled[..., None], rare[..., None])
             shift = np.where(is_single(units), mean.weights * (stand_in - values), curvature).sum(axis=-1)
             shift = _with_unseen(shift, mean, rare, singles, average)
-            return (
-                mean,
-                slopes,
-                Allowance(shift, *_one_class(metric, values, mean.weights, units), np.zeros(np.shape(shift))),
-            )
+            return mean, slopes, missed, Allowance(shift, np.zeros(np.shape(shift)))
 
 
 def seen_effect(variance: Array, row_variance: Array, rows: Array, clusters: Array) -> Array:

@@ -9,7 +9,12 @@ import numpy as np
 
 from fourfold import kernels, progress
 from fourfold.arrays import Array
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sampling import Sampling, Strata
+from fourfold.uncertainty.half_row import Errors
+from fourfold.uncertainty.spread import stratum_factors
+
+# The bootstrap covers under about 92% with fewer mistakes or clusters than these, or more standard errors of bias.
+FEWEST_EVENTS, FEWEST_CLUSTERS, MOST_BIAS = 6, 20, 0.2
 
 
 class Resampler:
@@ -22,17 +27,24 @@ class Resampler:
 
     @property
     def draws_units(self) -> bool:
-        """False where a row stands for several independent cases, each of which needs a draw."""
-        return self._sampling.counts is None or self._sampling.clusters is not None
+        """Whether each unit gets a Poisson draw: not in strata, nor where a row stands for several cases."""
+        sampling = self._sampling
+        return sampling.strata is None and (sampling.counts is None or sampling.clusters is not None)
 
     def replicate(self, number: int) -> Sampling:
         """The same rows, with a count of how often each was drawn. Counts may be zero."""
-        rows, weights, counts, clusters, names, _ = self._sampling
-        if not self.draws_units:
-            assert counts is not None
-            return Sampling(rows, weights, np.random.default_rng([self._seed, number]).poisson(counts) * 1.0)
-        draws = np.empty(rows if names is None else len(names))
-        kernels.draw_units(self._key, number, draws)
+        rows, weights, counts, clusters, names, strata = self._sampling
+        if strata is not None:
+            draws = _within_strata(strata, np.random.default_rng([self._seed, number]))
+            stretches = stratum_factors(strata.sizes)[0][strata.codes[clusters]]
+            weights = stretches if weights is None else weights * stretches
+        elif self.draws_units:
+            draws = np.empty(rows if names is None else len(names))
+            kernels.draw_units(self._key, number, draws)
+        else:
+            return Sampling(
+                rows, weights, np.random.default_rng([self._seed, number]).poisson(np.asarray(counts)) * 1.0
+            )
         draws = draws if clusters is None else draws[clusters]
         return Sampling(rows, weights, draws if counts is None else draws * counts)
 
@@ -102,6 +114,30 @@ class Resampler:
             return read(firsts[number])
 
         return np.concatenate(kernels.run(one, len(firsts)))[: self.replicates]
+
+
+def _within_strata(strata: Strata, rng: np.random.Generator) -> Array:
+    """Rao and Wu's draws: n - 1 of each stratum's n units. A lone unit gets a Poisson draw."""
+    codes, _, sizes, _ = strata
+    starts, order = np.cumsum(sizes) - sizes, np.argsort(codes, kind="stable")
+    picks = np.bincount(
+        starts.repeat(sizes - 1) + rng.integers(sizes.repeat(sizes - 1)), minlength=sizes.sum()
+    )
+    picks[starts[sizes == 1]] = rng.poisson(size=np.count_nonzero(sizes == 1))
+    # A slice has only some of a stratum's units. They take its first places.
+    draws, ordered = np.empty(len(codes)), codes[order]
+    draws[order] = picks[starts[ordered] + np.arange(len(codes)) - np.searchsorted(ordered, ordered)]
+    return draws
+
+
+def is_fit(errors: Errors, bias: Array | float = 0.0) -> Array:
+    """Whether replicates can show how a value varies. They lack what the sample lacks, and have its bias twice."""
+    error = np.sqrt(errors.variance)
+    return ~(
+        (FEWEST_EVENTS * np.square(errors.missed).max(axis=0) > errors.variance)
+        | (errors.freedom < FEWEST_CLUSTERS)
+        | (np.abs(bias) > MOST_BIAS * error)
+    )
 
 
 def percentiles(values: Array, level: float) -> tuple[float, float]:

@@ -9,31 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.inputs.groups import dot
 from fourfold.metrics.counts import (
     ALL,
-    FN,
-    FP,
-    MARGINS,
-    NEGATIVES,
-    POSITIVES,
-    TN,
-    TP,
     CountMetric,
     gradients,
     mask,
 )
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.clusters import bessel
-from fourfold.uncertainty.families import trials_of
-from fourfold.uncertainty.proportions import NO_VARIANCE, z_score
-from fourfold.uncertainty.spread import Spread, spread
+from fourfold.uncertainty.half_row import Errors, Missed
+from fourfold.uncertainty.proportions import NO_VARIANCE, t_score, z_score
+from fourfold.uncertainty.spread import Design, Spread, bessel
 from fourfold.uncertainty.statistic import Statistic
 
 # With fewer disagreements than this, the chi-squared form of McNemar's test is too rough.
 EXACT_BELOW = 25
-# With fewer independent rows than this, a normal test at 5% can raise over 6.5% of false alarms.
-STUDENT_BELOW = 20
+# With fewer rows of a class than this, DeLong's test at 5% can raise over 6.5% of false alarms.
+DELONG_FROM = 20
 
 
 class Discordance(NamedTuple):
@@ -42,21 +33,22 @@ class Discordance(NamedTuple):
     # Where only the challenger is right, and only the baseline: shares of the mass that the metric reads
     won: Array
     lost: Array
-    variance: Array  # of their difference, if the models are equal
-    rows: Array  # the effective number in that mass
-    countable: Array  # whether the rows are equally weighted and independent
+    rows: Array  # in that mass; NaN unless they weigh alike
 
     @classmethod
     def of(cls, masses: Array, norms: Array | None) -> Discordance:
-        """Of independent rows, from their totals by whether the baseline is right, times 2, plus the challenger."""
+        """From the rows' totals by whether the baseline is right, times 2, plus the challenger."""
         with np.errstate(all="ignore"):
             whole = masses.sum(axis=-1, keepdims=True)
             shares = masses / whole
             squares = shares / whole if norms is None else (norms / whole) ** 2
             rows = 1 / squares.sum(axis=-1)
             is_even = np.isclose(squares * rows[..., None], shares, rtol=1e-9, atol=0).all(axis=-1)
-        countable = is_even & np.isclose(rows, np.round(rows), rtol=1e-9)
-        return cls(shares[..., 1], shares[..., 2], squares[..., 1] + squares[..., 2], rows, countable)
+        return cls(
+            shares[..., 1],
+            shares[..., 2],
+            np.where(is_even & np.isclose(rows, np.round(rows), rtol=1e-9), rows, np.nan),
+        )
 
 
 class Change(NamedTuple):
@@ -64,43 +56,34 @@ class Change(NamedTuple):
 
     spread: Spread  # of the difference
     discordance: Discordance | None = None  # for McNemar's test
-    padding: Array | None = None  # of a metric of two 2x2 tables
 
 
 class Paired(NamedTuple):
     """What a test of that difference goes by."""
 
-    variance: Array  # with clusters, the jackknife's
-    # For counts: what one more disagreement in each class would add. It keeps a handful from looking sure.
-    padding: Array
+    variance: Array  # as published; with clusters, the jackknife's
+    errors: Errors
     discordance: Discordance | None = None
 
     @classmethod
     def of(cls, metric: Metric, change: Change, before: Statistic, after: Statistic) -> Paired:
-        (spread, test, padding), variance = change, change.spread.jackknife
-        if (moments := spread.clusters) is None:
-            variance = (
-                variance * bessel(np.minimum(before.units, after.units)) if metric.by_student else variance
+        (spread, test), units = change, np.minimum(before.units, after.units)
+        is_simple = spread.clusters is None and spread.totals is None
+        variance = spread.jackknife * (bessel(units) if metric.by_student and is_simple else 1)
+        first, second = (each.errors(*metric.bounds) for each in (before, after))
+        with np.errstate(all="ignore"):
+            # The missed row is one that a model has wrong and the other right. It counts as far as they differ on
+            # the other rows, but labels cannot differ by less than a row.
+            steps = np.array(second.missed) + np.array(first.missed)[::-1]
+            about_zero, apart = (
+                variance + (after.value - before.value) ** 2 / units,
+                first.variance + second.variance,
             )
-        elif before.clustering and after.clustering and not metric.by_student:
-            variance = variance / np.sqrt(before.clustering.inflation * after.clustering.inflation)
-        if test and moments:
-            # Were the models equal, the clusters' net gains would vary about 0, and not about the difference.
-            gain = after.value - before.value
-            about_zero = spread.variance + 2 * gain * moments.tilt + gain**2 * moments.squares
-            test = test._replace(variance=np.maximum(about_zero, 0), countable=np.zeros_like(test.countable))
-        if padding is None:
-            padding = (label_padding(metric, before) + label_padding(metric, after)) / 2
-        return cls(variance, padding, test)
-
-
-def label_padding(metric: Metric, found: Statistic) -> Array:
-    """What one more disagreement each way adds to a paired variance, for a bounded metric of predicted labels."""
-    if metric.of_scores or math.isinf(span := metric.bounds[1] - metric.bounds[0]):
-        return np.zeros(np.shape(found.value))
-    with np.errstate(all="ignore"):
-        trials = trials_of(found) * (1 if found.clustering is None else found.clustering.worst)
-    return 2 * (span / np.maximum(trials, 1)) ** 2
+            share = np.sqrt(np.where(apart > NO_VARIANCE, np.minimum(about_zero / apart, 1), 1))
+            steps = np.maximum(steps * share, 0 if metric.of_scores else np.minimum(steps, 1 / (units + 1)))
+            hidden = sum(each.allowance.hidden for each in (before, after) if each.allowance) / 2
+        errors = Errors(variance * (1 + hidden), np.minimum(first.freedom, second.freedom), Missed(*steps))
+        return cls(variance, errors, test if is_simple else None)
 
 
 def table_changes(
@@ -120,34 +103,34 @@ def table_changes(
         outcomes *= mask(among or ALL).repeat(4)[:, None]
         tests[among] = Discordance.of(shares @ outcomes, np.sqrt(roots**2 @ outcomes))
     with np.errstate(all="ignore"):
-        # The share of a typical positive and of a typical negative row
-        sides = np.array([mask(MARGINS[POSITIVES]), mask(MARGINS[NEGATIVES])]).T
-        typical = ((roots**2).reshape(square).sum(axis=-1) @ sides) / (tables[0] @ sides)
-        typical = np.where(np.isnan(typical), dot(roots, roots)[..., None], typical)
         for both in metrics:
             metric, (before, after) = both[0], gradients(both, tables)
-            flips = (before + after)[..., [TP, TN]] / 2 - (before + after)[..., [FN, FP]] / 2
             moves = (after[..., None, :] - before[..., None]).reshape(joint.shape)
             found[metric.name] = Change(
-                spreads.get(metric.name) or spread(roots * moves),
+                spreads.get(metric.name) or Design().spread(roots * moves),
                 tests[metric.among] if metric.test == "mcnemar" else None,
-                np.square(flips * typical).sum(axis=-1),
             )
     return found
 
 
-def mcnemar(found: Discordance, padding: float, may_be_exact: bool) -> tuple[float, str]:
-    """Of one group: the two-sided p-value and the form's name. Weights and clusters enter through the variance."""
-    gain, variance = float(found.won - found.lost), float(found.variance)
-    won, lost = (round(float(share * found.rows)) for share in (found.won, found.lost))
-    if found.countable and may_be_exact and won + lost < EXACT_BELOW:
+def mcnemar(won: int, lost: int, may_be_exact: bool) -> tuple[float, str]:
+    """The two-sided p-value, and the form's name."""
+    if may_be_exact and won + lost < EXACT_BELOW:
         tail = sum(math.comb(won + lost, k) for k in range(min(won, lost) + 1)) / 2 ** (won + lost)
         return min(1.0, 2 * tail), "mcnemar-exact"
-    # Weights and clusters have no exact form. With the padding, too, it takes six wins to none to be clear.
-    if not found.countable and variance < EXACT_BELOW * padding / 2:
-        variance += padding
-    p_value = two_sided_p(gain / math.sqrt(variance)) if variance > NO_VARIANCE else 1.0
-    return p_value, "mcnemar" if found.countable else "mcnemar-effective"
+    return two_sided_p((won - lost) / math.sqrt(max(won + lost, 1))), "mcnemar"
+
+
+def margins(value: float, errors: Errors, level: float) -> tuple[float, float, float]:
+    """Of one difference: how far its interval reaches below and above, and the p-value that agrees with it.
+
+    The missed row may favour either model, so it adds to the variance and does not move the centre.
+    """
+    sides, freedom = np.sqrt(errors.moved()[1]), float(errors.freedom)
+    if sides.max() < 1e-14:  # rounding alone, between models that agree on every unit
+        return 0.0, 0.0, 1.0
+    below, above = (critical_value(level, freedom) * sides).tolist()
+    return below, above, two_sided_p(value / max(sides[int(value < 0)], 1e-14), freedom)
 
 
 def tango_margin(won: float, lost: float, rows: float, level: float) -> float:
@@ -175,26 +158,16 @@ def agreeing_margin(distance: float, reach: float, p_value: float, level: float)
     return distance * z_score(level) / z_score(1 - max(p_value, 1e-15))
 
 
-def freedom_of(units: float, in_full: bool) -> float:
-    """Student's degrees of freedom. Unless `in_full` they rise to infinity, so that the test joins the normal one."""
-    fading = 1 if in_full else 1 - units / STUDENT_BELOW
-    return max(units - 1, 1) / fading if fading > 1e-9 else math.inf
-
-
 def two_sided_p(statistic: float, freedom: float = math.inf) -> float:
     if math.isinf(freedom):
         return math.erfc(abs(statistic) / math.sqrt(2))
     from scipy.special import stdtr
 
-    return float(2 * stdtr(freedom, -abs(statistic)))
+    return float(2 * stdtr(max(freedom, 1), -abs(statistic)))
 
 
 def critical_value(level: float, freedom: float = math.inf) -> float:
-    if math.isinf(freedom):
-        return z_score(level)
-    from scipy.special import stdtrit
-
-    return float(-stdtrit(freedom, (1 - level) / 2))
+    return z_score(level) if math.isinf(freedom) else float(t_score(level, freedom))
 
 
 def bootstrap_p(differences: Array) -> float:

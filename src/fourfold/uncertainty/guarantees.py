@@ -14,61 +14,60 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.uncertainty.proportions import is_single
+from fourfold.uncertainty.spread import bessel
 
 # The most cuts that are tested at once, in each of an even and a geometric spacing
 STEPS = 2048
 # A cut is clearly short of a goal when it is this many standard errors beyond the two-sided limit.
 CLEARLY = 1.0
-# How many clusters with errors it takes to show how many errors come together
-CLUSTERS_SEEN = 30
 
 
 class Evidence(NamedTuple):
-    """At some cuts: the two masses, and their sums of squares and products over independent units."""
+    """At some cuts: the two masses, and the sums of their rows' squared weights."""
 
     good: Array
     bad: Array
     good_squares: Array
     bad_squares: Array
-    unseen: float  # the mass of one more bad unit, which the sample may have missed by luck
-    # Only for clusters, which hold both good and bad rows, and whose bad mass depends on the cut
-    products: Array | None = None
-    bad_cubes: Array | None = None
+    unseen: Array  # the mass of one more bad row, which the sample may have missed by luck
+    freedom: Array | None = None  # with clusters
+
+    def in_clusters(self, good_squares: Array, bad_squares: Array, products: Array) -> Evidence:
+        """From the clusters' sums. The rows' variance is multiplied by the design effect."""
+        with np.errstate(all="ignore"):
+            whole = self.good + self.bad
+            share, of_units = self.good / whole, good_squares + bad_squares + 2 * products
+            variance = (
+                (1 - share) ** 2 * good_squares + share**2 * bad_squares - 2 * share * (1 - share) * products
+            )
+            of_rows = (1 - share) ** 2 * self.good_squares + share**2 * self.bad_squares
+            clusters, rows = whole**2 / of_units, whole**2 / (self.good_squares + self.bad_squares)
+            effect = np.where(
+                of_rows > 0, np.clip(variance * bessel(clusters) / of_rows, 1, None), rows / clusters
+            )
+            effect = np.nan_to_num(np.where(is_single(clusters), rows / clusters, effect), nan=1)
+            # A few mistakes cannot show how mistakes bunch, so the unseen one is half way to a whole cluster, in ratio.
+            bunch = np.sqrt(effect * np.fmax(rows / clusters, effect))
+        squares = self.good_squares * effect, self.bad_squares * effect
+        return Evidence(self.good, self.bad, *squares, self.unseen * bunch, np.nan_to_num(clusters - 1))
 
     def p_values(self, goal: float, cuts: Any) -> Any:
         """Against a proportion below the goal. For plain rows this is the exact binomial test.
 
-        Each mass is given the gamma distribution that has its mean and variance, after one unseen unit is
-        added to the bad. Their ratio then has a scaled F distribution.
+        Each mass is given the gamma distribution that has its mean and variance, after one unseen row is
+        added to the bad (Fay and Feuer). Their ratio then has a scaled F distribution.
         """
-        from scipy.special import betainc
+        from scipy.special import betainc, ndtri, stdtr
 
         with np.errstate(all="ignore"):
-            unseen = self.unseen
-            if self.bad_cubes is not None:
-                seen = self.bad_cubes[cuts] / np.maximum(self.bad_squares[cuts], unseen**2)
-                unseen = np.maximum(unseen, seen)
-            good, bad = self.good[cuts], self.bad[cuts] + unseen
+            good, bad = self.good[cuts], self.bad[cuts] + (unseen := self.unseen[cuts])
             # Relative variances, whose inverses are the gammas' shapes
             of_good, of_bad = self.good_squares[cuts] / good**2, (self.bad_squares[cuts] + unseen**2) / bad**2
-            if self.products is not None:
-                # What a cluster adds to both masses in proportion does not move their ratio.
-                shared = self.products[cuts] / (good * bad)
-                total = of_good + of_bad - 2 * shared
-                of_good = np.clip(of_good - shared, 1e-6 * total, (1 - 1e-6) * total)
-                of_bad = total - of_good
             against = goal * bad * of_bad
             edge = against / (against + (1 - goal) * good * of_good)
-            return np.where(good > 0, betainc(1 / of_good, 1 / of_bad, edge), 1.0)
-
-
-def heavy_cluster(bad: Array, squares: Array, cubes: Array) -> float:
-    """The bad mass of a cluster of the size that drives the variance, at the mildest cut where enough have any."""
-    step = 1 if bad[-1] > bad[0] else -1
-    bad, squares, cubes = bad[::step], squares[::step], cubes[::step]
-    enough = (squares > 0) & (bad**2 >= CLUSTERS_SEEN * squares)
-    cut = enough.argmax() if enough.any() else -1
-    return float(cubes[cut] / squares[cut])
+            found = np.where(good > 0, betainc(1 / of_good, 1 / of_bad, edge), 1.0)
+            return found if self.freedom is None else stdtr(np.maximum(self.freedom[cuts], 1), ndtri(found))
 
 
 def certify_monotone(read: Callable[[range], Evidence], cuts: range, goal: float, risk: float) -> int:
@@ -108,7 +107,7 @@ def certify_precision(evidence: Evidence, goal: float, risk: float) -> Array:
     p_values = evidence.p_values(goal, cuts)
     # In units, not in mass: a heavy false positive must be rarer to leave the same precision.
     unit = evidence.good_squares[-1] / found[-1]
-    chance = goal * evidence.unseen / (goal * evidence.unseen + (1 - goal) * unit)
+    chance = goal * evidence.unseen[last] / (goal * evidence.unseen[last] + (1 - goal) * unit)
     reached = 0
     while (p_values[cuts > reached] <= risk).any():
         level = band_level(found[reached] / unit, found[last] / unit, chance, risk)

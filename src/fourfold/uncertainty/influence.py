@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, combined
+from fourfold.arrays import Array
+from fourfold.metrics.ranks import roc_auc
 from fourfold.metrics.spans import ScoreMetric, Sides, Span, SpanReader, Terms
-from fourfold.uncertainty.clusters import ClusterMoments, bessel
-from fourfold.uncertainty.spread import Spread
+from fourfold.uncertainty.half_row import Missed, missed_weights
+from fourfold.uncertainty.spread import Spread, bessel
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes
 
@@ -31,42 +32,65 @@ class RankingTerms(NamedTuple):
     def influence(self, span: Span, sizes: Sizes) -> tuple[Array, Array]:
         """Of a positive and of a negative row in each block, by share of the whole mass."""
         of_positive, of_negative = self.metric.influence(span, self.terms)
-        up, down = span.each(np.sqrt(class_factors(span, sizes)))
+        up, down = span.each(influence_factors(span, sizes))
         return of_positive * up, of_negative * down
 
     def statistic(
-        self, sizes: Sizes, mass: Array, variances: Array | None, spread: Spread | None = None
+        self, sizes: Sizes, mass: Array, sums: Array | None, weights: Array, spread: Spread | None = None
     ) -> Statistic:
-        """`variances` are of independent rows: the metric's, and its parts from the positives and the negatives.
+        """`sums` are the `span_sums` of independent rows, and `weights` the `missed_in_ranking`.
 
         `spread` is that under the design, if the rows are not independent.
         """
-        finite = np.isfinite(self.value)
-        known = np.full((3, *finite.shape), np.nan) if variances is None else variances
-        total, from_positives, from_negatives = np.where(finite, known, np.nan)
-        found = Statistic(
-            self.value,
-            no_skill=self.metric.no_skill(sizes.prevalence) + np.zeros(finite.shape),
-            units=sizes.behind(self.metric),
-            mass=mass,
-            variance=total,
-            sizes=sizes,
-            from_positives=from_positives,
-            from_negatives=from_negatives,
-            detail=self.metric.detail(self.terms) if self.terms.ndim else None,
-        )
-        if sizes.of_rows is None:
+        metric, value, finite = self.metric, self.value, np.isfinite(self.value)
+        known = np.where(finite, np.full((3, *finite.shape), np.nan) if sums is None else sums, np.nan)
+        rows, units = (sizes.of_rows or sizes).behind(metric), sizes.behind(metric)
+        with np.errstate(all="ignore"):
+            steps = (
+                metric.mistakes(self.terms, weights, sizes.prevalence, known[1:]) if self.terms.ndim else ()
+            )
+            missed = Missed.of_steps(np.array([*steps, metric.success(value, rows)]))
+        no_skill = metric.no_skill(sizes.prevalence) + np.zeros(finite.shape)
+        detail = metric.detail(self.terms) if self.terms.ndim else None
+        found = Statistic(value, no_skill, units, mass, known[0], missed, sizes, detail)
+        if spread is None:
             return found
-        unknown = np.full(finite.shape, np.nan)
-        spread = spread or Spread(unknown, ClusterMoments.of_equals(unknown, unknown))
-        spread = combined([spread], lambda arrays: np.where(finite, arrays[0], np.nan))
-        found = found._replace(variance=spread.variance)
-        return found.under(spread, total, sizes.of_rows.behind(self.metric), corrected=True)
+        return found._replace(variance=np.where(finite, spread.variance, np.nan)).under(
+            spread, known[0], rows
+        )
 
 
 def class_factors(span: Span, sizes: Sizes) -> Array:
     """What the squared influences of positives and of negatives are multiplied by: each class divides by n - 1."""
-    return span.whole**2 * bessel(np.array([sizes.positives, sizes.negatives]))
+    rows = sizes.of_rows or sizes
+    return span.whole**2 * bessel(np.array([rows.positives, rows.negatives]))
+
+
+def influence_factors(span: Span, sizes: Sizes) -> Array:
+    """The roots of those. In clusters, the jackknife takes the place of n - 1."""
+    return np.sqrt(class_factors(span, sizes)) if sizes.of_rows is None else np.array([span.whole] * 2)
+
+
+def span_weights(span: Span, squares: Array) -> Array:
+    """Over the pairs that are ranked wrongly, the total weight of the positive and of the negative."""
+    negatives_above, positives_above = roc_auc.bases(span)
+    positives_below = np.maximum(span.each(span.all_positives) - positives_above, 0)
+    return np.array(
+        [span.groups.dot(squares[0], negatives_above), span.groups.dot(squares[1], positives_below)]
+    )
+
+
+def missed_in_ranking(sizes: Sizes, by_span: Sequence[Array] = ()) -> Array:
+    """The `missed_weights`, from any `span_weights`. With none, a missed row weighs as its class does."""
+    rows = sizes.of_rows or sizes
+    with np.errstate(all="ignore"):
+        own = np.array([rows.prevalence / rows.positives, (1 - rows.prevalence) / rows.negatives])
+        own = np.where(np.isfinite(own), own, own[::-1])
+        if not len(by_span):
+            return own
+        of_positives, of_negatives = np.sum(by_span, axis=0)
+        ratios = np.where(of_positives > 0, of_positives / of_negatives, np.nan)[None]
+    return missed_weights(own[::-1], own, ratios)
 
 
 def first_pass(metrics: Sequence[ScoreMetric], spans: SpanReader) -> list[RankingTerms]:
@@ -86,19 +110,21 @@ class BaseMoments(NamedTuple):
 
     weights: Array  # of the positives and of the negatives
     by_metric: list[Array | None]  # the weight, mean and spread of its `bases`, if it has those
+    flipped: list[Array | None]
 
     @classmethod
     def of(cls, metrics: Sequence[ScoreMetric], span: Span, squares: Array) -> BaseMoments:
         bases = [metric.bases(span) for metric in metrics]
         found = [None if each is None else _moments(span, squares, each) for each in bases]
         weights = [each[0] for each in found if each is not None]
-        return cls(weights[0] if weights else span.groups.total(squares), found)
+        flipped = [metric.flipped(span) for metric in metrics]
+        return cls(weights[0] if weights else span.groups.total(squares), found, flipped)
 
 
-def span_variances(
+def span_sums(
     found: Sequence[RankingTerms], span: Span, sizes: Sizes, known: BaseMoments, squares: Callable[[], Array]
 ) -> Array:
-    """What a span of independent rows adds to each metric's `variances`. `squares` gives the rows' squared shares."""
+    """What a span of independent rows adds to each metric's variance and `flipped`, given their squared shares."""
     lines = np.zeros((5, len(found), 2, *span.groups.shape))
     for number, (each, moments) in enumerate(zip(found, known.by_metric, strict=True)):
         line, own = each.metric.influence_line(span, each.terms), lines[:, number]
@@ -113,4 +139,7 @@ def span_variances(
     # Roots come first, since the influence of a very light class may be too large to square.
     parts = np.square(np.sqrt(weights) * (offsets + slopes * means)) + np.square(np.sqrt(spreads) * slopes)
     parts *= class_factors(span, sizes)
-    return np.concatenate([parts.sum(axis=1, keepdims=True), parts], axis=1)
+    flipped = np.array(
+        [0 * own if each is None else each for own, each in zip(parts, known.flipped, strict=True)]
+    )
+    return np.concatenate([parts.sum(axis=1, keepdims=True), flipped.reshape(parts.shape)], axis=1)

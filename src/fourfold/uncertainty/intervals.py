@@ -1,151 +1,160 @@
-"""Gives each metric the interval of the family that it declares."""
+"""Gives each metric its interval: Wilson's for a plain proportion, and otherwise that of `half_row.py`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import partial
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, stacked
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Family, Metric
-from fourfold.metrics.operating_points import OperatingPoint
-from fourfold.uncertainty import families
-from fourfold.uncertainty.families import operating_point
-from fourfold.uncertainty.methods import AVERAGED, CLUSTERED, JACKKNIFED
-from fourfold.uncertainty.proportions import NO_VARIANCE, Confidence, Limits, z_score
+from fourfold.metrics.operating_points import OperatingPoint, Stretch
+from fourfold.uncertainty.half_row import HALF, Errors, Missed, half_row_limits
+from fourfold.uncertainty.methods import AVERAGED, CLUSTERED, NOISE, QUANTILE
+from fourfold.uncertainty.proportions import (
+    NO_VARIANCE,
+    Confidence,
+    Limits,
+    clopper_pearson,
+    is_single,
+    t_score,
+    wilson,
+    z_score,
+)
+from fourfold.uncertainty.published import delong_limits, published_limits
+from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.statistic import Statistic
-from fourfold.uncertainty.tables import TableIntervals, Tables, covariance
+from fourfold.uncertainty.tables import Tables, missed_in_cells
 
-# Each is given a statistic of independent rows. A bounded metric is first brought to the range from 0 to 1.
-_METHODS: dict[Family, Callable[[Statistic, Confidence], Limits]] = {
-    Family.AUC: families.auc,
-    Family.AVERAGE_PRECISION: families.average_precision,
-    Family.WIDEST_GAP: families.widest_gap,
-    Family.LOG_LOSS: families.log_loss,
-    Family.BRIER: families.brier,
-    Family.BINNED_GAP: families.binned_gap,
-    Family.SMOOTH_GAP: families.smooth_gap,
-    Family.RATIO: families.ratio,
-    Family.SKILL: families.skill,
-    Family.COEFFICIENT: families.coefficient,
-    Family.PROPORTION: families.proportion,
-    Family.MEAN_AUC: families.auc,
-    Family.MEAN_LOSS: families.mean_loss,
-    Family.MEAN_OF_QUERIES: families.mean_of_queries,
-    Family.GENERAL: families.bounded,
-}
-# These are biased upward by their noise, and no published interval that is made from sums allows for that.
-UNPUBLISHED = (Family.WIDEST_GAP, Family.BINNED_GAP, Family.SMOOTH_GAP)
-_AUCS = (Family.AUC, Family.MEAN_AUC)
 NO_LIMITS = Limits(np.array(np.nan), np.array(np.nan), None)
+# The widest of many gaps is too wide on average, by an amount that falls as size^(-2/3). This is its factor.
+KS_BIAS = 1.2
+# How many standard errors the noise in ten bins adds to a gap, and that in a spline's four coefficients
+GAP_NOISE = {Family.BINNED_GAP: 2.0, Family.SMOOTH_GAP: 1.0}
 
 
-def _published(metric: Metric, found: Statistic, confidence: Confidence) -> Limits:
-    if metric.family is Family.PROPORTION or (
-        metric.family is Family.TABLE and getattr(metric, "among", None)
-    ):
-        return families.rao_scott(found, confidence.level)
-    if metric.bounds == (0, np.inf):
-        return families.log(found, confidence.level)
-    if metric.family is Family.MEAN_OF_QUERIES or np.isinf(metric.bounds).any():
-        return families.student(found, confidence.level)
-    return families.logit(
-        found, confidence.level, "logit-delong" if metric.family in _AUCS else "logit-delta"
+def _critical(found: Statistic, errors: Errors, level: float) -> Array:
+    """Student's quantile, for the variance that a few clusters leave in doubt. Its floor is in none."""
+    critical = t_score(level, errors.freedom)
+    if found.clustering is None:
+        return critical
+    measured = np.where(is_single(found.units), 1, np.fmin(found.clustering.jackknife / errors.variance, 1))
+    return np.maximum(critical * np.sqrt(measured), z_score(level))
+
+
+def default_limits(found: Statistic, floor: Array, ceiling: Array, confidence: Confidence) -> Limits:
+    value, units, errors = found.value, found.units, found.errors(floor, ceiling)
+    is_exact, level = confidence.interval == "exact", confidence.level
+    # With no bound there is no skew to allow for few rows, so Student's t does.
+    is_open = np.isinf(floor) & np.isinf(ceiling)
+    critical = np.maximum(
+        _critical(found, errors, level), t_score(level, np.where(is_open, units - 1, np.inf))
     )
+    critical = np.where(is_open & is_single(units), np.inf, critical)
+    limits = half_row_limits(value, errors, floor, ceiling, critical, 1 if is_exact else HALF)
+    is_plain = found.is_plain & (floor == 0) & (ceiling == 1)
+    low, high = np.where(is_plain, (clopper_pearson if is_exact else wilson)(value, units, level), limits)
+    plain, other = ("clopper-pearson", "whole-row") if is_exact else ("wilson", "half-row")
+    names = np.array([other, plain, f"{other}+{CLUSTERED}"], object)
+    return Limits(low, high, names[is_plain + 2 * np.isfinite(errors.freedom)])
 
 
-def _method(metric: Metric, confidence: Confidence) -> Callable[[Statistic, Confidence], Limits]:
-    if confidence.published:
-        return partial(_published, metric)
-    if metric.family is Family.GENERAL and np.isinf(metric.bounds).any():
-        return families.positive if metric.bounds == (0, np.inf) else families.coefficient
-    return partial(operating_point, metric) if isinstance(metric, OperatingPoint) else _METHODS[metric.family]
+def _of_ratio(metric: CountMetric, found: Statistic, tables: Tables, level: float) -> Limits:
+    """A ratio of two counts has no bound and may be infinite, so each cell gets its half row, as in Gart's interval."""
+    own, missed = found.clustering, np.asarray(found.detail)
+    errors, squares = found.errors(*metric.bounds), tables.row_squares
+    effect = np.ones(())
+    if own is not None:
+        effect = np.where(
+            own.row_variance > NO_VARIANCE, errors.variance / own.row_variance, own.rows / found.units
+        )
+    shares = tables.shares + HALF * missed * effect[..., None]
+    centre, slopes = metric.of_shares(shares), metric.gradient(shares)
+    variance = (slopes**2 * (squares + HALF * missed**2 * effect[..., None])).sum(axis=-1) * effect
+    factor = np.exp(_critical(found, errors, level) * np.sqrt(variance) / centre)
+    return Limits(centre / factor, centre * factor, "gart" + f"+{CLUSTERED}" * (own is not None))
 
 
-def _with_part(name: Array | str | None, part: str) -> Array | str:
-    return f"{name}+{part}" if isinstance(name, str) else np.char.add(np.asarray(name), f"+{part}")
+def _without_noise(metric: Metric, found: Statistic, low: Array, level: float) -> Array:
+    """The size of a gap is above 0 even where there is none."""
+    if metric.family is Family.WIDEST_GAP:
+        sizes, errors = found.class_sizes, found.errors(*metric.bounds)
+        size = (sizes.of_rows or sizes).of_contrast
+        if found.clustering is not None:
+            size = np.fmax(size * found.clustering.row_variance / errors.variance, sizes.of_contrast)
+        # The Kolmogorov-Smirnov test's critical value: a smaller gap could be all noise.
+        is_clear = found.value > np.sqrt(math.log(2 / (1 - level)) / (2 * size))
+        return np.where(is_clear, low - KS_BIAS * (1 - found.value) * size ** (-2 / 3), 0.0)
+    errors = found.errors(*metric.bounds)
+    error = np.sqrt(errors.moved()[1].max(axis=0))
+    low = np.maximum(found.value - _critical(found, errors, level) * error, 0)
+    return np.sqrt(np.maximum(low**2 - (GAP_NOISE[metric.family] * error) ** 2, 0))
 
 
-def _design_effect(metric: Metric, found: Statistic, confidence: Confidence) -> Array:
-    assert found.clustering is not None
-    below, above = found.value - metric.bounds[0], metric.bounds[1] - found.value
-    # The size of a gap is near 0 for want of a gap, and not for want of mistakes.
-    room = above if metric.family in UNPUBLISHED else np.minimum(below, above)
-    return found.clustering.design_effect(room, confidence)
+def _beyond_threshold(metric: OperatingPoint, found: Statistic, level: float) -> Array:
+    """The metric at Woodruff's limits for its threshold, which is a quantile of one class. They need no slope."""
+    from scipy.special import ndtr, ndtri
 
-
-def _as_rows(metric: Metric, found: Statistic, confidence: Confidence) -> Statistic:
-    """The statistic of independent rows that would vary as much as these clusters."""
-    if (clustering := found.clustering) is None:
-        return found
-    effect = _design_effect(metric, found, confidence)
-    # The guards for unseen rows fade with the size. Unless a cluster acts as one row, it hides no large surprise.
-    whole = confidence.published or metric.family is Family.PROPORTION
-    fewer = effect if whole else np.maximum(effect, 1) ** np.minimum(effect / clustering.worst, 1)
-    sizes = found.sizes and found.sizes.of_rows and found.sizes.of_rows.divided(fewer)
-    variance = np.where(
-        clustering.row_variance > NO_VARIANCE, clustering.row_variance * effect, found.known_variance
+    stretch, sizes, errors = (
+        Stretch.of(np.asarray(found.detail)),
+        found.class_sizes,
+        found.errors(*metric.bounds),
     )
-    more = clustering.worst / fewer
-    return found._replace(
-        variance=variance, units=found.units * more, trials=families.trials_of(found) * more, sizes=sizes
-    )
+    rows, rate, z, limits = sizes.of_rows or sizes, metric.rate, _critical(found, errors, level), []
+    fixed, free = (rows.positives, rows.negatives)[:: -1 if metric.fixed else 1]
+    # The binomial's quantiles, with Cornish and Fisher's term for its skew
+    middle, margin = rate + (z**2 - 1) * (1 - 2 * rate) / (6 * fixed), z * np.sqrt(rate * (1 - rate) / fixed)
+    for side, tail in ((-1, rate), (1, 1 - rate)):
+        seen = metric.along(stretch, middle + side * margin)
+        # The true threshold may lie beyond every row. There the curve is taken to go on as that of two normals.
+        beyond = ndtri(-np.expm1(math.log((1 - level) / 2) / fixed)) - ndtri(tail)
+        least = np.minimum(HALF / free, 0.5)
+        extended = ndtr(ndtri(np.clip(seen, least, 1 - least)) + side * beyond)
+        limits.append(np.where((beyond > 0) & (side * (extended - seen) > 0), extended, seen))
+    return metric.of_free_rate(np.array(limits), stretch.prevalence)
 
 
-def _in_range(metric: Metric, found: Statistic, method: Callable[[Statistic], Limits]) -> Limits:
-    floor, width = metric.bounds[0], metric.bounds[1] - metric.bounds[0]
-    if metric.bounds == (0, 1) or np.isinf(width):
-        return method(found)
-    shares = found._replace(value=(found.value - floor) / width, variance=found.known_variance / width**2)
-    low, high, name = method(shares)
-    return Limits(floor + width * low, floor + width * high, name)
-
-
-def _limits(metric: Metric, found: Statistic, confidence: Confidence) -> Limits:
-    method = _method(metric, confidence)
-    of_rows = _as_rows(metric, found, confidence)
-    allowance = None if confidence.published else found.allowance
-    if allowance is not None:
-        of_rows = of_rows._replace(variance=of_rows.known_variance * (1 + allowance.hidden))
-    low, high, name = _in_range(metric, of_rows, lambda own: method(own, confidence))
-    value, z = found.value, z_score(confidence.level)
-    if allowance is not None:
-        low = np.minimum(low, value - z * allowance.below) + np.minimum(allowance.shift, 0)
-        high = np.maximum(high, value + z * allowance.above) + np.maximum(allowance.shift, 0)
-        name = np.where(np.any(allowance, axis=0), _with_part(name, AVERAGED), np.asarray(name))
-    if found.clustering is not None:
-        name = _with_part(name, JACKKNIFED if confidence.published else CLUSTERED)
-    if confidence.interval == "delong" and metric.family in _AUCS:
-        # Except where it would have no width
-        usable, margin = found.known_variance > NO_VARIANCE, z * np.sqrt(found.known_variance)
-        low, high = np.where(usable, (value - margin, value + margin), (low, high))
-        name = np.where(usable, "delong", np.asarray(name))
-    ceiling = metric.bounds[1] if found.ceiling is None else found.ceiling
-    return Limits(np.maximum(low, metric.bounds[0]), np.minimum(high, ceiling), name)
-
-
-def _of_tables(
-    metrics: list[CountMetric], statistics: Mapping[str, Statistic], tables: Tables, confidence: Confidence
+def _defaults(
+    metrics: Sequence[Metric], statistics: Sequence[Statistic], tables: Tables | None, confidence: Confidence
 ) -> list[Limits]:
-    shares, level, exact = tables.shares, confidence.level, confidence.interval == "exact"
-    if tables.squares is None and not confidence.published:
-        return TableIntervals(shares, tables.gram, level, exact).of_all(metrics)
-    limits = []
-    for metric in metrics:
-        found = statistics[metric.name]
-        if confidence.published:
-            gradient = metric.gradient(shares)
-            limits.append(
-                _limits(
-                    metric, found._replace(variance=covariance(gradient, tables.gram, gradient)), confidence
-                )
+    """All at once, which spares a small report most of its time."""
+    together = stacked(
+        [
+            Statistic(
+                *own[:4],
+                own.variance * (1 + own.allowance.hidden) if own.allowance else own.variance,
+                own.missed,
+                clustering=own.clustering,
+                tail=own.tail,
             )
-            continue
-        gram = tables.of_rows.gram * _design_effect(metric, found, confidence)[..., None, None]
-        ((low, high, name),) = TableIntervals(shares, gram, level, exact).of_all([metric])
-        limits.append(Limits(low, high, _with_part(name, CLUSTERED)))
+            for own in statistics
+        ]
+    )
+    floors, ceilings = np.array([metric.bounds for metric in metrics]).T[..., None] + np.zeros(
+        together.value.shape
+    )
+    for row, own in zip(ceilings, statistics, strict=True):
+        row[:] = row if own.ceiling is None else own.ceiling
+    lows, highs, names = default_limits(together, floors, ceilings, confidence)
+    limits, level = [], confidence.level
+    for metric, own, low, high, name in zip(metrics, statistics, lows, highs, np.asarray(names), strict=True):
+        if isinstance(metric, CountMetric) and metric.infinite_when and tables is not None:
+            low, high, name = _of_ratio(metric, own, tables, level)
+        elif isinstance(metric, OperatingPoint):
+            ends = _beyond_threshold(metric, own, level)
+            low, high, name = (
+                np.fmin(low, ends.min(axis=0)),
+                np.fmax(high, ends.max(axis=0)),
+                name + f"+{QUANTILE}",
+            )
+        elif metric.family.is_noisy:
+            low, name = _without_noise(metric, own, low, level), name + f"+{NOISE}"
+        elif own.allowance is not None:
+            low, high = low + np.minimum(own.allowance.shift, 0), high + np.maximum(own.allowance.shift, 0)
+            name = np.where(np.any(own.allowance, axis=0), name + f"+{AVERAGED}", name)
+        limits.append(Limits(low, high, name))
     return limits
 
 
@@ -159,14 +168,50 @@ def limits_of(
     found = dict.fromkeys(metrics, NO_LIMITS)
     if confidence is None:
         return found
-    of_tables = [m for m in metrics.values() if m.family is Family.TABLE and isinstance(m, CountMetric)]
-    without = (Family.TABLE, Family.NONE, Family.BOOTSTRAP, *(UNPUBLISHED if confidence.published else ()))
+    # No published interval that is made from sums allows for the noise in a gap.
+    names = [
+        name
+        for name, metric in metrics.items()
+        if metric.family not in (Family.NONE, Family.BOOTSTRAP)
+        and not (confidence.published and metric.family.is_noisy)
+    ]
+    chosen, own = [metrics[name] for name in names], [statistics[name] for name in names]
     with np.errstate(all="ignore"):
-        if of_tables:
-            assert tables is not None
-            limits = _of_tables(of_tables, statistics, tables, confidence)
-            found |= zip((metric.name for metric in of_tables), limits, strict=True)
-        for name, metric in metrics.items():
-            if metric.family not in without:
-                found[name] = _limits(metric, statistics[name], confidence)
+        if confidence.published or not names:
+            limits = [published_limits(*pair, confidence.level) for pair in zip(chosen, own, strict=True)]
+        else:
+            limits = _defaults(chosen, own, tables, confidence)
+        for name, metric, statistic, each in zip(names, chosen, own, limits, strict=True):
+            if confidence.interval == metric.test == "delong":
+                each = delong_limits(statistic, each, confidence.level)
+            ceiling = metric.bounds[1] if statistic.ceiling is None else statistic.ceiling
+            found[name] = Limits(
+                np.maximum(each.low, metric.bounds[0]), np.minimum(each.high, ceiling), each.method
+            )
     return found
+
+
+def rate_limits(
+    rate: Array, share: Array, squares: Array, by_cluster: Array | None, level: float
+) -> tuple[Array, Array]:
+    """Of the rate of positives in bins, each with a share of the mass.
+
+    `squares` are of the rows' shares, for positives and negatives. `by_cluster` has the clusters', and their products.
+    """
+
+    def varying(
+        of_positives: Array, of_negatives: Array, crossed: Array | float = 0.0
+    ) -> tuple[Array, Array]:
+        variance = (1 - rate) ** 2 * of_positives + rate**2 * of_negatives - 2 * rate * (1 - rate) * crossed
+        return variance / share**2, share**2 / (of_positives + of_negatives + 2 * crossed)
+
+    with np.errstate(all="ignore"):
+        weights = missed_in_cells(np.ravel([rate * share, (1 - rate) * share], "F"), squares.ravel("F"))
+        up, down = weights.reshape(-1, 2).T
+        missed = Missed(rate * down / (share + down), (1 - rate) * up / (share + up))
+        row_variance, rows = varying(*squares)
+        variance, units = (row_variance, rows) if by_cluster is None else varying(*by_cluster)
+        found = Statistic(rate, rate, units, share, variance, missed)
+        if by_cluster is not None:
+            found = found.under(Spread.of_equal_clusters(variance, units, units), row_variance, rows)
+        return default_limits(found, np.zeros(1), np.ones(1), Confidence(level))[:2]

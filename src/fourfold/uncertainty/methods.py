@@ -1,13 +1,14 @@
 """What each name in an estimate's or a difference's `method` stands for, and what to cite for it.
 
-A name may have further parts after a plus sign, as in "wilson+clusters". Each part has an entry here.
+A name may have further parts after a plus sign, as in "half-row+clusters". Each part has an entry here.
 """
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-AVERAGED, CLUSTERED, JACKKNIFED, SELECTED = "bias", "clusters", "jackknife", "max-t"
+AVERAGED, CLUSTERED, JACKKNIFED = "bias", "clusters", "jackknife"
+NOISE, QUANTILE, SELECTED = "noise", "woodruff", "max-t"
 
 
 class Reference(NamedTuple):
@@ -57,13 +58,6 @@ OBUCHOWSKI_ROCKETTE = Reference(
     "with dependent observations",
     "Communications in Statistics - Simulation and Computation 24, 285-308",
     "10.1080/03610919508813243",
-)
-BOYD = Reference(
-    "Boyd, Eng and Page",
-    2013,
-    "Area under the precision-recall curve: point estimates and confidence intervals",
-    "ECML PKDD, LNCS 8190, 451-466",
-    "10.1007/978-3-642-40994-3_29",
 )
 CLOPPER_PEARSON = Reference(
     "Clopper and Pearson",
@@ -186,20 +180,148 @@ ZOU_DONNER = Reference(
 )
 
 
+FAY_FEUER = Reference(
+    "Fay and Feuer",
+    1997,
+    "Confidence intervals for directly standardized rates: a method based on the gamma distribution",
+    "Statistics in Medicine 16, 791-801",
+)
+GART = Reference(
+    "Gart and Nam",
+    1988,
+    "Approximate interval estimation of the ratio of binomial parameters: a review and corrections for skewness",
+    "Biometrics 44, 323-338",
+    "10.2307/2531848",
+)
+LUMLEY = Reference(
+    "Lumley",
+    2004,
+    "Analysis of complex survey samples",
+    "Journal of Statistical Software 9, 1-19",
+    "10.18637/jss.v009.i08",
+)
+TIWARI = Reference(
+    "Tiwari, Clegg and Zou",
+    2006,
+    "Efficient interval estimation for age-adjusted cancer rates",
+    "Statistical Methods in Medical Research 15, 547-569",
+    "10.1177/0962280206070621",
+)
+
+
+# Who defined each metric that is not common knowledge
+ORIGINS = {
+    "roc_auc": Reference(
+        "Hanley and McNeil",
+        1982,
+        "The meaning and use of the area under a receiver operating characteristic (ROC) curve",
+        "Radiology 143, 29-36",
+    ),
+    "roc_auc_ovo": Reference(
+        "Hand and Till",
+        2001,
+        "A simple generalisation of the area under the ROC curve for multiple class classification problems",
+        "Machine Learning 45, 171-186",
+    ),
+    "partial_auc": Reference(
+        "McClish", 1989, "Analyzing a portion of the ROC curve", "Medical Decision Making 9, 190-195"
+    ),
+    "brier": Reference(
+        "Brier",
+        1950,
+        "Verification of forecasts expressed in terms of probability",
+        "Monthly Weather Review 78, 1-3",
+    ),
+    "log_loss": Reference(
+        "Good", 1952, "Rational decisions", "Journal of the Royal Statistical Society B 14, 107-114"
+    ),
+    "mcc": Reference(
+        "Matthews",
+        1975,
+        "Comparison of the predicted and observed secondary structure of T4 phage lysozyme",
+        "Biochimica et Biophysica Acta 405, 442-451",
+    ),
+    "kappa": Reference(
+        "Cohen",
+        1960,
+        "A coefficient of agreement for nominal scales",
+        "Educational and Psychological Measurement 20, 37-46",
+    ),
+    "youden_j": Reference("Youden", 1950, "Index for rating diagnostic tests", "Cancer 3, 32-35"),
+    "jaccard": Reference(
+        "Jaccard", 1912, "The distribution of the flora in the alpine zone", "New Phytologist 11, 37-50"
+    ),
+    "calibration_error": Reference(
+        "Naeini, Cooper and Hauskrecht",
+        2015,
+        "Obtaining well calibrated probabilities using Bayesian binning",
+        "AAAI 29, 2901-2907",
+    ),
+    "ici": Reference(
+        "Austin and Steyerberg",
+        2019,
+        "The Integrated Calibration Index (ICI) and related metrics for quantifying the calibration of "
+        "logistic regression models",
+        "Statistics in Medicine 38, 4051-4065",
+    ),
+    "net_benefit": Reference(
+        "Vickers and Elkin",
+        2006,
+        "Decision curve analysis: a novel method for evaluating prediction models",
+        "Medical Decision Making 26, 565-574",
+    ),
+    **dict.fromkeys(
+        ["f1", "fbeta"],
+        Reference("van Rijsbergen", 1979, "Information Retrieval", "2nd edition, Butterworths"),
+    ),
+    **dict.fromkeys(
+        ["calibration_slope", "calibration_intercept"],
+        Reference(
+            "Cox", 1958, "Two further applications of a model for binary regression", "Biometrika 45, 562-565"
+        ),
+    ),
+    **dict.fromkeys(
+        ["linear_kappa", "quadratic_kappa"],
+        Reference(
+            "Cohen",
+            1968,
+            "Weighted kappa: nominal scale agreement with provision for scaled disagreement or partial credit",
+            "Psychological Bulletin 70, 213-220",
+        ),
+    ),
+    **dict.fromkeys(
+        ["ndcg", "ndcg_at_k"],
+        Reference(
+            "Järvelin and Kekäläinen",
+            2002,
+            "Cumulated gain-based evaluation of IR techniques",
+            "ACM Transactions on Information Systems 20, 422-446",
+        ),
+    ),
+    "pass_at_k": Reference(
+        "Chen and others", 2021, "Evaluating large language models trained on code", "arXiv:2107.03374"
+    ),
+    "pass_all_k": Reference(
+        "Yao and others",
+        2024,
+        "Tau-bench: a benchmark for tool-agent-user interaction in real-world domains",
+        "arXiv:2406.12045",
+    ),
+}
+
+
 def _own(description: str, *references: Reference) -> Method:
     return Method(description, references, published=False)
 
 
-_EFFECTIVE = "at the number of plain rows that would have the measured variance"
-_RECOVERED = (
-    "limits for prevalence, recall and specificity, carried to the metric, squared and added, and widened"
-    " to cover their joint moves."
-)
 METHODS: dict[str, Method] = {
     # Intervals as published
     "wilson": Method("Wilson's score interval, with no continuity correction.", (WILSON,)),
     "clopper-pearson": Method("The exact binomial interval of Clopper and Pearson.", (CLOPPER_PEARSON,)),
-    "wilson-rao-scott": Method(f"Wilson's interval {_EFFECTIVE}.", (WILSON, RAO_SCOTT)),
+    "wilson-rao-scott": Method(
+        "Wilson's interval at the number of plain rows that would have the measured variance.",
+        (WILSON, RAO_SCOTT),
+    ),
     "wilson-bound": Method(
         "Wilson's interval for the rows of the scarcer class, as a bound where the sample shows no variation.",
         (WILSON,),
@@ -228,68 +350,23 @@ METHODS: dict[str, Method] = {
         "The percentile bootstrap, in which each case or cluster is drawn a Poisson number of times.",
         (EFRON,),
     ),
-    # Intervals with this project's guards
-    "wilson-effective": _own(
-        f"Wilson's interval {_EFFECTIVE}, drawn toward the effective number of rows where events are few.",
-        WILSON,
-        RAO_SCOTT,
+    "gart": Method(
+        "A normal interval for the logarithm of the ratio, with half a row added to each cell of the table.",
+        (GART,),
     ),
-    "clopper-pearson-effective": _own(
-        f"The Clopper-Pearson interval {_EFFECTIVE}, drawn toward the effective number of rows where events are few.",
-        CLOPPER_PEARSON,
-        RAO_SCOTT,
-    ),
-    "mover-wilson": _own(f"Wilson's {_RECOVERED}", NEWCOMBE, ZOU_DONNER),
-    "mover-clopper-pearson": _own(f"Clopper-Pearson {_RECOVERED}", CLOPPER_PEARSON, ZOU_DONNER),
-    "guarded-delong": _own(
-        "The logit interval with DeLong's variance and Student's t, extended toward 0.5 for the share of "
-        "badly ranked rows that a sample of this size could miss.",
-        DELONG,
-        QIN_HOTILOVAC,
-    ),
-    "guarded-precision": _own(
-        f"Wilson's interval for average precision {_EFFECTIVE}, extended downward for badly ranked rows that "
-        "the sample could miss.",
-        WILSON,
-        BOYD,
-    ),
-    "wilson-scaled": _own(f"Wilson's interval over the metric's range, {_EFFECTIVE}.", WILSON, BINDER),
-    "wilson-queries": _own(
-        "Wilson's interval over the attainable range, at the size that matches the variance between queries, "
-        "with Student's t.",
-        WILSON,
-    ),
-    "wilson-brier": _own(
-        f"Wilson's interval for the Brier score {_EFFECTIVE}, with an allowance for unseen mistakes on the upper side.",
-        WILSON,
+    # The default
+    "half-row": _own(
+        "The quantiles of a beta distribution (of a gamma, for a loss) with the variance by linearization, after "
+        "half a row that the sample could have missed was added on each side.",
         BINDER,
+        FAY_FEUER,
+        TIWARI,
     ),
-    "wilson-gap": _own(
-        f"Wilson's interval {_EFFECTIVE}, with the lower limit reduced for the bias of a maximum.",
-        WILSON,
+    "whole-row": _own(
+        "The quantiles of a beta distribution (of a gamma, for a loss) with the variance by linearization, after "
+        "a row that the sample could have missed was added on each side.",
         BINDER,
-    ),
-    "score-loss": _own(
-        "A score interval for a mean loss, in which the variance grows in step with the mean.", BINDER
-    ),
-    "wald-binned": _own("A normal interval, with the lower limit reduced for the noise in the bins.", BINDER),
-    "wald-spline": _own(
-        "A normal interval, with the lower limit reduced for the noise in the spline.", BINDER
-    ),
-    "wilson-ratio": _own(
-        f"Wilson's interval for the observed share {_EFFECTIVE}, over the expected share.", WILSON, BINDER
-    ),
-    "score-skill": _own(
-        "A score interval for the ratio of the two Brier scores, with the variance by linearization and an "
-        "allowance for one unseen mistake.",
-        BINDER,
-    ),
-    "woodruff-wilson": _own(
-        "Woodruff's limits for the estimated threshold, read off the ROC curve, squared and added to Wilson's "
-        "limits at that threshold.",
-        WOODRUFF,
-        WILSON,
-        ZOU_DONNER,
+        FAY_FEUER,
     ),
     # Further parts of a name
     AVERAGED: _own(
@@ -298,9 +375,13 @@ METHODS: dict[str, Method] = {
         QUENOUILLE,
         BURNHAM_OVERTON,
     ),
+    NOISE: _own("The lower limit is reduced for the gap that noise alone would give.", BINDER),
+    QUANTILE: Method(
+        "The interval also covers the metric at Woodruff's limits for the estimated threshold.", (WOODRUFF,)
+    ),
     CLUSTERED: _own(
-        "The size is divided by a design effect, which blends the leave-one-cluster-out jackknife with an "
-        "analysis of variance and allows for few clusters and few events.",
+        "The variance is that of the leave-one-cluster-out jackknife, with Student's t on the effective number of "
+        "clusters less one for each stratum, and the missed row is multiplied by the design effect.",
         RAO_SCOTT,
         MACKINNON,
     ),
@@ -323,37 +404,21 @@ METHODS: dict[str, Method] = {
         MCNEMAR,
         TANGO,
     ),
-    "mcnemar-effective": _own(
-        "McNemar's statistic on each unit's net weighted gain, and an interval that covers both Student's and Tango's.",
-        MCNEMAR,
-        TANGO,
-    ),
     "influence": Method(
         "A normal interval and test of the paired difference, with the variance by linearization.", (BINDER,)
     ),
     "paired-t": Method("Student's paired interval and test, over the queries.", (STUDENT,)),
-    "influence-padded": _own(
-        "A normal interval and test of the paired difference, with the variance by linearization, raised for "
-        "disagreements that the sample could miss.",
+    "half-row-paired": _own(
+        "A normal interval and test of the paired difference, with the variance by linearization and that of half a "
+        "row which the sample could have missed.",
         BINDER,
+        TIWARI,
     ),
-    "influence-t": _own(
-        "Student's interval and test of the paired difference, with the variance by linearization and degrees"
-        " of freedom from the scarcer class.",
-        BINDER,
-    ),
-    "threshold-t": _own(
-        "Student's interval and test of the paired difference, with a linearization that allows for both "
-        "estimated thresholds, and degrees of freedom from the rows near them.",
-        BINDER,
-    ),
-    "delong-padded": _own(
-        "DeLong's paired test of an average over classes, with the variance raised for classes of one row.",
+    "delong-half-row": _own(
+        "DeLong's paired test, and a normal interval with the variance of half a row which the sample could have "
+        "missed, unless that would contradict the test.",
         DELONG,
-    ),
-    "delong-t": _own(
-        "DeLong's paired statistic against Student's t, with degrees of freedom from the scarcer class.",
-        DELONG,
+        TIWARI,
     ),
     "mover": Method(
         "The two models' or slices' own intervals, squared and added as if independent.", (ZOU_DONNER,)

@@ -8,8 +8,8 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.uncertainty.averages import Allowance
-from fourfold.uncertainty.clusters import Clustering, ClusterMoments, bessel
-from fourfold.uncertainty.statistic import Statistic
+from fourfold.uncertainty.half_row import Missed
+from fourfold.uncertainty.statistic import Clustering, Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
 from fourfold.uncertainty.trainings import TrainingSpread
 
@@ -22,44 +22,32 @@ def enlarged_tables(tables: Tables, factor: float) -> Tables:
 def enlarged(found: Statistic, factor: float) -> Statistic:
     """The statistic of `factor` times as many units, each like these."""
 
-    def times(values: Array | None, by: float) -> Array | None:
-        return None if values is None else values * by
-
     def of_sizes(sizes: Sizes | None) -> Sizes | None:
-        return sizes and sizes.divided(np.asarray(1 / factor))._replace(of_rows=of_sizes(sizes.of_rows))
+        return sizes and Sizes(
+            sizes.positives * factor,
+            sizes.negatives * factor,
+            sizes.rows * factor,
+            sizes.prevalence,
+            of_sizes(sizes.of_rows),
+        )
 
-    old, root = found.allowance, math.sqrt(factor)
-    allowance = old and Allowance(old.shift / factor, old.below / root, old.above / root, old.hidden / factor)
+    own, rows = found.clustering, found.units if found.clustering is None else found.clustering.rows
     return found._replace(
         units=found.units * factor,
-        variance=times(found.variance, 1 / factor),
-        trials=times(found.trials, factor),
+        variance=found.variance / factor,
+        missed=Missed(*(each * (rows + 1) / (rows * factor + 1) for each in found.missed)),
         sizes=of_sizes(found.sizes),
-        from_positives=times(found.from_positives, 1 / factor),
-        from_negatives=times(found.from_negatives, 1 / factor),
         replicates=None,
-        clustering=found.clustering and _more_clusters(found.clustering, factor),
-        allowance=allowance,
-    )
-
-
-def _more_clusters(found: Clustering, factor: float) -> Clustering:
-    """A sandwich variance is too low by what the jackknife adds, and that part fades as clusters are added."""
-    old, inflation = found.moments, np.where(found.inflation > 1, bessel(found.clusters * factor), 1)
-    left_out = old.left_out * inflation / found.inflation
-    kept, squares = np.maximum(1 - old.squares, 1e-9), np.minimum(old.squares / factor, 0.5)
-    variance = left_out * kept / factor
-    moments = ClusterMoments(
-        variance / (1 - squares),
-        old.between * (old.number - 1 / factor) / np.maximum(old.number - 1, 1),
-        0 * variance,
-        old.number * factor,
-        squares,
-        old.roots * math.sqrt(factor),
-    )
-    rows, clusters = found.rows * factor, found.clusters * factor
-    return Clustering(
-        variance * (1 - squares), moments, found.row_variance / factor, rows, clusters, inflation
+        detail=found.detail if found.sizes or found.detail is None else found.detail / factor,
+        clustering=own
+        and Clustering(
+            own.jackknife / factor,
+            (own.freedom + 1) * factor - 1,
+            own.number * factor,
+            own.row_variance / factor,
+            rows * factor,
+        ),
+        allowance=found.allowance and Allowance(*(each / factor for each in found.allowance)),
     )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,8 +10,6 @@ import numpy as np
 
 from fourfold.arrays import Array
 
-# How many events it takes for a measured variance to count as much as the assumed one.
-PRIOR_EVENTS = 3.0
 # A variance below this is rounding alone.
 NO_VARIANCE = 1e-28
 
@@ -33,10 +30,6 @@ class Confidence(NamedTuple):
     def published(self) -> bool:
         return self.interval == "published"
 
-    @property
-    def for_proportions(self) -> tuple[Callable[[Array, Array, float], tuple[Array, Array]], str]:
-        return (clopper_pearson, "clopper-pearson") if self.interval == "exact" else (wilson, "wilson")
-
 
 @lru_cache(16)
 def z_score(level: float) -> float:
@@ -51,22 +44,13 @@ def level_of(z: float) -> float:
     return min(math.erf(z / math.sqrt(2)), 1 - 1e-15)
 
 
-def t_score(level: float, freedom: Array) -> Array:
-    """Student's quantile, with at least one degree of freedom."""
+def t_score(level: float, freedom: Array | float) -> Array:
+    """Student's quantile, with at least one degree of freedom. Infinite ones spare loading SciPy."""
+    if np.isinf(freedom).all():
+        return np.full(np.shape(freedom), z_score(level))
     from scipy.special import stdtrit
 
-    return -stdtrit(np.fmax(freedom, 1), (1 - level) / 2)
-
-
-def about_t(level: float, units: Array) -> Array:
-    """Student's quantile for so many units, by the first terms of Fisher's series. It spares loading SciPy."""
-    z, per_freedom = z_score(level), 1 / np.maximum(units - 1, 1)
-    return z + per_freedom * ((z**3 + z) / 4 + per_freedom * ((5 * z**5 + 16 * z**3 + 3 * z) / 96))
-
-
-def unseen_share(units: Array, level: float) -> Array:
-    """The largest share of a population that so many units may all miss: the exact limit for a count of 0."""
-    return -np.expm1(math.log((1 - level) / 2) / units)
+    return np.where(np.isinf(freedom), z_score(level), -stdtrit(np.clip(freedom, 1, 1e15), (1 - level) / 2))
 
 
 def is_single(units: Array | float) -> Array | bool:
@@ -75,11 +59,7 @@ def is_single(units: Array | float) -> Array | bool:
 
 
 def wilson(share: Array, size: Array, level: float) -> tuple[Array, Array]:
-    return wilson_at(share, z_score(level) ** 2 / size)
-
-
-def wilson_at(share: Array, spread: Array) -> tuple[Array, Array]:
-    """`spread` is z² over the size."""
+    spread = z_score(level) ** 2 / size
 
     def lower(p: Array) -> Array:
         # The quadratic's smaller root, in the form that subtracts nothing and is exactly 0 at p = 0.
@@ -95,17 +75,3 @@ def clopper_pearson(share: Array, size: Array, level: float) -> tuple[Array, Arr
         return np.where(p == 0, 0.0, betaincinv(p * size, (1 - p) * size + 1, (1 - level) / 2))
 
     return lower(share), 1 - lower(1 - share)
-
-
-def variance_ratio(
-    measured: Array, assumed: Array, events: Array, prior: Array | float = PRIOR_EVENTS
-) -> Array:
-    """Measured over assumed variance, drawn toward 1 where few events inform the measurement."""
-    ratio = np.where(assumed > 0, np.divide(measured, assumed), 1.0)
-    return (events * ratio + prior) / (events + prior)
-
-
-def equivalent_size(share: Array, variance: Array, units: Array) -> Array:
-    """The number of plain rows that would give a proportion this variance. For plain rows, `units`."""
-    events = units * np.minimum(share, 1 - share)
-    return units / variance_ratio(variance, share * (1 - share) / units, events)

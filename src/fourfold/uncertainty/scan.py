@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.inputs.groups import dot
 from fourfold.inputs.sampling import Sampling
 from fourfold.uncertainty.differences import Bounded, agreeing_margin, critical_value, mover, two_sided_p
 from fourfold.uncertainty.proportions import wilson, z_score
-from fourfold.uncertainty.spread import effective_size, spread
+from fourfold.uncertainty.spread import effective_size
 
 METHOD = "scan"
 POWER = 0.8
@@ -168,7 +169,7 @@ def above_rest(inside: LossSums, outside: LossSums) -> Contrast:
 
 
 def _squares(sums: Array) -> Array:
-    return spread(sums).variance
+    return dot(sums, sums)
 
 
 def _totals(amounts: Array) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 Each row's influence on a metric is multiplied by its share of the mass and summed within its independent unit: its
 cluster, or else its case. The squares of those sums add up to the variance, and their products to a covariance.
+In strata, a sum counts by its distance from the mean of its stratum.
 """
 
 from __future__ import annotations
@@ -17,43 +18,107 @@ from fourfold import kernels
 from fourfold.arrays import Array, Nest, of_group, summed
 from fourfold.caching import cached_property
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, dot, group_numbers, one_of_each
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sampling import Sampling, Strata
 from fourfold.metrics.counts import ALL, CountMetric, gradients, mask
 from fourfold.metrics.spans import SPAN_BLOCKS
-from fourfold.uncertainty.clusters import ClusterMoments, Leverage
 
 # So many units, with a few sums for each, fit in a core's cache.
 UNITS_AT_ONCE = 1 << 14
 
 
+class ClusterMoments(NamedTuple):
+    """Sums over clusters, each with a sum of influences S and a share h of the mass that the metric reads."""
+
+    left_out: Array  # (S / (1 - h))²: the squared change when the cluster is left out
+    squared_shares: Array
+    number: Array
+    lost: Array  # the degrees of freedom that the means of the strata take
+
+
 class Spread(NamedTuple):
     """How a metric, or a difference in it, varies. Each array is a sum over units, so those of other units add."""
 
-    variance: Array
+    squares: Array
     clusters: ClusterMoments | None = None
+    # In strata of n units: the squares times n / (n - 1) and, on a last axis, each one's total over √(n - 1)
+    stretched: Array | None = None
+    totals: Array | None = None
+
+    @classmethod
+    def of_equal_clusters(cls, variance: Array, effective: Array, number: Array) -> Spread:
+        """Where only the variance and the effective number of clusters are known."""
+        left_out = variance / np.maximum(1 - 1 / effective, 1e-9) ** 2
+        return cls(variance, ClusterMoments(left_out, 1 / effective, number, 0 * number))
+
+    @property
+    def variance(self) -> Array:
+        if self.stretched is None or self.totals is None:
+            return self.squares
+        within = self.stretched - dot(self.totals, self.totals)
+        # Where the strata explain everything, the difference is rounding alone.
+        return np.where(within < 1e-12 * self.stretched, 0, within)
 
     @property
     def jackknife(self) -> Array:
         """With clusters, the variance that leaving out each in turn shows."""
-        return self.variance if self.clusters is None else self.clusters.jackknife
+        if self.clusters is None:
+            return self.variance
+        found = self.clusters.left_out * np.maximum(1 - self.clusters.squared_shares, 0)
+        return found if self.totals is None else self.variance * found / np.maximum(self.squares, 1e-300)
 
-    def times(self, factor: Array) -> Spread:
-        return Spread(self.variance * factor, self.clusters and self.clusters.times(factor))
-
-
-def spread(sums: Array, leverage: Leverage | None = None, groups: Groups = ONE_GROUP) -> Spread:
-    """From the units' sums, along the last axis. Units that are clusters have a leverage."""
-    return Spread(groups.dot(sums, sums), leverage.moments(sums) if leverage else None)
-
-
-def leverage_of(shares: Array | None, groups: Groups = ONE_GROUP) -> Leverage | None:
-    """From each cluster's share of the mass that a metric reads. Independent rows have none."""
-    return None if shares is None else Leverage(np.nan_to_num(shares), groups)
+    def freedom(self, effective: Array) -> Array:
+        """Student's degrees of freedom, given the effective number of clusters behind the metric."""
+        assert self.clusters is not None
+        _, _, number, lost = self.clusters
+        return (effective - 1) * (number - np.maximum(lost, 1)) / np.maximum(number - 1, 1e-9)
 
 
-def spreads_of_models(sums: Array, shares: Array | None) -> Spread:
-    """`sums` has the models along its first axis. Gives each one's own, and then its difference from the first."""
-    return spread(np.array([sums, sums - sums[:1]]), leverage_of(shares))
+class Design(NamedTuple):
+    """How some units were drawn. They lie along the last axis of their sums, group after group."""
+
+    clustered: bool = False
+    strata: Strata | None = None
+    groups: Groups = ONE_GROUP
+
+    def part(self, units: slice) -> Design:
+        return self._replace(strata=self.strata and self.strata.take(units))
+
+    def spread(self, sums: Array, shares: Array | None = None) -> Spread:
+        """Clusters need their `shares` of the mass that the metric reads."""
+        groups, strata, moments = self.groups, self.strata, None
+        squares = groups.dot(sums, sums)
+        if self.clustered:
+            assert shares is not None
+            shares = np.nan_to_num(shares)
+            left_out = sums / np.maximum(1 - shares, 1e-9)
+            lost = 0 if strata is None else groups.total(((strata.sizes > 1) / strata.sizes)[strata.codes])
+            found = (
+                groups.dot(left_out, left_out),
+                groups.dot(shares, shares),
+                groups.sizes(sums.shape[-1]),
+                lost,
+            )
+            moments = ClusterMoments(*np.array(np.broadcast_arrays(*found)))
+        if strata is None:
+            return Spread(squares, moments)
+        stretches, pulls = stratum_factors(strata.sizes)
+        by_row = [groups.totals_by(strata.codes, row, len(pulls)) for row in sums.reshape(-1, sums.shape[-1])]
+        totals = np.reshape(by_row, (*np.shape(squares), len(pulls))) * pulls
+        return Spread(squares, moments, groups.dot(sums * stretches[strata.codes], sums), totals)
+
+    def of_models(self, sums: Array, shares: Array | None) -> Spread:
+        """`sums` has the models along its first axis. Gives each one's own, and then its difference from the first."""
+        return self.spread(np.array([sums, sums - sums[:1]]), shares)
+
+
+def stratum_factors(sizes: Array) -> tuple[Array, Array]:
+    """n / (n - 1) and 1 / √(n - 1). A lone unit counts by its distance from the mean of all strata, which is 0."""
+    return bessel(sizes) ** (sizes > 1), (sizes > 1) / np.sqrt(np.maximum(sizes - 1, 1))
+
+
+def bessel(units: Array) -> Array:
+    """What makes a variance divide by n - 1."""
+    return 1 + 1 / (np.maximum(units, 2) - 1)
 
 
 def unit_shares(sampling: Sampling, wholes: Array | float, clustered: bool) -> Array:
@@ -107,30 +172,31 @@ def _in_parts(read: Callable[[slice], Nest], count: int, groups: Groups) -> Nest
 
 
 def table_spreads(
-    metrics: Sequence[Sequence[CountMetric]], shares: Array, by_cluster: Array, groups: Groups = ONE_GROUP
+    metrics: Sequence[Sequence[CountMetric]], shares: Array, by_unit: Array, design: Design
 ) -> dict[str, Spread]:
-    """Of the metrics of one 2x2 table in clusters, or of the second of two tables less the first.
+    """Of the metrics of one 2x2 table in clusters or strata, or of the second of two tables less the first.
 
     Each metric is given for each table, whose threshold may be its argument. `shares` are by table, group and cell,
-    and `by_cluster` is by table, cell and cluster.
+    and `by_unit` is by table, cell and unit.
     """
     signs, amongs = np.array([-1, 1][-len(shares) :]), [each[0].among or ALL for each in metrics]
+    groups = design.groups
     with np.errstate(all="ignore"):
         wholes = {among: dot(shares, mask(among)).sum(axis=0) for among in amongs}
         slopes = [np.einsum("t,t...c->tc...", signs, gradients(each, shares)) for each in metrics]
 
     def read(part: slice) -> dict[str, Spread]:
-        some, found = by_cluster[..., part], {}
-        leverages = {
-            among: leverage_of(np.einsum("c,tcu->u", mask(among), some) / groups.each(whole), groups)
+        some, found = by_unit[..., part], {}
+        read = {
+            among: np.einsum("c,tcu->u", mask(among), some) / groups.each(whole)
             for among, whole in wholes.items()
         }
         for (metric, *_), among, own in zip(metrics, amongs, slopes, strict=True):
             own = own[..., None] if groups is ONE_GROUP else groups.each(own)
-            found[metric.name] = spread(np.einsum("tcu,tcu->u", own, some), leverages[among], groups)
+            found[metric.name] = design.part(part).spread(np.einsum("tcu,tcu->u", own, some), read[among])
         return found
 
-    return _in_parts(read, by_cluster.shape[-1], groups) if metrics else {}
+    return _in_parts(read, by_unit.shape[-1], groups) if metrics else {}
 
 
 class Units:
@@ -180,42 +246,52 @@ class Units:
         return self.sampling.totals(self.clusters, self.count)[0] / self.unit_groups.each(self.mass)
 
     @cached_property
-    def _leverage(self) -> Leverage | None:
-        return leverage_of(self._cluster_masses, self.unit_groups)
+    def design(self) -> Design:
+        return Design(self.sampling.clustered, self.sampling.strata, self.unit_groups)
 
     def spread(self, influence: Array, denominators: Array | None = None) -> Spread:
         """A ratio reads the rows' `denominators`, whose mean is 1, and not their masses alone."""
-        if denominators is None or self.clusters is None:
-            return spread(self.sums(influence), self._leverage, self.unit_groups)
-        leverage = leverage_of(self.sums(denominators), self.unit_groups)
-        return spread(self.sums(influence), leverage, self.unit_groups)
+        reads_all = denominators is None or self.clusters is None
+        return self.design.spread(
+            self.sums(influence), self._cluster_masses if reads_all else self.sums(np.asarray(denominators))
+        )
 
     def spreads(self, sums: Array) -> list[Spread]:
         """Of each column, from a row of sums for each unit."""
-        shares, groups = self._cluster_masses, self.unit_groups
+        shares, design = self._cluster_masses, self.design
 
         def read(part: slice) -> Spread:
-            leverage = leverage_of(None if shares is None else shares[part], groups)
-            return spread(np.ascontiguousarray(sums[part].T), leverage, groups)
+            return design.part(part).spread(
+                np.ascontiguousarray(sums[part].T), None if shares is None else shares[part]
+            )
 
-        found = _in_parts(read, len(sums), groups)
+        found = _in_parts(read, len(sums), design.groups)
         return [of_group(found, column) for column in range(sums.shape[1])]
 
-    def variance(self, influence: Array | float) -> Array:
-        return spread(self.sums(influence), None, self.unit_groups).variance
+    def squares(self, amounts: Array | float) -> Array:
+        sums = self.sums(amounts)
+        return self.unit_groups.dot(sums, sums)
 
     def covariance(self, influences: Array) -> Array:
-        """Of each pair of rows of `influences`, in a single group. With clusters, it is the jackknife's."""
-        if self._leverage is not None:
-            sums = np.array([*map(self.sums, influences)]) * self._leverage.jackknife_factors()
-            return sums @ sums.T
-        steps = (slice(start, start + UNITS_AT_ONCE) for start in range(0, self.count, UNITS_AT_ONCE))
-        parts = (influences[:, step] * self.shares[step] for step in steps)
-        return np.asarray(sum(sums @ sums.T for sums in parts))
+        """Of each pair of rows of `influences`, in a whole sample. Each variance is that of its `jackknife`."""
+        if self.clusters is None:
+            steps = (slice(start, start + UNITS_AT_ONCE) for start in range(0, self.count, UNITS_AT_ONCE))
+            parts = (influences[:, step] * self.shares[step] for step in steps)
+            return np.asarray(sum(sums @ sums.T for sums in parts))
+        sums = np.array([*map(self.sums, influences)])
+        found = self.design.spread(sums, self._cluster_masses)
+        if (strata := self.design.strata) and found.totals is not None:
+            products = (
+                sums * stratum_factors(strata.sizes)[0][strata.codes] @ sums.T - found.totals @ found.totals.T
+            )
+        else:
+            products = sums @ sums.T
+        stretch = np.sqrt(found.jackknife / found.variance)
+        return products * stretch * stretch[:, None]
 
     @cached_property
     def effective_rows(self) -> Array:
-        return 1 / self.variance(1.0)
+        return 1 / self.squares(1.0)
 
     def totals_by(self, codes: Array, size: int) -> tuple[Array, Array | None]:
         """As `Sampling.totals`, for each group."""
@@ -236,7 +312,7 @@ class Units:
         """From each row's cell in each of the tables. Independent rows need none."""
         if self.clusters is None:
             return {}
-        return table_spreads(metrics, shares, np.array([*map(self.cluster_shares, cells)]), self.unit_groups)
+        return table_spreads(metrics, shares, np.array([*map(self.cluster_shares, cells)]), self.design)
 
 
 def running_products(

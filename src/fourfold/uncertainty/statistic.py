@@ -10,15 +10,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
+from fourfold.inputs.groups import dot
+from fourfold.inputs.sampling import WeightRange
 from fourfold.metrics import counts
 from fourfold.metrics.counts import ALL, CountMetric, mask
+from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.averages import Allowance
-from fourfold.uncertainty.clusters import Clustering, ClusterMoments, bessel
-from fourfold.uncertainty.proportions import NO_VARIANCE
-from fourfold.uncertainty.spread import Spread, Units, effective_size
-from fourfold.uncertainty.tables import Sizes, Tables, covariance, units_in
+from fourfold.uncertainty.half_row import NOTHING_MISSED, Errors, Missed
+from fourfold.uncertainty.proportions import NO_VARIANCE, is_single
+from fourfold.uncertainty.spread import Spread, Units, bessel, effective_size
+from fourfold.uncertainty.tables import Sizes, Tables, covariance, missed_in_cells, units_in, with_one_more
+
+
+class Clustering(NamedTuple):
+    jackknife: Array  # the variance that leaving out each cluster in turn shows
+    freedom: Array
+    number: Array  # of all the group's clusters
+    # Were the rows independent
+    row_variance: Array
+    rows: Array
 
 
 class Statistic(NamedTuple):
@@ -26,53 +38,84 @@ class Statistic(NamedTuple):
     no_skill: Array  # what a classifier with no skill scores
     units: Array  # the effective number of independent units behind the value, in its scarcest class
     mass: Array  # how much the group counts when the metric is averaged over groups
-    # None for a metric of one 2x2 table, whose `Tables` say how it varies. NaN if no interval was wanted.
-    variance: Array | None = None
-    # For many classes: the trials behind the value as a proportion of its range, where those are not the units
-    trials: Array | None = None
-    # For scores of two classes. The classes' parts of the variance are those of independent rows.
-    sizes: Sizes | None = None
-    from_positives: Array | None = None
-    from_negatives: Array | None = None
+    variance: Array  # by linearization. NaN if no interval was wanted.
+    missed: Missed
+    sizes: Sizes | None = None  # for scores of two classes
     detail: Array | None = None  # as the metric's `detail` defines it
     replicates: Array | None = None  # a row of bootstrap values for each group
     clustering: Clustering | None = None
     allowance: Allowance | None = None  # of an average over classes
     ceiling: Array | None = None  # of a mean over queries: the most that any model could score
+    tail: Array | None = None  # with weights, as `WeightRange` has it
 
-    @classmethod
-    def of_trials(
-        cls, value: Array, no_skill: Array | float, spread: Spread, trials: Array, rows: Array, mass: Array
-    ) -> Statistic:
-        """For many classes, given the effective number of rows."""
-        no_skill = no_skill + np.zeros(np.shape(value))
-        return cls(value, no_skill, np.fmin(trials, rows), mass, spread.variance, trials)
-
-    def under(self, spread: Spread, row_variance: Array, rows: Array, corrected: bool = False) -> Statistic:
-        """With what the design does to it, given its variance and effective rows were the rows independent.
-
-        `corrected` variances divide by n - 1.
-        """
+    def under(self, spread: Spread, row_variance: Array, rows: Array) -> Statistic:
+        """With what any clusters do to it, given its variance and effective rows were the rows independent."""
         if spread.clusters is None:
             return self
-        inflation = bessel(self.units) if corrected else np.ones(np.shape(rows))
-        found = Clustering(spread.variance, spread.clusters, row_variance, rows, self.units, inflation)
-        return self._replace(clustering=found)
+        with np.errstate(all="ignore"):
+            if spread.totals is not None:
+                # Rows too would vary less within strata, by as much for each row as the clusters do for each of theirs.
+                between = np.maximum(spread.squares - spread.variance, 0)
+                row_variance = np.maximum(row_variance - between * self.units / rows, 0)
+            own = Clustering(
+                spread.jackknife, spread.freedom(self.units), spread.clusters.number, row_variance, rows
+            )
+            are_rows = (np.abs(self.units - rows) <= 1e-9 * rows) & (spread.totals is None)
+        return self._replace(clustering=own)._by_rows(are_rows)
 
     def like_its_classes(self, spread: Spread, classes: Statistic, weights: Array, rows: Array) -> Statistic:
         """An average is taken to have the design effect of its classes, which spares summing it row by row."""
         if classes.clustering is None:
             return self
         with np.errstate(all="ignore"):
-            variances = classes.clustering.row_variance, classes.clustering.variance
+            variances = classes.clustering.row_variance, classes.variance
             of_rows, of_units = (np.nansum(weights**2 * each, axis=-1) for each in variances)
             row_variance = np.where(of_units > NO_VARIANCE, spread.variance * of_rows / of_units, of_rows)
-        return self.under(spread, row_variance, rows, corrected=True)
+        return self.under(spread._replace(squares=spread.variance), row_variance, rows)
+
+    def within_lone_clusters(self) -> Statistic:
+        """Where a group is one cluster, as a slice may be, its rows are the units."""
+        return self if self.clustering is None else self._by_rows(is_single(self.clustering.number))
+
+    def _by_rows(self, marked: Array | bool) -> Statistic:
+        if (own := self.clustering) is None or not np.any(marked):
+            return self
+        jackknife, freedom = (
+            np.where(marked, own.row_variance, own.jackknife),
+            np.where(marked, np.inf, own.freedom),
+        )
+        return self._replace(
+            units=np.where(marked, own.rows, self.units),
+            variance=np.where(marked, own.row_variance, self.variance),
+            clustering=own._replace(jackknife=jackknife, freedom=freedom),
+        )
 
     @property
-    def known_variance(self) -> Array:
-        assert self.variance is not None
-        return self.variance
+    def is_plain(self) -> Array:
+        """Whether it varies as a proportion of independent rows does, and a missed row would weigh as they do."""
+        value, units, own = self.value, self.units, self.clustering
+        found = np.abs(self.variance * units - value * (1 - value)) <= 1e-9 * value * (1 - value) + 1e-15
+        found &= np.abs((self.missed.down + self.missed.up) * (units + 1) - 1) < 1e-6
+        return found if own is None else found & np.isinf(own.freedom)
+
+    def errors(self, floor: Array | float, ceiling: Array | float) -> Errors:
+        """Clusters never vary less than their rows would, and a missed row brings as many others as their rows do."""
+        variance, freedom, size = self.variance, np.full(np.shape(self.value), np.inf), self.tail
+        if (own := self.clustering) is not None:
+            with np.errstate(all="ignore"):
+                copies, freedom = np.fmax(own.rows / self.units, 1), own.freedom
+                variance = np.maximum(
+                    np.where(is_single(self.units), own.row_variance * copies, own.jackknife),
+                    own.row_variance,
+                )
+                effect = np.minimum(
+                    np.where(own.row_variance > NO_VARIANCE, variance / own.row_variance, copies), copies
+                )
+            size = effect if size is None else size * effect
+        missed = self.missed if size is None else self.missed.times(size, self.value, floor, ceiling)
+        return Errors(
+            variance if self.allowance is None else variance * (1 + self.allowance.hidden), freedom, missed
+        )
 
     @property
     def class_sizes(self) -> Sizes:
@@ -93,47 +136,124 @@ class MeanSpread(NamedTuple):
     def of(cls, influence: Array, denominators: Array | None, units: Units) -> MeanSpread:
         found, rows = units.spread(influence, denominators), units.of_rows
         read = 1.0 if denominators is None else denominators
-        squares = units.variance(read)
+        squares = units.squares(read)
         if rows is units:
-            return cls(found, found.variance, squares, squares)
-        return cls(found, rows.variance(influence), squares, rows.variance(read))
+            return cls(found, found.squares, squares, squares)
+        return cls(found, rows.squares(influence), squares, rows.squares(read))
 
-    def statistic(self, metric: Metric, value: Array, no_skill: Array | float, mass: Array) -> Statistic:
+    def statistic(
+        self,
+        metric: Metric,
+        value: Array,
+        no_skill: Array | float,
+        mass: Array,
+        extremes: tuple[Array, Array] | None = None,
+    ) -> Statistic:
         units, rows = (effective_size(np.ones(()), each) for each in (self.unit_squares, self.row_squares))
-        factor = bessel(units) if metric.by_student else np.ones(())
-        spread = self.spread.times(factor)
-        found = Statistic(value, no_skill + np.zeros(np.shape(value)), units, mass, spread.variance)
-        return found.under(spread, self.row_variance * factor, rows, corrected=metric.by_student)
+        of_units, of_rows = (
+            bessel(each) if metric.by_student and self.spread.totals is None else 1 for each in (units, rows)
+        )
+        with np.errstate(all="ignore"):
+            low, high = extremes or metric.extremes(value)
+            missed = Missed.between(low, value, high, rows)
+            # Toward a bound at infinity, it is half way from one row of those that carry the variance to all of them.
+            rooms, (floor, top) = (
+                (metric.bounds[1] - value, value - metric.bounds[0]),
+                np.isinf(metric.bounds),
+            )
+            down, up = np.nan_to_num(np.sqrt(self.row_variance**1.5 / np.array(rooms)), posinf=0)
+            missed = Missed(missed.down + floor * down, missed.up + top * up)
+        variance, no_skill = self.spread.variance * of_units, no_skill + np.zeros(np.shape(value))
+        found = Statistic(value, no_skill, units, mass, variance, missed)
+        return found.under(self.spread, self.row_variance * of_rows, rows)
 
 
 def table_statistics(
-    metrics: Sequence[CountMetric], tables: Tables, sizes: Sizes, spreads: Mapping[str, Spread] | None = None
+    metrics: Sequence[CountMetric],
+    tables: Tables,
+    sizes: Sizes,
+    spreads: Mapping[str, Spread] | None = None,
+    within: Array | None = None,
 ) -> dict[str, Statistic]:
-    """The count metrics of two classes. Without their `table_spreads`, any clusters are taken to be equal."""
+    """The count metrics of two classes.
+
+    Without their `table_spreads` any clusters are taken to be equal, and strata need the Gram matrix `within` them.
+    """
     if not metrics:
         return {}
-    values = counts.values_of(metrics, counts.rescaled(tables.cells))
+    shares, values = tables.shares, counts.values_of(metrics, counts.rescaled(tables.cells))
     no_skill = counts.no_skill_values(metrics, tables.cells)
     denominators = list({metric.among or ALL for metric in metrics})
-    units = dict(zip(denominators, units_in(tables.shares, tables.gram, *denominators), strict=True))
+    units = dict(zip(denominators, units_in(shares, tables.gram, *denominators), strict=True))
     totals = np.einsum("...i,mi->m...", tables.cells, np.array([*map(mask, denominators)]))
-    masses = dict(zip(denominators, totals, strict=True))
-    found = {
-        m.name: Statistic(
-            value, guessed, units[m.among] if m.among else sizes.behind(m), masses[m.among or ALL]
+    masses, found = dict(zip(denominators, totals, strict=True)), {}
+    with np.errstate(all="ignore"):
+        slopes = counts.slopes_of(metrics, shares)
+        by_metric = zip(
+            metrics, values, no_skill, slopes, covariance(slopes, tables.gram, slopes), strict=True
         )
-        for m, value, guessed in zip(metrics, values, no_skill, strict=True)
-    }
-    if sizes.of_rows is None:
-        return found
-    shares, of_rows = tables.shares, tables.of_rows.gram
-    for metric in metrics:
-        with np.errstate(all="ignore"):
-            own, slopes, among = found[metric.name], metric.gradient(shares), metric.among
-            rows = units_in(shares, of_rows, among)[0] if among else sizes.of_rows.behind(metric)
-            variance = covariance(slopes, tables.gram, slopes)
-            spread = (spreads or {}).get(metric.name) or Spread(
-                variance, ClusterMoments.of_equals(variance, own.units)
+        for metric, value, guessed, own, variance in by_metric:
+            among, spread = metric.among, (spreads or {}).get(metric.name)
+            behind = units[among] if among else sizes.behind(metric)
+            if spread is None:
+                spread = (
+                    Spread.of_equal_clusters(variance, behind, sizes.rows)
+                    if sizes.of_rows
+                    else Spread(variance)
+                )
+            if within is not None:
+                spread = spread._replace(
+                    stretched=np.maximum(covariance(own, within, own), 0), totals=0 * own
+                )
+            found[metric.name] = each = Statistic(
+                value, guessed, behind, masses[among or ALL], spread.variance, NOTHING_MISSED
             )
-            found[metric.name] = own.under(spread, covariance(slopes, of_rows, slopes), rows)
-    return found
+            if sizes.of_rows is not None:
+                of_rows = tables.of_rows.gram
+                rows = units_in(shares, of_rows, among)[0] if among else sizes.of_rows.behind(metric)
+                found[metric.name] = each.under(spread, covariance(own, of_rows, own), rows)
+    return _with_missed(metrics, found, tables, missed_in_cells(shares, tables.row_squares))
+
+
+def _with_missed(
+    metrics: Sequence[CountMetric], found: dict[str, Statistic], tables: Tables, weights: Array
+) -> dict[str, Statistic]:
+    """With what a missed row of these weights in any cell does to each metric. A ratio keeps them as its `detail`."""
+    if not metrics:
+        return found
+    with np.errstate(all="ignore"):
+        values = np.array([found[metric.name].value for metric in metrics])
+        missed = Missed.of_steps(
+            counts.values_of(metrics, with_one_more(tables.shares, weights)) - values[:, None], 1
+        )
+    return found | {
+        metric.name: found[metric.name]._replace(
+            missed=Missed(down, up), detail=weights if metric.infinite_when else None
+        )
+        for metric, down, up in zip(metrics, *missed, strict=True)
+    }
+
+
+def with_weights(
+    metrics: Sequence[Metric],
+    found: dict[str, Statistic],
+    weights: WeightRange,
+    tables: Tables | None = None,
+    positive: Label = None,
+) -> dict[str, Statistic]:
+    """With what the weights of a whole group say of a missed row. Only those of two classes have `tables`."""
+    found = {
+        name: each._replace(tail=np.broadcast_to(weights.tail, each.value.shape))
+        for name, each in found.items()
+    }
+    if tables is None:
+        return found
+    ratio, squares = weights.ratio(positive), tables.row_squares
+    missed = missed_in_cells(tables.shares, squares, ratio)
+    for metric in (each for each in metrics if isinstance(each, MeanMetric)):
+        # A missed row in the cells that it reads may be heavier than those that it has.
+        own, marks = found[metric.name], mask(metric.among or ALL)
+        with np.errstate(all="ignore"):
+            size = np.fmax((missed * marks).max(axis=-1) * dot(tables.shares, marks) / dot(squares, marks), 1)
+        found[metric.name] = own._replace(missed=own.missed.times(size, own.value, *metric.bounds))
+    return _with_missed([each for each in metrics if isinstance(each, CountMetric)], found, tables, missed)

@@ -1,4 +1,4 @@
-"""Intervals for the metrics of 2x2 tables.
+"""How 2x2 tables vary.
 
 `shares` holds TP, FP, FN and TN as parts of their total. `gram` is the 4x4 sum, over the independent units
 (cases or clusters), of the outer product of each unit's shares. A metric with the gradient g then has the
@@ -7,34 +7,26 @@ variance g' gram g, whatever the weights and clusters. Leading axes run over cla
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, of_group
 from fourfold.metrics import counts
 from fourfold.metrics.counts import (
     ALL,
     MARGINS,
     NEGATIVES,
     POSITIVES,
-    CountMetric,
-    from_rates,
+    as_tables,
     mask,
-    values_of,
+    steps_like,
 )
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.proportions import Confidence, Limits, equivalent_size
+from fourfold.uncertainty.half_row import missed_weights
 from fourfold.uncertainty.spread import effective_size
 
-# Every table is set by these three proportions.
-RATES = (counts.prevalence, counts.recall, counts.fpr)
-# The ways in which two or three of the rates can move together
-JOINT_MOVES = np.array([way for way in itertools.product((-1.0, 0.0, 1.0), repeat=3) if way.count(0) < 2])
 _EYE = np.eye(4)
 
 
@@ -69,9 +61,6 @@ class Sizes(NamedTuple):
         positives, negatives, rows = units_in(shares, gram, MARGINS[POSITIVES], MARGINS[NEGATIVES], ALL)
         return cls(positives, negatives, rows, counts.prevalence.of_shares(shares))
 
-    def divided(self, by: Array) -> Sizes:
-        return Sizes(self.positives / by, self.negatives / by, self.rows / by, self.prevalence)
-
     def behind(self, metric: Metric) -> Array:
         """Those of the scarcer class, unless the metric is a mean over all rows."""
         return np.minimum(self.positives, self.negatives) if metric.needs else self.rows
@@ -80,15 +69,6 @@ class Sizes(NamedTuple):
     def of_contrast(self) -> Array:
         """The size behind a difference between the classes."""
         return self.positives * self.negatives / (self.positives + self.negatives)
-
-    @property
-    def of_mean(self) -> Array:
-        """The plain rows that would show the prevalence, or any mean, as precisely as these units do.
-
-        Where one class is down-sampled, that is far more than Kish's count of all the rows.
-        """
-        size = self.of_contrast / (self.prevalence * (1 - self.prevalence))
-        return np.where(np.isfinite(size) & (size > 0), size, self.rows)
 
 
 class Tables(NamedTuple):
@@ -118,13 +98,15 @@ class Tables(NamedTuple):
         return self if self.squares is None else Tables(self.cells, self.squares[..., None] * _EYE)
 
     def at(self, index: Array | int) -> Tables:
-        return Tables(
-            self.cells[index], self.gram[index], None if self.squares is None else self.squares[index]
-        )
+        return of_group(self, index)
 
     @property
     def shares(self) -> Array:
         return self.cells / _whole(self.cells)
+
+    @property
+    def row_squares(self) -> Array:
+        return np.einsum("...ii->...i", self.gram) if self.squares is None else self.squares
 
     @property
     def sizes(self) -> Sizes:
@@ -137,107 +119,31 @@ def _whole(cells: Array) -> Array:
     return whole + (whole == 0)
 
 
-def is_plain(shares: Array, gram: Array) -> bool:
-    """Whether the tables vary as those of equally weighted, independent rows do."""
-    per_row = gram.sum(axis=(-2, -1))[..., None, None]
-    return bool((np.abs(gram - per_row * shares[..., None] * _EYE) <= 1e-9 * gram).all())
+def missed_in_cells(shares: Array, squares: Array, ratio: Array | float = np.nan) -> Array:
+    """The share of a row missed in each of some cells, which take turns between the classes as TP, FP, FN and TN do.
 
-
-def _joint_steps(correlation: Array) -> Array:
-    """Each joint move ends on the ellipsoid that the rates' intervals and correlations outline."""
-    steps = np.einsum("wa,...ab->bw...", JOINT_MOVES, correlation)
-    return steps / np.sqrt(np.maximum(np.einsum("bw...,wb->w...", steps, JOINT_MOVES), 1e-12))
-
-
-_PLAIN_STEPS = _joint_steps(np.eye(3))
-
-
-class TableIntervals:
-    def __init__(self, shares: Array, gram: Array, level: float, exact: bool = False) -> None:
-        self._shares, self._gram, self._level = shares, gram, level
-        self._limits, self._name = Confidence(level, "exact" if exact else "auto").for_proportions
-        self._plain = is_plain(shares, gram)
-
-    def of_all(self, metrics: Sequence[CountMetric]) -> list[Limits]:
-        # Weighted precision is not among these: with no false positive seen, only the negatives' own rate
-        # shows how heavy an unseen one would be.
-        direct = [m for m in metrics if m.among and (self._plain or _is_rate(m))]
-        recovered = [metric for metric in metrics if metric not in direct]
-        found: dict[CountMetric, Limits] = {}
-        with np.errstate(all="ignore"):
-            values, lows, highs = self._proportions([*RATES, *direct])
-            for metric, low, high in zip(direct, lows[3:], highs[3:], strict=True):
-                found[metric] = Limits(low, high, self._name if self._plain else f"{self._name}-effective")
-            if recovered:
-                limits = self._recovered(recovered, values[:3], lows[:3], highs[:3])
-                for metric, low, high in zip(recovered, *limits, strict=True):
-                    found[metric] = Limits(low, high, f"mover-{self._name}")
-        return [found[metric] for metric in metrics]
-
-    def _proportions(self, metrics: list[CountMetric]) -> tuple[Array, Array, Array]:
-        shares, gram = self._shares, self._gram
-        values, sizes = values_of(metrics, shares), units_in(shares, gram, *(str(m.among) for m in metrics))
-        if not self._plain:
-            sizes[[not metric.of_model for metric in metrics]] = Sizes.of_table(shares, gram).of_mean
-            gradients = np.array([metric.gradient(shares) for metric in metrics])
-            sizes = equivalent_size(values, covariance(gradients, gram, gradients), sizes)
-        lows, highs = self._limits(values, sizes, self._level)
-        return values, lows, highs
-
-    def _correlation(self) -> Array:
-        """Of the three rates. Among plain rows they have none."""
-        if self._plain:
-            return np.eye(3)
-        gradients = np.stack([rate.gradient(self._shares) for rate in RATES], axis=-2)
-        joint = np.einsum("...ai,...ij,...bj->...ab", gradients, self._gram, gradients)
-        errors = np.sqrt(np.einsum("...aa->...a", joint))
-        correlation = joint / errors[..., None] / errors[..., None, :]
-        known = np.isfinite(correlation) & (np.minimum(errors[..., None], errors[..., None, :]) > 1e-14)
-        return np.where(known, np.clip(correlation, -1, 1), np.eye(3))
-
-    def _moved_tables(self, rates: Array, low: Array, high: Array, correlation: Array) -> Array:
-        """With each rate in turn at its lower limit, then at its upper, and then several part of the way there."""
-        # A rate with no rows behind it could be anything.
-        rates, low, high = (
-            np.where(np.isnan(each), unknown, each)[:, None]
-            for each, unknown in ((rates, 0.5), (low, 0), (high, 1))
+    A cell's weight is that of its rows, each counting as much as it weighs. `ratio` is as `WeightRange` has it.
+    """
+    by_label = (
+        np.moveaxis(each.reshape(*each.shape[:-1], -1, 2), (-1, -2), (0, 1)) for each in (shares, squares)
+    )
+    shares, squares = by_label
+    with np.errstate(all="ignore"):
+        weights, of_class = (
+            squares / shares,
+            squares.sum(axis=1, keepdims=True) / shares.sum(axis=1, keepdims=True),
         )
-        axes = (1,) * (rates.ndim - 2)
-        alone = np.eye(3, dtype=bool).reshape(3, 3, *axes)
-        steps = _PLAIN_STEPS.reshape(3, -1, *axes) if self._plain else _joint_steps(correlation)
-        together = rates + steps * np.where(steps > 0, high - rates, rates - low)
-        moves = (
-            np.where(alone, low, rates),
-            np.where(alone, high, rates),
-            np.minimum(np.maximum(together, low), high),
-        )
-        return from_rates(*np.concatenate(moves, axis=1))
-
-    def _recovered(self, metrics: list[CountMetric], rates: Array, lows: Array, highs: Array) -> list[Array]:
-        """Square and add what each rate's limits do to a metric, as Newcombe does for a difference."""
-        correlation, value = self._correlation(), values_of(metrics, self._shares)
-        moved = values_of(metrics, self._moved_tables(rates, lows, highs, correlation)).swapaxes(0, 1)
-        reached, together = moved[:6], moved[6:]
-        is_ratio = np.reshape([m.bounds == (0, math.inf) for m in metrics], (-1, *(1,) * (value.ndim - 1)))
-        centre = np.where(is_ratio, np.log(value), value)
-        shifts = np.where(is_ratio, np.log(reached), reached) - centre
-        floors, ceilings = np.array([metric.bounds for metric in metrics]).T.reshape(2, *is_ratio.shape)
-        limits = []
-        for side, extreme in ((-1, np.fmin), (1, np.fmax)):
-            by_lower, by_upper = np.fmax(side * shifts, 0).reshape(2, 3, *value.shape)
-            moves = np.where(by_lower > by_upper, -by_lower, by_upper)
-            limit = centre + side * np.sqrt(
-                np.maximum(np.einsum("a...,...ab,b...", moves, correlation, moves), 0)
-            )
-            limit = np.where(is_ratio, np.exp(limit), limit)
-            # A ratio of 0 or infinity has no log to add to: the one rate that moves it sets the limit.
-            furthest = extreme(extreme.reduce(reached), value)
-            limit = np.where(np.isfinite(centre) & np.isfinite(moves).all(axis=0), limit, furthest)
-            # In a small sample, one rate's move can matter only once another has moved too.
-            limits.append(np.minimum(np.maximum(extreme(limit, extreme.reduce(together)), floors), ceilings))
-        return limits
+        others = np.where(np.isnan(weights[::-1]), weights, weights[::-1])
+        ratios = weights[0] / weights[1]
+        # The lightest rows may show that the classes were sampled alike, but not that they were not.
+        lightest = np.where(np.isnan(ratios).all(axis=0), np.nan, ratio)
+        found = np.fmax(missed_weights(others, of_class, np.array([*ratios, lightest])[:, None]), weights)
+    found = np.where(np.isnan(found), found[::-1], found)
+    found = np.where(np.isnan(found), np.fmax(*of_class), found)
+    return np.moveaxis(found, (0, 1), (-1, -2)).reshape(*found.shape[2:], -1)
 
 
-def _is_rate(metric: CountMetric) -> bool:
-    """Whether it is one of the `RATES`, or the complement of one."""
-    return not metric.of_model or metric.needs in ((POSITIVES,), (NEGATIVES,))
+def with_one_more(shares: Array, missed: Array) -> Array:
+    """By cell, the tables with a missed row there."""
+    cells = np.moveaxis(shares, -1, 0)
+    return as_tables(cells[:, None] + steps_like(cells) * np.moveaxis(missed, -1, 0))

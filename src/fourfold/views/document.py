@@ -57,6 +57,7 @@ class Figure(NamedTuple):
     signed: bool = False
     numbers: bool = True
     places: int = 3  # the fewest decimals
+    remark: str = ""  # on a card
 
 
 class Tint(NamedTuple):

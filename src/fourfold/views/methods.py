@@ -22,8 +22,9 @@ from fourfold.analysis.standings import Standings
 from fourfold.errors import counted, joined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.catalog import Kind
-from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.methods import DUNNETT, HOLM, METHODS, Reference
+from fourfold.metrics.metric import Metric, parse_name
+from fourfold.metrics.own import Own
+from fourfold.uncertainty.methods import DUNNETT, HOLM, LUMLEY, METHODS, ORIGINS, Reference
 from fourfold.version import __version__
 from fourfold.views.contents.opening import rows_line
 from fourfold.views.document import printable
@@ -55,8 +56,19 @@ class MethodsText:
         self._is_adapted = False
 
     def say(self, sentence: str, references: Iterable[Reference] = ()) -> None:
-        marks = sorted({self._cited.setdefault(each, len(self._cited) + 1) for each in references})
+        marks = self._marks(references)
         self._sentences.append(f"{sentence.removesuffix('.')} {marks}." if marks else sentence)
+
+    def cite(self, metrics: Iterable[Metric]) -> None:
+        """The origins of those that have one. A user's metric has none, whatever its name."""
+        origins = {
+            m.name: ORIGINS.get(parse_name(m.name).defined_as) for m in metrics if not isinstance(m, Own)
+        }
+        if cited := [f"{metric_words(name)} {self._marks([each])}" for name, each in origins.items() if each]:
+            self.say(f"We followed the published definitions of {joined(cited)}.")
+
+    def _marks(self, references: Iterable[Reference]) -> list[int]:
+        return sorted({self._cited.setdefault(each, len(self._cited) + 1) for each in references})
 
     def describe(self, opening: str, figures: Figures, references: Iterable[Reference] = ()) -> None:
         """One sentence for each method behind these figures. Each figure comes with the words for what it is."""
@@ -184,13 +196,19 @@ def _intervals(text: MethodsText, figures: Figures, kind: Kind, level: float, de
     if not (figures := [each for each in figures if each[1].method]):
         text.say("No confidence intervals were computed.")
         return False
-    units = "queries" if kind == "query" else "cases"
+    units = {"query": "queries", "outcome": "questions", "entity": "entities"}.get(kind, "cases")
     if design.clustered:
         units = f"clusters of {units}{_column(design.provenance.cluster)}"
     text.describe(
         f"Two-sided {numbers.percent(level)} confidence intervals took {units} as the independent units.",
         figures,
     )
+    if design.stratified:
+        text.say(
+            f"Variances were taken within strata{_column(design.provenance.strata)}, with no finite-population "
+            "correction. A stratum of one unit was centred at the mean of the whole sample.",
+            [LUMLEY],
+        )
     if any(str(found.method).startswith("bootstrap") for _, found in figures):
         text.say(f"The bootstrap had {design.replicates:,} replicates.")
     return True
@@ -259,6 +277,7 @@ def report_methods(report: Report) -> str:
         *_definitions(list(measured.values()), details, design),
     ):
         text.say(sentence)
+    text.cite(measured.values())
     has_intervals = _intervals(text, _estimates_of(report), report.kind, report.level, design)
     _comparisons(text, report)
     if report.slices:
@@ -276,6 +295,7 @@ def leaderboard_methods(board: Standings) -> str:
         *_definitions([board.metrics[name] for name in dict(pairs)], board.details, board.design),
     ):
         text.say(sentence)
+    text.cite(board.metrics[name] for name in dict(pairs))
     _intervals(text, _with_exceptions(pairs, {}), board.kind, board.level, board.design)
     text.say(
         "A model was ruled out if its paired tests against all the others, taken jointly, showed a better one.",

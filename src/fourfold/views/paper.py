@@ -15,7 +15,7 @@ _LEFT_OUT = ("no skill", "ideal")
 _OUR_HEADS = {
     *("metric", "value", "difference", "gap", "p", "class", "label", "subgroup", "slice", "rest"),
     *("support", "rows", "positives", "negatives", "clusters", "queries", "size", "margin", "power"),
-    *("model", "rank", "behind", "contender", "weighted support", "weighted positives"),
+    *("model", "rank", "behind", "contender", "weighted support", "weighted positives", "each cluster"),
 }
 
 

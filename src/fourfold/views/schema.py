@@ -10,6 +10,8 @@ from dataclasses import asdict
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from fourfold.analysis.entities import EntityDetails
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import (
@@ -73,6 +75,11 @@ def report_json(report: Report, checks: Sequence[Check] = ()) -> Json:
     }
     if report.by:
         data["slices"] = [{"slice": report.where(part), **_group(report, part)} for part in report.slices]
+    if report.by_cluster:
+        ranges = {name: each[~np.isnan(each)] for name, each in report.by_cluster.items()}
+        data["cluster_ranges"] = {
+            name: [float(each.min()), float(each.max())] for name, each in ranges.items() if len(each)
+        }
     if report.gaps:
         data["gaps"] = _gaps(report)
     data["main_metrics"] = report.main

@@ -191,29 +191,10 @@ def labels_like_ids() -> str:
 
 
 @note
-def heavy_negatives(positives_each: float, of_precision: bool, of_calibration: bool) -> str:
-    harms = ["average_precision is likely too high"] * of_precision
-    harms += ["the intervals of the calibration line may be too narrow"] * of_calibration
+def lone_strata(count: int, unit: str) -> str:
     return (
-        f"A typical negative weighs as much as {positives_each:,.0f} positives. Unless the "
-        f"top-scoring negatives were all kept, {joined(harms)}. Keep more of those negatives."
-    )
-
-
-@note
-def heavy_weights(effective: int, rows: int) -> str:
-    return (
-        f"A few rows hold much of the weight: {rows:,} rows count as only {effective:,}. Heavier rows may be "
-        "missing, so every interval may be too narrow. See whether capping the weights moves the values."
-    )
-
-
-@note
-def few_losses(names: list[str], rows: int) -> str:
-    return (
-        f"{joined(names)} rest{'s' * (len(names) == 1)} on the equivalent of {counted(rows, 'mistake')}. Rare, "
-        f"confidently wrong scores may be missing, so the interval{'s' * (len(names) > 1)} may be too narrow. "
-        "brier is steadier."
+        f"{counted(count, 'stratum has', 'strata have')} one {unit}, which shows no variation. It counts by its "
+        "distance from the mean of the whole sample, which errs toward a wider interval."
     )
 
 
@@ -237,19 +218,23 @@ def scarce_classes(classes: list[Label], under: int, clustered: bool, weighted: 
 
 
 @note
-def few_queries(size: int, clustered: bool) -> str:
-    units = counted(size, "cluster") if clustered else counted(size, "query", "queries")
+def few_queries(size: int, clustered: bool, are_questions: bool) -> str:
+    nouns = ["cluster"] if clustered else ["question"] if are_questions else ["query", "queries"]
+    units = counted(size, *nouns)
     return f"With the equivalent of only {units}, the intervals are wide and approximate."
 
 
 @note
-def narrow_on_few(method: str) -> str:
-    return f"On so small a sample, {method} intervals are often too narrow. The default intervals are safer."
+def delong_on_few() -> str:
+    return "On so small a sample, delong intervals are often too narrow. The default intervals are safer."
 
 
 @note
-def constant_replicates(names: list[str]) -> str:
-    return f"The bootstrap replicates of {joined(names)} do not vary, so the default interval is given if there is one."
+def not_bootstrapped(names: list[str]) -> str:
+    return (
+        f"For {joined(names)}, these rows have too few mistakes, clusters or rows of a class to be resampled. The "
+        "default interval is given in place of the bootstrap's, if there is one."
+    )
 
 
 @note
@@ -378,9 +363,10 @@ def no_published_interval(names: Sequence[str]) -> str:
 
 
 @note
-def unequal_folds() -> str:
+def unequal_folds(fold: Label | None, metric: str, value: float, rest: float) -> str:
     return (
-        "The folds differ by more than their rows explain, and the intervals allow for that. "
+        f"Fold {shown(fold)} stands out most: its {metric} is {number(value, 3)}, against {number(rest, 3)} in the "
+        "others. The folds differ by more than their rows explain, and the intervals allow for that. "
         f"If each fold is a site or a period, give it as {option('cluster')} too."
     )
 

@@ -35,7 +35,8 @@ from fourfold.reading.inputs import Inputs
 from fourfold.summaries.binary.tally import cell_codes, of_cells
 from fourfold.summaries.bundle import SketchedRanking, Summaries
 from fourfold.uncertainty.differences import Change, table_changes
-from fourfold.uncertainty.spread import Spread, gram, spreads_of_models, table_spreads, unit_shares
+from fourfold.uncertainty.influence import missed_in_ranking
+from fourfold.uncertainty.spread import Spread, gram, table_spreads, unit_shares
 from fourfold.uncertainty.statistic import table_statistics
 from fourfold.uncertainty.tables import Sizes
 
@@ -111,7 +112,8 @@ def measure_calls(
 ) -> list[ModelByGroup]:
     """`scored` lists the models that have scores."""
     joints = job.totals(calls.joint_cells, 16)
-    sums = _cluster_sums(job, calls, joints, plans) if job.clustered else {}
+    job.weights = joints[0].weight_range(plans[0].labels)
+    sums = _cluster_sums(job, calls, joints, plans) if job.has_design else {}
     found = [
         ModelByGroup(
             plan,
@@ -122,7 +124,7 @@ def measure_calls(
     if scored:
         # Score metrics are paired only if the baseline has them.
         paired = options.interval is not None and scored[0] == 0 and len(scored) > 1
-        with_units = paired or (job.clustered and options.interval is not None)
+        with_units = paired or (job.has_design and options.interval is not None)
         with job.rankings(calls.problems, with_units) as rankings:
             _add_scores(job, rankings, calls, [found[number] for number in scored], options, with_units)
     return found
@@ -158,8 +160,8 @@ def _cluster_sums(
         return {
             (model, group): TableInClusters(
                 gram(by_cell[model]),
-                table_spreads(own, shares[[model], group], by_cell[[model]]),
-                table_spreads(shared[model], shares[[0, model], group], by_cell[[0, model]]),
+                table_spreads(own, shares[[model], group], by_cell[[model]], sums.design),
+                table_spreads(shared[model], shares[[0, model], group], by_cell[[0, model]], sums.design),
             )
             for model, own in enumerate(metrics)
         }
@@ -185,7 +187,7 @@ def _counted(
     plan, (masses, norms) = plans[model], joint.within(group)
     own_norms = None if norms is None else np.hypot.reduce(norms.reshape(4, 4))
     tally = of_cells(masses.reshape(4, 4).sum(axis=0), own_norms, int(job.rows[group]), plan.labels)
-    if clusters:
+    if clusters and job.clustered:
         tally = tally._replace(known_gram=clusters.gram, squares=tally.gram.diagonal())
     metrics, tables = plan.selection.of_type(CountMetric), tally.tables
     return ModelStatistics(
@@ -227,13 +229,14 @@ def _add_scores(
     for (problem, group), own in counted.items():
         key = problem, group
         for number, found in enumerate(terms[key]):
-            name, variances, spread = found.metric.name, of_rows[key][number] if by_rows else None, None
+            name, sums, spread = found.metric.name, of_rows[key][0][number] if by_rows else None, None
             if spreads:
                 spread, change = (
                     of_group(spreads[group], (side, problem, names.index(name))) for side in (0, 1)
                 )
                 own.changes[name] = Change(change)
-            own.metrics[name] = found.statistic(sizes[key], tables[key].cells.sum(), variances, spread)
+            weights = missed_in_ranking(sizes[key], of_rows[key][1] if by_rows else ())
+            own.metrics[name] = found.statistic(sizes[key], tables[key].cells.sum(), sums, weights, spread)
         if group == WHOLE:
             dtype, labels = rankings.sorter.layout.dtypes[problem], scored[problem].plan.labels
             ranking = SketchedRanking(sketches[problem], dtype, rows, labels)
@@ -249,12 +252,11 @@ def _spreads(
     problems: int,
 ) -> dict[int, Spread]:
     """By group, the `spreads_of_models` of each named metric."""
-    clustered = job.clustered
-    amounts = names + [measuring.SHARE] * clustered
+    amounts = names + [measuring.SHARE] * job.clustered
 
     def read(sums: Sums) -> dict[int, Spread]:
         both = np.add(*measuring.by_class(sums, problems))
-        return {sums.group: spreads_of_models(both, both[0, -1] if clustered else None)}
+        return {sums.group: sums.design.of_models(both, both[0, -1])}
 
     entries = measuring.influence_entries(job, rankings, terms, sizes, amounts)
     return job.unit_sums(rankings.buckets, entries, (job.entries * problems, len(amounts)), read)

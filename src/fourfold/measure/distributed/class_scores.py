@@ -34,7 +34,8 @@ from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import confidence_in
 from fourfold.summaries.sketches.sketch import pictured_classes
 from fourfold.uncertainty.differences import Change
-from fourfold.uncertainty.spread import Spread, leverage_of, spread, spreads_of_models
+from fourfold.uncertainty.influence import missed_in_ranking
+from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
 
@@ -81,7 +82,6 @@ class Averaging(NamedTuple):
     weights: Array
     pulls: Array
     models: list[ClassProblems]
-    clustered: bool
 
     @classmethod
     def of(cls, models: list[ClassProblems], tallies: list[list[PairTally]], values: Array) -> Averaging:
@@ -94,7 +94,7 @@ class Averaging(NamedTuple):
             found = Averaged.of(values[:, model.numbers].swapaxes(1, 2), prevalences[:, None], model.average)
             weights[:, model.numbers] = found.weights.swapaxes(1, 2)
             pulls[:, model.numbers] = found.pulls.swapaxes(1, 2)
-        return cls(weights, pulls, models, tallies[0][WHOLE].clustered)
+        return cls(weights, pulls, models)
 
     def read(self, sums: Sums) -> dict[int, tuple[Spread, Spread]]:
         (positives, negatives), group = measuring.by_class(sums, self.weights.shape[1]), sums.group
@@ -102,13 +102,12 @@ class Averaging(NamedTuple):
         terms += positives[:, -1:] * self.pulls[group, ..., None]
         averages = [terms[model.numbers].sum(axis=0) for model in self.models]
         # Each row is a positive of one class.
-        shares = positives[self.models[0].classes, -1].sum(axis=0) if self.clustered else None
-        # Independent rows also show each class's part in the variance.
-        parts = [positives + negatives] if self.clustered else [positives + negatives, positives, negatives]
+        shares = positives[self.models[0].classes, -1].sum(axis=0)
+        design = sums.design
         return {
             group: (
-                spread(np.array(parts), leverage_of(shares)),
-                spreads_of_models(np.array(averages), shares),
+                design.spread(positives + negatives, shares),
+                design.of_models(np.array(averages), shares),
             )
         }
 
@@ -167,12 +166,12 @@ def add_rankings(
 
     def of_problem(problem: int, group: int, number: int, mass: Array) -> Statistic:
         key, own = (problem, group), terms[problem, group][number]
+        weights = missed_in_ranking(sizes[key])
         if not spreads:
-            return own.statistic(sizes[key], mass, None)
-        parts = of_group(spreads[group][0], (slice(None), problem, number))
-        return own.statistic(
-            sizes[key], mass, of_rows[key][number] if job.clustered else parts.variance, of_group(parts, 0)
-        )
+            return own.statistic(sizes[key], mass, None, weights)
+        spread = of_group(spreads[group][0], (problem, number))
+        sums = of_rows[key][0][number] if job.clustered else np.array([spread.squares, 0, 0])
+        return own.statistic(sizes[key], mass, sums, weights, spread)
 
     for (place, model), group in product(enumerate(models), range(job.groups)):
         groups, tally = found[model.reader.model].groups, tallies[model.reader.model][group]

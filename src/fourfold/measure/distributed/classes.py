@@ -27,7 +27,7 @@ from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClusterSums, VarianceKey, variance_key
 from fourfold.uncertainty.differences import Change, Discordance
-from fourfold.uncertainty.spread import Spread, leverage_of, spread, unit_shares
+from fourfold.uncertainty.spread import Spread, stratum_factors, unit_shares
 
 Tallies: TypeAlias = list[list[PairTally]]  # by model and group
 
@@ -43,9 +43,9 @@ def measure_classes(
         for reader, own in zip(readers, counted, strict=True)
     ]
     cells, spreads = CellSlots(readers, counted, job.masses, job.clustered), {}
-    if job.clustered:
+    if job.has_design:
         tallies = _with_grams(job, cells, tallies)
-    if job.clustered or (options.interval is not None and readers[1:]):
+    if job.has_design or (options.interval is not None and readers[1:]):
         spreads = _spreads(job, cells, plans, tallies)
 
     def of_labels(model: int, group: int) -> ModelStatistics:
@@ -110,21 +110,36 @@ class CellSlots:
 
 
 def _with_grams(job: Job, cells: CellSlots, tallies: Tallies) -> Tallies:
-    """How each class lies in clusters. It takes a pass of its own, since the influences depend on it."""
+    """How each class lies in clusters and strata. It takes a pass of its own, since the influences depend on it."""
+    strata = job.unit_sums.design.strata
+    stretches, pulls = stratum_factors(strata.sizes if strata else np.ones(1))
 
-    def read(sums: Sums) -> dict[tuple[int, int], tuple[Array, Array]]:
-        found = {}
+    def products(whole: PairTally, units: Array, places: Array, shares: Array) -> Array:
+        return PairTally(
+            whole.naming, len(shares), shares, whole.true[places], whole.predicted[places]
+        ).products(units, shares)
+
+    def read(sums: Sums) -> dict[tuple[int, int], tuple[Array, ...]]:
+        found: dict[tuple[int, int], tuple[Array, ...]] = {}
         for model, (units, places, shares) in enumerate(cells.of_models(sums)):
-            whole, scale = tallies[model][sums.group], shares.sum() ** 2
-            part = PairTally(
-                whole.naming, len(shares), shares, whole.true[places], whole.predicted[places], shares, units
-            )
-            found[model, sums.group] = part.grams * scale, scale / part.effective_rows
+            whole, masses = tallies[model][sums.group], np.bincount(units, shares)
+            found[model, sums.group] = products(whole, units, places, shares), masses @ masses
+            if sums.design.strata:
+                codes, size = sums.design.strata.codes[units], len(whole.masses)
+                totals = np.bincount(codes * size + places, shares * pulls[codes], len(pulls) * size)
+                found[model, sums.group] += (
+                    products(whole, units, places, shares * np.sqrt(stretches)[codes]),
+                    totals,
+                )
         return found
 
     def completed(model: int, group: int) -> PairTally:
-        grams, squares = found[model, group]
-        return replace(tallies[model][group], cluster_sums=ClusterSums(grams, 1 / squares, {}))
+        whole, (grams, squares, *of_strata), within = tallies[model][group], found[model, group], None
+        if of_strata:
+            stretched, totals = of_strata
+            codes, places = np.divmod(np.arange(len(totals)), len(whole.masses))
+            within = stretched - products(whole, codes, places, totals)
+        return replace(whole, cluster_sums=ClusterSums(job.clustered, grams, within, 1 / squares, {}))
 
     found = job.by_unit(cells.entries, (len(tallies), 1), read)
     return [[completed(model, group) for group in range(job.groups)] for model in range(len(tallies))]
@@ -134,22 +149,24 @@ def _spreads(
     job: Job, cells: CellSlots, plans: list[MetricPlan], tallies: Tallies
 ) -> dict[tuple[int, int], dict[VarianceKey, Spread]]:
     """By model and group: how each metric of labels varies, and then its difference from the baseline."""
-    clustered = job.clustered
+    has_design = job.has_design
 
     def of_cells(plan: MetricPlan, tally: PairTally) -> dict[VarianceKey, Array]:
         wanted = [(metric, plan.average) for metric in _of_labels(plan)]
-        # Other averages are worked out later from the tally, which cannot know how clusters vary.
-        wanted += [(metric, average) for metric in HEADLINE for average in tally.averages if clustered]
+        # Other averages are worked out later from the tally, which cannot know how its units vary.
+        wanted += [(metric, average) for metric in HEADLINE for average in tally.averages if has_design]
         return {variance_key(*each): tally.linearized(*each).influence for each in wanted}
 
     def read(sums: Sums) -> dict[tuple[int, int], dict[VarianceKey, Spread]]:
         found: dict[tuple[int, int], dict[VarianceKey, Spread]] = {}
         baseline: dict[VarianceKey, Array] = {}
         for model, (units, places, shares) in enumerate(cells.of_models(sums)):
-            leverage, own = leverage_of(np.bincount(units, shares) if clustered else None), {}
+            masses, own = np.bincount(units, shares), {}
             for key, influence in influences[model][sums.group].items():
                 totals = np.bincount(units, shares * influence[places])
-                own[key] = spread(np.array([totals, totals - baseline.setdefault(key, totals)]), leverage)
+                own[key] = sums.design.spread(
+                    np.array([totals, totals - baseline.setdefault(key, totals)]), masses
+                )
             found[model, sums.group] = own
         return found
 

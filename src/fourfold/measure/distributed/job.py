@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from itertools import product
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, Label
 from fourfold.inputs.column import Column
 from fourfold.inputs.rows import total_error, total_limit
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sampling import Sampling, Strata, WeightRange
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Result, Routed
 from fourfold.measure.distributed.ranges import BinaryProblem, Layout
 from fourfold.measure.distributed.rankings import Rankings
@@ -20,6 +21,7 @@ from fourfold.measure.distributed.rows import WHOLE, CodedBatch, Coder, changed_
 from fourfold.measure.distributed.survey import Survey
 from fourfold.measure.distributed.units import Entries, Key, Sums, UnitSums
 from fourfold.reading.inputs import Inputs
+from fourfold.uncertainty.spread import Design
 
 Problems = Callable[[CodedBatch], Iterable[BinaryProblem]]
 
@@ -29,6 +31,7 @@ class Totals(NamedTuple):
 
     masses: Array
     norms: Array | None
+    extremes: Array | None  # likewise, the heaviest weight and minus the lightest
 
     @classmethod
     def of(cls, rows: CodedBatch, codes: Array, groups: int, size: int) -> Totals:
@@ -39,11 +42,28 @@ class Totals(NamedTuple):
             )
             masses = np.vstack([masses, _by_group(more[0], size)])
             norms = None if norms is None else np.vstack([norms, _by_group(more[1], size)])
-        return cls(masses, norms)
+        if (weights := rows.sampling.weights) is None:
+            return cls(masses, norms, None)
+        extremes = np.full((2, groups * size), -np.inf)
+        for own, (extreme, signed) in product(
+            rows.groupings(), zip(extremes, (weights, -weights), strict=True)
+        ):
+            np.maximum.at(extreme, own * np.int64(size) + codes, signed)
+        return cls(masses, norms, extremes.reshape(2, groups, size))
 
     def merge(self, other: Totals) -> Totals:
-        norms = None if self.norms is None or other.norms is None else np.hypot(self.norms, other.norms)
-        return Totals(self.masses + other.masses, norms)
+        joins: list[Any] = [np.add, np.hypot, np.maximum]
+        return Totals._make(
+            None if a is None else join(a, b) for join, a, b in zip(joins, self, other, strict=True)
+        )
+
+    def weight_range(self, labels: Sequence[Label] = ()) -> WeightRange | None:
+        """With two labels, their codes take turns."""
+        if self.norms is None or self.extremes is None:
+            return None
+        masses, norms = self.masses.sum(axis=1), np.hypot.reduce(self.norms, axis=1)
+        lightest = {label: -self.extremes[1, :, side::2].max(axis=1) for side, label in enumerate(labels)}
+        return WeightRange(masses, norms * (norms / masses), self.extremes[0].max(axis=1), lightest)
 
     def within(self, group: int) -> tuple[Array, Array | None]:
         return self.masses[group], None if self.norms is None else self.norms[group]
@@ -59,10 +79,26 @@ class Job:
         self.clustered, self.groups = bool(coder.roles.cluster), coder.groups
         # The most entries that one for each row in each of its groups makes
         self.entries = found.rows * min(self.groups, 2)
-        self.unit_sums = UnitSums(coder.unit_width, backend.bucket_rows)
+        self.unit_sums = UnitSums(coder.unit_width, backend.bucket_rows, Design(self.clustered, coder.strata))
+        self.has_design = self.clustered or coder.strata is not None
         self.rows = np.zeros(0, np.int64)  # in each group, after `reduce`
         self.masses = np.zeros(0)  # likewise, after `weigh`
+        self.weights: WeightRange | None = None  # likewise, if there are any
         self._backend, self._found = backend, found
+        if coder.strata is not None:
+            self._count_strata(coder.strata)
+
+    def _count_strata(self, strata: Strata) -> None:
+        def entries(rows: CodedBatch) -> Iterator[Entries]:
+            yield Entries(
+                WHOLE, rows.units, np.zeros(rows.sampling.rows, int), np.zeros((rows.sampling.rows, 1))
+            )
+
+        def read(sums: Sums) -> dict[int, Array]:
+            return {WHOLE: np.bincount(cast(Strata, sums.design.strata).codes, minlength=len(strata.names))}
+
+        sizes = self.by_unit(entries, (1, 1), read)[WHOLE]
+        self.unit_sums = self.unit_sums._replace(design=Design(self.clustered, strata._replace(sizes=sizes)))
 
     def of_rows(self, inputs: Inputs, slices: Sequence[Array]) -> Job:
         """Over the same table, for the rows that other representatives stand for."""
@@ -111,6 +147,7 @@ class Job:
         for at in (roles.weights or roles.counts)[:1]:
             if self.masses[WHOLE] > total_limit(whole=not roles.weights):
                 raise total_error(self._found.representatives[at].name, whole=not roles.weights)
+        self.weights = totals.weight_range()
 
     def each(self, work: Callable[[CodedBatch], Iterable[Result]]) -> Callable[[Batch], Iterable[Result]]:
         coder = self.coder
@@ -123,7 +160,7 @@ class Job:
         read: Callable[[Sums], dict[Key, Any]],
     ) -> dict[Key, Any]:
         """`shape` is the number of entries for each row and group, and of amounts in each."""
-        if self.clustered:
+        if self.coder.unit_places:
             return self.unit_sums(
                 self.batches, self.each(entries_of), (self.entries * shape[0], shape[1]), read
             )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array, of_group
+from fourfold.inputs.groups import dot
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.rows import CodedBatch
@@ -17,7 +18,7 @@ from fourfold.metrics.classes import support
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.uncertainty.differences import Change
-from fourfold.uncertainty.spread import Spread, leverage_of, spread, unit_shares
+from fourfold.uncertainty.spread import Spread, unit_shares
 from fourfold.uncertainty.statistic import MeanSpread, Statistic
 
 
@@ -60,10 +61,15 @@ class Means(NamedTuple):
     def read(self, sums: Sums) -> dict[int, tuple[MeanSpread, Spread]]:
         influences, shares, *squares = np.split(sums.table(1)[0], 4)
         firsts, (of_influences, of_shares) = self._baselines, np.sum(squares, axis=-1)
-        own = spread(influences, leverage_of(shares if self.clustered else None))
-        both = leverage_of((shares + shares[firsts]) / 2 if self.clustered else None)
-        found = MeanSpread(own, of_influences, spread(shares).variance, of_shares)
-        return {sums.group: (found, spread(influences - influences[firsts], both))}
+        found = MeanSpread(
+            sums.design.spread(influences, shares), of_influences, dot(shares, shares), of_shares
+        )
+        return {
+            sums.group: (
+                found,
+                sums.design.spread(influences - influences[firsts], (shares + shares[firsts]) / 2),
+            )
+        }
 
     def add_to(
         self,

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, combined
 from fourfold.measure.distributed.backend import Bucket
 from fourfold.measure.distributed.job import Job, Problems
 from fourfold.measure.distributed.rankings import Key, Piece, Rankings
@@ -16,7 +17,7 @@ from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.metrics.spans import ScoreMetric, Span
 from fourfold.summaries.sketches.plan import BINS, SketchPlan, SpanOutline, SpanSums, class_shares, outline
 from fourfold.summaries.sketches.sketch import Sketch
-from fourfold.uncertainty.influence import BaseMoments, RankingTerms, span_variances
+from fourfold.uncertainty.influence import BaseMoments, RankingTerms, span_sums, span_weights
 from fourfold.uncertainty.spread import unit_shares
 from fourfold.uncertainty.tables import Sizes
 
@@ -91,16 +92,17 @@ def _apart(pairs: dict[Key, list[Any]]) -> Iterator[dict[Key, list[Any]]]:
 
 def second_pass(
     rankings: Rankings, terms: TermsByRanking, sizes: Mapping[Key, Sizes], also: AlsoRead
-) -> tuple[dict[Key, Array], dict[Key, list[Any]]]:
-    """The variances of independent rows, by metric. A ranking with no metrics is visited for `also` alone."""
+) -> tuple[dict[Key, tuple[Array, list[Array]]], dict[Key, list[Any]]]:
+    """The `span_sums` of independent rows and any `span_weights`. A ranking with no metrics is visited for `also`."""
 
-    def read(piece: Piece) -> tuple[Array, object]:
+    def read(piece: Piece) -> tuple[tuple[Array, list[Array]], object]:
         found, span = terms[piece.key], piece.span
         known = BaseMoments.of([each.metric for each in found], span, piece.squares)
-        return span_variances(found, span, sizes[piece.key], known, lambda: piece.squares), also(piece)
+        weights = [] if piece.table.norms is None else [span_weights(span, piece.squares)]
+        return (span_sums(found, span, sizes[piece.key], known, lambda: piece.squares), weights), also(piece)
 
-    variances, others = _apart(rankings.map("Measuring the uncertainty", read, terms.__contains__))
-    return {key: np.sum(by_span, axis=0) for key, by_span in variances.items()}, others
+    sums, others = _apart(rankings.map("Measuring the uncertainty", read, terms.__contains__))
+    return {key: combined(by_span, partial(np.sum, axis=0)) for key, by_span in sums.items()}, others
 
 
 def influence_entries(

@@ -21,7 +21,6 @@ from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.survey import SAMPLE_PER_BUCKET
 from fourfold.measure.distributed.units import (
     Entries,
-    UnitSums,
     added,
     by_group,
     key_numbers,
@@ -104,7 +103,7 @@ def _record_type(sample: CodedBatch, job: Job) -> np.dtype[Any]:
     fields += [("group", "u2")] * (sample.slices is not None)
     fields += [("weight", "f8")] * (sample.sampling.weights is not None)
     fields += [("count", "f8")] * (sample.sampling.counts is not None)
-    fields += [("unit", "u8", (job.coder.unit_width,))] * job.clustered
+    fields += [("unit", "u8", (job.coder.unit_width,))] * job.has_design
     return np.dtype(fields)
 
 
@@ -158,11 +157,11 @@ def _measured(job: Job, gathered: Dataset[Bucket], lister: Lister, plan: MetricP
         means = Means(
             [*metrics], totals.value / totals.weight, totals.weight / queries, queries[0], job.clustered
         )
-    if job.clustered:
+    if job.has_design:
         shape = int(queries[0].sum()), means.amounts
         spreads = job.unit_sums(gathered, lambda bucket: lister.entries(bucket, means), shape, means.read)
     else:
-        by_query = UnitSums(job.coder.query_width, job.bucket_rows)
+        by_query = job.unit_sums._replace(key_width=job.coder.query_width)
         spreads = by_query.in_place(
             gathered, lambda bucket: [lister.entries(bucket, means)], means.amounts, means.read
         )

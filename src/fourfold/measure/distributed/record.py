@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from fourfold.arrays import Values, stacked
+from fourfold.arrays import Values, of_group, stacked
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.binning import Bins
 from fourfold.inputs.rows import no_rows_error
@@ -25,7 +25,15 @@ from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.plans import SummaryFunction
-from fourfold.measure.record import ModelByGroup, Record, Slices, Statistics, with_emptied_slices
+from fourfold.measure.record import (
+    ModelByGroup,
+    Record,
+    Slices,
+    Statistics,
+    has_few_clusters,
+    with_cluster_values,
+    with_emptied_slices,
+)
 from fourfold.measure.slices import Slicing, slice_rows, too_many_slices
 from fourfold.metrics.class_scores import roc_auc_ovo
 from fourfold.metrics.spans import ScoreMetric
@@ -103,6 +111,10 @@ def surveyed(
 def record_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Record:
     found = surveyed(backend, y_true, models, options)
     record = with_emptied_slices(_record(found, options), found.inputs)
+    if has_few_clusters(record, options):
+        apart = options.but(by=options.cluster, cluster=None, strata=None, interval=None)
+        slices = _record(surveyed(backend, y_true, models, apart), apart).slices
+        record = with_cluster_values(record, cast(Slices, slices).statistics)
     if (asked := found.inputs.asked) is None:
         return record
     asked = replace(asked, models=[model._replace(scores=None) for model in asked.models])
@@ -118,7 +130,11 @@ def _record(found: Surveyed, options: Options) -> Record:
     measured = _measure(job, answers, inputs, options)
 
     def of_groups(groups: slice) -> Statistics:
-        return Statistics(job.rows[groups], tuple(stacked(model.groups[groups]) for model in measured))
+        return Statistics(
+            job.rows[groups],
+            tuple(stacked(model.groups[groups]) for model in measured),
+            of_group(job.weights, groups),
+        )
 
     return Record(
         {model.name: own.plan for model, own in zip(inputs.models, measured, strict=True)},
@@ -126,6 +142,7 @@ def _record(found: Surveyed, options: Options) -> Record:
         slicing and Slices(slicing.by, slicing.keys, of_groups(slice(WHOLE + 1, None)), slicing.arrangement),
         clustered=job.clustered,
         weighted=inputs.sampling.weights is not None,
+        strata=job.unit_sums.design.strata,
         notes=inputs.notes,
         provenance=inputs.provenance,
     )

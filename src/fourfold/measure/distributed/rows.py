@@ -38,7 +38,7 @@ class CodedBatch(NamedTuple):
     sampling: Sampling  # with no clusters
     slices: Array | None  # each row's group
     # Keys have a row of one or two uint64 for each row.
-    units: Array  # the cluster, or else the row's own number
+    units: Array  # the cluster, or else the row's own number. In strata a third part is the stratum.
     queries: Array | None
     columns: dict[str, Array]  # those that users' metrics read
 
@@ -128,6 +128,11 @@ class Coder:
             2 if places and self._key_types[places[0]] is None else 1
             for places in (roles.cluster, roles.query)
         )
+        self.strata = inputs.sampling.strata
+        self.unit_places = roles.cluster or (roles.query if self.strata else [])
+        if self.strata:
+            self.unit_width = 3
+            self._strata = Lookup(roles.strata, representatives, self.strata.codes[inputs.sampling.clusters])
 
     def __call__(self, batch: Batch) -> CodedBatch | None:
         """None if no row is complete."""
@@ -149,13 +154,16 @@ class Coder:
         def keys(places: list[int]) -> Array:
             return _keys(columns[places[0]], self._key_types[places[0]])
 
+        units = keys(self.unit_places) if self.unit_places else (kept + batch.first).view(np.uint64)[:, None]
+        if self.strata:
+            units = np.column_stack([units[:, 0], units[:, -1], self._strata(columns).view(np.uint64)])
         return CodedBatch(
             truth=self._labels[roles.truth[0]](columns),
             predicted=[self._labels[at[0]](columns) if at else None for at in roles.predicted],
             scores=[*map(scores, range(len(roles.scores)))],
             sampling=Sampling(len(kept), amounts(roles.weights), amounts(roles.counts)),
             slices=None if self._slices is None else self._slices(columns),
-            units=keys(roles.cluster) if roles.cluster else (kept + batch.first).view(np.uint64)[:, None],
+            units=units,
             queries=keys(roles.query) if roles.query else None,
             columns={name: plain_values(columns[at]) for name, at in roles.own.items()},
         )

@@ -9,8 +9,9 @@ import numpy as np
 
 from fourfold.arrays import Array, summed
 from fourfold.inputs.groups import group_numbers, one_of_each
+from fourfold.inputs.sampling import strata_of_units
 from fourfold.measure.distributed.backend import Dataset, Item, Routed, as_records, has_field
-from fourfold.uncertainty.spread import sum_by_unit
+from fourfold.uncertainty.spread import Design, sum_by_unit
 
 Key = TypeVar("Key")
 
@@ -62,6 +63,7 @@ class Sums(NamedTuple):
     units: Array  # numbered from 0
     slots: Array
     amounts: Array
+    design: Design
 
     def table(self, slots: int) -> Array:
         """By slot, amount and unit."""
@@ -78,13 +80,16 @@ def _summed(units: Array, groups: Array | int, slots: Array, amounts: Array) -> 
     return entries, sums.T
 
 
-def _read_sums(records: Array, read: Callable[[Sums], dict[Key, Any]]) -> dict[Key, Any]:
+def _read_sums(records: Array, design: Design, read: Callable[[Sums], dict[Key, Any]]) -> dict[Key, Any]:
     found: dict[Key, Any] = {}
     for group, part in by_group(records):
         units, slots = key_numbers(part["unit"]), part["slot"].astype(np.int64)
         rows, sums = _summed(units, group, slots, part["sum"])
+        if design.strata is not None:
+            codes = strata_of_units(part["unit"][:, -1].astype(np.int64), units)
+            design = design._replace(strata=design.strata._replace(codes=codes))
         with np.errstate(all="ignore"):
-            added(found, read(Sums(group, units[rows], slots[rows], sums)))
+            added(found, read(Sums(group, units[rows], slots[rows], sums, design)))
     return found
 
 
@@ -98,6 +103,7 @@ class UnitSums(NamedTuple):
 
     key_width: int
     bucket_rows: int
+    design: Design  # in strata, a key's last part is its stratum
 
     def _dtype(self, amounts: int) -> np.dtype[Any]:
         unit, sums = ("unit", "u8", (self.key_width,)), ("sum", "f8", (amounts,))
@@ -116,7 +122,10 @@ class UnitSums(NamedTuple):
         def route(item: Item) -> Iterator[Routed]:
             for groups, units, slots, amounts in entries_of(item):
                 # Summing before the shuffle keeps a huge cluster small.
-                rows, sums = _summed(key_numbers(units), groups, slots, amounts)
+                codes = key_numbers(units)
+                if self.design.strata is not None:
+                    strata_of_units(units[:, -1], codes)
+                rows, sums = _summed(codes, groups, slots, amounts)
                 summed = Entries(
                     groups[rows] if isinstance(groups, np.ndarray) else groups, units[rows], slots[rows], sums
                 )
@@ -124,7 +133,9 @@ class UnitSums(NamedTuple):
 
         with dataset.shuffle("Gathering the units", route, dtype, buckets) as gathered:
             return (
-                gathered.reduce("Summing by unit", lambda bucket: _read_sums(bucket.records, read), added)
+                gathered.reduce(
+                    "Summing by unit", lambda bucket: _read_sums(bucket.records, self.design, read), added
+                )
                 or {}
             )
 
@@ -141,7 +152,10 @@ class UnitSums(NamedTuple):
         def read_item(item: Item) -> dict[Key, Any]:
             found: dict[Key, Any] = {}
             for part in parts_of(item):
-                added(found, _read_sums(np.concatenate([_records(each, dtype) for each in part]), read))
+                added(
+                    found,
+                    _read_sums(np.concatenate([_records(each, dtype) for each in part]), self.design, read),
+                )
             return found
 
         return dataset.reduce("Measuring the uncertainty", read_item, added) or {}

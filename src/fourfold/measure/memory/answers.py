@@ -12,7 +12,7 @@ import numpy as np
 from fourfold import progress
 from fourfold.arrays import Array, of_group
 from fourfold.inputs.groups import ONE_GROUP, Groups
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sampling import Sampling, WeightRange
 from fourfold.measure.plans import MetricPlan, SummaryFunction
 from fourfold.measure.record import ModelStatistics
 from fourfold.metrics.means import Linearized, MeanMetric, Ratio
@@ -128,6 +128,9 @@ class Answers(ABC):
 
     def _no_skill(self, metric: MeanMetric) -> Array | float:
         return np.nan
+
+    def weight_range(self) -> WeightRange | None:
+        return WeightRange.of(self.sampling, self.groups)
 
     def units(self) -> Units:
         return Units(self.sampling, self.groups)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self, cast
 
@@ -13,12 +13,12 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.numbers import sortable
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sampling import Sampling, WeightRange
 from fourfold.measure.memory.answers import Answers, CallOwn, Influences, Measured, by_replicate
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.plans import MetricPlan, SummaryFunction
 from fourfold.measure.record import ModelStatistics
-from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.counts import CELLS, CountMetric
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
@@ -54,7 +54,7 @@ def measure_tables(
     sizes, counted, spreads = tables.sizes, plan.selection.of_type(CountMetric), None
     if by_cluster is not None and with_variances:
         spreads = table_spreads(
-            [[each] for each in counted], tables.shares[None], by_cluster[None], units.unit_groups
+            [[each] for each in counted], tables.shares[None], by_cluster[None], units.design
         )
     metrics, ranking = table_statistics(counted, tables, sizes, spreads), None
     if ranked is not None:
@@ -111,6 +111,25 @@ class BinaryAnswers(Answers):
             Predictions(self.truth, self.predicted, self.scores, self.plan.score_type, (), self.columns)
         )
 
+    def with_denominators(self) -> Self:
+        """Finds the cells that each ratio reads, even empty ones, by putting some rows in each."""
+        selection = self.plan.selection
+        if self.sampling.weights is None or not (means := selection.of_type(MeanMetric)):
+            return self
+        rows = np.arange(min(self.sampling.rows, 1000))
+        some, found = self.take(rows, Sampling(len(rows)), ONE_GROUP), {}
+        probes = [
+            replace(some, truth=some.truth * 0 + (1 - cell % 2), predicted=some.truth * 0 + (1 - cell // 2))
+            for cell in range(4)
+        ]
+        for metric in means:
+            read = (probe.terms(metric).denominators for probe in probes)
+            among = (cell for cell, each in zip(CELLS, read, strict=True) if each is None or each.any())
+            found[metric.name] = metric.variant(among=" ".join(among))
+        return replace(
+            self, plan=self.plan._replace(selection=selection._replace(metrics=selection.metrics | found))
+        )
+
     def table(self) -> ScoreTable | None:
         if self.scores is None:
             return None
@@ -153,6 +172,14 @@ class BinaryAnswers(Answers):
         return Measured(
             found,
             {name: ranking if ranking and name in ranking.terms else of_cells for name in found.metrics},
+        )
+
+    def weight_range(self) -> WeightRange | None:
+        if self.sampling.weights is None:
+            return None
+        positive, negative = self.plan.labels
+        return WeightRange.of(
+            self.sampling, self.groups, {positive: self.truth == 1, negative: self.truth == 0}
         )
 
     def classes_present(self) -> Array:

@@ -70,7 +70,7 @@ def measure_scarce(
         (None, None),
         groups=Segments(bounds[:-1], bounds[-1]),
     )
-    ranking = MeasuredRanking(metrics, RankOrder(table), _sizes(table), units)
+    ranking = MeasuredRanking(metrics, RankOrder(table), _sizes(table), units, is_one_of_many=True)
     for total, name in zip(sums, ranking.terms, strict=True):
         by_block = ranking.influence_by_block(name) * table.groups.each(factors)
         for own, blocks in zip(cells, np.split(by_block, bounds[1:-1], axis=1), strict=True):
@@ -97,7 +97,10 @@ def _of_binary(
 ) -> list[Measurement]:
     """A row has no influence on a value that is not finite."""
     ranked = RankOrder.of_rows(truth, scores, units.sampling, score_type, groups=units.groups)
-    ranking = MeasuredRanking(metrics, ranked, tables_of(cell_codes(truth, truth), units)[0].sizes, units)
+    sizes = tables_of(cell_codes(truth, truth), units)[0].sizes
+    ranking = MeasuredRanking(
+        metrics, ranked, sizes, units, is_one_of_many=score_type is not ScoreType.CONFIDENCE
+    )
     found = ranking.statistics(units.mass)
     return [*map(Measurement, found.values(), ranking.influences([*found]).T)]
 
@@ -124,7 +127,7 @@ def _of_column(
         groups = Segments.of_codes(codes)
         if units.clusters is not None:
             # Clusters are numbered anew, since their numbers must rise with the groups.
-            sampling = sampling._replace(clusters=group_numbers(units.clusters[rows])[0])
+            sampling = sampling.in_clusters_of(units.sampling, *group_numbers(units.clusters[rows]))
     judged = Units(sampling, groups)
     share = judged.mass / (units.mass if present is None else units.mass[present])
 
@@ -218,7 +221,7 @@ def measure_matrix(
     matrix: ScoreMatrix, metrics: Sequence[Metric], average: str, units: Units
 ) -> tuple[dict[str, Measurement], ClassStatistics]:
     """The metrics that rank each class's scores."""
-    unclustered = None if units.of_rows is units else units.of_rows.effective_rows
+    unclustered = None if not units.sampling.clustered else units.of_rows.effective_rows
     mix = ClassMix(matrix.prevalences, units.effective_rows, units.mass, unclustered, matrix.judged)
     binary = [metric for metric in metrics if isinstance(metric, ScoreMetric)]
     with np.errstate(all="ignore"):

@@ -48,9 +48,7 @@ class QueryAnswers(Answers):
         clusters = self.sampling.clusters
         clusters = None if clusters is None else clusters_of_queries(clusters, self.queries)
         groups = ONE_GROUP if self.groups is ONE_GROUP else self.groups.of_parts(one_of_each(self.queries))
-        return Units(
-            Sampling(int(self.queries.max()) + 1, None, None, clusters, self.sampling.cluster_names), groups
-        )
+        return Units(Sampling(int(self.queries.max()) + 1, None, None, clusters, *self.sampling[4:]), groups)
 
     def _measured(self, units: Units, variances: bool, influences: bool, summaries: bool) -> Measured:
         lists, groups = self._lists(), units.groups

@@ -16,7 +16,14 @@ from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Span, Spans, Terms, span_totals
 from fourfold.summaries.binary.score_table import RankOrder
 from fourfold.uncertainty.differences import Change
-from fourfold.uncertainty.influence import BaseMoments, RankingTerms, class_factors, span_variances
+from fourfold.uncertainty.influence import (
+    BaseMoments,
+    RankingTerms,
+    influence_factors,
+    missed_in_ranking,
+    span_sums,
+    span_weights,
+)
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes
@@ -33,35 +40,46 @@ class MeasuredRanking(Influences):
         sizes: Sizes,
         units: Units,
         with_variances: bool = True,
+        is_one_of_many: bool = False,
     ) -> None:
+        """A class that is one of many is not taken to have been sampled by its own scores."""
         self._ranked, self._sizes, self._units, self._spans = ranked, sizes, units, ranked.table.spans()
         ready = [metric.prepared(self._spans) for metric in metrics]
 
-        def read(span: Span) -> tuple[list[Terms], BaseMoments | None]:
+        def read(span: Span) -> tuple[list[Terms], BaseMoments | None, Array | None]:
             terms = [metric.terms(span) for metric in ready]
-            return terms, BaseMoments.of(ready, span, ranked.table.squares(span)) if with_variances else None
+            if not with_variances:
+                return terms, None, None
+            squares, is_even = ranked.table.squares(span), is_one_of_many or ranked.table.norms is None
+            return (
+                terms,
+                BaseMoments.of(ready, span, squares),
+                None if is_even else span_weights(span, squares),
+            )
 
         found = self._spans.map(read) if ready else []
-        by_metric = zip(*(terms for terms, _ in found), strict=True)
+        by_metric = zip(*(terms for terms, *_ in found), strict=True)
         self.terms = {m.name: RankingTerms.of(m, terms) for m, terms in zip(ready, by_metric, strict=True)}
-        self._moments = [moments for _, moments in found if moments is not None]
+        self._moments = [moments for _, moments, _ in found if moments is not None]
+        self._weights = missed_in_ranking(sizes, [weights for *_, weights in found if weights is not None])
 
     def statistics(self, mass: Array) -> dict[str, Statistic]:
         if not self._moments:
-            return {name: found.statistic(self._sizes, mass, None) for name, found in self.terms.items()}
+            return {
+                name: found.statistic(self._sizes, mass, None, self._weights)
+                for name, found in self.terms.items()
+            }
         terms, squares = list(self.terms.values()), self._ranked.table.squares
 
         def read(span: Span) -> Array:
-            return span_variances(
-                terms, span, self._sizes, self._moments[span.number], partial(squares, span)
-            )
+            return span_sums(terms, span, self._sizes, self._moments[span.number], partial(squares, span))
 
         variances = np.sum(self._spans.map(read), axis=0)
         spreads = (
             [None] * len(terms) if self._units.clusters is None else self._units.spreads(self._cluster_sums)
         )
         return {
-            found.metric.name: found.statistic(self._sizes, mass, own, spread)
+            found.metric.name: found.statistic(self._sizes, mass, own, self._weights, spread)
             for found, own, spread in zip(terms, variances, spreads, strict=True)
         }
 
@@ -143,7 +161,7 @@ class MeasuredRanking(Influences):
         def prepare(span: Span) -> Callable[[], None]:
             rows = order[bounds[span.number] : bounds[span.number + 1]].astype(np.int64, copy=False)
             units = rows if clusters is None else clusters.take(rows)
-            lines, bases = _lines(terms, span, np.sqrt(class_factors(span, self._sizes)) * factor)
+            lines, bases = _lines(terms, span, influence_factors(span, self._sizes) * factor)
             own = None if shares is None else shares.take(rows)
             (positives, negatives) = counts[:, Spans.blocks(span)]
             return partial(

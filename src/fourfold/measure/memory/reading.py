@@ -62,7 +62,7 @@ def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
     options.refuse(["skip_empty_queries"], "the rows are not grouped into queries")
     kind = inputs.kind
     if kind == "binary":
-        return binary_answers(inputs, options)
+        return [each.with_denominators() for each in binary_answers(inputs, options)]
     refuse_positive(inputs.positive)
     found = []
     by_label = kind == "multilabel" and _names_labels(options.threshold, inputs)

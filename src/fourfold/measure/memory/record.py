@@ -11,6 +11,7 @@ import numpy as np
 from fourfold import kernels, progress
 from fourfold.arrays import Array, concatenated, stacked
 from fourfold.errors import InputError, on_command_line
+from fourfold.inputs.column import Column
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, group_numbers
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates
@@ -27,7 +28,15 @@ from fourfold.measure.plans import (
     own_metrics,
     refuse_threshold,
 )
-from fourfold.measure.record import ModelStatistics, Record, Slices, Statistics, with_emptied_slices
+from fourfold.measure.record import (
+    ModelStatistics,
+    Record,
+    Slices,
+    Statistics,
+    has_few_clusters,
+    with_cluster_values,
+    with_emptied_slices,
+)
 from fourfold.measure.slices import Slicing, slice_rows
 from fourfold.measure.trainings import read_trainings
 from fourfold.metrics.own import OwnMean
@@ -40,6 +49,7 @@ from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
+from fourfold.uncertainty.half_row import Missed
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.wording import notes
@@ -62,6 +72,13 @@ def record_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Record:
         if slicing and record.slices:
             found = record.slices.statistics._replace(trainings=[*map(over, slicing.rows())])
             record = record._replace(slices=record.slices._replace(statistics=found))
+    if has_few_clusters(record, options):
+        (model,), clusters = (
+            models.values(),
+            slice_rows({"": Column("", np.asarray(inputs.sampling.clusters))}),
+        )
+        alone = replace(model, sampling=inputs.sampling.unclustered())
+        record = with_cluster_values(record, _measure_slices([alone], clusters, options.but(interval=None)))
     wrong = {
         given.name: kept
         for given in inputs.models
@@ -104,14 +121,10 @@ def _record(
     sampling = models[0].sampling
     whole = _completed(_measure(models, options), models, None, options, call_own)
     if slicing is not None:
-        batches = list(_batches(slicing, len(models[0].plan.classes)))
-        parts = kernels.run(
-            lambda number: _measure(_taken(models, *batches[number]), options, of_slices=True), len(batches)
-        )
-        found = _completed(concatenated(parts), models, slicing, options, call_own)
+        found = _completed(_measure_slices(models, slicing, options), models, slicing, options, call_own)
         slices = Slices(slicing.by, slicing.keys, found, slicing.arrangement)
     plans = {name: model.plan for name, model in named.items()}
-    return Record(plans, whole, slices, sampling.clusters is not None, sampling.weights is not None)
+    return Record(plans, whole, slices, sampling.clustered, sampling.weights is not None, sampling.strata)
 
 
 def record_measured(
@@ -120,9 +133,18 @@ def record_measured(
     """Of models whose built-in metrics are known."""
     models, plans = list(named.values()), {name: model.plan for name, model in named.items()}
     sampling = models[0].sampling
-    whole = stacked([Statistics(np.asarray(sampling.rows), tuple(found))])
+    whole = stacked([Statistics(np.asarray(sampling.rows), tuple(found), models[0].weight_range())])
     whole = _completed(whole, models, None, options, call_own)
-    return Record(plans, whole, None, sampling.clusters is not None, sampling.weights is not None)
+    return Record(plans, whole, None, sampling.clustered, sampling.weights is not None, sampling.strata)
+
+
+def _measure_slices(models: Sequence[Answers], slicing: Slicing, options: Options) -> Statistics:
+    batches = list(_batches(slicing, len(models[0].plan.classes)))
+    return concatenated(
+        kernels.run(
+            lambda number: _measure(_taken(models, *batches[number]), options, of_slices=True), len(batches)
+        )
+    )
 
 
 def _batches(slicing: Slicing, classes: int) -> Iterator[tuple[Array, Groups]]:
@@ -145,10 +167,9 @@ def _taken(models: Sequence[Answers], rows: Array, groups: Groups = ONE_GROUP) -
         sampling = sampling.take(rows)
     else:
         # A cluster that lies in several groups is a unit of its own in each.
-        names = sampling.cluster_names
-        clusters, keys = group_numbers(groups.flat(sampling.clusters[rows], len(names)))
-        plain = sampling._replace(clusters=None, cluster_names=None).take(rows)
-        sampling = plain._replace(clusters=clusters, cluster_names=names[keys % len(names)])
+        size = len(sampling.cluster_names)
+        clusters, keys = group_numbers(groups.flat(sampling.clusters[rows], size))
+        sampling = sampling.unclustered().take(rows).in_clusters_of(sampling, clusters, keys % size)
     return [model.take(rows, sampling, groups) for model in models]
 
 
@@ -170,7 +191,7 @@ def _measure(models: Sequence[Answers], options: Options, of_slices: bool = Fals
         if not own.statistics.summaries:
             own.statistics.summaries.extend(partial(_summaries_of_run, model, *run) for run in runs)
         found.append(own.statistics)
-    record = Statistics(rows, tuple(found))
+    record = Statistics(rows, tuple(found), models[0].weight_range())
     return stacked([record]) if groups is ONE_GROUP else record
 
 
@@ -188,7 +209,7 @@ def _with_own_metrics(found: ModelStatistics, plan: MetricPlan, call_own: CallOw
     unknown = np.full(len(groups), np.nan)
     units = np.array([*map(_effective_rows, groups)]) if found.tables is None else found.tables.sizes.rows
     more = {
-        metric.name: Statistic(value, unknown, units, unknown)
+        metric.name: Statistic(value, unknown, units, unknown, unknown, Missed(unknown, unknown))
         for metric, value in zip(own, values, strict=True)
     }
     return found._replace(metrics=found.metrics | more)
@@ -226,7 +247,9 @@ def record_summary(summaries: Summaries, options: Options, call_own: CallOwn) ->
     (found,) = record.whole.models
     found = found._replace(summaries=[found.summaries_of(0)._replace(set_aside=aside)])
     record = record._replace(
-        whole=record.whole._replace(models=(found,)),
+        whole=record.whole._replace(
+            models=(found,), weights=stacked([aside.weights]) or record.whole.weights
+        ),
         notes=[*map(str, said)],
         provenance=Provenance(aside.origin),
     )
@@ -279,8 +302,12 @@ def _record_counted(summaries: Summaries, options: Options, call_own: CallOwn) -
 def _record_of(
     summary: PairTally | Tally | ScoreTable, plan: MetricPlan, found: ModelStatistics, call_own: CallOwn
 ) -> Record:
-    whole = Statistics(np.array([summary.rows]), (_with_own_metrics(stacked([found]), plan, call_own),))
-    return Record({"": plan}, whole, None, summary.clustered, summary.weighted)
+    # A summary of an early format has only its totals to tell its weights by.
+    weights = summary.weight_range() if isinstance(summary, ScoreTable) else None
+    whole = Statistics(
+        np.array([summary.rows]), (_with_own_metrics(stacked([found]), plan, call_own),), stacked([weights])
+    )
+    return Record({"": plan}, whole, None, summary.clustered, summary.weighted, summary.strata)
 
 
 def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[MetricPlan, ModelStatistics]:
@@ -290,6 +317,8 @@ def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[M
             raise InputError("All four counts are zero, so there is nothing to evaluate.")
         plan = binary_plan(options, summary.labels, options.threshold, has_labels=True, has_scores=False)
         tally, table = summary, None
+        if (names := tally.cluster_names) is not None:
+            sampling = Sampling(len(names), None, None, np.arange(len(names)), names, tally.strata)
     else:
         outside = summary.outside_unit_range()
         sampling = summary.members.sampling if summary.members else sampling

@@ -75,7 +75,7 @@ class TrainingLayout:
     def __init__(self, first: Answers, trainings: Trainings, rows: Array, call_own: CallOwn) -> None:
         self._order = order = rows[np.argsort(trainings.codes[rows], kind="stable")]
         self._call_own, self._folds, sampling = call_own, trainings.folds, first.sampling.take(order)
-        self._plain = sampling._replace(clusters=None, cluster_names=None)
+        self._plain = sampling.unclustered()
         (codes, used), (runs, _) = (group_numbers(of[order]) for of in (trainings.codes, trainings.runs))
         self._by_training, self._by_run = Segments.of_codes(codes), Segments.of_codes(runs)
         self._runs_of = runs[self._by_training.starts]
@@ -83,7 +83,11 @@ class TrainingLayout:
         self.units = self.units_in_runs = first.take(order, sampling, ONE_GROUP).units()
         if self.runs > 1 and (cases := self.units.clusters) is not None:
             in_runs = self._taken(first, self._by_run).units().groups.flat(cases, int(cases.max()) + 1)
-            self.units_in_runs = Units(self.units.sampling._replace(clusters=group_numbers(in_runs)[0]))
+            (codes, keys), own = group_numbers(in_runs), self.units.sampling
+            own = own.in_clusters_of(own, codes, keys % (int(cases.max()) + 1))
+            self.units_in_runs = Units(
+                own._replace(strata=own.strata and own.strata._replace(sizes=own.strata.sizes * self.runs))
+            )
         count = self._by_training.count
         self._measures_folds = bool(
             self._folds and self.runs < count < len(rows) and count * len(first.plan.classes) <= MOST_TABLES
@@ -117,9 +121,14 @@ class TrainingLayout:
         with np.errstate(all="ignore"):
             count = len(found.replicates)
             between = np.asarray(found.replicates.var() / max(count - 1, 1))
-            of_rows = self.units.variance(found.influence)
-            in_runs = self.units_in_runs.variance(found.influence) if self.runs > 1 else of_rows
-            variances = of_rows, in_runs * self.runs, self.units.variance(found.pooled_influence), between
+            of_rows = self.units.spread(found.influence).variance
+            in_runs = self.units_in_runs.spread(found.influence).variance if self.runs > 1 else of_rows
+            variances = (
+                of_rows,
+                in_runs * self.runs,
+                self.units.spread(found.pooled_influence).variance,
+                between,
+            )
             if np.isnan(of_rows):  # a user's function has no influence values
                 variances = np.zeros(()), np.zeros(()), of_rows, between * (self.runs > 1)
         spread = TrainingSpread(*variances, self.runs, self._folds, count - 1)

@@ -14,7 +14,7 @@ from fourfold.errors import InputError
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import check_number, common_numbers, cutoff, sortable
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sampling import Sampling, Strata, WeightRange
 from fourfold.metrics.spans import Span, Spans
 from fourfold.summaries.binary.tally import Tally, of_cells, tally_flags
 from fourfold.summaries.merging import Labels, check_total, joined_sampling, merged_labels, merged_score_type
@@ -40,6 +40,15 @@ class ScoreTable(NamedTuple):
 
     @property
     def clustered(self) -> bool:
+        return self.members is not None and self.members.sampling.clustered
+
+    @property
+    def strata(self) -> Strata | None:
+        return self.members and self.members.sampling.strata
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Clusters and strata need them."""
         return self.members is not None and self.members.sampling.clusters is not None
 
     @property
@@ -47,11 +56,23 @@ class ScoreTable(NamedTuple):
         return self.masses.dtype.kind == "f"
 
     def detached(self) -> ScoreTable:
-        """Fit to hand out: with its rows only if clusters need them, and with no view of a caller's array."""
-        if self.members is None or not self.clustered:
+        """Fit to hand out: with its rows only if its design needs them, and with no view of a caller's array."""
+        if self.members is None or not self.keeps_rows:
             return self._replace(members=None)
         truth, blocks, sampling = self.members
         return self._replace(members=Members(truth.copy(), blocks, sampling.copy()))
+
+    def weight_range(self) -> WeightRange | None:
+        """As near as the table shows it: rows that share a score are taken to weigh alike."""
+        if self.members is not None:
+            truth, _, sampling = self.members
+        elif self.norms is not None:
+            negative, blocks = np.nonzero(self.norms)
+            truth, norms, masses = 1 - negative, self.norms[negative, blocks], self.masses[negative, blocks]
+            sampling = Sampling(len(truth), norms * (norms / masses), (masses / norms) ** 2)
+        else:
+            return None
+        return WeightRange.of(sampling, ONE_GROUP, {self.labels[0]: truth == 1, self.labels[1]: truth == 0})
 
     def spans(self) -> Spans:
         return Spans(self.scores, self.masses, self.groups, self.score_type)
@@ -70,7 +91,7 @@ class ScoreTable(NamedTuple):
 
     def split(self, blocks: int) -> Tally:
         """The table that calling the top blocks positive gives."""
-        if self.members is not None and self.clustered:
+        if self.members is not None and self.keeps_rows:
             called = (self.members.blocks < blocks).view(np.uint8)
             return tally_flags(self.members.truth, called, self.members.sampling, self.labels)
         cells = np.concatenate([self.masses[:, :blocks].sum(axis=1), self.masses[:, blocks:].sum(axis=1)])
@@ -141,7 +162,7 @@ def merge_tables(tables: Sequence[ScoreTable]) -> ScoreTable:
     scores = joined_scores([table.scores for table in tables])
     places = kernels.locate(sortable(scores))
     distinct, blocks = restored(places.scores, scores.dtype), places.blocks
-    if any(table.clustered for table in tables):
+    if any(table.keeps_rows for table in tables):
         return of_members(distinct, _joined_members(tables, blocks), labels)._replace(score_type=score_type)
 
     def totals(parts: Array) -> Array:

@@ -13,7 +13,7 @@ from fourfold.metrics.curves import NetBenefitCurve, ReliabilityCurve, stops
 from fourfold.metrics.probabilities import bin_edges, bin_totals
 from fourfold.metrics.spans import Spans
 from fourfold.summaries.binary.score_table import ScoreTable
-from fourfold.uncertainty.families import rate_limits
+from fourfold.uncertainty.intervals import rate_limits
 from fourfold.uncertainty.spread import gram_by_slot, sum_by_unit
 
 

@@ -10,8 +10,8 @@ from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
 from fourfold.inputs.binary import mark_positives, one_label, zero_one_labels
 from fourfold.inputs.column import Column
-from fourfold.inputs.sampling import Sampling
-from fourfold.summaries.merging import Labels, check_total, merged_clusters, merged_labels
+from fourfold.inputs.sampling import Sampling, Strata
+from fourfold.summaries.merging import Labels, check_total, merged_labels, merged_units
 from fourfold.uncertainty.spread import Units, gram
 from fourfold.uncertainty.tables import Tables
 
@@ -27,6 +27,7 @@ class Tally(NamedTuple):
     cluster_cells: Array | None = None
     # With clusters, as `Tables` has them. None where weighted rows were saved without them.
     squares: Array | None = None
+    strata: Strata | None = None  # with them, a row that is a unit is kept as a cluster would be
 
     @property
     def weighted(self) -> bool:
@@ -34,14 +35,16 @@ class Tally(NamedTuple):
 
     @property
     def clustered(self) -> bool:
-        return self.cluster_names is not None
+        return self.cluster_names is not None and (self.strata is None or self.strata.of_clusters)
 
     @property
     def tables(self) -> Tables:
         return (
             Tables.of_cases(self.cells)
             if self.known_gram is None
-            else Tables(self.cells, self.known_gram, self.squares)
+            else Tables(
+                self.cells, self.known_gram, None if self.strata and not self.clustered else self.squares
+            )
         )
 
     @property
@@ -64,7 +67,7 @@ class Tally(NamedTuple):
         if not (self.cells.any() and other.cells.any()):
             return (self if self.cells.any() else other)._replace(labels=labels)
         if self.cluster_names is not None or other.cluster_names is not None:
-            (mine, theirs), names = merged_clusters([self.cluster_names, other.cluster_names])
+            (mine, theirs), names, strata = merged_units([self, other])
             by_cluster = np.zeros((len(names), 4), cells.dtype)
             by_cluster[mine] = self.cluster_cells
             by_cluster[theirs] += other.cluster_cells
@@ -72,7 +75,7 @@ class Tally(NamedTuple):
             if self.squares is not None and other.squares is not None:
                 own, added = (part.cells.sum() / cells.sum() for part in (self, other))
                 squares = self.squares * own**2 + other.squares * added**2
-            return of_clusters(by_cluster, names, rows, labels, squares)
+            return of_clusters(by_cluster, names, rows, labels, squares, strata)
         if self.known_gram is None and other.known_gram is None:
             return Tally(cells, rows, labels)
         mine, theirs = (part.gram * (part.cells.sum() / cells.sum()) ** 2 for part in (self, other))
@@ -84,12 +87,17 @@ def _by_cell(by_cluster: Array) -> Array:
 
 
 def of_clusters(
-    by_cluster: Array, names: Array | None, rows: int, labels: Labels, squares: Array | None
+    by_cluster: Array,
+    names: Array | None,
+    rows: int,
+    labels: Labels,
+    squares: Array | None,
+    strata: Strata | None,
 ) -> Tally:
     """Unweighted rows need no `squares`."""
     cells = by_cluster.sum(axis=0)
     squares = squares if cells.dtype.kind == "f" else Tables.of_cases(cells).gram.diagonal()
-    return Tally(cells, rows, labels, gram(_by_cell(by_cluster)), names, by_cluster, squares)
+    return Tally(cells, rows, labels, gram(_by_cell(by_cluster)), names, by_cluster, squares, strata)
 
 
 def of_cells(cells: Array, norms: Array | None, rows: int, labels: Labels) -> Tally:
@@ -103,7 +111,7 @@ def cell_codes(truth: Array, predicted: Array) -> Array:
 
 
 def tally_flags(truth: Array, predicted: Array, sampling: Sampling, labels: Labels) -> Tally:
-    rows, weights, counts, clusters, names, _ = sampling
+    rows, weights, counts, clusters, names, strata = sampling
     if weights is None and counts is None and clusters is None:
         return Tally(np.array(kernels.count_cells(truth, predicted)), rows, labels)
     codes = cell_codes(truth, predicted)
@@ -111,13 +119,16 @@ def tally_flags(truth: Array, predicted: Array, sampling: Sampling, labels: Labe
         return of_cells(*sampling.totals(codes, 4), rows, labels)
     by_cluster, _ = sampling.totals(clusters * 4 + codes, len(names) * 4)
     squares = None if weights is None else Tables.of_cases(*sampling.totals(codes, 4)).gram.diagonal()
-    return of_clusters(by_cluster.reshape(-1, 4), names, rows, labels, squares)
+    return of_clusters(by_cluster.reshape(-1, 4), names, rows, labels, squares, strata)
 
 
 def tables_of(codes: Array, units: Units) -> tuple[Tables, Array | None]:
     """Each group's table, from its rows' `cell_codes`, and any clusters' shares in each cell."""
     tables, by_cluster = Tables.of_cases(*units.totals_by(codes, 4)), units.cluster_shares(codes)
-    return tables if by_cluster is None else tables.clustered(gram(by_cluster, units.unit_groups)), by_cluster
+    is_plain = by_cluster is None or not units.sampling.clustered
+    return tables if is_plain else tables.clustered(
+        gram(np.asarray(by_cluster), units.unit_groups)
+    ), by_cluster
 
 
 def plain_tally(truth: Values, predicted: Values) -> Tally | None:

@@ -14,7 +14,7 @@ from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option
 from fourfold.inputs.groups import ONE_GROUP, Groups, group_numbers, one_of_each
 from fourfold.inputs.labels import in_order
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sampling import Sampling, Strata
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.classes import MatrixCells, WholeMetric
 from fourfold.metrics.counts import FN, FP, TP
@@ -23,7 +23,7 @@ from fourfold.metrics.metric import Metric
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.naming import Naming, check_truth, merged_naming
 from fourfold.summaries.classes.tally import ClassTally, Placements
-from fourfold.summaries.merging import check_total, merged_clusters
+from fourfold.summaries.merging import check_total, merged_units
 
 # Up to this many cells, counting into a square table is quicker than sorting.
 DENSE_CELLS = 1 << 20
@@ -41,6 +41,7 @@ class PairTally(ClassTally):
     norms: Array | None = None  # the root of each entry's sum of squared weights; None if unweighted
     clusters: Array | None = None
     cluster_names: Array | None = None
+    strata: Strata | None = None
 
     @property
     def nonzero_norms(self) -> Array | None:
@@ -53,7 +54,7 @@ class PairTally(ClassTally):
         if (norms := self.nonzero_norms) is not None:
             # So many cases of this one weight have the entry's mass and its sum of squares.
             weights, counts = norms * (norms / self.masses), (self.masses / norms) ** 2
-        return Sampling(len(counts), weights, counts, self.clusters, self.cluster_names)
+        return Sampling(len(counts), weights, counts, self.clusters, self.cluster_names, self.strata)
 
     @cached_property
     def placements(self) -> Placements:
@@ -80,7 +81,11 @@ class PairTally(ClassTally):
 
     def pooled(self) -> PairTally:
         """With each cell listed once, whatever the clusters."""
-        return self if self.clusters is None else _grouped(replace(self, clusters=None, cluster_names=None))
+        return (
+            self
+            if self.clusters is None
+            else _grouped(replace(self, clusters=None, cluster_names=None, strata=None))
+        )
 
     def matrix(self, shown: list[Label]) -> Array:
         """Truth by rows and predictions by columns, with the invalid answers in one last column.
@@ -129,7 +134,7 @@ def tally_entries(
     clusters = None if sampling.clusters is None else owners
     groups = groups if groups is ONE_GROUP else groups.of_parts(one_of_each(entries))
     tally = PairTally(
-        naming, sampling.rows, masses, true, predicted, norms, clusters, sampling.cluster_names, groups=groups
+        naming, sampling.rows, masses, true, predicted, norms, clusters, *sampling[4:], groups=groups
     )
     return tally, entries
 
@@ -179,7 +184,7 @@ def merge_pairs(parts: Sequence[PairTally]) -> PairTally:
     if any(part.norms is not None for part in parts):
         joined.norms = np.concatenate([np.sqrt(p.masses) if p.norms is None else p.norms for p in parts])
     if any(part.clusters is not None for part in parts):
-        moved, joined.cluster_names = merged_clusters([part.cluster_names for part in parts])
+        moved, joined.cluster_names, joined.strata = merged_units(parts)
         joined.clusters = np.concatenate([new[part.clusters] for new, part in zip(moved, parts, strict=True)])
     return _grouped(joined)
 
@@ -203,7 +208,7 @@ def pairs_of_binary(tally: Tally) -> PairTally:
     places = np.array([classes.index(label) if label in classes else 0 for label in tally.labels])
     pairs = PairTally(Naming(classes, []), tally.rows, masses, places[true], places[predicted])
     if tally.cluster_names is not None:
-        pairs.clusters, pairs.cluster_names = clusters, tally.cluster_names
+        pairs.clusters, pairs.cluster_names, pairs.strata = clusters, tally.cluster_names, tally.strata
         if masses.dtype.kind == "f":
             # Only each cell's sum of squared weights matters, so it is shared out in proportion.
             own = tally.gram.diagonal()

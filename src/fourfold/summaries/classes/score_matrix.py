@@ -244,7 +244,7 @@ def binary_value(
     """One metric of binary rows, by the shortest way."""
     if isinstance(metric, ranks.SweptMetric):
         return metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
-    plain = sampling._replace(clusters=None, cluster_names=None)
+    plain = sampling.unclustered()
     return metric(tabulate(truth, scores, plain, (None, None))._replace(score_type=score_type).spans())
 
 

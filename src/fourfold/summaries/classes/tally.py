@@ -12,7 +12,7 @@ import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, shown
-from fourfold.inputs.groups import ONE_GROUP, Groups, dot
+from fourfold.inputs.groups import ONE_GROUP, Groups, dot, group_numbers
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
@@ -34,9 +34,17 @@ from fourfold.metrics.metric import Metric
 from fourfold.summaries.binary.tally import Tally, cell_codes, tally_flags
 from fourfold.summaries.classes.naming import Naming
 from fourfold.uncertainty.averages import Allowance, Jackknife, averaged_units, seen_effect
-from fourfold.uncertainty.spread import Spread, Units, effective_size, gram_by_slot, sum_by_unit
+from fourfold.uncertainty.half_row import Missed
+from fourfold.uncertainty.spread import (
+    Spread,
+    Units,
+    effective_size,
+    gram_by_slot,
+    stratum_factors,
+    sum_by_unit,
+)
 from fourfold.uncertainty.statistic import Statistic
-from fourfold.uncertainty.tables import Tables, covariance, units_in
+from fourfold.uncertainty.tables import Tables, covariance, missed_in_cells, units_in
 
 _OCCURS = "tp fp fn"
 # A table's true negatives are what its placements leave, so an entry that is listed as one drops out of it.
@@ -58,9 +66,11 @@ class Placements(NamedTuple):
 
 
 class ClusterSums(NamedTuple):
-    """What is left of clusters that were too many to keep."""
+    """What is left of units that were too many to keep."""
 
+    clustered: bool
     grams: Array
+    within_strata: Array | None
     effective_rows: Array
     spreads: dict[VarianceKey, Spread]
 
@@ -71,6 +81,7 @@ class ClassLinearized(NamedTuple):
     # The trials behind the value as a proportion of its range, and what they would be with no clusters
     trials: Array
     row_trials: Array
+    missed: Missed
     allowance: Allowance
 
 
@@ -118,7 +129,7 @@ class ClassTally(ABC):
 
     @property
     def clustered(self) -> bool:
-        return self.cluster_sums is not None or self.sampling.clusters is not None
+        return (self.cluster_sums or self.sampling).clustered
 
     @property
     def weighted(self) -> bool:
@@ -201,19 +212,36 @@ class ClassTally(ABC):
     @cached_property
     def grams(self) -> Array:
         """For each class, as `uncertainty.tables` defines it."""
+        if not self.clustered:
+            return self._squares[..., None] * np.eye(4)
         if self.cluster_sums is not None:
             return self.cluster_sums.grams
-        units, size, is_class = self.units, len(self.classes), self.placements.labels < len(self.classes)
-        if units.clusters is None:
-            return self._squares[..., None] * np.eye(4)
+        return self.products(np.asarray(self.units.clusters), self.units.shares)
+
+    @cached_property
+    def within_strata(self) -> Array | None:
+        """The same about the means of any strata."""
+        if self.cluster_sums is not None or (strata := self.sampling.strata) is None:
+            return self.cluster_sums and self.cluster_sums.within_strata
+        units, shares = np.asarray(self.units.clusters), self.units.shares
+        (stretches, pulls), codes = stratum_factors(strata.sizes), strata.codes[units]
+        in_groups = group_numbers(self.groups.flat(codes, len(pulls)))[0]
+        return self.products(units, shares * np.sqrt(stretches)[codes]) - self.products(
+            in_groups, shares * pulls[codes]
+        )
+
+    def products(self, units: Array, shares: Array) -> Array:
+        """For each class, the sums over some units of the products of their shares in its cells. Both are by entry."""
+        size, is_class = len(self.classes), self.placements.labels < len(self.classes)
         entries, labels, cells = (part[is_class] for part in self.placements)
-        grams = np.zeros((*self.groups.shape, size, 4, 4))
-        grams[..., TN, TN] = units.variance(1.0)[..., None]
+        grams, wholes = np.zeros((*self.groups.shape, size, 4, 4)), np.bincount(units, shares)
+        grams[..., TN, TN] = self.groups.dot(shares, wholes[units])[..., None]
         if len(entries):
-            # Only the clusters that meet a class have more than true negatives in its table.
-            amounts = units.shares[entries] * (cells == np.arange(4)[:, None])
-            kept, parts = sum_by_unit(units.clusters[entries], labels, amounts)
-            wholes = units.sums(1.0)[units.clusters[entries[kept]]]
+            # Only the units that meet a class have more than true negatives in its table.
+            kept, parts = sum_by_unit(
+                units[entries], labels, shares[entries] * (cells == np.arange(4)[:, None])
+            )
+            wholes = wholes[units[entries[kept]]]
             parts[TN] = np.maximum(wholes - parts.sum(axis=0), 0)
             slots, flat = self.groups.flat(labels[kept], size, entries[kept]), grams.reshape(-1, 4, 4)
             flat[:, TN, TN] -= np.bincount(slots, wholes**2, len(flat))
@@ -240,7 +268,7 @@ class ClassTally(ABC):
     @cached_property
     def _jackknife(self) -> Jackknife:
         units = effective_size(self.shares, self._squares) / self._class_effects[..., None]
-        return Jackknife(self._tables, self.shares, units)
+        return Jackknife(self._tables, self.shares, units, missed_in_cells(self.shares, self._squares))
 
     @cached_property
     def correct(self) -> Array:
@@ -276,7 +304,10 @@ class ClassTally(ABC):
         rows, all_rows = self.effective_rows, self.units.of_rows.effective_rows
         if not (averaged := _as_average(metric, average)):
             value, influence, trials = self._of_entries(metric)
-            return ClassLinearized(value, influence, trials * rows, trials * all_rows, Allowance.none(value))
+            missed = Missed.between(metric.bounds[0], value, metric.bounds[1], trials * all_rows)
+            return ClassLinearized(
+                value, influence, trials * rows, trials * all_rows, missed, Allowance.none(value)
+            )
         (counted, average), groups = averaged, self.groups
         row_units = _scarcest(counted, self.row_units)
         units = _scarcest(counted, self.class_units) if self.clustered else row_units
@@ -286,8 +317,9 @@ class ClassTally(ABC):
             allowance = Allowance.none(value)
             trials = np.minimum(dot(units, self.naming.averaged), rows)
             row_trials = np.minimum(dot(row_units, self.naming.averaged), all_rows)
+            missed = Missed.between(counted.bounds[0], value, counted.bounds[1], row_trials)
         else:
-            (value, weights, _), slopes, allowance = self._jackknife.of(
+            (value, weights, _), slopes, missed, allowance = self._jackknife.of(
                 counted, average, row_units / self._class_effects
             )
             trials = averaged_units(weights, units, rows)
@@ -302,7 +334,7 @@ class ClassTally(ABC):
             influence = influence - groups.each(
                 groups.total(influence * (self.masses / groups.each(self.mass)))
             )
-        return ClassLinearized(value, influence, trials, row_trials, allowance)
+        return ClassLinearized(value, influence, trials, row_trials, missed, allowance)
 
     def class_units(self, cells: str) -> Array:
         """For each class, the effective number of independent units in some of its cells."""
@@ -322,10 +354,17 @@ class ClassTally(ABC):
         else:
             raise InputError(f"The clusters of these rows are gone. Ask for {metric.name} with the rows.")
         no_skill, units = self._no_skill(metric, average), self.units.of_rows
-        own = Statistic.of_trials(found.value, no_skill, spread, found.trials, rows, self.mass)
+        own = Statistic(
+            found.value,
+            no_skill + np.zeros(np.shape(rows)),
+            np.fmin(found.trials, rows),
+            self.mass,
+            spread.variance,
+            found.missed,
+        )
         if self.clustered:
             own = own.under(
-                spread, units.variance(found.influence), np.fmin(found.row_trials, units.effective_rows)
+                spread, units.squares(found.influence), np.fmin(found.row_trials, units.effective_rows)
             )
         return own._replace(allowance=found.allowance)
 

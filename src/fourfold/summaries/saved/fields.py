@@ -12,9 +12,9 @@ from fourfold.errors import listed
 from fourfold.inputs.classes import MOST_CLASSES
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.rows import total_limit
-from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.sampling import Sampling, Strata
 from fourfold.summaries.classes.naming import Naming
-from fourfold.summaries.merging import DIGEST, Labels, digests
+from fourfold.summaries.merging import DIGEST, HasUnits, Labels, digests
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.labels import label_from_json, label_to_json
 
@@ -46,13 +46,20 @@ def naming_fields(naming: Naming, average: str | None) -> Fields:
     }
 
 
-def cluster_fields(names: Array | None, clusters: Array | None = None) -> Fields:
-    if names is None:
+def unit_fields(units: HasUnits, clusters: Array | None = None) -> Fields:
+    if units.cluster_names is None:
         return {}
-    return {
-        "cluster_digests": digests(names).view(np.uint64),
+    fields: Fields = {
+        "cluster_digests": digests(units.cluster_names).view(np.uint64),
         "cluster": None if clusters is None else narrowed(clusters),
     }
+    if (strata := units.strata) is not None:
+        fields |= {
+            "stratum_digests": digests(strata.names).view(np.uint64),
+            "stratum": narrowed(strata.codes),
+        }
+        fields |= {"stratum_sizes": narrowed(strata.sizes), "strata_of_clusters": strata.of_clusters}
+    return fields
 
 
 def sampling_fields(sampling: Sampling) -> Fields:
@@ -60,7 +67,7 @@ def sampling_fields(sampling: Sampling) -> Fields:
         "rows": sampling.rows,
         "weight": sampling.weights,
         "count": None if sampling.counts is None else narrowed(sampling.counts.astype(np.int64)),
-        **cluster_fields(sampling.cluster_names, sampling.clusters),
+        **unit_fields(sampling, sampling.clusters),
     }
 
 
@@ -184,14 +191,32 @@ class FieldReader:
         require(not are_digests or names.dtype == np.uint64, f"{field} must be of type uint64")
         return names.view(DIGEST) if are_digests else names
 
-    def clusters(self, length: int) -> tuple[Array, Array] | tuple[None, None]:
-        """Each entry's cluster, and their names."""
+    def strata(self, units: int) -> Strata | None:
+        if not self.has("stratum_digests"):
+            return None
+        names = self.array("stratum_digests", None)
+        require(
+            names.dtype == np.uint64 and len(np.unique(names)) == len(names),
+            "stratum_digests must be distinct uint64",
+        )
+        codes, sizes = (
+            self.indexes("stratum", units, len(names)),
+            self.indexes("stratum_sizes", len(names), 2**53),
+        )
+        require(
+            (sizes >= np.maximum(np.bincount(codes, minlength=len(names)), 1)).all(),
+            "stratum_sizes must hold their units",
+        )
+        return Strata(codes, names.view(DIGEST), sizes, self.value("strata_of_clusters", bool))
+
+    def clusters(self, length: int) -> tuple[Array | None, Array | None, Strata | None]:
+        """Each entry's cluster, their names and their strata."""
         if not self.has_clusters:
-            return None, None
+            return None, None, None
         names = self.cluster_names()
         clusters = self.indexes("cluster", length, len(names))
         require(np.bincount(clusters, minlength=len(names)).all(), "each cluster must have a row")
-        return clusters, names
+        return clusters, names, self.strata(len(names))
 
     def sampling(self, rows: int) -> Sampling:
         require(self.value("rows", int) == rows > 0, "rows must be the number of rows stored, above 0")

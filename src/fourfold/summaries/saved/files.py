@@ -13,6 +13,7 @@ import numpy as np
 
 from fourfold.errors import InputError, listed, shown
 from fourfold.inputs.meaning import ScoreType, ScoreTypeName
+from fourfold.inputs.sampling import WeightRange
 from fourfold.output import SUMMARY_FILE, AnyPath, check_outputs, identity, replacing
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
@@ -130,6 +131,10 @@ def _meaning_fields(core: Core, aside: SetAside) -> Fields:
     }
     if not isinstance(core, Tally | ScoreTable):
         fields["background"] = [*map(label_to_json, core.naming.background)] or None
+    if (weights := aside.weights) is not None:
+        lightest = {label: each for label, each in weights.lightest.items() if np.isfinite(each)}
+        fields["weight_range"] = np.array([*weights[:3], *lightest.values()], float)
+        fields["lightest_labels"] = [*map(label_to_json, lightest)]
     if aside.answers is not None:
         fields |= {OF_ANSWERS + name: value for name, value in pair_fields(aside.answers).items()}
     return fields
@@ -152,6 +157,17 @@ def _with_score_type(core: Core, fields: FieldReader) -> Core:
 
 def _read_set_aside(fields: FieldReader) -> SetAside:
     aside = SetAside(loose_elements=fields.has("elements") and fields.value("elements", bool))
+    if fields.has("weight_range"):
+        labels = [*map(label_from_json, fields.value("lightest_labels", list))]
+        found = fields.array("weight_range", 3 + len(labels))
+        require(
+            found.dtype == np.float64 and np.isfinite(found).all() and found.min() > 0,
+            "weight_range must be above 0",
+        )
+        mass, typical, heaviest, *lightest = found
+        aside = aside._replace(
+            weights=WeightRange(mass, typical, heaviest, dict(zip(labels, lightest, strict=True)))
+        )
     if fields.has("ignored"):
         count, labels = fields.value("ignored", int), fields.value("ignored_labels", list)
         require(count > 0 and labels, "ignored must be above 0, and ignored_labels must list labels")

@@ -19,11 +19,11 @@ from fourfold.summaries.saved.fields import (
     ROUNDING,
     FieldReader,
     Fields,
-    cluster_fields,
     naming_fields,
     narrowed,
     sampling_fields,
     side_fields,
+    unit_fields,
 )
 
 # A table that is typed in may count up to the largest int64. This is the last float below that.
@@ -40,7 +40,7 @@ def confusion_fields(tally: Tally) -> Fields:
     if tally.cluster_cells is None:
         return fields | {"totals": narrowed(tally.cells), "share_products": tally.known_gram}
     fields["squared_shares"] = tally.squares if tally.weighted else None
-    return fields | {"totals": narrowed(tally.cluster_cells), **cluster_fields(tally.cluster_names)}
+    return fields | {"totals": narrowed(tally.cluster_cells), **unit_fields(tally)}
 
 
 def read_confusion(fields: FieldReader) -> Tally:
@@ -52,7 +52,9 @@ def read_confusion(fields: FieldReader) -> Tally:
         if cells.dtype.kind == "f" and fields.has("squared_shares"):
             squares = fields.amounts("squared_shares", 4)
             _products(np.diag(squares), cells.sum(axis=0) / cells.sum(), "squared_shares")
-        return of_clusters(cells, names, fields.rows(cells, len(names)), fields.sides(), squares)
+        return of_clusters(
+            cells, names, fields.rows(cells, len(names)), fields.sides(), squares, fields.strata(len(names))
+        )
     cells = fields.amounts("totals", 4, most_cases=MOST_TYPED_CASES)
     tally = Tally(cells, fields.rows(cells, int(cells.dtype.kind != "f" and cells.any())), fields.sides())
     if fields.has("share_products"):
@@ -75,7 +77,7 @@ def _products(gram: Array, shares: Array, name: str = "share_products") -> Array
 
 def ranking_fields(table: ScoreTable) -> Fields:
     fields: Fields = {"kind": "ranking", "rows": table.rows, **side_fields(table.labels)}
-    if table.members is None or not table.clustered:
+    if table.members is None or not table.keeps_rows:
         return fields | {
             "scores": table.scores,
             "totals": narrowed(table.masses),
@@ -109,7 +111,7 @@ def pair_fields(tally: PairTally) -> Fields:
         "predicted": narrowed(tally.predicted),
         "totals": narrowed(tally.masses),
         "weight_norms": tally.nonzero_norms,
-        **cluster_fields(tally.cluster_names, tally.clusters),
+        **unit_fields(tally, tally.clusters),
     }
 
 
@@ -137,12 +139,12 @@ def read_pairs(fields: FieldReader, naming: Naming) -> PairTally:
     require(len(masses) and masses.all(), "totals must be above 0")
     true = fields.indexes("truth", len(masses), len(naming.classes))
     predicted = fields.indexes("predicted", len(masses), _width(naming))
-    clusters, names = fields.clusters(len(masses))
+    clusters, names, strata = fields.clusters(len(masses))
     entries, *_ = group_pairs(naming, true, predicted, clusters)
     require(entries.max() + 1 == len(masses), "each cell must be listed once")
     norms, rows = fields.norms(masses), fields.rows(masses, len(masses))
     require(norms is None or (norms >= masses * 2.0**-32).all() & norms.all(), "a norm is too small")
-    return PairTally(naming, rows, masses, true, predicted, norms, clusters, names)
+    return PairTally(naming, rows, masses, true, predicted, norms, clusters, names, strata)
 
 
 def _unjudged(fields: FieldReader, rows: int, naming: Naming) -> Array | None:

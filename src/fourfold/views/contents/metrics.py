@@ -156,12 +156,29 @@ def metric_section(report: Report, medium: Medium) -> Section:
     key += ". The upright mark is what a model with no skill would score" * ("no skill" in marks)
     key += ". For calibration, the upright mark is the ideal" * ("ideal" in marks) + "."
     title = (
-        f"Metrics, with {model.details.average} averages"
-        if isinstance(model.details, ClassDetails)
-        else "Metrics"
+        f"Metrics, with {_averages(model.details)}" if isinstance(model.details, ClassDetails) else "Metrics"
     )
     table, footer = _table(report, report.main), metric_footer(report, model.estimates, medium)
     return Section(title, [Caption(key + averaging(report)), table, *footer], "Metrics")
+
+
+def _averages(details: ClassDetails) -> str:
+    """Where some classes have no row, or are so rare that others may have none, it says of which the average is."""
+    sizes = [row.support for row in details.per_class]
+    is_partial = details.average == "macro" and (0 in sizes or sizes.count(1) > 1)
+    return (
+        f"{details.average} averages" + f" of the {np.count_nonzero(sizes):,} classes with rows" * is_partial
+    )
+
+
+def _range_of_clusters(report: Report, name: str) -> str:
+    values = (report.by_cluster or {}).get(name, np.zeros(0))
+    values = values[~np.isnan(values)]
+    return (
+        " to ".join(numbers.number(float(each), 2) for each in (values.min(), values.max()))
+        if len(values)
+        else ""
+    )
 
 
 def other_metrics(report: Report) -> list[Section]:
@@ -179,7 +196,7 @@ def _table(report: Report, names: Iterable[str]) -> TextTable:
     rows: list[list[Cell | str]] = []
     for name in names:
         metric, found = report.metrics[name], first_model(report).estimates[name]
-        words, mark = reference(metric, found)
+        (words, mark), among = reference(metric, found), _range_of_clusters(report, name)
         figure = Figure(
             found,
             whole_range(metric, [found]),
@@ -187,24 +204,29 @@ def _table(report: Report, names: Iterable[str]) -> TextTable:
             None if metric.better == NEITHER and words != "ideal" else mark,
             words,
             places=numbers.places_off_round(found.value, 3),
+            remark=among and f"Each cluster: {among}",
         )
         rows.append(
             [
                 metric_cell(report, name),
                 Cell(numbers.number(found.value), tone="strong", drawn=figure),
                 numbers.interval(found.low, found.high),
+                among,
                 "" if math.isnan(mark) or words == "ideal" else numbers.number(mark),
                 f"{mark:g}" * (words == "ideal"),
             ]
         )
-    header = ["metric", "value", interval_head(report), "no skill", "ideal"]
-    return TextTable(header, rows, "lrlrr", "cards").without_empty_columns()
+    header = ["metric", "value", interval_head(report), "each cluster", "no skill", "ideal"]
+    return TextTable(header, rows, "lrllrr", "cards").without_empty_columns()
 
 
 def metric_footer(report: Report, measured: Iterable[str], medium: Medium) -> list[Paragraph]:
     lines = [
         f"{words} {report.settings[name]:g}." for name, words in _SETTINGS.items() if name in report.settings
     ]
+    if report.by_cluster:
+        count = len(next(iter(report.by_cluster.values())))
+        lines.append(f"The intervals are for clusters like these {count}, taken together.")
     if medium is TEXT and (others := [name for name in measured if name not in report.main]):
         lines.append(f"{option('metrics', 'all')} shows the others, such as {joined(others[:2])}.")
     return [Paragraph(line, "quiet") for line in lines]

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import cast
 
 from fourfold.analysis.entities import EntityDetails
-from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import (
     BinaryDetails,
     ClassDetails,
@@ -22,8 +21,9 @@ from fourfold.inputs.tags import are_tags
 from fourfold.metrics.catalog import Kind
 from fourfold.reading.inputs import Provenance
 from fourfold.version import __version__
+from fourfold.views.contents.metrics import has_intervals
 from fourfold.views.contents.trainings import about_trainings
-from fourfold.views.document import Beside, Paragraph, Section, TextTable, short
+from fourfold.views.document import Paragraph, Section, TextTable, short
 from fourfold.views.schema import given
 from fourfold.wording import numbers
 from fourfold.wording.labels import label
@@ -122,7 +122,6 @@ MOST_LISTED = 20
 
 
 def record_section(report: Report) -> Section:
-    methods = _methods(report)
     entries = {
         "data": "values in memory",
         **given(report.provenance),
@@ -132,16 +131,9 @@ def record_section(report: Report) -> Section:
         found = {name: getattr(model.details, key, None) for name, model in report.whole.models.items()}
         if by_model := {name: value for name, value in found.items() if value is not None}:
             entries[key] = by_model if len(set(by_model.values())) > 1 else next(iter(by_model.values()))
-    entries |= {} if methods else {"interval": "none"}
+    entries |= {} if has_intervals(report) else {"interval": "none"}
     entries |= {**report.settings, "level": report.level, "version": f"fourfold {__version__}"}
-    parts = {
-        "Input and options": [[key, _listed(value)] for key, value in entries.items()],
-        "How the intervals were made": [[method, ", ".join(names)] for method, names in methods.items()],
-    }
-    sections = [
-        Section(title, [TextTable(["", ""], rows, "ll", "pairs")]) for title, rows in parts.items() if rows
-    ]
-    return Section("Record", [Beside(sections)], "Record")
+    return Section("Record", [pairs_table(entries)], "Record")
 
 
 def pairs_table(entries: Mapping[str, object]) -> TextTable:
@@ -155,17 +147,3 @@ def _listed(value: object) -> str:
         return short(value, 300)
     more = f" and {len(value) - MOST_LISTED:,} more" if len(value) > MOST_LISTED else ""
     return ", ".join(short(entry, 300) for entry in value[:MOST_LISTED]) + more
-
-
-def _methods(report: Report) -> dict[str, dict[str, None]]:
-    """The metrics whose intervals each method made."""
-    users: dict[str, dict[str, None]] = {}
-    groups: list[tuple[str, Mapping[str, Estimate | Difference]]] = [
-        *(("", model.estimates) for model in report.whole.models.values()),
-        *((" (difference)", each) for each in report.whole.differences.values()),
-    ]
-    for suffix, group in groups:
-        for name, found in group.items():
-            if found.method:
-                users.setdefault(found.method + suffix, {})[short(name)] = None
-    return users

@@ -53,9 +53,16 @@ def prepare(
         x=_between(chart.x, "xlim", xlim),
         y=_between(chart.y, "ylim", ylim),
         lines=[line if bands else line._replace(band=None) for line in chart.lines],
+        cursors=[cursor for cursor in chart.cursors if _has_chosen_threshold(report, cursor.model)],
     )
     legend = inches(short(label or "", 60) + line.label for line in chart.lines)
     return (max(4.4, 1.4 + legend), 4.2), partial(_draw, chart, report, label)
+
+
+def _has_chosen_threshold(report: Report, model: str) -> bool:
+    """A mark on the default of 0.5 would pass for a recommendation."""
+    chosen = report.design.chosen_thresholds
+    return chosen if isinstance(chosen, bool) else model in chosen or report.kind != "binary" or not model
 
 
 def _between(axis: Axis, name: str, limits: Limits | None) -> Axis:

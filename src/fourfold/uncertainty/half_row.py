@@ -1,0 +1,117 @@
+"""The default interval: a variance, half a row that the sample may have missed, and the quantiles of a beta.
+
+A sample shows its variance poorly where a few rows carry it, and not at all where it holds none of them. So each
+limit allows for half a row that would have moved the metric that way (Fay and Feuer, 1997; Tiwari and others, 2006).
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.uncertainty.proportions import NO_VARIANCE
+
+HALF = 0.5
+
+
+class Missed(NamedTuple):
+    """How far one row that the sample lacks could move a metric down, and up."""
+
+    down: Array
+    up: Array
+
+    @classmethod
+    def of_steps(cls, steps: Array, axis: int = 0) -> Missed:
+        """From what each kind of row would add to the value."""
+        steps = np.where(np.isfinite(steps), steps, 0)
+        return cls(np.maximum(-steps.min(axis=axis), 0), np.maximum(steps.max(axis=axis), 0))
+
+    def times(self, size: Array, value: Array, floor: Array | float, ceiling: Array | float) -> Missed:
+        """Of a row so many times as heavy. Like a mean, the value nears its bound and never passes it."""
+        with np.errstate(all="ignore"):
+            steps = zip(self, (value - floor, ceiling - value), strict=True)
+            return Missed(
+                *(step * size / (1 + (size - 1) * np.nan_to_num(step / room)) for step, room in steps)
+            )
+
+    @classmethod
+    def between(cls, low: Array | float, value: Array, high: Array | float, rows: Array) -> Missed:
+        """One more row, which scores `low` or `high`, in a mean of so many."""
+        with np.errstate(invalid="ignore"):
+            return cls.of_steps(np.array([low - value, high - value]) / (rows + 1))
+
+
+NOTHING_MISSED = Missed(np.zeros(()), np.zeros(()))
+
+
+def missed_weights(others: Array, own: Array, ratios: Array) -> Array:
+    """The weight of a missed positive and of a missed negative, along the first axis. NaN stands for unknown.
+
+    `others` are the weights of the rows with the other label where it would lie, and `own` those of its class.
+    Where rows were chosen by their scores it weighs as the first do, and where by their labels, as the second.
+    `ratios`, of a positive's weight to that of a negative near it, tell which. With none, it takes the heavier.
+    """
+    with np.errstate(all="ignore"):
+        logs = np.log(ratios)
+        ratio = np.exp(np.fmax(np.fmin.reduce(logs), 0) + np.fmin(np.fmax.reduce(logs), 0))
+        lighter, heavier = np.fmin(others, own), np.fmax(others, own)
+        moved = others * np.array([ratio, 1 / ratio])
+        return np.where(
+            np.isnan(logs).all(axis=0) | np.isnan(moved), heavier, np.clip(moved, lighter, heavier)
+        )
+
+
+class Errors(NamedTuple):
+    """All that the interval of a value, or of a difference, goes by."""
+
+    variance: Array
+    freedom: Array
+    missed: Missed
+
+    def moved(self, part: float = HALF) -> tuple[Array, Array]:
+        """For the lower and the upper limit: how far that part of a row moves the centre, and the variance then."""
+        steps = np.array(self.missed)
+        return part * steps, self.variance + part * steps**2
+
+
+def half_row_limits(
+    value: Array,
+    errors: Errors,
+    floor: Array | float,
+    ceiling: Array | float,
+    critical: Array,
+    part: float = HALF,
+) -> tuple[Array, Array]:
+    (down, up), (below, above) = errors.moved(part)
+    low = value - down - _reach(ceiling - value + down, value - down - floor, below, critical)
+    return low, value + up + _reach(value + up - floor, ceiling - value - up, above, critical)
+
+
+def _reach(behind: Array, ahead: Array, variance: Array, critical: Array) -> Array:
+    """From the mean of a beta distribution to its quantile, given the room to its bounds.
+
+    With one bound at infinity it is a gamma, and with both a normal. The quantile is Paulson's (1942), from the cube
+    root of the odds. It spares loading SciPy, which would take longer than a small report.
+    """
+    share = 1 / (1 + ahead / behind)  # of the range, behind the mean
+    share = np.where(np.isinf(behind) & np.isinf(ahead), 0.5, share)
+    # The variances of the two cube roots: a ninth of one over each shape
+    spare = 9 * (1 - variance / behind / ahead)
+    first, second = variance / behind**2 / (1 - share) / spare, variance / ahead**2 / share / spare
+    first, second = (np.where(np.isinf(room), 0, each) for room, each in ((behind, first), (ahead, second)))
+    leading = (1 - second) ** 2 - critical**2 * second
+    root = critical * np.sqrt(first * leading + second * (1 - first) ** 2)
+    step = ((1 - second) * (second - first) + critical**2 * second + root) / leading
+    gain = np.maximum(step * (3 + step * (3 + step)), 0)  # in the odds
+    found = gain / (1 / behind + (1 + gain) / ahead)
+    found = np.where(np.isinf(behind) & np.isinf(ahead), critical * np.sqrt(variance), found)
+    # A sample that shows no variation, and has no bound to go by, proves nothing.
+    is_known = (
+        (leading > 0)
+        & (second < 1)
+        & (spare > 0)
+        & ((variance > NO_VARIANCE) | (variance > 1e-24 * behind**2))
+    )
+    return np.where(is_known | np.isnan(variance), found, ahead)
