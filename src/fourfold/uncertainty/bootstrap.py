@@ -10,8 +10,8 @@ import numpy as np
 from fourfold import kernels, progress
 from fourfold.arrays import Array
 from fourfold.inputs.sampling import Sampling, Strata
+from fourfold.uncertainty.design import stratum_factors
 from fourfold.uncertainty.half_row import Errors
-from fourfold.uncertainty.spread import stratum_factors
 
 # The bootstrap covers under about 92% with fewer mistakes or clusters than these, or more standard errors of bias.
 FEWEST_EVENTS, FEWEST_CLUSTERS, MOST_BIAS = 6, 20, 0.2

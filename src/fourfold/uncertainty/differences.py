@@ -17,8 +17,8 @@ from fourfold.metrics.counts import (
 )
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.half_row import Errors, Missed
-from fourfold.uncertainty.proportions import NO_VARIANCE, t_score, z_score
-from fourfold.uncertainty.spread import Design, Spread, bessel
+from fourfold.uncertainty.proportions import NO_VARIANCE, bessel, t_score, z_score
+from fourfold.uncertainty.spread import Design, Spread
 from fourfold.uncertainty.statistic import Statistic
 
 # With fewer disagreements than this, the chi-squared form of McNemar's test is too rough.

@@ -75,3 +75,8 @@ def clopper_pearson(share: Array, size: Array, level: float) -> tuple[Array, Arr
         return np.where(p == 0, 0.0, betaincinv(p * size, (1 - p) * size + 1, (1 - level) / 2))
 
     return lower(share), 1 - lower(1 - share)
+
+
+def bessel(units: Array) -> Array:
+    """What makes a variance divide by n - 1."""
+    return 1 + 1 / (np.maximum(units, 2) - 1)

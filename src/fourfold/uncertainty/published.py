@@ -7,8 +7,7 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.metrics.metric import Family, Metric
 from fourfold.uncertainty.methods import JACKKNIFED
-from fourfold.uncertainty.proportions import NO_VARIANCE, Limits, t_score, wilson, z_score
-from fourfold.uncertainty.spread import bessel
+from fourfold.uncertainty.proportions import NO_VARIANCE, Limits, bessel, t_score, wilson, z_score
 from fourfold.uncertainty.statistic import Statistic
 
 

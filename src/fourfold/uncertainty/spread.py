@@ -21,18 +21,10 @@ from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, dot, group_numbe
 from fourfold.inputs.sampling import Sampling, Strata
 from fourfold.metrics.counts import ALL, CountMetric, gradients, mask
 from fourfold.metrics.spans import SPAN_BLOCKS
+from fourfold.uncertainty.design import ClusterMoments, stratum_factors
 
 # So many units, with a few sums for each, fit in a core's cache.
 UNITS_AT_ONCE = 1 << 14
-
-
-class ClusterMoments(NamedTuple):
-    """Sums over clusters, each with a sum of influences S and a share h of the mass that the metric reads."""
-
-    left_out: Array  # (S / (1 - h))²: the squared change when the cluster is left out
-    squared_shares: Array
-    number: Array
-    lost: Array  # the degrees of freedom that the means of the strata take
 
 
 class Spread(NamedTuple):
@@ -85,40 +77,25 @@ class Design(NamedTuple):
 
     def spread(self, sums: Array, shares: Array | None = None) -> Spread:
         """Clusters need their `shares` of the mass that the metric reads."""
-        groups, strata, moments = self.groups, self.strata, None
-        squares = groups.dot(sums, sums)
-        if self.clustered:
-            assert shares is not None
-            shares = np.nan_to_num(shares)
-            left_out = sums / np.maximum(1 - shares, 1e-9)
-            lost = 0 if strata is None else groups.total(((strata.sizes > 1) / strata.sizes)[strata.codes])
-            found = (
-                groups.dot(left_out, left_out),
-                groups.dot(shares, shares),
-                groups.sizes(sums.shape[-1]),
-                lost,
-            )
-            moments = ClusterMoments(*np.array(np.broadcast_arrays(*found)))
+        groups, strata, squares = self.groups, self.strata, self.groups.dot(sums, sums)
+        moments = ClusterMoments.of(sums, np.asarray(shares), strata, groups) if self.clustered else None
         if strata is None:
             return Spread(squares, moments)
-        stretches, pulls = stratum_factors(strata.sizes)
-        by_row = [groups.totals_by(strata.codes, row, len(pulls)) for row in sums.reshape(-1, sums.shape[-1])]
-        totals = np.reshape(by_row, (*np.shape(squares), len(pulls))) * pulls
-        return Spread(squares, moments, groups.dot(sums * stretches[strata.codes], sums), totals)
+        (stretched, codes, pulled), size = self.in_strata(sums), len(strata.sizes)
+        totals = [groups.totals_by(codes, row, size) for row in pulled.reshape(-1, len(codes))]
+        return Spread(
+            squares, moments, groups.dot(stretched, stretched), np.reshape(totals, (*np.shape(squares), size))
+        )
+
+    def in_strata(self, amounts: Array, units: Array | slice = slice(None)) -> tuple[Array, Array, Array]:
+        """Squares about the strata's means are those of the first by unit, less those of the third by the second."""
+        assert self.strata is not None
+        (stretches, pulls), codes = stratum_factors(self.strata.sizes), self.strata.codes[units]
+        return amounts * np.sqrt(stretches)[codes], codes, amounts * pulls[codes]
 
     def of_models(self, sums: Array, shares: Array | None) -> Spread:
         """`sums` has the models along its first axis. Gives each one's own, and then its difference from the first."""
         return self.spread(np.array([sums, sums - sums[:1]]), shares)
-
-
-def stratum_factors(sizes: Array) -> tuple[Array, Array]:
-    """n / (n - 1) and 1 / √(n - 1). A lone unit counts by its distance from the mean of all strata, which is 0."""
-    return bessel(sizes) ** (sizes > 1), (sizes > 1) / np.sqrt(np.maximum(sizes - 1, 1))
-
-
-def bessel(units: Array) -> Array:
-    """What makes a variance divide by n - 1."""
-    return 1 + 1 / (np.maximum(units, 2) - 1)
 
 
 def unit_shares(sampling: Sampling, wholes: Array | float, clustered: bool) -> Array:
@@ -280,12 +257,10 @@ class Units:
             return np.asarray(sum(sums @ sums.T for sums in parts))
         sums = np.array([*map(self.sums, influences)])
         found = self.design.spread(sums, self._cluster_masses)
-        if (strata := self.design.strata) and found.totals is not None:
-            products = (
-                sums * stratum_factors(strata.sizes)[0][strata.codes] @ sums.T - found.totals @ found.totals.T
-            )
-        else:
-            products = sums @ sums.T
+        products = sums @ sums.T
+        if found.totals is not None:
+            stretched = self.design.in_strata(sums)[0]
+            products = stretched @ stretched.T - found.totals @ found.totals.T
         stretch = np.sqrt(found.jackknife / found.variance)
         return products * stretch * stretch[:, None]
 

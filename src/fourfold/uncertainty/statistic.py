@@ -19,8 +19,8 @@ from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.averages import Allowance
 from fourfold.uncertainty.half_row import NOTHING_MISSED, Errors, Missed
-from fourfold.uncertainty.proportions import NO_VARIANCE, is_single
-from fourfold.uncertainty.spread import Spread, Units, bessel, effective_size
+from fourfold.uncertainty.proportions import NO_VARIANCE, bessel, is_single
+from fourfold.uncertainty.spread import Spread, Units, effective_size
 from fourfold.uncertainty.tables import Sizes, Tables, covariance, missed_in_cells, units_in, with_one_more
 
 

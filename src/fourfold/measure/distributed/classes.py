@@ -27,7 +27,7 @@ from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClusterSums, VarianceKey, variance_key
 from fourfold.uncertainty.differences import Change, Discordance
-from fourfold.uncertainty.spread import Spread, stratum_factors, unit_shares
+from fourfold.uncertainty.spread import Spread, unit_shares
 
 Tallies: TypeAlias = list[list[PairTally]]  # by model and group
 
@@ -111,8 +111,6 @@ class CellSlots:
 
 def _with_grams(job: Job, cells: CellSlots, tallies: Tallies) -> Tallies:
     """How each class lies in clusters and strata. It takes a pass of its own, since the influences depend on it."""
-    strata = job.unit_sums.design.strata
-    stretches, pulls = stratum_factors(strata.sizes if strata else np.ones(1))
 
     def products(whole: PairTally, units: Array, places: Array, shares: Array) -> Array:
         return PairTally(
@@ -124,13 +122,10 @@ def _with_grams(job: Job, cells: CellSlots, tallies: Tallies) -> Tallies:
         for model, (units, places, shares) in enumerate(cells.of_models(sums)):
             whole, masses = tallies[model][sums.group], np.bincount(units, shares)
             found[model, sums.group] = products(whole, units, places, shares), masses @ masses
-            if sums.design.strata:
-                codes, size = sums.design.strata.codes[units], len(whole.masses)
-                totals = np.bincount(codes * size + places, shares * pulls[codes], len(pulls) * size)
-                found[model, sums.group] += (
-                    products(whole, units, places, shares * np.sqrt(stretches)[codes]),
-                    totals,
-                )
+            if strata := sums.design.strata:
+                (stretched, codes, pulled), size = sums.design.in_strata(shares, units), len(whole.masses)
+                totals = np.bincount(codes * size + places, pulled, len(strata.sizes) * size)
+                found[model, sums.group] += products(whole, units, places, stretched), totals
         return found
 
     def completed(model: int, group: int) -> PairTally:

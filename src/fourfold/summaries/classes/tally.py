@@ -35,14 +35,7 @@ from fourfold.summaries.binary.tally import Tally, cell_codes, tally_flags
 from fourfold.summaries.classes.naming import Naming
 from fourfold.uncertainty.averages import Allowance, Jackknife, averaged_units, seen_effect
 from fourfold.uncertainty.half_row import Missed
-from fourfold.uncertainty.spread import (
-    Spread,
-    Units,
-    effective_size,
-    gram_by_slot,
-    stratum_factors,
-    sum_by_unit,
-)
+from fourfold.uncertainty.spread import Spread, Units, effective_size, gram_by_slot, sum_by_unit
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Tables, covariance, missed_in_cells, units_in
 
@@ -223,11 +216,10 @@ class ClassTally(ABC):
         """The same about the means of any strata."""
         if self.cluster_sums is not None or (strata := self.sampling.strata) is None:
             return self.cluster_sums and self.cluster_sums.within_strata
-        units, shares = np.asarray(self.units.clusters), self.units.shares
-        (stretches, pulls), codes = stratum_factors(strata.sizes), strata.codes[units]
-        in_groups = group_numbers(self.groups.flat(codes, len(pulls)))[0]
-        return self.products(units, shares * np.sqrt(stretches)[codes]) - self.products(
-            in_groups, shares * pulls[codes]
+        units = np.asarray(self.units.clusters)
+        stretched, codes, pulled = self.units.design.in_strata(self.units.shares, units)
+        return self.products(units, stretched) - self.products(
+            group_numbers(self.groups.flat(codes, len(strata.sizes)))[0], pulled
         )
 
     def products(self, units: Array, shares: Array) -> Array:

@@ -1,0 +1,34 @@
+"""What clusters and strata do to a sum of squares. An import rule keeps this within `uncertainty`."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.arrays import Array
+from fourfold.inputs.groups import Groups
+from fourfold.inputs.sampling import Strata
+from fourfold.uncertainty.proportions import bessel
+
+
+class ClusterMoments(NamedTuple):
+    """Sums over clusters, each with a sum of influences S and a share h of the mass that the metric reads."""
+
+    left_out: Array  # (S / (1 - h))²: the squared change when the cluster is left out
+    squared_shares: Array
+    number: Array
+    lost: Array  # the degrees of freedom that the means of the strata take
+
+    @classmethod
+    def of(cls, sums: Array, shares: Array, strata: Strata | None, groups: Groups) -> ClusterMoments:
+        shares = np.nan_to_num(shares)
+        left_out = sums / np.maximum(1 - shares, 1e-9)
+        lost = 0 if strata is None else groups.total(((strata.sizes > 1) / strata.sizes)[strata.codes])
+        found = groups.dot(left_out, left_out), groups.dot(shares, shares), groups.sizes(sums.shape[-1]), lost
+        return cls(*np.array(np.broadcast_arrays(*found)))
+
+
+def stratum_factors(sizes: Array) -> tuple[Array, Array]:
+    """n / (n - 1) and 1 / √(n - 1). A lone unit counts by its distance from the mean of all strata, which is 0."""
+    return bessel(sizes) ** (sizes > 1), (sizes > 1) / np.sqrt(np.maximum(sizes - 1, 1))
