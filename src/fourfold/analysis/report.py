@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.arrays import Array, Label
@@ -202,6 +202,18 @@ class GapTable(NamedTuple):
     gaps: list[Gap]
 
 
+class LastingChange(NamedTuple):
+    """A step or a trend in a metric over the periods."""
+
+    metric: str
+    since: Label  # the first period after a step; of a trend, the first of all
+    # The means of the periods on each side of a step, or the two ends of a trend's line
+    before: float
+    after: float
+    difference: Difference  # its interval and p-value allow for the search
+    shape: Literal["step", "trend"]
+
+
 class StudyDesign(NamedTuple):
     """How the rows were taken and measured. It holds for each slice and model, too."""
 
@@ -231,6 +243,7 @@ class Report:
     arrangement: Arrangement = UNARRANGED
     slice_statistics: SliceStatistics | None = None  # of an evaluation
     gaps: Sequence[GapTable] = ()  # those that were asked for
+    changes: Sequence[LastingChange] | None = None  # None unless periods were tested
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
     emptied: Sequence[dict[str, Label | None]] = ()  # the slices that have no row left, by their values
     has_untested_slices: bool = False  # on some metric, for want of rows
@@ -335,6 +348,7 @@ def of_slice(report: Report, group: GroupReport) -> Report:
         slices=(),
         slice_statistics=None,
         gaps=(),
+        changes=None,
         emptied=(),
         by_cluster=None,
         provenance=Provenance(),

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from fourfold.analysis.cautions import is_tuned_on
+from fourfold.analysis.changes import lasting_changes
 from fourfold.analysis.differences import Pair, corrected, difference, verdict
 from fourfold.analysis.estimates import Difference
 from fourfold.analysis.flags import FEWEST_TESTED, Flags, regressions, untested, worse_than_rest
@@ -247,6 +248,7 @@ def report_of(record: Record, options: Options) -> Report:
     whole = ModelsInGroup(models, 0, opening=opening_notes(record), closing=closing)
     # These lazy parts are worked out now. Only those of slices wait until they are read.
     _ = whole.notes, whole.verdicts, [model.details for model in whole.models.values()]
+    sliced = slices[0].models[first].model if slices and not challengers else None
     return Report(
         kind=baseline.kind,
         level=options.level,
@@ -262,9 +264,8 @@ def report_of(record: Record, options: Options) -> Report:
         settings=options.recorded(),
         design=design_of(record, options),
         arrangement=record.slices.arrangement if record.slices else UNARRANGED,
-        slice_statistics=_slice_statistics(slices[0].models[first].model)
-        if slices and not challengers
-        else None,
+        slice_statistics=_slice_statistics(sliced) if sliced else None,
+        changes=lasting_changes(record.slices, sliced, models[first]) if record.slices and sliced else None,
         wrong=record.wrong,
         emptied=record.emptied,
         has_untested_slices=has_untested,

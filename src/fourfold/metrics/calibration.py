@@ -119,6 +119,7 @@ def fit_spline(spans: SpanReader) -> Spline:
 
 class ObservedOverExpected(ScoreMetric):
     name = "oe_ratio"
+    ideal = 1
     meaning = (
         "Positives observed over positives expected: 1 is right; below 1 the probabilities are too high."
     )

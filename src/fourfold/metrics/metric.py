@@ -143,6 +143,9 @@ class Metric:
     test: Test = "influence"
     bounds: tuple[float, float] = (0.0, 1.0)
     better: int = HIGHER
+    ideal: float | None = (
+        None  # of calibration: what to judge it by, since no skill can be well calibrated too
+    )
     main: bool = False  # shown in a report unless other metrics are asked for
     by_default: bool = True  # a report computes it without being asked
     over_classes: bool = False  # so does a report on many classes, as an average over them

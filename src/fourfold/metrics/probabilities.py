@@ -182,6 +182,7 @@ def bin_totals(span: Span, edges: Array, sizes: Array | None = None) -> Array:
 class CalibrationGap(ScoreMetric):
     of_probabilities = True
     better = LOWER
+    ideal = 0
 
     def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
         return [*(1 - self.value(terms)) * weights / (1 + weights)]
@@ -346,6 +347,7 @@ class Recalibration(ScoreMetric):
 
 class CalibrationSlope(Recalibration):
     name = "calibration_slope"
+    ideal = 1
     meaning = "1 if the probabilities are spread correctly; below 1 they are too extreme, above 1 too timid."
     fine_print = "The calibration slope is that of a logistic regression of the outcome on the log odds."
     free = 2
@@ -353,6 +355,7 @@ class CalibrationSlope(Recalibration):
 
 class CalibrationIntercept(Recalibration):
     name = "calibration_intercept"
+    ideal = 0
     meaning = "0 if the probabilities are right on average; below 0 they are too high, above 0 too low."
     fine_print = "The calibration intercept was fitted with the slope held at 1."
     free = 1

@@ -11,6 +11,7 @@ from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import (
     ClassDetails,
     GroupReport,
+    LastingChange,
     Report,
     SliceKey,
     baseline,
@@ -197,6 +198,14 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
     def worse(self) -> list[str] | None:
         """On a slice, the metrics on which it is clearly worse than the other slices."""
         return None if self._group.worse is None else worse_on(self._group, "")
+
+    @property
+    def changes(self) -> list[LastingChange]:
+        """By period, the lasting steps and trends that are clear, the clearest first.
+
+        Each has `metric`, `since`, `before`, `after`, `difference` and `shape`, which is "step" or "trend".
+        """
+        return list(self._report.changes or ())
 
     def gaps(self, metric: str, reference: SliceKey | Mapping[str, Label] = None) -> Gaps:
         """For each other slice, its metric minus the reference's: a `Difference` with Holm's correction.

@@ -82,6 +82,8 @@ def report_json(report: Report, checks: Sequence[Check] = ()) -> Json:
         }
     if report.gaps:
         data["gaps"] = _gaps(report)
+    if report.changes is not None:
+        data["changes"] = [each._asdict() | {"difference": vars(each.difference)} for each in report.changes]
     data["main_metrics"] = report.main
     # One slice, or one model of a comparison, has no settings of its own.
     if report.settings:

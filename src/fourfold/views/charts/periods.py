@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import GroupReport, Report, worse_on
+from fourfold.analysis.report import GroupReport, LastingChange, Report, worse_on
 from fourfold.arrays import Label
 from fourfold.errors import counted
 from fourfold.views.charts.curves import MOST_BANDS
@@ -120,6 +120,20 @@ def period_chart(report: Report, metric: str, models: Sequence[str], of_differen
         flagged=flagged,
         wide=True,
     )
+
+
+def change_chart(report: Report, change: LastingChange) -> Chart:
+    """With the step or the trend in place of the value on all rows."""
+    chart, timing = period_chart(report, change.metric, [""], False), report.arrangement.timing
+    assert timing is not None
+    starts = timing.starts[~np.isnat(timing.starts)].astype(float)
+    x, y = [starts.min(), starts.max()], [change.before, change.after]
+    if change.shape == "step":
+        since = timing.starts[[part.key[timing.place] for part in report.slices].index(change.since)].astype(
+            float
+        )
+        x[1:1], y[1:1] = [(starts[starts < since].max() + since) / 2] * 2, y
+    return chart._replace(guides=[guide(f"The {change.shape}", x, y)])
 
 
 def _ticks(names: dict[float, str]) -> list[tuple[float, str]]:

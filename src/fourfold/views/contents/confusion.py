@@ -22,7 +22,7 @@ from fourfold.arrays import Array
 from fourfold.errors import joined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.views.charts.curves import CURVES, Unavailable
-from fourfold.views.contents.metrics import IDEALS, interval_head, reads_table
+from fourfold.views.contents.metrics import interval_head, reads_table
 from fourfold.views.document import (
     Beside,
     Block,
@@ -150,7 +150,7 @@ def calibration_sections(report: Report, pictures: Pictures) -> list[Section]:
 
 
 def _leads_with_calibration(report: Report) -> bool:
-    return report.kind == "binary" and any(name in IDEALS for name in report.main)
+    return report.kind == "binary" and any(report.metrics[name].ideal is not None for name in report.main)
 
 
 def curve_sections(report: Report, pictures: Pictures) -> list[Section]:

@@ -10,6 +10,7 @@ from fourfold.analysis.report import (
     BinaryDetails,
     ClassDetails,
     GroupReport,
+    LastingChange,
     ModelReport,
     QueryDetails,
     Report,
@@ -20,17 +21,18 @@ from fourfold.analysis.report import (
     shortfalls,
     worse_on,
 )
+from fourfold.arrays import Label
 from fourfold.errors import counted
 from fourfold.metrics.classes import support
-from fourfold.metrics.counts import FP, TP
+from fourfold.metrics.counts import FP, TP, CountMetric
 from fourfold.metrics.metric import NEITHER
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.views.contents.classes import weakest_first
-from fourfold.views.contents.metrics import IDEALS, has_intervals, reads_table, reference, row_noun
+from fourfold.views.contents.metrics import has_intervals, reads_table, reference, row_noun
 from fourfold.views.contents.slices import chosen_slices, watched_first
 from fourfold.views.document import PAGE, short
 from fourfold.wording import numbers
-from fourfold.wording.labels import label, metric_words, slice_name
+from fourfold.wording.labels import label, metric_title, metric_words, slice_name
 
 _TIES = "counting a tie as half. Guessing would manage 50%."
 # The words before a share, and what it is a share of
@@ -49,15 +51,39 @@ _TRADED_FOR = {"recall": "specificity", "specificity": "recall"}
 
 
 def findings(report: Report) -> list[str]:
-    """A slice that is clearly worse leads an evaluation. A comparison's verdicts always lead it."""
+    """Lasting changes and a slice that is clearly worse lead an evaluation. Verdicts lead a comparison."""
     general = _of_all_rows(report)
     if len(report.slices) < 2:
         return general
     if names := challengers(report):
         return [*general, *(said for name in names for said in _regression(report, name))]
+    leading = changes(report)
     if worst := _worst(report, ""):
-        return [f"The model is weakest in {_shortfalls(report, worst, '')}", *general]
-    return [*general, *_lowest(report)]
+        leading.append(f"The model is weakest in {_shortfalls(report, worst, '')}")
+    return [*leading, *general] if leading else [*general, *_lowest(report)]
+
+
+def changes(report: Report) -> list[str]:
+    return [_changed(report, each) for each in report.changes or ()]
+
+
+def _changed(report: Report, change: LastingChange) -> str:
+    found, metric = change.difference, report.metrics[change.metric]
+    figures = change.before, change.after, *sorted([abs(found.low), abs(found.high)])
+    places = numbers.places_between(0, figures[2], numbers.places_between(change.before, change.after, 2))
+    if (isinstance(metric, CountMetric) and metric.among) or metric.name == "accuracy":
+        before, after, least, most = (f"{100 * each:.{places - 2}f}" for each in figures)
+        before, after, most = f"{before}%", f"{after}%", f"{most} points"
+    else:
+        before, after, least, most = (numbers.number(each, max(places, 3)) for each in figures)
+    moved = f"{short(metric_title(metric.name))} {'rose' if found.value > 0 else 'fell'}"
+    when = f"from about {_period(report, change.since)}" if change.shape == "step" else "gradually"
+    return f"{moved} from {before} to {after} (plausibly by {least} to {most}), {when}."
+
+
+def _period(report: Report, start: Label) -> str:
+    timing = report.arrangement.timing
+    return f"the {timing.unit} of {start}" if timing and timing.unit in ("hour", "week") else short(start)
 
 
 def _of_all_rows(report: Report) -> list[str]:
@@ -71,15 +97,17 @@ def _of_all_rows(report: Report) -> list[str]:
         said = _of_classes(model, model.details, known, row_noun(report))
     else:
         said = _of_queries(model.details, known)
-    calibration = [
-        _beside_ideal(name, known[name]) for name in report.main if name in IDEALS and name in known
-    ]
-    others = [_stands(report, name) for name in report.main[:2] if name not in IDEALS or name not in known]
-    return [*(list(said) or others), *calibration]
+    calibration = {
+        name: _beside_ideal(name, known[name], ideal)
+        for name in report.main
+        if name in known and (ideal := report.metrics[name].ideal) is not None
+    }
+    others = [_stands(report, name) for name in report.main[:2] if name not in calibration]
+    return [*(list(said) or others), *calibration.values()]
 
 
-def _beside_ideal(name: str, found: Estimate) -> str:
-    ideal, figures = IDEALS[name], _plausibly(found, 2 if name in _MISCALIBRATED else 3)
+def _beside_ideal(name: str, found: Estimate, ideal: float) -> str:
+    figures = _plausibly(found, 2 if name in _MISCALIBRATED else 3)
     said = f"The {metric_words(name)} is {figures}, where {ideal} is ideal"
     if not (found.high < ideal or found.low > ideal):
         return said + ": it is not clearly off" * (not math.isnan(found.low)) + "."
@@ -210,7 +238,7 @@ def _shortfalls(report: Report, part: GroupReport, model: str) -> str:
 def _place(report: Report, part: GroupReport) -> str:
     name, timing = slice_name(report.where(part)), report.arrangement.timing
     if timing and report.is_over_time and (start := part.key[timing.place]) is not None:
-        name = f"the {timing.unit} of {start}" if timing.unit in ("hour", "week") else name
+        name = _period(report, start) if timing.unit in ("hour", "week") else name
     return f"{short(name, 200)} ({counted(part.rows, 'row')})"
 
 
@@ -267,6 +295,7 @@ def _lowest(report: Report) -> Iterator[str]:
             f"Of the {_slices(report)}, none is clearly worse than the rest{_unless_small(report)}. "
             * has_intervals(report)
         )
+        said += "No lasting change over time is clear. " * (report.changes is not None)
         said += f"Of the {len(parts)} largest, the model" if len(parts) < len(report.slices) else "The model"
         figures = _against_all(report, part, name)
         yield f"{said} does least well in {_place(report, part)}: {figures}. That may be chance."

@@ -21,8 +21,6 @@ from fourfold.views.document import TEXT, Caption, Cell, Figure, Medium, Paragra
 from fourfold.wording import numbers
 
 Scale = tuple[float, float]
-# A model with no skill can be perfectly calibrated, so these are judged by their ideal.
-IDEALS = {"oe_ratio": 1, "calibration_slope": 1, "calibration_intercept": 0, "calibration_error": 0, "ici": 0}
 
 
 def metric_cell(report: Report, name: str, models: Iterable[str] = ("",)) -> Cell:
@@ -49,8 +47,8 @@ def left_out(model: ModelReport, metric: Metric) -> int:
 
 def reference(metric: Metric, found: Estimate) -> tuple[str, float]:
     """What to judge a value by. NaN where that would say nothing."""
-    if metric.name in IDEALS:
-        return "ideal", IDEALS[metric.name]
+    if metric.ideal is not None:
+        return "ideal", metric.ideal
     # Where no list is longer than k, every order has the same top k.
     is_moot = isinstance(metric, AtK) and math.isclose(found.value, found.no_skill)
     return "no skill", math.nan if is_moot else found.no_skill
@@ -94,7 +92,7 @@ def _finite(group: Iterable[Estimate | Difference]) -> list[float]:
 
 def whole_range(metric: Metric, group: Iterable[Estimate | Difference]) -> Scale:
     """The metric's range, or, on a side where it has no bound, a little more than the figures need."""
-    (low, high), values = metric.bounds, [0, IDEALS.get(metric.name, 0), *_finite(group)]
+    (low, high), values = metric.bounds, [0, metric.ideal or 0, *_finite(group)]
     return (
         low if math.isfinite(low) else 1.2 * min(values),
         high if math.isfinite(high) else 1.2 * max(values),

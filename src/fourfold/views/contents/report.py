@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from fourfold.analysis.charts import Pictures
 from fourfold.analysis.gates import Check
 from fourfold.analysis.report import Report, challengers
+from fourfold.views.charts.periods import change_chart, period_lines
 from fourfold.views.contents.checks import check_sections
 from fourfold.views.contents.classes import class_sections, top_label_sections
 from fourfold.views.contents.comparison import difference_sections, other_differences
 from fourfold.views.contents.confusion import calibration_sections, confusion_sections, curve_sections
-from fourfold.views.contents.findings import findings
+from fourfold.views.contents.findings import changes, findings
 from fourfold.views.contents.metrics import metric_section, other_metrics
 from fourfold.views.contents.opening import opening, operating_point, record_section
 from fourfold.views.contents.slices import gap_sections, slice_sections
 from fourfold.views.contents.trainings import training_sections
-from fourfold.views.document import Bullets, Medium, Section
+from fourfold.views.document import Bullets, Curves, Medium, Section
 from fourfold.wording.labels import label
 
 
@@ -38,11 +39,14 @@ def report_sections(
     if name := ", ".join(map(label, report.whole.key)) or report.settings.get("slice"):
         head = head._replace(title=f"{head.title}, in the slice {name}")
     if not medium.is_page:
-        return [head, *confusion, *metrics, *trainings, *classes, *slices, *noted, *gate]
+        changed = [Section("Changes over time", [Bullets(changes(report))])] if report.changes else []
+        return [head, *changed, *confusion, *metrics, *trainings, *classes, *slices, *noted, *gate]
+    drawn = report.changes if report.changes and period_lines(report) else ()
+    charts = {f"change-{number}": change_chart(report, each) for number, each in enumerate(drawn)}
     return [
         head._replace(blocks=[*head.blocks, *operating_point(report)]),
         *(section._replace(title="Requirements") for section in gate),
-        Section("Findings", [Bullets(findings(report), "findings")]),
+        Section("Findings", [Bullets(findings(report), "findings"), *[Curves(charts)] * bool(charts)]),
         *noted,
         *metrics,
         *calibration_sections(report, pictures),

@@ -29,7 +29,6 @@ from fourfold.metrics.catalog import LEADING, WATCHED
 from fourfold.metrics.metric import NEITHER
 from fourfold.views.charts.periods import column_title, key_names, period_chart, period_lines, undated
 from fourfold.views.contents.metrics import (
-    IDEALS,
     around_zero,
     estimate_cell,
     full_listing,
@@ -116,7 +115,7 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
     table = _table(report, model, shown if is_brief else [*shown, report.whole], names, not is_brief)
     key = f"The upright mark is {'zero' if is_comparison else 'the value on all rows'}."
     key += " For calibration, it is the ideal." * (
-        not is_comparison and any(name in IDEALS for name in names)
+        not is_comparison and any(report.metrics[name].ideal is not None for name in names)
     )
     if has_intervals(report):
         key += (
@@ -188,7 +187,8 @@ def _table(
         if isinstance(overall, Difference):
             scale, mark = around_zero(column), 0.0
         else:
-            scale, mark = whole_range(report.metrics[name], column), IDEALS.get(name, overall.value)
+            metric = report.metrics[name]
+            scale, mark = whole_range(metric, column), overall.value if metric.ideal is None else metric.ideal
         for row, group, found in zip(rows, groups, column, strict=True):
             row.append(estimate_cell(found, scale, mark, worse=name in worse_on(group, model)))
     header = [Cell(slice_heading(report)), *map(Cell, sizes), *metric_heads(names)]
