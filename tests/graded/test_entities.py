@@ -122,6 +122,44 @@ def test_every_form_gives_one_answer(form):
     assert result["f1"] == ff.evaluate(TRUE, SAID, entities=True)["f1"]
 
 
+@pytest.mark.parametrize("form", ["lists", "id2label", "logits", "channels first", "a token a row"])
+def test_batches_give_what_one_call_does(form):
+    arguments, options = FORMS[form]()
+    cluster, expected = options.get("cluster"), ff.evaluate(*arguments, entities="strict", **options)
+    parts = [
+        ff.Accumulator(entities="strict", **{n: v for n, v in options.items() if n != "cluster"})
+        for _ in "ab"
+    ]
+    for seen, rows in zip([*parts, parts[1]], (slice(0, 1), slice(1, 1), slice(1, None)), strict=True):
+        seen.update(
+            *(None if each is None else each[rows] for each in arguments), cluster=cluster and cluster[rows]
+        )
+    result = ff.evaluate(pickle.loads(pickle.dumps(sum(parts))))
+    assert (counts(result), result["f1"], sum(parts).rows) == (COUNTS, expected["f1"], 12)
+    assert [each["sentence"] for each in result.mistakes()] == [
+        each["sentence"] for each in expected.mistakes()
+    ]
+
+
+def test_batches_with_weights_and_documents():
+    seen = ff.Accumulator(entities=True, average="macro", metrics=["f1"])
+    seen.update(TRUE[:1], SAID[:1], weights=[3], cluster=["a"])
+    with pytest.raises(ff.InputError, match="with all or none"):
+        seen.update(TRUE[1:], SAID[1:])
+    with pytest.raises(ff.InputError, match="strata= does not apply"):
+        seen.update(TRUE[1:], SAID[1:], strata=[1, 1, 1])
+    seen.update(TRUE[1:], SAID[1:], weights=[1, 1, 1], cluster=list("abc"))
+    whole = ff.evaluate(
+        TRUE, SAID, entities=True, average="macro", weights=[3, 1, 1, 1], cluster=list("aabc")
+    )
+    assert dict(ff.evaluate(seen)) == {"f1": whole["f1"]}
+    with pytest.raises(ff.InputError, match="no summary"):
+        seen.summary()
+    seen.reset()
+    with pytest.raises(ff.InputError, match="no rows yet"):
+        ff.evaluate(seen)
+
+
 def conll(separator=" ", sides=(TRUE, SAID), middle=""):
     blocks = [
         "".join(separator.join([f"w,{middle}", *tags]) + "\n" for tags in zip(*each, strict=True))

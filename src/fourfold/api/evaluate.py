@@ -12,7 +12,7 @@ from fourfold.analysis.report import Report
 from fourfold.analysis.reporting import report_of
 from fourfold.analysis.standings import Standings, standings_of
 from fourfold.arrays import Values
-from fourfold.batches.accumulator import Accumulator, metrics_of, noted_summary
+from fourfold.batches.accumulator import Accumulator, metrics_of, noted_summary, tagged_in
 from fourfold.errors import InputError, UndefinedMetricWarning, option
 from fourfold.functions.arguments import ReportOptions, spelled_out
 from fourfold.measure.memory.record import record_rows, record_summary
@@ -183,6 +183,12 @@ def evaluate(
             return Evaluation(report_on_rows(*questions))
     if isinstance(y_true, Accumulator) and options.metrics is None:
         options = replace(options, metrics=metrics_of(y_true))
+    if (
+        isinstance(y_true, Accumulator)
+        and y_pred is y_score is None
+        and (tagged := tagged_in(y_true, options))
+    ):
+        return Evaluation(report_on_tokens(*tagged))
     y_true, row_notes = noted_summary(y_true) if isinstance(y_true, Accumulator) else (y_true, [])
     if isinstance(y_true, Confusion | Ranking | ClassConfusion | ClassRanking):
         if y_pred is not None or y_score is not None:

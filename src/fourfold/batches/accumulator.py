@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from numpy import ndarray
 
 from fourfold.arrays import Label, Values
+from fourfold.batches.of_tags import TagBatch, refuse_unlike, tokens_of
 from fourfold.batches.reading import Form, class_axis_in, need_scores, of_all_batches, read_batch
 from fourfold.batches.store import Store
 from fourfold.errors import InputError, InputWarning, counted, listed, option, shown, warn
@@ -20,7 +21,9 @@ from fourfold.inputs.rows import dropped_note, total_error, total_limit
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.score_reading import AS_GIVEN
 from fourfold.metrics.classes import LABEL_AVERAGES, check_average
-from fourfold.options import Missing, Options, OwnFunction
+from fourfold.options import Entities, Missing, Options, OwnFunction, Use, options_for
+from fourfold.reading.entities import Tokens, checked_for_tags, in_order_of_ids
+from fourfold.reading.inputs import Model
 from fourfold.reading.rows import Earlier
 from fourfold.results.wrapping import Summary, wrap
 from fourfold.summaries.bundle import NOTHING, SetAside, merge_set_aside
@@ -110,8 +113,10 @@ class Accumulator:
         flatten: bool = False,
         class_axis: int | None = None,
         fold_case: bool = False,
+        entities: Entities = False,
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "metrics")}
+        classes = in_order_of_ids(classes) if entities else classes
         given |= {"positive": one_label(positive), "classes": declared_classes(classes)}
         self._options = Options.of_rows(
             given | {"average": average and check_average(average, LABEL_AVERAGES)}
@@ -132,6 +137,8 @@ class Accumulator:
                 f"This accumulator keeps the scores, so give {option('threshold')} to evaluate. To keep only counts, "
                 f"name metrics of predicted labels, such as {option('metrics', ['f1'])}."
             )
+        if entities:
+            checked_for_tags(self._options)
         self._lock = threading.Lock()
         self.reset()
 
@@ -141,6 +148,7 @@ class Accumulator:
             self._store: AnyStore | None = None
             self._form: Form | None = None
             self._design, self._set_aside = _Design(), [NOTHING]
+            self._tagged: list[TagBatch] = []
             self._rows = self._dropped = 0
             self._class_axis = self._options.class_axis
 
@@ -164,6 +172,13 @@ class Accumulator:
 
         What is kept is copied, so buffers may be reused. A batch that raises an `InputError` changes nothing.
         """
+        if self._options.entities:
+            options = self._options.but(weights=weights, counts=counts, cluster=cluster, strata=strata)
+            options.class_axis = self._class_axis
+            self._add_tags(TagBatch.of(y_true, Model("", y_pred, y_score), options))
+            if self._class_axis is None:
+                self._class_axis = class_axis_in(y_true, y_pred if y_score is None else y_score)
+            return
         with self._lock:
             store = self._store
             if (
@@ -212,6 +227,13 @@ class Accumulator:
             self._dropped += inputs.dropped
             self._add_set_aside([] if aside == NOTHING else [aside])
 
+    def _add_tags(self, batch: TagBatch) -> None:
+        with self._lock:
+            refuse_unlike(self._tagged, batch)
+            self._tagged.append(batch)
+            self._rows += len(batch.columns["true"].values) if batch.columns else 0
+            self._dropped += batch.dropped
+
     def _add_set_aside(self, parts: list[SetAside]) -> None:
         self._set_aside += parts
         # Waiting for as many parts as the first has entries keeps the work linear in the clusters.
@@ -250,6 +272,8 @@ class Accumulator:
         return [dropped_note(self._dropped)] if self._dropped else []
 
     def _noted_summary(self) -> tuple[Summary, list[str]]:
+        if self._options.entities:
+            raise InputError("Entities have no summary. Add accumulators with +, and pass one to evaluate().")
         with self._lock:
             notes = self._notes()
             if self._store is None or self._form is None:
@@ -273,6 +297,9 @@ class Accumulator:
                 self._store.flush()
                 other._store.flush()
                 self._store.absorb(other._store)
+            for batch in other._tagged:
+                refuse_unlike(self._tagged, batch)
+                self._tagged.append(batch)
             self._rows += other._rows
             self._dropped += other._dropped
             self._class_axis = other._class_axis if self._class_axis is None else self._class_axis
@@ -294,7 +321,7 @@ class Accumulator:
 
     def _stated(self) -> dict[str, object]:
         """The options that say what the rows mean."""
-        names = ("positive", "classes", "average", "threshold", "fold_case")
+        names = ("positive", "classes", "average", "threshold", "fold_case", "entities")
         stated = self._options.meaning._asdict() | {"score_type": self._options.score_type}
         return {name: getattr(self._options, name) for name in names} | stated
 
@@ -324,6 +351,16 @@ class Accumulator:
 def noted_summary(accumulator: Accumulator) -> tuple[Summary, list[str]]:
     """The summary, with the notes that `summary()` would give as warnings."""
     return accumulator._noted_summary()
+
+
+def tagged_in(accumulator: Accumulator, options: Options) -> tuple[Tokens, Options] | None:
+    """If it is for entities: its tokens, and the options of a report on them."""
+    if not (own := accumulator._options).entities:
+        return None
+    options.refuse(["threshold", *options_for(Use.ROWS)], "it must be given when the accumulator is built")
+    with accumulator._lock:
+        tokens = tokens_of(accumulator._tagged, accumulator._notes())
+    return tokens, options.but(entities=own.entities, average=options.average or own.average)
 
 
 def metrics_of(accumulator: Accumulator) -> list[str | OwnFunction] | None:

@@ -60,11 +60,14 @@ def checked_for_tags(options: Options) -> Options:
     options.refuse(unused, "entities are whole spans of the tags in a sentence")
     if options.score_type not in (None, "probability", "logit", "higher"):
         options.refuse(["score_type"], "each token gets the tag of highest score")
-    if isinstance(named := options.classes, Mapping):  # Hugging Face's id2label
-        if {*named} != {*range(len(named))}:
-            raise InputError(f"{option('classes')} must list the tags, or map the numbers from 0 up to them.")
-        named = [named[number] for number in range(len(named))]
-    return options.but(classes=named, flatten=True)
+    return options.but(classes=in_order_of_ids(options.classes), flatten=True)
+
+
+def in_order_of_ids(classes: Values) -> Values:
+    """Hugging Face's id2label as a list."""
+    if isinstance(classes, Mapping) and {*classes} != {*range(len(classes))}:
+        raise InputError(f"{option('classes')} must list the tags, or map the numbers from 0 up to them.")
+    return [classes[number] for number in range(len(classes))] if isinstance(classes, Mapping) else classes
 
 
 def top_tags(answers: Column, classes: list[Label] | None) -> Column:
