@@ -392,13 +392,60 @@ def risky(frame, unforeseen=0.0):
 def test_a_risk_that_the_model_foresees_is_reported_once_and_as_that(frame):
     (only,) = ff.find_slices("label", y_score="p", data=risky(frame))
     assert (list(only.where), only.reason, only.foreseen) == (["amount"], "class mix", True)
+    assert not only.defect
+
+
+def test_a_calibrated_model_is_said_to_have_no_defect(frame):
+    found = ff.find_slices("label", y_score="p", data=risky(frame))
+    for said in (" ".join(str(found).split()), found.to_html()):
+        assert "none points to a defect in the model. In 1 the rows are merely harder" in said
+        assert "(no defect)" in said
+    assert found.to_pandas().defect.tolist() == [found.to_dict()["slices"][0]["defect"]] == [False]
+
+
+def test_calibrated_scores_that_do_not_rank_are_a_defect_and_come_first(frame):
+    rows, flat = risky(frame), (frame.country == "BR").to_numpy()
+    rows.loc[flat, "p"], rows.loc[flat, "label"] = (
+        0.2,
+        1 * (np.random.default_rng(0).random(flat.sum()) < 0.2),
+    )
+    found = ff.find_slices("label", y_score="p", data=rows)
+    assert (found[0].where["country"], found[0].foreseen, found[0].defect) == ("BR", True, True)
+    assert "ranks these rows poorly: its ROC AUC is 0.50" in " ".join(str(found).split())
+    assert not found[-1].defect
+
+
+def test_oe_ratio_finds_probabilities_that_are_too_high_and_too_low(frame):
+    rows = risky(frame, 1.0 * (frame.country == "BR") - 1.5 * (frame.country == "US"))
+    found = ff.find_slices("label", y_score="p", data=rows, metric="oe_ratio")
+    assert {each.where["country"]: each.difference.value > 0 for each in found} == {"BR": True, "US": False}
+    own = rows[rows.country == "BR"]
+    assert found[0].evaluation["oe_ratio"].value == pytest.approx(own.label.sum() / own.p.sum())
+    assert not ff.find_slices("label", y_score="p", data=risky(frame), metric="oe_ratio")
+
+
+def test_other_models_scores_and_folds_are_searched_only_if_named(frame):
+    rows = risky(frame)
+    rows = rows.assign(
+        old=expit(rows.amount / 150 - 5), p_2=expit(rows.noise), fold=rows.index % 5, share=rows.amount / 600
+    )
+    found = ff.find_slices("label", y_score="p", data=rows)
+    assert found.to_dict()["skipped"] == {"fold": "folds"} | dict.fromkeys(
+        ["old", "p_2"], "other models' scores"
+    )
+    assert ff.find_slices("label", y_score="p", data=rows, features=["old", "fold"]).features == [
+        "old",
+        "fold",
+    ]
 
 
 def test_a_foreseen_slice_does_not_hide_a_weak_one_inside_it(frame):
     rows = risky(frame, 1.0 * ((frame.country == "BR") & (frame.amount >= 450)))
-    foreseen, hidden = ff.find_slices("label", y_score="p", data=rows)
+    hidden, foreseen = ff.find_slices("label", y_score="p", data=rows)
     assert (list(foreseen.where), foreseen.foreseen) == (["amount"], True)
     assert (hidden.where["country"], hidden.foreseen) == ("BR", False)
+    assert hidden.cost < foreseen.cost
+    assert [each.where for each in ff.find_slices("label", y_score="p", data=rows, limit=1)] == [hidden.where]
 
 
 def test_a_column_is_reported_and_not_its_hot_spot(frame):

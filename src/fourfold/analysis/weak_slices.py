@@ -32,6 +32,7 @@ class WeakSlice(NamedTuple):
     at_own_mix: float = math.nan  # the rest's metric, if it had this slice's shares of the classes
     reason: Reason | None = None
     foreseen: bool | None = None  # whether rows with its scores do as badly elsewhere
+    defect: bool = True  # False if its rows are merely harder
 
     @property
     def cost(self) -> float:
@@ -78,6 +79,14 @@ def separation_of(estimates: Mapping[str, Estimate], rest: Mapping[str, float]) 
 def is_explained(gap: float, left: float, error: float) -> bool:
     """Whether what an adjustment leaves of a gap is small, or may be chance."""
     return left < max(LEFT_OVER * abs(gap), 2 * error)
+
+
+def is_poorly_ranked(highest: float, rest: float) -> bool:
+    """Whether a slice's AUC is clearly nearer to guessing than to the rest's.
+
+    Less is no fault: rows that share a risk factor are harder to tell apart for any model.
+    """
+    return highest - 0.5 < (rest - 0.5) / 2 and highest < rest - SAME_SEPARATION
 
 
 def reason_for(metric: Metric, found: WeakSlice, error: float) -> Reason:

@@ -7,7 +7,7 @@ from typing import Unpack
 
 from fourfold.api.compare import named_models
 from fourfold.api.evaluate import with_plain_thresholds
-from fourfold.api.slice_search import SliceSearch
+from fourfold.api.slice_search import search_report
 from fourfold.arrays import Values
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.functions.arguments import SearchOptions, spelled_out
@@ -32,16 +32,17 @@ def find_slices(
     limit: int = 5,
     **given: Unpack[SearchOptions],
 ) -> FoundSlices:
-    """Search columns and their pairs for the few slices where a model is clearly worse, the costliest first.
+    """Search columns and their pairs for the few slices where a model is clearly worse. Defects come first.
 
     Given two models, as `compare` takes them, it finds where the second regresses from the first.
     The other options are those of `evaluate`.
 
     Args:
         features: Names of columns in `data`, or a frame or dict of columns. By default, all the other columns
-            of `data` but IDs and free text.
+            of `data` but IDs, free text, folds and other models' scores.
         metric: What "worse" means. By default `error_rate` for labels or a threshold, `log_loss` for
-            probabilities (`brier` if that is infinite), and `roc_auc` for other scores.
+            probabilities (`brier` if that is infinite), and `roc_auc` for other scores. `oe_ratio` finds
+            probabilities that are too high or too low.
         limit: The most slices to report.
 
     >>> hours = list(range(24)) * 50
@@ -62,7 +63,7 @@ def find_slices(
     else:
         options.refuse(["query"], "the search reads each row alone")
         rows = load_features(y_true, _models(y_true, y_pred, y_score, options), features, options)
-    return FoundSlices(SliceSearch(rows, canonical(name) if name else None, options).report(limit))
+    return FoundSlices(search_report(rows, canonical(name) if name else None, options, limit))
 
 
 def _questions(labels: list[Values], features: Values, options: Options) -> tuple[SearchInput, Options]:

@@ -20,6 +20,7 @@ from fourfold.analysis.weak_slices import (
     SearchReport,
     WeakSlice,
     is_explained,
+    is_poorly_ranked,
     reason_for,
     shown_metrics,
 )
@@ -31,14 +32,16 @@ from fourfold.measure.memory.record import record_part
 from fourfold.measure.search.columns import SearchInput
 from fourfold.measure.search.greedy import GreedySearch, Rule
 from fourfold.measure.search.losses import (
+    Objective,
     Surprises,
     excess_within_classes,
-    objective_of,
+    objectives_of,
     only,
     surprises_of,
     true_classes,
     with_calibration,
 )
+from fourfold.metrics.calibration import oe_ratio
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
 from fourfold.uncertainty.differences import two_sided_p
@@ -114,21 +117,33 @@ class ClearSlice(NamedTuple):
     share: float
     difference: Difference
     is_expected: bool = False  # from its scores or, if there are none, from its classes
+    ranks_poorly: bool = False  # asked only of those that are expected
 
     @property
     def cost(self) -> float:
         return self.share * abs(self.difference.value)
 
 
+def search_report(rows: SearchInput, metric: str | None, options: Options, limit: int) -> SearchReport:
+    """The probabilities may be too high or too low, so `oe_ratio` takes a search for each."""
+    subsets = Subsets(rows.inputs, options)
+    has_decisions = options.threshold is not None or any(m.predicted is not None for m in rows.inputs.models)
+    objectives = objectives_of([*subsets.models.values()], metric, has_decisions)
+    searches = [SliceSearch(rows, subsets, each, options.level) for each in objectives]
+    found = [(search, each) for search in searches for each in search.found(limit + SPARE)]
+    # Slices that are merely harder tend to cost most, and must not crowd out the others.
+    found.sort(key=lambda pair: (pair[1].is_expected and not pair[1].ranks_poorly, -pair[1].cost))
+    slices = [search.measured(each) for search, each in found[:limit]]
+    slices.sort(key=lambda each: (not each.defect, -each.cost))
+    return searches[0].report(slices, len(found) > limit)
+
+
 class SliceSearch:
-    def __init__(self, rows: SearchInput, metric: str | None, options: Options) -> None:
-        self._rows, self._level, self._subsets = rows, options.level, Subsets(rows.inputs, options)
-        models = [*self._subsets.models.values()]
-        has_decisions = options.threshold is not None or any(
-            m.predicted is not None for m in rows.inputs.models
-        )
-        self._objective = objective = objective_of(models, metric, has_decisions)
+    def __init__(self, rows: SearchInput, subsets: Subsets, objective: Objective, level: float) -> None:
+        self._rows, self._level, self._subsets, self._objective = rows, level, subsets, objective
+        models = [*subsets.models.values()]
         self._metric, self._is_paired = objective.metric, len(models) > 1
+        self._is_sided = self._metric.name == oe_ratio.name
         has_scores = all("roc_auc" in model.plan.selection.metrics for model in models)
         self._shown = shown_metrics(models[0].plan.kind, objective.metric, has_scores)
         self._search = self._search_of(objective.losses, objective.counted)
@@ -139,15 +154,14 @@ class SliceSearch:
 
     @cached_property
     def _surprises(self) -> Surprises | None:
-        return None if self._is_paired else surprises_of(self._subsets.models[""], self._objective)
+        return (
+            None
+            if self._is_paired or self._is_sided
+            else surprises_of(self._subsets.models[""], self._objective)
+        )
 
-    def report(self, limit: int) -> SearchReport:
-        rows, search, objective, found = self._rows, self._search, self._objective, self._found(limit + SPARE)
-        # Slices that the scores or the classes explain tend to cost most, and must not crowd out the others.
-        expected = sorted((each for each in found if each.is_expected), key=lambda each: -each.cost)
-        others = sorted((each for each in found if not each.is_expected), key=lambda each: -each.cost)
-        chosen = [*others[:1], *expected[:1], *others[1:], *expected[1:]][:limit]
-        slices = [*map(self._measured, sorted(chosen, key=lambda each: -each.cost))]
+    def report(self, slices: list[WeakSlice], has_more: bool) -> SearchReport:
+        rows, search, objective = self._rows, self._search, self._objective
         whole = self._subsets.report(None, self._shown, self._level)
         counts_errors = objective.losses.are_counts and rows.inputs.sampling.weights is None
         gaps = {share: search.detectable(share) for share in SHARES}
@@ -156,10 +170,10 @@ class SliceSearch:
             *rows.inputs.notes,
             *whole.whole.notes,
             *[grounds.answered_rows_only()] * (rows.inputs.asked is not None),
-            *[grounds.more_slices(limit)] * (len(found) > limit),
+            *[grounds.more_slices(len(slices))] * has_more,
             grounds.searched_columns(names),
             *grounds.skipped_columns(rows.skipped),
-            *[grounds.allowance(self._level)] * bool(found),
+            *[grounds.allowance(self._level)] * bool(slices),
             grounds.could_miss(self._metric.name, gaps, rows.inputs.sampling.clustered),
         ]
         return SearchReport(
@@ -175,11 +189,12 @@ class SliceSearch:
             [*map(str, notes)],
         )
 
-    def _found(self, most: int) -> list[ClearSlice]:
+    def found(self, most: int) -> list[ClearSlice]:
         """An expected slice, such as the rows at high risk, would hide all that lies in it. So it is searched again."""
         rows_of, found = self._search.rows_of, list[ClearSlice]()
         for each in islice(self._clear_slices(self._search, most), most):
-            each = each._replace(is_expected=self._is_expected(each))
+            if self._is_expected(each):
+                each = each._replace(is_expected=True, ranks_poorly=self._ranks_poorly(rows_of(each.rule)))
             alike = (other for other in found if other.is_expected and each.is_expected)
             if not any(_covers(rows_of(each.rule), rows_of(other.rule)) for other in alike):
                 found.append(each)
@@ -211,7 +226,7 @@ class SliceSearch:
                 low, high = sorted(sign * each for each in contrast.limits(level))
                 found = Difference(sign * contrast.value, low, high)
             else:
-                found = next(self._by_metric(marked, ~marked, level))
+                found = next(islice(self._by_metric(marked, ~marked, level), self._is_sided, None))
                 reach = found.high - found.value if found.value < 0 else found.value - found.low
                 p_value = two_sided_p(found.value / reach * z_score(level)) if reach > 0 else math.nan
             if self._is_worse(found):
@@ -220,10 +235,12 @@ class SliceSearch:
                 yield ClearSlice(rule, inside.mass / first.whole.mass, found)
 
     def _by_metric(self, inside: Array, outside: Array, level: float) -> Iterator[Difference]:
-        """With two models, the change in the slice. Then how far the slice is from the rows outside."""
+        """With two models, the change in the slice; or its O:E less 1. Then how far it is from the rows outside."""
         own = self._subsets.figure(inside, self._metric.name, level)
         if isinstance(own, Difference):
             yield own
+        elif self._is_sided:
+            yield gap_between(own, Estimate(1.0, 1.0, 1.0))
         yield gap_between(own, self._subsets.figure(outside, self._metric.name, level))
 
     def _is_worse(self, found: Difference) -> bool:
@@ -239,8 +256,18 @@ class SliceSearch:
         left = above_rest(inside, self._surprises.whole.without(inside))
         return is_explained(found.difference.value, left.value, left.error)
 
-    def _measured(self, clear: ClearSlice) -> WeakSlice:
-        features, name, (rule, share, gap, is_expected) = self._rows.features, self._metric.name, clear
+    def _ranks_poorly(self, marked: Array) -> bool:
+        if "roc_auc" not in self._shown or not (self._surprises and self._surprises.by_scores):
+            return False
+        rest = self._subsets.values(~marked, ["roc_auc"])[""]["roc_auc"]
+        return is_poorly_ranked(self._subsets.figure(marked, "roc_auc", self._level).high, rest)
+
+    def measured(self, clear: ClearSlice) -> WeakSlice:
+        features, name, (rule, share, gap, is_expected, ranks_poorly) = (
+            self._rows.features,
+            self._metric.name,
+            clear,
+        )
         where = {
             features[run.feature].name: features[run.feature].extent(run.start, run.stop) for run in rule
         }
@@ -251,14 +278,16 @@ class SliceSearch:
         exact = own - (baseline[0] if baseline else rest[""][name])
         gap = replace(gap, value=exact, low=gap.low + exact - gap.value, high=gap.high + exact - gap.value)
         found = WeakSlice(where, report, rest, share, gap)
-        if self._is_paired:
+        if self._is_paired or self._is_sided:
             return found
         by_scores = self._surprises is not None and self._surprises.by_scores
         found = found._replace(
             at_own_mix=self._at_mix_of(marked, own), foreseen=is_expected if by_scores else None
         )
         error = (gap.high - gap.low) / 2 / z_score(self._search.strict_level(len(rule)))
-        return found._replace(reason=reason_for(self._metric, found, error))
+        reason = reason_for(self._metric, found, error)
+        is_harder = is_expected if by_scores else reason == "class mix"
+        return found._replace(reason=reason, defect=ranks_poorly or not is_harder)
 
     def _at_mix_of(self, marked: Array, own: float) -> float:
         """A mean over all rows needs only the sums by class. Other metrics are measured again."""

@@ -30,7 +30,7 @@ def find_slices(
     threshold: ModelThresholds = None,
     features: Annotated[
         list[str] | None,
-        flag(COLUMNS, "COL", "The columns to search. Default: all others but IDs and free text."),
+        flag(COLUMNS, "COL", "The columns to search. Default: all others but IDs, text, folds and scores."),
     ] = None,
     query: Query = None,
     grading: Grading,

@@ -31,8 +31,9 @@ class FoundSlice:
     # The metric minus the rest's, or the challenger's minus the baseline's, with an interval that allows for the search
     difference: Difference
     cost: float  # the size of that difference, times the slice's share of the rows
-    reason: Reason | None  # "harder", "class mix" or "shifted"; None for two models
+    reason: Reason | None  # "harder", "class mix" or "shifted"; None for two models and oe_ratio
     foreseen: bool | None  # whether rows with such scores do as badly elsewhere; None if that cannot be told
+    defect: bool  # False if the rows are merely harder: the scores or the classes explain the gap, and it ranks fairly
     # Some metrics on all the other rows; for two models, their changes
     rest: dict[str, float] = field(repr=False)
     # Of its rows, as if they had been named in advance
@@ -59,13 +60,14 @@ def _public(found: WeakSlice) -> FoundSlice:
         found.cost,
         found.reason,
         found.foreseen,
+        found.defect,
         rest,
         evaluation,
     )
 
 
 class FoundSlices(Result, Sequence[FoundSlice]):
-    """The slices where a model is clearly worse, the costliest first. It is empty if there are none."""
+    """The slices where a model is clearly worse, if any: defects and then merely harder ones, each by cost."""
 
     def __init__(self, report: SearchReport) -> None:
         self._report = report

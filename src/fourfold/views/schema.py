@@ -308,6 +308,7 @@ def _slice_json(found: WeakSlice) -> Json:
         "cost": found.cost,
         "reason": found.reason,
         "foreseen": found.foreseen,
+        "defect": found.defect,
         "rest": rest.get("", rest),
         "rest_at_class_mix": found.at_own_mix,
         "evaluation": report_json(found.report),

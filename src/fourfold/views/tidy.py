@@ -235,13 +235,14 @@ def leaderboard_columns(board: Standings) -> Columns:
 def search_columns(report: SearchReport) -> Columns:
     name, is_paired = report.metric.name, bool(challengers(report.whole))
     heads = ["slice", "rows", "metric", "value", "baseline" if is_paired else "rest", "difference"]
-    heads += ["low", "high", "p_value", "cost", *["reason"] * (not is_paired)]
+    heads += ["low", "high", "p_value", "cost", *["reason", "defect"] * (not is_paired)]
 
     def row(found: WeakSlice) -> list[object]:
         *before, own = (model.estimates[name].value for model in found.report.whole.models.values())
         gap, other = found.difference, before[0] if before else found.rest[""][name]
         opening = [condition(found.where), found.report.whole.rows, name]
-        return [*opening, own, other, gap.value, gap.low, gap.high, gap.p_value, found.cost, found.reason]
+        closing = [found.cost, found.reason, found.defect]
+        return [*opening, own, other, gap.value, gap.low, gap.high, gap.p_value, *closing]
 
     return as_columns([dict(zip(heads, row(found), strict=False)) for found in report.slices], heads)
 

@@ -14,7 +14,7 @@ from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
-from fourfold.inputs.features import Feature, as_feature, is_identifier, of_moments, restates
+from fourfold.inputs.features import FEW_VALUES, Feature, as_feature, is_identifier, of_moments, restates
 from fourfold.measure.backends import backend_or_options, refusal, roles_of
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
@@ -22,18 +22,21 @@ from fourfold.reading.slice_columns import SliceColumn, given_columns
 from fourfold.reading.tables import load
 from fourfold.sources.frames import Frame, frame_column
 from fourfold.sources.joining import Join
-from fourfold.sources.names import usual_role
+from fourfold.sources.names import named_as, usual_role
 from fourfold.sources.number_text import MISSING_WORDS
 from fourfold.sources.table import Request, Table
 
 # The pairs grow with the square of this.
 MOST_FEATURES = 200
 ROWS_INSPECTED = 2000
+# Two models' probabilities differ by less than they vary: by at most this share of the larger variance.
+ALIKE = 0.8
 # Digits, with marks and an exponent. A leading zero makes a code, such as 007.
 _NUMBER = re.compile(r"[-+−]?((?!0\d)\d[\d.,' ]*|[.,]\d+|inf(inity)?)(e[-+]?\d+)? ?%?", re.IGNORECASE)
 
 _IDS, _OUTPUTS, _LISTS = "IDs or free text", "labels or a model's answers, going by the name", "lists"
-_TRUTH = "numbers from which the truth follows"
+_TRUTH, _RIVALS, _FOLDS = "numbers from which the truth follows", "other models' scores", "folds"
+_SCORE_NAME = re.compile(r"(^|[\W_])(p|prob|proba|probability|pred|score|yhat)\d*($|[\W_])", re.IGNORECASE)
 
 
 class SearchInput(NamedTuple):
@@ -83,6 +86,7 @@ def _other_columns(
     used |= set(table.on if isinstance(table, Join) else ())
     others = [name for name in table.columns if name not in used]
     skipped = {name: _OUTPUTS for name in others if usual_role(name)}
+    skipped |= dict.fromkeys(named_as("fold", others), _FOLDS)
     return [name for name in others if name not in skipped], skipped
 
 
@@ -116,10 +120,27 @@ def _loaded(
     inputs = load(y_true, models, replace(options, by_each=coded))
     features = [feature._replace(codes=inputs.by[feature.name].values) for feature in features]
     skipped |= {each.name: _TRUTH for each in features if may_skip and restates(each, inputs.truth)}
+    skipped |= {
+        each.name: _RIVALS for each in features if may_skip and _is_a_score(each, inputs.models[0].scores)
+    }
     if not (features := [each for each in features if each.name not in skipped]):
         raise _nothing_to_search(skipped)
     provenance = inputs.provenance._replace(by_each=None)
     return SearchInput(replace(inputs, by={}, provenance=provenance), features, skipped)
+
+
+def _is_a_score(feature: Feature, scores: Column | None) -> bool:
+    """Whether it holds probabilities that are named as a score, or that are much like the model's own."""
+    if feature.kind != "numbers" or feature.size <= FEW_VALUES:
+        return False
+    edges, step = np.array(feature.values, float), 1 + len(feature.codes) // ROWS_INSPECTED
+    if edges[0] < 0 or edges[-1] > 1:
+        return False
+    if (is_named := bool(_SCORE_NAME.search(feature.name))) or scores is None or scores.values.ndim > 1:
+        return is_named
+    own, other = scores.values[::step], edges.take(feature.codes[::step], mode="clip")
+    with np.errstate(all="ignore"):
+        return bool(np.mean((own - other) ** 2) < ALIKE * max(own.var(), other.var()))
 
 
 def _nothing_to_search(skipped: dict[str, str]) -> InputError:

@@ -23,7 +23,7 @@ from fourfold.measure.search.histograms import steps
 from fourfold.metrics.calibration import oe_ratio
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.means import MeanMetric
-from fourfold.metrics.metric import HIGHER, NEITHER, Metric
+from fourfold.metrics.metric import HIGHER, LOWER, NEITHER, Metric
 from fourfold.metrics.probabilities import MeanLoss, brier
 from fourfold.summaries.classes.answers import LabelPairs
 from fourfold.uncertainty.scan import LossSums, RowLosses
@@ -114,16 +114,19 @@ def true_classes(model: Answers) -> Array | None:
     return None
 
 
-def objective_of(models: Sequence[Answers], name: str | None, has_decisions: bool) -> Objective:
+def objectives_of(models: Sequence[Answers], name: str | None, has_decisions: bool) -> list[Objective]:
     """With no metric named: errors if the user gave labels or a threshold, or else the best that the scores allow."""
     if name is not None:
-        return _objective(models, models[0].plan.selection.metrics[name])
+        metric = models[0].plan.selection.metrics[name]
+        is_sided = metric.name == oe_ratio.name and len(models) == 1
+        sides = [metric.variant(better=each) for each in (LOWER, HIGHER)] if is_sided else [metric]
+        return [_objective(models, each) for each in sides]
     of_labels = ["hamming_loss" if models[0].plan.kind == "multilabel" else "error_rate"]
     of_scores = ["log_loss", "brier"]
     for each in [*(of_labels + of_scores if has_decisions else of_scores + of_labels), "roc_auc"]:
         if all(each in model.plan.selection.metrics for model in models):
             with suppress(_UndefinedError):
-                return _objective(models, models[0].plan.selection.metrics[each])
+                return [_objective(models, models[0].plan.selection.metrics[each])]
     raise InputError(
         "There is no metric to search by. The rows need both classes, and two models need both scores or both "
         f"labels. Or give the scores a {option('threshold')}."

@@ -16,7 +16,7 @@ from fourfold.wording.labels import condition
 
 _FORESIGHT = {
     None: "",
-    True: " The model knows that these rows are hard: its scores show it. That is no defect.",
+    True: " The model knows that these rows are hard: its scores show it.",
     False: " The scores give no warning of this, so the model is missing something here.",
 }
 
@@ -31,14 +31,14 @@ def search_sections(report: SearchReport, medium: Medium) -> list[Section]:
     opening = about_rows(whole.kind, whole.whole.rows, first_model(whole).details, source)
     summary: list[Block] = [
         Paragraph(_overall(report)),
-        Paragraph(_outcome(report), "plain" if report.slices else "good"),
+        Paragraph(_outcome(report), "plain" if any(found.defect for found in report.slices) else "good"),
     ]
     if medium.is_page and report.slices:
         summary.append(_overview(report))
-    slices = [
-        Section(f"{number}. {condition(found.where)}", _about(report, found), "Slices")
-        for number, found in enumerate(report.slices, 1)
-    ]
+    slices = []
+    for number, found in enumerate(report.slices, 1):
+        heading, topic = f"{number}. {condition(found.where)}", "Slices" if found.defect else "Merely harder"
+        slices.append(Section(heading + " (no defect)" * (not found.defect), _about(report, found), topic))
     return [
         Section(title, [*opening, *operating_point(whole)]),
         Section("Search", summary, "Search"),
@@ -69,9 +69,18 @@ def _outcome(report: SearchReport) -> str:
             "stands out as a regression" if challengers(report.whole) else "is clearly worse than the rest"
         )
         return f"Of {searched}, none {fault}."
-    if count == 1:
-        return f"Of {searched}, one stands out."
-    return f"Of {searched}, these {count} stand out. The costliest comes first."
+    if challengers(report.whole):
+        return f"Of {searched}, " + (
+            "one stands out." if count == 1 else f"{count} stand out, the costliest first."
+        )
+    defects = sum(found.defect for found in report.slices)
+    said = (
+        f"Of {searched}, {defects or 'none'} {'point' if defects > 1 else 'points'} to a defect in the model"
+    )
+    said += ", the costliest first" * (defects > 1) + "."
+    if harder := count - defects:
+        said += f" In {harder}{' more' * bool(defects)} the rows are merely harder, which is no fault of the model."
+    return said
 
 
 def _overview(report: SearchReport) -> TextTable:
@@ -82,11 +91,11 @@ def _overview(report: SearchReport) -> TextTable:
             numbers.count(found.report.whole.rows),
             estimate_cell(found.difference, scale, 0.0),
             _figure(found.cost),
-            found.reason or "",
+            ("defect" if found.defect else "merely harder") * (not challengers(report.whole)),
         ]
         for found in report.slices
     ]
-    header = ["slice", "rows", f"difference in {report.metric.name}", "cost", "reason"]
+    header = ["slice", "rows", f"difference in {report.metric.name}", "cost", "finding"]
     return TextTable(header, rows, "lrlrl", "grid").without_empty_columns()
 
 
@@ -107,9 +116,10 @@ def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
         text += f" That makes the overall {name} worse by {_figure(found.cost)}."
     if before:
         return [Paragraph(text), _changes(report, found)]
+    foresight = "" if found.foreseen and found.defect else _FORESIGHT[found.foreseen]
     return [
         Paragraph(text),
-        Paragraph(_why(report, found) + _FORESIGHT[found.foreseen]),
+        Paragraph(_why(report, found) + foresight + " That is no defect." * (not found.defect)),
         Caption("The upright mark is the value on the other rows."),
         _beside_rest(found),
     ]
@@ -121,6 +131,17 @@ def _percent(share: float) -> str:
 
 def _why(report: SearchReport, found: WeakSlice) -> str:
     estimates, rest, name = first_model(found.report).estimates, found.rest[""], report.metric.name
+    if found.reason is None:
+        way, ratio = (
+            ("low" if estimates[name].value > 1 else "high"),
+            numbers.number(estimates[name].value, 2),
+        )
+        return (
+            f"The probabilities are too {way} here: there are {ratio} times as many positives as they expect."
+        )
+    if found.foreseen and found.defect:
+        auc, other = (numbers.number(each, 2) for each in (estimates["roc_auc"].value, rest["roc_auc"]))
+        return f"The model ranks these rows poorly: its ROC AUC is {auc} here, against {other} in the rest."
     mix = "another mix of classes"
     if "prevalence" in rest:
         mix = f"{'more' if estimates['prevalence'].value > rest['prevalence'] else 'fewer'} positives"
