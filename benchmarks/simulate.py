@@ -18,6 +18,7 @@ SECTIONS = {
     "gaps": "gaps",
     "leaderboards": "leaderboards",
     "plans": "plans",
+    "samples": "samples",
     "validation": "validation",
     **dict.fromkeys(["even_models", "planted_slices"], "search"),
     "thresholds": "thresholds",

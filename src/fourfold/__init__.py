@@ -75,6 +75,7 @@ _LAZY = {
     "api.evaluate": ["evaluate"],
     "api.find_slices": ["find_slices"],
     "api.plan": ["plan"],
+    "api.sample": ["sample"],
     "api.scorer": ["scorer"],
     "results.evaluation": ["Comparison", "Evaluation"],
     "functions.of_queries": [
@@ -99,6 +100,7 @@ if TYPE_CHECKING:
     from fourfold.api.evaluate import evaluate
     from fourfold.api.find_slices import find_slices
     from fourfold.api.plan import plan
+    from fourfold.api.sample import sample
     from fourfold.api.scorer import scorer
     from fourfold.batches.accumulator import Accumulator
     from fourfold.batches.merge import load, merge
@@ -210,6 +212,7 @@ __all__ = [
     "recall_at_specificity",
     "roc_auc",
     "roc_auc_ovo",
+    "sample",
     "scaled_brier",
     "scorer",
     "sensitivity",

@@ -30,6 +30,7 @@ PAGE_FILE = FileKind("a page", ".html .htm", rb"(?i)\s*<(!doctype )?html")
 SUMMARY_FILE = FileKind("a saved summary", ".ffs", rb"\x89FFS")
 CHART_FILE = FileKind("a chart", ".png .svg .pdf", rb"(?s)\x89PNG|%PDF|(<\?xml.*)?<svg")
 WRONG_ROWS_FILE = FileKind("a list of wrong rows", ".csv .tsv .xlsx", rb"file[,\t]row[,\t]true[,\t]")
+SAMPLE_FILE = FileKind("a sample to label", ".csv .tsv .parquet .xlsx", rb"(?!)")
 RESULT_FILE = FileKind(
     "a result",
     ".txt .md .json .csv .tsv .xlsx",

@@ -11,6 +11,7 @@ from fourfold.cli.find_slices import FIND_SLICES_EXAMPLES, find_slices
 from fourfold.cli.leaderboard import LEADERBOARD_EXAMPLES, leaderboard
 from fourfold.cli.plan import PLAN_EXAMPLES, plan
 from fourfold.cli.running import run
+from fourfold.cli.sample import SAMPLE_EXAMPLES, sample
 from fourfold.cli.summaries import MERGE_EXAMPLES, SUMMARIZE_EXAMPLES, merge, summarize
 from fourfold.cli.threshold import THRESHOLD_EXAMPLES, threshold
 from fourfold.version import __version__
@@ -44,6 +45,7 @@ for _command in (
         "--entities --strict",
     ),
     command(plan, PLAN_EXAMPLES),
+    command(sample, SAMPLE_EXAMPLES, without="--label-separator --fold-case"),
     command(table, TABLE_EXAMPLES, without=_NOT_OF_A_TABLE),
     command(summarize, SUMMARIZE_EXAMPLES, f"{_MODEL} --output"),
     command(merge, MERGE_EXAMPLES),

@@ -61,6 +61,16 @@ def is_on_spark(data: object) -> bool:
 
 
 @contextmanager
+def table_and_options(options: Options, named: list[Values]) -> Iterator[tuple[Table, Options]]:
+    """For a look at the columns, before `backend_or_options` is given those options."""
+    if is_on_spark(options.data):
+        yield _spark(options).table, options
+        return
+    with opened(options, named=named) as table:
+        yield table, replace(options, data=table)
+
+
+@contextmanager
 def backend_or_options(y_true: Values, models: list[Model], options: Options) -> Iterator[Backend | Options]:
     """A back end, if the rows cannot be loaded; or else options whose `data` is open and ready to load."""
     if is_on_spark(options.data):

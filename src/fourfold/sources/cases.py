@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from fourfold.errors import InputError, joined, listed, on_command_line, option, shown
-from fourfold.sources.names import QUERY, named_as
+from fourfold.sources.names import QUERY, STRATUM, WEIGHT, loose, named_as
 from fourfold.sources.table import LOOK_ROWS, Look, Table, is_varied
 
 _MOST_IDS = 3  # each takes a pass over the rows
@@ -30,6 +30,8 @@ def refuse_other_than_cases(table: Table, given: Mapping[str, Sequence[str]]) ->
         _refuse_runs(next(iter(table.homes("run"))))
     if table.trec:
         return
+    if not given["weights"]:
+        _refuse_chosen_rows(table, given["by"])
     meant = {name for role, names in given.items() if role not in ("fold", "cluster") for name in names}
     free = [name for name in table.columns if name not in meant]
     ids = list(dict.fromkeys([*given["query"], *named_as("id", free), *given["cluster"]]))
@@ -44,7 +46,7 @@ def refuse_other_than_cases(table: Table, given: Mapping[str, Sequence[str]]) ->
             (_refuse_training_rows if name in splits else _refuse_no_fold)(table, name, values[name])
     if versions := [name for name in versions if values.get(name, [])[1:]]:
         _refuse_repeats(table, given, [name for name in ids if name not in versions], versions, folds)
-    if ids and not (versions or given["cluster"]) and table.parts()[1:]:
+    if ids and given["y_true"] and not (versions or given["cluster"]) and table.parts()[1:]:
         _refuse_a_file_each(table.parts()[:2], ids, given["y_true"][:1])
     if not (ids or given["counts"] or given["weights"]):
         for name in named_as("count", free):
@@ -70,6 +72,18 @@ def _keeping(table: Table, column: str, test: str) -> str:
 
 def _is(value: str | None) -> str:
     return "is null" if not value else "= '" + value.replace("'", "''") + "'"
+
+
+def _refuse_chosen_rows(table: Table, by: Sequence[str]) -> None:
+    """As `sample` writes them. After a join, the names may have a table's in front."""
+    names = {loose(name).rpartition(".")[2]: name for name in table.columns}
+    stratum, weight = names.get(STRATUM), names.get(WEIGHT)
+    if stratum and weight and weight not in by and _look(table, [weight], "distinct")[1:]:
+        raise InputError(
+            f"{table.name} has the columns {listed([stratum, weight])}, so its rows seem to have been drawn at "
+            f"different rates. Add {option('weights', weight)} and {option('strata', stratum)}. If those are no "
+            f"sampling weights, rename either column, or evaluate with {option('by', weight)}."
+        )
 
 
 def _refuse_training_rows(table: Table, column: str, values: list[str]) -> None:

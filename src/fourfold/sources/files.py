@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from itertools import product
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from urllib.parse import unquote
 
 import numpy as np
@@ -27,7 +27,7 @@ from fourfold.sources.paths import copies, display_name, expand, is_bookkeeping,
 from fourfold.sources.scan import Field, Scan, as_meant, nested_field
 from fourfold.sources.small_files import alike, load_together, parquet_scans
 from fourfold.sources.source import FileSource
-from fourfold.sources.table import LOOK_ROWS, Look, Request, Table, is_varied
+from fourfold.sources.table import LOOK_ROWS, Look, Record, Request, Table, cells_of, is_varied
 from fourfold.sources.where import Filter, Where
 
 
@@ -264,6 +264,43 @@ class Files(Table):
                 rows.sort(key=lambda row: (row[0] is None, row[0]))
             rows = ([*dict.fromkeys(rows)] if how == "distinct" else rows)[:LOOK_ROWS]
         return rows
+
+    def take(self, handles: Array, numbers: Sequence[str]) -> list[Record]:
+        records: list[Record] = []
+        wanted = np.sort(handles)
+        for index, part in enumerate(self.parts()):
+            rows = wanted[-1] + 1 if index == len(self.scans) - 1 else self.query(index, self._count)
+            own, wanted = wanted[wanted < rows], wanted[wanted >= rows] - rows
+            if len(own):
+                records += self.query(index, partial(self._records, cast(Files, part), own, numbers))
+            if not len(wanted):
+                break
+        return [records[at] for at in np.argsort(np.argsort(handles))]
+
+    def _count(self, scan: Scan) -> int:
+        return int(self.engine.rows(f"SELECT count(*) {scan.rows}")[0][0])
+
+    def _records(self, part: Files, rows: Array, numbers: Sequence[str], scan: Scan) -> list[Record]:
+        table, place = self.engine.new_name("taken"), "fourfold_place"
+        numbered = f"SELECT row_number() OVER () - 1 AS {place}, * {scan.rows}"
+        chosen = f"SELECT unnest({literal(str(rows.tolist()))}::BIGINT[])"
+        self.engine.execute(
+            f"CREATE TEMP TABLE {table} AS FROM ({numbered}) WHERE {place} IN ({chosen}) ORDER BY {place}"
+        )
+        few = scan._replace(rows=f"FROM {table}", whole=scan, kept=None)
+        parsed = [name for name in self.columns if name in numbers]
+        parsed += [field.name for field in scan.fields if field.type == "FLOAT" and field.name not in parsed]
+        # Python would need another package for a time zone.
+        written = [field.text if "TIME ZONE" in field.type else field.sql for field in scan.fields]
+        names = {loose(name): name for name in self.columns} | {name: name for name in self.columns}
+        headers = [names.get(name) or names[loose(name)] for name in scan.columns]
+        cells = dict(
+            zip(headers, map(list, zip(*self.engine.rows(few.select(*written)), strict=True)), strict=True)
+        )
+        if parsed:
+            (wanted,) = part.wanted([Request(name, "number") for name in parsed])
+            cells |= zip(parsed, map(cells_of, load(self.engine, few, wanted)), strict=True)
+        return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
 
     def parts(self) -> list[Table]:
         parts = [copy.copy(self) for _ in self.scans]

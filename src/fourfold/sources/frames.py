@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fourfold.arrays import Label, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_cells, as_table
 from fourfold.inputs.sequences import as_tuples, list_cells
-from fourfold.sources.table import Request, Table
+from fourfold.sources.table import Record, Request, Table, cells_of
 
 _LIBRARIES = {"pandas": "pandas", "polars": "Polars", "pyarrow": "Arrow", "datasets": "Hugging Face"}
 
@@ -39,6 +40,21 @@ class Frame(Table):
         data = self._data.select(name).collect() if hasattr(type(self._data), "collect") else self._data
         return data[self._keys[name]]
 
+    def take(self, handles: Array, numbers: Sequence[str]) -> list[Record]:
+        rows, index = self.rows(handles), getattr(self._data, "index", self._data)
+        if (
+            hasattr(index, "names") and getattr(index, "step", None) != 1
+        ):  # it may be all that tells the rows apart
+            labels = (
+                index[handles].to_frame(name=[name or "index" for name in index.names]).to_dict("records")
+            )
+            return [label | row for label, row in zip(labels, rows, strict=True)]
+        return rows
+
+    def rows(self, positions: Array) -> list[Record]:
+        cells = [_some_cells(self.as_stored(name), positions) for name in self.columns]
+        return [dict(zip(self.columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
         data = self._data
         if hasattr(type(data), "collect"):
@@ -51,6 +67,18 @@ class Frame(Table):
                     f"and {column.name} has {len(column.values):,}."
                 )
         return columns
+
+
+def _some_cells(values: Values, rows: Array) -> list[object]:
+    if not hasattr(values, "shape") and not hasattr(values, "to_pylist"):
+        return [values[row] for row in rows.tolist()]
+    some = values.take(rows) if hasattr(values, "iloc") or hasattr(values, "to_pylist") else values[rows]
+    if re.match("(?i)b?(half)?float", str(getattr(some, "dtype", None) or some.type).removeprefix("torch.")):
+        return cells_of(as_table(some, ""))
+    if hasattr(some, "iloc"):
+        some = some.astype(object).where(some.notna(), None)
+    listed = next(getattr(some, way) for way in ("to_pylist", "to_list", "tolist") if hasattr(some, way))()
+    return [cell.tolist() if hasattr(cell, "tolist") else cell for cell in listed]
 
 
 def _from_stream(data: Values, argument: str) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from fourfold.errors import InputError, listed, option, shown
 
 # The ID columns of TREC files
 QUERY, DOCUMENT = "query", "doc"
+# The columns that `sample` adds
+STRATUM, WEIGHT = "stratum", "weight"
 # Given as the ID of tables that have none, it matches their rows by position.
 ROW_NUMBER = "row_number"
 

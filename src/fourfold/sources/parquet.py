@@ -6,11 +6,14 @@ import base64
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from fourfold.errors import listed, shown
+import duckdb
+
+from fourfold.errors import InputError, listed, shown
 from fourfold.sources.engine import Engine, literal, quoted, refusal_sql
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.stored import StoredFile
@@ -127,3 +130,19 @@ def _leaves(node: _Node, following: Iterator[_Node]) -> Iterator[_Node]:
         yield node
     for _ in range(node.children or 0):
         yield from _leaves(next(following), following)
+
+
+def write_parquet(path: Path, columns: Mapping[str, list[object]]) -> None:
+    """DuckDB finds each column's type. One that is empty, or of mixed kinds, is text."""
+    items, values = [], []
+    for name, cells in columns.items():
+        is_text = len({float if type(cell) is int else type(cell) for cell in cells if cell is not None}) != 1
+        items.append(f"unnest(?{'::VARCHAR[]' * is_text}) AS {quoted(name)}")
+        values.append([None if cell is None else str(cell) for cell in cells] if is_text else cells)
+    with Engine(None, None) as engine:
+        try:
+            engine.connection.execute(
+                f"COPY (SELECT {', '.join(items)}) TO {literal(str(path))} (FORMAT parquet)", values
+            )
+        except duckdb.Error as error:
+            raise InputError(f"Cannot write {path}: {str(error).splitlines()[0]}") from None

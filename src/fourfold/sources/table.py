@@ -16,6 +16,7 @@ from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, counted, joined, listed, option, shown
 from fourfold.inputs.column import Column, as_text
 from fourfold.inputs.groups import group_numbers, group_rows, one_of_each
+from fourfold.inputs.numbers import widened
 from fourfold.sources.labels import Declared, clean_labels
 from fourfold.sources.names import find, loose, usual_role
 
@@ -23,6 +24,7 @@ Role = Literal["label", "number", "key"]
 TrecFormat = Literal["run", "qrels"]
 # Which rows: the first, one of each kind, or those that are lowest in the first column
 Look = Literal["first", "distinct", "lowest"]
+Record = dict[str, object]  # one row, in plain Python values
 LOOK_ROWS = 5000
 _BITS_BEYOND_CHANCE = 36
 
@@ -40,12 +42,18 @@ class Loaded(NamedTuple):
     label: Callable[[Label], Label]
 
 
-def texts_of(column: Column) -> list[str | None]:
+def cells_of(column: Column) -> list[object]:
+    """With None for a gap. A float32 of 0.7 stays 0.7, and so on its side of a threshold."""
     gaps = column.missing()
+    if column.values.dtype.kind == "f":
+        column = column._replace(values=widened(column.values, np.dtype(np.float64)))
     return [
-        None if gaps is not None and gaps[row] else as_text(column.value(row))
-        for row in range(len(column.values))
+        None if gaps is not None and gaps[row] else column.value(row) for row in range(len(column.values))
     ]
+
+
+def texts_of(column: Column) -> list[str | None]:
+    return [None if cell is None else as_text(cell) for cell in cells_of(column)]
 
 
 def is_varied(rows: Sequence[object]) -> bool:
@@ -169,6 +177,12 @@ class Table:
             rows = one_of_each(codes)
         some = [column.take(rows[:LOOK_ROWS]) for column in columns]
         return list(zip(*map(texts_of, some), strict=True))
+
+    def take(self, handles: Array, numbers: Sequence[str]) -> list[Record]:
+        """Some rows, by their positions, with every column. `numbers` are the columns known to hold those."""
+        requests = [Request(name, "number" if name in numbers else "key") for name in self.columns]
+        cells = [cells_of(column.take(handles)) for column in self.fetch(requests, False)]
+        return [dict(zip(self.columns, row, strict=True)) for row in zip(*cells, strict=True)]
 
     def add_notes(self, notes: Iterable[str]) -> None:
         self.notes[:] = dict.fromkeys([*self.notes, *notes])

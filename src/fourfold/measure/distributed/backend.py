@@ -14,6 +14,7 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.control_groups import MEMBERSHIP, ROOT, group_folders
 from fourfold.inputs.column import Column, Place
+from fourfold.sources.frames import Frame
 from fourfold.sources.table import Request, Table
 
 if TYPE_CHECKING:
@@ -30,6 +31,13 @@ Routed: TypeAlias = tuple[Array, Array]
 class Batch(NamedTuple):
     columns: list[Column]  # one for each request
     first: int  # its rows are numbered from here, and no other batch uses those numbers
+    whole: Any = None  # an Arrow table of all its columns, where a row's number could not find it again
+
+    def handles(self, rows: Array) -> Array:
+        """What `Table.take` needs to give these rows."""
+        if self.whole is None:
+            return self.first + rows
+        return np.array(Frame(self.whole, "data").rows(rows), object)
 
 
 class Bucket(NamedTuple):
@@ -66,6 +74,10 @@ class Backend(ABC):
 
     @abstractmethod
     def batches(self, requests: Sequence[Request]) -> Dataset[Batch]: ...
+
+    def whole_batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
+        """The same, for a pass that keeps `handles`."""
+        return self.batches(requests)
 
     @abstractmethod
     def place(self, row: int) -> Place:

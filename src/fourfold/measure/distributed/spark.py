@@ -36,7 +36,7 @@ from fourfold.measure.distributed.backend import (
     reuse_freed_memory,
 )
 from fourfold.sources.frames import frame_column
-from fourfold.sources.table import LOOK_ROWS, Look, Request, Table
+from fourfold.sources.table import LOOK_ROWS, Look, Record, Request, Table
 
 BUCKET_ROWS = 1 << 19
 BATCH_BYTES = 1 << 24
@@ -72,6 +72,9 @@ class _SparkTable(Table):
         rows = rows.distinct() if how == "distinct" else rows.orderBy("c0") if how == "lowest" else rows
         return [*map(tuple, rows.take(LOOK_ROWS))]
 
+    def take(self, handles: Array, numbers: Sequence[str]) -> list[Record]:
+        return [dict(zip(self.columns, row.values(), strict=True)) for row in handles]
+
 
 class Spark(Backend):
     table: _SparkTable
@@ -85,7 +88,14 @@ class Spark(Backend):
         self.partitions = 1  # of the frame, once a pass has shown them
 
     def batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
-        chosen = [self.table.column(request.column).alias(f"c{at}") for at, request in enumerate(requests)]
+        return self._batches(requests, [])
+
+    def whole_batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
+        return self._batches(requests, self.table.columns)
+
+    def _batches(self, requests: Sequence[Request], carried: list[str]) -> Dataset[Batch]:
+        names = [*(request.column for request in requests), *carried]
+        chosen = [self.table.column(name).alias(f"c{at}") for at, name in enumerate(names)]
         return Distributed(
             self, self._frame.select(chosen), functools.partial(_batches, list(requests), BATCH_BYTES)
         )
@@ -221,8 +231,12 @@ def _merged(pickles: Iterable[bytes], merge: Callable[[Result, Result], Result])
 def _batches(requests: list[Request], size: int, arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
     first = _partition() << _PLACE_BITS
     for table in _joined(arrow_batches, size):
-        columns = [frame_column(*each) for each in zip(table.columns, requests, strict=True)]
-        yield Batch(columns, first)
+        columns = [frame_column(*each) for each in zip(table.columns, requests, strict=False)]
+        yield Batch(
+            columns,
+            first,
+            table.select(table.column_names[len(requests) :]) if table.num_columns > len(requests) else None,
+        )
         first += len(table)
 
 

@@ -1,0 +1,259 @@
+"""Chooses the rows that are worth a true label."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from fourfold.api.compare import named_models
+from fourfold.api.evaluate import with_plain_thresholds
+from fourfold.api.margins import expected_margins
+from fourfold.arrays import Label, Values
+from fourfold.errors import InputError, listed, option, shown
+from fourfold.inputs.column import as_text
+from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.numbers import check_whole
+from fourfold.inputs.rows import check_indexes
+from fourfold.inputs.score_reading import require_predictions
+from fourfold.measure import drawing
+from fourfold.measure.backends import backend_or_options, table_and_options
+from fourfold.measure.drawing import Rater
+from fourfold.measure.stratifying import Pilot, designed
+from fourfold.options import Options, ScoreTypes
+from fourfold.reading.inputs import Model
+from fourfold.reading.tables import column_names
+from fourfold.results.sample import Sample
+from fourfold.sources.names import STRATUM, WEIGHT, loose
+from fourfold.sources.table import Record, Request, Role, Table
+from fourfold.views.tidy import Columns
+from fourfold.wording.hints import likely_positive, positive_example
+
+FEWEST, MOST = 20, 100_000
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?|\de-\d+", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
+
+
+def sample(
+    y_pred: Values = None,
+    y_score: Values = None,
+    *,
+    size: int,
+    judge: Values = None,
+    threshold: Any = None,
+    score_type: ScoreTypes = None,
+    positive: Label | None = None,
+    y_true: str | None = None,
+    seed: int = 0,
+    data: Any = None,
+    join: Any = None,
+    on: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    memory_limit: str | int | None = None,
+) -> Sample:
+    """Choose the rows to label, so that few labels give true figures with narrow intervals.
+
+    The other options are those of `evaluate`.
+
+    Args:
+        y_pred: The predicted labels. Two columns, or a mapping from names, are models to be compared.
+        y_score: The scores, likewise. A pattern such as "p_*", or three columns or more, are one model's classes.
+        size: How many rows to choose.
+        judge: A cheap label or probability on every row.
+        y_true: The column for the true labels, which is added if there is none. By default "label".
+        seed: The same seed chooses the same rows.
+
+    >>> todo = sample(y_score=[0.01] * 980 + [0.9] * 20, size=100)
+    >>> todo.to_pandas().value_counts(["score", "weight"]).to_dict()
+    {(0.01, 12.25): 80, (0.9, 1.0): 20}
+    """
+    size = check_whole("size", size, FEWEST, MOST)
+    reading = {"data": data, "join": join, "on": on, "encoding": encoding, "memory_limit": memory_limit}
+    options = Options(threshold=threshold, score_type=score_type, positive=positive, seed=seed, **reading)
+    if not (models := _models(y_pred, y_score, options)):
+        if judge is None:
+            raise InputError(
+                f"Give {option('y_score')}, {option('y_pred')} or {option('judge')} to choose the rows by."
+            )
+        options.refuse(["positive"], "there is no model")
+    if not any(model.scores is not None for model in models):
+        options.refuse(["threshold", "score_type"], "no scores are given")
+    if data is None:
+        models, judge, options.data = _as_table(models, judge)
+    named = [judge, *(each for model in models for each in model[1:])]
+    with table_and_options(options, named) as (table, options):
+        models = [
+            Model(name, _named(table, labels), _named(table, scores)) for name, labels, scores in models
+        ]
+        judges = [_judge(table, name) for name in column_names("judge", judge)]
+        truth = _truth_column(table, y_true, [*models, *judges])
+        raters, requests = _raters(models, judges, with_plain_thresholds(options))
+        with backend_or_options(None, [*models, *judges], options) as way:
+            if isinstance(way, Options):
+                passes = [drawing.in_memory(table.fetch(requests, False))] * 2
+            else:
+                passes = [way.batches(requests).reduce, way.whole_batches(requests).reduce]
+            pilot = drawing.pilot_of(passes[0], raters, size, options.seed)
+            called = _positive_class(pilot, raters[0], positive)
+            design = designed(pilot, size, called)
+            handles, strata, weights = drawing.drawn(passes[1], raters, design, options.seed)
+            records = table.take(handles, [name for name, role in requests if role == "number"])
+    columns, notes = _columns(table, records, truth)
+    return Sample(
+        columns | {STRATUM: (strata + 1).tolist(), WEIGHT: weights.tolist()},
+        expected_margins(pilot, design, raters, called),
+        _arguments(truth, models, raters, options),
+        [*table.notes, *notes],
+    )
+
+
+def _models(y_pred: Values, y_score: Values, options: Options) -> list[Model]:
+    def are_models(given: Values, most: float) -> bool:
+        is_list = options.data is not None and isinstance(given, list | tuple)
+        return isinstance(given, Mapping) or (is_list and 2 <= len(given) <= most)
+
+    if not (are_models(y_pred, math.inf) or are_models(y_score, 2)):
+        return [] if y_pred is y_score is None else [Model("", y_pred, y_score)]
+    labels, scores = ({each: each} if isinstance(each, str) else each for each in (y_pred, y_score))
+    return named_models(labels, scores, options)
+
+
+def _as_table(models: list[Model], judge: Values) -> tuple[list[Model], str | None, dict[str, Values]]:
+    """Values in memory become columns, beside the position of each row."""
+    data: dict[str, Values] = {}
+
+    def column(name: str, values: Values) -> str | None:
+        if isinstance(values, str):
+            raise InputError(f"To choose by the column {shown(values)}, give its table as {option('data')}.")
+        if values is None:
+            return None
+        data[name] = values.to_numpy() if hasattr(values, "columns") else values
+        return name
+
+    models = [
+        Model(name, column(f"{name} prediction".strip(), labels), column(f"{name} score".strip(), scores))
+        for name, labels, scores in models
+    ]
+    judge = column("judge", judge)
+    check_indexes(data)
+    return models, judge, {"row": range(len(next(iter(data.values())))), **data}
+
+
+def _named(table: Table, given: Values) -> list[str] | None:
+    typed = column_names("each model", given, several=True)
+    return [name for entry in typed for name in table.matching(entry)] or None
+
+
+def _judge(table: Table, name: str) -> Model:
+    is_score = any(text and _FRACTION.fullmatch(text) for (text,) in table.look([name], "first"))
+    return Model("", None, [table.resolve(name)]) if is_score else Model("", [table.resolve(name)], None)
+
+
+def _truth_column(table: Table, given: str | None, raters: list[Model]) -> str:
+    known = {loose(name): name for name in table.columns}
+    if STRATUM in known and WEIGHT in known:
+        raise InputError(
+            f"{table.name} has the columns {listed([STRATUM, WEIGHT])}, so it is a sample. Choose from all the rows."
+        )
+    taken = {
+        STRATUM,
+        WEIGHT,
+        *(loose(name) for _, *columns in raters for names in columns for name in names or ()),
+    }
+    name = loose(
+        truth := column_names("y_true", given)[0] if given else "true_label" if "label" in taken else "label"
+    )
+    if name in taken:
+        raise InputError(
+            f"The column {shown(truth)} cannot also hold the truth. Give {option('y_true')} another name."
+        )
+    return known.get(name, truth)
+
+
+def _raters(models: list[Model], judges: list[Model], options: Options) -> tuple[list[Rater], list[Request]]:
+    requests: list[Request] = []
+
+    def places(names: list[str] | None, role: Role) -> list[int]:
+        requests.extend(Request(name, role) for name in names or ())
+        return [*range(len(requests) - len(names or ()), len(requests))]
+
+    def own(argument: str, model: Model) -> Any:
+        if not isinstance(given := getattr(options, argument), Mapping):
+            return getattr(given, "threshold", given) if model.scores else None
+        if strays := given.keys() - {name for name, _, scores in models if scores}:
+            raise InputError(f"{option(argument)} names {listed(strays)}, which is no model with scores.")
+        return getattr(given.get(model.name), "threshold", given.get(model.name))
+
+    raters = []
+    for model in models:
+        if model.predicted and model.predicted[1:]:
+            raise InputError(f"A model needs one column of predicted labels, not {listed(model.predicted)}.")
+        require_predictions(score_type := ScoreType.named(own("score_type", model)), bool(model.predicted))
+        raters.append(
+            Rater(
+                places(model.predicted, "key"),
+                places(model.scores, "number"),
+                score_type,
+                own("threshold", model),
+            )
+        )
+    raters += [
+        Rater(places(labels, "key"), places(scores, "number"), is_judge=True) for _, labels, scores in judges
+    ]
+    return raters, requests
+
+
+def _positive_class(pilot: Pilot, rater: Rater, positive: Label | None) -> str | None:
+    """As the first model's calls spell it. None for many classes."""
+    classes = sorted({calls[0] for calls in pilot.combinations if calls[0] is not None})
+    if not rater.predicted:
+        return "1" if pilot.is_of_positive or {*classes} == {"0", "1"} else None
+    wanted = {"1", "1.0", "true"} if positive is None else {as_text(positive).casefold()}
+    if (found := next((name for name in classes if name.casefold() in wanted), None)) or not classes[1:]:
+        return found if len(classes) <= 2 else None
+    if len(classes) == 2 and not rater.is_judge:
+        raise InputError(
+            f"The predictions are {listed(classes)}. Say which one is positive, {positive_example(classes)}."
+        )
+    return cast(str | None, likely_positive(classes))
+
+
+def _columns(table: Table, records: list[Record], truth: str) -> tuple[Columns, list[str]]:
+    columns: Columns = {}
+    notes = [f"The rows keep what their column {shown(truth)} holds."] * (truth in table.columns)
+    for name in dict.fromkeys([*(name for record in records for name in record), truth]):
+        cells = [record.get(name) for record in records]
+        if loose(name) in (STRATUM, WEIGHT):
+            notes.append(f"The column {shown(name)} is now {shown(name := f'input_{name}')}.")
+        columns[name] = _as_numbers(cells) if table.from_file else cells
+    return columns, notes
+
+
+def _as_numbers(cells: list[object]) -> list[object]:
+    """A text file's column, if that changes no cell's spelling, as it would that of 007."""
+    if not all(isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell) for cell in cells if cell is not None):
+        return cells
+    numbers = [json.loads(str(cell)) if cell else None for cell in cells]
+    return numbers if [None if each is None else str(each) for each in numbers] == cells else cells
+
+
+def _arguments(truth: str, models: list[Model], raters: list[Rater], options: Options) -> dict[str, Any]:
+    """Those that evaluate the rows, or compare the models on them."""
+
+    def by_model(values: Sequence[Any]) -> Any:
+        own = (each[0] if isinstance(each, list) and not each[1:] else each for each in values)
+        found = {model.name: each for model, each in zip(models, own, strict=False) if each is not None}
+        return found or None if models[1:] else next(iter(found.values()), None)
+
+    found = {
+        "y_true" if models else "outcome": truth,
+        "y_pred": by_model([model.predicted for model in models]),
+        "y_score": by_model([model.scores for model in models]),
+        "threshold": by_model([rater.threshold for rater in raters]),
+        "score_type": by_model([rater.score_type.value for rater in raters]),
+        "positive": options.positive,
+    }
+    sampling = {"weights": WEIGHT, "strata": STRATUM, "missing": "unlabelled"}
+    return {name: value for name, value in found.items() if value is not None} | sampling
