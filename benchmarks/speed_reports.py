@@ -54,10 +54,16 @@ def leaderboard():
     yield faster("`leaderboard`, 100 models of 100k rows", ours, "scikit-learn's 100 AUCs", theirs, 5)
 
 
+def sample():
+    truth, scores = binary_data(10_000_000)
+    ours, auc = in_turns(lambda: str(ff.sample(y_score=scores, size=1000)), lambda: ff.roc_auc(truth, scores))
+    yield slower("`sample`, printed, 1,000 of 10M rows", ours, "`roc_auc`", auc, 5)
+
+
 def reports():
     yield many_slices()
     yield many_slices_of_many_classes()
     yield few_rows()
 
 
-SECTIONS = {"reports": reports, "leaderboard": leaderboard}
+SECTIONS = {"reports": reports, "leaderboard": leaderboard, "sample": sample}

@@ -19,6 +19,7 @@ from fourfold.results.checks import Checks, Gaps
 from fourfold.results.found_slices import FoundSlice, FoundSlices
 from fourfold.results.leaderboard import Leaderboard
 from fourfold.results.ranking import RankTable
+from fourfold.results.sample import Sample
 from fourfold.results.study_plan import StudyPlan
 
 NOTICE = "<!-- Written by make_reference.py. Change the source and run that. -->"
@@ -220,7 +221,7 @@ def api_page():
     lines += ["### One number", *one_number({name: public[name] for name in sorted(metrics)})]
     returned = {
         cls.__name__: cls
-        for cls in (Checks, FoundSlice, FoundSlices, Gaps, Leaderboard, RankTable, StudyPlan)
+        for cls in (Checks, FoundSlice, FoundSlices, Gaps, Leaderboard, RankTable, Sample, StudyPlan)
     }
     exported = {name: cls for name, cls in public.items() if inspect.isclass(cls)}
     return "\n\n".join([*lines, "## Classes", *classes(exported | returned, metrics)]) + "\n"

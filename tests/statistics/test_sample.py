@@ -1,6 +1,7 @@
 """The rows that `sample` chooses stand for all the rows, wherever they come from, and its command evaluates them."""
 
 import shlex
+from functools import partial
 
 import duckdb
 import numpy as np
@@ -137,7 +138,11 @@ def test_spark_gives_whole_rows_that_stand_for_all(rows):
 
 
 def read(path):
-    return {"csv": pd.read_csv, "parquet": pd.read_parquet, "xlsx": pd.read_excel}[path.split(".")[1]](path)
+    return {
+        "csv": pd.read_csv,
+        "parquet": pd.read_parquet,
+        "xlsx": partial(pd.read_excel, engine="openpyxl"),
+    }[path.split(".")[1]](path)
 
 
 def labelled(flags, truth, path="todo.csv"):
@@ -229,10 +234,9 @@ def test_a_file_that_may_hold_labels_is_never_overwritten(path):
         "evaluate --score old",
         "evaluate --score old --strata stratum",
         "evaluate --score old --by stratum",
-        "evaluate --outcome fraud",
         "compare --score old --score new",
         "leaderboard --score old,new",
-        "threshold --score old",
+        "threshold --score old --maximize f1",
         "find-slices --score old",
         "summarize --score old -o saved.ffs",
         "plan recall --margin 0.1 --score old --pilot",

@@ -33,7 +33,7 @@ from fourfold.wording.hints import likely_positive, positive_example
 
 FEWEST, MOST = 20, 100_000
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?|\de-\d+", re.IGNORECASE)
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[-+][0-9]+)?")
 
 
 def sample(
@@ -65,9 +65,9 @@ def sample(
         y_true: The column for the true labels, which is added if there is none. By default "label".
         seed: The same seed chooses the same rows.
 
-    >>> todo = sample(y_score=[0.01] * 980 + [0.9] * 20, size=100)
-    >>> todo.to_pandas().value_counts(["score", "weight"]).to_dict()
-    {(0.01, 12.25): 80, (0.9, 1.0): 20}
+    >>> rows = sample(y_score=[0.01] * 990 + [0.9] * 10, size=100).to_pandas()
+    >>> rows.value_counts(["score", "weight"]).to_dict()
+    {(0.01, 11.0): 90, (0.9, 1.0): 10}
     """
     size = check_whole("size", size, FEWEST, MOST)
     reading = {"data": data, "join": join, "on": on, "encoding": encoding, "memory_limit": memory_limit}
@@ -210,6 +210,10 @@ def _positive_class(pilot: Pilot, rater: Rater, positive: Label | None) -> str |
     classes = sorted({calls[0] for calls in pilot.combinations if calls[0] is not None})
     if not rater.predicted:
         return "1" if pilot.is_of_positive or {*classes} == {"0", "1"} else None
+    if sum(bool(_FRACTION.fullmatch(name)) for name in classes) > FEWEST:
+        raise InputError(
+            f"The predictions include {listed(classes[1:3])}. If they are scores, give {option('y_score')}."
+        )
     wanted = {"1", "1.0", "true"} if positive is None else {as_text(positive).casefold()}
     if (found := next((name for name in classes if name.casefold() in wanted), None)) or not classes[1:]:
         return found if len(classes) <= 2 else None
@@ -223,7 +227,7 @@ def _positive_class(pilot: Pilot, rater: Rater, positive: Label | None) -> str |
 def _columns(table: Table, records: list[Record], truth: str) -> tuple[Columns, list[str]]:
     columns: Columns = {}
     notes = [f"The rows keep what their column {shown(truth)} holds."] * (truth in table.columns)
-    for name in dict.fromkeys([*(name for record in records for name in record), truth]):
+    for name in dict.fromkeys([*table.columns, *records[0], truth]):
         cells = [record.get(name) for record in records]
         if loose(name) in (STRATUM, WEIGHT):
             notes.append(f"The column {shown(name)} is now {shown(name := f'input_{name}')}.")
@@ -255,5 +259,5 @@ def _arguments(truth: str, models: list[Model], raters: list[Rater], options: Op
         "score_type": by_model([rater.score_type.value for rater in raters]),
         "positive": options.positive,
     }
-    sampling = {"weights": WEIGHT, "strata": STRATUM, "missing": "unlabelled"}
+    sampling = {"weights": WEIGHT, "strata": STRATUM}
     return {name: value for name, value in found.items() if value is not None} | sampling

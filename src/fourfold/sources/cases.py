@@ -30,8 +30,7 @@ def refuse_other_than_cases(table: Table, given: Mapping[str, Sequence[str]]) ->
         _refuse_runs(next(iter(table.homes("run"))))
     if table.trec:
         return
-    if not given["weights"]:
-        _refuse_chosen_rows(table, given["by"])
+    refuse_chosen_rows(table, given["weights"], given["by"])
     meant = {name for role, names in given.items() if role not in ("fold", "cluster") for name in names}
     free = [name for name in table.columns if name not in meant]
     ids = list(dict.fromkeys([*given["query"], *named_as("id", free), *given["cluster"]]))
@@ -74,11 +73,13 @@ def _is(value: str | None) -> str:
     return "is null" if not value else "= '" + value.replace("'", "''") + "'"
 
 
-def _refuse_chosen_rows(table: Table, by: Sequence[str]) -> None:
+def refuse_chosen_rows(table: Table, weights: object, by: Sequence[str]) -> None:
     """As `sample` writes them. After a join, the names may have a table's in front."""
     names = {loose(name).rpartition(".")[2]: name for name in table.columns}
     stratum, weight = names.get(STRATUM), names.get(WEIGHT)
-    if stratum and weight and weight not in by and _look(table, [weight], "distinct")[1:]:
+    if weights or not (stratum and weight) or weight in by:
+        return
+    if any(_look(home, [own], "distinct")[1:] for home, own in table.homes(weight).items()):
         raise InputError(
             f"{table.name} has the columns {listed([stratum, weight])}, so its rows seem to have been drawn at "
             f"different rates. Add {option('weights', weight)} and {option('strata', stratum)}. If those are no "

@@ -41,15 +41,12 @@ class Frame(Table):
         return data[self._keys[name]]
 
     def take(self, handles: Array, numbers: Sequence[str]) -> list[Record]:
-        rows, index = self.rows(handles), getattr(self._data, "index", self._data)
-        if (
-            hasattr(index, "names") and getattr(index, "step", None) != 1
-        ):  # it may be all that tells the rows apart
-            labels = (
-                index[handles].to_frame(name=[name or "index" for name in index.names]).to_dict("records")
-            )
-            return [label | row for label, row in zip(labels, rows, strict=True)]
-        return rows
+        rows = self.rows(handles)
+        if not hasattr(self._data, "iloc") or getattr(self._data.index, "step", None) == 1:
+            return rows
+        # The index may be all that tells the rows apart.
+        labels = self._data.iloc[handles, :0].reset_index().to_dict("records")
+        return [label | row for label, row in zip(labels, rows, strict=True)]
 
     def rows(self, positions: Array) -> list[Record]:
         cells = [_some_cells(self.as_stored(name), positions) for name in self.columns]
