@@ -16,6 +16,7 @@ SECTIONS = {
     **dict.fromkeys(["comparison", "margins", "slices"], "comparison"),
     **dict.fromkeys(["folds", "repeats", "runs"], "trainings"),
     "gaps": "gaps",
+    "changes": "changes",
     "leaderboards": "leaderboards",
     "plans": "plans",
     "samples": "samples",
