@@ -49,7 +49,8 @@ class ClassMix(NamedTuple):
         """With the classes along the last axis, from the places of those that were measured."""
         absent = self.absent(metric)
         parts = [
-            found.get(place, absent)._replace(detail=None) for place in range(self.prevalences.shape[-1])
+            found.get(place, absent)._replace(detail=None, explained=None)
+            for place in range(self.prevalences.shape[-1])
         ]
         stack = combined(parts, lambda arrays: np.array(arrays).T)
         return stack._replace(no_skill=self._no_skill(metric) + np.zeros(self.prevalences.shape))
@@ -72,6 +73,8 @@ class ClassMix(NamedTuple):
                 )
                 trials = averaged_units(mean.weights, rows, np.asarray(self.unclustered))
                 found = found.like_its_classes(spread, by_class, mean.weights, trials)
+            else:
+                found = found.under(spread, found.variance, trials)
             if not metric.needs:
                 return found
             return found._replace(allowance=ranking_allowance(metric, by_class.value, mean, units, average))

@@ -134,10 +134,12 @@ class ObservedOverExpected(ScoreMetric):
         expected = span.groups.dot(span.positives + span.negatives, span.once(probabilities_of))
         return span.all_positives, expected, span.whole
 
-    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
+    def mistakes(
+        self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
+    ) -> Sequence[Array]:
         """One positive more or fewer."""
         step = weights[0] * terms[0, 2] / terms[:, 1].sum(axis=0)
-        return [step, -np.minimum(step, self.value(terms))]
+        return [step, -np.minimum(step, value)]
 
     def combine(self, terms: Array) -> Array:
         return terms[0, 0] / terms[:, 1].sum(axis=0)

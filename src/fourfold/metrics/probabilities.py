@@ -93,8 +93,10 @@ class MeanLoss(LinearMetric):
     def flipped(self, span: Span) -> Array:
         return flipped_means(span, self.bases(span))
 
-    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
-        return [*(flipped - self.value(terms)) * weights / (1 + weights)]
+    def mistakes(
+        self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
+    ) -> Sequence[Array]:
+        return [*(flipped - value) * weights / (1 + weights)]
 
     def summands(self, truth: Array, scores: Array, score_type: ScoreType) -> Summands | None:
         losses = np.where(truth, *self.losses_of(scores, score_type))
@@ -184,8 +186,10 @@ class CalibrationGap(ScoreMetric):
     better = LOWER
     ideal = 0
 
-    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
-        return [*(1 - self.value(terms)) * weights / (1 + weights)]
+    def mistakes(
+        self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
+    ) -> Sequence[Array]:
+        return [*(1 - value) * weights / (1 + weights)]
 
     def no_skill(self, prevalence: Array) -> float:
         return 0.0
@@ -336,7 +340,9 @@ class Recalibration(ScoreMetric):
     def flipped(self, span: Span) -> Array:
         return flipped_means(span, self.influence(span, np.zeros(()))) * span.whole
 
-    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
+    def mistakes(
+        self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
+    ) -> Sequence[Array]:
         """Any one row moves the log odds of its class by about its share, and a wrong one may pull harder."""
         share = self._share_of_class(weights, prevalence)
         return [-share, share, *(steps := flipped * weights) / (1 + np.abs(steps))]

@@ -111,11 +111,13 @@ class AveragePrecision(SweptMetric):
             ((later_gains - self.combine(terms)) * slope, -later_costs * slope), (slope, -slope)
         )
 
-    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
+    def mistakes(
+        self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
+    ) -> Sequence[Array]:
         """A negative costs more the higher it ranks: this is half way, in ratio, from a typical place to the top."""
-        value, weight = self.value(terms), weights[1] / prevalence
+        weight = weights[1] / prevalence
         typical, on_top = value * weight / (1 + weight), weight * np.log1p(value / weight)
-        return [*super().mistakes(terms, weights, prevalence, flipped), -np.sqrt(typical * on_top)]
+        return [*super().mistakes(value, terms, weights, prevalence, flipped), -np.sqrt(typical * on_top)]
 
     def no_skill(self, prevalence: Array) -> Array:
         return prevalence

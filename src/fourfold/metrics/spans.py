@@ -218,12 +218,14 @@ class ScoreMetric(Metric):
         """What the span adds to the `flipped` of `mistakes`, if that reads it."""
         return None
 
-    def mistakes(self, terms: Array, weights: Array, prevalence: Array, flipped: Array) -> Sequence[Array]:
+    def mistakes(
+        self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
+    ) -> Sequence[Array]:
         """What a row that the model has wrong would add to the value. By default it ranks as with no skill.
 
         `weights` are those of a positive and of a negative, as shares of the mass.
         """
-        value, share = self.value(terms), self._share_of_class(weights, prevalence)
+        share = self._share_of_class(weights, prevalence)
         nearer = np.minimum(value - self.bounds[0], self.bounds[1] - value)
         return [-self.better * np.maximum(self.better * (value - self.no_skill(prevalence)), nearer) * share]
 

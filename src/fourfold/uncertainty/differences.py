@@ -9,16 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.inputs.groups import dot
 from fourfold.metrics.counts import (
     ALL,
     CountMetric,
-    gradients,
     mask,
+    slopes_of,
 )
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.half_row import Errors, Missed
+from fourfold.uncertainty.half_row import HALF, Errors, Missed
 from fourfold.uncertainty.proportions import NO_VARIANCE, bessel, t_score, z_score
-from fourfold.uncertainty.spread import Design, Spread
+from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.statistic import Statistic
 
 # With fewer disagreements than this, the chi-squared form of McNemar's test is too rough.
@@ -97,20 +98,24 @@ def table_changes(
     whole, square = joint.sum(axis=-1, keepdims=True), (*joint.shape[:-1], 4, 4)
     shares, roots = joint / whole, (np.sqrt(joint) if norms is None else norms) / whole
     tables = np.array([shares.reshape(square).sum(axis=-1), shares.reshape(square).sum(axis=-2)])
-    right, found, tests = mask("tp tn"), {}, {}
+    right, tests = mask("tp tn"), {}
     for among in {metric.among for metric, _ in metrics if metric.test == "mcnemar"}:
         outcomes = np.eye(4)[(2 * right[:, None] + right).astype(int).reshape(-1)]
         outcomes *= mask(among or ALL).repeat(4)[:, None]
         tests[among] = Discordance.of(shares @ outcomes, np.sqrt(roots**2 @ outcomes))
+    if not metrics:
+        return {}
     with np.errstate(all="ignore"):
-        for both in metrics:
-            metric, (before, after) = both[0], gradients(both, tables)
-            moves = (after[..., None, :] - before[..., None]).reshape(joint.shape)
-            found[metric.name] = Change(
-                spreads.get(metric.name) or Design().spread(roots * moves),
-                tests[metric.among] if metric.test == "mcnemar" else None,
-            )
-    return found
+        before, after = (
+            slopes_of(own, table) for own, table in zip(zip(*metrics, strict=True), tables, strict=True)
+        )
+        moves = roots * (after[..., None, :] - before[..., None]).reshape(-1, *joint.shape)
+    return {
+        metric.name: Change(
+            spreads.get(metric.name) or Spread(own), tests[metric.among] if metric.test == "mcnemar" else None
+        )
+        for (metric, _), own in zip(metrics, dot(moves, moves), strict=True)
+    }
 
 
 def mcnemar(won: int, lost: int, may_be_exact: bool) -> tuple[float, str]:
@@ -126,11 +131,18 @@ def margins(value: float, errors: Errors, level: float) -> tuple[float, float, f
 
     The missed row may favour either model, so it adds to the variance and does not move the centre.
     """
-    sides, freedom = np.sqrt(errors.moved()[1]), float(errors.freedom)
-    if sides.max() < 1e-14:  # rounding alone, between models that agree on every unit
+    sides, freedom = (
+        [math.sqrt(errors.variance + HALF * step**2) for step in errors.missed],
+        float(errors.freedom),
+    )
+    if max(sides) < 1e-14:  # rounding alone, between models that agree on every unit
         return 0.0, 0.0, 1.0
-    below, above = (critical_value(level, freedom) * sides).tolist()
-    return below, above, two_sided_p(value / max(sides[int(value < 0)], 1e-14), freedom)
+    critical = critical_value(level, freedom)
+    return (
+        critical * sides[0],
+        critical * sides[1],
+        two_sided_p(value / max(sides[value < 0], 1e-14), freedom),
+    )
 
 
 def tango_margin(won: float, lost: float, rows: float, level: float) -> float:

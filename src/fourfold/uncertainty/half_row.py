@@ -84,9 +84,9 @@ def half_row_limits(
     critical: Array,
     part: float = HALF,
 ) -> tuple[Array, Array]:
-    (down, up), (below, above) = errors.moved(part)
-    low = value - down - _reach(ceiling - value + down, value - down - floor, below, critical)
-    return low, value + up + _reach(value + up - floor, ceiling - value - up, above, critical)
+    (shifts, variances), rooms = errors.moved(part), np.array([value - floor, ceiling - value])
+    below, above = shifts + _reach(rooms[::-1] + shifts, rooms - shifts, variances, critical)
+    return value - below, value + above
 
 
 def _reach(behind: Array, ahead: Array, variance: Array, critical: Array) -> Array:

@@ -48,7 +48,9 @@ class RankingTerms(NamedTuple):
         rows, units = (sizes.of_rows or sizes).behind(metric), sizes.behind(metric)
         with np.errstate(all="ignore"):
             steps = (
-                metric.mistakes(self.terms, weights, sizes.prevalence, known[1:]) if self.terms.ndim else ()
+                metric.mistakes(value, self.terms, weights, sizes.prevalence, known[1:])
+                if self.terms.ndim
+                else ()
             )
             missed = Missed.of_steps(np.array([*steps, metric.success(value, rows)]))
         no_skill = metric.no_skill(sizes.prevalence) + np.zeros(finite.shape)

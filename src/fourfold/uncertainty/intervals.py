@@ -120,23 +120,40 @@ def _defaults(
     metrics: Sequence[Metric], statistics: Sequence[Statistic], tables: Tables | None, confidence: Confidence
 ) -> list[Limits]:
     """All at once, which spares a small report most of its time."""
-    together = stacked(
+    value, units, variance, *missed = np.array(
         [
-            Statistic(
-                *own[:4],
+            (
+                own.value,
+                own.units,
                 own.variance * (1 + own.allowance.hidden) if own.allowance else own.variance,
-                own.missed,
-                clustering=own.clustering,
-                tail=own.tail,
+                *own.missed,
             )
             for own in statistics
         ]
+    ).swapaxes(0, 1)
+    clustering, tail = stacked([(own.clustering, own.tail) for own in statistics])
+    explained = None
+    if any(own.explained is not None for own in statistics):
+        explained = np.array(
+            [0 * own.units if own.explained is None else own.explained for own in statistics]
+        )
+    together = Statistic(
+        value,
+        value,
+        units,
+        units,
+        variance,
+        Missed(*missed),
+        clustering=clustering,
+        tail=tail,
+        explained=explained,
     )
     floors, ceilings = np.array([metric.bounds for metric in metrics]).T[..., None] + np.zeros(
         together.value.shape
     )
     for row, own in zip(ceilings, statistics, strict=True):
-        row[:] = row if own.ceiling is None else own.ceiling
+        if own.ceiling is not None:
+            row[:] = own.ceiling
     lows, highs, names = default_limits(together, floors, ceilings, confidence)
     limits, level = [], confidence.level
     for metric, own, low, high, name in zip(metrics, statistics, lows, highs, np.asarray(names), strict=True):

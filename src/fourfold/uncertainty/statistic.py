@@ -18,7 +18,7 @@ from fourfold.metrics.counts import ALL, CountMetric, mask
 from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.averages import Allowance
-from fourfold.uncertainty.half_row import NOTHING_MISSED, Errors, Missed
+from fourfold.uncertainty.half_row import Errors, Missed
 from fourfold.uncertainty.proportions import NO_VARIANCE, bessel, is_single
 from fourfold.uncertainty.spread import Spread, Units, effective_size
 from fourfold.uncertainty.tables import Sizes, Tables, covariance, missed_in_cells, units_in, with_one_more
@@ -47,14 +47,19 @@ class Statistic(NamedTuple):
     allowance: Allowance | None = None  # of an average over classes
     ceiling: Array | None = None  # of a mean over queries: the most that any model could score
     tail: Array | None = None  # with weights, as `WeightRange` has it
+    explained: Array | None = None  # the share of the variance that any strata take away
 
     def under(self, spread: Spread, row_variance: Array, rows: Array) -> Statistic:
-        """With what any clusters do to it, given its variance and effective rows were the rows independent."""
+        """With what any clusters and strata do to it, given its variance and effective rows were the rows independent."""
+        if spread.totals is not None:
+            self = self._replace(
+                explained=np.clip(1 - spread.variance / np.maximum(spread.squares, 1e-300), 0, 1)
+            )
         if spread.clusters is None:
             return self
         with np.errstate(all="ignore"):
             if spread.totals is not None:
-                # Rows too would vary less within strata, by as much for each row as the clusters do for each of theirs.
+                # Rows too would vary less within strata, by as much for each as the clusters do.
                 between = np.maximum(spread.squares - spread.variance, 0)
                 row_variance = np.maximum(row_variance - between * self.units / rows, 0)
             own = Clustering(
@@ -66,7 +71,7 @@ class Statistic(NamedTuple):
     def like_its_classes(self, spread: Spread, classes: Statistic, weights: Array, rows: Array) -> Statistic:
         """An average is taken to have the design effect of its classes, which spares summing it row by row."""
         if classes.clustering is None:
-            return self
+            return self.under(spread, self.variance, rows)
         with np.errstate(all="ignore"):
             variances = classes.clustering.row_variance, classes.variance
             of_rows, of_units = (np.nansum(weights**2 * each, axis=-1) for each in variances)
@@ -112,7 +117,14 @@ class Statistic(NamedTuple):
                     np.where(own.row_variance > NO_VARIANCE, variance / own.row_variance, copies), copies
                 )
             size = effect if size is None else size * effect
-        missed = self.missed if size is None else self.missed.times(size, self.value, floor, ceiling)
+        down, up = missed = self.missed
+        if self.explained is not None:
+            # In a stratum that tells its rows' outcome, a missed row would take the place of its opposite.
+            missed = Missed(
+                np.minimum(down + self.explained * up, self.value - floor),
+                np.minimum(up + self.explained * down, ceiling - self.value),
+            )
+        missed = missed if size is None else missed.times(size, self.value, floor, ceiling)
         return Errors(
             variance if self.allowance is None else variance * (1 + self.allowance.hidden), freedom, missed
         )
@@ -181,18 +193,18 @@ def table_statistics(
     """
     if not metrics:
         return {}
-    shares, values = tables.shares, counts.values_of(metrics, counts.rescaled(tables.cells))
-    no_skill = counts.no_skill_values(metrics, tables.cells)
+    shares, no_skill = tables.shares, counts.no_skill_values(metrics, tables.cells)
     denominators = list({metric.among or ALL for metric in metrics})
     units = dict(zip(denominators, units_in(shares, tables.gram, *denominators), strict=True))
     totals = np.einsum("...i,mi->m...", tables.cells, np.array([*map(mask, denominators)]))
     masses, found = dict(zip(denominators, totals, strict=True)), {}
+    values = _values_and_missed(metrics, tables, missed_in_cells(shares, tables.row_squares))
     with np.errstate(all="ignore"):
         slopes = counts.slopes_of(metrics, shares)
         by_metric = zip(
             metrics, values, no_skill, slopes, covariance(slopes, tables.gram, slopes), strict=True
         )
-        for metric, value, guessed, own, variance in by_metric:
+        for metric, (value, missed, detail), guessed, own, variance in by_metric:
             among, spread = metric.among, (spreads or {}).get(metric.name)
             behind = units[among] if among else sizes.behind(metric)
             if spread is None:
@@ -205,33 +217,31 @@ def table_statistics(
                 spread = spread._replace(
                     stretched=np.maximum(covariance(own, within, own), 0), totals=0 * own
                 )
-            found[metric.name] = each = Statistic(
-                value, guessed, behind, masses[among or ALL], spread.variance, NOTHING_MISSED
+            each = Statistic(
+                value, guessed, behind, masses[among or ALL], spread.variance, missed, None, detail
             )
-            if sizes.of_rows is not None:
+            if sizes.of_rows or spread.totals is not None:
                 of_rows = tables.of_rows.gram
-                rows = units_in(shares, of_rows, among)[0] if among else sizes.of_rows.behind(metric)
-                found[metric.name] = each.under(spread, covariance(own, of_rows, own), rows)
-    return _with_missed(metrics, found, tables, missed_in_cells(shares, tables.row_squares))
+                rows = (
+                    units_in(shares, of_rows, among)[0] if among else (sizes.of_rows or sizes).behind(metric)
+                )
+                each = each.under(spread, covariance(own, of_rows, own), rows)
+            found[metric.name] = each
+    return found
 
 
-def _with_missed(
-    metrics: Sequence[CountMetric], found: dict[str, Statistic], tables: Tables, weights: Array
-) -> dict[str, Statistic]:
-    """With what a missed row of these weights in any cell does to each metric. A ratio keeps them as its `detail`."""
-    if not metrics:
-        return found
+def _values_and_missed(
+    metrics: Sequence[CountMetric], tables: Tables, weights: Array
+) -> list[tuple[Array, Missed, Array | None]]:
+    """Each one's value, and what a missed row of these weights does. A ratio keeps the weights as its `detail`."""
+    both = np.concatenate([counts.rescaled(tables.cells)[None], with_one_more(tables.shares, weights)])
+    found = counts.values_of(metrics, both)
     with np.errstate(all="ignore"):
-        values = np.array([found[metric.name].value for metric in metrics])
-        missed = Missed.of_steps(
-            counts.values_of(metrics, with_one_more(tables.shares, weights)) - values[:, None], 1
-        )
-    return found | {
-        metric.name: found[metric.name]._replace(
-            missed=Missed(down, up), detail=weights if metric.infinite_when else None
-        )
-        for metric, down, up in zip(metrics, *missed, strict=True)
-    }
+        by_metric = zip(metrics, found[:, 0], *Missed.of_steps(found[:, 1:] - found[:, :1], 1), strict=True)
+    return [
+        (value, Missed(down, up), weights if metric.infinite_when else None)
+        for metric, value, down, up in by_metric
+    ]
 
 
 def with_weights(
@@ -256,4 +266,9 @@ def with_weights(
         with np.errstate(all="ignore"):
             size = np.fmax((missed * marks).max(axis=-1) * dot(tables.shares, marks) / dot(squares, marks), 1)
         found[metric.name] = own._replace(missed=own.missed.times(size, own.value, *metric.bounds))
-    return _with_missed([each for each in metrics if isinstance(each, CountMetric)], found, tables, missed)
+    counted = [each for each in metrics if isinstance(each, CountMetric)]
+    for each, (_, moved, detail) in zip(
+        counted, _values_and_missed(counted, tables, missed) if counted else (), strict=True
+    ):
+        found[each.name] = found[each.name]._replace(missed=moved, detail=detail)
+    return found

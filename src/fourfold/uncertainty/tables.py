@@ -124,6 +124,10 @@ def missed_in_cells(shares: Array, squares: Array, ratio: Array | float = np.nan
 
     A cell's weight is that of its rows, each counting as much as it weighs. `ratio` is as `WeightRange` has it.
     """
+    with np.errstate(all="ignore"):
+        even = squares.sum(axis=-1, keepdims=True) / shares.sum(axis=-1, keepdims=True)
+    if (np.abs(squares - even * shares) <= 1e-12 * squares).all():
+        return np.broadcast_to(even, shares.shape)
     by_label = (
         np.moveaxis(each.reshape(*each.shape[:-1], -1, 2), (-1, -2), (0, 1)) for each in (shares, squares)
     )

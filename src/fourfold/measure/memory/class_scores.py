@@ -142,7 +142,9 @@ def _of_column(
         influence = np.zeros(matrix.sampling.rows)
         influence[rows] = own / groups.each(share)
         if present is not None:
-            statistic = combined([statistic._replace(detail=None), mix.absent(metric)], in_all_groups)
+            statistic = combined(
+                [statistic._replace(detail=None, explained=None), mix.absent(metric)], in_all_groups
+            )
         measured.append(Measurement(statistic, influence))
     return measured
 

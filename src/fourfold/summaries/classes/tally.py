@@ -354,7 +354,7 @@ class ClassTally(ABC):
             spread.variance,
             found.missed,
         )
-        if self.clustered:
+        if self.clustered or spread.totals is not None:
             own = own.under(
                 spread, units.squares(found.influence), np.fmin(found.row_trials, units.effective_rows)
             )
