@@ -17,6 +17,7 @@ SECTIONS = {
     **dict.fromkeys(["folds", "repeats", "runs"], "trainings"),
     "gaps": "gaps",
     "changes": "changes",
+    "judges": "judges",
     "leaderboards": "leaderboards",
     "plans": "plans",
     "samples": "samples",

@@ -17,7 +17,7 @@ from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.inputs.spelling import Spelling
 
 Interval: TypeAlias = Literal["auto", "published", "delong", "exact", "bootstrap"]
-Missing: TypeAlias = Literal["error", "drop", "invalid"]
+Missing: TypeAlias = Literal["error", "drop", "invalid", "unlabelled"]
 Entities: TypeAlias = bool | Literal["strict"]
 OwnFunction: TypeAlias = Callable[..., Any]  # one that `metric` was applied to, or one of a public summary
 MetricChoice: TypeAlias = str | Sequence[str | OwnFunction] | Mapping[str, OwnFunction] | None
@@ -60,6 +60,7 @@ class Options:
     counts: Annotated[Values, Use.ROWS | Use.NUMBERS | Use.SAMPLING] = None
     cluster: Annotated[Values, Use.ROWS | Use.KEYS | Use.SAMPLING] = None
     strata: Annotated[Values, Use.ROWS | Use.KEYS | Use.SAMPLING] = None
+    judge: Annotated[Values, Use.ROWS] = None  # one, or one for each model
     by: Annotated[Values, Use.ROWS] = None
     by_each: Annotated[Values, Use.ROWS] = None
     query: Annotated[Values, Use.ROWS | Use.KEYS] = None
@@ -135,6 +136,12 @@ class Options:
             choices = one_of([*get_args(Interval), None])
             raise InputError(f"{option('interval')} must be {choices}, not {shown(self.interval)}.")
         self._check_missing()
+        if self.judge is not None and self.missing in ("error", "unlabelled"):
+            self.missing = "unlabelled"
+        elif self.judge is not None:
+            self.refuse(["missing"], f"with {option('judge')}, the rows that have no truth still count")
+        if self.missing == "unlabelled" and self.interval == "bootstrap":
+            self.refuse(["interval"], "the bootstrap would not draw the unlabelled rows")
         self._check_entities()
         if self.by is not None and self.by_each is not None:
             raise InputError(
@@ -150,7 +157,7 @@ class Options:
     def _check_missing(self) -> None:
         if self.missing not in get_args(Missing):
             raise InputError(
-                f"{option('missing')} must be 'error', 'drop' or 'invalid', not {shown(self.missing)}."
+                f"{option('missing')} must be {one_of(get_args(Missing))}, not {shown(self.missing)}."
             )
         if self.missing == "invalid" and self.classes is self.outcome is None and not self.entities:
             raise InputError(

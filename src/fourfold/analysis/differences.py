@@ -120,6 +120,11 @@ def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Diff
             p_value, method = differences.two_sided_p(value / math.sqrt(variance)), "delong-half-row"
     nearer = differences.agreeing_margin(abs(value), below if value > 0 else above, p_value, level)
     below, above = (nearer, above) if value > 0 else (below, nearer)
+    if before.unknown and after.unknown and method != "mover":
+        down, up = (np.array(after.unknown) + np.array(before.unknown)[::-1])[:, pair.group].tolist()
+        left = max(abs(value) - (down if value > 0 else up), 0)
+        p_value = max(p_value, differences.two_sided_p(left * z_score(level) / max(nearer, 1e-14)))
+        below, above = below + down, above + up
     span = metric.bounds[1] - metric.bounds[0]
     return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
 

@@ -43,7 +43,7 @@ from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.differences import Paired
 from fourfold.uncertainty.proportions import Confidence, is_single
-from fourfold.uncertainty.statistic import Statistic, table_statistics, with_weights
+from fourfold.uncertainty.statistic import Statistic, table_statistics, with_unknown, with_weights
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
 from fourfold.wording.notes import Miscalibration, Note, quotable
@@ -171,8 +171,9 @@ class ModelAnalysis:
         setting: Setting,
         of_slices: bool,
         baseline: ModelAnalysis | None,
+        unknown: tuple[float, float | None],
     ) -> None:
-        """The model has the place `number` in the record."""
+        """The model has the place `number` in the record. `unknown` is as `Labelling.unknown_to` gives it."""
         self.plan, self.number, self.setting, self.of_slices, self._baseline = (
             plan,
             number,
@@ -181,7 +182,7 @@ class ModelAnalysis:
             baseline,
         )
         self.rows, self.weights, self.trainings = record.rows, record.weights, record.trainings
-        self._paired: dict[str, Paired] = {}
+        self._paired, self._unknown = dict[str, Paired](), unknown
         found = record.models[number]
         self.found = found._replace(metrics=self.settled(found.metrics, tables=found.tables))
         self.table = EstimateTable(
@@ -195,6 +196,13 @@ class ModelAnalysis:
         if self.weights is not None:
             metrics = [*self.plan.selection.metrics.values()]
             found = with_weights(metrics, found, of_group(self.weights, group), tables, self.plan.labels[0])
+            if self._unknown[0]:
+                # Those of single classes that were not asked for all run from 0 to 1.
+                defined, own = self.plan.selection.metrics, of_group(self.weights, group)
+                found = {
+                    name: with_unknown(defined.get(name, HEADLINE[0]), each, *self._unknown, own, tables)
+                    for name, each in found.items()
+                }
         if self.of_slices and self.setting.clustered and not self.trainings:
             found = {name: each.within_lone_clusters() for name, each in found.items()}
         return found

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.arrays import Array, Label
 from fourfold.inputs.meaning import ScoreType
-from fourfold.measure.record import ModelStatistics, Variation, WrongRows
+from fourfold.measure.record import Judging, ModelStatistics, Variation, WrongRows
 from fourfold.measure.slices import UNARRANGED, Arrangement
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import HIGHER, Metric
@@ -220,6 +220,7 @@ class StudyDesign(NamedTuple):
     weighted: bool
     clustered: bool
     stratified: bool
+    partly_labelled: bool
     provenance: Provenance
     settings: Mapping[str, object]
     replicates: int  # if anything was bootstrapped
@@ -244,6 +245,7 @@ class Report:
     slice_statistics: SliceStatistics | None = None  # of an evaluation
     gaps: Sequence[GapTable] = ()  # those that were asked for
     changes: Sequence[LastingChange] | None = None  # None unless periods were tested
+    judgings: Mapping[str, Judging] | None = None  # by model
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
     emptied: Sequence[dict[str, Label | None]] = ()  # the slices that have no row left, by their values
     has_untested_slices: bool = False  # on some metric, for want of rows
@@ -346,6 +348,7 @@ def of_slice(report: Report, group: GroupReport) -> Report:
         whole=group,
         by=(),
         slices=(),
+        judgings=None,
         slice_statistics=None,
         gaps=(),
         changes=None,

@@ -132,7 +132,15 @@ def analyses(record: Record, found: Statistics, setting: Setting) -> dict[str, M
     models: dict[str, ModelAnalysis] = {}
     for number, (name, plan) in enumerate(record.plans.items()):
         baseline = next(iter(models.values()), None)
-        models[name] = ModelAnalysis(plan, found, number, setting, found is not record.whole, baseline)
+        labelling = record.strata and record.strata.labelling
+        unknown = (
+            labelling.unknown_to(name, plan.labels[0] if plan.threshold is None else True)
+            if labelling
+            else (0, 0)
+        )
+        models[name] = ModelAnalysis(
+            plan, found, number, setting, found is not record.whole, baseline, unknown
+        )
     return models
 
 
@@ -215,6 +223,7 @@ def design_of(record: Record, options: Options) -> StudyDesign:
         record.weighted,
         record.clustered,
         record.strata is not None,
+        bool(record.strata and record.strata.labelling),
         record.provenance,
         options.recorded(),
         options.replicates,
@@ -266,6 +275,7 @@ def report_of(record: Record, options: Options) -> Report:
         arrangement=record.slices.arrangement if record.slices else UNARRANGED,
         slice_statistics=_slice_statistics(sliced) if sliced else None,
         changes=lasting_changes(record.slices, sliced, models[first]) if record.slices and sliced else None,
+        judgings=record.judgings,
         wrong=record.wrong,
         emptied=record.emptied,
         has_untested_slices=has_untested,

@@ -14,7 +14,7 @@ from fourfold.functions.arguments import ReportOptions, UnslicedOptions, spelled
 from fourfold.measure.backends import load_all, with_implied_columns
 from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs, Model
-from fourfold.reading.tables import column_names, load, opened, option_columns
+from fourfold.reading.tables import column_names, judge_columns, load, opened, option_columns
 from fourfold.results.evaluation import Comparison
 from fourfold.results.leaderboard import Leaderboard
 
@@ -116,7 +116,7 @@ def _by_name(models: Any, argument: str, options: Options) -> dict[str, Values]:
 
 def taken_columns(y_true: Values, options: Options) -> list[str]:
     """Those that hold no model's answers."""
-    groups = option_columns(options, Use.NUMBERS | Use.KEYS).values()
+    groups = *option_columns(options, Use.NUMBERS | Use.KEYS).values(), judge_columns(options).values()
     return [*column_names("y_true", y_true, several=True), *(name for group in groups for name in group)]
 
 

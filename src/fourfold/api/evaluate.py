@@ -150,7 +150,10 @@ def evaluate(
         run: The training, sample or repeat that gave each row. Each case has a row in each run, and
             `cluster` names the case.
         missing: "drop" leaves incomplete rows out and says how many; by default they are an error.
-            With `classes`, "invalid" counts an empty prediction as a wrong answer.
+            With `classes`, "invalid" counts an empty prediction as a wrong answer. With "unlabelled", the rows that
+            have a truth stand for the others that have the same prediction, range of score, stratum and judge.
+        judge: A cheap label or score of every row, such as a language model's, which makes few true labels go further.
+            It implies "unlabelled". In a comparison it may map each model to its own.
         metrics: The metrics' names, "all", "default", your own `metric`, or functions of the `Ranking` (else the
             `Confusion`).
         average: Over classes: "macro" (the default), "micro", "weighted" or, for multi-label rows, "samples".

@@ -181,8 +181,12 @@ class Rows:
         str | None, flag(ROWS, "COL", "In a stratified sample, the group that each row was drawn from.")
     ] = None
     missing: Annotated[
-        Literal["error", "drop", "invalid"],
-        flag(ROWS, "HOW", "For incomplete rows: error, drop, or invalid (an empty prediction is wrong)."),
+        Literal["error", "drop", "invalid", "unlabelled"],
+        flag(
+            ROWS,
+            "HOW",
+            "For gaps: error, drop, invalid (no prediction is wrong), unlabelled (few rows have a truth).",
+        ),
     ] = "error"
     score_type: Annotated[
         list[str] | None,
@@ -252,6 +256,10 @@ class Measures:
         float | None, flag(METRICS, "P", "Adds partial_auc, up to this false positive rate.")
     ] = None
     prevalence: Annotated[float | None, flag(METRICS, "P", "Adds PPV and NPV at this prevalence.")] = None
+    judge: Annotated[
+        list[str] | None,
+        flag(ROWS, "COL", "A cheap label of every row, where few have a truth. Or MODEL=COL."),
+    ] = None
     level: Level = 0.95
     interval: Annotated[
         Literal["auto", "published", "exact", "delong", "bootstrap", "none"],
@@ -268,6 +276,8 @@ class Measures:
                 del options[name]
             elif self.interval != "bootstrap":
                 raise InputError(f"--{name} is for the bootstrap. Add --interval bootstrap, or leave it out.")
+        if judge := one_or_named("--judge", options.pop("judge"), str):
+            options["judge"] = judge
         chosen = comma_lists(options.pop("metric"))
         metrics = [*(chosen or ["default"]), *required] if required else chosen
         return options | {

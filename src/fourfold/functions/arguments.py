@@ -81,6 +81,7 @@ class SearchOptions(_Sampled, MeaningOptions, total=False):
 
 
 class UnslicedOptions(SearchOptions, total=False):
+    judge: Values
     entities: Entities
     skip_empty_queries: bool
     fold: Values
@@ -140,7 +141,8 @@ MEANINGS = {
     "counts": "How many identical cases each row stands for.",
     "cluster": "What makes rows dependent, such as a customer or patient.",
     "strata": "In a stratified sample, the part of the population from which each row was drawn.",
-    "missing": '"drop" leaves incomplete rows out, with a warning. "invalid" counts an empty prediction as wrong.',
+    "missing": '"drop" leaves incomplete rows out, with a warning. "invalid" counts an empty prediction as wrong. '
+    'With "unlabelled", the rows that have a truth stand for the others.',
     "pos_label": "scikit-learn's name for `positive`.",
     "sample_weight": "scikit-learn's name for `weights`.",
     "score_type": '"probability", "logit", "confidence" (in `y_pred`), or "higher" or "lower" for a marker.',

@@ -112,6 +112,11 @@ def _missing_error(
     first, count = int(gaps.argmax()), column.number_of(gaps)
     more = f" and in {counted(count - 1, 'more row')}" if count > 1 else ""
     fix = f"Fill it in, or leave such rows out with {option('missing', 'drop')}."
+    if is_truth and column.values.ndim == 1:
+        fix = (
+            f"If nobody labelled those rows, give {option('missing', 'unlabelled')}, and the others stand for them. "
+            f"Otherwise fill it in, or leave them out with {option('missing', 'drop')}."
+        )
     if is_answer and column.values.ndim == 1:
         fix += f" If the model gave no answer, count it as wrong with {option('missing', 'invalid')}."
     if is_truth and column.values.ndim == 2:

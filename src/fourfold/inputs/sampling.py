@@ -13,6 +13,21 @@ from fourfold.errors import InputError, option
 from fourfold.inputs.groups import ONE_GROUP, Groups
 
 
+class Labelling(NamedTuple):
+    """Where the units are the labelled few of a larger sample, whose cells are the strata."""
+
+    sizes: Array  # the effective rows of that sample in each; infinite where the strata's shares are known
+    rows: int
+    weighs_alike: bool  # that sample had no weights
+    unknown: float  # the mass of the cells that have no label
+    unknown_by_call: Mapping[str, Mapping[Label, float]]  # by model and prediction, where that is known
+
+    def unknown_to(self, model: str, positive: Label) -> tuple[float, float | None]:
+        """That mass, and how much of it a model calls positive."""
+        calls = self.unknown_by_call.get(model)
+        return self.unknown, calls.get(positive, 0) if calls else None
+
+
 class Strata(NamedTuple):
     """The parts of a population that were sampled apart. A unit is a cluster or, with none, a row or a query."""
 
@@ -20,6 +35,7 @@ class Strata(NamedTuple):
     names: Array
     sizes: Array  # the units of each in the whole sample, of which a slice has only some
     of_clusters: bool
+    labelling: Labelling | None = None
 
     @classmethod
     def of_units(cls, codes: Array, names: Array, of_clusters: bool) -> Strata:
@@ -127,9 +143,11 @@ class WeightRange(NamedTuple):
         masses, heaviest = np.asarray(sampling.masses), groups.highest(weights)
         mass, marked = groups.total(masses), (classes or {}).items()
         lightest = {label: -groups.highest(np.where(marks, -weights, -np.inf)) for label, marks in marked}
-        return cls(
-            mass, groups.dot(weights / groups.each(heaviest), masses) / mass * heaviest, heaviest, lightest
-        )
+        typical = groups.dot(weights / groups.each(heaviest), masses) / mass * heaviest
+        if sampling.strata and (labelling := sampling.strata.labelling) and labelling.weighs_alike:
+            # Whatever its label, a missed row weighs as the others of its cell do.
+            return cls(mass, typical, typical, dict.fromkeys(lightest, typical))
+        return cls(mass, typical, heaviest, lightest)
 
     @classmethod
     def of_parts(cls, parts: Sequence[WeightRange]) -> WeightRange:

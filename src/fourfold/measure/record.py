@@ -136,6 +136,13 @@ class Variation(NamedTuple):
     has_intervals: bool
 
 
+class Judging(NamedTuple):
+    alone: dict[str, float]  # each metric, were the judge taken as the truth
+    agreement: float
+    saved: int | None  # how many more random labels would give `metric` as narrow an interval
+    metric: str
+
+
 class Record(NamedTuple):
     plans: dict[str, MetricPlan]  # by model
     whole: Statistics  # of one group
@@ -148,6 +155,7 @@ class Record(NamedTuple):
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
     emptied: Sequence[dict[str, Label | None]] = ()  # the slices that have no row left, by their values
     by_cluster: Mapping[str, Array] | None = None  # of `has_few_clusters`: each metric's value in each
+    judgings: Mapping[str, Judging] | None = None  # by model
 
 
 # So few clusters may all happen to be good ones, which no interval can know. Their own values are shown beside it.

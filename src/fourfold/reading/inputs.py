@@ -36,6 +36,7 @@ class Provenance(NamedTuple):
     counts: str | None = None
     cluster: str | None = None
     strata: str | None = None
+    judge: str | Mapping[str, str] | None = None
     by: ColumnNames | None = None
     by_each: ColumnNames | None = None
     query: str | None = None
@@ -69,6 +70,7 @@ class Inputs:
     query: Column | None = None
     columns: dict[str, Array] = field(default_factory=dict)  # those that users' metrics read
     trainings: dict[str, Column] = field(default_factory=dict)  # "fold" and "run", where given
+    judges: dict[str, Column] = field(default_factory=dict)  # by model
     notes: list[str] = field(default_factory=list)
     provenance: Provenance = _UNKNOWN
     is_trec_run: bool = False

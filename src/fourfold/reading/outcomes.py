@@ -23,12 +23,13 @@ from fourfold.reading.logs import logged_attempts, logs_in
 from fourfold.reading.questions import Attempts, Questions, read_attempts
 from fourfold.reading.slice_columns import slice_columns, slice_option
 from fourfold.reading.tables import column_names, opened
+from fourfold.reading.unlabelled import check_judged
 from fourfold.sources.model_tables import ModelTables, model_tables_of
 from fourfold.sources.names import ROW_NUMBER, loose, named_as
 from fourfold.sources.table import Request, Table
 
 # The options about rows that it takes, beside those of the sampling
-_TAKEN = {"outcome", "query", "positive", "by", "by_each", "data", *options_for(Use.SAMPLING)}
+_TAKEN = {"outcome", "query", "positive", "judge", "by", "by_each", "data", *options_for(Use.SAMPLING)}
 _QUESTIONS = {"question", "task", "problem", "prompt"}
 Reader: TypeAlias = Callable[[Values, str], Column]
 
@@ -67,6 +68,9 @@ def _restated(parts: list[Attempts], options: Options, as_models: bool, reader: 
             f"The models differ in their numbers of questions, so their order cannot pair them. Name each model's "
             f"questions, as {option('query')}."
         )
+    check_judged(options.judge, [part.model for part in parts])
+    if options.judge is not None and len(parts) > count:
+        options.refuse(["judge"], "a model's attempts are in several tables. Put them in one")
     questions, in_memory = Questions(parts, options.positive, options.missing), options.data is None
     if parts[0].is_logged and all(part.table and "doc_hash" in part.table.columns for part in parts):
         questions.fetch([Request("doc_hash", "key")], False)  # refuses one ID for two documents
@@ -89,12 +93,30 @@ def _restated(parts: list[Attempts], options: Options, as_models: bool, reader: 
         if in_memory
         else {"outcome": options.outcome, "query": options.query}
     )
-    truth = questions.added("\0", Column("", np.zeros(len(questions.names.values), np.uint8)))
+    if options.judge is not None:
+        judges = {part.model * (count > 1): _judge_of(part, options, reader) for part in parts}
+        changes["judge"] = {
+            model: questions.added(
+                f"\0judge of {model}", questions.mean_of(model or parts[0].model, own, options.positive)
+            )
+            for model, own in judges.items()
+            if own is not None
+        }
+        questions.named["judge"] = "an array" if in_memory else options.judge
+    stand_in = np.zeros(len(questions.names.values), np.uint8)
+    truth = questions.added("\0", Column(parts[0].outcomes.name, stand_in, absent=questions.unlabelled))
     models = [
         Model(name if count > 1 else "", None, questions.added(f"\0of {name}", Column(name, totals)))
         for name, totals in questions.totals.items()
     ]
     return Graded(truth, models, options.but(**changes))
+
+
+def _judge_of(part: Attempts, options: Options, reader: Reader) -> Column | None:
+    given = options.judge.get(part.model) if isinstance(options.judge, Mapping) else options.judge
+    if given is None or part.table is None:
+        return None if given is None else reader(given, "judge")
+    return read_attempts("", part.table, column_names(option("judge"), given)[0], None, options).outcomes
 
 
 def _check_options(labels: Sequence[Values], options: Options) -> None:

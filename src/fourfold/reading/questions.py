@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,7 +118,12 @@ class Questions(Table):
             amounts = ~np.isnan(credit), np.nan_to_num(credit), (credit > 0) & (credit < 1)
             for total, each in zip(totals[part.model].T, amounts, strict=True):
                 total += np.bincount(own, each, len(total))
-        self._kept = self._shared(totals, missing == "drop")
+        self.unlabelled: Array | None = None
+        if missing == "unlabelled":
+            self._kept = np.arange(len(self._names.values))
+            self.unlabelled = np.any([each[:, ATTEMPTS] == 0 for each in totals.values()], axis=0)
+        else:
+            self._kept = self._shared(totals, missing == "drop")
         self.names = self._names.take(self._kept)
         self.totals = {model: each[self._kept] for model, each in totals.items()}
         self._note_attempts()
@@ -128,13 +134,13 @@ class Questions(Table):
         )
 
     def _graded(self, part: Attempts, questions: Array, credit: Array, missing: str) -> Array:
-        if not (gaps := np.isnan(credit)).any():
+        if missing == "unlabelled" or not (gaps := np.isnan(credit)).any():
             return credit
         if missing == "error" and not part.is_logged:
             raise InputError(
                 f"{part.outcomes.name} has no outcome at {part.outcomes.place(int(gaps.argmax()))}. Count such "
                 f"attempts as failed with {option('missing', 'invalid')}, or leave them out with "
-                f"{option('missing', 'drop')}."
+                f"{option('missing', 'drop')}. If nobody graded them, give {option('missing', 'unlabelled')}."
             )
         done = "Counted as failed" if missing == "invalid" else "Left out"
         attempts = f"{gaps.sum():,} of {counted(len(gaps), 'attempt')}{part.model and f' by {part.model}'}"
@@ -166,8 +172,8 @@ class Questions(Table):
         def spelled(attempts: Array) -> str:
             return " to ".join(f"{n:,.0f}" for n in dict.fromkeys([attempts.min(), attempts.max()]))
 
-        sizes = {model: spelled(each[:, ATTEMPTS]) for model, each in self.totals.items()}
-        if (distinct := {*sizes.values()}) != {"1"}:
+        sizes = {model: spelled(each[:, ATTEMPTS].clip(1)) for model, each in self.totals.items()}
+        if (distinct := {*sizes.values()}) != {"1"} and self.unlabelled is None:
             said = (
                 ", ".join(f"{n} by {model}" for model, n in sizes.items())
                 if len(distinct) > 1
@@ -199,6 +205,17 @@ class Questions(Table):
         if source[self._kept].min() < 0:
             raise InputError(f"{whole.name} lacks {self._named(self._kept[source[self._kept] < 0])}.")
         return whole.take(source[self._kept])
+
+    def mean_of(self, model: str, said: Column, passing: Label | None) -> Column:
+        """What a judge said of a model's attempts at each question: credit if it can be read as that."""
+        at = [part.model for part in self._parts].index(model)
+        if len(said.values) == len(codes := self._codes[at]):
+            with suppress(InputError):
+                said = Column(said.name, credit_in(said, passing))
+        if said.levels is not None or len(said.values) != len(codes):
+            return self.one_each({at: said})
+        sums, sizes = (np.bincount(codes, each, len(self._kept)) for each in (said.values, None))
+        return Column(said.name, sums / np.where(sizes, sizes, np.nan))
 
     def added(self, name: str, column: Column) -> str:
         """Takes in a column that has a row for each question, and gives its name back."""

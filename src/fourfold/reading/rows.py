@@ -77,6 +77,10 @@ def read(
     if truth.levels is not None or any(each and each.levels is not None for _, each, _ in models):
         truth, models, options = _respelled(truth, models, options, earlier)
     inputs = _complete_rows(truth, models, by, elements, options, earlier)
+    if options.missing == "unlabelled" and not asked.intervals:
+        from fourfold.reading.unlabelled import refuse_unknown
+
+        refuse_unknown(inputs)
     if inputs.sampling.rows:
         _settle(inputs, score_types, options, asked, earlier)
         if inputs.kind == "multilabel" and not (earlier and earlier.kind):
@@ -116,7 +120,7 @@ def _check_indexes(y_true: Values, models: list[Model], options: Options, by: li
     for model in models:
         given[_argument("y_pred", model, len(models))] = model.predicted
         given[_argument("y_score", model, len(models))] = model.scores
-    given |= {**(options.columns or {}), **options.given(Use.COLUMN)}
+    given |= {**(options.columns or {}), **options.given(Use.COLUMN), "judge": options.judge}
     check_indexes(given | {column.argument: column.given for column in by} if by else given)
 
 
@@ -253,7 +257,24 @@ def _complete_rows(
     carried: Mapping[str, Column] = {},
 ) -> Inputs:
     """The `carried` columns lose the same rows as the others, and come back among the inputs' `columns`."""
-    if options.missing == "invalid":
+    if options.missing == "unlabelled":
+        from fourfold.reading.unlabelled import population_of
+
+        if earlier is not None:
+            raise InputError(
+                f"{option('missing', 'unlabelled')} needs all the rows at once. Give them to evaluate."
+            )
+        if population := population_of(truth, models, options):
+            rows, weighted = (
+                {"\0row": Column("", np.arange(len(truth.values)))},
+                population.options.but(missing="error"),
+            )
+            return population.settle(_complete_rows(truth, models, by, elements, weighted, None, rows))
+    elif options.missing == "drop" and earlier is None:
+        from fourfold.reading.unlabelled import refuse_biased_drop
+
+        refuse_biased_drop(truth, models, options)
+    elif options.missing == "invalid":
         models = [
             Model(name, labels and _with_empty_answers(labels), scores) for name, labels, scores in models
         ]

@@ -95,13 +95,19 @@ def option_columns(options: Options, use: Use) -> dict[str, list[str]]:
 
 
 def metric_roles(table: Table, options: Options) -> dict[str, Role]:
-    """Each column that users' metrics read holds numbers, unless its first rows show words or codes such as 007."""
+    """A column of users' metrics or of a judge holds numbers, unless its first rows show words or codes such as 007."""
 
     def role(name: str) -> Role:
         seen = (text for (text,) in table.look([name], "first") if text)
         return "number" if all(map(_LIKE_A_NUMBER.fullmatch, seen)) else "key"
 
-    return {name: role(name) for name in options.metric_columns}
+    return {name: role(name) for name in (*options.metric_columns, *judge_columns(options).values())}
+
+
+def judge_columns(options: Options) -> dict[str, str]:
+    """By model, or under no name for all."""
+    given = options.judge if isinstance(options.judge, Mapping) else {"": options.judge}
+    return {model: name for model, each in given.items() for name in column_names(option("judge"), each)}
 
 
 def _from_table(table: Table, y_true: Values, models: list[Model], options: Options, asked: Asked) -> Inputs:
@@ -126,6 +132,8 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         table = with_both_sides(table, keys["query"][0], truth[0], ranked, options.skip_empty_queries)
     by = slice_columns(options, table)
     own = metric_roles(table, options)
+    if options.missing == "unlabelled":
+        table.may_lack(truth)
     roles = [*((each.given, each.role) for each in by if each.is_named), *own.items()]
     sliced = {role: [name for name, its in roles if its == role] for role in ("number", "key")}
     # The scores of a sequence may be any number of lists, which no column of numbers holds.
@@ -152,6 +160,7 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         return side_by_side(f"the {role} columns", [columns[n] for n in group], headers) if group else None
 
     classes = declared_classes(options.classes)
+    extra = {name: (loaded.numbers if role == "number" else loaded.keys)[name] for name, role in own.items()}
     in_memory = replace(
         options,
         positive=None if options.positive is None else loaded.label(options.positive),
@@ -159,10 +168,10 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         ignore=[*map(loaded.label, options.meaning.ignore)] or None,
         abstain=[*map(loaded.label, options.meaning.abstain)] or None,
         background=loaded.label(options.meaning.background),
-        columns={
-            name: (loaded.numbers if role == "number" else loaded.keys)[name] for name, role in own.items()
-        },
+        columns={name: extra[name] for name in options.metric_columns},
     )
+    if judges := {model: extra[name] for model, name in judge_columns(options).items()}:
+        in_memory.judge = judges if isinstance(options.judge, Mapping) else judges[""]
     setattr(in_memory, slice_option(options), with_values(by, loaded) or None)
     for found, named in ((loaded.numbers, numbers), (loaded.keys, keys)):
         vars(in_memory).update({name: found[group[0]] for name, group in named.items() if group})
@@ -191,7 +200,9 @@ def _provenance(origin: list[str], y_true: Values, models: list[Model], options:
 
     predicted = by_model({m.name: m.predicted for m in models})
     scores = by_model({m.name: m.scores for m in models})
-    return Provenance(origin, y_true, predicted, scores, on=options.on, **options.given(Use.COLUMN))
+    return Provenance(
+        origin, y_true, predicted, scores, on=options.on, judge=options.judge, **options.given(Use.COLUMN)
+    )
 
 
 def _sampling_provenance(options: Options) -> Provenance:

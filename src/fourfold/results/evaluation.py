@@ -25,7 +25,7 @@ from fourfold.analysis.report import (
 from fourfold.arrays import Label
 from fourfold.errors import InputError, listed, shown
 from fourfold.inputs.numbers import check_whole
-from fourfold.measure.record import MOST_LISTED
+from fourfold.measure.record import MOST_LISTED, Judging
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import canonical, measured_name
 from fourfold.results.result import LoggableResult
@@ -96,6 +96,11 @@ class ReportResult(LoggableResult):
     def notes(self) -> list[str]:
         """What could mislead a reader of these figures."""
         return list(self._report.whole.notes)
+
+    @property
+    def judges(self) -> dict[str, Judging]:
+        """By model ("" in an evaluation): what its judge `alone` would say, its `agreement`, and the labels `saved`."""
+        return dict(self._report.judgings or {})
 
     @cached_property
     def by(self) -> list[str]:

@@ -56,7 +56,11 @@ class Join(Table):
         from_file = first.from_file or second.from_file
         super().__init__(list(self._homes), first.origin + second.origin, from_file=from_file)
         self.trec = first.trec or second.trec
+        self._partial: int | None = None
         self.add_notes(first.notes + second.notes)
+
+    def may_lack(self, names: Sequence[str]) -> None:
+        self._partial = self.side_of(names[0])
 
     def discover(self, name: str) -> None:
         for index, side in enumerate(self.sides):
@@ -135,6 +139,8 @@ class Join(Table):
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
         paired = self.paired(requests)
         kept = np.flatnonzero(paired.partners >= 0)
+        if self._partial is not None and len(kept) and not len(paired.alone(self._partial)):
+            return [self._of_whole_side(paired, request, kept) for request in requests]
         if facts := self._all_unmatched(paired):
             if not len(kept):
                 raise self.no_match(paired)
@@ -145,11 +151,24 @@ class Join(Table):
                 )
                 raise InputError(
                     f"{facts} Add the rows that are lacking, or use {option('missing', 'drop')} to evaluate "
-                    f"only the {both}.{ranked * (len(self.on) > 1)}"
+                    f"only the {both}. If only some rows were labelled, give {option('missing', 'unlabelled')}."
+                    f"{ranked * (len(self.on) > 1)}"
                 )
             self.add_notes([f"{self._all_unmatched(paired, quoting=False)} That leaves {both}."])
         rows = kept, paired.partners[kept]
         return [paired.columns[request].take(rows[self._homes[request.column][0]]) for request in requests]
+
+    def _of_whole_side(self, paired: Matches, request: Request, kept: Array) -> Column:
+        whole, side = int(not self._partial), self._homes[request.column][0]
+        if request.column in self.on:
+            return paired.ids[whole][self.on.index(request.column)]
+        if side == whole:
+            return paired.columns[request]
+        matched, rows = (kept, paired.partners[kept]), np.full(len(paired.ids[whole][0].values), -1)
+        rows[matched[whole]] = matched[side]
+        column = paired.columns[request].take(np.maximum(rows, 0))
+        gaps = column.missing()
+        return column._replace(absent=rows < 0 if gaps is None else gaps | (rows < 0))
 
     def unmatched(self, paired: Matches, side: int, quoting: bool = True) -> str:
         """A sentence on the IDs that only this side has. An error may quote some, but a report is handed on."""

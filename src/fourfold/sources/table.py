@@ -117,6 +117,9 @@ class Table:
         """If a condition chose the rows: the table of them all, and marks on those that it left out."""
         return None
 
+    def may_lack(self, names: Sequence[str]) -> None:
+        """If these columns come from a table of their own, the rows that it lacks are empty in them."""
+
     def fetched(self, requests: Iterable[Request], drop_unmatched: bool = False) -> dict[Request, Column]:
         distinct = list(dict.fromkeys(requests))
         return dict(zip(distinct, self.fetch(distinct, drop_unmatched), strict=True)) if distinct else {}

@@ -118,9 +118,18 @@ def _merged_names(
     return np.split(codes, np.cumsum([len(part) for part in parts[:-1]])), names
 
 
+def refuse_unlabelled(strata: Sequence[Strata]) -> None:
+    if any(each.labelling for each in strata):
+        raise InputError(
+            "These rows stand for unlabelled ones, which a summary does not keep, so it cannot be saved or merged. "
+            "Evaluate all the rows together."
+        )
+
+
 def merged_units(parts: Sequence[HasUnits]) -> tuple[list[Array], Array, Strata | None]:
     """Where each summary's units stand among those of all, the names of those, and their strata."""
     strata = [part.strata for part in parts if part.strata]
+    refuse_unlabelled(strata)
     if strata:
         by_part, stratum_names = _merged_names(
             [part.strata and part.strata.names for part in parts], "strata", "strata"

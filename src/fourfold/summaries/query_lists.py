@@ -16,7 +16,7 @@ from fourfold.inputs.numbers import sortable
 from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics.means import Ratio
-from fourfold.metrics.queries import Lists, QueryMetric
+from fourfold.metrics.queries import AtK, Lists, QueryMetric
 from fourfold.uncertainty.statistic import MeanSpread, Statistic
 
 UNEVEN_WEIGHTS = "it counts places in a list, so all rows of a query need the same weight"
@@ -142,8 +142,8 @@ class QueryTotals(NamedTuple):
             variance = squared - mean**2
             highest = np.where(variance > 1e-12, np.minimum(mean + 3 * np.sqrt(variance), 1), mean.round(12))
         value, ceiling = metric.checked(value), np.where(highest > 0, highest, 1)
-        # A query that the model gets wrong ranks as with no skill.
-        worst = np.maximum(np.minimum(no_skill, 2 * value - ceiling), 0)
+        # A query that the model gets wrong ranks as with no skill, which can put all that is relevant below a cut-off.
+        worst = np.maximum(np.minimum(no_skill, 2 * value - ceiling), 0) * (not isinstance(metric, AtK))
         return found.statistic(metric, value, no_skill, self.weight, (worst, ceiling))._replace(
             ceiling=ceiling
         )

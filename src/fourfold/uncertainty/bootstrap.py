@@ -36,7 +36,7 @@ class Resampler:
         rows, weights, counts, clusters, names, strata = self._sampling
         if strata is not None:
             draws = _within_strata(strata, np.random.default_rng([self._seed, number]))
-            stretches = stratum_factors(strata.sizes)[0][strata.codes[clusters]]
+            stretches = stratum_factors(strata)[0][strata.codes[clusters]]
             weights = stretches if weights is None else weights * stretches
         elif self.draws_units:
             draws = np.empty(rows if names is None else len(names))
@@ -118,7 +118,7 @@ class Resampler:
 
 def _within_strata(strata: Strata, rng: np.random.Generator) -> Array:
     """Rao and Wu's draws: n - 1 of each stratum's n units. A lone unit gets a Poisson draw."""
-    codes, _, sizes, _ = strata
+    codes, sizes = strata.codes, strata.sizes
     starts, order = np.cumsum(sizes) - sizes, np.argsort(codes, kind="stable")
     picks = np.bincount(
         starts.repeat(sizes - 1) + rng.integers(sizes.repeat(sizes - 1)), minlength=sizes.sum()

@@ -29,6 +29,13 @@ class ClusterMoments(NamedTuple):
         return cls(*np.array(np.broadcast_arrays(*found)))
 
 
-def stratum_factors(sizes: Array) -> tuple[Array, Array]:
-    """n / (n - 1) and 1 / √(n - 1). A lone unit counts by its distance from the mean of all strata, which is 0."""
-    return bessel(sizes) ** (sizes > 1), (sizes > 1) / np.sqrt(np.maximum(sizes - 1, 1))
+def stratum_factors(strata: Strata) -> tuple[Array, Array]:
+    """For a stratum of n units: n / (n - 1) for their squares, and 1 / √(n - 1) for their total.
+
+    A lone unit counts by its distance from the mean of all strata, which is 0. Where the strata's sizes come from a
+    larger sample, their variance keeps a part of each total in.
+    """
+    sizes, uncertain = strata.sizes, 0 if strata.labelling is None else 1 / strata.labelling.sizes
+    return bessel(sizes) ** (sizes > 1), (sizes > 1) * np.sqrt(
+        np.maximum(1 / np.maximum(sizes - 1, 1) - uncertain, 0)
+    )

@@ -201,6 +201,8 @@ def limits_of(
         for name, metric, statistic, each in zip(names, chosen, own, limits, strict=True):
             if confidence.interval == metric.test == "delong":
                 each = delong_limits(statistic, each, confidence.level)
+            if (unknown := statistic.unknown) is not None:
+                each = Limits(each.low - unknown.down, each.high + unknown.up, each.method)
             ceiling = metric.bounds[1] if statistic.ceiling is None else statistic.ceiling
             found[name] = Limits(
                 np.maximum(each.low, metric.bounds[0]), np.minimum(each.high, ceiling), each.method

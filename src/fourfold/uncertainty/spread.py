@@ -90,7 +90,7 @@ class Design(NamedTuple):
     def in_strata(self, amounts: Array, units: Array | slice = slice(None)) -> tuple[Array, Array, Array]:
         """Squares about the strata's means are those of the first by unit, less those of the third by the second."""
         assert self.strata is not None
-        (stretches, pulls), codes = stratum_factors(self.strata.sizes), self.strata.codes[units]
+        (stretches, pulls), codes = stratum_factors(self.strata), self.strata.codes[units]
         return amounts * np.sqrt(stretches)[codes], codes, amounts * pulls[codes]
 
     def of_models(self, sums: Array, shares: Array | None) -> Spread:

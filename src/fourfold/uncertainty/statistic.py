@@ -6,6 +6,7 @@ Every array has an entry for each group, such as each slice.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -48,9 +49,10 @@ class Statistic(NamedTuple):
     ceiling: Array | None = None  # of a mean over queries: the most that any model could score
     tail: Array | None = None  # with weights, as `WeightRange` has it
     explained: Array | None = None  # the share of the variance that any strata take away
+    unknown: Missed | None = None  # how far the rows of cells with no label could move it
 
     def under(self, spread: Spread, row_variance: Array, rows: Array) -> Statistic:
-        """With what any clusters and strata do to it, given its variance and effective rows were the rows independent."""
+        """With what clusters and strata do to it, given its variance and effective rows were the rows independent."""
         if spread.totals is not None:
             self = self._replace(
                 explained=np.clip(1 - spread.variance / np.maximum(spread.squares, 1e-300), 0, 1)
@@ -272,3 +274,35 @@ def with_weights(
     ):
         found[each.name] = found[each.name]._replace(missed=moved, detail=detail)
     return found
+
+
+def with_unknown(
+    metric: Metric,
+    found: Statistic,
+    unknown: float,
+    called: float | None,
+    weights: WeightRange,
+    tables: Tables | None,
+) -> Statistic:
+    """With all that rows of this mass could hold. The model calls some of it positive, if that is known."""
+    value, (floor, ceiling) = found.value, metric.bounds
+    with np.errstate(all="ignore"):
+        if tables is not None and isinstance(metric, CountMetric):
+            # A count metric is at its extremes where the rows on each side of the threshold have one label.
+            sides = [(0, unknown), (unknown, 0)] if called is None else [(called, unknown - called)]
+            corners = [
+                tables.cells + above * mask(first) + below * mask(second)
+                for (above, below), first, second in product(sides, ("tp", "fp"), ("fn", "tn"))
+            ]
+            steps = counts.values_of([metric], counts.rescaled(np.array(corners)))[0] - value
+            return found._replace(
+                unknown=Missed(-np.fmin(np.fmin.reduce(steps), 0), np.fmax(np.fmax.reduce(steps), 0))
+            )
+        masses = [weights.mass]
+        if tables is not None and not isinstance(metric, MeanMetric):
+            masses = [dot(tables.cells, mask(cells)) for cells in ("tp fn", "fp tn")]
+        share = 1 - np.prod([mass / (mass + unknown) for mass in masses], axis=0)
+        as_one_row = found.missed.times(np.fmax(unknown / weights.typical, 1), value, floor, ceiling)
+        return found._replace(
+            unknown=Missed(*np.fmax(share * np.array([value - floor, ceiling - value]), as_one_row))
+        )

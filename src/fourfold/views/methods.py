@@ -118,7 +118,7 @@ def _rows(kind: Kind, rows: int, details: Details, design: StudyDesign) -> Itera
         yield f"A prediction of {_labels(settings['abstain'])} was no answer, and metrics are of the answered rows."
     if source.counts is not None:
         yield f"Each row stood for as many cases as its count{_column(source.counts)}."
-    if design.weighted:
+    if design.weighted and not design.partly_labelled:
         yield f"Rows had sampling weights{_column(source.weights)}, which were taken as known."
 
 
@@ -203,7 +203,13 @@ def _intervals(text: MethodsText, figures: Figures, kind: Kind, level: float, de
         f"Two-sided {numbers.percent(level)} confidence intervals took {units} as the independent units.",
         figures,
     )
-    if design.stratified:
+    if design.partly_labelled:
+        text.say(
+            "Labelled cases were post-stratified by what was known of all cases, assuming that labelling was random "
+            "within each cell. The variance included that of the cells' sizes, where those were estimated.",
+            [LUMLEY],
+        )
+    elif design.stratified:
         text.say(
             f"Variances were taken within strata{_column(design.provenance.strata)}, with no finite-population "
             "correction. A stratum of one unit was centred at the mean of the whole sample.",

@@ -80,6 +80,8 @@ def report_json(report: Report, checks: Sequence[Check] = ()) -> Json:
         data["cluster_ranges"] = {
             name: [float(each.min()), float(each.max())] for name, each in ranges.items() if len(each)
         }
+    if report.judgings:
+        data["judges"] = [{"model": name, **each._asdict()} for name, each in report.judgings.items()]
     if report.gaps:
         data["gaps"] = _gaps(report)
     if report.changes is not None:

@@ -70,6 +70,12 @@ def surveyed(
         raise refusal("Binning a column that is also used in another way", backend, "Bin a copy of it")
     for name in options.given(Use.TRAINING):
         raise refusal(option(name), backend, f"See each {name} on its own with {option('by')}")
+    if options.missing == "unlabelled":
+        raise refusal(
+            option("missing", "unlabelled"),
+            backend,
+            "Choose the rows to label with sample, and evaluate those",
+        )
     if options.interval == "bootstrap":
         raise refusal(option("interval", "bootstrap"), backend, "Use the default intervals")
     if any(len(labels) > 1 for labels in (roles.truth, *roles.predicted)):

@@ -72,13 +72,18 @@ def record_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Record:
         if slicing and record.slices:
             found = record.slices.statistics._replace(trainings=[*map(over, slicing.rows())])
             record = record._replace(slices=record.slices._replace(statistics=found))
+    if inputs.judges:
+        from fourfold.measure.judging import judgings
+
+        measure = partial(record_rows, options=options, call_own=call_own)
+        record = record._replace(judgings=judgings(record, inputs, measure, options.interval is not None))
     if has_few_clusters(record, options):
         (model,), clusters = (
             models.values(),
             slice_rows({"": Column("", np.asarray(inputs.sampling.clusters))}),
         )
-        alone = replace(model, sampling=inputs.sampling.unclustered())
-        record = with_cluster_values(record, _measure_slices([alone], clusters, options.but(interval=None)))
+        plain = replace(model, sampling=inputs.sampling.unclustered())
+        record = with_cluster_values(record, _measure_slices([plain], clusters, options.but(interval=None)))
     wrong = {
         given.name: kept
         for given in inputs.models

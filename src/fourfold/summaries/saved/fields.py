@@ -14,7 +14,7 @@ from fourfold.inputs.labels import in_order
 from fourfold.inputs.rows import total_limit
 from fourfold.inputs.sampling import Sampling, Strata
 from fourfold.summaries.classes.naming import Naming
-from fourfold.summaries.merging import DIGEST, HasUnits, Labels, digests
+from fourfold.summaries.merging import DIGEST, HasUnits, Labels, digests, refuse_unlabelled
 from fourfold.summaries.saved.container import require
 from fourfold.summaries.saved.labels import label_from_json, label_to_json
 
@@ -54,6 +54,7 @@ def unit_fields(units: HasUnits, clusters: Array | None = None) -> Fields:
         "cluster": None if clusters is None else narrowed(clusters),
     }
     if (strata := units.strata) is not None:
+        refuse_unlabelled([strata])
         fields |= {
             "stratum_digests": digests(strata.names).view(np.uint64),
             "stratum": narrowed(strata.codes),

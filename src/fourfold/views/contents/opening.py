@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
 from fourfold.analysis.entities import EntityDetails
@@ -18,6 +18,7 @@ from fourfold.analysis.report import (
 )
 from fourfold.errors import counted, joined
 from fourfold.inputs.tags import are_tags
+from fourfold.measure.record import Judging
 from fourfold.metrics.catalog import Kind
 from fourfold.reading.inputs import Provenance
 from fourfold.version import __version__
@@ -52,7 +53,20 @@ def opening(report: Report) -> Section:
         if isinstance(model.details, EntityDetails):
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in model.details.mistakes.items())
             lines.append(Paragraph(f"Mistakes{name and f' of {name}'}: {kinds}"))
+    for name, each in (report.judgings or {}).items():
+        lines += _about_judge(name, each, report.main)
     return Section(title, [*lines, *about_trainings(report.whole.trainings)])
+
+
+def _about_judge(model: str, found: Judging, main: Sequence[str]) -> list[Paragraph]:
+    alone = [f"{name} {numbers.number(found.alone[name])}" for name in main[:4] if name in found.alone]
+    said = [
+        f"agrees with the truth {found.agreement:.1%} of the time",
+        f"alone would say {joined(alone)}",
+    ] * bool(alone)
+    if found.saved is not None:
+        said.append(f"saves about {counted(found.saved, 'random label')} on {found.metric}")
+    return [Paragraph(f"The judge{model and f' of {model}'} {'; '.join(said)}.")] * bool(said)
 
 
 def operating_point(report: Report) -> list[Paragraph]:
