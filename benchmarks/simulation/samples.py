@@ -73,7 +73,7 @@ def samples(seed, effort):
     for title, (population, size, promised) in DESIGNS.items():
         truth, answers = population(rng := stream(seed, title))
         truths = {name: each.value for name, each in _evaluated(truth, answers, slice(None)).items()}
-        chosen, plain, foretold = [], [], []
+        chosen, plain = [], []
         for trial in rng.integers(2**32, size=trials):
             todo = ff.sample(**answers, size=size, seed=trial)
             rows = todo.to_pandas()
@@ -81,12 +81,11 @@ def samples(seed, effort):
                 _evaluated(truth, answers, rows["row"], weights=rows["weight"], strata=rows["stratum"])
             )
             plain.append(_evaluated(truth, answers, rng.choice(ROWS, size, replace=False)))
-            foretold.append(todo.margins["f1"])
         found, at_random, cells = judged(chosen, truths), judged(plain, truths), dict.fromkeys(METRICS, "")
         for name, own in found.items():
             gain, what = (at_random[name].width / own.width) ** 2, f"{name} ({title})"
             cells[name] = f"{table.rate(what, own.rate, LEAST)} ({gain:.1f})"
             if gain < promised.get(name, 0):
                 table.misses.append(f"The gain in {what} is {gain:.2f}, against {promised[name]}")
-        table.add(title, f"{size:,}", *cells.values(), f"{found['f1'].width / 2 / np.mean(foretold):.2f}")
+        table.add(title, f"{size:,}", *cells.values(), f"{found['f1'].width / 2 / todo.margins['f1']:.2f}")
     yield table

@@ -14,7 +14,7 @@ from fourfold.measure.drawing import Rater
 from fourfold.measure.stratifying import WRONG, Design, Pilot
 from fourfold.results.sample import Margins
 
-TRIALS = 7
+TRIALS = 5
 METRICS = ["precision", "recall", "f1", "accuracy"]
 
 

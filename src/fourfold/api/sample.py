@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, cast
 
 from fourfold.api.compare import named_models
@@ -27,7 +28,7 @@ from fourfold.reading.inputs import Model
 from fourfold.reading.tables import column_names
 from fourfold.results.sample import Sample
 from fourfold.sources.names import STRATUM, WEIGHT, loose
-from fourfold.sources.table import Record, Request, Role, Table
+from fourfold.sources.table import Record, Table
 from fourfold.views.tidy import Columns
 from fourfold.wording.hints import likely_positive, positive_example
 
@@ -89,7 +90,8 @@ def sample(
         ]
         judges = [_judge(table, name) for name in column_names("judge", judge)]
         truth = _truth_column(table, y_true, [*models, *judges])
-        raters, requests = _raters(models, judges, with_plain_thresholds(options))
+        raters = _raters(models, judges, with_plain_thresholds(options))
+        requests = [request for rater in raters for request in rater.requests]
         with backend_or_options(None, [*models, *judges], options) as way:
             if isinstance(way, Options):
                 passes = [drawing.in_memory(table.fetch(requests, False))] * 2
@@ -103,7 +105,7 @@ def sample(
     columns, notes = _columns(table, records, truth)
     return Sample(
         columns | {STRATUM: (strata + 1).tolist(), WEIGHT: weights.tolist()},
-        expected_margins(pilot, design, raters, called),
+        partial(expected_margins, pilot, design, raters, called),
         _arguments(truth, models, raters, options),
         [*table.notes, *notes],
     )
@@ -157,28 +159,17 @@ def _truth_column(table: Table, given: str | None, raters: list[Model]) -> str:
         raise InputError(
             f"{table.name} has the columns {listed([STRATUM, WEIGHT])}, so it is a sample. Choose from all the rows."
         )
-    taken = {
-        STRATUM,
-        WEIGHT,
-        *(loose(name) for _, *columns in raters for names in columns for name in names or ()),
-    }
-    name = loose(
-        truth := column_names("y_true", given)[0] if given else "true_label" if "label" in taken else "label"
-    )
-    if name in taken:
+    answers = (loose(name) for _, *columns in raters for names in columns for name in names or ())
+    taken = {STRATUM, WEIGHT, *answers}
+    (truth,) = column_names("y_true", given or ("true_label" if "label" in taken else "label"))
+    if loose(truth) in taken:
         raise InputError(
             f"The column {shown(truth)} cannot also hold the truth. Give {option('y_true')} another name."
         )
-    return known.get(name, truth)
+    return known.get(loose(truth), truth)
 
 
-def _raters(models: list[Model], judges: list[Model], options: Options) -> tuple[list[Rater], list[Request]]:
-    requests: list[Request] = []
-
-    def places(names: list[str] | None, role: Role) -> list[int]:
-        requests.extend(Request(name, role) for name in names or ())
-        return [*range(len(requests) - len(names or ()), len(requests))]
-
+def _raters(models: list[Model], judges: list[Model], options: Options) -> list[Rater]:
     def own(argument: str, model: Model) -> Any:
         if not isinstance(given := getattr(options, argument), Mapping):
             return getattr(given, "threshold", given) if model.scores else None
@@ -191,18 +182,8 @@ def _raters(models: list[Model], judges: list[Model], options: Options) -> tuple
         if model.predicted and model.predicted[1:]:
             raise InputError(f"A model needs one column of predicted labels, not {listed(model.predicted)}.")
         require_predictions(score_type := ScoreType.named(own("score_type", model)), bool(model.predicted))
-        raters.append(
-            Rater(
-                places(model.predicted, "key"),
-                places(model.scores, "number"),
-                score_type,
-                own("threshold", model),
-            )
-        )
-    raters += [
-        Rater(places(labels, "key"), places(scores, "number"), is_judge=True) for _, labels, scores in judges
-    ]
-    return raters, requests
+        raters.append(Rater(model.predicted, model.scores, score_type, own("threshold", model)))
+    return [*raters, *(Rater(labels, scores, is_judge=True) for _, labels, scores in judges)]
 
 
 def _positive_class(pilot: Pilot, rater: Rater, positive: Label | None) -> str | None:

@@ -7,7 +7,8 @@ The first pass draws a pilot, from which strata are made, and the second counts 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,29 +24,37 @@ from fourfold.inputs.sequences import side_by_side
 from fourfold.measure.distributed.backend import Batch
 from fourfold.measure.distributed.survey import combination_codes, first_rows
 from fourfold.measure.stratifying import Calls, Design, Pilot, allotted
-from fourfold.sources.table import texts_of
+from fourfold.sources.table import Request, texts_of
 
 PILOT_ROWS, FEWEST_PILOT_ROWS = 1 << 15, 64
 MOST_COMBINATIONS = 50_000
-BATCH_CELLS = 1 << 19
+BATCH_CELLS = 1 << 20
 # Unlike any seed of the user's: rows that were made or split with the same random numbers would not be drawn by chance.
 PILOT, SAMPLE, ORDER = range(0xF0F0F0F0, 0xF0F0F0F3)
 
 
 class Rater(NamedTuple):
-    """A model or the judge. Its columns are named by their places in a batch."""
+    """A model or the judge, with the names of its columns."""
 
-    predicted: list[int]
-    scores: list[int]
+    predicted: list[str] | None
+    scores: list[str] | None
     score_type: ScoreType = ScoreType.UNSTATED
     threshold: float | None = None
     is_judge: bool = False
 
-    def read(self, columns: Sequence[Column]) -> tuple[Column, Array]:
+    @property
+    def requests(self) -> list[Request]:
+        labels = [Request(name, "key") for name in self.predicted or ()]
+        return [*labels, *(Request(name, "number") for name in self.scores or ())]
+
+    def read(self, columns: Iterator[Column]) -> tuple[Column, Array]:
         """Each row's class, and its score. Of many, that is the highest, which stays in a matrix."""
-        if self.predicted and not self.scores:
-            return columns[self.predicted[0]], np.zeros(len(columns[0].values), np.float32)
-        given = side_by_side("the score columns", [columns[at] for at in self.scores], self.scores)
+        labels, *others = [*islice(columns, len(self.requests))]
+        if not self.scores:
+            return labels, np.zeros(len(labels.values), np.float32)
+        given = side_by_side(
+            "the score columns", others if self.predicted else [labels, *others], self.scores
+        )
         if (gaps := given.missing()) is not None and not self.is_judge:
             raise InputError(
                 f"{given.name} is empty in some rows. Score them, or keep only the rows with a score."
@@ -57,7 +66,7 @@ class Rater(NamedTuple):
             raise InputError(f"{option('threshold')} needs one column of scores: that of the positive class.")
         top = scores.max(axis=1, keepdims=True) if is_matrix else scores
         if self.predicted:
-            return columns[self.predicted[0]], top
+            return labels, top
         is_open = self.threshold is None and self.score_type is ScoreType.UNSTATED and not self.is_judge
         if is_open and (where := outside_unit_range(given, scores)):
             fix = f"what they are, such as {option('score_type', 'logit')}"
@@ -111,14 +120,11 @@ def in_memory(columns: Sequence[Column]) -> Reduce:
 
 def _read(raters: Sequence[Rater], batch: Batch) -> tuple[dict[int, Calls], Array, Array]:
     """The combinations of calls by their codes, each row's code, and the first model's scores."""
-    calls, scores = zip(*(rater.read(batch.columns) for rater in raters), strict=True)
-    if (
-        not calls[1:]
-        and calls[0].values.dtype == np.uint8
-        and not raters[0].predicted
-        and calls[0].absent is None
-    ):
-        return {0: ("0",), 1: ("1",)}, calls[0].values, scores[0]
+    columns = iter(batch.columns)
+    calls, scores = zip(*(rater.read(columns) for rater in raters), strict=True)
+    (first, *others), has_sides = calls, scores[0].ndim == 1 and not raters[0].predicted
+    if has_sides and not others and first.absent is None:  # the usual case needs no search for its classes
+        return {0: ("0",), 1: ("1",)}, first.values, scores[0]
     used, rows = first_rows(codes := combination_codes(calls))
     texts = zip(*(texts_of(column.take(rows)) for column in calls), strict=True)
     return dict(zip(used.tolist(), texts, strict=True)), codes, scores[0]
@@ -199,7 +205,7 @@ def drawn(reduce: Reduce, raters: Sequence[Rater], design: Design, seed: int) ->
 
     def grouped(batch: Batch) -> tuple[Mapping[int, int], Array, Callable[[Array], Array]]:
         return (
-            {at: at for at in range(len(planned))},
+            dict(enumerate(range(len(planned)))),
             design.strata.of_rows(*_read(raters, batch)),
             batch.handles,
         )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -40,8 +42,14 @@ def check_sample_file(path: AnyPath) -> None:
 class Sample(Result):
     """The rows to label, in random order, with their `stratum` and `weight`. It prints what to expect of them."""
 
-    def __init__(self, rows: Columns, margins: Margins, arguments: dict[str, Any], notes: list[str]) -> None:
-        self._rows, self._margins, self._arguments, self._notes = rows, margins, arguments, notes
+    def __init__(
+        self, rows: Columns, expect: Callable[[], Margins], arguments: Json, notes: list[str]
+    ) -> None:
+        self._rows, self._expect, self._arguments, self._notes = rows, expect, arguments, notes
+
+    @cached_property
+    def _margins(self) -> Margins:
+        return self._expect()
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -78,7 +86,7 @@ class Sample(Result):
             with replacing(path) as draft:
                 write_parquet(draft, self._rows)
             return
-        predicted = self._arguments.get("y_pred", {})
+        predicted: Any = self._arguments.get("y_pred", {})
         for name in [predicted] if isinstance(predicted, str) else predicted.values():
             if suffix_of(path) != ".xlsx" and "\n'" in to_csv(
                 {name: [str(cell).lstrip("'") for cell in self._rows[name]]}
