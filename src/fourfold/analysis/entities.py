@@ -142,7 +142,10 @@ def entity_report(report: Report, entities: Entities) -> Report:
 
     copy = worked_out(report)
     whole, *parts = (retold(cast(GroupRecord, group)) for group in (copy.whole, *copy.slices))
-    return replace(copy, kind="entity", whole=whole, slices=parts, wrong=wrong)
+    source = report.source and report.source._replace(
+        options=report.source.options.but(classes=entities.tokens.classes)
+    )
+    return replace(copy, kind="entity", whole=whole, slices=parts, wrong=wrong, source=source)
 
 
 def entity_standings(board: Standings, entities: Entities) -> Standings:

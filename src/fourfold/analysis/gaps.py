@@ -54,7 +54,9 @@ def _references(report: Report, record: SliceStatistics, given: object) -> Array
     if isinstance(given, Mapping):
         given = list(given.items()) if report.arrangement.each else tuple(map(given.get, report.by))
     named = [
-        _named(report, each) for each in (given if isinstance(given, list) else [given]) if each is not None
+        named_slice(report, each, "reference")
+        for each in (given if isinstance(given, list) else [given])
+        if each is not None
     ]
     if len(set(partitions[named].tolist())) < len(named):
         raise InputError(
@@ -65,7 +67,7 @@ def _references(report: Report, record: SliceStatistics, given: object) -> Array
     return references
 
 
-def _named(report: Report, given: object) -> int:
+def named_slice(report: Report, given: object, argument: str) -> int:
     """A slice by its key or, as on the command line, by its printed name."""
     names = [slice_name(report.where(part)) for part in report.slices]
     values = [",".join(map(label, report.where(part).values())) for part in report.slices]
@@ -76,7 +78,7 @@ def _named(report: Report, given: object) -> int:
     if len(found) != 1:
         choices = listed(names if report.arrangement.each else values)
         fault = "could be several slices" if found else "is not one of the slices"
-        raise InputError(f"{option('reference', given)} {fault}. They are {choices}.")
+        raise InputError(f"{option(argument, given)} {fault}. They are {choices}.")
     return found[0]
 
 

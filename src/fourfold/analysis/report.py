@@ -18,6 +18,7 @@ from fourfold.measure.record import Judging, ModelStatistics, Variation, WrongRo
 from fourfold.measure.slices import UNARRANGED, Arrangement
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import HIGHER, Metric
+from fourfold.options import Options
 from fourfold.reading.inputs import Provenance
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.proportions import Confidence
@@ -228,6 +229,15 @@ class StudyDesign(NamedTuple):
     chosen_thresholds: bool | list[object]  # whether the user gave one, or for which models or labels
 
 
+class RowSource(NamedTuple):
+    """What it takes to read the rows again."""
+
+    provenance: Provenance
+    models: list[str]
+    options: Options
+    rows: int
+
+
 @dataclass(frozen=True)
 class Report:
     kind: Kind
@@ -247,6 +257,7 @@ class Report:
     changes: Sequence[LastingChange] | None = None  # None unless periods were tested
     judgings: Mapping[str, Judging] | None = None  # by model
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
+    source: RowSource | None = None  # if those came from a file or a frame
     emptied: Sequence[dict[str, Label | None]] = ()  # the slices that have no row left, by their values
     has_untested_slices: bool = False  # on some metric, for want of rows
     by_cluster: Mapping[str, Array] | None = None  # where clusters are few, each metric's value in each
@@ -381,4 +392,4 @@ def worked_out(report: Report) -> Report:
         )
 
     slices = [copied(part) for part in report.slices]
-    return replace(report, whole=copied(report.whole), slices=slices, wrong=None)
+    return replace(report, whole=copied(report.whole), slices=slices, wrong=None, source=None)

@@ -12,7 +12,7 @@ from fourfold.analysis.differences import Pair, corrected, difference, verdict
 from fourfold.analysis.estimates import Difference
 from fourfold.analysis.flags import FEWEST_TESTED, Flags, regressions, untested, worse_than_rest
 from fourfold.analysis.models import ModelAnalysis, ModelInGroup, Setting
-from fourfold.analysis.report import Report, SliceStatistics, StudyDesign, TrainingReport
+from fourfold.analysis.report import Report, RowSource, SliceStatistics, StudyDesign, TrainingReport
 from fourfold.analysis.trainings import training_report
 from fourfold.arrays import Label
 from fourfold.errors import InputError, option
@@ -258,6 +258,7 @@ def report_of(record: Record, options: Options) -> Report:
     # These lazy parts are worked out now. Only those of slices wait until they are read.
     _ = whole.notes, whole.verdicts, [model.details for model in whole.models.values()]
     sliced = slices[0].models[first].model if slices and not challengers else None
+    source = RowSource(record.provenance, [*models], options, whole.rows)
     return Report(
         kind=baseline.kind,
         level=options.level,
@@ -277,6 +278,7 @@ def report_of(record: Record, options: Options) -> Report:
         changes=lasting_changes(record.slices, sliced, models[first]) if record.slices and sliced else None,
         judgings=record.judgings,
         wrong=record.wrong,
+        source=source if (record.wrong or options.entities) and options.data is not None else None,
         emptied=record.emptied,
         has_untested_slices=has_untested,
         by_cluster=record.by_cluster,

@@ -60,8 +60,12 @@ class Subsets:
 
     def full_report(self, marked: Array) -> Report:
         """What `evaluate` or `compare` would say."""
-        record = record_part(self.models, np.flatnonzero(marked), self._options, call_own, self._inputs)
-        return report_of(record, self._options)
+        record = record_part(
+            self.models, rows := np.flatnonzero(marked), self._options, call_own, self._inputs
+        )
+        wrong = {name: kept._replace(rows=rows[kept.rows]) for name, kept in (record.wrong or {}).items()}
+        report = report_of(record._replace(wrong=wrong), self._options)
+        return replace(report, source=report.source and report.source._replace(rows=len(marked)))
 
     def report(
         self,

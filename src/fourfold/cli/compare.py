@@ -22,6 +22,7 @@ from fourfold.cli.flags import (
     Source,
 )
 from fourfold.cli.grading import Grading
+from fourfold.cli.mistakes import WrongRowFlags
 from fourfold.cli.models import chosen_entrants, thresholds_of, typed_models
 from fourfold.cli.slices import slice_options
 
@@ -64,6 +65,7 @@ def compare(
     rows: Rows,
     measures: Measures,
     report: Reporting,
+    wrong: WrongRowFlags,
     source: Source,
 ) -> None:
     """Test whether other models beat a baseline.
@@ -71,16 +73,18 @@ def compare(
     Each --score or --prediction is one model on the same rows, and the first is the baseline.
     So is each file, or each value of --model, if --on names the ID that matches their rows.
     Requirements are about the change: the challenger's metric minus the baseline's.
+    --wrong-rows lists those that a challenger has wrong and the baseline right.
     """
     import fourfold
     from fourfold.sources.model_tables import model_tables_of
 
     options = source.options() | rows.options() | measures.options(report.required_metrics())
     options |= {"fold": fold, "run": run}
-    report.check_paths(source.paths())
+    wrong.check()
+    report.check_paths(source.paths(), wrong_rows=wrong.wrong_rows)
     # Where each model has a column, several files after --join are the parts of one table.
     has_columns = any(len(",".join(typed or []).split(",")) > 1 for typed in (score, prediction))
-    with source.opened(as_models=not (has_columns and source.join), model=model) as table:
+    with source.opened(as_models=not (has_columns and source.join), model=model) as table, wrong.kept():
         options |= {"data": table, "query": query, "model": model} | grading.options(table)
         answers: tuple[Names, dict[str, Any], dict[str, Any]]
         if model_tables_of(table) is None and "outcome" not in options:
@@ -95,7 +99,8 @@ def compare(
             "threshold": thresholds_of(threshold or [], labels, scores)
         }
         result = fourfold.compare(truth, dict.fromkeys(names) | labels or None, scores or None, **options)
-    report.conclude(result)
+        attachments = wrong.attachments(result, table)
+    report.conclude(result, attachments=attachments)
 
 
 def _of_columns(

@@ -4,17 +4,16 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, cast
 
 from fourfold import progress
-from fourfold.cli.columns import Chosen, named
 from fourfold.cli.commands import flag
 from fourfold.cli.flags import OUTPUT
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
-from fourfold.errors import InputError, counted, joined
+from fourfold.errors import InputError, joined
 from fourfold.output import (
     CHART_FILE,
     PAGE_FILE,
@@ -42,7 +41,6 @@ _FORMS = {
     ".htm": "html",
 }
 BY_NAME = "Default: as the name of --output says, or table."
-WRONG_ROWS, USUAL_LIMIT = "Wrong rows", 100
 
 
 class Attachment(NamedTuple):
@@ -219,42 +217,3 @@ class Reporting(DeliveryWithMethods):
             if self.form != "table" or self.output or not (sys.stdout and sys.stdout.isatty()):
                 tell("\n".join(failures))
             sys.exit(REQUIREMENT_FAILED)
-
-
-@dataclass
-class WrongRowFlags:
-    wrong_rows: Annotated[
-        str | None,
-        flag(WRONG_ROWS, "FILE", "Write the most confidently wrong rows to a .csv, .tsv or .xlsx file."),
-    ] = None
-    wrong_limit: Annotated[int | None, flag(WRONG_ROWS, "N", f"How many. Default: {USUAL_LIMIT}.")] = None
-    id: Annotated[
-        list[str] | None, flag(WRONG_ROWS, "COL", "A column to copy beside each row. Repeatable.")
-    ] = None
-
-    def check(self) -> None:
-        if self.wrong_rows is None and (self.wrong_limit is not None or self.id):
-            raise InputError(
-                "--id and --wrong-limit are for the file of wrong rows. Name it: --wrong-rows FILE."
-            )
-        if self.wrong_limit is not None and self.wrong_limit < 1:
-            raise InputError(f"--wrong-limit must be 1 or more, not {self.wrong_limit}.")
-
-    def attachments(self, kind: str, columns: Chosen, options: dict[str, Any]) -> list[Attachment]:
-        """The file, if one is asked for. `options` are those of `evaluate`."""
-        if self.wrong_rows is None:
-            return []
-        from fourfold.api.mistakes import mistakes
-        from fourfold.options import Options
-        from fourfold.reading.inputs import Model
-        from fourfold.views.tidy import table_file
-
-        carried = named(options["data"], self.id or getattr(options["data"], "on", []))
-        model, limit = Model("", columns.y_pred, columns.y_score), self.wrong_limit or USUAL_LIMIT
-        found = mistakes(
-            kind, columns.y_true, model, replace(Options(**options), by=carried or None, by_each=None), limit
-        )
-        some = f"the {limit:,} most confident of " if columns.y_score else f"the first {limit:,} of "
-        summary = some * (limit < found.total) + counted(found.total, "wrong row")
-        content = table_file(self.wrong_rows, found.columns, WRONG_ROWS_FILE)
-        return [Attachment(self.wrong_rows, lambda path: write_whole(path, content), summary)]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fourfold.cli.columns import UNLABELLED, choose_columns
 from fourfold.cli.commands import flag, number
-from fourfold.cli.delivery import Reporting, WrongRowFlags
+from fourfold.cli.delivery import Reporting
 from fourfold.cli.flags import (
     COLUMNS,
     By,
@@ -19,6 +19,7 @@ from fourfold.cli.flags import (
     one_or_named,
 )
 from fourfold.cli.grading import Grading
+from fourfold.cli.mistakes import WrongRowFlags
 from fourfold.cli.slices import GapFlags, slice_options
 from fourfold.cli.summaries import saved_summary
 from fourfold.errors import InputError, UnmatchedScoresError
@@ -86,7 +87,7 @@ def evaluate(
         )
         report.conclude(result)
         return
-    with source.opened() as table:
+    with source.opened() as table, wrong.kept():
         options |= grading.options(table)
         columns = (
             UNLABELLED if "outcome" in options else choose_columns(table, source, label, prediction, score)
@@ -98,7 +99,7 @@ def evaluate(
             if len(score or []) > 1:
                 raise InputError(f"{error} If each --score is a model, use fourfold compare.") from error
             raise
-        attachments = wrong.attachments(result.kind, columns, options)
+        attachments = wrong.attachments(result, table)
     report.conclude(gaps.added_to(result), gaps.require_each_gap or [], attachments)
 
 

@@ -7,6 +7,7 @@ from fourfold.cli.commands import flag
 from fourfold.cli.delivery import Delivery
 from fourfold.cli.flags import COLUMNS, METRICS, Average, Label, Level, ModelThresholds, Query, Rows, Source
 from fourfold.cli.grading import Grading
+from fourfold.cli.mistakes import WrongRowFlags
 from fourfold.cli.models import thresholds_of, typed_models
 from fourfold.cli.slices import typed_columns
 from fourfold.errors import InputError, UnmatchedScoresError
@@ -43,6 +44,7 @@ def find_slices(
     level: Level = 0.95,
     limit: Annotated[int, flag(METRICS, "N", "The most slices to report.")] = 5,
     delivery: Delivery,
+    wrong: WrongRowFlags,
     source: Source,
 ) -> None:
     """Search for slices where a model is clearly worse.
@@ -51,8 +53,9 @@ def find_slices(
     """
     import fourfold
 
-    delivery.check_paths(source.paths())
-    with source.opened(as_models=bool(grading.outcome)) as table:
+    wrong.check()
+    delivery.check_paths(source.paths(), wrong_rows=wrong.wrong_rows)
+    with source.opened(as_models=bool(grading.outcome)) as table, wrong.kept():
         answers: tuple[Names | dict[str, Names], ...]
         if graded := grading.options(table):
             labels, scores = dict[str, Names](), dict[str, Names]()
@@ -85,4 +88,5 @@ def find_slices(
             raise InputError(
                 f"{error} To search for regressions, give --score twice: two models at a time."
             ) from error
-    delivery.deliver(result, result.notes)
+        attachments = wrong.attachments(result, table)
+    delivery.deliver(result, result.notes, attachments)

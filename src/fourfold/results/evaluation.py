@@ -23,7 +23,7 @@ from fourfold.analysis.report import (
     worse_on,
 )
 from fourfold.arrays import Label
-from fourfold.errors import InputError, listed, shown
+from fourfold.errors import listed, shown
 from fourfold.inputs.numbers import check_whole
 from fourfold.measure.record import MOST_LISTED, Judging
 from fourfold.metrics.catalog import Kind
@@ -131,6 +131,34 @@ class ReportResult(LoggableResult):
 
         return draw_plot(kind, self._report, lambda: self._pictures, ax, label, options)
 
+    def mistakes(
+        self,
+        limit: int = 100,
+        *,
+        true: Label | None = None,
+        predicted: Label | None = None,
+        columns: str | Sequence[str] = (),
+    ) -> list[dict[str, object]]:
+        """The wrong rows, the most confident first; in a comparison, those that the baseline has right.
+
+        A slice lists its own. `true` and `predicted` choose by class, and `columns` of `data` are copied beside each.
+        `row` counts a file's data rows from 1. With no file, it is the position from 0.
+        Entities come in order, each with its kind of `mistake`, its `sentence`, and where it starts and ends there.
+
+        >>> from fourfold import evaluate
+        >>> evaluate([0, 1, 1], y_score=[0.6, 0.1, 0.8]).mistakes(limit=1)
+        [{'file': None, 'row': 1, 'true': 1, 'predicted': 0, 'score': 0.1}]
+        """
+        from fourfold.results.mistakes import Part, Wanted, list_mistakes
+        from fourfold.views.tidy import as_rows
+
+        limit, names = (
+            check_whole("limit", limit, 1, MOST_LISTED),
+            [columns] if isinstance(columns, str) else columns,
+        )
+        part = Part(self._source, self._group.key)
+        return as_rows(list_mistakes([part], Wanted(limit, true, predicted, list(names))).columns)
+
     def methods(self) -> str:
         """A paragraph for a paper, on the methods that this result used, with its references."""
         from fourfold.views.methods import report_methods
@@ -226,30 +254,6 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
         from fourfold.results.checks import Gaps
 
         return Gaps(self._report, gap_table(self._report, metric, reference))
-
-    def mistakes(self, limit: int = 100) -> list[dict[str, object]]:
-        """The wrong rows, the most confident first, as `--wrong-rows` writes them. A slice lists its own.
-
-        `row` counts a file's data rows from 1. With no file, it is the position from 0.
-        Entities come in order, each with its kind of `mistake`, its `sentence`, and where it starts and ends there.
-
-        >>> from fourfold import evaluate
-        >>> evaluate([0, 1, 1], y_score=[0.6, 0.1, 0.8]).mistakes(limit=1)
-        [{'file': None, 'row': 1, 'true': 1, 'predicted': 0, 'score': 0.1}]
-        """
-        from fourfold.views.tidy import as_rows
-
-        limit, kept = check_whole("limit", limit, 1, MOST_LISTED), self._source.wrong
-        if self.kind not in ("binary", "multiclass", "entity"):
-            raise InputError("mistakes() needs one true class and one answer to a row.")
-        if kept is None:
-            raise InputError(
-                "This result keeps no rows: it is of a summary, was measured on disk or Spark, or was pickled. "
-                "For mistakes(), evaluate the rows, or a part of them, in memory."
-            )
-        if "" not in kept:
-            raise InputError("No row is right or wrong until these scores have a threshold=. Give one.")
-        return as_rows(kept[""].table(kept[""].worst(limit, self._group.key)))
 
     def __getitem__(self, name: str) -> Estimate:
         estimates = self._group.models[""].estimates

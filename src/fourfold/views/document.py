@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from fourfold.views.charts.shapes import Chart
 
 Tone: TypeAlias = Literal["plain", "strong", "quiet", "good", "bad"]
-# How the page lays a table out. "cards" and "pairs" take the first two columns.
-Look: TypeAlias = Literal["plain", "grid", "differences", "cards", "pairs", "fourfold", "matrix", "standings"]
+# How the page lays a table out. "cards", "pairs" and "calls" take the first two columns.
+Look: TypeAlias = Literal[
+    "plain", "grid", "differences", "cards", "pairs", "calls", "fourfold", "matrix", "standings"
+]
 # Sentences, tables and legends hold a label whole, unless it is longer than this.
 LONGEST_LABEL, LONGEST_IN_LEGEND = 500, 100
 

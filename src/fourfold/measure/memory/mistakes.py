@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -19,9 +20,13 @@ from fourfold.summaries.classes.answers import LabelPairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 
 STEP_ROWS = 1 << 16
+# Many classes keep more, so that each pair of them has its share.
+MOST_OF_CLASSES = 10 * MOST_LISTED
+# Set by a command that will write the rows
+keeps_all: ContextVar[bool] = ContextVar("keeps_all", default=False)
 
 
-def label_codes(answers: Answers) -> tuple[Array, Array] | None:
+def _label_codes(answers: Answers) -> tuple[Array, Array] | None:
     """Each row's true class and predicted class, if it has one of each."""
     if isinstance(answers, BinaryAnswers) and answers.plan.has_predictions:
         return answers.truth, answers.predicted
@@ -35,17 +40,17 @@ def wrong_rows(
     truth: Column,
     predicted: Column | None,
     slicing: Slicing | None = None,
-    most: int = MOST_LISTED,
+    every: bool = False,
 ) -> WrongRows | None:
-    """At least the `most` worst, of all the rows and of each slice. The columns are those that were given."""
-    if (codes := label_codes(answers)) is None:
+    """The worst, or every one, and only then has it `slices`. The columns are those that were given."""
+    if (codes := _label_codes(answers)) is None:
         return None
-    sureness, slices = _sureness(answers, *codes), {}
-    if slicing is None:
-        rows = _worst(*codes, sureness, most)
-    else:
-        rows = np.flatnonzero(codes[0] != codes[1])
-        slices = dict(zip(slicing.keys, slicing.rows(), strict=True))
+    sureness, every = _sureness(answers, *codes), every or slicing is not None or keeps_all.get()
+    most = MOST_LISTED if isinstance(answers, BinaryAnswers) else MOST_OF_CLASSES
+    rows = np.flatnonzero(codes[0] != codes[1]) if every else _worst(*codes, sureness, most)
+    slices = dict(zip(slicing.keys, slicing.rows(), strict=True)) if slicing else {}
+    if every or len(rows) < most:
+        slices[()] = rows
     columns = {"true": truth.take(rows), **_answers(answers, predicted, rows)}
     return WrongRows(rows, columns, sureness and sureness(rows), slices)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fourfold.analysis.charts import top_label_pictures
 from fourfold.analysis.estimates import Estimate
-from fourfold.analysis.report import ClassDetails, ClassRow, Report
+from fourfold.analysis.report import ClassDetails, ClassRow, Report, challengers
 from fourfold.errors import joined
 from fourfold.metrics.classes import Averaged
 from fourfold.views.charts.curves import TOP_LABEL_CHARTS
@@ -22,6 +22,7 @@ from fourfold.views.contents.metrics import (
     row_noun,
     with_intervals,
 )
+from fourfold.views.contents.mistakes import call_for, way_to_rows
 from fourfold.views.contents.opening import class_nouns
 from fourfold.views.document import Beside, Caption, Cell, Curves, Medium, Paragraph, Section, TextTable, Tint
 from fourfold.wording import numbers
@@ -39,8 +40,8 @@ def class_sections(report: Report, medium: Medium) -> list[Section]:
             of = f" of {name}" if name else ""
             sections.append(_per_class(report, name, details, medium))
             if not medium.is_page:
-                sections += _mistakes(details, medium, count)[:1]
-            elif mistakes := _mistakes(details, medium, count):
+                sections += _mistakes(report, details, medium, count)[:1]
+            elif mistakes := _mistakes(report, details, medium, count):
                 sections.append(Section(f"Mistakes{of}", [Beside(mistakes)]))
     return sections
 
@@ -125,7 +126,7 @@ def _errors(row: ClassRow) -> float:
     return row.confusion.fp + row.confusion.fn if row.confusion else row.support
 
 
-def _mistakes(details: ClassDetails, medium: Medium, count: str) -> list[Section]:
+def _mistakes(report: Report, details: ClassDetails, medium: Medium, count: str) -> list[Section]:
     """The fullest account first."""
     sections = []
     if len(details.per_class) <= medium.matrix_classes and (matrix := matrix_of(details)):
@@ -135,7 +136,14 @@ def _mistakes(details: ClassDetails, medium: Medium, count: str) -> list[Section
         )
     if pairs := details.most_confused[:MOST_MISTAKES]:
         rows = [[label(pair.true), label(pair.predicted), numbers.count(pair.mass)] for pair in pairs]
-        sections.append(Section("Most confused", [TextTable(["true", "predicted", count], rows, "llr")]))
+        calls = (
+            (f"{true} as {predicted}", call_for("result", {}, true=pair.true, predicted=pair.predicted))
+            for pair, (true, predicted, _) in zip(pairs, rows, strict=True)
+        )
+        way = [] if challengers(report) else way_to_rows(report, medium, calls)
+        sections.append(
+            Section("Most confused", [TextTable(["true", "predicted", count], rows, "llr"), *way])
+        )
     # Outside a page, a note names the invalid answers.
     if medium.is_page and (answers := list(details.invalid.items())[:MOST_MISTAKES]):
         rows = [[label(answer), numbers.count(mass)] for answer, mass in answers]

@@ -21,6 +21,7 @@ from fourfold.analysis.report import (
     figures_of,
     first_model,
     shortfalls,
+    slice_key,
     why_undefined,
     worse_on,
 )
@@ -38,6 +39,7 @@ from fourfold.views.contents.metrics import (
     whole_range,
     with_intervals,
 )
+from fourfold.views.contents.mistakes import call_for, way_to_rows
 from fourfold.views.document import (
     TEXT,
     Block,
@@ -53,6 +55,7 @@ from fourfold.views.document import (
     TextTable,
 )
 from fourfold.wording import numbers
+from fourfold.wording.labels import slice_name
 
 MOST_REASONS = 5
 MOST_ORDERED = 54  # a year of weeks, and a slice of missing values
@@ -123,6 +126,15 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
             "more than chance, allowing for how many slices there are."
         )
     blocks: list[Block] = [Caption(key), table, *_reasons(report, shown, model, names)]
+    calls = (
+        (
+            slice_label(report, part),
+            call_for(f"result.slices[{slice_key(part)!r}]", {"slice": slice_name(report.where(part))}),
+        )
+        for part in shown
+        if worse_on(part, model)
+    )
+    blocks += way_to_rows(report, medium, calls)
     if medium.is_page and period_lines(report):
         blocks[:1] = [*_over_time(report, model, names), blocks[0]]
     if len(shown) < len(report.slices):

@@ -9,6 +9,7 @@ from fourfold.analysis.report import baseline, challengers, first_model
 from fourfold.analysis.weak_slices import SearchReport, WeakSlice
 from fourfold.errors import counted, joined
 from fourfold.views.contents.metrics import around_zero, estimate_cell, whole_range
+from fourfold.views.contents.mistakes import call_for, way_to_rows
 from fourfold.views.contents.opening import about_rows, operating_point
 from fourfold.views.document import Block, Bullets, Caption, Cell, Medium, Paragraph, Section, Term, TextTable
 from fourfold.wording import numbers
@@ -38,7 +39,9 @@ def search_sections(report: SearchReport, medium: Medium) -> list[Section]:
     slices = []
     for number, found in enumerate(report.slices, 1):
         heading, topic = f"{number}. {condition(found.where)}", "Slices" if found.defect else "Merely harder"
-        slices.append(Section(heading + " (no defect)" * (not found.defect), _about(report, found), topic))
+        call = condition(found.where), call_for(f"found[{number - 1}].evaluation", {"slice": number})
+        blocks = [*_about(report, found), *way_to_rows(found.report, medium, [call])]
+        slices.append(Section(heading + " (no defect)" * (not found.defect), blocks, topic))
     return [
         Section(title, [*opening, *operating_point(whole)]),
         Section("Search", summary, "Search"),
