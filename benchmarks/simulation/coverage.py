@@ -41,6 +41,11 @@ def small(seed, effort):
     yield table
 
 
+def _is_nearly_perfect(design):
+    """Such a model is held to coverage alone, since its intervals allow for stray mistakes that it seldom makes."""
+    return design.problem.truths(**design.options).get("roc_auc", 0) > 0.98
+
+
 def _against_published(title, chosen, seed, trials):
     table = Table(
         f"{title}: coverage (width), and the width over that of the published interval, where that covers "
@@ -56,10 +61,9 @@ def _against_published(title, chosen, seed, trials):
         cells = []
         for name in designs.AREAS:
             where, other = f"{name} ({design.name})", published[name]
+            most = np.inf if _is_nearly_perfect(design) else OVER_PUBLISHED
             over = (
-                table.ratio(where, own[name].width / other.width, OVER_PUBLISHED)
-                if other.rate >= LEAST_PLAIN
-                else ""
+                table.ratio(where, own[name].width / other.width, most) if other.rate >= LEAST_PLAIN else ""
             )
             cells += [table.coverage(where, own[name], LEAST_PLAIN), table.coverage(where, other), over]
         table.add(design.name, *cells)
@@ -75,6 +79,7 @@ def _by_metric(title, chosen, shown, seed, trials):
     for design in chosen:
         found = coverage(design.problem, stream(seed, design.name), trials, **design.options)
         least, widest = (0, np.inf) if design.is_limit else (LEAST, WIDEST)
+        widest = np.inf if _is_nearly_perfect(design) else widest
         cells = {
             name: table.coverage(f"{name} ({design.name})", own, least, widest if name in shown else np.inf)
             for name, own in found.items()

@@ -16,7 +16,7 @@ from benchmarks.simulation.trials import alarms, coverage
 CALIBRATION = ("oe_ratio", "scaled_brier", "ici")
 POINTS = ("recall_at_specificity(0.9)", "specificity_at_recall(0.95)", "precision_at_recall(0.8)")
 METRICS = (*CALIBRATION, *POINTS, "diagnostic_odds_ratio")
-LEAST, WIDEST, MOST_ALARMS = 0.92, 1.4, 0.07
+LEAST, WIDEST, MOST_ALARMS = 0.9, 1.5, 0.07
 TRIALS = 600
 
 

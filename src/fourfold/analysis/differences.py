@@ -17,6 +17,7 @@ from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import OverTrainings
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER, Metric
+from fourfold.metrics.operating_points import OperatingPoint
 from fourfold.uncertainty import differences
 from fourfold.uncertainty.bootstrap import has_width, is_fit, percentiles
 from fourfold.uncertainty.differences import Bounded, Paired, mover
@@ -104,7 +105,12 @@ def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Diff
         or pair.baseline.is_one_cluster(pair.group)
         or (published and variance <= NO_VARIANCE < max(errors.missed))
     ):
-        below, above, p_value, method = _as_if_unpaired(pair, value, level)
+        below, above, p_value, method = _from_own_intervals(pair, value, level)
+    elif isinstance(metric, OperatingPoint) and not published:
+        # Its variance rests on a slope that few rows show poorly, so it gives only the correlation of the two.
+        first, second = (each.errors(*metric.bounds).variance.item(pair.group) for each in (before, after))
+        together = (first + second - errors.variance) / max(2 * math.sqrt(first * second), NO_VARIANCE)
+        below, above, p_value, method = _from_own_intervals(pair, value, level, min(max(together, 0), 1))
     elif published or (is_delong and interval == "delong"):
         freedom = units - 1 if metric.by_student and math.isinf(errors.freedom) else errors.freedom
         below, above, p_value = differences.margins(value, Errors(variance, freedom, NOTHING_MISSED), level)
@@ -129,12 +135,14 @@ def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Diff
     return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
 
 
-def _as_if_unpaired(pair: Pair, value: float, level: float) -> tuple[float, float, float, str]:
+def _from_own_intervals(
+    pair: Pair, value: float, level: float, correlation: float = 0
+) -> tuple[float, float, float, str]:
     """One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals."""
     new, old = (
         model.table.of_group(pair.group)[pair.metric.name] for model in (pair.challenger, pair.baseline)
     )
-    gap, stretch = gap_between(new, old), z_score(level) / z_score(pair.baseline.setting.level)
+    gap, stretch = gap_between(new, old, correlation), z_score(level) / z_score(pair.baseline.setting.level)
     below, above = (gap.value - gap.low) * stretch, (gap.high - gap.value) * stretch
     error = (below if value > 0 else above) / z_score(level)
     return below, above, differences.two_sided_p(value / error) if error >= 1e-14 else 1.0, "mover"
@@ -210,7 +218,10 @@ def side_of(metric: Metric, difference: Difference) -> str:
     return "better" if difference.value * metric.better > 0 else "worse"
 
 
-def gap_between(first: Estimate | Difference, second: Estimate | Difference) -> Difference:
-    """From their own intervals, as if they were independent."""
-    value, low, high = mover(*(Bounded(*np.array([e.value, e.low, e.high])) for e in (first, second)))
+def gap_between(
+    first: Estimate | Difference, second: Estimate | Difference, correlation: float = 0
+) -> Difference:
+    """From their own intervals."""
+    one, other = (Bounded(*np.array([e.value, e.low, e.high])) for e in (first, second))
+    value, low, high = mover(one, other, correlation)
     return Difference(float(value), float(low), float(high))

@@ -177,6 +177,16 @@ class ScaledBrier(ScoreMetric):
             (span.each(-pull * span.all_positives) - of_negative) / baseline,
         )
 
+    def flipped(self, span: Span) -> Array | None:
+        return brier.flipped(span)
+
+    def mistakes(
+        self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
+    ) -> Sequence[Array]:
+        """A row adds its loss to the model's, and to that of giving the prevalence."""
+        guessed = np.array([1 - prevalence, prevalence]) ** 2
+        return [*((1 - value) * guessed - flipped) * weights / (terms[0, 2] + guessed * weights)]
+
     def no_skill(self, prevalence: Array) -> float:
         return 0.0
 

@@ -205,15 +205,23 @@ class Bounded(NamedTuple):
     high: Array
 
 
-def mover(first: Bounded, second: Bounded) -> Bounded:
+def mover(first: Bounded, second: Bounded, correlation: float = 0) -> Bounded:
     """`first` minus `second`, by squaring and adding the margins of their own intervals (Zou and Donner's MOVER).
 
     From two Wilson intervals, this is Newcombe's hybrid score interval.
     """
+
+    def together(one: Array, other: Array) -> Array:
+        return (
+            np.sqrt((one - other) ** 2 + 2 * (1 - correlation) * one * other)
+            if correlation
+            else np.hypot(one, other)
+        )
+
     with np.errstate(invalid="ignore"):
         value = first.value - second.value
-        below = np.hypot(first.value - first.low, second.high - second.value)
-        above = np.hypot(first.high - first.value, second.value - second.low)
+        below = together(first.value - first.low, second.high - second.value)
+        above = together(first.high - first.value, second.value - second.low)
         return Bounded(value, value - below, value + above)
 
 

@@ -104,6 +104,10 @@ def _beyond_threshold(metric: OperatingPoint, found: Statistic, level: float) ->
     )
     rows, rate, z, limits = sizes.of_rows or sizes, metric.rate, _critical(found, errors, level), []
     fixed, free = (rows.positives, rows.negatives)[:: -1 if metric.fixed else 1]
+    if (own := found.clustering) is not None:
+        fixed = np.maximum(
+            fixed * np.fmin(own.row_variance / errors.variance, 1), np.fmin(sizes.of_contrast, fixed)
+        )
     # The binomial's quantiles, with Cornish and Fisher's term for its skew
     middle, margin = rate + (z**2 - 1) * (1 - 2 * rate) / (6 * fixed), z * np.sqrt(rate * (1 - rate) / fixed)
     for side, tail in ((-1, rate), (1, 1 - rate)):

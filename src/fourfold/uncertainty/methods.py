@@ -421,7 +421,8 @@ METHODS: dict[str, Method] = {
         TIWARI,
     ),
     "mover": Method(
-        "The two models' or slices' own intervals, squared and added as if independent.", (ZOU_DONNER,)
+        "The two models' or slices' own intervals, combined by their correlation, which is 0 where none is known.",
+        (ZOU_DONNER,),
     ),
     # Gaps between slices
     "newcombe": Method(
