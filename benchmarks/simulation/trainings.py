@@ -126,7 +126,10 @@ def _cross_validations(seed, trials, schemes):
         plain = [each.to_dict() for each in results]
         for name in METRICS:
             theirs = np.mean([nadeau_bengio(each, "better", name, count) < 0.05 for each in plain])
-            ours = table.rate(f"power of {name} ({what})", _rejections(results, "better", name), theirs)
+            # With repeats, the manual says that their test has more power, at the price of false alarms.
+            ours = table.rate(
+                f"power of {name} ({what})", _rejections(results, "better", name), theirs * (repeats == 1)
+            )
             cells += [*_cells(table, what, results, truths, name), f"{ours} ({percent(theirs)})"]
         table.add(source.__name__, learner, scheme, *cells)
     return table

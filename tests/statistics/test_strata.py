@@ -151,3 +151,11 @@ def test_the_command_takes_strata():
 def test_what_cannot_be_a_stratified_sample_is_refused(call, told):
     with pytest.raises(ff.InputError, match=told):
         call()
+
+
+@pytest.mark.parametrize("units", ["rows", "clusters"])
+def test_a_saved_stratified_sample_is_read_for_good(units):
+    saved = ff.evaluate(ff.load(FOLDER.parents[1] / f"batches/version3/stratified_{units}.ffs"))
+    live = ff.evaluate("label", "called", cluster="cluster" if units == "clusters" else None, **DESIGN)
+    for name in ("recall", "f1"):
+        assert (saved[name].low, saved[name].high) == pytest.approx((live[name].low, live[name].high))

@@ -438,6 +438,17 @@ METHODS: dict[str, Method] = {
         "correction of the test and the interval for all the slices that were searched.",
         RAO_SCOTT,
     ),
+    "change-scan": _own(
+        "The best of all steps and a linear trend in the periods' values was tested under Davies's bound for the "
+        "search, with a variance no less than the periods' scatter shows, and Holm's correction over the metrics.",
+        Reference(
+            "Davies",
+            1987,
+            "Hypothesis testing when a nuisance parameter is present only under the alternative",
+            "Biometrika 74, 33-43",
+            "10.1093/biomet/74.1.33",
+        ),
+    ),
     # Averages over folds and runs
     "folds": _own(
         "The variance from the rows is multiplied by Nadeau and Bengio's factor for the overlap of the "

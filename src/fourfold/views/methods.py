@@ -257,6 +257,8 @@ def _subgroups(text: MethodsText, report: Report, has_intervals: bool) -> None:
             f"{'the baseline' if challengers(report) else 'in the other subgroups'}, by a one-sided test with "
             "Bonferroni's correction. The subgroups' intervals were not corrected."
         )
+    changes = [(metric_words(each.metric), each.difference) for each in report.changes or ()]
+    text.describe("The periods were searched for a lasting change.", changes)
     gaps = [(metric_words(table.metric), gap.difference) for table in report.gaps for gap in table.gaps]
     text.describe(
         "Gaps between subgroups took them as independent, and had p-values adjusted by Holm's method.",

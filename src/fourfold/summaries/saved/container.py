@@ -20,7 +20,8 @@ VERSION = 3
 # The fields that each version after the first brought
 ADDED_FIELDS = {
     2: {"score_type", "background", "ignored", "unjudged", "elements", "answers_rows", "squared_shares"},
-    3: {"parts", "cluster_digests", "answers_cluster_digests"},
+    3: {"parts", "cluster_digests", "answers_cluster_digests", "weight_range", "lightest_labels"}
+    | {"stratum_digests", "stratum", "stratum_sizes", "strata_of_clusters"},
 }
 PREAMBLE = struct.Struct("<8sQQQ")  # signature, version, size of the file, size of the header
 CHECKSUM_SIZE = hashlib.sha256().digest_size
