@@ -61,7 +61,7 @@ def test_gini_is_the_auc_on_another_scale():
         ("recall_at_specificity(90)", r"must be a number in \(0, 1\)"),
         ("fbeta(two)", "must be a number"),
         ("f1(2)", "takes no parameter"),
-        ("net_benefit(0.2)", "takes its threshold from threshold="),
+        ("net_benefit(1)", "threshold must be a number in"),
         ("fbet(2)", "Did you mean fbeta"),
     ],
 )

@@ -22,6 +22,7 @@ from fourfold.metrics.classes import WholeMetric
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import ALIASES, NEITHER, Family, Metric, MetricName, did_you_mean, parse_name
 from fourfold.metrics.own import OwnMean
+from fourfold.metrics.probabilities import NetBenefitAt, brier
 from fourfold.metrics.queries import QUERY_METRICS, FbetaAtK, QueryMetric
 from fourfold.options import MetricChoice, Options, OwnFunction, Use, options_for
 from fourfold.summaries.binary.tally import Tally
@@ -97,6 +98,10 @@ def select(
                 for n, m in possible.items()
                 if m.by_default or (name.base == "all" and m.family is not Family.NONE)
             }
+        elif name.base == NetBenefitAt.name and name.argument is not None and name.base in known:
+            if brier.name in unavailable:  # which needs just the same
+                raise InputError(f"{name} cannot be measured: {unavailable[brier.name]}.")
+            chosen[str(name)] = _named(NetBenefitAt(), name)
         elif name.defined_as in unavailable:
             raise InputError(f"{name} cannot be measured: {unavailable[name.defined_as]}.")
         elif name.defined_as in known:

@@ -24,7 +24,7 @@ Counted = TypeVar("Counted", bound="CountMetric")
 
 BETA = Parameter("beta", 0, 1e100, example="2", adds_metrics=True)
 PREVALENCE = Parameter("prevalence", 0, 1, example="0.01", adds_metrics=True)
-# It cannot go in a metric's name, since it also decides the table that all of a report's metrics share.
+# It is the report's, and decides the table too. One in a metric's name makes a `NetBenefitAt`.
 THRESHOLD = Parameter("threshold", 0, 1, "[)")
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array, summed
 from fourfold.inputs.meaning import ScoreType
-from fourfold.metrics.counts import NEGATIVES, POSITIVES
-from fourfold.metrics.metric import LOWER, NEITHER, Family
+from fourfold.metrics.counts import NEGATIVES, POSITIVES, THRESHOLD, net_benefit
+from fourfold.metrics.metric import HIGHER, LOWER, NEITHER, Family
 from fourfold.metrics.spans import (
     InfluenceLine,
     LinearMetric,
@@ -136,6 +136,30 @@ class Brier(MeanLoss):
 
     def losses(self, probabilities: Array) -> tuple[Array, Array]:
         return np.square(1 - probabilities), np.square(probabilities)
+
+
+class NetBenefitAt(MeanLoss):
+    """`net_benefit(0.05)` has a threshold of its own, and so no use for the report's table."""
+
+    name, meaning, bounds = net_benefit.name, net_benefit.meaning, net_benefit.bounds
+    better = HIGHER
+    parameter = THRESHOLD._replace(example="0.05")
+
+    def losses_of(self, scores: Array, score_type: ScoreType) -> tuple[Array, Array]:
+        least = score_type.at_probabilities(np.array([float(self.argument)]))
+        called = 1.0 * (scores >= _rounded(least, scores)[0])
+        return called, -called * self.argument / (1 - self.argument)
+
+    def mistakes(
+        self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
+    ) -> Sequence[Array]:
+        """One more positive, or negative, that is flagged."""
+        worths = (1, -self.argument / (1 - self.argument))
+        return [(worth - value) * own / (1 + own) for worth, own in zip(worths, weights, strict=True)]
+
+    def no_skill(self, prevalence: Array) -> Array:
+        """Treating everyone or no one, whichever is better."""
+        return np.maximum(net_benefit.formula(prevalence, 1 - prevalence, 0, 0, self.argument), 0)
 
 
 def bin_edges(bins: int) -> Array:

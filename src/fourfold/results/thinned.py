@@ -7,16 +7,15 @@ from typing import NoReturn
 
 import numpy as np
 
-from fourfold.arrays import Label
+from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.numbers import check_number, cutoff, not_probabilities
 from fourfold.metrics.curves import DetCurve, GainCurve, NetBenefitCurve, PrCurve, ReliabilityCurve, RocCurve
 from fourfold.results.confusion import Confusion
-from fourfold.results.ranking import Ranking, RankTable
+from fourfold.results.ranking import Ranking, RankTable, rank_table
 from fourfold.results.summary import holding
 from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary.score_table import ScoreTable
-from fourfold.summaries.binary.table_curves import rank_bins
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.sketches.sketch import cutoffs_of
@@ -55,12 +54,12 @@ class ThinnedRanking:
         cells, gram, squares = self._sketch.tables.at(self._cutoffs.index(least))
         return holding(Confusion, Tally(cells, self.rows, self._core.labels, gram, squares=squares))
 
-    def table(self, bins: int = 10) -> RankTable:
-        """Deciles, or other bins of equal size: rows, events, mean score, lift, recall and KS.
+    def table(self, bins: int | None = None, *, at: Values = None, level: float = 0.95) -> RankTable:
+        """As `Ranking.table`, with the thresholds that `at` takes.
 
-        Each is exact, but ends at a threshold of the curves, so their sizes differ by up to about 1% of the rows.
+        A bin is exact, but ends at a threshold of the curves, so their sizes differ by up to about 1% of the rows.
         """
-        return RankTable(rank_bins(self._table, bins, self._means), bins)
+        return rank_table(self._table, self.at, bins, at, level, self._means)
 
     def roc_curve(self, *, points: int | None = None) -> RocCurve:
         return self._bands.roc_curve(points=points)

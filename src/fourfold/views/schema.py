@@ -34,11 +34,11 @@ from fourfold.views.tidy import as_rows, rank_columns, size_counts
 from fourfold.wording.labels import condition, range_end
 
 if TYPE_CHECKING:
+    from fourfold.analysis.gains import Gains
     from fourfold.analysis.gates import Check
     from fourfold.analysis.planning import Sizing
     from fourfold.analysis.standings import Standings
     from fourfold.analysis.weak_slices import SearchReport, WeakSlice
-    from fourfold.summaries.binary.table_curves import RankBins
     from fourfold.thresholds.choice import Choice
 
 SCHEMA = 1
@@ -333,11 +333,12 @@ def plan_json(plan: Sizing) -> Json:
     }
 
 
-def rank_json(found: RankBins) -> Json:
+def rank_json(found: Gains) -> Json:
     return {
         "schema": SCHEMA,
         "kind": "rank_table",
-        "rows": found.rows.sum().item(),
-        "bins": as_rows(rank_columns(found)),
+        "rows": found.rows,
+        "level": found.level,
+        "bins" if found.bins else "thresholds": as_rows(rank_columns(found)),
         "version": __version__,
     }

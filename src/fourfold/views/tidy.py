@@ -36,10 +36,10 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
+    from fourfold.analysis.gains import Gains
     from fourfold.analysis.planning import Size, Sizing
     from fourfold.analysis.standings import Standings
     from fourfold.analysis.weak_slices import SearchReport, WeakSlice
-    from fourfold.summaries.binary.table_curves import RankBins
     from fourfold.thresholds.choice import Choice
 
 
@@ -262,9 +262,17 @@ def plan_columns(plan: Sizing) -> Columns:
     return as_columns(rows, [name for name in whole if classes or name != "class"])
 
 
-def rank_columns(found: RankBins) -> Columns:
-    columns: Columns = {"bin": [*range(1, len(found.rows) + 1)]}
-    columns |= {name: values.tolist() for name, values in found._asdict().items()}
+def rank_columns(gains: Gains) -> Columns:
+    columns: Columns = {}
+    if gains.bins:
+        columns["bin"] = [*range(1, len(gains.cuts) + 1)]
+        columns |= {name: values.tolist() for name, values in gains.bins._asdict().items()}
+    columns |= {
+        name: [getattr(cut, name) for cut in gains.cuts] for name in ("threshold", "flagged", "found")
+    }
+    for name in gains.cuts[0].rates:
+        for end, field in (("", "value"), ("_low", "low"), ("_high", "high")):
+            columns[name + end] = [getattr(cut.rates[name], field) for cut in gains.cuts]
     return as_columns(as_rows(columns), list(columns))
 
 

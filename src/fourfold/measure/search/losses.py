@@ -175,7 +175,7 @@ def _row_losses(model: Answers, metric: Metric) -> tuple[Array, Array] | None:
                 losses[part] = np.where(truth[part], *metric.losses_of(scores[part], model.plan.score_type))
 
         run_chunks(fill, len(every))
-        return losses, every
+        return -losses if metric.better == HIGHER else losses, every
     if isinstance(metric, MeanMetric) and (terms := model.terms(metric)).denominators is None:
         return -metric.better * terms.amounts, every
     if not isinstance(model, ClassAnswers) or not isinstance(model.labels, LabelPairs):
