@@ -283,6 +283,33 @@ def test_bad_input_is_refused(flags, message):
     assert message in " ".join(refusal(f"sample scored.csv -o todo.csv {flags}").split())
 
 
+def test_rows_that_come_back_unlabelled_leave_their_weight_to_their_stratum(rows):
+    todo = ff.sample(y_score="old", size=400, data=rows)
+    back = todo.to_pandas()
+    back["label"] = back["fraud"].where((back.index < 100) | (back["old"] > 0.2))
+    result = ff.evaluate(**todo.arguments, data=back)
+    by_stratum = back.groupby("stratum").agg({"label": "mean", "weight": "sum"})
+    expected = np.average(by_stratum["label"], weights=by_stratum["weight"])
+    assert ff.evaluate(**todo.arguments, data=back, metrics="prevalence")[
+        "prevalence"
+    ].value == pytest.approx(expected)
+    assert "stand for the others of the same stratum" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"y_score": 5},
+        {"y_score": "old"},
+        {"y_pred": np.eye(30)},
+        {"y_score": np.ones(30), "y_true": np.ones(30)},
+    ],
+)
+def test_what_is_no_column_is_refused(given):
+    with pytest.raises(ff.InputError, match=r"has no rows|one predicted label|must name a column"):
+        ff.sample(**given, size=20)
+
+
 def test_rows_that_could_not_be_evaluated_are_refused(rows):
     with pytest.raises(ff.InputError, match="empty in some rows"):
         chosen(rows.assign(old=rows["old"].where(rows["id"] > 0)))

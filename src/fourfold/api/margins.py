@@ -23,7 +23,7 @@ def expected_margins(pilot: Pilot, design: Design, raters: Sequence[Rater], posi
     first, *others = raters
     is_paired = bool(others) and not others[0].is_judge and bool(first.predicted) == bool(others[0].predicted)
     calls = np.array([each[: 1 + is_paired] for each in pilot.combinations], str)
-    if positive is None:
+    if positive is None and not first.is_judge:
         calls = np.unique(calls, return_inverse=True)[1].reshape(calls.shape)
     else:
         calls = (calls == positive).astype(int)
@@ -39,7 +39,7 @@ def expected_margins(pilot: Pilot, design: Design, raters: Sequence[Rater], posi
             np.where(pilot.is_of_positive & (calls[:, 0] == 0), chances, 1 - chances),
             "the scores are calibrated",
         )
-    metrics = METRICS if not first.is_judge else ["accuracy" if positive is None else "prevalence"]
+    metrics = ["prevalence"] if first.is_judge else METRICS
     random = np.random.default_rng(0)
 
     def some(rows: Array, count: int) -> Array:

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from fourfold.api.compare import named_models
 from fourfold.api.evaluate import with_plain_thresholds
@@ -30,7 +30,7 @@ from fourfold.results.sample import Sample
 from fourfold.sources.names import STRATUM, WEIGHT, loose
 from fourfold.sources.table import Record, Table
 from fourfold.views.tidy import Columns
-from fourfold.wording.hints import likely_positive, positive_example
+from fourfold.wording.hints import positive_example
 
 FEWEST, MOST = 20, 100_000
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?|\de-\d+", re.IGNORECASE)
@@ -127,10 +127,12 @@ def _as_table(models: list[Model], judge: Values) -> tuple[list[Model], str | No
     data: dict[str, Values] = {}
 
     def column(name: str, values: Values) -> str | None:
-        if isinstance(values, str):
-            raise InputError(f"To choose by the column {shown(values)}, give its table as {option('data')}.")
         if values is None:
             return None
+        if isinstance(values, str) or not hasattr(values, "__len__"):
+            raise InputError(
+                f"{shown(values)} has no rows. If it names a column, give its table as {option('data')}."
+            )
         data[name] = values.to_numpy() if hasattr(values, "columns") else values
         return name
 
@@ -161,7 +163,9 @@ def _truth_column(table: Table, given: str | None, raters: list[Model]) -> str:
         )
     answers = (loose(name) for _, *columns in raters for names in columns for name in names or ())
     taken = {STRATUM, WEIGHT, *answers}
-    (truth,) = column_names("y_true", given or ("true_label" if "label" in taken else "label"))
+    (truth,) = column_names(
+        "y_true", ("true_label" if "label" in taken else "label") if given is None else given
+    )
     if loose(truth) in taken:
         raise InputError(
             f"The column {shown(truth)} cannot also hold the truth. Give {option('y_true')} another name."
@@ -179,8 +183,6 @@ def _raters(models: list[Model], judges: list[Model], options: Options) -> list[
 
     raters = []
     for model in models:
-        if model.predicted and model.predicted[1:]:
-            raise InputError(f"A model needs one column of predicted labels, not {listed(model.predicted)}.")
         require_predictions(score_type := ScoreType.named(own("score_type", model)), bool(model.predicted))
         raters.append(Rater(model.predicted, model.scores, score_type, own("threshold", model)))
     return [*raters, *(Rater(labels, scores, is_judge=True) for _, labels, scores in judges)]
@@ -197,12 +199,12 @@ def _positive_class(pilot: Pilot, rater: Rater, positive: Label | None) -> str |
         )
     wanted = {"1", "1.0", "true"} if positive is None else {as_text(positive).casefold()}
     if (found := next((name for name in classes if name.casefold() in wanted), None)) or not classes[1:]:
-        return found if len(classes) <= 2 else None
+        return found if len(classes) <= 2 or rater.is_judge else None
     if len(classes) == 2 and not rater.is_judge:
         raise InputError(
             f"The predictions are {listed(classes)}. Say which one is positive, {positive_example(classes)}."
         )
-    return cast(str | None, likely_positive(classes))
+    return classes[-1] if rater.is_judge else None
 
 
 def _columns(table: Table, records: list[Record], truth: str) -> tuple[Columns, list[str]]:
@@ -240,5 +242,5 @@ def _arguments(truth: str, models: list[Model], raters: list[Rater], options: Op
         "score_type": by_model([rater.score_type.value for rater in raters]),
         "positive": options.positive,
     }
-    sampling = {"weights": WEIGHT, "strata": STRATUM}
+    sampling = {"weights": WEIGHT, "strata": STRATUM, "missing": "unlabelled"}
     return {name: value for name, value in found.items() if value is not None} | sampling

@@ -50,6 +50,10 @@ class Rater(NamedTuple):
     def read(self, columns: Iterator[Column]) -> tuple[Column, Array]:
         """Each row's class, and its score. Of many, that is the highest, which stays in a matrix."""
         labels, *others = [*islice(columns, len(self.requests))]
+        if self.predicted and (self.predicted[1:] or labels.values.ndim > 1):
+            raise InputError(
+                "A model needs one predicted label in each row. Choose the rows by one of its labels."
+            )
         if not self.scores:
             return labels, np.zeros(len(labels.values), np.float32)
         given = side_by_side(

@@ -124,7 +124,7 @@ class Sample(Result):
         weights, strata = np.array(self._rows["weight"]), len({*self._rows["stratum"]})
         drawn = (
             f"{len(weights):,} of {weights.sum():,.0f} rows, from {counted(strata, 'stratum', 'strata')}. "
-            f"Each stands for {weights.min():,.0f} to {weights.max():,.0f}."
+            f"The heaviest stands for {weights.max():,.0f}."
         )
         rows = [
             [name, *(f"±{each:.3f}" if np.isfinite(each) else "undefined" for each in own)]
