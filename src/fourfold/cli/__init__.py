@@ -8,6 +8,7 @@ from fourfold.cli.commands import OrderedGroup, command
 from fourfold.cli.compare import COMPARE_EXAMPLES, compare
 from fourfold.cli.evaluate import EVALUATE_EXAMPLES, TABLE_EXAMPLES, evaluate, table
 from fourfold.cli.find_slices import FIND_SLICES_EXAMPLES, find_slices
+from fourfold.cli.gains import GAINS_EXAMPLES, gains
 from fourfold.cli.leaderboard import LEADERBOARD_EXAMPLES, leaderboard
 from fourfold.cli.plan import PLAN_EXAMPLES, plan
 from fourfold.cli.running import run
@@ -44,6 +45,7 @@ for _command in (
         f"{_MODEL} --features --metric --format --html",
         "--entities --strict",
     ),
+    command(gains, GAINS_EXAMPLES, without="--abstain --background"),
     command(plan, PLAN_EXAMPLES),
     command(sample, SAMPLE_EXAMPLES, without="--label-separator --fold-case"),
     command(table, TABLE_EXAMPLES, without=_NOT_OF_A_TABLE),
