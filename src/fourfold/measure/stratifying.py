@@ -117,7 +117,7 @@ def designed(pilot: Pilot, size: int, positive: str | None) -> Design:
 
 
 def _edges(scores: Array, labels: Array, size: int) -> Array:
-    """Among rising scores. Each range gets about as many labels, as by the rule of Dalenius and Hodges (1959)."""
+    """Among rising scores. Each range gets about as many labels, as by the cumulative root frequency rule."""
     total = labels.sum()
     count = max(1, min(round(total * RANGES) + 1, int(total * size / LABELS_IN_RANGE)))
     edges = np.unique(scores[np.searchsorted(np.cumsum(labels), total * np.arange(1, count) / count)])
