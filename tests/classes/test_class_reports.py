@@ -232,7 +232,7 @@ def test_baselines_are_what_a_constant_model_scores():
         ("abcc", "abc?", {"classes": list("abc")}, "count as wrong in 1 row (25%): '?' (1)"),
         ("abcc", "abc?", {"classes": list("abc"), "weights": [1, 1, 1, 7]}, "in 70% of the weight"),
         ("abc", "abc", {"classes": list("abcd")}, "left out of every average: class 'd'"),
-        ("abc", "abc", {}, "fewer than 10 true rows for classes 'a', 'b' and 'c'"),
+        ("abc", "abc", {}, "fewer than 10 rows of classes 'a', 'b' and 'c'"),
         (range(500), range(500), {}, "that no other row has"),
     ],
 )

@@ -48,6 +48,11 @@ PAGES = {
     "gate": lambda: with_checks(sliced(), ["recall >= 0.99", "roc_auc > 0.1"], ["recall > 0.5"], [])[0],
     "calibration": lambda: ff.evaluate(TRUTH, y_score=SCORES, metrics="all", cluster=CLUSTERS),
     "periods": lambda: ff.evaluate(TRUTH, y_score=SCORES, by=ff.period(DAYS, "week")),
+    "a change": lambda: ff.evaluate(
+        TRUTH,
+        y_score=np.where(np.sort(DAYS)[ROWS // 2] < DAYS, 1 - BETTER, BETTER),
+        by=ff.period(DAYS, "week"),
+    ),
     "folds": lambda: ff.evaluate(TRUTH, y_score=SCORES, fold=FOLDS, metrics=METRICS[:5]),
     "runs": lambda: ff.compare(np.tile(TRUTH[:80], 5), y_score=MODELS, run=np.arange(ROWS) // 80),
     "huge counts": lambda: ff.evaluate(ff.Confusion(tp=2_600_000, fp=140_000, fn=15_000, tn=58_000_000)),
@@ -66,6 +71,7 @@ PAGES = {
     "regressions": lambda: ff.find_slices(TRUTH, y_score={"old": BETTER, "new": FLAWED}, features=BY),
     "threshold": lambda: ff.ranking(TRUTH, SCORES).choose_threshold(min_recall=0.9),
     "bins": lambda: ff.ranking(TRUTH, SCORES).table(bins=10),
+    "thresholds": lambda: ff.ranking(TRUTH, SCORES).table(at=[0.05, 0.1, 0.5]),
     "plan": lambda: ff.plan("roc_auc", margin=0.02, expected=0.8, prevalence=0.1),
 }
 

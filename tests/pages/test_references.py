@@ -79,3 +79,23 @@ def test_printed_reports_name_no_method():
         (board.to_html(), board["new"]),
     ):
         assert [each.method for each in figures.values() if each.method in text] == []
+
+
+def test_slices_and_leaderboards_give_the_rows_behind_a_samples_average():
+    truth = np.array([[1, 0]] * 3 + [[0, 0]] * 5)
+    sliced = ff.evaluate(truth, truth, average="samples", metrics="recall", by=np.arange(8) % 2).to_markdown()
+    assert "rows in recall" in sliced
+    assert re.findall(r"^\| [01] +\| +4 \|.*\| +(\d) \|$", sliced, re.M) == ["2", "1"]
+    models = {"exact": truth, "eager": truth | [0, 1]}
+    board = ff.leaderboard(truth, models, average="samples", metrics=["precision"]).to_markdown()
+    assert "rows in precision" in board
+    assert re.findall(r"\| +(\d|all) \|$", board, re.M) == ["3", "all"]
+
+
+def test_slices_of_graded_answers_count_questions():
+    group = np.arange(200) % 2
+    passed = (group == 0) | (np.arange(200) < 40)
+    result = ff.evaluate(outcome=passed, by={"topic": group})
+    assert "topic=1 (100 questions)" in result.to_html()
+    for each in (result, result.gaps("mean"), ff.find_slices(outcome=passed, features={"topic": group})):
+        assert "row" not in str(each)

@@ -11,16 +11,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.arrays import Array, Label
 from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.record import Judging, ModelStatistics, Variation, WrongRows
 from fourfold.measure.slices import UNARRANGED, Arrangement
 from fourfold.metrics.catalog import Kind
+from fourfold.metrics.classes import class_values
+from fourfold.metrics.counts import NEGATIVES, POSITIVES, CountMetric
 from fourfold.metrics.metric import HIGHER, Metric
+from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
 from fourfold.reading.inputs import Provenance
 from fourfold.summaries.bundle import Summaries
+from fourfold.summaries.classes.label_tally import LabelTally
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.uncertainty.proportions import Confidence
 
 
@@ -350,6 +357,24 @@ def why_undefined(group: GroupReport, model: str, metric: str) -> str | None:
     """Why a model has no value on a metric, or a challenger no difference."""
     reasons = (group.models[name].undefined.get(metric) for name in (next(iter(group.models)), model))
     return next(filter(None, reasons), None)
+
+
+def left_out(model: ModelReport, metric: Metric) -> int:
+    """How many rows the "samples" average skips, as the metric is undefined there."""
+    tally, scores = model.summaries.confusion, model.summaries.ranking
+    if isinstance(metric, CountMetric) and isinstance(tally, LabelTally):
+        return int(np.isnan(class_values(metric, tally.row_cells)).sum())
+    if isinstance(metric, ScoreMetric) and isinstance(scores, ScoreMatrix):
+        negatives = ~scores.truth if scores.unjudged is None else ~scores.truth & ~scores.unjudged
+        sides = {POSITIVES: scores.truth, NEGATIVES: negatives}
+        return int(np.sum(~np.all([sides[side].any(axis=1) for side in metric.needs], axis=0)))
+    return 0
+
+
+def rows_averaged(metrics: Mapping[str, Metric], model: ModelReport) -> dict[str, int]:
+    """Behind each metric whose "samples" average leaves some out."""
+    names = model.estimates if getattr(model.details, "average", None) == "samples" else ()
+    return {name: model.rows - count for name in names if (count := left_out(model, metrics[name]))}
 
 
 def of_slice(report: Report, group: GroupReport) -> Report:

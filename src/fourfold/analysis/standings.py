@@ -13,7 +13,7 @@ import numpy as np
 from fourfold.analysis.differences import Pair, difference
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.models import ModelAnalysis, Setting
-from fourfold.analysis.report import Details, StudyDesign, TrainingReport
+from fourfold.analysis.report import Details, StudyDesign, TrainingReport, rows_averaged
 from fourfold.analysis.reporting import ModelsInGroup, analyses, design_of, opening_notes
 from fourfold.errors import InputError, option
 from fourfold.measure.memory.standings import JointRecord
@@ -35,6 +35,7 @@ class Placing(NamedTuple):
     estimates: Mapping[str, Estimate]
     behind: float  # its distance from the best
     is_contender: bool
+    averaged: Mapping[str, int]  # as `rows_averaged` gives them
 
 
 class Standings(NamedTuple):
@@ -125,7 +126,8 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
             for name, each in group.models[names[at]].estimates.items()
         }
         rank = None if np.isnan(values[at]) else 1 + int((values > values[at] + 1e-14).sum())
-        return Placing(rank, estimates, float(values[order[0]] - values[at]), at in contenders)
+        averaged = rows_averaged(plan.selection.metrics, group.models[names[at]])
+        return Placing(rank, estimates, float(values[order[0]] - values[at]), at in contenders, averaged)
 
     return Standings(
         plan.kind,

@@ -48,6 +48,7 @@ from fourfold.uncertainty.differences import two_sided_p
 from fourfold.uncertainty.proportions import z_score
 from fourfold.uncertainty.scan import METHOD, RowLosses, above_rest, above_zero
 from fourfold.wording import grounds
+from fourfold.wording.labels import row_nouns
 
 
 class Subsets:
@@ -178,7 +179,9 @@ class SliceSearch:
             grounds.searched_columns(names),
             *grounds.skipped_columns(rows.skipped),
             *[grounds.allowance(self._level)] * bool(slices),
-            grounds.could_miss(self._metric.name, gaps, rows.inputs.sampling.clustered),
+            grounds.could_miss(
+                self._metric.name, gaps, rows.inputs.sampling.clustered, row_nouns(whole.kind)[1]
+            ),
         ]
         return SearchReport(
             replace(whole, provenance=rows.inputs.provenance),

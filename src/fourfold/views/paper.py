@@ -16,6 +16,7 @@ _OUR_HEADS = {
     *("metric", "value", "difference", "gap", "p", "class", "label", "subgroup", "slice", "rest"),
     *("support", "rows", "positives", "negatives", "clusters", "queries", "size", "margin", "power"),
     *("model", "rank", "behind", "contender", "weighted support", "weighted positives", "each cluster"),
+    *("questions", "entities"),
 }
 
 

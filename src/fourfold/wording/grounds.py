@@ -133,10 +133,10 @@ def allowance(level: float) -> str:
     )
 
 
-def could_miss(metric: str, gaps: Mapping[float, float], are_clustered: bool) -> str:
+def could_miss(metric: str, gaps: Mapping[float, float], are_clustered: bool, rows: str) -> str:
     """Given, for some shares of the rows, the gap that would probably have been found; or NaN if none would."""
     sizes = [
-        f"in a slice with {share:.0%} of the rows, {'any gap' if math.isnan(gap) else f'a gap under {gap:.2g}'}"
+        f"in a slice with {share:.0%} of the {rows}, {'any gap' if math.isnan(gap) else f'a gap under {gap:.2g}'}"
         for share, gap in gaps.items()
     ]
     return (

@@ -26,6 +26,11 @@ def slice_name(where: Mapping[str, object]) -> str:
     )
 
 
+def row_nouns(kind: str) -> tuple[str, str]:
+    """What a report's `rows` count: one, and several."""
+    return {"outcome": ("question", "questions"), "entity": ("entity", "entities")}.get(kind, ("row", "rows"))
+
+
 def without_folders(texts: Sequence[str], paths: Iterable[str]) -> list[str]:
     """Cuts each absolute path, folder or pattern to the end that tells it from the other `paths`.
 

@@ -46,7 +46,7 @@ def note(wording: Callable[Facts, str]) -> Callable[Facts, Note]:
 def no_threshold(is_binary: bool) -> str:
     wanted = "the confusion table and its metrics" if is_binary else "the metrics of predicted labels"
     return (
-        "No threshold was used, because the scores leave [0, 1] and 0.5 means nothing for them. "
+        "No threshold was used, because the scores go outside 0 to 1, and 0.5 means nothing for them. "
         f"Give {option('threshold')} to get {wanted}."
     )
 
@@ -177,8 +177,8 @@ def never_predicted(classes: list[Label]) -> str:
 @note
 def unlabelled_rows(rows: int) -> str:
     return (
-        f"With no true label, {counted(rows, 'row is', 'rows are')} left out of the per-sample recall and "
-        "ranking metrics, and out of all per-sample averages where nothing is predicted either."
+        f"With no true label, {counted(rows, 'row is', 'rows are')} left out of recall and the ranking metrics. "
+        "A row with no predicted label either is left out of every average over rows."
     )
 
 
@@ -210,10 +210,14 @@ def few_cases(sizes: Mapping[str, int], clustered: bool, weighted: bool) -> str:
 
 @note
 def scarce_classes(classes: list[Label], under: int, clustered: bool, weighted: bool) -> str:
-    amount = "the equivalent of under" if clustered or weighted else "fewer than"
+    cases = (
+        f"the equivalent of fewer than {under} independent cases"
+        if clustered or weighted
+        else f"fewer than {under} rows"
+    )
     return (
-        f"With {amount} {under} true {'clusters' if clustered else 'rows'} for {some_classes(classes)}, macro "
-        "averages are rough and their intervals approximate."
+        f"With {cases} of {some_classes(classes)}, {'their' if classes[1:] else 'its'} figures are rough, "
+        "and so is any average that counts all classes alike."
     )
 
 
@@ -226,7 +230,7 @@ def few_queries(size: int, clustered: bool, are_questions: bool) -> str:
 
 @note
 def delong_on_few() -> str:
-    return "On so small a sample, delong intervals are often too narrow. The default intervals are safer."
+    return "On so small a sample, DeLong's intervals are often too narrow. The default intervals are safer."
 
 
 @note
@@ -258,7 +262,7 @@ def untested_slices(by_metric: Mapping[str, int], slices: int, fewest: int, clus
     parts = "; ".join(f"{count:,} of {slices:,} on {joined(own)}" for count, own in names.items())
     return (
         f"Some slices were not tested, having fewer than {fewest} {'clusters' if clustered else 'cases'} behind a "
-        f"metric: {parts}. No flag there means nothing."
+        f"metric: {parts}. They may be worse without being flagged."
     )
 
 
@@ -282,7 +286,7 @@ class Miscalibration(NamedTuple):
     least_distance: float  # that of its nearer limit
 
 
-_MEANINGS = {"extreme": "lie too near 0 and 1", "timid": "keep too near the prevalence"}
+_MEANINGS = {"extreme": "lie too near 0 and 1", "timid": "stay too near the average risk"}
 
 
 def _evidence(found: Miscalibration) -> str:
@@ -404,8 +408,8 @@ def background(classes: Sequence[Label]) -> str:
 @note
 def elements_as_rows(elements: int, items: int) -> str:
     return (
-        f"Each of the {elements:,} elements is a row. The intervals take the {items:,} items along the first axis "
-        "as the independent units."
+        f"Each of the {elements:,} elements is a row. The intervals take the {items:,} sequences or images as "
+        "independent, and not their elements."
     )
 
 
@@ -443,7 +447,7 @@ def unjudged_rows(rows: int, tables: tuple[str, str]) -> str:
 def unreturned_rows(rows: int) -> str:
     return (
         f"{counted(rows, 'relevant row was', 'relevant rows were')} not returned, and count{'s' * (rows == 1)} "
-        "against recall, average precision and nDCG. grouped_auc and no skill are of the returned rows."
+        "against recall, average precision and nDCG. grouped_auc and the no-skill values use returned rows only."
     )
 
 

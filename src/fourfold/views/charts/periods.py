@@ -14,7 +14,7 @@ from fourfold.errors import counted
 from fourfold.views.charts.curves import MOST_BANDS
 from fourfold.views.charts.shapes import COLOURS, Axis, Band, Chart, Line, guide
 from fourfold.views.document import LONGEST_IN_LEGEND, short
-from fourfold.wording.labels import label, metric_title
+from fourfold.wording.labels import label, metric_title, row_nouns
 
 # A step this many times the usual one has skipped a period.
 SKIPPED = 1.5
@@ -106,7 +106,7 @@ def period_chart(report: Report, metric: str, models: Sequence[str], of_differen
         if of_differences:
             guides.append(guide("No difference", moments[[0, -1]], [0, 0]))
         elif np.isfinite(overall := read(report.whole, model).value):
-            guides.append(guide("All rows", moments[[0, -1]], [overall] * 2))
+            guides.append(guide(f"All {row_nouns(report.kind)[1]}", moments[[0, -1]], [overall] * 2))
     margin = 0.015 * np.ptp(moments)
     across = Axis(short(column_title(report, timing.column), 40), moments[0] - margin, moments[-1] + margin)
     return Chart(

@@ -8,7 +8,7 @@ import numpy as np
 
 from fourfold.analysis.charts import top_label_pictures
 from fourfold.analysis.estimates import Estimate
-from fourfold.analysis.report import ClassDetails, ClassRow, Report, challengers
+from fourfold.analysis.report import ClassDetails, ClassRow, Report, challengers, left_out
 from fourfold.errors import joined
 from fourfold.metrics.classes import Averaged
 from fourfold.views.charts.curves import TOP_LABEL_CHARTS
@@ -17,7 +17,6 @@ from fourfold.views.contents.metrics import (
     estimate_cell,
     full_listing,
     interval_head,
-    left_out,
     metric_heads,
     row_noun,
     with_intervals,

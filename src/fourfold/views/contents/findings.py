@@ -32,7 +32,7 @@ from fourfold.views.contents.metrics import has_intervals, reads_table, referenc
 from fourfold.views.contents.slices import chosen_slices, watched_first
 from fourfold.views.document import PAGE, short
 from fourfold.wording import numbers
-from fourfold.wording.labels import label, metric_title, metric_words, slice_name
+from fourfold.wording.labels import label, metric_title, metric_words, row_nouns, slice_name
 
 _TIES = "counting a tie as half. Guessing would manage 50%."
 # The words before a share, and what it is a share of
@@ -239,7 +239,7 @@ def _place(report: Report, part: GroupReport) -> str:
     name, timing = slice_name(report.where(part)), report.arrangement.timing
     if timing and report.is_over_time and (start := part.key[timing.place]) is not None:
         name = _period(report, start) if timing.unit in ("hour", "week") else name
-    return f"{short(name, 200)} ({counted(part.rows, 'row')})"
+    return f"{short(name, 200)} ({counted(part.rows, *row_nouns(report.kind))})"
 
 
 def _slices(report: Report) -> str:

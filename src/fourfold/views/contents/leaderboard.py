@@ -11,7 +11,7 @@ from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import LOWER, Metric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.version import __version__
-from fourfold.views.contents.metrics import Scale, full_listing
+from fourfold.views.contents.metrics import Scale, averaged_rows, full_listing
 from fourfold.views.contents.opening import about_rows, pairs_table
 from fourfold.views.contents.trainings import about_trainings
 from fourfold.views.document import (
@@ -99,11 +99,14 @@ def _ranking(board: Standings, medium: Medium) -> list[Block]:
         "behind",
         "contender",
     ]
-    rows = [row(*each) for each in shown]
-    table = TextTable([*header, *heads[1:]], rows, "lrrlrl" + "r" * len(others), "standings")
+    averaged = averaged_rows([model.averaged for _, model in shown], board.metrics)
+    rows = [[*row(*each), *counts] for each, *counts in zip(shown, *averaged.values(), strict=True)]
+    table = TextTable(
+        [*header, *heads[1:], *averaged], rows, "lrrlrl" + "r" * len([*others, *averaged]), "standings"
+    )
     footer = ["Lower is better."] * (board.metrics[board.metric].better == LOWER)
     if isinstance(board.details, ClassDetails) and any(map(_is_averaged, board.metrics.values())):
-        footer.append(f"The average is {board.details.average}.")
+        footer.append(f"These are {board.details.average} averages.")
     footer += [grounds.selection_allowance(board.in_reach)] * bool(best.method)
     footer += [str(notes.as_trained())] * (board.trainings is None)
     if hidden := len(board.models) - len(shown):

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import ClassDetails, ModelReport, Report, first_model
+from fourfold.analysis.report import ClassDetails, Report, first_model, left_out
 from fourfold.errors import joined, option
-from fourfold.metrics.classes import class_values
-from fourfold.metrics.counts import NEGATIVES, POSITIVES, CountMetric
 from fourfold.metrics.metric import LOWER, NEITHER, Metric
 from fourfold.metrics.queries import AtK
-from fourfold.metrics.spans import ScoreMetric
-from fourfold.summaries.classes.label_tally import LabelTally
-from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.views.document import TEXT, Caption, Cell, Figure, Medium, Paragraph, Section, Term, TextTable
 from fourfold.wording import numbers
+from fourfold.wording.labels import row_nouns
 
 Scale = tuple[float, float]
 
@@ -33,16 +29,14 @@ def metric_cell(report: Report, name: str, models: Iterable[str] = ("",)) -> Cel
     return Cell(name, f"({some})" * (min(kept, default=rows) < rows), drawn=Term(name, gloss))
 
 
-def left_out(model: ModelReport, metric: Metric) -> int:
-    """How many rows the "samples" average skips, as the metric is undefined there."""
-    tally, scores = model.summaries.confusion, model.summaries.ranking
-    if isinstance(metric, CountMetric) and isinstance(tally, LabelTally):
-        return int(np.isnan(class_values(metric, tally.row_cells)).sum())
-    if isinstance(metric, ScoreMetric) and isinstance(scores, ScoreMatrix):
-        negatives = ~scores.truth if scores.unjudged is None else ~scores.truth & ~scores.unjudged
-        sides = {POSITIVES: scores.truth, NEGATIVES: negatives}
-        return int(np.sum(~np.all([sides[side].any(axis=1) for side in metric.needs], axis=0)))
-    return 0
+def averaged_rows(lines: Sequence[Mapping[str, int]], names: Iterable[str]) -> dict[str, list[str]]:
+    """A table's columns of `rows_averaged`. Metrics that keep the same rows share one."""
+    sharing: dict[tuple[str, ...], list[str]] = {}
+    for name in names:
+        if any(name in line for line in lines):
+            counts = tuple(numbers.count(line[name]) if name in line else "all" for line in lines)
+            sharing.setdefault(counts, []).append(name)
+    return {f"rows in {joined(own)}": [*counts] for counts, own in sharing.items()}
 
 
 def reference(metric: Metric, found: Estimate) -> tuple[str, float]:
@@ -57,8 +51,8 @@ def reference(metric: Metric, found: Estimate) -> tuple[str, float]:
 def row_noun(report: Report) -> str:
     """What the counts and shares are of."""
     design = report.design
-    if report.kind == "entity":
-        return "entities"
+    if report.kind in ("entity", "outcome"):
+        return row_nouns(report.kind)[1]
     return "weighted cases" if design.weighted else "rows" if design.provenance.counts is None else "cases"
 
 

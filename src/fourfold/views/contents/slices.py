@@ -20,6 +20,7 @@ from fourfold.analysis.report import (
     challengers,
     figures_of,
     first_model,
+    rows_averaged,
     shortfalls,
     slice_key,
     why_undefined,
@@ -31,6 +32,7 @@ from fourfold.metrics.metric import NEITHER
 from fourfold.views.charts.periods import column_title, key_names, period_chart, period_lines, undated
 from fourfold.views.contents.metrics import (
     around_zero,
+    averaged_rows,
     estimate_cell,
     full_listing,
     has_intervals,
@@ -55,7 +57,7 @@ from fourfold.views.document import (
     TextTable,
 )
 from fourfold.wording import numbers
-from fourfold.wording.labels import slice_name
+from fourfold.wording.labels import row_nouns, slice_name
 
 MOST_REASONS = 5
 MOST_ORDERED = 54  # a year of weeks, and a slice of missing values
@@ -116,7 +118,9 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
     names = list(dict.fromkeys([*names, *(name for part in shown for name in worse_on(part, model))]))
     is_brief = medium == TEXT
     table = _table(report, model, shown if is_brief else [*shown, report.whole], names, not is_brief)
-    key = f"The upright mark is {'zero' if is_comparison else 'the value on all rows'}."
+    key = (
+        f"The upright mark is {'zero' if is_comparison else f'the value on all {row_nouns(report.kind)[1]}'}."
+    )
     key += " For calibration, it is the ideal." * (
         not is_comparison and any(report.metrics[name].ideal is not None for name in names)
     )
@@ -145,6 +149,7 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
             Paragraph(f"{len(shown)} of {len(report.slices):,} slices: {order}. {full_listing()}", "quiet")
         )
     title = f"{model} minus {baseline(report)}, by {by}" if is_comparison else f"Slices by {by}"
+    title = title.removesuffix(" by by").removesuffix(",")  # an array has no name of its own
     return Section(title + with_intervals(table, report), blocks, "Slices")
 
 
@@ -183,12 +188,13 @@ def _table(
 ) -> TextTable:
     rows: list[list[Cell | str]] = []
     sizes = [
-        "rows",
+        row_nouns(report.kind)[1],
         *["weighted " * events_are_weighted(report) + "positives"]
         * (with_events and report.kind == "binary"),
     ]
+    averaged = averaged_rows([rows_averaged(report.metrics, group.models[model]) for group in groups], names)
     for group in groups:
-        name, worse = slice_label(report, group) if group.key else "All rows", worse_on(group, model)
+        name, worse = slice_label(report, group) if group.key else f"All {sizes[0]}", worse_on(group, model)
         flag = f"▼ worse on {', '.join(worse)}" if worse else ""
         rows.append([Cell(name, drawn=Term(name, flag, "slice")), numbers.count(group.rows)])
         if sizes[1:]:
@@ -203,11 +209,11 @@ def _table(
             scale, mark = whole_range(metric, column), overall.value if metric.ideal is None else metric.ideal
         for row, group, found in zip(rows, groups, column, strict=True):
             row.append(estimate_cell(found, scale, mark, worse=name in worse_on(group, model)))
-    header = [Cell(slice_heading(report)), *map(Cell, sizes), *metric_heads(names)]
+    header = [Cell(slice_heading(report)), *map(Cell, sizes), *metric_heads(names), *map(Cell, averaged)]
     return TextTable(
         header,
-        rows,
-        "l" + "r" * len(sizes) + "l" * len(names),
+        [[*row, *counts] for row, *counts in zip(rows, *averaged.values(), strict=True)],
+        "l" + "r" * len(sizes) + "l" * len(names) + "r" * len(averaged),
         "grid",
         totals=int(groups[-1] is report.whole),
     )
@@ -249,7 +255,9 @@ def _gap_section(report: Report, table: GapTable) -> Section:
         rows.append(
             [slice_label(report, part), numbers.count(part.rows), estimate_cell(estimate, scale), *cells]
         )
-    text = TextTable([slice_heading(report), "rows", table.metric, "gap", "p"], rows, "lrlll", "grid")
+    text = TextTable(
+        [slice_heading(report), row_nouns(report.kind)[1], table.metric, "gap", "p"], rows, "lrlll", "grid"
+    )
     blocks: list[Block] = [Caption("Each slice minus the reference."), text.without_empty_columns()]
     if len(gaps) < len(table.gaps):
         blocks.append(

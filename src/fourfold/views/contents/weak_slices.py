@@ -13,7 +13,7 @@ from fourfold.views.contents.mistakes import call_for, way_to_rows
 from fourfold.views.contents.opening import about_rows, operating_point
 from fourfold.views.document import Block, Bullets, Caption, Cell, Medium, Paragraph, Section, Term, TextTable
 from fourfold.wording import numbers
-from fourfold.wording.labels import condition
+from fourfold.wording.labels import condition, row_nouns
 
 _FORESIGHT = {
     None: "",
@@ -61,7 +61,14 @@ def _overall(report: SearchReport) -> str:
         _figure(model.estimates[name].value) + f" for {key}" * bool(key)
         for key, model in report.whole.whole.models.items()
     ]
-    return f"On all the rows, {name} is {joined(values)}."
+    return f"On all the {row_nouns(report.whole.kind)[1]}, {name} is {joined(values)}."
+
+
+def _is_judged(report: SearchReport) -> bool:
+    """Only the scores can show a defect of one model. Without them, a worse slice may be a harder one."""
+    return not challengers(report.whole) and all(
+        each.foreseen is not None or each.reason is None for each in report.slices
+    )
 
 
 def _outcome(report: SearchReport) -> str:
@@ -72,10 +79,8 @@ def _outcome(report: SearchReport) -> str:
             "stands out as a regression" if challengers(report.whole) else "is clearly worse than the rest"
         )
         return f"Of {searched}, none {fault}."
-    if challengers(report.whole):
-        return f"Of {searched}, " + (
-            "one stands out." if count == 1 else f"{count} stand out, the costliest first."
-        )
+    if not _is_judged(report):
+        return f"Of {searched}, " + ("one stands out." if count == 1 else f"{count} stand out.")
     defects = sum(found.defect for found in report.slices)
     said = (
         f"Of {searched}, {defects or 'none'} {'point' if defects > 1 else 'points'} to a defect in the model"
@@ -94,11 +99,17 @@ def _overview(report: SearchReport) -> TextTable:
             numbers.count(found.report.whole.rows),
             estimate_cell(found.difference, scale, 0.0),
             _figure(found.cost),
-            ("defect" if found.defect else "merely harder") * (not challengers(report.whole)),
+            ("defect" if found.defect else "merely harder") * _is_judged(report),
         ]
         for found in report.slices
     ]
-    header = ["slice", "rows", f"difference in {report.metric.name}", "cost", "finding"]
+    header = [
+        "slice",
+        row_nouns(report.whole.kind)[1],
+        f"difference in {report.metric.name}",
+        "cost",
+        "finding",
+    ]
     return TextTable(header, rows, "lrlrl", "grid").without_empty_columns()
 
 
@@ -111,7 +122,7 @@ def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
         else f"{_figure(found.rest[''][name])} in the rest"
     )
     change = " ".join(numbers.with_interval(gap.value, gap.low, gap.high, signed=True))
-    size = f"{counted(rows, 'row')} ({_percent(rows / report.whole.whole.rows)})"
+    size = f"{counted(rows, *row_nouns(report.whole.kind))} ({_percent(rows / report.whole.whole.rows)})"
     text = f"{size}, where {name} is {own}, against {other}: {change}."
     if not math.isnan(report.cases):
         text += f" That is {counted(round(found.cost * report.cases), 'extra error')}."
@@ -123,7 +134,7 @@ def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
     return [
         Paragraph(text),
         Paragraph(_why(report, found) + foresight + " That is no defect." * (not found.defect)),
-        Caption("The upright mark is the value on the other rows."),
+        Caption("The upright mark is the value in the rest."),
         _beside_rest(found),
     ]
 
@@ -154,10 +165,10 @@ def _why(report: SearchReport, found: WeakSlice) -> str:
         gain, loss = sorted(("recall", "specificity"), key=lambda each: rest[each] - estimates[each].value)
         return f"The model tells the classes apart about as well here, but trades {loss} for {gain}."
     if report.metric.better * (rest[name] - found.at_own_mix) > 0.1 * abs(found.difference.value):
-        return f"These rows are harder. They have {mix} too, which explains only a part of the gap."
+        return f"These rows have {mix}, but that explains only a part of the gap."
     if math.isnan(found.at_own_mix):
-        return "These rows are harder."
-    return "These rows are harder, and their mix of classes does not explain it."
+        return f"The model does worse on these {row_nouns(report.whole.kind)[1]}."
+    return "The model does worse here, and the mix of classes does not explain it."
 
 
 def _beside_rest(found: WeakSlice) -> TextTable:
