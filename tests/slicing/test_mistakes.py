@@ -159,7 +159,7 @@ def test_rows_that_were_not_kept_are_never_passed_over():
 
 
 def calls_on(page):
-    lists = re.findall(r'<dl class="pairs calls">(.*?)</dl>', page, re.S)
+    lists = re.findall(r'<dl class="calls">(.*?)</dl>', page, re.S)
     return [html.unescape(call) for each in lists for call in re.findall("<code>(.*?)</code>", each)]
 
 

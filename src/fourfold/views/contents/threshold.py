@@ -81,6 +81,6 @@ def rank_sections(gains: Gains) -> list[Section]:
         }
     align = "l" + "r" * (len(columns) - 1) + "l" * len(rates)
     columns |= {name: [estimate_cell(cut.rates[name], (0, 1)) for cut in cuts] for name in rates}
-    table = TextTable(list(columns), list(zip(*columns.values(), strict=True)), align)
+    table = TextTable(list(columns), list(zip(*columns.values(), strict=True)), align, "grid")
     title += f", with {numbers.percent(gains.level)} intervals" * bool(cuts[0].rates["alert_rate"].method)
     return [Section(f"The ranking {title}", [table, Paragraph(key, "quiet")])]

@@ -18,7 +18,7 @@ from fourfold.wording.labels import condition, row_nouns
 _FORESIGHT = {
     None: "",
     True: " The model knows that these rows are hard: its scores show it.",
-    False: " The scores give no warning of this, so the model is missing something here.",
+    False: " The scores do not foresee all of this, so the model is missing something here.",
 }
 
 

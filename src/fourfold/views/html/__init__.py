@@ -79,7 +79,7 @@ def _longest_word(cell: Cell) -> float:
 def _widths(table: TextTable) -> tuple[int, list[int]]:
     """The least that a table and each of its columns need, in rem. With less room, its rows become cards."""
     columns = [
-        min(math.ceil(0.7 + max([0.8 * _longest_word(head), *map(_least_width, cells)])), PAGE_WIDTH)
+        min(math.ceil(0.7 + max([0.85 * _longest_word(head), *map(_least_width, cells)])), PAGE_WIDTH)
         for head, *cells in zip(table.heads(), *table.cells(), strict=True)
     ]
     return min(sum(columns), PAGE_WIDTH + 1), columns
