@@ -41,9 +41,10 @@ def small(seed, effort):
     yield table
 
 
-def _is_nearly_perfect(design):
+def _is_nearly_perfect(design, metric="roc_auc"):
     """Such a model is held to coverage alone, since its intervals allow for stray mistakes that it seldom makes."""
-    return design.problem.truths(**design.options).get("roc_auc", 0) > 0.98
+    truths = design.problem.truths(**design.options)
+    return max(truths.get(name, 0) for name in ("roc_auc", metric)) > 0.98
 
 
 def _against_published(title, chosen, seed, trials):
@@ -79,9 +80,9 @@ def _by_metric(title, chosen, shown, seed, trials):
     for design in chosen:
         found = coverage(design.problem, stream(seed, design.name), trials, **design.options)
         least, widest = (0, np.inf) if design.is_limit else (LEAST, WIDEST)
-        widest = np.inf if _is_nearly_perfect(design) else widest
+        held = [name for name in shown if not _is_nearly_perfect(design, name)]
         cells = {
-            name: table.coverage(f"{name} ({design.name})", own, least, widest if name in shown else np.inf)
+            name: table.coverage(f"{name} ({design.name})", own, least, widest if name in held else np.inf)
             for name, own in found.items()
         }
         lowest, widest = min(found, key=lambda n: found[n].rate), max(found, key=lambda n: found[n].ratio)
