@@ -158,6 +158,12 @@ def test_rows_that_were_not_kept_are_never_passed_over():
     assert len(ff.evaluate(truth, ~truth, by=truth).mistakes(true=True)) == 10
 
 
+def test_a_comparison_keeps_every_wrong_row():
+    truth, row = np.arange(40_000) % 2, np.arange(40_000)
+    compared = ff.compare(truth, {"old": truth ^ (row < 30_000), "new": truth ^ (row <= 30_000)})
+    assert [each["row"] for each in compared.mistakes()] == [30_000]
+
+
 def calls_on(page):
     lists = re.findall(r'<dl class="calls">(.*?)</dl>', page, re.S)
     return [html.unescape(call) for each in lists for call in re.findall("<code>(.*?)</code>", each)]

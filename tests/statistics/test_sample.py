@@ -234,6 +234,7 @@ def test_a_file_that_may_hold_labels_is_never_overwritten(path):
         "evaluate --score old",
         "evaluate --score old --strata stratum",
         "evaluate --score old --by stratum",
+        "evaluate --outcome fraud",
         "compare --score old --score new",
         "leaderboard --score old,new",
         "threshold --score old --maximize f1",

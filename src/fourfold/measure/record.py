@@ -9,8 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from fourfold.arrays import Array, Label
 from fourfold.inputs.column import Column
 from fourfold.inputs.sampling import Strata, WeightRange
@@ -36,15 +34,8 @@ class WrongRows(NamedTuple):
     rows: Array
     columns: Mapping[str, Column]  # "true", "predicted" and the scores
     confidence: Array | None  # in the wrong answer; None without scores
-    # If the rows were sliced: for each slice's key, all its rows
+    # Empty unless every wrong row was kept: for each slice's key, all its rows
     slices: Mapping[tuple[Label | None, ...], Array]
-
-    def worst(self, limit: int, key: tuple[Label | None, ...] = ()) -> Array:
-        """The entries of one slice or of all rows, the most confident first."""
-        entries = np.flatnonzero(np.isin(self.rows, self.slices[key])) if key else np.arange(len(self.rows))
-        if self.confidence is not None:
-            entries = entries[np.argsort(-self.confidence[entries], kind="stable")]
-        return entries[:limit]
 
     def table(self, entries: Array) -> dict[str, list[object]]:
         places = [self.columns["true"].place(entry) for entry in entries.tolist()]

@@ -24,6 +24,7 @@ from fourfold.reading.questions import Attempts, Questions, read_attempts
 from fourfold.reading.slice_columns import slice_columns, slice_option
 from fourfold.reading.tables import column_names, opened
 from fourfold.reading.unlabelled import check_judged
+from fourfold.sources.cases import refuse_chosen_rows
 from fourfold.sources.model_tables import ModelTables, model_tables_of
 from fourfold.sources.names import ROW_NUMBER, loose, named_as
 from fourfold.sources.table import Request, Table
@@ -53,6 +54,7 @@ def graded(labels: Sequence[Values], options: Options, as_models: bool = False) 
     column_names(option("query"), options.query)
     is_one_column = not isinstance(options.outcome, Mapping | list | tuple)
     with opened(options, as_models and is_one_column, [options.outcome]) as table:
+        refuse_chosen_rows(table, options.weights, [each.name for each in slice_columns(options, table)])
         parts, options = (logged_attempts if logs_in(table) else _in_table)(table, options, as_models)
         yield _restated(parts, options, as_models, as_column)
 

@@ -87,7 +87,11 @@ def record_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Record:
     wrong = {
         given.name: kept
         for given in inputs.models
-        if (kept := wrong_rows(models[given.name], inputs.truth, given.predicted, slicing))
+        if (
+            kept := wrong_rows(
+                models[given.name], inputs.truth, given.predicted, slicing, every=len(models) > 1
+            )
+        )
     }
     return of_inputs(record._replace(wrong=wrong), inputs, options, call_own)
 
@@ -114,7 +118,8 @@ def record_part(
     wrong = {
         given.name: kept
         for given in inputs.models
-        if (kept := wrong_rows(models[given.name], truth, given.predicted and given.predicted.take(rows)))
+        for predicted in [given.predicted and given.predicted.take(rows)]
+        if (kept := wrong_rows(models[given.name], truth, predicted, every=len(models) > 1))
     }
     return record._replace(provenance=inputs.provenance, wrong=wrong)
 
