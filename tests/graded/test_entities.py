@@ -357,3 +357,11 @@ def test_intervals_cover():
         found = ff.evaluate(is_entity * 1, is_found * 1, classes=["O", "B-X"], entities=True)["f1"]
         covered += found.low <= 2 * 0.7 / 1.7 <= found.high
     assert covered >= 0.92 * 300
+
+
+def test_a_lone_type_has_an_f1_as_sure_as_its_precision_and_recall():
+    """Its only negatives are the spurious spans, here in two sentences."""
+    truth = [["B-PER", "O", "B-PER", "O"]] * 17
+    said = [["O", "B-PER", "O", "B-PER"], ["O", "B-PER", "B-PER", "O"], *truth[2:]]
+    found = ff.evaluate(truth, said, entities=True).per_class["PER"]
+    assert found["f1"].low == pytest.approx(found["recall"].low, abs=0.05)

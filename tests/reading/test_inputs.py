@@ -179,7 +179,7 @@ def test_missing_labels_are_refused_or_dropped_and_reported(truth):
         ({"weights": [1e308] * 4}, "Divide them all by a constant"),
         ({"counts": [1, 1.5, 1, 1]}, "fractional count 1.5 at position 1.* go in weights="),
         ({"weights": [0, 1, 1, 1], "y_true": [9, 1, 0, 2]}, "label 2 at position 3"),
-        ({"missing": "skip"}, "must be 'error', 'drop' or 'invalid'"),
+        ({"missing": "skip"}, "must be 'error', 'drop', 'invalid' or 'unlabelled'"),
         ({"y_score": [math.nan] * 4, "missing": "drop"}, "Every row has a missing value"),
     ],
 )

@@ -10,7 +10,6 @@ import numpy as np
 from fourfold.arrays import Array, combined
 from fourfold.inputs.groups import dot
 from fourfold.metrics.classes import Averaged, support
-from fourfold.metrics.counts import NEGATIVES
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.averages import averaged_units, missed_in_average, ranking_allowance, seen_effect
@@ -58,7 +57,7 @@ class ClassMix(NamedTuple):
     def averaged(self, metric: ScoreMetric, by_class: Statistic, average: str, spread: Spread) -> Statistic:
         """A macro or weighted average."""
         mean, sizes = Averaged.of(by_class.value, self.prevalences, average), by_class.class_sizes
-        units, no_skill = _trials(metric, sizes), self._no_skill(metric)
+        units, no_skill = sizes.needed_by(metric), self._no_skill(metric)
         no_skill = dot(mean.weights, np.asarray(no_skill)) if np.ndim(no_skill) else no_skill
         trials = averaged_units(mean.weights, units, self.effective_rows)
         missed = missed_in_average(mean.weights, by_class.missed)
@@ -67,7 +66,7 @@ class ClassMix(NamedTuple):
         )
         with np.errstate(all="ignore"):
             if (classes := by_class.clustering) and sizes.of_rows is not None:
-                rows = _trials(metric, sizes.of_rows)
+                rows = sizes.of_rows.needed_by(metric)
                 units = rows / seen_effect(
                     by_class.variance, classes.row_variance, classes.rows, by_class.units
                 )
@@ -83,7 +82,7 @@ class ClassMix(NamedTuple):
         """From the ranking of every row's every class."""
         no_skill = metric.no_skill(self.prevalences.mean(axis=-1) / np.atleast_1d(self.judged).mean(axis=-1))
         rows = self.effective_rows if self.unclustered is None else self.unclustered
-        cells = np.minimum(_trials(metric, pooled.class_sizes), rows)
+        cells = np.minimum(pooled.class_sizes.needed_by(metric), rows)
         trials = cells * (self.effective_rows / rows)
         found = Statistic(
             pooled.value,
@@ -94,7 +93,3 @@ class ClassMix(NamedTuple):
             pooled.missed,
         )
         return found.like_its_classes(spread, by_class, self.prevalences, cells)
-
-
-def _trials(metric: ScoreMetric, sizes: Sizes) -> Array:
-    return sizes.positives if metric.needs and NEGATIVES not in metric.needs else sizes.behind(metric)

@@ -208,7 +208,9 @@ def table_statistics(
         )
         for metric, (value, missed, detail), guessed, own, variance in by_metric:
             among, spread = metric.among, (spreads or {}).get(metric.name)
-            behind = units[among] if among else sizes.behind(metric)
+            # Few clusters with negatives leave no doubt about a metric that, like F1, can do without them.
+            behind_it = Sizes.needed_by if sizes.of_rows else Sizes.behind
+            behind = units[among] if among else behind_it(sizes, metric)
             if spread is None:
                 spread = (
                     Spread.of_equal_clusters(variance, behind, sizes.rows)
@@ -225,7 +227,9 @@ def table_statistics(
             if sizes.of_rows or spread.totals is not None:
                 of_rows = tables.of_rows.gram
                 rows = (
-                    units_in(shares, of_rows, among)[0] if among else (sizes.of_rows or sizes).behind(metric)
+                    units_in(shares, of_rows, among)[0]
+                    if among
+                    else behind_it(sizes.of_rows or sizes, metric)
                 )
                 each = each.under(spread, covariance(own, of_rows, own), rows)
             found[metric.name] = each

@@ -65,6 +65,10 @@ class Sizes(NamedTuple):
         """Those of the scarcer class, unless the metric is a mean over all rows."""
         return np.minimum(self.positives, self.negatives) if metric.needs else self.rows
 
+    def needed_by(self, metric: Metric) -> Array:
+        """The same, but the positives alone if the metric has a value with no negatives."""
+        return self.positives if metric.needs and NEGATIVES not in metric.needs else self.behind(metric)
+
     @property
     def of_contrast(self) -> Array:
         """The size behind a difference between the classes."""

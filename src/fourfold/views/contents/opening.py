@@ -65,7 +65,7 @@ def _about_judge(model: str, found: Judging, main: Sequence[str]) -> list[Paragr
         f"alone would say {joined(alone)}",
     ] * bool(alone)
     if found.saved is not None:
-        said.append(f"saves about {counted(found.saved, 'random label')} on {found.metric}")
+        said.append(f"leaves {found.metric} as sure as {counted(found.saved, 'more label')} at random would")
     return [Paragraph(f"The judge{model and f' of {model}'} {'; '.join(said)}.")] * bool(said)
 
 
