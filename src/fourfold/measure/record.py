@@ -165,7 +165,10 @@ def has_few_clusters(record: Record, options: Options) -> bool:
 
 def with_cluster_values(record: Record, sliced: Statistics) -> Record:
     """From a record with a group for each cluster."""
-    return record._replace(by_cluster={name: each.value for name, each in sliced.models[0].metrics.items()})
+    (plan,), found = record.plans.values(), sliced.models[0].metrics
+    return record._replace(
+        by_cluster={name: found[name].value for name in plan.selection.metrics if name in found}
+    )
 
 
 def with_emptied_slices(record: Record, inputs: Inputs) -> Record:
