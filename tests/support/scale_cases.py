@@ -2,6 +2,7 @@
 
 import math
 import re
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -301,7 +302,9 @@ def everything(result):
 
 def page_words(result):
     """The HTML report's text. Its digits are left to `everything`, since rounding can turn the last one."""
-    text = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", result.to_html(), flags=re.DOTALL)
+    # Only rows in memory can be listed, so only there does a page say how.
+    with mock.patch.dict(vars(result._report), wrong=None):
+        text = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", result.to_html(), flags=re.DOTALL)
     return re.findall(r"[^\W\d]+", text.replace(result.to_dict()["input"]["data"][0], ""))
 
 
