@@ -193,6 +193,7 @@ def test_text_stays_text_and_numbers_are_numbers(folder):
         CalamineWorkbook.from_path("wrong.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
     )
     assert heads == ["file", "row", "true", "predicted", "score", "id", "=site"]
+    wrong.sort()  # from the order of the slices to that of the rows
     assert wrong[1] == ["rows.parquet", 2, 1, "not 1", 0.25, str(2**60 + 1), TEXTS[1]]
     assert [row[-1] for row in wrong] == [*TEXTS[:-1], r"a\x1bb"]
     notes = pd.read_excel("out.xlsx", "Notes", engine="openpyxl")["Binary evaluation of score"].tolist()

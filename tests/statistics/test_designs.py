@@ -40,7 +40,7 @@ def test_a_weighted_clustered_table_of_format_1_still_gives_intervals(tmp_path):
     table.save(path)
     new, fields = ff.evaluate(ff.load(path)), unpacked(path.read_bytes())
     fields["cluster_names"] = list(range(len(fields["cluster_digests"])))
-    for later in ("squared_shares", "parts", "cluster_digests"):
+    for later in ("squared_shares", "parts", "cluster_digests", "weight_range", "lightest_labels"):
         fields.pop(later, None)
     path.write_bytes(packed(fields, version=1))
     old = ff.evaluate(ff.load(path))
