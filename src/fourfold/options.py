@@ -10,8 +10,7 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, one_of, option, shown
-from fourfold.inputs.binary import one_label
-from fourfold.inputs.labels import declared_classes
+from fourfold.inputs.labels import declared_classes, one_label
 from fourfold.inputs.meaning import PLAIN, Meaning, ScoreTypeName
 from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.inputs.spelling import Spelling

@@ -17,14 +17,14 @@ from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import as_text
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import check_whole
-from fourfold.inputs.rows import check_indexes
-from fourfold.inputs.score_reading import require_predictions
+from fourfold.inputs.scores import require_predictions
 from fourfold.measure import drawing
 from fourfold.measure.backends import backend_or_options, table_and_options
 from fourfold.measure.drawing import Rater
 from fourfold.measure.stratifying import Pilot, designed
 from fourfold.options import Options, ScoreTypes
 from fourfold.reading.inputs import Model
+from fourfold.reading.rows import check_indexes
 from fourfold.reading.tables import column_names
 from fourfold.results.sample import Sample
 from fourfold.sources.names import STRATUM, WEIGHT, loose

@@ -14,17 +14,17 @@ from fourfold.batches.of_tags import TagBatch, refuse_unlike, tokens_of
 from fourfold.batches.reading import Form, class_axis_in, need_scores, of_all_batches, read_batch
 from fourfold.batches.store import Store
 from fourfold.errors import InputError, InputWarning, counted, listed, option, shown, warn
-from fourfold.inputs.binary import one_label
-from fourfold.inputs.labels import declared_classes
+from fourfold.inputs.labels import declared_classes, one_label
 from fourfold.inputs.meaning import PLAIN, ScoreType, ScoreTypeName
-from fourfold.inputs.rows import dropped_note, total_error, total_limit
+from fourfold.inputs.numbers import total_error, total_limit
 from fourfold.inputs.sampling import Sampling
-from fourfold.inputs.score_reading import AS_GIVEN
+from fourfold.inputs.scores import AS_GIVEN
 from fourfold.metrics.classes import LABEL_AVERAGES, check_average
 from fourfold.options import Entities, Missing, Options, OwnFunction, Use, options_for
 from fourfold.reading.entities import Tokens, checked_for_tags, in_order_of_ids
 from fourfold.reading.inputs import Model
-from fourfold.reading.rows import Earlier
+from fourfold.reading.reader import Earlier
+from fourfold.reading.rows import dropped_note
 from fourfold.results.wrapping import Summary, wrap
 from fourfold.summaries.bundle import NOTHING, SetAside, merge_set_aside
 

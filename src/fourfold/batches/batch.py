@@ -10,9 +10,9 @@ import numpy as np
 from fourfold.arrays import Array, Label
 from fourfold.inputs.classes import coded
 from fourfold.inputs.column import Column
+from fourfold.inputs.containers import from_codes
 from fourfold.inputs.numbers import common_numbers
 from fourfold.inputs.sampling import Sampling
-from fourfold.inputs.sequences import from_codes
 from fourfold.summaries.merging import joined_sampling
 
 

@@ -9,11 +9,16 @@ from numbers import Number
 from fourfold.arrays import Label
 from fourfold.batches.batch import column_of, within
 from fourfold.errors import InputError, listed, option, shown
-from fourfold.inputs.binary import mark_positives
-from fourfold.inputs.classes import check_class_count, coded
+from fourfold.inputs.classes import check_class_count, coded, mark_positives
 from fourfold.inputs.column import Column
-from fourfold.inputs.labels import check_types, in_order, refuse_scores, rows_with, undeclared_error
-from fourfold.inputs.odd_labels import refuse_odd_classes
+from fourfold.inputs.labels import (
+    check_types,
+    in_order,
+    refuse_odd_classes,
+    refuse_scores,
+    rows_with,
+    undeclared_error,
+)
 from fourfold.summaries.merging import Labels
 
 # Up to this many rows, a Python dict finds the distinct labels sooner than NumPy does.

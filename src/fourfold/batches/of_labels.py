@@ -14,8 +14,7 @@ from fourfold.batches.batch import CheckedBatch
 from fourfold.batches.known_labels import KnownLabels, Locate
 from fourfold.batches.store import BATCH_ROWS, Store
 from fourfold.errors import InputError
-from fourfold.inputs.binary import binary_calls
-from fourfold.inputs.classes import coded
+from fourfold.inputs.classes import binary_calls, coded
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order, rows_with
 from fourfold.inputs.sampling import Sampling

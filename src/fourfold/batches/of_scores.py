@@ -18,7 +18,7 @@ from fourfold.inputs.containers import as_column
 from fourfold.inputs.labels import in_order, rows_with
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.sampling import Sampling
-from fourfold.inputs.score_columns import column_classes, column_names, in_class_order
+from fourfold.inputs.scores import column_classes, column_names, in_class_order
 from fourfold.summaries.binary.score_table import ScoreTable, joined_scores, merge_tables, tabulate
 from fourfold.summaries.bundle import Core
 from fourfold.summaries.classes.answers import rank_classes

@@ -10,12 +10,12 @@ import numpy as np
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option
 from fourfold.inputs.column import Column, same_kind, stacked
-from fourfold.inputs.rows import gather
 from fourfold.options import Options
 from fourfold.reading.entities import Tokens, are_sentences, checked_for_tags
 from fourfold.reading.inputs import Model
 from fourfold.reading.problem import BY_SUMMARY
-from fourfold.reading.rows import Earlier, read
+from fourfold.reading.reader import Earlier, read
+from fourfold.reading.rows import gather
 
 
 class TagBatch(NamedTuple):

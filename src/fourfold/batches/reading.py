@@ -15,12 +15,11 @@ from fourfold.batches.of_scores import ClassScoreStore, ScoreStore
 from fourfold.batches.store import Store
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.containers import as_column
+from fourfold.inputs.containers import as_column, from_codes
 from fourfold.inputs.elements import class_axis_of, shape_of
 from fourfold.inputs.meaning import Meaning, ScoreType
 from fourfold.inputs.numbers import as_numbers, reaches, why_no_probabilities
-from fourfold.inputs.score_columns import class_scores, top_classes
-from fourfold.inputs.sequences import from_codes
+from fourfold.inputs.scores import class_scores, top_classes
 from fourfold.measure.plans import lone_metric, refuse_threshold
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.own import OwnFormula
@@ -28,7 +27,7 @@ from fourfold.options import Options, OwnFunction
 from fourfold.reading import signs
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import BY_SUMMARY, Asked
-from fourfold.reading.rows import Earlier, read
+from fourfold.reading.reader import Earlier, read
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.bundle import Core
 from fourfold.summaries.classes.answers import called_at, rank_classes, read_classes

@@ -13,7 +13,7 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError
 from fourfold.inputs.column import with_levels
-from fourfold.inputs.score_columns import named_classes
+from fourfold.inputs.scores import named_classes
 from fourfold.metrics.ranks import roc_auc
 from fourfold.reading.signs import is_like_confidence
 from fourfold.sources import Table

@@ -10,8 +10,7 @@ from fourfold.arrays import Array, Label, Values
 from fourfold.compat.numbers import check_finite, is_read_as_float
 from fourfold.compat.parameters import InvalidParameterError, is_sparse
 from fourfold.errors import InputError, listed, shown
-from fourfold.inputs.binary import zero_one_flags
-from fourfold.inputs.classes import coded
+from fourfold.inputs.classes import coded, zero_one_flags
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_table
 

@@ -16,7 +16,7 @@ from fourfold.metrics.metric import Metric
 from fourfold.options import Entities, Interval, MetricChoice, Missing, Options, ScoreTypes
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import Asked
-from fourfold.reading.rows import read
+from fourfold.reading.reader import read
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")

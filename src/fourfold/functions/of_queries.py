@@ -12,10 +12,10 @@ from fourfold.functions.arguments import (
     public,
     rows_of,
 )
+from fourfold.inputs.classes import read_relevance
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import group_rows
 from fourfold.inputs.numbers import as_numbers
-from fourfold.inputs.relevance import read_relevance
 from fourfold.metrics import queries
 from fourfold.reading.problem import Asked
 from fourfold.summaries.query_lists import QueryLists, require_level, why_no_positions

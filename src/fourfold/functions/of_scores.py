@@ -21,7 +21,7 @@ from fourfold.functions.arguments import (
     rows_of,
 )
 from fourfold.functions.of_labels import average_hint
-from fourfold.inputs.binary import mark_positives
+from fourfold.inputs.classes import mark_positives
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.meaning import ScoreType

@@ -1,26 +1,33 @@
-"""Numbers the classes of true and predicted labels."""
+"""Turns labels into numbers: an index among many classes, a flag for the positive of two, or a grade."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from numbers import Number, Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, option, shown
+from fourfold.errors import InputError, UnnamedPositiveError, listed, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.groups import group_numbers
 from fourfold.inputs.labels import (
+    are_other_codes,
     check_types,
     first_labels,
+    imply_positive,
     in_order,
+    one_label,
+    padding_among,
+    recoding_advice,
+    refuse_other_codes,
     refuse_scores,
     rows_with,
     undeclared_error,
 )
-from fourfold.inputs.odd_labels import are_other_codes, recoding_advice, refuse_other_codes
+from fourfold.wording.hints import positive_example
 
 MOST_CLASSES = 100_000
 # The first rows usually show every class, which saves a pass over the rest.
@@ -143,3 +150,220 @@ def class_codes(truth: Column, predicted: Column, declared: list[Label] | None =
     places = [index.setdefault(label, len(index)) for label in given]
     invalid = list(index)[len(classes) :]
     return ClassCodes(classes, invalid, true_codes(truth, true, classes), answers.recoded(places))
+
+
+# Two classes, of which one is positive
+
+
+class Sides(NamedTuple):
+    positive: Any
+    negative: Any  # None if no row has it
+    # uint8, with 1 for positive: the truth, then each column of predictions
+    flags: list[Array]
+    # For each column of predictions, how often each answer outside the classes was given
+    invalid: list[dict[Any, int]]
+
+
+def zero_one_flags(column: Column) -> Array | None:
+    """The column as bytes, if it is the usual case: integers or booleans, all 0 or 1."""
+    if column.levels is not None or column.values.dtype.kind == "f":
+        return None
+    values = column.values
+    return kernels.as_flags(values if values.flags.c_contiguous and values.flags.aligned else values.copy())
+
+
+def zero_one_labels(truth: Array, has_zero: bool) -> tuple[Any, Any]:
+    """The positive and the negative label. Ones alone do not show whether the negative is 0 or -1."""
+    one, zero = (True, False) if truth.dtype.kind == "b" else (1, 0)
+    return one, zero if has_zero else None
+
+
+def mark_positives(
+    truth: Column, predictions: Sequence[Column] = (), positive: Any = None, classes: list[Any] | None = None
+) -> Sides:
+    positive = one_label(positive)
+    columns = [truth, *predictions]
+    if classes is None and (positive is None or positive == 1):
+        usual = [flags for column in columns if (flags := zero_one_flags(column)) is not None]
+        if len(usual) == len(columns):
+            # argmin stops at the first 0.
+            has_zero = any(not flags[flags.view(bool).argmin()] for flags in usual)
+            return Sides(*zero_one_labels(truth.values, has_zero), usual, [{} for _ in predictions])
+
+    check_types(truth)
+    for column in predictions:
+        check_types(truth, column, declared=classes is not None)
+    labels_found = _two_labels(columns) if classes is None else _declared_pair(truth, classes)
+    positive = _choose_positive(columns, labels_found, positive)
+    negative = next((label for label in labels_found if label != positive), None)
+    marks = [rows_with(column, positive) for column in columns]
+    invalid: list[dict[Any, int]] = [{} for _ in predictions]
+    if classes is not None:
+        for number, column in enumerate(predictions):
+            refuse_scores(column, False, classes)
+            says_positive, says_negative = marks[number + 1], rows_with(column, negative)
+            strays = ~(says_positive | says_negative)
+            marks[number + 1] = binary_calls(marks[0], says_positive, says_negative)
+            invalid[number] = _tally(column, strays)
+    return Sides(positive, negative, [mark.view(np.uint8) for mark in marks], invalid)
+
+
+def binary_calls(truth: Array, says_positive: Array, says_negative: Array) -> Array:
+    """Which rows count as called positive. An answer that is neither class is wrong, whichever the truth is."""
+    return np.where(truth, says_positive, ~says_negative)
+
+
+def _tally(column: Column, rows: Array) -> dict[Any, int]:
+    values, places = np.unique(column.values[rows], return_inverse=True)
+    counts = np.bincount(places, None if column.repeats is None else column.repeats[rows]).astype(np.int64)
+    names = column._replace(values=values).entries().tolist()
+    return dict(sorted(zip(names, counts.tolist(), strict=True), key=lambda pair: (-pair[1], str(pair[0]))))
+
+
+def _two_labels(columns: list[Column]) -> list[Any]:
+    labels: list[Any] = []
+    for column in columns:
+        is_truth = column is columns[0]
+        found = first_labels(column, 3)
+        if not is_truth or len(found) > 2:
+            refuse_scores(column, is_truth, labels)
+        strays = [label for label in found if label not in labels]
+        if len(labels) + len(strays) > 2:
+            raise _third_label(column, is_truth, labels, found)
+        labels += strays
+    return in_order(labels)
+
+
+def _third_label(column: Column, is_truth: bool, labels: list[Any], found: dict[Any, int]) -> InputError:
+    # Blame the rarest of the three, which is the likeliest to be the mistake.
+    candidates = [label for label in found if label not in labels]
+    stray = min(reversed(candidates), key=lambda label: column.number_of(rows_with(column, label)))
+    padding = padding_among(in_order([*found])) if is_truth else None
+    stray = stray if padding is None else padding
+    others = in_order([*labels, *(label for label in candidates if label != stray)])[:2]
+    if padding is not None:
+        fix = f"If it marks rows to leave out, give {option('ignore', padding)}."
+    elif is_truth:
+        fix = (
+            f"Correct it or, if it marks rows to leave out, name it with {option('ignore')}. For more classes, pass "
+            "predicted labels or a score for each class, with no positive class. If the one score is the "
+            f"confidence in a predicted label, give {option('score_type', 'confidence')}."
+        )
+    elif are_other_codes(labels, found):
+        fix = recoding_advice(in_order(labels), in_order(list(found)))
+    elif len(labels) < 2 or (isinstance(stray, Number) and not {*labels} <= {*found}):
+        fix = "Check that both columns write each class the same way."
+    else:
+        fix = f"To count it as a wrong answer, declare the two classes: {option('classes', others)}."
+        fix += f" If it means no answer, and only answers are to be judged, give {option('abstain', stray)}."
+        fix += f" If it is a class that the truth lacks, list all three as {option('classes')}."
+    return InputError(
+        f"{column.name} has the label {shown(stray)} at {column.place(found[stray])}, a third beside "
+        f"{listed(others)}, but a binary problem has two. {fix}"
+    )
+
+
+def _declared_pair(truth: Column, classes: list[Any]) -> list[Any]:
+    if len(classes) != 2:
+        raise InputError(
+            f"{option('classes')} lists {len(classes):,} labels, but one column of scores or a positive "
+            f"class makes a binary problem, which has two. For more classes, give {option('y_pred')} alone, "
+            "or a column of scores for each."
+        )
+    for label, row in first_labels(truth, 3).items():
+        if label not in classes:
+            raise undeclared_error(truth, row, classes)
+    return classes
+
+
+def _choose_positive(columns: list[Column], labels: list[Any], positive: Any) -> Any:
+    has = f"{columns[0].name} has the label{'s' if len(labels) > 1 else ''} {listed(labels)}"
+    if positive is None:
+        if imply_positive(labels):
+            return True if isinstance(labels[0], bool) else 1
+        raise UnnamedPositiveError(f"{has}. Say which one is positive, {positive_example(labels)}.")
+    if positive in labels:
+        return labels[labels.index(positive)]
+    only = labels[0]
+    # A batch may hold negatives alone, but a label of another type or case is a slip.
+    plausible = (
+        len(labels) == 1
+        and isinstance(only, Number) == isinstance(positive, Number)
+        and str(only).strip().casefold() != str(positive).strip().casefold()
+    )
+    if not plausible:
+        raise InputError(f"{option('positive', positive)} matches no label: {has}. Choose one of those.")
+    return positive
+
+
+# The truth of a search: two labels, or grades of relevance
+
+
+class Relevance(NamedTuple):
+    flags: Array  # uint8, with 1 for relevant
+    grades: Array | None  # float64; None if there are just two labels
+    returned: Array | None = None  # marks the rows that are in the lists, unless all are
+    skips_empty: bool = False  # a query with no relevant row is left out, where it would score 0
+    lacks_level: bool = False  # no grade is 0, and the lowest that is relevant was not given
+
+    def take(self, rows: Array) -> Relevance:
+        grades, returned = (None if each is None else each[rows] for each in (self.grades, self.returned))
+        return self._replace(flags=self.flags[rows], grades=grades, returned=returned)
+
+
+def read_relevance(truth: Column, positive: Label, classes: list[Label] | None = None) -> Relevance:
+    """Among grades, `positive` is the lowest that is relevant. A row with no judgement is not relevant."""
+    if truth.lacking is None:
+        return _of_judged_rows(truth, positive, classes)
+    judged = np.flatnonzero(~truth.lacking)
+    found = _of_judged_rows(truth.take(judged), positive, classes)
+
+    def of_all_rows(values: Array) -> Array:
+        spread = np.zeros(len(truth.values), values.dtype)
+        spread[judged] = values
+        return spread
+
+    grades = None if found.grades is None else of_all_rows(found.grades)
+    return found._replace(flags=of_all_rows(found.flags), grades=grades)
+
+
+def _of_judged_rows(truth: Column, positive: Label, classes: list[Label] | None) -> Relevance:
+    if classes is None and truth.levels is None:
+        if positive is None and (flags := zero_one_flags(truth)) is not None:
+            return Relevance(flags, None)
+        labels = set(first_labels(truth, 3))
+        # Of two labels, such as 1 and 2, positive= picks one. But joined judgements may list the relevant rows
+        # alone, and then their grades have no 0.
+        picks_one = one_label(positive) in labels and (truth.lacking is None or 0 in labels)
+        if len(labels) > 2 or (not picks_one and truth.values.min() >= 0 and truth.values.max() > 1):
+            return _graded(truth, one_label(positive))
+    return Relevance(mark_positives(truth, (), positive, classes).flags[0], None)
+
+
+def _graded(truth: Column, level: Label) -> Relevance:
+    grades = truth.values.astype(np.float64)
+    if (fractional := (grades != np.floor(grades)) | np.isinf(grades)).any():
+        row, whole = int(fractional.argmax()), "Grades of relevance are whole numbers"
+        found = f"{shown(truth.value(row))} at {truth.place(row)}"
+        scale = "multiply them all by one factor, which changes no metric"
+        # Grades recur, or come in steps such as half a star.
+        if 2 * len(np.unique(grades)) > len(grades) and not np.array_equal(4 * grades, np.floor(4 * grades)):
+            raise InputError(
+                f"{truth.name} has {found}, so it seems to hold scores, which go in {option('y_score')}. "
+                f"{whole}: if these are fractional grades, {scale}."
+            )
+        raise InputError(f"{truth.name} has the fractional grade {found}. {whole}: {scale}.")
+    if grades.min() < 0:
+        row = int((grades < 0).argmax())
+        raise InputError(
+            f"{truth.name} has the grade {shown(truth.value(row))} at {truth.place(row)}. Grades of relevance "
+            "are whole numbers from 0 up. Write 0 for a row that is not relevant or, if it is padding, give "
+            f"{option('ignore', truth.value(row))}."
+        )
+    if level is not None and not (isinstance(level, Real) and 0 < float(level) <= grades.max()):
+        raise InputError(
+            f"{truth.name} holds grades, so {option('positive')} is the lowest grade that is relevant. It "
+            f"must be from 1 to {grades.max():g}, not {shown(level)}."
+        )
+    flags = (grades >= (level or 1)).view(np.uint8)
+    return Relevance(flags, grades, lacks_level=level is None and bool(flags.all()))

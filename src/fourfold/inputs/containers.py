@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager, suppress
 from numbers import Number
+from typing import Any
 
 import numpy as np
 
-from fourfold.arrays import Array, Values
+from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.sequences import (
-    NUMERIC_KINDS,
-    from_array,
-    from_codes,
-    from_masked,
-    from_sequence,
-    list_cells,
-    side_by_side,
-    to_numpy,
-    unreadable_as_input_error,
-)
+from fourfold.inputs.numbers import EXACT_INTEGERS, common_numbers, same_numbers, short_float
+from fourfold.kernels import encode_objects
 
 
 def float_matrix(values: Values) -> Array | None:
@@ -228,3 +221,286 @@ def _reader(values: Values) -> Callable[[Values, str], Column]:
     if hasattr(values, "__dlpack__"):
         return lambda values, name: from_array(np.from_dlpack(values), name)
     return from_sequence
+
+
+# Lists and other sequences, whose entries may be tensors, arrays or MLlib's vectors
+
+
+# How Spark stores a vector in Parquet, Arrow and JSON. Its type is 0 if it is sparse.
+VECTOR_FIELDS = ("type", "size", "indices", "values")
+_SCALARS = (float, int, str, bytes, np.generic)
+_LISTS = (list, tuple, set, frozenset)
+# PyTorch's floats that NumPy lacks, with the gap between 1 and the next value.
+_SHORT_FLOATS = {"bfloat16": 2.0**-7, "float8_e4m3fn": 2.0**-3, "float8_e5m2": 2.0**-2}
+
+
+@contextmanager
+def unreadable_as_input_error(values: object, name: str) -> Iterator[None]:
+    """Each library raises errors of its own when it cannot give its values."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"{name} cannot be read from this {type(values).__name__}: {cause}. Pass a NumPy array."
+        ) from error
+
+
+def is_array_type(kind: type) -> bool:
+    if issubclass(kind, _SCALARS):
+        return kind.__module__ == "ml_dtypes"
+    return hasattr(kind, "__array__") or hasattr(kind, "toArray")
+
+
+def plain(cell: object, name: str) -> object:
+    """A tensor or vector as a NumPy array or, with no dimensions, a NumPy scalar. Anything else as it is."""
+    if isinstance(cell, list | tuple):
+        return [plain(item, name) for item in cell] if cell and is_array_type(type(cell[0])) else cell
+    if isinstance(cell, dict):
+        return _dense(cell) if tuple(cell) == VECTOR_FIELDS else cell
+    if not is_array_type(type(cell)):
+        return cell
+    array = to_numpy(cell, name)
+    # A scalar would forget that it was a bfloat16.
+    return array if array.ndim or array.dtype.metadata else array[()]
+
+
+def _dense(vector: Mapping[str, Any]) -> Array:
+    if vector["type"]:
+        return np.asarray(vector["values"], float)
+    dense = np.zeros(int(vector["size"]))
+    dense[np.asarray(vector["indices"], int)] = vector["values"]
+    return dense
+
+
+def to_numpy(values: Values, name: str) -> Array:
+    """The array of any library, in a type that NumPy has."""
+    if hasattr(type(values), "toArray"):
+        return values.toArray()
+    if hasattr(type(values), "detach"):
+        return _from_torch(values, name)
+    array = np.asarray(values)
+    # JAX and TensorFlow take bfloat16 and the 8-bit floats from ml_dtypes.
+    if array.dtype.type.__module__ != "ml_dtypes":
+        return array
+    if "float" not in array.dtype.name:
+        return array.astype(np.int8)
+    return array.astype(np.float32).view(short_float(float(np.spacing(array.dtype.type(1)))))
+
+
+def _from_torch(values: Values, name: str) -> Array:
+    if values.device.type != "cpu":
+        raise InputError(f"{name} is a tensor on {values.device}. Move it with .cpu() first.")
+    tensor = values.detach()
+    if getattr(tensor, "is_sparse", False):
+        tensor = tensor.to_dense()
+    if (epsilon := _SHORT_FLOATS.get(str(tensor.dtype).removeprefix("torch."))) is None:
+        return np.asarray(tensor.numpy())
+    return np.asarray(tensor.float().numpy()).view(short_float(epsilon))
+
+
+def is_absent(cell: object) -> bool:
+    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
+
+
+def is_list(cell: object) -> bool:
+    """Whether a plain cell holds several values."""
+    return isinstance(cell, _LISTS) or (isinstance(cell, np.ndarray) and cell.ndim > 0)
+
+
+def list_cells(values: Values, name: str) -> list[object] | None:
+    """The plain cells of a column that has a list in each row, or None for any other column."""
+    if not isinstance(values, list | tuple):
+        if type(values).__module__.startswith("pyspark"):
+            return None
+        kind = str(getattr(values, "dtype", None) or getattr(values, "type", "")).lower()
+        if any(word in kind for word in ("list", "array", "struct", "tensor")):
+            values = values.to_pylist() if hasattr(values, "to_pylist") else values.to_list()
+        elif kind != "object" or getattr(values, "ndim", 1) != 1:
+            return None
+    first = next((cell for cell in values if cell is not None and not isinstance(cell, float)), None)
+    with unreadable_as_input_error(values, name):
+        return [plain(cell, name) for cell in values] if is_list(plain(first, name)) else None
+
+
+def as_tuples(cells: list[object]) -> Array:
+    """Each list as one value that can be a label."""
+
+    def hashable(cell: Any) -> object:
+        if not is_list(cell):
+            return cell
+        items = sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell
+        return tuple(item.item() if isinstance(item, np.generic) else hashable(item) for item in items)
+
+    return np.fromiter(map(hashable, cells), object, len(cells))
+
+
+NUMERIC_KINDS = "biuf"
+# NumPy can mix these without changing a float.
+_WIDEST = {bool, int, float, complex, np.int64, np.float64}
+
+
+def _absent(column: Column) -> Array:
+    return np.zeros(column.values.shape, bool) if column.absent is None else column.absent
+
+
+def from_masked(values: Values, name: str) -> Column:
+    column = from_array(np.asarray(values.data), name)
+    return column._replace(absent=np.ma.getmaskarray(values) | _absent(column))
+
+
+def from_sequence(values: Values, name: str) -> Column:
+    try:
+        items = values if isinstance(values, Sequence) else list(values)
+    except TypeError:
+        raise InputError(f"{name} is {shown(values)}, but needs to be a list, array or column.") from None
+    kinds = set() if items and isinstance(items[0], str) else set(map(type, items))
+    if any(is_array_type(kind) or issubclass(kind, list | tuple | Mapping) for kind in kinds):
+        items = [plain(item, name) for item in items]
+        if any(map(is_list, items)):
+            return _from_rows(items, name)
+        kinds = set(map(type, items))
+    if not items or kinds <= _WIDEST or len(kinds) == 1:
+        array = np.asarray(items) if kinds or not items else None
+        if array is not None and array.dtype.kind in "biufcmM" and not _may_be_rounded(array, kinds):
+            return from_array(array.view(items[0].dtype) if np.ndarray in kinds else array, name)
+    # NumPy would turn the 1 and the NaN of ["a", 1, nan] into text, and 2**60 + 1 beside a NaN into a float.
+    return _from_objects(np.fromiter(items, object, len(items)), name)
+
+
+def _may_be_rounded(array: Array, kinds: Set[type]) -> bool:
+    return (
+        bool(kinds & {int, np.int64})
+        and array.dtype.kind == "f"
+        and bool((np.abs(array) >= EXACT_INTEGERS).any())
+    )
+
+
+def _from_rows(rows: Sequence[Any], name: str) -> Column:
+    """A matrix. A row that is None or NaN is absent."""
+    filled = np.array([is_list(row) or not is_absent(row) for row in rows])
+    present = rows if filled.all() else [row for row, keep in zip(rows, filled, strict=True) if keep]
+    if any(isinstance(row, set | frozenset) for row in present):
+        raise InputError(f"{name} holds lists or other containers. Give each row one value.")
+    if all(isinstance(row, np.ndarray) and row.dtype.kind in NUMERIC_KINDS for row in present):
+        present = common_numbers(present) or [row.astype(object) for row in present]
+    try:
+        matrix = np.asarray(present)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length. Give each row as many values.") from None
+    if matrix.dtype.kind in "US" or (isinstance(present[0], list) and _may_be_rounded(matrix, {int})):
+        matrix = np.array(present, object)
+    elif isinstance(present[0], np.ndarray) and present[0].dtype == matrix.dtype:
+        matrix = matrix.view(present[0].dtype)
+    column = from_array(matrix, name)
+    if filled.all():
+        return column
+    column = column.take(np.maximum(np.cumsum(filled) - 1, 0))._replace(place=column.place)
+    absent = _absent(column)
+    absent[~filled] = True
+    return column._replace(absent=absent)
+
+
+def from_array(array: Array, name: str) -> Column:
+    if array.dtype.type.__module__ != "numpy":
+        array = to_numpy(array, name)
+    kind = array.dtype.kind
+    if kind in NUMERIC_KINDS:
+        return Column(name, array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("=")))
+    if kind == "c" or array.dtype.names:
+        raise InputError(f"{name} has the dtype {array.dtype}. Pass real numbers, booleans or text.")
+    if kind in "mM":
+        moments, codes = np.unique(array, return_inverse=True)
+        return Column(name, codes.reshape(array.shape), [str(m) for m in moments], np.isnat(array))
+    if kind == "S":
+        with suppress(UnicodeDecodeError):  # then they are binary IDs
+            array = np.strings.decode(array)
+    if kind == "U" and array.ndim == 1 and len({*array[:16].tolist()}) == 2:
+        # Two labels are found by comparing, which spares a Python string for each row.
+        is_other = array != array[0]
+        if np.array_equal(array == (other := array[is_other.argmax()]), is_other):
+            return from_codes(name, is_other.astype(np.int32), [str(array[0]), str(other)])
+    return _from_objects(np.ascontiguousarray(array, dtype=object), name)
+
+
+def _from_objects(objects: Array, name: str) -> Column:
+    flat = objects.reshape(-1)
+    with suppress(TypeError):
+        codes, levels = encode_objects(flat)
+        # Tensors can be hashed, but by their identity.
+        if not any(map(is_array_type, set(map(type, levels)))):
+            return from_codes(name, codes.reshape(objects.shape), levels)
+    cells: list[Any] = [plain(cell, name) for cell in flat]
+    arrays = [cell for cell in cells if isinstance(cell, np.ndarray) and not cell.ndim]
+    scalars = (cell[()] if isinstance(cell, np.ndarray) and not cell.ndim else cell for cell in cells)
+    try:
+        codes, levels = encode_objects(np.fromiter(scalars, object, len(cells)))
+    except TypeError:
+        raise InputError(f"{name} holds lists or other containers. Give each row one value.") from None
+    column = from_codes(name, codes.reshape(objects.shape), levels)
+    if arrays and arrays[0].dtype == column.values.dtype:
+        return column._replace(values=column.values.view(arrays[0].dtype))
+    return column
+
+
+def from_codes(name: str, codes: Array, levels: Sequence[Label]) -> Column:
+    """A column given as indexes into its distinct values, where -1 marks an absent entry."""
+    unusable = np.array([*map(is_absent, levels), True])
+    absent = None
+    if unusable[:-1].any() or (codes.size and codes.min() < 0):
+        absent = unusable[codes]
+        codes = np.where(absent, 0, (np.cumsum(~unusable) - 1)[codes])
+        levels = [level for level, skip in zip(levels, unusable, strict=False) if not skip]
+    if (numbers := _exact_numbers(levels or [0])) is not None:
+        return Column(name, numbers[codes], None, absent)
+    return Column(name, codes, [v.item() if isinstance(v, np.generic) else v for v in levels], absent)
+
+
+def _exact_numbers(levels: Sequence[Any]) -> Array | None:
+    """Distinct values as an array, if they are numbers that stay distinct in one."""
+    kinds = set(map(type, levels))
+    if not all(
+        issubclass(kind, Number | np.bool_)
+        and not issubclass(kind, complex | np.complexfloating | np.timedelta64)
+        for kind in kinds
+    ):
+        return None
+    groups = [[at for at, level in enumerate(levels) if type(level) is kind] for kind in kinds]
+    arrays = [_of_one_type([levels[at] for at in group]) for group in groups]
+    parts = [array for array in arrays if array is not None]
+    if len(parts) < len(arrays) or (common := common_numbers(parts)) is None:
+        return None
+    numbers = np.empty(len(levels), common[0].dtype)
+    for group, part in zip(groups, common, strict=True):
+        numbers[group] = part
+    return numbers if len(np.unique(numbers)) == len(levels) else None
+
+
+def _of_one_type(numbers: list[Any]) -> Array | None:
+    if isinstance(numbers[0], bool | float | np.generic):
+        return np.array(numbers)
+    is_large = EXACT_INTEGERS <= max(map(abs, numbers)) < np.inf
+    if not (isinstance(numbers[0], int) or (is_large and all(number == int(number) for number in numbers))):
+        return np.array(numbers, float)  # decimals and fractions
+    for whole in (np.int64, np.uint64):
+        with suppress(OverflowError):
+            return np.array([*map(int, numbers)], whole)
+    return None
+
+
+def side_by_side(name: str, columns: Sequence[Column], headers: Sequence[Label]) -> Column:
+    """Several columns as one matrix."""
+    if len(columns) == 1:
+        return columns[0]
+    if not columns or any(column.levels is not None for column in columns):
+        raise InputError(f"{name} is a table, so it needs columns that all hold numbers.")
+    columns = same_numbers(columns)
+    marked = any(column.absent is not None for column in columns)
+    return columns[0]._replace(
+        name=name,
+        values=np.column_stack([column.values for column in columns]).view(columns[0].values.dtype),
+        absent=np.column_stack([_absent(column) for column in columns]) if marked else None,
+        headers=list(headers),
+    )

@@ -13,12 +13,9 @@ from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, option
 from fourfold.inputs.column import Column, Place, position
-from fourfold.inputs.containers import as_column, as_table
-from fourfold.inputs.meaning import Meaning
-from fourfold.inputs.numbers import as_numbers
-from fourfold.inputs.score_columns import column_names
-from fourfold.inputs.score_reading import top_places
-from fourfold.inputs.sequences import (
+from fourfold.inputs.containers import (
+    as_column,
+    as_table,
     from_array,
     from_masked,
     from_sequence,
@@ -28,6 +25,9 @@ from fourfold.inputs.sequences import (
     to_numpy,
     unreadable_as_input_error,
 )
+from fourfold.inputs.meaning import Meaning
+from fourfold.inputs.numbers import as_numbers
+from fourfold.inputs.scores import column_names, top_places
 
 
 def shape_of(values: Values) -> tuple[int, ...]:

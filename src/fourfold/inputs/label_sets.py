@@ -12,11 +12,10 @@ from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, UnmatchedScoresError, listed, option, shown
 from fourfold.inputs.classes import check_class_count, class_codes, true_codes, true_labels
 from fourfold.inputs.column import Column
-from fourfold.inputs.containers import as_cells
-from fourfold.inputs.labels import in_order
+from fourfold.inputs.containers import as_cells, as_tuples, is_absent, is_list, list_cells
+from fourfold.inputs.labels import in_order, is_listed
 from fourfold.inputs.numbers import as_numbers
-from fourfold.inputs.score_columns import column_classes, column_names, in_class_order, named_classes, stems
-from fourfold.inputs.sequences import as_tuples, is_absent, is_list, list_cells
+from fourfold.inputs.scores import column_classes, column_names, in_class_order, named_classes, stems
 
 _CONTAINERS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -47,24 +46,6 @@ def as_labels(values: Values, name: str) -> Column:
         if not cells or not all(is_list(cell) or is_absent(cell) for cell in cells):
             raise
     return as_cells(as_tuples(cells), name)
-
-
-def _is_listed(column: Column) -> bool:
-    levels = column.levels
-    if levels is None:
-        return False
-    return column.values.ndim == 2 or any(isinstance(level, tuple | frozenset) for level in levels)
-
-
-def is_multilabel(truth: Column, predicted: Column | None = None) -> bool:
-    if truth.values.ndim == 2 or _is_listed(truth) or (predicted is not None and _is_listed(predicted)):
-        return True
-    if predicted is not None and predicted.values.ndim == 2:
-        raise InputError(
-            f"{predicted.name} has the shape {predicted.values.shape}, but {truth.name} has one label for each "
-            f"row. Pass one predicted label for each row, or evaluate the columns as {option('y_score')}."
-        )
-    return False
 
 
 class _Items(NamedTuple):
@@ -100,7 +81,7 @@ def _read(column: Column, beside_lists: bool) -> _Items:
     if isinstance(levels, _SparseRows):
         found = levels.matrix[values].tocoo()
         return _indicators(column, found.row.astype(np.int64), found.col, found.data, found.shape[1])
-    if levels is not None and values.ndim == 1 and _is_listed(column):
+    if levels is not None and values.ndim == 1 and is_listed(column):
         cells = [tuple(cell) if isinstance(cell, _CONTAINERS) else (cell,) for cell in levels]
         if len({len(cell) for cell in cells}) > 1 or len(cells[0]) < 2 or set(chain(*cells)) - {0, 1}:
             return _listed_items(column, cells)
@@ -149,7 +130,7 @@ def label_sets(
             f"{truth.name} has several labels for each row, so {scores.name} needs a column for each label."
         )
     lists = any(
-        c is not None and _is_listed(c) and not isinstance(c.levels, _SparseRows) for c in (truth, predicted)
+        c is not None and is_listed(c) and not isinstance(c.levels, _SparseRows) for c in (truth, predicted)
     )
     true = _read(truth, lists)
     answers = None if predicted is None else _read(predicted, lists)

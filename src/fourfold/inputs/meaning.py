@@ -1,6 +1,6 @@
 """What the user says that the input means. Every entry point makes one such record.
 
-`elements.py` applies it to the shapes, `rows.py` to the rows and `score_reading.py` to the scores.
+`elements.py` applies it to the shapes, `reading/rows.py` to the rows and `scores.py` to the scores.
 """
 
 from __future__ import annotations

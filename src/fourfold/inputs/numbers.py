@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from numbers import Number, Real
 from typing import cast
@@ -208,3 +209,14 @@ def check_whole(name: str, value: object, low: int, high: int) -> int:
     if isinstance(value, int | np.integer) and not isinstance(value, bool) and low <= value <= high:
         return int(value)
     raise InputError(f"{option(name)} must be a whole number from {low:,} to {high:,}, not {shown(value)}.")
+
+
+def total_limit(whole: bool) -> float:
+    # Counts are summed as float64, which holds whole numbers exactly up to 2^53.
+    return 2.0**53 if whole else sys.float_info.max
+
+
+def total_error(name: str, whole: bool) -> InputError:
+    return InputError(
+        f"The total of {name} is above {total_limit(whole):.3g}. Divide them all by a constant."
+    )

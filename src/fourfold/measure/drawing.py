@@ -17,10 +17,10 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, option
 from fourfold.inputs.column import Column
+from fourfold.inputs.containers import side_by_side
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import as_numbers, outside_unit_range, reaches
-from fourfold.inputs.score_reading import ScoreReading
-from fourfold.inputs.sequences import side_by_side
+from fourfold.inputs.scores import ScoreReading
 from fourfold.measure.distributed.backend import Batch
 from fourfold.measure.distributed.survey import combination_codes, first_rows
 from fourfold.measure.stratifying import Calls, Design, Pilot, allotted

@@ -15,11 +15,11 @@ import numpy as np
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.column import Column, as_text, position, replace_levels
+from fourfold.inputs.containers import from_sequence, is_list, list_cells
 from fourfold.inputs.elements import Elements, shape_of
 from fourfold.inputs.groups import group_numbers
 from fourfold.inputs.numbers import as_numbers
-from fourfold.inputs.score_columns import column_names
-from fourfold.inputs.sequences import from_sequence, is_list, list_cells
+from fourfold.inputs.scores import column_names
 from fourfold.inputs.tags import TAG, UNTYPED, Spans, Tagging, scheme_of, type_of
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model

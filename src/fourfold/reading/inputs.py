@@ -10,13 +10,12 @@ import numpy as np
 
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, option
-from fourfold.inputs.binary import mark_positives
-from fourfold.inputs.classes import class_codes
+from fourfold.inputs.classes import class_codes, mark_positives
 from fourfold.inputs.column import Column
-from fourfold.inputs.label_sets import is_multilabel
+from fourfold.inputs.labels import is_multilabel
 from fourfold.inputs.meaning import RIGHT_AND_WRONG, Meaning, ScoreType
 from fourfold.inputs.sampling import Sampling, WeightRange
-from fourfold.inputs.score_reading import ScoreReading, chance_of_positive
+from fourfold.inputs.scores import ScoreReading, chance_of_positive
 from fourfold.metrics.catalog import Kind
 from fourfold.summaries.bundle import SetAside, answer_rows
 

@@ -13,14 +13,13 @@ import numpy as np
 from fourfold.arrays import Values
 from fourfold.errors import InputError, blank, counted, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.containers import as_column
+from fourfold.inputs.containers import as_column, list_cells
 from fourfold.inputs.elements import Elements, shape_of
-from fourfold.inputs.rows import check_indexes
-from fourfold.inputs.sequences import list_cells
 from fourfold.options import Options, Use, options_for
 from fourfold.reading.inputs import Model
 from fourfold.reading.logs import logged_attempts, logs_in
 from fourfold.reading.questions import Attempts, Questions, read_attempts
+from fourfold.reading.rows import check_indexes
 from fourfold.reading.slice_columns import slice_columns, slice_option
 from fourfold.reading.tables import column_names, opened
 from fourfold.reading.unlabelled import check_judged

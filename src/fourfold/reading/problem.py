@@ -10,10 +10,8 @@ from fourfold.arrays import Label
 from fourfold.errors import InputError, option
 from fourfold.inputs.classes import has_many_labels
 from fourfold.inputs.column import Column
-from fourfold.inputs.label_sets import is_multilabel
-from fourfold.inputs.labels import first_labels, imply_positive
+from fourfold.inputs.labels import FEW_ROWS, FEWEST_ROWS, first_labels, imply_positive, is_multilabel
 from fourfold.inputs.meaning import ScoreType
-from fourfold.inputs.odd_labels import FEW_ROWS, FEWEST_ROWS
 from fourfold.metrics.catalog import METRICS_BY_KIND, Kind
 from fourfold.metrics.class_scores import top_k_accuracy
 from fourfold.metrics.counts import CountMetric

@@ -1,444 +1,340 @@
-"""The one reader: from the values that a call was given to complete rows, read as they are meant."""
+"""Lines columns up into complete rows."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from numbers import Number
+from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
-from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, listed, option, shown
-from fourfold.inputs.classes import true_labels
-from fourfold.inputs.column import Column, plain_values, replace_levels, with_levels
-from fourfold.inputs.containers import as_column, as_table
-from fourfold.inputs.elements import Elements, distinct_pairs, has_elements
+from fourfold.arrays import Array, Label, Values
+from fourfold.errors import InputError, counted, listed, on_command_line, option, shown
+from fourfold.inputs.column import Column
+from fourfold.inputs.containers import as_cells, as_column, from_codes
 from fourfold.inputs.groups import group_rows
-from fourfold.inputs.label_sets import as_labels, is_multilabel, label_sets
-from fourfold.inputs.labels import declared_classes, in_order
-from fourfold.inputs.meaning import Meaning, ScoreType
-from fourfold.inputs.odd_labels import refuse_absent_background, refuse_stray_answers
-from fourfold.inputs.rows import GatheredRows, check_indexes, dropped_note, gather, gather_meant
-from fourfold.inputs.score_columns import column_names
-from fourfold.inputs.score_reading import AS_GIVEN, ScoreReading, require_predictions
-from fourfold.inputs.spelling import respelled
-from fourfold.metrics.catalog import Kind
-from fourfold.options import Options, Use
-from fourfold.reading import signs
-from fourfold.reading.entities import Tokens, answers_in, are_sentences, as_sentences, top_tags
-from fourfold.reading.inputs import Inputs, Model
-from fourfold.reading.problem import Asked, kind_of
-from fourfold.wording import notes
+from fourfold.inputs.labels import entries_among, is_multilabel, refuse_near_misses
+from fourfold.inputs.meaning import Meaning
+from fourfold.inputs.numbers import as_numbers, total_error, total_limit
+from fourfold.inputs.sampling import Sampling
 
-if TYPE_CHECKING:
-    from fourfold.reading.slice_columns import SliceColumn
-
-# The options that ask nothing of `_plain_rows`. Those of a report are never so few.
-_PLAIN = {"positive", "average", "weights"}
+# The kernels count the rows of one score range in 32 bits.
+MOST_ROWS = 2**32 - 1
 
 
-class Earlier(NamedTuple):
-    """What is known where the rows are one batch of many. It may be empty, and may show any sign by chance."""
-
-    labels: Sequence[Label]
-    kind: Kind | None  # None for the first batch
-    keeps_scores: bool
+class GatheredRows(NamedTuple):
+    columns: list[Column]  # those that were required, then those that may have gaps
+    sampling: Sampling
+    dropped: int  # rows left out because a value was missing
 
 
-def read(
-    y_true: Values, models: list[Model], options: Options, asked: Asked, earlier: Earlier | None = None
-) -> Inputs:
-    if (
-        earlier is None
-        and vars(options).keys() <= _PLAIN
-        and (inputs := _plain_rows(y_true, models[0], options))
-    ):
-        _settle(inputs, (), options, asked, None)
-        return inputs
-    by: list[SliceColumn] = []
-    if options.by is not None or options.by_each is not None:
-        from fourfold.reading.slice_columns import slice_columns
-
-        by = slice_columns(options)
-    _check_indexes(y_true, models, options, by)
-    if options.outcome is not None:  # `outcomes.py` has made a row of each question
-        return replace(_complete_rows(y_true, models, by, None, options, None), kind="outcome")
-    if options.classes is not None:
-        options = options.but(classes=declared_classes(options.classes))
-    if options.entities:
-        return _tokens(y_true, models, by, options, earlier)
-    score_types, elements = _score_types(models, options), None
-    if has_elements(y_true, [each for model in models for each in model[1:]], options.meaning):
-        elements = Elements.of(y_true)
-        truth, models, options = _by_element(elements, models, options, asked, earlier)
-    else:
-        truth, models = as_labels(y_true, "y_true"), [_as_columns(model, len(models)) for model in models]
-    if truth.levels is not None or any(each and each.levels is not None for _, each, _ in models):
-        truth, models, options = _respelled(truth, models, options, earlier)
-    inputs = _complete_rows(truth, models, by, elements, options, earlier)
-    if options.missing == "unlabelled" and not asked.intervals:
-        from fourfold.reading.unlabelled import refuse_unknown
-
-        refuse_unknown(inputs)
-    if inputs.sampling.rows:
-        _settle(inputs, score_types, options, asked, earlier)
-        if inputs.kind == "multilabel" and not (earlier and earlier.kind):
-            for model in inputs.models:
-                signs.refuse_odd_shapes(y_true, inputs.truth, model.predicted, options.classes is not None)
-    return inputs
+class GatherOptions(TypedDict, total=False):
+    weights: Values
+    counts: Values
+    cluster: Values
+    drops: bool
+    are_lists: bool
+    may_be_empty: bool
 
 
-# From what was given to columns
+def gather(
+    required: Sequence[Column],
+    optional: Sequence[Column] = (),
+    *,
+    weights: Values = None,
+    counts: Values = None,
+    cluster: Values = None,
+    drops: bool = False,
+    are_lists: bool = False,
+    may_be_empty: bool = False,
+    predictions: int = 0,
+    ignored: Array | None = None,
+) -> GatheredRows:
+    """Check that columns line up and are complete, and remove the rows that weigh nothing or are `ignored`.
 
+    `required` starts with the truth, and then has so many columns of `predictions`. With `drops`, an incomplete row
+    is no error. `are_lists` says that the rows are those of ranked lists.
+    """
+    columns = [*required, *optional]
+    if may_be_empty and not len(columns[0].values) and not any(len(column.values) for column in columns):
+        return GatheredRows(columns, Sampling(0), 0)
+    if weights is counts is cluster is ignored is None:
+        # The usual input, for which the steps below would cost more than a small sort.
+        _check_alignment(columns)
+        if not any(column.missing() is not None for column in required):
+            return GatheredRows(columns, Sampling(len(columns[0].values)), 0)
+    given = {"weights": weights, "counts": counts, "cluster": cluster}
+    design = {name: as_column(values, name) for name, values in given.items() if values is not None}
+    _check_alignment([*columns, *design.values()])
 
-def _plain_rows(y_true: Values, model: Model, options: Options) -> Inputs | None:
-    """Two arrays of numbers have no index, spelling or elements. Looking for those costs more than a small sort."""
-    name, predicted, scores = model
-    answers: Values = scores if predicted is None else predicted if scores is None else None
-    for each in (y_true, answers):
-        if type(each) is not np.ndarray or each.dtype.kind not in "biuf" or not each.dtype.isnative:
-            return None
-    by_class = predicted is None and answers.ndim == 2 and answers.shape[1] > 1
-    if y_true.ndim != 1 or not (answers.ndim == 1 or by_class):
-        return None
-    weights = options.weights
-    if weights is not None and type(weights) is not np.ndarray:
-        return None
-    columns = Column("y_true", y_true), Column("y_score" if predicted is None else "y_pred", answers)
-    (truth, kept), sampling, _ = gather(columns, weights=weights, predictions=predicted is not None)
-    model = Model(name, None, kept) if predicted is None else Model(name, kept, None)
-    return Inputs(truth, [model], sampling, options.positive, None)
+    # A row of weight zero is as good as deleted, so nothing else in it is checked.
+    weightless = ignored if ignored is not None and ignored.any() else None
+    for name in sorted(design.keys() - {"cluster"}):
+        design[name], zeros = _checked_amounts(design[name], whole=name == "counts")
+        weightless = _either(weightless, zeros)
+    incomplete = None
+    for column in (*required, *design.values()):
+        gaps = column.missing()
+        if gaps is not None and weightless is not None:
+            gaps = gaps & ~weightless
+        if gaps is not None and gaps.any():
+            if not drops:
+                is_answer = any(column is each for each in required[1 : 1 + predictions])
+                is_ranked = are_lists and any(column is each for each in required[:-1])
+                raise _missing_error(column, gaps, column is required[0], is_answer, is_ranked)
+            incomplete = _either(incomplete, gaps)
 
-
-def _argument(argument: str, model: Model, models: int) -> str:
-    return argument if models == 1 else f"{argument}[{model.name!r}]"
-
-
-def _check_indexes(y_true: Values, models: list[Model], options: Options, by: list[SliceColumn]) -> None:
-    given = {"y_true": y_true}
-    for model in models:
-        given[_argument("y_pred", model, len(models))] = model.predicted
-        given[_argument("y_score", model, len(models))] = model.scores
-    given |= {**(options.columns or {}), **options.given(Use.COLUMN), "judge": options.judge}
-    check_indexes(given | {column.argument: column.given for column in by} if by else given)
-
-
-def _score_types(models: list[Model], options: Options) -> list[ScoreType]:
-    given = options.score_type
-    if given is None and options.class_axis is None:
-        return [ScoreType.UNSTATED] * len(models)
-    if not (scored := [model.name for model in models if model.scores is not None]):
-        options.refuse(["score_type"], "no scores are given")
-    if not isinstance(given, Mapping):
-        return [ScoreType.named(given if model.name in scored else None) for model in models]
-    if len(models) == 1:
-        raise InputError(f"There is one model here, so give {option('score_type')} one type, with no name.")
-    named = {str(name): each for name, each in given.items()}
-    if strays := [name for name in named if name not in scored]:
-        raise InputError(
-            f"{option('score_type')} names {listed(strays)}, but the models with scores are {listed(scored)}."
-        )
-    return [ScoreType.named(named.get(model.name)) for model in models]
-
-
-def _as_columns(model: Model, models: int) -> Model:
-    name, predicted, scores = model
-    return Model(
-        name,
-        None if predicted is None else as_labels(predicted, _argument("y_pred", model, models)),
-        None if scores is None else as_table(scores, _argument("y_score", model, models)),
-    )
-
-
-def _by_element(
-    elements: Elements, models: list[Model], options: Options, asked: Asked, earlier: Earlier | None
-) -> tuple[Column, list[Model], Options]:
-    """With a row for each element. An item's weight and cluster go to all its elements."""
-    beside = {name: elements.beside(values, name) for name, values in options.given(Use.COLUMN).items()}
-    if asked.intervals and options.cluster is None and options.query is None and elements.are_nested:
-        beside["cluster"] = Column("cluster", elements.items)
-    truth, classes, axis, found = elements.truth, options.classes, options.class_axis, []
-    # Finding the top class where the scores lie costs far less than moving them into rows.
-    counts_only = earlier is not None and not earlier.keeps_scores and options.positive is None
-    for model in models:
-        name, predicted, scores = model
-        of_labels, of_scores = (_argument(each, model, len(models)) for each in ("y_pred", "y_score"))
-        top = None
-        if predicted is not None and scores is None:
-            top = elements.top_labels(predicted, of_labels, axis, classes)
-        elif predicted is None and counts_only:
-            top = elements.top_labels(scores, of_scores, axis, classes, options.score_type == "lower")
-        if top is None:
-            predicted = None if predicted is None else elements.answers(predicted, of_labels)
-            found.append(
-                Model(name, predicted, None if scores is None else elements.answers(scores, of_scores, axis))
+    unwanted = _either(weightless, incomplete)
+    if unwanted is not None:
+        kept = np.flatnonzero(~unwanted)
+        if not len(kept) and may_be_empty:
+            return GatheredRows(
+                columns, Sampling(0), 0 if incomplete is None else required[0].number_of(incomplete)
             )
-            continue
-        predicted, classes = top
-        if earlier is not None and not beside and options.abstain is None:
-            truth, predicted = distinct_pairs(truth, predicted, len(classes))
-        found.append(Model(name, predicted, None))
-    if classes is options.classes and not any(model.scores for model in found):
-        options.refuse(["class_axis"] * (classes is None), "no scores are given")
-    return truth, found, options.but(classes=classes, **beside)
-
-
-def _tokens(
-    y_true: Values, models: list[Model], by: list[SliceColumn], options: Options, earlier: Earlier | None
-) -> Inputs:
-    """Each model's predicted tags, or else those of highest score. A sentence is a cluster, unless one is given."""
-    elements = as_sentences(y_true, "y_true") if are_sentences(y_true) else None
-    if elements is None and options.cluster is None:
-        raise InputError(
-            f"{option('entities', options.entities)} needs to know where each sentence ends. Give a list of tags "
-            f"for each, or name each token's sentence as {option('cluster')}."
-        )
-    if elements is None:
-        truth, sentences = as_column(y_true, "y_true"), as_column(options.cluster, "cluster")
-    else:
-        truth, sentences = elements.truth, Column("y_true", elements.items)
-        beside = {name: elements.beside(values, name) for name, values in options.given(Use.COLUMN).items()}
-        options = options.but(**{"cluster": sentences} | beside)
-
-    def tags(model: Model) -> Model:
-        role, given = ("y_score", model.scores) if model.predicted is None else ("y_pred", model.predicted)
-        name = _argument(role, model, len(models))
-        found = answers_in(elements, given, name, options.class_axis) if elements else as_table(given, name)
-        return Model(model.name, top_tags(found, options.classes), None)
-
-    numbers = {"token": Column("", np.arange(len(truth.values)))}
-    rows = _complete_rows(truth, [*map(tags, models)], by, elements, options, earlier, numbers)
-    return (
-        Tokens.of(rows, sentences, rows.columns.pop("token").astype(np.intp)) if rows.sampling.rows else rows
-    )
-
-
-def _respelled(
-    truth: Column, models: list[Model], options: Options, earlier: Earlier | None
-) -> tuple[Column, list[Model], Options]:
-    predictions = [model.predicted for model in models if model.predicted]
-    (truth, *spelled), folded = respelled(
-        [truth, *predictions], options.spelling, earlier.labels if earlier else ()
-    )
-    models = [Model(name, predicted and spelled.pop(0), scores) for name, predicted, scores in models]
-    return truth, models, options.respelled(folded) if folded else options
-
-
-# From columns to complete rows
-
-
-def _with_empty_answers(predicted: Column) -> Column:
-    """A gap becomes the answer "", which is then invalid like any other that is outside the classes."""
-    if (gaps := predicted.missing()) is None or is_multilabel(predicted):
-        return predicted
-    coded = with_levels(predicted)
-    levels = [*(coded.levels or ()), ""]
-    codes = np.where(gaps, len(levels) - 1, coded.values.astype(np.intp))
-    return replace_levels(coded._replace(values=codes, absent=None), levels)
-
-
-def _key_column(values: Values, name: str) -> Column:
-    if name in ("fold", "run") and (isinstance(values, int) or hasattr(values, "get_n_splits")):
-        raise InputError(
-            f"{option(name)} takes each row's {name}, not {shown(values)}: fourfold trains nothing. Record the "
-            f"{name} of each prediction as you make it."
-        )
-    return as_column(values, name)
-
-
-def _complete_rows(
-    truth: Column,
-    models: list[Model],
-    by: list[SliceColumn],
-    elements: Elements | None,
-    options: Options,
-    earlier: Earlier | None,
-    carried: Mapping[str, Column] = {},
-) -> Inputs:
-    """The `carried` columns lose the same rows as the others, and come back among the inputs' `columns`."""
-    if options.missing == "unlabelled":
-        from fourfold.reading.unlabelled import population_of
-
-        if earlier is not None:
+        if not len(kept):
             raise InputError(
-                f"{option('missing', 'unlabelled')} needs all the rows at once. Give them to evaluate."
+                "The total weight is zero, so nothing is left to evaluate. Give some rows a weight above 0."
+                if incomplete is None
+                else "Every row has a missing value, so nothing is left to evaluate."
             )
-        if population := population_of(truth, models, options):
-            rows, weighted = (
-                {"\0row": Column("", np.arange(len(truth.values)))},
-                population.options.but(missing="error"),
-            )
-            return population.settle(_complete_rows(truth, models, by, elements, weighted, None, rows))
-    elif options.missing == "drop" and earlier is None:
-        from fourfold.reading.unlabelled import refuse_biased_drop
+        columns = [column.take(kept) for column in columns]
+        design = {name: column.take(kept) for name, column in design.items()}
+    dropped = 0 if incomplete is None else required[0].number_of(incomplete)
+    return GatheredRows(columns, _sampling(len(columns[0].values), design), dropped)
 
-        refuse_biased_drop(truth, models, options)
-    elif options.missing == "invalid":
-        models = [
-            Model(name, labels and _with_empty_answers(labels), scores) for name, labels, scores in models
-        ]
-    given = {"strata": options.strata, "query": options.query, "fold": options.fold, "run": options.run}
-    keys = {name: _key_column(values, name) for name, values in given.items() if values is not None}
-    own = {
-        name: (elements.beside if elements else as_column)(each, name)
-        for name, each in (options.columns or {}).items()
-    } | {**carried}
-    sliced = [each.read() if elements is None else elements.beside(each.given, each.argument) for each in by]
-    meaning = options.meaning
-    found = gather_meant(
-        truth,
-        [labels for _, labels, _ in models if labels],
-        [scores for _, _, scores in models if scores],
-        meaning,
-        keys=[*keys.values(), *own.values()],
-        slices=sliced,
-        weights=options.weights,
-        counts=options.counts,
-        cluster=options.cluster,
-        drops=options.missing == "drop",
-        are_lists="query" in keys,
-        may_be_empty=earlier is not None,
+
+def _missing_error(
+    column: Column, gaps: Array, is_truth: bool, is_answer: bool, is_ranked: bool
+) -> InputError:
+    first, count = int(gaps.argmax()), column.number_of(gaps)
+    more = f" and in {counted(count - 1, 'more row')}" if count > 1 else ""
+    fix = f"Fill it in, or leave such rows out with {option('missing', 'drop')}."
+    if is_truth and column.values.ndim == 1:
+        fix = (
+            f"If nobody labelled those rows, give {option('missing', 'unlabelled')}, and the others stand for them. "
+            f"Otherwise fill it in, or leave them out with {option('missing', 'drop')}."
+        )
+    if is_answer and column.values.ndim == 1:
+        fix += f" If the model gave no answer, count it as wrong with {option('missing', 'invalid')}."
+    if is_truth and column.values.ndim == 2:
+        gap = option("ignore", "nan") if on_command_line.get() else "ignore=float('nan')"
+        fix += f" To leave out only the cells that nobody labelled, give {gap}."
+    if is_ranked:
+        fix = (
+            "Leaving rows out of ranked lists would flatter them. Give a row that nobody judged the grade 0. If a "
+            "row has no score because it was not returned, keep the results in a table of their own, as "
+            f"{option('join')}."
+        )
+    return InputError(
+        f"{column.name} has a missing value (empty or NaN) at {column.place(first)}{more}. {fix}"
     )
 
-    # Bins are cut from the rows that were asked, and all other rows take the same, so that their slices match.
-    asked = found.asked or found.rows
-    by = [each.fitted(asked.columns[at], asked.sampling.masses) for at, each in enumerate(by, -len(by))]
 
-    def of_rows(rows: GatheredRows) -> Inputs:
-        kept = iter(rows.columns)
-        own_truth, labels = next(kept), [predicted and next(kept) for _, predicted, _ in models]
-        answers = [Model(name, labels.pop(0), scores and next(kept)) for name, _, scores in models]
-        inputs = Inputs(own_truth, answers, rows.sampling, options.positive, options.classes)
-        if keys or own or by:
-            inputs.trainings = {name: next(kept) for name in keys}
-            inputs.query = inputs.trainings.pop("query", None)
-            if (strata := inputs.trainings.pop("strata", None)) is not None and rows.sampling.rows:
-                queries = inputs.query and group_rows(inputs.query)[0]
-                inputs.sampling = rows.sampling.stratified(*group_rows(strata), queries)
-            inputs.columns = {name: plain_values(next(kept)) for name in own}
-            inputs.by = {column.name: column.cut(next(kept)) for column in by}
-        return inputs
-
-    inputs = of_rows(found.rows)
-    if found.asked is not None:
-        inputs.asked, marks = of_rows(found.asked), iter(found.answered)
-        everyone = np.ones(found.asked.sampling.rows, bool)
-        inputs.asked.answered = [next(marks) if model.predicted else everyone for model in models]
-        if inputs.classes is None and not earlier and all(not s or s.values.ndim == 1 for _, _, s in models):
-            # A class whose every row was refused must not change the kind of problem.
-            left, of_all = (true_labels(each.truth).found for each in (inputs, inputs.asked))
-            inputs.classes = in_order(of_all) if len(left) < min(len(of_all), 3) else None
-    if inputs.sampling.rows < len(truth.values):
-        inputs.given_by = {column.name: column.cut(read) for column, read in zip(by, sliced, strict=True)}
-    if found.rows.dropped:
-        inputs.dropped = found.rows.dropped
-        inputs.notes.append(dropped_note(inputs.dropped))
-    if found.ignored:
-        inputs.ignored = found.ignored
-        inputs.notes.append(str(notes.ignored_rows(found.ignored, meaning.ignore, truth.values.ndim == 2)))
-    inputs.are_elements = elements is not None and elements.are_nested
-    return inputs
+def no_rows_error(name: str) -> InputError:
+    return InputError(f"{name} has no rows, so there is nothing to evaluate.")
 
 
-# What the rows mean
+def dropped_note(dropped: int) -> str:
+    return f"Dropped {counted(dropped, 'row')} with a missing value."
 
 
-def _settle(
-    inputs: Inputs, score_types: Sequence[ScoreType], options: Options, asked: Asked, earlier: Earlier | None
-) -> None:
-    """Decides the kind of problem, and brings the scores to the form that the metrics read."""
-    for number, stated in enumerate(score_types):
-        name, predicted, scores = inputs.models[number]
-        if scores is not None and stated is not ScoreType.UNSTATED:
-            require_predictions(stated, predicted is not None)
-            inputs.models[number] = Model(name, predicted, scores._replace(meaning=Meaning(stated)))
-    predictions, scored = _answers(inputs.models)
-    if scored and max([scores.values.ndim for scores in scored]) == 2:
-        _settle_matrices(inputs, options, asked, earlier)
-        predictions, scored = _answers(inputs.models)
-    if inputs.classes is not options.classes:
-        options = options.but(classes=inputs.classes)
-    truth, models = inputs.truth, inputs.models
-    inputs.kind = kind_of(truth, predictions, scored, options, asked)
-    if inputs.kind == "multiclass" and asked.averages and inputs.classes is None and not earlier:
-        for _, predicted, scores in models:
-            if predicted and not (scores and scores.values.ndim == 2):
-                refuse_stray_answers(truth, predicted)
-        if truth.meaning.background is not None and len(predictions) == len(models):
-            refuse_absent_background([truth, *predictions], truth.meaning.background)
-    inputs.readings = [_read_scores(inputs, number, options, earlier) for number in range(len(models))]
+def _either(first: Array | None, second: Array | None) -> Array | None:
+    return second if first is None else first if second is None else first | second
 
 
-def _answers(models: list[Model]) -> tuple[list[Column], list[Column]]:
-    """The predicted labels and the scores, of the models that have them."""
-    predictions, scored = [], []
-    for _, predicted, scores in models:
-        if predicted:
-            predictions.append(predicted)
-        if scores:
-            scored.append(scores)
-    return predictions, scored
-
-
-def _settle_matrices(inputs: Inputs, options: Options, asked: Asked, earlier: Earlier | None) -> None:
-    truth, models = inputs.truth, inputs.models
-    may_be_one_hot = options.threshold is None and options.average != "samples"
-    if is_multilabel(truth) and may_be_one_hot and not (earlier and earlier.kind == "multilabel"):
-        if all(scores and signs.are_exclusive(scores) for _, _, scores in models):
-            width = models[0].scores.values.shape[1]
-            # A later batch may have a row with two labels, so a matrix that is kept waits for all the rows.
-            if not (earlier and earlier.keeps_scores and options.positive is None and width > 2):
-                _read_one_hot(inputs)
-        elif models[0].scores and not models[0].predicted:
-            signs.refuse_one_hot_logits(truth, models[0].scores)
-    for number, (name, predicted, scores) in enumerate([] if is_multilabel(inputs.truth) else models):
-        if scores and scores.values.ndim == 2 and scores.meaning.score_type is ScoreType.UNSTATED:
-            are_ranked = asked.ranks or options.threshold is not None
-            found = signs.type_of_matrix(scores, are_ranked, name if models[1:] else None)
-            if found is not ScoreType.UNSTATED:
-                models[number] = Model(name, predicted, scores._replace(meaning=Meaning(found)))
-
-
-def _read_one_hot(inputs: Inputs) -> None:
-    """Beside probabilities that sum to 1, the one label that each row marks is its class."""
-    truth = inputs.truth
-    if not signs.is_one_hot(truth):
-        return
-    found = [label_sets(truth, predicted, scores, inputs.classes) for _, predicted, scores in inputs.models]
-    rows = np.arange(len(truth.values))
-    if not all(sets.predicted is None or np.array_equal(sets.predicted[0], rows) for sets in found):
-        return
-    for number, ((name, predicted, scores), sets) in enumerate(zip(inputs.models, found, strict=True)):
-        if sets.predicted is not None:
-            predicted = predicted._replace(
-                values=sets.predicted[1], levels=sets.classes + sets.invalid, headers=None
+def _check_alignment(columns: list[Column]) -> None:
+    first, rows = columns[0], len(columns[0].values)
+    for column in columns[1:]:
+        if len(column.values) != rows:
+            raise InputError(
+                f"The lengths differ: {first.name} has {counted(rows, 'row')} and {column.name} has "
+                f"{len(column.values):,}. Pass one value of each for every row."
             )
-        inputs.models[number] = Model(
-            name, predicted, scores._replace(values=sets.scores, headers=sets.classes)
+    if rows == 0:
+        raise no_rows_error(first.name)
+    if rows > MOST_ROWS:
+        raise InputError(
+            f"{first.name} has more than {MOST_ROWS:,} rows. Summarise it in parts and add them."
         )
-    inputs.classes = found[0].classes
-    inputs.truth = truth._replace(values=found[0].truth[1], levels=inputs.classes, headers=None)
 
 
-def _read_scores(inputs: Inputs, number: int, options: Options, earlier: Earlier | None) -> ScoreReading:
-    (name, predicted, given), truth, positive = inputs.models[number], inputs.truth, inputs.positive
-    if given is None:
-        return AS_GIVEN
-    classes, stated, has_sides = inputs.classes, given.meaning.score_type, inputs.kind == "binary"
-    if classes is None and earlier is not None and len(earlier.labels) == 2:
-        # A batch with one label alone cannot tell which of two columns is the positive class's.
-        classes = in_order(earlier.labels)
-    reading = ScoreReading.of(truth, given, has_sides or positive is not None, positive, classes)
-    scores = reading.of_column(given)
-    inputs.models[number] = Model(name, predicted, scores)
-    if earlier is not None or scores.levels is not None or scores.values.ndim == 2 or truth.values.ndim == 2:
-        return reading
-    if reading.column == 0 and isinstance(positive, str) and not (classes or column_names(given)):
-        signs.refuse_other_column(truth, scores, positive)
-    is_open = stated is ScoreType.UNSTATED and reading.column is None and options.threshold is None
-    if is_open and (has_sides or inputs.query) and signs.may_be_misread(scores.values):
-        signs.refuse_odd_scores(
-            truth, predicted, scores, positive, inputs.query, name if inputs.models[1:] else None
+def check_indexes(given: Mapping[str, Values]) -> None:
+    """Rows match by position, so two pandas indexes must not have the same entries in another order."""
+    indexes: list[tuple[str, Values]] = []
+    for name, values in given.items():
+        if isinstance(values, Column):
+            name, index = values.name, values.row_index
+        else:
+            index = values.index if hasattr(type(values), "iloc") else None
+        for first, a in indexes if index is not None else ():
+            if len(a) == len(index) and not a.equals(index) and a.isin(index).all() and index.isin(a).all():
+                raise InputError(
+                    f"The pandas indexes of {first} and {name} have the same entries in another order, from "
+                    f"position {np.argmax(a != index)} on. Match rows by index with .reindex(), or by position "
+                    "with .to_numpy()."
+                )
+        if index is not None:
+            indexes.append((name, index))
+
+
+def _checked_amounts(column: Column, whole: bool) -> tuple[Column, Array | None]:
+    """Weights or counts as float64, and the rows where they are zero."""
+    amounts = as_numbers(column)
+    if not (amounts.dtype == np.float64 and amounts.flags.c_contiguous and amounts.flags.aligned):
+        amounts = np.array(amounts, np.float64, order="C")
+    if column.absent is not None:
+        amounts = np.where(column.absent, np.nan, amounts)
+    least, most = np.fmin.reduce(amounts), np.fmax.reduce(amounts)
+    bad = None
+    if least < 0:
+        bad, fault = amounts < 0, "negative"
+    elif most == np.inf:
+        bad, fault = amounts == np.inf, "infinite"
+    elif whole and (fractional := amounts % 1 > 0).any():
+        bad, fault = fractional, "fractional"
+    if bad is not None:
+        row = int(bad.argmax())
+        noun, fix = ("count", "whole numbers") if whole else ("weight", "finite numbers")
+        hint = f" Sampling weights go in {option('weights')}." if fault == "fractional" else ""
+        raise InputError(
+            f"{column.name} has the {fault} {noun} {shown(column.value(row))} at {column.place(row)}. "
+            f"Use {fix} from 0 up.{hint}"
         )
-    return reading
+    limit = total_limit(whole)
+    if most > limit / len(amounts) and np.nansum(amounts / limit) > 1:
+        raise total_error(column.name, whole)
+    return column._replace(values=amounts, levels=None), amounts == 0 if least == 0 else None
+
+
+def _sampling(rows: int, design: dict[str, Column]) -> Sampling:
+    weights, counts = (design[name].values if name in design else None for name in ("weights", "counts"))
+    clusters = group_rows(design["cluster"]) if "cluster" in design else (None, None)
+    return Sampling(rows, weights, counts, *clusters)
+
+
+class MeantRows(NamedTuple):
+    rows: GatheredRows  # those that every model answered
+    ignored: int = 0  # rows, or the cells of a matrix of labels
+    # With `abstain`: the rows with those that were not answered, and which of them each prediction answers
+    asked: GatheredRows | None = None
+    answered: Sequence[Array] = ()
+
+
+def _zero_filled(column: Column, rows: Array) -> Column:
+    """With 0 in these rows, whose values are not needed."""
+    marks = rows if rows.ndim == column.values.ndim else rows[:, None]
+    values = np.where(marks, column.values.dtype.type(0), column.values).view(column.values.dtype)
+    absent = column.absent
+    return column._replace(
+        values=values, absent=None if absent is None else absent & ~(rows if absent.ndim == 1 else marks)
+    )
+
+
+def _without_unused_levels(column: Column) -> Column:
+    """With the one word among numbers gone, they are plain numbers again."""
+    if column.levels is None or not any(isinstance(level, Number) for level in column.levels):
+        return column
+    used, codes = np.unique(column.values, return_inverse=True)
+    plain = from_codes(column.name, codes, [column.levels[code] for code in used.tolist()])
+    return column._replace(values=plain.values, levels=plain.levels)
+
+
+def gather_meant(
+    truth: Column,
+    predicted: list[Column],
+    scores: list[Column],
+    meaning: Meaning,
+    keys: Sequence[Column] = (),
+    slices: Sequence[Column] = (),
+    **options: Unpack[GatherOptions],
+) -> MeantRows:
+    """As `gather`, which gives the columns back in this order. Only `slices` may have gaps."""
+    truth = truth if meaning is truth.meaning else truth._replace(meaning=meaning)
+    columns, rows_given = [truth, *predicted, *scores, *keys], len(truth.values)
+    labels = range(1, 1 + len(predicted))
+    if meaning.background is not None:
+        refuse_near_misses("background", [meaning.background], truth)
+        if is_multilabel(truth):
+            raise InputError(
+                f"{option('background')} is for one label to a row. For sequences or masks, add "
+                f"{option('flatten', True)}; with several labels to a row, leave that label out of the input."
+            )
+    if not (meaning.ignore or meaning.abstain) or any(len(column.values) != rows_given for column in columns):
+        return MeantRows(gather(columns, slices, predictions=len(predicted), **options))
+    ignored: Array | None = None
+    count = 0
+    if meaning.ignore:
+        refuse_near_misses("ignore", meaning.ignore, truth)
+        if is_multilabel(truth):
+            columns[0], cells = _without_cells(truth, meaning.ignore)
+            ignored, count = np.asarray(cells.all(axis=1)), int(cells.sum())
+        else:
+            ignored = entries_among(truth, meaning.ignore)
+            count = truth.number_of(ignored)
+        if ignored.all() and rows_given and not options.get("may_be_empty"):
+            raise InputError(f"Every row has a label of {option('ignore')}, so nothing is left to evaluate.")
+    abstentions = [_abstentions(truth, columns[at], meaning) for at in labels] if meaning.abstain else []
+    if meaning.abstain and not abstentions:
+        raise InputError(f"{option('abstain')} names predicted labels. Give them as {option('y_pred')}.")
+    if abstentions and (unanswered := np.logical_or.reduce(abstentions)).any():
+        for at in range(1, 1 + len(predicted) + len(scores)):
+            if columns[at].missing() is not None:
+                columns[at] = _zero_filled(columns[at], unanswered)
+    # The marks travel as columns, so that they lose the same rows as the others.
+    beside = [*slices, *(Column("", marks) for marks in abstentions)]
+    found = gather(columns, beside, predictions=len(predicted), ignored=ignored, **options)
+    own = len(found.columns) - len(abstentions)
+    rows = found._replace(columns=found.columns[:own])
+    answered = [~each.values for each in found.columns[own:]]
+    asked = rows if abstentions else None
+    if abstentions and rows.sampling.rows:
+        rows = _answered(rows, np.logical_and.reduce(answered), meaning, bool(options.get("may_be_empty")))
+    if rows.sampling.rows:
+        kept = [_without_unused_levels(c) if at in (0, *labels) else c for at, c in enumerate(rows.columns)]
+        rows = rows._replace(columns=kept)
+    return MeantRows(rows, count, asked, answered)
+
+
+def _without_cells(truth: Column, labels: Sequence[Label]) -> tuple[Column, Array]:
+    """Marks the cells of a matrix of 0 and 1 that are to be ignored."""
+    rows = truth.levels if truth.values.ndim == 1 and isinstance(truth.levels, list) else []
+    if all(isinstance(row, tuple) for row in rows) and len({*map(len, rows)}) == 1:
+        # A table's column of lists
+        matrix = as_cells([*map(list, rows)], truth.name).take(truth.values)
+        truth = truth._replace(
+            values=matrix.values,
+            levels=matrix.levels,
+            absent=truth.absent if matrix.absent is None else matrix.absent,
+        )
+    if truth.values.ndim == 2:
+        cells = entries_among(truth, labels)
+        values = truth.entries()
+        ones = (values == 1) & ~cells
+        if (gaps := entries_among(truth, [None]) & ~cells).any() or (cells | ones | (values == 0)).all():
+            absent, unjudged = (marks if marks.any() else None for marks in (gaps, cells))
+            return truth._replace(values=ones, levels=None, absent=absent, unjudged=unjudged), cells
+    raise InputError(
+        f"With several labels to a row, {option('ignore')} needs a matrix whose other cells are 0 and 1, and "
+        f"{truth.name} is not one. For sequences or masks, add {option('flatten', True)}."
+    )
+
+
+def _abstentions(truth: Column, predicted: Column, meaning: Meaning) -> Array:
+    if is_multilabel(truth, predicted):
+        raise InputError(
+            f"{option('abstain')} needs one label to a row. For sequences, add {option('flatten', True)}."
+        )
+    refuse_near_misses("abstain", meaning.abstain, predicted)
+    return entries_among(predicted, meaning.abstain)
+
+
+def _answered(rows: GatheredRows, marks: Array, meaning: Meaning, may_be_empty: bool) -> GatheredRows:
+    if marks.all():
+        return rows
+    if not marks.any() and not may_be_empty:
+        raise InputError(
+            f"No row is left to evaluate: each has a prediction that means no answer ({listed(meaning.abstain)})."
+        )
+    kept = np.flatnonzero(marks)
+    sampling = rows.sampling.take(kept) if len(kept) else Sampling(0)
+    return GatheredRows([column.take(kept) for column in rows.columns], sampling, rows.dropped)

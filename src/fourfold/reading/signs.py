@@ -14,12 +14,11 @@ from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, on_command_line, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.labels import rows_with
+from fourfold.inputs.containers import is_array_type
+from fourfold.inputs.labels import FEW_ROWS, FEWEST_ROWS, rows_with
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import sortable
-from fourfold.inputs.odd_labels import FEW_ROWS, FEWEST_ROWS
-from fourfold.inputs.score_columns import SURE, row_sums
-from fourfold.inputs.sequences import is_array_type
+from fourfold.inputs.scores import SURE, row_sums
 
 ROWS_SEEN, CELLS_SEEN = 32, 1 << 14
 # A confidence, taken as a score, seldom reaches this AUC.

@@ -12,13 +12,13 @@ from fourfold import progress
 from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
+from fourfold.inputs.containers import side_by_side
 from fourfold.inputs.labels import declared_classes
-from fourfold.inputs.sequences import side_by_side
 from fourfold.options import Options, Use, options_for
 from fourfold.reading.entities import are_sentences
 from fourfold.reading.inputs import Inputs, Model, Provenance
 from fourfold.reading.problem import Asked
-from fourfold.reading.rows import read
+from fourfold.reading.reader import read
 from fourfold.reading.slice_columns import slice_columns, slice_option, with_values
 from fourfold.wording import notes
 from fourfold.wording.labels import without_folders

@@ -12,11 +12,11 @@ from fourfold.errors import InputError, counted, joined, listed, on_command_line
 from fourfold.inputs.column import Column, with_levels
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import group_numbers
-from fourfold.inputs.label_sets import is_multilabel
-from fourfold.inputs.rows import gather
+from fourfold.inputs.labels import is_multilabel
 from fourfold.inputs.sampling import Labelling
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.rows import gather
 
 # A value is a cell of its own from this many labels, and a range of scores from the second.
 FEWEST_OF_VALUE, FEWEST_OF_RANGE = 3, 12

@@ -9,8 +9,7 @@ from typing import Any
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.containers import as_cells, as_table
-from fourfold.inputs.sequences import as_tuples, list_cells
+from fourfold.inputs.containers import as_cells, as_table, as_tuples, list_cells
 from fourfold.sources.table import Record, Request, Table, cells_of
 
 _LIBRARIES = {"pandas": "pandas", "polars": "Polars", "pyarrow": "Arrow", "datasets": "Hugging Face"}

@@ -13,7 +13,7 @@ from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import group_numbers, group_rows
 from fourfold.inputs.meaning import ScoreType
-from fourfold.inputs.rows import total_error, total_limit
+from fourfold.inputs.numbers import total_error, total_limit
 from fourfold.inputs.sampling import Sampling, Strata, strata_of_units
 
 Labels = tuple[Label, Label]  # positive and negative; None where unknown

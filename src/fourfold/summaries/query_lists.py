@@ -11,9 +11,9 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError, blank, option
+from fourfold.inputs.classes import Relevance
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.numbers import sortable
-from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics.means import Ratio
 from fourfold.metrics.queries import AtK, Lists, QueryMetric

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array, of_group
-from fourfold.inputs.binary import binary_calls
+from fourfold.inputs.classes import binary_calls
 from fourfold.inputs.labels import rows_with
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import reaches
-from fourfold.inputs.score_reading import chance_of_positive
+from fourfold.inputs.scores import chance_of_positive
 from fourfold.measure.distributed import measuring
 from fourfold.measure.distributed.job import Job, Totals
 from fourfold.measure.distributed.means import add_means

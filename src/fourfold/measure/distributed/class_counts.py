@@ -10,7 +10,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.classes import true_labels
 from fourfold.inputs.groups import group_numbers
 from fourfold.inputs.meaning import ScoreType
-from fourfold.inputs.score_columns import column_classes, in_class_order, top_classes
+from fourfold.inputs.scores import column_classes, in_class_order, top_classes
 from fourfold.measure.distributed.job import Job, Totals
 from fourfold.measure.distributed.rows import CodedBatch
 from fourfold.measure.memory.classes import ClassAnswers

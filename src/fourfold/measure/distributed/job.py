@@ -12,7 +12,7 @@ import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.inputs.column import Column
-from fourfold.inputs.rows import total_error, total_limit
+from fourfold.inputs.numbers import total_error, total_limit
 from fourfold.inputs.sampling import Sampling, Strata, WeightRange
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Result, Routed
 from fourfold.measure.distributed.ranges import BinaryProblem, Layout

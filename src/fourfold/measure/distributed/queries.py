@@ -10,8 +10,8 @@ import numpy as np
 
 from fourfold.arrays import Array, of_group
 from fourfold.errors import InputError, option
+from fourfold.inputs.classes import Relevance
 from fourfold.inputs.groups import one_of_each
-from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Bucket, Dataset, Routed, as_records, has_field
 from fourfold.measure.distributed.job import Job

@@ -9,7 +9,6 @@ from typing import NamedTuple, cast
 from fourfold.arrays import Values, of_group, stacked
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.binning import Bins
-from fourfold.inputs.rows import no_rows_error
 from fourfold.measure.answer_rates import rate_answers, with_answer_rates
 from fourfold.measure.backends import refusal, roles_of
 from fourfold.measure.distributed.backend import Backend
@@ -39,6 +38,7 @@ from fourfold.metrics.class_scores import roc_auc_ovo
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.rows import no_rows_error
 from fourfold.reading.slice_columns import slice_columns
 from fourfold.reading.tables import load
 

@@ -8,8 +8,8 @@ from typing import Self, cast
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.inputs.classes import Relevance
 from fourfold.inputs.groups import ONE_GROUP, Groups, group_numbers, one_of_each
-from fourfold.inputs.relevance import Relevance
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.memory.answers import Answers, Measured, measure_mean
 from fourfold.measure.record import ModelStatistics, QueryCounts

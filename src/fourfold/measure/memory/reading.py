@@ -9,15 +9,13 @@ import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, option
-from fourfold.inputs.binary import mark_positives
+from fourfold.inputs.classes import mark_positives, read_relevance
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import ONE_GROUP, group_rows
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import as_numbers, reaches, why_no_probabilities
-from fourfold.inputs.relevance import read_relevance
-from fourfold.inputs.score_columns import column_classes
-from fourfold.inputs.score_reading import chance_of_positive
+from fourfold.inputs.scores import chance_of_positive, column_classes
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers

@@ -8,8 +8,9 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
-from fourfold.inputs.binary import mark_positives, one_label, zero_one_labels
+from fourfold.inputs.classes import mark_positives, zero_one_labels
 from fourfold.inputs.column import Column
+from fourfold.inputs.labels import one_label
 from fourfold.inputs.sampling import Sampling, Strata
 from fourfold.summaries.merging import Labels, check_total, merged_labels, merged_units
 from fourfold.uncertainty.spread import Units, gram

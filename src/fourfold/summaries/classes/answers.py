@@ -11,12 +11,12 @@ from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, option
 from fourfold.inputs.classes import class_codes
 from fourfold.inputs.column import Column
-from fourfold.inputs.label_sets import is_multilabel, label_sets
+from fourfold.inputs.label_sets import label_sets
+from fourfold.inputs.labels import is_multilabel, refuse_odd_classes
 from fourfold.inputs.meaning import RIGHT_AND_WRONG, ScoreType
 from fourfold.inputs.numbers import check_number, reaches
-from fourfold.inputs.odd_labels import refuse_odd_classes
 from fourfold.inputs.sampling import Sampling
-from fourfold.inputs.score_columns import class_scores, top_classes
+from fourfold.inputs.scores import class_scores, top_classes
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
 from fourfold.summaries.classes.label_tally import LabelTally, tally_label_sets
 from fourfold.summaries.classes.naming import Naming

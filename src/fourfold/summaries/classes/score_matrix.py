@@ -17,7 +17,7 @@ from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import outside_unit_range, sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.inputs.score_columns import in_class_order, unnormalised
+from fourfold.inputs.scores import in_class_order, unnormalised
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import ranks
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio

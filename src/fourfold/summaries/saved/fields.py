@@ -11,7 +11,7 @@ from fourfold.arrays import Array, Label
 from fourfold.errors import listed
 from fourfold.inputs.classes import MOST_CLASSES
 from fourfold.inputs.labels import in_order
-from fourfold.inputs.rows import total_limit
+from fourfold.inputs.numbers import total_limit
 from fourfold.inputs.sampling import Sampling, Strata
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.merging import DIGEST, HasUnits, Labels, digests, refuse_unlabelled
