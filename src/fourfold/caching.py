@@ -19,3 +19,10 @@ class cached_property(Generic[T]):
             return self  # type: ignore[return-value]
         value = vars(instance)[self._compute.__name__] = self._compute(instance)
         return value
+
+
+def altered(original: T, **changes: object) -> T:
+    """A copy with other values for some attributes or cached properties."""
+    twin = object.__new__(type(original))
+    vars(twin).update(vars(original), **changes)
+    return twin

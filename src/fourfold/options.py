@@ -86,6 +86,7 @@ class Options:
     replicates: Annotated[int, Use.BOOTSTRAP | Use.RECORDED] = 1000
     seed: Annotated[int, Use.BOOTSTRAP | Use.RECORDED] = 0
     columns: Mapping[str, Values] | None = None  # the values of those that metrics read, once they are found
+    present: Any = None  # makes a group's `Summaries` into the public summary that a plain function takes
 
     @classmethod
     def of_call(cls, y_true: Values, **given: Any) -> Options:

@@ -143,5 +143,4 @@ def test_every_method_has_a_reference_with_a_title():
     for method in METHODS.values():
         assert method.references
         for reference in method.references:
-            assert reference.title
-            assert reference.doi is None or re.fullmatch(r"10\.\d{4}/\S+", reference.doi)
+            assert re.fullmatch(r"\D+ \(\d{4}\)\. .+\. .+\d\.( doi:10\.\d{4}/\S+)?", reference)

@@ -9,6 +9,7 @@ import pytest
 
 import fourfold as ff
 from fourfold.analysis.report import worked_out
+from fourfold.caching import altered
 
 TRUTH, SCORES = [1, 0, 1, 0, 1, 1, 0], [0.9, 0.2, 0.7, 0.6, 0.4, 0.8, 0.1]
 SITES = list("aabbaab")
@@ -91,12 +92,12 @@ def test_a_report_reads_only_the_slices_that_it_shows(models, view, shown):
 def test_a_parameter_in_a_name_may_be_spelled_in_any_way():
     report = worked_out(ff.evaluate(ff.Confusion(tp=3, fp=0, fn=1, tn=3), metrics="fbeta", beta=2)._report)
     model = report.whole.models[""]
-    renamed = model._replace(estimates={"fbeta(2)": model.estimates["fbeta"]})
+    renamed = altered(model, estimates={"fbeta(2)": model.estimates["fbeta"]})
     result = ff.Evaluation(
         replace(
             report,
             metrics={"fbeta(2)": report.metrics["fbeta"]},
-            whole=report.whole._replace(models={"": renamed}),
+            whole=altered(report.whole, models={"": renamed}),
         )
     )
     assert result["fbeta(2.0)"].value == pytest.approx(15 / 19)

@@ -23,8 +23,8 @@ LASTING = 2  # the fewest periods on each side of a step
 
 def lasting_changes(slices: Slices, model: ModelAnalysis, whole: ModelAnalysis) -> list[LastingChange] | None:
     """Those that are clear, the clearest first. None if there was nothing to test."""
-    timing, level = slices.arrangement.timing, model.setting.level
-    if timing is None or model.setting.interval is None or model.trainings:
+    timing, level = slices.arrangement.timing, model.level
+    if timing is None or model.interval is None or model.trainings:
         return None
     found = []
     for name, metric in tested_metrics(model.plan).items():

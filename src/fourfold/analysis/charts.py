@@ -8,8 +8,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from fourfold.analysis.details import BinaryDetails
 from fourfold.analysis.estimates import Estimate, EstimateTable
-from fourfold.analysis.report import BinaryDetails, ModelReport, Report, challengers
+from fourfold.analysis.models import ModelReport
+from fourfold.analysis.report import Report, challengers
 from fourfold.arrays import Array, Label
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.sampling import WeightRange
@@ -165,7 +167,7 @@ class _TableSeries(NamedTuple):
     ) -> list[Series]:
         """`own` is the place of the report's table."""
         with np.errstate(all="ignore"):
-            statistics = table_statistics(metrics, tables, tables.sizes)
+            statistics = table_statistics(metrics, tables)
         if self.weights is not None:
             statistics = with_weights(metrics, statistics, self.weights, tables, self.positive)
         found = EstimateTable(

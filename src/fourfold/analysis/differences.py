@@ -51,7 +51,7 @@ class Pair(NamedTuple):
 
 def difference(pair: Pair, level: float | None = None) -> Difference:
     """The one paired test, of comparisons, slices and leaderboards, before any correction for their number."""
-    level = level or pair.baseline.setting.level
+    level = level or pair.baseline.level
     pooled = _of_pooled_rows(pair, level)
     if pair.over is None:
         return pooled
@@ -60,7 +60,7 @@ def difference(pair: Pair, level: float | None = None) -> Difference:
 
 
 def _of_pooled_rows(pair: Pair, level: float) -> Difference:
-    (before, after), group, interval = pair.statistics, pair.group, pair.baseline.setting.interval
+    (before, after), group, interval = pair.statistics, pair.group, pair.baseline.interval
     value = after.value.item(group) - before.value.item(group)
     if interval is None or not math.isfinite(value):
         return Difference(value)
@@ -82,7 +82,7 @@ def _of_pooled_rows(pair: Pair, level: float) -> Difference:
 
 
 def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Difference:
-    metric, interval, (before, after) = pair.metric, pair.baseline.setting.interval, pair.statistics
+    metric, interval, (before, after) = pair.metric, pair.baseline.interval, pair.statistics
     variance, errors, test = of_group(pairing, pair.group)
     units, published = (
         min(before.units.item(pair.group), after.units.item(pair.group)),
@@ -142,7 +142,7 @@ def _from_own_intervals(
     new, old = (
         model.table.of_group(pair.group)[pair.metric.name] for model in (pair.challenger, pair.baseline)
     )
-    gap, stretch = gap_between(new, old, correlation), z_score(level) / z_score(pair.baseline.setting.level)
+    gap, stretch = gap_between(new, old, correlation), z_score(level) / z_score(pair.baseline.level)
     below, above = (gap.value - gap.low) * stretch, (gap.high - gap.value) * stretch
     error = (below if value > 0 else above) / z_score(level)
     return below, above, differences.two_sided_p(value / error) if error >= 1e-14 else 1.0, "mover"
@@ -225,3 +225,10 @@ def gap_between(
     one, other = (Bounded(*np.array([e.value, e.low, e.high])) for e in (first, second))
     value, low, high = mover(one, other, correlation)
     return Difference(float(value), float(low), float(high))
+
+
+def shared_metrics(baseline: MetricPlan, challenger: MetricPlan) -> list[Metric]:
+    others = challenger.selection.metrics
+    return [
+        metric for name, metric in baseline.selection.metrics.items() if name in others and metric.of_model
+    ]

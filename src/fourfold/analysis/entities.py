@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
+from fourfold.analysis.details import ClassDetails, Details
 from fourfold.analysis.estimates import Estimate
-from fourfold.analysis.report import ClassDetails, Details, GroupRecord, ModelRecord, Report, worked_out
+from fourfold.analysis.report import GroupReport, Report
 from fourfold.analysis.standings import Standings
 from fourfold.arrays import Array
+from fourfold.caching import altered
 from fourfold.errors import InputError, joined, option
 from fourfold.inputs.column import Column
 from fourfold.measure.plans import own_metrics
@@ -125,27 +127,25 @@ def entity_report(report: Report, entities: Entities) -> Report:
         for at, name in enumerate(report.whole.models, 1)
     }
 
-    def retold(group: GroupRecord) -> GroupRecord:
+    def retold(group: GroupReport) -> GroupReport:
         marked = np.zeros(size, bool)
         marked[slices[group.key] if group.key else slice(None)] = True
-        rows = int(marked[entities.rows[0]].sum())
-        models = {
-            name: cast(ModelRecord, own)._replace(
-                rows=rows,
-                estimates=_without_baselines(own.estimates),
-                details=_details(own.details, entities, wrong[name], marked),
-                summaries=Summaries(),
+        rows, models = int(marked[entities.rows[0]].sum()), {}
+        for name, own in group.models.items():
+            estimates, details = (
+                _without_baselines(own.estimates),
+                _details(own.details, entities, wrong[name], marked),
             )
-            for name, own in group.models.items()
-        }
-        return group._replace(rows=rows, models=models)
+            models[name] = altered(
+                own, notes=own.notes, rows=rows, estimates=estimates, details=details, summaries=Summaries()
+            )
+        return altered(group, rows=rows, models=models)
 
-    copy = worked_out(report)
-    whole, *parts = (retold(cast(GroupRecord, group)) for group in (copy.whole, *copy.slices))
+    whole, *parts = map(retold, (report.whole, *report.slices))
     source = report.source and report.source._replace(
         options=report.source.options.but(classes=entities.tokens.classes)
     )
-    return replace(copy, kind="entity", whole=whole, slices=parts, wrong=wrong, source=source)
+    return replace(report, kind="entity", whole=whole, slices=parts, wrong=wrong, source=source)
 
 
 def entity_standings(board: Standings, entities: Entities) -> Standings:

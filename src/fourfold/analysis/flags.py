@@ -7,7 +7,6 @@ false flag below 1 - level.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from fourfold.arrays import Array
 from fourfold.measure.plans import MetricPlan
 from fourfold.metrics.catalog import WATCHED
 from fourfold.metrics.metric import HIGHER, NEITHER, Metric
-from fourfold.uncertainty import differences
+from fourfold.uncertainty.differences import critical_value, two_sided_p
 from fourfold.uncertainty.methods import CLUSTERED, JACKKNIFED
 from fourfold.uncertainty.proportions import Confidence, clopper_pearson, z_score
 from fourfold.uncertainty.statistic import Statistic
@@ -42,18 +41,18 @@ def _testable(found: Statistic) -> Array:
 
 def untested(model: ModelAnalysis) -> dict[str, int]:
     """For each metric that flags are raised on, how many slices are too small to be tested, if any are."""
-    names = tested_metrics(model.plan) if model.setting.interval is not None and len(model.rows) > 1 else ()
+    names = tested_metrics(model.plan) if model.interval is not None and len(model.rows) > 1 else ()
     return {name: count for name in names if (count := int((~_testable(model.found.metrics[name])).sum()))}
 
 
-def worse_than_rest(model: ModelAnalysis, partitions: Array) -> Flags:
+def worse_than_rest(model: ModelAnalysis, whole: ModelAnalysis, partitions: Array) -> Flags:
     """Where a model is clearly worse than in the other slices of the same partition together."""
     flags: Flags = {}
-    metrics, found, level = tested_metrics(model.plan), model.found, model.setting.level
-    if model.setting.interval is None or len(model.rows) < 2 or not metrics:
+    metrics, found, level = tested_metrics(model.plan), model.found, model.level
+    if model.interval is None or len(model.rows) < 2 or not metrics:
         return flags
     table = model.table
-    if model.setting.confidence != Confidence(level):
+    if model.confidence != Confidence(level):
         table = EstimateTable(metrics, found.metrics, found.tables, Confidence(level))
     testable = {name: _testable(found.metrics[name]) for name in metrics}
     tests = sum(int(marked.sum()) for marked in testable.values())
@@ -62,7 +61,10 @@ def worse_than_rest(model: ModelAnalysis, partitions: Array) -> Flags:
         figures = table.values[row], table.lows[row], table.highs[row]
         worse = _below_rest(metric, *figures, found.metrics[name], partitions, level, (1 - level) / tests)
         for number in np.flatnonzero(worse & testable[name]).tolist():
-            flags.setdefault(number, []).append(name)
+            # With folds or runs, its interval must also miss the overall value.
+            own = model.estimates(number)[name] if model.trainings else None
+            if own is None or not own.low <= whole.estimates(0)[name].value <= own.high:
+                flags.setdefault(number, []).append(name)
     return flags
 
 
@@ -103,31 +105,30 @@ def _below_rest(
         return rest - value > np.hypot(reach, rest_reach)
 
 
-def regressions(baseline: ModelAnalysis, challengers: Sequence[ModelAnalysis]) -> list[Flags]:
+def regressions(baseline: ModelAnalysis, *challengers: ModelAnalysis) -> list[Flags]:
     """For each challenger, where it is clearly worse than the baseline."""
     flags: list[Flags] = [{} for _ in challengers]
-    level, tests = baseline.setting.level, []
+    level, tests = baseline.level, []
     for name, metric in tested_metrics(baseline.plan).items():
-        units = baseline.found.metrics[name].units
+        groups = np.flatnonzero(baseline.found.metrics[name].units > FEWEST_TESTED - 0.5).tolist()
         for own, challenger in zip(flags, challengers, strict=True):
-            for group in (
-                np.flatnonzero(units > FEWEST_TESTED - 0.5).tolist()
-                if name in challenger.found.metrics
-                else ()
-            ):
-                found = difference(Pair.of(metric, baseline, challenger, group)._replace(over=None))
-                if not math.isnan(found.raw_p_value):
-                    tests.append((own, group, metric, found, units.item(group)))
+            for group in groups if name in challenger.found.metrics else ():
+                pair = Pair.of(metric, baseline, challenger, group)
+                if not math.isnan((found := difference(pair._replace(over=None))).raw_p_value):
+                    tests.append((own, pair, found))
     bar = min(2 * (1 - level) / max(len(tests), 1), 0.5)
-    for own, group, metric, found, size in tests:
-        if side_of(metric, found) == "worse":
-            is_student = found.method == "paired-t" or str(found.method).endswith((CLUSTERED, JACKKNIFED))
-            freedom = size - 1 if is_student else math.inf
-            # Student's full tail, turned into the p-value that this test gives at the same statistic.
-            if _tail(found, level) < differences.two_sided_p(
-                differences.critical_value(1 - bar, size - 1), freedom
-            ):
-                own.setdefault(group, []).append(metric.name)
+    for own, pair, found in tests:
+        if side_of(pair.metric, found) != "worse":
+            continue
+        freedom = pair.statistics[0].units.item(pair.group) - 1
+        is_student = found.method == "paired-t" or str(found.method).endswith((CLUSTERED, JACKKNIFED))
+        # Student's full tail, turned into the p-value that this test gives at the same statistic.
+        needed = two_sided_p(critical_value(1 - bar, freedom), freedom if is_student else math.inf)
+        # With folds or runs, it must also be clear given the variance between them.
+        if _tail(found, level) < needed and (
+            pair.over is None or difference(pair).p_value < (1 - level) / len(baseline.rows)
+        ):
+            own.setdefault(pair.group, []).append(pair.metric.name)
     return flags
 
 
@@ -136,4 +137,4 @@ def _tail(found: Difference, level: float) -> float:
     if found.method != "bootstrap":
         return found.raw_p_value
     reach = max(found.high - found.value, found.value - found.low)
-    return differences.two_sided_p(found.value / reach * differences.critical_value(level))
+    return two_sided_p(found.value / reach * z_score(level))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -38,7 +37,7 @@ def gains_at(tables: Iterable[tuple[float, Tally]], aside: SetAside, level: floa
     options = Options(metrics=RATES, level=level, interval=None if aside.loose_elements else "auto")
     cuts = []
     for threshold, tally in tables:
-        record = record_summary(Summaries(tally, set_aside=aside), options, lambda *_: math.nan)
+        record = record_summary(Summaries(tally, set_aside=aside), options)
         estimates, (tp, fp, _, _) = first_model(report_of(record, options)).estimates, tally.cells.tolist()
         cuts.append(Gain(threshold, tp + fp, tp, {name: estimates[name] for name in RATES}))
     return cuts

@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from fourfold.analysis.estimates import Difference, Estimate, EstimateTable
-from fourfold.analysis.report import Gap, GapTable, Report, SliceStatistics, slice_key
+from fourfold.analysis.models import ModelAnalysis
+from fourfold.analysis.report import Gap, GapTable, Report, slice_key
 from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.metrics.metric import Metric, measured_name
@@ -44,7 +45,7 @@ def gap_table(report: Report, metric: str, reference: object = None) -> GapTable
     )
 
 
-def _references(report: Report, record: SliceStatistics, given: object) -> Array:
+def _references(report: Report, record: ModelAnalysis, given: object) -> Array:
     """For each slice, the number of its reference: by default the largest slice of its partition."""
     partitions = report.arrangement.partitions([part.key for part in report.slices])
     references = np.empty(len(partitions), np.intp)
@@ -83,7 +84,7 @@ def named_slice(report: Report, given: object, argument: str) -> int:
 
 
 def _differences(
-    report: Report, metric: Metric, record: SliceStatistics, references: Array
+    report: Report, metric: Metric, record: ModelAnalysis, references: Array
 ) -> list[Difference]:
     """Each slice minus its reference, before any correction."""
     confidence = record.confidence
@@ -136,7 +137,7 @@ def _differences(
 
 
 def _unpaired_delong(
-    estimates: list[Estimate], metric: Metric, record: SliceStatistics, pair: list[int], units: Array
+    estimates: list[Estimate], metric: Metric, record: ModelAnalysis, pair: list[int], units: Array
 ) -> Difference:
     assert record.confidence is not None
     value = estimates[0].value - estimates[1].value

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from fourfold.analysis.details import ClassDetails, ClassRow
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import (
-    ClassDetails,
-    ClassRow,
     Gap,
     GroupReport,
     Report,

@@ -1,193 +1,70 @@
-"""One model's part of a report: its estimates, its counts or table of classes, and its notes."""
+"""One model's part of a report: its estimates, its details and its notes."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
-from itertools import chain, islice
-from typing import TypeAlias
-
-import numpy as np
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain
 
 from fourfold.analysis.cautions import Cautions, miscalibrated, plan_notes
-from fourfold.analysis.estimates import Estimate, EstimateTable
-from fourfold.analysis.report import (
-    BinaryDetails,
-    Cells,
-    ClassDetails,
-    ClassRow,
-    ConfusedPair,
-    ConfusionMatrix,
+from fourfold.analysis.details import (
     Details,
-    QueryDetails,
+    binary_details,
+    class_details,
+    query_details,
 )
+from fourfold.analysis.estimates import Estimate, EstimateTable
 from fourfold.analysis.trainings import RowsPart, averaged_estimate, level_for_folds, training_notes_of
-from fourfold.arrays import Array, combined, of_group, stacked
-from fourfold.measure.plans import MetricPlan
+from fourfold.arrays import of_group
 from fourfold.measure.record import (
-    ClassStatistics,
     OverTrainings,
-    QueryCounts,
+    Record,
     Statistics,
     Variation,
 )
-from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
-from fourfold.metrics.catalog import HEADLINE, SCORE_METRICS
-from fourfold.metrics.counts import CountMetric
-from fourfold.metrics.metric import ALIASES, Metric
-from fourfold.metrics.own import Own
+from fourfold.metrics.catalog import HEADLINE
+from fourfold.metrics.metric import Metric
+from fourfold.options import Options
 from fourfold.summaries.bundle import Summaries
-from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.differences import Paired
 from fourfold.uncertainty.proportions import Confidence, is_single
-from fourfold.uncertainty.statistic import Statistic, table_statistics, with_unknown, with_weights
+from fourfold.uncertainty.statistic import Statistic, with_unknown, with_weights
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
-from fourfold.wording.notes import Miscalibration, Note, quotable
-
-MOST_IN_MATRIX = 100
-MOST_CONFUSED = 20
-MOST_INVALID = 100
-Settled: TypeAlias = Callable[[dict[str, Statistic]], dict[str, Statistic]]
-
-
-def binary_details(plan: MetricPlan, cells: Array) -> BinaryDetails:
-    table = Cells(*cells.tolist())
-    shown = table if plan.has_predictions else None
-    return BinaryDetails(
-        *plan.labels, table.tp + table.fn, table.fp + table.tn, plan.threshold, shown, plan.score_type
-    )
-
-
-def query_details(plan: MetricPlan, found: QueryCounts, group: int) -> QueryDetails:
-    # A metric with its k in its name needs no heading to say it.
-    with_k = (m for m in plan.selection.metrics.values() if m.parameter and m.parameter.name == "k")
-    k = next((m.argument for m in with_k if not m.has_argument_in_name), None)
-    return QueryDetails(
-        found.queries.item(group), {name: n.item(group) for name, n in found.skipped.items()}, k
-    )
-
-
-def class_details(
-    plan: MetricPlan,
-    tally: ClassTally | None,
-    scores: ClassStatistics | None,
-    confidence: Confidence | None,
-    is_slice: bool,
-    settled: Settled,
-) -> ClassDetails:
-    """Of one group. A slice lists only the classes that it has, and the intervals are always by formula."""
-    rows = _per_class(plan, tally, scores, confidence, is_slice, settled)
-    matrix, pairs = None, []
-    if isinstance(tally, PairTally):
-        pairs = [ConfusedPair(*pair) for pair in tally.most_confused(MOST_CONFUSED)]
-        if len(classes := [row.label for row in rows]) <= MOST_IN_MATRIX:
-            cells = tally.matrix(classes)
-            matrix = ConfusionMatrix(classes, cells[:, :-1].tolist(), cells[:, -1].tolist())
-    invalid = dict(islice(quotable(tally.invalid()).items(), MOST_INVALID)) if tally else {}
-    averages = _averages(tally, confidence, settled) if tally else {}
-    return ClassDetails(plan.average, rows, averages, invalid, matrix, pairs, plan.threshold)
-
-
-def _averages(
-    tally: ClassTally, confidence: Confidence | None, settled: Settled
-) -> dict[str, dict[str, Estimate]]:
-    found = stacked([{m.name: tally.statistic(m, average) for m in HEADLINE} for average in tally.averages])
-    table = EstimateTable({metric.name: metric for metric in HEADLINE}, settled(found), None, confidence)
-    return {average: table.of_group(number) for number, average in enumerate(tally.averages)}
-
-
-def _per_class(
-    plan: MetricPlan,
-    tally: ClassTally | None,
-    scores: ClassStatistics | None,
-    confidence: Confidence | None,
-    is_slice: bool,
-    settled: Settled,
-) -> list[ClassRow]:
-    if tally is not None:
-        supports, occurs = formulas.support(tally.cells), formulas.occurring(tally.cells)
-    else:
-        assert scores is not None
-        supports, occurs = scores.supports, scores.supports > 0
-    kept = np.flatnonzero(occurs | (not is_slice))
-    # A loss of one label is no news beside its precision and recall, but the areas under its curves are.
-    metrics = {
-        n: m
-        for n, m in SCORE_METRICS.items()
-        if scores and n in scores.metrics and not (m.of_probabilities or m.parameter)
-    }
-    statistics = combined([scores.metrics], lambda arrays: arrays[0][kept]) if scores else {}
-    shown: dict[str, Metric] = {**metrics}
-    tables = None
-    if tally is not None and len(kept):
-        asked = [
-            m
-            for m in plan.selection.of_type(CountMetric)
-            if m.parameter is counts.BETA or m.name in ALIASES or isinstance(m, Own)
-        ]
-        counted = [
-            m.variant(family=counts.family_of(m.among))
-            for m in (*HEADLINE, *asked)
-            if isinstance(m, CountMetric)
-        ]
-        tables = tally.class_tables.at(kept)
-        statistics |= table_statistics(
-            counted, tables, tables.sizes, within=of_group(tally.within_strata, kept)
-        )
-        shown = {**{metric.name: metric for metric in counted}, **metrics}
-    table = EstimateTable(shown, settled(statistics), tables, confidence) if shown and len(kept) else None
-    return [
-        ClassRow(
-            plan.classes[place],
-            supports.item(place),
-            None if tally is None else Cells(*tally.cells[place].tolist()),
-            table.of_group(number) if table else {},
-            plan.label_thresholds[place] if plan.label_thresholds else None,
-        )
-        for number, place in enumerate(kept.tolist())
-    ]
-
-
-class Setting:
-    """What holds for every model and group of a report."""
-
-    def __init__(self, level: float, interval: str | None, clustered: bool, weighted: bool) -> None:
-        self.level, self.interval, self.clustered, self.weighted = level, interval, clustered, weighted
-        self.confidence = None if interval is None else Confidence(level, interval)
+from fourfold.wording.notes import Miscalibration, Note
 
 
 class ModelAnalysis:
     """One model in all the groups of a record."""
 
     def __init__(
-        self,
-        plan: MetricPlan,
-        record: Statistics,
-        number: int,
-        setting: Setting,
-        of_slices: bool,
-        baseline: ModelAnalysis | None,
-        unknown: tuple[float, float | None],
+        self, record: Record, found: Statistics, name: str, options: Options, baseline: ModelAnalysis | None
     ) -> None:
-        """The model has the place `number` in the record. `unknown` is as `Labelling.unknown_to` gives it."""
-        self.plan, self.number, self.setting, self.of_slices, self._baseline = (
-            plan,
-            number,
-            setting,
-            of_slices,
-            baseline,
+        """`found` is the record's part for all the rows, or for the slices."""
+        self.plan, self.number, self._baseline = record.plans[name], [*record.plans].index(name), baseline
+        self.level, self.interval = options.level, options.interval
+        self.confidence = None if self.interval is None else Confidence(self.level, self.interval)
+        self.clustered, self.weighted, self.of_slices = (
+            record.clustered,
+            record.weighted,
+            found is not record.whole,
         )
-        self.rows, self.weights, self.trainings = record.rows, record.weights, record.trainings
-        self._paired, self._unknown = dict[str, Paired](), unknown
-        found = record.models[number]
-        self.found = found._replace(metrics=self.settled(found.metrics, tables=found.tables))
+        self.rows, self.weights, self.trainings = found.rows, found.weights, found.trainings
+        labelling = record.strata and record.strata.labelling
+        call = self.plan.labels[0] if self.plan.threshold is None else True
+        self._unknown: tuple[float, float | None] = labelling.unknown_to(name, call) if labelling else (0, 0)
+        own, self._paired = found.models[self.number], dict[str, Paired]()
+        self.found = own._replace(metrics=self.settled(own.metrics, tables=own.tables))
         self.table = EstimateTable(
-            plan.selection.metrics, self.found.metrics, found.tables, setting.confidence
+            self.plan.selection.metrics, self.found.metrics, own.tables, self.confidence
         )
+
+    def __getstate__(self) -> dict[str, object]:
+        # A summary that is yet to be built refers to the rows.
+        return vars(self) | {"found": self.found._replace(summaries=[])}
 
     def settled(
         self, found: dict[str, Statistic], group: int | slice = slice(None), tables: Tables | None = None
@@ -203,7 +80,7 @@ class ModelAnalysis:
                     name: with_unknown(defined.get(name, HEADLINE[0]), each, *self._unknown, own, tables)
                     for name, each in found.items()
                 }
-        if self.of_slices and self.setting.clustered and not self.trainings:
+        if self.of_slices and self.clustered and not self.trainings:
             found = {name: each.within_lone_clusters() for name, each in found.items()}
         return found
 
@@ -212,7 +89,7 @@ class ModelAnalysis:
         """By group."""
         if self.plan.kind != "binary":
             return {}
-        return miscalibrated(self.plan.selection, self.found.metrics, self.table, self.setting.confidence)
+        return miscalibrated(self.plan.selection, self.found.metrics, self.table, self.confidence)
 
     def is_one_cluster(self, group: int) -> bool:
         found = (each.clustering for each in self.found.metrics.values())
@@ -220,23 +97,17 @@ class ModelAnalysis:
 
     def paired(self, name: str) -> Paired | None:
         """How a metric's difference from the baseline varies in each group, if that was measured."""
-        if (
-            name not in self._paired
-            and self._baseline
-            and name in self.found.changes.keys() & self._baseline.found.metrics
-        ):
-            statistics = self._baseline.found.metrics[name], self.found.metrics[name]
+        before = self._baseline.found.metrics.get(name) if self._baseline else None
+        if name not in self._paired and before and (change := self.found.changes.get(name)):
             self._paired[name] = Paired.of(
-                self.plan.selection.metrics[name], self.found.changes[name], *statistics
+                self.plan.selection.metrics[name], change, before, self.found.metrics[name]
             )
         return self._paired.get(name)
 
     def rows_part(self, name: str, group: int) -> RowsPart:
-        own, setting = self.found.metrics[name].clustering, self.setting
+        own = self.found.metrics[name].clustering
         return RowsPart(
-            setting.level,
-            math.inf if own is None else own.freedom.item(group),
-            setting.interval == "published",
+            self.level, own.freedom.item(group) if own else math.inf, self.interval == "published"
         )
 
     def estimates(self, group: int) -> dict[str, Estimate]:
@@ -250,15 +121,14 @@ class ModelAnalysis:
         }
 
 
-class ModelInGroup:
-    """A `ModelReport`."""
+class ModelReport:
+    """One model on all the rows, or on one slice. Each part is worked out when it is first read."""
 
     def __init__(self, model: ModelAnalysis, group: int) -> None:
-        self.model, self.group = model, group
+        self.model, self.group, self.rows = model, group, model.rows.item(group)
 
-    @property
-    def rows(self) -> int:
-        return self.model.rows.item(self.group)
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"summaries": self.summaries}
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -281,9 +151,8 @@ class ModelInGroup:
 
         over = model.trainings[self.group] if model.trainings else None
         runs, paired_runs = (of_runs(over.models), of_runs(over.paired)) if over else ({}, {})
-        setting = model.setting
         return Variation(
-            metrics, paired, tables, runs, paired_runs, setting.weighted, setting.interval is not None
+            metrics, paired, tables, runs, paired_runs, model.weighted, model.interval is not None
         )
 
     @property
@@ -299,6 +168,7 @@ class ModelInGroup:
 
     @cached_property
     def undefined(self) -> dict[str, str]:
+        """Why, for each metric that is NaN."""
         names = [name for name, each in self.estimates.items() if math.isnan(each.value)]
         tables = self._tables
         margins = counts.margins(tables.cells) if names and tables else {}
@@ -317,48 +187,46 @@ class ModelInGroup:
         if found.queries:
             return query_details(plan, found.queries, self.group)
         scores = of_group(found.by_class, self.group)
-        confidence = self.model.setting.confidence
-        if confidence and self.model.trainings:
-            confidence = confidence._replace(
-                level=level_for_folds(self.model.trainings[self.group], confidence.level)
-            )
-        settled = partial(self.model.settled, group=self.group)
-        return class_details(plan, self._tally, scores, confidence, self.model.of_slices, settled)
+        return class_details(plan, self._tally, scores, self.model.of_slices, self._table_of)
+
+    def _table_of(
+        self, metrics: Sequence[Metric], found: dict[str, Statistic], tables: Tables | None
+    ) -> EstimateTable:
+        model, confidence = self.model, self.model.confidence
+        if confidence and model.trainings:
+            confidence = confidence._replace(level=level_for_folds(model.trainings[self.group], model.level))
+        return EstimateTable(
+            {m.name: m for m in metrics}, model.settled(found, self.group), tables, confidence
+        )
 
     @cached_property
     def notes(self) -> list[str]:
-        plan, found, setting = self.model.plan, self.model.found, self.model.setting
-        clustered = setting.clustered and not (self.model.of_slices and self.model.is_one_cluster(self.group))
+        model, group = self.model, self.group
+        plan, found, is_slice = model.plan, model.found, model.of_slices
+        clustered = model.clustered and not (is_slice and model.is_one_cluster(group))
         cautions = Cautions(
-            plan,
-            found,
-            self.group,
-            self.rows,
-            self.estimates,
-            self.undefined,
-            clustered,
-            setting.weighted,
-            self.model.of_slices,
+            plan, found, group, self.rows, self.estimates, self.undefined, clustered, model.weighted, is_slice
         )
         own: Iterable[Note]
-        tables = self._tables
         backwards = [*cautions.of_order()]
-        if tables:
+        if tables := self._tables:
             # Scores that run backwards are not to be recalibrated.
-            off = (
-                [] if backwards and not self.model.of_slices else self.model.miscalibrated.get(self.group, [])
-            )
+            off = [] if backwards and not is_slice else model.miscalibrated.get(group, [])
             own = chain(cautions.of_binary(tables), cautions.of_calibration(off))
         else:
             own = cautions.of_queries(found.queries) if found.queries else cautions.of_classes(self._tally)
-        once = [*backwards, *([] if self.model.of_slices else plan_notes(plan))]
-        if self.model.trainings:
-            once += training_notes_of(
-                self.model.trainings[self.group],
-                self.model.number,
-                plan.selection.main,
-                setting.interval == "published",
-            )
+        once = [*backwards, *([] if is_slice else plan_notes(plan))]
+        if model.trainings:
+            published = model.interval == "published"
+            once += training_notes_of(model.trainings[group], model.number, plan.selection.main, published)
             # The notes on methods are about the interval of the pooled rows, from which the final one is made.
-            cautions = cautions._replace(estimates=self.model.table.of_group(self.group))
-        return [str(note) for note in [*once, *own, *cautions.of_methods(setting.interval)]]
+            cautions = cautions._replace(estimates=model.table.of_group(group))
+        return [str(note) for note in [*once, *own, *cautions.of_methods(model.interval)]]
+
+
+def analyses(record: Record, found: Statistics, options: Options) -> dict[str, ModelAnalysis]:
+    """By model, the baseline first."""
+    models: dict[str, ModelAnalysis] = {}
+    for name in record.plans:
+        models[name] = ModelAnalysis(record, found, name, options, next(iter(models.values()), None))
+    return models

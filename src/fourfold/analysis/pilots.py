@@ -8,16 +8,9 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from fourfold.analysis.report import (
-    BinaryDetails,
-    ClassDetails,
-    ModelReport,
-    QueryDetails,
-    Report,
-    baseline,
-    challengers,
-    first_model,
-)
+from fourfold.analysis.details import BinaryDetails, ClassDetails, QueryDetails
+from fourfold.analysis.models import ModelReport
+from fourfold.analysis.report import Report, baseline, challengers, first_model
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, joined, listed, option, shown
 from fourfold.inputs.numbers import check_number
@@ -238,7 +231,7 @@ def _tables(shares: Array) -> Tables:
 def _of_table(metric: Metric, shares: Array) -> Sample:
     assert isinstance(metric, CountMetric)
     tables = _tables(shares)
-    found = table_statistics([metric], tables, tables.sizes)[metric.name]
+    found = table_statistics([metric], tables)[metric.name]
     if not np.isfinite(found.value):
         raise InputError(f"{metric.name} has no finite value with those. Change {option('expected')}.")
     return Sample(metric, found, tables)

@@ -1,7 +1,7 @@
 """What an evaluation or a comparison found, as typed data. Every view and every public result reads this.
 
-A report may have thousands of slices, of which a reader sees a few. So groups and models are protocols, whose
-members are worked out when they are first read.
+A report may have thousands of slices, of which a reader sees a few. So a group's parts are worked out when they are
+first read.
 """
 
 from __future__ import annotations
@@ -9,14 +9,18 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fourfold.analysis.differences import Pair, corrected, difference, shared_metrics, verdict
 from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.models import ModelAnalysis, ModelReport
+from fourfold.analysis.trainings import TrainingReport, training_report
 from fourfold.arrays import Array, Label
-from fourfold.inputs.meaning import ScoreType
-from fourfold.measure.record import Judging, ModelStatistics, Variation, WrongRows
+from fourfold.caching import altered
+from fourfold.measure.record import Judging, WrongRows
 from fourfold.measure.slices import UNARRANGED, Arrangement
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.classes import class_values
@@ -25,176 +29,80 @@ from fourfold.metrics.metric import HIGHER, Metric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
 from fourfold.reading.inputs import Provenance
-from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.uncertainty.proportions import Confidence
+from fourfold.wording import notes
 
 
-class Cells(NamedTuple):
-    """Each is an int, or a float if the rows are weighted."""
-
-    tp: float
-    fp: float
-    fn: float
-    tn: float
-
-
-class BinaryDetails(NamedTuple):
-    positive: Label | None
-    negative: Label | None
-    positives: float
-    negatives: float
-    threshold: float | None
-    confusion: Cells | None  # None for scores with no threshold
-    score_type: ScoreType = ScoreType.UNSTATED
-
-
-class ClassRow(NamedTuple):
-    """One class against the rest."""
-
-    label: Label
-    support: float
-    confusion: Cells | None
-    estimates: dict[str, Estimate]
-    threshold: float | None = None  # where each label was given its own
-
-
-class ConfusionMatrix(NamedTuple):
-    classes: list[Label]
-    matrix: list[list[float]]  # a row for each true class
-    invalid: list[float]  # each true class's invalid answers
-
-
-class ConfusedPair(NamedTuple):
-    true: Label
-    predicted: Label
-    mass: float
-
-
-class ClassDetails(NamedTuple):
-    average: str
-    per_class: list[ClassRow]
-    averages: dict[str, dict[str, Estimate]]  # by average, then by metric
-    invalid: dict[Label, float]  # the commonest answers outside the classes
-    # With one label to a row. Of very many classes there is no matrix.
-    confusion: ConfusionMatrix | None
-    most_confused: list[ConfusedPair]
-    threshold: float | None  # with several labels to a row
-
-
-class QueryDetails(NamedTuple):
-    queries: int
-    skipped: dict[str, int]  # by metric
-    k: int | None
-
-
-Details: TypeAlias = BinaryDetails | ClassDetails | QueryDetails
-
-
-class Training(NamedTuple):
-    """One trained model's rows. None stands for what was not given."""
-
-    run: Label | None
-    fold: Label | None
-    rows: int
-
-
-class ErrorParts(NamedTuple):
-    """The parts of a standard error, which add in squares."""
-
-    rows: float  # it would remain with any number of runs
-    runs: float
-
-
-class TrainingReport(NamedTuple):
-    trainings: Sequence[Training]
-    values: Mapping[str, Mapping[str, Sequence[float]]]  # by model, metric and training
-    is_averaged: bool  # False if the folds had to be pooled
-    # By model and metric, if there are several runs
-    error_parts: Mapping[str, Mapping[str, ErrorParts]]
-    difference_error_parts: Mapping[str, Mapping[str, ErrorParts]]
-
-    @property
-    def runs(self) -> int:
-        """0 if none were given."""
-        return len({each.run for each in self.trainings} - {None})
-
-    @property
-    def has_folds(self) -> bool:
-        return self.trainings[0].fold is not None
-
-    def of_model(self, name: str) -> TrainingReport:
-        return self._replace(
-            values={"": self.values[name]},
-            error_parts={"": self.error_parts[name]},
-            difference_error_parts={},
-        )
-
-
-class ModelReport(Protocol):
-    """One model on all the rows, or on one slice."""
-
-    @property
-    def rows(self) -> int: ...
-    @property
-    def estimates(self) -> Mapping[str, Estimate]: ...
-    @property
-    def undefined(self) -> Mapping[str, str]:
-        """Why, for each metric that is NaN."""
-
-    @property
-    def notes(self) -> Sequence[str]: ...
-    @property
-    def details(self) -> Details: ...
-    @property
-    def summaries(self) -> Summaries: ...
-    @property
-    def variation(self) -> Variation: ...
-
-
-class GroupReport(Protocol):
+@dataclass(eq=False, repr=False)
+class GroupReport:
     """All the models on all the rows, or on one slice."""
 
-    @property
-    def key(self) -> tuple[Label | None, ...]:
-        """A slice's value in each column of `by`, with None for a missing one. Empty for all the rows.
+    analyses: dict[str, ModelAnalysis]
+    group: int
+    # A slice's value in each column of `by`, with None for a missing one. Where each column is sliced apart, it is a
+    # column's name and its value.
+    key: tuple[Label | None, ...] = ()
+    # On a slice: for the one model, or for each challenger, the metrics on which it is clearly worse
+    worse: Mapping[str, list[str]] | None = None
+    # The notes that stand before and after those about each model
+    opening: Sequence[str] = ()
+    closing: Sequence[str] = ()
 
-        Where each column is sliced apart, it is a column's name and its value.
-        """
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"models": self.models}
 
     @property
-    def rows(self) -> int: ...
-    @property
-    def models(self) -> Mapping[str, ModelReport]:
+    def _baseline(self) -> ModelAnalysis:
+        return next(iter(self.analyses.values()))
+
+    @cached_property
+    def rows(self) -> int:
+        return self._baseline.rows.item(self.group)
+
+    @cached_property
+    def models(self) -> dict[str, ModelReport]:
         """The baseline comes first. An evaluation has one model, whose name is empty."""
+        return {name: ModelReport(model, self.group) for name, model in self.analyses.items()}
 
-    @property
-    def differences(self) -> Mapping[str, Mapping[str, Difference]]:
+    @cached_property
+    def differences(self) -> dict[str, dict[str, Difference]]:
         """By challenger, then by metric."""
+        baseline, found = self._baseline, {}
+        for name, model in [*self.analyses.items()][1:]:
+            metrics = shared_metrics(baseline.plan, model.plan)
+            found[name] = {m.name: difference(Pair.of(m, baseline, model, self.group)) for m in metrics}
+        return corrected(found)
 
-    @property
-    def verdicts(self) -> Mapping[str, str]: ...
-    @property
-    def notes(self) -> Sequence[str]:
-        """Those about the rows, about each model and about the slices, each said once."""
-
-    @property
-    def worse(self) -> Mapping[str, list[str]] | None:
-        """On a slice: for the one model, or for each challenger, the metrics on which it is clearly worse."""
-
-    @property
+    @cached_property
     def trainings(self) -> TrainingReport | None:
         """With folds or runs. The estimates and differences are then averages over those."""
+        found = self._baseline.trainings
+        return None if found is None else training_report(found[self.group], list(self.analyses))
 
+    @cached_property
+    def verdicts(self) -> dict[str, str]:
+        first, baseline = next(iter(self.analyses.items()))
+        # A marker, such as a blood test, was never trained, so the caveat on training does not apply.
+        are_markers = all(model.plan.score_type.is_marker for model in self.analyses.values())
+        scope = "" if baseline.trainings or are_markers else f" {notes.as_trained()}"
+        return {
+            name: verdict(first, name, baseline.plan, found, baseline.level, len(self.differences)) + scope
+            for name, found in self.differences.items()
+        }
 
-class SliceStatistics(NamedTuple):
-    """The part of the record that gaps are worked out from."""
-
-    found: ModelStatistics  # with no summaries
-    rows: Array
-    confidence: Confidence | None
-    clustered: bool
+    @cached_property
+    def notes(self) -> list[str]:
+        """Those about the rows, about each model and about the slices, each said once."""
+        holders: dict[str, list[str]] = {}
+        for name, model in self.models.items():
+            for note in model.notes:
+                holders.setdefault(note, []).append(name)
+        own = [
+            note if len(who) == len(self.models) else str(notes.for_models(who, note))
+            for note, who in holders.items()
+        ]
+        return [*self.opening, *own, *self.closing]
 
 
 class Gap(NamedTuple):
@@ -259,7 +167,6 @@ class Report:
     settings: Mapping[str, object]  # the options that it takes to make the report again
     design: StudyDesign
     arrangement: Arrangement = UNARRANGED
-    slice_statistics: SliceStatistics | None = None  # of an evaluation
     gaps: Sequence[GapTable] = ()  # those that were asked for
     changes: Sequence[LastingChange] | None = None  # None unless periods were tested
     judgings: Mapping[str, Judging] | None = None  # by model
@@ -274,37 +181,17 @@ class Report:
         """Whether the slices are periods and nothing else."""
         return self.arrangement.timing is not None and len(self.by) == 1
 
+    @property
+    def slice_statistics(self) -> ModelAnalysis | None:
+        """Of an evaluation. Gaps are worked out from it."""
+        return self.slices[0].analyses.get("") if self.slices else None
+
     def where(self, part: GroupReport) -> dict[str, Label | None]:
         """A slice's value in each column that defines it."""
         return self.arrangement.where(self.by, part.key)
 
 
 SliceKey: TypeAlias = Label | tuple[Label | None, ...] | None
-
-
-class ModelRecord(NamedTuple):
-    """A `ModelReport` with nothing left to work out."""
-
-    rows: int
-    estimates: Mapping[str, Estimate]
-    undefined: Mapping[str, str]
-    notes: Sequence[str]
-    details: Details
-    summaries: Summaries
-    variation: Variation
-
-
-class GroupRecord(NamedTuple):
-    """The same for a `GroupReport`."""
-
-    key: tuple[Label | None, ...]
-    rows: int
-    models: Mapping[str, ModelReport]
-    differences: Mapping[str, Mapping[str, Difference]]
-    verdicts: Mapping[str, str]
-    notes: Sequence[str]
-    worse: Mapping[str, list[str]] | None
-    trainings: TrainingReport | None = None
 
 
 def baseline(report: Report) -> str:
@@ -385,7 +272,6 @@ def of_slice(report: Report, group: GroupReport) -> Report:
         by=(),
         slices=(),
         judgings=None,
-        slice_statistics=None,
         gaps=(),
         changes=None,
         emptied=(),
@@ -398,23 +284,13 @@ def of_slice(report: Report, group: GroupReport) -> Report:
 def of_model(report: Report, group: GroupReport, name: str) -> Report:
     """An evaluation of one model of a comparison."""
     model, main = group.models[name], report.main_of[name]
-    alone = GroupRecord(group.key, model.rows, {"": model}, {}, {}, model.notes, None)
-    alone = alone._replace(trainings=group.trainings and group.trainings.of_model(name))
+    alone = GroupReport({"": model.model}, group.group, group.key)
+    trainings = group.trainings and group.trainings.of_model(name)
+    alone = altered(alone, rows=model.rows, models={"": model}, trainings=trainings)
     wrong = report.wrong and ({"": report.wrong[name]} if name in report.wrong else {})
     return replace(of_slice(report, alone), main=main, main_of={"": main}, wrong=wrong)
 
 
 def worked_out(report: Report) -> Report:
-    """A copy that no longer refers to the rows, and so can be pickled."""
-
-    def copied(group: GroupReport) -> GroupRecord:
-        models = {
-            name: ModelRecord._make(getattr(model, field) for field in ModelRecord._fields)
-            for name, model in group.models.items()
-        }
-        return GroupRecord._make(getattr(group, field) for field in GroupRecord._fields)._replace(
-            models=models
-        )
-
-    slices = [copied(part) for part in report.slices]
-    return replace(report, whole=copied(report.whole), slices=slices, wrong=None, source=None)
+    """A copy that can be pickled without the rows."""
+    return replace(report, wrong=None, source=None)

@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.analysis.details import Details
 from fourfold.analysis.differences import Pair, difference
 from fourfold.analysis.estimates import Estimate
-from fourfold.analysis.models import ModelAnalysis, Setting
-from fourfold.analysis.report import Details, StudyDesign, TrainingReport, rows_averaged
-from fourfold.analysis.reporting import ModelsInGroup, analyses, design_of, opening_notes
+from fourfold.analysis.models import ModelAnalysis, analyses
+from fourfold.analysis.report import GroupReport, StudyDesign, rows_averaged
+from fourfold.analysis.reporting import design_of, opening_notes
+from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import InputError, option
 from fourfold.measure.memory.standings import JointRecord
 from fourfold.metrics.catalog import Kind
@@ -88,7 +90,7 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
     record = joint.record
 
     def analysed(level: float, interval: str | None) -> dict[str, ModelAnalysis]:
-        return analyses(record, record.whole, Setting(level, interval, record.clustered, record.weighted))
+        return analyses(record, record.whole, options.but(level=level, interval=interval))
 
     # Replicates say too little of the far tails that many models reach into.
     by_formula = "auto" if options.interval in (None, "bootstrap") else options.interval
@@ -101,7 +103,7 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
     )
     racing = [at for at in order if np.isfinite(values[at])]
     if not racing or values[order[0]] == math.inf:
-        raise _unranked(metric, names[order[0]], ModelsInGroup(models, 0))
+        raise _unranked(metric, names[order[0]], GroupReport(models, 0))
     lead, covariance = _leads(joint, metric, [*models.values()]), joint.covariance[np.ix_(racing, racing)]
     race = Race(
         values[racing],
@@ -115,7 +117,7 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
     level = race.joint_level(in_reach)
     if (level, options.interval) != (options.level, by_formula):
         models = analysed(level, options.interval)
-    group = ModelsInGroup(models, 0, opening=opening_notes(record))
+    group = GroupReport(models, 0, opening=opening_notes(record))
     notes = list(group.notes)
     if plan.selection.bootstrapped and options.replicates * (1 - level) < FEWEST_BEYOND:
         notes.append(str(grounds.few_replicates(math.ceil(FEWEST_BEYOND / (1 - level)))))
@@ -146,7 +148,7 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
     )
 
 
-def _unranked(metric: Metric, first: str, group: ModelsInGroup) -> InputError:
+def _unranked(metric: Metric, first: str, group: GroupReport) -> InputError:
     why = group.models[first].undefined.get(metric.name)
     facts = (
         f"is undefined for every model: {why}" if why else f"of {first} is infinite: {metric.infinite_when}"

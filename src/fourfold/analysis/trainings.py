@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import ErrorParts, Training, TrainingReport
+from fourfold.arrays import Label
 from fourfold.measure.record import OverTrainings, TrainingStatistics
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.differences import critical_value, two_sided_p
@@ -21,6 +21,46 @@ from fourfold.wording.notes import Note
 
 # Folds that scatter this many times as much as the rows explain, overlap included, are not a random split.
 UNEQUAL_FOLDS = 3.0
+
+
+class Training(NamedTuple):
+    """One trained model's rows. None stands for what was not given."""
+
+    run: Label | None
+    fold: Label | None
+    rows: int
+
+
+class ErrorParts(NamedTuple):
+    """The parts of a standard error, which add in squares."""
+
+    rows: float  # it would remain with any number of runs
+    runs: float
+
+
+class TrainingReport(NamedTuple):
+    trainings: Sequence[Training]
+    values: Mapping[str, Mapping[str, Sequence[float]]]  # by model, metric and training
+    is_averaged: bool  # False if the folds had to be pooled
+    # By model and metric, if there are several runs
+    error_parts: Mapping[str, Mapping[str, ErrorParts]]
+    difference_error_parts: Mapping[str, Mapping[str, ErrorParts]]
+
+    @property
+    def runs(self) -> int:
+        """0 if none were given."""
+        return len({each.run for each in self.trainings} - {None})
+
+    @property
+    def has_folds(self) -> bool:
+        return self.trainings[0].fold is not None
+
+    def of_model(self, name: str) -> TrainingReport:
+        return self._replace(
+            values={"": self.values[name]},
+            error_parts={"": self.error_parts[name]},
+            difference_error_parts={},
+        )
 
 
 class RowsPart(NamedTuple):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -13,11 +12,11 @@ from fourfold.analysis.reporting import report_of
 from fourfold.analysis.standings import Standings, standings_of
 from fourfold.arrays import Values
 from fourfold.batches.accumulator import Accumulator, metrics_of, noted_summary, tagged_in
-from fourfold.errors import InputError, UndefinedMetricWarning, option
+from fourfold.errors import InputError, option
 from fourfold.functions.arguments import ReportOptions, spelled_out
 from fourfold.measure.memory.record import record_rows, record_summary
 from fourfold.measure.memory.standings import record_jointly
-from fourfold.measure.plans import SummaryFunction, TunedThreshold
+from fourfold.measure.plans import TunedThreshold
 from fourfold.measure.record import Record
 from fourfold.options import Options, Use, options_for
 from fourfold.reading.entities import Tokens, checked_for_tags, entities_of
@@ -28,7 +27,7 @@ from fourfold.results.confusion import ClassConfusion, Confusion
 from fourfold.results.evaluation import Evaluation
 from fourfold.results.ranking import Ranking
 from fourfold.results.threshold_choice import ThresholdChoice, tuning_table, usable_threshold
-from fourfold.results.wrapping import public_confusion, public_ranking, unwrap
+from fourfold.results.wrapping import public_summary, unwrap
 from fourfold.summaries.bundle import Summaries
 from fourfold.wording import notes
 
@@ -52,7 +51,7 @@ def report_on_tokens(tokens: Tokens, options: Options) -> Report:
     from fourfold.analysis.entities import entity_report, for_entities
 
     options, entities = for_entities(options), entities_of(tokens, options.entities == "strict")
-    return entity_report(report_of(record_rows(entities.inputs, options, call_own), options), entities)
+    return entity_report(report_of(record_rows(entities.inputs, options), options), entities)
 
 
 def standings_on_rows(inputs: Inputs, options: Options) -> Standings:
@@ -61,7 +60,7 @@ def standings_on_rows(inputs: Inputs, options: Options) -> Standings:
 
         entities = entities_of(inputs, options.entities == "strict")
         return entity_standings(standings_on_rows(entities.inputs, for_entities(options)), entities)
-    return standings_of(record_jointly(inputs, with_plain_thresholds(options), call_own), options)
+    return standings_of(record_jointly(inputs, with_plain_thresholds(options)), options)
 
 
 def report_on_summary(summaries: Summaries, said: Sequence[str], options: Options) -> Report:
@@ -69,19 +68,19 @@ def report_on_summary(summaries: Summaries, said: Sequence[str], options: Option
         summaries.set_aside.require_units(option("interval", options.interval))
     if summaries.set_aside.loose_elements and options.interval is not None:
         options, said = replace(options, interval=None), [*said, str(notes.loose_elements())]
-    record = record_summary(summaries, with_plain_thresholds(options), call_own)
+    record = record_summary(summaries, with_plain_thresholds(options))
     return report_of(record._replace(notes=[*said, *record.notes]), options)
 
 
 def _record(y_true: Values, models: list[Model], options: Options) -> Record:
     if options.data is None:
-        return record_rows(load(y_true, models, options), options, call_own)
+        return record_rows(load(y_true, models, options), options)
     from fourfold.measure.backends import backend_or_options, with_implied_columns
 
     with backend_or_options(y_true, models, options) as way:
         if isinstance(way, Options):
             way = with_implied_columns(way)
-            return record_rows(load(y_true, models, way), way, call_own)
+            return record_rows(load(y_true, models, way), way)
         from fourfold.measure.distributed.record import record_unloaded
         from fourfold.measure.thresholding import RankingSource, with_source
 
@@ -103,13 +102,7 @@ def with_plain_thresholds(options: Options) -> Options:
             else given
         )
 
-    return options if options.threshold is None else replace(options, threshold=plain(options.threshold))
-
-
-def call_own(metric: SummaryFunction, summaries: Summaries) -> float:
-    summary = public_confusion(summaries) if summaries.ranking is None else public_ranking(summaries)
-    with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
-        return float(metric.function(summary))
+    return options.but(threshold=plain(options.threshold), present=public_summary)
 
 
 @spelled_out

@@ -24,7 +24,6 @@ from fourfold.analysis.weak_slices import (
     reason_for,
     shown_metrics,
 )
-from fourfold.api.evaluate import call_own
 from fourfold.arrays import Array
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.reading import read_answers
@@ -61,9 +60,7 @@ class Subsets:
 
     def full_report(self, marked: Array) -> Report:
         """What `evaluate` or `compare` would say."""
-        record = record_part(
-            self.models, rows := np.flatnonzero(marked), self._options, call_own, self._inputs
-        )
+        record = record_part(self.models, rows := np.flatnonzero(marked), self._options, self._inputs)
         wrong = {name: kept._replace(rows=rows[kept.rows]) for name, kept in (record.wrong or {}).items()}
         report = report_of(record._replace(wrong=wrong), self._options)
         return replace(report, source=report.source and report.source._replace(rows=len(marked)))
@@ -79,7 +76,7 @@ class Subsets:
         models = {name: only(model, metrics) for name, model in (models or self.models).items()}
         options = replace(self._options, level=level) if level else replace(self._options, interval=None)
         rows = None if marked is None else np.flatnonzero(marked)
-        return report_of(record_part(models, rows, options, call_own, None), options)
+        return report_of(record_part(models, rows, options, None), options)
 
     def values(self, marked: Array, metrics: Sequence[str]) -> dict[str, dict[str, float]]:
         """By model and metric."""

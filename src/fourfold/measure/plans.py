@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from inspect import isfunction
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Label
-from fourfold.errors import InputError, joined, option, shown
+from fourfold.errors import InputError, UndefinedMetricWarning, joined, option, shown
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import check_number
 from fourfold.metrics import classes as formulas
@@ -20,18 +21,26 @@ from fourfold.metrics.catalog import BINARY_METRICS, METRICS_BY_KIND, Kind, aver
 from fourfold.metrics.class_scores import TopLabelMetric, answer_rate, confidence_auc
 from fourfold.metrics.classes import WholeMetric
 from fourfold.metrics.counts import CountMetric
-from fourfold.metrics.metric import ALIASES, NEITHER, Family, Metric, MetricName, did_you_mean, parse_name
+from fourfold.metrics.metric import (
+    ALIASES,
+    NEITHER,
+    AnyMetric,
+    Family,
+    Metric,
+    MetricName,
+    did_you_mean,
+    parse_name,
+)
 from fourfold.metrics.own import OwnMean
 from fourfold.metrics.probabilities import NetBenefitAt, brier
 from fourfold.metrics.queries import QUERY_METRICS, FbetaAtK, QueryMetric
 from fourfold.options import MetricChoice, Options, OwnFunction, Use, options_for
 from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.merging import Labels
 from fourfold.wording import notes
 from fourfold.wording.notes import Note
-
-M = TypeVar("M", bound=Metric)
 
 
 class SummaryFunction(Metric):
@@ -43,10 +52,14 @@ class SummaryFunction(Metric):
     better = NEITHER
     undefined_when = "the function returned NaN"
 
-    def __init__(self, name: str, function: OwnFunction) -> None:
-        self.name, self.function = name, function
+    def __init__(self, name: str, function: OwnFunction, options: Options) -> None:
+        self.name, self._function, self._present = name, function, options.present
         if isfunction(function) and function.__code__.co_argcount - len(function.__defaults__ or ()) > 1:
             raise InputError(f"{name} takes more than a summary. Put @fourfold.metric(better=...) above it.")
+
+    def __call__(self, summaries: Summaries) -> float:
+        with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
+            return float(self._function(self._present(summaries)))
 
     def __getstate__(self) -> dict[str, str]:
         # A result keeps its metrics, and must pickle even if the function is a lambda.
@@ -59,7 +72,7 @@ class Selection(NamedTuple):
     asked: bool  # whether the user named them
     bootstrapped: list[str]  # those whose intervals come from the bootstrap
 
-    def of_type(self, kind: type[M]) -> list[M]:
+    def of_type(self, kind: type[AnyMetric]) -> list[AnyMetric]:
         return [metric for metric in self.metrics.values() if isinstance(metric, kind)]
 
 
@@ -91,7 +104,7 @@ def select(
         if function is not None and not (hasattr(function, "definition") or _is_ours(function)):
             if name.base in known or name.base in chosen:
                 raise _named_twice(name.base)
-            chosen[name.base] = SummaryFunction(name.base, function)
+            chosen[name.base] = SummaryFunction(name.base, function, options)
         elif str(name) in ("all", "default"):
             chosen |= {
                 n: ready(m)

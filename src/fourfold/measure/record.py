@@ -94,6 +94,9 @@ class Slices(NamedTuple):
     statistics: Statistics
     arrangement: Arrangement
 
+    def name(self, group: int) -> str:
+        return slice_name(self.arrangement.where(self.by, self.keys[group]))
+
 
 class OverTrainings(NamedTuple):
     """A metric, or a difference in it, averaged over folds and runs."""

@@ -14,7 +14,7 @@ from fourfold.metrics import (
     ranks,
 )
 from fourfold.metrics.counts import COUNT_METRICS
-from fourfold.metrics.metric import Family, Metric
+from fourfold.metrics.metric import AnyMetric, Family, Metric
 from fourfold.metrics.queries import QUERY_METRICS
 from fourfold.metrics.spans import ScoreMetric
 
@@ -37,7 +37,7 @@ SCORE_METRICS: dict[str, ScoreMetric] = {
 BINARY_METRICS: dict[str, Metric] = {**COUNT_METRICS, **SCORE_METRICS}
 
 
-def averaged(metric: Metric) -> Metric:
+def averaged(metric: AnyMetric) -> AnyMetric:
     """A binary metric, as the average of each class against the rest."""
     # Of the others, averaging would hide a bias, or the interval is far too wide in simulation.
     is_simple = not metric.of_scores and metric.better and not (metric.infinite_when or metric.parameter)

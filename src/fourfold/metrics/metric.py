@@ -7,9 +7,10 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 from fourfold.arrays import Array
+from fourfold.caching import altered
 from fourfold.errors import InputError, joined, one_of, option, shown
 from fourfold.inputs.numbers import check_number, check_whole
 
@@ -135,6 +136,9 @@ class Parameter(NamedTuple):
         return argument
 
 
+AnyMetric = TypeVar("AnyMetric", bound="Metric")
+
+
 class Metric:
     name: str
     meaning: str  # one line, for a reader who has not met the metric
@@ -171,9 +175,7 @@ class Metric:
 
     def variant(self, **declared: object) -> Self:
         """A copy that differs in some declarations."""
-        copy = type(self).__new__(type(self))
-        vars(copy).update(vars(self), **declared)
-        return copy
+        return altered(self, **declared)
 
     def called(self, name: str) -> Self:
         """The metric under its own name or an alias."""

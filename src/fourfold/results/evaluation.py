@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
 
+from fourfold.analysis.details import ClassDetails
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import (
-    ClassDetails,
     GroupReport,
     LastingChange,
     Report,

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.analysis.report import BinaryDetails, ClassDetails, Report, baseline, challengers, first_model
+from fourfold.analysis.details import BinaryDetails, ClassDetails
+from fourfold.analysis.report import Report, baseline, challengers, first_model
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, on_command_line, option, shown
 from fourfold.inputs.column import Column, with_levels

@@ -62,3 +62,7 @@ def public_ranking(summaries: Summaries) -> AnyRanking | None:
     if isinstance(ranking, dict):
         return ThinnedClassRanking({label: ThinnedRanking(each) for label, each in ranking.items()})
     return None if ranking is None else wrap(ranking, summaries.average, summaries.set_aside)
+
+
+def public_summary(summaries: Summaries) -> Summary | AnyRanking | None:
+    return public_confusion(summaries) if summaries.ranking is None else public_ranking(summaries)

@@ -11,306 +11,196 @@ AVERAGED, CLUSTERED, JACKKNIFED = "bias", "clusters", "jackknife"
 NOISE, QUANTILE, SELECTED = "noise", "woodruff", "max-t"
 
 
-class Reference(NamedTuple):
-    authors: str
-    year: int
-    title: str
-    source: str
-    doi: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.authors} ({self.year}). {self.title}. {self.source}." + (
-            f" doi:{self.doi}" if self.doi else ""
-        )
-
-
 class Method(NamedTuple):
     description: str  # one sentence
-    references: tuple[Reference, ...]
+    references: tuple[str, ...]
     published: bool = True  # False if this project has changed or added to what the references describe
 
 
-BANERJEE = Reference(
-    "Banerjee",
-    1961,
-    "On confidence interval for two-means problem based on separate estimates of variances and tabulated "
-    "values of t-table",
-    "Sankhya A 23, 359-378",
+BANERJEE = (
+    "Banerjee (1961). On confidence interval for two-means problem based on separate estimates of "
+    "variances and tabulated values of t-table. Sankhya A 23, 359-378."
 )
-HILLIS = Reference(
-    "Hillis",
-    2007,
-    "A comparison of denominator degrees of freedom methods for multiple observer ROC analysis",
-    "Statistics in Medicine 26, 596-619",
-    "10.1002/sim.2532",
+HILLIS = (
+    "Hillis (2007). A comparison of denominator degrees of freedom methods for multiple observer ROC "
+    "analysis. Statistics in Medicine 26, 596-619. doi:10.1002/sim.2532"
 )
-NADEAU_BENGIO = Reference(
-    "Nadeau and Bengio",
-    2003,
-    "Inference for the generalization error",
-    "Machine Learning 52, 239-281",
-    "10.1023/A:1024068626366",
+NADEAU_BENGIO = (
+    "Nadeau and Bengio (2003). Inference for the generalization error. Machine Learning 52, 239-281. "
+    "doi:10.1023/A:1024068626366"
 )
-OBUCHOWSKI_ROCKETTE = Reference(
-    "Obuchowski and Rockette",
-    1995,
-    "Hypothesis testing of diagnostic accuracy for multiple readers and multiple tests: an ANOVA approach "
-    "with dependent observations",
-    "Communications in Statistics - Simulation and Computation 24, 285-308",
-    "10.1080/03610919508813243",
+OBUCHOWSKI_ROCKETTE = (
+    "Obuchowski and Rockette (1995). Hypothesis testing of diagnostic accuracy for multiple readers and "
+    "multiple tests: an ANOVA approach with dependent observations. Communications in Statistics - "
+    "Simulation and Computation 24, 285-308. doi:10.1080/03610919508813243"
 )
-CLOPPER_PEARSON = Reference(
-    "Clopper and Pearson",
-    1934,
-    "The use of confidence or fiducial limits illustrated in the case of the binomial",
-    "Biometrika 26, 404-413",
-    "10.1093/biomet/26.4.404",
+CLOPPER_PEARSON = (
+    "Clopper and Pearson (1934). The use of confidence or fiducial limits illustrated in the case of the "
+    "binomial. Biometrika 26, 404-413. doi:10.1093/biomet/26.4.404"
 )
-DELONG = Reference(
-    "DeLong, DeLong and Clarke-Pearson",
-    1988,
-    "Comparing the areas under two or more correlated receiver operating characteristic curves: a "
-    "nonparametric approach",
-    "Biometrics 44, 837-845",
-    "10.2307/2531595",
+DELONG = (
+    "DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated receiver "
+    "operating characteristic curves: a nonparametric approach. Biometrics 44, 837-845. "
+    "doi:10.2307/2531595"
 )
-DUNNETT = Reference(
-    "Dunnett",
-    1955,
-    "A multiple comparison procedure for comparing several treatments with a control",
-    "Journal of the American Statistical Association 50, 1096-1121",
-    "10.1080/01621459.1955.10501294",
+DUNNETT = (
+    "Dunnett (1955). A multiple comparison procedure for comparing several treatments with a control. "
+    "Journal of the American Statistical Association 50, 1096-1121. doi:10.1080/01621459.1955.10501294"
 )
-EFRON = Reference(
-    "Efron",
-    1979,
-    "Bootstrap methods: another look at the jackknife",
-    "Annals of Statistics 7, 1-26",
-    "10.1214/aos/1176344552",
+EFRON = (
+    "Efron (1979). Bootstrap methods: another look at the jackknife. Annals of Statistics 7, 1-26. "
+    "doi:10.1214/aos/1176344552"
 )
-HOLM = Reference(
-    "Holm",
-    1979,
-    "A simple sequentially rejective multiple test procedure",
-    "Scandinavian Journal of Statistics 6, 65-70",
+HOLM = (
+    "Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of "
+    "Statistics 6, 65-70."
 )
-BINDER = Reference(
-    "Binder",
-    1983,
-    "On the variances of asymptotically normal estimators from complex surveys",
-    "International Statistical Review 51, 279-292",
-    "10.2307/1402588",
+BINDER = (
+    "Binder (1983). On the variances of asymptotically normal estimators from complex surveys. "
+    "International Statistical Review 51, 279-292. doi:10.2307/1402588"
 )
-BURNHAM_OVERTON = Reference(
-    "Burnham and Overton",
-    1979,
-    "Robust estimation of population size when capture probabilities vary among animals",
-    "Ecology 60, 927-936",
-    "10.2307/1936861",
+BURNHAM_OVERTON = (
+    "Burnham and Overton (1979). Robust estimation of population size when capture probabilities vary "
+    "among animals. Ecology 60, 927-936. doi:10.2307/1936861"
 )
-MACKINNON = Reference(
-    "MacKinnon, Nielsen and Webb",
-    2023,
-    "Fast and reliable jackknife and bootstrap methods for cluster-robust inference",
-    "Journal of Applied Econometrics 38, 671-694",
-    "10.1002/jae.2969",
+MACKINNON = (
+    "MacKinnon, Nielsen and Webb (2023). Fast and reliable jackknife and bootstrap methods for "
+    "cluster-robust inference. Journal of Applied Econometrics 38, 671-694. doi:10.1002/jae.2969"
 )
-MCNEMAR = Reference(
-    "McNemar",
-    1947,
-    "Note on the sampling error of the difference between correlated proportions or percentages",
-    "Psychometrika 12, 153-157",
-    "10.1007/BF02295996",
+MCNEMAR = (
+    "McNemar (1947). Note on the sampling error of the difference between correlated proportions or "
+    "percentages. Psychometrika 12, 153-157. doi:10.1007/BF02295996"
 )
-NEWCOMBE = Reference(
-    "Newcombe",
-    1998,
-    "Interval estimation for the difference between independent proportions: comparison of eleven methods",
-    "Statistics in Medicine 17, 873-890",
-    "10.1002/(SICI)1097-0258(19980430)17:8<873::AID-SIM779>3.0.CO;2-I",
+NEWCOMBE = (
+    "Newcombe (1998). Interval estimation for the difference between independent proportions: comparison "
+    "of eleven methods. Statistics in Medicine 17, 873-890. "
+    "doi:10.1002/(SICI)1097-0258(19980430)17:8<873::AID-SIM779>3.0.CO;2-I"
 )
-QIN_HOTILOVAC = Reference(
-    "Qin and Hotilovac",
-    2008,
-    "Comparison of non-parametric confidence intervals for the area under the ROC curve of a "
-    "continuous-scale diagnostic test",
-    "Statistical Methods in Medical Research 17, 207-221",
-    "10.1177/0962280207087173",
+QIN_HOTILOVAC = (
+    "Qin and Hotilovac (2008). Comparison of non-parametric confidence intervals for the area under the "
+    "ROC curve of a continuous-scale diagnostic test. Statistical Methods in Medical Research 17, "
+    "207-221. doi:10.1177/0962280207087173"
 )
-QUENOUILLE = Reference(
-    "Quenouille", 1956, "Notes on bias in estimation", "Biometrika 43, 353-360", "10.1093/biomet/43.3-4.353"
+QUENOUILLE = (
+    "Quenouille (1956). Notes on bias in estimation. Biometrika 43, 353-360. doi:10.1093/biomet/43.3-4.353"
 )
-RAO_SCOTT = Reference(
-    "Rao and Scott",
-    1992,
-    "A simple method for the analysis of clustered binary data",
-    "Biometrics 48, 577-585",
-    "10.2307/2532311",
+RAO_SCOTT = (
+    "Rao and Scott (1992). A simple method for the analysis of clustered binary data. Biometrics 48, "
+    "577-585. doi:10.2307/2532311"
 )
-STUDENT = Reference(
-    "Student", 1908, "The probable error of a mean", "Biometrika 6, 1-25", "10.1093/biomet/6.1.1"
+STUDENT = "Student (1908). The probable error of a mean. Biometrika 6, 1-25. doi:10.1093/biomet/6.1.1"
+TANGO = (
+    "Tango (1998). Equivalence test and confidence interval for the difference in proportions for the "
+    "paired-sample design. Statistics in Medicine 17, 891-908. "
+    "doi:10.1002/(SICI)1097-0258(19980430)17:8<891::AID-SIM780>3.0.CO;2-B"
 )
-TANGO = Reference(
-    "Tango",
-    1998,
-    "Equivalence test and confidence interval for the difference in proportions for the paired-sample design",
-    "Statistics in Medicine 17, 891-908",
-    "10.1002/(SICI)1097-0258(19980430)17:8<891::AID-SIM780>3.0.CO;2-B",
+WILSON = (
+    "Wilson (1927). Probable inference, the law of succession, and statistical inference. Journal of the "
+    "American Statistical Association 22, 209-212. doi:10.1080/01621459.1927.10502953"
 )
-WILSON = Reference(
-    "Wilson",
-    1927,
-    "Probable inference, the law of succession, and statistical inference",
-    "Journal of the American Statistical Association 22, 209-212",
-    "10.1080/01621459.1927.10502953",
+WOODRUFF = (
+    "Woodruff (1952). Confidence intervals for medians and other position measures. Journal of the "
+    "American Statistical Association 47, 635-646. doi:10.1080/01621459.1952.10483443"
 )
-WOODRUFF = Reference(
-    "Woodruff",
-    1952,
-    "Confidence intervals for medians and other position measures",
-    "Journal of the American Statistical Association 47, 635-646",
-    "10.1080/01621459.1952.10483443",
-)
-ZOU_DONNER = Reference(
-    "Zou and Donner",
-    2008,
-    "Construction of confidence limits about effect measures: a general approach",
-    "Statistics in Medicine 27, 1693-1702",
-    "10.1002/sim.3095",
+ZOU_DONNER = (
+    "Zou and Donner (2008). Construction of confidence limits about effect measures: a general approach. "
+    "Statistics in Medicine 27, 1693-1702. doi:10.1002/sim.3095"
 )
 
 
-FAY_FEUER = Reference(
-    "Fay and Feuer",
-    1997,
-    "Confidence intervals for directly standardized rates: a method based on the gamma distribution",
-    "Statistics in Medicine 16, 791-801",
+FAY_FEUER = (
+    "Fay and Feuer (1997). Confidence intervals for directly standardized rates: a method based on the "
+    "gamma distribution. Statistics in Medicine 16, 791-801."
 )
-GART = Reference(
-    "Gart and Nam",
-    1988,
-    "Approximate interval estimation of the ratio of binomial parameters: a review and corrections for skewness",
-    "Biometrics 44, 323-338",
-    "10.2307/2531848",
+GART = (
+    "Gart and Nam (1988). Approximate interval estimation of the ratio of binomial parameters: a review "
+    "and corrections for skewness. Biometrics 44, 323-338. doi:10.2307/2531848"
 )
-LUMLEY = Reference(
-    "Lumley",
-    2004,
-    "Analysis of complex survey samples",
-    "Journal of Statistical Software 9, 1-19",
-    "10.18637/jss.v009.i08",
+LUMLEY = (
+    "Lumley (2004). Analysis of complex survey samples. Journal of Statistical Software 9, 1-19. "
+    "doi:10.18637/jss.v009.i08"
 )
-TIWARI = Reference(
-    "Tiwari, Clegg and Zou",
-    2006,
-    "Efficient interval estimation for age-adjusted cancer rates",
-    "Statistical Methods in Medical Research 15, 547-569",
-    "10.1177/0962280206070621",
+TIWARI = (
+    "Tiwari, Clegg and Zou (2006). Efficient interval estimation for age-adjusted cancer rates. "
+    "Statistical Methods in Medical Research 15, 547-569. doi:10.1177/0962280206070621"
 )
 
 
 # Who defined each metric that is not common knowledge
 ORIGINS = {
-    "roc_auc": Reference(
-        "Hanley and McNeil",
-        1982,
-        "The meaning and use of the area under a receiver operating characteristic (ROC) curve",
-        "Radiology 143, 29-36",
+    "roc_auc": (
+        "Hanley and McNeil (1982). The meaning and use of the area under a receiver operating characteristic "
+        "(ROC) curve. Radiology 143, 29-36."
     ),
-    "roc_auc_ovo": Reference(
-        "Hand and Till",
-        2001,
-        "A simple generalisation of the area under the ROC curve for multiple class classification problems",
-        "Machine Learning 45, 171-186",
+    "roc_auc_ovo": (
+        "Hand and Till (2001). A simple generalisation of the area under the ROC curve for multiple class "
+        "classification problems. Machine Learning 45, 171-186."
     ),
-    "partial_auc": Reference(
-        "McClish", 1989, "Analyzing a portion of the ROC curve", "Medical Decision Making 9, 190-195"
+    "partial_auc": (
+        "McClish (1989). Analyzing a portion of the ROC curve. Medical Decision Making 9, 190-195."
     ),
-    "brier": Reference(
-        "Brier",
-        1950,
-        "Verification of forecasts expressed in terms of probability",
-        "Monthly Weather Review 78, 1-3",
+    "brier": (
+        "Brier (1950). Verification of forecasts expressed in terms of probability. Monthly Weather Review "
+        "78, 1-3."
     ),
-    "log_loss": Reference(
-        "Good", 1952, "Rational decisions", "Journal of the Royal Statistical Society B 14, 107-114"
+    "log_loss": "Good (1952). Rational decisions. Journal of the Royal Statistical Society B 14, 107-114.",
+    "mcc": (
+        "Matthews (1975). Comparison of the predicted and observed secondary structure of T4 phage lysozyme. "
+        "Biochimica et Biophysica Acta 405, 442-451."
     ),
-    "mcc": Reference(
-        "Matthews",
-        1975,
-        "Comparison of the predicted and observed secondary structure of T4 phage lysozyme",
-        "Biochimica et Biophysica Acta 405, 442-451",
+    "kappa": (
+        "Cohen (1960). A coefficient of agreement for nominal scales. Educational and Psychological "
+        "Measurement 20, 37-46."
     ),
-    "kappa": Reference(
-        "Cohen",
-        1960,
-        "A coefficient of agreement for nominal scales",
-        "Educational and Psychological Measurement 20, 37-46",
+    "youden_j": "Youden (1950). Index for rating diagnostic tests. Cancer 3, 32-35.",
+    "jaccard": (
+        "Jaccard (1912). The distribution of the flora in the alpine zone. New Phytologist 11, 37-50."
     ),
-    "youden_j": Reference("Youden", 1950, "Index for rating diagnostic tests", "Cancer 3, 32-35"),
-    "jaccard": Reference(
-        "Jaccard", 1912, "The distribution of the flora in the alpine zone", "New Phytologist 11, 37-50"
+    "calibration_error": (
+        "Naeini, Cooper and Hauskrecht (2015). Obtaining well calibrated probabilities using Bayesian "
+        "binning. AAAI 29, 2901-2907."
     ),
-    "calibration_error": Reference(
-        "Naeini, Cooper and Hauskrecht",
-        2015,
-        "Obtaining well calibrated probabilities using Bayesian binning",
-        "AAAI 29, 2901-2907",
+    "ici": (
+        "Austin and Steyerberg (2019). The Integrated Calibration Index (ICI) and related metrics for "
+        "quantifying the calibration of logistic regression models. Statistics in Medicine 38, 4051-4065."
     ),
-    "ici": Reference(
-        "Austin and Steyerberg",
-        2019,
-        "The Integrated Calibration Index (ICI) and related metrics for quantifying the calibration of "
-        "logistic regression models",
-        "Statistics in Medicine 38, 4051-4065",
-    ),
-    "net_benefit": Reference(
-        "Vickers and Elkin",
-        2006,
-        "Decision curve analysis: a novel method for evaluating prediction models",
-        "Medical Decision Making 26, 565-574",
+    "net_benefit": (
+        "Vickers and Elkin (2006). Decision curve analysis: a novel method for evaluating prediction models. "
+        "Medical Decision Making 26, 565-574."
     ),
     **dict.fromkeys(
         ["f1", "fbeta"],
-        Reference("van Rijsbergen", 1979, "Information Retrieval", "2nd edition, Butterworths"),
+        ("van Rijsbergen (1979). Information Retrieval. 2nd edition, Butterworths."),
     ),
     **dict.fromkeys(
         ["calibration_slope", "calibration_intercept"],
-        Reference(
-            "Cox", 1958, "Two further applications of a model for binary regression", "Biometrika 45, 562-565"
-        ),
+        ("Cox (1958). Two further applications of a model for binary regression. Biometrika 45, 562-565."),
     ),
     **dict.fromkeys(
         ["linear_kappa", "quadratic_kappa"],
-        Reference(
-            "Cohen",
-            1968,
-            "Weighted kappa: nominal scale agreement with provision for scaled disagreement or partial credit",
-            "Psychological Bulletin 70, 213-220",
+        (
+            "Cohen (1968). Weighted kappa: nominal scale agreement with provision for scaled disagreement or "
+            "partial credit. Psychological Bulletin 70, 213-220."
         ),
     ),
     **dict.fromkeys(
         ["ndcg", "ndcg_at_k"],
-        Reference(
-            "Järvelin and Kekäläinen",
-            2002,
-            "Cumulated gain-based evaluation of IR techniques",
-            "ACM Transactions on Information Systems 20, 422-446",
+        (
+            "Järvelin and Kekäläinen (2002). Cumulated gain-based evaluation of IR techniques. ACM Transactions "
+            "on Information Systems 20, 422-446."
         ),
     ),
-    "pass_at_k": Reference(
-        "Chen and others", 2021, "Evaluating large language models trained on code", "arXiv:2107.03374"
+    "pass_at_k": (
+        "Chen and others (2021). Evaluating large language models trained on code. arXiv:2107.03374."
     ),
-    "pass_all_k": Reference(
-        "Yao and others",
-        2024,
-        "Tau-bench: a benchmark for tool-agent-user interaction in real-world domains",
-        "arXiv:2406.12045",
+    "pass_all_k": (
+        "Yao and others (2024). Tau-bench: a benchmark for tool-agent-user interaction in real-world domains. "
+        "arXiv:2406.12045."
     ),
 }
 
 
-def _own(description: str, *references: Reference) -> Method:
+def _own(description: str, *references: str) -> Method:
     return Method(description, references, published=False)
 
 
@@ -441,12 +331,9 @@ METHODS: dict[str, Method] = {
     "change-scan": _own(
         "The best of all steps and a linear trend in the periods' values was tested under Davies's bound for the "
         "search, with a variance no less than the periods' scatter shows, and Holm's correction over the metrics.",
-        Reference(
-            "Davies",
-            1987,
-            "Hypothesis testing when a nuisance parameter is present only under the alternative",
-            "Biometrika 74, 33-43",
-            "10.1093/biomet/74.1.33",
+        (
+            "Davies (1987). Hypothesis testing when a nuisance parameter is present only under the alternative. "
+            "Biometrika 74, 33-43. doi:10.1093/biomet/74.1.33"
         ),
     ),
     # Averages over folds and runs

@@ -185,7 +185,6 @@ class MeanSpread(NamedTuple):
 def table_statistics(
     metrics: Sequence[CountMetric],
     tables: Tables,
-    sizes: Sizes,
     spreads: Mapping[str, Spread] | None = None,
     within: Array | None = None,
 ) -> dict[str, Statistic]:
@@ -195,7 +194,7 @@ def table_statistics(
     """
     if not metrics:
         return {}
-    shares, no_skill = tables.shares, counts.no_skill_values(metrics, tables.cells)
+    shares, sizes, no_skill = tables.shares, tables.sizes, counts.no_skill_values(metrics, tables.cells)
     denominators = list({metric.among or ALL for metric in metrics})
     units = dict(zip(denominators, units_in(shares, tables.gram, *denominators), strict=True))
     totals = np.einsum("...i,mi->m...", tables.cells, np.array([*map(mask, denominators)]))

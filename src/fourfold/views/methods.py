@@ -5,26 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
+from fourfold.analysis.details import BinaryDetails, ClassDetails, Details
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import (
-    BinaryDetails,
-    ClassDetails,
-    Details,
-    GroupReport,
-    Report,
-    StudyDesign,
-    TrainingReport,
-    baseline,
-    challengers,
-    first_model,
-)
+from fourfold.analysis.report import GroupReport, Report, StudyDesign, baseline, challengers, first_model
 from fourfold.analysis.standings import Standings
+from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import counted, joined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import Metric, parse_name
 from fourfold.metrics.own import Own
-from fourfold.uncertainty.methods import DUNNETT, HOLM, LUMLEY, METHODS, ORIGINS, Reference
+from fourfold.uncertainty.methods import DUNNETT, HOLM, LUMLEY, METHODS, ORIGINS
 from fourfold.version import __version__
 from fourfold.views.contents.opening import rows_line
 from fourfold.views.document import printable
@@ -52,10 +43,10 @@ class MethodsText:
 
     def __init__(self) -> None:
         self._sentences: list[str] = []
-        self._cited: dict[Reference, int] = {}
+        self._cited: dict[str, int] = {}
         self._is_adapted = False
 
-    def say(self, sentence: str, references: Iterable[Reference] = ()) -> None:
+    def say(self, sentence: str, references: Iterable[str] = ()) -> None:
         marks = self._marks(references)
         self._sentences.append(f"{sentence.removesuffix('.')} {marks}." if marks else sentence)
 
@@ -67,10 +58,10 @@ class MethodsText:
         if cited := [f"{metric_words(name)} {self._marks([each])}" for name, each in origins.items() if each]:
             self.say(f"We followed the published definitions of {joined(cited)}.")
 
-    def _marks(self, references: Iterable[Reference]) -> list[int]:
+    def _marks(self, references: Iterable[str]) -> list[int]:
         return sorted({self._cited.setdefault(each, len(self._cited) + 1) for each in references})
 
-    def describe(self, opening: str, figures: Figures, references: Iterable[Reference] = ()) -> None:
+    def describe(self, opening: str, figures: Figures, references: Iterable[str] = ()) -> None:
         """One sentence for each method behind these figures. Each figure comes with the words for what it is."""
         users: dict[str, dict[str, None]] = {}
         further: dict[str, dict[str, None]] = {}

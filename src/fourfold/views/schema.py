@@ -12,22 +12,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from fourfold.analysis.details import BinaryDetails, Cells, Details, QueryDetails
 from fourfold.analysis.entities import EntityDetails
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import (
-    BinaryDetails,
-    Cells,
-    Details,
-    ErrorParts,
-    GroupReport,
-    ModelReport,
-    QueryDetails,
-    Report,
-    TrainingReport,
-    baseline,
-    challengers,
-    worse_on,
-)
+from fourfold.analysis.models import ModelReport
+from fourfold.analysis.report import GroupReport, Report, baseline, challengers, worse_on
+from fourfold.analysis.trainings import ErrorParts, TrainingReport
 from fourfold.reading.inputs import Provenance
 from fourfold.version import __version__
 from fourfold.views.tidy import as_rows, rank_columns, size_counts

@@ -14,18 +14,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from fourfold.analysis.details import Cells, ClassDetails
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import (
-    Cells,
-    ClassDetails,
-    GroupReport,
-    ModelReport,
-    Report,
-    TrainingReport,
-    baseline,
-    challengers,
-    first_model,
-)
+from fourfold.analysis.models import ModelReport
+from fourfold.analysis.report import GroupReport, Report, baseline, challengers, first_model
+from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import InputError, option, shown
 from fourfold.metrics.metric import parse_name
 from fourfold.output import AnyPath, FileKind, suffix_of

@@ -191,7 +191,7 @@ def _counted(
         tally = tally._replace(known_gram=clusters.gram, squares=tally.gram.diagonal())
     metrics, tables = plan.selection.of_type(CountMetric), tally.tables
     return ModelStatistics(
-        table_statistics(metrics, tables, tables.sizes, clusters.spreads if clusters else None),
+        table_statistics(metrics, tables, clusters.spreads if clusters else None),
         table_changes(_shared(plans, model), masses, norms, clusters.changes if clusters else {}),
         [Summaries(tally if plan.has_predictions else None)],
         tables,

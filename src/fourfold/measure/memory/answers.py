@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from fourfold import progress
 from fourfold.arrays import Array, of_group
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.sampling import Sampling, WeightRange
-from fourfold.measure.plans import MetricPlan, SummaryFunction
+from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import ModelStatistics
 from fourfold.metrics.means import Linearized, MeanMetric, Ratio
 from fourfold.metrics.metric import Metric
@@ -23,9 +23,6 @@ from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.differences import Change
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import MeanSpread, Statistic
-
-# Gives a user's function the summary that it expects
-CallOwn: TypeAlias = Callable[[SummaryFunction, Summaries], float]
 
 
 class Influences(ABC):
@@ -152,7 +149,7 @@ class Answers(ABC):
     def summaries(self) -> Summaries:
         """Of a single group."""
 
-    def replicates(self, metrics: Sequence[Metric], options: Options, call_own: CallOwn) -> dict[str, Array]:
+    def replicates(self, metrics: Sequence[Metric], options: Options) -> dict[str, Array]:
         """For a single group, each metric's value in each bootstrap replicate."""
         resampler = Resampler(self.units().sampling, options.replicates, options.seed)
         means = {metric: self.terms(metric) for metric in metrics if isinstance(metric, MeanMetric)}
@@ -162,11 +159,9 @@ class Answers(ABC):
             lambda drawn: [each.linearized(drawn.masses).value for each in means.values()],
         )
         rest = [metric for metric in metrics if metric not in means]
-        return found | (self._replicates(rest, resampler, call_own) if rest else {})
+        return found | (self._replicates(rest, resampler) if rest else {})
 
-    def _replicates(
-        self, metrics: Sequence[Metric], resampler: Resampler, call_own: CallOwn
-    ) -> dict[str, Array]:
+    def _replicates(self, metrics: Sequence[Metric], resampler: Resampler) -> dict[str, Array]:
         raise NotImplementedError
 
 

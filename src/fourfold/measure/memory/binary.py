@@ -14,7 +14,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling, WeightRange
-from fourfold.measure.memory.answers import Answers, CallOwn, Influences, Measured, by_replicate
+from fourfold.measure.memory.answers import Answers, Influences, Measured, by_replicate
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.plans import MetricPlan, SummaryFunction
 from fourfold.measure.record import ModelStatistics
@@ -56,7 +56,7 @@ def measure_tables(
         spreads = table_spreads(
             [[each] for each in counted], tables.shares[None], by_cluster[None], units.design
         )
-    metrics, ranking = table_statistics(counted, tables, sizes, spreads), None
+    metrics, ranking = table_statistics(counted, tables, spreads), None
     if ranked is not None:
         ranking = MeasuredRanking(plan.selection.of_type(ScoreMetric), ranked, sizes, units, with_variances)
         metrics |= ranking.statistics(tables.cells.sum(axis=-1))
@@ -185,9 +185,7 @@ class BinaryAnswers(Answers):
     def classes_present(self) -> Array:
         return self.groups.totals_by(self.truth, np.ones(len(self.truth)), 2) > 0
 
-    def _replicates(
-        self, metrics: Sequence[Metric], resampler: Resampler, call_own: CallOwn
-    ) -> dict[str, Array]:
+    def _replicates(self, metrics: Sequence[Metric], resampler: Resampler) -> dict[str, Array]:
         places = None if self.scores is None else kernels.locate(sortable(self.scores))
         of_scores, found = [metric for metric in metrics if isinstance(metric, ScoreMetric)], {}
         if places is not None and resampler.draws_units:
@@ -206,7 +204,7 @@ class BinaryAnswers(Answers):
             drawn = table and table.resampled(sampling)
             built_in = [float(each.value) for each in first_pass(of_scores, drawn.spans())] if drawn else []
             summaries = binary_summaries(self.plan, self._tally(sampling), drawn) if own else Summaries()
-            return [*built_in, *(call_own(metric, summaries) for metric in own)]
+            return [*built_in, *(metric(summaries) for metric in own)]
 
         return found | by_replicate([*of_scores, *own], resampler, values)
 

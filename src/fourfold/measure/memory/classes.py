@@ -14,14 +14,7 @@ from fourfold.errors import option
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.memory.answers import (
-    Answers,
-    CallOwn,
-    Influences,
-    Measured,
-    RowInfluences,
-    by_replicate,
-)
+from fourfold.measure.memory.answers import Answers, Influences, Measured, RowInfluences, by_replicate
 from fourfold.measure.memory.class_scores import Measurement, measure_matrix, measure_top_label
 from fourfold.measure.plans import SummaryFunction
 from fourfold.measure.record import ModelStatistics
@@ -157,9 +150,7 @@ class ClassAnswers(Answers):
         tally = None if self.matrix else self._tally()[0]
         return (formulas.support(tally.cells) if tally else cast(ScoreMatrix, self.matrix).supports) > 0
 
-    def _replicates(
-        self, metrics: Sequence[Metric], resampler: Resampler, call_own: CallOwn
-    ) -> dict[str, Array]:
+    def _replicates(self, metrics: Sequence[Metric], resampler: Resampler) -> dict[str, Array]:
         found = {}
         (tally, entries), matrix, average = self._tally(with_entries=True), self.matrix, self.plan.average
         swept = [metric for metric in metrics if isinstance(metric, SweptMetric)]
@@ -185,7 +176,7 @@ class ClassAnswers(Answers):
 
             def value(metric: Metric) -> float:
                 if isinstance(metric, SummaryFunction):
-                    return call_own(metric, Summaries(counted, scored, average))
+                    return metric(Summaries(counted, scored, average))
                 if isinstance(metric, TopLabelMetric):
                     drawn = np.flatnonzero(np.asarray(sampling.counts))
                     table = self._top_label(sampling.take(drawn), drawn)

@@ -15,7 +15,7 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, group_numbers
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates
-from fourfold.measure.memory.answers import Answers, CallOwn, pair
+from fourfold.measure.memory.answers import Answers, pair
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
 from fourfold.measure.memory.mistakes import wrong_rows
 from fourfold.measure.memory.reading import multiclass_answers, multilabel_answers, read_answers
@@ -58,14 +58,14 @@ from fourfold.wording import notes
 BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 14
 
 
-def record_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Record:
+def record_rows(inputs: Inputs, options: Options) -> Record:
     progress.listener.get()("Measuring", None)
     inputs, trainings = read_trainings(inputs)
     slicing = slice_rows(inputs.by, options.by_each is not None) if inputs.by else None
     models = dict(zip((model.name for model in inputs.models), read_answers(inputs, options), strict=True))
-    record = _record(models, slicing, options, call_own)
+    record = _record(models, slicing, options)
     if trainings is not None:
-        over = partial(measure_trainings, [*models.values()], trainings, call_own=call_own)
+        over = partial(measure_trainings, [*models.values()], trainings)
         record = record._replace(
             whole=record.whole._replace(trainings=[over(np.arange(inputs.sampling.rows))])
         )
@@ -75,7 +75,7 @@ def record_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Record:
     if inputs.judges:
         from fourfold.measure.judging import judgings
 
-        measure = partial(record_rows, options=options, call_own=call_own)
+        measure = partial(record_rows, options=options)
         record = record._replace(judgings=judgings(record, inputs, measure, options.interval is not None))
     if has_few_clusters(record, options):
         (model,), clusters = (
@@ -93,25 +93,25 @@ def record_rows(inputs: Inputs, options: Options, call_own: CallOwn) -> Record:
             )
         )
     }
-    return of_inputs(record._replace(wrong=wrong), inputs, options, call_own)
+    return of_inputs(record._replace(wrong=wrong), inputs, options)
 
 
-def of_inputs(record: Record, inputs: Inputs, options: Options, call_own: CallOwn) -> Record:
+def of_inputs(record: Record, inputs: Inputs, options: Options) -> Record:
     """With what is known of the rows besides: their notes and source, and how many each model answered."""
     record = with_emptied_slices(record._replace(notes=inputs.notes, provenance=inputs.provenance), inputs)
     if (asked := inputs.asked) is None:
         return record
     rates: dict[str, Answers] = dict(zip(record.plans, rate_answers(asked, options), strict=True))
     slicing = slice_rows(asked.by, options.by_each is not None) if asked.by else None
-    return with_answer_rates(record, _record(rates, slicing, options, call_own))
+    return with_answer_rates(record, _record(rates, slicing, options))
 
 
 def record_part(
-    named: dict[str, Answers], rows: Array | None, options: Options, call_own: CallOwn, inputs: Inputs | None
+    named: dict[str, Answers], rows: Array | None, options: Options, inputs: Inputs | None
 ) -> Record:
     """Some rows, or all, under the plans that were made for all. Given their `inputs`, it keeps the wrong ones."""
     models = named if rows is None else dict(zip(named, _taken([*named.values()], rows), strict=True))
-    record = _record(models, None, options, call_own)
+    record = _record(models, None, options)
     if inputs is None or rows is None:
         return record
     truth = inputs.truth.take(rows)
@@ -124,27 +124,23 @@ def record_part(
     return record._replace(provenance=inputs.provenance, wrong=wrong)
 
 
-def _record(
-    named: dict[str, Answers], slicing: Slicing | None, options: Options, call_own: CallOwn
-) -> Record:
+def _record(named: dict[str, Answers], slicing: Slicing | None, options: Options) -> Record:
     models, slices = list(named.values()), None
     sampling = models[0].sampling
-    whole = _completed(_measure(models, options), models, None, options, call_own)
+    whole = _completed(_measure(models, options), models, None, options)
     if slicing is not None:
-        found = _completed(_measure_slices(models, slicing, options), models, slicing, options, call_own)
+        found = _completed(_measure_slices(models, slicing, options), models, slicing, options)
         slices = Slices(slicing.by, slicing.keys, found, slicing.arrangement)
     plans = {name: model.plan for name, model in named.items()}
     return Record(plans, whole, slices, sampling.clustered, sampling.weights is not None, sampling.strata)
 
 
-def record_measured(
-    named: dict[str, Answers], found: Sequence[ModelStatistics], options: Options, call_own: CallOwn
-) -> Record:
+def record_measured(named: dict[str, Answers], found: Sequence[ModelStatistics], options: Options) -> Record:
     """Of models whose built-in metrics are known."""
     models, plans = list(named.values()), {name: model.plan for name, model in named.items()}
     sampling = models[0].sampling
     whole = stacked([Statistics(np.asarray(sampling.rows), tuple(found), models[0].weight_range())])
-    whole = _completed(whole, models, None, options, call_own)
+    whole = _completed(whole, models, None, options)
     return Record(plans, whole, None, sampling.clustered, sampling.weights is not None, sampling.strata)
 
 
@@ -211,11 +207,11 @@ def _effective_rows(summaries: Summaries) -> Array:
     return Units(source.sampling).effective_rows
 
 
-def _with_own_metrics(found: ModelStatistics, plan: MetricPlan, call_own: CallOwn) -> ModelStatistics:
+def _with_own_metrics(found: ModelStatistics, plan: MetricPlan) -> ModelStatistics:
     if not (own := plan.selection.of_type(SummaryFunction)):
         return found
     groups = [found.summaries_of(group) for group in range(len(found.summaries))]
-    values = np.array([[call_own(metric, summaries) for metric in own] for summaries in groups]).T
+    values = np.array([[metric(summaries) for metric in own] for summaries in groups]).T
     unknown = np.full(len(groups), np.nan)
     units = np.array([*map(_effective_rows, groups)]) if found.tables is None else found.tables.sizes.rows
     more = {
@@ -226,15 +222,15 @@ def _with_own_metrics(found: ModelStatistics, plan: MetricPlan, call_own: CallOw
 
 
 def _completed(
-    found: Statistics, models: Sequence[Answers], slicing: Slicing | None, options: Options, call_own: CallOwn
+    found: Statistics, models: Sequence[Answers], slicing: Slicing | None, options: Options
 ) -> Statistics:
     """With the user's own metrics and the bootstrap, which take one group at a time."""
     completed = []
     for model, own in zip(models, found.models, strict=True):
-        own = _with_own_metrics(own, model.plan, call_own)
+        own = _with_own_metrics(own, model.plan)
         if metrics := [model.plan.selection.metrics[name] for name in model.plan.selection.bootstrapped]:
             groups = [model] if slicing is None else (_taken([model], rows)[0] for rows in slicing.rows())
-            drawn = stacked([group.replicates(metrics, options, call_own) for group in groups])
+            drawn = stacked([group.replicates(metrics, options) for group in groups])
             own = own._replace(
                 metrics={n: each._replace(replicates=drawn.get(n)) for n, each in own.metrics.items()}
             )
@@ -242,7 +238,7 @@ def _completed(
     return found._replace(models=tuple(completed))
 
 
-def record_summary(summaries: Summaries, options: Options, call_own: CallOwn) -> Record:
+def record_summary(summaries: Summaries, options: Options) -> Record:
     aside = summaries.set_aside
     for metric in own_metrics(options.metrics, {}).values():
         if isinstance(metric, OwnMean):
@@ -250,7 +246,7 @@ def record_summary(summaries: Summaries, options: Options, call_own: CallOwn) ->
                 "reads rows, and a summary has none. Pass the rows, or use a formula of the counts."
             )
     # Which predictions meant no answer is forgotten, but the plan needs to know that some could.
-    record = _record_counted(summaries, replace(options, abstain=aside.answers and [None]), call_own)
+    record = _record_counted(summaries, replace(options, abstain=aside.answers and [None]))
     are_cells = record.plans[""].kind == "multilabel"
     said = [notes.ignored_rows(aside.ignored, aside.ignored_labels, are_cells)] * bool(aside.ignored)
     # The summaries that the result hands out are of the same rows.
@@ -266,9 +262,7 @@ def record_summary(summaries: Summaries, options: Options, call_own: CallOwn) ->
     if aside.answers is None:
         return record
     plan = rate_plan()
-    return with_answer_rates(
-        record, _record_of(aside.answers, plan, _of_pairs(aside.answers, plan), call_own)
-    )
+    return with_answer_rates(record, _record_of(aside.answers, plan, _of_pairs(aside.answers, plan)))
 
 
 def _of_pairs(summary: PairTally, plan: MetricPlan) -> ModelStatistics:
@@ -279,7 +273,7 @@ def _of_pairs(summary: PairTally, plan: MetricPlan) -> ModelStatistics:
     return ModelStatistics(statistics, {}, [Summaries(summary, None, plan.average)])
 
 
-def _record_counted(summaries: Summaries, options: Options, call_own: CallOwn) -> Record:
+def _record_counted(summaries: Summaries, options: Options) -> Record:
     summary = summaries.confusion or summaries.ranking
     average = summaries.average
     threshold = options.threshold
@@ -289,11 +283,10 @@ def _record_counted(summaries: Summaries, options: Options, call_own: CallOwn) -
             {"": multilabel_answers(summary, None, None, options, threshold, average)},
             None,
             options,
-            call_own,
         )
     if isinstance(summary, ScoreMatrix):
         read = multilabel_answers if summary.multilabel else multiclass_answers
-        return _record({"": read(None, summary, None, options, threshold, average)}, None, options, call_own)
+        return _record({"": read(None, summary, None, options, threshold, average)}, None, options)
     assert isinstance(summary, PairTally | Tally | ScoreTable)
     if isinstance(summary, PairTally):
         refuse_threshold(threshold, "the predicted labels are given")
@@ -306,16 +299,14 @@ def _record_counted(summaries: Summaries, options: Options, call_own: CallOwn) -
             "The bootstrap draws rows, and this input holds none. Pass the rows, or use the default intervals."
             + " For a function of your own, pass interval=None." * (not on_command_line.get())
         )
-    return _record_of(summary, plan, found, call_own)
+    return _record_of(summary, plan, found)
 
 
-def _record_of(
-    summary: PairTally | Tally | ScoreTable, plan: MetricPlan, found: ModelStatistics, call_own: CallOwn
-) -> Record:
+def _record_of(summary: PairTally | Tally | ScoreTable, plan: MetricPlan, found: ModelStatistics) -> Record:
     # A summary of an early format has only its totals to tell its weights by.
     weights = summary.weight_range() if isinstance(summary, ScoreTable) else None
     whole = Statistics(
-        np.array([summary.rows]), (_with_own_metrics(stacked([found]), plan, call_own),), stacked([weights])
+        np.array([summary.rows]), (_with_own_metrics(stacked([found]), plan),), stacked([weights])
     )
     return Record({"": plan}, whole, None, summary.clustered, summary.weighted, summary.strata)
 

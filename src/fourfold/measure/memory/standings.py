@@ -12,7 +12,7 @@ import numpy as np
 from fourfold import kernels, progress
 from fourfold.arrays import Array, stacked
 from fourfold.errors import InputError, listed, option
-from fourfold.measure.memory.answers import Answers, CallOwn, Measured, RowInfluences, pair
+from fourfold.measure.memory.answers import Answers, Measured, RowInfluences, pair
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.record import of_inputs, record_measured
@@ -40,7 +40,7 @@ class JointRecord(NamedTuple):
     paired: Callable[[int, int], tuple[Change, OverTrainings | None]]
 
 
-def record_jointly(inputs: Inputs, options: Options, call_own: CallOwn) -> JointRecord:
+def record_jointly(inputs: Inputs, options: Options) -> JointRecord:
     inputs, trainings = read_trainings(inputs)
     names, read = [model.name for model in inputs.models], read_answers(inputs, options)
     metrics = _shared_metrics(dict(zip(names, (model.plan for model in read), strict=True)), options)
@@ -48,9 +48,9 @@ def record_jointly(inputs: Inputs, options: Options, call_own: CallOwn) -> Joint
     lead, units = models[0].plan.selection.metrics[metrics[0]], models[0].units()
     found, influences = _measured(models, lead.name, units)
     record = record_measured(
-        dict(zip(names, models, strict=True)), [each.statistics for each in found], options, call_own
+        dict(zip(names, models, strict=True)), [each.statistics for each in found], options
     )
-    layout = trainings and TrainingLayout(models[0], trainings, np.arange(inputs.sampling.rows), call_own)
+    layout = trainings and TrainingLayout(models[0], trainings, np.arange(inputs.sampling.rows))
     leads: list[TrainingValues] = []
     if layout is None:
         covariance = _covariance(units, influences)
@@ -68,7 +68,7 @@ def record_jointly(inputs: Inputs, options: Options, call_own: CallOwn) -> Joint
         change = pair(found[baseline], found[challenger], [lead], units)[lead.name]
         return stacked([change]), layout.summary(leads[challenger].minus(leads[baseline])) if layout else None
 
-    return JointRecord(of_inputs(record, inputs, options, call_own), lead.name, covariance, paired)
+    return JointRecord(of_inputs(record, inputs, options), lead.name, covariance, paired)
 
 
 def _measured(models: Sequence[Answers], metric: str, units: Units) -> tuple[list[Measured], Array]:

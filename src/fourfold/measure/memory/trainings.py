@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, group_numbers
-from fourfold.measure.memory.answers import Answers, CallOwn
+from fourfold.measure.memory.answers import Answers
 from fourfold.measure.plans import SummaryFunction
 from fourfold.measure.record import OverTrainings, TrainingStatistics
 from fourfold.measure.trainings import Trainings
@@ -46,8 +46,8 @@ class TrainingValues(NamedTuple):
 class _InGroups:
     """One model, measured in each of some groups of rows."""
 
-    def __init__(self, answers: Answers, call_own: CallOwn) -> None:
-        self.answers, self._call_own, self.units = answers, call_own, answers.units()
+    def __init__(self, answers: Answers) -> None:
+        self.answers, self.units = answers, answers.units()
         self._found = answers.measured(self.units, variances=False)
 
     def metric(self, name: str) -> tuple[Array, Array]:
@@ -57,7 +57,7 @@ class _InGroups:
             return np.atleast_1d(self._found.statistics.metrics[name].value), self._found.of_rows(name)
         parts = np.split(np.arange(answers.sampling.rows), answers.groups.starts[1:])
         groups = (answers.take(rows, answers.sampling.take(rows), ONE_GROUP) for rows in parts)
-        values = [self._call_own(metric, group.summaries()) for group in groups]
+        values = [metric(group.summaries()) for group in groups]
         return np.array(values), np.full(self.units.sampling.rows, np.nan)
 
     def each(self, by_group: Array) -> Array:
@@ -72,9 +72,9 @@ class _InGroups:
 class TrainingLayout:
     """Some rows, in order of training."""
 
-    def __init__(self, first: Answers, trainings: Trainings, rows: Array, call_own: CallOwn) -> None:
+    def __init__(self, first: Answers, trainings: Trainings, rows: Array) -> None:
         self._order = order = rows[np.argsort(trainings.codes[rows], kind="stable")]
-        self._call_own, self._folds, sampling = call_own, trainings.folds, first.sampling.take(order)
+        self._folds, sampling = trainings.folds, first.sampling.take(order)
         self._plain = sampling.unclustered()
         (codes, used), (runs, _) = (group_numbers(of[order]) for of in (trainings.codes, trainings.runs))
         self._by_training, self._by_run = Segments.of_codes(codes), Segments.of_codes(runs)
@@ -106,7 +106,7 @@ class TrainingLayout:
 
     def measured(self, model: Answers) -> ModelOverTrainings:
         def in_groups(groups: Groups) -> _InGroups:
-            return _InGroups(self._taken(model, groups), self._call_own)
+            return _InGroups(self._taken(model, groups))
 
         pooled = in_groups(ONE_GROUP)
         return ModelOverTrainings(
@@ -168,11 +168,9 @@ class ModelOverTrainings(NamedTuple):
         return TrainingValues(by_run, by_training, False, by_run, influence, whole[1])
 
 
-def measure_trainings(
-    models: Sequence[Answers], trainings: Trainings, rows: Array, call_own: CallOwn
-) -> TrainingStatistics:
+def measure_trainings(models: Sequence[Answers], trainings: Trainings, rows: Array) -> TrainingStatistics:
     """Each model on some rows, and each challenger's differences from the first."""
-    layout = TrainingLayout(models[0], trainings, rows, call_own)
+    layout = TrainingLayout(models[0], trainings, rows)
     baseline: dict[str, TrainingValues] = {}
     own, paired = [], []
     for number, model in enumerate(models):

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from fourfold.analysis.charts import Histogram, Picture, Pictures, Series
+from fourfold.analysis.details import ClassDetails
 from fourfold.analysis.estimates import Estimate
-from fourfold.analysis.report import ClassDetails, Report, first_model
+from fourfold.analysis.report import Report, first_model
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.inputs.meaning import ScoreType

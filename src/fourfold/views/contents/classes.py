@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fourfold.analysis.charts import top_label_pictures
+from fourfold.analysis.details import ClassDetails, ClassRow
 from fourfold.analysis.estimates import Estimate
-from fourfold.analysis.report import ClassDetails, ClassRow, Report, challengers, left_out
+from fourfold.analysis.report import Report, challengers, left_out
 from fourfold.errors import joined
 from fourfold.metrics.classes import Averaged
 from fourfold.views.charts.curves import TOP_LABEL_CHARTS

@@ -8,16 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.analysis.charts import Picture, Pictures
-from fourfold.analysis.report import (
-    BinaryDetails,
-    Cells,
-    ClassDetails,
-    Details,
-    QueryDetails,
-    Report,
-    challengers,
-    first_model,
-)
+from fourfold.analysis.details import BinaryDetails, Cells, ClassDetails, Details, QueryDetails
+from fourfold.analysis.report import Report, challengers, first_model
 from fourfold.arrays import Array
 from fourfold.errors import joined
 from fourfold.inputs.meaning import ScoreType

@@ -5,14 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 
+from fourfold.analysis.details import BinaryDetails, ClassDetails, QueryDetails
 from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.models import ModelReport
 from fourfold.analysis.report import (
-    BinaryDetails,
-    ClassDetails,
     GroupReport,
     LastingChange,
-    ModelReport,
-    QueryDetails,
     Report,
     baseline,
     challengers,

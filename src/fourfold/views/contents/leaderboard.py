@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from fourfold.analysis.report import ClassDetails
+from fourfold.analysis.details import ClassDetails
 from fourfold.analysis.standings import Placing, Standings
 from fourfold.errors import counted
 from fourfold.metrics.counts import CountMetric

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from fourfold.analysis.details import ClassDetails
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import ClassDetails, Report, first_model, left_out
+from fourfold.analysis.report import Report, first_model, left_out
 from fourfold.errors import joined, option
 from fourfold.metrics.metric import LOWER, NEITHER, Metric
 from fourfold.metrics.queries import AtK

@@ -5,17 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
+from fourfold.analysis.details import BinaryDetails, ClassDetails, Details, QueryDetails
 from fourfold.analysis.entities import EntityDetails
-from fourfold.analysis.report import (
-    BinaryDetails,
-    ClassDetails,
-    Details,
-    QueryDetails,
-    Report,
-    baseline,
-    challengers,
-    first_model,
-)
+from fourfold.analysis.report import Report, baseline, challengers, first_model
 from fourfold.errors import counted, joined
 from fourfold.inputs.tags import are_tags
 from fourfold.measure.record import Judging

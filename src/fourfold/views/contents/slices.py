@@ -8,10 +8,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from fourfold.analysis.details import BinaryDetails
 from fourfold.analysis.estimates import Difference
 from fourfold.analysis.gates import why_no_gap
 from fourfold.analysis.report import (
-    BinaryDetails,
     Gap,
     GapTable,
     GroupReport,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from fourfold.analysis.details import BinaryDetails, Cells
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.gains import Gains
-from fourfold.analysis.report import BinaryDetails, Cells
 from fourfold.errors import counted
 from fourfold.reading.inputs import Provenance
 from fourfold.thresholds.choice import Choice

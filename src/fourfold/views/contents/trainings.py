@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from fourfold.analysis.report import ErrorParts, Report, TrainingReport, baseline, challengers
+from fourfold.analysis.report import Report, baseline, challengers
+from fourfold.analysis.trainings import ErrorParts, TrainingReport
 from fourfold.errors import counted
 from fourfold.metrics.catalog import LEADING, WATCHED
 from fourfold.views.contents.metrics import full_listing, metric_heads

@@ -13,7 +13,8 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from fourfold.analysis.report import BinaryDetails, Report
+from fourfold.analysis.details import BinaryDetails
+from fourfold.analysis.report import Report
 from fourfold.arrays import Array
 from fourfold.errors import InputError, shown
 from fourfold.inputs.numbers import check_number
