@@ -1,4 +1,4 @@
-"""Finds what a reader must be told about one model in one group. `wording/notes.py` has the words."""
+"""What a reader must be told about one model in one group."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.analysis.estimates import Estimate, EstimateTable
-from fourfold.arrays import Array, Label
-from fourfold.errors import shown
+from fourfold.arrays import Array
+from fourfold.errors import counted, joined, option, shown, some_classes
 from fourfold.measure.plans import MetricPlan, Selection
 from fourfold.measure.record import ModelStatistics, QueryCounts
 from fourfold.metrics import classes as formulas
@@ -30,12 +30,29 @@ from fourfold.uncertainty.proportions import Confidence
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Tables
 from fourfold.wording import notes
-from fourfold.wording.notes import Miscalibration, Note
+from fourfold.wording.numbers import number
 
 # On enough rows any departure is clear. A ratio or a slope this near to 1 is not worth a note.
 TOLERATED = 0.9
 # A bin with this share of the expected positives, and of the expected negatives, has nearly all that matters.
 ONE_BIN = 0.9
+
+
+class Miscalibration(NamedTuple):
+    way: str  # the probabilities are too "high", "low", "extreme" or "timid"
+    metric: str  # on which that is clear
+    # Its value or, from calibration_error's bins, observed over expected positives or their slope
+    figure: float
+    distance: float  # of the metric from its right value
+    least_distance: float  # that of its nearer limit
+
+    def __str__(self) -> str:
+        if self.metric != calibration_error.name:
+            ideal = int(self.metric != calibration_intercept.name)
+            return f"{self.metric} is {number(self.figure, 2)}, where {ideal} is right"
+        if self.way in _MEANINGS:
+            return f"they {_MEANINGS[self.way]}"
+        return f"there are {number(self.figure, 2)} times as many positives as they expect"
 
 
 class _Departure(NamedTuple):
@@ -47,6 +64,7 @@ class _Departure(NamedTuple):
 
 
 _LEVEL, _SPREAD = ("high", "low"), ("extreme", "timid")
+_MEANINGS = {"extreme": "lie too near 0 and 1", "timid": "stay too near the average risk"}
 
 
 def _departures(found: Mapping[str, Statistic]) -> Iterator[_Departure]:
@@ -130,15 +148,26 @@ OF_ORDER = [
 ]
 
 
-def plan_notes(plan: MetricPlan) -> list[Note]:
+def plan_notes(plan: MetricPlan) -> list[str]:
     """Those that hold for all the rows, and are not repeated in each slice."""
-    return [*plan.notes, *([notes.tied_top(plan.ties)] if plan.ties else [])]
+    tied = (
+        f"In {counted(plan.ties, 'row')}, several classes share the top score, and the prediction is the one whose "
+        f"label sorts first. With {option('k', 1)}, top_k_accuracy gives each tie its expected credit."
+    )
+    return [*plan.notes, *[tied] * bool(plan.ties)]
 
 
 def is_tuned_on(plan: MetricPlan, rows: int, tables: Tables) -> bool:
     """The same table is, to all appearances, of the same rows."""
     tuned = plan.tuned_on
     return bool(tuned and tuned.rows == rows and np.allclose(tuned.shares, tables.shares, rtol=1e-9, atol=0))
+
+
+def _no_better_than_commonest(accuracy: float, no_skill: float, answer: str) -> str:
+    return (
+        f"Accuracy ({number(accuracy)}) is no better than always answering the commonest class, {answer} "
+        f"({number(no_skill)}). Judge this model by recall, precision or MCC instead."
+    )
 
 
 class Cautions(NamedTuple):
@@ -156,9 +185,9 @@ class Cautions(NamedTuple):
     def _has_intervals(self) -> bool:
         return any(estimate.method for estimate in self.estimates.values())
 
-    def of_binary(self, tables: Tables) -> Iterator[Note]:
+    def of_binary(self, tables: Tables) -> Iterator[str]:
         if is_tuned_on(self.plan, self.rows, tables):
-            yield notes.tuned_here()
+            yield notes.TUNED_HERE
         if accuracy := self.estimates.get(counts.accuracy.name):
             tp, fp, fn, tn = tables.cells.tolist()
             says_yes = tp + fn > fp + tn
@@ -167,94 +196,133 @@ class Cautions(NamedTuple):
             if gained <= lost * (1 + 1e-12):
                 label = self.plan.labels[0 if says_yes else 1]
                 answer = ("positive" if says_yes else "negative") if label is None else repr(label)
-                yield notes.no_better_than_commonest(accuracy.value, accuracy.no_skill, answer)
+                yield _no_better_than_commonest(accuracy.value, accuracy.no_skill, answer)
         yield from self._of_values()
         sizes = (tables if self.clustered else tables.of_rows).sizes
         sides = {"positive": float(sizes.positives), "negative": float(sizes.negatives)}
-        scarce = {side: round(size) for side, size in sides.items() if size and round(size) < FEW_UNITS}
+        scarce = [
+            f"{counted(round(size), 'cluster')} with {side}s"
+            if self.clustered
+            else counted(round(size), side)
+            for side, size in sides.items()
+            if size and round(size) < FEW_UNITS
+        ]
         if scarce and self._has_intervals:
-            yield notes.few_cases(scarce, self.clustered, self.weighted)
+            few = "the equivalent of " * (self.clustered or self.weighted) + joined(scarce)
+            yield f"With only {few}, too few for precise results, the intervals are wide and approximate."
 
-    def of_calibration(self, findings: Sequence[Miscalibration]) -> Iterator[Note]:
+    def of_calibration(self, findings: Sequence[Miscalibration]) -> Iterator[str]:
         if findings:
-            yield notes.miscalibrated(findings)
+            ways, evidence = joined([f"too {each.way}" for each in findings]), "; ".join(map(str, findings))
+            yield f"The probabilities are clearly {ways}: {evidence}. Recalibrate them before reading them as risks."
         if ici.name not in self.estimates and is_in_one_bin(self.found.metrics, self.group):
-            yield notes.one_bin()
+            yield (
+                "calibration_error cannot see much here: nearly all scores fall in one of its ten bins, where errors "
+                f"cancel. {option('metrics', ['ici'])} needs no bins."
+            )
 
-    def _of_values(self) -> Iterator[Note]:
-        names_by_reason: dict[tuple[bool, str], list[str]] = {}
+    def _of_values(self) -> Iterator[str]:
+        reasons = {}
         for name, estimate in self.estimates.items():
             if name in self.undefined:
-                names_by_reason.setdefault((True, self.undefined[name]), []).append(name)
+                reasons[name] = f"undefined: {self.undefined[name]}"
             elif math.isinf(estimate.value) and (why := self.plan.selection.metrics[name].infinite_when):
-                names_by_reason[False, why] = [name]
-        yield from (notes.not_finite(names, *reason) for reason, names in names_by_reason.items())
+                reasons[name] = f"infinite: {why}"
+        for reason, names in notes.by_value(reasons).items():
+            yield f"{joined(names)} {'are' if names[1:] else 'is'} {reason}."
 
-    def of_order(self) -> Iterator[Note]:
+    def of_order(self) -> Iterator[str]:
         metric = next((name for name in OF_ORDER if name in self.estimates), None)
         if metric is not None and self.estimates[metric].high < self.estimates[metric].no_skill:
-            yield notes.below_chance(metric, self.plan.kind == "query")
+            rows = "a class's own rows tend to rank below the others"
+            rows = "relevant rows tend to come last" if self.plan.kind == "query" else rows
+            yield f"{metric} is clearly below that of a random order: {rows}."
 
-    def _classes(self, marked: Array) -> list[Label]:
-        return [self.plan.classes[place] for place in np.flatnonzero(marked).tolist()]
+    def _naming(self, marked: Array, words: str) -> list[str]:
+        """A note that names the marked classes, if there are any."""
+        classes = [self.plan.classes[place] for place in np.flatnonzero(marked).tolist()]
+        return [words.format(some_classes(classes))] if classes else []
 
-    def of_classes(self, tally: ClassTally | None) -> Iterator[Note]:
+    def of_classes(self, tally: ClassTally | None) -> Iterator[str]:
         if tally is not None:
             yield from self._of_answers(tally)
-        elif self.found.by_class and (absent := self._classes(self.found.by_class.supports[self.group] == 0)):
-            yield notes.never_true(absent)
+        elif self.found.by_class:
+            is_absent = self.found.by_class.supports[self.group] == 0
+            yield from self._naming(is_absent, "Left out of the averages, with no true rows: {}.")
         by_row = isinstance(tally, LabelTally) and self.plan.average == "samples" and tally
         if by_row and (empty := int((formulas.support(by_row.row_cells) == 0).sum())):
-            yield notes.unlabelled_rows(empty)
+            yield (
+                f"With no true label, {counted(empty, 'row is', 'rows are')} left out of recall and the ranking "
+                "metrics. A row with no predicted label either is left out of every average over rows."
+            )
         yield from self._of_values()
-        if tally is not None and self._has_intervals:
-            sizes = (tally.class_units if self.clustered else tally.row_units)(
-                counts.MARGINS[counts.POSITIVES]
-            ).round()
-            if not self.clustered and (sizes == 1).sum() > max(SUSPECT_CLASSES, self.rows / 2):
-                yield notes.labels_like_ids()
-            elif scarce := self._classes((sizes > 0) & (sizes < FEW_OF_A_CLASS)):
-                yield notes.scarce_classes(scarce, FEW_OF_A_CLASS, self.clustered, self.weighted)
+        if tally is None or not self._has_intervals:
+            return
+        units = tally.class_units if self.clustered else tally.row_units
+        sizes = units(counts.MARGINS[counts.POSITIVES]).round()
+        if not self.clustered and (sizes == 1).sum() > max(SUSPECT_CLASSES, self.rows / 2):
+            yield "Most rows have a true label that no other row has, as IDs would."
+            return
+        is_scarce, few = (sizes > 0) & (sizes < FEW_OF_A_CLASS), f"fewer than {FEW_OF_A_CLASS}"
+        few = (
+            f"the equivalent of {few} independent cases" if self.clustered or self.weighted else f"{few} rows"
+        )
+        rough = f"{'their' if is_scarce.sum() > 1 else 'its'} figures are rough"
+        yield from self._naming(
+            is_scarce, f"With {few} of {{}}, {rough}, and so is any average that counts all classes alike."
+        )
 
-    def _of_answers(self, tally: ClassTally) -> Iterator[Note]:
+    def _of_answers(self, tally: ClassTally) -> Iterator[str]:
         cells, whole = tally.cells, tally.mass.item()
         supports, right = formulas.support(cells), cells[:, TP].sum()
         if isinstance(tally, PairTally) and counts.accuracy.name in self.estimates:
             commonest = int(supports.argmax())
             if right <= supports[commonest] * (1 + 1e-12):
                 answer = shown(tally.classes[commonest])
-                yield notes.no_better_than_commonest(right / whole, supports[commonest] / whole, answer)
+                yield _no_better_than_commonest(right / whole, supports[commonest] / whole, answer)
         if invalid := tally.invalid():
             entries = np.unique(tally.placements.entries[tally.placements.labels >= len(tally.classes)])
-            yield notes.invalid_answers(invalid, tally.masses[entries].sum(), whole, self.weighted)
+            mass = tally.masses[entries].sum()
+            share = f"{mass / whole * 100:.3g}%"
+            rows = f"{share} of the weight" if self.weighted else f"{counted(int(mass), 'row')} ({share})"
+            answers = notes.answers(invalid, whole if self.weighted else None)
+            yield f"Invalid answers, outside the classes, count as wrong in {rows}: {answers}."
         is_true, is_given = supports > 0, cells[:, TP] + cells[:, FP] > 0
-        if classes := self._classes(~is_true & ~is_given):
-            yield notes.never_seen(classes)
-        if classes := self._classes(~is_true & is_given):
-            yield notes.only_predicted(classes)
-        if classes := self._classes(is_true & ~is_given):
-            yield notes.never_predicted(classes)
+        yield from self._naming(
+            ~is_true & ~is_given, "Neither true nor predicted, so left out of every average: {}."
+        )
+        yield from self._naming(
+            ~is_true & is_given,
+            "Predicted but never true, so counted as 0 in macro precision and F1, and left out of recall "
+            "and the ranking metrics: {}.",
+        )
+        yield from self._naming(
+            is_true & ~is_given, "Never predicted, so counted as 0 in the average of precision: {}."
+        )
 
-    def of_queries(self, counted: QueryCounts) -> Iterator[Note]:
-        queries = counted.queries.item(self.group)
-        names_by_cause: dict[tuple[int, str], list[str]] = {}
-        for metric in self.plan.selection.of_type(QueryMetric):
-            if 0 < (skipped := counted.skipped[metric.name].item(self.group)) < queries:
-                names_by_cause.setdefault((skipped, metric.skips), []).append(metric.name)
-        empty = counted.empty.item(self.group)
-        if any(skipped.item(self.group) < empty for skipped in counted.skipped.values()):
-            yield notes.empty_queries(empty, queries)
-        for (skipped, having), names in names_by_cause.items():
-            yield notes.skipped_queries(names, skipped, queries, having)
+    def of_queries(self, tally: QueryCounts) -> Iterator[str]:
+        queries, empty = tally.queries.item(self.group), tally.empty.item(self.group)
+        if any(skipped.item(self.group) < empty for skipped in tally.skipped.values()):
+            has = "has no relevant row, and counts" if empty == 1 else "have no relevant row, and count"
+            yield f"{empty:,} of {counted(queries, 'query', 'queries')} {has} in the means, as in trec_eval."
+        causes = {
+            metric.name: f"{skipped:,} of {queries:,} queries, for having {metric.skips}"
+            for metric in self.plan.selection.of_type(QueryMetric)
+            if 0 < (skipped := tally.skipped[metric.name].item(self.group)) < queries
+        }
+        for cause, names in notes.by_value(causes).items():
+            yield f"{joined(names)} skip{'s' * (len(names) == 1)} {cause}."
         sizes = [round(self._units(name)) for name, estimate in self.estimates.items() if estimate.method]
         if sizes and min(sizes) < FEW_UNITS:
-            yield notes.few_queries(min(sizes), self.clustered, self.plan.kind == "outcome")
+            nouns = ["question"] if self.plan.kind == "outcome" else ["query", "queries"]
+            units = counted(min(sizes), *(["cluster"] if self.clustered else nouns))
+            yield f"With the equivalent of only {units}, the intervals are wide and approximate."
         yield from self._of_values()
 
     def _units(self, name: str) -> float:
         return self.found.metrics[name].units.item(self.group)
 
-    def of_methods(self, interval: str | None) -> Iterator[Note]:
+    def of_methods(self, interval: str | None) -> Iterator[str]:
         """On the bootstrap and DeLong's interval."""
         gaps = {
             name: np.isnan(replicates[self.group]).mean()
@@ -262,11 +330,15 @@ class Cautions(NamedTuple):
             if (replicates := self.found.metrics[name].replicates) is not None and name not in self.undefined
         }
         if unfit := [name for name in gaps if self.estimates[name].method != "bootstrap"]:
-            yield notes.not_bootstrapped(unfit)
+            yield (
+                f"For {joined(unfit)}, these rows have too few mistakes, clusters or rows of a class to be "
+                "resampled. The default interval is given in place of the bootstrap's, if there is one."
+            )
         if frequent := [name for name, share in gaps.items() if share > 0.01 and name not in unfit]:
-            yield notes.undefined_replicates(frequent, max(gaps[name] for name in frequent))
+            most = max(gaps[name] for name in frequent)
+            yield f"Up to {most:.0%} of the bootstrap replicates leave {joined(frequent)} undefined, and are left out."
         by_delong = [
             name for name in self.plan.selection.main if self.estimates[name].method == interval == "delong"
         ]
         if any(self._units(name) < FEW_UNITS - 0.5 for name in by_delong):
-            yield notes.delong_on_few()
+            yield "On so small a sample, DeLong's intervals are often too narrow. The default intervals are safer."

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 
-from fourfold.analysis.cautions import Cautions, miscalibrated, plan_notes
+from fourfold.analysis.cautions import Cautions, Miscalibration, miscalibrated, plan_notes
 from fourfold.analysis.details import (
     Details,
     binary_details,
@@ -34,7 +34,6 @@ from fourfold.uncertainty.proportions import Confidence, is_single
 from fourfold.uncertainty.statistic import Statistic, with_unknown, with_weights
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
-from fourfold.wording.notes import Miscalibration, Note
 
 
 class ModelAnalysis:
@@ -207,7 +206,7 @@ class ModelReport:
         cautions = Cautions(
             plan, found, group, self.rows, self.estimates, self.undefined, clustered, model.weighted, is_slice
         )
-        own: Iterable[Note]
+        own: Iterable[str]
         backwards = [*cautions.of_order()]
         if tables := self._tables:
             # Scores that run backwards are not to be recalibrated.
@@ -221,7 +220,7 @@ class ModelReport:
             once += training_notes_of(model.trainings[group], model.number, plan.selection.main, published)
             # The notes on methods are about the interval of the pooled rows, from which the final one is made.
             cautions = cautions._replace(estimates=model.table.of_group(group))
-        return [str(note) for note in [*once, *own, *cautions.of_methods(model.interval)]]
+        return [*once, *own, *cautions.of_methods(model.interval)]
 
 
 def analyses(record: Record, found: Statistics, options: Options) -> dict[str, ModelAnalysis]:

@@ -12,7 +12,7 @@ from fourfold.analysis.details import BinaryDetails, ClassDetails, QueryDetails
 from fourfold.analysis.models import ModelReport
 from fourfold.analysis.report import Report, baseline, challengers, first_model
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, joined, listed, option, shown
+from fourfold.errors import InputError, counted, joined, listed, option, shown
 from fourfold.inputs.numbers import check_number
 from fourfold.measure.record import Variation
 from fourfold.metrics.counts import ALL, MARGINS, NEGATIVES, POSITIVES, CountMetric, from_rates
@@ -26,7 +26,7 @@ from fourfold.uncertainty.proportions import is_single
 from fourfold.uncertainty.statistic import Statistic, table_statistics
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
-from fourfold.wording import grounds
+from fourfold.wording import numbers
 
 # With fewer units than this, a variance is commonly off by a fifth or more, and so is the plan.
 ROUGH_BELOW = 50
@@ -106,15 +106,23 @@ def pilot_of(report: Report, name: str) -> Pilot:
             )
     if challengers(report) and not rivals:
         raise InputError(f"No model of the pilot can be compared with {baseline(report)} on {metric.name}.")
-    notes = [grounds.small_pilot(round(units))] * (units < ROUGH_BELOW)
-    notes += [grounds.weighted_pilot()] * own.weighted
+    rough = f"The pilot rests on as few as {units:,.0f} independent rows or clusters, so the plan is rough."
+    notes = [rough] * (units < ROUGH_BELOW)
+    if own.weighted:
+        notes.append(
+            "The rows are to be sampled and weighted as the pilot's were. Those of each class are estimated from "
+            "its weights."
+        )
     if trainings:
-        notes.append(grounds.of_folds() if trainings.has_folds else grounds.of_runs(trainings.runs))
+        notes.append(
+            "The plan is for a held-out test of trained models. Cross-validation on as many rows is less sure."
+            if trainings.has_folds
+            else f"The plan is for {trainings.runs:,} runs, as in the pilot. The rows are those of all runs together."
+        )
     sample = Sample(metric, own.metrics[metric.name], own.tables, own.runs.get(metric.name))
     makeup = _makeup(report, first, own, sample.statistic)
-    return Pilot(
-        sample, makeup, rivals, str(grounds.from_pilot(first.rows, metric.name, value)), [*map(str, notes)]
-    )
+    basis = f"From a pilot of {counted(first.rows, 'row')}, with {metric.name} {numbers.number(value)}"
+    return Pilot(sample, makeup, rivals, basis, notes)
 
 
 def _metric_in(report: Report, name: str) -> Metric:
@@ -199,12 +207,21 @@ def assumed_pilot(metric: Metric, expected: float | Mapping[str, float], prevale
         sample = _of_table(metric, _typed_table(metric, expected, share))
     else:
         sample = assumed_sample(metric, check_number("expected", expected, *metric.bounds), share)
-        notes += [grounds.binormal()] * (metric.test == "delong")
-        notes += [grounds.even_mistakes()] * (isinstance(metric, CountMetric) and not _is_rate(metric))
+        if metric.test == "delong":
+            notes.append(
+                "The scores of both classes are taken to be equally spread. If some positives look just like "
+                f"negatives, more rows are needed. A {option('pilot')} result would show it."
+            )
+        if isinstance(metric, CountMetric) and not _is_rate(metric):
+            notes.append(
+                "The model is taken to make as many false positives as false negatives. If it will not, give its "
+                f"recall and its specificity or precision as {option('expected')}."
+            )
     classes: dict[Label, float] = {"positive": ROWS * share, "negative": ROWS * (1 - share)}
     makeup = Makeup(ROWS, {}) if prevalence is None else Makeup(ROWS, classes, is_binary=True)
-    basis = grounds.from_values(metric.name, sample.value, prevalence)
-    return Pilot(sample, makeup, [], str(basis), [*map(str, notes)])
+    basis = f"Assuming {metric.name} {sample.value:.4g}"
+    basis += "" if prevalence is None else f" and prevalence {prevalence:g}"
+    return Pilot(sample, makeup, [], basis, notes)
 
 
 def _is_rate(metric: CountMetric) -> bool:

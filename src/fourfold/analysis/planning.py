@@ -19,7 +19,6 @@ from fourfold.uncertainty.planning import enlarged, enlarged_tables, margins_of_
 from fourfold.uncertainty.proportions import NO_VARIANCE, Confidence
 from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.trainings import TrainingSpread
-from fourfold.wording import grounds
 
 MOST_UNITS = 10**13
 # It takes two rows to show any variation. With fewer clusters than this, the width of an interval is mostly luck.
@@ -145,7 +144,8 @@ def sized(pilot: Pilot, aim: Aim, forecast: Forecast) -> Sizing:
         for units in (high, max(high // 2, FEWEST_UNITS), 2 * high)
     )
     name = pilot.sample.metric.name
-    notes = pilot.notes + [str(grounds.fewest_clusters(fewest))] * (needed.clusters == fewest)
+    floor = f"A plan has at least {fewest} clusters, since fewer say little of how clusters vary."
+    notes = pilot.notes + [floor] * (needed.clusters == fewest)
     return Sizing(name, aim, bool(pilot.rivals), makeup.is_binary, needed, beside, pilot.basis, notes)
 
 
@@ -189,10 +189,12 @@ def plan_study(pilot: Pilot, aim: Aim, correlation: float | None, variance_at: V
         return sized(pilot, aim, partial(own_power, sample, aim.against, variance_at(aim.against), aim.level))
     if not pilot.rivals and (aim.difference is not None or correlation is not None):
         rho = USUAL_CORRELATION if correlation is None else correlation
-        pilot = pilot._replace(
-            rivals=[_assumed_rival(sample, aim.difference or 0.0, rho, variance_at)],
-            notes=[*pilot.notes, str(grounds.assumed_correlation(rho))],
+        assumed = (
+            f"The two models' estimates are taken to have {option('correlation', rho)}. The more alike they are, "
+            "the fewer rows it takes. A pilot that compares them would show it."
         )
+        rival = _assumed_rival(sample, aim.difference or 0.0, rho, variance_at)
+        pilot = pilot._replace(rivals=[rival], notes=[*pilot.notes, assumed])
     if not pilot.rivals:
         return sized(pilot, aim, partial(own_margin, sample, aim.level))
     for rival in pilot.rivals:
@@ -205,12 +207,19 @@ def plan_study(pilot: Pilot, aim: Aim, correlation: float | None, variance_at: V
             raise InputError(
                 f"{rival.name} ties in the pilot. Give the {option('difference')} worth showing."
             )
-    notes = [grounds.seen_difference()] * (aim.measure == "power" and aim.difference is None)
-    notes += [grounds.several_rivals(len(pilot.rivals), aim.measure == "power")] * (len(pilot.rivals) > 1)
-    if aim.measure == "power" and aim.difference is None and len(pilot.rivals) == 1:
-        aim = aim._replace(difference=pilot.rivals[0].difference)
-    pilot = pilot._replace(notes=[*pilot.notes, *map(str, notes)])
-    return sized(pilot, aim, paired_forecast(sample, pilot.rivals, aim))
+    notes = [*pilot.notes]
+    if aim.measure == "power" and aim.difference is None:
+        aim = aim._replace(difference=None if pilot.rivals[1:] else pilot.rivals[0].difference)
+        notes.append(
+            "The difference is the pilot's own, which luck may have enlarged. "
+            f"It is safer to give the smallest {option('difference')} that would matter."
+        )
+    if (count := len(pilot.rivals)) > 1:
+        corrected = ", and allows for trying so many" * (aim.measure == "power")
+        notes.append(
+            f"The plan is for whichever of the {count:,} challengers needs the most rows{corrected}."
+        )
+    return sized(pilot._replace(notes=notes), aim, paired_forecast(sample, pilot.rivals, aim))
 
 
 def _check_within(sample: Sample, value: float, name: str) -> None:

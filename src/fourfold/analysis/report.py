@@ -20,6 +20,7 @@ from fourfold.analysis.models import ModelAnalysis, ModelReport
 from fourfold.analysis.trainings import TrainingReport, training_report
 from fourfold.arrays import Array, Label
 from fourfold.caching import altered
+from fourfold.errors import joined
 from fourfold.measure.record import Judging, WrongRows
 from fourfold.measure.slices import UNARRANGED, Arrangement
 from fourfold.metrics.catalog import Kind
@@ -85,7 +86,7 @@ class GroupReport:
         first, baseline = next(iter(self.analyses.items()))
         # A marker, such as a blood test, was never trained, so the caveat on training does not apply.
         are_markers = all(model.plan.score_type.is_marker for model in self.analyses.values())
-        scope = "" if baseline.trainings or are_markers else f" {notes.as_trained()}"
+        scope = "" if baseline.trainings or are_markers else f" {notes.AS_TRAINED}"
         return {
             name: verdict(first, name, baseline.plan, found, baseline.level, len(self.differences)) + scope
             for name, found in self.differences.items()
@@ -99,7 +100,7 @@ class GroupReport:
             for note in model.notes:
                 holders.setdefault(note, []).append(name)
         own = [
-            note if len(who) == len(self.models) else str(notes.for_models(who, note))
+            note if len(who) == len(self.models) else f"For {joined(who)}: {note}"
             for note, who in holders.items()
         ]
         return [*self.opening, *own, *self.closing]

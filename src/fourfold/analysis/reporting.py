@@ -11,28 +11,31 @@ from fourfold.analysis.differences import shared_metrics
 from fourfold.analysis.flags import FEWEST_TESTED, regressions, untested, worse_than_rest
 from fourfold.analysis.models import ModelAnalysis, analyses
 from fourfold.analysis.report import GroupReport, Report, RowSource, StudyDesign
-from fourfold.errors import InputError, option
+from fourfold.errors import InputError, counted, joined, option
 from fourfold.measure.record import Record, Slices
 from fourfold.measure.slices import UNARRANGED
 from fourfold.options import Options
 from fourfold.wording import notes
-from fourfold.wording.notes import Note
 
 
 def _miscalibrated(
     slices: Slices, models: dict[str, ModelAnalysis], whole: dict[str, ModelAnalysis]
-) -> Iterator[Note]:
+) -> Iterator[str]:
     """The slices whose probabilities are off in another way than those of all the rows, or clearly further."""
     for name, model in models.items():
         known = {each.way: each.distance for each in whole[name].miscalibrated.get(0, [])}
-        found = {
-            slices.name(group): ways
+        found = [
+            f"{slices.name(group)} ({joined(ways)})"
             for group, findings in sorted(model.miscalibrated.items())
-            if (ways := [each.way for each in findings if each.least_distance > known.get(each.way, 0)])
-        }
+            if (
+                ways := [
+                    f"too {each.way}" for each in findings if each.least_distance > known.get(each.way, 0)
+                ]
+            )
+        ]
         if found:
-            note = notes.miscalibrated_slices(found, len(slices.keys))
-            yield notes.for_models([name], str(note)) if len(models) > 1 else note
+            whose, total = f"For {name}: " * (len(models) > 1), counted(len(slices.keys), "slice")
+            yield f"{whose}The probabilities are clearly off in {len(found):,} of {total}: {notes.some(found)}."
 
 
 def _of_slices(
@@ -47,25 +50,41 @@ def _of_slices(
         flags = {
             first: worse_than_rest(models[first], whole[first], slices.arrangement.partitions(slices.keys))
         }
-    found = []
+    found, total = [], len(slices.keys)
     for name, own in flags.items():
-        if named := [(slices.name(group), own[group]) for group in sorted(own)]:
-            found.append(notes.worse_slices(named, len(slices.keys), (name, first) if others else None))
+        worse = [f"{slices.name(group)} ({joined(own[group])})" for group in sorted(own)]
+        opening = (
+            f"{name} is clearly worse than {first} in some" if others else "Clearly worse than the other"
+        )
+        more = len(worse) - notes.MOST_NAMED
+        named = "; ".join(worse[: notes.MOST_NAMED]) + f"; and {more:,} more" * (more > 0)
+        found += [f"{opening} slices, allowing for the number of slices ({total:,}): {named}."] * bool(own)
     found += _miscalibrated(slices, models, whole)
     if small := untested(models[first]):
-        found.append(notes.untested_slices(small, len(slices.keys), FEWEST_TESTED, record.clustered))
+        some = "; ".join(
+            f"{n:,} of {total:,} on {joined(names)}" for n, names in notes.by_value(small).items()
+        )
+        found.append(
+            f"Some slices were not tested, having fewer than {FEWEST_TESTED} "
+            f"{'clusters' if record.clustered else 'cases'} behind a metric: {some}. "
+            "They may be worse without being flagged."
+        )
     parts = [
         GroupReport(models, group, key, {name: own.get(group, []) for name, own in flags.items()})
         for group, key in enumerate(slices.keys)
     ]
-    return parts, [*map(str, found)], bool(small)
+    return parts, found, bool(small)
 
 
 def opening_notes(record: Record) -> list[str]:
     lone = 0 if record.strata is None else int((record.strata.sizes == 1).sum())
     kind = next(iter(record.plans.values())).kind
     unit = "cluster" if record.clustered else {"query": "query", "outcome": "question"}.get(kind, "row")
-    return [*record.notes, *[str(notes.lone_strata(lone, unit))] * (lone > 0)]
+    said = (
+        f"{counted(lone, 'stratum has', 'strata have')} one {unit}, which shows no variation. It counts by its "
+        "distance from the mean of the whole sample, which errs toward a wider interval."
+    )
+    return [*record.notes, *[said] * (lone > 0)]
 
 
 def design_of(record: Record, options: Options) -> StudyDesign:

@@ -26,7 +26,6 @@ from fourfold.reading.inputs import Provenance
 from fourfold.uncertainty.differences import Paired
 from fourfold.uncertainty.methods import SELECTED
 from fourfold.uncertainty.selection import Lead, Race
-from fourfold.wording import grounds
 
 # A percentile is rough with fewer replicates than this beyond the two limits.
 FEWEST_BEYOND = 10
@@ -120,7 +119,10 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
     group = GroupReport(models, 0, opening=opening_notes(record))
     notes = list(group.notes)
     if plan.selection.bootstrapped and options.replicates * (1 - level) < FEWEST_BEYOND:
-        notes.append(str(grounds.few_replicates(math.ceil(FEWEST_BEYOND / (1 - level)))))
+        notes.append(
+            "There are too few bootstrap samples to allow for a lucky winner, so the intervals are rough. "
+            f"Give {option('replicates', math.ceil(FEWEST_BEYOND / (1 - level)))} or more."
+        )
 
     def standing(at: int) -> Placing:
         estimates = {

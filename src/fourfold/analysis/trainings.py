@@ -11,13 +11,14 @@ import numpy as np
 
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.arrays import Label
+from fourfold.errors import option, shown
 from fourfold.measure.record import OverTrainings, TrainingStatistics
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.differences import critical_value, two_sided_p
 from fourfold.uncertainty.proportions import level_of, z_score
 from fourfold.uncertainty.trainings import StudentTest, TrainingSpread, nadeau_bengio, obuchowski_rockette
 from fourfold.wording import notes
-from fourfold.wording.notes import Note
+from fourfold.wording.numbers import number
 
 # Folds that scatter this many times as much as the rows explain, overlap included, are not a random split.
 UNEQUAL_FOLDS = 3.0
@@ -142,17 +143,23 @@ def level_for_folds(found: TrainingStatistics, level: float) -> float:
 
 def training_notes_of(
     found: TrainingStatistics, model: int, main: list[str], published: bool
-) -> Iterator[Note]:
+) -> Iterator[str]:
     own = {name: each for name in main if math.isfinite((each := found.models[model][name]).value)}
     if published and (
         names := [n for n, each in own.items() if method_of(each.spread) and not _published(each)]
     ):
-        yield notes.no_published_interval(names)
+        yield (
+            f"There is no published interval for {notes.some(names, 4)}: it needs a value from each fold or run, and "
+            f"those must vary. Leave {option('interval')} out to get one."
+        )
     if found.lacks_a_class:
-        yield notes.folds_lack_a_class()
+        yield (
+            "Some fold lacks a class, so the folds were pooled before they were measured. Pooling ranks the scores "
+            "of different models together, which tends to understate the ROC AUC of a weak one."
+        )
     elif any(each.is_averaged for each in own.values()):
         if names := [name for name, each in own.items() if not each.is_averaged]:
-            yield notes.undefined_in_a_fold(names)
+            yield f"The folds were pooled for {notes.some(names, 4)}, since some fold has no finite value."
         excess = {
             name: s.between / (s.overlap * s.of_rows)
             for name, each in own.items()
@@ -161,8 +168,12 @@ def training_notes_of(
         if excess and excess[name := max(excess, key=excess.__getitem__)] > UNEQUAL_FOLDS:
             values = own[name].by_training
             odd = int(np.abs(values - np.median(values)).argmax())
-            rest = float(np.delete(values, odd).mean())
-            yield notes.unequal_folds(found.keys[odd][1], name, float(values[odd]), rest)
+            value, rest = (number(float(each), 3) for each in (values[odd], np.delete(values, odd).mean()))
+            yield (
+                f"Fold {shown(found.keys[odd][1])} stands out most: its {name} is {value}, against {rest} in the "
+                "others. The folds differ by more than their rows explain, and the intervals allow for that. "
+                f"If each fold is a site or a period, give it as {option('cluster')} too."
+            )
 
 
 def _error_parts(metrics: Mapping[str, OverTrainings]) -> dict[str, ErrorParts]:

@@ -29,7 +29,6 @@ from fourfold.results.ranking import Ranking
 from fourfold.results.threshold_choice import ThresholdChoice, tuning_table, usable_threshold
 from fourfold.results.wrapping import public_summary, unwrap
 from fourfold.summaries.bundle import Summaries
-from fourfold.wording import notes
 
 
 def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Report:
@@ -67,7 +66,11 @@ def report_on_summary(summaries: Summaries, said: Sequence[str], options: Option
     if options.interval not in ("auto", None):
         summaries.set_aside.require_units(option("interval", options.interval))
     if summaries.set_aside.loose_elements and options.interval is not None:
-        options, said = replace(options, interval=None), [*said, str(notes.loose_elements())]
+        loose = (
+            "The rows are elements of sequences or images, which are not independent, so there are no intervals. "
+            f"To get them, build the summary with {option('cluster')}, an ID for each sequence or image."
+        )
+        options, said = replace(options, interval=None), [*said, loose]
     record = record_summary(summaries, with_plain_thresholds(options))
     return report_of(record._replace(notes=[*said, *record.notes]), options)
 

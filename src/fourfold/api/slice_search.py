@@ -25,6 +25,7 @@ from fourfold.analysis.weak_slices import (
     shown_metrics,
 )
 from fourfold.arrays import Array
+from fourfold.errors import listed, option
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.record import record_part
@@ -46,7 +47,7 @@ from fourfold.reading.inputs import Inputs
 from fourfold.uncertainty.differences import two_sided_p
 from fourfold.uncertainty.proportions import z_score
 from fourfold.uncertainty.scan import METHOD, RowLosses, above_rest, above_zero
-from fourfold.wording import grounds
+from fourfold.wording import numbers
 from fourfold.wording.labels import row_nouns
 
 
@@ -167,19 +168,33 @@ class SliceSearch:
         whole = self._subsets.report(None, self._shown, self._level)
         counts_errors = objective.losses.are_counts and rows.inputs.sampling.weights is None
         gaps = {share: search.detectable(share) for share in SHARES}
-        names = [feature.name for feature in rows.features]
+        names, more = [feature.name for feature in rows.features], option("limit", 2 * len(slices))
         notes = [
             *rows.inputs.notes,
             *whole.whole.notes,
-            *[grounds.answered_rows_only()] * (rows.inputs.asked is not None),
-            *[grounds.more_slices(len(slices))] * has_more,
-            grounds.searched_columns(names),
-            *grounds.skipped_columns(rows.skipped),
-            *[grounds.allowance(self._level)] * bool(slices),
-            grounds.could_miss(
-                self._metric.name, gaps, rows.inputs.sampling.clustered, row_nouns(whole.kind)[1]
-            ),
+            *["Only the rows with an answer were searched."] * (rows.inputs.asked is not None),
+            *[f"There are more slices, which cost less or are less clear. {more} shows more."] * has_more,
+            f"Searched {listed(names, 30)}. {option('features')} chooses the columns.",
         ]
+        for holding in dict.fromkeys(rows.skipped.values()):
+            skipped = (name for name, held in rows.skipped.items() if held == holding)
+            notes.append(f"Left out as {holding}: {listed(skipped)}.")
+        if slices:
+            notes.append(
+                f"The {numbers.percent(self._level)} interval in each slice's first sentence allows for the many "
+                "slices that were tried. Those in its table do not."
+            )
+        # A gap is NaN where none would probably have been found.
+        sizes = "; ".join(
+            f"in a slice with {share:.0%} of the {row_nouns(whole.kind)[1]}, "
+            + ("any gap" if math.isnan(gap) else f"a gap under {gap:.2g}")
+            for share, gap in gaps.items()
+        )
+        sizes += "; and larger gaps that lie in a few clusters" * rows.inputs.sampling.clustered
+        notes.append(
+            f"The search could miss a worse {self._metric.name}: {sizes}. "
+            "It also misses what takes three columns to describe."
+        )
         return SearchReport(
             replace(whole, provenance=rows.inputs.provenance),
             self._metric,
@@ -190,7 +205,7 @@ class SliceSearch:
             sum(search.tests),
             slices,
             [Detectable(*each) for each in gaps.items()],
-            [*map(str, notes)],
+            notes,
         )
 
     def found(self, most: int) -> list[ClearSlice]:

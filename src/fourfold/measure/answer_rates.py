@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from fourfold.arrays import of_group
+from fourfold.errors import counted
 from fourfold.inputs.groups import ONE_GROUP
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import MetricPlan, Selection
@@ -15,7 +16,6 @@ from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
 from fourfold.summaries.bundle import ANSWERS, Summaries, answer_rows
 from fourfold.summaries.classes.pair_tally import PairTally
-from fourfold.wording import notes
 
 NAME = answer_rate.name
 
@@ -36,7 +36,15 @@ def rate_answers(asked: Inputs, options: Options) -> list[ClassAnswers]:
 def with_answer_rates(record: Record, rates: Record) -> Record:
     """`rates` has the same models, and every slice that the record has."""
     asked, answered = rates.whole.rows.item(), record.whole.rows.item()
-    said = [notes.unanswered_rows(asked - answered, asked, len(record.plans))] * (asked > answered)
+    others = counted(answered, "row")
+    rest = (
+        f"the same {others}, which all the models answered"
+        if len(record.plans) > 1
+        else f"the other {others}"
+    )
+    unanswered = f"{asked - answered:,} of {counted(asked, 'row')} got no answer"
+    unanswered += " from some model" * (len(record.plans) > 1)
+    said = [f"{unanswered}. Every metric but answer_rate is of {rest}."] * (asked > answered)
     slices = record.slices
     if slices and rates.slices:
         places = {key: place for place, key in enumerate(rates.slices.keys)}
@@ -49,7 +57,7 @@ def with_answer_rates(record: Record, rates: Record) -> Record:
         },
         whole=_with_rates(record.whole, rates.whole, [0]),
         slices=slices,
-        notes=[*record.notes, *map(str, said)],
+        notes=[*record.notes, *said],
     )
 
 

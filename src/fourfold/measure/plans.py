@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Label
-from fourfold.errors import InputError, UndefinedMetricWarning, joined, option, shown
+from fourfold.errors import InputError, UndefinedMetricWarning, joined, option, shown, some_classes
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import check_number
 from fourfold.metrics import classes as formulas
@@ -39,8 +39,6 @@ from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.merging import Labels
-from fourfold.wording import notes
-from fourfold.wording.notes import Note
 
 
 class SummaryFunction(Metric):
@@ -232,7 +230,7 @@ class TunedThreshold(NamedTuple):
 class MetricPlan(NamedTuple):
     kind: Kind
     selection: Selection
-    notes: Sequence[Note]  # on what was left out, and how the input was read
+    notes: Sequence[str]  # on what was left out, and how the input was read
     has_predictions: bool = True  # predicted labels, or scores with a threshold
     threshold: float | None = None  # in the user's units
     score_type: ScoreType = ScoreType.UNSTATED
@@ -322,14 +320,22 @@ def binary_plan(
 
 def _left_out(
     selection: Selection, has_predictions: bool, outside: str | None, score_type: ScoreType, is_binary: bool
-) -> list[Note]:
+) -> list[str]:
     if score_type is ScoreType.CONFIDENCE and is_binary:
-        return [notes.right_against_wrong()]
+        return [
+            "These scores are the confidence in answers among many classes, so the positives are the right answers: "
+            "prevalence is the accuracy, and calibration_error is that of the top label."
+        ]
+    why = "No threshold was used, because the scores go outside 0 to 1, and 0.5 means nothing for them"
     if score_type.is_marker:
-        note = notes.marker_without_threshold(score_type.value)
-        return [] if selection.asked or has_predictions else [note]
-    found = [] if has_predictions else [notes.no_threshold(is_binary)]
-    found += [notes.not_probabilities(is_binary, outside)] if outside else []
+        stated = option("score_type", score_type.value)
+        why = f"With {stated} there is no default threshold, and no metric of probabilities"
+    is_table = is_binary and not score_type.is_marker
+    wanted = "the confusion table and its metrics" if is_table else "the metrics of predicted labels"
+    found = [] if has_predictions else [f"{why}. Give {option('threshold')} to get {wanted}."]
+    if outside and not score_type.is_marker:
+        names = "log_loss, brier and calibration" if is_binary else "log_loss and brier"
+        found.append(f"{names} are left out: they need probabilities, but {outside}.")
     return [] if selection.asked else found
 
 
@@ -364,7 +370,8 @@ def class_plan(
     selection = _select(known, unavailable, options)
     left_out = _left_out(selection, has_predictions, outside, score_type, is_binary=False)
     if naming.background:
-        left_out.append(notes.background(naming.background))
+        background = some_classes(naming.background)
+        left_out.append(f"Left out of the averages, though mistakes to and from it count: {background}.")
     return MetricPlan(
         kind,
         selection,
@@ -397,8 +404,15 @@ def query_plan(options: Options, no_positions: str | None, graded: bool) -> Metr
         selection.metrics.update({metric.name: metric.with_beta(options.beta) for metric in fbetas})
     else:
         options.refuse(["beta"], "it is for fbeta_at_k, which is not measured")
-    found = [notes.no_positions(no_positions)] if no_positions and not selection.asked else []
-    return MetricPlan("query", selection, found + [notes.graded_labels(options.positive)] * graded)
+    found = []
+    if no_positions and not selection.asked:
+        found.append(f"Only grouped_auc is given. Each other metric is left out, since {no_positions}.")
+    if graded:
+        relevant = "above 0" if options.positive is None else f"from {options.positive} up"
+        found.append(
+            f"The labels are read as grades: nDCG uses them as gains, and any grade {relevant} is relevant."
+        )
+    return MetricPlan("query", selection, found)
 
 
 def lone_metric(name: str | OwnFunction, options: Options) -> Metric:

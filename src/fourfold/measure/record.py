@@ -187,5 +187,5 @@ def with_emptied_slices(record: Record, inputs: Inputs) -> Record:
         for key in slice_rows(inputs.given_by, arrangement.each).keys
         if key not in kept and (key in unanswered or filler.isdisjoint(key))
     ]
-    said = [str(notes.emptied_slices([*map(slice_name, emptied)]))] * bool(emptied)
-    return record._replace(emptied=emptied, notes=[*record.notes, *said])
+    said = f"With no row left, these slices are not listed: {notes.some(map(slice_name, emptied))}."
+    return record._replace(emptied=emptied, notes=[*record.notes, *[said] * bool(emptied)])

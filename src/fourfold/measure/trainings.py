@@ -14,7 +14,6 @@ from fourfold.inputs.groups import group_numbers, group_rows
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
 from fourfold.reading.inputs import Inputs
-from fourfold.wording import notes
 
 
 class Trainings(NamedTuple):
@@ -83,7 +82,12 @@ def _leaks(inputs: Inputs, trainings: Trainings) -> list[str]:
         return []
     size = int(units.max()) + 1
     in_runs, in_folds = (len(group_numbers(of * size + units)[1]) for of in (trainings.runs, trainings.codes))
-    return [str(notes.split_units(noun, "run" in inputs.trainings))] * (in_folds > in_runs)
+    leak = (
+        f"Some {noun} has rows in several folds, so it was scored by a model that was trained on it. That "
+        f"flatters the figures, and no interval allows for it. Keep each {noun} in one fold."
+    )
+    repeated = f" If the cross-validation was repeated, number the repeats as {option('run')}."
+    return [leak + repeated * ("run" not in inputs.trainings)] * (in_folds > in_runs)
 
 
 def _positions(inputs: Inputs, trainings: Trainings) -> tuple[Array, Array]:

@@ -340,7 +340,7 @@ def _complete_rows(
         inputs.notes.append(dropped_note(inputs.dropped))
     if found.ignored:
         inputs.ignored = found.ignored
-        inputs.notes.append(str(notes.ignored_rows(found.ignored, meaning.ignore, truth.values.ndim == 2)))
+        inputs.notes.append(notes.ignored_rows(found.ignored, meaning.ignore, truth.values.ndim == 2))
     inputs.are_elements = elements is not None and elements.are_nested
     return inputs
 

@@ -20,7 +20,6 @@ from fourfold.reading.inputs import Inputs, Model, Provenance
 from fourfold.reading.problem import Asked
 from fourfold.reading.reader import read
 from fourfold.reading.slice_columns import slice_columns, slice_option, with_values
-from fourfold.wording import notes
 from fourfold.wording.labels import without_folders
 
 if TYPE_CHECKING:
@@ -54,7 +53,10 @@ def load(y_true: Values, models: list[Model], options: Options, asked: Asked | N
         and inputs.sampling.clustered
         and (items := inputs.sampling.cluster_names) is not None
     ):
-        inputs.notes.append(str(notes.elements_as_rows(inputs.sampling.rows, len(items))))
+        inputs.notes.append(
+            f"Each of the {inputs.sampling.rows:,} elements is a row. The intervals take the {len(items):,} "
+            "sequences or images as independent, and not their elements."
+        )
     return inputs
 
 

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.errors import InputError, listed, option
+from fourfold.errors import InputError, counted, listed, option
 from fourfold.inputs.column import Column, as_text, stacked
 from fourfold.inputs.groups import group_rows
 from fourfold.sources.joining import Join, Matches, alike_ids
 from fourfold.sources.names import DOCUMENT
 from fourfold.sources.table import Request, Table
-from fourfold.wording import notes
 
 
 def with_both_sides(table: Table, query: str, truth: str, scores: Sequence[str], skips_empty: bool) -> Table:
@@ -43,16 +42,25 @@ class _Retrieval(Table):
         rows = self._rows(paired, drop_unmatched)
         codes = group_rows(self._key(paired, self._query, rows))[0]
         judged, answered = (np.bincount(codes, rows[side] >= 0) > 0 for side in (self._judged, self._run))
+        truth, run = self._names
         if count := int((~judged).sum()):
-            self.add_notes([str(notes.unjudged_queries(count, self._names))])
+            self.add_notes(
+                [f"Left out {counted(count, 'query', 'queries')} of {run} with no judgement in {truth}."]
+            )
         if count := int((~answered).sum()):
-            self.add_notes([str(notes.unanswered_queries(count, self._names, self._skips_empty))])
+            some = f"{counted(count, 'query', 'queries')} of {truth} with nothing returned in {run}"
+            self.add_notes(
+                [f"Left out {some}." if self._skips_empty else f"{some} score{'s' * (count == 1)} 0."]
+            )
         kept = (judged & answered if self._skips_empty else judged)[codes]
         rows, codes = rows[:, kept], codes[kept]
         if self.trec:
-            self.add_notes([str(notes.trec_ties(self._names[1]))])
+            self.add_notes([f"{run} is a TREC run, so ties are broken by document name, as in trec_eval."])
         if unjudged := int((rows[self._judged] < 0).sum()):
-            self.add_notes([str(notes.unjudged_rows(unjudged, self._names))])
+            has = counted(unjudged, "returned row has", "returned rows have")
+            self.add_notes(
+                [f"{has} no judgement in {truth}, and count{'s' * (unjudged == 1)} as not relevant."]
+            )
         return [self._column(paired, request, rows, codes, drop_unmatched) for request in requests]
 
     def _rows(self, paired: Matches, drop_unmatched: bool) -> Array:
@@ -73,7 +81,7 @@ class _Retrieval(Table):
                     f"{facts} Their query is unknown, and leaving them out would flatter the ranking. Give "
                     f"both tables the column {listed([self._query.column])}, and join with {both}."
                 )
-            self.add_notes([str(notes.rows_of_no_query(strays))])
+            self.add_notes([f"Dropped {counted(strays, 'unmatched row')} of no known query."])
         return rows[:, rows[home] >= 0]
 
     def _key(self, paired: Matches, request: Request, rows: Array) -> Column:

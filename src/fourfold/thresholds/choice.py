@@ -15,7 +15,7 @@ from fourfold.summaries.binary.tally import Tally
 from fourfold.thresholds.cuts import Cuts
 from fourfold.thresholds.goals import Goal, goal_of
 from fourfold.thresholds.search import Search, Shortfall
-from fourfold.wording.notes import tuned_here
+from fourfold.wording.notes import TUNED_HERE
 
 
 class Choice(NamedTuple):
@@ -60,7 +60,7 @@ def choose(cuts: Cuts, options: dict[str, Any]) -> Choice:
         printed=text,
         table=tally,
         values=figures,
-        notes=[*notes, *_cautions(goal, tally, shortfall is None), str(tuned_here())],
+        notes=[*notes, *_cautions(goal, tally, shortfall is None), TUNED_HERE],
         score_type=table.score_type,
     )
 

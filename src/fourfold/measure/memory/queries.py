@@ -8,6 +8,7 @@ from typing import Self, cast
 import numpy as np
 
 from fourfold.arrays import Array
+from fourfold.errors import counted
 from fourfold.inputs.classes import Relevance
 from fourfold.inputs.groups import ONE_GROUP, Groups, group_numbers, one_of_each
 from fourfold.inputs.sampling import Sampling
@@ -18,7 +19,6 @@ from fourfold.metrics.queries import QueryMetric
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.query_lists import QueryLists, Weighing, clusters_of_queries
 from fourfold.uncertainty.spread import Units
-from fourfold.wording.notes import unreturned_rows
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,12 @@ class QueryAnswers(Answers):
     def without(self, unreturned: Array) -> Self:
         """Of a model that returned only the other rows."""
         missed = int(self.relevance.flags[unreturned].sum())
-        plan = self.plan._replace(notes=[*self.plan.notes, *[unreturned_rows(missed)] * (missed > 0)])
+        were = counted(missed, "relevant row was", "relevant rows were")
+        said = (
+            f"{were} not returned, and count{'s' * (missed == 1)} against recall, average precision and nDCG. "
+            "grouped_auc and the no-skill values use returned rows only."
+        )
+        plan = self.plan._replace(notes=[*self.plan.notes, *[said] * (missed > 0)])
         return replace(self, plan=plan, relevance=self.relevance._replace(returned=~unreturned))
 
     def summaries(self) -> Summaries:

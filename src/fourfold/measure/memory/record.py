@@ -256,7 +256,7 @@ def record_summary(summaries: Summaries, options: Options) -> Record:
         whole=record.whole._replace(
             models=(found,), weights=stacked([aside.weights]) or record.whole.weights
         ),
-        notes=[*map(str, said)],
+        notes=[*said],
         provenance=Provenance(aside.origin),
     )
     if aside.answers is None:

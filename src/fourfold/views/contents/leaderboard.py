@@ -6,7 +6,7 @@ import math
 
 from fourfold.analysis.details import ClassDetails
 from fourfold.analysis.standings import Placing, Standings
-from fourfold.errors import counted
+from fourfold.errors import counted, joined
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import LOWER, Metric
 from fourfold.metrics.spans import ScoreMetric
@@ -28,9 +28,9 @@ from fourfold.views.document import (
     TextTable,
 )
 from fourfold.views.schema import given
-from fourfold.wording import grounds, notes, numbers
+from fourfold.wording import notes, numbers
 
-ON_ONE_SCREEN = 30
+ON_ONE_SCREEN, MOST_NAMED = 30, 4
 
 
 def leaderboard_sections(board: Standings, medium: Medium) -> list[Section]:
@@ -41,7 +41,7 @@ def leaderboard_sections(board: Standings, medium: Medium) -> list[Section]:
             *about_trainings(board.trainings),
         ],
     )
-    outcome = grounds.outcome(board.metric, board.contenders, len(board.models))
+    outcome = _outcome(board)
     noted = [Section("Notes", [Bullets(board.notes)], "Notes")] if board.notes else []
     if not medium.is_page:
         return [head, Section("", [Paragraph(outcome, "strong"), *_ranking(board, medium)]), *noted]
@@ -107,8 +107,13 @@ def _ranking(board: Standings, medium: Medium) -> list[Block]:
     footer = ["Lower is better."] * (board.metrics[board.metric].better == LOWER)
     if isinstance(board.details, ClassDetails) and any(map(_is_averaged, board.metrics.values())):
         footer.append(f"These are {board.details.average} averages.")
-    footer += [grounds.selection_allowance(board.in_reach)] * bool(best.method)
-    footer += [str(notes.as_trained())] * (board.trainings is None)
+    if best.method:
+        footer.append(
+            f"The intervals allow for a lucky winner among the {board.in_reach:,} that could have come first."
+            if board.in_reach > 1
+            else "No other model is close, so the intervals need not allow for a lucky winner."
+        )
+    footer += [notes.AS_TRAINED] * (board.trainings is None)
     if hidden := len(board.models) - len(shown):
         contenders = len({*board.contenders} - {name for name, _ in shown})
         among = f", with {counted(contenders, 'contender')}" * bool(contenders)
@@ -118,3 +123,13 @@ def _ranking(board: Standings, medium: Medium) -> list[Block]:
 
 def _is_averaged(metric: Metric) -> bool:
     return isinstance(metric, CountMetric | ScoreMetric)
+
+
+def _outcome(board: Standings) -> str:
+    (best, *others), models = board.contenders, len(board.models)
+    if not others:
+        return f"{best} is clearly the best of {models:,} on {board.metric}."
+    if len(board.contenders) == models > 2:
+        return f"{best} comes first on {board.metric}, but any of the {models:,} may be the best."
+    named = joined(others) if len(others) <= MOST_NAMED else counted(len(others), "other model")
+    return f"{best} comes first on {board.metric}, but {named} cannot be told from the best."
