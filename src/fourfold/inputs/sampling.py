@@ -177,3 +177,12 @@ class WeightRange(NamedTuple):
                 self.lightest[positive] / self.lightest[negative],
                 np.nan,
             )
+
+
+def pooled(codes: Array, size: int, masses: Array, norms: Array | None) -> tuple[Array, Array | None]:
+    """As `Sampling.totals`, from entries that are totals already."""
+    sums, roots = np.zeros(size, masses.dtype), np.zeros(size)
+    np.add.at(sums, codes, masses)
+    if norms is not None:
+        np.hypot.at(roots, codes, norms)
+    return sums, None if norms is None else roots

@@ -9,9 +9,8 @@ import numpy as np
 
 from fourfold.arrays import Array, combined
 from fourfold.inputs.groups import dot
-from fourfold.metrics.classes import Averaged, support
+from fourfold.metrics.classes import Averaged
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.averages import averaged_units, missed_in_average, ranking_allowance, seen_effect
 from fourfold.uncertainty.influence import RankingTerms
 from fourfold.uncertainty.spread import Spread
@@ -27,11 +26,6 @@ class ClassMix(NamedTuple):
     mass: Array
     unclustered: Array | None  # with clusters, the effective rows as if there were none
     judged: Array | float = 1.0  # for each class, the share of the mass in which it is not ignored
-
-    @classmethod
-    def of_tally(cls, tally: ClassTally) -> ClassMix:
-        unclustered = tally.units.of_rows.effective_rows if tally.clustered else None
-        return cls(np.minimum(support(tally.shares), 1), tally.effective_rows, tally.mass, unclustered)
 
     def absent(self, metric: ScoreMetric) -> Statistic:
         """Of a class that has no rows."""
@@ -54,8 +48,17 @@ class ClassMix(NamedTuple):
         stack = combined(parts, lambda arrays: np.array(arrays).T)
         return stack._replace(no_skill=self._no_skill(metric) + np.zeros(self.prevalences.shape))
 
-    def averaged(self, metric: ScoreMetric, by_class: Statistic, average: str, spread: Spread) -> Statistic:
-        """A macro or weighted average."""
+    def averaged(
+        self,
+        metric: ScoreMetric,
+        by_class: Statistic,
+        average: str,
+        spread: Spread,
+        pooled: Statistic | None = None,
+    ) -> Statistic:
+        """A micro average is read from the `pooled` ranking of every row's every class."""
+        if pooled is not None and average == "micro":
+            return self._micro(metric, pooled, by_class, spread)
         mean, sizes = Averaged.of(by_class.value, self.prevalences, average), by_class.class_sizes
         units, no_skill = sizes.needed_by(metric), self._no_skill(metric)
         no_skill = dot(mean.weights, np.asarray(no_skill)) if np.ndim(no_skill) else no_skill
@@ -78,8 +81,9 @@ class ClassMix(NamedTuple):
                 return found
             return found._replace(allowance=ranking_allowance(metric, by_class.value, mean, units, average))
 
-    def micro(self, metric: ScoreMetric, pooled: Statistic, by_class: Statistic, spread: Spread) -> Statistic:
-        """From the ranking of every row's every class."""
+    def _micro(
+        self, metric: ScoreMetric, pooled: Statistic, by_class: Statistic, spread: Spread
+    ) -> Statistic:
         no_skill = metric.no_skill(self.prevalences.mean(axis=-1) / np.atleast_1d(self.judged).mean(axis=-1))
         rows = self.effective_rows if self.unclustered is None else self.unclustered
         cells = np.minimum(pooled.class_sizes.needed_by(metric), rows)

@@ -74,13 +74,6 @@ class ModelStatistics(NamedTuple):
         return found if isinstance(found, Summaries) else found()
 
 
-class ModelByGroup(NamedTuple):
-    """One model as the engine for disk and Spark finds it, before its groups are stacked."""
-
-    plan: MetricPlan
-    groups: list[ModelStatistics]  # of all the rows, and then of each slice
-
-
 class Statistics(NamedTuple):
     rows: Array
     models: tuple[ModelStatistics, ...]  # with folds or runs, of their pooled rows

@@ -93,10 +93,6 @@ class Design(NamedTuple):
         (stretches, pulls), codes = stratum_factors(self.strata), self.strata.codes[units]
         return amounts * np.sqrt(stretches)[codes], codes, amounts * pulls[codes]
 
-    def of_models(self, sums: Array, shares: Array | None) -> Spread:
-        """`sums` has the models along its first axis. Gives each one's own, and then its difference from the first."""
-        return self.spread(np.array([sums, sums - sums[:1]]), shares)
-
 
 def unit_shares(sampling: Sampling, wholes: Array | float, clustered: bool) -> Array:
     """What each row's influence is multiplied by. A row with a count is that many units, unless it has a cluster."""

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, concatenated
 from fourfold.inputs.classes import true_labels
 from fourfold.inputs.groups import group_numbers
 from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.sampling import pooled
 from fourfold.inputs.scores import column_classes, in_class_order, top_classes
 from fourfold.measure.distributed.job import Job, Totals
 from fourfold.measure.distributed.rows import CodedBatch
@@ -19,6 +20,8 @@ from fourfold.reading.inputs import Inputs
 from fourfold.summaries.classes.answers import LabelPairs
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally
+
+Tallies: TypeAlias = list[list[PairTally]]  # by model and group
 
 
 class BatchAnswers(NamedTuple):
@@ -81,19 +84,17 @@ class ClassCounts(NamedTuple):
     masses: Array
     norms: Array | None
     ties: int
-    rights: Totals  # by whether the baseline is right, times 2, plus whether this model is
+    rights: list[Totals]  # for each baseline: by whether that is right, times 2, plus whether this model is
 
     def merge(self, other: ClassCounts) -> ClassCounts:
-        places, cells = group_numbers(np.append(self.cells, other.cells))
-        mine, theirs = places[: len(self.cells)], places[len(self.cells) :]
-        masses, norms = np.zeros(len(cells), self.masses.dtype), None
-        masses[mine] = self.masses
-        masses[theirs] += other.masses
-        if self.norms is not None and other.norms is not None:
-            norms = np.zeros(len(cells))
-            norms[mine] = self.norms
-            norms[theirs] = np.hypot(norms[theirs], other.norms)
-        return ClassCounts(cells, masses, norms, self.ties + other.ties, self.rights.merge(other.rights))
+        (cells, masses, norms), rights = (
+            concatenated([self[:3], other[:3]]),
+            map(Totals.merge, self.rights, other.rights),
+        )
+        places, cells = group_numbers(cells)
+        return ClassCounts(
+            cells, *pooled(places, len(cells), masses, norms), self.ties + other.ties, [*rights]
+        )
 
     def entries(self, reader: ClassReader, group: int) -> slice:
         return slice(
@@ -107,30 +108,23 @@ class ClassCounts(NamedTuple):
         return PairTally(reader.naming, rows, self.masses[own], true, predicted, norms)
 
 
-def _cell_totals(rows: CodedBatch, by_grouping: list[Array]) -> tuple[Array, Array, Array | None]:
-    parts = [
-        (cells, *rows.sampling.totals(places, len(cells)))
-        for places, cells in map(group_numbers, by_grouping)
-    ]
-    cells, masses, norms = zip(*parts, strict=True)
-    return np.concatenate(cells), np.concatenate(masses), None if norms[0] is None else np.concatenate(norms)
-
-
 def count_classes(job: Job, readers: list[ClassReader]) -> list[ClassCounts]:
-    size = job.groups
+    size, baselines = job.groups, job.baselines
 
     def read(rows: CodedBatch) -> list[ClassCounts]:
-        groupings, found, first_right = rows.groupings(), [], None
+        groupings, found, rights = rows.groupings(), [], []
         for reader in readers:
-            answers = reader(rows)
-            totals = _cell_totals(rows, [reader.cells(answers, groups) for groups in groupings])
-            right = (answers.true == answers.predicted).view(np.uint8)
-            first_right = right if first_right is None else first_right
-            found.append(
-                ClassCounts(*totals, answers.ties, Totals.of(rows, 2 * first_right + right, size, 4))
-            )
+            answers, parts = reader(rows), []
+            for groups in groupings:
+                places, cells = group_numbers(reader.cells(answers, groups))
+                parts.append((cells, *rows.sampling.totals(places, len(cells))))
+            rights.append(right := (answers.true == answers.predicted).view(np.uint8))
+            crossed = [
+                Totals.of(rows, 2 * rights[n] + right, size, 4) for n in baselines if n <= reader.model
+            ]
+            found.append(ClassCounts(*concatenated(parts), answers.ties, crossed))
         return found
 
-    counted = job.reduce(read, lambda first, second: [a.merge(b) for a, b in zip(first, second, strict=True)])
-    job.weigh(counted[0].rights)
+    counted = job.reduce(read, lambda first, second: [*map(ClassCounts.merge, first, second)])
+    job.weigh(counted[0].rights[0])
     return counted

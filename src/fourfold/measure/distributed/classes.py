@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from itertools import product
 
 import numpy as np
 
 from fourfold.arrays import Array, of_group
-from fourfold.measure.distributed.class_counts import ClassCounts, ClassReader, count_classes
+from fourfold.measure.distributed.class_counts import ClassCounts, ClassReader, Tallies, count_classes
 from fourfold.measure.distributed.class_scores import add_rankings, add_top_label
-from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.job import Job, ModelByGroup
 from fourfold.measure.distributed.means import add_means
 from fourfold.measure.distributed.rows import CodedBatch
-from fourfold.measure.distributed.units import Entries, Sums
+from fourfold.measure.distributed.units import Entries, Pairing, Spreads, Sums
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import MetricPlan
-from fourfold.measure.record import ModelByGroup, ModelStatistics
+from fourfold.measure.record import ModelStatistics
+from fourfold.metrics import classes as formulas
 from fourfold.metrics.catalog import HEADLINE
 from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
@@ -25,11 +26,9 @@ from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.pair_tally import PairTally
-from fourfold.summaries.classes.tally import ClusterSums, VarianceKey, variance_key
-from fourfold.uncertainty.differences import Change, Discordance
-from fourfold.uncertainty.spread import Spread, unit_shares
-
-Tallies: TypeAlias = list[list[PairTally]]  # by model and group
+from fourfold.summaries.classes.tally import ClusterSums, variance_key
+from fourfold.uncertainty.differences import Discordance
+from fourfold.uncertainty.spread import unit_shares
 
 
 def measure_classes(
@@ -37,39 +36,29 @@ def measure_classes(
 ) -> list[ModelByGroup]:
     readers = [ClassReader.of(number, model, inputs) for number, model in enumerate(models)]
     counted = count_classes(job, readers)
-    plans = [model.plan._replace(ties=own.ties) for model, own in zip(models, counted, strict=True)]
+    found = [
+        ModelByGroup(model.plan._replace(ties=own.ties), [])
+        for model, own in zip(models, counted, strict=True)
+    ]
     tallies = [
         [own.tally(reader, group, rows) for group, rows in enumerate(job.rows.tolist())]
         for reader, own in zip(readers, counted, strict=True)
     ]
-    cells, spreads = CellSlots(readers, counted, job.masses, job.clustered), {}
+    cells = CellSlots(readers, counted, job.masses, job.clustered)
     if job.has_design:
         tallies = _with_grams(job, cells, tallies)
     if job.has_design or (options.interval is not None and readers[1:]):
-        spreads = _spreads(job, cells, plans, tallies)
-
-    def of_labels(model: int, group: int) -> ModelStatistics:
-        plan, tally, own = plans[model], tallies[model][group], spreads.get((model, group), {})
-        if tally.cluster_sums is not None:
-            tally.cluster_sums.spreads.update(of_group(own, 0))
-        found = ModelStatistics({}, {}, [Summaries(tally, None, plan.average)])
-        for metric in _of_labels(plan):
-            found.metrics[metric.name] = tally.statistic(metric, plan.average)
-            if model and own:
-                test = (
-                    Discordance.of(*counted[model].rights.within(group)) if metric.test == "mcnemar" else None
-                )
-                found.changes[metric.name] = Change(
-                    of_group(own[variance_key(metric, plan.average)], 1), test
-                )
-        return found
-
-    found = [
-        ModelByGroup(plan, [of_labels(n, group) for group in range(job.groups)])
-        for n, plan in enumerate(plans)
-    ]
+        _add_spreads(job, cells, [model.plan for model in found], tallies)
+    for (plan, groups), own in zip(found, tallies, strict=True):
+        for tally in own:
+            metrics = {metric.name: tally.statistic(metric, plan.average) for metric in _of_labels(plan)}
+            groups.append(ModelStatistics(metrics, {}, [Summaries(tally, None, plan.average)]))
+    for (baseline, model, group), changes in job.changes.items():
+        test = Discordance.of(*counted[model].rights[baseline].within(group))
+        for name in (name for name in changes if found[model].plan.selection.metrics[name].test == "mcnemar"):
+            changes[name] = changes[name]._replace(discordance=test)
     add_means(job, found, lambda rows: (reader.rows(rows) for reader in readers))
-    add_rankings(job, readers, counted, tallies, found, options)
+    add_rankings(job, readers, counted[0].rights[0], tallies, found, options)
     add_top_label(job, readers, models, found, options)
     return found
 
@@ -140,32 +129,29 @@ def _with_grams(job: Job, cells: CellSlots, tallies: Tallies) -> Tallies:
     return [[completed(model, group) for group in range(job.groups)] for model in range(len(tallies))]
 
 
-def _spreads(
-    job: Job, cells: CellSlots, plans: list[MetricPlan], tallies: Tallies
-) -> dict[tuple[int, int], dict[VarianceKey, Spread]]:
-    """By model and group: how each metric of labels varies, and then its difference from the baseline."""
-    has_design = job.has_design
-
-    def of_cells(plan: MetricPlan, tally: PairTally) -> dict[VarianceKey, Array]:
-        wanted = [(metric, plan.average) for metric in _of_labels(plan)]
-        # Other averages are worked out later from the tally, which cannot know how its units vary.
-        wanted += [(metric, average) for metric in HEADLINE for average in tally.averages if has_design]
-        return {variance_key(*each): tally.linearized(*each).influence for each in wanted}
-
-    def read(sums: Sums) -> dict[tuple[int, int], dict[VarianceKey, Spread]]:
-        found: dict[tuple[int, int], dict[VarianceKey, Spread]] = {}
-        baseline: dict[VarianceKey, Array] = {}
-        for model, (units, places, shares) in enumerate(cells.of_models(sums)):
-            masses, own = np.bincount(units, shares), {}
-            for key, influence in influences[model][sums.group].items():
-                totals = np.bincount(units, shares * influence[places])
-                own[key] = sums.design.spread(
-                    np.array([totals, totals - baseline.setdefault(key, totals)]), masses
-                )
-            found[model, sums.group] = own
-        return found
-
-    influences = [
-        [of_cells(plan, tally) for tally in each] for plan, each in zip(plans, tallies, strict=True)
+def _add_spreads(job: Job, cells: CellSlots, plans: list[MetricPlan], tallies: Tallies) -> None:
+    """How each metric of labels varies, and its differences."""
+    wanted = [
+        (model, metric, plan.average) for model, plan in enumerate(plans) for metric in _of_labels(plan)
     ]
-    return job.by_unit(cells.entries, (len(plans), 1), read)
+    pairing = Pairing([(model, metric.name) for model, metric, _ in wanted], job.baselines)
+    if job.has_design:
+        # Other averages are worked out later from the tally, which cannot know how its units vary.
+        wanted += product(range(len(plans)), HEADLINE, formulas.AVERAGES)
+    influences = [
+        [tallies[model][group].linearized(metric, average).influence for model, metric, average in wanted]
+        for group in range(job.groups)
+    ]
+
+    def read(sums: Sums) -> dict[int, Spreads]:
+        by_model, totals = [*cells.of_models(sums)], np.empty((len(wanted), sums.units[-1] + 1))
+        for row, (model, *_), influence in zip(totals, wanted, influences[sums.group], strict=True):
+            units, places, shares = by_model[model]
+            row[:] = np.bincount(units, shares * influence[places])
+        return {sums.group: pairing.spreads(sums.design, totals, np.bincount(*by_model[0][::2]))}
+
+    for group, found in job.by_unit(cells.entries, (len(plans), 1), read).items():
+        job.keep_changes(pairing, group, found)
+        for row, (model, metric, average) in enumerate(wanted):
+            if kept := tallies[model][group].cluster_sums:
+                kept.spreads[variance_key(metric, average)] = of_group(found[0], row)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.inputs.numbers import sortable
 from fourfold.measure.distributed.backend import Result
-from fourfold.measure.distributed.binary import BinaryCalls
+from fourfold.measure.distributed.binary import BinaryCalls, binary_problems
 from fourfold.measure.distributed.class_counts import ClassReader
 from fourfold.measure.distributed.class_scores import ClassProblems
-from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.job import Job, Problems
 from fourfold.measure.distributed.ranges import BinaryProblem
 from fourfold.measure.distributed.rankings import Piece, Rankings
 from fourfold.measure.distributed.record import Surveyed
@@ -36,7 +37,8 @@ def range_cuts(found: Surveyed, label: Label | None = None) -> Iterator[Cuts]:
     job, [answers] = found.job, found.answers
     labels: Labels = label, None
     if isinstance(answers, BinaryAnswers):
-        problems_of, place, labels = BinaryCalls.of([answers], found.inputs).problems, 0, answers.plan.labels
+        problems_of: Problems = partial(binary_problems, BinaryCalls.of([answers], found.inputs))
+        place, labels = 0, answers.plan.labels
     else:
         assert isinstance(answers, ClassAnswers)
         reader = ClassReader.of(0, answers, found.inputs)

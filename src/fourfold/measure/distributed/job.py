@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import product
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from fourfold.arrays import Array, Label
+from fourfold.arrays import Array, Label, concatenated, of_group, summed
 from fourfold.inputs.column import Column
 from fourfold.inputs.numbers import total_error, total_limit
-from fourfold.inputs.sampling import Sampling, Strata, WeightRange
+from fourfold.inputs.sampling import Strata, WeightRange
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Result, Routed
 from fourfold.measure.distributed.ranges import BinaryProblem, Layout
 from fourfold.measure.distributed.rankings import Rankings
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch, Coder, changed_error
 from fourfold.measure.distributed.survey import Survey
-from fourfold.measure.distributed.units import Entries, Key, Sums, UnitSums
+from fourfold.measure.distributed.units import Entries, Key, Pairing, Spreads, Sums, UnitSums
+from fourfold.measure.plans import MetricPlan
+from fourfold.measure.record import ModelStatistics
+from fourfold.metrics.means import Predictions
 from fourfold.reading.inputs import Inputs
-from fourfold.uncertainty.spread import Design
+from fourfold.uncertainty.differences import Change
+from fourfold.uncertainty.spread import Design, Spread
 
 Problems = Callable[[CodedBatch], Iterable[BinaryProblem]]
+Calls = Callable[[CodedBatch], Iterable[Predictions]]  # each model's answers on some rows
 
 
 class Totals(NamedTuple):
@@ -35,21 +40,18 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, rows: CodedBatch, codes: Array, groups: int, size: int) -> Totals:
-        masses, norms = (_by_group(each, size) for each in rows.sampling.totals(codes, size))
-        if rows.slices is not None:
-            more = rows.sampling.totals(
-                (rows.slices.astype(np.int64) - 1) * size + codes, (groups - 1) * size
-            )
-            masses = np.vstack([masses, _by_group(more[0], size)])
-            norms = None if norms is None else np.vstack([norms, _by_group(more[1], size)])
-        if (weights := rows.sampling.weights) is None:
-            return cls(masses, norms, None)
+        places = [own * np.int64(size) + codes for own in rows.groupings()[1:]]
+        # Each group is in one grouping, so the others add nothing to it.
+        masses, norms = summed([rows.sampling.totals(own, groups * size) for own in (codes, *places)])
+        if norms is None or (weights := rows.sampling.weights) is None:
+            return cls(masses.reshape(groups, size), None, None)
         extremes = np.full((2, groups * size), -np.inf)
-        for own, (extreme, signed) in product(
-            rows.groupings(), zip(extremes, (weights, -weights), strict=True)
-        ):
-            np.maximum.at(extreme, own * np.int64(size) + codes, signed)
-        return cls(masses, norms, extremes.reshape(2, groups, size))
+        for own in (codes, *places):
+            np.maximum.at(extremes[0], own, weights)
+            np.maximum.at(extremes[1], own, -weights)
+        return cls(
+            masses.reshape(groups, size), norms.reshape(groups, size), extremes.reshape(2, groups, size)
+        )
 
     def merge(self, other: Totals) -> Totals:
         joins: list[Any] = [np.add, np.hypot, np.maximum]
@@ -69,8 +71,11 @@ class Totals(NamedTuple):
         return self.masses[group], None if self.norms is None else self.norms[group]
 
 
-def _by_group(totals: Array | None, size: int) -> Any:
-    return None if totals is None else totals.reshape(-1, size)
+class ModelByGroup(NamedTuple):
+    """One model, before its groups are stacked."""
+
+    plan: MetricPlan
+    groups: list[ModelStatistics]  # of all the rows, and then of each slice
 
 
 class Job:
@@ -84,6 +89,10 @@ class Job:
         self.rows = np.zeros(0, np.int64)  # in each group, after `reduce`
         self.masses = np.zeros(0)  # likewise, after `weigh`
         self.weights: WeightRange | None = None  # likewise, if there are any
+        self.baselines: Sequence[int] = [0]  # the models that the later ones are compared with
+        self.changes = defaultdict[tuple[int, int, int], dict[str, Change]](
+            dict
+        )  # by baseline, model and group
         self._backend, self._found = backend, found
         if coder.strata is not None:
             self._count_strata(coder.strata)
@@ -114,10 +123,10 @@ class Job:
         def read_batch(batch: Batch) -> tuple[int, Array, list[Result]]:
             if (rows := coder(batch)) is None:
                 return len(batch.columns[0].values), np.zeros(coder.groups, np.int64), []
-            plain = rows._replace(sampling=Sampling(rows.sampling.rows))
-            counted = Totals.of(plain, np.zeros(rows.sampling.rows, np.uint8), coder.groups, 1)
+            counted = np.bincount([] if rows.slices is None else rows.slices, minlength=coder.groups)
+            counted[WHOLE] = len(rows.truth)
             with np.errstate(over="ignore"):  # a total that is too large is refused by name later
-                return len(batch.columns[0].values), counted.masses[:, 0], [read(rows)]
+                return len(batch.columns[0].values), counted, [read(rows)]
 
         def merge_batches(first: Any, second: Any) -> tuple[int, Array, list[Result]]:
             both = [*first[2], *second[2]]
@@ -167,16 +176,27 @@ class Job:
         step = max(1, self.bucket_rows // shape[0])
 
         def in_parts(rows: CodedBatch) -> Iterator[Iterable[Entries]]:
-            return (entries_of(rows.part(start, step)) for start in range(0, rows.sampling.rows, step))
+            return (
+                entries_of(of_group(rows, slice(at, at + step))) for at in range(0, len(rows.truth), step)
+            )
 
         return self.unit_sums.in_place(self.batches, self.each(in_parts), shape[1], read)
+
+    def keep_changes(self, pairing: Pairing, group: int, found: Spreads) -> list[Spread]:
+        """Gives each row's own spread."""
+        own, by_baseline = found
+        for baseline, changes in by_baseline.items():
+            for number, (_, row) in enumerate(pairing.pairs(baseline)):
+                model, name = pairing.rows[row]
+                self.changes[baseline, model, group][name] = Change(of_group(changes, number))
+        return [of_group(own, row) for row in range(len(pairing.rows))]
 
     def sample(self) -> CodedBatch:
         def coded(parts: Iterable[list[Column]]) -> list[CodedBatch]:
             return [rows for columns in parts if (rows := self.coder(Batch(columns, 0))) is not None]
 
         # Where complete rows are rare, the sample may have none.
-        return _stacked(coded(self._found.sample) or coded([self._found.representatives]))
+        return concatenated(coded(self._found.sample) or coded([self._found.representatives]))
 
     @contextmanager
     def rankings(self, problems_of: Problems, with_units: bool) -> Iterator[Rankings]:
@@ -194,25 +214,3 @@ class Job:
             if not math.isclose(sum(rankings.totals.get((0, WHOLE), [])), self.masses[WHOLE], rel_tol=1e-11):
                 raise changed_error()
             yield rankings
-
-
-def _stacked(parts: Sequence[CodedBatch]) -> CodedBatch:
-    def joined(arrays: Sequence[Array | None]) -> Any:
-        return None if arrays[0] is None else np.concatenate([each for each in arrays if each is not None])
-
-    truth, predicted, scores, samplings, slices, units, queries, _ = zip(*parts, strict=True)
-    sizes, *amounts = zip(*samplings, strict=True)
-    predicted_by_model, scores_by_model = (
-        [*map(joined, zip(*each, strict=True))] for each in (predicted, scores)
-    )
-    sampling = Sampling(sum(sizes), *map(joined, amounts))
-    return CodedBatch(
-        joined(truth),
-        predicted_by_model,
-        scores_by_model,
-        sampling,
-        joined(slices),
-        joined(units),
-        joined(queries),
-        {},
-    )

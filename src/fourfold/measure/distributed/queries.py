@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,13 +15,14 @@ from fourfold.inputs.classes import Relevance
 from fourfold.inputs.groups import one_of_each
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Bucket, Dataset, Routed, as_records, has_field
-from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.job import Job, ModelByGroup
 from fourfold.measure.distributed.means import Means
 from fourfold.measure.distributed.ranges import sampling_of
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.survey import SAMPLE_PER_BUCKET
 from fourfold.measure.distributed.units import (
     Entries,
+    Pairing,
     added,
     by_group,
     key_numbers,
@@ -28,7 +30,7 @@ from fourfold.measure.distributed.units import (
 )
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.plans import MetricPlan, query_plan
-from fourfold.measure.record import ModelByGroup, ModelStatistics, QueryCounts
+from fourfold.measure.record import ModelStatistics, QueryCounts
 from fourfold.metrics.queries import QueryMetric
 from fourfold.options import Options
 from fourfold.summaries.bundle import Summaries
@@ -40,7 +42,6 @@ from fourfold.summaries.query_lists import (
     clusters_of_queries,
     why_no_positions,
 )
-from fourfold.uncertainty.statistic import MeanSpread, Statistic
 
 # A query is never split, so one may be only a few times the size of a bucket.
 MOST_BUCKETS_IN_QUERY = 2
@@ -128,12 +129,8 @@ def measure_queries(job: Job, models: Sequence[QueryAnswers], options: Options) 
         assert rows.queries is not None
         fields = {f"score{model}": scores for model, scores in enumerate(rows.scores)}
         fields |= {"query": rows.queries, "truth": rows.truth, "group": rows.slices, "unit": rows.units}
-        yield (
-            scattered(rows.queries, buckets),
-            as_records(
-                dtype, rows.sampling.rows, weight=rows.sampling.weights, count=rows.sampling.counts, **fields
-            ),
-        )
+        records = as_records(dtype, len(rows.truth), weight=rows.weights, count=rows.counts, **fields)
+        yield scattered(rows.queries, buckets), records
 
     with job.batches.shuffle(
         "Gathering the queries", job.each(route), dtype, buckets, reused=True
@@ -153,30 +150,24 @@ def _measured(job: Job, gathered: Dataset[Bucket], lister: Lister, plan: MetricP
     by_group = gathered.reduce("Ranking", lister.totals, added) or {}
     queries, empty, *rest = np.array([by_group[group] for group in range(job.groups)]).T
     metrics, totals = [*product(range(lister.models), lister.metrics)], QueryTotals(*rest)
+    pairing = Pairing([(model, metric.name) for model, metric in metrics], job.baselines)
     with np.errstate(all="ignore"):
         means = Means(
-            [*metrics], totals.value / totals.weight, totals.weight / queries, queries[0], job.clustered
+            pairing, totals.value / totals.weight, totals.weight / queries, queries[0], job.clustered
         )
+    entries = partial(lister.entries, means=means)
     if job.has_design:
-        shape = int(queries[0].sum()), means.amounts
-        spreads = job.unit_sums(gathered, lambda bucket: lister.entries(bucket, means), shape, means.read)
+        spreads = job.unit_sums(gathered, entries, (int(queries[0].sum()), means.amounts), means.read)
     else:
         by_query = job.unit_sums._replace(key_width=job.coder.query_width)
-        spreads = by_query.in_place(
-            gathered, lambda bucket: [lister.entries(bucket, means)], means.amounts, means.read
-        )
-
-    def counted(model: int, group: int) -> ModelStatistics:
-        own = {metric.name: place for place, (number, metric) in enumerate(metrics) if number == model}
-        skipped = {name: totals.skipped[place, group].astype(int) for name, place in own.items()}
-        counts = QueryCounts(queries[0, group].astype(int), empty[0, group].astype(int), skipped)
-        return ModelStatistics({}, {}, [Summaries()], queries=counts)
-
-    def statistic(place: int, group: int, found: MeanSpread) -> Statistic:
-        return of_group(totals, (place, group)).statistic(metrics[place][1], found)
-
+        spreads = by_query.in_place(gathered, lambda bucket: [entries(bucket)], means.amounts, means.read)
+    counts = [*zip(queries[0].astype(int), empty[0].astype(int), strict=True)]
     found = [
-        ModelByGroup(plan, [counted(n, group) for group in range(job.groups)]) for n in range(lister.models)
+        [ModelStatistics({}, {}, [Summaries()], queries=QueryCounts(size, none, {})) for size, none in counts]
+        for _ in range(lister.models)
     ]
-    means.add_to(found, spreads, statistic)
-    return found
+    for place, group, spread in means.each(job, spreads):
+        (model, metric), own = metrics[place], of_group(totals, (place, group))
+        found[model][group].metrics[metric.name] = own.statistic(metric, spread)
+        cast(QueryCounts, found[model][group].queries).skipped[metric.name] = own.skipped.astype(int)
+    return [ModelByGroup(plan, groups) for groups in found]

@@ -14,7 +14,7 @@ from fourfold.measure.backends import refusal, roles_of
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.binary import measure_binary
 from fourfold.measure.distributed.classes import measure_classes
-from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.job import Job, ModelByGroup
 from fourfold.measure.distributed.queries import measure_queries
 from fourfold.measure.distributed.rows import WHOLE, Coder
 from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES, Representatives, survey
@@ -25,7 +25,6 @@ from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.plans import SummaryFunction
 from fourfold.measure.record import (
-    ModelByGroup,
     Record,
     Slices,
     Statistics,
@@ -134,6 +133,8 @@ def record_unloaded(backend: Backend, y_true: Values, models: list[Model], optio
 def _record(found: Surveyed, options: Options) -> Record:
     job, inputs, answers, slicing = found
     measured = _measure(job, answers, inputs, options)
+    for (baseline, model, group), changes in job.changes.items():
+        measured[model].groups[group].changes.update(changes if baseline == 0 else {})
 
     def of_groups(groups: slice) -> Statistics:
         return Statistics(

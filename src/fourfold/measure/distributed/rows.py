@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,24 +34,20 @@ def changed_error() -> InputError:
 class CodedBatch(NamedTuple):
     # A label is given as a representative row that has it, counted among those that were kept.
     truth: Array
-    predicted: list[Array | None]  # for each model
-    scores: list[Array | None]
-    sampling: Sampling  # with no clusters
+    predicted: tuple[Array | None, ...]  # for each model
+    scores: tuple[Array | None, ...]
+    weights: Array | None
+    counts: Array | None
     slices: Array | None  # each row's group
     # Keys have a row of one or two uint64 for each row.
     units: Array  # the cluster, or else the row's own number. In strata a third part is the stratum.
     queries: Array | None
     columns: dict[str, Array]  # those that users' metrics read
 
-    def part(self, start: int, size: int) -> CodedBatch:
-        def cut(array: Array | None) -> Any:
-            return None if array is None else array[start : start + size]
-
-        truth, predicted, scores, (_, weights, counts, *_), slices, units, queries, columns = self
-        sampling = Sampling(len(cut(truth)), cut(weights), cut(counts))
-        keys = (cut(slices), cut(units), cut(queries))
-        own = {name: cut(each) for name, each in columns.items()}
-        return CodedBatch(cut(truth), [*map(cut, predicted)], [*map(cut, scores)], sampling, *keys, own)
+    @property
+    def sampling(self) -> Sampling:
+        """With no clusters."""
+        return Sampling(len(self.truth), self.weights, self.counts)
 
     def groupings(self) -> list[Array]:
         """Each row's group: as part of the whole, and then as part of its slice."""
@@ -117,7 +114,7 @@ class Coder:
         for group, members in enumerate(slices, 1):
             groups[members] = group
         self._labels = {
-            at: Lookup([at], representatives, numbers) for at in _flat([roles.truth, *roles.predicted])
+            at: Lookup([at], representatives, numbers) for at in chain(roles.truth, *roles.predicted)
         }
         self._slices = Lookup(roles.by, representatives, groups) if roles.by else None
         # None for text
@@ -159,18 +156,15 @@ class Coder:
             units = np.column_stack([units[:, 0], units[:, -1], self._strata(columns).view(np.uint64)])
         return CodedBatch(
             truth=self._labels[roles.truth[0]](columns),
-            predicted=[self._labels[at[0]](columns) if at else None for at in roles.predicted],
-            scores=[*map(scores, range(len(roles.scores)))],
-            sampling=Sampling(len(kept), amounts(roles.weights), amounts(roles.counts)),
+            predicted=tuple(self._labels[at[0]](columns) if at else None for at in roles.predicted),
+            scores=tuple(map(scores, range(len(roles.scores)))),
+            weights=amounts(roles.weights),
+            counts=amounts(roles.counts),
             slices=None if self._slices is None else self._slices(columns),
             units=units,
             queries=keys(roles.query) if roles.query else None,
             columns={name: plain_values(columns[at]) for name, at in roles.own.items()},
         )
-
-
-def _flat(lists: list[list[int]]) -> list[int]:
-    return [at for places in lists for at in places]
 
 
 def _keys(column: Column, dtype: np.dtype[Any] | None) -> Array:

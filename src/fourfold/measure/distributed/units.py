@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from fourfold.arrays import Array, summed
 from fourfold.inputs.groups import group_numbers, one_of_each
 from fourfold.inputs.sampling import strata_of_units
 from fourfold.measure.distributed.backend import Dataset, Item, Routed, as_records, has_field
-from fourfold.uncertainty.spread import Design, sum_by_unit
+from fourfold.uncertainty.spread import Design, Spread, sum_by_unit
 
 Key = TypeVar("Key")
 
@@ -159,3 +159,30 @@ class UnitSums(NamedTuple):
             return found
 
         return dataset.reduce("Measuring the uncertainty", read_item, added) or {}
+
+
+# Of each row of a `Pairing` and, by baseline, of its pairs' differences
+Spreads: TypeAlias = tuple[Spread, dict[int, Spread]]
+
+
+class Pairing(NamedTuple):
+    """The one pairing of models on disk and on Spark. Each baseline is compared with the models after it."""
+
+    rows: list[tuple[int, str]]  # a model and one of its metrics
+    baselines: Sequence[int]
+
+    def pairs(self, baseline: int) -> list[tuple[int, int]]:
+        """The baseline's row and a challenger's, for each metric that they share."""
+        firsts = {name: row for row, (model, name) in enumerate(self.rows) if model == baseline}
+        later = ((row, name) for row, (model, name) in enumerate(self.rows) if model > baseline)
+        return [(firsts[name], row) for row, name in later if name in firsts]
+
+    def spreads(self, design: Design, sums: Array, shares: Array) -> Spreads:
+        """From the units' sums in each row, and their shares: in each row's denominator, or in that of all."""
+        changes = {}
+        for baseline in self.baselines:
+            if pairs := self.pairs(baseline):
+                before, after = np.array(pairs).T
+                both = shares if shares.ndim == 1 else (shares[before] + shares[after]) / 2
+                changes[baseline] = design.spread(sums[after] - sums[before], both)
+        return design.spread(sums, shares), changes

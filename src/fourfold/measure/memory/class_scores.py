@@ -233,13 +233,8 @@ def measure_matrix(
         for metric, (by_class, _), (own, influence) in zip(binary, classes, pooled, strict=True):
             if average == "samples":
                 found[metric.name] = _of_each_row(matrix, metric, units)
-            elif average == "micro":
-                found[metric.name] = Measurement(
-                    mix.micro(metric, own, by_class, units.spread(influence)), influence
-                )
             else:
-                found[metric.name] = Measurement(
-                    mix.averaged(metric, own, average, units.spread(influence)), influence
-                )
+                averaged = mix.averaged(metric, by_class, average, units.spread(influence), own)
+                found[metric.name] = Measurement(averaged, influence)
     by_metric = {metric.name: each.statistic for metric, each in zip(binary, classes, strict=True)}
     return found, ClassStatistics(matrix.supports, by_metric)

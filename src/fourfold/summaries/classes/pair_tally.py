@@ -14,7 +14,7 @@ from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option
 from fourfold.inputs.groups import ONE_GROUP, Groups, group_numbers, one_of_each
 from fourfold.inputs.labels import in_order
-from fourfold.inputs.sampling import Sampling, Strata
+from fourfold.inputs.sampling import Sampling, Strata, pooled
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.classes import MatrixCells, WholeMetric
 from fourfold.metrics.counts import FN, FP, TP
@@ -164,11 +164,7 @@ def _grouped(tally: PairTally) -> PairTally:
     entries, true, predicted, clusters = group_pairs(
         tally.naming, tally.true, tally.predicted, tally.clusters
     )
-    masses, norms = np.zeros(len(true), tally.masses.dtype), None
-    np.add.at(masses, entries, tally.masses)
-    if tally.norms is not None:
-        norms = np.zeros(len(true))
-        np.hypot.at(norms, entries, tally.norms)
+    masses, norms = pooled(entries, len(true), tally.masses, tally.norms)
     return replace(tally, masses=masses, true=true, predicted=predicted, norms=norms, clusters=clusters)
 
 
