@@ -11,16 +11,14 @@ from sklearn import metrics as sk
 from summary_cases import SHAPES, accumulated, assert_same, case, every_case, one_call, pieces
 
 import fourfold as ff
-from fourfold.batches import batch as buffer
-from fourfold.batches import of_scores, store
+from fourfold.batches import store
 
 
 @pytest.fixture
 def little_room(monkeypatch):
     """Makes a few rows go through every step that millions do."""
-    monkeypatch.setattr(store, "QUEUED_ROWS", 200)
-    for name, cells in (("MOST_LABELS", 12), ("MOST_SCORES", 24)):
-        monkeypatch.setattr(buffer, name, cells)
+    for name, size in (("QUEUED_ROWS", 200), ("MOST_LABELS", 200), ("MOST_SCORES", 400)):
+        monkeypatch.setattr(store, name, size)
 
 
 @every_case
@@ -48,7 +46,7 @@ def test_accumulators_come_back_from_worker_processes():
 
 def test_wide_batches_are_gathered_in_few_pieces():
     seen = accumulated([{"y_true": np.arange(1000) % 3, "y_score": np.ones((1000, 3))}] * 100)
-    assert len(seen._store.queue + seen._store.rows) < 8
+    assert len(seen._store._queue + seen._store._pieces) < 8
 
 
 @pytest.mark.parametrize("shape", sorted(set(SHAPES) - {"matrix_from_one"}))
@@ -169,12 +167,17 @@ BAD_BATCHES = [
     ("binary", "plain", {"y_true": [5, None], "y_pred": [0, 1]}, "y_true has a missing value"),
     ("binary", "plain", {"y_true": ["0", "1"], "y_pred": ["0", "1"]}, "earlier rows have 0"),
     ("binary", "plain", {"y_true": [5, 1], "y_pred": ["0", "1"]}, "label types differ"),
-    ("binary", "plain", {"y_true": A([0, 1]), "y_score": A([0, 1])}, "holds predicted labels"),
+    ("binary", "plain", {"y_true": A([0, 1]), "y_score": A([0, 1])}, "Earlier rows have predicted labels"),
     ("binary", "plain", {"y_true": A([0]), "y_pred": A([0]), "y_score": A([0.1])}, "Give either"),
     ("binary", "plain", {"y_true": [0]}, "Give either"),
     ("binary", "plain", {"y_true": [5], "y_pred": [0], "weights": [-1]}, "negative weight"),
-    ("binary", "plain", {"y_true": [5], "y_pred": [0], "cluster": [1]}, "Only some"),
-    ("binary", "cluster", {"y_true": A([0]), "y_pred": A([0])}, "Only some"),
+    (
+        "binary",
+        "plain",
+        {"y_true": [5], "y_pred": [0], "cluster": [1]},
+        "no clusters, and these have clusters",
+    ),
+    ("binary", "cluster", {"y_true": A([0]), "y_pred": A([0])}, "these have no clusters"),
     ("binary", "cluster", {"y_true": [0], "y_pred": [0], "cluster": [1]}, "one type for all"),
     ("binary", "counts", {"y_true": [0], "y_pred": [0], "counts": [2**53]}, "total of counts"),
     (
@@ -243,7 +246,7 @@ def test_a_bad_first_batch_leaves_it_empty(options, bad, message):
         ({"classes": [0, 1]}, {"y_true": [0], "y_score": [0.1]}, "same classes="),
         ({}, {"y_true": [0], "y_pred": [0]}, "have predicted labels"),
         ({}, {"y_true": [-1], "y_score": [0.1]}, "label -1, a third"),
-        ({}, {"y_true": [0], "y_score": [0.1], "cluster": [1]}, "Only some"),
+        ({}, {"y_true": [0], "y_score": [0.1], "cluster": [1]}, "no clusters, and these have clusters"),
     ],
 )
 def test_accumulators_that_do_not_belong_together(options, batch, message):
@@ -271,8 +274,8 @@ def test_memory_does_not_grow_with_the_rows(shape, design):
 
 
 def test_each_distinct_score_is_sorted_only_a_few_times(monkeypatch, little_room):
-    sizes, tabulate = [], of_scores.tabulate
-    monkeypatch.setattr(of_scores, "tabulate", lambda *rows: sizes.append(len(rows[0])) or tabulate(*rows))
+    sizes, tabulate = [], store.tabulate
+    monkeypatch.setattr(store, "tabulate", lambda *rows: sizes.append(len(rows[0])) or tabulate(*rows))
     columns, _ = case("scores", rows=4_000)
     seen = ff.Accumulator()
     for number, batch in enumerate(pieces(columns, 1), 1):

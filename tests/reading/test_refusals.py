@@ -346,7 +346,7 @@ def test_an_argument_is_used_or_refused(function):
 def test_batches_with_and_without_weights_do_not_mix(first):
     seen = ff.Accumulator()
     seen.update(Y, CALLED, weights=first)
-    with pytest.raises(ff.InputError, match="Only some of these rows have weights"):
+    with pytest.raises(ff.InputError, match=r"no weights.*Give weights= with every batch"):
         seen.update(Y, CALLED, weights=np.ones(N) if first is None else None)
     seen.update(Y, CALLED, weights=first, counts=np.full(N, 2))
     assert seen.summary().accuracy == pytest.approx((Y == CALLED).mean())

@@ -11,7 +11,7 @@ from fourfold.analysis.report import Report
 from fourfold.analysis.reporting import report_of
 from fourfold.analysis.standings import Standings, standings_of
 from fourfold.arrays import Values
-from fourfold.batches.accumulator import Accumulator, metrics_of, noted_summary, tagged_in
+from fourfold.batches.accumulator import Accumulator, held_by
 from fourfold.errors import InputError, option
 from fourfold.functions.arguments import ReportOptions, spelled_out
 from fourfold.measure.memory.record import record_rows, record_summary
@@ -22,12 +22,9 @@ from fourfold.options import Options, Use, options_for
 from fourfold.reading.entities import Tokens, checked_for_tags, entities_of
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import load
-from fourfold.results.class_ranking import ClassRanking
-from fourfold.results.confusion import ClassConfusion, Confusion
 from fourfold.results.evaluation import Evaluation
-from fourfold.results.ranking import Ranking
 from fourfold.results.threshold_choice import ThresholdChoice, tuning_table, usable_threshold
-from fourfold.results.wrapping import public_summary, unwrap
+from fourfold.results.wrapping import Summary, public_summary, unwrap
 from fourfold.summaries.bundle import Summaries
 
 
@@ -180,24 +177,20 @@ def evaluate(
 
         with graded([y_true, y_pred, y_score], options) as questions:
             return Evaluation(report_on_rows(*questions))
-    if isinstance(y_true, Accumulator) and options.metrics is None:
-        options = replace(options, metrics=metrics_of(y_true))
-    if (
-        isinstance(y_true, Accumulator)
-        and y_pred is y_score is None
-        and (tagged := tagged_in(y_true, options))
-    ):
-        return Evaluation(report_on_tokens(*tagged))
-    y_true, row_notes = noted_summary(y_true) if isinstance(y_true, Accumulator) else (y_true, [])
-    if isinstance(y_true, Confusion | Ranking | ClassConfusion | ClassRanking):
+    if isinstance(y_true, Summary | Accumulator):
         if y_pred is not None or y_score is not None:
             raise InputError(
                 "A summary already holds the predictions. Pass it alone, or pass the true labels."
             )
+        held, said, options = (
+            held_by(y_true, options) if isinstance(y_true, Accumulator) else (y_true, [], options)
+        )
+        if isinstance(held, Tokens):
+            return Evaluation(report_on_tokens(held, options))
         options.refuse(
             options_for(Use.ROWS), "a summary has no rows, so it must be given when the summary is built"
         )
-        return Evaluation(report_on_summary(unwrap(y_true), row_notes, options))
+        return Evaluation(report_on_summary(unwrap(held), said, options))
     if y_pred is None and y_score is None:
         saved = isinstance(y_true, str | PathLike) and options.data is None
         raise InputError(

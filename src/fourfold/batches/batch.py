@@ -1,25 +1,185 @@
-"""Checked rows that wait to be summarised, and the buffer that takes batches like the last with the fewest checks."""
+"""One batch of an accumulator: read by the one reader, cut down to what its metrics need, and joined to others."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from numbers import Number
 from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array, Label
+from fourfold.arrays import Array, Label, Values
+from fourfold.errors import InputError, counted, listed, option
 from fourfold.inputs.classes import coded
 from fourfold.inputs.column import Column
-from fourfold.inputs.containers import from_codes
-from fourfold.inputs.numbers import common_numbers
+from fourfold.inputs.containers import as_column
+from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.numbers import as_numbers, common_numbers, reaches, why_no_probabilities
 from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.scores import class_scores, column_names, top_classes
+from fourfold.measure.plans import refuse_threshold
+from fourfold.metrics.catalog import Kind
+from fourfold.options import Options
+from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.problem import Asked
+from fourfold.reading.reader import Earlier, read
+from fourfold.summaries.classes.answers import answers_at, rank_classes, refuse_positive, tally_classes
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.merging import joined_sampling
 
+# What an accumulator may hold
+LABELS, CALLS = "predicted labels", "scores cut at a threshold"
+SCORES, CLASS_SCORES = "one score for each row", "a score for each class"
+SETS, SET_SCORES = "several predicted labels to a row", "scores for several labels to a row"
 
-class CheckedBatch(NamedTuple):
+
+class Batch(NamedTuple):
     truth: Column
     answers: Column  # predicted labels or scores
     sampling: Sampling
+
+
+class Form(NamedTuple):
+    """What every batch must share. The scores may have settled the positive label and the classes."""
+
+    holds: str
+    kind: Kind
+    positive: Label
+    classes: list[Label] | None
+    sampled: dict[str, str]  # by option, in words
+    score_type: ScoreType = ScoreType.UNSTATED
+    columns: Sequence[Label] = []  # of a matrix: their names, or else their numbers
+
+    def require(self, later: Form) -> None:
+        def unlike(earlier: str, now: str, fix: str) -> InputError:
+            return InputError(f"Earlier rows have {earlier}, and these have {now}. {fix}")
+
+        if later.holds != self.holds:
+            raise unlike(self.holds, later.holds, "Keep an accumulator for each.")
+        for name, words in later.sampled.items():
+            if words != self.sampled[name]:
+                how = "as ones where the rows weigh 1" if name == "weights" else "in one type for all"
+                raise unlike(self.sampled[name], words, f"Give {option(name)} with every batch, {how}.")
+        if later.score_type is not self.score_type:
+            raise InputError(f"Some of these rows have logits and others not. Give {option('score_type')}.")
+        if later.classes != self.classes:
+            earlier, now = (f"scores for {listed(each.classes or ())}" for each in (self, later))
+            raise unlike(earlier, now, "Give every batch the same classes.")
+        ours, theirs = self.columns, later.columns
+        if theirs != ours and not (len(ours) == len(theirs) == len({*ours} & {*theirs})):
+            raise unlike(_in_words(ours), _in_words(theirs), "Give every batch the same classes.")
+
+
+def _in_words(columns: Sequence[Label]) -> str:
+    if not columns:
+        return "their labels in sets"
+    are_named = [*columns] != [*range(len(columns))]
+    return f"the columns {listed(columns)}" if are_named else counted(len(columns), "unnamed column")
+
+
+def _sampled(sampling: Sampling) -> dict[str, str]:
+    def units(noun: str, names: Array | None) -> str:
+        if names is None:
+            return f"no {noun}"
+        return f"{noun} named by {'numbers' if isinstance(names.item(0), Number) else 'text'}"
+
+    return {
+        "weights": "no weights" if sampling.weights is None else "weights",
+        "cluster": units("clusters", sampling.cluster_names if sampling.clustered else None),
+        "strata": units("strata", sampling.strata and sampling.strata.names),
+    }
+
+
+def read_batch(y_true: Values, y_pred: Values, y_score: Values, options: Options, earlier: Earlier) -> Inputs:
+    takes_both = options.score_type == "confidence" or options.abstain is not None
+    if (y_pred is None) == (y_score is None) and not (y_pred is not None and takes_both):
+        raise InputError(
+            f"Give either predicted labels as {option('y_pred')} or scores as {option('y_score')}. "
+            "To measure both, keep an accumulator for each."
+        )
+    if y_pred is not None and y_score is not None and not earlier.keeps_scores:
+        y_score, options = None, options.but(score_type=None)
+    # Later rows may bring more labels, so two are not yet a binary problem.
+    asked = Asked(positive=False, many=y_score is None, ranks=earlier.keeps_scores)
+    return read(y_true, [Model("", y_pred, y_score)], options, asked, earlier)
+
+
+def kept_of(
+    inputs: Inputs, options: Options, earlier: Earlier
+) -> tuple[Form, Batch | ClassTally | ScoreMatrix]:
+    """Rows with several labels are summarised at once. Others wait for more, and may be views of a caller's arrays."""
+    _, answers, scores = inputs.models[0]
+    if scores is None:
+        refuse_threshold(options.threshold, "each row has its predicted label")
+    elif earlier.keeps_scores and scores.meaning.score_type is ScoreType.CONFIDENCE:
+        if options.positive is None and options.classes is None:
+            raise InputError(
+                "A confidence means one thing among two classes and another among more, and a batch may lack "
+                f"some. Give the accumulator {option('positive')} or {option('classes')}."
+            )
+        inputs = inputs.ranked_by_confidence()
+        scores = inputs.models[0].scores
+    truth, sampling = inputs.truth, inputs.sampling.copy()
+    form = Form(LABELS, inputs.kind, inputs.positive, inputs.classes, _sampled(sampling))
+    if inputs.kind == "multilabel":
+        return _of_sets(form, truth, answers, scores, sampling, options, earlier.keeps_scores)
+    if truth.repeats is not None:
+        sampling = sampling._replace(counts=truth.repeats * 1.0)
+    if scores is None:
+        return form, Batch(truth, answers, sampling)
+    values, score_type = as_numbers(scores), scores.meaning.score_type
+    if inputs.kind == "binary":
+        values = as_column(Column(scores.name, values), "y_score").values
+        form = form._replace(holds=SCORES, score_type=score_type)
+        if not earlier.keeps_scores:
+            form = form._replace(holds=CALLS, score_type=ScoreType.UNSTATED)
+            values = reaches(values, _threshold(scores, options), score_type)
+    elif earlier.keeps_scores:
+        columns = column_names(scores) or [*range(values.shape[1])]
+        form = form._replace(holds=CLASS_SCORES, score_type=score_type, columns=columns)
+    else:
+        refuse_threshold(options.threshold, "each row gets its class of highest score")
+        found = class_scores(truth, scores, inputs.classes or [*earlier.labels] or None)
+        top = Column(scores.name, top_classes(found.scores, found.classes)[0], found.classes)
+        return form._replace(classes=found.classes), Batch(truth, top, sampling)
+    return form, Batch(truth, Column(scores.name, values), sampling)
+
+
+def _of_sets(
+    form: Form,
+    truth: Column,
+    answers: Column,
+    scores: Column | None,
+    sampling: Sampling,
+    options: Options,
+    keeps_scores: bool,
+) -> tuple[Form, ClassTally | ScoreMatrix]:
+    refuse_positive(form.positive)
+    part: ClassTally | ScoreMatrix
+    if scores is None:
+        part = tally_classes(truth, answers, sampling, form.classes)
+    elif keeps_scores:
+        part = rank_classes(truth, scores, sampling, form.classes).detached()
+    else:
+        part = answers_at(rank_classes(truth, scores, sampling, form.classes), _threshold(scores, options))
+    form = form._replace(holds=SETS, columns=part.classes if part.naming.declared else [])
+    if isinstance(part, ScoreMatrix):
+        form = form._replace(holds=SET_SCORES, score_type=part.score_type)
+    return form, part
+
+
+def _threshold(scores: Column, options: Options) -> float:
+    if options.threshold is not None:
+        return options.threshold
+    score_type = scores.meaning.score_type
+    why = why_no_probabilities(scores, as_numbers(scores), score_type)
+    if why or score_type.default_threshold is None:
+        raise InputError(
+            f"These metrics need predicted labels, and the scores have no default threshold, since {why}. "
+            f"Give the accumulator {option('threshold')} or, for log odds, {option('score_type', 'logit')}."
+        )
+    return score_type.default_threshold
 
 
 def own_copy(column: Column) -> Column:
@@ -27,22 +187,16 @@ def own_copy(column: Column) -> Column:
     return Column(column.name, column.values.copy(), column.levels)
 
 
-def column_of(labels: Sequence[Label]) -> Column:
-    """One row for each label."""
-    return from_codes("y_true", np.arange(len(labels)), labels)
-
-
-def joined_batches(batches: Sequence[CheckedBatch]) -> CheckedBatch:
+def joined(batches: Sequence[Batch]) -> Batch:
     if len(batches) == 1:
         return batches[0]
     truth, answers, samplings = zip(*batches, strict=True)
-    return CheckedBatch(_joined_columns(truth), _joined_columns(answers), joined_sampling(samplings))
+    return Batch(joined_columns(truth), joined_columns(answers), joined_sampling(samplings))
 
 
-def _joined_columns(columns: Sequence[Column]) -> Column:
-    if all(column.levels is None for column in columns) and (
-        numbers := common_numbers([c.values for c in columns])
-    ):
+def joined_columns(columns: Sequence[Column]) -> Column:
+    are_numbers = all(column.levels is None for column in columns)
+    if are_numbers and (numbers := common_numbers([column.values for column in columns])):
         return Column(columns[0].name, np.concatenate(numbers).view(numbers[0].dtype))
     index: dict[Label, int] = {}
     parts = []
@@ -54,61 +208,3 @@ def _joined_columns(columns: Sequence[Column]) -> Column:
             codes, levels = column.values, column.levels
         parts.append(np.array([index.setdefault(level, len(index)) for level in levels], np.int32)[codes])
     return Column(columns[0].name, np.concatenate(parts), list(index))
-
-
-# Labels are counted while still in a core's cache. Scores are kept, and cost least to allocate in large pieces.
-MOST_LABELS, MOST_SCORES = 1 << 17, 1 << 21
-
-
-class BatchBuffer:
-    """Collects integer labels, with integer predictions or float scores."""
-
-    def __init__(self, truth: Array, answers: Array) -> None:
-        self._width = answers.shape[1:]
-        self._dtypes = truth.dtype, answers.dtype
-        self._are_scores = answers.dtype.kind == "f"
-        self._most = (MOST_SCORES if self._are_scores else MOST_LABELS) // answers[0].size
-        self._truth = self._answers = np.empty(0)
-        self.rows = self._last_rows = 0
-
-    def fits(self, truth: Array, answers: Array) -> bool:
-        return (
-            (truth.dtype, answers.dtype) == self._dtypes
-            and truth.ndim == 1
-            and answers.shape == truth.shape + self._width
-        )
-
-    def accepts(self, truth: Array, answers: Array, known: range) -> bool:
-        """Whether a batch is surely good. Any other needs the full checks."""
-        if not (self.fits(truth, answers) and 0 < len(truth) <= self._most and within(truth, known)):
-            return False
-        if not self._are_scores:
-            return within(answers, known)
-        least = answers.item(answers.argmin())  # NaN, if there is one
-        return least == least
-
-    def has_room(self, rows: int) -> bool:
-        return not self.rows or self.rows + rows <= len(self._truth)
-
-    def put(self, truth: Array, answers: Array) -> None:
-        start, stop = self.rows, self.rows + len(truth)
-        if not start:
-            size = min(self._most, 4 * max(self._last_rows, stop))
-            self._truth = np.empty(size, truth.dtype)
-            self._answers = np.empty((size, *self._width), answers.dtype)
-        self._truth[start:stop], self._answers[start:stop] = truth, answers
-        self.rows = stop
-
-    def take_rows(self) -> CheckedBatch:
-        """The rows, in arrays that the buffer will not write to again."""
-        truth, answers = self._truth[: self.rows], self._answers[: self.rows]
-        if 4 * self.rows < 3 * len(self._truth):
-            truth, answers = truth.copy(), answers.copy()
-        self._truth = self._answers = np.empty(0)
-        self._last_rows, self.rows = self.rows, 0
-        return CheckedBatch(Column("y_true", truth), Column("y_score", answers), Sampling(len(truth)))
-
-
-def within(labels: Array, known: range) -> bool:
-    # On a short array, argmin costs a fifth of what min does.
-    return labels.item(labels.argmin()) in known and labels.item(labels.argmax()) in known

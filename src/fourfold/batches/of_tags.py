@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Values
+from fourfold.batches.batch import own_copy
 from fourfold.errors import InputError, option
 from fourfold.inputs.column import Column, same_kind, stacked
 from fourfold.options import Options
@@ -22,6 +23,10 @@ class TagBatch(NamedTuple):
     columns: dict[str, Column]  # with no view of a caller's array; none, if no token counts
     listed: int  # how many sentences came as lists, which each batch numbers from 0
     dropped: int
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns["true"].values) if self.columns else 0
 
     @classmethod
     def of(cls, y_true: Values, model: Model, options: Options) -> TagBatch:
@@ -45,8 +50,7 @@ class TagBatch(NamedTuple):
         if options.cluster is not None:
             names = np.asarray(sampling.cluster_names).tolist()
             columns["cluster"] = Column("cluster", np.asarray(sampling.clusters), names)
-        own = {name: Column(each.name, each.values.copy(), each.levels) for name, each in columns.items()}
-        return cls(own, listed, tokens.dropped)
+        return cls({name: own_copy(each) for name, each in columns.items()}, listed, tokens.dropped)
 
 
 def refuse_unlike(earlier: Sequence[TagBatch], batch: TagBatch) -> None:

@@ -1,138 +1,309 @@
-"""How an accumulator keeps rows, whatever their shape.
+"""How an accumulator keeps rows. They pass through stages, each of which shares a fixed cost among many batches:
 
-Rows pass through up to three stages, each of which shares a fixed cost among many batches:
-
-1. the buffer, for NumPy batches that are like the last one and so need few checks;
+1. a counter or a buffer, for NumPy batches that are like the last one and so need few checks;
 2. the queue of checked batches;
-3. parts, each a summary of one queue, which are merged as they pile up.
+3. pieces, each one queue joined, which stay as long as their summary would be no shorter;
+4. parts, which are summaries, merged as they pile up.
 
 A store refuses a batch before it changes anything, so that no later step can fail.
 """
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar, Generic, Self, TypeVar
+import math
+from dataclasses import replace
+from itertools import islice
 
-from fourfold.arrays import Array, Label
-from fourfold.batches.batch import BatchBuffer, CheckedBatch, joined_batches, own_copy
-from fourfold.batches.known_labels import KnownLabels, Locate
+import numpy as np
+from numpy import ndarray
+
+from fourfold.arrays import Array, DType, Label
+from fourfold.batches.batch import CALLS, CLASS_SCORES, LABELS, SCORES, Batch, Form, joined, own_copy
+from fourfold.batches.known_labels import KnownLabels, column_of
+from fourfold.inputs.classes import binary_calls, coded
 from fourfold.inputs.column import Column
+from fourfold.inputs.containers import from_codes
+from fourfold.inputs.labels import in_order, rows_with
+from fourfold.inputs.meaning import Meaning, ScoreType
+from fourfold.inputs.numbers import total_error, total_limit
 from fourfold.inputs.sampling import Sampling
+from fourfold.inputs.scores import in_class_order
+from fourfold.kernels import PairCounter
+from fourfold.options import Options
+from fourfold.reading import signs
+from fourfold.reading.inputs import Model
+from fourfold.reading.problem import BY_SUMMARY, kind_of
+from fourfold.reading.reader import read
+from fourfold.summaries.binary.score_table import ScoreTable, joined_scores, tabulate
+from fourfold.summaries.binary.tally import Tally, tally_flags
 from fourfold.summaries.bundle import Core
+from fourfold.summaries.classes.answers import rank_classes, read_classes
+from fourfold.summaries.classes.naming import Naming
+from fourfold.summaries.classes.pair_tally import PairTally, tally_pairs
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tally import ClassTally
+from fourfold.summaries.cores import merge_cores
 
-Part = TypeVar("Part")
-
-# Batches are queued until they hold this many rows, so that the fixed cost of summarising them is shared.
+# Labels are counted while still in a core's cache. Scores are kept, and cost least to allocate in large pieces.
+MOST_LABELS, MOST_SCORES = 1 << 17, 1 << 21
 QUEUED_ROWS = 1 << 15
-# The Python objects of a queued batch take about as much room as this many rows.
+# The Python objects of a batch take about as much room as this many rows.
 BATCH_ROWS = 64
-# Parts are merged once they have grown by this factor, which keeps the total work linear.
-GROWTH = 4
+# Parts are merged once they have grown by the first factor, which keeps the total work linear.
+# Scores with hardly a tie are far from repeating, so they are sorted again only after the second.
+GROWTH, DISTINCT_GROWTH = 4, 32
+# Of a table of scores, so many rows are looked at for signs of another meaning.
+ROWS_SEEN = 4096
 
 
-class Store(ABC, Generic[Part]):
-    """Queued batches and parts are never modified, so stores and their results can share them."""
+class Store:
+    """Batches, pieces and parts are never modified, so stores and their results can share them."""
 
-    holds: ClassVar[str]  # in words, for messages
-    takes_scores: ClassVar[bool] = False
+    def __init__(self, form: Form, options: Options) -> None:
+        self.form, self.known, self._options = form, KnownLabels(form), options
+        self.rows = 0
+        self._totals = {"weights": 0.0, "counts": 0.0}
+        self._extremes: list[
+            Array
+        ] = []  # of the scores, in their common dtype: they tell if all join exactly
+        self._like: tuple[DType, DType, tuple[int, ...]] | None = None  # the arrays that need few checks
+        self._counter: PairCounter | None = None
+        self._buffer: list[tuple[Array, Array]] = []
+        self._queue: list[Batch] = []
+        self._pieces: list[Batch] = []
+        self._parts: list[Core] = []
+        self._buffered = self._queued = self._in_pieces = self._in_parts = 0  # the size of each stage
+        # The size at which to summarise the pieces. Which column is which class may depend on labels to come.
+        self._next_try = math.inf if form.holds == CLASS_SCORES else 0
 
-    def __init__(self, positive: Label, classes: list[Label] | None) -> None:
-        self.known = KnownLabels(positive, classes)
-        self.queue: list[CheckedBatch] = []
-        self.parts: list[Part] = []
-        self._queued_rows = self._part_entries = 0
-        self._buffer: BatchBuffer | None = None
-
-    def __getstate__(self) -> dict[str, object]:
-        self.flush()
-        return self.__dict__ | {"_buffer": None}
-
-    @abstractmethod
-    def add(self, truth: Column, answers: Column, sampling: Sampling) -> None: ...
-
-    @abstractmethod
-    def summary(self, rows: int) -> Core: ...
-
-    # A store defines the steps that it uses.
-    def reduce(self, batch: CheckedBatch) -> None:
-        """Take over the rows of the queue, usually as a new part."""
-        raise NotImplementedError
-
-    def compact(self, batch: CheckedBatch) -> CheckedBatch:
-        """What to keep of checked rows."""
-        return batch
-
-    def entries(self, part: Part) -> int:
-        """The size of a part, in any unit that grows with the cost of merging it."""
-        raise NotImplementedError
-
-    def merged(self, parts: Sequence[Part]) -> Part:
-        raise NotImplementedError
-
-    def labels(self) -> list[Label]:
-        """Those met so far, as the user spells them."""
-        return list(self.known.labels)
-
-    def check_labels(self, new: list[Label], locate: Locate) -> None:
-        self.known.check(new, locate)
-
-    def try_fast_path(self, truth: Array, answers: Array) -> bool:
-        """Buffer unweighted arrays that are like the last batch. False means that they need the full checks."""
-        buffer = self._buffer
-        if buffer is None or not buffer.accepts(truth, answers, self.known.integers):
+    def takes_at_once(self, truth: Array, y_pred: Array | None, y_score: Array | None) -> bool:
+        """Adds unweighted arrays that are like the last batch and surely good. Others need the full checks."""
+        if self._counter and y_score is None and type(y_pred) is ndarray and self._counter.add(truth, y_pred):
+            self.rows += len(truth)
+            return True
+        are_labels, known = self.form.holds == LABELS, self.known
+        answers, other = (y_pred, y_score) if are_labels else (y_score, y_pred)
+        if other is not None or type(answers) is not ndarray or truth.ndim != 1 or not (rows := len(truth)):
             return False
-        if not buffer.has_room(len(truth)):
-            self.flush()
-        buffer.put(truth, answers)
+        if (
+            not self._like
+            or self._like[:2] != (truth.dtype, answers.dtype)
+            or answers.shape != (rows, *self._like[2])
+        ):
+            return False
+        # The least score is NaN, if any is.
+        are_good = (
+            known.has_integers(answers) if are_labels else not math.isnan(answers.item(answers.argmin()))
+        )
+        if not (are_good and known.has_integers(truth)):
+            return False
+        self._buffer.append((truth.copy(), answers.copy()))
+        self.rows, self._buffered = self.rows + rows, self._buffered + answers.size + BATCH_ROWS
+        if self._buffered >= (MOST_LABELS if are_labels else MOST_SCORES):
+            self._flush()
         return True
 
-    def add_checked(self, truth: Column, answers: Column, sampling: Sampling) -> None:
-        self.flush()
-        self.enqueue(self.compact(CheckedBatch(own_copy(truth), own_copy(answers), sampling)))
+    def add(self, form: Form, kept: Batch | ClassTally | ScoreMatrix, is_plain: bool) -> None:
+        """`is_plain` says that the reader changed nothing, so that the next batch may do without it."""
+        self.form.require(form)
+        _, weights, counts, *_ = kept.sampling
+        totals = {
+            name: each.sum() for name, each in (("weights", weights), ("counts", counts)) if each is not None
+        }
+        if not isinstance(kept, Batch):
+            self._admit(self.known.new_among(kept.classes), totals, [])
+            self.rows += kept.sampling.rows
+            self._add_part(kept)
+            return
+        truth, answers, sampling = kept
+        true, given, are_scores = truth.values, answers.values, form.holds in (SCORES, CLASS_SCORES)
+        self._admit(self.known.new_in(kept), totals, [given] * are_scores)
+        self.rows += truth.rows
+        self._flush()
+        self._enqueue(Batch(self._compact(own_copy(truth)), own_copy(answers), sampling), form)
+        self._like = self._counter = None
         if (
-            truth.levels is answers.levels is None
-            and truth.values.dtype.kind != "f"
-            and (answers.values.dtype.kind == "f") == self.takes_scores
-            and answers.headers is None
-            and not (self._buffer and self._buffer.fits(truth.values, answers.values))
+            is_plain
+            and weights is sampling.clusters is None
+            and truth.levels is answers.levels is None
+            and true.dtype.kind != "f"
+            and (given.dtype.kind == "f") == are_scores
+            and form.columns == self.form.columns == [*range(len(form.columns))]
         ):
-            self._buffer = BatchBuffer(truth.values, answers.values)
+            self._like, run = (true.dtype, given.dtype, given.shape[1:]), self.known.integers
+            if not are_scores and run.start == 0 < run.stop <= PairCounter.MOST_CLASSES:
+                self._counter = PairCounter(np.zeros((run.stop, run.stop), np.int64), true.dtype, given.dtype)
 
-    def flush(self) -> None:
-        """Move the buffered rows to the queue."""
-        if self._buffer is not None and self._buffer.rows:
-            self.enqueue(self.compact(self._buffer.take_rows()))
+    def absorb(self, other: Store) -> None:
+        self.form.require(other.form)
+        self._admit(self.known.new_among([*other.known.labels]), other._totals, other._extremes)
+        self.rows += other.rows
+        self._next_try += other._next_try
+        self._flush()
+        other._flush()
+        for part in other._parts:
+            self._add_part(part)
+        for batch in other._pieces + other._queue:
+            self._enqueue(batch, other.form)
 
-    def absorb(self, other: Self) -> None:
-        """Add the rows of another store. Flush both first, since buffers are not read here."""
-        self.known.absorb(other.known, self.check_labels)
-        for part in other.parts:
-            self.add_part(part)
-        for batch in other.queue:
-            self.enqueue(batch)
+    def _admit(self, labels: list[Label], totals: dict[str, float], scores: list[Array]) -> None:
+        """The last checks, and the first changes."""
+        totals = {name: total + float(totals.get(name, 0)) for name, total in self._totals.items()}
+        for name, total in totals.items():
+            if total > total_limit(name == "counts"):
+                raise total_error(name, name == "counts")
+        for each in scores:
+            if each.dtype.kind != "f" or not self._extremes or each.dtype != self._extremes[0].dtype:
+                joined_scores(ends := [*self._extremes, np.array([each.min(), each.max()])])
+                self._extremes = [np.sort(np.concatenate(ends))[[0, -1]]]
+        self._totals = totals
+        if labels:
+            self.known.add(labels)
 
-    def enqueue(self, batch: CheckedBatch) -> None:
-        self.queue.append(batch)
-        levels = len(batch.truth.levels or ()) + len(batch.answers.levels or ())
-        self._queued_rows += batch.sampling.rows + levels + BATCH_ROWS
-        if self._queued_rows >= QUEUED_ROWS:
-            self.reduce_queue()
+    def _flush(self) -> None:
+        """Moves the counted and the buffered rows to the queue."""
+        if self._counter is not None and (matrix := self._counter.matrix).any():
+            true, predicted = matrix.nonzero()
+            sampling = Sampling(len(true), counts=matrix[true, predicted] * 1.0)
+            matrix[:] = 0
+            self._enqueue(Batch(Column("y_true", true), Column("y_pred", predicted), sampling), self.form)
+        if self._buffer:
+            truth, answers = map(np.concatenate, zip(*self._buffer, strict=True))
+            self._buffer, self._buffered = [], 0
+            batch = Batch(
+                self._compact(Column("y_true", truth)), Column("y_score", answers), Sampling(len(truth))
+            )
+            self._enqueue(batch, self.form)
 
-    def reduce_queue(self) -> None:
-        if self.queue:
-            self.reduce(joined_batches(self.queue))
-            self.queue, self._queued_rows = [], 0
+    def _compact(self, truth: Column) -> Column:
+        """Beside one score, a byte says whether the row is positive. The negative label may be yet to come."""
+        if self.form.holds not in (SCORES, CALLS):
+            return truth
+        positive = 1 if self.form.positive is None else self.form.positive
+        return Column(truth.name, rows_with(truth, positive).view(np.uint8))
 
-    def add_part(self, part: Part) -> None:
-        self.parts.append(part)
-        self._part_entries += self.entries(part)
-        if self._part_entries > GROWTH * self.entries(self.parts[0]):
-            self.merge_parts()
+    def _enqueue(self, batch: Batch, form: Form) -> None:
+        truth, answers, sampling = batch
+        if form.columns != self.form.columns:
+            answers = Column(answers.name, in_class_order(answers.values, form.columns, self.form.columns))
+        self._queue.append(Batch(truth, answers, sampling))
+        self._queued += sampling.rows + len(truth.levels or ()) + len(answers.levels or ()) + BATCH_ROWS
+        if self._queued >= QUEUED_ROWS:
+            self._pieces.append(piece := joined(self._queue))
+            self._queue, self._queued = [], 0
+            self._in_pieces += piece.sampling.rows
+            if self._in_pieces >= self._next_try:
+                self._reduce()
 
-    def merge_parts(self) -> Part:
-        if len(self.parts) > 1:
-            self.parts = [self.merged(self.parts)]
-            self._part_entries = self.entries(self.parts[0])
-        return self.parts[0]
+    def _reduce(self) -> list[Core]:
+        """Makes a part of the pieces. If that would be hardly shorter, they stay, and their summary is returned."""
+        self._pieces, self._queue, self._queued = [batch := joined(self._pieces + self._queue)], [], 0
+        part, rows = self._summarised(batch), batch.sampling.rows
+        self._in_pieces = rows
+        if isinstance(part, ScoreMatrix) or (isinstance(part, ScoreTable) and part.keeps_rows):
+            self._next_try = math.inf
+            return [part]
+        if isinstance(part, ScoreTable) and 2 * len(part.scores) > rows:
+            self._next_try = (DISTINCT_GROWTH if len(part.scores) > 0.99 * rows else GROWTH) * rows
+            return [part]
+        self._pieces, self._in_pieces = [], 0
+        self._add_part(part)
+        return []
+
+    def _summarised(self, batch: Batch) -> Core:
+        (truth, answers, sampling), form = batch, self.form
+        if form.holds == CLASS_SCORES:
+            truth = truth._replace(meaning=self._options.meaning)
+            scores = answers._replace(headers=form.columns, meaning=Meaning(form.score_type))
+            return rank_classes(truth, scores, sampling, form.classes)
+        if form.holds == SCORES:
+            table = tabulate(truth.values, answers.values, sampling, (None, None))
+            return table.detached()._replace(score_type=form.score_type)
+        if form.holds == CALLS:
+            return tally_flags(truth.values, answers.values.view(np.uint8), sampling, (None, None))
+        # A part that looks binary still merges with those of more classes.
+        if kind_of(column_of([*islice(self.known.labels, 3)]), (), (), self._options, BY_SUMMARY) == "binary":
+            positive, negative = sides = self.known.sides()
+            flags = rows_with(truth, positive)
+            called = binary_calls(flags, rows_with(answers, positive), rows_with(answers, negative))
+            return tally_flags(flags.view(np.uint8), called.view(np.uint8), sampling, sides)
+        # Unlike `tally_classes`, this refuses no sign that some of the rows may show by chance.
+        true, given, is_declared = coded(truth), coded(answers), bool(form.classes)
+        classes = form.classes or in_order(list(dict.fromkeys(true.found + given.found)))
+        index = {label: place for place, label in enumerate(classes)}
+        true_codes, given_codes = [
+            column.recoded([index.setdefault(label, len(index)) for label in column.found])
+            for column in (true, given)
+        ]
+        naming = Naming(classes, list(index)[len(classes) :], is_declared, is_declared)
+        return tally_pairs(naming, true_codes, given_codes, sampling)
+
+    def _add_part(self, part: Core) -> None:
+        self._parts.append(part)
+        self._in_parts += _size(part)
+        if self._in_parts > GROWTH * _size(self._parts[0]):
+            self._merge_parts()
+
+    def _merge_parts(self) -> None:
+        if len(self._parts) > 1:
+            self._parts = [merge_cores(self._parts)]
+            self._in_parts = _size(self._parts[0])
+
+    def summary(self) -> Core:
+        """What one call would make of all the rows. Any one batch may lack a class, or show a sign by chance."""
+        self._flush()
+        if not (loose := self._reduce() if self._pieces or self._queue else []):
+            self._merge_parts()
+        core, options = merge_cores(self._parts + loose), self._options
+        if isinstance(core, ScoreTable) and core.score_type is ScoreType.UNSTATED and core.scores[-1] >= 0.5:
+            _refuse_odd_scores(core)
+        if isinstance(core, Tally | ScoreTable):
+            return core._replace(rows=self.rows, labels=self.known.sides())
+        if isinstance(core, PairTally):
+            _refuse_odd_pairs(core := replace(core, rows=self.rows), options.but(classes=self.form.classes))
+        elif (
+            isinstance(core, ScoreMatrix)
+            and core.multilabel
+            and _is_one_hot(core)
+            and options.average != "samples"
+        ):
+            core = replace(core, truth=core.truth.argmax(axis=1))
+        else:
+            return core
+        return replace(core, naming=core.naming._replace(background=options.meaning.unaveraged(core.classes)))
+
+
+def _size(part: Core) -> int:
+    """In a unit that grows with the cost of merging it."""
+    if isinstance(part, Tally):
+        return BATCH_ROWS + (0 if part.cluster_cells is None else len(part.cluster_cells))
+    if isinstance(part, PairTally):
+        return len(part.masses) + len(part.classes)
+    return len(part.scores) if isinstance(part, ScoreTable) else BATCH_ROWS + part.sampling.rows
+
+
+def _is_one_hot(matrix: ScoreMatrix) -> bool:
+    truth = Column("y_true", matrix.truth, unjudged=matrix.unjudged)
+    scores = Column("y_score", matrix.scores, meaning=Meaning(matrix.score_type))
+    signs.refuse_one_hot_logits(truth, scores)
+    return signs.is_one_hot(truth) and signs.are_exclusive(scores)
+
+
+def _refuse_odd_pairs(pairs: PairTally, options: Options) -> None:
+    """Reads a row for each pair of labels, which stands for all that have it."""
+    labels, repeats = pairs.classes + pairs.naming.invalid, np.rint(np.asarray(pairs.sampling.counts))
+    truth, predicted = (
+        from_codes(name, codes, labels)._replace(repeats=repeats.astype(np.int64))
+        for name, codes in (("y_true", pairs.true), ("y_pred", pairs.predicted))
+    )
+    options = options.but(score_type=None, abstain=None, flatten=False, class_axis=None)
+    inputs = read(truth, [Model("", predicted, None)], options, BY_SUMMARY)
+    read_classes(inputs.truth, inputs.models[0].predicted, None, inputs.sampling, options.classes)
+
+
+def _refuse_odd_scores(table: ScoreTable) -> None:
+    rows, running = min(table.rows, ROWS_SEEN), np.cumsum(table.masses)
+    places = np.searchsorted(running, (np.arange(rows) + 0.5) / rows * running[-1])
+    sides, blocks = np.divmod(places, len(table.scores))
+    truth, scores = Column("y_true", 1 - sides), Column("y_score", table.scores[blocks])
+    signs.refuse_odd_scores(truth, None, scores, 1, None, None)
