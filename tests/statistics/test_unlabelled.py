@@ -89,23 +89,48 @@ def test_rows_labelled_at_random_may_be_dropped(labels):
 
 
 def test_a_cell_with_no_label_could_hold_anything():
-    rows = cells((1, 1, 3000, 1000, 0), (0, 1, 0, 0, 6000))
+    rows = cells((1, 1, 4500, 1500, 0), (0, 1, 0, 0, 4000))
     found = ff.evaluate("human", "model", missing="unlabelled", data=rows)
-    assert found["recall"].low == pytest.approx(3000 / 9000, abs=0.02)
-    assert (found["accuracy"].low, found["accuracy"].high) == pytest.approx((0.3, 0.9), abs=0.02)
+    assert found["recall"].low == pytest.approx(4500 / 8500, abs=0.02)
+    assert (found["accuracy"].low, found["accuracy"].high) == pytest.approx((0.45, 0.85), abs=0.02)
     assert found["precision"].high - found["precision"].low < 0.03
-    assert "60.00% of the rows: where column 'model' is 0" in found.notes[1]
-    with pytest.raises(ff.InputError, match="No row is labelled in 1 cell"):
+    assert "40.00% of the rows: where column 'model' is 0" in found.notes[1]
+    with pytest.raises(ff.InputError, match=r"No row is labelled in 1 cell.*use evaluate"):
         ff.recall(rows.human, rows.model, missing="unlabelled")
+
+
+def test_most_rows_in_such_cells_are_refused():
+    rows = cells((1, 1, 30, 10, 60), (0, 1, 0, 0, 900))
+    with pytest.raises(
+        ff.InputError, match=r"90.00% of the rows: where column 'model' is 0.*Label some of those"
+    ):
+        ff.evaluate("human", "model", missing="unlabelled", data=rows)
+    rest = ff.evaluate("human", "model", missing="unlabelled", data=rows[rows.model == 1])
+    assert rest["precision"].value == pytest.approx(30 / 40)
+    rows.loc[100:119, "human"] = [1] * 2 + [0] * 18
+    found = ff.evaluate("human", "model", missing="unlabelled", data=rows)
+    assert found["recall"].value == pytest.approx(75 / (75 + 90))
+
+
+@pytest.mark.parametrize(
+    ("score_type", "threshold", "called", "other"),
+    [(None, 0.7, np.float32(0.7), np.float32(0.1)), ("logit", None, 0.2, -0.2), ("lower", 3, 3.0, 4.0)],
+)
+def test_cells_are_cut_where_the_report_cuts(score_type, threshold, called, other):
+    options = {"missing": "unlabelled", "score_type": score_type, "threshold": threshold}
+    rows = cells((1, 1, 4500, 1500, 0), (0, 1, 0, 0, 4000))
+    found = ff.evaluate(rows.human, y_score=np.where(rows.model, called, other), **options)
+    assert found["precision"].value == pytest.approx(0.75)
+    assert found["precision"].high - found["precision"].low < 0.03
 
 
 def test_scores_below_the_last_label_are_such_a_cell():
     _, truth, scores = scored(1)
-    few, other = np.where(scores > 0.3, truth, np.nan), np.where(truth, 0.99, scores)
+    few, other = np.where(scores > 0.1, truth, np.nan), np.where(truth, 0.99, scores)
     found, whole = (ff.evaluate(each, y_score=scores, missing="unlabelled") for each in (few, truth))
     for name in ("recall", "roc_auc", "average_precision", "brier"):
         assert found[name].low <= whole[name].value <= found[name].high
-    assert "to 0.3" in found.notes[1]
+    assert "to 0.1" in found.notes[1]
     change = ff.compare(few, y_score={"a": scores, "b": other}, missing="unlabelled")["b"]["roc_auc"]
     assert change.low < 0 < change.high
     assert change.p_value > 0.05

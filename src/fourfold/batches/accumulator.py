@@ -24,7 +24,7 @@ from fourfold.metrics.own import OwnFormula
 from fourfold.options import Entities, Missing, Options, OwnFunction, Use, options_for
 from fourfold.reading.entities import Tokens, checked_for_tags, in_order_of_ids
 from fourfold.reading.inputs import Model
-from fourfold.reading.reader import Earlier
+from fourfold.reading.problem import Earlier
 from fourfold.reading.rows import dropped_note
 from fourfold.results.wrapping import Summary, wrap
 from fourfold.summaries.bundle import NOTHING, SetAside, merge_set_aside

@@ -21,8 +21,8 @@ from fourfold.measure.plans import refuse_threshold
 from fourfold.metrics.catalog import Kind
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
-from fourfold.reading.problem import Asked
-from fourfold.reading.reader import Earlier, read
+from fourfold.reading.problem import Asked, Earlier
+from fourfold.reading.reader import read
 from fourfold.summaries.classes.answers import answers_at, rank_classes, refuse_positive, tally_classes
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally

@@ -14,9 +14,9 @@ from fourfold.inputs.column import Column, same_kind, stacked
 from fourfold.options import Options
 from fourfold.reading.entities import Tokens, are_sentences, checked_for_tags
 from fourfold.reading.inputs import Model
-from fourfold.reading.problem import BY_SUMMARY
-from fourfold.reading.reader import Earlier, read
-from fourfold.reading.rows import gather
+from fourfold.reading.problem import BY_SUMMARY, Earlier
+from fourfold.reading.reader import read
+from fourfold.reading.rows import complete_rows
 
 
 class TagBatch(NamedTuple):
@@ -72,6 +72,7 @@ def tokens_of(batches: Sequence[TagBatch], notes: list[str]) -> Tokens:
         raise InputError("This accumulator has no rows yet. Add some with update().")
     whole = {name: stacked(same_kind([part[name] for part in parts])) for name in parts[0]}
     true, sentences = whole["true"], whole["sentence"]
-    sampling = gather([true], weights=whole.get("weights"), cluster=whole.get("cluster", sentences)).sampling
+    design = {"weights": whole.get("weights"), "cluster": whole.get("cluster", sentences)}
+    sampling = complete_rows(true, [], Options.of_rows(design)).sampling
     models, positions = [Model("", whole["predicted"], None)], whole["position"].values
     return Tokens(true, models, sampling, None, None, notes=notes, sentences=sentences, positions=positions)

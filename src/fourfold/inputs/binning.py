@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import pairwise
-from typing import ClassVar, Literal, Self, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -44,65 +43,36 @@ _MONDAY = np.datetime64("1970-01-05")
 
 
 @dataclass(frozen=True, eq=False)
-class Binning(ABC):
-    """How to turn one column into the values that are sliced by."""
-
+class Bins:
     column: Values  # its name in `data`, or its values
-    reads_numbers: ClassVar[bool]
-
-    def of(self, column: Values) -> Self:
-        return replace(self, column=column)
-
-    def fitted(self, column: Column, masses: Array | None) -> Self:
-        """The same, with whatever depends on these rows settled, so that it cuts other rows alike."""
-        return self
-
-    @property
-    @abstractmethod
-    def rule(self) -> str:
-        """As it follows the colon in `--by age:40,65`."""
-
-    @abstractmethod
-    def cut(self, column: Column) -> Column:
-        """Each row's bin by name, with the names in their order as the column's scale."""
-
-    @abstractmethod
-    def floored(self, column: Column) -> Column:
-        """Each value moved to the start of its bin, so that a table too large to hold has few distinct ones."""
-
-
-@dataclass(frozen=True, eq=False)
-class Bins(Binning):
     edges: tuple[float, ...] = ()
     quantiles: int = 0  # how many bins, if no edges are given
-    reads_numbers = True
 
     @property
     def rule(self) -> str:
+        """As it follows the colon in `--by age:40,65`."""
         return str(self.quantiles or ",".join(map(numbers.exact, self.edges)) + "," * (len(self.edges) == 1))
 
-    def fitted(self, column: Column, masses: Array | None) -> Self:
-        if not self.quantiles:
-            return self
-        present = slice(None) if (gaps := column.missing()) is None else ~gaps
-        values, masses = as_numbers(column)[present], masses if masses is None else masses[present]
-        return replace(self, edges=tuple(_quantile_edges(values, masses, self.quantiles)), quantiles=0)
-
-    def cut(self, column: Column) -> Column:
-        values, gaps, edges = as_numbers(column), column.missing(), self.fitted(column, None).edges
+    def cut(self, column: Column, rows: Array | None, masses: Array | None) -> Column:
+        """Each row's bin by name, with the names in order as the scale. Quantiles are of `rows`, with these masses."""
+        values, gaps = as_numbers(column), column.missing()
+        edges = self.edges or _quantile_edges(
+            column if rows is None else column.take(rows), masses, self.quantiles
+        )
         names = [_range_name(low, high) for low, high in pairwise([-math.inf, *edges, math.inf])]
         return column._replace(values=bin_codes(values, edges), levels=names, absent=gaps, scale=names)
 
     def floored(self, column: Column) -> Column:
+        """Each value moved to the start of its bin, so that a table too large to hold has few distinct ones."""
         starts = np.array([-math.inf, *self.edges])[bin_codes(as_numbers(column), self.edges)]
         return column._replace(values=starts, levels=None, absent=column.missing())
 
 
 @dataclass(frozen=True, eq=False)
-class Period(Binning):
+class Period:
+    column: Values
     unit: str = "day"
     format: str | None = None
-    reads_numbers = False
 
     @property
     def rule(self) -> str:
@@ -160,6 +130,9 @@ class Period(Binning):
         starts = _start_of(self.unit, moments_of(labels, self.unit, self.format)).astype("datetime64[s]")
         pairs = zip(starts.tolist(), labels, strict=True)
         return replace_levels(column, [start or unsettled(label) for start, label in pairs])
+
+
+Binning = Bins | Period
 
 
 def bins(column: Values, edges: Iterable[float] | int) -> Bins:
@@ -241,12 +214,11 @@ def roundest(low: float, high: float) -> float:
     return float(high)
 
 
-def _quantile_edges(values: Array, masses: Array | None, count: int) -> list[float]:
+def _quantile_edges(column: Column, masses: Array | None, count: int) -> list[float]:
     """Equal values stay together, so there may be fewer bins than were asked for."""
-    if not len(values):
-        return []
-    distinct, codes = np.unique(values, return_inverse=True)
-    totals = np.bincount(codes, masses)
+    present = slice(None) if (gaps := column.missing()) is None else ~gaps
+    distinct, codes = np.unique(as_numbers(column)[present], return_inverse=True)
+    totals = np.bincount(codes, masses if masses is None else masses[present])
     middles = (np.cumsum(totals) - totals / 2) / totals.sum()
     firsts = np.flatnonzero(np.diff(np.floor(middles * count))) + 1
     return [roundest(*written(distinct[first - 1 : first + 1])) for first in firsts.tolist()]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
+from fourfold.errors import shown
 from fourfold.inputs.meaning import PLAIN, Meaning
 from fourfold.kernels import encode_objects
 from fourfold.kernels.loops import STREAM_ROWS
@@ -70,6 +71,16 @@ class Column(NamedTuple):
         entry = self.values[row]
         return entry.tolist() if self.levels is None else self.levels[entry]
 
+    def has(self, row: int | Array, noun: str = "") -> str:
+        """For a message, of a row or of the first that a mask marks: "y_true has the label 7 at position 3"."""
+        first = int(row.argmax() if isinstance(row, np.ndarray) else row)
+        return f"{self.name} has {noun and noun + ' '}{shown(self.value(first))} at {self.place(first)}"
+
+    @property
+    def listed_levels(self) -> Sequence[Label]:
+        """The rows of a sparse matrix are levels too, but are too many to look through, and hold no text."""
+        return self.levels if isinstance(self.levels, list | tuple) else ()
+
     def entries(self) -> Array:
         """The values, with each level in place of its code."""
         if self.levels is None:
@@ -96,16 +107,17 @@ class Column(NamedTuple):
     def missing(self) -> Array | None:
         """Marks the rows with no value, or gives None if all have one."""
         marks, values = self.absent, self.values
-
-        def has_nan(part: slice) -> bool:
-            # The minimum is NaN if any entry is, and costs no temporary array.
-            return math.isnan(np.minimum.reduce(values[part], axis=None))
-
-        if values.dtype.kind == "f" and values.size and any(run_chunks(has_nan, len(values), STREAM_ROWS)):
+        if values.dtype.kind == "f" and values.size and _has_nan(values):
             marks = np.isnan(values) if marks is None else marks | np.isnan(values)
         if marks is None or not marks.any():
             return None
         return marks if marks.ndim == 1 else np.asarray(marks.any(axis=1))
+
+
+def _has_nan(values: Array) -> bool:
+    # The minimum is NaN if any entry is, and costs no temporary array.
+    least = run_chunks(lambda part: np.minimum.reduce(values[part], axis=None), len(values), STREAM_ROWS)
+    return any(map(math.isnan, least))
 
 
 _FEW = 8

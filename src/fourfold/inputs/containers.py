@@ -215,7 +215,7 @@ def _reader(values: Values) -> Callable[[Values, str], Column]:
         if reader := LIBRARY_READERS.get(ancestor.__module__.partition(".")[0]):
             return reader
     if isinstance(values, np.ma.MaskedArray):
-        return from_masked
+        return from_array
     if hasattr(values, "__array__") or hasattr(values, "detach"):
         return lambda values, name: from_array(to_numpy(values, name), name)
     if hasattr(values, "__dlpack__"):
@@ -346,11 +346,6 @@ def _absent(column: Column) -> Array:
     return np.zeros(column.values.shape, bool) if column.absent is None else column.absent
 
 
-def from_masked(values: Values, name: str) -> Column:
-    column = from_array(np.asarray(values.data), name)
-    return column._replace(absent=np.ma.getmaskarray(values) | _absent(column))
-
-
 def from_sequence(values: Values, name: str) -> Column:
     try:
         items = values if isinstance(values, Sequence) else list(values)
@@ -404,6 +399,9 @@ def _from_rows(rows: Sequence[Any], name: str) -> Column:
 
 
 def from_array(array: Array, name: str) -> Column:
+    if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
+        column = from_array(np.asarray(array.data), name)
+        return column._replace(absent=np.ma.getmaskarray(array) | _absent(column))
     if array.dtype.type.__module__ != "numpy":
         array = to_numpy(array, name)
     kind = array.dtype.kind

@@ -17,7 +17,6 @@ from fourfold.inputs.containers import (
     as_column,
     as_table,
     from_array,
-    from_masked,
     from_sequence,
     is_list,
     list_cells,
@@ -94,8 +93,10 @@ def _joined(items: Sequence[Array], name: str) -> Column:
     return from_array(np.concatenate(filled).view(filled[0].dtype), name)
 
 
-def _column(array: Array, name: str) -> Column:
-    return (from_masked if isinstance(array, np.ma.MaskedArray) else from_array)(array, name)
+def _are_lists_of_text(values: Values) -> bool:
+    """The usual form of tags, which is read several times as fast as elements of any shape."""
+    are_lists = type(values) is list and {*map(type, values)} == {list}
+    return are_lists and isinstance(next(chain.from_iterable(values), None), str)
 
 
 def _essential(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -137,6 +138,16 @@ def classes_last(scores: Array, axis: int | None) -> Array:
     return np.moveaxis(scores, axis, -1).reshape(-1, scores.shape[axis])
 
 
+def _placed(column: Column, shapes: Sequence[tuple[int, ...]], given: Values) -> Column:
+    """Messages name the item that an element belongs to."""
+    place = given.place if isinstance(given, Column) else position
+    return column._replace(
+        place=lambda element: place(
+            int(np.searchsorted(np.cumsum([*map(math.prod, shapes)]), element, "right"))
+        )
+    )
+
+
 class Elements(NamedTuple):
     """The true label of every element, and the items (sequences or images) that they belong to."""
 
@@ -145,36 +156,34 @@ class Elements(NamedTuple):
     item_shapes: Sequence[tuple[int, ...]]
 
     @classmethod
-    def of(cls, y_true: Values, name: str = "y_true") -> Elements:
-        name = y_true.name if isinstance(y_true, Column) else name
-        if isinstance(parts := _parts(y_true, name), np.ndarray):
-            found = cls(_column(parts.reshape(-1), name), parts.shape, [parts.shape[1:]] * len(parts))
+    def of(cls, given: Values, name: str) -> Elements:
+        name, shape = given.name if isinstance(given, Column) else name, None
+        shapes: Sequence[tuple[int, ...]]
+        if _are_lists_of_text(given):
+            column, shapes = from_sequence([*chain.from_iterable(given)], name), [*zip(map(len, given))]
+        elif isinstance(parts := _parts(given, name), np.ndarray):
+            column, shapes = from_array(parts.reshape(-1), name), [parts.shape[1:]] * len(parts)
+            shape = parts.shape
         else:
             items = [_item(item, name) for item in parts]
-            shapes = [item.shape for item in items]
-            shape = (len(items), *shapes[0]) if len(set(shapes)) == 1 else None
-            found = cls(_joined([item.reshape(-1) for item in items], name), shape, shapes)
-        return found._replace(truth=found._placed(found.truth, y_true))
+            column, shapes = _joined([item.reshape(-1) for item in items], name), [i.shape for i in items]
+        if shape is None and len(set(shapes)) == 1:
+            shape = (len(shapes), *shapes[0])
+        return cls(_placed(column, shapes, given), shape, shapes)
+
+    @property
+    def numbers(self) -> Array:
+        """Of the items."""
+        return np.arange(len(self.item_shapes))
 
     @property
     def items(self) -> Array:
         """Each element's."""
-        return np.repeat(np.arange(len(self.item_shapes)), [*map(math.prod, self.item_shapes)])
+        return np.repeat(self.numbers, [*map(math.prod, self.item_shapes)])
 
     @property
     def are_nested(self) -> bool:
         return any(math.prod(shape) > 1 for shape in self.item_shapes)
-
-    def _placed(self, column: Column, given: Values) -> Column:
-        """Messages name the item."""
-        place = given.place if isinstance(given, Column) else position
-
-        def of_item(element: int) -> Place:
-            return place(
-                int(np.searchsorted(np.cumsum([*map(math.prod, self.item_shapes)]), element, "right"))
-            )
-
-        return column._replace(place=of_item)
 
     def tensor(self, values: Values, name: str, class_axis: int | None) -> tuple[Array, int | None] | None:
         """Answers that are one array as they are, with their class axis."""
@@ -189,8 +198,10 @@ class Elements(NamedTuple):
         """An entry for each element or, where there is a class axis, a row of a matrix."""
         if len(shape_of(values)) == 2 and self.shape == shape_of(values)[:1] and class_axis in (None, 1, -1):
             return as_table(values, name)
+        if _are_lists_of_text(values) and (own := Elements.of(values, name)).item_shapes == self.item_shapes:
+            return own.truth
         if (tensor := self.tensor(values, name, class_axis)) is not None:
-            return self._placed(_column(classes_last(*tensor), name), values)
+            return _placed(from_array(classes_last(*tensor), name), self.item_shapes, values)
         name = values.name if isinstance(values, Column) else name
         items = [_item(item, name) for item in _parts(values, name)]
         if len(items) != len(self.item_shapes):
@@ -211,7 +222,7 @@ class Elements(NamedTuple):
                     "Give each element one answer."
                 )
             rows.append(classes_last(item, axis))
-        return self._placed(_joined(rows, name), values)
+        return _placed(_joined(rows, name), self.item_shapes, values)
 
     def top_labels(
         self,
@@ -266,10 +277,7 @@ class Elements(NamedTuple):
         is_nested = isinstance(values, Column) and any(map(is_list, values.levels or ()))
         if self.are_nested and (cells is not None or is_nested or len(_essential(shape_of(values))) > 1):
             return as_column(self.answers(values, name), name)
-        return self.repeated(as_column(values, name))
-
-    def repeated(self, column: Column) -> Column:
-        """A column with a value for each item gives it to each element. Any other stays as it is."""
+        column = as_column(values, name)
         return column.take(self.items) if len(column.values) == len(self.item_shapes) else column
 
 

@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Sequence
 from numbers import Number, Real
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -163,6 +163,13 @@ def why_no_probabilities(column: Column, scores: Array, score_type: ScoreType) -
     if score_type is ScoreType.UNSTATED:
         return outside_unit_range(column, scores)
     return score_type.why_no_probabilities()
+
+
+def threshold_for(given: Any, outside: str | None, score_type: ScoreType) -> float | None:
+    """For scores alone, given a number or a tuned threshold. `outside` says where they leave [0, 1], if they do."""
+    if given is None:
+        return score_type.default_threshold if outside is None else None
+    return given.threshold if hasattr(given, "threshold") else check_number("threshold", given)
 
 
 def reaches(scores: Array, threshold: object, score_type: ScoreType) -> Array:

@@ -52,29 +52,29 @@ class Spelling(NamedTuple):
         return cleaned
 
 
-class Respelled(NamedTuple):
-    columns: list[Column]
-    folded: dict[Label, Label]  # the spelling that stands for each other one, where case does not count
-
-
-def respelled(columns: list[Column], spelling: Spelling, earlier: Iterable[Label] = ()) -> Respelled:
-    """The first column is the truth. Where case does not count, the spelling of `earlier` rows is kept."""
-    labels = {label for column in columns for label in _flat(_listed_levels(column))}
+def respelled(
+    columns: list[Column], spelling: Spelling, earlier: Iterable[Label]
+) -> tuple[list[Column], dict[Label, Label]]:
+    """The truth comes first. Where case does not count, this also gives the spelling that stands for each other
+    one, and keeps that of `earlier` rows.
+    """
+    labels = {label for column in columns for label in _flat(column.listed_levels)}
     texts = [label for label in labels if isinstance(label, str | bytes)]
     if not all(isinstance(t, str) and t and t == trimmed(t) and t not in _GAP_WORDS for t in texts):
         cleaned = spelling.cleaner()
         columns, labels = [_mapped(column, cleaned) for column in columns], {*map(cleaned, texts)}
     if spelling.fold_case:
-        return _folded(columns, spelling, earlier)
+        in_rows, firsts = [text for column in columns for text in _texts(column)], dict[str, str]()
+        folded: dict[Label, Label] = {
+            text: first
+            for text in (*spelling.classes, *earlier, *in_rows, *spelling.named)
+            if isinstance(text, str) and (first := firsts.setdefault(text.casefold(), text)) != text
+        }
+        return [_mapped(column, lambda label: folded.get(label, label)) for column in columns], folded
     words = {label for label in (*labels, *spelling.classes) if isinstance(label, str)}
     if len({*map(str.casefold, words)}) < len(words):
         _refuse_two_cases(columns, spelling.classes)
-    return Respelled(columns, {})
-
-
-def _listed_levels(column: Column) -> Sequence[Label]:
-    """The rows of a sparse matrix are levels too, but hold no text."""
-    return column.levels if isinstance(column.levels, list | tuple) else ()
+    return columns, {}
 
 
 def _flat(levels: Iterable[Label]) -> Iterator[Label]:
@@ -92,7 +92,7 @@ def _mapped(column: Column, change: Callable[[Label], Label]) -> Column:
             return tuple(change(label) for label in level if label != "")
         return change(level)
 
-    if not (levels := _listed_levels(column)):
+    if not (levels := column.listed_levels):
         return column
     scale = column.scale and [*map(change, column.scale)]
     return replace_levels(column, [*map(changed, levels)])._replace(scale=scale)
@@ -100,20 +100,9 @@ def _mapped(column: Column, change: Callable[[Label], Label]) -> Column:
 
 def _texts(column: Column) -> list[str]:
     """Those that some row has, with lower case first."""
-    levels = _listed_levels(column)
+    levels = column.listed_levels
     used = _flat(compress(levels, used_levels(column))) if levels else ()
     return sorted({label for label in used if isinstance(label, str)}, reverse=True)
-
-
-def _folded(columns: list[Column], spelling: Spelling, earlier: Iterable[Label]) -> Respelled:
-    in_rows = [text for column in columns for text in _texts(column)]
-    firsts: dict[str, str] = {}
-    folded: dict[Label, Label] = {
-        text: first
-        for text in (*spelling.classes, *earlier, *in_rows, *spelling.named)
-        if isinstance(text, str) and (first := firsts.setdefault(text.casefold(), text)) != text
-    }
-    return Respelled([_mapped(column, lambda label: folded.get(label, label)) for column in columns], folded)
 
 
 def _refuse_two_cases(columns: list[Column], classes: Collection[Label]) -> None:
@@ -129,7 +118,7 @@ def _refuse_two_cases(columns: list[Column], classes: Collection[Label]) -> None
     for column, text in ((each, text) for each in columns for text in _texts(each)):
         first, home = firsts.get(text.casefold(), (text, ""))
         if first != text and text not in declared and not (keeps_case and len(text) == 1):
-            has_it = np.array([text in _flat([level]) for level in _listed_levels(column)])[column.values]
+            has_it = np.array([text in _flat([level]) for level in column.listed_levels])[column.values]
             raise InputError(
                 f"{column.name} has {shown(text)} at {column.place(int(np.argwhere(has_it)[0, 0]))}, which differs "
                 f"only by case from {shown(first)} in {home}. If they are one class, add "

@@ -14,7 +14,7 @@ import numpy as np
 from fourfold.arrays import Label
 from fourfold.errors import InputError, UndefinedMetricWarning, joined, option, shown, some_classes
 from fourfold.inputs.meaning import ScoreType
-from fourfold.inputs.numbers import check_number
+from fourfold.inputs.numbers import threshold_for
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
 from fourfold.metrics.catalog import BINARY_METRICS, METRICS_BY_KIND, Kind, averaged
@@ -247,15 +247,6 @@ class MetricPlan(NamedTuple):
 def refuse_threshold(threshold: object, because: str) -> None:
     if threshold is not None:
         raise InputError(f"{option('threshold')} does not apply here: {because}. Leave it out.")
-
-
-def threshold_for(
-    given: float | TunedThreshold | None, outside: str | None, score_type: ScoreType
-) -> float | None:
-    """For scores alone. `outside` says where they leave [0, 1], if they do."""
-    if given is None:
-        return score_type.default_threshold if outside is None else None
-    return given.threshold if isinstance(given, TunedThreshold) else check_number("threshold", given)
 
 
 def _select(

@@ -6,17 +6,16 @@ Such a row has its type as its one label, or none. So the counts of a label are 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, listed, option, shown
-from fourfold.inputs.column import Column, as_text, position, replace_levels
-from fourfold.inputs.containers import from_sequence, is_list, list_cells
-from fourfold.inputs.elements import Elements, shape_of
+from fourfold.inputs.column import Column, as_text, replace_levels
+from fourfold.inputs.containers import is_list, list_cells
+from fourfold.inputs.elements import shape_of
 from fourfold.inputs.groups import group_numbers
 from fourfold.inputs.numbers import as_numbers
 from fourfold.inputs.scores import column_names
@@ -30,29 +29,6 @@ def are_sentences(tags: Values) -> bool:
     if isinstance(tags, Column):
         return tags.values.ndim > 1 or any(map(is_list, (tags.levels or ())[:100]))
     return len(shape_of(tags)) > 1 or list_cells(tags, "y_true") is not None
-
-
-def as_sentences(tags: Values, name: str) -> Elements:
-    """Plain lists of text, the usual input, are read several times as fast as elements of any shape."""
-    if not _are_lists_of_text(tags):
-        return Elements.of(tags, name)
-    sizes = [*map(len, tags)]
-    column = from_sequence([*chain.from_iterable(tags)], name)
-    column = column._replace(
-        place=lambda token: position(int(np.searchsorted(np.cumsum(sizes), token, "right")))
-    )
-    return Elements(column, None, [*zip(sizes)])
-
-
-def answers_in(sentences: Elements, given: Values, name: str, class_axis: int | None) -> Column:
-    if _are_lists_of_text(given) and (own := as_sentences(given, name)).item_shapes == sentences.item_shapes:
-        return own.truth
-    return sentences.answers(given, name, class_axis)
-
-
-def _are_lists_of_text(tags: Values) -> bool:
-    are_lists = type(tags) is list and {*map(type, tags)} == {list}
-    return are_lists and isinstance(next(chain.from_iterable(tags), None), str)
 
 
 def checked_for_tags(options: Options) -> Options:
@@ -90,17 +66,14 @@ class Tokens(Inputs):
     positions: Array = field(kw_only=True)  # in the sentence, where ignored tokens count
 
     @classmethod
-    def of(cls, rows: Inputs, sentences: Column, kept: Array) -> Tokens:
-        """`sentences` has an entry for each token that was given, and `kept` says which of those the rows are."""
+    def of(cls, rows: Inputs, sentences: Column) -> Tokens:
+        """`sentences` has an entry for each token that was given."""
         opens = _openings(sentences)
+        kept = np.arange(len(opens)) if rows.kept is None else rows.kept
         positions = kept - np.flatnonzero(opens)[np.cumsum(opens)[kept] - 1]
-        models = [Model(name, _as_tags(tags, rows.classes), None) for name, tags, _ in rows.models]
-        own: dict[str, Any] = vars(rows) | {
-            "truth": _as_tags(rows.truth, rows.classes),
-            "models": models,
-            "are_elements": False,
-        }
-        return cls(**own, sentences=sentences.take(kept), positions=positions)
+        rows.truth, rows.are_elements = _as_tags(rows.truth, rows.classes), False
+        rows.models = [Model(name, _as_tags(tags, rows.classes), None) for name, tags, _ in rows.models]
+        return cls(**vars(rows), sentences=sentences.take(kept), positions=positions)
 
 
 def _openings(sentences: Column) -> Array:
@@ -113,9 +86,8 @@ def _as_tags(column: Column, classes: list[Label] | None) -> Column:
     codes, found = group_numbers(column.values * 1)
     known = {str(number): tag for number, tag in enumerate(classes or ())} | {"": "O"}
     tags = []
-    for code, level in enumerate(
-        found.tolist() if column.levels is None else (column.levels[at] for at in found)
-    ):
+    levels = found.tolist() if column.levels is None else [column.levels[at] for at in found]
+    for code, level in enumerate(levels):
         text = as_text(level).strip()
         tags.append(tag := str(known.get(text, text)))
         if not TAG.fullmatch(tag):
@@ -144,7 +116,7 @@ class Entities(NamedTuple):
 def entities_of(tokens: Tokens, strict: bool) -> Entities:
     opens, size = _openings(tokens.sentences), tokens.sampling.rows
     _refuse_scattered(tokens.sentences, opens)
-    columns = [tokens.truth, *(model.predicted for model in tokens.models)]
+    columns = [tokens.truth, *tokens.predictions]
     types = _types(columns)
     taggings = [Tagging.of(column, types, opens) for column in columns]
     scheme = scheme_of(taggings[0], taggings[1:]) if strict else None
@@ -169,8 +141,9 @@ def entities_of(tokens: Tokens, strict: bool) -> Entities:
         [*types],
         "multilabel",
         {name: column.take(firsts) for name, column in tokens.by.items()},
+        notes=tokens.notes,
+        provenance=tokens.provenance,
     )
-    inputs = replace(inputs, notes=tokens.notes, provenance=tokens.provenance)
     return Entities(inputs, tokens, firsts, sentence[firsts], spans, rows, scheme)
 
 

@@ -12,7 +12,7 @@ from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, option
 from fourfold.inputs.classes import class_codes, mark_positives
 from fourfold.inputs.column import Column
-from fourfold.inputs.labels import is_multilabel
+from fourfold.inputs.labels import first_labels, is_multilabel, rows_with
 from fourfold.inputs.meaning import RIGHT_AND_WRONG, Meaning, ScoreType
 from fourfold.inputs.sampling import Sampling, WeightRange
 from fourfold.inputs.scores import ScoreReading, chance_of_positive
@@ -73,6 +73,7 @@ class Inputs:
     notes: list[str] = field(default_factory=list)
     provenance: Provenance = _UNKNOWN
     is_trec_run: bool = False
+    kept: Array | None = None  # which of the given rows these are, if any may have been left out
     dropped: int = 0  # rows with a missing value
     ignored: int = 0  # rows
     given_by: dict[str, Column] = field(default_factory=dict)  # `by` with every row, if any was left out
@@ -81,6 +82,15 @@ class Inputs:
     # With `abstain`: the rows with those that were not answered. Only that record has each model's `answered`.
     asked: Inputs | None = None
     answered: Sequence[Array] = ()
+
+    @property
+    def predictions(self) -> list[Column]:
+        """Of the models that have them, as with `scores`."""
+        return [predicted for _, predicted, _ in self.models if predicted]
+
+    @property
+    def scores(self) -> list[Column]:
+        return [scores for _, _, scores in self.models if scores]
 
     def set_aside(self) -> SetAside:
         """What a summary of the first model keeps of the rows that it does not count."""
@@ -92,16 +102,10 @@ class Inputs:
         return SetAside(self.ignored, labels, answers, is_loose, weights=self._weight_range())
 
     def _weight_range(self) -> WeightRange | None:
-        values, classes = self.truth.values, {}
-        if (
-            self.sampling.weights is not None
-            and self.sampling.rows
-            and values.ndim == 1
-            and not is_multilabel(self.truth)
-        ):
-            first = values == values[0]
-            classes = {self.truth.value(row): values == values[row] for row in (0, int(first.argmin()))}
-            classes = classes if np.any([*classes.values()], axis=0).all() else {}
+        if self.sampling.weights is None or not self.sampling.rows:
+            return None
+        labels = {} if is_multilabel(self.truth) else first_labels(self.truth, 3)
+        classes = {label: rows_with(self.truth, label) for label in labels} if len(labels) < 3 else {}
         return WeightRange.of(self.sampling, classes=classes)
 
     def ranked_by_confidence(self) -> Inputs:

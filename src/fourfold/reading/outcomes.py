@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from fourfold.options import Options, Use, options_for
 from fourfold.reading.inputs import Model
 from fourfold.reading.logs import logged_attempts, logs_in
 from fourfold.reading.questions import Attempts, Questions, read_attempts
-from fourfold.reading.rows import check_indexes
+from fourfold.reading.rows import Reader, check_indexes
 from fourfold.reading.slice_columns import slice_columns, slice_option
 from fourfold.reading.tables import column_names, opened
 from fourfold.reading.unlabelled import check_judged
@@ -31,7 +31,6 @@ from fourfold.sources.table import Request, Table
 # The options about rows that it takes, beside those of the sampling
 _TAKEN = {"outcome", "query", "positive", "judge", "by", "by_each", "data", *options_for(Use.SAMPLING)}
 _QUESTIONS = {"question", "task", "problem", "prompt"}
-Reader: TypeAlias = Callable[[Values, str], Column]
 
 
 class Graded(NamedTuple):
@@ -86,7 +85,7 @@ def _restated(parts: list[Attempts], options: Options, as_models: bool, reader: 
     by = {}
     for each in slice_columns(options, None if in_memory else questions):
         given = each.given if each.is_named and not in_memory else of_questions(each.given, each.argument)
-        by[each.name] = given if each.binning is None else each.binning.of(given)
+        by[each.name] = each.holding(given)
     changes |= {slice_option(options): by or None, "data": questions, "join": None, "positive": None}
     changes["query"] = questions.added("\0query", questions.names)
     questions.named = (

@@ -2,147 +2,151 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
-from typing import NamedTuple, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.errors import InputError, counted, listed, on_command_line, option, shown
-from fourfold.inputs.column import Column
+from fourfold.errors import InputError, counted, listed, on_command_line, option
+from fourfold.inputs.classes import true_labels
+from fourfold.inputs.column import Column, plain_values, replace_levels, with_levels
 from fourfold.inputs.containers import as_cells, as_column, from_codes
 from fourfold.inputs.groups import group_rows
-from fourfold.inputs.labels import entries_among, is_multilabel, refuse_near_misses
-from fourfold.inputs.meaning import Meaning
+from fourfold.inputs.labels import entries_among, in_order, is_multilabel, refuse_near_misses
+from fourfold.inputs.meaning import PLAIN
 from fourfold.inputs.numbers import as_numbers, total_error, total_limit
 from fourfold.inputs.sampling import Sampling
+from fourfold.options import Options, Use
+from fourfold.reading.inputs import Inputs, Model
+from fourfold.wording import notes
 
+if TYPE_CHECKING:
+    from fourfold.reading.slice_columns import SliceColumn
+
+# Makes a column, with a value for each row, of what was given under some name.
+Reader: TypeAlias = Callable[[Values, str], Column]
 # The kernels count the rows of one score range in 32 bits.
 MOST_ROWS = 2**32 - 1
 
 
-class GatheredRows(NamedTuple):
-    columns: list[Column]  # those that were required, then those that may have gaps
-    sampling: Sampling
-    dropped: int  # rows left out because a value was missing
-
-
-class GatherOptions(TypedDict, total=False):
-    weights: Values
-    counts: Values
-    cluster: Values
-    drops: bool
-    are_lists: bool
-    may_be_empty: bool
-
-
-def gather(
-    required: Sequence[Column],
-    optional: Sequence[Column] = (),
-    *,
-    weights: Values = None,
-    counts: Values = None,
-    cluster: Values = None,
-    drops: bool = False,
-    are_lists: bool = False,
-    may_be_empty: bool = False,
-    predictions: int = 0,
-    ignored: Array | None = None,
-) -> GatheredRows:
-    """Check that columns line up and are complete, and remove the rows that weigh nothing or are `ignored`.
-
-    `required` starts with the truth, and then has so many columns of `predictions`. With `drops`, an incomplete row
-    is no error. `are_lists` says that the rows are those of ranked lists.
-    """
-    columns = [*required, *optional]
-    if may_be_empty and not len(columns[0].values) and not any(len(column.values) for column in columns):
-        return GatheredRows(columns, Sampling(0), 0)
-    if weights is counts is cluster is ignored is None:
-        # The usual input, for which the steps below would cost more than a small sort.
-        _check_alignment(columns)
-        if not any(column.missing() is not None for column in required):
-            return GatheredRows(columns, Sampling(len(columns[0].values)), 0)
-    given = {"weights": weights, "counts": counts, "cluster": cluster}
-    design = {name: as_column(values, name) for name, values in given.items() if values is not None}
-    _check_alignment([*columns, *design.values()])
-
+def complete_rows(
+    truth: Column,
+    models: list[Model],
+    options: Options,
+    reader: Reader = as_column,
+    is_batch: bool = False,
+) -> Inputs:
+    """Without the rows that weigh nothing, are ignored, dropped or unanswered. Only a batch may be left with none."""
+    beside = {name: reader(values, name) for name, values in options.given(Use.COLUMN).items()}
+    own = {name: reader(values, name) for name, values in (options.columns or {}).items()}
+    by = slices_of(options)
+    sliced = [reader(each.given, each.argument) for each in by]
+    answers = [each for model in models for each in model[1:] if each]
+    if is_batch and not any(len(each.values) for each in (truth, *answers)):
+        return Inputs(truth, models, Sampling(0), options.positive, options.classes)
+    check_lengths([truth, *answers, *beside.values(), *own.values(), *sliced])
+    if options.missing == "invalid":
+        models = [each._replace(predicted=_with_empty_answers(each.predicted)) for each in models]
+    unwanted, ignored, answered = None, 0, None
+    if (meaning := options.meaning) is not PLAIN:
+        truth, unwanted, ignored = _without_ignored(truth._replace(meaning=meaning), is_batch)
+    if meaning.abstain:
+        models, answered = _with_abstentions(truth, models)
     # A row of weight zero is as good as deleted, so nothing else in it is checked.
-    weightless = ignored if ignored is not None and ignored.any() else None
-    for name in sorted(design.keys() - {"cluster"}):
-        design[name], zeros = _checked_amounts(design[name], whole=name == "counts")
-        weightless = _either(weightless, zeros)
-    incomplete = None
-    for column in (*required, *design.values()):
-        gaps = column.missing()
-        if gaps is not None and weightless is not None:
-            gaps = gaps & ~weightless
-        if gaps is not None and gaps.any():
-            if not drops:
-                is_answer = any(column is each for each in required[1 : 1 + predictions])
-                is_ranked = are_lists and any(column is each for each in required[:-1])
-                raise _missing_error(column, gaps, column is required[0], is_answer, is_ranked)
-            incomplete = _either(incomplete, gaps)
-
-    unwanted = _either(weightless, incomplete)
-    if unwanted is not None:
-        kept = np.flatnonzero(~unwanted)
-        if not len(kept) and may_be_empty:
-            return GatheredRows(
-                columns, Sampling(0), 0 if incomplete is None else required[0].number_of(incomplete)
-            )
-        if not len(kept):
-            raise InputError(
-                "The total weight is zero, so nothing is left to evaluate. Give some rows a weight above 0."
-                if incomplete is None
-                else "Every row has a missing value, so nothing is left to evaluate."
-            )
-        columns = [column.take(kept) for column in columns]
-        design = {name: column.take(kept) for name, column in design.items()}
-    dropped = 0 if incomplete is None else required[0].number_of(incomplete)
-    return GatheredRows(columns, _sampling(len(columns[0].values), design), dropped)
-
-
-def _missing_error(
-    column: Column, gaps: Array, is_truth: bool, is_answer: bool, is_ranked: bool
-) -> InputError:
-    first, count = int(gaps.argmax()), column.number_of(gaps)
-    more = f" and in {counted(count - 1, 'more row')}" if count > 1 else ""
-    fix = f"Fill it in, or leave such rows out with {option('missing', 'drop')}."
-    if is_truth and column.values.ndim == 1:
-        fix = (
-            f"If nobody labelled those rows, give {option('missing', 'unlabelled')}, and the others stand for them. "
-            f"Otherwise fill it in, or leave them out with {option('missing', 'drop')}."
+    for name in ("counts", "weights"):
+        if name in beside:
+            beside[name], zeros = _checked_amounts(beside[name], whole=name == "counts")
+            unwanted = _either(unwanted, zeros)
+    incomplete = _incomplete(truth, models, [*beside.values(), *own.values()], unwanted, options)
+    kept = None if (unwanted := _either(unwanted, incomplete)) is None else np.flatnonzero(~unwanted)
+    if kept is not None and not (len(kept) or is_batch):
+        raise InputError(
+            "The total weight is zero, so nothing is left to evaluate. Give some rows a weight above 0."
+            if incomplete is None
+            else "Every row has a missing value, so nothing is left to evaluate."
         )
-    if is_answer and column.values.ndim == 1:
-        fix += f" If the model gave no answer, count it as wrong with {option('missing', 'invalid')}."
-    if is_truth and column.values.ndim == 2:
-        gap = option("ignore", "nan") if on_command_line.get() else "ignore=float('nan')"
-        fix += f" To leave out only the cells that nobody labelled, give {gap}."
-    if is_ranked:
-        fix = (
-            "Leaving rows out of ranked lists would flatter them. Give a row that nobody judged the grade 0. If a "
-            "row has no score because it was not returned, keep the results in a table of their own, as "
-            f"{option('join')}."
-        )
-    return InputError(
-        f"{column.name} has a missing value (empty or NaN) at {column.place(first)}{more}. {fix}"
-    )
+    inputs = asked = _inputs(truth, models, beside, own, options, kept)
+    if answered is not None:
+        asked.answered = [*(answered if kept is None else answered[:, kept])]
+        rows = np.flatnonzero(answered.all(axis=0) & (True if unwanted is None else ~unwanted))
+        inputs = _inputs(truth, models, beside, own, options, rows)
+        _keep_asked(inputs, asked, is_batch)
+    for each, column in zip(by, sliced, strict=True):
+        # Bins are cut from the rows that were asked, and all other rows take the same, so that their slices match.
+        column = each.cut(column, kept, asked.sampling.masses)
+        asked.by[each.name], inputs.by[each.name] = _taken(column, kept), _taken(column, inputs.kept)
+        if inputs.sampling.rows < len(truth.values):
+            inputs.given_by[each.name] = column
+    if incomplete is not None:
+        inputs.dropped = truth.number_of(incomplete)
+        inputs.notes.append(dropped_note(inputs.dropped))
+    if ignored:
+        inputs.ignored = ignored
+        inputs.notes.append(notes.ignored_rows(ignored, meaning.ignore, truth.values.ndim == 2))
+    return inputs
 
 
-def no_rows_error(name: str) -> InputError:
-    return InputError(f"{name} has no rows, so there is nothing to evaluate.")
+def slices_of(options: Options) -> list[SliceColumn]:
+    if options.by is options.by_each is None:
+        return []
+    from fourfold.reading.slice_columns import slice_columns
+
+    return slice_columns(options)
 
 
-def dropped_note(dropped: int) -> str:
-    return f"Dropped {counted(dropped, 'row')} with a missing value."
+def _taken(column: Column, rows: Array | None) -> Column:
+    return column if rows is None else column.take(rows)
 
 
 def _either(first: Array | None, second: Array | None) -> Array | None:
     return second if first is None else first if second is None else first | second
 
 
-def _check_alignment(columns: list[Column]) -> None:
+def _inputs(
+    truth: Column,
+    models: list[Model],
+    beside: dict[str, Column],
+    own: dict[str, Column],
+    options: Options,
+    kept: Array | None,
+) -> Inputs:
+    """`beside` has the options' columns, and `own` those of users' metrics."""
+    if kept is not None:
+        truth, beside = _labels_at(truth, kept), {name: each.take(kept) for name, each in beside.items()}
+        models = [Model(name, p and _labels_at(p, kept), s and s.take(kept)) for name, p, s in models]
+    rows, query = len(truth.values), beside.get("query")
+    inputs = Inputs(
+        truth, [*models], Sampling(rows), options.positive, options.classes, query=query, kept=kept
+    )
+    if beside and rows:
+        weights, counts = (beside[name].values if name in beside else None for name in ("weights", "counts"))
+        clusters = group_rows(beside["cluster"]) if "cluster" in beside else (None, None)
+        inputs.sampling = Sampling(rows, weights, counts, *clusters)
+        if "strata" in beside:
+            queries = group_rows(query)[0] if query else None
+            inputs.sampling = inputs.sampling.stratified(*group_rows(beside["strata"]), queries)
+        inputs.trainings = {name: beside[name] for name in ("fold", "run") if name in beside}
+    for name, column in own.items():
+        inputs.columns[name] = plain_values(_taken(column, kept))
+    return inputs
+
+
+def _labels_at(column: Column, rows: Array) -> Column:
+    """With the one word among numbers gone, they are plain numbers again."""
+    column = column.take(rows)
+    if not (len(rows) and any(isinstance(level, Number) for level in column.listed_levels)):
+        return column
+    used, codes = np.unique(column.values, return_inverse=True)
+    plain = from_codes(column.name, codes, [column.listed_levels[code] for code in used.tolist()])
+    return column._replace(values=plain.values, levels=plain.levels)
+
+
+# Checks
+
+
+def check_lengths(columns: list[Column]) -> None:
     first, rows = columns[0], len(columns[0].values)
     for column in columns[1:]:
         if len(column.values) != rows:
@@ -156,6 +160,10 @@ def _check_alignment(columns: list[Column]) -> None:
         raise InputError(
             f"{first.name} has more than {MOST_ROWS:,} rows. Summarise it in parts and add them."
         )
+
+
+def no_rows_error(name: str) -> InputError:
+    return InputError(f"{name} has no rows, so there is nothing to evaluate.")
 
 
 def check_indexes(given: Mapping[str, Values]) -> None:
@@ -179,9 +187,8 @@ def check_indexes(given: Mapping[str, Values]) -> None:
 
 def _checked_amounts(column: Column, whole: bool) -> tuple[Column, Array | None]:
     """Weights or counts as float64, and the rows where they are zero."""
-    amounts = as_numbers(column)
-    if not (amounts.dtype == np.float64 and amounts.flags.c_contiguous and amounts.flags.aligned):
-        amounts = np.array(amounts, np.float64, order="C")
+    amounts = np.ascontiguousarray(as_numbers(column), np.float64)
+    amounts = amounts if amounts.flags.aligned else amounts.copy()
     if column.absent is not None:
         amounts = np.where(column.absent, np.nan, amounts)
     least, most = np.fmin.reduce(amounts), np.fmax.reduce(amounts)
@@ -193,106 +200,100 @@ def _checked_amounts(column: Column, whole: bool) -> tuple[Column, Array | None]
     elif whole and (fractional := amounts % 1 > 0).any():
         bad, fault = fractional, "fractional"
     if bad is not None:
-        row = int(bad.argmax())
         noun, fix = ("count", "whole numbers") if whole else ("weight", "finite numbers")
         hint = f" Sampling weights go in {option('weights')}." if fault == "fractional" else ""
-        raise InputError(
-            f"{column.name} has the {fault} {noun} {shown(column.value(row))} at {column.place(row)}. "
-            f"Use {fix} from 0 up.{hint}"
-        )
+        raise InputError(f"{column.has(bad, f'the {fault} {noun}')}. Use {fix} from 0 up.{hint}")
     limit = total_limit(whole)
     if most > limit / len(amounts) and np.nansum(amounts / limit) > 1:
         raise total_error(column.name, whole)
     return column._replace(values=amounts, levels=None), amounts == 0 if least == 0 else None
 
 
-def _sampling(rows: int, design: dict[str, Column]) -> Sampling:
-    weights, counts = (design[name].values if name in design else None for name in ("weights", "counts"))
-    clusters = group_rows(design["cluster"]) if "cluster" in design else (None, None)
-    return Sampling(rows, weights, counts, *clusters)
+# Gaps
 
 
-class MeantRows(NamedTuple):
-    rows: GatheredRows  # those that every model answered
-    ignored: int = 0  # rows, or the cells of a matrix of labels
-    # With `abstain`: the rows with those that were not answered, and which of them each prediction answers
-    asked: GatheredRows | None = None
-    answered: Sequence[Array] = ()
+def _incomplete(
+    truth: Column, models: list[Model], others: list[Column], unwanted: Array | None, options: Options
+) -> Array | None:
+    """Marks the wanted rows that have a gap, if such rows are to be dropped."""
+    found = None
+    for column in (truth, *(each for model in models for each in model[1:] if each), *others):
+        if (gaps := column.missing()) is not None and unwanted is not None:
+            gaps = gaps & ~unwanted
+        if gaps is None or not gaps.any():
+            continue
+        if options.missing != "drop":
+            count, is_ranked = column.number_of(gaps), not any(column is each for each in others)
+            more = f" and in {counted(count - 1, 'more row')}" if count > 1 else ""
+            raise InputError(
+                f"{column.name} has a missing value (empty or NaN) at {column.place(int(gaps.argmax()))}{more}. "
+                + _gap_advice(column, truth, models, is_ranked and options.query is not None)
+            )
+        found = _either(found, gaps)
+    return found
 
 
-def _zero_filled(column: Column, rows: Array) -> Column:
-    """With 0 in these rows, whose values are not needed."""
-    marks = rows if rows.ndim == column.values.ndim else rows[:, None]
-    values = np.where(marks, column.values.dtype.type(0), column.values).view(column.values.dtype)
-    absent = column.absent
-    return column._replace(
-        values=values, absent=None if absent is None else absent & ~(rows if absent.ndim == 1 else marks)
-    )
+def _gap_advice(column: Column, truth: Column, models: list[Model], is_ranked: bool) -> str:
+    if is_ranked:
+        return (
+            "Leaving rows out of ranked lists would flatter them. Give a row that nobody judged the grade 0. If a "
+            "row has no score because it was not returned, keep the results in a table of their own, as "
+            f"{option('join')}."
+        )
+    if column is truth and column.values.ndim == 1:
+        return (
+            f"If nobody labelled those rows, give {option('missing', 'unlabelled')}, and the others stand for them. "
+            f"Otherwise fill it in, or leave them out with {option('missing', 'drop')}."
+        )
+    fix = f"Fill it in, or leave such rows out with {option('missing', 'drop')}."
+    if column is truth:
+        return f"{fix} To leave out only the cells that nobody labelled, give {ignore_gaps('nan')}."
+    if column.values.ndim == 1 and any(column is model.predicted for model in models):
+        return f"{fix} If the model gave no answer, count it as wrong with {option('missing', 'invalid')}."
+    return fix
 
 
-def _without_unused_levels(column: Column) -> Column:
-    """With the one word among numbers gone, they are plain numbers again."""
-    if column.levels is None or not any(isinstance(level, Number) for level in column.levels):
-        return column
-    used, codes = np.unique(column.values, return_inverse=True)
-    plain = from_codes(column.name, codes, [column.levels[code] for code in used.tolist()])
-    return column._replace(values=plain.values, levels=plain.levels)
+def ignore_gaps(flag_value: str) -> str:
+    return option("ignore", flag_value) if on_command_line.get() else "ignore=float('nan')"
 
 
-def gather_meant(
-    truth: Column,
-    predicted: list[Column],
-    scores: list[Column],
-    meaning: Meaning,
-    keys: Sequence[Column] = (),
-    slices: Sequence[Column] = (),
-    **options: Unpack[GatherOptions],
-) -> MeantRows:
-    """As `gather`, which gives the columns back in this order. Only `slices` may have gaps."""
-    truth = truth if meaning is truth.meaning else truth._replace(meaning=meaning)
-    columns, rows_given = [truth, *predicted, *scores, *keys], len(truth.values)
-    labels = range(1, 1 + len(predicted))
-    if meaning.background is not None:
-        refuse_near_misses("background", [meaning.background], truth)
+def dropped_note(dropped: int) -> str:
+    return f"Dropped {counted(dropped, 'row')} with a missing value."
+
+
+def _with_empty_answers(predicted: Column | None) -> Column | None:
+    """A gap becomes the answer "", which is then invalid like any other that is outside the classes."""
+    if predicted is None or (gaps := predicted.missing()) is None or is_multilabel(predicted):
+        return predicted
+    coded = with_levels(predicted)
+    levels = [*(coded.levels or ()), ""]
+    codes = np.where(gaps, len(levels) - 1, coded.values.astype(np.intp))
+    return replace_levels(coded._replace(values=codes, absent=None), levels)
+
+
+# `ignore`, `background` and `abstain`
+
+
+def _without_ignored(truth: Column, is_batch: bool) -> tuple[Column, Array | None, int]:
+    """The truth, marks for its ignored rows, and how many rows or cells of a matrix are ignored."""
+    if (background := truth.meaning.background) is not None:
+        refuse_near_misses("background", [background], truth)
         if is_multilabel(truth):
             raise InputError(
                 f"{option('background')} is for one label to a row. For sequences or masks, add "
                 f"{option('flatten', True)}; with several labels to a row, leave that label out of the input."
             )
-    if not (meaning.ignore or meaning.abstain) or any(len(column.values) != rows_given for column in columns):
-        return MeantRows(gather(columns, slices, predictions=len(predicted), **options))
-    ignored: Array | None = None
-    count = 0
-    if meaning.ignore:
-        refuse_near_misses("ignore", meaning.ignore, truth)
-        if is_multilabel(truth):
-            columns[0], cells = _without_cells(truth, meaning.ignore)
-            ignored, count = np.asarray(cells.all(axis=1)), int(cells.sum())
-        else:
-            ignored = entries_among(truth, meaning.ignore)
-            count = truth.number_of(ignored)
-        if ignored.all() and rows_given and not options.get("may_be_empty"):
-            raise InputError(f"Every row has a label of {option('ignore')}, so nothing is left to evaluate.")
-    abstentions = [_abstentions(truth, columns[at], meaning) for at in labels] if meaning.abstain else []
-    if meaning.abstain and not abstentions:
-        raise InputError(f"{option('abstain')} names predicted labels. Give them as {option('y_pred')}.")
-    if abstentions and (unanswered := np.logical_or.reduce(abstentions)).any():
-        for at in range(1, 1 + len(predicted) + len(scores)):
-            if columns[at].missing() is not None:
-                columns[at] = _zero_filled(columns[at], unanswered)
-    # The marks travel as columns, so that they lose the same rows as the others.
-    beside = [*slices, *(Column("", marks) for marks in abstentions)]
-    found = gather(columns, beside, predictions=len(predicted), ignored=ignored, **options)
-    own = len(found.columns) - len(abstentions)
-    rows = found._replace(columns=found.columns[:own])
-    answered = [~each.values for each in found.columns[own:]]
-    asked = rows if abstentions else None
-    if abstentions and rows.sampling.rows:
-        rows = _answered(rows, np.logical_and.reduce(answered), meaning, bool(options.get("may_be_empty")))
-    if rows.sampling.rows:
-        kept = [_without_unused_levels(c) if at in (0, *labels) else c for at, c in enumerate(rows.columns)]
-        rows = rows._replace(columns=kept)
-    return MeantRows(rows, count, asked, answered)
+    if not (labels := truth.meaning.ignore):
+        return truth, None, 0
+    refuse_near_misses("ignore", labels, truth)
+    if is_multilabel(truth):
+        truth, cells = _without_cells(truth, labels)
+        rows, count = np.asarray(cells.all(axis=1)), int(cells.sum())
+    else:
+        count = truth.number_of(rows := entries_among(truth, labels))
+    if rows.all() and not is_batch:
+        raise InputError(f"Every row has a label of {option('ignore')}, so nothing is left to evaluate.")
+    return truth, rows if rows.any() else None, count
 
 
 def _without_cells(truth: Column, labels: Sequence[Label]) -> tuple[Column, Array]:
@@ -319,22 +320,42 @@ def _without_cells(truth: Column, labels: Sequence[Label]) -> tuple[Column, Arra
     )
 
 
-def _abstentions(truth: Column, predicted: Column, meaning: Meaning) -> Array:
-    if is_multilabel(truth, predicted):
-        raise InputError(
-            f"{option('abstain')} needs one label to a row. For sequences, add {option('flatten', True)}."
-        )
-    refuse_near_misses("abstain", meaning.abstain, predicted)
-    return entries_among(predicted, meaning.abstain)
+def _with_abstentions(truth: Column, models: list[Model]) -> tuple[list[Model], Array]:
+    """The models, whose gaps are filled where some model gave no answer, and the rows that each one answered."""
+    labels, answered = truth.meaning.abstain, np.ones((len(models), len(truth.values)), bool)
+    if not any(model.predicted for model in models):
+        raise InputError(f"{option('abstain')} names predicted labels. Give them as {option('y_pred')}.")
+    for number, predicted in ((at, each) for at, (_, each, _) in enumerate(models) if each):
+        if is_multilabel(truth, predicted):
+            raise InputError(
+                f"{option('abstain')} needs one label to a row. For sequences, add {option('flatten', True)}."
+            )
+        refuse_near_misses("abstain", labels, predicted)
+        answered[number] = ~entries_among(predicted, labels)
+    unanswered = ~answered.all(axis=0)
+
+    def filled(column: Column | None) -> Column | None:
+        if column is None or column.missing() is None:
+            return column
+        values, absent = column.values.copy(), None if column.absent is None else column.absent.copy()
+        values[unanswered] = 0
+        if absent is not None:
+            absent[unanswered] = False
+        return column._replace(values=values, absent=absent)
+
+    return [Model(name, filled(predicted), filled(scores)) for name, predicted, scores in models], answered
 
 
-def _answered(rows: GatheredRows, marks: Array, meaning: Meaning, may_be_empty: bool) -> GatheredRows:
-    if marks.all():
-        return rows
-    if not marks.any() and not may_be_empty:
+def _keep_asked(inputs: Inputs, asked: Inputs, is_batch: bool) -> None:
+    inputs.asked = asked
+    if is_batch:
+        return
+    if not inputs.sampling.rows:
+        labels = listed(inputs.truth.meaning.abstain)
         raise InputError(
-            f"No row is left to evaluate: each has a prediction that means no answer ({listed(meaning.abstain)})."
+            f"No row is left to evaluate: each has a prediction that means no answer ({labels})."
         )
-    kept = np.flatnonzero(marks)
-    sampling = rows.sampling.take(kept) if len(kept) else Sampling(0)
-    return GatheredRows([column.take(kept) for column in rows.columns], sampling, rows.dropped)
+    if inputs.classes is None and all(scores.values.ndim == 1 for scores in inputs.scores):
+        # A class whose every row was refused must not change the kind of problem.
+        left, of_all = (true_labels(each.truth).found for each in (inputs, asked))
+        inputs.classes = in_order(of_all) if len(left) < min(len(of_all), 3) else None

@@ -103,8 +103,8 @@ def is_one_hot(truth: Column) -> bool:
 def refuse_one_hot_logits(truth: Column, scores: Column) -> None:
     """Logits do not show whether they are for a softmax or for a sigmoid each."""
     stated = scores.meaning.score_type
-    are_logits = stated is ScoreType.LOGIT or (stated is ScoreType.UNSTATED and _are_like_logits(scores))
-    if are_logits and truth.rows >= FEW_ROWS and is_one_hot(truth):
+    may_be_logits = stated is ScoreType.LOGIT or (stated is ScoreType.UNSTATED and _are_like_logits(scores))
+    if may_be_logits and truth.rows >= FEW_ROWS and is_one_hot(truth):
         raise InputError(
             f"{truth.name} is one-hot. If a row always has one class, pass that class, as argmax(axis=1) gives it. "
             f"If it may have several labels, give a {option('threshold')}, or each label's probability."
@@ -134,14 +134,14 @@ def _are_like_logits(scores: Column) -> bool:
         return bool(np.abs(seen.sum(axis=1, dtype=float) - 100).max() > 5 and (seen % 1).any())
 
 
-def type_of_matrix(scores: Column, are_ranked: bool, model: str | None) -> ScoreType:
+def are_logits(scores: Column, are_ranked: bool, model: str | None) -> bool:
     """Of unstated scores, for one class to a row. A softmax changes how they rank, but not a row's top class."""
     if not (are_ranked or scores.values.shape[1] == 2) or not _are_like_logits(scores):
-        return ScoreType.UNSTATED
+        return False
     # The logarithms of probabilities are their own logits.
     logs = scores.values.max() <= 0 and not row_sums(np.exp(scores.values))[1].any()
     if logs or not are_ranked:
-        return ScoreType.LOGIT
+        return True
     raise InputError(
         f"{scores.name} has a column for each class, but no probabilities. If they are a softmax's inputs, give "
         f"{_typed('logit', model)}. To rank each column as it is, give {_typed('higher', model)} or, for distances, "

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from fourfold.arrays import Array, Values
 from fourfold.errors import InputError, option, shown
-from fourfold.inputs.binning import Binning
+from fourfold.inputs.binning import Binning, Bins
 from fourfold.inputs.column import Column
-from fourfold.inputs.containers import as_column
 from fourfold.options import Options
 
 if TYPE_CHECKING:
-    from fourfold.sources.table import Loaded, Role, Table
+    from fourfold.sources.table import Role, Table
 
 
 class SliceColumn(NamedTuple):
@@ -28,16 +28,16 @@ class SliceColumn(NamedTuple):
 
     @property
     def role(self) -> Role:
-        return "number" if self.binning and self.binning.reads_numbers else "key"
+        return "number" if isinstance(self.binning, Bins) else "key"
 
-    def read(self) -> Column:
-        return as_column(self.given, self.argument)
-
-    def fitted(self, column: Column, masses: Array | None) -> SliceColumn:
-        return self._replace(binning=self.binning and self.binning.fitted(column, masses))
-
-    def cut(self, column: Column) -> Column:
+    def cut(self, column: Column, rows: Array | None = None, masses: Array | None = None) -> Column:
+        if isinstance(self.binning, Bins):
+            return self.binning.cut(column, rows, masses)
         return column if self.binning is None else self.binning.cut(column)
+
+    def holding(self, values: Values) -> Values:
+        """As `by=` takes it, with these values in place of what was given."""
+        return values if self.binning is None else replace(self.binning, column=values)
 
     def __str__(self) -> str:
         name = self.given if self.is_named else self.name
@@ -100,14 +100,3 @@ def _lists_columns(entries: list[Values] | tuple[Values, ...], table: Table | No
     # Nobody names a column twice, so text that repeats and is no column is values.
     texts = [entry for entry in entries if isinstance(entry, str)]
     return first in table.columns or len(set(texts)) == len(texts)
-
-
-def with_values(columns: list[SliceColumn], loaded: Loaded) -> dict[str, Values]:
-    """As `by=` takes them, with what was read in place of each name."""
-
-    def values(column: SliceColumn) -> Values:
-        read = loaded.numbers if column.role == "number" else loaded.keys
-        given = read[column.given] if column.is_named else column.given
-        return given if column.binning is None else column.binning.of(given)
-
-    return {column.name: values(column) for column in columns}

@@ -19,7 +19,7 @@ from fourfold.reading.entities import are_sentences
 from fourfold.reading.inputs import Inputs, Model, Provenance
 from fourfold.reading.problem import Asked
 from fourfold.reading.reader import read
-from fourfold.reading.slice_columns import slice_columns, slice_option, with_values
+from fourfold.reading.slice_columns import slice_columns, slice_option
 from fourfold.wording.labels import without_folders
 
 if TYPE_CHECKING:
@@ -47,16 +47,6 @@ def load(y_true: Values, models: list[Model], options: Options, asked: Asked | N
             inputs = _from_table(table, y_true, models, options, asked)
         if options.outcome is not None:
             inputs.provenance = options.data.as_named(inputs.provenance)
-    if (
-        inputs.are_elements
-        and options.cluster is None
-        and inputs.sampling.clustered
-        and (items := inputs.sampling.cluster_names) is not None
-    ):
-        inputs.notes.append(
-            f"Each of the {inputs.sampling.rows:,} elements is a row. The intervals take the {len(items):,} "
-            "sequences or images as independent, and not their elements."
-        )
     return inputs
 
 
@@ -174,9 +164,11 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
     )
     if judges := {model: extra[name] for model, name in judge_columns(options).items()}:
         in_memory.judge = judges if isinstance(options.judge, Mapping) else judges[""]
-    setattr(in_memory, slice_option(options), with_values(by, loaded) or None)
-    for found, named in ((loaded.numbers, numbers), (loaded.keys, keys)):
-        vars(in_memory).update({name: found[group[0]] for name, group in named.items() if group})
+    found = {"number": loaded.numbers, "key": loaded.keys}
+    slices = {c.name: c.holding(found[c.role][c.given] if c.is_named else c.given) for c in by}
+    setattr(in_memory, slice_option(options), slices or None)
+    for role, named in (("number", numbers), ("key", keys)):
+        vars(in_memory).update({name: found[role][group[0]] for name, group in named.items() if group})
     columns = [
         Model(
             model.name,

@@ -8,15 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.errors import InputError, counted, joined, listed, on_command_line, option, shown
+from fourfold.errors import InputError, counted, joined, listed, option, shown
 from fourfold.inputs.column import Column, with_levels
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import group_numbers
 from fourfold.inputs.labels import is_multilabel
+from fourfold.inputs.numbers import reaches, threshold_for, why_no_probabilities
 from fourfold.inputs.sampling import Labelling
+from fourfold.inputs.scores import ScoreReading
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
-from fourfold.reading.rows import gather
+from fourfold.reading.rows import Reader, check_lengths, complete_rows, ignore_gaps
 
 # A value is a cell of its own from this many labels, and a range of scores from the second.
 FEWEST_OF_VALUE, FEWEST_OF_RANGE = 3, 12
@@ -41,31 +43,29 @@ class Key(NamedTuple):
         return f"{self.column.name} is {shown(self.column.value(rows[0]))}" if low == high else ""
 
 
-def _key(column: Column) -> Key:
+def _key(column: Column, may_be_score: bool = True) -> Key:
     gaps = column.missing()
     values = column.values if gaps is None else np.where(gaps, -np.inf, column.values)
     codes, distinct = group_numbers(values.view(np.uint8) if values.dtype == bool else values)
-    return (
-        Key(values, True, column)
-        if column.levels is None and len(distinct) > QUANTILES
-        else Key(codes, False, column)
-    )
+    is_score = may_be_score and column.levels is None and len(distinct) > QUANTILES
+    return Key(values if is_score else codes, is_score, column)
 
 
 def _called(model: Model, options: Options) -> Column | None:
     """The predicted labels, the highest column of scores, or which side of the threshold a score is on."""
     name, predicted, scores = model
-    if predicted is not None or scores.levels is not None:
+    if options.outcome is not None or predicted is not None or scores.levels is not None:
         return None if predicted is None or is_multilabel(predicted) else predicted
-    if scores.values.ndim == 2:
-        return Column(f"the highest of {scores.name}", scores.values.argmax(axis=1))
-    given, stated = (
-        each.get(name) if isinstance(each, Mapping) else each
-        for each in (options.threshold, options.score_type)
-    )
-    threshold = getattr(given, "threshold", given) if given is not None else 0 if stated == "logit" else 0.5
-    sign, side = ("<=", np.less_equal) if stated == "lower" else (">=", np.greater_equal)
-    return Column(f"{scores.name} {sign} {threshold:g}", side(scores.values, threshold))
+    score_type, given = scores.meaning.score_type, options.threshold
+    held = ScoreReading(score_type).of_values(scores.values)
+    if held.ndim == 2:
+        return Column(f"the highest of {scores.name}", held.argmax(axis=1))
+    given = given.get(name) if isinstance(given, Mapping) else given
+    if (
+        threshold := threshold_for(given, why_no_probabilities(scores, held, score_type), score_type)
+    ) is None:
+        return None
+    return Column(f"{scores.name} {score_type.relation} {threshold:g}", reaches(held, threshold, score_type))
 
 
 def check_judged(given: Values, models: Sequence[str]) -> None:
@@ -76,26 +76,25 @@ def check_judged(given: Values, models: Sequence[str]) -> None:
         )
 
 
-def judges_of(models: Sequence[Model], options: Options) -> dict[str, Column]:
+def _judges(models: Sequence[Model], options: Options) -> dict[str, Column]:
     check_judged(given := options.judge, names := [model.name for model in models])
     if isinstance(given, Mapping):
         return {name: as_column(each, f"judge[{name!r}]") for name, each in given.items()}
     return {} if given is None else dict.fromkeys(names, as_column(given, "judge"))
 
 
-def _keys(models: Sequence[Model], judges: Mapping[str, Column], options: Options) -> list[Key]:
+def _keys(
+    models: Sequence[Model], calls: Mapping[str, Column], judges: Mapping[str, Column], graded: bool
+) -> list[Key]:
     """From the most telling to the least."""
-    values, scores = list[Key](), list[Key]()
-    for model in models:
-        called = None if options.outcome is not None else _called(model, options)
-        values += [] if called is None else [_key(called)._replace(is_score=False)]
-        if model.name in judges:
-            key = _key(judges[model.name])
-            (scores if key.is_score else values).append(key)
-        if options.outcome is None and model.scores is not None and model.scores.levels is None:
-            highest = model.scores.values.reshape(len(model.scores.values), -1).max(axis=1)
-            scores.append(Key(highest, True, Column(model.scores.name, highest)))
-    return values + scores
+    keys = list[Key]()
+    for name, _, scores in models:
+        keys += [_key(calls[name], may_be_score=False)] if name in calls else []
+        keys += [_key(judges[name])] if name in judges else []
+        if not graded and scores is not None and scores.levels is None:
+            highest = scores.values.reshape(len(scores.values), -1).max(axis=1)
+            keys.append(Key(highest, True, Column(scores.name, highest)))
+    return sorted(keys, key=lambda key: key.is_score)
 
 
 def _joined(labels: Array, fewest: int) -> Array:
@@ -114,9 +113,7 @@ def _parts(key: Key, rows: Array, labelled: Array) -> Array:
         codes = group_numbers(values)[0]
         labels, expected = np.bincount(codes, marked), np.bincount(codes) * marked.mean()
         # The rare values are one part together.
-        return np.where(np.maximum(labels, expected) >= FEWEST_OF_VALUE, np.arange(len(labels)), len(labels))[
-            codes
-        ]
+        return np.where((np.maximum(labels, expected) >= FEWEST_OF_VALUE)[codes], codes, len(labels))
     steps, seen = np.arange(1, QUANTILES) / QUANTILES, values[marked]
     edges = np.unique([np.quantile(each, steps, method="lower") for each in (values, seen)])
     bins = np.searchsorted(edges, values)
@@ -129,151 +126,124 @@ def _parts(key: Key, rows: Array, labelled: Array) -> Array:
 
 def _cells(cells: Array, keys: Sequence[Key], labelled: Array) -> Array:
     for number, key in enumerate(keys):
-        order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells)
-        labels, parts, starts = (
-            np.bincount(cells, labelled),
-            np.zeros(len(cells), int),
-            np.cumsum(sizes) - sizes,
-        )
+        order, ends = np.argsort(cells, kind="stable"), np.cumsum([0, *np.bincount(cells)])
+        labels, parts = np.bincount(cells, labelled), np.zeros(len(cells), int)
         # The first key always splits: rows may have been labelled by it.
         for cell in np.flatnonzero(labels >= (FEWEST_OF_RANGE if number else 1)).tolist():
-            rows = order[starts[cell] : starts[cell] + sizes[cell]]
+            rows = order[ends[cell] : ends[cell + 1]]
             parts[rows] = _parts(key, rows, labelled) + 2
         cells = group_numbers(cells * (parts.max() + 1) + parts)[0]
     return cells
 
 
-class Population(NamedTuple):
-    """All the rows, as weights and strata of the labelled ones."""
-
-    options: Options
-    labelling: Labelling
-    judges: dict[str, Column]
-    notes: list[str]
-
-    def settle(self, inputs: Inputs) -> Inputs:
-        """`inputs` were read with these options, and with the judges among their columns."""
-        strata = inputs.sampling.strata
-        assert strata is not None
-        own = self.labelling._replace(sizes=self.labelling.sizes[strata.names])
-        inputs.sampling = inputs.sampling._replace(strata=strata._replace(labelling=own))
-        inputs.judges = {
-            name: each.take(inputs.columns["\0row"].astype(np.intp)) for name, each in self.judges.items()
-        }
-        del inputs.columns["\0row"]
-        inputs.notes += self.notes
-        return inputs
-
-
-def population_of(truth: Column, models: Sequence[Model], options: Options) -> Population | None:
-    """None where every row has its truth, so that there is nothing to stand in for."""
+def labelled_rows(
+    truth: Column, models: list[Model], options: Options, reader: Reader, has_intervals: bool
+) -> Inputs:
+    """With the weights and strata by which they stand for all the rows."""
     options.refuse(
         ["fold", "run", "abstain", "flatten", "entities", "counts"], "few of the rows are labelled"
     )
-    if options.outcome is None:
+    if not (graded := options.outcome is not None):
         options.refuse(["query"], "few of the rows are labelled, and a list is scored whole")
-    judges, rows = judges_of(models, options), np.arange(len(truth.values))
-    answers = [each for model in models for each in model[1:] if each is not None]
-    strata = [] if options.strata is None else [as_column(options.strata, "strata")]
-    (kept, *_), sampling, _ = gather(
-        [Column(truth.name, rows), *answers, *strata], [*judges.values()], weights=options.weights
-    )
-    masses, gaps = np.zeros(len(rows)), truth.missing()
-    masses[kept.values] = 1 if sampling.weights is None else sampling.weights
+    judges, masses, gaps = _judges(models, options), _masses(truth, models, options), truth.missing()
+    check_lengths([truth, *judges.values()])
     if gaps is None or not masses[gaps].any():
         options.refuse(["judge"], "every row has its truth")
-        return None
+        return complete_rows(truth, models, options, reader)
     if not (labelled := ~gaps & (masses > 0)).any():
         raise InputError(f"No row of {truth.name} is labelled. Choose some to label with fourfold's sample.")
+    calls = {model.name: called for model in models if (called := _called(model, options))}
+    strata = [] if options.strata is None else [_key(as_column(options.strata, "strata"), may_be_score=False)]
     # In a sample that was drawn by strata their sizes are known, and only a judge could add to them.
-    is_drawn = bool(strata) and sampling.weights is not None and not judges
-    first = [_key(each)._replace(is_score=False) for each in strata]
-    keys = [] if is_drawn else _keys(models, judges, options)
-    cells = _cells(group_numbers(first[0].values)[0] if first else 0 * rows, keys, labelled)
-    whole, seen, squares = (
-        np.bincount(cells, each) for each in (masses, masses * labelled, (masses / masses.max()) ** 2)
-    )
+    is_drawn = bool(strata) and options.weights is not None and not judges
+    keys = [] if is_drawn else _keys(models, calls, judges, graded)
+    cells = _cells(strata[0].values if strata else np.zeros(len(masses), int), keys, labelled)
+    whole, seen = np.bincount(cells, masses), np.bincount(cells, masses * labelled)
+    unknown = masses * (seen == 0)[cells]
+    said = _note_on_empty_cells(cells, unknown / masses.sum(), strata + keys, has_intervals)
     with np.errstate(all="ignore"):
         weights = np.where(labelled, masses * (whole / seen)[cells], 0)
-        sizes = np.full(len(whole), np.inf) if is_drawn else (whole / masses.max()) ** 2 / squares
-    unknown = masses * (seen == 0)[cells]
-    sides = {
-        model.name: _mass_by_call(_called(model, options), unknown)
-        for model in models
-        if options.outcome is None
+        sizes = (whole / masses.max()) ** 2 / np.bincount(cells, (masses / masses.max()) ** 2)
+    if is_drawn or options.cluster is not None:
+        # Clusters cross any other cells, which then give weights alone.
+        cells, sizes = cells * is_drawn, np.full(len(whole), np.inf)
+    inputs = complete_rows(truth, models, options.but(weights=weights, strata=cells), reader)
+    assert inputs.sampling.strata is not None
+    by_call = {
+        name: _mass_by_call(calls[name], unknown)
+        for name, predicted, scores in models
+        if unknown.any() and name in calls and (predicted or scores.values.ndim == 1)
     }
-    labelling = Labelling(
-        sizes, int((masses > 0).sum()), sampling.weights is None, float(unknown.sum()), sides
+    rows, own = int(np.count_nonzero(masses)), inputs.sampling.strata
+    labelling = Labelling(sizes[own.names], rows, options.weights is None, float(unknown.sum()), by_call)
+    inputs.sampling = inputs.sampling._replace(strata=own._replace(labelling=labelling))
+    inputs.judges = {name: each.take(np.asarray(inputs.kept)) for name, each in judges.items()}
+    words = (
+        ["stratum"] * len(strata) + ["prediction"] * bool(calls and keys) + ["judge's answer"] * bool(judges)
     )
-    notes = [_assumption(labelling, labelled, "stratum" if is_drawn else _cell_words(first, keys, judges))]
-    if unknown.any():
-        notes.append(_empty_cells(cells, unknown, masses.sum(), first + keys))
-    if options.cluster is not None:
-        # Clusters cross the cells, which then give weights alone.
-        cells, labelling = (
-            cells * 0 if not is_drawn else cells,
-            labelling._replace(sizes=np.full(len(whole), np.inf)),
-        )
-    return Population(options.but(weights=weights, strata=cells), labelling, judges, notes)
+    words += ["range of score"] * any(key.is_score for key in keys)
+    inputs.notes += [_assumption(labelled.sum(), rows, joined(words)), *said]
+    return inputs
 
 
-def _mass_by_call(called: Column | None, masses: Array) -> dict[Label, float]:
-    if called is None or not masses.any() or called.name.startswith("the highest"):
-        return {}
+def _masses(truth: Column, models: list[Model], options: Options) -> Array:
+    """Of all the rows, each of which needs all but its truth."""
+    masses = np.zeros(len(truth.values))
+    design = Options.of_rows({"weights": options.weights, "strata": options.strata})
+    found = complete_rows(Column(truth.name, np.arange(len(masses))), models, design)
+    masses[found.truth.values] = 1 if found.sampling.weights is None else found.sampling.weights
+    return masses
+
+
+def _mass_by_call(called: Column, masses: Array) -> dict[Label, float]:
     coded = with_levels(called)
     return dict(zip(coded.levels or (), np.bincount(coded.values, masses).tolist(), strict=False))
 
 
-def _cell_words(strata: Sequence[Key], keys: Sequence[Key], judges: Mapping[str, Column]) -> str:
-    calls = [
-        key for key in keys if not key.is_score and not any(key.column is each for each in judges.values())
-    ]
-    words = ["stratum"] * len(strata) + ["prediction"] * bool(calls) + ["judge's answer"] * bool(judges)
-    return joined(words + ["range of score"] * any(key.is_score for key in keys)) if words or keys else ""
-
-
-def _assumption(labelling: Labelling, labelled: Array, cell: str) -> str:
+def _assumption(labelled: int, rows: int, cell: str) -> str:
     return (
-        f"{labelled.sum():,} of {counted(labelling.rows, 'row')} are labelled, and stand for the others"
+        f"{labelled:,} of {counted(rows, 'row')} are labelled, and stand for the others"
         + (f" of the same {cell}. Among such rows, the" if cell else ". The")
         + " labelled ones are taken to have been chosen by chance."
     )
 
 
-def _empty_cells(cells: Array, unknown: Array, whole: float, keys: Sequence[Key]) -> str:
-    masses = np.bincount(cells, unknown)
+def _note_on_empty_cells(cells: Array, shares: Array, keys: Sequence[Key], has_intervals: bool) -> list[str]:
+    """`shares` are those of their rows. Only intervals can take such cells in, and only if they are the lesser part."""
+    if not (count := int(np.count_nonzero(by_cell := np.bincount(cells, shares)))):
+        return []
     largest = [
         " and ".join(filter(None, (key.among(np.flatnonzero(cells == cell)) for key in keys)))
         or "the values are rare"
-        for cell in np.argsort(-masses)[: min(3, np.count_nonzero(masses))].tolist()
+        for cell in np.argsort(-by_cell)[: min(3, count)].tolist()
     ]
-    return (
-        f"No row is labelled in {counted(int(np.count_nonzero(masses)), 'cell')}, with {unknown.sum() / whole:.2%} of "
-        f"the rows: where {'; where '.join(dict.fromkeys(largest))}. The values are of the other rows, and the "
-        "intervals take in all that these could hold."
+    found = (
+        f"No row is labelled in {counted(count, 'cell')}, with {shares.sum():.2%} of the rows: where "
+        f"{'; where '.join(dict.fromkeys(largest))}."
     )
+    if by_cell.sum() > 0.5:
+        raise InputError(
+            f"{found} Nothing is known of most rows, so no figure is true of them all. Label some of those, such as "
+            "with fourfold's sample, or leave them out of the input to measure the rest alone."
+        )
+    if not has_intervals:
+        raise InputError(f"{found} Label some of those, or use evaluate.")
+    return [f"{found} The values are of the other rows, and the intervals take in all that these could hold."]
 
 
 def refuse_biased_drop(truth: Column, models: Sequence[Model], options: Options) -> None:
     """Rows that were chosen for labelling by their predictions are no sample of the rest."""
     gaps, (_, predicted, scores) = truth.missing(), models[0]
-    if (
-        gaps is None
-        or truth.repeats is not None
-        or not 0.5 < gaps.mean() < 1
-        or None in options.meaning.ignore
-    ):
+    is_meant = None in options.meaning.ignore
+    if gaps is None or truth.repeats is not None or not 0.5 < gaps.mean() < 1 or is_meant:
         return
     answers = predicted if scores is None or scores.values.ndim > 1 else scores
     answers = answers or _called(models[0], options)
     if answers is None or answers.values.ndim > 1 or len(answers.values) != len(gaps):
         return
-    key = _key(answers)
-    codes = (
-        np.searchsorted(np.quantile(key.values, np.arange(1, 10) / 10, method="lower"), key.values)
-        if key.is_score
-        else key.values
-    )
+    codes, is_score, _ = _key(answers)
+    if is_score:
+        codes = np.searchsorted(np.quantile(codes, np.arange(1, 10) / 10, method="lower"), codes)
     kept, dropped = (np.bincount(codes, marks, codes.max() + 1) for marks in (~gaps, gaps))
     # Half the summed gaps between the two distributions, beyond three times what chance gives
     shares = (kept + dropped) / len(gaps)
@@ -282,16 +252,5 @@ def refuse_biased_drop(truth: Column, models: Sequence[Model], options: Options)
         raise InputError(
             f"{truth.name} is empty in {gaps.mean():.0%} of the rows, whose values of {answers.name} differ clearly "
             f"from the others'. Dropping them would bias every figure. Give {option('missing', 'unlabelled')}, so that "
-            f"the labelled rows stand for them. If they are no part of the question, give "
-            + (option("ignore", "") if on_command_line.get() else "ignore=float('nan')")
-            + "."
-        )
-
-
-def refuse_unknown(inputs: Inputs) -> None:
-    """Only a report's intervals can take in a cell with no label."""
-    strata = inputs.sampling.strata
-    if strata and strata.labelling and strata.labelling.unknown:
-        raise InputError(
-            f"{inputs.notes[-1].partition(' The values')[0]} Label some of those, or use evaluate."
+            f"the labelled rows stand for them. If they are no part of the question, give {ignore_gaps('')}."
         )

@@ -14,7 +14,7 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import ONE_GROUP, group_rows
 from fourfold.inputs.meaning import ScoreType
-from fourfold.inputs.numbers import as_numbers, reaches, why_no_probabilities
+from fourfold.inputs.numbers import as_numbers, reaches, threshold_for, why_no_probabilities
 from fourfold.inputs.scores import chance_of_positive, column_classes
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
@@ -27,7 +27,6 @@ from fourfold.measure.plans import (
     class_plan,
     query_plan,
     refuse_threshold,
-    threshold_for,
 )
 from fourfold.metrics.class_scores import TopLabelMetric
 from fourfold.metrics.own import OwnMean
