@@ -86,9 +86,10 @@ def settle(inputs: Inputs, options: Options, asked: Asked, earlier: Earlier | No
     for _, _, scores in inputs.models:
         if scores and scores.values.ndim == 2:
             _settle_matrices(inputs, options, asked, earlier)
+            options = options.but(classes=inputs.classes)
             break
     truth, models = inputs.truth, inputs.models
-    inputs.kind = _kind_of(inputs, options, asked)
+    inputs.kind = kind_of(truth, inputs.predictions, inputs.scores, options, asked)
     if inputs.kind == "multiclass" and asked.averages and inputs.classes is None and not earlier:
         for _, predicted, scores in models:
             if predicted and not (scores and scores.values.ndim == 2):
@@ -98,9 +99,10 @@ def settle(inputs: Inputs, options: Options, asked: Asked, earlier: Earlier | No
     inputs.readings = [_read_scores(inputs, number, options, earlier) for number in range(len(models))]
 
 
-def _kind_of(inputs: Inputs, options: Options, asked: Asked) -> Kind:
+def kind_of(
+    truth: Column, predicted: Sequence[Column], scores: Sequence[Column], options: Options, asked: Asked
+) -> Kind:
     """A binary problem may end in a refusal, which names a third label or asks which class is positive."""
-    truth, predicted, scores = inputs.truth, inputs.predictions, inputs.scores
     if options.query is not None:
         return "query"
     for column in predicted or (None,):
@@ -124,7 +126,7 @@ def _kind_of(inputs: Inputs, options: Options, asked: Asked) -> Kind:
     if asked.many or not all(map(_is_pair, matrices)):
         return "multiclass"
     needs_positive = asked.positive or len(shaped) < len(scores)
-    return "binary" if _has_two_sides(truth, predicted, inputs.classes, needs_positive) else "multiclass"
+    return "binary" if _has_two_sides(truth, predicted, options.classes, needs_positive) else "multiclass"
 
 
 def _is_pair(scores: Column) -> bool:
