@@ -44,11 +44,15 @@ _FLAGS = {
 _NO_VALUE = object()
 
 
+def flag_of(name: str) -> str:
+    return "--" + _FLAGS.get(name, name).replace("_", "-")
+
+
 def option(name: str, value: object = _NO_VALUE) -> str:
     """Spell an option as the reader would type it: `positive='fraud'` or `--positive fraud`."""
     if not on_command_line.get():
         return f"{name}=" if value is _NO_VALUE else f"{name}={value!r}"
-    flag = "--" + _FLAGS.get(name, name).replace("_", "-")
+    flag = flag_of(name)
     if value is _NO_VALUE or value is True:
         return flag
     import shlex

@@ -4,22 +4,34 @@ import gc
 
 import click
 
-from fourfold.cli.commands import OrderedGroup, command
-from fourfold.cli.compare import COMPARE_EXAMPLES, compare
-from fourfold.cli.evaluate import EVALUATE_EXAMPLES, TABLE_EXAMPLES, evaluate, table
-from fourfold.cli.find_slices import FIND_SLICES_EXAMPLES, find_slices
-from fourfold.cli.gains import GAINS_EXAMPLES, gains
-from fourfold.cli.leaderboard import LEADERBOARD_EXAMPLES, leaderboard
-from fourfold.cli.plan import PLAN_EXAMPLES, plan
+from fourfold.cli import planning, reports, summaries, thresholds
+from fourfold.cli.commands import ClickCommand, Command
 from fourfold.cli.running import run
-from fourfold.cli.sample import SAMPLE_EXAMPLES, sample
-from fourfold.cli.summaries import MERGE_EXAMPLES, SUMMARIZE_EXAMPLES, merge, summarize
-from fourfold.cli.threshold import THRESHOLD_EXAMPLES, threshold
 from fourfold.version import __version__
+
+_COMMANDS: dict[str, type[Command]] = {
+    "evaluate": reports.Evaluate,
+    "compare": reports.Compare,
+    "leaderboard": reports.Rank,
+    "threshold": thresholds.ChooseThreshold,
+    "find-slices": reports.FindSlices,
+    "gains": thresholds.TabulateGains,
+    "plan": planning.PlanSize,
+    "sample": planning.ChooseRows,
+    "table": reports.EvaluateCounts,
+    "summarize": summaries.Summarize,
+    "merge": summaries.Merge,
+}
+
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
 @click.group(
-    cls=OrderedGroup,
+    cls=_InOrder,
+    commands=[ClickCommand(name, command) for name, command in _COMMANDS.items()],
     epilog="Start with: fourfold evaluate predictions.csv\n\n"
     "Exit status: 0 done, 1 a requirement failed, 2 bad input or usage.",
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -27,32 +39,6 @@ from fourfold.version import __version__
 @click.version_option(__version__, message="fourfold %(version)s")
 def app() -> None:
     """How good is a classifier, really? Exact metrics with honest error bars."""
-
-
-_MODEL = "--label --score --prediction --positive"
-_REPORT = "--metric --by --cluster --format --html --require"
-# A typed table has no scores, queries, slices or classes to average.
-_NOT_OF_A_TABLE = "--average --k --weight-by --skip-empty-queries --max-fpr --require-each-slice"
-
-for _command in (
-    command(evaluate, EVALUATE_EXAMPLES, f"{_MODEL} --threshold {_REPORT}"),
-    command(compare, COMPARE_EXAMPLES, f"{_MODEL} --threshold {_REPORT}"),
-    command(leaderboard, LEADERBOARD_EXAMPLES, f"{_MODEL} --metric --join --on --format --html"),
-    command(threshold, THRESHOLD_EXAMPLES, without="--abstain --background"),
-    command(
-        find_slices,
-        FIND_SLICES_EXAMPLES,
-        f"{_MODEL} --features --metric --format --html",
-        "--entities --strict",
-    ),
-    command(gains, GAINS_EXAMPLES, without="--abstain --background"),
-    command(plan, PLAN_EXAMPLES),
-    command(sample, SAMPLE_EXAMPLES, without="--label-separator --fold-case"),
-    command(table, TABLE_EXAMPLES, without=_NOT_OF_A_TABLE),
-    command(summarize, SUMMARIZE_EXAMPLES, f"{_MODEL} --output"),
-    command(merge, MERGE_EXAMPLES),
-):
-    app.add_command(_command)
 
 
 def main() -> None:

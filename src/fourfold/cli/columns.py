@@ -1,171 +1,290 @@
-"""Turns what was typed for --label, --score and --prediction into the names of columns."""
+"""The flags that name columns, and the code that turns them into a truth, models and slices."""
 
-from __future__ import annotations
-
-import shlex
+import re
 from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-import click
-
-from fourfold.cli.flags import Source, comma_lists
+from fourfold.cli.commands import (
+    COLUMNS,
+    READING,
+    ROWS,
+    WRONG_ROWS,
+    comma_lists,
+    flag,
+    number,
+    one_or_many,
+    one_or_named,
+)
+from fourfold.cli.flags import Rows, Source, expanded
 from fourfold.cli.running import tell
-from fourfold.errors import InputError, joined, listed, option, shown
+from fourfold.errors import InputError, counted, joined, option, shown
 
 if TYPE_CHECKING:
+    from fourfold.inputs.binning import Binning
+    from fourfold.results.wrapping import Summary
     from fourfold.sources import Table
 
-Names = str | list[str] | None
+_ANSWERS = ("y_true", "y_pred", "y_score")
 
 
-class Chosen(NamedTuple):
-    """As `evaluate` takes them."""
+class Columns(Source):
+    y_true: list[str] = flag(
+        COLUMNS, "COL", "The true labels. Several 0/1 columns make a multi-label problem."
+    )
+    y_score: list[str] = flag(
+        COLUMNS, "COL", "Scores, higher for positive. For many classes, repeat it or give a pattern: 'p_*'."
+    )
+    y_pred: list[str] = flag(COLUMNS, "COL", "Predicted labels.")
+    threshold: list[str] = flag(
+        COLUMNS, "T", "Positive means score >= T; 0.5 for probabilities. NAME=T sets one model's or label's."
+    )
 
-    y_true: Names
-    y_pred: Names
-    y_score: Names
+    @property
+    def is_about_scores(self) -> bool:
+        return "y_pred" in self.without or bool({"threshold", "query"} & {*self.typed})
+
+    @property
+    def needs_predictions(self) -> bool:
+        return "abstain" in self.typed or self.typed.get("score_type") == ("confidence",)
+
+    def one_model(self, table: "Table") -> dict[str, Any]:
+        """The columns that were named. Those that were not are taken if their names leave no doubt."""
+        from fourfold.sources import guess_columns
+
+        given = {role: named(table, getattr(self, role)) for role in _ANSWERS}
+        guess = guess_columns(c for c in table.columns if not any(c in names for names in given.values()))
+        guessed = {} if self.y_true else {"y_true": guess.truth}
+        if not (self.y_pred or self.y_score):
+            guessed |= {"y_pred": None if self.is_about_scores else guess.prediction, "y_score": guess.score}
+        if not self.y_pred and self.needs_predictions:
+            guessed["y_pred"] = guess.prediction
+        found = self._completed(table, given, guessed)
+        return {role: one_or_many(names) for role, names in found.items()} | self.thresholds({}, {})
+
+    def _completed(
+        self, table: "Table", given: dict[str, list[str]], guessed: Mapping[str, str | None]
+    ) -> dict[str, list[str]]:
+        found = given | {role: [name] for role, name in guessed.items() if name}
+        if not found["y_true"] or not (found["y_pred"] or found["y_score"]):
+            from fourfold.cli.suggestions import unknown_columns
+
+            raise unknown_columns(table, self, found)
+        if chosen := [option(role, name) for role, name in guessed.items() if name]:
+            tell(f"Going by the column names: {' '.join(chosen)}")
+        return found
+
+    def several_models(self, table: "Table", options: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Each entry is one model. Given the other `options`, so is each column of a list, and each table.
+
+        Only models that have a table each are guessed, since the order of columns would not say which is the baseline.
+        """
+        from fourfold.api.compare import taken_columns
+        from fourfold.options import Options
+        from fourfold.sources import guess_columns
+
+        given = {"y_true": named(table, self.y_true), "y_pred": self.y_pred, "y_score": self.y_score}
+        guessed = {} if self.y_true else {"y_true": guess_columns(table.columns).truth}
+        if not (self.y_pred or self.y_score):
+            guessed |= self._of_each_table(table)
+        found = self._completed(table, given, guessed)
+        truth = one_or_many(found["y_true"])
+        taken = None if options is None else taken_columns(truth, Options(**options))
+        labels, scores = (typed_models(table, found[role], taken) for role in ("y_pred", "y_score"))
+        answers = {"y_true": truth, "y_pred": labels or None, "y_score": scores or None}
+        return answers | self.thresholds(labels, scores)
+
+    def _of_each_table(self, table: "Table") -> dict[str, str | None]:
+        from fourfold.sources import guess_columns
+        from fourfold.sources.model_tables import model_tables_of
+
+        if (models := model_tables_of(table)) is None:
+            return {}
+        _, scores, labels = zip(*(guess_columns(own.columns) for own in models.tables.values()), strict=True)
+        has_labels = all(labels) and not (all(scores) and self.is_about_scores)
+        return {"y_pred": labels[0] if has_labels else None, "y_score": scores[0] if all(scores) else None}
+
+    def thresholds(self, labels: Mapping[str, object], scores: Mapping[str, object]) -> dict[str, Any]:
+        """From one T for all the models that have only scores, one T for each in order, or NAME=T."""
+        scored = [name for name in scores if name not in labels]
+        if not (self.threshold and scored):
+            return {"threshold": one_or_named("--threshold", self.threshold, number)}
+        values = [one_or_named("--threshold", [entry], number) for entry in self.threshold]
+        by_name = {name: value for each in values if isinstance(each, dict) for name, value in each.items()}
+        unnamed = [each for each in values if not isinstance(each, dict)]
+        if len(unnamed) <= 1 and len(by_name) == len(values) - len(unnamed):
+            return {"threshold": {name: value for name in scored for value in unnamed} | by_name}
+        if len(unnamed) == len(values) == len(scored):
+            return {"threshold": dict(zip(scored, unnamed, strict=True))}
+        raise InputError(
+            f"It is unclear which of the {len(values)} thresholds goes with which of the "
+            f"{counted(len(scored), 'model')} with scores. Give each once, as --threshold NAME=T."
+        )
+
+    def saved_summary(self) -> "Summary | None":
+        """The merged files, or None if they are tables."""
+        import fourfold
+        from fourfold.summaries.saved.files import is_summary
+
+        # Of the summaries, and of the tables
+        first = {is_summary(path): path for path in reversed(expanded(self.files))}
+        if True not in first:
+            return None
+        if False in first:
+            raise InputError(
+                f"{first[True]} is a saved summary, and {first[False]} is not. Name summaries alone, or tables alone."
+            )
+        for name, value in self.given(COLUMNS, READING, ROWS, WRONG_ROWS).items():
+            if name != "threshold" and (name, value) != ("missing", "error"):
+                raise InputError(
+                    f"{option(name)} does not apply to a saved summary, which has no columns or rows to choose "
+                    "from. Leave it out, or name the table."
+                )
+        return fourfold.merge(self.files)
 
 
-UNLABELLED = Chosen(None, None, None)
+class Problem(Columns, Rows):
+    query: str | None = flag(
+        COLUMNS, "COL", "The search query that each row was ranked for, or the question it attempts."
+    )
+    by: list[str] = flag(
+        COLUMNS,
+        "COL",
+        "Slice by this column, its bins (age:40,65 or age:4) or periods (date:week). Repeatable.",
+    )
+    by_each: list[str] = flag(COLUMNS, "COL", "As --by, but each column apart, not crossed.")
+    fold: str | None = flag(COLUMNS, "COL", "For out-of-fold predictions, each row's fold.")
+    run: str | None = flag(COLUMNS, "COL", "Each row's seed, sample or repeat. --cluster names the case.")
+    model: str | None = flag(
+        COLUMNS, "COL", "In a table in long form, each row's model. --on names its case."
+    )
+    outcome: list[str] = flag(
+        COLUMNS, "COL", "Pass or fail, or credit from 0 to 1, in place of labels. One for each model."
+    )
+    entities: bool = flag(ROWS, None, "Score whole spans of tags such as B-PER, as conlleval does.")
+    strict: bool = flag(ROWS, None, "With --entities, leave out ill-formed spans.")
+
+    def options(self, table: "Table") -> dict[str, Any]:
+        """With `outcome` among them, there is no truth or answer to name. A harness's log needs no flag for that."""
+        from fourfold.reading.logs import logs_in, refuse_scores_as_answers
+
+        given = self.given(COLUMNS).items()
+        options = super().options(table) | {name: value for name, value in given if name not in _ANSWERS}
+        if options.pop("strict", False):
+            if not self.entities:
+                raise InputError("--strict is for spans of tags. Add --entities, or leave it out.")
+            options["entities"] = "strict"
+        for name in options.keys() & {"by", "by_each", "features"}:
+            options[name] = _slice_columns(table, options[name])
+        refuse_scores_as_answers(
+            table, [name for name in self.y_pred + self.y_score if name in table.columns]
+        )
+        has_labels = self.y_true or self.y_pred or self.y_score
+        if self.outcome and has_labels:
+            raise InputError(
+                "--outcome takes the place of --label, --prediction and --score. Leave those out."
+            )
+        if self.outcome or (not has_labels and logs_in(table)):
+            options["outcome"] = _outcomes(table, self.outcome)
+        return options
 
 
-def is_column(table: Table, typed: str) -> bool:
+def _is_column(table: "Table", typed: str) -> bool:
     from fourfold.sources.names import loose
 
-    return typed in table.columns or loose(typed) in map(loose, table.columns)
+    return loose(typed) in map(loose, table.columns)
 
 
-def named(table: Table, typed: list[str] | None) -> list[str]:
-    """Each entry is a column, else a comma list of columns, in which `*` stands for any text."""
-    names = []
-    for entry in typed or []:
-        for name in [entry] if is_column(table, entry) or "," not in entry else comma_lists([entry]):
-            names += table.matching(name)
+def _entries(table: "Table", typed: list[str]) -> list[str]:
+    """Each is a column, or else a comma list."""
+    is_whole = {entry: "," not in entry or _is_column(table, entry) for entry in typed}
+    return [name for entry in typed for name in ([entry] if is_whole[entry] else comma_lists([entry]))]
+
+
+def named(table: "Table", typed: list[str]) -> list[str]:
+    """The columns, where `*` stands for any text."""
+    names = [name for entry in _entries(table, typed) for name in table.matching(entry)]
     if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"The column {shown(twice[0])} is named twice. Name it once.")
     return names
 
 
-def one_or_many(names: list[str]) -> Names:
-    return names[0] if len(names) == 1 else names or None
+def split_name(table: "Table", entry: str) -> tuple[str, str]:
+    """The two sides of NAME=COLUMNS. The name is empty if there is none, or if a column is called just that."""
+    name, is_named, columns = entry.partition("=")
+    return (name, columns) if is_named and not _is_column(table, entry) else ("", entry)
 
 
-def choose_columns(
-    table: Table,
-    source: Source,
-    label: list[str] | None,
-    prediction: list[str] | None,
-    score: list[str] | None,
-    *,
-    command: str = "evaluate",
-    scores_only: bool = False,
-) -> Chosen:
-    """The columns that were named. Those that were not are taken if their names leave no doubt."""
-    from fourfold.sources import guess_columns
+def _each_once(models: list[tuple[str, Any]]) -> dict[str, Any]:
+    if twice := [name for name, times in Counter(name for name, _ in models).items() if times > 1]:
+        raise InputError(f"The model {shown(twice[0])} is given twice. Give each model once.")
+    return dict(models)
 
-    given = {
-        "y_true": named(table, label),
-        "y_pred": named(table, prediction),
-        "y_score": named(table, score),
-    }
-    guess = guess_columns(c for c in table.columns if not any(c in names for names in given.values()))
-    guessed = {} if label else {"y_true": guess.truth}
-    if not (prediction or score):
-        # These flags are about scores.
-        scores_only |= any(
-            click.get_current_context().params.get(n) is not None for n in ("threshold", "query")
+
+def typed_models(table: "Table", typed: list[str], taken: list[str] | None = None) -> dict[str, Any]:
+    """Each model's columns, by its name. With `taken`, each other column of a list or pattern is a model."""
+    from fourfold.api.compare import model_columns
+
+    entries = [split_name(table, entry) for entry in typed]
+    if taken is not None:
+        plain = _entries(table, [columns for name, columns in entries if not name])
+        unnamed = model_columns(table, "--score", plain or None, taken).items()
+        return _each_once([*unnamed, *((name, comma_lists([columns])) for name, columns in entries if name)])
+    models = []
+    for name, columns in entries:
+        found = named(table, [columns])
+        models.append(
+            (name or (columns.strip("*_-. ") or columns if found[1:] else found[0]), one_or_many(found))
         )
-        guessed |= {"y_pred": None if scores_only else guess.prediction, "y_score": guess.score}
-    if not prediction and _needs_predictions():
-        guessed["y_pred"] = guess.prediction
-    found = given | {role: [name] for role, name in guessed.items() if name}
-    if not found["y_true"] or not (found["y_pred"] or found["y_score"]):
-        raise _unknown_columns(table, source, command, found)
-    if chosen := [option(role, name) for role, name in guessed.items() if name]:
-        tell(f"Going by the column names: {' '.join(chosen)}")
-    return Chosen(**{role: one_or_many(names) for role, names in found.items()})
+    return _each_once(models)
 
 
-def _needs_predictions() -> bool:
-    typed = click.get_current_context().params
-    return bool(typed.get("abstain")) or typed.get("score_type") == ["confidence"]
+def _outcomes(table: "Table", typed: list[str]) -> str | list[str] | dict[str, str] | None:
+    entries = [split_name(table, entry) for entry in typed]
+    if any(name for name, _ in entries):
+        return _each_once([(name or column, column) for name, column in entries])
+    return one_or_many(_entries(table, typed))
 
 
-def choose_truth(
-    table: Table,
-    source: Source,
-    label: list[str] | None,
-    predictions: dict[str, Names],
-    scores: dict[str, Names],
-    command: str = "compare",
-) -> Names:
-    """For a comparison, whose models are never guessed: their order says which is the baseline."""
-    from fourfold.sources import guess_columns
-
-    truth = named(table, label)
-    if not truth and (guess := guess_columns(table.columns).truth):
-        truth = [guess]
-    if not truth or not (predictions or scores):
-        found = {"y_true": truth, "y_pred": _as_typed(predictions), "y_score": _as_typed(scores)}
-        raise _unknown_columns(table, source, command, found)
-    if not label:
-        tell(f"Going by the column names: {option('y_true', truth)}")
-    return one_or_many(truth)
-
-
-def _as_typed(models: dict[str, Names]) -> list[str]:
+def _slice_columns(table: "Table", typed: list[str]) -> "list[str | Binning]":
+    typed = [part for entry in typed for part in _parts(table, entry)]
+    plain = [entry for entry in typed if ":" not in entry or _is_column(table, entry)]
+    named(table, plain)  # refuses a column that is named twice
     return [
-        name
-        if name == columns
-        else f"{name}={columns if isinstance(columns, str) else ','.join(columns or [])}"
-        for name, columns in models.items()
+        column
+        for entry in typed
+        for column in (named(table, [entry]) if entry in plain else [_binning(table, entry)])
     ]
 
 
-def _unknown_columns(table: Table, source: Source, command: str, found: dict[str, list[str]]) -> InputError:
-    from fourfold.cli.suggestions import BLANK, example, models_apart
-
-    if table.trec and not source.join:
-        kind, other = ("a TREC run", "QRELS") if table.trec == "run" else ("TREC judgements", "RUN")
-        return InputError(f"{table.name} is {kind}. Name the other file too, with --join {other}.")
-    lacks_answers = not (found["y_pred"] or found["y_score"])
-    wanted = ["the true labels (--label)"] * (not found["y_true"])
-    or_labels = "" if command == "threshold" else " or predicted labels (--prediction)"
-    wanted += [f"the scores (--score){or_labels}"] * lacks_answers
-    flags = _typed_flags()
-    typed = click.get_current_context().params
-    apart = models_apart(table, len(source.paths())) if "model" in typed and lacks_answers else {}
-    values = example(table, found, typed["positive"], command)
-    hint = ""
-    if apart and not source.on and len({*values["y_score"], *values["y_pred"]} - {BLANK}) < 2:
-        each = f"value of {shown(apart['model'][0])}" if "model" in apart else "file"
-        hint = f" If each {each} is a model, also name the ID that matches their rows (--on)."
-        if apart["on"] == [BLANK]:
-            hint += " If there is none, and the cases come in the same order, give --on row_number."
-        values = example(table, found, typed["positive"], "evaluate") | apart
-    if "--score-type" in flags:
-        values.pop("score_type", None)
-    words = ["fourfold", command, *map(shlex.quote, source.files)]
-    words += [option(role, names) for role, names in values.items() if names]
-    blanks = [name for name in (BLANK, "LABEL") if any(name in names for names in values.values())]
-    return InputError(
-        f"Say which column holds {', and which '.join(wanted)}.{hint}\n{_columns_of(table)}\n"
-        f"{f'Fill in {joined(blanks)}' if blanks else 'For example'}:\n  {' '.join([*words, *flags])}"
-    )
+def _parts(table: "Table", entry: str) -> list[str]:
+    """In `sex,age:40,65,date:week`, a comma separates columns unless it lies among edges or in a format."""
+    if found := re.fullmatch("(.*?)(:[^:%]*%.*)", entry):
+        *others, last = _parts(table, found[1])
+        return [entry] if _is_column(table, entry) else [*others, last + found[2]]
+    if ":" not in entry or _is_column(table, entry) or _is_column(table, entry.rpartition(":")[0]):
+        return [entry]
+    parts: list[str] = []
+    for piece in entry.split(","):
+        if parts and ":" in parts[-1] and ":" not in piece and not (piece and _is_column(table, piece)):
+            parts[-1] += f",{piece}"
+        else:
+            parts.append(piece)
+    return parts
 
 
-def _typed_flags() -> list[str]:
-    """Those that do not name the truth or a model. Without them, the command would measure something else."""
-    context, words = click.get_current_context(), []
-    for flag in context.command.params:
-        name = str(flag.name)
-        is_typed = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
-        if is_typed and isinstance(flag, click.Option) and name not in ("label", "prediction", "score"):
-            given = context.params[name]
-            for value in given if isinstance(given, list) else [given]:
-                words += [flag.opts[0]] if flag.is_flag else [flag.opts[0], shlex.quote(str(value))]
-    return words
+def _binning(table: "Table", typed: str) -> "Binning":
+    from fourfold.inputs.binning import UNITS, bins, period
 
-
-def _columns_of(table: Table) -> str:
-    return f"The columns are {listed(table.columns, 40)}."
+    if found := re.fullmatch(f"(.*):({'|'.join(UNITS)})(?::(.*))?", typed, re.S):
+        return period(table.resolve(found[1]), found[2], found[3])  # type: ignore[arg-type]
+    name, _, rule = typed.rpartition(":")
+    column = table.resolve(name)
+    try:
+        edges = int(rule) if rule.isdecimal() else [*map(number, rule.removesuffix(",").split(","))]
+    except ValueError:
+        raise InputError(
+            f"Cannot read {shown(typed)}. After the colon come edges (40,65 or, for one edge, 65,), a number of "
+            f"bins (4), or one of {joined(list(UNITS))}."
+        ) from None
+    return bins(column, edges)

@@ -1,95 +1,125 @@
-"""Makes a Click command from a function whose annotations describe its flags.
+"""Makes a Click command from a class whose attributes describe its flags.
 
 Typer does the like, but it has no shared groups of flags, and loading it adds half to a short run.
 """
 
-from __future__ import annotations
-
-import dataclasses
 import inspect
 from collections.abc import Callable
+from contextvars import copy_context
 from types import NoneType, UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 import click
 
 from fourfold.cli.running import as_command
+from fourfold.errors import InputError, flag_of, shown
+
+# The shared headings of the help, which follow a command's own
+COLUMNS, ROWS, METRICS, INTERVALS = "Columns", "What the rows mean", "Metrics", "Intervals"
+OUTPUT, GAPS, WRONG_ROWS, READING = "Output", "Gaps between slices", "Wrong rows", "Reading files"
+_SHARED = (COLUMNS, ROWS, METRICS, INTERVALS, OUTPUT, GAPS, WRONG_ROWS, READING, "Help")
 
 
 class Flag(NamedTuple):
-    panel: str | None  # its heading in the help; None for the arguments that have no flag
+    heading: str | None  # None for the arguments that have no flag
     metavar: str | None
-    help: str
+    help: str = ""
+    read: Callable[[Any], object] | None = None  # turns what was typed into what the library takes
     names: tuple[str, ...] = ()
 
 
-def flag(panel: str | None, metavar: str | None, help: str, *names: str) -> Flag:
-    """For `Annotated[type, flag(...)]`. A list is repeatable, a bool is a switch, a Literal is a choice."""
-    return Flag(panel, metavar, help, names)
+# For `name: type = flag(...)`. A list is repeatable, a bool is a switch, and a Literal is a choice. Any other type
+# is required, unless it allows None.
+flag: Callable[..., Any] = Flag
 
 
-def command(
-    function: Callable[..., None], examples: str, common: str = "", without: str = ""
-) -> click.Command:
-    """A parameter whose type is a dataclass is a group of flags: each of its fields becomes one.
+class Command:
+    """A command inherits from the groups of flags that it takes. Its docstring is its help."""
 
-    The flags in `common` come first in the help. Those in `without` are of a group, but do not apply here.
-    """
-    groups: dict[str, tuple[type, list[str]]] = {}
-    flags: list[inspect.Parameter] = []
-    for each in inspect.signature(function, eval_str=True).parameters.values():
-        if isinstance(group := each.annotation, type) and dataclasses.is_dataclass(group):
-            fields = inspect.signature(group, eval_str=True).parameters
-            groups[each.name] = group, list(fields)
-            flags += fields.values()
-        else:
-            flags.append(each)
+    examples = ""
+    common = ""  # the flags that come first in the help
+    without = ""  # those of its groups that do not apply
 
-    def callback(**given: Any) -> None:
-        grouped = {
-            name: group(**{field: given.pop(field) for field in fields if field in given})
-            for name, (group, fields) in groups.items()
+    def __init__(self, name: str, typed: dict[str, Any]) -> None:
+        self.name = name
+        # The values of each flag that was given, in the order of first use. A switch has True.
+        self.typed = {name: values for name, values in typed.items() if values}
+        self.flags: dict[str, Flag] = {}
+        for name, kind in get_type_hints(type(self)).items():
+            self.flags[name], values = getattr(self, name), typed.get(name, ())
+            if kind is bool or get_origin(kind) is list:
+                setattr(self, name, bool(values) if kind is bool else list(values))
+            elif len({*values}) > 1:
+                raise InputError(f"{flag_of(name)} takes one value, but is given more than once.")
+            else:
+                setattr(self, name, next(iter(values), None))
+
+    def given(self, *headings: str) -> dict[str, Any]:
+        """The flags under these headings that were typed, as the library takes them."""
+        flags = {name: self.flags[name] for name in self.typed if self.flags[name].heading in headings}
+        return {
+            name: each.read(getattr(self, name)) if each.read else getattr(self, name)
+            for name, each in flags.items()
         }
-        with as_command():
-            function(**given, **grouped)
 
-    params = [each for each in map(_parameter, flags) if each.opts[-1] not in without.split()]
-    return _Command(
-        common.split(),
-        function.__name__.replace("_", "-"),
-        callback=callback,
-        params=params,
-        help=function.__doc__,
-        epilog=examples,
-    )
+    def paths(self) -> list[str]:
+        """Every file that will be read."""
+        return []
+
+    def check(self) -> None:
+        """Each group refuses what it can before any work."""
+
+    def execute(self) -> None:
+        raise NotImplementedError
 
 
-def _parameter(parameter: inspect.Parameter) -> click.Parameter:
-    kind, (panel, metavar, help, names) = get_args(parameter.annotation)
-    if get_origin(kind) in (Union, UnionType):
-        (kind,) = set(get_args(kind)) - {NoneType}
-    is_list, default = get_origin(kind) is list, parameter.default
-    kind = get_args(kind)[0] if is_list else kind
-    kind = (
-        click.Choice(get_args(kind)) if get_origin(kind) is Literal else _Number() if kind is float else kind
-    )
+class ClickCommand(click.Command):
+    def __init__(self, name: str, command: type[Command]) -> None:
+        self._class = command
+        params = [
+            _parameter(name, kind, getattr(command, name))
+            for name, kind in get_type_hints(command).items()
+            if name not in command.without.split()
+        ]
+        super().__init__(name, params=params, help=inspect.getdoc(command))
 
-    def value(_: click.Context, __: click.Parameter, given: tuple[Any, ...]) -> Any:
-        if not given:
-            return default
-        if not is_list and len(set(given)) > 1:
-            raise click.BadParameter("it takes one value, but is given more than once.")
-        return list(given) if is_list else given[0]
+    def invoke(self, ctx: click.Context) -> None:
+        def execute() -> None:
+            with as_command():
+                command = self._class(str(self.name), ctx.params)
+                command.check()
+                command.execute()
 
-    required = default is parameter.empty
-    if panel is None:
-        return click.Argument([parameter.name], nargs=-1, required=required, metavar=metavar, callback=value)
-    names = (parameter.name, *(names or ["--" + parameter.name.replace("_", "-")]))
+        copy_context().run(execute)  # so that whatever it sets ends with it
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = {str(each.name): each for each in self.get_params(ctx) if isinstance(each, click.Option)}
+        panels = {"Most used": [options.pop(name) for name in self._class.common.split()]}
+        for name, each in options.items():
+            heading = getattr(self._class, name).heading if each in self.params else "Help"
+            panels.setdefault(heading, []).append(each)
+        for heading in [*(each for each in panels if each not in _SHARED), *_SHARED]:
+            if records := [*filter(None, (each.get_help_record(ctx) for each in panels.get(heading, ())))]:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        # Never wrapped, so that each can be copied.
+        examples = self._class.examples.strip().splitlines()
+        formatter.write("\nExamples:\n" + "".join(f"  {line.strip()}\n" for line in examples))
+
+
+def _parameter(name: str, kind: Any, flag: Flag) -> click.Parameter:
+    if flag.heading is None:
+        return click.Argument([name], nargs=-1, required=True, metavar=flag.metavar)
+    names = (name, *(flag.names or [flag_of(name)]))
     if kind is bool:
-        return _Option(panel, names, is_flag=True, help=help)
-    help += "" if required or default is None else f" Default: {default}."
-    return _Option(
-        panel, names, type=kind, multiple=True, required=required, metavar=metavar, help=help, callback=value
+        return click.Option(names, is_flag=True, help=flag.help)
+    if is_optional := get_origin(kind) in (Union, UnionType, list):
+        (kind,) = {*get_args(kind)} - {NoneType}
+    kind = click.Choice(get_args(kind)) if get_origin(kind) is Literal else kind
+    return click.Option(
+        names, type=kind, multiple=True, required=not is_optional, metavar=flag.metavar, help=flag.help
     )
 
 
@@ -99,45 +129,26 @@ def number(text: str) -> float:
     return int(text) if text.removeprefix("-").isdecimal() and 2**53 <= abs(rounded) <= 2**64 else rounded
 
 
-class _Number(click.types.FloatParamType):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        super().convert(value, param, ctx)
-        return number(str(value))
+def one_or_named(name: str, typed: list[str], read: Callable[[str], object] = str) -> Any:
+    """Of a flag that takes one VALUE, or NAME=VALUE any number of times."""
+    pairs = [entry.rpartition("=") for entry in dict.fromkeys(typed)]
+    try:
+        found = {key: read(value) for key, _, value in pairs}
+    except ValueError:
+        raise InputError(f"{name} takes a number or NAME=number, not {shown(' '.join(typed))}.") from None
+    if len(found) < len(pairs) or ("" in found and len(found) > 1):
+        raise InputError(
+            f"{name} takes one value, but is given more than once. To give several, name each: NAME=VALUE."
+        )
+    return found.get("", found or None)
 
 
-class _Option(click.Option):
-    def __init__(self, panel: str, names: tuple[str, ...], **settings: Any) -> None:
-        super().__init__(names, **settings)
-        self.panel = panel
+def one_or_many(names: list[str]) -> str | list[str] | None:
+    return names[0] if len(names) == 1 else names or None
 
 
-class OrderedGroup(click.Group):
-    """Lists its commands in the order in which they were added."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
-class _Command(click.Command):
-    def __init__(self, common: list[str], name: str, **settings: Any) -> None:
-        super().__init__(name, **settings)
-        self.common = common
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
-        by_flag = {name: each for each in options for name in each.opts}
-        common = [by_flag[name] for name in self.common]
-        panels: dict[str, list[tuple[str, str]]] = {}
-        for each in dict.fromkeys([*common, *options]):
-            if record := each.get_help_record(ctx):
-                panel = "Most used" if each in common else getattr(each, "panel", "Help")
-                panels.setdefault(panel, []).append(record)
-        for panel, records in panels.items():
-            with formatter.section(panel):
-                formatter.write_dl(records)
-
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        if self.epilog:
-            # Never wrapped, so that each can be copied.
-            examples = self.epilog.strip().splitlines()
-            formatter.write("\nExamples:\n" + "".join(f"  {line}\n" for line in examples))
+def comma_lists(values: list[str]) -> list[str]:
+    entries = [entry.strip() for value in values for entry in value.split(",")]
+    if "" in entries:
+        raise InputError(f"The list {shown(' '.join(values))} has an empty entry. Remove the stray comma.")
+    return entries

@@ -4,21 +4,22 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 from fourfold import progress
-from fourfold.cli.commands import flag
-from fourfold.cli.flags import OUTPUT
-from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell
-from fourfold.errors import InputError, joined
+from fourfold.cli.columns import named
+from fourfold.cli.commands import OUTPUT, WRONG_ROWS, Command, flag
+from fourfold.cli.flags import Measures
+from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell, tell_notes
+from fourfold.errors import InputError, counted, joined, option
 from fourfold.output import (
     CHART_FILE,
     PAGE_FILE,
     RESULT_FILE,
     WRONG_ROWS_FILE,
+    FileKind,
     check_outputs,
     replacing,
     suffix_of,
@@ -27,8 +28,10 @@ from fourfold.output import (
 from fourfold.results.result import Format, Result, Style, formatted, heading_of, table_of
 
 if TYPE_CHECKING:
-    from fourfold.analysis.gates import Condition
-    from fourfold.results.evaluation import Comparison, Evaluation
+    from fourfold.results.evaluation import Comparison, Evaluation, ReportResult
+    from fourfold.results.found_slices import FoundSlices
+    from fourfold.results.mistakes import Part
+    from fourfold.sources import Table
 
 # What the name of an output asks for. Any other name, and Markdown's, may hold any text.
 _FORMS = {
@@ -41,6 +44,7 @@ _FORMS = {
     ".htm": "html",
 }
 BY_NAME = "Default: as the name of --output says, or table."
+_USUAL_LIMIT = 100
 
 
 class Attachment(NamedTuple):
@@ -51,23 +55,18 @@ class Attachment(NamedTuple):
     summary: str = ""  # a few words on what it holds
 
 
-@dataclass
-class Delivery:
-    format: Annotated[Format | None, flag(OUTPUT, "FORM", f"table, json, markdown or csv. {BY_NAME}")] = None
-    output: Annotated[
-        str | None,
-        flag(
-            OUTPUT,
-            "FILE",
-            "Write the result to a file: .txt, .md, .html, .json, .csv, .tsv or .xlsx.",
-            "--output",
-            "-o",
-        ),
-    ] = None
-    html: Annotated[str | None, flag(OUTPUT, "FILE", "Also write the report as one page.")] = None
-    style: Annotated[
-        Style, flag(OUTPUT, "STYLE", "report, or paper for Markdown and HTML tables as a journal sets them.")
-    ] = "report"
+class Delivery(Command):
+    format: Format | None = flag(OUTPUT, "FORM", f"table, json, markdown or csv. {BY_NAME}")
+    output: str | None = flag(
+        OUTPUT,
+        "FILE",
+        "Write the result to a file: .txt, .md, .html, .json, .csv, .tsv or .xlsx.",
+        names=("--output", "-o"),
+    )
+    html: str | None = flag(OUTPUT, "FILE", "Also write the report as one page.")
+    style: Style | None = flag(
+        OUTPUT, "STYLE", "report (the default), or paper for Markdown and HTML tables as a journal sets them."
+    )
 
     @property
     def form(self) -> str:
@@ -78,27 +77,29 @@ class Delivery:
             )
         return self.format or named or "table"
 
-    def check_paths(self, inputs: list[str], *charts: str | None, wrong_rows: str | None = None) -> None:
+    def outputs(self) -> list[tuple[str | None, FileKind]]:
+        return [(self.output, PAGE_FILE if self.form == "html" else RESULT_FILE), (self.html, PAGE_FILE)]
+
+    def check(self) -> None:
         from fourfold.views.tidy import check_table_file
 
-        outputs = [(self.output, PAGE_FILE if self.form == "html" else RESULT_FILE), (self.html, PAGE_FILE)]
-        outputs += [(wrong_rows, WRONG_ROWS_FILE), *((path, CHART_FILE) for path in charts)]
-        check_outputs([(path, kind) for path, kind in outputs if path is not None], inputs)
+        super().check()
+        outputs = [(path, kind) for path, kind in self.outputs() if path is not None]
+        check_outputs(outputs, self.paths())
         if self.style == "paper" and self.form not in ("markdown", "html") and self.html is None:
             raise InputError("--style paper is for Markdown and HTML. Add --format markdown or --html FILE.")
-        for path in filter(None, [self.output, wrong_rows]):
+        for path, _ in outputs:
             check_table_file(path)
 
-    def deliver(self, result: Result, notes: Sequence[str], attachments: Sequence[Attachment] = ()) -> None:
-        files = list(attachments)
+    def deliver(self, result: Result, notes: Sequence[str], *files: Attachment) -> None:
         if self.html is not None:
-            files.append(Attachment(self.html, partial(result.to_html, style=self.style)))
+            files += (Attachment(self.html, partial(result.to_html, style=self.style or "report")),)
         # No file takes its place until all are ready, since a chart may yet be refused.
         with ExitStack() as drafts:
             for file in files:
                 progress.listener.get()(f"Writing {file.path}", None)
                 file.write(drafts.enter_context(replacing(file.path)))
-            content = self.content(result, notes)
+            content = self._content(result, notes)
         for file in files:
             tell(f"Wrote {file.path}" + f": {file.summary}" * bool(file.summary))
         if isinstance(content, str) and content:
@@ -108,33 +109,30 @@ class Delivery:
             write_whole(self.output, content)
         elif content:
             emit(str(content))
-        # These formats have no place for them.
-        for note in notes if self.form in ("csv", "methods", "value") else ():
-            tell(f"Note: {note}")
+        if self.form in ("csv", "methods", "value"):  # these have no place for them
+            tell_notes(notes)
 
-    def content(self, result: Result, notes: Sequence[str]) -> str | bytes:
+    def _content(self, result: Result, notes: Sequence[str]) -> str | bytes:
         from fourfold.views.tidy import table_file
 
         if self.form == "methods":
             return cast("Evaluation", result).methods()
+        if self.form == "value":
+            return found["printed_threshold"] if (found := result.to_dict())["met"] else ""
         if self.form == "html":
-            return result.to_html(style=self.style)
+            return result.to_html(style=self.style or "report")
         if self.form in ("csv", "xlsx"):
             about = [*heading_of(result), *notes] if self.form == "xlsx" else []
             return table_file(self.output or "", table_of(result), RESULT_FILE, about)
-        return formatted(result, self.form, sys.stdout if self.output is None else None, self.style)
+        return formatted(
+            result, self.form, sys.stdout if self.output is None else None, self.style or "report"
+        )
 
 
-@dataclass
-class DeliveryWithMethods(Delivery):
-    format: Annotated[
-        Literal[Format, "methods"] | None,
-        flag(
-            OUTPUT,
-            "FORM",
-            f"table, json, markdown, csv, or methods for a paragraph with references. {BY_NAME}",
-        ),
-    ] = None  # type: ignore[assignment]
+class MeasuredDelivery(Delivery, Measures):
+    format: Literal[Format, "methods"] | None = flag(  # type: ignore[assignment]
+        OUTPUT, "FORM", f"table, json, markdown, csv, or methods for a paragraph with references. {BY_NAME}"
+    )
 
 
 def prepare_matplotlib() -> None:
@@ -146,34 +144,23 @@ def prepare_matplotlib() -> None:
     logging.getLogger().addHandler(logging.NullHandler())
 
 
-@dataclass
-class Reporting(DeliveryWithMethods):
-    plot: Annotated[
-        list[str] | None,
-        flag(
-            OUTPUT,
-            "FILE",
-            "Also save the chart that the name says, such as roc.png, or KIND=FILE. Repeatable.",
-        ),
-    ] = None
-    require: Annotated[
-        list[str] | None,
-        flag(OUTPUT, "EXPR", "Exit with status 1 unless this holds, such as 'recall >= 0.8'. Repeatable."),
-    ] = None
-    require_each_slice: Annotated[
-        list[str] | None, flag(OUTPUT, "EXPR", "As --require, for every slice of --by. Repeatable.")
-    ] = None
+class Reporting(MeasuredDelivery):
+    plot: list[str] = flag(
+        OUTPUT, "FILE", "Also save the chart that the name says, such as roc.png, or KIND=FILE. Repeatable."
+    )
+    require: list[str] = flag(
+        OUTPUT, "EXPR", "Exit with status 1 unless this holds, such as 'recall >= 0.8'. Repeatable."
+    )
+    require_each_slice: list[str] = flag(OUTPUT, "EXPR", "As --require, for every slice of --by. Repeatable.")
 
     @cached_property
     def plots(self) -> list[tuple[str, str]]:
         """The kind and path of each chart."""
-        if not self.plot:
-            return []
-        from fourfold.views.plots import KINDS, check_plot
-
-        prepare_matplotlib()
         plots = []
         for entry in self.plot:
+            from fourfold.views.plots import KINDS, check_plot
+
+            prepare_matplotlib()
             kind, is_named, path = entry.partition("=")
             if not (is_named and kind.isidentifier()):
                 kind, path = Path(entry).stem.lower(), entry
@@ -186,34 +173,90 @@ class Reporting(DeliveryWithMethods):
             plots.append((kind, path))
         return plots
 
-    @cached_property
-    def conditions(self) -> "list[Condition]":
+    def required_metrics(self) -> list[str]:
         from fourfold.analysis.gates import parse
 
-        return [parse(text) for text in (*(self.require or []), *(self.require_each_slice or []))]
+        return [parse(text).metric for text in (*self.require, *self.require_each_slice)]
 
-    def required_metrics(self) -> list[str]:
-        return [condition.metric for condition in self.conditions]
-
-    def check_paths(self, inputs: list[str], *charts: str | None, wrong_rows: str | None = None) -> None:
-        super().check_paths(inputs, *charts, *(path for _, path in self.plots), wrong_rows=wrong_rows)
+    def outputs(self) -> list[tuple[str | None, FileKind]]:
+        return [*super().outputs(), *((path, CHART_FILE) for _, path in self.plots)]
 
     def conclude(
-        self,
-        result: "Evaluation | Comparison",
-        each_gap: Sequence[str] = (),
-        attachments: Sequence[Attachment] = (),
+        self, result: "Evaluation | Comparison", *files: Attachment, each_gap: Sequence[str] = ()
     ) -> None:
         """Deliver the result, and end with status 1 if it fails a requirement."""
         from fourfold.results.evaluation import save_plot, with_checks
 
         shown, failures = result, list[str]()
-        if self.conditions or each_gap:
-            shown, failures = with_checks(result, self.require or [], self.require_each_slice or [], each_gap)
+        if self.require or self.require_each_slice or each_gap:
+            shown, failures = with_checks(result, self.require, self.require_each_slice, each_gap)
         charts = [Attachment(path, partial(save_plot, shown, kind)) for kind, path in self.plots]
-        self.deliver(shown, [*failures * (self.form == "xlsx"), *result.notes], [*charts, *attachments])
+        self.deliver(shown, [*failures * (self.form == "xlsx"), *result.notes], *charts, *files)
         if failures:
             # A person who reads the table on a terminal has just seen these.
             if self.form != "table" or self.output or not (sys.stdout and sys.stdout.isatty()):
                 tell("\n".join(failures))
             sys.exit(REQUIREMENT_FAILED)
+
+
+class WrongRowFlags(Delivery):
+    wrong_rows: str | None = flag(
+        WRONG_ROWS, "FILE", "Write the most confidently wrong rows to a .csv, .tsv or .xlsx file."
+    )
+    wrong_limit: int | None = flag(WRONG_ROWS, "N", f"How many of each slice. Default: {_USUAL_LIMIT}.")
+    wrong_true: str | None = flag(WRONG_ROWS, "CLASS", "Only rows of this class.")
+    wrong_predicted: str | None = flag(WRONG_ROWS, "CLASS", "Only rows with this answer.")
+    wrong_slice: str | None = flag(WRONG_ROWS, "NAME", "Only this slice; a found one goes by its number.")
+    id: list[str] = flag(WRONG_ROWS, "COL", "A column to copy beside each row. Repeatable.")
+
+    def outputs(self) -> list[tuple[str | None, FileKind]]:
+        return [*super().outputs(), (self.wrong_rows, WRONG_ROWS_FILE)]
+
+    def check(self) -> None:
+        from fourfold.measure.memory.mistakes import keeps_all
+
+        for name in self.given(WRONG_ROWS) if self.wrong_rows is None else ():
+            raise InputError(f"{option(name)} is for the file of wrong rows. Name it: --wrong-rows FILE.")
+        if self.wrong_limit is not None and self.wrong_limit < 1:
+            raise InputError(f"--wrong-limit must be 1 or more, not {self.wrong_limit}.")
+        keeps_all.set(self.wrong_rows is not None)
+        super().check()
+
+    def _parts(self, result: "ReportResult | FoundSlices") -> "list[Part]":
+        from fourfold.analysis.gaps import named_slice
+        from fourfold.results.evaluation import ReportResult, report_in
+        from fourfold.results.mistakes import Part
+
+        if not isinstance(result, ReportResult):
+            found = {
+                str(n): Part(report_in(own.evaluation), (), {"slice": own.condition})
+                for n, own in enumerate(result, 1)
+            }
+            if self.wrong_slice not in (None, *found):
+                raise InputError(f"--wrong-slice takes a slice's number, and the search found {len(found)}.")
+            return [part for number, part in found.items() if self.wrong_slice in (None, number)]
+        report = report_in(result)
+        parts = [Part(report, part.key, report.where(part)) for part in report.slices]
+        if self.wrong_slice is not None and not parts:
+            raise InputError("--wrong-slice names a slice. Give their column with --by.")
+        if self.wrong_slice is not None:
+            return [parts[named_slice(report, self.wrong_slice, "wrong_slice")]]
+        return parts or [Part(report)]
+
+    def wrong_rows_file(self, result: "ReportResult | FoundSlices", table: "Table") -> list[Attachment]:
+        """The file, if one is asked for. The table must still be open."""
+        if self.wrong_rows is None:
+            return []
+        from fourfold.results.mistakes import Wanted, list_mistakes
+        from fourfold.views.tidy import table_file
+
+        copied, limit = named(table, self.id or getattr(table, "on", [])), self.wrong_limit or _USUAL_LIMIT
+        found = list_mistakes(
+            self._parts(result), Wanted(limit, self.wrong_true, self.wrong_predicted, copied)
+        )
+        count = len(found.columns["row"])
+        some = f"the {count:,} most confident of " if "score" in found.columns else f"the first {count:,} of "
+        some = some if count <= limit else f"up to {limit:,} for each slice or model, {count:,} of "
+        summary = some * (count < found.total) + counted(found.total, "wrong row")
+        content = table_file(self.wrong_rows, found.columns, WRONG_ROWS_FILE)
+        return [Attachment(self.wrong_rows, lambda path: write_whole(path, content), summary)]

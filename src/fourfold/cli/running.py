@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import IO, TYPE_CHECKING
@@ -86,9 +86,11 @@ def _warned(message: Warning | str, category: type[Warning], *_: object, **__: o
 @contextmanager
 def as_command() -> Iterator[None]:
     """Messages name flags, and an InputError ends the run with its message and status 2."""
-    token = on_command_line.set(True)
+    on_command_line.set(True)
+    if sys.stderr is not None and sys.stderr.isatty():
+        progress.listener.set(_Bar())
     try:
-        with warnings.catch_warnings(), _progress_bar():
+        with warnings.catch_warnings():
             warnings.showwarning = _warned
             yield
     except InputError as error:
@@ -100,7 +102,7 @@ def as_command() -> Iterator[None]:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     finally:
-        on_command_line.reset(token)
+        _hide_progress()
 
 
 def tell(message: str) -> None:
@@ -108,9 +110,14 @@ def tell(message: str) -> None:
     _write(sys.stderr, "\n".join(map(printable, message.split("\n"))) + "\n")
 
 
+def tell_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        tell(f"Note: {note}")
+
+
 def emit(text: str) -> None:
     """Print a result, on stdout."""
-    _write(sys.stdout, text if text.endswith("\n") else text + "\n")
+    _write(sys.stdout, text)
 
 
 def _write(stream: IO[str] | None, text: str) -> None:
@@ -135,16 +142,17 @@ class _Bar:
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
         self._display: Progress | None = None
-        self._state: tuple[str, float | None] = ("", None)
+        self._doing = ""
 
     def __call__(self, doing: str, fraction: float | None) -> None:
         with self._lock:
-            self._state = printable(doing), fraction
-            if self._timer is None:
+            self._doing = printable(doing) + ("" if fraction is None else f" {fraction:.0%}")
+            if self._display is not None:
+                self._display.update(self._display.task_ids[0], description=self._doing)
+            elif self._timer is None:
                 self._timer = threading.Timer(PATIENCE_SECONDS, self._show)
                 self._timer.daemon = True
                 self._timer.start()
-            self._update()
 
     def _show(self) -> None:
         from rich import progress as parts
@@ -156,22 +164,14 @@ class _Bar:
                 self._display = parts.Progress(
                     parts.SpinnerColumn(style="none"),
                     parts.TextColumn("{task.description}", markup=False),
-                    parts.TextColumn("{task.fields[done]}"),
                     parts.TimeElapsedColumn(),
                     console=console_for(sys.stderr),
                     transient=True,
                     redirect_stdout=False,
                     redirect_stderr=False,
                 )
-                self._display.add_task("", total=None, done="")
-                self._update()
+                self._display.add_task(self._doing, total=None)
                 self._display.start()
-
-    def _update(self) -> None:
-        if self._display is not None:
-            doing, fraction = self._state
-            done = "" if fraction is None else f"{fraction:.0%}"
-            self._display.update(self._display.task_ids[0], description=doing, done=done)
 
     def hide(self) -> None:
         with self._lock:
@@ -180,19 +180,6 @@ class _Bar:
             if self._display is not None:
                 self._display.stop()
             self._timer = self._display = None
-
-
-@contextmanager
-def _progress_bar() -> Iterator[None]:
-    if sys.stderr is None or not sys.stderr.isatty():
-        yield
-        return
-    token = progress.listener.set(_Bar())
-    try:
-        yield
-    finally:
-        _hide_progress()
-        progress.listener.reset(token)
 
 
 def _hide_progress() -> None:

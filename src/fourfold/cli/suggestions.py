@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -11,7 +12,8 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.errors import InputError
+from fourfold.cli.flags import Source
+from fourfold.errors import InputError, flag_of, joined, listed, option, shown
 from fourfold.inputs.column import with_levels
 from fourfold.inputs.scores import named_classes
 from fourfold.metrics.ranks import roc_auc
@@ -23,6 +25,7 @@ from fourfold.sources.table import texts_of
 from fourfold.wording.hints import likely_positive
 
 BLANK = "COLUMN"
+_OF_MODELS = ("compare", "leaderboard")
 MOST_INSPECTED, ROWS_INSPECTED = 30, 10_000
 # Probabilities with a lower ROC AUC are not shown to be scores of the positive class.
 LEAST_AUC = 0.6
@@ -55,7 +58,45 @@ class _Look(NamedTuple):
         return self.numbers is not None and not ((self.numbers < 0) | (self.numbers > 1)).any()
 
 
-def example(
+def unknown_columns(table: Table, call: Source, found: dict[str, list[str]]) -> InputError:
+    """`found` has the columns of the truth and the answers that are known."""
+    if table.trec and not call.join:
+        kind, other = ("a TREC run", "QRELS") if table.trec == "run" else ("TREC judgements", "RUN")
+        return InputError(f"{table.name} is {kind}. Name the other file too, with --join {other}.")
+    lacks_answers = not (found["y_pred"] or found["y_score"])
+    wanted = ["the true labels (--label)"] * (not found["y_true"])
+    or_labels = "" if "y_pred" in call.without else " or predicted labels (--prediction)"
+    wanted += [f"the scores (--score){or_labels}"] * lacks_answers
+    positive, hint = getattr(call, "positive", None), ""
+    values, models = _example(table, found, positive, call.name), named_as("model", table.columns)[:1]
+    lacks_models = lacks_answers and len({*values["y_score"], *values["y_pred"]} - {BLANK}) < 2
+    if call.name in _OF_MODELS and lacks_models and not call.on and (models or call.paths()[1:]):
+        each, on = f"value of {shown(models[0])}" if models else "file", named_as("id", table.columns)[:1]
+        hint = f" If each {each} is a model, also name the ID that matches their rows (--on)."
+        hint += "" if on else " If there is none, and the cases come in the same order, give --on row_number."
+        values = _example(table, found, positive, "evaluate") | {"model": models, "on": on or [BLANK]}
+    if "score_type" in call.typed:
+        values.pop("score_type", None)
+    blanks = [name for name in (BLANK, "LABEL") if any(name in names for names in values.values())]
+    return InputError(
+        f"Say which column holds {', and which '.join(wanted)}.{hint}\nThe columns are {listed(table.columns, 40)}.\n"
+        f"{f'Fill in {joined(blanks)}' if blanks else 'For example'}:\n  {_command_line(call, values)}"
+    )
+
+
+def _command_line(call: Source, values: dict[str, list[str]]) -> str:
+    """With the other flags that were typed. Without them, the command would measure something else."""
+    arguments, flags = list[str](), [option(role, names) for role, names in values.items() if names]
+    for name, typed in call.typed.items():
+        if call.flags[name].heading is None:
+            arguments += map(shlex.quote, typed)
+        elif name not in ("y_true", "y_pred", "y_score"):
+            flag = (*call.flags[name].names, flag_of(name))[0]
+            flags += [flag] if typed is True else [f"{flag} {shlex.quote(str(value))}" for value in typed]
+    return " ".join(["fourfold", call.name, *arguments, *flags])
+
+
+def _example(
     table: Table, found: dict[str, list[str]], positive: str | None, command: str
 ) -> dict[str, list[str]]:
     """The values of options, where those in `found` are kept. They are only ever shown, never acted on."""
@@ -80,14 +121,6 @@ def example(
     if is_binary and positive is None and not is_implied:
         words["positive"] = [str(label or "LABEL")]
     return words
-
-
-def models_apart(table: Table, files: int) -> dict[str, list[str]]:
-    """The options for models that have rows of their own, if a column or several files suggest that."""
-    on = {"on": named_as("id", table.columns)[:1] or [BLANK]}
-    if models := named_as("model", table.columns):
-        return {"model": models[:1]} | on
-    return on if files > 1 else {}
 
 
 def _truth(looks: list[_Look], given: list[_Look], saw_all: bool) -> _Look | None:
@@ -129,7 +162,7 @@ def _class_columns(looks: list[_Look], classes: Sequence[str]) -> dict[str, dict
 def _answers(
     table: Table, looks: list[_Look], truth: _Look | None, positive: object, command: str
 ) -> dict[str, list[str]]:
-    models, classes = 2 if command in ("compare", "leaderboard") else 1, truth.classes if truth else []
+    models, classes = 2 if command in _OF_MODELS else 1, truth.classes if truth else []
     sets = _class_columns(looks, classes)
     if positive is not None:
         scores = [columns[str(positive)] for columns in sets.values()]
@@ -143,7 +176,7 @@ def _answers(
     if len(scores) >= models:
         return {"y_score": scores[:models]}
     answers = [look.name for look in looks if truth and _is_prediction(look, truth)]
-    if len(answers) >= models and command != "threshold":
+    if len(answers) >= models and command not in ("threshold", "gains"):
         return {"y_pred": answers[:models]}
     return {"y_score": [*scores, *[BLANK] * models][:models]}
 
