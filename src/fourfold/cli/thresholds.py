@@ -57,20 +57,24 @@ class ChooseThreshold(_OfScores):
         OUTPUT, "FORM", f"table, json, markdown, csv, or value for the threshold alone. {BY_NAME}"
     )
 
+    def check(self) -> None:
+        from fourfold.thresholds.goals import goal_of
+
+        self.goal = {
+            name: getattr(self, name) for name, each in self.flags.items() if each.heading in (_BEST, _KEEP)
+        }
+        goal_of(self.goal, 1)
+        super().check()
+
     def execute(self) -> None:
         from fourfold.results.threshold_choice import ThresholdChoice
         from fourfold.thresholds.choice import choose
-        from fourfold.thresholds.goals import goal_of
 
-        goal = {
-            name: getattr(self, name) for name, each in self.flags.items() if each.heading in (_BEST, _KEEP)
-        }
-        goal_of(goal, 1)  # a mistyped goal should not have to wait for a large file
         with (
             self._cuts() as (cuts, provenance, notes),
             warnings.catch_warnings(action="ignore", category=UnmetGoalWarning),
         ):
-            choice = choose(cuts, goal)
+            choice = choose(cuts, self.goal)
         choice.notes.extend(notes)
         self.deliver(ThresholdChoice(choice, provenance), choice.notes)
         if not choice.met:
