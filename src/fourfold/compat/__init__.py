@@ -3,15 +3,6 @@
 Change `from sklearn.metrics import` to `from fourfold.compat import`. scikit-learn itself is never imported.
 """
 
-from fourfold.compat.agreement import (
-    accuracy_score,
-    balanced_accuracy_score,
-    cohen_kappa_score,
-    confusion_matrix,
-    hamming_loss,
-    matthews_corrcoef,
-    zero_one_loss,
-)
 from fourfold.compat.curves import (
     auc,
     average_precision_score,
@@ -21,15 +12,22 @@ from fourfold.compat.curves import (
     roc_curve,
 )
 from fourfold.compat.losses import brier_score_loss, log_loss, top_k_accuracy_score
-from fourfold.compat.per_class import (
+from fourfold.compat.of_labels import (
+    accuracy_score,
+    balanced_accuracy_score,
     classification_report,
+    cohen_kappa_score,
+    confusion_matrix,
     f1_score,
     fbeta_score,
+    hamming_loss,
     jaccard_score,
+    matthews_corrcoef,
     multilabel_confusion_matrix,
     precision_recall_fscore_support,
     precision_score,
     recall_score,
+    zero_one_loss,
 )
 from fourfold.errors import UndefinedMetricWarning
 

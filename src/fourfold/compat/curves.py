@@ -11,19 +11,25 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label, Values
-from fourfold.compat.numbers import check_lengths, one_column, read_numbers, read_scores, read_weights, total
-from fourfold.compat.parameters import AVERAGES, LABEL, UnsupportedAverageError, checked, warn_undefined
-from fourfold.compat.targets import (
+from fourfold.compat.arguments import (
+    AVERAGES,
     BINARY,
     INDICATOR,
+    LABEL,
     MULTICLASS,
     Target,
+    UnsupportedAverageError,
     bind_columns,
     check_positive,
-    has_usual_positive,
+    checked,
+    one_column,
     read_listed,
-    read_target,
-    unnamed_positive,
+    read_numbers,
+    read_scored,
+    read_weights,
+    require_usual_positive,
+    total,
+    warn_undefined,
 )
 from fourfold.errors import InputError, warn
 from fourfold.inputs.numbers import sortable
@@ -55,9 +61,7 @@ class Steps(NamedTuple):
         return self.where(gains[1:] | gains[:-1])
 
     def from_infinity(self) -> Steps:
-        return Steps(
-            *(np.concatenate([[top], column]) for top, column in zip((0, 0, np.inf), self, strict=True))
-        )
+        return Steps(np.append(0, self.tp), np.append(0, self.fp), np.append(np.inf, self.thresholds))
 
     def rate(self, metric: counts.CountMetric) -> Array:
         with np.errstate(all="ignore"):
@@ -79,28 +83,20 @@ def count_steps(truth: Array, scores: Array, weights: Array | None) -> Steps:
     return Steps(tp, fp, distinct.astype(scores.dtype, copy=False))
 
 
-def _read_steps(
-    y_true: Values, y_score: Values, pos_label: Label, sample_weight: Values
-) -> tuple[Target, Steps]:
-    target = read_target(y_true, "y_true", BINARY, *([] if pos_label is None else [MULTICLASS]))
-    scores = one_column(read_scores(y_score, "y_score", target.rows), "y_score")
-    weights = read_weights(sample_weight, target.rows)
-    if pos_label is None and not has_usual_positive(target.classes):
-        raise unnamed_positive(target.classes)
+def _read_steps(y_true: Values, y_score: Values, pos_label: Label, weights: Values) -> tuple[Target, Steps]:
+    target, scores = read_scored(y_true, y_score, "y_score", *([] if pos_label is None else [MULTICLASS]))
+    scores, weights = one_column(scores, "y_score"), read_weights(weights, target.rows)
+    if pos_label is None:
+        require_usual_positive(target.classes)
     return target, count_steps(target.rows_of(1 if pos_label is None else pos_label), scores, weights)
 
 
 def roc_points(steps: Steps) -> Curve:
     steps = steps.from_infinity()
     fpr, tpr = steps.rate(counts.fpr), steps.rate(counts.recall)
-    for rate, whole, side, name in (
-        (fpr, steps.fp[-1], "negative", "false"),
-        (tpr, steps.tp[-1], "positive", "true"),
-    ):
-        if whole <= 0:
-            warn_undefined(
-                f"No {side} samples in y_true carry any weight, so the {name} positive rate is nan."
-            )
+    for rate, mass, side, name in ((fpr, steps.fp, "negative", "false"), (tpr, steps.tp, "positive", "true")):
+        if mass[-1] <= 0:
+            warn_undefined(f"No {side} samples in y_true have weight, so the {name} positive rate is nan.")
             rate[:] = np.nan
     return fpr, tpr, steps.thresholds
 
@@ -161,18 +157,15 @@ def det_curve(
     last_flawless = max(int(np.searchsorted(steps.fp, 0, side="right")) - 1, 0)
     first_complete = int(np.searchsorted(steps.tp, steps.tp[-1]))
     part = slice(last_flawless, first_complete + 1)
-    return (
-        steps.rate(counts.fpr)[part][::-1],
-        steps.rate(counts.fnr)[part][::-1],
-        steps.thresholds[part][::-1],
-    )
+    fpr, fnr = steps.rate(counts.fpr), steps.rate(counts.fnr)
+    return fpr[part][::-1], fnr[part][::-1], steps.thresholds[part][::-1]
 
 
 @checked()
 def auc(x: Values, y: Values) -> float:
     """The area under the straight lines that join some points. `x` only rises or only falls."""
-    across, heights = (one_column(read_numbers(*given), given[1]) for given in ((x, "x"), (y, "y")))
-    check_lengths(len(across), len(heights))
+    across = one_column(read_numbers(x, "x"), "x")
+    heights = one_column(read_numbers(y, "y", len(across)), "y")
     if len(across) < 2:
         raise InputError(f"At least 2 points are needed to enclose an area, but there are {len(across)}.")
     falls = across[1:] < across[:-1]
@@ -215,6 +208,11 @@ class Area(NamedTuple):
 
     def averaged(self, truth: Array, scores: Array, weights: Array | None, average: str | None) -> Any:
         """Over a matrix of zeros and ones, and one of scores."""
+        if truth.shape != scores.shape:
+            raise InputError(
+                f"y_true has the shape {truth.shape} and y_score has {scores.shape}. "
+                "Pass a column of scores for each label."
+            )
         rows, columns = truth.shape
         if average == "micro":
             return self(truth.ravel(), scores.ravel(), None if weights is None else weights.repeat(columns))
@@ -255,17 +253,6 @@ def _precision_by_curve(truth: Array, scores: Array, weights: Array | None) -> f
     return max(0.0, total(precision[:-1], -np.diff(recall)))
 
 
-def _read(y_true: Values, y_score: Values) -> tuple[Target, Array]:
-    target = read_target(y_true, "y_true", BINARY, MULTICLASS, INDICATOR)
-    scores = read_scores(y_score, "y_score", target.rows)
-    if target.kind == INDICATOR and scores.shape != target.values.shape:
-        raise InputError(
-            f"y_true has the shape {target.values.shape} and y_score has {scores.shape}. "
-            "Pass a column of scores for each label."
-        )
-    return target, scores
-
-
 def _one_hot(columns: Array, scores: Array) -> Array:
     # Laid out by class, which is how it is read.
     marks = np.zeros(scores.shape, np.uint8, order="F")
@@ -285,12 +272,12 @@ def roc_auc_score(
     labels: Values = None,
 ) -> Any:
     """The area under the ROC curve or, with `max_fpr`, the standardized area under its first part."""
-    target, scores = _read(y_true, y_score)
+    target, scores = read_scored(y_true, y_score, "y_score", MULTICLASS, INDICATOR)
     area = _roc_area(max_fpr)
     if target.kind == INDICATOR:
         marks = np.array([target.values.min(), target.values.max()])
-        if marks[0] != marks[1] and not has_usual_positive(marks):
-            raise unnamed_positive(marks)
+        if marks[0] != marks[1]:
+            require_usual_positive(marks)
         truth = (target.values == 1).view(np.uint8)
         return area.averaged(truth, scores, read_weights(sample_weight, target.rows), average)
     if target.kind == BINARY and (scores.ndim == 1 or scores.shape[1] == 2):
@@ -299,11 +286,10 @@ def roc_auc_score(
             return area.by_curve(truth, scores, None)
         return area(truth, one_column(scores, "y_score"), read_weights(sample_weight, target.rows))
     _check_multiclass(scores, max_fpr, multi_class, average)
-    columns = bind_columns(target, None if labels is None else read_listed(labels), scores)
+    columns = bind_columns(target, read_listed(labels), scores)
     if multi_class == "ovr":
-        return area.averaged(
-            _one_hot(columns, scores), scores, read_weights(sample_weight, target.rows), average
-        )
+        weights = read_weights(sample_weight, target.rows)
+        return area.averaged(_one_hot(columns, scores), scores, weights, average)
     if sample_weight is not None:
         raise InputError(
             "sample_weight is not supported for multiclass one-vs-one ROC AUC. Use multi_class='ovr'."
@@ -345,9 +331,8 @@ def _one_against_one(area: Area, columns: Array, scores: Array, weighted: bool) 
         return np.arange(2, dtype=np.uint8).repeat([len(side) for side in sides]), np.concatenate(sides)
 
     sizes = np.array([len(members[first]) + len(members[second]) for first, second in pairs]).repeat(2)
-    return np.float64(
-        total(area.each(problem, len(sizes), None), sizes if weighted else None, normalize=True)
-    )
+    areas = area.each(problem, len(sizes), None)
+    return np.float64(total(areas, sizes if weighted else None, normalize=True))
 
 
 @checked(average=AVERAGES, pos_label=LABEL)
@@ -360,7 +345,7 @@ def average_precision_score(
     sample_weight: Values = None,
 ) -> Any:
     """Precision, averaged over the thresholds at which each positive is found."""
-    target, scores = _read(y_true, y_score)
+    target, scores = read_scored(y_true, y_score, "y_score", MULTICLASS, INDICATOR)
     weights = read_weights(sample_weight, target.rows)
     area = Area(ranks.average_precision, _precision_by_curve)
     if target.kind == BINARY:

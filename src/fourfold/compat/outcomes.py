@@ -8,41 +8,27 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Values
-from fourfold.compat.numbers import check_lengths, read_weights
-from fourfold.compat.parameters import is_sparse
-from fourfold.compat.targets import (
+from fourfold.compat.arguments import (
     BINARY,
     INDICATOR,
     MULTICLASS,
     Target,
+    check_lengths,
     classify,
     fix_for,
+    is_sparse,
     places,
     read_labels,
+    read_weights,
 )
 from fourfold.errors import InputError, listed
 from fourfold.inputs.column import Column
 from fourfold.summaries.binary.tally import plain_tally
 
 
-class CellArrays(NamedTuple):
-    """A 2x2 table for each class, or for each row."""
-
-    tp: Array
-    fp: Array
-    fn: Array
-    tn: Array
-
-    @classmethod
-    def of(cls, tp: Array, fp: Array, fn: Array, whole: Array | float) -> CellArrays:
-        return cls(tp, fp, fn, whole - tp - fp - fn)
-
-    @property
-    def support(self) -> Array:
-        return self.tp + self.fn
-
-    def pooled(self) -> CellArrays:
-        return CellArrays(*(cell.sum(keepdims=True) for cell in self))
+def _tables(tp: Array, fp: Array, fn: Array, whole: Array | float) -> Array:
+    """Rows of TP, FP, FN and TN, with a column for each class or for each row of the input."""
+    return np.array([tp, fp, fn, whole - tp - fp - fn])
 
 
 class LabelPairs(NamedTuple):
@@ -65,7 +51,7 @@ class LabelPairs(NamedTuple):
     def _totals(self, codes: Array, mass: Array, size: int) -> Array:
         return np.bincount(codes, mass, size).astype(self.mass.dtype)
 
-    def by_class(self, labels: Array | None = None) -> CellArrays:
+    def by_class(self, labels: Array | None = None) -> Array:
         right = self.truth == self.predicted
         hits, misses = self.mass * right, self.mass * ~right
         # The spare last slot stays empty, and stands for each label that never occurs.
@@ -73,13 +59,11 @@ class LabelPairs(NamedTuple):
         chosen = slice(-1) if labels is None else places(*_comparable(labels, self.classes))
         parts = (self.truth, hits), (self.predicted, misses), (self.truth, misses)
         tp, fp, fn = (self._totals(codes, mass, size)[chosen] for codes, mass in parts)
-        cells = CellArrays.of(tp, fp, fn, self.mass.sum())
+        cells = _tables(tp, fp, fn, self.mass.sum())
         # scikit-learn's counts are also floats when no row is right, and its report then prints them so.
-        if right.any() and not self.weighted:
-            return cells
-        return CellArrays(*(cell.astype(float) for cell in cells))
+        return cells if right.any() and not self.weighted else cells.astype(float)
 
-    def by_row(self, labels: Array | None) -> CellArrays:
+    def by_row(self, labels: Array | None) -> Array:
         raise InputError(
             "Samplewise metrics are not available for one label a row. Pass indicator matrices, "
             "or count by class, such as with average='macro'."
@@ -139,22 +123,22 @@ class Indicators(NamedTuple):
             truth, predicted = truth[:, columns], predicted[:, columns]
         return truth * predicted, predicted > truth, truth > predicted
 
-    def by_class(self, labels: Array | None = None) -> CellArrays:
+    def by_class(self, labels: Array | None = None) -> Array:
         marked = self._cell_masks(labels)
         if self.weights is None:
             tp, fp, fn = (marks.sum(axis=0) for marks in marked)
-            return CellArrays.of(tp, fp, fn, self.truth.shape[0])
+            return _tables(tp, fp, fn, self.truth.shape[0])
         # Whole weights give floats, as in scikit-learn, unless there is nothing to add up.
         weights = self.weights.astype(float) if any(marks.sum() for marks in marked) else self.weights
         tp, fp, fn = (
             weights @ marks if is_sparse(marks) else np.einsum("i,ij", weights, marks) for marks in marked
         )
-        return CellArrays.of(tp, fp, fn, weights.sum())
+        return _tables(tp, fp, fn, weights.sum())
 
-    def by_row(self, labels: Array | None) -> CellArrays:
+    def by_row(self, labels: Array | None) -> Array:
         tp, fp, fn = (marks.sum(axis=1) for marks in self._cell_masks(labels))
-        cells = CellArrays.of(tp, fp, fn, len(self.classes if labels is None else labels))
-        return cells if self.weights is None else CellArrays(*(cell * self.weights for cell in cells))
+        cells = _tables(tp, fp, fn, len(self.classes if labels is None else labels))
+        return cells if self.weights is None else cells * self.weights
 
 
 Outcomes = LabelPairs | Indicators
@@ -173,31 +157,31 @@ def read_outcomes(y_true: Values, y_pred: Values, sample_weight: Values) -> Outc
         return _pairs(truth, predicted, weights)
     if kinds == {INDICATOR}:
         return _indicators(truth, predicted, weights)
-    name, odd = ("y_pred", predicted) if truth.kind in (BINARY, MULTICLASS, INDICATOR) else ("y_true", truth)
+    is_odd = truth.kind not in (BINARY, MULTICLASS, INDICATOR) or predicted.kind in (BINARY, MULTICLASS)
+    name, odd = ("y_true", truth.kind) if is_odd else ("y_pred", predicted.kind)
     if len(kinds) == 1:
-        raise InputError(f"{odd.kind} is not supported for {name}. {fix_for(odd.kind)}")
-    if odd.kind in (BINARY, MULTICLASS):
-        name, odd = "y_true", truth
+        raise InputError(f"{odd} is not supported for {name}. {fix_for(odd)}")
     raise InputError(
         f"Classification metrics can't handle a mix of {truth.kind} and {predicted.kind} targets. "
-        f"See {name}. {fix_for(odd.kind)}"
+        f"See {name}. {fix_for(odd)}"
     )
 
 
 def _zeros_and_ones(truth: Column, predicted: Column) -> LabelPairs | None:
-    """The commonest case, checked and counted in one pass."""
-    if truth.values.dtype == object or is_sparse(truth.values) or is_sparse(predicted.values):
+    """The commonest case, checked and counted in one pass, if both labels occur."""
+    if (
+        not (truth.levels is predicted.levels is None)
+        or is_sparse(truth.values)
+        or is_sparse(predicted.values)
+    ):
         return None
-    tally = plain_tally(truth.values, predicted.values) if truth.levels is predicted.levels is None else None
-    if tally is None:
+    if (tally := plain_tally(truth.values, predicted.values)) is None or len(
+        truth.values
+    ) in tally.cells.tolist():
         return None
-    _, fp, fn, _ = cells = tally.cells
-    classes = np.array([0, 1], truth.values.dtype)
-    if np.count_nonzero(cells) == 1 and not fp + fn:
-        only = np.zeros(1, np.int64)
-        return LabelPairs(truth.values[:1], only, only, cells[cells > 0], False)
+    classes, found = np.array([0, 1], truth.values.dtype), tally.cells > 0
     return LabelPairs(
-        classes, np.array([1, 0, 1, 0])[cells > 0], np.array([1, 1, 0, 0])[cells > 0], cells[cells > 0], False
+        classes, np.array([1, 0, 1, 0])[found], np.array([1, 1, 0, 0])[found], tally.cells[found], False
     )
 
 
