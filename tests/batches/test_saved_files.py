@@ -16,7 +16,7 @@ from summary_cases import assert_same, case, every_case, one_call
 import fourfold as ff
 from fourfold.results.summary import average_of, core_of
 from fourfold.results.wrapping import wrap
-from fourfold.summaries.saved import container, files
+from fourfold.summaries.saved import container, reading
 
 EXPECTED = json.loads((VERSION_1 / "expected.json").read_text())
 EXPECTED_2 = json.loads((VERSION_2 / "expected.json").read_text())
@@ -44,7 +44,7 @@ def test_a_round_trip_changes_nothing(shape, design, path):
 
 def test_every_kind_has_a_frozen_file():
     assert sorted(EXPECTED) == FROZEN
-    assert {frozen_fields(name)["kind"] for name in FROZEN} == set(files._READERS)
+    assert {frozen_fields(name)["kind"] for name in FROZEN} == set(reading.READERS)
 
 
 @pytest.mark.parametrize("folder", [VERSION_1, VERSION_3], ids="13")

@@ -21,9 +21,8 @@ from fourfold.metrics.curves import ReliabilityCurve
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.sketches.plan import sketch_table
-from fourfold.summaries.sketches.risks import RiskBands, RiskCurve
-from fourfold.summaries.sketches.sketch import RISKS, Sketch, pictured_classes
+from fourfold.summaries.risks import RiskBands, RiskCurve
+from fourfold.summaries.sketch import RISKS, Sketch, pictured_classes, sketch_table
 from fourfold.uncertainty.proportions import Confidence
 from fourfold.uncertainty.statistic import table_statistics, with_weights
 from fourfold.uncertainty.tables import Tables

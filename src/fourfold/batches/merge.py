@@ -13,9 +13,8 @@ from fourfold.output import AnyPath
 from fourfold.results.confusion import Confusion
 from fourfold.results.summary import average_of, core_of, set_aside_of
 from fourfold.results.wrapping import Summary, wrap
-from fourfold.summaries.bundle import Core, SetAside
-from fourfold.summaries.cores import counted_twice, merge_cores, merged_set_aside
-from fourfold.summaries.saved.files import read
+from fourfold.summaries.bundle import Core, SetAside, counted_twice, merge_cores, merged_set_aside
+from fourfold.summaries.saved.reading import read_summary
 
 
 def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary:
@@ -90,5 +89,5 @@ def _conflict(parts: Sequence[Core], error: InputError) -> tuple[int, int, Input
 
 def load(path: AnyPath) -> Summary:
     """Read a summary that `save()` or `fourfold summarize` wrote to `path`. Nothing in it is run as code."""
-    saved = read(path)
-    return wrap(saved.core, saved.average, saved.set_aside)
+    core, average, aside = read_summary(path)
+    return wrap(core, average, aside)

@@ -36,13 +36,12 @@ from fourfold.reading.problem import BY_SUMMARY, kind_of
 from fourfold.reading.reader import read
 from fourfold.summaries.binary.score_table import ScoreTable, joined_scores, tabulate
 from fourfold.summaries.binary.tally import Tally, tally_flags
-from fourfold.summaries.bundle import Core
+from fourfold.summaries.bundle import Core, merge_cores
 from fourfold.summaries.classes.answers import rank_classes, read_classes
 from fourfold.summaries.classes.naming import Naming
 from fourfold.summaries.classes.pair_tally import PairTally, tally_pairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.summaries.cores import merge_cores
 
 # Labels are counted while still in a core's cache. Scores are kept, and cost least to allocate in large pieces.
 MOST_LABELS, MOST_SCORES = 1 << 17, 1 << 21

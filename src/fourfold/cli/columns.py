@@ -124,7 +124,7 @@ class Columns(Source):
     def saved_summary(self) -> "Summary | None":
         """The merged files, or None if they are tables."""
         import fourfold
-        from fourfold.summaries.saved.files import is_summary
+        from fourfold.summaries.saved.reading import is_summary
 
         # Of the summaries, and of the tables
         first = {is_summary(path): path for path in reversed(expanded(self.files))}

@@ -16,10 +16,9 @@ from fourfold.metrics.counts import CELLS, FN, FP, TN, TP, CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.results.summary import BaseSummary, ByClass, C, MetricAttribute, tally_value
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.bundle import NOTHING
+from fourfold.summaries.bundle import NOTHING, merge_class_tallies, merge_cores
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.summaries.cores import merge_class_tallies, merge_cores
 from fourfold.wording.hints import positive_example
 
 MOST_MATRIX_CLASSES = 5_000

@@ -16,12 +16,11 @@ from fourfold.metrics import class_scores, counts
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.bundle import NOTHING, Core, SetAside
+from fourfold.summaries.bundle import NOTHING, Core, SetAside, merged_set_aside
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.summaries.cores import merged_set_aside
 
 C = TypeVar("C", bound=Core, covariant=True)
 M = TypeVar("M", bound=ClassTally | ScoreMatrix, covariant=True)
@@ -65,7 +64,7 @@ class BaseSummary(Generic[C]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `load()`, `merge()` and the commands read. It appears whole or not at all."""
-        from fourfold.summaries.saved.files import save
+        from fourfold.summaries.saved.writing import save
 
         save(self._core, self._average, self._set_aside, path)
 

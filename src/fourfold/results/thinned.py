@@ -18,7 +18,7 @@ from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import SketchedRanking
-from fourfold.summaries.sketches.sketch import cutoffs_of
+from fourfold.summaries.sketch import cutoffs_of
 
 
 class ThinnedRanking:

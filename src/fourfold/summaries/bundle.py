@@ -1,4 +1,4 @@
-"""The summaries that one model leaves of some rows, and what they keep of those beside their counts."""
+"""The summaries that one model leaves of some rows, what they keep beside their counts, and how any of them merge."""
 
 from __future__ import annotations
 
@@ -10,15 +10,16 @@ import numpy as np
 from fourfold.arrays import Array, DType, Label
 from fourfold.errors import InputError, option
 from fourfold.inputs.sampling import Sampling, WeightRange
-from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.score_table import ScoreTable, merge_tables
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.classes.answers import LabelPairs
+from fourfold.summaries.classes.label_tally import LabelTally, merge_label_tallies
 from fourfold.summaries.classes.naming import Naming
-from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs
-from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs, pairs_of_binary
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.summaries.merging import Labels
-from fourfold.summaries.sketches.sketch import Sketch
+from fourfold.summaries.merging import Labels, digests
+from fourfold.summaries.sketch import Sketch
 from fourfold.wording.labels import without_folders
 
 ANSWERS = Naming(["answered", "unanswered"], [], declared=True, ordered=True)
@@ -89,3 +90,128 @@ class Summaries(NamedTuple):
     # Of many classes: the right answers against the wrong, by the confidence in them
     top_label: ScoreTable | SketchedRanking | None = None
     set_aside: SetAside = NOTHING
+
+
+# The mark of rows that nothing tells from others
+UNMARKED = 0
+# So many distinct counts or fractional scores do not agree by chance. They are sought in a sample of each array.
+TELLING_NUMBERS, SAMPLED_NUMBERS = 20, 1000
+
+
+def _made_from(core: Core) -> str:
+    if isinstance(core, ScoreTable):
+        return "one score for each row"
+    return "a score for each class" if isinstance(core, ScoreMatrix) else "predicted labels"
+
+
+def _has_weights(core: Core) -> bool | None:
+    """None if it adds to either sort: it is empty, was typed in with fractions, or has weights of 1."""
+    if isinstance(core, ScoreMatrix):
+        weighted, masses, rows = core.sampling.weights is not None, core.sampling.masses, core.sampling.rows
+    else:
+        weighted = core.weighted
+        masses = core.cells if isinstance(core, Tally) else core.masses
+        rows = core.rows
+    if isinstance(core, Tally) and (not core.cells.any() or (weighted and core.known_gram is None)):
+        return None
+    if masses is None or not weighted:
+        return False
+    return None if masses.sum() == rows and not (masses % 1).any() else True
+
+
+def mark_of(core: Core) -> int:
+    """64 bits that the same rows give again, unless other rows could well give the same summary."""
+    import hashlib
+
+    if isinstance(core, Tally):
+        return UNMARKED
+    if isinstance(core, ScoreTable):
+        arrays, sampling = [core.scores, core.masses], core.members and core.members.sampling
+    elif isinstance(core, ScoreMatrix):
+        arrays, sampling = [core.scores, core.truth], core.sampling
+    else:
+        arrays, sampling = [core.masses if isinstance(core, PairTally) else core.cells], core.sampling
+    arrays += [each for each in (sampling or ())[1:4] if each is not None]
+    samples = [np.asarray(each.flat[:: each.size // SAMPLED_NUMBERS + 1], "<f8") for each in arrays]
+    telling = samples[0] if isinstance(core, ClassTally) else samples[0][samples[0] != samples[0].round()]
+    if len(np.unique(telling)) < TELLING_NUMBERS:
+        return UNMARKED
+    if sampling and sampling.cluster_names is not None:
+        samples.append(digests(sampling.cluster_names[:TELLING_NUMBERS]))
+    return int.from_bytes(hashlib.sha256(b"".join(map(bytes, samples))).digest()[:8])
+
+
+def merged_set_aside(
+    cores: Sequence[Core],
+    asides: Sequence[SetAside],
+    names: Sequence[str],
+    uncounted: Sequence[SetAside] = (),
+    may_repeat: bool = False,
+) -> SetAside:
+    """Refuses summaries whose sum would be wrong.
+
+    `uncounted` are of parts that have no row to count. `may_repeat` lets rows count again, as `a + a` asks,
+    unless both sides were read from files.
+    """
+    example = dict(zip(map(_has_weights, cores), names, strict=True))
+    if True in example and False in example:
+        raise InputError(
+            f"There are weights in {example[True]} and none in {example[False]}, so their rows have no common "
+            f"scale. Build all with {option('weights')}, using 1 where that is what a row weighs."
+        )
+    if len({aside.answers is None for aside in (*asides, *(each for each in uncounted if each.answers))}) > 1:
+        raise InputError(
+            f"Only some of these summaries count the rows with no answer. Build all with {option('abstain')}."
+        )
+    parts = [aside.parts or {mark_of(core): ""} for core, aside in zip(cores, asides, strict=True)]
+    seen: dict[int, str] = {}
+    for own, name in zip(parts, names, strict=True):
+        for mark in (own.keys() & seen.keys()) - {UNMARKED}:
+            if not may_repeat or (own[mark] and seen[mark]):
+                earlier = next(n for each, n in zip(parts, names, strict=True) if mark in each)
+                raise counted_twice(seen[mark] or earlier, own[mark] or name)
+        seen |= own
+    return merge_set_aside([*asides, *uncounted])._replace(parts=seen)
+
+
+def counted_twice(first: str, second: str) -> InputError:
+    if first == second:
+        return InputError(f"{first} is given twice, so its rows would count twice. Name it once.")
+    return InputError(
+        f"The rows that are in both {first} and {second} would count twice: one is a copy of the other, or they "
+        "were merged from the same summary. Leave one out, and keep a merged summary apart from its parts."
+    )
+
+
+def merge_cores(parts: Sequence[Core]) -> Core:
+    """All at once, where adding one by one would sort each time."""
+    first, *rest = parts
+    if not rest:
+        return first
+    if other := next((made for made in map(_made_from, rest) if made != _made_from(first)), None):
+        raise InputError(f"One summary is of {_made_from(first)} and another of {other}. Build all alike.")
+    if tables := [part for part in parts if isinstance(part, ScoreTable)]:
+        return merge_tables(tables)
+    if matrices := [part for part in parts if isinstance(part, ScoreMatrix)]:
+        return merge_matrices(matrices)
+    tallies = [part for part in parts if isinstance(part, Tally | ClassTally)]
+    if any(isinstance(tally, ClassTally) for tally in tallies):
+        return merge_class_tallies(tallies)
+    # By halves, so that no cluster is copied once for each part.
+    left, right = merge_cores(parts[: len(parts) // 2]), merge_cores(parts[len(parts) // 2 :])
+    if not (isinstance(left, Tally) and isinstance(right, Tally)):
+        return merge_cores([left, right])
+    # Parts of rows labelled -1, 0 and 1 can each look binary.
+    three_classes = {left.labels, right.labels} == {(1, 0), (1, -1)}
+    return merge_class_tallies([left, right]) if three_classes else left.merge(right)
+
+
+def merge_class_tallies(parts: Sequence[Tally | ClassTally]) -> ClassTally:
+    tallies = [pairs_of_binary(part) if isinstance(part, Tally) else part for part in parts]
+    pairs = [tally for tally in tallies if isinstance(tally, PairTally)]
+    sets = [tally for tally in tallies if isinstance(tally, LabelTally)]
+    if pairs and sets:
+        raise InputError(
+            "One summary has one label for each row and another has several. Give each row's labels as a set."
+        )
+    return merge_pairs(pairs) if pairs else merge_label_tallies(sets)

@@ -71,7 +71,7 @@ def digests(names: Array) -> Array:
     import hashlib
     import json
 
-    from fourfold.summaries.saved.labels import label_to_json
+    from fourfold.summaries.saved.container import label_to_json
 
     if names.dtype == DIGEST:
         return names

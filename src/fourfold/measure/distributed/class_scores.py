@@ -30,7 +30,7 @@ from fourfold.options import Options
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import confidence_in
-from fourfold.summaries.sketches.sketch import pictured_classes
+from fourfold.summaries.sketch import pictured_classes
 from fourfold.uncertainty.influence import missed_in_ranking
 from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.statistic import Statistic

@@ -14,8 +14,7 @@ from fourfold.measure.distributed.rankings import Key, Piece, Rankings
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.units import Entries, Sums
 from fourfold.metrics.spans import ScoreMetric, Span
-from fourfold.summaries.sketches.plan import BINS, SketchPlan, class_shares, outline
-from fourfold.summaries.sketches.sketch import Sketch
+from fourfold.summaries.sketch import BINS, Sketch, SketchPlan, class_shares, outline
 from fourfold.uncertainty.influence import BaseMoments, RankingTerms, span_sums, span_weights
 from fourfold.uncertainty.spread import unit_shares
 from fourfold.uncertainty.tables import Sizes

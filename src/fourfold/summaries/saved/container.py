@@ -1,4 +1,4 @@
-"""The bytes of a file: a preamble, a JSON header, arrays and a checksum."""
+"""The bytes of a file: a preamble, a JSON header whose labels keep their types, arrays and a checksum."""
 
 from __future__ import annotations
 
@@ -6,11 +6,16 @@ import hashlib
 import json
 import math
 import struct
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
 from typing import IO
+from uuid import UUID
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Label
 from fourfold.errors import InputError, shown
 from fourfold.version import __version__
 
@@ -34,6 +39,21 @@ TYPES = {
 }
 
 
+# The types of label that JSON lacks, with how each is written and parsed. A datetime is also a date, so it is first.
+_AS_TEXT: dict[str, tuple[type, Callable[..., str], Callable[[str], Label]]] = {
+    "float": (float, str, float),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
+    "date": (date, date.isoformat, date.fromisoformat),
+    "time": (time, time.isoformat, time.fromisoformat),
+    "decimal": (Decimal, str, Decimal),
+    "uuid": (UUID, str, UUID),
+}
+MOST_NESTING = 8
+OF_ANSWERS = "answers_"
+Fields = dict[str, object]  # arrays and JSON values
+
+
 class BrokenRule(Exception):
     """A file with the right checksum breaks a rule of the format. The message says which."""
 
@@ -43,8 +63,7 @@ def require(condition: object, rule: str) -> None:
         raise BrokenRule(rule)
 
 
-def write_fields(stream: IO[bytes], fields: dict[str, object]) -> None:
-    """Fields are arrays or JSON values."""
+def write_fields(stream: IO[bytes], fields: Fields) -> None:
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     header = {name: value for name, value in fields.items() if name not in arrays}
     header["arrays"] = [{"name": n, "type": a.dtype.name, "shape": a.shape} for n, a in arrays.items()]
@@ -62,7 +81,7 @@ def write_fields(stream: IO[bytes], fields: dict[str, object]) -> None:
     stream.write(checksum.digest())
 
 
-def read_fields(stream: IO[bytes], name: str) -> tuple[dict[str, object], bytes]:
+def read_fields(stream: IO[bytes], name: str) -> tuple[Fields, bytes]:
     """The fields and the checksum. Nothing is allocated on the word of the file."""
     preamble = stream.read(PREAMBLE.size)
     if not SIGNATURE.startswith(preamble[: len(SIGNATURE)]):
@@ -90,7 +109,11 @@ def read_fields(stream: IO[bytes], name: str) -> tuple[dict[str, object], bytes]
         )
     require(version > 0, "there is no version 0")
     require(header_size <= len(body), "the header must end within the file")
-    fields = _header(bytes(body[:header_size]))
+    try:
+        fields = json.loads(bytes(body[:header_size]).decode())
+    except (ValueError, RecursionError):
+        fields = None
+    require(isinstance(fields, dict), "the header must be a JSON object")
     _add_arrays(fields, fields.pop("arrays", None), body[header_size:])
     for later in range(version + 1, VERSION + 1):
         require(
@@ -100,16 +123,7 @@ def read_fields(stream: IO[bytes], name: str) -> tuple[dict[str, object], bytes]
     return fields, checksum.digest()
 
 
-def _header(text: bytes) -> dict[str, object]:
-    try:
-        header = json.loads(text.decode())
-    except (ValueError, RecursionError):
-        header = None
-    require(isinstance(header, dict), "the header must be a JSON object")
-    return header
-
-
-def _add_arrays(fields: dict[str, object], entries: object, data: memoryview) -> None:
+def _add_arrays(fields: Fields, entries: object, data: memoryview) -> None:
     if not isinstance(entries, list):
         raise BrokenRule("the header must list the arrays")
     for entry in entries:
@@ -124,11 +138,39 @@ def _add_arrays(fields: dict[str, object], entries: object, data: memoryview) ->
             case _:
                 raise BrokenRule(f"the array {shown(entry)} must have a new name, a known type and a shape")
         require(size <= len(data), f"{shown(name)} must end within the file")
-        fields[name], data = _array(data[:size], kind, shape), data[size:]
+        own, data = data[:size], data[size:]
+        require(kind != "bool" or np.frombuffer(own, np.uint8).max(initial=0) <= 1, "a bool must be 0 or 1")
+        # The copy is aligned and in this machine's byte order, as the kernels need.
+        fields[name] = np.frombuffer(own, TYPES[kind]).astype(kind).reshape(shape)
     require(not len(data), "the arrays must fill the file")
 
 
-def _array(data: memoryview, kind: str, shape: list[int]) -> Array:
-    require(kind != "bool" or np.frombuffer(data, np.uint8).max(initial=0) <= 1, "a bool must be 0 or 1")
-    # The copy is aligned and in this machine's byte order, as the kernels need.
-    return np.frombuffer(data, TYPES[kind]).astype(kind).reshape(shape)
+def label_to_json(label: Label, depth: int = 0) -> object:
+    label = label.item() if isinstance(label, np.generic) else label
+    if label is None or isinstance(label, str | int) or (isinstance(label, float) and math.isfinite(label)):
+        return label
+    if isinstance(label, tuple) and depth < MOST_NESTING:
+        return [label_to_json(part, depth + 1) for part in label]
+    for name, (kind, write, parse) in _AS_TEXT.items():
+        if isinstance(label, kind) and parse(write(label)) == label:
+            return {name: write(label)}
+    raise InputError(
+        f"A saved summary cannot hold {shown(label)}, of type {type(label).__name__}. "
+        "Convert such labels or clusters to text or numbers."
+    )
+
+
+def label_from_json(value: object, depth: int = 0) -> Label:
+    match value:
+        case list() if depth < MOST_NESTING:
+            return tuple(label_from_json(part, depth + 1) for part in value)
+        case dict() if len(value) == 1:
+            ((name, text),) = value.items()
+            with suppress(KeyError, ValueError, ArithmeticError):
+                if isinstance(text, str) and (label := _AS_TEXT[name][2](text)) == label:
+                    return label
+        case None | str() | int():
+            return value
+        case float() if math.isfinite(value):
+            return value
+    raise BrokenRule("a label must be of a type that the format knows, and not NaN")

@@ -1,46 +1,149 @@
-"""Makes a sketch in two passes over spans, whether they are in memory, on disk or on Spark.
+"""All that the pictures of a ranking need: its exact tables at a few hundred thresholds.
 
-The first pass takes an `outline` of each span, and a `SketchPlan` chooses thresholds and bins from those.
-The second takes the plan's `sums` of each span, which add up to the sketch.
+A band is the scores between two neighbouring thresholds. Those are short decimals, and the counting comes after the
+rounding, so a printed threshold is exact.
+
+It takes two passes over spans, whether they are in memory, on disk or on Spark. The first takes an `outline` of each,
+from which a `SketchPlan` chooses thresholds and bins. The second takes the plan's `sums`, which add up to the sketch.
 """
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Context, Decimal
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array
-from fourfold.inputs.numbers import sortable
+from fourfold.arrays import Array, DType
+from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.numbers import cutoff, sortable
+from fourfold.metrics.curves import ReliabilityCurve, stops
 from fourfold.metrics.probabilities import bin_edges, bin_sums, bin_totals, find_bins, probabilities_of
 from fourfold.metrics.spans import Span
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import cluster_bin_squares, reliability_of_bins, running_cells
-from fourfold.summaries.sketches.risks import BandFit
-from fourfold.summaries.sketches.sketch import (
-    POINTS,
-    CurvePoints,
-    Grid,
-    Sketch,
-    choose_grid,
-    curve_points,
-    cutoffs_of,
-)
+from fourfold.summaries.risks import BandFit, RiskBands, RiskCurve
 from fourfold.uncertainty.spread import running_products, sum_by_unit
+from fourfold.uncertainty.tables import Tables
 
-BINS = 10
+POINTS, BINS, MOST_CLASS_CURVES = 300, 10, 10
 # Below this highest score, equal bins over [0, 1] would leave too few points to show a line.
 SMALL_SCORES = 0.3
+RISKS = [percent / 100 for percent in range(1, 100)]
+# Beyond this, the width of an axis would overflow.
+WIDEST = 1e300
+
+
+class Grid(NamedTuple):
+    """Where a sketch counts, and the range of the scores."""
+
+    thresholds: list[float]  # highest first; the last is reached by every score
+    edges: list[float]  # of the histogram, rising; each is among the thresholds
+    lowest: float
+    highest: float
+    score_type: ScoreType = ScoreType.UNSTATED
+
+    @property
+    def are_probabilities(self) -> bool:
+        """Or their log odds."""
+        if self.score_type is not ScoreType.UNSTATED:
+            return not self.score_type.is_marker
+        return self.lowest >= 0 and self.highest <= 1
+
+    @property
+    def risks(self) -> list[float]:
+        """The thresholds that stand for `RISKS`."""
+        return self.score_type.at_probabilities(np.array(RISKS)).tolist() if self.are_probabilities else []
+
+    @property
+    def band_limits(self) -> Array:
+        """The least and the most of each band's scores, with log odds as probabilities."""
+        ends = np.clip(
+            np.array([self.highest, *self.thresholds], float), float(self.lowest), float(self.highest)
+        )
+        return self.score_type.probabilities(np.array([ends[1:], ends[:-1]]))
+
+
+def _shortened(score: float, lower: float, dtype: DType) -> float:
+    """A short decimal that `score` reaches and `lower` does not."""
+    if dtype.kind == "f" and math.isfinite(score):
+        printed = Decimal(str(dtype.type(score)))
+        for digits in range(3, 18):
+            short = float(Context(digits, ROUND_FLOOR).plus(printed))
+            if lower < cutoff(short, dtype) <= score:
+                return short + 0.0
+    return score
+
+
+def _edges(scores: Array, depths: Array, rows: int) -> list[float]:
+    finite = np.isfinite(scores)
+    if not finite.any():
+        return [-1.0, 0.0, 1.0]
+    values, depths = np.clip(scores[finite].astype(float), -WIDEST, WIDEST), depths[finite]
+    low, high = float(values[-1]), float(values[0])
+    # A few far scores would squeeze all the others into one bar.
+    top, bottom = values[np.minimum(np.searchsorted(depths, [0.01, 0.99]), len(values) - 1)].tolist()
+    if 0 < 5 * (top - bottom) < high - low:
+        low, high = bottom, top
+    if scores.dtype.kind != "f":
+        high += 1
+    if high - low <= max(abs(low) * 1e-9, 1 / WIDEST):
+        low, high = (0, 1) if 0 <= low <= 1 else (low - abs(low) / 10 - 1, high + abs(high) / 10 + 1)
+    least = (high - low) / min(max(2 * math.sqrt(rows), 10), 50)
+    unit = Decimal(10) ** math.floor(math.log10(least))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least * (1 - 1e-9))
+    step = step if scores.dtype.kind == "f" else max(step, Decimal(1))
+    first, last = math.floor(Decimal(repr(low)) / step), math.ceil(Decimal(repr(high)) / step)
+    return [float(number * step) for number in range(first, last + 1)]
+
+
+class Sketch(NamedTuple):
+    grid: Grid
+    masses: Array  # of positives and of negatives, in the band that each threshold closes
+    grams: Array  # of the table at each threshold, as uncertainty.tables defines it
+    squares: Array | None  # with clusters, as `Tables` has them
+    reliability: ReliabilityCurve | None  # None unless the scores are probabilities
+    means: Array  # of each band's scores, or for log odds of its probabilities
+    curve: RiskCurve | None
+
+    @property
+    def cells(self) -> Array:
+        """TP, FP, FN and TN at each threshold."""
+        return running_cells(self.masses)[1:]
+
+    @property
+    def tables(self) -> Tables:
+        return Tables(self.cells, self.grams, self.squares)
+
+    @property
+    def risks(self) -> RiskBands:
+        filled, (low, high) = self.masses.any(axis=0), self.grid.band_limits
+        reaches = np.minimum(self.means - low, high - self.means)
+        return RiskBands(self.means[filled], reaches[filled], self.masses[:, filled].astype(float))
+
+
+def pictured_classes(supports: Array) -> list[int]:
+    """The places of the largest classes, in order."""
+    largest = np.sort(np.argsort(-supports, kind="stable")[:MOST_CLASS_CURVES])
+    return [place for place in largest.tolist() if supports[place]]
+
+
+def cutoffs_of(grid: Grid, dtype: DType) -> list[float]:
+    return [cutoff(threshold, dtype) for threshold in grid.thresholds]
 
 
 class SpanOutline(NamedTuple):
-    """What the first pass keeps of a span."""
+    """What the first pass keeps of a span. Its points are scores, each with its depth in the ranking."""
 
     blocks: int
-    thinned: CurvePoints
-    every: CurvePoints | None  # in case the whole ranking is as short as a picture
+    thinned: tuple[Array, Array]  # spread evenly along its ROC curve
+    every: tuple[Array, Array] | None  # in case the whole ranking is as short as a picture
+    lowest: float
+    score_type: ScoreType
     quantiles: dict[int, float]  # the inner edges of bins of equal mass that lie in it
 
 
@@ -53,8 +156,17 @@ def outline(span: Span) -> SpanOutline:
     if near.any():
         places = np.searchsorted(below + np.cumsum(masses[::-1]), targets, side="right")
         quantiles = {int(n): span.scores[~places[n]] for n in np.flatnonzero(near & (places < len(masses)))}
-    every = curve_points(span, every=True) if len(masses) <= POINTS else None
-    return SpanOutline(len(masses), curve_points(span), every, quantiles)
+
+    def points(kept: Array) -> tuple[Array, Array]:
+        """A depth is the mean of the two classes' shares that score at least as high."""
+        kept = np.union1d(kept, [0]) if span.tp_above + span.fp_above == 0 else kept
+        sides = ((span.tp, span.all_positives), (span.fp, span.all_negatives))
+        return span.scores[kept], np.mean([above[kept] / total for above, total in sides if total], axis=0)
+
+    every = points(np.arange(len(masses))) if len(masses) <= POINTS else None
+    return SpanOutline(
+        len(masses), points(stops(span, POINTS)), every, span.scores[-1], span.score_type, quantiles
+    )
 
 
 class SpanSums(NamedTuple):
@@ -75,15 +187,21 @@ class SketchPlan(NamedTuple):
 
     @classmethod
     def of(cls, outlines: Sequence[SpanOutline], rows: int, threshold: float | None) -> SketchPlan:
+        """From those of every span, in order. `threshold` is in the user's units."""
         is_short = sum(each.blocks for each in outlines) <= POINTS
-        found = [each.every if is_short and each.every else each.thinned for each in outlines]
-        grid, edges = choose_grid(found, rows, threshold), None
+        points = [each.every if is_short and each.every else each.thinned for each in outlines]
+        scores, depths = map(np.concatenate, zip(*points, ([outlines[-1].lowest], [1]), strict=True))
+        distinct, score_type, edges = np.unique(scores)[::-1].tolist(), outlines[0].score_type, None
+        grid = Grid([], _edges(scores, depths, rows), distinct[-1], distinct[0], score_type)
+        wanted = {_shortened(score, lower, scores.dtype) for score, lower in pairwise([*distinct, -math.inf])}
+        wanted |= {*grid.edges, *grid.risks, *([] if threshold is None else [score_type.turned(threshold)])}
+        grid = grid._replace(thresholds=sorted(wanted, reverse=True))
         if grid.are_probabilities and grid.highest < grid.score_type.at_probabilities(np.array(SMALL_SCORES)):
             quantiles = {n: edge for each in outlines for n, edge in each.quantiles.items()}
             edges = np.unique([*quantiles.values()])
         elif grid.are_probabilities:
             edges = grid.score_type.at_probabilities(bin_edges(BINS))
-        return cls(grid, cutoffs_of(grid, found[0].scores.dtype), edges)
+        return cls(grid, cutoffs_of(grid, scores.dtype), edges)
 
     def _bands_within(self, scores: Array) -> tuple[int, Array]:
         """The band of the highest score, and the falling cutoffs that part it from the lowest."""

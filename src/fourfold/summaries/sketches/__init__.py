@@ -1,1 +1,0 @@
-"""A ranking cut down to the few hundred thresholds that its charts need."""
