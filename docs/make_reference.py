@@ -15,10 +15,10 @@ from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import ALIASES
 from fourfold.metrics.outcomes import OUTCOME_METRICS
 from fourfold.options import Options
-from fourfold.results.checks import Checks, Gaps
+from fourfold.results.evaluation import Checks, Gaps
 from fourfold.results.found_slices import FoundSlice, FoundSlices
 from fourfold.results.leaderboard import Leaderboard
-from fourfold.results.ranking import RankTable
+from fourfold.results.rank_table import RankTable
 from fourfold.results.sample import Sample
 from fourfold.results.study_plan import StudyPlan
 
@@ -130,6 +130,8 @@ def summary(thing):
 def members(cls):
     """The public attributes and methods that fourfold gives a class, as they are written in a call."""
     ours = [base for base in cls.__mro__ if base.__module__.startswith("fourfold")]
+    for base in ours:
+        yield from entries(inspect.cleandoc(base.__doc__ or "").partition("\n\nAttributes:\n")[2]).items()
     for name in dict.fromkeys(
         name for base in ours for name in [*inspect.get_annotations(base), *vars(base)]
     ):
@@ -144,9 +146,14 @@ def members(cls):
 
 def documented(thing):
     """A docstring's prose without its examples, and what it says of each argument."""
-    prose, _, arguments = inspect.getdoc(thing).partition("\n\n>>>")[0].partition("\n\nArgs:\n")
-    found = re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", arguments, re.M)
-    return prose, {name: " ".join(text.split()) for name, text in found}
+    text = re.split("\n\n(?:>>>|Attributes:)", inspect.getdoc(thing))[0]
+    prose, _, arguments = text.partition("\n\nArgs:\n")
+    return prose, entries(arguments)
+
+
+def entries(section):
+    found = re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", section, re.M)
+    return {name: " ".join(text.split()) for name, text in found}
 
 
 def described(thing):

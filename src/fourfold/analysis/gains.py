@@ -10,7 +10,6 @@ from fourfold.analysis.report import first_model
 from fourfold.analysis.reporting import report_of
 from fourfold.measure.memory.record import record_summary
 from fourfold.options import Options
-from fourfold.summaries.binary.table_curves import RankBins
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import SetAside, Summaries
 
@@ -22,14 +21,6 @@ class Gain(NamedTuple):
     flagged: float
     found: float  # the positives among those
     rates: dict[str, Estimate]
-
-
-class Gains(NamedTuple):
-    cuts: list[Gain]
-    rows: float
-    level: float
-    bins: RankBins | None  # if each cut ends one
-    asked: int = 0  # how many bins
 
 
 def gains_at(tables: Iterable[tuple[float, Tally]], aside: SetAside, level: float) -> list[Gain]:

@@ -20,11 +20,12 @@ from fourfold.analysis.report import (
     why_undefined,
 )
 from fourfold.arrays import Label
-from fourfold.errors import InputError, joined, listed, option, shown
+from fourfold.errors import InputError, counted, joined, listed, option, shown
 from fourfold.metrics.metric import canonical
-from fourfold.wording.labels import slice_name
+from fourfold.wording import numbers
+from fourfold.wording.labels import label, slice_name
 
-LONGEST = 500
+LONGEST, MOST_FAILURES = 500, 10
 ROUNDING = 1e-15
 FIELDS = ("value", "low", "high", "p_value")
 EVERY_CLASS = "*"
@@ -252,13 +253,55 @@ def _tested(condition: Condition, group: GroupReport) -> list[_Tested]:
 def _checks(
     condition: Condition, report: Report, group: GroupReport, where: dict[str, Label | None]
 ) -> Iterator[Check]:
-    for challenger, label, figures in _tested(condition, group):
+    for challenger, of_class, figures in _tested(condition, group):
         found = figures.get(condition.metric, Estimate(math.nan))
         value, reason = getattr(found, condition.field), None
         if math.isnan(found.value):
-            cause = why_undefined(group, challenger or "", condition.metric) if label is None else None
+            cause = why_undefined(group, challenger or "", condition.metric) if of_class is None else None
             reason = f"undefined, as {cause}" if cause else "undefined on these rows"
         elif math.isnan(value):
             reason = f"it has no {'p-value' if condition.field == 'p_value' else 'interval'} on these rows"
         versus = None if challenger is None else baseline(report)
-        yield Check(condition, challenger, versus, label, where, value, reason)
+        yield Check(condition, challenger, versus, of_class, where, value, reason)
+
+
+def outcomes(checks: Sequence[Check], passed: bool) -> list[list[str]]:
+    """Sentences on each condition that passed, or failed. It has a check for each slice, class and challenger."""
+    groups: dict[tuple[str, bool, bool], list[Check]] = {}
+    for check in checks:
+        groups.setdefault((str(check.condition), bool(check.where), check.baseline is None), []).append(check)
+    return [_lines(group) for group in groups.values() if all(check.passed for check in group) == passed]
+
+
+def _lines(group: list[Check]) -> list[str]:
+    closest_first = sorted(group, key=lambda check: (math.isnan(check.margin), check.margin))
+    failures = [check for check in closest_first if not check.passed]
+    if not failures:
+        everywhere = f" in all {len(group):,} cases; the closest is" if group[1:] else ""
+        return [_line("pass", closest_first[0], everywhere)]
+    lines = [_line("FAIL", check) for check in failures[:MOST_FAILURES]]
+    if more := len(failures) - len(lines):
+        lines.append(f"FAIL {group[0].condition} in {counted(more, 'more case')}")
+    return lines
+
+
+def _line(outcome: str, check: Check, scope: str = "") -> str:
+    condition = check.condition
+    places = [
+        *([] if check.challenger is None else [f"for {check.challenger} minus {check.baseline}"]),
+        *([] if check.label is None else [f"for class {label(check.label)}"]),
+        *([f"in {slice_name(check.where)}"] if check.where else []),
+        *([f"minus {check.baseline}"] if check.challenger is None and check.baseline else []),
+    ]
+    opening = " ".join([f"{outcome} {condition}{scope}", *places])
+    if math.isnan(check.value):
+        return f"{opening}: {check.reason}"
+    is_difference = check.baseline is not None and condition.field != "p_value"
+    digits = numbers.places_between(check.value, condition.limit)
+    found = f"{opening}: {numbers.number(check.value, digits, signed=is_difference)}"
+    if check.passed:
+        return found
+    if check.margin == 0:
+        return f"{found}, which equals the limit"
+    side = "above" if check.value > condition.limit else "below"
+    return f"{found}, which is {numbers.number(-check.margin, digits)} {side} the limit"

@@ -16,10 +16,10 @@ from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import column_names, judge_columns, load, opened, option_columns
 from fourfold.results.evaluation import Comparison
-from fourfold.results.leaderboard import Leaderboard
 
 if TYPE_CHECKING:
     from fourfold.reading.outcomes import Graded
+    from fourfold.results.leaderboard import Leaderboard
     from fourfold.sources import Table
 
 
@@ -220,6 +220,8 @@ def leaderboard(
     >>> board.best, board.contenders
     ('b', ['b', 'c'])
     """
+    from fourfold.results.leaderboard import Leaderboard
+
     options = Options.of_call(y_true, model=model, **given)
     if options.outcome is not None:
         with graded_entrants("leaderboard", [y_true, y_pred, y_score], options) as questions:

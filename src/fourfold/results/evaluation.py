@@ -1,21 +1,26 @@
-"""What `evaluate` and `compare` return. They hold a report, and read from it only what is asked for."""
+"""What `evaluate` and `compare` return, with their gaps and checks. They read from a report only what is asked for."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Self, TypeVar
 
+from fourfold import views
+from fourfold.analysis import gates
 from fourfold.analysis.details import ClassDetails
 from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.gaps import gap_table
+from fourfold.analysis.gates import Check
 from fourfold.analysis.report import (
+    GapTable,
     GroupReport,
     LastingChange,
     Report,
     SliceKey,
     baseline,
-    challengers,
     of_model,
     of_slice,
     slice_key,
@@ -25,27 +30,80 @@ from fourfold.analysis.report import (
 from fourfold.arrays import Label
 from fourfold.errors import listed, shown
 from fourfold.inputs.numbers import check_whole
-from fourfold.measure.record import MOST_LISTED, Judging
-from fourfold.metrics.catalog import Kind
+from fourfold.measure.record import MOST_LISTED
 from fourfold.metrics.metric import canonical, measured_name
-from fourfold.results.result import LoggableResult
+from fourfold.results.result import ByKey, Found, LoggableResult, Result
 from fourfold.results.wrapping import AnyRanking, public_confusion, public_ranking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from fourfold.analysis.charts import Pictures
-    from fourfold.analysis.gates import Check
     from fourfold.output import AnyPath
-    from fourfold.results.checks import Checks, Gaps
     from fourfold.results.confusion import ClassConfusion, Confusion
     from fourfold.views.document import Medium, Section
     from fourfold.views.plots import PlotKind
     from fourfold.views.schema import Json
     from fourfold.views.tidy import Columns, Entry
 
-Found = TypeVar("Found")
 Reported = TypeVar("Reported", bound="ReportResult")
+
+
+@dataclass(frozen=True, repr=False)
+class Checks:
+    """The outcome of `check`. It is true if every requirement holds, and prints as a list of them."""
+
+    _checks: Sequence[Check]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self._checks)
+
+    @property
+    def failures(self) -> list[str]:
+        """Sentences on what failed, and by how much."""
+        return [*chain(*gates.outcomes(self._checks, passed=False))]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return views.terminal.to_text(views.contents.check_sections(self._checks))
+
+
+class Gaps(Result, ByKey[SliceKey, Difference]):
+    """For each slice but the reference, its metric minus the reference's."""
+
+    def __init__(self, report: Report, table: GapTable) -> None:
+        self._report, self._table = replace(worked_out(report), gaps=[table]), table
+
+    @cached_property
+    def _found(self) -> dict[SliceKey, Difference]:
+        return {slice_key(self._report.slices[gap.slice]): gap.difference for gap in self._table.gaps}
+
+    def check(self, *conditions: str) -> Checks:
+        """Test requirements that every gap must meet, such as "fpr.high < 0.05". An undefined gap fails."""
+        return Checks(gates.check_gaps(self._report, conditions))
+
+    def __getitem__(self, key: SliceKey) -> Difference:
+        if key not in self._found:
+            raise KeyError(f"{shown(key)} is the reference, or no slice. There are gaps for {listed(self)}.")
+        return self._found[key]
+
+    def _json(self) -> Json:
+        report = self._report
+        body = {
+            "rows": report.whole.rows,
+            "metric": self._table.metric,
+            "gaps": views.schema.gaps_json(report),
+        }
+        return views.schema.framed("gaps", report, body)
+
+    def _sections(self, medium: Medium) -> list[Section]:
+        return views.contents.gap_sections(self._report, medium)
+
+    def _columns(self) -> Columns:
+        return views.tidy.gap_columns(self._report)
 
 
 class ByMetric(dict[str, Found]):
@@ -58,20 +116,26 @@ class ByMetric(dict[str, Found]):
 
 
 class ReportResult(LoggableResult):
-    """A report or, given `group`, one of its slices."""
+    """A report or, given `group`, one of its slices.
 
+    Attributes:
+        kind: One of "binary", "multiclass", "multilabel", "query", "outcome" and "entity".
+        judges: By model ("" in an evaluation): what its judge `alone` would say, its `agreement`, and the labels
+            `saved`.
+    """
+
+    rows: int
+    level: float
     _checks: Sequence[Check] = ()  # shown with the report, on the command line
 
     def __init__(self, report: Report, group: GroupReport | None = None) -> None:
-        self._source, self._slice = report, group
-
-    @property
-    def _group(self) -> GroupReport:
-        return self._source.whole if self._slice is None else self._slice
+        self._source, self._group = report, group or report.whole
+        self.kind, self.rows, self.level = report.kind, self._group.rows, report.level
+        self.judges = {} if group else dict(report.judgings or {})
 
     @cached_property
     def _report(self) -> Report:
-        return self._source if self._slice is None else of_slice(self._source, self._slice)
+        return self._source if self._group is self._source.whole else of_slice(self._source, self._group)
 
     @cached_property
     def _pictures(self) -> Pictures:
@@ -79,28 +143,10 @@ class ReportResult(LoggableResult):
 
         return pictures_of(self._report)
 
-    @property
-    def kind(self) -> Kind:
-        """One of "binary", "multiclass", "multilabel", "query", "outcome" and "entity"."""
-        return self._source.kind
-
-    @property
-    def rows(self) -> int:
-        return self._group.rows
-
-    @property
-    def level(self) -> float:
-        return self._source.level
-
     @cached_property
     def notes(self) -> list[str]:
         """What could mislead a reader of these figures."""
         return list(self._report.whole.notes)
-
-    @property
-    def judges(self) -> dict[str, Judging]:
-        """By model ("" in an evaluation): what its judge `alone` would say, its `agreement`, and the labels `saved`."""
-        return dict(self._report.judgings or {})
 
     @cached_property
     def by(self) -> list[str]:
@@ -127,9 +173,7 @@ class ReportResult(LoggableResult):
         Each curve takes `xlim`, `ylim` and `bands=False`. "roc", "scores" and "calibration" take `log`, and
         "calibration" also `up_to`, `bins` and `smooth=False`. "confusion" takes `shares=True`, and "slices" `metric`.
         """
-        from fourfold.views.plots import draw_plot
-
-        return draw_plot(kind, self._report, lambda: self._pictures, ax, label, options)
+        return views.plots.draw_plot(kind, self._report, lambda: self._pictures, ax, label, options)
 
     def mistakes(
         self,
@@ -150,20 +194,14 @@ class ReportResult(LoggableResult):
         [{'file': None, 'row': 1, 'true': 1, 'predicted': 0, 'score': 0.1}]
         """
         from fourfold.results.mistakes import Part, Wanted, list_mistakes
-        from fourfold.views.tidy import as_rows
 
-        limit, names = (
-            check_whole("limit", limit, 1, MOST_LISTED),
-            [columns] if isinstance(columns, str) else columns,
-        )
-        part = Part(self._source, self._group.key)
-        return as_rows(list_mistakes([part], Wanted(limit, true, predicted, list(names))).columns)
+        names = [columns] if isinstance(columns, str) else list(columns)
+        wanted = Wanted(check_whole("limit", limit, 1, MOST_LISTED), true, predicted, names)
+        return views.tidy.as_rows(list_mistakes([Part(self._source, self._group.key)], wanted).columns)
 
     def methods(self) -> str:
         """A paragraph for a paper, on the methods that this result used, with its references."""
-        from fourfold.views.methods import report_methods
-
-        return report_methods(self._report)
+        return views.methods.report_methods(self._report)
 
     def check(self, *conditions: str, each_slice: str | Sequence[str] = ()) -> Checks:
         """Test requirements such as "recall >= 0.8" or "roc_auc.low > 0.9". An undefined value fails.
@@ -175,39 +213,27 @@ class ReportResult(LoggableResult):
         >>> evaluate(Confusion(tp=26, fp=14, fn=15, tn=58)).check("recall >= 0.8").failures
         ['FAIL recall >= 0.8: 0.6341, which is 0.1659 below the limit']
         """
-        from fourfold.analysis.gates import check
-        from fourfold.results.checks import Checks
-
-        return Checks(
-            check(self._report, conditions, [each_slice] if isinstance(each_slice, str) else each_slice)
-        )
+        each_slice = [each_slice] if isinstance(each_slice, str) else each_slice
+        return Checks(gates.check(self._report, conditions, each_slice))
 
     def _json(self) -> Json:
-        from fourfold.views.schema import report_json
-
-        return report_json(self._report, self._checks)
+        return views.schema.report_json(self._report, self._checks)
 
     def _sections(self, medium: Medium) -> list[Section]:
-        from fourfold.views.contents.report import report_sections
-
         pictures = self._pictures if medium.is_page else {}
-        return report_sections(self._report, pictures, medium, self._checks)
+        return views.contents.report_sections(self._report, pictures, medium, self._checks)
 
     def _columns(self) -> Columns:
-        from fourfold.views.tidy import report_columns
-
-        return report_columns(self._report)
+        return views.tidy.report_columns(self._report)
 
     def _entries(self) -> Iterator[Entry]:
-        from fourfold.views.tidy import report_entries
-
-        return report_entries(self._report)
+        return views.tidy.report_entries(self._report)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Report]]:
         return type(self), (worked_out(self._report),)
 
 
-class Evaluation(ReportResult, Mapping[str, Estimate]):
+class Evaluation(ReportResult, ByKey[str, Estimate]):
     """One model's metrics by name, each an `Estimate`."""
 
     @cached_property
@@ -250,26 +276,17 @@ class Evaluation(ReportResult, Mapping[str, Estimate]):
         >>> print(result.gaps("recall", reference="b")["a"])
         +0.2000 [+0.0524, +0.3339], p = 0.0081
         """
-        from fourfold.analysis.gaps import gap_table
-        from fourfold.results.checks import Gaps
-
         return Gaps(self._report, gap_table(self._report, metric, reference))
 
     def __getitem__(self, name: str) -> Estimate:
-        estimates = self._group.models[""].estimates
-        return estimates[measured_name(name, estimates, KeyError)]
+        return self._found[measured_name(name, self._found, KeyError)]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._group.models[""].estimates)
-
-    def __len__(self) -> int:
-        return len(self._group.models[""].estimates)
-
-    def _ipython_key_completions_(self) -> list[str]:
-        return list(self)
+    @property
+    def _found(self) -> Mapping[str, Estimate]:
+        return self._group.models[""].estimates
 
 
-class Comparison(ReportResult, Mapping[str, dict[str, Difference]]):
+class Comparison(ReportResult, ByKey[str, dict[str, Difference]]):
     """For each challenger by name, its `Difference` from the baseline on each metric."""
 
     @property
@@ -297,16 +314,11 @@ class Comparison(ReportResult, Mapping[str, dict[str, Difference]]):
                 f"{shown(challenger)} is not one of the challengers ({listed(self)}). For a difference, write "
                 "result[challenger][metric]; for a model's own value, result.models[model][metric]."
             )
-        return ByMetric(self._group.differences[challenger])
+        return ByMetric(self._found[challenger])
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(challengers(self._source))
-
-    def __len__(self) -> int:
-        return len(challengers(self._source))
-
-    def _ipython_key_completions_(self) -> list[str]:
-        return list(self)
+    @property
+    def _found(self) -> Mapping[str, dict[str, Difference]]:
+        return self._group.differences
 
 
 def report_in(result: ReportResult) -> Report:
@@ -315,30 +327,21 @@ def report_in(result: ReportResult) -> Report:
 
 def with_gaps(result: Evaluation, metrics: Sequence[str], references: list[str]) -> Evaluation:
     """The result with the gaps in some metrics as a part of it."""
-    from fourfold.analysis.gaps import gap_table
-
-    tables = {
-        table.metric: table for table in (gap_table(result._report, name, references) for name in metrics)
-    }
-    return Evaluation(replace(result._report, gaps=list(tables.values())))
+    tables = [gap_table(result._report, name, references) for name in metrics]
+    return Evaluation(replace(result._report, gaps=[*{table.metric: table for table in tables}.values()]))
 
 
 def with_checks(
     result: Reported, overall: Sequence[str], each_slice: Sequence[str], each_gap: Sequence[str] = ()
 ) -> tuple[Reported, list[str]]:
     """The result with the outcome of requirements as a part of it, and sentences on those that failed."""
-    from fourfold.analysis.gates import check, check_gaps
-    from fourfold.views.contents.checks import failure_lines
-
     checked = type(result)(result._report)
     checked._checks = [
-        *(check(result._report, overall, each_slice) if overall or each_slice else ()),
-        *(check_gaps(result._report, each_gap) if each_gap else ()),
+        *(gates.check(result._report, overall, each_slice) if overall or each_slice else ()),
+        *(gates.check_gaps(result._report, each_gap) if each_gap else ()),
     ]
-    return checked, failure_lines(checked._checks)
+    return checked, Checks(checked._checks).failures
 
 
 def save_plot(result: ReportResult, kind: str, path: AnyPath) -> None:
-    from fourfold.views import plots
-
-    plots.save_plot(kind, result._report, lambda: result._pictures, path)
+    views.plots.save_plot(kind, result._report, lambda: result._pictures, path)

@@ -1,24 +1,52 @@
-"""What `find_slices` returns."""
+"""What `find_slices` returns, and how it is shown."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Self, overload
+from typing import Self, overload
 
-from fourfold.analysis.estimates import Difference
-from fourfold.analysis.report import worked_out
+from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.report import baseline, challengers, first_model, worked_out
 from fourfold.analysis.weak_slices import Reason, SearchReport, WeakSlice
+from fourfold.errors import counted, joined
 from fourfold.inputs.features import Extent
 from fourfold.results.evaluation import Comparison, Evaluation
 from fourfold.results.result import Result
-from fourfold.wording.labels import condition
+from fourfold.views.contents import about_rows, operating_point
+from fourfold.views.contents.pieces import (
+    around_zero,
+    call_for,
+    estimate_cell,
+    metric_head,
+    notes_section,
+    way_to_rows,
+    whole_range,
+)
+from fourfold.views.document import (
+    Block,
+    Caption,
+    Cell,
+    Column,
+    Figure,
+    Medium,
+    Paragraph,
+    Section,
+    Term,
+    TextTable,
+    by_columns,
+)
+from fourfold.views.schema import Json, framed, report_json
+from fourfold.views.tidy import Columns, Row, as_columns
+from fourfold.wording import numbers
+from fourfold.wording.labels import condition, range_end, row_nouns
 
-if TYPE_CHECKING:
-    from fourfold.views.document import Medium, Section
-    from fourfold.views.schema import Json
-    from fourfold.views.tidy import Columns
+_FORESIGHT = {
+    None: "",
+    True: " The model knows that these rows are hard: its scores show it.",
+    False: " The scores do not foresee all of this, so the model is missing something here.",
+}
 
 
 @dataclass(frozen=True)
@@ -44,52 +72,27 @@ class FoundSlice:
 
 
 def _public(found: WeakSlice) -> FoundSlice:
-    *baseline, own = found.rest.values()
-    rest = (
-        {name: own[name] - baseline[0][name] for name in own if name in baseline[0]}
-        if baseline
-        else dict(own)
-    )
-    named = replace(found.report, settings={**found.report.settings, "slice": condition(found.where)})
-    evaluation = Comparison(named) if baseline else Evaluation(named)
-    return FoundSlice(
-        dict(found.where),
-        condition(found.where),
-        evaluation.rows,
-        found.difference,
-        found.cost,
-        found.reason,
-        found.foreseen,
-        found.defect,
-        rest,
-        evaluation,
-    )
+    *before, own = found.rest.values()
+    rest = {name: own[name] - before[0][name] for name in own if name in before[0]} if before else dict(own)
+    words = condition(found.where)
+    named = replace(found.report, settings={**found.report.settings, "slice": words})
+    result = Comparison(named) if before else Evaluation(named)
+    judgement = found.difference, found.cost, found.reason, found.foreseen, found.defect
+    return FoundSlice(dict(found.where), words, result.rows, *judgement, rest, result)
 
 
 class FoundSlices(Result, Sequence[FoundSlice]):
-    """The slices where a model is clearly worse, if any: defects and then merely harder ones, each by cost."""
+    """The slices where a model is clearly worse, if any: defects and then merely harder ones, each by cost.
+
+    Attributes:
+        metric: The one that was searched by.
+        features: The columns that were searched.
+        notes: What was left out, and what the search could have missed.
+    """
 
     def __init__(self, report: SearchReport) -> None:
-        self._report = report
-
-    @cached_property
-    def _slices(self) -> list[FoundSlice]:
-        return [*map(_public, self._report.slices)]
-
-    @property
-    def metric(self) -> str:
-        """The one that was searched by."""
-        return self._report.metric.name
-
-    @property
-    def features(self) -> list[str]:
-        """The columns that were searched."""
-        return list(self._report.features)
-
-    @property
-    def notes(self) -> list[str]:
-        """What was left out, and what the search could have missed."""
-        return list(self._report.notes)
+        self._report, self._slices = report, [*map(_public, report.slices)]
+        self.metric, self.features, self.notes = report.metric.name, list(report.features), list(report.notes)
 
     @overload
     def __getitem__(self, index: int) -> FoundSlice: ...
@@ -99,23 +102,210 @@ class FoundSlices(Result, Sequence[FoundSlice]):
         return self._slices[index]
 
     def __len__(self) -> int:
-        return len(self._report.slices)
+        return len(self._slices)
 
     def _json(self) -> Json:
-        from fourfold.views.schema import search_json
-
-        return search_json(self._report)
-
-    def _sections(self, medium: Medium) -> list[Section]:
-        from fourfold.views.contents.weak_slices import search_sections
-
-        return search_sections(self._report, medium)
+        report, whole = self._report, self._report.whole
+        models = (
+            {"baseline": baseline(whole), "challenger": challengers(whole)[0]} if challengers(whole) else {}
+        )
+        body = {"rows": whole.whole.rows, **models, "metric": self.metric, "features": report.features}
+        body |= {
+            "skipped": dict(report.skipped),
+            "tested": report.tested,
+            "slices": [*map(_json, report.slices)],
+        }
+        body["detectable"] = [{"share": each.share, "difference": each.gap} for each in report.detectable]
+        return framed("found_slices", whole, body | {"notes": report.notes})
 
     def _columns(self) -> Columns:
-        from fourfold.views.tidy import search_columns
+        name, is_paired = self.metric, bool(challengers(self._report.whole))
+        heads = ["slice", "rows", "metric", "value", "baseline" if is_paired else "rest", "difference"]
+        heads += ["low", "high", "p_value", "cost", *["reason", "defect"] * (not is_paired)]
 
-        return search_columns(self._report)
+        def row(found: WeakSlice) -> Row:
+            (own, other), gap = _compared(found, name), found.difference
+            cells = [
+                condition(found.where),
+                found.report.whole.rows,
+                name,
+                own,
+                other,
+                gap.value,
+                gap.low,
+                gap.high,
+            ]
+            return dict(
+                zip(heads, [*cells, gap.p_value, found.cost, found.reason, found.defect], strict=False)
+            )
+
+        return as_columns([*map(row, self._report.slices)], heads)
+
+    def _sections(self, medium: Medium) -> list[Section]:
+        report, whole, title = self._report, self._report.whole, "Weak slices"
+        if names := challengers(whole):
+            title = f"Slices where {names[0]} regresses from {baseline(whole)}"
+        elif isinstance(answers := whole.provenance.y_pred or whole.provenance.y_score, str):
+            title += f" of {answers}"
+        lines = about_rows(whole.kind, whole.whole.rows, first_model(whole).details, whole.provenance)
+        values = [
+            _figure(model.estimates[self.metric].value) + f" for {name}" * bool(name)
+            for name, model in whole.whole.models.items()
+        ]
+        summary: list[Block] = [
+            Paragraph(f"On all the {row_nouns(whole.kind)[1]}, {self.metric} is {joined(values)}."),
+            Paragraph(_outcome(report), "plain" if any(found.defect for found in self) else "good"),
+            *([_overview(report)] if medium.is_page and report.slices else []),
+        ]
+        sections = [Section(title, lines + operating_point(whole)), Section("Search", summary, "Search")]
+        for number, found in enumerate(report.slices, 1):
+            heading, topic = (
+                f"{number}. {condition(found.where)}",
+                "Slices" if found.defect else "Merely harder",
+            )
+            call = condition(found.where), call_for(f"found[{number - 1}].evaluation", {"slice": number})
+            blocks = [*_about(report, found), *way_to_rows(found.report, medium, [call])]
+            sections.append(Section(heading + " (no defect)" * (not found.defect), blocks, topic))
+        return sections + notes_section(report.notes, "Notes")
 
     def __reduce__(self) -> tuple[type[Self], tuple[SearchReport]]:
         slices = [each._replace(report=worked_out(each.report)) for each in self._report.slices]
         return type(self), (self._report._replace(whole=worked_out(self._report.whole), slices=slices),)
+
+
+def _json(found: WeakSlice) -> Json:
+    ranges = {name: [*map(range_end, ends)] for name, ends in found.where.items() if isinstance(ends, tuple)}
+    rest = {model: dict(values) for model, values in found.rest.items()}
+    return {
+        "where": {**found.where, **ranges},
+        "condition": condition(found.where),
+        "rows": found.report.whole.rows,
+        **{
+            name: getattr(found, name)
+            for name in ("share", "difference", "cost", "reason", "foreseen", "defect")
+        },
+        "rest": rest.get("", rest),
+        "rest_at_class_mix": found.at_own_mix,
+        "evaluation": report_json(found.report),
+    }
+
+
+def _compared(found: WeakSlice, metric: str) -> tuple[float, float]:
+    """The slice's value, and the baseline's there or else that of the other rows."""
+    *before, own = (model.estimates[metric].value for model in found.report.whole.models.values())
+    return own, before[0] if before else found.rest[""][metric]
+
+
+def _figure(value: float) -> str:
+    places = numbers.shared_places([(value, value, value)], 3) if 0 < abs(value) < 0.01 else 3
+    return numbers.number(value, places)
+
+
+def _is_judged(report: SearchReport) -> bool:
+    """Only the scores can show a defect of one model. Without them, a worse slice may be a harder one."""
+    return not challengers(report.whole) and all(
+        each.foreseen is not None or each.reason is None for each in report.slices
+    )
+
+
+def _outcome(report: SearchReport) -> str:
+    columns = counted(len(report.features), "column") + " and their pairs" * (len(report.features) > 1)
+    opening, count = f"Of {counted(report.tested, 'slice')} of {columns},", len(report.slices)
+    if not count:
+        fault = (
+            "stands out as a regression" if challengers(report.whole) else "is clearly worse than the rest"
+        )
+        return f"{opening} none {fault}."
+    if not _is_judged(report):
+        return f"{opening} one stands out." if count == 1 else f"{opening} {count} stand out."
+    defects = sum(found.defect for found in report.slices)
+    said = f"{opening} {defects or 'none'} {'point' if defects > 1 else 'points'} to a defect in the model"
+    said += ", the costliest first" * (defects > 1) + "."
+    if harder := count - defects:
+        said += f" In {harder}{' more' * bool(defects)} the rows are merely harder, which is no fault of the model."
+    return said
+
+
+def _overview(report: SearchReport) -> TextTable:
+    found, scale = report.slices, around_zero(each.difference for each in report.slices)
+    names, gaps = (condition(each.where) for each in found), (each.difference for each in found)
+    columns: list[Column] = [
+        ("slice", "l", (Cell(name, drawn=Term(name, role="slice")) for name in names)),
+        (row_nouns(report.whole.kind)[1], "r", (numbers.count(each.report.whole.rows) for each in found)),
+        (f"difference in {report.metric.name}", "l", (estimate_cell(gap, scale, 0.0) for gap in gaps)),
+        ("cost", "r", (_figure(each.cost) for each in found)),
+        (
+            "finding",
+            "l",
+            (("defect" if each.defect else "merely harder") * _is_judged(report) for each in found),
+        ),
+    ]
+    return by_columns(columns, "grid")
+
+
+def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
+    name, rows, is_paired = report.metric.name, found.report.whole.rows, bool(challengers(report.whole))
+    (own, other), share = map(_figure, _compared(found, name)), rows / report.whole.whole.rows
+    other += f" for {baseline(report.whole)}" if is_paired else " in the rest"
+    size = f"{counted(rows, *row_nouns(report.whole.kind))} ({100 * share:.{2 if share < 0.995 else 6}g}%)"
+    text = f"{size}, where {name} is {own}, against {other}: {' '.join(Figure(found.difference).texts)}."
+    if not math.isnan(report.cases):
+        text += f" That is {counted(round(found.cost * report.cases), 'extra error')}."
+    elif report.is_mean:
+        text += f" That makes the overall {name} worse by {_figure(found.cost)}."
+    if is_paired:
+        return [Paragraph(text), _changes(found)]
+    why = _why(report, found) + ("" if found.foreseen and found.defect else _FORESIGHT[found.foreseen])
+    why += " That is no defect." * (not found.defect)
+    key = Caption("The upright mark is the value in the rest.")
+    return [Paragraph(text), Paragraph(why), key, _beside_rest(found)]
+
+
+def _why(report: SearchReport, found: WeakSlice) -> str:
+    estimates, rest, name = first_model(found.report).estimates, found.rest[""], report.metric.name
+    if found.reason is None:
+        way, ratio = "low" if estimates[name].value > 1 else "high", numbers.number(estimates[name].value, 2)
+        return (
+            f"The probabilities are too {way} here: there are {ratio} times as many positives as they expect."
+        )
+    if found.foreseen and found.defect:
+        auc, other = (numbers.number(each, 2) for each in (estimates["roc_auc"].value, rest["roc_auc"]))
+        return f"The model ranks these rows poorly: its ROC AUC is {auc} here, against {other} in the rest."
+    mix = "another mix of classes"
+    if "prevalence" in rest:
+        mix = f"{'more' if estimates['prevalence'].value > rest['prevalence'] else 'fewer'} positives"
+    if found.reason == "class mix":
+        return f"It looks worse mainly because it has {mix} than the other rows."
+    if found.reason == "shifted":
+        gain, loss = sorted(("recall", "specificity"), key=lambda each: rest[each] - estimates[each].value)
+        return f"The model tells the classes apart about as well here, but trades {loss} for {gain}."
+    if report.metric.better * (rest[name] - found.at_own_mix) > 0.1 * abs(found.difference.value):
+        return f"These rows have {mix}, but that explains only a part of the gap."
+    if math.isnan(found.at_own_mix):
+        return f"The model does worse on these {row_nouns(report.whole.kind)[1]}."
+    return "The model does worse here, and the mix of classes does not explain it."
+
+
+def _beside_rest(found: WeakSlice) -> TextTable:
+    rows: list[list[Cell | str]] = []
+    for name, value in found.rest[""].items():
+        own = first_model(found.report).estimates[name]
+        scale = whole_range(found.report.metrics[name], [own, Estimate(value)])
+        rows.append([metric_head(name), estimate_cell(own, scale, value), numbers.number(value, 3)])
+    return TextTable(["metric", "slice", "rest"], rows, "llr", "grid")
+
+
+def _changes(found: WeakSlice) -> TextTable:
+    group, (before, after) = found.report.whole, found.rest.values()
+    (changes,) = group.differences.values()
+    rows: list[list[Cell | str]] = [
+        [
+            metric_head(name),
+            *(numbers.number(model.estimates[name].value, 3) for model in group.models.values()),
+            estimate_cell(changes[name], around_zero([changes[name]]), 0.0),
+            numbers.number(after[name] - before[name], 3, signed=True),
+        ]
+        for name in after
+        if name in changes
+    ]
+    return TextTable(["metric", *group.models, "change", "in the rest"], rows, "lrrlr", "grid")

@@ -1,50 +1,67 @@
-"""What `leaderboard` returns."""
+"""What `leaderboard` returns, and how it is shown."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import math
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from fourfold import views
+from fourfold.analysis.details import ClassDetails
 from fourfold.analysis.estimates import Estimate
-from fourfold.errors import listed, shown
+from fourfold.analysis.standings import Standings
+from fourfold.errors import counted, joined, listed, shown
+from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.metric import LOWER
+from fourfold.metrics.spans import ScoreMetric
+from fourfold.output import AnyPath
 from fourfold.results.evaluation import ByMetric
-from fourfold.results.result import LoggableResult
+from fourfold.results.result import ByKey, LoggableResult
+from fourfold.views.contents import about_rows, about_trainings, record_section
+from fourfold.views.contents.pieces import (
+    averaged_columns,
+    bar_cell,
+    figure_cell,
+    listing_note,
+    metric_head,
+    notes_section,
+)
+from fourfold.views.document import (
+    TEXT,
+    Block,
+    Bullets,
+    Caption,
+    Cell,
+    Column,
+    Figure,
+    Medium,
+    Paragraph,
+    Section,
+    by_columns,
+)
+from fourfold.views.schema import Json, framed, trainings_json
+from fourfold.views.tidy import Columns, Entry, as_columns
+from fourfold.wording import notes, numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from fourfold.analysis.standings import Standings
-    from fourfold.output import AnyPath
-    from fourfold.views.document import Medium, Section
-    from fourfold.views.schema import Json
-    from fourfold.views.tidy import Columns, Entry
+ON_ONE_SCREEN, MOST_NAMED = 30, 4
 
 
-class Leaderboard(LoggableResult, Mapping[str, dict[str, Estimate]]):
-    """For each model, the best first, its `Estimate` of each metric. The intervals allow for picking the winner."""
+class Leaderboard(LoggableResult, ByKey[str, dict[str, Estimate]]):
+    """For each model, the best first, its `Estimate` of each metric. The intervals allow for picking the winner.
 
-    def __init__(self, standings: Standings) -> None:
-        self._standings = standings
+    Attributes:
+        metric: The metric that ranks the models.
+        best: The model that comes first on these rows.
+        contenders: The models that cannot be told from the best, in order. They include `best`.
+        notes: What could mislead a reader of these figures.
+    """
 
-    @property
-    def metric(self) -> str:
-        """The metric that ranks the models."""
-        return self._standings.metric
-
-    @property
-    def best(self) -> str:
-        """The model that comes first on these rows."""
-        return self._standings.best
-
-    @property
-    def contenders(self) -> list[str]:
-        """The models that cannot be told from the best, in order. They include `best`."""
-        return self._standings.contenders
-
-    @property
-    def notes(self) -> list[str]:
-        """What could mislead."""
-        return list(self._standings.notes)
+    def __init__(self, board: Standings) -> None:
+        self._board, self.notes = board, list(board.notes)
+        self.metric, self.best, self.contenders = board.metric, board.best, board.contenders
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw each model's interval with Matplotlib, on `ax` or in a new figure."""
@@ -53,51 +70,142 @@ class Leaderboard(LoggableResult, Mapping[str, dict[str, Estimate]]):
         check_drawing()
         from fourfold.views.plots.forests import of_leaderboard
 
-        return drawn(of_leaderboard(self._standings), ax)
+        return drawn(of_leaderboard(self._board), ax)
 
     def methods(self) -> str:
         """A paragraph for a paper, on the methods that this result used, with its references."""
-        from fourfold.views.methods import leaderboard_methods
+        return views.methods.leaderboard_methods(self._board)
 
-        return leaderboard_methods(self._standings)
+    @cached_property
+    def _found(self) -> dict[str, dict[str, Estimate]]:
+        return {name: dict(model.estimates) for name, model in self._board.models.items()}
 
     def __getitem__(self, model: str) -> dict[str, Estimate]:
-        if model not in self._standings.models:
+        if model not in self._found:
             raise KeyError(f"There is no model {shown(model)}. The models are {listed(self)}.")
-        return ByMetric(self._standings.models[model].estimates)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._standings.models)
-
-    def __len__(self) -> int:
-        return len(self._standings.models)
-
-    def _ipython_key_completions_(self) -> list[str]:
-        return list(self)
+        return ByMetric(self._found[model])
 
     def _json(self) -> Json:
-        from fourfold.views.schema import leaderboard_json
-
-        return leaderboard_json(self._standings)
-
-    def _sections(self, medium: Medium) -> list[Section]:
-        from fourfold.views.contents.leaderboard import leaderboard_sections
-
-        return leaderboard_sections(self._standings, medium)
+        board = self._board
+        models = {
+            name: {
+                "rank": own.rank,
+                "behind": own.behind,
+                "contender": own.is_contender,
+                "metrics": self[name],
+            }
+            for name, own in board.models.items()
+        }
+        body = {
+            "joint_level": board.joint_level,
+            "rows": board.rows,
+            "metric": board.metric,
+            "best": board.best,
+        }
+        body |= {"contenders": board.contenders, "models": models, **trainings_json(board.trainings)}
+        return framed("leaderboard", board, body | {"notes": board.notes})
 
     def _columns(self) -> Columns:
-        from fourfold.views.tidy import leaderboard_columns
-
-        return leaderboard_columns(self._standings)
+        rows = [
+            {
+                "rank": model.rank,
+                "model": name,
+                "contender": model.is_contender,
+                "metric": metric,
+                **vars(each),
+            }
+            for name, model in self._board.models.items()
+            for metric, each in model.estimates.items()
+        ]
+        return as_columns(rows)
 
     def _entries(self) -> list[Entry]:
-        from fourfold.views.tidy import metric_entries
+        return [((model,), found) for model, found in self.items()]
 
-        return [entry for model, found in self.items() for entry in metric_entries((model,), found)]
+    def _sections(self, medium: Medium) -> list[Section]:
+        board = self._board
+        lines = about_rows(board.kind, board.rows, board.details, board.provenance)
+        head = Section(f"Leaderboard of {len(self):,} models", lines + about_trainings(board.trainings))
+        ranking, noted = _ranking(board, medium), notes_section(board.notes, "Notes")
+        if not medium.is_page:
+            return [head, Section("", [Paragraph(_outcome(board), "strong"), *ranking]), *noted]
+        key = Caption(
+            f"{board.metrics[board.metric].meaning} The upright mark is the best value. A contender may yet be the "
+            "best. Models are compared row by row, so one can be clearly behind even where the intervals overlap."
+        )
+        found, record = (
+            Section("Findings", [Bullets([_outcome(board)], "findings")]),
+            record_section(board, board.rows, {}),
+        )
+        return [head, found, Section("Models", [key, *ranking], "Models"), *noted, record]
+
+
+def _outcome(board: Standings) -> str:
+    (best, *others), models = board.contenders, len(board.models)
+    if not others:
+        return f"{best} is clearly the best of {models:,} on {board.metric}."
+    if len(board.contenders) == models > 2:
+        return f"{best} comes first on {board.metric}, but any of the {models:,} may be the best."
+    named = joined(others) if len(others) <= MOST_NAMED else counted(len(others), "other model")
+    return f"{best} comes first on {board.metric}, but {named} cannot be told from the best."
+
+
+def _ranking(board: Standings, medium: Medium) -> list[Block]:
+    listed = dict(list(board.models.items())[: ON_ONE_SCREEN if medium == TEXT else None])
+    models, found = listed.values(), [model.estimates[board.metric] for model in board.models.values()]
+    # The bars are just wide enough for every interval, since the models may differ by little.
+    ends = [end for each in found for end in (each.low, each.value, each.high) if math.isfinite(end)]
+    room, best, found = (max(ends) - min(ends)) / 20 or 0.01, found[0], found[: len(listed)]
+    scale, places = (min(ends) - room, max(ends) + room), numbers.places_between(best.low, best.high, 4)
+    columns: list[Column] = [
+        (
+            "model",
+            "l",
+            (Cell(name, tone="strong" if own.is_contender else "plain") for name, own in listed.items()),
+        ),
+        ("rank", "r", (str(each.rank or "") for each in models)),
+        (
+            metric_head(board.metric),
+            "r",
+            (figure_cell(Figure(each, places=places), places) for each in found),
+        ),
+        (
+            numbers.interval_head(board.level),
+            "l",
+            (bar_cell(each, places, scale, best.value) for each in found),
+        ),
+        (
+            "behind",
+            "r",
+            (numbers.number(each.behind, places) * (each.rank not in (1, None)) for each in models),
+        ),
+        ("contender", "l", (Cell("yes" * each.is_contender, tone="good") for each in models)),
+    ]
+    for name in list(board.metrics)[1:]:
+        columns.append(
+            (metric_head(name), "r", [figure_cell(Figure(each.estimates[name])) for each in models])
+        )
+    columns += averaged_columns([model.averaged for model in models], board.metrics)
+    footer = ["Lower is better."] * (board.metrics[board.metric].better == LOWER)
+    are_averaged = any(isinstance(metric, CountMetric | ScoreMetric) for metric in board.metrics.values())
+    if isinstance(board.details, ClassDetails) and are_averaged:
+        footer.append(f"These are {board.details.average} averages.")
+    if best.method:
+        footer.append(
+            f"The intervals allow for a lucky winner among the {board.in_reach:,} that could have come first."
+            if board.in_reach > 1
+            else "No other model is close, so the intervals need not allow for a lucky winner."
+        )
+    footer += [notes.AS_TRAINED] * (board.trainings is None)
+    if hidden := len(board.models) - len(listed):
+        contenders = len({*board.contenders} - {*listed})
+        among = f", with {counted(contenders, 'contender')}" * bool(contenders)
+        footer.insert(0, listing_note(f"Not shown: {counted(hidden, 'more model')}{among}.").text)
+    return [by_columns(columns, "standings"), *[Paragraph(" ".join(footer), "quiet")] * bool(footer)]
 
 
 def save_board_plot(board: Leaderboard, path: AnyPath) -> None:
     from fourfold.views.plots import save_drawing
     from fourfold.views.plots.forests import of_leaderboard
 
-    save_drawing(of_leaderboard(board._standings), path)
+    save_drawing(of_leaderboard(board._board), path)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, option, shown, warn_undefined
 from fourfold.inputs.containers import as_column
-from fourfold.inputs.numbers import as_numbers, check_number, check_whole, not_probabilities
+from fourfold.inputs.numbers import as_numbers, check_whole, not_probabilities
 from fourfold.metrics import calibration, counts, operating_points, probabilities, ranks
 from fourfold.metrics.counts import NEGATIVES, POSITIVES, CountMetric
 from fourfold.metrics.curves import (
@@ -26,64 +25,13 @@ from fourfold.metrics.curves import (
 from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.options import OwnFunction
 from fourfold.results.confusion import Confusion
-from fourfold.results.result import Result
-from fourfold.results.summary import BaseSummary, MetricAttribute, core_of, set_aside_of
+from fourfold.results.summary import BaseSummary, MetricAttribute
 from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary import table_curves
 from fourfold.summaries.binary.score_table import ScoreTable, merge_tables
-from fourfold.summaries.binary.table_curves import rank_bins
 
 if TYPE_CHECKING:
-    from fourfold.analysis.gains import Gains
-    from fourfold.views.document import Medium, Section
-    from fourfold.views.schema import Json
-    from fourfold.views.tidy import Columns
-
-
-class RankTable(Result):
-    """A ranking in bins of equal size, or at several thresholds. Print it, or take its columns as a frame."""
-
-    def __init__(self, gains: Gains) -> None:
-        self._gains = gains
-
-    def _json(self) -> Json:
-        from fourfold.views.schema import rank_json
-
-        return rank_json(self._gains)
-
-    def _sections(self, medium: Medium) -> list[Section]:
-        from fourfold.views.contents.threshold import rank_sections
-
-        return rank_sections(self._gains)
-
-    def _columns(self) -> Columns:
-        from fourfold.views.tidy import rank_columns
-
-        return rank_columns(self._gains)
-
-
-def rank_table(
-    table: ScoreTable,
-    table_at: Callable[[float], Confusion],
-    bins: int | None,
-    at: Values,
-    level: float,
-    means: Array | None = None,
-) -> RankTable:
-    from fourfold.analysis.gains import Gains, gains_at
-
-    if bins is not None and at is not None:
-        raise InputError(f"Give {option('bins')} or {option('at')}, and not both.")
-    bins = 10 if bins is None else bins
-    binned = rank_bins(table, bins, means) if at is None else None
-    given = (
-        binned.threshold if binned else as_numbers(as_column([at] if np.isscalar(at) else at, option("at")))
-    )
-    if not len(given):
-        raise InputError(f"{option('at')} needs one or more thresholds.")
-    tables = [(each, table_at(check_number("at", each))) for each in given.tolist()]
-    cuts = gains_at(((each, core_of(own)) for each, own in tables), set_aside_of(tables[0][1]), level)
-    return RankTable(Gains(cuts, table.masses.sum().item(), level, binned, bins))
+    from fourfold.results.rank_table import RankTable
 
 
 def warn_if_undefined(metric: ScoreMetric, value: float, positives: float, negatives: float) -> float:
@@ -204,7 +152,9 @@ class Ranking(BaseSummary[ScoreTable]):
 
     def table(self, bins: int | None = None, *, at: Values = None, level: float = 0.95) -> RankTable:
         """Deciles, other `bins` of equal size, or the thresholds in `at`: recall and more, with intervals."""
-        return rank_table(self._core, self.at, bins, at, level)
+        from fourfold.results.rank_table import RankTable
+
+        return RankTable(self._core, self.at, bins, at, level)
 
     def roc_curve(self, *, points: int | None = None) -> RocCurve:
         """False and true positive rates at each threshold."""

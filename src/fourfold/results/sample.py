@@ -14,7 +14,8 @@ from fourfold.errors import InputError, counted, on_command_line, option, shown
 from fourfold.output import SAMPLE_FILE, AnyPath, check_outputs, replacing, suffix_of, write_whole
 from fourfold.results.result import Result
 from fourfold.version import __version__
-from fourfold.views.document import Bullets, Medium, Paragraph, Section, TextTable
+from fourfold.views.contents.pieces import notes_section
+from fourfold.views.document import Medium, Paragraph, Section, TextTable
 from fourfold.views.schema import SCHEMA, Json
 from fourfold.views.tidy import Columns, check_table_file, table_file, to_csv
 
@@ -40,21 +41,24 @@ def check_sample_file(path: AnyPath) -> None:
 
 
 class Sample(Result):
-    """The rows to label, in random order, with their `stratum` and `weight`. It prints what to expect of them."""
+    """The rows to label, in random order, with their `stratum` and `weight`. It prints what to expect of them.
+
+    Attributes:
+        arguments: What `evaluate` or `compare` needs beside `data`, once the truth is filled in.
+    """
 
     def __init__(
         self, rows: Columns, expect: Callable[[], Margins], arguments: Json, notes: list[str]
     ) -> None:
         self._rows, self._expect, self._arguments, self._notes = rows, expect, arguments, notes
+        self.arguments: dict[str, Any] = dict(arguments)
+        self._function = (
+            "compare" if any(isinstance(each, dict) for each in arguments.values()) else "evaluate"
+        )
 
     @cached_property
     def _margins(self) -> Margins:
         return self._expect()
-
-    @property
-    def arguments(self) -> dict[str, Any]:
-        """What `evaluate` or `compare` needs beside `data`, once the truth is filled in."""
-        return dict(self._arguments)
 
     @property
     def margins(self) -> dict[str, float]:
@@ -88,9 +92,8 @@ class Sample(Result):
             return
         predicted: Any = self._arguments.get("y_pred", {})
         for name in [predicted] if isinstance(predicted, str) else predicted.values():
-            if suffix_of(path) != ".xlsx" and "\n'" in to_csv(
-                {name: [str(cell).lstrip("'") for cell in self._rows[name]]}
-            ):
+            labels: Columns = {name: [str(cell).lstrip("'") for cell in self._rows[name]]}
+            if suffix_of(path) != ".xlsx" and "\n'" in to_csv(labels):
                 raise InputError(
                     f"A spreadsheet would take labels in {shown(name)} for formulas. Write .xlsx or .parquet."
                 )
@@ -108,10 +111,6 @@ class Sample(Result):
         flags = [option(name, typed(value)) for name, value in self._arguments.items()]
         on_command_line.reset(before)
         return " ".join(["fourfold", self._function, shlex.quote(os.fspath(path)), *flags])
-
-    @property
-    def _function(self) -> str:
-        return "compare" if any(isinstance(each, dict) for each in self._arguments.values()) else "evaluate"
 
     def _columns(self) -> Columns:
         return self._rows
@@ -131,14 +130,13 @@ class Sample(Result):
             for name, *own in zip(*self._margins[:3], strict=True)
         ]
         call = ", ".join(f"{name}={value!r}" for name, value in self._arguments.items())
+        code = (
+            [] if on_command_line.get() else [Paragraph(f"fourfold.{self._function}({call}, data=labelled)")]
+        )
+        truth = shown(next(iter(self._arguments.values())))
         return [
             Section("Rows to label", [Paragraph(drawn)]),
             Section(self._margins.title, [TextTable(["metric", "these rows", "random rows"], rows, "lrr")]),
-            *[Section("Notes", [Bullets(self._notes, "notes")])] * bool(self._notes),
-            Section(
-                f"Fill in the column {shown(next(iter(self._arguments.values())))} from the top, and run:",
-                []
-                if on_command_line.get()
-                else [Paragraph(f"fourfold.{self._function}({call}, data=labelled)")],
-            ),
+            *notes_section(self._notes),
+            Section(f"Fill in the column {truth} from the top, and run:", code),
         ]

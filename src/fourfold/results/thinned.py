@@ -12,7 +12,8 @@ from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.numbers import check_number, cutoff, not_probabilities
 from fourfold.metrics.curves import DetCurve, GainCurve, NetBenefitCurve, PrCurve, ReliabilityCurve, RocCurve
 from fourfold.results.confusion import Confusion
-from fourfold.results.ranking import Ranking, RankTable, rank_table
+from fourfold.results.rank_table import RankTable
+from fourfold.results.ranking import Ranking
 from fourfold.results.summary import holding
 from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary.score_table import ScoreTable
@@ -59,7 +60,7 @@ class ThinnedRanking:
 
         A bin is exact, but ends at a threshold of the curves, so their sizes differ by up to about 1% of the rows.
         """
-        return rank_table(self._table, self.at, bins, at, level, self._means)
+        return RankTable(self._table, self.at, bins, at, level, self._means)
 
     def roc_curve(self, *, points: int | None = None) -> RocCurve:
         return self._bands.roc_curve(points=points)

@@ -6,7 +6,9 @@ import math
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from fourfold import views
 from fourfold.errors import InputError
+from fourfold.metrics.counts import CELLS
 from fourfold.results.confusion import Confusion
 from fourfold.results.result import LoggableResult
 from fourfold.results.summary import holding
@@ -22,27 +24,21 @@ if TYPE_CHECKING:
 
 
 class ThresholdChoice(LoggableResult):
-    """What `Ranking.choose_threshold` found. Pass it to `evaluate` as `threshold=`, or print it."""
+    """What `Ranking.choose_threshold` found. Pass it to `evaluate` as `threshold=`, or print it.
+
+    Attributes:
+        met: Whether some threshold keeps every constraint.
+        threshold: The lowest score to call positive; of the type "lower", the highest. NaN if the goal was not met.
+        closest_threshold: The threshold if the goal was met, and otherwise the one that comes closest.
+        notes: What could mislead a reader of these figures.
+    """
 
     def __init__(
         self, choice: Choice, provenance: Provenance | None = None, set_aside: SetAside = NOTHING
     ) -> None:
         self._choice, self._provenance, self._set_aside = choice, provenance, set_aside
-
-    @property
-    def met(self) -> bool:
-        """Whether some threshold keeps every constraint."""
-        return self._choice.met
-
-    @property
-    def threshold(self) -> float:
-        """The lowest score to call positive; of the type "lower", the highest. NaN if the goal was not met."""
-        return self.closest_threshold if self.met else math.nan
-
-    @property
-    def closest_threshold(self) -> float:
-        """The threshold if the goal was met, and otherwise the one that comes closest."""
-        return self._choice.closest
+        self.met, self.closest_threshold, self.notes = choice.met, choice.closest, choice.notes
+        self.threshold = choice.closest if choice.met else math.nan
 
     @cached_property
     def confusion(self) -> Confusion:
@@ -50,29 +46,36 @@ class ThresholdChoice(LoggableResult):
         return holding(Confusion, self._choice.table, None, self._set_aside)
 
     @property
-    def notes(self) -> list[str]:
-        return self._choice.notes
+    def _cells(self) -> dict[str, float]:
+        return dict(zip(CELLS, self._choice.table.cells.tolist(), strict=True))
 
     def _json(self) -> Json:
-        from fourfold.views.schema import choice_json
-
-        return choice_json(self._choice, self._provenance)
+        choice = self._choice
+        data: Json = {"schema": views.schema.SCHEMA, "kind": "threshold", "rows": choice.table.rows}
+        data["goal"] = {"description": choice.goal, "objective": choice.objective, **choice.options}
+        data |= {"met": self.met, "threshold": self.threshold, "closest_threshold": self.closest_threshold}
+        data |= {"printed_threshold": choice.printed, "confusion": self._cells}
+        data["metrics"] = {name: {"value": value} for name, value in choice.values.items()}
+        data |= {"optimistic": True, "notes": choice.notes}
+        if self._provenance is not None:
+            positive, negative = choice.table.labels
+            data |= {
+                "positive": positive,
+                "negative": negative,
+                "input": views.schema.given(self._provenance),
+            }
+        return data
 
     def _sections(self, medium: Medium) -> list[Section]:
-        from fourfold.views.contents.threshold import choice_sections
-
-        return choice_sections(self._choice, self._provenance)
+        return views.contents.choice_sections(self._choice, self._provenance)
 
     def _columns(self) -> Columns:
-        from fourfold.views.tidy import choice_columns
-
-        return choice_columns(self._choice)
+        """One row. Unlike JSON, it can hold an infinite threshold."""
+        row = {"threshold": self.threshold, "met": self.met, "closest_threshold": self.closest_threshold}
+        return views.tidy.as_columns([{**row, **self._cells, **self._choice.values}])
 
     def _entries(self) -> list[Entry]:
-        from fourfold.views.tidy import Entry
-
-        values = {"threshold": self.threshold, **self._choice.values}
-        return [Entry((), name, value) for name, value in values.items()]
+        return [((), {"threshold": self.threshold, **self._choice.values})]
 
     def __repr__(self) -> str:
         printed = self._choice.printed

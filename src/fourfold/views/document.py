@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os.path import commonprefix
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
+from fourfold.wording.numbers import with_interval
+
 if TYPE_CHECKING:
     from fourfold.analysis.charts import Picture
     from fourfold.analysis.estimates import Difference, Estimate
@@ -30,6 +32,9 @@ class Limit(NamedTuple):
 
     whole: int
     chosen: int
+
+    def of(self, entries: int) -> int:
+        return entries if entries <= self.whole else self.chosen
 
 
 class Medium(NamedTuple):
@@ -56,10 +61,14 @@ class Figure(NamedTuple):
     scale: tuple[float, float] | None = None  # the ends of the bar, if there is one
     mark: float | None = None  # what to judge the value by
     mark_name: str = ""
-    signed: bool = False
     numbers: bool = True
     places: int = 3  # the fewest decimals
     remark: str = ""  # on a card
+
+    @property
+    def texts(self) -> tuple[str, str]:
+        found = self.found
+        return with_interval(found.value, found.low, found.high, hasattr(found, "p_value"), self.places)
 
 
 class Tint(NamedTuple):
@@ -85,6 +94,14 @@ class Cell(NamedTuple):
     tone: Tone = "plain"
     drawn: Figure | Tint | Term | None = None  # what the page shows in place of the text
 
+    @property
+    def is_metric(self) -> bool:
+        return isinstance(self.drawn, Term) and self.drawn.role == "metric"
+
+
+# Its head, "l" or "r" for its alignment, and its cells
+Column: TypeAlias = tuple[Cell | str, str, Iterable[Cell | str]]
+
 
 def _cells(row: Sequence[Cell | str]) -> list[Cell]:
     return [Cell(each) if isinstance(each, str) else each for each in row]
@@ -105,14 +122,20 @@ class TextTable(NamedTuple):
     def cells(self) -> list[list[Cell]]:
         return [_cells(row) for row in self.rows]
 
-    def without_empty_columns(self) -> TextTable:
-        rows = self.cells()
-        kept = [n for n in range(len(self.header)) if n == 0 or any(row[n].text for row in rows)]
-        return self._replace(
-            header=[self.header[n] for n in kept],
-            rows=[[row[n] for n in kept] for row in rows],
-            align="".join(self.align[n] for n in kept),
-        )
+
+def by_columns(columns: Iterable[Column], look: Look = "plain", totals: int = 0) -> TextTable:
+    """A column with no text is left out, unless it names the rows."""
+    first, *others = ((head, align, _cells([*cells])) for head, align, cells in columns)
+    heads, aligns, cells = zip(first, *(each for each in others if any(c.text for c in each[2])), strict=True)
+    return TextTable(heads, [*zip(*cells, strict=True)], "".join(aligns), look, totals)
+
+
+def by_rows(
+    header: Sequence[Cell | str], rows: Iterable[Sequence[Cell | str]], align: str, look: Look
+) -> TextTable:
+    """The same, from its rows."""
+    rows = list(rows)
+    return by_columns(((head, align[n], [row[n] for row in rows]) for n, head in enumerate(header)), look)
 
 
 class Paragraph(NamedTuple):
@@ -141,7 +164,6 @@ class Slider(NamedTuple):
     """Moves one model's threshold, and with it a 2x2 table, some metrics and a point on each chart."""
 
     model: str
-    label: str
     picture: Picture
     start: int  # the picture's threshold at which `table` stands
     table: TextTable

@@ -17,7 +17,7 @@ from fourfold.metrics.metric import Metric, parse_name
 from fourfold.metrics.own import Own
 from fourfold.uncertainty.methods import DUNNETT, HOLM, LUMLEY, METHODS, ORIGINS
 from fourfold.version import __version__
-from fourfold.views.contents.opening import rows_line
+from fourfold.views.contents import rows_line
 from fourfold.views.document import printable
 from fourfold.wording import numbers
 from fourfold.wording.labels import label, metric_words

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import cast
 
-from fourfold.views.document import Block, Cell, Figure, Paragraph, Section, Term, TextTable, text_blocks
+from fourfold.views.document import Block, Cell, Figure, Paragraph, Section, TextTable, text_blocks
 from fourfold.wording import numbers
 from fourfold.wording.labels import metric_title
 
@@ -59,8 +59,7 @@ def _head(head: Cell, table: TextTable) -> str:
 
 
 def _words(cell: Cell) -> str:
-    is_metric = isinstance(cell.drawn, Term) and cell.drawn.role == "metric"
-    return f"{metric_title(cell.text) if is_metric else cell.text} {cell.aside}".rstrip()
+    return f"{metric_title(cell.text) if cell.is_metric else cell.text} {cell.aside}".rstrip()
 
 
 def _setting_digits(figures: tuple[float, float, float]) -> tuple[float, float, float]:

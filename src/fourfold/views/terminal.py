@@ -16,7 +16,6 @@ from fourfold.views.document import (
     Cell,
     Paragraph,
     Section,
-    Term,
     TextTable,
     Tone,
     printable,
@@ -78,7 +77,7 @@ def _table(table: TextTable, width: int) -> Iterator[Text]:
         [cell._replace(text=printable(cell.text)) for cell in row] for row in (table.heads(), *table.cells())
     )
     heads = short_names((head.text for head in header), NAME_WIDTH, _shortened)
-    header = [Cell(head.text if _is_metric(head) else heads[head.text], drawn=head.drawn) for head in header]
+    header = [Cell(head.text if head.is_metric else heads[head.text], drawn=head.drawn) for head in header]
     inline = [
         [cell._replace(text=f"{cell.text} {cell.aside}".rstrip(), aside="") for cell in row] for row in rows
     ]
@@ -89,7 +88,7 @@ def _table(table: TextTable, width: int) -> Iterator[Text]:
     widths[0] = min(widths[0], max(width - _span(widths[1:]) - GAP, NAME_WIDTH * width // 100))
     for row in (header, *rows):
         widths = [
-            max(each, cell_len(cell.text) * _is_metric(cell)) for each, cell in zip(widths, row, strict=True)
+            max(each, cell_len(cell.text) * cell.is_metric) for each, cell in zip(widths, row, strict=True)
         ]
     # A label in one column must not pass for another in the next.
     texts = [cell.text for row in (header, *rows) for cell in row]
@@ -108,10 +107,6 @@ def _table(table: TextTable, width: int) -> Iterator[Text]:
             yield _row(row, shape)
             if any(row[column].aside for column in columns):
                 yield _row([Cell(cell.aside, tone="quiet") for cell in row], shape)
-
-
-def _is_metric(cell: Cell) -> bool:
-    return isinstance(cell.drawn, Term) and cell.drawn.role == "metric"
 
 
 def _parts(widths: list[int], width: int) -> list[list[int]]:

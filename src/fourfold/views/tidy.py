@@ -12,45 +12,40 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from fourfold.analysis.details import Cells, ClassDetails
+from fourfold.analysis.details import ClassDetails
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.models import ModelReport
 from fourfold.analysis.report import GroupReport, Report, baseline, challengers, first_model
-from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import InputError, option, shown
 from fourfold.metrics.metric import parse_name
 from fourfold.output import AnyPath, FileKind, suffix_of
 from fourfold.views.document import printable
-from fourfold.wording.labels import condition, label, slice_name
+from fourfold.wording.labels import label, slice_name
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-    from fourfold.analysis.gains import Gains
-    from fourfold.analysis.planning import Size, Sizing
-    from fourfold.analysis.standings import Standings
-    from fourfold.analysis.weak_slices import SearchReport, WeakSlice
-    from fourfold.thresholds.choice import Choice
-
-
+# The slice, model and class that some figures are about, and those by name
+Entry: TypeAlias = tuple[tuple[object, ...], Mapping[str, Estimate | Difference | float]]
 LONGEST_PART = 48
 # Windows drops a space or a dot from the end of a file's name.
 _PLAIN = re.compile(r"[\w-]([\w. -]*[\w-])?", re.ASCII)
-
-
-class Entry(NamedTuple):
-    place: tuple[object, ...]  # the slice, model and class that it is about
-    name: str
-    found: Estimate | Difference | float
+Columns: TypeAlias = dict[str, list[object]]  # with None where a value does not apply or is undefined
+Row: TypeAlias = dict[str, object]
+_FIGURES = {"value", "low", "high", "p_value", "no_skill"}
+# A negative number is no formula.
+_FORMULA = re.compile(r"\s*(?:[=+@\uff1d\uff0b\uff0d\uff20]|-(?![0-9]+(?:\.[0-9]+)?\Z))")
+SHEET_ROWS = 1 << 20
 
 
 def flattened(entries: Iterable[Entry], prefix: str, intervals: bool) -> dict[str, float]:
     flat: dict[str, float] = {}
-    for place, name, found in entries:
-        key = prefix + "/".join(map(_part, [*place, _without_brackets(name)]))
+    for place, name, found in ((place, *each) for place, figures in entries for each in figures.items()):
+        base, argument = parse_name(name)
+        key = prefix + "/".join(map(_part, [*place, base if argument is None else f"{base}_{argument}"]))
         for ending, value in _numbers(found, intervals).items():
             if key + ending in flat:
                 raise InputError(
@@ -69,11 +64,6 @@ def _numbers(found: Estimate | Difference | float, intervals: bool) -> dict[str,
     return numbers
 
 
-def _without_brackets(name: str) -> str:
-    base, argument = parse_name(name)
-    return base if argument is None else f"{base}_{argument}"
-
-
 def _part(value: object) -> str:
     """A checksum keeps `<50K` apart from `>50K`, whichever other labels a batch holds.
 
@@ -87,18 +77,13 @@ def _part(value: object) -> str:
 
 
 def report_entries(report: Report) -> Iterator[Entry]:
-    yield from _of_group((), report.whole)
-    for part in report.slices:
-        pairs = report.where(part).items()
-        yield from _of_group(tuple(each for column, value in pairs for each in (f"by_{column}", value)), part)
-
-
-def _of_group(place: tuple[object, ...], group: GroupReport) -> Iterator[Entry]:
-    for name, model in group.models.items():
-        own = (*place, name) if group.differences else place
-        for within, _, estimates in _estimates(model):
-            yield from metric_entries((*own, *within), estimates)
-        yield from metric_entries(own, group.differences.get(name, {}))
+    for group in (report.whole, *report.slices):
+        where = report.where(group) if group is not report.whole else {}
+        place = [each for column, value in where.items() for each in (f"by_{column}", value)]
+        for name, model in group.models.items():
+            own = (*place, name) if group.differences else (*place,)
+            yield from (((*own, *within), estimates) for within, _, estimates in _estimates(model))
+            yield own, group.differences.get(name, {})
 
 
 def _estimates(model: ModelReport) -> Iterator[tuple[tuple[object, ...], Row, Mapping[str, Estimate]]]:
@@ -109,19 +94,6 @@ def _estimates(model: ModelReport) -> Iterator[tuple[tuple[object, ...], Row, Ma
             yield (average,), {"average": average}, estimates
         for row in details.per_class:
             yield ("class", row.label), {"class": row.label, "support": row.support}, row.estimates
-
-
-def metric_entries(place: tuple[object, ...], figures: Mapping[str, Estimate | Difference]) -> list[Entry]:
-    return [Entry(place, name, found) for name, found in figures.items()]
-
-
-Columns: TypeAlias = dict[str, list[object]]  # with None where a value does not apply or is undefined
-Row: TypeAlias = dict[str, object]
-
-_FIGURES = {"value", "low", "high", "p_value", "no_skill"}
-# A negative number is no formula.
-_FORMULA = re.compile(r"\s*(?:[=+@\uff1d\uff0b\uff0d\uff20]|-(?![0-9]+(?:\.[0-9]+)?\Z))")
-SHEET_ROWS = 1 << 20
 
 
 def report_columns(report: Report) -> Columns:
@@ -153,8 +125,9 @@ def gap_columns(report: Report) -> Columns:
     return as_columns(list(_gap_rows(report)), names)
 
 
-def as_columns(rows: list[Row], names: list[str]) -> Columns:
-    """NaN becomes None."""
+def as_columns(rows: Sequence[Row], names: Iterable[str] = ()) -> Columns:
+    """By default those of the first row. NaN becomes None."""
+    names = names or rows[0]
     return {name: [None if (cell := row.get(name)) != cell else cell for row in rows] for name in names}
 
 
@@ -174,99 +147,29 @@ def slice_cells(where: Mapping[str, object]) -> Row:
     return {"slice": slice_name(where), **{f"by_{column}": value for column, value in where.items()}}
 
 
-def choice_columns(choice: Choice) -> Columns:
-    """One row. Unlike JSON, it can hold an infinite threshold."""
-    row: Row = {
-        "threshold": choice.closest if choice.met else None,
-        "met": choice.met,
-        "closest_threshold": choice.closest,
-        **Cells(*choice.table.cells.tolist())._asdict(),
-        **choice.values,
-    }
-    return as_columns([row], list(row))
-
-
 def _group_rows(report: Report, group: GroupReport) -> Iterator[Row]:
+    def rows(
+        figures: Mapping[str, Estimate | Difference], worse: list[str] | None, **shared: object
+    ) -> Iterator[Row]:
+        for name, found in figures.items():
+            yield shared | vars(found) | {"metric": name, "worse": None if worse is None else name in worse}
+
     worse = group.worse or {}
     for name, model in group.models.items():
         for within, cells, estimates in _estimates(model):
             # In a comparison it is the differences that are flagged.
             flagged = None if within or group.differences else worse.get(name)
-            yield from _metric_rows(estimates, {"model": name, "rows": model.rows, **cells}, flagged)
+            yield from rows(estimates, flagged, model=name, rows=model.rows, **cells)
     for name, differences in group.differences.items():
-        shared: Row = {"model": name, "versus": baseline(report), "rows": group.rows}
-        yield from _metric_rows(differences, shared, worse.get(name))
-    if group.trainings:
-        yield from training_rows(group.trainings)
-
-
-def training_rows(found: TrainingReport) -> Iterator[Row]:
-    """Only of the folds and runs that were measured one by one."""
-    for model, metrics in found.values.items():
-        for name, values in metrics.items():
+        yield from rows(differences, worse.get(name), model=name, versus=baseline(report), rows=group.rows)
+    if not (found := group.trainings):
+        return
+    for name, metrics in found.values.items():
+        for metric, values in metrics.items():
+            # Only of the folds and runs that were measured one by one
             if any(value == value for value in values):
                 for training, value in zip(found.trainings, values, strict=True):
-                    yield training._asdict() | {"model": model, "metric": name, "value": value}
-
-
-def _metric_rows(
-    figures: Mapping[str, Estimate | Difference], shared: Row, worse: list[str] | None
-) -> Iterator[Row]:
-    for name, found in figures.items():
-        yield shared | vars(found) | {"metric": name, "worse": None if worse is None else name in worse}
-
-
-def leaderboard_columns(board: Standings) -> Columns:
-    rows = [
-        {"rank": model.rank, "model": name, "contender": model.is_contender, "metric": metric, **vars(each)}
-        for name, model in board.models.items()
-        for metric, each in model.estimates.items()
-    ]
-    return as_columns(rows, list(rows[0]))
-
-
-def search_columns(report: SearchReport) -> Columns:
-    name, is_paired = report.metric.name, bool(challengers(report.whole))
-    heads = ["slice", "rows", "metric", "value", "baseline" if is_paired else "rest", "difference"]
-    heads += ["low", "high", "p_value", "cost", *["reason", "defect"] * (not is_paired)]
-
-    def row(found: WeakSlice) -> list[object]:
-        *before, own = (model.estimates[name].value for model in found.report.whole.models.values())
-        gap, other = found.difference, before[0] if before else found.rest[""][name]
-        opening = [condition(found.where), found.report.whole.rows, name]
-        closing = [found.cost, found.reason, found.defect]
-        return [*opening, own, other, gap.value, gap.low, gap.high, gap.p_value, *closing]
-
-    return as_columns([dict(zip(heads, row(found), strict=False)) for found in report.slices], heads)
-
-
-def size_counts(plan: Sizing, size: Size) -> dict[str, int]:
-    sides = zip(("positives", "negatives"), size.classes.values(), strict=False) if plan.is_binary else ()
-    found = {"rows": size.rows, **dict(sides), "queries": size.queries, "clusters": size.clusters}
-    return {name: count for name, count in found.items() if count is not None}
-
-
-def plan_columns(plan: Sizing) -> Columns:
-    """A row for the whole test set, and one for each class."""
-    whole: dict[str, object] = {"metric": plan.metric, "class": None, **size_counts(plan, plan.needed)}
-    whole[plan.aim.measure] = plan.needed.reached
-    classes = {} if plan.is_binary else plan.needed.classes
-    rows = [whole, *({"metric": plan.metric, "class": label(name), "rows": n} for name, n in classes.items())]
-    return as_columns(rows, [name for name in whole if classes or name != "class"])
-
-
-def rank_columns(gains: Gains) -> Columns:
-    columns: Columns = {}
-    if gains.bins:
-        columns["bin"] = [*range(1, len(gains.cuts) + 1)]
-        columns |= {name: values.tolist() for name, values in gains.bins._asdict().items()}
-    columns |= {
-        name: [getattr(cut, name) for cut in gains.cuts] for name in ("threshold", "flagged", "found")
-    }
-    for name in gains.cuts[0].rates:
-        for end, field in (("", "value"), ("_low", "low"), ("_high", "high")):
-            columns[name + end] = [getattr(cut.rates[name], field) for cut in gains.cuts]
-    return as_columns(as_rows(columns), list(columns))
+                    yield training._asdict() | {"model": name, "metric": metric, "value": value}
 
 
 def to_pandas(columns: Columns) -> pd.DataFrame:

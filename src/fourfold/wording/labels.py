@@ -31,6 +31,10 @@ def row_nouns(kind: str) -> tuple[str, str]:
     return {"outcome": ("question", "questions"), "entity": ("entity", "entities")}.get(kind, ("row", "rows"))
 
 
+def class_nouns(kind: str) -> tuple[str, str]:
+    return {"multiclass": ("class", "classes"), "entity": ("type", "types")}.get(kind, ("label", "labels"))
+
+
 def without_folders(texts: Sequence[str], paths: Iterable[str]) -> list[str]:
     """Cuts each absolute path, folder or pattern to the end that tells it from the other `paths`.
 

@@ -145,3 +145,7 @@ def percent(share: float) -> str:
     ('95%', '99.99999%')
     """
     return f"{share * 100:.14g}%"
+
+
+def interval_head(level: float) -> str:
+    return f"{percent(level)} interval"

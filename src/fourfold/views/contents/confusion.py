@@ -1,38 +1,58 @@
-"""The confusion tables of a report, and the curves and sliders that show them at other thresholds."""
+"""Confusion tables, each class's own metrics, and the curves and sliders that show them at other thresholds."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.analysis.charts import Picture, Pictures
-from fourfold.analysis.details import BinaryDetails, Cells, ClassDetails, Details, QueryDetails
-from fourfold.analysis.report import Report, challengers, first_model
+from fourfold.analysis.charts import Pictures, top_label_pictures
+from fourfold.analysis.details import BinaryDetails, Cells, ClassDetails, ClassRow, Details, QueryDetails
+from fourfold.analysis.estimates import Estimate
+from fourfold.analysis.report import Report, challengers, first_model, left_out
 from fourfold.arrays import Array
 from fourfold.errors import joined
 from fourfold.inputs.meaning import ScoreType
-from fourfold.views.charts.curves import CURVES, Unavailable
-from fourfold.views.contents.metrics import interval_head, reads_table
+from fourfold.metrics.classes import Averaged
+from fourfold.views.charts.curves import CURVES, TOP_LABEL_CHARTS, Unavailable
+from fourfold.views.charts.shapes import Chart
+from fourfold.views.contents.pieces import (
+    binary_models,
+    call_for,
+    estimate_cell,
+    listing_note,
+    metric_head,
+    reads_table,
+    row_noun,
+    way_to_rows,
+    with_intervals,
+)
 from fourfold.views.document import (
     Beside,
-    Block,
     Caption,
     Cell,
     Curves,
     Medium,
+    Paragraph,
     Section,
     Slider,
     Term,
     TextTable,
     Tint,
+    Tone,
+    by_rows,
 )
 from fourfold.wording import numbers
-from fourfold.wording.labels import label
+from fourfold.wording.labels import class_nouns, label
 
 CHARTS = ("roc", "pr", "scores", "calibration", "net_benefit", "gain")
 CLASS_CHARTS = ("roc", "pr", "calibration")
+# More than this, such as a language model's stray answers, would bury the real classes.
+MOST_NEVER_TRUE = 3
+MOST_MISTAKES = 10
+_SHADING = Caption("Each cell is shaded by its share of its row.")
 _CELLS = {"tp": "true positives", "fn": "false negatives", "fp": "false positives", "tn": "true negatives"}
 
 
@@ -72,14 +92,10 @@ def matrix_of(details: Details) -> Matrix | None:
 
 def fourfold_table(details: BinaryDetails, cells: Cells) -> TextTable:
     matrix = binary_matrix(details, cells)
-    tp, fn, fp, tn = (
-        Cell(f"{numbers.count(mass)} {part.upper()}", drawn=Tint(mass, share, gloss, part))
-        for (part, gloss), mass, share in zip(
-            _CELLS.items(),
-            [*matrix.counts[0], *matrix.counts[1]],
-            matrix.shades.ravel().tolist(),
-            strict=True,
-        )
+    shades = dict(zip(_CELLS, matrix.shades.ravel().tolist(), strict=True))
+    tp, fp, fn, tn = (
+        Cell(f"{numbers.count(mass)} {part.upper()}", drawn=Tint(mass, shades[part], _CELLS[part], part))
+        for part, mass in cells._asdict().items()
     )
 
     def heads(words: str) -> list[Cell]:
@@ -90,97 +106,175 @@ def fourfold_table(details: BinaryDetails, cells: Cells) -> TextTable:
     return TextTable(["", *heads("predicted")], [[positive, tp, fn], [negative, fp, tn]], "lrr", "fourfold")
 
 
-def confusion_title(threshold: str | None, relation: str) -> str:
-    return "Confusion table" + (
-        "" if threshold is None else f", where score {relation} {threshold} is positive"
-    )
+def confusion_title(threshold: str, relation: str) -> str:
+    return "Confusion table" + f", where score {relation} {threshold} is positive" * bool(threshold)
 
 
-def _binary_models(report: Report) -> dict[str, BinaryDetails]:
-    found = {name: model.details for name, model in report.whole.models.items()}
-    return {name: details for name, details in found.items() if isinstance(details, BinaryDetails)}
-
-
-def _threshold(details: BinaryDetails) -> str | None:
-    return None if details.threshold is None else numbers.exact(details.threshold)
+def _threshold(value: float | None) -> str:
+    return "" if value is None else numbers.exact(value)
 
 
 def confusion_sections(report: Report, pictures: Pictures, medium: Medium) -> list[Section]:
     """Of the models whose table is not the one that a slider starts at."""
     models = [
         (name, details, details.confusion)
-        for name, details in _binary_models(report).items()
+        for name, details in binary_models(report).items()
         if details.confusion and (name not in pictures or pictures[name].own is None)
     ]
     if not models or not reads_table(report):
         return []
-    key = Caption("Each cell is shaded by its share of its row.")
     if not challengers(report):
         ((_, details, cells),) = models
-        return [
-            Section(
-                confusion_title(_threshold(details), details.score_type.relation),
-                [key, fourfold_table(details, cells)],
-                "Confusion",
-            )
-        ]
+        title = confusion_title(_threshold(details.threshold), details.score_type.relation)
+        return [Section(title, [_SHADING, fourfold_table(details, cells)], "Confusion")]
     if medium.is_page:
         tables = [Section(name, [fourfold_table(details, cells)]) for name, details, cells in models]
-        return [Section("Confusion tables", [key, Beside(tables)], "Confusion")]
-    rows = [[name, _threshold(details) or "", *map(numbers.count, cells)] for name, details, cells in models]
-    table = TextTable(["model", "threshold", *map(str.upper, Cells._fields)], rows, "lrrrrr")
-    return [Section("", [table.without_empty_columns()])]
+        return [Section("Confusion tables", [_SHADING, Beside(tables)], "Confusion")]
+    rows = [[name, _threshold(own.threshold), *map(numbers.count, cells)] for name, own, cells in models]
+    return [Section("", [by_rows(["model", "threshold", "TP", "FP", "FN", "TN"], rows, "lrrrrr", "plain")])]
 
 
-def calibration_sections(report: Report, pictures: Pictures) -> list[Section]:
-    """The chart stands beside the metrics that sum it up, if those were asked for."""
-    with suppress(Unavailable):
-        if _leads_with_calibration(report):
-            chart = CURVES["calibration"](report, pictures)
-            return [Section("", [Curves({"calibration": chart})], "Calibration")]
-    return []
+def class_sections(report: Report, medium: Medium) -> Iterator[Section]:
+    for name, model in report.whole.models.items():
+        if isinstance(details := model.details, ClassDetails):
+            yield _per_class(report, name, details, medium)
+            mistakes = [*_mistakes(report, details, medium)]
+            if mistakes and medium.is_page:
+                mistakes = [Section("Mistakes" + f" of {name}" * bool(name), [Beside(mistakes)])]
+            yield from mistakes[:1]
 
 
-def _leads_with_calibration(report: Report) -> bool:
-    return report.kind == "binary" and any(report.metrics[name].ideal is not None for name in report.main)
+def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium) -> Section:
+    classes, footer = details.per_class, []
+    noun, plural = class_nouns(report.kind)
+    title = f"Each {noun}"
+    measured = list(classes[0].estimates) if classes else []
+    names = ([name for name in measured if name in report.main_of[model]] or measured)[: medium.class_metrics]
+    if (never_true := sum(not row.support for row in classes)) > MOST_NEVER_TRUE:
+        classes = [row for row in classes if row.support]
+        footer = [Paragraph(f"Not listed: {never_true:,} {plural} with no true rows. See the notes.")]
+    if len(classes) > medium.classes.whole:
+        lowest = "recall" if classes[0].confusion else next(iter(names), "")
+        how = f"the most {'errors' if classes[0].confusion else row_noun(report)}"
+        how += f" or the lowest {lowest}" * bool(lowest)
+        title = f"The {medium.classes.chosen} {plural} with {how}, of {len(classes):,}"
+        worst = weakest_first(classes, lowest)[: medium.classes.chosen // 2]
+        chosen = {row.label: row for row in (*worst, *sorted(classes, key=_errors, reverse=True))}
+        classes = list(chosen.values())[: medium.classes.chosen]
+        footer.append(listing_note(""))
+
+    def cells(estimates: Mapping[str, Estimate]) -> list[Cell]:
+        return [estimate_cell(estimates[name], (0, 1)) if name in estimates else Cell("–") for name in names]
+
+    averages = {key: own for key, own in _averages(report, model, details).items() if own.keys() & names}
+    rows: list[list[Cell | str]] = [
+        [label(row.label), numbers.count(row.support), _threshold(row.threshold), *cells(row.estimates)]
+        for row in classes
+    ]
+    rows += [
+        [Cell(f"{average} avg", tone="strong"), "", "", *cells(own)] for average, own in averages.items()
+    ]
+    heads = [noun, "weighted " * report.design.weighted + "support", "threshold"]
+    table = by_rows([*heads, *map(metric_head, names)], rows, "lrr" + "l" * len(names), "grid")
+    by_row = [name for name in names if name in averages.get("samples", ())]
+    skipped = {name: left_out(report.whole.models[model], report.metrics[name]) for name in by_row}
+    if said := [f"{count:,} for {name}" for name, count in skipped.items() if count]:
+        words = f"Of the {report.whole.rows:,} rows, the samples average leaves out {joined(said)}."
+        footer.insert(0, Paragraph(words, "quiet"))
+    title += f", for {model}" * bool(model) + with_intervals(table, report.level)
+    return Section(title, [table._replace(totals=len(averages)), *footer], plural.capitalize())
 
 
-def curve_sections(report: Report, pictures: Pictures) -> list[Section]:
-    charts = {}
+def _averages(report: Report, model: str, details: ClassDetails) -> dict[str, dict[str, Estimate]]:
+    """Those of the headline metrics, and of the others as far as the classes' own values give them."""
+    found = {average: dict(estimates) for average, estimates in details.averages.items()}
+    supports = np.array([row.support for row in details.per_class])
+    measured = report.whole.models[model].estimates
+    for name in details.per_class[0].estimates.keys() & measured.keys() if details.per_class else ():
+        values = np.array([row.estimates[name].value for row in details.per_class])
+        found.setdefault(details.average, {}).setdefault(name, measured[name])
+        for average in ("macro", "weighted") if report.metrics[name].of_scores else ():
+            value = float(Averaged.of(values, supports, average).value)
+            found.setdefault(average, {}).setdefault(name, Estimate(value))
+    return found
+
+
+def weakest_first(classes: Sequence[ClassRow], metric: str) -> list[ClassRow]:
+    """Those that fall short of 1. Of equals, the larger class is the surer case, and comes first."""
+    short_of = [row for row in classes if metric in row.estimates and row.estimates[metric].value < 1]
+    return sorted(short_of, key=lambda row: (row.estimates[metric].value, -row.support))
+
+
+def _errors(row: ClassRow) -> float:
+    return row.confusion.fp + row.confusion.fn if row.confusion else row.support
+
+
+def _mistakes(report: Report, details: ClassDetails, medium: Medium) -> Iterator[Section]:
+    """The fullest account first."""
+    count = "weighted " * report.design.weighted + "count"
+    if len(details.per_class) <= medium.matrix_classes and (matrix := matrix_of(details)):
+        yield Section("Confusion matrix, with a column for each prediction", [_SHADING, _heat_map(matrix)])
+    if pairs := details.most_confused[:MOST_MISTAKES]:
+        rows = [[label(pair.true), label(pair.predicted), numbers.count(pair.mass)] for pair in pairs]
+        calls = (
+            (f"{label(true)} as {label(predicted)}", call_for("result", {}, true=true, predicted=predicted))
+            for true, predicted, _ in pairs
+        )
+        way = [] if challengers(report) else way_to_rows(report, medium, calls)
+        yield Section("Most confused", [TextTable(["true", "predicted", count], rows, "llr"), *way])
+    # Outside a page, a note names the invalid answers.
+    if medium.is_page and (answers := list(details.invalid.items())[:MOST_MISTAKES]):
+        rows = [[label(answer), numbers.count(mass)] for answer, mass in answers]
+        yield Section("Invalid answers", [TextTable(["answer", count], rows, "lr")])
+
+
+def _heat_map(matrix: Matrix) -> TextTable:
+    rows: list[list[Cell | str]] = [[name] for name in matrix.true]
+    for (row, column), share in np.ndenumerate(matrix.shades):
+        mass = matrix.counts[row][column]
+        tone: Tone = "strong" if column == row else "plain" if mass else "quiet"
+        rows[row].append(Cell(numbers.count(mass), "", tone, Tint(mass, share)))
+    return TextTable(["true", *matrix.predicted], rows, "l" + "r" * len(matrix.predicted), "matrix")
+
+
+def top_label_sections(report: Report) -> list[Section]:
+    if not (pictures := top_label_pictures(report)):
+        return []
+    charts = {kind: chart(pictures) for kind, chart in TOP_LABEL_CHARTS.items()}
+    key = f"Whether the model knows when it is right. {_about_bands(report, charts)}".strip()
+    return [Section("Confidence", [Caption(key), Curves(charts)], "Confidence")]
+
+
+def _about_bands(report: Report, charts: Mapping[str, Chart]) -> str:
+    said = f"Bands and whiskers show {numbers.interval_head(report.level)}s for one point at a time."
+    return said * any(line.band for chart in charts.values() for line in chart.lines)
+
+
+def curve_sections(report: Report, pictures: Pictures) -> tuple[list[Section], list[Section]]:
+    """The calibration chart, if it is to stand beside the metrics that sum it up, and the other charts."""
+    charts, leading = {}, []
     for kind in CHARTS if report.kind == "binary" else CLASS_CHARTS:
         with suppress(Unavailable):
-            if kind != "calibration" or not _leads_with_calibration(report):
-                charts[kind] = CURVES[kind](report, pictures)
+            charts[kind] = CURVES[kind](report, pictures)
+    are_asked = any(report.metrics[name].ideal is not None for name in report.main)
+    if report.kind == "binary" and are_asked and "calibration" in charts:
+        leading = [Section("", [Curves({"calibration": charts.pop("calibration")})], "Calibration")]
     if not charts:
-        return []
-    bands: list[Block] = []
-    if any(line.band for chart in charts.values() for line in chart.lines):
-        bands.append(
-            Caption(
-                f"Bands and whiskers show {interval_head(report)}s for one point at a time. A threshold that is "
-                "picked because it looks best here will tend to do worse on new rows."
-            )
-        )
+        return leading, []
+    luck = " A threshold that is picked because it looks best here will tend to do worse on new rows."
+    bands = [Caption(said + luck)] if (said := _about_bands(report, charts)) else []
     if isinstance(details := first_model(report).details, ClassDetails):
         key = "Each class against all the others, by its own column of scores."
         key += f" These are the {len(pictures)} largest." * (len(pictures) < len(details.per_class))
-        return [Section("Curves", [Caption(key), Curves(charts), *bands], "Curves")]
+        return leading, [Section("Curves", [Caption(key), Curves(charts), *bands], "Curves")]
     lower = [name for name, picture in pictures.items() if picture.score_type is ScoreType.LOWER]
-    rule = (
-        "at most"
-        if len(lower) == len(pictures)
-        else "at least" + f" (for {joined(lower)}, at most)" * bool(lower)
-    )
-    key = f"A row is called positive when its score is {rule} the threshold."
+    rule = "at least" + f" (for {joined(lower)}, at most)" * bool(lower)
+    key = f"A row is called positive when its score is {'at most' if lower == [*pictures] else rule} the threshold."
     if any(picture.own is None for picture in pictures.values()):
         key += " Where no threshold was set, a middle one is shown as an example."
-    models = _binary_models(report)
-    sliders = [_slider(name, models[name], picture) for name, picture in pictures.items()]
-    title = "Threshold and curves"
-    return [Section(title, [Caption(key), Curves(charts, sliders), *bands], title)]
-
-
-def _slider(name: str, details: BinaryDetails, picture: Picture) -> Slider:
-    start = len(picture.thresholds) // 2 if picture.own is None else picture.own
-    table = fourfold_table(details, Cells(*picture.cells[start].tolist()))
-    return Slider(name, "threshold" if name else "Threshold", picture, start, table)
+    sliders, title = [], "Threshold and curves"
+    for name, picture in pictures.items():
+        start = len(picture.thresholds) // 2 if picture.own is None else picture.own
+        table = fourfold_table(binary_models(report)[name], Cells(*picture.cells[start].tolist()))
+        sliders.append(Slider(name, picture, start, table))
+    return leading, [Section(title, [Caption(key), Curves(charts, sliders), *bands], title)]

@@ -25,9 +25,9 @@ from fourfold.metrics.classes import support
 from fourfold.metrics.counts import FP, TP, CountMetric
 from fourfold.metrics.metric import NEITHER
 from fourfold.summaries.classes.label_tally import LabelTally
-from fourfold.views.contents.classes import weakest_first
-from fourfold.views.contents.metrics import has_intervals, reads_table, reference, row_noun
-from fourfold.views.contents.slices import chosen_slices, watched_first
+from fourfold.views.contents.confusion import weakest_first
+from fourfold.views.contents.pieces import has_intervals, reads_table, reference, row_noun, watched_first
+from fourfold.views.contents.slices import chosen_slices
 from fourfold.views.document import PAGE, short
 from fourfold.wording import numbers
 from fourfold.wording.labels import label, metric_title, metric_words, row_nouns, slice_name

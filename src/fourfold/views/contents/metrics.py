@@ -1,130 +1,49 @@
-"""Metrics and estimates as the cells of a table, and the table of one model's metrics."""
+"""The tables of metrics: of one model, of each challenger's differences, and of folds and runs."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from fourfold.analysis.details import ClassDetails
-from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import Report, first_model, left_out
+from fourfold.analysis.report import Report, baseline, challengers, first_model, left_out
+from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import joined, option
-from fourfold.metrics.metric import LOWER, NEITHER, Metric
-from fourfold.metrics.queries import AtK
-from fourfold.views.document import TEXT, Caption, Cell, Figure, Medium, Paragraph, Section, Term, TextTable
+from fourfold.metrics.catalog import LEADING, WATCHED
+from fourfold.metrics.metric import LOWER, NEITHER
+from fourfold.views.contents.pieces import (
+    around_zero,
+    bar_cell,
+    figure_cell,
+    first_of,
+    has_intervals,
+    metric_head,
+    reference,
+    whole_range,
+)
+from fourfold.views.document import (
+    TEXT,
+    Block,
+    Caption,
+    Cell,
+    Column,
+    Figure,
+    Medium,
+    Paragraph,
+    Section,
+    Term,
+    TextTable,
+    Tone,
+    by_columns,
+    by_rows,
+)
+from fourfold.views.schema import cluster_ranges
 from fourfold.wording import numbers
-from fourfold.wording.labels import row_nouns
+from fourfold.wording.labels import label
 
-Scale = tuple[float, float]
-
-
-def metric_cell(report: Report, name: str, models: Iterable[str] = ("",)) -> Cell:
-    metric, rows = report.metrics[name], report.whole.rows
-    gloss = metric.meaning + " Lower is better." * (metric.better == LOWER)
-    own = [report.whole.models[model] for model in models]
-    is_by_row = getattr(own[0].details, "average", None) == "samples"
-    kept = [rows - left_out(model, metric) for model in own if is_by_row and name in model.estimates]
-    some = f"{joined([f'{count:,}' for count in dict.fromkeys(kept)])} of {rows:,} rows" if kept else ""
-    return Cell(name, f"({some})" * (min(kept, default=rows) < rows), drawn=Term(name, gloss))
-
-
-def averaged_rows(lines: Sequence[Mapping[str, int]], names: Iterable[str]) -> dict[str, list[str]]:
-    """A table's columns of `rows_averaged`. Metrics that keep the same rows share one."""
-    sharing: dict[tuple[str, ...], list[str]] = {}
-    for name in names:
-        if any(name in line for line in lines):
-            counts = tuple(numbers.count(line[name]) if name in line else "all" for line in lines)
-            sharing.setdefault(counts, []).append(name)
-    return {f"rows in {joined(own)}": [*counts] for counts, own in sharing.items()}
-
-
-def reference(metric: Metric, found: Estimate) -> tuple[str, float]:
-    """What to judge a value by. NaN where that would say nothing."""
-    if metric.ideal is not None:
-        return "ideal", metric.ideal
-    # Where no list is longer than k, every order has the same top k.
-    is_moot = isinstance(metric, AtK) and math.isclose(found.value, found.no_skill)
-    return "no skill", math.nan if is_moot else found.no_skill
-
-
-def row_noun(report: Report) -> str:
-    """What the counts and shares are of."""
-    design = report.design
-    if report.kind in ("entity", "outcome"):
-        return row_nouns(report.kind)[1]
-    return "weighted cases" if design.weighted else "rows" if design.provenance.counts is None else "cases"
-
-
-def metric_heads(names: Iterable[str]) -> list[Cell]:
-    return [Cell(name, drawn=Term(name)) for name in names]
-
-
-def estimate_cell(
-    found: Estimate | Difference | None, scale: Scale, mark: float | None = None, *, worse: bool = False
-) -> Cell:
-    """A value and its interval in one cell, for tables with a metric in each column."""
-    if found is None:
-        return Cell("")
-    signed = isinstance(found, Difference)
-    value = numbers.number(found.value, 3, signed=signed)
-    limits = numbers.interval(found.low, found.high, 3, signed=signed)
-    return Cell(
-        value + " worse" * worse,
-        limits,
-        "bad" if worse else "plain",
-        Figure(found, scale, mark, signed=signed),
-    )
-
-
-def _finite(group: Iterable[Estimate | Difference]) -> list[float]:
-    values = [
-        value for each in group for value in (each.value, each.low, each.high, getattr(each, "no_skill", 0))
-    ]
-    return [value for value in values if math.isfinite(value)]
-
-
-def whole_range(metric: Metric, group: Iterable[Estimate | Difference]) -> Scale:
-    """The metric's range, or, on a side where it has no bound, a little more than the figures need."""
-    (low, high), values = metric.bounds, [0, metric.ideal or 0, *_finite(group)]
-    return (
-        low if math.isfinite(low) else 1.2 * min(values),
-        high if math.isfinite(high) else 1.2 * max(values),
-    )
-
-
-def around_zero(group: Iterable[Estimate | Difference]) -> Scale:
-    reach = 1.1 * max(map(abs, _finite(group)), default=0) or 1
-    return -reach, reach
-
-
-def has_intervals(report: Report) -> bool:
-    return any(estimate.method for estimate in first_model(report).estimates.values())
-
-
-def reads_table(report: Report) -> bool:
-    """Whether any main metric comes from predicted labels, or from scores at a threshold."""
-    metrics = (report.metrics[name] for name in report.main)
-    return any(metric.of_model and not metric.of_scores for metric in metrics)
-
-
-def interval_head(report: Report) -> str:
-    return f"{numbers.percent(report.level)} interval"
-
-
-def with_intervals(table: TextTable, report: Report) -> str:
-    """For the title of a table of `estimate_cell`s."""
-    return (
-        f", with {interval_head(report)}s" if any(cell.aside for row in table.cells() for cell in row) else ""
-    )
-
-
-def full_listing() -> str:
-    flag = option("format", "csv")
-    return f"{flag if flag.startswith('--') else 'to_pandas()'} lists them all."
-
-
+MANY_CHALLENGERS, MOST_COLUMNS = 3, 5
 _AVERAGES = {
     "macro": "takes each class as positive in turn, and counts all classes alike",
     "weighted": "takes each class as positive in turn, and counts larger classes for more",
@@ -139,81 +58,75 @@ _SETTINGS = {
 }
 
 
-def metric_section(report: Report, medium: Medium) -> Section:
+def metric_cell(report: Report, name: str, models: Iterable[str] = ("",)) -> Cell:
+    metric, rows = report.metrics[name], report.whole.rows
+    gloss = metric.meaning + " Lower is better." * (metric.better == LOWER)
+    own = [report.whole.models[model] for model in models]
+    is_by_row = getattr(own[0].details, "average", None) == "samples"
+    kept = [rows - left_out(model, metric) for model in own if is_by_row and name in model.estimates]
+    some = f"{joined([f'{count:,}' for count in dict.fromkeys(kept)])} of {rows:,} rows" if kept else ""
+    return Cell(name, f"({some})" * (min(kept, default=rows) < rows), drawn=Term(name, gloss))
+
+
+def metric_sections(report: Report, medium: Medium) -> list[Section]:
+    if challengers(report):
+        return _difference_sections(report, medium)
     model = first_model(report)
     references = (reference(report.metrics[name], found) for name, found in model.estimates.items())
     marks = {words for words, mark in references if not math.isnan(mark)}
-    key = "The dot is the measured value" + f", and the bar its {interval_head(report)}" * has_intervals(
-        report
-    )
+    key = "The dot is the measured value"
+    key += f", and the bar its {numbers.interval_head(report.level)}" * has_intervals(report)
     key += ". The upright mark is what a model with no skill would score" * ("no skill" in marks)
     key += ". For calibration, the upright mark is the ideal" * ("ideal" in marks) + "."
-    title = (
-        f"Metrics, with {_averages(model.details)}" if isinstance(model.details, ClassDetails) else "Metrics"
-    )
-    table, footer = _table(report, report.main), metric_footer(report, model.estimates, medium)
-    return Section(title, [Caption(key + averaging(report)), table, *footer], "Metrics")
+    title = "Metrics"
+    if isinstance(details := model.details, ClassDetails):
+        title += f", with {details.average} averages"
+        sizes = [row.support for row in details.per_class]
+        # Some classes have no row, or are so rare that others may have none.
+        if details.average == "macro" and (0 in sizes or sizes.count(1) > 1):
+            title += f" of the {np.count_nonzero(sizes):,} classes with rows"
+    table, footer = _table(report, report.main), _footer(report, model.estimates, medium)
+    return [Section(title, [_caption(report, key), table, *footer], "Metrics")]
 
 
-def _averages(details: ClassDetails) -> str:
-    """Where some classes have no row, or are so rare that others may have none, it says of which the average is."""
-    sizes = [row.support for row in details.per_class]
-    is_partial = details.average == "macro" and (0 in sizes or sizes.count(1) > 1)
-    return (
-        f"{details.average} averages" + f" of the {np.count_nonzero(sizes):,} classes with rows" * is_partial
-    )
+def other_metrics(report: Report, medium: Medium) -> Iterator[Section]:
+    """Of a comparison, these include the metrics that only one of the two models has."""
+    first = first_model(report).estimates
+    if not challengers(report) and (names := [name for name in first if name not in report.main]):
+        yield Section("More metrics", [_table(report, names)], "More metrics")
+    for challenger, differences in report.whole.differences.items():
+        measured = first | report.whole.models[challenger].estimates
+        if names := [name for name in measured if not (name in report.main and name in differences)]:
+            title = f"More metrics of {challenger} and {baseline(report)}"
+            yield Section(title, [_differences(report, challenger, names, medium)], "More metrics")
 
 
-def _range_of_clusters(report: Report, name: str) -> str:
-    values = (report.by_cluster or {}).get(name, np.zeros(0))
-    values = values[~np.isnan(values)]
-    return (
-        " to ".join(numbers.number(float(each), 2) for each in (values.min(), values.max()))
-        if len(values)
-        else ""
-    )
-
-
-def other_metrics(report: Report) -> list[Section]:
-    names = [name for name in first_model(report).estimates if name not in report.main]
-    return [Section("More metrics", [_table(report, names)], "More metrics")] if names else []
-
-
-def averaging(report: Report) -> str:
-    if not isinstance(details := first_model(report).details, ClassDetails):
-        return ""
-    return f" A metric that speaks of positives {_AVERAGES[details.average]}."
+def _caption(report: Report, key: str) -> Caption:
+    if isinstance(details := first_model(report).details, ClassDetails):
+        key += f" A metric that speaks of positives {_AVERAGES[details.average]}."
+    return Caption(key)
 
 
 def _table(report: Report, names: Iterable[str]) -> TextTable:
-    rows: list[list[Cell | str]] = []
-    for name in names:
+    def row(name: str) -> list[Cell | str]:
         metric, found = report.metrics[name], first_model(report).estimates[name]
-        (words, mark), among = reference(metric, found), _range_of_clusters(report, name)
+        words, mark = reference(metric, found)
+        among = " to ".join(numbers.number(end, 2) for end in ranges.get(name, ()))
+        # Where no direction is better, no skill is nothing to judge by.
+        drawn = None if metric.better == NEITHER and words != "ideal" else mark
         figure = Figure(
-            found,
-            whole_range(metric, [found]),
-            # Where no direction is better, no skill is nothing to judge by.
-            None if metric.better == NEITHER and words != "ideal" else mark,
-            words,
-            places=numbers.places_off_round(found.value, 3),
-            remark=among and f"Each cluster: {among}",
+            found, whole_range(metric, [found]), drawn, words, remark=among and f"Each cluster: {among}"
         )
-        rows.append(
-            [
-                metric_cell(report, name),
-                Cell(numbers.number(found.value), tone="strong", drawn=figure),
-                numbers.interval(found.low, found.high),
-                among,
-                "" if math.isnan(mark) or words == "ideal" else numbers.number(mark),
-                f"{mark:g}" * (words == "ideal"),
-            ]
-        )
-    header = ["metric", "value", interval_head(report), "each cluster", "no skill", "ideal"]
-    return TextTable(header, rows, "lrllrr", "cards").without_empty_columns()
+        value = figure_cell(figure._replace(places=numbers.places_off_round(found.value, 3)), tone="strong")
+        marks = ("", f"{mark:g}") if words == "ideal" else (numbers.number(mark) * (not math.isnan(mark)), "")
+        return [metric_cell(report, name), value, numbers.interval(found.low, found.high), among, *marks]
+
+    ranges = cluster_ranges(report)
+    header = ["metric", "value", numbers.interval_head(report.level), "each cluster", "no skill", "ideal"]
+    return by_rows(header, map(row, names), "lrllrr", "cards")
 
 
-def metric_footer(report: Report, measured: Iterable[str], medium: Medium) -> list[Paragraph]:
+def _footer(report: Report, measured: Iterable[str], medium: Medium) -> list[Paragraph]:
     lines = [
         f"{words} {report.settings[name]:g}." for name, words in _SETTINGS.items() if name in report.settings
     ]
@@ -223,3 +136,108 @@ def metric_footer(report: Report, measured: Iterable[str], medium: Medium) -> li
     if medium is TEXT and (others := [name for name in measured if name not in report.main]):
         lines.append(f"{option('metrics', 'all')} shows the others, such as {joined(others[:2])}.")
     return [Paragraph(line, "quiet") for line in lines]
+
+
+def _difference_sections(report: Report, medium: Medium) -> list[Section]:
+    sections, everyone = [], report.whole.differences
+    key = "Each difference is the challenger minus the baseline, on the same rows."
+    if has_intervals(report):
+        key += " Where its interval crosses the upright mark at zero, the data cannot tell the two apart."
+    for number, (challenger, differences) in enumerate(everyone.items(), 1):
+        names = [name for name in report.main if name in differences]
+        blocks: list[Block] = [_caption(report, key)] if number == 1 else []
+        blocks.append(_differences(report, challenger, names, medium))
+        if number == len(everyone):
+            said = (
+                "Each interval, and the p beside it, is of one challenger alone. Verdicts go by the adjusted p, "
+                f"which allows for trying {number:,} challengers."
+            )
+            said += " To put all the models in order, use a leaderboard." * (number >= MANY_CHALLENGERS)
+            blocks += [Paragraph(said, "quiet")] * (number > 1 and has_intervals(report))
+            blocks += _footer(report, differences, medium)
+        if medium.is_page:
+            # A page has already given the verdicts, as its findings.
+            sections.append(Section(f"Metrics of {challenger} and {baseline(report)}", blocks, "Metrics"))
+        else:
+            verdict = Paragraph(report.whole.verdicts[challenger], "strong")
+            sections += [Section("", [verdict]), Section("", blocks)]
+    return sections
+
+
+def _differences(report: Report, challenger: str, names: list[str], medium: Medium) -> TextTable:
+    models, is_corrected = [baseline(report), challenger], len(report.whole.differences) > 1
+
+    def row(name: str) -> list[Cell | str]:
+        own = [report.whole.models[model].estimates.get(name) for model in models]
+        found = report.whole.differences[challenger].get(name)
+        figures = [(each.value, each.low, each.high) for each in (*own, found) if each is not None]
+        places = numbers.shared_places(figures, 3 if medium.is_page else 4)
+        cells: list[Cell | str] = [metric_cell(report, name, models)]
+        cells += ["–" if each is None else figure_cell(Figure(each, places=places), places) for each in own]
+        if found is None:
+            return cells + [""] * 4
+        tone: Tone = "strong" if found.p_value < 1 - report.level else "plain"
+        cells.append(figure_cell(Figure(found, places=places), places, tone))
+        cells.append(bar_cell(found, places, around_zero([found]), 0))
+        return [*cells, numbers.p_value(found.raw_p_value) * is_corrected, numbers.p_value(found.p_value)]
+
+    # Long names would split the table, and the words above it say which model is which.
+    is_short = all(len(model.encode(errors="replace")) <= medium.model_name for model in models)
+    header = ["metric", *(models if is_short else ["baseline", "challenger"]), "difference"]
+    header += [numbers.interval_head(report.level), "p alone", "adjusted p" if is_corrected else "p"]
+    return by_rows(header, map(row, names), "lrrrlrr", "differences")
+
+
+def training_sections(report: Report, medium: Medium) -> list[Section]:
+    if (found := report.whole.trainings) is None:
+        return []
+    usual = [name for name in (*LEADING[report.kind], *WATCHED[report.kind]) if name in report.main]
+    names = list(dict.fromkeys([*(usual if len(report.main) > MOST_COLUMNS else ()), *report.main]))
+    if challengers(report):
+        names = [name for name in names if all(name in own for own in found.values.values())]
+    shown = names[: 1 if challengers(report) else MOST_COLUMNS]
+    return [*_each_training(found, shown, medium), *_error_parts(report, found, names[:MOST_COLUMNS])]
+
+
+def _each_training(found: TrainingReport, names: Sequence[str], medium: Medium) -> list[Section]:
+    values = [(model, name, own[name]) for model, own in found.values.items() for name in names]
+    if all(math.isnan(value) for *_, column in values for value in column):
+        return []
+    keys, is_comparison = ["run"] * bool(found.runs) + ["fold"] * found.has_folds, len(found.values) > 1
+    shown = found.trainings[: medium.slices.of(len(found.trainings))]
+    labels = (", ".join(label(key) for key in (each.run, each.fold) if key is not None) for each in shown)
+    columns: list[Column] = [
+        (", ".join(keys), "l", labels),
+        ("rows", "r", (numbers.count(each.rows) for each in shown)),
+    ]
+    for model, name, own in values:
+        columns.append(
+            (model or metric_head(name), "r", [numbers.number(each, 3) for each in own[: len(shown)]])
+        )
+    blocks: list[Block] = [by_columns(columns), *first_of(len(shown), len(found.trainings))]
+    pooled = "Counts, curves and any table of classes are of all the rows together"
+    pooled += ", and leave out the luck of the runs" * bool(found.runs) + "."
+    blocks += [Paragraph(pooled, "quiet")] * (medium.is_page or not is_comparison)
+    title = f"{names[0]} in each {keys[-1]}" if is_comparison else f"Each {keys[-1]}"
+    return [Section(title, blocks, f"{keys[-1].title()}s")]
+
+
+def _error_parts(report: Report, found: TrainingReport, names: Sequence[str]) -> list[Section]:
+    if challengers(report):
+        head, subject = f"minus {baseline(report)}", f" of the difference in {names[0]}" if names else ""
+        entries = {
+            m: own[n] for m, own in found.difference_error_parts.items() for n in names[:1] if n in own
+        }
+    else:
+        head, subject, own = "metric", "", found.error_parts[""]
+        entries = {name: own[name] for name in names if name in own}
+    rows = [
+        [name, *map(numbers.number, parts), f"{parts.runs**2 / variance:.0%}"]
+        for name, parts in entries.items()
+        if (variance := parts.rows**2 + parts.runs**2) > 0
+    ]
+    table = TextTable([head, "from the rows", "from the runs", "runs' share"], rows, "lrrr")
+    key = Paragraph(
+        "Each is a standard error. More runs shrink only the second; the first needs more cases.", "quiet"
+    )
+    return [Section(f"Where the uncertainty{subject} comes from", [table, key])] * bool(rows)

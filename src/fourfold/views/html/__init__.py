@@ -61,18 +61,14 @@ def _length(text: str) -> float:
 
 def _least_width(cell: Cell) -> float:
     if isinstance(figure := cell.drawn, Figure):
-        found = figure.found
-        value, limits = numbers.with_interval(
-            found.value, found.low, found.high, figure.signed, figure.places
-        )
+        value, limits = figure.texts
         return max(_length(value), 0.75 * _length(limits)) if figure.numbers else 5
     whole = cell.text + (figure.gloss if isinstance(figure, Term) else "")
     return max(min(_length(whole), NAME_WIDTH), _longest_word(cell))
 
 
 def _longest_word(cell: Cell) -> float:
-    is_code = isinstance(cell.drawn, Term) and cell.drawn.role == "metric"
-    lengths = (0.56 * len(word) if is_code else _length(word) for word in cell.text.split())
+    lengths = (0.56 * len(word) if cell.is_metric else _length(word) for word in cell.text.split())
     return min(max(lengths, default=0), WORD_WIDTH)
 
 

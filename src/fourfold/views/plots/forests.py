@@ -17,15 +17,8 @@ from fourfold.analysis.standings import Standings
 from fourfold.errors import InputError, option
 from fourfold.metrics.metric import LOWER, measured_name
 from fourfold.views.charts.periods import period_lines
-from fourfold.views.contents.metrics import has_intervals, interval_head
-from fourfold.views.contents.slices import (
-    chosen_slices,
-    events,
-    events_are_weighted,
-    slice_heading,
-    slice_label,
-    watched_first,
-)
+from fourfold.views.contents.pieces import has_intervals, watched_first
+from fourfold.views.contents.slices import chosen_slices, group_sizes, slice_heading, slice_label
 from fourfold.views.document import Limit, short, short_names
 from fourfold.views.plots.curves import over_time
 from fourfold.views.plots.style import Prepared, add_legend, as_typed, colour, inches, literal, marker, tidy
@@ -64,12 +57,10 @@ def _chosen_metric(report: Report, asked: str | None) -> str:
 
 
 def _columns(report: Report, groups: Sequence[GroupReport]) -> dict[str, list[str]]:
-    """What stands between the names and the intervals."""
-    columns = {"Rows": [numbers.count(group.rows) for group in groups]}
-    if report.kind == "binary":
-        head = "Weighted\nevents" if events_are_weighted(report) else "Events"
-        columns[head] = [numbers.count(events(report, group)) for group in groups]
-    return columns
+    sizes = group_sizes(report, groups).items()
+    return {
+        head.replace("positives", "events").replace(" ", "\n").capitalize(): cells for head, cells in sizes
+    }
 
 
 def _points(texts: Iterable[str]) -> float:
@@ -136,7 +127,7 @@ def _draw_slices(
     for place in [*changes + 0.5, len(parts) - 0.35]:
         ax.axhline(place, color="#c9ced4", linewidth=0.6)
     if has_intervals(report):
-        title += f", with {interval_head(report)}s"
+        title += f", with {numbers.interval_head(report.level)}s"
     total = len(report.slices)
     title += f"\n{len(parts)} of {total:,} slices" * (total > len(parts)) + "\n▼ clearly worse" * any(marks)
     ax.set(xlabel=literal(title), ylim=(places[-1] + 0.6, -0.6))
