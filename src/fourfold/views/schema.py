@@ -124,9 +124,12 @@ def trainings_json(found: TrainingReport | None) -> Json:
 
 def _group(report: Report, group: GroupReport) -> Json:
     models = {name: _model(report, model) for name, model in group.models.items()}
-    comparison: Json = {"rows": group.rows, "baseline": baseline(report), "models": models}
-    data = models.get("") or comparison | {"differences": group.differences, "verdicts": group.verdicts}
-    flags = {} if group.worse is None else {"worse": group.worse.get("", group.worse)}
+    if challengers(report):
+        data: Json = {"rows": group.rows, "baseline": baseline(report), "models": models}
+        data |= {"differences": group.differences, "verdicts": group.verdicts}
+    else:
+        data = models[""]
+    flags = {} if group.worse is None else {"worse": group.worse if group.differences else group.worse[""]}
     return {**data, "notes": group.notes, **flags, **trainings_json(group.trainings)}
 
 

@@ -212,7 +212,11 @@ def _each_training(found: TrainingReport, names: Sequence[str], medium: Medium) 
     ]
     for model, name, own in values:
         columns.append(
-            (model or metric_head(name), "r", [numbers.number(each, 3) for each in own[: len(shown)]])
+            (
+                model if is_comparison else metric_head(name),
+                "r",
+                [numbers.number(each, 3) for each in own[: len(shown)]],
+            )
         )
     blocks: list[Block] = [by_columns(columns), *first_of(len(shown), len(found.trainings))]
     pooled = "Counts, curves and any table of classes are of all the rows together"

@@ -101,7 +101,7 @@ def slice_sections(report: Report, medium: Medium) -> list[Section]:
 
 
 def _section(report: Report, model: str, medium: Medium) -> Section:
-    by = joined([column_title(report, name) for name in report.by])
+    is_paired, by = bool(challengers(report)), joined([column_title(report, name) for name in report.by])
     by = "each of " * (report.arrangement.each and len(report.by) > 1) + by
     # A page has its charts to show every period.
     shown = chosen_slices(report, [model], medium.slices, every_period=not medium.is_page)
@@ -113,12 +113,12 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
     )
     names = list(dict.fromkeys([*names, *(name for part in shown for name in worse_on(part, model))]))
     table = _table(report, model, shown, names, is_brief=medium == TEXT)
-    key = f"The upright mark is {'zero' if model else f'the value on all {row_nouns(report.kind)[1]}'}."
-    if not model and any(report.metrics[name].ideal is not None for name in names):
+    key = f"The upright mark is {'zero' if is_paired else f'the value on all {row_nouns(report.kind)[1]}'}."
+    if not is_paired and any(report.metrics[name].ideal is not None for name in names):
         key += " For calibration, it is the ideal."
     if has_intervals(report):
         key += (
-            f" A slice is flagged ▼ only when it is worse than {'the baseline' if model else 'the rest'} by "
+            f" A slice is flagged ▼ only when it is worse than {'the baseline' if is_paired else 'the rest'} by "
             "more than chance, allowing for how many slices there are."
         )
     blocks = _over_time(report, model, names) if medium.is_page and period_lines(report) else []
@@ -134,18 +134,19 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
         order = f"the flagged ones ({flagged:,} in all), then " * bool(flagged)
         order += "the latest" if report.is_over_time else "the largest"
         blocks.append(listing_note(f"{len(shown)} of {len(report.slices):,} slices: {order}."))
-    title = f"{model} minus {baseline(report)}, by {by}" if model else f"Slices by {by}"
+    title = f"{model} minus {baseline(report)}, by {by}" if is_paired else f"Slices by {by}"
     title = title.removesuffix(" by by").removesuffix(",")  # an array has no name of its own
     return Section(title + with_intervals(table, report.level), blocks, "Slices")
 
 
 def _over_time(report: Report, model: str, names: list[str]) -> list[Block]:
     """Prevalence goes with them, as the commonest reason for a metric to move."""
-    if not model and "prevalence" in figures_of(report.whole, model):
+    is_paired = bool(challengers(report))
+    if not is_paired and "prevalence" in figures_of(report.whole, model):
         names = list(dict.fromkeys([*names, "prevalence"]))
     number = list(report.whole.models).index(model)
     charts = {
-        f"time-{number}-{n}": period_chart(report, name, [model], bool(model)) for n, name in enumerate(names)
+        f"time-{number}-{n}": period_chart(report, name, [model], is_paired) for n, name in enumerate(names)
     }
     key = "The charts show every period. A line breaks where one has no rows or no value."
     if any(line.band for chart in charts.values() for line in chart.lines):
@@ -171,7 +172,7 @@ def _table(
         worse = ", ".join(worse_on(group, model))
         return Cell(name, drawn=Term(name, worse and f"▼ worse on {worse}", "slice"))
 
-    groups = parts if is_brief else [*parts, report.whole]
+    groups, is_paired = parts if is_brief else [*parts, report.whole], bool(challengers(report))
     columns: list[Column] = [(slice_heading(report), "l", map(name_cell, groups))]
     columns += [(head, "r", sizes) for head, sizes in group_sizes(report, groups).items()][
         : 1 if is_brief else 2
@@ -179,7 +180,7 @@ def _table(
     for name in names:
         metric, found = report.metrics[name], [figures_of(group, model)[name] for group in groups]
         mark = figures_of(report.whole, model)[name].value if metric.ideal is None else metric.ideal
-        scale, mark = (around_zero(found), 0.0) if model else (whole_range(metric, found), mark)
+        scale, mark = (around_zero(found), 0.0) if is_paired else (whole_range(metric, found), mark)
         flags = [name in worse_on(group, model) for group in groups]
         cells = [estimate_cell(each, scale, mark, worse) for each, worse in zip(found, flags, strict=True)]
         columns.append((metric_head(name), "l", cells))
