@@ -15,7 +15,7 @@ from fourfold.analysis.details import BinaryDetails, Cells, ConfusionMatrix, Det
 from fourfold.analysis.entities import EntityDetails
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.models import ModelReport
-from fourfold.analysis.report import Gap, GroupReport, LastingChange, Report, baseline
+from fourfold.analysis.report import Gap, GroupReport, LastingChange, Report, baseline, challengers
 from fourfold.analysis.trainings import ErrorParts, TrainingReport
 from fourfold.reading.inputs import Provenance
 from fourfold.version import __version__
