@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Label
+from fourfold.arrays import Array, Label, of_group
 from fourfold.errors import InputError, option
-from fourfold.inputs.groups import ONE_GROUP, Groups
+from fourfold.inputs.groups import ONE_GROUP, Groups, group_numbers
 
 
 class Labelling(NamedTuple):
@@ -67,6 +67,13 @@ class Sampling(NamedTuple):
     cluster_names: Array | None = None
     strata: Strata | None = None
 
+    @classmethod
+    def of_totals(cls, masses: Array, norms: Array) -> Sampling:
+        """So many cases of one weight have each mass and root of the sum of squared weights."""
+        # The square of a weight far below the largest may have been rounded to nothing.
+        norms = np.where(norms > 0, norms, masses)
+        return cls(len(masses), norms * (norms / masses), (masses / norms) ** 2)
+
     @property
     def masses(self) -> Array | None:
         """What each row adds to a count, or None where that is 1."""
@@ -92,18 +99,15 @@ class Sampling(NamedTuple):
         found = Strata.of_units(strata_of_units(strata, units), names, self.clustered)
         return self._replace(clusters=units, cluster_names=unit_names, strata=found)
 
-    def take(self, rows: Array) -> Sampling:
-        weights, counts = (None if each is None else each[rows] for each in (self.weights, self.counts))
-        plain = Sampling(len(rows), weights, counts)
+    def take(self, rows: Array, groups: Groups = ONE_GROUP) -> Sampling:
+        """A cluster that lies in several of their groups is a unit of its own in each, numbered in their order."""
+        weights, counts = of_group((self.weights, self.counts), rows)
         if self.clusters is None:
-            return plain
-        used = kernels.locate(self.clusters[rows])
-        return plain.in_clusters_of(self, used.blocks, used.scores)
-
-    def in_clusters_of(self, whole: Sampling, clusters: Array, originals: Array) -> Sampling:
-        """With clusters numbered anew. `originals` gives the number of each in `whole`."""
-        names = None if whole.cluster_names is None else whole.cluster_names[originals]
-        return Sampling(*self[:3], clusters, names, whole.strata and whole.strata.take(originals))
+            return Sampling(len(rows), weights, counts)
+        size = len(names := np.asarray(self.cluster_names))
+        clusters, keys = group_numbers(groups.flat(self.clusters[rows], size))
+        strata = self.strata and self.strata.take(keys % size)
+        return Sampling(len(rows), weights, counts, clusters, names[keys % size], strata)
 
     def unclustered(self) -> Sampling:
         return Sampling(self.rows, self.weights, self.counts)

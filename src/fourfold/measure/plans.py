@@ -227,6 +227,23 @@ class TunedThreshold(NamedTuple):
     table: Tally  # there, on the rows that it was tuned on
 
 
+class Scoring(NamedTuple):
+    """What a model's scores are like."""
+
+    score_type: ScoreType = ScoreType.UNSTATED
+    outside: str | None = None  # why they are not probabilities, if so
+    given: bool = True  # for many classes, one for each
+
+    def threshold(self, chosen: float | TunedThreshold | None) -> float | None:
+        """For scores alone."""
+        if chosen is None:
+            return self.score_type.default_threshold if self.outside is None else None
+        return chosen.threshold if isinstance(chosen, TunedThreshold) else check_number("threshold", chosen)
+
+
+NO_SCORES = Scoring(given=False)
+
+
 class MetricPlan(NamedTuple):
     kind: Kind
     selection: Selection
@@ -270,18 +287,17 @@ def binary_plan(
     options: Options,
     labels: Labels,
     given: float | TunedThreshold | None,
+    scoring: Scoring = NO_SCORES,
     *,
     has_labels: bool,
-    has_scores: bool,
-    outside: str | None = None,
-    score_type: ScoreType = ScoreType.UNSTATED,
 ) -> MetricPlan:
+    score_type, outside, has_scores = scoring
     options.refuse(["average"], "a binary report has one positive class")
     if given is not None and has_labels:
         raise InputError(
             f"{option('threshold')} applies to scores, but the predicted labels are given. Omit one."
         )
-    threshold = None if has_labels else threshold_for(given, outside, score_type)
+    threshold = None if has_labels else scoring.threshold(given)
     risk = None if threshold is None else float(score_type.probabilities(np.array(threshold, float)))
     has_predictions, unavailable = has_labels or threshold is not None, {}
     own = own_metrics(options.metrics, METRICS_BY_KIND["binary"])
@@ -334,20 +350,16 @@ def class_plan(
     kind: Kind,
     options: Options,
     naming: Naming,
-    average: str | None,
-    *,
-    has_scores: bool,
-    outside: str | None = None,
+    scoring: Scoring = NO_SCORES,
     has_predictions: bool = True,
-    score_type: ScoreType = ScoreType.UNSTATED,
 ) -> MetricPlan:
-    """`average` is a summary's own, and `outside` says why the scores are not probabilities, if so."""
+    score_type, outside, has_scores = scoring
     known, unavailable = METRICS_BY_KIND[kind], {}
     known = known | own_metrics(options.metrics, known, over_classes=True)
     if kind == "multiclass" and score_type is ScoreType.CONFIDENCE:
         known = known | {confidence_auc.name: confidence_auc.variant(by_default=True)}
     choices = formulas.AVERAGES if kind == "multiclass" else formulas.LABEL_AVERAGES
-    average = formulas.check_average(options.average or average or "macro", choices)
+    average = formulas.check_average(options.average or "macro", choices)
     for name, metric in known.items():
         has_own = score_type is ScoreType.CONFIDENCE and isinstance(metric, TopLabelMetric | OwnMean)
         if metric.of_scores and not (has_scores or has_own):

@@ -89,7 +89,6 @@ class Family(Enum):
 
     GENERAL = auto()  # nothing: its influence and its bounds say all
     PROPORTION = auto()
-    MEAN_OF_QUERIES = auto()
     # The sizes of gaps, which noise raises
     WIDEST_GAP = auto()
     BINNED_GAP = auto()

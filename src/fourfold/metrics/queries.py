@@ -14,7 +14,7 @@ from fourfold.caching import cached_property
 from fourfold.inputs.groups import Segments, group_numbers, one_of_each
 from fourfold.metrics import counts, ranks
 from fourfold.metrics.means import MeanMetric, Ratio
-from fourfold.metrics.metric import Family, Parameter
+from fourfold.metrics.metric import Parameter
 
 
 class Hits(NamedTuple):
@@ -85,7 +85,6 @@ def _sum_over_positions(worth: Callable[[Array], Array], above: Array, sizes: Ar
 
 
 class QueryMetric(MeanMetric):
-    family = Family.MEAN_OF_QUERIES
     of_scores = main = by_student = True
     skips = "no relevant row"  # why a query has no value
     counts_positions = True  # so each row must be one unweighted result

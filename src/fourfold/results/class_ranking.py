@@ -21,7 +21,12 @@ from fourfold.results.confusion import ClassConfusion
 from fourfold.results.ranking import Ranking, score_value
 from fourfold.results.summary import ByClass, MetricAttribute, average_needed, average_refused, warn_of_gaps
 from fourfold.summaries.classes.answers import answers_at, confidence_table, top_answers
-from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices, why_not_probabilities
+from fourfold.summaries.classes.score_matrix import (
+    ScoreMatrix,
+    confidence_in,
+    merge_matrices,
+    why_not_probabilities,
+)
 
 # With one label to a row, these read the whole row, and not each class against the rest.
 OF_WHOLE_ROWS = {metric.name: metric for metric in (class_scores.log_loss, class_scores.brier)}
@@ -42,7 +47,9 @@ def matrix_value(
         if where := why_not_probabilities(matrix, source, summed=True):
             raise not_probabilities(metric.name, where)
         rows, _ = top_answers(matrix)
-        table = confidence_table(rows.right, matrix.confidence_in(rows.predicted), matrix.sampling)
+        table = confidence_table(
+            rows.right, confidence_in(matrix.scores, rows.predicted, matrix.score_type), matrix.sampling
+        )
         return score_value(top.binary, table.spans())
     if not matrix.multilabel:
         metric = OF_WHOLE_ROWS.get(metric.name, metric)

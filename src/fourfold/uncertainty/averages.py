@@ -7,8 +7,6 @@ estimates of the number of unseen species.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from fourfold.arrays import Array
@@ -16,23 +14,12 @@ from fourfold.inputs.groups import dot
 from fourfold.metrics.classes import Averaged, ClassTables
 from fourfold.metrics.counts import CountMetric, as_tables
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.half_row import Missed
+from fourfold.uncertainty.half_row import Allowance, Missed
 from fourfold.uncertainty.proportions import NO_VARIANCE, is_single
 from fourfold.uncertainty.tables import with_one_more
 
 # With more units than this in a cell, leaving one out would be lost in rounding.
 MOST_UNITS = 1e8
-
-
-class Allowance(NamedTuple):
-    """What an interval must allow for, beyond the variance."""
-
-    shift: Array  # from the value to where the bias suggests the truth is
-    hidden: Array  # the variance that the rows of rare classes cannot show, over that which was measured
-
-    @classmethod
-    def none(cls, like: Array) -> Allowance:
-        return cls(*np.zeros((len(cls._fields), *np.shape(like))))
 
 
 def averaged_units(weights: Array, units: Array, rows: Array) -> Array:

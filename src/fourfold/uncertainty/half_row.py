@@ -85,7 +85,9 @@ def half_row_limits(
     part: float = HALF,
 ) -> tuple[Array, Array]:
     (shifts, variances), rooms = errors.moved(part), np.array([value - floor, ceiling - value])
-    below, above = shifts + _reach(rooms[::-1] + shifts, rooms - shifts, variances, critical)
+    reaches = _reach(rooms[::-1] + shifts, rooms - shifts, variances, critical)
+    # A limit that takes all the room is the bound itself, and not its rounding.
+    below, above = np.where(reaches == rooms - shifts, rooms, shifts + reaches)
     return value - below, value + above
 
 
@@ -115,3 +117,14 @@ def _reach(behind: Array, ahead: Array, variance: Array, critical: Array) -> Arr
         & ((variance > NO_VARIANCE) | (variance > 1e-24 * behind**2))
     )
     return np.where(is_known | np.isnan(variance), found, ahead)
+
+
+class Allowance(NamedTuple):
+    """What an interval must allow for, beyond the variance."""
+
+    shift: Array  # from the value to where the bias suggests the truth is
+    hidden: Array  # the variance that the rows of rare classes cannot show, over that which was measured
+
+    @classmethod
+    def none(cls, like: Array) -> Allowance:
+        return cls(*np.zeros((len(cls._fields), *np.shape(like))))

@@ -124,34 +124,15 @@ def _defaults(
     metrics: Sequence[Metric], statistics: Sequence[Statistic], tables: Tables | None, confidence: Confidence
 ) -> list[Limits]:
     """All at once, which spares a small report most of its time."""
-    value, units, variance, *missed = np.array(
-        [
-            (
-                own.value,
-                own.units,
-                own.variance * (1 + own.allowance.hidden) if own.allowance else own.variance,
-                *own.missed,
-            )
-            for own in statistics
-        ]
-    ).swapaxes(0, 1)
-    clustering, tail = stacked([(own.clustering, own.tail) for own in statistics])
-    explained = None
-    if any(own.explained is not None for own in statistics):
-        explained = np.array(
-            [0 * own.units if own.explained is None else own.explained for own in statistics]
-        )
-    together = Statistic(
-        value,
-        value,
-        units,
-        units,
-        variance,
-        Missed(*missed),
-        clustering=clustering,
-        tail=tail,
-        explained=explained,
-    )
+    in_strata = any(own.explained is not None for own in statistics)
+
+    def essentials(own: Statistic) -> Statistic:
+        variance = own.variance * (1 + own.allowance.hidden) if own.allowance else own.variance
+        explained = 0 * own.units if in_strata and own.explained is None else own.explained
+        plain = own.value, own.no_skill, own.units, own.mass, variance, own.missed
+        return Statistic(*plain, clustering=own.clustering, tail=own.tail, explained=explained)
+
+    together = stacked([*map(essentials, statistics)])
     floors, ceilings = np.array([metric.bounds for metric in metrics]).T[..., None] + np.zeros(
         together.value.shape
     )

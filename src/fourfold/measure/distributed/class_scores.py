@@ -13,7 +13,9 @@ from fourfold.inputs.meaning import RIGHT_AND_WRONG, ScoreType
 from fourfold.measure.class_averages import ClassMix
 from fourfold.measure.distributed.binary import add_scores, measure_tables
 from fourfold.measure.distributed.class_counts import ClassReader, Tallies
+from fourfold.measure.distributed.classes import measure_labels
 from fourfold.measure.distributed.job import Job, ModelByGroup, Totals
+from fourfold.measure.distributed.means import add_means
 from fourfold.measure.distributed.measuring import SHARE, RankedProblems
 from fourfold.measure.distributed.ranges import BinaryProblem
 from fourfold.measure.distributed.rankings import Key
@@ -27,6 +29,7 @@ from fourfold.metrics.classes import Averaged, support
 from fourfold.metrics.means import Predictions
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
+from fourfold.reading.inputs import Inputs
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import confidence_in
@@ -35,6 +38,17 @@ from fourfold.uncertainty.influence import missed_in_ranking
 from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
+
+
+def measure_classes(
+    job: Job, models: Sequence[ClassAnswers], inputs: Inputs, options: Options
+) -> list[ModelByGroup]:
+    readers = [ClassReader.of(number, model, inputs) for number, model in enumerate(models)]
+    found, tallies, whole = measure_labels(job, readers, models, options)
+    add_means(job, found, lambda rows: (reader.rows(rows) for reader in readers))
+    _add_rankings(job, readers, whole, tallies, found, options)
+    _add_top_label(job, readers, models, found, options)
+    return found
 
 
 class ClassProblems(NamedTuple):
@@ -86,7 +100,7 @@ def _parts_in_averages(models: list[ClassProblems], tallies: Tallies, values: Ar
     return parts
 
 
-def add_rankings(
+def _add_rankings(
     job: Job,
     readers: list[ClassReader],
     whole: Totals,
@@ -173,7 +187,7 @@ def add_rankings(
         first.summaries[0] = first.summaries_of(0)._replace(ranking=curves)
 
 
-def add_top_label(
+def _add_top_label(
     job: Job,
     readers: Sequence[ClassReader],
     samples: Sequence[ClassAnswers],

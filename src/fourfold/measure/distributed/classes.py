@@ -10,9 +10,7 @@ import numpy as np
 
 from fourfold.arrays import Array, of_group
 from fourfold.measure.distributed.class_counts import ClassCounts, ClassReader, Tallies, count_classes
-from fourfold.measure.distributed.class_scores import add_rankings, add_top_label
-from fourfold.measure.distributed.job import Job, ModelByGroup
-from fourfold.measure.distributed.means import add_means
+from fourfold.measure.distributed.job import Job, ModelByGroup, Totals
 from fourfold.measure.distributed.rows import CodedBatch
 from fourfold.measure.distributed.units import Entries, Pairing, Spreads, Sums
 from fourfold.measure.memory.classes import ClassAnswers
@@ -23,7 +21,6 @@ from fourfold.metrics.catalog import HEADLINE
 from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
-from fourfold.reading.inputs import Inputs
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClusterSums, variance_key
@@ -31,10 +28,10 @@ from fourfold.uncertainty.differences import Discordance
 from fourfold.uncertainty.spread import unit_shares
 
 
-def measure_classes(
-    job: Job, models: Sequence[ClassAnswers], inputs: Inputs, options: Options
-) -> list[ModelByGroup]:
-    readers = [ClassReader.of(number, model, inputs) for number, model in enumerate(models)]
+def measure_labels(
+    job: Job, readers: list[ClassReader], models: Sequence[ClassAnswers], options: Options
+) -> tuple[list[ModelByGroup], Tallies, Totals]:
+    """The metrics of predicted labels, with the tallies behind them and each group's totals."""
     counted = count_classes(job, readers)
     found = [
         ModelByGroup(model.plan._replace(ties=own.ties), [])
@@ -57,10 +54,7 @@ def measure_classes(
         test = Discordance.of(*counted[model].rights[baseline].within(group))
         for name in (name for name in changes if found[model].plan.selection.metrics[name].test == "mcnemar"):
             changes[name] = changes[name]._replace(discordance=test)
-    add_means(job, found, lambda rows: (reader.rows(rows) for reader in readers))
-    add_rankings(job, readers, counted[0].rights[0], tallies, found, options)
-    add_top_label(job, readers, models, found, options)
-    return found
+    return found, tallies, counted[0].rights[0]
 
 
 def _of_labels(plan: MetricPlan) -> list[Metric]:

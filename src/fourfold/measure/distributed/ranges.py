@@ -150,7 +150,5 @@ def _totalled(records: Array, ranges: Array) -> tuple[Array, Array]:
     if norms is None:
         totalled["count"] = masses
     else:
-        # The square of a weight far below the largest is lost, as it would be in memory.
-        norms = np.where(norms > 0, norms, masses)
-        totalled["weight"], totalled["count"] = norms * (norms / masses), np.square(masses / norms)
+        totalled["weight"], totalled["count"] = Sampling.of_totals(masses, norms)[1:3]
     return ranges[rows], totalled

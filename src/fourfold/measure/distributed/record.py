@@ -13,7 +13,7 @@ from fourfold.measure.answer_rates import rate_answers, with_answer_rates
 from fourfold.measure.backends import refusal, roles_of
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.binary import measure_binary
-from fourfold.measure.distributed.classes import measure_classes
+from fourfold.measure.distributed.class_scores import measure_classes
 from fourfold.measure.distributed.job import Job, ModelByGroup
 from fourfold.measure.distributed.queries import measure_queries
 from fourfold.measure.distributed.rows import WHOLE, Coder

@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -73,15 +75,15 @@ def pair(
     """The one pairing of two models in memory, on those of the metrics that both have."""
     alike: dict[tuple[int, int], list[Metric]] = {}
     for metric in metrics:
-        if (name := metric.name) in baseline.influences and name in challenger.influences:
-            alike.setdefault((id(baseline.influences[name]), id(challenger.influences[name])), []).append(
-                metric
-            )
+        before, after = (each.influences.get(metric.name) for each in (baseline, challenger))
+        if before and after:
+            alike.setdefault((id(before), id(after)), []).append(metric)
     found: dict[str, Change] = {}
     with np.errstate(all="ignore"):
         for some in alike.values():
-            before, after = (each.influences[some[0].name] for each in (baseline, challenger))
-            found |= after.changes_from(before, some, units)
+            found |= challenger.influences[some[0].name].changes_from(
+                baseline.influences[some[0].name], some, units
+            )
     return found
 
 
@@ -104,7 +106,7 @@ class Answers(ABC):
     def measured(
         self, units: Units, variances: bool = True, influences: bool = True, summaries: bool = False
     ) -> Measured:
-        """All but plain functions, with what is asked for beside their values. Only a single group has summaries."""
+        """All but plain functions, with what is asked for beside their values."""
         found = self._measured(units, variances, influences, summaries and self.groups is ONE_GROUP)
         for metric in self.plan.selection.of_type(MeanMetric):
             if metric.name not in found.influences:
@@ -113,7 +115,15 @@ class Answers(ABC):
                 found.with_metric(
                     metric.name, spread.statistic(metric, value, no_skill, units.mass * mean.trials), own
                 )
+        if not found.statistics.summaries:
+            ends = [*self.groups.starts.tolist(), self.sampling.rows]
+            found.statistics.summaries.extend(
+                partial(self._summaries_between, *run) for run in pairwise(ends)
+            )
         return found
+
+    def _summaries_between(self, start: int, stop: int) -> Summaries:
+        return self.part(np.arange(start, stop)).summaries()
 
     @abstractmethod
     def _measured(self, units: Units, variances: bool, influences: bool, summaries: bool) -> Measured:
@@ -132,9 +142,12 @@ class Answers(ABC):
     def units(self) -> Units:
         return Units(self.sampling, self.groups)
 
-    @abstractmethod
     def classes_present(self) -> Array:
         """By group and class, whether some row is truly of it."""
+        return np.ones((*self.groups.shape, 0), bool)
+
+    def part(self, rows: Array) -> Self:
+        return self.take(rows, self.sampling.take(rows), ONE_GROUP)
 
     def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:
         """A copy of some rows, given how those are sampled and grouped."""
@@ -145,9 +158,9 @@ class Answers(ABC):
     def _taken(self, rows: Array, sampling: Sampling, groups: Groups) -> tuple[Any, ...]:
         """The fields of its own."""
 
-    @abstractmethod
     def summaries(self) -> Summaries:
         """Of a single group."""
+        return Summaries()
 
     def replicates(self, metrics: Sequence[Metric], options: Options) -> dict[str, Array]:
         """For a single group, each metric's value in each bootstrap replicate."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, combined, of_group
-from fourfold.inputs.groups import ONE_GROUP, Segments, group_numbers
+from fourfold.inputs.groups import ONE_GROUP, Segments
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import sortable
 from fourfold.measure.class_averages import ClassMix
@@ -125,9 +125,6 @@ def _of_column(
         # A group may have no row in which this label is judged.
         present, codes = np.unique(groups.codes[rows], return_inverse=True)
         groups = Segments.of_codes(codes)
-        if units.clusters is not None:
-            # Clusters are numbered anew, since their numbers must rise with the groups.
-            sampling = sampling.in_clusters_of(units.sampling, *group_numbers(units.clusters[rows]))
     judged = Units(sampling, groups)
     share = judged.mass / (units.mass if present is None else units.mass[present])
 

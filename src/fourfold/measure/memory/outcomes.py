@@ -28,9 +28,6 @@ class OutcomeAnswers(Answers):
     def _taken(self, rows: Array, sampling: Sampling, groups: Groups) -> tuple[Array]:
         return (self.questions[rows],)
 
-    def summaries(self) -> Summaries:
-        return Summaries()
-
     def _measured(self, units: Units, variances: bool, influences: bool, summaries: bool) -> Measured:
         counts = self.sampling.counts
         sizes = self.groups.sizes(self.sampling.rows) if counts is None else self.groups.total(counts)
@@ -39,9 +36,6 @@ class OutcomeAnswers(Answers):
 
     def terms(self, metric: MeanMetric) -> Ratio:
         return metric.terms(self.questions)
-
-    def classes_present(self) -> Array:
-        return np.ones((*self.groups.shape, 0), bool)
 
 
 def outcome_answers(inputs: Inputs, options: Options) -> list[OutcomeAnswers]:

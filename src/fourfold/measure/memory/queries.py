@@ -43,9 +43,6 @@ class QueryAnswers(Answers):
         plan = self.plan._replace(notes=[*self.plan.notes, *[said] * (missed > 0)])
         return replace(self, plan=plan, relevance=self.relevance._replace(returned=~unreturned))
 
-    def summaries(self) -> Summaries:
-        return Summaries()
-
     def _lists(self) -> QueryLists:
         return QueryLists.of_part(self.relevance, self.scores, self.queries, self.sampling, self.weighing)
 
@@ -68,6 +65,3 @@ class QueryAnswers(Answers):
 
     def terms(self, metric: MeanMetric) -> Ratio:
         return self._lists().terms(cast(QueryMetric, metric))
-
-    def classes_present(self) -> Array:
-        return np.ones((*self.groups.shape, 0), bool)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
-from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, option
 from fourfold.inputs.classes import mark_positives, read_relevance
 from fourfold.inputs.column import Column
@@ -22,6 +22,8 @@ from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.memory.outcomes import outcome_answers
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.plans import (
+    NO_SCORES,
+    Scoring,
     TunedThreshold,
     binary_plan,
     class_plan,
@@ -43,12 +45,11 @@ from fourfold.summaries.classes.answers import (
     top_answers,
 )
 from fourfold.summaries.classes.label_tally import LabelTally
-from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, confidence_in, why_not_probabilities
 from fourfold.summaries.query_lists import Weighing, require_level, why_no_positions
 from fourfold.wording import notes
 
 Threshold = float | TunedThreshold | None
-LabelThresholds = Mapping[Label, float | TunedThreshold]
 
 
 def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
@@ -65,16 +66,13 @@ def read_answers(inputs: Inputs, options: Options) -> Sequence[Answers]:
     by_label = kind == "multilabel" and _names_labels(options.threshold, inputs)
     thresholds = [options.threshold] * len(inputs.models) if by_label else _thresholds(inputs, options)
     for model, threshold in zip(inputs.models, thresholds, strict=True):
-        scores, confidence = model.scores, None
-        if scores is not None and scores.meaning.score_type is ScoreType.CONFIDENCE and kind == "multiclass":
-            confidence, scores = scores.values, None
+        is_confidence = model.scores and model.scores.meaning.score_type is ScoreType.CONFIDENCE
+        scores = None if is_confidence and kind == "multiclass" else model.scores
         columns = inputs.truth, model.predicted, scores, inputs.sampling, inputs.classes
         if kind == "multilabel":
             found.append(multilabel_answers(*read_label_sets(*columns), model.scores, options, threshold))
         else:
-            found.append(
-                multiclass_answers(*read_classes(*columns), scores, options, threshold, confidence=confidence)
-            )
+            found.append(multiclass_answers(*read_classes(*columns), model.scores, options, threshold))
     return [replace(each, columns=inputs.columns) for each in found]
 
 
@@ -102,39 +100,36 @@ def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
         as_column(model.predicted, "y_pred") for model in inputs.models if model.predicted is not None
     ]
     sides = mark_positives(as_column(inputs.truth, "y_true"), predictions, inputs.positive, inputs.classes)
-    truth, *flags = sides.flags
+    (truth, *flags), labels = sides.flags, (sides.positive, sides.negative)
     given, found = zip(flags, sides.invalid, strict=True), []
     for model, threshold in zip(inputs.models, _thresholds(inputs, options), strict=True):
-        scores, outside, score_type = None, None, ScoreType.UNSTATED
         predicted, invalid = (None, {}) if model.predicted is None else next(given)
+        scores, scoring = None, NO_SCORES
         if model.scores is not None:
-            scores = as_numbers(as_column(model.scores, "y_score"))
-            if (
-                score_type := model.scores.meaning.score_type
-            ) is ScoreType.CONFIDENCE and predicted is not None:
-                scores, score_type = chance_of_positive(scores, predicted), ScoreType.PROBABILITY
-            outside = why_no_probabilities(model.scores, scores, score_type)
-        plan = binary_plan(
-            options,
-            (sides.positive, sides.negative),
-            threshold,
-            has_labels=model.predicted is not None,
-            has_scores=scores is not None,
-            outside=outside,
-            score_type=score_type,
-        )
-        if predicted is not None:
-            plan = (
-                plan._replace(notes=[*plan.notes, notes.invalid_binary_answers(invalid)]) if invalid else plan
+            scores, score_type = (
+                as_numbers(as_column(model.scores, "y_score")),
+                model.scores.meaning.score_type,
             )
-        elif scores is not None and plan.threshold is not None:
-            predicted = reaches(scores, plan.threshold, score_type).view(np.uint8)
-        else:
-            predicted = np.zeros_like(truth)
+            if score_type is ScoreType.CONFIDENCE and predicted is not None:
+                scores, score_type = chance_of_positive(scores, predicted), ScoreType.PROBABILITY
+            scoring = Scoring(score_type, why_no_probabilities(model.scores, scores, score_type))
+        plan = binary_plan(options, labels, threshold, scoring, has_labels=predicted is not None)
+        if invalid:
+            plan = plan._replace(notes=[*plan.notes, notes.invalid_binary_answers(invalid)])
+        if scores is not None and plan.threshold is not None:
+            predicted = reaches(scores, plan.threshold, plan.score_type).view(np.uint8)
+        calls = np.zeros_like(truth) if predicted is None else predicted
         found.append(
-            BinaryAnswers(plan, inputs.sampling, ONE_GROUP, truth, predicted, scores, columns=inputs.columns)
+            BinaryAnswers(plan, inputs.sampling, ONE_GROUP, truth, calls, scores, columns=inputs.columns)
         )
     return found
+
+
+def _scoring(matrix: ScoreMatrix | None, source: Column | None) -> Scoring:
+    """`source` is the column that the scores came from."""
+    if matrix is None:
+        return NO_SCORES
+    return Scoring(matrix.score_type, why_not_probabilities(matrix, source, summed=not matrix.multilabel))
 
 
 def multiclass_answers(
@@ -143,92 +138,45 @@ def multiclass_answers(
     source: Column | None,
     options: Options,
     threshold: Threshold,
-    average: str | None = None,
-    confidence: Array | None = None,
 ) -> ClassAnswers:
-    """`source` is the column that the scores came from, and `average` is a summary's own."""
+    """A `source` that gave no matrix holds the confidence in each answer."""
     because = (
         "the prediction is the class of highest score, unless only the positive class's scores are given"
     )
     refuse_threshold(threshold, because)
-    ties = 0
-    if rows is None:
-        assert matrix is not None
-        rows, ties = top_answers(matrix)
-    outside = None if matrix is None else why_not_probabilities(matrix, source, summed=True)
-    score_type = (
-        ScoreType.CONFIDENCE
-        if confidence is not None
-        else matrix.score_type
-        if matrix
-        else ScoreType.UNSTATED
-    )
-    plan = class_plan(
-        "multiclass",
-        options,
-        rows.naming,
-        average,
-        has_scores=matrix is not None,
-        outside=outside,
-        score_type=score_type,
-    )
+    rows, ties = (rows, 0) if rows else top_answers(cast(ScoreMatrix, matrix))
+    naming, scoring, confidence = rows.naming, _scoring(matrix, source), None
+    if source and not matrix:
+        scoring, confidence = Scoring(ScoreType.CONFIDENCE, given=False), source.values
+    plan = class_plan("multiclass", options, naming, scoring)
     for own in (metric for metric in plan.selection.of_type(OwnMean) if metric.of_scores):
-        naming = rows.naming
-        if (
-            source
-            and source.headers
-            and not naming.ordered
-            and (given := column_classes(source, naming.classes, None)) != naming.classes
-        ):
+        is_named = matrix and source and source.headers and not naming.ordered
+        if source and is_named and (given := column_classes(source, naming.classes, None)) != naming.classes:
             raise own.fault(f"reads the scores by position. Give their order, as {option('classes', given)}.")
     if matrix is not None and plan.selection.of_type(TopLabelMetric):
-        confidence = matrix.confidence_in(rows.predicted)
+        confidence = confidence_in(matrix.scores, rows.predicted, matrix.score_type)
     return ClassAnswers(plan._replace(ties=ties), rows.sampling, ONE_GROUP, rows, matrix, confidence)
 
 
 def multilabel_answers(
-    tally: LabelTally | None,
-    matrix: ScoreMatrix | None,
-    source: Column | None,
-    options: Options,
-    given: Threshold | LabelThresholds,
-    average: str | None = None,
+    tally: LabelTally | None, matrix: ScoreMatrix | None, source: Column | None, options: Options, given: Any
 ) -> ClassAnswers:
-    outside, threshold = None if matrix is None else why_not_probabilities(matrix, source, summed=False), None
-    score_type, by_label = matrix.score_type if matrix else ScoreType.UNSTATED, []
-    if tally is not None:
+    """`given` is a threshold, or one for each label."""
+    scoring, threshold, by_label = _scoring(matrix, source), None, []
+    if tally is not None or matrix is None:
         refuse_threshold(given, "the predicted labels are given")
-    elif matrix is not None and isinstance(given, Mapping):
+    elif isinstance(given, Mapping):
         plain = {
             label: own.threshold if isinstance(own, TunedThreshold) else own for label, own in given.items()
         }
-        by_label = label_thresholds(plain, matrix.classes, threshold_for(None, outside, score_type))
+        by_label = label_thresholds(plain, matrix.classes, scoring.threshold(None))
         tally = answers_at(matrix, plain)
-    elif (
-        matrix is not None
-        and not isinstance(given, Mapping)
-        and (threshold := threshold_for(given, outside, score_type)) is not None
-    ):
+    elif (threshold := scoring.threshold(given)) is not None:
         tally = answers_at(matrix, threshold)
-    either = tally or matrix
-    assert either is not None
-    plan = class_plan(
-        "multilabel",
-        options,
-        either.naming,
-        average,
-        has_scores=matrix is not None,
-        outside=outside,
-        has_predictions=tally is not None,
-        score_type=score_type,
-    )
-    return ClassAnswers(
-        plan._replace(threshold=threshold, label_thresholds=by_label),
-        either.sampling,
-        ONE_GROUP,
-        tally,
-        matrix,
-    )
+    either = tally or cast(ScoreMatrix, matrix)
+    plan = class_plan("multilabel", options, either.naming, scoring, has_predictions=tally is not None)
+    plan = plan._replace(threshold=threshold, label_thresholds=by_label)
+    return ClassAnswers(plan, either.sampling, ONE_GROUP, tally, matrix)
 
 
 def _query_answers(inputs: Inputs, query: Column, options: Options) -> list[QueryAnswers]:

@@ -12,16 +12,17 @@ from fourfold import kernels, progress
 from fourfold.arrays import Array, concatenated, stacked
 from fourfold.errors import InputError, on_command_line
 from fourfold.inputs.column import Column
-from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, group_numbers
+from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates
 from fourfold.measure.memory.answers import Answers, pair
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
 from fourfold.measure.memory.mistakes import wrong_rows
 from fourfold.measure.memory.reading import multiclass_answers, multilabel_answers, read_answers
-from fourfold.measure.memory.trainings import measure_trainings
+from fourfold.measure.memory.trainings import with_trainings
 from fourfold.measure.plans import (
     MetricPlan,
+    Scoring,
     SummaryFunction,
     binary_plan,
     class_plan,
@@ -63,14 +64,12 @@ def record_rows(inputs: Inputs, options: Options) -> Record:
     inputs, trainings = read_trainings(inputs)
     slicing = slice_rows(inputs.by, options.by_each is not None) if inputs.by else None
     models = dict(zip((model.name for model in inputs.models), read_answers(inputs, options), strict=True))
-    record = _record(models, slicing, options)
+    record = record_answers(models, slicing, options)
     if trainings is not None:
-        over = partial(measure_trainings, [*models.values()], trainings)
-        record = record._replace(
-            whole=record.whole._replace(trainings=[over(np.arange(inputs.sampling.rows))])
-        )
+        over = partial(with_trainings, models=[*models.values()], trainings=trainings)
+        record = record._replace(whole=over(record.whole, groups=[np.arange(inputs.sampling.rows)]))
         if slicing and record.slices:
-            found = record.slices.statistics._replace(trainings=[*map(over, slicing.rows())])
+            found = over(record.slices.statistics, groups=slicing.rows())
             record = record._replace(slices=record.slices._replace(statistics=found))
     if inputs.judges:
         from fourfold.measure.judging import judgings
@@ -78,12 +77,9 @@ def record_rows(inputs: Inputs, options: Options) -> Record:
         measure = partial(record_rows, options=options)
         record = record._replace(judgings=judgings(record, inputs, measure, options.interval is not None))
     if has_few_clusters(record, options):
-        (model,), clusters = (
-            models.values(),
-            slice_rows({"": Column("", np.asarray(inputs.sampling.clusters))}),
-        )
-        plain = replace(model, sampling=inputs.sampling.unclustered())
-        record = with_cluster_values(record, _measure_slices([plain], clusters, options.but(interval=None)))
+        clusters = slice_rows({"": Column("", np.asarray(inputs.sampling.clusters))})
+        plain = [replace(model, sampling=inputs.sampling.unclustered()) for model in models.values()]
+        record = with_cluster_values(record, _measure_slices(plain, clusters, options.but(interval=None)))
     wrong = {
         given.name: kept
         for given in inputs.models
@@ -103,7 +99,7 @@ def of_inputs(record: Record, inputs: Inputs, options: Options) -> Record:
         return record
     rates: dict[str, Answers] = dict(zip(record.plans, rate_answers(asked, options), strict=True))
     slicing = slice_rows(asked.by, options.by_each is not None) if asked.by else None
-    return with_answer_rates(record, _record(rates, slicing, options))
+    return with_answer_rates(record, record_answers(rates, slicing, options))
 
 
 def record_part(
@@ -111,7 +107,7 @@ def record_part(
 ) -> Record:
     """Some rows, or all, under the plans that were made for all. Given their `inputs`, it keeps the wrong ones."""
     models = named if rows is None else dict(zip(named, _taken([*named.values()], rows), strict=True))
-    record = _record(models, None, options)
+    record = record_answers(models, None, options)
     if inputs is None or rows is None:
         return record
     truth = inputs.truth.take(rows)
@@ -124,24 +120,18 @@ def record_part(
     return record._replace(provenance=inputs.provenance, wrong=wrong)
 
 
-def _record(named: dict[str, Answers], slicing: Slicing | None, options: Options) -> Record:
+def record_answers(
+    named: dict[str, Answers], slicing: Slicing | None, options: Options, whole: Statistics | None = None
+) -> Record:
+    """`whole` has the built-in metrics of all the rows, if they are known."""
     models, slices = list(named.values()), None
     sampling = models[0].sampling
-    whole = _completed(_measure(models, options), models, None, options)
+    whole = _completed(whole or _measure(models, options), models, None, options)
     if slicing is not None:
         found = _completed(_measure_slices(models, slicing, options), models, slicing, options)
         slices = Slices(slicing.by, slicing.keys, found, slicing.arrangement)
     plans = {name: model.plan for name, model in named.items()}
     return Record(plans, whole, slices, sampling.clustered, sampling.weights is not None, sampling.strata)
-
-
-def record_measured(named: dict[str, Answers], found: Sequence[ModelStatistics], options: Options) -> Record:
-    """Of models whose built-in metrics are known."""
-    models, plans = list(named.values()), {name: model.plan for name, model in named.items()}
-    sampling = models[0].sampling
-    whole = stacked([Statistics(np.asarray(sampling.rows), tuple(found), models[0].weight_range())])
-    whole = _completed(whole, models, None, options)
-    return Record(plans, whole, None, sampling.clustered, sampling.weights is not None, sampling.strata)
 
 
 def _measure_slices(models: Sequence[Answers], slicing: Slicing, options: Options) -> Statistics:
@@ -168,19 +158,8 @@ def _batches(slicing: Slicing, classes: int) -> Iterator[tuple[Array, Groups]]:
 
 
 def _taken(models: Sequence[Answers], rows: Array, groups: Groups = ONE_GROUP) -> list[Answers]:
-    sampling = models[0].sampling
-    if groups is ONE_GROUP or sampling.clusters is None or sampling.cluster_names is None:
-        sampling = sampling.take(rows)
-    else:
-        # A cluster that lies in several groups is a unit of its own in each.
-        size = len(sampling.cluster_names)
-        clusters, keys = group_numbers(groups.flat(sampling.clusters[rows], size))
-        sampling = sampling.unclustered().take(rows).in_clusters_of(sampling, clusters, keys % size)
+    sampling = models[0].sampling.take(rows, groups)
     return [model.take(rows, sampling, groups) for model in models]
-
-
-def _summaries_of_run(model: Answers, start: int, size: int) -> Summaries:
-    return _taken([model], np.arange(start, start + size))[0].summaries()
 
 
 def _measure(models: Sequence[Answers], options: Options, of_slices: bool = False) -> Statistics:
@@ -188,14 +167,11 @@ def _measure(models: Sequence[Answers], options: Options, of_slices: bool = Fals
     rows, pairs = groups.sizes(models[0].sampling.rows), variances and len(models) > 1
     # What a slice's tally has worked out grows with the classes, so it is made again if it is asked for.
     summaries = not (of_slices and models[0].plan.classes)
-    runs = list(zip(groups.starts.tolist(), np.atleast_1d(rows).tolist(), strict=True))
     baseline, found = models[0].measured(units, variances, pairs, summaries), []
     for model in models:
         own = baseline if model is models[0] else model.measured(units, variances, pairs, summaries)
         if pairs and own is not baseline:
             own.statistics.changes.update(pair(baseline, own, model.plan.selection.metrics.values(), units))
-        if not own.statistics.summaries:
-            own.statistics.summaries.extend(partial(_summaries_of_run, model, *run) for run in runs)
         found.append(own.statistics)
     record = Statistics(rows, tuple(found), models[0].weight_range())
     return stacked([record]) if groups is ONE_GROUP else record
@@ -229,7 +205,7 @@ def _completed(
     for model, own in zip(models, found.models, strict=True):
         own = _with_own_metrics(own, model.plan)
         if metrics := [model.plan.selection.metrics[name] for name in model.plan.selection.bootstrapped]:
-            groups = [model] if slicing is None else (_taken([model], rows)[0] for rows in slicing.rows())
+            groups = [model] if slicing is None else map(model.part, slicing.rows())
             drawn = stacked([group.replicates(metrics, options) for group in groups])
             own = own._replace(
                 metrics={n: each._replace(replicates=drawn.get(n)) for n, each in own.metrics.items()}
@@ -246,7 +222,8 @@ def record_summary(summaries: Summaries, options: Options) -> Record:
                 "reads rows, and a summary has none. Pass the rows, or use a formula of the counts."
             )
     # Which predictions meant no answer is forgotten, but the plan needs to know that some could.
-    record = _record_counted(summaries, replace(options, abstain=aside.answers and [None]))
+    options = options.but(abstain=aside.answers and [None], average=options.average or summaries.average)
+    record = _record_counted(summaries, options)
     are_cells = record.plans[""].kind == "multilabel"
     said = [notes.ignored_rows(aside.ignored, aside.ignored_labels, are_cells)] * bool(aside.ignored)
     # The summaries that the result hands out are of the same rows.
@@ -259,50 +236,40 @@ def record_summary(summaries: Summaries, options: Options) -> Record:
         notes=[*said],
         provenance=Provenance(aside.origin),
     )
-    if aside.answers is None:
-        return record
-    plan = rate_plan()
-    return with_answer_rates(record, _record_of(aside.answers, plan, _of_pairs(aside.answers, plan)))
+    return with_answer_rates(record, _of_pairs(aside.answers, rate_plan())) if aside.answers else record
 
 
-def _of_pairs(summary: PairTally, plan: MetricPlan) -> ModelStatistics:
-    metrics = [
-        metric for metric in plan.selection.metrics.values() if not isinstance(metric, SummaryFunction)
-    ]
+def _of_pairs(summary: PairTally, plan: MetricPlan) -> Record:
+    metrics = [each for each in plan.selection.metrics.values() if not isinstance(each, SummaryFunction)]
     statistics = {metric.name: summary.statistic(metric, plan.average) for metric in metrics}
-    return ModelStatistics(statistics, {}, [Summaries(summary, None, plan.average)])
+    return _record_of(
+        summary, plan, ModelStatistics(statistics, {}, [Summaries(summary, None, plan.average)])
+    )
 
 
 def _record_counted(summaries: Summaries, options: Options) -> Record:
-    summary = summaries.confusion or summaries.ranking
-    average = summaries.average
-    threshold = options.threshold
-    # A LabelTally and a ScoreMatrix keep their rows, so they are measured as rows are.
-    if isinstance(summary, LabelTally):
-        return _record(
-            {"": multilabel_answers(summary, None, None, options, threshold, average)},
-            None,
-            options,
-        )
-    if isinstance(summary, ScoreMatrix):
-        read = multilabel_answers if summary.multilabel else multiclass_answers
-        return _record({"": read(None, summary, None, options, threshold, average)}, None, options)
-    assert isinstance(summary, PairTally | Tally | ScoreTable)
+    summary, threshold = summaries.confusion or summaries.ranking, options.threshold
+    if isinstance(summary, Tally | ScoreTable):
+        return _of_binary(summary, options)
     if isinstance(summary, PairTally):
         refuse_threshold(threshold, "the predicted labels are given")
-        plan = class_plan("multiclass", options, summary.naming, average, has_scores=False)
-        found = _of_pairs(summary, plan)
+        return _of_pairs(summary, class_plan("multiclass", options, summary.naming))
+    # A LabelTally and a ScoreMatrix keep their rows, so they are measured as rows are.
+    if isinstance(summary, LabelTally):
+        answers = multilabel_answers(summary, None, None, options, threshold)
     else:
-        plan, found = _of_binary_summary(summary, options)
+        assert isinstance(summary, ScoreMatrix)
+        read = multilabel_answers if summary.multilabel else multiclass_answers
+        answers = read(None, summary, None, options, threshold)
+    return record_answers({"": answers}, None, options)
+
+
+def _record_of(summary: PairTally | Tally | ScoreTable, plan: MetricPlan, found: ModelStatistics) -> Record:
     if plan.selection.bootstrapped:
         raise InputError(
             "The bootstrap draws rows, and this input holds none. Pass the rows, or use the default intervals."
             + " For a function of your own, pass interval=None." * (not on_command_line.get())
         )
-    return _record_of(summary, plan, found)
-
-
-def _record_of(summary: PairTally | Tally | ScoreTable, plan: MetricPlan, found: ModelStatistics) -> Record:
     # A summary of an early format has only its totals to tell its weights by.
     weights = summary.weight_range() if isinstance(summary, ScoreTable) else None
     whole = Statistics(
@@ -311,35 +278,19 @@ def _record_of(summary: PairTally | Tally | ScoreTable, plan: MetricPlan, found:
     return Record({"": plan}, whole, None, summary.clustered, summary.weighted, summary.strata)
 
 
-def _of_binary_summary(summary: Tally | ScoreTable, options: Options) -> tuple[MetricPlan, ModelStatistics]:
-    sampling = Sampling(summary.rows)
+def _of_binary(summary: Tally | ScoreTable, options: Options) -> Record:
+    sampling, table = Sampling(summary.rows), summary if isinstance(summary, ScoreTable) else None
     if isinstance(summary, Tally):
         if not summary.cells.any():
             raise InputError("All four counts are zero, so there is nothing to evaluate.")
-        plan = binary_plan(options, summary.labels, options.threshold, has_labels=True, has_scores=False)
-        tally, table = summary, None
+        tally, plan = summary, binary_plan(options, summary.labels, options.threshold, has_labels=True)
         if (names := tally.cluster_names) is not None:
             sampling = Sampling(len(names), None, None, np.arange(len(names)), names, tally.strata)
     else:
-        outside = summary.outside_unit_range()
         sampling = summary.members.sampling if summary.members else sampling
-        plan = binary_plan(
-            options,
-            summary.labels,
-            options.threshold,
-            has_labels=False,
-            has_scores=True,
-            outside=outside,
-            score_type=summary.score_type,
-        )
+        scoring = Scoring(summary.score_type, summary.outside_unit_range())
+        plan = binary_plan(options, summary.labels, options.threshold, scoring, has_labels=False)
         tally = summary.split(0 if plan.threshold is None else summary.blocks_from(plan.threshold))
-        table = summary
-    found, _ = measure_tables(
-        plan,
-        tally.tables,
-        tally.cluster_shares,
-        table and RankOrder.of_table(table),
-        Units(sampling),
-        options.interval is not None,
-    )
-    return plan, found._replace(summaries=[binary_summaries(plan, tally, table)])
+    ranked, variances = table and RankOrder.of_table(table), options.interval is not None
+    found, _ = measure_tables(plan, tally.tables, tally.cluster_shares, ranked, Units(sampling), variances)
+    return _record_of(summary, plan, found._replace(summaries=[binary_summaries(plan, tally, table)]))

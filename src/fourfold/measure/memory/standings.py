@@ -15,10 +15,10 @@ from fourfold.errors import InputError, listed, option
 from fourfold.measure.memory.answers import Answers, Measured, RowInfluences, pair
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.memory.reading import read_answers
-from fourfold.measure.memory.record import of_inputs, record_measured
+from fourfold.measure.memory.record import of_inputs, record_answers
 from fourfold.measure.memory.trainings import TrainingLayout, TrainingValues
 from fourfold.measure.plans import MetricPlan
-from fourfold.measure.record import OverTrainings, Record, TrainingStatistics
+from fourfold.measure.record import OverTrainings, Record, Statistics
 from fourfold.measure.trainings import read_trainings
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER
@@ -47,17 +47,24 @@ def record_jointly(inputs: Inputs, options: Options) -> JointRecord:
     models = [replace(model, plan=_narrowed(model.plan, metrics)) for model in read]
     lead, units = models[0].plan.selection.metrics[metrics[0]], models[0].units()
     found, influences = _measured(models, lead.name, units)
-    record = record_measured(
-        dict(zip(names, models, strict=True)), [each.statistics for each in found], options
+    whole = Statistics(
+        np.asarray(inputs.sampling.rows), tuple(each.statistics for each in found), models[0].weight_range()
     )
+    record = record_answers(dict(zip(names, models, strict=True)), None, options, stacked([whole]))
     layout = trainings and TrainingLayout(models[0], trainings, np.arange(inputs.sampling.rows))
-    leads: list[TrainingValues] = []
+    leads, over = list[TrainingValues](), []
     if layout is None:
         covariance = _covariance(units, influences)
     else:
-        over, leads = _over_trainings(models, metrics, layout)
-        record = record._replace(whole=record.whole._replace(trainings=[over]))
-        spreads = [own[lead.name].spread for own in over.models]
+        for model, pooled in zip(models, record.whole.models, strict=True):
+            progress.listener.get()("Measuring each training", len(leads) / len(models))
+            values = dict(layout.measured(model))
+            over.append(
+                {name: layout.summary(values[name], pooled.metrics[name].variance[0]) for name in metrics}
+            )
+            leads.append(values[lead.name])
+        record = record._replace(whole=record.whole._replace(trainings=[layout.record(over)]))
+        spreads = [own[lead.name].spread for own in over]
         # Variation between trainings is taken as independent across models, which makes the correction stricter.
         covariance = spreads[0].overlap * _covariance(
             layout.units, np.array([each.influence for each in leads])
@@ -66,7 +73,11 @@ def record_jointly(inputs: Inputs, options: Options) -> JointRecord:
 
     def paired(baseline: int, challenger: int) -> tuple[Change, OverTrainings | None]:
         change = pair(found[baseline], found[challenger], [lead], units)[lead.name]
-        return stacked([change]), layout.summary(leads[challenger].minus(leads[baseline])) if layout else None
+        if layout is None:
+            return stacked([change]), None
+        return stacked([change]), layout.summary(
+            leads[challenger].minus(leads[baseline]), change.spread.variance
+        )
 
     return JointRecord(of_inputs(record, inputs, options), lead.name, covariance, paired)
 
@@ -80,12 +91,10 @@ def _measured(models: Sequence[Answers], metric: str, units: Units) -> tuple[lis
         own = model.measured(units)
         if np.isfinite(own.statistics.metrics[metric].value):
             row[:] = own.of_rows(metric)
-        kept = (
-            RowInfluences(row)
-            if isinstance(own.influences[metric], MeasuredRanking)
-            else own.influences[metric]
+        kept = own.influences[metric]
+        return Measured(
+            own.statistics, {metric: RowInfluences(row) if isinstance(kept, MeasuredRanking) else kept}
         )
-        return Measured(own.statistics._replace(summaries=[model.summaries]), {metric: kept})
 
     # Once it has freed so large a block, glibc keeps one model's scratch memory for the next. Getting it anew from
     # the system doubles the time.
@@ -97,20 +106,6 @@ def _measured(models: Sequence[Answers], metric: str, units: Units) -> tuple[lis
         progress.listener.get()("Measuring", start / len(models))
         found += kernels.run(partial(measure, start), min(step, len(models) - start))
     return found, influences
-
-
-def _over_trainings(
-    models: Sequence[Answers], metrics: list[str], layout: TrainingLayout
-) -> tuple[TrainingStatistics, list[TrainingValues]]:
-    """With each model's values of the first metric."""
-    summaries, leads = [], []
-    for number, model in enumerate(models):
-        progress.listener.get()("Measuring each training", number / len(models))
-        measured = layout.measured(model)
-        found = {name: measured.metric(name) for name in metrics}
-        summaries.append({name: layout.summary(each) for name, each in found.items()})
-        leads.append(found[metrics[0]])
-    return layout.record(summaries), leads
 
 
 def _covariance(units: Units, influences: Array) -> Array:

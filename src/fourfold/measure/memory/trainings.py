@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, group_numbers
-from fourfold.measure.memory.answers import Answers
+from fourfold.measure.memory.answers import Answers, Measured
 from fourfold.measure.plans import SummaryFunction
-from fourfold.measure.record import OverTrainings, TrainingStatistics
+from fourfold.measure.record import OverTrainings, Statistics, TrainingStatistics
 from fourfold.measure.trainings import Trainings
+from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.trainings import TrainingSpread
 
@@ -28,7 +31,6 @@ class TrainingValues(NamedTuple):
     is_averaged: bool  # over folds, as opposed to measured on their pooled rows
     replicates: Array  # the values whose scatter shows the luck of training
     influence: Array  # on the average
-    pooled_influence: Array  # on the metric of all the rows as one sample
 
     def minus(self, other: TrainingValues) -> TrainingValues:
         with np.errstate(invalid="ignore"):
@@ -39,34 +41,7 @@ class TrainingValues(NamedTuple):
                 self.is_averaged and other.is_averaged,
                 self.replicates - other.replicates if is_alike else by_run,
                 self.influence - other.influence,
-                self.pooled_influence - other.pooled_influence,
             )
-
-
-class _InGroups:
-    """One model, measured in each of some groups of rows."""
-
-    def __init__(self, answers: Answers) -> None:
-        self.answers, self.units = answers, answers.units()
-        self._found = answers.measured(self.units, variances=False)
-
-    def metric(self, name: str) -> tuple[Array, Array]:
-        """The groups' values, and each entry's influence on that of its group."""
-        answers = self.answers
-        if not isinstance(metric := answers.plan.selection.metrics[name], SummaryFunction):
-            return np.atleast_1d(self._found.statistics.metrics[name].value), self._found.of_rows(name)
-        parts = np.split(np.arange(answers.sampling.rows), answers.groups.starts[1:])
-        groups = (answers.take(rows, answers.sampling.take(rows), ONE_GROUP) for rows in parts)
-        values = [metric(group.summaries()) for group in groups]
-        return np.array(values), np.full(self.units.sampling.rows, np.nan)
-
-    def each(self, by_group: Array) -> Array:
-        return self.units.groups.each(by_group.reshape(self.units.groups.shape))
-
-    def weighed(self, weights: Array) -> Array:
-        """What turns an influence within a group into one on the weighted sum of the groups' values."""
-        masses = np.atleast_1d(self.units.mass)
-        return self.each(weights * masses.sum() / masses)
 
 
 class TrainingLayout:
@@ -81,13 +56,10 @@ class TrainingLayout:
         self._runs_of = runs[self._by_training.starts]
         self._keys = [trainings.keys[code] for code in used.tolist()]
         self.units = self.units_in_runs = first.take(order, sampling, ONE_GROUP).units()
-        if self.runs > 1 and (cases := self.units.clusters) is not None:
-            in_runs = self._taken(first, self._by_run).units().groups.flat(cases, int(cases.max()) + 1)
-            (codes, keys), own = group_numbers(in_runs), self.units.sampling
-            own = own.in_clusters_of(own, codes, keys % (int(cases.max()) + 1))
-            self.units_in_runs = Units(
-                own._replace(strata=own.strata and own.strata._replace(sizes=own.strata.sizes * self.runs))
-            )
+        if self.runs > 1 and (own := self.units.sampling).clusters is not None:
+            own = own.take(np.arange(own.rows), self._taken(first, self._by_run).units().groups)
+            strata = own.strata and own.strata._replace(sizes=own.strata.sizes * self.runs)
+            self.units_in_runs = Units(own._replace(strata=strata))
         count = self._by_training.count
         self._measures_folds = bool(
             self._folds and self.runs < count < len(rows) and count * len(first.plan.classes) <= MOST_TABLES
@@ -104,31 +76,51 @@ class TrainingLayout:
     def _taken(self, model: Answers, groups: Groups) -> Answers:
         return model.take(self._order, self._plain, groups)
 
-    def measured(self, model: Answers) -> ModelOverTrainings:
-        def in_groups(groups: Groups) -> _InGroups:
-            return _InGroups(self._taken(model, groups))
+    def measured(self, model: Answers) -> Iterator[tuple[str, TrainingValues]]:
+        """One metric at a time, since each has a number for every row."""
 
-        pooled = in_groups(ONE_GROUP)
-        return ModelOverTrainings(
-            pooled,
-            in_groups(self._by_run) if self.runs > 1 else pooled,
-            in_groups(self._by_training) if self._measures_folds else None,
-            self._runs_of,
-            self._lacks_a_class,
-        )
+        @cache
+        def in_groups(groups: Groups) -> tuple[Measured, Units]:
+            answers = self._taken(model, groups)
+            return answers.measured(units := answers.units(), variances=False), units
 
-    def summary(self, found: TrainingValues) -> OverTrainings:
+        def averaged(metric: Metric, groups: Groups, runs: Array) -> tuple[Array, Array, Array]:
+            """The groups' values, their mean in each of the `runs`, and the influence on the mean of those."""
+            found, units = in_groups(groups)
+            if isinstance(metric, SummaryFunction):
+                values = np.array(
+                    [metric(found.statistics.summaries_of(group)) for group in range(len(runs))]
+                )
+                influence = np.full(units.sampling.rows, np.nan)
+            else:
+                values, influence = found.statistics.metrics[metric.name].value, found.of_rows(metric.name)
+            with np.errstate(all="ignore"):
+                sizes, each = np.bincount(runs), units.groups.each
+                by_run, weights = np.bincount(runs, values) / sizes, 1 / (sizes[runs] * len(sizes))
+                # A row also counts by how its fold stands out. Of a fold that is one cluster, nothing else does.
+                influence = influence + each(values - by_run[runs])
+                return values, by_run, influence * each(weights * units.mass.sum() / units.mass)
+
+        for name, metric in model.plan.selection.metrics.items():
+            by_training = np.full(len(self._runs_of), np.nan)
+            if self._measures_folds:
+                by_training, by_run, influence = averaged(metric, self._by_training, self._runs_of)
+            if not self._lacks_a_class and np.isfinite(by_training).all():
+                replicates = by_run if self.runs > 1 else by_training
+                yield name, TrainingValues(by_run, by_training, True, replicates, influence)
+            else:
+                _, by_run, influence = averaged(metric, self._by_run, np.arange(self.runs))
+                by_training = by_run if len(by_run) == len(by_training) else by_training
+                yield name, TrainingValues(by_run, by_training, False, by_run, influence)
+
+    def summary(self, found: TrainingValues, of_pooled: Array) -> OverTrainings:
+        """`of_pooled` is the variance that all the rows have as one sample."""
         with np.errstate(all="ignore"):
             count = len(found.replicates)
             between = np.asarray(found.replicates.var() / max(count - 1, 1))
             of_rows = self.units.spread(found.influence).variance
             in_runs = self.units_in_runs.spread(found.influence).variance if self.runs > 1 else of_rows
-            variances = (
-                of_rows,
-                in_runs * self.runs,
-                self.units.spread(found.pooled_influence).variance,
-                between,
-            )
+            variances = of_rows, in_runs * self.runs, np.nan_to_num(of_pooled), between
             if np.isnan(of_rows):  # a user's function has no influence values
                 variances = np.zeros(()), np.zeros(()), of_rows, between * (self.runs > 1)
         spread = TrainingSpread(*variances, self.runs, self._folds, count - 1)
@@ -142,46 +134,25 @@ class TrainingLayout:
         )
 
 
-class ModelOverTrainings(NamedTuple):
-    pooled: _InGroups
-    runs: _InGroups
-    folds: _InGroups | None
-    runs_of: Array  # each training's run
-    lacks_a_class: bool
+def with_trainings(
+    found: Statistics, models: Sequence[Answers], trainings: Trainings, groups: Sequence[Array]
+) -> Statistics:
+    """In each group of rows: each model, and each challenger's differences from the first."""
 
-    def metric(self, name: str) -> TrainingValues:
-        whole = self.pooled.metric(name)
-        by_training, folds_in = np.full(len(self.runs_of), np.nan), np.bincount(self.runs_of)
-        with np.errstate(all="ignore"):
-            if self.folds is not None:
-                by_training, influence = self.folds.metric(name)
-                if not self.lacks_a_class and np.isfinite(by_training).all():
-                    by_run = np.bincount(self.runs_of, by_training) / folds_in
-                    # A row also counts by how its fold stands out. Of a fold that is one cluster, nothing else does.
-                    influence = influence + self.folds.each(by_training - by_run[self.runs_of])
-                    influence *= self.folds.weighed(1 / (folds_in[self.runs_of] * len(by_run)))
-                    replicates = by_run if len(by_run) > 1 else by_training
-                    return TrainingValues(by_run, by_training, True, replicates, influence, whole[1])
-            by_run, influence = whole if self.runs is self.pooled else self.runs.metric(name)
-            influence = influence * self.runs.weighed(np.full(len(by_run), 1 / len(by_run)))
-        by_training = by_run if len(by_run) == len(by_training) else by_training
-        return TrainingValues(by_run, by_training, False, by_run, influence, whole[1])
+    def measure(group: int, rows: Array) -> TrainingStatistics:
+        layout, baseline = TrainingLayout(models[0], trainings, rows), dict[str, TrainingValues]()
+        own: list[dict[str, OverTrainings]] = [{} for _ in models]
+        paired: list[dict[str, OverTrainings]] = [{} for _ in models]
+        for number, (model, pooled) in enumerate(zip(models, found.models, strict=True)):
+            for name, values in layout.measured(model):
+                own[number][name] = layout.summary(values, pooled.metrics[name].variance[group])
+                if number == 0 and len(models) > 1:
+                    baseline[name] = values
+                elif name in baseline:
+                    variance = (
+                        change.spread.variance[group] if (change := pooled.changes.get(name)) else np.nan
+                    )
+                    paired[number][name] = layout.summary(values.minus(baseline[name]), np.asarray(variance))
+        return layout.record(own, paired)
 
-
-def measure_trainings(models: Sequence[Answers], trainings: Trainings, rows: Array) -> TrainingStatistics:
-    """Each model on some rows, and each challenger's differences from the first."""
-    layout = TrainingLayout(models[0], trainings, rows)
-    baseline: dict[str, TrainingValues] = {}
-    own, paired = [], []
-    for number, model in enumerate(models):
-        measured, alone, differences = layout.measured(model), {}, {}
-        for name in model.plan.selection.metrics:
-            found = measured.metric(name)
-            alone[name] = layout.summary(found)
-            if number == 0 and len(models) > 1:
-                baseline[name] = found
-            elif name in baseline:
-                differences[name] = layout.summary(found.minus(baseline[name]))
-        own.append(alone)
-        paired.append(differences)
-    return layout.record(own, paired)
+    return found._replace(trainings=[*starmap(measure, enumerate(groups))])

@@ -68,8 +68,10 @@ class ScoreTable(NamedTuple):
             truth, _, sampling = self.members
         elif self.norms is not None:
             negative, blocks = np.nonzero(self.norms)
-            truth, norms, masses = 1 - negative, self.norms[negative, blocks], self.masses[negative, blocks]
-            sampling = Sampling(len(truth), norms * (norms / masses), (masses / norms) ** 2)
+            truth, sampling = (
+                1 - negative,
+                Sampling.of_totals(self.masses[negative, blocks], self.norms[negative, blocks]),
+            )
         else:
             return None
         return WeightRange.of(sampling, ONE_GROUP, {self.labels[0]: truth == 1, self.labels[1]: truth == 0})

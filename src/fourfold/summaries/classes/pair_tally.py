@@ -50,11 +50,9 @@ class PairTally(ClassTally):
 
     @cached_property
     def sampling(self) -> Sampling:
-        weights, counts = None, self.masses * 1.0
-        if (norms := self.nonzero_norms) is not None:
-            # So many cases of this one weight have the entry's mass and its sum of squares.
-            weights, counts = norms * (norms / self.masses), (self.masses / norms) ** 2
-        return Sampling(len(counts), weights, counts, self.clusters, self.cluster_names, self.strata)
+        rows = Sampling(len(self.masses), None, self.masses * 1.0)
+        rows = rows if self.norms is None else Sampling.of_totals(self.masses, self.norms)
+        return Sampling(*rows[:3], self.clusters, self.cluster_names, self.strata)
 
     @cached_property
     def placements(self) -> Placements:

@@ -119,10 +119,6 @@ class ScoreMatrix:
         table = tabulate(column.truth, column.scores, self.sampling_of(column), (self.classes[place], None))
         return table._replace(score_type=self.score_type)
 
-    def confidence_in(self, predicted: Array) -> Array:
-        """The probability that each row gives its predicted class."""
-        return confidence_in(self.scores, predicted, self.score_type)
-
     def take(self, rows: Array, sampling: Sampling, groups: Groups = ONE_GROUP) -> ScoreMatrix:
         unjudged = None if self.unjudged is None else self.unjudged[rows]
         return ScoreMatrix(
