@@ -12,8 +12,8 @@ import fourfold
 from fourfold.errors import joined
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.counts import CountMetric
+from fourfold.metrics.means import OUTCOME_METRICS
 from fourfold.metrics.metric import ALIASES
-from fourfold.metrics.outcomes import OUTCOME_METRICS
 from fourfold.options import Options
 from fourfold.results.evaluation import Checks, Gaps
 from fourfold.results.found_slices import FoundSlice, FoundSlices

@@ -22,7 +22,7 @@ from fourfold.metrics.queries import QUERY_METRICS, QueryMetric
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.uncertainty.proportions import Confidence
+from fourfold.uncertainty.limits import Confidence
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Tables
 from fourfold.wording import notes

@@ -15,7 +15,7 @@ from fourfold.arrays import Array, Label
 from fourfold.measure.record import Slices
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.differences import holm, two_sided_p
-from fourfold.uncertainty.half_row import HALF
+from fourfold.uncertainty.limits import HALF
 from fourfold.uncertainty.statistic import Statistic
 
 LASTING = 2  # the fewest periods on each side of a step

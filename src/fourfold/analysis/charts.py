@@ -17,13 +17,13 @@ from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.sampling import WeightRange
 from fourfold.metrics import counts
 from fourfold.metrics.counts import COUNT_METRICS, CountMetric
-from fourfold.metrics.curves import ReliabilityCurve
 from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.table_curves import ReliabilityCurve
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.risks import RiskBands, RiskCurve
 from fourfold.summaries.sketch import RISKS, Sketch, pictured_classes, sketch_table
-from fourfold.uncertainty.proportions import Confidence
+from fourfold.uncertainty.limits import Confidence
 from fourfold.uncertainty.statistic import table_statistics, with_weights
 from fourfold.uncertainty.tables import Tables
 from fourfold.wording.labels import label

@@ -21,9 +21,8 @@ from fourfold.metrics.operating_points import OperatingPoint
 from fourfold.uncertainty import differences
 from fourfold.uncertainty.bootstrap import has_width, is_fit, percentiles
 from fourfold.uncertainty.differences import Bounded, Paired, mover
-from fourfold.uncertainty.half_row import NOTHING_MISSED, Errors
+from fourfold.uncertainty.limits import NO_VARIANCE, NOTHING_MISSED, Errors, is_single, z_score
 from fourfold.uncertainty.methods import CLUSTERED, JACKKNIFED
-from fourfold.uncertainty.proportions import NO_VARIANCE, is_single, z_score
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.wording import numbers
 

@@ -13,7 +13,7 @@ import numpy as np
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.bootstrap import has_width, is_fit, percentiles
 from fourfold.uncertainty.intervals import limits_of
-from fourfold.uncertainty.proportions import Confidence
+from fourfold.uncertainty.limits import Confidence
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Tables
 from fourfold.wording import numbers

@@ -18,8 +18,8 @@ from fourfold.measure.plans import MetricPlan
 from fourfold.metrics.catalog import WATCHED
 from fourfold.metrics.metric import HIGHER, NEITHER, Metric
 from fourfold.uncertainty.differences import critical_value, two_sided_p
+from fourfold.uncertainty.limits import Confidence, clopper_pearson, z_score
 from fourfold.uncertainty.methods import CLUSTERED, JACKKNIFED
-from fourfold.uncertainty.proportions import Confidence, clopper_pearson, z_score
 from fourfold.uncertainty.statistic import Statistic
 
 # The tests reach far into the tails, where an approximation from fewer units than this cannot be trusted.

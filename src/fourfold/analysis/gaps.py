@@ -15,7 +15,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.metrics.metric import Metric, measured_name
 from fourfold.uncertainty.differences import Bounded, holm, inverted_p, mover, two_sided_p, welch
-from fourfold.uncertainty.proportions import Confidence, z_score
+from fourfold.uncertainty.limits import Confidence, z_score
 from fourfold.wording.labels import label, slice_name
 
 # The normal quantiles at which each slice's interval is worked out, to find a gap's p-value between them

@@ -30,7 +30,7 @@ from fourfold.options import Options
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.differences import Paired
-from fourfold.uncertainty.proportions import Confidence, is_single
+from fourfold.uncertainty.limits import Confidence, is_single
 from fourfold.uncertainty.statistic import Statistic, with_unknown, with_weights
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread

@@ -21,8 +21,8 @@ from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.differences import Paired
 from fourfold.uncertainty.influence import RankingTerms, missed_in_ranking
+from fourfold.uncertainty.limits import is_single
 from fourfold.uncertainty.planning import binormal_variance
-from fourfold.uncertainty.proportions import is_single
 from fourfold.uncertainty.statistic import Statistic, table_statistics
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread

@@ -14,9 +14,8 @@ from fourfold.analysis.pilots import Makeup, Pilot, Rival, Sample
 from fourfold.arrays import Array, Label, of_group
 from fourfold.errors import InputError, option
 from fourfold.uncertainty.differences import Change, Discordance, Paired, margins
-from fourfold.uncertainty.half_row import Errors, Missed
+from fourfold.uncertainty.limits import NO_VARIANCE, Confidence, Errors, Missed
 from fourfold.uncertainty.planning import enlarged, enlarged_tables, margins_of_runs, normal_power
-from fourfold.uncertainty.proportions import NO_VARIANCE, Confidence
 from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.trainings import TrainingSpread
 

@@ -15,7 +15,7 @@ from fourfold.errors import option, shown
 from fourfold.measure.record import OverTrainings, TrainingStatistics
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.differences import critical_value, two_sided_p
-from fourfold.uncertainty.proportions import level_of, z_score
+from fourfold.uncertainty.limits import level_of, z_score
 from fourfold.uncertainty.trainings import StudentTest, TrainingSpread, nadeau_bengio, obuchowski_rockette
 from fourfold.wording import notes
 from fourfold.wording.numbers import number

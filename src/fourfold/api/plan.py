@@ -11,8 +11,8 @@ from fourfold.errors import InputError, option, shown
 from fourfold.inputs.numbers import check_number
 from fourfold.measure.plans import lone_metric
 from fourfold.metrics.counts import accuracy
+from fourfold.metrics.means import OUTCOME_METRICS
 from fourfold.metrics.metric import parse_name
-from fourfold.metrics.outcomes import OUTCOME_METRICS
 from fourfold.options import Options, OwnFunction
 from fourfold.results.evaluation import Comparison, Evaluation, report_in
 from fourfold.results.study_plan import StudyPlan

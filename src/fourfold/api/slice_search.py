@@ -45,7 +45,7 @@ from fourfold.metrics.calibration import oe_ratio
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
 from fourfold.uncertainty.differences import two_sided_p
-from fourfold.uncertainty.proportions import z_score
+from fourfold.uncertainty.limits import z_score
 from fourfold.uncertainty.scan import METHOD, RowLosses, above_rest, above_zero
 from fourfold.wording import numbers
 from fourfold.wording.labels import row_nouns

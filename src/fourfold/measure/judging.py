@@ -11,7 +11,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.column import Column, as_text, with_levels
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.record import Judging, Record
-from fourfold.metrics.outcomes import ATTEMPTS, CREDIT
+from fourfold.metrics.means import ATTEMPTS, CREDIT
 from fourfold.reading.inputs import Inputs, Model
 
 Measure = Callable[[Inputs], Record]

@@ -14,7 +14,7 @@ import numpy as np
 from fourfold.arrays import Label
 from fourfold.errors import InputError, UndefinedMetricWarning, joined, option, shown, some_classes
 from fourfold.inputs.meaning import ScoreType
-from fourfold.inputs.numbers import threshold_for
+from fourfold.inputs.numbers import check_number
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
 from fourfold.metrics.catalog import BINARY_METRICS, METRICS_BY_KIND, Kind, averaged

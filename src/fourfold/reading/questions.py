@@ -13,7 +13,7 @@ from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.column import Column, as_text, same_kind, stacked, with_levels
 from fourfold.inputs.groups import group_rows, one_of_each
 from fourfold.inputs.numbers import same_numbers
-from fourfold.metrics.outcomes import ATTEMPTS
+from fourfold.metrics.means import ATTEMPTS
 from fourfold.options import Options
 from fourfold.reading.inputs import Provenance
 from fourfold.reading.rows import no_rows_error

@@ -13,7 +13,14 @@ from fourfold.inputs.containers import as_column
 from fourfold.inputs.numbers import as_numbers, check_whole, not_probabilities
 from fourfold.metrics import calibration, counts, operating_points, probabilities, ranks
 from fourfold.metrics.counts import NEGATIVES, POSITIVES, CountMetric
-from fourfold.metrics.curves import (
+from fourfold.metrics.spans import ScoreMetric, Spans
+from fourfold.options import OwnFunction
+from fourfold.results.confusion import Confusion
+from fourfold.results.summary import BaseSummary, MetricAttribute
+from fourfold.results.threshold_choice import ThresholdChoice
+from fourfold.summaries.binary import table_curves
+from fourfold.summaries.binary.score_table import ScoreTable, merge_tables
+from fourfold.summaries.binary.table_curves import (
     DetCurve,
     GainCurve,
     NetBenefitCurve,
@@ -22,13 +29,6 @@ from fourfold.metrics.curves import (
     RocCurve,
     with_top,
 )
-from fourfold.metrics.spans import ScoreMetric, Spans
-from fourfold.options import OwnFunction
-from fourfold.results.confusion import Confusion
-from fourfold.results.summary import BaseSummary, MetricAttribute
-from fourfold.results.threshold_choice import ThresholdChoice
-from fourfold.summaries.binary import table_curves
-from fourfold.summaries.binary.score_table import ScoreTable, merge_tables
 
 if TYPE_CHECKING:
     from fourfold.results.rank_table import RankTable

@@ -10,13 +10,20 @@ import numpy as np
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.numbers import check_number, cutoff, not_probabilities
-from fourfold.metrics.curves import DetCurve, GainCurve, NetBenefitCurve, PrCurve, ReliabilityCurve, RocCurve
 from fourfold.results.confusion import Confusion
 from fourfold.results.rank_table import RankTable
 from fourfold.results.ranking import Ranking
 from fourfold.results.summary import holding
 from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.table_curves import (
+    DetCurve,
+    GainCurve,
+    NetBenefitCurve,
+    PrCurve,
+    ReliabilityCurve,
+    RocCurve,
+)
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.sketch import cutoffs_of

@@ -14,7 +14,7 @@ from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.calibration import KNOTS, Spline, basis, fit_spline
 from fourfold.metrics.spans import Spans
 from fourfold.summaries.binary.table_curves import equal_bins
-from fourfold.uncertainty.proportions import t_score, z_score
+from fourfold.uncertainty.limits import t_score, z_score
 from fourfold.uncertainty.spread import gram
 
 

@@ -21,11 +21,16 @@ import numpy as np
 from fourfold.arrays import Array, DType
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import cutoff, sortable
-from fourfold.metrics.curves import ReliabilityCurve, stops
 from fourfold.metrics.probabilities import bin_edges, bin_sums, bin_totals, find_bins, probabilities_of
 from fourfold.metrics.spans import Span
 from fourfold.summaries.binary.score_table import ScoreTable
-from fourfold.summaries.binary.table_curves import cluster_bin_squares, reliability_of_bins, running_cells
+from fourfold.summaries.binary.table_curves import (
+    ReliabilityCurve,
+    cluster_bin_squares,
+    reliability_of_bins,
+    running_cells,
+    stops,
+)
 from fourfold.summaries.risks import BandFit, RiskBands, RiskCurve
 from fourfold.uncertainty.spread import running_products, sum_by_unit
 from fourfold.uncertainty.tables import Tables

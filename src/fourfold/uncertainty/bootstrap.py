@@ -11,7 +11,7 @@ from fourfold import kernels, progress
 from fourfold.arrays import Array
 from fourfold.inputs.sampling import Sampling, Strata
 from fourfold.uncertainty.design import stratum_factors
-from fourfold.uncertainty.half_row import Errors
+from fourfold.uncertainty.limits import Errors
 
 # The bootstrap covers under about 92% with fewer mistakes or clusters than these, or more standard errors of bias.
 FEWEST_EVENTS, FEWEST_CLUSTERS, MOST_BIAS = 6, 20, 0.2

@@ -9,7 +9,7 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.inputs.groups import Groups
 from fourfold.inputs.sampling import Strata
-from fourfold.uncertainty.proportions import bessel
+from fourfold.uncertainty.limits import bessel
 
 
 class ClusterMoments(NamedTuple):

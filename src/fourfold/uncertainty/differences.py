@@ -17,8 +17,7 @@ from fourfold.metrics.counts import (
     slopes_of,
 )
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.half_row import HALF, Errors, Missed
-from fourfold.uncertainty.proportions import NO_VARIANCE, bessel, t_score, z_score
+from fourfold.uncertainty.limits import HALF, NO_VARIANCE, Errors, Missed, bessel, t_score, z_score
 from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.statistic import Statistic
 

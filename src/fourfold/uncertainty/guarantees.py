@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.uncertainty.proportions import bessel, is_single
+from fourfold.uncertainty.limits import bessel, is_single
 
 # The most cuts that are tested at once, in each of an even and a geometric spacing
 STEPS = 2048

@@ -11,8 +11,7 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.metrics.ranks import roc_auc
 from fourfold.metrics.spans import ScoreMetric, Sides, Span, SpanReader, Terms
-from fourfold.uncertainty.half_row import Missed, missed_weights
-from fourfold.uncertainty.proportions import bessel
+from fourfold.uncertainty.limits import Missed, bessel, missed_weights
 from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Sizes

@@ -1,4 +1,4 @@
-"""Gives each metric its interval: Wilson's for a plain proportion, and otherwise that of `half_row.py`."""
+"""Gives each metric its interval: by default Wilson's or the half-row one, or else the textbook's."""
 
 from __future__ import annotations
 
@@ -11,22 +11,87 @@ from fourfold.arrays import Array, stacked
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Family, Metric
 from fourfold.metrics.operating_points import OperatingPoint, Stretch
-from fourfold.uncertainty.half_row import HALF, Errors, Missed, half_row_limits
-from fourfold.uncertainty.methods import AVERAGED, CLUSTERED, NOISE, QUANTILE
-from fourfold.uncertainty.proportions import (
+from fourfold.uncertainty.limits import (
+    HALF,
     NO_VARIANCE,
     Confidence,
+    Errors,
     Limits,
+    Missed,
+    bessel,
     clopper_pearson,
+    half_row_limits,
     is_single,
     t_score,
     wilson,
     z_score,
 )
-from fourfold.uncertainty.published import delong_limits, published_limits
+from fourfold.uncertainty.methods import AVERAGED, CLUSTERED, JACKKNIFED, NOISE, QUANTILE
 from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Tables, missed_in_cells
+
+
+def _rao_scott(value: Array, variance: Array, units: Array, level: float) -> Limits:
+    """Wilson's, at the number of rows that would have this variance."""
+    size = np.where(variance > NO_VARIANCE, value * (1 - value) / variance, units)
+    plain = np.isclose(size, units, rtol=1e-9) & np.isclose(units, np.round(units), rtol=1e-9)
+    return Limits(*wilson(value, size, level), np.where(plain, "wilson", "wilson-rao-scott"))
+
+
+def _logit(metric: Metric, value: Array, variance: Array, units: Array, level: float) -> Limits:
+    """Where that would have no width, Wilson's, since nothing in the range varies more than a proportion."""
+    floor, width = metric.bounds[0], metric.bounds[1] - metric.bounds[0]
+    share, usable = (
+        (value - floor) / width,
+        (variance > NO_VARIANCE) & (value > floor) & (value < floor + width),
+    )
+    factor = np.exp(np.minimum(z_score(level) * np.sqrt(variance) / width / (share * (1 - share)), 700))
+    limits = share / (share + (1 - share) * factor), share / (share + (1 - share) / factor)
+    low, high = floor + width * np.where(usable, limits, wilson(share, units, level))
+    return Limits(
+        low,
+        high,
+        np.where(usable, "logit-delong" if metric.test == "delong" else "logit-delta", "wilson-bound"),
+    )
+
+
+def published_limits(metric: Metric, found: Statistic, level: float) -> Limits:
+    value, variance, units, z = found.value, found.variance, found.units, z_score(level)
+    freedom = units - 1
+    if (own := found.clustering) is not None:
+        # The step to Student's t is part of the design effect (Korn and Graubard).
+        variance = np.maximum(own.jackknife * (t_score(level, own.freedom) / z) ** 2, own.row_variance)
+        variance = np.where(own.freedom < 0.5, own.row_variance * own.rows / units, variance)
+        freedom = np.where(np.isinf(own.freedom), freedom, np.inf)
+    error = np.where(variance > NO_VARIANCE, np.sqrt(variance), np.inf)
+    if metric.family is Family.PROPORTION:
+        limits = _rao_scott(value, variance, units, level)
+    elif metric.bounds == (0, np.inf):
+        usable = np.isfinite(factor := np.exp(z * error / value)) & np.isfinite(value)
+        limits = Limits(
+            np.where(usable, value / factor, 0), np.where(usable, value * factor, np.inf), "log-delta"
+        )
+    elif metric.by_student or np.isinf(metric.bounds).any():
+        margin = t_score(level, freedom) * error
+        limits = Limits(value - margin, value + margin, "sandwich")
+    else:
+        limits = _logit(metric, value, variance, units, level)
+    if own is None:
+        return limits
+    names = np.asarray(limits.method, object)
+    return limits._replace(method=np.where(np.isinf(own.freedom), names, names + f"+{JACKKNIFED}"))
+
+
+def delong_limits(found: Statistic, otherwise: Limits, level: float) -> Limits:
+    """Except where they would have no width."""
+    variance, own = found.variance, found.clustering
+    if own is not None:
+        variance = variance * np.where(np.isinf(own.freedom), 1, bessel(own.number))
+    usable, margin = variance > NO_VARIANCE, z_score(level) * np.sqrt(variance)
+    low, high = np.where(usable, (found.value - margin, found.value + margin), otherwise[:2])
+    return Limits(low, high, np.where(usable, "delong", np.asarray(otherwise.method)))
+
 
 NO_LIMITS = Limits(np.array(np.nan), np.array(np.nan), None)
 # The widest of many gaps is too wide on average, by an amount that falls as size^(-2/3). This is its factor.

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.uncertainty.half_row import Allowance, Missed
+from fourfold.uncertainty.limits import Allowance, Missed
 from fourfold.uncertainty.statistic import Clustering, Statistic
 from fourfold.uncertainty.tables import Sizes, Tables
 from fourfold.uncertainty.trainings import TrainingSpread

@@ -16,7 +16,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.groups import dot
 from fourfold.inputs.sampling import Sampling
 from fourfold.uncertainty.differences import Bounded, agreeing_margin, critical_value, mover, two_sided_p
-from fourfold.uncertainty.proportions import wilson, z_score
+from fourfold.uncertainty.limits import wilson, z_score
 from fourfold.uncertainty.spread import effective_size
 
 METHOD = "scan"

@@ -14,7 +14,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.uncertainty.proportions import NO_VARIANCE, z_score
+from fourfold.uncertainty.limits import NO_VARIANCE, z_score
 
 # They give a count to about 3%, which moves a critical value by about 0.01.
 DRAWS = 2000

@@ -18,8 +18,7 @@ from fourfold.metrics import counts
 from fourfold.metrics.counts import ALL, CountMetric, mask
 from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.half_row import Allowance, Errors, Missed
-from fourfold.uncertainty.proportions import NO_VARIANCE, bessel, is_single
+from fourfold.uncertainty.limits import NO_VARIANCE, Allowance, Errors, Missed, bessel, is_single
 from fourfold.uncertainty.spread import Spread, Units, effective_size
 from fourfold.uncertainty.tables import Sizes, Tables, covariance, missed_in_cells, units_in, with_one_more
 

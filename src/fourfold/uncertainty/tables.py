@@ -24,7 +24,7 @@ from fourfold.metrics.counts import (
     steps_like,
 )
 from fourfold.metrics.metric import Metric
-from fourfold.uncertainty.half_row import missed_weights
+from fourfold.uncertainty.limits import missed_weights
 from fourfold.uncertainty.spread import effective_size
 
 _EYE = np.eye(4)

@@ -19,7 +19,7 @@ from fourfold.inputs.scores import chance_of_positive
 from fourfold.measure.distributed.job import Calls, Job, ModelByGroup
 from fourfold.measure.distributed.means import add_means
 from fourfold.measure.distributed.measuring import SHARE, RankedProblems
-from fourfold.measure.distributed.ranges import BinaryProblem
+from fourfold.measure.distributed.rankings import BinaryProblem
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.units import Entries, Pairing, Spreads, Sums
 from fourfold.measure.memory.binary import BinaryAnswers

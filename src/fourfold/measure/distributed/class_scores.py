@@ -10,15 +10,12 @@ import numpy as np
 
 from fourfold.arrays import Array, of_group
 from fourfold.inputs.meaning import RIGHT_AND_WRONG, ScoreType
-from fourfold.measure.class_averages import ClassMix
 from fourfold.measure.distributed.binary import add_scores, measure_tables
-from fourfold.measure.distributed.class_counts import ClassReader, Tallies
-from fourfold.measure.distributed.classes import measure_labels
+from fourfold.measure.distributed.classes import ClassReader, Tallies, measure_labels
 from fourfold.measure.distributed.job import Job, ModelByGroup, Totals
 from fourfold.measure.distributed.means import add_means
 from fourfold.measure.distributed.measuring import SHARE, RankedProblems
-from fourfold.measure.distributed.ranges import BinaryProblem
-from fourfold.measure.distributed.rankings import Key
+from fourfold.measure.distributed.rankings import BinaryProblem, Key
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.units import Pairing, Spreads, Sums
 from fourfold.measure.memory.classes import ClassAnswers
@@ -34,6 +31,7 @@ from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import confidence_in
 from fourfold.summaries.sketch import pictured_classes
+from fourfold.uncertainty.averages import ClassMix
 from fourfold.uncertainty.influence import missed_in_ranking
 from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.statistic import Statistic

@@ -12,11 +12,10 @@ from fourfold.arrays import Array, Label
 from fourfold.inputs.numbers import sortable
 from fourfold.measure.distributed.backend import Result
 from fourfold.measure.distributed.binary import BinaryCalls, binary_problems
-from fourfold.measure.distributed.class_counts import ClassReader
 from fourfold.measure.distributed.class_scores import ClassProblems
+from fourfold.measure.distributed.classes import ClassReader
 from fourfold.measure.distributed.job import Job, Problems
-from fourfold.measure.distributed.ranges import BinaryProblem
-from fourfold.measure.distributed.rankings import Piece, Rankings
+from fourfold.measure.distributed.rankings import BinaryProblem, Piece, Rankings
 from fourfold.measure.distributed.record import Surveyed
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.units import Entries, Sums

@@ -15,8 +15,7 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.numbers import total_error, total_limit
 from fourfold.inputs.sampling import Strata, WeightRange
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Result, Routed
-from fourfold.measure.distributed.ranges import BinaryProblem, Layout
-from fourfold.measure.distributed.rankings import Rankings
+from fourfold.measure.distributed.rankings import BinaryProblem, Layout, Rankings
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch, Coder, changed_error
 from fourfold.measure.distributed.survey import Survey
 from fourfold.measure.distributed.units import Entries, Key, Pairing, Spreads, Sums, UnitSums

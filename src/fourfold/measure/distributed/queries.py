@@ -17,7 +17,7 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Bucket, Dataset, Routed, as_records, has_field
 from fourfold.measure.distributed.job import Job, ModelByGroup
 from fourfold.measure.distributed.means import Means
-from fourfold.measure.distributed.ranges import sampling_of
+from fourfold.measure.distributed.rankings import sampling_of
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.survey import SAMPLE_PER_BUCKET
 from fourfold.measure.distributed.units import (

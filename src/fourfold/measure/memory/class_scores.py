@@ -13,7 +13,6 @@ from fourfold.arrays import Array, combined, of_group
 from fourfold.inputs.groups import ONE_GROUP, Segments
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import sortable
-from fourfold.measure.class_averages import ClassMix
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.record import ClassStatistics
 from fourfold.metrics import ranks
@@ -27,6 +26,7 @@ from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.binary.score_table import RankOrder, ScoreTable
 from fourfold.summaries.binary.tally import cell_codes, tables_of
 from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
+from fourfold.uncertainty.averages import ClassMix
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import MeanSpread, Statistic
 from fourfold.uncertainty.tables import Sizes, Tables

@@ -14,13 +14,12 @@ from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import ONE_GROUP, group_rows
 from fourfold.inputs.meaning import ScoreType
-from fourfold.inputs.numbers import as_numbers, reaches, threshold_for, why_no_probabilities
+from fourfold.inputs.numbers import as_numbers, reaches, why_no_probabilities
 from fourfold.inputs.scores import chance_of_positive, column_classes
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
-from fourfold.measure.memory.outcomes import outcome_answers
-from fourfold.measure.memory.queries import QueryAnswers
+from fourfold.measure.memory.queries import QueryAnswers, outcome_answers
 from fourfold.measure.plans import (
     NO_SCORES,
     Scoring,

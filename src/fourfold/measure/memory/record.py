@@ -19,7 +19,7 @@ from fourfold.measure.memory.answers import Answers, pair
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
 from fourfold.measure.memory.mistakes import wrong_rows
 from fourfold.measure.memory.reading import multiclass_answers, multilabel_answers, read_answers
-from fourfold.measure.memory.trainings import with_trainings
+from fourfold.measure.memory.trainings import read_trainings, with_trainings
 from fourfold.measure.plans import (
     MetricPlan,
     Scoring,
@@ -39,7 +39,6 @@ from fourfold.measure.record import (
     with_emptied_slices,
 )
 from fourfold.measure.slices import Slicing, slice_rows
-from fourfold.measure.trainings import read_trainings
 from fourfold.metrics.own import OwnMean
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Provenance
@@ -50,7 +49,7 @@ from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.uncertainty.half_row import Missed
+from fourfold.uncertainty.limits import Missed
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.wording import notes

@@ -16,10 +16,9 @@ from fourfold.measure.memory.answers import Answers, Measured, RowInfluences, pa
 from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.record import of_inputs, record_answers
-from fourfold.measure.memory.trainings import TrainingLayout, TrainingValues
+from fourfold.measure.memory.trainings import TrainingLayout, TrainingValues, read_trainings
 from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import OverTrainings, Record, Statistics
-from fourfold.measure.trainings import read_trainings
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER
 from fourfold.options import Options, Use

@@ -15,7 +15,7 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.inputs.features import Feature
 from fourfold.measure.search.histograms import Histograms, Run, run_sums, runs_of, single_tables
-from fourfold.uncertainty.proportions import z_score
+from fourfold.uncertainty.limits import z_score
 from fourfold.uncertainty.scan import (
     LossSums,
     RowLosses,

@@ -34,7 +34,7 @@ from fourfold.metrics.metric import Metric
 from fourfold.summaries.binary.tally import Tally, cell_codes, tally_flags
 from fourfold.summaries.classes.naming import Naming
 from fourfold.uncertainty.averages import Jackknife, averaged_units, seen_effect
-from fourfold.uncertainty.half_row import Allowance, Missed
+from fourfold.uncertainty.limits import Allowance, Missed
 from fourfold.uncertainty.spread import Spread, Units, effective_size, gram_by_slot, sum_by_unit
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Tables, covariance, missed_in_cells, units_in
