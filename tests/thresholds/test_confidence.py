@@ -12,7 +12,6 @@ from benchmarks.simulation import thresholds as simulation
 from fourfold.metrics.counts import mask
 from fourfold.results.summary import core_of
 from fourfold.thresholds import cuts
-from fourfold.thresholds.evidence import EvidenceReader
 from fourfold.uncertainty import guarantees
 
 GOALS = [{"min_precision": 0.8}, {"min_recall": 0.8}, {"min_specificity": 0.9}, {"max_alert_rate": 0.2}]
@@ -108,7 +107,7 @@ def test_an_unseen_false_positive_is_as_heavy_as_the_other_negatives():
 
 def evidence_of(ranking, good, bad):
     every = cuts.TableCuts(core_of(ranking))
-    return EvidenceReader(every, good, bad).at(np.arange(every.blocks + 1))
+    return cuts.evidence_at(every, good, bad, np.arange(every.blocks + 1))
 
 
 def test_down_sampled_precision_has_the_exact_conditional_test():

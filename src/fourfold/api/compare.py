@@ -7,82 +7,80 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
-from fourfold.api.evaluate import load_tokens, report_on_rows, standings_on_rows
+from fourfold.analysis.standings import Standings, standings_of
+from fourfold.api.evaluate import all_rows, report_on_rows, with_plain_thresholds
 from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option
 from fourfold.functions.arguments import ReportOptions, UnslicedOptions, spelled_out
-from fourfold.measure.backends import load_all, with_implied_columns
+from fourfold.measure.backends import is_on_spark
+from fourfold.measure.memory.standings import record_jointly
 from fourfold.options import Options, Use
+from fourfold.reading.entities import Tokens, entities_of
 from fourfold.reading.inputs import Inputs, Model
-from fourfold.reading.tables import column_names, judge_columns, load, opened, option_columns
+from fourfold.reading.tables import column_names, judge_columns, opened, option_columns
 from fourfold.results.evaluation import Comparison
+from fourfold.sources.model_tables import MOST_MODELS, model_tables_of
+from fourfold.sources.names import loose
+from fourfold.sources.table import Table
 
 if TYPE_CHECKING:
-    from fourfold.reading.outcomes import Graded
     from fourfold.results.leaderboard import Leaderboard
-    from fourfold.sources import Table
 
 
 @contextmanager
-def entrants(
+def _entrants(
     what: str, y_true: Values, y_pred: Values, y_score: Values, options: Options
-) -> Iterator[tuple[list[Model], Table | None]]:
-    """With the open table whose columns they name, if there is one."""
-    if options.data is None:
-        yield _within_limits(what, named_models(y_pred, y_score, options)), None
-        return
-    from fourfold.measure.backends import is_on_spark
+) -> Iterator[tuple[Values, list[Model], Options]]:
+    """The truth, two or more models, and options whose table is open."""
+    if options.outcome is not None:
+        from fourfold.reading.outcomes import graded
 
-    if is_on_spark(options.data):
+        with graded([y_true, y_pred, y_score], options, as_models=True) as questions:
+            yield questions._replace(models=_counted(what, questions.models, options))
+    elif options.data is None:
+        yield y_true, _counted(what, named_models(y_pred, y_score, options), options), options
+    elif is_on_spark(options.data):
         raise InputError(
             "A leaderboard does not work on Spark. Rank the models on a sample, with .sample().toPandas(), "
             "and compare the contenders on all the rows."
             if what == "leaderboard"
             else f"On Spark each model needs a column of its own, as .pivot() makes. List them as {option('y_score')}."
         )
-    with opened(options, as_models=True, named=[y_true, y_pred, y_score]) as table:
-        taken = taken_columns(y_true, options)
-        labels = model_columns(table, "y_pred", y_pred, taken)
-        scores = model_columns(table, "y_score", y_score, taken)
-        # A name with no predictions still has its place in the order.
-        order = dict.fromkeys(map(str, y_pred)) if isinstance(y_pred, Mapping) else {}
-        yield _within_limits(what, _models_of(order | labels, scores)), table
-
-
-@contextmanager
-def graded_entrants(what: str, labels: Sequence[Values], options: Options) -> Iterator[Graded]:
-    from fourfold.reading.outcomes import graded
-
-    with graded(labels, options, as_models=True) as questions:
-        if not questions.models[1:]:
-            raise InputError(
-                f"A {what} needs two or more models. Give each its own {option('outcome')} or log. If each has "
-                f"a file, name the column of the questions as {option('query')}. If a column tells them apart, give "
-                f"that too, as {option('model')}."
+    else:
+        with opened(options, as_models=True, named=[y_true, y_pred, y_score]) as table:
+            taken = taken_columns(y_true, options)
+            labels = model_columns(table, "y_pred", y_pred, taken)
+            scores = model_columns(table, "y_score", y_score, taken)
+            # A name with no predictions still has its place in the order.
+            order = dict.fromkeys(map(str, y_pred)) if isinstance(y_pred, Mapping) else {}
+            yield (
+                y_true,
+                _counted(what, _models_of(order | labels, scores), options),
+                replace(options, data=table),
             )
-        _within_limits(what, questions.models)
-        yield questions
 
 
-def at_least_two(what: str, models: list[Model]) -> list[Model]:
+def _counted(what: str, models: list[Model], options: Options) -> list[Model]:
     if len(models) < 2:
-        raise InputError(
-            f"A {what} needs two or more models. Give their answers as {option('y_score')} or {option('y_pred')}. "
-            f"If each has a file of its own, give their ID column as {option('on')}. If a column tells them apart, "
-            f"give that too, as {option('model')}."
+        answers, key = (
+            f"Give their answers as {option('y_score')} or {option('y_pred')}",
+            f"their IDs as {option('on')}",
         )
-    return models
-
-
-def _within_limits(what: str, models: list[Model]) -> list[Model]:
-    from fourfold.sources.model_tables import MOST_MODELS
-
+        if options.outcome is not None:
+            answers, key = (
+                f"Give each its own {option('outcome')} or log",
+                f"the questions as {option('query')}",
+            )
+        raise InputError(
+            f"A {what} needs two or more models. {answers}. If each has a file of its own, name the column of "
+            f"{key}. If a column tells them apart, give that too, as {option('model')}."
+        )
     if len(models) > MOST_MODELS:
         raise InputError(
             f"A {what} takes up to {MOST_MODELS:,} models, and these are {len(models):,}. "
             "Make a shortlist on other rows first."
         )
-    return at_least_two(what, models)
+    return models
 
 
 def named_models(y_pred: Values, y_score: Values, options: Options) -> list[Model]:
@@ -122,9 +120,6 @@ def taken_columns(y_true: Values, options: Options) -> list[str]:
 
 def model_columns(table: Table, argument: str, given: Values, taken: list[str]) -> dict[str, list[str]]:
     """Each model's columns. A pattern passes over those that are `taken` for something else."""
-    from fourfold.sources.model_tables import model_tables_of
-    from fourfold.sources.names import loose
-
     passed_over = {*map(loose, [*taken, *getattr(table, "on", ())])}
 
     def named(own: Table, typed: Values) -> list[str]:
@@ -179,18 +174,13 @@ def compare(
     0.5
     """
     options = Options.of_call(y_true, model=model, **given)
-    if options.outcome is not None:
-        with graded_entrants("comparison", [y_true, y_pred, y_score], options) as questions:
-            return Comparison(report_on_rows(*questions))
     # Where each model has a column, several files after `join` are the parts of one table.
     has_columns = sum(len(each) for each in (y_pred, y_score) if isinstance(each, Mapping | list | tuple)) > 1
-    if options.data is None or (
-        has_columns and model is None and (options.on is None or options.join is not None)
-    ):
-        models = at_least_two("comparison", named_models(y_pred, y_score, options))
+    if has_columns and model is options.outcome is None and (options.on is None or options.join is not None):
+        models = _counted("comparison", named_models(y_pred, y_score, options), options)
         return Comparison(report_on_rows(y_true, models, options))
-    with entrants("comparison", y_true, y_pred, y_score, options) as (models, table):
-        return Comparison(report_on_rows(y_true, models, replace(options, data=table)))
+    with _entrants("comparison", y_true, y_pred, y_score, options) as entrants:
+        return Comparison(report_on_rows(*entrants))
 
 
 @spelled_out
@@ -223,17 +213,14 @@ def leaderboard(
     from fourfold.results.leaderboard import Leaderboard
 
     options = Options.of_call(y_true, model=model, **given)
-    if options.outcome is not None:
-        with graded_entrants("leaderboard", [y_true, y_pred, y_score], options) as questions:
-            return Leaderboard(standings_on_rows(load(*questions), questions.options))
-    with entrants("leaderboard", y_true, y_pred, y_score, options) as (models, table):
-        if options.entities:
-            inputs: Inputs = load_tokens(y_true, models, replace(options, data=table))
-        elif table is None:
-            inputs = load(y_true, models, options)
-        else:
-            instead = "Rank them on a part of the rows, and compare the contenders on all"
-            inputs = load_all(
-                "A leaderboard", y_true, models, with_implied_columns(replace(options, data=table)), instead
-            )
-    return Leaderboard(standings_on_rows(inputs, options))
+    with _entrants("leaderboard", y_true, y_pred, y_score, options) as (truth, models, options):
+        return Leaderboard(_standings(all_rows(truth, models, options), options))
+
+
+def _standings(inputs: Inputs, options: Options) -> Standings:
+    if isinstance(inputs, Tokens):
+        from fourfold.analysis.entities import entity_standings, for_entities
+
+        entities = entities_of(inputs, options.entities == "strict")
+        return entity_standings(_standings(entities.inputs, for_entities(options)), entities)
+    return standings_of(record_jointly(inputs, with_plain_thresholds(options)), options)

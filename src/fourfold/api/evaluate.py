@@ -9,15 +9,12 @@ from typing import Unpack, cast
 
 from fourfold.analysis.report import Report
 from fourfold.analysis.reporting import report_of
-from fourfold.analysis.standings import Standings, standings_of
 from fourfold.arrays import Values
 from fourfold.batches.accumulator import Accumulator, held_by
 from fourfold.errors import InputError, option
 from fourfold.functions.arguments import ReportOptions, spelled_out
 from fourfold.measure.memory.record import record_rows, record_summary
-from fourfold.measure.memory.standings import record_jointly
 from fourfold.measure.plans import TunedThreshold
-from fourfold.measure.record import Record
 from fourfold.options import Options, Use, options_for
 from fourfold.reading.entities import Tokens, checked_for_tags, entities_of
 from fourfold.reading.inputs import Inputs, Model
@@ -30,36 +27,46 @@ from fourfold.summaries.bundle import Summaries
 
 def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Report:
     if options.entities:
-        return report_on_tokens(load_tokens(y_true, models, options), options)
-    return report_of(_record(y_true, models, with_plain_thresholds(options)), options)
-
-
-def load_tokens(y_true: Values, models: list[Model], options: Options) -> Tokens:
-    options = checked_for_tags(options)
+        return _report_on_tokens(cast(Tokens, all_rows(y_true, models, options)), options)
+    options = with_plain_thresholds(options)
     if options.data is None:
-        return cast(Tokens, load(y_true, models, options))
-    from fourfold.measure.backends import load_all
+        return report_of(record_rows(load(y_true, models, options), options), options)
+    from fourfold.measure.backends import backend_or_options, with_implied_columns
 
-    return cast(Tokens, load_all(option("entities", True), y_true, models, options))
+    with backend_or_options(y_true, models, options) as way:
+        if isinstance(way, Options):
+            way = with_implied_columns(way)
+            record = record_rows(load(y_true, models, way), way)
+        else:
+            from fourfold.measure.distributed.record import record_unloaded
+            from fourfold.measure.thresholding import RankingSource, with_source
+
+            record = record_unloaded(way, y_true, models, options)
+            record = with_source(record, RankingSource(y_true, models, options, way.table.version))
+    return report_of(record, options)
 
 
-def report_on_tokens(tokens: Tokens, options: Options) -> Report:
+def all_rows(y_true: Values, models: list[Model], options: Options) -> Inputs:
+    """For entities or a leaderboard, which need them in memory."""
+    if options.entities:
+        options, what, instead = checked_for_tags(options), option("entities", True), "Use a part of the rows"
+    else:
+        what, instead = "A leaderboard", "Rank them on a part of the rows, and compare the contenders on all"
+    if options.data is None:
+        return load(y_true, models, options)
+    from fourfold.measure.backends import load_all, with_implied_columns
+
+    return load_all(what, y_true, models, with_implied_columns(options), instead)
+
+
+def _report_on_tokens(tokens: Tokens, options: Options) -> Report:
     from fourfold.analysis.entities import entity_report, for_entities
 
     options, entities = for_entities(options), entities_of(tokens, options.entities == "strict")
     return entity_report(report_of(record_rows(entities.inputs, options), options), entities)
 
 
-def standings_on_rows(inputs: Inputs, options: Options) -> Standings:
-    if isinstance(inputs, Tokens):
-        from fourfold.analysis.entities import entity_standings, for_entities
-
-        entities = entities_of(inputs, options.entities == "strict")
-        return entity_standings(standings_on_rows(entities.inputs, for_entities(options)), entities)
-    return standings_of(record_jointly(inputs, with_plain_thresholds(options)), options)
-
-
-def report_on_summary(summaries: Summaries, said: Sequence[str], options: Options) -> Report:
+def _report_on_summary(summaries: Summaries, said: Sequence[str], options: Options) -> Report:
     if options.interval not in ("auto", None):
         summaries.set_aside.require_units(option("interval", options.interval))
     if summaries.set_aside.loose_elements and options.interval is not None:
@@ -70,24 +77,6 @@ def report_on_summary(summaries: Summaries, said: Sequence[str], options: Option
         options, said = replace(options, interval=None), [*said, loose]
     record = record_summary(summaries, with_plain_thresholds(options))
     return report_of(record._replace(notes=[*said, *record.notes]), options)
-
-
-def _record(y_true: Values, models: list[Model], options: Options) -> Record:
-    if options.data is None:
-        return record_rows(load(y_true, models, options), options)
-    from fourfold.measure.backends import backend_or_options, with_implied_columns
-
-    with backend_or_options(y_true, models, options) as way:
-        if isinstance(way, Options):
-            way = with_implied_columns(way)
-            return record_rows(load(y_true, models, way), way)
-        from fourfold.measure.distributed.record import record_unloaded
-        from fourfold.measure.thresholding import RankingSource, with_source
-
-        return with_source(
-            record_unloaded(way, y_true, models, options),
-            RankingSource(y_true, models, options, way.table.version),
-        )
 
 
 def with_plain_thresholds(options: Options) -> Options:
@@ -186,11 +175,11 @@ def evaluate(
             held_by(y_true, options) if isinstance(y_true, Accumulator) else (y_true, [], options)
         )
         if isinstance(held, Tokens):
-            return Evaluation(report_on_tokens(held, options))
+            return Evaluation(_report_on_tokens(held, options))
         options.refuse(
             options_for(Use.ROWS), "a summary has no rows, so it must be given when the summary is built"
         )
-        return Evaluation(report_on_summary(unwrap(held), said, options))
+        return Evaluation(_report_on_summary(unwrap(held), said, options))
     if y_pred is None and y_score is None:
         saved = isinstance(y_true, str | PathLike) and options.data is None
         raise InputError(

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Unpack
 
+from fourfold.analysis.weak_slices import search_report
 from fourfold.api.compare import named_models
 from fourfold.api.evaluate import with_plain_thresholds
-from fourfold.api.slice_search import search_report
 from fourfold.arrays import Values
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.functions.arguments import SearchOptions, spelled_out
@@ -79,9 +79,8 @@ def _questions(labels: list[Values], features: Values, options: Options) -> tupl
             raise _too_many(len(models))
         if features is None:
             options.data.keep_features()
-        return load_features(truth, models, options.by_each, options.but(by_each=None)), options.but(
-            by_each=None
-        )
+        features, options = options.by_each, options.but(by_each=None)
+        return load_features(truth, models, features, options), options
 
 
 def _too_many(models: int) -> InputError:

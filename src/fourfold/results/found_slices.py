@@ -115,7 +115,7 @@ class FoundSlices(Result, Sequence[FoundSlice]):
             "tested": report.tested,
             "slices": [*map(_json, report.slices)],
         }
-        body["detectable"] = [{"share": each.share, "difference": each.gap} for each in report.detectable]
+        body["detectable"] = [{"share": share, "difference": gap} for share, gap in report.detectable.items()]
         return framed("found_slices", whole, body | {"notes": report.notes})
 
     def _columns(self) -> Columns:

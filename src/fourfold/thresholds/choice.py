@@ -1,21 +1,32 @@
-"""A chosen threshold, and what there is to say about it."""
+"""Finds the threshold that serves a goal best, and what there is to say about it."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from fourfold.arrays import Array
 from fourfold.errors import InputError, UnmetGoalWarning, joined, option, warn
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics import counts
+from fourfold.metrics.metric import LOWER
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
-from fourfold.thresholds.cuts import Cuts
-from fourfold.thresholds.goals import Goal, goal_of
-from fourfold.thresholds.search import Search, Shortfall
+from fourfold.thresholds.cuts import ROUNDING, Cuts, CutSpan, Formula, evidence_at, grid
+from fourfold.thresholds.goals import MAXIMIZABLE, Constraint, Goal, goal_of
+from fourfold.uncertainty.guarantees import certify_monotone, certify_precision
 from fourfold.wording.notes import TUNED_HERE
+
+T = TypeVar("T")
+
+# The goals to fall back on, rising: two significant digits of a share, or of its distance from 1
+_SMALL = [digits / 10**places for places in range(7, 2, -1) for digits in range(10, 100)]
+_FALLBACKS = [*_SMALL, *(n / 100 for n in range(10, 91)), *(round(1 - x, 7) for x in reversed(_SMALL))]
 
 
 class Choice(NamedTuple):
@@ -39,13 +50,13 @@ def choose(cuts: Cuts, options: dict[str, Any]) -> Choice:
             f"These rows have no {'negatives' if positives else 'positives'}, and a threshold is chosen to "
             f"separate two classes. Add rows of the other class, or check {option('positive')}."
         )
-    cut, shortfall = Search(cuts, goal).run()
+    cut, missed, best = Search(cuts, goal).run()
     # The next score down decides how short the threshold can be printed.
     table, (above, _) = cuts.coarse(np.array([cut, min(cut + 1, cuts.blocks)]))
     threshold = table.score_type.turned(table.scores.item(above - 1) if cut else math.inf)
     text, tally = printed(threshold, table), cuts.tally(cut)
-    notes = [_unmet(goal, shortfall, text)] if shortfall else []
-    if shortfall:
+    notes = [_unmet(goal, missed, best, text)] if missed else []
+    if missed:
         warn(notes[0], UnmetGoalWarning)
     shown = (counts.precision, counts.recall, counts.specificity, counts.alert_rate)
     formulas = {metric.name: metric.formula for metric in shown} | {goal.objective: goal.formula}
@@ -55,12 +66,12 @@ def choose(cuts: Cuts, options: dict[str, Any]) -> Choice:
         goal=goal.words(),
         objective=goal.objective,
         options=goal.given,
-        met=shortfall is None,
+        met=missed is None,
         closest=threshold,
         printed=text,
         table=tally,
         values=figures,
-        notes=[*notes, *_cautions(goal, tally, shortfall is None), TUNED_HERE],
+        notes=[*notes, *_cautions(goal, tally, missed is None), TUNED_HERE],
         score_type=table.score_type,
     )
 
@@ -83,8 +94,7 @@ def printed(threshold: float, table: ScoreTable) -> str:
     return repr(threshold + 0.0).removesuffix(".0")
 
 
-def _unmet(goal: Goal, shortfall: Shortfall, text: str) -> str:
-    missed, best = shortfall
+def _unmet(goal: Goal, missed: Constraint, best: float, text: str) -> str:
     kept = [each.words() for each in goal.constraints[: goal.constraints.index(missed)]]
     wanted = missed.words() + (f" together with {joined(kept)}" if kept else "")
     some = "" if missed.measure in ("precision", "recall") else " that calls any row positive"
@@ -122,3 +132,127 @@ def _cautions(goal: Goal, tally: Tally, met: bool) -> list[str]:
             "A single batch may exceed it."
         )
     return notes
+
+
+class Search:
+    """Narrows the allowed cuts by each constraint, and then by the objective. It holds no array of all cuts."""
+
+    def __init__(self, cuts: Cuts, goal: Goal) -> None:
+        self._cuts, self._goal = cuts, goal
+        # Calling nothing positive can be cheapest, but is no way to meet another goal.
+        # No threshold lies above a score of infinity.
+        may_call_none = (
+            goal.better == LOWER or goal.objective not in MAXIMIZABLE
+        ) and cuts.highest_score != math.inf
+        # A cut is allowed if it is in the range, passes each test, and lies in one of the spans.
+        self._range = range(0 if may_call_none else 1, cuts.blocks + 1)
+        self._tests: list[Callable[[CutSpan], Array]] = []
+        self._spans = list(range(len(cuts.starts) - 1))
+
+    def run(self) -> tuple[int, Constraint | None, float]:
+        """The best cut. If a constraint cannot be kept: the cut that comes closest, that one, and what could be."""
+        keep = self._keep_on_rows if self._goal.confidence is None else self._keep_in_population
+        for constraint in self._goal.constraints:
+            if (best := keep(constraint)) is not None:
+                return self._best(), constraint, best * constraint.per
+        return self._best(), None, math.nan
+
+    def _best(self) -> int:
+        objective, is_cost = self._goal.objective, self._goal.better == LOWER
+        formula = _negated(self._goal.formula) if is_cost else self._goal.formula
+        # A metric's rounding is relative to the terms that it subtracts, which are near 1.
+        self._keep_highest(formula, self._peaks(formula), 0 if is_cost else 1)
+        # For these two, a tie is more positives found for nothing.
+        end = -1 if objective in ("precision", "specificity") else 0
+        return self._map(lambda span, allowed: int(span.cuts[allowed][end]), [self._spans[end]])[0]
+
+    def _map(self, read: Callable[[CutSpan, Array], T], spans: list[int]) -> list[T]:
+        """What is read from each span, given which of its cuts are allowed."""
+        within, tests = self._range, tuple(self._tests)
+
+        def read_span(span: CutSpan) -> T:
+            allowed = np.zeros(span.cells.shape[1], bool)
+            allowed[max(within.start - span.first, 0) : within.stop - span.first] = True
+            for test in tests:
+                allowed &= test(span)
+            return read(span, allowed)
+
+        return self._cuts.map(read_span, spans)
+
+    def _peaks(self, formula: Formula) -> list[float]:
+        """The highest value at an allowed cut, in each span that has such cuts."""
+        return self._map(
+            lambda span, allowed: np.fmax.reduce(span.values(formula), where=allowed, initial=-math.inf),
+            self._spans,
+        )
+
+    def _keep_from(self, formula: Formula, peaks: list[float], least: float) -> bool:
+        """Allows only the cuts with at least this value, if there are any."""
+        if found := max(peaks) >= least > -math.inf:
+            self._spans = [number for number, peak in zip(self._spans, peaks, strict=True) if peak >= least]
+            self._tests.append(lambda span: span.values(formula) >= least)
+        return found
+
+    def _keep_highest(self, formula: Formula, peaks: list[float], size: float) -> None:
+        """Allows only the cuts that tie for the highest value, if any has a value."""
+        self._keep_from(formula, peaks, max(peaks) - ROUNDING * max(abs(max(peaks)), size))
+
+    def _keep_on_rows(self, constraint: Constraint) -> float | None:
+        """None if it can be kept, and otherwise the share that is kept in its place."""
+        share, own = constraint.share, constraint.formula
+        formula, least = (_negated(own), -share) if constraint.is_cap else (own, share)
+        # Sums of weights round, and their scale must not decide whether 9 in 10 reaches 0.9.
+        slack = ROUNDING * share if self._cuts.by_span.norms is not None and share != 1 else 0
+        if self._keep_from(formula, peaks := self._peaks(formula), least - slack):
+            return None
+        self._keep_highest(formula, peaks, 0)
+        return self._map(lambda span, allowed: float(span.values(own)[allowed][0]), self._spans[:1])[0]
+
+    def _keep_in_population(self, constraint: Constraint) -> float | None:
+        """Likewise, or NaN if the rows can promise no share."""
+        if (floor := 1 - constraint.share if constraint.is_cap else constraint.share) <= 0:
+            return None
+        certified = self._certifier(constraint)
+        if len(passed := certified(floor)):
+            self._keep_among(passed)
+            return None
+        lower = _FALLBACKS[: bisect_left(_FALLBACKS, floor)]
+        if not (reached := bisect_left(lower, True, key=lambda goal: not len(certified(goal)))):
+            self._keep_on_rows(constraint)
+            return math.nan
+        self._keep_among(certified(best := lower[reached - 1]))
+        return round(1 - best, 7) if constraint.is_cap else best
+
+    def _certifier(self, constraint: Constraint) -> Callable[[float], range | Array]:
+        """For a goal, the allowed cuts at which the constraint's proportion is shown to reach it."""
+        assert self._goal.confidence is not None
+        risk, within = (1 - self._goal.confidence) / len(self._goal.constraints), self._range
+        read_at = partial(evidence_at, self._cuts, constraint.good, constraint.bad)
+        if constraint.measure == "precision":
+            evidence = read_at(cuts := grid(self._cuts))
+            allowed = (cuts >= within.start) & (cuts < within.stop)
+            return lambda goal: cuts[certify_precision(evidence, goal, risk) & allowed]
+        # The others move one way.
+        read = cache(lambda cuts: read_at(np.arange(cuts.start, cuts.stop, cuts.step)))
+        every, from_top = range(self._cuts.blocks + 1), "fp" in constraint.bad
+
+        def certified(goal: float) -> range:
+            passed = certify_monotone(read, every if from_top else every[::-1], goal, risk)
+            if from_top:
+                # With no alerts there are no false ones, whatever the sample.
+                return range(within.start, min(within.stop, max(passed, 1)))
+            return range(max(within.start, every.stop - passed, 1), within.stop)
+
+        return certified
+
+    def _keep_among(self, cuts: range | Array) -> None:
+        if isinstance(cuts, range):
+            ends = self._cuts.spans_with(np.array([cuts[0], cuts[-1]]))
+            self._range, self._spans = cuts, list(range(ends[0], ends[-1] + 1))
+        else:
+            self._spans = self._cuts.spans_with(cuts)
+            self._tests.append(lambda span: np.isin(span.cuts, cuts, kind="table"))
+
+
+def _negated(formula: Formula) -> Formula:
+    return lambda tp, fp, fn, tn: -formula(tp, fp, fn, tn)

@@ -13,16 +13,24 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
+from fourfold.inputs.groups import dot
+from fourfold.inputs.sampling import WeightRange
+from fourfold.metrics.counts import mask
 from fourfold.metrics.spans import SPAN_BLOCKS
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import running_cells
 from fourfold.summaries.binary.tally import Tally
+from fourfold.uncertainty import guarantees
+from fourfold.uncertainty.guarantees import Evidence
 from fourfold.uncertainty.spread import running_products
+from fourfold.uncertainty.tables import missed_in_cells
 
 T = TypeVar("T")
 Formula = Callable[[Array, Array, Array, Array], Array]  # of TP, FP, FN and TN
 # Which of those four cells count as good, and which as bad
 Sides = tuple[Array, Array]
+# Values that differ by less than this part of their size differ by rounding alone.
+ROUNDING = 1e-12
 
 
 class CutSpan(NamedTuple):
@@ -48,13 +56,8 @@ class Cuts(ABC):
         self.clustered = clustered
 
         def outline(_: int, table: ScoreTable) -> tuple[int, ScoreTable, Array, float]:
-            size = len(table.scores)
-            return (
-                size,
-                _merged(table, np.array([size]), scale),
-                _extremes(table, scale),
-                table.scores.item(0),
-            )
+            total = _merged(table, np.array([size := len(table.scores)]), scale)
+            return size, total, _extremes(table, scale), table.scores.item(0)
 
         sizes, self._totals, extremes, tops = zip(*self.read(outline, range(spans)), strict=True)
         self.starts = np.cumsum([0, *sizes])  # the cut before each span, and the last
@@ -179,3 +182,42 @@ class TableCuts(Cuts):
 
     def tally(self, cut: int) -> Tally:
         return self._table.split(cut)
+
+
+def evidence_at(cuts: Cuts, good_cells: str, bad_cells: str, wanted: Array) -> Evidence:
+    """What the rows say about the proportion good / (good + bad), at a few thousand cuts in any order."""
+    (table, places), sides = cuts.coarse(wanted), (mask(good_cells), mask(bad_cells))
+    scale, unseen = cuts.scale if table.weighted else 1.0, np.ones(len(wanted))
+    cells = squares = running_cells(table.masses * scale)[places]
+    if table.norms is not None and (norms := cuts.by_span.norms) is not None:
+        masses = cuts.by_span.masses.sum(axis=1) * scale
+        typical = np.square(norms * scale).sum(axis=1) / np.where(masses > 0, masses, np.nan)
+        tail = np.nanmax(WeightRange(masses, typical, cuts.heaviest, {}).tail)
+        squares = running_cells(np.square(table.norms * scale))[places]
+        unseen = (missed_in_cells(cells, squares, np.divide(*cuts.lightest)) * sides[1]).max(axis=1) * tail
+    good, bad, good_squares, bad_squares = (dot(each, side) for each in (cells, squares) for side in sides)
+    found = Evidence(good, bad, good_squares, bad_squares, unseen)
+    if not cuts.clustered:
+        return found
+    rising, order = np.unique(wanted, return_inverse=True)
+    return found.in_clusters(*cuts.cluster_sums(rising, sides, scale)[:, order])
+
+
+def grid(cuts: Cuts) -> Array:
+    """Every cut if they are few. Otherwise both ends, and those at which TP takes even and geometric steps."""
+    steps, starts, reached = guarantees.STEPS, cuts.starts, np.cumsum(cuts.by_span.masses[0])
+    if cuts.blocks < 2 * steps:
+        return np.arange(cuts.blocks + 1)
+    [first] = cuts.read(
+        lambda _, table: table.masses[0, (table.masses[0] > 0).argmax()], [int((reached > 0).argmax())]
+    )
+    wanted = np.append(np.linspace(first, reached[-1], steps), np.geomspace(first, reached[-1], steps))
+    # How sums of weights round must not decide which cut reaches a step.
+    wanted = np.minimum(wanted, reached[-1]) * (1 - ROUNDING * cuts.by_span.weighted)
+    owners = np.searchsorted(reached, wanted)
+    within = wanted - np.append(0, reached)[owners]
+
+    def find(number: int, table: ScoreTable) -> Array:
+        return starts[number] + 1 + np.searchsorted(np.cumsum(table.masses[0])[:-1], within[owners == number])
+
+    return np.unique(np.concatenate([[0, cuts.blocks], *cuts.read(find, np.unique(owners).tolist())]))

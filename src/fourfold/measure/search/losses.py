@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -50,12 +49,15 @@ class Surprises(NamedTuple):
 def surprises_of(model: Answers, objective: Objective) -> Surprises | None:
     if (strata := true_classes(model)) is None or not objective.counted.all():
         return None
-    scores = _own_scores(model) if objective.is_mean else None
+    scores = None  # for each row, one number that says how sure the model is
+    if objective.is_mean and isinstance(model, BinaryAnswers):
+        scores = model.scores
+    elif objective.is_mean and isinstance(model, ClassAnswers):
+        scores = model.confidence if model.matrix is None else model.matrix.scores.max(axis=1)
     if scores is not None:
         bins = as_feature("scores", Column("scores", scores))
-        strata = (bins.codes // min(math.ceil(ROWS_IN_STRATUM * bins.size / len(scores)), 255)).astype(
-            np.uint16
-        )
+        merged = min(math.ceil(ROWS_IN_STRATUM * bins.size / len(scores)), 255)
+        strata = (bins.codes // merged).astype(np.uint16)
         if isinstance(model, BinaryAnswers):
             strata = 2 * strata + model.predicted
     losses, means = objective.losses, _means_by(strata, objective.losses, objective.counted)[1]
@@ -79,14 +81,6 @@ def _means_by(codes: Array, losses: RowLosses, marked: Array) -> tuple[Array, Ar
         masses += np.bincount(codes[rows], amounts[:, 0], size)
         totals += np.bincount(codes[rows], amounts[:, 1], size)
     return masses, totals / np.where(masses > 0, masses, 1)
-
-
-def _own_scores(model: Answers) -> Array | None:
-    """For each row, one number that says how sure the model is."""
-    if isinstance(model, BinaryAnswers):
-        return model.scores
-    assert isinstance(model, ClassAnswers)
-    return model.confidence if model.matrix is None else model.matrix.scores.max(axis=1)
 
 
 def only(model: Answers, names: Sequence[str]) -> Answers:
@@ -120,24 +114,24 @@ def objectives_of(models: Sequence[Answers], name: str | None, has_decisions: bo
         metric = models[0].plan.selection.metrics[name]
         is_sided = metric.name == oe_ratio.name and len(models) == 1
         sides = [metric.variant(better=each) for each in (LOWER, HIGHER)] if is_sided else [metric]
-        return [_objective(models, each) for each in sides]
+        if found := [*filter(None, (_objective(models, side) for side in sides))]:
+            return found
+        why = f"infinite: {metric.infinite_when}" if metric.infinite_when else "undefined"
+        raise InputError(f"On all the rows, {metric.name} is {why}. Search by another {option('metric')}.")
     of_labels = ["hamming_loss" if models[0].plan.kind == "multilabel" else "error_rate"]
     of_scores = ["log_loss", "brier"]
     for each in [*(of_labels + of_scores if has_decisions else of_scores + of_labels), "roc_auc"]:
-        if all(each in model.plan.selection.metrics for model in models):
-            with suppress(_UndefinedError):
-                return [_objective(models, models[0].plan.selection.metrics[each])]
+        is_shared = all(each in model.plan.selection.metrics for model in models)
+        if is_shared and (objective := _objective(models, models[0].plan.selection.metrics[each])):
+            return [objective]
     raise InputError(
         "There is no metric to search by. The rows need both classes, and two models need both scores or both "
         f"labels. Or give the scores a {option('threshold')}."
     )
 
 
-class _UndefinedError(InputError):
-    pass
-
-
-def _objective(models: Sequence[Answers], metric: Metric) -> Objective:
+def _objective(models: Sequence[Answers], metric: Metric) -> Objective | None:
+    """None if the metric has no finite value."""
     if metric.better == NEITHER:
         raise InputError(
             f"Neither a higher nor a lower {metric.name} is worse, so {option('metric')} needs another. "
@@ -149,10 +143,7 @@ def _objective(models: Sequence[Answers], metric: Metric) -> Objective:
     losses = [each for each, _ in means] if is_mean else [_influences(model, metric) for model in models]
     counted = means[0][1] if is_mean else np.ones(len(losses[0]), bool)
     if not counted.any() or not all(np.isfinite(each.sum()) for each in losses):
-        why = metric.infinite_when and f"infinite: {metric.infinite_when}"
-        raise _UndefinedError(
-            f"On all the rows, {metric.name} is {why or 'undefined'}. Search by another {option('metric')}."
-        )
+        return None
     sampling = models[0].sampling
     if sampling.weights is not None:
         sampling = sampling._replace(weights=sampling.weights / sampling.weights.max())
