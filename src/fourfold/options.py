@@ -10,10 +10,9 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, one_of, option, shown
-from fourfold.inputs.labels import declared_classes, one_label
+from fourfold.inputs.labels import Spelling, declared_classes, one_label
 from fourfold.inputs.meaning import PLAIN, Meaning, ScoreTypeName
 from fourfold.inputs.numbers import check_number, check_whole
-from fourfold.inputs.spelling import Spelling
 
 Interval: TypeAlias = Literal["auto", "published", "delong", "exact", "bootstrap"]
 Missing: TypeAlias = Literal["error", "drop", "invalid", "unlabelled"]
@@ -173,23 +172,13 @@ class Options:
             and self.flatten is False
         ):
             return PLAIN
-        return Meaning.of(None, self.ignore, self.abstain, self.background, self.flatten, self.class_axis)
+        return Meaning.of(self.ignore, self.abstain, self.background, self.flatten, self.class_axis)
 
     @property
     def spelling(self) -> Spelling:
         meaning = self.meaning
         named = (one_label(self.positive), meaning.background, *meaning.ignore, *meaning.abstain)
         return Spelling(declared_classes(self.classes) or (), named, self.fold_case)
-
-    def respelled(self, spellings: Mapping[Label, Label]) -> Options:
-        """With the labels that it names in another spelling."""
-        meaning, twin = self.meaning, self.but()
-        twin.positive, twin.background = (spellings.get(each, each) for each in self.spelling.named[:2])
-        twin.classes, twin.ignore, twin.abstain = (
-            [*dict.fromkeys(spellings.get(each, each) for each in labels)] or None
-            for labels in (self.spelling.classes, meaning.ignore, meaning.abstain)
-        )
-        return twin
 
     def given(self, use: Use) -> dict[str, Any]:
         """Those of some use that are set."""

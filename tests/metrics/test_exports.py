@@ -21,6 +21,7 @@ def test_evaluate_and_compare_take_the_same_options(function):
 
     expected = {"y_true": None, "y_pred": None, "y_score": None} | defaults(Options)
     del expected["columns"]  # it is found from the metrics
+    del expected["present"]  # only the calls themselves set it
     if function is ff.evaluate:
         del expected["model"]  # it tells several models apart
     assert defaults(function) == expected

@@ -166,7 +166,7 @@ class Problem(Columns, Rows):
 
     def options(self, table: "Table") -> dict[str, Any]:
         """With `outcome` among them, there is no truth or answer to name. A harness's log needs no flag for that."""
-        from fourfold.reading.logs import logs_in, refuse_scores_as_answers
+        from fourfold.reading.questions import logs_in, refuse_scores_as_answers
 
         given = self.given(COLUMNS).items()
         options = super().options(table) | {name: value for name, value in given if name not in _ANSWERS}

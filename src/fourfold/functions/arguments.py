@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from inspect import Parameter, Signature, signature
 from textwrap import dedent
 from typing import Any, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, InputWarning, option, shown, warn
-from fourfold.inputs.meaning import MeaningOptions, ScoreType, ScoreTypeName
+from fourfold.inputs.meaning import ScoreTypeName
 from fourfold.metrics.metric import Metric
 from fourfold.options import Entities, Interval, MetricChoice, Missing, Options, ScoreTypes
 from fourfold.reading.inputs import Inputs, Model
@@ -23,10 +23,19 @@ Returned = TypeVar("Returned")
 Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
 
 
-class _Sampled(TypedDict, total=False):
+class _Rows(TypedDict, total=False):
     weights: Values
     counts: Values
     missing: Missing
+    ignore: Values
+
+
+class _Meant(_Rows, total=False):
+    abstain: Values
+    background: Label
+    flatten: bool
+    class_axis: int | None
+    fold_case: bool
 
 
 class _Scored(TypedDict, total=False):
@@ -39,7 +48,7 @@ class _Positive(TypedDict, total=False):
     pos_label: Label
 
 
-class RowOptions(_Sampled, MeaningOptions, total=False):
+class RowOptions(_Meant, total=False):
     classes: Values
     sample_weight: Values
 
@@ -60,7 +69,7 @@ class ScoreOptions(LabelOptions, _Scored, total=False):
     pass
 
 
-class SearchOptions(_Sampled, MeaningOptions, total=False):
+class SearchOptions(_Meant, total=False):
     """What every call that reports on rows takes."""
 
     outcome: Values
@@ -102,7 +111,7 @@ class ReportOptions(UnslicedOptions, total=False):
     by_each: Values
 
 
-class SummaryOptions(_Sampled, MeaningOptions, total=False):
+class SummaryOptions(_Meant, total=False):
     cluster: Values
     strata: Values
     average: Average | None
@@ -112,10 +121,9 @@ class RankingOptions(SummaryOptions, _Scored, total=False):
     pass
 
 
-class QueryOptions(_Positive, _Sampled, total=False):
+class QueryOptions(_Positive, _Rows, total=False):
     skip_empty_queries: bool
     score_type: ScoreTypeName | None
-    ignore: Values
     sample_weight: Values
 
 
@@ -158,14 +166,11 @@ MEANINGS = {
 @cache
 def _keywords(options: type) -> list[Parameter]:
     hints = options.__annotations__
+    names = dict.fromkeys([*(vars(Options()) if "data" in hints else MEANINGS), *hints])
+    keyword = partial(Parameter, kind=Parameter.KEYWORD_ONLY)
     return [
-        Parameter(
-            name,
-            Parameter.KEYWORD_ONLY,
-            default=getattr(Options, name, None),
-            annotation=hints[name].__forward_arg__,
-        )
-        for name in dict.fromkeys([*(vars(Options()) if "data" in hints else MEANINGS), *hints])
+        keyword(name, default=getattr(Options, name, None), annotation=hints[name].__forward_arg__)
+        for name in names
         if name in hints
     ]
 
@@ -249,10 +254,6 @@ def _check_scorer_column(y_score: Values, positive: Label) -> None:
                 f"scikit-learn passed the scores of the class that is not {shown(positive)}. Give make_scorer "
                 f"pos_label={positive!r} in place of {option('positive')}, or use fourfold.scorer."
             )
-
-
-def is_confidence(inputs: Inputs) -> bool:
-    return inputs.models[0].scores.meaning.score_type is ScoreType.CONFIDENCE
 
 
 def refuse_background(inputs: Inputs, metric: str) -> None:

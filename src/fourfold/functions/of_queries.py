@@ -7,11 +7,7 @@ from typing import Literal, Unpack
 
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option, warn_undefined
-from fourfold.functions.arguments import (
-    QueryOptions,
-    public,
-    rows_of,
-)
+from fourfold.functions.arguments import QueryOptions, public, rows_of
 from fourfold.inputs.classes import read_relevance
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import group_rows
@@ -31,9 +27,8 @@ def _measure(
     (codes, _), sampling = group_rows(inputs.query), inputs.sampling
     if metric.counts_positions and (reason := why_no_positions(sampling, codes)):
         raise InputError(f"{metric.name} cannot be measured: {reason}.")
-    relevance = read_relevance(truth, inputs.positive)._replace(
-        skips_empty=options.get("skip_empty_queries", False)
-    )
+    skips = options.get("skip_empty_queries", False)
+    relevance = read_relevance(truth, inputs.positive)._replace(skips_empty=skips)
     require_level(relevance, [metric])
     lists = QueryLists.of_rows(relevance, as_numbers(scores), codes, sampling)
     if math.isnan(value := float(metric.checked(lists.terms(metric).linearized(None).value))):

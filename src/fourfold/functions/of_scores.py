@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol, Unpack, overload
+from typing import Any, Protocol, Unpack, overload
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from fourfold.functions.arguments import (
     RankingOptions,
     ScoreOptions,
     ScoreRowOptions,
-    is_confidence,
     named_after,
     public,
     refuse_background,
@@ -22,18 +21,15 @@ from fourfold.functions.arguments import (
 )
 from fourfold.functions.of_labels import average_hint
 from fourfold.inputs.classes import mark_positives
-from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import (
     as_numbers,
-    check_number,
     not_probabilities,
     reaches,
     sortable,
     why_no_probabilities,
 )
-from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import calibration, class_scores, operating_points, probabilities, ranks
 from fourfold.metrics import counts as count_metrics
 from fourfold.metrics.classes import check_average
@@ -47,36 +43,30 @@ from fourfold.results.class_ranking import ClassRanking, matrix_value
 from fourfold.results.confusion import count_value
 from fourfold.results.ranking import Ranking, score_value, warn_if_undefined
 from fourfold.results.summary import holding
-from fourfold.summaries.binary.score_table import ScoreTable, tabulate
+from fourfold.summaries.binary.score_table import tabulate
 from fourfold.summaries.binary.tally import tally_flags
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.merging import Labels
 
 
-class _Scored(NamedTuple):
-    truth: Array
-    scores: Array
-    sampling: Sampling
-    labels: Labels
-    column: Column  # of the scores, for messages
-
-    @property
-    def score_type(self) -> ScoreType:
-        return self.column.meaning.score_type
-
-    def table(self) -> ScoreTable:
-        return tabulate(self.truth, self.scores, self.sampling, self.labels)._replace(
-            score_type=self.score_type
-        )
+def _is_confidence(inputs: Inputs) -> bool:
+    return inputs.models[0].scores.meaning.score_type is ScoreType.CONFIDENCE
 
 
-def _scored(inputs: Inputs) -> _Scored:
-    inputs = inputs.ranked_by_confidence() if is_confidence(inputs) else inputs
-    marks = mark_positives(as_column(inputs.truth, "y_true"), (), inputs.positive, inputs.classes)
-    scores = inputs.models[0].scores
-    values = as_numbers(as_column(scores, "y_score"))
-    return _Scored(marks.flags[0], values, inputs.sampling, (marks.positive, marks.negative), scores)
+def _is_binary(inputs: Inputs, average: str | None) -> bool:
+    return inputs.kind == "binary" or (_is_confidence(inputs) and average is None)
+
+
+def _binary(inputs: Inputs, of_probabilities: Metric | None = None) -> tuple[Array, Array, ScoreType, Labels]:
+    """Flags for the positive rows, the scores and their type, and the two labels."""
+    inputs = inputs.ranked_by_confidence() if _is_confidence(inputs) else inputs
+    sides = mark_positives(as_column(inputs.truth, "y_true"), (), inputs.positive, inputs.classes)
+    column = as_column(inputs.models[0].scores, "y_score")
+    scores, score_type = as_numbers(column), column.meaning.score_type
+    if of_probabilities and (where := why_no_probabilities(column, scores, score_type)):
+        raise not_probabilities(of_probabilities.name, where)
+    return sides.flags[0], scores, score_type, (sides.positive, sides.negative)
 
 
 @overload
@@ -122,37 +112,28 @@ def _matrix(inputs: Inputs) -> ScoreMatrix:
 
 
 def ranking_of(inputs: Inputs, average: str | None = None) -> Ranking | ClassRanking:
-    if inputs.kind == "binary" or (is_confidence(inputs) and average is None):
-        return holding(Ranking, _scored(inputs).table().detached(), None, inputs.set_aside())
+    if _is_binary(inputs, average):
+        truth, scores, score_type, labels = _binary(inputs)
+        table = tabulate(truth, scores, inputs.sampling, labels)._replace(score_type=score_type)
+        return holding(Ranking, table.detached(), None, inputs.set_aside())
     matrix = _matrix(inputs).detached()
-    return holding(
-        ClassRanking, matrix, average and check_average(average, matrix.averages), inputs.set_aside()
-    )
+    average = average and check_average(average, matrix.averages)
+    return holding(ClassRanking, matrix, average, inputs.set_aside())
 
 
-def _require_probabilities(name: str, rows: _Scored) -> None:
-    if where := why_no_probabilities(rows.column, rows.scores, rows.score_type):
-        raise not_probabilities(name, where)
-
-
-def _binary_value(metric: ScoreMetric, rows: _Scored) -> float:
-    truth, scores, sampling = rows.truth, rows.scores, rows.sampling
+def _binary_value(metric: ScoreMetric, inputs: Inputs) -> float:
+    truth, scores, score_type, labels = _binary(inputs, metric if metric.of_probabilities else None)
+    masses = inputs.sampling.masses
     if isinstance(metric, ranks.SweptMetric):
-        value = metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), sampling.masses))
+        value = metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), masses))
         return value if value == value else warn_if_undefined(metric, value, truth.max(), 1 - truth.min())
-    if metric.of_probabilities:
-        _require_probabilities(metric.name, rows)
     if metric.needs_order:
-        return score_value(metric, rows.table().spans())
+        table = tabulate(truth, scores, inputs.sampling, labels)._replace(score_type=score_type)
+        return score_value(metric, table.spans())
     # Each row stands as a block of its own.
-    masses = np.array([truth, 1 - truth])
+    sides = np.array([truth, 1 - truth])
     return score_value(
-        metric,
-        Spans(
-            scores,
-            masses if sampling.masses is None else masses * sampling.masses,
-            score_type=rows.score_type,
-        ),
+        metric, Spans(scores, sides if masses is None else sides * masses, score_type=score_type)
     )
 
 
@@ -160,18 +141,16 @@ def _measure(metric: Metric, y_true: Values, y_score: Values, **options: Any) ->
     average = options.get("average")
     try:
         inputs = rows_of(y_true, None, y_score, asked_by((metric.name,)), **options)
-        if is_confidence(inputs) and metric is class_scores.confidence_auc:
+        if _is_confidence(inputs) and metric is class_scores.confidence_auc:
             metric = ranks.roc_auc
-        if isinstance(metric, ScoreMetric) and (
-            inputs.kind == "binary" or (is_confidence(inputs) and average is None)
-        ):
-            return _binary_value(metric, _scored(inputs))
+        if isinstance(metric, ScoreMetric) and _is_binary(inputs, average):
+            return _binary_value(metric, inputs)
     except UnnamedPositiveError as error:
         raise InputError(
             f"{error} In scikit-learn's make_scorer, write pos_label= in its place: that also picks the "
             "class whose scores are passed."
         ) from None
-    if is_confidence(inputs):
+    if _is_confidence(inputs):
         raise InputError(
             f"A confidence is one score for each row, and here {metric.name} needs a score for each class."
             + f" Leave {option('average')} out." * isinstance(metric, ScoreMetric)
@@ -259,14 +238,11 @@ def net_benefit(
     y_true: Values, y_score: Values, *, threshold: float, **options: Unpack[BinaryScoreOptions]
 ) -> float:
     """True positives per row at a threshold of risk, less false positives weighted by its odds."""
-    rows = _scored(rows_of(y_true, None, y_score, asked_by((count_metrics.net_benefit.name,)), **options))
-    risk = threshold
-    if rows.score_type is ScoreType.LOGIT:
-        risk = float(rows.score_type.probabilities(np.array(check_number("threshold", threshold))))
-    metric = count_metrics.net_benefit.given(risk)
-    _require_probabilities(metric.name, rows)
-    called = reaches(rows.scores, threshold, rows.score_type).view(np.uint8)
-    return count_value(metric, tally_flags(rows.truth, called, rows.sampling, rows.labels).cells)
+    inputs = rows_of(y_true, None, y_score, asked_by((count_metrics.net_benefit.name,)), **options)
+    truth, scores, score_type, labels = _binary(inputs, count_metrics.net_benefit)
+    called = reaches(scores, threshold, score_type).view(np.uint8)
+    metric = count_metrics.net_benefit.given(score_type.probabilities(np.array(threshold)).item())
+    return count_value(metric, tally_flags(truth, called, inputs.sampling, labels).cells)
 
 
 @public

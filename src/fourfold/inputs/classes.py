@@ -19,6 +19,7 @@ from fourfold.inputs.labels import (
     first_labels,
     imply_positive,
     in_order,
+    label_sizes,
     one_label,
     padding_among,
     recoding_advice,
@@ -66,8 +67,7 @@ def third_label_hint(columns: Sequence[Column], labels: list[Label]) -> str:
         return f" But first: {recoding_advice(true, predicted)}"
     stray = min(reversed(labels), key=lambda label: sum(int(rows_with(c, label).sum()) for c in columns))
     column = next(column for column in columns if rows_with(column, stray).any())
-    place = column.place(int(rows_with(column, stray).argmax()))
-    where = f"{column.name} has the label {shown(stray)} at {place}"
+    where = column.has(rows_with(column, stray), "the label")
     return f" If this is a binary problem, correct the third label: {where}."
 
 
@@ -193,31 +193,23 @@ def mark_positives(
     check_types(truth)
     for column in predictions:
         check_types(truth, column, declared=classes is not None)
-    labels_found = _two_labels(columns) if classes is None else _declared_pair(truth, classes)
-    positive = _choose_positive(columns, labels_found, positive)
-    negative = next((label for label in labels_found if label != positive), None)
+    labels = _two_labels(columns) if classes is None else _declared_pair(truth, classes)
+    positive = _choose_positive(truth, labels, positive)
+    negative = next((label for label in labels if label != positive), None)
     marks = [rows_with(column, positive) for column in columns]
     invalid: list[dict[Any, int]] = [{} for _ in predictions]
-    if classes is not None:
-        for number, column in enumerate(predictions):
-            refuse_scores(column, False, classes)
-            says_positive, says_negative = marks[number + 1], rows_with(column, negative)
-            strays = ~(says_positive | says_negative)
-            marks[number + 1] = binary_calls(marks[0], says_positive, says_negative)
-            invalid[number] = _tally(column, strays)
+    for number, column in enumerate(predictions if classes else ()):
+        refuse_scores(column, False, labels)
+        says_positive, says_negative = marks[number + 1], rows_with(column, negative)
+        marks[number + 1] = binary_calls(marks[0], says_positive, says_negative)
+        strays = label_sizes(column, ~(says_positive | says_negative))
+        invalid[number] = dict(sorted(strays.items(), key=lambda pair: (-pair[1], str(pair[0]))))
     return Sides(positive, negative, [mark.view(np.uint8) for mark in marks], invalid)
 
 
 def binary_calls(truth: Array, says_positive: Array, says_negative: Array) -> Array:
     """Which rows count as called positive. An answer that is neither class is wrong, whichever the truth is."""
     return np.where(truth, says_positive, ~says_negative)
-
-
-def _tally(column: Column, rows: Array) -> dict[Any, int]:
-    values, places = np.unique(column.values[rows], return_inverse=True)
-    counts = np.bincount(places, None if column.repeats is None else column.repeats[rows]).astype(np.int64)
-    names = column._replace(values=values).entries().tolist()
-    return dict(sorted(zip(names, counts.tolist(), strict=True), key=lambda pair: (-pair[1], str(pair[0]))))
 
 
 def _two_labels(columns: list[Column]) -> list[Any]:
@@ -257,10 +249,8 @@ def _third_label(column: Column, is_truth: bool, labels: list[Any], found: dict[
         fix = f"To count it as a wrong answer, declare the two classes: {option('classes', others)}."
         fix += f" If it means no answer, and only answers are to be judged, give {option('abstain', stray)}."
         fix += f" If it is a class that the truth lacks, list all three as {option('classes')}."
-    return InputError(
-        f"{column.name} has the label {shown(stray)} at {column.place(found[stray])}, a third beside "
-        f"{listed(others)}, but a binary problem has two. {fix}"
-    )
+    where = column.has(found[stray], "the label")
+    return InputError(f"{where}, a third beside {listed(others)}, but a binary problem has two. {fix}")
 
 
 def _declared_pair(truth: Column, classes: list[Any]) -> list[Any]:
@@ -276,22 +266,17 @@ def _declared_pair(truth: Column, classes: list[Any]) -> list[Any]:
     return classes
 
 
-def _choose_positive(columns: list[Column], labels: list[Any], positive: Any) -> Any:
-    has = f"{columns[0].name} has the label{'s' if len(labels) > 1 else ''} {listed(labels)}"
+def _choose_positive(truth: Column, labels: list[Any], positive: Any) -> Any:
+    has = f"{truth.name} has the label{'s' if len(labels) > 1 else ''} {listed(labels)}"
     if positive is None:
         if imply_positive(labels):
             return True if isinstance(labels[0], bool) else 1
         raise UnnamedPositiveError(f"{has}. Say which one is positive, {positive_example(labels)}.")
     if positive in labels:
         return labels[labels.index(positive)]
-    only = labels[0]
     # A batch may hold negatives alone, but a label of another type or case is a slip.
-    plausible = (
-        len(labels) == 1
-        and isinstance(only, Number) == isinstance(positive, Number)
-        and str(only).strip().casefold() != str(positive).strip().casefold()
-    )
-    if not plausible:
+    is_other_type = isinstance(labels[0], Number) != isinstance(positive, Number)
+    if labels[1:] or is_other_type or str(labels[0]).strip().casefold() == str(positive).strip().casefold():
         raise InputError(f"{option('positive', positive)} matches no label: {has}. Choose one of those.")
     return positive
 
@@ -343,22 +328,20 @@ def _of_judged_rows(truth: Column, positive: Label, classes: list[Label] | None)
 def _graded(truth: Column, level: Label) -> Relevance:
     grades = truth.values.astype(np.float64)
     if (fractional := (grades != np.floor(grades)) | np.isinf(grades)).any():
-        row, whole = int(fractional.argmax()), "Grades of relevance are whole numbers"
-        found = f"{shown(truth.value(row))} at {truth.place(row)}"
+        whole = "Grades of relevance are whole numbers"
         scale = "multiply them all by one factor, which changes no metric"
         # Grades recur, or come in steps such as half a star.
         if 2 * len(np.unique(grades)) > len(grades) and not np.array_equal(4 * grades, np.floor(4 * grades)):
             raise InputError(
-                f"{truth.name} has {found}, so it seems to hold scores, which go in {option('y_score')}. "
+                f"{truth.has(fractional)}, so it seems to hold scores, which go in {option('y_score')}. "
                 f"{whole}: if these are fractional grades, {scale}."
             )
-        raise InputError(f"{truth.name} has the fractional grade {found}. {whole}: {scale}.")
+        raise InputError(f"{truth.has(fractional, 'the fractional grade')}. {whole}: {scale}.")
     if grades.min() < 0:
         row = int((grades < 0).argmax())
         raise InputError(
-            f"{truth.name} has the grade {shown(truth.value(row))} at {truth.place(row)}. Grades of relevance "
-            "are whole numbers from 0 up. Write 0 for a row that is not relevant or, if it is padding, give "
-            f"{option('ignore', truth.value(row))}."
+            f"{truth.has(row, 'the grade')}. Grades of relevance are whole numbers from 0 up. Write 0 for a row "
+            f"that is not relevant or, if it is padding, give {option('ignore', truth.value(row))}."
         )
     if level is not None and not (isinstance(level, Real) and 0 < float(level) <= grades.max()):
         raise InputError(

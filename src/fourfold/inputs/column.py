@@ -81,6 +81,11 @@ class Column(NamedTuple):
         """The rows of a sparse matrix are levels too, but are too many to look through, and hold no text."""
         return self.levels if isinstance(self.levels, list | tuple) else ()
 
+    @property
+    def absences(self) -> Array:
+        """`absent`, even if nothing is."""
+        return np.zeros(self.values.shape, bool) if self.absent is None else self.absent
+
     def entries(self) -> Array:
         """The values, with each level in place of its code."""
         if self.levels is None:
@@ -153,9 +158,8 @@ def with_levels(column: Column) -> Column:
 
 def replace_levels(column: Column, replacements: Sequence[Label]) -> Column:
     """Give each level a new value. Equal values merge, and None makes its rows absent."""
-    codes = {
-        level: code for code, level in enumerate(dict.fromkeys(r for r in replacements if r is not None))
-    }
+    distinct = dict.fromkeys(level for level in replacements if level is not None)
+    codes = {level: code for code, level in enumerate(distinct)}
     if len(codes) == len(replacements):
         return column._replace(levels=list(codes))
     table = np.array([codes.get(level, -1) for level in replacements], code_type(len(codes)))
@@ -180,12 +184,8 @@ def share_levels(columns: Sequence[Column]) -> list[Column]:
     texts = [level if type(level) is str else as_text(level) for c in coded for level in c.levels or ()]
     codes, levels = encode_objects(np.array(texts, object))
     tables = np.split(codes, np.cumsum([len(column.levels or ()) for column in coded])[:-1])
-    return [
-        column._replace(
-            values=np.append(table, 0).astype(code_type(len(levels)))[column.values], levels=levels
-        )
-        for column, table in zip(coded, tables, strict=True)
-    ]
+    tables = [np.append(table, 0).astype(code_type(len(levels))) for table in tables]
+    return [c._replace(values=table[c.values], levels=levels) for c, table in zip(coded, tables, strict=True)]
 
 
 def same_kind(columns: Sequence[Column]) -> list[Column]:
@@ -196,10 +196,8 @@ def same_kind(columns: Sequence[Column]) -> list[Column]:
 
 def stacked(columns: Sequence[Column]) -> Column:
     """The rows of columns of the same kind, one column after another."""
-    absent = None
-    if any(column.absent is not None for column in columns):
-        marks = [np.zeros(c.values.shape, bool) if c.absent is None else c.absent for c in columns]
-        absent = np.concatenate(marks)
+    is_marked = any(column.absent is not None for column in columns)
+    absent = np.concatenate([column.absences for column in columns]) if is_marked else None
     place = stacked_places([column.place for column in columns], [len(column.values) for column in columns])
     values = np.concatenate([column.values for column in columns])
     return columns[0]._replace(values=values, absent=absent, place=place)

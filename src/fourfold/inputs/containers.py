@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from numbers import Number
 from typing import Any
@@ -23,7 +23,12 @@ def float_matrix(values: Values) -> Array | None:
         lists = values.arr.to_list() if str(values.dtype).startswith("Array") else values
         filled, lengths = lists.is_not_null().to_numpy(), lists.drop_nulls().list.len().to_numpy()
         flat = lists.drop_nulls().explode().to_numpy()
-    elif library == "pyarrow" and hasattr(values, "type") and (lists := _arrow_lists(values)) is not None:
+    elif library == "pyarrow" and hasattr(values, "type"):
+        if "list<" not in str(getattr(values.type, "storage_type", values.type)):
+            return None
+        lists = values.combine_chunks() if hasattr(values, "chunks") else values
+        if not hasattr(lists := getattr(lists, "storage", lists), "value_lengths"):
+            return None
         filled, lengths = np.asarray(lists.is_valid()), np.asarray(lists.value_lengths().drop_null())
         flat = np.asarray(lists.flatten())
     elif library == "pandas" and hasattr(getattr(values, "dtype", None), "pyarrow_dtype"):
@@ -37,14 +42,6 @@ def float_matrix(values: Values) -> Array | None:
     return matrix
 
 
-def _arrow_lists(values: Values) -> Values | None:
-    if "list<" not in str(getattr(values.type, "storage_type", values.type)):
-        return None
-    lists = values.combine_chunks() if hasattr(values, "chunks") else values
-    lists = getattr(lists, "storage", lists)
-    return lists if hasattr(lists, "value_lengths") else None
-
-
 def _arrow_of(column: Values) -> Values:
     """What backs a pandas column of an Arrow type."""
     return (column.array if hasattr(column, "array") else column).__arrow_array__()
@@ -56,21 +53,17 @@ def _from_pandas(values: Values, name: str) -> Column:
         return side_by_side(name, columns, values.columns.tolist())
     dtype = values.dtype
     if isinstance(dtype, np.dtype):
-        column = from_array(values.to_numpy(), name)
-    elif hasattr(dtype, "pyarrow_dtype") and dtype.kind in "OV":
-        column = _from_arrow(_arrow_of(values), name)
-    elif dtype.kind in NUMERIC_KINDS and hasattr(dtype, "numpy_dtype"):
+        return from_array(values.to_numpy(), name)
+    if hasattr(dtype, "pyarrow_dtype") and dtype.kind in "OV":
+        return _from_arrow(_arrow_of(values), name)
+    if dtype.kind in NUMERIC_KINDS and hasattr(dtype, "numpy_dtype"):
         filled = values.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
-        column = Column(name, filled, None, np.asarray(values.isna()))
-    else:
-        codes, levels = values.factorize()
-        numbers = np.asarray(levels)
-        # A list of Python floats would forget that they were float32.
-        column = from_codes(name, codes, list(numbers) if numbers.dtype == np.float32 else levels.tolist())
-        column = (
-            column._replace(scale=dtype.categories.tolist()) if getattr(dtype, "ordered", False) else column
-        )
-    return column
+        return Column(name, filled, None, np.asarray(values.isna()))
+    codes, levels = values.factorize()
+    numbers = np.asarray(levels)
+    # A list of Python floats would forget that they were float32.
+    column = from_codes(name, codes, list(numbers) if numbers.dtype == np.float32 else levels.tolist())
+    return column._replace(scale=dtype.categories.tolist()) if getattr(dtype, "ordered", False) else column
 
 
 def _from_polars(values: Values, name: str) -> Column:
@@ -153,15 +146,12 @@ def as_column(values: Values, name: str) -> Column:
 
 def as_table(values: Values, name: str) -> Column:
     """One value, or one row of a matrix, for each row. A column of equally long lists is a matrix."""
-    if type(values) is np.ndarray and values.dtype.kind != "O":
-        return as_cells(values, name)
-    if isinstance(values, list | tuple) and (outputs := _multi_output(values, name)) is not None:
-        return as_cells(outputs, name)
-    if (matrix := float_matrix(values)) is not None:
-        return as_cells(matrix, name)
-    if isinstance(values, list | tuple) or (cells := list_cells(values, name)) is None:
-        return as_cells(values, name)
-    return as_cells(cells, name)
+    found: Values = None
+    if isinstance(values, list | tuple):
+        found = _multi_output(values, name)
+    elif type(values) is not np.ndarray or values.dtype.kind == "O":
+        found = list_cells(values, name) if (matrix := float_matrix(values)) is None else matrix
+    return as_cells(values if found is None else found, name)
 
 
 def as_cells(values: Values, name: str) -> Column:
@@ -207,20 +197,16 @@ def _read(values: Values, name: str) -> Column:
     # An error in the caller's own generator stays what it is.
     values = list(values) if isinstance(values, Iterator) else values
     with unreadable_as_input_error(values, name):
-        return _reader(values)(values, name)
-
-
-def _reader(values: Values) -> Callable[[Values, str], Column]:
-    for ancestor in type(values).__mro__:
-        if reader := LIBRARY_READERS.get(ancestor.__module__.partition(".")[0]):
-            return reader
-    if isinstance(values, np.ma.MaskedArray):
-        return from_array
-    if hasattr(values, "__array__") or hasattr(values, "detach"):
-        return lambda values, name: from_array(to_numpy(values, name), name)
-    if hasattr(values, "__dlpack__"):
-        return lambda values, name: from_array(np.from_dlpack(values), name)
-    return from_sequence
+        for ancestor in type(values).__mro__:
+            if reader := LIBRARY_READERS.get(ancestor.__module__.partition(".")[0]):
+                return reader(values, name)
+        if hasattr(values, "__array__") or hasattr(values, "detach"):
+            return from_array(
+                values if isinstance(values, np.ma.MaskedArray) else to_numpy(values, name), name
+            )
+        if hasattr(values, "__dlpack__"):
+            return from_array(np.from_dlpack(values), name)
+        return from_sequence(values, name)
 
 
 # Lists and other sequences, whose entries may be tensors, arrays or MLlib's vectors
@@ -342,10 +328,6 @@ NUMERIC_KINDS = "biuf"
 _WIDEST = {bool, int, float, complex, np.int64, np.float64}
 
 
-def _absent(column: Column) -> Array:
-    return np.zeros(column.values.shape, bool) if column.absent is None else column.absent
-
-
 def from_sequence(values: Values, name: str) -> Column:
     try:
         items = values if isinstance(values, Sequence) else list(values)
@@ -366,11 +348,8 @@ def from_sequence(values: Values, name: str) -> Column:
 
 
 def _may_be_rounded(array: Array, kinds: Set[type]) -> bool:
-    return (
-        bool(kinds & {int, np.int64})
-        and array.dtype.kind == "f"
-        and bool((np.abs(array) >= EXACT_INTEGERS).any())
-    )
+    is_mixed = bool(kinds & {int, np.int64}) and array.dtype.kind == "f"
+    return is_mixed and bool((np.abs(array) >= EXACT_INTEGERS).any())
 
 
 def _from_rows(rows: Sequence[Any], name: str) -> Column:
@@ -393,7 +372,7 @@ def _from_rows(rows: Sequence[Any], name: str) -> Column:
     if filled.all():
         return column
     column = column.take(np.maximum(np.cumsum(filled) - 1, 0))._replace(place=column.place)
-    absent = _absent(column)
+    absent = column.absences
     absent[~filled] = True
     return column._replace(absent=absent)
 
@@ -401,7 +380,7 @@ def _from_rows(rows: Sequence[Any], name: str) -> Column:
 def from_array(array: Array, name: str) -> Column:
     if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
         column = from_array(np.asarray(array.data), name)
-        return column._replace(absent=np.ma.getmaskarray(array) | _absent(column))
+        return column._replace(absent=np.ma.getmaskarray(array) | column.absences)
     if array.dtype.type.__module__ != "numpy":
         array = to_numpy(array, name)
     kind = array.dtype.kind
@@ -459,11 +438,8 @@ def from_codes(name: str, codes: Array, levels: Sequence[Label]) -> Column:
 def _exact_numbers(levels: Sequence[Any]) -> Array | None:
     """Distinct values as an array, if they are numbers that stay distinct in one."""
     kinds = set(map(type, levels))
-    if not all(
-        issubclass(kind, Number | np.bool_)
-        and not issubclass(kind, complex | np.complexfloating | np.timedelta64)
-        for kind in kinds
-    ):
+    not_real = (complex, np.complexfloating, np.timedelta64)
+    if not all(issubclass(kind, Number | np.bool_) and not issubclass(kind, not_real) for kind in kinds):
         return None
     groups = [[at for at, level in enumerate(levels) if type(level) is kind] for kind in kinds]
     arrays = [_of_one_type([levels[at] for at in group]) for group in groups]
@@ -496,9 +472,6 @@ def side_by_side(name: str, columns: Sequence[Column], headers: Sequence[Label])
         raise InputError(f"{name} is a table, so it needs columns that all hold numbers.")
     columns = same_numbers(columns)
     marked = any(column.absent is not None for column in columns)
-    return columns[0]._replace(
-        name=name,
-        values=np.column_stack([column.values for column in columns]).view(columns[0].values.dtype),
-        absent=np.column_stack([_absent(column) for column in columns]) if marked else None,
-        headers=list(headers),
-    )
+    absent = np.column_stack([column.absences for column in columns]) if marked else None
+    values = np.column_stack([column.values for column in columns]).view(columns[0].values.dtype)
+    return columns[0]._replace(name=name, values=values, absent=absent, headers=list(headers))

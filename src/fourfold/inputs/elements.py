@@ -60,8 +60,7 @@ def _parts(values: Values, name: str) -> Array | list[object]:
         if values.levels is None and values.absent is None:
             return values.values
         entries = values.entries().astype(object)
-        if values.absent is not None:
-            entries[values.absent] = None
+        entries[values.absences] = None
         return entries.tolist()
     with unreadable_as_input_error(values, name):
         if isinstance(values, list | tuple):
@@ -262,9 +261,7 @@ class Elements(NamedTuple):
 
     def _item_axis(self, items: Sequence[Array], name: str, class_axis: int | None) -> int | None:
         """The class axis within each item, from the first that leaves no doubt."""
-        pairs = [
-            (item.shape, shape) for item, shape in zip(items, self.item_shapes, strict=True) if item.size
-        ]
+        pairs = [(item.shape, own) for item, own in zip(items, self.item_shapes, strict=True) if item.size]
         if not pairs or (class_axis is None and len(pairs[0][0]) <= len(pairs[0][1])):
             return None
         found, shape = next((pair for pair in pairs if len({*pair[0]}) == len(pair[0])), pairs[0])
@@ -307,7 +304,5 @@ def distinct_pairs(truth: Column, top: Column, classes: int) -> tuple[Column, Co
     def first_place(pair: int) -> Place:
         return truth.place(int((true == labels[pair]).argmax()))
 
-    return (
-        Column(truth.name, labels, place=first_place, repeats=totals[used]),
-        Column(top.name, answers, top.levels, place=first_place),
-    )
+    true_pairs = Column(truth.name, labels, place=first_place, repeats=totals[used])
+    return true_pairs, Column(top.name, answers, top.levels, place=first_place)

@@ -15,7 +15,7 @@ from fourfold.arrays import Array, Label, Values
 from fourfold.inputs.binning import bin_codes, moments_of, roundest, written
 from fourfold.inputs.column import Column
 from fourfold.inputs.groups import group_numbers
-from fourfold.inputs.numbers import EXACT_INTEGERS, cutoff
+from fourfold.inputs.numbers import EXACT_INTEGERS, cutoff, integer_size
 from fourfold.kernels import find_bins, run_chunks
 
 MOST_BINS, MOST_CATEGORIES = 200, 10_000
@@ -156,7 +156,7 @@ def _landmarks(values: Array, gaps: Array | None) -> tuple[Array, bool]:
 
 def _binned(values: Array, edges: Sequence[float], gaps: Array | None) -> Array:
     codes = np.empty(len(values), np.uint8)
-    if values.dtype.kind in "iu" and max(-int(values.min()), int(values.max())) >= EXACT_INTEGERS:
+    if integer_size(values) >= EXACT_INTEGERS:
         return _marked(bin_codes(values, edges).astype(np.uint8), gaps, len(edges) + 1)
     padded = np.full(255, np.nan)  # which no value reaches
     padded[: len(edges)] = edges if values.itemsize == 8 else [cutoff(edge, values.dtype) for edge in edges]

@@ -10,7 +10,7 @@ import numpy as np
 
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, UnmatchedScoresError, listed, option, shown
-from fourfold.inputs.classes import check_class_count, class_codes, true_codes, true_labels
+from fourfold.inputs.classes import ClassCodes, check_class_count, class_codes, true_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_cells, as_tuples, is_absent, is_list, list_cells
 from fourfold.inputs.labels import in_order, is_listed
@@ -129,9 +129,7 @@ def label_sets(
         raise InputError(
             f"{truth.name} has several labels for each row, so {scores.name} needs a column for each label."
         )
-    lists = any(
-        c is not None and is_listed(c) and not isinstance(c.levels, _SparseRows) for c in (truth, predicted)
-    )
+    lists = any(c and is_listed(c) and not isinstance(c.levels, _SparseRows) for c in (truth, predicted))
     true = _read(truth, lists)
     answers = None if predicted is None else _read(predicted, lists)
     matrices = [m for m in (true.matrix, answers and answers.matrix, scores) if m is not None]
@@ -144,23 +142,14 @@ def label_sets(
         return column_classes(matrix, (), classes)
 
     def named(items: _Items) -> Column:
-        if items.matrix is None:
-            return items.labels
-        return items.labels._replace(levels=bound(items.matrix))
+        return items.labels if items.matrix is None else items.labels._replace(levels=bound(items.matrix))
 
-    fixed = classes is not None
     found, invalid, true_places, places = _coded(named(true), answers and named(answers), classes)
-    return LabelSets(
-        found,
-        invalid,
-        fixed,
-        (true.rows, true_places),
-        None if answers is None else (answers.rows, places),
-        None if scores is None else in_class_order(as_numbers(scores), bound(scores), found),
-        None
-        if truth.unjudged is None
-        else in_class_order(truth.unjudged, bound(true.matrix or truth), found),
-    )
+    values = None if scores is None else in_class_order(as_numbers(scores), bound(scores), found)
+    if (unjudged := truth.unjudged) is not None:
+        unjudged = in_class_order(unjudged, bound(true.matrix or truth), found)
+    given = None if answers is None else (answers.rows, places)
+    return LabelSets(found, invalid, classes is not None, (true.rows, true_places), given, values, unjudged)
 
 
 def _implied_classes(true: _Items, matrices: list[Column]) -> list[Label] | None:
@@ -193,23 +182,15 @@ def _matching_truth(matrix: Column, truth: Column, classes: list[Label]) -> list
     )
 
 
-def _coded(
-    true: Column, answers: Column | None, classes: list[Label] | None
-) -> tuple[list[Label], list[Label], Array, Array]:
+def _coded(true: Column, answers: Column | None, classes: list[Label] | None) -> ClassCodes:
     """As `class_codes`, where either side may have no label at all."""
-    none = np.zeros(0, np.int64)
-    if answers is None or not len(answers.values):
-        if not len(true.values) and classes is None:
-            raise InputError(
-                f"No row has any label, so the labels are unknown. List them as {option('classes')}."
-            )
-        if not len(true.values):
-            return classes or [], [], none, none
-        labels = true_labels(true, classes)
-        classes = classes or in_order(labels.found)
-        return classes, [], true_codes(true, labels, classes), none
-    if len(true.values):
-        return class_codes(true, answers, classes)
-    stand_in = Column(true.name, np.zeros(1, np.int64), classes) if classes else answers
-    found = class_codes(stand_in, answers, classes)
-    return found.classes, found.invalid, none, found.predicted
+    filled = [side if side and len(side.values) else None for side in (true, answers)]
+    stand_in = Column(true.name, np.zeros(1, np.int64), classes[:1]) if classes else filled[0] or filled[1]
+    if stand_in is None:
+        raise InputError(
+            f"No row has any label, so the labels are unknown. List them as {option('classes')}."
+        )
+    found = class_codes(filled[0] or stand_in, filled[1] or stand_in, classes)
+    return found._replace(
+        truth=found.truth[: len(true.values)], predicted=found.predicted[: None if filled[1] else 0]
+    )

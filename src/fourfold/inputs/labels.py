@@ -1,4 +1,4 @@
-"""Finds labels in a column, and refuses those that cannot be what was meant.
+"""Finds labels in a column, gives each one spelling, and refuses those that cannot be what was meant.
 
 Labels that the user listed as classes are meant. A sign that an untrained model could show by chance needs enough
 rows to rule that out.
@@ -6,10 +6,14 @@ rows to rule that out.
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import compress
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +25,7 @@ from fourfold.errors import (
     option,
     shown,
 )
-from fourfold.inputs.column import Column
+from fourfold.inputs.column import Column, replace_levels, used_levels, with_levels
 from fourfold.inputs.containers import (
     as_column,
 )
@@ -41,7 +45,7 @@ def first_labels(column: Column, limit: int) -> dict[Label, int]:
 def rows_with(column: Column, label: Label) -> Array:
     if column.levels is None:
         if not isinstance(label, Number):
-            return np.zeros(len(column.values), bool)
+            return np.zeros(column.values.shape, bool)
         return column.values == (int(label) if isinstance(label, bool) else label)
     return np.array([level == label for level in column.levels])[column.values]
 
@@ -73,9 +77,9 @@ def declared_classes(classes: Values) -> list[Label] | None:
 
 def undeclared_error(truth: Column, row: int, classes: Sequence[Label]) -> InputError:
     return InputError(
-        f"{truth.name} has the label {shown(truth.value(row))} at {truth.place(row)}, which is not one of "
-        f"the declared classes {listed(classes)}. Correct it, or add it to {option('classes')}. To keep it out of "
-        f"averages only, also name it as {option('background')}; to leave its rows out, as {option('ignore')}."
+        f"{truth.has(row, 'the label')}, which is not one of the declared classes {listed(classes)}. Correct it, or "
+        f"add it to {option('classes')}. To keep it out of averages only, also name it as {option('background')}; "
+        f"to leave its rows out, as {option('ignore')}."
     )
 
 
@@ -92,24 +96,20 @@ def _text_rows(column: Column) -> Array | bool:
 
 def check_types(truth: Column, predicted: Column | None = None, declared: bool = False) -> None:
     """Refuse text against numbers. Among declared classes, stray text is just an invalid answer."""
-    true_text = _text_rows(truth)
+    true_text, hint = _text_rows(truth), ""
     if not isinstance(true_text, bool):
-        raise _types_differ(truth, 0, truth, int((true_text != true_text[0]).argmax()))
-    if predicted is None:
+        other = truth.has(true_text != true_text[0])
+    elif predicted is None or not (differs := np.atleast_1d(_text_rows(predicted) != true_text)).any():
         return
-    differs = np.atleast_1d(_text_rows(predicted) != true_text)
-    if differs.all() or (differs.any() and not declared):
-        hint = "" if differs.all() else f" To count it as a wrong answer, list the {option('classes')}."
-        raise _types_differ(truth, 0, predicted, int(differs.argmax()), hint)
-
-
-def _types_differ(
-    first: Column, first_row: int, second: Column, second_row: int, hint: str = ""
-) -> InputError:
-    return InputError(
-        f"The label types differ: {first.name} has {shown(first.value(first_row))} at "
-        f"{first.place(first_row)}, and {second.name} has {shown(second.value(second_row))} at "
-        f"{second.place(second_row)}. Text never equals a number, so convert one to the other.{hint}"
+    elif differs.all():
+        other = predicted.has(0)
+    elif declared:
+        return
+    else:
+        other, hint = predicted.has(differs), f" To count it as a wrong answer, list the {option('classes')}."
+    raise InputError(
+        f"The label types differ: {truth.has(0)}, and {other}. Text never equals a number, so convert one to the "
+        f"other.{hint}"
     )
 
 
@@ -121,26 +121,18 @@ def refuse_scores(column: Column, is_truth: bool, known: Sequence[Label] = ()) -
     fractional = (values != np.floor(values)) | np.isinf(values)
     if fractional.any():
         fractional &= ~np.isin(values, [label for label in known if isinstance(label, int | float)])
-    if fractional.any():
-        row = int(fractional.argmax())
-        if (
-            is_truth
-            and 2 * column.number_of(fractional) < column.rows
-            and (values[fractional] == values[row]).all()
-        ):
-            raise InputError(
-                f"{column.name} has {shown(column.value(row))} at {column.place(row)}, among whole numbers. If it "
-                f"marks rows with no sure label, leave them out with {option('ignore', column.value(row))}."
-            )
-        fix = (
-            "The true labels come first: check the order of the arguments or the choice of column."
-            if is_truth
-            else f"Evaluate them as {option('y_score')} with a {option('threshold')}, or turn them into labels."
-        )
+    if not fractional.any():
+        return
+    first = column.value(int(fractional.argmax()))
+    if is_truth and 2 * column.number_of(fractional) < column.rows and (values[fractional] == first).all():
         raise InputError(
-            f"{column.name} has {shown(column.value(row))} at {column.place(row)}, so it seems to hold "
-            f"scores, not labels. {fix}"
+            f"{column.has(fractional)}, among whole numbers. If it marks rows with no sure label, leave them out "
+            f"with {option('ignore', first)}."
         )
+    fix = f"Evaluate them as {option('y_score')} with a {option('threshold')}, or turn them into labels."
+    if is_truth:
+        fix = "The true labels come first: check the order of the arguments or the choice of column."
+    raise InputError(f"{column.has(fractional)}, so it seems to hold scores, not labels. {fix}")
 
 
 def one_label(positive: Any) -> Any:
@@ -177,7 +169,7 @@ def entries_among(column: Column, labels: Sequence[Label]) -> Array:
     marked = np.zeros(values.shape, bool)
     for label in labels:
         if label is not None and column.levels != []:
-            marked |= rows_with(column._replace(values=values.reshape(-1)), label).reshape(values.shape)
+            marked |= rows_with(column, label)
     marked = marked | gaps if None in labels else marked & ~gaps
     # Where a join added a row, its label is only a stand-in.
     return marked if column.lacking is None else marked & ~column.lacking
@@ -234,12 +226,8 @@ def padding_among(classes: Sequence[Label]) -> Label | None:
     if isinstance(classes[0], str):
         return "-100" if classes[0] == "-100" else None
     first, second, last = classes[0], classes[min(1, len(classes) - 1)], classes[-1]
-    if (
-        first == -100
-        and isinstance(second, int | float)
-        and second >= 0
-        and (last != 100 or len(classes) > 50)
-    ):
+    is_apart = isinstance(second, int | float) and second >= 0
+    if first == -100 and is_apart and (last != 100 or len(classes) > 50):
         return -100
     if last == 255 and len(classes) > 2 and isinstance(before := classes[-2], int | float):
         return 255 if before < min(250, 10 * len(classes)) else None
@@ -288,9 +276,8 @@ def refuse_other_codes(
     else:
         # More labels than the truth's may be the rest of many classes or, among declared ones, a model's free text.
         may_be_codes = len(theirs) <= len(ours) or (not declared and isinstance(true[0], str))
-        is_odd = (
-            may_be_codes and len(ours) > 1 and rows >= max(FEWEST_ROWS, 4 * len(ours)) and share**rows < 1e-4
-        )
+        has_rows = rows >= max(FEWEST_ROWS, 4 * len(ours)) and share**rows < 1e-4
+        is_odd = may_be_codes and len(ours) > 1 and has_rows
     if is_odd:
         advice = recoding_advice(in_order(true), in_order(predicted))
         raise InputError(f"{advice} If they are all different classes, list them all as {option('classes')}.")
@@ -325,10 +312,10 @@ def refuse_stray_answers(truth: Column, predicted: Column) -> None:
     if truth.levels is None or predicted.levels is None or truth.rows < FEW_ROWS:
         return
     # The first rows usually show every label.
-    if len({*predicted.levels} - _sizes(truth, FIRST_ROWS).keys()) < 3:
+    if len({*predicted.levels} - label_sizes(truth, slice(FIRST_ROWS)).keys()) < 3:
         return
-    true = _sizes(truth)
-    strays = [label for label, size in _sizes(predicted).items() if size == 1 and label not in true]
+    true = label_sizes(truth)
+    strays = [label for label, size in label_sizes(predicted).items() if size == 1 and label not in true]
     sizes = Counter(true.values())
     # Chao's estimate of how many classes the truth of these rows lacks
     unseen = sizes[1] * (sizes[1] - 1) / (2 * sizes[2] + 2)
@@ -340,10 +327,11 @@ def refuse_stray_answers(truth: Column, predicted: Column) -> None:
         )
 
 
-def _sizes(column: Column, rows: int | None = None) -> dict[Label, int]:
-    """How many rows have each level that occurs."""
-    sizes = np.bincount(column.values[:rows], None if column.repeats is None else column.repeats[:rows])
-    return {label: size for label, size in zip(column.levels or (), sizes.tolist(), strict=False) if size}
+def label_sizes(column: Column, rows: Array | slice = slice(None)) -> dict[Label, int]:
+    """How many of these rows have each label that occurs."""
+    coded = with_levels(Column("", column.values[rows], column.levels))
+    sizes = np.bincount(coded.values, None if column.repeats is None else column.repeats[rows])
+    return {label: int(size) for label, size in zip(coded.levels or (), sizes.tolist(), strict=False) if size}
 
 
 def refuse_absent_background(columns: Sequence[Column], background: Label) -> None:
@@ -355,3 +343,116 @@ def refuse_absent_background(columns: Sequence[Column], background: Label) -> No
             f"No row has the label of {option('background', background)}. Name it as {columns[0].name} has it or, "
             f"if these rows lack it, list it among the {option('classes')}."
         )
+
+
+# One spelling for each text label, whichever array, frame or file it came from
+
+
+_INVISIBLE = re.compile("[\\0\u200b\ufeff]")
+# What a gap becomes when NumPy or pandas turns its column into text
+_GAP_WORDS = frozenset({"nan", "NaN", "<NA>"})
+
+
+def trimmed(text: str) -> str:
+    """Without the differences that nobody can see."""
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text).strip())
+
+
+class Spelling(NamedTuple):
+    """What the options say of how labels are written. A label that they name is meant as it stands."""
+
+    classes: Sequence[Label] = ()
+    named: Sequence[Label] = ()  # such as the positive label, and those to ignore
+    fold_case: bool = False
+
+    def cleaner(self) -> Callable[[Label], Label]:
+        """Gives a label as it is meant, or None for a gap."""
+        meant = {*self.classes, *self.named}
+        as_named = {trimmed(label): label for label in meant if isinstance(label, str)}
+
+        def cleaned(label: Label) -> Label:
+            if label in meant:
+                return label
+            if isinstance(label, bytes):
+                with suppress(UnicodeDecodeError):  # then it is a binary code
+                    label = label.decode()
+            if not isinstance(label, str):
+                return label
+            text = trimmed(label)
+            is_gap = not text or (text in _GAP_WORDS and not self.classes)
+            return as_named.get(text, None if is_gap else text)
+
+        return cleaned
+
+
+def respelled(
+    columns: list[Column], spelling: Spelling, earlier: Iterable[Label]
+) -> tuple[list[Column], dict[Label, Label]]:
+    """The truth comes first. Where case does not count, this also gives the spelling that stands for each other
+    one, and keeps that of `earlier` rows.
+    """
+    labels = {label for column in columns for label in _flat(column.listed_levels)}
+    texts = [label for label in labels if isinstance(label, str | bytes)]
+    if not all(isinstance(t, str) and t and t == trimmed(t) and t not in _GAP_WORDS for t in texts):
+        cleaned = spelling.cleaner()
+        columns, labels = [_mapped(column, cleaned) for column in columns], {*map(cleaned, texts)}
+    if spelling.fold_case:
+        in_rows, firsts = [text for column in columns for text in _texts(column)], dict[str, str]()
+        folded: dict[Label, Label] = {
+            text: first
+            for text in (*spelling.classes, *earlier, *in_rows, *spelling.named)
+            if isinstance(text, str) and (first := firsts.setdefault(text.casefold(), text)) != text
+        }
+        return [_mapped(column, lambda label: folded.get(label, label)) for column in columns], folded
+    words = {label for label in (*labels, *spelling.classes) if isinstance(label, str)}
+    if len({*map(str.casefold, words)}) < len(words):
+        _refuse_two_cases(columns, spelling.classes)
+    return columns, {}
+
+
+def _flat(levels: Iterable[Label]) -> Iterator[Label]:
+    for level in levels:
+        if isinstance(level, tuple | frozenset):
+            yield from level
+        else:
+            yield level
+
+
+def _mapped(column: Column, change: Callable[[Label], Label]) -> Column:
+    def changed(level: Label) -> Label:
+        if isinstance(level, tuple | frozenset):
+            # Splitting an empty text leaves one empty label, which means none.
+            return tuple(change(label) for label in level if label != "")
+        return change(level)
+
+    if not (levels := column.listed_levels):
+        return column
+    scale = column.scale and [*map(change, column.scale)]
+    return replace_levels(column, [*map(changed, levels)])._replace(scale=scale)
+
+
+def _texts(column: Column) -> list[str]:
+    """Those that some row has, with lower case first."""
+    levels = column.listed_levels
+    used = _flat(compress(levels, used_levels(column))) if levels else ()
+    return sorted({label for label in used if isinstance(label, str)}, reverse=True)
+
+
+def _refuse_two_cases(columns: list[Column], classes: Collection[Label]) -> None:
+    declared = [label for label in classes if isinstance(label, str)]
+    true = [(text, option("classes")) for text in declared]
+    true += [(text, columns[0].name) for text in _texts(columns[0])]
+    firsts = {text.casefold(): (text, home) for text, home in reversed(true)}
+    # Among letters, as in handwriting, case is what tells the classes apart.
+    letters = {text for text, _ in true if len(text) == 1}
+    fewer = min(sum(map(str.isupper, letters)), sum(map(str.islower, letters)))
+    keeps_case = fewer >= (2 if len(columns[0].values) > 2 * len(letters) else 1)
+    for column, text in ((each, text) for each in columns for text in _texts(each)):
+        first, home = firsts.get(text.casefold(), (text, ""))
+        if first != text and text not in declared and not (keeps_case and len(text) == 1):
+            has_it = np.array([text in _flat([level]) for level in column.listed_levels])[column.values]
+            raise InputError(
+                f"{column.name} has {shown(text)} at {column.place(int(np.argwhere(has_it)[0, 0]))}, which differs "
+                f"only by case from {shown(first)} in {home}. If they are one class, add "
+                f"{option('fold_case', True)}. If not, list both among the {option('classes')}."
+            )

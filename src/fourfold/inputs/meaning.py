@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from enum import Enum
-from typing import Literal, NamedTuple, TypeAlias, TypedDict, TypeVar, cast, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast, get_args
 
 import numpy as np
 
@@ -81,15 +81,6 @@ class ScoreType(Enum):
             return np.log(probabilities / (1 - probabilities))
 
 
-class MeaningOptions(TypedDict, total=False):
-    ignore: Values
-    abstain: Values
-    background: Label
-    flatten: bool
-    class_axis: int | None
-    fold_case: bool
-
-
 class Meaning(NamedTuple):
     score_type: ScoreType = ScoreType.UNSTATED
     # In both, None stands for a missing value.
@@ -101,30 +92,22 @@ class Meaning(NamedTuple):
 
     @classmethod
     def of(
-        cls,
-        score_type: object = None,
-        ignore: Values = None,
-        abstain: Values = None,
-        background: Label = None,
-        flatten: bool = False,
-        class_axis: int | None = None,
+        cls, ignore: Values, abstain: Values, background: Label, flatten: bool, class_axis: Any
     ) -> Meaning:
         if not isinstance(flatten, bool | np.bool_):
             raise InputError(f"{option('flatten')} must be True or False, not {shown(flatten)}.")
-        if class_axis is not None and (
-            type(class_axis) is bool or not isinstance(class_axis, int | np.integer)
-        ):
+        if type(class_axis) is bool or not isinstance(class_axis, int | np.integer | None):
             raise InputError(f"{option('class_axis')} must be a whole number, not {shown(class_axis)}.")
         backgrounds = _labels("background", background)
         if background is not None and (len(backgrounds) > 1 or backgrounds[0] is None):
             raise InputError(f"{option('background')} must be one label, not {shown(background)}.")
-        return cls(
-            ScoreType.named(score_type),
+        labels = (
             _labels("ignore", ignore),
             _labels("abstain", abstain),
             backgrounds[0] if backgrounds else None,
-            bool(flatten),
-            None if class_axis is None else int(class_axis),
+        )
+        return cls(
+            ScoreType.UNSTATED, *labels, bool(flatten), None if class_axis is None else int(class_axis)
         )
 
     def unaveraged(self, classes: list[Label]) -> tuple[Label, ...]:

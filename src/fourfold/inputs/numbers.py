@@ -28,15 +28,6 @@ def _epsilon(dtype: np.dtype[np.generic]) -> float:
     return dtype.metadata["epsilon"] if dtype.metadata else float(np.finfo(dtype.str).eps)
 
 
-def rounded_to(dtype: np.dtype[np.generic], number: float) -> float:
-    """The nearest value that floats of this type can have."""
-    if dtype.metadata and 0 < abs(number) < 1e39:
-        step = math.ldexp(_epsilon(dtype), max(math.frexp(number)[1], -125) - 1)
-        number = round(number / step) * step
-    with np.errstate(over="ignore"):
-        return cast(float, dtype.type(number))
-
-
 def widened(values: Array, dtype: np.dtype[np.generic]) -> Array:
     """Floats in a type at least as fine. float32's 0.7 becomes 0.7, not 0.69999999, and so still passes 0.7.
 
@@ -62,7 +53,7 @@ def common_numbers(parts: Sequence[Array]) -> list[Array] | None:
     dtype = np.result_type(*(part.dtype.str for part in parts))
     if dtype.kind != "f":
         return [part.astype(dtype, copy=False) for part in parts]
-    large = [p for p in parts if p.dtype.kind in "iu" and p.size and _size(p) > EXACT_INTEGERS]
+    large = [part for part in parts if integer_size(part) > EXACT_INTEGERS]
     if large or all(part.dtype.kind != "f" for part in parts):
         for whole in (np.int64, np.uint64):
             if all(_holds(whole, part) for part in parts):
@@ -73,8 +64,9 @@ def common_numbers(parts: Sequence[Array]) -> list[Array] | None:
     return [widened(part, dtype) for part in parts]
 
 
-def _size(integers: Array) -> int:
-    return max(int(integers.max()), -int(integers.min()))
+def integer_size(values: Array) -> int:
+    """How far integers reach from 0. Other values give 0."""
+    return max(int(values.max()), -int(values.min())) if values.dtype.kind in "iu" and values.size else 0
 
 
 def _holds(whole: type[np.integer], part: Array) -> bool:
@@ -89,14 +81,11 @@ def same_numbers(columns: Sequence[Column]) -> list[Column]:
 
     def filled(column: Column) -> Column:
         gaps = np.isnan(column.values)
-        absent = gaps if column.absent is None else gaps | column.absent
-        return column._replace(values=np.where(gaps, 0, column.values), absent=absent)
+        return column._replace(values=np.where(gaps, 0, column.values), absent=gaps | column.absences)
 
     if any(column.values.dtype.kind in "iu" for column in columns):
         # Integers have no NaN.
-        columns = [
-            filled(c) if c.values.dtype.kind == "f" and c.missing() is not None else c for c in columns
-        ]
+        columns = [column if column.missing() is None else filled(column) for column in columns]
     if (parts := common_numbers([column.values for column in columns])) is None:
         raise inexact_error(next(c.name for c in columns if c.values.dtype.kind in "iu"))
     return [column._replace(values=part) for column, part in zip(columns, parts, strict=True)]
@@ -185,12 +174,19 @@ def not_probabilities(metric: str, where: str) -> InputError:
 
 
 def cutoff(threshold: object, dtype: np.dtype[np.generic]) -> float:
-    """The value to compare scores of this dtype with, so that `score >= cutoff` means positive."""
+    """The value to compare scores of this dtype with, so that `score >= cutoff` means positive.
+
+    For floats it is the nearest that their type can have.
+    """
     least = check_number("threshold", threshold)
-    if dtype.kind == "f":
-        return rounded_to(dtype, least)
-    # Comparing int64 with a float would round the scores.
-    return least if math.isinf(least) else math.ceil(least)
+    if dtype.kind != "f":
+        # Comparing int64 with a float would round the scores.
+        return least if math.isinf(least) else math.ceil(least)
+    if dtype.metadata and 0 < abs(least) < 1e39:
+        step = math.ldexp(_epsilon(dtype), max(math.frexp(least)[1], -125) - 1)
+        least = round(least / step) * step
+    with np.errstate(over="ignore"):
+        return cast(float, dtype.type(least))
 
 
 def check_number(
@@ -200,9 +196,8 @@ def check_number(
     number = value.item() if getattr(value, "ndim", None) == 0 else value
     if isinstance(number, Real) and not isinstance(number, bool):
         plain = number if isinstance(number, int) else float(number)
-        if (low < plain or (low == plain and ends[0] == "[")) and (
-            plain < high or (plain == high and ends[1] == "]")
-        ):
+        is_above = low <= plain if ends[0] == "[" else low < plain
+        if is_above and (plain <= high if ends[1] == "]" else plain < high):
             return plain
     bounds = []
     if low > -math.inf:

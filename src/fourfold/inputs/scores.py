@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
+from contextlib import suppress
 from numbers import Number
+from os.path import commonprefix
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from fourfold.inputs.classes import mark_positives, true_codes, true_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import in_order, is_multilabel, padding_among
 from fourfold.inputs.meaning import Meaning, ScoreType
-from fourfold.inputs.numbers import as_numbers, outside_unit_range, widened
+from fourfold.inputs.numbers import as_numbers, integer_size, outside_unit_range, widened
 
 # Probabilities rounded to two decimals may miss a sum of 1 by this much for each class, and in all.
 ROUNDING, MOST_ROUNDING = 0.005, 0.05
@@ -30,14 +31,11 @@ def column_names(matrix: Column) -> list[Label] | None:
     return None if headers is None or headers == list(range(len(headers))) else headers
 
 
-def _shared_start(texts: list[str]) -> int:
-    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
-
-
 def stems(headers: Sequence[Label]) -> Iterator[list[str]]:
     """The headers with ever more cut off of the start and the end that all share."""
     texts = [str(header) for header in headers]
-    start, end = _shared_start(texts), _shared_start([text[::-1] for text in texts])
+    backwards = [text[::-1] for text in texts]
+    start, end = (len(commonprefix(each)) for each in (texts, backwards))  # noqa: RUF071 (they are no paths)
     for head in range(start + 1):
         for tail in range(end + 1):
             yield [text[head : len(text) - tail] for text in texts]
@@ -47,10 +45,8 @@ def _number(text: str) -> float | None:
     if text.lower() in ("true", "false", "yes", "no"):
         return text.lower() in ("true", "yes")
     for parse in (int, float):
-        try:
+        with suppress(ValueError):
             return parse(text)
-        except ValueError:
-            continue
     return None
 
 
@@ -62,14 +58,10 @@ def named_classes(headers: Sequence[Label], labels: Sequence[Label]) -> list[Lab
     spellings: list[Callable[[str], Label]] = [_number] if numeric else [str, str.casefold]
     for spell in spellings:
         known = {label if numeric else spell(str(label)): label for label in labels}
-        for texts in stems(headers):
-            keys = [spell(text) for text in texts]
-            if len(known) == len(labels) and known.keys() <= set(keys) - {None}:
-                names = [
-                    known.get(key, key if numeric else text) for key, text in zip(keys, texts, strict=True)
-                ]
-                if None not in names and len(set(names)) == len(names):
-                    return names
+        for texts in stems(headers) if len(known) == len(labels) else ():
+            names = [known.get(spell(text), spell(text) if numeric else text) for text in texts]
+            if {*labels} <= {*names} and None not in names and len(set(names)) == len(names):
+                return names
     return None
 
 
@@ -171,8 +163,7 @@ def row_sums(scores: Array) -> tuple[Array, Array]:
 def unnormalised(column: Column, scores: Array) -> str | None:
     """Says which row first fails to sum to 1, beyond what rounding explains."""
     sums, off = row_sums(scores)
-    row = int(off.argmax())
-    if not off[row]:
+    if not off[row := int(off.argmax())]:
         return None
     return f"the scores at {column.place(row)} of {column.name} sum to {sums[row]:.4g}, not 1"
 
@@ -185,9 +176,13 @@ def top_classes(scores: Array, classes: Sequence[Label]) -> tuple[Array, int]:
     top = scores.argmax(axis=1)
     best = scores == np.take_along_axis(scores, top[:, None], axis=1)
     tied = np.flatnonzero(np.count_nonzero(best, axis=1) > 1)
-    order = in_class_order(np.arange(len(classes))[None], classes, in_order(classes))[0]
+    order = _sorted_places(classes)
     top[tied] = order[best[tied][:, order].argmax(axis=1)]
     return top, len(tied)
+
+
+def _sorted_places(classes: Sequence[Label]) -> Array:
+    return in_class_order(np.arange(len(classes), dtype=np.int32)[None], classes, in_order(classes))[0]
 
 
 # Scores of any type
@@ -212,8 +207,11 @@ class ScoreReading(NamedTuple):
         if scores.values.ndim == 1 or is_multilabel(truth):
             return AS_GIVEN if score_type is ScoreType.UNSTATED else cls(score_type)
         if has_sides and scores.values.shape[1] == 2:
-            sides = mark_positives(truth, (), positive, classes)
-            column = _positive_column(scores, sides.positive, sides.negative, classes)
+            positive, negative, _, _ = mark_positives(truth, (), positive, classes)
+            labels = [positive] if negative is None else in_order([positive, negative])
+            # Unnamed columns are in the sorted order of the labels, as `predict_proba` gives them.
+            is_sorted = classes is None and column_names(scores) is None and len(labels) == 2
+            column = (labels if is_sorted else column_classes(scores, labels, classes)).index(positive)
         return cls(score_type, score_type is ScoreType.LOGIT, column)
 
     def of_values(self, values: Array) -> Array:
@@ -250,9 +248,8 @@ def _check(scores: Column, values: Array, reading: ScoreReading) -> None:
             f"{stated} means one score for each row, but {scores.name} has {values.shape[1]:,}. If they are "
             f"the classes' probabilities, give {option('score_type', 'probability')}."
         )
-    if score_type in (ScoreType.PROBABILITY, ScoreType.CONFIDENCE) and (
-        where := outside_unit_range(scores, values)
-    ):
+    is_chance = score_type in (ScoreType.PROBABILITY, ScoreType.CONFIDENCE)
+    if is_chance and (where := outside_unit_range(scores, values)):
         # As a logit, a confidence would be taken for that of the positive class.
         logs = f"for log odds, give {option('score_type', 'logit')}"
         logs = "turn logarithms into probabilities" if score_type is ScoreType.CONFIDENCE else logs
@@ -262,17 +259,8 @@ def _check(scores: Column, values: Array, reading: ScoreReading) -> None:
             f"The highest logit at {scores.place(int(finite.argmin()))} of {scores.name} is infinite, so that row "
             "has no softmax. Pass finite logits."
         )
-    too_large = values.dtype.kind in "iu" and max(int(values.max()), -int(values.min())) >= 2**63
-    if score_type is ScoreType.LOWER and too_large:
+    if score_type is ScoreType.LOWER and integer_size(values) >= 2**63:
         raise InputError(f"{stated} needs integers below 2^63 in size. Convert {scores.name} to floats.")
-
-
-def _positive_column(scores: Column, positive: Label, negative: Label, classes: list[Label] | None) -> int:
-    """Of two. Unnamed columns are in the sorted order of the labels, as `predict_proba` gives them."""
-    labels: Sequence[Label] = [positive] if negative is None else in_order([positive, negative])
-    if classes is None and column_names(scores) is None and len(labels) == 2:
-        return labels.index(positive)
-    return column_classes(scores, labels, classes).index(positive)
 
 
 def log_odds(logits: Array) -> Array:
@@ -292,9 +280,8 @@ def log_odds(logits: Array) -> Array:
             terms = np.exp(others - second)
             total = terms.sum(axis=1, keepdims=True)
             of_top = -np.logaddexp(np.log(tops - 1), second + np.log(total))
-            found[part] = (
-                np.where(is_top, of_top, gaps - np.log(tops + (total - terms) * np.exp(second))) + 0.0
-            )
+            of_others = gaps - np.log(tops + (total - terms) * np.exp(second))
+            found[part] = np.where(is_top, of_top, of_others) + 0.0
 
     kernels.run_chunks(fill, len(logits), max(1, CELLS_AT_ONCE // logits.shape[1]))
     return found
@@ -319,8 +306,7 @@ def top_places(scores: Array, axis: int, classes: Sequence[Label]) -> Array | No
 
     A tie goes to the label that sorts first.
     """
-    size, places = len(classes), {label: place for place, label in enumerate(classes)}
-    order = np.array([places[label] for label in in_order(classes)], np.int32)
+    size, order = len(classes), _sorted_places(classes)
     planes = scores.reshape(int(np.prod(scores.shape[:axis])), size, -1)
     # NumPy's argmax is slow along any axis but the last.
     if planes.shape[2] >= 16 and planes.flags.c_contiguous and planes.dtype.char in "efd":

@@ -17,8 +17,7 @@ from fourfold.inputs.containers import as_column, list_cells
 from fourfold.inputs.elements import Elements, shape_of
 from fourfold.options import Options, Use, options_for
 from fourfold.reading.inputs import Model
-from fourfold.reading.logs import logged_attempts, logs_in
-from fourfold.reading.questions import Attempts, Questions, read_attempts
+from fourfold.reading.questions import Attempts, Questions, logged_attempts, logs_in, read_attempts
 from fourfold.reading.rows import Reader, check_indexes
 from fourfold.reading.slice_columns import slice_columns, slice_option
 from fourfold.reading.tables import column_names, opened

@@ -63,14 +63,9 @@ def asked_by(names: tuple[str, ...]) -> Asked:
     known = METRICS_BY_KIND["multilabel"] | METRICS_BY_KIND["binary"] | METRICS_BY_KIND["multiclass"]
     metrics = [known.get(name) for name in defined]
     of_a_class = any(metric is None or isinstance(metric, CountMetric | ScoreMetric) for metric in metrics)
-    return Asked(
-        positive=of_a_class,
-        many=any(name in known and name not in METRICS_BY_KIND["binary"] for name in defined),
-        averages=of_a_class,
-        ranks=any(
-            metric is None or (metric.of_scores and metric is not top_k_accuracy) for metric in metrics
-        ),
-    )
+    many = any(name in known and name not in METRICS_BY_KIND["binary"] for name in defined)
+    ranks = any(metric is None or (metric.of_scores and metric is not top_k_accuracy) for metric in metrics)
+    return Asked(positive=of_a_class, many=many, averages=of_a_class, ranks=ranks)
 
 
 class Earlier(NamedTuple):
@@ -177,12 +172,10 @@ def _read_one_hot(inputs: Inputs) -> None:
         return
     for number, ((name, predicted, scores), sets) in enumerate(zip(inputs.models, found, strict=True)):
         if sets.predicted is not None:
-            predicted = predicted._replace(
-                values=sets.predicted[1], levels=sets.classes + sets.invalid, headers=None
-            )
-        inputs.models[number] = Model(
-            name, predicted, scores._replace(values=sets.scores, headers=sets.classes)
-        )
+            labels = sets.classes + sets.invalid
+            predicted = predicted._replace(values=sets.predicted[1], levels=labels, headers=None)
+        scores = scores._replace(values=sets.scores, headers=sets.classes)
+        inputs.models[number] = Model(name, predicted, scores)
     inputs.classes = found[0].classes
     inputs.truth = truth._replace(values=found[0].truth[1], levels=inputs.classes, headers=None)
 
@@ -204,7 +197,6 @@ def _read_scores(inputs: Inputs, number: int, options: Options, earlier: Earlier
         signs.refuse_other_column(truth, scores, positive)
     is_open = stated is ScoreType.UNSTATED and reading.column is None and options.threshold is None
     if is_open and (has_sides or inputs.query) and signs.may_be_misread(scores.values):
-        signs.refuse_odd_scores(
-            truth, predicted, scores, positive, inputs.query, name if inputs.models[1:] else None
-        )
+        model = name if inputs.models[1:] else None
+        signs.refuse_odd_scores(truth, predicted, scores, positive, inputs.query, model)
     return reading

@@ -1,26 +1,34 @@
-"""Graded attempts, from one table or several, as a table with a row for each question."""
+"""Graded attempts, from tables or a harness's logs, as a table with a row for each question."""
 
 from __future__ import annotations
 
+import re
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, counted, listed, option, shown
+from fourfold.errors import InputError, counted, joined, listed, on_command_line, option, shown
 from fourfold.inputs.column import Column, as_text, same_kind, stacked, with_levels
 from fourfold.inputs.groups import group_rows, one_of_each
 from fourfold.inputs.numbers import same_numbers
 from fourfold.metrics.means import ATTEMPTS
-from fourfold.options import Options
+from fourfold.options import MetricChoice, Options
 from fourfold.reading.inputs import Provenance
 from fourfold.reading.rows import no_rows_error
+from fourfold.sources.engine import literal
+from fourfold.sources.files import Files
 from fourfold.sources.joining import alike_ids
 from fourfold.sources.labels import as_number
+from fourfold.sources.model_tables import ModelTables, by_model
 from fourfold.sources.names import loose
 from fourfold.sources.number_text import MISSING_WORDS
+from fourfold.sources.scan import Log
 from fourfold.sources.table import Request, Role, Table
 
 _WORDS = dict.fromkeys(("pass", "passed", "correct", "right", "success", "true", "yes"), 1.0)
@@ -31,9 +39,8 @@ _WORDS |= dict.fromkeys(("", *MISSING_WORDS), np.nan)
 def passes(column: Column, passing: Label) -> Array:
     """A file or a flag may give a number as text."""
     coded = with_levels(column)
-    return np.array([as_text(each) == as_text(passing) for each in [*(coded.levels or ()), None]])[
-        coded.values
-    ]
+    marks = [as_text(each) == as_text(passing) for each in coded.listed_levels]
+    return np.array([*marks, False])[coded.values]
 
 
 def credit_in(column: Column, passing: Label | None) -> Array:
@@ -54,10 +61,10 @@ def credit_in(column: Column, passing: Label | None) -> Array:
         credit = np.array([*map(of_level, column.levels), np.nan], float)[column.values]
     if (gaps := column.missing()) is not None:
         credit[gaps] = np.nan
-    for row in np.flatnonzero((credit < 0) | (credit > 1))[:1].tolist():
+    if (is_odd := (credit < 0) | (credit > 1)).any():
         raise InputError(
-            f"{column.name} has {shown(column.value(row))} at {column.place(row)}, and an outcome is pass or fail, "
-            f"or credit from 0 to 1. Rescale it, or name the value that passes as {option('positive')}."
+            f"{column.has(is_odd)}, and an outcome is pass or fail, or credit from 0 to 1. Rescale it, or name the "
+            f"value that passes as {option('positive')}."
         )
     return credit
 
@@ -129,9 +136,8 @@ class Questions(Table):
         self._note_attempts()
 
     def _named(self, questions: Array) -> str:
-        return (
-            f"{counted(len(questions), 'question')} ({listed(map(self._names.value, questions.tolist()), 5)})"
-        )
+        names = listed(map(self._names.value, questions.tolist()), 5)
+        return f"{counted(len(questions), 'question')} ({names})"
 
     def _graded(self, part: Attempts, questions: Array, credit: Array, missing: str) -> Array:
         if missing == "unlabelled" or not (gaps := np.isnan(credit)).any():
@@ -255,3 +261,133 @@ class Questions(Table):
 
         used = {loose(each) for part in self._parts for each in part.columns}
         self.columns = [n for n in self.columns if n in self._own or (loose(n) not in used and is_feature(n))]
+
+
+# The logs of a harness. Where those hold several measurements, these ask which.
+
+
+class Logged(NamedTuple):
+    model: str
+    table: Table  # of one file
+    log: Log
+
+
+def logs_in(table: Table, named: bool = False) -> list[Logged]:
+    """None, unless every file is one. If the models are `named`, the logs' own names give way."""
+    tables = table.tables if isinstance(table, ModelTables) else {"": table}
+    parts = [(name, part) for name, each in tables.items() for part in each.parts()]
+    found = [
+        Logged(name if named else log.model, part, log)
+        for name, part in parts
+        if isinstance(part, Files) and (log := part.scans[0].log)
+    ]
+    return found if len(found) == len(parts) else []
+
+
+def logged_attempts(table: Table, options: Options, as_models: bool) -> tuple[list[Attempts], Options]:
+    # A condition may leave nothing of some file.
+    logs = logs_in(table, isinstance(options.data, Mapping))
+    logs = [each for each in logs if each.table.look([each.log.id], "first")] or logs
+    is_typed = options.query is not None
+    if options.query in (None, logs[0].log.id):
+        options = replace(options, query=_question_column(logs, options))
+    for each in logs:
+        _check_log(each, options)
+    if len({(each.model, each.log.task) for each in logs}) < len(logs):
+        logs = _of_one_model(logs, as_models, is_typed, options)
+    outcome = _score_column(logs, options)
+    parts = [read_attempts(model, own, outcome, options.query, options) for model, own, _ in logs]
+    parts = [part._replace(is_logged=True) for part in parts]
+    return parts, replace(options, outcome=outcome, metrics=_metrics(logs[0], options))
+
+
+def _check_log(logged: Logged, options: Options) -> None:
+    _, table, log = logged
+    if log.status != "success" and options.missing != "drop":
+        raise InputError(
+            f"The run in {table.name} ended with the status {shown(log.status)}, so it may lack samples. Finish it "
+            f"with `inspect eval-retry`, or measure those that it has with {option('missing', 'drop')}."
+        )
+    has_filters = isinstance(table, Files) and "filter" in table.scans[0].columns and log.id == "doc_id"
+    if has_filters and (filters := sorted(str(name) for (name,) in table.look(["filter"], "distinct")))[1:]:
+        raise InputError(
+            f"{table.name} scores each answer under the filters {listed(filters)}. Choose one, such as with "
+            f"{_keeping('filter', filters[0])}."
+        )
+
+
+def _keeping(column: str, value: str) -> str:
+    where = option("where", f"{column} = {literal(value)}")
+    return where if on_command_line.get() else f"fourfold.source(path, {where})"
+
+
+def _question_column(logs: list[Logged], options: Options) -> str:
+    tasks = [*dict.fromkeys(each.log.task for each in logs if each.log.task)]
+    if not tasks[1:] and len({each.log.id for each in logs}) == 1:
+        return logs[0].log.id
+    slices = [options.by, options.by_each]
+    if any("task" in (each if isinstance(each, list | tuple | Mapping) else [each]) for each in slices):
+        return "question"
+    raise InputError(
+        f"These are the logs of the tasks {listed(tasks)}. Choose one, such as with "
+        f"{_keeping('task', logs[0].log.task)}; see each with {option('by', 'task')}; or take all "
+        f"their questions as one test set with {option('query', 'question')}."
+    )
+
+
+def _of_one_model(logs: list[Logged], as_models: bool, are_attempts: bool, options: Options) -> list[Logged]:
+    """Several runs of one model on one task, such as with two prompts."""
+    if as_models and not isinstance(options.data, Mapping) and len({each.log.task for each in logs}) == 1:
+        names = by_model([each.table.name for each in logs])
+        if len(names) == len(logs):
+            return [each._replace(model=name) for each, name in zip(logs, names, strict=True)]
+    if are_attempts:
+        return logs
+    raise InputError(
+        f"{listed((each.table.name for each in logs), 3, 200)} hold more than one run of a model on a task. Name "
+        f"one, or give them to compare. If they are further attempts, say so with {option('query', options.query)}."
+    )
+
+
+def _score_column(logs: list[Logged], options: Options) -> str:
+    if isinstance(options.outcome, str):
+        return options.outcome
+    scores = [*dict.fromkeys(name for each in logs for name in each.log.scores)]
+    if options.outcome is True and len(scores) == 1:
+        return scores[0]
+    raise InputError(
+        f"{logs[0].table.name} has the scores {listed(scores, 40)}. Choose one, such as with "
+        f"{option('outcome', next(iter(scores), 'acc'))}."
+    )
+
+
+def _metrics(logged: Logged, options: Options) -> MetricChoice:
+    """By default, those that Inspect made of a sample's epochs."""
+    asked = ["default"] if options.metrics is None else options.metrics
+    if not logged.log.reducers or not isinstance(asked, list) or "default" not in asked:
+        return options.metrics
+    ours = {r"mean": "mean", r"pass_at_(\d+)": r"pass_at_k(\1)", r"pass_k_(\d+)": r"pass_all_k(\1)"}
+    pairs = product(logged.log.reducers, ours)
+    printed = [found.expand(ours[theirs]) for each, theirs in pairs if (found := re.fullmatch(theirs, each))]
+    if not printed:
+        raise InputError(
+            f"In {logged.table.name}, Inspect reduced each sample's epochs by {joined([*logged.log.reducers])}. "
+            f"Choose mean, pass_at_k(k) or pass_all_k(k) in its place, as {option('metrics')}."
+        )
+    return [*printed, *(each for each in asked if each != "default")]
+
+
+def refuse_scores_as_answers(table: Table, names: Sequence[str]) -> None:
+    """A harness's 1 for a right answer would be compared with the number of the right choice."""
+    homes = [each for name in names for each in table.homes(name).items()]
+    for home, own in homes:
+        if any(own in each.log.scores for each in logs_in(home)):
+            fix = f"Pass {option('outcome', own)}, with no truth or prediction."
+            if on_command_line.get():
+                files = [*dict.fromkeys(path for each, _ in homes for path in each.origin)]
+                models = {each.model for home, _ in homes for each in logs_in(home)}
+                command = {1: "evaluate", 2: "compare"}.get(len(models), "leaderboard")
+                fix = f"Run:\n  fourfold {command} {shlex.join(files)} {option('outcome', own)}"
+            raise InputError(
+                f"Column {shown(own)} of {home.name} says how well each answer went, not what it was. {fix}"
+            )

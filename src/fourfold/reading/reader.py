@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from fourfold.arrays import Values
+from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column, as_table
 from fourfold.inputs.elements import Elements, distinct_pairs, has_elements
 from fourfold.inputs.label_sets import as_labels
-from fourfold.inputs.labels import declared_classes
+from fourfold.inputs.labels import declared_classes, one_label, respelled
 from fourfold.inputs.meaning import Meaning, ScoreType
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.scores import require_predictions
-from fourfold.inputs.spelling import respelled
 from fourfold.options import Options, Use
 from fourfold.reading import signs
 from fourfold.reading.entities import Tokens, are_sentences, top_tags
@@ -224,4 +223,15 @@ def _respelled(
     columns = [truth, *(model.predicted for model in models if model.predicted)]
     (truth, *spelled), folded = respelled(columns, options.spelling, earlier.labels if earlier else ())
     models = [Model(name, predicted and spelled.pop(0), scores) for name, predicted, scores in models]
-    return truth, models, options.respelled(folded) if folded else options
+    return truth, models, relabelled(options, lambda label: folded.get(label, label)) if folded else options
+
+
+def relabelled(options: Options, change: Callable[[Label], Label]) -> Options:
+    """With the labels that they name in the form that the columns hold."""
+    meaning, twin = options.meaning, options.but()
+    twin.positive, twin.background = change(one_label(options.positive)), change(meaning.background)
+    twin.classes, twin.ignore, twin.abstain = (
+        [*dict.fromkeys(map(change, labels))] or None
+        for labels in (declared_classes(options.classes) or (), meaning.ignore, meaning.abstain)
+    )
+    return twin

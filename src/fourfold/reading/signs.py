@@ -63,10 +63,10 @@ def refuse_odd_shapes(y_true: Values, truth: Column, predicted: Column | None, h
 
 def _lists(column: Column) -> list[tuple[Label, ...]]:
     """Those of a few rows, or none if the column holds anything else."""
-    if not isinstance(column.levels, list | tuple):
+    if not (levels := column.listed_levels):
         return []
     seen = _spread(column.values).tolist()
-    cells = [tuple(row) for row in seen] if column.values.ndim == 2 else [column.levels[row] for row in seen]
+    cells = [tuple(row) for row in seen] if column.values.ndim == 2 else [levels[row] for row in seen]
     lists = [cell for cell in cells if isinstance(cell, tuple)]
     return lists if len(lists) == len(cells) else []
 
@@ -118,9 +118,8 @@ def are_exclusive(scores: Column) -> bool:
     """Whether they are probabilities that sum to 1 in each row."""
     if scores.levels is not None or scores.values.ndim == 1:
         return False
-    return all(
-        rows.min() >= 0 and not row_sums(rows)[1].any() for rows in (_spread(scores.values), scores.values)
-    )
+    samples = _spread(scores.values), scores.values
+    return all(rows.min() >= 0 and not row_sums(rows)[1].any() for rows in samples)
 
 
 def _are_like_logits(scores: Column) -> bool:
@@ -191,9 +190,9 @@ def refuse_odd_scores(
     elif query is None and truth.rows >= FEWEST_ROWS:
         called = None if predicted is None else rows_with(predicted, 1 if positive is None else positive)
         if (
-            is_like_confidence(values, called)
-            if called is not None
-            else _is_lone_confidence(truth, flags, values)
+            _is_lone_confidence(truth, flags, values)
+            if called is None
+            else is_like_confidence(values, called)
         ):
             although = "many rows are negative" if called is None else "both classes are predicted"
             labels = f", and those labels as {option('y_pred')}" * (called is None)
@@ -209,16 +208,14 @@ def _are_ranks(scores: Array, rows: int, queries: Array | None) -> bool:
     head = scores[: ROWS_SEEN**2]
     if not len(head) or not 2 <= head.max() <= rows or (2.0 * head % 1).any():
         return False
-    entries = (
-        head.tolist() if queries is None else zip(head.tolist(), queries[: len(head)].tolist(), strict=True)
-    )
-    return len({*entries}) >= 0.9 * len(head) and 0 <= scores.min() < 2
+    lists = [0] * len(head) if queries is None else queries[: len(head)].tolist()
+    return len({*zip(head.tolist(), lists, strict=True)}) >= 0.9 * len(head) and 0 <= scores.min() < 2
 
 
 def _auc(flags: Array, scores: Array) -> float:
-    wins, losses, *_ = map(
-        sum, zip(*kernels.sweep_rows(flags.view(np.uint8), sortable(scores), None), strict=True)
-    )
+    wins, losses = np.sum(kernels.sweep_rows(flags.view(np.uint8), sortable(scores), None), axis=0)[
+        :2
+    ].tolist()
     return wins / (wins + losses) if wins + losses else math.nan
 
 
@@ -239,9 +236,8 @@ def _is_lone_confidence(truth: Column, flags: Array, scores: Array) -> bool:
     """It runs from doubt to near certainty. An untrained model's chances may all be high too, but lie close."""
     low, high, positives = scores.min(), scores.max(), truth.number_of(flags)
     has_its_range = 0.5 <= low < high <= 1 and (high >= 0.99 or (high >= 0.9 and low < 0.7))
-    return (
-        has_its_range and truth.rows - positives >= max(6, positives / 4) and _auc(flags, scores) < POOR_AUC
-    )
+    has_negatives = truth.rows - positives >= max(6, positives / 4)
+    return has_its_range and has_negatives and _auc(flags, scores) < POOR_AUC
 
 
 def refuse_other_column(truth: Column, scores: Column, positive: Label) -> None:

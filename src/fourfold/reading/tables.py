@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from fourfold import progress
@@ -18,8 +18,8 @@ from fourfold.options import Options, Use, options_for
 from fourfold.reading.entities import are_sentences
 from fourfold.reading.inputs import Inputs, Model, Provenance
 from fourfold.reading.problem import Asked
-from fourfold.reading.reader import read
-from fourfold.reading.slice_columns import slice_columns, slice_option
+from fourfold.reading.reader import read, relabelled
+from fourfold.reading.slice_columns import SliceColumn, slice_columns, slice_option
 from fourfold.wording.labels import without_folders
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from fourfold.sources.table import Role
 
 
+_ROLES: dict[Use, Role] = {Use.NUMBERS: "number", Use.KEYS: "key"}
+_OF_DESIGN = Use.SAMPLING | Use.TRAINING
 _LIKE_A_NUMBER = re.compile(
     r"\W*(?!0\d)(\d[\d.,' ]*(e[-+]?\d+)?|true|false|nan?|inf)[\s%€$£]*", re.IGNORECASE
 )
@@ -35,18 +37,19 @@ _LIKE_A_NUMBER = re.compile(
 def load(y_true: Values, models: list[Model], options: Options, asked: Asked | None = None) -> Inputs:
     """By default, as a report needs them."""
     asked = asked or Asked.of_report(options.metrics)
-    if options.data is None:
-        if options.metrics is not None and options.columns is None and (names := options.metric_columns):
-            raise InputError(
-                f"A metric reads {listed(names)}. Give a frame or dict that has it as {option('data')}."
-            )
-        inputs = read(y_true, models, options, asked)
-        inputs.provenance = _sampling_provenance(options)
-    else:
+    if options.data is not None:
         with opened(options) as table:
-            inputs = _from_table(table, y_true, models, options, asked)
-        if options.outcome is not None:
-            inputs.provenance = options.data.as_named(inputs.provenance)
+            return _from_table(table, y_true, models, options, asked)
+    if options.metrics is not None and options.columns is None and (names := options.metric_columns):
+        raise InputError(
+            f"A metric reads {listed(names)}. Give a frame or dict that has it as {option('data')}."
+        )
+    inputs = read(y_true, models, options, asked)
+    # A report must still say that its rows were weighted or clustered.
+    if given := options.given(_OF_DESIGN):
+        inputs.provenance = Provenance(
+            **{role: str(getattr(values, "name", None) or "an array") for role, values in given.items()}
+        )
     return inputs
 
 
@@ -103,7 +106,7 @@ def judge_columns(options: Options) -> dict[str, str]:
 
 
 def _from_table(table: Table, y_true: Values, models: list[Model], options: Options, asked: Asked) -> Inputs:
-    from fourfold.reading.logs import refuse_scores_as_answers
+    from fourfold.reading.questions import refuse_scores_as_answers
     from fourfold.sources.table import with_nested_cells
 
     predicted = [column_names("y_pred", model.predicted, several=True) for model in models]
@@ -116,90 +119,70 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
             "with itself. Name the column of each."
         )
     refuse_scores_as_answers(table, sorted(answers))
-    numbers, keys = option_columns(options, Use.NUMBERS), option_columns(options, Use.KEYS)
-    if keys["query"] and options.join is not None:
+    # Each option's column, and how it is read
+    own: dict[str, tuple[str, Role]] = {
+        argument: (name, role)
+        for use, role in _ROLES.items()
+        for argument, names in option_columns(options, use).items()
+        for name in names
+    }
+    scored, drops = [*chain(*scores)], options.missing == "drop"
+    if options.query is not None and options.join is not None:
         from fourfold.sources.retrieval import with_both_sides
 
-        ranked = [name for group in scores for name in group]
-        table = with_both_sides(table, keys["query"][0], truth[0], ranked, options.skip_empty_queries)
-    by = slice_columns(options, table)
-    own = metric_roles(table, options)
+        table = with_both_sides(table, options.query, truth[0], scored, options.skip_empty_queries)
+    by, extra = slice_columns(options, table), metric_roles(table, options)
     if options.missing == "unlabelled":
         table.may_lack(truth)
-    roles = [*((each.given, each.role) for each in by if each.is_named), *own.items()]
-    sliced = {role: [name for name, its in roles if its == role] for role in ("number", "key")}
+    roles = [*own.values(), *((each.given, each.role) for each in by if each.is_named), *extra.items()]
     # The scores of a sequence may be any number of lists, which no column of numbers holds.
     by_element = options.flatten or options.class_axis is not None
     nested = [group[0] for group in scores if len(group) == 1 and by_element]
     loaded = table.read(
-        labels=[name for group in (truth, *predicted) for name in group],
-        numbers=[
-            n for group in (*scores, *numbers.values(), sliced["number"]) for n in group if n not in nested
-        ],
-        keys=[name for group in (*keys.values(), sliced["key"], nested) for name in group],
-        drop_unmatched=options.missing == "drop",
+        labels=[*chain(truth, *predicted)],
+        numbers=[name for name in scored if name not in nested]
+        + [n for n, role in roles if role == "number"],
+        keys=[name for name, role in roles if role == "key"] + nested,
+        drop_unmatched=drops,
     )
-    if by_element:
-        loaded = with_nested_cells(loaded, nested)
+    loaded = with_nested_cells(loaded, nested) if by_element else loaded
     if options.entities and not (options.cluster or are_sentences(loaded.labels[truth[0]])):
         # A CoNLL file has this column. After a join of two, it has the name of each in front.
-        keys["cluster"] = [name for name in table.columns if name.rpartition(".")[2] == "sentence"][:1]
-        loaded.keys.update(table.read(keys=keys["cluster"], drop_unmatched=options.missing == "drop").keys)
-        options = options.but(cluster=next(iter(keys["cluster"]), None))
+        for name in [name for name in table.columns if name.rpartition(".")[2] == "sentence"][:1]:
+            loaded.keys.update(table.read(keys=[name], drop_unmatched=drops).keys)
+            options, own["cluster"] = options.but(cluster=name), (name, "key")
 
-    def together(role: str, columns: dict[str, Column], group: list[str]) -> Column | None:
+    def together(noun: str, columns: dict[str, Column], group: list[str]) -> Column | None:
         headers = [table.resolve(name) for name in group]
-        return side_by_side(f"the {role} columns", [columns[n] for n in group], headers) if group else None
+        return side_by_side(f"the {noun} columns", [columns[n] for n in group], headers) if group else None
 
-    classes = declared_classes(options.classes)
-    extra = {name: (loaded.numbers if role == "number" else loaded.keys)[name] for name, role in own.items()}
-    in_memory = replace(
-        options,
-        positive=None if options.positive is None else loaded.label(options.positive),
-        classes=None if classes is None else [loaded.label(label) for label in classes],
-        ignore=[*map(loaded.label, options.meaning.ignore)] or None,
-        abstain=[*map(loaded.label, options.meaning.abstain)] or None,
-        background=loaded.label(options.meaning.background),
-        columns={name: extra[name] for name in options.metric_columns},
-    )
-    if judges := {model: extra[name] for model, name in judge_columns(options).items()}:
-        in_memory.judge = judges if isinstance(options.judge, Mapping) else judges[""]
     found = {"number": loaded.numbers, "key": loaded.keys}
+    values: dict[str, Values] = {argument: found[role][name] for argument, (name, role) in own.items()}
+    values["columns"] = {name: found[extra[name]][name] for name in options.metric_columns}
+    if judges := {model: found[extra[name]][name] for model, name in judge_columns(options).items()}:
+        values["judge"] = judges if isinstance(options.judge, Mapping) else judges[""]
     slices = {c.name: c.holding(found[c.role][c.given] if c.is_named else c.given) for c in by}
-    setattr(in_memory, slice_option(options), slices or None)
-    for role, named in (("number", numbers), ("key", keys)):
-        vars(in_memory).update({name: found[role][group[0]] for name, group in named.items() if group})
+    values[slice_option(options)] = slices or None
     columns = [
-        Model(
-            model.name,
-            together("prediction", loaded.labels, labels),
-            together("score", loaded.numbers, numbers),
-        )
-        for model, labels, numbers in zip(models, predicted, scores, strict=True)
+        Model(name, together("prediction", loaded.labels, labels), together("score", loaded.numbers, numbers))
+        for (name, _, _), labels, numbers in zip(models, predicted, scores, strict=True)
     ]
+    in_memory = relabelled(options, loaded.label).but(**values)
     inputs = read(together("label", loaded.labels, truth), columns, in_memory, asked)
     inputs.notes[:0], inputs.is_trec_run = without_folders(table.notes, table.origin), table.trec == "run"
-    inputs.provenance = _provenance(without_folders(table.origin, table.origin), y_true, models, options)
-    if by:
-        is_list = len(by) > 1 or isinstance(getattr(options, slice_option(options)), list | tuple)
-        typed: dict[str, Any] = {slice_option(options): [*map(str, by)] if is_list else str(by[0])}
-        inputs.provenance = inputs.provenance._replace(**typed)
+    inputs.provenance = _provenance(without_folders(table.origin, table.origin), y_true, models, options, by)
     return inputs
 
 
-def _provenance(origin: list[str], y_true: Values, models: list[Model], options: Options) -> Provenance:
-    def by_model(answers: dict[str, Values]) -> Values:
-        given = {name: columns for name, columns in answers.items() if columns is not None}
-        return answers[models[0].name] if len(models) == 1 else given or None
-
-    predicted = by_model({m.name: m.predicted for m in models})
-    scores = by_model({m.name: m.scores for m in models})
-    return Provenance(
-        origin, y_true, predicted, scores, on=options.on, judge=options.judge, **options.given(Use.COLUMN)
-    )
-
-
-def _sampling_provenance(options: Options) -> Provenance:
-    """For values in memory. A report must still say that its rows were weighted or clustered."""
-    given = options.given(Use.SAMPLING | Use.TRAINING).items()
-    return Provenance(**{role: str(getattr(values, "name", None) or "an array") for role, values in given})
+def _provenance(
+    origin: list[str], y_true: Values, models: list[Model], options: Options, by: list[SliceColumn]
+) -> Provenance:
+    named: dict[str, Any] = options.given(Use.COLUMN) | {"on": options.on, "judge": options.judge}
+    for role, place in (("y_pred", 1), ("y_score", 2)):
+        given = {model.name: model[place] for model in models if model[place] is not None}
+        named[role] = (given or None) if models[1:] else models[0][place]
+    if by:
+        is_list = len(by) > 1 or isinstance(getattr(options, slice_option(options)), list | tuple)
+        named[slice_option(options)] = [*map(str, by)] if is_list else str(by[0])
+    found = Provenance(origin, y_true, **named)
+    return found if options.outcome is None else options.data.as_named(found)

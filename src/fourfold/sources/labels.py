@@ -19,8 +19,8 @@ import numpy as np
 from fourfold.arrays import Label
 from fourfold.errors import InputError, on_command_line, option, shown
 from fourfold.inputs.column import Column, as_text, present, replace_levels, used_levels, with_levels
+from fourfold.inputs.labels import trimmed
 from fourfold.inputs.meaning import PLAIN, Meaning
-from fourfold.inputs.spelling import trimmed
 from fourfold.sources.number_text import ASCII_FORMS, GAP_MARKS, MISSING_WORDS, OTHER_FORMS, WRAPPED
 
 _TO_ASCII = str.maketrans(OTHER_FORMS, ASCII_FORMS)

@@ -17,10 +17,9 @@ from fourfold.errors import InputError
 from fourfold.inputs.binning import Binning
 from fourfold.inputs.column import Column, Place, as_text, position, same_kind, stacked
 from fourfold.inputs.groups import group_numbers
-from fourfold.inputs.labels import entries_among
+from fourfold.inputs.labels import Spelling, entries_among, trimmed
 from fourfold.inputs.numbers import same_numbers
 from fourfold.inputs.scores import row_sums
-from fourfold.inputs.spelling import Spelling, trimmed
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset
 from fourfold.sources.labels import as_number, unwrapped
 from fourfold.sources.table import Look, Request, Table
