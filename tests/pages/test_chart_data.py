@@ -6,7 +6,7 @@ from report_cases import CLUSTERS, SCORE_KINDS, SCORES, TRUTH, WEIGHTS, result
 
 import fourfold as ff
 from fourfold.metrics import spans
-from fourfold.views.charts.curves import CURVES
+from fourfold.views.charts import CURVES
 from fourfold.wording import numbers
 
 pytestmark = pytest.mark.slow
@@ -33,7 +33,7 @@ def test_each_printed_threshold_gives_its_table(kind):
     assert picture.cells.tolist() == expected
     assert len({tuple(table) for table in expected}) == len(expected)
     assert expected[-1][2:] == [0, 0]
-    assert picture.histogram.positives.sum() == pytest.approx(1)
+    assert picture.histogram.shares[0].sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("kind", ["ties", "integers", "big integers", "adjacent floats", "subnormal"])
@@ -94,7 +94,7 @@ def test_a_stop_has_the_intervals_of_an_evaluation_at_its_threshold(options):
 
 
 def test_the_histogram_is_numpys():
-    edges, positives, negatives, open_ended = picture_of(
+    edges, (positives, negatives), open_ended = picture_of(
         ff.evaluate(TRUTH, y_score=SCORES, weights=WEIGHTS)
     ).histogram
     assert not open_ended
@@ -107,7 +107,7 @@ def test_one_far_score_does_not_squeeze_the_histogram():
     histogram = picture_of(result("outlier")).histogram
     assert histogram.open_ended
     assert histogram.edges[-1] < 10
-    assert np.count_nonzero(histogram.negatives) > 10
+    assert np.count_nonzero(histogram.shares[1]) > 10
 
 
 def test_small_probabilities_get_ten_calibration_points():

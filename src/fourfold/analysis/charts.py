@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from fourfold.analysis.details import BinaryDetails
-from fourfold.analysis.estimates import Estimate, EstimateTable
+from fourfold.analysis.estimates import EstimateTable
 from fourfold.analysis.models import ModelReport
 from fourfold.analysis.report import Report, challengers
-from fourfold.arrays import Array, Label
+from fourfold.arrays import Array
 from fourfold.inputs.meaning import ScoreType
-from fourfold.inputs.sampling import WeightRange
 from fourfold.metrics import counts
 from fourfold.metrics.counts import COUNT_METRICS, CountMetric
 from fourfold.summaries.binary.score_table import ScoreTable
@@ -39,8 +38,7 @@ class Series(NamedTuple):
 
 class Histogram(NamedTuple):
     edges: Array
-    positives: Array  # each bar's share of its class
-    negatives: Array
+    shares: Array  # of the positives and of the negatives, in each bar
     open_ended: bool  # the outer bars also hold scores beyond the edges
 
 
@@ -88,18 +86,14 @@ def pictures_of(report: Report) -> Pictures:
     """A picture of each binary model that has scores or, for one model of many classes, of the largest."""
     found = {}
     for name, model in report.whole.models.items():
-        measure = _TableSeries.like(model, report)
-        ranking, details = model.summaries.ranking, model.details
-        if isinstance(ranking, ScoreMatrix | dict) and not challengers(report):
-            sketches = _class_sketches(ranking, report.level)
-            return {label(each): _picture(sketch, None, [], measure) for each, sketch in sketches.items()}
+        ranking, details, painter = model.summaries.ranking, model.details, _Painter(model, report)
         if isinstance(ranking, ScoreTable | SketchedRanking) and isinstance(details, BinaryDetails):
-            sketch = (
-                sketch_table(ranking, details.threshold, report.level)
-                if isinstance(ranking, ScoreTable)
-                else ranking.sketch
-            )
-            found[name] = _picture(sketch, details.threshold, _moving_metrics(report, name), measure)
+            found[name] = painter.picture(ranking, details.threshold, _moving_metrics(report, name))
+        elif isinstance(ranking, dict) and not challengers(report):
+            found = {label(each): painter.picture(own) for each, own in ranking.items()}
+        elif isinstance(ranking, ScoreMatrix) and not challengers(report):
+            places = pictured_classes(ranking.supports)
+            found = {label(ranking.classes[at]): painter.picture(ranking.table(at)) for at in places}
     return found
 
 
@@ -107,26 +101,11 @@ def top_label_pictures(report: Report) -> Pictures:
     """Of each model of many classes that has a confidence in its answers. The right ones are the positives."""
     found = {}
     for name, model in report.whole.models.items():
-        own = model.summaries.ranking
-        is_of_answers = isinstance(own, ScoreTable) and own.score_type is ScoreType.CONFIDENCE
-        if isinstance(
-            ranking := own if is_of_answers else model.summaries.top_label, ScoreTable | SketchedRanking
-        ):
-            sketch = (
-                sketch_table(ranking, None, report.level)
-                if isinstance(ranking, ScoreTable)
-                else ranking.sketch
-            )
-            found[name] = _picture(sketch, None, [], _TableSeries.like(model, report))
+        own, top = model.summaries.ranking, model.summaries.top_label
+        top = own if isinstance(own, ScoreTable) and own.score_type is ScoreType.CONFIDENCE else top
+        if top is not None:
+            found[name] = _Painter(model, report).picture(top)
     return found
-
-
-def _class_sketches(ranking: ScoreMatrix | dict[Label, SketchedRanking], level: float) -> dict[Label, Sketch]:
-    """Each class against the rest."""
-    if isinstance(ranking, dict):
-        return {name: each.sketch for name, each in ranking.items()}
-    places = pictured_classes(ranking.supports)
-    return {ranking.classes[place]: sketch_table(ranking.table(place), None, level) for place in places}
 
 
 def _moving_metrics(report: Report, model: str) -> list[CountMetric]:
@@ -140,73 +119,76 @@ def _moving_metrics(report: Report, model: str) -> list[CountMetric]:
     return [metric for metric in of_table if not metric.parameter or metric.parameter.name != "threshold"]
 
 
-class _TableSeries(NamedTuple):
-    """Gives tables their metrics, with the intervals that `evaluate` gives by formula."""
+class _Painter(NamedTuple):
+    """Makes the pictures of one model, with the intervals that `evaluate` gives by formula."""
 
-    confidence: Confidence | None
-    reported: Mapping[str, Estimate]
-    weights: WeightRange | None
-    positive: Label
-    has_design: bool
+    model: ModelReport
+    report: Report
 
-    @classmethod
-    def like(cls, model: ModelReport, report: Report) -> _TableSeries:
-        confidence = Confidence(report.level, str(report.settings.get("interval", "auto")))
-        has_intervals = any(estimate.method for estimate in model.estimates.values())
-        return cls(
-            confidence if has_intervals else None,
-            model.estimates,
-            model.summaries.set_aside.weights,
-            getattr(model.details, "positive", None),
-            (report.design.clustered or report.design.stratified) and not report.whole.trainings,
-        )
+    @property
+    def confidence(self) -> Confidence | None:
+        has_intervals = any(estimate.method for estimate in self.model.estimates.values())
+        method = str(self.report.settings.get("interval", "auto"))
+        return Confidence(self.report.level, method) if has_intervals else None
 
-    def __call__(
-        self, metrics: Sequence[CountMetric], tables: Tables, own: int | None = None
-    ) -> list[Series]:
-        """`own` is the place of the report's table."""
-        with np.errstate(all="ignore"):
-            statistics = table_statistics(metrics, tables)
-        if self.weights is not None:
-            statistics = with_weights(metrics, statistics, self.weights, tables, self.positive)
-        found = EstimateTable(
-            {metric.name: metric for metric in metrics}, statistics, tables, self.confidence
-        )
-        for row, name in enumerate(found.names if own is not None else ()):
+    def picture(
+        self,
+        of: ScoreTable | SketchedRanking,
+        threshold: float | None = None,
+        moving: Sequence[CountMetric] = (),
+    ) -> Picture:
+        sketch = sketch_table(of, threshold, self.report.level) if isinstance(of, ScoreTable) else of.sketch
+        score_type, are_probabilities = sketch.grid.score_type, sketch.grid.are_probabilities
+        cells, kept = sketch.cells, _distinct_tables(sketch, threshold and score_type.turned(threshold))
+        thresholds = [score_type.turned(sketch.grid.thresholds[stop]) for stop in kept]
+        own = None if threshold is None else thresholds.index(threshold)
+        series = self._series([*CURVE_AXES, *moving], sketch.tables.at(np.array(kept)))
+        design = self.report.design
+        if own is not None and (design.clustered or design.stratified) and not self.report.whole.trainings:
             # A sketch knows no strata or sizes of clusters, so at the report's threshold its own limits are used.
-            if (
-                (known := self.reported.get(name))
-                and self.has_design
-                and known.method not in (None, "bootstrap")
-            ):
-                found.lows[row, own], found.highs[row, own] = known.low, known.high
-        return [Series(*figures) for figures in zip(found.values, found.lows, found.highs, strict=True)]
+            for name, known in self.model.estimates.items():
+                if name in series and known.method not in (None, "bootstrap"):
+                    series[name].low[own], series[name].high[own] = known.low, known.high
+        return Picture(
+            thresholds=thresholds,
+            own=own,
+            cells=cells[kept],
+            series=series,
+            moving={metric.name: metric.meaning for metric in moving},
+            prevalence=float(counts.prevalence(cells[-1])),
+            level=self.confidence.level if self.confidence else None,
+            histogram=_histogram(sketch),
+            reliability=sketch.reliability,
+            risks=sketch.risks if are_probabilities else None,
+            curve=sketch.curve,
+            net_benefit=self._net_benefit(sketch) if are_probabilities else None,
+            score_type=score_type,
+        )
 
+    def _series(self, metrics: Sequence[CountMetric], tables: Tables) -> dict[str, Series]:
+        named = {metric.name: metric for metric in metrics}
+        with np.errstate(all="ignore"):
+            statistics = table_statistics([*named.values()], tables)
+        if (weights := self.model.summaries.set_aside.weights) is not None:
+            positive = getattr(self.model.details, "positive", None)
+            statistics = with_weights([*named.values()], statistics, weights, tables, positive)
+        found = EstimateTable(named, statistics, tables, self.confidence)
+        return dict(zip(named, map(Series, found.values, found.lows, found.highs), strict=True))
 
-def _picture(
-    sketch: Sketch, threshold: float | None, moving: Sequence[CountMetric], measure: _TableSeries
-) -> Picture:
-    score_type = sketch.grid.score_type
-    cells, kept = sketch.cells, _distinct_tables(sketch, threshold and score_type.turned(threshold))
-    thresholds = [score_type.turned(sketch.grid.thresholds[stop]) for stop in kept]
-    metrics = {metric.name: metric for metric in (*CURVE_AXES, *moving)}
-    own = None if threshold is None else thresholds.index(threshold)
-    series = measure(list(metrics.values()), sketch.tables.at(np.array(kept)), own)
-    return Picture(
-        thresholds=thresholds,
-        own=own,
-        cells=cells[kept],
-        series=dict(zip(metrics, series, strict=True)),
-        moving={metric.name: metric.meaning for metric in moving},
-        prevalence=float(counts.prevalence(cells[-1])),
-        level=measure.confidence.level if measure.confidence else None,
-        histogram=_histogram(sketch),
-        reliability=sketch.reliability,
-        risks=sketch.risks if sketch.grid.are_probabilities else None,
-        curve=sketch.curve,
-        net_benefit=_net_benefit(sketch, measure) if sketch.grid.are_probabilities else None,
-        score_type=score_type,
-    )
+    def _net_benefit(self, sketch: Sketch) -> NetBenefit:
+        cells, grid = sketch.cells, sketch.grid
+        risks, stops = np.array(RISKS), [grid.thresholds.index(risk) for risk in grid.risks]
+        if counts.prevalence(cells[-1]) < 2 * RISKS[0]:
+            # Rare events are acted on at lower risks than the hundredths.
+            own = grid.score_type.probabilities(np.array(grid.thresholds, float))
+            lower = np.flatnonzero((own > 0) & (own < RISKS[0]))[::-1]
+            lower = lower[:: max(len(lower) // 20, 1)]
+            risks, stops = np.append(own[lower], risks), [*lower.tolist(), *stops]
+        # Each risk is a metric of its own, wanted at its own threshold only.
+        metrics = [counts.net_benefit.given(risk).called(str(risk)) for risk in risks.tolist()]
+        every = np.array([*self._series(metrics, sketch.tables.at(np.array(stops))).values()])
+        model = Series(*np.diagonal(every, axis1=0, axis2=2))
+        return NetBenefit(risks, model, counts.net_benefit.formula(*cells[-1], risks))
 
 
 def _distinct_tables(sketch: Sketch, own: float | None) -> list[int]:
@@ -227,29 +209,6 @@ def _histogram(sketch: Sketch) -> Histogram:
     thresholds, edges, lowest, highest, score_type = sketch.grid
     bars = [bisect_right(edges, threshold, 1, len(edges) - 1) - 1 for threshold in thresholds]
     sides = (np.bincount(bars, masses, len(edges) - 1) for masses in sketch.masses)
-    positives, negatives = (side / (side.sum() or 1) for side in sides)
-    rising = slice(None, None, -1 if score_type is ScoreType.LOWER else 1)
-    return Histogram(
-        score_type.turned(np.array(edges))[rising],
-        positives[rising],
-        negatives[rising],
-        lowest < edges[0] or highest > edges[-1],
-    )
-
-
-def _net_benefit(sketch: Sketch, measure: _TableSeries) -> NetBenefit:
-    cells, grid = sketch.cells, sketch.grid
-    risks, stops = np.array(RISKS), [grid.thresholds.index(risk) for risk in grid.risks]
-    if counts.prevalence(cells[-1]) < 2 * RISKS[0]:
-        # Rare events are acted on at lower risks than the hundredths.
-        own = grid.score_type.probabilities(np.array(grid.thresholds, float))
-        lower = np.flatnonzero((own > 0) & (own < RISKS[0]))[::-1]
-        lower = lower[:: max(len(lower) // 20, 1)]
-        risks, stops = np.append(own[lower], risks), [*lower.tolist(), *stops]
-    # Each risk is a metric of its own, wanted at its own threshold only.
-    every = measure(
-        [counts.net_benefit.given(risk).called(str(risk)) for risk in risks.tolist()],
-        sketch.tables.at(np.array(stops)),
-    )
-    model = Series(*np.diagonal(np.array(every), axis1=0, axis2=2))
-    return NetBenefit(risks, model, counts.net_benefit.formula(*cells[-1], risks))
+    shares = np.array([side / (side.sum() or 1) for side in sides])
+    rising, is_open = -1 if score_type is ScoreType.LOWER else 1, lowest < edges[0] or highest > edges[-1]
+    return Histogram(score_type.turned(np.array(edges))[::rising], shares[:, ::rising], is_open)

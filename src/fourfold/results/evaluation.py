@@ -173,7 +173,9 @@ class ReportResult(LoggableResult):
         Each curve takes `xlim`, `ylim` and `bands=False`. "roc", "scores" and "calibration" take `log`, and
         "calibration" also `up_to`, `bins` and `smooth=False`. "confusion" takes `shares=True`, and "slices" `metric`.
         """
-        return views.plots.draw_plot(kind, self._report, lambda: self._pictures, ax, label, options)
+        return views.plots.show(
+            views.plots.of_report(kind, self._report, lambda: self._pictures, label, **options), ax
+        )
 
     def mistakes(
         self,
@@ -344,4 +346,4 @@ def with_checks(
 
 
 def save_plot(result: ReportResult, kind: str, path: AnyPath) -> None:
-    views.plots.save_plot(kind, result._report, lambda: result._pictures, path)
+    views.plots.save(views.plots.of_report(kind, result._report, lambda: result._pictures), path)

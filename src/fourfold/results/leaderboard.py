@@ -65,12 +65,7 @@ class Leaderboard(LoggableResult, ByKey[str, dict[str, Estimate]]):
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw each model's interval with Matplotlib, on `ax` or in a new figure."""
-        from fourfold.views.plots import check_drawing, drawn
-
-        check_drawing()
-        from fourfold.views.plots.forests import of_leaderboard
-
-        return drawn(of_leaderboard(self._board), ax)
+        return views.plots.show(views.plots.of_leaderboard(self._board), ax)
 
     def methods(self) -> str:
         """A paragraph for a paper, on the methods that this result used, with its references."""
@@ -205,7 +200,4 @@ def _ranking(board: Standings, medium: Medium) -> list[Block]:
 
 
 def save_board_plot(board: Leaderboard, path: AnyPath) -> None:
-    from fourfold.views.plots import save_drawing
-    from fourfold.views.plots.forests import of_leaderboard
-
-    save_drawing(of_leaderboard(board._board), path)
+    views.plots.save(views.plots.of_leaderboard(board._board), path)

@@ -21,7 +21,6 @@ from fourfold.metrics.catalog import Kind
 from fourfold.reading.inputs import Provenance
 from fourfold.thresholds.choice import Choice
 from fourfold.version import __version__
-from fourfold.views.charts.periods import change_chart, period_lines
 from fourfold.views.contents.confusion import (
     class_sections,
     confusion_sections,
@@ -42,6 +41,7 @@ from fourfold.views.contents.pieces import (
 )
 from fourfold.views.contents.slices import gap_section, slice_sections
 from fourfold.views.document import Bullets, Curves, Figure, Medium, Paragraph, Section, TextTable, short
+from fourfold.views.periods import change_chart, period_lines
 from fourfold.views.schema import given
 from fourfold.wording import notes, numbers
 from fourfold.wording.labels import class_nouns, label

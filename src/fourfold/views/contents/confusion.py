@@ -16,8 +16,7 @@ from fourfold.arrays import Array
 from fourfold.errors import joined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.classes import Averaged
-from fourfold.views.charts.curves import CURVES, TOP_LABEL_CHARTS, Unavailable
-from fourfold.views.charts.shapes import Chart
+from fourfold.views.charts import CURVES, OF_TOP_LABEL, Unavailable
 from fourfold.views.contents.pieces import (
     binary_models,
     call_for,
@@ -33,6 +32,7 @@ from fourfold.views.document import (
     Beside,
     Caption,
     Cell,
+    Chart,
     Curves,
     Medium,
     Paragraph,
@@ -240,7 +240,7 @@ def _heat_map(matrix: Matrix) -> TextTable:
 def top_label_sections(report: Report) -> list[Section]:
     if not (pictures := top_label_pictures(report)):
         return []
-    charts = {kind: chart(pictures) for kind, chart in TOP_LABEL_CHARTS.items()}
+    charts = {kind: CURVES[kind](report, pictures) for kind in OF_TOP_LABEL}
     key = f"Whether the model knows when it is right. {_about_bands(report, charts)}".strip()
     return [Section("Confidence", [Caption(key), Curves(charts)], "Confidence")]
 

@@ -26,7 +26,6 @@ from fourfold.analysis.report import (
     worse_on,
 )
 from fourfold.errors import counted, joined
-from fourfold.views.charts.periods import column_title, key_names, period_chart, period_lines, undated
 from fourfold.views.contents.pieces import (
     around_zero,
     averaged_columns,
@@ -57,6 +56,7 @@ from fourfold.views.document import (
     by_columns,
     by_rows,
 )
+from fourfold.views.periods import column_title, key_names, period_chart, period_lines, undated
 from fourfold.wording import numbers
 from fourfold.wording.labels import row_nouns, slice_name
 

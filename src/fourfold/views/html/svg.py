@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.views.charts.shapes import COLOURS, DASHES, Axis, Band, Chart, Cursor, strip_limits
+from fourfold.views.document import COLOURS, DASHES, Axis, Band, Chart, Cursor, strip_limits
 
 HEIGHT, LEFT, TOP, BOTTOM = 290, 54, 8, 248
 

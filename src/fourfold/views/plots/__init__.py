@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import io
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
@@ -12,13 +13,15 @@ from fourfold.analysis.charts import Pictures, top_label_pictures
 from fourfold.analysis.report import Report
 from fourfold.errors import InputError, InputWarning, joined, shown, warn
 from fourfold.output import AnyPath, suffix_of, write_whole
-from fourfold.views.charts.curves import CURVES, TOP_LABEL_CHARTS
+from fourfold.views.charts import CURVES, OF_TOP_LABEL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from fourfold.views.plots.style import Prepared
+    from fourfold.analysis.standings import Standings
 
+# Draws on the axes that it gets for a width and a height in inches. It refuses before it asks, so leaves no figure.
+Drawing: TypeAlias = Callable[[Callable[[float, float], "Axes"]], "Axes"]
 PlotKind: TypeAlias = Literal[
     "roc",
     "pr",
@@ -52,70 +55,60 @@ def check_drawing(path: AnyPath | None = None) -> None:
         raise InputError("Plots need Matplotlib. Install it with: pip install 'fourfold[plot]'")
 
 
-def _keywords(function: Callable[..., object]) -> list[str]:
-    return list(function.__kwdefaults__ or ())
-
-
-def _prepared(
+def of_report(
     kind: str, report: Report, pictures: Callable[[], Pictures], label: str | None = None, /, **options: Any
-) -> Prepared:
-    """A refusal comes first, and leaves no empty figure."""
-    from fourfold.views.plots import curves, forests, matrices
+) -> Drawing:
+    check_plot(kind)
+    from fourfold.views.plots import curves, grids
 
-    others: dict[str, Callable[..., Prepared]] = {"confusion": matrices.prepare, "slices": forests.of_slices}
-    of_chart = _keywords(CURVES[kind]) if kind in CURVES else []
-    known = [*of_chart, *_keywords(others.get(kind, curves.prepare))]
+    others: dict[str, Callable[..., Axes]] = {"confusion": grids.draw_matrices, "slices": grids.draw_slices}
+    draw, of_chart = (
+        others.get(kind, curves.draw_curves),
+        (kind in CURVES and CURVES[kind].__kwdefaults__) or {},
+    )
+    known = [*of_chart, *(draw.__kwdefaults__ or ())]
     if unknown := [name for name in options if name not in known]:
         raise InputError(f"The plot {kind!r} has no option {shown(unknown[0])}. It takes {joined(known)}.")
-    if kind in others:
-        return others[kind](report, label, **options)
-    if of_answers := TOP_LABEL_CHARTS.get(kind):
-        return curves.prepare(of_answers(top_label_pictures(report)), report, label, **options)
-    own = {name: options.pop(name) for name in of_chart if name in options}
-    return curves.prepare(CURVES[kind](report, pictures(), **own), report, label, **options)
+    if kind in CURVES:
+        own = {name: options.pop(name) for name in of_chart if name in options}
+        drawn = top_label_pictures(report) if kind in OF_TOP_LABEL else pictures()
+        draw = partial(draw, CURVES[kind](report, drawn, **own))
+    return partial(draw, report, label, **options)
 
 
-def draw_plot(
-    kind: str,
-    report: Report,
-    pictures: Callable[[], Pictures],
-    ax: Axes | None,
-    label: str | None,
-    options: Mapping[str, object],
-) -> Axes:
-    check_plot(kind)
-    return drawn(_prepared(kind, report, pictures, label, **options), ax)
+def of_leaderboard(board: Standings) -> Drawing:
+    check_drawing()
+    from fourfold.views.plots.grids import draw_leaderboard
+
+    return partial(draw_leaderboard, board)
 
 
-def drawn(prepared: Prepared, ax: Axes | None) -> Axes:
-    size, draw = prepared
-    if ax is None:
-        from matplotlib import pyplot
+def show(drawing: Drawing, ax: Axes | None) -> Axes:
+    if ax is not None:
+        return drawing(lambda *size: ax)
+    from matplotlib import pyplot
 
-        _, ax = pyplot.subplots(figsize=size, layout="constrained")
-    draw(ax)
-    return ax
+    return drawing(lambda *size: pyplot.subplots(figsize=size, layout="constrained")[1])
 
 
-def save_plot(kind: str, report: Report, pictures: Callable[[], Pictures], path: AnyPath) -> None:
-    check_plot(kind, path)
-    save_drawing(_prepared(kind, report, pictures), path)
-
-
-def save_drawing(prepared: Prepared, path: AnyPath) -> None:
+def save(drawing: Drawing, path: AnyPath) -> None:
     """As PNG, SVG or PDF, by the path's suffix. It needs no display."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    (size, draw), format = prepared, suffix_of(path)[1:]
-    figure, image = Figure(figsize=size, layout="constrained"), io.BytesIO()
+    def axes(width: float, height: float) -> Axes:
+        figure.set_size_inches(width, height)
+        return figure.add_subplot()
+
+    check_drawing(path)
+    figure, image, format = Figure(layout="constrained"), io.BytesIO(), suffix_of(path)[1:]
     # Journals refuse Type 3 fonts, which are Matplotlib's default. LaTeX may be absent, and reads % as a comment.
     with (
         rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fourfold", "text.usetex": False}),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.filterwarnings("always", "Glyph|Matplotlib currently does not support")
-        draw(figure.add_subplot())
+        drawing(axes)
         figure.savefig(image, format=format, dpi=300, metadata=FORMATS[format], bbox_inches="tight")
     if any(str(each.message).startswith("Glyph") for each in caught):
         warn("Some names are drawn as boxes. Install a font for them, such as Noto Sans CJK.", InputWarning)

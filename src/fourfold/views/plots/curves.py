@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,23 +13,22 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from fourfold.analysis.details import BinaryDetails
 from fourfold.analysis.report import Report
 from fourfold.arrays import Array
 from fourfold.errors import InputError, shown
 from fourfold.inputs.numbers import check_number
-from fourfold.views.charts.periods import period_chart, stretches, undated
-from fourfold.views.charts.shapes import GREY, Axis, Chart, Cursor, Line, strip_limits
-from fourfold.views.document import short
+from fourfold.views.contents.pieces import binary_models
+from fourfold.views.document import DASHES, GREY, Axis, Chart, Cursor, Line, short, strip_limits
+from fourfold.views.periods import period_chart, stretches, undated
 from fourfold.views.plots.style import (
-    Prepared,
+    ABOVE,
+    AxesFor,
     add_legend,
-    as_typed,
     colour,
-    dashes,
     inches,
     literal,
     marker,
+    styles_taken,
     tidy,
 )
 from fourfold.wording import numbers
@@ -39,31 +38,71 @@ Limits: TypeAlias = tuple[float, float]
 PROBIT_TICKS = (1e-5, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8)
 # Keeps a line along the edge of the unit square clear of the frame.
 MARGIN = 0.015
+_CURSOR: dict[str, Any] = {"markersize": 6, "markeredgecolor": "white", "zorder": 3}
+_BINS: dict[str, Any] = {
+    "linestyle": "",
+    "markersize": 3.5,
+    "markerfacecolor": "white",
+    "markeredgewidth": 0.9,
+}
 
 
-def prepare(
+def draw_curves(
     chart: Chart,
     report: Report,
     label: str | None,
+    axes: AxesFor,
     *,
     xlim: Limits | None = None,
     ylim: Limits | None = None,
     bands: bool = True,
-) -> Prepared:
-    chart = chart._replace(
-        x=_between(chart.x, "xlim", xlim),
-        y=_between(chart.y, "ylim", ylim),
-        lines=[line if bands else line._replace(band=None) for line in chart.lines],
-        cursors=[cursor for cursor in chart.cursors if _has_chosen_threshold(report, cursor.model)],
+) -> Axes:
+    def is_marked(cursor: Cursor) -> bool:
+        """A mark on the default of 0.5 would pass for a recommendation."""
+        chosen = report.design.chosen_thresholds
+        return cursor.own is not None and (
+            chosen if isinstance(chosen, bool) else cursor.model in ("", *chosen)
+        )
+
+    lines = [
+        line._replace(label=line.label and _named(label, line.label), band=line.band if bands else None)
+        for line in chart.lines
+    ]
+    x, y = _between(chart.x, "xlim", xlim), _between(chart.y, "ylim", ylim)
+    ax = axes(max(4.4, 1.4 + inches(line.label for line in lines)), 4.2)
+    # The entries fit the triangle above a diagonal, where a frame would hide the curve.
+    legend = {"loc": "upper left", "frameon": False} if chart.strip else {"loc": "best"}
+    return _draw(
+        ax, chart._replace(x=x, y=y, lines=lines, cursors=[*filter(is_marked, chart.cursors)]), report, legend
     )
-    legend = inches(short(label or "", 60) + line.label for line in chart.lines)
-    return (max(4.4, 1.4 + legend), 4.2), partial(_draw, chart, report, label)
 
 
-def _has_chosen_threshold(report: Report, model: str) -> bool:
-    """A mark on the default of 0.5 would pass for a recommendation."""
-    chosen = report.design.chosen_thresholds
-    return chosen if isinstance(chosen, bool) else model in chosen or report.kind != "binary" or not model
+def draw_periods(report: Report, label: str | None, metric: str, models: list[str], axes: AxesFor) -> Axes:
+    def moments(seconds: ArrayLike) -> Array:
+        return np.asarray(seconds).astype(np.int64).astype("datetime64[s]")
+
+    def dated(line: Line) -> Line:
+        return line._replace(x=moments(line.x), band=line.band and line.band._replace(x=moments(line.x)))
+
+    def days(seconds: float) -> float:
+        return dates.date2num(moments(seconds))  # type: ignore[no-untyped-call]
+
+    chart = period_chart(report, metric, models, of_differences=False)
+    chart = chart._replace(
+        x=Axis(f"{chart.x.label}\n{undated(report)}".strip(), days(chart.x.low), days(chart.x.high)),
+        y=chart.y._replace(label=chart.title),
+        lines=[dated(line)._replace(label=_named(label, line.label)) for line in chart.lines],
+        guides=[*map(dated, chart.guides)],
+        flagged=[(days(x), y) for x, y in chart.flagged],
+    )
+    ax = axes(max(7.5, 4 + sum(0.6 + inches([line.label]) for line in chart.lines[:6])), 3.6)
+    ax.xaxis_date()
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+    return _draw(ax, chart, report, ABOVE | {"ncols": min(len(chart.lines) + 3, 6)})
+
+
+def _named(result: str | None, line: str) -> str:
+    return ": ".join(filter(None, [short(result or "", 60), line])).removesuffix(": Model")
 
 
 def _between(axis: Axis, name: str, limits: Limits | None) -> Axis:
@@ -76,26 +115,37 @@ def _between(axis: Axis, name: str, limits: Limits | None) -> Axis:
     return axis._replace(low=low, high=check_number(name, limits[1], low, most, ends="()"))
 
 
-def _draw(chart: Chart, report: Report, label: str | None, ax: Axes) -> None:
-    # A second result on the same axes goes on with the next colours, and keeps the first in view.
-    taken = len({line.get_color() for line in ax.lines if line.get_gid() == "model"})
+def _draw(ax: Axes, chart: Chart, report: Report, legend: Mapping[str, object]) -> Axes:
+    taken = styles_taken(ax)
     for name, axis in (("x", chart.x), ("y", chart.y)):
         _set_axis(ax, name, axis, widen=bool(taken))
     for line in chart.guides:
         style = ":" if line.style else (0, (3, 3))
         ax.plot(line.x, line.y, color=GREY, linewidth=0.9, linestyle=style, label=line.label, gid="guide")
     for line in chart.lines:
-        words = line.label if label is None or not line.label else f"{short(label, 60)}: {line.label}"
-        _draw_line(ax, line._replace(style=line.style + taken, label=literal(words.removesuffix(": Model"))))
+        _draw_line(ax, line._replace(style=line.style + taken), chart.wide)
     if chart.strip:
         _draw_strip(ax, chart, taken)
-    places = {cursor.x[cursor.own] for cursor in chart.cursors if cursor.own is not None}
-    for cursor in chart.cursors:
-        _draw_cursor(ax, cursor._replace(style=cursor.style + taken), shared=len(places) == 1)
+    is_shared = len({cursor.x[cursor.own] for cursor in chart.cursors}) == 1
+    for _, number, x, y, own in chart.cursors:
+        ink = colour(number + taken)
+        if y is not None:
+            ax.plot(x[own], y[own], marker(number + taken), color=ink, gid="threshold", **_CURSOR)
+        elif np.isfinite(x[own]):
+            ax.axvline(x[own].item(), color=GREY if is_shared else ink, linewidth=0.8, gid="threshold")
     _explain(ax, chart, report)
+    if chart.flagged:
+        ax.plot(
+            *np.array(chart.flagged).T,
+            "v",
+            color="#222222",
+            markersize=4.5,
+            label="Clearly worse",
+            gid="guide",
+        )
     tidy(ax)
-    # The entries fit the triangle above a diagonal, where a frame would hide the curve.
-    add_legend(ax, **({"loc": "upper left", "frameon": False} if chart.strip else {"loc": "best"}))
+    add_legend(ax, **legend)
+    return ax
 
 
 def _draw_strip(ax: Axes, chart: Chart, taken: int) -> None:
@@ -112,26 +162,19 @@ def _draw_strip(ax: Axes, chart: Chart, taken: int) -> None:
 
 def _explain(ax: Axes, chart: Chart, report: Report) -> None:
     """Legend entries for the bands and the threshold's mark, so that the figure stands without a caption."""
+
+    def entry(words: str, **look: Any) -> None:
+        ax.add_line(Line2D([], [], color=GREY, label=words, gid="guide", **look))
+
     if any(line.band for line in chart.lines):
         width, alpha = (1, 0.55) if chart.lines[0].dotted else (7, 0.2)
-        words = f"Pointwise {numbers.percent(report.level)} interval"
-        ax.add_line(Line2D([], [], color=GREY, linewidth=width, alpha=alpha, label=words, gid="guide"))
+        entry(f"Pointwise {numbers.interval_head(report.level)}", linewidth=width, alpha=alpha)
     if not all(line.joined for line in chart.lines):
-        look: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 3.5, "markerfacecolor": "white"}
-        ax.add_line(Line2D([], [], color=GREY, label="Groups of equal size", gid="guide", **look))
-    marked = [cursor for cursor in chart.cursors if cursor.own is not None]
-    if any(chart.x.low <= cursor.x[cursor.own] <= chart.x.high for cursor in marked):
-        models = [report.whole.models[cursor.model].details for cursor in marked]
-        thresholds = {
-            each.threshold
-            for each in models
-            if isinstance(each, BinaryDetails) and each.threshold is not None
-        }
-        words = (
-            f"Threshold {numbers.exact(*thresholds)}" if len(thresholds) == 1 else "Each model's threshold"
-        )
-        symbol = "|" if marked[0].y is None else "o"
-        ax.add_line(Line2D([], [], color=GREY, linestyle="", marker=symbol, label=words, gid="guide"))
+        entry("Groups of equal size", marker="o", **_BINS)
+    if any(chart.x.low <= cursor.x[cursor.own] <= chart.x.high for cursor in chart.cursors):
+        first, *others = {binary_models(report)[cursor.model].threshold for cursor in chart.cursors}
+        words = "Each model's threshold" if others or first is None else f"Threshold {numbers.exact(first)}"
+        entry(words, linestyle="", marker="|" if chart.cursors[0].y is None else "o")
 
 
 def _set_axis(ax: Axes, name: str, axis: Axis, widen: bool) -> None:
@@ -149,7 +192,7 @@ def _set_axis(ax: Axes, name: str, axis: Axis, widen: bool) -> None:
         getattr(ax, f"set_{name}scale")("log")
     if axis.mirrored:
         ruler.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(round(value / high, 12) * high):g}"))
-    ax.set(**{f"{name}label": axis.label, f"{name}lim": (low, high)})
+    ax.set(**{f"{name}label": literal(axis.label), f"{name}lim": (low, high)})
     if axis.footer:
         ruler.set_ticks([tick for tick in ruler.get_majorticklocs() if low <= tick <= high])
         ruler.set_minor_locator(NullLocator())
@@ -161,71 +204,23 @@ def _probit(rates: Array) -> Array:
     return ndtri(np.clip(rates, 1e-12, 1 - 1e-12))
 
 
-def _draw_line(ax: Axes, line: Line) -> None:
-    ink, band = colour(line.style), line.band
-    look: dict[str, Any] = {"linestyle": "-" if line.filled else dashes(line.style), "linewidth": 1.6}
+def _draw_line(ax: Axes, line: Line, may_break: bool) -> None:
+    ink, band, dashes = colour(line.style), line.band, DASHES[line.style % len(DASHES)]
+    look: dict[str, Any] = {"linestyle": (0, dashes) if dashes and not line.filled else "-", "linewidth": 1.6}
+    dots = np.full(len(line.x), line.dotted)
     if line.dotted:
-        look |= {"marker": marker(line.style), "markersize": 4, "linewidth": 1.1}
-    if not line.joined:
-        look |= {"linestyle": "", "markersize": 3.5, "markerfacecolor": "white", "markeredgewidth": 0.9}
+        look |= {"marker": marker(line.style), "markersize": 4, "linewidth": 1.1} | (
+            {} if line.joined else _BINS
+        )
+    elif may_break:
+        dots = np.isin(line.x, [part.x[0] for part in stretches(line) if part.dotted]) & np.isfinite(line.y)
+        look |= {"marker": ".", "markevery": dots} if dots.any() else {}
     if line.filled:
         ax.fill_between(line.x, line.y, color=ink, alpha=0.3, linewidth=0)
-    if band is not None and line.dotted:
-        ax.vlines(band.x, band.low, band.high, color=ink, alpha=0.55, linewidth=1)
-    elif band is not None:
+    if band and not line.dotted:
         ax.fill_between(band.x, band.low, band.high, color=ink, alpha=0.14, linewidth=0)
-    ax.plot(line.x, line.y, color=ink, label=line.label, gid="model" if line.joined else "bins", **look)
-
-
-def _draw_cursor(ax: Axes, cursor: Cursor, shared: bool) -> None:
-    if cursor.own is None:
-        return
-    x, ink = cursor.x[cursor.own], colour(cursor.style)
-    if cursor.y is not None:
-        look: dict[str, Any] = {"markersize": 6, "markeredgecolor": "white", "zorder": 3}
-        ax.plot(x, cursor.y[cursor.own], marker(cursor.style), color=ink, gid="threshold", **look)
-    elif np.isfinite(x):
-        ax.axvline(x, color=GREY if shared else ink, linewidth=0.8, gid="threshold")
-
-
-def over_time(report: Report, label: str | None, metric: str) -> Prepared:
-
-    models = [name for name, model in report.whole.models.items() if metric in model.estimates]
-    chart = period_chart(report, metric, models, of_differences=False)
-    legend = sum(0.6 + inches([line.label]) for line in chart.lines[:6])
-    return (max(7.5, 4 + legend), 3.6), partial(_draw_periods, chart, report, label)
-
-
-def _moments(seconds: ArrayLike) -> Array:
-    return np.asarray(seconds).astype(np.int64).astype("datetime64[s]")
-
-
-def _draw_periods(chart: Chart, report: Report, label: str | None, ax: Axes) -> None:
-    # A second result on the same axes goes on with the next colours, and keeps the first in view.
-    taken = sum(line.get_gid() == "model" for line in ax.lines)
-    heights = [chart.y.low, chart.y.high, *(ax.get_ylim() if taken else ())]
-    for line in chart.lines:
-        ink, x, style = colour(line.style + taken), _moments(line.x), dashes(line.style + taken)
-        words = literal(": ".join(filter(None, [short(label or "", 30), line.label])))
-        ax.plot(x, line.y, color=ink, linestyle=style, linewidth=1.4, label=words, gid="model")
-        if line.band:
-            ax.fill_between(x, line.band.low, line.band.high, color=ink, alpha=0.16, linewidth=0)
-        if alone := [each for each in stretches(line) if each.dotted]:
-            x = _moments([each.x[0] for each in alone])
-            ax.plot(x, [each.y[0] for each in alone], ".", color=ink)
-            if bands := [each.band for each in alone if each.band]:
-                ax.vlines(x, [b.low[0] for b in bands], [b.high[0] for b in bands], color=ink, alpha=0.5)
-    for each in chart.guides:
-        ax.axhline(each.y[0], color=GREY, linewidth=0.9, linestyle=":", label=each.label, gid="guide")
-    if any(line.band for line in chart.lines):
-        words = f"{numbers.percent(report.level)} interval"
-        ax.add_line(Line2D([], [], color=GREY, linewidth=7, alpha=0.2, label=words, gid="guide"))
-    if chart.flagged:
-        x, y = np.array(chart.flagged).T
-        ax.plot(_moments(x), y, "v", color="#222222", markersize=4.5, label="Clearly worse", gid="guide")
-    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
-    below = "\n".join(filter(None, [chart.x.label, undated(report)]))
-    ax.set(xlabel=literal(below), ylabel=literal(chart.title), ylim=(min(heights), max(heights)))
-    tidy(ax)
-    add_legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(len(chart.lines) + 3, 6))
-    as_typed([ax.xaxis.label, ax.yaxis.label])
+    if band and dots.any():
+        ax.vlines(band.x[dots], band.low[dots], band.high[dots], color=ink, alpha=0.55, linewidth=1)
+    ax.plot(
+        line.x, line.y, color=ink, label=literal(line.label), gid="model" if line.joined else "bins", **look
+    )

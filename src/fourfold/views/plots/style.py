@@ -13,12 +13,13 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 from rich.cells import cell_len
 
-from fourfold.views.charts.shapes import COLOURS, DASHES
+from fourfold.views.document import COLOURS
 
-# A figure's size in inches, and what draws it
-Prepared: TypeAlias = tuple[tuple[float, float], Callable[[Axes], None]]
+# From a width and a height in inches, which a new figure takes
+AxesFor: TypeAlias = Callable[[float, float], Axes]
 
 MARKERS = "osD^vPXh"
+ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}  # for a legend
 # Axes narrower than this are of one column of a journal, and leave a legend little room.
 COLUMN_INCHES = 3.0
 LEGEND_LINE = 60  # characters
@@ -28,13 +29,13 @@ def colour(style: int) -> str:
     return COLOURS[style % len(COLOURS)]
 
 
-def dashes(style: int) -> Any:
-    pattern = DASHES[style % len(DASHES)]
-    return (0, pattern) if pattern else "-"
-
-
 def marker(style: int) -> str:
     return MARKERS[style % len(MARKERS)]
+
+
+def styles_taken(ax: Axes) -> int:
+    """A second result on the same axes goes on with the next colours."""
+    return len({line.get_color() for line in ax.lines if line.get_gid() == "model"})
 
 
 def inches(labels: Iterable[str]) -> float:
@@ -56,9 +57,8 @@ def _families_for(characters: frozenset[str], usual: str) -> list[str]:
         return {character for character in wanted if not font.get_char_index(ord(character))}
 
     missing, families = lacking(usual, characters), []
-    regular = [
-        font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight == 400
-    ]
+    installed = font_manager.fontManager.ttflist
+    regular = [font for font in installed if font.style == "normal" and font.weight == 400]
     for font in sorted(regular, key=lambda font: ("Sans" not in font.name, font.name)):
         if missing and "Last Resort" not in font.name and (left := lacking(font.fname, missing)) != missing:
             missing = left
@@ -79,19 +79,20 @@ def tidy(ax: Axes, grid: Any = "both") -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis=grid, color="#e6e8eb", linewidth=0.6)
     ax.set_axisbelow(True)
+    as_typed([ax.xaxis.label, ax.yaxis.label])
 
 
 def add_legend(ax: Axes, **placement: Any) -> None:
     """Of all that is on the axes, with the guides last and named once."""
-    entries = sorted(
-        zip(*ax.get_legend_handles_labels(), strict=True), key=lambda e: e[0].get_gid() == "guide"
-    )
-    unique = {
-        label if handle.get_gid() == "guide" else id(handle): (handle, label) for handle, label in entries
+    entries = zip(*ax.get_legend_handles_labels(), strict=True)
+    named = {
+        label if each.get_gid() == "guide" else id(each): (each, fill(label, LEGEND_LINE))
+        for each, label in entries
     }
-    if unique:
-        handles, labels = zip(*unique.values(), strict=True)
-        labels = tuple(fill(label, LEGEND_LINE) for label in labels)
+    if named:
+        handles, labels = zip(
+            *sorted(named.values(), key=lambda entry: entry[0].get_gid() == "guide"), strict=True
+        )
         size = "x-small" if ax.bbox.width / ax.figure.dpi < COLUMN_INCHES else "small"
         legend = ax.legend(handles, labels, fontsize=size, edgecolor="none", framealpha=0.7, **placement)
         as_typed(legend.get_texts())

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.analysis.charts import Histogram, Picture, Pictures, Series
 from fourfold.analysis.details import ClassDetails
-from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.report import Report, first_model
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import check_number, check_whole
-from fourfold.views.charts.shapes import Axis, Band, Chart, Cursor, Line, guide
-from fourfold.views.document import LONGEST_IN_LEGEND, short_names
-from fourfold.wording import numbers
+from fourfold.views.document import (
+    LONGEST_IN_LEGEND,
+    Axis,
+    Band,
+    Chart,
+    Cursor,
+    Figure,
+    Line,
+    guide,
+    short_names,
+)
 from fourfold.wording.labels import label
 
 FPR, RECALL = Axis("False positive rate"), Axis("Recall (true positive rate)")
@@ -33,37 +41,57 @@ IN_LEGENDS = {
 MOST_BANDS = 4
 # Below this prevalence, all the thresholds of any use crowd the edge of a linear axis.
 RARE = 0.01
+PROBABILITIES = "probabilities, but the scores leave [0, 1]. Convert the scores first"
 
 
 class Unavailable(InputError):
     """The result lacks what a chart needs. A report leaves that chart out."""
 
 
+class Shown(NamedTuple):
+    """A picture as one chart shows it."""
+
+    name: str
+    picture: Picture
+    label: str
+    style: int  # the same in every chart
+    has_band: bool
+
+    def line(self, x: Array, y: Series, dotted: bool = False) -> Line:
+        return Line(
+            self.label, self.style, x, y.value, Band(x, y.low, y.high) if self.has_band else None, dotted
+        )
+
+    def bins(self) -> Line:
+        assert self.picture.reliability is not None
+        predicted, observed, low, high, _ = self.picture.reliability
+        return self.line(predicted, Series(observed, low, high), dotted=True)
+
+    def cursor(self, x: Array, y: Array | None = None) -> Cursor:
+        return Cursor(self.name, self.style, x, y, self.picture.own)
+
+
 def _having(
-    pictures: Pictures, has: Callable[[Picture], bool], needs: str
-) -> Iterator[tuple[int, str, Picture]]:
-    """The pictures that a chart can show, each with the style that it has in every chart."""
+    report: Report, pictures: Pictures, has: Callable[[Picture], object], needs: str, metric: str = ""
+) -> list[Shown]:
+    """The pictures that a chart can show. Each is labelled with its `metric`."""
     if not pictures:
         raise Unavailable(
             f"This plot needs scores ({option('y_score')}) of a binary problem, or of one model with many classes."
         )
-    if not any(has(picture) for picture in pictures.values()):
-        raise Unavailable(f"This plot needs {needs}.")
-    return ((style, name, each) for style, (name, each) in enumerate(pictures.items()) if has(each))
-
-
-def _label(report: Report, pictures: Pictures, name: str, metric: str | None) -> str:
-    shown = short_names(pictures, LONGEST_IN_LEGEND)[name]
+    estimates = {name: model.estimates for name, model in report.whole.models.items()}
     if isinstance(details := first_model(report).details, ClassDetails):
-        estimates: Mapping[str, Estimate] = next(
-            row.estimates for row in details.per_class if label(row.label) == name
-        )
-    else:
-        estimates = report.whole.models[name].estimates
-    if metric is None or (found := estimates.get(metric)) is None:
-        return shown or "Model"
-    figures = " ".join([IN_LEGENDS[metric], *numbers.with_interval(found.value, found.low, found.high)])
-    return (f"{shown}: {figures}" if name else figures).strip()
+        estimates = {label(row.label): row.estimates for row in details.per_class}
+    names, shown = short_names(pictures, LONGEST_IN_LEGEND), []
+    for style, (name, picture) in enumerate(pictures.items()):
+        words = names[name] or "Model"
+        if found := estimates.get(name, {}).get(metric):
+            words = f"{words}: " * bool(name) + " ".join([IN_LEGENDS[metric], *Figure(found).texts]).strip()
+        has_band = bool(picture.level) and len(pictures) <= MOST_BANDS
+        shown += [Shown(name, picture, words, style, has_band)] * bool(has(picture))
+    if not shown:
+        raise Unavailable(f"This plot needs {needs}.")
+    return shown
 
 
 def _envelope(x: Series, y: Series) -> Band | None:
@@ -87,15 +115,12 @@ def _steady(picture: Picture, name: str) -> Series:
     if name in ("precision", "lift"):
         return picture.series[name]
     (value, low, high), rising = picture.series[name], slice(None, None, -1 if name == "fnr" else 1)
-    return Series(
-        value,
-        np.maximum.accumulate(low[rising])[rising],
-        np.minimum.accumulate(high[rising][::-1])[::-1][rising],
-    )
+    low, high = np.maximum.accumulate(low[rising]), np.minimum.accumulate(high[rising][::-1])[::-1]
+    return Series(value, low[rising], high[rising])
 
 
 def _traced(
-    report: Report, pictures: Pictures, across: str, up: str, metric: str | None, start: float | None
+    report: Report, pictures: Pictures, across: str, up: str, metric: str = "", start: float | None = None
 ) -> tuple[list[Line], list[Cursor]]:
     """Two metrics against each other as the threshold falls, from the height `start`, if there is one."""
 
@@ -104,18 +129,18 @@ def _traced(
 
     lines, cursors = [], []
     needs = "both positive and negative rows" if across == "fpr" else "some positive rows"
-    for style, name, picture in _having(pictures, lambda each: bool(defined(each).any()), needs):
-        x, y = _steady(picture, across), _steady(picture, up)
-        cursors.append(Cursor(name, style, x.value, y.value, picture.own))
-        xs, ys = np.array(x)[:, defined(picture)], np.array(y)[:, defined(picture)]
+    for each in _having(report, pictures, lambda picture: defined(picture).any(), needs, metric):
+        x, y = _steady(each.picture, across), _steady(each.picture, up)
+        cursors.append(each.cursor(x.value, y.value))
+        xs, ys = np.array([x, y])[..., defined(each.picture)]
         if up == "precision":
             # Each precision holds back to the recall before it, so that the area is average precision.
             xs = np.insert(np.repeat(xs, 2, axis=1)[:, :-1], 0, xs[:, 0] * 0, axis=1)
             ys = np.repeat(ys, 2, axis=1)
         elif start is not None:
             xs, ys = np.insert(xs, 0, xs[:, 0] * 0, axis=1), np.insert(ys, 0, ys[:, 0] * 0 + start, axis=1)
-        band = _envelope(Series(*xs), Series(*ys)) if len(pictures) <= MOST_BANDS else None
-        lines.append(Line(_label(report, pictures, name, metric), style, xs[0], ys[0], band))
+        band = _envelope(Series(*xs), Series(*ys)) if each.has_band else None
+        lines.append(Line(each.label, each.style, xs[0], ys[0], band))
     return lines, cursors
 
 
@@ -138,8 +163,8 @@ def roc(report: Report, pictures: Pictures, *, log: bool | None = None) -> Chart
     return Chart("ROC curve", caption, x, RECALL, lines, [guide("No skill", diagonal, diagonal)], cursors)
 
 
-def precision_recall(report: Report, pictures: Pictures) -> Chart:
-    lines, cursors = _traced(report, pictures, "recall", "precision", "average_precision", None)
+def pr(report: Report, pictures: Pictures) -> Chart:
+    lines, cursors = _traced(report, pictures, "recall", "precision", "average_precision")
     caption = "How many calls are right, as more of the positives are found. The top right corner is perfect."
     # Models share one prevalence; classes do not.
     prevalence = next(iter(pictures.values())).prevalence
@@ -157,21 +182,17 @@ def det(report: Report, pictures: Pictures) -> Chart:
 
 
 def gain(report: Report, pictures: Pictures) -> Chart:
-    lines, cursors = _traced(report, pictures, "share", "recall", None, 0)
+    lines, cursors = _traced(report, pictures, "share", "recall", start=0)
     caption = "How many of the positives are found by acting on the highest scores only."
     guides = [guide("No skill", [0, 1], [0, 1])]
     return Chart("Gain", caption, SHARE, Axis("Share of positives found"), lines, guides, cursors)
 
 
 def lift(report: Report, pictures: Pictures) -> Chart:
-    lines, cursors = _traced(report, pictures, "share", "lift", None, None)
+    lines, cursors = _traced(report, pictures, "share", "lift")
     y = Axis("Lift over choosing at random", 0, 1.15 * max(line.y.max() for line in lines))
     caption = "How many times richer in positives the highest scores are than all the rows."
     return Chart("Lift", caption, SHARE, y, lines, [guide("No skill", [0, 1], [1, 1])], cursors)
-
-
-def _rule(style: int, name: str, picture: Picture) -> Cursor:
-    return Cursor(name, style, np.array(picture.thresholds, float), None, picture.own)
 
 
 def _bars(axis: Axis) -> Array:
@@ -183,22 +204,16 @@ def _outline(name: str, style: int, edges: Array, heights: Array) -> Line:
 
 
 def _log_histograms(pictures: Pictures) -> list[Histogram]:
-    risks = [
-        each.risks for each in pictures.values() if each.risks and each.score_type is not ScoreType.LOGIT
-    ]
+    risks = [own.risks for own in pictures.values() if own.risks and own.score_type is not ScoreType.LOGIT]
     means = np.concatenate([[], *(each.means[each.means > 0] for each in risks)])
     if len(risks) < len(pictures) or not len(means):
         return []
     edges = _bars(_log_axis("", max(means.min(), means.max() / 1e7) / 1.01, min(2 * means.max(), 1)))
-    return [
-        Histogram(edges, positives, negatives, bool(each.means.min() < edges[0]))
-        for each in risks
-        for positives, negatives in [each.histogram(edges)]
-    ]
+    return [Histogram(edges, own.histogram(edges), bool(own.means.min() < edges[0])) for own in risks]
 
 
 def scores(report: Report, pictures: Pictures, *, log: bool | None = None) -> Chart:
-    shown = list(_having(pictures, lambda _: True, ""))
+    shown = _having(report, pictures, bool, "")
     on_log = _log_histograms(pictures) if (_are_rare(report, pictures) if log is None else log) else []
     if log and not on_log:
         raise Unavailable("A log axis needs scores that are probabilities, and some above 0.")
@@ -207,44 +222,24 @@ def scores(report: Report, pictures: Pictures, *, log: bool | None = None) -> Ch
     # Shares of bars that differ in width cannot be compared.
     densities = not np.allclose(widths, widths[0], atol=0)
     lines = []
-    for (style, name, _), (edges, positives, negatives, _), width in zip(
-        shown, histograms, widths, strict=True
-    ):
-        for side, heights in enumerate((positives, -negatives)):
-            line = _outline(
-                ("Positives", "Negatives")[side], side, edges, heights / (width if densities else 1)
-            )
-            words = "" if side else _label(report, pictures, name, None)
-            lines.append(line if len(shown) == 1 else Line(words, style, line.x, line.y))
+    for each, (edges, shares, _), width in zip(shown, histograms, widths, strict=True):
+        for side, heights in enumerate(shares * [[1], [-1]] / (width if densities else 1)):
+            line = _outline(("Positives", "Negatives")[side], side, edges, heights)
+            lines.append(Line("" if side else each.label, each.style, line.x, line.y) if shown[1:] else line)
     # With rare positives, nearly all negatives share one bar, which would flatten the rest.
     heights = np.concatenate([line.y for line in lines])
     lower, higher = sorted([heights.max(), -heights.min()])
     is_cut = bool(higher > 3 * lower > 0)
     top = 1.25 * lower if is_cut else 1.08 * higher
     is_open = any(each.open_ended for each in histograms)
-    x_axis = Axis(
-        "Score" + " (log scale)" * bool(on_log) + " (the outer bars hold all beyond)" * is_open,
-        min(each.edges[0] for each in histograms),
-        max(each.edges[-1] for each in histograms),
-        log=bool(on_log),
-    )
+    x_label = "Score" + " (log scale)" * bool(on_log) + " (the outer bars hold all beyond)" * is_open
+    ends = [each.edges[end] for each in histograms for end in (0, -1)]
     y_label = f"{'Density' if densities else 'Share'} of negatives ↓, of positives ↑" + " (cut)" * is_cut
     caption = "Positives above the line and negatives below. The less they overlap, the better."
     caption += " The tallest bars are cut off." * is_cut
-    rules = [_rule(*each) for each in shown]
-    y_axis = Axis(y_label, -top, top, mirrored=True)
-    return Chart("Score distributions", caption, x_axis, y_axis, lines, [], rules)
-
-
-PROBABILITIES = "probabilities, but the scores leave [0, 1]. Convert the scores first"
-
-
-def _binned_line(name: str, style: int, picture: Picture, has_band: bool) -> Line:
-    assert picture.reliability is not None
-    predicted, observed, low, high, _ = picture.reliability
-    return Line(
-        name, style, predicted, observed, Band(predicted, low, high) if has_band else None, dotted=True
-    )
+    rules = [each.cursor(np.array(each.picture.thresholds, float)) for each in shown]
+    x, y = Axis(x_label, min(ends), max(ends), log=bool(on_log)), Axis(y_label, -top, top, mirrored=True)
+    return Chart("Score distributions", caption, x, y, lines, cursors=rules)
 
 
 def calibration(
@@ -256,64 +251,49 @@ def calibration(
     log: bool | None = None,
     up_to: float | None = None,
 ) -> Chart:
-    shown = list(_having(pictures, lambda each: each.risks is not None, PROBABILITIES))
-    risks = [picture.risks for _, _, picture in shown if picture.risks is not None]
+    metric = "ici" if "ici" in report.metrics else "brier"
+    shown = _having(report, pictures, lambda picture: picture.risks, PROBABILITIES, metric)
+    risks = [(each, own) for each in shown if (own := each.picture.risks)]
     top = 1.0 if up_to is None else check_number("up_to", up_to, 0, 1, ends="(]")
-    bins, lines, dots = check_whole("bins", bins, 0, 50), [], []
-    is_log = _are_rare(report, pictures) and smooth if log is None else log
-    for (style, name, picture), own in zip(shown, risks, strict=True):
-        words = _label(report, pictures, name, "ici" if "ici" in report.metrics else "brier")
-        has_band = bool(picture.level) and len(shown) <= MOST_BANDS
-        if not smooth or picture.curve is None:
-            lines.append(_binned_line(words, style, picture, has_band))
+    bins, lines, dots, strip = check_whole("bins", bins, 0, 50), [], [], []
+    for each, own in risks:
+        if not smooth or each.picture.curve is None:
+            lines.append(each.bins())
             continue
-        x = own.along()
-        rate, low, high = picture.curve.at(x, report.level)
-        lines.append(Line(words, style, x, rate, Band(x, low, high) if has_band else None))
+        lines.append(each.line(along := own.along(), Series(*each.picture.curve.at(along, report.level))))
         if bins and len(shown) <= 2:
             predicted, observed = own.in_bins(bins)
-            dots.append(Line("", style, predicted, observed, dotted=True, joined=False))
+            dots.append(Line("", each.style, predicted, observed, dotted=True, joined=False))
     if up_to is None:
-        reach = max(
-            max(line.x.max(), (line.band.high if line.band and line.dotted else line.y).max())
-            for line in lines
-        )
+        heights = (line.band.high if line.band and line.dotted else line.y for line in lines)
+        reach = max(values.max() for values in (*(line.x for line in lines), *heights))
         top = 1.05 * reach if 0 < reach < 0.8 else 1.0
-    x_axis, y_axis = Axis("Predicted probability", 0, top), Axis("Observed share of positives", 0, top)
-    if is_log:
+    x, y = Axis("Predicted probability", 0, top), Axis("Observed share of positives", 0, top)
+    if _are_rare(report, pictures) and smooth if log is None else log:
         least = min(line.x[line.x > 0].min(initial=top) for line in lines)
-        x_axis, y_axis = (
-            _log_axis(each.label, min(max(least, top / 1e5), top / 10), top) for each in (x_axis, y_axis)
-        )
+        x, y = (_log_axis(axis.label, min(max(least, top / 1e5), top / 10), top) for axis in (x, y))
     caption = "Whether a score of 0.8 comes true 80% of the time. Below the diagonal, scores are too high."
     caption += " Dots are groups of equal size." * bool(dots)
-    strip = []
     if smooth and len(shown) <= 2:
-        edges, y_axis = _bars(x_axis), y_axis._replace(footer=0.25)
+        edges, y = _bars(x), y._replace(footer=0.25)
         caption += " At the foot, where the positives (up) and negatives (down) lie."
-        for (style, _, _), own in zip(shown, risks, strict=True):
+        for each, own in risks:
             # Rows past the end of the axis would pile up in the last bar.
             bars = own.histogram(np.append(edges, np.inf))[:, :-1] if top < 1 else own.histogram(edges)
-            for sign, heights in zip((1, -1), bars, strict=True):
-                strip.append(_outline("", style, edges, sign * heights / (heights.max() or 1)))
-    ends = [x_axis.low, 1]
+            for sign, side in zip((1, -1), bars, strict=True):
+                strip.append(_outline("", each.style, edges, sign * side / (side.max() or 1)))
     return Chart(
-        "Calibration", caption, x_axis, y_axis, lines + dots, [guide("Perfect", ends, ends)], [], strip
+        "Calibration", caption, x, y, lines + dots, [guide("Perfect", [x.low, 1], [x.low, 1])], strip=strip
     )
 
 
 def net_benefit(report: Report, pictures: Pictures) -> Chart:
     lines, rules, guides = [], [], []
-    for style, name, picture in _having(pictures, lambda each: each.net_benefit is not None, PROBABILITIES):
-        assert picture.net_benefit is not None
-        risks, model, treat_all = picture.net_benefit
-        band = Band(risks, model.low, model.high) if picture.level and len(pictures) <= MOST_BANDS else None
-        lines.append(Line(_label(report, pictures, name, None), style, risks, model.value, band))
-        rules.append(
-            _rule(style, name, picture)._replace(
-                x=picture.score_type.probabilities(np.array(picture.thresholds))
-            )
-        )
+    for each in _having(report, pictures, lambda picture: picture.net_benefit, PROBABILITIES):
+        assert each.picture.net_benefit is not None
+        risks, model, treat_all = each.picture.net_benefit
+        lines.append(each.line(risks, model))
+        rules.append(each.cursor(each.picture.score_type.probabilities(np.array(each.picture.thresholds))))
         guides = [guide("Act on all", risks, treat_all)] if report.kind == "binary" else []
     top = 1.2 * max(picture.prevalence for picture in pictures.values()) or 0.1
     caption = (
@@ -323,60 +303,41 @@ def net_benefit(report: Report, pictures: Pictures) -> Chart:
     # Past the highest risks, acting on the model is acting on none.
     reach = max(picture.risks.along()[-1] for picture in pictures.values() if picture.risks)
     x = Axis("Threshold probability", 0, 1 if reach > 0.8 else max(1.05 * reach, 0.05))
-    y = Axis("Net benefit", -top / 5, top)
-    return Chart("Net benefit", caption, x, y, lines, guides, rules)
+    return Chart("Net benefit", caption, x, Axis("Net benefit", -top / 5, top), lines, guides, rules)
 
 
-# A chart's keyword arguments are its options in `plot`.
-CURVES: dict[str, Callable[..., Chart]] = {
-    "roc": roc,
-    "pr": precision_recall,
-    "det": det,
-    "gain": gain,
-    "lift": lift,
-    "scores": scores,
-    "calibration": calibration,
-    "net_benefit": net_benefit,
-}
-
-
-def _names(pictures: Pictures) -> dict[str, str]:
+def _of_top_label(report: Report, pictures: Pictures) -> list[Shown]:
     if not pictures:
         raise Unavailable(
             f"This plot needs calibration_error among the metrics, and many classes: their probabilities, or "
             f"scores that {option('score_type')} says are logits or a confidence."
         )
-    return {name: shown or "Model" for name, shown in short_names(pictures, LONGEST_IN_LEGEND).items()}
+    return _having(report, pictures, bool, "")
 
 
-def answered(pictures: Pictures) -> Chart:
-    names, lines = _names(pictures), []
-    for style, (name, picture) in enumerate(pictures.items()):
-        share, (accuracy, low, high) = picture.series["share"].value, picture.series["precision"]
-        some = share > 0
-        has_band = picture.level and len(pictures) <= MOST_BANDS
-        band = Band(share[some], low[some], high[some]) if has_band else None
-        lines.append(Line(names[name], style, share[some], accuracy[some], band, dotted=some.sum() <= 10))
+def answered(report: Report, pictures: Pictures) -> Chart:
+    lines = []
+    for each in _of_top_label(report, pictures):
+        some = (share := each.picture.series["share"].value) > 0
+        accuracy = Series(*np.array(each.picture.series["precision"])[:, some])
+        lines.append(each.line(share[some], accuracy, dotted=some.sum() <= 10))
     bottom = max(0.0, float(np.floor(10 * min(line.y.min() for line in lines) - 0.5)) / 10)
-    overall = [guide("Answering at random", [0, 1], [each.prevalence] * 2) for each in pictures.values()]
+    overall = [] if lines[1:] else [guide("Answering at random", [0, 1], [each.picture.prevalence] * 2)]
     x, y = Axis("Share of rows answered, most confident first"), Axis("Accuracy of those answers", bottom, 1)
     caption = "What is gained by answering only where the model is confident. The right end is all the rows."
-    return Chart("Accuracy by share answered", caption, x, y, lines, overall[:1] * (len(lines) == 1), [])
+    return Chart("Accuracy by share answered", caption, x, y, lines, overall)
 
 
-def top_calibration(pictures: Pictures) -> Chart:
-    names, lines = _names(pictures), []
-    for style, (name, picture) in enumerate(pictures.items()):
-        has_band = bool(picture.level) and len(pictures) <= MOST_BANDS
-        lines.append(_binned_line(names[name], style, picture, has_band))
+def top_calibration(report: Report, pictures: Pictures) -> Chart:
+    lines = [each.bins() for each in _of_top_label(report, pictures)]
     x, y = Axis("Confidence in the answer"), Axis("Share of answers that are right")
     caption = (
         "Whether answers given with 80% confidence are right that often. Below the diagonal is too sure."
     )
-    return Chart("Calibration of the top label", caption, x, y, lines, [guide("Perfect", [0, 1], [0, 1])], [])
+    return Chart("Calibration of the top label", caption, x, y, lines, [guide("Perfect", [0, 1], [0, 1])])
 
 
-TOP_LABEL_CHARTS: dict[str, Callable[[Pictures], Chart]] = {
-    "answered": answered,
-    "top_calibration": top_calibration,
-}
+# Each has the name of its plot, and its keyword arguments are that plot's options.
+_CHARTS = roc, pr, det, gain, lift, scores, calibration, net_benefit, answered, top_calibration
+CURVES: dict[str, Callable[..., Chart]] = {chart.__name__: chart for chart in _CHARTS}
+OF_TOP_LABEL = ("answered", "top_calibration")

@@ -11,9 +11,8 @@ from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import GroupReport, LastingChange, Report, worse_on
 from fourfold.arrays import Label
 from fourfold.errors import counted
-from fourfold.views.charts.curves import MOST_BANDS
-from fourfold.views.charts.shapes import COLOURS, Axis, Band, Chart, Line, guide
-from fourfold.views.document import LONGEST_IN_LEGEND, short
+from fourfold.views.charts import MOST_BANDS
+from fourfold.views.document import COLOURS, LONGEST_IN_LEGEND, Axis, Band, Chart, Line, guide, short
 from fourfold.wording.labels import label, metric_title, row_nouns
 
 # A step this many times the usual one has skipped a period.
@@ -72,11 +71,8 @@ def period_chart(report: Report, metric: str, models: Sequence[str], of_differen
     timing, series = report.arrangement.timing, period_lines(report)
     assert timing is not None
     seconds = timing.starts.astype(float)
-    names = {
-        seconds.item(at): key_names(report, report.slices[at])[timing.place]
-        for own in series.values()
-        for at in own
-    }
+    dated = (at for own in series.values() for at in own)
+    names = {seconds.item(at): key_names(report, report.slices[at])[timing.place] for at in dated}
     moments = np.sort([*names])
     usual_step = np.sort(np.diff(moments))[len(moments) // 2 - 1]
     lines: list[Line] = []
@@ -94,32 +90,16 @@ def period_chart(report: Report, metric: str, models: Sequence[str], of_differen
             x, (value, low, high) = np.insert(x, breaks, x[breaks]), np.insert(figures, breaks, np.nan, 0).T
             has_band = len(models) * len(series) <= MOST_BANDS and not np.isnan(low).all()
             words = ", ".join([model] * (len(models) > 1) + [*map(label, others)])
-            lines.append(
-                Line(
-                    short(words, LONGEST_IN_LEGEND),
-                    len(lines),
-                    x,
-                    value,
-                    Band(x, low, high) if has_band else None,
-                )
-            )
+            band = Band(x, low, high) if has_band else None
+            lines.append(Line(short(words, LONGEST_IN_LEGEND), len(lines), x, value, band))
         if of_differences:
             guides.append(guide("No difference", moments[[0, -1]], [0, 0]))
         elif np.isfinite(overall := read(report.whole, model).value):
             guides.append(guide(f"All {row_nouns(report.kind)[1]}", moments[[0, -1]], [overall] * 2))
     margin = 0.015 * np.ptp(moments)
-    across = Axis(short(column_title(report, timing.column), 40), moments[0] - margin, moments[-1] + margin)
-    return Chart(
-        metric_title(short(metric, 60)),
-        "",
-        across._replace(ticks=_ticks(names)),
-        Axis("", *_heights(lines, guides)),
-        lines,
-        guides,
-        [],
-        flagged=flagged,
-        wide=True,
-    )
+    name, ends = short(column_title(report, timing.column), 40), moments[[0, -1]] + [-margin, margin]
+    across, up = Axis(name, ends[0], ends[1], ticks=_ticks(names)), Axis("", *_heights(lines, guides))
+    return Chart(metric_title(short(metric, 60)), "", across, up, lines, guides, flagged=flagged, wide=True)
 
 
 def change_chart(report: Report, change: LastingChange) -> Chart:
@@ -129,9 +109,8 @@ def change_chart(report: Report, change: LastingChange) -> Chart:
     starts = timing.starts[~np.isnat(timing.starts)].astype(float)
     x, y = [starts.min(), starts.max()], [change.before, change.after]
     if change.shape == "step":
-        since = timing.starts[[part.key[timing.place] for part in report.slices].index(change.since)].astype(
-            float
-        )
+        periods = [part.key[timing.place] for part in report.slices]
+        since = timing.starts[periods.index(change.since)].astype(float)
         x[1:1], y[1:1] = [(starts[starts < since].max() + since) / 2] * 2, y
     return chart._replace(guides=[guide(f"The {change.shape}", x, y)])
 
