@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -80,6 +81,7 @@ class Pilot(NamedTuple):
     rivals: list[Rival]
     basis: str  # in words
     notes: list[str]
+    sample_at: Callable[[float], Sample] | None = None  # if one number was assumed: with another in its place
 
 
 def pilot_of(report: Report, name: str) -> Pilot:
@@ -202,11 +204,12 @@ def assumed_pilot(metric: Metric, expected: float | Mapping[str, float], prevale
             f"Give it as {option('prevalence')}."
         )
     share = 0.5 if prevalence is None else check_number("prevalence", prevalence, 1e-9, 1 - 1e-9)
-    notes = []
+    notes, sample_at = [], None
     if isinstance(expected, Mapping):
         sample = _of_table(metric, _typed_table(metric, expected, share))
     else:
-        sample = assumed_sample(metric, check_number("expected", expected, *metric.bounds), share)
+        sample_at = partial(_assumed_sample, metric, share)
+        sample = sample_at(check_number("expected", expected, *metric.bounds))
         if metric.test == "delong":
             notes.append(
                 "The scores of both classes are taken to be equally spread. If some positives look just like "
@@ -221,7 +224,7 @@ def assumed_pilot(metric: Metric, expected: float | Mapping[str, float], prevale
     makeup = Makeup(ROWS, {}) if prevalence is None else Makeup(ROWS, classes, is_binary=True)
     basis = f"Assuming {metric.name} {sample.value:.4g}"
     basis += "" if prevalence is None else f" and prevalence {prevalence:g}"
-    return Pilot(sample, makeup, [], basis, notes)
+    return Pilot(sample, makeup, [], basis, notes, sample_at)
 
 
 def _is_rate(metric: CountMetric) -> bool:
@@ -229,7 +232,7 @@ def _is_rate(metric: CountMetric) -> bool:
     return metric.among in (MARGINS[POSITIVES], MARGINS[NEGATIVES], ALL)
 
 
-def assumed_sample(metric: Metric, value: float, prevalence: float) -> Sample:
+def _assumed_sample(metric: Metric, prevalence: float, value: float) -> Sample:
     if isinstance(metric, CountMetric):
         return _of_table(metric, _table_with(metric, value, prevalence))
     (floor, ceiling), tables = metric.bounds, _tables(from_rates(np.asarray(prevalence), 0.5, 0.5))

@@ -23,9 +23,6 @@ MOST_UNITS = 10**13
 # It takes two rows to show any variation. With fewer clusters than this, the width of an interval is mostly luck.
 FEWEST_UNITS, FEWEST_CLUSTERS = 2, 8
 
-# From the factor by which the pilot is enlarged, the margin or the power
-Forecast = Callable[[float], float]
-
 
 class Aim(NamedTuple):
     measure: Literal["margin", "power"]
@@ -72,7 +69,7 @@ def _plain(variance: float) -> Errors:
     return Errors(np.array([variance]), np.full(1, np.inf), Missed(*np.zeros((2, 1))))
 
 
-def own_margin(sample: Sample, level: float, factor: float) -> float:
+def _own_margin(sample: Sample, level: float, factor: float) -> float:
     """Half the width of the interval that `evaluate` would give."""
     name, tables = sample.metric.name, sample.tables and enlarged_tables(sample.tables, factor)
     found = {name: enlarged(sample.statistic, factor)}
@@ -80,7 +77,7 @@ def own_margin(sample: Sample, level: float, factor: float) -> float:
     return float(np.hypot((table.highs - table.lows) / 2, margins_of_runs(sample.runs, factor, level)).mean())
 
 
-def own_power(sample: Sample, against: float, variance_there: float, level: float, factor: float) -> float:
+def _own_power(sample: Sample, against: float, variance_there: float, level: float, factor: float) -> float:
     """That the interval leaves out a fixed value, at which the metric would have the given variance."""
     found, errors = sample.statistic, _plain(variance_there)
     errors = errors if found.is_plain else errors._replace(missed=found.missed)
@@ -88,11 +85,7 @@ def own_power(sample: Sample, against: float, variance_there: float, level: floa
     return normal_power(abs(sample.value - against), bars, _error(sample.variance, sample.runs, factor))
 
 
-def paired_margin(sample: Sample, rival: Rival, level: float, factor: float) -> float:
-    return float(_bars(sample, rival.pairing.errors, rival.runs, level, factor).mean())
-
-
-def paired_power(sample: Sample, rival: Rival, difference: float, level: float, factor: float) -> float:
+def _paired_power(sample: Sample, rival: Rival, difference: float, level: float, factor: float) -> float:
     variance, tested = rival.pairing.variance.item(), rival.pairing.errors
     if (test := rival.pairing.discordance) is not None and not math.isnan(rows := test.rows.item()):
         # Connor's formula. The models must disagree on at least the share by which they differ.
@@ -104,18 +97,20 @@ def paired_power(sample: Sample, rival: Rival, difference: float, level: float, 
     return normal_power(abs(difference), bars, _error(variance, rival.runs, factor))
 
 
-def paired_forecast(sample: Sample, rivals: Sequence[Rival], aim: Aim) -> Forecast:
+def _paired_forecast(sample: Sample, rivals: Sequence[Rival], aim: Aim, factor: float) -> float:
     """For the pair that needs the most rows. Holm's correction is at worst Bonferroni's."""
     if aim.measure == "margin":
-        return lambda factor: max(paired_margin(sample, rival, aim.level, factor) for rival in rivals)
+        return max(
+            float(_bars(sample, each.pairing.errors, each.runs, aim.level, factor).mean()) for each in rivals
+        )
     level = 1 - (1 - aim.level) / len(rivals)
-    each = [
-        partial(paired_power, sample, rival, aim.difference or rival.difference, level) for rival in rivals
-    ]
-    return lambda factor: min(power(factor) for power in each)
+    return min(
+        _paired_power(sample, each, aim.difference or each.difference, level, factor) for each in rivals
+    )
 
 
-def sized(pilot: Pilot, aim: Aim, forecast: Forecast) -> Sizing:
+def _sized(pilot: Pilot, aim: Aim, forecast: Callable[[float], float]) -> Sizing:
+    """`forecast` gives the margin or the power, from the factor by which the pilot is enlarged."""
     makeup = pilot.makeup
 
     def is_enough(units: int) -> bool:
@@ -125,14 +120,8 @@ def sized(pilot: Pilot, aim: Aim, forecast: Forecast) -> Sizing:
     if not is_enough(MOST_UNITS):
         spreads = [rival.runs for rival in pilot.rivals] or [pilot.sample.runs]
         has_runs = any(each is not None and each.excess for each in spreads)
-        raise InputError(
-            f"No number of rows reaches that {aim.measure}. "
-            + (
-                "The runs differ too much: train more of them, or ask for less."
-                if has_runs
-                else "Ask for less."
-            )
-        )
+        fix = "The runs differ too much: train more of them, or ask for less" if has_runs else "Ask for less"
+        raise InputError(f"No number of rows reaches that {aim.measure}. {fix}.")
     fewest = FEWEST_UNITS if makeup.clusters is None else FEWEST_CLUSTERS
     low, high = fewest - 1, MOST_UNITS
     while high - low > 1:
@@ -167,13 +156,9 @@ def _size(makeup: Makeup, units: int, reached: float) -> Size:
 # Models that are worth comparing mostly agree more than this, so it errs toward more rows.
 USUAL_CORRELATION = 0.5
 
-# The variance that the metric would have at another value
-VarianceAt = Callable[[float], float]
 
-
-def plan_study(pilot: Pilot, aim: Aim, correlation: float | None, variance_at: VarianceAt | None) -> Sizing:
+def plan_study(pilot: Pilot, aim: Aim, correlation: float | None) -> Sizing:
     sample = pilot.sample
-    variance_at = variance_at or partial(_like_a_proportion, sample)
     if aim.measure == "margin" and aim.target >= (span := sample.metric.bounds[1] - sample.metric.bounds[0]):
         raise InputError(
             f"{option('margin')} is in the units of {sample.metric.name}, whose range is only {span:g}. "
@@ -185,17 +170,18 @@ def plan_study(pilot: Pilot, aim: Aim, correlation: float | None, variance_at: V
             raise InputError(
                 f"{option('against')} is the expected value itself, so no test could leave it out."
             )
-        return sized(pilot, aim, partial(own_power, sample, aim.against, variance_at(aim.against), aim.level))
+        there = _variance_at(pilot, aim.against)
+        return _sized(pilot, aim, partial(_own_power, sample, aim.against, there, aim.level))
     if not pilot.rivals and (aim.difference is not None or correlation is not None):
         rho = USUAL_CORRELATION if correlation is None else correlation
         assumed = (
             f"The two models' estimates are taken to have {option('correlation', rho)}. The more alike they are, "
             "the fewer rows it takes. A pilot that compares them would show it."
         )
-        rival = _assumed_rival(sample, aim.difference or 0.0, rho, variance_at)
+        rival = _assumed_rival(pilot, aim.difference or 0.0, rho)
         pilot = pilot._replace(rivals=[rival], notes=[*pilot.notes, assumed])
     if not pilot.rivals:
-        return sized(pilot, aim, partial(own_margin, sample, aim.level))
+        return _sized(pilot, aim, partial(_own_margin, sample, aim.level))
     for rival in pilot.rivals:
         if not rival.pairing.variance.item() > NO_VARIANCE:
             raise InputError(
@@ -218,7 +204,7 @@ def plan_study(pilot: Pilot, aim: Aim, correlation: float | None, variance_at: V
         notes.append(
             f"The plan is for whichever of the {count:,} challengers needs the most rows{corrected}."
         )
-    return sized(pilot._replace(notes=notes), aim, paired_forecast(sample, pilot.rivals, aim))
+    return _sized(pilot._replace(notes=notes), aim, partial(_paired_forecast, sample, pilot.rivals, aim))
 
 
 def _check_within(sample: Sample, value: float, name: str) -> None:
@@ -229,9 +215,11 @@ def _check_within(sample: Sample, value: float, name: str) -> None:
         )
 
 
-def _like_a_proportion(sample: Sample, value: float) -> float:
-    """A bounded metric varies less as it nears either end."""
-    floor, ceiling = sample.metric.bounds
+def _variance_at(pilot: Pilot, value: float) -> float:
+    """That of the metric at another value. Like a proportion, it varies less as it nears either end."""
+    if pilot.sample_at is not None:
+        return pilot.sample_at(value).variance
+    floor, ceiling = (sample := pilot.sample).metric.bounds
     here, there = ((each - floor) * (ceiling - each) for each in (sample.value, value))
     if not sample.variance > NO_VARIANCE:
         raise InputError(
@@ -241,10 +229,13 @@ def _like_a_proportion(sample: Sample, value: float) -> float:
     return sample.variance * (max(there, 0) / here if 0 < here < math.inf else 1)
 
 
-def _assumed_rival(sample: Sample, difference: float, correlation: float, variance_at: VarianceAt) -> Rival:
-    metric, found = sample.metric, sample.statistic
+def _assumed_rival(pilot: Pilot, difference: float, correlation: float) -> Rival:
+    metric, found, *_ = sample = pilot.sample
     _check_within(sample, sample.value + difference, "difference")
-    own, theirs = sample.variance, variance_at(float(np.clip(sample.value + difference, *metric.bounds)))
+    own, theirs = (
+        sample.variance,
+        _variance_at(pilot, float(np.clip(sample.value + difference, *metric.bounds))),
+    )
     variance = np.array([own + theirs - 2 * correlation * math.sqrt(own * theirs)])
     pairing = Paired.of(metric, Change(Spread(variance)), found, found)
     if metric.test == "mcnemar" and found.clustering is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
-from fourfold.analysis.pilots import assumed_pilot, assumed_sample, pilot_of
+from fourfold.analysis.pilots import assumed_pilot, pilot_of
 from fourfold.analysis.planning import Aim, plan_study
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.numbers import check_number
@@ -74,14 +74,7 @@ def plan(
             )
         # One attempt at each question, which passes or fails, varies as an accuracy does.
         assumed = accuracy.called("mean") if metric == "mean" else lone_metric(metric, Options())
-        start = assumed_pilot(assumed, expected, prevalence)
-
-        def variance_at(value: float) -> float:
-            return assumed_sample(start.sample.metric, value, prevalence or 0.5).variance
-
-        return StudyPlan(
-            plan_study(start, aim, correlation, None if isinstance(expected, Mapping) else variance_at)
-        )
+        return StudyPlan(plan_study(assumed_pilot(assumed, expected, prevalence), aim, correlation))
     if not isinstance(pilot, Evaluation | Comparison):
         raise InputError(f"{option('pilot')} takes what evaluate or compare returned, not {shown(pilot)}.")
     shown_by_pilot = {"expected": expected, "prevalence": prevalence}
@@ -91,9 +84,7 @@ def plan(
                 f"{option(name)} does not apply here: the pilot shows it. Leave one of them out."
             )
     return StudyPlan(
-        plan_study(
-            pilot_of(report_in(pilot), getattr(metric, "__name__", str(metric))), aim, correlation, None
-        )
+        plan_study(pilot_of(report_in(pilot), getattr(metric, "__name__", str(metric))), aim, correlation)
     )
 
 

@@ -1,4 +1,4 @@
-"""Chooses the rows that are worth a true label."""
+"""Chooses the rows that are worth a true label, and says what margins they should give."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from fourfold.api.compare import named_models
-from fourfold.api.evaluate import with_plain_thresholds
-from fourfold.api.margins import expected_margins
-from fourfold.arrays import Label, Values
+import numpy as np
+
+from fourfold.api.compare import compare, named_models
+from fourfold.api.evaluate import evaluate, with_plain_thresholds
+from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import as_text
 from fourfold.inputs.meaning import ScoreType
@@ -20,19 +21,19 @@ from fourfold.inputs.numbers import check_whole
 from fourfold.inputs.scores import require_predictions
 from fourfold.measure import drawing
 from fourfold.measure.backends import backend_or_options, table_and_options
-from fourfold.measure.drawing import Rater
-from fourfold.measure.stratifying import Pilot, designed
+from fourfold.measure.drawing import WRONG, Allocation, Presample, Rater
 from fourfold.options import Options, ScoreTypes
 from fourfold.reading.inputs import Model
 from fourfold.reading.rows import check_indexes
 from fourfold.reading.tables import column_names
-from fourfold.results.sample import Sample
+from fourfold.results.sample import Margins, Sample
 from fourfold.sources.names import STRATUM, WEIGHT, loose
 from fourfold.sources.table import Record, Table
 from fourfold.views.tidy import Columns
 from fourfold.wording.hints import positive_example
 
 FEWEST, MOST = 20, 100_000
+TRIALS, METRICS = 5, ["precision", "recall", "f1", "accuracy"]
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?|\de-\d+", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[-+][0-9]+)?")
 
@@ -97,15 +98,15 @@ def sample(
                 passes = [drawing.in_memory(table.fetch(requests, False))] * 2
             else:
                 passes = [way.batches(requests).reduce, way.whole_batches(requests).reduce]
-            pilot = drawing.pilot_of(passes[0], raters, size, options.seed)
-            called = _positive_class(pilot, raters[0], positive)
-            design = designed(pilot, size, called)
-            handles, strata, weights = drawing.drawn(passes[1], raters, design, options.seed)
+            presample = drawing.presample_of(passes[0], raters, size, options.seed)
+            called = _positive_class(presample, raters[0], positive)
+            allocation = Allocation(presample, size, called)
+            handles, strata, weights = drawing.drawn(passes[1], raters, allocation, options.seed)
             records = table.take(handles, [name for name, role in requests if role == "number"])
     columns, notes = _columns(table, records, truth)
     return Sample(
         columns | {STRATUM: (strata + 1).tolist(), WEIGHT: weights.tolist()},
-        partial(expected_margins, pilot, design, raters, called),
+        partial(_margins, presample, allocation, raters, called),
         _arguments(truth, models, raters, options),
         [*table.notes, *notes],
     )
@@ -188,11 +189,11 @@ def _raters(models: list[Model], judges: list[Model], options: Options) -> list[
     return [*raters, *(Rater(labels, scores, is_judge=True) for _, labels, scores in judges)]
 
 
-def _positive_class(pilot: Pilot, rater: Rater, positive: Label | None) -> str | None:
+def _positive_class(presample: Presample, rater: Rater, positive: Label | None) -> str | None:
     """As the first model's calls spell it. None for many classes."""
-    classes = sorted({calls[0] for calls in pilot.combinations if calls[0] is not None})
+    classes = sorted({calls[0] for calls in presample.combinations if calls[0] is not None})
     if not rater.predicted:
-        return "1" if pilot.is_of_positive or {*classes} == {"0", "1"} else None
+        return "1" if presample.is_of_positive or {*classes} == {"0", "1"} else None
     if sum(bool(_FRACTION.fullmatch(name)) for name in classes) > FEWEST:
         raise InputError(
             f"The predictions include {listed(classes[1:3])}. If they are scores, give {option('y_score')}."
@@ -244,3 +245,57 @@ def _arguments(truth: str, models: list[Model], raters: list[Rater], options: Op
     }
     sampling = {"weights": WEIGHT, "strata": STRATUM, "missing": "unlabelled"}
     return {name: value for name, value in found.items() if value is not None} | sampling
+
+
+def _margins(
+    presample: Presample, allocation: Allocation, raters: Sequence[Rater], positive: str | None
+) -> Margins:
+    """Of the first model, or of its difference from a second that answers in the same way.
+
+    Labels are made up for the sample, and evaluated as true ones would be.
+    """
+    first, *others = raters
+    is_paired = bool(others) and not others[0].is_judge and bool(first.predicted) == bool(others[0].predicted)
+    calls = np.array([each[: 1 + is_paired] for each in presample.combinations], str)
+    if positive is None and not first.is_judge:
+        calls = np.unique(calls, return_inverse=True)[1].reshape(calls.shape)
+    else:
+        calls = (calls == positive).astype(int)
+    calls, classes = calls[presample.codes], max(2, calls.max() + 1)
+    doubts, basis = allocation.doubts, f"about {WRONG:.0%} of the calls for each rarer class are wrong"
+    chances = first.score_type.probabilities(presample.scores)
+    are_chances = first.scores and not first.score_type.is_marker and 0 <= chances.min() <= chances.max() <= 1
+    if are_chances and not others:
+        doubts = np.where(presample.is_of_positive & (calls[:, 0] == 0), chances, 1 - chances)
+        basis = "the scores are calibrated"
+    metrics = ["prevalence"] if first.is_judge else METRICS
+    random = np.random.default_rng(0)
+
+    def some(rows: Array, count: int) -> Array:
+        return random.choice(rows, (TRIALS, count), p=presample.weights[rows] / presample.weights[rows].sum())
+
+    def margins(rows: Array, **sampling: Array) -> list[float]:
+        called, other = calls[rows, 0], calls[some(np.arange(len(calls)), allocation.planned.sum()), 0]
+        # A wrong row is of the second model's class, or else of another.
+        other = np.where(other == called, (other + 1) % classes, other)
+        other = np.where(calls[rows, -1] == called, other, calls[rows, -1])
+        truths, widths = np.where(random.random(rows.shape) < doubts[rows], other, called), []
+        options: Any = {"metrics": metrics, "classes": range(classes), **sampling}
+        for truth, own in zip(truths, rows, strict=True):
+            found = (
+                compare(truth, {"a": calls[own, 0], "b": calls[own, 1]}, **options)["b"]
+                if is_paired
+                else evaluate(truth, calls[own, 0], **options)
+            )
+            widths.append([found[name].high - found[name].low for name in metrics])
+        return (np.sort(widths, axis=0)[TRIALS // 2] / 2).tolist()  # an undefined one sorts last
+
+    strata, planned = allocation.of_pilot, allocation.planned
+    chosen = np.hstack([some(np.flatnonzero(strata == at), count) for at, count in enumerate(planned)])
+    weights = np.repeat(np.bincount(strata, presample.weights) / planned, planned)
+    return Margins(
+        ["mean" if name == "prevalence" else name for name in metrics],
+        margins(chosen, weights=weights, strata=strata[chosen[0]]),
+        margins(some(np.arange(len(calls)), allocation.planned.sum())),
+        f"Margins {'of the difference ' * is_paired}to expect, if {basis}",
+    )

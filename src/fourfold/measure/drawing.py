@@ -1,12 +1,16 @@
 """Draws a stratified sample in two passes over batches: in memory, from disk or on Spark.
 
 Each row has a random key, and each group keeps its rows of lowest key, so the batches' size does not matter.
-The first pass draws a pilot, from which strata are made, and the second counts each stratum and draws from it.
+The first pass draws a presample, from which strata are made, and the second counts each stratum and draws from it.
+
+The labels are shared out by a guess at where a model is wrong, which goes by the order of the scores alone. A poor
+one costs width: the weights are right in any case.
 """
 
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
@@ -23,14 +27,26 @@ from fourfold.inputs.numbers import as_numbers, outside_unit_range, reaches
 from fourfold.inputs.scores import ScoreReading
 from fourfold.measure.distributed.backend import Batch
 from fourfold.measure.distributed.survey import combination_codes, first_rows
-from fourfold.measure.stratifying import Calls, Design, Pilot, allotted
 from fourfold.sources.table import Request, texts_of
 
-PILOT_ROWS, FEWEST_PILOT_ROWS = 1 << 15, 64
+PRESAMPLE_ROWS, FEWEST_PRESAMPLED = 1 << 15, 64
 MOST_COMBINATIONS = 50_000
 BATCH_CELLS = 1 << 20
 # Unlike any seed of the user's: rows that were made or split with the same random numbers would not be drawn by chance.
-PILOT, SAMPLE, ORDER = range(0xF0F0F0F0, 0xF0F0F0F3)
+PRESAMPLE, SAMPLE, ORDER = range(0xF0F0F0F0, 0xF0F0F0F3)
+
+
+# The class that each model, and then the judge, gives a row
+Calls: TypeAlias = tuple[str | None, ...]
+
+# A class is taken to be wrong on this share of its rows, or of the other rows if they are fewer.
+WRONG = 0.2
+# Where another model or a judge disagrees, that is taken to reveal this share of those mistakes.
+REVEALED = 0.75
+# The labels that go by Neyman's rule, in proportion to the rows (which bounds the weights), and equally to each cell
+NEYMAN, PROPORTIONAL, EQUAL = 0.55, 0.3, 0.15
+RANGES, LABELS_IN_RANGE = 12, 25
+MOST_CELLS, LABELS_IN_CELL = 100, 10
 
 
 class Rater(NamedTuple):
@@ -84,6 +100,108 @@ class Rater(NamedTuple):
         return Column("", reaches(scores, threshold, self.score_type).view(np.uint8), absent=gaps), top
 
 
+class Presample(NamedTuple):
+    """Random rows with each combination of calls, which stand for all that have it."""
+
+    combinations: list[Calls]
+    codes: Array  # indexes into them
+    weights: Array
+    scores: Array  # the first model's, or zeros
+    is_of_positive: bool  # they score the positive class, and not the class that is called
+
+
+class Cell(NamedTuple):
+    called: str | None  # the first model's class
+    is_pooled: bool  # it holds the classes that are too many for a cell each
+    is_disputed: bool
+
+
+def _cells(presample: Presample, size: int) -> list[Cell]:
+    """Of each combination. The commonest one with a class is agreement, however the others spell that class."""
+    rows = dict(zip(presample.combinations, np.bincount(presample.codes, presample.weights), strict=True))
+    agreed = {calls[0]: calls for calls in sorted(rows, key=rows.__getitem__)}
+    classes = Counter[str | None]()
+    for calls, count in rows.items():
+        classes[calls[0]] += count
+    most = max(2, min(size // LABELS_IN_CELL, MOST_CELLS) // (1 + (len(rows) > len(classes))))
+    kept = dict(classes.most_common(most))
+    return [Cell(c[0] if c[0] in kept else None, c[0] not in kept, c != agreed[c[0]]) for c in rows]
+
+
+def _error_rate(cell: Cell, rows: Mapping[Cell, float], size: int) -> float:
+    agreed, disputed = (rows.get(cell._replace(is_disputed=each), 0) for each in (False, True))
+    # A model that calls next to nothing positive may still miss something.
+    wrong = WRONG * min(agreed + disputed, max(sum(rows.values()) - agreed - disputed, size / 4))
+    revealed = min(REVEALED * wrong, disputed / 2)
+    return revealed / disputed if cell.is_disputed else min((wrong - revealed) / agreed, 0.5)
+
+
+def _doubts(scores: Array, weights: Array, rate: float, are_lowest_surest: bool) -> Array:
+    """The chance that each row of a cell is wrong. Mistakes thin out with the share of the rows that are less sure."""
+    shares = weights / weights.sum()
+    _, tie, tied = np.unique(scores, return_inverse=True, return_counts=True)
+    below = (np.bincount(tie, np.cumsum(shares) - shares / 2) / tied)[tie]
+    shape = (1 + (1 - below if are_lowest_surest else below) / rate) ** -1.5
+    return np.minimum(rate * shape / (shape @ shares), 0.5)
+
+
+class Allocation:
+    """The strata, which are ranges of the score within each cell, and the labels that each is to get."""
+
+    def __init__(self, presample: Presample, size: int, positive: str | None) -> None:
+        found, scores, weights = _cells(presample, size), presample.scores, presample.weights
+        numbers = {cell: number for number, cell in enumerate(dict.fromkeys(found))}
+        self._cells = {
+            calls: numbers[cell] for calls, cell in zip(presample.combinations, found, strict=True)
+        }
+        of_rows = np.array([*self._cells.values()])[presample.codes]
+        members = {cell: np.flatnonzero(of_rows == number) for cell, number in numbers.items()}
+        rows = {cell: weights[own].sum() for cell, own in members.items()}
+        self.doubts = np.empty(len(of_rows))  # that the first model has each row of the presample wrong
+        for cell, own in members.items():
+            members[cell] = own = own[np.argsort(scores[own])]
+            is_negative = presample.is_of_positive and cell.called != positive
+            self.doubts[own] = _doubts(scores[own], weights[own], _error_rate(cell, rows, size), is_negative)
+        spread = weights * np.sqrt(self.doubts * (1 - self.doubts))
+        labels = NEYMAN * spread / spread.sum() + PROPORTIONAL * weights / weights.sum()
+        labels += EQUAL * spread / np.bincount(of_rows, spread)[of_rows] / len(rows)
+        edges = [_edges(scores[own], labels[own], size) for own in members.values()]
+        self._edges, starts = (
+            np.unique(np.concatenate(edges)),
+            np.cumsum([0, *(len(own) + 1 for own in edges)]),
+        )
+        # The stratum of each cell between each two of all the edges
+        self._table = starts[:-1, None] + [
+            np.searchsorted(own, [-np.inf, *self._edges], "right") for own in edges
+        ]
+        self.of_pilot = self.strata_of(dict(enumerate(presample.combinations)), presample.codes, scores)
+        self.shares = np.bincount(self.of_pilot, labels)  # of the labels
+        self.planned = allotted(self.shares, np.bincount(self.of_pilot, weights), size)
+
+    def strata_of(self, combinations: Mapping[int, Calls], codes: Array, scores: Array) -> Array:
+        cells = [self._cells.get(combinations.get(code, ()), 0) for code in range(max(combinations) + 1)]
+        ranges = np.zeros(len(codes), np.min_scalar_type(len(self._edges)))
+        for edge in self._edges:  # several times as fast as a binary search
+            ranges += scores.reshape(-1) >= edge
+        return self._table.take((np.array(cells) * self._table.shape[1]).take(codes) + ranges)
+
+
+def _edges(scores: Array, labels: Array, size: int) -> Array:
+    """Among rising scores. Each range gets about as many labels, as by the cumulative root frequency rule."""
+    total = labels.sum()
+    count = max(1, min(round(total * RANGES) + 1, int(total * size / LABELS_IN_RANGE)))
+    edges = np.unique(scores[np.searchsorted(np.cumsum(labels), total * np.arange(1, count) / count)])
+    return edges[edges > scores[0]]
+
+
+def allotted(shares: Array, rows: Array, size: int) -> Array:
+    """Whole labels, by Webster's method. A stratum gets two, which show its variance, and at most its rows."""
+    most = np.minimum(np.ceil(rows), size).astype(int)
+    owners, seats = np.repeat(np.arange(len(most)), most), np.concatenate([*map(np.arange, most)])
+    claims = shares[owners] / (seats + 0.5) + (seats < 2)
+    return np.bincount(owners[np.argsort(-claims, kind="stable")[:size]], minlength=len(most))
+
+
 class Lowest(NamedTuple):
     """Of one group: how many rows it has, and those of lowest key, in that order."""
 
@@ -100,26 +218,21 @@ Reduce: TypeAlias = Callable[
 
 
 def in_memory(columns: Sequence[Column]) -> Reduce:
-    def batch(part: slice) -> Batch:
-        def cut(column: Column) -> Column:
-            absent = None if column.absent is None else column.absent[part]
-            return Column(
-                column.name,
-                column.values[part],
-                column.levels,
-                absent,
-                lambda row: column.place(part.start + row),
-            )
+    def cut(column: Column, part: slice) -> Column:
+        own = Column(
+            column.name, column.values[part], column.levels, place=lambda row: column.place(part.start + row)
+        )
+        return own if column.absent is None else own._replace(absent=column.absent[part])
 
-        return Batch([*map(cut, columns)], part.start)
+    def reduce(_: str, read: Callable[[Batch], Groups], merge: Callable[[Groups, Groups], Groups]) -> Groups:
+        parts = kernels.run_chunks(
+            lambda part: read(Batch([cut(c, part) for c in columns], part.start)), rows, size
+        )
+        return functools.reduce(merge, parts)
 
     rows = len(columns[0].values)
     size = max(1 << 12, BATCH_CELLS * rows // max(1, sum(column.values.size for column in columns)))
-    return lambda _, read, merge: (
-        functools.reduce(merge, kernels.run_chunks(lambda part: read(batch(part)), rows, size))
-        if rows
-        else None
-    )
+    return reduce if rows else lambda *_: None
 
 
 def _read(raters: Sequence[Rater], batch: Batch) -> tuple[dict[int, Calls], Array, Array]:
@@ -177,18 +290,15 @@ def _pass(
     return merge(reduce(doing, read, merge) or {}, {})
 
 
-def pilot_of(reduce: Reduce, raters: Sequence[Rater], size: int, seed: int) -> Pilot:
+def presample_of(reduce: Reduce, raters: Sequence[Rater], size: int, seed: int) -> Presample:
     def grouped(batch: Batch) -> tuple[Mapping[int, Calls], Array, Callable[[Array], Array]]:
         names, codes, scores = _read(raters, batch)
         return names, codes, scores.__getitem__
 
-    found = _pass(
-        reduce,
-        "Reading the answers",
-        (PILOT, seed),
-        grouped,
-        lambda _, groups: max(FEWEST_PILOT_ROWS, PILOT_ROWS // groups),
-    )
+    def quota(_: Calls, groups: int) -> int:
+        return max(FEWEST_PRESAMPLED, PRESAMPLE_ROWS // groups)
+
+    found = _pass(reduce, "Reading the answers", (PRESAMPLE, seed), grouped, quota)
     if (rows := sum(each.rows for each in found.values())) < size:
         raise InputError(
             f"{option('size', size)} is more than the {counted(rows, 'row')} to choose from. Label them all."
@@ -200,21 +310,23 @@ def pilot_of(reduce: Reduce, raters: Sequence[Rater], size: int, seed: int) -> P
     is_of_positive = (
         scores.ndim == 1 and bool(raters[0].scores) and raters[0].score_type is not ScoreType.CONFIDENCE
     )
-    return Pilot(sorted(found, key=str), codes, weights, scores.ravel().astype(float), is_of_positive)
+    return Presample(sorted(found, key=str), codes, weights, scores.ravel().astype(float), is_of_positive)
 
 
-def drawn(reduce: Reduce, raters: Sequence[Rater], design: Design, seed: int) -> tuple[Array, Array, Array]:
+def drawn(
+    reduce: Reduce, raters: Sequence[Rater], allocation: Allocation, seed: int
+) -> tuple[Array, Array, Array]:
     """The chosen rows in random order: their handles, strata and weights."""
-    planned = design.planned
+    planned = allocation.planned
 
     def grouped(batch: Batch) -> tuple[Mapping[int, int], Array, Callable[[Array], Array]]:
         return (
             dict(enumerate(range(len(planned)))),
-            design.strata.of_rows(*_read(raters, batch)),
+            allocation.strata_of(*_read(raters, batch)),
             batch.handles,
         )
 
-    # The pilot only estimates the strata's sizes, so some may have to make up for others.
+    # The presample only estimates the strata's sizes, so some may have to make up for others.
     found = _pass(
         reduce, "Drawing the rows", (SAMPLE, seed), grouped, lambda stratum, _: 2 * planned[stratum] + 10
     )
@@ -223,7 +335,7 @@ def drawn(reduce: Reduce, raters: Sequence[Rater], design: Design, seed: int) ->
             "The rows changed while they were being read. Save them first, and choose from that copy."
         )
     parts = [found[stratum] for stratum in range(len(planned))]
-    chosen = allotted(design.shares, np.array([len(part.keys) for part in parts]), planned.sum())
+    chosen = allotted(allocation.shares, np.array([len(part.keys) for part in parts]), planned.sum())
     handles = np.concatenate([part.kept[:count] for part, count in zip(parts, chosen, strict=True)])
     order = np.random.default_rng((ORDER, seed)).permutation(len(handles))
     strata = np.repeat(np.arange(len(parts)), chosen)[order]

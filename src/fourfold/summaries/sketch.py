@@ -73,11 +73,12 @@ class Grid(NamedTuple):
         return self.score_type.probabilities(np.array([ends[1:], ends[:-1]]))
 
 
-def _shortened(score: float, lower: float, dtype: DType) -> float:
+def shortened(score: float, lower: float, dtype: DType, fewest_digits: int = 3) -> float:
     """A short decimal that `score` reaches and `lower` does not."""
     if dtype.kind == "f" and math.isfinite(score):
+        # From the shortest text that gives this float back in its own dtype: float32 0.7, not 0.699999988.
         printed = Decimal(str(dtype.type(score)))
-        for digits in range(3, 18):
+        for digits in range(fewest_digits, 18):
             short = float(Context(digits, ROUND_FLOOR).plus(printed))
             if lower < cutoff(short, dtype) <= score:
                 return short + 0.0
@@ -198,7 +199,7 @@ class SketchPlan(NamedTuple):
         scores, depths = map(np.concatenate, zip(*points, ([outlines[-1].lowest], [1]), strict=True))
         distinct, score_type, edges = np.unique(scores)[::-1].tolist(), outlines[0].score_type, None
         grid = Grid([], _edges(scores, depths, rows), distinct[-1], distinct[0], score_type)
-        wanted = {_shortened(score, lower, scores.dtype) for score, lower in pairwise([*distinct, -math.inf])}
+        wanted = {shortened(score, lower, scores.dtype) for score, lower in pairwise([*distinct, -math.inf])}
         wanted |= {*grid.edges, *grid.risks, *([] if threshold is None else [score_type.turned(threshold)])}
         grid = grid._replace(thresholds=sorted(wanted, reverse=True))
         if grid.are_probabilities and grid.highest < grid.score_type.at_probabilities(np.array(SMALL_SCORES)):

@@ -15,8 +15,8 @@ from fourfold.errors import InputError, UnmetGoalWarning, joined, option, warn
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics import counts
 from fourfold.metrics.metric import LOWER
-from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.sketch import shortened
 from fourfold.thresholds.cuts import ROUNDING, Cuts, CutSpan, Formula, evidence_at, grid
 from fourfold.thresholds.goals import MAXIMIZABLE, Constraint, Goal, goal_of
 from fourfold.uncertainty.guarantees import certify_monotone, certify_precision
@@ -51,10 +51,12 @@ def choose(cuts: Cuts, options: dict[str, Any]) -> Choice:
             f"separate two classes. Add rows of the other class, or check {option('positive')}."
         )
     cut, missed, best = Search(cuts, goal).run()
-    # The next score down decides how short the threshold can be printed.
+    # The next score down decides how short the threshold can be printed. Its whole part stays.
     table, (above, _) = cuts.coarse(np.array([cut, min(cut + 1, cuts.blocks)]))
-    threshold = table.score_type.turned(table.scores.item(above - 1) if cut else math.inf)
-    text, tally = printed(threshold, table), cuts.tally(cut)
+    score, lower = [math.inf, *table.scores.tolist(), -math.inf][above : above + 2]
+    whole_digits = len(str(int(abs(score)))) if abs(score) < 1e16 else 1
+    short = table.score_type.turned(shortened(score, lower, table.scores.dtype, whole_digits))
+    text, tally = repr(short + 0).removesuffix(".0"), cuts.tally(cut)
     notes = [_unmet(goal, missed, best, text)] if missed else []
     if missed:
         warn(notes[0], UnmetGoalWarning)
@@ -67,31 +69,13 @@ def choose(cuts: Cuts, options: dict[str, Any]) -> Choice:
         objective=goal.objective,
         options=goal.given,
         met=missed is None,
-        closest=threshold,
+        closest=table.score_type.turned(score),
         printed=text,
         table=tally,
         values=figures,
         notes=[*notes, *_cautions(goal, tally, missed is None), TUNED_HERE],
         score_type=table.score_type,
     )
-
-
-def printed(threshold: float, table: ScoreTable) -> str:
-    """The threshold, cut to the fewest digits that call the same rows positive. Its whole part stays."""
-    if isinstance(threshold, int) or math.isinf(threshold):
-        return str(threshold)
-    from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-
-    # From the shortest text that gives this float back in its own dtype: float32 0.7, not 0.699999988.
-    shortest, cut = Decimal(str(table.scores.dtype.type(threshold))), table.blocks_from(threshold)
-    whole_digits = shortest.adjusted() + 1 if 1 <= abs(threshold) < 1e16 else 1
-    outward = ROUND_CEILING if table.score_type is ScoreType.LOWER else ROUND_FLOOR
-    for digits in range(whole_digits, 18):
-        rounded = float(Context(digits, outward).create_decimal(shortest))
-        if math.isfinite(rounded) and table.blocks_from(rounded) == cut:
-            threshold = rounded
-            break
-    return repr(threshold + 0.0).removesuffix(".0")
 
 
 def _unmet(goal: Goal, missed: Constraint, best: float, text: str) -> str:

@@ -179,14 +179,10 @@ def _values(columns: list[SliceColumn], table: Table | None, options: Options) -
     named = [column for column in columns if column.is_named]
     read = {} if table is None or isinstance(table, Frame) else _read(table, named, options.missing == "drop")
     for column in columns:
-        if table is None or not column.is_named:
-            yield column.given
+        if isinstance(table, Frame) and column.is_named:
+            yield table.as_stored(table.resolve(column.given))
         else:
-            yield (
-                table.as_stored(table.resolve(column.given))
-                if isinstance(table, Frame)
-                else read.pop(column.name)
-            )
+            yield read.pop(column.name) if read and column.is_named else column.given
 
 
 def _read(table: Table, columns: Sequence[SliceColumn], drop_unmatched: bool) -> dict[str, Column]:
@@ -218,10 +214,8 @@ def _read(table: Table, columns: Sequence[SliceColumn], drop_unmatched: bool) ->
     return {column.name: values(column) for column in columns}
 
 
-def _is_gap(level: object) -> bool:
-    return str(level).lower() in MISSING_WORDS
-
-
 def _spells_numbers(column: Column) -> bool:
-    written = [level for level in (column.levels or ())[:ROWS_INSPECTED] if not _is_gap(level)]
+    written = [
+        level for level in (column.levels or ())[:ROWS_INSPECTED] if str(level).lower() not in MISSING_WORDS
+    ]
     return bool(written) and all(_NUMBER.fullmatch(str(level)) for level in written)
