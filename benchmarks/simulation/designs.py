@@ -41,9 +41,7 @@ class SmallDesign(NamedTuple):
 _WEIGHTED_CLUSTERS = partial(populations.pure_clusters, weighted=True)
 SMALL = [
     SmallDesign("Plain", populations.condensed, 0.93, (10, 30, 100)),
-    # With 10 positives, the manual says that average precision falls short here.
-    SmallDesign("Positives twice as spread", populations.condensed, 0.85, (10,), traits=(2.0,)),
-    SmallDesign("Positives twice as spread", populations.condensed, 0.93, (100,), traits=(2.0,)),
+    SmallDesign("Positives twice as spread", populations.condensed, 0.93, traits=(2.0,)),
     SmallDesign("Negatives twice as spread", populations.condensed, 0.93, traits=(0.5,)),
     SmallDesign("Tied scores", populations.condensed, 0.93, traits=(1.0, True)),
     SmallDesign("Negatives down-sampled", populations.downsampled, 0.92, prevalences=(0.005, 0.05)),

@@ -16,7 +16,8 @@ from benchmarks.simulation.trials import alarms, coverage
 CALIBRATION = ("oe_ratio", "scaled_brier", "ici")
 POINTS = ("recall_at_specificity(0.9)", "specificity_at_recall(0.95)", "precision_at_recall(0.8)")
 METRICS = (*CALIBRATION, *POINTS, "diagnostic_odds_ratio")
-LEAST, WIDEST, MOST_ALARMS = 0.9, 1.5, 0.07
+LEAST, WIDEST, MOST_ALARMS = 0.92, 1.4, 0.07
+IN_CLUSTERS = 0.9, 1.5  # as every other metric is held to there
 TRIALS = 600
 
 
@@ -95,9 +96,10 @@ def _intervals(seed, trials):
     table = Table(f"Validation: coverage (width). {trials_note(trials)}", ["Design", *METRICS], trials)
     for name, problem, *_ in (*RISKS, *OTHERS, *HELD_OUT):
         found = coverage(problem, stream(seed, name), trials, metrics=METRICS)
+        least, most = IN_CLUSTERS if isinstance(problem, Clustered) else (LEAST, WIDEST)
         # Where every sample is perfect, no width is needed and any is infinitely more.
-        widest = {m: WIDEST if found[m].needed else np.inf for m in METRICS}
-        table.add(name, *(table.coverage(f"{m} ({name})", found[m], LEAST, widest[m]) for m in METRICS))
+        widest = {m: most if found[m].needed else np.inf for m in METRICS}
+        table.add(name, *(table.coverage(f"{m} ({name})", found[m], least, widest[m]) for m in METRICS))
     return table
 
 

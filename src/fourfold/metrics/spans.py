@@ -230,14 +230,8 @@ class ScoreMetric(Metric):
         return [-self.better * np.maximum(self.better * (value - self.no_skill(prevalence)), nearer) * share]
 
     def success(self, value: Array, rows: Array) -> Array:
-        """What one that it has right would add. A poor model seldom scores in full: it gets half way, in ratio."""
-        worst, best = self.bounds[:: self.better or 1]
-        room = np.abs(best - value)
-        return (
-            self.better
-            * np.sqrt(room * np.minimum(np.abs(value - worst) + room / (rows + 1), room))
-            / (rows + 1)
-        )
+        """What one that it has right would add."""
+        return self.better * np.abs(self.bounds[self.better > 0] - value) / (rows + 1)
 
     def _share_of_class(self, weights: Array, prevalence: Array) -> Array:
         negatives = prevalence if self.reads_prevalence else 1 - prevalence
