@@ -41,7 +41,7 @@ def small(seed, effort):
     yield table
 
 
-def _is_nearly_perfect(design, metric="roc_auc"):
+def is_nearly_perfect(design, metric="roc_auc"):
     """Such a model is held to coverage alone, since its intervals allow for stray mistakes that it seldom makes."""
     truths = design.problem.truths(**design.options)
     return max(truths.get(name, 0) for name in ("roc_auc", metric)) > 0.98
@@ -62,7 +62,7 @@ def _against_published(title, chosen, seed, trials):
         cells = []
         for name in designs.AREAS:
             where, other = f"{name} ({design.name})", published[name]
-            most = np.inf if _is_nearly_perfect(design) else OVER_PUBLISHED
+            most = np.inf if is_nearly_perfect(design) else OVER_PUBLISHED
             over = (
                 table.ratio(where, own[name].width / other.width, most) if other.rate >= LEAST_PLAIN else ""
             )
@@ -80,7 +80,7 @@ def _by_metric(title, chosen, shown, seed, trials):
     for design in chosen:
         found = coverage(design.problem, stream(seed, design.name), trials, **design.options)
         least, widest = (0, np.inf) if design.is_limit else (LEAST, WIDEST)
-        held = [name for name in shown if not _is_nearly_perfect(design, name)]
+        held = [name for name in shown if not is_nearly_perfect(design, name)]
         cells = {
             name: table.coverage(f"{name} ({design.name})", own, least, widest if name in held else np.inf)
             for name, own in found.items()

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 import fourfold as ff
 from benchmarks.simulation import populations
+from benchmarks.simulation.coverage import is_nearly_perfect
 from benchmarks.simulation.designs import Design
 from benchmarks.simulation.populations import Population
 from benchmarks.simulation.problems import POPULATION_ROWS, Clustered, Normal, Problem, Real, zipf
@@ -94,12 +95,12 @@ PAIRED = [
 
 def _intervals(seed, trials):
     table = Table(f"Validation: coverage (width). {trials_note(trials)}", ["Design", *METRICS], trials)
-    for name, problem, *_ in (*RISKS, *OTHERS, *HELD_OUT):
+    for design in (*RISKS, *OTHERS, *HELD_OUT):
+        name, problem = design[:2]
         found = coverage(problem, stream(seed, name), trials, metrics=METRICS)
         least, most = IN_CLUSTERS if isinstance(problem, Clustered) else (LEAST, WIDEST)
-        # Where every sample is perfect, no width is needed and any is infinitely more.
-        widest = {m: most if found[m].needed else np.inf for m in METRICS}
-        table.add(name, *(table.coverage(f"{m} ({name})", found[m], least, widest[m]) for m in METRICS))
+        most = np.inf if is_nearly_perfect(design) else most
+        table.add(name, *(table.coverage(f"{m} ({name})", found[m], least, most) for m in METRICS))
     return table
 
 
