@@ -1,70 +1,75 @@
 """How good is a classifier, really? Exact metrics with honest error bars."""
 
+# ruff: noqa: I001 (it would give each `name as name`, by which type checkers know an export, a statement of its own)
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from fourfold.errors import InputError, InputWarning, UndefinedMetricWarning, UnmetGoalWarning
+from fourfold.errors import (
+    InputError as InputError,
+    InputWarning as InputWarning,
+    UndefinedMetricWarning as UndefinedMetricWarning,
+    UnmetGoalWarning as UnmetGoalWarning,
+)
 from fourfold.functions.of_labels import (
-    accuracy,
-    alert_rate,
-    answer_rate,
-    balanced_accuracy,
-    confusion,
-    diagnostic_odds_ratio,
-    dice,
-    error_rate,
-    f1,
-    fbeta,
-    fnr,
-    fpr,
-    hamming_loss,
-    iou,
-    jaccard,
-    kappa,
-    linear_kappa,
-    mcc,
-    negative_likelihood_ratio,
-    npv,
-    npv_at_prevalence,
-    positive_likelihood_ratio,
-    ppv,
-    ppv_at_prevalence,
-    precision,
-    prevalence,
-    quadratic_kappa,
-    recall,
-    sensitivity,
-    specificity,
-    youden_j,
+    accuracy as accuracy,
+    alert_rate as alert_rate,
+    answer_rate as answer_rate,
+    balanced_accuracy as balanced_accuracy,
+    confusion as confusion,
+    diagnostic_odds_ratio as diagnostic_odds_ratio,
+    dice as dice,
+    error_rate as error_rate,
+    f1 as f1,
+    fbeta as fbeta,
+    fnr as fnr,
+    fpr as fpr,
+    hamming_loss as hamming_loss,
+    iou as iou,
+    jaccard as jaccard,
+    kappa as kappa,
+    linear_kappa as linear_kappa,
+    mcc as mcc,
+    negative_likelihood_ratio as negative_likelihood_ratio,
+    npv as npv,
+    npv_at_prevalence as npv_at_prevalence,
+    positive_likelihood_ratio as positive_likelihood_ratio,
+    ppv as ppv,
+    ppv_at_prevalence as ppv_at_prevalence,
+    precision as precision,
+    prevalence as prevalence,
+    quadratic_kappa as quadratic_kappa,
+    recall as recall,
+    sensitivity as sensitivity,
+    specificity as specificity,
+    youden_j as youden_j,
 )
 from fourfold.functions.of_scores import (
-    average_precision,
-    brier,
-    calibration_error,
-    calibration_intercept,
-    calibration_slope,
-    confidence_auc,
-    equal_error_rate,
-    gini,
-    ici,
-    ks,
-    log_loss,
-    net_benefit,
-    oe_ratio,
-    partial_auc,
-    precision_at_recall,
-    ranking,
-    recall_at_specificity,
-    roc_auc,
-    roc_auc_ovo,
-    scaled_brier,
-    specificity_at_recall,
-    top_k_accuracy,
+    average_precision as average_precision,
+    brier as brier,
+    calibration_error as calibration_error,
+    calibration_intercept as calibration_intercept,
+    calibration_slope as calibration_slope,
+    confidence_auc as confidence_auc,
+    equal_error_rate as equal_error_rate,
+    gini as gini,
+    ici as ici,
+    ks as ks,
+    log_loss as log_loss,
+    net_benefit as net_benefit,
+    oe_ratio as oe_ratio,
+    partial_auc as partial_auc,
+    precision_at_recall as precision_at_recall,
+    ranking as ranking,
+    recall_at_specificity as recall_at_specificity,
+    roc_auc as roc_auc,
+    roc_auc_ovo as roc_auc_ovo,
+    scaled_brier as scaled_brier,
+    specificity_at_recall as specificity_at_recall,
+    top_k_accuracy as top_k_accuracy,
 )
-from fourfold.results.class_ranking import ClassRanking
-from fourfold.results.confusion import ClassConfusion, Confusion
-from fourfold.results.ranking import Ranking
-from fourfold.version import __version__
+from fourfold.results.confusion import ClassConfusion as ClassConfusion, Confusion as Confusion
+from fourfold.results.ranking import ClassRanking as ClassRanking, Ranking as Ranking
+from fourfold.version import __version__ as __version__
 
 # These load on first use, which keeps `import fourfold` close to the cost of NumPy alone.
 _LAZY = {
@@ -95,31 +100,33 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
-    from fourfold.analysis.estimates import Difference, Estimate
-    from fourfold.api.compare import compare, leaderboard
-    from fourfold.api.evaluate import evaluate
-    from fourfold.api.find_slices import find_slices
-    from fourfold.api.plan import plan
-    from fourfold.api.sample import sample
-    from fourfold.api.scorer import scorer
-    from fourfold.batches.accumulator import Accumulator
-    from fourfold.batches.merge import load, merge
+    from fourfold.analysis.estimates import Difference as Difference, Estimate as Estimate
+    from fourfold.api.compare import compare as compare, leaderboard as leaderboard
+    from fourfold.api.evaluate import evaluate as evaluate
+    from fourfold.api.find_slices import find_slices as find_slices
+    from fourfold.api.plan import plan as plan
+    from fourfold.api.sample import sample as sample
+    from fourfold.api.scorer import scorer as scorer
+    from fourfold.batches.accumulator import Accumulator as Accumulator
+    from fourfold.batches.merge import load as load, merge as merge
     from fourfold.functions.of_queries import (
-        fbeta_at_k,
-        grouped_auc,
-        mean_average_precision,
-        mrr,
-        ndcg,
-        ndcg_at_k,
-        precision_at_k,
-        recall_at_k,
+        fbeta_at_k as fbeta_at_k,
+        grouped_auc as grouped_auc,
+        mean_average_precision as mean_average_precision,
+        mrr as mrr,
+        ndcg as ndcg,
+        ndcg_at_k as ndcg_at_k,
+        precision_at_k as precision_at_k,
+        recall_at_k as recall_at_k,
     )
-    from fourfold.inputs.binning import bins, period
-    from fourfold.metrics.own import metric
-    from fourfold.results.evaluation import Comparison, Evaluation
-    from fourfold.results.threshold_choice import ThresholdChoice
-    from fourfold.sources.source import source
+    from fourfold.inputs.binning import bins as bins, period as period
+    from fourfold.metrics.own import metric as metric
+    from fourfold.results.evaluation import Comparison as Comparison, Evaluation as Evaluation
+    from fourfold.results.threshold_choice import ThresholdChoice as ThresholdChoice
+    from fourfold.sources.source import source as source
 else:
+    _LOADED = [name for name, value in globals().items() if callable(value) and not name.startswith("_")]
+    __all__ = sorted(["__version__", *_LOADED, *(name for names in _LAZY.values() for name in names)])
 
     def __getattr__(name):
         for module, names in _LAZY.items():
@@ -129,96 +136,3 @@ else:
 
     def __dir__():
         return __all__
-
-
-__all__ = [
-    "Accumulator",
-    "ClassConfusion",
-    "ClassRanking",
-    "Comparison",
-    "Confusion",
-    "Difference",
-    "Estimate",
-    "Evaluation",
-    "InputError",
-    "InputWarning",
-    "Ranking",
-    "ThresholdChoice",
-    "UndefinedMetricWarning",
-    "UnmetGoalWarning",
-    "__version__",
-    "accuracy",
-    "alert_rate",
-    "answer_rate",
-    "average_precision",
-    "balanced_accuracy",
-    "bins",
-    "brier",
-    "calibration_error",
-    "calibration_intercept",
-    "calibration_slope",
-    "compare",
-    "confidence_auc",
-    "confusion",
-    "diagnostic_odds_ratio",
-    "dice",
-    "equal_error_rate",
-    "error_rate",
-    "evaluate",
-    "f1",
-    "fbeta",
-    "fbeta_at_k",
-    "find_slices",
-    "fnr",
-    "fpr",
-    "gini",
-    "grouped_auc",
-    "hamming_loss",
-    "ici",
-    "iou",
-    "jaccard",
-    "kappa",
-    "ks",
-    "leaderboard",
-    "linear_kappa",
-    "load",
-    "log_loss",
-    "mcc",
-    "mean_average_precision",
-    "merge",
-    "metric",
-    "mrr",
-    "ndcg",
-    "ndcg_at_k",
-    "negative_likelihood_ratio",
-    "net_benefit",
-    "npv",
-    "npv_at_prevalence",
-    "oe_ratio",
-    "partial_auc",
-    "period",
-    "plan",
-    "positive_likelihood_ratio",
-    "ppv",
-    "ppv_at_prevalence",
-    "precision",
-    "precision_at_k",
-    "precision_at_recall",
-    "prevalence",
-    "quadratic_kappa",
-    "ranking",
-    "recall",
-    "recall_at_k",
-    "recall_at_specificity",
-    "roc_auc",
-    "roc_auc_ovo",
-    "sample",
-    "scaled_brier",
-    "scorer",
-    "sensitivity",
-    "source",
-    "specificity",
-    "specificity_at_recall",
-    "top_k_accuracy",
-    "youden_j",
-]

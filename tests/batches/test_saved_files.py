@@ -14,8 +14,7 @@ from summary_bytes import FROZEN, VERSION_1, VERSION_2, VERSION_3, frozen_fields
 from summary_cases import assert_same, case, every_case, one_call
 
 import fourfold as ff
-from fourfold.results.summary import average_of, core_of
-from fourfold.results.wrapping import wrap
+from fourfold.results.summary import average_of, core_of, wrap
 from fourfold.summaries.saved import container, reading
 
 EXPECTED = json.loads((VERSION_1 / "expected.json").read_text())

@@ -30,7 +30,7 @@ from fourfold.results.sample import Margins, Sample
 from fourfold.sources.names import STRATUM, WEIGHT, loose
 from fourfold.sources.table import Record, Table
 from fourfold.views.tidy import Columns
-from fourfold.wording.hints import positive_example
+from fourfold.wording.notes import positive_example
 
 FEWEST, MOST = 20, 100_000
 TRIALS, METRICS = 5, ["precision", "recall", "f1", "accuracy"]

@@ -22,7 +22,7 @@ from fourfold.sources import Table
 from fourfold.sources.labels import as_boolean, as_number
 from fourfold.sources.names import named_as
 from fourfold.sources.table import texts_of
-from fourfold.wording.hints import likely_positive
+from fourfold.wording.notes import likely_positive
 
 BLANK = "COLUMN"
 _OF_MODELS = ("compare", "leaderboard")

@@ -30,7 +30,13 @@ from fourfold.inputs.numbers import (
     sortable,
     why_no_probabilities,
 )
-from fourfold.metrics import calibration, class_scores, operating_points, probabilities, ranks
+from fourfold.metrics import (
+    calibration,
+    class_scores,
+    operating_points,
+    probabilities,
+    ranks,
+)
 from fourfold.metrics import counts as count_metrics
 from fourfold.metrics.classes import check_average
 from fourfold.metrics.means import MeanMetric
@@ -39,9 +45,8 @@ from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.reading import signs
 from fourfold.reading.inputs import Inputs
 from fourfold.reading.problem import BY_SUMMARY, asked_by
-from fourfold.results.class_ranking import ClassRanking, matrix_value
 from fourfold.results.confusion import count_value
-from fourfold.results.ranking import Ranking, score_value, warn_if_undefined
+from fourfold.results.ranking import ClassRanking, Ranking, matrix_value, score_value, warn_if_undefined
 from fourfold.results.summary import holding
 from fourfold.summaries.binary.score_table import tabulate
 from fourfold.summaries.binary.tally import tally_flags

@@ -28,7 +28,7 @@ from fourfold.inputs.labels import (
     rows_with,
     undeclared_error,
 )
-from fourfold.wording.hints import positive_example
+from fourfold.wording.notes import positive_example
 
 MOST_CLASSES = 100_000
 # The first rows usually show every class, which saves a pass over the rest.

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import math
-from typing import cast
 
 import numpy as np
 
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, counted, listed, shown, warn_undefined
+from fourfold.errors import InputError, shown, warn_undefined
 from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
 from fourfold.metrics.counts import CELLS, FN, FP, TN, TP, CountMetric
 from fourfold.metrics.metric import Metric
-from fourfold.results.summary import BaseSummary, ByClass, C, MetricAttribute, tally_value
+from fourfold.results.summary import (
+    Attribute,
+    BaseSummary,
+    ByClass,
+    C,
+    core_of,
+    metric_attribute,
+    tally_value,
+)
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.bundle import NOTHING, merge_class_tallies, merge_cores
+from fourfold.summaries.bundle import NOTHING
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.tally import ClassTally
-from fourfold.wording.hints import positive_example
+from fourfold.wording.notes import positive_example
 
 MOST_MATRIX_CLASSES = 5_000
 
@@ -32,34 +39,42 @@ def count_value(metric: CountMetric, cells: Array) -> float:
     return value
 
 
+def _count(cell: int, meaning: str) -> Attribute[float]:
+    return Attribute(lambda table: core_of(table).cells.item(cell), meaning)
+
+
+def _class_counts(cell: int, meaning: str) -> Attribute[Array]:
+    return Attribute(lambda table: core_of(table).cells[:, cell].copy(), meaning)
+
+
 class CountMetrics(BaseSummary[C]):
     """The count metrics as attributes, for tables of two classes or of many."""
 
     __slots__ = ()
 
-    accuracy = MetricAttribute(counts.accuracy)
-    error_rate = MetricAttribute(counts.error_rate)
-    precision = MetricAttribute(counts.precision)
-    recall = MetricAttribute(counts.recall)
-    f1 = MetricAttribute(counts.f1)
-    specificity = MetricAttribute(counts.specificity)
-    npv = MetricAttribute(counts.npv)
-    fpr = MetricAttribute(counts.fpr)
-    fnr = MetricAttribute(counts.fnr)
-    balanced_accuracy = MetricAttribute(counts.balanced_accuracy)
-    mcc = MetricAttribute(counts.mcc)
-    kappa = MetricAttribute(counts.kappa)
-    jaccard = MetricAttribute(counts.jaccard)
-    youden_j = MetricAttribute(counts.youden_j)
-    positive_likelihood_ratio = MetricAttribute(counts.positive_likelihood_ratio)
-    negative_likelihood_ratio = MetricAttribute(counts.negative_likelihood_ratio)
-    diagnostic_odds_ratio = MetricAttribute(counts.diagnostic_odds_ratio)
-    prevalence = MetricAttribute(counts.prevalence)
-    alert_rate = MetricAttribute(counts.alert_rate)
-    sensitivity = MetricAttribute(counts.recall.called("sensitivity"))
-    ppv = MetricAttribute(counts.precision.called("ppv"))
-    dice = MetricAttribute(counts.f1.called("dice"))
-    iou = MetricAttribute(counts.jaccard.called("iou"))
+    accuracy = metric_attribute(counts.accuracy)
+    error_rate = metric_attribute(counts.error_rate)
+    precision = metric_attribute(counts.precision)
+    recall = metric_attribute(counts.recall)
+    f1 = metric_attribute(counts.f1)
+    specificity = metric_attribute(counts.specificity)
+    npv = metric_attribute(counts.npv)
+    fpr = metric_attribute(counts.fpr)
+    fnr = metric_attribute(counts.fnr)
+    balanced_accuracy = metric_attribute(counts.balanced_accuracy)
+    mcc = metric_attribute(counts.mcc)
+    kappa = metric_attribute(counts.kappa)
+    jaccard = metric_attribute(counts.jaccard)
+    youden_j = metric_attribute(counts.youden_j)
+    positive_likelihood_ratio = metric_attribute(counts.positive_likelihood_ratio)
+    negative_likelihood_ratio = metric_attribute(counts.negative_likelihood_ratio)
+    diagnostic_odds_ratio = metric_attribute(counts.diagnostic_odds_ratio)
+    prevalence = metric_attribute(counts.prevalence)
+    alert_rate = metric_attribute(counts.alert_rate)
+    sensitivity = metric_attribute(counts.recall.called("sensitivity"))
+    ppv = metric_attribute(counts.precision.called("ppv"))
+    dice = metric_attribute(counts.f1.called("dice"))
+    iou = metric_attribute(counts.jaccard.called("iou"))
 
     def fbeta(self, beta: float) -> float:
         """Like F1, with recall counting `beta` times as much as precision."""
@@ -78,7 +93,7 @@ class CountMetrics(BaseSummary[C]):
         return self._value(counts.net_benefit.given(threshold))
 
 
-class Confusion(CountMetrics[Tally]):
+class Confusion(CountMetrics[Tally], of=Tally):
     """True and false positives and negatives, and every metric of those four counts.
 
     Build one with `confusion()` or `Ranking.at()`, or type it in. Tables of other rows add with `+`.
@@ -100,25 +115,10 @@ class Confusion(CountMetrics[Tally]):
         self._core = Tally(np.array(cells, np.int64 if whole else float), round(sum(cells)))
         self._average, self._set_aside = None, NOTHING
 
-    @property
-    def tp(self) -> float:
-        """Positives called positive. Each count is an int, or a float if the rows are weighted."""
-        return self._core.cells.item(0)
-
-    @property
-    def fp(self) -> float:
-        """Negatives called positive."""
-        return self._core.cells.item(1)
-
-    @property
-    def fn(self) -> float:
-        """Positives called negative."""
-        return self._core.cells.item(2)
-
-    @property
-    def tn(self) -> float:
-        """Negatives called negative."""
-        return self._core.cells.item(3)
+    tp = _count(TP, "Positives called positive. Each count is an int, or a float if the rows are weighted.")
+    fp = _count(FP, "Negatives called positive.")
+    fn = _count(FN, "Positives called negative.")
+    tn = _count(TN, "Negatives called negative.")
 
     @property
     def matrix(self) -> Array:
@@ -133,15 +133,6 @@ class Confusion(CountMetrics[Tally]):
     def _value(self, metric: CountMetric) -> float:
         return count_value(metric, self._core.cells)
 
-    def __add__(self, other: Confusion) -> Confusion:
-        if not isinstance(other, Confusion):
-            return NotImplemented
-        both = merge_cores([self._core, other._core])
-        # Tables of the labels 1 and 0, and of 1 and -1, together have three classes.
-        if isinstance(both, Tally):
-            return self._with(other, Confusion, both)
-        return cast(Confusion, self._with(other, ClassConfusion, both))
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Confusion) and bool((self._core.cells == other._core.cells).all())
 
@@ -152,7 +143,7 @@ class Confusion(CountMetrics[Tally]):
         return f"Confusion(tp={self.tp}, fp={self.fp}, fn={self.fn}, tn={self.tn})"
 
 
-class ClassConfusion(ByClass[ClassTally], CountMetrics[ClassTally]):
+class ClassConfusion(ByClass[ClassTally], CountMetrics[ClassTally], of=ClassTally):
     """The predicted against the true labels of many classes, with one or several labels to a row.
 
     Build one with `confusion()`. Those of other rows add with `+`, whichever classes each has met, and
@@ -166,9 +157,6 @@ class ClassConfusion(ByClass[ClassTally], CountMetrics[ClassTally]):
 
     __slots__ = ()
 
-    def __init__(self) -> None:
-        raise TypeError("Build a ClassConfusion with fourfold.confusion(y_true, y_pred).")
-
     def _value(self, metric: Metric) -> float:
         label, name = self.classes[0], metric.name
         fix = (
@@ -178,25 +166,10 @@ class ClassConfusion(ByClass[ClassTally], CountMetrics[ClassTally]):
         average = None if name in self._core.whole_metrics else self._average
         return tally_value(self._core, metric, average, fix)
 
-    @property
-    def tp(self) -> Array:
-        """For each class, its rows that were given it."""
-        return self._core.cells[:, TP].copy()
-
-    @property
-    def fp(self) -> Array:
-        """For each class, the other rows that were given it."""
-        return self._core.cells[:, FP].copy()
-
-    @property
-    def fn(self) -> Array:
-        """For each class, its rows that were not given it."""
-        return self._core.cells[:, FN].copy()
-
-    @property
-    def tn(self) -> Array:
-        """For each class, the other rows that were not given it."""
-        return self._core.cells[:, TN].copy()
+    tp = _class_counts(TP, "For each class, its rows that were given it.")
+    fp = _class_counts(FP, "For each class, the other rows that were given it.")
+    fn = _class_counts(FN, "For each class, its rows that were not given it.")
+    tn = _class_counts(TN, "For each class, the other rows that were not given it.")
 
     @property
     def invalid(self) -> dict[Label, float]:
@@ -217,17 +190,9 @@ class ClassConfusion(ByClass[ClassTally], CountMetrics[ClassTally]):
         """The commonest mistakes, each as the true class, the predicted class and the count."""
         return self._pairs("most_confused").most_confused(check_whole("limit", limit, 1, 2**62))
 
-    hamming_loss = MetricAttribute(
-        formulas.hamming_loss, "The share of all labels of all rows that are wrong."
-    )
-    linear_kappa = MetricAttribute(
-        formulas.WHOLE_METRICS["linear_kappa"],
-        "Agreement beyond chance on ordered classes, where a mistake costs its distance.",
-    )
-    quadratic_kappa = MetricAttribute(
-        formulas.WHOLE_METRICS["quadratic_kappa"],
-        "Agreement beyond chance on ordered classes, where a mistake costs its squared distance.",
-    )
+    hamming_loss = metric_attribute(formulas.hamming_loss)
+    linear_kappa = metric_attribute(formulas.WHOLE_METRICS["linear_kappa"])
+    quadratic_kappa = metric_attribute(formulas.WHOLE_METRICS["quadratic_kappa"])
 
     def _pairs(self, name: str) -> PairTally:
         if not isinstance(self._core, PairTally):
@@ -237,14 +202,6 @@ class ClassConfusion(ByClass[ClassTally], CountMetrics[ClassTally]):
     def __getitem__(self, label: Label) -> Confusion:
         return self._like(Confusion, self._core.table(self._place_of(label)))
 
-    def __add__(self, other: ClassConfusion | Confusion) -> ClassConfusion:
-        if not isinstance(other, ClassConfusion | Confusion):
-            return NotImplemented
-        return self._with(other, type(self), merge_class_tallies([self._core, other._core]))
-
-    def __radd__(self, other: Confusion | int) -> ClassConfusion:
-        return self + other if isinstance(other, Confusion) else super().__radd__(other)
-
     def _counts(self) -> list[object]:
         tally = self._core
         cells = tally.pooled() if isinstance(tally, PairTally) else None
@@ -253,8 +210,3 @@ class ClassConfusion(ByClass[ClassTally], CountMetrics[ClassTally]):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ClassConfusion) and self._counts() == other._counts()
-
-    def __repr__(self) -> str:
-        noun = ("class", "classes") if isinstance(self._core, PairTally) else ("label", "labels")
-        classes = counted(len(self._core.classes), *noun)
-        return f"<ClassConfusion of {counted(self.rows, 'row')} with {classes}: {listed(self._core.classes)}>"

@@ -1,25 +1,45 @@
-"""The ranking that scores give to the rows of two classes."""
+"""The rankings that scores give to the rows: of two classes, and of each class of many."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, option, shown, warn_undefined
+from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.numbers import as_numbers, check_whole, not_probabilities
-from fourfold.metrics import calibration, counts, operating_points, probabilities, ranks
+from fourfold.metrics import (
+    calibration,
+    class_scores,
+    counts,
+    operating_points,
+    probabilities,
+    ranks,
+)
+from fourfold.metrics import classes as formulas
+from fourfold.metrics.catalog import METRICS_BY_KIND
+from fourfold.metrics.class_scores import TopLabelMetric
 from fourfold.metrics.counts import NEGATIVES, POSITIVES, CountMetric
+from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.options import OwnFunction
-from fourfold.results.confusion import Confusion
-from fourfold.results.summary import BaseSummary, MetricAttribute
+from fourfold.results.confusion import ClassConfusion, Confusion
+from fourfold.results.summary import (
+    BaseSummary,
+    ByClass,
+    average_needed,
+    average_refused,
+    metric_attribute,
+    warn_of_gaps,
+)
 from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary import table_curves
-from fourfold.summaries.binary.score_table import ScoreTable, merge_tables
+from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import (
     DetCurve,
     GainCurve,
@@ -29,9 +49,13 @@ from fourfold.summaries.binary.table_curves import (
     RocCurve,
     with_top,
 )
+from fourfold.summaries.classes.answers import answers_at, confidence_table, top_answers
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, confidence_in, why_not_probabilities
 
 if TYPE_CHECKING:
     from fourfold.results.rank_table import RankTable
+# With one label to a row, these read the whole row, and not each class against the rest.
+OF_WHOLE_ROWS = {metric.name: metric for metric in (class_scores.log_loss, class_scores.brier)}
 
 
 def warn_if_undefined(metric: ScoreMetric, value: float, positives: float, negatives: float) -> float:
@@ -46,7 +70,7 @@ def score_value(metric: ScoreMetric, spans: Spans) -> float:
     return warn_if_undefined(metric, metric(spans), *spans.totals)
 
 
-class Ranking(BaseSummary[ScoreTable]):
+class Ranking(BaseSummary[ScoreTable], of=ScoreTable):
     """How many positives and negatives have each distinct score: all that any threshold or curve needs.
 
     Build one with `ranking()`. Rankings of other rows add with `+`, and `evaluate(ranking)` gives the
@@ -61,9 +85,6 @@ class Ranking(BaseSummary[ScoreTable]):
     """
 
     __slots__ = ()
-
-    def __init__(self) -> None:
-        raise TypeError("Build a Ranking with fourfold.ranking(y_true, y_score).")
 
     @property
     def positive(self) -> Label:
@@ -119,19 +140,19 @@ class Ranking(BaseSummary[ScoreTable]):
             self._set_aside.require_units(option("confidence"))
         return ThresholdChoice(choose(TableCuts(self._core), options), set_aside=self._set_aside)
 
-    roc_auc = MetricAttribute(ranks.roc_auc)
-    average_precision = MetricAttribute(ranks.average_precision)
-    gini = MetricAttribute(ranks.gini)
-    ks = MetricAttribute(ranks.ks)
-    equal_error_rate = MetricAttribute(ranks.equal_error_rate)
-    log_loss = MetricAttribute(probabilities.log_loss)
-    brier = MetricAttribute(probabilities.brier)
-    calibration_error = MetricAttribute(probabilities.calibration_error)
-    calibration_slope = MetricAttribute(probabilities.calibration_slope)
-    calibration_intercept = MetricAttribute(probabilities.calibration_intercept)
-    oe_ratio = MetricAttribute(calibration.oe_ratio)
-    scaled_brier = MetricAttribute(calibration.scaled_brier)
-    ici = MetricAttribute(calibration.ici)
+    roc_auc = metric_attribute(ranks.roc_auc)
+    average_precision = metric_attribute(ranks.average_precision)
+    gini = metric_attribute(ranks.gini)
+    ks = metric_attribute(ranks.ks)
+    equal_error_rate = metric_attribute(ranks.equal_error_rate)
+    log_loss = metric_attribute(probabilities.log_loss)
+    brier = metric_attribute(probabilities.brier)
+    calibration_error = metric_attribute(probabilities.calibration_error)
+    calibration_slope = metric_attribute(probabilities.calibration_slope)
+    calibration_intercept = metric_attribute(probabilities.calibration_intercept)
+    oe_ratio = metric_attribute(calibration.oe_ratio)
+    scaled_brier = metric_attribute(calibration.scaled_brier)
+    ici = metric_attribute(calibration.ici)
 
     def partial_auc(self, max_fpr: float, *, standardized: bool = False) -> float:
         """The area under the ROC curve up to `max_fpr`. Standardized, guessing scores 0.5 and perfect 1."""
@@ -221,11 +242,6 @@ class Ranking(BaseSummary[ScoreTable]):
         if where := self._core.outside_unit_range():
             raise not_probabilities(name, where)
 
-    def __add__(self, other: Ranking) -> Ranking:
-        if not isinstance(other, Ranking):
-            return NotImplemented
-        return self._with(other, Ranking, merge_tables([self._core, other._core]))
-
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Ranking)
@@ -236,3 +252,106 @@ class Ranking(BaseSummary[ScoreTable]):
 
     def __repr__(self) -> str:
         return f"<Ranking of {counted(self.rows, 'row')} with {counted(len(self._core.scores), 'distinct score')}>"
+
+
+def matrix_value(
+    matrix: ScoreMatrix, metric: Metric, average: str | None, fix: str, source: Column | None = None
+) -> float:
+    """A metric of many classes, with a warning where it meets 0/0. `fix` says how to give an average."""
+    top = own if isinstance(own := METRICS_BY_KIND["multiclass"].get(metric.name), TopLabelMetric) else None
+    if top is metric and matrix.multilabel:
+        raise InputError(f"{metric.name} needs one label to a row.")
+    if top is not None and not matrix.multilabel and average is None:
+        if where := why_not_probabilities(matrix, source, summed=True):
+            raise not_probabilities(metric.name, where)
+        rows, _ = top_answers(matrix)
+        table = confidence_table(
+            rows.right, confidence_in(matrix.scores, rows.predicted, matrix.score_type), matrix.sampling
+        )
+        return score_value(top.binary, table.spans())
+    if not matrix.multilabel:
+        metric = OF_WHOLE_ROWS.get(metric.name, metric)
+    if isinstance(metric, ScoreMetric):
+        if average is None:
+            one_hot = " If each row has just one class, pass y_true.argmax(axis=1)." * matrix.multilabel
+            raise average_needed(metric.name, matrix.classes, matrix.averages, fix + one_hot)
+        formulas.check_average(average, matrix.averages)
+    elif matrix.multilabel:
+        raise InputError(f"{metric.name} needs one label for each row.")
+    elif average is not None:
+        raise average_refused(metric.name)
+    if getattr(metric, "of_probabilities", False) and (
+        where := why_not_probabilities(matrix, source, not isinstance(metric, ScoreMetric))
+    ):
+        raise not_probabilities(metric.name, where)
+    if isinstance(metric, ScoreMetric) and average == "samples":
+        terms = matrix.terms(metric)
+        value = float(terms.linearized(matrix.masses).value)
+        return warn_of_gaps(metric.name, value, None, np.asarray(terms.denominators) == 0)
+    if isinstance(metric, ScoreMetric) and average != "micro":
+        values = matrix.class_values(metric)
+        left = np.isnan(values) & ((matrix.supports > 0) | (average == "macro")) & matrix.naming.averaged
+        return warn_of_gaps(metric.name, matrix.averaged(values, str(average)), matrix.classes, left)
+    value = matrix.value(metric, str(average))
+    if math.isnan(value):
+        warn_undefined(f"{metric.name} is undefined: {metric.why_undefined({})}.")
+    return value
+
+
+class ClassRanking(ByClass[ScoreMatrix], of=ScoreMatrix):
+    """The true labels of some rows, with a score for each class.
+
+    Build one with `ranking()`. Those of other rows add with `+`, and `evaluate(ranking)` gives the metrics
+    with intervals. `ranking[label]` is that class against the rest, with its curves and thresholds.
+
+    >>> import fourfold as ff
+    >>> ranked = ff.ranking([0, 1, 2], [[0.6, 0.3, 0.1], [0.5, 0.4, 0.1], [0.2, 0.5, 0.3]])
+    >>> ranked.top_k_accuracy(2), ranked[1].roc_auc, round(ranked.average("macro").roc_auc, 3)
+    (1.0, 0.5, 0.833)
+    """
+
+    __slots__ = ()
+
+    def top(self) -> ClassConfusion:
+        """The confusion when each row is given its class of highest score; in a tie, the label that sorts first."""
+        if self._core.multilabel:
+            raise InputError("Rows may have several labels here, so use .at(threshold).")
+        return self._like(ClassConfusion, top_answers(self._core)[0].tally(), self._average)
+
+    def at(self, threshold: float | Mapping[Label, float]) -> ClassConfusion:
+        """The confusion when each row is given every label with `score >= threshold`, or >= its own threshold."""
+        return self._like(ClassConfusion, answers_at(self._core, threshold), self._average)
+
+    roc_auc = metric_attribute(ranks.roc_auc, "The average ROC AUC of each class against the rest.")
+    roc_auc_ovo = metric_attribute(class_scores.roc_auc_ovo)
+    average_precision = metric_attribute(
+        ranks.average_precision, "The average of each class's against the rest."
+    )
+    log_loss = metric_attribute(probabilities.log_loss, class_scores.log_loss.meaning)
+    brier = metric_attribute(probabilities.brier, class_scores.brier.meaning)
+    calibration_error = metric_attribute(
+        probabilities.calibration_error,
+        "That of the top label's probability or, after `.average()`, the average of each class's own.",
+    )
+
+    def top_k_accuracy(self, k: int) -> float:
+        """The share of rows whose true class is among the `k` highest scores. A tie earns its expected credit."""
+        return self._value(class_scores.top_k_accuracy.given(k))
+
+    def _value(self, metric: Metric) -> float:
+        name, matrix = metric.name, self._core
+        is_averaged = isinstance(metric, ScoreMetric) and (matrix.multilabel or name not in OF_WHOLE_ROWS)
+        fix = f"Use .average('macro').{name} or, for one class, [{shown(matrix.classes[0])}].{name}."
+        return matrix_value(matrix, metric, self._average if is_averaged else None, fix)
+
+    def __getitem__(self, label: Label) -> Ranking:
+        return self._like(Ranking, self._core.table(self._place_of(label)).detached())
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ClassRanking) or self.classes != other.classes:
+            return False
+        mine, theirs = self._core, other._core
+        return mine.score_type is theirs.score_type and all(
+            np.array_equal(getattr(mine, part), getattr(theirs, part))
+            for part in ("truth", "scores", "masses", "unjudged")
+        )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 from typing import Any, Generic, Self, TypeVar, overload
 
@@ -16,7 +16,7 @@ from fourfold.metrics import class_scores, counts
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.bundle import NOTHING, Core, SetAside, merged_set_aside
+from fourfold.summaries.bundle import NOTHING, Core, SetAside, merge_cores, merged_set_aside
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
@@ -25,6 +25,8 @@ from fourfold.summaries.classes.tally import ClassTally
 C = TypeVar("C", bound=Core, covariant=True)
 M = TypeVar("M", bound=ClassTally | ScoreMatrix, covariant=True)
 S = TypeVar("S", bound="BaseSummary[Core]")
+T = TypeVar("T")
+_FACES: dict[type[Core], type[Any]] = {}  # the public class of each kind of core
 
 
 class BaseSummary(Generic[C]):
@@ -34,6 +36,17 @@ class BaseSummary(Generic[C]):
     _core: C
     _average: str | None  # over classes
     _set_aside: SetAside
+
+    def __init_subclass__(cls, of: type[Core] | None = None) -> None:
+        super().__init_subclass__()
+        if of is not None:
+            _FACES[of] = cls
+
+    def __init__(self) -> None:
+        way = (
+            "confusion(y_true, y_pred)" if "Confusion" in type(self).__name__ else "ranking(y_true, y_score)"
+        )
+        raise TypeError(f"Build a {type(self).__name__} with fourfold.{way}.")
 
     @property
     def rows(self) -> int:
@@ -52,12 +65,6 @@ class BaseSummary(Generic[C]):
         """Another summary of the same rows."""
         return holding(kind, core, average, self._set_aside)
 
-    def _with(self, other: BaseSummary[Core], kind: type[S], core: Core) -> S:
-        """The summary of these rows and another's, around their merged core."""
-        cores, asides = [self._core, other._core], [self._set_aside, other._set_aside]
-        aside = merged_set_aside(cores, asides, ["one summary", "the other"], may_repeat=True)
-        return holding(kind, core, self._average, aside)
-
     def _value(self, metric: Any) -> float:
         """A metric's value, with a warning if it is undefined."""
         raise NotImplementedError
@@ -67,6 +74,15 @@ class BaseSummary(Generic[C]):
         from fourfold.summaries.saved.writing import save
 
         save(self._core, self._average, self._set_aside, path)
+
+    def __add__(self, other: BaseSummary[Core]) -> Self:
+        if not isinstance(other, BaseSummary):
+            return NotImplemented
+        cores, asides = [self._core, other._core], [self._set_aside, other._set_aside]
+        both, average = merge_cores(cores), (self if isinstance(self, ByClass) else other)._average
+        aside = merged_set_aside(cores, asides, ["one summary", "the other"], may_repeat=True)
+        # Tables of the labels 1 and 0, and of 1 and -1, together have three classes.
+        return wrap(both, average, aside)
 
     def __radd__(self, other: int) -> Self:
         # sum() starts from 0.
@@ -101,6 +117,11 @@ class ByClass(BaseSummary[M]):
     def _ipython_key_completions_(self) -> list[Label]:
         return list(self)
 
+    def __repr__(self) -> str:
+        noun = ("label", "labels") if isinstance(self._core, LabelTally) else ("class", "classes")
+        classes = f"{counted(len(self.classes), *noun)}: {listed(self.classes)}"
+        return f"<{type(self).__name__} of {counted(self.rows, 'row')} with {classes}>"
+
 
 # These are functions because a public method would be a promise to users.
 def holding(kind: type[S], core: Core, average: str | None = None, set_aside: SetAside = NOTHING) -> S:
@@ -108,6 +129,12 @@ def holding(kind: type[S], core: Core, average: str | None = None, set_aside: Se
     summary = kind.__new__(kind)
     summary._core, summary._average, summary._set_aside = core, average, set_aside
     return summary
+
+
+def wrap(core: Core, average: str | None = None, set_aside: SetAside = NOTHING) -> Any:
+    """The same, of the class that suits the core."""
+    kind = next(face for of, face in _FACES.items() if isinstance(core, of))
+    return holding(kind, core, average if issubclass(kind, ByClass) else None, set_aside)
 
 
 def core_of(summary: BaseSummary[C]) -> C:
@@ -122,18 +149,23 @@ def set_aside_of(summary: BaseSummary[Core]) -> SetAside:
     return summary._set_aside
 
 
-class MetricAttribute:
-    """A read-only attribute, documented by the metric's own definition unless it means something else here."""
+class Attribute(Generic[T]):
+    """A property in one line."""
 
-    def __init__(self, metric: Metric, meaning: str | None = None) -> None:
-        self._metric, self.__doc__ = metric, meaning or metric.meaning
+    def __init__(self, read: Callable[[Any], T], meaning: str) -> None:
+        self._read, self.__doc__ = read, meaning
 
     @overload
     def __get__(self, summary: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, summary: BaseSummary[Core], owner: type) -> float: ...
-    def __get__(self, summary: BaseSummary[Core] | None, owner: type) -> Self | float:
-        return self if summary is None else summary._value(self._metric)
+    def __get__(self, summary: BaseSummary[Core], owner: type) -> T: ...
+    def __get__(self, summary: BaseSummary[Core] | None, owner: type) -> Self | T:
+        return self if summary is None else self._read(summary)
+
+
+def metric_attribute(metric: Metric, meaning: str | None = None) -> Attribute[float]:
+    """It is documented by the metric's own definition, unless it means something else here."""
+    return Attribute(lambda summary: summary._value(metric), meaning or metric.meaning)
 
 
 def average_needed(name: str, classes: Sequence[Label], choices: Sequence[str], fix: str) -> InputError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inspect import signature
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
@@ -11,22 +11,17 @@ from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.numbers import check_number, cutoff, not_probabilities
 from fourfold.results.confusion import Confusion
-from fourfold.results.rank_table import RankTable
 from fourfold.results.ranking import Ranking
 from fourfold.results.summary import holding
 from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary.score_table import ScoreTable
-from fourfold.summaries.binary.table_curves import (
-    DetCurve,
-    GainCurve,
-    NetBenefitCurve,
-    PrCurve,
-    ReliabilityCurve,
-    RocCurve,
-)
+from fourfold.summaries.binary.table_curves import NetBenefitCurve, ReliabilityCurve
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.sketch import cutoffs_of
+
+if TYPE_CHECKING:
+    from fourfold.results.rank_table import RankTable
 
 
 class ThinnedRanking:
@@ -47,6 +42,8 @@ class ThinnedRanking:
             scores, sketch.masses[:, filled], None, rows, labels, score_type=sketch.grid.score_type
         )
         self._bands, self._means = holding(Ranking, self._table), sketch.means[filled]
+        self.roc_curve, self.det_curve = self._bands.roc_curve, self._bands.det_curve
+        self.pr_curve, self.gain_curve = self._bands.pr_curve, self._bands.gain_curve
 
     def at(self, threshold: float) -> Confusion:
         """The confusion table at a threshold of the curves, or at 0.01, 0.02 and so on for probabilities."""
@@ -67,19 +64,9 @@ class ThinnedRanking:
 
         A bin is exact, but ends at a threshold of the curves, so their sizes differ by up to about 1% of the rows.
         """
+        from fourfold.results.rank_table import RankTable
+
         return RankTable(self._table, self.at, bins, at, level, self._means)
-
-    def roc_curve(self, *, points: int | None = None) -> RocCurve:
-        return self._bands.roc_curve(points=points)
-
-    def det_curve(self, *, points: int | None = None) -> DetCurve:
-        return self._bands.det_curve(points=points)
-
-    def pr_curve(self, *, points: int | None = None) -> PrCurve:
-        return self._bands.pr_curve(points=points)
-
-    def gain_curve(self, *, points: int | None = None) -> GainCurve:
-        return self._bands.gain_curve(points=points)
 
     def net_benefit_curve(self) -> NetBenefitCurve:
         """At thresholds from 0.01 to 0.99."""
@@ -112,11 +99,8 @@ class ThinnedRanking:
     def _require_probabilities(self, name: str) -> None:
         grid = self._sketch.grid
         if not grid.are_probabilities:
-            raise not_probabilities(
-                name,
-                grid.score_type.why_no_probabilities()
-                or f"the scores run from {grid.lowest:.4g} to {grid.highest:.4g}",
-            )
+            reach = f"the scores run from {grid.lowest:.4g} to {grid.highest:.4g}"
+            raise not_probabilities(name, grid.score_type.why_no_probabilities() or reach)
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(Ranking, name):

@@ -2,39 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias, overload
+from typing import TypeAlias
 
-from fourfold.results.class_ranking import ClassRanking
 from fourfold.results.confusion import ClassConfusion, Confusion
-from fourfold.results.ranking import Ranking
-from fourfold.results.summary import average_of, core_of, holding, set_aside_of
+from fourfold.results.ranking import ClassRanking, Ranking
+from fourfold.results.summary import average_of, core_of, set_aside_of, wrap
 from fourfold.results.thinned import ThinnedClassRanking, ThinnedRanking, sketched
-from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.bundle import NOTHING, Core, SetAside, SketchedRanking, Summaries
-from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.bundle import SketchedRanking, Summaries
 from fourfold.summaries.classes.tally import ClassTally
 
 Summary: TypeAlias = Confusion | Ranking | ClassConfusion | ClassRanking
 AnyRanking: TypeAlias = Ranking | ClassRanking | ThinnedRanking | ThinnedClassRanking
-
-
-@overload
-def wrap(core: Tally, average: str | None = None, set_aside: SetAside = NOTHING) -> Confusion: ...
-@overload
-def wrap(core: ScoreTable, average: str | None = None, set_aside: SetAside = NOTHING) -> Ranking: ...
-@overload
-def wrap(core: ScoreMatrix, average: str | None = None, set_aside: SetAside = NOTHING) -> ClassRanking: ...
-@overload
-def wrap(core: ClassTally, average: str | None = None, set_aside: SetAside = NOTHING) -> ClassConfusion: ...
-def wrap(core: Core, average: str | None = None, set_aside: SetAside = NOTHING) -> Summary:
-    if isinstance(core, Tally):
-        return holding(Confusion, core, None, set_aside)
-    if isinstance(core, ScoreTable):
-        return holding(Ranking, core, None, set_aside)
-    if isinstance(core, ScoreMatrix):
-        return holding(ClassRanking, core, average, set_aside)
-    return holding(ClassConfusion, core, average, set_aside)
 
 
 def unwrap(summary: Summary | AnyRanking) -> Summaries:
@@ -42,16 +21,15 @@ def unwrap(summary: Summary | AnyRanking) -> Summaries:
         return Summaries(ranking=sketched(summary))
     if isinstance(summary, ThinnedClassRanking):
         return Summaries(ranking={label: sketched(each) for label, each in summary.items()})
-    core = core_of(summary)
-    if isinstance(core, Tally | ClassTally):
-        return Summaries(confusion=core, average=average_of(summary), set_aside=set_aside_of(summary))
-    return Summaries(ranking=core, average=average_of(summary), set_aside=set_aside_of(summary))
+    core, rest = core_of(summary), Summaries(average=average_of(summary), set_aside=set_aside_of(summary))
+    return (
+        rest._replace(confusion=core) if isinstance(core, Tally | ClassTally) else rest._replace(ranking=core)
+    )
 
 
 def public_confusion(summaries: Summaries) -> Confusion | ClassConfusion | None:
-    if summaries.confusion is None:
-        return None
-    return wrap(summaries.confusion, summaries.average, summaries.set_aside)
+    core = summaries.confusion
+    return None if core is None else wrap(core, summaries.average, summaries.set_aside)
 
 
 def public_ranking(summaries: Summaries) -> AnyRanking | None:

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import TypeAlias
 
-from fourfold.analysis.details import BinaryDetails, ClassDetails, Details
+from fourfold.analysis.details import ClassDetails, Details
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import GroupReport, Report, StudyDesign, baseline, challengers, first_model
+from fourfold.analysis.report import Report, StudyDesign, baseline, challengers, first_model
 from fourfold.analysis.standings import Standings
 from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import counted, joined
 from fourfold.inputs.meaning import ScoreType
-from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import Metric, parse_name
 from fourfold.metrics.own import Own
 from fourfold.uncertainty.methods import DUNNETT, HOLM, LUMLEY, METHODS, ORIGINS
 from fourfold.version import __version__
 from fourfold.views.contents import rows_line
+from fourfold.views.contents.pieces import binary_models
 from fourfold.views.document import printable
 from fourfold.wording import numbers
 from fourfold.wording.labels import label, metric_words
 
-# Each with a metric's name, or the words for it
-Figures: TypeAlias = Iterable[tuple[str, Estimate | Difference]]
+# Each with the words for its metric
+Figures: TypeAlias = Sequence[tuple[str, Estimate | Difference]]
+Tables: TypeAlias = Iterable[Mapping[str, Estimate | Difference]]
 
 _SCORE_TYPES = {
     ScoreType.LOGIT: "were log odds",
@@ -46,9 +48,9 @@ class MethodsText:
         self._cited: dict[str, int] = {}
         self._is_adapted = False
 
-    def say(self, sentence: str, references: Iterable[str] = ()) -> None:
+    def say(self, *sentences: str, references: Iterable[str] = ()) -> None:
         marks = self._marks(references)
-        self._sentences.append(f"{sentence.removesuffix('.')} {marks}." if marks else sentence)
+        self._sentences += [f"{each.removesuffix('.')} {marks}." if marks else each for each in sentences]
 
     def cite(self, metrics: Iterable[Metric]) -> None:
         """The origins of those that have one. A user's metric has none, whatever its name."""
@@ -70,14 +72,14 @@ class MethodsText:
                 (further if place else users).setdefault(part, {})[words] = None
         everything = {words for each in users.values() for words in each}
         if users:
-            self.say(opening, references)
+            self.say(opening, references=references)
         for is_further, parts in enumerate((users, further)):
             for part, names in parts.items():
                 method = METHODS[part]
                 self._is_adapted |= not method.published
                 of = "all of these" if is_further and names.keys() == everything else joined(list(names))
                 said = f"For {of}: {_continued(method.description).removesuffix('.')}"
-                self.say(said + "*" * (not method.published) + ".", method.references)
+                self.say(said + "*" * (not method.published) + ".", references=method.references)
 
     def __str__(self) -> str:
         adapted = ["Methods marked * are fourfold's adaptations of the cited ones."] * self._is_adapted
@@ -96,9 +98,9 @@ def _column(name: str | None) -> str:
     return "" if name in (None, "an array") else f" ({name})"
 
 
-def _rows(kind: Kind, rows: int, details: Details, design: StudyDesign) -> Iterator[str]:
-    source, settings = design.provenance, design.settings
-    yield f"The data were {rows_line(kind, rows, details)}."
+def _rows(of: Report | Standings, rows: int, details: Details) -> Iterator[str]:
+    design, source, settings = of.design, of.design.provenance, of.design.settings
+    yield f"The data were {rows_line(of.kind, rows, details)}."
     if settings.get("missing") == "drop":
         yield "Any rows with a missing value had been left out."
     elif settings.get("missing") == "invalid":
@@ -130,16 +132,13 @@ def _trainings(found: TrainingReport | None) -> Iterator[str]:
 def _scores(report: Report) -> Iterator[str]:
     """How each model's scores were read."""
     readings: dict[str, list[str]] = {}
-    for name, model in report.whole.models.items():
-        if not isinstance(own := model.details, BinaryDetails):
-            continue
+    for name, own in binary_models(report).items():
         if own.score_type in _SCORE_TYPES:
             readings.setdefault(_SCORE_TYPES[own.score_type], []).append(name)
-        if own.threshold is not None and any(not report.metrics[each].of_scores for each in model.estimates):
-            side = "at most" if own.score_type is ScoreType.LOWER else "at least"
-            readings.setdefault(f"were called positive if {side} {numbers.exact(own.threshold)}", []).append(
-                name
-            )
+        are_cut = any(not report.metrics[each].of_scores for each in report.whole.models[name].estimates)
+        if own.threshold is not None and are_cut:
+            rule = f"{'at most' if own.score_type is ScoreType.LOWER else 'at least'} {numbers.exact(own.threshold)}"
+            readings.setdefault(f"were called positive if {rule}", []).append(name)
     for reading, names in readings.items():
         yield f"Scores{'' if len(names) == len(report.whole.models) else ' from ' + joined(names)} {reading}."
 
@@ -162,80 +161,40 @@ def _definitions(metrics: Sequence[Metric], details: Details, design: StudyDesig
     yield from dict.fromkeys(metric.fine_print for metric in metrics if metric.fine_print)
 
 
-def _with_exceptions(
-    usual: Figures, others: Mapping[str, Figures]
-) -> Iterator[tuple[str, Estimate | Difference]]:
+def _with_exceptions(usual: Tables, others: Mapping[str, Tables]) -> Figures:
     """Each metric's words, and again with a qualification wherever another method served it."""
-    seen = set()
-    for where, figures in {"": usual, **others}.items():
-        for name, found in figures:
-            if (name, found.method) not in seen:
-                seen.add((name, found.method))
-                yield metric_words(name) + where, found
+    figures: dict[tuple[str, str], tuple[str, Estimate | Difference]] = {}
+    for where, tables in {"": usual, **others}.items():
+        for name, found in (each for table in tables for each in table.items()):
+            if found.method and (name, found.method) not in figures:
+                figures[name, found.method] = metric_words(name) + where, found
+    return [*figures.values()]
 
 
-def _estimates(groups: Sequence[GroupReport]) -> Iterator[tuple[str, Estimate]]:
-    return (pair for group in groups for model in group.models.values() for pair in model.estimates.items())
-
-
-def _differences(groups: Sequence[GroupReport]) -> Iterator[tuple[str, Difference]]:
-    return (pair for group in groups for found in group.differences.values() for pair in found.items())
-
-
-def _intervals(text: MethodsText, figures: Figures, kind: Kind, level: float, design: StudyDesign) -> bool:
-    """Whether there are any."""
-    if not (figures := [each for each in figures if each[1].method]):
+def _intervals(text: MethodsText, figures: Figures, of: Report | Standings) -> None:
+    if not figures:
         text.say("No confidence intervals were computed.")
-        return False
-    units = {"query": "queries", "outcome": "questions", "entity": "entities"}.get(kind, "cases")
+        return
+    design = of.design
+    units = {"query": "queries", "outcome": "questions", "entity": "entities"}.get(of.kind, "cases")
     if design.clustered:
         units = f"clusters of {units}{_column(design.provenance.cluster)}"
-    text.describe(
-        f"Two-sided {numbers.percent(level)} confidence intervals took {units} as the independent units.",
-        figures,
-    )
+    level = numbers.percent(of.level)
+    text.describe(f"Two-sided {level} confidence intervals took {units} as the independent units.", figures)
     if design.partly_labelled:
         text.say(
             "Labelled cases were post-stratified by what was known of all cases, assuming that labelling was random "
             "within each cell. The variance included that of the cells' sizes, where those were estimated.",
-            [LUMLEY],
+            references=[LUMLEY],
         )
     elif design.stratified:
         text.say(
             f"Variances were taken within strata{_column(design.provenance.strata)}, with no finite-population "
             "correction. A stratum of one unit was centred at the mean of the whole sample.",
-            [LUMLEY],
+            references=[LUMLEY],
         )
     if any(str(found.method).startswith("bootstrap") for _, found in figures):
         text.say(f"The bootstrap had {design.replicates:,} replicates.")
-    return True
-
-
-def _estimates_of(report: Report) -> Figures:
-    details = [
-        own for model in report.whole.models.values() if isinstance(own := model.details, ClassDetails)
-    ]
-    others = {
-        " (table of averages)": [
-            p for own in details for each in own.averages.values() for p in each.items()
-        ],
-        " (single classes)": [p for own in details for row in own.per_class for p in row.estimates.items()],
-        " (some subgroups)": _estimates(report.slices),
-    }
-    return _with_exceptions(_estimates([report.whole]), others)
-
-
-def _comparisons(text: MethodsText, report: Report) -> None:
-    figures = list(
-        _with_exceptions(_differences([report.whole]), {" (some subgroups)": _differences(report.slices)})
-    )
-    text.describe("Differences between models were paired, and tested two-sided.", figures)
-    if (count := len(challengers(report))) > 1 and any(found.method for _, found in figures):
-        text.say(
-            f"For each metric, the p-values, and not the intervals, were adjusted for the {count} comparisons by "
-            "Holm's method.",
-            [HOLM],
-        )
 
 
 def _subgroups(text: MethodsText, report: Report, has_intervals: bool) -> None:
@@ -251,53 +210,51 @@ def _subgroups(text: MethodsText, report: Report, has_intervals: bool) -> None:
     changes = [(metric_words(each.metric), each.difference) for each in report.changes or ()]
     text.describe("The periods were searched for a lasting change.", changes)
     gaps = [(metric_words(table.metric), gap.difference) for table in report.gaps for gap in table.gaps]
-    text.describe(
-        "Gaps between subgroups took them as independent, and had p-values adjusted by Holm's method.",
-        gaps,
-        [HOLM],
-    )
+    said = "Gaps between subgroups took them as independent, and had p-values adjusted by Holm's method."
+    text.describe(said, gaps, [HOLM])
 
 
 def report_methods(report: Report) -> str:
-    text = MethodsText()
-    others = challengers(report)
-    design = report.design
-    details = first_model(report).details
+    text, whole, others, details = (
+        MethodsText(),
+        report.whole,
+        challengers(report),
+        first_model(report).details,
+    )
     done = f"compared {joined(others)} with {baseline(report)}" if others else "evaluated the model"
-    part = f" in the subgroup {', '.join(map(label, report.whole.key))}" if report.whole.key else ""
-    measured = {
-        name: report.metrics[name] for model in report.whole.models.values() for name in model.estimates
+    done += f" in the subgroup {', '.join(map(label, whole.key))}" * bool(whole.key)
+    estimates = [model.estimates for model in whole.models.values()]
+    measured = [report.metrics[name] for name in dict.fromkeys(chain(*estimates))]
+    text.say(f"We {done}, using fourfold {__version__}.", *_rows(report, whole.rows, details))
+    text.say(*_trainings(whole.trainings), *_scores(report), *_definitions(measured, details, report.design))
+    text.cite(measured)
+    classes = [own for model in whole.models.values() if isinstance(own := model.details, ClassDetails)]
+    exceptions: dict[str, Tables] = {
+        " (table of averages)": (each for own in classes for each in own.averages.values()),
+        " (single classes)": (row.estimates for own in classes for row in own.per_class),
+        " (some subgroups)": (model.estimates for part in report.slices for model in part.models.values()),
     }
-    for sentence in (
-        f"We {done}{part}, using fourfold {__version__}.",
-        *_rows(report.kind, report.whole.rows, details, design),
-        *_trainings(report.whole.trainings),
-        *_scores(report),
-        *_definitions(list(measured.values()), details, design),
-    ):
-        text.say(sentence)
-    text.cite(measured.values())
-    has_intervals = _intervals(text, _estimates_of(report), report.kind, report.level, design)
-    _comparisons(text, report)
+    figures = _with_exceptions(estimates, exceptions)
+    _intervals(text, figures, report)
+    in_slices = (each for part in report.slices for each in part.differences.values())
+    differences = _with_exceptions(whole.differences.values(), {" (some subgroups)": in_slices})
+    text.describe("Differences between models were paired, and tested two-sided.", differences)
+    if differences and others[1:]:
+        said = f"For each metric, the p-values, and not the intervals, were adjusted for the {len(others)} comparisons"
+        text.say(f"{said} by Holm's method.", references=[HOLM])
     if report.slices:
-        _subgroups(text, report, has_intervals)
+        _subgroups(text, report, bool(figures))
     return str(text)
 
 
 def leaderboard_methods(board: Standings) -> str:
-    text, pairs = MethodsText(), [pair for model in board.models.values() for pair in model.estimates.items()]
-    models = counted(len(board.models), "model")
-    for sentence in (
-        f"We ranked {models} by {metric_words(board.metric)}, using fourfold {__version__}.",
-        *_rows(board.kind, board.rows, board.details, board.design),
-        *_trainings(board.trainings),
-        *_definitions([board.metrics[name] for name in dict(pairs)], board.details, board.design),
-    ):
-        text.say(sentence)
-    text.cite(board.metrics[name] for name in dict(pairs))
-    _intervals(text, _with_exceptions(pairs, {}), board.kind, board.level, board.design)
-    text.say(
-        "A model was ruled out if its paired tests against all the others, taken jointly, showed a better one.",
-        [DUNNETT],
-    )
+    text, estimates = MethodsText(), [model.estimates for model in board.models.values()]
+    measured = [board.metrics[name] for name in dict.fromkeys(chain(*estimates))]
+    done = f"ranked {counted(len(board.models), 'model')} by {metric_words(board.metric)}"
+    text.say(f"We {done}, using fourfold {__version__}.", *_rows(board, board.rows, board.details))
+    text.say(*_trainings(board.trainings), *_definitions(measured, board.details, board.design))
+    text.cite(measured)
+    _intervals(text, _with_exceptions(estimates, {}), board)
+    said = "A model was ruled out if its paired tests against all the others, taken jointly, showed a better one."
+    text.say(said, references=[DUNNETT])
     return str(text)

@@ -1,4 +1,4 @@
-"""The words that several notes share. Each other note is worded where it is decided."""
+"""The words that several notes and messages share. Each other note is worded where it is decided."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from fourfold.arrays import Label
-from fourfold.errors import counted, joined, shown
+from fourfold.errors import blank, counted, joined, option, shown
 
 T = TypeVar("T")
 MOST_ANSWERS, MOST_NAMED = 8, 10
@@ -17,6 +17,13 @@ TUNED_HERE = (
     "The threshold was tuned on these rows, so the figures at it are optimistic. Measure it on other rows."
 )
 AS_TRAINED = "This is about these trained models."
+_POSITIVE = (
+    "positive pos yes y true t + fraud fraudulent spam malignant cancer disease diseased sick ill abnormal "
+    "anomaly toxic churn churned relevant case event present detected defective"
+)
+_NEGATIVE = (
+    "negative neg no n false f - ok ham benign normal healthy control absent legit legitimate irrelevant"
+)
 
 
 def some(names: Iterable[str], most: int = MOST_NAMED) -> str:
@@ -66,3 +73,29 @@ def invalid_binary_answers(counts: Mapping[Label, int]) -> str:
 def ignored_rows(count: int, labels: Sequence[Label], are_cells: bool) -> str:
     either = " or ".join("missing" if label is None else shown(label) for label in labels)
     return f"Left out {counted(count, 'cell' if are_cells else 'row')} whose true label is {either}."
+
+
+def likely_positive(labels: Sequence[Label]) -> Label | None:
+    """The one of two labels that their words show to be positive, if they do. It is only ever recommended."""
+    if len(labels) != 2:
+        return None
+    words = [str(label).strip().casefold() for label in labels]
+    if {*words} <= {"0", "1"} or {*words} <= {"-1", "1"}:
+        return labels[words.index("1")] if "1" in words else None
+    # Alone, such a letter says nothing: F may be female.
+    if any(len(word) == 1 for word in words) and {*words} not in ({"y", "n"}, {"t", "f"}, {"+", "-"}):
+        return None
+
+    def lean(word: str, other: str) -> int:
+        denies = re.fullmatch(rf"(not?|non)[\W_]*{re.escape(other)}", word)
+        return -1 if denies or word in _NEGATIVE.split() else int(word in _POSITIVE.split())
+
+    first, second = lean(*words), lean(*words[::-1])
+    return None if first == second else labels[0 if first > second else 1]
+
+
+def positive_example(labels: Sequence[Label]) -> str:
+    """Ends a request to say which label is positive."""
+    if (label := likely_positive(labels)) is None:
+        return f"with {blank('positive', 'LABEL')}"
+    return f"such as {option('positive', label)}"
