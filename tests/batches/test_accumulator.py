@@ -122,6 +122,8 @@ def test_named_score_columns_may_change_places():
     seen.update(["cat"], y_score=frame[:1])
     seen.update(["dog"], y_score=frame[1:][["p_dog", "p_cat"]])
     assert seen.summary() == ff.ranking(["cat", "dog"], frame)
+    turned = accumulated([{"y_true": ["cat", "dog"], "y_score": frame[["p_dog", "p_cat"]]}])
+    assert (seen + turned).summary() == ff.ranking(["cat", "dog"] * 2, pd.concat([frame] * 2))
 
 
 def test_a_batch_of_invalid_answers_alone_counts():

@@ -146,6 +146,10 @@ class Scorer:
         metric = self._metric
         self._asked, self._columns = (given, metric.columns) if isinstance(metric, Own) else (metric.name, ())
         self._needs_probabilities = metric.of_probabilities or (isinstance(metric, Own) and metric.of_scores)
+        self._reads_scores = metric.of_scores or metric.of_probabilities or "threshold" in options
+        defined_as = parse_name(metric.name).defined_as
+        self._is_binary = isinstance(metric, Own) or defined_as in BINARY_METRICS
+        self._is_whole = defined_as in WHOLE_METRICS
         if metric.better == NEITHER:
             raise InputError(
                 f"Neither a higher nor a lower {metric.name} is better, so it cannot choose a model. "
@@ -159,11 +163,6 @@ class Scorer:
         # TunedThresholdClassifierCV reads these two and `_score_func`, and has no public way to be told.
         self._sign = metric.better
         self._kwargs = {"pos_label": options["positive"]} if "positive" in options else {}
-
-    @property
-    def _reads_scores(self) -> bool:
-        metric = self._metric
-        return metric.of_scores or metric.of_probabilities or "threshold" in self._options
 
     def __call__(
         self,
@@ -243,14 +242,9 @@ class Scorer:
         if "positive" in options:
             return {"classes": classes} if len(classes) == 2 else {}
         implied = set(classes) <= {0, 1} or set(classes) <= {-1, 1}
-        is_whole = parse_name(self._metric.name).defined_as in WHOLE_METRICS
-        if "average" in options or len(classes) > 2 or (is_whole and not (implied and self._is_binary)):
+        if "average" in options or len(classes) > 2 or (self._is_whole and not (implied and self._is_binary)):
             return {"average": options.get("average", "macro")}
         return {}
-
-    @property
-    def _is_binary(self) -> bool:
-        return isinstance(self._metric, Own) or parse_name(self._metric.name).defined_as in BINARY_METRICS
 
     def _answers(self, estimator: Estimator, features: Features, y_true: Values) -> dict[str, Any]:
         """As arguments of `evaluate`."""
@@ -260,17 +254,13 @@ class Scorer:
             if self._reads_scores:
                 return {"y_score": label_scores(estimator, features)}
             return {"y_pred": estimator.predict(features)}
-        classes = declared_classes(self._options.get("classes")) or _with_others(
-            trained_classes(estimator), y_true
-        )
+        declared = declared_classes(self._options.get("classes"))
+        classes = declared or _with_others(trained_classes(estimator), y_true)
         problem = self._problem(classes)
         if not self._reads_scores:
             return problem | {"y_pred": estimator.predict(features)}
         if "average" in problem or not self._is_binary:
-            return problem | {
-                "y_score": class_scores(estimator, features, classes),
-                "classes": classes,
-            }
+            return problem | {"y_score": class_scores(estimator, features, classes), "classes": classes}
         order_only = not self._needs_probabilities and "threshold" not in self._options
         positive = self._options.get("positive", 1)
         return problem | {"y_score": positive_scores(estimator, features, positive, order_only)}

@@ -10,8 +10,7 @@ from dataclasses import replace
 from numpy import ndarray
 
 from fourfold.arrays import Label, Values
-from fourfold.batches.batch import kept_of, read_batch
-from fourfold.batches.of_tags import TagBatch, refuse_unlike, tokens_of
+from fourfold.batches.batch import NO_ROWS, TagBatch, kept_of, read_batch, refuse_unlike, tokens_of
 from fourfold.batches.store import Store
 from fourfold.errors import InputError, InputWarning, counted, option, shown, warn
 from fourfold.inputs.elements import class_axis_of, shape_of
@@ -74,10 +73,8 @@ class Accumulator:
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
         given["classes"] = declared_classes(in_order_of_ids(classes) if entities else classes)
-        given["positive"], given["average"] = (
-            one_label(positive),
-            average and check_average(average, LABEL_AVERAGES),
-        )
+        given["positive"] = one_label(positive)
+        given["average"] = average and check_average(average, LABEL_AVERAGES)
         if metrics is not None:
             given["metrics"] = [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics)
         self._options = Options.of_rows(given)
@@ -138,10 +135,9 @@ class Accumulator:
         if self._class_axis is None:
             # Padding may make a later batch as long as there are classes.
             shape, found = shape_of(y_true), shape_of(y_pred if y_score is None else y_score)
-            with suppress(InputError):  # the shapes leave it in doubt
-                self._class_axis = (
-                    class_axis_of(found, shape, None, "") if len(found) > len(shape) > 1 else None
-                )
+            if len(found) > len(shape) > 1:
+                with suppress(InputError):  # the shapes leave it in doubt
+                    self._class_axis = class_axis_of(found, shape, None, "")
 
     def _add_rows(self, y_true: Values, y_pred: Values, y_score: Values, options: Options) -> bool:
         """Says whether they were elements of sequences or images."""
@@ -180,23 +176,19 @@ class Accumulator:
             warn(note, InputWarning)
         return summary
 
-    def _notes(self) -> list[str]:
-        return [dropped_note(self._dropped)] if self._dropped else []
+    def _left_out(self) -> tuple[SetAside, list[str]]:
+        """The rows that it does not count, and the note on those that it dropped."""
+        return merge_set_aside(self._set_aside), [dropped_note(self._dropped)] if self._dropped else []
 
     def _noted_summary(self) -> tuple[Summary, list[str]]:
         if self._options.entities:
             raise InputError("Entities have no summary. Add accumulators with +, and pass one to evaluate().")
         with self._lock:
-            notes = self._notes()
+            aside, notes = self._left_out()
             if self._store is None:
-                if merge_set_aside(self._set_aside) != NOTHING:
-                    notes.append(
-                        "Pass it to merge() as it is to keep the rows that were ignored or not answered."
-                    )
-                raise InputError(
-                    " ".join(["This accumulator has no rows yet. Add some with update().", *notes])
-                )
-            return wrap(self._store.summary(), self._options.average, merge_set_aside(self._set_aside)), notes
+                fix = "Pass it to merge() as it is to keep the rows that were ignored or not answered."
+                raise InputError(" ".join([NO_ROWS, *notes, *[fix] * (aside != NOTHING)]))
+            return wrap(self._store.summary(), self._options.average, aside), notes
 
     def _absorb(self, other: Accumulator) -> None:
         """Only for an accumulator that no other thread has yet."""
@@ -271,11 +263,10 @@ def held_by(accumulator: Accumulator, options: Options) -> tuple[Summary | Token
         return *accumulator._noted_summary(), options
     options.refuse(["threshold", *options_for(Use.ROWS)], "it must be given when the accumulator is built")
     with accumulator._lock:
-        tokens = tokens_of(accumulator._tagged, accumulator._notes())
+        tokens = tokens_of(accumulator._tagged, accumulator._left_out()[1])
     return tokens, [], options.but(entities=own.entities, average=options.average or own.average)
 
 
 def left_out_by(accumulator: Accumulator) -> tuple[SetAside, list[str]]:
-    """The rows that it does not count, and the note on those that it dropped."""
     with accumulator._lock:
-        return merge_set_aside(accumulator._set_aside), accumulator._notes()
+        return accumulator._left_out()

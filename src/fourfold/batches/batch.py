@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from numbers import Number
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, listed, option
 from fourfold.inputs.classes import coded
-from fourfold.inputs.column import Column
+from fourfold.inputs.column import Column, same_kind, stacked
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import as_numbers, common_numbers, reaches, why_no_probabilities
@@ -20,9 +20,11 @@ from fourfold.inputs.scores import class_scores, column_names, top_classes
 from fourfold.measure.plans import refuse_threshold
 from fourfold.metrics.catalog import Kind
 from fourfold.options import Options
+from fourfold.reading.entities import Tokens, are_sentences, checked_for_tags
 from fourfold.reading.inputs import Inputs, Model
-from fourfold.reading.problem import Asked, Earlier
+from fourfold.reading.problem import BY_SUMMARY, Asked, Earlier
 from fourfold.reading.reader import read
+from fourfold.reading.rows import complete_rows
 from fourfold.summaries.classes.answers import answers_at, rank_classes, refuse_positive, tally_classes
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.classes.tally import ClassTally
@@ -32,6 +34,7 @@ from fourfold.summaries.merging import joined_sampling
 LABELS, CALLS = "predicted labels", "scores cut at a threshold"
 SCORES, CLASS_SCORES = "one score for each row", "a score for each class"
 SETS, SET_SCORES = "several predicted labels to a row", "scores for several labels to a row"
+NO_ROWS = "This accumulator has no rows yet. Add some with update()."
 
 
 class Batch(NamedTuple):
@@ -208,3 +211,66 @@ def joined_columns(columns: Sequence[Column]) -> Column:
             codes, levels = column.values, column.levels
         parts.append(np.array([index.setdefault(level, len(index)) for level in levels], np.int32)[codes])
     return Column(columns[0].name, np.concatenate(parts), list(index))
+
+
+class TagBatch(NamedTuple):
+    """Tagged tokens. Their entities are found at the end, when the scheme of the tags is known."""
+
+    columns: dict[str, Column]  # with no view of a caller's array; none, if no token counts
+    in_lists: int  # how many sentences came as lists, which each batch numbers from 0
+    dropped: int
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns["true"].values) if self.columns else 0
+
+    @classmethod
+    def of(cls, y_true: Values, model: Model, options: Options) -> TagBatch:
+        options.refuse(["strata"], "batches of tags keep only weights and clusters")
+        if model.predicted is model.scores is None:
+            raise InputError(f"Give predicted tags as {option('y_pred')}, or scores as {option('y_score')}.")
+        if isinstance(y_true, Sized) and not len(y_true):
+            return cls({}, 0, 0)
+        tokens = read(y_true, [model], checked_for_tags(options), BY_SUMMARY, Earlier([], None, False))
+        in_lists, sampling = len(y_true) if are_sentences(y_true) else 0, tokens.sampling
+        if not isinstance(tokens, Tokens):
+            return cls({}, in_lists, tokens.dropped)
+        columns = {
+            "true": tokens.truth,
+            "predicted": tokens.models[0].predicted,
+            "sentence": tokens.sentences,
+        }
+        columns["position"] = Column("", tokens.positions)
+        if sampling.weights is not None:
+            columns["weights"] = Column("weights", sampling.weights)
+        if options.cluster is not None:
+            names = np.asarray(sampling.cluster_names).tolist()
+            columns["cluster"] = Column("cluster", np.asarray(sampling.clusters), names)
+        return cls({name: own_copy(each) for name, each in columns.items()}, in_lists, tokens.dropped)
+
+
+def refuse_unlike(earlier: Sequence[TagBatch], batch: TagBatch) -> None:
+    first = next((each for each in earlier if each.columns), batch)
+    if batch.columns and ([*first.columns], first.in_lists > 0) != ([*batch.columns], batch.in_lists > 0):
+        raise InputError(
+            f"Give every batch of tags the same form, and {option('weights')} and {option('cluster')} with all or none."
+        )
+
+
+def tokens_of(batches: Sequence[TagBatch], notes: list[str]) -> Tokens:
+    parts, before = [], 0
+    for columns, in_lists, _ in batches:
+        if columns:
+            own = columns["sentence"]
+            parts.append(
+                columns | {"sentence": own._replace(values=own.values + before) if in_lists else own}
+            )
+        before += in_lists
+    if not parts:
+        raise InputError(NO_ROWS)
+    whole = {name: stacked(same_kind([part[name] for part in parts])) for name in parts[0]}
+    true, sentences = whole["true"], whole["sentence"]
+    design = {"weights": whole.get("weights"), "cluster": whole.get("cluster", sentences)}
+    sampling = complete_rows(true, [], Options.of_rows(design)).sampling
+    models, positions = [Model("", whole["predicted"], None)], whole["position"].values
+    return Tokens(true, models, sampling, None, None, notes=notes, sentences=sentences, positions=positions)

@@ -61,10 +61,8 @@ class Store:
     def __init__(self, form: Form, options: Options) -> None:
         self.form, self.known, self._options = form, KnownLabels(form), options
         self.rows = 0
-        self._totals = {"weights": 0.0, "counts": 0.0}
-        self._extremes: list[
-            Array
-        ] = []  # of the scores, in their common dtype: they tell if all join exactly
+        self._totals = [0.0, 0.0]  # of the weights and of the counts
+        self._extremes: list[Array] = []  # of the scores, which tell whether all can be joined exactly
         self._like: tuple[DType, DType, tuple[int, ...]] | None = None  # the arrays that need few checks
         self._counter: PairCounter | None = None
         self._buffer: list[tuple[Array, Array]] = []
@@ -80,21 +78,15 @@ class Store:
         if self._counter and y_score is None and type(y_pred) is ndarray and self._counter.add(truth, y_pred):
             self.rows += len(truth)
             return True
-        are_labels, known = self.form.holds == LABELS, self.known
+        are_labels, is_known = self.form.holds == LABELS, self.known.has_integers
         answers, other = (y_pred, y_score) if are_labels else (y_score, y_pred)
         if other is not None or type(answers) is not ndarray or truth.ndim != 1 or not (rows := len(truth)):
             return False
-        if (
-            not self._like
-            or self._like[:2] != (truth.dtype, answers.dtype)
-            or answers.shape != (rows, *self._like[2])
-        ):
+        if self._like != (truth.dtype, answers.dtype, answers.shape[1:]) or truth.shape != answers.shape[:1]:
             return False
         # The least score is NaN, if any is.
-        are_good = (
-            known.has_integers(answers) if are_labels else not math.isnan(answers.item(answers.argmin()))
-        )
-        if not (are_good and known.has_integers(truth)):
+        are_odd = not is_known(answers) if are_labels else math.isnan(answers.item(answers.argmin()))
+        if are_odd or not is_known(truth):
             return False
         self._buffer.append((truth.copy(), answers.copy()))
         self.rows, self._buffered = self.rows + rows, self._buffered + answers.size + BATCH_ROWS
@@ -106,9 +98,7 @@ class Store:
         """`is_plain` says that the reader changed nothing, so that the next batch may do without it."""
         self.form.require(form)
         _, weights, counts, *_ = kept.sampling
-        totals = {
-            name: each.sum() for name, each in (("weights", weights), ("counts", counts)) if each is not None
-        }
+        totals = [0.0 if each is None else float(each.sum()) for each in (weights, counts)]
         if not isinstance(kept, Batch):
             self._admit(self.known.new_among(kept.classes), totals, [])
             self.rows += kept.sampling.rows
@@ -145,10 +135,10 @@ class Store:
         for batch in other._pieces + other._queue:
             self._enqueue(batch, other.form)
 
-    def _admit(self, labels: list[Label], totals: dict[str, float], scores: list[Array]) -> None:
+    def _admit(self, labels: list[Label], totals: list[float], scores: list[Array]) -> None:
         """The last checks, and the first changes."""
-        totals = {name: total + float(totals.get(name, 0)) for name, total in self._totals.items()}
-        for name, total in totals.items():
+        totals = [own + added for own, added in zip(self._totals, totals, strict=True)]
+        for name, total in zip(("weights", "counts"), totals, strict=True):
             if total > total_limit(name == "counts"):
                 raise total_error(name, name == "counts")
         for each in scores:
@@ -169,10 +159,8 @@ class Store:
         if self._buffer:
             truth, answers = map(np.concatenate, zip(*self._buffer, strict=True))
             self._buffer, self._buffered = [], 0
-            batch = Batch(
-                self._compact(Column("y_true", truth)), Column("y_score", answers), Sampling(len(truth))
-            )
-            self._enqueue(batch, self.form)
+            compact = self._compact(Column("y_true", truth))
+            self._enqueue(Batch(compact, Column("y_score", answers), Sampling(len(truth))), self.form)
 
     def _compact(self, truth: Column) -> Column:
         """Beside one score, a byte says whether the row is positive. The negative label may be yet to come."""
@@ -260,12 +248,7 @@ class Store:
             return core._replace(rows=self.rows, labels=self.known.sides())
         if isinstance(core, PairTally):
             _refuse_odd_pairs(core := replace(core, rows=self.rows), options.but(classes=self.form.classes))
-        elif (
-            isinstance(core, ScoreMatrix)
-            and core.multilabel
-            and _is_one_hot(core)
-            and options.average != "samples"
-        ):
+        elif isinstance(core, ScoreMatrix) and _is_one_hot(core) and options.average != "samples":
             core = replace(core, truth=core.truth.argmax(axis=1))
         else:
             return core
@@ -282,6 +265,8 @@ def _size(part: Core) -> int:
 
 
 def _is_one_hot(matrix: ScoreMatrix) -> bool:
+    if not matrix.multilabel:
+        return False
     truth = Column("y_true", matrix.truth, unjudged=matrix.unjudged)
     scores = Column("y_score", matrix.scores, meaning=Meaning(matrix.score_type))
     signs.refuse_one_hot_logits(truth, scores)

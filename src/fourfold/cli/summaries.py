@@ -40,8 +40,12 @@ class Summarize(Columns, Rows, _Saving):
     without = "threshold"
 
     def execute(self) -> None:
-        from fourfold.api.summarizing import summarize_table
+        from fourfold.functions.of_labels import confusion_of
+        from fourfold.functions.of_scores import ranking_of
+        from fourfold.measure.backends import load_all
         from fourfold.options import Options
+        from fourfold.reading.inputs import Model
+        from fourfold.reading.problem import BY_SUMMARY
 
         if self.y_score and self.y_pred and not self.needs_predictions:
             raise InputError("A summary is of --score or of --prediction. Make a summary of each.")
@@ -50,8 +54,17 @@ class Summarize(Columns, Rows, _Saving):
             if predicted and scores and not self.needs_predictions:
                 predicted = None
                 tell("Using the scores. For a summary of the predicted labels, give --prediction.")
-            summary, notes = summarize_table(truth, predicted, scores, Options(**self.options(table)))
-        tell_notes(notes)
+            options, models = Options(**self.options(table)), [Model("", predicted, scores)]
+            if options.flatten and options.cluster is None:
+                raise InputError(
+                    "With --flatten, a summary needs --cluster, an ID for each sequence or image. "
+                    "Their numbers in this file would clash with those in the next."
+                )
+            instead = "Summarize fewer at a time and merge the summaries"
+            inputs = load_all("Making a summary", truth, models, options, instead, BY_SUMMARY)
+        progress.listener.get()("Summarizing", None)
+        summary = (confusion_of if scores is None else ranking_of)(inputs)
+        tell_notes(inputs.notes)
         self.save(summary)
 
 

@@ -3,25 +3,49 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.analysis.gains import gains_at
+from fourfold.analysis.estimates import Estimate
+from fourfold.analysis.report import first_model
+from fourfold.analysis.reporting import report_of
 from fourfold.arrays import Array, Values
 from fourfold.errors import InputError, counted, option
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.numbers import as_numbers, check_number
+from fourfold.measure.memory.record import record_summary
+from fourfold.options import Options
 from fourfold.results.confusion import Confusion
 from fourfold.results.result import Result
 from fourfold.results.summary import core_of, set_aside_of
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import rank_bins
+from fourfold.summaries.bundle import Summaries
 from fourfold.version import __version__
 from fourfold.views.contents.pieces import estimate_cell, with_intervals
 from fourfold.views.document import Column, Medium, Paragraph, Section, by_columns
 from fourfold.views.schema import SCHEMA, Json
 from fourfold.views.tidy import Columns, Row, as_columns, as_rows
 from fourfold.wording import numbers
+
+RATES = ("alert_rate", "precision", "recall", "specificity")
+
+
+class Gain(NamedTuple):
+    threshold: float
+    flagged: float
+    found: float  # the positives among those
+    rates: dict[str, Estimate]
+
+
+def _gain(threshold: float, table: Confusion, level: float) -> Gain:
+    """The rates are those that `evaluate` gives the table."""
+    tally, aside = core_of(table), set_aside_of(table)
+    options = Options(metrics=RATES, level=level, interval=None if aside.loose_elements else "auto")
+    report = report_of(record_summary(Summaries(tally, set_aside=aside), options), options)
+    estimates, (tp, fp, _, _) = first_model(report).estimates, tally.cells.tolist()
+    return Gain(threshold, tp + fp, tp, {name: estimates[name] for name in RATES})
 
 
 class RankTable(Result):
@@ -47,10 +71,7 @@ class RankTable(Result):
         )
         if not len(given):
             raise InputError(f"{option('at')} needs one or more thresholds.")
-        tables = [(each, table_at(check_number("at", each))) for each in given.tolist()]
-        self._cuts = gains_at(
-            ((each, core_of(own)) for each, own in tables), set_aside_of(tables[0][1]), level
-        )
+        self._cuts = [_gain(each, table_at(check_number("at", each)), level) for each in given.tolist()]
 
     def _json(self) -> Json:
         cuts = {"bins" if self._bins else "thresholds": as_rows(self._columns())}

@@ -26,15 +26,6 @@ MOST_OF_CLASSES = 10 * MOST_LISTED
 keeps_all: ContextVar[bool] = ContextVar("keeps_all", default=False)
 
 
-def _label_codes(answers: Answers) -> tuple[Array, Array] | None:
-    """Each row's true class and predicted class, if it has one of each."""
-    if isinstance(answers, BinaryAnswers) and answers.plan.has_predictions:
-        return answers.truth, answers.predicted
-    if isinstance(answers, ClassAnswers) and isinstance(answers.labels, LabelPairs):
-        return answers.labels.true, answers.labels.predicted
-    return None
-
-
 def wrong_rows(
     answers: Answers,
     truth: Column,
@@ -43,10 +34,13 @@ def wrong_rows(
     every: bool = False,
 ) -> WrongRows | None:
     """The worst, or every one, and only then has it `slices`. The columns are those that were given."""
-    if (codes := _label_codes(answers)) is None:
+    if isinstance(answers, BinaryAnswers) and answers.plan.has_predictions:
+        codes, most = (answers.truth, answers.predicted), MOST_LISTED
+    elif isinstance(answers, ClassAnswers) and isinstance(answers.labels, LabelPairs):
+        codes, most = (answers.labels.true, answers.labels.predicted), MOST_OF_CLASSES
+    else:
         return None
     sureness, every = _sureness(answers, *codes), every or slicing is not None or keeps_all.get()
-    most = MOST_LISTED if isinstance(answers, BinaryAnswers) else MOST_OF_CLASSES
     rows = np.flatnonzero(codes[0] != codes[1]) if every else _worst(*codes, sureness, most)
     slices = dict(zip(slicing.keys, slicing.rows(), strict=True)) if slicing else {}
     if every or len(rows) < most:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -187,35 +187,31 @@ def _values(columns: list[SliceColumn], table: Table | None, options: Options) -
 
 def _read(table: Table, columns: Sequence[SliceColumn], drop_unmatched: bool) -> dict[str, Column]:
     """A file does not say which of its columns hold numbers, so the first rows do."""
-    plain = [column.given for column in columns if column.binning is None]
-    first = table.opening(ROWS_INSPECTED).read(keys=plain, drop_unmatched=drop_unmatched).keys
-    numeric = {name for name in plain if _spells_numbers(first[name])}
-    numbers = [column.given for column in columns if column.role == "number"]
-    keys = [column.given for column in columns if column.role == "key"]
+
+    def read(wanted: Sequence[SliceColumn], guessed: Collection[str]) -> dict[str, Column]:
+        numbers = {each.name: each.given for each in wanted if each.role == "number" or each.name in guessed}
+        keys = [each.given for each in wanted if each.name not in numbers]
+        found = table.read(numbers=[*numbers.values()], keys=keys, drop_unmatched=drop_unmatched)
+        return {
+            each.name: (found.numbers if each.name in numbers else found.keys)[each.given] for each in wanted
+        }
+
+    plain = [column for column in columns if column.binning is None]
+    first = table.opening(ROWS_INSPECTED).read(
+        keys=[each.given for each in plain], drop_unmatched=drop_unmatched
+    )
     try:
-        others = [
-            column.given
-            for column in columns
-            if column.role == "key" and (column.binning or column.given not in numeric)
-        ]
-        loaded = table.read(numbers=[*numbers, *numeric], keys=others, drop_unmatched=drop_unmatched)
+        loaded = read(columns, {each.name for each in plain if _spells_numbers(first.keys[each.given])})
     except InputError:  # some column turns to text further down
-        loaded, numeric = table.read(numbers=numbers, keys=keys, drop_unmatched=drop_unmatched), set()
-
-    def values(column: SliceColumn) -> Column:
-        if column.role == "number" or (column.binning is None and column.given in numeric):
-            return loaded.numbers[column.given]
-        found = loaded.keys[column.given]
-        if column.binning is None and _spells_numbers(found):
+        loaded = read(columns, ())
+    for column in plain:
+        if _spells_numbers(loaded[column.name]):
             with suppress(InputError):
-                return table.read(numbers=[column.given], drop_unmatched=drop_unmatched).numbers[column.given]
-        return found
-
-    return {column.name: values(column) for column in columns}
+                loaded |= read([column], [column.name])
+    return loaded
 
 
 def _spells_numbers(column: Column) -> bool:
-    written = [
-        level for level in (column.levels or ())[:ROWS_INSPECTED] if str(level).lower() not in MISSING_WORDS
-    ]
-    return bool(written) and all(_NUMBER.fullmatch(str(level)) for level in written)
+    texts = map(str, (column.levels or ())[:ROWS_INSPECTED])
+    written = [text for text in texts if text.lower() not in MISSING_WORDS]
+    return bool(written) and all(map(_NUMBER.fullmatch, written))
