@@ -144,3 +144,9 @@ def test_cells_that_cannot_be_flattened(row, message, tmp_path):
 def test_refusals(call, message):
     with pytest.raises(ff.InputError, match=message):
         call()
+
+
+def test_a_class_whose_rows_are_all_unanswered_is_still_a_class():
+    found = ff.evaluate([0, 0, 1, 1, 2, 2], [0, 1, 1, 1, 9, 9], abstain=9)
+    assert found.confusion.classes == [0, 1, 2]
+    assert (found["accuracy"].value, found["answer_rate"].value) == pytest.approx((3 / 4, 4 / 6))

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection
-from functools import partial
-from typing import Any, Concatenate, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from fourfold.compat.arguments import (
     NONE,
     ZERO_OR_ONE,
     InvalidParameterError,
-    P,
-    Rule,
     WeightSumError,
     check_positive,
     check_total,
@@ -31,6 +28,7 @@ from fourfold.compat.arguments import (
 )
 from fourfold.compat.outcomes import Indicators, LabelPairs, Outcomes, read_outcomes
 from fourfold.errors import InputError, shown, warn
+from fourfold.functions.arguments import bound
 from fourfold.metrics import classes, counts
 
 
@@ -289,19 +287,12 @@ def _score(
     return tables.score(ratio, zero_division, [ratio.name])
 
 
-def _function(
-    score: Callable[Concatenate[Ratio, P], Any], ratio: Ratio, metric: counts.CountMetric, **unusual: Rule
-) -> Callable[P, Any]:
-    bound, name = partial(score, ratio), f"{metric.name}_score"
-    # These let the function pickle, and show its own name in help() and in scorers.
-    vars(bound).update(__name__=name, __qualname__=name, __module__=__name__, __doc__=metric.meaning)
-    return checked(**MULTILABEL, **unusual)(bound)
-
-
-precision_score = _function(_score, PRECISION, counts.precision)
-recall_score = _function(_score, RECALL, counts.recall)
-f1_score = _function(_score, f_score(1), counts.f1)
-jaccard_score = _function(_score, JACCARD, counts.jaccard, zero_division=ZERO_OR_ONE)
+precision_score = checked(**MULTILABEL)(bound(_score, PRECISION, "precision_score", counts.precision.meaning))
+recall_score = checked(**MULTILABEL)(bound(_score, RECALL, "recall_score", counts.recall.meaning))
+f1_score = checked(**MULTILABEL)(bound(_score, f_score(1), "f1_score", counts.f1.meaning))
+jaccard_score = checked(**MULTILABEL, zero_division=ZERO_OR_ONE)(
+    bound(_score, JACCARD, "jaccard_score", counts.jaccard.meaning)
+)
 
 
 @checked(**MULTILABEL)

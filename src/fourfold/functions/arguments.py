@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial, wraps
 from inspect import Parameter, Signature, signature
 from textwrap import dedent
-from typing import Any, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar
+from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, InputWarning, option, shown, warn
@@ -20,6 +20,8 @@ from fourfold.reading.reader import read
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
+First = TypeVar("First")
+SomeMetric = TypeVar("SomeMetric", bound=Metric)
 Average: TypeAlias = Literal["macro", "micro", "weighted", "samples"]
 
 
@@ -206,11 +208,19 @@ def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Retur
     return checked
 
 
-def named_after(metric: Metric, function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """The name lets it pickle, and shows in help()."""
-    function.__name__ = function.__qualname__ = metric.name
-    function.__doc__ = metric.meaning
-    return public(function)
+def bound(
+    template: Callable[Concatenate[First, Arguments], Returned], first: First, name: str, meaning: str
+) -> Callable[Arguments, Returned]:
+    """One of several functions with the same signature. Its name lets it pickle, and shows in help() and scorers."""
+    function = partial(template, first)
+    vars(function).update(__name__=name, __qualname__=name, __module__=template.__module__, __doc__=meaning)
+    return function
+
+
+def of_metric(
+    template: Callable[Concatenate[SomeMetric, Arguments], Returned], metric: SomeMetric, remark: str = ""
+) -> Callable[Arguments, Returned]:
+    return public(bound(template, metric, metric.name, f"{metric.meaning} {remark}"))
 
 
 _OF_SCIKIT_LEARN = {"pos_label": "positive", "sample_weight": "weights"}

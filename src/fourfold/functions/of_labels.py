@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol, Unpack, overload
+from typing import Any, Unpack, overload
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, option
@@ -10,7 +10,7 @@ from fourfold.functions.arguments import (
     LabelOptions,
     RowOptions,
     SummaryOptions,
-    named_after,
+    of_metric,
     public,
     refuse_background,
     rows_of,
@@ -107,64 +107,49 @@ def _measure(metric: Metric, y_true: Values, y_pred: Values, **options: Any) -> 
     return tally_value(by_class, metric, average, fix)
 
 
-class LabelFunction(Protocol):
-    def __call__(self, y_true: Values, y_pred: Values, **options: Unpack[LabelOptions]) -> float: ...
+def _of_counts(metric: CountMetric, y_true: Values, y_pred: Values, **options: Unpack[LabelOptions]) -> float:
+    if not options and (tally := plain_tally(y_true, y_pred)):
+        return count_value(metric, tally.cells)
+    return _measure(metric, y_true, y_pred, **options)
 
 
-def _function(metric: CountMetric) -> LabelFunction:
-    def measure(y_true: Values, y_pred: Values, **options: Unpack[LabelOptions]) -> float:
-        if not options and (tally := plain_tally(y_true, y_pred)):
-            return count_value(metric, tally.cells)
-        return _measure(metric, y_true, y_pred, **options)
-
-    return named_after(metric, measure)
+def _at_prevalence(
+    metric: CountMetric, y_true: Values, y_pred: Values, *, prevalence: float, **options: Unpack[LabelOptions]
+) -> float:
+    return _measure(metric.given(prevalence), y_true, y_pred, **options)
 
 
-accuracy = _function(formulas.accuracy)
-error_rate = _function(formulas.error_rate)
-precision = _function(formulas.precision)
-recall = _function(formulas.recall)
-f1 = _function(formulas.f1)
-specificity = _function(formulas.specificity)
-npv = _function(formulas.npv)
-fpr = _function(formulas.fpr)
-fnr = _function(formulas.fnr)
-balanced_accuracy = _function(formulas.balanced_accuracy)
-mcc = _function(formulas.mcc)
-kappa = _function(formulas.kappa)
-jaccard = _function(formulas.jaccard)
-youden_j = _function(formulas.youden_j)
-positive_likelihood_ratio = _function(formulas.positive_likelihood_ratio)
-negative_likelihood_ratio = _function(formulas.negative_likelihood_ratio)
-diagnostic_odds_ratio = _function(formulas.diagnostic_odds_ratio)
-prevalence = _function(formulas.prevalence)
-alert_rate = _function(formulas.alert_rate)
-sensitivity = _function(formulas.recall.called("sensitivity"))
-ppv = _function(formulas.precision.called("ppv"))
-dice = _function(formulas.f1.called("dice"))
-iou = _function(formulas.jaccard.called("iou"))
+accuracy = of_metric(_of_counts, formulas.accuracy)
+error_rate = of_metric(_of_counts, formulas.error_rate)
+precision = of_metric(_of_counts, formulas.precision)
+recall = of_metric(_of_counts, formulas.recall)
+f1 = of_metric(_of_counts, formulas.f1)
+specificity = of_metric(_of_counts, formulas.specificity)
+npv = of_metric(_of_counts, formulas.npv)
+fpr = of_metric(_of_counts, formulas.fpr)
+fnr = of_metric(_of_counts, formulas.fnr)
+balanced_accuracy = of_metric(_of_counts, formulas.balanced_accuracy)
+mcc = of_metric(_of_counts, formulas.mcc)
+kappa = of_metric(_of_counts, formulas.kappa)
+jaccard = of_metric(_of_counts, formulas.jaccard)
+youden_j = of_metric(_of_counts, formulas.youden_j)
+positive_likelihood_ratio = of_metric(_of_counts, formulas.positive_likelihood_ratio)
+negative_likelihood_ratio = of_metric(_of_counts, formulas.negative_likelihood_ratio)
+diagnostic_odds_ratio = of_metric(_of_counts, formulas.diagnostic_odds_ratio)
+prevalence = of_metric(_of_counts, formulas.prevalence)
+alert_rate = of_metric(_of_counts, formulas.alert_rate)
+sensitivity = of_metric(_of_counts, formulas.recall.called("sensitivity"))
+ppv = of_metric(_of_counts, formulas.precision.called("ppv"))
+dice = of_metric(_of_counts, formulas.f1.called("dice"))
+iou = of_metric(_of_counts, formulas.jaccard.called("iou"))
+ppv_at_prevalence = of_metric(_at_prevalence, formulas.ppv_at_prevalence)
+npv_at_prevalence = of_metric(_at_prevalence, formulas.npv_at_prevalence)
 
 
 @public
 def fbeta(y_true: Values, y_pred: Values, *, beta: float, **options: Unpack[LabelOptions]) -> float:
     """Like F1, with recall counting `beta` times as much as precision."""
     return _measure(formulas.fbeta.given(beta), y_true, y_pred, **options)
-
-
-@public
-def ppv_at_prevalence(
-    y_true: Values, y_pred: Values, *, prevalence: float, **options: Unpack[LabelOptions]
-) -> float:
-    """The precision that this recall and specificity give at another prevalence."""
-    return _measure(formulas.ppv_at_prevalence.given(prevalence), y_true, y_pred, **options)
-
-
-@public
-def npv_at_prevalence(
-    y_true: Values, y_pred: Values, *, prevalence: float, **options: Unpack[LabelOptions]
-) -> float:
-    """The NPV that this recall and specificity give at another prevalence."""
-    return _measure(formulas.npv_at_prevalence.given(prevalence), y_true, y_pred, **options)
 
 
 @public

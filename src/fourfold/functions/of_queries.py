@@ -7,18 +7,19 @@ from typing import Literal, Unpack
 
 from fourfold.arrays import Values
 from fourfold.errors import InputError, option, warn_undefined
-from fourfold.functions.arguments import QueryOptions, public, rows_of
+from fourfold.functions.arguments import QueryOptions, of_metric, public, rows_of
 from fourfold.inputs.classes import read_relevance
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import group_rows
 from fourfold.inputs.numbers import as_numbers
 from fourfold.metrics import queries
+from fourfold.metrics.queries import QueryMetric
 from fourfold.reading.problem import Asked
 from fourfold.summaries.query_lists import QueryLists, require_level, why_no_positions
 
 
 def _measure(
-    metric: queries.QueryMetric, y_true: Values, y_score: Values, query: Values, options: QueryOptions
+    metric: QueryMetric, y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]
 ) -> float:
     inputs = rows_of(y_true, None, y_score, Asked(), query=query, **options)
     if inputs.query is None:
@@ -36,6 +37,27 @@ def _measure(
     return value
 
 
+def _at_k(
+    metric: QueryMetric,
+    y_true: Values,
+    y_score: Values,
+    *,
+    query: Values,
+    k: int,
+    **options: Unpack[QueryOptions],
+) -> float:
+    return _measure(metric.given(k), y_true, y_score, query=query, **options)
+
+
+_GAIN = "A row's gain is its grade in `y_true`."
+mean_average_precision = of_metric(_measure, queries.mean_average_precision)
+mrr = of_metric(_measure, queries.mrr)
+ndcg = of_metric(_measure, queries.ndcg, _GAIN)
+ndcg_at_k = of_metric(_at_k, queries.ndcg_at_k, _GAIN)
+precision_at_k = of_metric(_at_k, queries.precision_at_k)
+recall_at_k = of_metric(_at_k, queries.recall_at_k, "Only the rows that are supplied count.")
+
+
 @public
 def grouped_auc(
     y_true: Values,
@@ -50,23 +72,7 @@ def grouped_auc(
     >>> grouped_auc([1, 0, 1, 0], [0.9, 0.8, 0.2, 0.1], query=["a", "a", "b", "b"])
     1.0
     """
-    return _measure(queries.grouped_auc.given(weight_by), y_true, y_score, query, options)
-
-
-@public
-def precision_at_k(
-    y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
-) -> float:
-    """The share of a query's top `k` places that hold a relevant row."""
-    return _measure(queries.precision_at_k.given(k), y_true, y_score, query, options)
-
-
-@public
-def recall_at_k(
-    y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
-) -> float:
-    """The share of a query's relevant rows, among those supplied, that are in its top `k`."""
-    return _measure(queries.recall_at_k.given(k), y_true, y_score, query, options)
+    return _measure(queries.grouped_auc.given(weight_by), y_true, y_score, query=query, **options)
 
 
 @public
@@ -80,32 +86,4 @@ def fbeta_at_k(
     **options: Unpack[QueryOptions],
 ) -> float:
     """F-beta of each query's top `k`."""
-    return _measure(queries.fbeta_at_k.given(k).with_beta(beta), y_true, y_score, query, options)
-
-
-@public
-def mean_average_precision(
-    y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]
-) -> float:
-    """Precision at the place of each relevant row, averaged within a query and then over queries."""
-    return _measure(queries.mean_average_precision, y_true, y_score, query, options)
-
-
-@public
-def mrr(y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]) -> float:
-    """The mean of one over the place of a query's first relevant row."""
-    return _measure(queries.mrr, y_true, y_score, query, options)
-
-
-@public
-def ndcg(y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]) -> float:
-    """Normalised discounted cumulative gain of whole lists. A row's gain is its grade in `y_true`."""
-    return _measure(queries.ndcg, y_true, y_score, query, options)
-
-
-@public
-def ndcg_at_k(
-    y_true: Values, y_score: Values, *, query: Values, k: int, **options: Unpack[QueryOptions]
-) -> float:
-    """Normalised discounted cumulative gain of each query's top `k`."""
-    return _measure(queries.ndcg_at_k.given(k), y_true, y_score, query, options)
+    return _measure(queries.fbeta_at_k.given(k).with_beta(beta), y_true, y_score, query=query, **options)

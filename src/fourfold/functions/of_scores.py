@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol, Unpack, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fourfold.functions.arguments import (
     RankingOptions,
     ScoreOptions,
     ScoreRowOptions,
-    named_after,
+    of_metric,
     public,
     refuse_background,
     rows_of,
@@ -165,38 +165,44 @@ def _measure(metric: Metric, y_true: Values, y_score: Values, **options: Any) ->
     return matrix_value(_matrix(inputs), metric, average, average_hint(), inputs.models[0].scores)
 
 
-class ScoreFunction(Protocol):
-    def __call__(self, y_true: Values, y_score: Values, **options: Unpack[ScoreOptions]) -> float: ...
+def _of_scores(
+    metric: ScoreMetric, y_true: Values, y_score: Values, **options: Unpack[ScoreOptions]
+) -> float:
+    if (
+        not options
+        and isinstance(metric, ranks.SweptMetric)
+        and (sums := kernels.sweep_short(y_true, y_score))
+        and sums[0] + sums[1]  # both classes occur
+        and not signs.may_be_misread(y_score, sums[0] / (sums[0] + sums[1]))
+    ):
+        return metric.of_sweeps([sums])
+    return _measure(metric, y_true, y_score, **options)
 
 
-def _function(metric: ScoreMetric) -> ScoreFunction:
-    def measure(y_true: Values, y_score: Values, **options: Unpack[ScoreOptions]) -> float:
-        if (
-            not options
-            and isinstance(metric, ranks.SweptMetric)
-            and (sums := kernels.sweep_short(y_true, y_score))
-            and sums[0] + sums[1]  # both classes occur
-            and not signs.may_be_misread(y_score, sums[0] / (sums[0] + sums[1]))
-        ):
-            return metric.of_sweeps([sums])
-        return _measure(metric, y_true, y_score, **options)
-
-    return named_after(metric, measure)
+def _at_recall(
+    metric: ScoreMetric, y_true: Values, y_score: Values, *, recall: float, **options: Unpack[ScoreOptions]
+) -> float:
+    return _measure(metric.given(recall), y_true, y_score, **options)
 
 
-roc_auc = _function(ranks.roc_auc)
-average_precision = _function(ranks.average_precision)
-gini = _function(ranks.gini)
-ks = _function(ranks.ks)
-equal_error_rate = _function(ranks.equal_error_rate)
-log_loss = _function(probabilities.log_loss)
-brier = _function(probabilities.brier)
-calibration_error = _function(probabilities.calibration_error)
-calibration_slope = _function(probabilities.calibration_slope)
-calibration_intercept = _function(probabilities.calibration_intercept)
-oe_ratio = _function(calibration.oe_ratio)
-scaled_brier = _function(calibration.scaled_brier)
-ici = _function(calibration.ici)
+_TIES = "Tied scores earn their expected credit."
+
+
+roc_auc = of_metric(_of_scores, ranks.roc_auc)
+average_precision = of_metric(_of_scores, ranks.average_precision)
+gini = of_metric(_of_scores, ranks.gini)
+ks = of_metric(_of_scores, ranks.ks)
+equal_error_rate = of_metric(_of_scores, ranks.equal_error_rate)
+log_loss = of_metric(_of_scores, probabilities.log_loss)
+brier = of_metric(_of_scores, probabilities.brier)
+calibration_error = of_metric(_of_scores, probabilities.calibration_error)
+calibration_slope = of_metric(_of_scores, probabilities.calibration_slope)
+calibration_intercept = of_metric(_of_scores, probabilities.calibration_intercept)
+oe_ratio = of_metric(_of_scores, calibration.oe_ratio)
+scaled_brier = of_metric(_of_scores, calibration.scaled_brier)
+ici = of_metric(_of_scores, calibration.ici)
+specificity_at_recall = of_metric(_at_recall, operating_points.specificity_at_recall, _TIES)
+precision_at_recall = of_metric(_at_recall, operating_points.precision_at_recall, _TIES)
 
 
 @public
@@ -220,22 +226,6 @@ def recall_at_specificity(
 ) -> float:
     """The recall where the ROC curve has this specificity. Tied scores earn their expected credit."""
     return _measure(operating_points.recall_at_specificity.given(specificity), y_true, y_score, **options)
-
-
-@public
-def specificity_at_recall(
-    y_true: Values, y_score: Values, *, recall: float, **options: Unpack[ScoreOptions]
-) -> float:
-    """The specificity where the ROC curve first reaches this recall. Tied scores earn their expected credit."""
-    return _measure(operating_points.specificity_at_recall.given(recall), y_true, y_score, **options)
-
-
-@public
-def precision_at_recall(
-    y_true: Values, y_score: Values, *, recall: float, **options: Unpack[ScoreOptions]
-) -> float:
-    """The precision where the ROC curve first reaches this recall. Tied scores earn their expected credit."""
-    return _measure(operating_points.precision_at_recall.given(recall), y_true, y_score, **options)
 
 
 @public

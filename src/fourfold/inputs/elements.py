@@ -139,19 +139,19 @@ def classes_last(scores: Array, axis: int | None) -> Array:
 
 def _placed(column: Column, shapes: Sequence[tuple[int, ...]], given: Values) -> Column:
     """Messages name the item that an element belongs to."""
-    place = given.place if isinstance(given, Column) else position
-    return column._replace(
-        place=lambda element: place(
-            int(np.searchsorted(np.cumsum([*map(math.prod, shapes)]), element, "right"))
-        )
-    )
+
+    def of_item(element: int) -> Place:
+        item = int(np.searchsorted(np.cumsum([*map(math.prod, shapes)]), element, "right"))
+        return given.place(item) if isinstance(given, Column) else position(item)
+
+    return column._replace(place=of_item)
 
 
 class Elements(NamedTuple):
     """The true label of every element, and the items (sequences or images) that they belong to."""
 
     truth: Column
-    shape: tuple[int, ...] | None  # None if the items were given one by one
+    shape: tuple[int, ...] | None  # None if the items differ in shape
     item_shapes: Sequence[tuple[int, ...]]
 
     @classmethod
@@ -188,8 +188,7 @@ class Elements(NamedTuple):
         """Answers that are one array as they are, with their class axis."""
         if self.shape is None or isinstance(values, list | tuple | Column):
             return None
-        parts = _parts(values, name)
-        if not isinstance(parts, np.ndarray):
+        if not isinstance(parts := _parts(values, name), np.ndarray):
             return None
         return parts, class_axis_of(parts.shape, self.shape, class_axis, name)
 

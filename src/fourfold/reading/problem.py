@@ -81,8 +81,9 @@ def settle(inputs: Inputs, options: Options, asked: Asked, earlier: Earlier | No
     for _, _, scores in inputs.models:
         if scores and scores.values.ndim == 2:
             _settle_matrices(inputs, options, asked, earlier)
-            options = options.but(classes=inputs.classes)
             break
+    if inputs.classes is not options.classes:  # one-hot columns or unanswered rows have shown them
+        options = options.but(classes=inputs.classes)
     truth, models = inputs.truth, inputs.models
     inputs.kind = kind_of(truth, inputs.predictions, inputs.scores, options, asked)
     if inputs.kind == "multiclass" and asked.averages and inputs.classes is None and not earlier:

@@ -145,7 +145,7 @@ def labelled_rows(
     )
     if not (graded := options.outcome is not None):
         options.refuse(["query"], "few of the rows are labelled, and a list is scored whole")
-    judges, masses, gaps = _judges(models, options), _masses(truth, models, options), truth.missing()
+    judges, masses, gaps = _judges(models, options), _masses(truth, models, options, reader), truth.missing()
     check_lengths([truth, *judges.values()])
     if gaps is None or not masses[gaps].any():
         options.refuse(["judge"], "every row has its truth")
@@ -153,7 +153,7 @@ def labelled_rows(
     if not (labelled := ~gaps & (masses > 0)).any():
         raise InputError(f"No row of {truth.name} is labelled. Choose some to label with fourfold's sample.")
     calls = {model.name: called for model in models if (called := _called(model, options))}
-    strata = [] if options.strata is None else [_key(as_column(options.strata, "strata"), may_be_score=False)]
+    strata = [] if options.strata is None else [_key(reader(options.strata, "strata"), may_be_score=False)]
     # In a sample that was drawn by strata their sizes are known, and only a judge could add to them.
     is_drawn = bool(strata) and options.weights is not None and not judges
     keys = [] if is_drawn else _keys(models, calls, judges, graded)
@@ -186,11 +186,11 @@ def labelled_rows(
     return inputs
 
 
-def _masses(truth: Column, models: list[Model], options: Options) -> Array:
+def _masses(truth: Column, models: list[Model], options: Options, reader: Reader) -> Array:
     """Of all the rows, each of which needs all but its truth."""
     masses = np.zeros(len(truth.values))
     design = Options.of_rows({"weights": options.weights, "strata": options.strata})
-    found = complete_rows(Column(truth.name, np.arange(len(masses))), models, design)
+    found = complete_rows(Column(truth.name, np.arange(len(masses))), models, design, reader)
     masses[found.truth.values] = 1 if found.sampling.weights is None else found.sampling.weights
     return masses
 
