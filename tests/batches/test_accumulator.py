@@ -126,6 +126,13 @@ def test_named_score_columns_may_change_places():
     assert (seen + turned).summary() == ff.ranking(["cat", "dog"] * 2, pd.concat([frame] * 2))
 
 
+def test_weighted_confidences_give_the_intervals_of_one_call():
+    columns, _ = case("classes", "weights")
+    columns["y_score"] = np.random.default_rng(0).random(60)
+    options = {"score_type": "confidence", "classes": [0, 1, 2]}
+    assert_same(accumulated(pieces(columns, 15), **options).summary(), ff.ranking(**columns, **options))
+
+
 def test_a_batch_of_invalid_answers_alone_counts():
     seen = ff.Accumulator(classes=[1, 2, 3])
     seen.update([1], ["pass"])
@@ -231,6 +238,7 @@ def test_a_bad_batch_is_refused_and_changes_nothing(shape, design, bad, message)
         ({"classes": [0, 1, 2]}, {"y_true": [0], "y_pred": ["0"]}, "label types differ"),
         ({"classes": [0, 1]}, {"y_true": [0, 1], "y_score": MATRIX}, "3 columns, but there are 2"),
         ({}, {"y_true": ["a", "b"], "y_score": MATRIX}, "columns with no names"),
+        ({"average": "macro"}, {"y_true": [0, 1], "y_score": [0.1, 0.2]}, "need a column for each class"),
         ({}, {"y_true": [-100, 1], "y_score": MATRIX}, "-100"),
     ],
 )

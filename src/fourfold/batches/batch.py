@@ -138,7 +138,7 @@ def kept_of(
         if not earlier.keeps_scores:
             form = form._replace(holds=CALLS, score_type=ScoreType.UNSTATED)
             values = reaches(values, _threshold(scores, options), score_type)
-    elif earlier.keeps_scores:
+    elif earlier.keeps_scores and values.ndim == 2:
         columns = column_names(scores) or [*range(values.shape[1])]
         form = form._replace(holds=CLASS_SCORES, score_type=score_type, columns=columns)
     else:
