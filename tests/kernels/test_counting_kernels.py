@@ -3,7 +3,7 @@ import pytest
 
 from fourfold import kernels
 from fourfold.inputs.sampling import Sampling
-from fourfold.kernels.loops import STREAM_ROWS
+from fourfold.kernels import STREAM_ROWS
 from fourfold.uncertainty.bootstrap import Resampler
 
 SIZES = [1, 63, 128, 129, 32768, 32769, 70_000, STREAM_ROWS, STREAM_ROWS + 1]

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 
 from fourfold import kernels
-from fourfold.kernels import loops as ranking
 from fourfold.kernels.threads import CHUNK_ROWS
 
 INSERTION_SORT_UP_TO = 24
 SIZES = [
     *(1, 2, 3, INSERTION_SORT_UP_TO, INSERTION_SORT_UP_TO + 1, 255, 256, 257, 1000),
-    *(2 * ranking.RANGE_ROWS - 1, 2 * ranking.RANGE_ROWS, CHUNK_ROWS, CHUNK_ROWS + 1, 2 * CHUNK_ROWS + 77),
+    *(2 * kernels.RANGE_ROWS - 1, 2 * kernels.RANGE_ROWS, CHUNK_ROWS, CHUNK_ROWS + 1, 2 * CHUNK_ROWS + 77),
 ]
 EXTREMES = np.array([np.inf, -np.inf, 0.0, -0.0, 5e-324, -5e-324, 1.7e308, -1.7e308, 1.0])
 SHAPES = {
@@ -84,15 +83,15 @@ def test_each_size(shape):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_at_the_most_ranges_and_chunks(shape, monkeypatch):
     # Real inputs reach these caps at 33M and 8M rows.
-    monkeypatch.setattr(ranking, "RANGE_ROWS", 16)
-    monkeypatch.setattr(ranking, "CHUNK_ROWS", 100)
+    monkeypatch.setattr(kernels, "RANGE_ROWS", 16)
+    monkeypatch.setattr(kernels, "CHUNK_ROWS", 100)
     random = np.random.default_rng(0)
-    check_all_kernels(SHAPES[shape](random, 16 * ranking.MOST_RANGES + 5000), random)
+    check_all_kernels(SHAPES[shape](random, 16 * kernels.MOST_RANGES + 5000), random)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_one_range_larger_than_the_counters(shape, monkeypatch):
-    monkeypatch.setattr(ranking, "RANGE_ROWS", 10**9)
+    monkeypatch.setattr(kernels, "RANGE_ROWS", 10**9)
     random = np.random.default_rng(0)
     check_all_kernels(SHAPES[shape](random, 150_000), random)
 
@@ -111,7 +110,7 @@ def test_the_short_way_gives_the_same_bits(shape, dtype):
     for size in SIZES[:-3]:
         random = np.random.default_rng(size)
         truth, scores = random.random(size) < 0.3, SHAPES[shape](random, size)
-        is_usual = scores.dtype.kind == "f" and size < 2 * ranking.RANGE_ROWS
+        is_usual = scores.dtype.kind == "f" and size < 2 * kernels.RANGE_ROWS
         expected = kernels.sweep_rows(truth.view(np.uint8), scores, None)[0] if is_usual else None
         assert kernels.sweep_short(truth.astype(dtype), scores) == expected
 

@@ -75,10 +75,10 @@ def test_reversed_scores_get_a_note():
 
 
 def test_it_sorts_once(monkeypatch):
-    from fourfold.kernels import loops as ranking
+    from fourfold import kernels
 
-    sorts, split = [], ranking._split
-    monkeypatch.setattr(ranking, "_split", lambda *given, **named: sorts.append(1) or split(*given, **named))
+    sorts, split = [], kernels._split
+    monkeypatch.setattr(kernels, "_split", lambda *given, **named: sorts.append(1) or split(*given, **named))
     ff.evaluate(TRUTH, y_score=SCORES, metrics="all", max_fpr=0.1, beta=2)
     assert len(sorts) == 1
 

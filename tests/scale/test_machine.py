@@ -50,7 +50,7 @@ def test_cpu_quotas_of_both_versions_of_control_groups(tmp_path, files, expected
 
 
 def duckdb_threads(limit=None):
-    with Engine(limit, None) as engine:
+    with Engine(limit) as engine:
         return engine.rows("SELECT current_setting('threads')")[0][0]
 
 

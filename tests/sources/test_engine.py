@@ -12,7 +12,8 @@ import duckdb
 import pytest
 from table_reading import read, refusal, written
 
-from fourfold.sources import stored
+from fourfold import progress
+from fourfold.sources import open_table, stored
 from fourfold.sources.engine import Engine
 
 ENDLESS = "SELECT sum(hash(range)) FROM range(1000000000000)"
@@ -25,26 +26,31 @@ def scratch(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.fixture
+def listen():
+    before = progress.listener.get()
+    yield progress.listener.set
+    progress.listener.set(before)
+
+
 def test_copies_are_removed_after_success_and_error(tmp_path, scratch):
     path = written(tmp_path / "a.csv", "label,score\n1,0.5\n".encode("utf-16"))
-    copies = []
-    assert read(path, encoding="utf-16", progress=lambda *_: copies.extend(scratch.glob("*/*"))) == [
-        [1],
-        [0.5],
-    ]
-    assert copies
+    with open_table(path, encoding="utf-16") as table:
+        assert list(scratch.glob("*/*"))
+        assert read(table) == [[1], [0.5]]
     assert "has no column" in refusal(path, ["other"], encoding="utf-16")
     assert not list(scratch.iterdir())
 
 
-def test_ctrl_c_stops_a_query_and_cleans_up(scratch, ctrl_c):
+def test_ctrl_c_stops_a_query_and_cleans_up(scratch, ctrl_c, listen):
     reports = []
 
     def press_ctrl_c(what, fraction):
         reports.append(what)
         _thread.interrupt_main()
 
-    with pytest.raises(KeyboardInterrupt), Engine(None, press_ctrl_c) as engine, engine.reading("a.csv"):
+    listen(press_ctrl_c)
+    with pytest.raises(KeyboardInterrupt), Engine() as engine, engine.reading("a.csv"):
         engine.rows(ENDLESS)
     assert reports == ["Reading a.csv"]
     assert not list(scratch.iterdir())
@@ -55,23 +61,24 @@ def test_ctrl_c_is_an_interrupt_though_duckdb_takes_it(monkeypatch, scratch):
         """As DuckDB ends a short statement on the caller's thread."""
         raise RuntimeError("Query interrupted")
 
-    with pytest.raises(KeyboardInterrupt), Engine(None, None):
+    with pytest.raises(KeyboardInterrupt), Engine():
         interrupted()
     monkeypatch.setattr(Engine, "_limit_threads", interrupted)
-    with pytest.raises(KeyboardInterrupt), Engine(None, None):
+    with pytest.raises(KeyboardInterrupt), Engine():
         pass
     assert not list(scratch.iterdir())
 
 
-def test_progress_counts_files(tmp_path):
+def test_progress_counts_files(tmp_path, listen):
     reports = []
     paths = [written(tmp_path / "a", "label,score\n1,0.5\n"), written(tmp_path / "b", "label;score\n1;0.5\n")]
-    read(paths, progress=lambda *report: reports.append(report))
+    listen(lambda *report: reports.append(report))
+    read(paths)
     assert [fraction for what, fraction in reports if what == "Reading 2 files"] == [0.5, 1]
 
 
 def test_nothing_is_ever_downloaded():
-    with Engine(None, None) as engine:
+    with Engine() as engine:
         settings = (
             "current_setting('autoinstall_known_extensions'), current_setting('autoload_known_extensions')"
         )
@@ -95,9 +102,7 @@ def test_a_full_disk(tmp_path, monkeypatch):
     assert "The disk for temporary files is full" in refusal(path)
 
 
-def test_an_ordinary_file_is_fetched_in_one_pass(tmp_path, monkeypatch):
-    queries, run = [], Engine._run
-    monkeypatch.setattr(Engine, "_run", lambda engine, query: queries.append(query) or run(engine, query))
+def test_an_ordinary_file_is_fetched_in_one_pass(tmp_path, queries):
     path = written(tmp_path / "a.csv", "label,score,user\n" + "0,0.5,7\n" * 5000 + "1,NA,8\n")
     assert [column[-1] for column in read(path, keys=["user"])] == [1, None, 8]
     assert len(queries) == 2  # the sample, and the pass

@@ -4,7 +4,8 @@ import pyarrow as pa
 import pytest
 from table_reading import read, refusal
 
-from fourfold.sources import guess_columns, open_table
+from fourfold.sources import open_table
+from fourfold.sources.names import guess_columns
 
 COLUMNS = {
     "True Label": [" 1", "Yes", None],

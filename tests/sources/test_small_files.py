@@ -1,15 +1,13 @@
 """Files that are read in one query give what they give one by one."""
 
 import os
-from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from table_reading import load, read, refusal, written
 
-from fourfold.sources import files, small_files
-from fourfold.sources.engine import Engine
+from fourfold.sources import files, loading
 
 HEADER = "label,score\n"
 USUAL = HEADER + "1,0.5\n0,0.25\n"
@@ -29,17 +27,16 @@ def as_parquet(folder, *tables):
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 def test_the_queries_are_fewer_than_the_files_and_rows_keep_their_order_and_place(
-    tmp_path, kind, monkeypatch
+    tmp_path, kind, monkeypatch, queries
 ):
-    monkeypatch.setattr(small_files, "MOST_FILES", 20)
+    monkeypatch.setattr(files, "MOST_FILES", 20)
     parts = [[100.0 * file + row for row in range(file % 4)] for file in range(45)]
     if kind == "csv":
         as_csv(tmp_path, *(HEADER + "".join(f"1,{score}\n" for score in part) for part in parts))
     else:
         as_parquet(tmp_path, *({"score": pa.array(part, pa.float64())} for part in parts))
-    with mock.patch.object(Engine, "_run", autospec=True, side_effect=Engine._run) as queries:
-        scores = load(tmp_path, numbers=["score"])[0].numbers["score"]
-    assert queries.call_count < 20
+    scores = load(tmp_path, numbers=["score"])[0].numbers["score"]
+    assert len(queries) < 20
     assert scores.values.tolist() == [score for part in parts for score in part]
     for row, score in enumerate(scores.values.astype(int)):
         assert scores.place(row) == (str(tmp_path / f"{score // 100}.{kind}"), score % 100 + 1)
@@ -104,9 +101,9 @@ def test_a_damaged_or_misnamed_file_among_parquet_files(tmp_path):
 
 
 def test_a_file_that_changes_during_the_query(tmp_path, monkeypatch):
-    def meddling(*arguments):
+    def meddling(*arguments, **options):
         os.utime(tmp_path / "1.csv", (0, 0))
-        return small_files.load_together(*arguments)
+        return loading.load(*arguments, **options)
 
-    monkeypatch.setattr(files, "load_together", meddling)
+    monkeypatch.setattr(files, "load", meddling)
     assert "1.csv changed while it was being read" in refusal(as_csv(tmp_path, USUAL, USUAL, USUAL))

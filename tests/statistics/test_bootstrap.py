@@ -80,8 +80,8 @@ def test_the_width_agrees_with_the_formula(design):
 
 
 def test_one_sort_serves_the_value_and_one_all_replicates(monkeypatch):
-    sorts, split = [], kernels.loops._split
-    monkeypatch.setattr(kernels.loops, "_split", lambda *a, **k: sorts.append(1) or split(*a, **k))
+    sorts, split = [], kernels._split
+    monkeypatch.setattr(kernels, "_split", lambda *a, **k: sorts.append(1) or split(*a, **k))
     bootstrapped(metrics=["roc_auc", "ks", "f1", OWN["own_auc"]], weights=WEIGHTS)
     assert len(sorts) == 2
 

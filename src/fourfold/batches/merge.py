@@ -38,7 +38,7 @@ def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary
     for number, part in enumerate(given):
         name = f"the summary at position {number}"
         if isinstance(part, str | os.PathLike):
-            from fourfold.sources.paths import expand
+            from fourfold.sources.source import expand
 
             paths = expand(os.fspath(part))
             summaries += map(load, paths)

@@ -23,7 +23,7 @@ from fourfold.errors import InputError, counted, joined, option, shown
 if TYPE_CHECKING:
     from fourfold.inputs.binning import Binning
     from fourfold.results.wrapping import Summary
-    from fourfold.sources import Table
+    from fourfold.sources.table import Table
 
 _ANSWERS = ("y_true", "y_pred", "y_score")
 
@@ -50,7 +50,7 @@ class Columns(Source):
 
     def one_model(self, table: "Table") -> dict[str, Any]:
         """The columns that were named. Those that were not are taken if their names leave no doubt."""
-        from fourfold.sources import guess_columns
+        from fourfold.sources.names import guess_columns
 
         given = {role: named(table, getattr(self, role)) for role in _ANSWERS}
         guess = guess_columns(c for c in table.columns if not any(c in names for names in given.values()))
@@ -81,7 +81,7 @@ class Columns(Source):
         """
         from fourfold.api.compare import taken_columns
         from fourfold.options import Options
-        from fourfold.sources import guess_columns
+        from fourfold.sources.names import guess_columns
 
         given = {"y_true": named(table, self.y_true), "y_pred": self.y_pred, "y_score": self.y_score}
         guessed = {} if self.y_true else {"y_true": guess_columns(table.columns).truth}
@@ -95,8 +95,8 @@ class Columns(Source):
         return answers | self.thresholds(labels, scores)
 
     def _of_each_table(self, table: "Table") -> dict[str, str | None]:
-        from fourfold.sources import guess_columns
         from fourfold.sources.model_tables import model_tables_of
+        from fourfold.sources.names import guess_columns
 
         if (models := model_tables_of(table)) is None:
             return {}

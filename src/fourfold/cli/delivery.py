@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from fourfold.results.evaluation import Comparison, Evaluation, ReportResult
     from fourfold.results.found_slices import FoundSlices
     from fourfold.results.mistakes import Part
-    from fourfold.sources import Table
+    from fourfold.sources.table import Table
 
 # What the name of an output asks for. Any other name, and Markdown's, may hold any text.
 _FORMS = {

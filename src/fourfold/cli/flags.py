@@ -4,7 +4,6 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from fourfold import progress
 from fourfold.cli.commands import (
     INTERVALS,
     METRICS,
@@ -19,7 +18,7 @@ from fourfold.cli.commands import (
 from fourfold.errors import InputError
 
 if TYPE_CHECKING:
-    from fourfold.sources import Table
+    from fourfold.sources.table import Table
 
 # Flags that commands also take apart from their group
 LEVEL = flag(INTERVALS, "P", "The confidence level. Default: 0.95.")
@@ -86,7 +85,6 @@ class Source(Command):
             on=self.on or None,
             encoding=self.encoding,
             memory_limit=self.memory_limit,
-            progress=progress.listener.get(),
             as_models=as_models,
             model=getattr(self, "model", None),
             where=self.where,
@@ -109,7 +107,7 @@ class Source(Command):
 
 
 def expanded(typed: list[str]) -> list[str]:
-    from fourfold.sources.paths import expand
+    from fourfold.sources.source import expand
 
     return [path for given in typed for path in expand(given)]
 

@@ -18,11 +18,10 @@ from fourfold.inputs.column import with_levels
 from fourfold.inputs.scores import named_classes
 from fourfold.metrics.ranks import roc_auc
 from fourfold.reading.signs import is_like_confidence
-from fourfold.sources import Table
 from fourfold.sources.labels import as_boolean, as_number
 from fourfold.sources.names import named_as
-from fourfold.sources.table import texts_of
 from fourfold.wording.notes import likely_positive
+from fourfold.sources.table import Table, texts_of
 
 BLANK = "COLUMN"
 _OF_MODELS = ("compare", "leaderboard")

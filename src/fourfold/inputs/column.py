@@ -13,8 +13,7 @@ import numpy as np
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import shown
 from fourfold.inputs.meaning import PLAIN, Meaning
-from fourfold.kernels import encode_objects
-from fourfold.kernels.loops import STREAM_ROWS
+from fourfold.kernels import STREAM_ROWS, encode_objects
 from fourfold.kernels.threads import run_chunks
 
 

@@ -110,7 +110,7 @@ class Questions(Table):
         super().__init__(columns, origin, from_file=False)
         self.is_checked, self._parts, self._own = True, parts, dict[str, Column]()
         self.named: dict[str, Any] = {}  # by role, the columns as the user named them
-        self.add_notes(note for table in tables for note in table.notes)
+        self.add_notes(*(note for table in tables for note in table.notes))
         ids = stacked(alike_ids([part.questions for part in parts]))
         if not len(ids.values):
             raise no_rows_error(parts[0].outcomes.name)

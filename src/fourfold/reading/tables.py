@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from fourfold import progress
 from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
@@ -23,8 +22,7 @@ from fourfold.reading.slice_columns import SliceColumn, slice_columns, slice_opt
 from fourfold.wording.labels import without_folders
 
 if TYPE_CHECKING:
-    from fourfold.sources import Table
-    from fourfold.sources.table import Role
+    from fourfold.sources.table import Role, Table
 
 
 _ROLES: dict[Use, Role] = {Use.NUMBERS: "number", Use.KEYS: "key"}
@@ -69,9 +67,7 @@ def opened(
     declared = Declared.of(
         declared_classes(options.classes), options.positive, options.missing, options.meaning
     )
-    return open_table(
-        options.data, progress=progress.listener.get(), declared=declared, as_models=as_models, **reading
-    )
+    return open_table(options.data, declared=declared, as_models=as_models, **reading)
 
 
 def column_names(argument: str, given: Any, several: bool = False) -> list[str]:

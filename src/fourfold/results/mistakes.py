@@ -141,7 +141,7 @@ def _models(report: Report) -> Iterator[Model]:
 def _read_again(report: Report, columns: Sequence[str]) -> dict[str, Column]:
     """As columns to slice by, they lose the same rows as the answers did."""
     from fourfold.measure.backends import load_all
-    from fourfold.sources import Table
+    from fourfold.sources.table import Table
 
     source = report.source
     # Only a command holds its tables open.

@@ -1,15 +1,15 @@
-"""Scans CSV, its relatives, and TREC's runs and judgements. Cells are read as text, so no sample decides a type."""
+"""Scans CSV and its relatives. Cells are read as text, so no sample decides a type."""
 
 from __future__ import annotations
 
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
+from dataclasses import replace
 from itertools import islice
 
 from fourfold.errors import InputError, counted, shown
-from fourfold.sources.engine import Engine, literal
+from fourfold.sources.engine import literal
 from fourfold.sources.layout import (
     Row,
     TextLayout,
@@ -22,53 +22,41 @@ from fourfold.sources.layout import (
     refuse_row_as_header,
     refuse_total,
 )
-from fourfold.sources.names import DOCUMENT, QUERY
 from fourfold.sources.number_text import decimal_mark, may_prove_comma
 from fourfold.sources.scan import Field, Scan
-from fourfold.sources.source import FileSource
-from fourfold.sources.stored import StoredFile, has_quotes, lines
-from fourfold.sources.table import TrecFormat
+from fourfold.sources.stored import StoredFile
 
 _LONGEST_LINE = 2_000_000  # DuckDB's default, in bytes
-_TREC_COLUMNS = {"run": [QUERY, DOCUMENT, "rank", "score", "run"], "qrels": [QUERY, DOCUMENT, "label"]}
-_TREC_LAYOUTS = {"run": "query Q0 document rank score tag", "qrels": "query 0 document grade"}
-# The second value is unused. It is Q0 or 0, or the round in which a row was judged.
-_START = r"\s*([^\s,;]+)\s+[Qq]?[0-9.]+\s+(\S+)\s+"
-_TREC_LINES: dict[TrecFormat, re.Pattern[str]] = {
-    "run": re.compile(_START + r"([0-9]+(?:\.0)?)\s+([-+]?(?:[0-9.]+(?:[eE][-+]?[0-9]+)?|inf))\s+(\S+)\s*"),
-    "qrels": re.compile(_START + r"([-+]?[0-9]+(?:\.[0-9]+)?)\s*"),
-}
 
 
-def scan_delimited(engine: Engine, file: StoredFile, head: list[str], source: FileSource) -> Scan:
-    layout = find_layout(head) if source.columns is None else named_layout(file.name, head, source.columns)
+def scan_delimited(file: StoredFile, head: list[str]) -> Scan:
+    layout = (
+        find_layout(head)
+        if file.source.columns is None
+        else named_layout(file.name, head, file.source.columns)
+    )
     # With only true and predicted labels, that is how a row with none of either is written.
-    layout = layout._replace(keeps_empty_rows=bool(source.label_separator) and len(layout.header) == 2)
+    layout = layout._replace(keeps_empty_rows=bool(file.source.label_separator) and len(layout.header) == 2)
     if not any(layout.header):
-        return Scan(file.name, [], "")
-    if source.columns is None:
+        return Scan(file, [], "")
+    if file.source.columns is None:
         refuse_row_as_header(file.name, layout)
     quotes_text = layout.has_header and _quotes_all_text(head[len(layout.above) :], layout)
     # Unlike CSV, these are often written with no quoting at all.
-    may_be_bare = layout.delimiter in "\t|" and not quotes_text and has_quotes(file)
-    if may_be_bare and has_stray_quotes(islice(lines(file), len(layout.above), None), layout):
+    may_be_bare = (
+        layout.delimiter in "\t|" and not quotes_text and any(b'"' in each for each in file.blocks())
+    )
+    if may_be_bare and has_stray_quotes(islice(file.lines(), len(layout.above), None), layout):
         layout = layout._replace(escape="")
     refuse_total(file.name, layout, next(records([_last_line(file)], layout.delimiter, layout.escape)))
-
-    repair = partial(_repaired, engine, file, layout)
-
     if _misleads_duckdb(head, layout):
-        return repair()
+        return scan_cells(file, layout, _checked_rows(file, layout))
     quoting = f"quote = {literal(layout.escape and chr(34))}, escape = {literal(layout.escape)}"
     options = f"delim = {literal(layout.delimiter)}, skip = {len(layout.above)}, header = {layout.has_header}"
-    if quotes_text and not source.label_separator:
-        layout = layout._replace(has_bare_na=True)
+    if has_bare_na := quotes_text and not file.source.label_separator:
         options += ", nullstr = 'NA', allow_quoted_nulls = false"
-    return _scan(file, layout, f"{quoting}, {options}")._replace(repair=repair)
-
-
-def _repaired(engine: Engine, file: StoredFile, layout: TextLayout) -> Scan:
-    return scan_rows(engine, file.name, layout, _checked_rows(file, layout))
+    scan = _scan(file, layout, f"{quoting}, {options}", has_bare_na)
+    return replace(scan, repair=lambda: scan_cells(file, layout, _checked_rows(file, layout)).rows)
 
 
 def _quotes_all_text(table: list[str], layout: TextLayout) -> bool:
@@ -99,9 +87,9 @@ def _last_line(file: StoredFile) -> str:
     return next((line for line in reversed(ending) if line.strip(',;|" \t\r\n')), "")
 
 
-def scan_rows(engine: Engine, name: str, layout: TextLayout, rows: Iterable[Row]) -> Scan:
+def scan_cells(file: StoredFile, layout: TextLayout, rows: Iterable[Row]) -> Scan:
     """Scan data rows that Python has split into cells, through a regular copy."""
-    file = StoredFile(name, engine.scratch_file())
+    file = file._replace(path=file.engine.scratch_file(), compression="uncompressed")
     width, longest = len(layout.header), _LONGEST_LINE
     with open(file.path, "w", encoding="utf-8", newline="") as stream:
         # DuckDB learns the line end from the first one that it meets, so that one must be outside quotes.
@@ -111,7 +99,7 @@ def scan_rows(engine: Engine, name: str, layout: TextLayout, rows: Iterable[Row]
             characters = writer.writerow(row if len(row) == width else [*row, *[""] * width][:width])
             longest = max(longest, 4 * characters)
             if count % 100_000 == 0:
-                engine.report()
+                file.engine.report()
     # The parallel reader guesses where rows start, and gives up if quoted values hold lines that look like rows.
     sizes = f"max_line_size = {longest}, buffer_size = {4 * longest}, parallel = false"
     return _scan(
@@ -119,7 +107,8 @@ def scan_rows(engine: Engine, name: str, layout: TextLayout, rows: Iterable[Row]
     )
 
 
-def _scan(file: StoredFile, layout: TextLayout, options: str) -> Scan:
+def _scan(file: StoredFile, layout: TextLayout, options: str, has_bare_na: bool = False) -> Scan:
+    """With `has_bare_na`, NA is a gap unless it is quoted."""
     header = layout.header
     cells = [f"c{index}" for index in range(len(header))]
     types = ", ".join(f"'{cell}': 'VARCHAR'" for cell in cells)
@@ -132,13 +121,13 @@ def _scan(file: StoredFile, layout: TextLayout, options: str) -> Scan:
         mark = decimal_mark(first)
     else:
         mark = (decimal_mark(first) if may_prove_comma(first) else None) or "."
-    rows = f"FROM {reader} WHERE {_is_data(layout, cells)}"
+    rows = f"FROM {reader} WHERE {_is_data(layout, cells, has_bare_na)}"
     title = sum(map(any, layout.above))
     notes = (f"Skipped {counted(title, 'line')} above the header of {file.name}.",) if title else ()
-    return Scan(file.name, fields, rows, notes, mark, path=file.sql)
+    return Scan(file, fields, rows, notes, mark, path=file.sql)
 
 
-def _is_data(layout: TextLayout, cells: list[str]) -> str:
+def _is_data(layout: TextLayout, cells: list[str], has_bare_na: bool) -> str:
     """SQL that passes over empty rows and filler. Where only NA is NULL, a row of NA is not empty."""
     last = extent(layout.header) - 1
     # Cheap tests of one cell clear nearly every row.
@@ -149,14 +138,14 @@ def _is_data(layout: TextLayout, cells: list[str]) -> str:
         no_data.append("".join("".join(filler).split()))
     row = rf"regexp_replace(concat({', '.join(cells)}), '[\s\pZ\x{{feff}}\x1a]', '', 'g')"
     is_other = " AND ".join(f"{row} <> {literal(text)}" for text in no_data) or "true"
-    has_na = f"WHEN c{last} IS NULL THEN true" if layout.has_bare_na else ""
+    has_na = f"WHEN c{last} IS NULL THEN true" if has_bare_na else ""
     return f"CASE WHEN {surely} THEN true {has_na} ELSE {is_other} END"
 
 
 def _checked_rows(file: StoredFile, layout: TextLayout) -> Iterator[Row]:
     """The data rows of a file that DuckDB finds irregular. Harmless faults pass, and others are named."""
     delimiter, width, named = layout.delimiter, len(layout.header), extent(layout.header)
-    source = lines(file)
+    source = file.lines()
     for _ in islice(records(source, delimiter, layout.escape), len(layout.above) + layout.has_header):
         pass
     after_quote = re.compile(f'(?<!")" +(?={re.escape(delimiter)}|\\r|$)')
@@ -183,37 +172,3 @@ def _checked_rows(file: StoredFile, layout: TextLayout) -> Iterator[Row]:
             f"Row {count + 1:,} of {file.name} has a quote that is not closed, or text after a closing quote. "
             'Put the whole value in quotes, and double any quote inside it ("").'
         ) from None
-
-
-def trec_format(head: list[str]) -> TrecFormat | None:
-    """Judged by the first lines."""
-    first = [line for _, line in islice(_numbered(head), 5)]
-    kind = next((kind for kind, line in _TREC_LINES.items() if first and line.fullmatch(first[0])), None)
-    rows = [line.split() for line in first if kind and _TREC_LINES[kind].fullmatch(line)]
-    if rows and all(re.fullmatch(r"[-+.0-9eE]+", value) for value in rows[0]):
-        # Any table of numbers could look like this, so only the strictest form counts as TREC.
-        named_once = len({(row[0], row[2]) for row in rows}) == len(rows)
-        return kind if named_once and all(row[1] == "0" and row[2].isdigit() for row in rows) else None
-    return kind if 2 * len(rows) > len(first) else None
-
-
-def scan_trec(engine: Engine, file: StoredFile, kind: TrecFormat) -> Scan:
-    layout = TextLayout(" ", '"', [], _TREC_COLUMNS[kind], [], has_header=False)
-    return scan_rows(engine, file.name, layout, _trec_rows(file, kind))._replace(trec=kind)
-
-
-def _numbered(text: Iterable[str]) -> Iterator[tuple[int, str]]:
-    return ((number, line) for number, line in enumerate(text, 1) if line.strip() and line[0] != "#")
-
-
-def _trec_rows(file: StoredFile, kind: TrecFormat) -> Iterator[Row]:
-    pattern = _TREC_LINES[kind]
-    for number, line in _numbered(lines(file)):
-        if not (match := pattern.fullmatch(line)):
-            raise InputError(
-                f"Line {number:,} of {file.name} is {shown(line.strip())}, but a line of a TREC {kind} file "
-                f"is {_TREC_LAYOUTS[kind]!r}. Correct or remove it."
-            )
-        row = list(match.groups())
-        # Some tracks mark spam with a negative grade, which trec_eval counts as not relevant.
-        yield [*row[:2], "0"] if kind == "qrels" and row[2][0] == "-" else row

@@ -15,6 +15,7 @@ from typing import Any, Self, TypeVar
 
 import duckdb
 
+from fourfold import progress
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option, shown
 from fourfold.kernels.threads import thread_count
@@ -59,15 +60,11 @@ def refusal_sql(message: str) -> str:
 
 
 class Engine:
-    def __init__(
-        self, memory_limit: str | int | None, progress: Callable[[str, float | None], None] | None
-    ) -> None:
+    def __init__(self, memory_limit: str | int | None = None) -> None:
         self._memory_limit = memory_limit
-        self._progress = progress
         self._numbers = count()
-        self._quiet = False
         self.memory_bytes: int | None = None  # the limit, if one was given
-        self._file = "the input"
+        self._file: str | None = "the input"  # the one to report progress on
 
     def __enter__(self) -> Self:
         with self.reading("the input"), ExitStack() as cleanup:
@@ -86,7 +83,7 @@ class Engine:
             self.connection.execute("SET disabled_optimizers = 'in_clause'")
             self.connection.execute("SET TimeZone = 'UTC'")  # else the machine's
             self.connection.execute("SET enable_progress_bar_print = false")
-            self.connection.execute(f"SET enable_progress_bar = {self._progress is not None}")
+            self.connection.execute("SET enable_progress_bar = true")
             if self._memory_limit is not None:
                 self._limit_memory(self._memory_limit)
             self._limit_threads()
@@ -138,9 +135,6 @@ class Engine:
         """A path that is removed when the engine closes."""
         return os.path.join(self._folder, self.new_name("file"))
 
-    def execute(self, sql: str) -> None:
-        self._run(lambda: self.connection.execute(sql))
-
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self._run(lambda: self.connection.execute(sql).fetchall())
 
@@ -180,13 +174,13 @@ class Engine:
         return outcome[0]
 
     def report(self, fraction: float | None = None) -> None:
-        if self._progress and not self._quiet:
-            self._progress(f"Reading {self._file}", fraction)
+        if self._file is not None:
+            progress.listener.get()(f"Reading {self._file}", fraction)
 
     @contextmanager
     def reading(self, file: str, quietly: bool = False) -> Iterator[None]:
         """Name the file being read, in progress reports and in whatever goes wrong."""
-        self._file, self._quiet = file, quietly
+        self._file = None if quietly else file
         try:
             yield
         except UnicodeError:

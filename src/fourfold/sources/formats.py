@@ -5,29 +5,17 @@ from __future__ import annotations
 import os
 import re
 from contextlib import closing
+from dataclasses import replace
 
 from fourfold.errors import InputError, option, shown
-from fourfold.sources.conll import is_conll, scan_conll
-from fourfold.sources.databases import scan_duckdb, scan_sqlite
-from fourfold.sources.delimited import scan_delimited, scan_trec, trec_format
-from fourfold.sources.engine import Engine
-from fourfold.sources.harness_logs import as_lm_eval, scan_log_archive, scan_log_document
-from fourfold.sources.json_files import scan_json
+from fourfold.sources.databases import scan_duckdb, scan_sqlite, scan_workbook
+from fourfold.sources.delimited import scan_delimited
+from fourfold.sources.json_files import scan_json, scan_log_archive
 from fourfold.sources.layout import HEAD_LINES
 from fourfold.sources.parquet import scan_parquet
 from fourfold.sources.scan import Scan
-from fourfold.sources.source import FileSource
-from fourfold.sources.spreadsheets import scan_workbook
-from fourfold.sources.stored import (
-    StoredFile,
-    decompressed,
-    has_byte_order_mark,
-    in_utf8,
-    lines,
-    needs_recoding,
-    opened,
-    store,
-)
+from fourfold.sources.shared_tasks import is_conll, scan_conll, scan_trec, trec_format
+from fourfold.sources.stored import StoredFile, in_utf8, store
 from fourfold.summaries.saved.container import SIGNATURE
 
 _HEAD_CHARACTERS = 1 << 22
@@ -58,44 +46,35 @@ _OTHER_FORMATS = {
 }
 
 
-def scan_file(engine: Engine, path: str, encoding: str | None, source: FileSource) -> Scan:
+def scan_file(file: StoredFile, encoding: str | None) -> Scan:
     """Describe a file. One with nothing in it has no fields."""
-    file = store(engine, path)
-    with opened(file) as stream:
+    with (file := store(file)).open() as stream:
         start = stream.read(512)
-    if start.startswith(b"PAR1\x15") or (start.startswith(b"PAR1") and path.endswith(".parquet")):
-        _refuse_names(file, source)
-        return scan_parquet(engine, [decompressed(engine, file)])[0]
+    if start.startswith(b"PAR1\x15") or (start.startswith(b"PAR1") and file.original.endswith(".parquet")):
+        _refuse_names(file)
+        return scan_parquet([file.decompressed()])[0]
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        file = decompressed(engine, file)
-        return scan_log_archive(engine, file) or scan_workbook(engine, file, source)._replace(
-            chosen_by="sheet"
-        )
+        file = file.decompressed()
+        return scan_log_archive(file) or replace(scan_workbook(file), chosen_by="sheet")
     if _DATABASE.match(start):
-        _refuse_names(file, source)
+        _refuse_names(file)
         scan_database = scan_sqlite if start.startswith(b"SQLite") else scan_duckdb
-        return scan_database(engine, decompressed(engine, file), source)._replace(chosen_by="table")
+        return replace(scan_database(file.decompressed()), chosen_by="table")
     _refuse_other_formats(file, start)
-    if encoding is not None and needs_recoding(encoding):
-        file = in_utf8(engine, file, encoding)
-    head = _head(file)
-    text = "".join(head)
+    file = file if encoding is None else in_utf8(file, encoding)
+    text = "".join(head := _head(file))
     if "\0" in text[:4] or text[:100].count("\0") > 25:
         raise UnicodeError  # UTF-16 without its byte-order mark is valid UTF-8, full of zeros
     if not text.strip():
-        return Scan(file.name, [], "")
+        return Scan(file, [], "")
     if _JSON_START.match(text):
-        _refuse_names(file, source)
-        plain = in_utf8(engine, file, "utf-8") if has_byte_order_mark(file) else file
-        scan = as_lm_eval(scan_json(engine, plain, head, scan_log_document), path, head[0])
-        return scan._replace(rows_at_most=_estimated_rows(file, text.split("{")))
+        _refuse_names(file)
+        return _estimated(scan_json(file, head), file, text.split("{"))
     if re.search(r"\.(jsonl?|ndjson)(\.\w{2,3})?$", file.name, re.I) and "{" in text:
         raise InputError(f"{file.name} starts with {shown(text.split()[0])}, which is not JSON. Remove that.")
-    if not source.columns and (kind := trec_format(head)):
-        return scan_trec(engine, file, kind)._replace(rows_at_most=_estimated_rows(file, head))
-    if is_conll(head):
-        return scan_conll(engine, file, source)
-    return scan_delimited(engine, file, head, source)._replace(rows_at_most=_estimated_rows(file, head[1:]))
+    if not file.source.columns and (kind := trec_format(head)):
+        return _estimated(scan_trec(file, kind), file, head)
+    return scan_conll(file) if is_conll(head) else _estimated(scan_delimited(file, head), file, head[1:])
 
 
 def is_database(path: str) -> bool:
@@ -105,15 +84,15 @@ def is_database(path: str) -> bool:
         return bool(_DATABASE.match(stream.read(16)))
 
 
-def _estimated_rows(file: StoredFile, first_rows: list[str]) -> float:
-    """Twice as many as there would be if all were as long as the median of the first."""
+def _estimated(scan: Scan, file: StoredFile, first_rows: list[str]) -> Scan:
+    """Twice as many rows as there would be if all were as long as the median of the first."""
     lengths = sorted(map(len, first_rows)) or [1]
-    return 2 * file.size / max(1, lengths[len(lengths) // 2])
+    return replace(scan, rows_at_most=2 * file.size / max(1, lengths[len(lengths) // 2]))
 
 
 def _head(file: StoredFile) -> list[str]:
     head, size = [], 0
-    with closing(lines(file, _HEAD_CHARACTERS)) as source:
+    with closing(file.lines(_HEAD_CHARACTERS)) as source:
         for line in source:
             head.append(line)
             size += len(line)
@@ -136,6 +115,6 @@ def _refuse_other_formats(file: StoredFile, start: bytes) -> None:
             raise InputError(f"{file.name} is {kind}. {way}")
 
 
-def _refuse_names(file: StoredFile, source: FileSource) -> None:
-    if source.columns:
+def _refuse_names(file: StoredFile) -> None:
+    if file.source.columns:
         raise InputError(f"{file.name} names its own columns. Leave out {option('columns')}.")

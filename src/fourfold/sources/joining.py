@@ -1,4 +1,4 @@
-"""Two tables side by side, matched on ID columns. Rows keep the first table's order."""
+"""Tables side by side, matched on ID columns."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, joined, listed, option, shown
-from fourfold.inputs.column import Column, replace_levels, same_kind, used_levels
+from fourfold.inputs.column import Column, replace_levels, same_kind, stacked, used_levels
 from fourfold.inputs.groups import group_numbers, refuse_rounded
 from fourfold.sources.names import ROW_NUMBER, loose
 from fourfold.sources.number_text import PRINTED
@@ -18,60 +18,98 @@ from fourfold.sources.table import Request, Table
 
 
 class Matches(NamedTuple):
-    ids: list[list[Column]]  # each side's ID columns
-    columns: dict[Request, Column]  # each with the rows of its own side
-    partners: Array  # for each row of the first side, its row in the second, or -1
+    """The outer join of several tables."""
+
+    ids: list[list[Column]]  # each table's ID columns
+    columns: list[dict[Request, Column]]  # what each has of those that were asked for, with its own rows
+    rows: Array  # for each table, and each ID that any has: its row, or -1
+
+    def key(self, at: int) -> Column:
+        """An ID column with every ID, each from the first table that has it."""
+        columns, first = alike_ids([own[at] for own in self.ids]), (self.rows >= 0).argmax(axis=0)
+        starts = np.cumsum([0, *(len(column.values) for column in columns)])
+        return stacked(columns).take(starts[first] + self.rows[first, np.arange(len(first))])
 
     def alone(self, side: int) -> Array:
-        """The rows of one side that the other lacks."""
-        if side == 0:
-            return np.flatnonzero(self.partners < 0)
-        lonely = np.ones(len(self.ids[1][0].values), bool)
-        lonely[self.partners[self.partners >= 0]] = False
-        return np.flatnonzero(lonely)
+        """Of two tables, the rows of one that the other lacks."""
+        return self.rows[side, self.rows[1 - side] < 0]
 
 
-class Join(Table):
-    def __init__(self, first: Table, second: Table, on: Sequence[str]) -> None:
-        self.sides = (first, second)
-        if first.name == second.name:
-            first.given_as, second.given_as = option("data"), option("join")
-        self._ids = [[side.resolve(name) for name in on] for side in self.sides]
-        self.on = self._ids[0]
+class SideBySide(Table):
+    """Tables that are matched on ID columns or, with none, line by line."""
+
+    def __init__(self, sides: Sequence[Table], on: Sequence[str]) -> None:
+        origin = [name for side in sides for name in side.origin]
+        super().__init__([], origin, from_file=any(side.from_file for side in sides))
+        self.sides, self._ids = sides, [[side.resolve(name) for name in on] for side in sides]
+        self.on, self.trec = self._ids[0], next((side.trec for side in sides if side.trec), None)
         if len({*self.on}) < len(on):
             raise InputError(f"{option('on')} names a column twice: {listed(on)}. Name each once.")
+        # For each of our columns, its name in each side that has it
+        self._homes: dict[str, dict[int, str]] = {}
+        for side, ids in enumerate(self._ids):
+            for name, own in zip(self.on, ids, strict=True):
+                self._add(name, side, own)
+
+    def _add(self, name: str, side: int, own: str) -> None:
+        self.columns += [] if name in self._homes else [name]
+        self._homes.setdefault(name, {})[side] = own
+
+    def _own_columns(self) -> list[tuple[int, str]]:
+        """Of each side, without the IDs."""
+        return [(at, c) for at, side in enumerate(self.sides) for c in side.columns if c not in self._ids[at]]
+
+    def homes(self, name: str) -> dict[Table, str]:
+        names = self._homes[self.resolve(name)].items()
+        return {home: own for side, column in names for home, own in self.sides[side].homes(column).items()}
+
+    def _read(self, requests: Sequence[Request]) -> tuple[list[list[Column]], list[dict[Request, Column]]]:
+        """Each side's ID columns, and what it has of those that are asked for, under our names."""
+        ids, columns = [], []
+        for at, (side, on) in enumerate(zip(self.sides, self._ids, strict=True)):
+            own = {
+                r: r._replace(column=names[at]) for r in requests if at in (names := self._homes[r.column])
+            }
+            # Without IDs, any column tells how many rows there are.
+            keys = [Request(name, "key") for name in on or side.columns[: 0 if own else 1]]
+            found = side.fetched([*keys, *own.values()])
+            ids.append([found[key] for key in keys] if on else [next(iter(found.values()))])
+            columns.append(
+                {r: found[its]._replace(name=f"column {shown(r.column)}") for r, its in own.items()}
+            )
+            self.add_notes(*side.notes)
+        return (ids if self.on else _numbered(self.sides, [own[0] for own in ids])), columns
+
+
+class Join(SideBySide):
+    """Of two tables. Rows keep the first one's order."""
+
+    def __init__(self, first: Table, second: Table, on: Sequence[str]) -> None:
+        if first.name == second.name:
+            first.given_as, second.given_as = option("data"), option("join")
+        super().__init__((first, second), on)
         prefixes = [PurePath(side.origin[0]).name.partition(".")[0] for side in self.sides]
         if loose(prefixes[0]) == loose(prefixes[1]) or not all(map(str.isidentifier, prefixes)):
             prefixes = ["data", "join"]
         shared = {*map(loose, first.columns)} & {*map(loose, second.columns)}
-        # For each of our names: the side that holds the column, and its name there.
-        self._homes = {name: (0, name) for name in self.on}
         self._doubles: dict[str, list[str]] = {}
-        for index, side in enumerate(self.sides):
-            for column in (column for column in side.columns if column not in self._ids[index]):
-                name = f"{prefixes[index]}.{column}" if loose(column) in shared else column
-                self._homes[name] = (index, column)
-                if name != column:
-                    self._doubles.setdefault(loose(column), []).append(name)
-        from_file = first.from_file or second.from_file
-        super().__init__(list(self._homes), first.origin + second.origin, from_file=from_file)
-        self.trec = first.trec or second.trec
-        self._partial: int | None = None
-        self.add_notes(first.notes + second.notes)
+        for side, column in self._own_columns():
+            name = f"{prefixes[side]}.{column}" if loose(column) in shared else column
+            self._add(name, side, column)
+            if name != column:
+                self._doubles.setdefault(loose(column), []).append(name)
+        self._whole: int | None = None  # the side whose rows all count, if the other may lack some
+        self.add_notes(*first.notes, *second.notes)
 
     def may_lack(self, names: Sequence[str]) -> None:
-        self._partial = self.side_of(names[0])
+        self._whole = 1 - self.side_of(names[0])
 
     def discover(self, name: str) -> None:
-        for index, side in enumerate(self.sides):
+        for at, side in enumerate(self.sides):
             side.discover(name)
-            if (
-                name in side.columns
-                and name not in (*self._homes, *self._ids[1])
-                and loose(name) not in self._doubles
-            ):
-                self._homes[name] = (index, name)
-                self.columns.append(name)
+            is_known = name in self._homes or name in self._ids[1] or loose(name) in self._doubles
+            if name in side.columns and not is_known:
+                self._add(name, at, name)
 
     def resolve(self, name: str) -> str:
         if name not in self._homes and (choices := self._doubles.get(loose(str(name)))):
@@ -79,42 +117,29 @@ class Join(Table):
                 f"Both {self.sides[0].name} and {self.sides[1].name} have a column {shown(name)}. "
                 f"Say which: {' or '.join(map(shown, choices))}."
             )
-        index, column = self._homes[resolved := super().resolve(name)]
-        self.sides[index].resolve(column)  # refuses a name that its table has twice
+        for side, column in self._homes[resolved := super().resolve(name)].items():
+            self.sides[side].resolve(column)  # refuses a name that its table has twice
         return resolved
 
     def side_of(self, name: str) -> int:
-        return self._homes[self.resolve(name)][0]
-
-    def homes(self, name: str) -> dict[Table, str]:
-        if (name := self.resolve(name)) not in self.on:
-            index, column = self._homes[name]
-            return self.sides[index].homes(column)
-        first, second = (ids[self.on.index(name)] for ids in self._ids)
-        return self.sides[0].homes(first) | self.sides[1].homes(second)
+        return min(self._homes[self.resolve(name)])
 
     def paired(self, requests: Sequence[Request], unit: Container[str] | None = None) -> Matches:
         """`unit` are the ID columns that make a case, if not all: a search query has many rows."""
-        homes = {request: self._homes[request.column] for request in requests}
-        own = [
-            {r: r._replace(column=name) for r, (side, name) in homes.items() if side == at} for at in (0, 1)
-        ]
-        ids, columns = with_ids(self.sides, self._ids, own)
+        ids, columns = self._read(requests)
         of_case = [at for at, name in enumerate(self.on or [ROW_NUMBER]) if unit is None or name in unit]
-        excused = [self._left_out_by(1 - side, ids, of_case) for side in (0, 1)]
-        for side, marks in enumerate(excused):
-            self.add_notes(self.sides[side].notes)
-            if marks is not None:
-                rows = np.flatnonzero(~marks)
+        for side, excused in enumerate([self._left_out_by(1 - side, ids, of_case) for side in (0, 1)]):
+            if excused is not None:
+                rows = np.flatnonzero(~excused)
                 ids[side] = [column.take(rows) for column in ids[side]]
                 columns[side] = {request: column.take(rows) for request, column in columns[side].items()}
-        fetched = {
-            r: c._replace(name=f"column {shown(r.column)}") for side in columns for r, c in side.items()
-        }
-        ours, theirs = distinct_id_codes(ids)
-        row_of = np.full(len(ours) + len(theirs), -1)
-        row_of[theirs] = np.arange(len(theirs))
-        return Matches(ids, fetched, row_of[ours])
+        (ours, theirs), rows = matched(ids)
+        paired = Matches(ids, columns, rows[:, np.r_[ours, theirs[rows[0, theirs] < 0]]])
+        if (rows.size or unit) and rows.min(axis=0).max(initial=-1) < 0:
+            raise InputError(
+                f"No ID in {_names(ids[0])} matches. {self.unmatched(paired)} Write the IDs alike in both."
+            )
+        return paired
 
     def _left_out_by(self, side: int, ids: list[list[Column]], of_case: list[int]) -> Array | None:
         """Marks the other side's rows whose cases a condition on this side left out. They are not unmatched.
@@ -137,14 +162,13 @@ class Join(Table):
         return None if np.isin(kept, left).any() else np.isin(others, left)
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
-        paired = self.paired(requests)
-        kept = np.flatnonzero(paired.partners >= 0)
-        if self._partial is not None and len(kept) and not len(paired.alone(self._partial)):
-            return [self._of_whole_side(paired, request, kept) for request in requests]
-        if facts := self._all_unmatched(paired):
-            if not len(kept):
-                raise self.no_match(paired)
-            both = f"{counted(len(kept), 'row')} in both"
+        paired, whole = self.paired(requests), self._whole
+        rows = paired.rows
+        if whole is not None and rows[whole].min(initial=0) >= 0:
+            rows = rows[:, np.argsort(rows[whole])]
+        elif facts := self.unmatched(paired):
+            rows = rows[:, rows.min(axis=0) >= 0]
+            both = f"{counted(rows.shape[1], 'row')} in both"
             if not drop_unmatched:
                 ranked = (
                     f" If the rows are search results, give {option('query')} instead, which counts them all."
@@ -154,52 +178,33 @@ class Join(Table):
                     f"only the {both}. If only some rows were labelled, give {option('missing', 'unlabelled')}."
                     f"{ranked * (len(self.on) > 1)}"
                 )
-            self.add_notes([f"{self._all_unmatched(paired, quoting=False)} That leaves {both}."])
-        rows = kept, paired.partners[kept]
-        return [paired.columns[request].take(rows[self._homes[request.column][0]]) for request in requests]
+            self.add_notes(f"{self.unmatched(paired, quoting=False)} That leaves {both}.")
+        sides = [(whole or 0) if each.column in self.on else self.side_of(each.column) for each in requests]
+        return [
+            with_gaps(paired.columns[at][each], rows[at]) for each, at in zip(requests, sides, strict=True)
+        ]
 
-    def _of_whole_side(self, paired: Matches, request: Request, kept: Array) -> Column:
-        whole, side = int(not self._partial), self._homes[request.column][0]
-        if request.column in self.on:
-            return paired.ids[whole][self.on.index(request.column)]
-        if side == whole:
-            return paired.columns[request]
-        matched, rows = (kept, paired.partners[kept]), np.full(len(paired.ids[whole][0].values), -1)
-        rows[matched[whole]] = matched[side]
-        column = paired.columns[request].take(np.maximum(rows, 0))
-        gaps = column.missing()
-        return column._replace(absent=rows < 0 if gaps is None else gaps | (rows < 0))
-
-    def unmatched(self, paired: Matches, side: int, quoting: bool = True) -> str:
-        """A sentence on the IDs that only this side has. An error may quote some, but a report is handed on."""
-        count = len(alone := paired.alone(side))
-        examples = f" ({'such as ' * (count > 3)}{listed(id_at(paired.ids[side], row) for row in alone[:3])})"
-        return (
-            f"{counted(count, 'ID')} of {self.sides[side].name} {'is' if count == 1 else 'are'} "
-            f"not in {self.sides[1 - side].name}{examples * quoting}."
-        )
-
-    def _all_unmatched(self, paired: Matches, quoting: bool = True) -> str:
-        return " ".join(self.unmatched(paired, side, quoting) for side in (0, 1) if len(paired.alone(side)))
-
-    def no_match(self, paired: Matches) -> InputError:
-        return InputError(
-            f"No ID in {_names(paired.ids[0])} matches. {self._all_unmatched(paired)} Write the IDs alike in both."
-        )
+    def unmatched(self, paired: Matches, sides: Sequence[int] = (0, 1), quoting: bool = True) -> str:
+        """A sentence on the IDs that only one side has. An error may quote some, but a report is handed on."""
+        sentences = []
+        for side in sides:
+            if count := len(alone := paired.alone(side)):
+                examples = listed(id_at(paired.ids[side], row) for row in alone[:3])
+                sentences.append(
+                    f"{counted(count, 'ID')} of {self.sides[side].name} {'is' if count == 1 else 'are'} not in "
+                    f"{self.sides[1 - side].name}"
+                    + (f" ({'such as ' * (count > 3)}{examples})." if quoting else ".")
+                )
+        return " ".join(sentences)
 
 
-def with_ids(
-    tables: Sequence[Table], names: Sequence[Sequence[str]], wanted: Sequence[dict[Request, Request]]
-) -> tuple[list[list[Column]], list[dict[Request, Column]]]:
-    """Each table's ID columns, and what is wanted of it under the caller's names. With no names, rows are numbered."""
-    ids, columns = [], []
-    for table, own, asked in zip(tables, names, wanted, strict=True):
-        # Without IDs, any column tells how many rows there are.
-        keys = [Request(name, "key") for name in own or table.columns[: 0 if asked else 1]]
-        found = table.fetched([*keys, *asked.values()])
-        ids.append([found[key] for key in keys] if own else [next(iter(found.values()))])
-        columns.append({ours: found[theirs] for ours, theirs in asked.items()})
-    return (ids if names[0] else _numbered(tables, [own[0] for own in ids])), columns
+def with_gaps(column: Column, rows: Array) -> Column:
+    """The given rows, where -1 is a gap."""
+    if not (lacking := rows < 0).any():
+        return column.take(rows)
+    taken = column.take(np.maximum(rows, 0))
+    absent = np.broadcast_to(lacking.reshape(-1, *[1] * (taken.values.ndim - 1)), taken.values.shape)
+    return taken._replace(absent=absent if taken.absent is None else absent | taken.absent)
 
 
 def _rows_left_out(table: Table) -> Array:
@@ -269,11 +274,16 @@ def _id_codes(ids: list[list[Column]]) -> list[Array]:
     return np.split(codes, ends[:-1])
 
 
-def distinct_id_codes(ids: list[list[Column]]) -> list[Array]:
-    """The same, where each table must have each ID once."""
-    for own, codes in zip(ids, found := _id_codes(ids), strict=True):
-        if repeats := len(codes) - int(np.count_nonzero(counts := np.bincount(codes))):
-            first, again = np.flatnonzero(codes == codes[(counts[codes] > 1).argmax()])[:2].tolist()
+def matched(ids: list[list[Column]]) -> tuple[list[Array], Array]:
+    """Those numbers, where each table must have each ID once, and the `rows` of `Matches` in their order."""
+    found = _id_codes(ids)
+    rows = np.full((len(ids), 1 + max(int(codes.max(initial=-1)) for codes in found)), -1)
+    for own, codes, row_of in zip(ids, found, rows, strict=True):
+        row_of[codes] = np.arange(len(codes))
+        if repeats := len(codes) - int(np.count_nonzero(row_of >= 0)):
+            first, again = np.flatnonzero(codes == codes[(np.bincount(codes)[codes] > 1).argmax()])[
+                :2
+            ].tolist()
             several = f" If it takes several columns to tell rows apart, list them all as {option('on')}."
             raise InputError(
                 f"The ID {shown(id_at(own, again))} in {_names(own)} is at both {own[0].place(first)} and "
@@ -281,4 +291,4 @@ def distinct_id_codes(ids: list[list[Column]]) -> list[Array]:
                 f"{several * (len(own) == 1)} If a column tells models apart, give it to compare or leaderboard as "
                 f"{option('model')}."
             )
-    return found
+    return found, rows

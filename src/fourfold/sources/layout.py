@@ -40,8 +40,6 @@ class TextLayout(NamedTuple):
     has_header: bool = True
     # Whether a row of empty cells is a case
     keeps_empty_rows: bool = False
-    # Whether NA is a gap unless it is quoted
-    has_bare_na: bool = False
 
 
 def records(lines: Iterable[str], delimiter: str, escape: str, *, strict: bool = False) -> Iterator[Row]:

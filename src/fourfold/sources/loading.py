@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Generator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column, replace_levels
 from fourfold.inputs.numbers import EXACT_INTEGERS, inexact_error, widened
 from fourfold.kernels import encode_objects
-from fourfold.sources.engine import Engine, literal
+from fourfold.sources.engine import literal
 from fourfold.sources.number_text import (
     AMBIGUOUS,
     GAP_MARKS,
@@ -41,33 +41,6 @@ _MOST_IN_ENUM = 2**15 - 1
 _GAP_WORDS = frozenset({"NA", "N/A", "n/a", "nan", "null", "None"})
 
 
-class Expression(NamedTuple):
-    """SQL for one column of a scan.
-
-    kind     a row holds                  where it is empty  where it does not fit
-    stored   the file's own number        NULL
-    number   a DOUBLE, parsed from text   NaN                NULL
-    integer  a BIGINT, parsed from text   NULL               NULL
-    code     an index into `levels`       EMPTY              UNSEEN
-    text     the text itself              NULL
-    lookup   text, with its code in `table`  NULL
-    vector   a list of DOUBLE or FLOAT    NULL               NULL
-    """
-
-    kind: str
-    sql: str
-    levels: Sequence[str] = ()
-    table: str = ""
-    # For a number or vector: SQL that knows every spelling, but takes far longer to plan.
-    thorough: str = ""
-
-
-def _few_levels(text: str, levels: list[str]) -> Expression:
-    cases = " ".join(f"WHEN {text} = {literal(level)} THEN {code}" for code, level in enumerate(levels))
-    sql = f"(CASE {cases} WHEN {text} IS NULL THEN {EMPTY} ELSE {UNSEEN} END)::TINYINT"
-    return Expression("code", sql, levels)
-
-
 class Wanted(NamedTuple):
     field: Field
     role: Role
@@ -75,37 +48,31 @@ class Wanted(NamedTuple):
     floats: np.dtype[np.generic]
 
 
-class UnusualNumbersError(Exception):
-    """Some numbers are not spelled as the first are."""
+# Yields SQL for each row, is sent the values, and so on until it has the column.
+Steps: TypeAlias = Generator[str, Array, Column]
 
 
-def load(engine: Engine, scan: Scan, wanted: Sequence[Wanted], *, one_spelling: bool = False) -> list[Column]:
-    loaders = [_Loader(engine, scan, each) for each in wanted]
-    with engine.temporary():
+def load(scan: Scan, wanted: Sequence[Wanted], one_spelling: bool = False) -> list[Column]:
+    """Each pass over the file takes a step for every column. `one_spelling` refuses numbers unlike the first."""
+    loaders = [_Loader(scan, each, one_spelling) for each in wanted]
+    with scan.engine.temporary():
         texts = [each.field for each in loaders if not (each.field.is_number or each.is_vector)]
-        rows = (scan.whole or scan).first_texts(engine, texts)
+        rows = (scan.whole or scan).first_texts(texts)
         samples = {
             field: [cell for row in rows if (cell := row[at]) is not None] for at, field in enumerate(texts)
         }
-        expressions = [each.expression(samples.get(each.field)) for each in loaders]
-        arrays = engine.arrays(scan.select(*[_first_pass(expression) for expression in expressions]))
-        again = {
-            at: each.thorough
-            for at, each in enumerate(expressions)
-            if each.kind == "number" and np.ma.is_masked(arrays[at])
-        }
-        if again and one_spelling:
-            raise UnusualNumbersError
-        if again:
-            for at, array in zip(again, engine.arrays(scan.select(*again.values())), strict=True):
-                arrays[at] = array
-        return [*map(_Loader.column, loaders, expressions, arrays)]
-
-
-def _first_pass(expression: Expression) -> str:
-    if expression.kind == "lookup":
-        return "false"  # it takes a pass of its own
-    return f"len({expression.sql})" if expression.kind == "vector" else expression.sql
+        steps = [each.steps(samples.get(each.field)) for each in loaders]
+        fetched: dict[Steps, Any] = dict.fromkeys(steps)
+        columns: dict[Steps, Column] = {}
+        while fetched:
+            asked = {}
+            for each, array in fetched.items():
+                try:
+                    asked[each] = each.send(array)
+                except StopIteration as end:
+                    columns[each] = end.value
+            fetched = dict(zip(asked, scan.arrays(*asked.values()), strict=True)) if asked else {}
+        return [columns[each] for each in steps]
 
 
 def _nulls(array: Array) -> Array | None:
@@ -115,115 +82,92 @@ def _nulls(array: Array) -> Array | None:
 class _Loader:
     """Reads one column as its first rows suggest, which usually takes one pass, and again if they misled."""
 
-    def __init__(self, engine: Engine, scan: Scan, wanted: Wanted) -> None:
-        self.engine, self.scan = engine, scan
+    def __init__(self, scan: Scan, wanted: Wanted, one_spelling: bool) -> None:
+        self.engine, self.scan, self.one_spelling = scan.engine, scan, one_spelling
         self.field, self.role, self.floats = wanted
         self.is_vector = self.role == "number" and bool(_STORED_NUMBERS.fullmatch(self.field.type))
         self.blank = Column(f"column {shown(self.field.name)}", np.empty(0), place=scan.place)
 
-    def expression(self, sample: list[str] | None) -> Expression:
-        """It marks the rows that it does not suit."""
+    def steps(self, sample: list[str] | None) -> Steps:
         sql, text = self.field.sql, self.field.text
         if self.is_vector:
-            return Expression("vector", sql if self.field.type.startswith("FLOAT") else f"{sql}::DOUBLE[]")
-        if sample is None:
-            return Expression("stored", sql)
-        if self.role == "number" and are_lists(sample):
-            return Expression("vector", f"TRY_CAST({text} AS DOUBLE[])", thorough=list_sql(text))
-        if self.role == "number":
-            quick, thorough = number_sql(text, sample, self.scan.decimal_mark)
-            return Expression("number", quick, thorough=thorough)
-        if self.role == "key" and all(map(_PLAIN_INTEGER.fullmatch, sample)):
-            return Expression("integer", integer_sql(text))
-        if len(seen := set(sample)) > _FEW_LEVELS:
-            # A window is small enough to fetch as text, which saves two passes over it.
-            return Expression("text", text) if self.role == "key" and self.scan.whole else self._all_levels()
-        # The positives are often too rare, or sorted too late, to be in the sample.
-        usual = ["0", "1"] if self.role == "label" else []
-        return _few_levels(text, sorted({*seen, *usual}))
+            column = yield from self._matrix(
+                sql if self.field.type.startswith("FLOAT") else f"{sql}::DOUBLE[]"
+            )
+        elif sample is None:
+            column = self._plain((yield sql))
+        elif self.role != "number":
+            column = yield from self._texts(sample)
+        elif are_lists(sample):
+            column = yield from self._matrix(f"TRY_CAST({text} AS DOUBLE[])", list_sql(text))
+        else:
+            column = yield from self._numbers(*number_sql(text, sample, self.scan.decimal_mark))
+        if column.values.dtype.kind != "f":
+            return column
+        stored = column.values.astype(self.field.float_type, copy=False)
+        return column._replace(values=widened(stored, self.floats))
 
-    def _all_levels(self) -> Expression:
-        """An expression that suits every row, at the cost of a pass over the file."""
+    def _plain(self, array: Array) -> Column:
+        return self.blank._replace(values=np.ma.filled(array, 0), absent=_nulls(array))
+
+    def _texts(self, sample: list[str]) -> Steps:
+        text = self.field.text
+        if self.role == "key" and all(map(_PLAIN_INTEGER.fullmatch, sample)):
+            array = yield integer_sql(text)
+            if (nulls := _nulls(array)) is None or (yield f"COALESCE(trim({text}), '') = ''")[nulls].all():
+                return self._plain(array)
+        elif len(seen := set(sample)) <= _FEW_LEVELS:
+            # The positives are often too rare, or sorted too late, to be in the sample.
+            levels = sorted(seen | {"0", "1"} if self.role == "label" else seen)
+            if (codes := (yield self._code_among(levels))).min(initial=0) != UNSEEN:
+                return self._coded(codes, levels)
+        elif self.role == "key" and self.scan.whole:
+            # A window is small enough to fetch as text, which saves two passes over it.
+            return self._coded(*encode_objects(np.ma.filled((yield text), "")))
+        return (yield from self._all_levels())
+
+    def _code_among(self, levels: list[str]) -> str:
+        text = self.field.text
+        cases = " ".join(f"WHEN {text} = {literal(level)} THEN {code}" for code, level in enumerate(levels))
+        return f"(CASE {cases} WHEN {text} IS NULL THEN {EMPTY} ELSE {UNSEEN} END)::TINYINT"
+
+    def _all_levels(self) -> Steps:
+        """It suits every row, at the cost of a pass of its own."""
         engine, text, distinct = self.engine, self.field.text, self.engine.new_name("distinct")
         values = f"SELECT DISTINCT v0 FROM ({self.scan.select(text)}) WHERE v0 IS NOT NULL"
         query = f"SELECT v0, (row_number() OVER (ORDER BY v0) - 1)::INTEGER AS code FROM ({values})"
-        engine.execute(f"CREATE TEMP TABLE {distinct} AS {query}")
-        ((count,),) = engine.rows(f"SELECT count(*) FROM {distinct}")
+        ((count,),) = engine.rows(f"CREATE TEMP TABLE {distinct} AS {query}")
         if self.role == "label" and count > MOST_LABELS:
             raise InputError(
                 f"Column {shown(self.field.name)} of {self.scan.name} has {count:,} different values, and labels may "
                 f"have {MOST_LABELS:,}. If it holds scores, name it with {option('y_score')}."
             )
-        texts, codes = engine.arrays(f"SELECT v0, code FROM {distinct}")
-        levels = texts[np.argsort(codes)].tolist()
+        texts, places = engine.arrays(f"SELECT v0, code FROM {distinct}")
+        levels = texts[np.argsort(places)].tolist()
         if count <= _FEW_LEVELS:
-            return _few_levels(text, levels)
-        if count > _MOST_IN_ENUM:
-            return Expression("lookup", text, levels, distinct)
-        enum = engine.new_name("levels")
-        engine.execute(f"CREATE TYPE {enum} AS ENUM (SELECT v0 FROM {distinct} ORDER BY code)")
-        return Expression("code", f"COALESCE(enum_code({text}::{enum})::SMALLINT, {EMPTY})::SMALLINT", levels)
+            codes = yield self._code_among(levels)
+        elif count <= _MOST_IN_ENUM:
+            enum = engine.new_name("levels")
+            engine.rows(f"CREATE TYPE {enum} AS ENUM (SELECT v0 FROM {distinct} ORDER BY code)")
+            codes = yield f"COALESCE(enum_code({text}::{enum})::SMALLINT, {EMPTY})::SMALLINT"
+        else:
+            # A join does not keep the order of the rows.
+            numbered = self.scan.select(text, "row_number() OVER () - 1")
+            rows, found = engine.arrays(
+                f"SELECT v1, COALESCE(code, {EMPTY}) FROM ({numbered}) LEFT JOIN {distinct} USING (v0)"
+            )
+            codes = np.empty_like(found)
+            codes[rows] = found
+        return self._coded(codes, levels)
 
-    def column(self, expression: Expression, array: Array) -> Column:
-        """From what the first pass fetched."""
-        if (column := self._finished(expression, array)).values.dtype.kind != "f":
-            return column
-        stored = column.values.astype(self.field.float_type, copy=False)
-        return column._replace(values=widened(stored, self.floats))
-
-    def _finished(self, expression: Expression, array: Array) -> Column:
-        if expression.kind == "number":
-            return self._numbers(expression, array)
-        if expression.kind == "vector":
-            return self._matrix(expression, array)
-        if expression.kind == "text":
-            codes, levels = encode_objects(np.ma.filled(array, ""))
-            return self._codes(expression._replace(levels=levels), codes)
-        if expression.kind == "lookup":
-            return self._codes(expression, self._looked_up(expression))
-        if expression.kind == "code" and array.min(initial=0) != UNSEEN:
-            return self._codes(expression, array)
-        if expression.kind == "stored" or (expression.kind == "integer" and self._only_empty(_nulls(array))):
-            return self._plain(array)
-        expression = self._all_levels()
-        codes = self._looked_up(expression) if expression.kind == "lookup" else self._fetch(expression.sql)
-        return self._codes(expression, codes)
-
-    def _looked_up(self, expression: Expression) -> Array:
-        # A join does not keep the order of the rows.
-        numbered = self.scan.select(expression.sql, "row_number() OVER () - 1")
-        rows, found = self.engine.arrays(
-            f"SELECT v1, COALESCE(code, {EMPTY}) FROM ({numbered}) LEFT JOIN {expression.table} USING (v0)"
-        )
-        codes = np.empty_like(found)
-        codes[rows] = found
-        return codes
-
-    def _fetch(self, sql: str) -> Array:
-        return self.engine.arrays(self.scan.select(sql))[0]
-
-    def _text_at(self, row: int) -> str:
-        return self.engine.rows(f"{self.scan.select(self.field.text)} LIMIT 1 OFFSET {row}")[0][0]
-
-    def _found(self, text: str, row: int) -> str:
-        return f"Column {shown(self.field.name)} has {shown(text)} at {self.blank.place(row)}"
-
-    def _only_empty(self, nulls: Array | None) -> bool:
-        if nulls is None:
-            return True
-        return bool(self._fetch(f"COALESCE(trim({self.field.text}), '') = ''")[nulls].all())
-
-    def _plain(self, array: Array) -> Column:
-        return self.blank._replace(values=np.ma.filled(array, 0), absent=_nulls(array))
-
-    def _codes(self, expression: Expression, codes: Array) -> Column:
+    def _coded(self, codes: Array, levels: Sequence[str]) -> Column:
         absent = codes == EMPTY if codes.size and codes.min() < 0 else None
         values = codes if absent is None else np.maximum(codes, 0)
-        column = self.blank._replace(values=values, levels=expression.levels, absent=absent)
+        column = self.blank._replace(values=values, levels=levels, absent=absent)
         if self.role == "label":
             return column
-        keys = self._as_keys([level.rstrip("\0").strip() for level in expression.levels])
-        return column if keys == expression.levels else replace_levels(column, keys)
+        keys = self._as_keys([level.rstrip("\0").strip() for level in levels])
+        return column if keys == levels else replace_levels(column, keys)
 
     def _as_keys(self, texts: list[str]) -> list[str | None]:
         """With None for a gap, and 7 for 7.0. The file's first values decide, so that each window reads alike."""
@@ -240,37 +184,41 @@ class _Loader:
                 texts = [text.removesuffix(".0") if PRINTED.fullmatch(text) else text for text in texts]
         return [None if text in gaps else text for text in texts]
 
-    def _numbers(self, expression: Expression, array: Array) -> Column:
+    def _numbers(self, quick: str, thorough: str) -> Steps:
+        """`thorough` knows every spelling, but takes far longer to plan."""
+        array = yield quick
+        if np.ma.is_masked(array) and not self.one_spelling:
+            array = yield thorough
         if (bad := _nulls(array)) is not None:
-            raise self._not_a_number(expression, bad)
+            raise self._not_a_number(thorough, bad)
         values = np.ma.getdata(array)
         # A NaN makes both ends NaN, and then fails the comparisons.
         if not values.size or (values.min() > -EXACT_INTEGERS and values.max() < EXACT_INTEGERS):
             return self._plain(values)
         empty = np.isnan(values)
-        filled = values[~empty]
+        filled, column = values[~empty], self.blank._replace(absent=empty if empty.any() else None)
         if (large := (np.abs(values) >= EXACT_INTEGERS) & np.isfinite(values)).any():
             number = integer_sql(self.field.text, "HUGEINT")
             if np.isfinite(filled).all() and not (filled % 1).any():
-                kind = "UBIGINT" if filled.min() >= 0 else "BIGINT"
-                whole = self._fetch(f"TRY_CAST({number} AS {kind})")
+                whole = yield f"TRY_CAST({number} AS {'UBIGINT' if filled.min() >= 0 else 'BIGINT'})"
                 if not np.ma.getmaskarray(whole)[large].any():
-                    whole = np.where(
-                        large, np.ma.getdata(whole), np.where(large | empty, 0, values).astype(whole.dtype)
-                    )
-                    whole = whole.astype(np.int64) if whole.max() < 2**63 else whole
-                    return self.blank._replace(values=whole, absent=empty if empty.any() else None)
-            if self._fetch(f"COALESCE(TRY_CAST({number}::DOUBLE AS HUGEINT) <> {number}, false)").any():
+                    small = np.where(large | empty, 0, values).astype(whole.dtype)
+                    whole = np.where(large, np.ma.getdata(whole), small)
+                    return column._replace(values=whole.astype(np.int64) if whole.max() < 2**63 else whole)
+            if (yield f"COALESCE(TRY_CAST({number}::DOUBLE AS HUGEINT) <> {number}, false)").any():
                 raise inexact_error(f"{self.blank.name} of {self.scan.name}")
-        return self.blank._replace(values=values, absent=empty if empty.any() else None)
+        return column._replace(values=values)
 
-    def _not_a_number(self, expression: Expression, bad: Array) -> InputError:
-        row, others = int(bad.argmax()), int(bad.sum()) - 1
+    def _found(self, marks: Array) -> tuple[str, str]:
+        """The text of the first marked row, and the start of a sentence on it."""
+        row = int(marks.argmax())
+        ((text,),) = self.engine.rows(f"{self.scan.select(self.field.text)} LIMIT 1 OFFSET {row}")
+        return text, f"Column {shown(self.field.name)} has {shown(text)} at {self.blank.place(row)}"
+
+    def _not_a_number(self, sql: str, bad: Array) -> InputError:
+        others, (text, found) = int(bad.sum()) - 1, self._found(bad)
         if self.scan.whole is not None:
-            every = self.scan.whole.select(expression.thorough)
-            ((others,),) = self.engine.rows(f"SELECT count(*) - count(v0) - 1 FROM ({every})")
-        text = self._text_at(row)
-        found = self._found(text, row)
+            ((others,),) = self.engine.rows(self.scan.whole.select(f"count(*) - count({sql}) - 1"))
         if AMBIGUOUS.fullmatch(bare := text.strip().rstrip("% ")):
             return InputError(
                 f"{found}, which could be {bare[:-4]}{bare[-3:]} or {bare[:-4]}.{bare[-3:]}. Write the column "
@@ -279,26 +227,24 @@ class _Loader:
         more = f" (nor are the values in {others:,} more of its rows)" if others else ""
         return InputError(f"{found}, which is not a number{more}. Correct it, or leave the cell empty.")
 
-    def _matrix(self, expression: Expression, lengths: Array) -> Column:
-        """A list of scores in each row, one for each class."""
-        sizes = np.ma.filled(lengths, 0)
-        width = int(sizes.max(initial=0) and sizes[(sizes > 0).argmax()])
-        if (odd := sizes != max(width, 1)).any():
-            odd &= ~self._fetch(is_missing_sql(self.field.text))
-        if not odd.any():
-            flat = self._fetch(f"unnest({expression.sql})")
-            # In a stored list, NULL is a missing item. From text, it is one that could not be read.
-            if expression.thorough:
-                odd[sizes > 0] = np.ma.getmaskarray(flat).reshape(-1, width or 1).any(axis=1)
-        if odd.any() and expression.thorough and expression.sql != expression.thorough:
-            return self._matrix(
-                expression._replace(sql=expression.thorough), self._fetch(f"len({expression.thorough})")
-            )
-        if odd.any():
-            row = int(odd.argmax())
+    def _matrix(self, *ways: str) -> Steps:
+        """A list of scores in each row, one for each class, by the first way that reads them all."""
+        for sql in ways:
+            sizes = np.ma.filled((yield f"len({sql})"), 0)
+            width = int(sizes.max(initial=0) and sizes[(sizes > 0).argmax()])
+            if (odd := sizes != max(width, 1)).any():
+                odd &= ~(yield is_missing_sql(self.field.text))
+            if not odd.any():
+                (flat,) = self.scan.arrays(f"unnest({sql})")
+                # In a stored list, NULL is a missing item. From text, it is one that could not be read.
+                if not self.is_vector:
+                    odd[sizes > 0] = np.ma.getmaskarray(flat).reshape(-1, width or 1).any(axis=1)
+            if not odd.any():
+                break
+        else:
             raise InputError(
-                f"{self._found(self._text_at(row), row)}. Each row needs a list of "
-                f"{width or 'as many'} numbers, separated by commas or spaces."
+                f"{self._found(odd)[1]}. Each row needs a list of {width or 'as many'} numbers, separated by commas "
+                "or spaces."
             )
         values = np.ma.filled(flat, np.nan).reshape(-1, width or 1)
         if not sizes.all():

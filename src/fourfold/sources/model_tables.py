@@ -13,10 +13,9 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.inputs.column import Column, as_text, same_kind, stacked
-from fourfold.inputs.groups import group_rows, one_of_each
-from fourfold.sources.joining import Join, alike_ids, distinct_id_codes, id_at, with_ids
-from fourfold.sources.paths import display_name, expand
-from fourfold.sources.source import file_sources
+from fourfold.inputs.groups import group_rows
+from fourfold.sources.joining import Join, Matches, SideBySide, id_at, matched, with_gaps
+from fourfold.sources.source import display_name, expand, file_sources
 from fourfold.sources.table import Request, Table
 from fourfold.wording.labels import without_folders
 
@@ -110,102 +109,62 @@ class _OneModel(Table):
         return [column.take(self._rows) for column in self._fetched(tuple(requests)).values()]
 
 
-class ModelTables(Table):
+class ModelTables(SideBySide):
     """A model's column is called `model.column`.
 
     With `shares_columns` there is no other table, so a plain name stands for a column on which the tables agree.
     """
 
     def __init__(self, tables: Mapping[str, Table], on: Sequence[str], shares_columns: bool) -> None:
-        self.tables, first = tables, next(iter(tables.values()))
-        self._ids = {model: [table.resolve(name) for name in on] for model, table in tables.items()}
-        self.on = [first.resolve(name) for name in on]
-        # For each of our columns, its name in each table that has it
-        self._homes: dict[str, dict[str, str]] = {}
-        for model in tables:
-            for column in self.columns_of(model):
-                self._homes[f"{model}.{column}"] = {model: column}
-                if shares_columns:
-                    self._homes.setdefault(column, {})[model] = column
-        origin = list(dict.fromkeys(name for table in tables.values() for name in table.origin))
-        super().__init__(
-            [*self.on, *self._homes], origin, from_file=any(t.from_file for t in tables.values())
-        )
-        self.trec = first.trec
-
-    def columns_of(self, model: str) -> list[str]:
-        """As its own table calls them, without the IDs."""
-        return [column for column in self.tables[model].columns if column not in self._ids[model]]
-
-    def homes(self, name: str) -> dict[Table, str]:
-        name = self.resolve(name)
-        names = self._homes.get(name) or {model: ids[self.on.index(name)] for model, ids in self._ids.items()}
-        return {home: own for model in names for home, own in self.tables[model].homes(names[model]).items()}
+        super().__init__([*tables.values()], on)
+        self.tables, self.origin, models = tables, [*dict.fromkeys(self.origin)], [*tables]
+        for side, column in self._own_columns():
+            self._add(f"{models[side]}.{column}", side, column)
+            if shares_columns:
+                self._add(column, side, column)
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
-        homes = {request: self._homes.get(request.column, {}) for request in requests}
-        wanted = [
-            {
-                request: request._replace(column=names[model])
-                for request, names in homes.items()
-                if model in names
-            }
-            for model in self.tables
-        ]
-        ids, columns = with_ids([*self.tables.values()], [*self._ids.values()], wanted)
-        read = dict(zip(self.tables, columns, strict=True))
-        self.add_notes(note for table in self.tables.values() for note in table.notes)
-        rows, keys_of_all = self._matched(ids)
-
-        def column(request: Request) -> Column:
-            if request.column in self.on:
-                return keys_of_all[self.on.index(request.column)]
-            holders = {model: own[request] for model, own in read.items() if request in own}
-            return self._spread(request.column, holders, rows, keys_of_all)
-
-        return [*map(column, requests)]
-
-    def _matched(self, ids: list[list[Column]]) -> tuple[dict[str, Array], list[Column]]:
-        """Our row for each row of each table, and our ID columns."""
-        for table, own in zip(self.tables.values(), ids, strict=True):
+        ids, columns = self._read(requests)
+        for table, own in zip(self.sides, ids, strict=True):
             if not len(own[0].values):
                 raise InputError(f"{table.name} has no rows. Leave that model out.")
-        codes = np.concatenate(rows := distinct_id_codes(ids))
-        if len(codes) == codes.max() + 1 and not self.trec:
+        codes, rows = matched(ids)
+        if sum(map(len, codes)) == rows.shape[1] and not self.trec:
             raise InputError(
                 f"No ID is in two of the {len(ids):,} tables, and each is taken as one model's answers on the same "
                 f"rows. Check {option('on')}. If they are the parts of one table, put them into one file."
             )
-        keys = [stacked(alike_ids(each)).take(one_of_each(codes)) for each in zip(*ids, strict=True)]
-        return dict(zip(self.tables, rows, strict=True)), keys
+        keys = [*map(Matches(ids, columns, rows).key, range(len(ids[0])))]
 
-    def _spread(
-        self, name: str, holders: Mapping[str, Column], rows: Mapping[str, Array], ids: list[Column]
-    ) -> Column:
-        """One model's column, or that of several which agree, with gaps for the IDs that they lack."""
-        parts = list(holders.values())
-        is_plain = all(each.levels is None for each in parts)
-        whole = stacked(parts if is_plain or len(parts) == 1 else same_kind(parts))
-        ours = np.concatenate([rows[model] for model in holders])
-        gaps = whole.missing()
-        filled = np.arange(len(ours)) if gaps is None else np.flatnonzero(~gaps)
-        source = np.full(len(ids[0].values), -1)
-        source[ours[filled[::-1]]] = filled[::-1]
-        if parts[1:] and (differs := whole.values[filled] != whole.values[source[ours[filled]]]).any():
-            row = int(filled[differs.reshape(len(filled), -1).any(axis=1).argmax()])
-            other = int(source[ours[row]])
-            raise InputError(
-                f"The tables disagree on {shown(name)} for the ID {shown(id_at(ids, int(ours[row])))}: it is "
-                f"{shown(whole.value(other))} at {whole.place(other)}, and {shown(whole.value(row))} at "
-                f"{whole.place(row)}. Check that they are about the same cases."
-            )
-        lacking, column = source < 0, whole.take(np.maximum(source, 0))
-        if not lacking.any():
-            return column._replace(name=f"column {shown(name)}", absent=None)
-        absent = np.broadcast_to(lacking.reshape(-1, *[1] * (column.values.ndim - 1)), column.values.shape)
-        return column._replace(name=f"column {shown(name)}", absent=absent, place=ids[0].place)
+        def column(request: Request) -> Column:
+            if (name := request.column) in self.on:
+                return keys[self.on.index(name)]
+            sides = self._homes[name]
+            return _agreed(name, [columns[at][request] for at in sides], [codes[at] for at in sides], keys)
+
+        return [*map(column, requests)]
+
+
+def _agreed(name: str, parts: list[Column], codes: list[Array], ids: list[Column]) -> Column:
+    """One model's column, or that of several which agree, with gaps for the IDs that they lack."""
+    is_plain = all(each.levels is None for each in parts)
+    whole, ours = stacked(parts if is_plain or len(parts) == 1 else same_kind(parts)), np.concatenate(codes)
+    gaps = whole.missing()
+    filled = np.arange(len(ours)) if gaps is None else np.flatnonzero(~gaps)
+    source = np.full(len(ids[0].values), -1)
+    source[ours[filled[::-1]]] = filled[::-1]
+    if parts[1:] and (differs := whole.values[filled] != whole.values[source[ours[filled]]]).any():
+        row = int(filled[differs.reshape(len(filled), -1).any(axis=1).argmax()])
+        other = int(source[ours[row]])
+        raise InputError(
+            f"The tables disagree on {shown(name)} for the ID {shown(id_at(ids, int(ours[row])))}: it is "
+            f"{shown(whole.value(other))} at {whole.place(other)}, and {shown(whole.value(row))} at "
+            f"{whole.place(row)}. Check that they are about the same cases."
+        )
+    column = with_gaps(whole._replace(absent=None), source)
+    return column if column.absent is None else column._replace(place=ids[0].place)
 
 
 def model_tables_of(table: Table) -> ModelTables | None:
-    sides = table.sides if isinstance(table, Join) else [table]
+    sides = table.sides if isinstance(table, Join) else (table,)
     return next((side for side in sides if isinstance(side, ModelTables)), None)

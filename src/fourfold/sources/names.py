@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from fourfold.errors import InputError, listed, option, shown
+from fourfold.errors import InputError, listed, shown
 
 # The ID columns of TREC files
 QUERY, DOCUMENT = "query", "doc"
@@ -95,35 +95,3 @@ def find(name: str, columns: Sequence[str], where: str) -> int:
     hint = f" Did you mean {' or '.join(shown(by_loose_name[each]) for each in close)}?" if close else ""
     present = f"Its columns are {listed(columns, 40)}." if columns else "It has no columns."
     raise InputError(f"{where} has no column {shown(name)}.{hint} {present}")
-
-
-def named_table(file: str, kind: str, names: Collection[str], wanted: str) -> str:
-    """The sheet or table with this name, or else with this name apart from case and spaces."""
-    known = {loose(name): name for name in names} | {name: name for name in names}
-    if (found := known.get(wanted) or known.get(loose(wanted))) is None:
-        raise InputError(f"{file} has no {kind} {shown(wanted)}. It has {listed(names, 40)}.")
-    return found
-
-
-def fitting_table(
-    file: str, kind: str, headers: Mapping[str, Sequence[str]], named: Iterable[str]
-) -> tuple[str, tuple[str, ...]]:
-    """The one sheet or table with the most of the `named` columns, or else with usual names, and a note on that."""
-    wanted = {*map(loose, named)}
-
-    def fit(header: Sequence[str]) -> tuple[int, ...]:
-        roles = {*map(usual_role, header)} - {None}
-        found = len(wanted & {*map(loose, header)})
-        usual = ("truth" in roles) + bool(roles - {"truth"})
-        # Once the truth and an answer are named, the other columns' names are beside the point.
-        return found, usual if len(wanted) < 2 or not found else 0, sum(map(bool, header)) > 1
-
-    best = max(map(fit, headers.values()))
-    chosen, *rivals = (name for name, header in headers.items() if fit(header) == best)
-    if rivals:
-        raise InputError(
-            f"{file} has several {kind}s that could be meant: {listed([chosen, *rivals], 40)}. "
-            f"Say which, such as {option(kind, rivals[-1])}."
-        )
-    others = [name for name in headers if name != chosen]
-    return chosen, (f"Read the {kind} {shown(chosen)} of {file}, not {listed(others)}.",) * bool(others)

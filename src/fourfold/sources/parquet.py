@@ -42,9 +42,9 @@ class _Node(NamedTuple):
     details: tuple[object, ...]  # all else that its type depends on
 
 
-def scan_parquet(engine: Engine, files: Sequence[StoredFile]) -> list[Scan]:
+def scan_parquet(files: Sequence[StoredFile]) -> list[Scan]:
     """Many at once, since a query costs far more than a file's footer."""
-    paths = f"[{', '.join({file.sql: None for file in files})}]"
+    engine, paths = files[0].engine, f"[{', '.join({file.sql: None for file in files})}]"
     counts = dict(engine.rows(f"SELECT file_name, num_rows FROM parquet_file_metadata({paths})"))
     schemas = defaultdict(list)
     for path, name, children, logical_type, *details in engine.rows(
@@ -62,8 +62,7 @@ def scan_parquet(engine: Engine, files: Sequence[StoredFile]) -> list[Scan]:
         if schema not in fields:
             fields[schema] = _fields(engine, rows, iter(schema[1:]))
         own = _with_times(file.name, fields[schema], metadata[file.path])
-        scan = Scan(file.name, own, rows, rows_at_most=counts[file.path])
-        scans.append(scan._replace(path=file.sql, is_parquet=True))
+        scans.append(Scan(file, own, rows, rows_at_most=counts[file.path], path=file.sql, is_parquet=True))
     return scans
 
 
@@ -139,7 +138,7 @@ def write_parquet(path: Path, columns: Mapping[str, list[object]]) -> None:
         is_text = len({float if type(cell) is int else type(cell) for cell in cells if cell is not None}) != 1
         items.append(f"unnest(?{'::VARCHAR[]' * is_text}) AS {quoted(name)}")
         values.append([None if cell is None else str(cell) for cell in cells] if is_text else cells)
-    with Engine(None, None) as engine:
+    with Engine() as engine:
         try:
             engine.connection.execute(
                 f"COPY (SELECT {', '.join(items)}) TO {literal(str(path))} (FORMAT parquet)", values

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.column import Place
-from fourfold.sources.engine import Engine, literal
+from fourfold.sources.engine import MalformedError, literal
 from fourfold.sources.labels import as_number
-from fourfold.sources.names import loose
-from fourfold.sources.source import FileSource
+from fourfold.sources.names import find, loose
+from fourfold.sources.stored import StoredFile
 from fourfold.sources.table import Role, TrecFormat
+
+Result = TypeVar("Result")
 
 SAMPLE_ROWS = 2048
 STORED_NUMBER = re.compile("BOOLEAN|FLOAT|DOUBLE|U?(TINYINT|SMALLINT|INTEGER|BIGINT)")
@@ -52,22 +55,22 @@ class Field(NamedTuple):
 class Kept:
     """Which rows of a file meet a condition. That is found out only when it is asked for, since they may be many."""
 
-    def __init__(self, engine: Engine, among: Scan, condition: str) -> None:
-        self._engine, self.among, self._condition = engine, among, condition
+    def __init__(self, among: Scan, condition: str) -> None:
+        self.among, self._condition = among, condition
 
     @cached_property
     def marks(self) -> Array:
         """Masked where the condition is NULL."""
-        return self._engine.arrays(self.among.select(self._condition))[0]
+        return self.among.arrays(self._condition)[0]
 
     @cached_property
     def counts(self) -> tuple[int, ...]:
         """Of all the rows, of those kept, and of those where the condition is NULL."""
-        if self._engine.memory_bytes is None:  # the marks will be needed anyway, and this saves a pass
+        if self.among.engine.memory_bytes is None:  # the marks will be needed anyway, and this saves a pass
             marks = np.ma.filled(self.marks, False), np.ma.getmask(self.marks)
             return len(self.marks), *(int(np.count_nonzero(each)) for each in marks)
         counts = "count(*), count(*) FILTER (v0), count(*) - count(v0)"
-        return self._engine.rows(f"SELECT {counts} FROM ({self.among.select(self._condition)})")[0]
+        return self.among.engine.rows(f"SELECT {counts} FROM ({self.among.select(self._condition)})")[0]
 
     @cached_property
     def rows(self) -> Array:
@@ -85,17 +88,17 @@ class Log(NamedTuple):
     status: str = "success"
 
 
-class Scan(NamedTuple):
-    # As messages name the file.
-    name: str
+@dataclass(eq=False)
+class Scan:
+    file: StoredFile
     fields: list[Field]
     # A FROM clause, with its WHERE, that yields the file's data rows in order.
     rows: str
     notes: tuple[str, ...] = ()
     # For a column of numbers whose own values do not show it. None if it may be either.
     decimal_mark: str | None = "."
-    # If DuckDB cannot parse the file: gives a scan of a regular copy, or raises an error that says where.
-    repair: Callable[[], Scan] | None = None
+    # If DuckDB cannot parse the file: gives the `rows` of a regular copy, or raises an error that says where.
+    repair: Callable[[], str] | None = None
     # Exact for Parquet, and a generous estimate for text. 0 for a format that is read whole in any case.
     rows_at_most: float = 0
     # The path as it stands in `rows`, if a list of paths could stand there too.
@@ -111,6 +114,9 @@ class Scan(NamedTuple):
     kept: Kept | None = None
     log: Log | None = None
 
+    def __post_init__(self) -> None:
+        self.engine, self.name = self.file.engine, self.file.name
+
     def place(self, row: int) -> Place:
         row += self.first_row
         return Place(self.name, (int(self.kept.rows[row]) if self.kept else row) + 1)
@@ -119,36 +125,54 @@ class Scan(NamedTuple):
     def columns(self) -> list[str]:
         return [field.name for field in self.fields]
 
+    def field(self, name: str, role: Role) -> Field:
+        """A column as it is read for a role. Whatever `source` says about single cells applies here."""
+        field, source = self.fields[find(name, self.columns, self.name)], self.file.source
+        if field.type == "BLOB":
+            field = field._replace(sql=_decoded(field.sql, role), type="VARCHAR")
+        elif field.type == "BLOB[]":
+            items = f"list_transform({field.sql}, lambda item: {_decoded('item', role)})"
+            field = field._replace(sql=items, type="VARCHAR[]")
+        elif _MLLIB_VECTOR.fullmatch(field.type):
+            field = field._replace(sql=_dense(field.sql), type="DOUBLE[]")
+        known = _without_codes(field, source.na) if source.na else field
+        if role == "label" and source.label_separator and not field.type.endswith("]"):
+            return _split(field, known, source.label_separator)
+        return known
+
     def select(self, *expressions: str) -> str:
         """A query whose columns are v0, v1 and so on."""
         return f"SELECT {', '.join(f'{sql} AS v{at}' for at, sql in enumerate(expressions))} {self.rows}"
 
-    def first_texts(
-        self, engine: Engine, fields: Sequence[Field], most: int = SAMPLE_ROWS
-    ) -> list[tuple[str | None, ...]]:
+    def arrays(self, *expressions: str) -> list[Array]:
+        return self.engine.arrays(self.select(*expressions))
+
+    def count(self) -> int:
+        return self.engine.rows(self.select("count(*)"))[0][0]
+
+    def first(self, rows: int) -> Scan:
+        return replace(self, rows=f"FROM (SELECT * {self.rows} LIMIT {rows})", repair=None, path="")
+
+    def first_texts(self, fields: Sequence[Field], most: int = SAMPLE_ROWS) -> list[tuple[str | None, ...]]:
         """The first rows of some columns as text: fewer rows, where the columns are many."""
         if not fields:
             return []
         limit = min(most, max(50, _SAMPLE_CELLS // len(fields)))
         texts = ", ".join(field._replace(sql=f"v{at}").text for at, field in enumerate(fields))
-        return engine.rows(
-            f"SELECT {texts} FROM ({self.select(*(field.sql for field in fields))} LIMIT {limit})"
-        )
+        first = f"{self.select(*(field.sql for field in fields))} LIMIT {limit}"
+        return self.engine.rows(f"SELECT {texts} FROM ({first})")
 
-
-def as_meant(field: Field, role: Role, source: FileSource) -> Field:
-    """The column as it is read for a role. Whatever `source` says about single cells applies here."""
-    if field.type == "BLOB":
-        field = field._replace(sql=_decoded(field.sql, role), type="VARCHAR")
-    elif field.type == "BLOB[]":
-        items = f"list_transform({field.sql}, lambda item: {_decoded('item', role)})"
-        field = field._replace(sql=items, type="VARCHAR[]")
-    elif _MLLIB_VECTOR.fullmatch(field.type):
-        field = field._replace(sql=_dense(field.sql), type="DOUBLE[]")
-    known = _without_codes(field, source.na) if source.na else field
-    if role == "label" and source.label_separator and not field.type.endswith("]"):
-        return _split(field, known, source.label_separator)
-    return known
+    def read(self, query: Callable[..., Result], *arguments: object) -> Result:
+        """`query(self, *arguments)`, from a regular copy if DuckDB cannot parse the file as it is."""
+        try:
+            with self.file.reading():
+                return query(self, *arguments)
+        except MalformedError:
+            if self.repair is None:
+                raise
+        with self.file.reading():
+            self.rows, self.path, self.repair = self.repair(), "", None
+        return self.read(query, *arguments)
 
 
 def _split(written: Field, known: Field, separator: str) -> Field:
@@ -190,7 +214,7 @@ def _without_codes(field: Field, codes: Sequence[str]) -> Field:
     return field._replace(sql=f"(CASE WHEN {' OR '.join(tests or ['false'])} THEN NULL ELSE {field.sql} END)")
 
 
-def nested_field(engine: Engine, scan: Scan, name: str) -> Field | None:
+def nested_field(scan: Scan, name: str) -> Field | None:
     """A value inside a column's objects and lists, such as choices.0.text, if the first rows have one."""
     path = re.sub(r"\[([0-9]+)\]", r".\1", name).split(".")
     by_name = {loose(field.name): field for field in scan.fields} | {f.name: f for f in scan.fields}
@@ -203,7 +227,7 @@ def nested_field(engine: Engine, scan: Scan, name: str) -> Field | None:
     is_text = outer.type in ("VARCHAR", "JSON")
     document = f"TRY_CAST({outer.sql} AS JSON)" if is_text else f"to_json({outer.sql})"
     text = f"({document} ->> {literal(json_pointer(keys))})"
-    ((found,),) = engine.rows(f"SELECT count(v0) FROM ({scan.select(text)} LIMIT {_NESTED_SAMPLE})")
+    ((found,),) = scan.engine.rows(f"SELECT count(v0) FROM ({scan.select(text)} LIMIT {_NESTED_SAMPLE})")
     if not found:
         return None
     if is_text or re.search(r"MAP\(|JSON|VARIANT", outer.type):
@@ -211,13 +235,13 @@ def nested_field(engine: Engine, scan: Scan, name: str) -> Field | None:
     # Stored values keep their type. DuckDB counts a list's items from 1.
     sql = outer.sql
     for key in keys:
-        is_list = _type_of(engine, scan, sql).endswith("]")
+        is_list = _type_of(scan, sql).endswith("]")
         sql += f"[{int(key) + 1}]" if is_list else f"[{literal(key)}]"
-    return Field(name, sql, _type_of(engine, scan, sql), outer.is_float16)
+    return Field(name, sql, _type_of(scan, sql), outer.is_float16)
 
 
-def _type_of(engine: Engine, scan: Scan, sql: str) -> str:
-    ((_, kind, *_),) = engine.rows(f"DESCRIBE {scan.select(sql)}")
+def _type_of(scan: Scan, sql: str) -> str:
+    ((_, kind, *_),) = scan.engine.rows(f"DESCRIBE {scan.select(sql)}")
     return kind
 
 

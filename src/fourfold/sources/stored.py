@@ -7,42 +7,44 @@ import glob
 import io
 import os
 import re
-import shutil
 import sys
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
-from itertools import chain
-from types import ModuleType
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from fourfold.errors import InputError, option, shown
 from fourfold.sources.engine import Engine, literal
-from fourfold.sources.paths import display_name
+from fourfold.sources.source import FileSource, display_name
 
-if TYPE_CHECKING:
-    from bz2 import BZ2Decompressor
-    from lzma import LZMADecompressor
-
+# How each starts, and its module
 _COMPRESSIONS = {
-    "gzip": rb"\x1f\x8b",
-    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-    "bzip2": rb"BZh[1-9]1AY",
-    "xz": rb"\xfd7zXZ",
+    "gzip": (rb"\x1f\x8b", "gzip"),
+    "zstd": (
+        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+        "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+    ),
+    "bzip2": (rb"BZh[1-9]1AY", "bz2"),
+    "xz": (rb"\xfd7zXZ", "lzma"),
+    "uncompressed": (rb"", "io"),
 }
-_MODULES = {"gzip": "gzip", "bzip2": "bz2", "xz": "lzma"}
-_MODULES["zstd"] = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+# Of those that DuckDB does not know
 _DECOMPRESSORS = {"bzip2": "BZ2Decompressor", "xz": "LZMADecompressor"}
 _BLOCK = 1 << 22
 _ENDING = 1 << 16
 
 
 class StoredFile(NamedTuple):
-    # As messages name it.
-    name: str
-    path: str
+    engine: Engine
+    source: FileSource
+    typed: str  # the path, folder or pattern that it was found by
+    original: str  # its own path
+    version: tuple[int, ...] | None
+    name: str  # as messages name it
+    # `store` fills in the rest.
+    path: str = ""  # its own, or a copy's
     compression: str = "uncompressed"
     # Of its content, once decompressed: the number of bytes, and the last of them.
     size: int = 0
@@ -57,65 +59,100 @@ class StoredFile(NamedTuple):
     def text_arguments(self) -> str:
         return f"{self.sql}, compression = '{self.compression}', hive_partitioning = false"
 
+    def open(self) -> IO[bytes]:
+        """The content, decompressed."""
+        return import_module(_COMPRESSIONS[self.compression][1]).open(self.path, "rb")
 
-def store(engine: Engine, path: str) -> StoredFile:
-    """A file that can be read more than once, in a compression that DuckDB knows."""
-    name = display_name(path)
-    if path == "-":
+    def blocks(self) -> Iterator[bytes]:
+        with self.open() as stream:
+            while block := stream.read(_BLOCK):
+                self.engine.report()
+                yield block
+
+    def lines(self, longest: int = -1) -> Generator[str, None, None]:
+        """With their line ends. Any longer than `longest` may come in pieces."""
+        with io.TextIOWrapper(self.open(), "utf-8-sig", newline="") as text:
+            yield from iter(partial(text.readline, longest), "")
+
+    def copy(self, content: Iterable[bytes]) -> StoredFile:
+        """A scratch file that stands for it."""
+        with open(path := self.engine.scratch_file(), "wb") as target:
+            target.writelines(content)
+        return self._replace(path=path, compression="uncompressed").decompressed()
+
+    def decompressed(self) -> StoredFile:
+        if self.compression != "uncompressed":
+            return self.copy(self.blocks())
+        with self.open() as stream:
+            stream.seek(max(0, (size := os.path.getsize(self.path)) - _ENDING))
+            return self._replace(size=size, ending=stream.read(_ENDING))
+
+    @contextmanager
+    def reading(self, quietly: bool = False) -> Iterator[None]:
+        with self.engine.reading(self.name, quietly):
+            try:
+                yield
+            except Exception:
+                self.refuse_if_changed()  # the likelier cause
+                raise
+            self.refuse_if_changed()
+
+    def refuse_if_changed(self) -> None:
+        if self.version is not None and version_of(self.original) != self.version:
+            raise InputError(
+                f"{display_name(self.original)} changed while it was being read. Let whatever writes it "
+                "finish, or evaluate a copy."
+            ) from None
+
+
+def version_of(path: str) -> tuple[int, ...] | None:
+    """Differs once a file is written to or replaced. None for a stream, which is read only once."""
+    if path == "-" or not os.path.isfile(path):
+        return None
+    status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def store(file: StoredFile) -> StoredFile:
+    """So that it can be read more than once, in a compression that DuckDB knows."""
+    file = file._replace(path=file.original)
+    if file.original == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("Nothing is piped to standard input. Name a file, or pipe one in.")
-        path = _copy(engine, sys.stdin.buffer)
-    elif not os.path.isfile(path):
-        with open(path, "rb") as pipe:
-            path = _copy(engine, pipe)
-    path = os.path.realpath(path)
+        file = file.copy(iter(partial(sys.stdin.buffer.read, _BLOCK), b""))
+    elif file.version is None:
+        file = file.copy(file.blocks())
+    path = os.path.realpath(file.path)
     if os.name == "posix" and ("\\" in path or display_name(path) != path):
         # DuckDB takes a backslash for a folder separator, and paths only in UTF-8.
-        os.symlink(path, link := engine.scratch_file())
+        os.symlink(path, link := file.engine.scratch_file())
         path = link
     with open(path, "rb") as stream:
         start = stream.read(8)
-    kinds = (kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, start))
-    compression = next(kinds, "uncompressed")
-    file = StoredFile(name, path, compression)
-    file = _verified(engine, file) if compression in ("gzip", "zstd") else decompressed(engine, file)
-    return _with_line_feeds(engine, file) if b"\n" not in file.ending and b"}\r" in file.ending else file
+    compression = next(kind for kind, (magic, _) in _COMPRESSIONS.items() if re.match(magic, start))
+    file = file._replace(path=path, compression=compression)
+    return file.decompressed() if compression == "uncompressed" else _verified(file)
 
 
-def _with_line_feeds(engine: Engine, file: StoredFile) -> StoredFile:
-    """DuckDB takes JSON Lines that end in a carriage return alone for one line. No JSON text holds a bare one."""
-    with opened(file) as stream:
-        if not re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', start := stream.read(_ENDING)):
-            return file
-        with open(path := engine.scratch_file(), "wb") as target:
-            blocks = chain([start], iter(partial(stream.read, _BLOCK), b""))
-            target.writelines(block.replace(b"\r", b"\n") for block in blocks)
-    return _plain(file.name, path)
-
-
-def _verified(engine: Engine, file: StoredFile) -> StoredFile:
+def _verified(file: StoredFile) -> StoredFile:
     """DuckDB checks neither gzip's checksum nor that a zstd file is whole. Python does, by reading to the end."""
-    size, ending = 0, b""
-    with opened(file) as stream:
-        while block := stream.read(_BLOCK):
+    module, size, ending = import_module(_COMPRESSIONS[file.compression][1]), 0, b""
+    # Each module has its own errors for bad data. bz2's is an OSError that the system did not raise.
+    own = getattr(module, "ZstdError", None) or getattr(module, "LZMAError", zlib.error)
+    try:
+        if file.compression in _DECOMPRESSORS:
+            with open(file.path, "rb") as stored:
+                return file.copy(_every_stream(stored, getattr(module, _DECOMPRESSORS[file.compression])))
+        for block in file.blocks():
             size, ending = size + len(block), (ending + block[-_ENDING:])[-_ENDING:]
-            engine.report()
+    except (EOFError, OSError, own) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise InputError(f"{file.name} is damaged or cut short, so it cannot be decompressed.") from None
     return file._replace(size=size, ending=ending)
 
 
-def decompressed(engine: Engine, file: StoredFile) -> StoredFile:
-    if file.compression == "uncompressed":
-        return _plain(file.name, file.path)
-    if file.compression not in _DECOMPRESSORS:
-        with opened(file) as stream:
-            return _plain(file.name, _copy(engine, stream))
-    path = engine.scratch_file()
-    with _decompressing(file) as module, open(file.path, "rb") as stored, open(path, "wb") as target:
-        target.writelines(_every_stream(stored, getattr(module, _DECOMPRESSORS[file.compression])))
-    return _plain(file.name, path)
-
-
-def _every_stream(stored: IO[bytes], new: type[BZ2Decompressor | LZMADecompressor]) -> Iterator[bytes]:
+def _every_stream(stored: IO[bytes], new: Callable[[], Any]) -> Iterator[bytes]:
     """`bz2.open` and `lzma.open` take damage early in a later stream for the end of the file, and lose its rows."""
     data = b""
     while data := data or stored.read(io.DEFAULT_BUFFER_SIZE):
@@ -130,90 +167,18 @@ def _every_stream(stored: IO[bytes], new: type[BZ2Decompressor | LZMADecompresso
             data = stream.unused_data
 
 
-def _plain(name: str, path: str) -> StoredFile:
-    size = os.path.getsize(path)
-    with open(path, "rb") as stream:
-        stream.seek(max(0, size - _ENDING))
-        return StoredFile(name, path, size=size, ending=stream.read(_ENDING))
-
-
-def _copy(engine: Engine, source: IO[bytes]) -> str:
-    path = engine.scratch_file()
-    with open(path, "wb") as target:
-        shutil.copyfileobj(source, target, _BLOCK)
-    return path
-
-
-@contextmanager
-def opened(file: StoredFile) -> Iterator[IO[bytes]]:
-    """The content, decompressed."""
-    with open(file.path, "rb") as stored:
-        if file.compression == "uncompressed":
-            yield stored
-            return
-        with _decompressing(file) as module, module.open(stored, "rb") as stream:
-            yield stream
-
-
-@contextmanager
-def _decompressing(file: StoredFile) -> Iterator[ModuleType]:
-    module = import_module(_MODULES[file.compression])
-    # Each module has its own errors for bad data. bz2's is an OSError that the system did not raise.
-    own = getattr(module, "ZstdError", None) or getattr(module, "LZMAError", zlib.error)
-    try:
-        yield module
-    except (EOFError, OSError, own) as error:
-        if getattr(error, "errno", None):
-            raise
-        raise InputError(f"{file.name} is damaged or cut short, so it cannot be decompressed.") from None
-
-
-@contextmanager
-def _as_text(file: StoredFile, encoding: str) -> Iterator[IO[str]]:
-    with opened(file) as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
-        yield text
-
-
-def has_quotes(file: StoredFile) -> bool:
-    with opened(file) as stream:
-        return any(b'"' in block for block in iter(partial(stream.read, _ENDING), b""))
-
-
-def has_byte_order_mark(file: StoredFile) -> bool:
-    with opened(file) as stream:
-        return stream.read(3) == codecs.BOM_UTF8
-
-
-def in_utf8(engine: Engine, file: StoredFile, encoding: str) -> StoredFile:
-    """A UTF-8 copy of a text file, with no byte-order mark."""
-    path = engine.scratch_file()
-    try:
-        with (
-            _as_text(file, encoding) as source,
-            open(path, "w", encoding="utf-8", newline="") as target,
-        ):
-            target.write(source.read(1).lstrip("\ufeff"))
-            while block := source.read(_BLOCK):
-                target.write(block)
-                engine.report()
-    except UnicodeError:
-        raise InputError(
-            f"{file.name} is not {encoding} text. Give {option('encoding')} the one that it was saved in."
-        ) from None
-    return _plain(file.name, path)
-
-
-def needs_recoding(encoding: str) -> bool:
+def in_utf8(file: StoredFile, encoding: str) -> StoredFile:
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
         raise InputError(
             f"{option('encoding')} needs a name such as gbk, utf-16 or windows-1252, not {shown(encoding)}."
         ) from None
-    return not codecs.lookup(encoding).name.startswith("utf-8")
-
-
-def lines(file: StoredFile, longest: int = -1) -> Generator[str, None, None]:
-    """The lines of a text file, with their line ends. Any longer than `longest` may come in pieces."""
-    with _as_text(file, "utf-8-sig") as stream:
-        yield from iter(partial(stream.readline, longest), "")
+    if codecs.lookup(encoding).name.startswith("utf-8"):
+        return file
+    try:
+        return file.copy(map(str.encode, codecs.iterdecode(file.blocks(), encoding)))
+    except UnicodeError:
+        raise InputError(
+            f"{file.name} is not {encoding} text. Give {option('encoding')} the one that it was saved in."
+        ) from None

@@ -187,7 +187,7 @@ class Table:
         cells = [cells_of(column.take(handles)) for column in self.fetch(requests, False)]
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*cells, strict=True)]
 
-    def add_notes(self, notes: Iterable[str]) -> None:
+    def add_notes(self, *notes: str) -> None:
         self.notes[:] = dict.fromkeys([*self.notes, *notes])
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:

@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 from uuid import uuid4
@@ -124,8 +125,8 @@ def _date_sql(text: str) -> str:
 class _Text:
     """The ways to read a column of text. Its first rows are looked at only if a condition needs that."""
 
-    def __init__(self, engine: Engine, scan: Scan, field: Field) -> None:
-        self._engine, self._scan, self.field = engine, scan, field
+    def __init__(self, scan: Scan, field: Field) -> None:
+        self._scan, self.field = scan, field
 
     def sql(self, kind: str) -> str:
         text = f"nullif(trim({self.field.sql}), '')"
@@ -135,7 +136,7 @@ class _Text:
     @cached_property
     def _number(self) -> str:
         text = self.field.sql
-        sample = [cell for (cell,) in self._scan.first_texts(self._engine, [self.field]) if cell]
+        sample = [cell for (cell,) in self._scan.first_texts([self.field]) if cell]
         # A float would confuse long IDs with their neighbours.
         if any(len(cell) > 15 for cell in sample) and all(map(str.isdigit, sample)):
             return integer_sql(text, "HUGEINT")
@@ -150,16 +151,16 @@ class _Text:
         cells = (
             f"{self._scan.select(is_missing_sql(self.field.sql), *map(self.sql, kinds))} LIMIT {SAMPLE_ROWS}"
         )
-        ((filled, *read),) = self._engine.rows(f"SELECT count(COLUMNS(*)) FROM ({cells}) WHERE NOT v0")
+        ((filled, *read),) = self._scan.engine.rows(f"SELECT count(COLUMNS(*)) FROM ({cells}) WHERE NOT v0")
         return [kind for kind, count in zip(kinds, read, strict=True) if 2 * count >= filled]
 
 
 class Filter:
     """A condition as SQL for the files that have these fields. The first of them shows what its text holds."""
 
-    def __init__(self, engine: Engine, condition: Where, scan: Scan, fields: Mapping[str, Field]) -> None:
-        self._engine, self._text, self._scan, self._fields = engine, condition.text, scan, fields
-        self._texts = {name: _Text(engine, scan, f) for name, f in fields.items() if f.type == "VARCHAR"}
+    def __init__(self, condition: Where, scan: Scan, fields: Mapping[str, Field]) -> None:
+        self._engine, self._text, self._scan, self._fields = scan.engine, condition.text, scan, fields
+        self._texts = {name: _Text(scan, f) for name, f in fields.items() if f.type == "VARCHAR"}
         self._stand_ins: dict[str, str] = {}  # for each use of a column, its name in the tree and its SQL
         self._converted: list[tuple[_Text, str]] = []
         self._condition = condition
@@ -216,7 +217,7 @@ class Filter:
     def applied(self, scan: Scan) -> Scan:
         """The scan of the rows that meet it, which may be none."""
         try:
-            kept = Kept(self._engine, scan, self._holds)
+            kept = Kept(scan, self._holds)
             _, count, undecided = kept.counts
         except _REFUSED as error:
             # If the file is at fault, this says so.
@@ -238,13 +239,10 @@ class Filter:
                     f"The condition needs a {kind} in column {shown(text.field.name)}, which has {shown(cell)} at "
                     f"{scan.place(row)}. Convert the column in the condition, with try_cast() or strptime().{as_gap}"
                 )
-        return _narrowed(scan, self._holds, kept)._replace(rows_at_most=count)
 
+        def narrowed(rows: str) -> str:
+            # DuckDB may test a line of text before it knows that the line is no row, such as a repeated header.
+            return f"FROM (SELECT * {rows}) WHERE {self._holds if scan.is_parquet else f'TRY({self._holds})'}"
 
-def _narrowed(scan: Scan, holds: str, kept: Kept) -> Scan:
-    # DuckDB may test a line of text before it knows that the line is no row, such as a repeated header.
-    rows = f"FROM (SELECT * {scan.rows}) WHERE {holds if scan.is_parquet else f'TRY({holds})'}"
-    repair = scan.repair
-    return scan._replace(
-        rows=rows, kept=kept, path="", repair=repair and (lambda: _narrowed(repair(), holds, kept))
-    )
+        repair = (own := scan.repair) and (lambda: narrowed(own()))
+        return replace(scan, rows=narrowed(scan.rows), kept=kept, path="", repair=repair, rows_at_most=count)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
 from fourfold.inputs.column import Column
-from fourfold.sources.engine import Engine, literal
+from fourfold.sources.engine import literal
 from fourfold.sources.files import Files
 from fourfold.sources.labels import as_list
 from fourfold.sources.loading import Wanted, load
@@ -33,26 +32,22 @@ class Seekable(NamedTuple):
     scan: Scan
     wanted: list[Wanted]
     rows: int
-    # Entered for each read. It refuses a file that has changed.
-    guard: Callable[[], AbstractContextManager[None]]
 
     @property
     def has_text_keys(self) -> bool:
         return any(each.role == "key" and not each.field.is_number for each in self.wanted)
 
-    def window(self, engine: Engine, start: int, size: int) -> list[Column]:
+    def window(self, start: int, size: int) -> list[Column]:
         """Some rows. The file's first rows still decide how numbers are spelled."""
         rows = f"{self.scan.rows} WHERE {ROW_NUMBER} >= {start} AND {ROW_NUMBER} < {start + size}"
-        with self.guard(), engine.reading(self.scan.name, quietly=True):
-            return load(engine, self.scan._replace(rows=rows, whole=self.scan, first_row=start), self.wanted)
+        with self.scan.file.reading(quietly=True):
+            return load(replace(self.scan, rows=rows, whole=self.scan, first_row=start), self.wanted)
 
-    def texts(self, engine: Engine, at: int, most: int) -> list[str]:
+    def texts(self, at: int, most: int) -> list[str]:
         """Up to so many of a wanted column's distinct values."""
-        values = self.scan.select(self.wanted[at].field.text)
-        with self.guard(), engine.reading(self.scan.name):
-            return [
-                text for (text,) in engine.rows(f"SELECT DISTINCT v0 FROM ({values}) LIMIT {most}") if text
-            ]
+        values = f"SELECT DISTINCT v0 FROM ({self.scan.select(self.wanted[at].field.text)}) LIMIT {most}"
+        with self.scan.file.reading():
+            return [text for (text,) in self.scan.engine.rows(values) if text]
 
 
 class RowSize(NamedTuple):
@@ -65,26 +60,23 @@ class RowSize(NamedTuple):
 
 
 def row_size(files: Files, requests: Sequence[Request]) -> RowSize:
-    def measure(wanted: list[Wanted], scan: Scan) -> RowSize:
-        items, text_bytes, listed = Counter(each.role for each in wanted), 0, False
-        texts = [each for each in wanted if not each.field.is_number]
-        has_lists = any(each.field.type.endswith("]") for each in texts)
-        scan = scan.kept.among if scan.kept else scan  # the first that are kept may be far down
-        rows = scan.first_texts(files.engine, [each.field for each in texts], 50 if has_lists else 2000)
-        for each, cells in zip(texts, zip(*rows, strict=True), strict=False):
-            distinct = [cell for cell in dict.fromkeys(cells) if cell]
-            if each.role != "key" and are_lists(distinct):
-                most = max(len(re.findall(r"[^\s,\[\]]+", cell)) for cell in distinct)
-                items[each.role] += max(0, most - 1)
-                if each.role == "label":
-                    listed |= any(len(as_list(cell) or ()) > 1 for cell in distinct)
-            if each.role != "number" and len(distinct) > _FEW_TEXTS:
-                text_bytes += sum(len(cell.encode()) + _STRING_BYTES for cell in distinct) // len(cells)
-        return RowSize(items["number"], items["label"] + items["key"], text_bytes, listed)
-
-    # The largest file stands for all.
-    index = max(range(len(files.scans)), key=lambda at: files.scans[at].rows_at_most)
-    return files.query(index, partial(measure, files.wanted(requests)[index]))
+    scan = max(files.scans, key=lambda each: each.rows_at_most)  # the largest file stands for all
+    wanted = files.wanted(requests)[scan]
+    items, text_bytes, listed = Counter(each.role for each in wanted), 0, False
+    texts = [each for each in wanted if not each.field.is_number]
+    has_lists = any(each.field.type.endswith("]") for each in texts)
+    scan = scan.kept.among if scan.kept else scan  # the first that are kept may be far down
+    rows = scan.read(Scan.first_texts, [each.field for each in texts], 50 if has_lists else 2000)
+    for each, cells in zip(texts, zip(*rows, strict=True), strict=False):
+        distinct = [cell for cell in dict.fromkeys(cells) if cell]
+        if each.role != "key" and are_lists(distinct):
+            most = max(len(re.findall(r"[^\s,\[\]]+", cell)) for cell in distinct)
+            items[each.role] += max(0, most - 1)
+            if each.role == "label":
+                listed |= any(len(as_list(cell) or ()) > 1 for cell in distinct)
+        if each.role != "number" and len(distinct) > _FEW_TEXTS:
+            text_bytes += sum(len(cell.encode()) + _STRING_BYTES for cell in distinct) // len(cells)
+    return RowSize(items["number"], items["label"] + items["key"], text_bytes, listed)
 
 
 def has_more_rows(files: Files, limit: int) -> bool:
@@ -92,38 +84,27 @@ def has_more_rows(files: Files, limit: int) -> bool:
     if sum(scan.rows_at_most for scan in files.scans) <= limit:
         return False
 
-    def count(scan: Scan) -> int:
-        if scan.is_parquet:
-            return int(scan.rows_at_most)
-        return files.engine.rows(f"SELECT count(*) FROM (SELECT 1 {scan.rows} LIMIT {limit + 1})")[0][0]
+    def count(scan: Scan) -> float:
+        return scan.rows_at_most if scan.is_parquet else scan.first(limit + 1).count()
 
-    counts = (files.query(index, count) for index in range(len(files.scans)))
-    return any(rows > limit for rows in accumulate(counts))
+    return any(rows > limit for rows in accumulate(scan.read(count) for scan in files.scans))
 
 
 def seekable(files: Files, requests: Sequence[Request], window_rows: int) -> list[Seekable]:
-    files.engine.execute("SET parquet_metadata_cache = true")
-    return [
-        files.query(index, partial(_seekable, files, index, wanted, window_rows))
-        for index, wanted in enumerate(files.wanted(requests))
-    ]
+    files.engine.rows("SET parquet_metadata_cache = true")
+    return [scan.read(_seekable, wanted, window_rows) for scan, wanted in files.wanted(requests).items()]
 
 
-def _seekable(files: Files, index: int, wanted: list[Wanted], window_rows: int, scan: Scan) -> Seekable:
-    engine = files.engine
-    if _can_seek(engine, scan, window_rows):
-        return Seekable(scan, wanted, int(scan.rows_at_most), partial(files.unchanged, index))
-    path = literal(engine.scratch_file())
-    columns = ", ".join(f"{each.field.sql} AS c{at}" for at, each in enumerate(wanted))
+def _seekable(scan: Scan, wanted: list[Wanted], window_rows: int) -> Seekable:
+    if scan.is_parquet and not scan.kept and ROW_NUMBER not in map(str.lower, scan.columns):
+        ((groups,),) = scan.engine.rows(f"SELECT num_row_groups FROM parquet_file_metadata({scan.path})")
+        if scan.rows_at_most <= groups * window_rows * _MOST_WINDOWS_IN_GROUP:
+            return Seekable(scan, wanted, int(scan.rows_at_most))
+    path = literal(scan.engine.scratch_file())
     layout = f"FORMAT parquet, ROW_GROUP_SIZE {max(2048, window_rows // 8)}"
-    ((rows,),) = engine.rows(f"COPY (SELECT {columns} {scan.rows}) TO {path} ({layout})")
+    columns = ", ".join(f"{each.field.sql} AS c{at}" for at, each in enumerate(wanted))
+    ((rows,),) = scan.engine.rows(f"COPY (SELECT {columns} {scan.rows}) TO {path} ({layout})")
     wanted = [each._replace(field=each.field._replace(sql=f"c{at}")) for at, each in enumerate(wanted)]
-    scan = scan._replace(rows=f"FROM read_parquet({path}, hive_partitioning = false)", rows_at_most=rows)
-    return Seekable(scan, wanted, rows, nullcontext)
-
-
-def _can_seek(engine: Engine, scan: Scan, window_rows: int) -> bool:
-    if not scan.is_parquet or scan.kept or ROW_NUMBER in map(str.lower, scan.columns):
-        return False
-    ((groups,),) = engine.rows(f"SELECT num_row_groups FROM parquet_file_metadata({scan.path})")
-    return scan.rows_at_most <= groups * window_rows * _MOST_WINDOWS_IN_GROUP
+    copy = f"FROM read_parquet({path}, hive_partitioning = false)"
+    # What becomes of the original no longer matters.
+    return Seekable(replace(scan, file=scan.file._replace(version=None), rows=copy), wanted, rows)

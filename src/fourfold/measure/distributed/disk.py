@@ -80,9 +80,7 @@ class Disk(Backend):
         """Whether NA is a missing label depends on all the true labels, which no one batch shows."""
         if all(part.wanted[at].field.is_number for part in self._parts for at in labels):
             return set()
-        texts = {
-            text for part in self._parts for text in part.texts(self._engine, labels[0], MOST_REPRESENTATIVES)
-        }
+        texts = {text for part in self._parts for text in part.texts(labels[0], MOST_REPRESENTATIVES)}
         return missing_words(texts, self._files.declared)
 
     def batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
@@ -99,7 +97,7 @@ class Disk(Backend):
         words = self._missing_words(labels)
 
         def of_window(part: Seekable, offset: int, start: int, rows: int) -> Iterator[Batch]:
-            columns = part.window(self._engine, start, rows)
+            columns = part.window(start, rows)
             cleared = without_words([columns[at] for at in labels], words, self._files.declared)
             for at, column in zip(labels, cleared, strict=True):
                 columns[at] = column
