@@ -20,8 +20,8 @@ from fourfold.metrics.ranks import roc_auc
 from fourfold.reading.signs import is_like_confidence
 from fourfold.sources.labels import as_boolean, as_number
 from fourfold.sources.names import named_as
-from fourfold.wording.notes import likely_positive
 from fourfold.sources.table import Table, texts_of
+from fourfold.wording.notes import likely_positive
 
 BLANK = "COLUMN"
 _OF_MODELS = ("compare", "leaderboard")
