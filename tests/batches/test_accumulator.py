@@ -127,7 +127,7 @@ def test_named_score_columns_may_change_places():
 
 
 def test_weighted_confidences_give_the_intervals_of_one_call():
-    columns, _ = case("classes", "weights")
+    columns, _ = case("binary", "weights+cluster")
     columns["y_score"] = np.random.default_rng(0).random(60)
     options = {"score_type": "confidence", "classes": [0, 1, 2]}
     assert_same(accumulated(pieces(columns, 15), **options).summary(), ff.ranking(**columns, **options))

@@ -85,11 +85,9 @@ def with_plain_thresholds(options: Options) -> Options:
     def plain(given: object) -> object:
         if isinstance(given, Mapping):
             return {name: plain(each) for name, each in given.items()}
-        return (
-            TunedThreshold(usable_threshold(given), tuning_table(given))
-            if isinstance(given, ThresholdChoice)
-            else given
-        )
+        if isinstance(given, ThresholdChoice):
+            return TunedThreshold(usable_threshold(given), tuning_table(given))
+        return given
 
     return options.but(threshold=plain(options.threshold), present=public_summary)
 
@@ -156,7 +154,8 @@ def evaluate(
         fold_case: Treat labels that differ only by case as one.
         memory_limit: Files that need more than this, such as "1GB", go through the disk. Default: half the memory.
 
-    >>> result = evaluate(Confusion(tp=26, fp=14, fn=15, tn=58))
+    >>> import fourfold as ff
+    >>> result = ff.evaluate(ff.Confusion(tp=26, fp=14, fn=15, tn=58))
     >>> print(result["recall"])
     0.6341 [0.4812, 0.7641]
     """
