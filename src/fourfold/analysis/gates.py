@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from fourfold.analysis.details import ClassDetails, ClassRow
 from fourfold.analysis.estimates import Difference, Estimate
@@ -29,6 +29,7 @@ LONGEST, MOST_FAILURES = 500, 10
 ROUNDING = 1e-15
 FIELDS = ("value", "low", "high", "p_value")
 EVERY_CLASS = "*"
+Figures: TypeAlias = Mapping[str, Estimate | Difference]
 
 _COMPARISONS = (">=", ">", "<=", "<")
 _SUBJECT = re.compile(
@@ -59,13 +60,11 @@ class Condition(NamedTuple):
 
     def margin(self, value: float) -> float:
         """How far a value is on the right side of the limit."""
-        if abs(value - self.limit) <= self.rounding():
+        # Within this, a value equals the limit: 0.7 - 1 is below -0.3 in floats alone.
+        rounding = ROUNDING * (self.limit if self.field == "p_value" else max(abs(self.limit), 1))
+        if abs(value - self.limit) <= rounding:
             return 0.0
         return value - self.limit if self.comparison[0] == ">" else self.limit - value
-
-    def rounding(self) -> float:
-        """Within this, a value equals the limit: 0.7 - 1 is below -0.3 in floats alone."""
-        return ROUNDING * (self.limit if self.field == "p_value" else max(abs(self.limit), 1))
 
     def __str__(self) -> str:
         label = "" if self.label is None else f"[{self.label}]"
@@ -128,14 +127,6 @@ class Check(NamedTuple):
         return self.condition.margin(self.value)
 
 
-class _Tested(NamedTuple):
-    """Metrics that a condition covers."""
-
-    challenger: str | None
-    label: Label | None
-    figures: Mapping[str, Estimate | Difference]
-
-
 def check(report: Report, overall: Sequence[str], each_slice: Sequence[str]) -> list[Check]:
     if not overall and not each_slice:
         raise InputError("There is nothing to check. Give a requirement, such as 'recall >= 0.8'.")
@@ -144,11 +135,10 @@ def check(report: Report, overall: Sequence[str], each_slice: Sequence[str]) -> 
     checks: list[Check] = []
     for condition in dict.fromkeys(map(parse, overall)):
         _refuse_senseless(condition, report)
-        checks += _checks(condition, report, report.whole, {})
+        checks += _checks(condition, report, report.whole)
     for condition in dict.fromkeys(map(parse, each_slice)):
         _refuse_senseless(condition, report)
-        for part in report.slices:
-            checks += _checks(condition, report, part, report.where(part))
+        checks += (each for part in report.slices for each in _checks(condition, report, part))
         for challenger, *_ in _tested(condition._replace(label=None), report.whole):
             checks += _of_emptied(condition, report, challenger, challenger and baseline(report))
     return checks
@@ -208,10 +198,10 @@ def _refuse_senseless(condition: Condition, report: Report) -> None:
             )
         if not _named(condition.label, rows):
             raise refusal(f"there is no such class. The classes are {listed(row.label for row in rows)}")
-    for tested in _tested(condition, report.whole):
-        if condition.metric not in tested.figures:
+    for *_, figures in _tested(condition, report.whole):
+        if condition.metric not in figures:
             raise refusal(
-                f"{condition.metric} is not among the metrics here, which are {joined(list(tested.figures))}. "
+                f"{condition.metric} is not among the metrics here, which are {joined(list(figures))}. "
                 f"Add it to {option('metrics')}"
             )
     # Each class has its precision, recall and F1 even where the report lists none of them.
@@ -240,19 +230,19 @@ def _named(typed: str, rows: list[ClassRow]) -> list[ClassRow]:
     return exact or [row for row in rows if str(row.label) == typed.strip("'\"")]
 
 
-def _tested(condition: Condition, group: GroupReport) -> list[_Tested]:
+def _tested(condition: Condition, group: GroupReport) -> list[tuple[str | None, Label | None, Figures]]:
+    """Each challenger or class that a condition covers, with its figures."""
     if group.differences:
-        return [_Tested(name, None, found) for name, found in group.differences.items()]
+        return [(name, None, found) for name, found in group.differences.items()]
     if condition.label is None:
-        return [_Tested(None, None, group.models[""].estimates)]
+        return [(None, None, group.models[""].estimates)]
     rows = _named(condition.label, _class_rows(group))
     # A slice that lacks the class fails.
-    return [_Tested(None, row.label, row.estimates) for row in rows] or [_Tested(None, condition.label, {})]
+    return [(None, row.label, row.estimates) for row in rows] or [(None, condition.label, {})]
 
 
-def _checks(
-    condition: Condition, report: Report, group: GroupReport, where: dict[str, Label | None]
-) -> Iterator[Check]:
+def _checks(condition: Condition, report: Report, group: GroupReport) -> Iterator[Check]:
+    where = {} if group is report.whole else report.where(group)
     for challenger, of_class, figures in _tested(condition, group):
         found = figures.get(condition.metric, Estimate(math.nan))
         value, reason = getattr(found, condition.field), None
@@ -287,13 +277,11 @@ def _lines(group: list[Check]) -> list[str]:
 
 def _line(outcome: str, check: Check, scope: str = "") -> str:
     condition = check.condition
-    places = [
-        *([] if check.challenger is None else [f"for {check.challenger} minus {check.baseline}"]),
-        *([] if check.label is None else [f"for class {label(check.label)}"]),
-        *([f"in {slice_name(check.where)}"] if check.where else []),
-        *([f"minus {check.baseline}"] if check.challenger is None and check.baseline else []),
-    ]
-    opening = " ".join([f"{outcome} {condition}{scope}", *places])
+    opening = f"{outcome} {condition}{scope}"
+    opening += f" for {check.challenger} minus {check.baseline}" * (check.challenger is not None)
+    opening += f" for class {label(check.label)}" * (check.label is not None)
+    opening += f" in {slice_name(check.where)}" * bool(check.where)
+    opening += f" minus {check.baseline}" * (check.challenger is None and bool(check.baseline))
     if math.isnan(check.value):
         return f"{opening}: {check.reason}"
     is_difference = check.baseline is not None and condition.field != "p_value"

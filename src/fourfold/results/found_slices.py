@@ -15,27 +15,18 @@ from fourfold.inputs.features import Extent
 from fourfold.results.evaluation import Comparison, Evaluation
 from fourfold.results.result import Result
 from fourfold.views.contents import about_rows, operating_point
-from fourfold.views.contents.pieces import (
-    around_zero,
-    call_for,
-    estimate_cell,
-    metric_head,
-    notes_section,
-    way_to_rows,
-    whole_range,
-)
+from fourfold.views.contents.pieces import around_zero, call_for, way_to_rows, whole_range
 from fourfold.views.document import (
     Block,
     Caption,
-    Cell,
     Column,
+    Content,
     Figure,
     Medium,
     Paragraph,
     Section,
     Term,
     TextTable,
-    by_columns,
 )
 from fourfold.views.schema import Json, framed, report_json
 from fourfold.views.tidy import Columns, Row, as_columns
@@ -166,7 +157,7 @@ class FoundSlices(Result, Sequence[FoundSlice]):
             call = condition(found.where), call_for(f"found[{number - 1}].evaluation", {"slice": number})
             blocks = [*_about(report, found), *way_to_rows(found.report, medium, [call])]
             sections.append(Section(heading + " (no defect)" * (not found.defect), blocks, topic))
-        return sections + notes_section(report.notes, "Notes")
+        return sections + Section.of_notes(report.notes, "Notes")
 
     def __reduce__(self) -> tuple[type[Self], tuple[SearchReport]]:
         slices = [each._replace(report=worked_out(each.report)) for each in self._report.slices]
@@ -230,9 +221,9 @@ def _overview(report: SearchReport) -> TextTable:
     found, scale = report.slices, around_zero(each.difference for each in report.slices)
     names, gaps = (condition(each.where) for each in found), (each.difference for each in found)
     columns: list[Column] = [
-        ("slice", "l", (Cell(name, drawn=Term(name, role="slice")) for name in names)),
+        ("slice", "l", (Term(name, role="slice") for name in names)),
         (row_nouns(report.whole.kind)[1], "r", (numbers.count(each.report.whole.rows) for each in found)),
-        (f"difference in {report.metric.name}", "l", (estimate_cell(gap, scale, 0.0) for gap in gaps)),
+        (f"difference in {report.metric.name}", "l", (Figure(gap, scale, 0.0) for gap in gaps)),
         ("cost", "r", (_figure(each.cost) for each in found)),
         (
             "finding",
@@ -240,7 +231,7 @@ def _overview(report: SearchReport) -> TextTable:
             (("defect" if each.defect else "merely harder") * _is_judged(report) for each in found),
         ),
     ]
-    return by_columns(columns, "grid")
+    return TextTable.of_columns(columns, "grid")
 
 
 def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
@@ -287,22 +278,22 @@ def _why(report: SearchReport, found: WeakSlice) -> str:
 
 
 def _beside_rest(found: WeakSlice) -> TextTable:
-    rows: list[list[Cell | str]] = []
+    rows: list[list[Content]] = []
     for name, value in found.rest[""].items():
         own = first_model(found.report).estimates[name]
         scale = whole_range(found.report.metrics[name], [own, Estimate(value)])
-        rows.append([metric_head(name), estimate_cell(own, scale, value), numbers.number(value, 3)])
+        rows.append([Term(name), Figure(own, scale, value), numbers.number(value, 3)])
     return TextTable(["metric", "slice", "rest"], rows, "llr", "grid")
 
 
 def _changes(found: WeakSlice) -> TextTable:
     group, (before, after) = found.report.whole, found.rest.values()
     (changes,) = group.differences.values()
-    rows: list[list[Cell | str]] = [
+    rows: list[list[Content]] = [
         [
-            metric_head(name),
+            Term(name),
             *(numbers.number(model.estimates[name].value, 3) for model in group.models.values()),
-            estimate_cell(changes[name], around_zero([changes[name]]), 0.0),
+            Figure(changes[name], around_zero([changes[name]]), 0.0),
             numbers.number(after[name] - before[name], 3, signed=True),
         ]
         for name in after

@@ -18,14 +18,7 @@ from fourfold.output import AnyPath
 from fourfold.results.evaluation import ByMetric
 from fourfold.results.result import ByKey, LoggableResult
 from fourfold.views.contents import about_rows, about_trainings, record_section
-from fourfold.views.contents.pieces import (
-    averaged_columns,
-    bar_cell,
-    figure_cell,
-    listing_note,
-    metric_head,
-    notes_section,
-)
+from fourfold.views.contents.pieces import averaged_columns, listing_note
 from fourfold.views.document import (
     TEXT,
     Block,
@@ -37,7 +30,8 @@ from fourfold.views.document import (
     Medium,
     Paragraph,
     Section,
-    by_columns,
+    Term,
+    TextTable,
 )
 from fourfold.views.schema import Json, framed, trainings_json
 from fourfold.views.tidy import Columns, Entry, as_columns
@@ -121,7 +115,7 @@ class Leaderboard(LoggableResult, ByKey[str, dict[str, Estimate]]):
         board = self._board
         lines = about_rows(board.kind, board.rows, board.details, board.provenance)
         head = Section(f"Leaderboard of {len(self):,} models", lines + about_trainings(board.trainings))
-        ranking, noted = _ranking(board, medium), notes_section(board.notes, "Notes")
+        ranking, noted = _ranking(board, medium), Section.of_notes(board.notes, "Notes")
         if not medium.is_page:
             return [head, Section("", [Paragraph(_outcome(board), "strong"), *ranking]), *noted]
         key = Caption(
@@ -160,14 +154,14 @@ def _ranking(board: Standings, medium: Medium) -> list[Block]:
         ),
         ("rank", "r", (str(each.rank or "") for each in models)),
         (
-            metric_head(board.metric),
+            Term(board.metric),
             "r",
-            (figure_cell(Figure(each, places=places), places) for each in found),
+            (Figure(each, places=places).value_cell(places) for each in found),
         ),
         (
             numbers.interval_head(board.level),
             "l",
-            (bar_cell(each, places, scale, best.value) for each in found),
+            (Figure(each, scale, best.value).bar_cell(places) for each in found),
         ),
         (
             "behind",
@@ -177,9 +171,7 @@ def _ranking(board: Standings, medium: Medium) -> list[Block]:
         ("contender", "l", (Cell("yes" * each.is_contender, tone="good") for each in models)),
     ]
     for name in list(board.metrics)[1:]:
-        columns.append(
-            (metric_head(name), "r", [figure_cell(Figure(each.estimates[name])) for each in models])
-        )
+        columns.append((Term(name), "r", [Figure(each.estimates[name]).value_cell() for each in models]))
     columns += averaged_columns([model.averaged for model in models], board.metrics)
     footer = ["Lower is better."] * (board.metrics[board.metric].better == LOWER)
     are_averaged = any(isinstance(metric, CountMetric | ScoreMetric) for metric in board.metrics.values())
@@ -195,8 +187,11 @@ def _ranking(board: Standings, medium: Medium) -> list[Block]:
     if hidden := len(board.models) - len(listed):
         contenders = len({*board.contenders} - {*listed})
         among = f", with {counted(contenders, 'contender')}" * bool(contenders)
-        footer.insert(0, listing_note(f"Not shown: {counted(hidden, 'more model')}{among}.").text)
-    return [by_columns(columns, "standings"), *[Paragraph(" ".join(footer), "quiet")] * bool(footer)]
+        footer.insert(0, listing_note(f"Not shown: {counted(hidden, 'more model')}{among}.")[0].text)
+    return [
+        TextTable.of_columns(columns, "standings"),
+        *[Paragraph(" ".join(footer), "quiet")] * bool(footer),
+    ]
 
 
 def save_board_plot(board: Leaderboard, path: AnyPath) -> None:

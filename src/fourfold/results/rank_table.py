@@ -23,8 +23,7 @@ from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import rank_bins
 from fourfold.summaries.bundle import Summaries
 from fourfold.version import __version__
-from fourfold.views.contents.pieces import estimate_cell, with_intervals
-from fourfold.views.document import Column, Medium, Paragraph, Section, by_columns
+from fourfold.views.document import Column, Figure, Medium, Paragraph, Section, TextTable
 from fourfold.views.schema import SCHEMA, Json
 from fourfold.views.tidy import Columns, Row, as_columns, as_rows
 from fourfold.wording import numbers
@@ -118,10 +117,6 @@ class RankTable(Result):
                 ("lift", "r", (numbers.number(lift, 2) for lift in bins.lift.tolist())),
                 ("KS", "r", (numbers.number(gap, 3) for gap in bins.ks.tolist())),
             ]
-        columns += [(name, "l", [estimate_cell(cut.rates[name], (0, 1)) for cut in cuts]) for name in rates]
-        table = by_columns(columns, "grid")
-        return [
-            Section(
-                f"The ranking {title}{with_intervals(table, self._level)}", [table, Paragraph(key, "quiet")]
-            )
-        ]
+        columns += [(name, "l", [Figure(cut.rates[name], (0, 1)) for cut in cuts]) for name in rates]
+        table = TextTable.of_columns(columns, "grid")
+        return [Section(table.titled(f"The ranking {title}", self._level), [table, Paragraph(key, "quiet")])]

@@ -13,14 +13,7 @@ from fourfold.errors import InputError, counted, option, shown, warn_undefined
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.numbers import as_numbers, check_whole, not_probabilities
-from fourfold.metrics import (
-    calibration,
-    class_scores,
-    counts,
-    operating_points,
-    probabilities,
-    ranks,
-)
+from fourfold.metrics import calibration, class_scores, counts, operating_points, probabilities, ranks
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.class_scores import TopLabelMetric

@@ -45,7 +45,7 @@ class Result(ABC):
         """None unless that is the style."""
         if style not in ("report", "paper"):
             raise InputError(f"{option('style')} must be 'report' or 'paper', not {shown(style)}.")
-        return views.paper.for_paper(self._sections(views.document.PAPER)) if style == "paper" else None
+        return views.markup.for_paper(self._sections(views.document.PAPER)) if style == "paper" else None
 
     def to_markdown(self, *, style: Style = "report") -> str:
         """The printed report as GitHub's Markdown. `style="paper"` sets its tables as a journal does."""

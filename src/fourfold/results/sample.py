@@ -14,7 +14,6 @@ from fourfold.errors import InputError, counted, on_command_line, option, shown
 from fourfold.output import SAMPLE_FILE, AnyPath, check_outputs, replacing, suffix_of, write_whole
 from fourfold.results.result import Result
 from fourfold.version import __version__
-from fourfold.views.contents.pieces import notes_section
 from fourfold.views.document import Medium, Paragraph, Section, TextTable
 from fourfold.views.schema import SCHEMA, Json
 from fourfold.views.tidy import Columns, check_table_file, table_file, to_csv
@@ -137,6 +136,6 @@ class Sample(Result):
         return [
             Section("Rows to label", [Paragraph(drawn)]),
             Section(self._margins.title, [TextTable(["metric", "these rows", "random rows"], rows, "lrr")]),
-            *notes_section(self._notes),
+            *Section.of_notes(self._notes),
             Section(f"Fill in the column {truth} from the top, and run:", code),
         ]

@@ -6,7 +6,7 @@ from fourfold.analysis.planning import Size, Sizing
 from fourfold.errors import counted
 from fourfold.results.result import Result
 from fourfold.version import __version__
-from fourfold.views.contents.pieces import first_of, notes_section
+from fourfold.views.contents.pieces import listing_note
 from fourfold.views.document import Cell, Medium, Paragraph, Section, TextTable
 from fourfold.views.schema import SCHEMA, Json
 from fourfold.views.tidy import Columns, Row, as_columns
@@ -70,21 +70,14 @@ class StudyPlan(Result):
         plan, (half, twice) = self._plan, self._plan.beside
         header = ["size", *self._counts(plan.needed), plan.aim.measure]
         sizes = [row("half", half), row("planned", plan.needed), row("twice", twice)]
-        sections = [
-            Section("Size of the test set", [Paragraph(plan.basis)]),
-            Section(
-                "",
-                [Paragraph(_answer(plan), "strong"), TextTable(header, sizes, "l".ljust(len(header), "r"))],
-            ),
-        ]
+        answer = Paragraph(_answer(plan), "strong"), TextTable(header, sizes, "l".ljust(len(header), "r"))
+        sections = [Section("Size of the test set", [Paragraph(plan.basis)]), Section("", answer)]
         if not plan.is_binary and (count := len(self.per_class)):
-            rows = [[label(name), numbers.count(n)] for name, n in self.per_class.items()][
-                : medium.classes.of(count)
-            ]
-            sections.append(
-                Section("Each class", [TextTable(["class", "rows"], rows, "lr"), *first_of(len(rows), count)])
-            )
-        return sections + notes_section(plan.notes)
+            rows = [[label(name), numbers.count(n)] for name, n in self.per_class.items()]
+            table = TextTable(["class", "rows"], rows[: medium.classes.of(count)], "lr")
+            note = listing_note(f"The first {len(table.rows)} of {count:,}.", len(table.rows) < count)
+            sections.append(Section("Each class", [table, *note]))
+        return sections + Section.of_notes(plan.notes)
 
 
 def _answer(plan: Sizing) -> str:

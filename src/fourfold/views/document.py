@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from os.path import commonprefix
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fourfold.arrays import Array
-from fourfold.wording.numbers import with_interval
+from fourfold.wording import numbers
 
 if TYPE_CHECKING:
     from fourfold.analysis.charts import Picture
@@ -86,9 +87,28 @@ class Figure(NamedTuple):
     remark: str = ""  # on a card
 
     @property
+    def signed(self) -> bool:
+        return hasattr(self.found, "p_value")
+
+    @property
     def texts(self) -> tuple[str, str]:
-        found = self.found
-        return with_interval(found.value, found.low, found.high, hasattr(found, "p_value"), self.places)
+        return numbers.with_interval(
+            self.found.value, self.found.low, self.found.high, self.signed, self.places
+        )
+
+    def value_cell(self, places: int = 4, tone: Tone = "plain") -> Cell:
+        """In text the value alone. A page adds its interval."""
+        return Cell(numbers.number(self.found.value, places, signed=self.signed), "", tone, self)
+
+    def bar_cell(self, places: int) -> Cell:
+        """In text the interval. A page draws it."""
+        limits = numbers.interval(self.found.low, self.found.high, places, signed=self.signed)
+        return Cell(limits, drawn=self._replace(numbers=False))
+
+    def cell(self, worse: bool = False) -> Cell:
+        """The value and its interval, for tables with a metric in each column."""
+        value, limits = self.value_cell(3).text, self.bar_cell(3).text
+        return Cell(value + " worse" * worse, limits, "bad" if worse else "plain", self)
 
 
 class Tint(NamedTuple):
@@ -119,43 +139,54 @@ class Cell(NamedTuple):
         return isinstance(self.drawn, Term) and self.drawn.role == "metric"
 
 
+Content: TypeAlias = Cell | str | Term | Figure
 # Its head, "l" or "r" for its alignment, and its cells
-Column: TypeAlias = tuple[Cell | str, str, Iterable[Cell | str]]
+Column: TypeAlias = tuple[Content, str, Iterable[Content]]
 
 
-def _cells(row: Sequence[Cell | str]) -> list[Cell]:
-    return [Cell(each) if isinstance(each, str) else each for each in row]
+def _cell(content: Content) -> Cell:
+    if isinstance(content, Term):
+        return Cell(content.name, drawn=content)
+    return (
+        content.cell()
+        if isinstance(content, Figure)
+        else Cell(content)
+        if isinstance(content, str)
+        else content
+    )
 
 
 class TextTable(NamedTuple):
     """The first column names the rows."""
 
-    header: Sequence[Cell | str]
-    rows: Sequence[Sequence[Cell | str]]
+    header: Sequence[Content]
+    rows: Sequence[Sequence[Content]]
     align: str  # "l" or "r" for each column
     look: Look = "plain"
     totals: int = 0  # how many rows at the end sum up the others
 
+    @classmethod
+    def of_columns(cls, columns: Iterable[Column], look: Look = "plain", totals: int = 0) -> TextTable:
+        heads, aligns, cells = zip(*columns, strict=True)
+        return cls(heads, [*zip(*cells, strict=True)], "".join(aligns), look, totals).trimmed()
+
     def heads(self) -> list[Cell]:
-        return _cells(self.header)
+        return [*map(_cell, self.header)]
 
     def cells(self) -> list[list[Cell]]:
-        return [_cells(row) for row in self.rows]
+        return [[*map(_cell, row)] for row in self.rows]
 
+    def trimmed(self) -> TextTable:
+        """Without the columns that have no text."""
+        rows = self.cells()
+        kept = [n == 0 or any(row[n].text for row in rows) for n in range(len(self.header))]
+        header, rows = [*compress(self.header, kept)], [[*compress(row, kept)] for row in rows]
+        return self._replace(header=header, rows=rows, align="".join(compress(self.align, kept)))
 
-def by_columns(columns: Iterable[Column], look: Look = "plain", totals: int = 0) -> TextTable:
-    """A column with no text is left out, unless it names the rows."""
-    first, *others = ((head, align, _cells([*cells])) for head, align, cells in columns)
-    heads, aligns, cells = zip(first, *(each for each in others if any(c.text for c in each[2])), strict=True)
-    return TextTable(heads, [*zip(*cells, strict=True)], "".join(aligns), look, totals)
-
-
-def by_rows(
-    header: Sequence[Cell | str], rows: Iterable[Sequence[Cell | str]], align: str, look: Look
-) -> TextTable:
-    """The same, from its rows."""
-    rows = list(rows)
-    return by_columns(((head, align[n], [row[n] for row in rows]) for n, head in enumerate(header)), look)
+    def titled(self, title: str, level: float) -> str:
+        """Where the cells hold their own intervals, the title must give the level."""
+        has_intervals = any(cell.aside for row in self.cells() for cell in row)
+        return title + f", with {numbers.interval_head(level)}s" * has_intervals
 
 
 class Paragraph(NamedTuple):
@@ -263,6 +294,10 @@ class Section(NamedTuple):
     title: str
     blocks: Sequence[Block]
     topic: str = ""  # its link at the top of the page; without one it continues the section before
+
+    @classmethod
+    def of_notes(cls, said: Sequence[str], topic: str = "") -> list[Section]:
+        return [cls("Notes", [Bullets(said, "notes")], topic)] * bool(said)
 
 
 def text_blocks(blocks: Sequence[Block]) -> Iterator[TextTable | Paragraph | Bullets]:

@@ -15,6 +15,11 @@ def label(value: object) -> str:
     return "(missing)" if value is None else str(value) or "(empty)"
 
 
+def class_name(value: object) -> str:
+    """A column of floats holds 1 as 1.0."""
+    return label(value).removesuffix(".0") if isinstance(value, float) else label(value)
+
+
 def slice_name(where: Mapping[str, object]) -> str:
     """
     >>> slice_name({"sex": "F", "age": ">= 65"})
@@ -112,7 +117,7 @@ def _clause(column: str, extent: object) -> str:
     if extent is None:
         return f"{column} is missing"
     if not isinstance(extent, tuple):
-        text = label(extent).removesuffix(".0") if isinstance(extent, float) else label(extent)
+        text = class_name(extent)
         return f"{column} {text}" if text.startswith(("< ", ">= ")) else f"{column} = {text}"
     low, high = map(range_end, extent)
     low, high = (end if end is None else str(end).removesuffix(".0") for end in (low, high))

@@ -24,27 +24,29 @@ from fourfold.version import __version__
 from fourfold.views.contents.confusion import (
     class_sections,
     confusion_sections,
-    confusion_title,
     curve_sections,
-    fourfold_table,
+    table_section,
     top_label_sections,
 )
 from fourfold.views.contents.findings import changes, findings
 from fourfold.views.contents.metrics import metric_sections, other_metrics, training_sections
-from fourfold.views.contents.pieces import (
-    binary_models,
-    counts_rows,
-    figure_cell,
-    has_intervals,
-    metric_head,
-    notes_section,
-)
+from fourfold.views.contents.pieces import binary_models, counts_rows, has_intervals
 from fourfold.views.contents.slices import gap_section, slice_sections
-from fourfold.views.document import Bullets, Curves, Figure, Medium, Paragraph, Section, TextTable, short
+from fourfold.views.document import (
+    Bullets,
+    Curves,
+    Figure,
+    Medium,
+    Paragraph,
+    Section,
+    Term,
+    TextTable,
+    short,
+)
 from fourfold.views.periods import change_chart, period_lines
 from fourfold.views.schema import given
 from fourfold.wording import notes, numbers
-from fourfold.wording.labels import class_nouns, label
+from fourfold.wording.labels import class_name, class_nouns, label
 
 MOST_LISTED = 20
 _KINDS = {"binary": "Binary", "multiclass": "Multi-class", "multilabel": "Multi-label", "query": "Per-query"}
@@ -57,7 +59,11 @@ def report_sections(
     """A page is read from its top, so there the gate and the notes come early.
 
     A terminal leaves its last lines in view."""
-    head, metrics, noted = opening(report), metric_sections(report, medium), notes_section(report.whole.notes)
+    head, metrics, noted = (
+        opening(report),
+        metric_sections(report, medium),
+        Section.of_notes(report.whole.notes),
+    )
     confusion, trainings = confusion_sections(report, pictures, medium), training_sections(report, medium)
     # In text, a comparison keeps to its differences.
     classes = class_sections(report, medium) if medium.is_page or not challengers(report) else ()
@@ -90,43 +96,29 @@ def gap_sections(report: Report, medium: Medium) -> list[Section]:
 
 def choice_sections(choice: Choice, source: Provenance | None) -> list[Section]:
     cells, (positive, negative) = Cells(*choice.table.cells.tolist()), choice.table.labels
-    details = BinaryDetails(
-        positive, negative, cells.tp + cells.fn, cells.fp + cells.tn, choice.closest, cells
-    )
+    sizes = cells.tp + cells.fn, cells.fp + cells.tn
+    details = BinaryDetails(positive, negative, *sizes, choice.closest, cells, choice.score_type)
+    outcome = Paragraph(f"Threshold: {choice.printed}", "good")
+    if not choice.met:
+        outcome = Paragraph(f"The goal cannot be met. The closest threshold is {choice.printed}.", "bad")
     lines = about_rows("binary", choice.table.rows, details, source or Provenance())
-    unmet = Paragraph(f"The goal cannot be met. The closest threshold is {choice.printed}.", "bad")
-    lines += [
-        Paragraph(f"Goal: {choice.goal}"),
-        Paragraph(f"Threshold: {choice.printed}", "good") if choice.met else unmet,
-    ]
-    rows = [
-        [
-            metric_head("cost per case" if name == "cost" else name),
-            figure_cell(Figure(Estimate(value)), 4, "strong"),
-        ]
-        for name, value in choice.values.items()
-    ]
-    metrics = TextTable(["metric", "value"], rows, "lr", "cards")
+    subject = "a ranking" if source is None else source.y_score or "a saved summary"
+    terms = (Term("cost per case" if name == "cost" else name) for name in choice.values)
+    values = (Figure(Estimate(value)).value_cell(tone="strong") for value in choice.values.values())
+    metrics = TextTable.of_columns([("metric", "l", terms), ("value", "r", values)], "cards")
     return [
-        Section(
-            f"Threshold for {'a ranking' if source is None else source.y_score or 'a saved summary'}", lines
-        ),
-        Section(
-            confusion_title(choice.printed, choice.score_type.relation), [fourfold_table(details, cells)]
-        ),
+        Section(f"Threshold for {subject}", [*lines, Paragraph(f"Goal: {choice.goal}"), outcome]),
+        table_section(details, cells, choice.printed),
         Section("Metrics on these rows (new rows tend to do worse)", [metrics]),
-        *notes_section(choice.notes),
+        *Section.of_notes(choice.notes),
     ]
 
 
 def check_sections(checks: Sequence[Check], title: str = "") -> list[Section]:
     failed, passed = outcomes(checks, passed=False), outcomes(checks, passed=True)
     total = counted(len(failed) + len(passed), "requirement")
-    verdict = (
-        Paragraph(f"Failed {len(failed)} of {total}", "bad")
-        if failed
-        else Paragraph(f"Passed {total}", "good")
-    )
+    said = f"Failed {len(failed)} of {total}" if failed else f"Passed {total}"
+    verdict = Paragraph(said, "bad" if failed else "good")
     lists = Bullets([*chain(*failed)], "failures"), Bullets([*chain(*passed)])
     return [Section(title, [verdict, *(each for each in lists if each.items)])] * bool(checks)
 
@@ -158,10 +150,8 @@ def opening(report: Report) -> Section:
 
 def _about_judge(model: str, found: Judging, main: Sequence[str]) -> list[Paragraph]:
     alone = [f"{name} {numbers.number(found.alone[name])}" for name in main[:4] if name in found.alone]
-    said = [
-        f"agrees with the truth {found.agreement:.1%} of the time",
-        f"alone would say {joined(alone)}",
-    ] * bool(alone)
+    agreement = f"agrees with the truth {found.agreement:.1%} of the time"
+    said = [agreement, f"alone would say {joined(alone)}"] * bool(alone)
     if found.saved is not None:
         said.append(f"leaves {found.metric} as sure as {counted(found.saved, 'more label')} at random would")
     return [Paragraph(f"The judge{model and f' of {model}'} {'; '.join(said)}.")] * bool(said)
@@ -221,13 +211,9 @@ def rows_line(kind: Kind, rows: int, details: Details) -> str:
         return (counted(details.queries, "question") if kind == "outcome" else queries) + cut_off
     if not isinstance(details, BinaryDetails):
         return f"{size}, {counted(len(details.per_class), *class_nouns(kind))}"
-    both = (
-        ("positive", details.positives, details.positive),
-        ("negative", details.negatives, details.negative),
-    )
-    sides = [
-        f"{numbers.count(n)} {side}" + f" ({label(name)})" * (name is not None) for side, n, name in both
-    ]
+    sides = [f"{numbers.count(details.positives)} positive", f"{numbers.count(details.negatives)} negative"]
+    for at, name in enumerate([details.positive, details.negative]):
+        sides[at] += f" ({class_name(name)})" * (name is not None)
     return f"{size}{':' if counts_rows(details, rows) else ', which stand for'} {joined(sides)}"
 
 

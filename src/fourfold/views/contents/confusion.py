@@ -20,20 +20,19 @@ from fourfold.views.charts import CURVES, OF_TOP_LABEL, Unavailable
 from fourfold.views.contents.pieces import (
     binary_models,
     call_for,
-    estimate_cell,
     listing_note,
-    metric_head,
     reads_table,
     row_noun,
     way_to_rows,
-    with_intervals,
 )
 from fourfold.views.document import (
     Beside,
     Caption,
     Cell,
     Chart,
+    Content,
     Curves,
+    Figure,
     Medium,
     Paragraph,
     Section,
@@ -42,10 +41,9 @@ from fourfold.views.document import (
     TextTable,
     Tint,
     Tone,
-    by_rows,
 )
 from fourfold.wording import numbers
-from fourfold.wording.labels import class_nouns, label
+from fourfold.wording.labels import class_name, class_nouns, label
 
 CHARTS = ("roc", "pr", "scores", "calibration", "net_benefit", "gain")
 CLASS_CHARTS = ("roc", "pr", "calibration")
@@ -74,7 +72,7 @@ def row_shades(counts: Array) -> Array:
 
 def binary_matrix(details: BinaryDetails, cells: Cells) -> Matrix:
     sides = {"positive": details.positive, "negative": details.negative}
-    names = [side if name is None else label(name) for side, name in sides.items()]
+    names = [side if name is None else class_name(name) for side, name in sides.items()]
     return Matrix(names, names, [[cells.tp, cells.fn], [cells.fp, cells.tn]])
 
 
@@ -106,8 +104,9 @@ def fourfold_table(details: BinaryDetails, cells: Cells) -> TextTable:
     return TextTable(["", *heads("predicted")], [[positive, tp, fn], [negative, fp, tn]], "lrr", "fourfold")
 
 
-def confusion_title(threshold: str, relation: str) -> str:
-    return "Confusion table" + f", where score {relation} {threshold} is positive" * bool(threshold)
+def table_section(details: BinaryDetails, cells: Cells, threshold: str) -> Section:
+    rule = f", where score {details.score_type.relation} {threshold} is positive" * bool(threshold)
+    return Section(f"Confusion table{rule}", [_SHADING, fourfold_table(details, cells)], "Confusion")
 
 
 def _threshold(value: float | None) -> str:
@@ -125,13 +124,14 @@ def confusion_sections(report: Report, pictures: Pictures, medium: Medium) -> li
         return []
     if not challengers(report):
         ((_, details, cells),) = models
-        title = confusion_title(_threshold(details.threshold), details.score_type.relation)
-        return [Section(title, [_SHADING, fourfold_table(details, cells)], "Confusion")]
+        return [table_section(details, cells, _threshold(details.threshold))]
     if medium.is_page:
         tables = [Section(name, [fourfold_table(details, cells)]) for name, details, cells in models]
         return [Section("Confusion tables", [_SHADING, Beside(tables)], "Confusion")]
     rows = [[name, _threshold(own.threshold), *map(numbers.count, cells)] for name, own, cells in models]
-    return [Section("", [by_rows(["model", "threshold", "TP", "FP", "FN", "TN"], rows, "lrrrrr", "plain")])]
+    return [
+        Section("", [TextTable(["model", "threshold", "TP", "FP", "FN", "TN"], rows, "lrrrrr").trimmed()])
+    ]
 
 
 def class_sections(report: Report, medium: Medium) -> Iterator[Section]:
@@ -161,13 +161,13 @@ def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium
         worst = weakest_first(classes, lowest)[: medium.classes.chosen // 2]
         chosen = {row.label: row for row in (*worst, *sorted(classes, key=_errors, reverse=True))}
         classes = list(chosen.values())[: medium.classes.chosen]
-        footer.append(listing_note(""))
+        footer += listing_note("")
 
-    def cells(estimates: Mapping[str, Estimate]) -> list[Cell]:
-        return [estimate_cell(estimates[name], (0, 1)) if name in estimates else Cell("–") for name in names]
+    def cells(estimates: Mapping[str, Estimate]) -> list[Content]:
+        return [Figure(estimates[name], (0, 1)) if name in estimates else "–" for name in names]
 
     averages = {key: own for key, own in _averages(report, model, details).items() if own.keys() & names}
-    rows: list[list[Cell | str]] = [
+    rows: list[list[Content]] = [
         [label(row.label), numbers.count(row.support), _threshold(row.threshold), *cells(row.estimates)]
         for row in classes
     ]
@@ -175,13 +175,13 @@ def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium
         [Cell(f"{average} avg", tone="strong"), "", "", *cells(own)] for average, own in averages.items()
     ]
     heads = [noun, "weighted " * report.design.weighted + "support", "threshold"]
-    table = by_rows([*heads, *map(metric_head, names)], rows, "lrr" + "l" * len(names), "grid")
+    table = TextTable([*heads, *map(Term, names)], rows, "lrr" + "l" * len(names), "grid").trimmed()
     by_row = [name for name in names if name in averages.get("samples", ())]
     skipped = {name: left_out(report.whole.models[model], report.metrics[name]) for name in by_row}
     if said := [f"{count:,} for {name}" for name, count in skipped.items() if count]:
         words = f"Of the {report.whole.rows:,} rows, the samples average leaves out {joined(said)}."
         footer.insert(0, Paragraph(words, "quiet"))
-    title += f", for {model}" * bool(model) + with_intervals(table, report.level)
+    title = table.titled(title + f", for {model}" * bool(model), report.level)
     return Section(title, [table._replace(totals=len(averages)), *footer], plural.capitalize())
 
 
@@ -229,7 +229,7 @@ def _mistakes(report: Report, details: ClassDetails, medium: Medium) -> Iterator
 
 
 def _heat_map(matrix: Matrix) -> TextTable:
-    rows: list[list[Cell | str]] = [[name] for name in matrix.true]
+    rows: list[list[Content]] = [[name] for name in matrix.true]
     for (row, column), share in np.ndenumerate(matrix.shades):
         mass = matrix.counts[row][column]
         tone: Tone = "strong" if column == row else "plain" if mass else "quiet"

@@ -28,7 +28,7 @@ from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.views.contents.confusion import weakest_first
 from fourfold.views.contents.pieces import has_intervals, reads_table, reference, row_noun, watched_first
 from fourfold.views.contents.slices import chosen_slices
-from fourfold.views.document import PAGE, short
+from fourfold.views.document import PAGE, Figure, short
 from fourfold.wording import numbers
 from fourfold.wording.labels import label, metric_title, metric_words, row_nouns, slice_name
 
@@ -50,15 +50,24 @@ _TRADED_FOR = {"recall": "specificity", "specificity": "recall"}
 
 def findings(report: Report) -> list[str]:
     """Lasting changes and a slice that is clearly worse lead an evaluation. Verdicts lead a comparison."""
-    general = _of_all_rows(report)
+    general = [*report.whole.verdicts.values()] or _of_all_rows(report)
     if len(report.slices) < 2:
         return general
-    if names := challengers(report):
-        return [*general, *(said for name in names for said in _regression(report, name))]
+    slices = counted(len(report.slices), "period" if report.is_over_time else "slice")
+    caveat = ", but some or all were too small to test" * report.has_untested_slices
+    for model in challengers(report):
+        challenger, first = short(model, 100), short(baseline(report), 100)
+        if worst := _worst(report, model, slices):
+            general.append(f"{challenger} falls furthest behind {first} in {worst}")
+        elif has_intervals(report):
+            general.append(f"{challenger} is not clearly worse than {first} in any of the {slices}{caveat}.")
+    if challengers(report):
+        return general
     leading = changes(report)
-    if worst := _worst(report, ""):
-        leading.append(f"The model is weakest in {_shortfalls(report, worst, '')}")
-    return [*leading, *general] if leading else [*general, *_lowest(report)]
+    if worst := _worst(report, "", slices):
+        leading.append(f"The model is weakest in {worst}")
+    alike = f"Of the {slices}, none is clearly worse than the rest{caveat}. " * has_intervals(report)
+    return [*leading, *general] if leading else [*general, *(alike + said for said in _lowest(report))]
 
 
 def changes(report: Report) -> list[str]:
@@ -85,8 +94,6 @@ def _period(report: Report, start: Label) -> str:
 
 
 def _of_all_rows(report: Report) -> list[str]:
-    if challengers(report):
-        return list(report.whole.verdicts.values())
     model = first_model(report)
     known = {name: found for name, found in model.estimates.items() if not math.isnan(found.value)}
     if isinstance(model.details, BinaryDetails):
@@ -118,20 +125,14 @@ def _of_two_classes(
     if auc := known.get("roc_auc"):
         yield f"A positive outscores a negative in {_share_of(auc, 'pairs')}, {_TIES}"
     if with_table and (cells := details.confusion):
-        tp, fp, positives, negatives = map(
-            numbers.count, (cells.tp, cells.fp, details.positives, details.negatives)
-        )
-        threshold = details.threshold
-        opening = (
-            "The model" if threshold is None else f"At the threshold {numbers.exact(threshold)}, the model"
-        )
+        found = f"{numbers.count(cells.tp)} of {numbers.count(details.positives)} positives"
+        flagged = f"{numbers.count(cells.fp)} of {numbers.count(details.negatives)} negatives"
+        opening = "The" if (at := details.threshold) is None else f"At the threshold {numbers.exact(at)}, the"
         weighted = "" if isinstance(details.positives, int) else ", by weight"
         by_chance = (cells.tp + cells.fp) / (sum(cells) or 1) * details.positives
         chance = numbers.count(float(f"{by_chance:.2g}") if by_chance < 10 else round(by_chance))
-        yield (
-            f"{opening} finds {tp} of {positives} positives, "
-            f"and wrongly flags {fp} of {negatives} negatives{weighted}."
-        ) + f" Flagging as many at random would find about {chance}." * (by_chance > 0)
+        said = f"{opening} model finds {found}, and wrongly flags {flagged}{weighted}."
+        yield said + f" Flagging as many at random would find about {chance}." * (by_chance > 0)
     if accuracy := known.get("accuracy"):
         yield f"It {_is_right(accuracy, rows)}"
 
@@ -153,15 +154,14 @@ def _of_classes(
         yield f"The model {_is_right(accuracy, rows)}"
     for weakest in weakest_first(details.per_class, "recall")[:1]:
         recall = weakest.estimates["recall"]
+        said = f"Recall is lowest for “{short(label(weakest.label))}”"
+        chance = _against(recall, "Giving that answer as often at random would find") * (recall.no_skill > 0)
+        yield f"{said}: the model finds {_share_of(recall, f'its {rows}')}.{chance}"
+    for true, predicted, mass in details.most_confused[:1]:
+        whole = next(row.support for row in details.per_class if row.label == true)
         yield (
-            f"Recall is lowest for “{short(label(weakest.label))}”: the model finds {_share_of(recall, f'its {rows}')}."
-        ) + _against(recall, "Giving that answer as often at random would find") * (recall.no_skill > 0)
-    supports = {row.label: row.support for row in details.per_class}
-    for worst in details.most_confused[:1]:
-        yield (
-            f"Its commonest mistake is to answer “{short(label(worst.predicted))}” when the truth is "
-            f"“{short(label(worst.true))}” "
-            f"({numbers.count(worst.mass)} of {numbers.count(supports[worst.true])} such {rows})."
+            f"Its commonest mistake is to answer “{short(label(predicted))}” when the truth is "
+            f"“{short(label(true))}” ({numbers.count(mass)} of {numbers.count(whole)} such {rows})."
         )
 
 
@@ -203,34 +203,30 @@ def _share_of(estimate: Estimate, of: str) -> str:
 
 
 def _plausibly(found: Estimate | Difference, places: int = 3) -> str:
-    places, signed = numbers.places_between(found.low, found.high, places), isinstance(found, Difference)
-    value, low, high = (
-        numbers.number(each, places, signed=signed) for each in (found.value, found.low, found.high)
-    )
-    return value + f" (plausibly {low} to {high})" * (not math.isnan(found.low))
+    value, limits = Figure(found, places=places).texts
+    return value + f" (plausibly {limits[1:-1].replace(', ', ' to ')})" * bool(limits)
 
 
 def _stands(report: Report, name: str) -> str:
     estimate = first_model(report).estimates[name]
     words, mark = reference(report.metrics[name], estimate)
-    against = f", against {numbers.number(mark, 3)} with no skill" * (
-        words != "ideal" and not math.isnan(mark)
+    against = (
+        "" if words == "ideal" or math.isnan(mark) else f", against {numbers.number(mark, 3)} with no skill"
     )
     return f"The model's {short(name)} is {_plausibly(estimate)}{against}."
 
 
-def _worst(report: Report, model: str) -> GroupReport | None:
-    flagged = [part for part in report.slices if worse_on(part, model)]
-    return max(flagged, key=lambda part: max(shortfalls(report, part, model).values()), default=None)
-
-
-def _shortfalls(report: Report, part: GroupReport, model: str) -> str:
-    """A flagged slice, with its three worst metrics."""
-    found = shortfalls(report, part, model)
-    names = sorted(found, key=lambda name: -found[name])[:3]
+def _worst(report: Report, model: str, slices: str) -> str:
+    """The flagged slice that lies furthest behind, if there is one, with its three worst metrics."""
+    flagged = [(part, shortfalls(report, part, model)) for part in report.slices if worse_on(part, model)]
+    if not flagged:
+        return ""
+    part, found = max(flagged, key=lambda each: max(each[1].values()))
+    names, more = sorted(found, key=lambda name: -found[name])[:3], len(flagged) - 1
     said = "; ".join(_against_all(report, part, name, model) for name in names)
     trade = "" if challengers(report) else _trade(report, part, names[0])
-    return f"{_place(report, part)}: {said}.{trade}{_others(report, model)}"
+    others = f" {more:,} more of the {slices} {'is' if more == 1 else 'are'} clearly worse too."
+    return f"{_place(report, part)}: {said}.{trade}{others * (more > 0)}"
 
 
 def _place(report: Report, part: GroupReport) -> str:
@@ -240,35 +236,15 @@ def _place(report: Report, part: GroupReport) -> str:
     return f"{short(name, 200)} ({counted(part.rows, *row_nouns(report.kind))})"
 
 
-def _slices(report: Report) -> str:
-    return counted(len(report.slices), "period" if report.is_over_time else "slice")
-
-
-def _unless_small(report: Report) -> str:
-    return ", but some or all were too small to test" * report.has_untested_slices
-
-
-def _others(report: Report, model: str) -> str:
-    others = sum(bool(worse_on(part, model)) for part in report.slices) - 1
-    return (
-        f" {others:,} more of the {_slices(report)} {'is' if others == 1 else 'are'} clearly worse too."
-        * (others > 0)
-    )
-
-
 def _against_all(report: Report, part: GroupReport, name: str, model: str = "") -> str:
     found, overall = (figures_of(group, model)[name] for group in (part, report.whole))
-    words = {
-        "accuracy": ("it is right on", row_noun(report)),
-        **(_BINARY if report.kind == "binary" else {}),
-    }.get(name)
-    if words and isinstance(found, Estimate) and math.isfinite(overall.value):
+    shares = {"accuracy": ("it is right on", row_noun(report))} | (_BINARY if report.kind == "binary" else {})
+    if (words := shares.get(name)) and isinstance(found, Estimate) and math.isfinite(overall.value):
         return f"{words[0]} {_share_of(found, words[1])}, against {_percent_beside(overall.value, found)} overall"
     signed = isinstance(found, Difference)
     subject = f"the difference in {short(name)}" if signed else f"its {short(name)}"
-    return (
-        f"{subject} is {_plausibly(found)}, against {numbers.number(overall.value, 3, signed=signed)} overall"
-    )
+    whole = numbers.number(overall.value, 3, signed=signed)
+    return f"{subject} is {_plausibly(found)}, against {whole} overall"
 
 
 def _trade(report: Report, part: GroupReport, name: str) -> str:
@@ -289,19 +265,7 @@ def _lowest(report: Report) -> Iterator[str]:
         if len({goodness[at] for at in known}) < 2:
             break
         part = parts[min(known, key=goodness.__getitem__)]
-        said = (
-            f"Of the {_slices(report)}, none is clearly worse than the rest{_unless_small(report)}. "
-            * has_intervals(report)
-        )
-        said += "No lasting change over time is clear. " * (report.changes is not None)
+        said = "No lasting change over time is clear. " * (report.changes is not None)
         said += f"Of the {len(parts)} largest, the model" if len(parts) < len(report.slices) else "The model"
         figures = _against_all(report, part, name)
         yield f"{said} does least well in {_place(report, part)}: {figures}. That may be chance."
-
-
-def _regression(report: Report, model: str) -> Iterator[str]:
-    challenger, first = short(model, 100), short(baseline(report), 100)
-    if part := _worst(report, model):
-        yield f"{challenger} falls furthest behind {first} in {_shortfalls(report, part, model)}"
-    elif has_intervals(report):
-        yield f"{challenger} is not clearly worse than {first} in any of the {_slices(report)}{_unless_small(report)}."

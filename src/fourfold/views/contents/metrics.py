@@ -13,22 +13,14 @@ from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import joined, option
 from fourfold.metrics.catalog import LEADING, WATCHED
 from fourfold.metrics.metric import LOWER, NEITHER
-from fourfold.views.contents.pieces import (
-    around_zero,
-    bar_cell,
-    figure_cell,
-    first_of,
-    has_intervals,
-    metric_head,
-    reference,
-    whole_range,
-)
+from fourfold.views.contents.pieces import around_zero, has_intervals, listing_note, reference, whole_range
 from fourfold.views.document import (
     TEXT,
     Block,
     Caption,
     Cell,
     Column,
+    Content,
     Figure,
     Medium,
     Paragraph,
@@ -36,8 +28,6 @@ from fourfold.views.document import (
     Term,
     TextTable,
     Tone,
-    by_columns,
-    by_rows,
 )
 from fourfold.views.schema import cluster_ranges
 from fourfold.wording import numbers
@@ -108,28 +98,26 @@ def _caption(report: Report, key: str) -> Caption:
 
 
 def _table(report: Report, names: Iterable[str]) -> TextTable:
-    def row(name: str) -> list[Cell | str]:
+    def row(name: str) -> list[Content]:
         metric, found = report.metrics[name], first_model(report).estimates[name]
         words, mark = reference(metric, found)
         among = " to ".join(numbers.number(end, 2) for end in ranges.get(name, ()))
         # Where no direction is better, no skill is nothing to judge by.
         drawn = None if metric.better == NEITHER and words != "ideal" else mark
-        figure = Figure(
-            found, whole_range(metric, [found]), drawn, words, remark=among and f"Each cluster: {among}"
-        )
-        value = figure_cell(figure._replace(places=numbers.places_off_round(found.value, 3)), tone="strong")
+        scale, places = whole_range(metric, [found]), numbers.places_off_round(found.value, 3)
+        figure = Figure(found, scale, drawn, words, places=places, remark=among and f"Each cluster: {among}")
         marks = ("", f"{mark:g}") if words == "ideal" else (numbers.number(mark) * (not math.isnan(mark)), "")
-        return [metric_cell(report, name), value, numbers.interval(found.low, found.high), among, *marks]
+        limits = numbers.interval(found.low, found.high)
+        return [metric_cell(report, name), figure.value_cell(tone="strong"), limits, among, *marks]
 
     ranges = cluster_ranges(report)
     header = ["metric", "value", numbers.interval_head(report.level), "each cluster", "no skill", "ideal"]
-    return by_rows(header, map(row, names), "lrllrr", "cards")
+    return TextTable(header, [*map(row, names)], "lrllrr", "cards").trimmed()
 
 
 def _footer(report: Report, measured: Iterable[str], medium: Medium) -> list[Paragraph]:
-    lines = [
-        f"{words} {report.settings[name]:g}." for name, words in _SETTINGS.items() if name in report.settings
-    ]
+    given = report.settings
+    lines = [f"{words} {given[name]:g}." for name, words in _SETTINGS.items() if name in given]
     if report.by_cluster:
         count = len(next(iter(report.by_cluster.values())))
         lines.append(f"The intervals are for clusters like these {count}, taken together.")
@@ -167,25 +155,25 @@ def _difference_sections(report: Report, medium: Medium) -> list[Section]:
 def _differences(report: Report, challenger: str, names: list[str], medium: Medium) -> TextTable:
     models, is_corrected = [baseline(report), challenger], len(report.whole.differences) > 1
 
-    def row(name: str) -> list[Cell | str]:
+    def row(name: str) -> list[Content]:
         own = [report.whole.models[model].estimates.get(name) for model in models]
         found = report.whole.differences[challenger].get(name)
         figures = [(each.value, each.low, each.high) for each in (*own, found) if each is not None]
         places = numbers.shared_places(figures, 3 if medium.is_page else 4)
-        cells: list[Cell | str] = [metric_cell(report, name, models)]
-        cells += ["–" if each is None else figure_cell(Figure(each, places=places), places) for each in own]
+        cells: list[Content] = [metric_cell(report, name, models)]
+        cells += ["–" if each is None else Figure(each, places=places).value_cell(places) for each in own]
         if found is None:
             return cells + [""] * 4
         tone: Tone = "strong" if found.p_value < 1 - report.level else "plain"
-        cells.append(figure_cell(Figure(found, places=places), places, tone))
-        cells.append(bar_cell(found, places, around_zero([found]), 0))
+        cells.append(Figure(found, places=places).value_cell(places, tone))
+        cells.append(Figure(found, around_zero([found]), 0).bar_cell(places))
         return [*cells, numbers.p_value(found.raw_p_value) * is_corrected, numbers.p_value(found.p_value)]
 
     # Long names would split the table, and the words above it say which model is which.
     is_short = all(len(model.encode(errors="replace")) <= medium.model_name for model in models)
     header = ["metric", *(models if is_short else ["baseline", "challenger"]), "difference"]
     header += [numbers.interval_head(report.level), "p alone", "adjusted p" if is_corrected else "p"]
-    return by_rows(header, map(row, names), "lrrrlrr", "differences")
+    return TextTable(header, [*map(row, names)], "lrrrlrr", "differences").trimmed()
 
 
 def training_sections(report: Report, medium: Medium) -> list[Section]:
@@ -206,19 +194,13 @@ def _each_training(found: TrainingReport, names: Sequence[str], medium: Medium) 
     keys, is_comparison = ["run"] * bool(found.runs) + ["fold"] * found.has_folds, len(found.values) > 1
     shown = found.trainings[: medium.slices.of(len(found.trainings))]
     labels = (", ".join(label(key) for key in (each.run, each.fold) if key is not None) for each in shown)
-    columns: list[Column] = [
-        (", ".join(keys), "l", labels),
-        ("rows", "r", (numbers.count(each.rows) for each in shown)),
-    ]
+    sizes, count = (numbers.count(each.rows) for each in shown), len(found.trainings)
+    columns: list[Column] = [(", ".join(keys), "l", labels), ("rows", "r", sizes)]
     for model, name, own in values:
-        columns.append(
-            (
-                model if is_comparison else metric_head(name),
-                "r",
-                [numbers.number(each, 3) for each in own[: len(shown)]],
-            )
-        )
-    blocks: list[Block] = [by_columns(columns), *first_of(len(shown), len(found.trainings))]
+        cells = [numbers.number(each, 3) for each in own[: len(shown)]]
+        columns.append((model if is_comparison else Term(name), "r", cells))
+    blocks: list[Block] = [TextTable.of_columns(columns)]
+    blocks += listing_note(f"The first {len(shown)} of {count:,}.", len(shown) < count)
     pooled = "Counts, curves and any table of classes are of all the rows together"
     pooled += ", and leave out the luck of the runs" * bool(found.runs) + "."
     blocks += [Paragraph(pooled, "quiet")] * (medium.is_page or not is_comparison)
@@ -227,21 +209,19 @@ def _each_training(found: TrainingReport, names: Sequence[str], medium: Medium) 
 
 
 def _error_parts(report: Report, found: TrainingReport, names: Sequence[str]) -> list[Section]:
-    if challengers(report):
-        head, subject = f"minus {baseline(report)}", f" of the difference in {names[0]}" if names else ""
+    head, subject, own = "metric", "", found.error_parts.get("", {})
+    entries = {name: own[name] for name in names if name in own}
+    if challengers(report) and names:
+        head, subject = f"minus {baseline(report)}", f" of the difference in {names[0]}"
         entries = {
-            m: own[n] for m, own in found.difference_error_parts.items() for n in names[:1] if n in own
+            model: own[names[0]] for model, own in found.difference_error_parts.items() if names[0] in own
         }
-    else:
-        head, subject, own = "metric", "", found.error_parts[""]
-        entries = {name: own[name] for name in names if name in own}
     rows = [
         [name, *map(numbers.number, parts), f"{parts.runs**2 / variance:.0%}"]
         for name, parts in entries.items()
         if (variance := parts.rows**2 + parts.runs**2) > 0
     ]
     table = TextTable([head, "from the rows", "from the runs", "runs' share"], rows, "lrrr")
-    key = Paragraph(
-        "Each is a standard error. More runs shrink only the second; the first needs more cases.", "quiet"
-    )
-    return [Section(f"Where the uncertainty{subject} comes from", [table, key])] * bool(rows)
+    key = "Each is a standard error. More runs shrink only the second; the first needs more cases."
+    title = f"Where the uncertainty{subject} comes from"
+    return [Section(title, [table, Paragraph(key, "quiet")])] * bool(rows)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TypeAlias
 
 from fourfold.analysis.details import BinaryDetails
@@ -13,49 +14,11 @@ from fourfold.errors import joined, on_command_line, option
 from fourfold.metrics.catalog import LEADING, WATCHED
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.queries import AtK
-from fourfold.views.document import (
-    Block,
-    Bullets,
-    Caption,
-    Cell,
-    Column,
-    Figure,
-    Medium,
-    Paragraph,
-    Section,
-    Term,
-    TextTable,
-    Tone,
-    printable,
-)
+from fourfold.views.document import Block, Caption, Column, Medium, Paragraph, TextTable, printable
 from fourfold.wording import notes, numbers
 from fourfold.wording.labels import row_nouns
 
 Scale: TypeAlias = tuple[float, float]
-
-
-def metric_head(name: str) -> Cell:
-    return Cell(name, drawn=Term(name))
-
-
-def figure_cell(figure: Figure, places: int = 4, tone: Tone = "plain") -> Cell:
-    """In text the value alone. A page adds its interval."""
-    signed = isinstance(figure.found, Difference)
-    return Cell(numbers.number(figure.found.value, places, signed=signed), "", tone, figure)
-
-
-def bar_cell(found: Estimate | Difference, places: int, scale: Scale, mark: float) -> Cell:
-    """In text the interval. A page draws it."""
-    limits = numbers.interval(found.low, found.high, places, signed=isinstance(found, Difference))
-    return Cell(limits, drawn=Figure(found, scale, mark, numbers=False))
-
-
-def estimate_cell(
-    found: Estimate | Difference, scale: Scale, mark: float | None = None, worse: bool = False
-) -> Cell:
-    """A value and its interval in one cell, for tables with a metric in each column."""
-    cell, limits = figure_cell(Figure(found, scale, mark), 3), bar_cell(found, 3, scale, 0).text
-    return Cell(cell.text + " worse" * worse, limits, "bad" if worse else "plain", cell.drawn)
 
 
 def averaged_columns(lines: Sequence[Mapping[str, int]], names: Iterable[str]) -> list[Column]:
@@ -86,19 +49,14 @@ def row_noun(report: Report) -> str:
 
 
 def _finite(group: Iterable[Estimate | Difference]) -> list[float]:
-    values = [
-        value for each in group for value in (each.value, each.low, each.high, getattr(each, "no_skill", 0))
-    ]
-    return [value for value in values if math.isfinite(value)]
+    figures = ((each.value, each.low, each.high, getattr(each, "no_skill", 0)) for each in group)
+    return [*filter(math.isfinite, chain(*figures))]
 
 
 def whole_range(metric: Metric, group: Iterable[Estimate | Difference]) -> Scale:
     """The metric's range, or, on a side where it has no bound, a little more than the figures need."""
     (low, high), values = metric.bounds, [0, metric.ideal or 0, *_finite(group)]
-    return (
-        low if math.isfinite(low) else 1.2 * min(values),
-        high if math.isfinite(high) else 1.2 * max(values),
-    )
+    return low if low > -math.inf else 1.2 * min(values), high if high < math.inf else 1.2 * max(values)
 
 
 def around_zero(group: Iterable[Estimate | Difference]) -> Scale:
@@ -131,27 +89,10 @@ def watched_first(report: Report, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*first, *names]))
 
 
-def with_intervals(table: TextTable, level: float) -> str:
-    """For the title of a table of `estimate_cell`s."""
-    return f", with {numbers.interval_head(level)}s" * any(
-        cell.aside for row in table.cells() for cell in row
-    )
-
-
-def listing_note(words: str) -> Paragraph:
-    """For the foot of a table that leaves something out."""
-    flag = option("format", "csv")
-    return Paragraph(
-        f"{words} {flag if flag.startswith('--') else 'to_pandas()'} lists them all.".strip(), "quiet"
-    )
-
-
-def first_of(listed: int, count: int) -> list[Paragraph]:
-    return [listing_note(f"The first {listed} of {count:,}.")] * (listed < count)
-
-
-def notes_section(said: Sequence[str], topic: str = "") -> list[Section]:
-    return [Section("Notes", [Bullets(said, "notes")], topic)] * bool(said)
+def listing_note(words: str, is_cut: bool = True) -> list[Paragraph]:
+    """For the foot of a table, if it leaves something out."""
+    way = option("format", "csv") if on_command_line.get() else "to_pandas()"
+    return [Paragraph(f"{words} {way} lists them all.".strip(), "quiet")] * is_cut
 
 
 def call_for(owner: str, flags: Mapping[str, object], **arguments: object) -> str:

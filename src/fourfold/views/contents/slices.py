@@ -31,14 +31,11 @@ from fourfold.views.contents.pieces import (
     averaged_columns,
     call_for,
     counts_rows,
-    estimate_cell,
     has_intervals,
     listing_note,
-    metric_head,
     watched_first,
     way_to_rows,
     whole_range,
-    with_intervals,
 )
 from fourfold.views.document import (
     TEXT,
@@ -47,14 +44,14 @@ from fourfold.views.document import (
     Caption,
     Cell,
     Column,
+    Content,
     Curves,
+    Figure,
     Limit,
     Medium,
     Section,
     Term,
     TextTable,
-    by_columns,
-    by_rows,
 )
 from fourfold.views.periods import column_title, key_names, period_chart, period_lines, undated
 from fourfold.wording import numbers
@@ -108,9 +105,8 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
     if not report.arrangement.ordered:
         shown = sorted(shown, key=lambda part: not worse_on(part, model))
     names = [name for name in report.main if name in figures_of(report.whole, model)]
-    names = (
-        watched_first(report, names)[: SLICE_METRICS.chosen] if len(names) > SLICE_METRICS.whole else names
-    )
+    if len(names) > SLICE_METRICS.whole:
+        names = watched_first(report, names)[: SLICE_METRICS.chosen]
     names = list(dict.fromkeys([*names, *(name for part in shown for name in worse_on(part, model))]))
     table = _table(report, model, shown, names, is_brief=medium == TEXT)
     key = f"The upright mark is {'zero' if is_paired else f'the value on all {row_nouns(report.kind)[1]}'}."
@@ -133,10 +129,10 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
         flagged = sum(bool(worse_on(part, model)) for part in report.slices)
         order = f"the flagged ones ({flagged:,} in all), then " * bool(flagged)
         order += "the latest" if report.is_over_time else "the largest"
-        blocks.append(listing_note(f"{len(shown)} of {len(report.slices):,} slices: {order}."))
+        blocks += listing_note(f"{len(shown)} of {len(report.slices):,} slices: {order}.")
     title = f"{model} minus {baseline(report)}, by {by}" if is_paired else f"Slices by {by}"
     title = title.removesuffix(" by by").removesuffix(",")  # an array has no name of its own
-    return Section(title + with_intervals(table, report.level), blocks, "Slices")
+    return Section(table.titled(title, report.level), blocks, "Slices")
 
 
 def _over_time(report: Report, model: str, names: list[str]) -> list[Block]:
@@ -167,25 +163,25 @@ def group_sizes(report: Report, groups: Sequence[GroupReport]) -> dict[str, list
 def _table(
     report: Report, model: str, parts: Sequence[GroupReport], names: list[str], is_brief: bool
 ) -> TextTable:
-    def name_cell(group: GroupReport) -> Cell:
+    def term(group: GroupReport) -> Term:
         name = slice_label(report, group) if group.key else f"All {row_nouns(report.kind)[1]}"
         worse = ", ".join(worse_on(group, model))
-        return Cell(name, drawn=Term(name, worse and f"▼ worse on {worse}", "slice"))
+        return Term(name, worse and f"▼ worse on {worse}", "slice")
 
     groups, is_paired = parts if is_brief else [*parts, report.whole], bool(challengers(report))
-    columns: list[Column] = [(slice_heading(report), "l", map(name_cell, groups))]
-    columns += [(head, "r", sizes) for head, sizes in group_sizes(report, groups).items()][
-        : 1 if is_brief else 2
-    ]
+    sizes: list[Column] = [(head, "r", cells) for head, cells in group_sizes(report, groups).items()]
+    columns: list[Column] = [(slice_heading(report), "l", map(term, groups)), *sizes[: 1 if is_brief else 2]]
     for name in names:
         metric, found = report.metrics[name], [figures_of(group, model)[name] for group in groups]
         mark = figures_of(report.whole, model)[name].value if metric.ideal is None else metric.ideal
         scale, mark = (around_zero(found), 0.0) if is_paired else (whole_range(metric, found), mark)
         flags = [name in worse_on(group, model) for group in groups]
-        cells = [estimate_cell(each, scale, mark, worse) for each, worse in zip(found, flags, strict=True)]
-        columns.append((metric_head(name), "l", cells))
+        cells = [Figure(each, scale, mark).cell(worse) for each, worse in zip(found, flags, strict=True)]
+        columns.append((Term(name), "l", cells))
     averaged = [rows_averaged(report.metrics, group.models[model]) for group in groups]
-    return by_columns([*columns, *averaged_columns(averaged, names)], "grid", totals=int(not is_brief))
+    return TextTable.of_columns(
+        [*columns, *averaged_columns(averaged, names)], "grid", totals=int(not is_brief)
+    )
 
 
 def _reasons(report: Report, slices: Sequence[GroupReport], model: str, names: list[str]) -> list[Bullets]:
@@ -212,24 +208,20 @@ def gap_section(report: Report, table: GapTable) -> Section:
     estimates = {number: report.slices[number].models[""].estimates[table.metric] for number in numbered}
     scale, around = whole_range(metric, estimates.values()), around_zero(shown.values())
 
-    def row(number: int) -> list[Cell | str]:
+    def row(number: int) -> list[Content]:
         part, cells = report.slices[number], [Cell("reference", tone="quiet"), Cell("")]
         if found := shown.get(number):
             is_worse = found.p_value < 1 - report.level and found.value * metric.better < 0
             p_value = Cell(numbers.p_value(found.p_value), tone="bad" if is_worse else "plain")
-            cells = [estimate_cell(found, around, 0.0), p_value]
-        return [
-            slice_label(report, part),
-            numbers.count(part.rows),
-            estimate_cell(estimates[number], scale),
-            *cells,
-        ]
+            cells = [Figure(found, around, 0.0).cell(), p_value]
+        return [slice_label(report, part), numbers.count(part.rows), Figure(estimates[number], scale), *cells]
 
     header = [slice_heading(report), row_nouns(report.kind)[1], table.metric, "gap", "p"]
-    text = by_rows(header, map(row, numbered), "lrlll", "grid")
+    text = TextTable(header, [*map(row, numbered)], "lrlll", "grid").trimmed()
     blocks: list[Block] = [Caption("Each slice minus the reference."), text]
-    if len(gaps) < len(table.gaps):
-        blocks.append(listing_note(f"The {len(gaps)} clearest of {len(table.gaps):,} gaps."))
+    blocks += listing_note(
+        f"The {len(gaps)} clearest of {len(table.gaps):,} gaps.", len(gaps) < len(table.gaps)
+    )
     reasons = (why_no_gap(report, table.metric, gap) for gap in gaps if math.isnan(gap.difference.value))
     said = [f"A gap is {reason}." for reason in dict.fromkeys(reasons)][:MOST_REASONS]
     if (tested := sum(not math.isnan(gap.difference.p_value) for gap in table.gaps)) > 1:
@@ -237,4 +229,4 @@ def gap_section(report: Report, table: GapTable) -> Section:
     if tested and report.slice_statistics and report.slice_statistics.clustered:
         said.append("Where a cluster has rows in both slices, a gap is usually surer than its interval says.")
     blocks += [Bullets(said)] * bool(said)
-    return Section(f"Gaps in {table.metric}{with_intervals(text, report.level)}", blocks, "Gaps")
+    return Section(text.titled(f"Gaps in {table.metric}", report.level), blocks, "Gaps")

@@ -59,11 +59,12 @@ def of_report(
     kind: str, report: Report, pictures: Callable[[], Pictures], label: str | None = None, /, **options: Any
 ) -> Drawing:
     check_plot(kind)
-    from fourfold.views.plots import curves, grids
+    from fourfold.views.plots import grids
+    from fourfold.views.plots.drawing import draw_curves
 
     others: dict[str, Callable[..., Axes]] = {"confusion": grids.draw_matrices, "slices": grids.draw_slices}
     draw, of_chart = (
-        others.get(kind, curves.draw_curves),
+        others.get(kind, draw_curves),
         (kind in CURVES and CURVES[kind].__kwdefaults__) or {},
     )
     known = [*of_chart, *(draw.__kwdefaults__ or ())]

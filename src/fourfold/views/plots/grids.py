@@ -21,13 +21,13 @@ from fourfold.views.contents.pieces import has_intervals, watched_first
 from fourfold.views.contents.slices import chosen_slices, group_sizes, slice_heading, slice_label
 from fourfold.views.document import COLOURS, Figure, Limit, short, short_names
 from fourfold.views.periods import period_lines
-from fourfold.views.plots.curves import draw_periods
-from fourfold.views.plots.style import (
+from fourfold.views.plots.drawing import (
     ABOVE,
     AxesFor,
     add_legend,
     as_typed,
     colour,
+    draw_periods,
     inches,
     literal,
     marker,
