@@ -197,11 +197,9 @@ class Cautions(NamedTuple):
         sizes = (tables if self.clustered else tables.of_rows).sizes
         sides = {"positive": float(sizes.positives), "negative": float(sizes.negatives)}
         scarce = [
-            f"{counted(round(size), 'cluster')} with {side}s"
-            if self.clustered
-            else counted(round(size), side)
+            f"{counted(n, 'cluster')} with {side}s" if self.clustered else counted(n, side)
             for side, size in sides.items()
-            if size and round(size) < FEW_UNITS
+            if size and (n := round(size)) < FEW_UNITS
         ]
         if scarce and self._has_intervals:
             few = "the equivalent of " * (self.clustered or self.weighted) + joined(scarce)

@@ -92,12 +92,8 @@ class Gaps(Result, ByKey[SliceKey, Difference]):
 
     def _json(self) -> Json:
         report = self._report
-        body = {
-            "rows": report.whole.rows,
-            "metric": self._table.metric,
-            "gaps": views.schema.gaps_json(report),
-        }
-        return views.schema.framed("gaps", report, body)
+        body = {"rows": report.whole.rows, "metric": self._table.metric}
+        return views.schema.framed("gaps", report, body | {"gaps": views.schema.gaps_json(report)})
 
     def _sections(self, medium: Medium) -> list[Section]:
         return views.contents.gap_sections(self._report, medium)
@@ -173,9 +169,8 @@ class ReportResult(LoggableResult):
         Each curve takes `xlim`, `ylim` and `bands=False`. "roc", "scores" and "calibration" take `log`, and
         "calibration" also `up_to`, `bins` and `smooth=False`. "confusion" takes `shares=True`, and "slices" `metric`.
         """
-        return views.plots.show(
-            views.plots.of_report(kind, self._report, lambda: self._pictures, label, **options), ax
-        )
+        drawing = views.plots.of_report(kind, self._report, lambda: self._pictures, label, **options)
+        return views.plots.show(drawing, ax)
 
     def mistakes(
         self,

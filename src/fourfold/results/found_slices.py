@@ -19,7 +19,6 @@ from fourfold.views.contents.pieces import around_zero, call_for, way_to_rows, w
 from fourfold.views.document import (
     Block,
     Caption,
-    Column,
     Content,
     Figure,
     Medium,
@@ -28,7 +27,7 @@ from fourfold.views.document import (
     Term,
     TextTable,
 )
-from fourfold.views.schema import Json, framed, report_json
+from fourfold.views.schema import Json, fields, framed, report_json
 from fourfold.views.tidy import Columns, Row, as_columns
 from fourfold.wording import numbers
 from fourfold.wording.labels import condition, range_end, row_nouns
@@ -97,15 +96,11 @@ class FoundSlices(Result, Sequence[FoundSlice]):
 
     def _json(self) -> Json:
         report, whole = self._report, self._report.whole
-        models = (
-            {"baseline": baseline(whole), "challenger": challengers(whole)[0]} if challengers(whole) else {}
-        )
-        body = {"rows": whole.whole.rows, **models, "metric": self.metric, "features": report.features}
-        body |= {
-            "skipped": dict(report.skipped),
-            "tested": report.tested,
-            "slices": [*map(_json, report.slices)],
-        }
+        body: Json = {"rows": whole.whole.rows}
+        if challengers(whole):
+            body |= {"baseline": baseline(whole), "challenger": challengers(whole)[0]}
+        body |= {"metric": self.metric, "features": report.features, "skipped": dict(report.skipped)}
+        body |= {"tested": report.tested, "slices": [*map(_json, report.slices)]}
         body["detectable"] = [{"share": share, "difference": gap} for share, gap in report.detectable.items()]
         return framed("found_slices", whole, body | {"notes": report.notes})
 
@@ -115,20 +110,9 @@ class FoundSlices(Result, Sequence[FoundSlice]):
         heads += ["low", "high", "p_value", "cost", *["reason", "defect"] * (not is_paired)]
 
         def row(found: WeakSlice) -> Row:
-            (own, other), gap = _compared(found, name), found.difference
-            cells = [
-                condition(found.where),
-                found.report.whole.rows,
-                name,
-                own,
-                other,
-                gap.value,
-                gap.low,
-                gap.high,
-            ]
-            return dict(
-                zip(heads, [*cells, gap.p_value, found.cost, found.reason, found.defect], strict=False)
-            )
+            cells = [condition(found.where), found.report.whole.rows, name, *_compared(found, name)]
+            cells += fields(found.difference, "value", "low", "high", "p_value").values()
+            return dict(zip(heads, [*cells, found.cost, found.reason, found.defect], strict=False))
 
         return as_columns([*map(row, self._report.slices)], heads)
 
@@ -150,13 +134,10 @@ class FoundSlices(Result, Sequence[FoundSlice]):
         ]
         sections = [Section(title, lines + operating_point(whole)), Section("Search", summary, "Search")]
         for number, found in enumerate(report.slices, 1):
-            heading, topic = (
-                f"{number}. {condition(found.where)}",
-                "Slices" if found.defect else "Merely harder",
-            )
-            call = condition(found.where), call_for(f"found[{number - 1}].evaluation", {"slice": number})
+            words, topic = condition(found.where), "Slices" if found.defect else "Merely harder"
+            call = words, call_for(f"found[{number - 1}].evaluation", {"slice": number})
             blocks = [*_about(report, found), *way_to_rows(found.report, medium, [call])]
-            sections.append(Section(heading + " (no defect)" * (not found.defect), blocks, topic))
+            sections.append(Section(f"{number}. {words}{' (no defect)' * (not found.defect)}", blocks, topic))
         return sections + Section.of_notes(report.notes, "Notes")
 
     def __reduce__(self) -> tuple[type[Self], tuple[SearchReport]]:
@@ -171,10 +152,7 @@ def _json(found: WeakSlice) -> Json:
         "where": {**found.where, **ranges},
         "condition": condition(found.where),
         "rows": found.report.whole.rows,
-        **{
-            name: getattr(found, name)
-            for name in ("share", "difference", "cost", "reason", "foreseen", "defect")
-        },
+        **fields(found, "share", "difference", "cost", "reason", "foreseen", "defect"),
         "rest": rest.get("", rest),
         "rest_at_class_mix": found.at_own_mix,
         "evaluation": report_json(found.report),
@@ -203,10 +181,8 @@ def _outcome(report: SearchReport) -> str:
     columns = counted(len(report.features), "column") + " and their pairs" * (len(report.features) > 1)
     opening, count = f"Of {counted(report.tested, 'slice')} of {columns},", len(report.slices)
     if not count:
-        fault = (
-            "stands out as a regression" if challengers(report.whole) else "is clearly worse than the rest"
-        )
-        return f"{opening} none {fault}."
+        is_paired = challengers(report.whole)
+        return f"{opening} none {'stands out as a regression' if is_paired else 'is clearly worse than the rest'}."
     if not _is_judged(report):
         return f"{opening} one stands out." if count == 1 else f"{opening} {count} stand out."
     defects = sum(found.defect for found in report.slices)
@@ -218,20 +194,13 @@ def _outcome(report: SearchReport) -> str:
 
 
 def _overview(report: SearchReport) -> TextTable:
-    found, scale = report.slices, around_zero(each.difference for each in report.slices)
-    names, gaps = (condition(each.where) for each in found), (each.difference for each in found)
-    columns: list[Column] = [
-        ("slice", "l", (Term(name, role="slice") for name in names)),
-        (row_nouns(report.whole.kind)[1], "r", (numbers.count(each.report.whole.rows) for each in found)),
-        (f"difference in {report.metric.name}", "l", (Figure(gap, scale, 0.0) for gap in gaps)),
-        ("cost", "r", (_figure(each.cost) for each in found)),
-        (
-            "finding",
-            "l",
-            (("defect" if each.defect else "merely harder") * _is_judged(report) for each in found),
-        ),
-    ]
-    return TextTable.of_columns(columns, "grid")
+    scale, rows = around_zero(found.difference for found in report.slices), list[list[Content]]()
+    for found in report.slices:
+        name, size = Term(condition(found.where), role="slice"), numbers.count(found.report.whole.rows)
+        finding = ("defect" if found.defect else "merely harder") * _is_judged(report)
+        rows.append([name, size, Figure(found.difference, scale, 0.0), _figure(found.cost), finding])
+    header = ["slice", row_nouns(report.whole.kind)[1], f"difference in {report.metric.name}"]
+    return TextTable([*header, "cost", "finding"], rows, "lrlrl", "grid").trimmed()
 
 
 def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
@@ -289,14 +258,9 @@ def _beside_rest(found: WeakSlice) -> TextTable:
 def _changes(found: WeakSlice) -> TextTable:
     group, (before, after) = found.report.whole, found.rest.values()
     (changes,) = group.differences.values()
-    rows: list[list[Content]] = [
-        [
-            Term(name),
-            *(numbers.number(model.estimates[name].value, 3) for model in group.models.values()),
-            Figure(changes[name], around_zero([changes[name]]), 0.0),
-            numbers.number(after[name] - before[name], 3, signed=True),
-        ]
-        for name in after
-        if name in changes
-    ]
+    rows: list[list[Content]] = []
+    for name in filter(changes.__contains__, after):
+        own = (numbers.number(model.estimates[name].value, 3) for model in group.models.values())
+        rest = numbers.number(after[name] - before[name], 3, signed=True)
+        rows.append([Term(name), *own, Figure(changes[name], around_zero([changes[name]]), 0.0), rest])
     return TextTable(["metric", *group.models, "change", "in the rest"], rows, "lrrlr", "grid")

@@ -33,7 +33,7 @@ from fourfold.views.document import (
     Term,
     TextTable,
 )
-from fourfold.views.schema import Json, framed, trainings_json
+from fourfold.views.schema import Json, fields, framed, trainings_json
 from fourfold.views.tidy import Columns, Entry, as_columns
 from fourfold.wording import notes, numbers
 
@@ -77,34 +77,17 @@ class Leaderboard(LoggableResult, ByKey[str, dict[str, Estimate]]):
     def _json(self) -> Json:
         board = self._board
         models = {
-            name: {
-                "rank": own.rank,
-                "behind": own.behind,
-                "contender": own.is_contender,
-                "metrics": self[name],
-            }
+            name: {**fields(own, "rank", "behind"), "contender": own.is_contender, "metrics": self[name]}
             for name, own in board.models.items()
         }
-        body = {
-            "joint_level": board.joint_level,
-            "rows": board.rows,
-            "metric": board.metric,
-            "best": board.best,
-        }
-        body |= {"contenders": board.contenders, "models": models, **trainings_json(board.trainings)}
-        return framed("leaderboard", board, body | {"notes": board.notes})
+        body = fields(board, "joint_level", "rows", "metric", "best", "contenders") | {"models": models}
+        return framed("leaderboard", board, body | trainings_json(board.trainings) | {"notes": board.notes})
 
     def _columns(self) -> Columns:
         rows = [
-            {
-                "rank": model.rank,
-                "model": name,
-                "contender": model.is_contender,
-                "metric": metric,
-                **vars(each),
-            }
-            for name, model in self._board.models.items()
-            for metric, each in model.estimates.items()
+            {"rank": own.rank, "model": name, "contender": own.is_contender, "metric": metric, **vars(each)}
+            for name, own in self._board.models.items()
+            for metric, each in own.estimates.items()
         ]
         return as_columns(rows)
 
@@ -122,10 +105,8 @@ class Leaderboard(LoggableResult, ByKey[str, dict[str, Estimate]]):
             f"{board.metrics[board.metric].meaning} The upright mark is the best value. A contender may yet be the "
             "best. Models are compared row by row, so one can be clearly behind even where the intervals overlap."
         )
-        found, record = (
-            Section("Findings", [Bullets([_outcome(board)], "findings")]),
-            record_section(board, board.rows, {}),
-        )
+        found = Section("Findings", [Bullets([_outcome(board)], "findings")])
+        record = record_section(board, board.rows, {})
         return [head, found, Section("Models", [key, *ranking], "Models"), *noted, record]
 
 
@@ -146,28 +127,15 @@ def _ranking(board: Standings, medium: Medium) -> list[Block]:
     ends = [end for each in found for end in (each.low, each.value, each.high) if math.isfinite(end)]
     room, best, found = (max(ends) - min(ends)) / 20 or 0.01, found[0], found[: len(listed)]
     scale, places = (min(ends) - room, max(ends) + room), numbers.places_between(best.low, best.high, 4)
+    names = (Cell(name, tone="strong" if own.is_contender else "plain") for name, own in listed.items())
+    bars = (Figure(each, scale, best.value).bar_cell(places) for each in found)
+    behind = (numbers.number(each.behind, places) * (each.rank not in (1, None)) for each in models)
     columns: list[Column] = [
-        (
-            "model",
-            "l",
-            (Cell(name, tone="strong" if own.is_contender else "plain") for name, own in listed.items()),
-        ),
+        ("model", "l", names),
         ("rank", "r", (str(each.rank or "") for each in models)),
-        (
-            Term(board.metric),
-            "r",
-            (Figure(each, places=places).value_cell(places) for each in found),
-        ),
-        (
-            numbers.interval_head(board.level),
-            "l",
-            (Figure(each, scale, best.value).bar_cell(places) for each in found),
-        ),
-        (
-            "behind",
-            "r",
-            (numbers.number(each.behind, places) * (each.rank not in (1, None)) for each in models),
-        ),
+        (Term(board.metric), "r", (Figure(each, places=places).value_cell(places) for each in found)),
+        (numbers.interval_head(board.level), "l", bars),
+        ("behind", "r", behind),
         ("contender", "l", (Cell("yes" * each.is_contender, tone="good") for each in models)),
     ]
     for name in list(board.metrics)[1:]:
@@ -188,10 +156,8 @@ def _ranking(board: Standings, medium: Medium) -> list[Block]:
         contenders = len({*board.contenders} - {*listed})
         among = f", with {counted(contenders, 'contender')}" * bool(contenders)
         footer.insert(0, listing_note(f"Not shown: {counted(hidden, 'more model')}{among}.")[0].text)
-    return [
-        TextTable.of_columns(columns, "standings"),
-        *[Paragraph(" ".join(footer), "quiet")] * bool(footer),
-    ]
+    table = TextTable.of_columns(columns, "standings")
+    return [table, *[Paragraph(" ".join(footer), "quiet")] * bool(footer)]
 
 
 def save_board_plot(board: Leaderboard, path: AnyPath) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -125,17 +125,8 @@ def _worst_first(kept: WrongRows, key: tuple[Label | None, ...], marked: Array) 
         entries = np.minimum(np.searchsorted(kept.rows, kept.slices[key]), len(entries) - 1)
         entries = np.sort(entries[kept.rows[entries] == kept.slices[key]])
     entries = entries[marked[entries]]
-    return (
-        entries if kept.confidence is None else entries[np.argsort(-kept.confidence[entries], kind="stable")]
-    )
-
-
-def _models(report: Report) -> Iterator[Model]:
-    assert report.source is not None
-    named = report.source.provenance
-    answers = [each if isinstance(each, Mapping) else {"": each} for each in (named.y_pred, named.y_score)]
-    for name in report.source.models:
-        yield Model(name, answers[0].get(name), answers[1].get(name))
+    order = slice(None) if kept.confidence is None else np.argsort(-kept.confidence[entries], kind="stable")
+    return entries[order]
 
 
 def _read_again(report: Report, columns: Sequence[str]) -> dict[str, Column]:
@@ -152,7 +143,10 @@ def _read_again(report: Report, columns: Sequence[str]) -> dict[str, Column]:
         )
     options = source.options.but(by=list(columns), by_each=None)
     options = checked_for_tags(options) if options.entities else options
-    inputs = load_all("Copying columns", source.provenance.y_true, [*_models(report)], options)
+    named = source.provenance
+    labels, scores = (own if isinstance(own, Mapping) else {"": own} for own in (named.y_pred, named.y_score))
+    models = [Model(name, labels.get(name), scores.get(name)) for name in source.models]
+    inputs = load_all("Copying columns", named.y_true, models, options)
     if isinstance(inputs, Tokens):
         inputs = entities_of(inputs, options.entities == "strict").inputs
     elif inputs.sampling.rows != source.rows or not all(

@@ -79,11 +79,10 @@ class RankTable(Result):
 
     def _columns(self) -> Columns:
         rows: list[Row] = []
-        for number, cut in enumerate(self._cuts):
-            row: Row = {"bin": number + 1} if self._bins else {}
-            row |= (
-                {name: own.item(number) for name, own in self._bins._asdict().items()} if self._bins else {}
-            )
+        for at, cut in enumerate(self._cuts):
+            row: Row = {}
+            if self._bins:
+                row = {"bin": at + 1} | {name: own.item(at) for name, own in self._bins._asdict().items()}
             row |= {"threshold": cut.threshold, "flagged": cut.flagged, "found": cut.found}
             for name, rate in cut.rates.items():
                 row |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}

@@ -63,6 +63,11 @@ def score_value(metric: ScoreMetric, spans: Spans) -> float:
     return warn_if_undefined(metric, metric(spans), *spans.totals)
 
 
+def _are_alike(mine: ScoreTable | ScoreMatrix, theirs: ScoreTable | ScoreMatrix, *arrays: str) -> bool:
+    are_equal = (np.array_equal(getattr(mine, name), getattr(theirs, name)) for name in arrays)
+    return mine.score_type is theirs.score_type and all(are_equal)
+
+
 class Ranking(BaseSummary[ScoreTable], of=ScoreTable):
     """How many positives and negatives have each distinct score: all that any threshold or curve needs.
 
@@ -236,12 +241,7 @@ class Ranking(BaseSummary[ScoreTable], of=ScoreTable):
             raise not_probabilities(name, where)
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Ranking)
-            and self._core.score_type is other._core.score_type
-            and np.array_equal(self._core.scores, other._core.scores)
-            and np.array_equal(self._core.masses, other._core.masses)
-        )
+        return isinstance(other, Ranking) and _are_alike(self._core, other._core, "scores", "masses")
 
     def __repr__(self) -> str:
         return f"<Ranking of {counted(self.rows, 'row')} with {counted(len(self._core.scores), 'distinct score')}>"
@@ -343,8 +343,4 @@ class ClassRanking(ByClass[ScoreMatrix], of=ScoreMatrix):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ClassRanking) or self.classes != other.classes:
             return False
-        mine, theirs = self._core, other._core
-        return mine.score_type is theirs.score_type and all(
-            np.array_equal(getattr(mine, part), getattr(theirs, part))
-            for part in ("truth", "scores", "masses", "unjudged")
-        )
+        return _are_alike(self._core, other._core, "truth", "scores", "masses", "unjudged")

@@ -51,15 +51,12 @@ class StudyPlan(Result):
     def _columns(self) -> Columns:
         """A row for the whole test set, and one for each class."""
         plan, classes = self._plan, {} if self._plan.is_binary else self.per_class
-        whole: Row = {
-            "metric": plan.metric,
-            **({"class": None} if classes else {}),
-            **self._counts(plan.needed),
-        }
+        whole: Row = {"metric": plan.metric, **dict.fromkeys(["class"] * bool(classes))}
         rows: list[Row] = [
             {"metric": plan.metric, "class": label(name), "rows": n} for name, n in classes.items()
         ]
-        return as_columns([whole | {plan.aim.measure: plan.needed.reached}, *rows])
+        whole |= {**self._counts(plan.needed), plan.aim.measure: plan.needed.reached}
+        return as_columns([whole, *rows])
 
     def _sections(self, medium: Medium) -> list[Section]:
         def row(name: str, size: Size) -> list[Cell]:

@@ -58,12 +58,8 @@ class ThresholdChoice(LoggableResult):
         data["metrics"] = {name: {"value": value} for name, value in choice.values.items()}
         data |= {"optimistic": True, "notes": choice.notes}
         if self._provenance is not None:
-            positive, negative = choice.table.labels
-            data |= {
-                "positive": positive,
-                "negative": negative,
-                "input": views.schema.given(self._provenance),
-            }
+            data["positive"], data["negative"] = choice.table.labels
+            data["input"] = views.schema.given(self._provenance)
         return data
 
     def _sections(self, medium: Medium) -> list[Section]:

@@ -21,10 +21,10 @@ def unwrap(summary: Summary | AnyRanking) -> Summaries:
         return Summaries(ranking=sketched(summary))
     if isinstance(summary, ThinnedClassRanking):
         return Summaries(ranking={label: sketched(each) for label, each in summary.items()})
-    core, rest = core_of(summary), Summaries(average=average_of(summary), set_aside=set_aside_of(summary))
-    return (
-        rest._replace(confusion=core) if isinstance(core, Tally | ClassTally) else rest._replace(ranking=core)
-    )
+    core, average, aside = core_of(summary), average_of(summary), set_aside_of(summary)
+    if isinstance(core, Tally | ClassTally):
+        return Summaries(confusion=core, average=average, set_aside=aside)
+    return Summaries(ranking=core, average=average, set_aside=aside)
 
 
 def public_confusion(summaries: Summaries) -> Confusion | ClassConfusion | None:

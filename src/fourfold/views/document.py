@@ -147,13 +147,9 @@ Column: TypeAlias = tuple[Content, str, Iterable[Content]]
 def _cell(content: Content) -> Cell:
     if isinstance(content, Term):
         return Cell(content.name, drawn=content)
-    return (
-        content.cell()
-        if isinstance(content, Figure)
-        else Cell(content)
-        if isinstance(content, str)
-        else content
-    )
+    if isinstance(content, Figure):
+        return content.cell()
+    return Cell(content) if isinstance(content, str) else content
 
 
 class TextTable(NamedTuple):

@@ -64,14 +64,10 @@ def _stressed(text: str, tone: Tone) -> str:
 
 
 def _markdown_table(table: TextTable) -> str:
-    rows = [
-        [_escaped(head.text) for head in table.heads()],
-        ["--:" if align == "r" else ":--" for align in table.align],
-        *(
-            [f"{_stressed(_escaped(c.text), c.tone)} {c.aside}".rstrip() for c in row]
-            for row in table.cells()
-        ),
-    ]
+    rows = [[_escaped(head.text) for head in table.heads()]]
+    rows.append(["--:" if align == "r" else ":--" for align in table.align])
+    for row in table.cells():
+        rows.append([f"{_stressed(_escaped(cell.text), cell.tone)} {cell.aside}".rstrip() for cell in row])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

@@ -215,12 +215,8 @@ def _subgroups(text: MethodsText, report: Report, has_intervals: bool) -> None:
 
 
 def report_methods(report: Report) -> str:
-    text, whole, others, details = (
-        MethodsText(),
-        report.whole,
-        challengers(report),
-        first_model(report).details,
-    )
+    text, whole, details = MethodsText(), report.whole, first_model(report).details
+    others = challengers(report)
     done = f"compared {joined(others)} with {baseline(report)}" if others else "evaluated the model"
     done += f" in the subgroup {', '.join(map(label, whole.key))}" * bool(whole.key)
     estimates = [model.estimates for model in whole.models.values()]

@@ -142,12 +142,8 @@ def _heights(lines: list[Line], guides: list[Line]) -> tuple[float, float]:
 def stretches(line: Line) -> list[Line]:
     """The parts of a line between its breaks. A period that stands alone is a dot with a whisker."""
     edges = np.flatnonzero(np.diff(np.isfinite(line.y), prepend=False, append=False)).tolist()
-    return [
-        line._replace(
-            x=line.x[start:end],
-            y=line.y[start:end],
-            band=line.band and Band(*(each[start:end] for each in line.band)),
-            dotted=end - start == 1,
-        )
-        for start, end in zip(edges[::2], edges[1::2], strict=True)
-    ]
+    parts = []
+    for part in map(slice, edges[::2], edges[1::2]):
+        x, band = line.x[part], line.band and Band(*(each[part] for each in line.band))
+        parts.append(line._replace(x=x, y=line.y[part], band=band, dotted=len(x) == 1))
+    return parts

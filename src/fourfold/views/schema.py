@@ -52,12 +52,7 @@ def to_json(data: Json) -> str:
 
 
 def report_json(report: Report, checks: Sequence[Check] = ()) -> Json:
-    data: Json = {
-        "schema": SCHEMA,
-        "kind": report.kind,
-        "level": report.level,
-        **_group(report, report.whole),
-    }
+    data = {"schema": SCHEMA, **fields(report, "kind", "level"), **_group(report, report.whole)}
     if report.by:
         data["slices"] = [{"slice": report.where(part), **_group(report, part)} for part in report.slices]
     if report.by_cluster:
@@ -82,6 +77,10 @@ def cluster_ranges(report: Report) -> dict[str, list[float]]:
     """The lowest and the highest of the clusters' own values."""
     known = {name: each[~np.isnan(each)] for name, each in (report.by_cluster or {}).items()}
     return {name: [float(each.min()), float(each.max())] for name, each in known.items() if len(each)}
+
+
+def fields(of: object, *names: str) -> Json:
+    return {name: getattr(of, name) for name in names}
 
 
 def framed(kind: str, of: Report | Standings, body: Json) -> Json:
@@ -159,24 +158,13 @@ def _details(report: Report, details: Details) -> Json:
         return data | {"sentences": details.sentences, "mistakes": details.mistakes}
     if report.kind == "multilabel":
         return data | {"threshold": details.threshold}
-    pairs = [
-        {"true": true, "predicted": predicted, "count": n} for true, predicted, n in details.most_confused
-    ]
+    pairs = [{**fields(pair, "true", "predicted"), "count": pair.mass} for pair in details.most_confused]
     return data | {"confusion": details.confusion, "most_confused": pairs}
 
 
 def _check(check: Check) -> Json:
-    return {
-        "condition": str(check.condition),
-        "passed": check.passed,
-        "metric": check.condition.metric,
-        "field": check.condition.field,
-        "model": check.challenger,
-        "versus": check.baseline,
-        "class": check.label,
-        "slice": check.where or None,
-        "value": check.value,
-        "limit": check.condition.limit,
-        "margin": check.margin,
-        "reason": check.reason,
-    }
+    rule = check.condition
+    data = {"condition": str(rule), "passed": check.passed, **fields(rule, "metric", "field")}
+    data |= {"model": check.challenger, "versus": check.baseline, "class": check.label}
+    data |= {"slice": check.where or None, "value": check.value, "limit": rule.limit}
+    return data | fields(check, "margin", "reason")

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fourfold.analysis.details import ClassDetails
 from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.gates import Figures
 from fourfold.analysis.models import ModelReport
 from fourfold.analysis.report import GroupReport, Report, baseline, challengers, first_model
 from fourfold.errors import InputError, option, shown
@@ -115,14 +116,8 @@ def report_columns(report: Report) -> Columns:
     ]
     rows = list(_group_rows(report, report.whole))
     for part in report.slices:
-        rows += [slice_cells(report.where(part)) | row for row in _group_rows(report, part)]
+        rows += [_slice_cells(report, part) | row for row in _group_rows(report, part)]
     return as_columns([*rows, *_gap_rows(report)], names)
-
-
-def gap_columns(report: Report) -> Columns:
-    by = [f"by_{column}" for column in report.by]
-    names = ["slice", *by, "reference", "metric", "value", "low", "high", "p_value", "method", "rows"]
-    return as_columns(list(_gap_rows(report)), names)
 
 
 def as_columns(rows: Sequence[Row], names: Iterable[str] = ()) -> Columns:
@@ -135,22 +130,27 @@ def as_rows(columns: Columns) -> list[Row]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
+def _slice_cells(report: Report, part: GroupReport) -> Row:
+    where = report.where(part)
+    return {"slice": slice_name(where), **{f"by_{column}": value for column, value in where.items()}}
+
+
 def _gap_rows(report: Report) -> Iterator[Row]:
     for table in report.gaps:
         for gap in table.gaps:
             part, reference = report.slices[gap.slice], slice_name(report.where(report.slices[gap.reference]))
             shared: Row = {"reference": reference, "metric": table.metric, "rows": part.rows}
-            yield slice_cells(report.where(part)) | shared | vars(gap.difference)
+            yield _slice_cells(report, part) | shared | vars(gap.difference)
 
 
-def slice_cells(where: Mapping[str, object]) -> Row:
-    return {"slice": slice_name(where), **{f"by_{column}": value for column, value in where.items()}}
+def gap_columns(report: Report) -> Columns:
+    by = [f"by_{column}" for column in report.by]
+    names = ["slice", *by, "reference", "metric", "value", "low", "high", "p_value", "method", "rows"]
+    return as_columns(list(_gap_rows(report)), names)
 
 
 def _group_rows(report: Report, group: GroupReport) -> Iterator[Row]:
-    def rows(
-        figures: Mapping[str, Estimate | Difference], worse: list[str] | None, **shared: object
-    ) -> Iterator[Row]:
+    def rows(figures: Figures, worse: list[str] | None, **shared: object) -> Iterator[Row]:
         for name, found in figures.items():
             yield shared | vars(found) | {"metric": name, "worse": None if worse is None else name in worse}
 
@@ -175,21 +175,18 @@ def _group_rows(report: Report, group: GroupReport) -> Iterator[Row]:
 def to_pandas(columns: Columns) -> pd.DataFrame:
     import pandas as pd
 
-    # Plain inference would turn whole-number labels into floats, for the sake of the gaps between them.
-    return pd.DataFrame(
-        {
-            name: pd.Series(values, dtype=float) if name in _FIGURES else pd.array(values)
-            for name, values in columns.items()
-        }
-    )
+    def column(name: str) -> Any:
+        # Plain inference would turn whole-number labels into floats, for the sake of the gaps between them.
+        return pd.Series(columns[name], dtype=float) if name in _FIGURES else pd.array(columns[name])
+
+    return pd.DataFrame({name: column(name) for name in columns})
 
 
 def to_polars(columns: Columns) -> pl.DataFrame:
     import polars as pl
 
-    return pl.DataFrame(
-        columns, schema_overrides=dict.fromkeys(_FIGURES & columns.keys(), pl.Float64), strict=False
-    )
+    floats = dict.fromkeys(_FIGURES & columns.keys(), pl.Float64)
+    return pl.DataFrame(columns, schema_overrides=floats, strict=False)
 
 
 def to_csv(columns: Columns, delimiter: str = ",") -> str:
@@ -234,9 +231,8 @@ def _fill(sheet: Any, columns: Columns) -> None:
 
     def cell(value: object) -> Any:
         # A sheet holds no infinity, and only 15 digits of a long ID.
-        if value is None or (
-            isinstance(value, int | float) and abs(value) < (1e15 if type(value) is int else 1e308)
-        ):
+        limit = 1e15 if type(value) is int else 1e308
+        if value is None or (isinstance(value, int | float) and abs(value) < limit):
             return value
         text = printable(str(value)).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
         # Excel would read _x0041_ as the letter A.

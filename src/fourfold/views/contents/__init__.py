@@ -59,11 +59,8 @@ def report_sections(
     """A page is read from its top, so there the gate and the notes come early.
 
     A terminal leaves its last lines in view."""
-    head, metrics, noted = (
-        opening(report),
-        metric_sections(report, medium),
-        Section.of_notes(report.whole.notes),
-    )
+    head, metrics = opening(report), metric_sections(report, medium)
+    noted = Section.of_notes(report.whole.notes)
     confusion, trainings = confusion_sections(report, pictures, medium), training_sections(report, medium)
     # In text, a comparison keeps to its differences.
     classes = class_sections(report, medium) if medium.is_page or not challengers(report) else ()

@@ -106,7 +106,7 @@ def fourfold_table(details: BinaryDetails, cells: Cells) -> TextTable:
 
 def table_section(details: BinaryDetails, cells: Cells, threshold: str) -> Section:
     rule = f", where score {details.score_type.relation} {threshold} is positive" * bool(threshold)
-    return Section(f"Confusion table{rule}", [_SHADING, fourfold_table(details, cells)], "Confusion")
+    return Section(f"Confusion table{rule}", [_SHADING, fourfold_table(details, cells)])
 
 
 def _threshold(value: float | None) -> str:
@@ -124,7 +124,7 @@ def confusion_sections(report: Report, pictures: Pictures, medium: Medium) -> li
         return []
     if not challengers(report):
         ((_, details, cells),) = models
-        return [table_section(details, cells, _threshold(details.threshold))]
+        return [table_section(details, cells, _threshold(details.threshold))._replace(topic="Confusion")]
     if medium.is_page:
         tables = [Section(name, [fourfold_table(details, cells)]) for name, details, cells in models]
         return [Section("Confusion tables", [_SHADING, Beside(tables)], "Confusion")]

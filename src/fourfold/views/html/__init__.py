@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -16,18 +16,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import CELLS
 from fourfold.views.contents.confusion import row_shades
-from fourfold.views.document import (
-    Cell,
-    Chart,
-    Curves,
-    Figure,
-    Section,
-    Slider,
-    Term,
-    TextTable,
-    short,
-    short_names,
-)
+from fourfold.views.document import Cell, Curves, Figure, Section, Term, TextTable, short, short_names
 from fourfold.views.html import svg
 from fourfold.views.periods import stretches
 from fourfold.wording import numbers
@@ -42,16 +31,9 @@ PAGE_WIDTH, PAPER_WIDTH, NAME_WIDTH, WORD_WIDTH = 68, 59, 10, 14
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__name__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        short=short, shade=shade, digest=_digest, kind=lambda node: type(node).__name__
-    )
+    environment = Environment(loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined)
+    environment.trim_blocks = environment.lstrip_blocks = True
+    environment.filters.update(short=short, shade=shade, digest=_digest, kind=lambda of: type(of).__name__)
     environment.globals.update(numbers=numbers, svg=svg, short_names=short_names)
     environment.globals.update(stops_of=stops_of, stretches=stretches, fits_paper=_fits_paper, widths=_widths)
     return environment
@@ -138,15 +120,8 @@ def shade(share: float) -> str:
     return str(math.ceil(share * 10))
 
 
-def stops_of(curves: Curves) -> dict[str, Stops]:
-    """By model."""
-    return {
-        slider.model: _stops(number, slider, curves.charts) for number, slider in enumerate(curves.sliders)
-    }
-
-
-def _stops(number: int, slider: Slider, charts: Mapping[str, Chart]) -> Stops:
-    picture = slider.picture
+def _stops(number: int, curves: Curves) -> Stops:
+    model, picture, start, _ = curves.sliders[number]
     parts = {"threshold": [numbers.exact(threshold) for threshold in picture.thresholds]}
     shades = row_shades(picture.cells[:, READING_ORDER].reshape(-1, 2, 2)).reshape(-1, 4)[:, READING_ORDER]
     for cell, counts, shares in zip(CELLS, picture.cells.T.tolist(), shades.T, strict=True):
@@ -157,11 +132,14 @@ def _stops(number: int, slider: Slider, charts: Mapping[str, Chart]) -> Stops:
             for value, low, high in np.transpose(picture.series[metric]).tolist()
         ]
         parts[metric], parts[f"{metric}.interval"] = map(list, zip(*pairs, strict=True))
-    for kind, chart in charts.items():
-        parts |= {
-            f"{kind}.place": svg.places(chart, each) for each in chart.cursors if each.model == slider.model
-        }
+    for kind, chart in curves.charts.items():
+        parts |= {f"{kind}.place": svg.places(chart, each) for each in chart.cursors if each.model == model}
     if picture.score_type is ScoreType.LOWER:
-        return Stops(number, slider.start, parts)
-    start = len(picture.thresholds) - 1 - slider.start
-    return Stops(number, start, {part: shown[::-1] for part, shown in parts.items()})
+        return Stops(number, start, parts)
+    last = len(picture.thresholds) - 1
+    return Stops(number, last - start, {part: shown[::-1] for part, shown in parts.items()})
+
+
+def stops_of(curves: Curves) -> dict[str, Stops]:
+    """By model."""
+    return {slider.model: _stops(number, curves) for number, slider in enumerate(curves.sliders)}

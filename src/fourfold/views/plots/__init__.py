@@ -63,10 +63,8 @@ def of_report(
     from fourfold.views.plots.drawing import draw_curves
 
     others: dict[str, Callable[..., Axes]] = {"confusion": grids.draw_matrices, "slices": grids.draw_slices}
-    draw, of_chart = (
-        others.get(kind, draw_curves),
-        (kind in CURVES and CURVES[kind].__kwdefaults__) or {},
-    )
+    draw = others.get(kind, draw_curves)
+    of_chart = [*(CURVES[kind].__kwdefaults__ or ())] if kind in CURVES else []
     known = [*of_chart, *(draw.__kwdefaults__ or ())]
     if unknown := [name for name in options if name not in known]:
         raise InputError(f"The plot {kind!r} has no option {shown(unknown[0])}. It takes {joined(known)}.")

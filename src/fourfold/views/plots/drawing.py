@@ -23,7 +23,7 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, shown
 from fourfold.inputs.numbers import check_number
 from fourfold.views.contents.pieces import binary_models
-from fourfold.views.document import COLOURS, DASHES, GREY, Axis, Chart, Cursor, Line, short, strip_limits
+from fourfold.views.document import COLOURS, DASHES, GREY, Axis, Chart, Line, short, strip_limits
 from fourfold.views.periods import period_chart, stretches, undated
 from fourfold.wording import numbers
 
@@ -33,12 +33,7 @@ PROBIT_TICKS = (1e-5, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8)
 # Keeps a line along the edge of the unit square clear of the frame.
 MARGIN = 0.015
 _CURSOR: dict[str, Any] = {"markersize": 6, "markeredgecolor": "white", "zorder": 3}
-_BINS: dict[str, Any] = {
-    "linestyle": "",
-    "markersize": 3.5,
-    "markerfacecolor": "white",
-    "markeredgewidth": 0.9,
-}
+_BINS: dict[str, Any] = {"linestyle": "", "markersize": 3.5, "markerfacecolor": "white", "mew": 0.9}
 # From a width and a height in inches, which a new figure takes
 AxesFor: TypeAlias = Callable[[float, float], Axes]
 MARKERS = "osD^vPXh"
@@ -58,13 +53,10 @@ def draw_curves(
     ylim: Limits | None = None,
     bands: bool = True,
 ) -> Axes:
-    def is_marked(cursor: Cursor) -> bool:
-        """A mark on the default of 0.5 would pass for a recommendation."""
-        chosen = report.design.chosen_thresholds
-        return cursor.own is not None and (
-            chosen if isinstance(chosen, bool) else cursor.model in ("", *chosen)
-        )
-
+    # A mark on the default threshold of 0.5 would pass for a recommendation.
+    chosen = report.design.chosen_thresholds
+    marked = [*report.whole.models] * chosen if isinstance(chosen, bool) else ["", *chosen]
+    cursors = [cursor for cursor in chart.cursors if cursor.own is not None and cursor.model in marked]
     lines = [
         line._replace(label=line.label and _named(label, line.label), band=line.band if bands else None)
         for line in chart.lines
@@ -73,9 +65,7 @@ def draw_curves(
     ax = axes(max(4.4, 1.4 + inches(line.label for line in lines)), 4.2)
     # The entries fit the triangle above a diagonal, where a frame would hide the curve.
     legend = {"loc": "upper left", "frameon": False} if chart.strip else {"loc": "best"}
-    return _draw(
-        ax, chart._replace(x=x, y=y, lines=lines, cursors=[*filter(is_marked, chart.cursors)]), report, legend
-    )
+    return _draw(ax, chart._replace(x=x, y=y, lines=lines, cursors=cursors), report, legend)
 
 
 def draw_periods(report: Report, label: str | None, metric: str, models: list[str], axes: AxesFor) -> Axes:
@@ -136,14 +126,8 @@ def _draw(ax: Axes, chart: Chart, report: Report, legend: Mapping[str, object]) 
             ax.axvline(x[own].item(), color=GREY if is_shared else ink, linewidth=0.8, gid="threshold")
     _explain(ax, chart, report)
     if chart.flagged:
-        ax.plot(
-            *np.array(chart.flagged).T,
-            "v",
-            color="#222222",
-            markersize=4.5,
-            label="Clearly worse",
-            gid="guide",
-        )
+        x, y = np.array(chart.flagged).T
+        ax.plot(x, y, "v", color="#222222", markersize=4.5, label="Clearly worse", gid="guide")
     tidy(ax)
     add_legend(ax, **legend)
     return ax
@@ -210,9 +194,7 @@ def _draw_line(ax: Axes, line: Line, may_break: bool) -> None:
     look: dict[str, Any] = {"linestyle": (0, dashes) if dashes and not line.filled else "-", "linewidth": 1.6}
     dots = np.full(len(line.x), line.dotted)
     if line.dotted:
-        look |= {"marker": marker(line.style), "markersize": 4, "linewidth": 1.1} | (
-            {} if line.joined else _BINS
-        )
+        look |= {"marker": marker(line.style), "markersize": 4, "linewidth": 1.1}
     elif may_break:
         dots = np.isin(line.x, [part.x[0] for part in stretches(line) if part.dotted]) & np.isfinite(line.y)
         look |= {"marker": ".", "markevery": dots} if dots.any() else {}
@@ -222,9 +204,8 @@ def _draw_line(ax: Axes, line: Line, may_break: bool) -> None:
         ax.fill_between(band.x, band.low, band.high, color=ink, alpha=0.14, linewidth=0)
     if band and dots.any():
         ax.vlines(band.x[dots], band.low[dots], band.high[dots], color=ink, alpha=0.55, linewidth=1)
-    ax.plot(
-        line.x, line.y, color=ink, label=literal(line.label), gid="model" if line.joined else "bins", **look
-    )
+    look |= {"gid": "model"} if line.joined else {"gid": "bins", **_BINS}
+    ax.plot(line.x, line.y, color=ink, label=literal(line.label), **look)
 
 
 def colour(style: int) -> str:
@@ -286,15 +267,10 @@ def tidy(ax: Axes, grid: Any = "both") -> None:
 
 def add_legend(ax: Axes, **placement: Any) -> None:
     """Of all that is on the axes, with the guides last and named once."""
-    entries = zip(*ax.get_legend_handles_labels(), strict=True)
-    named = {
-        label if each.get_gid() == "guide" else id(each): (each, fill(label, LEGEND_LINE))
-        for each, label in entries
-    }
-    if named:
-        handles, labels = zip(
-            *sorted(named.values(), key=lambda entry: entry[0].get_gid() == "guide"), strict=True
-        )
+    entries = [*zip(*ax.get_legend_handles_labels(), strict=True)]
+    guides = {label: (each, label) for each, label in entries if each.get_gid() == "guide"}
+    if entries := [*(entry for entry in entries if entry[0].get_gid() != "guide"), *guides.values()]:
+        handles, labels = [each for each, _ in entries], [fill(label, LEGEND_LINE) for _, label in entries]
         size = "x-small" if ax.bbox.width / ax.figure.dpi < COLUMN_INCHES else "small"
         legend = ax.legend(handles, labels, fontsize=size, edgecolor="none", framealpha=0.7, **placement)
         as_typed(legend.get_texts())

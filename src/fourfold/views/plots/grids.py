@@ -111,12 +111,8 @@ def _chosen_metric(report: Report, asked: str | None) -> str:
 
 def _write(ax: Axes, text: str, offset: float, y: float | None = None, ink: str | None = None) -> None:
     """Some points beyond the right edge or, if negative, the left one. With no `y`, it heads a column."""
-    look: dict[str, Any] = {
-        "ha": "left" if offset > 0 else "right",
-        "fontsize": "small",
-        "annotation_clip": False,
-    }
-    edge, write = int(offset > 0), partial(ax.annotate, literal(text), textcoords="offset points")
+    look: dict[str, Any] = {"ha": "left" if offset > 0 else "right", "textcoords": "offset points"}
+    edge, write = int(offset > 0), partial(ax.annotate, literal(text), size="small", annotation_clip=False)
     if y is None:
         write((edge, 1), (offset, 4), "axes fraction", va="bottom", fontweight="bold", **look)
     else:
