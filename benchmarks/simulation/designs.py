@@ -46,8 +46,9 @@ SMALL = [
     SmallDesign("Tied scores", populations.condensed, 0.93, traits=(1.0, True)),
     SmallDesign("Negatives down-sampled", populations.downsampled, 0.92, prevalences=(0.005, 0.05)),
     SmallDesign("Two sampling rates as well", populations.stratified, 0.92),
-    # The manual says that the intervals fall short here.
-    SmallDesign("Highest negatives all kept", populations.hard_negatives, 0.0, prevalences=(0.005,)),
+    # With 10 positives it often looks just like a review queue, and the manual says that precision falls short.
+    SmallDesign("Highest negatives all kept", populations.hard_negatives, 0.0, (10,), (0.005,)),
+    SmallDesign("Highest negatives all kept", populations.hard_negatives, 0.92, (100,), (0.005,)),
     SmallDesign("Small clusters of one class", populations.pure_clusters, 0.92, (50,), (0.2, 0.5)),
     SmallDesign("Clusters of ten rows", populations.mixed_clusters, 0.92, (50,), (0.05, 0.5)),
     SmallDesign("Clusters and weights", _WEIGHTED_CLUSTERS, 0.92, (50,)),
