@@ -45,7 +45,10 @@ def classes(rows=100_000, count=20):
 
 def _given(options):
     """A text names one of the columns."""
-    return {name: columns().get(value, value) if isinstance(value, str) else value for name, value in options.items()}
+    return {
+        name: columns().get(value, value) if isinstance(value, str) else value
+        for name, value in options.items()
+    }
 
 
 def evaluate(**options):
@@ -53,7 +56,9 @@ def evaluate(**options):
 
 
 def compare(**options):
-    return ff.compare(columns()["y"], y_score={name: columns()[name] for name in ("old", "new")}, **_given(options))
+    return ff.compare(
+        columns()["y"], y_score={name: columns()[name] for name in ("old", "new")}, **_given(options)
+    )
 
 
 def threshold(**goal):

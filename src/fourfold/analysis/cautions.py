@@ -15,9 +15,9 @@ from fourfold.measure.plans import MetricPlan, Selection
 from fourfold.measure.record import ModelStatistics, QueryCounts
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts, ranks
-from fourfold.metrics.calibration import ici, oe_ratio
+from fourfold.metrics.calibration import calibration_intercept, calibration_slope, ici, oe_ratio
 from fourfold.metrics.counts import FP, TP
-from fourfold.metrics.probabilities import calibration_error, calibration_intercept, calibration_slope
+from fourfold.metrics.probabilities import calibration_error
 from fourfold.metrics.queries import QUERY_METRICS, QueryMetric
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.pair_tally import PairTally

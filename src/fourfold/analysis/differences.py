@@ -101,7 +101,7 @@ def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Diff
         )
     elif (
         is_single(units)
-        or pair.baseline.is_one_cluster(pair.group)
+        or pair.baseline.is_one_cluster[pair.group]
         or (published and variance <= NO_VARIANCE < max(errors.missed))
     ):
         below, above, p_value, method = _from_own_intervals(pair, value, level)

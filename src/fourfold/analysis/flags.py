@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from fourfold.analysis.differences import Pair, difference, side_of
+from fourfold.analysis.differences import Pair, difference
 from fourfold.analysis.estimates import Difference, EstimateTable
 from fourfold.analysis.models import ModelAnalysis
 from fourfold.arrays import Array
@@ -108,18 +108,19 @@ def _below_rest(
 def regressions(baseline: ModelAnalysis, *challengers: ModelAnalysis) -> list[Flags]:
     """For each challenger, where it is clearly worse than the baseline."""
     flags: list[Flags] = [{} for _ in challengers]
-    level, tests = baseline.level, []
-    for name, metric in tested_metrics(baseline.plan).items():
-        groups = np.flatnonzero(baseline.found.metrics[name].units > FEWEST_TESTED - 0.5).tolist()
+    level, tests, behind = baseline.level, 0, list[tuple[Flags, Pair]]()
+    for name, metric in tested_metrics(baseline.plan).items() if baseline.interval else ():
         for own, challenger in zip(flags, challengers, strict=True):
-            for group in groups if name in challenger.found.metrics else ():
-                pair = Pair.of(metric, baseline, challenger, group)
-                if not math.isnan((found := difference(pair._replace(over=None))).raw_p_value):
-                    tests.append((own, pair, found))
-    bar = min(2 * (1 - level) / max(len(tests), 1), 0.5)
-    for own, pair, found in tests:
-        if side_of(pair.metric, found) != "worse":
-            continue
+            if (after := challenger.found.metrics.get(name)) is not None:
+                before = baseline.found.metrics[name]
+                tests += (testable := _testable(before) & np.isfinite(after.value)).sum()
+                groups = np.flatnonzero(
+                    testable & (metric.better * after.value < metric.better * before.value)
+                )
+                behind += [(own, Pair.of(metric, baseline, challenger, group)) for group in groups.tolist()]
+    bar = min(2 * (1 - level) / max(tests, 1), 0.5)
+    for own, pair in behind:
+        found = difference(pair._replace(over=None))
         freedom = pair.statistics[0].units.item(pair.group) - 1
         is_student = found.method == "paired-t" or str(found.method).endswith((CLUSTERED, JACKKNIFED))
         # Student's full tail, turned into the p-value that this test gives at the same statistic.

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 
+import numpy as np
+
 from fourfold.analysis.cautions import Cautions, Miscalibration, miscalibrated, plan_notes
 from fourfold.analysis.details import (
     Details,
@@ -16,7 +18,7 @@ from fourfold.analysis.details import (
 )
 from fourfold.analysis.estimates import Estimate, EstimateTable
 from fourfold.analysis.trainings import RowsPart, averaged_estimate, level_for_folds, training_notes_of
-from fourfold.arrays import of_group
+from fourfold.arrays import Array, of_group
 from fourfold.measure.record import (
     OverTrainings,
     Record,
@@ -90,9 +92,11 @@ class ModelAnalysis:
             return {}
         return miscalibrated(self.plan.selection, self.found.metrics, self.table, self.confidence)
 
-    def is_one_cluster(self, group: int) -> bool:
-        found = (each.clustering for each in self.found.metrics.values())
-        return any(own is not None and is_single(own.number.item(group)) for own in found)
+    @cached_property
+    def is_one_cluster(self) -> Array:
+        """By group."""
+        numbers = [own.number for each in self.found.metrics.values() if (own := each.clustering)]
+        return np.asarray(is_single(np.fmin.reduce([np.full(len(self.rows), np.inf), *numbers])))
 
     def paired(self, name: str) -> Paired | None:
         """How a metric's difference from the baseline varies in each group, if that was measured."""
@@ -202,7 +206,7 @@ class ModelReport:
     def notes(self) -> list[str]:
         model, group = self.model, self.group
         plan, found, is_slice = model.plan, model.found, model.of_slices
-        clustered = model.clustered and not (is_slice and model.is_one_cluster(group))
+        clustered = model.clustered and not (is_slice and model.is_one_cluster[group])
         cautions = Cautions(
             plan, found, group, self.rows, self.estimates, self.undefined, clustered, model.weighted, is_slice
         )

@@ -4,117 +4,82 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from fourfold.arrays import Array, summed
-from fourfold.inputs.meaning import ScoreType
+from fourfold.arrays import Array
 from fourfold.metrics.counts import NEGATIVES, POSITIVES
+from fourfold.metrics.logistic import Fit, fit_line, fit_spline, logits_of
 from fourfold.metrics.metric import NEITHER, Family
-from fourfold.metrics.probabilities import (
-    CalibrationGap,
-    Likelihood,
-    brier,
-    logistic_likelihood,
-    logits_of,
-    probabilities_of,
-)
+from fourfold.metrics.probabilities import CalibrationGap, brier, flipped_means, probabilities_of
 from fourfold.metrics.spans import ScoreMetric, Span, SpanReader, Terms
 
-# Harrell's quantiles for four knots
-KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
-MOST_STEPS = 100
 
+class Recalibration(ScoreMetric):
+    """A coefficient of the logistic regression of the outcome on the scores' log odds."""
 
-def basis(logits: Array, knots: Array) -> Array:
-    """Four functions that are straight beyond the outer knots, even where knots coincide. `knots` has four rows."""
-    first, last = knots[0], knots[-1]
-    width = np.where(last > first, last - first, 1.0)
-    x, end = (logits - first) / width, (last - first) / width
+    of_probabilities = True
+    needs_order = by_default = False
+    bounds = (-math.inf, math.inf)
+    better = NEITHER
+    needs = (POSITIVES, NEGATIVES)
+    undefined_when = "a score of exactly 0 or 1 is wrong, all scores are equal, or they separate the classes"
+    has_slope: bool  # it is the slope; if not, it is the intercept with the slope held at 1
+    fit: Fit  # once prepared
 
-    def cubic(knot: Array) -> Array:
-        reach = (last - knot) / width
-        inside = np.clip(x - (end - reach), 0, reach)
-        return inside**3 / np.where(reach > 0, reach, 1.0) + 3 * reach * np.maximum(x - end, 0)
+    def prepared(self, spans: SpanReader) -> Self:
+        return self.variant(fit=fit_line(spans, self.has_slope))
 
-    third = cubic(knots[2])
-    return np.array([np.ones_like(x), x, cubic(first) - third, cubic(knots[1]) - third])
-
-
-def uncertain(span: Span) -> tuple[Array, Array, Array]:
-    """Log odds, positives and negatives, with nothing left of the blocks that are scored 0 or 1."""
-    finite = np.isfinite(logits := span.once(logits_of))
-    return np.where(finite, logits, 0), span.positives * finite, span.negatives * finite
-
-
-class Spline(NamedTuple):
-    """The smooth calibration curve: a logistic regression on a restricted cubic spline of the log odds.
-
-    Scores of exactly 0 or 1 take no part in it. Each field has a leading axis over the groups, if there are several.
-    """
-
-    knots: Array
-    coefficients: Array
-    inverse: Array  # of the information
-
-    def in_span(self, span: Span) -> tuple[Array, Array]:
-        """Each block's basis and fitted log odds."""
-        knots, coefficients = (
-            np.array([span.each(row) for row in each.T]) for each in (self.knots, self.coefficients)
+    def terms(self, span: Span) -> Terms:
+        value, logits = self.fit.coefficients[..., -1], span.once(logits_of)
+        # Only a rising line fits a score of 0 or 1, and only one that is right.
+        is_wrong = (np.where(logits > 0, span.negatives, span.positives) > 0) | span.each(
+            self.has_slope & (value <= 0)
         )
-        features = basis(span.once(uncertain)[0], knots)
-        return features, (features * coefficients.reshape(4, -1)).sum(axis=0)
+        return value, self.fit.is_finite & ~span.groups.highest(np.isinf(logits) & is_wrong)
 
-    def likelihood(self, span: Span) -> Likelihood:
-        return logistic_likelihood(span, *self.in_span(span), *span.once(uncertain)[1:])
+    def combine(self, terms: Array) -> Array:
+        return np.where(terms[:, 1].min(axis=0) > 0, terms[0, 0], np.nan)
+
+    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
+        return span.once(self._pulls)
+
+    def _pulls(self, span: Span) -> tuple[Array, Array]:
+        features, linear = self.fit.in_span(span)
+        pulls = zip(features, self.fit.inverse[..., -1, :].T, strict=True)
+        lever = np.isfinite(span.once(logits_of)) * sum(feature * span.each(pull) for feature, pull in pulls)
+        fitted = 1 / (1 + np.exp(-linear))
+        return lever * (1 - fitted), lever * -fitted
+
+    def flipped(self, span: Span) -> Array:
+        return flipped_means(span, span.once(self._pulls)) * span.whole
+
+    def mistakes(
+        self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
+    ) -> Sequence[Array]:
+        """Any one row moves the log odds of its class by about its share, and a wrong one may pull harder."""
+        share = self._share_of_class(weights, prevalence)
+        return [-share, share, *(steps := flipped * weights) / (1 + np.abs(steps))]
+
+    def no_skill(self, prevalence: Array) -> float:
+        return 0.0
 
 
-def _masses(span: Span) -> Array:
-    """The uncertain positives and negatives, and the mass that is scored 1."""
-    certain = np.where(span.once(logits_of) == np.inf, span.positives + span.negatives, 0)
-    return span.groups.total(np.array([*span.once(uncertain)[1:], certain]))
+class CalibrationSlope(Recalibration):
+    name = "calibration_slope"
+    ideal = 1
+    meaning = "1 if the probabilities are spread correctly; below 1 they are too extreme, above 1 too timid."
+    fine_print = "The calibration slope is that of a logistic regression of the outcome on the log odds."
+    has_slope = True
 
 
-def _knots(spans: SpanReader, mass: Array, above: Array) -> Array:
-    """Each is the lowest score at which the distribution function reaches its quantile."""
-
-    def read(span: Span) -> Array:
-        # The factor keeps rounding from deciding a quantile that falls exactly between two rows.
-        depths = ((above + (1 - quantile) * mass) * (1 + 1e-11) for quantile in KNOTS)
-        logits, passed = span.once(logits_of), span.tp + span.fp
-        return np.array(
-            [span.groups.highest(np.where(passed > span.each(d), logits, -np.inf)) for d in depths]
-        )
-
-    return np.nan_to_num(np.max(spans.map(read), axis=0).T, posinf=0, neginf=0)
-
-
-def fit_spline(spans: SpanReader) -> Spline:
-    """By Newton's method. Where the curve can separate the classes it tends to 0 or 1, and is followed there."""
-    positives, negatives, above = np.sum(spans.map(_masses), axis=0)
-    knots, scarce = _knots(spans, positives + negatives, above), np.minimum(positives, negatives)
-    found, step, best = np.zeros(knots.shape), np.zeros(knots.shape), np.full(np.shape(scarce), -np.inf)
-    with np.errstate(all="ignore"):
-        step[..., 0] = np.clip(np.nan_to_num(np.log(positives / negatives)), -40, 40)
-    inverse, searching = np.zeros((*knots.shape, 4)), np.full(np.shape(scarce), True)
-    for _ in range(MOST_STEPS):
-        height, slope, information = summed(spans.map(Spline(knots, found + step, inverse).likelihood))
-        advancing = (
-            searching & (height >= best - 1e-13 * scarce) & np.isfinite(information).all(axis=(-2, -1))
-        )
-        # A little damping gives the matrix an inverse where knots coincide, and does not move the maximum.
-        damped = information * (1 + 1e-12 * np.eye(4)) + 1e-14 * np.eye(4) * (scarce + 1e-9)[..., None, None]
-        damped = np.where(advancing[..., None, None], damped, np.eye(4))
-        inverse = np.where(advancing[..., None, None], np.linalg.inv(damped), inverse)
-        newton = np.einsum("...ij,...j", inverse, slope)
-        arrived = advancing & (((newton * slope).sum(axis=-1) <= 1e-14 * scarce) | (scarce == 0))
-        found = np.where(advancing[..., None], found + step, found) + np.where(arrived[..., None], newton, 0)
-        best, searching = np.where(advancing, height, best), searching & ~arrived
-        if not searching.any():
-            break
-        step = np.where(advancing[..., None], newton, step / 2)
-    return Spline(knots, found, inverse)
+class CalibrationIntercept(Recalibration):
+    name = "calibration_intercept"
+    ideal = 0
+    meaning = "0 if the probabilities are right on average; below 0 they are too high, above 0 too low."
+    fine_print = "The calibration intercept was fitted with the slope held at 1."
+    has_slope = False
 
 
 class ObservedOverExpected(ScoreMetric):
@@ -203,7 +168,7 @@ class IntegratedCalibrationIndex(CalibrationGap):
         "The ICI used a logistic regression on a restricted cubic spline of the log odds, with knots at the 5th, "
         "35th, 65th and 95th percentiles."
     )
-    spline: Spline  # once prepared
+    spline: Fit  # once prepared
 
     def prepared(self, spans: SpanReader) -> Self:
         return self.variant(spline=fit_spline(spans))
@@ -211,13 +176,13 @@ class IntegratedCalibrationIndex(CalibrationGap):
     def _gaps(self, span: Span) -> tuple[Array, Array, Array, Array]:
         """The basis, the curve, and the gap of a positive and of a negative row."""
         (features, linear), finite = self.spline.in_span(span), np.isfinite(span.once(logits_of))
-        curve, predicted = ScoreType.LOGIT.probabilities(linear), span.once(probabilities_of)
+        curve, predicted = 1 / (1 + np.exp(-linear)), span.once(probabilities_of)
         # At a score of 0 or 1 the curve is the observed rate, so each wrong row there counts in full.
         of_positive, of_negative = (np.where(finite, curve, outcome) - predicted for outcome in (1, 0))
         return features * finite, curve, of_positive, of_negative
 
     def terms(self, span: Span) -> Terms:
-        (features, curve, of_positive, of_negative), dot = self._gaps(span), span.groups.dot
+        (features, curve, of_positive, of_negative), dot = span.once(self._gaps), span.groups.dot
         gap = dot(span.positives, np.abs(of_positive)) + dot(span.negatives, np.abs(of_negative))
         slopes = (span.positives + span.negatives) * np.sign(of_positive) * curve * (1 - curve)
         gap = np.where(np.minimum(span.all_positives, span.all_negatives) > 0, gap, np.nan)
@@ -228,7 +193,7 @@ class IntegratedCalibrationIndex(CalibrationGap):
 
     def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
         # A row adds its own gap, and moves the curve.
-        features, curve, of_positive, of_negative = self._gaps(span)
+        features, curve, of_positive, of_negative = span.once(self._gaps)
         pulls = np.einsum("...ij,j...->i...", self.spline.inverse, terms[:, 1:].sum(axis=0))
         lever = sum(feature * span.each(pull) for feature, pull in zip(features, pulls, strict=True))
         mean, whole = span.each(self.combine(terms)), span.each(span.whole)
@@ -238,6 +203,8 @@ class IntegratedCalibrationIndex(CalibrationGap):
         )
 
 
+calibration_slope = CalibrationSlope()
+calibration_intercept = CalibrationIntercept()
 oe_ratio = ObservedOverExpected()
 scaled_brier = ScaledBrier()
 ici = IntegratedCalibrationIndex()

@@ -94,11 +94,6 @@ class CountMetric(Metric):
         return _restored, (self.formula.__name__, {k: v for k, v in vars(self).items() if k != "formula"})
 
 
-def gradients(metrics: Sequence[CountMetric], shares: Array) -> Array:
-    """Of each metric, at its own tables."""
-    return np.array([metric.gradient(own) for metric, own in zip(metrics, shares, strict=True)])
-
-
 def slopes_of(metrics: Sequence[CountMetric], shares: Array) -> Array:
     """The same at the same tables. The metrics that take an imaginary step share it."""
     cells = _cells_of(shares)

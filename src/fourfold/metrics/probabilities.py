@@ -4,30 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
-from typing import Self, TypeAlias
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, summed
+from fourfold.arrays import Array
 from fourfold.inputs.meaning import ScoreType
-from fourfold.metrics.counts import NEGATIVES, POSITIVES, THRESHOLD, net_benefit
-from fourfold.metrics.metric import HIGHER, LOWER, NEITHER, Family
+from fourfold.metrics.counts import THRESHOLD, net_benefit
+from fourfold.metrics.metric import HIGHER, LOWER, Family
 from fourfold.metrics.spans import (
     InfluenceLine,
     LinearMetric,
     ScoreMetric,
     Sides,
     Span,
-    SpanReader,
     Summands,
     Terms,
 )
-
-# The log of a likelihood, its gradient and the information, with any groups along the first axis
-Likelihood: TypeAlias = tuple[Array, Array, Array]
-
 
 # The log loss of the surest mistake that a float can tell from certainty
 SUREST = 53 * math.log(2)
@@ -268,130 +261,5 @@ class CalibrationError(CalibrationGap):
         return Summands(bins, len(self.EDGES) + 1, truth - score_type.probabilities(scores))
 
 
-def logits_of(span: Span) -> Array:
-    if span.score_type is ScoreType.LOGIT:
-        return span.scores.astype(np.float64, copy=False)
-    probabilities = span.once(probabilities_of)
-    return np.log(probabilities) - np.log1p(-probabilities)
-
-
-def _uncertain(span: Span) -> tuple[Array, Array, Array]:
-    """Log odds, positives and negatives, with nothing left of a block that is scored 0 or 1 and is right.
-
-    Any rising line fits such a block perfectly, so it adds nothing to the likelihood.
-    """
-    logits = span.once(logits_of)
-    right = np.isinf(logits) & (np.where(logits > 0, span.negatives, span.positives) == 0)
-    return np.where(right, 0, logits), span.positives * ~right, span.negatives * ~right
-
-
-def logistic_likelihood(
-    span: Span, features: Array, linear: Array, positives: Array, negatives: Array
-) -> Likelihood:
-    """A span's part, given its blocks' features, fitted log odds and masses."""
-    dot, (fitted, rest) = span.groups.dot, (ScoreType.LOGIT.probabilities(each) for each in (linear, -linear))
-    return (
-        -dot(positives, np.logaddexp(0, -linear)) - dot(negatives, np.logaddexp(0, linear)),
-        dot(features, positives * rest - negatives * fitted).T,
-        dot(features[:, None], features * ((positives + negatives) * fitted * rest)).T,
-    )
-
-
-class Recalibration(ScoreMetric):
-    """A coefficient of the logistic regression of the outcome on the scores' log odds."""
-
-    of_probabilities = True
-    needs_order = by_default = False
-    bounds = (-math.inf, math.inf)
-    better = NEITHER
-    needs = (POSITIVES, NEGATIVES)
-    undefined_when = "a score of exactly 0 or 1 is wrong, all scores are equal, or they separate the classes"
-    free: int  # how many of (intercept, slope) are fitted; the last of them is the metric
-    # Once prepared, for each group: the intercept and slope, and the metric's row of the inverse information
-    line: Array
-    lever: Array
-
-    def _fitted(self, span: Span, line: Array) -> tuple[Array, Array, Array]:
-        logits = span.once(_uncertain)[0]
-        linear = span.each(line[..., 0]) + span.each(line[..., 1]) * logits
-        return np.stack([np.ones_like(logits), logits])[: self.free], linear, 1 / (1 + np.exp(-linear))
-
-    def _likelihood(self, line: Array, span: Span) -> Likelihood:
-        return logistic_likelihood(span, *self._fitted(span, line)[:2], *span.once(_uncertain)[1:])
-
-    def prepared(self, spans: SpanReader) -> Self:
-        """Newton's method, halving a step that overshoots. Separated classes never converge."""
-        # A free slope starts flat, where the curvature is sound however extreme the scores are.
-        line, step = np.array([0.0, 1.0 if self.free == 1 else 0.0]), np.zeros(2)
-        found, lever, unit = np.full(2, np.nan), np.full(self.free, np.nan), np.eye(self.free)
-        best, searching = np.array(-math.inf), np.array(True)
-        for _ in range(100):
-            with np.errstate(all="ignore"):
-                height, slope, information = summed(spans.map(partial(self._likelihood, line + step)))
-                overshot = searching & np.isfinite(height) & (height < best - 1e-12)
-                curved = np.linalg.det(information) > 1e-12 * np.einsum("...ii->...i", information).prod(-1)
-            advancing = searching & np.isfinite(height) & ~overshot & curved
-            line, best = np.where(advancing[..., None], line + step, line), np.where(advancing, height, best)
-            inverse = np.linalg.inv(np.where(advancing[..., None, None], information, unit))
-            newton = np.zeros(line.shape)
-            newton[..., : self.free] = np.einsum(
-                "...ij,...j", inverse, np.where(advancing[..., None], slope, 0)
-            )
-            length = np.abs(newton).max(axis=-1, keepdims=True)
-            arrived = advancing[..., None] & (length < 1e-9)
-            found = np.where(arrived, line + newton, found)
-            lever = np.where(arrived, inverse[..., -1, :], lever)
-            step = np.where(overshot[..., None], step / 2, newton * (10 / np.maximum(length, 10)))
-            if not (searching := overshot | (advancing & ~arrived[..., 0])).any():
-                break
-        return self.variant(line=found, lever=lever)
-
-    def terms(self, span: Span) -> Terms:
-        contradicted = (self.line[..., 1] <= 0) & span.groups.highest(np.isinf(span.once(logits_of)))
-        return self.line[..., self.free - 1], ~contradicted * np.minimum(
-            span.all_positives, span.all_negatives
-        )
-
-    def combine(self, terms: Array) -> Array:
-        return np.where(terms[:, 1].min(axis=0) > 0, terms[0, 0], np.nan)
-
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
-        features, _, fitted = self._fitted(span, self.line)
-        pulls = (feature * span.each(pull) for feature, pull in zip(features, self.lever.T, strict=True))
-        lever = np.isfinite(span.once(logits_of)) * sum(pulls)
-        return lever * (1 - fitted), lever * -fitted
-
-    def flipped(self, span: Span) -> Array:
-        return flipped_means(span, self.influence(span, np.zeros(()))) * span.whole
-
-    def mistakes(
-        self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
-    ) -> Sequence[Array]:
-        """Any one row moves the log odds of its class by about its share, and a wrong one may pull harder."""
-        share = self._share_of_class(weights, prevalence)
-        return [-share, share, *(steps := flipped * weights) / (1 + np.abs(steps))]
-
-    def no_skill(self, prevalence: Array) -> float:
-        return 0.0
-
-
-class CalibrationSlope(Recalibration):
-    name = "calibration_slope"
-    ideal = 1
-    meaning = "1 if the probabilities are spread correctly; below 1 they are too extreme, above 1 too timid."
-    fine_print = "The calibration slope is that of a logistic regression of the outcome on the log odds."
-    free = 2
-
-
-class CalibrationIntercept(Recalibration):
-    name = "calibration_intercept"
-    ideal = 0
-    meaning = "0 if the probabilities are right on average; below 0 they are too high, above 0 too low."
-    fine_print = "The calibration intercept was fitted with the slope held at 1."
-    free = 1
-
-
 brier = Brier()
 calibration_error = CalibrationError()
-calibration_slope = CalibrationSlope()
-calibration_intercept = CalibrationIntercept()

@@ -11,7 +11,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.meaning import ScoreType
-from fourfold.metrics.calibration import KNOTS, Spline, basis, fit_spline
+from fourfold.metrics.logistic import KNOTS, Fit, basis, fit_spline
 from fourfold.metrics.spans import Spans
 from fourfold.summaries.binary.table_curves import equal_bins
 from fourfold.uncertainty.limits import t_score, z_score
@@ -23,7 +23,7 @@ def _logits(probabilities: Array) -> Array:
 
 
 class RiskCurve(NamedTuple):
-    spline: Spline
+    spline: Fit
     # Of the coefficients. The band is as wide as the widest of these makes it.
     covariances: list[Array]
 
@@ -39,7 +39,7 @@ class RiskCurve(NamedTuple):
 class BandFit(NamedTuple):
     """The spline, and by band its basis and its value. A band that takes no part has a basis of zeros."""
 
-    spline: Spline
+    spline: Fit
     features: Array
     fitted: Array
 

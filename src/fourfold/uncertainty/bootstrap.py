@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fourfold import kernels, progress
-from fourfold.arrays import Array
+from fourfold.arrays import Array, stacked
 from fourfold.inputs.sampling import Sampling, Strata
+from fourfold.metrics.means import Ratio
 from fourfold.uncertainty.design import stratum_factors
 from fourfold.uncertainty.limits import Errors
 
@@ -21,19 +22,19 @@ class Resampler:
     """The replicates of some rows. Models on the same rows get the same draws, which pairs them."""
 
     def __init__(self, sampling: Sampling, replicates: int, seed: int) -> None:
-        self._sampling, self.replicates, self._seed = sampling, replicates, seed
+        self.sampling, self.replicates, self._seed = sampling, replicates, seed
         # Nearby seeds must give unrelated streams.
         self._key = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
 
     @property
     def draws_units(self) -> bool:
         """Whether each unit gets a Poisson draw: not in strata, nor where a row stands for several cases."""
-        sampling = self._sampling
+        sampling = self.sampling
         return sampling.strata is None and (sampling.counts is None or sampling.clusters is not None)
 
     def replicate(self, number: int) -> Sampling:
         """The same rows, with a count of how often each was drawn. Counts may be zero."""
-        rows, weights, counts, clusters, names, strata = self._sampling
+        rows, weights, counts, clusters, names, strata = self.sampling
         if strata is not None:
             draws = _within_strata(strata, np.random.default_rng([self._seed, number]))
             stretches = stratum_factors(strata)[0][strata.codes[clusters]]
@@ -48,19 +49,20 @@ class Resampler:
         draws = draws if clusters is None else draws[clusters]
         return Sampling(rows, weights, draws if counts is None else draws * counts)
 
-    def totals(self, codes: Array, size: int) -> Array:
-        """The mass of each code in each replicate, on some scale."""
-        if self.draws_units:
-            return self.sums([(codes, size, 1.0)])[0]
-        found = kernels.run(lambda number: self.replicate(number).totals(codes, size)[0], self.replicates)
-        return np.stack(found)
-
     def sums(self, summands: Sequence[tuple[Array, int, Array | float]]) -> list[Array]:
         """Each summand has the rows' codes, how many codes there are, and the rows' amounts per unit of mass.
 
         Gives its total by replicate and code. All totals share some scale, which keeps them in range.
         """
-        masses, clusters = self._masses(), self._sampling.clusters
+        if not self.draws_units:
+
+            def totals(number: int) -> tuple[Array, ...]:
+                masses = np.asarray(self.replicate(number).masses)
+                masses = masses * kernels.unit_scale(masses.sum())
+                return tuple(np.bincount(codes, masses * amounts, size) for codes, size, amounts in summands)
+
+            return [*stacked(kernels.run(totals, self.replicates))]
+        masses, clusters = self._masses(), self.sampling.clusters
         units = np.arange(len(masses)) if clusters is None else clusters
         ends = np.cumsum([each[1] for each in summands])
         slots, amounts = np.empty((len(masses), len(ends)), np.int64), np.empty((len(masses), len(ends)))
@@ -74,6 +76,16 @@ class Resampler:
 
         return np.split(self._in_passes(total), ends[:-1], axis=1)
 
+    def means(self, terms: Ratio) -> Array:
+        """An infinite amount counts only where some row that has it is drawn."""
+        amounts, denominators = terms
+        is_infinite = np.isinf(amounts)
+        finite = is_infinite.view(np.uint8), 2, np.where(is_infinite, np.sign(amounts), amounts)
+        below = np.zeros(len(amounts), np.uint8), 1, 1.0 if denominators is None else denominators
+        (total, infinite), (size,) = (each.T for each in self.sums([finite, below]))
+        with np.errstate(all="ignore"):
+            return np.where(infinite, infinite * np.inf, total / size)
+
     def sweeps(self, truth: Array, places: kernels.Places) -> Array:
         """Each replicate's wins, losses, precision credit and positives."""
         return self._in_order(kernels.sweep_replicates, 4, truth, places)
@@ -84,13 +96,13 @@ class Resampler:
         return np.diff(np.sort(corners), prepend=0).swapaxes(0, 1)
 
     def _masses(self) -> Array:
-        masses = self._sampling.masses
-        return np.ones(self._sampling.rows) if masses is None else masses * kernels.unit_scale(masses.sum())
+        masses = self.sampling.masses
+        return np.ones(self.sampling.rows) if masses is None else masses * kernels.unit_scale(masses.sum())
 
     def _in_order(
         self, kernel: Callable[..., None], width: int, truth: Array, places: kernels.Places
     ) -> Array:
-        order, clusters = places.order, self._sampling.clusters
+        order, clusters = places.order, self.sampling.clusters
         rows = (
             places.blocks[order],
             truth[order],

@@ -22,7 +22,7 @@ class ClusterMoments(NamedTuple):
 
     @classmethod
     def of(cls, sums: Array, shares: Array, strata: Strata | None, groups: Groups) -> ClusterMoments:
-        shares = np.nan_to_num(shares)
+        shares = np.fmax(shares, 0)
         left_out = sums / np.maximum(1 - shares, 1e-9)
         lost = 0 if strata is None else groups.total(((strata.sizes > 1) / strata.sizes)[strata.codes])
         found = groups.dot(left_out, left_out), groups.dot(shares, shares), groups.sizes(sums.shape[-1]), lost

@@ -147,19 +147,20 @@ def margins(value: float, errors: Errors, level: float) -> tuple[float, float, f
 def tango_margin(won: float, lost: float, rows: float, level: float) -> float:
     """How far Tango's score interval reaches below the net gain. `won` and `lost` are shares of the rows."""
     gain, spread = won - lost, z_score(level) ** 2 / rows
-    # No variance is above 1, and bisecting from there keeps the precision on huge samples.
-    inner, outer = 0.0, min(gain + 1, math.sqrt(spread))
-    for _ in range(44):
-        reach = (inner + outer) / 2
+
+    def beyond(reach: float) -> float:
         true = gain - reach
         # The likeliest share of losses, were this the true gain
         half = (won + lost - (2 - gain) * true) / 4
         losses = half + math.sqrt(max(half**2 + lost * true * (1 - true) / 2, 0))
-        if reach**2 <= spread * (2 * losses + true * (1 - true)):
-            inner = reach
-        else:
-            outer = reach
-    return outer
+        return reach - math.sqrt(max(spread * (2 * losses + true * (1 - true)), 0))
+
+    # No variance is above 1. From there the secant method needs about five steps, since `beyond` is convex.
+    last, reach = (outer := min(gain + 1, math.sqrt(spread))), outer * (1 - 1e-3)
+    before = beyond(last)
+    while (now := beyond(reach)) != before and abs(reach - last) > 1e-13 * reach:
+        last, before, reach = reach, now, reach - now * (reach - last) / (now - before)
+    return reach
 
 
 def agreeing_margin(distance: float, reach: float, p_value: float, level: float) -> float:

@@ -19,7 +19,7 @@ from fourfold.arrays import Array, Nest, of_group, summed
 from fourfold.caching import cached_property
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, dot, group_numbers, one_of_each
 from fourfold.inputs.sampling import Sampling, Strata
-from fourfold.metrics.counts import ALL, CountMetric, gradients, mask
+from fourfold.metrics.counts import ALL, CountMetric, mask, slopes_of
 from fourfold.metrics.spans import SPAN_BLOCKS
 from fourfold.uncertainty.design import ClusterMoments, stratum_factors
 
@@ -152,24 +152,31 @@ def table_spreads(
     Each metric is given for each table, whose threshold may be its argument. `shares` are by table, group and cell,
     and `by_unit` is by table, cell and unit.
     """
-    signs, amongs = np.array([-1, 1][-len(shares) :]), [each[0].among or ALL for each in metrics]
-    groups = design.groups
+    if not metrics:
+        return {}
+    signs, groups = np.array([-1, 1][-len(shares) :]), design.groups
+    alike: dict[str, list[int]] = {}  # those with one denominator
+    for number, (metric, *_) in enumerate(metrics):
+        alike.setdefault(metric.among or ALL, []).append(number)
     with np.errstate(all="ignore"):
-        wholes = {among: dot(shares, mask(among)).sum(axis=0) for among in amongs}
-        slopes = [np.einsum("t,t...c->tc...", signs, gradients(each, shares)) for each in metrics]
+        slopes = np.einsum("t,tm...c->mtc...", signs, [*map(slopes_of, zip(*metrics, strict=True), shares)])
 
     def read(part: slice) -> dict[str, Spread]:
         some, found = by_unit[..., part], {}
-        read = {
-            among: np.einsum("c,tcu->u", mask(among), some) / groups.each(whole)
-            for among, whole in wholes.items()
-        }
-        for (metric, *_), among, own in zip(metrics, amongs, slopes, strict=True):
-            own = own[..., None] if groups is ONE_GROUP else groups.each(own)
-            found[metric.name] = design.part(part).spread(np.einsum("tcu,tcu->u", own, some), read[among])
+        for among, numbers in alike.items():
+            whole, own = dot(shares, mask(among)).sum(axis=0), slopes[numbers]
+            read = np.einsum("c,tcu->u", mask(among), some) / groups.each(whole)
+            sums = [
+                np.einsum("tc...,tc...->...", groups.each(each) if groups.shape else each, some)
+                for each in own
+            ]
+            found[among] = design.part(part).spread(np.array(sums), read)
         return found
 
-    return _in_parts(read, by_unit.shape[-1], groups) if metrics else {}
+    found = _in_parts(read, by_unit.shape[-1], groups)
+    return {
+        metrics[n][0].name: of_group(found[among], at) for among in alike for at, n in enumerate(alike[among])
+    }
 
 
 class Units:

@@ -165,13 +165,8 @@ class Answers(ABC):
     def replicates(self, metrics: Sequence[Metric], options: Options) -> dict[str, Array]:
         """For a single group, each metric's value in each bootstrap replicate."""
         resampler = Resampler(self.units().sampling, options.replicates, options.seed)
-        means = {metric: self.terms(metric) for metric in metrics if isinstance(metric, MeanMetric)}
-        found = by_replicate(
-            [*means],
-            resampler,
-            lambda drawn: [each.linearized(drawn.masses).value for each in means.values()],
-        )
-        rest = [metric for metric in metrics if metric not in means]
+        found = {m.name: resampler.means(self.terms(m)) for m in metrics if isinstance(m, MeanMetric)}
+        rest = [metric for metric in metrics if metric.name not in found]
         return found | (self._replicates(rest, resampler) if rest else {})
 
     def _replicates(self, metrics: Sequence[Metric], resampler: Resampler) -> dict[str, Array]:
@@ -179,12 +174,12 @@ class Answers(ABC):
 
 
 def by_replicate(
-    metrics: Sequence[Metric], resampler: Resampler, values: Callable[[Sampling], Sequence[Array | float]]
+    metrics: Sequence[Metric], resampler: Resampler, values: Callable[[Sampling], Iterable[Array | float]]
 ) -> dict[str, Array]:
     """`values` gives the metrics of the same entries under other counts, some of which are zero."""
     found = np.full((resampler.replicates, len(metrics)), np.nan)
     for number in range(resampler.replicates if metrics else 0):
         progress.listener.get()("Bootstrapping", number / resampler.replicates)
         if np.any((sampling := resampler.replicate(number)).counts):
-            found[number] = values(sampling)
+            found[number] = [*values(sampling)]
     return {metric.name: column for metric, column in zip(metrics, found.T, strict=True)}

@@ -11,24 +11,28 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
+from fourfold.caching import cached_property
+from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling, WeightRange
 from fourfold.measure.memory.answers import Answers, Influences, Measured, by_replicate
-from fourfold.measure.memory.ranking import MeasuredRanking
+from fourfold.measure.memory.ranking import MeasuredRanking, score_replicates
 from fourfold.measure.plans import MetricPlan, SummaryFunction
 from fourfold.measure.record import ModelStatistics
 from fourfold.metrics.counts import CELLS, CountMetric
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
-from fourfold.metrics.ranks import SweptMetric
-from fourfold.metrics.spans import ScoreMetric, Spans
-from fourfold.summaries.binary.score_table import RankOrder, ScoreTable, of_places, tabulate
+from fourfold.metrics.spans import ScoreMetric
+from fourfold.summaries.binary.score_table import (
+    RankOrder,
+    ScoreTable,
+    of_places,
+    tabulate,
+)
 from fourfold.summaries.binary.tally import Tally, cell_codes, tables_of, tally_flags
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.differences import Change, table_changes
-from fourfold.uncertainty.influence import first_pass
 from fourfold.uncertainty.spread import Units, table_spreads
 from fourfold.uncertainty.statistic import table_statistics
 from fourfold.uncertainty.tables import Tables
@@ -74,11 +78,11 @@ class CellInfluences(Influences):
         return cast(CountMetric, self.answers.plan.selection.metrics[name])
 
     def of_rows(self, name: str) -> Array:
-        return (
-            self._metric(name)
-            .gradient(self.tables.shares)
-            .reshape(-1)[self.answers.groups.flat(self.answers.cells, 4)]
-        )
+        return self._metric(name).gradient(self.tables.shares).take(self._places)
+
+    @cached_property
+    def _places(self) -> Array:
+        return self.answers.groups.flat(self.answers.cells, 4).astype(np.intp)
 
     def changes_from(self, baseline: Self, metrics: Sequence[Metric], units: Units) -> dict[str, Change]:
         counted = [(baseline._metric(each.name), self._metric(each.name)) for each in metrics]
@@ -106,10 +110,12 @@ class BinaryAnswers(Answers):
             None if self.scores is None else self.scores.take(rows),
         )
 
+    @property
+    def _rows(self) -> Predictions:
+        return Predictions(self.truth, self.predicted, self.scores, self.plan.score_type, (), self.columns)
+
     def terms(self, metric: MeanMetric) -> Ratio:
-        return metric.terms(
-            Predictions(self.truth, self.predicted, self.scores, self.plan.score_type, (), self.columns)
-        )
+        return metric.terms(self._rows)
 
     def with_denominators(self) -> Self:
         """Finds the cells that each ratio reads, even empty ones, by putting some rows in each."""
@@ -186,48 +192,28 @@ class BinaryAnswers(Answers):
         return self.groups.totals_by(self.truth, np.ones(len(self.truth)), 2) > 0
 
     def _replicates(self, metrics: Sequence[Metric], resampler: Resampler) -> dict[str, Array]:
-        places = None if self.scores is None else kernels.locate(sortable(self.scores))
-        of_scores, found = [metric for metric in metrics if isinstance(metric, ScoreMetric)], {}
-        if places is not None and resampler.draws_units:
-            with np.errstate(all="ignore"):
-                found = self._side_by_side(of_scores, places, resampler)
+        found, table = dict[str, Array](), None
         if of_counts := [metric for metric in metrics if isinstance(metric, CountMetric)]:
-            cells = resampler.totals(self.cells, 4)
+            (cells,) = resampler.sums([(self.cells, 4, 1.0)])
             found |= {metric.name: metric(cells) for metric in of_counts}
-        of_scores = [metric for metric in of_scores if metric.name not in found]
-        own, table = [metric for metric in metrics if isinstance(metric, SummaryFunction)], None
-        if places is not None and self.scores is not None and (of_scores or own):
-            table = of_places(self.truth, places, self.scores.dtype, self.sampling, self.plan.labels)
-            table = table._replace(score_type=self.plan.score_type)
+        own = [metric for metric in metrics if isinstance(metric, SummaryFunction)]
+        if self.scores is not None and len(of_counts) < len(metrics):
+            places, of_scores = (
+                kernels.locate(sortable(self.scores)),
+                [m for m in metrics if isinstance(m, ScoreMetric)],
+            )
+            found |= score_replicates(of_scores, self._rows, places, resampler)
+            table = (
+                of_places(self.truth, places, self.scores.dtype, self.sampling, self.plan.labels)
+                if own
+                else None
+            )
+            table = table and table._replace(score_type=self.plan.score_type)
 
         def values(sampling: Sampling) -> list[float]:
-            drawn = table and table.resampled(sampling)
-            built_in = [float(each.value) for each in first_pass(of_scores, drawn.spans())] if drawn else []
-            summaries = binary_summaries(self.plan, self._tally(sampling), drawn) if own else Summaries()
-            return [*built_in, *(metric(summaries) for metric in own)]
+            summaries = binary_summaries(
+                self.plan, self._tally(sampling), table and table.resampled(sampling)
+            )
+            return [metric(summaries) for metric in own]
 
-        return found | by_replicate([*of_scores, *own], resampler, values)
-
-    def _side_by_side(
-        self, metrics: Sequence[ScoreMetric], places: kernels.Places, resampler: Resampler
-    ) -> dict[str, Array]:
-        """The replicates of those metrics that need no table for each."""
-        assert self.scores is not None
-        found: dict[str, Array] = {}
-        if swept := [metric for metric in metrics if isinstance(metric, SweptMetric)]:
-            sums = resampler.sweeps(self.truth, places).T
-            found |= {metric.name: np.clip(metric.of_sums(*sums), *metric.bounds) for metric in swept}
-        if outlined := [metric for metric in metrics if metric.of_outline]:
-            masses = resampler.outlines(self.truth, places).reshape(2, -1)
-            size = masses.shape[1]
-            spans = Spans(np.zeros(size), masses, Segments(np.arange(0, size, 4), size))
-            found |= {each.metric.name: each.value for each in first_pass(outlined, spans)}
-        summed = {
-            m.name: own for m in metrics if (own := m.summands(self.truth, self.scores, self.plan.score_type))
-        }
-        if summed:
-            mass, *totals = resampler.sums([(np.zeros(len(self.truth), np.int64), 1, 1.0), *summed.values()])
-            found |= {
-                name: np.abs(own).sum(axis=1) / mass[:, 0] for name, own in zip(summed, totals, strict=True)
-            }
-        return found
+        return found | by_replicate(own, resampler, values)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Self, cast
 
 import numpy as np
@@ -12,10 +12,12 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import option
 from fourfold.inputs.groups import ONE_GROUP, Groups
+from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.memory.answers import Answers, Influences, Measured, RowInfluences, by_replicate
 from fourfold.measure.memory.class_scores import Measurement, measure_matrix, measure_top_label
+from fourfold.measure.memory.ranking import score_replicates
 from fourfold.measure.plans import SummaryFunction
 from fourfold.measure.record import ModelStatistics
 from fourfold.metrics import classes as formulas
@@ -73,10 +75,10 @@ class ClassAnswers(Answers):
         confidence = None if self.confidence is None else self.confidence[rows]
         return labels, matrix, confidence
 
-    def _top_label(self, sampling: Sampling, rows: Array | slice = slice(None)) -> ScoreTable | None:
+    def _top_label(self) -> ScoreTable | None:
         if self.confidence is None or not isinstance(self.labels, LabelPairs):
             return None
-        return confidence_table(self.labels.right[rows], self.confidence[rows], sampling).detached()
+        return confidence_table(self.labels.right, self.confidence, self.sampling).detached()
 
     def _tally(self, with_entries: bool = False) -> tuple[ClassTally | None, Array | None]:
         labels = self.labels
@@ -91,7 +93,7 @@ class ClassAnswers(Answers):
             tally or self._tally()[0],
             self.matrix and self.matrix.detached(),
             self.plan.average,
-            self._top_label(self.sampling),
+            self._top_label(),
         )
 
     def _measured(self, units: Units, variances: bool, influences: bool, summaries: bool) -> Measured:
@@ -157,38 +159,29 @@ class ClassAnswers(Answers):
         shares_draws = resampler.draws_units and average in ("macro", "weighted")
         if swept and matrix and matrix.unjudged is None and shares_draws:
             found = _swept_replicates(matrix, swept, average, resampler)
+        if matrix and average == "samples":
+            found |= {m.name: resampler.means(matrix.terms(m)) for m in metrics if isinstance(m, ScoreMetric)}
+        if tops := [
+            metric.binary.called(metric.name) for metric in metrics if isinstance(metric, TopLabelMetric)
+        ]:
+            right, confidence = cast(LabelPairs, self.labels).right, np.asarray(self.confidence)
+            rows = Predictions(right, None, confidence, ScoreType.CONFIDENCE)
+            found |= score_replicates(tops, rows, kernels.locate(sortable(confidence)), resampler)
         rest = [metric for metric in metrics if metric.name not in found]
-        by_row = {
-            m.name: matrix.terms(m)
-            for m in rest
-            if matrix and isinstance(m, ScoreMetric) and average == "samples"
-        }
-        needs_matrix = any(
-            isinstance(m, SummaryFunction) or (m.of_scores and m.name not in by_row) for m in rest
-        )
+        needs_matrix = any(isinstance(metric, SummaryFunction) or metric.of_scores for metric in rest)
 
-        def values(sampling: Sampling) -> list[float]:
+        def values(sampling: Sampling) -> Iterator[float]:
             counted = tally and tally.reweighted(sampling.totals(np.asarray(entries), len(tally.masses))[0])
             scored = None
             if matrix and needs_matrix:
-                drawn = np.flatnonzero(np.asarray(sampling.counts))
-                scored = replace(matrix, sampling=sampling).take(drawn, sampling.take(drawn))
-
-            def value(metric: Metric) -> float:
+                scored = matrix.take(
+                    drawn := np.flatnonzero(np.asarray(sampling.counts)), sampling.take(drawn)
+                )
+            for metric in rest:
                 if isinstance(metric, SummaryFunction):
-                    return metric(Summaries(counted, scored, average))
-                if isinstance(metric, TopLabelMetric):
-                    drawn = np.flatnonzero(np.asarray(sampling.counts))
-                    table = self._top_label(sampling.take(drawn), drawn)
-                    assert table is not None
-                    return metric.binary(table.spans())
-                if metric.name in by_row:
-                    return float(by_row[metric.name].linearized(sampling.masses).value)
-                source = scored if metric.of_scores else counted
-                assert source is not None
-                return source.value(metric, average)
-
-            return [value(metric) for metric in rest]
+                    yield metric(Summaries(counted, scored, average))
+                elif source := scored if metric.of_scores else counted:
+                    yield source.value(metric, average)
 
         return found | by_replicate(rest, resampler, values)
 

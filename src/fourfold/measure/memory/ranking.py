@@ -11,14 +11,19 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.caching import cached_property
-from fourfold.measure.memory.answers import Influences
+from fourfold.inputs.groups import Segments
+from fourfold.measure.memory.answers import Influences, by_replicate
+from fourfold.metrics.means import Predictions
 from fourfold.metrics.metric import Metric
+from fourfold.metrics.ranks import SweptMetric
 from fourfold.metrics.spans import ScoreMetric, Span, Spans, Terms, span_totals
-from fourfold.summaries.binary.score_table import RankOrder
+from fourfold.summaries.binary.score_table import RankOrder, of_places
+from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.differences import Change
 from fourfold.uncertainty.influence import (
     BaseMoments,
     RankingTerms,
+    first_pass,
     influence_factors,
     missed_in_ranking,
     span_sums,
@@ -190,3 +195,40 @@ def _lines(terms: Sequence[RankingTerms], span: Span, factors: Array) -> tuple[A
 
 
 _UNREAD = np.zeros(1)
+
+
+def score_replicates(
+    metrics: Sequence[ScoreMetric], rows: Predictions, places: kernels.Places, resampler: Resampler
+) -> dict[str, Array]:
+    """Most metrics need no table for each replicate, and so many replicates share a pass."""
+    truth, scores, score_type, found = (
+        rows.truth,
+        np.asarray(rows.scores),
+        rows.score_type,
+        dict[str, Array](),
+    )
+    with np.errstate(all="ignore"):
+        if resampler.draws_units and (
+            swept := [metric for metric in metrics if isinstance(metric, SweptMetric)]
+        ):
+            sums = resampler.sweeps(truth, places).T
+            found |= {metric.name: np.clip(metric.of_sums(*sums), *metric.bounds) for metric in swept}
+        if resampler.draws_units and (outlined := [metric for metric in metrics if metric.of_outline]):
+            masses = resampler.outlines(truth, places).reshape(2, -1)
+            spans = Spans(np.zeros(size := masses.shape[1]), masses, Segments(np.arange(0, size, 4), size))
+            found |= {each.metric.name: each.value for each in first_pass(outlined, spans)}
+        if summed := {m.name: own for m in metrics if (own := m.summands(truth, scores, score_type))}:
+            mass, *totals = resampler.sums([(np.zeros(len(truth), np.int64), 1, 1.0), *summed.values()])
+            found |= {
+                name: np.abs(own).sum(axis=1) / mass[:, 0] for name, own in zip(summed, totals, strict=True)
+            }
+    if not (rest := [metric for metric in metrics if metric.name not in found]):
+        return found
+    table = of_places(truth, places, scores.dtype, resampler.sampling, (None, None))._replace(
+        score_type=score_type
+    )
+    return found | by_replicate(
+        rest,
+        resampler,
+        lambda drawn: [each.value for each in first_pass(rest, table.resampled(drawn).spans())],
+    )

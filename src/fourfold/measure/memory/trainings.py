@@ -202,8 +202,9 @@ class TrainingLayout:
                 sizes, each = np.bincount(runs), units.groups.each
                 by_run, weights = np.bincount(runs, values) / sizes, 1 / (sizes[runs] * len(sizes))
                 # A row also counts by how its fold stands out. Of a fold that is one cluster, nothing else does.
-                influence = influence + each(values - by_run[runs])
-                return values, by_run, influence * each(weights * units.mass.sum() / units.mass)
+                influence = each(values - by_run[runs]) + influence
+                influence *= each(weights * units.mass.sum() / units.mass)
+                return values, by_run, influence
 
         for name, metric in model.plan.selection.metrics.items():
             by_training = np.full(len(self._runs_of), np.nan)

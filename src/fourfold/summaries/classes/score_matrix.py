@@ -13,7 +13,7 @@ from fourfold import kernels
 from fourfold.arrays import Array, Label, concatenated
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column
-from fourfold.inputs.groups import ONE_GROUP, Groups
+from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import outside_unit_range, sortable
 from fourfold.inputs.sampling import Sampling
@@ -23,10 +23,11 @@ from fourfold.metrics import ranks
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.summaries.binary.score_table import ScoreTable, joined_scores, tabulate
+from fourfold.summaries.binary.score_table import RankOrder, ScoreTable, joined_scores, tabulate
 from fourfold.summaries.classes.naming import Naming, merged_naming
 from fourfold.summaries.classes.tally import judged_sampling
 from fourfold.summaries.merging import check_total, joined_sampling, merged_score_type
+from fourfold.uncertainty.influence import first_pass
 
 T = TypeVar("T")
 
@@ -203,15 +204,19 @@ class ScoreMatrix:
 
     def terms(self, metric: MeanMetric | ScoreMetric) -> Ratio:
         """What each row scores alone."""
-        if isinstance(metric, ScoreMetric):
-            rows = [*zip(np.ascontiguousarray(self.truth).view(np.uint8), self.scores, strict=True)]
-            if self.unjudged is not None:
-                rows = [(row[0][kept], row[1][kept]) for row, kept in zip(rows, ~self.unjudged, strict=True)]
-            values = [binary_value(metric, *row, Sampling(len(row[0])), self.score_type) for row in rows]
-            return Ratio.of_defined(np.array(values))
 
         def read(part: slice) -> Ratio:
-            return metric.terms(Predictions(self.truth[part], None, self.scores[part], self.score_type))
+            truth, scores = self.truth[part], self.scores[part]
+            if isinstance(metric, MeanMetric):
+                return metric.terms(Predictions(truth, None, scores, self.score_type))
+            # Each row is a ranking of its own.
+            judged = np.ones(truth.shape, bool) if self.unjudged is None else ~self.unjudged[part]
+            rows, flags = Segments.of_codes(np.nonzero(judged)[0]), truth[judged].view(np.uint8)
+            ranked = RankOrder.of_rows(
+                flags, scores[judged], Sampling(len(flags)), self.score_type, groups=rows, with_order=False
+            )
+            values = first_pass([metric], ranked.table.spans())[0].value
+            return Ratio(np.where(gaps := np.isnan(values), 0, values), ~gaps * 1.0)
 
         step = max(1, 4 * CELLS_IN_CACHE // len(self.classes))
         return concatenated(kernels.run_chunks(read, len(self.truth), step))
