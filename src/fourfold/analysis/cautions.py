@@ -175,7 +175,6 @@ class Cautions(NamedTuple):
     undefined: Mapping[str, str]  # why, for each metric that is NaN
     clustered: bool
     weighted: bool
-    is_slice: bool
 
     @property
     def _has_intervals(self) -> bool:

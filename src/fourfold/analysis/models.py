@@ -208,7 +208,7 @@ class ModelReport:
         plan, found, is_slice = model.plan, model.found, model.of_slices
         clustered = model.clustered and not (is_slice and model.is_one_cluster[group])
         cautions = Cautions(
-            plan, found, group, self.rows, self.estimates, self.undefined, clustered, model.weighted, is_slice
+            plan, found, group, self.rows, self.estimates, self.undefined, clustered, model.weighted
         )
         own: Iterable[str]
         backwards = [*cautions.of_order()]

@@ -31,7 +31,7 @@ from fourfold.arrays import Label
 from fourfold.errors import listed, shown
 from fourfold.inputs.numbers import check_whole
 from fourfold.measure.record import MOST_LISTED
-from fourfold.metrics.metric import canonical, measured_name
+from fourfold.metrics.metric import measured_name
 from fourfold.results.result import ByKey, Found, LoggableResult, Result
 from fourfold.results.wrapping import AnyRanking, public_confusion, public_ranking
 
@@ -106,9 +106,7 @@ class ByMetric(dict[str, Found]):
     """Finds `fbeta(2)` under any of its spellings."""
 
     def __missing__(self, name: str) -> Found:
-        if (spelled := canonical(str(name))) not in self:
-            raise KeyError(name)
-        return self[spelled]
+        return self[measured_name(name, self, KeyError)]
 
 
 class ReportResult(LoggableResult):
@@ -118,6 +116,7 @@ class ReportResult(LoggableResult):
         kind: One of "binary", "multiclass", "multilabel", "query", "outcome" and "entity".
         judges: By model ("" in an evaluation): what its judge `alone` would say, its `agreement`, and the labels
             `saved`.
+        by: The columns that `slices` is keyed by.
     """
 
     rows: int
@@ -128,6 +127,7 @@ class ReportResult(LoggableResult):
         self._source, self._group = report, group or report.whole
         self.kind, self.rows, self.level = report.kind, self._group.rows, report.level
         self.judges = {} if group else dict(report.judgings or {})
+        self.by = [] if group else list(report.by)
 
     @cached_property
     def _report(self) -> Report:
@@ -143,11 +143,6 @@ class ReportResult(LoggableResult):
     def notes(self) -> list[str]:
         """What could mislead a reader of these figures."""
         return list(self._report.whole.notes)
-
-    @cached_property
-    def by(self) -> list[str]:
-        """The columns that `slices` is keyed by."""
-        return list(self._report.by)
 
     @cached_property
     def slices(self) -> dict[SliceKey, Self]:
