@@ -8,12 +8,12 @@ from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from fourfold import views
 from fourfold.errors import InputError, option, shown
-from fourfold.output import PAGE_FILE, AnyPath, check_outputs, write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
+    from fourfold.output import AnyPath
     from fourfold.views.document import Medium, Section
     from fourfold.views.schema import Json
     from fourfold.views.tidy import Columns, Entry
@@ -56,6 +56,8 @@ class Result(ABC):
 
         `style="paper"` gives plain tables, to paste into a word processor.
         """
+        from fourfold.output import PAGE_FILE, check_outputs, write_whole
+
         if paper := self._paper(style):
             page = views.markup.to_plain_page(paper)
         else:
