@@ -57,4 +57,4 @@ def test_faults_are_named():
     ],
 )
 def test_only_unmistakable_names_are_guessed(columns, expected):
-    assert guess_columns(columns) == expected
+    assert tuple(map(guess_columns(columns).get, ["y_true", "y_score", "y_pred"])) == expected

@@ -53,25 +53,26 @@ class Columns(Source):
         from fourfold.sources.names import guess_columns
 
         given = {role: named(table, getattr(self, role)) for role in _ANSWERS}
-        guess = guess_columns(c for c in table.columns if not any(c in names for names in given.values()))
-        guessed = {} if self.y_true else {"y_true": guess.truth}
-        if not (self.y_pred or self.y_score):
-            guessed |= {"y_pred": None if self.is_about_scores else guess.prediction, "y_score": guess.score}
-        if not self.y_pred and self.needs_predictions:
-            guessed["y_pred"] = guess.prediction
-        found = self._completed(table, given, guessed)
+        guess = guess_columns([c for c in table.columns if not any(c in names for names in given.values())])
+        has_answer = self.y_pred or self.y_score
+        if (has_answer or self.is_about_scores) and not self.needs_predictions:
+            guess.pop("y_pred", None)
+        if has_answer:
+            guess.pop("y_score", None)
+        found = self._completed(table, given, guess)
         return {role: one_or_many(names) for role, names in found.items()} | self.thresholds({}, {})
 
     def _completed(
-        self, table: "Table", given: dict[str, list[str]], guessed: Mapping[str, str | None]
+        self, table: "Table", given: dict[str, list[str]], guess: dict[str, str]
     ) -> dict[str, list[str]]:
-        found = given | {role: [name] for role, name in guessed.items() if name}
+        guessed = {role: [guess[role]] for role in _ANSWERS if role in guess and not given[role]}
+        found = given | guessed
         if not found["y_true"] or not (found["y_pred"] or found["y_score"]):
             from fourfold.cli.suggestions import unknown_columns
 
             raise unknown_columns(table, self, found)
-        if chosen := [option(role, name) for role, name in guessed.items() if name]:
-            tell(f"Going by the column names: {' '.join(chosen)}")
+        if guessed:
+            tell(f"Going by the column names: {' '.join(option(*each) for each in guessed.items())}")
         return found
 
     def several_models(self, table: "Table", options: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -81,28 +82,22 @@ class Columns(Source):
         """
         from fourfold.api.compare import taken_columns
         from fourfold.options import Options
+        from fourfold.sources.model_tables import model_tables_of
         from fourfold.sources.names import guess_columns
 
         given = {"y_true": named(table, self.y_true), "y_pred": self.y_pred, "y_score": self.y_score}
-        guessed = {} if self.y_true else {"y_true": guess_columns(table.columns).truth}
-        if not (self.y_pred or self.y_score):
-            guessed |= self._of_each_table(table)
-        found = self._completed(table, given, guessed)
+        guess = {role: name for role, name in guess_columns(table.columns).items() if role == "y_true"}
+        if not (self.y_pred or self.y_score) and (models := model_tables_of(table)):
+            guesses = [guess_columns(own.columns) for own in models.sides]
+            guess |= {r: guesses[0][r] for r in ("y_pred", "y_score") if all(r in each for each in guesses)}
+            if "y_score" in guess and self.is_about_scores:
+                guess.pop("y_pred", None)
+        found = self._completed(table, given, guess)
         truth = one_or_many(found["y_true"])
         taken = None if options is None else taken_columns(truth, Options(**options))
         labels, scores = (typed_models(table, found[role], taken) for role in ("y_pred", "y_score"))
         answers = {"y_true": truth, "y_pred": labels or None, "y_score": scores or None}
         return answers | self.thresholds(labels, scores)
-
-    def _of_each_table(self, table: "Table") -> dict[str, str | None]:
-        from fourfold.sources.model_tables import model_tables_of
-        from fourfold.sources.names import guess_columns
-
-        if (models := model_tables_of(table)) is None:
-            return {}
-        _, scores, labels = zip(*(guess_columns(own.columns) for own in models.tables.values()), strict=True)
-        has_labels = all(labels) and not (all(scores) and self.is_about_scores)
-        return {"y_pred": labels[0] if has_labels else None, "y_score": scores[0] if all(scores) else None}
 
     def thresholds(self, labels: Mapping[str, object], scores: Mapping[str, object]) -> dict[str, Any]:
         """From one T for all the models that have only scores, one T for each in order, or NAME=T."""

@@ -124,7 +124,7 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
     }
     scored, drops = [*chain(*scores)], options.missing == "drop"
     if options.query is not None and options.join is not None:
-        from fourfold.sources.retrieval import with_both_sides
+        from fourfold.sources.joining import with_both_sides
 
         table = with_both_sides(table, options.query, truth[0], scored, options.skip_empty_queries)
     by, extra = slice_columns(options, table), metric_roles(table, options)

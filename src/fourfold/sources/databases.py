@@ -15,9 +15,7 @@ import duckdb
 
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import as_text
-from fourfold.sources.delimited import scan_cells
-from fourfold.sources.engine import literal, quoted
-from fourfold.sources.layout import (
+from fourfold.sources.delimited import (
     HEAD_LINES,
     Row,
     TextLayout,
@@ -25,8 +23,10 @@ from fourfold.sources.layout import (
     header_row,
     refuse_row_as_header,
     refuse_total,
+    scan_cells,
     with_names,
 )
+from fourfold.sources.engine import literal, quoted
 from fourfold.sources.names import loose, usual_role
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.stored import StoredFile
@@ -55,7 +55,7 @@ def _fitting(
     def fit(header: Sequence[str]) -> tuple[int, ...]:
         roles = {*map(usual_role, header)} - {None}
         found = len(wanted & {*map(loose, header)})
-        usual = ("truth" in roles) + bool(roles - {"truth"})
+        usual = ("y_true" in roles) + bool(roles - {"y_true"})
         # Once the truth and an answer are named, the other columns' names are beside the point.
         return found, usual if len(wanted) < 2 or not found else 0, sum(map(bool, header)) > 1
 

@@ -9,9 +9,8 @@ from dataclasses import replace
 
 from fourfold.errors import InputError, option, shown
 from fourfold.sources.databases import scan_duckdb, scan_sqlite, scan_workbook
-from fourfold.sources.delimited import scan_delimited
+from fourfold.sources.delimited import HEAD_LINES, scan_delimited
 from fourfold.sources.json_files import scan_json, scan_log_archive
-from fourfold.sources.layout import HEAD_LINES
 from fourfold.sources.parquet import scan_parquet
 from fourfold.sources.scan import Scan
 from fourfold.sources.shared_tasks import is_conll, scan_conll, scan_trec, trec_format

@@ -10,29 +10,31 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, joined, listed, option, shown
-from fourfold.inputs.column import Column, replace_levels, same_kind, stacked, used_levels
-from fourfold.inputs.groups import group_numbers, refuse_rounded
-from fourfold.sources.names import ROW_NUMBER, loose
+from fourfold.inputs.column import Column, as_text, replace_levels, same_kind, stacked, used_levels
+from fourfold.inputs.groups import group_numbers, group_rows, refuse_rounded
+from fourfold.sources.names import DOCUMENT, ROW_NUMBER, loose
 from fourfold.sources.number_text import PRINTED
 from fourfold.sources.table import Request, Table
 
 
 class Matches(NamedTuple):
-    """The outer join of several tables."""
+    """The outer join of two tables: the first one's rows, and then those that only the second has."""
 
     ids: list[list[Column]]  # each table's ID columns
     columns: list[dict[Request, Column]]  # what each has of those that were asked for, with its own rows
-    rows: Array  # for each table, and each ID that any has: its row, or -1
+    rows: list[Array]  # for each table, and each row of the join: its own row, or -1
 
     def key(self, at: int) -> Column:
-        """An ID column with every ID, each from the first table that has it."""
-        columns, first = alike_ids([own[at] for own in self.ids]), (self.rows >= 0).argmax(axis=0)
-        starts = np.cumsum([0, *(len(column.values) for column in columns)])
-        return stacked(columns).take(starts[first] + self.rows[first, np.arange(len(first))])
+        """An ID column, with every ID."""
+        (ours, theirs), rows = alike_ids([own[at] for own in self.ids]), self.rows
+        return stacked([ours, theirs]).take(np.where(rows[0] >= 0, rows[0], len(ours.values) + rows[1]))
 
     def alone(self, side: int) -> Array:
-        """Of two tables, the rows of one that the other lacks."""
-        return self.rows[side, self.rows[1 - side] < 0]
+        """The rows of one table that the other lacks."""
+        return self.rows[side][self.rows[1 - side] < 0]
+
+    def take(self, rows: Array) -> Matches:
+        return self._replace(rows=[own[rows] for own in self.rows])
 
 
 class SideBySide(Table):
@@ -133,9 +135,14 @@ class Join(SideBySide):
                 rows = np.flatnonzero(~excused)
                 ids[side] = [column.take(rows) for column in ids[side]]
                 columns[side] = {request: column.take(rows) for request, column in columns[side].items()}
-        (ours, theirs), rows = matched(ids)
-        paired = Matches(ids, columns, rows[:, np.r_[ours, theirs[rows[0, theirs] < 0]]])
-        if (rows.size or unit) and rows.min(axis=0).max(initial=-1) < 0:
+        ours, theirs = distinct_id_codes(ids)
+        row_of = np.full(len(ours) + len(theirs), -1)
+        row_of[theirs] = np.arange(len(theirs))
+        partners, row_of[ours] = row_of[ours], -1
+        alone = np.sort(row_of[row_of >= 0])
+        both = [np.r_[np.arange(len(ours)), np.full(len(alone), -1)], np.r_[partners, alone]]
+        paired = Matches(ids, columns, both)
+        if (len(row_of) or unit) and len(alone) == len(theirs):
             raise InputError(
                 f"No ID in {_names(ids[0])} matches. {self.unmatched(paired)} Write the IDs alike in both."
             )
@@ -164,11 +171,11 @@ class Join(SideBySide):
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
         paired, whole = self.paired(requests), self._whole
         rows = paired.rows
-        if whole is not None and rows[whole].min(initial=0) >= 0:
-            rows = rows[:, np.argsort(rows[whole])]
+        if whole is not None and not len(paired.alone(1 - whole)):
+            rows = paired.take(np.argsort(rows[whole])).rows
         elif facts := self.unmatched(paired):
-            rows = rows[:, rows.min(axis=0) >= 0]
-            both = f"{counted(rows.shape[1], 'row')} in both"
+            rows = paired.take(np.minimum(*rows) >= 0).rows
+            both = f"{counted(len(rows[0]), 'row')} in both"
             if not drop_unmatched:
                 ranked = (
                     f" If the rows are search results, give {option('query')} instead, which counts them all."
@@ -274,16 +281,11 @@ def _id_codes(ids: list[list[Column]]) -> list[Array]:
     return np.split(codes, ends[:-1])
 
 
-def matched(ids: list[list[Column]]) -> tuple[list[Array], Array]:
-    """Those numbers, where each table must have each ID once, and the `rows` of `Matches` in their order."""
-    found = _id_codes(ids)
-    rows = np.full((len(ids), 1 + max(int(codes.max(initial=-1)) for codes in found)), -1)
-    for own, codes, row_of in zip(ids, found, rows, strict=True):
-        row_of[codes] = np.arange(len(codes))
-        if repeats := len(codes) - int(np.count_nonzero(row_of >= 0)):
-            first, again = np.flatnonzero(codes == codes[(np.bincount(codes)[codes] > 1).argmax()])[
-                :2
-            ].tolist()
+def distinct_id_codes(ids: list[list[Column]]) -> list[Array]:
+    """The same, where each table must have each ID once."""
+    for own, codes in zip(ids, found := _id_codes(ids), strict=True):
+        if repeats := len(codes) - int(np.count_nonzero(counts := np.bincount(codes))):
+            first, again = np.flatnonzero(codes == codes[(counts[codes] > 1).argmax()])[:2].tolist()
             several = f" If it takes several columns to tell rows apart, list them all as {option('on')}."
             raise InputError(
                 f"The ID {shown(id_at(own, again))} in {_names(own)} is at both {own[0].place(first)} and "
@@ -291,4 +293,102 @@ def matched(ids: list[list[Column]]) -> tuple[list[Array], Array]:
                 f"{several * (len(own) == 1)} If a column tells models apart, give it to compare or leaderboard as "
                 f"{option('model')}."
             )
-    return found, rows
+    return found
+
+
+def with_both_sides(table: Table, query: str, truth: str, scores: Sequence[str], skips_empty: bool) -> Table:
+    """The table as ranked lists need it. That differs only if the truth and some scores are joined."""
+    if not isinstance(table, Join) or all(table.side_of(name) == table.side_of(truth) for name in scores):
+        return table
+    return _Retrieval(table, query, truth, scores, skips_empty)
+
+
+class _Retrieval(Table):
+    """Relevance judgements, and the rows that a search returned. A row that only one table has still counts."""
+
+    def __init__(self, join: Join, query: str, truth: str, scores: Sequence[str], skips_empty: bool) -> None:
+        super().__init__(join.columns, join.origin, from_file=join.from_file)
+        self.declared, self.notes = join.declared, join.notes
+        self._query, self._truth, *self._scores = map(join.resolve, (query, truth, *scores))
+        self._join, self._judged, self._skips_empty = join, join.side_of(truth), skips_empty
+        self._run = 1 - self._judged
+        self.trec = join.sides[self._run].trec
+
+    def resolve(self, name: str) -> str:
+        return self._join.resolve(name)
+
+    def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
+        join, query = self._join, Request(self._query, "key")
+        paired = join.paired([*requests, query], [self._query])
+        if self._query in join.on:
+            codes = group_rows(paired.key(join.on.index(self._query)))[0]
+        else:
+            paired = self._of_known_queries(paired, home := join.side_of(self._query), drop_unmatched)
+            codes = group_rows(paired.columns[home][query].take(paired.rows[home]))[0]
+        judged, answered = (np.bincount(codes, paired.rows[at] >= 0) > 0 for at in (self._judged, self._run))
+        truth, run = (join.sides[at].name for at in (self._judged, self._run))
+        if count := int((~judged).sum()):
+            self.add_notes(
+                f"Left out {counted(count, 'query', 'queries')} of {run} with no judgement in {truth}."
+            )
+        if count := int((~answered).sum()):
+            some = f"{counted(count, 'query', 'queries')} of {truth} with nothing returned in {run}"
+            self.add_notes(
+                f"Left out {some}." if self._skips_empty else f"{some} score{'s' * (count == 1)} 0."
+            )
+        kept = (judged & answered if self._skips_empty else judged)[codes]
+        paired = paired.take(kept)
+        if self.trec:
+            self.add_notes(f"{run} is a TREC run, so ties are broken by document name, as in trec_eval.")
+        if count := len(paired.alone(self._run)):
+            has = counted(count, "returned row has", "returned rows have")
+            self.add_notes(f"{has} no judgement in {truth}, and count{'s' * (count == 1)} as not relevant.")
+        return [self._column(paired, request, codes[kept], drop_unmatched) for request in requests]
+
+    def _of_known_queries(self, paired: Matches, home: int, drop_unmatched: bool) -> Matches:
+        """Where one table has the queries, a row of the other alone belongs to none."""
+        if strays := len(paired.alone(1 - home)):
+            if not drop_unmatched:
+                raise InputError(
+                    f"{self._join.unmatched(paired, [1 - home])} Their query is unknown, and leaving them out would "
+                    f"flatter the ranking. Give both tables the column {listed([self._query])}, and join with "
+                    f"{option('on', [self._query, *self._join.on])}."
+                )
+            self.add_notes(f"Dropped {counted(strays, 'unmatched row')} of no known query.")
+        return paired.take(paired.rows[home] >= 0)
+
+    def _column(self, paired: Matches, request: Request, queries: Array, drop: bool) -> Column:
+        on, side = self._join.on, self._join.side_of(request.column)
+        if request.column in on and request.role == "key":
+            return paired.key(on.index(request.column))
+        own, rows = paired.columns[side][request], paired.rows[side]
+        is_score = request.column in self._scores and request.role == "number"
+        if not is_score and request != Request(self._truth, "label"):
+            return _spread_over_queries(own, rows, queries)
+        gaps, lacking = own.missing(), rows < 0
+        if is_score and self.trec and side == self._run and DOCUMENT in on:
+            own = _ties_broken(own, paired.ids[side][on.index(DOCUMENT)])._replace(absent=gaps)
+        if is_score and gaps is not None and self._scores[1:] and not drop:
+            # A table of several models' scores is empty where one of them did not return the row.
+            lacking = lacking | gaps[rows]
+        column = own.take(np.where(lacking, 0 if gaps is None else int(gaps.argmin()), rows))
+        return column._replace(lacking=lacking if lacking.any() or not is_score else None)
+
+
+def _spread_over_queries(column: Column, rows: Array, queries: Array) -> Column:
+    """A row that the column's table lacks takes its query's value, if every query has just one."""
+    has = rows >= 0
+    of_query = np.full(queries.max() + 1, -1)
+    of_query[queries[has]] = rows[has]
+    if np.array_equal(column.values[of_query[queries[has]]], column.values[rows[has]]):
+        rows = np.where(has, rows, of_query[queries])
+    return with_gaps(column, rows)
+
+
+def _ties_broken(scores: Column, documents: Column) -> Column:
+    """Numbers in trec_eval's order, in which the later name wins among equal scores."""
+    codes, names = group_rows(documents)
+    by_name = np.argsort(np.argsort(np.array([*map(as_text, names.tolist())], object), kind="stable"))
+    places = np.empty(len(codes))
+    places[np.lexsort((by_name[codes], scores.values))] = np.arange(len(codes))
+    return scores._replace(values=places / len(codes))

@@ -13,8 +13,8 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.inputs.column import Column, as_text, same_kind, stacked
-from fourfold.inputs.groups import group_rows
-from fourfold.sources.joining import Join, Matches, SideBySide, id_at, matched, with_gaps
+from fourfold.inputs.groups import group_rows, one_of_each
+from fourfold.sources.joining import Join, SideBySide, alike_ids, distinct_id_codes, id_at, with_gaps
 from fourfold.sources.source import display_name, expand, file_sources
 from fourfold.sources.table import Request, Table
 from fourfold.wording.labels import without_folders
@@ -128,13 +128,13 @@ class ModelTables(SideBySide):
         for table, own in zip(self.sides, ids, strict=True):
             if not len(own[0].values):
                 raise InputError(f"{table.name} has no rows. Leave that model out.")
-        codes, rows = matched(ids)
-        if sum(map(len, codes)) == rows.shape[1] and not self.trec:
+        every = np.concatenate(codes := distinct_id_codes(ids))
+        if len(every) == every.max() + 1 and not self.trec:
             raise InputError(
                 f"No ID is in two of the {len(ids):,} tables, and each is taken as one model's answers on the same "
                 f"rows. Check {option('on')}. If they are the parts of one table, put them into one file."
             )
-        keys = [*map(Matches(ids, columns, rows).key, range(len(ids[0])))]
+        keys = [stacked(alike_ids(each)).take(one_of_each(every)) for each in zip(*ids, strict=True)]
 
         def column(request: Request) -> Column:
             if (name := request.column) in self.on:

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from fourfold.errors import InputError, listed, shown
 
@@ -16,21 +15,13 @@ STRATUM, WEIGHT = "stratum", "weight"
 ROW_NUMBER = "row_number"
 
 
-class Guess(NamedTuple):
-    """The columns whose names leave no doubt. Each is None if there is no such column, or several."""
-
-    truth: str | None
-    score: str | None
-    prediction: str | None
-
-
 # Compared without case, spaces, hyphens or underscores.
 _USUAL_NAMES = {
-    "truth": "label labels ytrue y truth true groundtruth gold goldlabel target actual truelabel trueclass "
+    "y_true": "label labels ytrue y truth true groundtruth gold goldlabel target actual truelabel trueclass "
     "actuallabel actualclass 标签 真实标签 真实值",
-    "score": "score scores yscore yprob yproba prob proba probability predprob predproba ypredprob "
+    "y_score": "score scores yscore yprob yproba prob proba probability predprob predproba ypredprob "
     "ypredproba predictedprobability 分数 得分 概率 预测概率",
-    "prediction": "prediction predictions ypred yhat pred preds predicted predlabel predclass predictedlabel "
+    "y_pred": "prediction predictions ypred yhat pred preds predicted predlabel predclass predictedlabel "
     "predictedclass 预测 预测标签",
 }
 _ROLES = {name: role for role, names in _USUAL_NAMES.items() for name in names.split()}
@@ -63,11 +54,10 @@ def usual_role(name: str) -> str | None:
     return _ROLES.get(re.sub("[_-]", "", loose(name)))
 
 
-def guess_columns(columns: Iterable[str]) -> Guess:
-    found: dict[str | None, list[str]] = {role: [] for role in Guess._fields}
-    for column in columns:
-        found.get(usual_role(column), []).append(column)
-    return Guess(*(names[0] if len(names) == 1 else None for names in found.values()))
+def guess_columns(columns: Sequence[str]) -> dict[str, str]:
+    """The roles that just one column has a usual name for."""
+    found = {role: [name for name in columns if usual_role(name) == role] for role in _USUAL_NAMES}
+    return {role: names[0] for role, names in found.items() if len(names) == 1}
 
 
 @lru_cache(1024)  # the files of a table repeat their names

@@ -9,9 +9,8 @@ from itertools import islice
 
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.tags import TAG, are_tags, type_of
-from fourfold.sources.delimited import scan_cells
+from fourfold.sources.delimited import Row, TextLayout, scan_cells
 from fourfold.sources.json_files import scan_rows
-from fourfold.sources.layout import Row, TextLayout
 from fourfold.sources.names import DOCUMENT, QUERY
 from fourfold.sources.scan import Scan
 from fourfold.sources.stored import StoredFile
