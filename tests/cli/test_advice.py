@@ -153,3 +153,10 @@ def test_the_suggestion_for_a_file_of_truth_beside_those_of_models():
     suggestion = shlex.split(refusal("compare truth.csv old.csv new.csv --on id").splitlines()[-1])
     (change,) = as_json("", *suggestion[1:])["differences"].values()
     assert change["roc_auc"]["value"] == pytest.approx(1 / 35)
+
+
+def test_the_suggestion_for_a_pilot_is_a_plan():
+    pd.DataFrame({"died": Y, "risk": P}).to_csv("a.csv", index=False)
+    typed = "plan roc_auc --pilot a.csv --margin 0.05"
+    suggestion = shlex.split(refusal(typed).splitlines()[-1])
+    assert as_json("", *suggestion[1:]) == as_json(f"{typed} --label died --score risk")

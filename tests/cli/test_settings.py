@@ -58,3 +58,8 @@ def test_the_suggestion_passes_over_countries_and_amounts(folder):
 def test_another_name_for_a_metric_gets_a_hint():
     with pytest.raises(KeyError, match="Did you mean recall"):
         ff.evaluate([0, 1], [0, 1])["sensitivity"]
+
+
+@pytest.mark.parametrize("command", ["evaluate", "find-slices"])
+def test_one_model_takes_one_threshold(command):
+    assert "takes one value" in refusal(f"{command} small.csv --threshold 0.2 --threshold 0.3")
