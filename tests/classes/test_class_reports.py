@@ -65,7 +65,7 @@ def test_a_replicate_is_the_metric_of_the_rows_drawn(make, average, clustered):
     cluster = np.arange(len(rows.truth)) // 2 if clustered else None
     answers = answers_of(rows, average=average, weights=rows.weights, cluster=cluster)
     metrics, resampler = list(answers.plan.selection.metrics.values()), Resampler(answers.sampling, 3, seed=5)
-    replicates = answers.replicates(metrics, Options(replicates=3, seed=5), None)
+    replicates = answers.replicates(metrics, Options(replicates=3, seed=5))
     drawn = values_of(rows, average=average, weights=rows.weights, counts=resampler.replicate(2).counts)
     assert {name: values[2] for name, values in replicates.items()} == pytest.approx(drawn, rel=1e-6)
 

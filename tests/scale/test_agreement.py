@@ -7,7 +7,17 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 import pytest
-from scale_cases import BAD_INPUT, CASES, REFUSED, assert_alike, differences, evaluate, message_of, run
+from scale_cases import (
+    BAD_INPUT,
+    CASES,
+    LEADERBOARDS,
+    REFUSED,
+    assert_alike,
+    differences,
+    evaluate,
+    message_of,
+    run,
+)
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import fourfold as ff
@@ -282,3 +292,12 @@ def test_options_for_files_are_refused(frame, given):
 
 def test_a_stream_is_refused(spark):
     assert "streaming DataFrame" in message_of(CASES["plain"], spark.readStream.format("rate").load())
+
+
+@pytest.mark.parametrize("name", LEADERBOARDS)
+def test_leaderboards_agree(both, name):
+    found, expected = (
+        each.to_dict() for each in both(lambda data: ff.leaderboard(**LEADERBOARDS[name], data=data))
+    )
+    del found["input"]["data"], expected["input"]["data"]
+    assert differences(found, expected) == []

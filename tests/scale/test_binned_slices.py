@@ -52,7 +52,6 @@ def test_on_spark_they_are_those_of_memory(dated, spark):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by_each": ["n"]}, "by_each= does not work .* one column at a time"),
         ({"by": ff.bins("age", 4)}, "quantiles does not work .* List their edges"),
         ({"by": ff.bins("p", [0.5])}, "Bin a copy"),
         ({"by": np.zeros(2000)}, "An array in by= does not work .* Name a column"),

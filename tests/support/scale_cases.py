@@ -215,7 +215,27 @@ CASES = {
         "word", y_pred=["answer"], y_score=["new"], positive="fraud", abstain=["?", "maybe"]
     ),
     "queries by rank": evaluate(y_score="rounded", query="query", score_type="lower"),
+    "each column apart": evaluate(y_score="new", by_each=["day", "region"], cluster="user"),
+    "classes by each column": compare(
+        "animal", y_pred=["guess", "guess_too"], by_each=["region", "day"], weights="w"
+    ),
+    "queries by each column": evaluate(y_score="new", query="query", by_each=["day", "region"]),
     "paired queries": compare(y_score=["old", "single"], query="query", cluster="searcher", by="day"),
+}
+
+_SCORES = ["old", "new", "rounded", "single"]
+LEADERBOARDS = {
+    "scores": {"y_true": "y", "y_score": _SCORES},
+    "clusters and weights": {"y_true": "y", "y_score": _SCORES, "cluster": "user", "weights": "w"},
+    "counts first": {
+        "y_true": "y",
+        "y_score": _SCORES[:3],
+        "metrics": ["accuracy", "roc_auc"],
+        "interval": None,
+    },
+    "a mean of one's own": {"y_true": "y", "y_score": _SCORES[:3], "metrics": [CAUGHT]},
+    "classes": {"y_true": "animal", "y_pred": {"a": "guess", "b": "guess_too", "c": "guess"}},
+    "queries": {"y_true": "y", "y_score": _SCORES, "query": "query"},
 }
 
 BAD_INPUT = {

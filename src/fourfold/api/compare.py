@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from fourfold.analysis.standings import Standings, standings_of
-from fourfold.api.evaluate import all_rows, report_on_rows, with_plain_thresholds
+from fourfold.api.evaluate import all_tokens, report_on_rows, rows_or_backend, with_plain_thresholds
 from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option
 from fourfold.functions.arguments import ReportOptions, UnslicedOptions, spelled_out
 from fourfold.measure.backends import is_on_spark
 from fourfold.measure.memory.standings import record_jointly
 from fourfold.options import Options, Use
-from fourfold.reading.entities import Tokens, entities_of
+from fourfold.reading.entities import entities_of
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import column_names, judge_columns, opened, option_columns
 from fourfold.results.evaluation import Comparison
@@ -214,13 +214,19 @@ def leaderboard(
 
     options = Options.of_call(y_true, model=model, **given)
     with _entrants("leaderboard", y_true, y_pred, y_score, options) as (truth, models, options):
-        return Leaderboard(_standings(all_rows(truth, models, options), options))
+        return Leaderboard(_standings(truth, models, with_plain_thresholds(options)))
 
 
-def _standings(inputs: Inputs, options: Options) -> Standings:
-    if isinstance(inputs, Tokens):
+def _standings(y_true: Values, models: list[Model], options: Options) -> Standings:
+    if options.entities:
         from fourfold.analysis.entities import entity_standings, for_entities
 
-        entities = entities_of(inputs, options.entities == "strict")
-        return entity_standings(_standings(entities.inputs, for_entities(options)), entities)
-    return standings_of(record_jointly(inputs, with_plain_thresholds(options)), options)
+        entities = entities_of(all_tokens(y_true, models, options), options.entities == "strict")
+        options = for_entities(options)
+        return entity_standings(standings_of(record_jointly(entities.inputs, options), options), entities)
+    with rows_or_backend(y_true, models, options) as way:
+        if isinstance(way, Inputs):
+            return standings_of(record_jointly(way, options), options)
+        from fourfold.measure.distributed.record import jointly_unloaded
+
+        return standings_of(jointly_unloaded(way, y_true, models, options), options)

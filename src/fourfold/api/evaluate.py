@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
-from typing import Unpack, cast
+from typing import TYPE_CHECKING, Unpack, cast
 
 from fourfold.analysis.report import Report
 from fourfold.analysis.reporting import report_of
@@ -24,19 +25,17 @@ from fourfold.results.threshold_choice import ThresholdChoice, tuning_table, usa
 from fourfold.results.wrapping import Summary, public_summary, unwrap
 from fourfold.summaries.bundle import Summaries
 
+if TYPE_CHECKING:
+    from fourfold.measure.distributed.backend import Backend
+
 
 def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Report:
     if options.entities:
-        return _report_on_tokens(cast(Tokens, all_rows(y_true, models, options)), options)
+        return _report_on_tokens(all_tokens(y_true, models, options), options)
     options = with_plain_thresholds(options)
-    if options.data is None:
-        return report_of(record_rows(load(y_true, models, options), options), options)
-    from fourfold.measure.backends import backend_or_options, with_implied_columns
-
-    with backend_or_options(y_true, models, options) as way:
-        if isinstance(way, Options):
-            way = with_implied_columns(way)
-            record = record_rows(load(y_true, models, way), way)
+    with rows_or_backend(y_true, models, options) as way:
+        if isinstance(way, Inputs):
+            record = record_rows(way, options)
         else:
             from fourfold.measure.distributed.record import record_unloaded
             from fourfold.measure.thresholding import RankingSource, with_source
@@ -46,17 +45,25 @@ def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Rep
     return report_of(record, options)
 
 
-def all_rows(y_true: Values, models: list[Model], options: Options) -> Inputs:
-    """For entities or a leaderboard, which need them in memory."""
-    if options.entities:
-        options, what, instead = checked_for_tags(options), option("entities", True), "Use a part of the rows"
-    else:
-        what, instead = "A leaderboard", "Rank them on a part of the rows, and compare the contenders on all"
+@contextmanager
+def rows_or_backend(y_true: Values, models: list[Model], options: Options) -> Iterator[Inputs | Backend]:
+    """The rows, unless they are on Spark or too many to load."""
     if options.data is None:
-        return load(y_true, models, options)
-    from fourfold.measure.backends import load_all, with_implied_columns
+        yield load(y_true, models, options)
+        return
+    from fourfold.measure.backends import backend_or_options, with_implied_columns
 
-    return load_all(what, y_true, models, with_implied_columns(options), instead)
+    with backend_or_options(y_true, models, options) as way:
+        yield load(y_true, models, with_implied_columns(way)) if isinstance(way, Options) else way
+
+
+def all_tokens(y_true: Values, models: list[Model], options: Options) -> Tokens:
+    with rows_or_backend(y_true, models, checked_for_tags(options)) as way:
+        if isinstance(way, Inputs):
+            return cast(Tokens, way)
+        from fourfold.measure.backends import refusal
+
+        raise refusal(option("entities", True), way, "Use a part of the rows")
 
 
 def _report_on_tokens(tokens: Tokens, options: Options) -> Report:

@@ -41,6 +41,7 @@ def roles_of(table: Table, y_true: Values, models: list[Model], options: Options
     flags: dict[str, object] = {
         "own": {name: places([name], role)[0] for name, role in metric_roles(table, options).items()},
         "from_file": table.from_file,
+        "by_each": options.by_each is not None,
         "keeps_empty_answers": options.missing == "invalid",
     }
     flags |= {

@@ -23,14 +23,15 @@ def _logits(probabilities: Array) -> Array:
 
 
 class RiskCurve(NamedTuple):
-    spline: Fit
+    knots: Array
+    coefficients: Array
     # Of the coefficients. The band is as wide as the widest of these makes it.
     covariances: list[Array]
 
     def at(self, risks: Array, level: float) -> Array:
         """The observed rate at some probabilities inside (0, 1), and its pointwise limits."""
-        features = basis(_logits(risks), self.spline.knots)
-        linear = self.spline.coefficients @ features
+        features = basis(_logits(risks), self.knots)
+        linear = self.coefficients @ features
         variance = np.einsum("ik,cij,jk->ck", features, np.array(self.covariances), features).max(axis=0)
         margin = z_score(level) * np.sqrt(np.maximum(variance, 0))
         return ScoreType.LOGIT.probabilities(np.array([linear, linear - margin, linear + margin]))
@@ -81,7 +82,8 @@ class BandFit(NamedTuple):
                 (t_score(level, np.array(clusters - 1)) / z_score(level)) ** 2 * clusters / (clusters - 1)
             )
             meats.append(cluster_gram[:-1, :-1] * stretch)
-        return RiskCurve(self.spline, [self.spline.inverse @ meat @ self.spline.inverse for meat in meats])
+        fit = self.spline
+        return RiskCurve(fit.knots, fit.coefficients, [fit.inverse @ meat @ fit.inverse for meat in meats])
 
 
 class RiskBands(NamedTuple):

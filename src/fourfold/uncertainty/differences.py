@@ -243,3 +243,26 @@ def welch(value: float, variances: Array, sizes: Array, level: float) -> tuple[f
     total = float(variances.sum())
     freedom = total**2 / float((variances**2 / np.maximum(sizes - 1, 1)).sum())
     return critical_value(level, freedom) * math.sqrt(total), two_sided_p(value / math.sqrt(total), freedom)
+
+
+def covariance_of(
+    metric: Metric, models: Sequence[Statistic], changes: Mapping[tuple[int, int], Change]
+) -> Array:
+    """As `Units.covariance`, from how each model and the difference of each pair vary."""
+    own = np.array(
+        [
+            each.variance / (bessel(each.units) if metric.by_student and each.explained is None else 1)
+            for each in models
+        ]
+    )
+    found = np.diag(own)
+    for (first, second), change in changes.items():
+        found[first, second] = found[second, first] = (own[first] + own[second] - change.spread.variance) / 2
+    with np.errstate(all="ignore"):
+        stretch = np.sqrt(
+            [
+                (each.clustering.jackknife if each.clustering else v) / v
+                for each, v in zip(models, own, strict=True)
+            ]
+        )
+        return np.nan_to_num(found * stretch * stretch[:, None], posinf=0, neginf=0)

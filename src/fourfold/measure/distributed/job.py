@@ -21,6 +21,7 @@ from fourfold.measure.distributed.survey import Survey
 from fourfold.measure.distributed.units import Entries, Key, Pairing, Spreads, Sums, UnitSums
 from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import ModelStatistics
+from fourfold.measure.slices import Slicing
 from fourfold.metrics.means import Predictions
 from fourfold.reading.inputs import Inputs
 from fourfold.uncertainty.differences import Change
@@ -82,7 +83,7 @@ class Job:
         self.batches, self.coder, self.bucket_rows = batches, coder, backend.bucket_rows
         self.clustered, self.groups = bool(coder.roles.cluster), coder.groups
         # The most entries that one for each row in each of its groups makes
-        self.entries = found.rows * min(self.groups, 2)
+        self.entries = found.rows * (1 + len(coder.roles.partitions))
         self.unit_sums = UnitSums(coder.unit_width, backend.bucket_rows, Design(self.clustered, coder.strata))
         self.has_design = self.clustered or coder.strata is not None
         self.rows = np.zeros(0, np.int64)  # in each group, after `reduce`
@@ -108,10 +109,10 @@ class Job:
         sizes = self.by_unit(entries, (1, 1), read)[WHOLE]
         self.unit_sums = self.unit_sums._replace(design=Design(self.clustered, strata._replace(sizes=sizes)))
 
-    def of_rows(self, inputs: Inputs, slices: Sequence[Array]) -> Job:
+    def of_rows(self, inputs: Inputs, slicing: Slicing | None) -> Job:
         """Over the same table, for the rows that other representatives stand for."""
         return Job(
-            self._backend, self.batches, self._found, Coder(self.coder.roles, self._found, slices, inputs)
+            self._backend, self.batches, self._found, Coder(self.coder.roles, self._found, slicing, inputs)
         )
 
     def reduce(
@@ -122,7 +123,7 @@ class Job:
         def read_batch(batch: Batch) -> tuple[int, Array, list[Result]]:
             if (rows := coder(batch)) is None:
                 return len(batch.columns[0].values), np.zeros(coder.groups, np.int64), []
-            counted = np.bincount([] if rows.slices is None else rows.slices, minlength=coder.groups)
+            counted = np.bincount(np.ravel(rows.slices or [WHOLE]), minlength=coder.groups)
             counted[WHOLE] = len(rows.truth)
             with np.errstate(over="ignore"):  # a total that is too large is refused by name later
                 return len(batch.columns[0].values), counted, [read(rows)]

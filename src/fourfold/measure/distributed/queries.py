@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -49,10 +49,8 @@ MOST_BUCKETS_IN_QUERY = 2
 
 def _in_groups(bucket: Bucket) -> Iterator[tuple[int, Array, Array]]:
     """Each group's records, and their queries numbered from 0."""
-    for group, records in [
-        (WHOLE, bucket.records),
-        *(by_group(bucket.records) if has_field(bucket.records, "group") else ()),
-    ]:
+    slices = (by_group(bucket.records, groups) for groups in bucket.records["slices"].T)
+    for group, records in chain([(WHOLE, bucket.records)], *slices):
         yield group, records, key_numbers(records["query"])
 
 
@@ -101,7 +99,7 @@ class Lister(NamedTuple):
 def _record_type(sample: CodedBatch, job: Job) -> np.dtype[Any]:
     fields: list[tuple[Any, ...]] = [("query", "u8", (job.coder.query_width,)), ("truth", "i4")]
     fields += [(f"score{model}", dtype) for model, dtype in enumerate(job.coder.dtypes)]
-    fields += [("group", "u2")] * (sample.slices is not None)
+    fields += [("slices", "u2", (len(sample.slices),))]
     fields += [("weight", "f8")] * (sample.sampling.weights is not None)
     fields += [("count", "f8")] * (sample.sampling.counts is not None)
     fields += [("unit", "u8", (job.coder.unit_width,))] * job.has_design
@@ -128,7 +126,12 @@ def measure_queries(job: Job, models: Sequence[QueryAnswers], options: Options) 
     def route(rows: CodedBatch) -> Iterator[Routed]:
         assert rows.queries is not None
         fields = {f"score{model}": scores for model, scores in enumerate(rows.scores)}
-        fields |= {"query": rows.queries, "truth": rows.truth, "group": rows.slices, "unit": rows.units}
+        fields |= {
+            "query": rows.queries,
+            "truth": rows.truth,
+            "slices": np.transpose(rows.slices),
+            "unit": rows.units,
+        }
         records = as_records(dtype, len(rows.truth), weight=rows.weights, count=rows.counts, **fields)
         yield scattered(rows.queries, buckets), records
 

@@ -98,7 +98,7 @@ class Layout:
         self.tied = np.repeat(np.concatenate([each.tied for each in self._ranges]), counts)
         self.leaders = np.repeat(np.cumsum(counts) - counts, counts)
         fields: list[tuple[Any, ...]] = [("score", "u8"), ("truth", "u1")]
-        fields += [("group", "u2")] * (sample.slices is not None)
+        fields += [("group", "u2")] * bool(sample.slices)
         fields += [("weight", "f8")] * (sample.sampling.weights is not None)
         fields += [("count", "f8")] * bool(sample.sampling.counts is not None or self.tied.any())
         fields += [("unit", "u8", (unit_width,))] * (unit_width is not None)

@@ -23,6 +23,7 @@ from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.memory.reading import read_answers
+from fourfold.measure.memory.standings import JointRecord, entrants
 from fourfold.measure.plans import SummaryFunction
 from fourfold.measure.record import (
     Record,
@@ -33,13 +34,17 @@ from fourfold.measure.record import (
     with_emptied_slices,
 )
 from fourfold.measure.slices import Slicing, slice_rows, too_many_slices
-from fourfold.metrics.class_scores import roc_auc_ovo
+from fourfold.metrics.class_scores import answer_rate, roc_auc_ovo
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.rows import no_rows_error
 from fourfold.reading.slice_columns import slice_columns
 from fourfold.reading.tables import load
+from fourfold.uncertainty.differences import covariance_of
+
+# Each pair of them takes its own sums.
+MOST_ENTRANTS = 50
 
 
 class Surveyed(NamedTuple):
@@ -86,7 +91,7 @@ def surveyed(
     inputs = load(y_true, models, replace(options, data=Representatives(backend, roles, found)))
     if "slices" in found.crowded:
         raise too_many_slices(f"over {MOST_REPRESENTATIVES:,}", list(inputs.by))
-    slicing = slice_rows(inputs.by) if inputs.by else None
+    slicing = slice_rows(inputs.by, options.by_each is not None) if inputs.by else None
     answers = read(inputs, options)
     metrics = [metric for each in answers for metric in each.plan.selection.metrics.values()]
     if found.crowded:
@@ -109,25 +114,45 @@ def surveyed(
         raise refusal(what, backend, f"Name only metrics of labels in {option('metrics')}")
     if roc_auc_ovo in metrics:
         raise refusal(roc_auc_ovo.name, backend, f"Name the others in {option('metrics')}")
-    job = Job(backend, batches, found, Coder(roles, found, slicing.rows() if slicing else [], inputs))
+    job = Job(backend, batches, found, Coder(roles, found, slicing, inputs))
     return Surveyed(job, inputs, answers, slicing)
 
 
 def record_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Record:
-    found = surveyed(backend, y_true, models, options)
-    record = with_emptied_slices(_record(found, options), found.inputs)
+    record = _with_rates(surveyed(backend, y_true, models, options), options)
     if has_few_clusters(record, options):
-        apart = options.but(by=options.cluster, cluster=None, strata=None, interval=None)
+        apart = options.but(by=options.cluster, by_each=None, cluster=None, strata=None, interval=None)
         slices = _record(surveyed(backend, y_true, models, apart), apart).slices
         record = with_cluster_values(record, cast(Slices, slices).statistics)
+    return record
+
+
+def jointly_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> JointRecord:
+    """Every pair of models is compared, and the variances of their differences give their covariance."""
+    if len(models) > MOST_ENTRANTS:
+        raise refusal(
+            f"A leaderboard of over {MOST_ENTRANTS} models", backend, "Rank them on a part of the rows first"
+        )
+    options = options.but(interval=options.interval or "auto")
+    found = surveyed(backend, y_true, models, options, entrants)
+    found.job.baselines = range(len(models))
+    record = _with_rates(found, options)
+    selection = next(iter(record.plans.values())).selection
+    lead = next(selection.metrics[name] for name in selection.main if name != answer_rate.name)
+    changes = {(a, b): own[lead.name] for (a, b, _), own in found.job.changes.items() if lead.name in own}
+    statistics = [of_group(model.metrics[lead.name], WHOLE) for model in record.whole.models]
+    covariance = covariance_of(lead, statistics, changes)
+    return JointRecord(record, lead.name, covariance, lambda *pair: (stacked([changes[pair]]), None))
+
+
+def _with_rates(found: Surveyed, options: Options) -> Record:
+    record = with_emptied_slices(_record(found, options), found.inputs)
     if (asked := found.inputs.asked) is None:
         return record
     asked = replace(asked, models=[model._replace(scores=None) for model in asked.models])
-    slicing = slice_rows(asked.by) if asked.by else None
-    job = found.job.of_rows(asked, slicing.rows() if slicing else [])
-    return with_answer_rates(
-        record, _record(Surveyed(job, asked, rate_answers(asked, options), slicing), options)
-    )
+    slicing = slice_rows(asked.by, options.by_each is not None) if asked.by else None
+    rates = Surveyed(found.job.of_rows(asked, slicing), asked, rate_answers(asked, options), slicing)
+    return with_answer_rates(record, _record(rates, options))
 
 
 def _record(found: Surveyed, options: Options) -> Record:
@@ -156,8 +181,6 @@ def _record(found: Surveyed, options: Options) -> Record:
 
 
 def _check_slices(backend: Backend, options: Options) -> None:
-    if options.by_each is not None:
-        raise refusal(option("by_each"), backend, f"Give {option('by')} one column at a time")
     for column in slice_columns(options, backend.table):
         if not column.is_named:
             raise refusal(f"An array in {option('by')}", backend, "Name a column")

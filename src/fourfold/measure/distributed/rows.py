@@ -18,6 +18,7 @@ from fourfold.inputs.numbers import as_numbers, sortable
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Batch
 from fourfold.measure.distributed.survey import KEPT, UNANSWERED, Roles, Survey, combination_codes, first_rows
+from fourfold.measure.slices import Slicing
 from fourfold.reading.inputs import Inputs
 
 # A group is the whole table or one slice of it. The slices are numbered from 1.
@@ -38,7 +39,7 @@ class CodedBatch(NamedTuple):
     scores: tuple[Array | None, ...]
     weights: Array | None
     counts: Array | None
-    slices: Array | None  # each row's group
+    slices: tuple[Array, ...]  # each row's group, in each partition of the rows
     # Keys have a row of one or two uint64 for each row.
     units: Array  # the cluster, or else the row's own number. In strata a third part is the stratum.
     queries: Array | None
@@ -52,7 +53,7 @@ class CodedBatch(NamedTuple):
     def groupings(self) -> list[Array]:
         """Each row's group: as part of the whole, and then as part of its slice."""
         whole = np.full(self.sampling.rows, WHOLE, np.uint16)
-        return [whole] if self.slices is None else [whole, self.slices]
+        return [whole, *self.slices]
 
 
 def _spelled(columns: Sequence[Column], rows: Array) -> list[tuple[str | None, ...]]:
@@ -97,9 +98,13 @@ def _kept(roles: Roles, columns: list[Column], with_unanswered: bool) -> tuple[l
 class Coder:
     """Small enough to send to every worker."""
 
-    def __init__(self, roles: Roles, found: Survey, slices: Sequence[Array], inputs: Inputs) -> None:
-        """`inputs` are the representatives as they were read, and `slices` lists those in each slice."""
-        self.roles, self.groups, self._readings = roles, 1 + len(slices), inputs.readings
+    def __init__(self, roles: Roles, found: Survey, slicing: Slicing | None, inputs: Inputs) -> None:
+        """`inputs` are the representatives as they were read, and `slicing` is of those."""
+        self.roles, self.groups, self._readings = (
+            roles,
+            1 + len(slicing.keys if slicing else ()),
+            inputs.readings,
+        )
         self.dtypes = [
             None if model.scores is None else as_numbers(model.scores).dtype for model in inputs.models
         ]
@@ -110,13 +115,18 @@ class Coder:
                 f"The labels of {option('ignore')} and {option('abstain')} are written in several ways in these "
                 "rows, or otherwise than they were named. Use one spelling in both."
             )
-        numbers, groups = np.arange(len(kept), dtype=np.int32), np.zeros(len(kept), np.uint16)
-        for group, members in enumerate(slices, 1):
-            groups[members] = group
+        numbers = np.arange(len(kept), dtype=np.int32)
+        groups = np.zeros((len(roles.partitions), len(kept)), np.uint16)
+        if slicing:
+            partitions = slicing.arrangement.partitions(slicing.keys)
+            for at, members in enumerate(slicing.rows()):
+                groups[partitions[at], members] = at + 1
         self._labels = {
             at: Lookup([at], representatives, numbers) for at in chain(roles.truth, *roles.predicted)
         }
-        self._slices = Lookup(roles.by, representatives, groups) if roles.by else None
+        self._slices = [
+            Lookup(by, representatives, own) for by, own in zip(roles.partitions, groups, strict=True)
+        ]
         # None for text
         self._key_types = {
             at: c.values.dtype if c.levels is None else None for at, c in enumerate(representatives)
@@ -160,7 +170,7 @@ class Coder:
             scores=tuple(map(scores, range(len(roles.scores)))),
             weights=amounts(roles.weights),
             counts=amounts(roles.counts),
-            slices=None if self._slices is None else self._slices(columns),
+            slices=tuple(lookup(columns) for lookup in self._slices),
             units=units,
             queries=keys(roles.query) if roles.query else None,
             columns={name: plain_values(columns[at]) for name, at in roles.own.items()},

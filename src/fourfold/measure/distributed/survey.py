@@ -53,6 +53,12 @@ class Roles(NamedTuple):
     ignore: Sequence[Label] = ()
     abstain: Sequence[Label] = ()
     spelling: Spelling = Spelling()
+    by_each: bool = False
+
+    @property
+    def partitions(self) -> list[list[int]]:
+        """The columns that are crossed, for each way of slicing the rows."""
+        return [[at] for at in self.by] if self.by_each or not self.by else [self.by]
 
     def unsliced(self) -> set[int]:
         """The places of the columns that serve for something other than slicing."""
@@ -225,8 +231,8 @@ def _representatives(
     truth = columns[roles.truth[0]].values
     for row in found[roles.truth[0]][0][:LABELS_SEEN] if any(roles.scores) else ():
         chosen.append(np.flatnonzero(truth == truth[row])[:ROWS_OF_A_LABEL])
-    if roles.by:
-        choose(combination_codes([columns[at] for at in roles.by]), None, "slices")
+    for places in roles.partitions:
+        choose(combination_codes([columns[at] for at in places]), None, "slices")
     for at in roles.strata:
         choose(value_codes(columns[at]), None)
     kept, representatives = np.unique(np.concatenate(chosen)), []

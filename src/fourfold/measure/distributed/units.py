@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from fourfold import kernels
 from fourfold.arrays import Array, summed
 from fourfold.inputs.groups import group_numbers, one_of_each
 from fourfold.inputs.sampling import strata_of_units
@@ -31,14 +32,16 @@ def scattered(keys: Array, buckets: Any) -> Array:
     return ((keys[:, 0] * _GOLDEN) >> np.uint64(32)).astype(np.int64) * buckets >> 32
 
 
-def by_group(records: Array) -> Iterator[tuple[int, Array]]:
-    groups = records["group"] if has_field(records, "group") else np.zeros(1, int)
+def by_group(records: Array, groups: Array | None = None) -> Iterator[tuple[int, Array]]:
+    """By default, the groups are a field of the records."""
+    if groups is None:
+        groups = records["group"] if has_field(records, "group") else np.zeros(1, int)
     if groups.min() == groups.max():
         yield int(groups[0]), records
         return
-    ordered = records[np.argsort(groups, kind="stable")]
-    for part in np.split(ordered, np.flatnonzero(np.diff(ordered["group"])) + 1):
-        yield int(part["group"][0]), part
+    order, sizes = kernels.order_by_code(groups.astype(np.int64), int(groups.max()) + 1)
+    used = np.flatnonzero(sizes)
+    yield from zip(used.tolist(), np.split(records[order], sizes[used].cumsum()[:-1]), strict=True)
 
 
 def added(sums: dict[Key, Any], more: dict[Key, Any]) -> dict[Key, Any]:

@@ -17,7 +17,7 @@ from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.record import of_inputs, record_answers
 from fourfold.measure.memory.trainings import TrainingLayout, TrainingValues, read_trainings
-from fourfold.measure.plans import MetricPlan
+from fourfold.measure.plans import MetricPlan, Selection
 from fourfold.measure.record import OverTrainings, Record, Statistics
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER
@@ -41,9 +41,8 @@ class JointRecord(NamedTuple):
 
 def record_jointly(inputs: Inputs, options: Options) -> JointRecord:
     inputs, trainings = read_trainings(inputs)
-    names, read = [model.name for model in inputs.models], read_answers(inputs, options)
-    metrics = _shared_metrics(dict(zip(names, (model.plan for model in read), strict=True)), options)
-    models = [replace(model, plan=_narrowed(model.plan, metrics)) for model in read]
+    names, models = [model.name for model in inputs.models], entrants(inputs, options)
+    metrics = models[0].plan.selection.main
     lead, units = models[0].plan.selection.metrics[metrics[0]], models[0].units()
     found, influences = _measured(models, lead.name, units)
     whole = Statistics(
@@ -142,13 +141,21 @@ def _shared_metrics(plans: dict[str, MetricPlan], options: Options) -> list[str]
     return list(dict.fromkeys([lead, *(n for n in shared if options.metrics is None or n in selection.main)]))
 
 
-def _narrowed(plan: MetricPlan, names: list[str]) -> MetricPlan:
-    selection = plan.selection
-    return plan._replace(
-        selection=selection._replace(
-            metrics={name: selection.metrics[name] for name in names},
-            main=names,
-            asked=True,
-            bootstrapped=[name for name in selection.bootstrapped if name in names],
-        )
+def entrants(inputs: Inputs, options: Options) -> list[Answers]:
+    """With only the metrics that a leaderboard shows."""
+    read = read_answers(inputs, options)
+    names = _shared_metrics(
+        {given.name: own.plan for given, own in zip(inputs.models, read, strict=True)}, options
     )
+
+    def narrowed(own: Selection) -> Selection:
+        return Selection(
+            {name: own.metrics[name] for name in names},
+            names,
+            True,
+            [n for n in own.bootstrapped if n in names],
+        )
+
+    return [
+        replace(model, plan=model.plan._replace(selection=narrowed(model.plan.selection))) for model in read
+    ]
