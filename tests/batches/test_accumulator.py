@@ -17,7 +17,7 @@ from fourfold.batches import store
 @pytest.fixture
 def little_room(monkeypatch):
     """Makes a few rows go through every step that millions do."""
-    for name, size in (("QUEUED_ROWS", 200), ("MOST_LABELS", 200), ("MOST_SCORES", 400)):
+    for name, size in (("QUEUED_ROWS", 200), ("MOST_LABELS", 12), ("MOST_SCORES", 24)):
         monkeypatch.setattr(store, name, size)
 
 

@@ -53,6 +53,7 @@ BATCH_ROWS = 64
 GROWTH, DISTINCT_GROWTH = 4, 32
 # Of a table of scores, so many rows are looked at for signs of another meaning.
 ROWS_SEEN = 4096
+NO_ROOM = np.empty(0), np.empty(0)
 
 
 class Store:
@@ -65,7 +66,7 @@ class Store:
         self._extremes: list[Array] = []  # of the scores, which tell whether all can be joined exactly
         self._like: tuple[DType, DType, tuple[int, ...]] | None = None  # the arrays that need few checks
         self._counter: PairCounter | None = None
-        self._buffer: list[tuple[Array, Array]] = []
+        self._buffer: tuple[Array, Array] = NO_ROOM
         self._queue: list[Batch] = []
         self._pieces: list[Batch] = []
         self._parts: list[Core] = []
@@ -88,10 +89,14 @@ class Store:
         are_odd = not is_known(answers) if are_labels else math.isnan(answers.item(answers.argmin()))
         if are_odd or not is_known(truth):
             return False
-        self._buffer.append((truth.copy(), answers.copy()))
-        self.rows, self._buffered = self.rows + rows, self._buffered + answers.size + BATCH_ROWS
-        if self._buffered >= (MOST_LABELS if are_labels else MOST_SCORES):
+        if (needed := self._buffered + rows) > len(self._buffer[0]):
+            most = (MOST_LABELS if are_labels else MOST_SCORES) // answers[0].size
+            size = max(min(GROWTH * needed, most), rows)
             self._flush()
+            self._buffer = np.empty(size, truth.dtype), np.empty((size, *answers.shape[1:]), answers.dtype)
+        start, stop = self._buffered, self._buffered + rows
+        self._buffer[0][start:stop], self._buffer[1][start:stop] = truth, answers
+        self.rows, self._buffered = self.rows + rows, stop
         return True
 
     def add(self, form: Form, kept: Batch | ClassTally | ScoreMatrix, is_plain: bool) -> None:
@@ -156,11 +161,13 @@ class Store:
             sampling = Sampling(len(true), counts=matrix[true, predicted] * 1.0)
             matrix[:] = 0
             self._enqueue(Batch(Column("y_true", true), Column("y_pred", predicted), sampling), self.form)
-        if self._buffer:
-            truth, answers = map(np.concatenate, zip(*self._buffer, strict=True))
-            self._buffer, self._buffered = [], 0
+        if rows := self._buffered:
+            truth, answers = (each[:rows] for each in self._buffer)
+            if 4 * rows < 3 * len(self._buffer[0]):  # a view would hold on to the unused room
+                truth, answers = truth.copy(), answers.copy()
+            self._buffer, self._buffered = NO_ROOM, 0
             compact = self._compact(Column("y_true", truth))
-            self._enqueue(Batch(compact, Column("y_score", answers), Sampling(len(truth))), self.form)
+            self._enqueue(Batch(compact, Column("y_score", answers), Sampling(rows)), self.form)
 
     def _compact(self, truth: Column) -> Column:
         """Beside one score, a byte says whether the row is positive. The negative label may be yet to come."""
