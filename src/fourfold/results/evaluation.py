@@ -119,15 +119,18 @@ class ReportResult(LoggableResult):
         by: The columns that `slices` is keyed by.
     """
 
-    rows: int
     level: float
     _checks: Sequence[Check] = ()  # shown with the report, on the command line
 
     def __init__(self, report: Report, group: GroupReport | None = None) -> None:
         self._source, self._group = report, group or report.whole
-        self.kind, self.rows, self.level = report.kind, self._group.rows, report.level
+        self.kind, self.level = report.kind, report.level
         self.judges = {} if group else dict(report.judgings or {})
         self.by = [] if group else list(report.by)
+
+    @property
+    def rows(self) -> int:
+        return self._group.rows
 
     @cached_property
     def _report(self) -> Report:
