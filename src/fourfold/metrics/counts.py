@@ -56,7 +56,7 @@ def as_tables(cells: Sequence[Array] | Array) -> Array:
     return stack.transpose(*range(1, stack.ndim), 0)
 
 
-def _cells_of(tables: Array) -> Array:
+def cells_of(tables: Array) -> Array:
     return tables.transpose(-1, *range(tables.ndim - 1))
 
 
@@ -78,7 +78,7 @@ class CountMetric(Metric):
     def of_shares(self, shares: Array) -> Array:
         """The metric of each table in an array whose last axis is TP, FP, FN and TN, with a total near 1."""
         with np.errstate(all="ignore"):
-            return np.minimum(np.maximum(self.of_cells(*_cells_of(shares)), self.bounds[0]), self.bounds[1])
+            return np.minimum(np.maximum(self.of_cells(*cells_of(shares)), self.bounds[0]), self.bounds[1])
 
     def __call__(self, cells: Array) -> Array:
         """The same at any scale."""
@@ -96,20 +96,20 @@ class CountMetric(Metric):
 
 def slopes_of(metrics: Sequence[CountMetric], shares: Array) -> Array:
     """The same at the same tables. The metrics that take an imaginary step share it."""
-    cells = _cells_of(shares)
+    cells = cells_of(shares)
     stepped = tuple(cells[:, None] + 1j * STEP * steps_like(cells))
     found = [
         m.of_cells(*stepped).imag / STEP
         if type(m).gradient is CountMetric.gradient
-        else _cells_of(m.gradient(shares))
+        else cells_of(m.gradient(shares))
         for m in metrics
     ]
-    return np.moveaxis(np.array(found), 1, -1)
+    return np.array(found).transpose(0, *range(2, shares.ndim + 1), 1)
 
 
 def values_of(metrics: Sequence[CountMetric], shares: Array) -> Array:
     """By metric and table. One call for all spares a small report most of its time."""
-    cells = tuple(_cells_of(shares))
+    cells = tuple(cells_of(shares))
     (floors, ceilings) = _bounds(tuple(m.bounds for m in metrics), shares.ndim)
     with np.errstate(all="ignore"):
         return np.minimum(np.maximum(np.array([m.of_cells(*cells) for m in metrics]), floors), ceilings)

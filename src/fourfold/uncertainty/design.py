@@ -26,7 +26,7 @@ class ClusterMoments(NamedTuple):
         left_out = sums / np.maximum(1 - shares, 1e-9)
         lost = 0 if strata is None else groups.total(((strata.sizes > 1) / strata.sizes)[strata.codes])
         found = groups.dot(left_out, left_out), groups.dot(shares, shares), groups.sizes(sums.shape[-1]), lost
-        return cls(*np.array(np.broadcast_arrays(*found)))
+        return cls(*(each + np.zeros(np.shape(found[0])) for each in found))
 
 
 def stratum_factors(strata: Strata) -> tuple[Array, Array]:

@@ -128,17 +128,18 @@ def default_limits(found: Statistic, floor: Array, ceiling: Array, confidence: C
 
 def _of_ratio(metric: CountMetric, found: Statistic, tables: Tables, level: float) -> Limits:
     """A ratio of two counts has no bound and may be infinite, so each cell gets its half row, as in Gart's interval."""
-    own, missed = found.clustering, np.asarray(found.detail)
-    errors, squares = found.errors(*metric.bounds), tables.row_squares
-    effect = np.ones(())
+    own, missed, squares = found.clustering, np.asarray(found.detail), tables.row_squares
+    effect, critical = np.ones(()), np.array(z_score(level))
     if own is not None:
+        errors = found.errors(*metric.bounds)
         effect = np.where(
             own.row_variance > NO_VARIANCE, errors.variance / own.row_variance, own.rows / found.units
         )
+        critical = _critical(found, errors, level)
     shares = tables.shares + HALF * missed * effect[..., None]
     centre, slopes = metric.of_shares(shares), metric.gradient(shares)
     variance = (slopes**2 * (squares + HALF * missed**2 * effect[..., None])).sum(axis=-1) * effect
-    factor = np.exp(_critical(found, errors, level) * np.sqrt(variance) / centre)
+    factor = np.exp(critical * np.sqrt(variance) / centre)
     return Limits(centre / factor, centre * factor, "gart" + f"+{CLUSTERED}" * (own is not None))
 
 

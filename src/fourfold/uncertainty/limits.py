@@ -99,7 +99,7 @@ class Missed(NamedTuple):
     def of_steps(cls, steps: Array, axis: int = 0) -> Missed:
         """From what each kind of row would add to the value."""
         steps = np.where(np.isfinite(steps), steps, 0)
-        return cls(np.maximum(-steps.min(axis=axis), 0), np.maximum(steps.max(axis=axis), 0))
+        return cls(0 - np.minimum.reduce(steps, axis, initial=0), np.maximum.reduce(steps, axis, initial=0))
 
     def times(self, size: Array, value: Array, floor: Array | float, ceiling: Array | float) -> Missed:
         """Of a row so many times as heavy. Like a mean, the value nears its bound and never passes it."""

@@ -20,6 +20,7 @@ from fourfold.metrics.counts import (
     NEGATIVES,
     POSITIVES,
     as_tables,
+    cells_of,
     mask,
     steps_like,
 )
@@ -59,7 +60,8 @@ class Sizes(NamedTuple):
     @classmethod
     def of_table(cls, shares: Array, gram: Array) -> Sizes:
         positives, negatives, rows = units_in(shares, gram, MARGINS[POSITIVES], MARGINS[NEGATIVES], ALL)
-        return cls(positives, negatives, rows, counts.prevalence.of_shares(shares))
+        with np.errstate(invalid="ignore"):
+            return cls(positives, negatives, rows, counts.prevalence.formula(*shares.T).T)
 
     def behind(self, metric: Metric) -> Array:
         """Those of the scarcer class, unless the metric is a mean over all rows."""
@@ -119,7 +121,7 @@ class Tables(NamedTuple):
 
 
 def _whole(cells: Array) -> Array:
-    whole = cells.sum(axis=-1, keepdims=True)
+    whole = np.add.reduce(cells, -1, keepdims=True)
     return whole + (whole == 0)
 
 
@@ -153,5 +155,5 @@ def missed_in_cells(shares: Array, squares: Array, ratio: Array | float = np.nan
 
 def with_one_more(shares: Array, missed: Array) -> Array:
     """By cell, the tables with a missed row there."""
-    cells = np.moveaxis(shares, -1, 0)
-    return as_tables(cells[:, None] + steps_like(cells) * np.moveaxis(missed, -1, 0))
+    cells = cells_of(shares)
+    return as_tables(cells[:, None] + steps_like(cells) * cells_of(missed))
