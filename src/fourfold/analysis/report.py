@@ -261,7 +261,7 @@ def left_out(model: ModelReport, metric: Metric) -> int:
 
 def rows_averaged(metrics: Mapping[str, Metric], model: ModelReport) -> dict[str, int]:
     """Behind each metric whose "samples" average leaves some out."""
-    names = model.estimates if getattr(model.details, "average", None) == "samples" else ()
+    names = model.estimates if model.model.plan.average == "samples" else ()
     return {name: model.rows - count for name in names if (count := left_out(model, metrics[name]))}
 
 

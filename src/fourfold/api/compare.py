@@ -37,14 +37,11 @@ def _entrants(
 
         with graded([y_true, y_pred, y_score], options, as_models=True) as questions:
             yield questions._replace(models=_counted(what, questions.models, options))
-    elif options.data is None:
+    elif options.data is None or (is_on_spark(options.data) and options.model is options.on is None):
         yield y_true, _counted(what, named_models(y_pred, y_score, options), options), options
     elif is_on_spark(options.data):
         raise InputError(
-            "A leaderboard does not work on Spark. Rank the models on a sample, with .sample().toPandas(), "
-            "and compare the contenders on all the rows."
-            if what == "leaderboard"
-            else f"On Spark each model needs a column of its own, as .pivot() makes. List them as {option('y_score')}."
+            f"On Spark each model needs a column of its own, as .pivot() makes. List them as {option('y_score')}."
         )
     else:
         with opened(options, as_models=True, named=[y_true, y_pred, y_score]) as table:
