@@ -100,11 +100,11 @@ def test_the_luck_of_runs_keeps_a_model_in_contention():
     board = ff.leaderboard(**given, y_score=models)
     assert board.contenders == ["a", "b"]
     assert "Averaged over 3 runs" in str(board)
-    assert "these trained models" not in str(board)
+    assert "Training the models again" not in str(board)
     assert len(board.to_dict()["trainings"]) == 3
     pooled = ff.leaderboard(**given | {"run": None}, y_score=models)
     assert pooled.contenders == ["a"]
-    assert "these trained models" in " ".join(str(pooled).split())
+    assert "Training the models again" in " ".join(str(pooled).split())
 
 
 def test_only_close_rivals_widen_the_winners_interval():
@@ -171,7 +171,11 @@ def test_a_verdict_is_about_these_trained_models_unless_they_were_trained_again_
     truth, models = graded([1, 2])
     cases = ({}, {"fold": np.arange(400) % 4}, {"score_type": "higher"})
     verdicts = [ff.compare(truth, y_score=models, **options).verdicts["m1"] for options in cases]
-    assert [each.endswith("This is about these trained models.") for each in verdicts] == [True, False, False]
+    assert [each.endswith("Training the models again could change this.") for each in verdicts] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_thirty_models_fit_one_screen_and_more_are_counted():

@@ -137,7 +137,9 @@ def test_each_challenger_gets_a_sentence():
     assert verdicts["better"].startswith("better is clearly better than old on roc_auc")
     assert verdicts["worse"].startswith("worse is clearly worse than old on roc_auc")
     assert "no clear difference" in verdicts["alike"]
-    assert verdicts["alike"].endswith("not show that they are equal. This is about these trained models.")
+    assert verdicts["alike"].endswith(
+        "not show that they are equal. Training the models again could change this."
+    )
 
 
 def sliced_rows():

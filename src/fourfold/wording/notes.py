@@ -16,7 +16,7 @@ _FREE_TEXT, POOLED = re.compile(r"(?s)\A(.{31}|\s*(\S+\s+){3}\S)|\d{4}|@"), "fre
 TUNED_HERE = (
     "The threshold was tuned on these rows, so the figures at it are optimistic. Measure it on other rows."
 )
-AS_TRAINED = "This is about these trained models."
+AS_TRAINED = "Training the models again could change this."
 _POSITIVE = (
     "positive pos yes y true t + fraud fraudulent spam malignant cancer disease diseased sick ill abnormal "
     "anomaly toxic churn churned relevant case event present detected defective"
