@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy.optimize import root
 from scipy.special import expit, logit
 
 import fourfold as ff
@@ -152,3 +153,28 @@ def test_with_a_few_large_clusters_the_roc_band_stays_narrow_at_its_ends():
         "roc", ax=Figure().add_subplot()
     )
     assert not ax.collections[0].get_paths()[0].contains_points([(0.25, 0.1), (0.9, 0.75)]).any()
+
+
+def line_by_scipy(truth, odds):
+    features = np.c_[np.ones(len(odds)), odds]
+    return root(lambda line: features.T @ (truth - expit(features @ line)), [0, 0], tol=1e-13).x
+
+
+@pytest.mark.parametrize("rows", [3000, 300_000])
+def test_the_slope_of_a_long_ranking_solves_the_likelihood_equations(rows):
+    truth, scores = risks(rows, shift=-0.5, slope=0.6)
+    assert ff.calibration_slope(truth, scores) == pytest.approx(
+        line_by_scipy(truth, logit(scores))[1], rel=1e-9
+    )
+
+
+@pytest.mark.filterwarnings("ignore::fourfold.UndefinedMetricWarning")
+@pytest.mark.parametrize("seed", range(40))
+def test_the_slope_is_undefined_just_where_the_classes_can_be_separated(seed):
+    rng = np.random.default_rng(seed)
+    truth = np.arange(7) % 2
+    odds = (rng.normal(2 * truth) * 2).round() / 2
+    sides = odds[truth == 1], odds[truth == 0]
+    overlap = sides[0].min() < sides[1].max() and sides[1].min() < sides[0].max()
+    expected = line_by_scipy(truth, odds)[1] if overlap else np.nan
+    assert ff.calibration_slope(truth, expit(odds)) == pytest.approx(expected, rel=1e-7, nan_ok=True)

@@ -168,3 +168,12 @@ def test_notes_name_what_is_scarce():
 def test_a_note_warns_of_narrow_methods_on_few_rows(interval, rows):
     notes = ff.evaluate(TRUTH[:rows], y_score=SCORES[:rows], interval=interval, replicates=20).notes
     assert any("too narrow" in note for note in notes) == (rows == 40 and interval == "delong")
+
+
+def test_a_limit_that_takes_all_the_room_is_the_bound_itself():
+    rng = np.random.default_rng(0)
+    truth, sites = rng.random(4000) < 0.4, np.arange(4000) // 10
+    result = ff.evaluate(truth, y_score=rng.random(4000), cluster=sites, by=sites // 2, metrics=["roc_auc"])
+    lows = np.array([part["roc_auc"].low for part in result.slices.values()])
+    assert (lows == 0).any()
+    assert not ((lows > 0) & (lows < 1e-15)).any()
