@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import expit
 
 import fourfold as ff
-from fourfold.analysis.report import first_model
+from fourfold.arrays import of_group
 
 FOLDER = Path(__file__).parent / "references"
 ROWS, SURVEY = (pd.read_csv(FOLDER / name) for name in ("stratified.csv", "survey.csv"))
@@ -33,7 +33,8 @@ def test_variances_are_those_of_the_survey_package(case, expected):
     (units, part), metrics = case, ["accuracy", "recall", "precision", "f1", caught]
     cluster = "cluster" if units == "clusters" else None
     result = ff.evaluate("label", "called", metrics=metrics, cluster=cluster, by="part", **DESIGN)
-    found = first_model((result if part == "all" else result.slices[part])._report).variation.metrics
+    model = (result if part == "all" else result.slices[part])._report.first_model
+    found = of_group(model.model.found.metrics, model.group)
     for row in expected.itertuples():
         own = found[row.metric]
         assert (own.value.item(), own.variance.item() ** 0.5) == pytest.approx(

@@ -9,7 +9,6 @@ from command_line import run
 from scipy.special import expit
 
 import fourfold as ff
-from fourfold.analysis.report import first_model
 
 
 def cells(*parts):
@@ -60,7 +59,7 @@ def test_the_variance_is_that_of_double_sampling():
     variance = shares**2 @ (rates * (1 - rates) / (labels - 1)) + shares @ (rates - mean) ** 2 / 2000
     found = ff.evaluate(outcome="human", judge="llm", data=ROWS)
     assert found["mean"].value == pytest.approx(mean)
-    assert first_model(found._report).variation.metrics["mean"].variance == pytest.approx(variance)
+    assert found._report.first_model.model.found.metrics["mean"].variance == pytest.approx(variance)
     alone = mean * (1 - mean) / 80
     assert 0.7 < found.judges[""].saved / (80 * (alone / variance - 1)) < 1  # less the half row
 

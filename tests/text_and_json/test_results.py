@@ -3,12 +3,12 @@
 import pickle
 from collections import defaultdict
 from dataclasses import replace
+from types import FunctionType
 
 import numpy as np
 import pytest
 
 import fourfold as ff
-from fourfold.analysis.report import worked_out
 from fourfold.caching import altered
 
 TRUTH, SCORES = [1, 0, 1, 0, 1, 1, 0], [0.9, 0.2, 0.7, 0.6, 0.4, 0.8, 0.1]
@@ -59,6 +59,9 @@ class Watched:
         self._part, self._reads = part, reads
 
     def __getattr__(self, name):
+        # A method's own reads count too.
+        if isinstance(method := getattr(type(self._part), name, None), FunctionType | property):
+            return method.__get__(self)
         self._reads[name].add(id(self._part))
         value = getattr(self._part, name)
         return (
@@ -78,19 +81,21 @@ def test_a_report_reads_only_the_slices_that_it_shows(models, view, shown):
         if models > 1
         else ff.evaluate(truth, None, scores["old"], by=by)
     )
-    reads, report = defaultdict(set), worked_out(made._report)
+    reads, report = defaultdict(set), made._report
     result = type(made)(replace(report, slices=[Watched(part, reads) for part in report.slices]))
     assert not reads
     assert len(result.slices) == 60
     assert list(reads) == ["key"]
     assert getattr(result, view)() == getattr(made, view)()
-    costly = {name: len(parts) for name, parts in reads.items() if name not in ("key", "rows", "worse")}
+    costly = {
+        name: len(parts) for name, parts in reads.items() if name not in ("key", "rows", "worse", "plan")
+    }
     assert costly.keys() <= {"models", "estimates", "undefined", "differences", "details"}
     assert costly["models"] == shown
 
 
 def test_a_parameter_in_a_name_may_be_spelled_in_any_way():
-    report = worked_out(ff.evaluate(ff.Confusion(tp=3, fp=0, fn=1, tn=3), metrics="fbeta", beta=2)._report)
+    report = ff.evaluate(ff.Confusion(tp=3, fp=0, fn=1, tn=3), metrics="fbeta", beta=2)._report
     model = report.whole.models[""]
     renamed = altered(model, estimates={"fbeta(2)": model.estimates["fbeta"]})
     result = ff.Evaluation(

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from fourfold.analysis.estimates import Difference
 from fourfold.analysis.flags import FEWEST_TESTED, tested_metrics
 from fourfold.analysis.models import ModelAnalysis
-from fourfold.analysis.report import LastingChange
 from fourfold.arrays import Array, Label
 from fourfold.measure.record import Slices
 from fourfold.metrics.metric import Metric
@@ -19,6 +19,18 @@ from fourfold.uncertainty.limits import HALF
 from fourfold.uncertainty.statistic import Statistic
 
 LASTING = 2  # the fewest periods on each side of a step
+
+
+class LastingChange(NamedTuple):
+    """A step or a trend in a metric over the periods."""
+
+    metric: str
+    since: Label  # the first period after a step; of a trend, the first of all
+    # The means of the periods on each side of a step, or the two ends of a trend's line
+    before: float
+    after: float
+    difference: Difference  # its interval and p-value allow for the search
+    shape: Literal["step", "trend"]
 
 
 def lasting_changes(slices: Slices, model: ModelAnalysis, whole: ModelAnalysis) -> list[LastingChange] | None:

@@ -11,7 +11,7 @@ import numpy as np
 from fourfold.analysis.details import BinaryDetails
 from fourfold.analysis.estimates import EstimateTable
 from fourfold.analysis.models import ModelReport
-from fourfold.analysis.report import Report, challengers
+from fourfold.analysis.report import Report
 from fourfold.arrays import Array
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics import counts
@@ -22,18 +22,11 @@ from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.risks import RiskBands, RiskCurve
 from fourfold.summaries.sketch import RISKS, Sketch, pictured_classes, sketch_table
+from fourfold.uncertainty.differences import Bounded
 from fourfold.uncertainty.limits import Confidence
 from fourfold.uncertainty.statistic import table_statistics, with_weights
 from fourfold.uncertainty.tables import Tables
 from fourfold.wording.labels import label
-
-
-class Series(NamedTuple):
-    """A metric at each threshold, with its interval. NaN stands for what is undefined."""
-
-    value: Array
-    low: Array
-    high: Array
 
 
 class Histogram(NamedTuple):
@@ -44,7 +37,7 @@ class Histogram(NamedTuple):
 
 class NetBenefit(NamedTuple):
     risks: Array
-    model: Series
+    model: Bounded
     treat_all: Array
 
 
@@ -52,7 +45,7 @@ class Picture(NamedTuple):
     thresholds: list[float]  # in the user's units, strictest first; the last calls every row positive
     own: int | None  # where the report's threshold stands among them, if it has one
     cells: Array  # TP, FP, FN and TN at each
-    series: dict[str, Series]
+    series: dict[str, Bounded]  # each metric at each threshold, and NaN where it is undefined
     moving: dict[str, str]  # the series that the slider shows, and what each means
     prevalence: float
     level: float | None  # None if there are no intervals
@@ -89,9 +82,9 @@ def pictures_of(report: Report) -> Pictures:
         ranking, details, painter = model.summaries.ranking, model.details, _Painter(model, report)
         if isinstance(ranking, ScoreTable | SketchedRanking) and isinstance(details, BinaryDetails):
             found[name] = painter.picture(ranking, details.threshold, _moving_metrics(report, name))
-        elif isinstance(ranking, dict) and not challengers(report):
+        elif isinstance(ranking, dict) and not report.challengers:
             found = {label(each): painter.picture(own) for each, own in ranking.items()}
-        elif isinstance(ranking, ScoreMatrix) and not challengers(report):
+        elif isinstance(ranking, ScoreMatrix) and not report.challengers:
             places = pictured_classes(ranking.supports)
             found = {label(ranking.classes[at]): painter.picture(ranking.table(at)) for at in places}
     return found
@@ -127,9 +120,7 @@ class _Painter(NamedTuple):
 
     @property
     def confidence(self) -> Confidence | None:
-        has_intervals = any(estimate.method for estimate in self.model.estimates.values())
-        method = str(self.report.settings.get("interval", "auto"))
-        return Confidence(self.report.level, method) if has_intervals else None
+        return self.model.model.confidence if self.model.has_intervals else None
 
     def picture(
         self,
@@ -165,7 +156,7 @@ class _Painter(NamedTuple):
             score_type=score_type,
         )
 
-    def _series(self, metrics: Sequence[CountMetric], tables: Tables) -> dict[str, Series]:
+    def _series(self, metrics: Sequence[CountMetric], tables: Tables) -> dict[str, Bounded]:
         named = {metric.name: metric for metric in metrics}
         with np.errstate(all="ignore"):
             statistics = table_statistics([*named.values()], tables)
@@ -173,7 +164,7 @@ class _Painter(NamedTuple):
             positive = getattr(self.model.details, "positive", None)
             statistics = with_weights([*named.values()], statistics, weights, tables, positive)
         found = EstimateTable(named, statistics, tables, self.confidence)
-        return dict(zip(named, map(Series, found.values, found.lows, found.highs), strict=True))
+        return dict(zip(named, map(Bounded, found.values, found.lows, found.highs), strict=True))
 
     def _net_benefit(self, sketch: Sketch) -> NetBenefit:
         cells, grid = sketch.cells, sketch.grid
@@ -187,7 +178,7 @@ class _Painter(NamedTuple):
         # Each risk is a metric of its own, wanted at its own threshold only.
         metrics = [counts.net_benefit.given(risk).called(str(risk)) for risk in risks.tolist()]
         every = np.array([*self._series(metrics, sketch.tables.at(np.array(stops))).values()])
-        model = Series(*np.diagonal(every, axis1=0, axis2=2))
+        model = Bounded(*np.diagonal(every, axis1=0, axis2=2))
         return NetBenefit(risks, model, counts.net_benefit.formula(*cells[-1], risks))
 
 

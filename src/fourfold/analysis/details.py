@@ -66,12 +66,6 @@ class ConfusionMatrix(NamedTuple):
     invalid: list[float]  # each true class's invalid answers
 
 
-class ConfusedPair(NamedTuple):
-    true: Label
-    predicted: Label
-    mass: float
-
-
 class ClassDetails(NamedTuple):
     average: str
     per_class: list[ClassRow]
@@ -79,7 +73,7 @@ class ClassDetails(NamedTuple):
     invalid: dict[Label, float]  # the commonest answers outside the classes
     # With one label to a row. Of very many classes there is no matrix.
     confusion: ConfusionMatrix | None
-    most_confused: list[ConfusedPair]
+    most_confused: list[tuple[Label, Label, float]]  # the true class, the predicted one, and the mass
     threshold: float | None  # with several labels to a row
 
 
@@ -110,17 +104,11 @@ def query_details(plan: MetricPlan, found: QueryCounts, group: int) -> QueryDeta
 
 
 def class_details(
-    plan: MetricPlan,
-    tally: ClassTally | None,
-    scores: ClassStatistics | None,
-    is_slice: bool,
-    table_of: TableOf,
+    plan: MetricPlan, tally: ClassTally | None, rows: list[ClassRow], table_of: TableOf
 ) -> ClassDetails:
-    """Of one group. A slice lists only the classes that it has, and the intervals are always by formula."""
-    rows = _per_class(plan, tally, scores, is_slice, table_of)
     matrix, pairs, invalid, averages = None, [], {}, {}
     if isinstance(tally, PairTally):
-        pairs = [ConfusedPair(*pair) for pair in tally.most_confused(MOST_CONFUSED)]
+        pairs = tally.most_confused(MOST_CONFUSED)
         if len(classes := [row.label for row in rows]) <= MOST_IN_MATRIX:
             cells = tally.matrix(classes)
             matrix = ConfusionMatrix(classes, cells[:, :-1].tolist(), cells[:, -1].tolist())
@@ -140,13 +128,14 @@ def _counted_by_class(plan: MetricPlan) -> list[CountMetric]:
     return [metric.variant(family=counts.family_of(metric.among)) for metric in (*HEADLINE, *asked)]
 
 
-def _per_class(
+def class_rows(
     plan: MetricPlan,
     tally: ClassTally | None,
     scores: ClassStatistics | None,
     is_slice: bool,
     table_of: TableOf,
 ) -> list[ClassRow]:
+    """Of one group. A slice lists only the classes that it has, and the intervals are always by formula."""
     if tally is not None:
         supports, occurs = formulas.support(tally.cells), formulas.occurring(tally.cells)
     else:

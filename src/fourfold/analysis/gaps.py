@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from fourfold.analysis.estimates import Difference, Estimate, EstimateTable
 from fourfold.analysis.models import ModelAnalysis
-from fourfold.analysis.report import Gap, GapTable, Report, slice_key
+from fourfold.analysis.report import Gap, Report
 from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.metrics.metric import Metric, measured_name
@@ -22,27 +22,26 @@ from fourfold.wording.labels import label, slice_name
 SCORES = np.arange(0.25, 7.1, 0.25)
 
 
-def gap_table(report: Report, metric: str, reference: object = None) -> GapTable:
-    record, estimates = report.slice_statistics, report.whole.models[""].estimates
-    if record is None:
+def gap_report(report: Report, metrics: Sequence[str], reference: object = None) -> Report:
+    """The report with the gaps in these metrics."""
+    if not report.slices:
         raise InputError(
             f"Gaps lie between slices, and this result has none. Name a column with {option('by')}, "
             "in an evaluation of one model."
         )
-    name = measured_name(metric, estimates)
+    parts, record = report.slices, report.slices[0].analyses[""]
+    names = [measured_name(metric, report.first_model.estimates) for metric in metrics]
     references = _references(report, record, reference)
     groups = np.flatnonzero(references != np.arange(len(references))).tolist()
     if not groups:
         raise InputError("Gaps need two or more slices, and every row lies in the same one.")
-    found = _differences(report, report.metrics[name], record, references)
-    adjusted = holm([found[group].raw_p_value for group in groups])
-    return GapTable(
-        name,
-        [
-            Gap(group, references.item(group), replace(found[group], p_value=p_value))
-            for group, p_value in zip(groups, adjusted, strict=True)
-        ],
-    )
+
+    def gaps(name: str) -> list[Gap]:
+        found = _differences(report, report.metrics[name], record, references)
+        adjusted = zip(groups, holm([found[at].raw_p_value for at in groups]), strict=True)
+        return [Gap(parts[at], parts[references[at]], replace(found[at], p_value=p)) for at, p in adjusted]
+
+    return replace(report, gaps={name: gaps(name) for name in names})
 
 
 def _references(report: Report, record: ModelAnalysis, given: object) -> Array:
@@ -72,7 +71,7 @@ def named_slice(report: Report, given: object, argument: str) -> int:
     """A slice by its key or, as on the command line, by its printed name."""
     names = [slice_name(report.where(part)) for part in report.slices]
     values = [",".join(map(label, report.where(part).values())) for part in report.slices]
-    found = [at for at, part in enumerate(report.slices) if given in (part.key, slice_key(part))]
+    found = [at for at, part in enumerate(report.slices) if given in (part.key, part.slice_key)]
     if report.arrangement.each or not found:
         typed = (at for at in range(len(names)) if str(given) in (names[at], values[at]))
         found = found or list(typed)

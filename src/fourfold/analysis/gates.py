@@ -10,15 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from fourfold.analysis.details import ClassDetails, ClassRow
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import (
-    Gap,
-    GroupReport,
-    Report,
-    baseline,
-    challengers,
-    first_model,
-    why_undefined,
-)
+from fourfold.analysis.report import Gap, GroupReport, Report
 from fourfold.arrays import Label
 from fourfold.errors import InputError, counted, joined, listed, option, shown
 from fourfold.metrics.metric import canonical
@@ -140,7 +132,7 @@ def check(report: Report, overall: Sequence[str], each_slice: Sequence[str]) -> 
         _refuse_senseless(condition, report)
         checks += (each for part in report.slices for each in _checks(condition, report, part))
         for challenger, *_ in _tested(condition._replace(label=None), report.whole):
-            checks += _of_emptied(condition, report, challenger, challenger and baseline(report))
+            checks += _of_emptied(condition, report, challenger, challenger and report.baseline)
     return checks
 
 
@@ -148,17 +140,17 @@ def check_gaps(report: Report, conditions: Sequence[str]) -> list[Check]:
     """Each condition on each gap in its metric."""
     if not conditions:
         raise InputError("There is nothing to check. Give a requirement, such as 'fpr.high < 0.05'.")
-    tables, checks = {table.metric: table for table in report.gaps}, []
+    checks = []
     for condition in dict.fromkeys(map(parse, conditions)):
-        if condition.metric not in tables or condition.label is not None:
-            raise _refusal(condition, f"these are gaps in {joined(list(tables))}, over all classes")
+        if condition.metric not in report.gaps or condition.label is not None:
+            raise _refusal(condition, f"these are gaps in {joined(list(report.gaps))}, over all classes")
         if condition.field != "value" and "interval" not in report.settings:
             raise _refusal(condition, f"it needs intervals. Leave out {option('interval')}")
         _refuse_out_of_range(condition, *report.metrics[condition.metric].bounds, of_difference=True)
-        for gap in tables[condition.metric].gaps:
+        for gap in report.gaps[condition.metric]:
             value = getattr(gap.difference, condition.field)
             reason = why_no_gap(report, condition.metric, gap) if math.isnan(value) else None
-            where, reference = (report.where(report.slices[at]) for at in (gap.slice, gap.reference))
+            where, reference = report.where(gap.slice), report.where(gap.reference)
             checks.append(Check(condition, None, slice_name(reference), None, where, value, reason))
         checks += _of_emptied(condition, report, None, "the reference")
     return checks
@@ -173,8 +165,8 @@ def _of_emptied(
 
 
 def why_no_gap(report: Report, metric: str, gap: Gap) -> str:
-    for part in (report.slices[gap.reference], report.slices[gap.slice]):
-        if cause := why_undefined(part, "", metric):
+    for part in (gap.reference, gap.slice):
+        if cause := part.why_undefined("", metric):
             return f"undefined, as in {slice_name(report.where(part))} {cause}"
     return "undefined on these rows"
 
@@ -185,11 +177,11 @@ def _refusal(condition: Condition, reason: str) -> InputError:
 
 def _refuse_senseless(condition: Condition, report: Report) -> None:
     refusal = partial(_refusal, condition)
-    is_comparison = bool(challengers(report))
+    is_comparison = bool(report.challengers)
     if condition.field == "p_value" and not is_comparison:
         raise refusal("only a comparison has p-values")
     if condition.field != "value" and report.settings and "interval" not in report.settings:
-        first_model(report).summaries.set_aside.require_units(shown(str(condition)))
+        report.first_model.summaries.set_aside.require_units(shown(str(condition)))
         raise refusal(f"it needs intervals. Leave out {option('interval')}")
     if condition.label is not None:
         if is_comparison or not (rows := _class_rows(report.whole)):
@@ -247,11 +239,11 @@ def _checks(condition: Condition, report: Report, group: GroupReport) -> Iterato
         found = figures.get(condition.metric, Estimate(math.nan))
         value, reason = getattr(found, condition.field), None
         if math.isnan(found.value):
-            cause = why_undefined(group, challenger or "", condition.metric) if of_class is None else None
+            cause = group.why_undefined(challenger or "", condition.metric) if of_class is None else None
             reason = f"undefined, as {cause}" if cause else "undefined on these rows"
         elif math.isnan(value):
             reason = f"it has no {'p-value' if condition.field == 'p_value' else 'interval'} on these rows"
-        versus = None if challenger is None else baseline(report)
+        versus = None if challenger is None else report.baseline
         yield Check(condition, challenger, versus, of_class, where, value, reason)
 
 

@@ -10,12 +10,13 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from fourfold.analysis.details import BinaryDetails, ClassDetails, QueryDetails
+from fourfold.analysis.differences import Pair
 from fourfold.analysis.models import ModelReport
-from fourfold.analysis.report import Report, baseline, challengers, first_model
-from fourfold.arrays import Array, Label
+from fourfold.analysis.report import Report
+from fourfold.arrays import Array, Label, of_group
 from fourfold.errors import InputError, counted, joined, listed, option, shown
 from fourfold.inputs.numbers import check_number
-from fourfold.measure.record import Variation
+from fourfold.measure.record import OverTrainings
 from fourfold.metrics.counts import ALL, MARGINS, NEGATIVES, POSITIVES, CountMetric, from_rates
 from fourfold.metrics.metric import NEITHER, Family, Metric, canonical, parse_name
 from fourfold.metrics.spans import ScoreMetric
@@ -85,29 +86,30 @@ class Pilot(NamedTuple):
 
 
 def pilot_of(report: Report, name: str) -> Pilot:
-    metric, first = _metric_in(report, name), first_model(report)
-    own, trainings = first.variation, report.whole.trainings
-    if not math.isfinite(value := own.metrics[metric.name].value.item()):
+    metric, first = _metric_in(report, name), report.first_model
+    own, trainings, at = first.model, report.whole.trainings, slice(first.group, first.group + 1)
+    over = own.trainings[first.group].models[own.number].get(metric.name) if own.trainings else None
+    sample = Sample(metric, *of_group((own.found.metrics[metric.name], own.found.tables), at), _runs(over))
+    if not math.isfinite(value := sample.value):
         why = first.undefined.get(metric.name, metric.infinite_when)
         raise InputError(f"The pilot's {metric.name} is {value}: {why}. Plan for another metric.")
-    if not own.has_intervals:
+    if own.interval is None:
         first.summaries.set_aside.require_units("A plan")
         raise InputError(f"The pilot has no intervals. Measure it again without {option('interval', None)}.")
-    if is_single(units := own.metrics[metric.name].units.item()):
+    if is_single(units := sample.statistic.units.item()):
         raise InputError(
             f"The pilot's {metric.name} rests on a single row or cluster, which shows no variation. "
             f"Use a larger pilot, or plan from {option('expected')} values."
         )
     rivals = []
-    for rival in challengers(report):
-        theirs = report.whole.models[rival].variation
-        if metric.name in theirs.paired and math.isfinite(theirs.metrics[metric.name].value.item()):
-            change = report.whole.differences[rival][metric.name].value
-            rivals.append(
-                Rival(rival, change, theirs.paired[metric.name], theirs.paired_runs.get(metric.name))
-            )
-    if challengers(report) and not rivals:
-        raise InputError(f"No model of the pilot can be compared with {baseline(report)} on {metric.name}.")
+    for rival, changes in report.whole.differences.items():
+        if metric.name in changes:
+            pair = Pair.of(metric, own, report.whole.analyses[rival], first.group)
+            if pair.paired and np.isfinite(pair.statistics[1].value[first.group]):
+                pairing = of_group(pair.paired, at)
+                rivals.append(Rival(rival, changes[metric.name].value, pairing, _runs(pair.over)))
+    if report.challengers and not rivals:
+        raise InputError(f"No model of the pilot can be compared with {report.baseline} on {metric.name}.")
     rough = f"The pilot rests on as few as {units:,.0f} independent rows or clusters, so the plan is rough."
     notes = [rough] * (units < ROUGH_BELOW)
     if own.weighted:
@@ -121,14 +123,17 @@ def pilot_of(report: Report, name: str) -> Pilot:
             if trainings.has_folds
             else f"The plan is for {trainings.runs:,} runs, as in the pilot. The rows are those of all runs together."
         )
-    sample = Sample(metric, own.metrics[metric.name], own.tables, own.runs.get(metric.name))
-    makeup = _makeup(report, first, own, sample.statistic)
     basis = f"From a pilot of {counted(first.rows, 'row')}, with {metric.name} {numbers.number(value)}"
-    return Pilot(sample, makeup, rivals, basis, notes)
+    return Pilot(sample, _makeup(report, sample), rivals, basis, notes)
+
+
+def _runs(over: OverTrainings | None) -> TrainingSpread | None:
+    """A plan is for a held-out test, so folds do not carry over."""
+    return over.spread if over and not over.spread.folds else None
 
 
 def _metric_in(report: Report, name: str) -> Metric:
-    measured = first_model(report).estimates
+    measured = report.first_model.estimates
     if (spelled := name if name in measured else canonical(str(name))) not in measured:
         raise InputError(
             f"The pilot did not measure {shown(name)}. Give it there in {option('metrics')}, or plan for one of "
@@ -143,17 +148,18 @@ def _metric_in(report: Report, name: str) -> Metric:
     return metric
 
 
-def _makeup(report: Report, model: ModelReport, own: Variation, found: Statistic) -> Makeup:
+def _makeup(report: Report, sample: Sample) -> Makeup:
+    model, found = report.first_model, sample.statistic
     details, rows = model.details, float(model.rows)
     clusters = None if found.clustering is None else found.clustering.number.item()
     if isinstance(details, QueryDetails):
         return Makeup(rows, {}, clusters, details.queries)
     classes = _masses(details)
-    if not own.weighted:
+    if not report.design.weighted:
         # A row with a count is that many cases.
         cases = found.mass.item() if report.kind == "multilabel" else sum(classes.values())
         return Makeup(cases, classes, clusters, is_binary=isinstance(details, BinaryDetails))
-    sizes = _effective_sizes(model, own)
+    sizes = _effective_sizes(model, sample.tables)
     if report.provenance.counts is not None:
         raise InputError(
             f"A pilot with both {joined([option('weights'), option('counts')])} does not keep its number of "
@@ -174,10 +180,10 @@ def _masses(details: BinaryDetails | ClassDetails) -> dict[Label, float]:
     }
 
 
-def _effective_sizes(model: ModelReport, own: Variation) -> Array | None:
+def _effective_sizes(model: ModelReport, tables: Tables | None) -> Array | None:
     """Each class's Kish count. They stand as the classes' rows do, if weights vary alike within each."""
-    if own.tables is not None:
-        sizes = own.tables.of_rows.sizes
+    if tables is not None:
+        sizes = tables.of_rows.sizes
         return np.concatenate([sizes.positives, sizes.negatives])
     if not isinstance(tally := model.summaries.confusion, ClassTally):
         return None

@@ -7,32 +7,30 @@ first read.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
+from fourfold.analysis.changes import LastingChange, lasting_changes
+from fourfold.analysis.details import BinaryDetails
 from fourfold.analysis.differences import Pair, corrected, difference, shared_metrics, verdict
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.models import ModelAnalysis, ModelReport
+from fourfold.analysis.flags import FEWEST_TESTED, regressions, untested, worse_than_rest
+from fourfold.analysis.models import ModelAnalysis, ModelReport, analyses
 from fourfold.analysis.trainings import TrainingReport, training_report
 from fourfold.arrays import Array, Label
 from fourfold.caching import altered
-from fourfold.errors import joined
-from fourfold.measure.record import Judging, WrongRows
+from fourfold.errors import InputError, counted, joined, option
+from fourfold.measure.record import Judging, Record, Slices, WrongRows
 from fourfold.measure.slices import UNARRANGED, Arrangement
 from fourfold.metrics.catalog import Kind
-from fourfold.metrics.classes import class_values
-from fourfold.metrics.counts import NEGATIVES, POSITIVES, CountMetric
 from fourfold.metrics.metric import HIGHER, Metric
-from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
 from fourfold.reading.inputs import Provenance
-from fourfold.summaries.classes.label_tally import LabelTally
-from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.wording import notes
+
+SliceKey: TypeAlias = Label | tuple[Label | None, ...] | None
 
 
 @dataclass(eq=False, repr=False)
@@ -105,30 +103,30 @@ class GroupReport:
         ]
         return [*self.opening, *own, *self.closing]
 
+    @property
+    def slice_key(self) -> SliceKey:
+        """As users look a slice up: that of a single column is a bare value."""
+        return self.key if self.key[1:] else self.key[0]
+
+    def worse_on(self, model: str) -> list[str]:
+        return (self.worse or {}).get(model, [])
+
+    def figures_of(self, model: str) -> Mapping[str, Estimate | Difference]:
+        """A challenger's differences, or the estimates of an evaluation's model."""
+        return self.differences[model] if model in self.differences else self.models[model].estimates
+
+    def why_undefined(self, model: str, metric: str) -> str | None:
+        """Why a model has no value on a metric, or a challenger no difference."""
+        reasons = (self.models[name].undefined.get(metric) for name in (next(iter(self.models)), model))
+        return next(filter(None, reasons), None)
+
 
 class Gap(NamedTuple):
-    """One slice minus another, each by its place among the report's slices."""
+    """One slice minus another."""
 
-    slice: int
-    reference: int
+    slice: GroupReport
+    reference: GroupReport
     difference: Difference
-
-
-class GapTable(NamedTuple):
-    metric: str
-    gaps: list[Gap]
-
-
-class LastingChange(NamedTuple):
-    """A step or a trend in a metric over the periods."""
-
-    metric: str
-    since: Label  # the first period after a step; of a trend, the first of all
-    # The means of the periods on each side of a step, or the two ends of a trend's line
-    before: float
-    after: float
-    difference: Difference  # its interval and p-value allow for the search
-    shape: Literal["step", "trend"]
 
 
 class StudyDesign(NamedTuple):
@@ -148,7 +146,6 @@ class StudyDesign(NamedTuple):
 class RowSource(NamedTuple):
     """What it takes to read the rows again."""
 
-    provenance: Provenance
     models: list[str]
     options: Options
     rows: int
@@ -168,7 +165,7 @@ class Report:
     settings: Mapping[str, object]  # the options that it takes to make the report again
     design: StudyDesign
     arrangement: Arrangement = UNARRANGED
-    gaps: Sequence[GapTable] = ()  # those that were asked for
+    gaps: Mapping[str, Sequence[Gap]] = field(default_factory=dict)  # by metric, those that were asked for
     changes: Sequence[LastingChange] | None = None  # None unless periods were tested
     judgings: Mapping[str, Judging] | None = None  # by model
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
@@ -177,121 +174,214 @@ class Report:
     has_untested_slices: bool = False  # on some metric, for want of rows
     by_cluster: Mapping[str, Array] | None = None  # where clusters are few, each metric's value in each
 
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds no rows."""
+        return vars(self) | {"wrong": None, "source": None}
+
     @property
     def is_over_time(self) -> bool:
         """Whether the slices are periods and nothing else."""
         return self.arrangement.timing is not None and len(self.by) == 1
 
-    @property
-    def slice_statistics(self) -> ModelAnalysis | None:
-        """Of an evaluation. Gaps are worked out from it."""
-        return self.slices[0].analyses.get("") if self.slices else None
-
     def where(self, part: GroupReport) -> dict[str, Label | None]:
         """A slice's value in each column that defines it."""
         return self.arrangement.where(self.by, part.key)
 
+    @property
+    def baseline(self) -> str:
+        """The first model's name. Of an evaluation, that is the only model."""
+        return next(iter(self.whole.models))
 
-SliceKey: TypeAlias = Label | tuple[Label | None, ...] | None
+    @property
+    def challengers(self) -> list[str]:
+        """An evaluation has none."""
+        return list(self.whole.models)[1:]
 
+    @property
+    def first_model(self) -> ModelReport:
+        return self.whole.models[self.baseline]
 
-def baseline(report: Report) -> str:
-    """The first model's name. Of an evaluation, that is the only model."""
-    return next(iter(report.whole.models))
+    @property
+    def has_intervals(self) -> bool:
+        return self.first_model.has_intervals
 
+    @property
+    def binary_models(self) -> dict[str, BinaryDetails]:
+        models = self.whole.models.items()
+        return {
+            name: details for name, model in models if isinstance(details := model.details, BinaryDetails)
+        }
 
-def challengers(report: Report) -> list[str]:
-    """An evaluation has none."""
-    return list(report.whole.models)[1:]
+    def shortfalls(self, part: GroupReport, model: str) -> dict[str, float]:
+        """On each metric that a slice is flagged on, how far it lies behind all the rows or the baseline.
 
+        That is read at the favourable end of its interval, so a tiny slice does not lead by luck, and as a share of the
+        metric's range or, if it has none, of its overall value.
+        """
 
-def first_model(report: Report) -> ModelReport:
-    return report.whole.models[baseline(report)]
+        def shortfall(name: str) -> float:
+            metric, found = self.metrics[name], part.figures_of(model)[name]
+            overall, span = self.first_model.estimates[name].value, metric.bounds[1] - metric.bounds[0]
+            best_case = found.high if metric.better == HIGHER else found.low
+            lack = metric.better * ((0 if isinstance(found, Difference) else overall) - best_case)
+            lack /= span if math.isfinite(span) else abs(overall) or 1
+            return -math.inf if math.isnan(lack) else lack
 
+        return {name: shortfall(name) for name in part.worse_on(model)}
 
-def slice_key(part: GroupReport) -> SliceKey:
-    """As users look a slice up: that of a single column is a bare value."""
-    return part.key if part.key[1:] else part.key[0]
+    def of_slice(self, group: GroupReport) -> Report:
+        """A report on one slice alone."""
+        return replace(
+            self,
+            whole=group,
+            by=(),
+            slices=(),
+            judgings=None,
+            gaps={},
+            changes=None,
+            emptied=(),
+            by_cluster=None,
+            provenance=Provenance(),
+            settings={},
+        )
 
-
-def worse_on(group: GroupReport, model: str) -> list[str]:
-    return (group.worse or {}).get(model, [])
-
-
-def figures_of(group: GroupReport, model: str) -> Mapping[str, Estimate | Difference]:
-    """A challenger's differences, or the estimates of an evaluation's model."""
-    return group.differences[model] if model in group.differences else group.models[model].estimates
-
-
-def shortfalls(report: Report, part: GroupReport, model: str) -> dict[str, float]:
-    """On each metric that a slice is flagged on, how far it lies behind all the rows or the baseline.
-
-    That is read at the favourable end of its interval, so a tiny slice does not lead by luck, and as a share of the
-    metric's range or, if it has none, of its overall value.
-    """
-
-    def shortfall(name: str) -> float:
-        metric, found = report.metrics[name], figures_of(part, model)[name]
-        overall, span = first_model(report).estimates[name].value, metric.bounds[1] - metric.bounds[0]
-        best_case = found.high if metric.better == HIGHER else found.low
-        lack = metric.better * ((0 if isinstance(found, Difference) else overall) - best_case)
-        lack /= span if math.isfinite(span) else abs(overall) or 1
-        return -math.inf if math.isnan(lack) else lack
-
-    return {name: shortfall(name) for name in worse_on(part, model)}
-
-
-def why_undefined(group: GroupReport, model: str, metric: str) -> str | None:
-    """Why a model has no value on a metric, or a challenger no difference."""
-    reasons = (group.models[name].undefined.get(metric) for name in (next(iter(group.models)), model))
-    return next(filter(None, reasons), None)
-
-
-def left_out(model: ModelReport, metric: Metric) -> int:
-    """How many rows the "samples" average skips, as the metric is undefined there."""
-    tally, scores = model.summaries.confusion, model.summaries.ranking
-    if isinstance(metric, CountMetric) and isinstance(tally, LabelTally):
-        return int(np.isnan(class_values(metric, tally.row_cells)).sum())
-    if isinstance(metric, ScoreMetric) and isinstance(scores, ScoreMatrix):
-        negatives = ~scores.truth if scores.unjudged is None else ~scores.truth & ~scores.unjudged
-        sides = {POSITIVES: scores.truth, NEGATIVES: negatives}
-        return int(np.sum(~np.all([sides[side].any(axis=1) for side in metric.needs], axis=0)))
-    return 0
-
-
-def rows_averaged(metrics: Mapping[str, Metric], model: ModelReport) -> dict[str, int]:
-    """Behind each metric whose "samples" average leaves some out."""
-    names = model.estimates if model.model.plan.average == "samples" else ()
-    return {name: model.rows - count for name in names if (count := left_out(model, metrics[name]))}
+    def of_model(self, group: GroupReport, name: str) -> Report:
+        """An evaluation of one model of a comparison."""
+        model, main = group.models[name], self.main_of[name]
+        alone = GroupReport({"": model.model}, group.group, group.key)
+        trainings = group.trainings and group.trainings.of_model(name)
+        alone = altered(alone, rows=model.rows, models={"": model}, trainings=trainings)
+        wrong = self.wrong and ({"": self.wrong[name]} if name in self.wrong else {})
+        return replace(self.of_slice(alone), main=main, main_of={"": main}, wrong=wrong)
 
 
-def of_slice(report: Report, group: GroupReport) -> Report:
-    """A report on one slice alone."""
-    return replace(
-        report,
-        whole=group,
-        by=(),
-        slices=(),
-        judgings=None,
-        gaps=(),
-        changes=None,
-        emptied=(),
-        by_cluster=None,
-        provenance=Provenance(),
-        settings={},
+def _miscalibrated(
+    slices: Slices, models: dict[str, ModelAnalysis], whole: dict[str, ModelAnalysis]
+) -> Iterator[str]:
+    """The slices whose probabilities are off in another way than those of all the rows, or clearly further."""
+    for name, model in models.items():
+        known = {each.way: each.distance for each in whole[name].miscalibrated.get(0, [])}
+        found = [
+            f"{slices.name(group)} ({joined(ways)})"
+            for group, findings in sorted(model.miscalibrated.items())
+            if (
+                ways := [
+                    f"too {each.way}" for each in findings if each.least_distance > known.get(each.way, 0)
+                ]
+            )
+        ]
+        if found:
+            whose, total = f"For {name}: " * (len(models) > 1), counted(len(slices.keys), "slice")
+            yield f"{whose}The probabilities are clearly off in {len(found):,} of {total}: {notes.some(found)}."
+
+
+def _of_slices(
+    record: Record, slices: Slices, options: Options, whole: dict[str, ModelAnalysis]
+) -> tuple[list[GroupReport], list[str], bool]:
+    """Each slice's report, the notes on those that stand out, and whether some were too small to test."""
+    models = analyses(record, slices.statistics, options)
+    first, *others = models
+    if others:
+        flags = dict(zip(others, regressions(*models.values()), strict=True))
+    else:
+        flags = {
+            first: worse_than_rest(models[first], whole[first], slices.arrangement.partitions(slices.keys))
+        }
+    found, total = [], len(slices.keys)
+    for name, own in flags.items():
+        worse = [f"{slices.name(group)} ({joined(own[group])})" for group in sorted(own)]
+        opening = (
+            f"{name} is clearly worse than {first} in some" if others else "Clearly worse than the other"
+        )
+        more = len(worse) - notes.MOST_NAMED
+        named = "; ".join(worse[: notes.MOST_NAMED]) + f"; and {more:,} more" * (more > 0)
+        found += [f"{opening} slices, allowing for the number of slices ({total:,}): {named}."] * bool(own)
+    found += _miscalibrated(slices, models, whole)
+    if small := untested(models[first]):
+        some = "; ".join(
+            f"{n:,} of {total:,} on {joined(names)}" for n, names in notes.by_value(small).items()
+        )
+        found.append(
+            f"Some slices were not tested, having fewer than {FEWEST_TESTED} "
+            f"{'clusters' if record.clustered else 'cases'} behind a metric: {some}. "
+            "They may be worse without being flagged."
+        )
+    parts = [
+        GroupReport(models, group, key, {name: own.get(group, []) for name, own in flags.items()})
+        for group, key in enumerate(slices.keys)
+    ]
+    return parts, found, bool(small)
+
+
+def opening_notes(record: Record) -> list[str]:
+    lone = 0 if record.strata is None else int((record.strata.sizes == 1).sum())
+    kind = next(iter(record.plans.values())).kind
+    unit = "cluster" if record.clustered else {"query": "query", "outcome": "question"}.get(kind, "row")
+    said = (
+        f"{counted(lone, 'stratum has', 'strata have')} one {unit}, which shows no variation. It counts by its "
+        "distance from the mean of the whole sample, which errs toward a wider interval."
+    )
+    return [*record.notes, *[said] * (lone > 0)]
+
+
+def design_of(record: Record, options: Options, whole: GroupReport) -> StudyDesign:
+    return StudyDesign(
+        record.weighted,
+        record.clustered,
+        record.strata is not None,
+        bool(record.strata and record.strata.labelling),
+        record.provenance,
+        options.recorded(),
+        options.replicates,
+        any(model.is_tuned_here for model in whole.models.values()),
+        [*options.threshold] if isinstance(options.threshold, Mapping) else options.threshold is not None,
     )
 
 
-def of_model(report: Report, group: GroupReport, name: str) -> Report:
-    """An evaluation of one model of a comparison."""
-    model, main = group.models[name], report.main_of[name]
-    alone = GroupReport({"": model.model}, group.group, group.key)
-    trainings = group.trainings and group.trainings.of_model(name)
-    alone = altered(alone, rows=model.rows, models={"": model}, trainings=trainings)
-    wrong = report.wrong and ({"": report.wrong[name]} if name in report.wrong else {})
-    return replace(of_slice(report, alone), main=main, main_of={"": main}, wrong=wrong)
-
-
-def worked_out(report: Report) -> Report:
-    """A copy that can be pickled without the rows."""
-    return replace(report, wrong=None, source=None)
+def report_of(record: Record, options: Options) -> Report:
+    (first, baseline), *challengers = record.plans.items()
+    compared = set()
+    for name, plan in challengers:
+        if not (shared := shared_metrics(baseline, plan)):
+            raise InputError(
+                f"{first} and {name} have no metric in common. Give both as scores or both "
+                f"as labels, or give the scores a {option('threshold')}."
+            )
+        compared |= {metric.name for metric in shared}
+    # The least p-value that replicates can give must be clear, after the correction for the challengers.
+    needed = math.floor(2 * len(challengers) / (1 - options.level) + 1e-6)
+    if baseline.selection.bootstrapped and options.replicates < needed:
+        raise InputError(
+            f"With {options.replicates:,} replicates no difference could be clear at this level. Give at least "
+            f"{option('replicates', needed)}, and ten times that for steady limits."
+        )
+    models, slices = analyses(record, record.whole, options), record.slices
+    parts, closing, has_untested = _of_slices(record, slices, options, models) if slices else ([], [], False)
+    whole = GroupReport(models, 0, opening=opening_notes(record), closing=closing)
+    # These lazy parts are worked out now. Only those of slices wait until they are read.
+    _ = whole.notes, whole.verdicts, [model.details for model in whole.models.values()]
+    sliced = parts[0].analyses[first] if parts and not challengers else None
+    source = RowSource([*models], options, whole.rows)
+    return Report(
+        kind=baseline.kind,
+        level=options.level,
+        metrics={
+            name: metric for plan in record.plans.values() for name, metric in plan.selection.metrics.items()
+        },
+        main=[name for name in baseline.selection.main if not challengers or name in compared],
+        main_of={name: plan.selection.main for name, plan in record.plans.items()},
+        whole=whole,
+        by=slices.by if slices else [],
+        slices=parts,
+        provenance=record.provenance,
+        settings=options.recorded(),
+        design=design_of(record, options, whole),
+        arrangement=slices.arrangement if slices else UNARRANGED,
+        changes=lasting_changes(slices, sliced, models[first]) if slices and sliced else None,
+        judgings=record.judgings,
+        wrong=record.wrong,
+        source=source if (record.wrong or options.entities) and options.data is not None else None,
+        emptied=record.emptied,
+        has_untested_slices=has_untested,
+        by_cluster=record.by_cluster,
+    )

@@ -14,8 +14,7 @@ from fourfold.analysis.details import Details
 from fourfold.analysis.differences import Pair, difference
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.models import ModelAnalysis, analyses
-from fourfold.analysis.report import GroupReport, StudyDesign, rows_averaged
-from fourfold.analysis.reporting import design_of, opening_notes
+from fourfold.analysis.report import GroupReport, StudyDesign, design_of, opening_notes
 from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import InputError, option
 from fourfold.measure.memory.standings import JointRecord
@@ -125,13 +124,14 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
         )
 
     def standing(at: int) -> Placing:
+        model = group.models[names[at]]
         estimates = {
             name: replace(each, method=f"{each.method}+{SELECTED}") if each.method and in_reach[1:] else each
-            for name, each in group.models[names[at]].estimates.items()
+            for name, each in model.estimates.items()
         }
         rank = None if np.isnan(values[at]) else 1 + int((values > values[at] + 1e-14).sum())
-        averaged = rows_averaged(plan.selection.metrics, group.models[names[at]])
-        return Placing(rank, estimates, float(values[order[0]] - values[at]), at in contenders, averaged)
+        behind = float(values[order[0]] - values[at])
+        return Placing(rank, estimates, behind, at in contenders, model.rows_averaged)
 
     return Standings(
         plan.kind,
@@ -146,7 +146,7 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
         notes,
         record.provenance,
         options.recorded(),
-        design_of(record, options),
+        design_of(record, options, group),
     )
 
 

@@ -13,8 +13,7 @@ import numpy as np
 
 from fourfold.analysis.differences import gap_between
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import Report, first_model
-from fourfold.analysis.reporting import report_of
+from fourfold.analysis.report import Report, report_of
 from fourfold.arrays import Array
 from fourfold.errors import listed, option
 from fourfold.inputs.features import Extent
@@ -141,7 +140,7 @@ class Subsets:
         weights = factors[classes] if sampling.weights is None else factors[classes] * sampling.weights
         sampling = sampling.unclustered()._replace(weights=weights)
         report = self.report(kept, [metric], models={"": replace(model, sampling=sampling)})
-        return first_model(report).estimates[metric].value
+        return report.first_model.estimates[metric].value
 
 
 class ClearSlice(NamedTuple):
@@ -336,7 +335,7 @@ class SliceSearch:
         reason: Reason = "class mix"
         error = (gap.high - gap.low) / 2 / z_score(self._search.strict_level(len(rule)))
         if not _is_explained(exact, self._metric.better * (at_own_mix - own), error):
-            reason = "shifted" if self._is_shifted(first_model(report).estimates, rest[""]) else "harder"
+            reason = "shifted" if self._is_shifted(report.first_model.estimates, rest[""]) else "harder"
         foreseen = is_expected if self._surprises and self._surprises.by_scores else None
         is_harder = reason == "class mix" if foreseen is None else foreseen
         return WeakSlice(

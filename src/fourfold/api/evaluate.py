@@ -8,8 +8,7 @@ from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Unpack, cast
 
-from fourfold.analysis.report import Report
-from fourfold.analysis.reporting import report_of
+from fourfold.analysis.report import Report, report_of
 from fourfold.arrays import Values
 from fourfold.batches.accumulator import Accumulator, held_by
 from fourfold.errors import InputError, option

@@ -17,7 +17,7 @@ from fourfold.measure.slices import Arrangement, slice_rows
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Provenance
 from fourfold.summaries.bundle import Summaries
-from fourfold.uncertainty.differences import Change, Paired
+from fourfold.uncertainty.differences import Change
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
@@ -108,19 +108,6 @@ class TrainingStatistics(NamedTuple):
     lacks_a_class: bool  # some fold does, so the folds were pooled
     models: tuple[dict[str, OverTrainings], ...]
     paired: tuple[dict[str, OverTrainings], ...]  # each model minus the baseline
-
-
-class Variation(NamedTuple):
-    """How one model's metrics vary in one group, which is what a plan needs of its pilot."""
-
-    metrics: dict[str, Statistic]
-    paired: dict[str, Paired]
-    tables: Tables | None
-    # With several runs and no folds
-    runs: dict[str, TrainingSpread]
-    paired_runs: dict[str, TrainingSpread]
-    weighted: bool
-    has_intervals: bool
 
 
 class Judging(NamedTuple):

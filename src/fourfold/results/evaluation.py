@@ -3,30 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from fourfold import views
 from fourfold.analysis import gates
+from fourfold.analysis.changes import LastingChange
 from fourfold.analysis.details import ClassDetails
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.gaps import gap_table
+from fourfold.analysis.gaps import gap_report
 from fourfold.analysis.gates import Check
-from fourfold.analysis.report import (
-    GapTable,
-    GroupReport,
-    LastingChange,
-    Report,
-    SliceKey,
-    baseline,
-    of_model,
-    of_slice,
-    slice_key,
-    worked_out,
-    worse_on,
-)
+from fourfold.analysis.report import GroupReport, Report, SliceKey
 from fourfold.arrays import Label
 from fourfold.errors import listed, shown
 from fourfold.inputs.numbers import check_whole
@@ -74,12 +63,12 @@ class Checks:
 class Gaps(Result, ByKey[SliceKey, Difference]):
     """For each slice but the reference, its metric minus the reference's."""
 
-    def __init__(self, report: Report, table: GapTable) -> None:
-        self._report, self._table = replace(worked_out(report), gaps=[table]), table
+    def __init__(self, report: Report) -> None:
+        self._report, (self._metric,) = report, report.gaps
 
     @cached_property
     def _found(self) -> dict[SliceKey, Difference]:
-        return {slice_key(self._report.slices[gap.slice]): gap.difference for gap in self._table.gaps}
+        return {gap.slice.slice_key: gap.difference for gap in self._report.gaps[self._metric]}
 
     def check(self, *conditions: str) -> Checks:
         """Test requirements that every gap must meet, such as "fpr.high < 0.05". An undefined gap fails."""
@@ -92,7 +81,7 @@ class Gaps(Result, ByKey[SliceKey, Difference]):
 
     def _json(self) -> Json:
         report = self._report
-        body = {"rows": report.whole.rows, "metric": self._table.metric}
+        body = {"rows": report.whole.rows, "metric": self._metric}
         return views.schema.framed("gaps", report, body | {"gaps": views.schema.gaps_json(report)})
 
     def _sections(self, medium: Medium) -> list[Section]:
@@ -134,7 +123,7 @@ class ReportResult(LoggableResult):
 
     @cached_property
     def _report(self) -> Report:
-        return self._source if self._group is self._source.whole else of_slice(self._source, self._group)
+        return self._source if self._group is self._source.whole else self._source.of_slice(self._group)
 
     @cached_property
     def _pictures(self) -> Pictures:
@@ -154,7 +143,7 @@ class ReportResult(LoggableResult):
         With `by_each`, a key is a column's name and its value.
         """
         report, result = self._report, type(self)
-        return {slice_key(part): result(report, part) for part in report.slices}
+        return {part.slice_key: result(report, part) for part in report.slices}
 
     def plot(
         self, kind: PlotKind, *, ax: Axes | None = None, label: str | None = None, **options: object
@@ -225,7 +214,7 @@ class ReportResult(LoggableResult):
         return views.tidy.report_entries(self._report)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Report]]:
-        return type(self), (worked_out(self._report),)
+        return type(self), (self._report,)
 
 
 class Evaluation(ReportResult, ByKey[str, Estimate]):
@@ -251,7 +240,7 @@ class Evaluation(ReportResult, ByKey[str, Estimate]):
     @property
     def worse(self) -> list[str] | None:
         """On a slice, the metrics on which it is clearly worse than the other slices."""
-        return None if self._group.worse is None else worse_on(self._group, "")
+        return None if self._group.worse is None else self._group.worse_on("")
 
     @property
     def changes(self) -> list[LastingChange]:
@@ -271,7 +260,7 @@ class Evaluation(ReportResult, ByKey[str, Estimate]):
         >>> print(result.gaps("recall", reference="b")["a"])
         +0.2000 [+0.0524, +0.3339], p = 0.0081
         """
-        return Gaps(self._report, gap_table(self._report, metric, reference))
+        return Gaps(gap_report(self._report, [metric], reference))
 
     def __getitem__(self, name: str) -> Estimate:
         return self._found[measured_name(name, self._found, KeyError)]
@@ -286,12 +275,12 @@ class Comparison(ReportResult, ByKey[str, dict[str, Difference]]):
 
     @property
     def baseline(self) -> str:
-        return baseline(self._source)
+        return self._source.baseline
 
     @cached_property
     def models(self) -> dict[str, Evaluation]:
         """Each model on its own, the baseline first."""
-        return {name: Evaluation(of_model(self._source, self._group, name)) for name in self._group.models}
+        return {name: Evaluation(self._source.of_model(self._group, name)) for name in self._group.models}
 
     @cached_property
     def verdicts(self) -> dict[str, str]:
@@ -322,8 +311,7 @@ def report_in(result: ReportResult) -> Report:
 
 def with_gaps(result: Evaluation, metrics: Sequence[str], references: list[str]) -> Evaluation:
     """The result with the gaps in some metrics as a part of it."""
-    tables = [gap_table(result._report, name, references) for name in metrics]
-    return Evaluation(replace(result._report, gaps=[*{table.metric: table for table in tables}.values()]))
+    return Evaluation(gap_report(result._report, metrics, references)) if metrics else result
 
 
 def with_checks(

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self, overload
+from typing import overload
 
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import baseline, challengers, first_model, worked_out
 from fourfold.analysis.weak_slices import Reason, SearchReport, WeakSlice
 from fourfold.errors import counted, joined
 from fourfold.inputs.features import Extent
@@ -97,15 +96,15 @@ class FoundSlices(Result, Sequence[FoundSlice]):
     def _json(self) -> Json:
         report, whole = self._report, self._report.whole
         body: Json = {"rows": whole.whole.rows}
-        if challengers(whole):
-            body |= {"baseline": baseline(whole), "challenger": challengers(whole)[0]}
+        if whole.challengers:
+            body |= {"baseline": whole.baseline, "challenger": whole.challengers[0]}
         body |= {"metric": self.metric, "features": report.features, "skipped": dict(report.skipped)}
         body |= {"tested": report.tested, "slices": [*map(_json, report.slices)]}
         body["detectable"] = [{"share": share, "difference": gap} for share, gap in report.detectable.items()]
         return framed("found_slices", whole, body | {"notes": report.notes})
 
     def _columns(self) -> Columns:
-        name, is_paired = self.metric, bool(challengers(self._report.whole))
+        name, is_paired = self.metric, bool(self._report.whole.challengers)
         heads = ["slice", "rows", "metric", "value", "baseline" if is_paired else "rest", "difference"]
         heads += ["low", "high", "p_value", "cost", *["reason", "defect"] * (not is_paired)]
 
@@ -118,11 +117,11 @@ class FoundSlices(Result, Sequence[FoundSlice]):
 
     def _sections(self, medium: Medium) -> list[Section]:
         report, whole, title = self._report, self._report.whole, "Weak slices"
-        if names := challengers(whole):
-            title = f"Slices where {names[0]} regresses from {baseline(whole)}"
+        if names := whole.challengers:
+            title = f"Slices where {names[0]} regresses from {whole.baseline}"
         elif isinstance(answers := whole.provenance.y_pred or whole.provenance.y_score, str):
             title += f" of {answers}"
-        lines = about_rows(whole.kind, whole.whole.rows, first_model(whole).details, whole.provenance)
+        lines = about_rows(whole.kind, whole.whole.rows, whole.first_model.details, whole.provenance)
         values = [
             _figure(model.estimates[self.metric].value) + f" for {name}" * bool(name)
             for name, model in whole.whole.models.items()
@@ -139,10 +138,6 @@ class FoundSlices(Result, Sequence[FoundSlice]):
             blocks = [*_about(report, found), *way_to_rows(found.report, medium, [call])]
             sections.append(Section(f"{number}. {words}{' (no defect)' * (not found.defect)}", blocks, topic))
         return sections + Section.of_notes(report.notes, "Notes")
-
-    def __reduce__(self) -> tuple[type[Self], tuple[SearchReport]]:
-        slices = [each._replace(report=worked_out(each.report)) for each in self._report.slices]
-        return type(self), (self._report._replace(whole=worked_out(self._report.whole), slices=slices),)
 
 
 def _json(found: WeakSlice) -> Json:
@@ -172,7 +167,7 @@ def _figure(value: float) -> str:
 
 def _is_judged(report: SearchReport) -> bool:
     """Only the scores can show a defect of one model. Without them, a worse slice may be a harder one."""
-    return not challengers(report.whole) and all(
+    return not report.whole.challengers and all(
         each.foreseen is not None or each.reason is None for each in report.slices
     )
 
@@ -181,7 +176,7 @@ def _outcome(report: SearchReport) -> str:
     columns = counted(len(report.features), "column") + " and their pairs" * (len(report.features) > 1)
     opening, count = f"Of {counted(report.tested, 'slice')} of {columns},", len(report.slices)
     if not count:
-        is_paired = challengers(report.whole)
+        is_paired = report.whole.challengers
         return f"{opening} none {'stands out as a regression' if is_paired else 'is clearly worse than the rest'}."
     if not _is_judged(report):
         return f"{opening} one stands out." if count == 1 else f"{opening} {count} stand out."
@@ -204,9 +199,9 @@ def _overview(report: SearchReport) -> TextTable:
 
 
 def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
-    name, rows, is_paired = report.metric.name, found.report.whole.rows, bool(challengers(report.whole))
+    name, rows, is_paired = report.metric.name, found.report.whole.rows, bool(report.whole.challengers)
     (own, other), share = map(_figure, _compared(found, name)), rows / report.whole.whole.rows
-    other += f" for {baseline(report.whole)}" if is_paired else " in the rest"
+    other += f" for {report.whole.baseline}" if is_paired else " in the rest"
     size = f"{counted(rows, *row_nouns(report.whole.kind))} ({100 * share:.{2 if share < 0.995 else 6}g}%)"
     text = f"{size}, where {name} is {own}, against {other}: {' '.join(Figure(found.difference).texts)}."
     if not math.isnan(report.cases):
@@ -222,7 +217,7 @@ def _about(report: SearchReport, found: WeakSlice) -> list[Block]:
 
 
 def _why(report: SearchReport, found: WeakSlice) -> str:
-    estimates, rest, name = first_model(found.report).estimates, found.rest[""], report.metric.name
+    estimates, rest, name = found.report.first_model.estimates, found.rest[""], report.metric.name
     if found.reason is None:
         way, ratio = "low" if estimates[name].value > 1 else "high", numbers.number(estimates[name].value, 2)
         return (
@@ -249,7 +244,7 @@ def _why(report: SearchReport, found: WeakSlice) -> str:
 def _beside_rest(found: WeakSlice) -> TextTable:
     rows: list[list[Content]] = []
     for name, value in found.rest[""].items():
-        own = first_model(found.report).estimates[name]
+        own = found.report.first_model.estimates[name]
         scale = whole_range(found.report.metrics[name], [own, Estimate(value)])
         rows.append([Term(name), Figure(own, scale, value), numbers.number(value, 3)])
     return TextTable(["metric", "slice", "rest"], rows, "llr", "grid")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.analysis.details import BinaryDetails, ClassDetails
-from fourfold.analysis.report import Report, baseline, challengers, first_model
+from fourfold.analysis.report import Report
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, on_command_line, option, shown
 from fourfold.inputs.column import Column, with_levels
@@ -46,7 +46,7 @@ def list_mistakes(parts: Sequence[Part], wanted: Wanted) -> Listing:
     marks: dict[tuple[int, str], Array] = {}
     table, total = dict[str, list[object]](), 0
     for report, key, beside in parts:
-        for model in challengers(report) or [""]:
+        for model in report.challengers or [""]:
             kept = (report.wrong or {})[model]
             if (id(report), model) not in marks:
                 marks[id(report), model] = _marked(report, model, wanted)
@@ -90,7 +90,7 @@ def _check(report: Report) -> None:
 def _marked(report: Report, model: str, wanted: Wanted) -> Array:
     """The entries that are wanted."""
     wrong = report.wrong or {}
-    kept, other = wrong[model], wrong[baseline(report)]
+    kept, other = wrong[model], wrong[report.baseline]
     marked = ~np.isin(kept.rows, other.rows) if model else np.ones(len(kept.rows), bool)
     for side, given in (("true", wanted.true), ("predicted", wanted.predicted)):
         if given is not None:
@@ -108,7 +108,7 @@ def _has_label(report: Report, column: Column, given: Label) -> Array:
     def is_meant(each: Label) -> bool:
         return each == given or str(each).removesuffix(".0") == str(given)
 
-    column, details = with_levels(column), first_model(report).details
+    column, details = with_levels(column), report.first_model.details
     classes = [row.label for row in details.per_class] if isinstance(details, ClassDetails) else []
     classes += [details.positive, details.negative] if isinstance(details, BinaryDetails) else []
     levels = column.levels or ()
@@ -143,7 +143,7 @@ def _read_again(report: Report, columns: Sequence[str]) -> dict[str, Column]:
         )
     options = source.options.but(by=list(columns), by_each=None)
     options = checked_for_tags(options) if options.entities else options
-    named = source.provenance
+    named = report.design.provenance
     labels, scores = (own if isinstance(own, Mapping) else {"": own} for own in (named.y_pred, named.y_score))
     models = [Model(name, labels.get(name), scores.get(name)) for name in source.models]
     inputs = load_all("Copying columns", named.y_true, models, options)

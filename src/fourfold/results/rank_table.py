@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.analysis.details import Cells
 from fourfold.analysis.estimates import Estimate
-from fourfold.analysis.report import first_model
-from fourfold.analysis.reporting import report_of
-from fourfold.arrays import Array, Values
+from fourfold.analysis.models import analyses
+from fourfold.arrays import Array, Values, concatenated
 from fourfold.errors import InputError, counted, option
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.numbers import as_numbers, check_number
@@ -31,20 +30,13 @@ from fourfold.wording import numbers
 RATES = ("alert_rate", "precision", "recall", "specificity")
 
 
-class Gain(NamedTuple):
-    threshold: float
-    flagged: float
-    found: float  # the positives among those
-    rates: dict[str, Estimate]
-
-
-def _gain(threshold: float, table: Confusion, level: float) -> Gain:
-    """The rates are those that `evaluate` gives the table."""
-    tally, aside = core_of(table), set_aside_of(table)
+def _rates(tables: list[Confusion], level: float) -> list[dict[str, Estimate]]:
+    """Those that `evaluate` gives each table. They are analysed together, as the groups of one record."""
+    aside = set_aside_of(tables[0])
     options = Options(metrics=RATES, level=level, interval=None if aside.loose_elements else "auto")
-    report = report_of(record_summary(Summaries(tally, set_aside=aside), options), options)
-    estimates, (tp, fp, _, _) = first_model(report).estimates, tally.cells.tolist()
-    return Gain(threshold, tp + fp, tp, {name: estimates[name] for name in RATES})
+    records = [record_summary(Summaries(core_of(table), set_aside=aside), options) for table in tables]
+    record = records[0]._replace(whole=concatenated([each.whole for each in records]))
+    return [*map(analyses(record, record.whole, options)[""].estimates, range(len(tables)))]
 
 
 class RankTable(Result):
@@ -70,7 +62,9 @@ class RankTable(Result):
         )
         if not len(given):
             raise InputError(f"{option('at')} needs one or more thresholds.")
-        self._cuts = [_gain(each, table_at(check_number("at", each)), level) for each in given.tolist()]
+        tallies = [table_at(check_number("at", each)) for each in given.tolist()]
+        cells = (Cells(*core_of(each).cells.tolist()) for each in tallies)
+        self._cuts = [*zip(given.tolist(), cells, _rates(tallies, level), strict=True)]
 
     def _json(self) -> Json:
         cuts = {"bins" if self._bins else "thresholds": as_rows(self._columns())}
@@ -79,12 +73,13 @@ class RankTable(Result):
 
     def _columns(self) -> Columns:
         rows: list[Row] = []
-        for at, cut in enumerate(self._cuts):
+        for at, (threshold, table, rates) in enumerate(self._cuts):
             row: Row = {}
             if self._bins:
                 row = {"bin": at + 1} | {name: own.item(at) for name, own in self._bins._asdict().items()}
-            row |= {"threshold": cut.threshold, "flagged": cut.flagged, "found": cut.found}
-            for name, rate in cut.rates.items():
+            row |= {"threshold": threshold, "flagged": table.tp + table.fp, "found": table.tp}
+            for name in RATES:
+                rate = rates[name]
                 row |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
             rows.append(row)
         return as_columns(rows)
@@ -97,9 +92,9 @@ class RankTable(Result):
             key = f"The {size} flagged are those at a threshold or beyond it, of {numbers.count(self._rows)} in all."
             key += " Those found are the positives among them."
             columns = [
-                ("threshold", "l", (numbers.exact(cut.threshold) for cut in cuts)),
-                ("flagged", "r", (numbers.count(cut.flagged) for cut in cuts)),
-                ("found", "r", (numbers.count(cut.found) for cut in cuts)),
+                ("threshold", "l", (numbers.exact(threshold) for threshold, _, _ in cuts)),
+                ("flagged", "r", (numbers.count(own.tp + own.fp) for _, own, _ in cuts)),
+                ("found", "r", (numbers.count(own.tp) for _, own, _ in cuts)),
             ]
         else:
             title, rates = f"in {counted(len(cuts), 'bin')}", ["recall"]
@@ -116,6 +111,6 @@ class RankTable(Result):
                 ("lift", "r", (numbers.number(lift, 2) for lift in bins.lift.tolist())),
                 ("KS", "r", (numbers.number(gap, 3) for gap in bins.ks.tolist())),
             ]
-        columns += [(name, "l", [Figure(cut.rates[name], (0, 1)) for cut in cuts]) for name in rates]
+        columns += [(name, "l", [Figure(own[name], (0, 1)) for _, _, own in cuts]) for name in rates]
         table = TextTable.of_columns(columns, "grid")
         return [Section(table.titled(f"The ranking {title}", self._level), [table, Paragraph(key, "quiet")])]

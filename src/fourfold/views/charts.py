@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.analysis.charts import Histogram, Picture, Pictures, Series
+from fourfold.analysis.charts import Histogram, Picture, Pictures
 from fourfold.analysis.details import ClassDetails
-from fourfold.analysis.report import Report, first_model
+from fourfold.analysis.report import Report
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import check_number, check_whole
+from fourfold.uncertainty.differences import Bounded
 from fourfold.views.document import (
     LONGEST_IN_LEGEND,
     Axis,
@@ -57,7 +58,7 @@ class Shown(NamedTuple):
     style: int  # the same in every chart
     has_band: bool
 
-    def line(self, x: Array, y: Series, dotted: bool = False) -> Line:
+    def line(self, x: Array, y: Bounded, dotted: bool = False) -> Line:
         return Line(
             self.label, self.style, x, y.value, Band(x, y.low, y.high) if self.has_band else None, dotted
         )
@@ -65,7 +66,7 @@ class Shown(NamedTuple):
     def bins(self) -> Line:
         assert self.picture.reliability is not None
         predicted, observed, low, high, _ = self.picture.reliability
-        return self.line(predicted, Series(observed, low, high), dotted=True)
+        return self.line(predicted, Bounded(observed, low, high), dotted=True)
 
     def cursor(self, x: Array, y: Array | None = None) -> Cursor:
         return Cursor(self.name, self.style, x, y, self.picture.own)
@@ -80,7 +81,7 @@ def _having(
             f"This plot needs scores ({option('y_score')}) of a binary problem, or of one model with many classes."
         )
     estimates = {name: model.estimates for name, model in report.whole.models.items()}
-    if isinstance(details := first_model(report).details, ClassDetails):
+    if isinstance(details := report.first_model.details, ClassDetails):
         estimates = {label(row.label): row.estimates for row in details.per_class}
     names, shown = short_names(pictures, LONGEST_IN_LEGEND), []
     for style, (name, picture) in enumerate(pictures.items()):
@@ -94,7 +95,7 @@ def _having(
     return shown
 
 
-def _envelope(x: Series, y: Series) -> Band | None:
+def _envelope(x: Bounded, y: Bounded) -> Band | None:
     """The area swept by the box of the two intervals, as the threshold moves along the curve."""
     known = np.isfinite([x.low, x.high, y.low, y.high]).all(axis=0)
     if not known.any():
@@ -110,13 +111,13 @@ def _envelope(x: Series, y: Series) -> Band | None:
     return Band(grid, -top(-y.low[known]), top(y.high[known]))
 
 
-def _steady(picture: Picture, name: str) -> Series:
+def _steady(picture: Picture, name: str) -> Bounded:
     """A rate that moves one way with the threshold is also bounded by its limits at the other thresholds."""
     if name in ("precision", "lift"):
         return picture.series[name]
     (value, low, high), rising = picture.series[name], slice(None, None, -1 if name == "fnr" else 1)
     low, high = np.maximum.accumulate(low[rising]), np.minimum.accumulate(high[rising][::-1])[::-1]
-    return Series(value, low[rising], high[rising])
+    return Bounded(value, low[rising], high[rising])
 
 
 def _traced(
@@ -139,7 +140,7 @@ def _traced(
             ys = np.repeat(ys, 2, axis=1)
         elif start is not None:
             xs, ys = np.insert(xs, 0, xs[:, 0] * 0, axis=1), np.insert(ys, 0, ys[:, 0] * 0 + start, axis=1)
-        band = _envelope(Series(*xs), Series(*ys)) if each.has_band else None
+        band = _envelope(Bounded(*xs), Bounded(*ys)) if each.has_band else None
         lines.append(Line(each.label, each.style, xs[0], ys[0], band))
     return lines, cursors
 
@@ -260,7 +261,7 @@ def calibration(
         if not smooth or each.picture.curve is None:
             lines.append(each.bins())
             continue
-        lines.append(each.line(along := own.along(), Series(*each.picture.curve.at(along, report.level))))
+        lines.append(each.line(along := own.along(), Bounded(*each.picture.curve.at(along, report.level))))
         if bins and len(shown) <= 2:
             predicted, observed = own.in_bins(bins)
             dots.append(Line("", each.style, predicted, observed, dotted=True, joined=False))
@@ -319,7 +320,7 @@ def answered(report: Report, pictures: Pictures) -> Chart:
     lines = []
     for each in _of_top_label(report, pictures):
         some = (share := each.picture.series["share"].value) > 0
-        accuracy = Series(*np.array(each.picture.series["precision"])[:, some])
+        accuracy = Bounded(*np.array(each.picture.series["precision"])[:, some])
         lines.append(each.line(share[some], accuracy, dotted=some.sum() <= 10))
     bottom = max(0.0, float(np.floor(10 * min(line.y.min() for line in lines) - 0.5)) / 10)
     overall = [] if lines[1:] else [guide("Answering at random", [0, 1], [each.picture.prevalence] * 2)]

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from fourfold.analysis.details import ClassDetails, Details
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import Report, StudyDesign, baseline, challengers, first_model
+from fourfold.analysis.report import Report, StudyDesign
 from fourfold.analysis.standings import Standings
 from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import counted, joined
@@ -18,7 +18,6 @@ from fourfold.metrics.own import Own
 from fourfold.uncertainty.methods import DUNNETT, HOLM, LUMLEY, METHODS, ORIGINS
 from fourfold.version import __version__
 from fourfold.views.contents import rows_line
-from fourfold.views.contents.pieces import binary_models
 from fourfold.views.document import printable
 from fourfold.wording import numbers
 from fourfold.wording.labels import label, metric_words
@@ -132,7 +131,7 @@ def _trainings(found: TrainingReport | None) -> Iterator[str]:
 def _scores(report: Report) -> Iterator[str]:
     """How each model's scores were read."""
     readings: dict[str, list[str]] = {}
-    for name, own in binary_models(report).items():
+    for name, own in report.binary_models.items():
         if own.score_type in _SCORE_TYPES:
             readings.setdefault(_SCORE_TYPES[own.score_type], []).append(name)
         are_cut = any(not report.metrics[each].of_scores for each in report.whole.models[name].estimates)
@@ -201,23 +200,23 @@ def _subgroups(text: MethodsText, report: Report, has_intervals: bool) -> None:
     text.say(
         f"Results were also given for {counted(len(report.slices), 'subgroup')} by {joined(list(report.by))}."
     )
-    if has_intervals and (report.slices[1:] or challengers(report)):
+    if has_intervals and (report.slices[1:] or report.challengers):
         text.say(
             "Unless too small, a subgroup was flagged where a model was worse than "
-            f"{'the baseline' if challengers(report) else 'in the other subgroups'}, by a one-sided test with "
+            f"{'the baseline' if report.challengers else 'in the other subgroups'}, by a one-sided test with "
             "Bonferroni's correction. The subgroups' intervals were not corrected."
         )
     changes = [(metric_words(each.metric), each.difference) for each in report.changes or ()]
     text.describe("The periods were searched for a lasting change.", changes)
-    gaps = [(metric_words(table.metric), gap.difference) for table in report.gaps for gap in table.gaps]
+    gaps = [(metric_words(name), gap.difference) for name, own in report.gaps.items() for gap in own]
     said = "Gaps between subgroups took them as independent, and had p-values adjusted by Holm's method."
     text.describe(said, gaps, [HOLM])
 
 
 def report_methods(report: Report) -> str:
-    text, whole, details = MethodsText(), report.whole, first_model(report).details
-    others = challengers(report)
-    done = f"compared {joined(others)} with {baseline(report)}" if others else "evaluated the model"
+    text, whole, details = MethodsText(), report.whole, report.first_model.details
+    others = report.challengers
+    done = f"compared {joined(others)} with {report.baseline}" if others else "evaluated the model"
     done += f" in the subgroup {', '.join(map(label, whole.key))}" * bool(whole.key)
     estimates = [model.estimates for model in whole.models.values()]
     measured = [report.metrics[name] for name in dict.fromkeys(chain(*estimates))]

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fourfold.analysis.changes import LastingChange
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import GroupReport, LastingChange, Report, worse_on
+from fourfold.analysis.report import GroupReport, Report
 from fourfold.arrays import Label
 from fourfold.errors import counted
 from fourfold.views.charts import MOST_BANDS
@@ -84,7 +85,7 @@ def period_chart(report: Report, metric: str, models: Sequence[str], of_differen
             found = (read(part, model) for part in parts)
             figures = np.array([(each.value, each.low, each.high) for each in found])
             figures[~np.isfinite(figures[:, 0])] = np.nan
-            is_worse = [metric in worse_on(part, model) for part in parts] & np.isfinite(figures[:, 0])
+            is_worse = [metric in part.worse_on(model) for part in parts] & np.isfinite(figures[:, 0])
             flagged += zip(x[is_worse].tolist(), figures[is_worse, 0].tolist(), strict=True)
             breaks = np.flatnonzero(np.diff(x) > SKIPPED * usual_step) + 1
             x, (value, low, high) = np.insert(x, breaks, x[breaks]), np.insert(figures, breaks, np.nan, 0).T

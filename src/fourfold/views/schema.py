@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from fourfold.analysis.changes import LastingChange
 from fourfold.analysis.details import BinaryDetails, Cells, ConfusionMatrix, Details, QueryDetails
 from fourfold.analysis.entities import EntityDetails
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.models import ModelReport
-from fourfold.analysis.report import Gap, GroupReport, LastingChange, Report, baseline, challengers
+from fourfold.analysis.report import GroupReport, Report
 from fourfold.analysis.trainings import ErrorParts, TrainingReport
 from fourfold.reading.inputs import Provenance
 from fourfold.version import __version__
@@ -91,11 +92,10 @@ def framed(kind: str, of: Report | Standings, body: Json) -> Json:
 
 
 def gaps_json(report: Report) -> list[Json]:
-    def sides(gap: Gap) -> Json:
-        return {side: report.where(report.slices[getattr(gap, side)]) for side in ("slice", "reference")}
-
     return [
-        {"metric": of.metric, **sides(gap), **vars(gap.difference)} for of in report.gaps for gap in of.gaps
+        {"metric": name, "slice": report.where(part), "reference": report.where(reference), **vars(found)}
+        for name, gaps in report.gaps.items()
+        for part, reference, found in gaps
     ]
 
 
@@ -123,8 +123,8 @@ def trainings_json(found: TrainingReport | None) -> Json:
 
 def _group(report: Report, group: GroupReport) -> Json:
     models = {name: _model(report, model) for name, model in group.models.items()}
-    if challengers(report):
-        data: Json = {"rows": group.rows, "baseline": baseline(report), "models": models}
+    if report.challengers:
+        data: Json = {"rows": group.rows, "baseline": report.baseline, "models": models}
         data |= {"differences": group.differences, "verdicts": group.verdicts}
     else:
         data = models[""]
@@ -158,7 +158,7 @@ def _details(report: Report, details: Details) -> Json:
         return data | {"sentences": details.sentences, "mistakes": details.mistakes}
     if report.kind == "multilabel":
         return data | {"threshold": details.threshold}
-    pairs = [{**fields(pair, "true", "predicted"), "count": pair.mass} for pair in details.most_confused]
+    pairs = [dict(zip(("true", "predicted", "count"), each, strict=True)) for each in details.most_confused]
     return data | {"confusion": details.confusion, "most_confused": pairs}
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterator, Sequence
-from typing import IO, Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO, TypeAlias
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
+from rich.style import Style
 from rich.text import Text
 
 from fourfold.views.document import (
@@ -25,6 +26,7 @@ from fourfold.views.document import (
 
 STYLES: dict[Tone, str] = {"plain": "", "strong": "bold", "quiet": "dim", "good": "green", "bad": "bold red"}
 USUAL_WIDTH, LEAST_WIDTH, PROSE_WIDTH = 80, 40, 100
+Paint: TypeAlias = Callable[[str, Tone], str]
 GAP = 2
 # The widest that a column head may be; at 100 columns, the least that a row name is shortened to.
 NAME_WIDTH = 28
@@ -42,37 +44,34 @@ def console_for(stream: IO[str]) -> Console:
 
 def to_text(sections: Sequence[Section], stream: IO[str] | None = None) -> str:
     """The report as it should be written to `stream`; without one, as plain text."""
-    target, text = console_for(stream or io.StringIO()), io.StringIO()
-    styles: Any = target.color_system
-    console = Console(
-        file=text, width=max(target.width, LEAST_WIDTH), color_system=styles, force_jupyter=False
-    )
-    for line in _lines(sections, console, console.width):
-        line.rstrip()
-        console.print(line, soft_wrap=True)
-    return text.getvalue().strip("\n")
+    console = console_for(stream or io.StringIO())
+
+    def paint(text: str, tone: Tone) -> str:
+        return Style.parse(STYLES[tone]).render(text) if console.color_system else text
+
+    return "\n".join(_lines(sections, console, paint)).strip("\n")
 
 
-def _lines(sections: Sequence[Section], console: Console, width: int) -> Iterator[Text]:
-    def wrapped(text: str, tone: Tone, indent: int = 0) -> list[Text]:
-        return list(Text(printable(text), STYLES[tone]).wrap(console, min(width, PROSE_WIDTH) - indent))
+def _lines(sections: Sequence[Section], console: Console, paint: Paint) -> Iterator[str]:
+    def wrapped(text: str, tone: Tone, indent: int = 0) -> list[str]:
+        lines = Text(printable(text)).wrap(console, min(width, PROSE_WIDTH) - indent)
+        return [paint(line.plain.rstrip(), tone) for line in lines]
 
+    width = max(console.width, LEAST_WIDTH)
     for section in sections:
-        yield Text()
+        yield ""
         if section.title:
             yield from wrapped(section.title, "strong")
         for block in text_blocks(section.blocks):
             if isinstance(block, Paragraph):
                 yield from wrapped(block.text, block.tone)
             elif isinstance(block, Bullets):
-                for item in block.items:
-                    for number, line in enumerate(wrapped(item, "plain", 2)):
-                        yield Text("  " if number else "- ") + line
+                yield from ("- " + "\n  ".join(wrapped(item, "plain", 2)) for item in block.items)
             else:
-                yield from _table(block, width)
+                yield from _table(block, width, paint)
 
 
-def _table(table: TextTable, width: int) -> Iterator[Text]:
+def _table(table: TextTable, width: int, paint: Paint) -> Iterator[str]:
     header, *rows = (
         [cell._replace(text=printable(cell.text)) for cell in row] for row in (table.heads(), *table.cells())
     )
@@ -81,32 +80,32 @@ def _table(table: TextTable, width: int) -> Iterator[Text]:
     inline = [
         [cell._replace(text=f"{cell.text} {cell.aside}".rstrip(), aside="") for cell in row] for row in rows
     ]
-    if _span(_widths([header, *inline])) <= width:
-        rows = inline
-    widths = _widths([header, *rows])
-    widths[1:] = [min(each, max(width - NAME_WIDTH - GAP, NAME_WIDTH)) for each in widths[1:]]
-    widths[0] = min(widths[0], max(width - _span(widths[1:]) - GAP, NAME_WIDTH * width // 100))
-    for row in (header, *rows):
-        widths = [
-            max(each, cell_len(cell.text) * cell.is_metric) for each, cell in zip(widths, row, strict=True)
-        ]
+    rows = [header, *(inline if _span(_widths([header, *inline])) <= width else rows)]
+    whole = _widths(rows)
+    widths = [min(each, max(width - NAME_WIDTH - GAP, NAME_WIDTH)) for each in whole]
+    widths[0] = min(whole[0], max(width - _span(widths[1:]) - GAP, NAME_WIDTH * width // 100))
+    for column, cells in enumerate(zip(*rows, strict=True)):
+        widths[column] = max([widths[column], *(cell_len(cell.text) for cell in cells if cell.is_metric)])
     # A label in one column must not pass for another in the next.
-    texts = [cell.text for row in (header, *rows) for cell in row]
-    names = {each: short_names(texts, each, _shortened) for each in set(widths)}
-    header, *rows = (
-        [cell._replace(text=names[each][cell.text]) for each, cell in zip(widths, row, strict=True)]
-        for row in (header, *rows)
-    )
+    texts = [cell.text for row in rows for cell in row]
+    narrowed = {each for each, needed in zip(widths, whole, strict=True) if each < needed}
+    names = {each: short_names(texts, each, _shortened) for each in narrowed}
+
+    def line(cells: list[Cell], columns: list[int]) -> str:
+        parts = []
+        for at in columns:
+            text = names.get(widths[at], {}).get(cells[at].text, cells[at].text)
+            padding, painted = " " * (widths[at] - cell_len(text)), paint(text, cells[at].tone)
+            parts.append(padding + painted if table.align[at] == "r" else painted + padding)
+        return (" " * GAP).join(parts).rstrip()
+
     for number, columns in enumerate(_parts(widths, width)):
-        if number:
-            yield Text()
-        shape = [(column, widths[column], table.align[column]) for column in columns]
-        yield _row(header, shape)
-        yield Text("─" * _span([widths[column] for column in columns]), STYLES["quiet"])
-        for row in rows:
-            yield _row(row, shape)
+        yield "\n" * bool(number) + line(header, columns)
+        yield paint("─" * _span([widths[column] for column in columns]), "quiet")
+        for row in rows[1:]:
+            yield line(row, columns)
             if any(row[column].aside for column in columns):
-                yield _row([Cell(cell.aside, tone="quiet") for cell in row], shape)
+                yield line([Cell(cell.aside, tone="quiet") for cell in row], columns)
 
 
 def _parts(widths: list[int], width: int) -> list[list[int]]:
@@ -117,16 +116,6 @@ def _parts(widths: list[int], width: int) -> list[list[int]]:
             parts.append([0])
         parts[-1].append(column)
     return parts
-
-
-def _row(cells: list[Cell], shape: list[tuple[int, int, str]]) -> Text:
-    line = Text()
-    for column, width, align in shape:
-        text = cells[column].text
-        padding = " " * (width - cell_len(text))
-        before, after = (padding, "") if align == "r" else ("", padding)
-        line.append(before).append(text, STYLES[cells[column].tone]).append(after + " " * GAP)
-    return line
 
 
 def _widths(rows: list[list[Cell]]) -> list[int]:

@@ -11,6 +11,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -18,7 +19,7 @@ from fourfold.analysis.details import ClassDetails
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.gates import Figures
 from fourfold.analysis.models import ModelReport
-from fourfold.analysis.report import GroupReport, Report, baseline, challengers, first_model
+from fourfold.analysis.report import GroupReport, Report
 from fourfold.errors import InputError, option, shown
 from fourfold.metrics.metric import parse_name
 from fourfold.output import AnyPath, FileKind, suffix_of
@@ -44,25 +45,27 @@ SHEET_ROWS = 1 << 20
 
 def flattened(entries: Iterable[Entry], prefix: str, intervals: bool) -> dict[str, float]:
     flat: dict[str, float] = {}
-    for place, name, found in ((place, *each) for place, figures in entries for each in figures.items()):
-        base, argument = parse_name(name)
-        key = prefix + "/".join(map(_part, [*place, base if argument is None else f"{base}_{argument}"]))
-        for ending, value in _numbers(found, intervals).items():
-            if key + ending in flat:
-                raise InputError(
-                    f"Two numbers would have the key {shown(key + ending)}. Rename yours in {option('metrics')}."
-                )
-            flat[key + ending] = float(value)
+    last_part = cache(
+        lambda name: _part("_".join(str(each) for each in parse_name(name) if each is not None))
+    )
+    for place, figures in entries:
+        folder = prefix + "".join(f"{_part(each)}/" for each in place)
+        for name, found in figures.items():
+            for key, value in _numbers(folder + last_part(name), found, intervals).items():
+                if key in flat:
+                    raise InputError(
+                        f"Two numbers would have the key {shown(key)}. Rename yours in {option('metrics')}."
+                    )
+                flat[key] = float(value)
     return flat
 
 
-def _numbers(found: Estimate | Difference | float, intervals: bool) -> dict[str, float]:
+def _numbers(key: str, found: Estimate | Difference | float, intervals: bool) -> dict[str, float]:
     if not isinstance(found, Estimate | Difference):
-        return {"": found}
-    numbers = {"": found.value} | ({"_low": found.low, "_high": found.high} if intervals else {})
-    if isinstance(found, Difference):
-        return {f"_difference{end}": value for end, value in numbers.items()} | {"_p_value": found.p_value}
-    return numbers
+        return {key: found}
+    own = key + "_difference" * isinstance(found, Difference)
+    numbers = {own: found.value} | ({f"{own}_low": found.low, f"{own}_high": found.high} if intervals else {})
+    return numbers | {f"{key}_p_value": found.p_value} if isinstance(found, Difference) else numbers
 
 
 def _part(value: object) -> str:
@@ -98,8 +101,8 @@ def _estimates(model: ModelReport) -> Iterator[tuple[tuple[object, ...], Row, Ma
 
 
 def report_columns(report: Report) -> Columns:
-    is_comparison, trainings = bool(challengers(report)), report.whole.trainings
-    has_classes = isinstance(first_model(report).details, ClassDetails)
+    is_comparison, trainings = bool(report.challengers), report.whole.trainings
+    has_classes = isinstance(report.first_model.details, ClassDetails)
     by = [f"by_{column}" for column in report.by]
     names = [
         *(["slice", *by] if by else []),
@@ -136,11 +139,10 @@ def _slice_cells(report: Report, part: GroupReport) -> Row:
 
 
 def _gap_rows(report: Report) -> Iterator[Row]:
-    for table in report.gaps:
-        for gap in table.gaps:
-            part, reference = report.slices[gap.slice], slice_name(report.where(report.slices[gap.reference]))
-            shared: Row = {"reference": reference, "metric": table.metric, "rows": part.rows}
-            yield _slice_cells(report, part) | shared | vars(gap.difference)
+    for name, gaps in report.gaps.items():
+        for part, reference, found in gaps:
+            cells: Row = {"reference": slice_name(report.where(reference)), "metric": name, "rows": part.rows}
+            yield _slice_cells(report, part) | cells | vars(found)
 
 
 def gap_columns(report: Report) -> Columns:
@@ -161,7 +163,7 @@ def _group_rows(report: Report, group: GroupReport) -> Iterator[Row]:
             flagged = None if within or group.differences else worse.get(name)
             yield from rows(estimates, flagged, model=name, rows=model.rows, **cells)
     for name, differences in group.differences.items():
-        yield from rows(differences, worse.get(name), model=name, versus=baseline(report), rows=group.rows)
+        yield from rows(differences, worse.get(name), model=name, versus=report.baseline, rows=group.rows)
     if not (found := group.trainings):
         return
     for name, metrics in found.values.items():

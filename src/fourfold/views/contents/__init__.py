@@ -11,7 +11,7 @@ from fourfold.analysis.details import BinaryDetails, Cells, ClassDetails, Detail
 from fourfold.analysis.entities import EntityDetails
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.gates import Check, outcomes
-from fourfold.analysis.report import Report, baseline, challengers, first_model
+from fourfold.analysis.report import Report
 from fourfold.analysis.standings import Standings
 from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import counted, joined
@@ -30,7 +30,7 @@ from fourfold.views.contents.confusion import (
 )
 from fourfold.views.contents.findings import changes, findings
 from fourfold.views.contents.metrics import metric_sections, other_metrics, training_sections
-from fourfold.views.contents.pieces import binary_models, counts_rows, has_intervals
+from fourfold.views.contents.pieces import counts_rows
 from fourfold.views.contents.slices import gap_section, slice_sections
 from fourfold.views.document import (
     Bullets,
@@ -63,8 +63,8 @@ def report_sections(
     noted = Section.of_notes(report.whole.notes)
     confusion, trainings = confusion_sections(report, pictures, medium), training_sections(report, medium)
     # In text, a comparison keeps to its differences.
-    classes = class_sections(report, medium) if medium.is_page or not challengers(report) else ()
-    slices = [*slice_sections(report, medium), *(gap_section(report, table) for table in report.gaps)]
+    classes = class_sections(report, medium) if medium.is_page or not report.challengers else ()
+    slices = [*slice_sections(report, medium), *(gap_section(report, name) for name in report.gaps)]
     gate = check_sections(checks, "Requirements" * medium.is_page)
     if name := ", ".join(map(label, report.whole.key)) or report.settings.get("slice"):
         head = head._replace(title=f"{head.title}, in the slice {name}")
@@ -83,12 +83,12 @@ def report_sections(
         values = {name: getattr(model.details, key, None) for name, model in report.whole.models.items()}
         if by_model := {name: value for name, value in values.items() if value is not None}:
             entries[key] = by_model if len(set(by_model.values())) > 1 else next(iter(by_model.values()))
-    entries |= {} if has_intervals(report) else {"interval": "none"}
+    entries |= {} if report.has_intervals else {"interval": "none"}
     return [*sections, record_section(report, report.whole.rows, entries)]
 
 
 def gap_sections(report: Report, medium: Medium) -> list[Section]:
-    return [opening(report)] * medium.is_page + [gap_section(report, table) for table in report.gaps]
+    return [opening(report)] * medium.is_page + [gap_section(report, name) for name in report.gaps]
 
 
 def choice_sections(choice: Choice, source: Provenance | None) -> list[Section]:
@@ -127,13 +127,13 @@ def _is_of_tokens(kind: Kind, details: Details) -> bool:
 
 def opening(report: Report) -> Section:
     source, title = report.provenance, f"{_KINDS[report.kind]} evaluation"
-    if names := challengers(report):
-        title = f"{_KINDS[report.kind]} comparison of {_some(names)} with {baseline(report)}"
+    if names := report.challengers:
+        title = f"{_KINDS[report.kind]} comparison of {_some(names)} with {report.baseline}"
     elif answers := [_some(columns) for columns in (source.y_score, source.y_pred) if columns is not None]:
         title += f" of {joined(answers)}"
     elif source.outcome not in (None, "an array"):
         title += f" of {_some(source.outcome or '')}"
-    details = first_model(report).details
+    details = report.first_model.details
     title += ", counting tokens and not entities" * _is_of_tokens(report.kind, details)
     lines = about_rows(report.kind, report.whole.rows, details, source)
     for name, model in report.whole.models.items():
@@ -166,15 +166,15 @@ def about_trainings(found: TrainingReport | None) -> list[Paragraph]:
 
 def operating_point(report: Report) -> list[Paragraph]:
     """What precision and accuracy must be read against."""
-    binary = binary_models(report)
-    if not binary or not (mass := (first := binary[baseline(report)]).positives + first.negatives):
+    binary = report.binary_models
+    if not binary or not (mass := (first := binary[report.baseline]).positives + first.negatives):
         return []
     line = f"Prevalence {100 * (first.positives / mass):.3g}%" + ", by weight" * (not isinstance(mass, int))
     thresholds = {
         name: numbers.exact(own.threshold) for name, own in binary.items() if own.threshold is not None
     }
     if len(thresholds) == len(binary) and len(set(thresholds.values())) == 1:
-        line += f". Threshold {thresholds[baseline(report)]}"
+        line += f". Threshold {thresholds[report.baseline]}"
     elif thresholds:
         line += f". Threshold {joined([f'{threshold} for {name}' for name, threshold in thresholds.items()])}"
     return [Paragraph(line)]

@@ -11,20 +11,13 @@ import numpy as np
 from fourfold.analysis.charts import Pictures, top_label_pictures
 from fourfold.analysis.details import BinaryDetails, Cells, ClassDetails, ClassRow, Details, QueryDetails
 from fourfold.analysis.estimates import Estimate
-from fourfold.analysis.report import Report, challengers, first_model, left_out
+from fourfold.analysis.report import Report
 from fourfold.arrays import Array
 from fourfold.errors import joined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.classes import Averaged
 from fourfold.views.charts import CURVES, OF_TOP_LABEL, Unavailable
-from fourfold.views.contents.pieces import (
-    binary_models,
-    call_for,
-    listing_note,
-    reads_table,
-    row_noun,
-    way_to_rows,
-)
+from fourfold.views.contents.pieces import call_for, listing_note, reads_table, row_noun, way_to_rows
 from fourfold.views.document import (
     Beside,
     Caption,
@@ -117,12 +110,12 @@ def confusion_sections(report: Report, pictures: Pictures, medium: Medium) -> li
     """Of the models whose table is not the one that a slider starts at."""
     models = [
         (name, details, details.confusion)
-        for name, details in binary_models(report).items()
+        for name, details in report.binary_models.items()
         if details.confusion and (name not in pictures or pictures[name].own is None)
     ]
     if not models or not reads_table(report):
         return []
-    if not challengers(report):
+    if not report.challengers:
         ((_, details, cells),) = models
         return [table_section(details, cells, _threshold(details.threshold))._replace(topic="Confusion")]
     if medium.is_page:
@@ -177,7 +170,7 @@ def _per_class(report: Report, model: str, details: ClassDetails, medium: Medium
     heads = [noun, "weighted " * report.design.weighted + "support", "threshold"]
     table = TextTable([*heads, *map(Term, names)], rows, "lrr" + "l" * len(names), "grid").trimmed()
     by_row = [name for name in names if name in averages.get("samples", ())]
-    skipped = {name: left_out(report.whole.models[model], report.metrics[name]) for name in by_row}
+    skipped = {name: report.whole.models[model].left_out(report.metrics[name]) for name in by_row}
     if said := [f"{count:,} for {name}" for name, count in skipped.items() if count]:
         words = f"Of the {report.whole.rows:,} rows, the samples average leaves out {joined(said)}."
         footer.insert(0, Paragraph(words, "quiet"))
@@ -215,12 +208,12 @@ def _mistakes(report: Report, details: ClassDetails, medium: Medium) -> Iterator
     if len(details.per_class) <= medium.matrix_classes and (matrix := matrix_of(details)):
         yield Section("Confusion matrix, with a column for each prediction", [_SHADING, _heat_map(matrix)])
     if pairs := details.most_confused[:MOST_MISTAKES]:
-        rows = [[label(pair.true), label(pair.predicted), numbers.count(pair.mass)] for pair in pairs]
+        rows = [[label(true), label(predicted), numbers.count(mass)] for true, predicted, mass in pairs]
         calls = (
             (f"{label(true)} as {label(predicted)}", call_for("result", {}, true=true, predicted=predicted))
             for true, predicted, _ in pairs
         )
-        way = [] if challengers(report) else way_to_rows(report, medium, calls)
+        way = [] if report.challengers else way_to_rows(report, medium, calls)
         yield Section("Most confused", [TextTable(["true", "predicted", count], rows, "llr"), *way])
     # Outside a page, a note names the invalid answers.
     if medium.is_page and (answers := list(details.invalid.items())[:MOST_MISTAKES]):
@@ -263,7 +256,7 @@ def curve_sections(report: Report, pictures: Pictures) -> tuple[list[Section], l
         return leading, []
     luck = " A threshold that is picked because it looks best here will tend to do worse on new rows."
     bands = [Caption(said + luck)] if (said := _about_bands(report, charts)) else []
-    if isinstance(details := first_model(report).details, ClassDetails):
+    if isinstance(details := report.first_model.details, ClassDetails):
         key = "Each class against all the others, by its own column of scores."
         key += f" These are the {len(pictures)} largest." * (len(pictures) < len(details.per_class))
         return leading, [Section("Curves", [Caption(key), Curves(charts), *bands], "Curves")]
@@ -275,6 +268,6 @@ def curve_sections(report: Report, pictures: Pictures) -> tuple[list[Section], l
     sliders, title = [], "Threshold and curves"
     for name, picture in pictures.items():
         start = len(picture.thresholds) // 2 if picture.own is None else picture.own
-        table = fourfold_table(binary_models(report)[name], Cells(*picture.cells[start].tolist()))
+        table = fourfold_table(report.binary_models[name], Cells(*picture.cells[start].tolist()))
         sliders.append(Slider(name, picture, start, table))
     return leading, [Section(title, [Caption(key), Curves(charts, sliders), *bands], title)]

@@ -5,20 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 
+from fourfold.analysis.changes import LastingChange
 from fourfold.analysis.details import BinaryDetails, ClassDetails, QueryDetails
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.models import ModelReport
-from fourfold.analysis.report import (
-    GroupReport,
-    LastingChange,
-    Report,
-    baseline,
-    challengers,
-    figures_of,
-    first_model,
-    shortfalls,
-    worse_on,
-)
+from fourfold.analysis.report import GroupReport, Report
 from fourfold.arrays import Label
 from fourfold.errors import counted
 from fourfold.metrics.classes import support
@@ -26,7 +17,7 @@ from fourfold.metrics.counts import FP, TP, CountMetric
 from fourfold.metrics.metric import NEITHER
 from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.views.contents.confusion import weakest_first
-from fourfold.views.contents.pieces import has_intervals, reads_table, reference, row_noun, watched_first
+from fourfold.views.contents.pieces import reads_table, reference, row_noun, watched_first
 from fourfold.views.contents.slices import chosen_slices
 from fourfold.views.document import PAGE, Figure, short
 from fourfold.wording import numbers
@@ -55,18 +46,18 @@ def findings(report: Report) -> list[str]:
         return general
     slices = counted(len(report.slices), "period" if report.is_over_time else "slice")
     caveat = ", but some or all were too small to test" * report.has_untested_slices
-    for model in challengers(report):
-        challenger, first = short(model, 100), short(baseline(report), 100)
+    for model in report.challengers:
+        challenger, first = short(model, 100), short(report.baseline, 100)
         if worst := _worst(report, model, slices):
             general.append(f"{challenger} falls furthest behind {first} in {worst}")
-        elif has_intervals(report):
+        elif report.has_intervals:
             general.append(f"{challenger} is not clearly worse than {first} in any of the {slices}{caveat}.")
-    if challengers(report):
+    if report.challengers:
         return general
     leading = changes(report)
     if worst := _worst(report, "", slices):
         leading.append(f"The model is weakest in {worst}")
-    alike = f"Of the {slices}, none is clearly worse than the rest{caveat}. " * has_intervals(report)
+    alike = f"Of the {slices}, none is clearly worse than the rest{caveat}. " * report.has_intervals
     return [*leading, *general] if leading else [*general, *(alike + said for said in _lowest(report))]
 
 
@@ -94,7 +85,7 @@ def _period(report: Report, start: Label) -> str:
 
 
 def _of_all_rows(report: Report) -> list[str]:
-    model = first_model(report)
+    model = report.first_model
     known = {name: found for name, found in model.estimates.items() if not math.isnan(found.value)}
     if isinstance(model.details, BinaryDetails):
         said = _of_two_classes(model.details, known, reads_table(report), row_noun(report))
@@ -208,7 +199,7 @@ def _plausibly(found: Estimate | Difference, places: int = 3) -> str:
 
 
 def _stands(report: Report, name: str) -> str:
-    estimate = first_model(report).estimates[name]
+    estimate = report.first_model.estimates[name]
     words, mark = reference(report.metrics[name], estimate)
     against = (
         "" if words == "ideal" or math.isnan(mark) else f", against {numbers.number(mark, 3)} with no skill"
@@ -218,13 +209,13 @@ def _stands(report: Report, name: str) -> str:
 
 def _worst(report: Report, model: str, slices: str) -> str:
     """The flagged slice that lies furthest behind, if there is one, with its three worst metrics."""
-    flagged = [(part, shortfalls(report, part, model)) for part in report.slices if worse_on(part, model)]
+    flagged = [(part, report.shortfalls(part, model)) for part in report.slices if part.worse_on(model)]
     if not flagged:
         return ""
     part, found = max(flagged, key=lambda each: max(each[1].values()))
     names, more = sorted(found, key=lambda name: -found[name])[:3], len(flagged) - 1
     said = "; ".join(_against_all(report, part, name, model) for name in names)
-    trade = "" if challengers(report) else _trade(report, part, names[0])
+    trade = "" if report.challengers else _trade(report, part, names[0])
     others = f" {more:,} more of the {slices} {'is' if more == 1 else 'are'} clearly worse too."
     return f"{_place(report, part)}: {said}.{trade}{others * (more > 0)}"
 
@@ -237,7 +228,7 @@ def _place(report: Report, part: GroupReport) -> str:
 
 
 def _against_all(report: Report, part: GroupReport, name: str, model: str = "") -> str:
-    found, overall = (figures_of(group, model)[name] for group in (part, report.whole))
+    found, overall = (group.figures_of(model)[name] for group in (part, report.whole))
     shares = {"accuracy": ("it is right on", row_noun(report))} | (_BINARY if report.kind == "binary" else {})
     if (words := shares.get(name)) and isinstance(found, Estimate) and math.isfinite(overall.value):
         return f"{words[0]} {_share_of(found, words[1])}, against {_percent_beside(overall.value, found)} overall"
@@ -249,7 +240,7 @@ def _against_all(report: Report, part: GroupReport, name: str, model: str = "") 
 
 def _trade(report: Report, part: GroupReport, name: str) -> str:
     """At one threshold, a slice whose scores all run low or high trades recall for specificity."""
-    own, overall = figures_of(part, ""), figures_of(report.whole, "")
+    own, overall = part.figures_of(""), report.whole.figures_of("")
     other = _TRADED_FOR.get(name, "")
     if report.kind != "binary" or other not in own or not own[other].low > overall[other].value:
         return ""
@@ -260,7 +251,7 @@ def _lowest(report: Report) -> Iterator[str]:
     names = [name for name in watched_first(report, report.main) if report.metrics[name].better != NEITHER]
     parts = chosen_slices(report, [""], PAGE.slices, every_period=True)
     for name in names[:1]:
-        goodness = [report.metrics[name].better * figures_of(part, "")[name].value for part in parts]
+        goodness = [report.metrics[name].better * part.figures_of("")[name].value for part in parts]
         known = [at for at, value in enumerate(goodness) if not math.isnan(value)]
         if len({goodness[at] for at in known}) < 2:
             break

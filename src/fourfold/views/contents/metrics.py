@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from fourfold.analysis.details import ClassDetails
-from fourfold.analysis.report import Report, baseline, challengers, first_model, left_out
+from fourfold.analysis.report import Report
 from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import joined, option
 from fourfold.metrics.catalog import LEADING, WATCHED
 from fourfold.metrics.metric import LOWER, NEITHER
-from fourfold.views.contents.pieces import around_zero, has_intervals, listing_note, reference, whole_range
+from fourfold.views.contents.pieces import around_zero, listing_note, reference, whole_range
 from fourfold.views.document import (
     TEXT,
     Block,
@@ -53,19 +53,19 @@ def metric_cell(report: Report, name: str, models: Iterable[str] = ("",)) -> Cel
     gloss = metric.meaning + " Lower is better." * (metric.better == LOWER)
     own = [report.whole.models[model] for model in models]
     is_by_row = getattr(own[0].details, "average", None) == "samples"
-    kept = [rows - left_out(model, metric) for model in own if is_by_row and name in model.estimates]
+    kept = [rows - model.left_out(metric) for model in own if is_by_row and name in model.estimates]
     some = f"{joined([f'{count:,}' for count in dict.fromkeys(kept)])} of {rows:,} rows" if kept else ""
     return Cell(name, f"({some})" * (min(kept, default=rows) < rows), drawn=Term(name, gloss))
 
 
 def metric_sections(report: Report, medium: Medium) -> list[Section]:
-    if challengers(report):
+    if report.challengers:
         return _difference_sections(report, medium)
-    model = first_model(report)
+    model = report.first_model
     references = (reference(report.metrics[name], found) for name, found in model.estimates.items())
     marks = {words for words, mark in references if not math.isnan(mark)}
     key = "The dot is the measured value"
-    key += f", and the bar its {numbers.interval_head(report.level)}" * has_intervals(report)
+    key += f", and the bar its {numbers.interval_head(report.level)}" * report.has_intervals
     key += ". The upright mark is what a model with no skill would score" * ("no skill" in marks)
     key += ". For calibration, the upright mark is the ideal" * ("ideal" in marks) + "."
     title = "Metrics"
@@ -81,25 +81,25 @@ def metric_sections(report: Report, medium: Medium) -> list[Section]:
 
 def other_metrics(report: Report, medium: Medium) -> Iterator[Section]:
     """Of a comparison, these include the metrics that only one of the two models has."""
-    first = first_model(report).estimates
-    if not challengers(report) and (names := [name for name in first if name not in report.main]):
+    first = report.first_model.estimates
+    if not report.challengers and (names := [name for name in first if name not in report.main]):
         yield Section("More metrics", [_table(report, names)], "More metrics")
     for challenger, differences in report.whole.differences.items():
         measured = first | report.whole.models[challenger].estimates
         if names := [name for name in measured if not (name in report.main and name in differences)]:
-            title = f"More metrics of {challenger} and {baseline(report)}"
+            title = f"More metrics of {challenger} and {report.baseline}"
             yield Section(title, [_differences(report, challenger, names, medium)], "More metrics")
 
 
 def _caption(report: Report, key: str) -> Caption:
-    if isinstance(details := first_model(report).details, ClassDetails):
+    if isinstance(details := report.first_model.details, ClassDetails):
         key += f" A metric that speaks of positives {_AVERAGES[details.average]}."
     return Caption(key)
 
 
 def _table(report: Report, names: Iterable[str]) -> TextTable:
     def row(name: str) -> list[Content]:
-        metric, found = report.metrics[name], first_model(report).estimates[name]
+        metric, found = report.metrics[name], report.first_model.estimates[name]
         words, mark = reference(metric, found)
         among = " to ".join(numbers.number(end, 2) for end in ranges.get(name, ()))
         # Where no direction is better, no skill is nothing to judge by.
@@ -129,7 +129,7 @@ def _footer(report: Report, measured: Iterable[str], medium: Medium) -> list[Par
 def _difference_sections(report: Report, medium: Medium) -> list[Section]:
     sections, everyone = [], report.whole.differences
     key = "Each difference is the challenger minus the baseline, on the same rows."
-    if has_intervals(report):
+    if report.has_intervals:
         key += " Where its interval crosses the upright mark at zero, the data cannot tell the two apart."
     for number, (challenger, differences) in enumerate(everyone.items(), 1):
         names = [name for name in report.main if name in differences]
@@ -141,11 +141,11 @@ def _difference_sections(report: Report, medium: Medium) -> list[Section]:
                 f"which allows for trying {number:,} challengers."
             )
             said += " To put all the models in order, use a leaderboard." * (number >= MANY_CHALLENGERS)
-            blocks += [Paragraph(said, "quiet")] * (number > 1 and has_intervals(report))
+            blocks += [Paragraph(said, "quiet")] * (number > 1 and report.has_intervals)
             blocks += _footer(report, differences, medium)
         if medium.is_page:
             # A page has already given the verdicts, as its findings.
-            sections.append(Section(f"Metrics of {challenger} and {baseline(report)}", blocks, "Metrics"))
+            sections.append(Section(f"Metrics of {challenger} and {report.baseline}", blocks, "Metrics"))
         else:
             verdict = Paragraph(report.whole.verdicts[challenger], "strong")
             sections += [Section("", [verdict]), Section("", blocks)]
@@ -153,7 +153,7 @@ def _difference_sections(report: Report, medium: Medium) -> list[Section]:
 
 
 def _differences(report: Report, challenger: str, names: list[str], medium: Medium) -> TextTable:
-    models, is_corrected = [baseline(report), challenger], len(report.whole.differences) > 1
+    models, is_corrected = [report.baseline, challenger], len(report.whole.differences) > 1
 
     def row(name: str) -> list[Content]:
         own = [report.whole.models[model].estimates.get(name) for model in models]
@@ -181,9 +181,9 @@ def training_sections(report: Report, medium: Medium) -> list[Section]:
         return []
     usual = [name for name in (*LEADING[report.kind], *WATCHED[report.kind]) if name in report.main]
     names = list(dict.fromkeys([*(usual if len(report.main) > MOST_COLUMNS else ()), *report.main]))
-    if challengers(report):
+    if report.challengers:
         names = [name for name in names if all(name in own for own in found.values.values())]
-    shown = names[: 1 if challengers(report) else MOST_COLUMNS]
+    shown = names[: 1 if report.challengers else MOST_COLUMNS]
     return [*_each_training(found, shown, medium), *_error_parts(report, found, names[:MOST_COLUMNS])]
 
 
@@ -211,8 +211,8 @@ def _each_training(found: TrainingReport, names: Sequence[str], medium: Medium) 
 def _error_parts(report: Report, found: TrainingReport, names: Sequence[str]) -> list[Section]:
     head, subject, own = "metric", "", found.error_parts.get("", {})
     entries = {name: own[name] for name in names if name in own}
-    if challengers(report) and names:
-        head, subject = f"minus {baseline(report)}", f" of the difference in {names[0]}"
+    if report.challengers and names:
+        head, subject = f"minus {report.baseline}", f" of the difference in {names[0]}"
         entries = {
             model: own[names[0]] for model, own in found.difference_error_parts.items() if names[0] in own
         }

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from fourfold.analysis.details import BinaryDetails
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.report import Report, challengers, first_model
+from fourfold.analysis.report import Report
 from fourfold.errors import joined, on_command_line, option
 from fourfold.metrics.catalog import LEADING, WATCHED
 from fourfold.metrics.metric import Metric
@@ -64,15 +64,6 @@ def around_zero(group: Iterable[Estimate | Difference]) -> Scale:
     return -reach, reach
 
 
-def has_intervals(report: Report) -> bool:
-    return any(estimate.method for estimate in first_model(report).estimates.values())
-
-
-def binary_models(report: Report) -> dict[str, BinaryDetails]:
-    models = report.whole.models.items()
-    return {name: details for name, model in models if isinstance(details := model.details, BinaryDetails)}
-
-
 def counts_rows(details: BinaryDetails, rows: int) -> bool:
     """Whether the positives and negatives are plain numbers of rows."""
     return isinstance(details.positives, int) and details.positives + details.negatives == rows
@@ -108,6 +99,6 @@ def way_to_rows(report: Report, medium: Medium, calls: Iterable[tuple[str, str]]
     can_list = report.wrong is not None and report.wrong.keys() == report.whole.models.keys()
     if not (medium.is_page and can_list and (rows := [[*map(printable, each)] for each in calls])):
         return []
-    which = "the rows that only the challenger has wrong" if challengers(report) else "the wrong rows"
+    which = "the rows that only the challenger has wrong" if report.challengers else "the wrong rows"
     key = f"To list {which}, {'add this to the command' if on_command_line.get() else 'call this in Python'}:"
     return [Caption(key), TextTable(["", ""], rows, "ll", "calls")]

@@ -11,27 +11,13 @@ from typing import cast
 
 from fourfold.analysis.details import BinaryDetails
 from fourfold.analysis.gates import why_no_gap
-from fourfold.analysis.report import (
-    GapTable,
-    GroupReport,
-    Report,
-    baseline,
-    challengers,
-    figures_of,
-    first_model,
-    rows_averaged,
-    shortfalls,
-    slice_key,
-    why_undefined,
-    worse_on,
-)
+from fourfold.analysis.report import GroupReport, Report
 from fourfold.errors import counted, joined
 from fourfold.views.contents.pieces import (
     around_zero,
     averaged_columns,
     call_for,
     counts_rows,
-    has_intervals,
     listing_note,
     watched_first,
     way_to_rows,
@@ -77,7 +63,7 @@ def chosen_slices(
         return slices
 
     def priority(at: int) -> tuple[bool, float]:
-        if behind := [each for name in models for each in shortfalls(report, slices[at], name).values()]:
+        if behind := [each for name in models for each in report.shortfalls(slices[at], name).values()]:
             return False, -max(behind)
         return True, -at if is_dated else -slices[at].rows
 
@@ -94,25 +80,25 @@ def slice_heading(report: Report) -> str:
 
 
 def slice_sections(report: Report, medium: Medium) -> list[Section]:
-    return [_section(report, model, medium) for model in challengers(report) or [""]] if report.slices else []
+    return [_section(report, model, medium) for model in report.challengers or [""]] if report.slices else []
 
 
 def _section(report: Report, model: str, medium: Medium) -> Section:
-    is_paired, by = bool(challengers(report)), joined([column_title(report, name) for name in report.by])
+    is_paired, by = bool(report.challengers), joined([column_title(report, name) for name in report.by])
     by = "each of " * (report.arrangement.each and len(report.by) > 1) + by
     # A page has its charts to show every period.
     shown = chosen_slices(report, [model], medium.slices, every_period=not medium.is_page)
     if not report.arrangement.ordered:
-        shown = sorted(shown, key=lambda part: not worse_on(part, model))
-    names = [name for name in report.main if name in figures_of(report.whole, model)]
+        shown = sorted(shown, key=lambda part: not part.worse_on(model))
+    names = [name for name in report.main if name in report.whole.figures_of(model)]
     if len(names) > SLICE_METRICS.whole:
         names = watched_first(report, names)[: SLICE_METRICS.chosen]
-    names = list(dict.fromkeys([*names, *(name for part in shown for name in worse_on(part, model))]))
+    names = list(dict.fromkeys([*names, *(name for part in shown for name in part.worse_on(model))]))
     table = _table(report, model, shown, names, is_brief=medium == TEXT)
     key = f"The upright mark is {'zero' if is_paired else f'the value on all {row_nouns(report.kind)[1]}'}."
     if not is_paired and any(report.metrics[name].ideal is not None for name in names):
         key += " For calibration, it is the ideal."
-    if has_intervals(report):
+    if report.has_intervals:
         key += (
             f" A slice is flagged ▼ only when it is worse than {'the baseline' if is_paired else 'the rest'} by "
             "more than chance, allowing for how many slices there are."
@@ -122,23 +108,23 @@ def _section(report: Report, model: str, medium: Medium) -> Section:
 
     def call(part: GroupReport) -> tuple[str, str]:
         flags = {"slice": slice_name(report.where(part))}
-        return slice_label(report, part), call_for(f"result.slices[{slice_key(part)!r}]", flags)
+        return slice_label(report, part), call_for(f"result.slices[{part.slice_key!r}]", flags)
 
-    blocks += way_to_rows(report, medium, (call(part) for part in shown if worse_on(part, model)))
+    blocks += way_to_rows(report, medium, (call(part) for part in shown if part.worse_on(model)))
     if len(shown) < len(report.slices):
-        flagged = sum(bool(worse_on(part, model)) for part in report.slices)
+        flagged = sum(bool(part.worse_on(model)) for part in report.slices)
         order = f"the flagged ones ({flagged:,} in all), then " * bool(flagged)
         order += "the latest" if report.is_over_time else "the largest"
         blocks += listing_note(f"{len(shown)} of {len(report.slices):,} slices: {order}.")
-    title = f"{model} minus {baseline(report)}, by {by}" if is_paired else f"Slices by {by}"
+    title = f"{model} minus {report.baseline}, by {by}" if is_paired else f"Slices by {by}"
     title = title.removesuffix(" by by").removesuffix(",")  # an array has no name of its own
     return Section(table.titled(title, report.level), blocks, "Slices")
 
 
 def _over_time(report: Report, model: str, names: list[str]) -> list[Block]:
     """Prevalence goes with them, as the commonest reason for a metric to move."""
-    is_paired = bool(challengers(report))
-    if not is_paired and "prevalence" in figures_of(report.whole, model):
+    is_paired = bool(report.challengers)
+    if not is_paired and "prevalence" in report.whole.figures_of(model):
         names = list(dict.fromkeys([*names, "prevalence"]))
     number = list(report.whole.models).index(model)
     charts = {
@@ -153,8 +139,8 @@ def _over_time(report: Report, model: str, names: list[str]) -> list[Block]:
 def group_sizes(report: Report, groups: Sequence[GroupReport]) -> dict[str, list[str]]:
     """By their heads, the rows of each and, in a binary problem, the positives."""
     sizes = {row_nouns(report.kind)[1]: [numbers.count(group.rows) for group in groups]}
-    if isinstance(whole := first_model(report).details, BinaryDetails):
-        details = (cast(BinaryDetails, group.models[baseline(report)].details) for group in groups)
+    if isinstance(whole := report.first_model.details, BinaryDetails):
+        details = (cast(BinaryDetails, group.models[report.baseline].details) for group in groups)
         head = "weighted " * (not counts_rows(whole, report.whole.rows)) + "positives"
         sizes[head] = [numbers.count(each.positives) for each in details]
     return sizes
@@ -165,20 +151,20 @@ def _table(
 ) -> TextTable:
     def term(group: GroupReport) -> Term:
         name = slice_label(report, group) if group.key else f"All {row_nouns(report.kind)[1]}"
-        worse = ", ".join(worse_on(group, model))
+        worse = ", ".join(group.worse_on(model))
         return Term(name, worse and f"▼ worse on {worse}", "slice")
 
-    groups, is_paired = parts if is_brief else [*parts, report.whole], bool(challengers(report))
+    groups, is_paired = parts if is_brief else [*parts, report.whole], bool(report.challengers)
     sizes: list[Column] = [(head, "r", cells) for head, cells in group_sizes(report, groups).items()]
     columns: list[Column] = [(slice_heading(report), "l", map(term, groups)), *sizes[: 1 if is_brief else 2]]
     for name in names:
-        metric, found = report.metrics[name], [figures_of(group, model)[name] for group in groups]
-        mark = figures_of(report.whole, model)[name].value if metric.ideal is None else metric.ideal
+        metric, found = report.metrics[name], [group.figures_of(model)[name] for group in groups]
+        mark = report.whole.figures_of(model)[name].value if metric.ideal is None else metric.ideal
         scale, mark = (around_zero(found), 0.0) if is_paired else (whole_range(metric, found), mark)
-        flags = [name in worse_on(group, model) for group in groups]
+        flags = [name in group.worse_on(model) for group in groups]
         cells = [Figure(each, scale, mark).cell(worse) for each, worse in zip(found, flags, strict=True)]
         columns.append((Term(name), "l", cells))
-    averaged = [rows_averaged(report.metrics, group.models[model]) for group in groups]
+    averaged = [group.models[model].rows_averaged for group in groups]
     return TextTable.of_columns(
         [*columns, *averaged_columns(averaged, names)], "grid", totals=int(not is_brief)
     )
@@ -189,7 +175,7 @@ def _reasons(report: Report, slices: Sequence[GroupReport], model: str, names: l
     holders: dict[str, dict[str, None]] = {}
     for part in slices:
         for name in names:
-            if reason := why_undefined(part, model, name):
+            if reason := part.why_undefined(model, name):
                 holders.setdefault(reason, {})[slice_label(report, part)] = None
     items = [
         f"Undefined in {'; '.join(who) if len(who) <= 3 else counted(len(who), 'slice')}: {reason}."
@@ -198,35 +184,34 @@ def _reasons(report: Report, slices: Sequence[GroupReport], model: str, names: l
     return [Bullets(items[:MOST_REASONS])] if items else []
 
 
-def gap_section(report: Report, table: GapTable) -> Section:
-    gaps, metric = table.gaps, report.metrics[table.metric]
+def gap_section(report: Report, name: str) -> Section:
+    gaps = every = report.gaps[name]
+    metric = report.metrics[name]
     if len(gaps) > MOST_ORDERED and not report.is_over_time:
         clearest = sorted(gaps, key=lambda gap: (math.isnan(p := gap.difference.raw_p_value), p))
-        gaps = sorted(clearest[:MOST_ORDERED], key=lambda gap: gap.slice)
+        gaps = sorted(clearest[:MOST_ORDERED], key=lambda gap: gap.slice.group)
     shown = {gap.slice: gap.difference for gap in gaps}
-    numbered = sorted({*shown, *(gap.reference for gap in gaps)})
-    estimates = {number: report.slices[number].models[""].estimates[table.metric] for number in numbered}
+    parts = sorted({*shown, *(gap.reference for gap in gaps)}, key=lambda part: part.group)
+    estimates = {part: part.models[""].estimates[name] for part in parts}
     scale, around = whole_range(metric, estimates.values()), around_zero(shown.values())
 
-    def row(number: int) -> list[Content]:
-        part, cells = report.slices[number], [Cell("reference", tone="quiet"), Cell("")]
-        if found := shown.get(number):
+    def row(part: GroupReport) -> list[Content]:
+        cells = [Cell("reference", tone="quiet"), Cell("")]
+        if found := shown.get(part):
             is_worse = found.p_value < 1 - report.level and found.value * metric.better < 0
             p_value = Cell(numbers.p_value(found.p_value), tone="bad" if is_worse else "plain")
             cells = [Figure(found, around, 0.0).cell(), p_value]
-        return [slice_label(report, part), numbers.count(part.rows), Figure(estimates[number], scale), *cells]
+        return [slice_label(report, part), numbers.count(part.rows), Figure(estimates[part], scale), *cells]
 
-    header = [slice_heading(report), row_nouns(report.kind)[1], table.metric, "gap", "p"]
-    text = TextTable(header, [*map(row, numbered)], "lrlll", "grid").trimmed()
+    header = [slice_heading(report), row_nouns(report.kind)[1], name, "gap", "p"]
+    text = TextTable(header, [*map(row, parts)], "lrlll", "grid").trimmed()
     blocks: list[Block] = [Caption("Each slice minus the reference."), text]
-    blocks += listing_note(
-        f"The {len(gaps)} clearest of {len(table.gaps):,} gaps.", len(gaps) < len(table.gaps)
-    )
-    reasons = (why_no_gap(report, table.metric, gap) for gap in gaps if math.isnan(gap.difference.value))
+    blocks += listing_note(f"The {len(gaps)} clearest of {len(every):,} gaps.", len(gaps) < len(every))
+    reasons = (why_no_gap(report, name, gap) for gap in gaps if math.isnan(gap.difference.value))
     said = [f"A gap is {reason}." for reason in dict.fromkeys(reasons)][:MOST_REASONS]
-    if (tested := sum(not math.isnan(gap.difference.p_value) for gap in table.gaps)) > 1:
+    if (tested := sum(not math.isnan(gap.difference.p_value) for gap in every)) > 1:
         said.append(f"The p-values allow for testing {tested:,} gaps. Each interval is for its gap alone.")
-    if tested and report.slice_statistics and report.slice_statistics.clustered:
+    if tested and report.design.clustered:
         said.append("Where a cluster has rows in both slices, a gap is usually surer than its interval says.")
     blocks += [Bullets(said)] * bool(said)
-    return Section(text.titled(f"Gaps in {table.metric}", report.level), blocks, "Gaps")
+    return Section(text.titled(f"Gaps in {name}", report.level), blocks, "Gaps")

@@ -22,7 +22,6 @@ from fourfold.analysis.report import Report
 from fourfold.arrays import Array
 from fourfold.errors import InputError, shown
 from fourfold.inputs.numbers import check_number
-from fourfold.views.contents.pieces import binary_models
 from fourfold.views.document import COLOURS, DASHES, GREY, Axis, Chart, Line, short, strip_limits
 from fourfold.views.periods import period_chart, stretches, undated
 from fourfold.wording import numbers
@@ -157,7 +156,7 @@ def _explain(ax: Axes, chart: Chart, report: Report) -> None:
     if not all(line.joined for line in chart.lines):
         entry("Groups of equal size", marker="o", **_BINS)
     if any(chart.x.low <= cursor.x[cursor.own] <= chart.x.high for cursor in chart.cursors):
-        first, *others = {binary_models(report)[cursor.model].threshold for cursor in chart.cursors}
+        first, *others = {report.binary_models[cursor.model].threshold for cursor in chart.cursors}
         words = "Each model's threshold" if others or first is None else f"Threshold {numbers.exact(first)}"
         entry(words, linestyle="", marker="|" if chart.cursors[0].y is None else "o")
 

@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.font_manager import FontProperties
 
-from fourfold.analysis.report import GroupReport, Report, challengers, first_model
+from fourfold.analysis.report import GroupReport, Report
 from fourfold.analysis.standings import Standings
 from fourfold.errors import InputError, option
 from fourfold.metrics.metric import LOWER, measured_name
 from fourfold.views.contents.confusion import matrix_of
-from fourfold.views.contents.pieces import has_intervals, watched_first
+from fourfold.views.contents.pieces import watched_first
 from fourfold.views.contents.slices import chosen_slices, group_sizes, slice_heading, slice_label
 from fourfold.views.document import COLOURS, Figure, Limit, short, short_names
 from fourfold.views.periods import period_lines
@@ -48,7 +48,7 @@ def draw_slices(report: Report, label: str | None, axes: AxesFor, *, metric: str
     metric = _chosen_metric(report, metric)
     models = [name for name, model in report.whole.models.items() if metric in model.estimates]
     # Periods among other subgroups are rows like those, and many models in each of many lines cannot be told apart.
-    if period_lines(report) and (report.is_over_time or not (report.arrangement.each or challengers(report))):
+    if period_lines(report) and (report.is_over_time or not (report.arrangement.each or report.challengers)):
         return draw_periods(report, label, metric, models, axes)
     parts = chosen_slices(report, list(report.whole.models), SHOWN)
     names = ["▼ " * (metric in _flagged(part)) + short(slice_label(report, part), 30) for part in parts]
@@ -88,7 +88,7 @@ def draw_slices(report: Report, label: str | None, axes: AxesFor, *, metric: str
     changes = np.flatnonzero(np.diff(report.arrangement.partitions([part.key for part in parts])))
     for place in [*changes + 0.5, len(parts) - 0.35]:
         ax.axhline(place, color="#c9ced4", linewidth=0.6)
-    title += f", with {numbers.interval_head(report.level)}s" * has_intervals(report)
+    title += f", with {numbers.interval_head(report.level)}s" * report.has_intervals
     title += f"\n{len(parts)} of {len(report.slices):,} slices" * (len(report.slices) > len(parts))
     title += "\n▼ clearly worse" * any(metric in _flagged(part) for part in parts)
     # At a journal's column width, little is left between the columns of text.
@@ -102,7 +102,7 @@ def _flagged(part: GroupReport) -> list[str]:
 
 
 def _chosen_metric(report: Report, asked: str | None) -> str:
-    measured = list(first_model(report).estimates)
+    measured = list(report.first_model.estimates)
     if asked is None:
         flags = Counter(name for part in report.slices for name in _flagged(part))
         return flags.most_common(1)[0][0] if flags else watched_first(report, report.main or measured)[0]
