@@ -117,10 +117,8 @@ class Options:
         """With only options that the reader checks. The checks of the others would cost more than a small sort."""
         options = cls.__new__(cls)
         vars(options).update(given)
-        if options.entities is not False:
-            options._check_entities()
-        if options.missing != "error":
-            options._check_missing()
+        if options.entities is not False or options.missing != "error":
+            options._check_for_rows()
         return options
 
     def but(self, **changes: Any) -> Options:
@@ -134,14 +132,13 @@ class Options:
         if self.interval is not None and self.interval not in get_args(Interval):
             choices = one_of([*get_args(Interval), None])
             raise InputError(f"{option('interval')} must be {choices}, not {shown(self.interval)}.")
-        self._check_missing()
+        self._check_for_rows()
         if self.judge is not None and self.missing in ("error", "unlabelled"):
             self.missing = "unlabelled"
         elif self.judge is not None:
             self.refuse(["missing"], f"with {option('judge')}, the rows that have no truth still count")
         if self.missing == "unlabelled" and self.interval == "bootstrap":
             self.refuse(["interval"], "the bootstrap would not draw the unlabelled rows")
-        self._check_entities()
         if self.by is not None and self.by_each is not None:
             raise InputError(
                 f"{option('by')} crosses its columns, and {option('by_each')} takes each apart. Give one of them."
@@ -149,11 +146,9 @@ class Options:
         for name in self.given(Use.READING) if self.data is None else ():
             raise InputError(f"{option(name)} applies to a file or frame. Pass one as {option('data')}.")
 
-    def _check_entities(self) -> None:
+    def _check_for_rows(self) -> None:
         if not isinstance(self.entities, bool) and str(self.entities) != "strict":
             raise InputError(f"{option('entities')} must be True or 'strict', not {shown(self.entities)}.")
-
-    def _check_missing(self) -> None:
         if self.missing not in get_args(Missing):
             raise InputError(
                 f"{option('missing')} must be {one_of(get_args(Missing))}, not {shown(self.missing)}."

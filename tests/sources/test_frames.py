@@ -41,7 +41,7 @@ def test_columns_named_by_numbers():
 
 
 def test_faults_are_named():
-    assert "differ in length" in refusal({"label": [1, 0], "score": [0.5]})
+    assert "lengths differ" in refusal({"label": [1, 0], "score": [0.5]})
     assert "has no column 'score'" in refusal({"label": [1, 0]})
     assert "needs a file's path" in refusal([1, 2])
     assert "needs a file's path" in refusal(pd.Series([1, 2]))

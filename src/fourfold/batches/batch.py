@@ -10,8 +10,7 @@ import numpy as np
 
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, listed, option
-from fourfold.inputs.classes import coded
-from fourfold.inputs.column import Column, same_kind, stacked
+from fourfold.inputs.column import Column, same_kind, share_levels, stacked
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import as_numbers, common_numbers, reaches, why_no_probabilities
@@ -201,16 +200,7 @@ def joined_columns(columns: Sequence[Column]) -> Column:
     are_numbers = all(column.levels is None for column in columns)
     if are_numbers and (numbers := common_numbers([column.values for column in columns])):
         return Column(columns[0].name, np.concatenate(numbers).view(numbers[0].dtype))
-    index: dict[Label, int] = {}
-    parts = []
-    for column in columns:
-        if column.levels is None:
-            found = coded(column)
-            codes, levels = found.codes, found.labels.tolist()
-        else:
-            codes, levels = column.values, column.levels
-        parts.append(np.array([index.setdefault(level, len(index)) for level in levels], np.int32)[codes])
-    return Column(columns[0].name, np.concatenate(parts), list(index))
+    return own_copy(stacked(share_levels(columns)))
 
 
 class TagBatch(NamedTuple):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.errors import shown
+from fourfold.errors import InputError, counted, shown
 from fourfold.inputs.meaning import PLAIN, Meaning
 from fourfold.kernels import STREAM_ROWS, encode_objects
 from fourfold.kernels.threads import run_chunks
@@ -177,20 +178,24 @@ def as_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def share_levels(columns: Sequence[Column]) -> list[Column]:
-    """The columns as codes into one list of texts, so that the number 7 is the text '7'."""
+def share_levels(columns: Sequence[Column], as_texts: bool = False) -> list[Column]:
+    """The columns as codes into one list of levels. `as_texts` makes the number 7 the text '7'."""
     coded = [with_levels(column) for column in columns]
-    texts = [level if type(level) is str else as_text(level) for c in coded for level in c.levels or ()]
-    codes, levels = encode_objects(np.array(texts, object))
-    tables = np.split(codes, np.cumsum([len(column.levels or ()) for column in coded])[:-1])
-    tables = [np.append(table, 0).astype(code_type(len(levels))) for table in tables]
-    return [c._replace(values=table[c.values], levels=levels) for c, table in zip(coded, tables, strict=True)]
+    every = [level for column in coded for level in column.levels or ()]
+    if as_texts:
+        every = [level if type(level) is str else as_text(level) for level in every]
+    codes, levels = encode_objects(np.fromiter(every, object, len(every)))
+    table = np.append(codes, 0).astype(code_type(len(levels)))
+    starts = accumulate((len(column.levels or ()) for column in coded), initial=0)
+    return [
+        c._replace(values=table[at:][c.values], levels=levels) for c, at in zip(coded, starts, strict=False)
+    ]
 
 
 def same_kind(columns: Sequence[Column]) -> list[Column]:
     """Labels or keys in a form whose entries can be compared across the columns without rounding."""
     kinds = {"text" if column.levels is not None else column.values.dtype.kind for column in columns}
-    return list(columns) if len(kinds) == 1 and "text" not in kinds else share_levels(columns)
+    return list(columns) if len(kinds) == 1 and "text" not in kinds else share_levels(columns, as_texts=True)
 
 
 def stacked(columns: Sequence[Column]) -> Column:
@@ -224,3 +229,19 @@ def plain_values(column: Column) -> Array:
         for level in column.levels
     )
     return np.fromiter((text.removesuffix(" 00:00:00") for text in texts), object)[column.values]
+
+
+def refuse_gaps(column: Column, noun: str) -> None:
+    if (gaps := column.missing()) is not None:
+        raise InputError(
+            f"The {noun} in {column.name} is empty at {column.place(int(gaps.argmax()))}. Fill it in."
+        )
+
+
+def refuse_unequal(first: Column, *others: Column) -> None:
+    for column in others:
+        if len(column.values) != len(first.values):
+            raise InputError(
+                f"The lengths differ: {first.name} has {counted(len(first.values), 'row')} and {column.name} has "
+                f"{len(column.values):,}. Pass one value of each for every row."
+            )

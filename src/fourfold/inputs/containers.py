@@ -12,6 +12,7 @@ import numpy as np
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.inputs.column import Column
+from fourfold.inputs.groups import group_numbers
 from fourfold.inputs.numbers import EXACT_INTEGERS, common_numbers, same_numbers, short_float
 from fourfold.kernels import encode_objects
 
@@ -388,9 +389,11 @@ def from_array(array: Array, name: str) -> Column:
         return Column(name, array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("=")))
     if kind == "c" or array.dtype.names:
         raise InputError(f"{name} has the dtype {array.dtype}. Pass real numbers, booleans or text.")
-    if kind in "mM":
-        moments, codes = np.unique(array, return_inverse=True)
-        return Column(name, codes.reshape(array.shape), [str(m) for m in moments], np.isnat(array))
+    if kind in "mM" and array.size:
+        codes, ticks = group_numbers(array.astype(np.int64).reshape(-1))
+        return Column(
+            name, codes.reshape(array.shape), [*map(str, ticks.astype(array.dtype))], np.isnat(array)
+        )
     if kind == "S":
         with suppress(UnicodeDecodeError):  # then they are binary IDs
             array = np.strings.decode(array)
@@ -424,18 +427,18 @@ def _from_objects(objects: Array, name: str) -> Column:
 
 def from_codes(name: str, codes: Array, levels: Sequence[Label]) -> Column:
     """A column given as indexes into its distinct values, where -1 marks an absent entry."""
-    unusable = np.array([*map(is_absent, levels), True])
+    unusable = np.array([type(level) is not str and is_absent(level) for level in (*levels, None)])
     absent = None
     if unusable[:-1].any() or (codes.size and codes.min() < 0):
         absent = unusable[codes]
         codes = np.where(absent, 0, (np.cumsum(~unusable) - 1)[codes])
         levels = [level for level, skip in zip(levels, unusable, strict=False) if not skip]
-    if (numbers := _exact_numbers(levels or [0])) is not None:
+    if (numbers := exact_numbers(levels or [0])) is not None:
         return Column(name, numbers[codes], None, absent)
     return Column(name, codes, [v.item() if isinstance(v, np.generic) else v for v in levels], absent)
 
 
-def _exact_numbers(levels: Sequence[Any]) -> Array | None:
+def exact_numbers(levels: Sequence[Any]) -> Array | None:
     """Distinct values as an array, if they are numbers that stay distinct in one."""
     kinds = set(map(type, levels))
     not_real = (complex, np.complexfloating, np.timedelta64)

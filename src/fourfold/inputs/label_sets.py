@@ -185,7 +185,7 @@ def _matching_truth(matrix: Column, truth: Column, classes: list[Label]) -> list
 def _coded(true: Column, answers: Column | None, classes: list[Label] | None) -> ClassCodes:
     """As `class_codes`, where either side may have no label at all."""
     filled = [side if side and len(side.values) else None for side in (true, answers)]
-    stand_in = Column(true.name, np.zeros(1, np.int64), classes[:1]) if classes else filled[0] or filled[1]
+    stand_in = Column(option("classes"), np.zeros(1, int), classes[:1]) if classes else filled[0] or filled[1]
     if stand_in is None:
         raise InputError(
             f"No row has any label, so the labels are unknown. List them as {option('classes')}."

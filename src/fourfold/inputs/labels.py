@@ -11,24 +11,16 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import compress
+from itertools import chain, compress
 from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.errors import (
-    InputError,
-    listed,
-    on_command_line,
-    option,
-    shown,
-)
+from fourfold.errors import InputError, listed, on_command_line, option, shown
 from fourfold.inputs.column import Column, replace_levels, used_levels, with_levels
-from fourfold.inputs.containers import (
-    as_column,
-)
+from fourfold.inputs.containers import as_column
 
 
 def first_labels(column: Column, limit: int) -> dict[Label, int]:
@@ -391,7 +383,7 @@ def respelled(
     """The truth comes first. Where case does not count, this also gives the spelling that stands for each other
     one, and keeps that of `earlier` rows.
     """
-    labels = {label for column in columns for label in _flat(column.listed_levels)}
+    labels = {label for column in columns for label in each_label(column.listed_levels)}
     texts = [label for label in labels if isinstance(label, str | bytes)]
     if not all(isinstance(t, str) and t and t == trimmed(t) and t not in _GAP_WORDS for t in texts):
         cleaned = spelling.cleaner()
@@ -410,12 +402,11 @@ def respelled(
     return columns, {}
 
 
-def _flat(levels: Iterable[Label]) -> Iterator[Label]:
-    for level in levels:
-        if isinstance(level, tuple | frozenset):
-            yield from level
-        else:
-            yield level
+def each_label(cells: Iterable[Any]) -> Iterator[Any]:
+    """Of cells that each hold one label or several."""
+    return chain.from_iterable(
+        cell if isinstance(cell, list | tuple | frozenset) else [cell] for cell in cells
+    )
 
 
 def _mapped(column: Column, change: Callable[[Label], Label]) -> Column:
@@ -434,7 +425,7 @@ def _mapped(column: Column, change: Callable[[Label], Label]) -> Column:
 def _texts(column: Column) -> list[str]:
     """Those that some row has, with lower case first."""
     levels = column.listed_levels
-    used = _flat(compress(levels, used_levels(column))) if levels else ()
+    used = each_label(compress(levels, used_levels(column))) if levels else ()
     return sorted({label for label in used if isinstance(label, str)}, reverse=True)
 
 
@@ -450,7 +441,7 @@ def _refuse_two_cases(columns: list[Column], classes: Collection[Label]) -> None
     for column, text in ((each, text) for each in columns for text in _texts(each)):
         first, home = firsts.get(text.casefold(), (text, ""))
         if first != text and text not in declared and not (keeps_case and len(text) == 1):
-            has_it = np.array([text in _flat([level]) for level in column.listed_levels])[column.values]
+            has_it = np.array([text in each_label([level]) for level in column.listed_levels])[column.values]
             raise InputError(
                 f"{column.name} has {shown(text)} at {column.place(int(np.argwhere(has_it)[0, 0]))}, which differs "
                 f"only by case from {shown(first)} in {home}. If they are one class, add "

@@ -16,7 +16,15 @@ from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import Asked
 from fourfold.reading.slice_columns import slice_columns
-from fourfold.reading.tables import column_names, load, metric_roles, opened, option_columns
+from fourfold.reading.tables import (
+    column_names,
+    load,
+    metric_roles,
+    named_columns,
+    opened,
+    option_columns,
+    role_of,
+)
 from fourfold.sources.cases import refuse_other_than_cases
 from fourfold.sources.joining import Join
 from fourfold.sources.model_tables import ModelTables
@@ -33,23 +41,21 @@ def roles_of(table: Table, y_true: Values, models: list[Model], options: Options
     truth = places(column_names("y_true", y_true, several=True), "label")
     predicted = [places(column_names("y_pred", model.predicted, several=True), "label") for model in models]
     scores = [places(column_names("y_score", model.scores, several=True), "number") for model in models]
-    others = {name: places(group, "number") for name, group in option_columns(options, Use.NUMBERS).items()}
-    others |= {name: places(group, "key") for name, group in option_columns(options, Use.KEYS).items()}
+    others = {
+        name: places(group, role_of(name)) for name, group in option_columns(options, Use.COLUMN).items()
+    }
     by = [column for column in slice_columns(options, table) if column.is_named]
     others["by"] = [places([column.given], column.role)[0] for column in by]
     binnings = {at: column.binning for at, column in zip(others["by"], by, strict=True) if column.binning}
-    flags: dict[str, object] = {
-        "own": {name: places([name], role)[0] for name, role in metric_roles(table, options).items()},
-        "from_file": table.from_file,
-        "by_each": options.by_each is not None,
-        "keeps_empty_answers": options.missing == "invalid",
-    }
-    flags |= {
-        "ignore": options.meaning.ignore,
-        "abstain": options.meaning.abstain,
-        "spelling": options.spelling,
-    }
-    return Roles([*requests], truth, predicted, scores, **others, binnings=binnings, **flags)  # type: ignore[arg-type]
+    own = {name: places([name], role)[0] for name, role in metric_roles(table, options).items()}
+    is_crossed = by and options.by_each is None
+    partitions = [others["by"]] if is_crossed else [[at] for at in others["by"]]
+    # No option can name an empty cell of a file.
+    named = [label for label in options.spelling.named if label != "" or not table.from_file]
+    meaning, spelling, missing = options.meaning, options.spelling._replace(named=named), options.missing
+    return Roles(
+        [*requests], truth, predicted, scores, own, binnings, partitions, meaning, spelling, missing, **others
+    )
 
 
 def refusal(what: str, backend: Backend, instead: str = "Leave it out") -> InputError:
@@ -76,29 +82,18 @@ def backend_or_options(y_true: Values, models: list[Model], options: Options) ->
     """A back end, if the rows cannot be loaded; or else options whose `data` is open and ready to load."""
     if is_on_spark(options.data):
         spark = _spark(options)
-        _check_cases(spark.table, y_true, models, options)
+        refuse_other_than_cases(spark.table, named_columns(spark.table, y_true, models, options))
         yield spark
         return
     named = [y_true, *(each for model in models for each in (model.predicted, model.scores))]
     with opened(options, named=named) as table:
-        disk = None
-        if table.from_file:
-            disk = _disk(table, roles_of(table, y_true, models, options).requests)
-        _check_cases(table, y_true, models, options)
+        disk = (
+            _disk(table, roles_of(table, y_true, models, options).requests, options)
+            if table.from_file
+            else None
+        )
+        refuse_other_than_cases(table, named_columns(table, y_true, models, options))
         yield disk or replace(options, data=table)
-
-
-def _check_cases(table: Table, y_true: Values, models: list[Model], options: Options) -> None:
-    given = option_columns(options, Use.NUMBERS | Use.KEYS)
-    given["y_true"] = column_names("y_true", y_true, several=True)
-    given["y_pred"] = [
-        name for each in models for name in column_names("y_pred", each.predicted, several=True)
-    ]
-    given["y_score"] = [
-        name for each in models for name in column_names("y_score", each.scores, several=True)
-    ]
-    given["by"] = [column.given for column in slice_columns(options, table) if column.is_named]
-    refuse_other_than_cases(table, {role: [*map(table.resolve, names)] for role, names in given.items()})
 
 
 def with_implied_columns(options: Options) -> Options:
@@ -138,18 +133,18 @@ def _spark(options: Options) -> Backend:
     return Spark(options.data)
 
 
-def _disk(table: Table, requests: list[Request]) -> Backend | None:
+def _disk(table: Table, requests: list[Request], options: Options) -> Backend | None:
     from fourfold.measure.distributed.disk import Disk
     from fourfold.sources.files import Files
 
     if isinstance(table, Files):
-        return disk if (disk := Disk(table)).is_needed(requests) else None
+        return disk if (disk := Disk(table, options)).is_needed(requests) else None
     shares = defaultdict(list)
     for request in (*requests, *(Request(name, "key") for name in getattr(table, "on", ()))):
         for home, name in table.homes(request.column).items():
             shares[home].append(request._replace(column=name))
     for home, own in shares.items():
-        if isinstance(home, Files) and not (disk := Disk(home)).holds(requests, own):
+        if isinstance(home, Files) and not (disk := Disk(home, options)).holds(requests, own):
             what = option("join") if isinstance(table, Join) else "Matching the models' rows"
             raise refusal(what, disk, "Join the tables into one file first")
     return None

@@ -20,7 +20,7 @@ from fourfold.reading.inputs import Model
 from fourfold.reading.questions import Attempts, Questions, logged_attempts, logs_in, read_attempts
 from fourfold.reading.rows import Reader, check_indexes
 from fourfold.reading.slice_columns import slice_columns, slice_option
-from fourfold.reading.tables import column_names, opened
+from fourfold.reading.tables import column_names, named_columns, opened
 from fourfold.reading.unlabelled import check_judged
 from fourfold.sources.cases import refuse_chosen_rows
 from fourfold.sources.model_tables import ModelTables, model_tables_of
@@ -215,9 +215,7 @@ def _model_columns(table: Table, options: Options, as_models: bool) -> Mapping[s
 
 def _refuse_mixed_rows(table: Table, query: str | None, options: Options) -> None:
     """A table's other columns may show that its rows are attempts, or are those of several models."""
-    named = {name: column_names(option(name), each) for name, each in options.given(Use.COLUMN).items()}
-    named["by"] = [each.given for each in slice_columns(options, table) if each.is_named]
-    meant = {table.resolve(name) for names in named.values() for name in names}
+    meant = {name for names in named_columns(table, None, [], options).values() for name in names}
     free = [name for name in table.columns if name not in meant]
     ids = [*named_as("id", free), *(name for name in free if loose(name) in _QUESTIONS)]
     ids = [table.resolve(query)] if query else ids

@@ -14,22 +14,28 @@ import numpy as np
 
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, counted, joined, listed, on_command_line, option, shown
-from fourfold.inputs.column import Column, as_text, same_kind, stacked, with_levels
+from fourfold.inputs.column import (
+    Column,
+    as_text,
+    refuse_gaps,
+    refuse_unequal,
+    same_kind,
+    stacked,
+    with_levels,
+)
 from fourfold.inputs.groups import group_rows, one_of_each
 from fourfold.inputs.numbers import same_numbers
 from fourfold.metrics.means import ATTEMPTS
 from fourfold.options import MetricChoice, Options
 from fourfold.reading.inputs import Provenance
 from fourfold.reading.rows import no_rows_error
-from fourfold.sources.engine import literal
-from fourfold.sources.files import Files
+from fourfold.sources.cases import keeping
 from fourfold.sources.joining import alike_ids
 from fourfold.sources.labels import as_number
 from fourfold.sources.model_tables import ModelTables, by_model
 from fourfold.sources.names import loose
 from fourfold.sources.number_text import MISSING_WORDS
-from fourfold.sources.scan import Log
-from fourfold.sources.table import Request, Role, Table
+from fourfold.sources.table import Log, Request, Role, Table
 
 _WORDS = dict.fromkeys(("pass", "passed", "correct", "right", "success", "true", "yes"), 1.0)
 _WORDS |= dict.fromkeys(("fail", "failed", "incorrect", "wrong", "failure", "false", "no"), 0.0)
@@ -114,8 +120,7 @@ class Questions(Table):
         ids = stacked(alike_ids([part.questions for part in parts]))
         if not len(ids.values):
             raise no_rows_error(parts[0].outcomes.name)
-        if (gaps := ids.missing()) is not None:
-            raise InputError(f"{ids.name} is empty at {ids.place(int(gaps.argmax()))}. Name every question.")
+        refuse_gaps(ids, "question")
         codes = group_rows(ids)[0]
         self._names = ids.take(one_of_each(codes))
         self._codes = np.split(codes, np.cumsum([len(part.questions.values) for part in parts])[:-1])
@@ -193,11 +198,7 @@ class Questions(Table):
         if others:
             whole = stacked((same_numbers if are_numbers else same_kind)([whole, *others]))
         codes = np.concatenate([self._codes[at] for at in columns])
-        if len(whole.values) != len(codes):
-            raise InputError(
-                f"The lengths differ: {whole.name} has {counted(len(whole.values), 'row')}, and the outcomes have "
-                f"{len(codes):,}. Pass one value for each."
-            )
+        refuse_unequal(whole, Column("outcome", codes))
         source = np.full(len(self._names.values), -1)
         source[codes] = np.arange(len(codes))
         gaps = np.zeros(len(codes), bool) if (found := whole.missing()) is None else found
@@ -276,11 +277,7 @@ def logs_in(table: Table, named: bool = False) -> list[Logged]:
     """None, unless every file is one. If the models are `named`, the logs' own names give way."""
     tables = table.tables if isinstance(table, ModelTables) else {"": table}
     parts = [(name, part) for name, each in tables.items() for part in each.parts()]
-    found = [
-        Logged(name if named else log.model, part, log)
-        for name, part in parts
-        if isinstance(part, Files) and (log := part.scans[0].log)
-    ]
+    found = [Logged(name if named else log.model, part, log) for name, part in parts if (log := part.log)]
     return found if len(found) == len(parts) else []
 
 
@@ -308,17 +305,12 @@ def _check_log(logged: Logged, options: Options) -> None:
             f"The run in {table.name} ended with the status {shown(log.status)}, so it may lack samples. Finish it "
             f"with `inspect eval-retry`, or measure those that it has with {option('missing', 'drop')}."
         )
-    has_filters = isinstance(table, Files) and "filter" in table.scans[0].columns and log.id == "doc_id"
+    has_filters = "filter" in table.columns and log.id == "doc_id"
     if has_filters and (filters := sorted(str(name) for (name,) in table.look(["filter"], "distinct")))[1:]:
         raise InputError(
             f"{table.name} scores each answer under the filters {listed(filters)}. Choose one, such as with "
-            f"{_keeping('filter', filters[0])}."
+            f"{keeping(table, 'filter', filters[0])}."
         )
-
-
-def _keeping(column: str, value: str) -> str:
-    where = option("where", f"{column} = {literal(value)}")
-    return where if on_command_line.get() else f"fourfold.source(path, {where})"
 
 
 def _question_column(logs: list[Logged], options: Options) -> str:
@@ -330,7 +322,7 @@ def _question_column(logs: list[Logged], options: Options) -> str:
         return "question"
     raise InputError(
         f"These are the logs of the tasks {listed(tasks)}. Choose one, such as with "
-        f"{_keeping('task', logs[0].log.task)}; see each with {option('by', 'task')}; or take all "
+        f"{keeping(logs[0].table, 'task', logs[0].log.task)}; see each with {option('by', 'task')}; or take all "
         f"their questions as one test set with {option('query', 'question')}."
     )
 

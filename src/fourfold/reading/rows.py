@@ -11,7 +11,7 @@ import numpy as np
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, listed, on_command_line, option
 from fourfold.inputs.classes import true_labels
-from fourfold.inputs.column import Column, plain_values, replace_levels, with_levels
+from fourfold.inputs.column import Column, plain_values, refuse_unequal, replace_levels, with_levels
 from fourfold.inputs.containers import as_cells, as_column, from_codes
 from fourfold.inputs.groups import group_rows
 from fourfold.inputs.labels import entries_among, in_order, is_multilabel, refuse_near_misses
@@ -148,12 +148,7 @@ def _labels_at(column: Column, rows: Array) -> Column:
 
 def check_lengths(columns: list[Column]) -> None:
     first, rows = columns[0], len(columns[0].values)
-    for column in columns[1:]:
-        if len(column.values) != rows:
-            raise InputError(
-                f"The lengths differ: {first.name} has {counted(rows, 'row')} and {column.name} has "
-                f"{len(column.values):,}. Pass one value of each for every row."
-            )
+    refuse_unequal(*columns)
     if rows == 0:
         raise no_rows_error(first.name)
     if rows > MOST_ROWS:

@@ -12,7 +12,6 @@ from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import side_by_side
-from fourfold.inputs.labels import declared_classes
 from fourfold.options import Options, Use, options_for
 from fourfold.reading.entities import are_sentences
 from fourfold.reading.inputs import Inputs, Model, Provenance
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from fourfold.sources.table import Role, Table
 
 
-_ROLES: dict[Use, Role] = {Use.NUMBERS: "number", Use.KEYS: "key"}
 _OF_DESIGN = Use.SAMPLING | Use.TRAINING
 _LIKE_A_NUMBER = re.compile(
     r"\W*(?!0\d)(\d[\d.,' ]*(e[-+]?\d+)?|true|false|nan?|inf)[\s%€$£]*", re.IGNORECASE
@@ -56,7 +54,6 @@ def opened(
 ) -> AbstractContextManager[Table]:
     """`named` are the arguments that name columns."""
     from fourfold.sources import open_table
-    from fourfold.sources.labels import Declared
     from fourfold.sources.names import ROW_NUMBER
 
     reading = options.given(Use.READING)
@@ -64,10 +61,7 @@ def opened(
     if options.outcome is not None:
         # A mapping names its models in any case. Whether they may be paired by position is checked later.
         reading["query"] = options.query or (ROW_NUMBER if isinstance(options.data, Mapping) else None)
-    declared = Declared.of(
-        declared_classes(options.classes), options.positive, options.missing, options.meaning
-    )
-    return open_table(options.data, declared=declared, as_models=as_models, **reading)
+    return open_table(options.data, as_models=as_models, **reading)
 
 
 def column_names(argument: str, given: Any, several: bool = False) -> list[str]:
@@ -80,9 +74,26 @@ def column_names(argument: str, given: Any, several: bool = False) -> list[str]:
     return names
 
 
+def named_columns(
+    table: Table, y_true: Values, models: list[Model], options: Options
+) -> dict[str, list[str]]:
+    """The real names of the columns in each argument."""
+    named = {"y_true": column_names("y_true", y_true, several=True)}
+    for role, place in (("y_pred", 1), ("y_score", 2)):
+        named[role] = [name for model in models for name in column_names(role, model[place], several=True)]
+    named |= option_columns(options, Use.COLUMN)
+    named["by"] = [each.given for each in slice_columns(options, table) if each.is_named]
+    return {role: [*map(table.resolve, names)] for role, names in named.items()}
+
+
 def option_columns(options: Options, use: Use) -> dict[str, list[str]]:
     """The column that each option of some use names, if it is given."""
     return {name: column_names(option(name), getattr(options, name)) for name in options_for(use)}
+
+
+def role_of(name: str) -> Role:
+    """How the column of an option is read."""
+    return "number" if name in options_for(Use.NUMBERS) else "key"
 
 
 def metric_roles(table: Table, options: Options) -> dict[str, Role]:
@@ -103,24 +114,22 @@ def judge_columns(options: Options) -> dict[str, str]:
 
 def _from_table(table: Table, y_true: Values, models: list[Model], options: Options, asked: Asked) -> Inputs:
     from fourfold.reading.questions import refuse_scores_as_answers
+    from fourfold.sources.labels import Declared
     from fourfold.sources.table import with_nested_cells
 
     predicted = [column_names("y_pred", model.predicted, several=True) for model in models]
     scores = [column_names("y_score", model.scores, several=True) for model in models]
     truth = column_names("y_true", y_true, several=True)
-    answers = {table.resolve(name) for group in (*predicted, *scores) for name in group}
-    if same := [name for name in map(table.resolve, truth) if name in answers]:
+    named = named_columns(table, y_true, models, options)
+    answers = {*named["y_pred"], *named["y_score"]}
+    if same := [name for name in named["y_true"] if name in answers]:
         raise InputError(
             f"The same column, {shown(same[0])}, is both the truth and a model's answer, which would be compared "
             "with itself. Name the column of each."
         )
     refuse_scores_as_answers(table, sorted(answers))
-    # Each option's column, and how it is read
-    own: dict[str, tuple[str, Role]] = {
-        argument: (name, role)
-        for use, role in _ROLES.items()
-        for argument, names in option_columns(options, use).items()
-        for name in names
+    own: dict[str, tuple[str, Role]] = {  # each option's column, and how it is read
+        name: (named[name][0], role_of(name)) for name in options_for(Use.COLUMN) if named[name]
     }
     scored, drops = [*chain(*scores)], options.missing == "drop"
     if options.query is not None and options.join is not None:
@@ -140,6 +149,7 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         + [n for n, role in roles if role == "number"],
         keys=[name for name, role in roles if role == "key"] + nested,
         drop_unmatched=drops,
+        declared=Declared.of(options),
     )
     loaded = with_nested_cells(loaded, nested) if by_element else loaded
     if options.entities and not (options.cluster or are_sentences(loaded.labels[truth[0]])):

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from fourfold.errors import InputError, blank, option, shown
 from fourfold.sources.frames import Frame
 from fourfold.sources.joining import Join
-from fourfold.sources.labels import Declared
 from fourfold.sources.model_tables import ModelTables, by_model, split_by_model
 from fourfold.sources.names import DOCUMENT, QUERY, ROW_NUMBER, loose
 from fourfold.sources.source import FileSource, file_sources
@@ -30,7 +29,6 @@ def open_table(
     on: str | Sequence[str] | None = None,
     encoding: str | None = None,
     memory_limit: str | int | None = None,
-    declared: Declared | None = None,
     as_models: bool = False,
     model: str | None = None,
     where: str | None = None,
@@ -44,7 +42,6 @@ def open_table(
     `named` are columns that will be read. For graded answers, `query` stands in for a missing `on`.
     """
     if isinstance(data, Table):  # opened by the caller, who will also close it
-        data.declared = declared or data.declared
         yield data
         return
     if as_models and on is join is None and (model is not None or by_model(data)):
@@ -90,9 +87,7 @@ def open_table(
         elif model is not None:
             at = -1 if loose(str(model)) in map(loose, sides[-1].columns) else 0
             sides[at] = side_by_side(split_by_model(sides[at], model), sides[0], sides[at] is sides[0])
-        table = sides[0] if join is None else Join(sides[0], sides[1], _id_columns(on, *sides))
-        table.declared = declared or Declared()
-        yield table
+        yield sides[0] if join is None else Join(sides[0], sides[1], _id_columns(on, *sides))
 
 
 def _keep(

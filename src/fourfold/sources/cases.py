@@ -60,17 +60,15 @@ def _look(table: Table, columns: Iterable[str], how: Look) -> list[Row]:
         return []
 
 
-def _keeping(table: Table, column: str, test: str) -> str:
-    """How to keep the rows that pass a test."""
+def keeping(table: Table, column: str, value: str | int, relation: str = "=") -> str:
+    """How to keep the rows that have a value."""
     name = column if column.isidentifier() else '"' + column.replace('"', '""') + '"'
+    value = "'" + value.replace("'", "''") + "'" if isinstance(value, str) else value
+    condition = f"{name} is null" if value == "''" else f"{name} {relation} {value}"
     if not all(home.from_file for home in table.homes(column)):
-        return f"a filter on the frame, {name} {test}"
-    where = option("where", f"{name} {test}")
+        return f"a filter on the frame, {condition}"
+    where = option("where", condition)
     return where if on_command_line.get() else f"fourfold.source(path, {where})"
-
-
-def _is(value: str | None) -> str:
-    return "is null" if not value else "= '" + value.replace("'", "''") + "'"
 
 
 def refuse_chosen_rows(table: Table, weights: object, by: Sequence[str]) -> None:
@@ -92,7 +90,7 @@ def _refuse_training_rows(table: Table, column: str, values: list[str]) -> None:
     if held_out and any(map(_TRAINING.fullmatch, values)):
         raise InputError(
             f"Column {shown(column)} of {table.name} has {listed(values)}, and rows that a model was trained on "
-            f"flatter it. Keep the held-out ones with {_keeping(table, column, _is(held_out[0]))}. "
+            f"flatter it. Keep the held-out ones with {keeping(table, column, held_out[0])}. "
             f"To see each part, evaluate with {option('by', column)}."
         )
 
@@ -101,8 +99,8 @@ def _refuse_no_fold(table: Table, column: str, values: list[str]) -> None:
     if {"-1", "-1.0"} & {*values}:
         raise InputError(
             f"Column {shown(column)} of {table.name} has the fold -1, which marks rows that no fold held out. Keep "
-            f"the folds with {_keeping(table, column, '>= 0')}, or those rows, if they are a test set, with "
-            f"{_keeping(table, column, '= -1')}. To see each part, evaluate with {option('by', column)}."
+            f"the folds with {keeping(table, column, 0, '>=')}, or those rows, if they are a test set, with "
+            f"{keeping(table, column, -1)}. To see each part, evaluate with {option('by', column)}."
         )
 
 
@@ -142,7 +140,7 @@ def _refuse_versions(
     cause = f"Each {listed(key)} of {table.name} comes once for each {listed(models or repeats or varying)}"
     if models and [*given["cluster"]] != key:
         model, on = models[0], ",".join(key)
-        one = _keeping(table, model, _is(min(row[model] or "" for row in case)))
+        one = keeping(table, model, min(row[model] or "" for row in case))
         raise InputError(
             f"{cause}, so these are several models' answers. Keep one, such as with {one}; give compare or "
             f"leaderboard {option('model', model)} and {option('on', on)}; or evaluate each apart with "

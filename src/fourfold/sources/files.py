@@ -157,9 +157,8 @@ class Files(Table):
             )
         self.add_notes(f"Kept {kept:,} of {counted(total, 'row')}, where {' '.join(condition.text.split())}.")
 
-    def _of(self, scans: list[Scan], origin: list[str] | None = None) -> Files:
-        twin = copy.copy(self)
-        twin.scans, twin.origin = scans, origin or self.origin
+    def _of(self, scans: list[Scan], **changes: object) -> Files:
+        vars(twin := copy.copy(self)).update(changes, scans=scans)
         return twin
 
     def left_out(self) -> tuple[Table, Array] | None:
@@ -169,7 +168,9 @@ class Files(Table):
         return self._of([each.among for each in kept]), ~marks
 
     def parts(self) -> list[Table]:
-        return [self._of([scan], [scan.name]) for scan in self.scans]
+        return [
+            self._of([scan], origin=[scan.name], columns=scan.columns, log=scan.log) for scan in self.scans
+        ]
 
     def opening(self, rows: int) -> Table:
         is_short = sum(scan.rows_at_most for scan in self.scans) <= rows

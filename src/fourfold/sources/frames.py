@@ -8,7 +8,7 @@ from typing import Any
 
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, listed, option, shown
-from fourfold.inputs.column import Column
+from fourfold.inputs.column import Column, refuse_unequal
 from fourfold.inputs.containers import as_cells, as_table, as_tuples, list_cells
 from fourfold.sources.table import Record, Request, Table, cells_of
 
@@ -56,12 +56,7 @@ class Frame(Table):
         if hasattr(type(data), "collect"):
             data = data.select(list(dict.fromkeys(request.column for request in requests))).collect()
         columns = [frame_column(data[self._keys[request.column]], request) for request in requests]
-        for column in columns:
-            if len(column.values) != len(columns[0].values):
-                raise InputError(
-                    f"The columns differ in length: {columns[0].name} has {len(columns[0].values):,} rows "
-                    f"and {column.name} has {len(column.values):,}."
-                )
+        refuse_unequal(*columns)
         return columns
 
 

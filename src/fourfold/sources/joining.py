@@ -10,7 +10,15 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, joined, listed, option, shown
-from fourfold.inputs.column import Column, as_text, replace_levels, same_kind, stacked, used_levels
+from fourfold.inputs.column import (
+    Column,
+    as_text,
+    refuse_gaps,
+    replace_levels,
+    same_kind,
+    stacked,
+    used_levels,
+)
 from fourfold.inputs.groups import group_numbers, group_rows, refuse_rounded
 from fourfold.sources.names import DOCUMENT, ROW_NUMBER, loose
 from fourfold.sources.number_text import PRINTED
@@ -269,9 +277,7 @@ def alike_ids(columns: Sequence[Column]) -> list[Column]:
 def _id_codes(ids: list[list[Column]]) -> list[Array]:
     """For each table, a number for each row, which is equal where all the ID columns are. They run from 0."""
     for column in (column for side in ids for column in side):
-        if (missing := column.missing()) is not None:
-            place = column.place(int(missing.argmax()))
-            raise InputError(f"The ID in {column.name} is empty at {place}. Fill it in.")
+        refuse_gaps(column, "ID")
         refuse_rounded(column)
     ends = np.cumsum([len(side[0].values) for side in ids])
     codes = np.zeros(ends[-1], np.intp)
@@ -308,11 +314,10 @@ class _Retrieval(Table):
 
     def __init__(self, join: Join, query: str, truth: str, scores: Sequence[str], skips_empty: bool) -> None:
         super().__init__(join.columns, join.origin, from_file=join.from_file)
-        self.declared, self.notes = join.declared, join.notes
         self._query, self._truth, *self._scores = map(join.resolve, (query, truth, *scores))
         self._join, self._judged, self._skips_empty = join, join.side_of(truth), skips_empty
         self._run = 1 - self._judged
-        self.trec = join.sides[self._run].trec
+        self.notes, self.trec = join.notes, join.sides[self._run].trec
 
     def resolve(self, name: str) -> str:
         return self._join.resolve(name)

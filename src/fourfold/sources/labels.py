@@ -8,19 +8,19 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import lru_cache
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.arrays import Label
-from fourfold.errors import InputError, on_command_line, option, shown
+from fourfold.errors import InputError, on_command_line, option
 from fourfold.inputs.column import Column, as_text, present, replace_levels, used_levels, with_levels
-from fourfold.inputs.labels import trimmed
-from fourfold.inputs.meaning import PLAIN, Meaning
+from fourfold.inputs.containers import exact_numbers
+from fourfold.inputs.labels import each_label, trimmed
+from fourfold.options import Options
 from fourfold.sources.number_text import ASCII_FORMS, GAP_MARKS, MISSING_WORDS, OTHER_FORMS, WRAPPED
 
 _TO_ASCII = str.maketrans(OTHER_FORMS, ASCII_FORMS)
@@ -106,14 +106,16 @@ class Declared(NamedTuple):
     ignored: frozenset[str] = frozenset()
 
     @classmethod
-    def of(
-        cls, classes: Sequence[Label] | None, positive: Label, missing: str, meaning: Meaning = PLAIN
-    ) -> Declared:
-        def texts(labels: Sequence[Label]) -> frozenset[str]:
+    def of(cls, options: Options) -> Declared:
+        def texts(*labels: Label) -> frozenset[str]:
             return frozenset(trimmed(as_text(label)).lower() for label in labels if label is not None)
 
-        named = [*(classes or ()), positive, *meaning.ignore, *meaning.abstain, meaning.background]
-        return cls(texts(named), bool(classes) and missing != "drop", texts(meaning.ignore))
+        classes, named, _ = options.spelling
+        return cls(
+            texts(*classes, *named),
+            bool(classes) and options.missing != "drop",
+            texts(*options.meaning.ignore),
+        )
 
 
 def missing_words(truth: Iterable[str], declared: Declared) -> set[str]:
@@ -159,7 +161,7 @@ def clean_labels(columns: list[Column], declared: Declared) -> tuple[list[Column
     texts = [_texts(column_cells) for column_cells in cells] or [[]]
     true_labels = [text for text in texts[0] if text.lower() not in declared.ignored]
     if (read := _typed_reading(true_labels)) is None:
-        _refuse_doubtful(columns[0], cells[0], {*_flat(texts[1:])}, declared)
+        _refuse_doubtful(columns[0], cells[0], {*each_label(texts[1:])}, declared)
         read = _text_reading(true_labels)
     cached = lru_cache(1 << 16)(read)
     cleaned = [_apply(cached, column, each) for column, each in zip(columns, cells, strict=True)]
@@ -223,15 +225,15 @@ def _lists(cells: list[Cell], odd_ones: bool = False) -> list[Cell] | None:
         for cell, items in pairs
         if items is not None and not (items == [cell[1:-1]] and as_number(items[0]) is None)
     ]
-    if not real or (odd and not (odd_ones and (len(odd) < len(real) or not odd.isdisjoint(_flat(real))))):
+    if not real or (
+        odd and not (odd_ones and (len(odd) < len(real) or not odd.isdisjoint(each_label(real))))
+    ):
         return None
     return [_as_items(cell) if items is None else items for cell, items in zip(cells, lists, strict=True)]
 
 
 def _found(column: Column, cells: list[Cell], cell: str) -> str:
-    marked = np.array([each == cell for each in cells])[column.values]
-    row = int((marked if column.absent is None else marked & ~column.absent).argmax())
-    return f"{column.name} has {shown(cell)} at {column.place(row)}"
+    return column.has(np.array([each == cell for each in cells])[column.values] & ~column.absences)
 
 
 def _refuse_odd_cells(column: Column, cells: list[Cell], declared: Declared) -> None:
@@ -240,7 +242,7 @@ def _refuse_odd_cells(column: Column, cells: list[Cell], declared: Declared) -> 
         return
     bare = {*odd}
     has_labels = not bare.isdisjoint(
-        _flat(_as_items(c) for c in cells if not (isinstance(c, str) and c in bare))
+        each_label(_as_items(c) for c in cells if not (isinstance(c, str) and c in bare))
     )
     for cell in odd:
         if cell.lower() not in declared.labels and (not has_labels or re.search(r"[][(){},]", cell)):
@@ -271,12 +273,8 @@ def _refuse_doubtful(column: Column, cells: list[Cell], predicted: set[str], dec
         )
 
 
-def _flat(cells: Iterable[Any]) -> Iterator[Any]:
-    return chain.from_iterable(cell if isinstance(cell, list | tuple) else [cell] for cell in cells)
-
-
 def _texts(cells: list[Cell]) -> list[str]:
-    return [text for text in dict.fromkeys(_flat(cells)) if text is not None]
+    return [text for text in dict.fromkeys(each_label(cells)) if text is not None]
 
 
 def _typed_reading(truth: list[str]) -> Reading | None:
@@ -313,18 +311,9 @@ def _apply(read: Reading, column: Column, cells: list[Cell]) -> Column:
         return column
     values = [tuple(map(read, c)) if isinstance(c, list) else c if c is None else read(c) for c in cells]
     column = replace_levels(column, values)
-    return _as_numbers(column, column.levels or [])
-
-
-def _as_numbers(column: Column, levels: Sequence[Label]) -> Column:
-    """Plain numbers or booleans in place of codes, if one array type holds every level exactly."""
-    if not levels or not all(isinstance(level, int | float) for level in levels):
-        return column
-    numbers = np.array(levels)
-    if numbers.dtype.kind == "O" or numbers.tolist() != list(levels):
+    if not column.levels or (numbers := exact_numbers(column.levels)) is None:
         return column
     if numbers.dtype.kind == "i" and numbers.min() >= -128 and numbers.max() < 128:
         numbers = numbers.astype(np.int8)
-    if numbers.dtype == column.values.dtype and list(levels) == list(range(len(levels))):
-        return column._replace(levels=None)
-    return column._replace(values=numbers[column.values], levels=None)
+    are_codes = numbers.dtype == column.values.dtype and np.array_equal(numbers, np.arange(len(numbers)))
+    return column._replace(values=column.values if are_codes else numbers[column.values], levels=None)

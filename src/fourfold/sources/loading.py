@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -111,12 +112,12 @@ class _Loader:
         return self.blank._replace(values=np.ma.filled(array, 0), absent=_nulls(array))
 
     def _texts(self, sample: list[str]) -> Steps:
-        text = self.field.text
+        text, half = self.field.text, len(sample) // 2
         if self.role == "key" and all(map(_PLAIN_INTEGER.fullmatch, sample)):
             array = yield integer_sql(text)
             if (nulls := _nulls(array)) is None or (yield f"COALESCE(trim({text}), '') = ''")[nulls].all():
                 return self._plain(array)
-        elif len(seen := set(sample)) <= _FEW_LEVELS:
+        elif len(seen := {*sample}) <= _FEW_LEVELS or {*sample[:half]} == {*sample[half:]}:
             # The positives are often too rare, or sorted too late, to be in the sample.
             levels = sorted(seen | {"0", "1"} if self.role == "label" else seen)
             if (codes := (yield self._code_among(levels))).min(initial=0) != UNSEEN:
@@ -127,7 +128,12 @@ class _Loader:
         return (yield from self._all_levels())
 
     def _code_among(self, levels: list[str]) -> str:
-        text = self.field.text
+        text, enum = self.field.text, self.engine.new_name("levels")
+        if len(levels) > _FEW_LEVELS:
+            texts = f"""from_json({literal(json.dumps(levels))}, '["VARCHAR"]')"""
+            self.engine.rows(f"CREATE TYPE {enum} AS ENUM (SELECT unnest({texts}))")
+            code = f"enum_code(TRY_CAST({text} AS {enum}))::SMALLINT"
+            return f"COALESCE({code}, if({text} IS NULL, {EMPTY}, {UNSEEN}))::SMALLINT"
         cases = " ".join(f"WHEN {text} = {literal(level)} THEN {code}" for code, level in enumerate(levels))
         return f"(CASE {cases} WHEN {text} IS NULL THEN {EMPTY} ELSE {UNSEEN} END)::TINYINT"
 
@@ -144,20 +150,14 @@ class _Loader:
             )
         texts, places = engine.arrays(f"SELECT v0, code FROM {distinct}")
         levels = texts[np.argsort(places)].tolist()
-        if count <= _FEW_LEVELS:
-            codes = yield self._code_among(levels)
-        elif count <= _MOST_IN_ENUM:
-            enum = engine.new_name("levels")
-            engine.rows(f"CREATE TYPE {enum} AS ENUM (SELECT v0 FROM {distinct} ORDER BY code)")
-            codes = yield f"COALESCE(enum_code({text}::{enum})::SMALLINT, {EMPTY})::SMALLINT"
-        else:
-            # A join does not keep the order of the rows.
-            numbered = self.scan.select(text, "row_number() OVER () - 1")
-            rows, found = engine.arrays(
-                f"SELECT v1, COALESCE(code, {EMPTY}) FROM ({numbered}) LEFT JOIN {distinct} USING (v0)"
-            )
-            codes = np.empty_like(found)
-            codes[rows] = found
+        if count <= _MOST_IN_ENUM:
+            return self._coded((yield self._code_among(levels)), levels)
+        # A join does not keep the order of the rows.
+        numbered = self.scan.select(text, "row_number() OVER () - 1")
+        query = f"SELECT v1, COALESCE(code, {EMPTY}) FROM ({numbered}) LEFT JOIN {distinct} USING (v0)"
+        rows, found = engine.arrays(query)
+        codes = np.empty_like(found)
+        codes[rows] = found
         return self._coded(codes, levels)
 
     def _coded(self, codes: Array, levels: Sequence[str]) -> Column:

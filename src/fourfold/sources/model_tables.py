@@ -12,7 +12,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, option, shown
-from fourfold.inputs.column import Column, as_text, same_kind, stacked
+from fourfold.inputs.column import Column, as_text, refuse_gaps, same_kind, stacked
 from fourfold.inputs.groups import group_rows, one_of_each
 from fourfold.sources.joining import Join, SideBySide, alike_ids, distinct_id_codes, id_at, with_gaps
 from fourfold.sources.source import display_name, expand, file_sources
@@ -65,10 +65,7 @@ def by_model(given: object) -> dict[str, object]:
 def split_by_model(table: Table, column: str) -> dict[str, Table]:
     """The rows of each model of a table in long form, in the order in which the models first appear."""
     (models,) = table.fetch([Request(column := table.resolve(column), "key")], False)
-    if (gaps := models.missing()) is not None:
-        raise InputError(
-            f"The model in {models.name} is empty at {models.place(int(gaps.argmax()))}. Fill it in."
-        )
+    refuse_gaps(models, "model")
     codes, names = group_rows(models) if len(models.values) else (models.values, models.values)
     if not 2 <= len(names) <= MOST_MODELS:
         raise InputError(

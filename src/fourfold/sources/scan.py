@@ -16,7 +16,7 @@ from fourfold.sources.engine import MalformedError, literal
 from fourfold.sources.labels import as_number
 from fourfold.sources.names import find, loose
 from fourfold.sources.stored import StoredFile
-from fourfold.sources.table import Role, TrecFormat
+from fourfold.sources.table import Log, Role, TrecFormat
 
 Result = TypeVar("Result")
 
@@ -75,17 +75,6 @@ class Kept:
     @cached_property
     def rows(self) -> Array:
         return np.flatnonzero(np.ma.filled(self.marks, False))
-
-
-class Log(NamedTuple):
-    """What a harness for language models says of its run."""
-
-    model: str
-    task: str
-    id: str  # the column that names each sample
-    scores: Sequence[str]  # the columns that say how well each went
-    reducers: Sequence[str] = ()  # of a sample's attempts, unless it is just the mean
-    status: str = "success"
 
 
 @dataclass(eq=False)

@@ -34,6 +34,17 @@ class Request(NamedTuple):
     role: Role
 
 
+class Log(NamedTuple):
+    """What a harness for language models says of its run."""
+
+    model: str
+    task: str
+    id: str  # the column that names each sample
+    scores: Sequence[str]  # the columns that say how well each went
+    reducers: Sequence[str] = ()  # of a sample's attempts, unless it is just the mean
+    status: str = "success"
+
+
 class Loaded(NamedTuple):
     labels: dict[str, Column]
     numbers: dict[str, Column]
@@ -70,11 +81,11 @@ class Table:
         self.origin = origin
         self.notes: list[str] = []
         self.from_file = from_file
-        self.declared = Declared()
         self.conditions: set[str] = set()  # the columns that its rows were chosen by
         self.version: object = None  # differs once one of its files is written to
         self.is_checked = False  # for being a table of cases
         self.trec: TrecFormat | None = None  # of a join, that of either side
+        self.log: Log | None = None  # of one of the `parts`, if a harness wrote it
         self.given_as: str | None = None  # its option, where a join's two frames would have one name
 
     @property
@@ -131,6 +142,7 @@ class Table:
         numbers: Iterable[str] = (),
         keys: Iterable[str] = (),
         drop_unmatched: bool = False,
+        declared: Declared | None = None,
     ) -> Loaded:
         """Load columns, in the table's row order. The first of `labels` is the truth."""
         roles: dict[Role, Iterable[str]] = {"label": labels, "number": numbers, "key": keys}
@@ -140,7 +152,7 @@ class Table:
         if not self.from_file:
             return Loaded(raw, others[0], others[1], lambda label: label)
         self._refuse_second_header(list(raw.values()))
-        cleaned, label = clean_labels(list(raw.values()), self.declared)
+        cleaned, label = clean_labels(list(raw.values()), declared or Declared())
         return Loaded(dict(zip(raw, cleaned, strict=True)), others[0], others[1], label)
 
     def _refuse_second_header(self, labels: list[Column]) -> None:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,10 +16,6 @@ from fourfold.control_groups import MEMBERSHIP, ROOT, group_folders
 from fourfold.inputs.column import Column, Place
 from fourfold.sources.frames import Frame
 from fourfold.sources.table import Request, Table
-
-if TYPE_CHECKING:
-    from fourfold.sources.windows import RowSize
-
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -110,10 +106,6 @@ def has_field(records: Array, name: str) -> bool:
 
 # Where the system does not say how much it has
 ASSUMED_MEMORY = 8 * 10**9
-# The in-memory path's peak for each row, rounded up: for the row itself, a score, and any other column.
-ROW_BYTES, SCORE_BYTES, OTHER_BYTES = 48, 80, 32
-# A text is held by Python, and by DuckDB as it reads, sorts and looks it up.
-TEXT_COPIES = 4
 
 
 def default_limit() -> int:
@@ -132,13 +124,6 @@ def cgroup_limits(membership: str, root: str) -> list[int]:
             with suppress(OSError, ValueError):  # no such file, or the word "max"
                 limits.append(int(Path(folder, name).read_text()))
     return limits
-
-
-def rows_within(limit: int, row: RowSize) -> int:
-    """How many such rows can be evaluated in memory."""
-    return limit // (
-        ROW_BYTES + row.numbers * SCORE_BYTES + row.others * OTHER_BYTES + row.text_bytes * TEXT_COPIES
-    )
 
 
 def reuse_freed_memory() -> None:

@@ -15,9 +15,10 @@ from fourfold import kernels
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError
 from fourfold.inputs.binning import Binning
-from fourfold.inputs.column import Column, Place, as_text, position, same_kind, stacked
+from fourfold.inputs.column import Column, Place, as_text, position, same_kind, share_levels, stacked
 from fourfold.inputs.groups import group_numbers
 from fourfold.inputs.labels import Spelling, entries_among, trimmed
+from fourfold.inputs.meaning import Meaning
 from fourfold.inputs.numbers import same_numbers
 from fourfold.inputs.scores import row_sums
 from fourfold.measure.distributed.backend import Backend, Batch, Dataset
@@ -38,27 +39,20 @@ class Roles(NamedTuple):
     truth: list[int]
     predicted: list[list[int]]  # for each model
     scores: list[list[int]]
+    own: dict[str, int]  # by name, those that users' metrics read
+    binnings: dict[int, Binning]  # of the columns that are cut into bins or periods
+    partitions: list[list[int]]  # the columns that are crossed, for each way of slicing the rows
+    meaning: Meaning
+    spelling: Spelling
+    missing: str
+    by: list[int]
     query: list[int]
     weights: list[int]
     counts: list[int]
     cluster: list[int]
     strata: list[int]
-    by: list[int]
     fold: list[int]
     run: list[int]
-    own: dict[str, int]  # by name, those that users' metrics read
-    binnings: dict[int, Binning]  # of those among them that are cut into bins or periods
-    from_file: bool
-    keeps_empty_answers: bool
-    ignore: Sequence[Label] = ()
-    abstain: Sequence[Label] = ()
-    spelling: Spelling = Spelling()
-    by_each: bool = False
-
-    @property
-    def partitions(self) -> list[list[int]]:
-        """The columns that are crossed, for each way of slicing the rows."""
-        return [[at] for at in self.by] if self.by_each or not self.by else [self.by]
 
     def unsliced(self) -> set[int]:
         """The places of the columns that serve for something other than slicing."""
@@ -80,9 +74,7 @@ class Roles(NamedTuple):
         return columns
 
     def _with_gaps(self, column: Column) -> Column:
-        # No option can name an empty cell of a file.
-        named = [label for label in self.spelling.named if label != "" or not self.from_file]
-        cleaned = self.spelling._replace(named=named).cleaner()
+        cleaned = self.spelling.cleaner()
         if not any(blank := [cleaned(level) is None for level in column.levels or ()]):
             return column
         gaps = np.array(blank)[column.values]
@@ -92,29 +84,21 @@ class Roles(NamedTuple):
         """For each row: KEPT, WEIGHTLESS (as an ignored row is), UNANSWERED, or INCOMPLETE plus the number of the
         first argument that it lacks.
         """
-        predicted = [[] if self.keeps_empty_answers else places for places in self.predicted]
+        predicted = [[] if self.missing == "invalid" else places for places in self.predicted]
         answers = [argument for pair in zip(predicted, self.scores, strict=True) for argument in pair]
         own = [[at] for at in self.own.values()]
-        arguments = [
-            self.truth,
-            *answers,
-            self.strata,
-            self.query,
-            *own,
-            self.weights,
-            self.counts,
-            self.cluster,
-        ]
+        others = [self.strata, self.query, *own, self.weights, self.counts, self.cluster]
+        arguments = [self.truth, *answers, *others]
         states = np.zeros(len(columns[0].values), np.int16)
-        for at in (at for places in self.predicted for at in places if self.abstain):
-            states[_spelled_like(columns[at], self.abstain)] = UNANSWERED
+        for at in (at for places in self.predicted for at in places if self.meaning.abstain):
+            states[_spelled_like(columns[at], self.meaning.abstain)] = UNANSWERED
         answered = states == KEPT
         for number in reversed(range(len(arguments))):
             for at in arguments[number]:
                 if (gaps := columns[at].missing()) is not None:
                     states[gaps & answered if 0 < number <= len(answers) else gaps] = INCOMPLETE + number
-        if self.ignore:
-            states[_spelled_like(columns[self.truth[0]], self.ignore)] = WEIGHTLESS
+        if self.meaning.ignore:
+            states[_spelled_like(columns[self.truth[0]], self.meaning.ignore)] = WEIGHTLESS
         for column in (columns[at] for at in (*self.weights, *self.counts)):
             if column.levels is None and column.values.ndim == 1:
                 zeros = column.values == 0
@@ -265,12 +249,7 @@ def _one_kind(pieces: list[Column], request: Request) -> list[Column]:
     shape = max(piece.values.shape[1:] for piece in pieces)
     pieces = [_widened(piece, shape) for piece in pieces]
     if all(piece.levels is not None for piece in pieces):
-        levels = {level: None for piece in pieces for level in piece.levels or ()}
-        codes = {level: code for code, level in enumerate(levels)}
-        tables = (np.array([codes[level] for level in piece.levels or ()] or [0]) for piece in pieces)
-        return [
-            p._replace(values=t[p.values], levels=list(levels)) for p, t in zip(pieces, tables, strict=True)
-        ]
+        return share_levels(pieces)
     if request.role != "number" or any(piece.levels is not None for piece in pieces):
         return same_kind(pieces)
     return same_numbers(pieces)
@@ -310,7 +289,7 @@ class Representatives(Table):
     def __init__(self, backend: Backend, roles: Roles, found: Survey) -> None:
         whole = backend.table
         super().__init__(whole.columns, whole.origin, from_file=whole.from_file)
-        self.notes, self.declared, self._whole = whole.notes, whole.declared, whole
+        self.notes, self._whole = whole.notes, whole
 
         def place(row: int) -> Place:
             return backend.place(int(found.positions[row]))
