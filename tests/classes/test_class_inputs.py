@@ -245,3 +245,8 @@ SCORES = np.full((3, 3), 1 / 3)
 def test_refusals_name_the_cause(call, message):
     with pytest.raises(ff.InputError, match=message):
         call()
+
+
+def test_label_sets_of_another_type_than_the_classes_blame_the_classes():
+    with pytest.raises(ff.InputError, match="y_true has 'dog' at position 0, and classes= has 0"):
+        ff.ranking([{"dog"}, {"cat"}], [[0.1, 0.9], [0.8, 0.3]], classes=[0, 1])

@@ -249,7 +249,7 @@ def test_every_view():
         ({"outcome": [0, 1], "y_true": [0, 1]}, "takes the place of"),
         ({"outcome": [0, 1], "query": [1]}, "lengths differ"),
         ({"outcome": [0, 1], "cluster": [1]}, "lengths differ"),
-        ({"outcome": [0, 1], "query": [1, None]}, "Name every question"),
+        ({"outcome": [0, 1], "query": [1, None]}, "question in query is empty at position 1"),
         ({"outcome": [0, 1], "threshold": 0.5}, "threshold= does not apply"),
         ({"outcome": [0, 1], "metrics": "f1"}, "The metrics are mean, pass_at_k and pass_all_k"),
         ({"outcome": [0, 1], "metrics": {"own": len}}, "no truth or prediction"),

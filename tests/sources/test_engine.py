@@ -114,7 +114,9 @@ def test_libraries_load_only_when_needed(tmp_path):
     duckdb.sql(f"COPY (SELECT 'a' AS label, 1 AS score) TO '{tmp_path / 'b.parquet'}'")
     program = """if True:
         import sys
+        from fourfold import evaluate
         from fourfold.sources import open_table
+        evaluate("a", "b", data={"a": [0, 1], "b": [0, 1]})
         for data in ({"label": [1], "score": [1]}, ["a.csv", "b.parquet"]):
             with open_table(data) as table:
                 table.read(labels=["label"], numbers=["score"])

@@ -52,6 +52,13 @@ def test_ids_on_which_duckdbs_hash_collides(monkeypatch, most_in_enum):
     assert read(saved("a.csv", id=ids), [], join="b.csv", on="id") == [list(range(1000))]
 
 
+@pytest.mark.parametrize("late", [[], [None], ["new"], [None, "it's new", "k3"]])
+def test_many_texts_that_the_first_rows_all_show_but_for_late_ones(late):
+    texts = [f"k{n % 50}" + "é'\\" * (n % 50 == 7) for n in range(3000)] + late
+    path = saved("a.csv", text=texts, n=range(len(texts)))
+    assert read(path, ["text"], [], ["text"]) == [texts, texts]
+
+
 def test_gaps_keep_their_rows_across_row_groups():
     scores = [None if n // 1300 == 1 else [n, 0.5] for n in range(3000)]
     pq.write_table(pa.table({"score": scores}), "a.parquet", row_group_size=1000)

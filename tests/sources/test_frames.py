@@ -5,7 +5,7 @@ import pytest
 from table_reading import read, refusal
 
 from fourfold.sources import open_table
-from fourfold.sources.names import guess_columns
+from fourfold.sources.table import guess_columns
 
 COLUMNS = {
     "True Label": [" 1", "Yes", None],

@@ -20,8 +20,7 @@ from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import column_names, judge_columns, opened, option_columns
 from fourfold.results.evaluation import Comparison
 from fourfold.sources.model_tables import MOST_MODELS, model_tables_of
-from fourfold.sources.names import loose
-from fourfold.sources.table import Table
+from fourfold.sources.table import Table, loose
 
 if TYPE_CHECKING:
     from fourfold.results.leaderboard import Leaderboard

@@ -27,8 +27,7 @@ from fourfold.reading.inputs import Model
 from fourfold.reading.rows import check_indexes
 from fourfold.reading.tables import column_names
 from fourfold.results.sample import Margins, Sample
-from fourfold.sources.names import STRATUM, WEIGHT, loose
-from fourfold.sources.table import Record, Table
+from fourfold.sources.table import STRATUM, WEIGHT, Record, Table, loose
 from fourfold.views.tidy import Columns
 from fourfold.wording.notes import positive_example
 

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 from fourfold import progress
-from fourfold.cli.columns import named
 from fourfold.cli.commands import OUTPUT, WRONG_ROWS, Command, flag
-from fourfold.cli.flags import Measures
+from fourfold.cli.flags import Measures, named
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell, tell_notes
 from fourfold.errors import InputError, counted, joined, option
 from fourfold.output import (

@@ -4,7 +4,6 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 import fourfold
-from fourfold.cli.columns import Columns, Problem, named, split_name, typed_models
 from fourfold.cli.commands import (
     COLUMNS,
     INTERVALS,
@@ -17,7 +16,17 @@ from fourfold.cli.commands import (
     one_or_named,
 )
 from fourfold.cli.delivery import Delivery
-from fourfold.cli.flags import AVERAGE, LEVEL, POSITIVE, SCORE_TYPE
+from fourfold.cli.flags import (
+    AVERAGE,
+    LEVEL,
+    POSITIVE,
+    SCORE_TYPE,
+    Columns,
+    Problem,
+    named,
+    split_name,
+    typed_models,
+)
 from fourfold.cli.running import emit, tell, tell_notes
 from fourfold.errors import InputError, option
 

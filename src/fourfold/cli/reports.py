@@ -3,10 +3,9 @@
 from functools import partial
 
 import fourfold
-from fourfold.cli.columns import Problem, named, split_name
 from fourfold.cli.commands import COLUMNS, GAPS, INTERVALS, METRICS, OUTPUT, comma_lists, flag
 from fourfold.cli.delivery import Attachment, MeasuredDelivery, Reporting, WrongRowFlags, prepare_matplotlib
-from fourfold.cli.flags import AVERAGE, LEVEL
+from fourfold.cli.flags import AVERAGE, LEVEL, Problem, named, split_name
 from fourfold.errors import InputError, UnmatchedScoresError
 from fourfold.output import CHART_FILE, FileKind
 

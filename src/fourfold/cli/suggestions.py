@@ -12,15 +12,14 @@ import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.cli.flags import Source
+from fourfold.cli.commands import Command
 from fourfold.errors import InputError, flag_of, joined, listed, option, shown
 from fourfold.inputs.column import with_levels
 from fourfold.inputs.scores import named_classes
 from fourfold.metrics.ranks import roc_auc
 from fourfold.reading.signs import is_like_confidence
 from fourfold.sources.labels import as_boolean, as_number
-from fourfold.sources.names import named_as
-from fourfold.sources.table import Table, texts_of
+from fourfold.sources.table import Table, named_as, texts_of
 from fourfold.wording.notes import likely_positive
 
 BLANK = "COLUMN"
@@ -57,9 +56,9 @@ class _Look(NamedTuple):
         return self.numbers is not None and not ((self.numbers < 0) | (self.numbers > 1)).any()
 
 
-def unknown_columns(table: Table, call: Source, found: dict[str, list[str]]) -> InputError:
+def unknown_columns(table: Table, call: Command, found: dict[str, list[str]]) -> InputError:
     """`found` has the columns of the truth and the answers that are known."""
-    if table.trec and not call.join:
+    if table.trec and "join" not in call.typed:
         kind, other = ("a TREC run", "QRELS") if table.trec == "run" else ("TREC judgements", "RUN")
         return InputError(f"{table.name} is {kind}. Name the other file too, with --join {other}.")
     lacks_answers = not (found["y_pred"] or found["y_score"])
@@ -69,7 +68,7 @@ def unknown_columns(table: Table, call: Source, found: dict[str, list[str]]) -> 
     positive, hint = getattr(call, "positive", None), ""
     values, models = _example(table, found, positive, call.name), named_as("model", table.columns)[:1]
     lacks_models = lacks_answers and len({*values["y_score"], *values["y_pred"]} - {BLANK}) < 2
-    if call.name in _OF_MODELS and lacks_models and not call.on and (models or call.paths()[1:]):
+    if call.name in _OF_MODELS and lacks_models and "on" not in call.typed and (models or call.paths()[1:]):
         each, on = f"value of {shown(models[0])}" if models else "file", named_as("id", table.columns)[:1]
         hint = f" If each {each} is a model, also name the ID that matches their rows (--on)."
         hint += "" if on else " If there is none, and the cases come in the same order, give --on row_number."
@@ -83,7 +82,7 @@ def unknown_columns(table: Table, call: Source, found: dict[str, list[str]]) -> 
     )
 
 
-def _command_line(call: Source, values: dict[str, list[str]]) -> str:
+def _command_line(call: Command, values: dict[str, list[str]]) -> str:
     """With the other flags that were typed. Without them, the command would measure something else."""
     arguments, flags = list[str](), [option(role, names) for role, names in values.items() if names]
     for name, typed in call.typed.items():

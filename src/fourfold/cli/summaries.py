@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 import fourfold
 from fourfold import progress
-from fourfold.cli.columns import Columns
 from fourfold.cli.commands import OUTPUT, Command, flag
-from fourfold.cli.flags import Rows, expanded
+from fourfold.cli.flags import Columns, Rows, expanded
 from fourfold.cli.running import tell, tell_notes
 from fourfold.errors import InputError, counted
 from fourfold.output import SUMMARY_FILE, check_outputs

@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
 import fourfold
-from fourfold.cli.columns import Columns
 from fourfold.cli.commands import COLUMNS, INTERVALS, OUTPUT, comma_lists, flag, number
 from fourfold.cli.delivery import BY_NAME, Delivery
-from fourfold.cli.flags import LEVEL, Rows
+from fourfold.cli.flags import LEVEL, Columns, Rows
 from fourfold.cli.running import REQUIREMENT_FAILED, tell, tell_notes
 from fourfold.errors import InputError, UnmetGoalWarning
 from fourfold.results.result import Format

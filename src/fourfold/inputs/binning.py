@@ -104,9 +104,7 @@ class Period:
         if readings and not fits:
             unread = unread.copy()
             unread[unread] = min(map(np.isnat, readings.values()), key=np.count_nonzero)
-        gaps = column.missing()
-        row = int((unread[column.values] & (True if gaps is None else ~gaps)).argmax())
-        found = f"{column.name} has {shown(column.value(row))} at {column.place(row)}"
+        found = column.has(unread[column.values] & ~column.absences)
         ways = " or ".join(
             f"COLUMN:{self.unit}:{format}" if on_command_line.get() else f"format={format!r}"
             for format in fits or ["%d/%m/%Y %H:%M"]

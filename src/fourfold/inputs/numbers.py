@@ -103,8 +103,7 @@ def as_numbers(column: Column) -> Array:
     values = column.values
     if column.levels is not None:
         is_text = np.array([not isinstance(level, Number) for level in column.levels])[values]
-        if column.absent is not None:
-            is_text &= ~column.absent
+        is_text &= ~column.absences
         if not is_text.any():
             return _as_float64(column, column.entries())
         row = int(np.unravel_index(is_text.argmax(), is_text.shape)[0])

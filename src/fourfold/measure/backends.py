@@ -28,8 +28,7 @@ from fourfold.reading.tables import (
 from fourfold.sources.cases import refuse_other_than_cases
 from fourfold.sources.joining import Join
 from fourfold.sources.model_tables import ModelTables
-from fourfold.sources.names import QUERY
-from fourfold.sources.table import Request, Role, Table
+from fourfold.sources.table import QUERY, Request, Role, Table
 
 
 def roles_of(table: Table, y_true: Values, models: list[Model], options: Options) -> Roles:

@@ -24,8 +24,7 @@ from fourfold.reading.tables import column_names, named_columns, opened
 from fourfold.reading.unlabelled import check_judged
 from fourfold.sources.cases import refuse_chosen_rows
 from fourfold.sources.model_tables import ModelTables, model_tables_of
-from fourfold.sources.names import ROW_NUMBER, loose, named_as
-from fourfold.sources.table import Request, Table
+from fourfold.sources.table import ROW_NUMBER, Request, Table, loose, named_as
 
 # The options about rows that it takes, beside those of the sampling
 _TAKEN = {"outcome", "query", "positive", "judge", "by", "by_each", "data", *options_for(Use.SAMPLING)}

@@ -33,9 +33,8 @@ from fourfold.sources.cases import keeping
 from fourfold.sources.joining import alike_ids
 from fourfold.sources.labels import as_number
 from fourfold.sources.model_tables import ModelTables, by_model
-from fourfold.sources.names import loose
 from fourfold.sources.number_text import MISSING_WORDS
-from fourfold.sources.table import Log, Request, Role, Table
+from fourfold.sources.table import Log, Request, Role, Table, loose
 
 _WORDS = dict.fromkeys(("pass", "passed", "correct", "right", "success", "true", "yes"), 1.0)
 _WORDS |= dict.fromkeys(("fail", "failed", "incorrect", "wrong", "failure", "false", "no"), 0.0)

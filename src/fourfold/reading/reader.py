@@ -22,7 +22,8 @@ from fourfold.reading import signs
 from fourfold.reading.entities import Tokens, are_sentences, top_tags
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.problem import Asked, Earlier, settle
-from fourfold.reading.rows import check_indexes, complete_rows, slices_of
+from fourfold.reading.rows import check_indexes, complete_rows
+from fourfold.reading.slice_columns import slice_columns
 
 # The options that ask nothing of `_plain_rows`. Those of a report are never so few.
 _PLAIN = {"positive", "average", "weights"}
@@ -127,7 +128,7 @@ def _check_arguments(y_true: Values, models: list[Model], options: Options) -> N
         given[_argument("y_pred", model, models)] = model.predicted
         given[_argument("y_score", model, models)] = model.scores
     given |= {**(options.columns or {}), **options.given(Use.COLUMN), "judge": options.judge}
-    check_indexes(given | {column.argument: column.given for column in slices_of(options)})
+    check_indexes(given | {column.argument: column.given for column in slice_columns(options)})
     for name, values in (("fold", options.fold), ("run", options.run)):
         if isinstance(values, int) or hasattr(values, "get_n_splits"):
             raise InputError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,10 +20,8 @@ from fourfold.inputs.numbers import as_numbers, total_error, total_limit
 from fourfold.inputs.sampling import Sampling
 from fourfold.options import Options, Use
 from fourfold.reading.inputs import Inputs, Model
+from fourfold.reading.slice_columns import slice_columns
 from fourfold.wording import notes
-
-if TYPE_CHECKING:
-    from fourfold.reading.slice_columns import SliceColumn
 
 # Makes a column, with a value for each row, of what was given under some name.
 Reader: TypeAlias = Callable[[Values, str], Column]
@@ -41,7 +39,7 @@ def complete_rows(
     """Without the rows that weigh nothing, are ignored, dropped or unanswered. Only a batch may be left with none."""
     beside = {name: reader(values, name) for name, values in options.given(Use.COLUMN).items()}
     own = {name: reader(values, name) for name, values in (options.columns or {}).items()}
-    by = slices_of(options)
+    by = slice_columns(options)
     sliced = [reader(each.given, each.argument) for each in by]
     answers = [each for model in models for each in model[1:] if each]
     if is_batch and not any(len(each.values) for each in (truth, *answers)):
@@ -86,14 +84,6 @@ def complete_rows(
         inputs.ignored = ignored
         inputs.notes.append(notes.ignored_rows(ignored, meaning.ignore, truth.values.ndim == 2))
     return inputs
-
-
-def slices_of(options: Options) -> list[SliceColumn]:
-    if options.by is options.by_each is None:
-        return []
-    from fourfold.reading.slice_columns import slice_columns
-
-    return slice_columns(options)
 
 
 def _taken(column: Column, rows: Array | None) -> Column:
@@ -332,10 +322,8 @@ def _with_abstentions(truth: Column, models: list[Model]) -> tuple[list[Model], 
     def filled(column: Column | None) -> Column | None:
         if column is None or column.missing() is None:
             return column
-        values, absent = column.values.copy(), None if column.absent is None else column.absent.copy()
-        values[unanswered] = 0
-        if absent is not None:
-            absent[unanswered] = False
+        values, absent = column.values.copy(), column.absences.copy()
+        values[unanswered] = absent[unanswered] = 0
         return column._replace(values=values, absent=absent)
 
     return [Model(name, filled(predicted), filled(scores)) for name, predicted, scores in models], answered

@@ -54,7 +54,7 @@ def opened(
 ) -> AbstractContextManager[Table]:
     """`named` are the arguments that name columns."""
     from fourfold.sources import open_table
-    from fourfold.sources.names import ROW_NUMBER
+    from fourfold.sources.table import ROW_NUMBER
 
     reading = options.given(Use.READING)
     reading["named"] = [name for name in named if isinstance(name, str)]
@@ -133,9 +133,10 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
     }
     scored, drops = [*chain(*scores)], options.missing == "drop"
     if options.query is not None and options.join is not None:
-        from fourfold.sources.joining import with_both_sides
+        from fourfold.sources.joining import Join, Retrieval
 
-        table = with_both_sides(table, options.query, truth[0], scored, options.skip_empty_queries)
+        if isinstance(table, Join) and len({*map(table.side_of, [truth[0], *scored])}) > 1:
+            table = Retrieval(table, options.query, truth[0], scored, options.skip_empty_queries)
     by, extra = slice_columns(options, table), metric_roles(table, options)
     if options.missing == "unlabelled":
         table.may_lack(truth)

@@ -13,9 +13,8 @@ from fourfold.errors import InputError, blank, option, shown
 from fourfold.sources.frames import Frame
 from fourfold.sources.joining import Join
 from fourfold.sources.model_tables import ModelTables, by_model, split_by_model
-from fourfold.sources.names import DOCUMENT, QUERY, ROW_NUMBER, loose
 from fourfold.sources.source import FileSource, file_sources
-from fourfold.sources.table import Table
+from fourfold.sources.table import DOCUMENT, QUERY, ROW_NUMBER, Table, loose
 
 if TYPE_CHECKING:
     from fourfold.sources.engine import Engine

@@ -11,8 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from fourfold.errors import InputError, joined, listed, on_command_line, option, shown
-from fourfold.sources.names import QUERY, STRATUM, WEIGHT, loose, named_as
-from fourfold.sources.table import LOOK_ROWS, Look, Table, is_varied
+from fourfold.sources.table import LOOK_ROWS, QUERY, STRATUM, WEIGHT, Look, Table, is_varied, loose, named_as
 
 _MOST_IDS = 3  # each takes a pass over the rows
 _TRAINING = re.compile(r"train(ing)?([\W_]?(set|data))?|in[\W_]?sample", re.I)

@@ -27,9 +27,9 @@ from fourfold.sources.delimited import (
     with_names,
 )
 from fourfold.sources.engine import literal, quoted
-from fourfold.sources.names import loose, usual_role
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.stored import StoredFile
+from fourfold.sources.table import loose, usual_role
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook

@@ -23,7 +23,6 @@ from fourfold.inputs.numbers import same_numbers
 from fourfold.sources.engine import Engine, literal
 from fourfold.sources.formats import scan_file
 from fourfold.sources.loading import Wanted, load
-from fourfold.sources.names import ROW_NUMBER, loose, named_as
 from fourfold.sources.parquet import scan_parquet
 from fourfold.sources.scan import Field, Scan, nested_field
 from fourfold.sources.source import (
@@ -35,7 +34,18 @@ from fourfold.sources.source import (
     refuse_versioned_tables,
 )
 from fourfold.sources.stored import StoredFile, store, version_of
-from fourfold.sources.table import LOOK_ROWS, Look, Record, Request, Table, cells_of, is_varied
+from fourfold.sources.table import (
+    LOOK_ROWS,
+    ROW_NUMBER,
+    Look,
+    Record,
+    Request,
+    Table,
+    cells_of,
+    is_varied,
+    loose,
+    named_as,
+)
 from fourfold.sources.where import Filter, Where
 
 # Small files are read this many in one query, which costs far less than a query for each. That is only a shortcut:

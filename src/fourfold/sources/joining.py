@@ -20,9 +20,8 @@ from fourfold.inputs.column import (
     used_levels,
 )
 from fourfold.inputs.groups import group_numbers, group_rows, refuse_rounded
-from fourfold.sources.names import DOCUMENT, ROW_NUMBER, loose
 from fourfold.sources.number_text import PRINTED
-from fourfold.sources.table import Request, Table
+from fourfold.sources.table import DOCUMENT, ROW_NUMBER, Request, Table, loose
 
 
 class Matches(NamedTuple):
@@ -302,14 +301,7 @@ def distinct_id_codes(ids: list[list[Column]]) -> list[Array]:
     return found
 
 
-def with_both_sides(table: Table, query: str, truth: str, scores: Sequence[str], skips_empty: bool) -> Table:
-    """The table as ranked lists need it. That differs only if the truth and some scores are joined."""
-    if not isinstance(table, Join) or all(table.side_of(name) == table.side_of(truth) for name in scores):
-        return table
-    return _Retrieval(table, query, truth, scores, skips_empty)
-
-
-class _Retrieval(Table):
+class Retrieval(Table):
     """Relevance judgements, and the rows that a search returned. A row that only one table has still counts."""
 
     def __init__(self, join: Join, query: str, truth: str, scores: Sequence[str], skips_empty: bool) -> None:

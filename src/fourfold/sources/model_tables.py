@@ -21,6 +21,7 @@ from fourfold.wording.labels import without_folders
 
 # Their covariance grows with the square of the number, and its root with the cube.
 MOST_MODELS = 1000
+Fetching = Callable[..., dict[Request, Column]]
 
 
 def by_model(given: object) -> dict[str, object]:
@@ -52,11 +53,8 @@ def by_model(given: object) -> dict[str, object]:
     folders = [path.parent.as_posix() for path in paths]
     bare = [os.path.splitext(path.as_posix().removesuffix(".gz").removesuffix(".zst"))[0] for path in paths]
     inside = [file.table or file.sheet or file.where or name for file, name in zip(files, bare, strict=True)]
-    choices = [folders] * (len({path.name for path in paths}) == 1) + [
-        bare,
-        [*map(PurePath.as_posix, paths)],
-        inside,
-    ]
+    choices = [folders] if len({path.name for path in paths}) == 1 else []
+    choices += [bare, [*map(PurePath.as_posix, paths)], inside]
     if (names := next((each for each in choices if len(set(each)) == len(each)), None)) is None:
         raise InputError("Two models come from one file. Name each, in a mapping: {'old': ..., 'new': ...}.")
     return dict(zip(names, files.values(), strict=True))
@@ -81,17 +79,9 @@ def split_by_model(table: Table, column: str) -> dict[str, Table]:
 
 
 class _OneModel(Table):
-    def __init__(
-        self,
-        whole: Table,
-        column: str,
-        model: str,
-        rows: Array,
-        fetched: Callable[..., dict[Request, Column]],
-    ) -> None:
-        super().__init__(
-            [name for name in whole.columns if name != column], whole.origin, from_file=whole.from_file
-        )
+    def __init__(self, whole: Table, column: str, model: str, rows: Array, fetched: Fetching) -> None:
+        others = [name for name in whole.columns if name != column]
+        super().__init__(others, whole.origin, from_file=whole.from_file)
         self.notes, self.trec = whole.notes, whole.trec
         self._whole, self._model, self._rows, self._fetched = whole, model, rows, fetched
 

@@ -14,9 +14,8 @@ from fourfold.arrays import Array
 from fourfold.inputs.column import Place
 from fourfold.sources.engine import MalformedError, literal
 from fourfold.sources.labels import as_number
-from fourfold.sources.names import find, loose
 from fourfold.sources.stored import StoredFile
-from fourfold.sources.table import Log, Role, TrecFormat
+from fourfold.sources.table import Log, Role, TrecFormat, find, loose
 
 Result = TypeVar("Result")
 

@@ -11,10 +11,9 @@ from fourfold.errors import InputError, option, shown
 from fourfold.inputs.tags import TAG, are_tags, type_of
 from fourfold.sources.delimited import Row, TextLayout, scan_cells
 from fourfold.sources.json_files import scan_rows
-from fourfold.sources.names import DOCUMENT, QUERY
 from fourfold.sources.scan import Scan
 from fourfold.sources.stored import StoredFile
-from fourfold.sources.table import TrecFormat
+from fourfold.sources.table import DOCUMENT, QUERY, TrecFormat
 
 _TREC_COLUMNS = {"run": [QUERY, DOCUMENT, "rank", "score", "run"], "qrels": [QUERY, DOCUMENT, "label"]}
 _TREC_LAYOUTS = {"run": "query Q0 document rank score tag", "qrels": "query 0 document grade"}

@@ -22,9 +22,8 @@ from fourfold.reading.slice_columns import SliceColumn, given_columns
 from fourfold.reading.tables import load
 from fourfold.sources.frames import Frame, frame_column
 from fourfold.sources.joining import Join
-from fourfold.sources.names import named_as, usual_role
 from fourfold.sources.number_text import MISSING_WORDS
-from fourfold.sources.table import Request, Table
+from fourfold.sources.table import Request, Table, named_as, usual_role
 
 # The pairs grow with the square of this.
 MOST_FEATURES = 200
