@@ -20,8 +20,7 @@ from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import ReliabilityCurve
 from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.risks import RiskBands, RiskCurve
-from fourfold.summaries.sketch import RISKS, Sketch, pictured_classes, sketch_table
+from fourfold.summaries.sketch import RISKS, RiskBands, RiskCurve, Sketch, pictured_classes, sketch_table
 from fourfold.uncertainty.differences import Bounded
 from fourfold.uncertainty.limits import Confidence
 from fourfold.uncertainty.statistic import table_statistics, with_weights

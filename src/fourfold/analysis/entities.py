@@ -132,10 +132,8 @@ def entity_report(report: Report, entities: Entities) -> Report:
         marked[slices[group.key] if group.key else slice(None)] = True
         rows, models = int(marked[entities.rows[0]].sum()), {}
         for name, own in group.models.items():
-            estimates, details = (
-                _without_baselines(own.estimates),
-                _details(own.details, entities, wrong[name], marked),
-            )
+            estimates = _without_baselines(own.estimates)
+            details = _details(own.details, entities, wrong[name], marked)
             models[name] = altered(
                 own, notes=own.notes, rows=rows, estimates=estimates, details=details, summaries=Summaries()
             )

@@ -232,10 +232,8 @@ def _variance_at(pilot: Pilot, value: float) -> float:
 def _assumed_rival(pilot: Pilot, difference: float, correlation: float) -> Rival:
     metric, found, *_ = sample = pilot.sample
     _check_within(sample, sample.value + difference, "difference")
-    own, theirs = (
-        sample.variance,
-        _variance_at(pilot, float(np.clip(sample.value + difference, *metric.bounds))),
-    )
+    own = sample.variance
+    theirs = _variance_at(pilot, float(np.clip(sample.value + difference, *metric.bounds)))
     variance = np.array([own + theirs - 2 * correlation * math.sqrt(own * theirs)])
     pairing = Paired.of(metric, Change(Spread(variance)), found, found)
     if metric.test == "mcnemar" and found.clustering is None:

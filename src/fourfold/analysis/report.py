@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from fourfold.analysis.changes import LastingChange, lasting_changes
 from fourfold.analysis.details import BinaryDetails
@@ -29,6 +29,10 @@ from fourfold.metrics.metric import HIGHER, Metric
 from fourfold.options import Options
 from fourfold.reading.inputs import Provenance
 from fourfold.wording import notes
+
+if TYPE_CHECKING:
+    from fourfold.measure.thresholding import RankingSource
+
 
 SliceKey: TypeAlias = Label | tuple[Label | None, ...] | None
 
@@ -170,6 +174,7 @@ class Report:
     judgings: Mapping[str, Judging] | None = None  # by model
     wrong: Mapping[str, WrongRows] | None = None  # by model, if the rows were in memory
     source: RowSource | None = None  # if those came from a file or a frame
+    ranked_from: RankingSource | None = None  # if the rows were on disk or on Spark
     emptied: Sequence[dict[str, Label | None]] = ()  # the slices that have no row left, by their values
     has_untested_slices: bool = False  # on some metric, for want of rows
     by_cluster: Mapping[str, Array] | None = None  # where clusters are few, each metric's value in each
@@ -237,6 +242,7 @@ class Report:
             by=(),
             slices=(),
             judgings=None,
+            ranked_from=None,
             gaps={},
             changes=None,
             emptied=(),

@@ -122,9 +122,7 @@ class Subsets:
     def figure(self, marked: Array, metric: str, level: float) -> Estimate | Difference:
         """The one model's metric, or the challenger's minus the baseline's."""
         whole = self.report(marked, [metric], level).whole
-        if whole.differences:
-            return next(iter(whole.differences.values()))[metric]
-        return whole.models[""].estimates[metric]
+        return whole.figures_of([*whole.models][-1])[metric]
 
     def at_mix_of(self, marked: Array, classes: Array, metric: str) -> float:
         """The metric of the other rows, with their classes reweighted to the shares that the marked rows have."""
@@ -151,8 +149,9 @@ class ClearSlice(NamedTuple):
     ranks_poorly: bool = False  # asked only of those that are expected
 
     @property
-    def cost(self) -> float:
-        return self.share * abs(self.difference.value)
+    def priority(self) -> tuple[bool, float]:
+        """By cost. Slices that are merely harder tend to cost most, and must not crowd out the others."""
+        return self.is_expected and not self.ranks_poorly, -self.share * abs(self.difference.value)
 
 
 def search_report(rows: SearchInput, metric: str | None, options: Options, limit: int) -> SearchReport:
@@ -162,8 +161,7 @@ def search_report(rows: SearchInput, metric: str | None, options: Options, limit
     objectives = objectives_of([*subsets.models.values()], metric, has_decisions)
     searches = [SliceSearch(rows, subsets, each, options.level) for each in objectives]
     found = [(search, each) for search in searches for each in search.found(limit + SPARE)]
-    # Slices that are merely harder tend to cost most, and must not crowd out the others.
-    found.sort(key=lambda pair: (pair[1].is_expected and not pair[1].ranks_poorly, -pair[1].cost))
+    found.sort(key=lambda pair: pair[1].priority)
     slices = [search.measured(each) for search, each in found[:limit]]
     slices.sort(key=lambda each: (not each.defect, -each.cost))
     return searches[0].report(slices, len(found) > limit)

@@ -58,15 +58,11 @@ def _entrants(
 
 def _counted(what: str, models: list[Model], options: Options) -> list[Model]:
     if len(models) < 2:
-        answers, key = (
-            f"Give their answers as {option('y_score')} or {option('y_pred')}",
-            f"their IDs as {option('on')}",
-        )
+        answers = f"Give their answers as {option('y_score')} or {option('y_pred')}"
+        key = f"their IDs as {option('on')}"
         if options.outcome is not None:
-            answers, key = (
-                f"Give each its own {option('outcome')} or log",
-                f"the questions as {option('query')}",
-            )
+            answers = f"Give each its own {option('outcome')} or log"
+            key = f"the questions as {option('query')}"
         raise InputError(
             f"A {what} needs two or more models. {answers}. If each has a file of its own, name the column of "
             f"{key}. If a column tells them apart, give that too, as {option('model')}."

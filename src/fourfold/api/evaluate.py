@@ -34,14 +34,12 @@ def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Rep
     options = with_plain_thresholds(options)
     with rows_or_backend(y_true, models, options) as way:
         if isinstance(way, Inputs):
-            record = record_rows(way, options)
-        else:
-            from fourfold.measure.distributed.record import record_unloaded
-            from fourfold.measure.thresholding import RankingSource, with_source
+            return report_of(record_rows(way, options), options)
+        from fourfold.measure.distributed.record import record_unloaded
+        from fourfold.measure.thresholding import RankingSource
 
-            record = record_unloaded(way, y_true, models, options)
-            record = with_source(record, RankingSource(y_true, models, options, way.table.version))
-    return report_of(record, options)
+        report = report_of(record_unloaded(way, y_true, models, options), options)
+        return replace(report, ranked_from=RankingSource(y_true, models, options, way.table.version))
 
 
 @contextmanager

@@ -57,7 +57,7 @@ class ChooseThreshold(_OfScores):
     )
 
     def check(self) -> None:
-        from fourfold.thresholds.goals import goal_of
+        from fourfold.thresholds.choice import goal_of
 
         self.goal = {
             name: getattr(self, name) for name, each in self.flags.items() if each.heading in (_BEST, _KEEP)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from typing import Literal, Unpack
 
 from fourfold.arrays import Values
-from fourfold.errors import InputError, option, warn_undefined
+from fourfold.errors import InputError, option
 from fourfold.functions.arguments import QueryOptions, of_metric, public, rows_of
 from fourfold.inputs.classes import read_relevance
 from fourfold.inputs.containers import as_column
@@ -15,6 +14,7 @@ from fourfold.inputs.numbers import as_numbers
 from fourfold.metrics import queries
 from fourfold.metrics.queries import QueryMetric
 from fourfold.reading.problem import Asked
+from fourfold.results.summary import warned
 from fourfold.summaries.query_lists import QueryLists, require_level, why_no_positions
 
 
@@ -32,9 +32,7 @@ def _measure(
     relevance = read_relevance(truth, inputs.positive)._replace(skips_empty=skips)
     require_level(relevance, [metric])
     lists = QueryLists.of_rows(relevance, as_numbers(scores), codes, sampling)
-    if math.isnan(value := float(metric.checked(lists.terms(metric).linearized(None).value))):
-        warn_undefined(f"{metric.name} is undefined: {metric.why_undefined({})}.")
-    return value
+    return warned(metric, float(metric.checked(lists.terms(metric).linearized(None).value)))
 
 
 def _at_k(

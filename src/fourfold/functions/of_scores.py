@@ -39,6 +39,7 @@ from fourfold.metrics import (
 )
 from fourfold.metrics import counts as count_metrics
 from fourfold.metrics.classes import check_average
+from fourfold.metrics.counts import NEGATIVES, POSITIVES
 from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric, Spans
@@ -46,8 +47,8 @@ from fourfold.reading import signs
 from fourfold.reading.inputs import Inputs
 from fourfold.reading.problem import BY_SUMMARY, asked_by
 from fourfold.results.confusion import count_value
-from fourfold.results.ranking import ClassRanking, Ranking, matrix_value, score_value, warn_if_undefined
-from fourfold.results.summary import holding
+from fourfold.results.ranking import ClassRanking, Ranking, matrix_value, score_value
+from fourfold.results.summary import holding, warned
 from fourfold.summaries.binary.score_table import tabulate
 from fourfold.summaries.binary.tally import tally_flags
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive
@@ -131,7 +132,11 @@ def _binary_value(metric: ScoreMetric, inputs: Inputs) -> float:
     masses = inputs.sampling.masses
     if isinstance(metric, ranks.SweptMetric):
         value = metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), masses))
-        return value if value == value else warn_if_undefined(metric, value, truth.max(), 1 - truth.min())
+        return (
+            value
+            if value == value
+            else warned(metric, value, {POSITIVES: truth.max(), NEGATIVES: 1 - truth.min()})
+        )
     if metric.needs_order:
         table = tabulate(truth, scores, inputs.sampling, labels)._replace(score_type=score_type)
         return score_value(metric, table.spans())

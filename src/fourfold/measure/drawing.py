@@ -166,10 +166,8 @@ class Allocation:
         labels = NEYMAN * spread / spread.sum() + PROPORTIONAL * weights / weights.sum()
         labels += EQUAL * spread / np.bincount(of_rows, spread)[of_rows] / len(rows)
         edges = [_edges(scores[own], labels[own], size) for own in members.values()]
-        self._edges, starts = (
-            np.unique(np.concatenate(edges)),
-            np.cumsum([0, *(len(own) + 1 for own in edges)]),
-        )
+        self._edges = np.unique(np.concatenate(edges))
+        starts = np.cumsum([0, *(len(own) + 1 for own in edges)])
         # The stratum of each cell between each two of all the edges
         self._table = starts[:-1, None] + [
             np.searchsorted(own, [-np.inf, *self._edges], "right") for own in edges

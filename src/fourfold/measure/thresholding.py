@@ -12,7 +12,6 @@ from fourfold.arrays import Values
 from fourfold.errors import InputError
 from fourfold.measure.backends import backend_or_options
 from fourfold.measure.memory.reading import binary_answers
-from fourfold.measure.record import Record
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import load
@@ -66,17 +65,3 @@ class RankingSource:
                 if cuts.by_span.rows != ranking.rows or not np.allclose(now, before, rtol=1e-11, atol=0):
                     raise changed
                 yield cuts
-
-
-def with_source(record: Record, source: RankingSource) -> Record:
-    """Tells each thinned ranking where its rows are. A comparison hands out no rankings."""
-    if len(record.whole.models) > 1:
-        return record
-    own = (model := record.whole.models[0]).summaries_of(0)
-    if isinstance(own.ranking, SketchedRanking):
-        own = own._replace(ranking=own.ranking._replace(source=source))
-    elif isinstance(own.ranking, dict):
-        own = own._replace(
-            ranking={label: each._replace(source=source) for label, each in own.ranking.items()}
-        )
-    return record._replace(whole=record.whole._replace(models=(model._replace(summaries=[own]),)))

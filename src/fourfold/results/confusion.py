@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, shown, warn_undefined
+from fourfold.errors import InputError, shown
 from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import counts
@@ -21,6 +21,7 @@ from fourfold.results.summary import (
     core_of,
     metric_attribute,
     tally_value,
+    warned,
 )
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import NOTHING
@@ -34,9 +35,7 @@ MOST_MATRIX_CLASSES = 5_000
 def count_value(metric: CountMetric, cells: Array) -> float:
     """A metric of one table, with a warning if it is undefined."""
     value = float(metric(cells))
-    if math.isnan(value):
-        warn_undefined(f"{metric.name} is undefined: {metric.why_undefined(counts.margins(cells))}.")
-    return value
+    return warned(metric, value, counts.margins(cells)) if math.isnan(value) else value
 
 
 def _count(cell: int, meaning: str) -> Attribute[float]:

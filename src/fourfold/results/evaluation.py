@@ -228,7 +228,7 @@ class Evaluation(ReportResult, ByKey[str, Estimate]):
     @cached_property
     def ranking(self) -> AnyRanking | None:
         """None where there are no scores."""
-        return public_ranking(self._group.models[""].summaries)
+        return public_ranking(self._group.models[""].summaries, self._report.ranked_from)
 
     @cached_property
     def per_class(self) -> dict[Label, dict[str, Estimate]]:

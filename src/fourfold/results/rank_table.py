@@ -21,9 +21,8 @@ from fourfold.results.summary import core_of, set_aside_of
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import rank_bins
 from fourfold.summaries.bundle import Summaries
-from fourfold.version import __version__
 from fourfold.views.document import Column, Figure, Medium, Paragraph, Section, TextTable
-from fourfold.views.schema import SCHEMA, Json
+from fourfold.views.schema import Json, stamped
 from fourfold.views.tidy import Columns, Row, as_columns, as_rows
 from fourfold.wording import numbers
 
@@ -68,8 +67,7 @@ class RankTable(Result):
 
     def _json(self) -> Json:
         cuts = {"bins" if self._bins else "thresholds": as_rows(self._columns())}
-        opening = {"schema": SCHEMA, "kind": "rank_table", "rows": self._rows, "level": self._level}
-        return {**opening, **cuts, "version": __version__}
+        return stamped("rank_table", {"rows": self._rows, "level": self._level, **cuts})
 
     def _columns(self) -> Columns:
         rows: list[Row] = []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
@@ -29,6 +28,7 @@ from fourfold.results.summary import (
     average_refused,
     metric_attribute,
     warn_of_gaps,
+    warned,
 )
 from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary import table_curves
@@ -51,16 +51,9 @@ if TYPE_CHECKING:
 OF_WHOLE_ROWS = {metric.name: metric for metric in (class_scores.log_loss, class_scores.brier)}
 
 
-def warn_if_undefined(metric: ScoreMetric, value: float, positives: float, negatives: float) -> float:
-    if math.isnan(value):
-        reason = metric.why_undefined({POSITIVES: positives, NEGATIVES: negatives})
-        warn_undefined(f"{metric.name} is undefined: {reason}.")
-    return value
-
-
 def score_value(metric: ScoreMetric, spans: Spans) -> float:
     """A metric of one ranking, with a warning if it is undefined."""
-    return warn_if_undefined(metric, metric(spans), *spans.totals)
+    return warned(metric, metric(spans), dict(zip((POSITIVES, NEGATIVES), spans.totals, strict=True)))
 
 
 def _are_alike(mine: ScoreTable | ScoreMatrix, theirs: ScoreTable | ScoreMatrix, *arrays: str) -> bool:
@@ -285,10 +278,7 @@ def matrix_value(
         values = matrix.class_values(metric)
         left = np.isnan(values) & ((matrix.supports > 0) | (average == "macro")) & matrix.naming.averaged
         return warn_of_gaps(metric.name, matrix.averaged(values, str(average)), matrix.classes, left)
-    value = matrix.value(metric, str(average))
-    if math.isnan(value):
-        warn_undefined(f"{metric.name} is undefined: {metric.why_undefined({})}.")
-    return value
+    return warned(metric, matrix.value(metric, str(average)))
 
 
 class ClassRanking(ByClass[ScoreMatrix], of=ScoreMatrix):

@@ -13,9 +13,8 @@ import numpy as np
 from fourfold.errors import InputError, counted, on_command_line, option, shown
 from fourfold.output import SAMPLE_FILE, AnyPath, check_outputs, replacing, suffix_of, write_whole
 from fourfold.results.result import Result
-from fourfold.version import __version__
 from fourfold.views.document import Medium, Paragraph, Section, TextTable
-from fourfold.views.schema import SCHEMA, Json
+from fourfold.views.schema import Json, stamped
 from fourfold.views.tidy import Columns, check_table_file, table_file, to_csv
 
 if TYPE_CHECKING:
@@ -115,8 +114,9 @@ class Sample(Result):
         return self._rows
 
     def _json(self) -> Json:
-        found = {"margins": self.margins, "arguments": self._arguments, "notes": self._notes}
-        return {"schema": SCHEMA, "kind": "sample", **found, "version": __version__}
+        return stamped(
+            "sample", {"margins": self.margins, "arguments": self._arguments, "notes": self._notes}
+        )
 
     def _sections(self, medium: Medium) -> list[Section]:
         weights, strata = np.array(self._rows["weight"]), len({*self._rows["stratum"]})

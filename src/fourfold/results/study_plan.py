@@ -5,10 +5,9 @@ from __future__ import annotations
 from fourfold.analysis.planning import Size, Sizing
 from fourfold.errors import counted
 from fourfold.results.result import Result
-from fourfold.version import __version__
 from fourfold.views.contents.pieces import listing_note
 from fourfold.views.document import Cell, Medium, Paragraph, Section, TextTable
-from fourfold.views.schema import SCHEMA, Json
+from fourfold.views.schema import Json, stamped
 from fourfold.views.tidy import Columns, Row, as_columns
 from fourfold.wording import numbers
 from fourfold.wording.labels import label
@@ -42,11 +41,11 @@ class StudyPlan(Result):
 
     def _json(self) -> Json:
         plan, aim = self._plan, self._plan.aim
-        data: Json = {"schema": SCHEMA, "kind": "plan", "metric": plan.metric, "level": aim.level}
+        data: Json = {"metric": plan.metric, "level": aim.level}
         data["aim"] = {aim.measure: aim.target, "difference": aim.difference, "against": aim.against}
         data |= {**self._counts(plan.needed), aim.measure: plan.needed.reached}
         data["per_class"] = [{"class": name, "rows": rows} for name, rows in self.per_class.items()]
-        return data | {"notes": plan.notes, "version": __version__}
+        return stamped("plan", data | {"notes": plan.notes})
 
     def _columns(self) -> Columns:
         """A row for the whole test set, and one for each class."""

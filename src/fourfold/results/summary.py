@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any, Generic, Self, TypeVar, overload
 
@@ -181,6 +181,13 @@ def average_refused(name: str) -> InputError:
     )
 
 
+def warned(metric: Metric, value: float, sizes: Mapping[str, float] = {}) -> float:
+    """The value, with a warning if it is undefined. `sizes` are of the margins that the metric needs."""
+    if math.isnan(value):
+        warn_undefined(f"{metric.name} is undefined: {metric.why_undefined(sizes)}.")
+    return value
+
+
 def warn_of_gaps(
     name: str, value: float, classes: Sequence[Label] | None, left: Array, unearned: Array | None = None
 ) -> float:
@@ -211,9 +218,7 @@ def tally_value(tally: ClassTally, metric: Metric, average: str | None, fix: str
     if whole := tally.whole_metrics.get(metric.name):
         if average is not None:
             raise average_refused(metric.name)
-        if math.isnan(value := tally.value(whole, "")):
-            warn_undefined(f"{whole.name} is undefined: {whole.undefined_when}.")
-        return value
+        return warned(whole, tally.value(whole, ""))
     if not isinstance(metric, CountMetric):
         raise InputError(f"{metric.name} needs one label for each row.")
     if average is None:

@@ -21,6 +21,7 @@ from fourfold.summaries.bundle import SketchedRanking
 from fourfold.summaries.sketch import cutoffs_of
 
 if TYPE_CHECKING:
+    from fourfold.measure.thresholding import RankingSource
     from fourfold.results.rank_table import RankTable
 
 
@@ -30,10 +31,10 @@ class ThinnedRanking:
     Its curves are those of a `Ranking`, with a point for each of those thresholds.
     """
 
-    def __init__(self, core: SketchedRanking) -> None:
+    def __init__(self, core: SketchedRanking, source: RankingSource | None) -> None:
         sketch, dtype, rows, labels = core.sketch, core.dtype, core.rows, core.labels
         self.rows, self.positive = rows, labels[0]
-        self._core, self._sketch = core, sketch
+        self._core, self._sketch, self._source = core, sketch, source
         self._cutoffs = cutoffs_of(sketch.grid, dtype)
         filled = np.flatnonzero(sketch.masses.any(axis=0))
         # Each band stands at its own threshold, so the curves' points are exact at the thresholds shown.
@@ -81,19 +82,17 @@ class ThinnedRanking:
 
     def choose_threshold(self, **goal: float | str | None) -> ThresholdChoice:
         """As `Ranking.choose_threshold`, among all the scores. It reads the rows again."""
-        from fourfold.measure.thresholding import RankingSource
-        from fourfold.thresholds.choice import choose
-        from fourfold.thresholds.goals import goal_of
+        from fourfold.thresholds.choice import choose, goal_of
 
         # A mistyped goal should not have to wait for the rows.
         signature(self._bands.choose_threshold).bind(**goal)
         goal_of(goal, 1)
-        if not isinstance(source := self._core.source, RankingSource):
+        if self._source is None:
             raise InputError(
                 "A threshold is chosen from the rows, and a pickled result does not know where they are. "
                 "Evaluate them again."
             )
-        with source.cuts(self._core) as cuts:
+        with self._source.cuts(self._core) as cuts:
             return ThresholdChoice(choose(cuts, goal))
 
     def _require_probabilities(self, name: str) -> None:
@@ -114,10 +113,6 @@ class ThinnedRanking:
         return (
             f"<Ranking of {counted(self.rows, 'row')}, thinned to {counted(len(self._cutoffs), 'threshold')}>"
         )
-
-
-def sketched(ranking: ThinnedRanking) -> SketchedRanking:
-    return ranking._core
 
 
 class ThinnedClassRanking(dict[Label, ThinnedRanking]):

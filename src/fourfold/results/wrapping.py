@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from fourfold.results.confusion import ClassConfusion, Confusion
 from fourfold.results.ranking import ClassRanking, Ranking
 from fourfold.results.summary import average_of, core_of, set_aside_of, wrap
-from fourfold.results.thinned import ThinnedClassRanking, ThinnedRanking, sketched
+from fourfold.results.thinned import ThinnedClassRanking, ThinnedRanking
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import SketchedRanking, Summaries
 from fourfold.summaries.classes.tally import ClassTally
+
+if TYPE_CHECKING:
+    from fourfold.measure.thresholding import RankingSource
+
 
 Summary: TypeAlias = Confusion | Ranking | ClassConfusion | ClassRanking
 AnyRanking: TypeAlias = Ranking | ClassRanking | ThinnedRanking | ThinnedClassRanking
 
 
-def unwrap(summary: Summary | AnyRanking) -> Summaries:
-    if isinstance(summary, ThinnedRanking):
-        return Summaries(ranking=sketched(summary))
-    if isinstance(summary, ThinnedClassRanking):
-        return Summaries(ranking={label: sketched(each) for label, each in summary.items()})
+def unwrap(summary: Summary) -> Summaries:
     core, average, aside = core_of(summary), average_of(summary), set_aside_of(summary)
     if isinstance(core, Tally | ClassTally):
         return Summaries(confusion=core, average=average, set_aside=aside)
@@ -32,13 +32,13 @@ def public_confusion(summaries: Summaries) -> Confusion | ClassConfusion | None:
     return None if core is None else wrap(core, summaries.average, summaries.set_aside)
 
 
-def public_ranking(summaries: Summaries) -> AnyRanking | None:
+def public_ranking(summaries: Summaries, source: RankingSource | None = None) -> AnyRanking | None:
     """A table or matrix that may share memory with the user's arrays must be `detached()` first."""
     ranking = summaries.ranking
     if isinstance(ranking, SketchedRanking):
-        return ThinnedRanking(ranking)
+        return ThinnedRanking(ranking, source)
     if isinstance(ranking, dict):
-        return ThinnedClassRanking({label: ThinnedRanking(each) for label, each in ranking.items()})
+        return ThinnedClassRanking({label: ThinnedRanking(each, source) for label, each in ranking.items()})
     return None if ranking is None else wrap(ranking, summaries.average, summaries.set_aside)
 
 

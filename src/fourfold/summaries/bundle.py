@@ -79,7 +79,6 @@ class SketchedRanking(NamedTuple):
     dtype: DType  # of the scores
     rows: int
     labels: Labels
-    source: object = None  # how `measure` can read the rows again
 
 
 class Summaries(NamedTuple):

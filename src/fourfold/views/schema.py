@@ -53,7 +53,7 @@ def to_json(data: Json) -> str:
 
 
 def report_json(report: Report, checks: Sequence[Check] = ()) -> Json:
-    data = {"schema": SCHEMA, **fields(report, "kind", "level"), **_group(report, report.whole)}
+    data = {"level": report.level, **_group(report, report.whole)}
     if report.by:
         data["slices"] = [{"slice": report.where(part), **_group(report, part)} for part in report.slices]
     if report.by_cluster:
@@ -68,7 +68,7 @@ def report_json(report: Report, checks: Sequence[Check] = ()) -> Json:
     # One slice, or one model of a comparison, has no settings of its own.
     if report.settings:
         data |= {"input": given(report.provenance), "options": dict(report.settings)}
-    data["version"] = __version__
+    data = stamped(report.kind, data)
     if checks:
         data |= {"passed": all(check.passed for check in checks), "checks": list(map(_check, checks))}
     return data
@@ -84,11 +84,14 @@ def fields(of: object, *names: str) -> Json:
     return {name: getattr(of, name) for name in names}
 
 
+def stamped(kind: str, body: Json) -> Json:
+    return {"schema": SCHEMA, "kind": kind, **body, "version": __version__}
+
+
 def framed(kind: str, of: Report | Standings, body: Json) -> Json:
     """Between what was asked, and what it takes to ask again."""
-    opening = {"schema": SCHEMA, "kind": kind, "problem": of.kind, "level": of.level}
-    closing = {"input": given(of.provenance), "options": dict(of.settings), "version": __version__}
-    return {**opening, **body, **closing}
+    closing = {"input": given(of.provenance), "options": dict(of.settings)}
+    return stamped(kind, {"problem": of.kind, "level": of.level, **body, **closing})
 
 
 def gaps_json(report: Report) -> list[Json]:

@@ -93,7 +93,7 @@ def report_entries(report: Report) -> Iterator[Entry]:
 def _estimates(model: ModelReport) -> Iterator[tuple[tuple[object, ...], Row, Mapping[str, Estimate]]]:
     """Those of the whole, of each average and of each class, with their place in a key and their cells in a row."""
     yield (), {}, model.estimates
-    if isinstance(details := model.details, ClassDetails):
+    if model.plan.classes and isinstance(details := model.details, ClassDetails):
         for average, estimates in details.averages.items():
             yield (average,), {"average": average}, estimates
         for row in details.per_class:

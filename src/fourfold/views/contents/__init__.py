@@ -21,6 +21,7 @@ from fourfold.metrics.catalog import Kind
 from fourfold.reading.inputs import Provenance
 from fourfold.thresholds.choice import Choice
 from fourfold.version import __version__
+from fourfold.views.charts import change_chart, period_lines
 from fourfold.views.contents.confusion import (
     class_sections,
     confusion_sections,
@@ -43,7 +44,6 @@ from fourfold.views.document import (
     TextTable,
     short,
 )
-from fourfold.views.periods import change_chart, period_lines
 from fourfold.views.schema import given
 from fourfold.wording import notes, numbers
 from fourfold.wording.labels import class_name, class_nouns, label

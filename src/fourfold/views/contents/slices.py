@@ -13,6 +13,7 @@ from fourfold.analysis.details import BinaryDetails
 from fourfold.analysis.gates import why_no_gap
 from fourfold.analysis.report import GroupReport, Report
 from fourfold.errors import counted, joined
+from fourfold.views.charts import column_title, key_names, period_chart, period_lines, undated
 from fourfold.views.contents.pieces import (
     around_zero,
     averaged_columns,
@@ -39,7 +40,6 @@ from fourfold.views.document import (
     Term,
     TextTable,
 )
-from fourfold.views.periods import column_title, key_names, period_chart, period_lines, undated
 from fourfold.wording import numbers
 from fourfold.wording.labels import row_nouns, slice_name
 

@@ -15,10 +15,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import CELLS
+from fourfold.views.charts import stretches
 from fourfold.views.contents.confusion import row_shades
 from fourfold.views.document import Cell, Curves, Figure, Section, Term, TextTable, short, short_names
 from fourfold.views.html import svg
-from fourfold.views.periods import stretches
 from fourfold.wording import numbers
 
 # The digits that fit across an A4 page beside a matrix's row names, in the print style's small type

@@ -59,10 +59,9 @@ def of_report(
     kind: str, report: Report, pictures: Callable[[], Pictures], label: str | None = None, /, **options: Any
 ) -> Drawing:
     check_plot(kind)
-    from fourfold.views.plots import grids
-    from fourfold.views.plots.drawing import draw_curves
+    from fourfold.views.plots.drawing import draw_curves, draw_matrices, draw_slices
 
-    others: dict[str, Callable[..., Axes]] = {"confusion": grids.draw_matrices, "slices": grids.draw_slices}
+    others: dict[str, Callable[..., Axes]] = {"confusion": draw_matrices, "slices": draw_slices}
     draw = others.get(kind, draw_curves)
     of_chart = [*(CURVES[kind].__kwdefaults__ or ())] if kind in CURVES else []
     known = [*of_chart, *(draw.__kwdefaults__ or ())]
@@ -77,7 +76,7 @@ def of_report(
 
 def of_leaderboard(board: Standings) -> Drawing:
     check_drawing()
-    from fourfold.views.plots.grids import draw_leaderboard
+    from fourfold.views.plots.drawing import draw_leaderboard
 
     return partial(draw_leaderboard, board)
 
