@@ -21,7 +21,7 @@ import fourfold as ff
 from fourfold import progress
 from fourfold.measure.distributed import backend as memory
 from fourfold.measure.distributed import disk, rankings
-from fourfold.results.thinned import ThinnedRanking
+from fourfold.results.ranking import ThinnedRanking
 
 pytestmark = pytest.mark.slow
 

@@ -18,7 +18,7 @@ from fourfold import control_groups
 from fourfold.cli import running
 from fourfold.kernels import threads
 from fourfold.output import replacing, write_whole
-from fourfold.results.thinned import ThinnedRanking
+from fourfold.results.ranking import ThinnedRanking
 from fourfold.sources.engine import Engine
 
 

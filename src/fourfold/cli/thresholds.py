@@ -125,7 +125,7 @@ class TabulateGains(_OfScores):
     level: float | None = LEVEL
 
     def execute(self) -> None:
-        from fourfold.results.thinned import ThinnedRanking
+        from fourfold.results.ranking import ThinnedRanking
 
         try:
             thresholds = [*map(number, comma_lists(self.at))] or None

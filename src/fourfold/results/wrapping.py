@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, TypeAlias
 
 from fourfold.results.confusion import ClassConfusion, Confusion
-from fourfold.results.ranking import ClassRanking, Ranking
+from fourfold.results.ranking import ClassRanking, Ranking, ThinnedClassRanking, ThinnedRanking
 from fourfold.results.summary import average_of, core_of, set_aside_of, wrap
-from fourfold.results.thinned import ThinnedClassRanking, ThinnedRanking
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import SketchedRanking, Summaries
 from fourfold.summaries.classes.tally import ClassTally
