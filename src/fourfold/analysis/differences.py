@@ -83,19 +83,15 @@ def _of_pooled_rows(pair: Pair, level: float) -> Difference:
 def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Difference:
     metric, interval, (before, after) = pair.metric, pair.baseline.interval, pair.statistics
     variance, errors, test = of_group(pairing, pair.group)
-    units, published = (
-        min(before.units.item(pair.group), after.units.item(pair.group)),
-        interval == "published",
-    )
+    units = min(before.units.item(pair.group), after.units.item(pair.group))
+    published = interval == "published"
     is_delong = metric.test == "delong" and variance > NO_VARIANCE
     if math.isnan(variance):
         return Difference(value)
     if test and not math.isnan(rows := float(test.rows)):
         up, down = (float(share) for share in (test.won, test.lost)[:: metric.better or 1])
-        below, above = (
-            differences.tango_margin(up, down, rows, level),
-            differences.tango_margin(down, up, rows, level),
-        )
+        below = differences.tango_margin(up, down, rows, level)
+        above = differences.tango_margin(down, up, rows, level)
         p_value, method = differences.mcnemar(
             round(up * rows), round(down * rows), may_be_exact=not published
         )

@@ -86,11 +86,9 @@ class Fit(NamedTuple):
 
     def likelihood(self, span: Span) -> tuple[Array, Array, Array]:
         """A span's part in its log, its gradient and the information."""
-        (features, linear), (_, positives, negatives), dot = (
-            self.in_span(span),
-            span.once(uncertain),
-            span.groups.dot,
-        )
+        (features, linear) = self.in_span(span)
+        (_, positives, negatives) = span.once(uncertain)
+        dot = span.groups.dot
         # One exponential gives both probabilities, and loses no digits near 0 or 1.
         odds, is_high, mass = np.exp(-np.abs(linear)), linear > 0, positives + negatives
         likely = 1 / (1 + odds)

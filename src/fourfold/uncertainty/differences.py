@@ -75,10 +75,8 @@ class Paired(NamedTuple):
             # The missed row is one that a model has wrong and the other right. It counts as far as they differ on
             # the other rows, but labels cannot differ by less than a row.
             steps = np.array(second.missed) + np.array(first.missed)[::-1]
-            about_zero, apart = (
-                variance + (after.value - before.value) ** 2 / units,
-                first.variance + second.variance,
-            )
+            about_zero = variance + (after.value - before.value) ** 2 / units
+            apart = first.variance + second.variance
             share = np.sqrt(np.where(apart > NO_VARIANCE, np.minimum(about_zero / apart, 1), 1))
             steps = np.maximum(steps * share, 0 if metric.of_scores else np.minimum(steps, 1 / (units + 1)))
             hidden = sum(each.allowance.hidden for each in (before, after) if each.allowance) / 2
@@ -130,10 +128,8 @@ def margins(value: float, errors: Errors, level: float) -> tuple[float, float, f
 
     The missed row may favour either model, so it adds to the variance and does not move the centre.
     """
-    sides, freedom = (
-        [math.sqrt(errors.variance + HALF * step**2) for step in errors.missed],
-        float(errors.freedom),
-    )
+    sides = [math.sqrt(errors.variance + HALF * step**2) for step in errors.missed]
+    freedom = float(errors.freedom)
     if max(sides) < 1e-14:  # rounding alone, between models that agree on every unit
         return 0.0, 0.0, 1.0
     critical = critical_value(level, freedom)

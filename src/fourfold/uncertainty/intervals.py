@@ -42,10 +42,8 @@ def _rao_scott(value: Array, variance: Array, units: Array, level: float) -> Lim
 def _logit(metric: Metric, value: Array, variance: Array, units: Array, level: float) -> Limits:
     """Where that would have no width, Wilson's, since nothing in the range varies more than a proportion."""
     floor, width = metric.bounds[0], metric.bounds[1] - metric.bounds[0]
-    share, usable = (
-        (value - floor) / width,
-        (variance > NO_VARIANCE) & (value > floor) & (value < floor + width),
-    )
+    share = (value - floor) / width
+    usable = (variance > NO_VARIANCE) & (value > floor) & (value < floor + width)
     factor = np.exp(np.minimum(z_score(level) * np.sqrt(variance) / width / (share * (1 - share)), 700))
     limits = share / (share + (1 - share) * factor), share / (share + (1 - share) / factor)
     low, high = floor + width * np.where(usable, limits, wilson(share, units, level))
@@ -163,11 +161,9 @@ def _beyond_threshold(metric: OperatingPoint, found: Statistic, level: float) ->
     """The metric at Woodruff's limits for its threshold, which is a quantile of one class. They need no slope."""
     from scipy.special import ndtr, ndtri
 
-    stretch, sizes, errors = (
-        Stretch.of(np.asarray(found.detail)),
-        found.class_sizes,
-        found.errors(*metric.bounds),
-    )
+    stretch = Stretch.of(np.asarray(found.detail))
+    sizes = found.class_sizes
+    errors = found.errors(*metric.bounds)
     rows, rate, z, limits = sizes.of_rows or sizes, metric.rate, _critical(found, errors, level), []
     fixed, free = (rows.positives, rows.negatives)[:: -1 if metric.fixed else 1]
     if (own := found.clustering) is not None:
@@ -212,11 +208,9 @@ def _defaults(
             low, high, name = _of_ratio(metric, own, tables, level)
         elif isinstance(metric, OperatingPoint):
             ends = _beyond_threshold(metric, own, level)
-            low, high, name = (
-                np.fmin(low, ends.min(axis=0)),
-                np.fmax(high, ends.max(axis=0)),
-                name + f"+{QUANTILE}",
-            )
+            low = np.fmin(low, ends.min(axis=0))
+            high = np.fmax(high, ends.max(axis=0))
+            name = name + f"+{QUANTILE}"
         elif metric.family.is_noisy:
             low, name = _without_noise(metric, own, low, level), name + f"+{NOISE}"
         elif own.allowance is not None:

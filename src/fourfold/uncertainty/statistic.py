@@ -85,10 +85,8 @@ class Statistic(NamedTuple):
     def _by_rows(self, marked: Array | bool) -> Statistic:
         if (own := self.clustering) is None or not np.any(marked):
             return self
-        jackknife, freedom = (
-            np.where(marked, own.row_variance, own.jackknife),
-            np.where(marked, np.inf, own.freedom),
-        )
+        jackknife = np.where(marked, own.row_variance, own.jackknife)
+        freedom = np.where(marked, np.inf, own.freedom)
         return self._replace(
             units=np.where(marked, own.rows, self.units),
             variance=np.where(marked, own.row_variance, self.variance),
@@ -169,10 +167,8 @@ class MeanSpread(NamedTuple):
             low, high = extremes or metric.extremes(value)
             missed = Missed.between(low, value, high, rows)
             # Toward a bound at infinity, it is half way from one row of those that carry the variance to all of them.
-            rooms, (floor, top) = (
-                (metric.bounds[1] - value, value - metric.bounds[0]),
-                np.isinf(metric.bounds),
-            )
+            rooms = (metric.bounds[1] - value, value - metric.bounds[0])
+            (floor, top) = np.isinf(metric.bounds)
             down, up = np.nan_to_num(np.sqrt(self.row_variance**1.5 / np.array(rooms)), posinf=0)
             missed = Missed(missed.down + floor * down, missed.up + top * up)
         variance, no_skill = self.spread.variance * of_units, no_skill + np.zeros(np.shape(value))

@@ -139,10 +139,8 @@ def missed_in_cells(shares: Array, squares: Array, ratio: Array | float = np.nan
     )
     shares, squares = by_label
     with np.errstate(all="ignore"):
-        weights, of_class = (
-            squares / shares,
-            squares.sum(axis=1, keepdims=True) / shares.sum(axis=1, keepdims=True),
-        )
+        weights = squares / shares
+        of_class = squares.sum(axis=1, keepdims=True) / shares.sum(axis=1, keepdims=True)
         others = np.where(np.isnan(weights[::-1]), weights, weights[::-1])
         ratios = weights[0] / weights[1]
         # The lightest rows may show that the classes were sampled alike, but not that they were not.

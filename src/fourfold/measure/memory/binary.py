@@ -198,10 +198,8 @@ class BinaryAnswers(Answers):
             found |= {metric.name: metric(cells) for metric in of_counts}
         own = [metric for metric in metrics if isinstance(metric, SummaryFunction)]
         if self.scores is not None and len(of_counts) < len(metrics):
-            places, of_scores = (
-                kernels.locate(sortable(self.scores)),
-                [m for m in metrics if isinstance(m, ScoreMetric)],
-            )
+            places = kernels.locate(sortable(self.scores))
+            of_scores = [m for m in metrics if isinstance(m, ScoreMetric)]
             found |= score_replicates(of_scores, self._rows, places, resampler)
             table = (
                 of_places(self.truth, places, self.scores.dtype, self.sampling, self.plan.labels)

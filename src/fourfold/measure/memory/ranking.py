@@ -201,12 +201,10 @@ def score_replicates(
     metrics: Sequence[ScoreMetric], rows: Predictions, places: kernels.Places, resampler: Resampler
 ) -> dict[str, Array]:
     """Most metrics need no table for each replicate, and so many replicates share a pass."""
-    truth, scores, score_type, found = (
-        rows.truth,
-        np.asarray(rows.scores),
-        rows.score_type,
-        dict[str, Array](),
-    )
+    truth = rows.truth
+    scores = np.asarray(rows.scores)
+    score_type = rows.score_type
+    found = dict[str, Array]()
     with np.errstate(all="ignore"):
         if resampler.draws_units and (
             swept := [metric for metric in metrics if isinstance(metric, SweptMetric)]

@@ -105,10 +105,8 @@ def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
         predicted, invalid = (None, {}) if model.predicted is None else next(given)
         scores, scoring = None, NO_SCORES
         if model.scores is not None:
-            scores, score_type = (
-                as_numbers(as_column(model.scores, "y_score")),
-                model.scores.meaning.score_type,
-            )
+            scores = as_numbers(as_column(model.scores, "y_score"))
+            score_type = model.scores.meaning.score_type
             if score_type is ScoreType.CONFIDENCE and predicted is not None:
                 scores, score_type = chance_of_positive(scores, predicted), ScoreType.PROBABILITY
             scoring = Scoring(score_type, why_no_probabilities(model.scores, scores, score_type))

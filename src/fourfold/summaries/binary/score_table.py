@@ -68,10 +68,8 @@ class ScoreTable(NamedTuple):
             truth, _, sampling = self.members
         elif self.norms is not None:
             negative, blocks = np.nonzero(self.norms)
-            truth, sampling = (
-                1 - negative,
-                Sampling.of_totals(self.masses[negative, blocks], self.norms[negative, blocks]),
-            )
+            truth = 1 - negative
+            sampling = Sampling.of_totals(self.masses[negative, blocks], self.norms[negative, blocks])
         else:
             return None
         return WeightRange.of(sampling, ONE_GROUP, {self.labels[0]: truth == 1, self.labels[1]: truth == 0})
