@@ -57,7 +57,7 @@ def _mapped(part: Any, change: Callable[[Any], Array]) -> Any:
 def stacked(groups: Sequence[Nest]) -> Nest:
     """From the records of single groups, which have no group axis."""
     return (
-        _mapped(groups[0], lambda each: np.array([each])) if len(groups) == 1 else combined(groups, np.array)
+        combined(groups, np.array) if groups[1:] else _mapped(groups[0], lambda each: np.asarray(each)[None])
     )
 
 

@@ -64,8 +64,11 @@ class ModelAnalysis:
         self._unknown: tuple[float, float | None] = labelling.unknown_to(name, call) if labelling else (0, 0)
         own, self._paired = found.models[self.number], dict[str, Paired]()
         self.found = own._replace(metrics=self.settled(own.metrics, tables=own.tables))
-        self.table = EstimateTable(
-            self.plan.selection.metrics, self.found.metrics, own.tables, self.confidence
+
+    @cached_property
+    def table(self) -> EstimateTable:
+        return EstimateTable(
+            self.plan.selection.metrics, self.found.metrics, self.found.tables, self.confidence
         )
 
     def __getstate__(self) -> dict[str, object]:

@@ -16,7 +16,7 @@ from fourfold.analysis.changes import LastingChange, lasting_changes
 from fourfold.analysis.details import BinaryDetails
 from fourfold.analysis.differences import Pair, corrected, difference, shared_metrics, verdict
 from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.analysis.flags import FEWEST_TESTED, regressions, untested, worse_than_rest
+from fourfold.analysis.flags import FEWEST_TESTED, Flags, regressions, untested, worse_than_rest
 from fourfold.analysis.models import ModelAnalysis, ModelReport, analyses
 from fourfold.analysis.trainings import TrainingReport, training_report
 from fourfold.arrays import Array, Label
@@ -46,8 +46,7 @@ class GroupReport:
     # A slice's value in each column of `by`, with None for a missing one. Where each column is sliced apart, it is a
     # column's name and its value.
     key: tuple[Label | None, ...] = ()
-    # On a slice: for the one model, or for each challenger, the metrics on which it is clearly worse
-    worse: Mapping[str, list[str]] | None = None
+    flags: Mapping[str, Flags] | None = None  # of all the slices
     # The notes that stand before and after those about each model
     opening: Sequence[str] = ()
     closing: Sequence[str] = ()
@@ -111,6 +110,11 @@ class GroupReport:
     def slice_key(self) -> SliceKey:
         """As users look a slice up: that of a single column is a bare value."""
         return self.key if self.key[1:] else self.key[0]
+
+    @property
+    def worse(self) -> dict[str, list[str]] | None:
+        """On a slice: for the one model, or for each challenger, the metrics on which it is clearly worse."""
+        return {name: own.get(self.group, []) for name, own in self.flags.items()} if self.flags else None
 
     def worse_on(self, model: str) -> list[str]:
         return (self.worse or {}).get(model, [])
@@ -312,10 +316,7 @@ def _of_slices(
             f"{'clusters' if record.clustered else 'cases'} behind a metric: {some}. "
             "They may be worse without being flagged."
         )
-    parts = [
-        GroupReport(models, group, key, {name: own.get(group, []) for name, own in flags.items()})
-        for group, key in enumerate(slices.keys)
-    ]
+    parts = [GroupReport(models, group, key, flags) for group, key in enumerate(slices.keys)]
     return parts, found, bool(small)
 
 

@@ -66,6 +66,11 @@ class Standings(NamedTuple):
         return [name for name, model in self.models.items() if model.is_contender]
 
 
+def _value(model: ModelAnalysis, name: str) -> float:
+    over = model.trainings[0].models[model.number][name] if model.trainings else None
+    return over.value if over else model.found.metrics[name].value.item()
+
+
 def _leads(joint: JointRecord, metric: Metric, models: Sequence[ModelAnalysis]) -> Lead:
     @cache
     def pair_of(*numbers: int) -> Pair:
@@ -94,7 +99,7 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
     by_formula = "auto" if options.interval in (None, "bootstrap") else options.interval
     plan, models = next(iter(record.plans.values())), analysed(options.level, by_formula)
     metric, names = plan.selection.metrics[joint.metric], list(models)
-    values = metric.better * np.array([each.estimates(0)[metric.name].value for each in models.values()])
+    values = metric.better * np.array([_value(each, metric.name) for each in models.values()])
     # By name among equals, so that the order of the input changes nothing
     order = sorted(
         range(len(names)), key=lambda at: (np.isnan(values[at]), -np.nan_to_num(values[at]), names[at])

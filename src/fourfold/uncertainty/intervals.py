@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fourfold.arrays import Array, stacked
+from fourfold.arrays import Array, of_group, stacked
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Family, Metric
 from fourfold.metrics.operating_points import OperatingPoint, Stretch
@@ -116,9 +116,13 @@ def default_limits(found: Statistic, floor: Array, ceiling: Array, confidence: C
         _critical(found, errors, level), t_score(level, np.where(is_open, units - 1, np.inf))
     )
     critical = np.where(is_open & is_single(units), np.inf, critical)
-    limits = half_row_limits(value, errors, floor, ceiling, critical, 1 if is_exact else HALF)
     is_plain = found.is_plain & (floor == 0) & (ceiling == 1)
-    low, high = np.where(is_plain, (clopper_pearson if is_exact else wilson)(value, units, level), limits)
+    (low, high), rest = np.empty((2, *is_plain.shape)), ~is_plain
+    low[is_plain], high[is_plain] = (clopper_pearson if is_exact else wilson)(
+        value[is_plain], units[is_plain], level
+    )
+    others = of_group((value, errors, floor, ceiling, critical), rest)
+    low[rest], high[rest] = half_row_limits(*others, 1 if is_exact else HALF)
     plain, other = ("clopper-pearson", "whole-row") if is_exact else ("wilson", "half-row")
     names = np.array([other, plain, f"{other}+{CLUSTERED}"], object)
     return Limits(low, high, names[is_plain + 2 * np.isfinite(errors.freedom)])
@@ -278,4 +282,4 @@ def rate_limits(
         found = Statistic(rate, rate, units, share, variance, missed)
         if by_cluster is not None:
             found = found.under(Spread.of_equal_clusters(variance, units, units), row_variance, rows)
-        return default_limits(found, np.zeros(1), np.ones(1), Confidence(level))[:2]
+        return default_limits(found, np.zeros(rate.shape), np.ones(rate.shape), Confidence(level))[:2]

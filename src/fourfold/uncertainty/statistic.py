@@ -5,6 +5,7 @@ Every array has an entry for each group, such as each slice.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -166,11 +167,12 @@ class MeanSpread(NamedTuple):
         with np.errstate(all="ignore"):
             low, high = extremes or metric.extremes(value)
             missed = Missed.between(low, value, high, rows)
-            # Toward a bound at infinity, it is half way from one row of those that carry the variance to all of them.
-            rooms = (metric.bounds[1] - value, value - metric.bounds[0])
-            (floor, top) = np.isinf(metric.bounds)
-            down, up = np.nan_to_num(np.sqrt(self.row_variance**1.5 / np.array(rooms)), posinf=0)
-            missed = Missed(missed.down + floor * down, missed.up + top * up)
+            if math.inf in map(abs, metric.bounds):
+                # Toward that bound, it is half way from one row of those that carry the variance to all of them.
+                rooms = np.array([metric.bounds[1] - value, value - metric.bounds[0]])
+                down, up = np.nan_to_num(np.sqrt(self.row_variance**1.5 / rooms), posinf=0)
+                floor, top = np.isinf(metric.bounds)
+                missed = Missed(missed.down + floor * down, missed.up + top * up)
         variance, no_skill = self.spread.variance * of_units, no_skill + np.zeros(np.shape(value))
         found = Statistic(value, no_skill, units, mass, variance, missed)
         return found.under(self.spread, self.row_variance * of_rows, rows)
@@ -181,6 +183,7 @@ def table_statistics(
     tables: Tables,
     spreads: Mapping[str, Spread] | None = None,
     within: Array | None = None,
+    sizes: Sizes | None = None,
 ) -> dict[str, Statistic]:
     """The count metrics of two classes.
 
@@ -188,7 +191,11 @@ def table_statistics(
     """
     if not metrics:
         return {}
-    shares, sizes, no_skill = tables.shares, tables.sizes, counts.no_skill_values(metrics, tables.cells)
+    shares, sizes, no_skill = (
+        tables.shares,
+        sizes or tables.sizes,
+        counts.no_skill_values(metrics, tables.cells),
+    )
     denominators = list({metric.among or ALL for metric in metrics})
     units = dict(zip(denominators, units_in(shares, tables.gram, *denominators), strict=True))
     totals = np.einsum("...i,mi->m...", tables.cells, np.array([*map(mask, denominators)]))

@@ -60,7 +60,7 @@ def measure_tables(
         spreads = table_spreads(
             [[each] for each in counted], tables.shares[None], by_cluster[None], units.design
         )
-    metrics, ranking = table_statistics(counted, tables, spreads), None
+    metrics, ranking = table_statistics(counted, tables, spreads, sizes=sizes), None
     if ranked is not None:
         ranking = MeasuredRanking(plan.selection.of_type(ScoreMetric), ranked, sizes, units, with_variances)
         metrics |= ranking.statistics(tables.cells.sum(axis=-1))
