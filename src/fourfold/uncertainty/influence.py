@@ -42,23 +42,22 @@ class RankingTerms(NamedTuple):
 
         `spread` is that under the design, if the rows are not independent.
         """
-        metric, value, finite = self.metric, self.value, np.isfinite(self.value)
-        known = np.where(finite, np.full((3, *finite.shape), np.nan) if sums is None else sums, np.nan)
-        rows, units = (sizes.of_rows or sizes).behind(metric), sizes.behind(metric)
+        (metric, terms, value), units = self, sizes.behind(self.metric)
+        rows = sizes.of_rows.behind(metric) if sizes.of_rows else units
         with np.errstate(all="ignore"):
-            steps = (
-                metric.mistakes(value, self.terms, weights, sizes.prevalence, known[1:])
-                if self.terms.ndim
-                else ()
-            )
+            zero = 0 * value  # NaN where the value is not finite
+            known = (np.full((3, *value.shape), np.nan) if sums is None else sums) + zero
+            steps = metric.mistakes(value, terms, weights, sizes.prevalence, known[1:]) if terms.ndim else ()
             missed = Missed.of_steps(np.array([*steps, metric.success(value, rows)]))
-        no_skill = metric.no_skill(sizes.prevalence) + np.zeros(finite.shape)
-        detail = metric.detail(self.terms) if self.terms.ndim else None
+        no_skill, detail = (
+            metric.no_skill(sizes.prevalence) + 0 * mass,
+            metric.detail(terms) if terms.ndim else None,
+        )
         found = Statistic(value, no_skill, units, mass, known[0], missed, sizes, detail)
-        if spread is None:
-            return found
-        return found._replace(variance=np.where(finite, spread.variance, np.nan)).under(
-            spread, known[0], rows
+        return (
+            found
+            if spread is None
+            else found._replace(variance=spread.variance + zero).under(spread, known[0], rows)
         )
 
 

@@ -88,9 +88,9 @@ class MeasuredRanking(Influences):
             for found, own, spread in zip(terms, variances, spreads, strict=True)
         }
 
-    def influences(self, names: Sequence[str]) -> Array:
-        """By row and metric. A row has none on a value that is not finite."""
-        found = np.zeros((self._ranked.table.rows, len(names)))
+    def influences(self, names: Sequence[str], zeros: Array | None = None) -> Array:
+        """By row and metric, written over any `zeros`. A row has none on a value that is not finite."""
+        found = np.zeros((self._ranked.table.rows, len(names))) if zeros is None else zeros
         self._add(found, names, 1.0)
         return found
 

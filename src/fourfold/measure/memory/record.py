@@ -55,7 +55,7 @@ from fourfold.uncertainty.statistic import Statistic
 from fourfold.wording import notes
 
 # A batch of slices with this many rows, and this many tables of a class in a slice, stays in a core's cache.
-BATCH_ROWS, BATCH_TABLES = 1 << 16, 1 << 14
+BATCH_ROWS, BATCH_TABLES = 1 << 17, 1 << 14
 
 
 def record_rows(inputs: Inputs, options: Options) -> Record:

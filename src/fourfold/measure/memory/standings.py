@@ -87,12 +87,11 @@ def _measured(models: Sequence[Answers], metric: str, units: Units) -> tuple[lis
     def measure(start: int, place: int) -> Measured:
         model, row = models[start + place], influences[start + place]
         own = model.measured(units)
-        if np.isfinite(own.statistics.metrics[metric].value):
+        if isinstance(kept := own.influences[metric], MeasuredRanking):
+            kept = RowInfluences(kept.influences([metric], row[:, None])[:, 0])
+        elif np.isfinite(own.statistics.metrics[metric].value):
             row[:] = own.of_rows(metric)
-        kept = own.influences[metric]
-        return Measured(
-            own.statistics, {metric: RowInfluences(row) if isinstance(kept, MeasuredRanking) else kept}
-        )
+        return Measured(own.statistics, {metric: kept})
 
     # Once it has freed so large a block, glibc keeps one model's scratch memory for the next. Getting it anew from
     # the system doubles the time.
