@@ -11,6 +11,7 @@ from benchmarks import (
     speed_answers,
     speed_batches,
     speed_binary,
+    speed_printed,
     speed_process,
     speed_reports,
     speed_shapes,
@@ -25,6 +26,7 @@ SECTIONS = (
     | speed_batches.SECTIONS
     | speed_reports.SECTIONS
     | speed_answers.SECTIONS
+    | speed_printed.SECTIONS
     | speed_slices.SECTIONS
 )
 

@@ -254,9 +254,10 @@ class Units:
 
     def covariance(self, influences: Array) -> Array:
         """Of each pair of rows of `influences`, in a whole sample. Each variance is that of its `jackknife`."""
+        if self.clusters is None and self.sampling.masses is None:
+            return np.asarray(influences @ influences.T / self.mass**2)
         if self.clusters is None:
-            size = UNITS_AT_ONCE // 8  # each has a sum for every model
-            steps = (slice(start, start + size) for start in range(0, self.count, size))
+            steps = (slice(start, start + UNITS_AT_ONCE) for start in range(0, self.count, UNITS_AT_ONCE))
             parts = (influences[:, step] * self.shares[step] for step in steps)
             return np.asarray(sum(sums @ sums.T for sums in parts))
         sums = np.array([*map(self.sums, influences)])

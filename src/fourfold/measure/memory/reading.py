@@ -22,6 +22,7 @@ from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.memory.queries import QueryAnswers, outcome_answers
 from fourfold.measure.plans import (
     NO_SCORES,
+    MetricPlan,
     Scoring,
     TunedThreshold,
     binary_plan,
@@ -100,7 +101,7 @@ def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
     ]
     sides = mark_positives(as_column(inputs.truth, "y_true"), predictions, inputs.positive, inputs.classes)
     (truth, *flags), labels = sides.flags, (sides.positive, sides.negative)
-    given, found = zip(flags, sides.invalid, strict=True), []
+    given, found, plans = zip(flags, sides.invalid, strict=True), [], dict[object, MetricPlan]()
     for model, threshold in zip(inputs.models, _thresholds(inputs, options), strict=True):
         predicted, invalid = (None, {}) if model.predicted is None else next(given)
         scores, scoring = None, NO_SCORES
@@ -110,7 +111,11 @@ def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
             if score_type is ScoreType.CONFIDENCE and predicted is not None:
                 scores, score_type = chance_of_positive(scores, predicted), ScoreType.PROBABILITY
             scoring = Scoring(score_type, why_no_probabilities(model.scores, scores, score_type))
-        plan = binary_plan(options, labels, threshold, scoring, has_labels=predicted is not None)
+        # The models of a leaderboard mostly share one plan.
+        if not (plan := plans.get(key := (id(threshold), scoring, predicted is None))):
+            plan = plans[key] = binary_plan(
+                options, labels, threshold, scoring, has_labels=predicted is not None
+            )
         if invalid:
             plan = plan._replace(notes=[*plan.notes, notes.invalid_binary_answers(invalid)])
         if scores is not None and plan.threshold is not None:
