@@ -184,3 +184,15 @@ def test_many_small_slices_do_not_make_a_large_one_look_bad():
     scores = 0.6 * truth + rng.standard_normal(60_000)
     result = ff.evaluate(truth, y_score=scores, by=slices, metrics=["average_precision", "ks"])
     assert not result.slices[0].worse
+
+
+@pytest.mark.parametrize("rows", [10**5, 10**8])
+def test_a_model_that_loses_all_but_one_row_gets_tangos_limit(rows):
+    found = ff.compare(
+        [1, 0], y_pred={"old": [1, 0], "new": [0, 0]}, counts=[rows - 1, 1], metrics=["accuracy"]
+    )
+    accuracy = found["new"]["accuracy"]
+    assert accuracy.method == "mcnemar"
+    # In rows above -1, a limit m has the likeliest variance 2m - 2, and so (m - 1)² = z² (2m - 2).
+    assert (accuracy.high + 1) * rows == pytest.approx(1 + 2 * 1.959964**2, rel=0.05)
+    assert -1 <= accuracy.low < accuracy.value

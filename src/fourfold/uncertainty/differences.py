@@ -151,11 +151,20 @@ def tango_margin(won: float, lost: float, rows: float, level: float) -> float:
         losses = half + math.sqrt(max(half**2 + lost * true * (1 - true) / 2, 0))
         return reach - math.sqrt(max(spread * (2 * losses + true * (1 - true)), 0))
 
-    # No variance is above 1. From there the secant method needs about five steps, since `beyond` is convex.
-    last, reach = (outer := min(gain + 1, math.sqrt(spread))), outer * (1 - 1e-3)
-    before = beyond(last)
-    while (now := beyond(reach)) != before and abs(reach - last) > 1e-13 * reach:
-        last, before, reach = reach, now, reach - now * (reach - last) / (now - before)
+    # No variance is above 1. From there the secant method needs about five steps, unless rounding misleads it.
+    inner, outer = 0.0, min(gain + 1, math.sqrt(spread))
+    last, before, reach = outer, beyond(outer), 0.999 * outer
+    for _ in range(50):
+        now = beyond(reach)
+        step = now * (reach - last) / (now - before) if now != before else 0
+        if abs(step) <= 1e-13 * reach:
+            break
+        inner, outer = (reach, outer) if now <= 0 else (inner, reach)
+        last, before, reach = (
+            reach,
+            now,
+            reach - step if inner < reach - step < outer else (inner + outer) / 2,
+        )
     return reach
 
 
