@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from fourfold.analysis.standings import Standings, standings_of
@@ -12,12 +11,12 @@ from fourfold.api.evaluate import all_tokens, report_on_rows, rows_or_backend, w
 from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option
 from fourfold.functions.arguments import ReportOptions, UnslicedOptions, spelled_out
-from fourfold.measure.backends import is_on_spark
+from fourfold.measure.backends import is_on_spark, table_and_options
 from fourfold.measure.memory.standings import record_jointly
 from fourfold.options import Options, Use
 from fourfold.reading.entities import entities_of
 from fourfold.reading.inputs import Inputs, Model
-from fourfold.reading.tables import column_names, judge_columns, opened, option_columns
+from fourfold.reading.tables import column_names, judge_columns, option_columns
 from fourfold.results.evaluation import Comparison
 from fourfold.sources.model_tables import MOST_MODELS, model_tables_of
 from fourfold.sources.table import Table, loose
@@ -36,24 +35,20 @@ def _entrants(
 
         with graded([y_true, y_pred, y_score], options, as_models=True) as questions:
             yield questions._replace(models=_counted(what, questions.models, options))
-    elif options.data is None or (is_on_spark(options.data) and options.model is options.on is None):
+    elif options.data is None:
         yield y_true, _counted(what, named_models(y_pred, y_score, options), options), options
-    elif is_on_spark(options.data):
+    elif is_on_spark(options.data) and not (options.model is options.on is None):
         raise InputError(
             f"On Spark each model needs a column of its own, as .pivot() makes. List them as {option('y_score')}."
         )
     else:
-        with opened(options, as_models=True, named=[y_true, y_pred, y_score]) as table:
+        with table_and_options(options, [y_true, y_pred, y_score], as_models=True) as (table, options):
             taken = taken_columns(y_true, options)
             labels = model_columns(table, "y_pred", y_pred, taken)
             scores = model_columns(table, "y_score", y_score, taken)
             # A name with no predictions still has its place in the order.
             order = dict.fromkeys(map(str, y_pred)) if isinstance(y_pred, Mapping) else {}
-            yield (
-                y_true,
-                _counted(what, _models_of(order | labels, scores), options),
-                replace(options, data=table),
-            )
+            yield y_true, _counted(what, _models_of(order | labels, scores), options), options
 
 
 def _counted(what: str, models: list[Model], options: Options) -> list[Model]:

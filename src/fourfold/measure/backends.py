@@ -67,12 +67,14 @@ def is_on_spark(data: object) -> bool:
 
 
 @contextmanager
-def table_and_options(options: Options, named: list[Values]) -> Iterator[tuple[Table, Options]]:
+def table_and_options(
+    options: Options, named: list[Values], as_models: bool = False
+) -> Iterator[tuple[Table, Options]]:
     """For a look at the columns, before `backend_or_options` is given those options."""
     if is_on_spark(options.data):
         yield _spark(options).table, options
         return
-    with opened(options, named=named) as table:
+    with opened(options, as_models=as_models, named=named) as table:
         yield table, replace(options, data=table)
 
 
