@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := constraints.txt pyproject.toml setup.py $(wildcard $(addprefix src/fourfold/kernels/*.,pyx pxd h))
 
-.PHONY: demo test test-quick lint test-sanitized test-clang test-arm test-installs test-oldest test-newest benchmark simulate clean
+.PHONY: demo test test-quick lint docs test-sanitized test-clang test-arm test-installs test-oldest test-newest benchmark simulate clean
 
 demo: .venv/has-base
 	$(BIN)/fourfold evaluate examples/breast_cancer.csv --label malignant --score full
@@ -18,6 +18,9 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/has-docs
+	$(BIN)/mkdocs build --strict --site-dir build/site
 
 test-sanitized: .venv/has-dev
 	sh .ci/sanitized.sh $(BIN)/python
