@@ -194,10 +194,8 @@ def commands(data, folder):
         (folder / "todo.csv").unlink(missing_ok=True)
         said = io.StringIO()
         with contextlib.chdir(folder), contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
-            try:
-                app(shlex.split(line))
-            except SystemExit as end:
-                assert not end.code, said.getvalue()
+            status = app(shlex.split(line), standalone_mode=False)
+        assert not status, said.getvalue()
 
     return {f"`{line.replace(BINARY, 'FILE')}`": lambda line=line: run(line) for line in COMMANDS}
 
