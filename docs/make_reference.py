@@ -25,6 +25,23 @@ from fourfold.results.study_plan import StudyPlan
 NOTICE = "<!-- Written by make_reference.py. Change the source and run that. -->"
 KINDS = {"binary": "Binary", "multiclass": "Many classes", "multilabel": "Many labels", "query": "Queries"}
 BETTER = {1: "↑", -1: "↓", 0: ""}
+# A page explains these, so the reference gives only their signatures and first paragraphs.
+EXPLAINED = {
+    "bins": "slices.md",
+    "confusion": "binary.md#one-number-summaries-and-curves",
+    "find_slices": "slices.md#searching-for-weak-slices",
+    "leaderboard": "comparing.md#many-models",
+    "merge": "batches.md#merging-and-saving",
+    "metric": "own-metrics.md",
+    "ranking": "binary.md#one-number-summaries-and-curves",
+    "scorer": "scikit-learn.md#searches-and-cross-validation",
+    "Accumulator": "batches.md#a-training-loop",
+    "FoundSlice": "slices.md#searching-for-weak-slices",
+    "Gaps": "slices.md#gaps-between-slices",
+    "Leaderboard": "comparing.md#many-models",
+    "StudyPlan": "comparing.md#how-many-rows",
+    "ThresholdChoice": "thresholds.md#the-result",
+}
 
 
 def formula(metric):
@@ -46,17 +63,29 @@ def table(heads, rows):
     return ["\n".join([head, "|---" * len(heads) + "|", *body])] if rows else []
 
 
+def bullets(meanings):
+    return ["\n".join(f"- `{name}`: {text}" for name, text in meanings.items())] if meanings else []
+
+
 def metric_name(metric):
-    return f"**`{metric.name}`**" if metric.main and metric.by_default else f"`{metric.name}`"
+    name = f"{metric.name}({metric.parameter.name})" if metric.parameter else metric.name
+    return f"**`{name}`**" if metric.main and metric.by_default else f"`{name}`"
 
 
 def metric_row(metric, with_formula):
     meaning = metric.meaning + (formula(metric) if with_formula else "")
-    if takes := metric.parameter:
-        example = f", or `{metric.name}({takes.example})`" if takes.example else ""
-        meaning += f" Takes `{takes.name}=`{example}."
     limits = ", ".join(f"{end:g}".replace("inf", "∞") for end in metric.bounds)
     return metric_name(metric), meaning, f"[{limits}] {BETTER[metric.better]}".strip()
+
+
+def inherited(metrics, same):
+    """Which of the binary metrics another kind of problem has."""
+    lacking = [name for name in METRICS_BY_KIND["binary"] if name not in {each.name for each in metrics}]
+    shown = [each.name for each in same if each.main and each.by_default and not each.parameter]
+    return (
+        f"Every binary metric but {listed(lacking)} applies, most as [averages](classes.md#averages).\n"
+        f"Where it can, a report shows {listed(shown)}. These are added, or differ:"
+    )
 
 
 def metrics_page():
@@ -65,7 +94,7 @@ def metrics_page():
         NOTICE,
         "A metric has one name: its function, its attribute on a summary, its key in a result and in JSON, and its\n"
         "value for `--metric`. A report's table shows those in bold unless you choose others. The arrow points to\n"
-        "better values. For many classes or labels, a metric of one class is [averaged](classes.md#averages).",
+        'better values. A parameter is a function\'s keyword, or goes in the name: `metrics=["fbeta(2)"]`.',
         f"{joined([f'`{name}`' for name in ALIASES])} are other names of "
         f"{joined([f'`{name}`' for name in ALIASES.values()])}.\nA result shows the name that you asked for.",
     ]
@@ -74,16 +103,10 @@ def metrics_page():
         metrics = METRICS_BY_KIND[kind].values()
         same = [each for each in metrics if kind != "binary" and metric_row(each, False)[1:] in binary]
         lines += [f"## {title}"]
-        lines += [f"As above: {', '.join(map(metric_name, same))}. Also:"] if same else []
+        lines += [inherited(metrics, same)] if same else []
         rows = [metric_row(each, kind == "binary") for each in metrics if each not in same]
         lines += table(["Name", "Meaning", "Range"], rows)
-    lines += [
-        "## Graded answers",
-        "These are metrics of a [report on outcomes](outcomes.md), and have no functions.",
-    ]
-    lines += table(
-        ["Name", "Meaning", "Range"], [metric_row(each, False) for each in OUTCOME_METRICS.values()]
-    )
+    lines += ["## Graded answers", f"{listed(OUTCOME_METRICS)} have [their own page](outcomes.md)."]
     return "\n\n".join(lines) + "\n"
 
 
@@ -115,7 +138,7 @@ def call(function):
     own, options = parameters(function), parameters(fourfold.evaluate)
     options = {name: options[name] for name in inspect.signature(Options).parameters if name in options}
     repeated = [name for name in options if own.get(name) == options[name]]
-    if function is fourfold.evaluate or len(repeated) < len(options) / 2:
+    if len(repeated) < len(options) / 2:
         return f"`{function.__name__}{signature(own.values())}`"
     shown = [text for name, text in own.items() if name not in repeated]
     lacking = [name for name in options if name not in own]
@@ -157,15 +180,19 @@ def entries(section):
 
 
 def described(thing):
-    """The prose, and a table of the arguments for which it says more than `evaluate` does."""
+    """The prose, and the arguments of which it says more than `evaluate` does."""
+    if page := EXPLAINED.get(thing.__name__):
+        return [f"{summary(thing)} [Details]({page})."]
     prose, arguments = documented(thing)
-    said = {} if thing is fourfold.evaluate else documented(fourfold.evaluate)[1]
-    rows = [
-        (f"`{name}`", text)
-        for name, text in arguments.items()
-        if not said.get(name, "").startswith(text[:-1])
-    ]
-    return [prose, *table(["Argument", "Meaning"], rows)]
+    if thing is fourfold.evaluate:
+        written = parameters(thing)
+        return [
+            prose,
+            *bullets({written[name].removesuffix("=None"): text for name, text in arguments.items()}),
+        ]
+    said = documented(fourfold.evaluate)[1]
+    own = {name: text for name, text in arguments.items() if not said.get(name, "").startswith(text[:-1])}
+    return [prose, *bullets(own)]
 
 
 def one_number(functions):
@@ -190,26 +217,28 @@ def one_number(functions):
 
 
 def classes(public, metrics):
-    """Each class. A metric with no options is only named, and a member of several is described once."""
+    """Each class. A member that a page explains is only named, and one of several classes is described once."""
     own = {name: list(members(cls)) for name, cls in sorted(public.items())}
     counted = Counter(member for each in own.values() for member in each)
     lines, shared = [], {}
     for name, each in own.items():
-        named, rows = {"Fields": [], "Metrics": [], "[Shared](#shared-members)": []}, []
+        named, meanings = {"Members": [], "Metrics": [], "[Shared](#shared-members)": []}, {}
         for member, text in each:
             plain = member.partition("(")[0]
-            if not text:
-                named["Fields"].append(member)
-            elif plain in metrics and "*" not in member:
+            if plain in metrics and text and "*" not in member:
                 named["Metrics"].append(member)
-            elif counted[member, text] > 1:
+            elif text and counted[member, text] > 1:
                 named["[Shared](#shared-members)"].append(plain)
-                shared[f"`{member}`", text] = None
+                shared[member] = text
+            elif not text or name in EXPLAINED:
+                named["Members"].append(member)
             else:
-                rows.append((f"`{member}`", text))
-        lines += [f"### {name}", *described(public[name]), *table(["Member", "Meaning"], rows)]
+                meanings[member] = text
+        lines += [f"### {name}", *described(public[name]), *bullets(meanings)]
+        if meanings:
+            named = {"Also": named.pop("Members"), **named}
         lines += [f"{title}: {listed(names)}." for title, names in named.items() if names]
-    return [*lines, "### Shared members", *table(["Member", "Meaning"], list(shared))]
+    return [*lines, "### Shared members", *bullets(shared)]
 
 
 def api_page():
@@ -219,7 +248,8 @@ def api_page():
         "# API",
         NOTICE,
         "These names, and those of [`fourfold.compat`](scikit-learn.md), are the whole public interface. An option\n"
-        "means the same wherever it appears, and `**options` stands for those of [`evaluate`](#evaluate).",
+        "means the same wherever it appears, and `**options` stands for the keywords of [`evaluate`](#evaluate).\n"
+        "Python's `help` describes every argument and member.",
         "## Functions",
     ]
     for name, function in sorted(public.items(), key=lambda each: each[0] != "evaluate"):

@@ -44,7 +44,9 @@ def links(page):
 
 
 @pytest.mark.parametrize(
-    "page", [*PAGES, ROOT / "examples/README.md", ROOT / "CHANGELOG.md"], ids=lambda page: page.stem
+    "page",
+    [*PAGES, ROOT / "examples/README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"],
+    ids=lambda page: page.stem,
 )
 def test_links_lead_to_files_and_headings(page):
     dead = [
@@ -58,6 +60,11 @@ def test_links_lead_to_files_and_headings(page):
 def test_the_readme_lists_every_page():
     readme, *manual = (page.resolve() for page in PAGES)
     assert {*manual} - {file for file, _ in links(readme)} == set()
+
+
+def test_the_citation_and_the_changelog_name_this_version():
+    assert f"\nversion: {fourfold.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    assert f"\n## {fourfold.__version__}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
 def modules_with_examples():
