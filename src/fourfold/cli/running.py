@@ -156,8 +156,7 @@ class _Bar:
 
     def _show(self) -> None:
         from rich import progress as parts
-
-        from fourfold.views.terminal import console_for
+        from rich.console import Console
 
         with self._lock:
             if self._timer is threading.current_thread():
@@ -165,7 +164,7 @@ class _Bar:
                     parts.SpinnerColumn(style="none"),
                     parts.TextColumn("{task.description}", markup=False),
                     parts.TimeElapsedColumn(),
-                    console=console_for(sys.stderr),
+                    console=Console(stderr=True, color_system=None),
                     transient=True,
                     redirect_stdout=False,
                     redirect_stderr=False,

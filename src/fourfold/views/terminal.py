@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import io
 import os
+import re
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, TypeAlias
 
-from rich.cells import cell_len, set_cell_size
-from rich.console import Console
-from rich.style import Style
-from rich.text import Text
+from rich.cells import cell_len, chop_cells, set_cell_size
 
 from fourfold.views.document import (
     Bullets,
@@ -24,7 +22,7 @@ from fourfold.views.document import (
     text_blocks,
 )
 
-STYLES: dict[Tone, str] = {"plain": "", "strong": "bold", "quiet": "dim", "good": "green", "bad": "bold red"}
+ANSI_STYLES: dict[Tone, str] = {"strong": "1", "quiet": "2", "good": "32", "bad": "1;31"}
 USUAL_WIDTH, LEAST_WIDTH, PROSE_WIDTH = 80, 40, 100
 Paint: TypeAlias = Callable[[str, Tone], str]
 GAP = 2
@@ -32,32 +30,29 @@ GAP = 2
 NAME_WIDTH = 28
 
 
-def console_for(stream: IO[str]) -> Console:
-    """Plain and 80 columns wide unless it is a terminal, so that redirected output is the same anywhere."""
-    plain = not stream.isatty() or bool(os.environ.get("NO_COLOR"))
-    width = None if stream.isatty() or "COLUMNS" in os.environ else USUAL_WIDTH
-    console = Console(file=stream, width=width, color_system=None if plain else "auto", force_jupyter=False)
-    # Some containers and CI runners set COLUMNS=0 for a width that they do not know.
-    console.width = console.width or USUAL_WIDTH
-    return console
-
-
 def to_text(sections: Sequence[Section], stream: IO[str] | None = None) -> str:
-    """The report as it should be written to `stream`; without one, as plain text."""
-    console = console_for(stream or io.StringIO())
+    """Plain and 80 columns wide unless `stream` is a terminal, so that redirected output is the same anywhere."""
+    is_terminal = stream is not None and stream.isatty()
+    has_styles = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    width = shutil.get_terminal_size().columns if is_terminal or "COLUMNS" in os.environ else USUAL_WIDTH
 
     def paint(text: str, tone: Tone) -> str:
-        return Style.parse(STYLES[tone]).render(text) if console.color_system else text
+        return f"\x1b[{ANSI_STYLES[tone]}m{text}\x1b[0m" if has_styles and text and tone != "plain" else text
 
-    return "\n".join(_lines(sections, console, paint)).strip("\n")
+    return "\n".join(_lines(sections, max(width, LEAST_WIDTH), paint)).strip("\n")
 
 
-def _lines(sections: Sequence[Section], console: Console, paint: Paint) -> Iterator[str]:
+def _lines(sections: Sequence[Section], width: int, paint: Paint) -> Iterator[str]:
     def wrapped(text: str, tone: Tone, indent: int = 0) -> list[str]:
-        lines = Text(printable(text)).wrap(console, min(width, PROSE_WIDTH) - indent)
-        return [paint(line.plain.rstrip(), tone) for line in lines]
+        """By the cells that it takes on a screen, where textwrap would count characters."""
+        lines, room = [""], min(width, PROSE_WIDTH) - indent
+        for word in re.findall(r"\s*\S+", printable(text)):
+            if cell_len(longer := lines[-1] + word) <= room:
+                lines[-1] = longer
+            else:
+                lines += chop_cells(word.lstrip(), room)
+        return [paint(line, tone) for line in lines if line]
 
-    width = max(console.width, LEAST_WIDTH)
     for section in sections:
         yield ""
         if section.title:
@@ -72,20 +67,25 @@ def _lines(sections: Sequence[Section], console: Console, paint: Paint) -> Itera
 
 
 def _table(table: TextTable, width: int, paint: Paint) -> Iterator[str]:
-    header, *rows = (
-        [cell._replace(text=printable(cell.text)) for cell in row] for row in (table.heads(), *table.cells())
-    )
-    heads = short_names((head.text for head in header), NAME_WIDTH, _shortened)
-    header = [Cell(head.text if head.is_metric else heads[head.text], drawn=head.drawn) for head in header]
-    inline = [
-        [cell._replace(text=f"{cell.text} {cell.aside}".rstrip(), aside="") for cell in row] for row in rows
+    rows = [
+        [Cell(printable(text), aside, tone, drawn) for text, aside, tone, drawn in row]
+        for row in (table.heads(), *table.cells())
     ]
-    rows = [header, *(inline if _span(_widths([header, *inline])) <= width else rows)]
-    whole = _widths(rows)
+    heads = short_names((head.text for head in rows[0]), NAME_WIDTH, _shortened)
+    rows[0] = header = [
+        Cell(head.text if head.is_metric else heads[head.text], drawn=head.drawn) for head in rows[0]
+    ]
+    inline = [
+        [c._replace(text=f"{c.text} {c.aside}", aside="") if c.aside else c for c in row] for row in rows
+    ]
+    if _span(whole := _widths(inline)) <= width:
+        rows = inline
+    else:
+        whole = _widths(rows)
     widths = [min(each, max(width - NAME_WIDTH - GAP, NAME_WIDTH)) for each in whole]
     widths[0] = min(whole[0], max(width - _span(widths[1:]) - GAP, NAME_WIDTH * width // 100))
-    for column, cells in enumerate(zip(*rows, strict=True)):
-        widths[column] = max([widths[column], *(cell_len(cell.text) for cell in cells if cell.is_metric)])
+    for at in (at for at, needed in enumerate(whole) if widths[at] < needed):
+        widths[at] = max([widths[at], *(cell_len(row[at].text) for row in rows if row[at].is_metric)])
     # A label in one column must not pass for another in the next.
     texts = [cell.text for row in rows for cell in row]
     narrowed = {each for each, needed in zip(widths, whole, strict=True) if each < needed}
@@ -120,8 +120,8 @@ def _parts(widths: list[int], width: int) -> list[list[int]]:
 
 def _widths(rows: list[list[Cell]]) -> list[int]:
     return [
-        max(max(cell_len(cell.text), cell_len(cell.aside)) for cell in column)
-        for column in zip(*rows, strict=True)
+        max(map(cell_len, (text for cell in cells for text in (cell.text, cell.aside))))
+        for cells in zip(*rows, strict=True)
     ]
 
 
