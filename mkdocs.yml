@@ -7,7 +7,7 @@ hooks: [docs/site_files.py]
 theme:
   name: material
   font: false  # the default fonts come from Google
-  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  features: [navigation.footer, navigation.sections, search.highlight, toc.integrate]
   palette:
     - { media: "(prefers-color-scheme: light)", scheme: default, primary: blue }
     - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: blue }
