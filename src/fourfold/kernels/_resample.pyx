@@ -39,12 +39,20 @@ cdef inline int32_t draw(uint64_t unit_key, uint32_t key) noexcept nogil:
     cdef uint32_t x = (<uint32_t>unit_key ^ key) * 0x9E3779B1U
     x = ((x ^ (x >> 16)) + <uint32_t>(unit_key >> 32)) * 0x85EBCA6BU
     x = (x ^ (x >> 15)) * 0xC2B2AE35U
-    cdef int32_t u = x >> 1
-    # 2^31 times P(count > k), for k from 0 to 9. The chance of more than 10 is 1e-8.
+    # AVX2 compares only signed integers, and Clang would see through a shift.
+    cdef int32_t u = <int32_t>(x ^ 0x80000000U)
+    # 2^32 times P(count > k), less 2^31, for k from 0 to 9. The chance of more than 10 is 1e-8.
     return (
-        (u < 1357468564) + (u < 567453479) + (u < 172445937) + (u < 40776756) + (u < 7859461)
-        + (u < 1276002) + (u < 178759) + (u < 22010) + (u < 2416) + (u < 239)
+        (u < 567453480) + (u < -1012576690) + (u < -1802591774) + (u < -2065930136) + (u < -2131764726)
+        + (u < -2144931644) + (u < -2147126130) + (u < -2147439628) + (u < -2147478816) + (u < -2147483170)
     )
+
+
+cdef inline void draw_lanes(uint64_t unit_key, const uint32_t* keys, int32_t* counts) noexcept nogil:
+    """A loop of its own, since beside doubles Clang fills only half of each vector with integers."""
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        counts[lane] = draw(unit_key, keys[lane])
 
 
 cdef void __fastcall draw_all(uint64_t seed, uint32_t key, Py_ssize_t size, double* out) noexcept nogil:
@@ -64,21 +72,22 @@ cdef void __fastcall sweep_lanes(
     const int64_t* blocks, const uint8_t* truth, const int64_t* units, const double* masses, double* out,
 ) noexcept nogil:
     cdef uint32_t[LANES] keys
+    cdef int32_t[LANES] counts
     cdef double[2][LANES] tied
     cdef double[LANES] tp, fp, wins, losses, credit
     cdef Py_ssize_t row, lane, label
-    cdef uint64_t unit_key
     cdef double mass, drawn
     cdef bint goes_on, in_tie = False
     for lane in range(LANES):
         keys[lane] = replicate_key(seed, first + lane)
         tied[0][lane] = tied[1][lane] = tp[lane] = fp[lane] = wins[lane] = losses[lane] = credit[lane] = 0
     for row in range(size):
-        unit_key, mass, label = mix(seed, units[row]), masses[row], truth[row]
+        draw_lanes(mix(seed, units[row]), keys, counts)
+        mass, label = masses[row], truth[row]
         goes_on = row + 1 < size and blocks[row + 1] == blocks[row]
         if in_tie or goes_on:
             for lane in range(LANES):
-                tied[label][lane] += mass * draw(unit_key, keys[lane])
+                tied[label][lane] += mass * counts[lane]
             in_tie = goes_on
             for lane in range(0 if in_tie else LANES):
                 losses[lane] += pairs_below(tied[1][lane], fp[lane], tied[0][lane])
@@ -89,13 +98,13 @@ cdef void __fastcall sweep_lanes(
                 tied[0][lane] = tied[1][lane] = 0
         elif label:
             for lane in range(LANES):
-                drawn = mass * draw(unit_key, keys[lane])
+                drawn = mass * counts[lane]
                 losses[lane] += pairs_below(drawn, fp[lane], 0)
                 tp[lane] += drawn
                 credit[lane] += precision_credit(drawn, tp[lane], fp[lane])
         else:
             for lane in range(LANES):
-                drawn = mass * draw(unit_key, keys[lane])
+                drawn = mass * counts[lane]
                 wins[lane] += pairs_below(drawn, tp[lane], 0)
                 fp[lane] += drawn
     for lane in range(LANES):
@@ -117,17 +126,17 @@ cdef void __fastcall total_lanes(
     const int64_t* units, const int64_t* slots, const double* amounts, double* out,
 ) noexcept nogil:
     cdef uint32_t[LANES] keys
+    cdef int32_t[LANES] counts
     cdef double[LANES] drawn
     cdef Py_ssize_t row, lane, entry
-    cdef uint64_t unit_key
     cdef double amount
     cdef double* own
     for lane in range(LANES):
         keys[lane] = replicate_key(seed, first + lane)
     for row in range(size):
-        unit_key = mix(seed, units[row])
+        draw_lanes(mix(seed, units[row]), keys, counts)
         for lane in range(LANES):
-            drawn[lane] = draw(unit_key, keys[lane])
+            drawn[lane] = counts[lane]
         for entry in range(row * width, (row + 1) * width):
             own, amount = out + LANES * slots[entry], amounts[entry]
             for lane in range(LANES):
@@ -148,10 +157,10 @@ cdef void __fastcall corner_lanes(
     const int64_t* blocks, const uint8_t* truth, const int64_t* units, const double* masses, double* out,
 ) noexcept nogil:
     cdef uint32_t[LANES] keys
+    cdef int32_t[LANES] counts
     cdef double[2][LANES] passed, whole, widest, before, after
     cdef double[LANES] gaps
     cdef Py_ssize_t row, lane, side, reading
-    cdef uint64_t unit_key
     cdef double mass, tp, fp, up, across, gap, pairs
     for lane in range(LANES):
         keys[lane], gaps[lane] = replicate_key(seed, first + lane), 0
@@ -163,9 +172,10 @@ cdef void __fastcall corner_lanes(
                 whole[side][lane] = after[side][lane] = passed[side][lane]
                 passed[side][lane] = widest[side][lane] = before[side][lane] = 0
         for row in range(size):
-            unit_key, mass, side = mix(seed, units[row]), masses[row], 1 - truth[row]
+            draw_lanes(mix(seed, units[row]), keys, counts)
+            mass, side = masses[row], 1 - truth[row]
             for lane in range(LANES):
-                passed[side][lane] += mass * draw(unit_key, keys[lane])
+                passed[side][lane] += mass * counts[lane]
             if not reading or (row + 1 < size and blocks[row + 1] == blocks[row]):
                 continue
             for lane in range(LANES):
