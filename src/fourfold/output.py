@@ -68,7 +68,9 @@ def replacing(path: AnyPath) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
+        # Windows does not let an open file be replaced, and Excel holds open what it shows.
+        fix = " Close any program that has it open." if getattr(error, "winerror", None) in (5, 32) else ""
+        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.{fix}") from error
 
 
 def write_whole(path: AnyPath, content: str | bytes) -> None:
@@ -140,6 +142,6 @@ def _is_stream(path: Path) -> bool:
 def identity(file: AnyPath | int) -> object:
     """The same for every name of one file, hard and symbolic links included."""
     with suppress(OSError):
-        status = os.stat(file)
-        return status.st_dev, status.st_ino
+        if (status := os.stat(file)).st_ino:  # some of Windows' network drives give every file 0
+            return status.st_dev, status.st_ino
     return file if isinstance(file, int) else os.path.realpath(file)

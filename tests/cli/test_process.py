@@ -12,7 +12,7 @@ import fourfold
 
 pytestmark = pytest.mark.slow
 
-pty = pytest.importorskip("pty")
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal or /dev/stdout")
 
 COMMAND = [sys.executable, "-m", "fourfold"]
 EVALUATE = [*COMMAND, "evaluate", "small.csv", "--label", "label", "--score", "score"]
@@ -67,6 +67,7 @@ def test_a_full_disk_gets_a_message():
     assert (done.returncode, done.stderr) == (2, "Error: Cannot write the result: No space left on device.\n")
 
 
+@on_posix
 def test_files_that_the_shell_opened_are_not_replaced(folder):
     (folder / "log").write_text("earlier\n")
     with open("small.csv") as rows, open("log", "a") as log:
@@ -84,9 +85,10 @@ def test_output_is_utf8_whatever_the_locale(folder):
     )
 
 
+@on_posix
 @pytest.mark.parametrize(("setting", "styled"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_a_terminal_gets_styles_unless_no_color_is_set(setting, styled):
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     with subprocess.Popen(EVALUATE, stdout=terminal, env=ENVIRONMENT | setting):
         os.close(terminal)
         seen = read_terminal(screen)
@@ -95,9 +97,10 @@ def test_a_terminal_gets_styles_unless_no_color_is_set(setting, styled):
     assert (b"\x1b[" in seen) == styled
 
 
+@on_posix
 def test_long_work_shows_progress_and_ctrl_c_ends_it_quietly(folder, ctrl_c):
     (scratch := folder / "scratch").mkdir()
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     slow = [*EVALUATE, "--interval", "bootstrap", "--replicates", "1000000", "--metric", "ici", "-o", "out"]
     with subprocess.Popen(slow, stderr=terminal, env=ENVIRONMENT | {"TMPDIR": str(scratch)}) as process:
         os.close(terminal)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -63,6 +64,15 @@ def test_the_limit_decides_between_memory_and_disk(large, monkeypatch):
     assert not went_through_disk(large, memory_limit=10**9)
 
 
+def test_the_machine_has_as_much_memory_as_duckdb_finds():
+    with duckdb.connect() as database:
+        (found,) = database.sql("SELECT parse_formatted_bytes(current_setting('memory_limit'))").fetchone()
+    ratio = memory.default_limit() / (found / 0.8 / 2)  # DuckDB takes 80%, rounded
+    # On Linux we also heed the control groups above our own.
+    assert (0 if sys.platform == "linux" else 0.95) < ratio < 1.05
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs sysconf")
 def test_the_default_is_half_of_the_machine_or_its_container(monkeypatch):
     monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 1000, "SC_PAGE_SIZE": 4096}.get, raising=False)
     monkeypatch.setattr(memory, "cgroup_limits", lambda *_: [2**63])
@@ -211,8 +221,10 @@ fourfold.cli.main()
 """
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_scratch_files_go_after_a_signal(large, scratch, number):
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot send these signals to another process")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_scratch_files_go_after_a_signal(large, scratch, name):
+    number = getattr(signal, name)
     with subprocess.Popen(
         [sys.executable, "-c", PAUSED, "evaluate", large, *FLAGS.split(), *TOO_SMALL.split()],
         env=os.environ | {"TMPDIR": str(scratch)},

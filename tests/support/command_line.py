@@ -1,6 +1,7 @@
 """Runs the `fourfold` command inside the test's process."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -28,6 +29,7 @@ j,0,0.1,0.2,north
 
 def run(line, *more, status=0, stdin=None):
     """`line` is split as a shell would; `more` are passed as they are."""
+    line = re.sub(r"\b[A-Z]:\\\S*", lambda path: path[0].replace("\\", "\\\\"), line)  # a path on Windows
     done = CliRunner().invoke(
         app,
         [*shlex.split(line), *more],

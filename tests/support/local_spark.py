@@ -7,12 +7,12 @@ import sys
 import tempfile
 import warnings
 from contextlib import contextmanager
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from unittest import mock
 
 LOOPBACK = "127.0.0.1"
-IS_SPARK_3 = version("pyspark").startswith("3.")
+IS_SPARK_3 = any(found.version.startswith("3.") for found in distributions(name="pyspark"))
 
 
 def spark_for_tests(master, settings=None):

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-import sys
+import sysconfig
 from contextlib import ExitStack, chdir, redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -63,7 +63,7 @@ def _run_prompts(block, names, agrees):
 
 
 def _run_console(block, agrees):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
     for command, shown in COMMAND.findall(block):
         done = subprocess.run(
             command,

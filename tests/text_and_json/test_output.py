@@ -1,5 +1,6 @@
 import os
 import stat
+from contextlib import nullcontext
 
 import pytest
 
@@ -24,6 +25,25 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path, fault, seen):
     assert os.listdir(tmp_path) == ["report.html"]
 
 
+def test_an_open_file_is_replaced_or_on_windows_the_fix_is_named(tmp_path):
+    (path := tmp_path / "report.html").write_text("old")
+    refused = pytest.raises(InputError, match="Close any program that has it open")
+    with path.open(), refused if os.name == "nt" else nullcontext():
+        write_whole(path, "new")
+    assert path.read_text() == ("old" if os.name == "nt" else "new")
+    assert os.listdir(tmp_path) == ["report.html"]
+
+
+def test_files_differ_on_a_drive_that_does_not_number_them(tmp_path, monkeypatch):
+    (tmp_path / "rows.csv").touch()
+    (tmp_path / "report.html").touch()
+    real = os.stat
+    monkeypatch.setattr(os, "stat", lambda *a, **k: os.stat_result((real(*a, **k)[0], 0, *real(*a, **k)[2:])))
+    check_outputs([(tmp_path / "report.html", PAGE_FILE)], [tmp_path / "rows.csv"])
+    with pytest.raises(InputError, match="also an input"):
+        check_outputs([(tmp_path / "report.html", PAGE_FILE)], [tmp_path / "report.html"])
+
+
 def test_a_link_and_the_permissions_survive(tmp_path):
     (real := tmp_path / "real").write_text("old")
     real.chmod(0o640)
@@ -34,6 +54,7 @@ def test_a_link_and_the_permissions_survive(tmp_path):
     assert stat.S_IMODE(real.stat().st_mode) == 0o640
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs named pipes")
 def test_a_named_pipe_is_written_to_not_replaced(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import errno
 import io
 import os
 import signal
@@ -131,7 +132,8 @@ def _write(stream: IO[str] | None, text: str) -> None:
         # Python flushes again as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         # A reader that has seen enough, such as `head`, changes neither the files nor the exit status.
-        if not isinstance(error, BrokenPipeError) and stream is sys.stdout:
+        # Windows calls a closed pipe an invalid argument.
+        if error.errno not in (errno.EPIPE, errno.EINVAL) and stream is sys.stdout:
             raise InputError(f"Cannot write the result: {error.strerror}.") from error
 
 

@@ -112,7 +112,7 @@ def as_numbers(column: Column) -> Array:
             f"{column.name} has {shown(found)} at {column.place(row)}, which is not a number. "
             "Convert the column to numbers."
         )
-    return _as_float64(column, values) if values.itemsize > 8 else values
+    return _as_float64(column, values) if values.dtype.char == "g" else values
 
 
 def _as_float64(column: Column, values: Array) -> Array:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -104,14 +106,13 @@ def has_field(records: Array, name: str) -> bool:
     return name in (records.dtype.names or ())
 
 
-# Where the system does not say how much it has
-ASSUMED_MEMORY = 8 * 10**9
-
-
 def default_limit() -> int:
     """Half of the machine's memory, or of its container's if that is less."""
-    physical = ASSUMED_MEMORY
-    if hasattr(os, "sysconf"):
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX: its own size, and then the memory's
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        physical = status[1]
+    else:
         physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min([physical, *cgroup_limits(MEMBERSHIP, ROOT)]) // 2
 

@@ -82,9 +82,9 @@ def read_summary(path: AnyPath) -> tuple[Core, str | None, SetAside]:
         else:
             marks = [mark_of(core) or _mark_of_file(name, checksum)]
         fields.finish()
-    except IsADirectoryError:
-        raise InputError(f"{name} is a folder. To read all the summaries in it, use merge().") from None
     except OSError as error:
+        if os.path.isdir(os.path.expanduser(name)):
+            raise InputError(f"{name} is a folder. To read all the summaries in it, use merge().") from None
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
     except BrokenRule as rule:
         raise InputError(f"{name} is not a valid summary: {rule}. Make it again from the rows.") from None
