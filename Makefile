@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := constraints.txt pyproject.toml setup.py $(wildcard $(addprefix src/fourfold/kernels/*.,pyx pxd h))
 
-.PHONY: demo test test-quick lint docs test-sanitized test-clang test-arm test-installs test-oldest test-newest benchmark simulate clean
+.PHONY: demo test test-quick lint docs wheels test-windows test-sanitized test-clang test-arm test-installs test-oldest test-newest benchmark simulate clean
 
 demo: .venv/has-base
 	$(BIN)/fourfold evaluate examples/breast_cancer.csv --label malignant --score full
@@ -22,16 +22,25 @@ lint: .venv/has-dev
 docs: .venv/has-docs
 	$(BIN)/mkdocs build --strict --site-dir build/site
 
+# PLATFORMS="linux-64 win-64" builds only those.
+wheels: .venv/has-wheels
+	$(BIN)/python .ci/wheels.py $(PLATFORMS)
+
+test-windows: PLATFORMS = win-64
+test-windows: wheels
+	bash .ci/windows.sh $(BIN)/python
+
 test-sanitized: .venv/has-dev
 	sh .ci/sanitized.sh $(BIN)/python
 
 test-clang: .venv/has-dev
 	sh .ci/clang.sh $(BIN)/python
 
-test-arm: .venv/has-dev
+test-arm: PLATFORMS = linux-aarch64
+test-arm: wheels
 	sh .ci/arm.sh $(BIN)/python
 
-test-installs: .venv/has-dev
+test-installs: wheels
 	sh .ci/installs.sh $(BIN)/python
 
 test-oldest test-newest:
@@ -53,4 +62,10 @@ $(BIN)/python:
 .venv/has-%: $(BUILD_INPUTS) | $(BIN)/python
 	PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt \
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.$(if $(filter base,$*),,[$*])'
+	@touch $@ $(if $(filter dev,$*),.venv/has-test)
+
+# These extras are tools, and need no build of the package.
+.venv/has-docs .venv/has-wheels: .venv/has-%: constraints.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"], sep="\n")' >$@.txt
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --requirement $@.txt
 	@touch $@

@@ -1,17 +1,14 @@
 #!/bin/sh
-# Cross-compiles the kernels for 64-bit Arm, and runs their tests under emulation.
-# It needs micromamba, and Debian's qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross.
+# Installs the Arm Linux wheel from dist/ into conda-forge's Python, and tests it under emulation.
+# It needs micromamba, and Debian's qemu-user and libc6-arm64-cross.
 set -eu
 python=$1 arm=$PWD/build/arm
-version=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')
-if [ ! -d "$arm/python" ]; then
-    micromamba create --quiet --yes --prefix "$arm/python" --platform linux-aarch64 -c conda-forge "python=$version"
-    "$python" -m pip install --quiet --disable-pip-version-check --target "$arm/python/lib/python$version/site-packages" \
-        --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 --only-binary :all: \
-        --constraint constraints.txt numpy scipy pytest pytest-timeout
-fi
+rm -rf "$arm"
+micromamba create --quiet --yes --prefix "$arm" --platform linux-aarch64 -c conda-forge python=3.11.14
+"$python" -m pip install --quiet --disable-pip-version-check --no-compile --target "$arm/lib/python3.11/site-packages" \
+    --platform manylinux_2_28_aarch64 --platform manylinux_2_17_aarch64 --python-version 3.11 --only-binary :all: \
+    --constraint constraints.txt dist/*_aarch64.whl pytest pytest-timeout
 
-CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" SETUPTOOLS_EXT_SUFFIX=.so \
-    CFLAGS="-I$arm/python/include/python$version" \
-    "$python" setup.py --quiet build --build-base "$arm" --build-lib "$arm/lib"
-PYTHONPATH="$arm/lib" qemu-aarch64 -L /usr/aarch64-linux-gnu "$arm/python/bin/python" -m pytest tests/kernels
+on_arm() { qemu-aarch64 -L /usr/aarch64-linux-gnu "$arm/bin/python" -I "$@"; }
+on_arm -m fourfold evaluate examples/breast_cancer.csv --label malignant --score full
+on_arm -m pytest tests/kernels

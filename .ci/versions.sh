@@ -14,7 +14,7 @@ extras = [each for name in ("plot", "excel", "spark") for each in project["optio
 for each in project["dependencies"] + extras if sys.argv[1] == "oldest" else []:
     print(re.sub(r"(\[.*\])?>=", "==", each))
 PINS
-"$scratch/venv/bin/pip" install --quiet --disable-pip-version-check --constraint "$scratch/pins.txt" ".[dev]"
+"$scratch/venv/bin/pip" install --quiet --disable-pip-version-check --constraint "$scratch/pins.txt" ".[dev,wheels]"
 "$scratch/venv/bin/pytest" "$@"
 if [ "$age" = newest ]; then
     mkdir -p build

@@ -1,9 +1,12 @@
+import sys
+
 import numpy as np
 import pytest
+from numpy._core._multiarray_umath import __cpu_features__
 
 from fourfold import kernels
 from fourfold.inputs.sampling import Sampling
-from fourfold.kernels import STREAM_ROWS
+from fourfold.kernels import STREAM_ROWS, _counts
 from fourfold.uncertainty.bootstrap import Resampler
 
 SIZES = [1, 63, 128, 129, 32768, 32769, 70_000, STREAM_ROWS, STREAM_ROWS + 1]
@@ -52,6 +55,17 @@ def test_totals(dtype, size):
 def test_objects_are_numbered_in_order_of_appearance():
     codes, levels = kernels.encode_objects(np.array(["b", None, "a", "b", 3], object))
     assert (codes.tolist(), levels) == ([0, 1, 2, 0, 3], ["b", None, "a", 3])
+
+
+def test_objects_are_numbered_by_value_whatever_their_addresses():
+    picks = np.random.default_rng(0).integers(3000, size=20_000)
+    copies = np.array([f"id {number % 1000}" for number in range(3000)], object)
+    for objects in (copies[picks], copies[picks][::-3], copies[:0]):
+        codes, levels = kernels.encode_objects(objects)
+        assert levels == list(dict.fromkeys(objects))
+        assert [levels[code] for code in codes] == objects.tolist()
+    with pytest.raises(TypeError, match="unhashable"):
+        kernels.encode_objects(np.fromiter(["a", []], object))
 
 
 @pytest.mark.parametrize("size", [1, 500])
@@ -177,3 +191,11 @@ def test_top_of_planes(dtype, shape):
         gappy = scores.copy()
         gappy[-1, place, -1] = np.nan
         assert kernels.top_of_planes(gappy, order) is None
+
+
+def test_the_widest_vector_code_that_the_cpu_has_is_chosen():
+    """A compiler's runtime library can fail to look, and then every result is right and slow."""
+    has = [name for name in ("AVX512F", "AVX2", "SSE2") if __cpu_features__[name]]
+    # Only Microsoft's compiler and Apple's make no clones for x86-64.
+    may_lack = not has or sys.platform != "linux"
+    assert _counts.VECTOR_CODE in has[:1] + [""] * may_lack

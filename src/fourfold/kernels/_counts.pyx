@@ -22,6 +22,9 @@ ctypedef fused Float:
 
 cdef extern from "dispatch.h":
     void PREFETCH(const void*) nogil
+    const char* chosen_clones()
+
+VECTOR_CODE = chosen_clones().decode("ascii")
 
 
 cdef inline void count_words(const Word* truth, const Word* predicted, Py_ssize_t size, uint64_t* out) noexcept nogil:

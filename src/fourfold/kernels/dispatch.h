@@ -5,7 +5,8 @@
    definition, which Clang needs to agree, and on a 64-bit machine this one has no other meaning. */
 #include <stdint.h>
 
-#if defined(__x86_64__) && defined(__GLIBC__) && defined(__has_attribute)
+/* glibc's loader does the picking, and on Windows Clang writes code that does. Microsoft's compiler has no clones. */
+#if defined(__x86_64__) && (defined(__GLIBC__) || defined(__MINGW64__) && defined(__clang__)) && defined(__has_attribute)
 #if __has_attribute(target_clones)
 #define CLONES target_clones("avx512f", "avx2", "default")
 #undef __fastcall
@@ -19,6 +20,18 @@
 #endif
 #endif
 #endif
+
+/* The instruction set whose clones run here, or "" if there are none. */
+static inline const char *chosen_clones(void) {
+#ifdef CLONES
+    __builtin_cpu_init();
+    if (__builtin_cpu_supports("avx512f")) return "AVX512F";
+    if (__builtin_cpu_supports("avx2")) return "AVX2";
+    return "SSE2";
+#else
+    return "";
+#endif
+}
 
 /* A hint only: the address need not be valid. */
 #if defined(__GNUC__)
