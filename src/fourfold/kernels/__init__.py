@@ -27,7 +27,15 @@ from fourfold.kernels._resample import (
     sweep_replicates,
     total_replicates,
 )
-from fourfold.kernels._sums import add_lines, count_leading, moments, running_total
+from fourfold.kernels._sums import (
+    add_lines,
+    cells_in_order,
+    count_leading,
+    likelihoods,
+    moments,
+    running_total,
+    unit_squares,
+)
 from fourfold.kernels._tables import cells_among, credit_slopes, sweep_tables, widest_gaps
 from fourfold.kernels.threads import CHUNK_ROWS, copied, run, run_chunks, run_in_order
 
@@ -199,11 +207,6 @@ class Ranked(NamedTuple):
     counts: Array  # a row of positives and one of negatives: int64, or uint8 if all are small
     order: Array | None  # the rows, score by score, with each score's positives first
     starts: Array  # where each run begins among the scores
-
-
-def cells_in_order(counts: Array) -> Array:
-    """For rows in the order of a `Ranked`: each one's place in its flattened counts."""
-    return np.arange(counts.size).reshape(2, -1).T.reshape(-1).repeat(counts.T.reshape(-1))
 
 
 def _row_numbers(rows: int) -> Array:

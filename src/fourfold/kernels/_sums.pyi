@@ -2,6 +2,23 @@ from fourfold.arrays import Array
 
 def running_total(values: Array, starts: Array, initial: Array, backward: bool) -> Array: ...
 def moments(weights: Array, first: Array, second: Array, starts: Array) -> Array: ...
+def unit_squares(
+    sums: Array,
+    slopes: Array | None,
+    shares: Array | None,
+    reads: Array | None,
+    stretches: Array | None,
+    starts: Array,
+) -> Array: ...
+def likelihoods(
+    features: Array,
+    coefficients: Array,
+    offsets: Array | None,
+    positives: Array,
+    negatives: Array,
+    starts: Array,
+) -> tuple[Array, Array, Array]: ...
+def cells_in_order(counts: Array) -> Array: ...
 def count_leading(values: Array, starts: Array, limits: Array, falling: bool) -> Array: ...
 def add_lines(
     sums: Array,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from libc.math cimport exp, fabs, log
 from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport free, malloc
 
@@ -14,6 +15,7 @@ ctypedef fused Count:
 cdef enum:
     STRANDS = 32  # sums are taken in this many strands, so that the additions go side by side
     PIECE = 1024  # so many entries are still in cache for a second reading
+    SHORT = 256  # and so many, in each of a few arrays, for many readings
     AHEAD = 24  # how many rows ahead a random place is fetched
 
 cdef extern from "dispatch.h":
@@ -97,6 +99,164 @@ def moments(const double[:, ::1] weights, const double[::1] first, const double[
                     at += PIECE
                 out[0, side, run], out[1, side, run], out[2, side, run] = own[0], own[1], own[2]
     return found
+
+
+cdef double __fastcall dot(const double* first, const double* second, Py_ssize_t size) noexcept nogil:
+    cdef double[STRANDS] sums
+    cdef Py_ssize_t group, lane, i
+    cdef double total = 0
+    if size >= STRANDS:
+        for lane in range(STRANDS):
+            sums[lane] = 0
+        for group in range(size // STRANDS):
+            for lane in range(STRANDS):
+                sums[lane] += first[STRANDS * group + lane] * second[STRANDS * group + lane]
+        total = joined(sums)
+    for i in range(size - size % STRANDS, size):
+        total += first[i] * second[i]
+    return total
+
+
+cdef void __fastcall multiply(double* out, const double* first, const double* second, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        out[i] = first[i] * second[i]
+
+
+cdef void __fastcall add_times(double* out, const double* values, double factor, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        out[i] += factor * values[i]
+
+
+cdef void __fastcall over_rest(double* out, double* shares, Py_ssize_t size) noexcept nogil:
+    """1 / (1 - share). A share that is undefined counts as none."""
+    cdef Py_ssize_t i
+    for i in range(size):
+        shares[i] = shares[i] if shares[i] > 0 else 0
+        out[i] = 1 / (1 - shares[i] if 1 - shares[i] > 1e-9 else 1e-9)
+
+
+cdef inline void combine(
+    double* out, const double[:, :] rows, const double[:, :, :] factors, Py_ssize_t number, Py_ssize_t run,
+    Py_ssize_t at, Py_ssize_t size,
+) noexcept nogil:
+    """A piece of one combination of contiguous rows or, with no factors, of one row."""
+    cdef Py_ssize_t row, i
+    if factors is None:
+        for i in range(size):
+            out[i] = rows[number, at + i]
+        return
+    for i in range(size):
+        out[i] = 0
+    for row in range(rows.shape[0]):
+        if factors[number, row, run] != 0:
+            add_times(out, &rows[row, at], factors[number, row, run], size)
+
+
+def unit_squares(
+    const double[:, :] sums, const double[:, :, :] slopes, const double[:, :] shares, const double[:, :, :] reads,
+    const double[::1] stretches, const int64_t[::1] starts,
+):
+    """By metric and run, four sums over the units: of S², (S / (1 - h))², h² and stretch × S².
+
+    A metric's S is its row of `sums` or, given `slopes` by metric, row and run, that combination of the rows. Its h
+    comes likewise from `shares` and `reads`, where a lone row serves all. Without h or stretches, their sums are 0.
+    """
+    cdef Py_ssize_t metrics = sums.shape[0] if slopes is None else slopes.shape[0], run, at, size, stop, number, row
+    found = np.zeros((4, metrics, starts.shape[0]))
+    cdef double[:, :, ::1] out = found
+    cdef double[SHORT] own, share, factor, scaled
+    cdef double squared_shares = 0
+    cdef bint is_new
+    with nogil:
+        for run in range(starts.shape[0]):
+            at, stop = starts[run], run_end(starts, run, sums.shape[1])
+            while at < stop:
+                size = min(stop - at, <Py_ssize_t>SHORT)
+                for number in range(metrics):
+                    combine(own, sums, slopes, number, run, at, size)
+                    out[0, number, run] += dot(own, own, size)
+                    if stretches is not None:
+                        multiply(scaled, own, &stretches[at], size)
+                        out[3, number, run] += dot(own, scaled, size)
+                    if shares is None:
+                        continue
+                    is_new = number == 0 or (reads is None and shares.shape[0] > 1)
+                    for row in range(0 if is_new or reads is None else reads.shape[1]):
+                        is_new |= reads[number, row, run] != reads[number - 1, row, run]
+                    if is_new:
+                        combine(share, shares, reads, number, run, at, size)
+                        over_rest(factor, share, size)
+                        squared_shares = dot(share, share, size)
+                    multiply(scaled, own, factor, size)
+                    out[1, number, run] += dot(scaled, scaled, size)
+                    out[2, number, run] += squared_shares
+                at += SHORT
+    return found
+
+
+def likelihoods(
+    const double[:, :] features, const double[:, :, :] coefficients, const double[::1] offsets,
+    const double[::1] positives, const double[::1] negatives, const int64_t[::1] starts,
+):
+    """By run, the log likelihood of a logistic regression, its gradient and the information.
+
+    `features` are contiguous rows, and `coefficients` are by feature and run, within an axis of length 1.
+    """
+    cdef Py_ssize_t width = features.shape[0], runs = starts.shape[0], run, at, stop, size, i, j
+    found = np.zeros(runs), np.zeros((runs, width)), np.zeros((runs, width, width))
+    cdef double[::1] heights = found[0]
+    cdef double[:, ::1] slopes = found[1]
+    cdef double[:, :, ::1] information = found[2]
+    cdef double[SHORT] linear, odds, residuals, curvatures, scaled
+    cdef double height, likely, unlikely, right, wrong, mass, both
+    with nogil:
+        for run in range(runs):
+            at, stop = starts[run], run_end(starts, run, features.shape[1])
+            while at < stop:
+                size, height = min(stop - at, <Py_ssize_t>SHORT), 0
+                combine(linear, features, coefficients, 0, run, at, size)
+                if offsets is not None:
+                    add_times(linear, &offsets[at], 1, size)
+                # One exponential gives both probabilities, and loses no digits near 0 or 1.
+                for i in range(size):
+                    odds[i] = exp(-fabs(linear[i]))
+                for i in range(size):
+                    scaled[i] = log(1 + odds[i])
+                for i in range(size):
+                    right, wrong = positives[at + i], negatives[at + i]
+                    if linear[i] <= 0:
+                        right, wrong = wrong, right
+                    mass, both = right + wrong, 1 + odds[i]
+                    likely = 1 / both
+                    unlikely = odds[i] * likely
+                    # The logarithm gets back what adding 1 rounded away.
+                    height += mass * (scaled[i] + (odds[i] - (both - 1))) + wrong * fabs(linear[i])
+                    residuals[i] = (right * unlikely - wrong * likely) * (1 if linear[i] > 0 else -1)
+                    curvatures[i] = mass * likely * unlikely
+                heights[run] -= height
+                for i in range(width):
+                    slopes[run, i] += dot(&features[i, at], residuals, size)
+                    multiply(scaled, &features[i, at], curvatures, size)
+                    for j in range(i + 1):
+                        information[run, i, j] += dot(&features[j, at], scaled, size)
+                        information[run, j, i] = information[run, i, j]
+                at += SHORT
+    return found
+
+
+def cells_in_order(const Count[:, :] counts):
+    """For rows that come block by block, positives first: each one's place in the flattened counts."""
+    cdef Py_ssize_t blocks = counts.shape[1], at = 0, block, row
+    cells = np.empty(np.sum(counts, dtype=np.int64), np.int64)
+    cdef int64_t[::1] out = cells
+    with nogil:
+        for block in range(blocks):
+            for row in range(counts[0, block] + counts[1, block]):
+                out[at] = block + blocks * (row >= counts[0, block])
+                at += 1
+    return cells
 
 
 def count_leading(const double[::1] values, const int64_t[::1] starts, const double[::1] limits, bint falling):

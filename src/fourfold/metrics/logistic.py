@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fourfold.arrays import Array, summed
+from fourfold import kernels
+from fourfold.arrays import Array, of_group, summed
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.probabilities import probabilities_of
 from fourfold.metrics.spans import Span, SpanReader, Spans
@@ -22,21 +23,21 @@ MOST_STEPS = 100
 # A long ranking is first fitted with so many blocks pooled into one, which leaves it about two steps.
 POOLED = 256
 
-# From a span: each block's features, and the part of its log odds that is not fitted
-Features: TypeAlias = Callable[[Span], tuple[Array, Array | float]]
+# From a span: each block's features, and any part of its log odds that is not fitted
+Features: TypeAlias = Callable[[Span], tuple[Array, Array | None]]
 
 
 def logits_of(span: Span) -> Array:
     if span.score_type is ScoreType.LOGIT:
         return span.scores.astype(np.float64, copy=False)
     probabilities = span.once(probabilities_of)
-    return np.log(probabilities) - np.log1p(-probabilities)
+    return np.log(probabilities / (1 - probabilities))
 
 
 def uncertain(span: Span) -> tuple[Array, Array, Array]:
     """Log odds, positives and negatives, with nothing left of the blocks that are scored 0 or 1."""
     if (finite := np.isfinite(logits := span.once(logits_of))).all():
-        return logits, span.positives, span.negatives
+        return np.ascontiguousarray(logits), span.positives, span.negatives
     return np.where(finite, logits, 0), span.positives * finite, span.negatives * finite
 
 
@@ -82,20 +83,14 @@ class Fit(NamedTuple):
         """Each block's features and fitted log odds."""
         features, offset = span.once(self.features)
         terms = (row * span.each(own) for row, own in zip(features, self.coefficients.T, strict=True))
-        return features, sum(terms, np.asarray(offset))
+        return features, sum(terms, np.asarray(0.0 if offset is None else offset))
 
-    def likelihood(self, span: Span) -> tuple[Array, Array, Array]:
+    def likelihood(self, span: Span) -> tuple[Array, ...]:
         """A span's part in its log, its gradient and the information."""
-        (features, linear) = self.in_span(span)
-        (_, positives, negatives) = span.once(uncertain)
-        dot = span.groups.dot
-        # One exponential gives both probabilities, and loses no digits near 0 or 1.
-        odds, is_high, mass = np.exp(-np.abs(linear)), linear > 0, positives + negatives
-        likely = 1 / (1 + odds)
-        fitted, rest = np.where(is_high, likely, odds * likely), np.where(is_high, odds * likely, likely)
-        height = -dot(mass, np.log1p(odds)) - dot(np.where(is_high, negatives, positives), np.abs(linear))
-        information = dot(features[:, None], features * (mass * fitted * rest)).T
-        return height, dot(features, positives * rest - negatives * fitted).T, information
+        (features, offset), (_, positives, negatives) = span.once(self.features), span.once(uncertain)
+        coefficients = self.coefficients.T.reshape(1, len(features), -1)
+        found = kernels.likelihoods(features, coefficients, offset, positives, negatives, span.groups.starts)
+        return found if span.groups.shape else of_group(found, 0)
 
 
 def fit_logistic(spans: SpanReader, outline: Outline, features: Features, start: Array) -> Fit:
@@ -138,8 +133,8 @@ def fit_logistic(spans: SpanReader, outline: Outline, features: Features, start:
     return Fit(features, found, inverse, is_finite)
 
 
-def _line(span: Span) -> tuple[Array, float]:
-    return np.array([np.ones(len(span.scores)), span.once(uncertain)[0]]), 0.0
+def _line(span: Span) -> tuple[Array, None]:
+    return np.array([np.ones(len(span.scores)), span.once(uncertain)[0]]), None
 
 
 def _shift(span: Span) -> tuple[Array, Array]:
@@ -170,8 +165,8 @@ def basis(logits: Array, knots: Array) -> Array:
     return np.array([np.ones_like(x), x, cubic(first) - third, cubic(knots[1]) - third])
 
 
-def _spline(knots: Array, span: Span) -> tuple[Array, float]:
-    return basis(span.once(uncertain)[0], np.array([span.each(row) for row in knots.T])), 0.0
+def _spline(knots: Array, span: Span) -> tuple[Array, None]:
+    return basis(span.once(uncertain)[0], np.array([span.each(row) for row in knots.T])), None
 
 
 def fit_spline(spans: SpanReader) -> Fit:

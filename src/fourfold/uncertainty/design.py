@@ -21,12 +21,12 @@ class ClusterMoments(NamedTuple):
     lost: Array  # the degrees of freedom that the means of the strata take
 
     @classmethod
-    def of(cls, sums: Array, shares: Array, strata: Strata | None, groups: Groups) -> ClusterMoments:
-        shares = np.fmax(shares, 0)
-        left_out = sums / np.maximum(1 - shares, 1e-9)
+    def of(
+        cls, left_out: Array, squared_shares: Array, count: int, strata: Strata | None, groups: Groups
+    ) -> ClusterMoments:
         lost = 0 if strata is None else groups.total(((strata.sizes > 1) / strata.sizes)[strata.codes])
-        found = groups.dot(left_out, left_out), groups.dot(shares, shares), groups.sizes(sums.shape[-1]), lost
-        return cls(*(each + np.zeros(np.shape(found[0])) for each in found))
+        zero = np.zeros(np.shape(left_out))
+        return cls(left_out, squared_shares, groups.sizes(count) + zero, lost + zero)
 
 
 def stratum_factors(strata: Strata) -> tuple[Array, Array]:

@@ -8,14 +8,14 @@ In strata, a sum counts by its distance from the mean of its stratum.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Nest, of_group, summed
+from fourfold.arrays import Array, of_group
 from fourfold.caching import cached_property
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, dot, group_numbers, one_of_each
 from fourfold.inputs.sampling import Sampling, Strata
@@ -72,20 +72,41 @@ class Design(NamedTuple):
     strata: Strata | None = None
     groups: Groups = ONE_GROUP
 
-    def part(self, units: slice) -> Design:
-        return self._replace(strata=self.strata and self.strata.take(units))
+    def spread(
+        self,
+        sums: Array,
+        shares: Array | None = None,
+        slopes: Array | None = None,
+        reads: Array | None = None,
+    ) -> Spread:
+        """Clusters need their `shares` of the mass that the metric reads.
 
-    def spread(self, sums: Array, shares: Array | None = None) -> Spread:
-        """Clusters need their `shares` of the mass that the metric reads."""
-        groups, strata, squares = self.groups, self.strata, self.groups.dot(sums, sums)
-        moments = ClusterMoments.of(sums, np.asarray(shares), strata, groups) if self.clustered else None
+        Given `slopes` and `reads`, by metric, row and group, a metric has those combinations of the rows of each.
+        """
+        groups, strata, count = self.groups, self.strata, sums.shape[-1]
+        shape = *(sums.shape[:-1] if slopes is None else slopes.shape[:1]), *groups.shape
+        rows, shares = (
+            sums.reshape(-1, count),
+            np.asarray(shares).reshape(-1, count) if self.clustered else None,
+        )
+        stretches, pulls = stratum_factors(strata) if strata else np.ones((2, 1))
+
+        def read(part: slice) -> Array:
+            own = None if strata is None else stretches[strata.codes[part]]
+            some = None if shares is None else shares[:, part]
+            return kernels.unit_squares(rows[:, part], slopes, some, reads, own, groups.starts)
+
+        parts = kernels.run_chunks(read, count, kernels.CHUNK_ROWS if groups is ONE_GROUP else count)
+        squares, left_out, squared_shares, stretched = sum(parts[1:], parts[0]).reshape(4, *shape)
+        moments = (
+            ClusterMoments.of(left_out, squared_shares, count, strata, groups) if self.clustered else None
+        )
         if strata is None:
             return Spread(squares, moments)
-        (stretched, codes, pulled), size = self.in_strata(sums), len(strata.sizes)
-        totals = [groups.totals_by(codes, row, size) for row in pulled.reshape(-1, len(codes))]
-        return Spread(
-            squares, moments, groups.dot(stretched, stretched), np.reshape(totals, (*np.shape(squares), size))
-        )
+        totals = np.array([groups.totals_by(strata.codes, row, len(strata.sizes)) for row in rows]) * pulls
+        if slopes is not None:
+            totals = np.einsum("mkg,kgs->mgs", slopes, totals.reshape(len(rows), groups.count, -1))
+        return Spread(squares, moments, stretched, totals.reshape(*shape, -1))
 
     def in_strata(self, amounts: Array, units: Array | slice = slice(None)) -> tuple[Array, Array, Array]:
         """Squares about the strata's means are those of the first by unit, less those of the third by the second."""
@@ -134,16 +155,6 @@ def effective_size(total: Array, squares: Array) -> Array:
     return total**2 / np.where(squares > 0, squares, np.inf)
 
 
-def _in_parts(read: Callable[[slice], Nest], count: int, groups: Groups) -> Nest:
-    """`read` gives sums over some of the units. Those of a single group are read in parts, on threads."""
-
-    def quietly(part: slice) -> Nest:
-        with np.errstate(all="ignore"):
-            return read(part)
-
-    return summed(kernels.run_chunks(quietly, count, UNITS_AT_ONCE if groups is ONE_GROUP else count))
-
-
 def table_spreads(
     metrics: Sequence[Sequence[CountMetric]], shares: Array, by_unit: Array, design: Design
 ) -> dict[str, Spread]:
@@ -154,29 +165,19 @@ def table_spreads(
     """
     if not metrics:
         return {}
-    signs, groups = np.array([-1, 1][-len(shares) :]), design.groups
-    alike: dict[str, list[int]] = {}  # those with one denominator
-    for number, (metric, *_) in enumerate(metrics):
-        alike.setdefault(metric.among or ALL, []).append(number)
+    # Those with one denominator come together, which spares summing it again.
+    metrics = sorted(metrics, key=lambda each: each[0].among or ALL)
+    signs, cells = (
+        np.array([-1, 1][-len(shares) :]),
+        np.ascontiguousarray(by_unit).reshape(4 * len(shares), -1),
+    )
+    marks, shape = np.array([mask(each[0].among or ALL) for each in metrics]), (len(metrics), len(cells), -1)
     with np.errstate(all="ignore"):
         slopes = np.einsum("t,tm...c->mtc...", signs, [*map(slopes_of, zip(*metrics, strict=True), shares)])
-
-    def read(part: slice) -> dict[str, Spread]:
-        some, found = by_unit[..., part], {}
-        for among, numbers in alike.items():
-            whole, own = dot(shares, mask(among)).sum(axis=0), slopes[numbers]
-            read = np.einsum("c,tcu->u", mask(among), some) / groups.each(whole)
-            sums = [
-                np.einsum("tc...,tc...->...", groups.each(each) if groups.shape else each, some)
-                for each in own
-            ]
-            found[among] = design.part(part).spread(np.array(sums), read)
-        return found
-
-    found = _in_parts(read, by_unit.shape[-1], groups)
-    return {
-        metrics[n][0].name: of_group(found[among], at) for among in alike for at, n in enumerate(alike[among])
-    }
+        wholes = np.einsum("mc,t...c->m...", marks, shares).reshape(len(metrics), 1, -1)
+        reads = np.tile(marks, len(shares))[..., None] / wholes
+        found = design.spread(cells, cells, slopes.reshape(shape), reads)
+    return {each[0].name: of_group(found, number) for number, each in enumerate(metrics)}
 
 
 class Units:
@@ -238,14 +239,7 @@ class Units:
 
     def spreads(self, sums: Array) -> list[Spread]:
         """Of each column, from a row of sums for each unit."""
-        shares, design = self._cluster_masses, self.design
-
-        def read(part: slice) -> Spread:
-            return design.part(part).spread(
-                np.ascontiguousarray(sums[part].T), None if shares is None else shares[part]
-            )
-
-        found = _in_parts(read, len(sums), design.groups)
+        found = self.design.spread(sums.T, self._cluster_masses)
         return [of_group(found, column) for column in range(sums.shape[1])]
 
     def squares(self, amounts: Array | float) -> Array:

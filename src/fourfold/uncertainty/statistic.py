@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.arrays import Array, Label
+from fourfold.arrays import Array, Label, of_group, stacked
 from fourfold.inputs.groups import dot
 from fourfold.inputs.sampling import WeightRange
 from fourfold.metrics import counts
@@ -21,7 +21,15 @@ from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.limits import NO_VARIANCE, Allowance, Errors, Missed, bessel, is_single
 from fourfold.uncertainty.spread import Spread, Units, effective_size
-from fourfold.uncertainty.tables import Sizes, Tables, covariance, missed_in_cells, units_in, with_one_more
+from fourfold.uncertainty.tables import (
+    Sizes,
+    Tables,
+    covariance,
+    missed_in_cells,
+    totals_in,
+    units_in,
+    with_one_more,
+)
 
 
 class Clustering(NamedTuple):
@@ -191,63 +199,50 @@ def table_statistics(
     """
     if not metrics:
         return {}
-    shares, sizes, no_skill = (
-        tables.shares,
-        sizes or tables.sizes,
-        counts.no_skill_values(metrics, tables.cells),
-    )
-    denominators = list({metric.among or ALL for metric in metrics})
-    units = dict(zip(denominators, units_in(shares, tables.gram, *denominators), strict=True))
-    totals = np.einsum("...i,mi->m...", tables.cells, np.array([*map(mask, denominators)]))
-    masses, found = dict(zip(denominators, totals, strict=True)), {}
-    values = _values_and_missed(metrics, tables, missed_in_cells(shares, tables.row_squares))
+    shares, sizes, amongs = tables.shares, sizes or tables.sizes, [metric.among or ALL for metric in metrics]
+    # Few clusters with negatives leave no doubt about a metric that, like F1, can do without them.
+    behind = Sizes.needed_by if sizes.of_rows else Sizes.behind
+
+    def units_of(gram: Array, own: Sizes) -> Array:
+        found = zip(metrics, units_in(shares, gram, *amongs), strict=True)
+        return np.array([units if metric.among else behind(own, metric) for metric, units in found])
+
+    weights, units = missed_in_cells(shares, tables.row_squares), units_of(tables.gram, sizes)
+    (values, missed), masses = _values_and_missed(metrics, tables, weights), totals_in(tables.cells, *amongs)
     with np.errstate(all="ignore"):
         slopes = counts.slopes_of(metrics, shares)
-        by_metric = zip(
-            metrics, values, no_skill, slopes, covariance(slopes, tables.gram, slopes), strict=True
+        spread = Spread(covariance(slopes, tables.gram, slopes))
+        if spreads:
+            spread = stacked([spreads[metric.name] for metric in metrics])
+        elif sizes.of_rows:
+            spread = Spread.of_equal_clusters(spread.squares, units, sizes.rows + 0 * units)
+        if within is not None:
+            stretched = np.maximum(covariance(slopes, within, slopes), 0)
+            spread = spread._replace(stretched=stretched, totals=0 * slopes)
+        found = Statistic(
+            values, counts.no_skill_values(metrics, tables.cells), units, masses, spread.variance, missed
         )
-        for metric, (value, missed, detail), guessed, own, variance in by_metric:
-            among, spread = metric.among, (spreads or {}).get(metric.name)
-            # Few clusters with negatives leave no doubt about a metric that, like F1, can do without them.
-            behind_it = Sizes.needed_by if sizes.of_rows else Sizes.behind
-            behind = units[among] if among else behind_it(sizes, metric)
-            if spread is None:
-                spread = (
-                    Spread.of_equal_clusters(variance, behind, sizes.rows)
-                    if sizes.of_rows
-                    else Spread(variance)
-                )
-            if within is not None:
-                spread = spread._replace(
-                    stretched=np.maximum(covariance(own, within, own), 0), totals=0 * own
-                )
-            each = Statistic(
-                value, guessed, behind, masses[among or ALL], spread.variance, missed, None, detail
+        if sizes.of_rows or spread.totals is not None:
+            gram = tables.of_rows.gram
+            found = found.under(
+                spread, covariance(slopes, gram, slopes), units_of(gram, sizes.of_rows or sizes)
             )
-            if sizes.of_rows or spread.totals is not None:
-                of_rows = tables.of_rows.gram
-                rows = (
-                    units_in(shares, of_rows, among)[0]
-                    if among
-                    else behind_it(sizes.of_rows or sizes, metric)
-                )
-                each = each.under(spread, covariance(own, of_rows, own), rows)
-            found[metric.name] = each
-    return found
+    return {each.name: _with_detail(each, of_group(found, at), weights) for at, each in enumerate(metrics)}
 
 
 def _values_and_missed(
     metrics: Sequence[CountMetric], tables: Tables, weights: Array
-) -> list[tuple[Array, Missed, Array | None]]:
-    """Each one's value, and what a missed row of these weights does. A ratio keeps the weights as its `detail`."""
+) -> tuple[Array, Missed]:
+    """By metric: the value, and what a missed row of these weights does."""
     both = np.concatenate([counts.rescaled(tables.cells)[None], with_one_more(tables.shares, weights)])
     found = counts.values_of(metrics, both)
     with np.errstate(all="ignore"):
-        by_metric = zip(metrics, found[:, 0], *Missed.of_steps(found[:, 1:] - found[:, :1], 1), strict=True)
-    return [
-        (value, Missed(down, up), weights if metric.infinite_when else None)
-        for metric, value, down, up in by_metric
-    ]
+        return found[:, 0], Missed.of_steps(found[:, 1:] - found[:, :1], 1)
+
+
+def _with_detail(metric: CountMetric, found: Statistic, weights: Array) -> Statistic:
+    """The interval of a ratio of two counts needs the weights of the missed rows."""
+    return found._replace(detail=weights) if metric.infinite_when else found
 
 
 def with_weights(
@@ -272,11 +267,9 @@ def with_weights(
         with np.errstate(all="ignore"):
             size = np.fmax((missed * marks).max(axis=-1) * dot(tables.shares, marks) / dot(squares, marks), 1)
         found[metric.name] = own._replace(missed=own.missed.times(size, own.value, *metric.bounds))
-    counted = [each for each in metrics if isinstance(each, CountMetric)]
-    for each, (_, moved, detail) in zip(
-        counted, _values_and_missed(counted, tables, missed) if counted else (), strict=True
-    ):
-        found[each.name] = found[each.name]._replace(missed=moved, detail=detail)
+    if counted := [each for each in metrics if isinstance(each, CountMetric)]:
+        for each, *moved in zip(counted, *_values_and_missed(counted, tables, missed)[1], strict=True):
+            found[each.name] = _with_detail(each, found[each.name]._replace(missed=Missed(*moved)), missed)
     return found
 
 

@@ -35,11 +35,16 @@ def covariance(first: Array, gram: Array, second: Array) -> Array:
     return np.einsum("...i,...ij,...j", first, gram, second)
 
 
+def totals_in(cells: Array, *cell_sets: str) -> Array:
+    """By set of cells and table."""
+    return np.einsum("mi,...i->m...", _members(cell_sets)[0], cells)
+
+
 def units_in(shares: Array, gram: Array, *cell_sets: str) -> Array:
-    """By set of cells and table, the effective number of units: with plain rows, the number of rows."""
-    members, pairs = _members(cell_sets)
-    squares = np.einsum("mij,...ij->m...", pairs, gram)
-    return effective_size(np.einsum("mi,...i->m...", members, shares), squares)
+    """Likewise, the effective number of units: with plain rows, the number of rows."""
+    return effective_size(
+        totals_in(shares, *cell_sets), np.einsum("mij,...ij->m...", _members(cell_sets)[1], gram)
+    )
 
 
 @lru_cache(64)

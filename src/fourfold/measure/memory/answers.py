@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from fourfold import progress
+from fourfold import kernels, progress
 from fourfold.arrays import Array, of_group
-from fourfold.inputs.groups import ONE_GROUP, Groups
+from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.sampling import Sampling, WeightRange
 from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import ModelStatistics
@@ -25,6 +25,10 @@ from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.differences import Change
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import MeanSpread, Statistic
+
+T = TypeVar("T")
+# A batch of groups with this many rows, and this many tables of a class in a group, stays in a core's cache.
+BATCH_ROWS, BATCH_TABLES = 1 << 17, 1 << 14
 
 
 class Influences(ABC):
@@ -183,3 +187,25 @@ def by_replicate(
         if np.any((sampling := resampler.replicate(number)).counts):
             found[number] = [*values(sampling)]
     return {metric.name: column for metric, column in zip(metrics, found.T, strict=True)}
+
+
+def taken(models: Sequence[Answers], rows: Array, groups: Groups = ONE_GROUP) -> list[Answers]:
+    sampling = models[0].sampling.take(rows, groups)
+    return [model.take(rows, sampling, groups) for model in models]
+
+
+def in_batches(
+    read: Callable[[list[Answers]], T], models: Sequence[Answers], order: Array, bounds: Array
+) -> list[T]:
+    """On threads, for the groups that lie between `bounds` in some `order` of the rows. A large one is read alone."""
+    firsts, most = [0], BATCH_TABLES // max(len(models[0].plan.classes), 1)
+    while (first := firsts[-1]) < len(bounds) - 1:
+        fitting = int(np.searchsorted(bounds, bounds[first] + BATCH_ROWS, side="right")) - 1
+        firsts.append(max(first + 1, min(fitting, first + most)))
+
+    def read_batch(number: int) -> T:
+        start, *rest, stop = own = bounds[firsts[number] : firsts[number + 1] + 1]
+        groups = Segments(own[:-1] - start, stop - start) if rest else ONE_GROUP
+        return read(taken(models, order[start:stop], groups))
+
+    return kernels.run(read_batch, len(firsts) - 1)

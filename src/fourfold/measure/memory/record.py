@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from fourfold import kernels, progress
+from fourfold import progress
 from fourfold.arrays import Array, concatenated, stacked
 from fourfold.errors import InputError, on_command_line
 from fourfold.inputs.column import Column
-from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
+from fourfold.inputs.groups import ONE_GROUP
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.answer_rates import rate_answers, rate_plan, with_answer_rates
-from fourfold.measure.memory.answers import Answers, pair
+from fourfold.measure.memory.answers import Answers, in_batches, pair, taken
 from fourfold.measure.memory.binary import binary_summaries, measure_tables
 from fourfold.measure.memory.mistakes import wrong_rows
 from fourfold.measure.memory.reading import multiclass_answers, multilabel_answers, read_answers
@@ -53,9 +53,6 @@ from fourfold.uncertainty.limits import Missed
 from fourfold.uncertainty.spread import Units
 from fourfold.uncertainty.statistic import Statistic
 from fourfold.wording import notes
-
-# A batch of slices with this many rows, and this many tables of a class in a slice, stays in a core's cache.
-BATCH_ROWS, BATCH_TABLES = 1 << 17, 1 << 14
 
 
 def record_rows(inputs: Inputs, options: Options) -> Record:
@@ -105,7 +102,7 @@ def record_part(
     named: dict[str, Answers], rows: Array | None, options: Options, inputs: Inputs | None
 ) -> Record:
     """Some rows, or all, under the plans that were made for all. Given their `inputs`, it keeps the wrong ones."""
-    models = named if rows is None else dict(zip(named, _taken([*named.values()], rows), strict=True))
+    models = named if rows is None else dict(zip(named, taken([*named.values()], rows), strict=True))
     record = record_answers(models, None, options)
     if inputs is None or rows is None:
         return record
@@ -134,31 +131,8 @@ def record_answers(
 
 
 def _measure_slices(models: Sequence[Answers], slicing: Slicing, options: Options) -> Statistics:
-    batches = list(_batches(slicing, len(models[0].plan.classes)))
-    return concatenated(
-        kernels.run(
-            lambda number: _measure(_taken(models, *batches[number]), options, of_slices=True), len(batches)
-        )
-    )
-
-
-def _batches(slicing: Slicing, classes: int) -> Iterator[tuple[Array, Groups]]:
-    """The rows of consecutive slices. A large slice is a batch of its own."""
-    bounds, first = slicing.bounds, 0
-    while first < len(slicing.keys):
-        fitting = int(np.searchsorted(bounds, bounds[first] + BATCH_ROWS, side="right")) - 1
-        stop = max(first + 1, min(fitting, first + BATCH_TABLES // max(classes, 1)))
-        rows = slicing.order[bounds[first] : bounds[stop]]
-        yield (
-            rows,
-            ONE_GROUP if stop == first + 1 else Segments(bounds[first:stop] - bounds[first], len(rows)),
-        )
-        first = stop
-
-
-def _taken(models: Sequence[Answers], rows: Array, groups: Groups = ONE_GROUP) -> list[Answers]:
-    sampling = models[0].sampling.take(rows, groups)
-    return [model.take(rows, sampling, groups) for model in models]
+    measure = partial(_measure, options=options, of_slices=True)
+    return concatenated(in_batches(measure, models, slicing.order, slicing.bounds))
 
 
 def _measure(models: Sequence[Answers], options: Options, of_slices: bool = False) -> Statistics:

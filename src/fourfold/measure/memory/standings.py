@@ -56,7 +56,7 @@ def record_jointly(inputs: Inputs, options: Options) -> JointRecord:
     else:
         for model, pooled in zip(models, record.whole.models, strict=True):
             progress.listener.get()("Measuring each training", len(leads) / len(models))
-            values = dict(layout.measured(model))
+            values = {name: make() for name, make in layout.measured(model).items()}
             over.append(
                 {name: layout.summary(values[name], pooled.metrics[name].variance[0]) for name in metrics}
             )

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import starmap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fourfold import kernels
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option, shown
 from fourfold.inputs.column import Column
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, group_numbers, group_rows
 from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.memory.answers import Answers, Measured
+from fourfold.measure.memory.answers import Answers, Measured, in_batches
 from fourfold.measure.plans import SummaryFunction
 from fourfold.measure.record import OverTrainings, Statistics, TrainingStatistics
 from fourfold.metrics.metric import Metric
@@ -148,16 +149,66 @@ class TrainingValues(NamedTuple):
             )
 
 
+class Averages:
+    """One model in each of some folds or runs. The average is the mean, over the runs, of each one's mean."""
+
+    def __init__(self, model: Answers, order: Array, groups: Segments, runs: Array) -> None:
+        """`runs` numbers the run of each group."""
+
+        def measure(models: list[Answers]) -> tuple[Measured, Units]:
+            return models[0].measured(units := models[0].units(), variances=False), units
+
+        plain = replace(model, sampling=model.sampling.unclustered())
+        self._parts = in_batches(measure, [plain], order, np.append(groups.starts, len(order)))
+        self._runs, self._sizes = runs, np.bincount(runs)
+        masses = np.hstack([units.mass for _, units in self._parts])
+        self._factors = masses.sum() / masses / (self._sizes[runs] * len(self._sizes))
+
+    def values(self, metric: Metric) -> Array:
+        """In each group."""
+        parts = [found.statistics for found, _ in self._parts]
+        if isinstance(metric, SummaryFunction):
+            return np.array(
+                [metric(own.summaries_of(at)) for own in parts for at in range(len(own.summaries))]
+            )
+        return np.hstack([own.metrics[metric.name].value for own in parts])
+
+    def averaged(self, name: str, values: Array, by_training: Array | None) -> TrainingValues:
+        """`by_training` is None where the groups are the folds."""
+        influence, first, start = np.empty(sum(units.sampling.rows for _, units in self._parts)), 0, 0
+        with np.errstate(all="ignore"):
+            by_run = np.bincount(self._runs, values) / self._sizes
+            # A row also counts by how its fold stands out. Of a fold that is one cluster, nothing else does.
+            offsets = values - by_run[self._runs]
+            for found, units in self._parts:
+                groups, own = (
+                    slice(first, first := first + units.groups.count),
+                    influence[start : (start := start + units.sampling.rows)],
+                )
+                np.add(
+                    units.groups.each(offsets[groups]),
+                    found.of_rows(name) if name in found.influences else np.nan,
+                    out=own,
+                )
+                own *= units.groups.each(self._factors[groups])
+        if by_training is None:
+            return TrainingValues(by_run, values, True, by_run if len(by_run) > 1 else values, influence)
+        return TrainingValues(
+            by_run, by_run if len(by_run) == len(by_training) else by_training, False, by_run, influence
+        )
+
+
 class TrainingLayout:
     """Some rows, in order of training."""
 
     def __init__(self, first: Answers, trainings: Trainings, rows: Array) -> None:
-        self._order = order = rows[np.argsort(trainings.codes[rows], kind="stable")]
-        self._folds, sampling = trainings.folds, first.sampling.take(order)
+        places, sizes = kernels.order_by_code(trainings.codes[rows], len(trainings.keys))
+        order, used = rows[places], np.flatnonzero(sizes)
+        self._order, self._folds, sampling = order, trainings.folds, first.sampling.take(order)
         self._plain = sampling.unclustered()
-        (codes, used), (runs, _) = (group_numbers(of[order]) for of in (trainings.codes, trainings.runs))
-        self._by_training, self._by_run = Segments.of_codes(codes), Segments.of_codes(runs)
-        self._runs_of = runs[self._by_training.starts]
+        self._by_training = Segments((sizes.cumsum() - sizes)[used], len(rows))
+        _, firsts, self._runs_of = np.unique(trainings.runs[order[self._by_training.starts]], True, True)
+        self._by_run = Segments(self._by_training.starts[firsts], len(rows))
         self._keys = [trainings.keys[code] for code in used.tolist()]
         self.units = self.units_in_runs = first.take(order, sampling, ONE_GROUP).units()
         if self.runs > 1 and (own := self.units.sampling).clusters is not None:
@@ -180,43 +231,19 @@ class TrainingLayout:
     def _taken(self, model: Answers, groups: Groups) -> Answers:
         return model.take(self._order, self._plain, groups)
 
-    def measured(self, model: Answers) -> Iterator[tuple[str, TrainingValues]]:
-        """One metric at a time, since each has a number for every row."""
-
-        @cache
-        def in_groups(groups: Groups) -> tuple[Measured, Units]:
-            answers = self._taken(model, groups)
-            return answers.measured(units := answers.units(), variances=False), units
-
-        def averaged(metric: Metric, groups: Groups, runs: Array) -> tuple[Array, Array, Array]:
-            """The groups' values, their mean in each of the `runs`, and the influence on the mean of those."""
-            found, units = in_groups(groups)
-            if isinstance(metric, SummaryFunction):
-                values = np.array(
-                    [metric(found.statistics.summaries_of(group)) for group in range(len(runs))]
-                )
-                influence = np.full(units.sampling.rows, np.nan)
-            else:
-                values, influence = found.statistics.metrics[metric.name].value, found.of_rows(metric.name)
-            with np.errstate(all="ignore"):
-                sizes, each = np.bincount(runs), units.groups.each
-                by_run, weights = np.bincount(runs, values) / sizes, 1 / (sizes[runs] * len(sizes))
-                # A row also counts by how its fold stands out. Of a fold that is one cluster, nothing else does.
-                influence = each(values - by_run[runs]) + influence
-                influence *= each(weights * units.mass.sum() / units.mass)
-                return values, by_run, influence
-
+    def measured(self, model: Answers) -> dict[str, Callable[[], TrainingValues]]:
+        """Each is made when it is called, since it has a number for every row."""
+        folds = (
+            Averages(model, self._order, self._by_training, self._runs_of) if self._measures_folds else None
+        )
+        runs, found = cache(partial(Averages, model, self._order, self._by_run, np.arange(self.runs))), {}
         for name, metric in model.plan.selection.metrics.items():
-            by_training = np.full(len(self._runs_of), np.nan)
-            if self._measures_folds:
-                by_training, by_run, influence = averaged(metric, self._by_training, self._runs_of)
-            if not self._lacks_a_class and np.isfinite(by_training).all():
-                replicates = by_run if self.runs > 1 else by_training
-                yield name, TrainingValues(by_run, by_training, True, replicates, influence)
+            by_fold = folds.values(metric) if folds else np.full(len(self._runs_of), np.nan)
+            if folds and not self._lacks_a_class and np.isfinite(by_fold).all():
+                found[name] = partial(folds.averaged, name, by_fold, None)
             else:
-                _, by_run, influence = averaged(metric, self._by_run, np.arange(self.runs))
-                by_training = by_run if len(by_run) == len(by_training) else by_training
-                yield name, TrainingValues(by_run, by_training, False, by_run, influence)
+                found[name] = partial(runs().averaged, name, runs().values(metric), by_fold)
+        return {**found}
 
     def summary(self, found: TrainingValues, of_pooled: Array) -> OverTrainings:
         """`of_pooled` is the variance that all the rows have as one sample."""
@@ -243,21 +270,31 @@ def with_trainings(
     found: Statistics, models: Sequence[Answers], trainings: Trainings, groups: Sequence[Array]
 ) -> Statistics:
     """In each group of rows: each model, and each challenger's differences from the first."""
+    names = [*{name: None for model in models for name in model.plan.selection.metrics}]
 
     def measure(group: int, rows: Array) -> TrainingStatistics:
-        layout, baseline = TrainingLayout(models[0], trainings, rows), dict[str, TrainingValues]()
-        own: list[dict[str, OverTrainings]] = [{} for _ in models]
-        paired: list[dict[str, OverTrainings]] = [{} for _ in models]
-        for number, (model, pooled) in enumerate(zip(models, found.models, strict=True)):
-            for name, values in layout.measured(model):
+        layout = TrainingLayout(models[0], trainings, rows)
+        by_model = [*map(layout.measured, models)]
+        own: list[dict[str, Any]] = [dict.fromkeys(each) for each in by_model]
+        paired: list[dict[str, Any]] = [{}, *({n: None for n in each if n in own[0]} for each in own[1:])]
+
+        def summarize(name: str) -> None:
+            for number, pooled in enumerate(found.models):
+                if name not in own[number]:
+                    continue
+                values = by_model[number][name]()
                 own[number][name] = layout.summary(values, pooled.metrics[name].variance[group])
-                if number == 0 and len(models) > 1:
-                    baseline[name] = values
-                elif name in baseline:
-                    variance = (
-                        change.spread.variance[group] if (change := pooled.changes.get(name)) else np.nan
-                    )
-                    paired[number][name] = layout.summary(values.minus(baseline[name]), np.asarray(variance))
+                if number == 0:
+                    baseline = values
+                elif name in paired[number]:
+                    change = pooled.changes.get(name)
+                    variance = np.asarray(change.spread.variance[group] if change else np.nan)
+                    paired[number][name] = layout.summary(values.minus(baseline), variance)
+
+        # Threads pay only where the rows are many.
+        kernels.run_chunks(
+            lambda some: [*map(summarize, names[some])], len(names), 1 + (1 << 20) // len(rows)
+        )
         return layout.record(own, paired)
 
     return found._replace(trainings=[*starmap(measure, enumerate(groups))])
