@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -143,16 +144,20 @@ def _from_own_intervals(
     return below, above, differences.two_sided_p(value / error) if error >= 1e-14 else 1.0, "mover"
 
 
-def corrected(by_challenger: dict[str, dict[str, Difference]]) -> dict[str, dict[str, Difference]]:
-    """With Holm's correction across the challengers, metric by metric."""
-    result = {challenger: dict(found) for challenger, found in by_challenger.items()}
-    for name in dict.fromkeys(name for found in result.values() for name in found) if len(result) > 1 else ():
-        holders = [found for found in result.values() if name in found]
-        for found, p_value in zip(
-            holders, differences.holm([each[name].raw_p_value for each in holders]), strict=True
-        ):
-            found[name] = replace(found[name], p_value=p_value)
-    return result
+def corrected(name: str, models: Mapping[str, ModelAnalysis], group: int) -> dict[str, Difference]:
+    """Of each challenger that has a metric, with Holm's correction across them."""
+    (_, baseline), *challengers = models.items()
+    found = {
+        challenger: difference(Pair.of(baseline.plan.selection.metrics[name], baseline, model, group))
+        for challenger, model in challengers
+        if name in model.plan.selection.metrics
+    }
+    if len(found) == 1:
+        return found
+    adjusted = zip(
+        found.items(), differences.holm([each.raw_p_value for each in found.values()]), strict=True
+    )
+    return {challenger: replace(each, p_value=p_value) for (challenger, each), p_value in adjusted}
 
 
 def verdict(

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from fourfold.analysis.changes import LastingChange, lasting_changes
 from fourfold.analysis.details import BinaryDetails
-from fourfold.analysis.differences import Pair, corrected, difference, shared_metrics, verdict
+from fourfold.analysis.differences import corrected, shared_metrics, verdict
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.flags import FEWEST_TESTED, Flags, regressions, untested, worse_than_rest
 from fourfold.analysis.models import ModelAnalysis, ModelReport, analyses
@@ -50,6 +50,7 @@ class GroupReport:
     # The notes that stand before and after those about each model
     opening: Sequence[str] = ()
     closing: Sequence[str] = ()
+    _differences: dict[str, dict[str, Difference]] = field(default_factory=dict)  # by metric, so far
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"models": self.models}
@@ -70,11 +71,18 @@ class GroupReport:
     @cached_property
     def differences(self) -> dict[str, dict[str, Difference]]:
         """By challenger, then by metric."""
-        baseline, found = self._baseline, {}
-        for name, model in [*self.analyses.items()][1:]:
-            metrics = shared_metrics(baseline.plan, model.plan)
-            found[name] = {m.name: difference(Pair.of(m, baseline, model, self.group)) for m in metrics}
-        return corrected(found)
+        return {
+            name: {
+                m.name: self._by_challenger(m.name)[name]
+                for m in shared_metrics(self._baseline.plan, model.plan)
+            }
+            for name, model in [*self.analyses.items()][1:]
+        }
+
+    def _by_challenger(self, metric: str) -> dict[str, Difference]:
+        if metric not in self._differences:
+            self._differences[metric] = corrected(metric, self.analyses, self.group)
+        return self._differences[metric]
 
     @cached_property
     def trainings(self) -> TrainingReport | None:
@@ -122,6 +130,14 @@ class GroupReport:
     def figures_of(self, model: str) -> Mapping[str, Estimate | Difference]:
         """A challenger's differences, or the estimates of an evaluation's model."""
         return self.differences[model] if model in self.differences else self.models[model].estimates
+
+    def figure(self, model: str, metric: str) -> Estimate | Difference:
+        """One of those. A table of slices shows few, so no other difference is worked out."""
+        return (
+            self._by_challenger(metric)[model]
+            if len(self.analyses) > 1
+            else self.models[model].estimates[metric]
+        )
 
     def why_undefined(self, model: str, metric: str) -> str | None:
         """Why a model has no value on a metric, or a challenger no difference."""
@@ -229,7 +245,7 @@ class Report:
         """
 
         def shortfall(name: str) -> float:
-            metric, found = self.metrics[name], part.figures_of(model)[name]
+            metric, found = self.metrics[name], part.figure(model, name)
             overall, span = self.first_model.estimates[name].value, metric.bounds[1] - metric.bounds[0]
             best_case = found.high if metric.better == HIGHER else found.low
             lack = metric.better * ((0 if isinstance(found, Difference) else overall) - best_case)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Label, of_group
+from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, option
 from fourfold.inputs.groups import ONE_GROUP, Groups, group_numbers
 
@@ -101,7 +101,7 @@ class Sampling(NamedTuple):
 
     def take(self, rows: Array, groups: Groups = ONE_GROUP) -> Sampling:
         """A cluster that lies in several of their groups is a unit of its own in each, numbered in their order."""
-        weights, counts = of_group((self.weights, self.counts), rows)
+        weights, counts = (None if each is None else each.take(rows) for each in (self.weights, self.counts))
         if self.clusters is None:
             return Sampling(len(rows), weights, counts)
         size = len(names := np.asarray(self.cluster_names))

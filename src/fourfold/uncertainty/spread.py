@@ -23,8 +23,8 @@ from fourfold.metrics.counts import ALL, CountMetric, mask, slopes_of
 from fourfold.metrics.spans import SPAN_BLOCKS
 from fourfold.uncertainty.design import ClusterMoments, stratum_factors
 
-# So many units, with a few sums for each, fit in a core's cache.
-UNITS_AT_ONCE = 1 << 14
+# So many units, with a sum for each of a hundred models, fit in a core's cache.
+UNITS_AT_ONCE = 1 << 11
 
 
 class Spread(NamedTuple):
@@ -248,8 +248,6 @@ class Units:
 
     def covariance(self, influences: Array) -> Array:
         """Of each pair of rows of `influences`, in a whole sample. Each variance is that of its `jackknife`."""
-        if self.clusters is None and self.sampling.masses is None:
-            return np.asarray(influences @ influences.T / self.mass**2)
         if self.clusters is None:
             steps = (slice(start, start + UNITS_AT_ONCE) for start in range(0, self.count, UNITS_AT_ONCE))
             parts = (influences[:, step] * self.shares[step] for step in steps)

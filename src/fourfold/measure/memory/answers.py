@@ -38,6 +38,10 @@ class Influences(ABC):
     def of_rows(self, name: str) -> Array:
         """Of each row of the answers' `units`."""
 
+    def reduced_to(self, values: Array) -> Influences:
+        """As little as it takes to pair the one metric on which the rows have these influences."""
+        return self
+
     def changes_from(self, baseline: Self, metrics: Sequence[Metric], units: Units) -> dict[str, Change]:
         """A difference varies as the difference of the influences does. Some kinds have a quicker way to that."""
         return {

@@ -12,7 +12,7 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.caching import cached_property
 from fourfold.inputs.groups import Segments
-from fourfold.measure.memory.answers import Influences, by_replicate
+from fourfold.measure.memory.answers import Influences, RowInfluences, by_replicate
 from fourfold.metrics.means import Predictions
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
@@ -88,11 +88,13 @@ class MeasuredRanking(Influences):
             for found, own, spread in zip(terms, variances, spreads, strict=True)
         }
 
-    def influences(self, names: Sequence[str], zeros: Array | None = None) -> Array:
-        """By row and metric, written over any `zeros`. A row has none on a value that is not finite."""
-        found = np.zeros((self._ranked.table.rows, len(names))) if zeros is None else zeros
-        self._add(found, names, 1.0)
+    def influences(self, names: Sequence[str]) -> Array:
+        """By row and metric. A row has none on a value that is not finite."""
+        self._add(found := np.zeros((self._ranked.table.rows, len(names))), names, 1.0)
         return found
+
+    def reduced_to(self, values: Array) -> Influences:
+        return RowInfluences(values)
 
     def of_rows(self, name: str) -> Array:
         return self.influences([name])[:, 0]

@@ -12,8 +12,7 @@ import numpy as np
 from fourfold import kernels, progress
 from fourfold.arrays import Array, stacked
 from fourfold.errors import InputError, listed, option
-from fourfold.measure.memory.answers import Answers, Measured, RowInfluences, pair
-from fourfold.measure.memory.ranking import MeasuredRanking
+from fourfold.measure.memory.answers import Answers, Measured, pair
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.record import of_inputs, record_answers
 from fourfold.measure.memory.trainings import TrainingLayout, TrainingValues, read_trainings
@@ -87,11 +86,9 @@ def _measured(models: Sequence[Answers], metric: str, units: Units) -> tuple[lis
     def measure(start: int, place: int) -> Measured:
         model, row = models[start + place], influences[start + place]
         own = model.measured(units)
-        if isinstance(kept := own.influences[metric], MeasuredRanking):
-            kept = RowInfluences(kept.influences([metric], row[:, None])[:, 0])
-        elif np.isfinite(own.statistics.metrics[metric].value):
+        if np.isfinite(own.statistics.metrics[metric].value):
             row[:] = own.of_rows(metric)
-        return Measured(own.statistics, {metric: kept})
+        return Measured(own.statistics, {metric: own.influences[metric].reduced_to(row)})
 
     # Once it has freed so large a block, glibc keeps one model's scratch memory for the next. Getting it anew from
     # the system doubles the time.

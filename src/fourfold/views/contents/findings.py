@@ -228,7 +228,7 @@ def _place(report: Report, part: GroupReport) -> str:
 
 
 def _against_all(report: Report, part: GroupReport, name: str, model: str = "") -> str:
-    found, overall = (group.figures_of(model)[name] for group in (part, report.whole))
+    found, overall = (group.figure(model, name) for group in (part, report.whole))
     shares = {"accuracy": ("it is right on", row_noun(report))} | (_BINARY if report.kind == "binary" else {})
     if (words := shares.get(name)) and isinstance(found, Estimate) and math.isfinite(overall.value):
         return f"{words[0]} {_share_of(found, words[1])}, against {_percent_beside(overall.value, found)} overall"

@@ -158,7 +158,7 @@ def _table(
     sizes: list[Column] = [(head, "r", cells) for head, cells in group_sizes(report, groups).items()]
     columns: list[Column] = [(slice_heading(report), "l", map(term, groups)), *sizes[: 1 if is_brief else 2]]
     for name in names:
-        metric, found = report.metrics[name], [group.figures_of(model)[name] for group in groups]
+        metric, found = report.metrics[name], [group.figure(model, name) for group in groups]
         mark = report.whole.figures_of(model)[name].value if metric.ideal is None else metric.ideal
         scale, mark = (around_zero(found), 0.0) if is_paired else (whole_range(metric, found), mark)
         flags = [name in group.worse_on(model) for group in groups]
