@@ -36,5 +36,17 @@ if __name__ == "__main__":
     # Without a deep stack, rapidstats' Poisson bootstrap crashes.
     os.environ.setdefault("RUST_MIN_STACK", str(1 << 28))
     run_sections(
-        __doc__, SECTIONS, ["numpy", "scikit-learn", "rapidstats", "scors", "polars-ds", "pandas", "duckdb"]
+        __doc__,
+        SECTIONS,
+        [
+            "numpy",
+            "scikit-learn",
+            "rapidstats",
+            "scors",
+            "polars-ds",
+            "polarbearings",
+            "seqeval",
+            "pandas",
+            "duckdb",
+        ],
     )

@@ -1,6 +1,7 @@
 """Binary metrics on arrays in memory."""
 
 import numpy as np
+import polarbearings
 import polars as pl
 import polars_ds
 import rapidstats
@@ -22,6 +23,7 @@ def auc_peers(truth, scores):
         "rapidstats": lambda: rapidstats.metrics.roc_auc(truth, scores),
         "scors": lambda: scors.roc_auc(flags, scores),
         "polars-ds": lambda: frame.select(polars_ds.query_roc_auc("y", "s")).item(),
+        "polarbearings": lambda: frame.select(polarbearings.roc_auc("y", "s")).item(),
     }
 
 
@@ -138,10 +140,15 @@ def intervals():
             table["1"]["f1-score"],
         )
 
-    groups = np.random.default_rng(1).integers(0, 1000, ROWS)
-    ours, sliced, theirs = in_turns(
-        report, lambda: ff.evaluate(truth, y_score=scores, by=groups), three_calls, budget=3
+    def one_query():
+        metrics = (polarbearings.roc_auc, polarbearings.average_precision, polarbearings.f1_score)
+        return frame.select(each("y", "s") for each in metrics).collect().row(0)
+
+    groups, frame = np.random.default_rng(1).integers(0, 1000, ROWS), pl.LazyFrame({"y": truth, "s": scores})
+    ours, sliced, theirs, of_polars = in_turns(
+        report, lambda: ff.evaluate(truth, y_score=scores, by=groups), three_calls, one_query, turns=2
     )
+    yield faster("`evaluate` with intervals, 10M rows", ours, "polarbearings, no intervals", of_polars)
     yield faster("`evaluate` with intervals, 10M rows", ours, "scikit-learn, no intervals", theirs, 10)
     expected = sk.roc_auc_score(truth[groups == 7], scores[groups == 7])
     assert abs(sliced.answer.slices[7]["roc_auc"].value - expected) < 1e-12

@@ -1,10 +1,12 @@
-"""Many classes, and queries."""
+"""Many classes, queries and entities."""
 
 import duckdb
 import numpy as np
 import pandas as pd
+import polarbearings
 import polars as pl
 import polars_ds
+from seqeval import metrics as seqeval
 from sklearn import metrics as sk
 
 import fourfold as ff
@@ -26,15 +28,16 @@ def queries():
     query = np.random.default_rng(1).integers(0, 10_000, len(truth))
     frame = pl.DataFrame({"y": truth, "s": scores, "q": query})
 
-    def by_polars():
-        each = frame.group_by("q").agg(auc=polars_ds.query_roc_auc("y", "s"), rows=pl.len())
+    def by_polars(auc):
+        each = frame.group_by("q").agg(auc=auc("y", "s"), rows=pl.len())
         return np.average(each["auc"], weights=each["rows"])
 
     ours, work = (
         timed(lambda: ff.grouped_auc(truth, scores, query=query)),
         "Grouped AUC, 1M rows in 10,000 queries",
     )
-    yield faster(work, ours, "polars-ds", timed(by_polars), 20)
+    yield faster(work, ours, "polars-ds", timed(lambda: by_polars(polars_ds.query_roc_auc)), 20)
+    yield faster(work, ours, "polarbearings", timed(lambda: by_polars(polarbearings.roc_auc)))
     with duckdb.connect() as database:
         database.register("frame", frame)
         yield faster(work, ours, "DuckDB SQL", timed(lambda: database.sql(GROUPED_AUC).fetchall()[0][0]))
@@ -65,7 +68,18 @@ def classes():
     scores /= scores.sum(axis=1, keepdims=True)
     ours = timed(lambda: ff.roc_auc(truth, scores, average="macro"))
     theirs = timed(lambda: sk.roc_auc_score(truth, scores, multi_class="ovr"))
-    yield faster("One-vs-rest AUC, 100k rows x 100 classes", ours, "scikit-learn", theirs, 15)
+    yield faster("One-vs-rest AUC, 100k rows x 100 classes", ours, "scikit-learn", theirs, 30)
 
 
-SECTIONS = {"queries": queries, "classes": classes}
+def entities():
+    random, tags = np.random.default_rng(0), np.array(["B-PER", "I-PER", "B-LOC", "I-LOC", *"O" * 12])
+    truth, others = tags[random.integers(0, len(tags), (2, 10_000, 20))]
+    truth, predicted = truth.tolist(), np.where(random.random(truth.shape) < 0.9, truth, others).tolist()
+    ours = timed(lambda: ff.evaluate(truth, predicted, entities=True)["f1"].value)
+    theirs = timed(
+        lambda: seqeval.classification_report(truth, predicted, output_dict=True)["micro avg"]["f1-score"]
+    )
+    yield faster("Entities with intervals, 200k tokens", ours, "seqeval, no intervals", theirs)
+
+
+SECTIONS = {"queries": queries, "classes": classes, "entities": entities}

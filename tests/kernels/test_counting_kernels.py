@@ -3,6 +3,7 @@ import sys
 import numpy as np
 import pytest
 from numpy._core._multiarray_umath import __cpu_features__
+from scipy.special import expit, log_expit
 
 from fourfold import kernels
 from fourfold.inputs.sampling import Sampling
@@ -95,11 +96,7 @@ def test_replicates_side_by_side_equal_replicates_one_at_a_time(size):
 def test_span_sums(size):
     weights, values = np.random.default_rng(size).random((2, size))
     starts = np.unique([0, size // 3, size // 2])
-    runs, initial = np.split(values, starts[1:]), starts + 3.0
-    forward = [start + run.cumsum() for start, run in zip(initial, runs, strict=True)]
-    backward = [start + run[::-1].cumsum()[::-1] for start, run in zip(initial, runs, strict=True)]
-    np.testing.assert_allclose(kernels.running_total(values, starts, initial, False), np.hstack(forward))
-    np.testing.assert_allclose(kernels.running_total(values, starts, initial, True), np.hstack(backward))
+    runs = np.split(values, starts[1:])
     found = kernels.moments(np.array([weights, 2 * weights]), values, values + 1e6, starts)
     for number, (own, run) in enumerate(zip(np.split(weights, starts[1:]), runs, strict=True)):
         mean = np.average(run, weights=own)
@@ -199,3 +196,67 @@ def test_the_widest_vector_code_that_the_cpu_has_is_chosen():
     # Only Microsoft's compiler and Apple's make no clones for x86-64.
     may_lack = not has or sys.platform != "linux"
     assert _counts.VECTOR_CODE in has[:1] + [""] * may_lack
+
+
+@pytest.mark.parametrize("size", [1, 7, 33, 1001])
+def test_unit_squares(size):
+    random, starts = np.random.default_rng(size), np.unique([0, size // 3, size // 2])
+    cells, stretches = random.random((4, size)) / size, random.uniform(1, 2, size)
+    slopes, reads = random.normal(size=(3, 4, len(starts))), random.random((3, 4, len(starts))) / 4
+    slopes[0, 1], reads[1] = 0, reads[0]
+    runs = np.searchsorted(starts, np.arange(size), "right") - 1
+    sums, shares = (np.einsum("mku,ku->mu", each[..., runs], cells) for each in (slopes, reads))
+
+    def expected(h):
+        terms = np.broadcast_arrays(sums**2, (sums / (1 - h)) ** 2, h**2, stretches * sums**2)
+        return np.add.reduceat(terms, starts, axis=-1)
+
+    np.testing.assert_allclose(
+        kernels.unit_squares(cells, slopes, cells, reads, stretches, starts), expected(shares)
+    )
+    for own in (shares, shares[:1]):
+        found = kernels.unit_squares(np.asfortranarray(sums), None, own, None, stretches, starts)
+        np.testing.assert_allclose(found, expected(own))
+    plain = kernels.unit_squares(sums, None, None, None, None, starts)
+    np.testing.assert_allclose(plain, expected(shares) * np.reshape([1, 0, 0, 0], (4, 1, 1)))
+
+
+@pytest.mark.parametrize("size", [1, 7, 33, 1001])
+def test_likelihoods(size):
+    random, starts = np.random.default_rng(size), np.unique([0, size // 3, size // 2])
+    features, coefficients = random.normal(size=(3, size)), random.normal(size=(1, 3, len(starts)))
+    offsets, (positives, negatives) = 4 * random.normal(size=size), random.random((2, size))
+    found = kernels.likelihoods(features, coefficients, offsets, positives, negatives, starts)
+    for run, rows in enumerate(np.split(np.arange(size), starts[1:])):
+        x, yes, no = features[:, rows], positives[rows], negatives[rows]
+        linear = coefficients[0, :, run] @ x + offsets[rows]
+        fitted, rest = expit(linear), expit(-linear)
+        np.testing.assert_allclose(
+            found[0][run], yes @ log_expit(linear) + no @ log_expit(-linear), rtol=1e-13
+        )
+        np.testing.assert_allclose(found[1][run], x @ (yes * rest - no * fitted))
+        np.testing.assert_allclose(found[2][run], x * ((yes + no) * fitted * rest) @ x.T)
+
+
+@pytest.mark.parametrize("size", [1, 7, 1001])
+def test_gram_changes(size):
+    random = np.random.default_rng(size)
+    clusters, bands, shares = (
+        random.integers(0, 9, size),
+        random.integers(0, 6, size),
+        random.random((2, size)),
+    )
+    order, counts = np.argsort(bands, kind="stable"), np.bincount(bands, minlength=6)
+    grams = []
+    for band in range(-1, 6):
+        sides = (bands <= band, bands > band)
+        cells = np.array([np.bincount(clusters, own * side, 9) for side in sides for own in shares])
+        grams.append(cells @ cells.T)
+    np.testing.assert_allclose(
+        kernels.gram_changes(clusters, *shares, order, counts, 9), np.diff(grams, axis=0), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i8"])
+def test_cells_in_order(dtype):
+    assert kernels.cells_in_order(np.array([[2, 0, 1], [1, 2, 0]], dtype)).tolist() == [0, 0, 3, 4, 4, 2]

@@ -9,7 +9,6 @@ from scipy.signal import lfilter
 
 import fourfold as ff
 from benchmarks.simulation import thresholds as simulation
-from fourfold.metrics.counts import mask
 from fourfold.results.summary import core_of
 from fourfold.thresholds import cuts
 from fourfold.uncertainty import guarantees
@@ -120,17 +119,18 @@ def test_down_sampled_precision_has_the_exact_conditional_test():
     np.testing.assert_allclose(found, expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize("sides", [("tp", "fp"), ("tp", "fn"), ("tn", "fp"), ("fn tn", "tp fp")])
-def test_sums_over_clusters_are_those_of_a_recount(sides, monkeypatch):
+def test_sums_over_clusters_are_those_of_a_recount(monkeypatch):
     monkeypatch.setattr(cuts, "SPAN_BLOCKS", 16)
     rng, (truth, scores) = np.random.default_rng(1), sample(200)
     scores, weights, clusters = scores.round(1), rng.uniform(1, 3, 200), rng.integers(0, 25, 200)
     table = core_of(ff.ranking(truth, scores, weights=weights, cluster=clusters))
-    found = cuts.TableCuts(table).cluster_sums(np.arange(len(table.scores) + 1), (*map(mask, sides),), 1.0)
+    found = cuts.TableCuts(table).cluster_grams(np.arange(len(table.scores) + 1), 1.0)
     for cut, threshold in enumerate([math.inf, *np.unique(scores)[::-1]]):
         cells = np.where(scores >= threshold, np.where(truth, "tp", "fp"), np.where(truth, "fn", "tn"))
-        good, bad = (np.bincount(clusters, weights * np.isin(cells, side.split())) for side in sides)
-        np.testing.assert_allclose(found[:, cut], [good @ good, bad @ bad, good @ bad], atol=1e-9)
+        totals = np.array(
+            [np.bincount(clusters, weights * (cells == each)) for each in ("tp", "fp", "fn", "tn")]
+        )
+        np.testing.assert_allclose(found[cut], totals @ totals.T, atol=1e-9)
 
 
 def chance_of_any_rejection(first, last, chance, level):

@@ -49,10 +49,6 @@ class Groups:
         """Its group's value for each entry, or a value that broadcasts to that."""
         return by_group
 
-    def running(self, values: Array, start: Array | float = 0.0, backward: bool = False) -> Array:
-        """`start` plus the values of its group up to and including each entry, or from the end back to it."""
-        return kernels.running_total(values, self.starts, np.full(self.count, start, float), backward)
-
     def steps(self, entries: int, edges: Array, parts: Array | float) -> Array:
         """For each entry: 1 before its group's edge, which is an entry, that group's part at it, and 0 after."""
         heights, widths = np.zeros((self.count, 3)), np.ones((self.count, 3), np.intp)

@@ -31,9 +31,9 @@ from fourfold.kernels._sums import (
     add_lines,
     cells_in_order,
     count_leading,
+    gram_changes,
     likelihoods,
     moments,
-    running_total,
     unit_squares,
 )
 from fourfold.kernels._tables import cells_among, credit_slopes, sweep_tables, widest_gaps

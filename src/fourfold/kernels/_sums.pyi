@@ -1,6 +1,8 @@
 from fourfold.arrays import Array
 
-def running_total(values: Array, starts: Array, initial: Array, backward: bool) -> Array: ...
+def gram_changes(
+    clusters: Array, positives: Array, negatives: Array, order: Array, counts: Array, units: int
+) -> Array: ...
 def moments(weights: Array, first: Array, second: Array, starts: Array) -> Array: ...
 def unit_squares(
     sums: Array,

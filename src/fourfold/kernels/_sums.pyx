@@ -22,24 +22,50 @@ cdef extern from "dispatch.h":
     void PREFETCH(const void*) nogil
 
 
-def running_total(const double[::1] values, const int64_t[::1] starts, const double[::1] initial, bint backward):
-    """Each run's initial amount plus its values so far."""
-    totals = np.empty(values.shape[0])
-    cdef double[::1] out = totals
-    cdef Py_ssize_t run, i, stop
-    cdef double total
+def gram_changes(
+    const int64_t[::1] clusters, const double[:] positives, const double[:] negatives, const int64_t[::1] order,
+    const int64_t[::1] counts, Py_ssize_t units,
+):
+    """What calling each run of entries positive, in turn, adds to the Gram matrix of the clusters' TP, FP, FN and TN.
+
+    `order` lists the entries run by run, and `counts` says how many each run has.
+    """
+    changes = np.empty((counts.shape[0], 4, 4))
+    cdef double[:, :, ::1] out = changes
+    cdef double[:, ::1] cells = np.zeros((units, 4))
+    cdef double[4] before
+    cdef double[4][4] change
+    cdef double* own
+    cdef Py_ssize_t last = order.shape[0] - 1, at = 0, stop, run, entry, ahead, i, j
     with nogil:
-        for run in range(starts.shape[0]):
-            total, stop = initial[run], run_end(starts, run, values.shape[0])
-            if backward:
-                for i in range(stop - 1, starts[run] - 1, -1):
-                    total += values[i]
-                    out[i] = total
-            else:
-                for i in range(starts[run], stop):
-                    total += values[i]
-                    out[i] = total
-    return totals
+        for entry in range(clusters.shape[0]):
+            cells[clusters[entry], 2] += positives[entry]
+            cells[clusters[entry], 3] += negatives[entry]
+        for run in range(counts.shape[0]):
+            for i in range(4):
+                for j in range(4):
+                    change[i][j] = 0
+            stop = at + counts[run]
+            while at < stop:
+                ahead = order[min(at + 2 * AHEAD, last)]
+                PREFETCH(&clusters[ahead])
+                PREFETCH(&positives[ahead])
+                PREFETCH(&negatives[ahead])
+                PREFETCH(&cells[clusters[order[min(at + AHEAD, last)]], 0])
+                entry = order[at]
+                own = &cells[clusters[entry], 0]
+                for i in range(4):
+                    before[i] = own[i]
+                own[0], own[2] = own[0] + positives[entry], own[2] - positives[entry]
+                own[1], own[3] = own[1] + negatives[entry], own[3] - negatives[entry]
+                for i in range(4):
+                    for j in range(4):
+                        change[i][j] += own[i] * own[j] - before[i] * before[j]
+                at += 1
+            for i in range(4):
+                for j in range(4):
+                    out[run, i, j] = change[i][j]
+    return changes
 
 
 cdef inline double joined(double* strands) noexcept nogil:

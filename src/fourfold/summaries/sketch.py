@@ -34,7 +34,7 @@ from fourfold.summaries.binary.table_curves import (
     stops,
 )
 from fourfold.uncertainty.limits import t_score, z_score
-from fourfold.uncertainty.spread import gram, running_products, sum_by_unit
+from fourfold.uncertainty.spread import cluster_grams, gram
 from fourfold.uncertainty.tables import Tables
 
 POINTS, BINS, MOST_CLASS_CURVES = 300, 10, 10
@@ -371,7 +371,7 @@ class SketchPlan(NamedTuple):
         bin_count = 1 if self.edges is None else len(self.edges) + 1
         by_bin = cluster_bin_squares(clusters, bins, positives, negatives, bin_count)
         of_fit = self.fit.cluster_gram(clusters, bands, positives, negatives) if self.fit else np.zeros(0)
-        return _cluster_grams(clusters, bands, np.array([positives, negatives]), size), by_bin, of_fit
+        return cluster_grams(clusters, bands, np.array([positives, negatives]), size), by_bin, of_fit
 
     def finished(
         self, sums: Sequence[SpanSums], whole: Array, level: float, clustered: Sequence[Array] | None
@@ -398,14 +398,6 @@ class SketchPlan(NamedTuple):
 def class_shares(shares: Array | float, truth: Array) -> Array:
     """Each row's share as a positive and as a negative."""
     return np.column_stack([shares * truth, shares * (1 - truth)])
-
-
-def _cluster_grams(clusters: Array, bands: Array, shares: Array, size: int) -> Array:
-    """From each class's shares, in the rows of `shares`. Passing a band moves them from FN and TN to TP and FP."""
-    entries, sums = sum_by_unit(clusters, bands, shares)
-    first, steps, pairs = np.vstack([0 * sums, sums]), np.vstack([sums, -sums]), list(np.ndindex(4, 4))
-    products = running_products(clusters[entries], bands[entries] + 1, first, steps, pairs, size + 1)
-    return products[:, 1:].T.reshape(size, 4, 4)
 
 
 def sketch_table(table: ScoreTable, threshold: float | None, level: float) -> Sketch:

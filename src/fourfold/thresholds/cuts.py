@@ -22,13 +22,11 @@ from fourfold.summaries.binary.table_curves import running_cells
 from fourfold.summaries.binary.tally import Tally
 from fourfold.uncertainty import guarantees
 from fourfold.uncertainty.guarantees import Evidence
-from fourfold.uncertainty.spread import running_products
+from fourfold.uncertainty.spread import cluster_grams
 from fourfold.uncertainty.tables import missed_in_cells
 
 T = TypeVar("T")
 Formula = Callable[[Array, Array, Array, Array], Array]  # of TP, FP, FN and TN
-# Which of those four cells count as good, and which as bad
-Sides = tuple[Array, Array]
 # Values that differ by less than this part of their size differ by rounding alone.
 ROUNDING = 1e-12
 
@@ -72,8 +70,8 @@ class Cuts(ABC):
         """What is read from each of these spans, given its number and its blocks. The numbers rise."""
 
     @abstractmethod
-    def cluster_sums(self, cuts: Array, sides: Sides, scale: float) -> Array:
-        """`cluster_products` at these rising cuts."""
+    def cluster_grams(self, cuts: Array, scale: float) -> Array:
+        """At each of these rising cuts, of the masses times `scale`."""
 
     @abstractmethod
     def tally(self, cut: int) -> Tally: ...
@@ -137,24 +135,11 @@ def _extremes(table: ScoreTable, scale: float) -> Array:
         return np.nan_to_num([weights, 1 / weights], posinf=0).max(axis=-1)
 
 
-def cluster_products(
-    clusters: Array, cuts: Array, truth: Array, masses: Array, sides: Sides, size: int
-) -> Array:
-    """Over clusters, the sums of good², bad², and good × bad at each of `size` cuts.
-
-    Entries come in order of cluster, and then of the first cut that calls each positive.
-    """
-    called, cleared = np.array(sides)[:, :2], np.array(sides)[:, 2:]
-    first, steps = cleared[:, 1 - truth] * masses, (called - cleared)[:, 1 - truth] * masses
-    return running_products(clusters, cuts, first, steps, [(0, 0), (1, 1), (0, 1)], size)
-
-
 class TableCuts(Cuts):
     """Of a table in memory."""
 
     def __init__(self, table: ScoreTable) -> None:
         self._table = table
-        self._products: dict[bytes, Array] = {}
         super().__init__(-(-len(table.scores) // SPAN_BLOCKS), table.masses.sum(), table.clustered)
 
     def read(self, read: Callable[[int, ScoreTable], T], numbers: Sequence[int]) -> list[T]:
@@ -168,17 +153,13 @@ class TableCuts(Cuts):
 
         return kernels.run(read_span, len(numbers)) if numbers else []
 
-    def cluster_sums(self, cuts: Array, sides: Sides, scale: float) -> Array:
-        # Summing at every cut costs no more than at a few, so it is done once for each proportion.
-        if (key := np.array(sides).tobytes()) not in self._products:
-            assert self._table.members is not None
-            truth, blocks, sampling = self._table.members
-            clusters, weighted = np.asarray(sampling.clusters), sampling.masses
-            order = kernels.locate(-(clusters.astype(np.int64) * self.blocks + blocks)).order
-            masses = np.broadcast_to(scale, len(order)) if weighted is None else weighted[order] * scale
-            entries = clusters[order], blocks[order] + 1, truth[order], masses
-            self._products = {key: cluster_products(*entries, sides, self.blocks + 1)}
-        return self._products[key][:, cuts]
+    def cluster_grams(self, cuts: Array, scale: float) -> Array:
+        assert self._table.members is not None
+        truth, blocks, sampling = self._table.members
+        masses = scale if sampling.masses is None else sampling.masses * scale
+        first_calls = np.arange(len(cuts) + 1).repeat(np.diff([0, *cuts, self.blocks])).take(blocks)
+        shares = np.array([masses * truth, masses * (1 - truth)])
+        return cluster_grams(np.asarray(sampling.clusters), first_calls, shares, len(cuts))
 
     def tally(self, cut: int) -> Tally:
         return self._table.split(cut)
@@ -200,7 +181,8 @@ def evidence_at(cuts: Cuts, good_cells: str, bad_cells: str, wanted: Array) -> E
     if not cuts.clustered:
         return found
     rising, order = np.unique(wanted, return_inverse=True)
-    return found.in_clusters(*cuts.cluster_sums(rising, sides, scale)[:, order])
+    products = np.einsum("si,cij,tj->stc", sides, cuts.cluster_grams(rising, scale)[order], sides)
+    return found.in_clusters(products[0, 0], products[1, 1], products[0, 1])
 
 
 def grid(cuts: Cuts) -> Array:

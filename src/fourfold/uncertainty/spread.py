@@ -7,7 +7,6 @@ In strata, a sum counts by its distance from the mean of its stratum.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -17,10 +16,9 @@ import numpy as np
 from fourfold import kernels
 from fourfold.arrays import Array, of_group
 from fourfold.caching import cached_property
-from fourfold.inputs.groups import ONE_GROUP, Groups, Segments, dot, group_numbers, one_of_each
+from fourfold.inputs.groups import ONE_GROUP, Groups, dot, group_numbers, one_of_each
 from fourfold.inputs.sampling import Sampling, Strata
 from fourfold.metrics.counts import ALL, CountMetric, mask, slopes_of
-from fourfold.metrics.spans import SPAN_BLOCKS
 from fourfold.uncertainty.design import ClusterMoments, stratum_factors
 
 # So many units, with a sum for each of a hundred models, fit in a core's cache.
@@ -287,32 +285,18 @@ class Units:
         return table_spreads(metrics, shares, np.array([*map(self.cluster_shares, cells)]), self.design)
 
 
-def running_products(
-    clusters: Array, cuts: Array, first: Array, steps: Array, products: Sequence[tuple[int, ...]], size: int
-) -> Array:
-    """By product and cut: the sum over clusters of a product of their totals, such as (0, 0) for the first squared.
+def cluster_grams(clusters: Array, bands: Array, shares: Array, size: int) -> Array:
+    """The Gram matrix of the clusters' 2x2 tables, where the bands up to each one below `size` are called positive.
 
-    Entries come in order of cluster, and then of the cut at which each moves, from 1 to below `size`. `first` and
-    `steps` have a row for each total: what an entry adds to it at cut 0, and what its move adds.
+    Each entry has a cluster, a band from 0 to `size`, and a positive and a negative share in the rows of `shares`.
     """
-    edges = np.append(np.flatnonzero(np.diff(clusters, prepend=-1)), len(clusters))
-    # Whole clusters at a time, so that the work stays in cache.
-    bounds = np.unique(np.searchsorted(edges, [*range(0, len(clusters), SPAN_BLOCKS), len(clusters)]))
-    changes = np.empty((len(products), len(clusters)))
-
-    def multiplied(totals: Array) -> Array:
-        return np.array([math.prod(totals[row] for row in product) for product in products])
-
-    def follow(number: int) -> Array:
-        starts = edges[bounds[number] : bounds[number + 1] + 1]
-        part, own = slice(starts[0], starts[-1]), Segments(starts[:-1] - starts[0], starts[-1] - starts[0])
-        initial = own.total(first[:, part])
-        moves = np.ascontiguousarray(steps[:, part])
-        after = np.array([own.running(row, start) for row, start in zip(moves, initial, strict=True)])
-        changes[:, part] = multiplied(after) - multiplied(after - moves)
-        return multiplied(initial).sum(axis=1)
-
-    at_first = np.sum(kernels.run(follow, len(bounds) - 1), axis=0)
-    sums = np.array([np.bincount(cuts, row, size) for row in changes])
-    sums[:, 0] = at_first
-    return np.maximum(np.cumsum(sums, axis=1, out=sums), 0, out=sums)
+    order, counts = kernels.order_by_code(bands.astype(np.int64, copy=False), size + 1)
+    clusters = np.ascontiguousarray(clusters, np.int64)
+    changes = kernels.gram_changes(clusters, shares[0], shares[1], order, counts, clusters.max() + 1)
+    from_top, from_bottom = changes[:-1].cumsum(axis=0), -changes[:0:-1].cumsum(axis=0)[::-1]
+    # Each product is summed from the nearer end at which it is 0, so that a small one keeps its digits.
+    called = mask("tp fp")
+    is_high = from_top[:, :2, :2].sum(axis=(1, 2)) < from_bottom[:, 2:, 2:].sum(axis=(1, 2))
+    return np.maximum(
+        np.where(called + called[:, None] + is_high[:, None, None] >= 2, from_top, from_bottom), 0
+    )

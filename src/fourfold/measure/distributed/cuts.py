@@ -24,8 +24,8 @@ from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.merging import Labels
-from fourfold.thresholds.cuts import Cuts, Sides, cluster_products
-from fourfold.uncertainty.spread import gram
+from fourfold.thresholds.cuts import Cuts
+from fourfold.uncertainty.spread import cluster_grams, gram
 
 _KEY = 0, WHOLE
 
@@ -67,13 +67,12 @@ class RangeCuts(Cuts):
 
         return self._rankings.map("Searching", read_piece, spans=set(numbers))[_KEY] if numbers else []
 
-    def cluster_sums(self, cuts: Array, sides: Sides, scale: float) -> Array:
-        size = len(cuts)
-
+    def cluster_grams(self, cuts: Array, scale: float) -> Array:
         def read(sums: Sums) -> Array:
             first_calls, negative = np.divmod(sums.slots, 2)
-            entries = sums.units, first_calls + 1, 1 - negative, sums.amounts[:, 0]
-            return cluster_products(*entries, sides, size + 2)[:, 1:-1]
+            return cluster_grams(
+                sums.units, first_calls, sums.amounts[:, 0] * [1 - negative, negative], len(cuts)
+            )
 
         return self._over_clusters(cuts, scale, read)
 
