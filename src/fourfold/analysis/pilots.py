@@ -29,6 +29,7 @@ from fourfold.uncertainty.statistic import Statistic, table_statistics
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
 from fourfold.wording import numbers
+from fourfold.wording.labels import row_nouns
 
 # With fewer units than this, a variance is commonly off by a fifth or more, and so is the plan.
 ROUGH_BELOW = 50
@@ -123,7 +124,8 @@ def pilot_of(report: Report, name: str) -> Pilot:
             if trainings.has_folds
             else f"The plan is for {trainings.runs:,} runs, as in the pilot. The rows are those of all runs together."
         )
-    basis = f"From a pilot of {counted(first.rows, 'row')}, with {metric.name} {numbers.number(value)}"
+    size = counted(first.rows, *row_nouns(report.kind))
+    basis = f"From a pilot of {size}, with {metric.name} {numbers.number(value)}"
     return Pilot(sample, _makeup(report, sample), rivals, basis, notes)
 
 

@@ -52,19 +52,21 @@ class Outline(NamedTuple):
     @classmethod
     def of(cls, spans: SpanReader) -> Outline:
         def read(span: Span) -> tuple[Array, Array]:
-            (logits, *masses), is_one = span.once(uncertain), span.once(logits_of) == np.inf
-            totals = span.groups.total(np.array([*masses, (span.positives + span.negatives) * is_one]))
-            starts = np.arange(0, len(logits) * (not span.groups.shape), POOLED)
-            return totals, np.add.reduceat([*masses, (masses[0] + masses[1]) * logits], starts, axis=1)
+            logits, positives, negatives = span.once(uncertain)
+            certain = (span.positives + span.negatives) * (span.once(logits_of) == np.inf)
+            # The rankings of several groups are short, and are not pooled.
+            starts = np.arange(0, 0 if span.groups.shape else len(logits), POOLED)
+            amounts = positives, negatives, (positives + negatives) * logits
+            totals = [span.groups.total(each) for each in (positives, negatives, certain)]
+            return np.array(totals), np.array([np.add.reduceat(each, starts) for each in amounts])
 
         totals, parts = zip(*spans.map(read), strict=True)
         (positives, negatives, certain), sums = np.sum(totals, axis=0), np.hstack(parts)
         sums = sums[:, sums[0] + sums[1] > 0]
-        is_long = sums.shape[1] > POOLED / 4
-        pooled = (
-            Spans(sums[2] / (sums[0] + sums[1]), sums[:2], score_type=ScoreType.LOGIT) if is_long else None
-        )
-        return cls(positives, negatives, certain, pooled)
+        if sums.shape[1] <= POOLED / 4:
+            return cls(positives, negatives, certain, None)
+        mean_logits = sums[2] / (sums[0] + sums[1])
+        return cls(positives, negatives, certain, Spans(mean_logits, sums[:2], score_type=ScoreType.LOGIT))
 
     @property
     def log_odds(self) -> Array:
@@ -96,11 +98,9 @@ class Fit(NamedTuple):
 def fit_logistic(spans: SpanReader, outline: Outline, features: Features, start: Array) -> Fit:
     """By Newton's method. Where the classes can be separated the curve tends to 0 or 1, and is followed there."""
     scarce, unit = np.minimum(outline.positives, outline.negatives), np.eye(start.shape[-1])
-    if (
-        outline.pooled
-        and (rough := fit_logistic(outline.pooled, outline._replace(pooled=None), features, start)).is_finite
-    ):
-        start = rough.coefficients
+    if outline.pooled:
+        rough = fit_logistic(outline.pooled, outline._replace(pooled=None), features, start)
+        start = rough.coefficients if rough.is_finite else start
     found, step, best = np.zeros(start.shape), start, np.full(np.shape(scarce), -np.inf)
     inverse, searching = np.zeros((*start.shape, len(unit))), np.full(np.shape(scarce), True)
     is_finite = was_level = ~searching

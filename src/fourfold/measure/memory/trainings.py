@@ -173,29 +173,19 @@ class Averages:
             )
         return np.hstack([own.metrics[metric.name].value for own in parts])
 
-    def averaged(self, name: str, values: Array, by_training: Array | None) -> TrainingValues:
-        """`by_training` is None where the groups are the folds."""
-        influence, first, start = np.empty(sum(units.sampling.rows for _, units in self._parts)), 0, 0
+    def averaged(self, name: str, values: Array, by_fold: Array | None = None) -> TrainingValues:
+        """Where the groups are runs, `by_fold` has what is known of the folds that were pooled."""
+        ends, influences = np.cumsum([units.groups.count for _, units in self._parts])[:-1], []
         with np.errstate(all="ignore"):
             by_run = np.bincount(self._runs, values) / self._sizes
             # A row also counts by how its fold stands out. Of a fold that is one cluster, nothing else does.
-            offsets = values - by_run[self._runs]
-            for found, units in self._parts:
-                groups, own = (
-                    slice(first, first := first + units.groups.count),
-                    influence[start : (start := start + units.sampling.rows)],
-                )
-                np.add(
-                    units.groups.each(offsets[groups]),
-                    found.of_rows(name) if name in found.influences else np.nan,
-                    out=own,
-                )
-                own *= units.groups.each(self._factors[groups])
-        if by_training is None:
-            return TrainingValues(by_run, values, True, by_run if len(by_run) > 1 else values, influence)
-        return TrainingValues(
-            by_run, by_run if len(by_run) == len(by_training) else by_training, False, by_run, influence
-        )
+            lines = np.split(np.array([values - by_run[self._runs], self._factors]), ends, axis=1)
+            for (found, units), (offsets, factors) in zip(self._parts, lines, strict=True):
+                own = found.of_rows(name) if name in found.influences else np.full(units.count, np.nan)
+                influences.append((units.groups.each(offsets) + own) * units.groups.each(factors))
+        by_training = values if by_fold is None or len(by_fold) == len(values) else by_fold
+        replicates = by_run if len(by_run) > 1 else values
+        return TrainingValues(by_run, by_training, by_fold is None, replicates, np.concatenate(influences))
 
 
 class TrainingLayout:
@@ -207,8 +197,8 @@ class TrainingLayout:
         self._order, self._folds, sampling = order, trainings.folds, first.sampling.take(order)
         self._plain = sampling.unclustered()
         self._by_training = Segments((sizes.cumsum() - sizes)[used], len(rows))
-        _, firsts, self._runs_of = np.unique(trainings.runs[order[self._by_training.starts]], True, True)
-        self._by_run = Segments(self._by_training.starts[firsts], len(rows))
+        self._runs_of = group_numbers(trainings.runs[order[self._by_training.starts]])[0]
+        self._by_run = Segments(self._by_training.starts[Segments.of_codes(self._runs_of).starts], len(rows))
         self._keys = [trainings.keys[code] for code in used.tolist()]
         self.units = self.units_in_runs = first.take(order, sampling, ONE_GROUP).units()
         if self.runs > 1 and (own := self.units.sampling).clusters is not None:
@@ -233,17 +223,16 @@ class TrainingLayout:
 
     def measured(self, model: Answers) -> dict[str, Callable[[], TrainingValues]]:
         """Each is made when it is called, since it has a number for every row."""
-        folds = (
-            Averages(model, self._order, self._by_training, self._runs_of) if self._measures_folds else None
-        )
-        runs, found = cache(partial(Averages, model, self._order, self._by_run, np.arange(self.runs))), {}
+        in_groups, found = partial(Averages, model, self._order), dict[str, Callable[[], TrainingValues]]()
+        folds = in_groups(self._by_training, self._runs_of) if self._measures_folds else None
+        runs = cache(lambda: in_groups(self._by_run, np.arange(self.runs)))
         for name, metric in model.plan.selection.metrics.items():
             by_fold = folds.values(metric) if folds else np.full(len(self._runs_of), np.nan)
             if folds and not self._lacks_a_class and np.isfinite(by_fold).all():
-                found[name] = partial(folds.averaged, name, by_fold, None)
+                found[name] = partial(folds.averaged, name, by_fold)
             else:
                 found[name] = partial(runs().averaged, name, runs().values(metric), by_fold)
-        return {**found}
+        return found
 
     def summary(self, found: TrainingValues, of_pooled: Array) -> OverTrainings:
         """`of_pooled` is the variance that all the rows have as one sample."""
@@ -292,9 +281,8 @@ def with_trainings(
                     paired[number][name] = layout.summary(values.minus(baseline), variance)
 
         # Threads pay only where the rows are many.
-        kernels.run_chunks(
-            lambda some: [*map(summarize, names[some])], len(names), 1 + (1 << 20) // len(rows)
-        )
+        at_once = 1 + kernels.STREAM_ROWS // len(rows)
+        kernels.run_chunks(lambda some: [*map(summarize, names[some])], len(names), at_once)
         return layout.record(own, paired)
 
     return found._replace(trainings=[*starmap(measure, enumerate(groups))])
