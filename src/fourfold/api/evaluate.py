@@ -58,9 +58,7 @@ def all_tokens(y_true: Values, models: list[Model], options: Options) -> Tokens:
     with rows_or_backend(y_true, models, checked_for_tags(options)) as way:
         if isinstance(way, Inputs):
             return cast(Tokens, way)
-        from fourfold.measure.backends import refusal
-
-        raise refusal(option("entities", True), way, "Use a part of the rows")
+        raise way.refusal(option("entities", True), "Use a part of the rows")
 
 
 def _report_on_tokens(tokens: Tokens, options: Options) -> Report:

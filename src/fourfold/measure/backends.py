@@ -57,10 +57,6 @@ def roles_of(table: Table, y_true: Values, models: list[Model], options: Options
     )
 
 
-def refusal(what: str, backend: Backend, instead: str = "Leave it out") -> InputError:
-    return InputError(f"{what} does not work {backend.where}. {instead}, or {backend.way_out}.")
-
-
 def is_on_spark(data: object) -> bool:
     spark = sys.modules.get("pyspark.sql")
     return spark is not None and isinstance(data, spark.DataFrame)
@@ -116,7 +112,7 @@ def load_all(
     """For work that needs every row in memory."""
     with backend_or_options(y_true, models, options) as way:
         if not isinstance(way, Options):
-            raise refusal(what, way, instead)
+            raise way.refusal(what, instead)
         return load(y_true, models, way, asked)
 
 
@@ -147,5 +143,5 @@ def _disk(table: Table, requests: list[Request], options: Options) -> Backend | 
     for home, own in shares.items():
         if isinstance(home, Files) and not (disk := Disk(home, options)).holds(requests, own):
             what = option("join") if isinstance(table, Join) else "Matching the models' rows"
-            raise refusal(what, disk, "Join the tables into one file first")
+            raise disk.refusal(what, "Join the tables into one file first")
     return None

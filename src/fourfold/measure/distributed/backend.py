@@ -9,12 +9,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold.arrays import Array, DType, summed
 from fourfold.control_groups import MEMBERSHIP, ROOT, group_folders
+from fourfold.errors import InputError
 from fourfold.inputs.column import Column, Place
 from fourfold.sources.frames import Frame
 from fourfold.sources.table import Request, Table
@@ -43,25 +44,67 @@ class Bucket(NamedTuple):
     records: Array
 
 
+Route: TypeAlias = Callable[[Item], Iterable[Routed]]
+Merge: TypeAlias = Callable[[Result, Result], Result]
+Shuffled: TypeAlias = AbstractContextManager["Dataset[Bucket]"]
+
+
+def changed_error() -> InputError:
+    return InputError(
+        "The rows changed between two passes over them. Let whatever writes the files finish; for a Spark "
+        "DataFrame that samples or draws random numbers, .checkpoint() it or save it first."
+    )
+
+
+def added(sums: Any, more: Any) -> Any:
+    """Two nests of arrays, or two dicts of them whose keys may differ."""
+    if not isinstance(sums, dict):
+        return summed([sums, more])
+    for key, amount in more.items():
+        sums[key] = summed([sums[key], amount]) if key in sums else amount
+    return sums
+
+
 class Dataset(ABC, Generic[Item]):
     """Items that each fit in memory. A function may run on another machine, and more than once."""
 
     @abstractmethod
-    def reduce(
-        self, doing: str, read: Callable[[Item], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result | None:
-        """Merge what is read from each item, batches in row order. None if there are no items."""
+    def reduce(self, doing: str, read: Callable[[Item], Result], merge: Merge[Result]) -> Result | None:
+        """Merge what is read from each item, batches in row order. What gives None is passed over."""
 
-    @abstractmethod
-    def shuffle(
-        self,
-        doing: str,
-        route: Callable[[Item], Iterable[Routed]],
-        dtype: np.dtype[Any],
-        buckets: int,
-        reused: bool = False,
-    ) -> AbstractContextManager[Dataset[Bucket]]:
+    def shuffle(self, doing: str, route: Route[Item], dtype: DType, buckets: int, reused: bool) -> Shuffled:
         """The buckets that receive any record. They are stored until the context ends."""
+        raise NotImplementedError
+
+    def total(self, doing: str, read: Callable[[Item], Result], merge: Merge[Result] = added) -> Result:
+        """Of items that an earlier pass has seen."""
+        if (found := self.reduce(doing, read, merge)) is None:
+            raise changed_error()
+        return found
+
+    def map(self, work: Callable[[Item], Result | None]) -> Dataset[Result]:
+        """It is done anew in each pass."""
+        return Mapped(self, work)
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        # A function that goes to a worker takes along what it refers to, but never the items.
+        return type(None), ()
+
+
+class Mapped(Dataset[Item]):
+    def __init__(self, source: Dataset[Any], work: Callable[[Any], Item | None]) -> None:
+        self.source, self.work = source, work
+
+    def map(self, work: Callable[[Item], Result | None]) -> Mapped[Result]:
+        first = self.work
+        return Mapped(self.source, lambda item: None if (found := first(item)) is None else work(found))
+
+    def reduce(self, doing: str, read: Callable[[Item], Result], merge: Merge[Result]) -> Result | None:
+        return self.source.reduce(doing, cast(Callable[[Any], Result], self.map(read).work), merge)
+
+    def shuffle(self, doing: str, route: Route[Item], dtype: DType, buckets: int, reused: bool) -> Shuffled:
+        routed = self.map(route).work
+        return self.source.shuffle(doing, lambda item: routed(item) or (), dtype, buckets, reused)
 
 
 class Backend(ABC):
@@ -81,6 +124,12 @@ class Backend(ABC):
     def place(self, row: int) -> Place:
         """Where a row of the whole table came from."""
 
+    def refusal(self, what: str, instead: str) -> InputError:
+        return InputError(f"{what} does not work {self.where}. {instead}, or {self.way_out}.")
+
+
+MULTILABEL = "Multi-label input", "Evaluate one label at a time"
+
 
 def pieces(routed: Routed) -> tuple[Array, Array, Array]:
     """The buckets that occur, the records' bytes in that order, and where each bucket's bytes start and end."""
@@ -94,7 +143,7 @@ def pieces(routed: Routed) -> tuple[Array, Array, Array]:
     return used + low, ordered.view(np.uint8), np.append(0, np.cumsum(sizes[used])) * records.itemsize
 
 
-def as_records(dtype: np.dtype[Any], rows: int, **fields: Any) -> Array:
+def as_records(dtype: DType, rows: int, **fields: Any) -> Array:
     """A structured array of the fields that the dtype has. One given as None is all ones."""
     records = np.empty(rows, dtype)
     for name in dtype.names or ():

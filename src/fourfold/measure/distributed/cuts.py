@@ -11,16 +11,12 @@ import numpy as np
 from fourfold.arrays import Array, Label
 from fourfold.inputs.numbers import sortable
 from fourfold.measure.distributed.backend import Result
-from fourfold.measure.distributed.binary import BinaryCalls, binary_problems
-from fourfold.measure.distributed.class_scores import ClassProblems
-from fourfold.measure.distributed.classes import ClassReader
-from fourfold.measure.distributed.job import Job, Problems
-from fourfold.measure.distributed.rankings import BinaryProblem, Piece, Rankings
-from fourfold.measure.distributed.record import Surveyed
+from fourfold.measure.distributed.binary import binary_problems
+from fourfold.measure.distributed.classes import class_problems
+from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.rankings import BinaryProblem, Piece, Rankings, ranked
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.units import Entries, Sums
-from fourfold.measure.memory.binary import BinaryAnswers
-from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.merging import Labels
@@ -31,24 +27,23 @@ _KEY = 0, WHOLE
 
 
 @contextmanager
-def range_cuts(found: Surveyed, label: Label | None = None) -> Iterator[Cuts]:
+def range_cuts(job: Job, label: Label | None = None) -> Iterator[Cuts]:
     """Of the one model's scores; with many classes, of those for one label."""
-    job, [answers] = found.job, found.answers
-    labels: Labels = label, None
-    if isinstance(answers, BinaryAnswers):
-        problems_of: Problems = partial(binary_problems, BinaryCalls.of([answers], found.inputs))
-        place, labels = 0, answers.plan.labels
-    else:
-        assert isinstance(answers, ClassAnswers)
-        reader = ClassReader.of(0, answers, found.inputs)
-        problems_of, place = ClassProblems(reader, 0, "macro").problems, reader.naming.classes.index(label)
+    plan = job.models[0].plan
+    problems_of, place, labels = partial(binary_problems, job), 0, plan.labels
+    if plan.kind != "binary":
+        problems_of, place, labels = (
+            partial(class_problems, job, ""),
+            plan.classes.index(label),
+            (label, None),
+        )
 
     def problem_of(rows: CodedBatch) -> BinaryProblem:
         return next(problem for problem in problems_of(rows) if problem.number == place)._replace(number=0)
 
     # Counting the rows lets the shuffle tell if they change.
     job.totals(lambda rows: [problem_of(rows).truth], 2)
-    with job.rankings(lambda rows: [problem_of(rows)], with_units=False) as rankings:
+    with ranked(job, lambda rows: [problem_of(rows)], with_units=False) as rankings:
         yield RangeCuts(job, rankings, problem_of, labels)
 
 
@@ -57,7 +52,7 @@ class RangeCuts(Cuts):
         self, job: Job, rankings: Rankings, problem_of: Callable[[CodedBatch], BinaryProblem], labels: Labels
     ) -> None:
         self._job, self._rankings, self._problem_of, self._labels = job, rankings, problem_of, labels
-        super().__init__(len(rankings.sorter.standings), sum(rankings.totals[_KEY]), job.clustered)
+        super().__init__(len(rankings.standings), sum(rankings.totals[_KEY]), job.clustered)
 
     def read(self, read: Callable[[int, ScoreTable], Result], numbers: Sequence[int]) -> list[Result]:
         rows, labels = int(self._job.rows[WHOLE]), self._labels
@@ -65,7 +60,7 @@ class RangeCuts(Cuts):
         def read_piece(piece: Piece) -> Result:
             return read(piece.span.number, piece.table._replace(rows=rows, labels=labels))
 
-        return self._rankings.map("Searching", read_piece, spans=set(numbers))[_KEY] if numbers else []
+        return self._rankings.map("Searching", read_piece, {_KEY}, {*numbers})[_KEY] if numbers else []
 
     def cluster_grams(self, cuts: Array, scale: float) -> Array:
         def read(sums: Sums) -> Array:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shutil
 import threading
-from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import accumulate, islice, pairwise
@@ -17,17 +17,20 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold import kernels, progress
+from fourfold.arrays import DType
 from fourfold.errors import InputError, option
-from fourfold.inputs.column import Column, Place
+from fourfold.inputs.column import Column, Place, stacked_places
 from fourfold.kernels.threads import thread_count
 from fourfold.measure.distributed.backend import (
+    MULTILABEL,
     Backend,
     Batch,
     Bucket,
     Dataset,
     Item,
+    Merge,
     Result,
-    Routed,
+    Route,
     default_limit,
     pieces,
     reuse_freed_memory,
@@ -166,14 +169,12 @@ class Disk(Backend):
         # Nearly every row may have a list of its own, so a survey of them would not stay small.
         for role, texts, _ in self._first_texts(requests):
             if role == "label" and are_lists(texts) and any(len(as_list(text) or ()) > 1 for text in texts):
-                raise InputError(
-                    f"Multi-label input does not work {self.where}. Evaluate one label at a time, or {self.way_out}."
-                )
+                raise self.refusal(*MULTILABEL)
         reuse_freed_memory()
         size = max(1, min(self._limit // (3 * self.workers * self._row_bytes(requests)), MOST_ROWS))
         self._engine.rows("SET parquet_metadata_cache = true")
-        self._parts = [scan.read(_seekable, own, size) for scan, own in self._files.wanted(requests).items()]
-        self._starts = [0, *accumulate(part.rows for part in self._parts)]
+        parts = [scan.read(_seekable, own, size) for scan, own in self._files.wanted(requests).items()]
+        self._parts, starts = parts, [0, *accumulate(part.rows for part in parts)]
         labels = [at for at, request in enumerate(requests) if request.role == "label"]
         words = self._missing_words(labels, declared := Declared.of(self._options))
 
@@ -187,17 +188,17 @@ class Disk(Backend):
                 yield Batch([column.take(own) for column in columns], offset + start + at)
 
         def read() -> Iterator[Batch]:
-            for part, offset in zip(self._parts, self._starts, strict=False):
+            for part, offset in zip(parts, starts, strict=False):
                 # Each batch of a window would carry all the window's distinct texts.
                 rows = size if part.has_text_keys else size * self.workers * ROUNDS_IN_WINDOW
                 for start in range(0, part.rows, rows):
                     yield from of_window(part, offset, start, rows)
 
-        return Stored(self, read, sum(-(-part.rows // size) for part in self._parts))
+        return Stored(self, read, sum(-(-part.rows // size) for part in parts))
 
     def place(self, row: int) -> Place:
-        number = bisect_right(self._starts, row) - 1
-        return self._parts[number].scan.place(row - self._starts[number])
+        places, sizes = zip(*((part.scan.place, part.rows) for part in self._parts), strict=True)
+        return stacked_places(places, sizes)(row)
 
     @contextmanager
     def scratch_folder(self) -> Iterator[str]:
@@ -227,22 +228,13 @@ class Stored(Dataset[Item]):
             progress.listener.get()(doing, start / self._count)
             yield from at_once([*islice(items, self._disk.workers)])
 
-    def reduce(
-        self, doing: str, read: Callable[[Item], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result | None:
-        merged = None
-        for result in self._each(doing, read):
-            merged = result if merged is None else merge(merged, result)
-        return merged
+    def reduce(self, doing: str, read: Callable[[Item], Result], merge: Merge[Result]) -> Result | None:
+        results = (each for each in self._each(doing, read) if each is not None)
+        return None if (first := next(results, None)) is None else functools.reduce(merge, results, first)
 
     @contextmanager
     def shuffle(
-        self,
-        doing: str,
-        route: Callable[[Item], Iterable[Routed]],
-        dtype: np.dtype[np.void],
-        buckets: int,
-        reused: bool = False,
+        self, doing: str, route: Route[Item], dtype: DType, buckets: int, reused: bool
     ) -> Iterator[Dataset[Bucket]]:
         # Records wait in memory, since one batch has few for each of many buckets.
         waiting, held, lock = defaultdict[int, bytearray](bytearray), 0, threading.Lock()

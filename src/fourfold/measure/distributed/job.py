@@ -2,33 +2,52 @@
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from fourfold.arrays import Array, Label, concatenated, of_group, summed
+from fourfold.arrays import Array, Label, combined, concatenated, of_group, summed
+from fourfold.errors import InputError
 from fourfold.inputs.column import Column
 from fourfold.inputs.numbers import total_error, total_limit
 from fourfold.inputs.sampling import Strata, WeightRange
-from fourfold.measure.distributed.backend import Backend, Batch, Dataset, Result, Routed
-from fourfold.measure.distributed.rankings import BinaryProblem, Layout, Rankings
-from fourfold.measure.distributed.rows import WHOLE, CodedBatch, Coder, changed_error
-from fourfold.measure.distributed.survey import Survey
-from fourfold.measure.distributed.units import Entries, Key, Pairing, Spreads, Sums, UnitSums
-from fourfold.measure.plans import MetricPlan
-from fourfold.measure.record import ModelStatistics
+from fourfold.measure.distributed.backend import (
+    Backend,
+    Batch,
+    Bucket,
+    Dataset,
+    Merge,
+    Result,
+    Routed,
+    added,
+    as_records,
+    changed_error,
+)
+from fourfold.measure.distributed.rows import WHOLE, CodedBatch, Coder, answers_reader
+from fourfold.measure.distributed.survey import SAMPLE_PER_BUCKET, Roles, Survey
+from fourfold.measure.distributed.units import (
+    Entries,
+    EntriesOf,
+    Key,
+    ReadSums,
+    Sums,
+    UnitSums,
+    key_numbers,
+    scattered,
+)
+from fourfold.measure.memory.answers import Answers
 from fourfold.measure.slices import Slicing
-from fourfold.metrics.means import Predictions
+from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
-from fourfold.uncertainty.differences import Change
-from fourfold.uncertainty.spread import Design, Spread
+from fourfold.uncertainty.spread import Design
 
-Problems = Callable[[CodedBatch], Iterable[BinaryProblem]]
-Calls = Callable[[CodedBatch], Iterable[Predictions]]  # each model's answers on some rows
+# Rows that must stay together may fill only a few buckets.
+MOST_BUCKETS_IN_UNIT = 2
+# `bucket_rows` allows for records of this size.
+USUAL_BYTES = 96
 
 
 class Totals(NamedTuple):
@@ -49,9 +68,8 @@ class Totals(NamedTuple):
         for own in (codes, *places):
             np.maximum.at(extremes[0], own, weights)
             np.maximum.at(extremes[1], own, -weights)
-        return cls(
-            masses.reshape(groups, size), norms.reshape(groups, size), extremes.reshape(2, groups, size)
-        )
+        by_group = masses.reshape(groups, size), norms.reshape(groups, size)
+        return cls(*by_group, extremes.reshape(2, groups, size))
 
     def merge(self, other: Totals) -> Totals:
         joins: list[Any] = [np.add, np.hypot, np.maximum]
@@ -59,7 +77,7 @@ class Totals(NamedTuple):
             None if a is None else join(a, b) for join, a, b in zip(joins, self, other, strict=True)
         )
 
-    def weight_range(self, labels: Sequence[Label] = ()) -> WeightRange | None:
+    def weight_range(self, labels: Sequence[Label]) -> WeightRange | None:
         """With two labels, their codes take turns."""
         if self.norms is None or self.extremes is None:
             return None
@@ -71,37 +89,52 @@ class Totals(NamedTuple):
         return self.masses[group], None if self.norms is None else self.norms[group]
 
 
-class ModelByGroup(NamedTuple):
-    """One model, before its groups are stacked."""
-
-    plan: MetricPlan
-    groups: list[ModelStatistics]  # of all the rows, and then of each slice
+class Surveyed(NamedTuple):
+    backend: Backend
+    roles: Roles
+    batches: Dataset[Batch]
+    found: Survey
+    options: Options
 
 
 class Job:
-    def __init__(self, backend: Backend, batches: Dataset[Batch], found: Survey, coder: Coder) -> None:
-        self.batches, self.coder, self.bucket_rows = batches, coder, backend.bucket_rows
-        self.clustered, self.groups = bool(coder.roles.cluster), coder.groups
+    """`inputs`, `models` and `slicing` are of the representative rows."""
+
+    def __init__(
+        self, table: Surveyed, inputs: Inputs, models: Sequence[Answers], slicing: Slicing | None
+    ) -> None:
+        self.table, self.inputs, self.models, self.slicing = table, inputs, models, slicing
+        self.coder = coder = Coder(table.roles, table.found.representatives, slicing, inputs)
+        self.batches, self.answers = table.batches.map(coder), answers_reader(models, inputs)
+        self.options, self.bucket_rows = table.options, table.backend.bucket_rows
+        self.size: int | None = inputs.truth.rows  # the complete rows that a pass must find
+        self.clustered, self.groups = bool(table.roles.cluster), 1 + len(slicing.keys if slicing else ())
         # The most entries that one for each row in each of its groups makes
-        self.entries = found.rows * (1 + len(coder.roles.partitions))
-        self.unit_sums = UnitSums(coder.unit_width, backend.bucket_rows, Design(self.clustered, coder.strata))
+        self.entries = inputs.truth.rows * (1 + len(table.roles.partitions))
+        self.unit_sums = UnitSums(coder.unit_width, self.bucket_rows, Design(self.clustered, coder.strata))
         self.has_design = self.clustered or coder.strata is not None
-        self.rows = np.zeros(0, np.int64)  # in each group, after `reduce`
-        self.masses = np.zeros(0)  # likewise, after `weigh`
+        self.rows, self.masses = (
+            np.zeros(0, np.int64),
+            np.zeros(0),
+        )  # in each group, once they have been counted
         self.weights: WeightRange | None = None  # likewise, if there are any
         self.baselines: Sequence[int] = [0]  # the models that the later ones are compared with
-        self.changes = defaultdict[tuple[int, int, int], dict[str, Change]](
-            dict
-        )  # by baseline, model and group
-        self._backend, self._found = backend, found
+        self.has_curves = True
         if coder.strata is not None:
             self._count_strata(coder.strata)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What the workers need."""
+        return {name: vars(self)[name] for name in ("answers", "baselines", "clustered", "groups", "masses")}
+
+    def but(self, **changes: Any) -> Job:
+        vars(twin := object.__new__(Job)).update(vars(self), **changes)
+        return twin
+
     def _count_strata(self, strata: Strata) -> None:
         def entries(rows: CodedBatch) -> Iterator[Entries]:
-            yield Entries(
-                WHOLE, rows.units, np.zeros(rows.sampling.rows, int), np.zeros((rows.sampling.rows, 1))
-            )
+            zeros = np.zeros(len(rows.truth), int)
+            yield Entries(WHOLE, rows.units, zeros, zeros[:, None])
 
         def read(sums: Sums) -> dict[int, Array]:
             return {WHOLE: np.bincount(cast(Strata, sums.design.strata).codes, minlength=len(strata.names))}
@@ -109,108 +142,96 @@ class Job:
         sizes = self.by_unit(entries, (1, 1), read)[WHOLE]
         self.unit_sums = self.unit_sums._replace(design=Design(self.clustered, strata._replace(sizes=sizes)))
 
-    def of_rows(self, inputs: Inputs, slicing: Slicing | None) -> Job:
-        """Over the same table, for the rows that other representatives stand for."""
-        return Job(
-            self._backend, self.batches, self._found, Coder(self.coder.roles, self._found, slicing, inputs)
-        )
+    def reduce(self, read: Callable[[CodedBatch], Result], merge: Merge[Result] = added) -> Result:
+        """It also counts the rows, and refuses them if they have changed."""
 
-    def reduce(
-        self, read: Callable[[CodedBatch], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result:
-        coder = self.coder
-
-        def read_batch(batch: Batch) -> tuple[int, Array, list[Result]]:
-            if (rows := coder(batch)) is None:
-                return len(batch.columns[0].values), np.zeros(coder.groups, np.int64), []
-            counted = np.bincount(np.ravel(rows.slices or [WHOLE]), minlength=coder.groups)
+        def read_batch(rows: CodedBatch) -> tuple[Array, Result]:
+            counted = np.bincount(np.ravel(rows.slices or [WHOLE]), minlength=self.groups)
             counted[WHOLE] = len(rows.truth)
             with np.errstate(over="ignore"):  # a total that is too large is refused by name later
-                return len(batch.columns[0].values), counted, [read(rows)]
+                return counted, read(rows)
 
-        def merge_batches(first: Any, second: Any) -> tuple[int, Array, list[Result]]:
-            both = [*first[2], *second[2]]
+        def merge_batches(first: Any, second: Any) -> tuple[Array, Result]:
             with np.errstate(over="ignore"):
-                return first[0] + second[0], first[1] + second[1], [merge(*both)] if both[1:] else both
+                return first[0] + second[0], merge(first[1], second[1])
 
-        merged = self.batches.reduce("Counting", read_batch, merge_batches)
-        if merged is None or merged[0] != self._found.rows or not merged[1].all():
+        self.rows, found = self.batches.total("Counting", read_batch, merge_batches)
+        if self.size not in (None, self.rows[WHOLE]) or not self.rows.all():
             raise changed_error()
-        self.rows = merged[1]
-        return merged[2][0]
+        return found
 
     def totals(self, codes_of: Callable[[CodedBatch], Iterable[Array]], size: int) -> list[Totals]:
         """For each array of codes below `size`."""
-        groups = self.groups
         found = self.reduce(
-            lambda rows: [Totals.of(rows, codes, groups, size) for codes in codes_of(rows)],
-            lambda first, second: [a.merge(b) for a, b in zip(first, second, strict=True)],
+            lambda rows: [Totals.of(rows, codes, self.groups, size) for codes in codes_of(rows)],
+            lambda first, second: [*map(Totals.merge, first, second)],
         )
         self.weigh(found[0])
         return found
 
     def weigh(self, totals: Totals) -> None:
-        roles = self.coder.roles
+        roles, plan = self.table.roles, self.models[0].plan
         with np.errstate(over="ignore"):
             self.masses = totals.masses.sum(axis=1, dtype=float)
         for at in (roles.weights or roles.counts)[:1]:
             if self.masses[WHOLE] > total_limit(whole=not roles.weights):
-                raise total_error(self._found.representatives[at].name, whole=not roles.weights)
-        self.weights = totals.weight_range()
-
-    def each(self, work: Callable[[CodedBatch], Iterable[Result]]) -> Callable[[Batch], Iterable[Result]]:
-        coder = self.coder
-        return lambda batch: () if (rows := coder(batch)) is None else work(rows)
+                raise total_error(self.table.found.representatives.columns[at].name, not roles.weights)
+        self.weights = totals.weight_range(plan.labels if plan.kind == "binary" else ())
 
     def by_unit(
-        self,
-        entries_of: Callable[[CodedBatch], Iterable[Entries]],
-        shape: tuple[int, int],
-        read: Callable[[Sums], dict[Key, Any]],
+        self, entries_of: EntriesOf[CodedBatch], shape: tuple[int, int], read: ReadSums[Key]
     ) -> dict[Key, Any]:
         """`shape` is the number of entries for each row and group, and of amounts in each."""
         if self.coder.unit_places:
-            return self.unit_sums(
-                self.batches, self.each(entries_of), (self.entries * shape[0], shape[1]), read
-            )
+            return self.unit_sums(self.batches, entries_of, (self.entries * shape[0], shape[1]), read)
         step = max(1, self.bucket_rows // shape[0])
 
         def in_parts(rows: CodedBatch) -> Iterator[Iterable[Entries]]:
-            return (
-                entries_of(of_group(rows, slice(at, at + step))) for at in range(0, len(rows.truth), step)
-            )
+            for start in range(0, len(rows.truth), step):
+                yield entries_of(of_group(rows, slice(start, start + step)))
 
-        return self.unit_sums.in_place(self.batches, self.each(in_parts), shape[1], read)
+        return self.unit_sums.in_place(self.batches, in_parts, shape[1], read)
 
-    def keep_changes(self, pairing: Pairing, group: int, found: Spreads) -> list[Spread]:
-        """Gives each row's own spread."""
-        own, by_baseline = found
-        for baseline, changes in by_baseline.items():
-            for number, (_, row) in enumerate(pairing.pairs(baseline)):
-                model, name = pairing.rows[row]
-                self.changes[baseline, model, group][name] = Change(of_group(changes, number))
-        return [of_group(own, row) for row in range(len(pairing.rows))]
-
+    @cached_property
     def sample(self) -> CodedBatch:
         def coded(parts: Iterable[list[Column]]) -> list[CodedBatch]:
             return [rows for columns in parts if (rows := self.coder(Batch(columns, 0))) is not None]
 
         # Where complete rows are rare, the sample may have none.
-        return concatenated(coded(self._found.sample) or coded([self._found.representatives]))
+        found = self.table.found
+        return concatenated(coded(found.sample) or coded([found.representatives.columns]))
+
+    def refuse_large(self, noun: str, keys: Array, advice: str) -> None:
+        """From the sample's keys of what must stay together."""
+        hits, limit = np.bincount(key_numbers(keys)).max(), MOST_BUCKETS_IN_UNIT * self.bucket_rows
+        if hits >= SAMPLE_PER_BUCKET and (rows := int(hits / len(keys) * self.inputs.truth.rows)) > limit:
+            said = f"One {noun} has about {rows:,} rows, and here a {noun} may have {limit:,}."
+            raise InputError(f"{said} {advice}.")
 
     @contextmanager
-    def rankings(self, problems_of: Problems, with_units: bool) -> Iterator[Rankings]:
-        sample = self.sample()
-        layout = Layout(sample, problems_of(sample), self.coder.unit_width if with_units else None)
+    def gathered(self, doing: str, example: CodedBatch) -> Iterator[Dataset[CodedBatch]]:
+        """The rows at random, with those of a query, or else of a unit, together. They keep the example's fields."""
+        example = example._replace(kept=None)
+        dtype = np.dtype([("", each.dtype, each.shape[1:]) for each in _arrays(example, example)])
+        example, names = of_group(example, slice(0)), dtype.names or ()
+        buckets = 1 + self.inputs.truth.rows * max(dtype.itemsize // USUAL_BYTES, 1) // self.bucket_rows
 
         def route(rows: CodedBatch) -> Iterator[Routed]:
-            return layout.route(rows, problems_of(rows))
+            records = as_records(
+                dtype, len(rows.truth), **dict(zip(names, _arrays(example, rows), strict=True))
+            )
+            yield scattered(rows.units if rows.queries is None else rows.queries, buckets), records
 
-        shuffle = self.batches.shuffle(
-            "Splitting by score", self.each(route), layout.dtype, len(layout.problems), True
-        )
-        with shuffle as buckets:
-            rankings = Rankings(buckets, layout)
-            if not math.isclose(sum(rankings.totals.get((0, WHOLE), [])), self.masses[WHOLE], rel_tol=1e-11):
-                raise changed_error()
-            yield rankings
+        def unpacked(bucket: Bucket) -> CodedBatch:
+            fields = (bucket.records[name].copy() for name in names)
+            return combined([example], lambda _: next(fields))
+
+        with self.batches.shuffle(doing, route, dtype, buckets, reused=True) as found:
+            yield found.map(unpacked)
+
+
+def _arrays(example: CodedBatch, rows: CodedBatch) -> list[Array]:
+    """Those of some rows that the example has too."""
+    found: list[Array] = []
+    combined([example, rows], lambda both: cast(Array, found.append(both[1])))
+    return found

@@ -1,8 +1,15 @@
-"""Cuts rankings into ranges of scores, each a bucket of a shuffle, and sorts each alone, knowing the mass above it."""
+"""Measures many rankings in each pass: their score metrics, the variances of those, and their sketches.
+
+Each ranking is cut into ranges of scores, each a bucket of a shuffle, which is sorted alone, knowing the mass above it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator
+import math
+import operator
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -10,17 +17,31 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array
+from fourfold.arrays import Array, DType, Nest, summed
 from fourfold.inputs.groups import group_numbers, one_of_each
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.distributed.backend import Bucket, Dataset, Result, Routed, as_records, has_field
-from fourfold.measure.distributed.rows import CodedBatch
+from fourfold.measure.distributed.backend import (
+    Bucket,
+    Dataset,
+    Routed,
+    as_records,
+    changed_error,
+    has_field,
+)
+from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.survey import SAMPLE_PER_BUCKET
-from fourfold.measure.distributed.units import added, by_group, key_numbers, scattered
-from fourfold.metrics.spans import Span
+from fourfold.measure.distributed.units import Entries, Sums, by_group, key_numbers, scattered
+from fourfold.metrics.spans import ScoreMetric, Span
 from fourfold.summaries.binary.score_table import ScoreTable, table_with_members, tabulate
+from fourfold.summaries.bundle import SketchedRanking
+from fourfold.summaries.merging import Labels
+from fourfold.summaries.sketch import BINS, SketchPlan, class_shares, outline
+from fourfold.uncertainty.influence import BaseMoments, RankingTerms, span_sums, span_weights
+from fourfold.uncertainty.spread import unit_shares
+from fourfold.uncertainty.tables import Sizes
 
 
 class ScoreRanges:
@@ -29,8 +50,8 @@ class ScoreRanges:
     A range may hold many small slices. A score that would fill a range has its own, which is `tied`.
     """
 
-    def __init__(self, keys: Array, groups: Array, with_units: bool) -> None:
-        self._keys = np.unique(keys)
+    def __init__(self, scores: Array, groups: Array, with_units: bool) -> None:
+        self._keys = np.unique(keys := kernels.score_keys(sortable(scores)))
         wanted = max(1, len(keys) // SAMPLE_PER_BUCKET)
         cuts = kernels.choose_splitters(self._places(keys, groups).view(np.uint64), wanted)
         cuts = cuts[cuts < 2**62].view(np.int64)
@@ -81,12 +102,9 @@ class Layout:
             by_number.setdefault(problem.number, []).append(problem.scores)
         columns = [by_number[number] for number in range(len(by_number))]
         self.dtypes = [each[0].dtype for each in columns]
+        self._with_units = unit_width is not None
         self._ranges = [
-            ScoreRanges(
-                kernels.score_keys(sortable(np.concatenate(each))),
-                np.tile(groups, len(each)),
-                unit_width is not None,
-            )
+            ScoreRanges(np.concatenate(each), np.tile(groups, len(each)), self._with_units)
             for each in columns
             for groups in sample.groupings()
         ]
@@ -101,7 +119,7 @@ class Layout:
         fields += [("group", "u2")] * bool(sample.slices)
         fields += [("weight", "f8")] * (sample.sampling.weights is not None)
         fields += [("count", "f8")] * bool(sample.sampling.counts is not None or self.tied.any())
-        fields += [("unit", "u8", (unit_width,))] * (unit_width is not None)
+        fields += [("unit", "u8", (unit_width,))] * self._with_units
         self.dtype = np.dtype(fields)
 
     def route(self, rows: CodedBatch, problems: Iterable[BinaryProblem]) -> Iterator[Routed]:
@@ -117,11 +135,7 @@ class Layout:
                 found, firsts = ranges.find(keys, groups), start + np.cumsum(ranges.buckets) - ranges.buckets
                 if ranges.tied.any() and (tied := ranges.tied[found]).any():
                     kept, totalled = _totalled(records[tied], found[tied])
-                    turn = (
-                        scattered(totalled["unit"], ranges.buckets[kept])
-                        if has_field(totalled, "unit")
-                        else 0
-                    )
+                    turn = scattered(totalled["unit"], ranges.buckets[kept]) if self._with_units else 0
                     yield firsts[kept] + turn, totalled
                     records, found = records[~tied], found[~tied]
                 if len(records):
@@ -132,7 +146,7 @@ class Layout:
         return records["score"].view(_widest(dtype)).astype(dtype)
 
 
-def _widest(dtype: np.dtype[Any]) -> Any:
+def _widest(dtype: DType) -> Any:
     return np.float64 if dtype.kind == "f" else np.uint64 if dtype == np.uint64 else np.int64
 
 
@@ -160,7 +174,7 @@ def _totalled(records: Array, ranges: Array) -> tuple[Array, Array]:
 
 # A ranking's problem and group
 Key: TypeAlias = tuple[int, int]
-_NO_LABELS = (None, None)
+Problems: TypeAlias = Callable[[CodedBatch], Iterable[BinaryProblem]]
 
 
 class Standing(NamedTuple):
@@ -187,34 +201,18 @@ class Piece:
         return self.table.squares(self.span, slice(None))
 
 
-class Sorter(NamedTuple):
-    """What a worker needs to turn a bucket into pieces."""
+@contextmanager
+def ranked(job: Job, problems_of: Problems, with_units: bool) -> Iterator[Rankings]:
+    layout = Layout(job.sample, problems_of(job.sample), job.coder.unit_width if with_units else None)
 
-    layout: Layout
-    standings: dict[tuple[int, int], Standing]  # by group and the first bucket of the range
+    def route(rows: CodedBatch) -> Iterator[Routed]:
+        return layout.route(rows, problems_of(rows))
 
-    def pieces(
-        self,
-        bucket: Bucket,
-        wanted: Callable[[Key], bool],
-        members: bool = False,
-        spans: Container[int] | None = None,
-    ) -> Iterator[Piece]:
-        problem, leader = int(self.layout.problems[bucket.number]), int(self.layout.leaders[bucket.number])
-        for group, records in by_group(bucket.records):
-            number, above, totals, tie = self.standings[group, leader]
-            if not wanted((problem, group)) or (spans is not None and number not in spans):
-                continue
-            truth, scores = records["truth"].copy(), self.layout.scores(bucket.number, records)
-            if members:
-                table = table_with_members(truth, scores, sampling_of(records))
-            else:
-                table = tabulate(truth, scores, sampling_of(records), _NO_LABELS)
-            if tie is not None:
-                table = table._replace(masses=tie[0], norms=tie[1])
-            table = table._replace(score_type=self.layout.score_types[problem])
-            span = Span(number, table.scores, table.masses, above, totals, score_type=table.score_type)
-            yield Piece((problem, group), span, table, records["unit"] if members else None)
+    with job.batches.shuffle("Splitting by score", route, layout.dtype, len(layout.problems), True) as found:
+        rankings = Rankings(found, layout)
+        if not math.isclose(sum(rankings.totals.get((0, WHOLE), [])), job.masses[WHOLE], rel_tol=1e-11):
+            raise changed_error()
+        yield rankings
 
 
 class Rankings:
@@ -226,51 +224,200 @@ class Rankings:
                 for group, records in by_group(bucket.records)
             }
 
-        ranges: dict[Key, dict[int, tuple[Array, Array | None]]] = {}
-        for (group, leader), parts in sorted(
-            (buckets.reduce("Counting the ranges", total, added) or {}).items()
-        ):
-            masses, norms = zip(*parts, strict=True)
-            whole = (
-                np.sum(masses, axis=0)[:, None],
-                None if norms[0] is None else np.hypot.reduce(norms)[:, None],
-            )
-            ranges.setdefault((int(layout.problems[leader]), group), {})[leader] = whole
-        self.buckets, self.sorter = buckets, Sorter(layout, {})
-        # The positive and the negative mass of each ranking
-        self.totals: dict[Key, list[float]] = {}
-        for (problem, group), by_leader in ranges.items():
-            passed = np.cumsum([[0, 0], *(masses[:, 0] for masses, _ in by_leader.values())], axis=0).tolist()
-            totals = self.totals[problem, group] = passed[-1]
-            for number, (leader, whole) in enumerate(by_leader.items()):
-                tie = whole if layout.tied[leader] else None
-                self.sorter.standings[group, leader] = Standing(number, passed[number], totals, tie)
+        self.buckets, self.layout = buckets, layout
+        self.standings: dict[tuple[int, int], Standing] = {}  # by group and the first bucket of the range
+        # The positive and the negative mass of each ranking. Its standings share the list, which grows to the total.
+        self.totals, numbers = dict[Key, list[float]](), Counter[Key]()
+        for (group, leader), parts in sorted(buckets.total("Counting the ranges", total).items()):
+            key, (masses, norms) = (int(layout.problems[leader]), group), zip(*parts, strict=True)
+            own, passed, tie = np.sum(masses, axis=0), self.totals.setdefault(key, [0, 0]), None
+            if layout.tied[leader]:
+                tie = own[:, None], None if norms[0] is None else np.hypot.reduce(norms)[:, None]
+            self.standings[group, leader] = Standing(numbers[key], [*passed], passed, tie)
+            passed[:], numbers[key] = (own + passed).tolist(), numbers[key] + 1
+
+    def pieces(
+        self, bucket: Bucket, keys: Container[Key], members: bool = False, spans: Container[int] | None = None
+    ) -> Iterator[Piece]:
+        """Of the rankings that are wanted and, if `spans` numbers any, of those ranges."""
+        problem, leader = int(self.layout.problems[bucket.number]), int(self.layout.leaders[bucket.number])
+        for group, records in by_group(bucket.records):
+            number, above, totals, tie = self.standings[group, leader]
+            if (problem, group) not in keys or (spans is not None and number not in spans):
+                continue
+            rows = records["truth"].copy(), self.layout.scores(bucket.number, records), sampling_of(records)
+            table = (table_with_members if members else tabulate)(*rows, (None, None))
+            if tie is not None:
+                table = table._replace(masses=tie[0], norms=tie[1])
+            table = table._replace(score_type=self.layout.score_types[problem])
+            span = Span(number, table.scores, table.masses, above, totals, score_type=table.score_type)
+            yield Piece((problem, group), span, table, records["unit"] if members else None)
 
     def map(
-        self,
-        doing: str,
-        read: Callable[[Piece], Result],
-        wanted: Callable[[Key], bool] = lambda _: True,
-        spans: Container[int] | None = None,
-    ) -> dict[Key, list[Result]]:
-        """What is read from each range of each ranking, highest scores first. `spans` numbers the ranges to read."""
-        sorter = self.sorter
+        self, doing: str, read: Callable[[Piece], Any], keys: set[Key], spans: Container[int] | None = None
+    ) -> dict[Key, list[Any]]:
+        """What is read from each range of each ranking, highest scores first."""
 
         def read_bucket(bucket: Bucket) -> dict[tuple[Key, int], Any]:
             with np.errstate(all="ignore"):
                 return {
-                    (piece.key, piece.span.number): read(piece)
-                    for piece in sorter.pieces(bucket, wanted, spans=spans)
+                    (own.key, own.span.number): read(own) for own in self.pieces(bucket, keys, False, spans)
                 }
 
         # The buckets that share a tie all give the same answer.
-        found = self.buckets.reduce(doing, read_bucket, _united) or {}
-        results: dict[Key, list[Result]] = {}
+        found = self.buckets.total(doing, read_bucket, operator.ior) if keys else {}
+        results: dict[Key, list[Any]] = {}
         for key, number in sorted(found):
             results.setdefault(key, []).append(found[key, number])
         return results
 
 
-def _united(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
-    first.update(second)
-    return first
+SHARE = ""
+
+
+class _UnansweredError(Exception):
+    """Carries what a metric wants read from each span next."""
+
+
+class _Replay:
+    """Spans that answer from the passes made so far, so that one more pass serves every ranking's next step."""
+
+    def __init__(self, answers: list[list[Any]]) -> None:
+        self._answers = iter(answers)
+
+    def map(self, read: Callable[[Span], Any]) -> list[Any]:
+        if (answer := next(self._answers, None)) is None:
+            raise _UnansweredError(read)
+        return answer
+
+
+def _prepared(
+    rankings: Rankings, metrics: Mapping[Key, Sequence[ScoreMetric]]
+) -> dict[Key, list[ScoreMetric]]:
+    ready = {key: list(each) for key, each in metrics.items()}
+    pending = {(key, number): list[list[Any]]() for key in ready for number in range(len(ready[key]))}
+    while True:
+        reads: dict[Key, dict[int, Callable[[Span], Any]]] = {}
+        for (key, number), answers in list(pending.items()):
+            try:
+                ready[key][number] = metrics[key][number].prepared(_Replay(answers))
+                del pending[key, number]
+            except _UnansweredError as question:
+                reads.setdefault(key, {})[number] = question.args[0]
+        if not reads:
+            return ready
+
+        def ask(piece: Piece, reads: Any = reads) -> dict[int, Any]:
+            return {number: read(piece.span) for number, read in reads[piece.key].items()}
+
+        for key, by_span in rankings.map("Fitting", ask, {*reads}).items():
+            for number in reads[key]:
+                pending[key, number].append([each[number] for each in by_span])
+
+
+class RankedProblems:
+    """The score metrics of many rankings. The two passes that measure them also sketch the curves of some."""
+
+    def __init__(
+        self,
+        job: Job,
+        rankings: Rankings,
+        metrics: Mapping[Key, Sequence[ScoreMetric]],
+        sizes: Mapping[Key, Sizes],
+        pictured: Mapping[int, float | None],
+        by_rows: bool,
+    ) -> None:
+        """`pictured` has the thresholds of those problems, and `by_rows` asks for the variance of independent rows."""
+        self._job, self._rankings, self._sizes = job, rankings, sizes
+        ready, drawn = _prepared(rankings, metrics), {(at, WHOLE) for at in pictured if job.has_curves}
+
+        def first(piece: Piece) -> tuple[list[Array], Any]:
+            own = [np.array(metric.terms(piece.span), float) for metric in ready[piece.key]]
+            return own, outline(piece.span) if piece.key in drawn else None
+
+        self.terms = terms = dict[Key, list[RankingTerms]]()
+        plans: dict[Key, SketchPlan] = {}
+        for key, by_span in rankings.map("Ranking", first, {*ready}).items():
+            own, outlines = zip(*by_span, strict=True)
+            terms[key] = [*map(RankingTerms.of, ready[key], zip(*own, strict=True))]
+            if key in drawn:
+                plans[key] = SketchPlan.of([*outlines], int(job.rows[WHOLE]), pictured[key[0]])
+
+        def second(piece: Piece) -> tuple[Array, list[Array], Any]:
+            key, span, squares = piece.key, piece.span, piece.squares
+            own = terms[key] if by_rows else []
+            known = BaseMoments.of([each.metric for each in own], span, squares)
+            weights = [] if piece.table.norms is None else [span_weights(span, squares)]
+            counted = plans[key].sums(span, squares) if key in drawn else None
+            return span_sums(own, span, sizes[key], known, lambda: squares), weights, counted
+
+        wanted = {*terms} if by_rows else drawn
+        found = rankings.map("Measuring the uncertainty", second, wanted)
+        # The `span_sums` of independent rows, and any `span_weights`
+        self.of_rows = {
+            key: summed([each[:2] for each in by_span]) for key, by_span in found.items() if by_rows
+        }
+        self._plans, self._counted = plans, {key: [each[2] for each in found[key]] for key in drawn}
+
+    def sketches(self, problems_of: Problems, labels: Mapping[int, Labels]) -> dict[int, SketchedRanking]:
+        """By problem, of those that were pictured."""
+        job, whole, found = self._job, np.sum(self._rankings.totals[0, WHOLE]), {}
+        plans = {key[0]: plan.fitted(self._counted[key]) for key, plan in self._plans.items()}
+        clustered = _cluster_sums(job, problems_of, plans, whole) if job.clustered and plans else {}
+        for at, plan in plans.items():
+            sketch = plan.finished(self._counted[at, WHOLE], whole, job.options.level, clustered.get(at))
+            dtype = self._rankings.layout.dtypes[at]
+            found[at] = SketchedRanking(sketch, dtype, int(job.rows[WHOLE]), labels[at])
+        return found
+
+    def by_unit(self, names: Sequence[str], read: Callable[[Sums, Array], Nest]) -> dict[int, Nest]:
+        """By group. `read` gets the units' sums of influences by truth, problem, named metric and unit.
+
+        The name SHARE stands for an influence of 1.
+        """
+        job, rankings, terms, sizes = self._job, self._rankings, self.terms, self._sizes
+        problems = len(rankings.layout.dtypes)
+
+        def entries(bucket: Bucket) -> Iterator[Entries]:
+            for piece in rankings.pieces(bucket, terms, members=True):
+                assert piece.table.members is not None
+                assert piece.units is not None
+                (problem, group), span, rows = piece.key, piece.span, piece.table.members
+                shares = unit_shares(rows.sampling, span.whole / span.scale, job.clustered)
+                amounts, by_block = np.zeros((len(rows.truth), len(names))), np.empty((len(span.scores), 2))
+                if SHARE in names:
+                    amounts[:, names.index(SHARE)] = shares
+                for found in terms[piece.key]:
+                    if np.isfinite(found.value):
+                        with np.errstate(all="ignore"):
+                            by_block[:, 1], by_block[:, 0] = found.influence(span, sizes[piece.key])
+                        influences = by_block[rows.blocks, rows.truth]
+                        amounts[:, names.index(found.metric.name)] = shares * influences
+                yield Entries(group, piece.units, problems * rows.truth.astype(np.int64) + problem, amounts)
+
+        def read_table(sums: Sums) -> dict[int, Nest]:
+            return {sums.group: read(sums, sums.table(2 * problems).reshape(2, problems, len(names), -1))}
+
+        return job.unit_sums(rankings.buckets, entries, (job.entries * problems, len(names)), read_table)
+
+
+def _cluster_sums(
+    job: Job, problems_of: Problems, plans: dict[int, SketchPlan], whole: Array
+) -> dict[int, tuple[Array, Array, Array]]:
+    stride = max(len(plan.cutoffs) for plan in plans.values()) * BINS
+
+    def entries(rows: CodedBatch) -> Iterator[Entries]:
+        shares = unit_shares(rows.sampling, whole, clustered=True)
+        for problem, truth, scores, _ in problems_of(rows):
+            if problem in plans:
+                slots = problem * stride + plans[problem].slots(scores)
+                yield Entries(WHOLE, rows.units, slots, class_shares(shares, truth))
+
+    def read(sums: Sums) -> dict[int, tuple[Array, Array, Array]]:
+        found, (problems, slots) = {}, divmod(sums.slots, stride)
+        for problem, plan in plans.items():
+            own = problems == problem
+            found[problem] = plan.cluster_sums(sums.units[own], slots[own], sums.amounts[own])
+        return found
+
+    return job.by_unit(entries, (len(plans), 2), read)

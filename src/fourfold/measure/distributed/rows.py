@@ -1,35 +1,44 @@
-"""Turns each batch into the complete rows that the representatives stand for."""
+"""Turns each batch into the complete rows that the representatives stand for, and those into answers."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option
+from fourfold.inputs.classes import binary_calls, true_labels
 from fourfold.inputs.column import Column, as_text, plain_values, with_levels
-from fourfold.inputs.groups import refuse_rounded
-from fourfold.inputs.numbers import as_numbers, sortable
+from fourfold.inputs.groups import ONE_GROUP, refuse_rounded
+from fourfold.inputs.labels import rows_with
+from fourfold.inputs.meaning import ScoreType
+from fourfold.inputs.numbers import as_numbers, reaches, sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.measure.distributed.backend import Batch
-from fourfold.measure.distributed.survey import KEPT, UNANSWERED, Roles, Survey, combination_codes, first_rows
+from fourfold.inputs.scores import chance_of_positive, column_classes, in_class_order, top_classes
+from fourfold.measure.distributed.backend import Batch, changed_error
+from fourfold.measure.distributed.survey import (
+    KEPT,
+    UNANSWERED,
+    Excerpt,
+    Roles,
+    combination_codes,
+    first_rows,
+)
+from fourfold.measure.memory.answers import Answers
+from fourfold.measure.memory.binary import BinaryAnswers
+from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.slices import Slicing
 from fourfold.reading.inputs import Inputs
+from fourfold.summaries.classes.answers import LabelPairs
+from fourfold.summaries.classes.score_matrix import ScoreMatrix, confidence_in
 
 # A group is the whole table or one slice of it. The slices are numbered from 1.
 WHOLE = 0
-
-
-def changed_error() -> InputError:
-    return InputError(
-        "The rows changed between two passes over them. Let whatever writes the files finish; for a Spark "
-        "DataFrame that samples or draws random numbers, .checkpoint() it or save it first."
-    )
 
 
 class CodedBatch(NamedTuple):
@@ -44,6 +53,7 @@ class CodedBatch(NamedTuple):
     units: Array  # the cluster, or else the row's own number. In strata a third part is the stratum.
     queries: Array | None
     columns: dict[str, Array]  # those that users' metrics read
+    kept: Array | None  # which rows of its batch these are
 
     @property
     def sampling(self) -> Sampling:
@@ -98,18 +108,14 @@ def _kept(roles: Roles, columns: list[Column], with_unanswered: bool) -> tuple[l
 class Coder:
     """Small enough to send to every worker."""
 
-    def __init__(self, roles: Roles, found: Survey, slicing: Slicing | None, inputs: Inputs) -> None:
+    def __init__(self, roles: Roles, found: Excerpt, slicing: Slicing | None, inputs: Inputs) -> None:
         """`inputs` are the representatives as they were read, and `slicing` is of those."""
-        self.roles, self.groups, self._readings = (
-            roles,
-            1 + len(slicing.keys if slicing else ()),
-            inputs.readings,
-        )
+        self.roles, self._readings = roles, inputs.readings
         self.dtypes = [
             None if model.scores is None else as_numbers(model.scores).dtype for model in inputs.models
         ]
         self._with_unanswered = bool(inputs.answered)
-        representatives, kept = _kept(roles, found.representatives, self._with_unanswered)
+        representatives, kept = _kept(roles, found.columns, self._with_unanswered)
         if len(kept) != inputs.sampling.rows:
             raise InputError(
                 f"The labels of {option('ignore')} and {option('abstain')} are written in several ways in these "
@@ -174,6 +180,7 @@ class Coder:
             units=units,
             queries=keys(roles.query) if roles.query else None,
             columns={name: plain_values(columns[at]) for name, at in roles.own.items()},
+            kept=kept,
         )
 
 
@@ -186,3 +193,55 @@ def _keys(column: Column, dtype: np.dtype[Any] | None) -> Array:
     texts = (as_text(level).encode(errors="surrogatepass") for level in column.levels or ())
     hashes = b"".join([blake2b(text, digest_size=16).digest() for text in texts])
     return np.frombuffer(hashes, np.uint64).reshape(-1, 2)[column.values]
+
+
+def answers_reader(models: Sequence[Any], inputs: Inputs) -> Callable[[CodedBatch], list[Any]]:
+    """From the answers of the representative rows. What it gives is small enough to send to every worker."""
+    readers = [
+        (_binary_reader if model.plan.kind == "binary" else _class_reader)(number, model, inputs)
+        for number, model in enumerate(models)
+        if model.plan.kind != "query"
+    ]
+    return lambda rows: [read(rows) for read in readers]
+
+
+def _binary_reader(number: int, model: BinaryAnswers, inputs: Inputs) -> Callable[[CodedBatch], Answers]:
+    plan, truths, stated, calls = model.plan, model.truth, inputs.readings[number].score_type, None
+    if (given := inputs.models[number].predicted) is not None:
+        # Each representative's call if the truth is negative, and if it is positive
+        says = (rows_with(given, label)[:, None] for label in plan.labels)
+        calls = binary_calls(np.arange(2), *says).view(np.uint8)
+
+    def read(rows: CodedBatch) -> Answers:
+        truth, scores = truths[rows.truth], rows.scores[number]
+        called = np.zeros_like(truth) if calls is None else calls[rows.predicted[number], truth]
+        if scores is not None and plan.threshold is not None:
+            called = reaches(scores, plan.threshold, stated).view(np.uint8)
+        if scores is not None and stated is ScoreType.CONFIDENCE:
+            scores = chance_of_positive(scores, called)
+        return BinaryAnswers(plan, rows.sampling, ONE_GROUP, truth, called, scores, columns=rows.columns)
+
+    return read
+
+
+def _class_reader(number: int, model: ClassAnswers, inputs: Inputs) -> Callable[[CodedBatch], Answers]:
+    (naming, truths, answers, _), plan, order = cast(LabelPairs, model.labels), model.plan, None
+    if model.matrix is not None:
+        found = true_labels(inputs.truth, inputs.classes).found
+        given = column_classes(inputs.models[number].scores, found, inputs.classes)
+        order = in_class_order(np.arange(len(given))[None], given, naming.classes)[0]
+    has_confidence = model.confidence is not None
+
+    def read(rows: CodedBatch) -> Answers:
+        true, given, scores = truths[rows.truth], rows.predicted[number], rows.scores[number]
+        # Where answers are counted, a model with scores alone answers alike in every row.
+        predicted, ties, matrix = answers[rows.truth if given is None else given], 0, None
+        if scores is not None and order is not None:
+            matrix = ScoreMatrix(naming, true, scores[:, order], rows.sampling, ONE_GROUP, plan.score_type)
+            if given is None:
+                predicted, ties = top_classes(matrix.scores, naming.classes)
+            scores = confidence_in(matrix.scores, predicted, plan.score_type) if has_confidence else None
+        own = LabelPairs(naming, true, predicted, rows.sampling), matrix, scores
+        return ClassAnswers(plan._replace(ties=ties), rows.sampling, ONE_GROUP, *own, columns=rows.columns)
+
+    return read

@@ -10,6 +10,7 @@ import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple, cast
 
@@ -21,7 +22,7 @@ from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame
 
 from fourfold import progress
-from fourfold.arrays import Array
+from fourfold.arrays import Array, DType
 from fourfold.errors import InputError
 from fourfold.inputs.column import Place, position
 from fourfold.measure.distributed.backend import (
@@ -30,8 +31,9 @@ from fourfold.measure.distributed.backend import (
     Bucket,
     Dataset,
     Item,
+    Merge,
     Result,
-    Routed,
+    Route,
     pieces,
     reuse_freed_memory,
 )
@@ -45,7 +47,7 @@ BUCKETS_PER_TASK = 8
 FEW_REPLIES = 8
 # Replies travel in pieces, since Spark hands a worker 10,000 rows at once, however large they are.
 PIECE_BYTES = 1 << 12
-_RECORDS = "number long, records binary"
+_FIELDS, _RECORDS = ["number", "records"], "number long, records binary"
 _REPLY = f"{_RECORDS}, piece long"
 # A row's number is its partition's, followed by this many bits for its place there.
 _PLACE_BITS = 40
@@ -87,18 +89,14 @@ class Spark(Backend):
         self._frame = frame
         self.partitions = 1  # of the frame, once a pass has shown them
 
-    def batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
-        return self._batches(requests, [])
-
-    def whole_batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
-        return self._batches(requests, self.table.columns)
-
-    def _batches(self, requests: Sequence[Request], carried: list[str]) -> Dataset[Batch]:
+    def batches(self, requests: Sequence[Request], carried: Sequence[str] = ()) -> Dataset[Batch]:
         names = [*(request.column for request in requests), *carried]
         chosen = [self.table.column(name).alias(f"c{at}") for at, name in enumerate(names)]
-        return Distributed(
-            self, self._frame.select(chosen), functools.partial(_batches, list(requests), BATCH_BYTES)
-        )
+        items = functools.partial(_batches, list(requests), BATCH_BYTES)
+        return Distributed(self, self._frame.select(chosen), items)
+
+    def whole_batches(self, requests: Sequence[Request]) -> Dataset[Batch]:
+        return self.batches(requests, self.table.columns)
 
     def place(self, row: int) -> Place:
         return position(row)
@@ -111,15 +109,12 @@ class Reply(NamedTuple):
     result: object  # or the first InputError
 
 
+@dataclass
 class Distributed(Dataset[Item]):
-    def __init__(
-        self,
-        spark: Spark,
-        frame: DataFrame,
-        items: Callable[[Iterable[pa.RecordBatch]], Iterator[Item]],
-        partitions: int | None = None,
-    ) -> None:
-        self._spark, self._frame, self._items, self._partitions = spark, frame, items, partitions
+    _spark: Spark
+    _frame: DataFrame
+    _items: Callable[[Iterable[pa.RecordBatch]], Iterator[Item]]
+    _partitions: int | None = None
 
     def _mapped(self, work: Callable[[Iterator[Item]], Iterator[pa.RecordBatch]], schema: str) -> DataFrame:
         items = self._items
@@ -132,12 +127,10 @@ class Distributed(Dataset[Item]):
 
         return self._frame.mapInArrow(on_executor, schema)
 
-    def reduce(
-        self, doing: str, read: Callable[[Item], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result | None:
+    def reduce(self, doing: str, read: Callable[[Item], Result], merge: Merge[Result]) -> Result | None:
         def fold(items: Iterator[Item]) -> Iterator[pa.RecordBatch]:
             try:
-                results = map(read, items)
+                results = (each for each in map(read, items) if each is not None)
                 if (first := next(results, None)) is not None:
                     yield _sent(Reply(1, functools.reduce(merge, results, first)))
             except InputError as error:
@@ -160,28 +153,21 @@ class Distributed(Dataset[Item]):
             return None
         if isinstance(reply.result, InputError):
             raise reply.result
-        self._partitions = reply.partitions
+        self._partitions = max(self._partitions or 0, reply.partitions)
         self._spark.partitions = max(self._spark.partitions, reply.partitions)
         return cast(Result, reply.result)
 
     @contextmanager
     def shuffle(
-        self,
-        doing: str,
-        route: Callable[[Item], Iterable[Routed]],
-        dtype: np.dtype[np.void],
-        buckets: int,
-        reused: bool = False,
+        self, doing: str, route: Route[Item], dtype: DType, buckets: int, reused: bool
     ) -> Iterator[Dataset[Bucket]]:
         def scatter(items: Iterator[Item]) -> Iterator[pa.RecordBatch]:
             try:
                 for item in items:
                     for numbers, data, bounds in map(pieces, route(item)):
-                        yield pa.record_batch(
-                            {"number": numbers.astype(np.int64), "records": _cut(data, bounds)}
-                        )
+                        yield pa.record_batch([numbers.astype(np.int64), _cut(data, bounds)], _FIELDS)
             except InputError as error:
-                yield pa.record_batch({"number": [_REFUSAL], "records": [pickle.dumps(error)]})
+                yield pa.record_batch([[_REFUSAL], [pickle.dumps(error)]], _FIELDS)
 
         tasks = min(buckets, max(self._spark.partitions, buckets // BUCKETS_PER_TASK))
         frame = self._mapped(scatter, _RECORDS).repartition(tasks, "number").sortWithinPartitions("number")
@@ -232,11 +218,8 @@ def _batches(requests: list[Request], size: int, arrow_batches: Iterable[pa.Reco
     first = _partition() << _PLACE_BITS
     for table in _joined(arrow_batches, size):
         columns = [frame_column(*each) for each in zip(table.columns, requests, strict=False)]
-        yield Batch(
-            columns,
-            first,
-            table.select(table.column_names[len(requests) :]) if table.num_columns > len(requests) else None,
-        )
+        carried = table.column_names[len(requests) :]
+        yield Batch(columns, first, table.select(carried) if carried else None)
         first += len(table)
 
 
@@ -268,7 +251,7 @@ def _by_number(arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, b
         yield number, b"".join(data for _, data in parts)
 
 
-def _buckets(dtype: np.dtype[np.void], arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[Bucket]:
+def _buckets(dtype: DType, arrow_batches: Iterable[pa.RecordBatch]) -> Iterator[Bucket]:
     for number, joined in _by_number(arrow_batches):
         if number == _REFUSAL:
             raise pickle.loads(joined)  # the first of them

@@ -60,10 +60,10 @@ class Roles(NamedTuple):
         return {at for places in (self.truth, *self.predicted, *self.scores, *sampling) for at in places}
 
     def tidied(self, columns: list[Column]) -> list[Column]:
-        """Labels that stand for a gap are marked. A model's columns of scores take one type."""
+        """Labels that stand for a gap are marked, and a model's scores take one type. Any further columns go."""
         columns = [
             self._with_gaps(column) if request.role == "label" else column
-            for column, request in zip(columns, self.requests, strict=True)
+            for column, request in zip(columns, self.requests, strict=False)
         ]
         for at, binning in self.binnings.items():
             columns[at] = binning.floored(columns[at])
@@ -122,10 +122,28 @@ def _spelled_like(column: Column, labels: Sequence[Label]) -> Array:
     return entries_among(column, named + [None] * (None in labels))
 
 
-class Survey(NamedTuple):
-    rows: int
-    representatives: list[Column]  # with `repeats`
+class Excerpt(NamedTuple):
+    """A few rows, with nothing of the others."""
+
+    rows: int  # that they were taken from
+    columns: list[Column]
     positions: Array
+
+    @classmethod
+    def of(cls, columns: list[Column]) -> Excerpt:
+        return cls(rows := len(columns[0].values), columns, np.arange(rows))
+
+    def take(self, rows: Array) -> Excerpt:
+        return Excerpt(self.rows, [detached(column, rows) for column in self.columns], self.positions[rows])
+
+    def followed_by(self, after: Excerpt, requests: Sequence[Request]) -> Excerpt:
+        columns = [*map(one_after_another, self.columns, after.columns, requests)]
+        positions = np.append(self.positions, after.positions + self.rows)
+        return Excerpt(self.rows + after.rows, columns, positions)
+
+
+class Survey(NamedTuple):
+    representatives: Excerpt  # its columns have `repeats`
     crowded: set[str]  # "labels" or "slices", if there were too many to keep a row of each
     sample: list[list[Column]]  # rows from which ranges are chosen
 
@@ -161,14 +179,8 @@ def _number_kinds(column: Column) -> Array:
     kinds = np.zeros(len(values), np.uint8)
     if column.levels is None and values.dtype != bool:
         largest = np.fmax.reduce(values, axis=None)
-        marks = [
-            values < 0,
-            values > 1,
-            np.isinf(values),
-            values != np.floor(values),
-            values == largest,
-            values < 0.5,
-        ]
+        marks = [values < 0, values < 0.5, values > 1, values == largest]
+        marks += [np.isinf(values), values != np.floor(values)]
         if values.dtype.kind in "iu" and values.itemsize == 8:
             with np.errstate(invalid="ignore"):
                 marks.append(values.astype(float).astype(values.dtype) != values)
@@ -184,9 +196,8 @@ def _matrix_kinds(scores: Array) -> Array:
         return 4 * np.isinf(scores.max(axis=1)) + 2 * row_sums(scores)[1] + tied
 
 
-def _representatives(
-    roles: Roles, columns: list[Column], positions: Array | None
-) -> tuple[list[Column], Array, set[str]]:
+def _representatives(roles: Roles, among: Excerpt) -> Survey:
+    columns = among.columns
     states = roles.states(columns)
     state_count, chosen, crowded = int(states.max()) + 1, [], set()
 
@@ -219,15 +230,15 @@ def _representatives(
         choose(combination_codes([columns[at] for at in places]), None, "slices")
     for at in roles.strata:
         choose(value_codes(columns[at]), None)
-    kept, representatives = np.unique(np.concatenate(chosen)), []
-    for column, (rows, counts) in zip(columns, found, strict=True):
+    few = among.take(kept := np.unique(np.concatenate(chosen)))
+    for at, (rows, counts) in enumerate(found):
         repeats = np.zeros(len(kept), np.int64)
         repeats[np.searchsorted(kept, rows)] = counts
-        representatives.append(_detached(column, kept)._replace(repeats=repeats))
-    return representatives, kept if positions is None else positions[kept], crowded
+        few.columns[at] = few.columns[at]._replace(repeats=repeats)
+    return Survey(few, crowded, [])
 
 
-def _detached(column: Column, rows: Array) -> Column:
+def detached(column: Column, rows: Array) -> Column:
     """Some rows, with nothing of the others."""
     column = column.take(rows)._replace(place=position)
     if not column.levels:
@@ -245,40 +256,35 @@ def _widened(piece: Column, shape: tuple[int, ...]) -> Column:
     return piece._replace(values=np.full((len(gaps), *shape), np.nan), levels=None, absent=None)
 
 
-def _one_kind(pieces: list[Column], request: Request) -> list[Column]:
-    shape = max(piece.values.shape[1:] for piece in pieces)
-    pieces = [_widened(piece, shape) for piece in pieces]
+def one_after_another(first: Column, second: Column, request: Request) -> Column:
+    """One batch may hold as a number what another holds as text."""
+    if not (len(first.values) and len(second.values)):
+        return first if len(first.values) else second
+    shape = max(first.values.shape[1:], second.values.shape[1:])
+    pieces = [_widened(first, shape), _widened(second, shape)]
     if all(piece.levels is not None for piece in pieces):
-        return share_levels(pieces)
-    if request.role != "number" or any(piece.levels is not None for piece in pieces):
-        return same_kind(pieces)
-    return same_numbers(pieces)
+        pieces = share_levels(pieces)
+    elif request.role != "number" or any(piece.levels is not None for piece in pieces):
+        pieces = same_kind(pieces)
+    else:
+        pieces = same_numbers(pieces)
+    repeats = None if first.repeats is None else np.append(first.repeats, np.asarray(second.repeats))
+    return stacked(pieces)._replace(repeats=repeats)
 
 
 def survey(batches: Dataset[Batch], roles: Roles, bucket_rows: int) -> Survey | None:
     step = max(1, bucket_rows // SAMPLE_PER_BUCKET)
 
     def read(batch: Batch) -> Survey:
-        columns = roles.tidied(batch.columns)
-        rows = len(columns[0].values)
-        picks = kernels.sample_rows(rows, -(-rows // step))
-        return Survey(rows, *_representatives(roles, columns, None), [[_detached(c, picks) for c in columns]])
+        every = Excerpt.of(roles.tidied(batch.columns))
+        sample = every.take(kernels.sample_rows(every.rows, -(-every.rows // step)))
+        return _representatives(roles, every)._replace(sample=[sample.columns])
 
     def merge(before: Survey, after: Survey) -> Survey:
-        columns = [
-            stacked(_one_kind([first, second], request))._replace(
-                repeats=np.append(np.asarray(first.repeats), np.asarray(second.repeats))
-            )
-            for first, second, request in zip(
-                before.representatives, after.representatives, roles.requests, strict=True
-            )
-        ]
-        representatives, positions, crowded = _representatives(
-            roles, columns, np.append(before.positions, after.positions + before.rows)
-        )
+        both = before.representatives.followed_by(after.representatives, roles.requests)
+        found = _representatives(roles, both)
         before.sample.extend(after.sample)
-        crowded |= before.crowded | after.crowded
-        return Survey(before.rows + after.rows, representatives, positions, crowded, before.sample)
+        return Survey(found.representatives, found.crowded | before.crowded | after.crowded, before.sample)
 
     return batches.reduce("Checking the rows", read, merge)
 
@@ -286,7 +292,7 @@ def survey(batches: Dataset[Batch], roles: Roles, bucket_rows: int) -> Survey | 
 class Representatives(Table):
     """The representatives, as a table whose messages name their places in the whole."""
 
-    def __init__(self, backend: Backend, roles: Roles, found: Survey) -> None:
+    def __init__(self, backend: Backend, roles: Roles, found: Excerpt) -> None:
         whole = backend.table
         super().__init__(whole.columns, whole.origin, from_file=whole.from_file)
         self.notes, self._whole = whole.notes, whole
@@ -294,7 +300,7 @@ class Representatives(Table):
         def place(row: int) -> Place:
             return backend.place(int(found.positions[row]))
 
-        columns = (column._replace(place=place) for column in found.representatives)
+        columns = (column._replace(place=place) for column in found.columns)
         self._columns = dict(zip(roles.requests, columns, strict=True))
 
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:

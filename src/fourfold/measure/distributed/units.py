@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, summed
+from fourfold.arrays import Array, DType, of_group
 from fourfold.inputs.groups import group_numbers, one_of_each
 from fourfold.inputs.sampling import strata_of_units
-from fourfold.measure.distributed.backend import Dataset, Item, Routed, as_records, has_field
+from fourfold.measure.distributed.backend import Dataset, Item, Routed, added, as_records, has_field
+from fourfold.measure.plans import MetricPlan
+from fourfold.measure.record import ModelStatistics
+from fourfold.summaries.bundle import Summaries
+from fourfold.uncertainty.differences import Change
 from fourfold.uncertainty.spread import Design, Spread, sum_by_unit
 
 Key = TypeVar("Key")
@@ -44,12 +50,6 @@ def by_group(records: Array, groups: Array | None = None) -> Iterator[tuple[int,
     yield from zip(used.tolist(), np.split(records[order], sizes[used].cumsum()[:-1]), strict=True)
 
 
-def added(sums: dict[Key, Any], more: dict[Key, Any]) -> dict[Key, Any]:
-    for key, amount in more.items():
-        sums[key] = summed([sums[key], amount]) if key in sums else amount
-    return sums
-
-
 class Entries(NamedTuple):
     """Amounts to be summed wherever the group, the unit and the slot all agree."""
 
@@ -75,6 +75,10 @@ class Sums(NamedTuple):
         return dense
 
 
+EntriesOf: TypeAlias = Callable[[Item], Iterable[Entries]]
+ReadSums: TypeAlias = Callable[[Sums], dict[Key, Any]]
+
+
 def _summed(units: Array, groups: Array | int, slots: Array, amounts: Array) -> tuple[Array, Array]:
     """One entry of each sum, and the sums."""
     if isinstance(groups, np.ndarray):
@@ -83,7 +87,7 @@ def _summed(units: Array, groups: Array | int, slots: Array, amounts: Array) -> 
     return entries, sums.T
 
 
-def _read_sums(records: Array, design: Design, read: Callable[[Sums], dict[Key, Any]]) -> dict[Key, Any]:
+def _read_sums(records: Array, design: Design, read: ReadSums[Key]) -> dict[Key, Any]:
     found: dict[Key, Any] = {}
     for group, part in by_group(records):
         units, slots = key_numbers(part["unit"]), part["slot"].astype(np.int64)
@@ -96,7 +100,7 @@ def _read_sums(records: Array, design: Design, read: Callable[[Sums], dict[Key, 
     return found
 
 
-def _records(entries: Entries, dtype: np.dtype[Any]) -> Array:
+def _records(entries: Entries, dtype: DType) -> Array:
     groups, units, slots, amounts = entries
     return as_records(dtype, len(units), unit=units, group=groups, slot=slots, sum=amounts)
 
@@ -108,16 +112,12 @@ class UnitSums(NamedTuple):
     bucket_rows: int
     design: Design  # in strata, a key's last part is its stratum
 
-    def _dtype(self, amounts: int) -> np.dtype[Any]:
+    def _dtype(self, amounts: int) -> DType:
         unit, sums = ("unit", "u8", (self.key_width,)), ("sum", "f8", (amounts,))
         return np.dtype([unit, ("group", "u2"), ("slot", "u4"), sums])
 
     def __call__(
-        self,
-        dataset: Dataset[Item],
-        entries_of: Callable[[Item], Iterable[Entries]],
-        shape: tuple[int, int],
-        read: Callable[[Sums], dict[Key, Any]],
+        self, dataset: Dataset[Item], entries_of: EntriesOf[Item], shape: tuple[int, int], read: ReadSums[Key]
     ) -> dict[Key, Any]:
         """By a shuffle. `shape` is the most entries that there can be, and the amounts in each."""
         dtype, buckets = self._dtype(shape[1]), 1 + shape[0] * max(shape[1], 8) // (8 * self.bucket_rows)
@@ -129,39 +129,47 @@ class UnitSums(NamedTuple):
                 if self.design.strata is not None:
                     strata_of_units(units[:, -1], codes)
                 rows, sums = _summed(codes, groups, slots, amounts)
-                summed = Entries(
-                    groups[rows] if isinstance(groups, np.ndarray) else groups, units[rows], slots[rows], sums
-                )
-                yield scattered(summed.units, buckets), _records(summed, dtype)
+                groups = groups[rows] if isinstance(groups, np.ndarray) else groups
+                records = _records(Entries(groups, units[rows], slots[rows], sums), dtype)
+                yield scattered(records["unit"], buckets), records
 
-        with dataset.shuffle("Gathering the units", route, dtype, buckets) as gathered:
-            return (
-                gathered.reduce(
-                    "Summing by unit", lambda bucket: _read_sums(bucket.records, self.design, read), added
-                )
-                or {}
-            )
+        with dataset.shuffle("Gathering the units", route, dtype, buckets, reused=False) as gathered:
+            return gathered.total("Summing by unit", lambda own: _read_sums(own.records, self.design, read))
 
     def in_place(
         self,
         dataset: Dataset[Item],
         parts_of: Callable[[Item], Iterable[Iterable[Entries]]],
         amounts: int,
-        read: Callable[[Sums], dict[Key, Any]],
+        read: ReadSums[Key],
     ) -> dict[Key, Any]:
         """Where each part of an item has all the entries of its units."""
         dtype = self._dtype(amounts)
 
         def read_item(item: Item) -> dict[Key, Any]:
-            found: dict[Key, Any] = {}
-            for part in parts_of(item):
-                added(
-                    found,
-                    _read_sums(np.concatenate([_records(each, dtype) for each in part]), self.design, read),
-                )
-            return found
+            parts = (np.concatenate([_records(each, dtype) for each in part]) for part in parts_of(item))
+            return functools.reduce(added, (_read_sums(part, self.design, read) for part in parts))
 
-        return dataset.reduce("Measuring the uncertainty", read_item, added) or {}
+        return dataset.total("Measuring the uncertainty", read_item)
+
+
+class ModelByGroup(NamedTuple):
+    """One model, before its groups are stacked. The passes fill it in."""
+
+    plan: MetricPlan
+    groups: list[ModelStatistics]  # of all the rows, and then of each slice
+    changes: dict[tuple[int, int], dict[str, Change]]  # by baseline and group
+
+    @classmethod
+    def of(cls, plan: MetricPlan, size: int) -> ModelByGroup:
+        groups = [ModelStatistics({}, {}, [Summaries()]) for _ in range(size)]
+        return cls(plan, groups, defaultdict(dict, {(0, at): own.changes for at, own in enumerate(groups)}))
+
+    def keep(self, group: int, **fields: Any) -> None:
+        self.groups[group] = self.groups[group]._replace(**fields)
+
+    def keep_summaries(self, group: int, **summaries: Any) -> None:
+        self.keep(group, summaries=[self.groups[group].summaries_of(0)._replace(**summaries)])
 
 
 # Of each row of a `Pairing` and, by baseline, of its pairs' differences
@@ -189,3 +197,11 @@ class Pairing(NamedTuple):
                 both = shares if shares.ndim == 1 else (shares[before] + shares[after]) / 2
                 changes[baseline] = design.spread(sums[after] - sums[before], both)
         return design.spread(sums, shares), changes
+
+    def kept(self, models: Sequence[ModelByGroup], group: int, found: Spreads) -> list[Spread]:
+        """Gives each challenger its changes, and returns each row's own spread."""
+        for baseline, changes in found[1].items():
+            for number, (_, row) in enumerate(self.pairs(baseline)):
+                model, name = self.rows[row]
+                models[model].changes[baseline, group][name] = Change(of_group(changes, number))
+        return [of_group(found[0], row) for row in range(len(self.rows))]

@@ -15,7 +15,7 @@ from fourfold.errors import InputError, listed, option
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.features import FEW_VALUES, Feature, as_feature, is_identifier, of_moments, restates
-from fourfold.measure.backends import backend_or_options, refusal, roles_of
+from fourfold.measure.backends import backend_or_options, roles_of
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.slice_columns import SliceColumn, given_columns
@@ -67,7 +67,7 @@ def load_features(y_true: Values, models: list[Model], features: Values, options
                     way = replace(way, by_each=None, join=None)
                     found = _loaded(y_true, models, way, columns, table, features is None)
                     return found._replace(skipped=skipped | found.skipped)
-        raise refusal("The search for slices", way, "Search a random sample of the rows")
+        raise way.refusal("The search for slices", "Search a random sample of the rows")
 
 
 def _given(features: Values, options: Options, table: Table | None) -> list[SliceColumn]:
