@@ -42,3 +42,28 @@ def in_small_parts(monkeypatch):
     """Gives even a few rows on Spark many batches and ranges."""
     monkeypatch.setattr("fourfold.measure.distributed.spark.BUCKET_ROWS", 600)
     monkeypatch.setattr("fourfold.measure.distributed.spark.BATCH_BYTES", 10_000)
+
+
+@pytest.fixture(scope="module")
+def whole_frame(spark, parquet):
+    spark.conf.set("spark.sql.files.maxPartitionBytes", parquet.stat().st_size // 2 + 1)
+    return spark.read.parquet(str(parquet)).localCheckpoint()
+
+
+@pytest.fixture
+def frame(whole_frame, in_small_parts):
+    return whole_frame
+
+
+@pytest.fixture(params=["disk", pytest.param("spark", marks=pytest.mark.spark)])
+def both(request, rows, parquet):
+    """Gives a function of `data` its answer at scale, and its answer in memory."""
+
+    def answers(answer):
+        if request.param == "spark":
+            return answer(request.getfixturevalue("frame")), answer(rows)
+        expected = answer(parquet)
+        request.getfixturevalue("on_disk")
+        return answer(parquet), expected
+
+    return answers

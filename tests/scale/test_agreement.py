@@ -31,31 +31,6 @@ MASTER = "local[2,2]"  # two cores, and two attempts at each task
 SETTINGS = {"spark.driver.maxResultSize": "2m"}
 
 
-@pytest.fixture(scope="module")
-def whole_frame(spark, parquet):
-    spark.conf.set("spark.sql.files.maxPartitionBytes", parquet.stat().st_size // 2 + 1)
-    return spark.read.parquet(str(parquet)).localCheckpoint()
-
-
-@pytest.fixture
-def frame(whole_frame, in_small_parts):
-    return whole_frame
-
-
-@pytest.fixture(params=["disk", pytest.param("spark", marks=pytest.mark.spark)])
-def both(request, rows, parquet):
-    """Gives a function of `data` its answer at scale, and its answer in memory."""
-
-    def answers(answer):
-        if request.param == "spark":
-            return answer(request.getfixturevalue("frame")), answer(rows)
-        expected = answer(parquet)
-        request.getfixturevalue("on_disk")
-        return answer(parquet), expected
-
-    return answers
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_results_agree(both, name):
     assert_alike(*both(lambda data: run(CASES[name], data)))

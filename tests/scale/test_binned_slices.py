@@ -33,8 +33,10 @@ def assert_same_slices(data, frame, by):
     for metric in ("fpr", "f1", "roc_auc"):
         assert not list(differences(*(each.gaps(metric).to_dict()["gaps"] for each in (found, expected))))
     assert ("The charts show every period" in found.to_html()) == (by is not BY[0])
-    with pytest.raises(ff.InputError, match="on disk or Spark"):
-        found.mistakes()
+    for key, part in [*expected.slices.items()][::2]:
+        assert [row["score"] for row in found.slices[key].mistakes(5)] == [
+            row["score"] for row in part.mistakes(5)
+        ]
 
 
 @pytest.mark.parametrize("by", BY)

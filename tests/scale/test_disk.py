@@ -104,16 +104,14 @@ def test_commands_give_the_same_answer_under_a_limit(large, tmp_path, command):
 
 
 def test_commands_that_need_every_row_are_refused_only_past_the_limit(large, tmp_path):
-    wrong = f"--wrong-rows {tmp_path / 'wrong.csv'}"
     for command, name in {
-        f"evaluate {FLAGS} {wrong}": "--wrong-rows",
         f"summarize {FLAGS} -o {tmp_path / 'day.fourfold'}": "Making a summary",
         f"evaluate {FLAGS} --interval bootstrap --replicates 100": "--interval bootstrap",
     }.items():
         message = refusal(f"{command} {TOO_SMALL}", large)
         assert f"{name} does not work on files that are too large" in message
         assert "raise --memory-limit" in message
-    run_command(f"evaluate {FLAGS} {wrong} --memory-limit 1GB", large)
+    run_command(f"summarize {FLAGS} -o {tmp_path / 'day.fourfold'} --memory-limit 1GB", large)
 
 
 def test_a_join_past_the_limit_is_refused(large):

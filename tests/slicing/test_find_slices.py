@@ -375,13 +375,6 @@ def test_command(weak, found, tmp_path, monkeypatch):
     assert "rows.csv" in refusal(f"{line} --prediction answer -o rows.csv")
 
 
-@pytest.mark.slow
-def test_files_past_the_memory_limit_are_refused_by_name(tmp_path):
-    pl.from_pandas(table(rows=1_500_000).assign(answer=1)).write_parquet(path := tmp_path / "large.parquet")
-    with pytest.raises(ff.InputError, match=r"search for slices does not work on files.*random sample"):
-        ff.find_slices("label", "answer", data=path, memory_limit="128MB")
-
-
 def risky(frame, unforeseen=0.0):
     """The risk rises with the amount, and the model knows it, all but `unforeseen`."""
     random = np.random.default_rng(6)

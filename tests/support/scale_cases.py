@@ -2,7 +2,6 @@
 
 import math
 import re
-from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -280,16 +279,20 @@ def message_of(case, data):
     return str(caught.value)
 
 
-def differences(found, expected, path=""):
-    """Where two results differ: counts and text at all, and other numbers by more than 1e-12."""
+def differences(found, expected, path="", close=1e-12):
+    """Where two results differ: counts and text at all, and other numbers by more than `close`."""
     if isinstance(expected, dict) and isinstance(found, dict) and list(found) == list(expected):
-        return [each for key in expected for each in differences(found[key], expected[key], f"{path}/{key}")]
+        return [
+            each
+            for key in expected
+            for each in differences(found[key], expected[key], f"{path}/{key}", close)
+        ]
     if isinstance(expected, list) and isinstance(found, list) and len(found) == len(expected):
         pairs = enumerate(zip(found, expected, strict=True))
-        return [each for at, pair in pairs for each in differences(*pair, f"{path}/{at}")]
+        return [each for at, pair in pairs for each in differences(*pair, f"{path}/{at}", close)]
     if isinstance(expected, float) and isinstance(found, float):
         # The bands of clustered charts come from a running sum over all thresholds, which rounds more.
-        close = 1e-9 if path.startswith("/charts") else 1e-12
+        close = 1e-9 if path.startswith("/charts") else close
         # That of a calibration curve's coefficients comes from inverting a matrix.
         close = 1e-7 if "/curve/covariances/" in path else close
         # The slopes of a user's formula come from differences.
@@ -322,9 +325,7 @@ def everything(result):
 
 def page_words(result):
     """The HTML report's text. Its digits are left to `everything`, since rounding can turn the last one."""
-    # Only rows in memory can be listed, so only there does a page say how.
-    with mock.patch.dict(vars(result._report), wrong=None):
-        text = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", result.to_html(), flags=re.DOTALL)
+    text = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", result.to_html(), flags=re.DOTALL)
     return re.findall(r"[^\W\d]+", text.replace(result.to_dict()["input"]["data"][0], ""))
 
 

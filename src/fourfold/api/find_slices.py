@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Unpack
 
 from fourfold.analysis.weak_slices import search_report
@@ -12,7 +13,8 @@ from fourfold.arrays import Values
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.functions.arguments import SearchOptions, spelled_out
 from fourfold.inputs.numbers import check_whole
-from fourfold.measure.search.columns import SearchInput, load_features
+from fourfold.measure.backends import backend_or_options
+from fourfold.measure.search.rows import SearchedColumns, SearchRows, loaded_rows, searched_answers
 from fourfold.metrics.metric import canonical
 from fourfold.options import Options, OwnFunction
 from fourfold.reading.inputs import Model
@@ -57,30 +59,47 @@ def find_slices(
         )
     limit = check_whole("limit", limit, 1, MOST_FOUND)
     options = with_plain_thresholds(Options.of_call(y_true, metrics=metric and ["default", metric], **given))
-    if options.outcome is not None:
-        rows, options = _questions([y_true, y_pred, y_score], features, options)
-        name = name or "mean"
-    else:
-        options.refuse(["query"], "the search reads each row alone")
-        rows = load_features(y_true, _models(y_true, y_pred, y_score, options), features, options)
-    return FoundSlices(search_report(rows, canonical(name) if name else None, options, limit))
+    with ExitStack() as cleanup:
+        if options.outcome is not None:
+            from fourfold.reading.outcomes import graded
+
+            # Like columns to slice by, the features need one value for each question.
+            questions = graded([y_true, y_pred, y_score], options.but(by_each=features), as_models=True)
+            y_true, models, asked = cleanup.enter_context(questions)
+            if len(models) > 2:
+                raise _too_many(len(models))
+            if features is None and options.data is not None:
+                asked.data.keep_features()
+            table = None if features is options.data is None else asked.data
+            features, options, name = asked.by_each, asked.but(by_each=None, data=table), name or "mean"
+        else:
+            options.refuse(["query"], "the search reads each row alone")
+            models = _models(y_true, y_pred, y_score, options)
+        rows = _rows(y_true, models, features, options, cleanup)
+        return FoundSlices(search_report(rows, canonical(name) if name else None, options, limit))
 
 
-def _questions(labels: list[Values], features: Values, options: Options) -> tuple[SearchInput, Options]:
-    """Like columns to slice by, the features need one value for each question."""
-    from fourfold.reading.outcomes import graded
+def _rows(
+    y_true: Values, models: list[Model], features: Values, options: Options, cleanup: ExitStack
+) -> SearchRows:
+    if options.data is None:
+        return loaded_rows(y_true, models, SearchedColumns(features, y_true, models, options, None), options)
+    way = cleanup.enter_context(backend_or_options(y_true, models, options))
+    wanted = SearchedColumns(
+        features, y_true, models, options, way.data if isinstance(way, Options) else way.table
+    )
+    if isinstance(way, Options):
+        # Only now is it known how much has to fit in memory.
+        named = [column.given for column in wanted.columns if column.is_named]
+        way = cleanup.enter_context(backend_or_options(y_true, models, way.but(by_each=named or None)))
+    if isinstance(way, Options):
+        with cleanup:  # the files are of no more use
+            return loaded_rows(y_true, models, wanted, way)
+    from fourfold.measure.distributed.record import check_named, surveyed
+    from fourfold.measure.distributed.search import StoredRows
 
-    if features is options.data is None:
-        raise InputError(
-            f"Give the columns to search as {option('features')}: a frame, or a dict of columns."
-        )
-    with graded(labels, options.but(by_each=features), as_models=True) as (truth, models, options):
-        if len(models) > 2:
-            raise _too_many(len(models))
-        if features is None:
-            options.data.keep_features()
-        features, options = options.by_each, options.but(by_each=None)
-        return load_features(truth, models, features, options), options
+    check_named(way, wanted.columns, "features")
+    return StoredRows(surveyed(way, y_true, models, options, searched_answers), wanted, cleanup)
 
 
 def _too_many(models: int) -> InputError:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import cast
 
 from fourfold.arrays import Values
-from fourfold.errors import InputError, option
+from fourfold.errors import InputError, on_command_line, option
 from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.distributed.survey import Roles
 from fourfold.options import Options, Use
@@ -91,6 +92,22 @@ def backend_or_options(y_true: Values, models: list[Model], options: Options) ->
         )
         refuse_other_than_cases(table, named_columns(table, y_true, models, options))
         yield disk or replace(options, data=table)
+
+
+@contextmanager
+def reopened(earlier: Backend, options: Options, requests: Sequence[Request]) -> Iterator[Backend]:
+    """For one more pass, after the call that opened the rows has ended. Only a command holds its files open."""
+    from fourfold.measure.distributed.disk import Disk
+    from fourfold.sources.files import Files
+
+    if not isinstance(files := earlier.table, Files) or on_command_line.get():
+        yield earlier
+        return
+    sources = [*dict.fromkeys(scan.file.source for scan in files.scans)]
+    with opened(options.but(data=sources), named=[request.column for request in requests]) as table:
+        if table.version != files.version:
+            raise InputError("The data has changed since it was measured. Evaluate it again.")
+        yield Disk(cast(Files, table), options)
 
 
 def with_implied_columns(options: Options) -> Options:

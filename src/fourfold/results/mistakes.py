@@ -1,9 +1,10 @@
-"""The table of wrong rows, for `mistakes()` and `--wrong-rows`. Only columns to copy need the data read again."""
+"""The table of wrong rows, for `mistakes()` and `--wrong-rows`. Rows in memory are read again only to copy columns."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from itertools import chain, groupby, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from fourfold.analysis.report import Report
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, on_command_line, option, shown
 from fourfold.inputs.column import Column, with_levels
+from fourfold.measure.memory.mistakes import worst_first
 from fourfold.measure.record import WrongRows, cells
 from fourfold.reading.entities import Tokens, checked_for_tags, entities_of
 from fourfold.reading.inputs import Model
@@ -22,6 +24,15 @@ class Wanted(NamedTuple):
     true: Label | None
     predicted: Label | None
     columns: Sequence[str]
+
+    def marks(self, kept: WrongRows, baseline: WrongRows | None) -> Array:
+        marked = np.ones(len(kept.rows), bool) if baseline is None else ~np.isin(kept.rows, baseline.rows)
+        for side, given in (("true", self.true), ("predicted", self.predicted)):
+            if given is not None:
+                column = with_levels(kept.columns[side])
+                meant = np.flatnonzero([_is_meant(level, given) for level in column.levels or ()])
+                marked &= np.isin(column.values, meant) & ~column.absences
+        return marked
 
 
 class Part(NamedTuple):
@@ -41,60 +52,61 @@ def list_mistakes(parts: Sequence[Part], wanted: Wanted) -> Listing:
     """Of a comparison, the rows that a challenger has wrong and the baseline right."""
     if not parts:
         return Listing({name: [] for name in ("file", "row", "true", "predicted")}, 0)
-    _check(parts[0].report)
-    copied = _read_again(parts[0].report, wanted.columns) if wanted.columns else {}
-    marks: dict[tuple[int, str], Array] = {}
-    table, total = dict[str, list[object]](), 0
-    for report, key, beside in parts:
-        for model in report.challengers or [""]:
-            kept = (report.wrong or {})[model]
-            if (id(report), model) not in marks:
-                marks[id(report), model] = _marked(report, model, wanted)
-            entries = _worst_first(kept, key, marks[id(report), model])
+    _check(first := parts[0].report)
+    is_loaded = all(isinstance(kept, WrongRows) for kept in (first.wrong or {}).values())
+    copied = _read_again(first, wanted.columns) if wanted.columns and is_loaded else {}
+    tables, total = [], 0
+    for same in ([*own] for _, own in groupby(parts, lambda part: id(part.report))):
+        report, keys = same[0].report, [part.key for part in same]
+        wrong: Mapping[str, Any] = report.wrong or {}
+        if not is_loaded:
+            wrong, copied, others = wrong[report.baseline].read(
+                wrong, keys, wanted.marks, wanted.limit, wanted.columns
+            )
+            total += others
+        marks = {model: _marked(report, wrong, model, wanted) for model in report.challengers or [""]}
+        for (_, key, beside), model in product(same, marks):
+            entries = _in_slice(kept := wrong[model], key)
+            entries = worst_first(kept, entries[marks[model][entries]])
             total, entries = total + len(entries), entries[: wanted.limit]
-            own = kept.table(entries)
-            own |= {"model": [model] * len(entries)} if model else {}
-            others = {name: cells(column, kept.rows[entries]) for name, column in copied.items()}
-            others |= {name: [value] * len(entries) for name, value in beside.items() if name not in copied}
-            for name, values in others.items():
+            own = kept.table(entries) | ({"model": [model] * len(entries)} if model else {})
+            more = {name: cells(column, kept.rows[entries]) for name, column in copied.items()}
+            more |= {name: [value] * len(entries) for name, value in beside.items() if name not in copied}
+            for name, values in more.items():
                 while name in own:
                     name += "_"
                 own[name] = values
-            # One model may have scores, and another none.
-            size = len(table.get("row", ()))
-            for name in table | own:
-                table.setdefault(name, [None] * size).extend(own.get(name, [None] * len(entries)))
-    return Listing(table, total)
+            tables.append(own)
+    # One model may have scores, and another none.
+    columns = {
+        name: [cell for own in tables for cell in own.get(name, [None] * len(own["row"]))]
+        for name in dict.fromkeys(chain(*tables))
+    }
+    return Listing(columns, total)
 
 
 def _check(report: Report) -> None:
     what = option("wrong_rows") if on_command_line.get() else "mistakes()"
     if report.kind not in ("binary", "multiclass", "entity"):
         raise InputError(f"{what} needs one true class and one answer to a row.")
-    if report.wrong is None and on_command_line.get():
-        raise InputError(
-            f"{what} does not work on files that are too large for memory. Use a part of the rows, or raise "
-            f"{option('memory_limit')}."
-        )
     if report.wrong is None:
         raise InputError(
-            "This result keeps no rows: it is of a summary, was measured on disk or Spark, or was pickled. "
-            "For mistakes(), evaluate the rows, or a part of them, in memory."
+            f"This result keeps no rows: it is of a summary, or was pickled. For {what}, evaluate the rows."
         )
     if report.wrong.keys() != report.whole.models.keys():
-        raise InputError(
-            f"No row is right or wrong until these scores have a {option('threshold')}. Give one."
-        )
+        raise InputError(f"No row is right or wrong until the scores have a {option('threshold')}. Give one.")
 
 
-def _marked(report: Report, model: str, wanted: Wanted) -> Array:
+def _marked(report: Report, wrong: Mapping[str, WrongRows], model: str, wanted: Wanted) -> Array:
     """The entries that are wanted."""
-    wrong = report.wrong or {}
-    kept, other = wrong[model], wrong[report.baseline]
-    marked = ~np.isin(kept.rows, other.rows) if model else np.ones(len(kept.rows), bool)
+    kept, other, details = wrong[model], wrong[report.baseline], report.first_model.details
+    classes = [row.label for row in details.per_class] if isinstance(details, ClassDetails) else []
+    classes += [details.positive, details.negative] if isinstance(details, BinaryDetails) else []
     for side, given in (("true", wanted.true), ("predicted", wanted.predicted)):
-        if given is not None:
-            marked &= _has_label(report, kept.columns[side], given)
+        known = () if given is None else (*classes, *(with_levels(kept.columns[side]).levels or ()))
+        if given is not None and not any(_is_meant(each, given) for each in known):
+            raise InputError(f"{shown(given)} is not one of the classes. They are {listed(classes, 40)}.")
+    marked = wanted.marks(kept, other if model else None)
     is_whole, has_whole_baseline = (bool(each.slices) or report.kind == "entity" for each in (kept, other))
     if (model and not has_whole_baseline) or not (is_whole or marked.sum() >= wanted.limit):
         raise InputError(
@@ -104,29 +116,16 @@ def _marked(report: Report, model: str, wanted: Wanted) -> Array:
     return marked
 
 
-def _has_label(report: Report, column: Column, given: Label) -> Array:
-    def is_meant(each: Label) -> bool:
-        return each == given or str(each).removesuffix(".0") == str(given)
-
-    column, details = with_levels(column), report.first_model.details
-    classes = [row.label for row in details.per_class] if isinstance(details, ClassDetails) else []
-    classes += [details.positive, details.negative] if isinstance(details, BinaryDetails) else []
-    levels = column.levels or ()
-    if not any(map(is_meant, (*classes, *levels))):
-        raise InputError(f"{shown(given)} is not one of the classes. They are {listed(classes, 40)}.")
-    found = np.isin(column.values, np.flatnonzero([*map(is_meant, levels)]))
-    return found if column.absent is None else found & ~column.absent
+def _is_meant(label: Label, given: Label) -> bool:
+    return label == given or str(label).removesuffix(".0") == str(given)
 
 
-def _worst_first(kept: WrongRows, key: tuple[Label | None, ...], marked: Array) -> Array:
-    entries = np.arange(len(kept.rows))
-    if key and len(entries):
-        # There may be thousands of slices, so the work goes by the size of this one.
-        entries = np.minimum(np.searchsorted(kept.rows, kept.slices[key]), len(entries) - 1)
-        entries = np.sort(entries[kept.rows[entries] == kept.slices[key]])
-    entries = entries[marked[entries]]
-    order = slice(None) if kept.confidence is None else np.argsort(-kept.confidence[entries], kind="stable")
-    return entries[order]
+def _in_slice(kept: WrongRows, key: tuple[Label | None, ...]) -> Array:
+    if not (key and len(kept.rows)):
+        return np.arange(len(kept.rows))
+    # There may be thousands of slices, so the work goes by the size of this one.
+    entries = np.minimum(np.searchsorted(kept.rows, kept.slices[key]), len(kept.rows) - 1)
+    return np.sort(entries[kept.rows[entries] == kept.slices[key]])
 
 
 def _read_again(report: Report, columns: Sequence[str]) -> dict[str, Column]:

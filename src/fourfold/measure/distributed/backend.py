@@ -128,7 +128,13 @@ class Backend(ABC):
         return InputError(f"{what} does not work {self.where}. {instead}, or {self.way_out}.")
 
 
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 MULTILABEL = "Multi-label input", "Evaluate one label at a time"
+
+
+def scattered(keys: Array, buckets: Any) -> Array:
+    """A bucket for each key, the same on every machine."""
+    return ((keys[:, 0] * _GOLDEN) >> np.uint64(32)).astype(np.int64) * buckets >> 32
 
 
 def pieces(routed: Routed) -> tuple[Array, Array, Array]:

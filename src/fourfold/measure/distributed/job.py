@@ -25,19 +25,11 @@ from fourfold.measure.distributed.backend import (
     added,
     as_records,
     changed_error,
+    scattered,
 )
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch, Coder, answers_reader
 from fourfold.measure.distributed.survey import SAMPLE_PER_BUCKET, Roles, Survey
-from fourfold.measure.distributed.units import (
-    Entries,
-    EntriesOf,
-    Key,
-    ReadSums,
-    Sums,
-    UnitSums,
-    key_numbers,
-    scattered,
-)
+from fourfold.measure.distributed.units import Entries, EntriesOf, Key, ReadSums, Sums, UnitSums, key_numbers
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.slices import Slicing
 from fourfold.options import Options

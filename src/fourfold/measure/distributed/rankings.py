@@ -29,11 +29,12 @@ from fourfold.measure.distributed.backend import (
     as_records,
     changed_error,
     has_field,
+    scattered,
 )
 from fourfold.measure.distributed.job import Job
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.survey import SAMPLE_PER_BUCKET
-from fourfold.measure.distributed.units import Entries, Sums, by_group, key_numbers, scattered
+from fourfold.measure.distributed.units import Entries, Sums, by_group, key_numbers
 from fourfold.metrics.spans import ScoreMetric, Span
 from fourfold.summaries.binary.score_table import ScoreTable, table_with_members, tabulate
 from fourfold.summaries.bundle import SketchedRanking

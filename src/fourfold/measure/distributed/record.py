@@ -8,16 +8,16 @@ from itertools import combinations
 from typing import cast
 
 from fourfold.arrays import Values, of_group, stacked
-from fourfold.compat.arguments import MULTILABEL
 from fourfold.errors import option, shown
 from fourfold.inputs.binning import Bins
 from fourfold.measure.answer_rates import rate_answers, with_answer_rates
 from fourfold.measure.backends import roles_of
-from fourfold.measure.distributed.backend import Backend
+from fourfold.measure.distributed.backend import MULTILABEL, Backend
 from fourfold.measure.distributed.binary import measure_binary
 from fourfold.measure.distributed.classes import measure_classes
 from fourfold.measure.distributed.job import Job, Surveyed
 from fourfold.measure.distributed.means import add_means, measure_queries
+from fourfold.measure.distributed.mistakes import with_unread
 from fourfold.measure.distributed.rows import WHOLE
 from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES, Representatives, survey
 from fourfold.measure.distributed.units import ModelByGroup
@@ -111,7 +111,7 @@ def _slicing(inputs: Inputs, options: Options) -> Slicing | None:
 
 def record_unloaded(backend: Backend, y_true: Values, models: list[Model], options: Options) -> Record:
     job = surveyed(backend, y_true, models, options)
-    record = _of_inputs(record_of(job), job)
+    record = with_unread(_of_inputs(record_of(job), job), job)
     if has_few_clusters(record, options):
         apart = options.but(by=options.cluster, by_each=None, cluster=None, strata=None, interval=None)
         slices = record_of(surveyed(backend, y_true, models, apart).but(has_curves=False)).slices

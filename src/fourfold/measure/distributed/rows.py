@@ -54,6 +54,7 @@ class CodedBatch(NamedTuple):
     queries: Array | None
     columns: dict[str, Array]  # those that users' metrics read
     kept: Array | None  # which rows of its batch these are
+    bins: tuple[Array, ...] = ()  # in a search, by feature
 
     @property
     def sampling(self) -> Sampling:

@@ -59,6 +59,8 @@ class _SparkTable(Table):
     def __init__(self, frame: DataFrame) -> None:
         super().__init__(list(frame.columns), ["Spark DataFrame"], from_file=False)
         self._frame = frame
+        # The columns whose cells hold several values
+        self.nested = [name for name, kind in frame.dtypes if "<" in kind or kind == "vector"]
 
     def column(self, name: str) -> SparkColumn:
         column = self._frame["`" + name.replace("`", "``") + "`"]

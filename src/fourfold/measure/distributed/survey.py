@@ -21,7 +21,7 @@ from fourfold.inputs.labels import Spelling, entries_among, trimmed
 from fourfold.inputs.meaning import Meaning
 from fourfold.inputs.numbers import same_numbers
 from fourfold.inputs.scores import row_sums
-from fourfold.measure.distributed.backend import Backend, Batch, Dataset
+from fourfold.measure.distributed.backend import Backend, Batch, Dataset, scattered
 from fourfold.sources.labels import as_number, unwrapped
 from fourfold.sources.table import Look, Request, Table
 
@@ -308,3 +308,13 @@ class Representatives(Table):
 
     def look(self, names: Sequence[str], how: Look) -> list[tuple[str | None, ...]]:
         return self._whole.look(names, how)
+
+
+def random_rows(batches: Dataset[Batch], requests: Sequence[Request], rows: int, most: int) -> list[Column]:
+    """Up to about so many, or all if they are fewer. They go by their numbers, whatever the batches."""
+
+    def read(batch: Batch) -> Excerpt:
+        numbers = ((every := Excerpt.of(batch.columns)).positions + batch.first).view(np.uint64)
+        return every.take(np.flatnonzero(scattered(numbers[:, None], -(-rows // most)) == 0))
+
+    return batches.total("Drawing a sample", read, lambda a, b: a.followed_by(b, requests)).columns

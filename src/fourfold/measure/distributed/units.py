@@ -13,7 +13,15 @@ from fourfold import kernels
 from fourfold.arrays import Array, DType, of_group
 from fourfold.inputs.groups import group_numbers, one_of_each
 from fourfold.inputs.sampling import strata_of_units
-from fourfold.measure.distributed.backend import Dataset, Item, Routed, added, as_records, has_field
+from fourfold.measure.distributed.backend import (
+    Dataset,
+    Item,
+    Routed,
+    added,
+    as_records,
+    has_field,
+    scattered,
+)
 from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import ModelStatistics
 from fourfold.summaries.bundle import Summaries
@@ -22,8 +30,6 @@ from fourfold.uncertainty.spread import Design, Spread, sum_by_unit
 
 Key = TypeVar("Key")
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-
 
 def key_numbers(keys: Array) -> Array:
     """Numbers the distinct keys from 0."""
@@ -31,11 +37,6 @@ def key_numbers(keys: Array) -> Array:
     if keys.shape[1] > 1 and not np.array_equal(keys[one_of_each(codes), 1][codes], keys[:, 1]):
         codes = group_numbers(codes * len(codes) + group_numbers(keys[:, 1].copy())[0])[0]
     return codes
-
-
-def scattered(keys: Array, buckets: Any) -> Array:
-    """A bucket for each key, the same on every machine."""
-    return ((keys[:, 0] * _GOLDEN) >> np.uint64(32)).astype(np.int64) * buckets >> 32
 
 
 def by_group(records: Array, groups: Array | None = None) -> Iterator[tuple[int, Array]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from fourfold.summaries.classes.score_matrix import ScoreMatrix
 STEP_ROWS = 1 << 16
 # Many classes keep more, so that each pair of them has its share.
 MOST_OF_CLASSES = 10 * MOST_LISTED
+# Says, for some wrong rows, how far the scores lean to the wrong answer
+Sureness: TypeAlias = Callable[[Array], Array]
 # Set by a command that will write the rows
 keeps_all: ContextVar[bool] = ContextVar("keeps_all", default=False)
 
@@ -32,15 +35,19 @@ def wrong_rows(
     predicted: Column | None,
     slicing: Slicing | None = None,
     every: bool = False,
+    doubt: float | None = None,
 ) -> WrongRows | None:
-    """The worst, or every one, and only then has it `slices`. The columns are those that were given."""
+    """The worst, or every one, and only then has it `slices`. The columns are those that were given.
+
+    A batch of a larger table needs the `point_of_doubt` of all the rows.
+    """
     if isinstance(answers, BinaryAnswers) and answers.plan.has_predictions:
         codes, most = (answers.truth, answers.predicted), MOST_LISTED
     elif isinstance(answers, ClassAnswers) and isinstance(answers.labels, LabelPairs):
         codes, most = (answers.labels.true, answers.labels.predicted), MOST_OF_CLASSES
     else:
         return None
-    sureness, every = _sureness(answers, *codes), every or slicing is not None or keeps_all.get()
+    sureness, every = _sureness(answers, *codes, doubt), every or slicing is not None or keeps_all.get()
     rows = np.flatnonzero(codes[0] != codes[1]) if every else _worst(*codes, sureness, most)
     slices = dict(zip(slicing.keys, slicing.rows(), strict=True)) if slicing else {}
     if every or len(rows) < most:
@@ -49,7 +56,13 @@ def wrong_rows(
     return WrongRows(rows, columns, sureness and sureness(rows), slices)
 
 
-def _worst(true: Array, predicted: Array, sureness: Callable[[Array], Array] | None, most: int) -> Array:
+def worst_first(kept: WrongRows, entries: Array) -> Array:
+    """Without scores, and among ties, they stay in the order of the rows."""
+    sureness = kept.confidence
+    return entries if sureness is None else entries[np.argsort(-sureness[entries], kind="stable")]
+
+
+def _worst(true: Array, predicted: Array, sureness: Sureness | None, most: int) -> Array:
     """The worst `most` and some others. Without scores the first are the worst, so few rows need be read."""
     parts, kept, bar = [], 0, None
     for start in range(0, len(true), STEP_ROWS):
@@ -68,10 +81,9 @@ def _worst(true: Array, predicted: Array, sureness: Callable[[Array], Array] | N
     return np.concatenate(parts)
 
 
-def _sureness(answers: Answers, true: Array, predicted: Array) -> Callable[[Array], Array] | None:
-    """A function that says, for some wrong rows, how far the scores lean to the wrong answer."""
+def _sureness(answers: Answers, true: Array, predicted: Array, doubt: float | None) -> Sureness | None:
     if isinstance(answers, BinaryAnswers) and (scores := answers.scores) is not None:
-        middle = _point_of_doubt(scores, answers.plan)
+        middle = point_of_doubt(scores, answers.plan) if doubt is None else doubt
         return lambda rows: (scores[rows].astype(float) - middle) * (1.0 - 2.0 * true[rows])
     if isinstance(answers, ClassAnswers) and (matrix := answers.matrix) is not None:
 
@@ -86,7 +98,7 @@ def _sureness(answers: Answers, true: Array, predicted: Array) -> Callable[[Arra
     return None
 
 
-def _point_of_doubt(scores: Array, plan: MetricPlan) -> float:
+def point_of_doubt(scores: Array, plan: MetricPlan, sample: Callable[[], Array] | None = None) -> float:
     """The score that says least. Probabilities count by what they give the wrong class, whatever the threshold."""
     if plan.score_type is ScoreType.LOGIT:
         return 0.0
@@ -94,7 +106,7 @@ def _point_of_doubt(scores: Array, plan: MetricPlan) -> float:
         return 0.5
     if plan.threshold is not None and np.isfinite(plan.threshold):
         return plan.score_type.turned(plan.threshold)
-    spread = scores[:: 1 + len(scores) // STEP_ROWS]
+    spread = sample() if sample else scores[:: 1 + len(scores) // STEP_ROWS]
     finite = spread[np.isfinite(spread)]
     return float(np.median(finite)) if len(finite) else 0.0
 
@@ -105,20 +117,18 @@ def _scores_of(matrix: ScoreMatrix, rows: Array, codes: Array) -> Array:
     return np.where(is_class, matrix.scores[rows, np.where(is_class, codes[rows], 0)], np.nan)
 
 
-def _answers(answers: Answers, predicted: Column | None, rows: Array) -> dict[str, Column]:
+def _answers(
+    answers: BinaryAnswers | ClassAnswers, predicted: Column | None, rows: Array
+) -> dict[str, Column]:
     if isinstance(answers, BinaryAnswers):
         positive, negative = answers.plan.labels
         names = [f"not {positive}" if negative is None else negative, positive]
         called = Column("", answers.predicted[rows], names) if predicted is None else predicted.take(rows)
-        if answers.scores is None:
-            return {"predicted": called}
-        return {
-            "predicted": called,
-            "score": Column("", answers.plan.score_type.turned(answers.scores[rows])),
-        }
-    assert isinstance(answers, ClassAnswers)
-    pairs = answers.labels
-    assert isinstance(pairs, LabelPairs)
+        found = {"predicted": called}
+        if answers.scores is not None:
+            found["score"] = Column("", answers.plan.score_type.turned(answers.scores[rows]))
+        return found
+    pairs = cast(LabelPairs, answers.labels)
     found = {"predicted": Column("", pairs.predicted[rows], [*pairs.naming.classes, *pairs.naming.invalid])}
     if (matrix := answers.matrix) is not None:
         # Logits are held as log odds, which their owner would not recognise: those are given as the softmax.

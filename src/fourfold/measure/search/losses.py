@@ -1,86 +1,258 @@
-"""Turns a metric into a loss for each row, which is what a search can sum."""
+"""Turns a metric into a loss for each row, which is what a search can sum, and sums it over any subset of the rows."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from fourfold.arrays import Array
+from fourfold import progress
+from fourfold.arrays import Array, of_group
 from fourfold.errors import InputError, option
+from fourfold.inputs.binning import bin_codes
 from fourfold.inputs.column import Column
 from fourfold.inputs.features import as_feature
+from fourfold.inputs.sampling import Sampling
 from fourfold.kernels.threads import run_chunks
+from fourfold.measure.distributed.backend import Dataset, Result
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.plans import Selection
-from fourfold.measure.search.histograms import steps
+from fourfold.measure.search.rows import Bins, OnePart, Part, Rule, SearchRows, Subset
 from fourfold.metrics.calibration import oe_ratio
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import HIGHER, LOWER, NEITHER, Metric
-from fourfold.metrics.probabilities import MeanLoss, brier
+from fourfold.metrics.probabilities import MeanLoss
 from fourfold.summaries.classes.answers import LabelPairs
-from fourfold.uncertainty.scan import LossSums, RowLosses
+from fourfold.uncertainty.scan import LossSums, Sides, p_of_drawing
+from fourfold.uncertainty.spread import gram
 
-ROWS_IN_STRATUM = 50
+SEARCHING = "Searching"
+STEP_ROWS, ROWS_IN_STRATUM = 1 << 15, 50
+# Of scores: a byte for the bin, and a bit for the call
+MOST_STRATA = 512
+
+
+@dataclass(eq=False)
+class LossRows:
+    """One part of the rows."""
+
+    bins: Bins
+    sampling: Sampling  # its heaviest weight is about 1
+    counted: Array  # marks the rows that the metric reads
+    classes: Array | None
+    strata: Array | None  # rows of one stratum are expected to have one mean loss
+    losses: Array  # once they are rounded, each one's index among the values
+    values: Array = field(default_factory=lambda: np.zeros(0))
+    _pools: dict[tuple[Rule, ...], tuple[Array, list[Array]]] = field(default_factory=dict, init=False)
+
+    def _pool(self, aside: tuple[Rule, ...]) -> tuple[Array, list[Array]]:
+        """The counted rows that are not set aside, and their sums. Those of all and the latest are remembered."""
+        if aside not in self._pools:
+            marked = self.counted & Subset((), aside).marks(self.bins, len(self.losses))
+            self._pools = {key: own for key, own in self._pools.items() if not (key and aside)}
+            self._pools[aside] = marked, self._sums(marked)
+        return self._pools[aside]
+
+    def marks(self, subset: Subset) -> Array:
+        """Its counted rows."""
+        return subset._replace(aside=()).marks(self.bins, len(self.losses)) & self._pool(subset.aside)[0]
+
+    def _amounts(self, rows: Array | slice) -> tuple[Array | None, Array | None]:
+        """The rows' masses and squared weights, or None where all are 1."""
+        weights, counts = of_group(self.sampling[1:3], rows)
+        masses = Sampling(0, weights, counts).masses
+        return masses, masses if weights is None or masses is None else masses * weights
+
+    def _sums(self, marked: Array) -> list[Array]:
+        """The masses and squared weights by distinct loss, and the masses and losses by cluster."""
+        codes, (masses, squares) = self.losses[marked], self._amounts(marked)
+        by_value, by_cluster = np.bincount(codes, masses, len(self.values)), list[Any]([[0], [0]])
+        if self.sampling.clusters is not None and self.sampling.cluster_names is not None:
+            clusters, count = self.sampling.clusters[marked], len(self.sampling.cluster_names)
+            losses = self.values[codes] if masses is None else self.values[codes] * masses
+            by_cluster = [np.bincount(clusters, each, count) for each in (masses, losses)]
+        squared = by_value if squares is masses else np.bincount(codes, squares, len(self.values))
+        return [np.array([by_value, squared], float), np.array(by_cluster, float)]
+
+    def sides(self, subset: Subset) -> tuple[Array, Array, Array]:
+        whole = self._pool(subset.aside)[1]
+        inside = self._sums(self.marks(subset)) if subset.rule else whole
+        # Rounding must not leave a trace of rows that are gone.
+        outside = [
+            np.where(abs(a - b) > 1e-12 * abs(a), a - b, 0) for a, b in zip(whole, inside, strict=True)
+        ]
+        return inside[0], outside[0], gram(np.vstack([inside[1], outside[1]]))
+
+    def steps(self, marked: Array) -> Iterator[tuple[Array | slice, Array]]:
+        """A few rows at a time, which stay in cache: each one's mass, its loss and, if weighted, its squared weight."""
+        # Where few rows are marked, a step reaches further, so that its fixed costs stay small.
+        reach = STEP_ROWS * min(len(marked) // max(int(np.count_nonzero(marked)), 1), 32)
+        for start in range(0, len(marked), reach):
+            progress.listener.get()(SEARCHING, None)
+            part = slice(start, start + reach)
+            rows = part if marked[part].all() else np.flatnonzero(marked[part]) + start
+            own, (masses, squares) = self.values.take(self.losses[rows]), self._amounts(rows)
+            amounts = [np.ones(len(own)), own] if masses is None else [masses, own * masses]
+            yield (
+                rows,
+                np.column_stack(amounts if squares is None or squares is masses else [*amounts, squares]),
+            )
+
+    def totals_by(self, codes: Any, size: int, marked: Array) -> Array:
+        """The mass and the loss of the marked rows with each code."""
+        totals = np.zeros((2, size))
+        for rows, amounts in self.steps(marked):
+            totals += [np.bincount(codes[rows], amounts[:, kind], size) for kind in range(2)]
+        return totals
+
+
+class Losses(NamedTuple):
+    """Of all the rows."""
+
+    parts: Dataset[LossRows]
+    values: Array
+
+    @classmethod
+    def rounded(cls, parts: Dataset[LossRows]) -> Losses:
+        """Losses whose distances from the mean agree to eight bits become one value, their own mean."""
+        total, size = parts.total(SEARCHING, lambda part: (part.losses.sum(), len(part.losses)))
+
+        def coded(part: LossRows) -> tuple[LossRows, Array]:
+            if part.losses.dtype.kind in "iub":
+                return part, part.losses.astype(np.int8, copy=False).view(np.uint8) ^ 128
+            return part, ((part.losses - total / size).astype(np.float32).view(np.uint32) >> 16).astype(
+                np.uint16
+            )
+
+        def totals(part: LossRows, codes: Array) -> Array:
+            return np.array([np.bincount(codes, each, 256**codes.itemsize) for each in (None, part.losses)])
+
+        with_codes = parts.map(coded)
+        counts, sums = with_codes.total(SEARCHING, lambda own: totals(*own))
+        places, values = np.cumsum(used := counts > 0) - 1, sums[used] / counts[used]
+        places = places.astype(np.min_scalar_type(len(values)))
+        return cls(with_codes.map(lambda own: replace(own[0], losses=places[own[1]], values=values)), values)
+
+    def total(self, read: Callable[[LossRows], Result]) -> Result:
+        return self.parts.total(SEARCHING, read)
+
+    def sides(self, subset: Subset) -> Sides:
+        inside, outside, products = self.total(lambda part: part.sides(subset))
+        return Sides(LossSums(self.values, *inside), LossSums(self.values, *outside), products)
+
+    def covers(self, subset: Subset, rule: Rule) -> bool:
+        """Whether a subset holds most of the rows that meet a rule."""
+
+        def lead(part: LossRows) -> int:
+            own, other = (each.marks(part.bins, len(part.losses)) for each in (subset, Subset(rule)))
+            return int(2 * np.count_nonzero(own & other) - np.count_nonzero(other))
+
+        return self.total(lead) > 0
+
+    def by_class(self, subset: Subset, size: int) -> Array:
+        """The masses and the losses of all the rows of a subset, and of its rest."""
+
+        def read(part: LossRows) -> Array:
+            marked = subset.marks(part.bins, len(part.losses))
+            return np.array([part.totals_by(part.classes, size, each) for each in (marked, ~marked)])
+
+        return self.total(read)
+
+    def p_of_random_rows(self, subset: Subset, mean: float) -> float:
+        """The chance that as many weighted rows, drawn from those that are not set aside, reach a slice's mean.
+
+        Weights may go with the loss, as when negatives were thinned out. A slice that by chance holds no heavy row
+        then looks bad, and its own weights give no warning.
+        """
+
+        def distances(part: LossRows) -> LossRows:
+            """As losses, with the slice's rows as the counted ones."""
+            pool = part.marks(Subset((), subset.aside))
+            own, (weights, counts) = (
+                (part.values - mean)[part.losses[pool]],
+                of_group(part.sampling[1:3], pool),
+            )
+            return LossRows(
+                (),
+                Sampling(len(own), None, counts),
+                part.marks(subset)[pool],
+                None,
+                None,
+                own * np.asarray(weights),
+            )
+
+        def cases(part: LossRows) -> Array:
+            counts, size = part.sampling.counts, len(part.values)
+            rows = slice(None), part.counted
+            return np.array(
+                [np.bincount(part.losses[each], of_group((counts,), each)[0], size) for each in rows]
+            )
+
+        # A row elsewhere that outweighs the whole slice is no reason to doubt the slice.
+        parts = self.parts.map(distances)
+        most = parts.total(SEARCHING, lambda part: float(part.losses[part.counted].max(initial=0)), max)
+        parts = parts.map(lambda part: replace(part, losses=np.minimum(part.losses, most)))
+        drawn = Losses.rounded(parts)
+        pool, inside = drawn.total(cases)
+        return p_of_drawing(inside.sum(), pool, drawn.values)
+
+
+def _stored(rows: SearchRows, parts: Dataset[LossRows]) -> Losses:
+    losses = Losses.rounded(parts)
+    return losses._replace(parts=rows.stored(losses.parts))
 
 
 class Objective(NamedTuple):
     metric: Metric
-    losses: RowLosses  # with two models, the challenger's minus the baseline's
-    counted: Array  # marks the rows that the metric reads
+    losses: Losses  # with two models, the challenger's minus the baseline's
     # Whether a slice's metric follows from its mean loss. If not, the losses are influence values, and only a guide.
     is_mean: bool
-
-
-class Surprises(NamedTuple):
-    """Each row's loss, less the mean loss of the rows that have such scores or, with no scores, its class."""
-
-    losses: RowLosses
-    whole: LossSums
+    reads_all: bool  # the metric reads every row
+    counts_errors: bool  # a row's loss is a number of them
+    # Each row's loss, less the mean loss of the rows that have such scores or, with no scores, its class
+    surprises: Losses | None
     by_scores: bool
 
 
-def surprises_of(model: Answers, objective: Objective) -> Surprises | None:
-    if (strata := true_classes(model)) is None or not objective.counted.all():
-        return None
-    scores = None  # for each row, one number that says how sure the model is
-    if objective.is_mean and isinstance(model, BinaryAnswers):
-        scores = model.scores
-    elif objective.is_mean and isinstance(model, ClassAnswers):
-        scores = model.confidence if model.matrix is None else model.matrix.scores.max(axis=1)
-    if scores is not None:
-        bins = as_feature("scores", Column("scores", scores))
-        merged = min(math.ceil(ROWS_IN_STRATUM * bins.size / len(scores)), 255)
-        strata = (bins.codes // merged).astype(np.uint16)
-        if isinstance(model, BinaryAnswers):
-            strata = 2 * strata + model.predicted
-    losses, means = objective.losses, _means_by(strata, objective.losses, objective.counted)[1]
-    left = losses.values.astype(np.float32)[losses.codes]
-    left -= means.astype(np.float32)[strata]
-    found = RowLosses.of(left, losses.sampling)
-    return Surprises(found, found.sums(objective.counted), scores is not None)
+def _sureness(model: Answers) -> Array | None:
+    """For each row, one number that says how sure the model is."""
+    if isinstance(model, ClassAnswers):
+        return model.confidence if model.matrix is None else model.matrix.scores.max(axis=1)
+    return model.scores if isinstance(model, BinaryAnswers) else None
 
 
-def excess_within_classes(losses: RowLosses, classes: Array, marked: Array) -> float:
-    """How far the marked rows' mean loss is above that of the other rows of the same classes."""
-    (masses, own), (others, rest) = (_means_by(classes, losses, each) for each in (marked, ~marked))
-    return float(masses @ np.where(others > 0, own - rest, 0) / masses.sum())
+def _strata_of_scores(rows: SearchRows, scores: Array) -> Callable[[Part], Array]:
+    """From the sample's `_sureness`."""
+    bins = as_feature("scores", Column("scores", scores))
+    merged = min(math.ceil(ROWS_IN_STRATUM * bins.size / len(scores)), 255)
+    # In memory the sample is the one part.
+    known, edges = bins.codes if isinstance(rows.parts, OnePart) else None, cast(list[float], bins.values[1:])
+
+    def strata(part: Part) -> Array:
+        codes = bin_codes(np.asarray(_sureness(part.models[0])), edges) if known is None else known
+        codes = (codes // merged).astype(np.uint16)
+        return 2 * codes + part.models[0].predicted if isinstance(part.models[0], BinaryAnswers) else codes
+
+    return strata
 
 
-def _means_by(codes: Array, losses: RowLosses, marked: Array) -> tuple[Array, Array]:
-    """The mass and the mean loss of the marked rows with each code."""
-    size = int(codes.max()) + 1
-    masses, totals = np.zeros((2, size))
-    for rows, amounts in steps(losses, marked):
-        masses += np.bincount(codes[rows], amounts[:, 0], size)
-        totals += np.bincount(codes[rows], amounts[:, 1], size)
-    return masses, totals / np.where(masses > 0, masses, 1)
+def _surprises(rows: SearchRows, losses: Losses) -> Losses:
+    size = max(MOST_STRATA, len(rows.models[0].plan.classes))
+    masses, totals = losses.total(lambda part: part.totals_by(part.strata, size, part.counted))
+    means = (totals / np.where(masses > 0, masses, 1)).astype(np.float32)
+
+    def left(part: LossRows) -> LossRows:
+        own = part.values.astype(np.float32)[part.losses]
+        own -= means[part.strata]
+        return replace(part, losses=own, classes=None, strata=None)
+
+    return _stored(rows, losses.parts.map(left))
 
 
 def only(model: Answers, names: Sequence[str]) -> Answers:
@@ -90,31 +262,14 @@ def only(model: Answers, names: Sequence[str]) -> Answers:
     return replace(model, plan=model.plan._replace(selection=Selection(metrics, [*metrics], True, [])))
 
 
-def with_calibration(model: Answers) -> Answers:
-    """With `oe_ratio` among the metrics, if the scores allow it: it says which way they are off in a slice."""
-    selection = model.plan.selection
-    if not isinstance(model, BinaryAnswers) or brier.name not in selection.metrics:
-        return model
-    selection = selection._replace(metrics=selection.metrics | {oe_ratio.name: oe_ratio})
-    return replace(model, plan=model.plan._replace(selection=selection))
-
-
-def true_classes(model: Answers) -> Array | None:
-    """Each row's, unless it may have several."""
-    if isinstance(model, BinaryAnswers):
-        return model.truth
-    if isinstance(model, ClassAnswers) and isinstance(model.labels, LabelPairs):
-        return model.labels.true
-    return None
-
-
-def objectives_of(models: Sequence[Answers], name: str | None, has_decisions: bool) -> list[Objective]:
+def objectives_of(rows: SearchRows, name: str | None, has_decisions: bool) -> list[Objective]:
     """With no metric named: errors if the user gave labels or a threshold, or else the best that the scores allow."""
+    models = rows.models
     if name is not None:
         metric = models[0].plan.selection.metrics[name]
         is_sided = metric.name == oe_ratio.name and len(models) == 1
         sides = [metric.variant(better=each) for each in (LOWER, HIGHER)] if is_sided else [metric]
-        if found := [*filter(None, (_objective(models, side) for side in sides))]:
+        if found := [*filter(None, (_objective(rows, side) for side in sides))]:
             return found
         why = f"infinite: {metric.infinite_when}" if metric.infinite_when else "undefined"
         raise InputError(f"On all the rows, {metric.name} is {why}. Search by another {option('metric')}.")
@@ -122,7 +277,7 @@ def objectives_of(models: Sequence[Answers], name: str | None, has_decisions: bo
     of_scores = ["log_loss", "brier"]
     for each in [*(of_labels + of_scores if has_decisions else of_scores + of_labels), "roc_auc"]:
         is_shared = all(each in model.plan.selection.metrics for model in models)
-        if is_shared and (objective := _objective(models, models[0].plan.selection.metrics[each])):
+        if is_shared and (objective := _objective(rows, models[0].plan.selection.metrics[each])):
             return [objective]
     raise InputError(
         "There is no metric to search by. The rows need both classes, and two models need both scores or both "
@@ -130,26 +285,58 @@ def objectives_of(models: Sequence[Answers], name: str | None, has_decisions: bo
     )
 
 
-def _objective(models: Sequence[Answers], metric: Metric) -> Objective | None:
+def _objective(rows: SearchRows, metric: Metric) -> Objective | None:
     """None if the metric has no finite value."""
     if metric.better == NEITHER:
         raise InputError(
             f"Neither a higher nor a lower {metric.name} is worse, so {option('metric')} needs another. "
             f"To see it in each slice, evaluate with {option('by_each')}."
         )
-    means = [found for model in models if (found := _row_losses(model, metric)) is not None]
-    # Each model's precision, for one, is a mean over rows of its own.
-    is_mean = len(means) == len(models) and np.array_equal(means[0][1], means[-1][1])
-    losses = [each for each, _ in means] if is_mean else [_influences(model, metric) for model in models]
-    counted = means[0][1] if is_mean else np.ones(len(losses[0]), bool)
-    if not counted.any() or not all(np.isfinite(each.sum()) for each in losses):
+    heaviest = None if (weights := rows.inputs.sampling.weights) is None else weights.max()
+
+    def with_means(part: Part) -> tuple[Part, list[tuple[Array, Array]]]:
+        means = [found for model in part.models if (found := _row_losses(model, metric)) is not None]
+        # Each model's precision, for one, is a mean over rows of its own.
+        return part, means if len(means) == len(part.models) and np.array_equal(
+            means[0][1], means[-1][1]
+        ) else []
+
+    def losses_of(part: Part, means: list[tuple[Array, Array]]) -> LossRows:
+        *before, own = (
+            (each for each, _ in means) if is_mean else (_influences(m, metric) for m in part.models)
+        )
+        sampling, counted = part.models[0].sampling, means[0][1] if is_mean else np.ones(len(own), bool)
+        sampling = sampling if heaviest is None else sampling._replace(weights=sampling.weights / heaviest)
+        with np.errstate(invalid="ignore"):
+            own = own - before[0] if before else own
+        return LossRows(
+            part.bins, sampling, counted, part.classes, strata(part) if strata else part.classes, own
+        )
+
+    def survey(part: LossRows) -> Array:
+        finite, size = np.isfinite(total := part.losses.sum()), len(part.losses)
+        kinds = np.count_nonzero(part.counted), part.losses.dtype.kind == "f"
+        return np.array([total if finite else 0, size * finite, size, *kinds])
+
+    found = rows.parts.map(with_means)
+    is_mean = not found.total(SEARCHING, lambda own: int(not own[1]))
+    has_reasons = len(rows.models) == 1 and metric.name != oe_ratio.name and rows.sample.classes is not None
+    scores = _sureness(rows.sample.models[0]) if is_mean and has_reasons else None
+    strata = None if scores is None else _strata_of_scores(rows, scores)
+    parts = found.map(lambda own: losses_of(*own))
+    total, finite, size, counted, fractions = parts.total(SEARCHING, survey).tolist()
+    if not counted or finite < (size if is_mean else 1):
         return None
-    sampling = models[0].sampling
-    if sampling.weights is not None:
-        sampling = sampling._replace(weights=sampling.weights / sampling.weights.max())
-    return Objective(
-        metric, RowLosses.of(losses[1] - losses[0] if losses[1:] else losses[0], sampling), counted, is_mean
-    )
+    if finite < size:  # A part may lack a class. Its rows then guide nowhere.
+        mean = total / finite
+        parts = parts.map(
+            lambda own: replace(own, losses=np.where(np.isfinite(own.losses), own.losses, mean))
+        )
+    losses = _stored(rows, parts)
+    del found, parts  # in memory they hold every loss as it was
+    surprises = _surprises(rows, losses) if has_reasons and counted == size else None
+    by_scores = bool(surprises and strata)
+    return Objective(metric, losses, is_mean, counted == size, not fractions, surprises, by_scores)
 
 
 def _row_losses(model: Answers, metric: Metric) -> tuple[Array, Array] | None:
