@@ -269,7 +269,7 @@ def one_after_another(first: Column, second: Column, request: Request) -> Column
     else:
         pieces = same_numbers(pieces)
     repeats = None if first.repeats is None else np.append(first.repeats, np.asarray(second.repeats))
-    return stacked(pieces)._replace(repeats=repeats)
+    return stacked(pieces)._replace(place=position, repeats=repeats)
 
 
 def survey(batches: Dataset[Batch], roles: Roles, bucket_rows: int) -> Survey | None:
