@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from report_cases import CLUSTERS, SCORE_KINDS, SCORES, TRUTH, WEIGHTS, result
+from scipy.stats import binomtest
 
 import fourfold as ff
 from fourfold.metrics import spans
@@ -136,3 +137,13 @@ def test_the_slider_shows_a_metric_once_under_the_name_that_was_asked():
     moving = set(shown._pictures[""].moving)
     assert {"sensitivity", "fbeta(2)", "fbeta(3)", "precision"} <= moving
     assert "recall" not in moving
+
+
+def test_the_curves_of_a_slice_have_the_interval_that_was_asked_for():
+    halves = np.arange(len(TRUTH)) % 2
+    picture = picture_of(ff.evaluate(TRUTH, y_score=SCORES, by=halves, interval="exact").slices[1])
+    tp, _, fn, _ = counted_at("0.5", TRUTH[halves == 1], SCORES[halves == 1])
+    recall = picture.series["recall"]
+    assert (recall.low[picture.own], recall.high[picture.own]) == pytest.approx(
+        binomtest(tp, tp + fn).proportion_ci(method="exact")
+    )
