@@ -17,7 +17,9 @@ from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 
 import fourfold as ff
+from fourfold.inputs.containers import as_column
 from fourfold.inputs.numbers import widened
+from fourfold.sources.table import cells_of
 
 BIG = 2**60
 PROBABILITIES = np.array([[0.7, 0.2, 0.1], [0.5, 0.4, 0.1], [0, 0.25, 0.75], [0.3, 0.6, 0.1]])
@@ -287,3 +289,14 @@ def test_an_array_of_text_is_read_to_its_end(last):
     truth = ["spam", "ham"] * 20 + [last]
     predicted = ["spam", "ham"] * 19 + ["ham", "ham", last]
     assert ff.accuracy(np.array(truth), np.array(predicted)) == ff.accuracy(truth, predicted) == 40 / 41
+
+
+@pytest.mark.parametrize("distinct", [3, 4000])
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Date, pl.Datetime("ms", "Asia/Tokyo")])
+def test_a_long_polars_column_keeps_every_value(dtype, gaps, distinct):
+    numbers = pl.Series(np.random.default_rng(0).integers(0, distinct, 8000))
+    values = (numbers if dtype.is_temporal() else "id-" + numbers.cast(str)).cast(dtype)
+    values = values.set(numbers == 1, None) if gaps and dtype == pl.String else values
+    values = values.shift(2) if gaps else values
+    assert cells_of(as_column(values, "by")) == values.to_list()

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from command_line import as_json, refusal, run
 from sklearn.metrics import roc_auc_score
@@ -201,3 +202,14 @@ def test_nothing_more_is_read_without_a_sign(monkeypatch):
     monkeypatch.setattr(Frame, "look", None)
     for data in (cases(site="x"), saved(cases(model="a").drop(columns="id"))):
         assert ff.evaluate("label", y_score="score", data=data).rows == 60
+
+
+@pytest.mark.parametrize(
+    "form", [pd.DataFrame, pl.from_pandas, pa.table, lambda frame: frame.to_dict("list")]
+)
+def test_stacked_models_in_a_frame_of_more_rows_than_are_looked_at(form):
+    rows = stacked("model", ["old", "new"], 6000).assign(id=lambda own: "case-" + own["id"].astype(str))
+    with pytest.raises(ff.InputError, match="once for each 'model'"):
+        ff.evaluate("label", y_score="score", data=form(rows.sample(frac=1, random_state=0)))
+    distinct = rows.assign(id=rows["id"] + rows["model"])
+    assert ff.evaluate("label", y_score="score", data=form(distinct))["roc_auc"].value == true_auc(rows)

@@ -111,3 +111,9 @@ def test_a_parameter_in_a_name_may_be_spelled_in_any_way():
     ]
     with pytest.raises(ff.InputError, match="always from 0 to 1"):
         result.check("fbeta(2) > 80")
+
+
+def test_a_note_on_a_cell_names_its_file_without_the_folder(tmp_path):
+    (tmp_path / "a.csv").write_text("label,kg\n1,10.5\n0,3.25\n1,7.5\n0,8.5\n")
+    notes = " ".join(ff.evaluate("label", y_score="kg", data=tmp_path / "a.csv").notes)
+    assert "at row 1 of a.csv" in notes

@@ -247,7 +247,7 @@ class Columns(Source):
             from fourfold.cli.suggestions import unknown_columns
 
             raise unknown_columns(table, self, found)
-        if guessed:
+        if guessed and not table.trec:
             tell(f"Going by the column names: {' '.join(option(*each) for each in guessed.items())}")
         return found
 

@@ -237,9 +237,9 @@ def _third_label(column: Column, is_truth: bool, labels: list[Any], found: dict[
         fix = f"If it marks rows to leave out, give {option('ignore', padding)}."
     elif is_truth:
         fix = (
-            f"Correct it or, if it marks rows to leave out, name it with {option('ignore')}. For more classes, pass "
-            "predicted labels or a score for each class, with no positive class. If the one score is the "
-            f"confidence in a predicted label, give {option('score_type', 'confidence')}."
+            f"If the one score is the confidence in a predicted label, give {option('score_type', 'confidence')}. "
+            "Otherwise many classes need predicted labels alone or a score for each, with no positive class. If the "
+            f"label is a slip, correct it. If it marks rows to leave out, name it with {option('ignore')}."
         )
     elif are_other_codes(labels, found):
         fix = recoding_advice(in_order(labels), in_order(list(found)))

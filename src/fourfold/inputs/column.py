@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from fourfold.errors import InputError, counted, shown
 from fourfold.inputs.meaning import PLAIN, Meaning
 from fourfold.kernels import STREAM_ROWS, encode_objects
 from fourfold.kernels.threads import run_chunks
+from fourfold.wording.labels import without_folders
 
 
 class Place(NamedTuple):
@@ -27,6 +28,11 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return f"position {self.row}" if self.file is None else f"row {self.row:,} of {self.file}"
+
+    @property
+    def brief(self) -> Place:
+        """For a note, which is handed on without the machine's folders."""
+        return self if self.file is None else Place(without_folders([self.file], [self.file])[0], self.row)
 
 
 def position(row: int) -> Place:
@@ -181,9 +187,9 @@ def as_text(value: object) -> str:
 def share_levels(columns: Sequence[Column], as_texts: bool = False) -> list[Column]:
     """The columns as codes into one list of levels. `as_texts` makes the number 7 the text '7'."""
     coded = [with_levels(column) for column in columns]
-    every = [level for column in coded for level in column.levels or ()]
-    if as_texts:
-        every = [level if type(level) is str else as_text(level) for level in every]
+    every = [*chain.from_iterable(column.levels or () for column in coded)]
+    if as_texts and {*map(type, every)} != {str}:
+        every = [*map(as_text, every)]
     codes, levels = encode_objects(np.fromiter(every, object, len(every)))
     table = np.append(codes, 0).astype(code_type(len(levels)))
     starts = accumulate((len(column.levels or ()) for column in coded), initial=0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
+from itertools import compress
 from numbers import Number
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, option, shown
 from fourfold.inputs.column import Column
-from fourfold.inputs.groups import group_numbers
+from fourfold.inputs.groups import group_numbers, one_of_each
 from fourfold.inputs.numbers import EXACT_INTEGERS, common_numbers, same_numbers, short_float
 from fourfold.kernels import encode_objects
 
@@ -61,9 +62,9 @@ def _from_pandas(values: Values, name: str) -> Column:
         filled = values.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Column(name, filled, None, np.asarray(values.isna()))
     codes, levels = values.factorize()
-    numbers = np.asarray(levels)
     # A list of Python floats would forget that they were float32.
-    column = from_codes(name, codes, list(numbers) if numbers.dtype == np.float32 else levels.tolist())
+    found = np.asarray(levels)
+    column = from_codes(name, codes, list(found) if found.dtype == np.float32 else levels.tolist())
     return column._replace(scale=dtype.categories.tolist()) if getattr(dtype, "ordered", False) else column
 
 
@@ -79,13 +80,19 @@ def _from_polars(values: Values, name: str) -> Column:
         absent = values.is_null().to_numpy() if values.null_count() else None
         filled = values if absent is None else values.fill_null(False if dtype == pl.Boolean else 0)
         return Column(name, filled.to_numpy(), None, absent)
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
-        text = values.cast(pl.String)
-        levels = text.drop_nulls().unique()
-        codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
-        scale = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None
-        return from_codes(name, codes.to_numpy(), levels.to_list())._replace(scale=scale)
-    return from_sequence(values.to_list(), name)
+    scale = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None
+    # Each call of Polars costs as much as converting a thousand values.
+    if len(values) > 5000 and (dtype in (pl.String, pl.Categorical, pl.Enum) or dtype.is_temporal()):
+        if dtype == pl.String and values.sample(1000, seed=0).n_unique() < 800:
+            levels = values.drop_nulls().unique()
+            codes = values.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+            return from_codes(name, codes, levels.to_list())
+        # An Enum of many texts would take five times as long.
+        keys = values.hash() if dtype == pl.String or values.null_count() else values.to_physical()
+        levels = values.gather(one_of_each(codes := group_numbers(keys.to_numpy())[0]))
+        if levels.gather(codes).equals(values):  # unless two have one hash
+            return from_codes(name, codes, levels.to_list())._replace(scale=scale)
+    return from_sequence(values.to_list(), name)._replace(scale=scale)
 
 
 def _from_arrow(values: Values, name: str) -> Column:
@@ -427,12 +434,15 @@ def _from_objects(objects: Array, name: str) -> Column:
 
 def from_codes(name: str, codes: Array, levels: Sequence[Label]) -> Column:
     """A column given as indexes into its distinct values, where -1 marks an absent entry."""
-    unusable = np.array([type(level) is not str and is_absent(level) for level in (*levels, None)])
-    absent = None
+    unusable, absent = np.arange(len(levels) + 1) == len(levels), None
+    if not (are_texts := {*map(type, levels)} == {str}):  # IDs may be millions, and need no look
+        unusable[:-1] = [type(level) is not str and is_absent(level) for level in levels]
     if unusable[:-1].any() or (codes.size and codes.min() < 0):
         absent = unusable[codes]
         codes = np.where(absent, 0, (np.cumsum(~unusable) - 1)[codes])
-        levels = [level for level, skip in zip(levels, unusable, strict=False) if not skip]
+        levels = [*compress(levels, ~unusable)]
+    if are_texts:
+        return Column(name, codes, list(levels), absent)
     if (numbers := exact_numbers(levels or [0])) is not None:
         return Column(name, numbers[codes], None, absent)
     return Column(name, codes, [v.item() if isinstance(v, np.generic) else v for v in levels], absent)

@@ -143,7 +143,7 @@ def outside_unit_range(column: Column, scores: Array) -> str | None:
     if scores.min() >= 0 and scores.max() <= 1:
         return None
     at = np.unravel_index(((scores < 0) | (scores > 1)).argmax(), scores.shape)
-    return f"{column.name} has {shown(scores[at].item())} at {column.place(int(at[0]))}"
+    return f"{column.name} has {shown(scores[at].item())} at {column.place(int(at[0])).brief}"
 
 
 def why_no_probabilities(column: Column, scores: Array, score_type: ScoreType) -> str | None:

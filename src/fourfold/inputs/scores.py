@@ -165,7 +165,7 @@ def unnormalised(column: Column, scores: Array) -> str | None:
     sums, off = row_sums(scores)
     if not off[row := int(off.argmax())]:
         return None
-    return f"the scores at {column.place(row)} of {column.name} sum to {sums[row]:.4g}, not 1"
+    return f"the scores at {column.place(row).brief} of {column.name} sum to {sums[row]:.4g}, not 1"
 
 
 def top_classes(scores: Array, classes: Sequence[Label]) -> tuple[Array, int]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, counted, joined, listed, option, shown
-from fourfold.inputs.column import Column, with_levels
+from fourfold.inputs.column import Column, code_type, with_levels
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.groups import group_numbers
 from fourfold.inputs.labels import is_multilabel
@@ -126,7 +126,8 @@ def _parts(key: Key, rows: Array, labelled: Array) -> Array:
 
 def _cells(cells: Array, keys: Sequence[Key], labelled: Array) -> Array:
     for number, key in enumerate(keys):
-        order, ends = np.argsort(cells, kind="stable"), np.cumsum([0, *np.bincount(cells)])
+        ends = np.cumsum([0, *np.bincount(cells)])
+        order = np.argsort(cells.astype(code_type(len(ends))), kind="stable")  # narrow ones need no comparing
         labels, parts = np.bincount(cells, labelled), np.zeros(len(cells), int)
         # The first key always splits: rows may have been labelled by it.
         for cell in np.flatnonzero(labels >= (FEWEST_OF_RANGE if number else 1)).tolist():

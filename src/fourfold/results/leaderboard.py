@@ -86,6 +86,7 @@ class Leaderboard(LoggableResult, ByKey[str, dict[str, Estimate]]):
     def _columns(self) -> Columns:
         rows = [
             {"rank": own.rank, "model": name, "contender": own.is_contender, "metric": metric, **vars(each)}
+            | {"behind": own.behind if metric == self.metric else None, "rows": self._board.rows}
             for name, own in self._board.models.items()
             for metric, each in own.estimates.items()
         ]

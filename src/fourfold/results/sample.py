@@ -114,9 +114,8 @@ class Sample(Result):
         return self._rows
 
     def _json(self) -> Json:
-        return stamped(
-            "sample", {"margins": self.margins, "arguments": self._arguments, "notes": self._notes}
-        )
+        body: Json = {"rows": len(self._rows["weight"]), "level": 0.95, "margins": self.margins}
+        return stamped("sample", body | {"arguments": self._arguments, "notes": self._notes})
 
     def _sections(self, medium: Medium) -> list[Section]:
         weights, strata = np.array(self._rows["weight"]), len({*self._rows["stratum"]})

@@ -58,13 +58,18 @@ class StudyPlan(Result):
         return as_columns([whole, *rows])
 
     def _sections(self, medium: Medium) -> list[Section]:
+        def counts(size: Size) -> dict[str, int]:
+            if self.queries != self.rows:
+                return self._counts(size)
+            return {"questions": size.rows} | ({"clusters": size.clusters} if size.clusters else {})
+
         def row(name: str, size: Size) -> list[Cell]:
             reached = f"±{size.reached:.3g}" if plan.aim.measure == "margin" else f"{size.reached:.1%}"
-            texts = [name, *map(numbers.count, self._counts(size).values()), reached]
+            texts = [name, *map(numbers.count, counts(size).values()), reached]
             return [Cell(text, tone="strong" if size is plan.needed else "plain") for text in texts]
 
         plan, (half, twice) = self._plan, self._plan.beside
-        header = ["size", *self._counts(plan.needed), plan.aim.measure]
+        header = ["size", *counts(plan.needed), plan.aim.measure]
         sizes = [row("half", half), row("planned", plan.needed), row("twice", twice)]
         answer = Paragraph(_answer(plan), "strong"), TextTable(header, sizes, "l".ljust(len(header), "r"))
         sections = [Section("Size of the test set", [Paragraph(plan.basis)]), Section("", answer)]

@@ -51,7 +51,7 @@ class ThresholdChoice(LoggableResult):
 
     def _json(self) -> Json:
         choice = self._choice
-        data: Json = {"schema": views.schema.SCHEMA, "kind": "threshold", "rows": choice.table.rows}
+        data: Json = {"rows": choice.table.rows}
         data["goal"] = {"description": choice.goal, "objective": choice.objective, **choice.options}
         data |= {"met": self.met, "threshold": self.threshold, "closest_threshold": self.closest_threshold}
         data |= {"printed_threshold": choice.printed, "confusion": self._cells}
@@ -60,7 +60,7 @@ class ThresholdChoice(LoggableResult):
         if self._provenance is not None:
             data["positive"], data["negative"] = choice.table.labels
             data["input"] = views.schema.given(self._provenance)
-        return data
+        return views.schema.stamped("threshold", data)
 
     def _sections(self, medium: Medium) -> list[Section]:
         return views.contents.choice_sections(self._choice, self._provenance)

@@ -9,6 +9,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 
 from fourfold.errors import InputError, joined, listed, on_command_line, option, shown
 from fourfold.sources.table import LOOK_ROWS, QUERY, STRATUM, WEIGHT, Look, Table, is_varied, loose, named_as
@@ -110,10 +111,10 @@ def _refuse_repeats(
     apart, truth = [*given["by"], *given["run"]], given["y_true"][:1]
     for first in ids[:_MOST_IDS]:
         rows = _look(table, [first, *ids, *versions, *apart, *truth], "lowest")
-        for key in ([first], ids):
-            cases: dict[object, list[Row]] = defaultdict(list)
+        for key in ([first], ids)[: len(ids)]:
+            cases, case_of = defaultdict[object, list[Row]](list), itemgetter(*key, *apart)
             for row in rows:
-                cases[tuple(row[name] for name in (*key, *apart))].append(row)
+                cases[case_of(row)].append(row)
             repeated = [own for own in cases.values() if own[1:]]
             if len(repeated) > max(1, len(cases) / 2) and all(
                 _variety(own, versions) == len(own) and _variety(own, truth) == 1 for own in repeated

@@ -148,17 +148,18 @@ def _scan(file: StoredFile, layout: TextLayout, options: str, has_bare_na: bool 
 
 def _is_data(layout: TextLayout, cells: list[str], has_bare_na: bool) -> str:
     """SQL that passes over empty rows and filler. Where only NA is NULL, a row of NA is not empty."""
-    last = extent(layout.header) - 1
-    # Cheap tests of one cell clear nearly every row.
-    surely = f"(c{last} >= '!' OR ltrim(c{last}) >= '!')"
-    no_data = [] if layout.keeps_empty_rows else [""]
-    for filler in filler_rows(layout):
-        surely += f" AND NOT contains(c{last}, {literal(filler[last])})"
-        no_data.append("".join("".join(filler).split()))
+    last, fillers = extent(layout.header) - 1, filler_rows(layout)
+
+    def is_plain(at: int) -> str:
+        """Cheap tests of one cell, which clear nearly every row."""
+        unlike = "".join(f" AND NOT contains(c{at}, {literal(filler[at])})" for filler in fillers)
+        return f"WHEN (c{at} >= '!' OR ltrim(c{at}) >= '!'){unlike} THEN true"
+
+    no_data = [""] * (not layout.keeps_empty_rows) + ["".join("".join(each).split()) for each in fillers]
     row = rf"regexp_replace(concat({', '.join(cells)}), '[\s\pZ\x{{feff}}\x1a]', '', 'g')"
     is_other = " AND ".join(f"{row} <> {literal(text)}" for text in no_data) or "true"
     has_na = f"WHEN c{last} IS NULL THEN true" if has_bare_na else ""
-    return f"CASE WHEN {surely} THEN true {has_na} ELSE {is_other} END"
+    return f"CASE {is_plain(last)} {is_plain(0)} {has_na} ELSE {is_other} END"
 
 
 def _checked_rows(file: StoredFile, layout: TextLayout) -> Iterator[Row]:

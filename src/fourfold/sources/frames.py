@@ -6,11 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.column import Column, refuse_unequal
-from fourfold.inputs.containers import as_cells, as_table, as_tuples, list_cells
-from fourfold.sources.table import Record, Request, Table, cells_of
+from fourfold.inputs.containers import as_cells, as_table, as_tuples, list_cells, unreadable_as_input_error
+from fourfold.sources.table import LOOK_ROWS, Look, Record, Request, Table, cells_of
 
 _LIBRARIES = {"pandas": "pandas", "polars": "Polars", "pyarrow": "Arrow", "datasets": "Hugging Face"}
 
@@ -51,6 +53,15 @@ class Frame(Table):
         cells = [_some_cells(self.as_stored(name), positions) for name in self.columns]
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*cells, strict=True)]
 
+    def look(self, names: Sequence[str], how: Look) -> list[tuple[str | None, ...]]:
+        """Only rows that may be shown are converted, since that is slow for a column of IDs."""
+        stored = {name: self.as_stored(self.resolve(name)) for name in names}
+        if how != "distinct" and len(first := stored[names[0]]) > LOOK_ROWS:
+            with unreadable_as_input_error(first, names[0]):
+                rows = np.arange(LOOK_ROWS) if how == "first" else np.flatnonzero(_like_the_first(first))
+                stored = {name: _taken(values, rows) for name, values in stored.items()}
+        return Table.look(Frame(stored, "data"), names, how)
+
     def fetch(self, requests: Sequence[Request], drop_unmatched: bool) -> list[Column]:
         data = self._data
         if hasattr(type(data), "collect"):
@@ -60,10 +71,30 @@ class Frame(Table):
         return columns
 
 
+def _taken(values: Values, rows: Array) -> Values:
+    if hasattr(values, "iloc") or hasattr(values, "to_pylist"):
+        return values.take(rows)
+    return values[rows] if hasattr(values, "shape") else [values[row] for row in rows.tolist()]
+
+
+def _like_the_first(values: Values) -> Values:
+    """Marks the rows that have the value of one of the first, by the column's own library if it has a way."""
+    first = _taken(values, np.arange(LOOK_ROWS // 4))
+    if hasattr(values, "isin"):
+        return values.isin(first)
+    if hasattr(values, "is_in"):
+        return values.is_in(first.implode()).fill_null(False)
+    if hasattr(values, "to_pylist"):
+        from pyarrow.compute import is_in
+
+        return is_in(values, first)
+    codes = frame_column(values, Request("", "key")).values
+    return np.isin(codes, codes[: len(first)])
+
+
 def _some_cells(values: Values, rows: Array) -> list[object]:
-    if not hasattr(values, "shape") and not hasattr(values, "to_pylist"):
-        return [values[row] for row in rows.tolist()]
-    some = values.take(rows) if hasattr(values, "iloc") or hasattr(values, "to_pylist") else values[rows]
+    if isinstance(some := _taken(values, rows), list):
+        return some
     if re.match("(?i)b?(half)?float", str(getattr(some, "dtype", None) or some.type).removeprefix("torch.")):
         return cells_of(as_table(some, ""))
     if hasattr(some, "iloc"):

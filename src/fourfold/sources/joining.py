@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -252,7 +252,7 @@ def id_at(ids: list[Column], row: int) -> object:
 def alike_ids(columns: Sequence[Column]) -> list[Column]:
     """One ID column of each table, in one form. Among numbers, 7.0 is 7."""
     columns = same_kind(columns)
-    if not (levels := [*map(str, columns[0].levels or ())]):
+    if not (levels := cast(list[str], columns[0].levels)):
         return columns
     if all(map(PRINTED.fullmatch, levels)):
         return [replace_levels(column, [level.removesuffix(".0") for level in levels]) for column in columns]

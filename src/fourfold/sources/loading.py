@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Generator, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -122,8 +123,8 @@ class _Loader:
             levels = sorted(seen | {"0", "1"} if self.role == "label" else seen)
             if (codes := (yield self._code_among(levels))).min(initial=0) != UNSEEN:
                 return self._coded(codes, levels)
-        elif self.role == "key" and self.scan.whole:
-            # A window is small enough to fetch as text, which saves two passes over it.
+        elif self.role == "key" and (self.scan.whole or len(seen) > half):
+            # Fetching the text saves two passes. A window is small, and so many IDs were given room in any case.
             return self._coded(*encode_objects(np.ma.filled((yield text), "")))
         return (yield from self._all_levels())
 
@@ -166,13 +167,13 @@ class _Loader:
         column = self.blank._replace(values=values, levels=levels, absent=absent)
         if self.role == "label":
             return column
-        keys = self._as_keys([level.rstrip("\0").strip() for level in levels])
+        keys = self._as_keys([*map(str.strip, map(str.rstrip, levels, repeat("\0")))])
         return column if keys == levels else replace_levels(column, keys)
 
     def _as_keys(self, texts: list[str]) -> list[str | None]:
         """With None for a gap, and 7 for 7.0. The file's first values decide, so that each window reads alike."""
         gaps = {"", "NULL", *GAP_MARKS}
-        if not _GAP_WORDS.isdisjoint(texts) or ".0\n" in "\n".join([*texts, ""]):
+        if not _GAP_WORDS.isdisjoint(texts) or ".0\n" in "\n".join(texts) + "\n":
             values = (self.scan.whole or self.scan).select(f"trim({self.field.text})")
             filled = f"SELECT v0 FROM ({values}) WHERE NOT {is_missing_sql('v0')} LIMIT {SAMPLE_ROWS}"
             first = [text for (text,) in self.engine.rows(filled)]
@@ -182,7 +183,7 @@ class _Loader:
             # One gap makes pandas write a whole part's IDs as floats.
             if are_numbers and any("." not in text for text in first):
                 texts = [text.removesuffix(".0") if PRINTED.fullmatch(text) else text for text in texts]
-        return [None if text in gaps else text for text in texts]
+        return [*texts] if gaps.isdisjoint(texts) else [None if text in gaps else text for text in texts]
 
     def _numbers(self, quick: str, thorough: str) -> Steps:
         """`thorough` knows every spelling, but takes far longer to plan."""

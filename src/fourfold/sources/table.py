@@ -23,7 +23,7 @@ from fourfold.sources.labels import Declared, clean_labels
 
 Role = Literal["label", "number", "key"]
 TrecFormat = Literal["run", "qrels"]
-# Which rows: the first, one of each kind, or those that are lowest in the first column
+# Which rows: the first, one of each kind, or all that have some values in the first column, such as the lowest
 Look = Literal["first", "distinct", "lowest"]
 Record = dict[str, object]  # one row, in plain Python values
 LOOK_ROWS = 5000
@@ -134,16 +134,15 @@ def find(name: str, columns: Sequence[str], where: str) -> int:
 
 def cells_of(column: Column) -> list[object]:
     """With None for a gap. A float32 of 0.7 stays 0.7, and so on its side of a threshold."""
-    gaps = column.missing()
-    if column.values.dtype.kind == "f":
-        column = column._replace(values=widened(column.values, np.dtype(np.float64)))
-    return [
-        None if gaps is not None and gaps[row] else column.value(row) for row in range(len(column.values))
-    ]
+    values, levels, gaps = column.values, column.levels, column.missing()
+    cells = (widened(values, np.dtype(np.float64)) if values.dtype.kind == "f" else values).tolist()
+    for row in () if gaps is None else np.flatnonzero(gaps).tolist():
+        cells[row] = None
+    return cells if levels is None else [None if code is None else levels[code] for code in cells]
 
 
 def texts_of(column: Column) -> list[str | None]:
-    return [None if cell is None else as_text(cell) for cell in cells_of(column)]
+    return [cell if cell is None or type(cell) is str else as_text(cell) for cell in cells_of(column)]
 
 
 def is_varied(rows: Sequence[object]) -> bool:

@@ -29,7 +29,7 @@ _LINKED = re.compile(r"@(?=\w)|#(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)")
 _LEFT_OUT = ("no skill", "ideal")
 # Other heads are the user's own names of models, classes and columns, which keep their case.
 _OUR_HEADS = {
-    *("metric", "value", "difference", "gap", "p", "class", "label", "subgroup", "slice", "rest"),
+    *("metric", "value", "difference", "gap", "p-value", "class", "label", "subgroup", "slice", "rest"),
     *("support", "rows", "positives", "negatives", "clusters", "queries", "size", "margin", "power"),
     *("model", "rank", "behind", "contender", "weighted support", "weighted positives", "each cluster"),
     *("questions", "entities"),

@@ -91,6 +91,8 @@ def places_off_round(value: float, places: int) -> int:
 
 def places_between(first: float | None, second: float | None, places: int = 4) -> int:
     """The fewest decimals, from `places` up, at which two different numbers print differently."""
+    if first is not None and second is not None and 10.0**-places < abs(first - second) < 10 - abs(first):
+        return places
     while first != second and places < 17 and number(first, places) == number(second, places) != UNDEFINED:
         places += 1
     return places

@@ -100,7 +100,8 @@ def choice_sections(choice: Choice, source: Provenance | None) -> list[Section]:
         outcome = Paragraph(f"The goal cannot be met. The closest threshold is {choice.printed}.", "bad")
     lines = about_rows("binary", choice.table.rows, details, source or Provenance())
     subject = "a ranking" if source is None else source.y_score or "a saved summary"
-    terms = (Term("cost per case" if name == "cost" else name) for name in choice.values)
+    has_costs = "fp_cost" in choice.options
+    terms = (Term(name + " per case" * (has_costs and name == "cost")) for name in choice.values)
     values = (Figure(Estimate(value)).value_cell(tone="strong") for value in choice.values.values())
     metrics = TextTable.of_columns([("metric", "l", terms), ("value", "r", values)], "cards")
     return [
@@ -146,12 +147,13 @@ def opening(report: Report) -> Section:
 
 
 def _about_judge(model: str, found: Judging, main: Sequence[str]) -> list[Paragraph]:
-    alone = [f"{name} {numbers.number(found.alone[name])}" for name in main[:4] if name in found.alone]
+    alone = [f"{name} at {numbers.number(found.alone[name])}" for name in main[:4] if name in found.alone]
     agreement = f"agrees with the truth {found.agreement:.1%} of the time"
-    said = [agreement, f"alone would say {joined(alone)}"] * bool(alone)
+    said = [agreement, f"Alone it would put {joined(alone)}"] * bool(alone)
     if found.saved is not None:
-        said.append(f"leaves {found.metric} as sure as {counted(found.saved, 'more label')} at random would")
-    return [Paragraph(f"The judge{model and f' of {model}'} {'; '.join(said)}.")] * bool(said)
+        worth = f"is worth {counted(found.saved, 'more random label')} for {found.metric}"
+        said.append("It " * bool(said) + worth)
+    return [Paragraph(f"The judge{model and f' of {model}'} {'. '.join(said)}.")] * bool(said)
 
 
 def about_trainings(found: TrainingReport | None) -> list[Paragraph]:

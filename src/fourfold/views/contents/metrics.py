@@ -172,7 +172,7 @@ def _differences(report: Report, challenger: str, names: list[str], medium: Medi
     # Long names would split the table, and the words above it say which model is which.
     is_short = all(len(model.encode(errors="replace")) <= medium.model_name for model in models)
     header = ["metric", *(models if is_short else ["baseline", "challenger"]), "difference"]
-    header += [numbers.interval_head(report.level), "p alone", "adjusted p" if is_corrected else "p"]
+    header += [numbers.interval_head(report.level), "p alone", "adjusted p" if is_corrected else "p-value"]
     return TextTable(header, [*map(row, names)], "lrrrlrr", "differences").trimmed()
 
 

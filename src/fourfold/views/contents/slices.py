@@ -203,7 +203,7 @@ def gap_section(report: Report, name: str) -> Section:
             cells = [Figure(found, around, 0.0).cell(), p_value]
         return [slice_label(report, part), numbers.count(part.rows), Figure(estimates[part], scale), *cells]
 
-    header = [slice_heading(report), row_nouns(report.kind)[1], name, "gap", "p"]
+    header = [slice_heading(report), row_nouns(report.kind)[1], name, "gap", "p-value"]
     text = TextTable(header, [*map(row, parts)], "lrlll", "grid").trimmed()
     blocks: list[Block] = [Caption("Each slice minus the reference."), text]
     blocks += listing_note(f"The {len(gaps)} clearest of {len(every):,} gaps.", len(gaps) < len(every))
