@@ -31,8 +31,21 @@ def test_the_help_lists_each_flag_once_within_the_width_of_a_terminal(name):
 
 
 def test_the_common_flags_come_first():
-    flags = re.findall(r"^  (--[a-z-]+)", run("evaluate --help").stdout, re.M)
-    assert {"--label", "--score", "--positive", "--metric", "--format", "--html"} <= {*flags[:12]}
+    first = run("evaluate --help").stdout.partition("Most used:")[2].partition("\n\n")[0]
+    assert re.findall(r"^  --([a-z-]+)", first, re.M) == [
+        *(
+            "label",
+            "score",
+            "prediction",
+            "positive",
+            "threshold",
+            "metric",
+            "by",
+            "cluster",
+            "format",
+            "html",
+        )
+    ]
 
 
 @pytest.mark.parametrize("function", [ff.leaderboard, ff.find_slices, ff.plan])

@@ -47,7 +47,7 @@ def test_a_judge_parts_the_cells():
     judge = found.judges[""]
     assert judge.alone["recall"] == pytest.approx(300 / 400)
     assert judge.agreement == pytest.approx((270 + 80 + 60 + 1500 * 39 / 40) / 2000)
-    assert "alone would say" in str(found)
+    assert "Alone it would put" in str(found)
     assert "post-stratified" in found.methods()
     assert "sampling weights" not in found.methods()
 

@@ -1,26 +1,26 @@
-"""The `fourfold` command. Each command loads what it needs when it runs, so that start-up stays short."""
+"""The `fourfold` command."""
 
 import gc
 
 import click
 
-from fourfold.cli import planning, reports, summaries, thresholds
-from fourfold.cli.commands import ClickCommand, Command
+from fourfold.cli import commands
+from fourfold.cli.parsing import ClickCommand, Command
 from fourfold.cli.running import run
 from fourfold.version import __version__
 
 _COMMANDS: dict[str, type[Command]] = {
-    "evaluate": reports.Evaluate,
-    "compare": reports.Compare,
-    "leaderboard": reports.Rank,
-    "threshold": thresholds.ChooseThreshold,
-    "find-slices": reports.FindSlices,
-    "gains": thresholds.TabulateGains,
-    "plan": planning.PlanSize,
-    "sample": planning.ChooseRows,
-    "table": reports.EvaluateCounts,
-    "summarize": summaries.Summarize,
-    "merge": summaries.Merge,
+    "evaluate": commands.Evaluate,
+    "compare": commands.Compare,
+    "leaderboard": commands.Rank,
+    "threshold": commands.ChooseThreshold,
+    "find-slices": commands.FindSlices,
+    "gains": commands.TabulateGains,
+    "plan": commands.PlanSize,
+    "sample": commands.ChooseRows,
+    "table": commands.EvaluateCounts,
+    "summarize": commands.Summarize,
+    "merge": commands.Merge,
 }
 
 

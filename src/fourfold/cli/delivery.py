@@ -6,13 +6,16 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 from fourfold import progress
-from fourfold.cli.commands import OUTPUT, WRONG_ROWS, Command, flag
+from fourfold.analysis.gaps import named_slice
+from fourfold.analysis.gates import parse
 from fourfold.cli.flags import Measures, named
+from fourfold.cli.parsing import OUTPUT, WRONG_ROWS, Command, flag
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell, tell_notes
 from fourfold.errors import InputError, counted, joined, option
+from fourfold.measure.memory.mistakes import keeps_all
 from fourfold.output import (
     CHART_FILE,
     PAGE_FILE,
@@ -24,13 +27,20 @@ from fourfold.output import (
     suffix_of,
     write_whole,
 )
+from fourfold.results.evaluation import (
+    Comparison,
+    Evaluation,
+    ReportResult,
+    report_in,
+    save_plot,
+    with_checks,
+)
+from fourfold.results.found_slices import FoundSlices
+from fourfold.results.mistakes import Part, Wanted, list_mistakes
 from fourfold.results.result import Format, Result, Style, formatted, heading_of, table_of
-
-if TYPE_CHECKING:
-    from fourfold.results.evaluation import Comparison, Evaluation, ReportResult
-    from fourfold.results.found_slices import FoundSlices
-    from fourfold.results.mistakes import Part
-    from fourfold.sources.table import Table
+from fourfold.sources.table import Table
+from fourfold.views.plots import KINDS, check_plot
+from fourfold.views.tidy import check_table_file, table_file
 
 # What the name of an output asks for. Any other name, and Markdown's, may hold any text.
 _FORMS = {
@@ -80,8 +90,6 @@ class Delivery(Command):
         return [(self.output, PAGE_FILE if self.form == "html" else RESULT_FILE), (self.html, PAGE_FILE)]
 
     def check(self) -> None:
-        from fourfold.views.tidy import check_table_file
-
         super().check()
         outputs = [(path, kind) for path, kind in self.outputs() if path is not None]
         check_outputs(outputs, self.paths())
@@ -112,8 +120,6 @@ class Delivery(Command):
             tell_notes(notes)
 
     def _content(self, result: Result, notes: Sequence[str]) -> str | bytes:
-        from fourfold.views.tidy import table_file
-
         if self.form == "methods":
             return cast("Evaluation", result).methods()
         if self.form == "value":
@@ -157,8 +163,6 @@ class Reporting(MeasuredDelivery):
         """The kind and path of each chart."""
         plots = []
         for entry in self.plot:
-            from fourfold.views.plots import KINDS, check_plot
-
             prepare_matplotlib()
             kind, is_named, path = entry.partition("=")
             if not (is_named and kind.isidentifier()):
@@ -173,19 +177,15 @@ class Reporting(MeasuredDelivery):
         return plots
 
     def required_metrics(self) -> list[str]:
-        from fourfold.analysis.gates import parse
-
         return [parse(text).metric for text in (*self.require, *self.require_each_slice)]
 
     def outputs(self) -> list[tuple[str | None, FileKind]]:
         return [*super().outputs(), *((path, CHART_FILE) for _, path in self.plots)]
 
     def conclude(
-        self, result: "Evaluation | Comparison", *files: Attachment, each_gap: Sequence[str] = ()
+        self, result: Evaluation | Comparison, *files: Attachment, each_gap: Sequence[str] = ()
     ) -> None:
         """Deliver the result, and end with status 1 if it fails a requirement."""
-        from fourfold.results.evaluation import save_plot, with_checks
-
         shown, failures = result, list[str]()
         if self.require or self.require_each_slice or each_gap:
             shown, failures = with_checks(result, self.require, self.require_each_slice, each_gap)
@@ -212,8 +212,6 @@ class WrongRowFlags(Delivery):
         return [*super().outputs(), (self.wrong_rows, WRONG_ROWS_FILE)]
 
     def check(self) -> None:
-        from fourfold.measure.memory.mistakes import keeps_all
-
         for name in self.given(WRONG_ROWS) if self.wrong_rows is None else ():
             raise InputError(f"{option(name)} is for the file of wrong rows. Name it: --wrong-rows FILE.")
         if self.wrong_limit is not None and self.wrong_limit < 1:
@@ -221,11 +219,7 @@ class WrongRowFlags(Delivery):
         keeps_all.set(self.wrong_rows is not None)
         super().check()
 
-    def _parts(self, result: "ReportResult | FoundSlices") -> "list[Part]":
-        from fourfold.analysis.gaps import named_slice
-        from fourfold.results.evaluation import ReportResult, report_in
-        from fourfold.results.mistakes import Part
-
+    def _parts(self, result: ReportResult | FoundSlices) -> list[Part]:
         if not isinstance(result, ReportResult):
             found = {
                 str(n): Part(report_in(own.evaluation), (), {"slice": own.condition})
@@ -242,13 +236,10 @@ class WrongRowFlags(Delivery):
             return [parts[named_slice(report, self.wrong_slice, "wrong_slice")]]
         return parts or [Part(report)]
 
-    def wrong_rows_file(self, result: "ReportResult | FoundSlices", table: "Table") -> list[Attachment]:
+    def wrong_rows_file(self, result: ReportResult | FoundSlices, table: Table) -> list[Attachment]:
         """The file, if one is asked for. The table must still be open."""
         if self.wrong_rows is None:
             return []
-        from fourfold.results.mistakes import Wanted, list_mistakes
-        from fourfold.views.tidy import table_file
-
         copied, limit = named(table, self.id or getattr(table, "on", [])), self.wrong_limit or _USUAL_LIMIT
         found = list_mistakes(
             self._parts(result), Wanted(limit, self.wrong_true, self.wrong_predicted, copied)

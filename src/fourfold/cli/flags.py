@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from fourfold.cli.commands import (
+import fourfold
+from fourfold.api.compare import model_columns, taken_columns
+from fourfold.cli.parsing import (
     COLUMNS,
     INTERVALS,
     METRICS,
@@ -22,12 +24,17 @@ from fourfold.cli.commands import (
     one_or_named,
 )
 from fourfold.cli.running import tell
+from fourfold.cli.suggestions import unknown_columns
 from fourfold.errors import InputError, counted, joined, option, shown
-
-if TYPE_CHECKING:
-    from fourfold.inputs.binning import Binning
-    from fourfold.results.wrapping import Summary
-    from fourfold.sources.table import Table
+from fourfold.inputs.binning import UNITS, Binning, bins, period
+from fourfold.options import Options
+from fourfold.reading.questions import logs_in, refuse_scores_as_answers
+from fourfold.results.wrapping import Summary
+from fourfold.sources import open_table
+from fourfold.sources.model_tables import model_tables_of
+from fourfold.sources.source import expand, source
+from fourfold.sources.table import Table, guess_columns
+from fourfold.summaries.saved.reading import is_summary
 
 _ANSWERS = ("y_true", "y_pred", "y_score")
 # Flags that commands also take apart from their group
@@ -62,17 +69,14 @@ class Source(Command):
         READING, "SIZE", "Larger input goes through the disk. Default: half the memory."
     )
 
-    def options(self, table: "Table") -> dict[str, Any]:
+    def options(self, table: Table) -> dict[str, Any]:
         """Those about the rows, as `evaluate` takes them."""
         of_files = ("where", "table", "sheet", "na", "columns", "label_separator")
         given = self.given(READING, ROWS) | {"data": table}
         return {name: value for name, value in given.items() if name not in of_files}
 
-    def opened(self, as_models: bool = False) -> "AbstractContextManager[Table]":
+    def opened(self, as_models: bool = False) -> AbstractContextManager[Table]:
         """The table, which `data=` accepts. Standard input can be read only once, so it is opened only once."""
-        from fourfold.sources import open_table
-        from fourfold.sources.source import source
-
         na = [code for typed in self.na for code in typed.split(",")]
         # --sheet is for whichever of the two tables is a workbook, and --table for a database.
         for_join = _names_workbook(self.join)
@@ -117,8 +121,6 @@ class Source(Command):
 
 
 def expanded(typed: list[str]) -> list[str]:
-    from fourfold.sources.source import expand
-
     return [path for given in typed for path in expand(given)]
 
 
@@ -224,10 +226,8 @@ class Columns(Source):
     def needs_predictions(self) -> bool:
         return "abstain" in self.typed or self.typed.get("score_type") == ("confidence",)
 
-    def one_model(self, table: "Table") -> dict[str, Any]:
+    def one_model(self, table: Table) -> dict[str, Any]:
         """The columns that were named. Those that were not are taken if their names leave no doubt."""
-        from fourfold.sources.table import guess_columns
-
         given = {role: named(table, getattr(self, role)) for role in _ANSWERS}
         guess = guess_columns([c for c in table.columns if not any(c in names for names in given.values())])
         has_answer = self.y_pred or self.y_score
@@ -239,28 +239,21 @@ class Columns(Source):
         return {role: one_or_many(names) for role, names in found.items()} | self.thresholds({}, {})
 
     def _completed(
-        self, table: "Table", given: dict[str, list[str]], guess: dict[str, str]
+        self, table: Table, given: dict[str, list[str]], guess: dict[str, str]
     ) -> dict[str, list[str]]:
         guessed = {role: [guess[role]] for role in _ANSWERS if role in guess and not given[role]}
         found = given | guessed
         if not found["y_true"] or not (found["y_pred"] or found["y_score"]):
-            from fourfold.cli.suggestions import unknown_columns
-
             raise unknown_columns(table, self, found)
         if guessed and not table.trec:
             tell(f"Going by the column names: {' '.join(option(*each) for each in guessed.items())}")
         return found
 
-    def several_models(self, table: "Table", options: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    def several_models(self, table: Table, options: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Each entry is one model. Given the other `options`, so is each column of a list, and each table.
 
         Only models that have a table each are guessed, since the order of columns would not say which is the baseline.
         """
-        from fourfold.api.compare import taken_columns
-        from fourfold.options import Options
-        from fourfold.sources.model_tables import model_tables_of
-        from fourfold.sources.table import guess_columns
-
         given = {"y_true": named(table, self.y_true), "y_pred": self.y_pred, "y_score": self.y_score}
         guess = {role: name for role, name in guess_columns(table.columns).items() if role == "y_true"}
         if not (self.y_pred or self.y_score) and (models := model_tables_of(table)):
@@ -292,11 +285,8 @@ class Columns(Source):
             f"{counted(len(scored), 'model')} with scores. Give each once, as --threshold NAME=T."
         )
 
-    def saved_summary(self) -> "Summary | None":
+    def saved_summary(self) -> Summary | None:
         """The merged files, or None if they are tables."""
-        import fourfold
-        from fourfold.summaries.saved.reading import is_summary
-
         # Of the summaries, and of the tables
         first = {is_summary(path): path for path in reversed(expanded(self.files))}
         if True not in first:
@@ -335,10 +325,8 @@ class Problem(Columns, Rows):
     entities: bool = flag(ROWS, None, "Score whole spans of tags such as B-PER, as conlleval does.")
     strict: bool = flag(ROWS, None, "With --entities, leave out ill-formed spans.")
 
-    def options(self, table: "Table") -> dict[str, Any]:
+    def options(self, table: Table) -> dict[str, Any]:
         """With `outcome` among them, there is no truth or answer to name. A harness's log needs no flag for that."""
-        from fourfold.reading.questions import logs_in, refuse_scores_as_answers
-
         given = self.given(COLUMNS).items()
         options = super().options(table) | {name: value for name, value in given if name not in _ANSWERS}
         if options.pop("strict", False):
@@ -360,19 +348,13 @@ class Problem(Columns, Rows):
         return options
 
 
-def _is_column(table: "Table", typed: str) -> bool:
-    from fourfold.sources.table import loose
-
-    return loose(typed) in map(loose, table.columns)
-
-
-def _entries(table: "Table", typed: list[str]) -> list[str]:
+def _entries(table: Table, typed: list[str]) -> list[str]:
     """Each is a column, or else a comma list."""
-    is_whole = {entry: "," not in entry or _is_column(table, entry) for entry in typed}
+    is_whole = {entry: "," not in entry or table.has(entry) for entry in typed}
     return [name for entry in typed for name in ([entry] if is_whole[entry] else comma_lists([entry]))]
 
 
-def named(table: "Table", typed: list[str]) -> list[str]:
+def named(table: Table, typed: list[str]) -> list[str]:
     """The columns, where `*` stands for any text."""
     names = [name for entry in _entries(table, typed) for name in table.matching(entry)]
     if twice := [name for name, times in Counter(names).items() if times > 1]:
@@ -380,10 +362,10 @@ def named(table: "Table", typed: list[str]) -> list[str]:
     return names
 
 
-def split_name(table: "Table", entry: str) -> tuple[str, str]:
+def split_name(table: Table, entry: str) -> tuple[str, str]:
     """The two sides of NAME=COLUMNS. The name is empty if there is none, or if a column is called just that."""
     name, is_named, columns = entry.partition("=")
-    return (name, columns) if is_named and not _is_column(table, entry) else ("", entry)
+    return (name, columns) if is_named and not table.has(entry) else ("", entry)
 
 
 def _each_once(models: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -392,10 +374,8 @@ def _each_once(models: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(models)
 
 
-def typed_models(table: "Table", typed: list[str], taken: list[str] | None = None) -> dict[str, Any]:
+def typed_models(table: Table, typed: list[str], taken: list[str] | None = None) -> dict[str, Any]:
     """Each model's columns, by its name. With `taken`, each other column of a list or pattern is a model."""
-    from fourfold.api.compare import model_columns
-
     entries = [split_name(table, entry) for entry in typed]
     if taken is not None:
         plain = _entries(table, [columns for name, columns in entries if not name])
@@ -410,16 +390,16 @@ def typed_models(table: "Table", typed: list[str], taken: list[str] | None = Non
     return _each_once(models)
 
 
-def _outcomes(table: "Table", typed: list[str]) -> str | list[str] | dict[str, str] | None:
+def _outcomes(table: Table, typed: list[str]) -> str | list[str] | dict[str, str] | None:
     entries = [split_name(table, entry) for entry in typed]
     if any(name for name, _ in entries):
         return _each_once([(name or column, column) for name, column in entries])
     return one_or_many(_entries(table, typed))
 
 
-def _slice_columns(table: "Table", typed: list[str]) -> "list[str | Binning]":
+def _slice_columns(table: Table, typed: list[str]) -> list[str | Binning]:
     typed = [part for entry in typed for part in _parts(table, entry)]
-    plain = [entry for entry in typed if ":" not in entry or _is_column(table, entry)]
+    plain = [entry for entry in typed if ":" not in entry or table.has(entry)]
     named(table, plain)  # refuses a column that is named twice
     return [
         column
@@ -428,25 +408,23 @@ def _slice_columns(table: "Table", typed: list[str]) -> "list[str | Binning]":
     ]
 
 
-def _parts(table: "Table", entry: str) -> list[str]:
+def _parts(table: Table, entry: str) -> list[str]:
     """In `sex,age:40,65,date:week`, a comma separates columns unless it lies among edges or in a format."""
     if found := re.fullmatch("(.*?)(:[^:%]*%.*)", entry):
         *others, last = _parts(table, found[1])
-        return [entry] if _is_column(table, entry) else [*others, last + found[2]]
-    if ":" not in entry or _is_column(table, entry) or _is_column(table, entry.rpartition(":")[0]):
+        return [entry] if table.has(entry) else [*others, last + found[2]]
+    if ":" not in entry or table.has(entry) or table.has(entry.rpartition(":")[0]):
         return [entry]
     parts: list[str] = []
     for piece in entry.split(","):
-        if parts and ":" in parts[-1] and ":" not in piece and not (piece and _is_column(table, piece)):
+        if parts and ":" in parts[-1] and ":" not in piece and not (piece and table.has(piece)):
             parts[-1] += f",{piece}"
         else:
             parts.append(piece)
     return parts
 
 
-def _binning(table: "Table", typed: str) -> "Binning":
-    from fourfold.inputs.binning import UNITS, bins, period
-
+def _binning(table: Table, typed: str) -> Binning:
     if found := re.fullmatch(f"(.*):({'|'.join(UNITS)})(?::(.*))?", typed, re.S):
         return period(table.resolve(found[1]), found[2], found[3])  # type: ignore[arg-type]
     name, _, rule = typed.rpartition(":")

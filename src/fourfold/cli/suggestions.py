@@ -6,32 +6,27 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from itertools import product
 
 import numpy as np
 
-from fourfold import kernels
-from fourfold.arrays import Array
-from fourfold.cli.commands import Command
+from fourfold.cli.parsing import Command
 from fourfold.errors import InputError, flag_of, joined, listed, option, shown
-from fourfold.inputs.column import with_levels
-from fourfold.inputs.scores import named_classes
-from fourfold.metrics.ranks import roc_auc
-from fourfold.reading.signs import is_like_confidence
+from fourfold.reading.signs import auc_of, is_like_confidence
 from fourfold.sources.labels import as_boolean, as_number
-from fourfold.sources.table import Table, named_as, texts_of
+from fourfold.sources.number_text import MISSING_WORDS
+from fourfold.sources.table import Table, named_as
 from fourfold.wording.notes import likely_positive
 
 BLANK = "COLUMN"
 _OF_MODELS = ("compare", "leaderboard")
-MOST_INSPECTED, ROWS_INSPECTED = 30, 10_000
+MOST_INSPECTED = 30
 # Probabilities with a lower ROC AUC are not shown to be scores of the positive class.
 LEAST_AUC = 0.6
 
 # What the words in a column's name say that it holds
-_TRUE = re.compile(
-    r"true|truth|gt|gold|actual|obs|observed|target|expected|ref|reference|outcome|groundtruth"
-)
+_TRUE = re.compile(r"true|(ground)?truth|gt|gold|actual|obs(erved)?|target|expected|ref(erence)?|outcome")
 _LABEL = re.compile(r"labels?|y|class")
 _PREDICTED = re.compile(r"pred\w*|pre|y?hat|ypred|output|estimated?|guess|model")
 _SCORE = re.compile(r"scores?|prob\w*|logits?")
@@ -40,20 +35,49 @@ _NO_SCORE = re.compile(r"conf|confidence|weights?|loss|error|entropy|distance|ra
 _VERDICT = re.compile(r"(in)?correct(ness)?|right|wrong|match(ed|es)?|hit|miss|errors?|acc|accura\w+|em")
 
 
-class _Look(NamedTuple):
-    name: str
-    texts: Array  # of the first rows, with "" for an empty cell
-    classes: list[str]  # its values, if they are few enough to be labels
-    numbers: Array | None  # if it holds fractions
+class _Look:
+    """A column's first rows."""
+
+    def __init__(self, table: Table, name: str) -> None:
+        self.name, cells = name, list[str]()
+        with suppress(InputError):
+            cells = [(text or "").strip() for (text,) in table.look([name], "first")]
+        numbers = {text: as_number(text.rstrip("% ")) for text in {*cells}}
+        self.texts = np.array(
+            [text if numbers[text] is None else str(numbers[text]) for text in cells], object
+        )
+        self.numbers = np.array([numbers[text] for text in cells], float) / (
+            100 if "%" in "".join(numbers) else 1
+        )
+        self.has_fractions = float in map(type, numbers.values())
+        found = sorted(text for text in {*self.texts} if text.lower() not in MISSING_WORDS)
+        self.classes = found if 2 <= len(found) <= max(len(cells) // 2, 2) and not self.has_fractions else []
 
     def says(self, words: re.Pattern[str]) -> bool:
-        return any(
-            words.fullmatch(word.lower()) for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", self.name)
-        )
+        return any(map(words.fullmatch, map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", self.name))))
 
-    @property
-    def is_probability(self) -> bool:
-        return self.numbers is not None and not ((self.numbers < 0) | (self.numbers > 1)).any()
+    def scores(self, truth: _Look, positive: object) -> bool:
+        """Whether it puts that one of two classes on top or, with none given, either."""
+        is_named = self.says(_SCORE) or self.says(_PREDICTED)
+        if not self.has_fractions or self.says(_NO_SCORE) or len(truth.classes) != 2:
+            return False
+        known = ~np.isnan(self.numbers) & np.isin(truth.texts, truth.classes)
+        if not (known.any() and (is_named or (abs(self.numbers[known] - 0.5) <= 0.5).all())):
+            return False
+        auc = auc_of(truth.texts[known] == (positive or truth.classes[0]), self.numbers[known])
+        return (auc if positive else max(auc, 1 - auc)) >= (0.5 if is_named else LEAST_AUC)
+
+    def predicts(self, truth: _Look) -> bool:
+        """It shares classes that are words, is named so, or agrees with the truth far more than by chance."""
+        shared = {*self.texts} & {*truth.classes}
+        if self is truth or not shared or self.has_fractions or self.says(_TRUE) or self.says(_VERDICT):
+            return False
+        if self.says(_PREDICTED) or any(as_number(each) is as_boolean(each) is None for each in shared):
+            return True
+        chance = sum(
+            (self.texts == each).mean() * (truth.texts == each).mean() for each in sorted(shared)[:100]
+        )
+        return bool((self.texts == truth.texts).mean() >= chance + (1 - chance) / 3)
 
 
 def unknown_columns(table: Table, call: Command, found: dict[str, list[str]]) -> InputError:
@@ -99,145 +123,69 @@ def _example(
 ) -> dict[str, list[str]]:
     """The values of options, where those in `found` are kept. They are only ever shown, never acted on."""
     unused = [c for c in table.columns if not any(c in names for names in found.values())]
-    looks = [_look(table, column) for column in unused[:MOST_INSPECTED]]
-    given = [_look(table, name) for name in (*found["y_pred"], *found["y_score"])[:MOST_INSPECTED]]
+    given = [*found["y_pred"], *found["y_score"]]
+    looks = [_Look(table, name) for name in (*found["y_true"][:1], *given, *unused)[:MOST_INSPECTED]]
+    looks = [look for look in looks if len(look.texts) == max(len(each.texts) for each in looks)]
     truth = (
-        _look(table, found["y_true"][0])
-        if found["y_true"]
-        else _truth(looks, given, saw_all=len(unused) <= MOST_INSPECTED)
+        _Look(table, found["y_true"][0]) if found["y_true"] else _truth(looks, len(unused) <= MOST_INSPECTED)
     )
     words = found | {"y_true": found["y_true"] or [truth.name if truth else BLANK]}
     classes = truth.classes if truth else []
     label = positive or likely_positive(classes)
-    if not (found["y_pred"] or found["y_score"]):
-        others = [look for look in looks if look is not truth]
-        words |= _answers(table, others, truth, label if label in classes else None, command)
-    if command == "evaluate" and truth and not words["y_pred"]:
-        words |= _as_confidence([*looks, *given], truth, words["y_score"])
-    is_binary = len(classes) == 2 and not any("*" in name for name in words["y_score"])
+    if not given:
+        others = [look for look in looks if truth and look.name != truth.name]
+        words |= _answers(others, truth, label if label in classes else None, command)
+    is_binary = len(classes) == 2 and not any({*"*,"} & {*name} for name in words["y_score"])
     is_implied = {*classes} <= {"0", "1", "-1"} or None not in map(as_boolean, classes)
     if is_binary and positive is None and not is_implied:
         words["positive"] = [str(label or "LABEL")]
     return words
 
 
-def _truth(looks: list[_Look], given: list[_Look], saw_all: bool) -> _Look | None:
-    labels = [look for look in looks if look.classes and not look.says(_PREDICTED)]
-    predicted = [look.classes for look in looks if look.says(_PREDICTED)] + [look.classes for look in given]
-
-    def is_scored(label: _Look) -> bool:
-        return len(label.classes) == 2 and any(_is_score(look, label, None) for look in (*looks, *given))
-
-    signs: list[Callable[[_Look], bool]] = [
+def _truth(looks: list[_Look], saw_all: bool) -> _Look | None:
+    """The one column of classes that its name, or else the other columns, single out."""
+    left = [look for look in looks if look.classes and not look.says(_PREDICTED)]
+    signs: list[Callable[[_Look], object]] = [
         lambda look: look.says(_TRUE),
         lambda look: look.says(_LABEL),
-        lambda look: look.classes in predicted,
-        lambda look: bool(_class_columns([*looks, *given], look.classes)),
-        lambda look: saw_all and is_scored(look),
-        lambda look: saw_all and is_scored(look) and likely_positive(look.classes) is not None,
-        lambda look: saw_all and len(look.classes) == 2 and len(labels) == 1,
+        lambda look: any(each.says(_PREDICTED) and each.predicts(look) for each in looks),
+        lambda look: _class_columns(looks, look.classes),
+        lambda look: saw_all and any(each.scores(look, None) for each in looks),
+        lambda look: saw_all and len(look.classes) == 2 and len(left) == 1,
     ]
-    left = labels
     for sign in signs:
-        if len(shown := [look for look in left if sign(look)]) == 1:
+        if len(shown := [*filter(sign, left)]) == 1:
             return shown[0]
         left = shown or left
     return None
 
 
-def _class_columns(looks: list[_Look], classes: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Sets of scores with a column named after each class: by the names' shared start, each class's column."""
-    groups: dict[str, list[str]] = defaultdict(list)
-    for look in (look for look in looks if look.numbers is not None):
-        if ends := [each for each in classes if look.name.casefold().endswith(each.casefold())]:
-            groups[look.name[: -len(max(ends, key=len))]].append(look.name)
-    named = {start: named_classes(names, classes) for start, names in groups.items() if names[1:]}
-    return {
-        start: dict(zip(map(str, own), groups[start], strict=True)) for start, own in named.items() if own
-    }
+def _class_columns(looks: list[_Look], classes: Sequence[str]) -> list[str]:
+    """Each set of scores that has a column named after every class, as a pattern if one fits it alone."""
+    sets: dict[str, list[str]] = defaultdict(list)
+    for name in (look.name for look in looks if look.has_fractions):
+        if ends := [each for each in classes if name.casefold().endswith(each.casefold())]:
+            sets[name[: -len(max(ends, key=len))]].append(name)
+    return [
+        f"{start}*"
+        if start and sum(look.name.startswith(start) for look in looks) == len(names)
+        else ",".join(names)
+        for start, names in sets.items()
+        if len(names) == len(classes)
+    ]
 
 
-def _answers(
-    table: Table, looks: list[_Look], truth: _Look | None, positive: object, command: str
-) -> dict[str, list[str]]:
-    models, classes = 2 if command in _OF_MODELS else 1, truth.classes if truth else []
-    sets = _class_columns(looks, classes)
-    if positive is not None:
-        scores = [columns[str(positive)] for columns in sets.values()]
-    else:
-        scores = [_all_of(table, start, [*columns.values()]) for start, columns in sets.items()]
-    if len(classes) <= 2:
-        in_sets = {name for columns in sets.values() for name in columns.values()}
-        scores += [
-            look.name for look in looks if look.name not in in_sets and _is_score(look, truth, positive)
-        ]
-    if len(scores) >= models:
-        return {"y_score": scores[:models]}
-    answers = [look.name for look in looks if truth and _is_prediction(look, truth)]
-    if len(answers) >= models and command not in ("threshold", "gains"):
-        return {"y_pred": answers[:models]}
-    return {"y_score": [*scores, *[BLANK] * models][:models]}
-
-
-def _as_confidence(looks: list[_Look], truth: _Look, scores: list[str]) -> dict[str, list[str]]:
-    """A text pipeline writes its answer, and as the score its confidence in that answer."""
-    numbers = next((look.numbers for look in looks if [look.name] == scores), None)
-    answers = [look for look in looks if look is not truth and look.classes and _is_prediction(look, truth)]
-    if numbers is None or len(answers) != 1 or len(truth.classes) != 2:
-        return {}
-    if not is_like_confidence(numbers, answers[0].texts == truth.classes[0]):
-        return {}
-    return {"y_pred": [answers[0].name], "score_type": ["confidence"]}
-
-
-def _all_of(table: Table, start: str, columns: list[str]) -> str:
-    matching = [name for name in table.columns if name.casefold().startswith(start.casefold())]
-    return f"{start}*" if matching == columns else ",".join(columns)
-
-
-def _is_score(look: _Look, truth: _Look | None, positive: object) -> bool:
-    is_named = look.says(_SCORE) or look.says(_PREDICTED)
-    if look.numbers is None or look.says(_NO_SCORE) or not (is_named or look.is_probability):
-        return False
-    if truth is None or not truth.classes or len(truth.texts) != len(look.texts):
-        return is_named and look.is_probability
-    known = ~np.isnan(look.numbers) & (truth.texts != "")
-    flags = (truth.texts[known] == (truth.classes[0] if positive is None else positive)).view(np.uint8)
-    if flags.all() or not flags.any():
-        return False
-    auc = roc_auc.of_sweeps(kernels.sweep_rows(flags, look.numbers[known], None))
-    return (max(auc, 1 - auc) if positive is None else auc) >= (0.5 if is_named else LEAST_AUC)
-
-
-def _is_prediction(look: _Look, truth: _Look) -> bool:
-    """It shares classes that are words, is named so, or agrees with the truth far more than by chance."""
-    if (
-        look.numbers is not None
-        or look.says(_TRUE)
-        or look.says(_VERDICT)
-        or len(look.texts) != len(truth.texts)
-    ):
-        return False
-    shared = {*look.texts} & {*truth.classes}
-    if any(
-        look.says(_PREDICTED) or (as_number(each) is None and as_boolean(each) is None) for each in shared
-    ):
-        return True
-    chance = sum((look.texts == each).mean() * (truth.texts == each).mean() for each in truth.classes[:100])
-    return bool(chance and (look.texts == truth.texts).mean() >= chance + (1 - chance) / 3)
-
-
-def _look(table: Table, column: str) -> _Look:
-    try:
-        read = table.opening(ROWS_INSPECTED).read(keys=[column]).keys[column]
-    except InputError:
-        return _Look(column, np.empty(0, object), [], None)
-    read = with_levels(read.take(np.arange(min(len(read.values), ROWS_INSPECTED))))
-    cells = [text or "" for text in texts_of(read)]
-    numbers = {text: as_number(text.rstrip("% ")) for text in {*cells} - {""}}
-    if any(isinstance(number, float) for number in numbers.values()):
-        values = np.array([numbers.get(text) for text in cells], float)
-        return _Look(column, np.array(cells, object), [], values / (100 if "%" in cells[0] else 1))
-    texts = np.array([text if numbers.get(text) is None else str(numbers[text]) for text in cells], object)
-    classes = sorted({*texts} - {""})
-    return _Look(column, texts, classes if 2 <= len(classes) <= max(len(cells) // 2, 2) else [], None)
+def _answers(looks: list[_Look], truth: _Look | None, positive: object, command: str) -> dict[str, list[str]]:
+    models = 2 if command in _OF_MODELS else 1
+    if truth is None:
+        return {"y_score": [BLANK] * models}
+    scores = [look for look in looks if look.scores(truth, positive)]
+    answers = [look for look in looks if look.predicts(truth) and command not in ("threshold", "gains")]
+    # A text pipeline writes its answer, and as the score its confidence in that answer.
+    for score, answer in product(looks if command == "evaluate" and len(truth.classes) == 2 else (), answers):
+        if score.says(_SCORE) and is_like_confidence(score.numbers, answer.texts == truth.classes[0]):
+            return {"y_score": [score.name], "y_pred": [answer.name], "score_type": ["confidence"]}
+    names = (not positive and _class_columns(looks, truth.classes)) or [look.name for look in scores]
+    if len(names) < models <= len(answers):
+        return {"y_pred": [look.name for look in answers[:models]]}
+    return {"y_score": [*names, *[BLANK] * models][:models]}

@@ -84,7 +84,7 @@ def open_table(
         if models:
             sides.append(side_by_side(tables, sides[0] if sides else None, not sides))
         elif model is not None:
-            at = -1 if loose(str(model)) in map(loose, sides[-1].columns) else 0
+            at = -1 if sides[-1].has(str(model)) else 0
             sides[at] = side_by_side(split_by_model(sides[at], model), sides[0], sides[at] is sides[0])
         yield sides[0] if join is None else Join(sides[0], sides[1], _id_columns(on, *sides))
 
@@ -126,10 +126,10 @@ def _homes(
 ) -> dict[Table, str]:
     """A column is in each table that has it, unless a join would tell those apart."""
     first, *others = tables
-    if is_joined and (not others[1:] or loose(name) not in map(loose, others[0].columns)):
+    if is_joined and (not others[1:] or not others[0].has(name)):
         return Join(first, others[0], _id_columns(on, first, others[0])).homes(name)
     if is_joined and loose(name) not in map(loose, _id_columns(on, first, others[0])):
-        tables = [first] if loose(name) in map(loose, first.columns) else others
+        tables = [first] if first.has(name) else others
     return {table: table.resolve(name) for table in tables}
 
 

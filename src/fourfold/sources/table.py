@@ -175,6 +175,10 @@ class Table:
             return f"{self.origin[0]} (with {counted(len(self.origin) - 1, 'more file')})"
         return " with ".join(self.origin) if self.from_file else f"the {joined(self.origin)}"
 
+    def has(self, name: str) -> bool:
+        """Apart from case and spaces."""
+        return loose(name) in map(loose, self.columns)
+
     def resolve(self, name: str) -> str:
         """The real name of a column."""
         self.discover(str(name))
@@ -185,7 +189,7 @@ class Table:
 
         `passed_over` are the `loose` names of columns that no pattern stands for.
         """
-        if "*" not in pattern or loose(pattern) in map(loose, self.columns):
+        if "*" not in pattern or self.has(pattern):
             return [self.resolve(pattern)]
         only_stars = re.sub(r"[\[?]", r"[\g<0>]", pattern.casefold())
         found = [name for name in self.columns if fnmatchcase(name.casefold(), only_stars)]
