@@ -7,7 +7,6 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import product
 
 import numpy as np
 
@@ -70,7 +69,13 @@ class _Look:
     def predicts(self, truth: _Look) -> bool:
         """It shares classes that are words, is named so, or agrees with the truth far more than by chance."""
         shared = {*self.texts} & {*truth.classes}
-        if self is truth or not shared or self.has_fractions or self.says(_TRUE) or self.says(_VERDICT):
+        if (
+            self.name == truth.name
+            or not shared
+            or self.has_fractions
+            or self.says(_TRUE)
+            or self.says(_VERDICT)
+        ):
             return False
         if self.says(_PREDICTED) or any(as_number(each) is as_boolean(each) is None for each in shared):
             return True
@@ -133,8 +138,13 @@ def _example(
     classes = truth.classes if truth else []
     label = positive or likely_positive(classes)
     if not given:
-        others = [look for look in looks if truth and look.name != truth.name]
-        words |= _answers(others, truth, label if label in classes else None, command)
+        words |= _answers(looks, truth, label if label in classes else None, command)
+    # A text pipeline writes its answer, and as the score its confidence in that answer.
+    scores = [look.numbers for look in looks if [look.name] == words["y_score"] and look.has_fractions]
+    answers = [look for look in looks if truth and look.classes and look.predicts(truth)]
+    is_pair = command == "evaluate" and len(classes) == 2 and len(scores) == len(answers) == 1
+    if is_pair and not words["y_pred"] and is_like_confidence(scores[0], answers[0].texts == classes[0]):
+        words |= {"y_pred": [answers[0].name], "score_type": ["confidence"]}
     is_binary = len(classes) == 2 and not any({*"*,"} & {*name} for name in words["y_score"])
     is_implied = {*classes} <= {"0", "1", "-1"} or None not in map(as_boolean, classes)
     if is_binary and positive is None and not is_implied:
@@ -151,6 +161,9 @@ def _truth(looks: list[_Look], saw_all: bool) -> _Look | None:
         lambda look: any(each.says(_PREDICTED) and each.predicts(look) for each in looks),
         lambda look: _class_columns(looks, look.classes),
         lambda look: saw_all and any(each.scores(look, None) for each in looks),
+        lambda look: (
+            saw_all and any(each.scores(look, None) for each in looks) and likely_positive(look.classes)
+        ),
         lambda look: saw_all and len(look.classes) == 2 and len(left) == 1,
     ]
     for sign in signs:
@@ -181,10 +194,7 @@ def _answers(looks: list[_Look], truth: _Look | None, positive: object, command:
         return {"y_score": [BLANK] * models}
     scores = [look for look in looks if look.scores(truth, positive)]
     answers = [look for look in looks if look.predicts(truth) and command not in ("threshold", "gains")]
-    # A text pipeline writes its answer, and as the score its confidence in that answer.
-    for score, answer in product(looks if command == "evaluate" and len(truth.classes) == 2 else (), answers):
-        if score.says(_SCORE) and is_like_confidence(score.numbers, answer.texts == truth.classes[0]):
-            return {"y_score": [score.name], "y_pred": [answer.name], "score_type": ["confidence"]}
+
     names = (not positive and _class_columns(looks, truth.classes)) or [look.name for look in scores]
     if len(names) < models <= len(answers):
         return {"y_pred": [look.name for look in answers[:models]]}

@@ -14,10 +14,10 @@ from fourfold.metrics import counts
 from fourfold.metrics.counts import CELLS, FN, FP, TN, TP, CountMetric
 from fourfold.metrics.metric import Metric
 from fourfold.results.summary import (
-    Attribute,
     BaseSummary,
     ByClass,
     C,
+    attribute,
     core_of,
     metric_attribute,
     tally_value,
@@ -38,12 +38,12 @@ def count_value(metric: CountMetric, cells: Array) -> float:
     return warned(metric, value, counts.margins(cells)) if math.isnan(value) else value
 
 
-def _count(cell: int, meaning: str) -> Attribute[float]:
-    return Attribute(lambda table: core_of(table).cells.item(cell), meaning)
+def _count(cell: int, meaning: str) -> float:
+    return attribute(lambda table: core_of(table).cells.item(cell), meaning)
 
 
-def _class_counts(cell: int, meaning: str) -> Attribute[Array]:
-    return Attribute(lambda table: core_of(table).cells[:, cell].copy(), meaning)
+def _class_counts(cell: int, meaning: str) -> Array:
+    return attribute(lambda table: core_of(table).cells[:, cell].copy(), meaning)
 
 
 class CountMetrics(BaseSummary[C]):

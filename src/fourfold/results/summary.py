@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 
@@ -149,25 +149,6 @@ def set_aside_of(summary: BaseSummary[Core]) -> SetAside:
     return summary._set_aside
 
 
-class Attribute(Generic[T]):
-    """A property in one line."""
-
-    def __init__(self, read: Callable[[Any], T], meaning: str) -> None:
-        self._read, self.__doc__ = read, meaning
-
-    @overload
-    def __get__(self, summary: None, owner: type) -> Self: ...
-    @overload
-    def __get__(self, summary: BaseSummary[Core], owner: type) -> T: ...
-    def __get__(self, summary: BaseSummary[Core] | None, owner: type) -> Self | T:
-        return self if summary is None else self._read(summary)
-
-
-def metric_attribute(metric: Metric, meaning: str | None = None) -> Attribute[float]:
-    """It is documented by the metric's own definition, unless it means something else here."""
-    return Attribute(lambda summary: summary._value(metric), meaning or metric.meaning)
-
-
 def average_needed(name: str, classes: Sequence[Label], choices: Sequence[str], fix: str) -> InputError:
     return InputError(
         f"There are {len(classes):,} classes, {listed(classes)}, so {name} needs an average over them: "
@@ -234,3 +215,13 @@ def tally_value(tally: ClassTally, metric: Metric, average: str | None, fix: str
     counts_here = counts_here if by_row else counts_here & tally.naming.averaged
     unearned = np.isnan(metric(cells)) & ~left & counts_here
     return warn_of_gaps(metric.name, value, None if by_row else tally.classes, left & counts_here, unearned)
+
+
+def attribute(read: Callable[[Any], T], meaning: str) -> T:
+    """A property in one line."""
+    return cast(T, property(read, doc=meaning))
+
+
+def metric_attribute(metric: Metric, meaning: str | None = None) -> float:
+    """It is documented by the metric's own definition, unless it means something else here."""
+    return attribute(lambda summary: summary._value(metric), meaning or metric.meaning)

@@ -37,8 +37,6 @@ _STORED_NUMBERS = re.compile(rf"({STORED_NUMBER.pattern})\[[0-9]*\]")
 _PLAIN_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 # Up to this many comparisons cost less than another pass over the file.
 _FEW_LEVELS = 16
-# Beyond this many, casting to an ENUM costs more than a pass of its own with a join.
-_MOST_IN_ENUM = 2**15 - 1
 # Words that are gaps among IDs with digits. Among names, NA may be Namibia.
 _GAP_WORDS = frozenset({"NA", "N/A", "n/a", "nan", "null", "None"})
 
@@ -113,20 +111,24 @@ class _Loader:
         return self.blank._replace(values=np.ma.filled(array, 0), absent=_nulls(array))
 
     def _texts(self, sample: list[str]) -> Steps:
-        text, half = self.field.text, len(sample) // 2
+        """Texts that the sample shows are coded by DuckDB, which spares a Python string for each row."""
+        text, seen = self.field.text, {*sample}
         if self.role == "key" and all(map(_PLAIN_INTEGER.fullmatch, sample)):
             array = yield integer_sql(text)
             if (nulls := _nulls(array)) is None or (yield f"COALESCE(trim({text}), '') = ''")[nulls].all():
                 return self._plain(array)
-        elif len(seen := {*sample}) <= _FEW_LEVELS or {*sample[:half]} == {*sample[half:]}:
-            # The positives are often too rare, or sorted too late, to be in the sample.
-            levels = sorted(seen | {"0", "1"} if self.role == "label" else seen)
-            if (codes := (yield self._code_among(levels))).min(initial=0) != UNSEEN:
-                return self._coded(codes, levels)
-        elif self.role == "key" and (self.scan.whole or len(seen) > half):
-            # Fetching the text saves two passes. A window is small, and so many IDs were given room in any case.
+        if len(seen) > _FEW_LEVELS and len(seen - {*sample[: len(sample) // 2]}) > len(seen) / 4:
             return self._coded(*encode_objects(np.ma.filled((yield text), "")))
-        return (yield from self._all_levels())
+        # The positives are often too rare, or sorted too late, to be in the sample.
+        levels = sorted(seen | {"0", "1"} if self.role == "label" else seen)
+        codes = yield (code := self._code_among(levels))
+        if codes.min(initial=0) == UNSEEN:
+            unseen, codes = codes == UNSEEN, codes.astype(np.int32)
+            more, others = encode_objects(
+                np.ma.getdata((yield f"if({code} = {UNSEEN}, {text}, NULL)"))[unseen]
+            )
+            codes[unseen], levels = more + len(levels), levels + others
+        return self._coded(codes, levels)
 
     def _code_among(self, levels: list[str]) -> str:
         text, enum = self.field.text, self.engine.new_name("levels")
@@ -138,30 +140,12 @@ class _Loader:
         cases = " ".join(f"WHEN {text} = {literal(level)} THEN {code}" for code, level in enumerate(levels))
         return f"(CASE {cases} WHEN {text} IS NULL THEN {EMPTY} ELSE {UNSEEN} END)::TINYINT"
 
-    def _all_levels(self) -> Steps:
-        """It suits every row, at the cost of a pass of its own."""
-        engine, text, distinct = self.engine, self.field.text, self.engine.new_name("distinct")
-        values = f"SELECT DISTINCT v0 FROM ({self.scan.select(text)}) WHERE v0 IS NOT NULL"
-        query = f"SELECT v0, (row_number() OVER (ORDER BY v0) - 1)::INTEGER AS code FROM ({values})"
-        ((count,),) = engine.rows(f"CREATE TEMP TABLE {distinct} AS {query}")
-        if self.role == "label" and count > MOST_LABELS:
-            raise InputError(
-                f"Column {shown(self.field.name)} of {self.scan.name} has {count:,} different values, and labels may "
-                f"have {MOST_LABELS:,}. If it holds scores, name it with {option('y_score')}."
-            )
-        texts, places = engine.arrays(f"SELECT v0, code FROM {distinct}")
-        levels = texts[np.argsort(places)].tolist()
-        if count <= _MOST_IN_ENUM:
-            return self._coded((yield self._code_among(levels)), levels)
-        # A join does not keep the order of the rows.
-        numbered = self.scan.select(text, "row_number() OVER () - 1")
-        query = f"SELECT v1, COALESCE(code, {EMPTY}) FROM ({numbered}) LEFT JOIN {distinct} USING (v0)"
-        rows, found = engine.arrays(query)
-        codes = np.empty_like(found)
-        codes[rows] = found
-        return self._coded(codes, levels)
-
     def _coded(self, codes: Array, levels: Sequence[str]) -> Column:
+        if self.role == "label" and len(levels) > MOST_LABELS:
+            raise InputError(
+                f"Column {shown(self.field.name)} of {self.scan.name} has over {MOST_LABELS:,} different values, "
+                f"which is too many for labels. If it holds scores, name it with {option('y_score')}."
+            )
         absent = codes == EMPTY if codes.size and codes.min() < 0 else None
         values = codes if absent is None else np.maximum(codes, 0)
         column = self.blank._replace(values=values, levels=levels, absent=absent)
