@@ -22,12 +22,10 @@ _EXPORTS = {
         dice error_rate f1 fbeta fnr fpr hamming_loss iou jaccard kappa linear_kappa mcc negative_likelihood_ratio
         npv npv_at_prevalence positive_likelihood_ratio ppv ppv_at_prevalence precision prevalence quadratic_kappa
         recall sensitivity specificity youden_j""",
-    "functions.of_queries": """fbeta_at_k grouped_auc mean_average_precision mrr ndcg ndcg_at_k precision_at_k
-        recall_at_k""",
     "functions.of_scores": """ranking average_precision brier calibration_error calibration_intercept
         calibration_slope confidence_auc equal_error_rate gini ici ks log_loss net_benefit oe_ratio partial_auc
         precision_at_recall recall_at_specificity roc_auc roc_auc_ovo scaled_brier specificity_at_recall
-        top_k_accuracy""",
+        top_k_accuracy fbeta_at_k grouped_auc mean_average_precision mrr ndcg ndcg_at_k precision_at_k recall_at_k""",
     "inputs.binning": "bins period",
     "metrics.own": "metric",
     "results.confusion": "ClassConfusion Confusion",

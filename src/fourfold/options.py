@@ -1,12 +1,10 @@
 """The options of `evaluate` and `compare`, checked once."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Callable, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from fourfold.arrays import Label, Values
 from fourfold.errors import InputError, listed, one_of, option, shown
@@ -88,7 +86,7 @@ class Options:
     present: Any = None  # makes a group's `Summaries` into the public summary that a plain function takes
 
     @classmethod
-    def of_call(cls, y_true: Values, **given: Any) -> Options:
+    def of_call(cls, y_true: Values, **given: Any) -> Self:
         """Beside answers in memory, `data` can only hold the columns that metrics read."""
         options = cls(**given | {"outcome": True} if y_true is given.get("outcome") is None else given)
         if (
@@ -113,7 +111,7 @@ class Options:
         ]
 
     @classmethod
-    def of_rows(cls, given: Mapping[str, Any]) -> Options:
+    def of_rows(cls, given: Mapping[str, Any]) -> Self:
         """With only options that the reader checks. The checks of the others would cost more than a small sort."""
         options = cls.__new__(cls)
         vars(options).update(given)
@@ -121,7 +119,7 @@ class Options:
             options._check_for_rows()
         return options
 
-    def but(self, **changes: Any) -> Options:
+    def but(self, **changes: Any) -> Self:
         """As `replace`, for values that need no check."""
         return self.of_rows(vars(self) | changes)
 
@@ -207,12 +205,7 @@ def _are_names(given: Values) -> bool:
 
 
 @cache
-def _uses() -> dict[str, Use]:
-    hints = get_type_hints(Options, include_extras=True).items()
-    return {name: get_args(hint)[1] for name, hint in hints if get_origin(hint) is Annotated}
-
-
-@cache
 def options_for(use: Use) -> tuple[str, ...]:
     """The names of the options that have any of these uses."""
-    return tuple(name for name, own in _uses().items() if own & use)
+    hints = Options.__annotations__.items()
+    return tuple(name for name, hint in hints if any(own & use for own in getattr(hint, "__metadata__", ())))

@@ -13,7 +13,7 @@ import pytest
 from table_reading import read, refusal, written
 
 from fourfold import progress
-from fourfold.sources import open_table, stored
+from fourfold.sources import open_table
 from fourfold.sources.engine import Engine
 
 ENDLESS = "SELECT sum(hash(range)) FROM range(1000000000000)"
@@ -97,7 +97,7 @@ def test_a_full_disk(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(stored, "_every_stream", full)
+    monkeypatch.setattr("fourfold.sources.engine._every_stream", full)
     path = written(tmp_path / "a.xz", lzma.compress(b"label,score\n1,0.5\n"))
     assert "The disk for temporary files is full" in refusal(path)
 

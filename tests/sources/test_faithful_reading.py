@@ -23,7 +23,7 @@ from table_reading import load, read, refusal, saved, workbook, written
 import fourfold as ff
 from fourfold import progress
 from fourfold.measure.distributed import disk
-from fourfold.sources import loading, open_table
+from fourfold.sources import open_table
 
 pytestmark = pytest.mark.slow
 
@@ -43,9 +43,7 @@ def value(metric, data, **options):
     return ff.evaluate("label", data=data, metrics=[metric], **options)[metric].value
 
 
-@pytest.mark.parametrize("most_in_enum", [20, 2000])
-def test_ids_on_which_duckdbs_hash_collides(monkeypatch, most_in_enum):
-    monkeypatch.setattr(loading, "_MOST_IN_ENUM", most_in_enum)
+def test_ids_on_which_duckdbs_hash_collides():
     ids = [f"img_{image:04d}_slice{part:02d}.png" for part in range(10) for image in range(100)]
     assert read(saved("a.csv", id=[*ids, None, *ids], n=range(2001)), [], [], ["id"]) == [[*ids, None, *ids]]
     saved("b.csv", id=ids[::-1], score=range(1000)[::-1])

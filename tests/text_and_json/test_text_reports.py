@@ -10,8 +10,7 @@ from markdown_it import MarkdownIt
 
 import fourfold as ff
 from fourfold.views.document import Bullets, Paragraph, Section, TextTable
-from fourfold.views.markup import to_markdown, to_notebook
-from fourfold.views.terminal import to_text
+from fourfold.views.text import to_markdown, to_notebook, to_text
 from fourfold.views.tidy import to_csv
 
 MARKUP = [

@@ -20,8 +20,8 @@ from fourfold.reading.entities import Tokens, checked_for_tags, entities_of
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import load
 from fourfold.results.evaluation import Evaluation
+from fourfold.results.ranking import Summary, public_summary, unwrap
 from fourfold.results.threshold_choice import ThresholdChoice, tuning_table, usable_threshold
-from fourfold.results.wrapping import Summary, public_summary, unwrap
 from fourfold.summaries.bundle import Summaries
 
 if TYPE_CHECKING:

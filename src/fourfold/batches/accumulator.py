@@ -25,8 +25,8 @@ from fourfold.reading.entities import Tokens, checked_for_tags, in_order_of_ids
 from fourfold.reading.inputs import Model
 from fourfold.reading.problem import Earlier
 from fourfold.reading.rows import dropped_note
+from fourfold.results.ranking import Summary
 from fourfold.results.summary import wrap
-from fourfold.results.wrapping import Summary
 from fourfold.summaries.bundle import NOTHING, SetAside, merge_set_aside
 
 

@@ -11,8 +11,8 @@ from fourfold.batches.accumulator import Accumulator, left_out_by
 from fourfold.errors import InputError, InputWarning, shown, warn
 from fourfold.output import AnyPath
 from fourfold.results.confusion import Confusion
+from fourfold.results.ranking import Summary
 from fourfold.results.summary import average_of, core_of, set_aside_of, wrap
-from fourfold.results.wrapping import Summary
 from fourfold.summaries.bundle import Core, SetAside, counted_twice, merge_cores, merged_set_aside
 from fourfold.summaries.saved.reading import read_summary
 

@@ -60,13 +60,12 @@ from fourfold.reading.outcomes import graded
 from fourfold.reading.problem import BY_SUMMARY
 from fourfold.results.evaluation import Comparison, Evaluation, with_gaps
 from fourfold.results.leaderboard import save_board_plot
-from fourfold.results.ranking import ThinnedRanking
+from fourfold.results.ranking import Summary, ThinnedRanking
 from fourfold.results.result import Format, formatted
 from fourfold.results.sample import check_sample_file
 from fourfold.results.summary import core_of, set_aside_of
 from fourfold.results.threshold_choice import ThresholdChoice
-from fourfold.results.wrapping import Summary
-from fourfold.sources.model_tables import model_tables_of
+from fourfold.sources.joining import model_tables_of
 from fourfold.thresholds.choice import choose, goal_of
 from fourfold.thresholds.cuts import Cuts, TableCuts
 from fourfold.views.document import printable

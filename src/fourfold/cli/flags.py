@@ -29,9 +29,9 @@ from fourfold.errors import InputError, counted, joined, option, shown
 from fourfold.inputs.binning import UNITS, Binning, bins, period
 from fourfold.options import Options
 from fourfold.reading.questions import logs_in, refuse_scores_as_answers
-from fourfold.results.wrapping import Summary
+from fourfold.results.ranking import Summary
 from fourfold.sources import open_table
-from fourfold.sources.model_tables import model_tables_of
+from fourfold.sources.joining import model_tables_of
 from fourfold.sources.source import expand, source
 from fourfold.sources.table import Table, guess_columns
 from fourfold.summaries.saved.reading import is_summary

@@ -155,14 +155,14 @@ def _example(
 def _truth(looks: list[_Look], saw_all: bool) -> _Look | None:
     """The one column of classes that its name, or else the other columns, single out."""
     left = [look for look in looks if look.classes and not look.says(_PREDICTED)]
-    signs: list[Callable[[_Look], object]] = [
+    signs: list[Callable[[_Look], bool]] = [
         lambda look: look.says(_TRUE),
         lambda look: look.says(_LABEL),
         lambda look: any(each.says(_PREDICTED) and each.predicts(look) for each in looks),
-        lambda look: _class_columns(looks, look.classes),
+        lambda look: bool(_class_columns(looks, look.classes)),
         lambda look: saw_all and any(each.scores(look, None) for each in looks),
         lambda look: (
-            saw_all and any(each.scores(look, None) for each in looks) and likely_positive(look.classes)
+            saw_all and any(each.scores(look, None) for each in looks) and bool(likely_positive(look.classes))
         ),
         lambda look: saw_all and len(look.classes) == 2 and len(left) == 1,
     ]

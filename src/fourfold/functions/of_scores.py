@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from fourfold.arrays import Array, Label, Values
 from fourfold.errors import InputError, UnnamedPositiveError, option
 from fourfold.functions.arguments import (
     BinaryScoreOptions,
+    QueryOptions,
     RankingOptions,
     ScoreOptions,
     ScoreRowOptions,
@@ -20,8 +21,9 @@ from fourfold.functions.arguments import (
     rows_of,
 )
 from fourfold.functions.of_labels import average_hint
-from fourfold.inputs.classes import mark_positives
+from fourfold.inputs.classes import mark_positives, read_relevance
 from fourfold.inputs.containers import as_column
+from fourfold.inputs.groups import group_rows
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import (
     as_numbers,
@@ -35,6 +37,7 @@ from fourfold.metrics import (
     class_scores,
     operating_points,
     probabilities,
+    queries,
     ranks,
 )
 from fourfold.metrics import counts as count_metrics
@@ -42,10 +45,11 @@ from fourfold.metrics.classes import check_average
 from fourfold.metrics.counts import NEGATIVES, POSITIVES
 from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
+from fourfold.metrics.queries import QueryMetric
 from fourfold.metrics.spans import ScoreMetric, Spans
 from fourfold.reading import signs
 from fourfold.reading.inputs import Inputs
-from fourfold.reading.problem import BY_SUMMARY, asked_by
+from fourfold.reading.problem import BY_SUMMARY, Asked, asked_by
 from fourfold.results.confusion import count_value
 from fourfold.results.ranking import ClassRanking, Ranking, matrix_value, score_value
 from fourfold.results.summary import holding, warned
@@ -54,6 +58,7 @@ from fourfold.summaries.binary.tally import tally_flags
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
 from fourfold.summaries.merging import Labels
+from fourfold.summaries.query_lists import QueryLists, require_level, why_no_positions
 
 
 def _is_confidence(inputs: Inputs) -> bool:
@@ -265,3 +270,75 @@ def top_k_accuracy(y_true: Values, y_score: Values, *, k: int, **options: Unpack
 def confidence_auc(y_true: Values, y_score: Values, **options: Unpack[ScoreRowOptions]) -> float:
     """Among many classes, the chance that a right answer is given with more confidence than a wrong one."""
     return _measure(class_scores.confidence_auc, y_true, y_score, **options)
+
+
+# The ranked list of each search query or user, averaged over the queries
+
+
+def _of_lists(
+    metric: QueryMetric, y_true: Values, y_score: Values, *, query: Values, **options: Unpack[QueryOptions]
+) -> float:
+    inputs = rows_of(y_true, None, y_score, Asked(), query=query, **options)
+    if inputs.query is None:
+        raise InputError(f"{metric.name} needs each row's {option('query')}.")
+    truth, scores = as_column(inputs.truth, "y_true"), as_column(inputs.models[0].scores, "y_score")
+    (codes, _), sampling = group_rows(inputs.query), inputs.sampling
+    if metric.counts_positions and (reason := why_no_positions(sampling, codes)):
+        raise InputError(f"{metric.name} cannot be measured: {reason}.")
+    skips = options.get("skip_empty_queries", False)
+    relevance = read_relevance(truth, inputs.positive)._replace(skips_empty=skips)
+    require_level(relevance, [metric])
+    lists = QueryLists.of_rows(relevance, as_numbers(scores), codes, sampling)
+    return warned(metric, float(metric.checked(lists.terms(metric).linearized(None).value)))
+
+
+def _at_k(
+    metric: QueryMetric,
+    y_true: Values,
+    y_score: Values,
+    *,
+    query: Values,
+    k: int,
+    **options: Unpack[QueryOptions],
+) -> float:
+    return _of_lists(metric.given(k), y_true, y_score, query=query, **options)
+
+
+_GAIN = "A row's gain is its grade in `y_true`."
+mean_average_precision = of_metric(_of_lists, queries.mean_average_precision)
+mrr = of_metric(_of_lists, queries.mrr)
+ndcg = of_metric(_of_lists, queries.ndcg, _GAIN)
+ndcg_at_k = of_metric(_at_k, queries.ndcg_at_k, _GAIN)
+precision_at_k = of_metric(_at_k, queries.precision_at_k)
+recall_at_k = of_metric(_at_k, queries.recall_at_k, "Only the rows that are supplied count.")
+
+
+@public
+def grouped_auc(
+    y_true: Values,
+    y_score: Values,
+    *,
+    query: Values,
+    weight_by: Literal["rows", "positives", "equal"] = "rows",
+    **options: Unpack[QueryOptions],
+) -> float:
+    """The mean of each query's ROC AUC. Queries with rows of one class only are skipped.
+
+    >>> grouped_auc([1, 0, 1, 0], [0.9, 0.8, 0.2, 0.1], query=["a", "a", "b", "b"])
+    1.0
+    """
+    return _of_lists(queries.grouped_auc.given(weight_by), y_true, y_score, query=query, **options)
+
+
+@public
+def fbeta_at_k(
+    y_true: Values,
+    y_score: Values,
+    *,
+    query: Values,
+    k: int,
+    beta: float = 1,
+    **options: Unpack[QueryOptions],
+) -> float:
+    """F-beta of each query's top `k`."""
+    return _of_lists(queries.fbeta_at_k.given(k).with_beta(beta), y_true, y_score, query=query, **options)

@@ -1,7 +1,5 @@
 """Cuts a column of numbers into bins, or a column of dates into periods."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Sequence

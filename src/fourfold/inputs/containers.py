@@ -1,7 +1,5 @@
 """Reduces whatever holds a caller's values to a Column."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from itertools import compress

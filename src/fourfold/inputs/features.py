@@ -1,7 +1,5 @@
 """Reduces a column to a few hundred bins, so that a search can try every range of them or every category."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

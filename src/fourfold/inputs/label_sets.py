@@ -1,7 +1,5 @@
 """Reads rows that may have several labels: indicator matrices, dense or sparse, and lists of labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple

@@ -4,8 +4,6 @@ Labels that the user listed as classes are meant. A sign that an untrained model
 rows to rule that out.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

@@ -1,7 +1,5 @@
 """Checks scores, thresholds and numeric options, and brings numbers of several types to one without loss."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Graded attempts, from tables or a harness's logs, as a table with a row for each question."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -30,9 +28,8 @@ from fourfold.options import MetricChoice, Options
 from fourfold.reading.inputs import Provenance
 from fourfold.reading.rows import no_rows_error
 from fourfold.sources.cases import keeping
-from fourfold.sources.joining import alike_ids
+from fourfold.sources.joining import ModelTables, alike_ids, by_model
 from fourfold.sources.labels import as_number
-from fourfold.sources.model_tables import ModelTables, by_model
 from fourfold.sources.number_text import MISSING_WORDS
 from fourfold.sources.table import Log, Request, Role, Table, loose
 

@@ -1,7 +1,5 @@
 """The one reader: from the values that a call was given to complete rows, read as they are meant."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 

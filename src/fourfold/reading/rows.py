@@ -1,7 +1,5 @@
 """Lines columns up into complete rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
 from typing import TypeAlias

@@ -4,8 +4,6 @@ These checks run in every call, so each reads a few rows, and all the rows only 
 the input's form: skill only breaks a tie between two readings.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

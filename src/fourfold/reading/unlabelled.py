@@ -1,7 +1,5 @@
 """Reads rows of which few have a truth, as a stratified sample: the labelled rows of a cell stand for the others."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Confusion tables, of two classes and of many. Each kind can give the other."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -21,8 +21,8 @@ from fourfold.errors import listed, shown
 from fourfold.inputs.numbers import check_whole
 from fourfold.measure.record import MOST_LISTED
 from fourfold.metrics.metric import measured_name
+from fourfold.results.ranking import AnyRanking, public_confusion, public_ranking
 from fourfold.results.result import ByKey, Found, LoggableResult, Result
-from fourfold.results.wrapping import AnyRanking, public_confusion, public_ranking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,7 +57,7 @@ class Checks:
         return self.passed
 
     def __repr__(self) -> str:
-        return views.terminal.to_text(views.contents.check_sections(self._checks))
+        return views.text.to_text(views.contents.check_sections(self._checks))
 
 
 class Gaps(Result, ByKey[SliceKey, Difference]):

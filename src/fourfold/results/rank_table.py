@@ -1,7 +1,5 @@
 """What `Ranking.table` returns, and how it is shown."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

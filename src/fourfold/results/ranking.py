@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from inspect import signature
-from typing import TYPE_CHECKING, Literal, NoReturn
+from typing import TYPE_CHECKING, Literal, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -26,11 +26,15 @@ from fourfold.results.summary import (
     BaseSummary,
     ByClass,
     average_needed,
+    average_of,
     average_refused,
+    core_of,
     holding,
     metric_attribute,
+    set_aside_of,
     warn_of_gaps,
     warned,
+    wrap,
 )
 from fourfold.results.threshold_choice import ThresholdChoice
 from fourfold.summaries.binary import table_curves
@@ -45,9 +49,10 @@ from fourfold.summaries.binary.table_curves import (
     with_top,
 )
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.bundle import SketchedRanking
+from fourfold.summaries.bundle import SketchedRanking, Summaries
 from fourfold.summaries.classes.answers import answers_at, confidence_table, top_answers
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, confidence_in, why_not_probabilities
+from fourfold.summaries.classes.tally import ClassTally
 from fourfold.summaries.sketch import cutoffs_of
 
 if TYPE_CHECKING:
@@ -439,3 +444,36 @@ class ThinnedClassRanking(dict[Label, ThinnedRanking]):
         raise KeyError(
             f"{shown(label)} has no curves. Only the largest classes keep theirs: {listed(self, 10)}."
         )
+
+
+# Putting the public classes around what `fourfold.summaries` holds, and taking them off again
+
+
+Summary: TypeAlias = Confusion | Ranking | ClassConfusion | ClassRanking
+AnyRanking: TypeAlias = Ranking | ClassRanking | ThinnedRanking | ThinnedClassRanking
+
+
+def unwrap(summary: Summary) -> Summaries:
+    core, average, aside = core_of(summary), average_of(summary), set_aside_of(summary)
+    if isinstance(core, Tally | ClassTally):
+        return Summaries(confusion=core, average=average, set_aside=aside)
+    return Summaries(ranking=core, average=average, set_aside=aside)
+
+
+def public_confusion(summaries: Summaries) -> Confusion | ClassConfusion | None:
+    core = summaries.confusion
+    return None if core is None else wrap(core, summaries.average, summaries.set_aside)
+
+
+def public_ranking(summaries: Summaries, source: RankingSource | None = None) -> AnyRanking | None:
+    """A table or matrix that may share memory with the user's arrays must be `detached()` first."""
+    ranking = summaries.ranking
+    if isinstance(ranking, SketchedRanking):
+        return ThinnedRanking(ranking, source)
+    if isinstance(ranking, dict):
+        return ThinnedClassRanking({label: ThinnedRanking(each, source) for label, each in ranking.items()})
+    return None if ranking is None else wrap(ranking, summaries.average, summaries.set_aside)
+
+
+def public_summary(summaries: Summaries) -> Summary | AnyRanking | None:
+    return public_confusion(summaries) if summaries.ranking is None else public_ranking(summaries)

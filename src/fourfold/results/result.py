@@ -45,11 +45,11 @@ class Result(ABC):
         """None unless that is the style."""
         if style not in ("report", "paper"):
             raise InputError(f"{option('style')} must be 'report' or 'paper', not {shown(style)}.")
-        return views.markup.for_paper(self._sections(views.document.PAPER)) if style == "paper" else None
+        return views.text.for_paper(self._sections(views.document.PAPER)) if style == "paper" else None
 
     def to_markdown(self, *, style: Style = "report") -> str:
         """The printed report as GitHub's Markdown. `style="paper"` sets its tables as a journal does."""
-        return views.markup.to_markdown(self._paper(style) or self._sections(views.document.TEXT))
+        return views.text.to_markdown(self._paper(style) or self._sections(views.document.TEXT))
 
     def to_html(self, path: AnyPath | None = None, *, style: Style = "report") -> str:
         """The report as one HTML page that works offline. It is also written to `path`, if there is one.
@@ -59,7 +59,7 @@ class Result(ABC):
         from fourfold.output import PAGE_FILE, check_outputs, write_whole
 
         if paper := self._paper(style):
-            page = views.markup.to_plain_page(paper)
+            page = views.text.to_plain_page(paper)
         else:
             page = views.html.to_page(self._sections(views.document.PAGE))
         if path is not None:
@@ -82,7 +82,7 @@ class Result(ABC):
         return str(self)
 
     def _repr_html_(self) -> str:
-        return views.markup.to_notebook(self._sections(views.document.TEXT))
+        return views.text.to_notebook(self._sections(views.document.TEXT))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Result) and self.to_dict() == other.to_dict()
@@ -123,7 +123,7 @@ def formatted(result: Result, form: str, stream: IO[str] | None = None, style: S
         return views.schema.to_json(result._json())
     if form == "markdown":
         return result.to_markdown(style=style)
-    return views.terminal.to_text(result._sections(views.document.TEXT), stream)
+    return views.text.to_text(result._sections(views.document.TEXT), stream)
 
 
 class ByKey(Mapping[Key, Found]):

@@ -1,7 +1,5 @@
 """What `plan` returns, and how it is shown."""
 
-from __future__ import annotations
-
 from fourfold.analysis.planning import Size, Sizing
 from fourfold.errors import counted
 from fourfold.results.result import Result

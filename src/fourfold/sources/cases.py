@@ -3,8 +3,6 @@
 Each sign needs both a column's usual name and the matching structure. No row is read unless there is such a name.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections import defaultdict

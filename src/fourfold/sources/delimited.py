@@ -4,8 +4,6 @@ DuckDB's sniffer does not find the delimiter and the header for us: given a few 
 rows after it as a title, given one short row it picks a wrong delimiter, and it takes apostrophes for quotes.
 """
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter
@@ -15,10 +13,9 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from fourfold.errors import InputError, counted, option, shown
-from fourfold.sources.engine import literal
+from fourfold.sources.engine import StoredFile, literal
 from fourfold.sources.number_text import decimal_mark, may_prove_comma
 from fourfold.sources.scan import Field, Scan
-from fourfold.sources.stored import StoredFile
 from fourfold.sources.table import loose, usual_role
 
 _LONGEST_LINE = 2_000_000  # DuckDB's default, in bytes

@@ -3,8 +3,6 @@
 Values are read as text, so a late value of another type is no failure.
 """
 
-from __future__ import annotations
-
 import codecs
 import glob
 import json
@@ -18,9 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from fourfold.errors import InputError, counted, listed, shown
-from fourfold.sources.engine import literal
+from fourfold.sources.engine import StoredFile, literal
 from fourfold.sources.scan import Field, Scan, json_pointer
-from fourfold.sources.stored import StoredFile
 from fourfold.sources.table import Log
 
 _SAMPLE = 20_000

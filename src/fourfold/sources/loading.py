@@ -1,7 +1,5 @@
 """Fetches the columns of one scan into NumPy, by SQL that yields each as numbers or codes."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Generator, Sequence
@@ -143,8 +141,8 @@ class _Loader:
     def _coded(self, codes: Array, levels: Sequence[str]) -> Column:
         if self.role == "label" and len(levels) > MOST_LABELS:
             raise InputError(
-                f"Column {shown(self.field.name)} of {self.scan.name} has over {MOST_LABELS:,} different values, "
-                f"which is too many for labels. If it holds scores, name it with {option('y_score')}."
+                f"Column {shown(self.field.name)} of {self.scan.name} has {len(levels):,} different values, and labels "
+                f"may have {MOST_LABELS:,}. If it holds scores, name it with {option('y_score')}."
             )
         absent = codes == EMPTY if codes.size and codes.min() < 0 else None
         values = codes if absent is None else np.maximum(codes, 0)

@@ -12,9 +12,8 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.column import Place
-from fourfold.sources.engine import MalformedError, literal
+from fourfold.sources.engine import MalformedError, StoredFile, literal
 from fourfold.sources.labels import as_number
-from fourfold.sources.stored import StoredFile
 from fourfold.sources.table import Log, Role, TrecFormat, find, loose
 
 Result = TypeVar("Result")

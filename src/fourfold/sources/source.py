@@ -1,7 +1,5 @@
 """Files as the user names them: what a path, a folder or a pattern stands for, and how to read it."""
 
-from __future__ import annotations
-
 import filecmp
 import glob
 import os

@@ -4,8 +4,6 @@ DuckDB parses the condition, and only SQL made from its checked tree is run. Tex
 booleans that it is compared with.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -6,10 +6,10 @@ Each loads on first use, since most results are only read for their numbers.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["contents", "document", "html", "markup", "methods", "plots", "schema", "terminal", "tidy"]
+__all__ = ["contents", "document", "html", "methods", "plots", "schema", "text", "tidy"]
 
 if TYPE_CHECKING:
-    from fourfold.views import contents, document, html, markup, methods, plots, schema, terminal, tidy
+    from fourfold.views import contents, document, html, methods, plots, schema, text, tidy
 else:
 
     def __getattr__(name):

@@ -1,7 +1,5 @@
 """The charts of a report: of its scores, with the models overlaid, and of a metric in every period."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Sequence

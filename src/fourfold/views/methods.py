@@ -1,7 +1,5 @@
 """The paragraph for a paper's methods section. It says what one result did, and nothing that it did not do."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import TypeAlias

@@ -1,7 +1,5 @@
 """How a class, a slice, a metric or a file is named in a report."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

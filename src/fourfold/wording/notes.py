@@ -1,7 +1,5 @@
 """The words that several notes and messages share. Each other note is worded where it is decided."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar

@@ -1,7 +1,5 @@
 """How every view prints a number. None and NaN both mean undefined."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 

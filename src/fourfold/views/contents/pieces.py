@@ -1,7 +1,5 @@
 """The cells, scales and stock phrases that every part of a report is made of."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain

@@ -3,8 +3,6 @@
 There may be thousands of slices, so only the metrics of those that are shown are read.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import cast

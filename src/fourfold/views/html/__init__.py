@@ -1,7 +1,5 @@
 """Sets a report as one HTML file that needs no network, and no script except for its sliders."""
 
-from __future__ import annotations
-
 import math
 from base64 import b64encode
 from collections.abc import Sequence
@@ -16,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import CELLS
 from fourfold.views.charts import stretches
-from fourfold.views.contents.confusion import row_shades
+from fourfold.views.contents.metrics import row_shades
 from fourfold.views.document import Cell, Curves, Figure, Section, Term, TextTable, short, short_names
 from fourfold.views.html import svg
 from fourfold.wording import numbers

@@ -1,7 +1,5 @@
 """Turns a chart's data into the coordinates of its SVG."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
