@@ -6,6 +6,7 @@ A commit gives the same bytes each time.
 
 import gzip
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -35,7 +36,7 @@ class Platform(NamedTuple):
 PLATFORMS = {
     "linux-64": Platform("manylinux_2_17_x86_64", "x86_64-linux-gnu.2.17", FIND_CPU),
     "linux-aarch64": Platform("manylinux_2_17_aarch64", "aarch64-linux-gnu.2.17"),
-    "osx-arm64": Platform("macosx_11_0_arm64", "aarch64-macos.11.0", "-undefined dynamic_lookup"),
+    "osx-arm64": Platform("macosx-11.0-arm64", "aarch64-macos.11.0", "-undefined dynamic_lookup"),
     "win-64": Platform(
         "win_amd64",
         "x86_64-windows-gnu",
@@ -115,7 +116,7 @@ def build_wheel(source, name):
         SETUPTOOLS_EXT_SUFFIX=platform.suffix,
         _PYTHON_HOST_PLATFORM=platform.tag,
     )
-    (wheel,) = DIST.glob(f"*-{platform.tag}.whl")
+    (wheel,) = DIST.glob(f"*-{re.sub('[-.]', '_', platform.tag)}.whl")
     if name.startswith("linux") and f'"{platform.tag}"' not in run(
         sys.executable, "-m", "auditwheel", "show", wheel
     ):
