@@ -68,9 +68,13 @@ def replacing(path: AnyPath) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        # Windows does not let an open file be replaced, and Excel holds open what it shows.
-        fix = " Close any program that has it open." if getattr(error, "winerror", None) in (5, 32) else ""
-        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.{fix}") from error
+        raise InputError(f"Cannot write {os.fspath(path)}: {cause_of(error)}") from error
+
+
+def cause_of(error: OSError) -> str:
+    """Windows denies access to a file that Excel or DuckDB has open, and replaces none that is open at all."""
+    may_be_open = os.name == "nt" and isinstance(error, PermissionError)
+    return f"{error.strerror or error}." + " Close any program that has it open." * may_be_open
 
 
 def write_whole(path: AnyPath, content: str | bytes) -> None:

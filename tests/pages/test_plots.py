@@ -222,7 +222,7 @@ def test_without_matplotlib_the_report_works_and_a_plot_says_what_to_install():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.strip() == "<!doctype html>"
-    assert "InputError: Plots need Matplotlib. Install it with: pip install 'fourfold[plot]'" in done.stderr
+    assert 'InputError: Plots need Matplotlib. Install it with: pip install "fourfold[plot]"' in done.stderr
 
 
 def test_one_towering_bar_does_not_flatten_the_other_class():

@@ -120,7 +120,7 @@ def test_a_single_column_is_no_stream_of_rows():
 def test_a_database_that_the_caller_has_open(tmp_path):
     with duckdb.connect(path := tmp_path / "a.db") as connection:
         connection.execute(f"CREATE TABLE scored AS {QUERY}")
-        with pytest.raises(ff.InputError, match="open for writing"):
+        with pytest.raises(ff.InputError, match=r"open for writing|Close any program that has it open"):
             auc(path)
         assert auc(connection.table("scored")) == 0.75
     assert auc(path) == 0.75

@@ -188,13 +188,16 @@ def test_a_workbook_says_which_sheet_it_read(tmp_path):
 
 def test_a_workbook_without_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
-    assert "pip install 'fourfold[excel]'" in refusal(written(tmp_path / "a.xlsx", FILES["a.xlsx"]))
+    assert 'pip install "fourfold[excel]"' in refusal(written(tmp_path / "a.xlsx", FILES["a.xlsx"]))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid some of these names")
 @pytest.mark.parametrize("suffix", ["csv.gz", "parquet"])
 @pytest.mark.parametrize(
-    "name", ["a[1]", "a*", "a?", 'it\'s "a" {b} 结果', "a\\1", "~", "label=7/a", "a\udcff"], ids=ascii
+    "name",
+    # Other systems forbid the second list's names.
+    ["a[1]", "it's {b} 结果", "~", "label=7/a"]
+    + ["a*", "a?", '"a"', "a\\1", "a\udcff"] * (sys.platform == "linux"),
+    ids=ascii,
 )
 def test_odd_names_mean_that_file(tmp_path, name, suffix):
     written(tmp_path / f"a1.{suffix}", "label,score\n9,9\n")

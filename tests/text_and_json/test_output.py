@@ -7,6 +7,8 @@ import pytest
 from fourfold import InputError
 from fourfold.output import PAGE_FILE, check_outputs, replacing, write_whole
 
+with_links = pytest.mark.skipif(os.name != "posix", reason="Windows lets few users make links, and Wine none")
+
 
 def write_half(path, fault):
     with replacing(path) as draft:
@@ -44,6 +46,7 @@ def test_files_differ_on_a_drive_that_does_not_number_them(tmp_path, monkeypatch
         check_outputs([(tmp_path / "report.html", PAGE_FILE)], [tmp_path / "report.html"])
 
 
+@with_links
 def test_a_link_and_the_permissions_survive(tmp_path):
     (real := tmp_path / "real").write_text("old")
     real.chmod(0o640)
@@ -64,12 +67,14 @@ def test_a_named_pipe_is_written_to_not_replaced(tmp_path):
     assert pipe.is_fifo()
 
 
+@with_links
 def test_a_loop_of_links_is_bad_input(tmp_path):
     (link := tmp_path / "loop").symlink_to(link)
     with pytest.raises(InputError, match="Cannot write"):
         write_whole(link, "text")
 
 
+@with_links
 def test_two_names_of_a_file_that_is_yet_to_be_written_collide(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "new")
     check_outputs([(tmp_path / "link", PAGE_FILE), (tmp_path / "other", PAGE_FILE)])

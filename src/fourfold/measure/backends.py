@@ -137,7 +137,7 @@ def _spark(options: Options) -> Backend:
         from fourfold.measure.distributed.spark import Spark
     except ImportError as error:
         raise InputError(
-            f"A Spark DataFrame needs {error.name}. Install it with: pip install 'fourfold[spark]'"
+            f'A Spark DataFrame needs {error.name}. Install it with: pip install "fourfold[spark]"'
         ) from None
     options.refuse(["join", "on"], "Spark joins DataFrames itself, with .join()")
     options.refuse(["encoding", "memory_limit"], "Spark reads the rows, and sets its own limits")

@@ -174,7 +174,7 @@ def _sheets(file: StoredFile) -> dict[str, list[Row]]:
         import python_calamine as calamine
     except ImportError:
         raise InputError(
-            f"Reading the workbook {file.name} needs an extra. Install it with: pip install 'fourfold[excel]'"
+            f'Reading the workbook {file.name} needs an extra. Install it with: pip install "fourfold[excel]"'
         ) from None
     try:
         with open(file.path, "rb") as stream:

@@ -26,6 +26,7 @@ from fourfold import progress
 from fourfold.arrays import Array
 from fourfold.errors import InputError, option, shown
 from fourfold.kernels.threads import thread_count
+from fourfold.output import cause_of
 from fourfold.sources.source import FileSource, display_name
 
 Result = TypeVar("Result")
@@ -194,7 +195,7 @@ class Engine:
         except UnicodeError:
             raise _not_utf8(file) from None
         except OSError as error:
-            reason = f"{file} cannot be read: {error.strerror or error}."
+            reason = f"{file} cannot be read: {cause_of(error)}"
             raise InputError(NO_ROOM.get(error.errno or 0, reason)) from None
         except duckdb.Error as error:
             raise _explained(error, file) from None

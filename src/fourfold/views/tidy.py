@@ -208,7 +208,7 @@ def _inert(value: object) -> object:
 
 def check_table_file(path: AnyPath) -> None:
     if suffix_of(path) == ".xlsx" and find_spec("openpyxl") is None:
-        raise InputError("A workbook needs openpyxl. Install it with: pip install 'fourfold[excel]'")
+        raise InputError('A workbook needs openpyxl. Install it with: pip install "fourfold[excel]"')
 
 
 def table_file(path: AnyPath, columns: Columns, kind: FileKind, notes: Sequence[str] = ()) -> str | bytes:

@@ -52,7 +52,7 @@ def check_drawing(path: AnyPath | None = None) -> None:
     if path is not None and suffix_of(path)[1:] not in FORMATS:
         raise InputError(f"Cannot tell the format of {path}. End its name with .png, .svg or .pdf.")
     if find_spec("matplotlib") is None:
-        raise InputError("Plots need Matplotlib. Install it with: pip install 'fourfold[plot]'")
+        raise InputError('Plots need Matplotlib. Install it with: pip install "fourfold[plot]"')
 
 
 def of_report(
