@@ -25,6 +25,7 @@ validation:
 nav:
   - Home: README.md
   - Start:
+      - docs/install.md
       - docs/lesson.md
       - docs/lesson-zh.md
   - Guides:
