@@ -66,14 +66,15 @@ def memory():
 
 
 def imports():
-    def took(module):
-        program = (
-            f"import time; start = time.perf_counter(); import {module}; print(time.perf_counter() - start)"
-        )
+    def took(statement):
+        program = f"import time; start = time.perf_counter(); {statement}; print(time.perf_counter() - start)"
         return Timed(float(python("-c", program)), None)
 
-    ours, theirs = map(min, zip(*((took("fourfold"), took("numpy")) for _ in range(30)), strict=True))
-    yield slower("`import fourfold`", ours, "`import numpy`", theirs, 1.5)
+    # The package loads nothing until a name is used, so the second is what a program waits for.
+    statements = ["import fourfold", "from fourfold import roc_auc", "import numpy"]
+    *ours, theirs = map(min, zip(*([*map(took, statements)] for _ in range(30)), strict=True))
+    for statement, own in zip(statements, ours, strict=False):
+        yield slower(f"`{statement}`", own, "`import numpy`", theirs, 1.3)
 
 
 def whole_command(work, path, label, score, target):

@@ -13,12 +13,15 @@ import fourfold as ff
 Y = np.array([1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0])
 P = np.array([0.95, 0.9, 0.8, 0.7, 0.4, 0.6, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05])
 CALLED = (P >= 0.5).astype(int)
-NOISE = np.array([0.1, 0.9, 0.3, 0.7, 0.5, 0.2, 0.8, 0.4, 0.6, 0.15, 0.85, 0.55])
 SEX = np.arange(12) % 2
 
 
 def words(flags, yes="Yes", no="No"):
     return np.where(flags, yes, no)
+
+
+def filled(line, *columns):
+    return line.replace("COLUMN", "{}").format(*columns)
 
 
 @pytest.fixture
@@ -31,54 +34,21 @@ def advice(folder):
 
 
 @pytest.mark.parametrize(
-    "columns",
-    [
-        {"predict": CALLED, "p0": 1 - P, "p1": P, "label": Y},
-        {"predict": words(CALLED), "No": 1 - P, "Yes": P, "churn": words(Y)},
-        {".pred_class": words(CALLED), ".pred_No": 1 - P, ".pred_Yes": P, "churn": words(Y)},
-        {"prob_ok": 1 - P, "prob_fraud": P, "status": words(Y, "fraud", "ok")},
-        {"sex": SEX, "share": NOISE, "outcome": Y, "risk": P},
-        {"p_up": 0.5 + P / 4, "outcome": Y == 1, "is_correct": Y == 1},
-        {"safe": 1 - P, "risky": P, "died": Y},
-        {"confidence": np.maximum(P, 1 - P), "m": P, "kind": words(Y, "spam", "ham")},
-        {
-            "truth": words(Y, "POSITIVE", "NEGATIVE"),
-            "label": words(CALLED, "POSITIVE", "NEGATIVE"),
-            "score": np.maximum(P, 1 - P),
-        },
-    ],
-)
-def test_following_the_suggested_command_gives_the_right_auc(advice, columns):
-    suggestion = shlex.split(advice(columns).splitlines()[-1])
-    assert as_json("", *suggestion[1:])["metrics"]["roc_auc"]["value"] == pytest.approx(34 / 35)
-
-
-@pytest.mark.parametrize(
     ("columns", "flags"),
     [
-        ({"label-pre": CALLED, "label_gt": Y}, "--label label_gt --prediction label-pre"),
-        (
-            {"predictedClass": CALLED, "sex": words(SEX, "F", "M"), "ill": Y},
-            "--label ill --prediction predictedClass",
-        ),
         ({"a": CALLED, "b": Y}, "--label COLUMN --score COLUMN"),
-        ({"sex": SEX, "died": Y, "risk": P}, "--label died --score risk"),
-        ({"sex": SEX, "end": words(Y, "b", "a"), "risk": P}, "--label end --score risk --positive LABEL"),
-        ({"label": Y, "sex": SEX, "share": NOISE, "age": 90 * P + 0.5}, "--label label --score COLUMN"),
-        ({"label": Y, "p0": 1 - P}, "--label label --score COLUMN"),
-        ({"label": Y, "prob_healthy": 1 - P}, "--label label --score COLUMN"),
-        ({"pet": words(Y, "cat", "dog"), "m": P}, "--label pet --score m --positive LABEL"),
-        ({"pet": words(Y, "cat", "dog"), "p_cat": P, "p_dog": 1 - P}, "--label pet --score 'p_*'"),
+        ({"label": Y, "p0": 1 - P, "p1": P}, "--label label --score COLUMN"),
+        ({"sex": SEX, "died": Y, "score": P}, "--label COLUMN --score score"),
     ],
 )
-def test_a_column_is_suggested_only_on_evidence(advice, columns, flags):
+def test_only_columns_with_usual_names_are_filled_in(advice, columns, flags):
     assert advice(columns).endswith(f"fourfold evaluate a.csv {flags}\n")
 
 
 def test_the_suggestion_keeps_the_other_flags(advice):
     columns = {"status": words(Y, "fraud", "ok"), "p_ok": 1 - P, "p_fraud": P, "w": SEX + 1}
     message = advice(columns, "--positive ok --weight w --fold-case")
-    assert message.endswith("--label status --score p_ok --positive ok --weight w --fold-case\n")
+    assert message.endswith("a.csv --positive ok --weight w --fold-case --label COLUMN --score COLUMN\n")
 
 
 def test_a_flag_about_scores_is_not_blamed_on_a_column_that_nobody_named(folder):
@@ -150,7 +120,8 @@ def test_trec_files_side_by_side_are_led_to_a_join(folder):
 def test_the_suggestion_for_a_file_of_truth_beside_those_of_models():
     for name, columns in {"truth": {"label": Y}, "old": {"score": P}, "new": {"score": Y / 2 + 0.2}}.items():
         pd.DataFrame({"id": range(12), **columns}).to_csv(f"{name}.csv", index=False)
-    suggestion = shlex.split(refusal("compare truth.csv old.csv new.csv --on id").splitlines()[-1])
+    line = refusal("compare truth.csv old.csv new.csv --on id").splitlines()[-1]
+    suggestion = shlex.split(filled(line, "old.score", "new.score"))
     (change,) = as_json("", *suggestion[1:])["differences"].values()
     assert change["roc_auc"]["value"] == pytest.approx(1 / 35)
 
@@ -158,5 +129,5 @@ def test_the_suggestion_for_a_file_of_truth_beside_those_of_models():
 def test_the_suggestion_for_a_pilot_is_a_plan():
     pd.DataFrame({"died": Y, "risk": P}).to_csv("a.csv", index=False)
     typed = "plan roc_auc --pilot a.csv --margin 0.05"
-    suggestion = shlex.split(refusal(typed).splitlines()[-1])
+    suggestion = shlex.split(filled(refusal(typed).splitlines()[-1], "died", "risk"))
     assert as_json("", *suggestion[1:]) == as_json(f"{typed} --label died --score risk")

@@ -34,7 +34,8 @@ def test_unusual_names_get_the_columns_and_a_command_that_works(folder, command)
     (folder / "my data.csv").write_text(SMALL.replace("label,score,new", "is fraud,old,new"))
     message = refusal(command, "my data.csv")
     assert "'id', 'is fraud', 'old', 'new' and 'site'" in message
-    suggestion = shlex.split(message.splitlines()[-1])
+    line = message.splitlines()[-1].replace("COLUMN", "{}")
+    suggestion = shlex.split(line.format("'is fraud'", "old", "new"))
     assert suggestion[:7] == ["fourfold", command, "my data.csv", "--label", "is fraud", "--score", "old"]
     assert as_json("", *suggestion[1:])["rows"] == 10
 

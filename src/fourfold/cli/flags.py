@@ -24,8 +24,7 @@ from fourfold.cli.parsing import (
     one_or_named,
 )
 from fourfold.cli.running import tell
-from fourfold.cli.suggestions import unknown_columns
-from fourfold.errors import InputError, counted, joined, option, shown
+from fourfold.errors import InputError, counted, joined, listed, option, shown
 from fourfold.inputs.binning import UNITS, Binning, bins, period
 from fourfold.options import Options
 from fourfold.reading.questions import logs_in, refuse_scores_as_answers
@@ -244,10 +243,30 @@ class Columns(Source):
         guessed = {role: [guess[role]] for role in _ANSWERS if role in guess and not given[role]}
         found = given | guessed
         if not found["y_true"] or not (found["y_pred"] or found["y_score"]):
-            raise unknown_columns(table, self, found)
+            raise self._unnamed(table, found)
         if guessed and not table.trec:
             tell(f"Going by the column names: {' '.join(option(*each) for each in guessed.items())}")
         return found
+
+    def _unnamed(self, table: Table, found: dict[str, list[str]]) -> InputError:
+        """Ends in a command with blanks. A guess at them could lead to a wrong number."""
+        if table.trec and not self.join:
+            kind, other = ("a TREC run", "QRELS") if table.trec == "run" else ("TREC judgements", "RUN")
+            return InputError(f"{table.name} is {kind}. Name the other file too, with --join {other}.")
+        wanted = ["the true labels (--label)"] * (not found["y_true"])
+        found, hint = found | {"y_true": found["y_true"] or ["COLUMN"]}, ""
+        if not (found["y_pred"] or found["y_score"]):
+            wanted.append(
+                "the scores (--score)"
+                + " or predicted labels (--prediction)" * ("y_pred" not in self.without)
+            )
+            found["y_score"] = ["COLUMN"] * (2 if self.name in ("compare", "leaderboard") else 1)
+        if found["y_score"] == ["COLUMN"] * 2 and not self.on:
+            hint = " If each file, or each value of --model, is a model, name the ID that matches their rows (--on)."
+        return InputError(
+            f"Say which column holds {', and which '.join(wanted)}.{hint}\n"
+            f"The columns are {listed(table.columns, 40)}.\nFill in COLUMN:\n  {self.line_with(found)}"
+        )
 
     def several_models(self, table: Table, options: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Each entry is one model. Given the other `options`, so is each column of a list, and each table.

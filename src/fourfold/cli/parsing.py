@@ -4,6 +4,7 @@ Typer does the like, but it has no shared groups of flags, and loading it adds h
 """
 
 import inspect
+import shlex
 from collections.abc import Callable
 from contextvars import copy_context
 from types import NoneType, UnionType
@@ -61,6 +62,15 @@ class Command:
             name: each.read(getattr(self, name)) if each.read else getattr(self, name)
             for name, each in flags.items()
         }
+
+    def line_with(self, values: dict[str, list[str]]) -> str:
+        """The command as it was typed, but with these values for some flags."""
+        words = ["fourfold", self.name]
+        for name, typed in (self.typed | values).items():
+            own = self.flags[name]
+            before = [] if own.heading is None else [(*own.names, flag_of(name))[0]]
+            words += before if typed is True else [word for value in typed for word in (*before, str(value))]
+        return shlex.join(words)
 
     def paths(self) -> list[str]:
         """Every file that will be read."""

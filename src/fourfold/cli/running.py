@@ -13,16 +13,13 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import click
 
 from fourfold import errors, progress
 from fourfold.errors import InputError, on_command_line
 from fourfold.views.document import printable
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 REQUIREMENT_FAILED, BAD_INPUT = 1, 2
 # Python's own status for an uncaught error is 1, which CI would take for a failed requirement.
@@ -141,46 +138,36 @@ class _Bar:
     """Shows how far long work is: on stderr, and only on a terminal."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._timer: threading.Timer | None = None
-        self._display: Progress | None = None
-        self._doing = ""
+        self._doing, self._is_over = "", threading.Event()
+        self._drawing: threading.Thread | None = None
 
     def __call__(self, doing: str, fraction: float | None) -> None:
-        with self._lock:
-            self._doing = printable(doing) + ("" if fraction is None else f" {fraction:.0%}")
-            if self._display is not None:
-                self._display.update(self._display.task_ids[0], description=self._doing)
-            elif self._timer is None:
-                self._timer = threading.Timer(PATIENCE_SECONDS, self._show)
-                self._timer.daemon = True
-                self._timer.start()
+        self._doing = printable(doing) + ("" if fraction is None else f" {fraction:.0%}")
+        if self._drawing is None:
+            self._is_over.clear()
+            self._drawing = threading.Thread(target=self._draw, daemon=True)
+            self._drawing.start()
 
-    def _show(self) -> None:
-        from rich import progress as parts
+    def _draw(self) -> None:
+        if self._is_over.wait(PATIENCE_SECONDS):
+            return
         from rich.console import Console
+        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-        with self._lock:
-            if self._timer is threading.current_thread():
-                self._display = parts.Progress(
-                    parts.SpinnerColumn(style="none"),
-                    parts.TextColumn("{task.description}", markup=False),
-                    parts.TimeElapsedColumn(),
-                    console=Console(stderr=True, color_system=None),
-                    transient=True,
-                    redirect_stdout=False,
-                    redirect_stderr=False,
-                )
-                self._display.add_task(self._doing, total=None)
-                self._display.start()
+        columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+        console = Console(stderr=True, color_system=None)
+        with Progress(
+            *columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False
+        ) as bar:
+            task = bar.add_task(self._doing, total=None)
+            while not self._is_over.wait(0.1):
+                bar.update(task, description=self._doing)
 
     def hide(self) -> None:
-        with self._lock:
-            if self._timer is not None:
-                self._timer.cancel()
-            if self._display is not None:
-                self._display.stop()
-            self._timer = self._display = None
+        self._is_over.set()
+        if self._drawing is not None:
+            self._drawing.join()
+        self._drawing = None
 
 
 def _hide_progress() -> None:

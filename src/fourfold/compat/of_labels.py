@@ -1,10 +1,8 @@
 """The metrics of predicted labels: those of all classes at once, those of each, and the report that lists them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -189,7 +187,7 @@ class AveragedCells(NamedTuple):
     average: str | None
 
     @classmethod
-    def of(cls, outcomes: Outcomes, labels: Array | None, average: str | None) -> AveragedCells:
+    def of(cls, outcomes: Outcomes, labels: Array | None, average: str | None) -> Self:
         if average != "samples":
             return cls.of_classes(outcomes.by_class(labels), average)
         return cls(
@@ -197,7 +195,7 @@ class AveragedCells(NamedTuple):
         )
 
     @classmethod
-    def of_classes(cls, cells: Array, average: str | None) -> AveragedCells:
+    def of_classes(cls, cells: Array, average: str | None) -> Self:
         weights = _support(cells) if average == "weighted" else None
         return cls(cells.sum(axis=1, keepdims=True) if average == "micro" else cells, weights, average)
 

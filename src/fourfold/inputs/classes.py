@@ -1,10 +1,8 @@
 """Turns labels into numbers: an index among many classes, a flag for the positive of two, or a grade."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from numbers import Number, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -291,7 +289,7 @@ class Relevance(NamedTuple):
     skips_empty: bool = False  # a query with no relevant row is left out, where it would score 0
     lacks_level: bool = False  # no grade is 0, and the lowest that is relevant was not given
 
-    def take(self, rows: Array) -> Relevance:
+    def take(self, rows: Array) -> Self:
         grades, returned = (None if each is None else each[rows] for each in (self.grades, self.returned))
         return self._replace(flags=self.flags[rows], grades=grades, returned=returned)
 

@@ -1,11 +1,9 @@
 """Makes a row of each element of masks, tag sequences and tensors of scores."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -155,7 +153,7 @@ class Elements(NamedTuple):
     item_shapes: Sequence[tuple[int, ...]]
 
     @classmethod
-    def of(cls, given: Values, name: str) -> Elements:
+    def of(cls, given: Values, name: str) -> Self:
         name, shape = given.name if isinstance(given, Column) else name, None
         shapes: Sequence[tuple[int, ...]]
         if _are_lists_of_text(given):

@@ -3,11 +3,9 @@
 `elements.py` applies it to the shapes, `reading/rows.py` to the rows and `scores.py` to the scores.
 """
 
-from __future__ import annotations
-
 import math
 from enum import Enum
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast, get_args
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar, cast, get_args
 
 import numpy as np
 
@@ -29,7 +27,7 @@ class ScoreType(Enum):
     LOWER = "lower"
 
     @classmethod
-    def named(cls, name: object) -> ScoreType:
+    def named(cls, name: object) -> Self:
         if name is not None and (not isinstance(name, str) or name not in get_args(ScoreTypeName)):
             choices = one_of(get_args(ScoreTypeName))
             raise InputError(f"{option('score_type')} must be {choices}, not {shown(name)}.")
@@ -91,9 +89,7 @@ class Meaning(NamedTuple):
     class_axis: int | None = None
 
     @classmethod
-    def of(
-        cls, ignore: Values, abstain: Values, background: Label, flatten: bool, class_axis: Any
-    ) -> Meaning:
+    def of(cls, ignore: Values, abstain: Values, background: Label, flatten: bool, class_axis: Any) -> Self:
         if not isinstance(flatten, bool | np.bool_):
             raise InputError(f"{option('flatten')} must be True or False, not {shown(flatten)}.")
         if type(class_axis) is bool or not isinstance(class_axis, int | np.integer | None):

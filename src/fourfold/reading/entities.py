@@ -3,11 +3,9 @@
 Such a row has its type as its one label, or none. So the counts of a label are those of whole entities.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -66,7 +64,7 @@ class Tokens(Inputs):
     positions: Array = field(kw_only=True)  # in the sentence, where ignored tokens count
 
     @classmethod
-    def of(cls, rows: Inputs, sentences: Column) -> Tokens:
+    def of(cls, rows: Inputs, sentences: Column) -> Self:
         """`sentences` has an entry for each token that was given."""
         opens = _openings(sentences)
         kept = np.arange(len(opens)) if rows.kept is None else rows.kept

@@ -1,10 +1,8 @@
 """Decides which kind of problem some rows pose, and what their scores mean."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -45,7 +43,7 @@ class Asked(NamedTuple):
     intervals: bool = False
 
     @classmethod
-    def of_report(cls, metrics: MetricChoice) -> Asked:
+    def of_report(cls, metrics: MetricChoice) -> Self:
         """Whichever metrics it has, a report on many classes lists each class."""
         entries = metrics if isinstance(metrics, list | tuple) else [metrics]
         names = tuple(str(getattr(entry, "__name__", entry)) for entry in entries)

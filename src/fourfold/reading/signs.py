@@ -211,14 +211,14 @@ def _are_ranks(scores: Array, rows: int, queries: Array | None) -> bool:
     return len({*zip(head.tolist(), lists, strict=True)}) >= 0.9 * len(head) and 0 <= scores.min() < 2
 
 
-def auc_of(flags: Array, scores: Array) -> float:
+def _auc(flags: Array, scores: Array) -> float:
     return roc_auc.of_sweeps(kernels.sweep_rows(flags.view(np.uint8), sortable(scores), None))
 
 
 def runs_backwards(flags: Array, scores: Array) -> bool:
     """Whether the marked rows score lower than chance explains, by Mann and Whitney's test."""
     marked, rows = np.count_nonzero(flags), len(flags)
-    return (0.5 - auc_of(flags, scores)) * math.sqrt(12 * marked * (rows - marked) / (rows + 1)) > SURE
+    return (0.5 - _auc(flags, scores)) * math.sqrt(12 * marked * (rows - marked) / (rows + 1)) > SURE
 
 
 def is_like_confidence(scores: Array, called: Array) -> bool:
@@ -233,7 +233,7 @@ def _is_lone_confidence(truth: Column, flags: Array, scores: Array) -> bool:
     low, high, positives = scores.min(), scores.max(), truth.number_of(flags)
     has_its_range = 0.5 <= low < high <= 1 and (high >= 0.99 or (high >= 0.9 and low < 0.7))
     has_negatives = truth.rows - positives >= max(6, positives / 4)
-    return has_its_range and has_negatives and auc_of(flags, scores) < POOR_AUC
+    return has_its_range and has_negatives and _auc(flags, scores) < POOR_AUC
 
 
 def refuse_other_column(truth: Column, scores: Column, positive: Label) -> None:

@@ -1,7 +1,6 @@
 """A private DuckDB connection, with its scratch folder and errors in plain words, and files as it can open them."""
 
-from __future__ import annotations
-
+import _thread
 import codecs
 import errno
 import glob
@@ -17,7 +16,6 @@ from functools import partial
 from importlib import import_module
 from itertools import count
 from queue import Empty, SimpleQueue
-from threading import Thread
 from typing import IO, Any, NamedTuple, Self, TypeVar
 
 import duckdb
@@ -96,10 +94,6 @@ class Engine:
             if self._memory_limit is not None:
                 self._limit_memory(self._memory_limit)
             self._limit_threads()
-            # Not an executor: Ctrl-C can leave its locks held, and it then waits for ever.
-            self._jobs = SimpleQueue[Callable[[], None] | None]()
-            cleanup.callback(self._jobs.put, None)
-            Thread(target=_serve, args=[self._jobs], daemon=True).start()
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -170,7 +164,8 @@ class Engine:
             return bool(outcome)
 
         try:
-            self._jobs.put(job)
+            # Not an executor or a Thread: Ctrl-C can leave their locks held, and they then wait for ever.
+            _thread.start_new_thread(job, ())
             while not has_ended():
                 percent = self.connection.query_progress()
                 self.report(min(percent / 100, 1.0) if percent > 0 else None)
@@ -202,12 +197,6 @@ class Engine:
         except RuntimeError as error:
             _raise_if_interrupted(error)
             raise
-
-
-def _serve(jobs: SimpleQueue[Callable[[], None] | None]) -> None:
-    while job := jobs.get():
-        job()
-        del job  # it holds its result
 
 
 def _raise_if_interrupted(error: BaseException | None) -> None:
@@ -304,13 +293,13 @@ class StoredFile(NamedTuple):
         with io.TextIOWrapper(self.open(), "utf-8-sig", newline="") as text:
             yield from iter(partial(text.readline, longest), "")
 
-    def copy(self, content: Iterable[bytes]) -> StoredFile:
+    def copy(self, content: Iterable[bytes]) -> Self:
         """A scratch file that stands for it."""
         with open(path := self.engine.scratch_file(), "wb") as target:
             target.writelines(content)
         return self._replace(path=path, compression="uncompressed").decompressed()
 
-    def decompressed(self) -> StoredFile:
+    def decompressed(self) -> Self:
         if self.compression != "uncompressed":
             return self.copy(self.blocks())
         with self.open() as stream:

@@ -1,7 +1,5 @@
 """One or more files as a table. Their columns line up by name, whatever their order or format."""
 
-from __future__ import annotations
-
 import copy
 import os
 import sys
@@ -11,6 +9,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import groupby, product
 from pathlib import PurePath
+from typing import Self
 from urllib.parse import unquote
 
 import numpy as np
@@ -166,7 +165,7 @@ class Files(Table):
             )
         self.add_notes(f"Kept {kept:,} of {counted(total, 'row')}, where {' '.join(condition.text.split())}.")
 
-    def _of(self, scans: list[Scan], **changes: object) -> Files:
+    def _of(self, scans: list[Scan], **changes: object) -> Self:
         vars(twin := copy.copy(self)).update(changes, scans=scans)
         return twin
 

@@ -1,13 +1,11 @@
 """Tables side by side, matched on ID columns."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePath
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -45,7 +43,7 @@ class Matches(NamedTuple):
         """The rows of one table that the other lacks."""
         return self.rows[side][self.rows[1 - side] < 0]
 
-    def take(self, rows: Array) -> Matches:
+    def take(self, rows: Array) -> Self:
         return self._replace(rows=[own[rows] for own in self.rows])
 
 

@@ -4,14 +4,12 @@ The truth decides whether the classes are numbers, booleans or text. A predictio
 them stays the text that it is, so junk in one answer never changes how the others are read.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -106,7 +104,7 @@ class Declared(NamedTuple):
     ignored: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, options: Options) -> Declared:
+    def of(cls, options: Options) -> Self:
         def texts(*labels: Label) -> frozenset[str]:
             return frozenset(trimmed(as_text(label)).lower() for label in labels if label is not None)
 

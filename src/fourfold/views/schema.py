@@ -15,6 +15,7 @@ from fourfold.analysis.changes import LastingChange
 from fourfold.analysis.details import BinaryDetails, Cells, ConfusionMatrix, Details, QueryDetails
 from fourfold.analysis.entities import EntityDetails
 from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.gates import Check
 from fourfold.analysis.models import ModelReport
 from fourfold.analysis.report import GroupReport, Report
 from fourfold.analysis.trainings import ErrorParts, TrainingReport
@@ -22,7 +23,6 @@ from fourfold.reading.inputs import Provenance
 from fourfold.version import __version__
 
 if TYPE_CHECKING:
-    from fourfold.analysis.gates import Check
     from fourfold.analysis.standings import Standings
 
 SCHEMA = 1
