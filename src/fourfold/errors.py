@@ -114,3 +114,8 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "fourfold":
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
+
+
+def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
+    if not isinstance(value, str | None) or value not in choices:
+        raise InputError(f"{option(name)} must be {one_of(choices)}, not {shown(value)}.")

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from fourfold.arrays import Label, Values
-from fourfold.errors import InputError, listed, one_of, option, shown
+from fourfold.errors import InputError, check_choice, listed, option, shown
 from fourfold.inputs.labels import Spelling, declared_classes, one_label
 from fourfold.inputs.meaning import PLAIN, Meaning, ScoreTypeName
 from fourfold.inputs.numbers import check_number, check_whole
@@ -127,9 +127,7 @@ class Options:
         self.level = check_number("level", self.level, 0, 1, ends="()")
         self.replicates = check_whole("replicates", self.replicates, 2, MOST_REPLICATES)
         self.seed = check_whole("seed", self.seed, 0, 2**64 - 1)
-        if self.interval is not None and self.interval not in get_args(Interval):
-            choices = one_of([*get_args(Interval), None])
-            raise InputError(f"{option('interval')} must be {choices}, not {shown(self.interval)}.")
+        check_choice("interval", self.interval, [*get_args(Interval), None])
         self._check_for_rows()
         if self.judge is not None and self.missing in ("error", "unlabelled"):
             self.missing = "unlabelled"
@@ -147,10 +145,7 @@ class Options:
     def _check_for_rows(self) -> None:
         if not isinstance(self.entities, bool) and str(self.entities) != "strict":
             raise InputError(f"{option('entities')} must be True or 'strict', not {shown(self.entities)}.")
-        if self.missing not in get_args(Missing):
-            raise InputError(
-                f"{option('missing')} must be {one_of(get_args(Missing))}, not {shown(self.missing)}."
-            )
+        check_choice("missing", self.missing, get_args(Missing))
         if self.missing == "invalid" and self.classes is self.outcome is None and not self.entities:
             raise InputError(
                 f"{option('missing', 'invalid')} counts an empty prediction as an answer outside the classes. "

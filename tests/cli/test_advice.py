@@ -48,7 +48,9 @@ def test_only_columns_with_usual_names_are_filled_in(advice, columns, flags):
 def test_the_suggestion_keeps_the_other_flags(advice):
     columns = {"status": words(Y, "fraud", "ok"), "p_ok": 1 - P, "p_fraud": P, "w": SEX + 1}
     message = advice(columns, "--positive ok --weight w --fold-case")
-    assert message.endswith("a.csv --positive ok --weight w --fold-case --label COLUMN --score COLUMN\n")
+    assert message.endswith(
+        "evaluate a.csv --positive ok --weight w --fold-case --label COLUMN --score COLUMN\n"
+    )
 
 
 def test_a_flag_about_scores_is_not_blamed_on_a_column_that_nobody_named(folder):

@@ -69,9 +69,9 @@ def test_stray_answers_do_not_bury_the_classes(folder):
     assert [name for name in ("cat", "fox", *strays) if name in table] == ["cat", "fox"]
 
 
-def test_the_suggestion_prefers_answers_to_a_confidence(folder):
+def test_the_columns_to_choose_from_include_nested_ones(folder):
     (folder / "run.jsonl").write_text((folder / "run.jsonl").read_text() * 3)
-    assert refusal("evaluate run.jsonl").endswith("--label gold --prediction reply.text\n")
+    assert "'reply.text' and 'reply.sure'" in refusal("evaluate run.jsonl")
 
 
 def test_two_runs_are_compared_by_a_join(folder):

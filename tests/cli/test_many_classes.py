@@ -30,10 +30,6 @@ def test_ways_to_name_a_score_for_each_class(scores):
     assert as_json(f"evaluate pets.csv --score {scores}")["metrics"]["accuracy"]["value"] == 4 / 6
 
 
-def test_the_suggestion_offers_a_pattern():
-    assert refusal("evaluate pets.csv").endswith("--label label --score 'a_*'\n")
-
-
 @pytest.mark.parametrize("classes", ["'cat, dog, fox'", "cat --classes dog --classes fox"])
 def test_the_matrix_shows_invalid_answers(classes):
     text = run(f"evaluate pets.csv --prediction answer --classes {classes}").stdout

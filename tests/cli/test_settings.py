@@ -49,12 +49,6 @@ def test_an_undefined_difference_has_the_reason_of_either_model():
     assert f"Undefined in north; south: {reason}" in text
 
 
-def test_the_suggestion_passes_over_countries_and_amounts(folder):
-    rows = [f"{'ABC'[n % 3]},{n}.5,{n % 2},0.{n}5" for n in range(10)]
-    (folder / "f.csv").write_text("\n".join(["country,amount,fraud,model", *rows]))
-    assert refusal("evaluate f.csv").endswith("--label fraud --score model\n")
-
-
 def test_another_name_for_a_metric_gets_a_hint():
     with pytest.raises(KeyError, match="Did you mean recall"):
         ff.evaluate([0, 1], [0, 1])["sensitivity"]

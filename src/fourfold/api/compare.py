@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Unpack
 
-from fourfold.analysis.entities import entity_standings, for_entities
 from fourfold.analysis.standings import Standings, standings_of
 from fourfold.api.evaluate import all_tokens, report_on_rows, rows_or_backend, with_plain_thresholds
 from fourfold.arrays import Values
@@ -17,7 +16,6 @@ from fourfold.measure.memory.standings import record_jointly
 from fourfold.options import Options, Use
 from fourfold.reading.entities import entities_of
 from fourfold.reading.inputs import Inputs, Model
-from fourfold.reading.outcomes import graded
 from fourfold.reading.tables import column_names, judge_columns, option_columns
 from fourfold.results.evaluation import Comparison
 from fourfold.sources.joining import MOST_MODELS, model_tables_of
@@ -33,6 +31,8 @@ def _entrants(
 ) -> Iterator[tuple[Values, list[Model], Options]]:
     """The truth, two or more models, and options whose table is open."""
     if options.outcome is not None:
+        from fourfold.reading.outcomes import graded
+
         with graded([y_true, y_pred, y_score], options, as_models=True) as questions:
             yield questions._replace(models=_counted(what, questions.models, options))
     elif options.data is None:
@@ -206,6 +206,8 @@ def leaderboard(
 
 def _standings(y_true: Values, models: list[Model], options: Options) -> Standings:
     if options.entities:
+        from fourfold.analysis.entities import entity_standings, for_entities
+
         entities = entities_of(all_tokens(y_true, models, options), options.entities == "strict")
         options = for_entities(options)
         return entity_standings(standings_of(record_jointly(entities.inputs, options), options), entities)

@@ -6,27 +6,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
-from typing import Unpack, cast
+from typing import TYPE_CHECKING, Unpack, cast
 
-from fourfold.analysis.entities import entity_report, for_entities
 from fourfold.analysis.report import Report, report_of
 from fourfold.arrays import Values
 from fourfold.batches.accumulator import Accumulator, held_by
 from fourfold.errors import InputError, option
 from fourfold.functions.arguments import ReportOptions, spelled_out
-from fourfold.measure.backends import backend_or_options, with_implied_columns
-from fourfold.measure.distributed.backend import Backend
 from fourfold.measure.memory.record import record_rows, record_summary
 from fourfold.measure.plans import TunedThreshold
 from fourfold.options import Options, Use, options_for
 from fourfold.reading.entities import Tokens, checked_for_tags, entities_of
 from fourfold.reading.inputs import Inputs, Model
-from fourfold.reading.outcomes import graded
 from fourfold.reading.tables import load
 from fourfold.results.evaluation import Evaluation
 from fourfold.results.ranking import Summary, public_summary, unwrap
 from fourfold.results.threshold_choice import ThresholdChoice, tuning_table, usable_threshold
 from fourfold.summaries.bundle import Summaries
+
+if TYPE_CHECKING:
+    from fourfold.measure.distributed.backend import Backend
 
 
 def report_on_rows(y_true: Values, models: list[Model], options: Options) -> Report:
@@ -49,6 +48,8 @@ def rows_or_backend(y_true: Values, models: list[Model], options: Options) -> It
     if options.data is None:
         yield load(y_true, models, options)
         return
+    from fourfold.measure.backends import backend_or_options, with_implied_columns
+
     with backend_or_options(y_true, models, options) as way:
         yield load(y_true, models, with_implied_columns(way)) if isinstance(way, Options) else way
 
@@ -61,6 +62,8 @@ def all_tokens(y_true: Values, models: list[Model], options: Options) -> Tokens:
 
 
 def _report_on_tokens(tokens: Tokens, options: Options) -> Report:
+    from fourfold.analysis.entities import entity_report, for_entities
+
     options, entities = for_entities(options), entities_of(tokens, options.entities == "strict")
     return entity_report(report_of(record_rows(entities.inputs, options), options), entities)
 
@@ -160,6 +163,8 @@ def evaluate(
     """
     options = Options.of_call(y_true, **given)
     if options.outcome is not None:
+        from fourfold.reading.outcomes import graded
+
         with graded([y_true, y_pred, y_score], options) as questions:
             return Evaluation(report_on_rows(*questions))
     if isinstance(y_true, Summary | Accumulator):

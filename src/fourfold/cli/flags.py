@@ -261,6 +261,7 @@ class Columns(Source):
                 + " or predicted labels (--prediction)" * ("y_pred" not in self.without)
             )
             found["y_score"] = ["COLUMN"] * (2 if self.name in ("compare", "leaderboard") else 1)
+            hint = " Many classes have a score each, as in --score 'p_*'."
         if found["y_score"] == ["COLUMN"] * 2 and not self.on:
             hint = " If each file, or each value of --model, is a model, name the ID that matches their rows (--on)."
         return InputError(

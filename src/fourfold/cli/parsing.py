@@ -65,12 +65,14 @@ class Command:
 
     def line_with(self, values: dict[str, list[str]]) -> str:
         """The command as it was typed, but with these values for some flags."""
-        words = ["fourfold", self.name]
+        arguments, flags = list[str](), list[str]()
         for name, typed in (self.typed | values).items():
-            own = self.flags[name]
-            before = [] if own.heading is None else [(*own.names, flag_of(name))[0]]
-            words += before if typed is True else [word for value in typed for word in (*before, str(value))]
-        return shlex.join(words)
+            if (own := self.flags[name]).heading is None:
+                arguments += typed
+            else:
+                flag = (*own.names, flag_of(name))[0]
+                flags += [flag] if typed is True else [word for each in typed for word in (flag, str(each))]
+        return shlex.join(["fourfold", self.name, *arguments, *flags])
 
     def paths(self) -> list[str]:
         """Every file that will be read."""

@@ -341,11 +341,7 @@ def read_numbers(values: Values, name: str, rows: int | None = None) -> Array:
     except InputError as error:
         raise InvalidParameterError(str(error)) from None
     check_lengths(rows or len(numbers), len(numbers))
-    return (
-        numbers
-        if column.absent is None or not column.absent.any()
-        else np.where(column.absent, np.nan, numbers)
-    )
+    return np.where(gaps, np.nan, numbers) if (gaps := column.absences).any() else numbers
 
 
 def check_finite(numbers: Array, name: str) -> Array:

@@ -169,20 +169,11 @@ def read_outcomes(y_true: Values, y_pred: Values, sample_weight: Values) -> Outc
 
 def _zeros_and_ones(truth: Column, predicted: Column) -> LabelPairs | None:
     """The commonest case, checked and counted in one pass, if both labels occur."""
-    if (
-        not (truth.levels is predicted.levels is None)
-        or is_sparse(truth.values)
-        or is_sparse(predicted.values)
-    ):
+    tally = plain_tally(truth.values, predicted.values) if truth.levels is predicted.levels is None else None
+    if tally is None or len(truth.values) in tally.cells.tolist():
         return None
-    if (tally := plain_tally(truth.values, predicted.values)) is None or len(
-        truth.values
-    ) in tally.cells.tolist():
-        return None
-    classes, found = np.array([0, 1], truth.values.dtype), tally.cells > 0
-    return LabelPairs(
-        classes, np.array([1, 0, 1, 0])[found], np.array([1, 1, 0, 0])[found], tally.cells[found], False
-    )
+    true, called = np.array([[1, 0, 1, 0], [1, 1, 0, 0]])[:, found := tally.cells > 0]
+    return LabelPairs(np.array([0, 1], truth.values.dtype), true, called, tally.cells[found], False)
 
 
 def _pairs(truth: Target, predicted: Target, weights: Array | None) -> LabelPairs:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal, Unpack, overload
 
 import numpy as np
@@ -137,11 +138,9 @@ def _binary_value(metric: ScoreMetric, inputs: Inputs) -> float:
     masses = inputs.sampling.masses
     if isinstance(metric, ranks.SweptMetric):
         value = metric.of_sweeps(kernels.sweep_rows(truth, sortable(scores), masses))
-        return (
-            value
-            if value == value
-            else warned(metric, value, {POSITIVES: truth.max(), NEGATIVES: 1 - truth.min()})
-        )
+        if math.isnan(value):
+            warned(metric, value, {POSITIVES: truth.max(), NEGATIVES: 1 - truth.min()})
+        return value
     if metric.needs_order:
         table = tabulate(truth, scores, inputs.sampling, labels)._replace(score_type=score_type)
         return score_value(metric, table.spans())

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar, cast, get
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.errors import InputError, one_of, option, shown
+from fourfold.errors import InputError, check_choice, option, shown
 
 ScoreTypeName: TypeAlias = Literal["probability", "logit", "confidence", "higher", "lower"]
 Amounts = TypeVar("Amounts", float, Array)
@@ -28,9 +28,8 @@ class ScoreType(Enum):
 
     @classmethod
     def named(cls, name: object) -> Self:
-        if name is not None and (not isinstance(name, str) or name not in get_args(ScoreTypeName)):
-            choices = one_of(get_args(ScoreTypeName))
-            raise InputError(f"{option('score_type')} must be {choices}, not {shown(name)}.")
+        if name is not None:
+            check_choice("score_type", name, get_args(ScoreTypeName))
         return cls(name)
 
     @property
@@ -94,14 +93,10 @@ class Meaning(NamedTuple):
             raise InputError(f"{option('flatten')} must be True or False, not {shown(flatten)}.")
         if type(class_axis) is bool or not isinstance(class_axis, int | np.integer | None):
             raise InputError(f"{option('class_axis')} must be a whole number, not {shown(class_axis)}.")
-        backgrounds = _labels("background", background)
-        if background is not None and (len(backgrounds) > 1 or backgrounds[0] is None):
+        label, *others = _labels("background", background) or [None]
+        if others or (label is None and background is not None):
             raise InputError(f"{option('background')} must be one label, not {shown(background)}.")
-        labels = (
-            _labels("ignore", ignore),
-            _labels("abstain", abstain),
-            backgrounds[0] if backgrounds else None,
-        )
+        labels = _labels("ignore", ignore), _labels("abstain", abstain), label
         return cls(
             ScoreType.UNSTATED, *labels, bool(flatten), None if class_axis is None else int(class_axis)
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Asked(NamedTuple):
     intervals: bool = False
 
     @classmethod
-    def of_report(cls, metrics: MetricChoice) -> Self:
+    def of_report(cls, metrics: MetricChoice) -> "Asked":
         """Whichever metrics it has, a report on many classes lists each class."""
         entries = metrics if isinstance(metrics, list | tuple) else [metrics]
         names = tuple(str(getattr(entry, "__name__", entry)) for entry in entries)

@@ -26,9 +26,9 @@ POOR_AUC = 0.7
 LEAST_WIDTH = 8
 
 
-def _spread(values: Array, size: int = ROWS_SEEN) -> Array:
+def _spread(values: Array) -> Array:
     """A few rows, from all over."""
-    size = max(4, min(size, CELLS_SEEN // values[:1].size))
+    size = max(4, min(ROWS_SEEN, CELLS_SEEN // values[:1].size))
     return values[:: max(1, len(values) // size)][:size]
 
 

@@ -1,10 +1,12 @@
 """Finds the columns that `evaluate` and `compare` were given, in memory or by name in `data=`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fourfold.arrays import Values
 from fourfold.errors import InputError, listed, option, shown
@@ -14,14 +16,13 @@ from fourfold.options import Options, Use, options_for
 from fourfold.reading.entities import are_sentences
 from fourfold.reading.inputs import Inputs, Model, Provenance
 from fourfold.reading.problem import Asked
-from fourfold.reading.questions import refuse_scores_as_answers
 from fourfold.reading.reader import read, relabelled
 from fourfold.reading.slice_columns import SliceColumn, slice_columns, slice_option
-from fourfold.sources import open_table
-from fourfold.sources.joining import Join, Retrieval
-from fourfold.sources.labels import Declared
-from fourfold.sources.table import ROW_NUMBER, Role, Table, with_nested_cells
 from fourfold.wording.labels import without_folders
+
+if TYPE_CHECKING:
+    from fourfold.sources.table import Role, Table
+
 
 _OF_DESIGN = Use.SAMPLING | Use.TRAINING
 _LIKE_A_NUMBER = re.compile(
@@ -52,6 +53,9 @@ def opened(
     options: Options, as_models: bool = False, named: Iterable[object] = ()
 ) -> AbstractContextManager[Table]:
     """`named` are the arguments that name columns."""
+    from fourfold.sources import open_table
+    from fourfold.sources.table import ROW_NUMBER
+
     reading = options.given(Use.READING)
     reading["named"] = [name for name in named if isinstance(name, str)]
     if options.outcome is not None:
@@ -109,6 +113,10 @@ def judge_columns(options: Options) -> dict[str, str]:
 
 
 def _from_table(table: Table, y_true: Values, models: list[Model], options: Options, asked: Asked) -> Inputs:
+    from fourfold.reading.questions import refuse_scores_as_answers
+    from fourfold.sources.labels import Declared
+    from fourfold.sources.table import with_nested_cells
+
     predicted = [column_names("y_pred", model.predicted, several=True) for model in models]
     scores = [column_names("y_score", model.scores, several=True) for model in models]
     truth = column_names("y_true", y_true, several=True)
@@ -124,9 +132,11 @@ def _from_table(table: Table, y_true: Values, models: list[Model], options: Opti
         name: (named[name][0], role_of(name)) for name in options_for(Use.COLUMN) if named[name]
     }
     scored, drops = [*chain(*scores)], options.missing == "drop"
-    is_search = options.query is not None and options.join is not None
-    if is_search and isinstance(table, Join) and len({*map(table.side_of, [truth[0], *scored])}) > 1:
-        table = Retrieval(table, options.query, truth[0], scored, options.skip_empty_queries)
+    if options.query is not None and options.join is not None:
+        from fourfold.sources.joining import Join, Retrieval
+
+        if isinstance(table, Join) and len({*map(table.side_of, [truth[0], *scored])}) > 1:
+            table = Retrieval(table, options.query, truth[0], scored, options.skip_empty_queries)
     by, extra = slice_columns(options, table), metric_roles(table, options)
     if options.missing == "unlabelled":
         table.may_lack(truth)

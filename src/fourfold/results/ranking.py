@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NoReturn, TypeAlias
 import numpy as np
 
 from fourfold.arrays import Array, Label, Values
-from fourfold.errors import InputError, counted, listed, option, shown, warn_undefined
+from fourfold.errors import InputError, check_choice, counted, listed, option, shown, warn_undefined
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.numbers import as_numbers, check_number, check_whole, cutoff, not_probabilities
@@ -206,8 +206,7 @@ class Ranking(BaseSummary[ScoreTable], of=ScoreTable):
     ) -> ReliabilityCurve:
         """Observed against predicted rates, in bins of equal width or (`"quantile"`) of equal mass."""
         self._require_probabilities("reliability_curve")
-        if strategy not in ("uniform", "quantile"):
-            raise InputError(f"{option('strategy')} must be 'uniform' or 'quantile', not {shown(strategy)}.")
+        check_choice("strategy", strategy, ["uniform", "quantile"])
         curve = table_curves.reliability(self._core, check_whole("bins", bins, 1, 1000), strategy, level)
         unknown = np.full(len(curve.low), np.nan)
         return curve._replace(low=unknown, high=unknown) if self._set_aside.loose_elements else curve

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
 from fourfold import views
-from fourfold.errors import InputError, option, shown
+from fourfold.errors import check_choice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,8 +43,7 @@ class Result(ABC):
 
     def _paper(self, style: Style) -> list[Section] | None:
         """None unless that is the style."""
-        if style not in ("report", "paper"):
-            raise InputError(f"{option('style')} must be 'report' or 'paper', not {shown(style)}.")
+        check_choice("style", style, get_args(Style))
         return views.text.for_paper(self._sections(views.document.PAPER)) if style == "paper" else None
 
     def to_markdown(self, *, style: Style = "report") -> str:

@@ -32,7 +32,7 @@ from fourfold.views.contents.metrics import (
     training_sections,
 )
 from fourfold.views.contents.pieces import counts_rows
-from fourfold.views.contents.slices import gap_section, slice_sections
+from fourfold.views.contents.slices import gap_section, slice_section
 from fourfold.views.document import (
     Bullets,
     Curves,
@@ -64,7 +64,8 @@ def report_sections(
     confusion, trainings = confusion_sections(report, pictures, medium), training_sections(report, medium)
     # In text, a comparison keeps to its differences.
     classes = class_sections(report, medium) if medium.is_page or not report.challengers else ()
-    slices = [*slice_sections(report, medium), *(gap_section(report, name) for name in report.gaps)]
+    slices = [slice_section(report, model, medium) for model in report.challengers or [""] if report.slices]
+    slices += [gap_section(report, name) for name in report.gaps]
     gate = check_sections(checks, "Requirements" * medium.is_page)
     if name := ", ".join(map(label, report.whole.key)) or report.settings.get("slice"):
         head = head._replace(title=f"{head.title}, in the slice {name}")

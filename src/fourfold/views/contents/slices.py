@@ -77,11 +77,7 @@ def slice_heading(report: Report) -> str:
     return "subgroup" if report.arrangement.each else ", ".join(report.by)
 
 
-def slice_sections(report: Report, medium: Medium) -> list[Section]:
-    return [_section(report, model, medium) for model in report.challengers or [""]] if report.slices else []
-
-
-def _section(report: Report, model: str, medium: Medium) -> Section:
+def slice_section(report: Report, model: str, medium: Medium) -> Section:
     is_paired, by = bool(report.challengers), joined([column_title(report, name) for name in report.by])
     by = "each of " * (report.arrangement.each and len(report.by) > 1) + by
     # A page has its charts to show every period.
