@@ -187,6 +187,9 @@ def as_text(value: object) -> str:
 def share_levels(columns: Sequence[Column], as_texts: bool = False) -> list[Column]:
     """The columns as codes into one list of levels. `as_texts` makes the number 7 the text '7'."""
     coded = [with_levels(column) for column in columns]
+    first = coded[0].levels or ()
+    if all(column.levels is first for column in coded) and {*map(type, first)} == {str}:
+        return coded  # they are parts of one column, such as each model's IDs
     every = [*chain.from_iterable(column.levels or () for column in coded)]
     if as_texts and {*map(type, every)} != {str}:
         every = [*map(as_text, every)]

@@ -50,11 +50,13 @@ class Leaderboard(LoggableResult, ByKey[str, dict[str, Estimate]]):
         metric: The metric that ranks the models.
         best: The model that comes first on these rows.
         contenders: The models that cannot be told from the best, in order. They include `best`.
+        rows: How many the models were measured on.
+        level: The confidence level of the intervals.
         notes: What could mislead a reader of these figures.
     """
 
     def __init__(self, board: Standings) -> None:
-        self._board, self.notes = board, list(board.notes)
+        self._board, self.rows, self.level, self.notes = board, board.rows, board.level, list(board.notes)
         self.metric, self.best, self.contenders = board.metric, board.best, board.contenders
 
     def plot(self, *, ax: Axes | None = None) -> Axes:

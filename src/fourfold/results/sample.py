@@ -43,12 +43,13 @@ class Sample(Result):
 
     Attributes:
         arguments: What `evaluate` or `compare` needs beside `data`, once the truth is filled in.
+        notes: What was done to the table's rows and columns.
     """
 
     def __init__(
         self, rows: Columns, expect: Callable[[], Margins], arguments: Json, notes: list[str]
     ) -> None:
-        self._rows, self._expect, self._arguments, self._notes = rows, expect, arguments, notes
+        self._rows, self._expect, self._arguments, self.notes = rows, expect, arguments, notes
         self.arguments: dict[str, Any] = dict(arguments)
         self._function = (
             "compare" if any(isinstance(each, dict) for each in arguments.values()) else "evaluate"
@@ -115,7 +116,7 @@ class Sample(Result):
 
     def _json(self) -> Json:
         body: Json = {"rows": len(self._rows["weight"]), "level": 0.95, "margins": self.margins}
-        return stamped("sample", body | {"arguments": self._arguments, "notes": self._notes})
+        return stamped("sample", body | {"arguments": self._arguments, "notes": self.notes})
 
     def _sections(self, medium: Medium) -> list[Section]:
         weights, strata = np.array(self._rows["weight"]), len({*self._rows["stratum"]})
@@ -135,6 +136,6 @@ class Sample(Result):
         return [
             Section("Rows to label", [Paragraph(drawn)]),
             Section(self._margins.title, [TextTable(["metric", "these rows", "random rows"], rows, "lrr")]),
-            *Section.of_notes(self._notes),
+            *Section.of_notes(self.notes),
             Section(f"Fill in the column {truth} from the top, and run:", code),
         ]

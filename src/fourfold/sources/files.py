@@ -22,8 +22,7 @@ from fourfold.inputs.numbers import same_numbers
 from fourfold.sources.binary_files import scan_parquet
 from fourfold.sources.engine import Engine, StoredFile, literal, store, version_of
 from fourfold.sources.formats import scan_file
-from fourfold.sources.loading import Wanted, load
-from fourfold.sources.scan import Field, Scan, nested_field
+from fourfold.sources.scan import Field, Scan, Wanted, load, nested_field
 from fourfold.sources.source import (
     FileSource,
     copies,
