@@ -19,7 +19,7 @@ from fourfold.metrics.catalog import HEADLINE, SCORE_METRICS
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import ALIASES, Metric
 from fourfold.metrics.own import Own
-from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.tallies import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.statistic import Statistic, table_statistics
 from fourfold.uncertainty.tables import Tables

@@ -26,9 +26,8 @@ from fourfold.metrics.queries import QUERY_METRICS, QueryMetric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
 from fourfold.summaries.bundle import Summaries
-from fourfold.summaries.classes.label_tally import LabelTally
-from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tallies import LabelTally, PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.differences import Paired
 from fourfold.uncertainty.limits import Confidence, is_single

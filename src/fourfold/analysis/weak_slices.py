@@ -13,15 +13,10 @@ import numpy as np
 from fourfold.analysis.differences import gap_between
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import Report, report_of
-from fourfold.arrays import Array
 from fourfold.errors import listed, option
 from fourfold.inputs.features import Extent
 from fourfold.measure.search.greedy import GreedySearch
-from fourfold.measure.search.losses import (
-    Objective,
-    objectives_of,
-    only,
-)
+from fourfold.measure.search.losses import Objective, objectives_of
 from fourfold.measure.search.rows import EVERY_ROW, Rule, SearchRows, Subset
 from fourfold.metrics.calibration import oe_ratio
 from fourfold.metrics.catalog import WATCHED
@@ -115,13 +110,10 @@ class SliceSearch:
         self._confirm = None if objective.is_mean else self._is_borne_out
         self._search = GreedySearch(rows, objective.losses, (), self._level, self._confirm)
 
-    def _report(
-        self, subset: Subset, metrics: Sequence[str], level: float | None = None, factors: Array | None = None
-    ) -> Report:
+    def _report(self, subset: Subset, metrics: Sequence[str], level: float | None = None) -> Report:
         """Without a level there are no intervals."""
         options = self._options.but(level=level) if level else self._options.but(interval=None)
-        models = [only(model, metrics) for model in self._rows.models]
-        return report_of(self._rows.record(models, subset, options, factors, is_full=False), options)
+        return report_of(self._rows.record(subset, options, metrics), options)
 
     def _figure(self, subset: Subset, metric: str, level: float | None) -> Estimate | Difference:
         """The one model's metric, or the challenger's minus the baseline's."""
@@ -160,26 +152,15 @@ class SliceSearch:
             f"The search could miss a worse {self._metric.name}: {sizes}. "
             "It also misses what takes three columns to describe."
         )
-        return SearchReport(
-            replace(whole, provenance=rows.inputs.provenance),
-            self._metric,
-            objective.is_mean,
-            search.whole.inside.mass if counts_errors else math.nan,
-            names,
-            rows.skipped,
-            sum(search.tests),
-            slices,
-            gaps,
-            notes,
-        )
+        whole = replace(whole, provenance=rows.inputs.provenance)
+        cases, tested = search.whole.inside.mass if counts_errors else math.nan, sum(search.tests)
+        searched = self._metric, objective.is_mean, cases, names, rows.skipped, tested
+        return SearchReport(whole, *searched, slices, gaps, notes)
 
     def found(self, most: int) -> list[ClearSlice]:
         """An expected slice, such as the rows at high risk, would hide all that lies in it. So it is searched again."""
-        covers, surprises, found = (
-            self._objective.losses.covers,
-            self._objective.surprises,
-            list[ClearSlice](),
-        )
+        found: list[ClearSlice] = []
+        covers, surprises = self._objective.losses.covers, self._objective.surprises
         for each in islice(self._clear_slices(self._search, most), most):
             if self._is_expected(each):
                 each = each._replace(is_expected=True, ranks_poorly=self._ranks_poorly(Subset(each.rule)))
@@ -252,7 +233,7 @@ class SliceSearch:
         rows, name, subset = self._rows, self._metric.name, Subset(rule)
         where = {rows.features[at].name: rows.features[at].extent(start, stop) for at, start, stop in rule}
         # What `evaluate` or `compare` would say
-        report = report_of(rows.record(rows.models, subset, self._options, None, is_full=True), self._options)
+        report = report_of(rows.record(subset, self._options, None), self._options)
         report = replace(report, source=report.source and report.source._replace(rows=rows.inputs.truth.rows))
         rest = {
             model: {metric: each.value for metric, each in own.estimates.items()}
@@ -294,11 +275,7 @@ class SliceSearch:
         if objective.is_mean and objective.reads_all:  # a mean over all rows needs only the sums by class
             excess = (losses * (others > 0) - factors * other_losses).sum() / masses.sum()
             return value + self._metric.better * float(excess)
-        return (
-            self._report(subset, [name], None, np.array([factors, others == 0]))
-            .first_model.estimates[name]
-            .value
-        )
+        return self._figure(subset._replace(factors=np.array([factors, others == 0])), name, None).value
 
 
 def _is_explained(gap: float, left: float, error: float) -> bool:

@@ -85,9 +85,8 @@ def _rows(
     if options.data is None:
         return loaded_rows(y_true, models, SearchedColumns(features, y_true, models, options, None), options)
     way = cleanup.enter_context(backend_or_options(y_true, models, options))
-    wanted = SearchedColumns(
-        features, y_true, models, options, way.data if isinstance(way, Options) else way.table
-    )
+    table = way.data if isinstance(way, Options) else way.table
+    wanted = SearchedColumns(features, y_true, models, options, table)
     if isinstance(way, Options):
         # Only now is it known how much has to fit in memory.
         named = [column.given for column in wanted.columns if column.is_named]

@@ -101,7 +101,8 @@ class Accumulator:
     @property
     def rows(self) -> int:
         """How many rows have been counted."""
-        return self._store.rows if self._store else sum(batch.rows for batch in self._tagged)
+        with self._lock:
+            return self._store.rows if self._store else sum(batch.rows for batch in self._tagged)
 
     def update(
         self,
@@ -119,12 +120,14 @@ class Accumulator:
         What is kept is copied, so buffers may be reused. A batch that raises an `InputError` changes nothing.
         """
         if weights is counts is cluster is strata is None and type(y_true) is ndarray:
+            counter = self._store and self._store.counter
+            if counter and y_score is None and type(y_pred) is ndarray and counter.add(y_true, y_pred):
+                return
             with self._lock:
                 if self._store is not None and self._store.takes_at_once(y_true, y_pred, y_score):
                     return
-        options = self._options.but(
-            weights=weights, counts=counts, cluster=cluster, strata=strata, class_axis=self._class_axis
-        )
+        design = {"weights": weights, "counts": counts, "cluster": cluster, "strata": strata}
+        options = self._options.but(**design, class_axis=self._class_axis)
         if options.entities:
             batch = TagBatch.of(y_true, Model("", y_pred, y_score), options)
             with self._lock:

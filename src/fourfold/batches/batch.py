@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Sized
 from numbers import Number
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -40,6 +40,9 @@ class Batch(NamedTuple):
     truth: Column
     answers: Column  # predicted labels or scores
     sampling: Sampling
+
+
+Held: TypeAlias = Batch | ClassTally | ScoreMatrix
 
 
 class Form(NamedTuple):
@@ -107,9 +110,7 @@ def read_batch(y_true: Values, y_pred: Values, y_score: Values, options: Options
     return read(y_true, [Model("", y_pred, y_score)], options, asked, earlier)
 
 
-def kept_of(
-    inputs: Inputs, options: Options, earlier: Earlier
-) -> tuple[Form, Batch | ClassTally | ScoreMatrix]:
+def kept_of(inputs: Inputs, options: Options, earlier: Earlier) -> tuple[Form, Held]:
     """Rows with several labels are summarised at once. Others wait for more, and may be views of a caller's arrays."""
     _, answers, scores = inputs.models[0]
     if scores is None:
@@ -125,7 +126,7 @@ def kept_of(
     truth, sampling = inputs.truth, inputs.sampling.copy()
     form = Form(LABELS, inputs.kind, inputs.positive, inputs.classes, _sampled(sampling))
     if inputs.kind == "multilabel":
-        return _of_sets(form, truth, answers, scores, sampling, options, earlier.keeps_scores)
+        return _of_sets(form, inputs, options, earlier)
     if truth.repeats is not None:
         sampling = sampling._replace(counts=truth.repeats * 1.0)
     if scores is None:
@@ -148,20 +149,13 @@ def kept_of(
     return form, Batch(truth, Column(scores.name, values), sampling)
 
 
-def _of_sets(
-    form: Form,
-    truth: Column,
-    answers: Column,
-    scores: Column | None,
-    sampling: Sampling,
-    options: Options,
-    keeps_scores: bool,
-) -> tuple[Form, ClassTally | ScoreMatrix]:
+def _of_sets(form: Form, inputs: Inputs, options: Options, earlier: Earlier) -> tuple[Form, Held]:
+    (_, answers, scores), truth, sampling = inputs.models[0], inputs.truth, inputs.sampling.copy()
     refuse_positive(form.positive)
     part: ClassTally | ScoreMatrix
     if scores is None:
         part = tally_classes(truth, answers, sampling, form.classes)
-    elif keeps_scores:
+    elif earlier.keeps_scores:
         part = rank_classes(truth, scores, sampling, form.classes).detached()
     else:
         part = answers_at(rank_classes(truth, scores, sampling, form.classes), _threshold(scores, options))
@@ -225,12 +219,8 @@ class TagBatch(NamedTuple):
         in_lists, sampling = len(y_true) if are_sentences(y_true) else 0, tokens.sampling
         if not isinstance(tokens, Tokens):
             return cls({}, in_lists, tokens.dropped)
-        columns = {
-            "true": tokens.truth,
-            "predicted": tokens.models[0].predicted,
-            "sentence": tokens.sentences,
-        }
-        columns["position"] = Column("", tokens.positions)
+        columns = {"true": tokens.truth, "predicted": tokens.models[0].predicted}
+        columns |= {"sentence": tokens.sentences, "position": Column("", tokens.positions)}
         if sampling.weights is not None:
             columns["weights"] = Column("weights", sampling.weights)
         if options.cluster is not None:
@@ -252,9 +242,8 @@ def tokens_of(batches: Sequence[TagBatch], notes: list[str]) -> Tokens:
     for columns, in_lists, _ in batches:
         if columns:
             own = columns["sentence"]
-            parts.append(
-                columns | {"sentence": own._replace(values=own.values + before) if in_lists else own}
-            )
+            sentences = own._replace(values=own.values + before) if in_lists else own
+            parts.append(columns | {"sentence": sentences})
         before += in_lists
     if not parts:
         raise InputError(NO_ROWS)

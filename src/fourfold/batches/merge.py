@@ -13,7 +13,8 @@ from fourfold.output import AnyPath
 from fourfold.results.confusion import Confusion
 from fourfold.results.ranking import Summary
 from fourfold.results.summary import average_of, core_of, set_aside_of, wrap
-from fourfold.summaries.bundle import Core, SetAside, counted_twice, merge_cores, merged_set_aside
+from fourfold.summaries.bundle import SetAside, counted_twice, merged_set_aside
+from fourfold.summaries.merging import Core, merge_cores
 from fourfold.summaries.saved.reading import read_summary
 
 
@@ -66,9 +67,8 @@ def merge(parts: Iterable[Summary | Accumulator | AnyPath] | AnyPath) -> Summary
         raise InputError(f"Cannot merge {names[first]} with {names[last]}. {reason}") from None
     aside = merged_set_aside(cores, [*map(set_aside_of, summaries)], names, uncounted)
     # As with +, the first summary of many classes says how they are averaged.
-    return wrap(
-        whole, next((average_of(each) for each in summaries if not isinstance(each, Confusion)), None), aside
-    )
+    averages = (average_of(each) for each in summaries if not isinstance(each, Confusion))
+    return wrap(whole, next(averages, None), aside)
 
 
 def _conflict(parts: Sequence[Core], error: InputError) -> tuple[int, int, InputError]:

@@ -20,7 +20,7 @@ import numpy as np
 from numpy import ndarray
 
 from fourfold.arrays import Array, DType, Label
-from fourfold.batches.batch import CALLS, CLASS_SCORES, LABELS, SCORES, Batch, Form, joined, own_copy
+from fourfold.batches.batch import CALLS, CLASS_SCORES, LABELS, SCORES, Batch, Form, Held, joined, own_copy
 from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.classes import binary_calls, check_class_count, coded, mark_positives
 from fourfold.inputs.column import Column
@@ -43,15 +43,13 @@ from fourfold.reading import signs
 from fourfold.reading.inputs import Model
 from fourfold.reading.problem import BY_SUMMARY, kind_of
 from fourfold.reading.reader import read
-from fourfold.summaries.binary.score_table import ScoreTable, joined_scores, tabulate
-from fourfold.summaries.binary.tally import Tally, tally_flags
-from fourfold.summaries.bundle import Core, merge_cores
+from fourfold.summaries.binary.score_table import ScoreTable, tabulate
+from fourfold.summaries.binary.tally import Labels, Tally, tally_flags
 from fourfold.summaries.classes.answers import rank_classes, read_classes
-from fourfold.summaries.classes.naming import Naming
-from fourfold.summaries.classes.pair_tally import PairTally, tally_pairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.classes.tally import ClassTally
-from fourfold.summaries.merging import Labels
+from fourfold.summaries.classes.tallies import PairTally, tally_pairs
+from fourfold.summaries.classes.tally import Naming
+from fourfold.summaries.merging import Core, joined_scores, merge_cores
 
 # Labels are counted while still in a core's cache. Scores are kept, and cost least to allocate in large pieces.
 MOST_LABELS, MOST_SCORES = 1 << 17, 1 << 21
@@ -75,11 +73,11 @@ class Store:
 
     def __init__(self, form: Form, options: Options) -> None:
         self.form, self.known, self._options = form, KnownLabels(form), options
-        self.rows = 0
+        self._rows = 0  # but for those in the counter
         self._totals = [0.0, 0.0]  # of the weights and of the counts
         self._extremes: list[Array] = []  # of the scores, which tell whether all can be joined exactly
         self._like: tuple[DType, DType, tuple[int, ...]] | None = None  # the arrays that need few checks
-        self._counter: PairCounter | None = None
+        self.counter: PairCounter | None = None  # it may be given a batch without a lock
         self._buffer: tuple[Array, Array] = NO_ROOM
         self._queue: list[Batch] = []
         self._pieces: list[Batch] = []
@@ -88,11 +86,12 @@ class Store:
         # The size at which to summarise the pieces. Which column is which class may depend on labels to come.
         self._next_try = math.inf if form.holds == CLASS_SCORES else 0
 
+    @property
+    def rows(self) -> int:
+        return self._rows + (int(self.counter.matrix.sum()) if self.counter else 0)
+
     def takes_at_once(self, truth: Array, y_pred: Array | None, y_score: Array | None) -> bool:
         """Adds unweighted arrays that are like the last batch and surely good. Others need the full checks."""
-        if self._counter and y_score is None and type(y_pred) is ndarray and self._counter.add(truth, y_pred):
-            self.rows += len(truth)
-            return True
         are_labels, is_known = self.form.holds == LABELS, self.known.has_integers
         answers, other = (y_pred, y_score) if are_labels else (y_score, y_pred)
         if other is not None or type(answers) is not ndarray or truth.ndim != 1 or not (rows := len(truth)):
@@ -110,45 +109,42 @@ class Store:
             self._buffer = np.empty(size, truth.dtype), np.empty((size, *answers.shape[1:]), answers.dtype)
         start, stop = self._buffered, self._buffered + rows
         self._buffer[0][start:stop], self._buffer[1][start:stop] = truth, answers
-        self.rows, self._buffered = self.rows + rows, stop
+        self._rows, self._buffered = self._rows + rows, stop
         return True
 
-    def add(self, form: Form, kept: Batch | ClassTally | ScoreMatrix, is_plain: bool) -> None:
+    def add(self, form: Form, kept: Held, is_plain: bool) -> None:
         """`is_plain` says that the reader changed nothing, so that the next batch may do without it."""
         self.form.require(form)
         _, weights, counts, *_ = kept.sampling
         totals = [0.0 if each is None else float(each.sum()) for each in (weights, counts)]
         if not isinstance(kept, Batch):
             self._admit(self.known.new_among(kept.classes), totals, [])
-            self.rows += kept.sampling.rows
+            self._rows += kept.sampling.rows
             self._add_part(kept)
             return
         truth, answers, sampling = kept
         true, given, are_scores = truth.values, answers.values, form.holds in (SCORES, CLASS_SCORES)
         self._admit(self.known.new_in(kept), totals, [given] * are_scores)
-        self.rows += truth.rows
-        self._flush()
-        self._enqueue(Batch(self._compact(own_copy(truth)), own_copy(answers), sampling), form)
-        self._like = self._counter = None
-        if (
+        self._rows += truth.rows
+        is_like = (
             is_plain
             and weights is sampling.clusters is None
             and truth.levels is answers.levels is None
             and true.dtype.kind != "f"
             and (given.dtype.kind == "f") == are_scores
             and form.columns == self.form.columns == [*range(len(form.columns))]
-        ):
-            self._like, run = (true.dtype, given.dtype, given.shape[1:]), self.known.integers
-            if not are_scores and run.start == 0 < run.stop <= PairCounter.MOST_CLASSES:
-                self._counter = PairCounter(np.zeros((run.stop, run.stop), np.int64), true.dtype, given.dtype)
+        )
+        self._like = (true.dtype, given.dtype, given.shape[1:]) if is_like else None
+        self._flush()
+        self._enqueue(Batch(self._compact(own_copy(truth)), own_copy(answers), sampling), form)
 
     def absorb(self, other: Store) -> None:
         self.form.require(other.form)
         self._admit(self.known.new_among([*other.known.labels]), other._totals, other._extremes)
-        self.rows += other.rows
-        self._next_try += other._next_try
         self._flush()
         other._flush()
+        self._rows += other._rows
+        self._next_try += other._next_try
         for part in other._parts:
             self._add_part(part)
         for batch in other._pieces + other._queue:
@@ -170,11 +166,17 @@ class Store:
 
     def _flush(self) -> None:
         """Moves the counted and the buffered rows to the queue."""
-        if self._counter is not None and (matrix := self._counter.matrix).any():
-            true, predicted = matrix.nonzero()
-            sampling = Sampling(len(true), counts=matrix[true, predicted] * 1.0)
-            matrix[:] = 0
-            self._enqueue(Batch(Column("y_true", true), Column("y_pred", predicted), sampling), self.form)
+        if (counter := self.counter) is not None:
+            # A counter adds a batch in one step, and none at all once it waits for no type.
+            PairCounter.__init__(counter, matrix := counter.matrix, np.dtype(bytes), np.dtype(bytes))
+            self.counter, (true, predicted) = None, matrix.nonzero()
+            if len(true):
+                self._rows += int(matrix.sum())
+                sampling = Sampling(len(true), counts=matrix[true, predicted] * 1.0)
+                self._enqueue(Batch(Column("y_true", true), Column("y_pred", predicted), sampling), self.form)
+        run = self.known.integers
+        if self._like and self.form.holds == LABELS and run.start == 0 < run.stop <= PairCounter.MOST_CLASSES:
+            self.counter = PairCounter(np.zeros((run.stop, run.stop), np.int64), *self._like[:2])
         if rows := self._buffered:
             truth, answers = (each[:rows] for each in self._buffer)
             if 4 * rows < 3 * len(self._buffer[0]):  # a view would hold on to the unused room
@@ -239,12 +241,9 @@ class Store:
         true, given, is_declared = coded(truth), coded(answers), bool(form.classes)
         classes = form.classes or in_order(list(dict.fromkeys(true.found + given.found)))
         index = {label: place for place, label in enumerate(classes)}
-        true_codes, given_codes = [
-            column.recoded([index.setdefault(label, len(index)) for label in column.found])
-            for column in (true, given)
-        ]
+        codes = [own.recoded([index.setdefault(x, len(index)) for x in own.found]) for own in (true, given)]
         naming = Naming(classes, list(index)[len(classes) :], is_declared, is_declared)
-        return tally_pairs(naming, true_codes, given_codes, sampling)
+        return tally_pairs(naming, codes[0], codes[1], sampling)
 
     def _add_part(self, part: Core) -> None:
         self._parts.append(part)
@@ -266,9 +265,9 @@ class Store:
         if isinstance(core, ScoreTable) and core.score_type is ScoreType.UNSTATED and core.scores[-1] >= 0.5:
             _refuse_odd_scores(core)
         if isinstance(core, Tally | ScoreTable):
-            return core._replace(rows=self.rows, labels=self.known.sides())
+            return core._replace(rows=self._rows, labels=self.known.sides())
         if isinstance(core, PairTally):
-            _refuse_odd_pairs(core := replace(core, rows=self.rows), options.but(classes=self.form.classes))
+            _refuse_odd_pairs(core := replace(core, rows=self._rows), options.but(classes=self.form.classes))
         elif isinstance(core, ScoreMatrix) and _is_one_hot(core) and options.average != "samples":
             core = replace(core, truth=core.truth.argmax(axis=1))
         else:
@@ -289,9 +288,8 @@ class KnownLabels:
         # Consecutive integers that are all known. A batch within them needs no search for new labels.
         self.integers = range(0)
         self._spellings = {str(label) for label in form.classes or ()}
-        self._is_binary = form.holds in (SCORES, CALLS) or (
-            form.holds == LABELS and form.positive is not None
-        )
+        has_positive = form.holds == LABELS and form.positive is not None
+        self._is_binary = has_positive or form.holds in (SCORES, CALLS)
         # No rows: only the width and the names
         self._matrix = Column("y_score", np.empty((0, len(form.columns))), headers=form.columns)
         self.add(form.classes or [])

@@ -15,7 +15,7 @@ from fourfold.cli.flags import Measures, named
 from fourfold.cli.parsing import OUTPUT, WRONG_ROWS, Command, flag
 from fourfold.cli.running import REQUIREMENT_FAILED, emit, tell, tell_notes
 from fourfold.errors import InputError, counted, joined, option
-from fourfold.measure.memory.mistakes import keeps_all
+from fourfold.measure.memory.mistakes import Wanted, keeps_all
 from fourfold.output import (
     CHART_FILE,
     PAGE_FILE,
@@ -36,7 +36,7 @@ from fourfold.results.evaluation import (
     with_checks,
 )
 from fourfold.results.found_slices import FoundSlices
-from fourfold.results.mistakes import Part, Wanted, list_mistakes
+from fourfold.results.mistakes import Part, list_mistakes
 from fourfold.results.result import Format, Result, Style, formatted, heading_of, table_of
 from fourfold.sources.table import Table
 from fourfold.views.plots import KINDS, check_plot

@@ -28,7 +28,7 @@ from fourfold.results.confusion import ClassConfusion, Confusion, count_value
 from fourfold.results.summary import holding, tally_value
 from fourfold.summaries.binary.tally import plain_tally, tally_labels
 from fourfold.summaries.classes.answers import refuse_positive, tally_classes
-from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.tallies import PairTally
 
 
 # The rows decide which class comes back. Type checkers are told the likelier, so that callers need no cast.

@@ -55,10 +55,9 @@ from fourfold.results.confusion import count_value
 from fourfold.results.ranking import ClassRanking, Ranking, matrix_value, score_value
 from fourfold.results.summary import holding, warned
 from fourfold.summaries.binary.score_table import tabulate
-from fourfold.summaries.binary.tally import tally_flags
+from fourfold.summaries.binary.tally import Labels, tally_flags
 from fourfold.summaries.classes.answers import rank_classes, refuse_positive
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
-from fourfold.summaries.merging import Labels
 from fourfold.summaries.query_lists import QueryLists, require_level, why_no_positions
 
 

@@ -15,7 +15,7 @@ from fourfold.metrics.class_scores import answer_rate
 from fourfold.options import Options
 from fourfold.reading.inputs import Inputs
 from fourfold.summaries.bundle import ANSWERS, Summaries, answer_rows
-from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.tallies import PairTally
 
 NAME = answer_rate.name
 

@@ -40,9 +40,8 @@ def roles_of(table: Table, y_true: Values, models: list[Model], options: Options
     truth = places(column_names("y_true", y_true, several=True), "label")
     predicted = [places(column_names("y_pred", model.predicted, several=True), "label") for model in models]
     scores = [places(column_names("y_score", model.scores, several=True), "number") for model in models]
-    others = {
-        name: places(group, role_of(name)) for name, group in option_columns(options, Use.COLUMN).items()
-    }
+    named = option_columns(options, Use.COLUMN)
+    others = {name: places(group, role_of(name)) for name, group in named.items()}
     by = [column for column in slice_columns(options, table) if column.is_named]
     others["by"] = [places([column.given], column.role)[0] for column in by]
     binnings = {at: column.binning for at, column in zip(others["by"], by, strict=True) if column.binning}
@@ -50,8 +49,8 @@ def roles_of(table: Table, y_true: Values, models: list[Model], options: Options
     is_crossed = by and options.by_each is None
     partitions = [others["by"]] if is_crossed else [[at] for at in others["by"]]
     # No option can name an empty cell of a file.
-    named = [label for label in options.spelling.named if label != "" or not table.from_file]
-    meaning, spelling, missing = options.meaning, options.spelling._replace(named=named), options.missing
+    labels = [label for label in options.spelling.named if label != "" or not table.from_file]
+    meaning, spelling, missing = options.meaning, options.spelling._replace(named=labels), options.missing
     return Roles(
         [*requests], truth, predicted, scores, own, binnings, partitions, meaning, spelling, missing, **others
     )
@@ -84,11 +83,8 @@ def backend_or_options(y_true: Values, models: list[Model], options: Options) ->
         return
     named = [y_true, *(each for model in models for each in (model.predicted, model.scores))]
     with opened(options, named=named) as table:
-        disk = (
-            _disk(table, roles_of(table, y_true, models, options).requests, options)
-            if table.from_file
-            else None
-        )
+        requests = roles_of(table, y_true, models, options).requests if table.from_file else []
+        disk = _disk(table, requests, options) if requests else None
         refuse_other_than_cases(table, named_columns(table, y_true, models, options))
         yield disk or replace(options, data=table)
 
@@ -118,12 +114,7 @@ def with_implied_columns(options: Options) -> Options:
 
 
 def load_all(
-    what: str,
-    y_true: Values,
-    models: list[Model],
-    options: Options,
-    instead: str = "Use a part of the rows",
-    asked: Asked | None = None,
+    what: str, y_true: Values, models: list[Model], options: Options, instead: str, asked: Asked | None = None
 ) -> Inputs:
     """For work that needs every row in memory."""
     with backend_or_options(y_true, models, options) as way:

@@ -35,10 +35,9 @@ from fourfold.metrics.own import OwnMean
 from fourfold.metrics.probabilities import NetBenefitAt, brier
 from fourfold.metrics.queries import QUERY_METRICS, FbetaAtK, QueryMetric
 from fourfold.options import MetricChoice, Options, OwnFunction, Use, options_for
-from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.binary.tally import Labels, Tally
 from fourfold.summaries.bundle import Summaries
-from fourfold.summaries.classes.naming import Naming
-from fourfold.summaries.merging import Labels
+from fourfold.summaries.classes.tally import Naming
 
 
 class SummaryFunction(Metric):

@@ -29,7 +29,7 @@ def opened_cuts(y_true: Values, model: Model, options: Options) -> Iterator[tupl
             assert table is not None
             yield TableCuts(table), inputs
             return
-        from fourfold.measure.distributed.cuts import range_cuts
+        from fourfold.measure.distributed.rankings import range_cuts
         from fourfold.measure.distributed.record import surveyed
 
         found = surveyed(way, y_true, [model], options, binary_answers)
@@ -52,7 +52,7 @@ class RankingSource:
 
     @contextmanager
     def cuts(self, ranking: SketchedRanking) -> Iterator[Cuts]:
-        from fourfold.measure.distributed.cuts import range_cuts
+        from fourfold.measure.distributed.rankings import range_cuts
         from fourfold.measure.distributed.record import surveyed
 
         changed = InputError("The rows have changed since they were evaluated. Evaluate them again.")

@@ -23,7 +23,7 @@ from fourfold.results.summary import (
 )
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import NOTHING
-from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.tallies import PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.wording.notes import positive_example
 

@@ -177,7 +177,8 @@ class ReportResult(LoggableResult):
         >>> evaluate([0, 1, 1], y_score=[0.6, 0.1, 0.8]).mistakes(limit=1)
         [{'file': None, 'row': 1, 'true': 1, 'predicted': 0, 'score': 0.1}]
         """
-        from fourfold.results.mistakes import Part, Wanted, list_mistakes
+        from fourfold.measure.memory.mistakes import Wanted
+        from fourfold.results.mistakes import Part, list_mistakes
 
         names = [columns] if isinstance(columns, str) else list(columns)
         wanted = Wanted(check_whole("limit", limit, 1, MOST_LISTED), true, predicted, names)

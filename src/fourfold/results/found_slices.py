@@ -167,9 +167,8 @@ def _figure(value: float) -> str:
 
 def _is_judged(report: SearchReport) -> bool:
     """Only the scores can show a defect of one model. Without them, a worse slice may be a harder one."""
-    return not report.whole.challengers and all(
-        each.foreseen is not None or each.reason is None for each in report.slices
-    )
+    are_scored = all(each.foreseen is not None or each.reason is None for each in report.slices)
+    return are_scored and not report.whole.challengers
 
 
 def _outcome(report: SearchReport) -> str:
@@ -220,9 +219,8 @@ def _why(report: SearchReport, found: WeakSlice) -> str:
     estimates, rest, name = found.report.first_model.estimates, found.rest[""], report.metric.name
     if found.reason is None:
         way, ratio = "low" if estimates[name].value > 1 else "high", numbers.number(estimates[name].value, 2)
-        return (
-            f"The probabilities are too {way} here: there are {ratio} times as many positives as they expect."
-        )
+        positives = f"there are {ratio} times as many positives as they expect"
+        return f"The probabilities are too {way} here: {positives}."
     if found.foreseen and found.defect:
         auc, other = (numbers.number(each, 2) for each in (estimates["roc_auc"].value, rest["roc_auc"]))
         return f"The model ranks these rows poorly: its ROC AUC is {auc} here, against {other} in the rest."

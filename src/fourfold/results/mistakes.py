@@ -13,26 +13,10 @@ from fourfold.analysis.report import Report
 from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, on_command_line, option, shown
 from fourfold.inputs.column import Column, with_levels
-from fourfold.measure.memory.mistakes import worst_first
+from fourfold.measure.memory.mistakes import Wanted, is_meant, worst_first
 from fourfold.measure.record import WrongRows, cells
 from fourfold.reading.entities import Tokens, checked_for_tags, entities_of
 from fourfold.reading.inputs import Model
-
-
-class Wanted(NamedTuple):
-    limit: int  # for each slice and challenger
-    true: Label | None
-    predicted: Label | None
-    columns: Sequence[str]
-
-    def marks(self, kept: WrongRows, baseline: WrongRows | None) -> Array:
-        marked = np.ones(len(kept.rows), bool) if baseline is None else ~np.isin(kept.rows, baseline.rows)
-        for side, given in (("true", self.true), ("predicted", self.predicted)):
-            if given is not None:
-                column = with_levels(kept.columns[side])
-                meant = np.flatnonzero([_is_meant(level, given) for level in column.levels or ()])
-                marked &= np.isin(column.values, meant) & ~column.absences
-        return marked
 
 
 class Part(NamedTuple):
@@ -60,9 +44,9 @@ def list_mistakes(parts: Sequence[Part], wanted: Wanted) -> Listing:
         report, keys = same[0].report, [part.key for part in same]
         wrong: Mapping[str, Any] = report.wrong or {}
         if not is_loaded:
-            wrong, copied, others = wrong[report.baseline].read(
-                wrong, keys, wanted.marks, wanted.limit, wanted.columns
-            )
+            from fourfold.measure.distributed.mistakes import read_wrong
+
+            wrong, copied, others = read_wrong(wrong, keys, wanted)
             total += others
         marks = {model: _marked(report, wrong, model, wanted) for model in report.challengers or [""]}
         for (_, key, beside), model in product(same, marks):
@@ -104,7 +88,7 @@ def _marked(report: Report, wrong: Mapping[str, WrongRows], model: str, wanted: 
     classes += [details.positive, details.negative] if isinstance(details, BinaryDetails) else []
     for side, given in (("true", wanted.true), ("predicted", wanted.predicted)):
         known = () if given is None else (*classes, *(with_levels(kept.columns[side]).levels or ()))
-        if given is not None and not any(_is_meant(each, given) for each in known):
+        if given is not None and not any(is_meant(each, given) for each in known):
             raise InputError(f"{shown(given)} is not one of the classes. They are {listed(classes, 40)}.")
     marked = wanted.marks(kept, other if model else None)
     is_whole, has_whole_baseline = (bool(each.slices) or report.kind == "entity" for each in (kept, other))
@@ -114,10 +98,6 @@ def _marked(report: Report, wrong: Mapping[str, WrongRows], model: str, wanted: 
             f"again with {option('by')} and any column, which keeps them all."
         )
     return marked
-
-
-def _is_meant(label: Label, given: Label) -> bool:
-    return label == given or str(label).removesuffix(".0") == str(given)
 
 
 def _in_slice(kept: WrongRows, key: tuple[Label | None, ...]) -> Array:
@@ -145,7 +125,7 @@ def _read_again(report: Report, columns: Sequence[str]) -> dict[str, Column]:
     named = report.design.provenance
     labels, scores = (own if isinstance(own, Mapping) else {"": own} for own in (named.y_pred, named.y_score))
     models = [Model(name, labels.get(name), scores.get(name)) for name in source.models]
-    inputs = load_all("Copying columns", named.y_true, models, options)
+    inputs = load_all("Copying columns", named.y_true, models, options, "Copy fewer")
     if isinstance(inputs, Tokens):
         inputs = entities_of(inputs, options.entities == "strict").inputs
     elif inputs.sampling.rows != source.rows or not all(

@@ -16,11 +16,11 @@ from fourfold.metrics import class_scores, counts
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.bundle import NOTHING, Core, SetAside, merge_cores, merged_set_aside
-from fourfold.summaries.classes.label_tally import LabelTally
-from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.bundle import NOTHING, SetAside, merged_set_aside
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tallies import LabelTally, PairTally
 from fourfold.summaries.classes.tally import ClassTally
+from fourfold.summaries.merging import Core, merge_cores
 
 C = TypeVar("C", bound=Core, covariant=True)
 M = TypeVar("M", bound=ClassTally | ScoreMatrix, covariant=True)

@@ -1,24 +1,22 @@
-"""The summaries that one model leaves of some rows, what they keep beside their counts, and how any of them merge."""
+"""The summaries that one model leaves of some rows, and what they keep beside their counts."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from fourfold.arrays import Array, DType, Label
 from fourfold.errors import InputError, option
 from fourfold.inputs.sampling import Sampling, WeightRange
-from fourfold.summaries.binary.score_table import ScoreTable, merge_tables
-from fourfold.summaries.binary.tally import Tally
+from fourfold.summaries.binary.score_table import ScoreTable
+from fourfold.summaries.binary.tally import Labels, Tally
 from fourfold.summaries.classes.answers import LabelPairs
-from fourfold.summaries.classes.label_tally import LabelTally, merge_label_tallies
-from fourfold.summaries.classes.naming import Naming
-from fourfold.summaries.classes.pair_tally import PairTally, merge_pairs, pairs_of_binary
-from fourfold.summaries.classes.score_matrix import ScoreMatrix, merge_matrices
-from fourfold.summaries.classes.tally import ClassTally
-from fourfold.summaries.merging import Labels, digests
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tallies import PairTally
+from fourfold.summaries.classes.tally import ClassTally, Naming
+from fourfold.summaries.merging import Core, digests, merge_cores
 from fourfold.summaries.sketch import Sketch
 from fourfold.wording.labels import without_folders
 
@@ -62,14 +60,10 @@ def merge_set_aside(parts: Sequence[SetAside]) -> SetAside:
     return SetAside(
         sum(part.ignored for part in parts),
         tuple(dict.fromkeys(label for part in parts for label in part.ignored_labels)),
-        merge_pairs(answers) if answers else None,
+        cast(PairTally, merge_cores(answers)) if answers else None,
         any(part.loose_elements for part in parts),
         weights=WeightRange.of_parts(weights) if weights else None,
     )
-
-
-# What a public summary holds, and what a saved file does.
-Core = Tally | ClassTally | ScoreTable | ScoreMatrix
 
 
 class SketchedRanking(NamedTuple):
@@ -97,25 +91,13 @@ UNMARKED = 0
 TELLING_NUMBERS, SAMPLED_NUMBERS = 20, 1000
 
 
-def _made_from(core: Core) -> str:
-    if isinstance(core, ScoreTable):
-        return "one score for each row"
-    return "a score for each class" if isinstance(core, ScoreMatrix) else "predicted labels"
-
-
 def _has_weights(core: Core) -> bool | None:
     """None if it adds to either sort: it is empty, was typed in with fractions, or has weights of 1."""
-    if isinstance(core, ScoreMatrix):
-        weighted, masses, rows = core.sampling.weights is not None, core.sampling.masses, core.sampling.rows
-    else:
-        weighted = core.weighted
-        masses = core.cells if isinstance(core, Tally) else core.masses
-        rows = core.rows
-    if isinstance(core, Tally) and (not core.cells.any() or (weighted and core.known_gram is None)):
+    masses = core.masses
+    if isinstance(core, Tally) and (not masses.any() or (core.weighted and core.known_gram is None)):
         return None
-    if masses is None or not weighted:
-        return False
-    return None if masses.sum() == rows and not (masses % 1).any() else True
+    rows = core.sampling.rows if isinstance(core, ScoreMatrix) else core.rows
+    return masses.dtype.kind == "f" and (None if masses.sum() == rows and not (masses % 1).any() else True)
 
 
 def mark_of(core: Core) -> int:
@@ -180,37 +162,3 @@ def counted_twice(first: str, second: str) -> InputError:
         f"The rows that are in both {first} and {second} would count twice: one is a copy of the other, or they "
         "were merged from the same summary. Leave one out, and keep a merged summary apart from its parts."
     )
-
-
-def merge_cores(parts: Sequence[Core]) -> Core:
-    """All at once, where adding one by one would sort each time."""
-    first, *rest = parts
-    if not rest:
-        return first
-    if other := next((made for made in map(_made_from, rest) if made != _made_from(first)), None):
-        raise InputError(f"One summary is of {_made_from(first)} and another of {other}. Build all alike.")
-    if tables := [part for part in parts if isinstance(part, ScoreTable)]:
-        return merge_tables(tables)
-    if matrices := [part for part in parts if isinstance(part, ScoreMatrix)]:
-        return merge_matrices(matrices)
-    tallies = [part for part in parts if isinstance(part, Tally | ClassTally)]
-    if any(isinstance(tally, ClassTally) for tally in tallies):
-        return merge_class_tallies(tallies)
-    # By halves, so that no cluster is copied once for each part.
-    left, right = merge_cores(parts[: len(parts) // 2]), merge_cores(parts[len(parts) // 2 :])
-    if not (isinstance(left, Tally) and isinstance(right, Tally)):
-        return merge_cores([left, right])
-    # Parts of rows labelled -1, 0 and 1 can each look binary.
-    three_classes = {left.labels, right.labels} == {(1, 0), (1, -1)}
-    return merge_class_tallies([left, right]) if three_classes else left.merge(right)
-
-
-def merge_class_tallies(parts: Sequence[Tally | ClassTally]) -> ClassTally:
-    tallies = [pairs_of_binary(part) if isinstance(part, Tally) else part for part in parts]
-    pairs = [tally for tally in tallies if isinstance(tally, PairTally)]
-    sets = [tally for tally in tallies if isinstance(tally, LabelTally)]
-    if pairs and sets:
-        raise InputError(
-            "One summary has one label for each row and another has several. Give each row's labels as a set."
-        )
-    return merge_pairs(pairs) if pairs else merge_label_tallies(sets)

@@ -27,9 +27,8 @@ BATCH_ROWS = 1 << 17
 def _ranked(
     flags: Array, scores: Array, queries: Segments, grades: Array | None, masses: Array | None = None
 ) -> Lists:
-    ranked = kernels.rank_runs(
-        flags, sortable(scores), queries.starts, grades is not None or masses is not None
-    )
+    with_order = grades is not None or masses is not None
+    ranked = kernels.rank_runs(flags, sortable(scores), queries.starts, with_order)
     counts, blocks, gains = ranked.counts, len(ranked.scores), None
     if ranked.order is not None:
         cells = kernels.cells_in_order(counts)
@@ -144,9 +143,8 @@ class QueryTotals(NamedTuple):
         value, ceiling = metric.checked(value), np.where(highest > 0, highest, 1)
         # A query that the model gets wrong ranks as with no skill, which can put all that is relevant below a cut-off.
         worst = np.maximum(np.minimum(no_skill, 2 * value - ceiling), 0) * (not isinstance(metric, AtK))
-        return found.statistic(metric, value, no_skill, self.weight, (worst, ceiling))._replace(
-            ceiling=ceiling
-        )
+        own = found.statistic(metric, value, no_skill, self.weight, (worst, ceiling))
+        return own._replace(ceiling=ceiling)
 
 
 class QueryLists(NamedTuple):
@@ -165,10 +163,8 @@ class QueryLists(NamedTuple):
         rows, weights, counts = sampling[:3]
         weights = None if weights is None else weights * kernels.unit_scale(weighing.heaviest)
         if counts is None and not weighing.uneven:
-            return cls(
-                _in_batches(relevance, scores, queries, None),
-                None if weights is None else of_each_query(weights, queries),
-            )
+            of_queries = None if weights is None else of_each_query(weights, queries)
+            return cls(_in_batches(relevance, scores, queries, None), of_queries)
         return cls(_in_batches(relevance, scores, queries, Sampling(rows, weights, counts).masses), None)
 
     @property
@@ -202,7 +198,6 @@ class QueryLists(NamedTuple):
             guessed = guessed * np.nan
         guessed = guessed if self.weights is None else guessed * self.weights
         weights = np.asarray(terms.denominators)
-        totals = map(
-            groups.total, (weights == 0, weights, terms.amounts, guessed, best := weights * ceilings)
-        )
+        best = weights * ceilings
+        totals = map(groups.total, (weights == 0, weights, terms.amounts, guessed, best))
         return QueryTotals._make([*totals, groups.dot(best, ceilings)])

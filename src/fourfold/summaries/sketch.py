@@ -22,15 +22,17 @@ from fourfold.arrays import Array, DType
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import cutoff, sortable
 from fourfold.metrics.logistic import KNOTS, Fit, basis, fit_spline
-from fourfold.metrics.probabilities import bin_edges, bin_sums, bin_totals, find_bins, probabilities_of
+from fourfold.metrics.probabilities import bin_edges, find_bins, probabilities_of
 from fourfold.metrics.spans import Span, Spans
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.table_curves import (
     ReliabilityCurve,
+    class_shares,
     cluster_bin_squares,
     equal_bins,
     reliability_of_bins,
     running_cells,
+    span_bins,
     stops,
 )
 from fourfold.uncertainty.limits import t_score, z_score
@@ -69,9 +71,7 @@ class Grid(NamedTuple):
     @property
     def band_limits(self) -> Array:
         """The least and the most of each band's scores, with log odds as probabilities."""
-        ends = np.clip(
-            np.array([self.highest, *self.thresholds], float), float(self.lowest), float(self.highest)
-        )
+        ends = np.array([self.highest, *self.thresholds], float).clip(float(self.lowest), float(self.highest))
         return self.score_type.probabilities(np.array([ends[1:], ends[:-1]]))
 
 
@@ -165,15 +165,13 @@ class BandFit(NamedTuple):
         fitted, weights = self.fitted, squares.sum(axis=1) / shares.sum(axis=1)
         # The sandwich of the rows, and what the curve expects it to be, which holds where events are few
         seen = squares[0] * (1 - fitted) ** 2 + squares[1] * fitted**2
-        expected = (
-            shares.sum(axis=0) * fitted * (1 - fitted) * (weights[0] * (1 - fitted) + weights[1] * fitted)
-        )
+        mean_weights = weights[0] * (1 - fitted) + weights[1] * fitted
+        expected = shares.sum(axis=0) * fitted * (1 - fitted) * mean_weights
         meats = [np.einsum("ik,k,jk->ij", self.features, each, self.features) for each in (seen, expected)]
         if cluster_gram is not None:
             clusters = max(1 / cluster_gram[-1, -1], 1.01)
-            stretch = (
-                (t_score(level, np.array(clusters - 1)) / z_score(level)) ** 2 * clusters / (clusters - 1)
-            )
+            widening = t_score(level, np.array(clusters - 1)) / z_score(level)
+            stretch = widening**2 * clusters / (clusters - 1)
             meats.append(cluster_gram[:-1, :-1] * stretch)
         fit = self.spline
         return RiskCurve(fit.knots, fit.coefficients, [fit.inverse @ meat @ fit.inverse for meat in meats])
@@ -204,9 +202,8 @@ class RiskBands(NamedTuple):
         if not len(means):
             return np.array([0.5])
         tails = [(masses.sum(axis=0), 0.005), *((each, 0.1) for each in masses if each.any())]
-        ends = means[
-            [np.cumsum(each).searchsorted(np.array([tail, 1 - tail]) * each.sum()) for each, tail in tails],
-        ]
+        places = [np.cumsum(own).searchsorted(np.array([tail, 1 - tail]) * own.sum()) for own, tail in tails]
+        ends = means[np.array(places)]
         low, high = ends.min(), ends.max()
         by_odds = ScoreType.LOGIT.probabilities(np.linspace(_logits(low), _logits(high), 60))
         return np.union1d(by_odds, np.linspace(low, high, 60)).clip(low, high)
@@ -214,9 +211,8 @@ class RiskBands(NamedTuple):
     def in_bins(self, bins: int) -> Array:
         """The mean probability and the observed rate, in bins of about equal mass."""
         masses = self.masses.sum(axis=0)
-        sums = np.add.reduceat(
-            [masses * self.means, self.masses[0], masses], equal_bins(masses, bins), axis=1
-        )
+        amounts = [masses * self.means, self.masses[0], masses]
+        sums = np.add.reduceat(amounts, equal_bins(masses, bins), axis=1)
         return sums[:2] / sums[2]
 
 
@@ -283,9 +279,8 @@ def outline(span: Span) -> SpanOutline:
         return span.scores[kept], np.mean([above[kept] / total for above, total in sides if total], axis=0)
 
     every = points(np.arange(len(masses))) if len(masses) <= POINTS else None
-    return SpanOutline(
-        len(masses), points(stops(span, POINTS)), every, span.scores[-1], span.score_type, quantiles
-    )
+    thinned = points(stops(span, POINTS))
+    return SpanOutline(len(masses), thinned, every, span.scores[-1], span.score_type, quantiles)
 
 
 class SpanSums(NamedTuple):
@@ -293,7 +288,7 @@ class SpanSums(NamedTuple):
 
     first_band: int
     by_band: Array  # the two classes' masses, their sums of squared shares, and the scores times their shares
-    by_bin: Array | None  # `bin_totals`, and those sums of squares
+    by_bin: Array | None  # from `span_bins`
 
 
 class SketchPlan(NamedTuple):
@@ -338,10 +333,7 @@ class SketchPlan(NamedTuple):
         amounts = (span.positives, span.negatives, *squares, scores)
         by_band: Array = np.array([np.bincount(bands, each) for each in amounts])
         by_band[:2] /= span.scale
-        if self.edges is None:
-            return SpanSums(first, by_band, None)
-        by_bin = np.vstack([bin_totals(span, self.edges), bin_sums(span, self.edges, *squares)])
-        return SpanSums(first, by_band, by_bin)
+        return SpanSums(first, by_band, None if self.edges is None else span_bins(span, self.edges, squares))
 
     def slots(self, scores: Array) -> Array:
         """Each score's band and bin, as one number."""
@@ -367,9 +359,7 @@ class SketchPlan(NamedTuple):
         """From the classes' shares: the Gram matrix at each threshold, the bins' squares, and the fit's Gram matrix."""
         size, (bands, bins) = len(self.cutoffs), np.divmod(slots, BINS)
         positives, negatives = shares.T
-        # Tied scores leave fewer bins of equal mass than were asked for.
-        bin_count = 1 if self.edges is None else len(self.edges) + 1
-        by_bin = cluster_bin_squares(clusters, bins, positives, negatives, bin_count)
+        by_bin = cluster_bin_squares(clusters, bins, shares, 1 if self.edges is None else len(self.edges) + 1)
         of_fit = self.fit.cluster_gram(clusters, bands, positives, negatives) if self.fit else np.zeros(0)
         return cluster_grams(clusters, bands, np.array([positives, negatives]), size), by_bin, of_fit
 
@@ -381,9 +371,8 @@ class SketchPlan(NamedTuple):
         curve = self.fit and self.fit.curve(shares, totals[2:], clustered[2] if clustered else None, level)
         if self.edges is not None:
             by_bin = np.sum([np.asarray(each.by_bin) for each in sums], axis=0)
-            reliability = reliability_of_bins(
-                by_bin[:3], by_bin[3:], clustered[1] if clustered else None, whole.item(), level
-            )
+            by_cluster = clustered[1] if clustered else None
+            reliability = reliability_of_bins(by_bin, by_cluster, whole.item(), level)
         squares = running_cells(totals[2:])[1:]
         if clustered is None:
             grams = squares[:, :, None] * np.eye(4)
@@ -393,11 +382,6 @@ class SketchPlan(NamedTuple):
             grams = clustered[0] * filled[:, :, None] * filled[:, None, :]
         masses = totals[:2].astype(whole.dtype)
         return Sketch(self.grid, masses, grams, squares if clustered else None, reliability, means, curve)
-
-
-def class_shares(shares: Array | float, truth: Array) -> Array:
-    """Each row's share as a positive and as a negative."""
-    return np.column_stack([shares * truth, shares * (1 - truth)])
 
 
 def sketch_table(table: ScoreTable, threshold: float | None, level: float) -> Sketch:

@@ -140,10 +140,8 @@ def above_rest(both: Sides) -> Contrast:
 def _effect_of_clusters(both: Sides) -> float:
     """From the correlation within all clusters, since a slice may hold too few to show its own."""
     inside, outside, _ = both
-    own, squares = (
-        inside.residual_squares + outside.residual_squares,
-        (inside.squares + outside.squares).sum(),
-    )
+    own = inside.residual_squares + outside.residual_squares
+    squares = (inside.squares + outside.squares).sum()
     if (pairs := both.mass_squares(1, 1) - squares) <= 1e-9 * squares:
         return 1.0
     shared = (both.residual_squares(1, 1) - own) / pairs
@@ -181,7 +179,6 @@ def detectable(every: Sides, share: float, level: float) -> float:
         return math.nan
     while high - low > 0.01 * (high - mean):
         middle = (low + high) / 2
-        low, high = (
-            (middle, high) if size * rate(shares, whole.values - middle)[0] < needed else (low, middle)
-        )
+        is_short = size * rate(shares, whole.values - middle)[0] < needed
+        low, high = (middle, high) if is_short else (low, middle)
     return (high - mean) / (1 - share)

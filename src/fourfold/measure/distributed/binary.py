@@ -10,10 +10,9 @@ from typing import TypeAlias, cast
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.job import Entries, Job, ModelByGroup, Pairing, Spreads, Sums
 from fourfold.measure.distributed.rankings import SHARE, BinaryProblem, RankedProblems, ranked
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch
-from fourfold.measure.distributed.units import Entries, ModelByGroup, Pairing, Spreads, Sums
 from fourfold.measure.memory.binary import binary_summaries
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.spans import ScoreMetric
@@ -25,11 +24,12 @@ from fourfold.uncertainty.statistic import table_statistics
 from fourfold.uncertainty.tables import Tables
 
 Models: TypeAlias = tuple[int, ...]  # one, or a baseline and a challenger
+Metrics: TypeAlias = dict[Models, list[list[CountMetric]]]
 # By group: each model's Gram matrix, and the `table_spreads`
 InUnits: TypeAlias = dict[int, tuple[Array, dict[Models, dict[str, Spread]]]]
 
 
-def binary_problems(job: Job, rows: CodedBatch) -> Iterator[BinaryProblem]:
+def _problems(job: Job, rows: CodedBatch) -> Iterator[BinaryProblem]:
     """One for each model that has scores."""
     for number, own in enumerate(each for each in job.answers(rows) if each.scores is not None):
         yield BinaryProblem(number, own.truth, own.scores, own.plan.score_type)
@@ -52,9 +52,7 @@ def _add_tables(job: Job, found: list[ModelByGroup]) -> None:
     joints = dict(zip([(0, 0), *pairs], job.totals(crossed, 16), strict=True))
     counted = [{metric.name: metric for metric in own.plan.selection.of_type(CountMetric)} for own in found]
     # The metrics of each model alone and of each pair, as each of its models has them
-    metrics: dict[Models, list[list[CountMetric]]] = {
-        (model,): [[metric] for metric in counted[model].values()] for model in alone
-    }
+    metrics: Metrics = {(model,): [[metric] for metric in counted[model].values()] for model in alone}
     for a, b in pairs:
         metrics[a, b] = [[counted[a][name], own] for name, own in counted[b].items() if name in counted[a]]
     masses = np.array([joints[0, model].masses.reshape(-1, 4, 4).sum(axis=1) for model in alone])
@@ -75,7 +73,7 @@ def _add_tables(job: Job, found: list[ModelByGroup]) -> None:
             found[b].changes[a, group] |= changes
 
 
-def _in_units(job: Job, metrics: dict[Models, list[list[CountMetric]]], shares: Array) -> InUnits:
+def _in_units(job: Job, metrics: Metrics, shares: Array) -> InUnits:
     """`shares` are by model, group and cell."""
 
     def entries(rows: CodedBatch) -> Iterator[Entries]:
@@ -108,7 +106,7 @@ def _add_scores(job: Job, found: list[ModelByGroup], scored: list[int]) -> None:
     }
     sizes, wanted = {key: own.sizes for key, own in tables.items()}, {key: metrics[key[0]] for key in tables}
     rows = [(model, metric.name) for model, own in zip(scored, metrics, strict=True) for metric in own]
-    pairing, problems = Pairing(rows, job.baselines), partial(binary_problems, job)
+    pairing, problems = Pairing(rows, job.baselines), partial(_problems, job)
     with_units = by_rows and bool(rows) and (job.has_design or any(map(pairing.pairs, job.baselines)))
     names = [*{name: 0 for _, name in rows}, *[SHARE] * job.clustered]
     places = [(scored.index(model), names.index(name)) for model, name in rows]
@@ -119,7 +117,7 @@ def _add_scores(job: Job, found: list[ModelByGroup], scored: list[int]) -> None:
 
     with ranked(job, problems, with_units) as rankings:
         thresholds = {problem: model.plan.threshold for problem, model in enumerate(models)}
-        measured = RankedProblems(job, rankings, wanted, sizes, thresholds, by_rows)
+        measured = RankedProblems(rankings, wanted, sizes, thresholds, by_rows)
         in_units = measured.by_unit(names, read) if with_units else {}
     for group in range(job.groups):
         spreads = iter(pairing.kept(found, group, in_units[group]) if in_units else ())

@@ -15,10 +15,9 @@ from fourfold.inputs.groups import ONE_GROUP, group_numbers
 from fourfold.inputs.meaning import RIGHT_AND_WRONG, ScoreType
 from fourfold.inputs.sampling import pooled
 from fourfold.measure.distributed.binary import measure_binary
-from fourfold.measure.distributed.job import Job, Totals
+from fourfold.measure.distributed.job import Entries, Job, ModelByGroup, Pairing, Spreads, Sums, Totals
 from fourfold.measure.distributed.rankings import SHARE, BinaryProblem, Key, RankedProblems, ranked
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch
-from fourfold.measure.distributed.units import Entries, ModelByGroup, Pairing, Spreads, Sums
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
@@ -31,11 +30,10 @@ from fourfold.metrics.classes import Averaged, support
 from fourfold.metrics.means import MeanMetric
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
+from fourfold.summaries.binary.tally import Labels
 from fourfold.summaries.classes.answers import LabelPairs
-from fourfold.summaries.classes.naming import Naming
-from fourfold.summaries.classes.pair_tally import PairTally
-from fourfold.summaries.classes.tally import ClusterSums, variance_key
-from fourfold.summaries.merging import Labels
+from fourfold.summaries.classes.tallies import PairTally
+from fourfold.summaries.classes.tally import ClusterSums, Naming, variance_key
 from fourfold.summaries.sketch import pictured_classes
 from fourfold.uncertainty.averages import ClassMix
 from fourfold.uncertainty.differences import Discordance
@@ -195,15 +193,14 @@ def _add_spreads(job: Job, found: list[ModelByGroup], matrices: Matrices, tallie
                 kept.spreads[variance_key(metric, average)] = of_group(spreads[0], row)
 
 
-def class_problems(job: Job, average: str, rows: CodedBatch) -> Iterator[BinaryProblem]:
+def _class_problems(job: Job, average: str, rows: CodedBatch) -> Iterator[BinaryProblem]:
     """Of each model that has scores, one for each class and, for a micro average, one more of all together."""
     for number, matrix in enumerate(own.matrix for own in job.answers(rows) if own.matrix is not None):
         first = number * ((size := len(matrix.classes)) + (average == "micro"))
         for place in range(size):
-            own = (matrix.truth == place).view(np.uint8), matrix.scores[:, place].copy(), matrix.score_type
-            yield BinaryProblem(first + place, *own)
+            yield (own := BinaryProblem.of_class(first + place, matrix, place))
             if average == "micro":
-                yield BinaryProblem(first + size, *own)
+                yield own._replace(number=first + size)
 
 
 def _sizes(tally: PairTally, average: str, masses: Array, norms: Array | None) -> dict[int, Sizes]:
@@ -224,7 +221,7 @@ def _add_rankings(job: Job, found: list[ModelByGroup], tallies: Tallies, whole: 
     if not (metrics or (scored and job.has_curves)):
         return
     average, classes = found[0].plan.average, len(tallies[scored[0]][WHOLE].classes)
-    width, problems = classes + (average == "micro"), partial(class_problems, job, average)
+    width, problems = classes + (average == "micro"), partial(_class_problems, job, average)
     sizes, labels = dict[Key, Sizes](), dict[int, Labels]()
     for first, own in zip(count(0, width), (tallies[at] for at in scored)):
         for group, tally in enumerate(own):
@@ -243,7 +240,7 @@ def _add_rankings(job: Job, found: list[ModelByGroup], tallies: Tallies, whole: 
 
     with ranked(job, problems, with_units) as rankings:
         wanted, by_rows = dict.fromkeys(sizes, metrics), with_units and job.clustered
-        measured = RankedProblems(job, rankings, wanted, sizes, dict.fromkeys(labels), by_rows)
+        measured = RankedProblems(rankings, wanted, sizes, dict.fromkeys(labels), by_rows)
         averaged = np.concatenate([[*tallies[at][WHOLE].naming.averaged, True][:width] for at in scored])
         values = np.full((job.groups, len(averaged), len(metrics)), np.nan)
         for (problem, group), each in measured.terms.items():
@@ -271,10 +268,8 @@ def _add_rankings(job: Job, found: list[ModelByGroup], tallies: Tallies, whole: 
                 by_place = {place: of_problem(first + place, group, number, mix.mass) for place in places}
                 by_class[metric.name] = mix.by_class(metric, by_place)
                 spread = next(spreads, Spread(np.array(np.nan)))
-                statistic = mix.averaged(
-                    metric, by_class[metric.name], average, spread, by_place.get(classes)
-                )
-                found[at].groups[group].metrics[metric.name] = statistic
+                statistics = by_class[metric.name], average, spread, by_place.get(classes)
+                found[at].groups[group].metrics[metric.name] = mix.averaged(metric, *statistics)
             found[at].keep(group, by_class=ClassStatistics(support(tally.cells), by_class))
     sketches = measured.sketches(problems, labels)
     for number, at in enumerate(scored if sketches else ()):

@@ -122,9 +122,8 @@ class Disk(Backend):
         """Whether the rows fit in memory once a join has added the rest of `requests` to their `own` columns."""
         added = Counter(r.role for r in requests) - Counter(r.role for r in own)
         # The other table has the IDs too.
-        size = self._row_bytes([*dict.fromkeys(own)], 2 * TEXT_COPIES) + sum(
-            CELL_BYTES[r] for r in added.elements()
-        )
+        size = self._row_bytes([*dict.fromkeys(own)], 2 * TEXT_COPIES)
+        size += sum(CELL_BYTES[role] for role in added.elements())
         return not self._has_more_rows(self._limit // size)
 
     def _has_more_rows(self, limit: int) -> bool:
@@ -255,11 +254,12 @@ class Stored(Dataset[Item]):
                 with open(f"{folder}/{number}", "ab") as file:
                     file.write(data)
 
+        def load(number: int) -> Bucket:
+            return Bucket(number, np.fromfile(f"{folder}/{number}", dtype))
+
         with self._disk.scratch_folder() as folder:
             for _ in self._each(doing, scatter):
                 pass
             write()
             used = sorted(map(int, os.listdir(folder)))
-            yield Stored(
-                self._disk, lambda: (Bucket(n, np.fromfile(f"{folder}/{n}", dtype)) for n in used), len(used)
-            )
+            yield Stored(self._disk, lambda: map(load, used), len(used))

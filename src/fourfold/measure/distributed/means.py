@@ -17,10 +17,9 @@ from fourfold.inputs.classes import Relevance
 from fourfold.inputs.groups import dot, one_of_each
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import Dataset
-from fourfold.measure.distributed.job import Job
-from fourfold.measure.distributed.rows import WHOLE, CodedBatch
-from fourfold.measure.distributed.units import (
+from fourfold.measure.distributed.job import (
     Entries,
+    Job,
     ModelByGroup,
     Pairing,
     Spreads,
@@ -28,13 +27,14 @@ from fourfold.measure.distributed.units import (
     by_group,
     key_numbers,
 )
+from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.memory.queries import QueryAnswers
 from fourfold.measure.plans import query_plan
 from fourfold.measure.record import QueryCounts
 from fourfold.metrics.classes import support
 from fourfold.metrics.means import MeanMetric, Ratio
 from fourfold.metrics.queries import QueryMetric
-from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.classes.tallies import PairTally
 from fourfold.summaries.query_lists import (
     UNEVEN_WEIGHTS,
     QueryLists,
@@ -71,9 +71,8 @@ class Means(NamedTuple):
                 found[1, place] = 1 if denominators is None else denominators
                 found[0, place] = amounts - self.values[place, groups] * found[1, place]
                 found[:, place] /= np.where((size := self.sizes[place, groups]) > 0, size, np.inf)
-            shares, of_rows = (
-                unit_shares(sampling, self.wholes[groups], each) for each in (self.clustered, False)
-            )
+            shares = unit_shares(sampling, self.wholes[groups], self.clustered)
+            of_rows = unit_shares(sampling, self.wholes[groups], clustered=False)
             amounts = np.concatenate([found * shares, np.square(found * of_rows)]).reshape(-1, sampling.rows)
         return Entries(groups, units, np.zeros(sampling.rows, int), amounts.T)
 
@@ -188,10 +187,9 @@ def _add_queries(
     with np.errstate(all="ignore"):
         means = Means(pairing, totals.value / totals.weight, totals.weight / sizes, sizes[0], job.clustered)
     if job.has_design:
-        spreads = job.unit_sums(rows, entries, (int(sizes[0].sum()), means.amounts), means.read)
+        spreads = job.by_unit(entries, (sizes[0].sum() / job.entries, means.amounts), means.read, rows)
     else:
-        by_query = job.unit_sums._replace(key_width=job.coder.query_width)
-        spreads = by_query.in_place(rows, lambda own: [entries(own)], means.amounts, means.read)
+        spreads = job.in_place(rows, lambda own: [entries(own)], means.read)
     for model, group in product(found, range(job.groups)):
         model.keep(group, queries=QueryCounts(sizes[0, group].astype(int), empty[0, group].astype(int), {}))
     for place, group, spread in means.each(found, spreads):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,25 +14,13 @@ from fourfold.inputs.column import Column, Place, position
 from fourfold.inputs.containers import as_column
 from fourfold.measure.backends import reopened
 from fourfold.measure.distributed.backend import Batch, Dataset, changed_error
-from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.job import Job, by_group
 from fourfold.measure.distributed.rows import CodedBatch
 from fourfold.measure.distributed.survey import Excerpt, detached, random_rows
-from fourfold.measure.distributed.units import by_group
 from fourfold.measure.memory.binary import BinaryAnswers
-from fourfold.measure.memory.mistakes import STEP_ROWS, point_of_doubt, worst_first, wrong_rows
+from fourfold.measure.memory.mistakes import STEP_ROWS, Wanted, point_of_doubt, worst_first, wrong_rows
 from fourfold.measure.record import Record, WrongRows
 from fourfold.sources.table import Request
-
-SliceKey: TypeAlias = tuple[Label | None, ...]
-# Marks the wanted ones among a model's wrong rows, given those of its baseline if it has one
-Marks: TypeAlias = Callable[[WrongRows, WrongRows | None], Array]
-
-
-class Within(NamedTuple):
-    """A found slice: the columns that define it, and what marks its rows from those."""
-
-    requests: Sequence[Request]
-    marks: Callable[[Sequence[Column]], Array]
 
 
 class Unread(NamedTuple):
@@ -40,120 +28,95 @@ class Unread(NamedTuple):
 
     job: Job
     model: int
-    within: Within | None
-
-    def read(
-        self,
-        models: Mapping[str, Unread],
-        keys: list[SliceKey],
-        marks: Marks,
-        limit: int,
-        names: Sequence[str],
-    ) -> tuple[dict[str, WrongRows], dict[str, Column], int]:
-        """Wrong rows with the worst wanted ones of each slice, the named columns, and how many more are wanted."""
-        job, table = self.job, self.job.table
-        groups = {key: group for group, key in enumerate([(), *(job.slicing.keys if job.slicing else ())])}
-        requests = [*table.roles.requests, *(self.within.requests if self.within else ())]
-        with reopened(table.backend, job.options, requests) as backend:
-            copied = [*dict.fromkeys(Request(backend.table.resolve(name), "key") for name in names)]
-            batches, wanted = backend.batches(requests := requests + copied), {groups[key] for key in keys}
-            chooser = _Chooser(self, [own.model for own in models.values()], wanted, marks, limit, batches)
-
-            def merge(first: Worst, second: Worst) -> Worst:
-                both = chooser.worst(first.excerpt.followed_by(second.excerpt, requests))
-                return Worst(both.excerpt, first.rows + second.rows, first.wanted + second.wanted)
-
-            worst = batches.total(
-                "Finding the wrong rows", lambda own: chooser.worst(Excerpt.of(own.columns)), merge
-            )
-            if worst.rows != job.size:
-                raise changed_error()
-            rows = cast(CodedBatch, chooser.rows(worst.excerpt)[0])
-            places = [*map(backend.place, worst.excerpt.positions[rows.kept].tolist())]
-        members = dict(chain(*(by_group(np.arange(len(own)), own) for own in rows.groupings())))
-        slices = {key: members.get(groups[key], np.zeros(0, int)) for key in keys}
-        wrong = (own._replace(slices=slices) for own in chooser.wrong(rows, places.__getitem__))
-        columns = {
-            name: as_column(column, name).take(np.asarray(rows.kept))
-            for (name, _), column in zip(copied, worst.excerpt.columns[-len(copied) :], strict=False)
-        }
-        return (
-            dict(zip(models, wrong, strict=True)),
-            columns,
-            worst.wanted - chooser.worst(worst.excerpt).wanted,
-        )
+    # Of a found slice: the columns that define it, and what marks its rows from those
+    defining: Sequence[Request] = ()
+    within: Callable[[Sequence[Column]], Array] | None = None
 
 
-def with_unread(record: Record, job: Job, within: Within | None = None) -> Record:
-    models = enumerate(zip(job.inputs.models, job.models, strict=True))
+def with_unread(record: Record, job: Job, *of_slice: Any) -> Record:
     wrong: Mapping[str, Any] = {
-        given.name: Unread(job, number, within)
-        for number, (given, answers) in models
-        if wrong_rows(answers, job.inputs.truth, given.predicted)
+        given.name: Unread(job, number, *of_slice)
+        for number, given in enumerate(job.inputs.models)
+        if wrong_rows(job.models[number], job.inputs.truth, given.predicted)
     }
     return record._replace(wrong=wrong)
 
 
-class Worst(NamedTuple):
-    """Of some batches."""
+def read_wrong(
+    models: Mapping[str, Unread], keys: list[tuple[Label | None, ...]], wanted: Wanted
+) -> tuple[dict[str, WrongRows], dict[str, Column], int]:
+    """Wrong rows with the worst wanted ones of each slice, the columns to copy, and how many more are wanted.
 
-    excerpt: Excerpt
-    rows: int  # the complete ones, whether kept or not
-    wanted: int  # likewise
+    Each batch keeps the rows that memory's rule puts first, and so does each merger of two.
+    """
+    (job, _, defining, within), numbers = next(iter(models.values())), [own.model for own in models.values()]
+    group_of = {key: group for group, key in enumerate([(), *(job.slicing.keys if job.slicing else ())])}
+    groups, requests = {group_of[key] for key in keys}, [*job.coder.roles.requests, *defining]
 
-
-class _Chooser:
-    """Keeps the rows that memory's rule puts first in each wanted group. The worst of all are among them."""
-
-    def __init__(
-        self,
-        of: Unread,
-        models: list[int],
-        groups: set[int],
-        marks: Marks,
-        limit: int,
-        batches: Dataset[Batch],
-    ) -> None:
-        job, table, every = of.job, of.job.table, np.arange(of.job.inputs.sampling.rows)
-        self._models, self._groups, self._marks, self._limit = models, groups, marks, limit
-        self._coder, self._answers, self._within = job.coder, job.answers, of.within
-        self._truth = detached(job.inputs.truth, every)
-        self._predicted = [own.predicted and detached(own.predicted, every) for own in job.inputs.models]
-
-        def some_scores(model: int) -> Array:
-            sample = random_rows(batches, table.roles.requests, table.found.representatives.rows, STEP_ROWS)
-            return np.asarray(job.answers(job.coder(Batch(sample, 0)) or job.sample)[model].scores)
-
-        self._doubts = {
-            at: point_of_doubt(own.scores, own.plan, partial(some_scores, at))
-            for at in models
-            if isinstance(own := job.models[at], BinaryAnswers) and own.scores is not None
-        }
-
-    def rows(self, among: Excerpt) -> tuple[CodedBatch | None, int]:
-        """Those that may be listed, and how many are complete."""
-        if (rows := self._coder(Batch(among.columns, 0))) is None or self._within is None:
+    def listed(among: Excerpt) -> tuple[CodedBatch | None, int]:
+        """The rows that may be listed, and how many are complete."""
+        if (rows := job.coder(Batch(among.columns, 0))) is None or within is None:
             return rows, len(rows.truth) if rows else 0
-        inside = self._within.marks(among.columns[len(self._coder.roles.requests) :])[rows.kept]
+        inside = within(among.columns[len(job.coder.roles.requests) :])[rows.kept]
         return of_group(rows, inside) if inside.any() else None, len(inside)
 
-    def wrong(self, rows: CodedBatch, place: Callable[[int], Place] = position) -> Iterator[WrongRows]:
-        answers, truth = self._answers(rows), self._truth.take(rows.truth)._replace(place=place)
-        for at in self._models:
-            predicted = self._predicted[at] and self._predicted[at].take(np.asarray(rows.predicted[at]))
-            yield cast(WrongRows, wrong_rows(answers[at], truth, predicted, None, True, self._doubts.get(at)))
-
-    def worst(self, among: Excerpt) -> Worst:
-        # The first rows stay too, so that the columns keep their types, and so that some row is left.
-        (rows, complete), wanted = self.rows(among), 0
+    def worst(among: Excerpt) -> tuple[Excerpt, Array]:
+        """With the numbers of complete and of wanted rows. The first stay too, to keep the columns' types."""
+        (rows, complete), chosen, total = listed(among), [np.zeros(1, int)], 0
         if rows is None:
-            return Worst(among.take(np.zeros(1, int)), complete, 0)
-        (first, *others), chosen = self.wrong(rows), [np.zeros(1, int)]
+            return among.take(chosen[0]), np.array([complete, 0])
+        first, *others = wrong_in(rows, position)
         for kept in others or [first]:
-            worst = kept.rows[worst_first(kept, np.flatnonzero(self._marks(kept, first if others else None)))]
-            for groups in rows.groupings() if len(worst) else ():
-                parts = [own for group, own in by_group(worst, groups[worst]) if group in self._groups]
-                chosen += [own[: self._limit] for own in parts]
-                wanted += sum(map(len, parts))
+            marked = wanted.marks(kept, first if others else None)
+            order = kept.rows[worst_first(kept, np.flatnonzero(marked))]
+            for own in rows.groupings() if len(order) else ():
+                parts = [part for group, part in by_group(order, own[order]) if group in groups]
+                chosen += [part[: wanted.limit] for part in parts]
+                total += sum(map(len, parts))
         places = np.asarray(rows.kept)[np.concatenate(chosen)]
-        return Worst(among.take(np.union1d(places, [0])), complete, wanted)
+        return among.take(np.union1d(places, [0])), np.array([complete, total])
+
+    def merge(first: tuple[Excerpt, Array], second: tuple[Excerpt, Array]) -> tuple[Excerpt, Array]:
+        return worst(first[0].followed_by(second[0], requests))[0], first[1] + second[1]
+
+    with reopened(job.table.backend, job.options, requests) as backend:
+        copied = [*dict.fromkeys(map(backend.table.resolve, wanted.columns))]
+        requests += [Request(name, "key") for name in copied]
+        wrong_in = _wrong_reader(job, numbers, batches := backend.batches(requests))
+        excerpts = batches.map(lambda batch: Excerpt.of(batch.columns))
+        found, (complete, total) = excerpts.total("Finding the wrong rows", worst, merge)
+        if complete != job.size:
+            raise changed_error()
+        rows = cast(CodedBatch, listed(found)[0])
+        places = [*map(backend.place, found.positions[rows.kept].tolist())]
+    members = dict(chain(*(by_group(np.arange(len(own)), own) for own in rows.groupings())))
+    slices = {key: members.get(group_of[key], np.zeros(0, int)) for key in keys}
+    wrong = (own._replace(slices=slices) for own in wrong_in(rows, places.__getitem__))
+    last = zip(copied, found.columns[len(requests) - len(copied) :], strict=True)
+    columns = {name: as_column(column, name).take(np.asarray(rows.kept)) for name, column in last}
+    return dict(zip(models, wrong, strict=True)), columns, int(total - worst(found)[1][1])
+
+
+def _wrong_reader(job: Job, models: list[int], batches: Dataset[Batch]) -> Callable[..., Iterator[WrongRows]]:
+    """Gives some models' wrong rows among any rows, with their places."""
+    every, (whole, *_) = np.arange(job.inputs.sampling.rows), job.table.found
+    labels = detached(job.inputs.truth, every)
+    answers = [model.predicted and detached(model.predicted, every) for model in job.inputs.models]
+
+    def some_scores(model: int) -> Array:
+        sample = random_rows(batches, job.coder.roles.requests, whole.rows, STEP_ROWS)
+        return np.asarray(job.answers(job.coder(Batch(sample, 0)) or job.sample)[model].scores)
+
+    doubts = {
+        at: point_of_doubt(own.scores, own.plan, partial(some_scores, at))
+        for at in models
+        if isinstance(own := job.models[at], BinaryAnswers) and own.scores is not None
+    }
+
+    def read(rows: CodedBatch, place: Callable[[int], Place]) -> Iterator[WrongRows]:
+        found, truth = job.answers(rows), labels.take(rows.truth)._replace(place=place)
+        for at in models:
+            predicted = answers[at] and answers[at].take(np.asarray(rows.predicted[at]))
+            yield cast(WrongRows, wrong_rows(found[at], truth, predicted, None, True, doubts.get(at)))
+
+    return read

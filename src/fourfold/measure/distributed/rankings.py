@@ -1,4 +1,4 @@
-"""Measures many rankings in each pass: their score metrics, the variances of those, and their sketches.
+"""Reads many rankings in each pass: for their metrics and variances, their sketches, or a threshold.
 
 Each ranking is cut into ranges of scores, each a bucket of a shuffle, which is sorted alone, knowing the mass above it.
 """
@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, DType, Nest, summed
+from fourfold.arrays import Array, DType, Label, Nest, summed
 from fourfold.inputs.groups import group_numbers, one_of_each
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import sortable
@@ -25,23 +25,26 @@ from fourfold.inputs.sampling import Sampling
 from fourfold.measure.distributed.backend import (
     Bucket,
     Dataset,
+    Result,
     Routed,
     as_records,
     changed_error,
     has_field,
     scattered,
 )
-from fourfold.measure.distributed.job import Job
+from fourfold.measure.distributed.job import Entries, Job, Sums, by_group, key_numbers
 from fourfold.measure.distributed.rows import WHOLE, CodedBatch
 from fourfold.measure.distributed.survey import SAMPLE_PER_BUCKET
-from fourfold.measure.distributed.units import Entries, Sums, by_group, key_numbers
 from fourfold.metrics.spans import ScoreMetric, Span
 from fourfold.summaries.binary.score_table import ScoreTable, table_with_members, tabulate
+from fourfold.summaries.binary.table_curves import class_shares
+from fourfold.summaries.binary.tally import Labels, Tally
 from fourfold.summaries.bundle import SketchedRanking
-from fourfold.summaries.merging import Labels
-from fourfold.summaries.sketch import BINS, SketchPlan, class_shares, outline
+from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.sketch import BINS, SketchPlan, outline
+from fourfold.thresholds.cuts import Cuts
 from fourfold.uncertainty.influence import BaseMoments, RankingTerms, span_sums, span_weights
-from fourfold.uncertainty.spread import unit_shares
+from fourfold.uncertainty.spread import cluster_grams, gram, unit_shares
 from fourfold.uncertainty.tables import Sizes
 
 
@@ -89,6 +92,11 @@ class BinaryProblem(NamedTuple):
     truth: Array  # uint8
     scores: Array
     score_type: ScoreType
+
+    @classmethod
+    def of_class(cls, number: int, matrix: ScoreMatrix, place: int) -> BinaryProblem:
+        truth = (matrix.truth == place).view(np.uint8)
+        return cls(number, truth, matrix.scores[:, place].copy(), matrix.score_type)
 
 
 class Layout:
@@ -175,6 +183,8 @@ def _totalled(records: Array, ranges: Array) -> tuple[Array, Array]:
 
 # A ranking's problem and group
 Key: TypeAlias = tuple[int, int]
+ByRanking: TypeAlias = Mapping[Key, Sequence[ScoreMetric]]
+Thresholds: TypeAlias = Mapping[int, float | None]  # by problem
 Problems: TypeAlias = Callable[[CodedBatch], Iterable[BinaryProblem]]
 
 
@@ -210,14 +220,14 @@ def ranked(job: Job, problems_of: Problems, with_units: bool) -> Iterator[Rankin
         return layout.route(rows, problems_of(rows))
 
     with job.batches.shuffle("Splitting by score", route, layout.dtype, len(layout.problems), True) as found:
-        rankings = Rankings(found, layout)
+        rankings = Rankings(job, found, layout)
         if not math.isclose(sum(rankings.totals.get((0, WHOLE), [])), job.masses[WHOLE], rel_tol=1e-11):
             raise changed_error()
         yield rankings
 
 
 class Rankings:
-    def __init__(self, buckets: Dataset[Bucket], layout: Layout) -> None:
+    def __init__(self, job: Job, buckets: Dataset[Bucket], layout: Layout) -> None:
         def total(bucket: Bucket) -> dict[tuple[int, int], list[tuple[Array, Array | None]]]:
             leader = int(layout.leaders[bucket.number])
             return {
@@ -225,7 +235,7 @@ class Rankings:
                 for group, records in by_group(bucket.records)
             }
 
-        self.buckets, self.layout = buckets, layout
+        self.job, self.buckets, self.layout = job, buckets, layout
         self.standings: dict[tuple[int, int], Standing] = {}  # by group and the first bucket of the range
         # The positive and the negative mass of each ranking. Its standings share the list, which grows to the total.
         self.totals, numbers = dict[Key, list[float]](), Counter[Key]()
@@ -261,9 +271,8 @@ class Rankings:
 
         def read_bucket(bucket: Bucket) -> dict[tuple[Key, int], Any]:
             with np.errstate(all="ignore"):
-                return {
-                    (own.key, own.span.number): read(own) for own in self.pieces(bucket, keys, False, spans)
-                }
+                pieces = self.pieces(bucket, keys, spans=spans)
+                return {(piece.key, piece.span.number): read(piece) for piece in pieces}
 
         # The buckets that share a tie all give the same answer.
         found = self.buckets.total(doing, read_bucket, operator.ior) if keys else {}
@@ -292,9 +301,7 @@ class _Replay:
         return answer
 
 
-def _prepared(
-    rankings: Rankings, metrics: Mapping[Key, Sequence[ScoreMetric]]
-) -> dict[Key, list[ScoreMetric]]:
+def _prepared(rankings: Rankings, metrics: ByRanking) -> dict[Key, list[ScoreMetric]]:
     ready = {key: list(each) for key, each in metrics.items()}
     pending = {(key, number): list[list[Any]]() for key in ready for number in range(len(ready[key]))}
     while True:
@@ -321,15 +328,14 @@ class RankedProblems:
 
     def __init__(
         self,
-        job: Job,
         rankings: Rankings,
-        metrics: Mapping[Key, Sequence[ScoreMetric]],
+        metrics: ByRanking,
         sizes: Mapping[Key, Sizes],
-        pictured: Mapping[int, float | None],
+        pictured: Thresholds,
         by_rows: bool,
     ) -> None:
         """`pictured` has the thresholds of those problems, and `by_rows` asks for the variance of independent rows."""
-        self._job, self._rankings, self._sizes = job, rankings, sizes
+        self._rankings, self._sizes, job = rankings, sizes, rankings.job
         ready, drawn = _prepared(rankings, metrics), {(at, WHOLE) for at in pictured if job.has_curves}
 
         def first(piece: Piece) -> tuple[list[Array], Any]:
@@ -355,14 +361,12 @@ class RankedProblems:
         wanted = {*terms} if by_rows else drawn
         found = rankings.map("Measuring the uncertainty", second, wanted)
         # The `span_sums` of independent rows, and any `span_weights`
-        self.of_rows = {
-            key: summed([each[:2] for each in by_span]) for key, by_span in found.items() if by_rows
-        }
+        self.of_rows = {key: summed([own[:2] for own in found[key]]) for key in found if by_rows}
         self._plans, self._counted = plans, {key: [each[2] for each in found[key]] for key in drawn}
 
     def sketches(self, problems_of: Problems, labels: Mapping[int, Labels]) -> dict[int, SketchedRanking]:
         """By problem, of those that were pictured."""
-        job, whole, found = self._job, np.sum(self._rankings.totals[0, WHOLE]), {}
+        job, whole, found = self._rankings.job, np.sum(self._rankings.totals[0, WHOLE]), {}
         plans = {key[0]: plan.fitted(self._counted[key]) for key, plan in self._plans.items()}
         clustered = _cluster_sums(job, problems_of, plans, whole) if job.clustered and plans else {}
         for at, plan in plans.items():
@@ -376,7 +380,7 @@ class RankedProblems:
 
         The name SHARE stands for an influence of 1.
         """
-        job, rankings, terms, sizes = self._job, self._rankings, self.terms, self._sizes
+        job, rankings, terms, sizes = self._rankings.job, self._rankings, self.terms, self._sizes
         problems = len(rankings.layout.dtypes)
 
         def entries(bucket: Bucket) -> Iterator[Entries]:
@@ -399,7 +403,7 @@ class RankedProblems:
         def read_table(sums: Sums) -> dict[int, Nest]:
             return {sums.group: read(sums, sums.table(2 * problems).reshape(2, problems, len(names), -1))}
 
-        return job.unit_sums(rankings.buckets, entries, (job.entries * problems, len(names)), read_table)
+        return job.by_unit(entries, (problems, len(names)), read_table, rankings.buckets)
 
 
 def _cluster_sums(
@@ -422,3 +426,78 @@ def _cluster_sums(
         return found
 
     return job.by_unit(entries, (len(plans), 2), read)
+
+
+@contextmanager
+def range_cuts(job: Job, label: Label | None = None) -> Iterator[Cuts]:
+    """Of the one model's scores; with many classes, of those for one label."""
+    plan = job.models[0].plan
+    place = None if plan.kind == "binary" else plan.classes.index(label)
+
+    def problems_of(rows: CodedBatch) -> list[BinaryProblem]:
+        (own,) = job.answers(rows)
+        if place is None:
+            return [BinaryProblem(0, own.truth, own.scores, plan.score_type)]
+        return [BinaryProblem.of_class(0, own.matrix, place)]
+
+    # Counting the rows lets the shuffle tell if they change.
+    job.totals(lambda rows: [problems_of(rows)[0].truth], 2)
+    with ranked(job, problems_of, with_units=False) as rankings:
+        yield RangeCuts(rankings, problems_of, plan.labels if place is None else (label, None))
+
+
+class RangeCuts(Cuts):
+    """Lets the search for a threshold read the ranges as the spans of one ranking."""
+
+    def __init__(self, rankings: Rankings, problems_of: Problems, labels: Labels) -> None:
+        self._job, self._rankings, self._problems_of, self._labels = (
+            rankings.job,
+            rankings,
+            problems_of,
+            labels,
+        )
+        super().__init__(len(rankings.standings), sum(rankings.totals[0, WHOLE]), rankings.job.clustered)
+
+    def read(self, read: Callable[[int, ScoreTable], Result], numbers: Sequence[int]) -> list[Result]:
+        rows, labels = int(self._job.rows[WHOLE]), self._labels
+
+        def read_piece(piece: Piece) -> Result:
+            return read(piece.span.number, piece.table._replace(rows=rows, labels=labels))
+
+        return (
+            self._rankings.map("Searching", read_piece, {(0, WHOLE)}, {*numbers})[0, WHOLE] if numbers else []
+        )
+
+    def cluster_grams(self, cuts: Array, scale: float) -> Array:
+        def read(sums: Sums) -> Array:
+            first_calls, negative = np.divmod(sums.slots, 2)
+            by_class = sums.amounts[:, 0] * [1 - negative, negative]
+            return cluster_grams(sums.units, first_calls, by_class, len(cuts))
+
+        return self._over_clusters(cuts, scale, read)
+
+    def tally(self, cut: int) -> Tally:
+        table, (place,) = self.coarse(np.array([cut]))
+        tally = table.split(place)
+        if not self.clustered:
+            return tally
+        # With one cut, the slots are TP, FP, FN and TN.
+        sums = self._over_clusters(np.array([cut]), self.scale, lambda sums: gram(sums.table(4)[:, 0]))
+        known = sums / (tally.cells.sum() * self.scale) ** 2
+        return tally._replace(known_gram=known, squares=tally.gram.diagonal())
+
+    def _over_clusters(self, cuts: Array, scale: float, read: Callable[[Sums], Array]) -> Array:
+        """Totals what is read from the clusters' scaled masses.
+
+        A row's slot is twice the number of these cuts that leave it uncalled, plus 1 for a negative.
+        """
+        (table, places), problems_of, size = self.coarse(cuts), self._problems_of, len(cuts)
+        lowest_called = sortable(table.scores[places[places > 0] - 1])[::-1]
+
+        def entries(rows: CodedBatch) -> Iterator[Entries]:
+            [(_, truth, scores, _)], masses = problems_of(rows), rows.sampling.masses
+            uncalled = size - np.searchsorted(lowest_called, sortable(scores), side="right")
+            amounts = np.full(len(truth), scale) if masses is None else masses * scale
+            yield Entries(WHOLE, rows.units, 2 * uncalled + 1 - truth, amounts[:, None])
+
+        return self._job.by_unit(entries, (1, 1), lambda sums: {WHOLE: read(sums)})[WHOLE]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import cast
+from typing import TypeAlias, cast
 
 from fourfold.arrays import Values, of_group, stacked
 from fourfold.errors import option, shown
@@ -15,12 +15,11 @@ from fourfold.measure.backends import roles_of
 from fourfold.measure.distributed.backend import MULTILABEL, Backend
 from fourfold.measure.distributed.binary import measure_binary
 from fourfold.measure.distributed.classes import measure_classes
-from fourfold.measure.distributed.job import Job, Surveyed
+from fourfold.measure.distributed.job import Job, ModelByGroup, Surveyed
 from fourfold.measure.distributed.means import add_means, measure_queries
 from fourfold.measure.distributed.mistakes import with_unread
 from fourfold.measure.distributed.rows import WHOLE
 from fourfold.measure.distributed.survey import MOST_REPRESENTATIVES, Representatives, survey
-from fourfold.measure.distributed.units import ModelByGroup
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.standings import JointRecord, entrants
@@ -45,14 +44,11 @@ from fourfold.uncertainty.differences import covariance_of
 
 # Each pair of them takes its own sums.
 MOST_ENTRANTS = 50
+Reader: TypeAlias = Callable[[Inputs, Options], Sequence[Answers]]
 
 
 def surveyed(
-    backend: Backend,
-    y_true: Values,
-    models: list[Model],
-    options: Options,
-    read: Callable[[Inputs, Options], Sequence[Answers]] = read_answers,
+    backend: Backend, y_true: Values, models: list[Model], options: Options, read: Reader = read_answers
 ) -> Job:
     """A few representative rows are read as any rows in memory are. That checks the input and makes the plans."""
     check_named(backend, slice_columns(options, backend.table), "by")
@@ -165,5 +161,5 @@ def record_of(job: Job, found: list[ModelByGroup] | None = None) -> Record:
         slicing and Slices(slicing.by, slicing.keys, of_groups(slice(WHOLE + 1, None)), slicing.arrangement),
         clustered=job.clustered,
         weighted=job.weights is not None,
-        strata=job.unit_sums.design.strata,
+        strata=job.design.strata,
     )

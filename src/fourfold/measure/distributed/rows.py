@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -34,6 +34,7 @@ from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
 from fourfold.measure.slices import Slicing
 from fourfold.reading.inputs import Inputs
+from fourfold.sources.table import texts_of
 from fourfold.summaries.classes.answers import LabelPairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, confidence_in
 
@@ -50,7 +51,7 @@ class CodedBatch(NamedTuple):
     counts: Array | None
     slices: tuple[Array, ...]  # each row's group, in each partition of the rows
     # Keys have a row of one or two uint64 for each row.
-    units: Array  # the cluster, or else the row's own number. In strata a third part is the stratum.
+    units: Array  # the cluster, the query or the row's number. In strata a third part is the stratum.
     queries: Array | None
     columns: dict[str, Array]  # those that users' metrics read
     kept: Array | None  # which rows of its batch these are
@@ -69,14 +70,7 @@ class CodedBatch(NamedTuple):
 
 def _spelled(columns: Sequence[Column], rows: Array) -> list[tuple[str | None, ...]]:
     """The values of some rows as text, since one batch may hold as a number what another holds as text."""
-
-    def texts(column: Column) -> list[str | None]:
-        gaps = column.missing()
-        return [
-            None if gaps is not None and gaps[row] else as_text(column.value(row)) for row in rows.tolist()
-        ]
-
-    return list(zip(*map(texts, columns), strict=True))
+    return list(zip(*(texts_of(column.take(rows)) for column in columns), strict=True))
 
 
 class Lookup:
@@ -112,9 +106,7 @@ class Coder:
     def __init__(self, roles: Roles, found: Excerpt, slicing: Slicing | None, inputs: Inputs) -> None:
         """`inputs` are the representatives as they were read, and `slicing` is of those."""
         self.roles, self._readings = roles, inputs.readings
-        self.dtypes = [
-            None if model.scores is None else as_numbers(model.scores).dtype for model in inputs.models
-        ]
+        self.dtypes = [own.scores and as_numbers(own.scores).dtype for own in inputs.models]
         self._with_unanswered = bool(inputs.answered)
         representatives, kept = _kept(roles, found.columns, self._with_unanswered)
         if len(kept) != inputs.sampling.rows:
@@ -128,22 +120,13 @@ class Coder:
             partitions = slicing.arrangement.partitions(slicing.keys)
             for at, members in enumerate(slicing.rows()):
                 groups[partitions[at], members] = at + 1
-        self._labels = {
-            at: Lookup([at], representatives, numbers) for at in chain(roles.truth, *roles.predicted)
-        }
-        self._slices = [
-            Lookup(by, representatives, own) for by, own in zip(roles.partitions, groups, strict=True)
-        ]
+        labels = chain(roles.truth, *roles.predicted)
+        self._labels = {at: Lookup([at], representatives, numbers) for at in labels}
+        self._slices = [*map(Lookup, roles.partitions, repeat(representatives), groups)]
         # None for text
-        self._key_types = {
-            at: c.values.dtype if c.levels is None else None for at, c in enumerate(representatives)
-        }
-        self.unit_width, self.query_width = (
-            2 if places and self._key_types[places[0]] is None else 1
-            for places in (roles.cluster, roles.query)
-        )
-        self.strata = inputs.sampling.strata
-        self.unit_places = roles.cluster or (roles.query if self.strata else [])
+        self._key_types = [own.values.dtype if own.levels is None else None for own in representatives]
+        self.strata, self.unit_places = inputs.sampling.strata, roles.cluster or roles.query
+        self.unit_width = 2 if self.unit_places and self._key_types[self.unit_places[0]] is None else 1
         if self.strata:
             self.unit_width = 3
             self._strata = Lookup(roles.strata, representatives, self.strata.codes[inputs.sampling.clusters])
@@ -169,6 +152,7 @@ class Coder:
             return _keys(columns[places[0]], self._key_types[places[0]])
 
         units = keys(self.unit_places) if self.unit_places else (kept + batch.first).view(np.uint64)[:, None]
+        queries = (keys(roles.query) if roles.cluster else units) if roles.query else None
         if self.strata:
             units = np.column_stack([units[:, 0], units[:, -1], self._strata(columns).view(np.uint64)])
         return CodedBatch(
@@ -179,7 +163,7 @@ class Coder:
             counts=amounts(roles.counts),
             slices=tuple(lookup(columns) for lookup in self._slices),
             units=units,
-            queries=keys(roles.query) if roles.query else None,
+            queries=queries,
             columns={name: plain_values(columns[at]) for name, at in roles.own.items()},
             kept=kept,
         )

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from fourfold.arrays import Array, of_group
+from fourfold.arrays import Array, DType, of_group
 from fourfold.inputs.binning import bin_codes, moments_of
 from fourfold.inputs.column import Column, as_text, with_levels
 from fourfold.inputs.containers import as_column
@@ -22,8 +22,8 @@ from fourfold.inputs.features import MOST_CATEGORIES, SAMPLE_ROWS, Feature, as_f
 from fourfold.inputs.groups import ONE_GROUP
 from fourfold.inputs.numbers import as_numbers
 from fourfold.measure.distributed.backend import Batch, Bucket, Dataset, Item, Mapped, Routed, changed_error
-from fourfold.measure.distributed.job import Job
-from fourfold.measure.distributed.mistakes import Within, with_unread
+from fourfold.measure.distributed.job import Job, key_numbers
+from fourfold.measure.distributed.mistakes import with_unread
 from fourfold.measure.distributed.record import record_of
 from fourfold.measure.distributed.rows import CodedBatch
 from fourfold.measure.distributed.survey import (
@@ -33,8 +33,6 @@ from fourfold.measure.distributed.survey import (
     random_rows,
     value_codes,
 )
-from fourfold.measure.distributed.units import key_numbers
-from fourfold.measure.memory.answers import Answers
 from fourfold.measure.record import Record
 from fourfold.measure.search.rows import Part, SearchedColumns, SearchRows, Subset, typed_columns
 from fourfold.options import Options
@@ -49,6 +47,10 @@ class FeatureReader(NamedTuple):
     column: SliceColumn
     request: Request
     feature: Feature  # its codes are of no use here
+
+    @property
+    def dtype(self) -> DType:
+        return np.min_scalar_type(self.feature.size + 1)
 
     def _cut(self, given: Column) -> Column:
         return self.column.cut(as_column(given, self.column.argument))
@@ -71,7 +73,7 @@ class FeatureReader(NamedTuple):
             found = found._replace(values=[found.values[at] for at in order])
         elif self.feature.size and not (found.kind == "numbers" and found.is_exact):
             found = self.feature._replace(is_exact=False)
-        return self._replace(feature=found._replace(codes=np.zeros(0)))
+        return self._replace(feature=found)
 
     def bins(self, given: Column) -> Array:
         column, (_, kind, _, values, _), size = self._cut(given), self.feature, self.feature.size
@@ -84,10 +86,9 @@ class FeatureReader(NamedTuple):
             codes = np.where(np.isnat(moments), size + 1, edges.searchsorted(moments, "right"))[column.values]
         else:
             places, column = {as_text(value): code for code, value in enumerate(values)}, with_levels(column)
-            codes = np.array([places.get(as_text(each), size + 1) for each in column.levels or ()])[
-                column.values
-            ]
-        return (codes if gaps is None else np.where(gaps, size, codes)).astype(np.min_scalar_type(size + 1))
+            by_level = np.array([places.get(as_text(level), size + 1) for level in column.levels or ()])
+            codes = by_level[column.values]
+        return (codes if gaps is None else np.where(gaps, size, codes)).astype(self.dtype)
 
 
 def _from_sample(job: Job, wanted: SearchedColumns) -> tuple[list[FeatureReader], CodedBatch]:
@@ -112,6 +113,20 @@ def _from_sample(job: Job, wanted: SearchedColumns) -> tuple[list[FeatureReader]
     return [readers[feature.name] for feature in features], rows
 
 
+def _completed(readers: list[FeatureReader], batches: Dataset[list[Column]]) -> list[FeatureReader]:
+    """One pass counts the values of the features that have a bin for each."""
+    few = {at: own for at, own in enumerate(readers) if own.feature.is_exact and own.feature.kind != "dates"}
+
+    def count(columns: list[Column]) -> dict[int, Column]:
+        return {at: own.commonest(columns[at]) for at, own in few.items()}
+
+    def merge(a: dict[int, Column], b: dict[int, Column]) -> dict[int, Column]:
+        return {at: own.commonest(one_after_another(a[at], b[at], own.request)) for at, own in few.items()}
+
+    counted = batches.total("Counting the categories", count, merge) if few else {}
+    return [own.completed(counted[at]) if at in few else own for at, own in enumerate(readers)]
+
+
 class StoredRows(SearchRows):
     def __init__(self, job: Job, wanted: SearchedColumns, cleanup: ExitStack) -> None:
         backend, roles = job.table[:2]
@@ -120,38 +135,20 @@ class StoredRows(SearchRows):
         if job.clustered:
             job.refuse_large("cluster", job.sample.units, f"Use smaller clusters, or {backend.way_out}")
         (readers, sample), first = _from_sample(job, wanted), len(roles.requests)
-        batches, coder = backend.batches([*roles.requests, *(own.request for own in readers)]), job.coder
-        few = {
-            at: own for at, own in enumerate(readers) if own.feature.is_exact and own.feature.kind != "dates"
-        }
-
-        def count(batch: Batch) -> dict[int, Column]:
-            return {at: own.commonest(batch.columns[first + at]) for at, own in few.items()}
-
-        def merge(a: dict[int, Column], b: dict[int, Column]) -> dict[int, Column]:
-            return {
-                at: own.commonest(one_after_another(a[at], b[at], own.request)) for at, own in few.items()
-            }
-
-        counted = batches.total("Counting the categories", count, merge) if few else {}
-        readers = [own.completed(counted[at]) if at in few else own for at, own in enumerate(readers)]
+        batches = backend.batches([*roles.requests, *(own.request for own in readers)])
+        self._readers = readers = _completed(readers, batches.map(lambda batch: batch.columns[first:]))
 
         def binned(batch: Batch) -> CodedBatch | None:
             bins = map(FeatureReader.bins, readers, batch.columns[first:])
-            return (rows := coder(batch)) and rows._replace(bins=tuple(own[rows.kept] for own in bins))
+            return (rows := job.coder(batch)) and rows._replace(bins=tuple(own[rows.kept] for own in bins))
 
-        example = tuple(np.zeros(0, np.min_scalar_type(own.feature.size + 1)) for own in readers)
-        dealt = job.but(batches=batches.map(binned)).gathered(
-            "Dealing the rows", sample._replace(bins=example)
-        )
-        self._job, self._readers, self._cleanup = job, readers, cleanup
-        self._rows, part_of = cleanup.enter_context(dealt), partial(_part, job, job.has_design)
+        example = sample._replace(bins=tuple(np.zeros(0, own.dtype) for own in readers))
+        self._job, self._enter = job, cleanup.enter_context
+        self._rows = self._enter(job.but(batches=batches.map(binned)).gathered("Dealing the rows", example))
         if self._rows.total("Counting", lambda rows: len(rows.truth)) != job.size:
             raise changed_error()
-        features = [own.feature._replace(codes=np.zeros(0)) for own in readers]
-        super().__init__(
-            job.inputs, job.models, features, wanted.skipped, part_of(sample), self._rows.map(part_of)
-        )
+        features, parts = [own.feature for own in readers], self._rows.map(partial(_part, job))
+        super().__init__(job.inputs, job.models, features, wanted.skipped, _part(job, sample), parts)
 
     def stored(self, parts: Dataset[Item]) -> Dataset[Item]:
         assert isinstance(parts, Mapped)
@@ -162,27 +159,20 @@ class StoredRows(SearchRows):
 
         size = 1 + self._job.inputs.truth.rows // self._job.bucket_rows
         shuffle = parts.source.shuffle("Finding the losses", route, np.dtype(np.uint8), size, reused=True)
-        return self._cleanup.enter_context(shuffle).map(lambda bucket: pickle.loads(bucket.records.data))
+        return self._enter(shuffle).map(lambda bucket: pickle.loads(bucket.records.data))
 
-    def record(
-        self,
-        models: Sequence[Answers],
-        subset: Subset,
-        options: Options,
-        factors: Array | None,
-        is_full: bool,
-    ) -> Record:
+    def record(self, subset: Subset, options: Options, metrics: Sequence[str] | None) -> Record:
         whole = self._job
 
         def chosen(rows: CodedBatch) -> CodedBatch | None:
-            places, weights = Part(rows.bins, whole.answers(rows)).chosen(subset, factors)
+            places, weights = Part(rows.bins, whole.answers(rows)).chosen(subset)
             return of_group(rows._replace(weights=weights), places) if len(places) else None
 
-        job = whole.but(batches=self._rows.map(chosen), models=models, options=options, size=None)
-        if factors is not None:
+        job = whole.but(batches=self._rows.map(chosen), models=self.only(metrics), options=options)
+        if subset.factors is not None:
             job.sample = job.sample._replace(weights=np.ones(len(job.sample.truth)))
-        record = record_of(job.but(has_curves=is_full))
-        if not is_full:
+        record = record_of(job.but(size=None, has_curves=metrics is None))
+        if metrics is not None:
             return record
         readers = {run.feature: self._readers[run.feature] for run in subset.rule}
 
@@ -190,14 +180,14 @@ class StoredRows(SearchRows):
             bins = dict(zip(readers, map(FeatureReader.bins, readers.values(), columns), strict=True))
             return subset.marks(bins, len(columns[0].values))
 
-        within = Within([own.request for own in readers.values()], marks)
-        return with_unread(record._replace(provenance=self.inputs.provenance), whole, within)
+        record = record._replace(provenance=self.inputs.provenance)
+        return with_unread(record, whole, [own.request for own in readers.values()], marks)
 
 
-def _part(job: Job, has_units: bool, rows: CodedBatch) -> Part:
+def _part(job: Job, rows: CodedBatch) -> Part:
     """As in memory, a row in strata counts as a cluster."""
     models = job.answers(rows)
-    if has_units:
+    if job.has_design:
         units = key_numbers(rows.units)
         sampling = rows.sampling._replace(clusters=units, cluster_names=np.arange(units.max() + 1))
         models = [model.take(np.arange(len(units)), sampling, ONE_GROUP) for model in models]

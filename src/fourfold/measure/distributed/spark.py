@@ -145,9 +145,8 @@ class Distributed(Dataset[Item]):
         replies = self._mapped(fold, _REPLY)
         if self._partitions is None or self._partitions > FEW_REPLIES:
             # A reply may hold a number for each pair of classes, and Spark limits what reaches the driver.
-            replies = (
-                replies.repartition(1).sortWithinPartitions("number", "piece").mapInArrow(gather, _REPLY)
-            )
+            in_order = replies.repartition(1).sortWithinPartitions("number", "piece")
+            replies = in_order.mapInArrow(gather, _REPLY)
         by_partition = groupby(replies.collect(), key=lambda row: row.number)
         reply = _merged((b"".join(row.records for row in rows) for _, rows in by_partition), merge)
         if reply is None:
@@ -206,9 +205,8 @@ def _merged(pickles: Iterable[bytes], merge: Callable[[Result, Result], Result])
             if isinstance(reply.result, InputError):
                 return reply
             if merged is not None:
-                reply = Reply(
-                    merged.partitions + reply.partitions, merge(cast(Result, merged.result), reply.result)
-                )
+                both = merge(cast(Result, merged.result), reply.result)
+                reply = Reply(merged.partitions + reply.partitions, both)
             merged = reply
     except InputError as error:
         return Reply(0, error)

@@ -30,9 +30,8 @@ from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.bundle import Summaries
 from fourfold.summaries.classes.answers import LabelPairs, confidence_table
-from fourfold.summaries.classes.label_tally import LabelTally
-from fourfold.summaries.classes.pair_tally import tally_entries
 from fourfold.summaries.classes.score_matrix import ClassColumn, ScoreMatrix
+from fourfold.summaries.classes.tallies import LabelTally, tally_entries
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.bootstrap import Resampler
 from fourfold.uncertainty.differences import Change, Discordance

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from fourfold.arrays import Array
-from fourfold.inputs.column import Column
+from fourfold.arrays import Array, Label
+from fourfold.inputs.column import Column, with_levels
 from fourfold.inputs.meaning import ScoreType
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
@@ -27,6 +27,26 @@ MOST_OF_CLASSES = 10 * MOST_LISTED
 Sureness: TypeAlias = Callable[[Array], Array]
 # Set by a command that will write the rows
 keeps_all: ContextVar[bool] = ContextVar("keeps_all", default=False)
+
+
+class Wanted(NamedTuple):
+    limit: int  # for each slice and challenger
+    true: Label | None
+    predicted: Label | None
+    columns: Sequence[str]
+
+    def marks(self, kept: WrongRows, baseline: WrongRows | None) -> Array:
+        marked = np.ones(len(kept.rows), bool) if baseline is None else ~np.isin(kept.rows, baseline.rows)
+        for side, given in (("true", self.true), ("predicted", self.predicted)):
+            if given is not None:
+                column = with_levels(kept.columns[side])
+                meant = np.flatnonzero([is_meant(level, given) for level in column.levels or ()])
+                marked &= np.isin(column.values, meant) & ~column.absences
+        return marked
+
+
+def is_meant(label: Label, given: Label) -> bool:
+    return label == given or str(label).removesuffix(".0") == str(given)
 
 
 def wrong_rows(

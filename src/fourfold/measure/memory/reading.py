@@ -44,8 +44,8 @@ from fourfold.summaries.classes.answers import (
     refuse_positive,
     top_answers,
 )
-from fourfold.summaries.classes.label_tally import LabelTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, confidence_in, why_not_probabilities
+from fourfold.summaries.classes.tallies import LabelTally
 from fourfold.summaries.query_lists import Weighing, require_level, why_no_positions
 from fourfold.wording import notes
 

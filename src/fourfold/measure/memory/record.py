@@ -45,9 +45,8 @@ from fourfold.reading.inputs import Inputs, Provenance
 from fourfold.summaries.binary.score_table import RankOrder, ScoreTable
 from fourfold.summaries.binary.tally import Tally
 from fourfold.summaries.bundle import Summaries
-from fourfold.summaries.classes.label_tally import LabelTally
-from fourfold.summaries.classes.pair_tally import PairTally
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tallies import LabelTally, PairTally
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.limits import Missed
 from fourfold.uncertainty.spread import Units

@@ -21,12 +21,7 @@ from fourfold.inputs.features import Feature
 from fourfold.measure.search.losses import Losses, LossRows
 from fourfold.measure.search.rows import Rule, Run, SearchRows, Subset
 from fourfold.uncertainty.limits import z_score
-from fourfold.uncertainty.scan import (
-    LossSums,
-    above_rest,
-    above_zero,
-    detectable,
-)
+from fourfold.uncertainty.scan import LossSums, above_rest, above_zero, detectable
 
 FEWEST_ROWS = 20  # effective ones, in a slice and outside it
 MOST_TESTED = 40  # in one round

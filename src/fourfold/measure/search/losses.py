@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, cast
 
@@ -21,8 +21,7 @@ from fourfold.measure.distributed.backend import Dataset, Result
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
-from fourfold.measure.plans import Selection
-from fourfold.measure.search.rows import Bins, OnePart, Part, Rule, SearchRows, Subset
+from fourfold.measure.search.rows import FeatureBins, OnePart, Part, Rule, SearchRows, Subset, with_only
 from fourfold.metrics.calibration import oe_ratio
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.means import MeanMetric
@@ -42,7 +41,7 @@ MOST_STRATA = 512
 class LossRows:
     """One part of the rows."""
 
-    bins: Bins
+    bins: FeatureBins
     sampling: Sampling  # its heaviest weight is about 1
     counted: Array  # marks the rows that the metric reads
     classes: Array | None
@@ -84,9 +83,7 @@ class LossRows:
         whole = self._pool(subset.aside)[1]
         inside = self._sums(self.marks(subset)) if subset.rule else whole
         # Rounding must not leave a trace of rows that are gone.
-        outside = [
-            np.where(abs(a - b) > 1e-12 * abs(a), a - b, 0) for a, b in zip(whole, inside, strict=True)
-        ]
+        outside = [(a - b) * (abs(a - b) > 1e-12 * abs(a)) for a, b in zip(whole, inside, strict=True)]
         return inside[0], outside[0], gram(np.vstack([inside[1], outside[1]]))
 
     def steps(self, marked: Array) -> Iterator[tuple[Array | slice, Array]]:
@@ -99,10 +96,8 @@ class LossRows:
             rows = part if marked[part].all() else np.flatnonzero(marked[part]) + start
             own, (masses, squares) = self.values.take(self.losses[rows]), self._amounts(rows)
             amounts = [np.ones(len(own)), own] if masses is None else [masses, own * masses]
-            yield (
-                rows,
-                np.column_stack(amounts if squares is None or squares is masses else [*amounts, squares]),
-            )
+            amounts += [] if squares is None or squares is masses else [squares]
+            yield rows, np.column_stack(amounts)
 
     def totals_by(self, codes: Any, size: int, marked: Array) -> Array:
         """The mass and the loss of the marked rows with each code."""
@@ -126,9 +121,8 @@ class Losses(NamedTuple):
         def coded(part: LossRows) -> tuple[LossRows, Array]:
             if part.losses.dtype.kind in "iub":
                 return part, part.losses.astype(np.int8, copy=False).view(np.uint8) ^ 128
-            return part, ((part.losses - total / size).astype(np.float32).view(np.uint32) >> 16).astype(
-                np.uint16
-            )
+            distances = (part.losses - total / size).astype(np.float32)
+            return part, (distances.view(np.uint32) >> 16).astype(np.uint16)
 
         def totals(part: LossRows, codes: Array) -> Array:
             return np.array([np.bincount(codes, each, 256**codes.itemsize) for each in (None, part.losses)])
@@ -174,25 +168,14 @@ class Losses(NamedTuple):
         def distances(part: LossRows) -> LossRows:
             """As losses, with the slice's rows as the counted ones."""
             pool = part.marks(Subset((), subset.aside))
-            own, (weights, counts) = (
-                (part.values - mean)[part.losses[pool]],
-                of_group(part.sampling[1:3], pool),
-            )
-            return LossRows(
-                (),
-                Sampling(len(own), None, counts),
-                part.marks(subset)[pool],
-                None,
-                None,
-                own * np.asarray(weights),
-            )
+            weights, counts = of_group(part.sampling[1:3], pool)
+            own = (part.values - mean)[part.losses[pool]] * np.asarray(weights)
+            return LossRows((), Sampling(len(own), None, counts), part.marks(subset)[pool], None, None, own)
 
         def cases(part: LossRows) -> Array:
             counts, size = part.sampling.counts, len(part.values)
-            rows = slice(None), part.counted
-            return np.array(
-                [np.bincount(part.losses[each], of_group((counts,), each)[0], size) for each in rows]
-            )
+            own = part.counted if counts is None else part.counted * counts
+            return np.array([np.bincount(part.losses, each, size) for each in (counts, own)])
 
         # A row elsewhere that outweighs the whole slice is no reason to doubt the slice.
         parts = self.parts.map(distances)
@@ -255,13 +238,6 @@ def _surprises(rows: SearchRows, losses: Losses) -> Losses:
     return _stored(rows, losses.parts.map(left))
 
 
-def only(model: Answers, names: Sequence[str]) -> Answers:
-    """The same answers, to be measured on those of some metrics that they have."""
-    known = model.plan.selection.metrics
-    metrics = {name: known[name] for name in names if name in known}
-    return replace(model, plan=model.plan._replace(selection=Selection(metrics, [*metrics], True, [])))
-
-
 def objectives_of(rows: SearchRows, name: str | None, has_decisions: bool) -> list[Objective]:
     """With no metric named: errors if the user gave labels or a threshold, or else the best that the scores allow."""
     models = rows.models
@@ -297,21 +273,22 @@ def _objective(rows: SearchRows, metric: Metric) -> Objective | None:
     def with_means(part: Part) -> tuple[Part, list[tuple[Array, Array]]]:
         means = [found for model in part.models if (found := _row_losses(model, metric)) is not None]
         # Each model's precision, for one, is a mean over rows of its own.
-        return part, means if len(means) == len(part.models) and np.array_equal(
-            means[0][1], means[-1][1]
-        ) else []
+        is_shared = len(means) == len(part.models) and np.array_equal(means[0][1], means[-1][1])
+        return part, means if is_shared else []
+
+    def influences(model: Answers) -> Array:
+        found = with_only(model, [metric.name]).measured(model.units())
+        with np.errstate(all="ignore"):
+            return -metric.better * (found.of_rows(metric.name) + found.statistics.metrics[metric.name].value)
 
     def losses_of(part: Part, means: list[tuple[Array, Array]]) -> LossRows:
-        *before, own = (
-            (each for each, _ in means) if is_mean else (_influences(m, metric) for m in part.models)
-        )
+        *before, own = [each for each, _ in means] if is_mean else map(influences, part.models)
         sampling, counted = part.models[0].sampling, means[0][1] if is_mean else np.ones(len(own), bool)
         sampling = sampling if heaviest is None else sampling._replace(weights=sampling.weights / heaviest)
         with np.errstate(invalid="ignore"):
             own = own - before[0] if before else own
-        return LossRows(
-            part.bins, sampling, counted, part.classes, strata(part) if strata else part.classes, own
-        )
+        classes = part.classes
+        return LossRows(part.bins, sampling, counted, classes, strata(part) if strata else classes, own)
 
     def survey(part: LossRows) -> Array:
         finite, size = np.isfinite(total := part.losses.sum()), len(part.losses)
@@ -359,9 +336,3 @@ def _row_losses(model: Answers, metric: Metric) -> tuple[Array, Array] | None:
     if not isinstance(model, ClassAnswers) or not isinstance(model.labels, LabelPairs):
         return None
     return (1 - model.labels.right.view(np.int8), every) if metric.test == "mcnemar" else None
-
-
-def _influences(model: Answers, metric: Metric) -> Array:
-    found = only(model, [metric.name]).measured(model.units())
-    with np.errstate(all="ignore"):
-        return -metric.better * (found.of_rows(metric.name) + found.statistics.metrics[metric.name].value)

@@ -25,6 +25,7 @@ from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.record import record_part
+from fourfold.measure.plans import Selection
 from fourfold.measure.record import Record
 from fourfold.metrics.calibration import oe_ratio
 from fourfold.metrics.probabilities import brier
@@ -34,7 +35,7 @@ from fourfold.reading.slice_columns import SliceColumn, given_columns
 from fourfold.reading.tables import load
 from fourfold.sources.joining import Join
 from fourfold.sources.number_text import MISSING_WORDS
-from fourfold.sources.table import Frame, Request, Table, frame_column, named_as, usual_role
+from fourfold.sources.table import Frame, Request, Role, Table, frame_column, named_as, usual_role
 from fourfold.summaries.classes.answers import LabelPairs
 
 # The pairs grow with the square of this.
@@ -59,7 +60,7 @@ class Run(NamedTuple):
 
 
 Rule: TypeAlias = tuple[Run, ...]
-Bins: TypeAlias = Sequence[Array] | Mapping[int, Array]  # by feature, each row's
+FeatureBins: TypeAlias = Sequence[Array] | Mapping[int, Array]  # by feature, each row's
 
 
 class Subset(NamedTuple):
@@ -69,12 +70,14 @@ class Subset(NamedTuple):
     aside: tuple[Rule, ...] = ()
     hole: Rule | None = None  # the rows that meet this belong to the rest
     is_rest: bool = False
+    # If given, the rows of both sides stay, and these multiply their weights: the rest's and its own, by class.
+    factors: Array | None = None
 
     @property
     def rest(self) -> Subset:
         return self._replace(is_rest=not self.is_rest)
 
-    def marks(self, bins: Bins, rows: int) -> Array:
+    def marks(self, bins: FeatureBins, rows: int) -> Array:
         marked = np.ones(rows, bool)
         for feature, start, stop in self.rule:
             marked &= (start <= bins[feature]) & (bins[feature] < stop)
@@ -92,7 +95,7 @@ EVERY_ROW = Subset()
 class Part(NamedTuple):
     """Some rows, with all those of their clusters."""
 
-    bins: Bins
+    bins: FeatureBins
     models: Sequence[Answers]
 
     @property
@@ -102,10 +105,10 @@ class Part(NamedTuple):
             return model.truth
         return pairs.true if isinstance(pairs := getattr(model, "labels", None), LabelPairs) else None
 
-    def chosen(self, subset: Subset, factors: Array | None) -> tuple[Array, Array | None]:
-        """A subset's rows, and the weights of all. `factors` reweigh the rest and the subset by class, and 0 drops."""
+    def chosen(self, subset: Subset) -> tuple[Array, Array | None]:
+        """A subset's rows, and the weights of all."""
         rows, weights = self.models[0].sampling[:2]
-        if factors is None:
+        if (factors := subset.factors) is None:
             return np.flatnonzero(subset.marks(self.bins, rows)), weights
         own = factors[subset.marks(self.bins, rows).view(np.uint8), self.classes]
         return np.flatnonzero(own), own if weights is None else own * weights
@@ -137,26 +140,29 @@ class SearchRows:
         """For what was made from `parts`, and will be read many times."""
         return parts
 
-    def record(
-        self,
-        models: Sequence[Answers],
-        subset: Subset,
-        options: Options,
-        factors: Array | None,
-        is_full: bool,
-    ) -> Record:
-        """Of what `Part.chosen` gives, under the plans of `models`. Only a full one has curves and wrong rows."""
-        rows, weights = (None, None) if subset == EVERY_ROW else self.sample.chosen(subset, factors)
-        if factors is not None:
+    def only(self, metrics: Sequence[str] | None) -> list[Answers]:
+        return [model if metrics is None else with_only(model, metrics) for model in self.models]
+
+    def record(self, subset: Subset, options: Options, metrics: Sequence[str] | None) -> Record:
+        """On some metrics or else on all, with the curves and the wrong rows."""
+        rows, weights = (None, None) if subset is EVERY_ROW else self.sample.chosen(subset)
+        models = self.only(metrics)
+        if subset.factors is not None:
             sampling = self.inputs.sampling.unclustered()._replace(weights=weights)
             models = [replace(model, sampling=sampling) for model in models]
         named = {given.name: model for given, model in zip(self.inputs.models, models, strict=True)}
-        record = record_part(named, rows, options, self.inputs if is_full else None)
+        record = record_part(named, rows, options, self.inputs if metrics is None else None)
         if rows is None or not record.wrong:
             return record
-        return record._replace(
-            wrong={n: kept._replace(rows=rows[kept.rows]) for n, kept in record.wrong.items()}
-        )
+        wrong = {name: kept._replace(rows=rows[kept.rows]) for name, kept in record.wrong.items()}
+        return record._replace(wrong=wrong)
+
+
+def with_only(model: Answers, names: Sequence[str]) -> Answers:
+    """The same answers, to be measured on those of some metrics that they have."""
+    known = model.plan.selection.metrics
+    metrics = {name: known[name] for name in names if name in known}
+    return replace(model, plan=model.plan._replace(selection=Selection(metrics, [*metrics], True, [])))
 
 
 def searched_answers(inputs: Inputs, options: Options) -> list[Answers]:
@@ -186,9 +192,8 @@ class SearchedColumns:
                 f"Or pass all the columns as {option('data')}, and name the truth and the answers."
             )
         else:
-            used = {
-                each.column for each in roles_of(table, y_true, models, options.but(metrics=None)).requests
-            }
+            roles = roles_of(table, y_true, models, options.but(metrics=None))
+            used = {request.column for request in roles.requests}
             used |= set(table.on if isinstance(table, Join) else ())
             others = [name for name in table.columns if name not in used]
             self.skipped = {name: _OUTPUTS for name in others if usual_role(name)}
@@ -299,15 +304,13 @@ def typed_columns(
     """A file does not say which of its columns hold numbers, so the first rows do."""
 
     def read(wanted: list[SliceColumn], numbers: list[str]) -> dict[str, tuple[Request, Column]]:
-        asked = {
-            c.name: Request(table.resolve(c.given), "number" if c.name in numbers else c.role) for c in wanted
-        }
-        found = fetch(asked.values())
-        return {name: (request, found[request]) for name, request in asked.items()}
+        roles: list[Role] = ["number" if own.name in numbers else own.role for own in wanted]
+        asked = [*map(Request, (table.resolve(own.given) for own in wanted), roles)]
+        found = fetch(asked)
+        return {own.name: (request, found[request]) for own, request in zip(wanted, asked, strict=True)}
 
-    plain = [
-        each for each in columns if each.binning is None and (table.from_file or isinstance(table, Join))
-    ]
+    holds_text = table.from_file or isinstance(table, Join)
+    plain = [each for each in columns if holds_text and each.binning is None]
     first = table.opening(ROWS_INSPECTED).read(keys=[each.given for each in plain], drop_unmatched=drops)
     try:
         loaded = read(columns, [each.name for each in plain if _spells_numbers(first.keys[each.given])])

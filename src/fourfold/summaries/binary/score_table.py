@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, DType
-from fourfold.errors import InputError
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.meaning import ScoreType
-from fourfold.inputs.numbers import check_number, common_numbers, cutoff, sortable
+from fourfold.inputs.numbers import check_number, cutoff, sortable
 from fourfold.inputs.sampling import Sampling, Strata, WeightRange
 from fourfold.metrics.spans import Span, Spans
-from fourfold.summaries.binary.tally import Tally, of_cells, tally_flags
-from fourfold.summaries.merging import Labels, check_total, joined_sampling, merged_labels, merged_score_type
+from fourfold.summaries.binary.tally import Labels, Tally, of_cells, tally_flags
 
 
 class Members(NamedTuple):
@@ -114,9 +111,8 @@ class ScoreTable(NamedTuple):
         table = of_members(self.scores, self.members._replace(sampling=sampling), self.labels)
         drawn = np.flatnonzero(table.masses[0] + table.masses[1])
         norms = None if table.norms is None else table.norms.take(drawn, axis=1)
-        return self._replace(
-            scores=self.scores[drawn], masses=table.masses.take(drawn, axis=1), norms=norms, members=None
-        )
+        masses = table.masses.take(drawn, axis=1)
+        return self._replace(scores=self.scores[drawn], masses=masses, norms=norms, members=None)
 
 
 def of_members(scores: Array, members: Members, labels: Labels) -> ScoreTable:
@@ -126,9 +122,7 @@ def of_members(scores: Array, members: Members, labels: Labels) -> ScoreTable:
     return ScoreTable(scores, masses.reshape(2, size), norms, members.sampling.rows, labels, members)
 
 
-def table_with_members(
-    truth: Array, scores: Array, sampling: Sampling, labels: Labels = (None, None)
-) -> ScoreTable:
+def table_with_members(truth: Array, scores: Array, sampling: Sampling, labels: Labels) -> ScoreTable:
     return of_places(truth, kernels.locate(sortable(scores)), scores.dtype, sampling, labels)
 
 
@@ -153,52 +147,6 @@ def restored(distinct: Array, dtype: DType) -> Array:
     return distinct.astype(dtype, copy=False).view(dtype) if dtype.kind == "f" else distinct
 
 
-def merge_tables(tables: Sequence[ScoreTable]) -> ScoreTable:
-    """One table from many, with one sort."""
-    labels, score_type = tables[0].labels, merged_score_type([table.score_type for table in tables])
-    for table in tables[1:]:
-        labels = merged_labels(labels, table.labels)
-    check_total([table.masses for table in tables])
-    scores = joined_scores([table.scores for table in tables])
-    places = kernels.locate(sortable(scores))
-    distinct, blocks = restored(places.scores, scores.dtype), places.blocks
-    if any(table.keeps_rows for table in tables):
-        return of_members(distinct, _joined_members(tables, blocks), labels)._replace(score_type=score_type)
-
-    def totals(parts: Array) -> Array:
-        return np.stack([np.bincount(blocks, side, len(distinct)) for side in parts])
-
-    masses = np.concatenate([table.masses for table in tables], axis=1)
-    merged, norms = totals(masses).astype(masses.dtype), None
-    if any(table.norms is not None for table in tables):
-        parts = np.concatenate([np.sqrt(t.masses) if t.norms is None else t.norms for t in tables], axis=1)
-        scale = kernels.unit_scale(parts.max())
-        norms = np.sqrt(totals(np.square(parts * scale))) / scale
-    return ScoreTable(
-        distinct, merged, norms, sum(table.rows for table in tables), labels, score_type=score_type
-    )
-
-
-def joined_scores(parts: list[Array]) -> Array:
-    as_floats = np.result_type(*(part.dtype for part in parts)).kind == "f"
-    for part in parts:
-        if as_floats and part.dtype.kind != "f" and max(int(part.max()), -int(part.min())) > 2**53:
-            raise InputError(
-                f"One ranking has {part.dtype} scores too large to merge exactly with the other's dtype. "
-                "Give both the same dtype."
-            )
-    parts = common_numbers(parts) or parts
-    return np.concatenate(parts).view(parts[0].dtype)
-
-
-def _joined_members(tables: Sequence[ScoreTable], blocks: Array) -> Members:
-    sampling = joined_sampling([table.members.sampling if table.members else Sampling(0) for table in tables])
-    parts = [table.members for table in tables if table.members]
-    starts = np.cumsum([0, *(len(table.scores) for table in tables)])
-    moved = np.concatenate([blocks[start + part.blocks] for start, part in zip(starts, parts, strict=False)])
-    return Members(np.concatenate([part.truth for part in parts]), moved, sampling)
-
-
 class RankOrder(NamedTuple):
     table: ScoreTable  # for measuring alone: its counts may be single bytes
     counts: Array | None = None  # how many positive and how many negative rows each block has
@@ -220,9 +168,8 @@ class RankOrder(NamedTuple):
         with_order |= sampling.clusters is not None
         is_plain = sampling.weights is None and sampling.counts is None
         if not (with_order or is_plain) and groups is ONE_GROUP:
-            return cls(
-                tabulate(truth, scores, sampling, labels)._replace(members=None, score_type=score_type)
-            )
+            table = tabulate(truth, scores, sampling, labels)
+            return cls(table._replace(members=None, score_type=score_type))
         if groups is ONE_GROUP:
             ranked = kernels.rank(truth, sortable(scores), with_order)
         else:
@@ -231,29 +178,19 @@ class RankOrder(NamedTuple):
         masses, norms = ranked.counts, None
         if not is_plain:
             assert ranked.order is not None
-            masses, norms = (
-                sampling.unclustered().take(ranked.order).totals(kernels.cells_in_order(masses), masses.size)
-            )
+            in_order = sampling.unclustered().take(ranked.order)
+            masses, norms = in_order.totals(kernels.cells_in_order(masses), masses.size)
             masses, norms = masses.reshape(2, -1), None if norms is None else norms.reshape(2, -1)
-        table = ScoreTable(
-            restored(ranked.scores, scores.dtype),
-            masses,
-            norms,
-            sampling.rows,
-            labels,
-            None,
-            groups,
-            score_type,
-        )
+        distinct = restored(ranked.scores, scores.dtype)
+        table = ScoreTable(distinct, masses, norms, sampling.rows, labels, None, groups, score_type)
         return cls(table, ranked.counts, ranked.order)
 
     @classmethod
     def of_table(cls, table: ScoreTable) -> RankOrder:
         if table.members is None:
             return cls(table)
-        order, counts = kernels.order_by_code(
-            2 * table.members.blocks + 1 - table.members.truth, 2 * len(table.scores)
-        )
+        truth, blocks, _ = table.members
+        order, counts = kernels.order_by_code(2 * blocks + 1 - truth, 2 * len(table.scores))
         return cls(table, np.ascontiguousarray(counts.reshape(-1, 2).T), order)
 
     def kept(self, sampling: Sampling) -> RankOrder:
@@ -262,11 +199,8 @@ class RankOrder(NamedTuple):
 
     def summary(self) -> ScoreTable:
         """The table that is handed out."""
-        table = (
-            self.table
-            if self.table.weighted
-            else self.table._replace(masses=self.table.masses.astype(np.int64, copy=False))
-        )
+        if not (table := self.table).weighted:
+            table = table._replace(masses=table.masses.astype(np.int64, copy=False))
         if self.sampling is None:
             return table
         assert self.counts is not None

@@ -9,7 +9,7 @@ import numpy as np
 from fourfold.arrays import Array
 from fourfold.inputs.numbers import check_number, check_whole
 from fourfold.metrics import counts
-from fourfold.metrics.probabilities import bin_edges, bin_totals
+from fourfold.metrics.probabilities import bin_edges, bin_sums, bin_totals, find_bins
 from fourfold.metrics.spans import Span, Spans
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.uncertainty.intervals import rate_limits
@@ -118,9 +118,7 @@ def running_cells(masses: Array) -> Array:
 
 def net_benefit(table: ScoreTable, risks: Array) -> NetBenefitCurve:
     risks = np.array([counts.THRESHOLD.checked(risk) for risk in risks], float)
-    called = np.array(
-        [table.blocks_from(risk) for risk in table.score_type.at_probabilities(risks)], np.int64
-    )
+    called = np.array([*map(table.blocks_from, table.score_type.at_probabilities(risks))], np.int64)
     ends = np.unique(np.append(called[called > 0], len(table.scores)))
     _, cells = cells_at(table, ends - 1)
     chosen = cells[np.searchsorted(ends, called, side="right")]
@@ -134,47 +132,41 @@ def reliability(table: ScoreTable, bins: int, strategy: str, level: float) -> Re
     if strategy == "quantile":
         rising = np.cumsum(table.masses.sum(axis=0)[::-1])
         edges = np.unique(table.scores[::-1][np.searchsorted(rising, edges * rising[-1], side="right")])
-    spans = table.spans()
-    totals = np.sum(spans.map(lambda span: bin_totals(span, edges)), axis=0)
-    bounds = np.array([len(table.scores), *map(table.blocks_from, edges), 0], np.int64)
-    by_cluster = None
+    spans, by_cluster = table.spans(), None
+    by_bin = np.sum(spans.map(lambda span: span_bins(span, edges, table.squares(span))), axis=0)
     if table.members is not None and table.clustered:
         truth, blocks, sampling = table.members
-        row_bins = np.repeat(np.arange(len(edges) + 1), -np.diff(bounds))[::-1][blocks]
-        positives, negatives = (sampling.shares() * (truth == side) for side in (1, 0))
-        by_cluster = cluster_bin_squares(
-            np.asarray(sampling.clusters), row_bins, positives, negatives, len(edges) + 1
-        )
-    return reliability_of_bins(totals, _bin_squares(table, bounds), by_cluster, sum(spans.totals), level)
+        clusters, shares = np.asarray(sampling.clusters), class_shares(sampling.shares(), truth)
+        row_bins = find_bins(table.scores, edges)[blocks]
+        by_cluster = cluster_bin_squares(clusters, row_bins, shares, len(edges) + 1)
+    return reliability_of_bins(by_bin, by_cluster, sum(spans.totals), level)
+
+
+def span_bins(span: Span, edges: Array, squares: Array) -> Array:
+    """`bin_totals`, and the squared shares of each bin's positives and negatives."""
+    return np.vstack([bin_totals(span, edges), bin_sums(span, edges, *squares)])
 
 
 def reliability_of_bins(
-    totals: Array, squares: Array, by_cluster: Array | None, whole: float, level: float
+    by_bin: Array, by_cluster: Array | None, whole: float, level: float
 ) -> ReliabilityCurve:
-    """From `bin_totals`, the squared shares of each bin's positives and negatives, and `cluster_bin_squares`."""
-    used = totals[0] > 0
-    share, positives, expected = totals[:, used]
+    """From `span_bins` and `cluster_bin_squares`."""
+    used = by_bin[0] > 0
+    share, positives, expected = by_bin[:3, used]
     rate = np.minimum(positives / share, 1)
-    low, high = rate_limits(
-        rate, share, squares[:, used], None if by_cluster is None else by_cluster[:, used], level
-    )
+    by_cluster = None if by_cluster is None else by_cluster[:, used]
+    low, high = rate_limits(rate, share, by_bin[3:, used], by_cluster, level)
     return ReliabilityCurve(np.minimum(expected / share, 1), rate, low, high, share * whole)
 
 
-def _bin_squares(table: ScoreTable, bounds: Array) -> Array:
-    whole, squares = table.masses.sum(), np.zeros((2, len(bounds) - 1))
-    for number in range(len(bounds) - 1):
-        part = slice(bounds[number + 1], bounds[number])
-        if table.norms is None:
-            squares[:, number] = table.masses[:, part].sum(axis=1) / whole / whole
-        else:
-            squares[:, number] = np.square(table.norms[:, part] / whole).sum(axis=1)
-    return squares
+def class_shares(shares: Array | float, truth: Array) -> Array:
+    """Each row's share as a positive and as a negative."""
+    return np.column_stack([shares * truth, shares * (1 - truth)])
 
 
-def cluster_bin_squares(clusters: Array, bins: Array, positives: Array, negatives: Array, size: int) -> Array:
-    """From the shares of positives and of negatives that clusters have in bins."""
-    entries, sums = sum_by_unit(clusters, bins, np.array([positives, negatives]))
+def cluster_bin_squares(clusters: Array, bins: Array, shares: Array, size: int) -> Array:
+    """From the `class_shares` that clusters have in bins."""
+    entries, sums = sum_by_unit(clusters, bins, np.ascontiguousarray(shares.T))
     return gram_by_slot(sums, bins[entries], size)[:, [0, 1, 0], [0, 1, 1]].T
 
 
@@ -208,19 +200,8 @@ def rank_bins(table: ScoreTable, bins: int, means: Array | None = None) -> RankB
     rows, lowest = events + others, table.scores[np.append(starts[1:], len(masses)) - 1]
     with np.errstate(all="ignore"):
         shares = masses / rows.repeat(np.diff(starts, append=len(masses)))
-        mean = np.add.reduceat(
-            shares * (kind.probabilities(table.scores) if means is None else means), starts
-        )
+        scores = kind.probabilities(table.scores) if means is None else means
+        mean, rate = kind.turned(np.add.reduceat(shares * scores, starts)), events / rows
         recall, fpr, called = (np.cumsum(each) / each.sum() for each in (events, others, rows))
-        rate, prevalence = events / rows, events.sum() / rows.sum()
-        return RankBins(
-            kind.turned(lowest),
-            rows,
-            events,
-            kind.turned(mean),
-            rate,
-            rate / prevalence,
-            recall,
-            recall / called,
-            recall - fpr,
-        )
+        lift, at_threshold = rate / (events.sum() / rows.sum()), (recall, recall / called, recall - fpr)
+        return RankBins(kind.turned(lowest), rows, events, mean, rate, lift, *at_threshold)

@@ -12,9 +12,11 @@ from fourfold.inputs.classes import mark_positives, zero_one_labels
 from fourfold.inputs.column import Column
 from fourfold.inputs.labels import one_label
 from fourfold.inputs.sampling import Sampling, Strata
-from fourfold.summaries.merging import Labels, check_total, merged_labels, merged_units
 from fourfold.uncertainty.spread import Units, gram
 from fourfold.uncertainty.tables import Tables
+
+Labels = tuple[Label, Label]  # positive and negative; None where unknown
+Named = tuple[Array, Strata | None]  # the units' names, and their strata
 
 
 class Tally(NamedTuple):
@@ -39,19 +41,21 @@ class Tally(NamedTuple):
         return self.cluster_names is not None and (self.strata is None or self.strata.of_clusters)
 
     @property
+    def masses(self) -> Array:
+        return self.cells
+
+    @property
     def tables(self) -> Tables:
-        return (
-            Tables.of_cases(self.cells)
-            if self.known_gram is None
-            else Tables(
-                self.cells, self.known_gram, None if self.strata and not self.clustered else self.squares
-            )
-        )
+        if self.known_gram is None:
+            return Tables.of_cases(self.cells)
+        squares = None if self.strata and not self.clustered else self.squares
+        return Tables(self.cells, self.known_gram, squares)
 
     @property
     def cluster_shares(self) -> Array | None:
         """By cell and cluster."""
-        return None if self.cluster_cells is None else _by_cell(self.cluster_cells)
+        cells = self.cluster_cells
+        return None if cells is None else np.divide(cells.T, cells.sum(), order="C")
 
     @property
     def shares(self) -> Array:
@@ -61,44 +65,13 @@ class Tally(NamedTuple):
     def gram(self) -> Array:
         return self.tables.gram
 
-    def merge(self, other: Tally) -> Tally:
-        check_total([self.cells, other.cells])
-        cells, rows = self.cells + other.cells, self.rows + other.rows
-        labels = merged_labels(self.labels, other.labels)
-        if not (self.cells.any() and other.cells.any()):
-            return (self if self.cells.any() else other)._replace(labels=labels)
-        if self.cluster_names is not None or other.cluster_names is not None:
-            (mine, theirs), names, strata = merged_units([self, other])
-            by_cluster = np.zeros((len(names), 4), cells.dtype)
-            by_cluster[mine] = self.cluster_cells
-            by_cluster[theirs] += other.cluster_cells
-            squares = None
-            if self.squares is not None and other.squares is not None:
-                own, added = (part.cells.sum() / cells.sum() for part in (self, other))
-                squares = self.squares * own**2 + other.squares * added**2
-            return of_clusters(by_cluster, names, rows, labels, squares, strata)
-        if self.known_gram is None and other.known_gram is None:
-            return Tally(cells, rows, labels)
-        mine, theirs = (part.gram * (part.cells.sum() / cells.sum()) ** 2 for part in (self, other))
-        return Tally(cells, rows, labels, mine + theirs)
 
-
-def _by_cell(by_cluster: Array) -> Array:
-    return np.divide(by_cluster.T, by_cluster.sum(), order="C")
-
-
-def of_clusters(
-    by_cluster: Array,
-    names: Array | None,
-    rows: int,
-    labels: Labels,
-    squares: Array | None,
-    strata: Strata | None,
-) -> Tally:
+def of_clusters(by_cluster: Array, units: Named, rows: int, labels: Labels, squares: Array | None) -> Tally:
     """Unweighted rows need no `squares`."""
-    cells = by_cluster.sum(axis=0)
+    (names, strata), cells = units, by_cluster.sum(axis=0)
     squares = squares if cells.dtype.kind == "f" else Tables.of_cases(cells).gram.diagonal()
-    return Tally(cells, rows, labels, gram(_by_cell(by_cluster)), names, by_cluster, squares, strata)
+    tally = Tally(cells, rows, labels, None, names, by_cluster, squares, strata)
+    return tally._replace(known_gram=gram(np.asarray(tally.cluster_shares)))
 
 
 def of_cells(cells: Array, norms: Array | None, rows: int, labels: Labels) -> Tally:
@@ -120,16 +93,15 @@ def tally_flags(truth: Array, predicted: Array, sampling: Sampling, labels: Labe
         return of_cells(*sampling.totals(codes, 4), rows, labels)
     by_cluster, _ = sampling.totals(clusters * 4 + codes, len(names) * 4)
     squares = None if weights is None else Tables.of_cases(*sampling.totals(codes, 4)).gram.diagonal()
-    return of_clusters(by_cluster.reshape(-1, 4), names, rows, labels, squares, strata)
+    return of_clusters(by_cluster.reshape(-1, 4), (names, strata), rows, labels, squares)
 
 
 def tables_of(codes: Array, units: Units) -> tuple[Tables, Array | None]:
     """Each group's table, from its rows' `cell_codes`, and any clusters' shares in each cell."""
     tables, by_cluster = Tables.of_cases(*units.totals_by(codes, 4)), units.cluster_shares(codes)
-    is_plain = by_cluster is None or not units.sampling.clustered
-    return tables if is_plain else tables.clustered(
-        gram(np.asarray(by_cluster), units.unit_groups)
-    ), by_cluster
+    if by_cluster is not None and units.sampling.clustered:
+        tables = tables.clustered(gram(by_cluster, units.unit_groups))
+    return tables, by_cluster
 
 
 def plain_tally(truth: Values, predicted: Values) -> Tally | None:

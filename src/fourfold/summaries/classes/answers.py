@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from fourfold.arrays import Array, Label
 from fourfold.errors import InputError, listed, option
 from fourfold.inputs.classes import class_codes
 from fourfold.inputs.column import Column
+from fourfold.inputs.groups import ONE_GROUP
 from fourfold.inputs.label_sets import label_sets
 from fourfold.inputs.labels import is_multilabel, refuse_odd_classes
 from fourfold.inputs.meaning import RIGHT_AND_WRONG, ScoreType
@@ -18,11 +19,11 @@ from fourfold.inputs.numbers import check_number, reaches
 from fourfold.inputs.sampling import Sampling
 from fourfold.inputs.scores import class_scores, top_classes
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
-from fourfold.summaries.classes.label_tally import LabelTally, tally_label_sets
-from fourfold.summaries.classes.naming import Naming
-from fourfold.summaries.classes.pair_tally import PairTally, tally_pairs
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
-from fourfold.summaries.classes.tally import ClassTally
+from fourfold.summaries.classes.tallies import LabelTally, PairTally, tally_label_sets, tally_pairs
+from fourfold.summaries.classes.tally import ClassTally, Naming
+
+Classes: TypeAlias = list[Any] | None
 
 
 class LabelPairs(NamedTuple):
@@ -50,11 +51,7 @@ def refuse_positive(positive: Any) -> None:
 
 
 def read_classes(
-    truth: Column,
-    predicted: Column | None,
-    scores: Column | None,
-    sampling: Sampling,
-    declared: list[Any] | None,
+    truth: Column, predicted: Column | None, scores: Column | None, sampling: Sampling, declared: Classes
 ) -> tuple[LabelPairs | None, ScoreMatrix | None]:
     """For one label to a row. Score columns declare the classes for the predictions too."""
     rows = matrix = None
@@ -64,13 +61,12 @@ def read_classes(
         declared = bound.classes
         naming = Naming(declared, [], True, ordered, scale, truth.meaning.unaveraged(declared))
         matrix = ScoreMatrix(
-            naming, bound.truth, bound.scores, sampling, score_type=scores.meaning.score_type
+            naming, bound.truth, bound.scores, sampling, ONE_GROUP, scores.meaning.score_type
         )
     if predicted is not None:
         classes, invalid, *codes = class_codes(truth, predicted, declared)
-        naming = Naming(
-            classes, invalid, declared is not None, ordered, scale, truth.meaning.unaveraged(classes)
-        )
+        background = truth.meaning.unaveraged(classes)
+        naming = Naming(classes, invalid, declared is not None, ordered, scale, background)
         rows = LabelPairs(naming, codes[0], codes[1], sampling)
     if not ordered:
         refuse_odd_classes(naming.classes, truth)
@@ -78,11 +74,7 @@ def read_classes(
 
 
 def read_label_sets(
-    truth: Column,
-    predicted: Column | None,
-    scores: Column | None,
-    sampling: Sampling,
-    declared: list[Any] | None,
+    truth: Column, predicted: Column | None, scores: Column | None, sampling: Sampling, declared: Classes
 ) -> tuple[LabelTally | None, ScoreMatrix | None]:
     """For several labels to a row."""
     sets = label_sets(truth, predicted, scores, declared)
@@ -92,29 +84,19 @@ def read_label_sets(
     if scores is not None and sets.scores is not None:
         indicators = np.zeros(sets.scores.shape, bool)
         indicators[sets.truth] = True
-        matrix = ScoreMatrix(
-            naming._replace(invalid=[]),
-            indicators,
-            sets.scores,
-            sampling,
-            score_type=scores.meaning.score_type,
-            unjudged=sets.unjudged,
-        )
+        naming, score_type = naming._replace(invalid=[]), scores.meaning.score_type
+        matrix = ScoreMatrix(naming, indicators, sets.scores, sampling, ONE_GROUP, score_type, sets.unjudged)
     return tally, matrix
 
 
-def tally_classes(
-    truth: Column, predicted: Column, sampling: Sampling, declared: list[Any] | None
-) -> ClassTally:
+def tally_classes(truth: Column, predicted: Column, sampling: Sampling, declared: Classes) -> ClassTally:
     read = read_label_sets if is_multilabel(truth, predicted) else read_classes
     answers, _ = read(truth, predicted, None, sampling, declared)
     assert answers is not None
     return answers.tally() if isinstance(answers, LabelPairs) else answers
 
 
-def rank_classes(
-    truth: Column, scores: Column, sampling: Sampling, declared: list[Any] | None
-) -> ScoreMatrix:
+def rank_classes(truth: Column, scores: Column, sampling: Sampling, declared: Classes) -> ScoreMatrix:
     read = read_label_sets if is_multilabel(truth) else read_classes
     _, matrix = read(truth, None, scores, sampling, declared)
     assert matrix is not None
@@ -136,9 +118,7 @@ def label_thresholds(
     given: Mapping[Label, float], classes: list[Label], default: float | None
 ) -> list[float]:
     """One for each class. On the command line every label is text, so its spelling will do."""
-    places = {str(label): at for at, label in enumerate(classes)} | {
-        label: at for at, label in enumerate(classes)
-    }
+    places = {key: at for at, label in enumerate(classes) for key in (str(label), label)}
     if strays := [label for label in given if label not in places]:
         raise InputError(
             f"{option('threshold')} names {listed(strays)}, but the labels are {listed(classes)}."
@@ -151,25 +131,14 @@ def label_thresholds(
     return [own.get(at, default or 0.0) for at in range(len(classes))]
 
 
-def default_threshold(matrix: ScoreMatrix) -> float | None:
-    return None if why_not_probabilities(matrix, None, summed=False) else matrix.score_type.default_threshold
-
-
-def called_at(matrix: ScoreMatrix, threshold: float | Mapping[Label, float]) -> Array:
-    """Marks the scores that reach the threshold, or their label's own."""
-    if isinstance(threshold, Mapping):
-        each = zip(
-            matrix.scores.T,
-            label_thresholds(threshold, matrix.classes, default_threshold(matrix)),
-            strict=True,
-        )
-        return np.column_stack([reaches(scores, own, matrix.score_type) for scores, own in each])
-    return reaches(matrix.scores, threshold, matrix.score_type)
-
-
 def answers_at(matrix: ScoreMatrix, threshold: float | Mapping[Label, float]) -> LabelTally:
-    called = called_at(matrix, threshold)
-    true, predicted = (
-        np.divmod(np.flatnonzero(m), len(matrix.classes)) for m in (matrix.indicators(), called)
-    )
+    """A label is predicted where its score reaches the threshold, or its own."""
+    score_type, size = matrix.score_type, len(matrix.classes)
+    if isinstance(threshold, Mapping):
+        default = None if why_not_probabilities(matrix, None, summed=False) else score_type.default_threshold
+        own = label_thresholds(threshold, matrix.classes, default)
+        called = np.column_stack([reaches(matrix.scores[:, at], own[at], score_type) for at in range(size)])
+    else:
+        called = reaches(matrix.scores, threshold, score_type)
+    true, predicted = (np.divmod(np.flatnonzero(marks), size) for marks in (matrix.indicators(), called))
     return tally_label_sets(matrix.naming, true, predicted, matrix.sampling, matrix.unjudged)

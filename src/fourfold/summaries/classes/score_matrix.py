@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -10,23 +10,20 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array, Label, concatenated
-from fourfold.errors import InputError
+from fourfold.arrays import Array, Label, concatenated, of_group
 from fourfold.inputs.column import Column
 from fourfold.inputs.groups import ONE_GROUP, Groups, Segments
 from fourfold.inputs.meaning import ScoreType
 from fourfold.inputs.numbers import outside_unit_range, sortable
 from fourfold.inputs.sampling import Sampling
-from fourfold.inputs.scores import in_class_order, unnormalised
+from fourfold.inputs.scores import unnormalised
 from fourfold.metrics import classes as formulas
 from fourfold.metrics import ranks
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.summaries.binary.score_table import RankOrder, ScoreTable, joined_scores, tabulate
-from fourfold.summaries.classes.naming import Naming, merged_naming
-from fourfold.summaries.classes.tally import judged_sampling
-from fourfold.summaries.merging import check_total, joined_sampling, merged_score_type
+from fourfold.summaries.binary.score_table import RankOrder, ScoreTable, tabulate
+from fourfold.summaries.classes.tally import Naming, judged_sampling
 from fourfold.uncertainty.influence import first_pass
 
 T = TypeVar("T")
@@ -56,9 +53,8 @@ class ScoreMatrix:
     sampling: Sampling
     groups: Groups = ONE_GROUP  # of the rows
     score_type: ScoreType = ScoreType.UNSTATED
-    unjudged: Array | None = (
-        None  # marks the ignored cells of `truth`, which are False there. No row is all ignored.
-    )
+    # Marks the ignored cells of `truth`, which are False there. No row is all ignored.
+    unjudged: Array | None = None
 
     @property
     def classes(self) -> list[Label]:
@@ -108,12 +104,9 @@ class ScoreMatrix:
         return ClassColumn(place, marks[rows], scores[rows], rows)
 
     def sampling_of(self, column: ClassColumn) -> Sampling:
-        rows = column.rows
-        return (
-            self.sampling
-            if rows is None
-            else judged_sampling(self.sampling, rows, self.classes[column.place])
-        )
+        if column.rows is None:
+            return self.sampling
+        return judged_sampling(self.sampling, column.rows, self.classes[column.place])
 
     def table(self, place: int) -> ScoreTable:
         column = self._column(place, self.scores[:, place])
@@ -121,29 +114,20 @@ class ScoreMatrix:
         return table._replace(score_type=self.score_type)
 
     def take(self, rows: Array, sampling: Sampling, groups: Groups = ONE_GROUP) -> ScoreMatrix:
-        unjudged = None if self.unjudged is None else self.unjudged[rows]
-        return ScoreMatrix(
-            self.naming, self.truth[rows], self.scores[rows], sampling, groups, self.score_type, unjudged
-        )
+        truth, scores, unjudged = of_group((self.truth, self.scores, self.unjudged), rows)
+        return ScoreMatrix(self.naming, truth, scores, sampling, groups, self.score_type, unjudged)
 
     def of_own_class(self, by_class: Array) -> Array:
         """For each row, its group's value for its true class, or their sum over its labels."""
         if self.multilabel:
-            return np.einsum(
-                "ij,ji->i" if self.groups.shape else "ij,j", self.truth, self.groups.each(by_class.T)
-            )
+            axes = "ij,ji->i" if self.groups.shape else "ij,j"
+            return np.einsum(axes, self.truth, self.groups.each(by_class.T))
         return by_class.reshape(-1)[self.groups.flat(self.truth, len(self.classes))]
 
     def detached(self) -> ScoreMatrix:
         """With no view of a caller's array."""
-        return ScoreMatrix(
-            self.naming,
-            self.truth.copy(),
-            kernels.copied(self.scores),
-            self.sampling.copy(),
-            score_type=self.score_type,
-            unjudged=self.unjudged,
-        )
+        truth, scores = self.truth.copy(), kernels.copied(self.scores)
+        return replace(self, truth=truth, scores=scores, sampling=self.sampling.copy(), groups=ONE_GROUP)
 
     def by_columns(self, read: Callable[[list[ClassColumn]], T], needs_positives: bool = True) -> list[T]:
         """`read` on a few classes at a time, on threads. A background is not among them."""
@@ -185,9 +169,8 @@ class ScoreMatrix:
     def balanced(self) -> ScoreMatrix:
         """With the same mass in each class. Its AUC against the rest is then the mean AUC against each."""
         weights = 1.0 if self.sampling.weights is None else self.sampling.weights
-        return replace(
-            self, sampling=self.sampling._replace(weights=weights / self.of_own_class(self.supports))
-        )
+        sampling = self.sampling._replace(weights=weights / self.of_own_class(self.supports))
+        return replace(self, sampling=sampling)
 
     def class_values(self, metric: ScoreMetric) -> Array:
         """Each class against the rest."""
@@ -195,9 +178,8 @@ class ScoreMatrix:
 
         def read(columns: list[ClassColumn]) -> None:
             for own in columns:
-                values[own.place] = binary_value(
-                    metric, own.truth, own.scores, self.sampling_of(own), self.score_type
-                )
+                rows = own.truth, own.scores, self.sampling_of(own)
+                values[own.place] = _binary_value(metric, *rows, self.score_type)
 
         self.by_columns(read, bool(metric.needs))
         return values
@@ -212,9 +194,8 @@ class ScoreMatrix:
             # Each row is a ranking of its own.
             judged = np.ones(truth.shape, bool) if self.unjudged is None else ~self.unjudged[part]
             rows, flags = Segments.of_codes(np.nonzero(judged)[0]), truth[judged].view(np.uint8)
-            ranked = RankOrder.of_rows(
-                flags, scores[judged], Sampling(len(flags)), self.score_type, groups=rows, with_order=False
-            )
+            cells = flags, scores[judged], Sampling(len(flags))
+            ranked = RankOrder.of_rows(*cells, self.score_type, groups=rows, with_order=False)
             values = first_pass([metric], ranked.table.spans())[0].value
             return Ratio(np.where(gaps := np.isnan(values), 0, values), ~gaps * 1.0)
 
@@ -228,19 +209,15 @@ class ScoreMatrix:
         if not isinstance(metric, ScoreMetric):
             return self.balanced().value(ranks.roc_auc, "macro")
         if average == "micro":
-            return binary_value(metric, *self.flattened(), self.score_type)
+            return _binary_value(metric, *self.flattened(), self.score_type)
         return self.averaged(self.class_values(metric), average)
 
     def averaged(self, values: Array, average: str) -> float:
         return float(formulas.mean_of_defined(values, self.supports if average == "weighted" else 1.0))
 
 
-def binary_value(
-    metric: ScoreMetric,
-    truth: Array,
-    scores: Array,
-    sampling: Sampling,
-    score_type: ScoreType = ScoreType.UNSTATED,
+def _binary_value(
+    metric: ScoreMetric, truth: Array, scores: Array, sampling: Sampling, score_type: ScoreType
 ) -> float:
     """One metric of binary rows, by the shortest way."""
     if isinstance(metric, ranks.SweptMetric):
@@ -256,30 +233,10 @@ def confidence_in(scores: Array, predicted: Array, score_type: ScoreType) -> Arr
     return np.where(predicted < scores.shape[1], own, 0)
 
 
-def merge_matrices(parts: Sequence[ScoreMatrix]) -> ScoreMatrix:
-    if len({part.multilabel for part in parts}) > 1:
-        raise InputError("One summary has one label for each row and another has several. Build both alike.")
-    naming, places = merged_naming([part.naming for part in parts])
-    check_total([part.masses for part in parts])
-    truth = [
-        in_class_order(part.truth, part.classes, naming.classes) if part.multilabel else new[part.truth]
-        for new, part in zip(places, parts, strict=True)
-    ]
-    scores = joined_scores([in_class_order(part.scores, part.classes, naming.classes) for part in parts])
-    sampling = joined_sampling([p.sampling for p in parts])
-    score_type = merged_score_type([p.score_type for p in parts])
-    unjudged = None
-    if any(part.unjudged is not None for part in parts):
-        marks = [(np.zeros_like(p.truth) if p.unjudged is None else p.unjudged, p.classes) for p in parts]
-        unjudged = np.concatenate([in_class_order(*each, naming.classes) for each in marks])
-    return ScoreMatrix(naming, np.concatenate(truth), scores, sampling, ONE_GROUP, score_type, unjudged)
-
-
 def why_not_probabilities(matrix: ScoreMatrix, source: Column | None, summed: bool) -> str | None:
     """`source` says where the scores came from, and `summed` whether each row must sum to 1."""
     if matrix.score_type is ScoreType.LOGIT or matrix.score_type.is_marker:
         return matrix.score_type.why_no_probabilities()
     source = source or Column("y_score", matrix.scores)
-    return outside_unit_range(source, matrix.scores) or (
-        unnormalised(source, matrix.scores) if summed else None
-    )
+    outside = outside_unit_range(source, matrix.scores)
+    return outside or (unnormalised(source, matrix.scores) if summed else None)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from numbers import Real
 from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, shown
+from fourfold.errors import InputError, listed, option, shown
 from fourfold.inputs.groups import ONE_GROUP, Groups, dot, group_numbers
 from fourfold.inputs.sampling import Sampling
 from fourfold.metrics import classes as formulas
@@ -31,8 +32,7 @@ from fourfold.metrics.counts import (
 )
 from fourfold.metrics.means import Linearized
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.binary.tally import Tally, cell_codes, tally_flags
-from fourfold.summaries.classes.naming import Naming
+from fourfold.summaries.binary.tally import Tally, tally_flags
 from fourfold.uncertainty.averages import Jackknife, averaged_units, seen_effect
 from fourfold.uncertainty.limits import Allowance, Missed
 from fourfold.uncertainty.spread import Spread, Units, effective_size, gram_by_slot, sum_by_unit
@@ -46,16 +46,48 @@ UNJUDGED = TN
 VarianceKey: TypeAlias = tuple[str, str, object]
 
 
+class Naming(NamedTuple):
+    classes: list[Label]
+    invalid: list[Label]  # answers outside the classes; their codes follow those of the classes
+    declared: bool = False  # the classes are fixed, by the user or by the columns of a matrix
+    ordered: bool = False  # the user gave their order
+    scale: Sequence[Label] | None = None  # of an ordered categorical, from lowest to highest
+    background: tuple[Label, ...] = ()  # the classes that averages leave out
+
+    @property
+    def averaged(self) -> Array:
+        """Marks the other classes."""
+        marks = np.ones(len(self.classes), bool)
+        marks[[self.classes.index(label) for label in self.background]] = False
+        return marks
+
+    def positions(self) -> Array | None:
+        """Where each class stands on an ordered scale, if that is known."""
+        if self.ordered:
+            return np.arange(len(self.classes), dtype=float)
+        # A grade that these rows happen to lack still lies between its neighbours.
+        if all(isinstance(label, Real) and abs(label) < 1e300 for label in self.classes):
+            return np.array(self.classes, float)
+        grades = {label: grade for grade, label in enumerate(self.scale or ())}
+        return np.array([*map(grades.get, self.classes)], float) if grades.keys() >= {*self.classes} else None
+
+    @property
+    def width(self) -> int:
+        """How many codes there are."""
+        return len(self.classes) + len(self.invalid)
+
+    def why_unordered(self) -> str | None:
+        if self.positions() is not None:
+            return None
+        return f"it needs the order of {listed(self.classes)}. List them in order as {option('classes')}"
+
+
 class Placements(NamedTuple):
     """Where entries stand in the classes' tables. In every table not listed, an entry is a true negative."""
 
     entries: Array
     labels: Array  # indexes into the classes, and then into the invalid answers
     cells: Array  # TP, FP, FN or UNJUDGED
-
-    @classmethod
-    def of(cls, entries: Array, labels: Array, is_true: Array, is_predicted: Array) -> Placements:
-        return cls(entries, labels, cell_codes(is_true.view(np.uint8), is_predicted.view(np.uint8)))
 
 
 class ClusterSums(NamedTuple):
@@ -218,9 +250,8 @@ class ClassTally(ABC):
             return self.cluster_sums and self.cluster_sums.within_strata
         units = np.asarray(self.units.clusters)
         stretched, codes, pulled = self.units.design.in_strata(self.units.shares, units)
-        return self.products(units, stretched) - self.products(
-            group_numbers(self.groups.flat(codes, len(strata.sizes)))[0], pulled
-        )
+        by_stratum = group_numbers(self.groups.flat(codes, len(strata.sizes)))[0]
+        return self.products(units, stretched) - self.products(by_stratum, pulled)
 
     def products(self, units: Array, shares: Array) -> Array:
         """For each class, the sums over some units of the products of their shares in its cells. Both are by entry."""
@@ -230,9 +261,8 @@ class ClassTally(ABC):
         grams[..., TN, TN] = self.groups.dot(shares, wholes[units])[..., None]
         if len(entries):
             # Only the units that meet a class have more than true negatives in its table.
-            kept, parts = sum_by_unit(
-                units[entries], labels, shares[entries] * (cells == np.arange(4)[:, None])
-            )
+            by_cell = shares[entries] * (cells == np.arange(4)[:, None])
+            kept, parts = sum_by_unit(units[entries], labels, by_cell)
             wholes = wholes[units[entries[kept]]]
             parts[TN] = np.maximum(wholes - parts.sum(axis=0), 0)
             slots, flat = self.groups.flat(labels[kept], size, entries[kept]), grams.reshape(-1, 4, 4)
@@ -244,9 +274,8 @@ class ClassTally(ABC):
     @property
     def class_tables(self) -> Tables:
         scale = self._judged**2
-        return Tables(
-            self.cells, self.grams / scale[..., None], self._squares / scale if self.clustered else None
-        )
+        squares = self._squares / scale if self.clustered else None
+        return Tables(self.cells, self.grams / scale[..., None], squares)
 
     @cached_property
     def _class_effects(self) -> Array:
@@ -297,9 +326,8 @@ class ClassTally(ABC):
         if not (averaged := _as_average(metric, average)):
             value, influence, trials = self._of_entries(metric)
             missed = Missed.between(metric.bounds[0], value, metric.bounds[1], trials * all_rows)
-            return ClassLinearized(
-                value, influence, trials * rows, trials * all_rows, missed, Allowance.none(value)
-            )
+            allowance = Allowance.none(value)
+            return ClassLinearized(value, influence, trials * rows, trials * all_rows, missed, allowance)
         (counted, average), groups = averaged, self.groups
         row_units = _scarcest(counted, self.row_units)
         units = _scarcest(counted, self.class_units) if self.clustered else row_units
@@ -311,21 +339,17 @@ class ClassTally(ABC):
             row_trials = np.minimum(dot(row_units, self.naming.averaged), all_rows)
             missed = Missed.between(counted.bounds[0], value, counted.bounds[1], row_trials)
         else:
-            (value, weights, _), slopes, missed, allowance = self._jackknife.of(
-                counted, average, row_units / self._class_effects
-            )
+            found = self._jackknife.of(counted, average, row_units / self._class_effects)
+            (value, weights, _), slopes, missed, allowance = found
             trials = averaged_units(weights, units, rows)
             row_trials = averaged_units(weights, row_units, all_rows) if self.clustered else trials
         gains = np.zeros((4, *groups.shape, self.naming.width))
         with np.errstate(invalid="ignore"):
             np.subtract(slopes[:TN], slopes[TN], out=gains[:TN, ..., : len(self.classes)])
             gains[UNJUDGED, ..., : len(self.classes)] = -slopes[TN]
-            influence = np.bincount(
-                self.placements.entries, gains.reshape(-1)[self._places], len(self.masses)
-            )
-            influence = influence - groups.each(
-                groups.total(influence * (self.masses / groups.each(self.mass)))
-            )
+            by_placement, shares = gains.reshape(-1)[self._places], self.masses / groups.each(self.mass)
+            influence = np.bincount(self.placements.entries, by_placement, len(self.masses))
+            influence = influence - groups.each(groups.total(influence * shares))
         return ClassLinearized(value, influence, trials, row_trials, missed, allowance)
 
     def class_units(self, cells: str) -> Array:
@@ -346,18 +370,11 @@ class ClassTally(ABC):
         else:
             raise InputError(f"The clusters of these rows are gone. Ask for {metric.name} with the rows.")
         no_skill, units = self._no_skill(metric, average), self.units.of_rows
-        own = Statistic(
-            found.value,
-            no_skill + np.zeros(np.shape(rows)),
-            np.fmin(found.trials, rows),
-            self.mass,
-            spread.variance,
-            found.missed,
-        )
+        no_skill, trials = no_skill + np.zeros(np.shape(rows)), np.fmin(found.trials, rows)
+        own = Statistic(found.value, no_skill, trials, self.mass, spread.variance, found.missed)
         if self.clustered or spread.totals is not None:
-            own = own.under(
-                spread, units.squares(found.influence), np.fmin(found.row_trials, units.effective_rows)
-            )
+            row_trials = np.fmin(found.row_trials, units.effective_rows)
+            own = own.under(spread, units.squares(found.influence), row_trials)
         return own._replace(allowance=found.allowance)
 
     @cached_property
@@ -372,9 +389,8 @@ class ClassTally(ABC):
         if isinstance(metric, WholeMetric):
             if self.has_unjudged:
                 return np.nan
-            return metric.no_skill(
-                formulas.support(self.shares) * (self.naming.averaged if metric.same_as else 1)
-            )
+            counted = self.naming.averaged if metric.same_as else 1
+            return metric.no_skill(formulas.support(self.shares) * counted)
         averaged = _as_average(metric, average)
         return self._guessed.average(*averaged).round(15) + 0.0 if averaged else np.nan
 

@@ -30,13 +30,8 @@ ADDED_FIELDS = {
 }
 PREAMBLE = struct.Struct("<8sQQQ")  # signature, version, size of the file, size of the header
 CHECKSUM_SIZE = hashlib.sha256().digest_size
-TYPES = {
-    name: np.dtype(name).newbyteorder("<")
-    for name in (
-        *("bool", "float16", "float32", "float64"),
-        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-    )
-}
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+TYPES = {n: np.dtype(n).newbyteorder("<") for n in ("bool", "float16", "float32", "float64", *_INTEGERS)}
 
 
 # The types of label that JSON lacks, with how each is written and parsed. A datetime is also a date, so it is first.
@@ -116,10 +111,8 @@ def read_fields(stream: IO[bytes], name: str) -> tuple[Fields, bytes]:
     require(isinstance(fields, dict), "the header must be a JSON object")
     _add_arrays(fields, fields.pop("arrays", None), body[header_size:])
     for later in range(version + 1, VERSION + 1):
-        require(
-            not ADDED_FIELDS[later] & fields.keys(),
-            f"version {version} cannot have a field of version {later}",
-        )
+        too_new = ADDED_FIELDS[later] & fields.keys()
+        require(not too_new, f"version {version} cannot have a field of version {later}")
     return fields, checksum.digest()
 
 

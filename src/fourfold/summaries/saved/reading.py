@@ -22,14 +22,12 @@ from fourfold.inputs.sampling import Sampling, Strata, WeightRange
 from fourfold.metrics.counts import FN, FP, TP
 from fourfold.output import AnyPath, identity
 from fourfold.summaries.binary.score_table import ScoreTable, tabulate
-from fourfold.summaries.binary.tally import Tally, of_clusters
-from fourfold.summaries.bundle import ANSWERS, UNMARKED, Core, SetAside, mark_of
-from fourfold.summaries.classes.label_tally import tally_label_sets
-from fourfold.summaries.classes.naming import Naming
-from fourfold.summaries.classes.pair_tally import PairTally, group_pairs
+from fourfold.summaries.binary.tally import Labels, Tally, of_clusters
+from fourfold.summaries.bundle import ANSWERS, UNMARKED, SetAside, mark_of
 from fourfold.summaries.classes.score_matrix import ScoreMatrix, why_not_probabilities
-from fourfold.summaries.classes.tally import ClassTally
-from fourfold.summaries.merging import DIGEST, Labels
+from fourfold.summaries.classes.tallies import PairTally, group_pairs, tally_label_sets
+from fourfold.summaries.classes.tally import ClassTally, Naming
+from fourfold.summaries.merging import DIGEST, Core
 from fourfold.summaries.saved.container import (
     OF_ANSWERS,
     SIGNATURE,
@@ -128,20 +126,18 @@ class FieldReader:
     def array(self, name: str, *shape: int | None, dtype: type | None = None) -> Array:
         """None stands for any length."""
         array = self.value(name, np.ndarray)
-        require(
-            array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True)),
-            f"the shape of {name} must fit the other fields",
-        )
+        fits = array.ndim == len(shape) and all(n in (None, array.shape[at]) for at, n in enumerate(shape))
+        require(fits, f"the shape of {name} must fit the other fields")
         require(dtype is None or array.dtype == dtype, f"{name} must be of type {np.dtype(dtype)}")
         require(array.dtype.kind != "f" or not np.isnan(array).any(), f"{name} must not be NaN")
         return array
 
     def indexes(self, name: str, length: int | None, size: int) -> Array:
         array = self.array(name, length)
-        require(
-            array.dtype.kind in "iu" and (not array.size or 0 <= int(array.min()) <= int(array.max()) < size),
-            f"{name} must be whole numbers from 0 to {size - 1}",
+        fits = array.dtype.kind in "iu" and (
+            not array.size or 0 <= int(array.min()) <= int(array.max()) < size
         )
+        require(fits, f"{name} must be whole numbers from 0 to {size - 1}")
         return array.astype(np.int64)
 
     def amounts(self, name: str, *shape: int | None, most_cases: float = total_limit(True)) -> Array:
@@ -221,10 +217,8 @@ class FieldReader:
             return clusters, None
         names = self._ids("stratum_digests", "stratum")
         codes = self.indexes("stratum", len(clusters), len(names))
-        sizes, least = (
-            self.indexes("stratum_sizes", len(names), 2**53),
-            np.bincount(codes, minlength=len(names)),
-        )
+        sizes = self.indexes("stratum_sizes", len(names), 2**53)
+        least = np.bincount(codes, minlength=len(names))
         require((sizes >= np.maximum(least, 1)).all(), "stratum_sizes must hold their units")
         return clusters, Strata(codes, names, sizes, self.value("strata_of_clusters", bool))
 
@@ -237,17 +231,17 @@ class FieldReader:
         require(np.bincount(clusters, minlength=len(names)).all(), "each cluster must have a row")
         return clusters, names, strata
 
+    def _by_row(self, name: str, rows: int, kind: str) -> Array | None:
+        found, noun = (
+            self.amounts(name, rows) if self.has(name) else None,
+            "float64" if kind == "f" else "integers",
+        )
+        require(found is None or (found.dtype.kind == kind and found.all()), f"{name} must be {noun} above 0")
+        return found
+
     def sampling(self, rows: int) -> Sampling:
         require(self.value("rows", int) == rows > 0, "rows must be the number of rows stored, above 0")
-        weights, counts = (
-            self.amounts(name, rows) if self.has(name) else None for name in ("weight", "count")
-        )
-        require(
-            weights is None or (weights.dtype.kind == "f" and weights.all()), "weight must be float64 above 0"
-        )
-        require(
-            counts is None or (counts.dtype.kind == "i" and counts.all()), "count must be integers above 0"
-        )
+        weights, counts = self._by_row("weight", rows, "f"), self._by_row("count", rows, "i")
         sampling = Sampling(rows, weights, None if counts is None else counts * 1.0, *self.clusters(rows))
         with np.errstate(over="ignore"):
             masses = sampling.masses
@@ -269,7 +263,7 @@ def _confusion(fields: FieldReader) -> Tally:
         if cells.dtype.kind == "f" and fields.has("squared_shares"):
             squares = fields.amounts("squared_shares", 4)
             _products(np.diag(squares), cells.sum(axis=0) / cells.sum(), "squared_shares")
-        return of_clusters(cells, names, fields.rows(cells, len(names)), fields.sides(), squares, strata)
+        return of_clusters(cells, (names, strata), fields.rows(cells, len(names)), fields.sides(), squares)
     cells = fields.amounts("totals", 4, most_cases=MOST_TYPED_CASES)
     tally = Tally(cells, fields.rows(cells, int(cells.dtype.kind != "f" and cells.any())), fields.sides())
     if fields.has("share_products"):
@@ -320,10 +314,8 @@ def _unjudged(fields: FieldReader, rows: int, naming: Naming) -> Array | None:
     if not fields.has("unjudged"):
         return None
     marks = fields.array("unjudged", rows, len(naming.classes), dtype=bool)
-    require(
-        naming.declared and not marks.all(axis=1).any(),
-        "unjudged needs fixed classes, and a judged cell in each row",
-    )
+    is_judged = naming.declared and not marks.all(axis=1).any()
+    require(is_judged, "unjudged needs fixed classes, and a judged cell in each row")
     return marks
 
 
@@ -336,10 +328,8 @@ def _label_sets(fields: FieldReader) -> ClassTally:
     sampling = fields.sampling(rows or 0)
     tally = tally_label_sets(naming, sides[0], sides[1], sampling, _unjudged(fields, sampling.rows, naming))
     for (_, labels), other in zip(sides, (FN, FP), strict=True):
-        require(
-            np.isin(tally.placements.cells, (TP, other)).sum() == len(labels),
-            "a row must list each label once, and none that is unjudged",
-        )
+        placed = np.isin(tally.placements.cells, (TP, other)).sum()
+        require(placed == len(labels), "a row must list each label once, and none that is unjudged")
     return tally
 
 
@@ -349,9 +339,8 @@ def _matrix(fields: FieldReader, multilabel: bool) -> ScoreMatrix:
     require(naming.declared and not naming.invalid and size > 1, "scores need two or more fixed classes")
     scores = fields.array("scores", None, size)
     rows = len(scores)
-    truth = (
-        fields.array("truth", rows, size, dtype=bool) if multilabel else fields.indexes("truth", rows, size)
-    )
+    read = partial(fields.array, dtype=bool) if multilabel else fields.indexes
+    truth = read("truth", rows, size)
     unjudged = _unjudged(fields, rows, naming) if multilabel else None
     require(unjudged is None or not truth[unjudged].any(), "an unjudged label must not be true")
     return ScoreMatrix(naming, truth, scores, fields.sampling(rows), unjudged=unjudged)
@@ -382,9 +371,8 @@ def _set_aside(fields: FieldReader) -> SetAside:
         weights = WeightRange(mass, typical, heaviest, dict(zip(labels, lightest, strict=True)))
     if fields.has("ignored"):
         ignored, ignored_labels = fields.value("ignored", int), fields.labels("ignored_labels")
-        require(
-            ignored > 0 and ignored_labels, "ignored must be above 0, and ignored_labels must list labels"
-        )
+        require(ignored > 0, "ignored must be above 0")
+        require(ignored_labels, "ignored_labels must list labels")
     if fields.has(OF_ANSWERS + "rows"):
         answers = _pairs(own := fields.under(OF_ANSWERS), ANSWERS)
         own.finish()

@@ -13,11 +13,11 @@ from fourfold.metrics.counts import FN, FP, TP
 from fourfold.output import SUMMARY_FILE, AnyPath, check_outputs, identity, replacing
 from fourfold.summaries.binary.score_table import ScoreTable
 from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.bundle import Core, SetAside, mark_of
-from fourfold.summaries.classes.pair_tally import PairTally
+from fourfold.summaries.bundle import SetAside, mark_of
 from fourfold.summaries.classes.score_matrix import ScoreMatrix
+from fourfold.summaries.classes.tallies import PairTally
 from fourfold.summaries.classes.tally import UNJUDGED, ClassTally
-from fourfold.summaries.merging import HasUnits, digests, refuse_unlabelled
+from fourfold.summaries.merging import Core, HasUnits, digests, refuse_unlabelled
 from fourfold.summaries.saved.container import OF_ANSWERS, Fields, label_to_json, write_fields
 from fourfold.summaries.saved.reading import path_name, read_summary
 
@@ -51,16 +51,9 @@ def _encoded(field: str, value: Any) -> object:
 
 def _of_core(core: Core, average: str | None) -> Fields:
     if isinstance(core, Tally | ScoreTable):
-        kind, own = (
-            ("confusion", _of_tally(core)) if isinstance(core, Tally) else ("ranking", _of_table(core))
-        )
-        return {
-            "kind": kind,
-            "rows": core.rows,
-            "positive": core.labels[0],
-            "negative": core.labels[1],
-            **own,
-        }
+        kind, sides = "confusion" if isinstance(core, Tally) else "ranking", core.labels
+        own = _of_tally(core) if isinstance(core, Tally) else _of_table(core)
+        return {"kind": kind, "rows": core.rows, "positive": sides[0], "negative": sides[1], **own}
     names: Fields = {
         "classes": core.classes,
         "invalid_answers": core.naming.invalid or None,
@@ -71,12 +64,7 @@ def _of_core(core: Core, average: str | None) -> Fields:
     if isinstance(core, PairTally):
         return {"kind": "multiclass_confusion", "rows": core.rows, **names, **_of_pairs(core)}
     if isinstance(core, ClassTally):
-        return {
-            "kind": "multilabel_confusion",
-            **names,
-            **_of_sampling(core.sampling),
-            **_of_label_sets(core),
-        }
+        return {"kind": "multilabel_confusion"} | names | _of_sampling(core.sampling) | _of_label_sets(core)
     kind = "multilabel_ranking" if core.multilabel else "multiclass_ranking"
     rows = {"truth": core.truth, "scores": core.scores, "unjudged": core.unjudged}
     return {"kind": kind, **names, **rows, **_of_sampling(core.sampling)}
@@ -97,14 +85,10 @@ def _of_table(table: ScoreTable) -> Fields:
 
 
 def _of_pairs(tally: PairTally) -> Fields:
-    return {
-        "rows": tally.rows,
-        "truth": tally.true,
-        "predicted": tally.predicted,
-        "totals": tally.masses,
-        "weight_norms": tally.nonzero_norms,
-        **_of_units(tally, tally.clusters),
-    }
+    cells: Fields = {"rows": tally.rows, "truth": tally.true, "predicted": tally.predicted}
+    # The square of a tiny weight may have been rounded to nothing.
+    norms = None if tally.norms is None else np.where(tally.norms, tally.norms, tally.masses)
+    return cells | {"totals": tally.masses, "weight_norms": norms} | _of_units(tally, tally.clusters)
 
 
 def _of_label_sets(tally: ClassTally) -> Fields:

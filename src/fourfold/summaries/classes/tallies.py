@@ -1,39 +1,37 @@
-"""The confusion matrix of many classes, as a list of the cells that hold any rows."""
+"""The two forms of a tally: a confusion matrix as a list of its filled cells, and rows with several labels."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array, Label
-from fourfold.errors import InputError, option
+from fourfold.errors import InputError
 from fourfold.inputs.groups import ONE_GROUP, Groups, group_numbers, one_of_each
-from fourfold.inputs.labels import in_order
+from fourfold.inputs.label_sets import expanded_runs
 from fourfold.inputs.sampling import Sampling, Strata, pooled
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.classes import MatrixCells, WholeMetric
-from fourfold.metrics.counts import FN, FP, TP
-from fourfold.metrics.means import Linearized
+from fourfold.metrics.counts import FN, FP, TN, TP, CountMetric
+from fourfold.metrics.means import Linearized, Ratio
 from fourfold.metrics.metric import Metric
-from fourfold.summaries.binary.tally import Tally
-from fourfold.summaries.classes.naming import Naming, check_truth, merged_naming
-from fourfold.summaries.classes.tally import ClassTally, Placements
-from fourfold.summaries.merging import check_total, merged_units
+from fourfold.summaries.binary.tally import cell_codes
+from fourfold.summaries.classes.tally import ClassTally, Naming, Placements
 
 # Up to this many cells, counting into a square table is quicker than sorting.
 DENSE_CELLS = 1 << 20
+Marked: TypeAlias = tuple[Array, Array]  # the row and the index of each label
 
 
 @dataclass(eq=False)
 class PairTally(ClassTally):
     """An entry for each distinct true and predicted label; with clusters, for each in each cluster."""
 
-    averages = formulas.AVERAGES
+    averages, multilabel = formulas.AVERAGES, False
     whole_metrics = formulas.WHOLE_METRICS
 
     true: Array
@@ -42,11 +40,6 @@ class PairTally(ClassTally):
     clusters: Array | None = None
     cluster_names: Array | None = None
     strata: Strata | None = None
-
-    @property
-    def nonzero_norms(self) -> Array | None:
-        """The square of a tiny weight may have been rounded to nothing."""
-        return None if self.norms is None else np.where(self.norms, self.norms, self.masses)
 
     @cached_property
     def sampling(self) -> Sampling:
@@ -79,11 +72,9 @@ class PairTally(ClassTally):
 
     def pooled(self) -> PairTally:
         """With each cell listed once, whatever the clusters."""
-        return (
-            self
-            if self.clusters is None
-            else _grouped(replace(self, clusters=None, cluster_names=None, strata=None))
-        )
+        if self.clusters is None:
+            return self
+        return grouped(replace(self, clusters=None, cluster_names=None, strata=None))
 
     def matrix(self, shown: list[Label]) -> Array:
         """Truth by rows and predictions by columns, with the invalid answers in one last column.
@@ -100,9 +91,8 @@ class PairTally(ClassTally):
         cells = self.pooled()
         wrong = np.flatnonzero(~cells.correct & (cells.predicted < len(self.classes)) & (cells.masses > 0))
         top = wrong[np.argsort(-cells.masses[wrong], kind="stable")[:limit]].tolist()
-        return [
-            (self.classes[cells.true[n]], self.classes[cells.predicted[n]], cells.masses.item(n)) for n in top
-        ]
+        pairs = zip(cells.true[top], cells.predicted[top], cells.masses[top].tolist(), strict=True)
+        return [(self.classes[true], self.classes[predicted], mass) for true, predicted, mass in pairs]
 
 
 def group_pairs(
@@ -131,10 +121,8 @@ def tally_entries(
         masses = np.maximum(masses, np.finfo(float).smallest_subnormal)
     clusters = None if sampling.clusters is None else owners
     groups = groups if groups is ONE_GROUP else groups.of_parts(one_of_each(entries))
-    tally = PairTally(
-        naming, sampling.rows, masses, true, predicted, norms, clusters, *sampling[4:], groups=groups
-    )
-    return tally, entries
+    units = clusters, sampling.cluster_names, sampling.strata
+    return PairTally(naming, sampling.rows, masses, true, predicted, norms, *units, groups=groups), entries
 
 
 def tally_pairs(naming: Naming, true: Array, predicted: Array, sampling: Sampling) -> PairTally:
@@ -144,10 +132,9 @@ def tally_pairs(naming: Naming, true: Array, predicted: Array, sampling: Samplin
         return tally_entries(naming, true, predicted, sampling)[0]
     if sampling.weights is None and sampling.counts is None:
         # A piece at a time, the codes of the pairs stay in cache.
+        step = max(1 << 16, 16 * size)
         pieces = kernels.run_chunks(
-            lambda part: kernels.totals(true[part] * width + predicted[part], size)[0],
-            sampling.rows,
-            max(1 << 16, 16 * size),
+            lambda at: kernels.totals(true[at] * width + predicted[at], size)[0], len(true), step
         )
         masses, norms = np.sum(pieces, axis=0), None
     else:
@@ -157,7 +144,7 @@ def tally_pairs(naming: Naming, true: Array, predicted: Array, sampling: Samplin
     return PairTally(naming, sampling.rows, masses[used], used // width, used % width, norms)
 
 
-def _grouped(tally: PairTally) -> PairTally:
+def grouped(tally: PairTally) -> PairTally:
     """With the entries that are alike added up."""
     entries, true, predicted, clusters = group_pairs(
         tally.naming, tally.true, tally.predicted, tally.clusters
@@ -166,48 +153,81 @@ def _grouped(tally: PairTally) -> PairTally:
     return replace(tally, masses=masses, true=true, predicted=predicted, norms=norms, clusters=clusters)
 
 
-def merge_pairs(parts: Sequence[PairTally]) -> PairTally:
-    """One tally from many. Classes match by label, so a part may lack some."""
-    naming, places = merged_naming([part.naming for part in parts])
-    true = np.concatenate([new[part.true] for new, part in zip(places, parts, strict=True)])
-    predicted = np.concatenate([new[part.predicted] for new, part in zip(places, parts, strict=True)])
-    check_truth(naming, true)
-    check_total([part.masses for part in parts])
-    masses = np.concatenate([part.masses for part in parts])
-    joined = PairTally(naming, sum(part.rows for part in parts), masses, true, predicted)
-    if any(part.norms is not None for part in parts):
-        joined.norms = np.concatenate([np.sqrt(p.masses) if p.norms is None else p.norms for p in parts])
-    if any(part.clusters is not None for part in parts):
-        moved, joined.cluster_names, joined.strata = merged_units(parts)
-        joined.clusters = np.concatenate([new[part.clusters] for new, part in zip(moved, parts, strict=True)])
-    return _grouped(joined)
+@dataclass(eq=False)
+class LabelTally(ClassTally):
+    """An entry for each row, since few rows need be alike."""
+
+    averages, multilabel = formulas.LABEL_AVERAGES, True
+    whole_metrics = formulas.WHOLE_LABEL_METRICS
+
+    row_placements: Placements  # in the order of the rows
+    row_sampling: Sampling
+
+    @classmethod
+    def of_rows(
+        cls, naming: Naming, placements: Placements, sampling: Sampling, groups: Groups = ONE_GROUP
+    ) -> Self:
+        masses = np.ones(sampling.rows) if sampling.masses is None else sampling.masses
+        masses = masses.astype(np.int64 if sampling.weights is None else float)
+        return cls(naming, sampling.rows, masses, placements, sampling, groups=groups)
+
+    @property
+    def sampling(self) -> Sampling:
+        return self.row_sampling
+
+    @property
+    def placements(self) -> Placements:
+        return self.row_placements
+
+    def reweighted(self, masses: Array) -> Self:
+        replicate = replace(self, masses=masses)
+        replicate.row_cells, replicate.correct = self.row_cells, self.correct
+        return replicate
+
+    @cached_property
+    def _runs(self) -> tuple[Array, Array]:
+        sizes = np.bincount(self.placements.entries, minlength=len(self.masses))
+        return np.cumsum(sizes) - sizes, sizes
+
+    def take(self, rows: Array, sampling: Sampling, groups: Groups) -> Self:
+        entries, picks = expanded_runs(*self._runs, rows)
+        placements = Placements(entries, self.placements.labels[picks], self.placements.cells[picks])
+        return self.of_rows(self.naming, placements, sampling, groups)
+
+    @cached_property
+    def row_cells(self) -> Array:
+        """Each row's own table, over the labels. An invalid answer is a false positive here."""
+        entries, labels, cells = self.placements
+        size, rows = len(self.classes), len(self.masses)
+        tables = np.bincount(entries * 4 + cells, minlength=4 * rows).reshape(rows, 4)
+        tables[:, TN] = size - np.bincount(entries[labels < size], minlength=rows)
+        return tables
+
+    def indicators(self) -> tuple[Array, Array]:
+        """The truth and the predictions, by row and label."""
+        cells = np.full((len(self.masses), self.naming.width), TN, np.uint8)
+        cells[self.placements[:2]] = self.placements.cells
+        cells = cells[:, : len(self.classes)]
+        return np.isin(cells, (TP, FN)), np.isin(cells, (TP, FP))
+
+    def _of_entries(self, metric: Metric) -> Linearized:
+        if isinstance(metric, CountMetric):
+            by_row = Ratio.of_defined(formulas.class_values(metric, self.row_cells))
+            return by_row.linearized(self.masses, self.groups)
+        assert isinstance(metric, WholeMetric)
+        return metric.of_row_tables(self.row_cells, len(self.classes), self.masses, self.groups)
 
 
-def pairs_of_binary(tally: Tally) -> PairTally:
-    """A part whose rows happened to hold two classes only."""
-    by_cluster = tally.cells[None] if tally.cluster_cells is None else tally.cluster_cells
-    clusters, cells = np.nonzero(by_cluster)
-    # As indexes into the positive and the negative label
-    true, predicted = cells % 2, cells // 2
-    labels = [tally.labels[side] for side in np.union1d(true, predicted)]
-    # Other labels were given a positive class, and may hide invalid answers among the wrong ones.
-    if None in labels or not labels or tally.labels not in ((1, 0), (1, -1), (1, None)):
-        raise InputError(
-            "One summary is of a positive class against the rest, and another treats all classes alike. "
-            f"Build both from rows, with the same {option('positive')} or with none."
-        )
-    # Among many classes, 1.0 goes by the name 1.
-    labels = [int(label) if isinstance(label, float) else label for label in labels]
-    classes, masses = in_order(labels), by_cluster[clusters, cells]
-    places = np.array([classes.index(label) if label in classes else 0 for label in tally.labels])
-    pairs = PairTally(Naming(classes, []), tally.rows, masses, places[true], places[predicted])
-    if tally.cluster_names is not None:
-        pairs.clusters, pairs.cluster_names, pairs.strata = clusters, tally.cluster_names, tally.strata
-        if masses.dtype.kind == "f":
-            # Only each cell's sum of squared weights matters, so it is shared out in proportion.
-            own = tally.gram.diagonal()
-            parts = np.ones(4) if tally.squares is None else tally.squares / np.where(own > 0, own, 1)
-            pairs.norms = masses * np.sqrt(np.minimum(parts, 1))[cells]
-    elif masses.dtype.kind == "f":
-        pairs.norms = np.sqrt(np.diag(tally.gram))[cells] * masses.sum()
-    return pairs
+def tally_label_sets(
+    naming: Naming, truth: Marked, predicted: Marked, sampling: Sampling, unjudged: Array | None
+) -> LabelTally:
+    """`unjudged` is a matrix that marks the ignored cells."""
+    width, sides = naming.width, [truth, predicted, *([] if unjudged is None else [np.nonzero(unjudged)])]
+    keys = np.concatenate([rows * width + labels for rows, labels in sides])
+    places, keys = group_numbers(keys) if len(keys) else (keys, keys)
+    is_true, is_predicted = np.zeros((2, len(keys)), bool)
+    true, called, ignored = np.split(places, np.cumsum([len(truth[0]), len(predicted[0])]))
+    is_true[true] = is_predicted[called] = True
+    is_true[ignored] = is_predicted[ignored] = False
+    cells = cell_codes(is_true.view(np.uint8), is_predicted.view(np.uint8))
+    return LabelTally.of_rows(naming, Placements(keys // width, keys % width, cells), sampling.copy())
