@@ -6,7 +6,7 @@ from scored_rows import EVERYTHING, scored_rows
 
 import fourfold as ff
 from fourfold.measure.memory.reading import binary_answers
-from fourfold.metrics import operating_points, ranks, spans
+from fourfold.metrics import ranks, spans
 from fourfold.metrics.catalog import BINARY_METRICS, SCORE_METRICS
 from fourfold.options import Options
 from fourfold.reading.inputs import Model
@@ -30,7 +30,7 @@ def test_influence_is_the_derivative(decimals, span_blocks, monkeypatch):
     monkeypatch.setenv("FOURFOLD_THREADS", "1")
     # Its slope is smoothed over a window on purpose; in a narrow one it is the derivative.
     monkeypatch.setattr(ranks.EqualErrorRate, "WINDOW", 1e-5)
-    monkeypatch.setattr(operating_points.OperatingPoint, "WINDOW", 1e-5)
+    monkeypatch.setattr(ranks.OperatingPoint, "WINDOW", 1e-5)
     truth, scores, _ = scored_rows(ROWS, seed=3, decimals=decimals)
     weights = np.random.default_rng(1).uniform(0.5, 3, ROWS)
     found = influences(truth, scores, weights)

@@ -18,7 +18,7 @@ from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import OverTrainings
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER, Metric
-from fourfold.metrics.operating_points import OperatingPoint
+from fourfold.metrics.ranks import OperatingPoint
 from fourfold.uncertainty import differences
 from fourfold.uncertainty.bootstrap import has_width, is_fit, percentiles
 from fourfold.uncertainty.differences import Bounded, Paired, mover

@@ -36,7 +36,6 @@ from fourfold.inputs.numbers import (
 from fourfold.metrics import (
     calibration,
     class_scores,
-    operating_points,
     probabilities,
     queries,
     ranks,
@@ -209,8 +208,8 @@ calibration_intercept = of_metric(_of_scores, calibration.calibration_intercept)
 oe_ratio = of_metric(_of_scores, calibration.oe_ratio)
 scaled_brier = of_metric(_of_scores, calibration.scaled_brier)
 ici = of_metric(_of_scores, calibration.ici)
-specificity_at_recall = of_metric(_at_recall, operating_points.specificity_at_recall, _TIES)
-precision_at_recall = of_metric(_at_recall, operating_points.precision_at_recall, _TIES)
+specificity_at_recall = of_metric(_at_recall, ranks.specificity_at_recall, _TIES)
+precision_at_recall = of_metric(_at_recall, ranks.precision_at_recall, _TIES)
 
 
 @public
@@ -233,7 +232,7 @@ def recall_at_specificity(
     y_true: Values, y_score: Values, *, specificity: float, **options: Unpack[ScoreOptions]
 ) -> float:
     """The recall where the ROC curve has this specificity. Tied scores earn their expected credit."""
-    return _measure(operating_points.recall_at_specificity.given(specificity), y_true, y_score, **options)
+    return _measure(ranks.recall_at_specificity.given(specificity), y_true, y_score, **options)
 
 
 @public

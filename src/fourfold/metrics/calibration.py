@@ -13,7 +13,7 @@ from fourfold.metrics.counts import NEGATIVES, POSITIVES
 from fourfold.metrics.logistic import Fit, fit_line, fit_spline, logits_of
 from fourfold.metrics.metric import NEITHER, Family
 from fourfold.metrics.probabilities import CalibrationGap, brier, flipped_means, probabilities_of
-from fourfold.metrics.spans import ScoreMetric, Span, SpanReader, Terms
+from fourfold.metrics.spans import Influence, ScoreMetric, Span, SpanReader, Terms
 
 
 class Recalibration(ScoreMetric):
@@ -24,6 +24,7 @@ class Recalibration(ScoreMetric):
     bounds = (-math.inf, math.inf)
     better = NEITHER
     needs = (POSITIVES, NEGATIVES)
+    chance = 0.0
     undefined_when = "a score of exactly 0 or 1 is wrong, all scores are equal, or they separate the classes"
     has_slope: bool  # it is the slope; if not, it is the intercept with the slope held at 1
     fit: Fit  # once prepared
@@ -34,16 +35,15 @@ class Recalibration(ScoreMetric):
     def terms(self, span: Span) -> Terms:
         value, logits = self.fit.coefficients[..., -1], span.once(logits_of)
         # Only a rising line fits a score of 0 or 1, and only one that is right.
-        is_wrong = (np.where(logits > 0, span.negatives, span.positives) > 0) | span.each(
-            self.has_slope & (value <= 0)
-        )
+        is_falling = span.each(self.has_slope & (value <= 0))
+        is_wrong = (np.where(logits > 0, span.negatives, span.positives) > 0) | is_falling
         return value, self.fit.is_finite & ~span.groups.highest(np.isinf(logits) & is_wrong)
 
     def combine(self, terms: Array) -> Array:
         return np.where(terms[:, 1].min(axis=0) > 0, terms[0, 0], np.nan)
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
-        return span.once(self._pulls)
+    def influence(self, span: Span, terms: Array) -> Influence:
+        return Influence(bases=span.once(self._pulls))
 
     def _pulls(self, span: Span) -> tuple[Array, Array]:
         features, linear = self.fit.in_span(span)
@@ -61,9 +61,6 @@ class Recalibration(ScoreMetric):
         """Any one row moves the log odds of its class by about its share, and a wrong one may pull harder."""
         share = self._share_of_class(weights, prevalence)
         return [-share, share, *(steps := flipped * weights) / (1 + np.abs(steps))]
-
-    def no_skill(self, prevalence: Array) -> float:
-        return 0.0
 
 
 class CalibrationSlope(Recalibration):
@@ -85,6 +82,7 @@ class CalibrationIntercept(Recalibration):
 class ObservedOverExpected(ScoreMetric):
     name = "oe_ratio"
     ideal = 1
+    chance = 1.0
     meaning = (
         "Positives observed over positives expected: 1 is right; below 1 the probabilities are too high."
     )
@@ -109,13 +107,10 @@ class ObservedOverExpected(ScoreMetric):
     def combine(self, terms: Array) -> Array:
         return terms[0, 0] / terms[:, 1].sum(axis=0)
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
+    def influence(self, span: Span, terms: Array) -> Influence:
         per_expected = span.each(1 / terms[:, 1].sum(axis=0))
         of_negative = -span.each(self.combine(terms)) * span.once(probabilities_of) * per_expected
-        return of_negative + per_expected, of_negative
-
-    def no_skill(self, prevalence: Array) -> float:
-        return 1.0
+        return Influence(bases=(of_negative + per_expected, of_negative))
 
 
 class ScaledBrier(ScoreMetric):
@@ -125,6 +120,7 @@ class ScaledBrier(ScoreMetric):
     needs_order = by_default = False
     bounds, reads_prevalence = (-math.inf, 1.0), True
     needs = (POSITIVES, NEGATIVES)
+    chance = 0.0
 
     def terms(self, span: Span) -> Terms:
         return (*brier.terms(span), span.all_positives * span.all_negatives / span.whole**2)
@@ -132,15 +128,13 @@ class ScaledBrier(ScoreMetric):
     def combine(self, terms: Array) -> Array:
         return np.where(terms[0, 2] > 0, 1 - brier.combine(terms) / terms[0, 2], np.nan)
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
-        of_positive, of_negative = brier.influence(span, terms)
+    def influence(self, span: Span, terms: Array) -> Influence:
+        of_positive, of_negative = brier.by_block(span, terms)
         left, baseline, whole = 1 - self.combine(terms), span.each(terms[0, 2]), span.whole
         # A row also moves the prevalence, and with it the score to beat.
         pull = left * (span.all_negatives - span.all_positives) / whole**3
-        return (
-            (span.each(pull * span.all_negatives) - of_positive) / baseline,
-            (span.each(-pull * span.all_positives) - of_negative) / baseline,
-        )
+        up, down = span.each(pull * span.all_negatives), span.each(-pull * span.all_positives)
+        return Influence(bases=((up - of_positive) / baseline, (down - of_negative) / baseline))
 
     def flipped(self, span: Span) -> Array | None:
         return brier.flipped(span)
@@ -151,9 +145,6 @@ class ScaledBrier(ScoreMetric):
         """A row adds its loss to the model's, and to that of giving the prevalence."""
         guessed = np.array([1 - prevalence, prevalence]) ** 2
         return [*((1 - value) * guessed - flipped) * weights / (terms[0, 2] + guessed * weights)]
-
-    def no_skill(self, prevalence: Array) -> float:
-        return 0.0
 
 
 class IntegratedCalibrationIndex(CalibrationGap):
@@ -188,19 +179,14 @@ class IntegratedCalibrationIndex(CalibrationGap):
         gap = np.where(np.minimum(span.all_positives, span.all_negatives) > 0, gap, np.nan)
         return np.array([gap, *dot(features, slopes)]) / span.whole
 
-    def combine(self, terms: Array) -> Array:
-        return terms[:, 0].sum(axis=0)
-
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
+    def influence(self, span: Span, terms: Array) -> Influence:
         # A row adds its own gap, and moves the curve.
         features, curve, of_positive, of_negative = span.once(self._gaps)
         pulls = np.einsum("...ij,j...->i...", self.spline.inverse, terms[:, 1:].sum(axis=0))
         lever = sum(feature * span.each(pull) for feature, pull in zip(features, pulls, strict=True))
         mean, whole = span.each(self.combine(terms)), span.each(span.whole)
-        return (
-            (np.abs(of_positive) - mean) / whole + lever * (1 - curve),
-            (np.abs(of_negative) - mean) / whole - lever * curve,
-        )
+        up, down = ((np.abs(gap) - mean) / whole for gap in (of_positive, of_negative))
+        return Influence(bases=(up + lever * (1 - curve), down - lever * curve))
 
 
 calibration_slope = CalibrationSlope()

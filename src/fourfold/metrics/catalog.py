@@ -4,36 +4,22 @@ from collections.abc import Container, Mapping
 from types import ModuleType
 from typing import Literal, TypeAlias
 
-from fourfold.metrics import (
-    calibration,
-    class_scores,
-    classes,
-    counts,
-    operating_points,
-    probabilities,
-    ranks,
-)
+from fourfold.metrics import calibration, class_scores, classes, counts, probabilities, ranks
 from fourfold.metrics.counts import COUNT_METRICS
-from fourfold.metrics.metric import AnyMetric, Family, Metric
+from fourfold.metrics.metric import AnyMetric, Family, Metric, by_name
 from fourfold.metrics.queries import QUERY_METRICS
 from fourfold.metrics.spans import ScoreMetric
 
 Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "query", "outcome", "entity"]
 
 
-def _named(*metrics: Metric) -> dict[str, Metric]:
-    return {metric.name: metric for metric in metrics}
-
-
 def _defined_in(*modules: ModuleType) -> list[Metric]:
     return [each for module in modules for each in vars(module).values() if isinstance(each, Metric)]
 
 
-SCORE_METRICS: dict[str, ScoreMetric] = {
-    each.name: each
-    for each in _defined_in(ranks, operating_points, probabilities, calibration)
-    if isinstance(each, ScoreMetric)
-}
+SCORE_METRICS = by_name(
+    *(m for m in _defined_in(ranks, probabilities, calibration) if isinstance(m, ScoreMetric))
+)
 BINARY_METRICS: dict[str, Metric] = {**COUNT_METRICS, **SCORE_METRICS}
 
 
@@ -49,12 +35,12 @@ def averaged(metric: AnyMetric) -> AnyMetric:
 def _averages(binary: Mapping[str, Metric], but: Container[str]) -> dict[str, Metric]:
     """The usual ones first. One that takes the threshold has none for many classes."""
     kept = (m for m in binary.values() if m.name not in but and m.parameter is not counts.THRESHOLD)
-    return _named(*map(averaged, sorted(kept, key=lambda metric: not metric.over_classes)))
+    return by_name(*map(averaged, sorted(kept, key=lambda metric: not metric.over_classes)))
 
 
-_OF_MATRICES = _named(*_defined_in(class_scores))
+_OF_MATRICES = by_name(*_defined_in(class_scores))
 METRICS_BY_KIND: dict[Kind, dict[str, Metric]] = {
-    "binary": BINARY_METRICS | _named(class_scores.answer_rate),
+    "binary": BINARY_METRICS | by_name(class_scores.answer_rate),
     "multiclass": {
         "accuracy": classes.WHOLE_METRICS["accuracy"],
         **_averages(COUNT_METRICS, but=classes.WHOLE_METRICS),

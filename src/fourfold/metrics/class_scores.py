@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import math
-from functools import partial
-
 import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.groups import dot
-from fourfold.metrics import probabilities, ranks
+from fourfold.metrics import counts, probabilities, ranks
 from fourfold.metrics.classes import WHOLE_METRICS, whole_metric
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import NEITHER, Metric, Parameter
@@ -112,13 +109,10 @@ confidence_auc = _top_label(
 )
 
 
-def _unknown(prevalences: Array) -> float:
-    return math.nan
-
-
-answer_rate = WHOLE_METRICS["accuracy"].variant(
+answer_rate = whole_metric(
+    counts.accuracy,
     name="answer_rate",
     meaning="The share of rows that the model answered. The other metrics are of those rows.",
     better=NEITHER,
-    no_skill=partial(_unknown),
+    of_matrix=WHOLE_METRICS["accuracy"].of_matrix,
 )

@@ -15,7 +15,7 @@ from fourfold.inputs.groups import ONE_GROUP, Groups, dot
 from fourfold.metrics import counts
 from fourfold.metrics.counts import FN, FP, NEGATIVES, POSITIVES, TN, TP, CountMetric
 from fourfold.metrics.means import Linearized, Ratio
-from fourfold.metrics.metric import LOWER, Family, Metric
+from fourfold.metrics.metric import LOWER, Metric, by_name
 
 AVERAGES = ("macro", "micro", "weighted")
 # With several labels to a row, each row has a table of its own, and those can be averaged too.
@@ -71,9 +71,8 @@ class ClassTables:
     def __init__(self, cells: Array, averaged: Array | bool = True) -> None:
         """`averaged` marks the classes that count in an average."""
         # Each table has the whole mass, but for ignored cells, so one power of two brings them all near 1.
-        self.cells = cells * np.ldexp(
-            1.0, np.minimum(-np.frexp(cells[..., :1, :].sum(-1, keepdims=True))[1], 1000)
-        )
+        exponents = np.frexp(cells[..., :1, :].sum(-1, keepdims=True))[1]
+        self.cells = cells * np.ldexp(1.0, np.minimum(-exponents, 1000))
         self.occurring, self.support = occurring(self.cells) & averaged, support(self.cells)
 
     @cached_property
@@ -194,9 +193,8 @@ def kappa(cells: MatrixCells, power: int = 0, limit: float = 1) -> Linearized:
     observed, chance = cells.groups.dot(shares, costs), dot(true, to_predicted)
     with np.errstate(all="ignore"):
         ratio = observed / chance
-        influence = (each(ratio) * (at(to_predicted, t) + at(to_true, p) - each(chance)) - costs) / each(
-            chance
-        )
+        of_chance = at(to_predicted, t) + at(to_true, p) - each(chance)
+        influence = (each(ratio) * of_chance - costs) / each(chance)
     return Linearized(np.clip(1 - ratio, -limit, limit), influence, 2 * chance)
 
 
@@ -208,11 +206,10 @@ class WholeMetric(Metric):
     # With one label to a row, it reads the confusion matrix. With several, each row's own table over the labels.
     of_matrix: Callable[[MatrixCells], Linearized]
     of_row_tables: Callable[[Array, int, Array, Groups], Linearized]
-    no_skill: Callable[[Array], Array | float]  # of each class's share of the rows
 
 
 def whole_metric(like: Metric | None = None, **declared: object) -> WholeMetric:
-    shared = ("name", "meaning", "bounds", "better", "main", "test") if like else ()
+    shared = ("name", "meaning", "bounds", "better", "main", "test", "family") if like else ()
     return WholeMetric().variant(**{field: getattr(like, field) for field in shared} | declared)
 
 
@@ -220,12 +217,9 @@ def _accuracy(cells: MatrixCells, right: bool = True) -> Linearized:
     return Ratio((cells.true == cells.predicted) == right).linearized(cells.masses, cells.groups)
 
 
-def _commonest(prevalences: Array) -> Array:
-    return np.minimum(prevalences.max(axis=-1), 1)
-
-
-def _all_but_commonest(prevalences: Array) -> Array:
-    return 1 - _commonest(prevalences)
+def _commonest(prevalences: Array, right: bool = True) -> Array:
+    share = np.minimum(prevalences.max(axis=-1), 1)
+    return share if right else 1 - share
 
 
 def _one_class_of_all(prevalences: Array) -> Array:
@@ -233,48 +227,37 @@ def _one_class_of_all(prevalences: Array) -> Array:
     return 1 / np.where(classes > 0, classes, np.nan)
 
 
-def _always(value: float, prevalences: Array) -> float:
-    return value
-
-
-_AGREEMENT = {
-    "no_skill": partial(_always, 0.0),
-    "undefined_when": "the truth and the predictions hold one and the same class",
-}
-_ORDINAL = _AGREEMENT | {"ordinal": True, "by_default": False}
-WHOLE_METRICS = {
-    metric.name: metric
-    for metric in (
-        whole_metric(counts.accuracy, family=Family.PROPORTION, of_matrix=_accuracy, no_skill=_commonest),
-        whole_metric(
-            counts.error_rate,
-            family=Family.PROPORTION,
-            of_matrix=partial(_accuracy, right=False),
-            no_skill=_all_but_commonest,
-        ),
-        whole_metric(counts.balanced_accuracy, same_as=(counts.recall, "macro"), no_skill=_one_class_of_all),
-        whole_metric(
-            counts.mcc,
-            of_matrix=mcc,
-            **_AGREEMENT | {"undefined_when": "the truth or the predictions hold only one class"},
-        ),
-        whole_metric(counts.kappa, of_matrix=kappa, **_AGREEMENT),
-        whole_metric(
-            counts.kappa,
-            name="linear_kappa",
-            meaning="Agreement beyond chance on ordered classes, where a mistake costs its distance.",
-            of_matrix=partial(kappa, power=1),
-            **_ORDINAL,
-        ),
-        whole_metric(
-            counts.kappa,
-            name="quadratic_kappa",
-            meaning="Agreement beyond chance on ordered classes, where a mistake costs its squared distance.",
-            of_matrix=partial(kappa, power=2),
-            **_ORDINAL,
-        ),
+def _kappa(power: int, **declared: object) -> WholeMetric:
+    return whole_metric(
+        counts.kappa,
+        of_matrix=partial(kappa, power=power),
+        chance=0.0,
+        undefined_when="the truth and the predictions hold one and the same class",
+        ordinal=power > 0,
+        by_default=power == 0,
+        **declared,
     )
-}
+
+
+_ON_ORDER = "Agreement beyond chance on ordered classes, where a mistake costs its {}."
+WHOLE_METRICS = by_name(
+    whole_metric(counts.accuracy, of_matrix=_accuracy, no_skill=_commonest),
+    whole_metric(
+        counts.error_rate,
+        of_matrix=partial(_accuracy, right=False),
+        no_skill=partial(_commonest, right=False),
+    ),
+    whole_metric(counts.balanced_accuracy, same_as=(counts.recall, "macro"), no_skill=_one_class_of_all),
+    whole_metric(
+        counts.mcc,
+        of_matrix=mcc,
+        chance=0.0,
+        undefined_when="the truth or the predictions hold only one class",
+    ),
+    _kappa(0),
+    _kappa(1, name="linear_kappa", meaning=_ON_ORDER.format("distance")),
+    _kappa(2, name="quadratic_kappa", meaning=_ON_ORDER.format("squared distance")),
+)
 
 
 def _subset_accuracy(
@@ -302,19 +285,16 @@ hamming_loss = whole_metric(
     no_skill=_best_constants,
 )
 # The best constant answer for whole rows would take a search, and is not worked out.
-_OF_WHOLE_ROWS = {"family": Family.PROPORTION, "no_skill": partial(_always, math.nan)}
-WHOLE_LABEL_METRICS = {
-    "accuracy": whole_metric(
+WHOLE_LABEL_METRICS = by_name(
+    whole_metric(
         counts.accuracy,
         meaning="The share of rows whose labels are all correct (subset accuracy).",
         of_row_tables=_subset_accuracy,
-        **_OF_WHOLE_ROWS,
     ),
-    "error_rate": whole_metric(
+    whole_metric(
         counts.error_rate,
         meaning="The share of rows with any label wrong.",
         of_row_tables=partial(_subset_accuracy, right=False),
-        **_OF_WHOLE_ROWS,
     ),
-    "hamming_loss": hamming_loss,
-}
+    hamming_loss,
+)

@@ -139,9 +139,8 @@ _EMPTIED = [*combinations(MARGINS, 1), *product((POSITIVES, NEGATIVES), (CALLED,
 _PROBES = np.vstack(
     [
         _TELLING,
-        from_rates(
-            np.array(0.3), np.array([0, 1, 0.4, 1]), np.array([0, 1, 0.4, 0])
-        ),  # no, yes, a guess, perfect
+        # No, yes, a guess and a perfect model
+        from_rates(np.array(0.3), np.array([0, 1, 0.4, 1]), np.array([0, 1, 0.4, 0])),
         [_TELLING[0] * (mask(" ".join(MARGINS[name] for name in names)) == 0) for names in _EMPTIED],
     ]
 )
@@ -191,9 +190,8 @@ def _restored(formula: str, declared: dict[str, object]) -> CountMetric:
 
 def count_metric(**declared: object) -> Callable[[Callable[..., Array]], CountMetric]:
     def register(formula: Callable[..., Array]) -> CountMetric:
-        metric = CountMetric().variant(
-            name=formula.__name__, meaning=formula.__doc__, formula=formula, **declared
-        )
+        name, meaning = formula.__name__, formula.__doc__
+        metric = CountMetric().variant(name=name, meaning=meaning, formula=formula, **declared)
         return COUNT_METRICS.setdefault(metric.name, with_form(metric))
 
     return register
@@ -275,9 +273,8 @@ def mcc(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
     """The correlation between truth and prediction (Matthews): 0 for guessing, 1 for perfect."""
     # (tp·tn − fp·fn) / √((tp+fp)(tp+fn)(tn+fp)(tn+fn)), as a difference of two products of ratios:
     # nothing can underflow, and a perfect table gives exactly 1.
-    return _geometric_mean(tp, tp + fp, tp + fn) * _geometric_mean(tn, tn + fp, tn + fn) - _geometric_mean(
-        fp, tp + fp, tn + fp
-    ) * _geometric_mean(fn, tp + fn, tn + fn)
+    agreement = _geometric_mean(tp, tp + fp, tp + fn) * _geometric_mean(tn, tn + fp, tn + fn)
+    return agreement - _geometric_mean(fp, tp + fp, tn + fp) * _geometric_mean(fn, tp + fn, tn + fn)
 
 
 @count_metric(bounds=(-1.0, 1.0))

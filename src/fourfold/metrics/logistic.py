@@ -105,12 +105,10 @@ def fit_logistic(spans: SpanReader, outline: Outline, features: Features, start:
     inverse, searching = np.zeros((*start.shape, len(unit))), np.full(np.shape(scarce), True)
     is_finite = was_level = ~searching
     for _ in range(MOST_STEPS):
-        height, slope, information = summed(
-            spans.map(Fit(features, found + step, inverse, is_finite).likelihood)
-        )
-        advancing = (
-            searching & (height >= best - 1e-13 * scarce) & np.isfinite(information).all(axis=(-2, -1))
-        )
+        trial = Fit(features, found + step, inverse, is_finite)
+        height, slope, information = summed(spans.map(trial.likelihood))
+        is_usable = np.isfinite(information).all(axis=(-2, -1))
+        advancing = searching & (height >= best - 1e-13 * scarce) & is_usable
         # A little damping gives the matrix an inverse where knots coincide, and does not move the maximum.
         damped = information * (1 + 1e-13 * unit) + 1e-14 * unit * (scarce + 1e-9)[..., None, None]
         damped = np.where(advancing[..., None, None], damped, unit)
@@ -127,9 +125,8 @@ def fit_logistic(spans: SpanReader, outline: Outline, features: Features, start:
         best, searching = np.where(advancing, height, best), searching & ~arrived
         if not searching.any():
             break
-        step = np.where(
-            advancing[..., None], newton / np.maximum(length / (10 * size), 1)[..., None], step / 2
-        )
+        shortened = newton / np.maximum(length / (10 * size), 1)[..., None]
+        step = np.where(advancing[..., None], shortened, step / 2)
     return Fit(features, found, inverse, is_finite)
 
 

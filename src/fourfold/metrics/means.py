@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 from fourfold.arrays import Array, Label
 from fourfold.inputs.groups import ONE_GROUP, Groups
 from fourfold.inputs.meaning import ScoreType
-from fourfold.metrics.metric import Metric, Parameter
+from fourfold.metrics.metric import Metric, Parameter, by_name
 
 
 class Ratio(NamedTuple):
@@ -45,9 +44,8 @@ class Ratio(NamedTuple):
             value = mean_of(amounts) / size
             # With no denominator there is no value, and no row moves it.
             centre, per_size = np.where(size > 0, [value, 1 / size], 0)
-            return Linearized(
-                value, (amounts - groups.each(centre) * denominators) * groups.each(per_size), size
-            )
+            influence = (amounts - groups.each(centre) * denominators) * groups.each(per_size)
+            return Linearized(value, influence, size)
 
 
 class Linearized(NamedTuple):
@@ -78,10 +76,6 @@ class MeanMetric(Metric):
     def terms(self, rows: Any) -> Ratio:
         """Of some `Predictions` or, for a metric of queries, of their lists."""
         raise NotImplementedError
-
-    def no_skill(self, prevalences: Array) -> Array | float:
-        """What a model scores that gives every row the classes' prevalences."""
-        return math.nan
 
     def checked(self, value: Array) -> Array:
         """Rounding must not take it out of its range."""
@@ -134,4 +128,4 @@ class PassAllK(OfAttempts):
         return Ratio(self.all_among(questions[:, CREDIT], questions[:, ATTEMPTS]))
 
 
-OUTCOME_METRICS = {metric.name: metric for metric in (MeanOutcome(), PassAtK(), PassAllK())}
+OUTCOME_METRICS = by_name(MeanOutcome(), PassAtK(), PassAllK())

@@ -146,9 +146,9 @@ class Metric:
     test: Test = "influence"
     bounds: tuple[float, float] = (0.0, 1.0)
     better: int = HIGHER
-    ideal: float | None = (
-        None  # of calibration: what to judge it by, since no skill can be well calibrated too
-    )
+    chance: float = math.nan  # what no skill scores, where that is one number
+    # Of calibration: what to judge it by, since no skill can be well calibrated too
+    ideal: float | None = None
     main: bool = False  # shown in a report unless other metrics are asked for
     by_default: bool = True  # a report computes it without being asked
     over_classes: bool = False  # so does a report on many classes, as an average over them
@@ -187,6 +187,10 @@ class Metric:
             raise InputError(f"{self.name} needs {option(self.parameter.name)}.")
         return self.variant(argument=self.parameter.checked(argument))
 
+    def no_skill(self, prevalence: Array) -> Array | float:
+        """What a classifier with no skill scores, given the share of positives or, of many classes, of each."""
+        return self.chance
+
     def extremes(self, value: Array) -> tuple[Array | float, Array | float]:
         """The least and the most that one row is likely to score, where the mean of all is `value`."""
         return self.bounds
@@ -197,3 +201,7 @@ class Metric:
 
     def __repr__(self) -> str:
         return f"<metric {self.name}>"
+
+
+def by_name(*metrics: AnyMetric) -> dict[str, AnyMetric]:
+    return {metric.name: metric for metric in metrics}

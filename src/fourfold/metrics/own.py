@@ -64,18 +64,15 @@ def metric(
                 f"The parameters of {name} must be among {joined([*CELLS])}, or else {joined([*_ANSWERS])} with any "
                 f"columns. They are {listed(reads) or 'none'}."
             )
-        own = (
-            cast(Function, wraps(function)(partial(function)))
-            if hasattr(function, "definition")
-            else function
-        )
-        vars(own)["definition"] = kind(own, reads).variant(
+        if hasattr(function, "definition"):
+            function = cast(Function, wraps(function)(partial(function)))
+        vars(function)["definition"] = kind(function, reads).variant(
             name=name,
             meaning=meaning.partition("\n")[0],
             better=directions[better],
             bounds=tuple(map(float, limits)),
         )
-        return own
+        return function
 
     return declare
 
@@ -124,14 +121,12 @@ class OwnFormula(Own, CountMetric):
     def formula(self, *cells: Array) -> Array:
         arrays = np.broadcast_arrays(*cells)
         function = self.function if self.takes_arrays else np.vectorize(self._of_one_table, otypes=[float])
-        return self._numbers(
-            self._call(function, dict(zip(CELLS, arrays, strict=True))), arrays[0].shape, "one number"
-        )
+        returned = self._call(function, dict(zip(CELLS, arrays, strict=True)))
+        return self._numbers(returned, arrays[0].shape, "one number")
 
     def _of_one_table(self, **cells: float) -> Any:
-        return self._numbers(
-            self.function(**{name: np.float64(n) for name, n in cells.items()}), (), "one number"
-        )
+        returned = self.function(**{name: np.float64(n) for name, n in cells.items()})
+        return self._numbers(returned, (), "one number")
 
     def ready(self) -> Self:
         """It is tried on tables with every mix of empty, rare and common cells."""
@@ -142,9 +137,8 @@ class OwnFormula(Own, CountMetric):
             values = (own := self.variant(takes_arrays=False)).formula(*tables)
 
         def table(at: int) -> str:
-            return "for " + ", ".join(
-                f"{name}={count:,.0f}" for name, count in zip(CELLS, tables[:, at], strict=True)
-            )
+            cells = zip(CELLS, tables[:, at], strict=True)
+            return "for " + ", ".join(f"{name}={count:,.0f}" for name, count in cells)
 
         for at in np.flatnonzero(np.isnan(values) & tables.all(axis=0))[:1]:
             raise own.fault(f"returned NaN {table(at)}. It may be undefined only where a count is 0.")
@@ -186,9 +180,8 @@ class OwnMean(Own, MeanMetric):
         # Slices, the disk and Spark call it on a part of the rows. Those just below the highest are least like all.
         falling = np.argsort(-found[0][:1000])
         some = falling[1 : 2 + len(falling) // 10] if len(falling) > 1 else falling
-        if not np.allclose(
-            self._of_rows(of_group(arguments, some)), of_group((*found,), some), atol=0, equal_nan=True
-        ):
+        again = self._of_rows(of_group(arguments, some))
+        if not np.allclose(again, of_group((*found,), some), atol=0, equal_nan=True):
             raise self.fault(
                 "gives a row a value that depends on other rows. Write in a constant such as a median. To divide by a "
                 "total, return a numerator and a denominator."
@@ -204,10 +197,8 @@ class OwnMean(Own, MeanMetric):
     def _of_rows(self, arguments: Mapping[str, Array]) -> list[Array]:
         returned, rows = self._call(self.function, arguments), len(arguments[self.reads[0]])
         parts = returned if isinstance(returned, tuple) and len(returned) == 2 else [returned]
-        return [
-            self._numbers(each, (rows,), "an array with a number for each row, or a tuple of two")
-            for each in parts
-        ]
+        wanted = "an array with a number for each row, or a tuple of two"
+        return [self._numbers(each, (rows,), wanted) for each in parts]
 
     def checked(self, value: Array) -> Array:
         self._check_bounds(np.asarray(value), lambda _: "on these rows")

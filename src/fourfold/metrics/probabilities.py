@@ -12,15 +12,7 @@ from fourfold.arrays import Array
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import THRESHOLD, net_benefit
 from fourfold.metrics.metric import HIGHER, LOWER, Family
-from fourfold.metrics.spans import (
-    InfluenceLine,
-    LinearMetric,
-    ScoreMetric,
-    Sides,
-    Span,
-    Summands,
-    Terms,
-)
+from fourfold.metrics.spans import Influence, ScoreMetric, Sides, Span, Summands, Terms
 
 # The log loss of the surest mistake that a float can tell from certainty
 SUREST = 53 * math.log(2)
@@ -32,16 +24,12 @@ def probabilities_of(span: Span) -> Array:
 
 def flipped_means(span: Span, sides: Sides) -> Array:
     """The span's part in the mean of the negatives were they positive, and of the positives were they negative."""
-    dot = span.groups.dot
-    return np.array(
-        [
-            dot(span.negatives, sides[0]) / span.all_negatives,
-            dot(span.positives, sides[1]) / span.all_positives,
-        ]
-    )
+    were_positive = span.groups.dot(span.negatives, sides[0]) / span.all_negatives
+    were_negative = span.groups.dot(span.positives, sides[1]) / span.all_positives
+    return np.array([were_positive, were_negative])
 
 
-class MeanLoss(LinearMetric):
+class MeanLoss(ScoreMetric):
     of_probabilities = True
     needs_order = False
     better = LOWER
@@ -95,9 +83,9 @@ class MeanLoss(LinearMetric):
         losses = np.where(truth, *self.losses_of(scores, score_type))
         return Summands(np.zeros(len(truth), np.int64), 1, losses) if np.isfinite(losses).all() else None
 
-    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+    def influence(self, span: Span, terms: Array) -> Influence:
         offset, slope = -self.combine(terms) / span.whole, 1 / span.whole
-        return InfluenceLine((offset, offset), (slope, slope))
+        return Influence((offset, offset), (slope, slope))
 
     def no_skill(self, prevalence: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -120,9 +108,6 @@ class LogLoss(MeanLoss):
     def losses_of_logits(self, logits: Array) -> tuple[Array, Array]:
         # A logit of 40 is a probability of 1 to a float, and still has a finite loss.
         return np.logaddexp(0, -logits), np.logaddexp(0, logits)
-
-
-log_loss = LogLoss()
 
 
 class Brier(MeanLoss):
@@ -204,14 +189,12 @@ class CalibrationGap(ScoreMetric):
     of_probabilities = True
     better = LOWER
     ideal = 0
+    chance = 0.0
 
     def mistakes(
         self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
     ) -> Sequence[Array]:
         return [*(1 - value) * weights / (1 + weights)]
-
-    def no_skill(self, prevalence: Array) -> float:
-        return 0.0
 
 
 class CalibrationError(CalibrationGap):
@@ -237,12 +220,6 @@ class CalibrationError(CalibrationGap):
     def combine(self, terms: Array) -> Array:
         return np.abs(self._gaps(terms)).sum(axis=0)
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
-        by_bin = np.where(self._gaps(terms) < 0, -1.0, 1.0) / span.whole
-        signs = by_bin[::-1].T.reshape(-1).repeat(span.once(self._sizes))
-        of_negative = span.each(-self.combine(terms) / span.whole) - span.once(probabilities_of) * signs
-        return of_negative + signs, of_negative
-
     def _only_bin(self, span: Span) -> int | None:
         """Most spans of a long ranking lie in one bin."""
         filled = np.flatnonzero(span.once(self._sizes))
@@ -251,17 +228,20 @@ class CalibrationError(CalibrationGap):
     def bases(self, span: Span) -> Sides | None:
         return None if self._only_bin(span) is None else (span.once(probabilities_of),) * 2
 
-    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
-        if (only := self._only_bin(span)) is None:
-            return super().influence_line(span, terms)
-        sign = (-1 if self._gaps(terms)[only] < 0 else 1) / span.whole
+    def influence(self, span: Span, terms: Array) -> Influence:
+        by_bin = np.where(self._gaps(terms) < 0, -1.0, 1.0) / span.whole
         offset = -self.combine(terms) / span.whole
-        return InfluenceLine((offset + sign, offset), (-sign, -sign))
+        if (only := self._only_bin(span)) is not None:
+            return Influence((offset + by_bin[only], offset), (-by_bin[only], -by_bin[only]))
+        signs = by_bin[::-1].T.reshape(-1).repeat(span.once(self._sizes))
+        of_negative = span.each(offset) - span.once(probabilities_of) * signs
+        return Influence(bases=(of_negative + signs, of_negative))
 
     def summands(self, truth: Array, scores: Array, score_type: ScoreType) -> Summands:
         bins = find_bins(scores, score_type.at_probabilities(self.EDGES))
         return Summands(bins, len(self.EDGES) + 1, truth - score_type.probabilities(scores))
 
 
+log_loss = LogLoss()
 brier = Brier()
 calibration_error = CalibrationError()

@@ -14,7 +14,7 @@ from fourfold.caching import cached_property
 from fourfold.inputs.groups import Segments, group_numbers, one_of_each
 from fourfold.metrics import counts, ranks
 from fourfold.metrics.means import MeanMetric, Ratio
-from fourfold.metrics.metric import Parameter
+from fourfold.metrics.metric import Parameter, by_name
 
 
 class Hits(NamedTuple):
@@ -97,16 +97,9 @@ class QueryMetric(MeanMetric):
         """A query that is skipped has a denominator of 0."""
         with np.errstate(all="ignore"):
             values = self.of_each(lists)
-        if not self.counts_positions:
-            weights = ~np.isnan(values) * self.importance(lists) * 1.0
-            return Ratio(np.fmax(values, 0) * weights, weights)
         # With nothing to find, a query scores 0, as in trec_eval.
         kept = lists.all_relevant() > 0 if lists.skips_empty else np.ones(len(values))
         return Ratio(np.minimum(np.fmax(values, 0), 1) * kept, kept)
-
-    def importance(self, lists: Lists) -> Array | float:
-        """How much each query counts in the mean."""
-        return 1.0
 
     def ceilings(self, lists: Lists) -> Array | float:
         """The most that any order could score in each query."""
@@ -123,12 +116,15 @@ class GroupedAuc(QueryMetric):
     counts_positions = False
     parameter = Parameter("weight_by", words=("rows", "positives", "equal"), example="equal")
 
-    def of_each(self, lists: Lists) -> Array:
-        return ranks.roc_auc.of_sums(
-            *kernels.sweep_tables(lists.relevant * 1.0, lists.others * 1.0, lists.queries.starts)
-        )
+    def terms(self, lists: Lists) -> Ratio:
+        sums = kernels.sweep_tables(lists.relevant * 1.0, lists.others * 1.0, lists.queries.starts)
+        with np.errstate(all="ignore"):
+            values = ranks.roc_auc.of_sums(*sums)
+        weights = ~np.isnan(values) * self._importance(lists) * 1.0
+        return Ratio(np.fmax(values, 0) * weights, weights)
 
-    def importance(self, lists: Lists) -> Array | float:
+    def _importance(self, lists: Lists) -> Array | float:
+        """How much each query counts in the mean."""
         if self.argument == "equal":
             return 1.0
         relevant, others = lists.totals
@@ -187,9 +183,8 @@ class MeanAveragePrecision(QueryMetric):
         hits = lists.hits
         density = (hits.relevant - 1) / np.maximum(hits.sizes - 1, 1)
         reciprocals = _sum_over_positions(lambda place: 1 / place, hits.above, hits.sizes)
-        precisions = (
-            hits.relevant_above + 1 - density * (hits.above + 1)
-        ) * reciprocals + density * hits.sizes
+        ahead = hits.relevant_above + 1 - density * (hits.above + 1)
+        precisions = ahead * reciprocals + density * hits.sizes
         return lists.total(hits.relevant / hits.sizes * precisions) / lists.all_relevant()
 
 
@@ -204,9 +199,8 @@ class MeanReciprocalRank(QueryMetric):
         if len(first):
             above, sizes, relevant = hits.above[first], hits.sizes[first], hits.relevant[first]
             # Most queries share their three numbers with others.
-            kinds = group_numbers(
-                group_numbers(above * (sizes.max() + 1) + sizes)[0] * (sizes.max() + 1) + relevant
-            )[0]
+            base = sizes.max() + 1
+            kinds = group_numbers(group_numbers(above * base + sizes)[0] * base + relevant)[0]
             one = one_of_each(kinds)
             values[hits.queries[first]] = _expected_reciprocal(above[one], sizes[one], relevant[one])[kinds]
         return values
@@ -238,9 +232,8 @@ class Ndcg(QueryMetric):
 
         def gain(ranked: Lists) -> Array:
             hits = ranked.hits
-            return ranked.total(
-                hits.gains / hits.sizes * _sum_over_positions(discount, hits.above, hits.sizes)
-            )
+            discounts = _sum_over_positions(discount, hits.above, hits.sizes)
+            return ranked.total(hits.gains / hits.sizes * discounts)
 
         relevant = lists.all_relevant()
         best = gain(lists.ideal) if lists.ideal else _sum_over_positions(discount, 0 * relevant, relevant)
@@ -264,6 +257,4 @@ mrr = MeanReciprocalRank()
 ndcg_at_k = NdcgAtK()
 ndcg = Ndcg()
 
-QUERY_METRICS: dict[str, QueryMetric] = {
-    metric.name: metric for metric in list(globals().values()) if isinstance(metric, QueryMetric)
-}
+QUERY_METRICS = by_name(*(each for each in list(globals().values()) if isinstance(each, QueryMetric)))

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from fourfold import kernels
 from fourfold.arrays import Array
-from fourfold.metrics.counts import NEGATIVES, POSITIVES
+from fourfold.metrics.counts import NEGATIVES, POSITIVES, STEP
 from fourfold.metrics.metric import LOWER, Family, Parameter
-from fourfold.metrics.spans import InfluenceLine, LinearMetric, ScoreMetric, Sides, Span, Terms
+from fourfold.metrics.spans import Influence, ScoreMetric, Sides, Span, Terms
 
 Sum = TypeVar("Sum", float, Array)
 
 
-class SweptMetric(LinearMetric):
+class SweptMetric(ScoreMetric):
     """Its first terms are the kernels' wins, losses, precision credit and positives, so it needs no table."""
 
     main = over_classes = True
@@ -49,6 +49,7 @@ class RocAuc(SweptMetric):
     meaning = "The chance that a random positive scores higher than a random negative."
     test = "delong"
     needs = (POSITIVES, NEGATIVES)
+    chance = 0.5
 
     def of_sums(self, wins: Sum, losses: Sum, credit: Sum, positives: Sum) -> Sum:
         return wins / (wins + losses)
@@ -57,31 +58,24 @@ class RocAuc(SweptMetric):
         positives, negatives = span.once(_placements)
         return negatives, positives
 
-    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+    def influence(self, span: Span, terms: Array) -> Influence:
         auc, per_pair = self.combine(terms), 1 / (span.all_positives * span.all_negatives)
-        return InfluenceLine(
-            ((1 - auc) / span.all_positives, -auc / span.all_negatives), (-per_pair, per_pair)
-        )
-
-    def no_skill(self, prevalence: Array) -> float:
-        return 0.5
+        return Influence(((1 - auc) / span.all_positives, -auc / span.all_negatives), (-per_pair, per_pair))
 
 
 class Gini(RocAuc):
     name = "gini"
     meaning = "Twice the ROC AUC less 1 (Somers' D, the accuracy ratio): 0 for guessing, 1 for perfect."
     bounds = (-1.0, 1.0)
+    chance = 0.0
     main = by_default = over_classes = False
 
     def of_sums(self, wins: Sum, losses: Sum, credit: Sum, positives: Sum) -> Sum:
         return (wins - losses) / (wins + losses)
 
-    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
-        offsets, slopes, _ = roc_auc.influence_line(span, terms)
-        return InfluenceLine((2 * offsets[0], 2 * offsets[1]), (2 * slopes[0], 2 * slopes[1]))
-
-    def no_skill(self, prevalence: Array) -> float:
-        return 0.0
+    def influence(self, span: Span, terms: Array) -> Influence:
+        offsets, slopes, _ = roc_auc.influence(span, terms)
+        return Influence((2 * offsets[0], 2 * offsets[1]), (2 * slopes[0], 2 * slopes[1]))
 
 
 def _credit_slopes(span: Span) -> tuple[Array, Array]:
@@ -104,12 +98,11 @@ class AveragePrecision(SweptMetric):
         gains, costs = span.once(_credit_slopes)[0]
         return gains, costs
 
-    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+    def influence(self, span: Span, terms: Array) -> Influence:
         later_gains, later_costs = terms[span.number + 1 :, 4:].sum(axis=0)
         slope = 1 / span.all_positives
-        return InfluenceLine(
-            ((later_gains - self.combine(terms)) * slope, -later_costs * slope), (slope, -slope)
-        )
+        offsets = (later_gains - self.combine(terms)) * slope, -later_costs * slope
+        return Influence(offsets, (slope, -slope))
 
     def mistakes(
         self, value: Array, terms: Array, weights: Array, prevalence: Array, flipped: Array
@@ -137,7 +130,7 @@ class PartialAuc(ScoreMetric):
 
     def given(self, argument: object) -> PartialAuc:
         chosen = super().given(argument)
-        return chosen.variant(bounds=(0.0, chosen.argument))
+        return chosen.variant(bounds=(0.0, chosen.argument), chance=chosen.argument**2 / 2)
 
     def _pieces(self, span: Span) -> tuple[Array, Array, Array, Array]:
         width = span.per_negative(span.negatives)
@@ -149,30 +142,25 @@ class PartialAuc(ScoreMetric):
         (inside, width, _, height), dot = span.once(self._pieces), span.groups.dot
         return dot(inside * width, height), dot(inside, span.positives) / span.all_positives
 
-    def combine(self, terms: Array) -> Array:
-        return terms[:, 0].sum(axis=0)
-
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
+    def influence(self, span: Span, terms: Array) -> Influence:
         area, top = span.each(terms.sum(axis=0))
         inside, width, room, height = span.once(self._pieces)
         of_positive = inside * (room - inside * width / 2)
         of_negative = inside * (height - top) + self.argument * top
-        return span.per_positive(of_positive - area), span.per_negative(of_negative - area)
-
-    def no_skill(self, prevalence: Array | None = None) -> float:
-        return self.argument**2 / 2
+        return Influence(bases=(span.per_positive(of_positive - area), span.per_negative(of_negative - area)))
 
     def standardized(self, area: float) -> float:
         """McClish's rescaling, on which guessing scores 0.5 and a perfect ranking 1."""
-        return (1 + (area - self.no_skill()) / (self.argument - self.no_skill())) / 2
+        return (1 + (area - self.chance) / (self.argument - self.chance)) / 2
 
 
-class KolmogorovSmirnov(LinearMetric):
+class KolmogorovSmirnov(ScoreMetric):
     name = "ks"
     meaning = "The widest gap between the two classes' score distributions (Kolmogorov-Smirnov)."
     family = Family.WIDEST_GAP
     flatters = of_outline = True
     needs = (POSITIVES, NEGATIVES)
+    chance = 0.0
     # Of gaps this close to the widest the first is taken, however the table is cut into spans.
     ROUNDING = 1e-13
 
@@ -186,7 +174,7 @@ class KolmogorovSmirnov(LinearMetric):
     def combine(self, terms: Array) -> Array:
         return np.abs(terms[:, 0] - terms[:, 1]).max(axis=0)
 
-    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+    def influence(self, span: Span, terms: Array) -> Influence:
         # The spans of one ranking compete for the widest gap. Groups have one span, and so no rival.
         holder = 0
         if len(terms) > 1:
@@ -197,13 +185,10 @@ class KolmogorovSmirnov(LinearMetric):
             above = span.groups.steps(len(span.scores), block, 1)
         sign = 2.0 * (tpr >= fpr) - 1
         up, down = sign / span.all_positives, -sign / span.all_negatives
-        return InfluenceLine((-up * tpr, -down * fpr), (up, down), (above, above))
-
-    def no_skill(self, prevalence: Array) -> float:
-        return 0.0
+        return Influence((-up * tpr, -down * fpr), (up, down), (above, above))
 
 
-class RocPoint(LinearMetric):
+class RocPoint(ScoreMetric):
     """A rate at the point where the ROC curve crosses a line. Within a block of ties the curve is straight."""
 
     needs = (POSITIVES, NEGATIVES)
@@ -267,6 +252,7 @@ class EqualErrorRate(RocPoint):
     name = "equal_error_rate"
     meaning = "The error rate where false positive and false negative rates are equal."
     better = LOWER
+    chance = 0.5
     of_outline = True
     # The ROC curve's slope is read between the points where the two rates differ by this much.
     WINDOW = 0.05
@@ -282,14 +268,118 @@ class EqualErrorRate(RocPoint):
         rate, rise = terms.sum(axis=0)
         return np.where(np.isnan(rise), np.nan, rate)
 
-    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
+    def influence(self, span: Span, terms: Array) -> Influence:
         rate, rise = terms.sum(axis=0)
         steepness, above = rise / (2 * self.WINDOW), self.above(span, 1)
         up, down = (1 - steepness) / span.all_positives, steepness / span.all_negatives
-        return InfluenceLine((up * (1 - rate), -down * rate), (-up, down), (above, above))
+        return Influence((up * (1 - rate), -down * rate), (-up, down), (above, above))
 
-    def no_skill(self, prevalence: Array) -> float:
-        return 0.5
+
+# Where the ROC curve is kept for the interval, in log odds from the chosen rate. The outermost are its ends.
+_REACHES = np.array([0.03, 0.1, 0.25, 0.45, 0.7, 1, 1.5, 2.2, 3.2, 30])
+_OFFSETS = np.concatenate([-_REACHES[::-1], [0], _REACHES])
+
+
+class Stretch(NamedTuple):
+    """The ROC curve around the point, as the rate of the class that is left free."""
+
+    free: Array
+    slope: Array
+    prevalence: Array
+    curve: Array  # at each of the metric's `rates`, along the last axis
+
+    @classmethod
+    def of(cls, detail: Array) -> Stretch:
+        return cls(detail[..., 2 + len(_REACHES)], detail[..., 0], detail[..., 1], detail[..., 2:])
+
+
+class OperatingPoint(RocPoint):
+    """At the threshold that gives one class a chosen rate. That threshold is itself an estimate."""
+
+    fine_print = "For metrics at a chosen rate, the ROC curve was interpolated linearly."
+    # The curve's slope is read this far to each side, in log odds of the chosen rate.
+    WINDOW = 0.7
+    fixed = 0  # 0 if the true positive rate is chosen, and 1 for the false positive rate
+
+    def of_free_rate(self, free: Array, prevalence: Array) -> Array:
+        """The value, from the rate of the other class."""
+        return free
+
+    @property
+    def rate(self) -> float:
+        return 1 - self.argument if self.fixed else self.argument
+
+    def rates(self, offsets: Array = _OFFSETS) -> Array:
+        odds = self.rate / (1 - self.rate) * np.exp(offsets)
+        return np.where(offsets == 0, self.rate, odds / (1 + odds))
+
+    def along(self, stretch: Stretch, rates: Array) -> Array:
+        """The free rate, were the chosen rate one of these."""
+        known = self.rates()
+        place = np.interp(np.nan_to_num(rates), known, np.arange(len(known)))
+        nearness = np.maximum(1 - np.abs(place[..., None] - np.arange(len(known))), 0)
+        return (nearness * stretch.curve).sum(axis=-1)
+
+    def position(self, tpr: Array, fpr: Array) -> Array:
+        return (tpr, fpr)[self.fixed]
+
+    def terms(self, span: Span) -> Terms:
+        rates = self.rates(np.append([-self.WINDOW, self.WINDOW], _OFFSETS))
+        before, after, *curve = self.rates_at(span, rates)[1 - self.fixed]
+        slope = (after - before) / (2 * self.WINDOW * self.rate * (1 - self.rate))
+        has_both = np.minimum(span.all_positives, span.all_negatives) > 0
+        return np.where(has_both, [slope, span.totals[0] / span.whole, *curve], np.nan)
+
+    def detail(self, terms: Array) -> Array:
+        return terms.sum(axis=0).T
+
+    def combine(self, terms: Array) -> Array:
+        stretch = Stretch.of(self.detail(terms))
+        return self.of_free_rate(stretch.free, stretch.prevalence)
+
+    def influence(self, span: Span, terms: Array) -> Influence:
+        # A row of the fixed class above the threshold raises it, and so lowers the free rate at the curve's slope.
+        stretch, above = Stretch.of(self.detail(terms)), self.above(span, self.rate)
+        free = stretch.free
+        gain = self.of_free_rate(free + 1j * STEP, stretch.prevalence).imag / STEP
+        own, through_threshold = (-free, 1.0), (stretch.slope * self.rate, -stretch.slope)
+        of_positive, of_negative = (own, through_threshold) if self.fixed else (through_threshold, own)
+        # One more negative in a hundred counts as much as a false positive rate that is a hundredth higher.
+        shift = free if self.reads_prevalence else 0
+        up = gain / span.all_positives
+        down = gain / span.all_negatives
+        offsets = up * (of_positive[0] - shift), down * (of_negative[0] + shift)
+        return Influence(offsets, (up * of_positive[1], down * of_negative[1]), (above, above))
+
+    def no_skill(self, prevalence: Array) -> Array | float:
+        return self.of_free_rate(np.asarray(self.rate), prevalence)
+
+
+class RecallAtSpecificity(OperatingPoint):
+    name = "recall_at_specificity"
+    meaning = "The recall where the ROC curve has the given specificity (sensitivity at that specificity)."
+    parameter = Parameter("specificity", 0, 1, example="0.9")
+    fixed = 1
+
+
+class SpecificityAtRecall(OperatingPoint):
+    name = "specificity_at_recall"
+    meaning = "The specificity where the ROC curve first reaches the given recall (sensitivity)."
+    parameter = Parameter("recall", 0, 1, example="0.95")
+    stops_early = True
+
+    def of_free_rate(self, free: Array, prevalence: Array) -> Array:
+        return 1 - free
+
+
+class PrecisionAtRecall(OperatingPoint):
+    name = "precision_at_recall"
+    meaning = "The precision where the ROC curve first reaches the given recall."
+    parameter = Parameter("recall", 0, 1, example="0.8")
+    stops_early = reads_prevalence = True
+
+    def of_free_rate(self, free: Array, prevalence: Array) -> Array:
+        return self.rate * prevalence / (self.rate * prevalence + free * (1 - prevalence))
 
 
 roc_auc = RocAuc()
@@ -298,3 +388,6 @@ average_precision = AveragePrecision()
 partial_auc = PartialAuc()
 ks = KolmogorovSmirnov()
 equal_error_rate = EqualErrorRate()
+recall_at_specificity = RecallAtSpecificity()
+specificity_at_recall = SpecificityAtRecall()
+precision_at_recall = PrecisionAtRecall()

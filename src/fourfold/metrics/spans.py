@@ -164,11 +164,12 @@ class Spans:
         return Span(number, scores, masses, above, self.totals, ONE_GROUP, self._score_type, own)
 
 
-class InfluenceLine(NamedTuple):
-    """Influences as offset + slope × base, for a positive and for a negative row. Groups have their own of each."""
+class Influence(NamedTuple):
+    """Offset + slope × base, for a positive and for a negative row. It is summed without being written out."""
 
-    offsets: tuple[Array | float, Array | float]
-    slopes: tuple[Array | float, Array | float]
+    # Each has an entry for each group.
+    offsets: tuple[Array | float, Array | float] = (0.0, 0.0)
+    slopes: tuple[Array | float, Array | float] = (1.0, 1.0)
     bases: Sides | None = None  # unless they are the metric's own `bases`
 
 
@@ -196,22 +197,25 @@ class ScoreMetric(Metric):
         raise NotImplementedError
 
     def combine(self, terms: Array) -> Array:
-        """The value, from a row of terms for each span."""
-        raise NotImplementedError
+        """The value, from a row of terms for each span. By default it is the total of the first."""
+        return terms[:, 0].sum(axis=0)
 
-    def influence(self, span: Span, terms: Array) -> tuple[Array, Array]:
+    def influence(self, span: Span, terms: Array) -> Influence:
         """The value's derivative by the mass of a positive and of a negative row in each block."""
         raise NotImplementedError
+
+    def by_block(self, span: Span, terms: Array) -> list[Array]:
+        """The same, written out."""
+        offsets, slopes, bases = self.influence(span, terms)
+        sides = zip(offsets, slopes, bases or self.bases(span) or (), strict=True)
+        return [span.each(np.asarray(a)) + span.each(np.asarray(b)) * base for a, b, base in sides]
 
     def detail(self, terms: Array) -> Array | None:
         """What its interval or a note needs besides, with the groups along the first axis."""
         return None
 
-    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
-        return InfluenceLine((0.0, 0.0), (1.0, 1.0), self.influence(span, terms))
-
     def bases(self, span: Span) -> Sides | None:
-        """What its lines are drawn on, if that is known before the terms are. It spares a second pass."""
+        """What its influences are drawn on, if that is known before the terms are. It spares a second pass."""
         return None
 
     def flipped(self, span: Span) -> Array | None:
@@ -241,10 +245,6 @@ class ScoreMetric(Metric):
         """Of rows in any order, if its value can be put so. The bootstrap then needs no table."""
         return None
 
-    def no_skill(self, prevalence: Array) -> Array | float:
-        """What a classifier with no skill scores."""
-        raise NotImplementedError
-
     def value(self, terms: Array) -> Array:
         with np.errstate(all="ignore"):
             return np.minimum(np.maximum(self.combine(terms), self.bounds[0]), self.bounds[1])
@@ -252,20 +252,3 @@ class ScoreMetric(Metric):
     def __call__(self, spans: Spans) -> float:
         ready = self.prepared(spans)
         return float(ready.value(np.array(spans.map(ready.terms), float)))
-
-
-class LinearMetric(ScoreMetric):
-    """It gives its influences as a `InfluenceLine`, which is summed without being written out."""
-
-    def influence_line(self, span: Span, terms: Array) -> InfluenceLine:
-        raise NotImplementedError
-
-    def influence(self, span: Span, terms: Array) -> Sides:
-        line = self.influence_line(span, terms)
-        of_positive, of_negative = (
-            span.each(np.asarray(offset)) + span.each(np.asarray(slope)) * base
-            for offset, slope, base in zip(
-                line.offsets, line.slopes, line.bases or self.bases(span) or (), strict=True
-            )
-        )
-        return of_positive, of_negative

@@ -13,7 +13,7 @@ from fourfold.errors import InputError, check_choice, counted, listed, option, s
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import as_column
 from fourfold.inputs.numbers import as_numbers, check_number, check_whole, cutoff, not_probabilities
-from fourfold.metrics import calibration, class_scores, counts, operating_points, probabilities, ranks
+from fourfold.metrics import calibration, class_scores, counts, probabilities, ranks
 from fourfold.metrics import classes as formulas
 from fourfold.metrics.catalog import METRICS_BY_KIND
 from fourfold.metrics.class_scores import TopLabelMetric
@@ -163,15 +163,15 @@ class Ranking(BaseSummary[ScoreTable], of=ScoreTable):
 
     def recall_at_specificity(self, specificity: float) -> float:
         """The recall where the ROC curve has this specificity. Tied scores earn their expected credit."""
-        return self._value(operating_points.recall_at_specificity.given(specificity))
+        return self._value(ranks.recall_at_specificity.given(specificity))
 
     def specificity_at_recall(self, recall: float) -> float:
         """The specificity where the ROC curve first reaches this recall."""
-        return self._value(operating_points.specificity_at_recall.given(recall))
+        return self._value(ranks.specificity_at_recall.given(recall))
 
     def precision_at_recall(self, recall: float) -> float:
         """The precision where the ROC curve first reaches this recall."""
-        return self._value(operating_points.precision_at_recall.given(recall))
+        return self._value(ranks.precision_at_recall.given(recall))
 
     def table(self, bins: int | None = None, *, at: Values = None, level: float = 0.95) -> RankTable:
         """Deciles, other `bins` of equal size, or the thresholds in `at`: recall and more, with intervals."""

@@ -31,7 +31,7 @@ class RankingTerms(NamedTuple):
 
     def influence(self, span: Span, sizes: Sizes) -> tuple[Array, Array]:
         """Of a positive and of a negative row in each block, by share of the whole mass."""
-        of_positive, of_negative = self.metric.influence(span, self.terms)
+        of_positive, of_negative = self.metric.by_block(span, self.terms)
         up, down = span.each(influence_factors(span, sizes))
         return of_positive * up, of_negative * down
 
@@ -128,7 +128,7 @@ def span_sums(
     """What a span of independent rows adds to each metric's variance and `flipped`, given their squared shares."""
     lines = np.zeros((5, len(found), 2, *span.groups.shape))
     for number, (each, moments) in enumerate(zip(found, known.by_metric, strict=True)):
-        line, own = each.metric.influence_line(span, each.terms), lines[:, number]
+        line, own = each.metric.influence(span, each.terms), lines[:, number]
         (own[0, 0], own[0, 1]), (own[1, 0], own[1, 1]) = line.offsets, line.slopes
         if line.bases is None:
             own[2:] = moments

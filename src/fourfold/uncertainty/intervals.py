@@ -10,7 +10,7 @@ import numpy as np
 from fourfold.arrays import Array, of_group, stacked
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.metric import Family, Metric
-from fourfold.metrics.operating_points import OperatingPoint, Stretch
+from fourfold.metrics.ranks import OperatingPoint, Stretch
 from fourfold.uncertainty.limits import (
     HALF,
     NO_VARIANCE,

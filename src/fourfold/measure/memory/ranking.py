@@ -185,7 +185,7 @@ def _lines(terms: Sequence[RankingTerms], span: Span, factors: Array) -> tuple[A
     """As `kernels.add_lines` takes them. `factors` are by class and group."""
     lines, bases = np.zeros((2, len(terms), 2, span.groups.count)), []
     for number, (metric, own, value) in enumerate(terms):
-        line = metric.influence_line(span, own)
+        line = metric.influence(span, own)
         for side, base in enumerate(line.bases or metric.bases(span) or ()):
             offset, slope = line.offsets[side], line.slopes[side]
             if not base.ndim:
