@@ -12,7 +12,7 @@ from model_outputs import KINDS, half_width, problem, repeated
 from scipy import integrate, special, stats
 
 import fourfold as ff
-from fourfold.uncertainty.planning import binormal_variance
+from fourfold.analysis.pilots import binormal_variance
 
 REFERENCES = Path(__file__).parents[1] / "statistics" / "references"
 Z, Z_POWER = stats.norm.ppf([0.975, 0.8])

@@ -15,7 +15,7 @@ from fourfold.arrays import Array, Label
 from fourfold.measure.record import Slices
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.differences import holm, two_sided_p
-from fourfold.uncertainty.limits import HALF
+from fourfold.uncertainty.limits import HALF, crossing
 from fourfold.uncertainty.statistic import Statistic
 
 LASTING = 2  # the fewest periods on each side of a step
@@ -80,7 +80,8 @@ class Series:
         # An average over rare classes is biased, and more so in a small period.
         bias = abs(float(contrast @ self.found.allowance.shift[self.places])) if self.found.allowance else 0.0
         p_value = _chance(max(abs(value) - bias, 0) / error if error > 0 else 0, freedom, length)
-        margin = bias + error * _critical(level, freedom, length)
+        _, critical = crossing(lambda statistic: _chance(statistic, freedom, length) <= 1 - level, 0.0, 1e6)
+        margin = bias + error * critical
         first, last = np.clip([before, before + value], *self.metric.bounds).tolist()
         return LastingChange(
             self.metric.name,
@@ -95,9 +96,8 @@ class Series:
         """With the size of the search: the sum of the angles between the statistics of neighbouring cuts."""
         centred = self.values - self.shares @ self.values
         noise = self.shares**2 / self.units
-        share, excess, squares = (
-            each.cumsum()[self.cuts] for each in (self.shares, self.shares * centred, noise)
-        )
+        running = np.cumsum([self.shares, self.shares * centred, noise], axis=1)
+        share, excess, squares = running[:, self.cuts]
 
         def covariance(earlier: slice, later: slice) -> Array:
             apart = squares[earlier] * (1 - share[later]) - squares[later] * share[earlier]
@@ -142,11 +142,3 @@ def _chance(statistic: float, freedom: float, length: float) -> float:
     # Wallace's (1959) normal score for Student's t spares loading SciPy.
     score = math.sqrt((freedom - 0.5) * math.log1p(statistic**2 / freedom))
     return min(2 * two_sided_p(score) + float(length) * math.exp(-(score**2) / 2) / math.pi, 1.0)
-
-
-def _critical(level: float, freedom: float, length: float) -> float:
-    low, high = 0.0, 1e6
-    for _ in range(60):
-        middle = (low + high) / 2
-        low, high = (middle, high) if _chance(middle, freedom, length) > 1 - level else (low, middle)
-    return high

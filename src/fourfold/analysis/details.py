@@ -89,18 +89,16 @@ Details: TypeAlias = BinaryDetails | ClassDetails | QueryDetails
 def binary_details(plan: MetricPlan, cells: Array) -> BinaryDetails:
     table = Cells(*cells.tolist())
     shown = table if plan.has_predictions else None
-    return BinaryDetails(
-        *plan.labels, table.tp + table.fn, table.fp + table.tn, plan.threshold, shown, plan.score_type
-    )
+    sides = table.tp + table.fn, table.fp + table.tn
+    return BinaryDetails(*plan.labels, *sides, plan.threshold, shown, plan.score_type)
 
 
 def query_details(plan: MetricPlan, found: QueryCounts, group: int) -> QueryDetails:
     # A metric with its k in its name needs no heading to say it.
     with_k = (m for m in plan.selection.metrics.values() if m.parameter and m.parameter.name == "k")
     k = next((m.argument for m in with_k if not m.has_argument_in_name), None)
-    return QueryDetails(
-        found.queries.item(group), {name: n.item(group) for name, n in found.skipped.items()}, k
-    )
+    skipped = {name: count.item(group) for name, count in found.skipped.items()}
+    return QueryDetails(found.queries.item(group), skipped, k)
 
 
 def class_details(
@@ -114,10 +112,8 @@ def class_details(
             matrix = ConfusionMatrix(classes, cells[:, :-1].tolist(), cells[:, -1].tolist())
     if tally is not None:
         invalid = dict(islice(quotable(tally.invalid()).items(), MOST_INVALID))
-        found = stacked(
-            [{m.name: tally.statistic(m, average) for m in HEADLINE} for average in tally.averages]
-        )
-        table = table_of(HEADLINE, found, None)
+        found = [{m.name: tally.statistic(m, average) for m in HEADLINE} for average in tally.averages]
+        table = table_of(HEADLINE, stacked(found), None)
         averages = {average: table.of_group(number) for number, average in enumerate(tally.averages)}
     return ClassDetails(plan.average, rows, averages, invalid, matrix, pairs, plan.threshold)
 

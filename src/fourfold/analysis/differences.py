@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.analysis.estimates import Difference, Estimate
+from fourfold.analysis.estimates import Difference, Estimate, clipped
 from fourfold.analysis.models import ModelAnalysis
 from fourfold.analysis.trainings import averaged_difference
 from fourfold.arrays import of_group
@@ -41,7 +41,7 @@ class Pair(NamedTuple):
     @classmethod
     def of(cls, metric: Metric, baseline: ModelAnalysis, challenger: ModelAnalysis, group: int) -> Pair:
         trainings = challenger.trainings
-        over = trainings[group].paired[challenger.number][metric.name] if trainings else None
+        over = trainings[group].paired[challenger.name][metric.name] if trainings else None
         return cls(metric, baseline, challenger, group, challenger.paired(metric.name), over)
 
     @property
@@ -93,9 +93,8 @@ def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Diff
         up, down = (float(share) for share in (test.won, test.lost)[:: metric.better or 1])
         below = differences.tango_margin(up, down, rows, level)
         above = differences.tango_margin(down, up, rows, level)
-        p_value, method = differences.mcnemar(
-            round(up * rows), round(down * rows), may_be_exact=not published
-        )
+        won, lost = round(up * rows), round(down * rows)
+        p_value, method = differences.mcnemar(won, lost, may_be_exact=not published)
     elif (
         is_single(units)
         or pair.baseline.is_one_cluster[pair.group]
@@ -115,10 +114,9 @@ def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Diff
     else:
         below, above, p_value = differences.margins(value, errors, level)
         method = "half-row-paired" + f"+{CLUSTERED}" * math.isfinite(errors.freedom)
-        is_plain = math.isinf(errors.freedom) and (
-            before.tail is None or math.isclose(before.tail[pair.group], 1)
-        )
-        if is_delong and is_plain and before.allowance is None and units >= differences.DELONG_FROM:
+        weighs_alike = before.tail is None or math.isclose(before.tail[pair.group], 1)
+        is_plain = math.isinf(errors.freedom) and weighs_alike and before.allowance is None
+        if is_delong and is_plain and units >= differences.DELONG_FROM:
             p_value, method = differences.two_sided_p(value / math.sqrt(variance)), "delong-half-row"
     nearer = differences.agreeing_margin(abs(value), below if value > 0 else above, p_value, level)
     below, above = (nearer, above) if value > 0 else (below, nearer)
@@ -127,17 +125,14 @@ def _by_formula(pair: Pair, pairing: Paired, value: float, level: float) -> Diff
         left = max(abs(value) - (down if value > 0 else up), 0)
         p_value = max(p_value, differences.two_sided_p(left * z_score(level) / max(nearer, 1e-14)))
         below, above = below + down, above + up
-    span = metric.bounds[1] - metric.bounds[0]
-    return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
+    return clipped(metric, value, below, above, p_value, method)
 
 
 def _from_own_intervals(
     pair: Pair, value: float, level: float, correlation: float = 0
 ) -> tuple[float, float, float, str]:
     """One unit or a perfect sample shows no variation, yet proves nothing: combine the models' own intervals."""
-    new, old = (
-        model.table.of_group(pair.group)[pair.metric.name] for model in (pair.challenger, pair.baseline)
-    )
+    old, new = (own.table.of_group(pair.group)[pair.metric.name] for own in (pair.baseline, pair.challenger))
     gap, stretch = gap_between(new, old, correlation), z_score(level) / z_score(pair.baseline.level)
     below, above = (gap.value - gap.low) * stretch, (gap.high - gap.value) * stretch
     error = (below if value > 0 else above) / z_score(level)
@@ -154,10 +149,8 @@ def corrected(name: str, models: Mapping[str, ModelAnalysis], group: int) -> dic
     }
     if len(found) == 1:
         return found
-    adjusted = zip(
-        found.items(), differences.holm([each.raw_p_value for each in found.values()]), strict=True
-    )
-    return {challenger: replace(each, p_value=p_value) for (challenger, each), p_value in adjusted}
+    adjusted = differences.holm([each.raw_p_value for each in found.values()])
+    return {each: replace(found[each], p_value=p) for each, p in zip(found, adjusted, strict=True)}
 
 
 def verdict(
@@ -168,21 +161,15 @@ def verdict(
     level: float,
     challengers: int,
 ) -> str:
-    directed = [
-        name
-        for name in plan.selection.main
-        if name in found and plan.selection.metrics[name].better != NEITHER
-    ]
-    preferred = [] if plan.selection.asked else list(LEADING[plan.kind])
-    defined = [
-        name for name in (*preferred, *directed, *found) if name in found and math.isfinite(found[name].value)
-    ]
+    metrics = plan.selection.metrics
+    directed = [name for name in plan.selection.main if name in found and metrics[name].better != NEITHER]
+    preferred = [] if plan.selection.asked else [name for name in LEADING[plan.kind] if name in found]
+    defined = [name for name in (*preferred, *directed, *found) if math.isfinite(found[name].value)]
     if not defined:
         return f"{challenger} cannot be compared with {baseline}: no metric is defined for both."
     lead, difference = defined[0], found[defined[0]]
-    change, low, high = (
-        numbers.number(x, signed=True) for x in (difference.value, difference.low, difference.high)
-    )
+    values = difference.value, difference.low, difference.high
+    change, low, high = (numbers.number(each, signed=True) for each in values)
     if math.isnan(difference.p_value):
         return f"{challenger} differs from {baseline} by {change} in {lead}, with no test made."
     limits = f"{numbers.percent(level)} interval {low} to {high}"
@@ -194,19 +181,18 @@ def verdict(
         figures = (
             f"{change}; taken alone, {limits}, {alone}; corrected for {challengers:,} challengers, {p_clause}"
         )
-    side = side_of(plan.selection.metrics[lead], difference) if difference.p_value < 1 - level else None
+    side = side_of(metrics[lead], difference) if difference.p_value < 1 - level else None
     # A clear move on another metric belongs in the same sentence, but there are many to choose from.
     others = [name for name in directed if name != lead]
     adjusted = differences.holm([found[name].p_value for name in others])
     moves: dict[str, list[str]] = {}
     for name, p_value in zip(others, adjusted, strict=True):
-        if p_value < 1 - level and (other := side_of(plan.selection.metrics[name], found[name])) != side:
+        if p_value < 1 - level and (other := side_of(metrics[name], found[name])) != side:
             moves.setdefault(other, []).append(name)
     rest = " and ".join(f"{way} on {joined(names)}" for way, names in moves.items())
     if side is not None:
-        return (
-            f"{challenger} is clearly {side} than {baseline} on {lead} ({figures}){rest and f', but {rest}'}."
-        )
+        ending = rest and f", but {rest}"
+        return f"{challenger} is clearly {side} than {baseline} on {lead} ({figures}){ending}."
     ending = f", but it is clearly {rest}" if rest else ", which does not show that they are equal"
     luck = " once the number of challengers is allowed for" * (difference.raw_p_value < 1 - level)
     return f"{challenger} shows no clear difference from {baseline} on {lead}{luck} ({figures}){ending}."
@@ -228,7 +214,5 @@ def gap_between(
 
 
 def shared_metrics(baseline: MetricPlan, challenger: MetricPlan) -> list[Metric]:
-    others = challenger.selection.metrics
-    return [
-        metric for name, metric in baseline.selection.metrics.items() if name in others and metric.of_model
-    ]
+    before, after = baseline.selection.metrics, challenger.selection.metrics
+    return [metric for name, metric in before.items() if name in after and metric.of_model]

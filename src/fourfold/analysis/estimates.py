@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import SupportsFloat, overload
 
@@ -23,6 +23,19 @@ class _LikeValue:
     """Orders, rounds and converts as its value does. Equality still takes every field."""
 
     value: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        """A format applies to the value and to its limits.
+
+        >>> f"{Estimate(0.8113, 0.7533, 0.8583):.0%}"
+        '81% [75%, 86%]'
+        """
+        if not spec or math.isnan(self.value):
+            return str(self)
+        limits = "" if math.isnan(self.low) else f" [{self.low:{spec}}, {self.high:{spec}}]"
+        return f"{self.value:{spec}}{limits}"
 
     def __float__(self) -> float:
         return self.value
@@ -60,14 +73,6 @@ class Estimate(_LikeValue):
     method: str | None = None  # how the interval was made
     no_skill: float = math.nan  # what a classifier with no skill scores
 
-    def __format__(self, spec: str) -> str:
-        """A format applies to the value and to its limits.
-
-        >>> f"{Estimate(0.8113, 0.7533, 0.8583):.0%}"
-        '81% [75%, 86%]'
-        """
-        return _formatted(self, spec)
-
     def __str__(self) -> str:
         return f"{numbers.number(self.value)} {numbers.interval(self.low, self.high)}".rstrip()
 
@@ -83,13 +88,9 @@ class Difference(_LikeValue):
     method: str | None = None
     raw_p_value: float = math.nan  # before that correction
 
-    def __format__(self, spec: str) -> str:
-        return _formatted(self, spec)
-
     def __str__(self) -> str:
-        text = (
-            f"{numbers.number(self.value, signed=True)} {numbers.interval(self.low, self.high, signed=True)}"
-        )
+        limits = numbers.interval(self.low, self.high, signed=True)
+        text = f"{numbers.number(self.value, signed=True)} {limits}"
         if math.isnan(self.p_value):
             return text.rstrip()
         alone, corrected = map(numbers.p_clause, (self.raw_p_value, self.p_value))
@@ -98,11 +99,10 @@ class Difference(_LikeValue):
         return f"{text}, {corrected}"
 
 
-def _formatted(found: Estimate | Difference, spec: str) -> str:
-    if not spec or math.isnan(found.value):
-        return str(found)
-    limits = "" if math.isnan(found.low) else f" [{found.low:{spec}}, {found.high:{spec}}]"
-    return f"{found.value:{spec}}{limits}"
+def clipped(metric: Metric, value: float, below: float, above: float, p: float, method: str) -> Difference:
+    """From its margins. No difference is wider than the metric's range."""
+    span = metric.bounds[1] - metric.bounds[0]
+    return Difference(value, max(value - below, -span), min(value + above, span), p, method, p)
 
 
 class EstimateTable:
@@ -139,27 +139,14 @@ class EstimateTable:
         return name in self._can_draw and bool(self._can_draw[name][group])
 
     def of_group(self, group: int) -> dict[str, Estimate]:
-        found = {}
-        for name, figures, method in zip(
-            self.names, self._figures[..., group].tolist(), self._methods, strict=True
-        ):
-            value, low, high, no_skill = figures
-            method = (
-                None
-                if math.isnan(low)
-                else method
-                if isinstance(method, str)
-                else str(np.asarray(method)[group])
-            )
-            found[name] = Estimate(value, low, high, method, no_skill)
+        found, figures = {}, self._figures[..., group].tolist()
+        for name, (value, low, high, no_skill), names in zip(self.names, figures, self._methods, strict=True):
+            method = None
+            if not math.isnan(low):
+                method = names if isinstance(names, str) else str(np.asarray(names)[group])
             if (replicates := self._statistics[name].replicates) is not None and self._confidence is not None:
-                low, high = percentiles(replicates[group], self._confidence.level)
-                if (
-                    not math.isnan(value)
-                    and has_width(low, high)
-                    and (self.is_drawn(name, group) or not method)
-                ):
-                    found[name] = replace(
-                        found[name], low=min(low, value), high=max(high, value), method="bootstrap"
-                    )
+                ends = percentiles(replicates[group], self._confidence.level)
+                if not math.isnan(value) and has_width(*ends) and (self.is_drawn(name, group) or not method):
+                    low, high, method = min(ends[0], value), max(ends[1], value), "bootstrap"
+            found[name] = Estimate(value, low, high, method, no_skill)
         return found

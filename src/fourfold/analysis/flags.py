@@ -114,9 +114,8 @@ def regressions(baseline: ModelAnalysis, *challengers: ModelAnalysis) -> list[Fl
             if (after := challenger.found.metrics.get(name)) is not None:
                 before = baseline.found.metrics[name]
                 tests += (testable := _testable(before) & np.isfinite(after.value)).sum()
-                groups = np.flatnonzero(
-                    testable & (metric.better * after.value < metric.better * before.value)
-                )
+                is_behind = metric.better * after.value < metric.better * before.value
+                groups = np.flatnonzero(testable & is_behind)
                 behind += [(own, Pair.of(metric, baseline, challenger, group)) for group in groups.tolist()]
     bar = min(2 * (1 - level) / max(tests, 1), 0.5)
     for own, pair in behind:

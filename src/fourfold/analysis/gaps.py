@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fourfold.analysis.estimates import Difference, Estimate, EstimateTable
+from fourfold.analysis.estimates import Difference, EstimateTable, clipped
 from fourfold.analysis.models import ModelAnalysis
 from fourfold.analysis.report import Gap, Report
 from fourfold.arrays import Array
 from fourfold.errors import InputError, listed, option, shown
-from fourfold.metrics.metric import Metric, measured_name
+from fourfold.metrics.metric import measured_name
 from fourfold.uncertainty.differences import Bounded, holm, inverted_p, mover, two_sided_p, welch
 from fourfold.uncertainty.limits import Confidence, z_score
 from fourfold.wording.labels import label, slice_name
@@ -37,7 +37,7 @@ def gap_report(report: Report, metrics: Sequence[str], reference: object = None)
         raise InputError("Gaps need two or more slices, and every row lies in the same one.")
 
     def gaps(name: str) -> list[Gap]:
-        found = _differences(report, report.metrics[name], record, references)
+        found = _differences(report, name, record, references)
         adjusted = zip(groups, holm([found[at].raw_p_value for at in groups]), strict=True)
         return [Gap(parts[at], parts[references[at]], replace(found[at], p_value=p)) for at, p in adjusted]
 
@@ -53,11 +53,8 @@ def _references(report: Report, record: ModelAnalysis, given: object) -> Array:
         references[members] = members[record.rows[members].argmax()]
     if isinstance(given, Mapping):
         given = list(given.items()) if report.arrangement.each else tuple(map(given.get, report.by))
-    named = [
-        named_slice(report, each, "reference")
-        for each in (given if isinstance(given, list) else [given])
-        if each is not None
-    ]
+    entries = given if isinstance(given, list) else [given]
+    named = [named_slice(report, each, "reference") for each in entries if each is not None]
     if len(set(partitions[named].tolist())) < len(named):
         raise InputError(
             f"{option('reference')} names several slices of the same rows: {shown(given)}. Name one."
@@ -82,14 +79,12 @@ def named_slice(report: Report, given: object, argument: str) -> int:
     return found[0]
 
 
-def _differences(
-    report: Report, metric: Metric, record: ModelAnalysis, references: Array
-) -> list[Difference]:
+def _differences(report: Report, name: str, record: ModelAnalysis, references: Array) -> list[Difference]:
     """Each slice minus its reference, before any correction."""
-    confidence = record.confidence
+    metric, confidence = report.metrics[name], record.confidence
 
     def table(at: Confidence | None) -> EstimateTable:
-        return EstimateTable({metric.name: metric}, record.found.metrics, record.found.tables, at)
+        return EstimateTable({name: metric}, record.found.metrics, record.found.tables, at)
 
     def gaps(found: Bounded) -> Bounded:
         return mover(found, Bounded(*(each[references] for each in found)))
@@ -100,7 +95,7 @@ def _differences(
 
     own, is_averaged = table(confidence), report.whole.trainings is not None
     estimates = [
-        (part.models[""].estimates if is_averaged else own.of_group(group))[metric.name]
+        (part.models[""].estimates if is_averaged else own.of_group(group))[name]
         for group, part in enumerate(report.slices)
     ]
     gap = gaps(Bounded(*np.array([(each.value, each.low, each.high) for each in estimates]).T))
@@ -108,7 +103,7 @@ def _differences(
         return [Difference(value) for value in gap.value.tolist()]
     scores, reaches = [z_score(confidence.level)], [toward_zero(gap)]
     # Replicates, folds and runs say little of the far tails, so their intervals are stretched in proportion.
-    by_formula = record.found.metrics[metric.name].replicates is None and not is_averaged
+    by_formula = record.found.metrics[name].replicates is None and not is_averaged
     for score in SCORES.tolist() if by_formula else ():
         other = table(confidence._replace(level=1 - two_sided_p(score)))
         scores.append(score)
@@ -124,25 +119,12 @@ def _differences(
         if not math.isfinite(value) or None in methods:
             return Difference(value)
         if methods == {"delong"}:
-            pair = [group, reference]
-            units = record.found.metrics[metric.name].units if record.clustered else record.rows
-            return _unpaired_delong([estimates[at] for at in pair], metric, record, pair, units[pair])
+            pair, found = [group, reference], record.found.metrics[name]
+            units = found.units if record.clustered else record.rows
+            margin, p_value = welch(value, found.variance[pair], units[pair], confidence.level)
+            return clipped(metric, value, margin, margin, p_value, "delong-unpaired")
         p_value = inverted_p(abs(value), by_slice[group], rising)
-        return Difference(
-            value, low, high, p_value, "newcombe" if methods == {"wilson"} else "mover", p_value
-        )
+        method = "newcombe" if methods == {"wilson"} else "mover"
+        return Difference(value, low, high, p_value, method, p_value)
 
     return [difference(*pair) for pair in enumerate(references.tolist())]
-
-
-def _unpaired_delong(
-    estimates: list[Estimate], metric: Metric, record: ModelAnalysis, pair: list[int], units: Array
-) -> Difference:
-    assert record.confidence is not None
-    value = estimates[0].value - estimates[1].value
-    variances = record.found.metrics[metric.name].variance
-    margin, p_value = welch(value, variances[pair], units, record.confidence.level)
-    span = metric.bounds[1] - metric.bounds[0]
-    return Difference(
-        value, max(value - margin, -span), min(value + margin, span), p_value, "delong-unpaired", p_value
-    )

@@ -11,7 +11,7 @@ import numpy as np
 from fourfold.analysis.calibration import Miscalibration, is_in_one_bin, miscalibrated
 from fourfold.analysis.details import Details, binary_details, class_details, class_rows, query_details
 from fourfold.analysis.estimates import Estimate, EstimateTable
-from fourfold.analysis.trainings import RowsPart, averaged_estimate, level_for_folds, training_notes_of
+from fourfold.analysis.trainings import RowsPart, averaged_estimate, level_for_folds, training_notes
 from fourfold.arrays import Array, of_group
 from fourfold.errors import counted, joined, option, shown, some_classes
 from fourfold.measure.plans import MetricPlan
@@ -21,7 +21,7 @@ from fourfold.metrics.calibration import ici
 from fourfold.metrics.catalog import HEADLINE
 from fourfold.metrics.classes import class_values, support
 from fourfold.metrics.counts import FP, NEGATIVES, POSITIVES, TP, CountMetric
-from fourfold.metrics.metric import Metric
+from fourfold.metrics.metric import Metric, by_name
 from fourfold.metrics.queries import QUERY_METRICS, QueryMetric
 from fourfold.metrics.spans import ScoreMetric
 from fourfold.options import Options
@@ -52,7 +52,7 @@ class ModelAnalysis:
         self, record: Record, found: Statistics, name: str, options: Options, baseline: ModelAnalysis | None
     ) -> None:
         """`found` is the record's part for all the rows, or for the slices."""
-        self.plan, self.number, self._baseline = record.plans[name], [*record.plans].index(name), baseline
+        self.name, self.plan, self._baseline = name, record.plans[name], baseline
         self.level, self.interval = options.level, options.interval
         self.confidence = None if self.interval is None else Confidence(self.level, self.interval)
         self.clustered, self.weighted = record.clustered, record.weighted
@@ -61,14 +61,13 @@ class ModelAnalysis:
         labelling = record.strata and record.strata.labelling
         call = self.plan.labels[0] if self.plan.threshold is None else True
         self._unknown: tuple[float, float | None] = labelling.unknown_to(name, call) if labelling else (0, 0)
-        own, self._paired = found.models[self.number], dict[str, Paired]()
+        own, self._paired = found.models[[*record.plans].index(name)], dict[str, Paired]()
         self.found = own._replace(metrics=self.settled(own.metrics, tables=own.tables))
 
     @cached_property
     def table(self) -> EstimateTable:
-        return EstimateTable(
-            self.plan.selection.metrics, self.found.metrics, self.found.tables, self.confidence
-        )
+        metrics = self.plan.selection.metrics
+        return EstimateTable(metrics, self.found.metrics, self.found.tables, self.confidence)
 
     def __getstate__(self) -> dict[str, object]:
         # A summary that is yet to be built refers to the rows.
@@ -109,22 +108,20 @@ class ModelAnalysis:
         """How a metric's difference from the baseline varies in each group, if that was measured."""
         before = self._baseline.found.metrics.get(name) if self._baseline else None
         if name not in self._paired and before and (change := self.found.changes.get(name)):
-            self._paired[name] = Paired.of(
-                self.plan.selection.metrics[name], change, before, self.found.metrics[name]
-            )
+            metric = self.plan.selection.metrics[name]
+            self._paired[name] = Paired.of(metric, change, before, self.found.metrics[name])
         return self._paired.get(name)
 
     def rows_part(self, name: str, group: int) -> RowsPart:
         own = self.found.metrics[name].clustering
-        return RowsPart(
-            self.level, own.freedom.item(group) if own else math.inf, self.interval == "published"
-        )
+        freedom = own.freedom.item(group) if own else math.inf
+        return RowsPart(self.level, freedom, self.interval == "published")
 
     def estimates(self, group: int) -> dict[str, Estimate]:
         pooled, metrics = self.table.of_group(group), self.plan.selection.metrics
         if self.trainings is None:
             return pooled
-        found = self.trainings[group].models[self.number]
+        found = self.trainings[group].models[self.name]
         return {
             name: averaged_estimate(metrics[name], each, found[name], self.rows_part(name, group))
             for name, each in pooled.items()
@@ -222,9 +219,7 @@ class ModelReport:
         model, confidence = self.model, self.model.confidence
         if confidence and model.trainings:
             confidence = confidence._replace(level=level_for_folds(model.trainings[self.group], model.level))
-        return EstimateTable(
-            {m.name: m for m in metrics}, model.settled(found, self.group), tables, confidence
-        )
+        return EstimateTable(by_name(*metrics), model.settled(found, self.group), tables, confidence)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -236,7 +231,7 @@ class ModelReport:
         said += [] if model.of_slices else _plan_notes(plan)
         if model.trainings:
             published = model.interval == "published"
-            said += training_notes_of(model.trainings[group], model.number, plan.selection.main, published)
+            said += training_notes(model.trainings[group], model.name, plan.selection.main, published)
         if tables := self._tables:
             said += [*self._of_binary(tables), *self._of_calibration(off)]
         elif queries := model.found.queries:
@@ -322,11 +317,8 @@ class ModelReport:
             yield "Most rows have a true label that no other row has, as IDs would."
             return
         is_scarce, few = (sizes > 0) & (sizes < FEW_OF_A_CLASS), f"fewer than {FEW_OF_A_CLASS}"
-        few = (
-            f"the equivalent of {few} independent cases"
-            if self._clustered or self.model.weighted
-            else f"{few} rows"
-        )
+        are_rows = not (self._clustered or self.model.weighted)
+        few = f"{few} rows" if are_rows else f"the equivalent of {few} independent cases"
         rough = f"{'their' if is_scarce.sum() > 1 else 'its'} figures are rough"
         yield from self._naming(
             is_scarce, f"With {few} of {{}}, {rough}, and so is any average that counts all classes alike."
@@ -344,10 +336,9 @@ class ModelReport:
             entries = np.unique(tally.placements.entries[tally.placements.labels >= len(tally.classes)])
             mass = tally.masses[entries].sum()
             share = f"{mass / whole * 100:.3g}%"
-            rows = (
-                f"{share} of the weight" if self.model.weighted else f"{counted(int(mass), 'row')} ({share})"
-            )
-            answers = notes.answers(invalid, whole if self.model.weighted else None)
+            by_weight = self.model.weighted
+            rows = f"{share} of the weight" if by_weight else f"{counted(int(mass), 'row')} ({share})"
+            answers = notes.answers(invalid, whole if by_weight else None)
             yield f"Invalid answers, outside the classes, count as wrong in {rows}: {answers}."
         is_true, is_given = supports > 0, cells[:, TP] + cells[:, FP] > 0
         yield from self._naming(
@@ -401,11 +392,7 @@ class ModelReport:
         if frequent := [name for name, share in gaps.items() if share > 0.01 and name not in unfit]:
             most = max(gaps[name] for name in frequent)
             yield f"Up to {most:.0%} of the bootstrap replicates leave {joined(frequent)} undefined, and are left out."
-        by_delong = [
-            name
-            for name in self.plan.selection.main
-            if estimates[name].method == self.model.interval == "delong"
-        ]
+        by_delong = (name for name in self.plan.selection.main if estimates[name].method == "delong")
         if any(self._units(name) < FEW_UNITS - 0.5 for name in by_delong):
             yield "On so small a sample, DeLong's intervals are often too narrow. The default intervals are safer."
 

@@ -23,8 +23,7 @@ from fourfold.metrics.spans import ScoreMetric
 from fourfold.summaries.classes.tally import ClassTally
 from fourfold.uncertainty.differences import Paired
 from fourfold.uncertainty.influence import RankingTerms, missed_in_ranking
-from fourfold.uncertainty.limits import is_single
-from fourfold.uncertainty.planning import binormal_variance
+from fourfold.uncertainty.limits import crossing, is_single
 from fourfold.uncertainty.statistic import Statistic, table_statistics
 from fourfold.uncertainty.tables import Tables
 from fourfold.uncertainty.trainings import TrainingSpread
@@ -89,7 +88,7 @@ class Pilot(NamedTuple):
 def pilot_of(report: Report, name: str) -> Pilot:
     metric, first = _metric_in(report, name), report.first_model
     own, trainings, at = first.model, report.whole.trainings, slice(first.group, first.group + 1)
-    over = own.trainings[first.group].models[own.number].get(metric.name) if own.trainings else None
+    over = own.trainings[first.group].models[own.name].get(metric.name) if own.trainings else None
     sample = Sample(metric, *of_group((own.found.metrics[metric.name], own.found.tables), at), _runs(over))
     if not math.isfinite(value := sample.value):
         why = first.undefined.get(metric.name, metric.infinite_when)
@@ -190,9 +189,8 @@ def _effective_sizes(model: ModelReport, tables: Tables | None) -> Array | None:
     if not isinstance(tally := model.summaries.confusion, ClassTally):
         return None
     assert isinstance(model.details, ClassDetails)
-    by_class = dict(
-        zip(tally.naming.classes, tally.class_tables.of_rows.sizes.positives.tolist(), strict=False)
-    )
+    positives = tally.class_tables.of_rows.sizes.positives.tolist()
+    by_class = dict(zip(tally.naming.classes, positives, strict=False))
     return np.array([by_class[row.label] for row in model.details.per_class])
 
 
@@ -240,6 +238,13 @@ def _is_rate(metric: CountMetric) -> bool:
     return metric.among in (MARGINS[POSITIVES], MARGINS[NEGATIVES], ALL)
 
 
+def binormal_variance(auc: float) -> float:
+    """Of one row's share of well-ordered pairs, if both classes' scores can be made normal with one spread."""
+    from scipy.special import ndtri, owens_t
+
+    return auc * (1 - auc) - 2 * float(owens_t(ndtri(auc), 1 / math.sqrt(3))) if 0 < auc < 1 else 0.0
+
+
 def _assumed_sample(metric: Metric, prevalence: float, value: float) -> Sample:
     if isinstance(metric, CountMetric):
         return _of_table(metric, _table_with(metric, value, prevalence))
@@ -274,10 +279,7 @@ def _table_with(metric: CountMetric, value: float, prevalence: float) -> Array:
         each = wrong * min(prevalence, 1 - prevalence)
         return np.array([prevalence - each, each, each, 1 - prevalence - each])
 
-    low, high = 0.0, 1.0
-    for _ in range(60):
-        middle = (low + high) / 2
-        low, high = (middle, high) if metric.better * (metric(table(middle)) - value) > 0 else (low, middle)
+    low, _ = crossing(lambda wrong: not metric.better * (metric(table(wrong)) - value) > 0, 0.0, 1.0)
     if not np.isclose(metric(table(low)), value, rtol=1e-6, atol=1e-9):
         raise InputError(
             f"No table with as many false positives as false negatives has {metric.name} {value:g} at that "

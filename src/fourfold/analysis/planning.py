@@ -15,7 +15,6 @@ from fourfold.arrays import Array, Label, of_group
 from fourfold.errors import InputError, option
 from fourfold.uncertainty.differences import Change, Discordance, Paired, margins
 from fourfold.uncertainty.limits import NO_VARIANCE, Confidence, Errors, Missed
-from fourfold.uncertainty.planning import enlarged, enlarged_tables, margins_of_runs, normal_power
 from fourfold.uncertainty.spread import Spread
 from fourfold.uncertainty.trainings import TrainingSpread
 
@@ -51,17 +50,32 @@ class Sizing(NamedTuple):
     notes: Sequence[str]
 
 
-def _error(variance: float, runs: TrainingSpread | None, factor: float) -> float:
-    """No number of rows removes the variance between the runs."""
-    return math.sqrt(variance / factor + (0 if runs is None else float(runs.excess)))
+def _margins_of_runs(runs: TrainingSpread | None, factor: float, level: float) -> Array:
+    """Equally likely values of what the runs add to a margin, since a few runs scatter more or less by chance."""
+    if runs is None:
+        return np.zeros(1)
+    from scipy.special import chdtri
+
+    noise, luck = runs.noise / factor, chdtri(runs.freedom, np.arange(0.5, 100) / 100) / runs.freedom
+    planned = runs.mapped(lambda variance: variance / factor)
+    return planned._replace(between=(noise + runs.excess) * luck).margin(0.0, level)
+
+
+def _power(distance: float, bars: Array, variance: float, runs: TrainingSpread | None) -> float:
+    """The chance that an estimate, which is `distance` on average, passes one of `bars` taken at random."""
+    from scipy.special import ndtr
+
+    # No number of rows removes the variance between the runs.
+    error = math.sqrt(variance + (0 if runs is None else float(runs.excess)))
+    return float(np.mean(ndtr((distance - bars) / error) if error else distance > bars))
 
 
 def _bars(sample: Sample, errors: Errors, runs: TrainingSpread | None, level: float, factor: float) -> Array:
     """The margins that a test may have, given the `errors` at the pilot's size."""
-    freedom = enlarged(sample.statistic, factor).errors(*sample.metric.bounds).freedom
+    freedom = sample.statistic.enlarged(factor).errors(*sample.metric.bounds).freedom
     errors = Errors(errors.variance / factor, freedom, Missed(*(each / factor for each in errors.missed)))
     below, above, _ = margins(0.0, of_group(errors, 0), level)
-    return np.hypot((below + above) / 2, margins_of_runs(runs, factor, level))
+    return np.hypot((below + above) / 2, _margins_of_runs(runs, factor, level))
 
 
 def _plain(variance: float) -> Errors:
@@ -71,10 +85,11 @@ def _plain(variance: float) -> Errors:
 
 def _own_margin(sample: Sample, level: float, factor: float) -> float:
     """Half the width of the interval that `evaluate` would give."""
-    name, tables = sample.metric.name, sample.tables and enlarged_tables(sample.tables, factor)
-    found = {name: enlarged(sample.statistic, factor)}
+    name, tables = sample.metric.name, sample.tables and sample.tables.enlarged(factor)
+    found = {name: sample.statistic.enlarged(factor)}
     table = EstimateTable({name: sample.metric}, found, tables, Confidence(level))
-    return float(np.hypot((table.highs - table.lows) / 2, margins_of_runs(sample.runs, factor, level)).mean())
+    of_runs = _margins_of_runs(sample.runs, factor, level)
+    return float(np.hypot((table.highs - table.lows) / 2, of_runs).mean())
 
 
 def _own_power(sample: Sample, against: float, variance_there: float, level: float, factor: float) -> float:
@@ -82,7 +97,7 @@ def _own_power(sample: Sample, against: float, variance_there: float, level: flo
     found, errors = sample.statistic, _plain(variance_there)
     errors = errors if found.is_plain else errors._replace(missed=found.missed)
     bars = _bars(sample, errors, sample.runs, level, factor)
-    return normal_power(abs(sample.value - against), bars, _error(sample.variance, sample.runs, factor))
+    return _power(abs(sample.value - against), bars, sample.variance / factor, sample.runs)
 
 
 def _paired_power(sample: Sample, rival: Rival, difference: float, level: float, factor: float) -> float:
@@ -94,19 +109,17 @@ def _paired_power(sample: Sample, rival: Rival, difference: float, level: float,
     elif sample.metric.test == "delong" and sample.statistic.clustering is None:
         tested = _plain(variance)
     bars = _bars(sample, tested, rival.runs, level, factor)
-    return normal_power(abs(difference), bars, _error(variance, rival.runs, factor))
+    return _power(abs(difference), bars, variance / factor, rival.runs)
 
 
 def _paired_forecast(sample: Sample, rivals: Sequence[Rival], aim: Aim, factor: float) -> float:
     """For the pair that needs the most rows. Holm's correction is at worst Bonferroni's."""
     if aim.measure == "margin":
-        return max(
-            float(_bars(sample, each.pairing.errors, each.runs, aim.level, factor).mean()) for each in rivals
-        )
+        bars = (_bars(sample, each.pairing.errors, each.runs, aim.level, factor) for each in rivals)
+        return max(float(own.mean()) for own in bars)
     level = 1 - (1 - aim.level) / len(rivals)
-    return min(
-        _paired_power(sample, each, aim.difference or each.difference, level, factor) for each in rivals
-    )
+    powers = (_paired_power(sample, own, aim.difference or own.difference, level, factor) for own in rivals)
+    return min(powers)
 
 
 def _sized(pilot: Pilot, aim: Aim, forecast: Callable[[float], float]) -> Sizing:
@@ -127,10 +140,8 @@ def _sized(pilot: Pilot, aim: Aim, forecast: Callable[[float], float]) -> Sizing
     while high - low > 1:
         middle = min(max(math.isqrt(low * high), low + 1), high - 1)
         low, high = (low, middle) if is_enough(middle) else (middle, high)
-    needed, *beside = (
-        _size(makeup, units, forecast(units / makeup.units))
-        for units in (high, max(high // 2, FEWEST_UNITS), 2 * high)
-    )
+    sizes = high, max(high // 2, FEWEST_UNITS), 2 * high
+    needed, *beside = (_size(makeup, units, forecast(units / makeup.units)) for units in sizes)
     name = pilot.sample.metric.name
     floor = f"A plan has at least {fewest} clusters, since fewer say little of how clusters vary."
     notes = pilot.notes + [floor] * (needed.clusters == fewest)
@@ -147,9 +158,7 @@ def _size(makeup: Makeup, units: int, reached: float) -> Size:
         counts = np.diff(np.ceil(np.cumsum(shares) * rows * (1 - 1e-12)), prepend=0).astype(int).tolist()
     else:
         counts = [*map(scaled, makeup.classes.values())]
-    clusters, queries = (
-        None if count is None else scaled(count) for count in (makeup.clusters, makeup.queries)
-    )
+    clusters, queries = (None if n is None else scaled(n) for n in (makeup.clusters, makeup.queries))
     return Size(rows, dict(zip(makeup.classes, counts, strict=True)), clusters, queries, reached)
 
 

@@ -18,11 +18,10 @@ from fourfold.analysis.differences import corrected, shared_metrics, verdict
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.flags import FEWEST_TESTED, Flags, regressions, untested, worse_than_rest
 from fourfold.analysis.models import ModelAnalysis, ModelReport, analyses
-from fourfold.analysis.trainings import TrainingReport, training_report
 from fourfold.arrays import Array, Label
 from fourfold.caching import altered
 from fourfold.errors import InputError, counted, joined, option
-from fourfold.measure.record import Judging, Record, Slices, WrongRows
+from fourfold.measure.record import Judging, Record, Slices, TrainingStatistics, WrongRows
 from fourfold.measure.slices import UNARRANGED, Arrangement
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import HIGHER, Metric
@@ -71,13 +70,11 @@ class GroupReport:
     @cached_property
     def differences(self) -> dict[str, dict[str, Difference]]:
         """By challenger, then by metric."""
-        return {
-            name: {
-                m.name: self._by_challenger(m.name)[name]
-                for m in shared_metrics(self._baseline.plan, model.plan)
-            }
-            for name, model in [*self.analyses.items()][1:]
-        }
+        found = {}
+        for name, model in [*self.analyses.items()][1:]:
+            shared = shared_metrics(self._baseline.plan, model.plan)
+            found[name] = {metric.name: self._by_challenger(metric.name)[name] for metric in shared}
+        return found
 
     def _by_challenger(self, metric: str) -> dict[str, Difference]:
         if metric not in self._differences:
@@ -85,10 +82,10 @@ class GroupReport:
         return self._differences[metric]
 
     @cached_property
-    def trainings(self) -> TrainingReport | None:
+    def trainings(self) -> TrainingStatistics | None:
         """With folds or runs. The estimates and differences are then averages over those."""
         found = self._baseline.trainings
-        return None if found is None else training_report(found[self.group], list(self.analyses))
+        return None if found is None else found[self.group]
 
     @cached_property
     def verdicts(self) -> dict[str, str]:
@@ -133,11 +130,9 @@ class GroupReport:
 
     def figure(self, model: str, metric: str) -> Estimate | Difference:
         """One of those. A table of slices shows few, so no other difference is worked out."""
-        return (
-            self._by_challenger(metric)[model]
-            if len(self.analyses) > 1
-            else self.models[model].estimates[metric]
-        )
+        if len(self.analyses) > 1:
+            return self._by_challenger(metric)[model]
+        return self.models[model].estimates[metric]
 
     def why_undefined(self, model: str, metric: str) -> str | None:
         """Why a model has no value on a metric, or a challenger no difference."""
@@ -232,10 +227,8 @@ class Report:
 
     @property
     def binary_models(self) -> dict[str, BinaryDetails]:
-        models = self.whole.models.items()
-        return {
-            name: details for name, model in models if isinstance(details := model.details, BinaryDetails)
-        }
+        details = {name: model.details for name, model in self.whole.models.items()}
+        return {name: own for name, own in details.items() if isinstance(own, BinaryDetails)}
 
     def shortfalls(self, part: GroupReport, model: str) -> dict[str, float]:
         """On each metric that a slice is flagged on, how far it lies behind all the rows or the baseline.
@@ -275,7 +268,8 @@ class Report:
         """An evaluation of one model of a comparison."""
         model, main = group.models[name], self.main_of[name]
         alone = GroupReport({"": model.model}, group.group, group.key)
-        trainings = group.trainings and group.trainings.of_model(name)
+        if trainings := group.trainings:
+            trainings = trainings._replace(models={"": trainings.models[name]}, paired={})
         alone = altered(alone, rows=model.rows, models={"": model}, trainings=trainings)
         wrong = self.wrong and ({"": self.wrong[name]} if name in self.wrong else {})
         return replace(self.of_slice(alone), main=main, main_of={"": main}, wrong=wrong)
@@ -287,15 +281,10 @@ def _miscalibrated(
     """The slices whose probabilities are off in another way than those of all the rows, or clearly further."""
     for name, model in models.items():
         known = {each.way: each.distance for each in whole[name].miscalibrated.get(0, [])}
-        found = [
-            f"{slices.name(group)} ({joined(ways)})"
-            for group, findings in sorted(model.miscalibrated.items())
-            if (
-                ways := [
-                    f"too {each.way}" for each in findings if each.least_distance > known.get(each.way, 0)
-                ]
-            )
-        ]
+        found = []
+        for group, findings in sorted(model.miscalibrated.items()):
+            if ways := [f"too {own.way}" for own in findings if own.least_distance > known.get(own.way, 0)]:
+                found.append(f"{slices.name(group)} ({joined(ways)})")
         if found:
             whose, total = f"For {name}: " * (len(models) > 1), counted(len(slices.keys), "slice")
             yield f"{whose}The probabilities are clearly off in {len(found):,} of {total}: {notes.some(found)}."
@@ -310,9 +299,8 @@ def _of_slices(
     if others:
         flags = dict(zip(others, regressions(*models.values()), strict=True))
     else:
-        flags = {
-            first: worse_than_rest(models[first], whole[first], slices.arrangement.partitions(slices.keys))
-        }
+        partitions = slices.arrangement.partitions(slices.keys)
+        flags = {first: worse_than_rest(models[first], whole[first], partitions)}
     found, total = [], len(slices.keys)
     for name, own in flags.items():
         worse = [f"{slices.name(group)} ({joined(own[group])})" for group in sorted(own)]
@@ -324,9 +312,8 @@ def _of_slices(
         found += [f"{opening} slices, allowing for the number of slices ({total:,}): {named}."] * bool(own)
     found += _miscalibrated(slices, models, whole)
     if small := untested(models[first]):
-        some = "; ".join(
-            f"{n:,} of {total:,} on {joined(names)}" for n, names in notes.by_value(small).items()
-        )
+        alike = notes.by_value(small).items()
+        some = "; ".join(f"{count:,} of {total:,} on {joined(names)}" for count, names in alike)
         found.append(
             f"Some slices were not tested, having fewer than {FEWEST_TESTED} "
             f"{'clusters' if record.clustered else 'cases'} behind a metric: {some}. "
@@ -388,9 +375,7 @@ def report_of(record: Record, options: Options) -> Report:
     return Report(
         kind=baseline.kind,
         level=options.level,
-        metrics={
-            name: metric for plan in record.plans.values() for name, metric in plan.selection.metrics.items()
-        },
+        metrics={n: metric for plan in record.plans.values() for n, metric in plan.selection.metrics.items()},
         main=[name for name in baseline.selection.main if not challengers or name in compared],
         main_of={name: plan.selection.main for name, plan in record.plans.items()},
         whole=whole,

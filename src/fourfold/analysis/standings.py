@@ -15,9 +15,9 @@ from fourfold.analysis.differences import Pair, difference
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.models import ModelAnalysis, analyses
 from fourfold.analysis.report import GroupReport, StudyDesign, design_of, opening_notes
-from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import InputError, option
 from fourfold.measure.memory.standings import JointRecord
+from fourfold.measure.record import TrainingStatistics
 from fourfold.metrics.catalog import Kind
 from fourfold.metrics.metric import Metric
 from fourfold.options import Options
@@ -47,7 +47,7 @@ class Standings(NamedTuple):
     joint_level: float  # that of each interval taken alone
     rows: int
     details: Details  # of the best model
-    trainings: TrainingReport | None
+    trainings: TrainingStatistics | None
     notes: Sequence[str]
     provenance: Provenance
     settings: Mapping[str, object]
@@ -67,22 +67,22 @@ class Standings(NamedTuple):
 
 
 def _value(model: ModelAnalysis, name: str) -> float:
-    over = model.trainings[0].models[model.number][name] if model.trainings else None
+    over = model.trainings[0].models[model.name][name] if model.trainings else None
     return over.value if over else model.found.metrics[name].value.item()
 
 
-def _leads(joint: JointRecord, metric: Metric, models: Sequence[ModelAnalysis]) -> Lead:
+def _leads(joint: JointRecord, metric: Metric, models: Sequence[ModelAnalysis], racing: list[int]) -> Lead:
+    """`racing` has the numbers of the models in the race, in its order."""
+
     @cache
     def pair_of(*numbers: int) -> Pair:
         (change, over), (before, after) = joint.paired(*numbers), (models[number] for number in numbers)
-        paired = Paired.of(
-            metric, change, before.found.metrics[metric.name], after.found.metrics[metric.name]
-        )
-        return Pair(metric, before, after, 0, paired, over)
+        statistics = (model.found.metrics[metric.name] for model in (before, after))
+        return Pair(metric, before, after, 0, Paired.of(metric, change, *statistics), over)
 
     def lead(model: int, rival: int, level: float) -> float:
         # In the order in which they were given, as `compare` would take them
-        found = difference(pair_of(*sorted((model, rival))), level)
+        found = difference(pair_of(*sorted((racing[model], racing[rival]))), level)
         margin = found.value - found.low if found.value > 0 else found.high - found.value
         return abs(found.value) / (margin + 1e-14) if margin >= 0 else 0.0
 
@@ -101,20 +101,13 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
     metric, names = plan.selection.metrics[joint.metric], list(models)
     values = metric.better * np.array([_value(each, metric.name) for each in models.values()])
     # By name among equals, so that the order of the input changes nothing
-    order = sorted(
-        range(len(names)), key=lambda at: (np.isnan(values[at]), -np.nan_to_num(values[at]), names[at])
-    )
+    order = np.lexsort((names, -np.nan_to_num(values), np.isnan(values))).tolist()
     racing = [at for at in order if np.isfinite(values[at])]
     if not racing or values[order[0]] == math.inf:
         raise _unranked(metric, names[order[0]], GroupReport(models, 0))
-    lead, covariance = _leads(joint, metric, [*models.values()]), joint.covariance[np.ix_(racing, racing)]
-    race = Race(
-        values[racing],
-        covariance,
-        lambda a, b, level: lead(racing[a], racing[b], level),
-        options.level,
-        options.seed,
-    )
+    lead = _leads(joint, metric, [*models.values()], racing)
+    covariance = np.nan_to_num(joint.covariance[np.ix_(racing, racing)], posinf=0, neginf=0)
+    race = Race(values[racing], covariance, lead, options.level, options.seed)
     contenders = {at for place, at in enumerate(racing) if race.is_contender(place)}
     in_reach = race.in_reach()
     level = race.joint_level(in_reach)
@@ -156,8 +149,7 @@ def standings_of(joint: JointRecord, options: Options) -> Standings:
 
 
 def _unranked(metric: Metric, first: str, group: GroupReport) -> InputError:
-    why = group.models[first].undefined.get(metric.name)
-    facts = (
-        f"is undefined for every model: {why}" if why else f"of {first} is infinite: {metric.infinite_when}"
-    )
+    facts = f"of {first} is infinite: {metric.infinite_when}"
+    if why := group.models[first].undefined.get(metric.name):
+        facts = f"is undefined for every model: {why}"
     return InputError(f"{metric.name} {facts}. Rank by another, as the first of {option('metrics')}.")

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.analysis.estimates import Difference, Estimate
-from fourfold.arrays import Label
+from fourfold.analysis.estimates import Difference, Estimate, clipped
 from fourfold.errors import option, shown
 from fourfold.measure.record import OverTrainings, TrainingStatistics
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.differences import critical_value, two_sided_p
-from fourfold.uncertainty.limits import level_of, z_score
+from fourfold.uncertainty.limits import HIGHEST_LEVEL, z_score
 from fourfold.uncertainty.trainings import StudentTest, TrainingSpread, nadeau_bengio, obuchowski_rockette
 from fourfold.wording import notes
 from fourfold.wording.numbers import number
@@ -24,44 +23,11 @@ from fourfold.wording.numbers import number
 UNEQUAL_FOLDS = 3.0
 
 
-class Training(NamedTuple):
-    """One trained model's rows. None stands for what was not given."""
-
-    run: Label | None
-    fold: Label | None
-    rows: int
-
-
 class ErrorParts(NamedTuple):
     """The parts of a standard error, which add in squares."""
 
     rows: float  # it would remain with any number of runs
     runs: float
-
-
-class TrainingReport(NamedTuple):
-    trainings: Sequence[Training]
-    values: Mapping[str, Mapping[str, Sequence[float]]]  # by model, metric and training
-    is_averaged: bool  # False if the folds had to be pooled
-    # By model and metric, if there are several runs
-    error_parts: Mapping[str, Mapping[str, ErrorParts]]
-    difference_error_parts: Mapping[str, Mapping[str, ErrorParts]]
-
-    @property
-    def runs(self) -> int:
-        """0 if none were given."""
-        return len({each.run for each in self.trainings} - {None})
-
-    @property
-    def has_folds(self) -> bool:
-        return self.trainings[0].fold is not None
-
-    def of_model(self, name: str) -> TrainingReport:
-        return self._replace(
-            values={"": self.values[name]},
-            error_parts={"": self.error_parts[name]},
-            difference_error_parts={},
-        )
 
 
 class RowsPart(NamedTuple):
@@ -131,28 +97,24 @@ def averaged_difference(
         p_value, method = two_sided_p(value / test.error, test.freedom), test.method
     else:
         return Difference(value)
-    span = metric.bounds[1] - metric.bounds[0]
-    return Difference(value, max(value - below, -span), min(value + above, span), p_value, method, p_value)
+    return clipped(metric, value, below, above, p_value, method)
 
 
 def level_for_folds(found: TrainingStatistics, level: float) -> float:
     """The level at which an interval of the pooled rows is wide enough for the overlap of the training sets."""
-    overlap = next(iter(found.models[0].values())).spread.overlap
-    return level if overlap == 1 else level_of(z_score(level) * math.sqrt(overlap))
+    overlap = next(each for own in found.models.values() for each in own.values()).spread.overlap
+    return level if overlap == 1 else min(math.erf(z_score(level) * math.sqrt(overlap / 2)), HIGHEST_LEVEL)
 
 
-def training_notes_of(
-    found: TrainingStatistics, model: int, main: list[str], published: bool
-) -> Iterator[str]:
+def training_notes(found: TrainingStatistics, model: str, main: list[str], published: bool) -> Iterator[str]:
     own = {name: each for name in main if math.isfinite((each := found.models[model][name]).value)}
-    if published and (
-        names := [n for n, each in own.items() if method_of(each.spread) and not _published(each)]
-    ):
+    names = [n for n, each in own.items() if published and method_of(each.spread) and not _published(each)]
+    if names:
         yield (
             f"There is no published interval for {notes.some(names, 4)}: it needs a value from each fold or run, and "
             f"those must vary. Leave {option('interval')} out to get one."
         )
-    if found.lacks_a_class:
+    if not found.is_averaged:
         yield (
             "Some fold lacks a class, so the folds were pooled before they were measured. Pooling ranks the scores "
             "of different models together, which tends to understate the ROC AUC of a weak one."
@@ -170,29 +132,16 @@ def training_notes_of(
             odd = int(np.abs(values - np.median(values)).argmax())
             value, rest = (number(float(each), 3) for each in (values[odd], np.delete(values, odd).mean()))
             yield (
-                f"Fold {shown(found.keys[odd][1])} stands out most: its {name} is {value}, against {rest} in the "
-                "others. The folds differ by more than their rows explain, and the intervals allow for that. "
+                f"Fold {shown(found.trainings[odd].fold)} stands out most: its {name} is {value}, against {rest} in "
+                "the others. The folds differ by more than their rows explain, and the intervals allow for that. "
                 f"If each fold is a site or a period, give it as {option('cluster')} too."
             )
 
 
-def _error_parts(metrics: Mapping[str, OverTrainings]) -> dict[str, ErrorParts]:
+def error_parts(metrics: Mapping[str, OverTrainings]) -> dict[str, ErrorParts]:
+    """Of each that has several runs."""
     return {
         name: ErrorParts(math.sqrt(each.spread.from_rows), math.sqrt(each.spread.from_runs))
         for name, each in metrics.items()
         if each.spread.runs > 1 and math.isfinite(each.value) and not np.isnan(each.spread.of_pooled)
     }
-
-
-def training_report(found: TrainingStatistics, names: list[str]) -> TrainingReport:
-    models = dict(zip(names, found.models, strict=True))
-    return TrainingReport(
-        [Training(*key, rows) for key, rows in zip(found.keys, found.rows.tolist(), strict=True)],
-        {
-            model: {name: each.by_training.tolist() for name, each in own.items()}
-            for model, own in models.items()
-        },
-        not found.lacks_a_class,
-        {model: _error_parts(own) for model, own in models.items()},
-        {model: _error_parts(own) for model, own in zip(names[1:], found.paired[1:], strict=False)},
-    )

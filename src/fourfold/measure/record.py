@@ -100,14 +100,30 @@ class OverTrainings(NamedTuple):
     spread: TrainingSpread
 
 
+class Training(NamedTuple):
+    """One trained model's rows. None stands for what was not given."""
+
+    run: Label | None
+    fold: Label | None
+    rows: int
+
+
 class TrainingStatistics(NamedTuple):
     """The folds and runs of one group."""
 
-    keys: list[tuple[Label | None, Label | None]]  # each training's run and fold
-    rows: Array
-    lacks_a_class: bool  # some fold does, so the folds were pooled
-    models: tuple[dict[str, OverTrainings], ...]
-    paired: tuple[dict[str, OverTrainings], ...]  # each model minus the baseline
+    trainings: list[Training]
+    is_averaged: bool  # False if some fold lacks a class, so that the folds were pooled
+    models: dict[str, dict[str, OverTrainings]]  # by model and metric
+    paired: dict[str, dict[str, OverTrainings]]  # each challenger minus the baseline
+
+    @property
+    def runs(self) -> int:
+        """0 if none were given."""
+        return len({each.run for each in self.trainings} - {None})
+
+    @property
+    def has_folds(self) -> bool:
+        return self.trainings[0].fold is not None
 
 
 class Judging(NamedTuple):

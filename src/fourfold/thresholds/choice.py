@@ -129,11 +129,8 @@ def _metric(given: dict[str, Any], constraints: list[Constraint]) -> tuple[str, 
         )
     only_recall = [each.measure for each in constraints] == ["recall"]
     name = given.get("maximize", "fbeta" if "beta" in given else "specificity" if only_recall else "recall")
-    if (
-        isinstance(own := getattr(name, "definition", None), OwnFormula)
-        and own.better
-        and "beta" not in given
-    ):
+    own = getattr(name, "definition", None)
+    if isinstance(own, OwnFormula) and own.better and "beta" not in given:
         given["maximize"] = own.name
         return own.name, own.ready().formula, own.better
     if not isinstance(name, str) or name not in MAXIMIZABLE:
@@ -252,9 +249,8 @@ class Search:
         self._cuts, self._goal = cuts, goal
         # Calling nothing positive can be cheapest, but is no way to meet another goal.
         # No threshold lies above a score of infinity.
-        may_call_none = (
-            goal.better == LOWER or goal.objective not in MAXIMIZABLE
-        ) and cuts.highest_score != math.inf
+        is_cost = goal.better == LOWER or goal.objective not in MAXIMIZABLE
+        may_call_none = is_cost and cuts.highest_score != math.inf
         # A cut is allowed if it is in the range, passes each test, and lies in one of the spans.
         self._range = range(0 if may_call_none else 1, cuts.blocks + 1)
         self._tests: list[Callable[[CutSpan], Array]] = []

@@ -190,9 +190,8 @@ def grid(cuts: Cuts) -> Array:
     steps, starts, reached = guarantees.STEPS, cuts.starts, np.cumsum(cuts.by_span.masses[0])
     if cuts.blocks < 2 * steps:
         return np.arange(cuts.blocks + 1)
-    [first] = cuts.read(
-        lambda _, table: table.masses[0, (table.masses[0] > 0).argmax()], [int((reached > 0).argmax())]
-    )
+    top = int((reached > 0).argmax())
+    [first] = cuts.read(lambda _, table: table.masses[0, (table.masses[0] > 0).argmax()], [top])
     wanted = np.append(np.linspace(first, reached[-1], steps), np.geomspace(first, reached[-1], steps))
     # How sums of weights round must not decide which cut reaches a step.
     wanted = np.minimum(wanted, reached[-1]) * (1 - ROUNDING * cuts.by_span.weighted)

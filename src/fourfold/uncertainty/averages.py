@@ -50,9 +50,8 @@ def ranking_allowance(metric: Metric, values: Array, mean: Averaged, units: Arra
     """For a metric of each class's ranking against the rest."""
     values, single = np.where(mean.weights > 0, values, 0), (mean.weights > 0) & is_single(units)
     singles, none = single.sum(axis=-1), Allowance.none(mean.value)
-    shift = _with_unseen(
-        none.shift, mean, (dot(values, single) + mean.value) / (singles + 1), singles, average
-    )
+    rare = (dot(values, single) + mean.value) / (singles + 1)
+    shift = _with_unseen(none.shift, mean, rare, singles, average)
     # A class of one row shows no variance, and is taken to vary as the others do.
     parts = mean.weights**2 / np.maximum(units, 1)
     hidden = dot(parts, single) / (dot(parts, ~single) + parts.max(axis=-1))
@@ -144,10 +143,8 @@ class ClassMix(NamedTuple):
     def by_class(self, metric: ScoreMetric, found: Mapping[int, Statistic]) -> Statistic:
         """With the classes along the last axis, from the places of those that were measured."""
         absent = self.absent(metric)
-        parts = [
-            found.get(place, absent)._replace(detail=None, explained=None)
-            for place in range(self.prevalences.shape[-1])
-        ]
+        places = range(self.prevalences.shape[-1])
+        parts = [found.get(place, absent)._replace(detail=None, explained=None) for place in places]
         stack = combined(parts, lambda arrays: np.array(arrays).T)
         return stack._replace(no_skill=self._no_skill(metric) + np.zeros(self.prevalences.shape))
 
@@ -167,15 +164,13 @@ class ClassMix(NamedTuple):
         no_skill = dot(mean.weights, np.asarray(no_skill)) if np.ndim(no_skill) else no_skill
         trials = averaged_units(mean.weights, units, self.effective_rows)
         missed = missed_in_average(mean.weights, by_class.missed)
-        found = Statistic(
-            mean.value, no_skill + np.zeros(np.shape(trials)), trials, self.mass, spread.variance, missed
-        )
+        no_skill = no_skill + np.zeros(np.shape(trials))
+        found = Statistic(mean.value, no_skill, trials, self.mass, spread.variance, missed)
         with np.errstate(all="ignore"):
             if (classes := by_class.clustering) and sizes.of_rows is not None:
                 rows = sizes.of_rows.needed_by(metric)
-                units = rows / seen_effect(
-                    by_class.variance, classes.row_variance, classes.rows, by_class.units
-                )
+                effect = seen_effect(by_class.variance, classes.row_variance, classes.rows, by_class.units)
+                units = rows / effect
                 trials = averaged_units(mean.weights, rows, np.asarray(self.unclustered))
                 found = found.like_its_classes(spread, by_class, mean.weights, trials)
             else:
@@ -184,19 +179,11 @@ class ClassMix(NamedTuple):
                 return found
             return found._replace(allowance=ranking_allowance(metric, by_class.value, mean, units, average))
 
-    def _micro(
-        self, metric: ScoreMetric, pooled: Statistic, by_class: Statistic, spread: Spread
-    ) -> Statistic:
+    def _micro(self, metric: Metric, pooled: Statistic, by_class: Statistic, spread: Spread) -> Statistic:
         no_skill = metric.no_skill(self.prevalences.mean(axis=-1) / np.atleast_1d(self.judged).mean(axis=-1))
         rows = self.effective_rows if self.unclustered is None else self.unclustered
         cells = np.minimum(pooled.class_sizes.needed_by(metric), rows)
         trials = cells * (self.effective_rows / rows)
-        found = Statistic(
-            pooled.value,
-            no_skill + np.zeros(np.shape(trials)),
-            trials,
-            self.mass,
-            spread.variance,
-            pooled.missed,
-        )
+        no_skill = no_skill + np.zeros(np.shape(trials))
+        found = Statistic(pooled.value, no_skill, trials, self.mass, spread.variance, pooled.missed)
         return found.like_its_classes(spread, by_class, self.prevalences, cells)

@@ -43,9 +43,8 @@ class Resampler:
             draws = np.empty(rows if names is None else len(names))
             kernels.draw_units(self._key, number, draws)
         else:
-            return Sampling(
-                rows, weights, np.random.default_rng([self._seed, number]).poisson(np.asarray(counts)) * 1.0
-            )
+            draws = np.random.default_rng([self._seed, number]).poisson(np.asarray(counts)) * 1.0
+            return Sampling(rows, weights, draws)
         draws = draws if clusters is None else draws[clusters]
         return Sampling(rows, weights, draws if counts is None else draws * counts)
 
@@ -103,12 +102,8 @@ class Resampler:
         self, kernel: Callable[..., None], width: int, truth: Array, places: kernels.Places
     ) -> Array:
         order, clusters = places.order, self.sampling.clusters
-        rows = (
-            places.blocks[order],
-            truth[order],
-            order if clusters is None else clusters[order],
-            self._masses()[order],
-        )
+        units = order if clusters is None else clusters[order]
+        rows = places.blocks[order], truth[order], units, self._masses()[order]
 
         def read(first: int) -> Array:
             found = np.empty((kernels.REPLICATES_PER_SWEEP, width))
@@ -132,9 +127,8 @@ def _within_strata(strata: Strata, rng: np.random.Generator) -> Array:
     """Rao and Wu's draws: n - 1 of each stratum's n units. A lone unit gets a Poisson draw."""
     codes, sizes = strata.codes, strata.sizes
     starts, order = np.cumsum(sizes) - sizes, np.argsort(codes, kind="stable")
-    picks = np.bincount(
-        starts.repeat(sizes - 1) + rng.integers(sizes.repeat(sizes - 1)), minlength=sizes.sum()
-    )
+    places = starts.repeat(sizes - 1) + rng.integers(sizes.repeat(sizes - 1))
+    picks = np.bincount(places, minlength=sizes.sum())
     picks[starts[sizes == 1]] = rng.poisson(size=np.count_nonzero(sizes == 1))
     # A slice has only some of a stratum's units. They take its first places.
     draws, ordered = np.empty(len(codes)), codes[order]

@@ -36,6 +36,5 @@ def stratum_factors(strata: Strata) -> tuple[Array, Array]:
     larger sample, their variance keeps a part of each total in.
     """
     sizes, uncertain = strata.sizes, 0 if strata.labelling is None else 1 / strata.labelling.sizes
-    return bessel(sizes) ** (sizes > 1), (sizes > 1) * np.sqrt(
-        np.maximum(1 / np.maximum(sizes - 1, 1) - uncertain, 0)
-    )
+    pulls = np.sqrt(np.maximum(1 / np.maximum(sizes - 1, 1) - uncertain, 0))
+    return bessel(sizes) ** (sizes > 1), (sizes > 1) * pulls

@@ -10,12 +10,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.inputs.groups import dot
-from fourfold.metrics.counts import (
-    ALL,
-    CountMetric,
-    mask,
-    slopes_of,
-)
+from fourfold.metrics.counts import ALL, CountMetric, mask, slopes_of
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.limits import HALF, NO_VARIANCE, Errors, Missed, bessel, t_score, z_score
 from fourfold.uncertainty.spread import Spread
@@ -44,11 +39,8 @@ class Discordance(NamedTuple):
             squares = shares / whole if norms is None else (norms / whole) ** 2
             rows = 1 / squares.sum(axis=-1)
             is_even = np.isclose(squares * rows[..., None], shares, rtol=1e-9, atol=0).all(axis=-1)
-        return cls(
-            shares[..., 1],
-            shares[..., 2],
-            np.where(is_even & np.isclose(rows, np.round(rows), rtol=1e-9), rows, np.nan),
-        )
+        are_whole = np.isclose(rows, np.round(rows), rtol=1e-9)
+        return cls(shares[..., 1], shares[..., 2], np.where(is_even & are_whole, rows, np.nan))
 
 
 class Change(NamedTuple):
@@ -103,16 +95,13 @@ def table_changes(
     if not metrics:
         return {}
     with np.errstate(all="ignore"):
-        before, after = (
-            slopes_of(own, table) for own, table in zip(zip(*metrics, strict=True), tables, strict=True)
-        )
+        before, after = map(slopes_of, zip(*metrics, strict=True), tables)
         moves = roots * (after[..., None, :] - before[..., None]).reshape(-1, *joint.shape)
-    return {
-        metric.name: Change(
-            spreads.get(metric.name) or Spread(own), tests[metric.among] if metric.test == "mcnemar" else None
-        )
-        for (metric, _), own in zip(metrics, dot(moves, moves), strict=True)
-    }
+    found = {}
+    for (metric, _), own in zip(metrics, dot(moves, moves), strict=True):
+        test = tests[metric.among] if metric.test == "mcnemar" else None
+        found[metric.name] = Change(spreads.get(metric.name) or Spread(own), test)
+    return found
 
 
 def mcnemar(won: int, lost: int, may_be_exact: bool) -> tuple[float, str]:
@@ -133,11 +122,8 @@ def margins(value: float, errors: Errors, level: float) -> tuple[float, float, f
     if max(sides) < 1e-14:  # rounding alone, between models that agree on every unit
         return 0.0, 0.0, 1.0
     critical = critical_value(level, freedom)
-    return (
-        critical * sides[0],
-        critical * sides[1],
-        two_sided_p(value / max(sides[value < 0], 1e-14), freedom),
-    )
+    p_value = two_sided_p(value / max(sides[value < 0], 1e-14), freedom)
+    return critical * sides[0], critical * sides[1], p_value
 
 
 def tango_margin(won: float, lost: float, rows: float, level: float) -> float:
@@ -160,11 +146,8 @@ def tango_margin(won: float, lost: float, rows: float, level: float) -> float:
         if abs(step) <= 1e-13 * reach:
             break
         inner, outer = (reach, outer) if now <= 0 else (inner, reach)
-        last, before, reach = (
-            reach,
-            now,
-            reach - step if inner < reach - step < outer else (inner + outer) / 2,
-        )
+        last, before = reach, now
+        reach = reach - step if inner < reach - step < outer else (inner + outer) / 2
     return reach
 
 
@@ -217,11 +200,9 @@ def mover(first: Bounded, second: Bounded, correlation: float = 0) -> Bounded:
     """
 
     def together(one: Array, other: Array) -> Array:
-        return (
-            np.sqrt((one - other) ** 2 + 2 * (1 - correlation) * one * other)
-            if correlation
-            else np.hypot(one, other)
-        )
+        if not correlation:
+            return np.hypot(one, other)
+        return np.sqrt((one - other) ** 2 + 2 * (1 - correlation) * one * other)
 
     with np.errstate(invalid="ignore"):
         value = first.value - second.value
@@ -254,20 +235,12 @@ def covariance_of(
     metric: Metric, models: Sequence[Statistic], changes: Mapping[tuple[int, int], Change]
 ) -> Array:
     """As `Units.covariance`, from how each model and the difference of each pair vary."""
-    own = np.array(
-        [
-            each.variance / (bessel(each.units) if metric.by_student and each.explained is None else 1)
-            for each in models
-        ]
-    )
+    factors = [bessel(each.units) if metric.by_student and each.explained is None else 1 for each in models]
+    own = np.array([each.variance for each in models]) / factors
     found = np.diag(own)
     for (first, second), change in changes.items():
         found[first, second] = found[second, first] = (own[first] + own[second] - change.spread.variance) / 2
+    jackknives = [m.clustering.jackknife if m.clustering else v for m, v in zip(models, own, strict=True)]
     with np.errstate(all="ignore"):
-        stretch = np.sqrt(
-            [
-                (each.clustering.jackknife if each.clustering else v) / v
-                for each, v in zip(models, own, strict=True)
-            ]
-        )
-        return np.nan_to_num(found * stretch * stretch[:, None], posinf=0, neginf=0)
+        stretch = np.sqrt(jackknives / own)
+        return found * stretch * stretch[:, None]

@@ -37,15 +37,13 @@ class Evidence(NamedTuple):
         with np.errstate(all="ignore"):
             whole = self.good + self.bad
             share, of_units = self.good / whole, good_squares + bad_squares + 2 * products
-            variance = (
-                (1 - share) ** 2 * good_squares + share**2 * bad_squares - 2 * share * (1 - share) * products
-            )
+            crossed = 2 * share * (1 - share) * products
+            variance = (1 - share) ** 2 * good_squares + share**2 * bad_squares - crossed
             of_rows = (1 - share) ** 2 * self.good_squares + share**2 * self.bad_squares
             clusters, rows = whole**2 / of_units, whole**2 / (self.good_squares + self.bad_squares)
-            effect = np.where(
-                of_rows > 0, np.clip(variance * bessel(clusters) / of_rows, 1, None), rows / clusters
-            )
-            effect = np.nan_to_num(np.where(is_single(clusters), rows / clusters, effect), nan=1)
+            is_seen = (of_rows > 0) & np.logical_not(is_single(clusters))
+            effect = np.where(is_seen, np.maximum(variance * bessel(clusters) / of_rows, 1), rows / clusters)
+            effect = np.nan_to_num(effect, nan=1)
             # A few mistakes cannot show how mistakes bunch, so the unseen one is half way to a whole cluster, in ratio.
             bunch = np.sqrt(effect * np.fmax(rows / clusters, effect))
         squares = self.good_squares * effect, self.bad_squares * effect

@@ -49,16 +49,11 @@ class RankingTerms(NamedTuple):
             known = (np.full((3, *value.shape), np.nan) if sums is None else sums) + zero
             steps = metric.mistakes(value, terms, weights, sizes.prevalence, known[1:]) if terms.ndim else ()
             missed = Missed.of_steps(np.array([*steps, metric.success(value, rows)]))
-        no_skill, detail = (
-            metric.no_skill(sizes.prevalence) + 0 * mass,
-            metric.detail(terms) if terms.ndim else None,
-        )
-        found = Statistic(value, no_skill, units, mass, known[0], missed, sizes, detail)
-        return (
-            found
-            if spread is None
-            else found._replace(variance=spread.variance + zero).under(spread, known[0], rows)
-        )
+        no_skill = metric.no_skill(sizes.prevalence) + 0 * mass
+        detail = metric.detail(terms) if terms.ndim else None
+        variance = known[0] if spread is None else spread.variance + zero
+        found = Statistic(value, no_skill, units, mass, variance, missed, sizes, detail)
+        return found if spread is None else found.under(spread, known[0], rows)
 
 
 def class_factors(span: Span, sizes: Sizes) -> Array:
@@ -76,9 +71,7 @@ def span_weights(span: Span, squares: Array) -> Array:
     """Over the pairs that are ranked wrongly, the total weight of the positive and of the negative."""
     negatives_above, positives_above = roc_auc.bases(span)
     positives_below = np.maximum(span.each(span.all_positives) - positives_above, 0)
-    return np.array(
-        [span.groups.dot(squares[0], negatives_above), span.groups.dot(squares[1], positives_below)]
-    )
+    return np.array([*map(span.groups.dot, squares, (negatives_above, positives_below))])
 
 
 def missed_in_ranking(sizes: Sizes, by_span: Sequence[Array] = ()) -> Array:
@@ -140,7 +133,5 @@ def span_sums(
     # Roots come first, since the influence of a very light class may be too large to square.
     parts = np.square(np.sqrt(weights) * (offsets + slopes * means)) + np.square(np.sqrt(spreads) * slopes)
     parts *= class_factors(span, sizes)
-    flipped = np.array(
-        [0 * own if each is None else each for own, each in zip(parts, known.flipped, strict=True)]
-    )
-    return np.concatenate([parts.sum(axis=1, keepdims=True), flipped.reshape(parts.shape)], axis=1)
+    flipped = [0 * own if each is None else each for own, each in zip(parts, known.flipped, strict=True)]
+    return np.concatenate([parts.sum(axis=1, keepdims=True), np.array(flipped).reshape(parts.shape)], axis=1)

@@ -47,11 +47,8 @@ def _logit(metric: Metric, value: Array, variance: Array, units: Array, level: f
     factor = np.exp(np.minimum(z_score(level) * np.sqrt(variance) / width / (share * (1 - share)), 700))
     limits = share / (share + (1 - share) * factor), share / (share + (1 - share) / factor)
     low, high = floor + width * np.where(usable, limits, wilson(share, units, level))
-    return Limits(
-        low,
-        high,
-        np.where(usable, "logit-delong" if metric.test == "delong" else "logit-delta", "wilson-bound"),
-    )
+    name = "logit-delong" if metric.test == "delong" else "logit-delta"
+    return Limits(low, high, np.where(usable, name, "wilson-bound"))
 
 
 def published_limits(metric: Metric, found: Statistic, level: float) -> Limits:
@@ -67,9 +64,8 @@ def published_limits(metric: Metric, found: Statistic, level: float) -> Limits:
         limits = _rao_scott(value, variance, units, level)
     elif metric.bounds == (0, np.inf):
         usable = np.isfinite(factor := np.exp(z * error / value)) & np.isfinite(value)
-        limits = Limits(
-            np.where(usable, value / factor, 0), np.where(usable, value * factor, np.inf), "log-delta"
-        )
+        low, high = np.where(usable, value / factor, 0), np.where(usable, value * factor, np.inf)
+        limits = Limits(low, high, "log-delta")
     elif metric.by_student or np.isinf(metric.bounds).any():
         margin = t_score(level, freedom) * error
         limits = Limits(value - margin, value + margin, "sandwich")
@@ -112,15 +108,13 @@ def default_limits(found: Statistic, floor: Array, ceiling: Array, confidence: C
     is_exact, level = confidence.interval == "exact", confidence.level
     # With no bound there is no skew to allow for few rows, so Student's t does.
     is_open = np.isinf(floor) & np.isinf(ceiling)
-    critical = np.maximum(
-        _critical(found, errors, level), t_score(level, np.where(is_open, units - 1, np.inf))
-    )
+    student = t_score(level, np.where(is_open, units - 1, np.inf))
+    critical = np.maximum(_critical(found, errors, level), student)
     critical = np.where(is_open & is_single(units), np.inf, critical)
     is_plain = found.is_plain & (floor == 0) & (ceiling == 1)
     (low, high), rest = np.empty((2, *is_plain.shape)), ~is_plain
-    low[is_plain], high[is_plain] = (clopper_pearson if is_exact else wilson)(
-        value[is_plain], units[is_plain], level
-    )
+    binomial = clopper_pearson if is_exact else wilson
+    low[is_plain], high[is_plain] = binomial(value[is_plain], units[is_plain], level)
     others = of_group((value, errors, floor, ceiling, critical), rest)
     low[rest], high[rest] = half_row_limits(*others, 1 if is_exact else HALF)
     plain, other = ("clopper-pearson", "whole-row") if is_exact else ("wilson", "half-row")
@@ -134,9 +128,8 @@ def _of_ratio(metric: CountMetric, found: Statistic, tables: Tables, level: floa
     effect, critical = np.ones(()), np.array(z_score(level))
     if own is not None:
         errors = found.errors(*metric.bounds)
-        effect = np.where(
-            own.row_variance > NO_VARIANCE, errors.variance / own.row_variance, own.rows / found.units
-        )
+        copies = own.rows / found.units
+        effect = np.where(own.row_variance > NO_VARIANCE, errors.variance / own.row_variance, copies)
         critical = _critical(found, errors, level)
     shares = tables.shares + HALF * missed * effect[..., None]
     centre, slopes = metric.of_shares(shares), metric.gradient(shares)
@@ -147,15 +140,15 @@ def _of_ratio(metric: CountMetric, found: Statistic, tables: Tables, level: floa
 
 def _without_noise(metric: Metric, found: Statistic, low: Array, level: float) -> Array:
     """The size of a gap is above 0 even where there is none."""
+    errors = found.errors(*metric.bounds)
     if metric.family is Family.WIDEST_GAP:
-        sizes, errors = found.class_sizes, found.errors(*metric.bounds)
+        sizes = found.class_sizes
         size = (sizes.of_rows or sizes).of_contrast
         if found.clustering is not None:
             size = np.fmax(size * found.clustering.row_variance / errors.variance, sizes.of_contrast)
         # The Kolmogorov-Smirnov test's critical value: a smaller gap could be all noise.
         is_clear = found.value > np.sqrt(math.log(2 / (1 - level)) / (2 * size))
         return np.where(is_clear, low - KS_BIAS * (1 - found.value) * size ** (-2 / 3), 0.0)
-    errors = found.errors(*metric.bounds)
     error = np.sqrt(errors.moved()[1].max(axis=0))
     low = np.maximum(found.value - _critical(found, errors, level) * error, 0)
     return np.sqrt(np.maximum(low**2 - (GAP_NOISE[metric.family] * error) ** 2, 0))
@@ -171,9 +164,8 @@ def _beyond_threshold(metric: OperatingPoint, found: Statistic, level: float) ->
     rows, rate, z, limits = sizes.of_rows or sizes, metric.rate, _critical(found, errors, level), []
     fixed, free = (rows.positives, rows.negatives)[:: -1 if metric.fixed else 1]
     if (own := found.clustering) is not None:
-        fixed = np.maximum(
-            fixed * np.fmin(own.row_variance / errors.variance, 1), np.fmin(sizes.of_contrast, fixed)
-        )
+        effective = fixed * np.fmin(own.row_variance / errors.variance, 1)
+        fixed = np.maximum(effective, np.fmin(sizes.of_contrast, fixed))
     # The binomial's quantiles, with Cornish and Fisher's term for its skew
     middle, margin = rate + (z**2 - 1) * (1 - 2 * rate) / (6 * fixed), z * np.sqrt(rate * (1 - rate) / fixed)
     for side, tail in ((-1, rate), (1, 1 - rate)):
@@ -199,9 +191,8 @@ def _defaults(
         return Statistic(*plain, clustering=own.clustering, tail=own.tail, explained=explained)
 
     together = stacked([*map(essentials, statistics)])
-    floors, ceilings = np.array([metric.bounds for metric in metrics]).T[..., None] + np.zeros(
-        together.value.shape
-    )
+    bounds = np.array([metric.bounds for metric in metrics])
+    floors, ceilings = bounds.T[..., None] + np.zeros(together.value.shape)
     for row, own in zip(ceilings, statistics, strict=True):
         if own.ceiling is not None:
             row[:] = own.ceiling
@@ -253,9 +244,8 @@ def limits_of(
             if (unknown := statistic.unknown) is not None:
                 each = Limits(each.low - unknown.down, each.high + unknown.up, each.method)
             ceiling = metric.bounds[1] if statistic.ceiling is None else statistic.ceiling
-            found[name] = Limits(
-                np.maximum(each.low, metric.bounds[0]), np.minimum(each.high, ceiling), each.method
-            )
+            low, high = np.maximum(each.low, metric.bounds[0]), np.minimum(each.high, ceiling)
+            found[name] = Limits(low, high, each.method)
     return found
 
 
@@ -267,11 +257,9 @@ def rate_limits(
     `squares` are of the rows' shares, for positives and negatives. `by_cluster` has the clusters', and their products.
     """
 
-    def varying(
-        of_positives: Array, of_negatives: Array, crossed: Array | float = 0.0
-    ) -> tuple[Array, Array]:
-        variance = (1 - rate) ** 2 * of_positives + rate**2 * of_negatives - 2 * rate * (1 - rate) * crossed
-        return variance / share**2, share**2 / (of_positives + of_negatives + 2 * crossed)
+    def varying(positives: Array, negatives: Array, crossed: Array | float = 0.0) -> tuple[Array, Array]:
+        variance = (1 - rate) ** 2 * positives + rate**2 * negatives - 2 * rate * (1 - rate) * crossed
+        return variance / share**2, share**2 / (positives + negatives + 2 * crossed)
 
     with np.errstate(all="ignore"):
         weights = missed_in_cells(np.ravel([rate * share, (1 - rate) * share], "F"), squares.ravel("F"))

@@ -6,7 +6,7 @@ limit allows for half a row that would have moved the metric that way (Fay and F
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from fourfold.arrays import Array
 
 # A variance below this is rounding alone.
 NO_VARIANCE = 1e-28
+HIGHEST_LEVEL = 1 - 1e-15
 
 
 class Limits(NamedTuple):
@@ -43,9 +44,14 @@ def z_score(level: float) -> float:
     return -NormalDist().inv_cdf((1 - level) / 2)
 
 
-def level_of(z: float) -> float:
-    """The inverse of `z_score`, kept below 1."""
-    return min(math.erf(z / math.sqrt(2)), 1 - 1e-15)
+def crossing(
+    past: Callable[[float], object], low: float, high: float, steps: int = 60
+) -> tuple[float, float]:
+    """The two sides of the point at which a test turns true, by bisection."""
+    for _ in range(steps):
+        middle = (low + high) / 2
+        low, high = (low, middle) if past(middle) else (middle, high)
+    return low, high
 
 
 def t_score(level: float, freedom: Array | float) -> Array:
@@ -105,9 +111,8 @@ class Missed(NamedTuple):
         """Of a row so many times as heavy. Like a mean, the value nears its bound and never passes it."""
         with np.errstate(all="ignore"):
             steps = zip(self, (value - floor, ceiling - value), strict=True)
-            return Missed(
-                *(step * size / (1 + (size - 1) * np.nan_to_num(step / room)) for step, room in steps)
-            )
+            down, up = (step * size / (1 + (size - 1) * np.nan_to_num(step / room)) for step, room in steps)
+        return Missed(down, up)
 
     @classmethod
     def between(cls, low: Array | float, value: Array, high: Array | float, rows: Array) -> Missed:
@@ -131,9 +136,8 @@ def missed_weights(others: Array, own: Array, ratios: Array) -> Array:
         ratio = np.exp(np.fmax(np.fmin.reduce(logs), 0) + np.fmin(np.fmax.reduce(logs), 0))
         lighter, heavier = np.fmin(others, own), np.fmax(others, own)
         moved = others * np.array([ratio, 1 / ratio])
-        return np.where(
-            np.isnan(logs).all(axis=0) | np.isnan(moved), heavier, np.clip(moved, lighter, heavier)
-        )
+        is_unknown = np.isnan(logs).all(axis=0) | np.isnan(moved)
+        return np.where(is_unknown, heavier, np.clip(moved, lighter, heavier))
 
 
 class Errors(NamedTuple):
@@ -150,12 +154,7 @@ class Errors(NamedTuple):
 
 
 def half_row_limits(
-    value: Array,
-    errors: Errors,
-    floor: Array | float,
-    ceiling: Array | float,
-    critical: Array,
-    part: float = HALF,
+    value: Array, errors: Errors, floor: Array, ceiling: Array, critical: Array, part: float
 ) -> tuple[Array, Array]:
     (shifts, variances), rooms = errors.moved(part), np.array([value - floor, ceiling - value])
     reaches = _reach(rooms[::-1] + shifts, rooms - shifts, variances, critical)
@@ -183,12 +182,8 @@ def _reach(behind: Array, ahead: Array, variance: Array, critical: Array) -> Arr
     found = gain / (1 / behind + (1 + gain) / ahead)
     found = np.where(np.isinf(behind) & np.isinf(ahead), critical * np.sqrt(variance), found)
     # A sample that shows no variation, and has no bound to go by, proves nothing.
-    is_known = (
-        (leading > 0)
-        & (second < 1)
-        & (spare > 0)
-        & ((variance > NO_VARIANCE) | (variance > 1e-24 * behind**2))
-    )
+    varies = (variance > NO_VARIANCE) | (variance > 1e-24 * behind**2)
+    is_known = (leading > 0) & (second < 1) & (spare > 0) & varies
     return np.where(is_known | np.isnan(variance), found, ahead)
 
 

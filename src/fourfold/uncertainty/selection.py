@@ -14,11 +14,10 @@ from functools import cache, cached_property
 import numpy as np
 
 from fourfold.arrays import Array
-from fourfold.uncertainty.limits import NO_VARIANCE, z_score
+from fourfold.uncertainty.limits import HIGHEST_LEVEL, NO_VARIANCE, z_score
 
 # They give a count to about 3%, which moves a critical value by about 0.01.
 DRAWS = 2000
-HIGHEST_LEVEL = 1 - 1e-15
 
 # For a model, a rival that is ahead of it and a level: the rival's lead, in margins of their paired test
 Lead = Callable[[int, int, float], float]
@@ -58,9 +57,8 @@ class Race:
         past = bar + self._beyond / rate
         draws += correlation[:, chosen] * (past - draws[chosen, np.arange(DRAWS)])
         alarms = np.maximum(((np.abs(draws) if two_sided else draws) > bar).sum(axis=0), 1)
-        return round(
-            len(varies) * float(np.average(1 / alarms, weights=np.exp(-((past - rate) ** 2) / 2))), 2
-        )
+        weights = np.exp(-((past - rate) ** 2) / 2)
+        return round(len(varies) * float(np.average(1 / alarms, weights=weights)), 2)
 
     def _margins_behind(self, model: int, looks: float) -> float:
         """In margins, behind the rival whose lead is the most standard errors or, unless that is over 2, the best."""
@@ -80,10 +78,8 @@ class Race:
             return True
         column = self._covariance[model]
         covariance = self._covariance - column - column[:, None] + column[model]
-        looks = self._looks(
-            self._errors - self._errors[model], covariance, lead * z_score(self._level), False
-        )
-        return self._behind(model, looks) <= 1
+        errors, bar = self._errors - self._errors[model], lead * z_score(self._level)
+        return self._behind(model, self._looks(errors, covariance, bar, False)) <= 1
 
     def in_reach(self) -> list[int]:
         """Those that could have come first on other rows.

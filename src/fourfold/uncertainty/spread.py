@@ -83,10 +83,8 @@ class Design(NamedTuple):
         """
         groups, strata, count = self.groups, self.strata, sums.shape[-1]
         shape = *(sums.shape[:-1] if slopes is None else slopes.shape[:1]), *groups.shape
-        rows, shares = (
-            sums.reshape(-1, count),
-            np.asarray(shares).reshape(-1, count) if self.clustered else None,
-        )
+        rows = sums.reshape(-1, count)
+        shares = np.asarray(shares).reshape(-1, count) if self.clustered else None
         stretches, pulls = stratum_factors(strata) if strata else np.ones((2, 1))
 
         def read(part: slice) -> Array:
@@ -165,10 +163,8 @@ def table_spreads(
         return {}
     # Those with one denominator come together, which spares summing it again.
     metrics = sorted(metrics, key=lambda each: each[0].among or ALL)
-    signs, cells = (
-        np.array([-1, 1][-len(shares) :]),
-        np.ascontiguousarray(by_unit).reshape(4 * len(shares), -1),
-    )
+    signs = np.array([-1, 1][-len(shares) :])
+    cells = np.ascontiguousarray(by_unit).reshape(4 * len(shares), -1)
     marks, shape = np.array([mask(each[0].among or ALL) for each in metrics]), (len(metrics), len(cells), -1)
     with np.errstate(all="ignore"):
         slopes = np.einsum("t,tm...c->mtc...", signs, [*map(slopes_of, zip(*metrics, strict=True), shares)])
@@ -230,10 +226,9 @@ class Units:
 
     def spread(self, influence: Array, denominators: Array | None = None) -> Spread:
         """A ratio reads the rows' `denominators`, whose mean is 1, and not their masses alone."""
-        reads_all = denominators is None or self.clusters is None
-        return self.design.spread(
-            self.sums(influence), self._cluster_masses if reads_all else self.sums(np.asarray(denominators))
-        )
+        if denominators is None or self.clusters is None:
+            return self.design.spread(self.sums(influence), self._cluster_masses)
+        return self.design.spread(self.sums(influence), self.sums(denominators))
 
     def spreads(self, sums: Array) -> list[Spread]:
         """Of each column, from a row of sums for each unit."""
@@ -244,6 +239,7 @@ class Units:
         sums = self.sums(amounts)
         return self.unit_groups.dot(sums, sums)
 
+    @np.errstate(all="ignore")
     def covariance(self, influences: Array) -> Array:
         """Of each pair of rows of `influences`, in a whole sample. Each variance is that of its `jackknife`."""
         if self.clusters is None:
@@ -276,14 +272,6 @@ class Units:
         masses, _ = self.sampling.totals(cells.astype(np.int64) * self.count + self.clusters, 4 * self.count)
         return masses.reshape(4, self.count) / self.unit_groups.each(self.mass)
 
-    def table_spreads(
-        self, metrics: Sequence[Sequence[CountMetric]], shares: Array, *cells: Array
-    ) -> dict[str, Spread]:
-        """From each row's cell in each of the tables. Independent rows need none."""
-        if self.clusters is None:
-            return {}
-        return table_spreads(metrics, shares, np.array([*map(self.cluster_shares, cells)]), self.design)
-
 
 def cluster_grams(clusters: Array, bands: Array, shares: Array, size: int) -> Array:
     """The Gram matrix of the clusters' 2x2 tables, where the bands up to each one below `size` are called positive.
@@ -297,6 +285,5 @@ def cluster_grams(clusters: Array, bands: Array, shares: Array, size: int) -> Ar
     # Each product is summed from the nearer end at which it is 0, so that a small one keeps its digits.
     called = mask("tp fp")
     is_high = from_top[:, :2, :2].sum(axis=(1, 2)) < from_bottom[:, 2:, 2:].sum(axis=(1, 2))
-    return np.maximum(
-        np.where(called + called[:, None] + is_high[:, None, None] >= 2, from_top, from_bottom), 0
-    )
+    is_from_top = called + called[:, None] + is_high[:, None, None] >= 2
+    return np.maximum(np.where(is_from_top, from_top, from_bottom), 0)

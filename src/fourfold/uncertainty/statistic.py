@@ -61,9 +61,8 @@ class Statistic(NamedTuple):
     def under(self, spread: Spread, row_variance: Array, rows: Array) -> Statistic:
         """With what clusters and strata do to it, given its variance and effective rows were the rows independent."""
         if spread.totals is not None:
-            self = self._replace(
-                explained=np.clip(1 - spread.variance / np.maximum(spread.squares, 1e-300), 0, 1)
-            )
+            left = spread.variance / np.maximum(spread.squares, 1e-300)
+            self = self._replace(explained=np.clip(1 - left, 0, 1))
         if spread.clusters is None:
             return self
         with np.errstate(all="ignore"):
@@ -71,9 +70,8 @@ class Statistic(NamedTuple):
                 # Rows too would vary less within strata, by as much for each as the clusters do.
                 between = np.maximum(spread.squares - spread.variance, 0)
                 row_variance = np.maximum(row_variance - between * self.units / rows, 0)
-            own = Clustering(
-                spread.jackknife, spread.freedom(self.units), spread.clusters.number, row_variance, rows
-            )
+            freedom = spread.freedom(self.units)
+            own = Clustering(spread.jackknife, freedom, spread.clusters.number, row_variance, rows)
             are_rows = (np.abs(self.units - rows) <= 1e-9 * rows) & (spread.totals is None)
         return self._replace(clustering=own)._by_rows(are_rows)
 
@@ -116,13 +114,10 @@ class Statistic(NamedTuple):
         if (own := self.clustering) is not None:
             with np.errstate(all="ignore"):
                 copies, freedom = np.fmax(own.rows / self.units, 1), own.freedom
-                variance = np.maximum(
-                    np.where(is_single(self.units), own.row_variance * copies, own.jackknife),
-                    own.row_variance,
-                )
-                effect = np.minimum(
-                    np.where(own.row_variance > NO_VARIANCE, variance / own.row_variance, copies), copies
-                )
+                measured = np.where(is_single(self.units), own.row_variance * copies, own.jackknife)
+                variance = np.maximum(measured, own.row_variance)
+                effect = np.where(own.row_variance > NO_VARIANCE, variance / own.row_variance, copies)
+                effect = np.minimum(effect, copies)
             size = effect if size is None else size * effect
         down, up = missed = self.missed
         if self.explained is not None:
@@ -132,8 +127,24 @@ class Statistic(NamedTuple):
                 np.minimum(up + self.explained * down, ceiling - self.value),
             )
         missed = missed if size is None else missed.times(size, self.value, floor, ceiling)
-        return Errors(
-            variance if self.allowance is None else variance * (1 + self.allowance.hidden), freedom, missed
+        variance = variance if self.allowance is None else variance * (1 + self.allowance.hidden)
+        return Errors(variance, freedom, missed)
+
+    def enlarged(self, factor: float) -> Statistic:
+        """Of `factor` times as many units, each like these."""
+        own, rows = self.clustering, self.units if self.clustering is None else self.clustering.rows
+        if own is not None:
+            clusters = own.jackknife / factor, (own.freedom + 1) * factor - 1, own.number * factor
+            own = Clustering(*clusters, own.row_variance / factor, rows * factor)
+        return self._replace(
+            units=self.units * factor,
+            variance=self.variance / factor,
+            missed=Missed(*(each * (rows + 1) / (rows * factor + 1) for each in self.missed)),
+            sizes=self.sizes and self.sizes.enlarged(factor),
+            replicates=None,
+            detail=self.detail if self.sizes or self.detail is None else self.detail / factor,
+            clustering=own,
+            allowance=self.allowance and Allowance(*(each / factor for each in self.allowance)),
         )
 
     @property
@@ -169,9 +180,8 @@ class MeanSpread(NamedTuple):
         extremes: tuple[Array, Array] | None = None,
     ) -> Statistic:
         units, rows = (effective_size(np.ones(()), each) for each in (self.unit_squares, self.row_squares))
-        of_units, of_rows = (
-            bessel(each) if metric.by_student and self.spread.totals is None else 1 for each in (units, rows)
-        )
+        by_student = metric.by_student and self.spread.totals is None
+        of_units, of_rows = (bessel(each) if by_student else 1 for each in (units, rows))
         with np.errstate(all="ignore"):
             low, high = extremes or metric.extremes(value)
             missed = Missed.between(low, value, high, rows)
@@ -219,14 +229,12 @@ def table_statistics(
         if within is not None:
             stretched = np.maximum(covariance(slopes, within, slopes), 0)
             spread = spread._replace(stretched=stretched, totals=0 * slopes)
-        found = Statistic(
-            values, counts.no_skill_values(metrics, tables.cells), units, masses, spread.variance, missed
-        )
+        no_skill = counts.no_skill_values(metrics, tables.cells)
+        found = Statistic(values, no_skill, units, masses, spread.variance, missed)
         if sizes.of_rows or spread.totals is not None:
             gram = tables.of_rows.gram
-            found = found.under(
-                spread, covariance(slopes, gram, slopes), units_of(gram, sizes.of_rows or sizes)
-            )
+            rows = units_of(gram, sizes.of_rows or sizes)
+            found = found.under(spread, covariance(slopes, gram, slopes), rows)
     return {each.name: _with_detail(each, of_group(found, at), weights) for at, each in enumerate(metrics)}
 
 
@@ -253,10 +261,8 @@ def with_weights(
     positive: Label = None,
 ) -> dict[str, Statistic]:
     """With what the weights of a whole group say of a missed row. Only those of two classes have `tables`."""
-    found = {
-        name: each._replace(tail=np.broadcast_to(weights.tail, each.value.shape))
-        for name, each in found.items()
-    }
+    tail = weights.tail
+    found = {name: own._replace(tail=np.broadcast_to(tail, own.value.shape)) for name, own in found.items()}
     if tables is None:
         return found
     ratio, squares = weights.ratio(positive), tables.row_squares
@@ -292,14 +298,12 @@ def with_unknown(
                 for (above, below), first, second in product(sides, ("tp", "fp"), ("fn", "tn"))
             ]
             steps = counts.values_of([metric], counts.rescaled(np.array(corners)))[0] - value
-            return found._replace(
-                unknown=Missed(-np.fmin(np.fmin.reduce(steps), 0), np.fmax(np.fmax.reduce(steps), 0))
-            )
+            down, up = -np.fmin(np.fmin.reduce(steps), 0), np.fmax(np.fmax.reduce(steps), 0)
+            return found._replace(unknown=Missed(down, up))
         masses = [weights.mass]
         if tables is not None and not isinstance(metric, MeanMetric):
             masses = [dot(tables.cells, mask(cells)) for cells in ("tp fn", "fp tn")]
         share = 1 - np.prod([mass / (mass + unknown) for mass in masses], axis=0)
         as_one_row = found.missed.times(np.fmax(unknown / weights.typical, 1), value, floor, ceiling)
-        return found._replace(
-            unknown=Missed(*np.fmax(share * np.array([value - floor, ceiling - value]), as_one_row))
-        )
+        down, up = np.fmax(share * np.array([value - floor, ceiling - value]), as_one_row)
+        return found._replace(unknown=Missed(down, up))

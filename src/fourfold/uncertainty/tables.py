@@ -14,16 +14,7 @@ import numpy as np
 
 from fourfold.arrays import Array, of_group
 from fourfold.metrics import counts
-from fourfold.metrics.counts import (
-    ALL,
-    MARGINS,
-    NEGATIVES,
-    POSITIVES,
-    as_tables,
-    cells_of,
-    mask,
-    steps_like,
-)
+from fourfold.metrics.counts import ALL, MARGINS, NEGATIVES, POSITIVES, as_tables, cells_of, mask, steps_like
 from fourfold.metrics.metric import Metric
 from fourfold.uncertainty.limits import missed_weights
 from fourfold.uncertainty.spread import effective_size
@@ -42,9 +33,8 @@ def totals_in(cells: Array, *cell_sets: str) -> Array:
 
 def units_in(shares: Array, gram: Array, *cell_sets: str) -> Array:
     """Likewise, the effective number of units: with plain rows, the number of rows."""
-    return effective_size(
-        totals_in(shares, *cell_sets), np.einsum("mij,...ij->m...", _members(cell_sets)[1], gram)
-    )
+    squares = np.einsum("mij,...ij->m...", _members(cell_sets)[1], gram)
+    return effective_size(totals_in(shares, *cell_sets), squares)
 
 
 @lru_cache(64)
@@ -76,6 +66,11 @@ class Sizes(NamedTuple):
         """The same, but the positives alone if the metric has a value with no negatives."""
         return self.positives if metric.needs and NEGATIVES not in metric.needs else self.behind(metric)
 
+    def enlarged(self, factor: float) -> Sizes:
+        positives, negatives, rows = (each * factor for each in self[:3])
+        of_rows = self.of_rows and self.of_rows.enlarged(factor)
+        return Sizes(positives, negatives, rows, self.prevalence, of_rows)
+
     @property
     def of_contrast(self) -> Array:
         """The size behind a difference between the classes."""
@@ -93,11 +88,8 @@ class Tables(NamedTuple):
     def of_cases(cls, cells: Array, norms: Array | None = None) -> Tables:
         """For independent rows. `norms` is the root of each cell's sum of squared weights."""
         whole = _whole(cells)
-        return cls(
-            cells,
-            (cells / whole / np.maximum(whole, 1e-300) if norms is None else (norms / whole) ** 2)[..., None]
-            * _EYE,
-        )
+        squares = cells / whole / np.maximum(whole, 1e-300) if norms is None else (norms / whole) ** 2
+        return cls(cells, squares[..., None] * _EYE)
 
     def clustered(self, gram: Array) -> Tables:
         """The same rows, in clusters with this Gram matrix."""
@@ -107,6 +99,9 @@ class Tables(NamedTuple):
     def of_rows(self) -> Tables:
         """As if there were no clusters."""
         return self if self.squares is None else Tables(self.cells, self.squares[..., None] * _EYE)
+
+    def enlarged(self, factor: float) -> Tables:
+        return Tables(self.cells, self.gram / factor, None if self.squares is None else self.squares / factor)
 
     def at(self, index: Array | int) -> Tables:
         return of_group(self, index)
@@ -139,10 +134,8 @@ def missed_in_cells(shares: Array, squares: Array, ratio: Array | float = np.nan
         even = squares.sum(axis=-1, keepdims=True) / shares.sum(axis=-1, keepdims=True)
     if (np.abs(squares - even * shares) <= 1e-12 * squares).all():
         return np.broadcast_to(even, shares.shape)
-    by_label = (
-        np.moveaxis(each.reshape(*each.shape[:-1], -1, 2), (-1, -2), (0, 1)) for each in (shares, squares)
-    )
-    shares, squares = by_label
+    in_pairs = (each.reshape(*each.shape[:-1], -1, 2) for each in (shares, squares))
+    shares, squares = (np.moveaxis(each, (-1, -2), (0, 1)) for each in in_pairs)
     with np.errstate(all="ignore"):
         weights = squares / shares
         of_class = squares.sum(axis=1, keepdims=True) / shares.sum(axis=1, keepdims=True)

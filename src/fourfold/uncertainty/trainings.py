@@ -17,6 +17,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.uncertainty.differences import critical_value, two_sided_p
+from fourfold.uncertainty.limits import crossing
 
 
 class TrainingSpread(NamedTuple):
@@ -32,10 +33,8 @@ class TrainingSpread(NamedTuple):
 
     def mapped(self, change: Callable[[Array], Array]) -> TrainingSpread:
         """With each of the variances changed alike."""
-        of_rows, of_one_run, of_pooled, between = map(
-            change, (self.of_rows, self.of_one_run, self.of_pooled, self.between)
-        )
-        return self._replace(of_rows=of_rows, of_one_run=of_one_run, of_pooled=of_pooled, between=between)
+        of_rows, of_one_run, of_pooled, between = map(change, self[:4])
+        return TrainingSpread(of_rows, of_one_run, of_pooled, between, *self[4:])
 
     @property
     def overlap(self) -> float:
@@ -94,13 +93,12 @@ class TrainingSpread(NamedTuple):
             return 1.0
         if not self.doubted:
             return two_sided_p(distance / error, freedom) if error else 0.0
-        low, high = math.log(1e-15), 0.0
-        for _ in range(32):
-            middle = (low + high) / 2
-            level = -math.expm1(middle)
-            is_clear = self.margin(critical_value(level, freedom) * error, level) < distance
-            low, high = (low, middle) if is_clear else (middle, high)
-        return math.exp(high)
+
+        def is_clear(log_p: float) -> Array:
+            level = -math.expm1(log_p)
+            return self.margin(critical_value(level, freedom) * error, level) < distance
+
+        return math.exp(crossing(is_clear, math.log(1e-15), 0.0, 32)[1])
 
 
 class StudentTest(NamedTuple):

@@ -8,9 +8,9 @@ from fourfold.analysis.details import ClassDetails, Details
 from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.report import Report, StudyDesign
 from fourfold.analysis.standings import Standings
-from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import counted, joined
 from fourfold.inputs.meaning import ScoreType
+from fourfold.measure.record import TrainingStatistics
 from fourfold.metrics.metric import Metric, parse_name
 from fourfold.metrics.own import Own
 from fourfold.uncertainty.methods import DUNNETT, HOLM, LUMLEY, METHODS, ORIGINS
@@ -116,7 +116,7 @@ def _labels(given: object) -> str:
     return " or ".join(map(label, given if isinstance(given, tuple | list) else [given]))
 
 
-def _trainings(found: TrainingReport | None) -> Iterator[str]:
+def _trainings(found: TrainingStatistics | None) -> Iterator[str]:
     if found and found.has_folds:
         folds = counted(len({each.fold for each in found.trainings}), "fold")
         averaged = "over which each metric was averaged, unless a fold left it undefined"

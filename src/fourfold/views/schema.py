@@ -18,7 +18,8 @@ from fourfold.analysis.estimates import Difference, Estimate
 from fourfold.analysis.gates import Check
 from fourfold.analysis.models import ModelReport
 from fourfold.analysis.report import GroupReport, Report
-from fourfold.analysis.trainings import ErrorParts, TrainingReport
+from fourfold.analysis.trainings import ErrorParts, error_parts
+from fourfold.measure.record import TrainingStatistics
 from fourfold.reading.inputs import Provenance
 from fourfold.version import __version__
 
@@ -106,7 +107,7 @@ def given(provenance: Provenance) -> Json:
     return {role: names for role, names in provenance._asdict().items() if names is not None}
 
 
-def trainings_json(found: TrainingReport | None) -> Json:
+def trainings_json(found: TrainingStatistics | None) -> Json:
     def by_model(entries: Mapping[str, object]) -> Json:
         return {"metrics": entries[""]} if "" in entries else {"models": entries}
 
@@ -114,13 +115,13 @@ def trainings_json(found: TrainingReport | None) -> Json:
         return {}
     each = [
         training._asdict()
-        | by_model({model: {name: own[name][n] for name in own} for model, own in found.values.items()})
+        | by_model({model: {m: own[m].by_training[n] for m in own} for model, own in found.models.items()})
         for n, training in enumerate(found.trainings)
     ]
     data: Json = {"trainings": each} | ({"folds_pooled": not found.is_averaged} if found.has_folds else {})
     if found.runs > 1:
-        differences = {"differences": found.difference_error_parts} if found.difference_error_parts else {}
-        data["standard_errors"] = by_model(found.error_parts) | differences
+        own, paired = ({m: error_parts(each[m]) for m in each} for each in (found.models, found.paired))
+        data["standard_errors"] = by_model(own) | ({"differences": paired} if paired else {})
     return data
 
 

@@ -166,8 +166,9 @@ def _group_rows(report: Report, group: GroupReport) -> Iterator[Row]:
         yield from rows(differences, worse.get(name), model=name, versus=report.baseline, rows=group.rows)
     if not (found := group.trainings):
         return
-    for name, metrics in found.values.items():
-        for metric, values in metrics.items():
+    for name, metrics in found.models.items():
+        for metric, over in metrics.items():
+            values = over.by_training.tolist()
             # Only of the folds and runs that were measured one by one
             if any(value == value for value in values):
                 for training, value in zip(found.trainings, values, strict=True):

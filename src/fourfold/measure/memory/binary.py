@@ -87,9 +87,11 @@ class CellInfluences(Influences):
     def changes_from(self, baseline: Self, metrics: Sequence[Metric], units: Units) -> dict[str, Change]:
         counted = [(baseline._metric(each.name), self._metric(each.name)) for each in metrics]
         before, after = baseline.answers.cells, self.answers.cells
-        spreads = units.table_spreads(
-            counted, np.array([baseline.tables.shares, self.tables.shares]), before, after
-        )
+        spreads = {}
+        if units.clusters is not None:
+            shares = np.array([baseline.tables.shares, self.tables.shares])
+            by_cluster = np.array([*map(units.cluster_shares, (before, after))])
+            spreads = table_spreads(counted, shares, by_cluster, units.design)
         return table_changes(counted, *units.totals_by(4 * before + after, 16), spreads)
 
 

@@ -61,7 +61,7 @@ def record_rows(inputs: Inputs, options: Options) -> Record:
     models = dict(zip((model.name for model in inputs.models), read_answers(inputs, options), strict=True))
     record = record_answers(models, slicing, options)
     if trainings is not None:
-        over = partial(with_trainings, models=[*models.values()], trainings=trainings)
+        over = partial(with_trainings, models=models, trainings=trainings)
         record = record._replace(whole=over(record.whole, groups=[np.arange(inputs.sampling.rows)]))
         if slicing and record.slices:
             found = over(record.slices.statistics, groups=slicing.rows())

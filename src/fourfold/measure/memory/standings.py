@@ -40,41 +40,36 @@ class JointRecord(NamedTuple):
 
 def record_jointly(inputs: Inputs, options: Options) -> JointRecord:
     inputs, trainings = read_trainings(inputs)
-    names, models = [model.name for model in inputs.models], entrants(inputs, options)
-    metrics = models[0].plan.selection.main
-    lead, units = models[0].plan.selection.metrics[metrics[0]], models[0].units()
+    models = entrants(inputs, options)
+    named = {given.name: model for given, model in zip(inputs.models, models, strict=True)}
+    lead, units = next(iter(models[0].plan.selection.metrics.values())), models[0].units()
     found, influences = _measured(models, lead.name, units)
-    whole = Statistics(
-        np.asarray(inputs.sampling.rows), tuple(each.statistics for each in found), models[0].weight_range()
-    )
-    record = record_answers(dict(zip(names, models, strict=True)), None, options, stacked([whole]))
+    statistics = tuple(each.statistics for each in found)
+    whole = Statistics(np.asarray(inputs.sampling.rows), statistics, models[0].weight_range())
+    record = record_answers(named, None, options, stacked([whole]))
     layout = trainings and TrainingLayout(models[0], trainings, np.arange(inputs.sampling.rows))
-    leads, over = list[TrainingValues](), []
+    leads, over = list[TrainingValues](), {}
     if layout is None:
-        covariance = _covariance(units, influences)
+        covariance = units.covariance(influences)
     else:
-        for model, pooled in zip(models, record.whole.models, strict=True):
+        for (name, model), pooled in zip(named.items(), record.whole.models, strict=True):
             progress.listener.get()("Measuring each training", len(leads) / len(models))
-            values = {name: make() for name, make in layout.measured(model).items()}
-            over.append(
-                {name: layout.summary(values[name], pooled.metrics[name].variance[0]) for name in metrics}
-            )
+            values = {metric: make() for metric, make in layout.measured(model).items()}
+            over[name] = {m: layout.summary(values[m], pooled.metrics[m].variance[0]) for m in values}
             leads.append(values[lead.name])
-        record = record._replace(whole=record.whole._replace(trainings=[layout.record(over)]))
-        spreads = [own[lead.name].spread for own in over]
+        record = record._replace(whole=record.whole._replace(trainings=[layout.record(over, {})]))
+        spreads = [own[lead.name].spread for own in over.values()]
         # Variation between trainings is taken as independent across models, which makes the correction stricter.
-        covariance = spreads[0].overlap * _covariance(
-            layout.units, np.array([each.influence for each in leads])
-        )
+        of_rows = layout.units.covariance(np.array([own.influence for own in leads]))
+        covariance = spreads[0].overlap * np.nan_to_num(of_rows, posinf=0, neginf=0)
         covariance += np.diag(np.nan_to_num([each.excess for each in spreads]))
 
     def paired(baseline: int, challenger: int) -> tuple[Change, OverTrainings | None]:
         change = pair(found[baseline], found[challenger], [lead], units)[lead.name]
         if layout is None:
             return stacked([change]), None
-        return stacked([change]), layout.summary(
-            leads[challenger].minus(leads[baseline]), change.spread.variance
-        )
+        apart = leads[challenger].minus(leads[baseline])
+        return stacked([change]), layout.summary(apart, change.spread.variance)
 
     return JointRecord(of_inputs(record, inputs, options), lead.name, covariance, paired)
 
@@ -100,11 +95,6 @@ def _measured(models: Sequence[Answers], metric: str, units: Units) -> tuple[lis
         progress.listener.get()("Measuring", start / len(models))
         found += kernels.run(partial(measure, start), min(step, len(models) - start))
     return found, influences
-
-
-def _covariance(units: Units, influences: Array) -> Array:
-    with np.errstate(all="ignore"):
-        return np.nan_to_num(units.covariance(influences), posinf=0, neginf=0)
 
 
 def _shared_metrics(plans: dict[str, MetricPlan], options: Options) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import starmap
@@ -19,7 +19,7 @@ from fourfold.inputs.labels import in_order
 from fourfold.inputs.sampling import Sampling
 from fourfold.measure.memory.answers import Answers, Measured, in_batches
 from fourfold.measure.plans import SummaryFunction
-from fourfold.measure.record import OverTrainings, Statistics, TrainingStatistics
+from fourfold.measure.record import OverTrainings, Statistics, Training, TrainingStatistics
 from fourfold.metrics.metric import Metric
 from fourfold.reading.inputs import Inputs
 from fourfold.uncertainty.spread import Units
@@ -126,6 +126,7 @@ def _positions(inputs: Inputs, trainings: Trainings) -> tuple[Array, Array]:
 
 # Folds are measured one by one only while their tables of each class stay fewer than this.
 MOST_TABLES = 1 << 20
+ByModel = dict[str, dict[str, OverTrainings]]
 
 
 class TrainingValues(NamedTuple):
@@ -247,38 +248,38 @@ class TrainingLayout:
         spread = TrainingSpread(*variances, self.runs, self._folds, count - 1)
         return OverTrainings(float(found.by_run.mean()), found.by_training, found.is_averaged, spread)
 
-    def record(
-        self, models: Sequence[dict[str, OverTrainings]], paired: Sequence[dict[str, OverTrainings]] = ()
-    ) -> TrainingStatistics:
-        return TrainingStatistics(
-            self._keys, self._by_training.lengths, self._lacks_a_class, tuple(models), tuple(paired)
-        )
+    def record(self, models: ByModel, paired: ByModel) -> TrainingStatistics:
+        sizes = self._by_training.lengths.tolist()
+        trainings = [Training(*key, rows) for key, rows in zip(self._keys, sizes, strict=True)]
+        return TrainingStatistics(trainings, not self._lacks_a_class, models, paired)
 
 
 def with_trainings(
-    found: Statistics, models: Sequence[Answers], trainings: Trainings, groups: Sequence[Array]
+    found: Statistics, models: Mapping[str, Answers], trainings: Trainings, groups: Sequence[Array]
 ) -> Statistics:
     """In each group of rows: each model, and each challenger's differences from the first."""
-    names = [*{name: None for model in models for name in model.plan.selection.metrics}]
+    names = [*{name: None for model in models.values() for name in model.plan.selection.metrics}]
+    first, *challengers = models
 
     def measure(group: int, rows: Array) -> TrainingStatistics:
-        layout = TrainingLayout(models[0], trainings, rows)
-        by_model = [*map(layout.measured, models)]
-        own: list[dict[str, Any]] = [dict.fromkeys(each) for each in by_model]
-        paired: list[dict[str, Any]] = [{}, *({n: None for n in each if n in own[0]} for each in own[1:])]
+        layout = TrainingLayout(models[first], trainings, rows)
+        makers = {model: layout.measured(answers) for model, answers in models.items()}
+        # The keys are laid down first, since threads finish in any order.
+        own: dict[str, Any] = {model: dict.fromkeys(makers[model]) for model in models}
+        paired: dict[str, Any] = {m: {n: None for n in own[m] if n in own[first]} for m in challengers}
 
         def summarize(name: str) -> None:
-            for number, pooled in enumerate(found.models):
-                if name not in own[number]:
+            for model, pooled in zip(models, found.models, strict=True):
+                if name not in own[model]:
                     continue
-                values = by_model[number][name]()
-                own[number][name] = layout.summary(values, pooled.metrics[name].variance[group])
-                if number == 0:
+                values = makers[model][name]()
+                own[model][name] = layout.summary(values, pooled.metrics[name].variance[group])
+                if model == first:
                     baseline = values
-                elif name in paired[number]:
+                elif name in paired[model]:
                     change = pooled.changes.get(name)
                     variance = np.asarray(change.spread.variance[group] if change else np.nan)
-                    paired[number][name] = layout.summary(values.minus(baseline), variance)
+                    paired[model][name] = layout.summary(values.minus(baseline), variance)
 
         # Threads pay only where the rows are many.
         at_once = 1 + kernels.STREAM_ROWS // len(rows)

@@ -11,10 +11,9 @@ from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.gates import Check, outcomes
 from fourfold.analysis.report import Report
 from fourfold.analysis.standings import Standings
-from fourfold.analysis.trainings import TrainingReport
 from fourfold.errors import counted, joined
 from fourfold.inputs.tags import are_tags
-from fourfold.measure.record import Judging
+from fourfold.measure.record import Judging, TrainingStatistics
 from fourfold.metrics.catalog import Kind
 from fourfold.reading.inputs import Provenance
 from fourfold.thresholds.choice import Choice
@@ -157,7 +156,7 @@ def _about_judge(model: str, found: Judging, main: Sequence[str]) -> list[Paragr
     return [Paragraph(f"The judge{model and f' of {model}'} {'. '.join(said)}.")] * bool(said)
 
 
-def about_trainings(found: TrainingReport | None) -> list[Paragraph]:
+def about_trainings(found: TrainingStatistics | None) -> list[Paragraph]:
     if found is None:
         return []
     count, runs = len(found.trainings), counted(found.runs, "run")

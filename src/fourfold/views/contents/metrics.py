@@ -11,10 +11,11 @@ from fourfold.analysis.charts import Pictures, top_label_pictures
 from fourfold.analysis.details import BinaryDetails, Cells, ClassDetails, ClassRow, Details, QueryDetails
 from fourfold.analysis.estimates import Estimate
 from fourfold.analysis.report import Report
-from fourfold.analysis.trainings import TrainingReport
+from fourfold.analysis.trainings import error_parts
 from fourfold.arrays import Array
 from fourfold.errors import joined, option
 from fourfold.inputs.meaning import ScoreType
+from fourfold.measure.record import TrainingStatistics
 from fourfold.metrics.catalog import LEADING, WATCHED
 from fourfold.metrics.classes import Averaged
 from fourfold.metrics.metric import LOWER, NEITHER
@@ -202,16 +203,16 @@ def training_sections(report: Report, medium: Medium) -> list[Section]:
     usual = [name for name in (*LEADING[report.kind], *WATCHED[report.kind]) if name in report.main]
     names = list(dict.fromkeys([*(usual if len(report.main) > MOST_COLUMNS else ()), *report.main]))
     if report.challengers:
-        names = [name for name in names if all(name in own for own in found.values.values())]
+        names = [name for name in names if all(name in own for own in found.models.values())]
     shown = names[: 1 if report.challengers else MOST_COLUMNS]
     return [*_each_training(found, shown, medium), *_error_parts(report, found, names[:MOST_COLUMNS])]
 
 
-def _each_training(found: TrainingReport, names: Sequence[str], medium: Medium) -> list[Section]:
-    values = [(model, name, own[name]) for model, own in found.values.items() for name in names]
+def _each_training(found: TrainingStatistics, names: Sequence[str], medium: Medium) -> list[Section]:
+    values = [(model, name, own[name].by_training) for model, own in found.models.items() for name in names]
     if all(math.isnan(value) for *_, column in values for value in column):
         return []
-    keys, is_comparison = ["run"] * bool(found.runs) + ["fold"] * found.has_folds, len(found.values) > 1
+    keys, is_comparison = ["run"] * bool(found.runs) + ["fold"] * found.has_folds, len(found.models) > 1
     shown = found.trainings[: medium.slices.of(len(found.trainings))]
     labels = (", ".join(label(key) for key in (each.run, each.fold) if key is not None) for each in shown)
     sizes, count = (numbers.count(each.rows) for each in shown), len(found.trainings)
@@ -228,14 +229,12 @@ def _each_training(found: TrainingReport, names: Sequence[str], medium: Medium) 
     return [Section(title, blocks, f"{keys[-1].title()}s")]
 
 
-def _error_parts(report: Report, found: TrainingReport, names: Sequence[str]) -> list[Section]:
-    head, subject, own = "metric", "", found.error_parts.get("", {})
+def _error_parts(report: Report, found: TrainingStatistics, names: Sequence[str]) -> list[Section]:
+    head, subject, own = "metric", "", error_parts(found.models.get("", {}))
     entries = {name: own[name] for name in names if name in own}
     if report.challengers and names:
         head, subject = f"minus {report.baseline}", f" of the difference in {names[0]}"
-        entries = {
-            model: own[names[0]] for model, own in found.difference_error_parts.items() if names[0] in own
-        }
+        entries = error_parts({name: own[names[0]] for name, own in found.paired.items() if names[0] in own})
     rows = [
         [name, *map(numbers.number, parts), f"{parts.runs**2 / variance:.0%}"]
         for name, parts in entries.items()
