@@ -133,3 +133,10 @@ def test_the_suggestion_for_a_pilot_is_a_plan():
     typed = "plan roc_auc --pilot a.csv --margin 0.05"
     suggestion = shlex.split(filled(refusal(typed).splitlines()[-1], "died", "risk"))
     assert as_json("", *suggestion[1:]) == as_json(f"{typed} --label died --score risk")
+
+
+def test_the_suggestion_for_models_in_long_form():
+    rows = {"id": [*range(12)] * 2, "model": ["old"] * 12 + ["new"] * 12, "label": [*Y] * 2}
+    pd.DataFrame(rows | {"score": [*P, *(Y / 2 + 0.2)]}).to_csv("a.csv", index=False)
+    suggestion = shlex.split(refusal("compare a.csv").splitlines()[-1])
+    assert as_json("", *suggestion[1:])["differences"]["new"]["roc_auc"]["value"] == pytest.approx(1 / 35)

@@ -205,7 +205,16 @@ def test_nothing_more_is_read_without_a_sign(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "form", [pd.DataFrame, pl.from_pandas, pa.table, lambda frame: frame.to_dict("list")]
+    "form",
+    [
+        pd.DataFrame,
+        pl.from_pandas,
+        pa.table,
+        lambda frame: frame.to_dict("list"),
+        lambda frame: pl.from_pandas(frame).cast({"id": pl.Categorical}),
+        lambda frame: pa.table(frame.astype({"id": "category"})),
+        lambda frame: pa.table({**frame, "id": pa.array(frame["id"].tolist(), pa.string_view())}),
+    ],
 )
 def test_stacked_models_in_a_frame_of_more_rows_than_are_looked_at(form):
     rows = stacked("model", ["old", "new"], 6000).assign(id=lambda own: "case-" + own["id"].astype(str))

@@ -32,7 +32,7 @@ from fourfold.results.ranking import Summary
 from fourfold.sources import open_table
 from fourfold.sources.joining import model_tables_of
 from fourfold.sources.source import expand, source
-from fourfold.sources.table import Table, guess_columns
+from fourfold.sources.table import Table, guess_columns, named_as
 from fourfold.summaries.saved.reading import is_summary
 
 _ANSWERS = ("y_true", "y_pred", "y_score")
@@ -262,11 +262,15 @@ class Columns(Source):
             )
             found["y_score"] = ["COLUMN"] * (2 if self.name in ("compare", "leaderboard") else 1)
             hint = " Many classes have a score each, as in --score 'p_*'."
-        if found["y_score"] == ["COLUMN"] * 2 and not self.on:
-            hint = " If each file, or each value of --model, is a model, name the ID that matches their rows (--on)."
+        models = named_as("model", table.columns)[:1]
+        if found["y_score"] == ["COLUMN"] * 2 and not self.on and (models or self.paths()[1:]):
+            each = f"value of {shown(models[0])}" if models else "file"
+            hint = f" If each {each} is a model, name the ID that matches their rows (--on)."
+            found["y_score"] = [guess_columns(table.columns).get("y_score", "COLUMN")]
+            found |= {"model": models, "on": named_as("id", table.columns)[:1] or ["COLUMN"]}
         return InputError(
             f"Say which column holds {', and which '.join(wanted)}.{hint}\n"
-            f"The columns are {listed(table.columns, 40)}.\nFill in COLUMN:\n  {self.line_with(found)}"
+            f"The columns are {listed(table.columns, 40)}.\nTry this, with a name for any COLUMN:\n  {self.line_with(found)}"
         )
 
     def several_models(self, table: Table, options: Mapping[str, Any] | None = None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import chain, pairwise
@@ -358,8 +359,10 @@ class Frame(Table):
     def look(self, names: Sequence[str], how: Look) -> list[tuple[str | None, ...]]:
         """Only rows that may be shown are converted, since that is slow for a column of IDs."""
         stored = {name: self.as_stored(self.resolve(name)) for name in names}
-        if how != "distinct" and len(first := stored[names[0]]) > LOOK_ROWS:
-            with unreadable_as_input_error(first, names[0]):
+        first = stored[names[0]]
+        # For a type that its library cannot match or take, all the rows are converted.
+        with suppress(InputError), unreadable_as_input_error(first, names[0]):
+            if how != "distinct" and len(first) > LOOK_ROWS:
                 rows = np.arange(LOOK_ROWS) if how == "first" else np.flatnonzero(_like_the_first(first))
                 stored = {name: _taken(values, rows) for name, values in stored.items()}
         return Table.look(Frame(stored, "data"), names, how)
