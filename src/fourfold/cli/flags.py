@@ -270,7 +270,8 @@ class Columns(Source):
             found |= {"model": models, "on": named_as("id", table.columns)[:1] or ["COLUMN"]}
         return InputError(
             f"Say which column holds {', and which '.join(wanted)}.{hint}\n"
-            f"The columns are {listed(table.columns, 40)}.\nTry this, with a name for any COLUMN:\n  {self.line_with(found)}"
+            f"The columns are {listed(table.columns, 40)}.\n"
+            f"Try this, with a name for any COLUMN:\n  {self.line_with(found)}"
         )
 
     def several_models(self, table: Table, options: Mapping[str, Any] | None = None) -> dict[str, Any]:
