@@ -139,7 +139,7 @@ def test_a_comparison_lists_the_rows_that_the_challenger_broke(pets):
     assert written("compare pets.csv --prediction old,new --id text").text.tolist() == expected
     for name in ("old", "new"):
         pets[["text", "label"]].assign(prediction=pets[name]).to_csv(f"{name}.csv", index=False)
-    assert written("compare old.csv new.csv --on text").text.tolist() == sorted(expected)
+    assert written("compare old.csv new.csv --on text").text.tolist() == expected
 
 
 def test_the_file_has_rows_of_every_slice_with_its_column(pets):
