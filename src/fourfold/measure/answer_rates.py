@@ -36,51 +36,34 @@ def rate_answers(asked: Inputs, options: Options) -> list[ClassAnswers]:
 def with_answer_rates(record: Record, rates: Record) -> Record:
     """`rates` has the same models, and every slice that the record has."""
     asked, answered = rates.whole.rows.item(), record.whole.rows.item()
-    others = counted(answered, "row")
-    rest = (
-        f"the same {others}, which all the models answered"
-        if len(record.plans) > 1
-        else f"the other {others}"
-    )
+    others, has_rivals = counted(answered, "row"), len(record.plans) > 1
+    rest = f"the same {others}, which all the models answered" if has_rivals else f"the other {others}"
     unanswered = f"{asked - answered:,} of {counted(asked, 'row')} got no answer"
-    unanswered += " from some model" * (len(record.plans) > 1)
+    unanswered += " from some model" * has_rivals
     said = [f"{unanswered}. Every metric but answer_rate is of {rest}."] * (asked > answered)
     slices = record.slices
     if slices and rates.slices:
         places = {key: place for place, key in enumerate(rates.slices.keys)}
         kept = [places[key] for key in slices.keys]
         slices = slices._replace(statistics=_with_rates(slices.statistics, rates.slices.statistics, kept))
-    own = next(iter(rates.plans.values())).selection
-    return record._replace(
-        plans={
-            name: plan._replace(selection=_led_by(own, plan.selection)) for name, plan in record.plans.items()
-        },
-        whole=_with_rates(record.whole, rates.whole, [0]),
-        slices=slices,
-        notes=[*record.notes, *said],
-    )
-
-
-def _led_by(first: Selection, rest: Selection) -> Selection:
-    return rest._replace(
-        metrics=first.metrics | rest.metrics,
-        main=first.main + rest.main,
-        bootstrapped=first.bootstrapped + rest.bootstrapped,
-    )
+    first, plans = next(iter(rates.plans.values())).selection, {}
+    for name, plan in record.plans.items():
+        metrics, main, is_asked, drawn = plan.selection
+        own = Selection(first.metrics | metrics, first.main + main, is_asked, first.bootstrapped + drawn)
+        plans[name] = plan._replace(selection=own)
+    whole = _with_rates(record.whole, rates.whole, [0])
+    return record._replace(plans=plans, whole=whole, slices=slices, notes=[*record.notes, *said])
 
 
 def _with_rates(found: Statistics, rates: Statistics, groups: Sequence[int]) -> Statistics:
     def joined(own: ModelStatistics, rate: ModelStatistics) -> ModelStatistics:
         metrics, changes = of_group((rate.metrics, rate.changes), groups)
+        both = own._replace(metrics=own.metrics | metrics, changes=own.changes | changes)
+        if len(found.models) > 1:
+            return both
         # A summary can tell its answer rate only if it leaves out no row for another model's sake.
-        alone = len(found.models) == 1
-        return own._replace(
-            metrics=own.metrics | metrics,
-            changes=own.changes | changes,
-            summaries=[partial(_summaries_with_rate, own, at, rate, group) for at, group in enumerate(groups)]
-            if alone
-            else own.summaries,
-        )
+        summaries = (partial(_summaries_with_rate, own, at, rate, group) for at, group in enumerate(groups))
+        return both._replace(summaries=[*summaries])
 
     return found._replace(models=tuple(map(joined, found.models, rates.models)))
 

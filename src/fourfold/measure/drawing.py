@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fourfold import kernels
-from fourfold.arrays import Array
+from fourfold.arrays import Array, of_group
 from fourfold.errors import InputError, counted, option
 from fourfold.inputs.column import Column
 from fourfold.inputs.containers import side_by_side
@@ -72,9 +72,8 @@ class Rater(NamedTuple):
             )
         if not self.scores:
             return labels, np.zeros(len(labels.values), np.float32)
-        given = side_by_side(
-            "the score columns", others if self.predicted else [labels, *others], self.scores
-        )
+        of_scores = others if self.predicted else [labels, *others]
+        given = side_by_side("the score columns", of_scores, self.scores)
         if (gaps := given.missing()) is not None and not self.is_judge:
             raise InputError(
                 f"{given.name} is empty in some rows. Score them, or keep only the rows with a score."
@@ -151,9 +150,7 @@ class Allocation:
     def __init__(self, presample: Presample, size: int, positive: str | None) -> None:
         found, scores, weights = _cells(presample, size), presample.scores, presample.weights
         numbers = {cell: number for number, cell in enumerate(dict.fromkeys(found))}
-        self._cells = {
-            calls: numbers[cell] for calls, cell in zip(presample.combinations, found, strict=True)
-        }
+        self._cells = dict(zip(presample.combinations, map(numbers.__getitem__, found), strict=True))
         of_rows = np.array([*self._cells.values()])[presample.codes]
         members = {cell: np.flatnonzero(of_rows == number) for cell, number in numbers.items()}
         rows = {cell: weights[own].sum() for cell, own in members.items()}
@@ -169,9 +166,8 @@ class Allocation:
         self._edges = np.unique(np.concatenate(edges))
         starts = np.cumsum([0, *(len(own) + 1 for own in edges)])
         # The stratum of each cell between each two of all the edges
-        self._table = starts[:-1, None] + [
-            np.searchsorted(own, [-np.inf, *self._edges], "right") for own in edges
-        ]
+        ranges = [np.searchsorted(own, [-np.inf, *self._edges], "right") for own in edges]
+        self._table = starts[:-1, None] + ranges
         self.of_pilot = self.strata_of(dict(enumerate(presample.combinations)), presample.codes, scores)
         self.shares = np.bincount(self.of_pilot, labels)  # of the labels
         self.planned = allotted(self.shares, np.bincount(self.of_pilot, weights), size)
@@ -217,16 +213,14 @@ Reduce: TypeAlias = Callable[
 
 def in_memory(columns: Sequence[Column]) -> Reduce:
     def cut(column: Column, part: slice) -> Column:
-        own = Column(
-            column.name, column.values[part], column.levels, place=lambda row: column.place(part.start + row)
-        )
-        return own if column.absent is None else own._replace(absent=column.absent[part])
+        values, absent = of_group((column.values, column.absent), part)
+        return Column(column.name, values, column.levels, absent, lambda row: column.place(part.start + row))
 
     def reduce(_: str, read: Callable[[Batch], Groups], merge: Callable[[Groups, Groups], Groups]) -> Groups:
-        parts = kernels.run_chunks(
-            lambda part: read(Batch([cut(c, part) for c in columns], part.start)), rows, size
-        )
-        return functools.reduce(merge, parts)
+        def read_part(part: slice) -> Groups:
+            return read(Batch([cut(column, part) for column in columns], part.start))
+
+        return functools.reduce(merge, kernels.run_chunks(read_part, rows, size))
 
     rows = len(columns[0].values)
     size = max(1 << 12, BATCH_CELLS * rows // max(1, sum(column.values.size for column in columns)))
@@ -264,9 +258,8 @@ def _pass(
         used, quotas = np.flatnonzero(counts).tolist(), np.zeros_like(counts)
         quotas[used] = [quota(names[code], len(used)) for code in used]
         # The chance that fewer than the quota pass this is below 1e-12. It spares sorting the rest.
-        rows = np.flatnonzero(
-            keys < ((quotas + 8 * np.sqrt(quotas) + 30) / np.maximum(counts, 1)).take(codes)
-        )
+        bars = (quotas + 8 * np.sqrt(quotas) + 30) / np.maximum(counts, 1)
+        rows = np.flatnonzero(keys < bars.take(codes))
         rows = rows[np.argsort(codes[rows] + keys[rows])]
         parts = np.split(rows, np.searchsorted(codes[rows], used[1:]))
         return {
@@ -305,9 +298,8 @@ def presample_of(reduce: Reduce, raters: Sequence[Rater], size: int, seed: int) 
     codes = np.repeat(np.arange(len(parts)), [len(part.keys) for part in parts])
     weights = np.array([part.rows / len(part.keys) for part in parts])[codes]
     scores = np.concatenate([part.kept for part in parts])
-    is_of_positive = (
-        scores.ndim == 1 and bool(raters[0].scores) and raters[0].score_type is not ScoreType.CONFIDENCE
-    )
+    first = raters[0]
+    is_of_positive = scores.ndim == 1 and bool(first.scores) and first.score_type is not ScoreType.CONFIDENCE
     return Presample(sorted(found, key=str), codes, weights, scores.ravel().astype(float), is_of_positive)
 
 
@@ -318,11 +310,8 @@ def drawn(
     planned = allocation.planned
 
     def grouped(batch: Batch) -> tuple[Mapping[int, int], Array, Callable[[Array], Array]]:
-        return (
-            dict(enumerate(range(len(planned)))),
-            allocation.strata_of(*_read(raters, batch)),
-            batch.handles,
-        )
+        strata = allocation.strata_of(*_read(raters, batch))
+        return dict(enumerate(range(len(planned)))), strata, batch.handles
 
     # The presample only estimates the strata's sizes, so some may have to make up for others.
     found = _pass(

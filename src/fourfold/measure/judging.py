@@ -37,9 +37,8 @@ def judgings(record: Record, inputs: Inputs, measure: Measure, has_intervals: bo
             alike = random.variance.item() * CASES / own.errors(*lead.bounds).moved()[1].mean()
             saved = np.clip(alike, sampling.rows, sampling.strata.labelling.rows) - sampling.rows
         alone, agreement = _alone(judge, number, inputs, measure)
-        found[model.name] = Judging(
-            alone, agreement, round(saved) if has_intervals and saved >= 0 else None, lead.name
-        )
+        labels = round(saved) if has_intervals and saved >= 0 else None
+        found[model.name] = Judging(alone, agreement, labels, lead.name)
     return found
 
 

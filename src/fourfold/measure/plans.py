@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from inspect import isfunction
 from typing import NamedTuple
@@ -72,6 +72,12 @@ class Selection(NamedTuple):
     def of_type(self, kind: type[AnyMetric]) -> list[AnyMetric]:
         return [metric for metric in self.metrics.values() if isinstance(metric, kind)]
 
+    def only(self, names: Iterable[str]) -> Selection:
+        """Those of some metrics that it has, in that order."""
+        metrics = {name: self.metrics[name] for name in names if name in self.metrics}
+        main, drawn = ([name for name in each if name in metrics] for each in (self.main, self.bootstrapped))
+        return Selection(metrics, main, self.asked, drawn)
+
 
 def select(
     known: Mapping[str, Metric], unavailable: Mapping[str, str], options: Options, **defaults: object
@@ -89,11 +95,12 @@ def select(
     }
 
     def ready(metric: Metric) -> Metric:
-        if metric.parameter is None:
+        if (parameter := metric.parameter) is None:
             return metric
-        if metric.parameter.name not in arguments:
-            raise _needs_argument(metric)
-        return metric.given(arguments[metric.parameter.name])
+        if parameter.name not in arguments:
+            example = option("metrics", [f"{metric.name}({parameter.example})"])
+            raise InputError(f"{metric.name} needs its {parameter.name} in its name, such as {example}.")
+        return metric.given(arguments[parameter.name])
 
     chosen: dict[str, Metric] = {}
     requests = _requests(options.metrics)
@@ -129,9 +136,8 @@ def select(
         # A metric with its argument in its name is not among the known names, and so takes no option.
         takers = [name for name, m in known.items() if m.parameter and m.parameter.name == parameter]
         if not chosen.keys() & takers:
-            added = [
-                m for name in takers if (m := possible.get(name)) and m.parameter and m.parameter.adds_metrics
-            ]
+            offered = (possible[name] for name in takers if name in possible)
+            added = [metric for metric in offered if metric.parameter and metric.parameter.adds_metrics]
             chosen |= {metric.name: ready(metric) for metric in added}
             if not added:
                 options.refuse([parameter], _why_unused(takers, unavailable))
@@ -173,12 +179,6 @@ def _why_unused(takers: list[str], unavailable: Mapping[str, str]) -> str:
     if not takers:
         return "no metric of this kind of input takes it"
     return unavailable.get(takers[0], f"it is for {joined(takers)}, which {option('metrics')} omits")
-
-
-def _needs_argument(metric: Metric) -> InputError:
-    assert metric.parameter is not None
-    example = option("metrics", [f"{metric.name}({metric.parameter.example})"])
-    return InputError(f"{metric.name} needs its {metric.parameter.name} in its name, such as {example}.")
 
 
 def _named(metric: Metric, name: MetricName) -> Metric:
@@ -271,15 +271,9 @@ def _select(
     """`answer_rates.py` adds the answer rate, which is of other rows."""
     name = answer_rate.name
     if name in known and options.abstain is None:
-        unavailable = unavailable | {
-            name: f"it needs the predictions that mean no answer, as {option('abstain')}"
-        }
+        unavailable[name] = f"it needs the predictions that mean no answer, as {option('abstain')}"
     found = select(known, unavailable, options, **defaults)
-    return found._replace(
-        metrics={each: metric for each, metric in found.metrics.items() if each != name},
-        main=[each for each in found.main if each != name],
-        bootstrapped=[each for each in found.bootstrapped if each != name],
-    )
+    return found.only(each for each in found.metrics if each != name)
 
 
 def binary_plan(
@@ -312,16 +306,9 @@ def binary_plan(
                 f"the scores are not probabilities, so there is no default threshold. Give {option('threshold')}"
             )
     selection = _select(METRICS_BY_KIND["binary"] | own, unavailable, options, threshold=risk)
-    return MetricPlan(
-        "binary",
-        selection,
-        _left_out(selection, has_predictions, outside, score_type, is_binary=True),
-        has_predictions,
-        threshold,
-        score_type,
-        labels,
-        tuned_on=given.table if isinstance(given, TunedThreshold) else None,
-    )
+    said = _left_out(selection, has_predictions, outside, score_type, is_binary=True)
+    tuned_on = given.table if isinstance(given, TunedThreshold) else None
+    return MetricPlan("binary", selection, said, has_predictions, threshold, score_type, labels, tuned_on)
 
 
 def _left_out(
@@ -374,15 +361,8 @@ def class_plan(
     if naming.background:
         background = some_classes(naming.background)
         left_out.append(f"Left out of the averages, though mistakes to and from it count: {background}.")
-    return MetricPlan(
-        kind,
-        selection,
-        left_out,
-        has_predictions,
-        score_type=score_type,
-        classes=naming.classes,
-        average=average,
-    )
+    plan = MetricPlan(kind, selection, left_out, has_predictions, score_type=score_type)
+    return plan._replace(classes=naming.classes, average=average)
 
 
 def query_plan(options: Options, no_positions: str | None, graded: bool) -> MetricPlan:

@@ -154,10 +154,8 @@ FEW_CLUSTERS = 12
 
 def has_few_clusters(record: Record, options: Options) -> bool:
     """Of one model, whose clusters were named."""
-    (model, *others), is_asked = (
-        record.whole.models,
-        options.cluster is not None and options.interval is not None,
-    )
+    model, *others = record.whole.models
+    is_asked = options.cluster is not None and options.interval is not None
     numbers = (each.clustering.number.item() for each in model.metrics.values() if each.clustering)
     return is_asked and not (others or record.whole.trainings) and 1 < max(numbers, default=0) <= FEW_CLUSTERS
 
@@ -165,9 +163,8 @@ def has_few_clusters(record: Record, options: Options) -> bool:
 def with_cluster_values(record: Record, sliced: Statistics) -> Record:
     """From a record with a group for each cluster."""
     (plan,), found = record.plans.values(), sliced.models[0].metrics
-    return record._replace(
-        by_cluster={name: found[name].value for name in plan.selection.metrics if name in found}
-    )
+    values = {name: found[name].value for name in plan.selection.metrics if name in found}
+    return record._replace(by_cluster=values)
 
 
 def with_emptied_slices(record: Record, inputs: Inputs) -> Record:

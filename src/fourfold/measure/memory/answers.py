@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Self, TypeVar
@@ -38,15 +38,10 @@ class Influences(ABC):
     def of_rows(self, name: str) -> Array:
         """Of each row of the answers' `units`."""
 
-    def reduced_to(self, values: Array) -> Influences:
-        """As little as it takes to pair the one metric on which the rows have these influences."""
-        return self
-
     def changes_from(self, baseline: Self, metrics: Sequence[Metric], units: Units) -> dict[str, Change]:
         """A difference varies as the difference of the influences does. Some kinds have a quicker way to that."""
-        return {
-            m.name: Change(units.spread(self.of_rows(m.name) - baseline.of_rows(m.name))) for m in metrics
-        }
+        names = (metric.name for metric in metrics)
+        return {name: Change(units.spread(self.of_rows(name) - baseline.of_rows(name))) for name in names}
 
 
 @dataclass(frozen=True)
@@ -89,9 +84,8 @@ def pair(
     found: dict[str, Change] = {}
     with np.errstate(all="ignore"):
         for some in alike.values():
-            found |= challenger.influences[some[0].name].changes_from(
-                baseline.influences[some[0].name], some, units
-            )
+            before, after = (each.influences[some[0].name] for each in (baseline, challenger))
+            found |= after.changes_from(before, some, units)
     return found
 
 
@@ -120,14 +114,11 @@ class Answers(ABC):
             if metric.name not in found.influences:
                 mean, spread, own = measure_mean(self.terms(metric), units)
                 value, no_skill = metric.checked(mean.value), self._no_skill(metric)
-                found.with_metric(
-                    metric.name, spread.statistic(metric, value, no_skill, units.mass * mean.trials), own
-                )
+                statistic = spread.statistic(metric, value, no_skill, units.mass * mean.trials)
+                found.with_metric(metric.name, statistic, own)
         if not found.statistics.summaries:
-            ends = [*self.groups.starts.tolist(), self.sampling.rows]
-            found.statistics.summaries.extend(
-                partial(self._summaries_between, *run) for run in pairwise(ends)
-            )
+            runs = pairwise([*self.groups.starts.tolist(), self.sampling.rows])
+            found.statistics.summaries.extend(partial(self._summaries_between, *run) for run in runs)
         return found
 
     def _summaries_between(self, start: int, stop: int) -> Summaries:
@@ -153,6 +144,12 @@ class Answers(ABC):
     def classes_present(self) -> Array:
         """By group and class, whether some row is truly of it."""
         return np.ones((*self.groups.shape, 0), bool)
+
+    def only(self, names: Iterable[str]) -> Self:
+        """To be measured on those of some metrics that it has, as if they had been asked for."""
+        found = self.plan.selection.only(names)
+        asked = found._replace(main=[*found.metrics], asked=True)
+        return replace(self, plan=self.plan._replace(selection=asked))
 
     def part(self, rows: Array) -> Self:
         return self.take(rows, self.sampling.take(rows), ONE_GROUP)

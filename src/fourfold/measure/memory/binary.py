@@ -23,12 +23,7 @@ from fourfold.metrics.counts import CELLS, CountMetric
 from fourfold.metrics.means import MeanMetric, Predictions, Ratio
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.spans import ScoreMetric
-from fourfold.summaries.binary.score_table import (
-    RankOrder,
-    ScoreTable,
-    of_places,
-    tabulate,
-)
+from fourfold.summaries.binary.score_table import RankOrder, ScoreTable, of_places, tabulate
 from fourfold.summaries.binary.tally import Tally, cell_codes, tables_of, tally_flags
 from fourfold.summaries.bundle import Summaries
 from fourfold.uncertainty.bootstrap import Resampler
@@ -57,9 +52,8 @@ def measure_tables(
     """`by_cluster` has the clusters' shares in each cell, if they are known."""
     sizes, counted, spreads = tables.sizes, plan.selection.of_type(CountMetric), None
     if by_cluster is not None and with_variances:
-        spreads = table_spreads(
-            [[each] for each in counted], tables.shares[None], by_cluster[None], units.design
-        )
+        alone = [[metric] for metric in counted]
+        spreads = table_spreads(alone, tables.shares[None], by_cluster[None], units.design)
     metrics, ranking = table_statistics(counted, tables, spreads, sizes=sizes), None
     if ranked is not None:
         ranking = MeasuredRanking(plan.selection.of_type(ScoreMetric), ranked, sizes, units, with_variances)
@@ -106,11 +100,8 @@ class BinaryAnswers(Answers):
         return cell_codes(self.truth, self.predicted)
 
     def _taken(self, rows: Array, sampling: Sampling, groups: Groups) -> tuple[Array | None, ...]:
-        return (
-            self.truth.take(rows),
-            self.predicted.take(rows),
-            None if self.scores is None else self.scores.take(rows),
-        )
+        scores = None if self.scores is None else self.scores.take(rows)
+        return self.truth.take(rows), self.predicted.take(rows), scores
 
     @property
     def _rows(self) -> Predictions:
@@ -134,29 +125,14 @@ class BinaryAnswers(Answers):
             read = (probe.terms(metric).denominators for probe in probes)
             among = (cell for cell, each in zip(CELLS, read, strict=True) if each is None or each.any())
             found[metric.name] = metric.variant(among=" ".join(among))
-        return replace(
-            self, plan=self.plan._replace(selection=selection._replace(metrics=selection.metrics | found))
-        )
+        selection = selection._replace(metrics=selection.metrics | found)
+        return replace(self, plan=self.plan._replace(selection=selection))
 
     def table(self) -> ScoreTable | None:
         if self.scores is None:
             return None
-        return tabulate(self.truth, self.scores, self.sampling, self.plan.labels)._replace(
-            score_type=self.plan.score_type
-        )
-
-    def _ranked(self, with_order: bool) -> RankOrder | None:
-        if self.scores is None:
-            return None
-        return RankOrder.of_rows(
-            self.truth,
-            self.scores,
-            self.sampling,
-            self.plan.score_type,
-            self.plan.labels,
-            self.groups,
-            with_order,
-        )
+        table = tabulate(self.truth, self.scores, self.sampling, self.plan.labels)
+        return table._replace(score_type=self.plan.score_type)
 
     def _tally(self, sampling: Sampling) -> Tally:
         return tally_flags(self.truth, self.predicted, sampling, self.plan.labels)
@@ -165,30 +141,26 @@ class BinaryAnswers(Answers):
         return binary_summaries(self.plan, self._tally(self.sampling), self.table())
 
     def _measured(self, units: Units, variances: bool, influences: bool, summaries: bool) -> Measured:
-        is_ranked = summaries or self.plan.selection.of_type(ScoreMetric)
-        ranked = self._ranked(with_order=influences) if is_ranked else None
-        tally = self._tally(self.sampling) if self.groups is ONE_GROUP else None
-        tables, by_cluster = (
-            tables_of(self.cells, units) if tally is None else (tally.tables, tally.cluster_shares)
-        )
-        found, ranking = measure_tables(self.plan, tables, by_cluster, ranked, units, variances)
+        plan, groups, ranked = self.plan, self.groups, None
+        if self.scores is not None and (summaries or plan.selection.of_type(ScoreMetric)):
+            rows = self.truth, self.scores, self.sampling
+            ranked = RankOrder.of_rows(*rows, plan.score_type, plan.labels, groups, with_order=influences)
+        tally = self._tally(self.sampling) if groups is ONE_GROUP else None
+        tables, by_cluster = (tally.tables, tally.cluster_shares) if tally else tables_of(self.cells, units)
+        found, ranking = measure_tables(plan, tables, by_cluster, ranked, units, variances)
         if summaries and tally is not None:
-            found.summaries.append(
-                partial(_summaries_of_ranked, self.plan, tally, ranked and ranked.kept(self.sampling))
-            )
+            kept = ranked and ranked.kept(self.sampling)
+            found.summaries.append(partial(_summaries_of_ranked, plan, tally, kept))
         of_cells = CellInfluences(self, tables)
-        return Measured(
-            found,
-            {name: ranking if ranking and name in ranking.terms else of_cells for name in found.metrics},
-        )
+        own = {name: ranking if ranking and name in ranking.terms else of_cells for name in found.metrics}
+        return Measured(found, {**own})
 
     def weight_range(self) -> WeightRange | None:
         if self.sampling.weights is None:
             return None
         positive, negative = self.plan.labels
-        return WeightRange.of(
-            self.sampling, self.groups, {positive: self.truth == 1, negative: self.truth == 0}
-        )
+        classes = {positive: self.truth == 1, negative: self.truth == 0}
+        return WeightRange.of(self.sampling, self.groups, classes)
 
     def classes_present(self) -> Array:
         return self.groups.totals_by(self.truth, np.ones(len(self.truth)), 2) > 0
@@ -201,19 +173,14 @@ class BinaryAnswers(Answers):
         own = [metric for metric in metrics if isinstance(metric, SummaryFunction)]
         if self.scores is not None and len(of_counts) < len(metrics):
             places = kernels.locate(sortable(self.scores))
-            of_scores = [m for m in metrics if isinstance(m, ScoreMetric)]
+            of_scores = [metric for metric in metrics if isinstance(metric, ScoreMetric)]
             found |= score_replicates(of_scores, self._rows, places, resampler)
-            table = (
-                of_places(self.truth, places, self.scores.dtype, self.sampling, self.plan.labels)
-                if own
-                else None
-            )
-            table = table and table._replace(score_type=self.plan.score_type)
+            if own:
+                table = of_places(self.truth, places, self.scores.dtype, self.sampling, self.plan.labels)
+                table = table._replace(score_type=self.plan.score_type)
 
-        def values(sampling: Sampling) -> list[float]:
-            summaries = binary_summaries(
-                self.plan, self._tally(sampling), table and table.resampled(sampling)
-            )
+        def values(drawn: Sampling) -> list[float]:
+            summaries = binary_summaries(self.plan, self._tally(drawn), table and table.resampled(drawn))
             return [metric(summaries) for metric in own]
 
         return found | by_replicate(own, resampler, values)

@@ -12,7 +12,8 @@ from fourfold import kernels
 from fourfold.arrays import Array
 from fourfold.caching import cached_property
 from fourfold.inputs.groups import Segments
-from fourfold.measure.memory.answers import Influences, RowInfluences, by_replicate
+from fourfold.inputs.sampling import Sampling
+from fourfold.measure.memory.answers import Influences, by_replicate
 from fourfold.metrics.means import Predictions
 from fourfold.metrics.metric import Metric
 from fourfold.metrics.ranks import SweptMetric
@@ -56,11 +57,8 @@ class MeasuredRanking(Influences):
             if not with_variances:
                 return terms, None, None
             squares, is_even = ranked.table.squares(span), is_one_of_many or ranked.table.norms is None
-            return (
-                terms,
-                BaseMoments.of(ready, span, squares),
-                None if is_even else span_weights(span, squares),
-            )
+            moments = BaseMoments.of(ready, span, squares)
+            return terms, moments, None if is_even else span_weights(span, squares)
 
         found = self._spans.map(read) if ready else []
         by_metric = zip(*(terms for terms, *_ in found), strict=True)
@@ -69,20 +67,14 @@ class MeasuredRanking(Influences):
         self._weights = missed_in_ranking(sizes, [weights for *_, weights in found if weights is not None])
 
     def statistics(self, mass: Array) -> dict[str, Statistic]:
-        if not self._moments:
-            return {
-                name: found.statistic(self._sizes, mass, None, self._weights)
-                for name, found in self.terms.items()
-            }
         terms, squares = list(self.terms.values()), self._ranked.table.squares
 
         def read(span: Span) -> Array:
             return span_sums(terms, span, self._sizes, self._moments[span.number], partial(squares, span))
 
-        variances = np.sum(self._spans.map(read), axis=0)
-        spreads = (
-            [None] * len(terms) if self._units.clusters is None else self._units.spreads(self._cluster_sums)
-        )
+        variances = np.sum(self._spans.map(read), axis=0) if self._moments else [None] * len(terms)
+        in_clusters = self._moments and self._units.clusters is not None
+        spreads = self._units.spreads(self._cluster_sums) if in_clusters else [None] * len(terms)
         return {
             found.metric.name: found.statistic(self._sizes, mass, own, self._weights, spread)
             for found, own, spread in zip(terms, variances, spreads, strict=True)
@@ -93,19 +85,14 @@ class MeasuredRanking(Influences):
         self._add(found := np.zeros((self._ranked.table.rows, len(names))), names, 1.0)
         return found
 
-    def reduced_to(self, values: Array) -> Influences:
-        return RowInfluences(values)
-
     def of_rows(self, name: str) -> Array:
         return self.influences([name])[:, 0]
 
     def influence_by_block(self, name: str) -> Array:
         """Of a positive and of a negative row, in a table that is one span."""
         found = self.terms[name]
-        return self._spans.read(
-            0,
-            lambda span: np.where(span.each(np.isfinite(found.value)), found.influence(span, self._sizes), 0),
-        )
+        by_block = self._spans.read(0, lambda span: found.influence(span, self._sizes))
+        return np.where(self._ranked.table.groups.each(np.isfinite(found.value)), by_block, 0)
 
     def changes_from(self, baseline: Self, metrics: Sequence[Metric], units: Units) -> dict[str, Change]:
         names, found = [metric.name for metric in metrics], []
@@ -170,10 +157,8 @@ class MeasuredRanking(Influences):
             units = rows if clusters is None else clusters.take(rows)
             lines, bases = _lines(terms, span, influence_factors(span, self._sizes) * factor)
             own = None if shares is None else shares.take(rows)
-            (positives, negatives) = counts[:, Spans.blocks(span)]
-            return partial(
-                kernels.add_lines, sums, units, own, positives, negatives, span.groups.starts, lines, bases
-            )
+            (positives, negatives), starts = counts[:, Spans.blocks(span)], span.groups.starts
+            return partial(kernels.add_lines, sums, units, own, positives, negatives, starts, lines, bases)
 
         if clusters is None:
             self._spans.map(lambda span: prepare(span)())
@@ -203,14 +188,10 @@ def score_replicates(
     metrics: Sequence[ScoreMetric], rows: Predictions, places: kernels.Places, resampler: Resampler
 ) -> dict[str, Array]:
     """Most metrics need no table for each replicate, and so many replicates share a pass."""
-    truth = rows.truth
-    scores = np.asarray(rows.scores)
-    score_type = rows.score_type
+    truth, scores, score_type = rows.truth, np.asarray(rows.scores), rows.score_type
     found = dict[str, Array]()
     with np.errstate(all="ignore"):
-        if resampler.draws_units and (
-            swept := [metric for metric in metrics if isinstance(metric, SweptMetric)]
-        ):
+        if resampler.draws_units and (swept := [m for m in metrics if isinstance(m, SweptMetric)]):
             sums = resampler.sweeps(truth, places).T
             found |= {metric.name: np.clip(metric.of_sums(*sums), *metric.bounds) for metric in swept}
         if resampler.draws_units and (outlined := [metric for metric in metrics if metric.of_outline]):
@@ -219,16 +200,14 @@ def score_replicates(
             found |= {each.metric.name: each.value for each in first_pass(outlined, spans)}
         if summed := {m.name: own for m in metrics if (own := m.summands(truth, scores, score_type))}:
             mass, *totals = resampler.sums([(np.zeros(len(truth), np.int64), 1, 1.0), *summed.values()])
-            found |= {
-                name: np.abs(own).sum(axis=1) / mass[:, 0] for name, own in zip(summed, totals, strict=True)
-            }
+            for name, own_totals in zip(summed, totals, strict=True):
+                found[name] = np.abs(own_totals).sum(axis=1) / mass[:, 0]
     if not (rest := [metric for metric in metrics if metric.name not in found]):
         return found
-    table = of_places(truth, places, scores.dtype, resampler.sampling, (None, None))._replace(
-        score_type=score_type
-    )
-    return found | by_replicate(
-        rest,
-        resampler,
-        lambda drawn: [each.value for each in first_pass(rest, table.resampled(drawn).spans())],
-    )
+    table = of_places(truth, places, scores.dtype, resampler.sampling, (None, None))
+
+    def values(drawn: Sampling) -> list[Array]:
+        spans = table.resampled(drawn)._replace(score_type=score_type).spans()
+        return [each.value for each in first_pass(rest, spans)]
+
+    return found | by_replicate(rest, resampler, values)

@@ -96,9 +96,7 @@ def _thresholds(inputs: Inputs, options: Options) -> list[Threshold]:
 
 
 def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
-    predictions = [
-        as_column(model.predicted, "y_pred") for model in inputs.models if model.predicted is not None
-    ]
+    predictions = [as_column(own.predicted, "y_pred") for own in inputs.models if own.predicted is not None]
     sides = mark_positives(as_column(inputs.truth, "y_true"), predictions, inputs.positive, inputs.classes)
     (truth, *flags), labels = sides.flags, (sides.positive, sides.negative)
     given, found, plans = zip(flags, sides.invalid, strict=True), [], dict[object, MetricPlan]()
@@ -113,17 +111,15 @@ def binary_answers(inputs: Inputs, options: Options) -> list[BinaryAnswers]:
             scoring = Scoring(score_type, why_no_probabilities(model.scores, scores, score_type))
         # The models of a leaderboard mostly share one plan.
         if not (plan := plans.get(key := (id(threshold), scoring, predicted is None))):
-            plan = plans[key] = binary_plan(
-                options, labels, threshold, scoring, has_labels=predicted is not None
-            )
+            has_labels = predicted is not None
+            plan = plans[key] = binary_plan(options, labels, threshold, scoring, has_labels=has_labels)
         if invalid:
             plan = plan._replace(notes=[*plan.notes, notes.invalid_binary_answers(invalid)])
         if scores is not None and plan.threshold is not None:
             predicted = reaches(scores, plan.threshold, plan.score_type).view(np.uint8)
         calls = np.zeros_like(truth) if predicted is None else predicted
-        found.append(
-            BinaryAnswers(plan, inputs.sampling, ONE_GROUP, truth, calls, scores, columns=inputs.columns)
-        )
+        own = BinaryAnswers(plan, inputs.sampling, ONE_GROUP, truth, calls, scores, columns=inputs.columns)
+        found.append(own)
     return found
 
 

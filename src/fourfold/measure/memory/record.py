@@ -34,6 +34,7 @@ from fourfold.measure.record import (
     Record,
     Slices,
     Statistics,
+    WrongRows,
     has_few_clusters,
     with_cluster_values,
     with_emptied_slices,
@@ -75,16 +76,19 @@ def record_rows(inputs: Inputs, options: Options) -> Record:
         clusters = slice_rows({"": Column("", np.asarray(inputs.sampling.clusters))})
         plain = [replace(model, sampling=inputs.sampling.unclustered()) for model in models.values()]
         record = with_cluster_values(record, _measure_slices(plain, clusters, options.but(interval=None)))
-    wrong = {
-        given.name: kept
-        for given in inputs.models
-        if (
-            kept := wrong_rows(
-                models[given.name], inputs.truth, given.predicted, slicing, every=len(models) > 1
-            )
-        )
-    }
-    return of_inputs(record._replace(wrong=wrong), inputs, options)
+    return of_inputs(record._replace(wrong=_wrong(models, inputs, slicing=slicing)), inputs, options)
+
+
+def _wrong(
+    models: dict[str, Answers], inputs: Inputs, rows: Array | None = None, slicing: Slicing | None = None
+) -> dict[str, WrongRows]:
+    """The models have those `rows` of the inputs, or all."""
+    truth, found = inputs.truth if rows is None else inputs.truth.take(rows), {}
+    for name, predicted, _ in inputs.models:
+        predicted = predicted if rows is None else predicted and predicted.take(rows)
+        if kept := wrong_rows(models[name], truth, predicted, slicing, every=len(models) > 1):
+            found[name] = kept
+    return found
 
 
 def of_inputs(record: Record, inputs: Inputs, options: Options) -> Record:
@@ -105,14 +109,7 @@ def record_part(
     record = record_answers(models, None, options)
     if inputs is None or rows is None:
         return record
-    truth = inputs.truth.take(rows)
-    wrong = {
-        given.name: kept
-        for given in inputs.models
-        for predicted in [given.predicted and given.predicted.take(rows)]
-        if (kept := wrong_rows(models[given.name], truth, predicted, every=len(models) > 1))
-    }
-    return record._replace(provenance=inputs.provenance, wrong=wrong)
+    return record._replace(provenance=inputs.provenance, wrong=_wrong(models, inputs, rows))
 
 
 def record_answers(
@@ -155,35 +152,29 @@ def _effective_rows(summaries: Summaries) -> Array:
     return Units(source.sampling).effective_rows
 
 
-def _with_own_metrics(found: ModelStatistics, plan: MetricPlan) -> ModelStatistics:
+def _add_own_metrics(found: ModelStatistics, plan: MetricPlan) -> None:
     if not (own := plan.selection.of_type(SummaryFunction)):
-        return found
+        return
     groups = [found.summaries_of(group) for group in range(len(found.summaries))]
     values = np.array([[metric(summaries) for metric in own] for summaries in groups]).T
-    unknown = np.full(len(groups), np.nan)
+    nan = np.full(len(groups), np.nan)
     units = np.array([*map(_effective_rows, groups)]) if found.tables is None else found.tables.sizes.rows
-    more = {
-        metric.name: Statistic(value, unknown, units, unknown, unknown, Missed(unknown, unknown))
-        for metric, value in zip(own, values, strict=True)
-    }
-    return found._replace(metrics=found.metrics | more)
+    for metric, value in zip(own, values, strict=True):
+        found.metrics[metric.name] = Statistic(value, nan, units, nan, nan, Missed(nan, nan))
 
 
 def _completed(
     found: Statistics, models: Sequence[Answers], slicing: Slicing | None, options: Options
 ) -> Statistics:
     """With the user's own metrics and the bootstrap, which take one group at a time."""
-    completed = []
     for model, own in zip(models, found.models, strict=True):
-        own = _with_own_metrics(own, model.plan)
+        _add_own_metrics(own, model.plan)
         if metrics := [model.plan.selection.metrics[name] for name in model.plan.selection.bootstrapped]:
             groups = [model] if slicing is None else map(model.part, slicing.rows())
             drawn = stacked([group.replicates(metrics, options) for group in groups])
-            own = own._replace(
-                metrics={n: each._replace(replicates=drawn.get(n)) for n, each in own.metrics.items()}
-            )
-        completed.append(own)
-    return found._replace(models=tuple(completed))
+            for name, replicates in drawn.items():
+                own.metrics[name] = own.metrics[name]._replace(replicates=replicates)
+    return found
 
 
 def record_summary(summaries: Summaries, options: Options) -> Record:
@@ -201,22 +192,16 @@ def record_summary(summaries: Summaries, options: Options) -> Record:
     # The summaries that the result hands out are of the same rows.
     (found,) = record.whole.models
     found = found._replace(summaries=[found.summaries_of(0)._replace(set_aside=aside)])
-    record = record._replace(
-        whole=record.whole._replace(
-            models=(found,), weights=stacked([aside.weights]) or record.whole.weights
-        ),
-        notes=[*said],
-        provenance=Provenance(aside.origin),
-    )
+    whole = record.whole._replace(models=(found,), weights=stacked([aside.weights]) or record.whole.weights)
+    record = record._replace(whole=whole, notes=said, provenance=Provenance(aside.origin))
     return with_answer_rates(record, _of_pairs(aside.answers, rate_plan())) if aside.answers else record
 
 
 def _of_pairs(summary: PairTally, plan: MetricPlan) -> Record:
     metrics = [each for each in plan.selection.metrics.values() if not isinstance(each, SummaryFunction)]
     statistics = {metric.name: summary.statistic(metric, plan.average) for metric in metrics}
-    return _record_of(
-        summary, plan, ModelStatistics(statistics, {}, [Summaries(summary, None, plan.average)])
-    )
+    found = ModelStatistics(statistics, {}, [Summaries(summary, None, plan.average)])
+    return _record_of(summary, plan, found)
 
 
 def _record_counted(summaries: Summaries, options: Options) -> Record:
@@ -244,9 +229,8 @@ def _record_of(summary: PairTally | Tally | ScoreTable, plan: MetricPlan, found:
         )
     # A summary of an early format has only its totals to tell its weights by.
     weights = summary.weight_range() if isinstance(summary, ScoreTable) else None
-    whole = Statistics(
-        np.array([summary.rows]), (_with_own_metrics(stacked([found]), plan),), stacked([weights])
-    )
+    whole = stacked([Statistics(np.array(summary.rows), (found,), weights)])
+    _add_own_metrics(whole.models[0], plan)
     return Record({"": plan}, whole, None, summary.clustered, summary.weighted, summary.strata)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,11 +11,12 @@ import numpy as np
 from fourfold import kernels, progress
 from fourfold.arrays import Array, stacked
 from fourfold.errors import InputError, listed, option
-from fourfold.measure.memory.answers import Answers, Measured, pair
+from fourfold.measure.memory.answers import Answers, Measured, RowInfluences, pair
+from fourfold.measure.memory.ranking import MeasuredRanking
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.record import of_inputs, record_answers
 from fourfold.measure.memory.trainings import TrainingLayout, TrainingValues, read_trainings
-from fourfold.measure.plans import MetricPlan, Selection
+from fourfold.measure.plans import MetricPlan
 from fourfold.measure.record import OverTrainings, Record, Statistics
 from fourfold.metrics.catalog import LEADING
 from fourfold.metrics.metric import NEITHER
@@ -83,7 +83,8 @@ def _measured(models: Sequence[Answers], metric: str, units: Units) -> tuple[lis
         own = model.measured(units)
         if np.isfinite(own.statistics.metrics[metric].value):
             row[:] = own.of_rows(metric)
-        return Measured(own.statistics, {metric: own.influences[metric].reduced_to(row)})
+        kept = RowInfluences(row) if isinstance(whole := own.influences[metric], MeasuredRanking) else whole
+        return Measured(own.statistics, {metric: kept})
 
     # Once it has freed so large a block, glibc keeps one model's scratch memory for the next. Getting it anew from
     # the system doubles the time.
@@ -108,9 +109,8 @@ def _shared_metrics(plans: dict[str, MetricPlan], options: Options) -> list[str]
             f"The first of {option('metrics')} ranks the models, and it is not known whether a higher or a lower "
             f"{leading} is better. Put another first, such as {LEADING[first.kind][0]}."
         )
-    listed_first = selection.asked and "all" not in (
-        [asked] if isinstance(asked := options.metrics, str) else asked or ()
-    )
+    asked = [options.metrics] if isinstance(options.metrics, str) else options.metrics or ()
+    listed_first = selection.asked and "all" not in asked
     preferred = [] if listed_first else [name for name in LEADING[first.kind] if name in directed]
     if not directed:
         labelled = [name for name, plan in plans.items() if plan.has_predictions]
@@ -119,29 +119,18 @@ def _shared_metrics(plans: dict[str, MetricPlan], options: Options) -> list[str]
             f"scores or all as labels, or give the scores a {option('threshold')}."
         )
     lead = [*preferred, *directed][0]
-    if options.metrics is None:
+    if options.metrics is not None:
+        beside = [name for name in shared if name in selection.main]
+    else:
         given = options.given(Use.PARAMETER)
-        shared = [
-            n for n in shared if (p := selection.metrics[n].parameter) and p.adds_metrics and p.name in given
-        ]
-    return list(dict.fromkeys([lead, *(n for n in shared if options.metrics is None or n in selection.main)]))
+        parameters = {name: selection.metrics[name].parameter for name in shared}
+        beside = [name for name, own in parameters.items() if own and own.adds_metrics and own.name in given]
+    return list(dict.fromkeys([lead, *beside]))
 
 
 def entrants(inputs: Inputs, options: Options) -> list[Answers]:
     """With only the metrics that a leaderboard shows."""
     read = read_answers(inputs, options)
-    names = _shared_metrics(
-        {given.name: own.plan for given, own in zip(inputs.models, read, strict=True)}, options
-    )
-
-    def narrowed(own: Selection) -> Selection:
-        return Selection(
-            {name: own.metrics[name] for name in names},
-            names,
-            True,
-            [n for n in own.bootstrapped if n in names],
-        )
-
-    return [
-        replace(model, plan=model.plan._replace(selection=narrowed(model.plan.selection))) for model in read
-    ]
+    plans = {given.name: own.plan for given, own in zip(inputs.models, read, strict=True)}
+    names = _shared_metrics(plans, options)
+    return [model.only(names) for model in read]

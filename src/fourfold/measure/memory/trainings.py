@@ -60,9 +60,8 @@ def read_trainings(inputs: Inputs) -> tuple[Inputs, Trainings | None]:
         cases, names = _positions(inputs, trainings) if inputs.query is None else group_rows(inputs.query)
         given, inputs.sampling = inputs.sampling, Sampling(*inputs.sampling[:3], cases, names)
         if given.strata is not None:
-            inputs.sampling = inputs.sampling.stratified(
-                given.strata.codes[given.clusters], given.strata.names
-            )
+            strata = given.strata.codes[given.clusters]
+            inputs.sampling = inputs.sampling.stratified(strata, given.strata.names)
     if inputs.query is not None:
         # Each training ranks a list of its own.
         queries, names = group_rows(inputs.query)
@@ -169,9 +168,8 @@ class Averages:
         """In each group."""
         parts = [found.statistics for found, _ in self._parts]
         if isinstance(metric, SummaryFunction):
-            return np.array(
-                [metric(own.summaries_of(at)) for own in parts for at in range(len(own.summaries))]
-            )
+            summaries = (own.summaries_of(at) for own in parts for at in range(len(own.summaries)))
+            return np.array([*map(metric, summaries)])
         return np.hstack([own.metrics[metric.name].value for own in parts])
 
     def averaged(self, name: str, values: Array, by_fold: Array | None = None) -> TrainingValues:
@@ -200,6 +198,7 @@ class TrainingLayout:
         self._by_training = Segments((sizes.cumsum() - sizes)[used], len(rows))
         self._runs_of = group_numbers(trainings.runs[order[self._by_training.starts]])[0]
         self._by_run = Segments(self._by_training.starts[Segments.of_codes(self._runs_of).starts], len(rows))
+        self.runs = self._by_run.count
         self._keys = [trainings.keys[code] for code in used.tolist()]
         self.units = self.units_in_runs = first.take(order, sampling, ONE_GROUP).units()
         if self.runs > 1 and (own := self.units.sampling).clusters is not None:
@@ -207,17 +206,12 @@ class TrainingLayout:
             strata = own.strata and own.strata._replace(sizes=own.strata.sizes * self.runs)
             self.units_in_runs = Units(own._replace(strata=strata))
         count = self._by_training.count
-        self._measures_folds = bool(
-            self._folds and self.runs < count < len(rows) and count * len(first.plan.classes) <= MOST_TABLES
-        )
+        are_few = count < len(rows) and count * len(first.plan.classes) <= MOST_TABLES
+        self._measures_folds = bool(self._folds) and count > self.runs and are_few
         self._lacks_a_class = bool(self._folds) and count > self.runs
         if self._measures_folds:
             present = self._taken(first, self._by_training).classes_present()
             self._lacks_a_class = bool((present != present.any(axis=0)).any())
-
-    @property
-    def runs(self) -> int:
-        return self._by_run.count
 
     def _taken(self, model: Answers, groups: Groups) -> Answers:
         return model.take(self._order, self._plain, groups)

@@ -21,7 +21,7 @@ from fourfold.measure.distributed.backend import Dataset, Result
 from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.classes import ClassAnswers
-from fourfold.measure.search.rows import FeatureBins, OnePart, Part, Rule, SearchRows, Subset, with_only
+from fourfold.measure.search.rows import FeatureBins, OnePart, Part, Rule, SearchRows, Subset
 from fourfold.metrics.calibration import oe_ratio
 from fourfold.metrics.counts import CountMetric
 from fourfold.metrics.means import MeanMetric
@@ -277,7 +277,7 @@ def _objective(rows: SearchRows, metric: Metric) -> Objective | None:
         return part, means if is_shared else []
 
     def influences(model: Answers) -> Array:
-        found = with_only(model, [metric.name]).measured(model.units())
+        found = model.only([metric.name]).measured(model.units())
         with np.errstate(all="ignore"):
             return -metric.better * (found.of_rows(metric.name) + found.statistics.metrics[metric.name].value)
 

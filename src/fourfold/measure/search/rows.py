@@ -25,7 +25,6 @@ from fourfold.measure.memory.answers import Answers
 from fourfold.measure.memory.binary import BinaryAnswers
 from fourfold.measure.memory.reading import read_answers
 from fourfold.measure.memory.record import record_part
-from fourfold.measure.plans import Selection
 from fourfold.measure.record import Record
 from fourfold.metrics.calibration import oe_ratio
 from fourfold.metrics.probabilities import brier
@@ -141,7 +140,7 @@ class SearchRows:
         return parts
 
     def only(self, metrics: Sequence[str] | None) -> list[Answers]:
-        return [model if metrics is None else with_only(model, metrics) for model in self.models]
+        return [model if metrics is None else model.only(metrics) for model in self.models]
 
     def record(self, subset: Subset, options: Options, metrics: Sequence[str] | None) -> Record:
         """On some metrics or else on all, with the curves and the wrong rows."""
@@ -156,13 +155,6 @@ class SearchRows:
             return record
         wrong = {name: kept._replace(rows=rows[kept.rows]) for name, kept in record.wrong.items()}
         return record._replace(wrong=wrong)
-
-
-def with_only(model: Answers, names: Sequence[str]) -> Answers:
-    """The same answers, to be measured on those of some metrics that they have."""
-    known = model.plan.selection.metrics
-    metrics = {name: known[name] for name in names if name in known}
-    return replace(model, plan=model.plan._replace(selection=Selection(metrics, [*metrics], True, [])))
 
 
 def searched_answers(inputs: Inputs, options: Options) -> list[Answers]:
