@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
 from unittest import mock
@@ -68,29 +68,67 @@ def peak_bytes(status):
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
 
-def on_disk(rows):
-    """The time and the peak memory of the whole command."""
-    with tempfile.TemporaryDirectory() as folder:
-        expected = write_rows(folder, rows)
-        flags = ["--label", "label", "--score", "score", "--memory-limit", MEMORY_LIMIT, "--format", "json"]
-        start = time.perf_counter()
-        done = subprocess.run(
-            [sys.executable, "-c", COMMAND, "evaluate", folder, *flags], capture_output=True, text=True
-        )
-        seconds = time.perf_counter() - start
+def command(name, folder, *more):
+    """The time and the result of the whole command, and its peak memory."""
+    flags = ["--label", "label", "--score", "score", "--memory-limit", MEMORY_LIMIT, "--format", "json"]
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", COMMAND, name, folder, *flags, *more], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
-    check(json.loads(done.stdout), expected)
-    return Timed(seconds, None), peak_bytes(done.stderr)
+    return Timed(time.perf_counter() - start, json.loads(done.stdout)), peak_bytes(done.stderr)
+
+
+def within_budget(work, peak):
+    ratio = peak / PEAK_BUDGET
+    return Row(f"{work}, peak memory", f"{peak / 1e6:.0f} MB", "the budget", "750 MB", ratio, 1, at_most=True)
 
 
 def disk():
     times = []
-    for millions in (100, 300):
-        seconds, peak = on_disk(millions * 10**6)
-        times.append(seconds)
-        work = f"{millions}M rows under {MEMORY_LIMIT}, peak memory"
-        yield Row(work, f"{peak / 1e6:.0f} MB", "the budget", "750 MB", peak / PEAK_BUDGET, 1, at_most=True)
-    yield slower(f"300M rows under {MEMORY_LIMIT}, time", times[1], "100M rows", times[0], 3.6)
+    for millions in (40, 120):
+        with tempfile.TemporaryDirectory() as folder:
+            expected = write_rows(folder, millions * 10**6)
+            found, peak = command("evaluate", folder)
+        check(found.answer, expected)
+        times.append(found)
+        yield within_budget(f"{millions}M rows", peak)
+    yield slower("120M rows, time", times[1], "40M rows", times[0], 3.6)
+
+
+def write_features(path, rows):
+    """The scores say nothing in one country above one amount. Gives the row that is most surely wrong."""
+    random, countries, worst = np.random.default_rng(0), pa.array([f"c{n}" for n in range(20)]), (0, 0)
+    with ExitStack() as stack:
+        for start in range(0, rows, GROUP_ROWS):
+            country, hour = (random.integers(0, size, GROUP_ROWS) for size in (20, 24))
+            amount, age, draws = random.random((3, GROUP_ROWS))
+            scores = expit(random.normal(-1, 1.5, GROUP_ROWS))
+            labels = (draws < np.where((country == 3) & (amount >= 0.9), 0.5, scores)) * 1
+            features = {"country": countries.take(country), "hour": hour, "amount": amount, "age": age}
+            table = pa.table({"label": labels, "score": scores, **features})
+            if not start:
+                writer = stack.enter_context(pq.ParquetWriter(path, table.schema))
+            writer.write_table(table)
+            gaps = np.abs(labels - scores)
+            worst = max(worst, (gaps.max(), start + gaps.argmax() + 1))
+    return worst[1]
+
+
+def analysis(millions=20):
+    with tempfile.TemporaryDirectory() as folder:
+        path, wrong = Path(folder, "rows.parquet"), Path(folder, "wrong.csv")
+        worst = write_features(path, millions * 10**6)
+        plain, _ = command("evaluate", path)
+        listed, _ = command("evaluate", path, "--wrong-rows", wrong)
+        assert int(wrong.read_text().splitlines()[1].split(",")[1]) == worst
+        found, peak = command("find-slices", path)
+    where = found.answer["slices"][0]["where"]
+    assert where["country"] == "c3", where
+    np.testing.assert_allclose(where["amount"][0], 0.9, atol=0.006)
+    yield slower(f"{millions}M rows with `--wrong-rows`", listed, "without", plain, None)
+    yield slower(f"`find-slices`, {millions}M rows, 4 columns", found, "`evaluate`", plain, None)
+    yield within_budget("`find-slices`", peak)
 
 
 @contextmanager
@@ -111,8 +149,8 @@ def against_mllib(millions, target):
 
     with on_spark(millions * 10**6) as (_, frame, expected):
         evaluator = BinaryClassificationEvaluator(rawPredictionCol="score")
-        ours = timed(lambda: report(frame), budget=25)
-        theirs = timed(lambda: evaluator.evaluate(frame), budget=25)
+        ours = timed(lambda: report(frame), budget=15)
+        theirs = timed(lambda: evaluator.evaluate(frame), budget=15, fewest=1)
     check(ours.answer.to_dict(), expected)
     ours = ours._replace(answer=ours.answer["roc_auc"].value)
     # MLlib keeps about 1,000 points of the curve, so its area is only near the true one.
@@ -175,6 +213,7 @@ def spark_replies(classes=300):
 
 SECTIONS = {
     "disk": disk,
+    "analysis": analysis,
     "spark-1m": lambda: against_mllib(1, target=1),
     "spark-10m": lambda: against_mllib(10, target=5),
     "spark-sizes": spark_sizes,

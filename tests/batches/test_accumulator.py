@@ -1,7 +1,7 @@
 import copy
 import pickle
 import tracemalloc
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
@@ -294,3 +294,20 @@ def test_each_distinct_score_is_sorted_only_a_few_times(monkeypatch, little_room
             seen.summary()
     # The four results need 10,000.
     assert 10_000 <= sum(sizes) < 14_000
+
+
+def test_no_batch_is_lost_while_another_thread_summarises_or_adds_a_class():
+    seen, (truth, called) = ff.Accumulator(), np.array([[0, 1, 1], [0, 1, 0]])
+    seen.update(truth, called)
+
+    def work(number):
+        for turn in range(2000):
+            seen.update(truth, called)
+            if number == 0 and turn % 50 == 0:
+                seen.update([turn // 50], [turn // 50])
+                seen.summary()
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, range(3)))
+    assert seen.rows == seen.summary().rows == 3 * 6001 + 40
+    assert seen.summary().accuracy == pytest.approx((2 * 6001 + 40) / (3 * 6001 + 40))

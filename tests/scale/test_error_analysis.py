@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -182,6 +183,7 @@ def test_searches_of_every_kind_agree(both, options):
         {"y_score": "weak", "metric": "roc_auc"},
         {"y_pred": "weak_call", "metric": "f1", "cluster": "user"},
         {"y_true": "kind", "y_score": "weak_vector", "metric": "f1"},
+        {"y_true": "ill", "y_score": "blind", "metric": "oe_ratio", "limit": 1},
     ],
 )
 def test_a_metric_that_is_no_mean_finds_the_planted_slice(both, options):
@@ -206,6 +208,21 @@ def test_the_same_columns_are_left_out(both, rows):
     assert {"note", "p_cat", "vector"} <= found[1].keys()
 
 
+@pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
+def test_odd_columns_are_read_as_in_memory(rows, name, request, tmp_path):
+    frame, row = rows.select(["y", "weak_call", "land", "day", "note", "single"]).to_pandas(), np.arange(3000)
+    frame["late_text"] = np.where(row == 2900, "unknown", (row % 40 / 8).astype(str))
+    frame["late_number"] = np.where(row < 2500, np.nan, row % 50)
+    frame["empty"], frame["shop_id"] = np.nan, row % 7
+    frame["at"] = pd.Series(np.datetime64("2025-01-01T00:00:00") + row * 4000).mask(row < 700)
+    frame.loc[row % 5 == 0, "weak_call"] = 9
+    path = tmp_path / name
+    frame.to_csv(path, index=False) if name == "rows.csv" else frame.to_parquet(path)
+    expected = searched(path, features=None, y_pred="weak_call", abstain=9)
+    request.getfixturevalue("on_disk")
+    assert_same_search(searched(path, features=None, y_pred="weak_call", abstain=9), expected)
+
+
 def test_rare_values_that_the_sample_lacks_are_searched(on_disk, tmp_path):
     on_disk.setattr("fourfold.measure.distributed.search.SAMPLE_ROWS", 100)
     random, row = np.random.default_rng(0), np.arange(6000)
@@ -225,7 +242,10 @@ def test_a_file_past_a_real_limit(tmp_path):
     pq.write_table(
         pa.table({"y": y, "call": y ^ wrong, "x": x, "other": other}), path := tmp_path / "a.parquet"
     )
-    (only,) = ff.find_slices("y", "call", data=path, memory_limit="60MB")
+    # The answers alone would fit, but not with the features.
+    with mock.patch.object(disk.Disk, "batches", autospec=True, side_effect=disk.Disk.batches) as passes:
+        (only,) = ff.find_slices("y", "call", data=path, memory_limit="45MB")
+    assert passes.called
     assert only.where == {"x": (pytest.approx(0.9, abs=0.006), np.inf), "other": 4}
     inside = (x >= only.where["x"][0]) & (other == 4)
     assert only.rows == inside.sum()

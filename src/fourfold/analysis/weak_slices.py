@@ -269,7 +269,7 @@ class SliceSearch:
         if self._rows.sample.classes is None:
             return math.nan
         size = max(len(self._rows.models[0].plan.classes), 2)
-        (masses, losses), (others, other_losses) = objective.losses.by_class(subset, size)
+        (others, masses), (other_losses, losses) = objective.losses.by_class(subset, size)
         # A class that only the slice has must stand for itself.
         factors = masses / np.where(others > 0, others, np.inf)
         if objective.is_mean and objective.reads_all:  # a mean over all rows needs only the sums by class

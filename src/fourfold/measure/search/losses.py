@@ -54,8 +54,10 @@ class LossRows:
         """The counted rows that are not set aside, and their sums. Those of all and the latest are remembered."""
         if aside not in self._pools:
             marked = self.counted & Subset((), aside).marks(self.bins, len(self.losses))
+            before, sums = self._pools.get(aside[:-1], (None, []))
+            sums = self._sums(marked) if before is None else _without(sums, self._sums(before & ~marked))
             self._pools = {key: own for key, own in self._pools.items() if not (key and aside)}
-            self._pools[aside] = marked, self._sums(marked)
+            self._pools[aside] = marked, sums
         return self._pools[aside]
 
     def marks(self, subset: Subset) -> Array:
@@ -82,8 +84,7 @@ class LossRows:
     def sides(self, subset: Subset) -> tuple[Array, Array, Array]:
         whole = self._pool(subset.aside)[1]
         inside = self._sums(self.marks(subset)) if subset.rule else whole
-        # Rounding must not leave a trace of rows that are gone.
-        outside = [(a - b) * (abs(a - b) > 1e-12 * abs(a)) for a, b in zip(whole, inside, strict=True)]
+        outside = _without(whole, inside)
         return inside[0], outside[0], gram(np.vstack([inside[1], outside[1]]))
 
     def steps(self, marked: Array) -> Iterator[tuple[Array | slice, Array]]:
@@ -99,12 +100,17 @@ class LossRows:
             amounts += [] if squares is None or squares is masses else [squares]
             yield rows, np.column_stack(amounts)
 
-    def totals_by(self, codes: Any, size: int, marked: Array) -> Array:
-        """The mass and the loss of the marked rows with each code."""
+    def totals_by(self, codes: Any, size: int) -> Array:
+        """The mass and the loss of the rows with each code."""
         totals = np.zeros((2, size))
-        for rows, amounts in self.steps(marked):
+        for rows, amounts in self.steps(np.ones(len(codes), bool)):
             totals += [np.bincount(codes[rows], amounts[:, kind], size) for kind in range(2)]
         return totals
+
+
+def _without(whole: list[Array], part: list[Array]) -> list[Array]:
+    """Rounding must not leave a trace of rows that are gone."""
+    return [(a - b) * (abs(a - b) > 1e-12 * abs(a)) for a, b in zip(whole, part, strict=True)]
 
 
 class Losses(NamedTuple):
@@ -131,7 +137,8 @@ class Losses(NamedTuple):
         counts, sums = with_codes.total(SEARCHING, lambda own: totals(*own))
         places, values = np.cumsum(used := counts > 0) - 1, sums[used] / counts[used]
         places = places.astype(np.min_scalar_type(len(values)))
-        return cls(with_codes.map(lambda own: replace(own[0], losses=places[own[1]], values=values)), values)
+        parts = with_codes.map(lambda own: replace(own[0], losses=places.take(own[1]), values=values))
+        return cls(parts, values)
 
     def total(self, read: Callable[[LossRows], Result]) -> Result:
         return self.parts.total(SEARCHING, read)
@@ -150,13 +157,13 @@ class Losses(NamedTuple):
         return self.total(lead) > 0
 
     def by_class(self, subset: Subset, size: int) -> Array:
-        """The masses and the losses of all the rows of a subset, and of its rest."""
+        """The masses and the losses of all the rows: by class in the rest, and in a subset."""
 
         def read(part: LossRows) -> Array:
-            marked = subset.marks(part.bins, len(part.losses))
-            return np.array([part.totals_by(part.classes, size, each) for each in (marked, ~marked)])
+            sides = np.int32(size) * subset.marks(part.bins, len(part.losses))
+            return part.totals_by(sides + np.asarray(part.classes), 2 * size)
 
-        return self.total(read)
+        return self.total(read).reshape(2, 2, size)
 
     def p_of_random_rows(self, subset: Subset, mean: float) -> float:
         """The chance that as many weighted rows, drawn from those that are not set aside, reach a slice's mean.
@@ -227,7 +234,7 @@ def _strata_of_scores(rows: SearchRows, scores: Array) -> Callable[[Part], Array
 
 def _surprises(rows: SearchRows, losses: Losses) -> Losses:
     size = max(MOST_STRATA, len(rows.models[0].plan.classes))
-    masses, totals = losses.total(lambda part: part.totals_by(part.strata, size, part.counted))
+    masses, totals = losses.total(lambda part: part.totals_by(part.strata, size))
     means = (totals / np.where(masses > 0, masses, 1)).astype(np.float32)
 
     def left(part: LossRows) -> LossRows:
@@ -306,9 +313,7 @@ def _objective(rows: SearchRows, metric: Metric) -> Objective | None:
         return None
     if finite < size:  # A part may lack a class. Its rows then guide nowhere.
         mean = total / finite
-        parts = parts.map(
-            lambda own: replace(own, losses=np.where(np.isfinite(own.losses), own.losses, mean))
-        )
+        parts = parts.map(lambda p: replace(p, losses=np.where(np.isfinite(p.losses), p.losses, mean)))
     losses = _stored(rows, parts)
     del found, parts  # in memory they hold every loss as it was
     surprises = _surprises(rows, losses) if has_reasons and counted == size else None
