@@ -66,7 +66,7 @@ def test_the_limit_decides_between_memory_and_disk(large, monkeypatch):
 
 def test_the_machine_has_as_much_memory_as_duckdb_finds():
     with duckdb.connect() as database:
-        (found,) = database.sql("SELECT parse_formatted_bytes(current_setting('memory_limit'))").fetchone()
+        [(found,)] = database.sql("SELECT parse_formatted_bytes(current_setting('memory_limit'))").fetchall()
     ratio = memory.default_limit() / (found / 0.8 / 2)  # DuckDB takes 80%, rounded
     # On Linux we also heed the control groups above our own.
     assert (0 if sys.platform == "linux" else 0.95) < ratio < 1.05

@@ -101,7 +101,7 @@ def _from_sample(job: Job, wanted: SearchedColumns) -> tuple[list[FeatureReader]
         sample.update(zip(requests, columns, strict=True))
         return sample
 
-    typed, readers = typed_columns(backend.table, wanted.columns, fetch, False), {}
+    typed, readers = typed_columns(backend.table, wanted.columns, fetch, guess=backend.table.from_file), {}
     for column, (request, values) in zip(wanted.columns, typed.values(), strict=True):
         if feature := wanted.feature(column, values, len(values.values) / whole.rows):
             readers[feature.name] = FeatureReader(column, request, feature)

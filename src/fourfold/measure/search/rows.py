@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -60,6 +60,7 @@ class Run(NamedTuple):
 
 Rule: TypeAlias = tuple[Run, ...]
 FeatureBins: TypeAlias = Sequence[Array] | Mapping[int, Array]  # by feature, each row's
+Fetch: TypeAlias = Callable[[list[Request]], dict[Request, Column]]
 
 
 class Subset(NamedTuple):
@@ -291,9 +292,9 @@ def _values(columns: list[SliceColumn], options: Options) -> Iterator[Values]:
 
 
 def typed_columns(
-    table: Table, columns: list[SliceColumn], fetch: Callable[[Any], dict[Request, Column]], drops: bool
+    table: Table, columns: list[SliceColumn], fetch: Fetch, drops: bool = False, guess: bool = True
 ) -> dict[str, tuple[Request, Column]]:
-    """A file does not say which of its columns hold numbers, so the first rows do."""
+    """A file does not say which of its columns hold numbers, so the first rows do, if asked to `guess`."""
 
     def read(wanted: list[SliceColumn], numbers: list[str]) -> dict[str, tuple[Request, Column]]:
         roles: list[Role] = ["number" if own.name in numbers else own.role for own in wanted]
@@ -301,8 +302,7 @@ def typed_columns(
         found = fetch(asked)
         return {own.name: (request, found[request]) for own, request in zip(wanted, asked, strict=True)}
 
-    holds_text = table.from_file or isinstance(table, Join)
-    plain = [each for each in columns if holds_text and each.binning is None]
+    plain = [each for each in columns if guess and each.binning is None]
     first = table.opening(ROWS_INSPECTED).read(keys=[each.given for each in plain], drop_unmatched=drops)
     try:
         loaded = read(columns, [each.name for each in plain if _spells_numbers(first.keys[each.given])])
