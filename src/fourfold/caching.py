@@ -1,7 +1,5 @@
 """A cached property for objects that threads work on side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 

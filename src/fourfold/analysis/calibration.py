@@ -1,7 +1,5 @@
 """Finds the groups in which a model's probabilities are clearly off."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 

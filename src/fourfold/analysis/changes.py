@@ -1,7 +1,5 @@
 """Looks for a lasting step or a trend in a metric over the periods, from what each period's slice already has."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """The numbers behind the charts of scores. They are a few hundred, however many rows there are."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias

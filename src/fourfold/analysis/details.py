@@ -1,7 +1,5 @@
 """What a report has beside its metrics: the table of two classes, a row for each of many, or the count of queries."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeAlias

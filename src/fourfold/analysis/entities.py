@@ -1,7 +1,5 @@
 """Retells a report on the rows of spans as one on entities: with the kinds of mistake, and nothing that reads TN."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import replace

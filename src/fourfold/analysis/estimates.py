@@ -1,7 +1,5 @@
 """A number with its error bar, by formula or from the bootstrap's replicates."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

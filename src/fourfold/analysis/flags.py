@@ -4,8 +4,6 @@ The tests are one-sided. Bonferroni's correction over slices, metrics and challe
 false flag below 1 - level.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

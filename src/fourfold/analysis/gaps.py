@@ -1,7 +1,5 @@
 """The difference of a metric between each slice and a reference slice."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Reads requirements such as `recall >= 0.8`, which are never run as code, and checks a report against them."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence

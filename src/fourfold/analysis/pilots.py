@@ -1,7 +1,5 @@
 """What a plan starts from: a pilot study, or a sample that has the assumed values."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from functools import partial

@@ -1,7 +1,5 @@
 """Finds the smallest test set that reaches a margin or a power."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial

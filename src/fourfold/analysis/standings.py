@@ -1,7 +1,5 @@
 """Puts models in order, and finds those that may be the best."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Turns the estimates and differences of the pooled rows into those of the average over folds and runs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

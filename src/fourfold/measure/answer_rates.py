@@ -1,7 +1,5 @@
 """The share of rows that were answered. It is of other rows than the rest, so it is measured apart and then added."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 

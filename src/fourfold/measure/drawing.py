@@ -7,8 +7,6 @@ The labels are shared out by a guess at where a model is wrong, which goes by th
 one costs width: the weights are right in any case.
 """
 
-from __future__ import annotations
-
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence

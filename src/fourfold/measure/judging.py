@@ -1,7 +1,5 @@
 """What a judge would say alone, how far it agrees with the truth, and how many labels it saves."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Cuts rows into slices."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import pairwise

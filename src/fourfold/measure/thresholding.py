@@ -1,7 +1,5 @@
 """Opens a column of scores for the choice of a threshold, in memory, on disk or on Spark."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The measures of calibration that the validation of a risk model reports."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Self

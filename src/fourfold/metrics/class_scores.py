@@ -1,7 +1,5 @@
 """The metrics that read a row's score for each class, and those of a model's answers as such."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from fourfold.arrays import Array

@@ -1,7 +1,5 @@
 """The metrics of a 2x2 table. Each formula broadcasts over classes, thresholds, slices and replicates."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache

@@ -1,7 +1,5 @@
 """What every metric declares about itself, and how its name is read. A name may hold a parameter: `fbeta(2)`."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Metrics that users define: a formula of the counts, or a mean or ratio over rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress

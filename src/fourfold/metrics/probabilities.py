@@ -1,7 +1,5 @@
 """The metrics that read scores as probabilities."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Reads what a threshold is chosen for, finds the one that serves it best, and says what there is to say about it."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections.abc import Callable

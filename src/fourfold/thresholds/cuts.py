@@ -3,8 +3,6 @@
 It is read a span at a time, so the same search serves a table in memory and ranges on disk or on Spark.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar

@@ -5,8 +5,6 @@ ratio of small counts is not centred on the truth. The classes of one row stand 
 estimates of the number of unseen species.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Gives each metric its interval: by default Wilson's or the half-row one, or else the textbook's."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 

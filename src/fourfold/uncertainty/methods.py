@@ -3,8 +3,6 @@
 A name may have further parts after a plus sign, as in "half-row+clusters". Each part has an entry here.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 AVERAGED, CLUSTERED, JACKKNIFED = "bias", "clusters", "jackknife"

@@ -5,8 +5,6 @@ and the chance of any is that of K × E[1 / alarms] single looks, given that one
 Chertkov, 2019). Dividing by that count gives the critical values of Dunnett and Hsu, and works at any level.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cache, cached_property

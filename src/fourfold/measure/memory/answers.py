@@ -1,7 +1,5 @@
 """What measuring, pairing, slicing and the bootstrap need of a model's rows, whatever the kind of problem."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

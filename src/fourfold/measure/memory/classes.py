@@ -1,7 +1,5 @@
 """Measures the rows of many classes, with one label to a row or several."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """Measures ranked lists and graded answers. Each metric is a mean over the queries or the questions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Self, cast
 

@@ -1,7 +1,5 @@
 """The score metrics of one binary ranking in each group, and the rows' influence on them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Self

@@ -1,7 +1,5 @@
 """Reads each model's columns as the answers to one kind of problem, with a plan for them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast

@@ -1,7 +1,5 @@
 """Makes the record of rows in memory, or of a summary. Small slices are measured many at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial

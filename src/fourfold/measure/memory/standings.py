@@ -1,7 +1,5 @@
 """Measures many models on the same rows, with the covariance of the metric that ranks them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
