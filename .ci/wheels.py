@@ -100,7 +100,8 @@ def build_sdist(time):
 
 def build_wheel(source, name):
     platform, zig = PLATFORMS[name], Path(ziglang.__file__).with_name("zig")
-    compiler = f"{shlex.quote(str(zig))} cc -target {platform.zig_target}"
+    # With a new date, Zig would compile its C libraries again, which takes minutes.
+    compiler = f"env -u SOURCE_DATE_EPOCH {shlex.quote(str(zig))} cc -target {platform.zig_target}"
     # Through a link, so that no flag holds a path of this machine.
     (source / "headers").unlink(missing_ok=True)
     (source / "headers").symlink_to(python_for(name))
