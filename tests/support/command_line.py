@@ -1,7 +1,7 @@
 """Runs the `fourfold` command inside the test's process."""
 
 import json
-import re
+import os
 import shlex
 from pathlib import Path
 
@@ -29,10 +29,12 @@ j,0,0.1,0.2,north
 
 def run(line, *more, status=0, stdin=None):
     """`line` is split as a shell would; `more` are passed as they are."""
-    line = re.sub(r"\b[A-Z]:\\\S*", lambda path: path[0].replace("\\", "\\\\"), line)  # a path on Windows
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    words.escape = "" if os.name == "nt" else "\\"  # there it parts folders
     done = CliRunner().invoke(
         app,
-        [*shlex.split(line), *more],
+        [*words, *more],
         stdin,
         {"COLUMNS": "80"},
         catch_exceptions=False,
