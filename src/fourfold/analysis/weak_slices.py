@@ -1,7 +1,5 @@
 """Runs a search for slices, measures what it finds, and says why each is worse."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace

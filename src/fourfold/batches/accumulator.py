@@ -10,7 +10,7 @@ from dataclasses import replace
 from numpy import ndarray
 
 from fourfold.arrays import Label, Values
-from fourfold.batches.batch import NO_ROWS, TagBatch, kept_of, read_batch, refuse_unlike, tokens_of
+from fourfold.batches.batch import NO_ROWS, TagBatch, add_tags, kept_of, read_batch, tokens_of
 from fourfold.batches.store import Store
 from fourfold.errors import InputError, InputWarning, counted, option, shown, warn
 from fourfold.inputs.elements import class_axis_of, shape_of
@@ -131,7 +131,7 @@ class Accumulator:
         if options.entities:
             batch = TagBatch.of(y_true, Model("", y_pred, y_score), options)
             with self._lock:
-                self._add_tags([batch])
+                add_tags(self._tagged, batch)
                 self._dropped += batch.dropped
         elif not self._add_rows(y_true, y_pred, y_score, options):
             return
@@ -159,11 +159,6 @@ class Accumulator:
             self._dropped += inputs.dropped
             self._add_set_aside([] if aside == NOTHING else [aside])
         return inputs.are_elements
-
-    def _add_tags(self, batches: list[TagBatch]) -> None:
-        for batch in batches:
-            refuse_unlike(self._tagged, batch)
-            self._tagged.append(batch)
 
     def _add_set_aside(self, parts: list[SetAside]) -> None:
         self._set_aside += parts
@@ -199,7 +194,8 @@ class Accumulator:
             if other._store is not None:
                 self._store = self._store or Store(other._store.form, self._options)
                 self._store.absorb(other._store)
-            self._add_tags(other._tagged)
+            for batch in other._tagged:
+                add_tags(self._tagged, batch)
             self._dropped += other._dropped
             self._class_axis = other._class_axis if self._class_axis is None else self._class_axis
             self._add_set_aside(other._set_aside)

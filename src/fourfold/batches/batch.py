@@ -229,12 +229,13 @@ class TagBatch(NamedTuple):
         return cls({name: own_copy(each) for name, each in columns.items()}, in_lists, tokens.dropped)
 
 
-def refuse_unlike(earlier: Sequence[TagBatch], batch: TagBatch) -> None:
+def add_tags(earlier: list[TagBatch], batch: TagBatch) -> None:
     first = next((each for each in earlier if each.columns), batch)
     if batch.columns and ([*first.columns], first.in_lists > 0) != ([*batch.columns], batch.in_lists > 0):
         raise InputError(
             f"Give every batch of tags the same form, and {option('weights')} and {option('cluster')} with all or none."
         )
+    earlier.append(batch)
 
 
 def tokens_of(batches: Sequence[TagBatch], notes: list[str]) -> Tokens:

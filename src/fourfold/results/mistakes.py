@@ -1,7 +1,5 @@
 """The table of wrong rows, for `mistakes()` and `--wrong-rows`. Rows in memory are read again only to copy columns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import chain, groupby, product
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The summaries that one model leaves of some rows, and what they keep beside their counts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 

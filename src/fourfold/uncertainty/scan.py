@@ -5,8 +5,6 @@ rate function of the pooled losses at that side's mean, which for errors is the 
 Kish's. The statistic is divided by the design effect, as Rao and Scott do for surveys.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

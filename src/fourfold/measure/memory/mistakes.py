@@ -1,7 +1,5 @@
 """Finds the rows that a model gets wrong, and how sure of each it was."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import NamedTuple, TypeAlias, cast

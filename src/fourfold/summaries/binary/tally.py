@@ -1,7 +1,5 @@
 """The four cells of a binary table, with what is needed to tell how they vary."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

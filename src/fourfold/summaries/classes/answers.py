@@ -1,7 +1,5 @@
 """Reduces checked columns of many classes to summaries."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 

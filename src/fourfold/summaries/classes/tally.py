@@ -1,7 +1,5 @@
 """What the predicted labels of many classes are reduced to: a 2x2 table for each class, and how they vary."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields

@@ -1,7 +1,5 @@
 """Saves a summary of any kind: the fields that each has, in the order in which they are written."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 
