@@ -21,19 +21,19 @@ from fourfold.errors import listed, shown
 from fourfold.inputs.numbers import check_whole
 from fourfold.measure.record import MOST_LISTED
 from fourfold.metrics.metric import measured_name
-from fourfold.output import AnyPath
 from fourfold.results.confusion import ClassConfusion, Confusion
 from fourfold.results.ranking import AnyRanking, public_confusion, public_ranking
 from fourfold.results.result import ByKey, Found, LoggableResult, Result
-from fourfold.views.document import Medium, Section
-from fourfold.views.schema import Json
-from fourfold.views.tidy import Columns, Entry
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from fourfold.analysis.charts import Pictures
+    from fourfold.output import AnyPath
+    from fourfold.views.document import Medium, Section
     from fourfold.views.plots import PlotKind
+    from fourfold.views.schema import Json
+    from fourfold.views.tidy import Columns, Entry
 
 Reported = TypeVar("Reported", bound="ReportResult")
 

@@ -410,8 +410,8 @@ class ThinnedRanking:
         goal_of(goal, 1)
         if self._source is None:
             raise InputError(
-                "A threshold is chosen from the rows, and a pickled result does not know where they are. "
-                "Evaluate them again."
+                "A threshold is chosen from the rows, and a found slice or a pickled result does not know where "
+                "they are. Evaluate them again."
             )
         with self._source.cuts(self._core) as cuts:
             return ThresholdChoice(choose(cuts, goal))
