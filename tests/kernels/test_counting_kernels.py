@@ -140,7 +140,7 @@ def test_the_pair_counter_checks_its_own_input(dtype, classes):
     counter = kernels.PairCounter(np.zeros((classes, classes), np.int64), truth.dtype, predicted.dtype)
     assert counter.add(truth, predicted)
     assert counter.add(truth, predicted)
-    strays = [np.append(predicted[1:], stray).astype(dtype) for stray in (-1, classes, -128)]
+    strays = [np.append(predicted[1:], [stray]).astype(dtype) for stray in (-1, classes, -128)]
     for other in (predicted[:4], predicted[::-1], predicted[None], predicted * 1.0, *strays):
         assert not counter.add(truth, other)
         assert not counter.add(other, truth)

@@ -71,9 +71,9 @@ def wrong_spans(entities: Entities, model: int) -> WrongRows:
     """A true entity that was not found is one mistake, and so is a predicted one that overlaps no true one."""
     true, said = entities.spans[0], entities.spans[model]
     partners, spurious = said.first_overlapping(true), np.flatnonzero(true.first_overlapping(said) < 0)
-    theirs = np.append(entities.rows[model], -1)[partners]
+    theirs = np.append(entities.rows[model], [-1])[partners]
     kinds = np.where(partners < 0, 2, theirs != entities.rows[0])
-    wrong = np.flatnonzero((kinds > 0) | (np.append(said.types, -1)[partners] != true.types))
+    wrong = np.flatnonzero((kinds > 0) | (np.append(said.types, [-1])[partners] != true.types))
     rows = np.concatenate([entities.rows[0][wrong], entities.rows[model][spurious]])
     order = np.argsort(rows)
     kinds = np.append(kinds[wrong], np.full(len(spurious), 3))[order]
@@ -86,7 +86,7 @@ def wrong_spans(entities: Entities, model: int) -> WrongRows:
     )
     for side, prefix, spans, *parts in sides:
         at = np.concatenate(parts)[order]
-        starts, ends, own = (np.append(each, 0)[at] for each in spans)
+        starts, ends, own = (np.append(each, [0])[at] for each in spans)
         types[side] = Column("", own, entities.inputs.classes, at < 0, tokens.truth.take(firsts).place)
         places[prefix + "start"] = Column("", tokens.positions[starts], None, at < 0)
         places[prefix + "end"] = Column("", tokens.positions[ends - 1] + 1, None, at < 0)

@@ -69,7 +69,7 @@ class Steps(NamedTuple):
         return self.where(gains[1:] | gains[:-1])
 
     def from_infinity(self) -> Steps:
-        return Steps(np.append(0, self.tp), np.append(0, self.fp), np.append(np.inf, self.thresholds))
+        return Steps(np.append(0, self.tp), np.append(0, self.fp), np.append([np.inf], self.thresholds))
 
     def rate(self, metric: counts.CountMetric) -> Array:
         with np.errstate(all="ignore"):

@@ -194,7 +194,7 @@ def share_levels(columns: Sequence[Column], as_texts: bool = False) -> list[Colu
     if as_texts and {*map(type, every)} != {str}:
         every = [*map(as_text, every)]
     codes, levels = encode_objects(np.fromiter(every, object, len(every)))
-    table = np.append(codes, 0).astype(code_type(len(levels)))
+    table = np.append(codes, [0]).astype(code_type(len(levels)))
     starts = accumulate((len(column.levels or ()) for column in coded), initial=0)
     return [
         c._replace(values=table[at:][c.values], levels=levels) for c, at in zip(coded, starts, strict=False)
