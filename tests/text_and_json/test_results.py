@@ -87,9 +87,9 @@ def test_a_report_reads_only_the_slices_that_it_shows(models, view, shown):
     assert len(result.slices) == 60
     assert list(reads) == ["key"]
     assert getattr(result, view)() == getattr(made, view)()
-    free = "key", "rows", "group", "flags", "plan"
+    free = "key", "rows", "group", "flags", "plan", "analyses"
     costly = {name: len(parts) for name, parts in reads.items() if name not in free}
-    assert costly.keys() <= {"models", "estimates", "undefined", "differences", "details"}
+    assert costly.keys() <= {"models", "estimates", "undefined", "differences", "_differences", "details"}
     assert costly["models"] == shown
 
 
