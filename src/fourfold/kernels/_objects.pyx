@@ -9,7 +9,9 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 cdef extern from "Python.h":
-    long PyLong_AsLong(PyObject*)  # of a borrowed reference
+    # Of borrowed references
+    long PyLong_AsLong(PyObject*)
+    bint PyUnicode_CheckExact(PyObject*)
 
 cdef enum:
     RECENT = 251  # a prime, since addresses come in even steps
@@ -43,8 +45,9 @@ def encode_objects(objects):
             entry = (<PyObject**>entries.buf)[row]
             slot = <size_t>entry % RECENT
             if recent[slot] != entry:
-                held = <object>entry  # since its __hash__ may run any code
-                recent[slot], recent_codes[slot] = entry, code_of(seen, held)
+                if not PyUnicode_CheckExact(entry):
+                    held = <object>entry  # since its __hash__ may run any code
+                recent[slot], recent_codes[slot] = entry, code_of(seen, <object>entry)
             out[row] = recent_codes[slot]
     finally:
         PyBuffer_Release(&entries)
