@@ -25,7 +25,7 @@ Terms: TypeAlias = Sequence[Array] | Array
 Sides: TypeAlias = tuple[Array, Array]
 
 # Shorter spans leave threads waiting for the interpreter, and longer ones overflow the cache.
-SPAN_BLOCKS = 1 << 17
+SPAN_BLOCKS = 1 << 16
 
 
 class Span:
