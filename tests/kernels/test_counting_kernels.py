@@ -58,6 +58,27 @@ def test_objects_are_numbered_in_order_of_appearance():
     assert (codes.tolist(), levels) == ([0, 1, 2, 0, 3], ["b", None, "a", 3])
 
 
+def test_objects_are_equal_as_in_a_dict():
+    nan = float("nan")
+    objects = [
+        -1,
+        -2,
+        1,
+        1.0,
+        True,
+        nan,
+        nan,
+        float("nan"),
+        *range(0, 2**50, 2**35),
+        *map(str, range(9999)),
+        -2,
+        "7",
+    ]
+    codes, levels = kernels.encode_objects(np.array(objects, object))
+    expected = {each: code for code, each in enumerate(dict.fromkeys(objects))}
+    assert (codes.tolist(), levels) == ([expected[each] for each in objects], [*expected])
+
+
 def test_objects_are_numbered_by_value_whatever_their_addresses():
     picks = np.random.default_rng(0).integers(3000, size=20_000)
     copies = np.array([f"id {number % 1000}" for number in range(3000)], object)

@@ -1,11 +1,13 @@
 """What a report has beside its metrics: the table of two classes, a row for each of many, or the count of queries."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from fourfold import kernels
 from fourfold.analysis.estimates import Estimate, EstimateTable
 from fourfold.arrays import Array, Label, of_group, stacked
 from fourfold.inputs.meaning import ScoreType
@@ -110,10 +112,14 @@ def class_details(
             matrix = ConfusionMatrix(classes, cells[:, :-1].tolist(), cells[:, -1].tolist())
     if tally is not None:
         invalid = dict(islice(quotable(tally.invalid()).items(), MOST_INVALID))
-        found = [{m.name: tally.statistic(m, average) for m in HEADLINE} for average in tally.averages]
+        found = kernels.run_each(partial(_headline, tally), tally.averages, len(tally.masses))
         table = table_of(HEADLINE, stacked(found), None)
         averages = {average: table.of_group(number) for number, average in enumerate(tally.averages)}
     return ClassDetails(plan.average, rows, averages, invalid, matrix, pairs, plan.threshold)
+
+
+def _headline(tally: ClassTally, average: str) -> dict[str, Statistic]:
+    return {metric.name: tally.statistic(metric, average) for metric in HEADLINE}
 
 
 def _counted_by_class(plan: MetricPlan) -> list[CountMetric]:

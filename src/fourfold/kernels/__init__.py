@@ -37,7 +37,7 @@ from fourfold.kernels._sums import (
     unit_squares,
 )
 from fourfold.kernels._tables import cells_among, credit_slopes, sweep_tables, widest_gaps
-from fourfold.kernels.threads import CHUNK_ROWS, copied, run, run_chunks, run_in_order
+from fourfold.kernels.threads import CHUNK_ROWS, copied, run, run_chunks, run_each, run_in_order
 
 # These loops run at the speed of memory, so a thread pays for itself only on a large piece.
 STREAM_ROWS = 1 << 19

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from fourfold.control_groups import cpu_quota
 from fourfold.errors import InputError
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 # The work is cut by size alone, never by thread count, so sums round the same way on any machine.
 CHUNK_ROWS = 1 << 17
@@ -87,6 +88,12 @@ def run_chunks(task: Callable[[slice], T], rows: int, size: int = CHUNK_ROWS) ->
     if rows <= size:
         return [task(slice(0, size))]
     return run(lambda number: task(slice(number * size, (number + 1) * size)), -(-rows // size))
+
+
+def run_each(task: Callable[[Item], T], items: Sequence[Item], rows: int) -> list[T]:
+    """`task` on each item, for which it reads so many rows. Threads pay only where those are many."""
+    parts = run_chunks(lambda some: [*map(task, items[some])], len(items), 1 + 4 * CHUNK_ROWS // (rows + 1))
+    return [result for part in parts for result in part]
 
 
 def copied(array: Array) -> Array:

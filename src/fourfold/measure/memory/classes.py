@@ -114,10 +114,18 @@ class ClassAnswers(Answers):
             found.with_metric(name, statistic, RowInfluences(influence))
         if tally is not None:
             of_labels = LabelInfluences({}, tally.correct, entries)
-            for metric in (metric for metric in metrics if not metric.of_scores):
+            counted = [metric for metric in metrics if not metric.of_scores]
+
+            def measure(metric: Metric) -> Statistic:
                 own = tally.linearized(metric, average)
-                of_labels.by_entry[metric.name] = own.influence
-                found.with_metric(metric.name, tally.statistic(metric, average, own), of_labels)
+                if influences:
+                    of_labels.by_entry[metric.name] = own.influence
+                return tally.statistic(metric, average, own)
+
+            for metric, own in zip(
+                counted, kernels.run_each(measure, counted, len(tally.masses)), strict=True
+            ):
+                found.with_metric(metric.name, own, of_labels)
         return found
 
     def terms(self, metric: MeanMetric) -> Ratio:

@@ -275,9 +275,7 @@ def with_trainings(
                     variance = np.asarray(change.spread.variance[group] if change else np.nan)
                     paired[model][name] = layout.summary(values.minus(baseline), variance)
 
-        # Threads pay only where the rows are many.
-        at_once = 1 + kernels.STREAM_ROWS // len(rows)
-        kernels.run_chunks(lambda some: [*map(summarize, names[some])], len(names), at_once)
+        kernels.run_each(summarize, names, len(rows))
         return layout.record(own, paired)
 
     return found._replace(trainings=[*starmap(measure, enumerate(groups))])
