@@ -1,6 +1,6 @@
 """How good is a classifier, really? Exact metrics with honest error bars."""
 
-# ruff: noqa: I001 (sorting would give each `name as name`, by which type checkers know an export, a statement)
+# ruff: noqa: I001, F403 (sorting would give each `name as name`, by which type checkers know an export, a statement)
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
@@ -47,6 +47,8 @@ if TYPE_CHECKING:
     from fourfold.batches.merge import load as load, merge as merge
     from fourfold.errors import InputError as InputError, UndefinedMetricWarning as UndefinedMetricWarning
     from fourfold.errors import InputWarning as InputWarning, UnmetGoalWarning as UnmetGoalWarning
+    from fourfold.functions.of_labels import *
+    from fourfold.functions.of_scores import *
     from fourfold.inputs.binning import bins as bins, period as period
     from fourfold.metrics.own import metric as metric
     from fourfold.results.confusion import ClassConfusion as ClassConfusion, Confusion as Confusion

@@ -1,5 +1,7 @@
 """What `fourfold` exports agrees with the lists of metrics and options."""
 
+import ast
+import importlib
 import inspect
 
 import pytest
@@ -12,6 +14,15 @@ from fourfold.options import Options
 def test_nothing_else_is_exported():
     names = {name for name, value in vars(ff).items() if name[0] != "_" and not inspect.ismodule(value)}
     assert names - set(ff.__all__) == {"TYPE_CHECKING"}
+
+
+def test_type_checkers_see_every_export():
+    """They read the imports, which never run."""
+    seen = set()
+    for node in ast.walk(ast.parse(inspect.getsource(ff))):
+        for each in node.names if isinstance(node, ast.ImportFrom) else ():
+            seen |= {*vars(importlib.import_module(node.module))} if each.name == "*" else {each.asname}
+    assert set(ff.__all__) <= seen
 
 
 @pytest.mark.parametrize("function", [ff.evaluate, ff.compare])

@@ -182,9 +182,10 @@ def _tokens(text: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
 
 def is_conll(head: list[str]) -> bool:
     """A table with a header is one only if blank lines part its rows."""
-    tokens = [*_tokens(head)]
-    if not tokens or len({len(cells) for _, cells in tokens[:5]}) > 1 or len(tokens[0][1]) < 2:
+    tokens = [*islice(rest := _tokens(head), 5)]
+    if not tokens or len({len(cells) for _, cells in tokens}) > 1 or len(tokens[0][1]) < 2:
         return False
+    tokens += rest
     first, *tags = (cells[-1] for _, cells in tokens)
     if not TAG.fullmatch(first) and tokens[0][1][-2].endswith((",", ";", "|")):
         return False
