@@ -45,6 +45,12 @@ def test_only_columns_with_usual_names_are_filled_in(advice, columns, flags):
     assert advice(columns).endswith(f"fourfold evaluate a.csv {flags}\n")
 
 
+def test_graded_answers_are_led_to_their_flag(advice):
+    assert "need only --outcome" in advice({"task": range(12), "reward": Y})
+    assert as_json("evaluate a.csv --outcome reward")["metrics"]["mean"]["value"] == pytest.approx(5 / 12)
+    assert "--outcome" not in advice({"task": range(12), "reward": Y}, command="threshold")
+
+
 def test_the_suggestion_keeps_the_other_flags(advice):
     columns = {"status": words(Y, "fraud", "ok"), "p_ok": 1 - P, "p_fraud": P, "w": SEX + 1}
     message = advice(columns, "--positive ok --weight w --fold-case")

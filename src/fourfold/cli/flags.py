@@ -262,6 +262,8 @@ class Columns(Source):
             )
             found["y_score"] = ["COLUMN"] * (2 if self.name in ("compare", "leaderboard") else 1)
             hint = " Many classes have a score each, as in --score 'p_*'."
+            if wanted[1:] and "outcome" in self.flags:
+                hint += " Answers that are already graded need only --outcome."
         models = named_as("model", table.columns)[:1]
         if found["y_score"] == ["COLUMN"] * 2 and not self.on and (models or self.paths()[1:]):
             each = f"value of {shown(models[0])}" if models else "file"
