@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 import fourfold as ff
 from fourfold.sources.files import Files
-from fourfold.sources.table import Frame
+from fourfold.sources.frames import Frame
 
 
 @pytest.fixture(autouse=True)

@@ -97,7 +97,7 @@ def test_a_full_disk(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("fourfold.sources.engine._every_stream", full)
+    monkeypatch.setattr("fourfold.sources.stored._every_stream", full)
     path = written(tmp_path / "a.xz", lzma.compress(b"label,score\n1,0.5\n"))
     assert "The disk for temporary files is full" in refusal(path)
 

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from table_reading import load, read, refusal, written
 
-from fourfold.sources import files, scan
+from fourfold.sources import files, loading
 
 HEADER = "label,score\n"
 USUAL = HEADER + "1,0.5\n0,0.25\n"
@@ -103,7 +103,7 @@ def test_a_damaged_or_misnamed_file_among_parquet_files(tmp_path):
 def test_a_file_that_changes_during_the_query(tmp_path, monkeypatch):
     def meddling(*arguments, **options):
         os.utime(tmp_path / "1.csv", (0, 0))
-        return scan.load(*arguments, **options)
+        return loading.load(*arguments, **options)
 
     monkeypatch.setattr(files, "load", meddling)
     assert "1.csv changed while it was being read" in refusal(as_csv(tmp_path, USUAL, USUAL, USUAL))

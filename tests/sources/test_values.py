@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from table_reading import load, read, refusal, written
 
-from fourfold.sources import scan
+from fourfold.sources import loading
 from fourfold.sources.scan import SAMPLE_ROWS
 
 
@@ -107,7 +107,7 @@ def test_labels_that_first_occur_far_down(table, late):
 
 
 def test_too_many_labels_are_refused(table, monkeypatch):
-    monkeypatch.setattr(scan, "MOST_LABELS", 20)
+    monkeypatch.setattr(loading, "MOST_LABELS", 20)
     assert "has 21 different values" in refusal(table(label=range(21)), ["label"], [])
 
 

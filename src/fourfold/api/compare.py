@@ -18,7 +18,7 @@ from fourfold.reading.entities import entities_of
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.tables import column_names, judge_columns, option_columns
 from fourfold.results.evaluation import Comparison
-from fourfold.sources.joining import MOST_MODELS, model_tables_of
+from fourfold.sources.model_tables import MOST_MODELS, model_tables_of
 from fourfold.sources.table import Table, loose
 
 if TYPE_CHECKING:

@@ -65,7 +65,7 @@ from fourfold.results.result import Format, formatted
 from fourfold.results.sample import check_sample_file
 from fourfold.results.summary import core_of, set_aside_of
 from fourfold.results.threshold_choice import ThresholdChoice
-from fourfold.sources.joining import model_tables_of
+from fourfold.sources.model_tables import model_tables_of
 from fourfold.thresholds.choice import choose, goal_of
 from fourfold.thresholds.cuts import Cuts, TableCuts
 from fourfold.views.document import printable

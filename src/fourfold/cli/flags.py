@@ -30,7 +30,7 @@ from fourfold.options import Options
 from fourfold.reading.questions import logs_in, refuse_scores_as_answers
 from fourfold.results.ranking import Summary
 from fourfold.sources import open_table
-from fourfold.sources.joining import model_tables_of
+from fourfold.sources.model_tables import model_tables_of
 from fourfold.sources.source import expand, source
 from fourfold.sources.table import Table, guess_columns, named_as
 from fourfold.summaries.saved.reading import is_summary

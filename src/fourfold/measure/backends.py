@@ -27,7 +27,8 @@ from fourfold.reading.tables import (
     role_of,
 )
 from fourfold.sources.cases import refuse_other_than_cases
-from fourfold.sources.joining import Join, ModelTables
+from fourfold.sources.joining import Join
+from fourfold.sources.model_tables import ModelTables
 from fourfold.sources.table import QUERY, Request, Role, Table
 
 

@@ -21,7 +21,7 @@ from fourfold.reading.slice_columns import slice_columns, slice_option
 from fourfold.reading.tables import column_names, named_columns, opened
 from fourfold.reading.unlabelled import check_judged
 from fourfold.sources.cases import refuse_chosen_rows
-from fourfold.sources.joining import ModelTables, model_tables_of
+from fourfold.sources.model_tables import ModelTables, model_tables_of
 from fourfold.sources.table import ROW_NUMBER, Request, Table, loose, named_as
 
 # The options about rows that it takes, beside those of the sampling

@@ -28,8 +28,9 @@ from fourfold.options import MetricChoice, Options
 from fourfold.reading.inputs import Provenance
 from fourfold.reading.rows import no_rows_error
 from fourfold.sources.cases import keeping
-from fourfold.sources.joining import ModelTables, alike_ids, by_model
+from fourfold.sources.joining import alike_ids
 from fourfold.sources.labels import as_number
+from fourfold.sources.model_tables import ModelTables, by_model
 from fourfold.sources.number_text import MISSING_WORDS
 from fourfold.sources.table import Log, Request, Role, Table, loose
 

@@ -84,7 +84,7 @@ class Sample(Result):
         """Write the rows to a new .csv, .tsv, .parquet or .xlsx file."""
         check_sample_file(path)
         if suffix_of(path) == ".parquet":
-            from fourfold.sources.binary_files import write_parquet
+            from fourfold.sources.parquet import write_parquet
 
             with replacing(path) as draft:
                 write_parquet(draft, self._rows)

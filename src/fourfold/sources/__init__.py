@@ -10,9 +10,11 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from fourfold.errors import InputError, blank, option, shown
-from fourfold.sources.joining import Join, ModelTables, by_model, split_by_model
+from fourfold.sources.frames import Frame
+from fourfold.sources.joining import Join
+from fourfold.sources.model_tables import ModelTables, by_model, split_by_model
 from fourfold.sources.source import FileSource, file_sources
-from fourfold.sources.table import DOCUMENT, QUERY, ROW_NUMBER, Frame, Table, loose
+from fourfold.sources.table import DOCUMENT, QUERY, ROW_NUMBER, Table, loose
 
 if TYPE_CHECKING:
     from fourfold.sources.engine import Engine

@@ -13,9 +13,10 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from fourfold.errors import InputError, counted, option, shown
-from fourfold.sources.engine import StoredFile, literal
+from fourfold.sources.engine import literal
 from fourfold.sources.number_text import decimal_mark, may_prove_comma
 from fourfold.sources.scan import Field, Scan
+from fourfold.sources.stored import StoredFile
 from fourfold.sources.table import loose, usual_role
 
 _LONGEST_LINE = 2_000_000  # DuckDB's default, in bytes

@@ -19,10 +19,11 @@ from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, listed, option, shown
 from fourfold.inputs.column import Column, same_kind, stacked, stacked_places
 from fourfold.inputs.numbers import same_numbers
-from fourfold.sources.binary_files import scan_parquet
-from fourfold.sources.engine import Engine, StoredFile, literal, store, version_of
+from fourfold.sources.engine import Engine, literal
 from fourfold.sources.formats import scan_file
-from fourfold.sources.scan import Field, Scan, Wanted, load, nested_field
+from fourfold.sources.loading import Wanted, load
+from fourfold.sources.parquet import scan_parquet
+from fourfold.sources.scan import Field, Scan, nested_field
 from fourfold.sources.source import (
     FileSource,
     copies,
@@ -31,6 +32,7 @@ from fourfold.sources.source import (
     is_bookkeeping,
     refuse_versioned_tables,
 )
+from fourfold.sources.stored import StoredFile, store, version_of
 from fourfold.sources.table import (
     LOOK_ROWS,
     ROW_NUMBER,

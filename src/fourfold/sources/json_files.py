@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from fourfold.errors import InputError, counted, listed, shown
-from fourfold.sources.engine import StoredFile, literal
+from fourfold.sources.engine import literal
 from fourfold.sources.scan import Field, Scan, json_pointer
+from fourfold.sources.stored import StoredFile
 from fourfold.sources.table import Log
 
 _SAMPLE = 20_000

@@ -17,7 +17,8 @@ from fourfold.arrays import Array, DType, summed
 from fourfold.control_groups import MEMBERSHIP, ROOT, group_folders
 from fourfold.errors import InputError
 from fourfold.inputs.column import Column, Place
-from fourfold.sources.table import Frame, Request, Table
+from fourfold.sources.frames import Frame
+from fourfold.sources.table import Request, Table
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -40,8 +40,9 @@ from fourfold.options import Options
 from fourfold.sources.engine import NO_ROOM, literal
 from fourfold.sources.files import Files
 from fourfold.sources.labels import Declared, as_list, missing_words, without_words
+from fourfold.sources.loading import Wanted, load
 from fourfold.sources.number_text import are_lists
-from fourfold.sources.scan import Scan, Wanted, load
+from fourfold.sources.scan import Scan
 from fourfold.sources.table import Request, Role
 
 # The memory set aside for each record of a bucket. It covers a range of twice the planned size.

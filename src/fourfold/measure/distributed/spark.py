@@ -37,7 +37,8 @@ from fourfold.measure.distributed.backend import (
     pieces,
     reuse_freed_memory,
 )
-from fourfold.sources.table import LOOK_ROWS, Look, Record, Request, Table, frame_column
+from fourfold.sources.frames import frame_column
+from fourfold.sources.table import LOOK_ROWS, Look, Record, Request, Table
 
 BUCKET_ROWS = 1 << 19
 BATCH_BYTES = 1 << 24

@@ -32,9 +32,10 @@ from fourfold.options import Options
 from fourfold.reading.inputs import Inputs, Model
 from fourfold.reading.slice_columns import SliceColumn, given_columns
 from fourfold.reading.tables import load
+from fourfold.sources.frames import Frame, frame_column
 from fourfold.sources.joining import Join
 from fourfold.sources.number_text import MISSING_WORDS
-from fourfold.sources.table import Frame, Request, Role, Table, frame_column, named_as, usual_role
+from fourfold.sources.table import Request, Role, Table, named_as, usual_role
 from fourfold.summaries.classes.answers import LabelPairs
 
 # The pairs grow with the square of this.

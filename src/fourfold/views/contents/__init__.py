@@ -19,17 +19,15 @@ from fourfold.reading.inputs import Provenance
 from fourfold.thresholds.choice import Choice
 from fourfold.version import __version__
 from fourfold.views.charts import change_chart, period_lines
-from fourfold.views.contents.findings import changes, findings
-from fourfold.views.contents.metrics import (
+from fourfold.views.contents.confusion import (
     class_sections,
     confusion_sections,
     curve_sections,
-    metric_sections,
-    other_metrics,
     table_section,
     top_label_sections,
-    training_sections,
 )
+from fourfold.views.contents.findings import changes, findings
+from fourfold.views.contents.metrics import metric_sections, other_metrics, training_sections
 from fourfold.views.contents.pieces import counts_rows
 from fourfold.views.contents.slices import gap_section, slice_section
 from fourfold.views.document import (

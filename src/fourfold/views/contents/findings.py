@@ -14,7 +14,7 @@ from fourfold.metrics.classes import support
 from fourfold.metrics.counts import FP, TP, CountMetric
 from fourfold.metrics.metric import NEITHER
 from fourfold.summaries.classes.tallies import LabelTally
-from fourfold.views.contents.metrics import weakest_first
+from fourfold.views.contents.confusion import weakest_first
 from fourfold.views.contents.pieces import reads_table, reference, row_noun, watched_first
 from fourfold.views.contents.slices import chosen_slices
 from fourfold.views.document import PAGE, Figure, short

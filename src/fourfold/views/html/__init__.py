@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.counts import CELLS
 from fourfold.views.charts import stretches
-from fourfold.views.contents.metrics import row_shades
+from fourfold.views.contents.confusion import row_shades
 from fourfold.views.document import Cell, Curves, Figure, Section, Term, TextTable, short, short_names
 from fourfold.views.html import svg
 from fourfold.wording import numbers

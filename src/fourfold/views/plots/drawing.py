@@ -26,7 +26,7 @@ from fourfold.errors import InputError, option, shown
 from fourfold.inputs.numbers import check_number
 from fourfold.metrics.metric import LOWER, measured_name
 from fourfold.views.charts import period_chart, period_lines, stretches, undated
-from fourfold.views.contents.metrics import matrix_of
+from fourfold.views.contents.confusion import matrix_of
 from fourfold.views.contents.pieces import watched_first
 from fourfold.views.contents.slices import chosen_slices, group_sizes, slice_heading, slice_label
 from fourfold.views.document import (
