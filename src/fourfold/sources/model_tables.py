@@ -10,13 +10,7 @@ import numpy as np
 
 from fourfold.arrays import Array
 from fourfold.errors import InputError, counted, option, shown
-from fourfold.inputs.column import (
-    Column,
-    as_text,
-    refuse_gaps,
-    same_kind,
-    stacked,
-)
+from fourfold.inputs.column import Column, as_text, refuse_gaps, same_kind, stacked
 from fourfold.inputs.groups import group_rows, one_of_each
 from fourfold.sources.joining import Join, SideBySide, alike_ids, distinct_id_codes, id_at, with_gaps
 from fourfold.sources.source import display_name, expand, file_sources

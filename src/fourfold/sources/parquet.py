@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -17,9 +17,6 @@ from fourfold.errors import InputError, listed, shown
 from fourfold.sources.engine import Engine, literal, quoted, refusal_sql
 from fourfold.sources.scan import Field, Scan
 from fourfold.sources.stored import StoredFile
-
-if TYPE_CHECKING:
-    pass
 
 _ZONED = "TIMESTAMP WITH TIME ZONE"
 # A zone's name as Arrow's schema holds it: after its length, and before a zero.

@@ -15,13 +15,7 @@ from fourfold.errors import joined
 from fourfold.inputs.meaning import ScoreType
 from fourfold.metrics.classes import Averaged
 from fourfold.views.charts import CURVES, OF_TOP_LABEL, Unavailable
-from fourfold.views.contents.pieces import (
-    call_for,
-    listing_note,
-    reads_table,
-    row_noun,
-    way_to_rows,
-)
+from fourfold.views.contents.pieces import call_for, listing_note, reads_table, row_noun, way_to_rows
 from fourfold.views.document import (
     Beside,
     Caption,

@@ -12,12 +12,7 @@ from fourfold.errors import joined, option
 from fourfold.measure.record import TrainingStatistics
 from fourfold.metrics.catalog import LEADING, WATCHED
 from fourfold.metrics.metric import LOWER, NEITHER
-from fourfold.views.contents.pieces import (
-    around_zero,
-    listing_note,
-    reference,
-    whole_range,
-)
+from fourfold.views.contents.pieces import around_zero, listing_note, reference, whole_range
 from fourfold.views.document import (
     TEXT,
     Block,
